@@ -1,0 +1,48 @@
+//! The components of an agent's entity.
+
+use bevy_ecs::component::Component;
+
+use crate::{AgentId, Memories};
+
+/// Who someone is.
+#[derive(Component, Clone, Debug, PartialEq)]
+pub struct Persona {
+    pub name: String,
+    /// One value for each of the catalog's attributes.
+    pub attributes: Vec<f64>,
+}
+
+impl Persona {
+    pub fn first_name(&self) -> &str {
+        self.name.split(' ').next().unwrap_or_default()
+    }
+}
+
+/// One value for each of the catalog's stats.
+#[derive(Component)]
+pub(crate) struct Stats(pub(crate) Vec<f64>);
+
+/// For each kind of question, the option that the agent holds to, if any.
+#[derive(Component)]
+pub(crate) struct Picks(pub(crate) Vec<Option<u8>>);
+
+/// A view of one agent.
+#[derive(Clone, Copy)]
+pub struct Agent<'a> {
+    pub id: AgentId,
+    pub persona: &'a Persona,
+    pub stats: &'a [f64],
+    pub picks: &'a [Option<u8>],
+    pub memories: &'a Memories,
+}
+
+/// All that a mind may look up. Stats, ties and memories reach it only inside a question.
+pub trait People: Sync {
+    fn persona(&self, agent: AgentId) -> &Persona;
+}
+
+impl People for Vec<Persona> {
+    fn persona(&self, agent: AgentId) -> &Persona {
+        &self[agent.index()]
+    }
+}

@@ -1,0 +1,130 @@
+//! Addressed randomness. No generator is ever shared or advanced across uses, so neither the
+//! thread count nor a change in one agent's life can shift another's dice.
+
+use rand::SeedableRng;
+use rand_chacha::ChaCha8Rng;
+
+use crate::AgentId;
+
+/// The random numbers at one address.
+pub type Stream = ChaCha8Rng;
+
+/// What dice are rolled for. It is a hash of names, so adding a block to a world leaves the other
+/// blocks' dice alone.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Purpose(u64);
+
+impl Purpose {
+    pub const fn new(name: &str) -> Self {
+        Self(0xcbf2_9ce4_8422_2325).and(name)
+    }
+
+    /// A narrower purpose within this one (FNV-1a, with a separator that UTF-8 cannot contain).
+    pub const fn and(self, name: &str) -> Self {
+        const PRIME: u64 = 0x0100_0000_01b3;
+        let bytes = name.as_bytes();
+        let mut hash = (self.0 ^ 0xff).wrapping_mul(PRIME);
+        let mut at = 0;
+        while at < bytes.len() {
+            hash = (hash ^ bytes[at] as u64).wrapping_mul(PRIME);
+            at += 1;
+        }
+        Self(hash)
+    }
+}
+
+/// The address of a stream: seed, purpose, tick, round, agent and, for a pair, the other agent.
+#[derive(Clone, Copy, Debug)]
+pub struct Dice {
+    seed: u64,
+    purpose: Purpose,
+    tick: u32,
+    round: u32,
+    agent: u64,
+    other: u64,
+}
+
+impl Dice {
+    pub fn new(seed: u64, purpose: Purpose, tick: u32) -> Self {
+        Self { seed, purpose, tick, round: 0, agent: 0, other: 0 }
+    }
+
+    pub fn round(self, round: u32) -> Self {
+        Self { round, ..self }
+    }
+
+    pub fn agent(self, agent: AgentId) -> Self {
+        Self { agent: u64::from(agent.0) + 1, ..self }
+    }
+
+    pub fn other(self, other: AgentId) -> Self {
+        Self { other: u64::from(other.0) + 1, ..self }
+    }
+
+    pub fn stream(self) -> Stream {
+        let when = u64::from(self.tick) << 32 | u64::from(self.round);
+        let mut key = [0; 32];
+        for (bytes, word) in key.chunks_mut(8).zip([self.seed, self.purpose.0, when, self.agent]) {
+            bytes.copy_from_slice(&word.to_le_bytes());
+        }
+        let mut stream = Stream::from_seed(key);
+        if self.other != 0 {
+            stream.set_stream(self.other);
+        }
+        stream
+    }
+}
+
+/// The index that `roll`, in `0..1`, lands on. A weight of zero is never picked, and `None` means
+/// that all are zero. One roll serves any weights, so paired runs differ only where they must.
+pub fn weighted_index<W: Copy + Into<f64>>(weights: &[W], roll: f64) -> Option<usize> {
+    let mut left = roll * weights.iter().map(|&weight| weight.into()).sum::<f64>();
+    let mut last = None;
+    for (index, weight) in weights.iter().map(|&weight| weight.into()).enumerate() {
+        if weight > 0.0 {
+            last = Some(index);
+            left -= weight;
+            if left < 0.0 {
+                break;
+            }
+        }
+    }
+    last
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::RngExt;
+
+    use super::*;
+
+    #[test]
+    fn every_part_of_an_address_changes_the_stream() {
+        let purpose = Purpose::new("a");
+        let base = Dice::new(1, purpose, 2);
+        let addresses = [
+            base,
+            Dice::new(2, purpose, 2),
+            Dice::new(1, purpose.and(""), 2),
+            Dice::new(1, purpose.and("b"), 2),
+            Dice::new(1, Purpose::new("ab"), 2),
+            Dice::new(1, purpose, 3),
+            base.round(1),
+            base.agent(AgentId(0)),
+            base.other(AgentId(0)),
+            base.agent(AgentId(0)).other(AgentId(0)),
+        ];
+        let rolls: std::collections::BTreeSet<u64> =
+            addresses.iter().map(|dice| dice.stream().random()).collect();
+        assert_eq!(rolls.len(), addresses.len());
+        assert!(rolls.contains(&base.stream().random()));
+    }
+
+    #[test]
+    fn a_zero_weight_is_never_picked() {
+        let weights = [0.0, 1.0, 0.0, 3.0, 0.0];
+        let picks = [0.0, 0.24, 0.25, 1.0].map(|roll| weighted_index(&weights, roll));
+        assert_eq!(picks, [Some(1), Some(1), Some(3), Some(3)]);
+        assert_eq!(weighted_index(&[0.0, 0.0], 0.5), None);
+    }
+}

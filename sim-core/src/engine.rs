@@ -1,0 +1,234 @@
+//! The tick: mechanisms run in order, and hand each round of questions to the caller's mind.
+
+use std::sync::Arc;
+
+use rand::RngExt;
+use rayon::prelude::*;
+
+use crate::{
+    AgentId, Answer, Change, ConversationId, DecisionId, Decisions, Dice, Line, LineRequest, Metric,
+    Mind, MindError, Purpose, Question, QuestionId, Reward, Round, Society, TickLog, Utterance,
+    weighted_index,
+};
+
+/// The most rounds in one tick.
+pub const MAX_ROUNDS: u32 = 4096;
+
+/// A part of a world's rules. It keeps no state of its own: whatever outlasts a tick is in the
+/// [`Society`], and so in a snapshot.
+pub trait Mechanism: Send + Sync {
+    /// Logs what it has to say about the starting state, as tick 0.
+    fn open(&self, _tick: &mut Tick<'_>) -> Result<(), TickError> {
+        Ok(())
+    }
+
+    fn run(&self, tick: &mut Tick<'_>) -> Result<(), TickError>;
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum TickError {
+    /// The world's rules cannot be carried out, such as a division by zero.
+    #[error("{0}")]
+    Rule(String),
+    #[error(transparent)]
+    Mind(MindError),
+    #[error("the mind's answer to `{question}` at tick {tick} is unusable: {problem}")]
+    BadAnswer { question: String, tick: u32, problem: &'static str },
+    #[error("tick {0} took more than {MAX_ROUNDS} rounds of questions")]
+    TooManyRounds(u32),
+}
+
+/// The numbers that run on from tick to tick.
+#[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
+pub(crate) struct Clock {
+    pub(crate) seed: u64,
+    tick: u32,
+    decisions: u64,
+    conversations: u64,
+}
+
+pub struct Engine {
+    pub(crate) society: Society,
+    pub(crate) mechanisms: Arc<[Box<dyn Mechanism>]>,
+    pub(crate) clock: Clock,
+}
+
+impl Engine {
+    pub fn new(society: Society, mechanisms: Arc<[Box<dyn Mechanism>]>, seed: u64) -> Self {
+        Self { society, mechanisms, clock: Clock { seed, ..Clock::default() } }
+    }
+
+    pub fn society(&self) -> &Society {
+        &self.society
+    }
+
+    /// The log of tick 0, the starting state.
+    pub fn open(&mut self, mind: &mut dyn Mind) -> Result<TickLog, TickError> {
+        self.each_mechanism(mind, |mechanism, tick| mechanism.open(tick))
+    }
+
+    /// Runs the next tick. After an error the society is part-way through it, and of no more use.
+    pub fn step(&mut self, mind: &mut dyn Mind) -> Result<TickLog, TickError> {
+        self.clock.tick += 1;
+        self.each_mechanism(mind, |mechanism, tick| mechanism.run(tick))
+    }
+
+    fn each_mechanism(
+        &mut self,
+        mind: &mut dyn Mind,
+        run: impl Fn(&dyn Mechanism, &mut Tick<'_>) -> Result<(), TickError>,
+    ) -> Result<TickLog, TickError> {
+        let log = TickLog { tick: self.clock.tick, ..TickLog::default() };
+        let mut tick =
+            Tick { society: &mut self.society, clock: &mut self.clock, mind, log, rounds: 0 };
+        for mechanism in self.mechanisms.iter() {
+            run(mechanism.as_ref(), &mut tick)?;
+        }
+        Ok(tick.log)
+    }
+}
+
+/// How a question came out.
+#[derive(Clone, Copy, Debug)]
+pub struct Outcome {
+    pub decision: DecisionId,
+    pub agent: AgentId,
+    /// Whom the question concerned, or who was picked.
+    pub other: Option<AgentId>,
+    pub option: usize,
+}
+
+/// A tick in progress, as a mechanism sees it.
+pub struct Tick<'a> {
+    society: &'a mut Society,
+    clock: &'a mut Clock,
+    mind: &'a mut dyn Mind,
+    log: TickLog,
+    rounds: u32,
+}
+
+impl Tick<'_> {
+    pub fn now(&self) -> u32 {
+        self.clock.tick
+    }
+
+    pub fn society(&self) -> &Society {
+        self.society
+    }
+
+    pub fn dice(&self, purpose: Purpose) -> Dice {
+        Dice::new(self.clock.seed, purpose, self.clock.tick)
+    }
+
+    /// Puts a round of questions to the mind, rolls the dice on its answers and logs them.
+    /// `number` counts this kind's rounds within the tick; an agent is asked once in a round.
+    pub fn choose(
+        &mut self,
+        kind: QuestionId,
+        number: u32,
+        questions: Vec<Question>,
+    ) -> Result<Vec<Outcome>, TickError> {
+        if questions.is_empty() {
+            return Ok(Vec::new());
+        }
+        let answers = self.ask(kind, number, questions.len(), |mind, round| {
+            mind.choose(round, &questions)
+        })?;
+        let name = &self.society.catalog().question(kind).name;
+        let dice = self.dice(Purpose::new("choose").and(name)).round(number);
+        let picks: Option<Vec<usize>> = (questions.par_iter().zip(&answers).with_min_len(256))
+            .map(|(question, answer)| pick(question, answer, dice))
+            .collect();
+        let picks = picks
+            .ok_or_else(|| self.bad_answer(kind, "it is not a distribution over the options"))?;
+
+        let first = self.clock.decisions;
+        self.clock.decisions += questions.len() as u64;
+        let outcomes = (first..).zip(questions.iter().zip(&picks));
+        let outcomes = outcomes
+            .map(|(decision, (question, &pick))| Outcome {
+                decision: DecisionId(decision),
+                agent: question.agent,
+                other: question.situations[question.situation_index(pick)].other,
+                option: question.option(pick),
+            })
+            .collect();
+        self.log.decisions.push(Decisions { kind, first: DecisionId(first), questions, answers, picks });
+        Ok(outcomes)
+    }
+
+    /// Asks the mind for the words of a round of moves.
+    pub fn speak(
+        &mut self,
+        kind: QuestionId,
+        number: u32,
+        requests: &[LineRequest],
+    ) -> Result<Vec<Option<Line>>, TickError> {
+        if requests.is_empty() {
+            return Ok(Vec::new());
+        }
+        self.ask(kind, number, requests.len(), |mind, round| mind.speak(round, requests))
+    }
+
+    pub fn apply(&mut self, changes: impl IntoIterator<Item = Change>) {
+        for change in changes {
+            self.society.apply(change, &mut self.log);
+        }
+    }
+
+    pub fn new_conversation(&mut self) -> ConversationId {
+        self.clock.conversations += 1;
+        ConversationId(self.clock.conversations - 1)
+    }
+
+    pub fn log_utterance(&mut self, utterance: Utterance) {
+        self.log.utterances.push(utterance);
+    }
+
+    pub fn log_rewards(&mut self, rewards: impl IntoIterator<Item = Reward>) {
+        self.log.rewards.extend(rewards);
+    }
+
+    pub fn log_metric(&mut self, metric: Metric) {
+        self.log.metrics.push(metric);
+    }
+
+    fn ask<T>(
+        &mut self,
+        kind: QuestionId,
+        number: u32,
+        expected: usize,
+        ask: impl FnOnce(&mut dyn Mind, Round<'_>) -> Result<Vec<T>, MindError>,
+    ) -> Result<Vec<T>, TickError> {
+        self.rounds += 1;
+        if self.rounds > MAX_ROUNDS {
+            return Err(TickError::TooManyRounds(self.now()));
+        }
+        let round = Round {
+            kind,
+            tick: self.clock.tick,
+            number,
+            first_decision: DecisionId(self.clock.decisions),
+            people: self.society,
+            calls: &mut self.log.calls,
+        };
+        let answers = ask(self.mind, round).map_err(TickError::Mind)?;
+        if answers.len() != expected {
+            return Err(self.bad_answer(kind, "it does not have one answer for each question"));
+        }
+        Ok(answers)
+    }
+
+    fn bad_answer(&self, kind: QuestionId, problem: &'static str) -> TickError {
+        let question = self.society.catalog().question(kind).name.clone();
+        TickError::BadAnswer { question, tick: self.now(), problem }
+    }
+}
+
+fn pick(question: &Question, answer: &Answer, dice: Dice) -> Option<usize> {
+    let probs = &answer.probs;
+    let is_distribution = probs.len() == question.alternatives()
+        && probs.iter().all(|&prob| prob >= 0.0)
+        && (probs.iter().sum::<f32>() - 1.0).abs() < 1e-3;
+    is_distribution.then(|| weighted_index(probs, dice.agent(question.agent).stream().random()))?
+}

@@ -1,0 +1,45 @@
+//! Typed identifiers. The small ones index the lists of a [`Catalog`](crate::Catalog).
+
+use serde::{Deserialize, Serialize};
+
+macro_rules! ids {
+    ($($(#[$meta:meta])* $name:ident($raw:ty);)*) => {$(
+        $(#[$meta])*
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(Serialize, Deserialize)]
+        pub struct $name(pub $raw);
+
+        impl $name {
+            pub fn index(self) -> usize {
+                self.0 as usize
+            }
+        }
+
+        impl From<usize> for $name {
+            fn from(index: usize) -> Self {
+                Self(index as $raw)
+            }
+        }
+    )*};
+}
+
+ids! {
+    /// The only name for an agent that reaches the output. Ids count up from 0.
+    #[derive(bevy_ecs::component::Component)]
+    AgentId(u32);
+    /// An answered choice, numbered through the run.
+    DecisionId(u64);
+    /// A request to a model, numbered through the run.
+    CallId(u64);
+    /// A conversation, numbered through the run.
+    ConversationId(u64);
+    AttributeId(u16);
+    StatId(u16);
+    CueId(u16);
+    QuestionId(u16);
+    MemoryKindId(u16);
+    EventKindId(u16);
+    TieKindId(u16);
+    RewardId(u16);
+    MetricId(u16);
+}

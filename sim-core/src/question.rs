@@ -1,0 +1,133 @@
+//! What the world asks, and what a mind answers.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
+
+use crate::{AgentId, CallId, ConversationId, CueId, DecisionId, Recalled};
+
+/// One number for each alternative of a question.
+pub type Shares = SmallVec<[f32; 10]>;
+
+/// What an agent can see at the moment of a question.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Situation {
+    /// Whom it concerns.
+    pub other: Option<AgentId>,
+    /// The cues that hold, in the order of the prompt.
+    pub cues: SmallVec<[CueId; 12]>,
+    pub memories: Recalled,
+}
+
+/// A subset of a question's options.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct OptionSet(u64);
+
+impl OptionSet {
+    /// The most options that a question may have.
+    pub const CAPACITY: usize = 64;
+
+    pub fn insert(&mut self, option: usize) {
+        self.0 |= 1 << option;
+    }
+
+    pub fn iter(self) -> impl Iterator<Item = usize> + Clone {
+        let end = (u64::BITS - self.0.leading_zeros()) as usize;
+        (0..end).filter(move |option| self.0 >> option & 1 == 1)
+    }
+}
+
+impl FromIterator<usize> for OptionSet {
+    fn from_iter<I: IntoIterator<Item = usize>>(options: I) -> Self {
+        Self(options.into_iter().fold(0, |bits, option| bits | 1 << option))
+    }
+}
+
+/// A choice put to one agent. Its *alternatives* are its legal options, in order, or its
+/// shortlisted people when the kind of question is among people.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Question {
+    pub agent: AgentId,
+    /// One situation, or one for each shortlisted person.
+    pub situations: SmallVec<[Situation; 1]>,
+    /// The options open to the agent. Empty in a choice among people.
+    pub legal: OptionSet,
+    /// The `rules` mind's weight for each alternative. No other mind reads it.
+    pub weights: Shares,
+}
+
+impl Question {
+    pub fn alternatives(&self) -> usize {
+        self.weights.len()
+    }
+
+    /// The situation that an alternative was judged in.
+    pub fn situation_index(&self, alternative: usize) -> usize {
+        alternative.min(self.situations.len() - 1)
+    }
+
+    /// The option that an alternative stands for. Picking a person takes the first, "for", option.
+    pub fn option(&self, alternative: usize) -> usize {
+        self.legal.iter().nth(alternative).unwrap_or(0)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Source {
+    Model,
+    Student,
+    Rules,
+    External,
+}
+
+impl Source {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Model => "model",
+            Self::Student => "student",
+            Self::Rules => "rules",
+            Self::External => "external",
+        }
+    }
+}
+
+/// A distribution over a question's alternatives. The engine rolls the dice, so every mind faces
+/// the same luck.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Answer {
+    pub probs: Shares,
+    pub source: Source,
+    /// The call that scored the first situation. The other situations' calls follow it.
+    pub call: Option<CallId>,
+}
+
+/// A request for the words of a move that has been chosen.
+#[derive(Clone, Debug, PartialEq)]
+pub struct LineRequest {
+    pub agent: AgentId,
+    pub situation: Situation,
+    pub conversation: ConversationId,
+    pub decision: DecisionId,
+    pub option: usize,
+    /// The conversation so far. Words are asked for only while every earlier turn has them.
+    pub said: Vec<Said>,
+    /// The most turns that may follow this one.
+    pub turns_left: u32,
+}
+
+/// An earlier turn of a conversation.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Said {
+    pub speaker: AgentId,
+    pub option: usize,
+    pub text: Arc<str>,
+}
+
+/// Words for a move.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Line {
+    pub text: Arc<str>,
+    pub call: Option<CallId>,
+}

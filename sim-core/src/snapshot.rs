@@ -1,0 +1,94 @@
+//! The engine's whole state between ticks, in plain types of its own, so that a change to the
+//! ECS or the graph is not a change of format.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::engine::Clock;
+use crate::{
+    AgentId, Catalog, Engine, Mechanism, Memory, MemoryKindId, Persona, Society, Tie, TieKindId,
+};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Snapshot {
+    clock: Clock,
+    agents: Vec<SavedAgent>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct SavedAgent {
+    name: String,
+    attributes: Vec<f64>,
+    stats: Vec<f64>,
+    picks: Vec<Option<u8>>,
+    memories: Vec<SavedMemory>,
+    ties: Vec<SavedTie>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct SavedMemory {
+    tick: u32,
+    kind: MemoryKindId,
+    about: Option<AgentId>,
+    quote: Option<Arc<str>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct SavedTie {
+    other: AgentId,
+    kind: TieKindId,
+    affection: f32,
+    respect: f32,
+    touched: u32,
+}
+
+impl Engine {
+    pub fn snapshot(&self) -> Snapshot {
+        let agents = self.society.agents().map(|agent| SavedAgent {
+            name: agent.persona.name.clone(),
+            attributes: agent.persona.attributes.clone(),
+            stats: agent.stats.to_vec(),
+            picks: agent.picks.to_vec(),
+            memories: (agent.memories.iter().cloned())
+                .map(|Memory { tick, kind, about, quote }| SavedMemory { tick, kind, about, quote })
+                .collect(),
+            ties: (self.society.network().ties_of(agent.id).into_iter())
+                .map(|(other, Tie { kind, affection, respect, touched })| SavedTie {
+                    other,
+                    kind,
+                    affection,
+                    respect,
+                    touched,
+                })
+                .collect(),
+        });
+        Snapshot { clock: self.clock, agents: agents.collect() }
+    }
+
+    /// `catalog` and `mechanisms` must be those of the world that the snapshot was taken in.
+    pub fn restore(
+        snapshot: Snapshot,
+        catalog: Arc<Catalog>,
+        mechanisms: Arc<[Box<dyn Mechanism>]>,
+    ) -> Self {
+        let mut society = Society::new(catalog);
+        let mut ties = Vec::with_capacity(snapshot.agents.len());
+        for saved in snapshot.agents {
+            let persona = Persona { name: saved.name, attributes: saved.attributes };
+            let id = society.add_agent(persona, saved.stats);
+            let (.., mut picks, mut memories) = society.agent_mut(id);
+            picks.0 = saved.picks;
+            memories.0 = (saved.memories.into_iter())
+                .map(|SavedMemory { tick, kind, about, quote }| Memory { tick, kind, about, quote })
+                .collect();
+            ties.push((id, saved.ties));
+        }
+        for (agent, ties) in ties {
+            for SavedTie { other, kind, affection, respect, touched } in ties {
+                society.set_tie(agent, other, Tie { kind, affection, respect, touched });
+            }
+        }
+        Self { society, mechanisms, clock: snapshot.clock }
+    }
+}

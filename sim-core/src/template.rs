@@ -1,0 +1,75 @@
+//! Sentences with slots for people. Filling a slot never parses what goes into it.
+
+use std::fmt::Write;
+
+use crate::{AttributeId, AttributeKind, Catalog, Persona};
+
+#[derive(Clone, Debug, Default)]
+pub struct Template(pub Vec<Piece>);
+
+#[derive(Clone, Debug)]
+pub enum Piece {
+    Text(String),
+    Slot(Who, Field),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Who {
+    Me,
+    Other,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Field {
+    Name,
+    FirstName,
+    Attribute(AttributeId),
+}
+
+impl Template {
+    pub fn slots(&self) -> impl Iterator<Item = (Who, Field)> + '_ {
+        self.0.iter().filter_map(|piece| match piece {
+            Piece::Slot(who, field) => Some((*who, *field)),
+            Piece::Text(_) => None,
+        })
+    }
+
+    pub fn mentions_other(&self) -> bool {
+        self.slots().any(|(who, _)| who == Who::Other)
+    }
+
+    /// Loading a world checks that `other` is present wherever a template mentions them.
+    pub fn fill(&self, catalog: &Catalog, me: &Persona, other: Option<&Persona>) -> String {
+        let mut out = String::new();
+        for piece in &self.0 {
+            match (piece, other) {
+                (Piece::Text(text), _) => out.push_str(text),
+                (Piece::Slot(Who::Me, field), _) => field.write(catalog, me, &mut out),
+                (Piece::Slot(Who::Other, field), Some(other)) => {
+                    field.write(catalog, other, &mut out);
+                }
+                (Piece::Slot(Who::Other, _), None) => out.push_str("someone"),
+            }
+        }
+        out
+    }
+}
+
+impl Field {
+    fn write(self, catalog: &Catalog, persona: &Persona, out: &mut String) {
+        match self {
+            Self::Name => out.push_str(&persona.name),
+            Self::FirstName => out.push_str(persona.first_name()),
+            Self::Attribute(id) => {
+                let value = persona.attributes[id.index()];
+                match &catalog.attributes[id.index()].kind {
+                    AttributeKind::Category(values) => out.push_str(&values[value as usize]),
+                    AttributeKind::Number { integer, .. } => {
+                        // Writing to a string cannot fail.
+                        let _ = write!(out, "{value:.*}", usize::from(!integer));
+                    }
+                }
+            }
+        }
+    }
+}

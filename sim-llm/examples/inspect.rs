@@ -1,0 +1,54 @@
+//! Shows what a model makes of prompts, for `scripts/check_conversion.py`.
+//!
+//! Run it as `inspect MODEL`. Each line of standard input is a JSON list of requests,
+//! `{system, user, begun, options}`, and is scored as one round. Each line of standard output is
+//! the list of results, `{text, tokens, logprobs}`. A request without options is continued instead.
+
+use std::sync::Arc;
+
+use serde::Deserialize;
+use serde_json::json;
+use sim_llm::{GenerateRequest, LanguageModel, Llama, Prompt, Quiet, ScoreRequest};
+
+#[derive(Deserialize)]
+struct Request {
+    system: String,
+    user: String,
+    begun: String,
+    #[serde(default)]
+    options: Vec<String>,
+}
+
+fn main() -> Result<(), Box<dyn std::error::Error>> {
+    let reference = std::env::args().nth(1).ok_or("usage: inspect MODEL")?;
+    let threads = std::thread::available_parallelism()?.get();
+    let mut model = Llama::load(&reference, threads, Arc::new(Quiet)).map_err(|e| e.to_string())?;
+    for line in std::io::stdin().lines() {
+        let requests: Vec<ScoreRequest> = (serde_json::from_str::<Vec<Request>>(&line?)?.into_iter())
+            .map(|Request { system, user, begun, options }| ScoreRequest {
+                prompt: Prompt { system, user, begun },
+                options,
+            })
+            .collect();
+        let results: Vec<_> = if requests.iter().all(|request| request.options.is_empty()) {
+            let continuation = |(seed, request): (u64, ScoreRequest)| GenerateRequest {
+                prompt: request.prompt,
+                max_tokens: 32,
+                stop: &['"', '\n'],
+                temperature: 0.8,
+                seed,
+            };
+            let requests: Vec<_> = (0..).zip(requests).map(continuation).collect();
+            model.generate(&requests)?.iter().map(|line| json!({ "text": line.text })).collect()
+        } else {
+            let scores = model.score(&requests)?;
+            let result = |(ScoreRequest { prompt, .. }, scored): (&ScoreRequest, sim_llm::Scored)| {
+                let (text, tokens) = (model.render(prompt), model.tokens(prompt));
+                json!({ "text": text, "tokens": tokens, "logprobs": scored.logprobs })
+            };
+            requests.iter().zip(scores).map(result).collect()
+        };
+        println!("{}", json!(results));
+    }
+    Ok(())
+}

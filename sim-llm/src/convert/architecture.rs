@@ -1,0 +1,196 @@
+//! `config.json` and the tensors' names, as llama.cpp knows them.
+
+use std::f64::consts::TAU;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+
+use super::weights::{Tensor, Values, Weights};
+use super::{Metadata, Value};
+use crate::{Error, files};
+
+const EMBEDDING: &str = "token_embd";
+const OUTPUT: &str = "output";
+
+const MODEL_TENSORS: [(&str, &str); 3] =
+    [("model.embed_tokens", EMBEDDING), ("model.norm", "output_norm"), ("lm_head", OUTPUT)];
+
+const LAYER_TENSORS: [(&str, &str); 11] = [
+    ("input_layernorm", "attn_norm"),
+    ("self_attn.q_proj", "attn_q"),
+    ("self_attn.k_proj", "attn_k"),
+    ("self_attn.v_proj", "attn_v"),
+    ("self_attn.o_proj", "attn_output"),
+    ("self_attn.q_norm", "attn_q_norm"),
+    ("self_attn.k_norm", "attn_k_norm"),
+    ("post_attention_layernorm", "ffn_norm"),
+    ("mlp.gate_proj", "ffn_gate"),
+    ("mlp.up_proj", "ffn_up"),
+    ("mlp.down_proj", "ffn_down"),
+];
+
+/// Whether a tensor has a row for each token. These lose most from coarse quantization.
+pub(super) fn is_vocabulary_tensor(name: &str) -> bool {
+    name.strip_suffix(".weight").is_some_and(|stem| [EMBEDDING, OUTPUT].contains(&stem))
+}
+
+#[derive(Deserialize)]
+struct Config {
+    vocab_size: u32,
+    hidden_size: u32,
+    intermediate_size: u32,
+    num_hidden_layers: u32,
+    num_attention_heads: std::num::NonZeroU32,
+    num_key_value_heads: Option<u32>,
+    head_dim: Option<u32>,
+    max_position_embeddings: u32,
+    rms_norm_eps: f32,
+    hidden_act: Option<String>,
+    sliding_window: Option<u32>,
+    use_sliding_window: Option<bool>,
+    rope_theta: Option<f64>,
+    rope_scaling: Option<Rope>,
+    /// transformers 5 keeps `rope_theta` and `rope_scaling` here.
+    rope_parameters: Option<Rope>,
+}
+
+#[derive(Clone, Default, Deserialize)]
+struct Rope {
+    rope_type: Option<String>,
+    r#type: Option<String>,
+    rope_theta: Option<f64>,
+    factor: Option<f64>,
+    low_freq_factor: Option<f64>,
+    high_freq_factor: Option<f64>,
+    original_max_position_embeddings: Option<f64>,
+}
+
+pub(super) struct Architecture {
+    checkpoint: PathBuf,
+    name: &'static str,
+    config: Config,
+    head_size: u32,
+    rope_base: f64,
+    /// What each rotary frequency is divided by, if they are scaled.
+    rope_factors: Option<Vec<f32>>,
+}
+
+impl Architecture {
+    pub(super) fn read(checkpoint: &Path) -> Result<Self, Error> {
+        let path = checkpoint.join("config.json");
+        let unsupported = |problem: String| Error::unsupported(checkpoint, problem);
+        let json: serde_json::Value = files::read_json(&path)?;
+        let name = match json["model_type"].as_str().unwrap_or_default() {
+            "llama" | "mistral" => "llama",
+            "qwen2" => "qwen2",
+            "qwen3" => "qwen3",
+            other => {
+                return Err(unsupported(format!(
+                    "its model_type is `{other}`, and only llama, mistral, qwen2 and qwen3 are converted"
+                )));
+            }
+        };
+        let config = Config::deserialize(json).map_err(|error| Error::damaged(&path, error))?;
+        if let Some(activation) = config.hidden_act.as_ref().filter(|name| *name != "silu") {
+            return Err(unsupported(format!("its activation is `{activation}`")));
+        }
+        let head_size = config.head_dim.unwrap_or(config.hidden_size / config.num_attention_heads);
+        if !(2..=4096).contains(&head_size) || head_size % 2 == 1 {
+            return Err(Error::damaged(&path, format!("attention heads of size {head_size}")));
+        }
+        let rope = config.rope_parameters.clone().or(config.rope_scaling.clone()).unwrap_or_default();
+        let rope_base = rope.rope_theta.or(config.rope_theta).unwrap_or(10_000.0);
+        let rope_factors = match rope.rope_type.as_deref().or(rope.r#type.as_deref()) {
+            None | Some("default") => None,
+            Some("llama3") if name == "llama" => Some(
+                llama3_factors(&rope, rope_base, head_size)
+                    .ok_or_else(|| Error::damaged(&path, "its rope scaling is incomplete"))?,
+            ),
+            Some(other) => return Err(unsupported(format!("its rope scaling is `{other}`"))),
+        };
+        Ok(Self { checkpoint: checkpoint.into(), name, config, head_size, rope_base, rope_factors })
+    }
+
+    pub(super) fn vocabulary_size(&self) -> usize {
+        self.config.vocab_size as usize
+    }
+
+    pub(super) fn metadata(&self) -> Metadata {
+        let config = &self.config;
+        let heads = config.num_attention_heads.get();
+        // Within its window, sliding attention is plain attention.
+        let window = config.sliding_window.filter(|_| config.use_sliding_window != Some(false));
+        let context = config.max_position_embeddings.min(window.unwrap_or(u32::MAX));
+        let values = [
+            ("vocab_size", Value::U32(config.vocab_size)),
+            ("context_length", Value::U32(context)),
+            ("embedding_length", Value::U32(config.hidden_size)),
+            ("feed_forward_length", Value::U32(config.intermediate_size)),
+            ("block_count", Value::U32(config.num_hidden_layers)),
+            ("attention.head_count", Value::U32(heads)),
+            ("attention.head_count_kv", Value::U32(config.num_key_value_heads.unwrap_or(heads))),
+            ("attention.key_length", Value::U32(self.head_size)),
+            ("attention.value_length", Value::U32(self.head_size)),
+            ("attention.layer_norm_rms_epsilon", Value::F32(config.rms_norm_eps)),
+            ("rope.dimension_count", Value::U32(self.head_size)),
+            ("rope.freq_base", Value::F32(self.rope_base as f32)),
+        ];
+        let mut metadata = vec![("general.architecture".into(), Value::Text(self.name.into()))];
+        metadata.extend(values.map(|(key, value)| (format!("{}.{key}", self.name), value)));
+        metadata
+    }
+
+    pub(super) fn tensors<'a>(&self, weights: &'a Weights) -> Result<Vec<Tensor<'a>>, Error> {
+        let mut tensors = Vec::new();
+        for (source, view) in weights.views()? {
+            if source.ends_with("rotary_emb.inv_freq") {
+                continue;
+            }
+            let odd = |what| Error::unsupported(&self.checkpoint, format!("`{source}` {what}"));
+            let name = gguf_name(&source).ok_or_else(|| odd("is not a tensor of this architecture"))?;
+            let head = self.head_size as usize;
+            let rotated = name.contains(".attn_q.") || name.contains(".attn_k.");
+            let interleave = (self.name == "llama" && rotated).then_some(head);
+            let (rows, columns) = match *view.shape() {
+                [columns @ (1..)] if interleave.is_none() => (1, columns),
+                [rows @ (1..), columns @ (1..)] if !rotated || rows % head == 0 => (rows, columns),
+                _ => return Err(odd("has an unexpected shape")),
+            };
+            if tensors.last().is_some_and(|last: &Tensor| last.name == name) {
+                return Err(odd("is stored twice"));
+            }
+            tensors.push(Tensor { name, rows, columns, values: Values::Stored { view, interleave } });
+        }
+        tensors.extend(self.rope_factors.clone().map(|factors| Tensor {
+            name: "rope_freqs.weight".into(),
+            rows: 1,
+            columns: factors.len(),
+            values: Values::Computed(factors),
+        }));
+        Ok(tensors)
+    }
+}
+
+fn gguf_name(source: &str) -> Option<String> {
+    let (stem, part) = source.rsplit_once('.').filter(|(_, part)| ["weight", "bias"].contains(part))?;
+    let find = |table: &[(&str, &'static str)], key| Some(table.iter().find(|e| e.0 == key)?.1);
+    match stem.strip_prefix("model.layers.").and_then(|rest| rest.split_once('.')) {
+        Some((layer, rest)) => {
+            let layer: u16 = layer.parse().ok()?;
+            Some(format!("blk.{layer}.{}.{part}", find(&LAYER_TENSORS, rest)?))
+        }
+        None => Some(format!("{}.{part}", find(&MODEL_TENSORS, stem)?)),
+    }
+}
+
+/// Llama 3 slows its long wavelengths by `factor`, keeps the short ones, and blends between.
+fn llama3_factors(rope: &Rope, base: f64, head_size: u32) -> Option<Vec<f32>> {
+    let (factor, context) = (rope.factor?, rope.original_max_position_embeddings?);
+    let (low, high) = (rope.low_freq_factor?, rope.high_freq_factor?);
+    let factors = (0..head_size).step_by(2).map(|dimension| {
+        let wavelength = TAU * libm::pow(base, f64::from(dimension) / f64::from(head_size));
+        let kept = ((context / wavelength - low) / (high - low)).clamp(0.0, 1.0);
+        (1.0 / (kept + (1.0 - kept) / factor)) as f32
+    });
+    Some(factors.collect())
+}

@@ -1,0 +1,73 @@
+//! The cache of converted models. An entry is named for its inputs, and is checked against its own
+//! hash each time that it is used.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use sha2::{Digest, Sha256};
+
+use super::architecture::Architecture;
+use super::weights::Weights;
+use super::{Quantization, gguf, is_input, vocabulary};
+use crate::{Error, Progress, files};
+
+/// Part of each entry's name. Raise it when the converter's output changes.
+const CONVERTER_VERSION: u32 = 1;
+
+/// The GGUF file for a checkpoint, and its SHA-256.
+pub(crate) fn converted(
+    checkpoint: &Path,
+    quantization: Quantization,
+    progress: &dyn Progress,
+) -> Result<(PathBuf, String), Error> {
+    let cache = files::cache_folder("POPULACE_CACHE", "populace")?.join("models");
+    let path = cache.join(entry_name(checkpoint, quantization)?);
+    let hash_path = path.with_extension("sha256");
+    let intact = || {
+        let recorded = fs::read_to_string(&hash_path).ok()?;
+        files::hash(Sha256::new(), &path).ok().filter(|hash| *hash == recorded)
+    };
+    if let Some(hash) = intact() {
+        return Ok((path, hash));
+    }
+    let _lock = files::lock(&cache)?;
+    // Another process may have made it while this one waited for the lock.
+    if let Some(hash) = intact() {
+        return Ok((path, hash));
+    }
+    if path.exists() {
+        tracing::warn!("{} is damaged, so it will be converted again", path.display());
+    }
+
+    let architecture = Architecture::read(checkpoint)?;
+    let mut metadata = architecture.metadata();
+    metadata.extend(vocabulary::metadata(checkpoint, architecture.vocabulary_size())?);
+    let weights = Weights::open(checkpoint)?;
+    let tensors = architecture.tensors(&weights)?;
+
+    let partial = path.with_extension("partial");
+    let written = gguf::write(&partial, &metadata, &tensors, quantization, progress);
+    if written.is_err() {
+        let _ = fs::remove_file(&partial);
+    }
+    written?;
+    let hash = files::hash(Sha256::new(), &partial)?;
+    fs::write(&hash_path, &hash).map_err(Error::io("write", &hash_path))?;
+    fs::rename(&partial, &path).map_err(Error::io("create", &path))?;
+    Ok((path, hash))
+}
+
+/// Changes whenever an input does, so a checkpoint that is trained further is converted afresh.
+fn entry_name(checkpoint: &Path, quantization: Quantization) -> Result<String, Error> {
+    let checkpoint = checkpoint.canonicalize().map_err(Error::io("read", checkpoint))?;
+    let mut key = Sha256::new_with_prefix(format!("{CONVERTER_VERSION} {checkpoint:?}"));
+    for name in files::names_in(&checkpoint)?.iter().filter(|name| is_input(name)) {
+        let path = checkpoint.join(name);
+        let file = fs::metadata(&path).map_err(Error::io("read", &path))?;
+        key.update(format!(" {name} {} {:?}", file.len(), file.modified().ok()));
+    }
+    let mut folders = checkpoint.iter().rev().filter_map(|part| part.to_str());
+    let own = folders.clone().next().unwrap_or_default();
+    let label = folders.find_map(|part| part.strip_prefix("models--")).unwrap_or(own);
+    Ok(format!("{label}-{}-{quantization:?}.gguf", files::hex(&key.finalize()[..8])))
+}

@@ -1,0 +1,163 @@
+//! Writes a GGUF file with ggml's own header writer and quantizer, a row at a time.
+
+#![allow(unsafe_code)]
+
+use std::ffi::{CString, NulError};
+use std::fs::File;
+use std::io::{BufWriter, Write};
+use std::path::Path;
+use std::ptr;
+
+use llama_cpp_sys_2 as sys;
+
+use super::architecture::is_vocabulary_tensor;
+use super::weights::Tensor;
+use super::{Metadata, Quantization, Value};
+use crate::{Error, Progress};
+
+// `GGUF_DEFAULT_ALIGNMENT` and `GGML_QNT_VERSION`, macros that the bindings leave out.
+const ALIGNMENT: usize = 32;
+const QUANTIZATION_VERSION: u32 = 2;
+
+/// The values in a Q8_0 or Q4_0 block. A row must be whole blocks.
+const BLOCK: usize = 32;
+
+pub(super) fn write(
+    path: &Path,
+    metadata: &Metadata,
+    tensors: &[Tensor<'_>],
+    quantization: Quantization,
+    progress: &dyn Progress,
+) -> Result<(), Error> {
+    let header = Header::new(metadata, tensors, quantization)
+        .map_err(|_| Error::damaged(path, "its tokenizer holds a NUL character"))?;
+    let unwritable = || Error::io("write", path);
+    let mut out = BufWriter::with_capacity(1 << 20, File::create(path).map_err(unwritable())?);
+    out.write_all(&header.bytes()).map_err(unwritable())?;
+
+    let size = |tensor: &Tensor| tensor.rows * row_size(stored_type(tensor, quantization), tensor.columns);
+    let total = tensors.iter().map(size).sum::<usize>() as u64;
+    let mut done = 0;
+    for tensor in tensors {
+        for row in 0..tensor.rows {
+            let bytes = quantize(&tensor.row(row), stored_type(tensor, quantization));
+            out.write_all(&bytes).map_err(unwritable())?;
+        }
+        let size = size(tensor);
+        out.write_all(&vec![0; size.next_multiple_of(ALIGNMENT) - size]).map_err(unwritable())?;
+        done += size as u64;
+        progress.bytes(&format!("Converting to {quantization:?}"), done, total);
+        if progress.cancelled() {
+            return Err(Error::Cancelled);
+        }
+    }
+    out.flush().and_then(|()| out.get_ref().sync_all()).map_err(unwritable())
+}
+
+fn stored_type(tensor: &Tensor<'_>, quantization: Quantization) -> sys::ggml_type {
+    match quantization {
+        _ if tensor.rows == 1 => sys::GGML_TYPE_F32,
+        _ if !tensor.columns.is_multiple_of(BLOCK) => sys::GGML_TYPE_F16,
+        Quantization::F16 => sys::GGML_TYPE_F16,
+        Quantization::Q4_0 if !is_vocabulary_tensor(&tensor.name) => sys::GGML_TYPE_Q4_0,
+        Quantization::Q4_0 | Quantization::Q8_0 => sys::GGML_TYPE_Q8_0,
+    }
+}
+
+fn row_size(kind: sys::ggml_type, columns: usize) -> usize {
+    // SAFETY: plain arithmetic, and `stored_type` only picks a type whose blocks divide the row.
+    unsafe { sys::ggml_row_size(kind, columns as i64) }
+}
+
+fn quantize(row: &[f32], kind: sys::ggml_type) -> Vec<u8> {
+    let size = row_size(kind, row.len());
+    // Blocks hold 16- and 32-bit numbers, so the buffer is aligned for them.
+    let mut words = vec![0u32; size.div_ceil(4)];
+    let (from, to) = (row.as_ptr(), words.as_mut_ptr().cast());
+    // SAFETY: it reads one row of `row.len()` values and writes `size` bytes. None of these types
+    // needs an importance matrix.
+    unsafe { sys::ggml_quantize_chunk(kind, from, to, 0, 1, row.len() as i64, ptr::null()) };
+    words.iter().flat_map(|word| word.to_ne_bytes()).take(size).collect()
+}
+
+struct Header {
+    gguf: *mut sys::gguf_context,
+    /// Describes the tensors, and holds none of their data.
+    shapes: *mut sys::ggml_context,
+}
+
+impl Header {
+    fn new(
+        metadata: &Metadata,
+        tensors: &[Tensor<'_>],
+        quantization: Quantization,
+    ) -> Result<Self, NulError> {
+        // SAFETY: both contexts are new, and are freed once, on drop.
+        let mut header = unsafe {
+            let mem_size = (tensors.len() + 1) * sys::ggml_tensor_overhead();
+            let params = sys::ggml_init_params { mem_size, mem_buffer: ptr::null_mut(), no_alloc: true };
+            Self { gguf: sys::gguf_init_empty(), shapes: sys::ggml_init(params) }
+        };
+        header.set("general.quantization_version", &Value::U32(QUANTIZATION_VERSION))?;
+        for (key, value) in metadata {
+            header.set(key, value)?;
+        }
+        for tensor in tensors {
+            let name = CString::new(tensor.name.as_str())?;
+            let (columns, rows) = (tensor.columns as i64, tensor.rows as i64);
+            let kind = stored_type(tensor, quantization);
+            // SAFETY: `shapes` has room for every tensor, names are distinct, and both calls copy.
+            unsafe {
+                let shape = sys::ggml_new_tensor_2d(header.shapes, kind, columns, rows);
+                sys::gguf_add_tensor(header.gguf, sys::ggml_set_name(shape, name.as_ptr()));
+            }
+        }
+        Ok(header)
+    }
+
+    fn set(&mut self, key: &str, value: &Value) -> Result<(), NulError> {
+        let owned_key = CString::new(key)?;
+        let (gguf, key) = (self.gguf, owned_key.as_ptr());
+        // SAFETY: every pointer outlives its call, lengths are the slices' own, and gguf copies.
+        unsafe {
+            match value {
+                Value::Bool(value) => sys::gguf_set_val_bool(gguf, key, *value),
+                Value::U32(value) => sys::gguf_set_val_u32(gguf, key, *value),
+                Value::F32(value) => sys::gguf_set_val_f32(gguf, key, *value),
+                Value::Text(text) => sys::gguf_set_val_str(gguf, key, CString::new(&**text)?.as_ptr()),
+                Value::I32s(list) => {
+                    sys::gguf_set_arr_data(gguf, key, sys::GGUF_TYPE_INT32, list.as_ptr().cast(), list.len());
+                }
+                Value::F32s(list) => {
+                    sys::gguf_set_arr_data(gguf, key, sys::GGUF_TYPE_FLOAT32, list.as_ptr().cast(), list.len());
+                }
+                Value::Texts(texts) => {
+                    let texts: Vec<_> = texts.iter().map(|text| CString::new(&**text)).collect::<Result<_, _>>()?;
+                    let mut pointers: Vec<_> = texts.iter().map(|text| text.as_ptr()).collect();
+                    sys::gguf_set_arr_str(gguf, key, pointers.as_mut_ptr(), pointers.len());
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Everything before the first tensor's data, padding included.
+    fn bytes(&self) -> Vec<u8> {
+        // SAFETY: the buffer has the size that gguf asks for.
+        unsafe {
+            let mut bytes = vec![0u8; sys::gguf_get_meta_size(self.gguf)];
+            sys::gguf_get_meta_data(self.gguf, bytes.as_mut_ptr().cast());
+            bytes
+        }
+    }
+}
+
+impl Drop for Header {
+    fn drop(&mut self) {
+        // SAFETY: `new` made both, and nothing else frees them.
+        unsafe {
+            sys::gguf_free(self.gguf);
+            sys::ggml_free(self.shapes);
+        }
+    }
+}

@@ -1,0 +1,45 @@
+use std::io;
+use std::path::{Path, PathBuf};
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot use the model `{reference}`: {problem}")]
+    Reference { reference: String, problem: String },
+    #[error("the model file {} is unusable: {problem}", path.display())]
+    Damaged { path: PathBuf, problem: String },
+    #[error("cannot convert {}: {problem}; convert it with llama.cpp's tools and pass the GGUF file", path.display())]
+    Unsupported { path: PathBuf, problem: String },
+    #[error("cannot download {what}: {problem}")]
+    Download { what: String, problem: String },
+    #[error("cannot {action} {}: {source}", path.display())]
+    Io { action: &'static str, path: PathBuf, source: io::Error },
+    #[error("no folder for the model cache: set HOME, or HF_HOME and POPULACE_CACHE")]
+    NoCache,
+    #[error("a prompt of {tokens} tokens is over this model's limit of {limit}")]
+    PromptTooLong { tokens: usize, limit: usize },
+    #[error("the model failed: {0}")]
+    Backend(String),
+    #[error("interrupted")]
+    Cancelled,
+    #[error("this build has no model support: rebuild it with the `llama` feature")]
+    NotBuilt,
+}
+
+impl Error {
+    /// Whether the user named something that can never work, rather than something that failed.
+    pub fn is_bad_input(&self) -> bool {
+        matches!(self, Self::Reference { .. } | Self::Damaged { .. } | Self::Unsupported { .. })
+    }
+
+    pub(crate) fn io(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Self {
+        move |source| Self::Io { action, path: path.to_owned(), source }
+    }
+
+    pub(crate) fn damaged(path: &Path, problem: impl ToString) -> Self {
+        Self::Damaged { path: path.to_owned(), problem: problem.to_string() }
+    }
+
+    pub(crate) fn unsupported(path: &Path, problem: impl ToString) -> Self {
+        Self::Unsupported { path: path.to_owned(), problem: problem.to_string() }
+    }
+}

@@ -1,0 +1,62 @@
+//! Cache folders, and the reading and hashing of model files.
+
+use std::env;
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use serde::de::DeserializeOwned;
+use sha2::Digest;
+
+use crate::Error;
+
+/// An environment variable that is set and not empty.
+pub(crate) fn setting(name: &str) -> Option<String> {
+    env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+/// The folder that `variable` names, or else `default` within the user's cache.
+pub(crate) fn cache_folder(variable: &str, default: &str) -> Result<PathBuf, Error> {
+    let user_cache = || {
+        let xdg = setting("XDG_CACHE_HOME").map(PathBuf::from);
+        xdg.or_else(|| Some(env::home_dir()?.join(".cache")))
+    };
+    let named = setting(variable).map(PathBuf::from);
+    named.or_else(|| Some(user_cache()?.join(default))).ok_or(Error::NoCache)
+}
+
+/// Creates `folder`, and keeps other populace processes out of it until the result is dropped.
+pub(crate) fn lock(folder: &Path) -> Result<File, Error> {
+    fs::create_dir_all(folder).map_err(Error::io("create", folder))?;
+    let path = folder.join(".populace.lock");
+    let file = File::create(&path).map_err(Error::io("write in", folder))?;
+    file.lock().map_err(Error::io("lock", &path))?;
+    Ok(file)
+}
+
+/// The hash, in hexadecimal, of what `hasher` already holds followed by the file.
+pub(crate) fn hash<D: Digest + io::Write>(mut hasher: D, path: &Path) -> Result<String, Error> {
+    let read = File::open(path)
+        .and_then(|file| io::copy(&mut io::BufReader::with_capacity(1 << 20, file), &mut hasher));
+    read.map_err(Error::io("read", path))?;
+    Ok(hex(&hasher.finalize()))
+}
+
+pub(crate) fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+pub(crate) fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T, Error> {
+    let text = fs::read_to_string(path).map_err(|error| Error::damaged(path, error))?;
+    serde_json::from_str(text.trim_start_matches('\u{feff}'))
+        .map_err(|error| Error::damaged(path, error))
+}
+
+/// The names of a folder's files, sorted.
+pub(crate) fn names_in(folder: &Path) -> Result<Vec<String>, Error> {
+    let entries = fs::read_dir(folder).map_err(Error::io("read", folder))?;
+    let files = entries.flatten().filter(|entry| entry.path().is_file());
+    let mut names: Vec<_> = files.filter_map(|file| file.file_name().into_string().ok()).collect();
+    names.sort();
+    Ok(names)
+}

@@ -1,0 +1,43 @@
+//! Scoring and generation with language models. This crate knows nothing of worlds or agents.
+//!
+//! [`load`] turns a file, folder or Hugging Face repository into a [`LanguageModel`].
+
+#![cfg_attr(not(feature = "llama"), allow(dead_code))]
+
+mod chat;
+mod convert;
+mod error;
+mod files;
+mod hub;
+#[cfg(feature = "llama")]
+mod llama;
+mod model;
+mod prefix_tree;
+mod sampler;
+mod source;
+
+use std::sync::Arc;
+
+pub use error::Error;
+pub use model::{
+    GenerateRequest, Generated, LanguageModel, ModelInfo, Progress, Prompt, Quiet, ScoreRequest,
+    Scored,
+};
+
+#[cfg(feature = "llama")]
+pub use llama::Llama;
+
+/// Loads a model, after downloading and converting it if need be.
+pub fn load(
+    reference: &str,
+    threads: usize,
+    progress: Arc<dyn Progress>,
+) -> Result<Box<dyn LanguageModel>, Error> {
+    #[cfg(feature = "llama")]
+    return Ok(Box::new(Llama::load(reference, threads, progress)?));
+    #[cfg(not(feature = "llama"))]
+    {
+        let _ = (reference, threads, progress);
+        Err(Error::NotBuilt)
+    }
+}

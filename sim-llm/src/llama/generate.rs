@@ -1,0 +1,111 @@
+//! Generates for many prompts at once: one prefix tree, then one token for each open text a pass.
+
+use llama_cpp_2::token::LlamaToken;
+
+use super::Llama;
+use crate::prefix_tree::{Batch, Limits, Node, Path};
+use crate::sampler::Sampler;
+use crate::{Error, GenerateRequest, Generated};
+
+pub(super) struct Plan<'a> {
+    requests: &'a [GenerateRequest],
+    /// One for each request, in order.
+    paths: Vec<Path>,
+    batches: Vec<Batch>,
+}
+
+/// A text being written.
+struct Draft {
+    request: usize,
+    sequence: usize,
+    /// The node whose logits give its next token.
+    node: usize,
+    drawn: usize,
+    sampler: Sampler,
+    bytes: Vec<u8>,
+}
+
+impl<'a> Plan<'a> {
+    pub(super) fn new(llama: &Llama, requests: &'a [GenerateRequest]) -> Result<Self, Error> {
+        let mut paths = Vec::new();
+        for (request, GenerateRequest { prompt, max_tokens, .. }) in requests.iter().enumerate() {
+            let tokens = llama.tokens(prompt);
+            let wanted_from = (tokens.len().checked_sub(1))
+                .ok_or_else(|| Error::Backend("a prompt has no tokens".into()))?;
+            paths.push(Path { request, tokens, wanted_from, growth: (*max_tokens).max(1) });
+        }
+        // Each pass reads all the weights, so more texts at once outweigh the wider attention.
+        let limits = Limits { preferred_tokens: llama.limits.tokens, ..llama.limits };
+        Ok(Self { requests, batches: llama.plan(&paths, limits)?, paths })
+    }
+
+    pub(super) fn cost(&self) -> usize {
+        // The last token drawn is never evaluated.
+        let drawn: usize = self.paths.iter().map(|path| path.growth - 1).sum();
+        drawn + self.batches.iter().map(|batch| batch.nodes.len()).sum::<usize>()
+    }
+
+    pub(super) fn run(self, llama: &mut Llama) -> Result<Vec<Generated>, Error> {
+        let blank = Generated { text: String::new(), finished: false, tokens: 0 };
+        let mut results = vec![blank; self.requests.len()];
+        for batch in &self.batches {
+            llama.evaluate_afresh(&batch.nodes)?;
+            let mut drafts = Vec::new();
+            for placed in &batch.placed {
+                let request = &self.requests[placed.path];
+                results[placed.path].tokens = placed.new_tokens;
+                drafts.push(Draft {
+                    request: placed.path,
+                    sequence: placed.sequence,
+                    node: placed.wanted[0],
+                    drawn: 0,
+                    sampler: Sampler::new(request.seed, request.temperature),
+                    bytes: Vec::new(),
+                });
+            }
+            while !drafts.is_empty() {
+                let (mut nodes, mut open) = (Vec::new(), Vec::new());
+                for mut draft in drafts {
+                    let result = &mut results[draft.request];
+                    if let Some(node) = self.extend(llama, &mut draft, result)? {
+                        draft.node = nodes.len();
+                        nodes.push(node);
+                        open.push(draft);
+                    }
+                }
+                if !nodes.is_empty() {
+                    llama.evaluate(&nodes)?;
+                }
+                drafts = open;
+            }
+        }
+        Ok(results)
+    }
+
+    /// Draws a draft's next token, and returns its node unless the text is over.
+    fn extend(
+        &self,
+        llama: &Llama,
+        draft: &mut Draft,
+        result: &mut Generated,
+    ) -> Result<Option<Node>, Error> {
+        let (request, path) = (&self.requests[draft.request], &self.paths[draft.request]);
+        let vocab = llama.loaded.borrow_owner().vocab();
+        let token = draft.sampler.draw(llama.logits(draft.node), &llama.tokenizer.unspeakable)?;
+        let ended = vocab.is_eog(LlamaToken(token));
+        if !ended {
+            draft.bytes.extend(vocab.token_to_piece(LlamaToken(token), false, None));
+        }
+        draft.drawn += 1;
+        let text = String::from_utf8_lossy(&draft.bytes);
+        let stop = text.find(request.stop);
+        result.finished = ended || stop.is_some();
+        if result.finished || draft.drawn == path.growth {
+            result.text = text[..stop.unwrap_or(text.len())].to_owned();
+            return Ok(None);
+        }
+        result.tokens += 1;
+        let position = path.tokens.len() + draft.drawn - 1;
+        Ok(Some(Node { token, position, sequences: draft.sequence..draft.sequence + 1, wanted: true }))
+    }
+}

@@ -1,0 +1,181 @@
+//! A GGUF model run in this process by llama.cpp.
+
+mod backend;
+mod generate;
+mod score;
+mod tokenizer;
+
+use std::num::NonZeroU32;
+use std::path::Path;
+use std::sync::Arc;
+
+use llama_cpp_2::context::LlamaContext;
+use llama_cpp_2::context::params::LlamaContextParams;
+use llama_cpp_2::llama_batch::LlamaBatch;
+use llama_cpp_2::model::LlamaModel;
+use llama_cpp_2::model::params::LlamaModelParams;
+use llama_cpp_2::token::LlamaToken;
+use llama_cpp_2::vocab::VocabType;
+use sha2::{Digest, Sha256};
+
+use self::tokenizer::Tokenizer;
+use crate::prefix_tree::{self, Batch, Limits, Node};
+use crate::source::{self, Source};
+use crate::{
+    Error, GenerateRequest, Generated, LanguageModel, ModelInfo, Progress, Prompt, ScoreRequest,
+    Scored, convert, files,
+};
+
+/// The tokens that one batch can hold, and so the longest prompt.
+const CONTEXT: usize = 4096;
+const PREFERRED_TOKENS: usize = 384;
+/// The tokens of one pass through the model.
+const PASS: usize = 256;
+/// llama.cpp's own maximum.
+const SEQUENCES: usize = 256;
+
+self_cell::self_cell! {
+    struct Loaded {
+        owner: LlamaModel,
+        #[covariant]
+        dependent: LlamaContext,
+    }
+}
+
+pub struct Llama {
+    loaded: Loaded,
+    tokenizer: Tokenizer,
+    limits: Limits,
+    longest_prompt: usize,
+    info: ModelInfo,
+    progress: Arc<dyn Progress>,
+}
+
+impl Llama {
+    pub fn load(reference: &str, threads: usize, progress: Arc<dyn Progress>) -> Result<Self, Error> {
+        let backend = backend::start()?;
+        let (path, sha256, origin) = match source::locate(reference, progress.as_ref())? {
+            Source::Gguf(path) => {
+                check_magic(&path)?;
+                (path.clone(), files::hash(Sha256::new(), &path)?, path)
+            }
+            Source::Checkpoint(folder, quantization) => {
+                let (path, sha256) = convert::converted(&folder, quantization, progress.as_ref())?;
+                (path, sha256, folder)
+            }
+        };
+        let damaged = |problem: String| Error::damaged(&origin, problem);
+        let params = LlamaModelParams::default();
+        let model = backend::explained(|| LlamaModel::load_from_file(backend, &path, &params))
+            .map_err(damaged)?;
+        let is_causal = model.meta_val_str("general.architecture").is_ok_and(|name| {
+            model.meta_val_str(&format!("{name}.attention.causal")).as_deref() != Ok("false")
+        });
+        if !is_causal || !matches!(model.vocab().vocab_type(), VocabType::BPE | VocabType::SPM) {
+            return Err(damaged("it is not a model that continues text".into()));
+        }
+        let tokenizer = Tokenizer::new(&model).map_err(damaged)?;
+        // A recurrent layer has one state for a sequence, so its prompts cannot branch.
+        let sequences = if model.is_recurrent() || model.is_hybrid() { 1 } else { SEQUENCES };
+        let limits = Limits { preferred_tokens: PREFERRED_TOKENS, tokens: CONTEXT, sequences };
+        let longest_prompt = CONTEXT.min(model.n_ctx_train() as usize);
+        let info = ModelInfo { reference: reference.into(), sha256, parameters: model.n_params() };
+
+        let params = LlamaContextParams::default()
+            .with_n_ctx(NonZeroU32::new(CONTEXT as u32))
+            .with_n_batch(CONTEXT as u32)
+            .with_n_ubatch(PASS as u32)
+            .with_n_seq_max(sequences as u32)
+            .with_kv_unified(true)
+            .with_n_threads(threads as i32)
+            .with_n_threads_batch(threads as i32)
+            // On a CPU, flash attention sums a lone token's cache in one chunk for each thread, so
+            // its results would depend on the thread count.
+            .with_flash_attention_policy(llama_cpp_sys_2::LLAMA_FLASH_ATTN_TYPE_DISABLED);
+        let loaded = Loaded::try_new(model, |model| {
+            backend::explained(|| model.new_context(backend, params)).map_err(Error::Backend)
+        })?;
+        Ok(Self { loaded, tokenizer, limits, longest_prompt, info, progress })
+    }
+
+    /// The tokens that the model is given for a prompt.
+    pub fn tokens(&self, prompt: &Prompt) -> Vec<i32> {
+        self.encode(prompt, &[""]).concat()
+    }
+
+    fn encode(&self, prompt: &Prompt, endings: &[&str]) -> Vec<Vec<prefix_tree::Token>> {
+        self.tokenizer.encode(self.loaded.borrow_owner(), prompt, endings)
+    }
+
+    fn plan(&self, paths: &[prefix_tree::Path], limits: Limits) -> Result<Vec<Batch>, Error> {
+        let longest = paths.iter().map(|path| path.tokens.len() + path.growth).max();
+        match longest.filter(|&tokens| tokens > self.longest_prompt) {
+            Some(tokens) => Err(Error::PromptTooLong { tokens, limit: self.longest_prompt }),
+            None => Ok(prefix_tree::plan(paths, limits)),
+        }
+    }
+
+    /// Evaluates a tree in an empty cache.
+    fn evaluate_afresh(&mut self, nodes: &[Node]) -> Result<(), Error> {
+        self.loaded.with_dependent_mut(|_, context| context.clear_kv_cache());
+        self.evaluate(nodes)
+    }
+
+    /// Afterwards, `logits(i)` is there for each wanted `nodes[i]`.
+    fn evaluate(&mut self, nodes: &[Node]) -> Result<(), Error> {
+        if self.progress.cancelled() {
+            return Err(Error::Cancelled);
+        }
+        let mut batch = LlamaBatch::new(nodes.len(), self.limits.sequences as i32);
+        for node in nodes {
+            let sequences: Vec<i32> = node.sequences.clone().map(|id| id as i32).collect();
+            let added = batch.add(LlamaToken(node.token), node.position as i32, &sequences, node.wanted);
+            added.map_err(|error| Error::Backend(error.to_string()))?;
+        }
+        let decode = || self.loaded.with_dependent_mut(|_, context| context.decode(&mut batch));
+        backend::explained(decode).map_err(Error::Backend)?;
+        self.progress.evaluated(nodes.len());
+        Ok(())
+    }
+
+    fn logits(&self, node: usize) -> &[f32] {
+        self.loaded.borrow_dependent().get_logits_ith(node as i32)
+    }
+}
+
+fn check_magic(path: &Path) -> Result<(), Error> {
+    let mut magic = Vec::new();
+    let read = std::fs::File::open(path)
+        .and_then(|file| std::io::Read::read_to_end(&mut std::io::Read::take(file, 4), &mut magic));
+    read.map_err(Error::io("read", path))?;
+    match magic.as_slice() {
+        b"GGUF" => Ok(()),
+        _ => Err(Error::damaged(path, "it is not a GGUF file (for a checkpoint, name its folder)")),
+    }
+}
+
+impl LanguageModel for Llama {
+    fn info(&self) -> &ModelInfo {
+        &self.info
+    }
+
+    fn render(&self, prompt: &Prompt) -> String {
+        self.tokenizer.format.render(prompt)
+    }
+
+    fn score(&mut self, requests: &[ScoreRequest]) -> Result<Vec<Scored>, Error> {
+        score::Plan::new(self, requests)?.run(self)
+    }
+
+    fn score_cost(&self, requests: &[ScoreRequest]) -> Result<usize, Error> {
+        Ok(score::Plan::new(self, requests)?.cost())
+    }
+
+    fn generate(&mut self, requests: &[GenerateRequest]) -> Result<Vec<Generated>, Error> {
+        generate::Plan::new(self, requests)?.run(self)
+    }
+
+    fn generate_cost(&self, requests: &[GenerateRequest]) -> Result<usize, Error> {
+        Ok(generate::Plan::new(self, requests)?.cost())
+    }
+}

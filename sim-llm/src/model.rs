@@ -1,0 +1,94 @@
+//! What callers need of any model.
+
+use serde::Serialize;
+
+use crate::Error;
+
+/// One exchange in the model's own chat format. All three parts are plain text: nothing in them is
+/// read as a control token.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Prompt {
+    pub system: String,
+    pub user: String,
+    /// The start of the model's reply, which it continues.
+    pub begun: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct ScoreRequest {
+    pub prompt: Prompt,
+    /// Continuations of the prompt, each with any space that it needs in front.
+    pub options: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Scored {
+    /// The log-probability of each option's tokens, summed.
+    pub logprobs: Vec<f32>,
+    /// This request's share of the tokens evaluated.
+    pub tokens: usize,
+}
+
+#[derive(Clone, Debug)]
+pub struct GenerateRequest {
+    pub prompt: Prompt,
+    pub max_tokens: usize,
+    /// Generation ends before the first of these.
+    pub stop: &'static [char],
+    pub temperature: f32,
+    pub seed: u64,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Generated {
+    pub text: String,
+    /// False if `max_tokens` cut it short.
+    pub finished: bool,
+    /// This request's share of the tokens evaluated.
+    pub tokens: usize,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct ModelInfo {
+    /// What the user named.
+    pub reference: String,
+    /// Of the GGUF file that ran.
+    pub sha256: String,
+    pub parameters: u64,
+}
+
+/// Results depend only on the list of requests in the call: nothing is kept between calls.
+pub trait LanguageModel: Send {
+    fn info(&self) -> &ModelInfo;
+
+    /// The prompt as the model sees it.
+    fn render(&self, prompt: &Prompt) -> String;
+
+    fn score(&mut self, requests: &[ScoreRequest]) -> Result<Vec<Scored>, Error>;
+
+    /// Exactly the tokens that [`score`](Self::score) would evaluate.
+    fn score_cost(&self, requests: &[ScoreRequest]) -> Result<usize, Error>;
+
+    fn generate(&mut self, requests: &[GenerateRequest]) -> Result<Vec<Generated>, Error>;
+
+    /// The most tokens that [`generate`](Self::generate) could evaluate.
+    fn generate_cost(&self, requests: &[GenerateRequest]) -> Result<usize, Error>;
+}
+
+/// Hears about slow work, and may stop it.
+pub trait Progress: Send + Sync {
+    /// `done` of the `total` bytes of a download or conversion are behind us.
+    fn bytes(&self, _task: &str, _done: u64, _total: u64) {}
+
+    /// The model has evaluated this many more tokens.
+    fn evaluated(&self, _tokens: usize) {}
+
+    fn cancelled(&self) -> bool {
+        false
+    }
+}
+
+/// A [`Progress`] that ignores everything.
+pub struct Quiet;
+
+impl Progress for Quiet {}
