@@ -1,0 +1,42 @@
+//! How agents answer: prompts, calibration, the minds, the student and its budget.
+//!
+//! [`RulesMind`] uses a world's own weights. [`ModelMind`] asks a language model: always, or within
+//! a budget with a student answering the rest. [`probe`] tests what moves a model's answers.
+
+mod budget;
+mod calibration;
+mod features;
+mod lessons;
+mod model_mind;
+mod oracle;
+mod probe;
+mod prompt;
+mod rehearsal;
+mod rules;
+mod speech;
+mod student;
+mod subject;
+
+pub use budget::Budget;
+pub use model_mind::{MindSnapshot, ModelMind, Settings};
+pub use probe::{Finding, PASSING_SHIFT, probe};
+pub use rehearsal::Rehearsal;
+pub use rules::RulesMind;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Model(#[from] sim_llm::Error),
+    #[error(
+        "the question `{0}` never came up in a rehearsal of this world, so there are no cases to \
+         calibrate it on; set `mind.calibrate = false`, or make it more common"
+    )]
+    NoCases(String),
+    #[error("`{question}` reached only {found} agents in a rehearsal, and the probe needs {needed}")]
+    TooFewAgents { question: String, found: usize, needed: usize },
+    #[error(
+        "the prompts of `{question}` have {found} cues, memories and attribute values, and the \
+         student's limit is {limit}"
+    )]
+    TooManyFeatures { question: String, found: usize, limit: usize },
+}

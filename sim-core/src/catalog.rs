@@ -1,6 +1,6 @@
 //! A world's vocabulary: the names and sentences behind every id. It never changes during a run.
 
-use crate::{CueId, EventKindId, QuestionId, Template};
+use crate::{CueId, EventKindId, MemoryKindId, QuestionId, Template};
 
 #[derive(Clone, Debug, Default)]
 pub struct Catalog {
@@ -112,4 +112,20 @@ pub struct Voice {
     pub scene: Template,
     /// For each option, what the script says before the spoken words.
     pub directions: Vec<Template>,
+}
+
+/// An author's claim about a choice, such as "exhausted raises rest".
+#[derive(Clone, Debug)]
+pub struct Expectation {
+    pub claim: String,
+    pub question: QuestionId,
+    pub factor: Factor,
+    pub option: usize,
+    pub raises: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Factor {
+    Cue(CueId),
+    Memory(MemoryKindId),
 }

@@ -43,6 +43,12 @@ pub enum Change {
 }
 
 impl Society {
+    /// Applies changes that make up the starting state, and so are not logged.
+    pub fn prepare(&mut self, changes: Vec<Change>) {
+        let unlogged = &mut TickLog::default();
+        changes.into_iter().for_each(|change| self.apply(change, unlogged));
+    }
+
     pub(crate) fn apply(&mut self, change: Change, log: &mut TickLog) {
         match change {
             Change::Stat { agent, stat, edit } => {

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use bevy_ecs::entity::Entity;
 use bevy_ecs::query::QueryState;
 use bevy_ecs::world::{Mut, World};
-use rayon::prelude::*;
 
 use crate::agent::{Picks, Stats};
 use crate::{Agent, AgentId, Catalog, Memories, Network, People, Persona, Tie};
@@ -73,11 +72,6 @@ impl Society {
     /// Every agent, in id order.
     pub fn agents(&self) -> impl ExactSizeIterator<Item = Agent<'_>> + Clone {
         (0..self.population()).map(|index| self.agent(index.into()))
-    }
-
-    /// Every agent, in parallel. Collecting keeps id order.
-    pub fn par_agents(&self) -> impl IndexedParallelIterator<Item = Agent<'_>> {
-        (0..self.population()).into_par_iter().with_min_len(64).map(|index| self.agent(index.into()))
     }
 
     pub(crate) fn agent_mut(

@@ -33,7 +33,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         let results: Vec<_> = if requests.iter().all(|request| request.options.is_empty()) {
             let continuation = |(seed, request): (u64, ScoreRequest)| GenerateRequest {
                 prompt: request.prompt,
-                max_tokens: 32,
+                max_tokens: 40,
+                enough_tokens: 12,
                 stop: &['"', '\n'],
                 temperature: 0.8,
                 seed,

@@ -33,6 +33,8 @@ pub struct Scored {
 pub struct GenerateRequest {
     pub prompt: Prompt,
     pub max_tokens: usize,
+    /// Once it has this many tokens, generation ends with the sentence.
+    pub enough_tokens: usize,
     /// Generation ends before the first of these.
     pub stop: &'static [char],
     pub temperature: f32,

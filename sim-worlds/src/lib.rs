@@ -1,0 +1,17 @@
+//! World files: their format, their expressions, and the mechanisms that they configure.
+//!
+//! [`WorldText`] is the file as written. [`World::load`] checks and compiles it, and
+//! [`World::start`] gives an engine at tick 0.
+
+mod blocks;
+mod compile;
+mod diagnostics;
+mod expr;
+mod file;
+mod text;
+mod world;
+
+pub use diagnostics::LoadError;
+pub use file::{MindKind, PromptForm};
+pub use text::{BUILT_IN, WorldText};
+pub use world::{MindSettings, World};

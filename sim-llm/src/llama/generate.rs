@@ -99,7 +99,8 @@ impl<'a> Plan<'a> {
         draft.drawn += 1;
         let text = String::from_utf8_lossy(&draft.bytes);
         let stop = text.find(request.stop);
-        result.finished = ended || stop.is_some();
+        let is_enough = draft.drawn >= request.enough_tokens && ends_sentence(&text);
+        result.finished = ended || stop.is_some() || is_enough;
         if result.finished || draft.drawn == path.growth {
             result.text = text[..stop.unwrap_or(text.len())].to_owned();
             return Ok(None);
@@ -107,5 +108,14 @@ impl<'a> Plan<'a> {
         result.tokens += 1;
         let position = path.tokens.len() + draft.drawn - 1;
         Ok(Some(Node { token, position, sequences: draft.sequence..draft.sequence + 1, wanted: true }))
+    }
+}
+
+/// A full stop after a number or a title, as in "Mr.", is not an end.
+fn ends_sentence(text: &str) -> bool {
+    let last_word = text.rsplit(' ').next().unwrap_or_default();
+    match last_word.strip_suffix('.') {
+        Some(word) => word.ends_with(char::is_lowercase) && !["Mr", "Mrs", "Ms", "Dr", "St"].contains(&word),
+        None => text.ends_with(['!', '?']),
     }
 }

@@ -1,0 +1,63 @@
+//! From a model's scores to an agent's probabilities:
+//!
+//! `p(option) ∝ base(option) · exp((logp(option) − offset(option)) / temperature)`
+//!
+//! The offset is the mean over a fixed panel, never over the live batch, which would erase
+//! whatever moves everyone at once.
+
+use serde::{Deserialize, Serialize};
+use sim_core::{Question, QuestionKind, Shares};
+
+use crate::rules::normalised;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Calibration {
+    /// What is added to each option's tempered score.
+    shifts: Vec<f32>,
+    temperature: f32,
+}
+
+impl Calibration {
+    /// The model's own distribution, with no base rates.
+    pub(crate) fn off(kind: &QuestionKind) -> Self {
+        Self { shifts: vec![0.0; kind.options.len()], temperature: kind.temperature as f32 }
+    }
+
+    pub(crate) fn from_panel(kind: &QuestionKind, panel: &[Shares]) -> Self {
+        let shifts = kind.options.iter().enumerate().map(|(index, option)| {
+            let offset = panel.iter().map(|scores| f64::from(scores[index])).sum::<f64>() / panel.len() as f64;
+            (libm::log(option.base) - offset / kind.temperature) as f32
+        });
+        Self { shifts: shifts.collect(), temperature: kind.temperature as f32 }
+    }
+
+    /// `scores` has one entry for each of the question's situations.
+    pub(crate) fn probs(&self, kind: &QuestionKind, question: &Question, scores: &[Shares]) -> Shares {
+        softmax(if kind.among_people {
+            scores.iter().map(|scores| self.log_odds(scores, 0)).collect()
+        } else {
+            question.legal.iter().map(|option| self.logit(&scores[0], option)).collect()
+        })
+    }
+
+    /// Of one option against all the others.
+    pub(crate) fn log_odds(&self, scores: &[f32], option: usize) -> f32 {
+        let others = (0..scores.len()).filter(|&other| other != option).map(|other| self.logit(scores, other));
+        let top = others.clone().fold(f32::NEG_INFINITY, f32::max);
+        self.logit(scores, option) - top - libm::logf(others.map(|logit| libm::expf(logit - top)).sum())
+    }
+
+    fn logit(&self, scores: &[f32], option: usize) -> f32 {
+        scores[option] / self.temperature + self.shifts[option]
+    }
+}
+
+fn softmax(mut logits: Shares) -> Shares {
+    let top = logits.iter().copied().fold(f32::NEG_INFINITY, f32::max);
+    logits.iter_mut().for_each(|logit| *logit = libm::expf(*logit - top));
+    normalised(logits)
+}
+
+pub(crate) fn total_variation(a: &[f32], b: &[f32]) -> f32 {
+    a.iter().zip(b).map(|(a, b)| (a - b).abs()).sum::<f32>() / 2.0
+}

@@ -1,0 +1,103 @@
+//! Tests an author's expectations: the same agents' full prompts, with and without one cue or
+//! memory.
+
+use std::collections::BTreeSet;
+
+use sim_core::{Catalog, Expectation, Factor, Memory, QuestionId, QuestionKind, Situation};
+use sim_llm::LanguageModel;
+
+use crate::calibration::Calibration;
+use crate::oracle::Oracle;
+use crate::rehearsal::Case;
+use crate::subject::{Classroom, Subject};
+use crate::{Error, Rehearsal, Settings};
+
+/// The median shift in log-odds, the expected way, at which an expectation passes.
+pub const PASSING_SHIFT: f32 = 0.2;
+
+pub struct Finding {
+    /// For each agent, the change in the option's log-odds when the cue or memory is added.
+    pub shifts: Vec<f32>,
+    pub median: f32,
+    pub passed: bool,
+}
+
+/// One finding for each expectation. `panels` is the rehearsal that a run would calibrate on, and
+/// `subjects` the one that the `agents` are drawn from.
+pub fn probe(
+    catalog: &Catalog,
+    expectations: &[Expectation],
+    [panels, subjects]: [&Rehearsal; 2],
+    agents: usize,
+    model: Box<dyn LanguageModel>,
+    settings: &Settings,
+) -> Result<Vec<Finding>, Error> {
+    let room = Classroom { catalog, rehearsal: panels, settings };
+    let mut oracle = Oracle { model, next_call: 0 };
+    let mut findings = Vec::new();
+    for group in expectations.chunk_by(|a, b| a.question == b.question) {
+        let (id, kind) = (group[0].question, catalog.question(group[0].question));
+        let cases = distinct_agents(subjects, id, kind, agents)?;
+        // Between two options, offsets and base rates cancel out of a shift.
+        let calibration = if settings.calibrate && kind.options.len() > 2 {
+            Subject::new(room, id)?.open(room, &mut oracle, &mut Vec::new())?.0.calibration
+        } else {
+            Calibration::off(kind)
+        };
+        let wording = room.wording(id, &subjects.people);
+        let mut requests = Vec::new();
+        for expectation in group {
+            for case in &cases {
+                let pair = contrast(catalog, kind, case, expectation.factor, subjects.people.len());
+                requests.extend(pair.map(|situation| wording.choice(case.agent, &situation)));
+            }
+        }
+        let scores = oracle.model.score(&requests)?;
+        for (expectation, scores) in group.iter().zip(scores.chunks(2 * agents)) {
+            let log_odds = |scored: &sim_llm::Scored| calibration.log_odds(&scored.logprobs, expectation.option);
+            let shifts: Vec<f32> = scores.chunks(2).map(|pair| log_odds(&pair[1]) - log_odds(&pair[0])).collect();
+            let mut sorted = shifts.clone();
+            sorted.sort_by(f32::total_cmp);
+            let median = sorted[(agents - 1) / 2].midpoint(sorted[agents / 2]);
+            let passed = (if expectation.raises { median } else { -median }) >= PASSING_SHIFT;
+            findings.push(Finding { shifts, median, passed });
+        }
+    }
+    Ok(findings)
+}
+
+fn distinct_agents<'a>(
+    rehearsal: &'a Rehearsal,
+    id: QuestionId,
+    kind: &QuestionKind,
+    needed: usize,
+) -> Result<Vec<&'a Case>, Error> {
+    let mut seen = BTreeSet::new();
+    let cases: Vec<&Case> = rehearsal.cases(id).iter().filter(|case| seen.insert(case.agent)).take(needed).collect();
+    if cases.len() < needed {
+        return Err(Error::TooFewAgents { question: kind.name.clone(), found: cases.len(), needed });
+    }
+    Ok(cases)
+}
+
+/// The case's situation without the factor, then with it. Neither has the cue's rivals in its group.
+fn contrast(catalog: &Catalog, kind: &QuestionKind, case: &Case, factor: Factor, people: usize) -> [Situation; 2] {
+    let mut without = case.situation.clone();
+    let with = match factor {
+        Factor::Cue(cue) => {
+            let group = |cue: sim_core::CueId| catalog.cues[cue.index()].group;
+            without.cues.retain(|held| *held != cue && (group(cue).is_none() || group(*held) != group(cue)));
+            let cues = kind.cues.iter().filter(|&&other| other == cue || without.cues.contains(&other));
+            Situation { cues: cues.copied().collect(), ..without.clone() }
+        }
+        Factor::Memory(memory) => {
+            without.memories.retain(|held| held.kind != memory);
+            without.memories.truncate(kind.recall - 1);
+            let about = without.other.or(Some(((case.agent.index() + 1) % people).into()));
+            let mut with = without.clone();
+            with.memories.push(Memory { tick: 0, kind: memory, about, quote: None });
+            with
+        }
+    };
+    [without, with]
+}

@@ -1,0 +1,75 @@
+//! Puts a situation into words. Nothing else in a run does, and only for the model.
+
+use sim_core::{
+    AgentId, Catalog, LineRequest, People, QuestionKind, Situation, Template, Voice,
+};
+use sim_llm::{Prompt, ScoreRequest};
+
+pub(crate) struct Wording<'a> {
+    pub(crate) catalog: &'a Catalog,
+    pub(crate) kind: &'a QuestionKind,
+    pub(crate) people: &'a dyn People,
+    /// Ask plainly and list the options, rather than begin the answer for the model.
+    pub(crate) chat: bool,
+}
+
+impl Wording<'_> {
+    /// Small models heed most what comes last, and what they seem to have said themselves. So the
+    /// biography and memories are background in the user's turn, and the cues begin the reply.
+    pub(crate) fn choice(&self, agent: AgentId, situation: &Situation) -> ScoreRequest {
+        let fill = |template| self.fill(template, agent, situation.other);
+        let (background, cues) = (self.background(agent, situation), self.cues(agent, situation));
+        let texts = self.kind.options.iter().map(|option| option.text.clone());
+        let (user, begun, options) = if self.chat {
+            let options: Vec<String> = texts.collect();
+            let menu = format!("Answer with just one of: {}.", options.join(", "));
+            (join([background, cues, fill(&self.kind.ask), menu]), String::new(), options)
+        } else {
+            let begun = join([cues, fill(&self.kind.lead)]);
+            let space = if begun.is_empty() { "" } else { " " };
+            let options = texts.map(|text| format!("{space}{text}")).collect();
+            (join([background, fill(&self.kind.ask)]), begun, options)
+        };
+        ScoreRequest { prompt: Prompt { system: self.catalog.setting.clone(), user, begun }, options }
+    }
+
+    /// A script to continue, since small models swap speakers in a chat role.
+    pub(crate) fn line(&self, voice: &Voice, request: &LineRequest) -> Prompt {
+        let LineRequest { agent, situation, said, .. } = request;
+        let direction = |speaker: AgentId, option: usize| {
+            let listener = if speaker == *agent { situation.other } else { Some(*agent) };
+            let name = self.people.persona(speaker).first_name();
+            format!("{name} ({}): \"", self.fill(&voice.directions[option], speaker, listener))
+        };
+        let earlier = said.iter().map(|said| format!("{}{}\"\n", direction(said.speaker, said.option), said.text));
+        // The script has this conversation's words already.
+        let mut situation = situation.clone();
+        situation.memories.retain(|memory| said.iter().all(|said| memory.quote.as_ref() != Some(&said.text)));
+        let scene = self.fill(&voice.scene, *agent, situation.other);
+        Prompt {
+            system: self.catalog.setting.clone(),
+            user: join([self.background(*agent, &situation), self.cues(*agent, &situation), scene]),
+            begun: earlier.chain([direction(*agent, request.option)]).collect(),
+        }
+    }
+
+    fn background(&self, agent: AgentId, situation: &Situation) -> String {
+        let memories = situation.memories.iter().map(|memory| memory.text(self.catalog, self.people, agent));
+        join([self.fill(&self.kind.persona, agent, situation.other)].into_iter().chain(memories))
+    }
+
+    fn cues(&self, agent: AgentId, situation: &Situation) -> String {
+        let cues = situation.cues.iter().map(|cue| &self.catalog.cues[cue.index()].text);
+        join(cues.map(|text| self.fill(text, agent, situation.other)))
+    }
+
+    fn fill(&self, template: &Template, agent: AgentId, other: Option<AgentId>) -> String {
+        let other = other.map(|other| self.people.persona(other));
+        template.fill(self.catalog, self.people.persona(agent), other)
+    }
+}
+
+fn join(parts: impl IntoIterator<Item = String>) -> String {
+    let parts: Vec<String> = parts.into_iter().collect();
+    parts.iter().map(|part| part.trim()).filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" ")
+}

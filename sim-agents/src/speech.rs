@@ -1,0 +1,116 @@
+//! Words for conversations' moves.
+
+use rand::RngExt;
+use sim_core::{CallId, CallPurpose, Dice, Line, LineRequest, Purpose, Round, Voice};
+use sim_llm::{GenerateRequest, Generated};
+
+use crate::Error;
+use crate::budget::{Purse, Purses, affordable};
+use crate::oracle::{Errand, Oracle};
+use crate::prompt::Wording;
+
+const MAX_TOKENS: usize = 40;
+/// After this many tokens, a line ends with its sentence.
+const ENOUGH_TOKENS: usize = 12;
+const TEMPERATURE: f32 = 0.8;
+const STOP: &[char] = &['"', '“', '”', '\n'];
+
+/// How many conversations the purse saves up for, so that they are generated as a batch.
+const BATCH: usize = 2;
+
+pub(crate) struct Speaker<'a> {
+    pub(crate) wording: Wording<'a>,
+    pub(crate) voice: &'a Voice,
+    pub(crate) seed: u64,
+    pub(crate) focal: &'a [sim_core::AgentId],
+}
+
+impl Speaker<'_> {
+    /// Voices every request, or with `purses` as many as they pay for.
+    pub(crate) fn speak(
+        &self,
+        oracle: &mut Oracle,
+        mut purses: Option<&mut Purses>,
+        round: Round<'_>,
+        requests: &[LineRequest],
+    ) -> Result<Vec<Option<Line>>, Error> {
+        let dice = Dice::new(self.seed, Purpose::new("speech").and(&self.wording.kind.name), round.tick);
+        let dice = dice.round(round.number);
+        let mut chosen: Vec<usize> = (0..requests.len()).collect();
+        if let Some(purses) = purses.as_deref_mut().filter(|_| round.number == 0) {
+            chosen = self.start(oracle, purses, dice, requests)?;
+        }
+        let mut batch: Vec<_> = chosen.iter().map(|&index| self.request(dice, &requests[index])).collect();
+        if let Some(purses) = purses.as_deref_mut() {
+            let cost = |count| oracle.model.generate_cost(&batch[..count]);
+            batch.truncate(affordable(batch.len(), purses.balance(Purse::Speech), cost)?);
+        }
+
+        let subjects: Vec<_> = chosen.iter().map(|&at| (requests[at].agent, requests[at].decision)).collect();
+        let errand = Errand { calls: round.calls, question: round.kind, purpose: CallPurpose::Speech, subjects: &subjects };
+        let reply = oracle.generate(&batch, errand)?;
+        if let Some(purses) = purses {
+            purses.spend(Purse::Speech, reply.tokens);
+        }
+        let mut lines = vec![None; requests.len()];
+        for ((index, generated), call) in chosen.into_iter().zip(&reply.results).zip(reply.first.0..) {
+            lines[index] = spoken(generated).map(|text| Line { text: text.into(), call: Some(CallId(call)) });
+        }
+        Ok(lines)
+    }
+
+    /// The conversations to voice: as many as the purse should see to their end, those of focal
+    /// agents first and the rest at random.
+    fn start(&self, oracle: &Oracle, purses: &mut Purses, dice: Dice, requests: &[LineRequest]) -> Result<Vec<usize>, Error> {
+        let Some(longest) = requests.iter().max_by_key(|request| request.turns_left) else {
+            return Ok(Vec::new());
+        };
+        let turns = longest.turns_left as usize + 1;
+        let opening = oracle.model.generate_cost(&[self.request(dice, longest)])?;
+        // Each later prompt repeats the lines before it.
+        let whole = turns * opening + turns * (turns - 1) / 2 * (MAX_TOKENS / 2);
+        let count = purses.balance(Purse::Speech) / whole.max(1);
+        let is_focal = |request: &LineRequest| {
+            self.focal.contains(&request.agent) || request.situation.other.is_some_and(|other| self.focal.contains(&other))
+        };
+        if count == 0 || (count < BATCH && !purses.is_closing() && !requests.iter().any(is_focal)) {
+            return Ok(Vec::new());
+        }
+        let mut order: Vec<usize> = (0..requests.len()).collect();
+        let mut stream = dice.stream();
+        order.sort_by_cached_key(|&index| (!is_focal(&requests[index]), stream.random::<u64>()));
+        order.truncate(count);
+        Ok(order)
+    }
+
+    fn request(&self, dice: Dice, request: &LineRequest) -> GenerateRequest {
+        GenerateRequest {
+            prompt: self.wording.line(self.voice, request),
+            max_tokens: MAX_TOKENS,
+            enough_tokens: ENOUGH_TOKENS,
+            stop: STOP,
+            temperature: TEMPERATURE,
+            seed: dice.agent(request.agent).stream().random(),
+        }
+    }
+}
+
+/// What counts as said. A line that was cut short keeps its whole sentences, if it has any.
+fn spoken(generated: &Generated) -> Option<&str> {
+    let text = generated.text.trim();
+    let last_end = text.rfind(['.', '!', '?']).filter(|_| !generated.finished);
+    Some(last_end.map_or(text, |end| &text[..=end])).filter(|text| text.chars().any(char::is_alphanumeric))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_cut_line_loses_its_fragment_and_an_empty_one_is_unvoiced() {
+        let spoken = |text: &str, finished| spoken(&Generated { text: text.into(), finished, tokens: 0 }).map(String::from);
+        assert_eq!(spoken(" Hello. And then", false).unwrap(), "Hello.");
+        assert_eq!(spoken("Hello. Bye", true).unwrap(), "Hello. Bye");
+        assert_eq!(spoken(" ... ", true), None);
+    }
+}

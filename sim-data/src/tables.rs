@@ -1,0 +1,196 @@
+//! The columns of each table. `docs/tables.md` says what they mean.
+
+use arrow_array::RecordBatch;
+use arrow_schema::ArrowError;
+use sim_core::{
+    Agent, Answer, AttributeKind, CallId, CallResult, DecisionId, Question, QuestionKind, Society,
+    TickLog,
+};
+
+use crate::columns::Columns;
+
+pub const TABLES: [&str; 10] = [
+    "agents", "decisions", "calls", "events", "utterances", "states", "ties", "memories", "rewards",
+    "metrics",
+];
+
+pub(crate) type Rows = Result<RecordBatch, ArrowError>;
+
+/// A tick, as the tables see it.
+#[derive(Clone, Copy)]
+pub(crate) struct Moment<'a> {
+    pub(crate) log: &'a TickLog,
+    pub(crate) society: &'a Society,
+    /// Whether `states` and `ties` get rows.
+    pub(crate) sampled: bool,
+}
+
+/// What makes each of [`TABLES`].
+pub(crate) const BUILDERS: [fn(Moment<'_>) -> Rows; 10] =
+    [agents, decisions, calls, events, utterances, states, ties, memories, rewards, metrics];
+
+fn everyone(society: &Society, wanted: bool) -> Vec<Agent<'_>> {
+    if wanted { society.agents().collect() } else { Vec::new() }
+}
+
+fn agents(Moment { log, society, .. }: Moment<'_>) -> Rows {
+    let rows = everyone(society, log.tick == 0);
+    let mut columns =
+        Columns::of(&rows).add("agent", |a| a.id).add("name", |a| &a.persona.name).add("arrived", |_| log.tick);
+    for (index, attribute) in society.catalog().attributes.iter().enumerate() {
+        let (name, value) = (&attribute.name, |agent: &Agent| agent.persona.attributes[index]);
+        columns = match &attribute.kind {
+            AttributeKind::Category(values) => columns.add(name, |a| &values[value(a) as usize]),
+            AttributeKind::Number { integer: true, .. } => columns.add(name, |a| value(a) as i64),
+            AttributeKind::Number { .. } => columns.add(name, value),
+        };
+    }
+    columns.finish()
+}
+
+struct Decision<'a> {
+    id: DecisionId,
+    kind: &'a QuestionKind,
+    question: &'a Question,
+    answer: &'a Answer,
+    pick: usize,
+    /// Of the situation that the pick was judged in.
+    situation: usize,
+}
+
+fn decisions(Moment { log, society, .. }: Moment<'_>) -> Rows {
+    let catalog = society.catalog();
+    let mut rows = Vec::new();
+    for round in &log.decisions {
+        let kind = catalog.question(round.kind);
+        let each = round.questions.iter().zip(&round.answers).zip(&round.picks).zip(round.first.0..);
+        rows.extend(each.map(|(((question, answer), &pick), id)| {
+            Decision { id: DecisionId(id), kind, question, answer, pick, situation: question.situation_index(pick) }
+        }));
+    }
+    fn label<'a>(society: &'a Society, row: &Decision<'a>, alternative: usize) -> &'a str {
+        match row.question.situations.get(alternative).and_then(|situation| situation.other) {
+            Some(person) if row.kind.among_people => &society.agent(person).persona.name,
+            _ => &row.kind.options[row.question.option(alternative)].name,
+        }
+    }
+    Columns::of(&rows)
+        .add("decision", |d| d.id)
+        .add("tick", |_| log.tick)
+        .add("agent", |d| d.question.agent)
+        .add("question", |d| &d.kind.name)
+        .add("choice", |d| label(society, d, d.pick))
+        .add("other", |d| d.question.situations[d.situation].other)
+        .add("propensity", |d| d.answer.probs[d.pick])
+        .add("source", |d| d.answer.source.name())
+        .list("options", |d| Some((0..d.question.alternatives()).map(|at| label(society, d, at))))
+        .list("probs", |d| Some(d.answer.probs.iter().copied()))
+        .list("candidates", |d| d.kind.among_people.then(|| d.question.situations.iter().map(|s| s.other)))
+        .list("cues", |d| Some(d.question.situations[d.situation].cues.iter().map(|c| &catalog.cues[c.index()].name)))
+        .list("memories", |d| {
+            let memories = d.question.situations[d.situation].memories.iter();
+            Some(memories.map(|memory| &catalog.memories[memory.kind.index()].name))
+        })
+        .add("call", |d| d.answer.call.map(|first| CallId(first.0 + d.situation as u64)))
+        .finish()
+}
+
+fn calls(Moment { log, society, .. }: Moment<'_>) -> Rows {
+    fn scores(result: &CallResult) -> Option<&[f32]> {
+        if let CallResult::Scores(scores) = result { Some(scores) } else { None }
+    }
+    let catalog = society.catalog();
+    Columns::of(&log.calls)
+        .add("call", |c| c.id)
+        .add("tick", |_| log.tick)
+        .add("purpose", |c| c.purpose.name())
+        .add("question", |c| &catalog.question(c.question).name)
+        .add("agent", |c| c.subject.map(|(agent, _)| agent))
+        .add("decision", |c| c.subject.map(|(_, decision)| decision))
+        .add("prompt", |c| &c.prompt)
+        .list("options", |c| scores(&c.result).map(|_| catalog.question(c.question).options.iter().map(|o| &o.name)))
+        .list("logprobs", |c| Some(scores(&c.result)?.iter().copied()))
+        .add("text", |c| if let CallResult::Text(text) = &c.result { Some(text) } else { None })
+        .add("tokens", |c| c.tokens)
+        .list("student_probs", |c| Some(c.audit.as_ref()?.student_probs.iter().copied()))
+        .add("student_error", |c| c.audit.as_ref().map(|audit| audit.student_error))
+        .add("average_error", |c| c.audit.as_ref().map(|audit| audit.average_error))
+        .finish()
+}
+
+fn events(Moment { log, society, .. }: Moment<'_>) -> Rows {
+    Columns::of(&log.events)
+        .add("tick", |_| log.tick)
+        .add("kind", |e| &society.catalog().events[e.kind.index()])
+        .add("actor", |e| e.actor)
+        .add("target", |e| e.target)
+        .add("amount", |e| e.amount)
+        .add("decision", |e| e.decision)
+        .finish()
+}
+
+fn utterances(Moment { log, society, .. }: Moment<'_>) -> Rows {
+    Columns::of(&log.utterances)
+        .add("tick", |_| log.tick)
+        .add("conversation", |u| u.conversation)
+        .add("turn", |u| u.turn)
+        .add("speaker", |u| u.speaker)
+        .add("listener", |u| u.listener)
+        .add("move", |u| &society.catalog().question(u.question).options[u.option].name)
+        .add("text", |u| u.line.as_ref().map(|line| &*line.text))
+        .add("decision", |u| u.decision)
+        .add("call", |u| u.line.as_ref().and_then(|line| line.call))
+        .finish()
+}
+
+fn states(Moment { log, society, sampled }: Moment<'_>) -> Rows {
+    let rows = everyone(society, sampled);
+    let mut columns = Columns::of(&rows).add("tick", |_| log.tick).add("agent", |a| a.id);
+    for (index, stat) in society.catalog().stats.iter().enumerate() {
+        columns = columns.add(&stat.name, |a| a.stats[index]);
+    }
+    columns.finish()
+}
+
+fn ties(Moment { log, society, sampled }: Moment<'_>) -> Rows {
+    let held = |agent: Agent| society.network().ties_of(agent.id).into_iter().map(move |(other, tie)| (agent.id, other, tie));
+    let rows: Vec<_> = everyone(society, sampled).into_iter().flat_map(held).collect();
+    Columns::of(&rows)
+        .add("tick", |_| log.tick)
+        .add("agent", |t| t.0)
+        .add("other", |t| t.1)
+        .add("kind", |t| &society.catalog().tie_kinds[t.2.kind.index()])
+        .add("affection", |t| t.2.affection)
+        .add("respect", |t| t.2.respect)
+        .finish()
+}
+
+fn memories(Moment { log, society, .. }: Moment<'_>) -> Rows {
+    let catalog = society.catalog();
+    Columns::of(&log.memories)
+        .add("tick", |_| log.tick)
+        .add("agent", |m| m.agent)
+        .add("kind", |m| &catalog.memories[m.memory.kind.index()].name)
+        .add("about", |m| m.memory.about)
+        .add("importance", |m| catalog.memories[m.memory.kind.index()].importance)
+        .add("text", |m| m.memory.text(catalog, society, m.agent))
+        .add("quote", |m| m.memory.quote.as_deref())
+        .finish()
+}
+
+fn rewards(Moment { log, society, .. }: Moment<'_>) -> Rows {
+    Columns::of(&log.rewards)
+        .add("tick", |_| log.tick)
+        .add("agent", |r| r.agent)
+        .add("name", |r| &society.catalog().rewards[r.name.index()])
+        .add("value", |r| r.value)
+        .finish()
+}
+
+fn metrics(Moment { log, society, .. }: Moment<'_>) -> Rows {
+    Columns::of(&log.metrics)
+        .add("tick", |_| log.tick)
+        .add("name", |m| &society.catalog().metrics[m.name.index()])
+        .add("value", |m| m.value)
+        .finish()
+}

@@ -1,0 +1,66 @@
+//! Distinct names for any number of people.
+
+use std::collections::{HashMap, HashSet};
+
+use rand::RngExt;
+use sim_core::Stream;
+use toml::Spanned;
+
+use crate::compile::Compiler;
+use crate::file::{self, Text};
+
+pub(super) struct Roster {
+    first: Vec<String>,
+    last: Vec<String>,
+}
+
+impl Roster {
+    pub(super) fn compile(compiler: &mut Compiler<'_>, file: &file::Population) -> Self {
+        let roster = Self {
+            first: distinct(compiler, &file.first_names),
+            last: distinct(compiler, &file.last_names),
+        };
+        for name in file.first_names.get_ref() {
+            let is_one_word = !name.get_ref().contains(char::is_whitespace);
+            compiler.diagnostics.require(is_one_word, name.span(), "a first name is one word");
+        }
+        roster
+    }
+
+    /// Each pair of a first and a last name is used once, in a shuffled order, and then again with
+    /// middle initials. A person's name does not depend on how many come after.
+    pub(super) fn names(&self, count: usize, mut stream: Stream) -> Vec<String> {
+        let pairs = self.first.len() * self.last.len();
+        let mut moved = HashMap::new();
+        let shuffled: Vec<usize> = (0..count.min(pairs))
+            .map(|place| {
+                let from = stream.random_range(place as u64..pairs as u64) as usize;
+                let displaced = *moved.get(&place).unwrap_or(&place);
+                moved.insert(from, displaced).unwrap_or(from)
+            })
+            .collect();
+        let name = |person: usize| {
+            let pair = shuffled[person % pairs];
+            let mut name = self.first[pair % self.first.len()].clone();
+            let mut repeat = person / pairs;
+            while repeat > 0 {
+                name.extend([' ', char::from(b'A' + ((repeat - 1) % 26) as u8), '.']);
+                repeat = (repeat - 1) / 26;
+            }
+            format!("{name} {}", self.last[pair / self.first.len()])
+        };
+        (0..count).map(name).collect()
+    }
+}
+
+/// A list of texts, none of them blank or repeated.
+pub(super) fn distinct(compiler: &mut Compiler<'_>, list: &Spanned<Vec<Text>>) -> Vec<String> {
+    let diagnostics = &mut compiler.diagnostics;
+    diagnostics.require(!list.get_ref().is_empty(), list.span(), "this list cannot be empty");
+    let mut seen = HashSet::new();
+    for text in list.get_ref() {
+        diagnostics.require(!text.get_ref().trim().is_empty(), text.span(), "this cannot be blank");
+        diagnostics.require(seen.insert(text.get_ref()), text.span(), "this is in the list twice");
+    }
+    list.get_ref().iter().map(|text| text.get_ref().clone()).collect()
+}

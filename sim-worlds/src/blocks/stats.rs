@@ -1,0 +1,78 @@
+//! `[stats]`: where each number starts, and how it drifts.
+
+use sim_core::{Change, Dice, Edit, Mechanism, Purpose, Society, Stat, StatId, Tick, TickError};
+
+use super::Moment;
+use crate::compile::Compiler;
+use crate::expr::{Context, Expr, Fault};
+use crate::file::{self, Named};
+
+/// The bound of a stat that has none, so that no sum of effects overflows.
+const UNBOUNDED: f64 = 1e300;
+
+/// Makes the stats' names known, before any expression is compiled.
+pub(crate) fn declare(compiler: &mut Compiler<'_>, stats: &Named<file::Stat>) {
+    for (name, stat) in compiler.entries(stats) {
+        compiler.claim(name);
+        let (min, max) = (stat.min.unwrap_or(-UNBOUNDED), stat.max.unwrap_or(UNBOUNDED));
+        let is_range = -UNBOUNDED <= min && min <= max && max <= UNBOUNDED;
+        compiler.diagnostics.require(is_range, name.span(), "`min` and `max` must be finite, and in that order");
+        compiler.names.add_stat(name.get_ref(), compiler.catalog.stats.len().into());
+        compiler.catalog.stats.push(Stat { name: name.get_ref().clone(), min, max });
+    }
+}
+
+/// An expression for each of some stats, with dice of its own.
+pub(crate) struct PerStat(Vec<(StatId, Purpose, Expr)>);
+
+impl PerStat {
+    pub(crate) fn starts(compiler: &mut Compiler<'_>, stats: &Named<file::Stat>) -> Self {
+        Self::compile(compiler, stats, "start", Context::DICE, |stat| Some(&stat.start))
+    }
+
+    pub(crate) fn drifts(compiler: &mut Compiler<'_>, stats: &Named<file::Stat>) -> Self {
+        Self::compile(compiler, stats, "drift", Context::DICE | Context::STATE, |stat| stat.drift.as_ref())
+    }
+
+    fn compile(
+        compiler: &mut Compiler<'_>,
+        stats: &Named<file::Stat>,
+        purpose: &str,
+        context: Context,
+        code: fn(&file::Stat) -> Option<&file::Code>,
+    ) -> Self {
+        let each = stats.iter().enumerate().filter_map(|(id, (name, stat))| {
+            let expr = compiler.number(code(stat)?, context);
+            Some((id.into(), Purpose::new(purpose).and(name.get_ref()), expr))
+        });
+        Self(each.collect())
+    }
+
+    /// The changes that set or add each expression, for everyone.
+    pub(crate) fn changes(
+        &self,
+        society: &Society,
+        tick: u32,
+        dice: impl Fn(Purpose) -> Dice,
+        edit: fn(f64) -> Edit,
+    ) -> Result<Vec<Change>, Fault> {
+        let mut changes = Vec::new();
+        for (stat, purpose, expr) in &self.0 {
+            changes.extend(Moment { society, tick, dice: dice(*purpose) }.for_everyone(|scope, out| {
+                out.push(Change::Stat { agent: scope.me.id, stat: *stat, edit: edit(expr.value(scope)?) });
+                Ok(())
+            })?);
+        }
+        Ok(changes)
+    }
+}
+
+pub(crate) struct Drift(pub(crate) PerStat);
+
+impl Mechanism for Drift {
+    fn run(&self, tick: &mut Tick<'_>) -> Result<(), TickError> {
+        let changes = self.0.changes(tick.society(), tick.now(), |purpose| tick.dice(purpose), Edit::Add)?;
+        tick.apply(changes);
+        Ok(())
+    }
+}

@@ -1,0 +1,132 @@
+//! What every block needs to compile its part of the file. An error is recorded and a harmless
+//! stand-in returned, so that one pass finds them all.
+
+use std::ops::RangeInclusive;
+
+use sim_core::{Catalog, EventKindId, Template};
+
+use crate::diagnostics::{Diagnostics, Span};
+use crate::expr::{Context, Effect, Expr, Names, SyntaxError, Type, parse_sentence};
+use crate::file::{Code, Count, Named, Number, Text};
+
+/// The most entries in any one table of a world: its stats, its cues, and so on.
+const MAX_ENTRIES: usize = 1000;
+const MAX_NAME: usize = 64;
+
+pub(crate) struct Compiler<'a> {
+    pub(crate) diagnostics: Diagnostics<'a>,
+    pub(crate) catalog: Catalog,
+    pub(crate) names: Names,
+    /// Each cue's condition, by id.
+    pub(crate) cues: Vec<Expr>,
+    /// The options of every conversation.
+    pub(crate) moves: Vec<String>,
+    pub(crate) persona: Template,
+}
+
+impl Compiler<'_> {
+    pub(crate) fn number(&mut self, code: &Code, context: Context) -> Expr {
+        self.expr(code, &Type::Number, context)
+    }
+
+    pub(crate) fn condition(&mut self, code: &Code, context: Context) -> Expr {
+        self.expr(code, &Type::Truth, context)
+    }
+
+    /// A condition that always holds if it is left out.
+    pub(crate) fn when(&mut self, code: &Option<Code>, context: Context) -> Expr {
+        code.as_ref().map_or(Expr::constant(1.0), |code| self.condition(code, context))
+    }
+
+    pub(crate) fn effects(&mut self, effects: &[Text], context: Context) -> Vec<Effect> {
+        let parse = |text: &Text| {
+            let place = self.diagnostics.place(&text.span());
+            let effect = Effect::parse(text.get_ref(), &self.names, context, place);
+            let effect = self.reported(effect, text.span(), text.get_ref())?;
+            let memory = effect.memory().and_then(|kind| self.catalog.memories.get(kind.index()));
+            if let Some(memory) = memory.filter(|memory| memory.text.mentions_other())
+                && let Some(reason) = context.lacks(Context::OTHER)
+            {
+                self.diagnostics.error(text.span(), format!("the memory `{}` {reason}", memory.name));
+            }
+            Some(effect)
+        };
+        effects.iter().filter_map(parse).collect()
+    }
+
+    pub(crate) fn sentence(&mut self, text: &Text, context: Context) -> Template {
+        let template = parse_sentence(text.get_ref(), &self.catalog.attributes, context);
+        self.reported(template, text.span(), text.get_ref()).unwrap_or_default()
+    }
+
+    pub(crate) fn count(&mut self, count: &Count, range: RangeInclusive<u32>) -> u32 {
+        let (value, (low, high)) = (*count.get_ref(), range.clone().into_inner());
+        self.diagnostics.require(range.contains(&value), count.span(), format!("this must be from {low} to {high}"));
+        value.clamp(low, high)
+    }
+
+    pub(crate) fn count_or(&mut self, count: &Option<Count>, default: u32, range: RangeInclusive<u32>) -> u32 {
+        count.as_ref().map_or(default, |count| self.count(count, range))
+    }
+
+    pub(crate) fn bounded(&mut self, number: &Number, range: RangeInclusive<f64>) -> f64 {
+        let (value, (low, high)) = (*number.get_ref(), range.clone().into_inner());
+        let message = format!("this must be from {low} to {high}");
+        if self.diagnostics.require(range.contains(&value), number.span(), message) { value } else { low }
+    }
+
+    pub(crate) fn bounded_or(&mut self, number: &Option<Number>, default: f64, range: RangeInclusive<f64>) -> f64 {
+        number.as_ref().map_or(default, |number| self.bounded(number, range))
+    }
+
+    /// A table's entries, once their number and names are checked.
+    pub(crate) fn entries<'t, T>(&mut self, table: &'t Named<T>) -> Vec<(&'t Text, &'t T)> {
+        if let Some((extra, _)) = table.get_index(MAX_ENTRIES) {
+            self.diagnostics.error(extra.span(), format!("a table may have at most {MAX_ENTRIES} entries"));
+        }
+        let entries: Vec<_> = table.iter().take(MAX_ENTRIES).collect();
+        for (name, _) in &entries {
+            self.check_name(name);
+        }
+        entries
+    }
+
+    pub(crate) fn check_name(&mut self, name: &Text) {
+        let text = name.get_ref();
+        let is_name = text.len() <= MAX_NAME
+            && text.starts_with(char::is_alphabetic)
+            && text.chars().all(|c| c.is_alphanumeric() || c == '_');
+        let message = format!("a name is up to {MAX_NAME} letters, digits and `_`, and starts with a letter");
+        self.diagnostics.require(is_name, name.span(), message);
+        self.diagnostics.require(text != "none", name.span(), "`none` is a reserved word");
+    }
+
+    /// Checks that a name which expressions will use is free.
+    pub(crate) fn claim(&mut self, name: &Text) {
+        if let Some(objection) = self.names.objection(name.get_ref()) {
+            self.diagnostics.error(name.span(), objection);
+        }
+    }
+
+    pub(crate) fn event_kind(&mut self, name: &str) -> EventKindId {
+        let events = &mut self.catalog.events;
+        let index = events.iter().position(|known| known == name).unwrap_or_else(|| {
+            events.push(name.into());
+            events.len() - 1
+        });
+        index.into()
+    }
+
+    fn expr(&mut self, code: &Code, wanted: &Type, context: Context) -> Expr {
+        let (text, place) = (&code.get_ref().0, self.diagnostics.place(&code.span()));
+        let expr = Expr::parse(text, wanted, &self.names, context, place);
+        self.reported(expr, code.span(), text).unwrap_or(Expr::constant(1.0))
+    }
+
+    fn reported<T>(&mut self, result: Result<T, SyntaxError>, span: Span, text: &str) -> Option<T> {
+        let report = |error: SyntaxError| {
+            self.diagnostics.error(self.diagnostics.within(span, text, error.span), error.message);
+        };
+        result.map_err(report).ok()
+    }
+}

@@ -1,0 +1,116 @@
+//! Effects: `energy -= 10`, `other.tie.affection += 3 if friend`, `remember('quarrelled')`.
+
+use std::sync::Arc;
+
+use sim_core::{Change, DecisionId, Edit, Feeling, Memory, MemoryKindId, StatId, Who};
+
+use super::lexer::Token;
+use super::names::Meaning;
+use super::parser::Parser;
+use super::{Context, Expr, Fault, Names, Scope, SyntaxError, TieField, Type, Variable};
+use crate::diagnostics::Span;
+
+pub(crate) struct Effect {
+    /// Whose stat, tie or memory it changes.
+    who: Who,
+    action: Action,
+    condition: Option<Expr>,
+}
+
+enum Action {
+    Assign(Target, fn(f64) -> Edit, Expr),
+    Remember(MemoryKindId),
+}
+
+#[derive(Clone, Copy)]
+enum Target {
+    Stat(StatId),
+    Tie(Feeling),
+}
+
+/// What brought an effect about.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Cause<'a> {
+    pub(crate) decision: Option<DecisionId>,
+    /// The words that the model gave the move, which its memories keep.
+    pub(crate) quote: Option<&'a Arc<str>>,
+}
+
+impl Effect {
+    pub(crate) fn parse(
+        text: &str,
+        names: &Names,
+        context: Context,
+        place: Arc<str>,
+    ) -> Result<Self, SyntaxError> {
+        let mut parser = Parser::new(text, names, context, place)?;
+        let (who, action) = match parser.next() {
+            (Token::Word("remember"), _) => (Who::Me, Action::Remember(parser.memory_argument()?.0)),
+            (Token::Word(name @ "other.remember"), span) => {
+                parser.need(Context::OTHER, name, &span)?;
+                (Who::Other, Action::Remember(parser.memory_argument()?.0))
+            }
+            (Token::Word(name), span) => {
+                let (who, target) = target(&mut parser, name, span)?;
+                let edit: fn(f64) -> Edit = match parser.next() {
+                    (Token::Symbol("+="), _) => Edit::Add,
+                    (Token::Symbol("-="), _) => |amount| Edit::Add(-amount),
+                    (Token::Symbol("="), _) => Edit::Set,
+                    (_, span) => return SyntaxError::at(span, "`+=`, `-=` or `=` was expected here"),
+                };
+                (who, Action::Assign(target, edit, parser.expr(&Type::Number)?))
+            }
+            (_, span) => return SyntaxError::at(span, "an effect starts with what it changes"),
+        };
+        let condition = parser.take(Token::Word("if")).then(|| parser.expr(&Type::Truth)).transpose()?;
+        parser.end().map(|()| Self { who, action, condition })
+    }
+
+    pub(crate) fn memory(&self) -> Option<MemoryKindId> {
+        match self.action {
+            Action::Remember(kind) => Some(kind),
+            Action::Assign(..) => None,
+        }
+    }
+
+    pub(crate) fn change(&self, scope: &mut Scope<'_>, cause: Cause<'_>) -> Result<Option<Change>, Fault> {
+        if let Some(condition) = &self.condition
+            && !condition.holds(scope)?
+        {
+            return Ok(None);
+        }
+        let agent = scope.who(self.who).id;
+        let counterpart = if self.who == Who::Me { scope.other } else { Some(scope.me) };
+        let counterpart = counterpart.map(|other| other.id);
+        Ok(match &self.action {
+            Action::Remember(kind) => {
+                let quote = cause.quote.cloned();
+                let memory = Memory { tick: scope.tick, kind: *kind, about: counterpart, quote };
+                Some(Change::Remember { agent, memory })
+            }
+            Action::Assign(target, edit, value) => {
+                let (edit, cause) = (edit(value.value(scope)?), cause.decision);
+                match *target {
+                    Target::Stat(stat) => Some(Change::Stat { agent, stat, edit }),
+                    Target::Tie(feeling) => {
+                        counterpart.map(|other| Change::Feel { agent, other, feeling, edit, cause })
+                    }
+                }
+            }
+        })
+    }
+}
+
+fn target(parser: &mut Parser<'_>, name: &str, span: Span) -> Result<(Who, Target), SyntaxError> {
+    let meaning = parser.names.meaning(name).or_else(|message| SyntaxError::at(span.clone(), message))?;
+    if let Meaning::Variable(variable, _, needs) = meaning {
+        parser.need(*needs, name, &span)?;
+        match *variable {
+            Variable::Stat(who, stat) => return Ok((who, Target::Stat(stat))),
+            Variable::Tie(who, TieField::Affection) => return Ok((who, Target::Tie(Feeling::Affection))),
+            Variable::Tie(who, TieField::Respect) => return Ok((who, Target::Tie(Feeling::Respect))),
+            _ => {}
+        }
+    }
+    SyntaxError::at(span, format!("`{name}` cannot be changed; only stats, affection and respect can"))
+}

@@ -1,0 +1,66 @@
+use super::SyntaxError;
+use crate::diagnostics::Span;
+
+const MAX_LENGTH: usize = 2000;
+
+/// Longer ones first, so that `<=` is not read as `<`.
+const SYMBOLS: [&str; 17] =
+    ["==", "!=", "<=", ">=", "+=", "-=", "<", ">", "=", "+", "-", "*", "/", "%", "(", ")", ","];
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Token<'a> {
+    Number(f64),
+    /// A name, perhaps dotted, or a word of the language.
+    Word(&'a str),
+    Quoted(&'a str),
+    Symbol(&'static str),
+    End,
+}
+
+/// The last token is always [`Token::End`].
+pub(super) fn lex(text: &str) -> Result<Vec<(Token<'_>, Span)>, SyntaxError> {
+    if text.len() > MAX_LENGTH {
+        return SyntaxError::at(0..0, format!("an expression may have at most {MAX_LENGTH} characters"));
+    }
+    let mut tokens = Vec::new();
+    let mut rest = text.trim_start();
+    while let Some(first) = rest.chars().next() {
+        let start = text.len() - rest.len();
+        let word_end = |from: usize| {
+            let is_part = |c: char| c.is_alphanumeric() || c == '_' || c == '.';
+            rest[from..].find(|c| !is_part(c)).map_or(rest.len(), |at| from + at)
+        };
+        let (token, length) = if first.is_ascii_digit() || first == '.' {
+            let mut end = word_end(0);
+            if rest[..end].ends_with(['e', 'E']) && rest[end..].starts_with(['+', '-']) {
+                end = word_end(end + 1);
+            }
+            match rest[..end].parse::<f64>() {
+                Ok(number) if number.is_finite() => (Token::Number(number), end),
+                _ => return SyntaxError::at(start..start + end, "this is not a number"),
+            }
+        } else if first.is_alphabetic() || first == '_' {
+            (Token::Word(&rest[..word_end(0)]), word_end(0))
+        } else if first == '\'' || first == '"' {
+            let Some(length) = rest[1..].find(first) else {
+                return SyntaxError::at(start..text.len(), "this quote is never closed");
+            };
+            (Token::Quoted(&rest[1..=length]), length + 2)
+        } else if let Some(symbol) = SYMBOLS.into_iter().find(|symbol| rest.starts_with(symbol)) {
+            (Token::Symbol(symbol), symbol.len())
+        } else {
+            let hint = match first {
+                '&' => "; write `and`",
+                '|' => "; write `or`",
+                '!' => "; write `not`",
+                '^' => "; write `pow(a, b)`",
+                _ => "",
+            };
+            return SyntaxError::at(start..start + first.len_utf8(), format!("`{first}` has no meaning here{hint}"));
+        };
+        tokens.push((token, start..start + length));
+        rest = rest[length..].trim_start();
+    }
+    tokens.push((Token::End, text.len()..text.len()));
+    Ok(tokens)
+}

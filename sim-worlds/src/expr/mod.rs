@@ -1,0 +1,130 @@
+//! The expression language: conditions, weights and effects. Text is lexed, then parsed, resolved
+//! and type-checked in one pass into a tree that is evaluated without looking up any name.
+
+mod effect;
+mod eval;
+mod lexer;
+mod names;
+mod parser;
+mod sentence;
+
+use std::sync::Arc;
+
+use sim_core::{AttributeId, MemoryKindId, QuestionId, StatId, Who};
+
+pub(crate) use self::effect::{Cause, Effect};
+pub(crate) use self::eval::{Fault, Scope};
+pub(crate) use self::names::{Context, Names};
+pub(crate) use self::sentence::parse_sentence;
+use crate::diagnostics::Span;
+
+/// What is wrong with an expression, and where in its text.
+#[derive(Debug)]
+pub(crate) struct SyntaxError {
+    pub(crate) span: Span,
+    pub(crate) message: String,
+}
+
+impl SyntaxError {
+    fn at<T>(span: Span, message: impl Into<String>) -> Result<T, Self> {
+        Err(Self { span, message: message.into() })
+    }
+}
+
+/// Every value is an `f64` once checked: truth is 0 or 1, and a name is its index.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Type {
+    Number,
+    Truth,
+    /// One of these names.
+    OneOf(Arc<[String]>),
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Expr {
+    node: Arc<Node>,
+    /// The size of the tree, with any cues that it names written out.
+    size: usize,
+    /// What it needs of its context.
+    needs: Context,
+    /// `FILE:LINE`.
+    place: Arc<str>,
+}
+
+impl Expr {
+    pub(crate) fn constant(value: f64) -> Self {
+        Self { node: Arc::new(Node::Constant(value)), size: 1, needs: Context::NONE, place: "".into() }
+    }
+
+    pub(crate) fn needs(&self) -> Context {
+        self.needs
+    }
+}
+
+#[derive(Debug)]
+enum Node {
+    Constant(f64),
+    Variable(Variable),
+    /// A cue's condition.
+    Shared(Arc<Node>),
+    Binary(Operator, Box<[Node; 2]>),
+    Call(Function, Box<[Node]>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Variable {
+    Tick,
+    Turn,
+    Heard,
+    Amount,
+    Attribute(Who, AttributeId),
+    Stat(Who, StatId),
+    Pick(Who, QuestionId),
+    Ties(Who),
+    /// Of the tie that this one holds to the other.
+    Tie(Who, TieField),
+    /// About the other, where there is one.
+    Remembers(MemoryKindId),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum TieField {
+    Exists,
+    Kind,
+    Affection,
+    Respect,
+    Idle,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Operator {
+    Or,
+    And,
+    Equal,
+    Unequal,
+    Less,
+    AtMost,
+    Greater,
+    AtLeast,
+    Add,
+    Subtract,
+    Multiply,
+    Divide,
+    Modulo,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Function {
+    If,
+    Min,
+    Max,
+    Clamp,
+    Abs,
+    Floor,
+    Exp,
+    Log,
+    Pow,
+    Uniform,
+    Normal,
+    Chance,
+}

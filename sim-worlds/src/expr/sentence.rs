@@ -1,0 +1,43 @@
+//! Sentences with slots, such as `I dislike {other.first_name}.`
+
+use sim_core::{Attribute, Field, Piece, Template, Who};
+
+use super::{Context, SyntaxError};
+use crate::diagnostics::unknown;
+
+pub(crate) fn parse_sentence(
+    text: &str,
+    attributes: &[Attribute],
+    context: Context,
+) -> Result<Template, SyntaxError> {
+    let mut pieces = Vec::new();
+    let mut at = 0;
+    while let Some(open) = text[at..].find(['{', '}']).map(|found| at + found) {
+        let rest = &text[open..];
+        if rest.starts_with("{{") || rest.starts_with("}}") {
+            pieces.push(Piece::Text(text[at..=open].into()));
+            at = open + 2;
+            continue;
+        }
+        let Some(length) = rest.find('}').filter(|&length| length > 0) else {
+            return SyntaxError::at(open..open + 1, "this brace has no partner; double it to keep it as text");
+        };
+        let (slot, span) = (rest[1..length].trim(), open..open + length + 1);
+        let (who, name) = slot.strip_prefix("other.").map_or((Who::Me, slot), |name| (Who::Other, name));
+        let names = attributes.iter().map(|attribute| attribute.name.as_str());
+        let field = match (name, names.clone().position(|known| known == name)) {
+            ("name", _) => Field::Name,
+            ("first_name", _) => Field::FirstName,
+            (_, Some(index)) => Field::Attribute(index.into()),
+            ("other", _) => return SyntaxError::at(span, "write `{other.name}` or `{other.first_name}`"),
+            _ => return SyntaxError::at(span, unknown("attribute", name, names.chain(["name", "first_name"]))),
+        };
+        if let Some(reason) = context.lacks(Context::OTHER).filter(|_| who == Who::Other) {
+            return SyntaxError::at(span, format!("`{slot}` {reason}"));
+        }
+        pieces.extend([Piece::Text(text[at..open].into()), Piece::Slot(who, field)]);
+        at = span.end;
+    }
+    pieces.push(Piece::Text(text[at..].into()));
+    Ok(Template(pieces))
+}

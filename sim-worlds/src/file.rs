@@ -1,0 +1,260 @@
+//! The world file's format, as it is written. `docs/worlds.md` describes each key.
+
+use std::fmt;
+use std::str::FromStr;
+
+use indexmap::IndexMap;
+use serde::de::{self, Deserializer, Visitor};
+use serde::{Deserialize, Serialize};
+use toml::Spanned;
+
+pub(crate) type Text = Spanned<String>;
+pub(crate) type Number = Spanned<f64>;
+pub(crate) type Count = Spanned<u32>;
+pub(crate) type Code = Spanned<Source>;
+/// Tables by name, in the order of the file.
+pub(crate) type Named<T> = IndexMap<Text, T>;
+
+/// An expression. A plain number or truth value needs no quotes.
+pub(crate) struct Source(pub(crate) String);
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct WorldFile {
+    #[serde(rename = "format")]
+    _checked_beforehand: de::IgnoredAny,
+    pub(crate) name: Text,
+    pub(crate) ticks: Count,
+    #[serde(default)]
+    pub(crate) setting: String,
+    pub(crate) sample_every: Option<Count>,
+    #[serde(default)]
+    pub(crate) mind: Mind,
+    pub(crate) population: Population,
+    pub(crate) network: Option<Network>,
+    #[serde(default)]
+    pub(crate) stats: Named<Stat>,
+    #[serde(default)]
+    pub(crate) cues: Named<Cue>,
+    #[serde(default)]
+    pub(crate) memory: Memory,
+    #[serde(default)]
+    pub(crate) events: Named<Event>,
+    #[serde(default)]
+    pub(crate) choices: Named<Question>,
+    #[serde(default)]
+    pub(crate) encounters: Named<Encounter>,
+    #[serde(default)]
+    pub(crate) rewards: Named<Measure>,
+    #[serde(default)]
+    pub(crate) metrics: Named<Measure>,
+    #[serde(default)]
+    pub(crate) expect: Named<Vec<Text>>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum MindKind {
+    #[default]
+    Hybrid,
+    Model,
+    Rules,
+}
+
+impl FromStr for MindKind {
+    type Err = de::value::Error;
+
+    fn from_str(name: &str) -> Result<Self, Self::Err> {
+        Self::deserialize(de::value::StrDeserializer::new(name))
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum PromptForm {
+    #[default]
+    Continuation,
+    Chat,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub(crate) struct Mind {
+    pub(crate) kind: MindKind,
+    pub(crate) model: Option<String>,
+    pub(crate) budget: Option<u64>,
+    pub(crate) focal: Vec<Count>,
+    pub(crate) form: PromptForm,
+    pub(crate) calibrate: Option<bool>,
+    pub(crate) panel: Option<Count>,
+    pub(crate) speech: Option<Number>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Population {
+    pub(crate) size: Count,
+    pub(crate) first_names: Spanned<Vec<Text>>,
+    pub(crate) last_names: Spanned<Vec<Text>>,
+    pub(crate) persona: Text,
+    #[serde(default)]
+    pub(crate) attributes: Named<Attribute>,
+    #[serde(default)]
+    pub(crate) correlations: Named<Named<Number>>,
+}
+
+/// `values`; or `mean` and `sd`; or `min` and `max` alone.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Attribute {
+    pub(crate) values: Option<Spanned<Vec<Text>>>,
+    pub(crate) weights: Option<Spanned<Vec<f64>>>,
+    pub(crate) mean: Option<f64>,
+    pub(crate) sd: Option<f64>,
+    pub(crate) min: Option<f64>,
+    pub(crate) max: Option<f64>,
+    pub(crate) integer: Option<bool>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Network {
+    pub(crate) degree: Count,
+    pub(crate) rewiring: Number,
+    pub(crate) max_ties: Count,
+    pub(crate) affection: Code,
+    pub(crate) respect: Code,
+    pub(crate) affection_drift: Option<Code>,
+    pub(crate) respect_drift: Option<Code>,
+    pub(crate) ends_when: Option<Code>,
+    pub(crate) kinds: Option<Spanned<Named<Code>>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Stat {
+    pub(crate) start: Code,
+    pub(crate) min: Option<f64>,
+    pub(crate) max: Option<f64>,
+    pub(crate) drift: Option<Code>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Cue {
+    pub(crate) when: Code,
+    pub(crate) text: Text,
+    pub(crate) group: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub(crate) struct Memory {
+    pub(crate) capacity: Option<Count>,
+    pub(crate) half_life: Option<Number>,
+    pub(crate) kinds: Named<MemoryKind>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct MemoryKind {
+    pub(crate) text: Text,
+    pub(crate) importance: Number,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Event {
+    pub(crate) when: Code,
+    pub(crate) amount: Option<Code>,
+    #[serde(default)]
+    pub(crate) effects: Vec<Text>,
+}
+
+/// A solo choice or a step of an encounter. Loading refuses the keys that its role has no use for.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Question {
+    pub(crate) name: Option<Text>,
+    pub(crate) when: Option<Code>,
+    pub(crate) persona: Option<Text>,
+    pub(crate) ask: Text,
+    pub(crate) lead: Text,
+    #[serde(default)]
+    pub(crate) cues: Vec<Text>,
+    pub(crate) recall: Option<Count>,
+    pub(crate) temperature: Option<Number>,
+    pub(crate) options: Spanned<Named<Choice>>,
+    pub(crate) known: Option<Count>,
+    pub(crate) strangers: Option<Count>,
+    pub(crate) turns: Option<Count>,
+    pub(crate) scene: Option<Text>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Choice {
+    pub(crate) text: Text,
+    pub(crate) base: Option<Number>,
+    pub(crate) weight: Option<Code>,
+    pub(crate) when: Option<Code>,
+    pub(crate) amount: Option<Code>,
+    #[serde(default)]
+    pub(crate) effects: Vec<Text>,
+    pub(crate) ends: Option<Spanned<bool>>,
+    pub(crate) direction: Option<Text>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Encounter {
+    pub(crate) seek: Question,
+    pub(crate) accept: Option<Question>,
+    pub(crate) talk: Option<Question>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Measure {
+    pub(crate) value: Code,
+    pub(crate) when: Option<Code>,
+    pub(crate) every: Option<Count>,
+}
+
+impl<'de> Deserialize<'de> for Source {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Scalar;
+
+        impl Visitor<'_> for Scalar {
+            type Value = Source;
+
+            fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+                formatter.write_str("a number, or an expression in quotes")
+            }
+
+            fn visit_str<E>(self, value: &str) -> Result<Source, E> {
+                Ok(Source(value.into()))
+            }
+
+            fn visit_bool<E>(self, value: bool) -> Result<Source, E> {
+                Ok(Source(value.to_string()))
+            }
+
+            fn visit_i64<E>(self, value: i64) -> Result<Source, E> {
+                Ok(Source(value.to_string()))
+            }
+
+            fn visit_f64<E>(self, value: f64) -> Result<Source, E> {
+                Ok(Source(value.to_string()))
+            }
+        }
+
+        deserializer.deserialize_any(Scalar)
+    }
+}
+
+impl Question {
+    pub(crate) fn option_names(&self) -> Vec<String> {
+        self.options.get_ref().keys().map(|name| name.get_ref().clone()).collect()
+    }
+}

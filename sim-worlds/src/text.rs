@@ -1,0 +1,112 @@
+//! A world file's text: read from disk or built in, and edited by `--set`.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use encoding_rs::{Encoding, WINDOWS_1252};
+use toml_edit::{DocumentMut, Item, Key, Table, Value};
+
+use crate::LoadError;
+use crate::diagnostics::Diagnostics;
+
+/// The worlds in the binary, by name.
+pub const BUILT_IN: [(&str, &str); 1] = [("town", include_str!("../../worlds/town.toml"))];
+
+const MAX_BYTES: u64 = 4 << 20;
+
+#[derive(Clone, Debug)]
+pub struct WorldText {
+    /// What messages call it.
+    pub origin: String,
+    pub text: String,
+}
+
+impl WorldText {
+    /// `world` is a path or a built-in name. A file wins over a name.
+    pub fn read(world: &str) -> Result<Self, LoadError> {
+        let path = Path::new(world);
+        if let Some((_, text)) = BUILT_IN.iter().find(|(name, _)| *name == world && !path.is_file()) {
+            return Ok(Self { origin: world.into(), text: (*text).into() });
+        }
+        let refuse = |problem: String| LoadError(format!("cannot read the world `{world}`: {problem}"));
+        if !path.exists() {
+            let names = BUILT_IN.map(|(name, _)| name).join(", ");
+            return Err(refuse(format!("there is no such file, and the built-in worlds are: {names}")));
+        }
+        let mut bytes = Vec::new();
+        let read = File::open(path).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes));
+        read.map_err(|error| refuse(error.to_string()))?;
+        if bytes.len() as u64 > MAX_BYTES {
+            return Err(refuse(format!("it is over the limit of {} MiB", MAX_BYTES >> 20)));
+        }
+        Ok(Self { origin: world.into(), text: decode(&bytes).map_err(refuse)? })
+    }
+
+    /// Sets a dotted key, keeping the rest of the text and its comments. A value that is not TOML
+    /// is taken as a string. Whether the key means anything is found when the world is loaded.
+    pub fn set(&mut self, key: &str, value: &str) -> Result<(), LoadError> {
+        let refuse = |problem: &str| LoadError(format!("cannot set `{key}`: {problem}"));
+        let mut document: DocumentMut = self.text.parse().map_err(|error: toml_edit::TomlError| {
+            Diagnostics::new(self).single(error.span(), error.message())
+        })?;
+        let keys = Key::parse(key).unwrap_or_default();
+        let (last, parents) = keys.split_last().ok_or_else(|| refuse("it is not a dotted key"))?;
+        let mut table: &mut dyn toml_edit::TableLike = document.as_table_mut();
+        for parent in parents {
+            let mut new = Table::new();
+            new.set_implicit(true);
+            table = (table.entry(parent).or_insert(Item::Table(new)).as_table_like_mut())
+                .ok_or_else(|| refuse(&format!("`{}` is not a table", parent.get())))?;
+        }
+        let value = value.trim().parse::<Value>().unwrap_or_else(|_| value.into());
+        // Assigning in place keeps the comment above the key.
+        *table.entry(last).or_insert(Item::None) = Item::Value(value);
+        self.text = document.to_string();
+        Ok(())
+    }
+}
+
+/// Reads UTF-8, UTF-16 with its byte-order mark, or Windows-1252, with any line endings.
+fn decode(bytes: &[u8]) -> Result<String, String> {
+    let text = match (Encoding::for_bom(bytes), str::from_utf8(bytes)) {
+        (Some((encoding, mark)), _) => encoding
+            .decode_without_bom_handling_and_without_replacement(&bytes[mark..])
+            .ok_or(format!("it is marked as {} but is not", encoding.name()))?,
+        (None, _) if bytes.contains(&0) => return Err("it is not text; save it as UTF-8".into()),
+        (None, Ok(text)) => text.into(),
+        (None, Err(error)) if bytes[..error.valid_up_to()].is_ascii() => {
+            tracing::warn!("the world file is not UTF-8, so it is read as Windows-1252");
+            WINDOWS_1252.decode_without_bom_handling(bytes).0
+        }
+        (None, Err(_)) => return Err("it mixes text encodings; save it as UTF-8".into()),
+    };
+    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_reads_the_same_however_it_was_saved() {
+        let clean = "name = \"café\"\n";
+        let utf16: Vec<u8> = format!("\u{feff}{clean}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+        let saved: [&[u8]; 4] =
+            [b"name = \"caf\xe9\"\r\n", b"\xef\xbb\xbfname = \"caf\xc3\xa9\"\n", b"name = \"caf\xe9\"\r", &utf16];
+        for bytes in saved {
+            assert_eq!(decode(bytes).unwrap(), clean);
+        }
+        assert!(decode(&utf16[2..]).unwrap_err().contains("UTF-8"));
+        assert!(decode(b"\xc3\xa9 \xe9").unwrap_err().contains("mixes"));
+    }
+
+    #[test]
+    fn setting_a_key_keeps_the_comments() {
+        let mut world = WorldText { origin: String::new(), text: "# Days.\nticks = 1\n".into() };
+        world.set("ticks", "5").unwrap();
+        world.set("mind.model", "a/b").unwrap();
+        assert_eq!(world.text, "# Days.\nticks = 5\n\n[mind]\nmodel = \"a/b\"\n");
+        assert!(world.set("ticks.x", "1").unwrap_err().to_string().contains("not a table"));
+    }
+}
