@@ -49,10 +49,16 @@ pub(crate) struct Purses {
 }
 
 impl Purses {
-    pub(crate) fn new(budget: Budget, claims: &[Claim], focal_agents: usize, speech_share: f64) -> Self {
+    pub(crate) fn new(
+        budget: Budget,
+        claims: &[Claim],
+        focal_agents: usize,
+        speech_share: f64,
+    ) -> Self {
         // The square root gives a rare question enough to learn from, and a common one the most.
         let total: f64 = claims.iter().map(|claim| claim.rate.sqrt()).sum();
-        let subject_shares: Vec<f64> = claims.iter().map(|claim| claim.rate.sqrt() / total.max(1e-300)).collect();
+        let subject_shares: Vec<f64> =
+            claims.iter().map(|claim| claim.rate.sqrt() / total.max(1e-300)).collect();
 
         let tokens = budget.tokens as f64;
         let mut grant = (tokens * OPENING).floor();

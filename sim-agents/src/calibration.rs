@@ -25,14 +25,20 @@ impl Calibration {
 
     pub(crate) fn from_panel(kind: &QuestionKind, panel: &[Shares]) -> Self {
         let shifts = kind.options.iter().enumerate().map(|(index, option)| {
-            let offset = panel.iter().map(|scores| f64::from(scores[index])).sum::<f64>() / panel.len() as f64;
+            let offset = panel.iter().map(|scores| f64::from(scores[index])).sum::<f64>()
+                / panel.len() as f64;
             (libm::log(option.base) - offset / kind.temperature) as f32
         });
         Self { shifts: shifts.collect(), temperature: kind.temperature as f32 }
     }
 
     /// `scores` has one entry for each of the question's situations.
-    pub(crate) fn probs(&self, kind: &QuestionKind, question: &Question, scores: &[Shares]) -> Shares {
+    pub(crate) fn probs(
+        &self,
+        kind: &QuestionKind,
+        question: &Question,
+        scores: &[Shares],
+    ) -> Shares {
         softmax(if kind.among_people {
             scores.iter().map(|scores| self.log_odds(scores, 0)).collect()
         } else {
@@ -42,9 +48,13 @@ impl Calibration {
 
     /// Of one option against all the others.
     pub(crate) fn log_odds(&self, scores: &[f32], option: usize) -> f32 {
-        let others = (0..scores.len()).filter(|&other| other != option).map(|other| self.logit(scores, other));
+        let others = (0..scores.len())
+            .filter(|&other| other != option)
+            .map(|other| self.logit(scores, other));
         let top = others.clone().fold(f32::NEG_INFINITY, f32::max);
-        self.logit(scores, option) - top - libm::logf(others.map(|logit| libm::expf(logit - top)).sum())
+        self.logit(scores, option)
+            - top
+            - libm::logf(others.map(|logit| libm::expf(logit - top)).sum())
     }
 
     fn logit(&self, scores: &[f32], option: usize) -> f32 {

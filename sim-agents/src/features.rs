@@ -81,7 +81,9 @@ impl Features {
         features.push((0, INTERCEPT));
         features.extend(situation.cues.iter().map(|cue| (self.cues[cue.index()], CUE)));
         features.extend(situation.cues.last().map(|cue| (self.cues[cue.index()] + 1, LAST_CUE)));
-        features.extend(situation.memories.iter().map(|m| (self.memories + m.kind.index(), BACKGROUND)));
+        features.extend(
+            situation.memories.iter().map(|m| (self.memories + m.kind.index(), BACKGROUND)),
+        );
         for &(who, id, at) in &self.attributes {
             let Some(person) = (if who == Who::Me { Some(agent) } else { situation.other }) else {
                 continue;

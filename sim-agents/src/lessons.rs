@@ -17,7 +17,9 @@ pub(crate) fn representative(cases: &[Sparse], features: usize, count: usize) ->
     let picks = (0..count).map_while(|_| {
         owed.iter_mut().zip(&mean).for_each(|(owed, mean)| *owed += mean);
         let gain = |case: &Sparse| {
-            case.iter().map(|&(at, value)| f64::from(value) * (2.0 * owed[at] - f64::from(value))).sum()
+            case.iter()
+                .map(|&(at, value)| f64::from(value) * (2.0 * owed[at] - f64::from(value)))
+                .sum()
         };
         let pick = take_best(&mut left, |case| gain(&cases[case]))?;
         add(&mut owed, &cases[pick], -1.0);
@@ -28,12 +30,18 @@ pub(crate) fn representative(cases: &[Sparse], features: usize, count: usize) ->
 
 /// Up to `count` cases, each the one that the student would be least sure of after those before.
 /// This finds the rare cues that a random sample misses.
-pub(crate) fn instructive(cases: &[Sparse], mut uncertainty: DMatrix<f64>, count: usize) -> Vec<usize> {
+pub(crate) fn instructive(
+    cases: &[Sparse],
+    mut uncertainty: DMatrix<f64>,
+    count: usize,
+) -> Vec<usize> {
     let mut left: Vec<usize> = (0..cases.len()).collect();
     let picks = (0..count).map_while(|_| {
         let variance = |case: &Sparse| -> f64 {
             let row = |&(row, a): &(usize, f32)| {
-                case.iter().map(|&(column, b)| f64::from(a * b) * uncertainty[(row, column)]).sum::<f64>()
+                case.iter()
+                    .map(|&(column, b)| f64::from(a * b) * uncertainty[(row, column)])
+                    .sum::<f64>()
             };
             case.iter().map(row).sum()
         };

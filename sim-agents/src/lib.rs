@@ -32,7 +32,9 @@ pub enum Error {
          calibrate it on; set `mind.calibrate = false`, or make it more common"
     )]
     NoCases(String),
-    #[error("`{question}` reached only {found} agents in a rehearsal, and the probe needs {needed}")]
+    #[error(
+        "`{question}` reached only {found} agents in a rehearsal, and the probe needs {needed}"
+    )]
     TooFewAgents { question: String, found: usize, needed: usize },
     #[error(
         "the prompts of `{question}` have {found} cues, memories and attribute values, and the \

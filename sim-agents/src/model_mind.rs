@@ -95,9 +95,18 @@ impl ModelMind {
         }
         let has_speech = catalog.questions.iter().any(|kind| kind.voice.is_some());
         let speech = if has_speech { settings.speech } else { 0.0 };
-        let purses = settings.budget.map(|budget| Purses::new(budget, &claims, settings.focal.len(), speech));
+        let purses = settings
+            .budget
+            .map(|budget| Purses::new(budget, &claims, settings.focal.len(), speech));
         let state = State { purses, knowledge: vec![None; subjects.len()], sampling };
-        Ok(Self { catalog, rehearsal, settings, subjects, oracle: Oracle { model, next_call: 0 }, state })
+        Ok(Self {
+            catalog,
+            rehearsal,
+            settings,
+            subjects,
+            oracle: Oracle { model, next_call: 0 },
+            state,
+        })
     }
 
     pub fn snapshot(&self) -> MindSnapshot {
@@ -111,10 +120,15 @@ impl ModelMind {
 
     /// Scores a kind's panel and first lessons, on first use or as soon as its purse allows.
     fn teach(&mut self, round: &mut Round<'_>) -> Result<(), Error> {
-        let room = Classroom { catalog: &self.catalog, rehearsal: &self.rehearsal, settings: &self.settings };
+        let room = Classroom {
+            catalog: &self.catalog,
+            rehearsal: &self.rehearsal,
+            settings: &self.settings,
+        };
         let (index, purse) = (round.kind.index(), Purse::Subject(round.kind));
         let (subject, oracle) = (&self.subjects[index], &mut self.oracle);
-        let (kind, panel_cost) = (self.catalog.question(round.kind), self.state.sampling[index].panel_cost);
+        let (kind, panel_cost) =
+            (self.catalog.question(round.kind), self.state.sampling[index].panel_cost);
         self.state.knowledge[index] = match &mut self.state.purses {
             // Comparing people cancels any offset, so there is nothing to calibrate.
             None if kind.among_people || !self.settings.calibrate => Some(subject.untaught(kind)),
@@ -125,7 +139,13 @@ impl ModelMind {
                 }
                 let (mut knowledge, spent) = subject.open(room, oracle, round.calls)?;
                 purses.spend(purse, spent);
-                let spent = subject.drill(room, &mut knowledge, oracle, round.calls, purses.opening(round.kind))?;
+                let spent = subject.drill(
+                    room,
+                    &mut knowledge,
+                    oracle,
+                    round.calls,
+                    purses.opening(round.kind),
+                )?;
                 purses.spend(purse, spent);
                 Some(knowledge)
             }
@@ -134,7 +154,12 @@ impl ModelMind {
     }
 
     /// A uniform sample of `open`, the questions that the model has not answered.
-    fn audit_sample(&mut self, round: &Round<'_>, questions: &[Question], open: &[usize]) -> Vec<usize> {
+    fn audit_sample(
+        &mut self,
+        round: &Round<'_>,
+        questions: &[Question],
+        open: &[usize],
+    ) -> Vec<usize> {
         let (Some(purses), Some(&first)) = (&mut self.state.purses, open.first()) else {
             return Vec::new();
         };
@@ -143,19 +168,27 @@ impl ModelMind {
             let balance = purses.balance(Purse::Subject(round.kind));
             let each = match sampling.spent {
                 (tokens, count @ 1..) => tokens as f64 / count as f64,
-                _ => (sampling.panel_cost * questions[first].situations.len()) as f64 / self.settings.panel as f64,
+                _ => {
+                    (sampling.panel_cost * questions[first].situations.len()) as f64
+                        / self.settings.panel as f64
+                }
             };
             let is_due = balance >= AUDIT_BATCH || purses.is_closing();
             let expected = sampling.asked.max(open.len()) as f64;
-            sampling.chance = if is_due { (balance as f64 / each / expected).min(1.0) } else { 0.0 };
+            sampling.chance =
+                if is_due { (balance as f64 / each / expected).min(1.0) } else { 0.0 };
             (sampling.tick, sampling.asked) = (round.tick, 0);
         }
         sampling.asked += open.len();
         let purpose = Purpose::new("audit").and(&self.catalog.question(round.kind).name);
-        let mut stream = Dice::new(self.settings.seed, purpose, round.tick).round(round.number).stream();
+        let mut stream =
+            Dice::new(self.settings.seed, purpose, round.tick).round(round.number).stream();
         let count = (sampling.chance * open.len() as f64 + stream.random::<f64>()) as usize;
         // In random order, so that any start of the sample is a sample too.
-        rand::seq::index::sample(&mut stream, open.len(), count.min(open.len())).iter().map(|at| open[at]).collect()
+        rand::seq::index::sample(&mut stream, open.len(), count.min(open.len()))
+            .iter()
+            .map(|at| open[at])
+            .collect()
     }
 
     /// Has the model answer the `wanted` questions, or as many of the first as `purse` pays for.
@@ -172,13 +205,18 @@ impl ModelMind {
         let Some(knowledge) = knowledge[index].as_mut().filter(|_| !wanted.is_empty()) else {
             return Ok(());
         };
-        let room = Classroom { catalog: &self.catalog, rehearsal: &self.rehearsal, settings: &self.settings };
+        let room = Classroom {
+            catalog: &self.catalog,
+            rehearsal: &self.rehearsal,
+            settings: &self.settings,
+        };
         let wording = room.wording(round.kind, round.people);
         let (mut requests, mut subjects, mut starts) = (Vec::new(), Vec::new(), vec![0]);
         for &at in wanted {
             let Question { agent, situations, .. } = &questions[at];
             requests.extend(situations.iter().map(|situation| wording.choice(*agent, situation)));
-            subjects.resize(requests.len(), (*agent, DecisionId(round.first_decision.0 + at as u64)));
+            subjects
+                .resize(requests.len(), (*agent, DecisionId(round.first_decision.0 + at as u64)));
             starts.push(requests.len());
         }
         let cost = |count: usize| self.oracle.model.score_cost(&requests[..starts[count]]);
@@ -190,14 +228,20 @@ impl ModelMind {
         let is_audit = matches!(purse, Purse::Subject(_));
         let purpose = if is_audit { CallPurpose::Audit } else { CallPurpose::Choice };
         let logged = round.calls.len();
-        let errand = Errand { calls: round.calls, question: round.kind, purpose, subjects: &subjects };
+        let errand =
+            Errand { calls: round.calls, question: round.kind, purpose, subjects: &subjects };
         let reply = self.oracle.score(&requests[..starts[count]], errand)?;
         let (subject, mut asked) = (&self.subjects[index], Vec::new());
         for (&at, bounds) in wanted[..count].iter().zip(starts.windows(2)) {
             let question = &questions[at];
-            let probs = knowledge.calibration.probs(wording.kind, question, &reply.results[bounds[0]..bounds[1]]);
+            let probs = knowledge.calibration.probs(
+                wording.kind,
+                question,
+                &reply.results[bounds[0]..bounds[1]],
+            );
             if is_audit {
-                round.calls[logged + bounds[0]].audit = Some(subject.audit(knowledge, &wording, question, &probs));
+                round.calls[logged + bounds[0]].audit =
+                    Some(subject.audit(knowledge, &wording, question, &probs));
                 knowledge.count(question, &probs);
             }
             let call = Some(CallId(reply.first.0 + bounds[0] as u64));
@@ -217,7 +261,11 @@ impl ModelMind {
 }
 
 impl Mind for ModelMind {
-    fn choose(&mut self, mut round: Round<'_>, questions: &[Question]) -> Result<Vec<Answer>, MindError> {
+    fn choose(
+        &mut self,
+        mut round: Round<'_>,
+        questions: &[Question],
+    ) -> Result<Vec<Answer>, MindError> {
         if let Some(purses) = &mut self.state.purses {
             purses.advance(round.tick);
         }
@@ -226,7 +274,8 @@ impl Mind for ModelMind {
             self.teach(&mut round)?;
         }
         let is_focal = |&at: &usize| {
-            self.state.purses.is_none() || self.settings.focal.binary_search(&questions[at].agent).is_ok()
+            self.state.purses.is_none()
+                || self.settings.focal.binary_search(&questions[at].agent).is_ok()
         };
         let (focal, others): (Vec<usize>, Vec<usize>) = (0..questions.len()).partition(is_focal);
         let mut answers = vec![None; questions.len()];
@@ -235,27 +284,43 @@ impl Mind for ModelMind {
         let audits = Purse::Subject(round.kind);
         self.consult(&mut round, questions, &audited, audits, &mut answers)?;
 
-        let room = Classroom { catalog: &self.catalog, rehearsal: &self.rehearsal, settings: &self.settings };
+        let room = Classroom {
+            catalog: &self.catalog,
+            rehearsal: &self.rehearsal,
+            settings: &self.settings,
+        };
         let wording = room.wording(round.kind, round.people);
         let (subject, knowledge) = (&self.subjects[index], &self.state.knowledge[index]);
-        let answers = answers.into_par_iter().zip(questions).with_min_len(128).map(|(answer, question)| {
-            answer.unwrap_or_else(|| match knowledge {
-                Some(knowledge) => {
-                    Answer { probs: subject.guess(knowledge, &wording, question), source: Source::Student, call: None }
-                }
-                None => RulesMind::answer(question),
-            })
-        });
+        let answers =
+            answers.into_par_iter().zip(questions).with_min_len(128).map(|(answer, question)| {
+                answer.unwrap_or_else(|| match knowledge {
+                    Some(knowledge) => Answer {
+                        probs: subject.guess(knowledge, &wording, question),
+                        source: Source::Student,
+                        call: None,
+                    },
+                    None => RulesMind::answer(question),
+                })
+            });
         Ok(answers.collect())
     }
 
-    fn speak(&mut self, round: Round<'_>, requests: &[LineRequest]) -> Result<Vec<Option<Line>>, MindError> {
-        let room = Classroom { catalog: &self.catalog, rehearsal: &self.rehearsal, settings: &self.settings };
+    fn speak(
+        &mut self,
+        round: Round<'_>,
+        requests: &[LineRequest],
+    ) -> Result<Vec<Option<Line>>, MindError> {
+        let room = Classroom {
+            catalog: &self.catalog,
+            rehearsal: &self.rehearsal,
+            settings: &self.settings,
+        };
         let wording = room.wording(round.kind, round.people);
         let Some(voice) = &wording.kind.voice else {
             return Ok(vec![None; requests.len()]);
         };
-        let speaker = Speaker { wording, voice, seed: self.settings.seed, focal: &self.settings.focal };
+        let speaker =
+            Speaker { wording, voice, seed: self.settings.seed, focal: &self.settings.focal };
         Ok(speaker.speak(&mut self.oracle, self.state.purses.as_mut(), round, requests)?)
     }
 }

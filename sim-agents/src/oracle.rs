@@ -25,7 +25,11 @@ pub(crate) struct Reply<T> {
 }
 
 impl Oracle {
-    pub(crate) fn score(&mut self, requests: &[ScoreRequest], errand: Errand<'_>) -> Result<Reply<Shares>, Error> {
+    pub(crate) fn score(
+        &mut self,
+        requests: &[ScoreRequest],
+        errand: Errand<'_>,
+    ) -> Result<Reply<Shares>, Error> {
         let scored = self.model.score(requests)?;
         if scored.iter().flat_map(|scored| &scored.logprobs).any(|logprob| !logprob.is_finite()) {
             return Err(Error::Backend("it gave an option no finite score".into()));
@@ -34,7 +38,11 @@ impl Oracle {
             (&request.prompt, CallResult::Scores(scored.logprobs.clone()), scored.tokens)
         });
         let (first, tokens) = self.log(calls, errand);
-        Ok(Reply { first, tokens, results: scored.into_iter().map(|scored| scored.logprobs.into()).collect() })
+        Ok(Reply {
+            first,
+            tokens,
+            results: scored.into_iter().map(|scored| scored.logprobs.into()).collect(),
+        })
     }
 
     pub(crate) fn generate(

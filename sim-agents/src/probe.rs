@@ -54,8 +54,11 @@ pub fn probe(
         }
         let scores = oracle.model.score(&requests)?;
         for (expectation, scores) in group.iter().zip(scores.chunks(2 * agents)) {
-            let log_odds = |scored: &sim_llm::Scored| calibration.log_odds(&scored.logprobs, expectation.option);
-            let shifts: Vec<f32> = scores.chunks(2).map(|pair| log_odds(&pair[1]) - log_odds(&pair[0])).collect();
+            let log_odds = |scored: &sim_llm::Scored| {
+                calibration.log_odds(&scored.logprobs, expectation.option)
+            };
+            let shifts: Vec<f32> =
+                scores.chunks(2).map(|pair| log_odds(&pair[1]) - log_odds(&pair[0])).collect();
             let mut sorted = shifts.clone();
             sorted.sort_by(f32::total_cmp);
             let median = sorted[(agents - 1) / 2].midpoint(sorted[agents / 2]);
@@ -73,21 +76,35 @@ fn distinct_agents<'a>(
     needed: usize,
 ) -> Result<Vec<&'a Case>, Error> {
     let mut seen = BTreeSet::new();
-    let cases: Vec<&Case> = rehearsal.cases(id).iter().filter(|case| seen.insert(case.agent)).take(needed).collect();
+    let cases: Vec<&Case> =
+        rehearsal.cases(id).iter().filter(|case| seen.insert(case.agent)).take(needed).collect();
     if cases.len() < needed {
-        return Err(Error::TooFewAgents { question: kind.name.clone(), found: cases.len(), needed });
+        return Err(Error::TooFewAgents {
+            question: kind.name.clone(),
+            found: cases.len(),
+            needed,
+        });
     }
     Ok(cases)
 }
 
 /// The case's situation without the factor, then with it. Neither has the cue's rivals in its group.
-fn contrast(catalog: &Catalog, kind: &QuestionKind, case: &Case, factor: Factor, people: usize) -> [Situation; 2] {
+fn contrast(
+    catalog: &Catalog,
+    kind: &QuestionKind,
+    case: &Case,
+    factor: Factor,
+    people: usize,
+) -> [Situation; 2] {
     let mut without = case.situation.clone();
     let with = match factor {
         Factor::Cue(cue) => {
             let group = |cue: sim_core::CueId| catalog.cues[cue.index()].group;
-            without.cues.retain(|held| *held != cue && (group(cue).is_none() || group(*held) != group(cue)));
-            let cues = kind.cues.iter().filter(|&&other| other == cue || without.cues.contains(&other));
+            without.cues.retain(|held| {
+                *held != cue && (group(cue).is_none() || group(*held) != group(cue))
+            });
+            let cues =
+                kind.cues.iter().filter(|&&other| other == cue || without.cues.contains(&other));
             Situation { cues: cues.copied().collect(), ..without.clone() }
         }
         Factor::Memory(memory) => {

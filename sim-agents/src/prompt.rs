@@ -1,8 +1,6 @@
 //! Puts a situation into words. Nothing else in a run does, and only for the model.
 
-use sim_core::{
-    AgentId, Catalog, LineRequest, People, QuestionKind, Situation, Template, Voice,
-};
+use sim_core::{AgentId, Catalog, LineRequest, People, QuestionKind, Situation, Template, Voice};
 use sim_llm::{Prompt, ScoreRequest};
 
 pub(crate) struct Wording<'a> {
@@ -30,7 +28,10 @@ impl Wording<'_> {
             let options = texts.map(|text| format!("{space}{text}")).collect();
             (join([background, fill(&self.kind.ask)]), begun, options)
         };
-        ScoreRequest { prompt: Prompt { system: self.catalog.setting.clone(), user, begun }, options }
+        ScoreRequest {
+            prompt: Prompt { system: self.catalog.setting.clone(), user, begun },
+            options,
+        }
     }
 
     /// A script to continue, since small models swap speakers in a chat role.
@@ -41,10 +42,14 @@ impl Wording<'_> {
             let name = self.people.persona(speaker).first_name();
             format!("{name} ({}): \"", self.fill(&voice.directions[option], speaker, listener))
         };
-        let earlier = said.iter().map(|said| format!("{}{}\"\n", direction(said.speaker, said.option), said.text));
+        let earlier = said
+            .iter()
+            .map(|said| format!("{}{}\"\n", direction(said.speaker, said.option), said.text));
         // The script has this conversation's words already.
         let mut situation = situation.clone();
-        situation.memories.retain(|memory| said.iter().all(|said| memory.quote.as_ref() != Some(&said.text)));
+        situation
+            .memories
+            .retain(|memory| said.iter().all(|said| memory.quote.as_ref() != Some(&said.text)));
         let scene = self.fill(&voice.scene, *agent, situation.other);
         Prompt {
             system: self.catalog.setting.clone(),
@@ -54,7 +59,8 @@ impl Wording<'_> {
     }
 
     fn background(&self, agent: AgentId, situation: &Situation) -> String {
-        let memories = situation.memories.iter().map(|memory| memory.text(self.catalog, self.people, agent));
+        let memories =
+            situation.memories.iter().map(|memory| memory.text(self.catalog, self.people, agent));
         join([self.fill(&self.kind.persona, agent, situation.other)].into_iter().chain(memories))
     }
 
@@ -71,5 +77,10 @@ impl Wording<'_> {
 
 fn join(parts: impl IntoIterator<Item = String>) -> String {
     let parts: Vec<String> = parts.into_iter().collect();
-    parts.iter().map(|part| part.trim()).filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" ")
+    parts
+        .iter()
+        .map(|part| part.trim())
+        .filter(|part| !part.is_empty())
+        .collect::<Vec<_>>()
+        .join(" ")
 }

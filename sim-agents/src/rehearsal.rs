@@ -47,17 +47,23 @@ impl Rehearsal {
             questions: 0,
             stream: Dice::new(seed, Purpose::new("rehearsal").and(&kind.name), 0).stream(),
         };
-        let mut mind = BaseRates { catalog: &catalog, samples: catalog.questions.iter().map(sample).collect() };
+        let mut mind = BaseRates {
+            catalog: &catalog,
+            samples: catalog.questions.iter().map(sample).collect(),
+        };
         let mut ticks = 0;
         while ticks < TICKS
-            || (ticks < world_ticks.min(MAX_TICKS) && mind.samples.iter().any(|s| s.seen < Self::AGENTS as u64))
+            || (ticks < world_ticks.min(MAX_TICKS)
+                && mind.samples.iter().any(|s| s.seen < Self::AGENTS as u64))
         {
             engine.step(&mut mind)?;
             ticks += 1;
         }
-        let people: Vec<Persona> = engine.society().agents().map(|agent| agent.persona.clone()).collect();
+        let people: Vec<Persona> =
+            engine.society().agents().map(|agent| agent.persona.clone()).collect();
         let agent_ticks = people.len() as f64 * f64::from(ticks);
-        let rates = mind.samples.iter().map(|sample| sample.questions as f64 / agent_ticks).collect();
+        let rates =
+            mind.samples.iter().map(|sample| sample.questions as f64 / agent_ticks).collect();
         let shuffled = |mut sample: Sample| {
             sample.cases.shuffle(&mut sample.stream);
             sample.cases
@@ -88,8 +94,13 @@ struct BaseRates<'a> {
 }
 
 impl Mind for BaseRates<'_> {
-    fn choose(&mut self, round: Round<'_>, questions: &[Question]) -> Result<Vec<Answer>, MindError> {
-        let (kind, sample) = (self.catalog.question(round.kind), &mut self.samples[round.kind.index()]);
+    fn choose(
+        &mut self,
+        round: Round<'_>,
+        questions: &[Question],
+    ) -> Result<Vec<Answer>, MindError> {
+        let (kind, sample) =
+            (self.catalog.question(round.kind), &mut self.samples[round.kind.index()]);
         let answer = |question: &Question| {
             sample.questions += 1;
             for situation in &question.situations {
@@ -97,12 +108,19 @@ impl Mind for BaseRates<'_> {
                 let case = || Case { agent: question.agent, situation: situation.clone() };
                 if sample.cases.len() < KEPT {
                     sample.cases.push(case());
-                } else if let Some(old) = sample.cases.get_mut(sample.stream.random_range(0..sample.seen) as usize) {
+                } else if let Some(old) =
+                    sample.cases.get_mut(sample.stream.random_range(0..sample.seen) as usize)
+                {
                     *old = case();
                 }
             }
-            let bases = (0..question.alternatives()).map(|at| kind.options[question.option(at)].base as f32);
-            Answer { probs: normalised(bases.collect::<Shares>()), source: Source::Rules, call: None }
+            let bases = (0..question.alternatives())
+                .map(|at| kind.options[question.option(at)].base as f32);
+            Answer {
+                probs: normalised(bases.collect::<Shares>()),
+                source: Source::Rules,
+                call: None,
+            }
         };
         Ok(questions.iter().map(answer).collect())
     }

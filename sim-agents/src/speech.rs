@@ -34,34 +34,51 @@ impl Speaker<'_> {
         round: Round<'_>,
         requests: &[LineRequest],
     ) -> Result<Vec<Option<Line>>, Error> {
-        let dice = Dice::new(self.seed, Purpose::new("speech").and(&self.wording.kind.name), round.tick);
+        let dice =
+            Dice::new(self.seed, Purpose::new("speech").and(&self.wording.kind.name), round.tick);
         let dice = dice.round(round.number);
         let mut chosen: Vec<usize> = (0..requests.len()).collect();
         if let Some(purses) = purses.as_deref_mut().filter(|_| round.number == 0) {
             chosen = self.start(oracle, purses, dice, requests)?;
         }
-        let mut batch: Vec<_> = chosen.iter().map(|&index| self.request(dice, &requests[index])).collect();
+        let mut batch: Vec<_> =
+            chosen.iter().map(|&index| self.request(dice, &requests[index])).collect();
         if let Some(purses) = purses.as_deref_mut() {
             let cost = |count| oracle.model.generate_cost(&batch[..count]);
             batch.truncate(affordable(batch.len(), purses.balance(Purse::Speech), cost)?);
         }
 
-        let subjects: Vec<_> = chosen.iter().map(|&at| (requests[at].agent, requests[at].decision)).collect();
-        let errand = Errand { calls: round.calls, question: round.kind, purpose: CallPurpose::Speech, subjects: &subjects };
+        let subjects: Vec<_> =
+            chosen.iter().map(|&at| (requests[at].agent, requests[at].decision)).collect();
+        let errand = Errand {
+            calls: round.calls,
+            question: round.kind,
+            purpose: CallPurpose::Speech,
+            subjects: &subjects,
+        };
         let reply = oracle.generate(&batch, errand)?;
         if let Some(purses) = purses {
             purses.spend(Purse::Speech, reply.tokens);
         }
         let mut lines = vec![None; requests.len()];
-        for ((index, generated), call) in chosen.into_iter().zip(&reply.results).zip(reply.first.0..) {
-            lines[index] = spoken(generated).map(|text| Line { text: text.into(), call: Some(CallId(call)) });
+        for ((index, generated), call) in
+            chosen.into_iter().zip(&reply.results).zip(reply.first.0..)
+        {
+            lines[index] =
+                spoken(generated).map(|text| Line { text: text.into(), call: Some(CallId(call)) });
         }
         Ok(lines)
     }
 
     /// The conversations to voice: as many as the purse should see to their end, those of focal
     /// agents first and the rest at random.
-    fn start(&self, oracle: &Oracle, purses: &mut Purses, dice: Dice, requests: &[LineRequest]) -> Result<Vec<usize>, Error> {
+    fn start(
+        &self,
+        oracle: &Oracle,
+        purses: &mut Purses,
+        dice: Dice,
+        requests: &[LineRequest],
+    ) -> Result<Vec<usize>, Error> {
         let Some(longest) = requests.iter().max_by_key(|request| request.turns_left) else {
             return Ok(Vec::new());
         };
@@ -71,7 +88,8 @@ impl Speaker<'_> {
         let whole = turns * opening + turns * (turns - 1) / 2 * (MAX_TOKENS / 2);
         let count = purses.balance(Purse::Speech) / whole.max(1);
         let is_focal = |request: &LineRequest| {
-            self.focal.contains(&request.agent) || request.situation.other.is_some_and(|other| self.focal.contains(&other))
+            self.focal.contains(&request.agent)
+                || request.situation.other.is_some_and(|other| self.focal.contains(&other))
         };
         if count == 0 || (count < BATCH && !purses.is_closing() && !requests.iter().any(is_focal)) {
             return Ok(Vec::new());
@@ -99,7 +117,8 @@ impl Speaker<'_> {
 fn spoken(generated: &Generated) -> Option<&str> {
     let text = generated.text.trim();
     let last_end = text.rfind(['.', '!', '?']).filter(|_| !generated.finished);
-    Some(last_end.map_or(text, |end| &text[..=end])).filter(|text| text.chars().any(char::is_alphanumeric))
+    Some(last_end.map_or(text, |end| &text[..=end]))
+        .filter(|text| text.chars().any(char::is_alphanumeric))
 }
 
 #[cfg(test)]
@@ -108,7 +127,9 @@ mod tests {
 
     #[test]
     fn a_cut_line_loses_its_fragment_and_an_empty_one_is_unvoiced() {
-        let spoken = |text: &str, finished| spoken(&Generated { text: text.into(), finished, tokens: 0 }).map(String::from);
+        let spoken = |text: &str, finished| {
+            spoken(&Generated { text: text.into(), finished, tokens: 0 }).map(String::from)
+        };
         assert_eq!(spoken(" Hello. And then", false).unwrap(), "Hello.");
         assert_eq!(spoken("Hello. Bye", true).unwrap(), "Hello. Bye");
         assert_eq!(spoken(" ... ", true), None);

@@ -43,7 +43,8 @@ impl Student {
             }
         }
         let moments = DMatrix::from_column_slice(self.features, self.options, &self.moments);
-        self.weights = self.factor().solve(&moments).transpose().iter().map(|&weight| weight as f32).collect();
+        self.weights =
+            self.factor().solve(&moments).transpose().iter().map(|&weight| weight as f32).collect();
     }
 
     pub(crate) fn predict(&self, features: &Sparse) -> Shares {

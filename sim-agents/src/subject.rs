@@ -50,7 +50,12 @@ pub(crate) struct Classroom<'a> {
 
 impl<'a> Classroom<'a> {
     pub(crate) fn wording(self, kind: QuestionId, people: &'a dyn People) -> Wording<'a> {
-        Wording { catalog: self.catalog, kind: self.catalog.question(kind), people, chat: self.settings.chat }
+        Wording {
+            catalog: self.catalog,
+            kind: self.catalog.question(kind),
+            people,
+            chat: self.settings.chat,
+        }
     }
 }
 
@@ -81,7 +86,8 @@ impl Subject {
             return Err(Error::NoCases(kind.name.clone()));
         }
         let mut knowledge = self.untaught(kind);
-        let errand = Errand { calls, question: self.id, purpose: CallPurpose::Panel, subjects: &[] };
+        let errand =
+            Errand { calls, question: self.id, purpose: CallPurpose::Panel, subjects: &[] };
         let reply = oracle.score(&self.panel_requests(room), errand)?;
         if room.settings.calibrate {
             knowledge.calibration = Calibration::from_panel(kind, &reply.results);
@@ -91,8 +97,14 @@ impl Subject {
             let legal = (0..kind.options.len()).collect();
             for (&case, scores) in self.panel.iter().zip(reply.results) {
                 let Case { agent, situation } = room.rehearsal.cases(self.id)[case].clone();
-                let question = Question { agent, situations: [situation].into(), legal, weights: Shares::new() };
-                knowledge.count(&question, &knowledge.calibration.probs(kind, &question, &[scores]));
+                let question = Question {
+                    agent,
+                    situations: [situation].into(),
+                    legal,
+                    weights: Shares::new(),
+                };
+                knowledge
+                    .count(&question, &knowledge.calibration.probs(kind, &question, &[scores]));
             }
         }
         Ok((knowledge, reply.tokens))
@@ -116,42 +128,79 @@ impl Subject {
         calls: &mut Vec<Call>,
         limit: usize,
     ) -> Result<usize, Error> {
-        let mut cases = lessons::instructive(&self.case_features, knowledge.student.uncertainty(), MAX_LESSONS);
+        let mut cases =
+            lessons::instructive(&self.case_features, knowledge.student.uncertainty(), MAX_LESSONS);
         cases.retain(|case| !self.panel.contains(case));
         let requests = self.requests(room, &cases);
-        let count = affordable(requests.len(), limit, |count| oracle.model.score_cost(&requests[..count]))?;
-        let errand = Errand { calls, question: self.id, purpose: CallPurpose::Lesson, subjects: &[] };
+        let count =
+            affordable(requests.len(), limit, |count| oracle.model.score_cost(&requests[..count]))?;
+        let errand =
+            Errand { calls, question: self.id, purpose: CallPurpose::Lesson, subjects: &[] };
         let reply = oracle.score(&requests[..count], errand)?;
         knowledge.student.learn(self.features_of(&cases).zip(&reply.results));
         Ok(reply.tokens)
     }
 
     /// The student's answer.
-    pub(crate) fn guess(&self, knowledge: &Knowledge, wording: &Wording<'_>, question: &Question) -> Shares {
-        let scores: SmallVec<[Shares; 3]> =
-            self.situations(wording, question).map(|features| knowledge.student.predict(&features)).collect();
+    pub(crate) fn guess(
+        &self,
+        knowledge: &Knowledge,
+        wording: &Wording<'_>,
+        question: &Question,
+    ) -> Shares {
+        let scores: SmallVec<[Shares; 3]> = self
+            .situations(wording, question)
+            .map(|features| knowledge.student.predict(&features))
+            .collect();
         knowledge.calibration.probs(wording.kind, question, &scores)
     }
 
     /// How far the student, and the average answer, are from the model's `probs`.
-    pub(crate) fn audit(&self, knowledge: &Knowledge, wording: &Wording<'_>, question: &Question, probs: &[f32]) -> Audit {
+    pub(crate) fn audit(
+        &self,
+        knowledge: &Knowledge,
+        wording: &Wording<'_>,
+        question: &Question,
+        probs: &[f32],
+    ) -> Audit {
         let student_probs = self.guess(knowledge, wording, question);
-        let average = (0..probs.len()).map(|alternative| match knowledge.average[question.option(alternative)] {
-            (sum, count) if count > 0.0 => (sum / count).max(1e-30) as f32,
-            _ => 1.0,
+        let average = (0..probs.len()).map(|alternative| {
+            match knowledge.average[question.option(alternative)] {
+                (sum, count) if count > 0.0 => (sum / count).max(1e-30) as f32,
+                _ => 1.0,
+            }
         });
         let average_error = total_variation(&normalised(average.collect()), probs);
-        Audit { student_error: total_variation(&student_probs, probs), student_probs, average_error }
+        Audit {
+            student_error: total_variation(&student_probs, probs),
+            student_probs,
+            average_error,
+        }
     }
 
     /// `scores` has an entry for each situation of each question.
-    pub(crate) fn learn(&self, knowledge: &mut Knowledge, wording: &Wording<'_>, questions: &[&Question], scores: &[Shares]) {
-        knowledge.student.learn(questions.iter().flat_map(|question| self.situations(wording, question)).zip(scores));
+    pub(crate) fn learn(
+        &self,
+        knowledge: &mut Knowledge,
+        wording: &Wording<'_>,
+        questions: &[&Question],
+        scores: &[Shares],
+    ) {
+        knowledge.student.learn(
+            questions.iter().flat_map(|question| self.situations(wording, question)).zip(scores),
+        );
     }
 
-    fn situations(&self, wording: &Wording<'_>, question: &Question) -> impl Iterator<Item = Sparse> {
+    fn situations(
+        &self,
+        wording: &Wording<'_>,
+        question: &Question,
+    ) -> impl Iterator<Item = Sparse> {
         let Wording { catalog, people, .. } = *wording;
-        question.situations.iter().map(move |situation| self.features.of(catalog, people, question.agent, situation))
+        question
+            .situations
+            .iter()
+            .map(move |situation| self.features.of(catalog, people, question.agent, situation))
     }
 
     fn features_of(&self, cases: &[usize]) -> impl Iterator<Item = Sparse> {

@@ -29,15 +29,39 @@ pub enum Feeling {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Change {
-    Stat { agent: AgentId, stat: StatId, edit: Edit },
+    Stat {
+        agent: AgentId,
+        stat: StatId,
+        edit: Edit,
+    },
     /// Records the option that an agent holds to, for later conditions to read.
-    Pick { agent: AgentId, question: QuestionId, option: Option<u8> },
+    Pick {
+        agent: AgentId,
+        question: QuestionId,
+        option: Option<u8>,
+    },
     /// Moves a feeling, and forms the tie if there is none.
-    Feel { agent: AgentId, other: AgentId, feeling: Feeling, edit: Edit, cause: Option<DecisionId> },
+    Feel {
+        agent: AgentId,
+        other: AgentId,
+        feeling: Feeling,
+        edit: Edit,
+        cause: Option<DecisionId>,
+    },
     /// Replaces a tie that exists.
-    Tie { agent: AgentId, other: AgentId, tie: Tie },
-    EndTie { agent: AgentId, other: AgentId },
-    Remember { agent: AgentId, memory: Memory },
+    Tie {
+        agent: AgentId,
+        other: AgentId,
+        tie: Tie,
+    },
+    EndTie {
+        agent: AgentId,
+        other: AgentId,
+    },
+    Remember {
+        agent: AgentId,
+        memory: Memory,
+    },
     /// Changes nothing but the log.
     Event(Event),
 }
@@ -68,7 +92,8 @@ impl Society {
                         Feeling::Affection => &mut tie.affection,
                         Feeling::Respect => &mut tie.respect,
                     };
-                    *value = (edit.applied_to((*value).into()) as f32).clamp(-Tie::LIMIT, Tie::LIMIT);
+                    *value =
+                        (edit.applied_to((*value).into()) as f32).clamp(-Tie::LIMIT, Tie::LIMIT);
                     tie.touched = log.tick;
                 }
             }
@@ -100,7 +125,11 @@ impl Society {
             self.end_tie(agent, weakest, cause, log);
         }
         let kind = TieKindId::from(self.catalog().tie_kinds.len().saturating_sub(1));
-        self.network.set(agent, other, Tie { kind, affection: 0.0, respect: 0.0, touched: log.tick });
+        self.network.set(
+            agent,
+            other,
+            Tie { kind, affection: 0.0, respect: 0.0, touched: log.tick },
+        );
         log.events.push(Event::between(Catalog::TIE_FORMED, agent, other, cause));
     }
 

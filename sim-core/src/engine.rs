@@ -6,9 +6,9 @@ use rand::RngExt;
 use rayon::prelude::*;
 
 use crate::{
-    AgentId, Answer, Change, ConversationId, DecisionId, Decisions, Dice, Line, LineRequest, Metric,
-    Mind, MindError, Purpose, Question, QuestionId, Reward, Round, Society, TickLog, Utterance,
-    weighted_index,
+    AgentId, Answer, Change, ConversationId, DecisionId, Decisions, Dice, Line, LineRequest,
+    Metric, Mind, MindError, Purpose, Question, QuestionId, Reward, Round, Society, TickLog,
+    Utterance, weighted_index,
 };
 
 /// The most rounds in one tick.
@@ -131,9 +131,8 @@ impl Tick<'_> {
         if questions.is_empty() {
             return Ok(Vec::new());
         }
-        let answers = self.ask(kind, number, questions.len(), |mind, round| {
-            mind.choose(round, &questions)
-        })?;
+        let answers =
+            self.ask(kind, number, questions.len(), |mind, round| mind.choose(round, &questions))?;
         let name = &self.society.catalog().question(kind).name;
         let dice = self.dice(Purpose::new("choose").and(name)).round(number);
         let picks: Option<Vec<usize>> = (questions.par_iter().zip(&answers).with_min_len(256))
@@ -153,7 +152,13 @@ impl Tick<'_> {
                 option: question.option(pick),
             })
             .collect();
-        self.log.decisions.push(Decisions { kind, first: DecisionId(first), questions, answers, picks });
+        self.log.decisions.push(Decisions {
+            kind,
+            first: DecisionId(first),
+            questions,
+            answers,
+            picks,
+        });
         Ok(outcomes)
     }
 

@@ -21,7 +21,8 @@ mod template;
 
 pub use agent::{Agent, People, Persona};
 pub use catalog::{
-    Attribute, AttributeKind, Catalog, Cue, Expectation, Factor, MemoryKind, OptionKind, QuestionKind, Stat, Voice,
+    Attribute, AttributeKind, Catalog, Cue, Expectation, Factor, MemoryKind, OptionKind,
+    QuestionKind, Stat, Voice,
 };
 pub use change::{Change, Edit, Feeling};
 pub use dice::{Dice, Purpose, Stream, weighted_index};

@@ -22,11 +22,8 @@ impl Memory {
     /// The memory in its owner's words.
     pub fn text(&self, catalog: &Catalog, people: &dyn People, owner: AgentId) -> String {
         let about = self.about.map(|about| people.persona(about));
-        let text = catalog.memories[self.kind.index()].text.fill(
-            catalog,
-            people.persona(owner),
-            about,
-        );
+        let text =
+            catalog.memories[self.kind.index()].text.fill(catalog, people.persona(owner), about);
         match &self.quote {
             Some(quote) => format!("{}: \"{quote}\"", text.trim_end_matches('.')),
             None => text,
@@ -95,11 +92,8 @@ mod tests {
     const GRAVE: u16 = 1;
 
     fn lived(history: impl IntoIterator<Item = (u32, u16, u32)>) -> (Catalog, Memories) {
-        let kind = |importance| MemoryKind {
-            name: String::new(),
-            text: Template::default(),
-            importance,
-        };
+        let kind =
+            |importance| MemoryKind { name: String::new(), text: Template::default(), importance };
         let catalog = Catalog {
             memories: vec![kind(0.1), kind(1.0)],
             memory_capacity: 4,

@@ -20,7 +20,11 @@ pub struct Round<'a> {
 
 pub trait Mind {
     /// One answer for each question, in order.
-    fn choose(&mut self, round: Round<'_>, questions: &[Question]) -> Result<Vec<Answer>, MindError>;
+    fn choose(
+        &mut self,
+        round: Round<'_>,
+        questions: &[Question],
+    ) -> Result<Vec<Answer>, MindError>;
 
     /// One entry for each request, in order. `None` leaves the move unvoiced.
     fn speak(

@@ -29,7 +29,11 @@ impl Digest {
 }
 
 fn spell(column: &dyn Array, out: &mut Vec<u8>) -> Result<(), ArrowError> {
-    fn each<T, const N: usize>(values: impl Iterator<Item = Option<T>>, bytes: fn(T) -> [u8; N], out: &mut Vec<u8>) {
+    fn each<T, const N: usize>(
+        values: impl Iterator<Item = Option<T>>,
+        bytes: fn(T) -> [u8; N],
+        out: &mut Vec<u8>,
+    ) {
         for value in values {
             out.push(value.is_some().into());
             if let Some(value) = value {
@@ -40,8 +44,12 @@ fn spell(column: &dyn Array, out: &mut Vec<u8>) -> Result<(), ArrowError> {
     match column.data_type() {
         DataType::Int32 => each(column.as_primitive::<Int32Type>().iter(), i32::to_le_bytes, out),
         DataType::Int64 => each(column.as_primitive::<Int64Type>().iter(), i64::to_le_bytes, out),
-        DataType::Float32 => each(column.as_primitive::<Float32Type>().iter(), f32::to_le_bytes, out),
-        DataType::Float64 => each(column.as_primitive::<Float64Type>().iter(), f64::to_le_bytes, out),
+        DataType::Float32 => {
+            each(column.as_primitive::<Float32Type>().iter(), f32::to_le_bytes, out)
+        }
+        DataType::Float64 => {
+            each(column.as_primitive::<Float64Type>().iter(), f64::to_le_bytes, out)
+        }
         DataType::Utf8 => {
             let texts = column.as_string::<i32>();
             each(texts.iter().map(|text| Some(text?.len() as u32)), u32::to_le_bytes, out);
@@ -50,7 +58,8 @@ fn spell(column: &dyn Array, out: &mut Vec<u8>) -> Result<(), ArrowError> {
         DataType::List(_) => {
             let lists = column.as_list::<i32>();
             let offsets = lists.value_offsets();
-            let lengths = (0..lists.len()).map(|row| lists.is_valid(row).then(|| offsets[row + 1] - offsets[row]));
+            let lengths = (0..lists.len())
+                .map(|row| lists.is_valid(row).then(|| offsets[row + 1] - offsets[row]));
             each(lengths, i32::to_le_bytes, out);
             let (start, end) = (offsets[0] as usize, offsets[lists.len()] as usize);
             spell(&lists.values().slice(start, end - start), out)?;

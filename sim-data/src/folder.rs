@@ -33,8 +33,10 @@ impl RunFolder {
     /// Fails as [`create`](Self::create) would, and leaves nothing behind. It saves loading a model
     /// only to find that the run has nowhere to go.
     pub fn check(path: &Path) -> Result<(), Error> {
-        let missing: Vec<&Path> = path.ancestors().take_while(|at| !at.as_os_str().is_empty() && !at.exists()).collect();
-        let claimed = claim(path).and_then(|scratch| fs::remove_dir(scratch).map_err(Error::write(path)));
+        let missing: Vec<&Path> =
+            path.ancestors().take_while(|at| !at.as_os_str().is_empty() && !at.exists()).collect();
+        let claimed =
+            claim(path).and_then(|scratch| fs::remove_dir(scratch).map_err(Error::write(path)));
         for created in missing {
             let _ = fs::remove_dir(created);
         }
@@ -42,11 +44,27 @@ impl RunFolder {
     }
 
     /// `path` must be new or empty. `world` is the text of the world file that runs.
-    pub fn create(path: &Path, manifest: Manifest, world: &str, sample_every: u32) -> Result<Self, Error> {
+    pub fn create(
+        path: &Path,
+        manifest: Manifest,
+        world: &str,
+        sample_every: u32,
+    ) -> Result<Self, Error> {
         let scratch = claim(path)?;
-        let tables = TABLES.iter().map(|table| Parts::create(path, &scratch, table)).collect::<Result<_, _>>()?;
+        let tables = TABLES
+            .iter()
+            .map(|table| Parts::create(path, &scratch, table))
+            .collect::<Result<_, _>>()?;
         let digest = Digest::default();
-        let folder = Self { path: path.into(), manifest, sample_every, tables, tick: 0, model_tokens: 0, digest };
+        let folder = Self {
+            path: path.into(),
+            manifest,
+            sample_every,
+            tables,
+            tick: 0,
+            model_tokens: 0,
+            digest,
+        };
         folder.replace("world.toml", world.as_bytes())?;
         Ok(folder)
     }
@@ -63,7 +81,8 @@ impl RunFolder {
             table.append(&rows)?;
             Ok(Digest::of(&rows)?)
         };
-        let digests: Vec<Result<Digest, Error>> = self.tables.par_iter_mut().zip(BUILDERS).map(append).collect();
+        let digests: Vec<Result<Digest, Error>> =
+            self.tables.par_iter_mut().zip(BUILDERS).map(append).collect();
         for digest in digests {
             self.digest = self.digest.then(digest?);
         }
@@ -79,7 +98,12 @@ impl RunFolder {
 
     /// Commits what is recorded, as the run's end. `society` is the state at the last recorded
     /// tick, unless a later tick broke off part-way; it gives `states` and `ties` their last sample.
-    pub fn finish(&mut self, society: Option<&Society>, status: Status, error: Option<String>) -> Result<(), Error> {
+    pub fn finish(
+        &mut self,
+        society: Option<&Society>,
+        status: Status,
+        error: Option<String>,
+    ) -> Result<(), Error> {
         self.publish(None)?;
         if let Some(society) = society.filter(|_| !self.tick.is_multiple_of(self.sample_every)) {
             // With an empty log, only the sampled tables have rows.
@@ -118,14 +142,19 @@ impl RunFolder {
 
     fn write_progress(&mut self) -> Result<(), Error> {
         let manifest = &mut self.manifest;
-        (manifest.tick, manifest.model_tokens, manifest.digest) = (self.tick, self.model_tokens, self.digest.hex());
-        let records = TABLES.iter().zip(&self.tables).map(|(name, table)| ((*name).into(), table.record.clone()));
+        (manifest.tick, manifest.model_tokens, manifest.digest) =
+            (self.tick, self.model_tokens, self.digest.hex());
+        let records = TABLES
+            .iter()
+            .zip(&self.tables)
+            .map(|(name, table)| ((*name).into(), table.record.clone()));
         manifest.tables = records.collect();
         self.write_manifest()
     }
 
     fn write_manifest(&self) -> Result<(), Error> {
-        let json = serde_json::to_string_pretty(&self.manifest).map_err(Error::write(&self.path))?;
+        let json =
+            serde_json::to_string_pretty(&self.manifest).map_err(Error::write(&self.path))?;
         self.replace(MANIFEST, (json + "\n").as_bytes())
     }
 

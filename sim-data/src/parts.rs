@@ -30,7 +30,13 @@ impl Parts {
     pub(crate) fn create(run: &Path, scratch: &Path, table: &str) -> Result<Self, Error> {
         let folder = run.join(table);
         fs::create_dir(&folder).map_err(Error::write(&folder))?;
-        Ok(Self { folder, unfinished: scratch.join(table), open: None, pending: 0, record: TableRecord::default() })
+        Ok(Self {
+            folder,
+            unfinished: scratch.join(table),
+            open: None,
+            pending: 0,
+            record: TableRecord::default(),
+        })
     }
 
     /// A table's first part is written even without rows, so that it can always be read.
@@ -41,7 +47,8 @@ impl Parts {
         let writer = match &mut self.open {
             Some(writer) => writer,
             None => {
-                let file = File::create(&self.unfinished).map_err(Error::write(&self.unfinished))?;
+                let file =
+                    File::create(&self.unfinished).map_err(Error::write(&self.unfinished))?;
                 let writer = ArrowWriter::try_new(file, rows.schema(), Some(properties(rows)));
                 self.open.insert(writer.map_err(cause).map_err(Error::write(&self.folder))?)
             }
@@ -55,13 +62,18 @@ impl Parts {
         let Some(writer) = self.open.take() else {
             return Ok(None);
         };
-        writer.into_inner().map_err(cause).and_then(|file| file.sync_all()).map_err(Error::write(&self.folder))?;
+        writer
+            .into_inner()
+            .map_err(cause)
+            .and_then(|file| file.sync_all())
+            .map_err(Error::write(&self.folder))?;
         Ok(Some(std::mem::take(&mut self.pending)))
     }
 
     /// Moves the sealed part into the table, under the next number or under `name`.
     pub(crate) fn publish(&mut self, rows: u64, name: Option<&str>) -> Result<(), Error> {
-        let name = name.map_or_else(|| format!("part-{:06}.parquet", self.record.parts.len()), String::from);
+        let name = name
+            .map_or_else(|| format!("part-{:06}.parquet", self.record.parts.len()), String::from);
         let moved = fs::rename(&self.unfinished, self.folder.join(&name));
         moved.and_then(|()| sync_folder(&self.folder)).map_err(Error::write(&self.folder))?;
         self.record.rows += rows;
@@ -78,15 +90,20 @@ pub(crate) fn sync_folder(folder: &Path) -> io::Result<()> {
 /// The system's own error, such as a full disk, from inside Parquet's.
 fn cause(error: ParquetError) -> io::Error {
     match error {
-        ParquetError::External(inner) => inner.downcast().map_or_else(io::Error::other, |inner| *inner),
+        ParquetError::External(inner) => {
+            inner.downcast().map_or_else(io::Error::other, |inner| *inner)
+        }
         other => io::Error::other(other),
     }
 }
 
 fn properties(rows: &RecordBatch) -> WriterProperties {
-    let mut properties = WriterProperties::builder().set_compression(Compression::ZSTD(ZstdLevel::default()));
+    let mut properties =
+        WriterProperties::builder().set_compression(Compression::ZSTD(ZstdLevel::default()));
     // These count up, so their differences are tiny where a dictionary would only grow.
-    let is_id = |name: &&str| rows.column_by_name(name).is_some_and(|column| column.data_type().is_integer());
+    let is_id = |name: &&str| {
+        rows.column_by_name(name).is_some_and(|column| column.data_type().is_integer())
+    };
     for column in ["decision", "conversation"].into_iter().filter(is_id) {
         properties = properties
             .set_column_dictionary_enabled(column.into(), false)

@@ -10,7 +10,15 @@ use sim_core::{
 use crate::columns::Columns;
 
 pub const TABLES: [&str; 10] = [
-    "agents", "decisions", "calls", "events", "utterances", "states", "ties", "memories", "rewards",
+    "agents",
+    "decisions",
+    "calls",
+    "events",
+    "utterances",
+    "states",
+    "ties",
+    "memories",
+    "rewards",
     "metrics",
 ];
 
@@ -35,8 +43,10 @@ fn everyone(society: &Society, wanted: bool) -> Vec<Agent<'_>> {
 
 fn agents(Moment { log, society, .. }: Moment<'_>) -> Rows {
     let rows = everyone(society, log.tick == 0);
-    let mut columns =
-        Columns::of(&rows).add("agent", |a| a.id).add("name", |a| &a.persona.name).add("arrived", |_| log.tick);
+    let mut columns = Columns::of(&rows)
+        .add("agent", |a| a.id)
+        .add("name", |a| &a.persona.name)
+        .add("arrived", |_| log.tick);
     for (index, attribute) in society.catalog().attributes.iter().enumerate() {
         let (name, value) = (&attribute.name, |agent: &Agent| agent.persona.attributes[index]);
         columns = match &attribute.kind {
@@ -63,9 +73,15 @@ fn decisions(Moment { log, society, .. }: Moment<'_>) -> Rows {
     let mut rows = Vec::new();
     for round in &log.decisions {
         let kind = catalog.question(round.kind);
-        let each = round.questions.iter().zip(&round.answers).zip(&round.picks).zip(round.first.0..);
-        rows.extend(each.map(|(((question, answer), &pick), id)| {
-            Decision { id: DecisionId(id), kind, question, answer, pick, situation: question.situation_index(pick) }
+        let each =
+            round.questions.iter().zip(&round.answers).zip(&round.picks).zip(round.first.0..);
+        rows.extend(each.map(|(((question, answer), &pick), id)| Decision {
+            id: DecisionId(id),
+            kind,
+            question,
+            answer,
+            pick,
+            situation: question.situation_index(pick),
         }));
     }
     fn label<'a>(society: &'a Society, row: &Decision<'a>, alternative: usize) -> &'a str {
@@ -85,8 +101,17 @@ fn decisions(Moment { log, society, .. }: Moment<'_>) -> Rows {
         .add("source", |d| d.answer.source.name())
         .list("options", |d| Some((0..d.question.alternatives()).map(|at| label(society, d, at))))
         .list("probs", |d| Some(d.answer.probs.iter().copied()))
-        .list("candidates", |d| d.kind.among_people.then(|| d.question.situations.iter().map(|s| s.other)))
-        .list("cues", |d| Some(d.question.situations[d.situation].cues.iter().map(|c| &catalog.cues[c.index()].name)))
+        .list("candidates", |d| {
+            d.kind.among_people.then(|| d.question.situations.iter().map(|s| s.other))
+        })
+        .list("cues", |d| {
+            Some(
+                d.question.situations[d.situation]
+                    .cues
+                    .iter()
+                    .map(|c| &catalog.cues[c.index()].name),
+            )
+        })
         .list("memories", |d| {
             let memories = d.question.situations[d.situation].memories.iter();
             Some(memories.map(|memory| &catalog.memories[memory.kind.index()].name))
@@ -108,7 +133,9 @@ fn calls(Moment { log, society, .. }: Moment<'_>) -> Rows {
         .add("agent", |c| c.subject.map(|(agent, _)| agent))
         .add("decision", |c| c.subject.map(|(_, decision)| decision))
         .add("prompt", |c| &c.prompt)
-        .list("options", |c| scores(&c.result).map(|_| catalog.question(c.question).options.iter().map(|o| &o.name)))
+        .list("options", |c| {
+            scores(&c.result).map(|_| catalog.question(c.question).options.iter().map(|o| &o.name))
+        })
         .list("logprobs", |c| Some(scores(&c.result)?.iter().copied()))
         .add("text", |c| if let CallResult::Text(text) = &c.result { Some(text) } else { None })
         .add("tokens", |c| c.tokens)
@@ -153,7 +180,13 @@ fn states(Moment { log, society, sampled }: Moment<'_>) -> Rows {
 }
 
 fn ties(Moment { log, society, sampled }: Moment<'_>) -> Rows {
-    let held = |agent: Agent| society.network().ties_of(agent.id).into_iter().map(move |(other, tie)| (agent.id, other, tie));
+    let held = |agent: Agent| {
+        society
+            .network()
+            .ties_of(agent.id)
+            .into_iter()
+            .map(move |(other, tie)| (agent.id, other, tie))
+    };
     let rows: Vec<_> = everyone(society, sampled).into_iter().flat_map(held).collect();
     Columns::of(&rows)
         .add("tick", |_| log.tick)

@@ -24,12 +24,13 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let threads = std::thread::available_parallelism()?.get();
     let mut model = Llama::load(&reference, threads, Arc::new(Quiet)).map_err(|e| e.to_string())?;
     for line in std::io::stdin().lines() {
-        let requests: Vec<ScoreRequest> = (serde_json::from_str::<Vec<Request>>(&line?)?.into_iter())
-            .map(|Request { system, user, begun, options }| ScoreRequest {
-                prompt: Prompt { system, user, begun },
-                options,
-            })
-            .collect();
+        let requests: Vec<ScoreRequest> = (serde_json::from_str::<Vec<Request>>(&line?)?
+            .into_iter())
+        .map(|Request { system, user, begun, options }| ScoreRequest {
+            prompt: Prompt { system, user, begun },
+            options,
+        })
+        .collect();
         let results: Vec<_> = if requests.iter().all(|request| request.options.is_empty()) {
             let continuation = |(seed, request): (u64, ScoreRequest)| GenerateRequest {
                 prompt: request.prompt,
@@ -43,10 +44,11 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
             model.generate(&requests)?.iter().map(|line| json!({ "text": line.text })).collect()
         } else {
             let scores = model.score(&requests)?;
-            let result = |(ScoreRequest { prompt, .. }, scored): (&ScoreRequest, sim_llm::Scored)| {
-                let (text, tokens) = (model.render(prompt), model.tokens(prompt));
-                json!({ "text": text, "tokens": tokens, "logprobs": scored.logprobs })
-            };
+            let result =
+                |(ScoreRequest { prompt, .. }, scored): (&ScoreRequest, sim_llm::Scored)| {
+                    let (text, tokens) = (model.render(prompt), model.tokens(prompt));
+                    json!({ "text": text, "tokens": tokens, "logprobs": scored.logprobs })
+                };
             requests.iter().zip(scores).map(result).collect()
         };
         println!("{}", json!(results));

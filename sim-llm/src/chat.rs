@@ -99,7 +99,8 @@ fn render(
     let messages: Vec<Value> =
         turns.iter().map(|&(role, content)| context! { role, content }).collect();
     let (add_generation_prompt, enable_thinking) = (true, false);
-    let values = context! { messages, bos_token, eos_token, add_generation_prompt, enable_thinking };
+    let values =
+        context! { messages, bos_token, eos_token, add_generation_prompt, enable_thinking };
     jinja.render_str(&template, values)
 }
 
@@ -130,7 +131,8 @@ mod tests {
 
     #[test]
     fn a_broken_or_endless_template_is_an_error() {
-        let endless = "{% for a in range(9999) %}{% for b in range(9999) %}{% endfor %}{% endfor %}";
+        let endless =
+            "{% for a in range(9999) %}{% for b in range(9999) %}{% endfor %}{% endfor %}";
         for template in ["{% if", "no messages", endless] {
             assert!(ChatFormat::from_template(template, "", "").is_err(), "{template}");
         }

@@ -153,7 +153,8 @@ impl Hub {
         for part in [&blobs, &refs, &snapshot] {
             fs::create_dir_all(part).map_err(Error::io("create", part))?;
         }
-        let mut missing: Vec<_> = listing.files.iter().filter(|f| names.contains(&f.path)).collect();
+        let mut missing: Vec<_> =
+            listing.files.iter().filter(|f| names.contains(&f.path)).collect();
         missing.retain(|file| !snapshot.join(&file.path).exists());
         // Weights come last, so a folder that has them has the rest.
         missing.sort_by_key(|file| (file.path.ends_with(".safetensors"), file.size));
@@ -215,7 +216,9 @@ impl Hub {
             furthest = furthest.max(have);
             if fruitless == ATTEMPTS {
                 let size = file.size;
-                return Err(failed(format!("{problem}, at {have} of {size} bytes; run again to resume")));
+                return Err(failed(format!(
+                    "{problem}, at {have} of {size} bytes; run again to resume"
+                )));
             }
             std::thread::sleep(Duration::from_millis(250) * fruitless);
         }
@@ -238,8 +241,9 @@ impl Hub {
             },
             _ => failed(self.explain(&error)),
         })?;
-        serde_json::from_str(&text)
-            .map_err(|error| failed(format!("{} sent an unexpected reply ({error})", self.endpoint)))
+        serde_json::from_str(&text).map_err(|error| {
+            failed(format!("{} sent an unexpected reply ({error})", self.endpoint))
+        })
     }
 
     fn get(&self, path: &str, from: u64) -> Result<Response<ureq::Body>, ureq::Error> {

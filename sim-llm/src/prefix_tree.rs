@@ -132,8 +132,12 @@ mod tests {
 
     #[test]
     fn shared_tokens_are_evaluated_once() {
-        let paths = [&[1, 2, 4][..], &[1, 2, 3], &[1, 2], &[1, 5], &[1, 2, 3]]
-            .map(|tokens| Path { request: 0, tokens: tokens.to_vec(), wanted_from: 1, growth: 0 });
+        let paths = [&[1, 2, 4][..], &[1, 2, 3], &[1, 2], &[1, 5], &[1, 2, 3]].map(|tokens| Path {
+            request: 0,
+            tokens: tokens.to_vec(),
+            wanted_from: 1,
+            growth: 0,
+        });
         let batches = plan(&paths, Limits { preferred_tokens: 99, tokens: 99, sequences: 99 });
         assert_eq!(batches.len(), 1);
         let nodes = batches[0].nodes.iter().map(|node| (node.token, node.sequences.clone()));
@@ -160,7 +164,10 @@ mod tests {
             let mut placed_paths = Vec::new();
             for batch in plan(&paths, limits) {
                 assert!(batch.nodes.len() + growth * batch.placed.len() <= limits.tokens);
-                assert_eq!(batch.nodes.len(), batch.placed.iter().map(|p| p.new_tokens).sum::<usize>());
+                assert_eq!(
+                    batch.nodes.len(),
+                    batch.placed.iter().map(|p| p.new_tokens).sum::<usize>()
+                );
                 for (nth, placed) in batch.placed.iter().enumerate() {
                     let path = &paths[placed.path];
                     let seen: Vec<usize> = (0..batch.nodes.len())

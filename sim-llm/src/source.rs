@@ -19,7 +19,9 @@ pub(crate) enum Source {
 pub(crate) fn locate(reference: &str, progress: &dyn Progress) -> Result<Source, Error> {
     let refuse = |problem: String| Error::Reference { reference: reference.into(), problem };
     if reference.contains("://") {
-        return Err(refuse("give a GGUF file, a folder or a Hugging Face repository, not a URL".into()));
+        return Err(refuse(
+            "give a GGUF file, a folder or a Hugging Face repository, not a URL".into(),
+        ));
     }
     if Path::new(reference).is_file() {
         return Ok(Source::Gguf(reference.into()));
@@ -72,7 +74,8 @@ fn select(names: &[String], flavour: Option<&str>) -> Result<Selection, String> 
     let with = |flavour: &str| -> Vec<&String> {
         let ending = format!("{}.gguf", flavour.to_lowercase());
         let has_ending = |name: &&String| {
-            let name = shard(name).map_or_else(|| name.to_string(), |(stem, _)| format!("{stem}.gguf"));
+            let name =
+                shard(name).map_or_else(|| name.to_string(), |(stem, _)| format!("{stem}.gguf"));
             let name = name.to_lowercase();
             name.strip_suffix(&ending).is_some_and(|rest| !rest.ends_with(char::is_alphanumeric))
         };
@@ -91,7 +94,10 @@ fn select(names: &[String], flavour: Option<&str>) -> Result<Selection, String> 
     let weights: Vec<&String> = files.iter().filter(|name| convert::is_weights(name)).collect();
     if weights.is_empty() {
         return Err(match ggufs.as_slice() {
-            [] => "it has no GGUF or safetensors weights (merge a LoRA adapter into its base first)".into(),
+            [] => {
+                "it has no GGUF or safetensors weights (merge a LoRA adapter into its base first)"
+                    .into()
+            }
             _ => format!("add `:TYPE`, such as `:Q4_K_M`, to pick one whole model from {ggufs:?}"),
         });
     }

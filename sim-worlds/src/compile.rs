@@ -47,7 +47,8 @@ impl Compiler<'_> {
             if let Some(memory) = memory.filter(|memory| memory.text.mentions_other())
                 && let Some(reason) = context.lacks(Context::OTHER)
             {
-                self.diagnostics.error(text.span(), format!("the memory `{}` {reason}", memory.name));
+                self.diagnostics
+                    .error(text.span(), format!("the memory `{}` {reason}", memory.name));
             }
             Some(effect)
         };
@@ -61,28 +62,47 @@ impl Compiler<'_> {
 
     pub(crate) fn count(&mut self, count: &Count, range: RangeInclusive<u32>) -> u32 {
         let (value, (low, high)) = (*count.get_ref(), range.clone().into_inner());
-        self.diagnostics.require(range.contains(&value), count.span(), format!("this must be from {low} to {high}"));
+        self.diagnostics.require(
+            range.contains(&value),
+            count.span(),
+            format!("this must be from {low} to {high}"),
+        );
         value.clamp(low, high)
     }
 
-    pub(crate) fn count_or(&mut self, count: &Option<Count>, default: u32, range: RangeInclusive<u32>) -> u32 {
+    pub(crate) fn count_or(
+        &mut self,
+        count: &Option<Count>,
+        default: u32,
+        range: RangeInclusive<u32>,
+    ) -> u32 {
         count.as_ref().map_or(default, |count| self.count(count, range))
     }
 
     pub(crate) fn bounded(&mut self, number: &Number, range: RangeInclusive<f64>) -> f64 {
         let (value, (low, high)) = (*number.get_ref(), range.clone().into_inner());
         let message = format!("this must be from {low} to {high}");
-        if self.diagnostics.require(range.contains(&value), number.span(), message) { value } else { low }
+        if self.diagnostics.require(range.contains(&value), number.span(), message) {
+            value
+        } else {
+            low
+        }
     }
 
-    pub(crate) fn bounded_or(&mut self, number: &Option<Number>, default: f64, range: RangeInclusive<f64>) -> f64 {
+    pub(crate) fn bounded_or(
+        &mut self,
+        number: &Option<Number>,
+        default: f64,
+        range: RangeInclusive<f64>,
+    ) -> f64 {
         number.as_ref().map_or(default, |number| self.bounded(number, range))
     }
 
     /// A table's entries, once their number and names are checked.
     pub(crate) fn entries<'t, T>(&mut self, table: &'t Named<T>) -> Vec<(&'t Text, &'t T)> {
         if let Some((extra, _)) = table.get_index(MAX_ENTRIES) {
-            self.diagnostics.error(extra.span(), format!("a table may have at most {MAX_ENTRIES} entries"));
+            self.diagnostics
+                .error(extra.span(), format!("a table may have at most {MAX_ENTRIES} entries"));
         }
         let entries: Vec<_> = table.iter().take(MAX_ENTRIES).collect();
         for (name, _) in &entries {
@@ -96,7 +116,8 @@ impl Compiler<'_> {
         let is_name = text.len() <= MAX_NAME
             && text.starts_with(char::is_alphabetic)
             && text.chars().all(|c| c.is_alphanumeric() || c == '_');
-        let message = format!("a name is up to {MAX_NAME} letters, digits and `_`, and starts with a letter");
+        let message =
+            format!("a name is up to {MAX_NAME} letters, digits and `_`, and starts with a letter");
         self.diagnostics.require(is_name, name.span(), message);
         self.diagnostics.require(text != "none", name.span(), "`none` is a reserved word");
     }

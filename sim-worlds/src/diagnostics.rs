@@ -46,7 +46,9 @@ impl<'a> Diagnostics<'a> {
     /// from standing there letter for letter, this is the whole string's.
     pub(crate) fn within(&self, span: Span, value: &str, part: Span) -> Span {
         match self.source.text.get(span.clone()).and_then(|written| written.find(value)) {
-            Some(at) if !part.is_empty() => span.start + at + part.start..span.start + at + part.end,
+            Some(at) if !part.is_empty() => {
+                span.start + at + part.start..span.start + at + part.end
+            }
             _ => span,
         }
     }
@@ -79,7 +81,8 @@ impl<'a> Diagnostics<'a> {
             // A table's span runs over all its lines, and the first is enough.
             let start = text.floor_char_boundary(span.start);
             let line_end = text[start..].find('\n').map_or(text.len(), |at| start + at);
-            let mark = AnnotationKind::Primary.span(start..text.ceil_char_boundary(span.end).min(line_end));
+            let mark = AnnotationKind::Primary
+                .span(start..text.ceil_char_boundary(span.end).min(line_end));
             let snippet = Snippet::source(text).path(origin).annotation(mark);
             let group = Level::ERROR.no_name().primary_title(message).element(snippet);
             report += &format!("\n\n{}", Renderer::plain().render(&[group]));
@@ -89,9 +92,15 @@ impl<'a> Diagnostics<'a> {
 }
 
 /// "there is no stat `enrgy`; did you mean `energy`?"
-pub(crate) fn unknown<'a>(what: &str, name: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+pub(crate) fn unknown<'a>(
+    what: &str,
+    name: &str,
+    known: impl IntoIterator<Item = &'a str>,
+) -> String {
     let name: String = name.chars().take(80).collect();
-    let likeness = |other: &'a str| (strsim::normalized_damerau_levenshtein(&name.to_lowercase(), other), other);
+    let likeness = |other: &'a str| {
+        (strsim::normalized_damerau_levenshtein(&name.to_lowercase(), other), other)
+    };
     let closest = known.into_iter().map(likeness).max_by(|a, b| a.0.total_cmp(&b.0));
     match closest.filter(|&(likeness, _)| likeness >= 0.6) {
         Some((_, other)) => format!("there is no {what} `{name}`; did you mean `{other}`?"),

@@ -1,11 +1,10 @@
 //! The world file's format, as it is written. `docs/worlds.md` describes each key.
 
 use std::fmt;
-use std::str::FromStr;
 
 use indexmap::IndexMap;
+use serde::Deserialize;
 use serde::de::{self, Deserializer, Visitor};
-use serde::{Deserialize, Serialize};
 use toml::Spanned;
 
 pub(crate) type Text = Spanned<String>;
@@ -52,7 +51,7 @@ pub(crate) struct WorldFile {
     pub(crate) expect: Named<Vec<Text>>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum MindKind {
     #[default]
@@ -61,11 +60,15 @@ pub enum MindKind {
     Rules,
 }
 
-impl FromStr for MindKind {
-    type Err = de::value::Error;
+impl MindKind {
+    pub const ALL: [Self; 3] = [Self::Hybrid, Self::Model, Self::Rules];
 
-    fn from_str(name: &str) -> Result<Self, Self::Err> {
-        Self::deserialize(de::value::StrDeserializer::new(name))
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Hybrid => "hybrid",
+            Self::Model => "model",
+            Self::Rules => "rules",
+        }
     }
 }
 

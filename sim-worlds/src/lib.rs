@@ -11,7 +11,8 @@ mod file;
 mod text;
 mod world;
 
+pub use blocks::population::MAX_AGENTS;
 pub use diagnostics::LoadError;
 pub use file::{MindKind, PromptForm};
 pub use text::{BUILT_IN, WorldText};
-pub use world::{MindSettings, World};
+pub use world::{MAX_TICKS, MindSettings, World};

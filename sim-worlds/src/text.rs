@@ -26,16 +26,21 @@ impl WorldText {
     /// `world` is a path or a built-in name. A file wins over a name.
     pub fn read(world: &str) -> Result<Self, LoadError> {
         let path = Path::new(world);
-        if let Some((_, text)) = BUILT_IN.iter().find(|(name, _)| *name == world && !path.is_file()) {
+        if let Some((_, text)) = BUILT_IN.iter().find(|(name, _)| *name == world && !path.is_file())
+        {
             return Ok(Self { origin: world.into(), text: (*text).into() });
         }
-        let refuse = |problem: String| LoadError(format!("cannot read the world `{world}`: {problem}"));
+        let refuse =
+            |problem: String| LoadError(format!("cannot read the world `{world}`: {problem}"));
         if !path.exists() {
             let names = BUILT_IN.map(|(name, _)| name).join(", ");
-            return Err(refuse(format!("there is no such file, and the built-in worlds are: {names}")));
+            return Err(refuse(format!(
+                "there is no such file, and the built-in worlds are: {names}"
+            )));
         }
         let mut bytes = Vec::new();
-        let read = File::open(path).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes));
+        let read =
+            File::open(path).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes));
         read.map_err(|error| refuse(error.to_string()))?;
         if bytes.len() as u64 > MAX_BYTES {
             return Err(refuse(format!("it is over the limit of {} MiB", MAX_BYTES >> 20)));
@@ -46,10 +51,20 @@ impl WorldText {
     /// Sets a dotted key, keeping the rest of the text and its comments. A value that is not TOML
     /// is taken as a string. Whether the key means anything is found when the world is loaded.
     pub fn set(&mut self, key: &str, value: &str) -> Result<(), LoadError> {
+        self.put(key, value.trim().parse().unwrap_or_else(|_| value.into()))
+    }
+
+    /// Sets a key to a string, whatever it looks like.
+    pub fn set_text(&mut self, key: &str, text: &str) -> Result<(), LoadError> {
+        self.put(key, text.into())
+    }
+
+    fn put(&mut self, key: &str, value: Value) -> Result<(), LoadError> {
         let refuse = |problem: &str| LoadError(format!("cannot set `{key}`: {problem}"));
-        let mut document: DocumentMut = self.text.parse().map_err(|error: toml_edit::TomlError| {
-            Diagnostics::new(self).single(error.span(), error.message())
-        })?;
+        let mut document: DocumentMut =
+            self.text.parse().map_err(|error: toml_edit::TomlError| {
+                Diagnostics::new(self).single(error.span(), error.message())
+            })?;
         let keys = Key::parse(key).unwrap_or_default();
         let (last, parents) = keys.split_last().ok_or_else(|| refuse("it is not a dotted key"))?;
         let mut table: &mut dyn toml_edit::TableLike = document.as_table_mut();
@@ -59,7 +74,6 @@ impl WorldText {
             table = (table.entry(parent).or_insert(Item::Table(new)).as_table_like_mut())
                 .ok_or_else(|| refuse(&format!("`{}` is not a table", parent.get())))?;
         }
-        let value = value.trim().parse::<Value>().unwrap_or_else(|_| value.into());
         // Assigning in place keeps the comment above the key.
         *table.entry(last).or_insert(Item::None) = Item::Value(value);
         self.text = document.to_string();
@@ -91,9 +105,14 @@ mod tests {
     #[test]
     fn a_file_reads_the_same_however_it_was_saved() {
         let clean = "name = \"café\"\n";
-        let utf16: Vec<u8> = format!("\u{feff}{clean}").encode_utf16().flat_map(u16::to_le_bytes).collect();
-        let saved: [&[u8]; 4] =
-            [b"name = \"caf\xe9\"\r\n", b"\xef\xbb\xbfname = \"caf\xc3\xa9\"\n", b"name = \"caf\xe9\"\r", &utf16];
+        let utf16: Vec<u8> =
+            format!("\u{feff}{clean}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+        let saved: [&[u8]; 4] = [
+            b"name = \"caf\xe9\"\r\n",
+            b"\xef\xbb\xbfname = \"caf\xc3\xa9\"\n",
+            b"name = \"caf\xe9\"\r",
+            &utf16,
+        ];
         for bytes in saved {
             assert_eq!(decode(bytes).unwrap(), clean);
         }

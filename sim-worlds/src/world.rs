@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use sim_core::{
-    AgentId, Catalog, Dice, Edit, Engine, Expectation, Mechanism, Snapshot,
-    Society, Template, TickError,
+    AgentId, Catalog, Dice, Edit, Engine, Expectation, Mechanism, Snapshot, Society, Template,
+    TickError,
 };
 
 use crate::blocks::choice::{self, Choice};
@@ -26,7 +26,7 @@ const FORMAT: u32 = 1;
 
 const DEFAULT_MODEL: &str = "HuggingFaceTB/SmolLM2-360M-Instruct";
 const DEFAULT_BUDGET: u64 = 20_000;
-const MAX_TICKS: u32 = 100_000_000;
+pub const MAX_TICKS: u32 = 100_000_000;
 
 pub struct World {
     pub name: String,
@@ -92,7 +92,18 @@ impl World {
         let mind = mind_settings(c, &file.mind, population.size);
         compiler.diagnostics.finish()?;
         let (name, catalog) = (file.name.into_inner(), Arc::new(compiler.catalog));
-        Ok(Self { name, ticks, sample_every, mind, expectations, catalog, population, starts, network, mechanisms })
+        Ok(Self {
+            name,
+            ticks,
+            sample_every,
+            mind,
+            expectations,
+            catalog,
+            population,
+            starts,
+            network,
+            mechanisms,
+        })
     }
 
     pub fn agents(&self) -> usize {
@@ -129,13 +140,20 @@ fn parse(source: &WorldText) -> Result<WorldFile, LoadError> {
     let refuse = |error: toml::de::Error| report(error.span(), error.message());
     let Version { format } = toml::from_str(&source.text).map_err(refuse)?;
     if *format.get_ref() != FORMAT {
-        return Err(report(Some(format.span()), &format!("this version of populace reads format {FORMAT}")));
+        return Err(report(
+            Some(format.span()),
+            &format!("this version of populace reads format {FORMAT}"),
+        ));
     }
     toml::from_str(&source.text).map_err(refuse)
 }
 
 /// In the order that they run within a tick.
-fn mechanisms(c: &mut Compiler<'_>, file: &WorldFile, network: Option<Arc<Network>>) -> Vec<Box<dyn Mechanism>> {
+fn mechanisms(
+    c: &mut Compiler<'_>,
+    file: &WorldFile,
+    network: Option<Arc<Network>>,
+) -> Vec<Box<dyn Mechanism>> {
     let mut all: Vec<Box<dyn Mechanism>> = Vec::new();
     for (name, event) in c.entries(&file.events) {
         all.push(Box::new(Happening::compile(c, name.get_ref(), event)));

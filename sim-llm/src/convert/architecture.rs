@@ -98,7 +98,8 @@ impl Architecture {
         if !(2..=4096).contains(&head_size) || head_size % 2 == 1 {
             return Err(Error::damaged(&path, format!("attention heads of size {head_size}")));
         }
-        let rope = config.rope_parameters.clone().or(config.rope_scaling.clone()).unwrap_or_default();
+        let rope =
+            config.rope_parameters.clone().or(config.rope_scaling.clone()).unwrap_or_default();
         let rope_base = rope.rope_theta.or(config.rope_theta).unwrap_or(10_000.0);
         let rope_factors = match rope.rope_type.as_deref().or(rope.r#type.as_deref()) {
             None | Some("default") => None,
@@ -147,7 +148,8 @@ impl Architecture {
                 continue;
             }
             let odd = |what| Error::unsupported(&self.checkpoint, format!("`{source}` {what}"));
-            let name = gguf_name(&source).ok_or_else(|| odd("is not a tensor of this architecture"))?;
+            let name =
+                gguf_name(&source).ok_or_else(|| odd("is not a tensor of this architecture"))?;
             let head = self.head_size as usize;
             let rotated = name.contains(".attn_q.") || name.contains(".attn_k.");
             let interleave = (self.name == "llama" && rotated).then_some(head);
@@ -159,7 +161,12 @@ impl Architecture {
             if tensors.last().is_some_and(|last: &Tensor| last.name == name) {
                 return Err(odd("is stored twice"));
             }
-            tensors.push(Tensor { name, rows, columns, values: Values::Stored { view, interleave } });
+            tensors.push(Tensor {
+                name,
+                rows,
+                columns,
+                values: Values::Stored { view, interleave },
+            });
         }
         tensors.extend(self.rope_factors.clone().map(|factors| Tensor {
             name: "rope_freqs.weight".into(),
@@ -172,7 +179,8 @@ impl Architecture {
 }
 
 fn gguf_name(source: &str) -> Option<String> {
-    let (stem, part) = source.rsplit_once('.').filter(|(_, part)| ["weight", "bias"].contains(part))?;
+    let (stem, part) =
+        source.rsplit_once('.').filter(|(_, part)| ["weight", "bias"].contains(part))?;
     let find = |table: &[(&str, &'static str)], key| Some(table.iter().find(|e| e.0 == key)?.1);
     match stem.strip_prefix("model.layers.").and_then(|rest| rest.split_once('.')) {
         Some((layer, rest)) => {

@@ -35,7 +35,8 @@ pub(super) fn write(
     let mut out = BufWriter::with_capacity(1 << 20, File::create(path).map_err(unwritable())?);
     out.write_all(&header.bytes()).map_err(unwritable())?;
 
-    let size = |tensor: &Tensor| tensor.rows * row_size(stored_type(tensor, quantization), tensor.columns);
+    let size =
+        |tensor: &Tensor| tensor.rows * row_size(stored_type(tensor, quantization), tensor.columns);
     let total = tensors.iter().map(size).sum::<usize>() as u64;
     let mut done = 0;
     for tensor in tensors {
@@ -95,7 +96,8 @@ impl Header {
         // SAFETY: both contexts are new, and are freed once, on drop.
         let mut header = unsafe {
             let mem_size = (tensors.len() + 1) * sys::ggml_tensor_overhead();
-            let params = sys::ggml_init_params { mem_size, mem_buffer: ptr::null_mut(), no_alloc: true };
+            let params =
+                sys::ggml_init_params { mem_size, mem_buffer: ptr::null_mut(), no_alloc: true };
             Self { gguf: sys::gguf_init_empty(), shapes: sys::ggml_init(params) }
         };
         header.set("general.quantization_version", &Value::U32(QUANTIZATION_VERSION))?;
@@ -124,15 +126,30 @@ impl Header {
                 Value::Bool(value) => sys::gguf_set_val_bool(gguf, key, *value),
                 Value::U32(value) => sys::gguf_set_val_u32(gguf, key, *value),
                 Value::F32(value) => sys::gguf_set_val_f32(gguf, key, *value),
-                Value::Text(text) => sys::gguf_set_val_str(gguf, key, CString::new(&**text)?.as_ptr()),
+                Value::Text(text) => {
+                    sys::gguf_set_val_str(gguf, key, CString::new(&**text)?.as_ptr())
+                }
                 Value::I32s(list) => {
-                    sys::gguf_set_arr_data(gguf, key, sys::GGUF_TYPE_INT32, list.as_ptr().cast(), list.len());
+                    sys::gguf_set_arr_data(
+                        gguf,
+                        key,
+                        sys::GGUF_TYPE_INT32,
+                        list.as_ptr().cast(),
+                        list.len(),
+                    );
                 }
                 Value::F32s(list) => {
-                    sys::gguf_set_arr_data(gguf, key, sys::GGUF_TYPE_FLOAT32, list.as_ptr().cast(), list.len());
+                    sys::gguf_set_arr_data(
+                        gguf,
+                        key,
+                        sys::GGUF_TYPE_FLOAT32,
+                        list.as_ptr().cast(),
+                        list.len(),
+                    );
                 }
                 Value::Texts(texts) => {
-                    let texts: Vec<_> = texts.iter().map(|text| CString::new(&**text)).collect::<Result<_, _>>()?;
+                    let texts: Vec<_> =
+                        texts.iter().map(|text| CString::new(&**text)).collect::<Result<_, _>>()?;
                     let mut pointers: Vec<_> = texts.iter().map(|text| text.as_ptr()).collect();
                     sys::gguf_set_arr_str(gguf, key, pointers.as_mut_ptr(), pointers.len());
                 }

@@ -74,7 +74,8 @@ pub(super) fn metadata(checkpoint: &Path, size: usize) -> Result<Metadata, Error
     }
     let tokenizer = Tokenizer::deserialize(json).map_err(|error| Error::damaged(&path, error))?;
     let config_path = checkpoint.join("tokenizer_config.json");
-    let config: Json = if config_path.exists() { files::read_json(&config_path)? } else { Json::Null };
+    let config: Json =
+        if config_path.exists() { files::read_json(&config_path)? } else { Json::Null };
     let model_config: Json = files::read_json(&checkpoint.join("config.json"))?;
 
     let (tokens, types) = tokenizer.tokens(size).ok_or_else(|| {
@@ -87,10 +88,13 @@ pub(super) fn metadata(checkpoint: &Path, size: usize) -> Result<Metadata, Error
         let text = config[name].as_str().or(config[name]["content"].as_str());
         let named = text.and_then(|text| tokens.iter().position(|token| token == text));
         let numbered = model_config[key].as_u64().or(model_config[key][0].as_u64());
-        values.extend(named.map(|id| id as u64).or(numbered).map(|id| (key, Value::U32(id as u32))));
+        values
+            .extend(named.map(|id| id as u64).or(numbered).map(|id| (key, Value::U32(id as u32))));
     }
     let adds_bos = config["add_bos_token"].as_bool().unwrap_or_else(|| {
-        steps(&tokenizer.post_processor).iter().any(|step| step["single"][0]["SpecialToken"].is_object())
+        steps(&tokenizer.post_processor)
+            .iter()
+            .any(|step| step["single"][0]["SpecialToken"].is_object())
     });
     values.extend([
         ("add_bos_token", Value::Bool(adds_bos)),
@@ -110,7 +114,8 @@ fn chat_template(checkpoint: &Path, config: &Json) -> Result<Option<String>, Err
         return fs::read_to_string(&path).map(Some).map_err(|error| Error::damaged(&path, error));
     }
     let template = &config["chat_template"];
-    let default = || template.as_array()?.iter().find(|t| t["name"] == "default")?["template"].as_str();
+    let default =
+        || template.as_array()?.iter().find(|t| t["name"] == "default")?["template"].as_str();
     Ok(template.as_str().or_else(default).map(String::from))
 }
 
@@ -179,6 +184,10 @@ impl Tokenizer {
             _ => return None,
         };
         let merges = self.model.merges.iter().map(|merge| merge.joined_by(" ")).collect();
-        Some(vec![("model", text("gpt2")), ("pre", text(splitter)), ("merges", Value::Texts(merges))])
+        Some(vec![
+            ("model", text("gpt2")),
+            ("pre", text(splitter)),
+            ("merges", Value::Texts(merges)),
+        ])
     }
 }

@@ -50,7 +50,10 @@ impl Weights {
         let mut views = Vec::new();
         for (path, map) in &self.0 {
             let file = SafeTensors::deserialize(map).map_err(|error| {
-                Error::damaged(path, format!("it is cut short, or not a safetensors file ({error})"))
+                Error::damaged(
+                    path,
+                    format!("it is cut short, or not a safetensors file ({error})"),
+                )
             })?;
             for (name, view) in file.tensors() {
                 if !matches!(view.dtype(), Dtype::F32 | Dtype::F16 | Dtype::BF16) {
@@ -69,7 +72,9 @@ impl Tensor<'_> {
     pub(super) fn row(&self, row: usize) -> Vec<f32> {
         let (view, interleave) = match &self.values {
             Values::Stored { view, interleave } => (view, interleave),
-            Values::Computed(values) => return values[row * self.columns..][..self.columns].to_vec(),
+            Values::Computed(values) => {
+                return values[row * self.columns..][..self.columns].to_vec();
+            }
         };
         // transformers rotates dimension i with i + half; llama.cpp rotates neighbours.
         let row = interleave.map_or(row, |head| {

@@ -25,7 +25,8 @@ fn serve(bodies: &[&'static [u8]]) -> (Hub, tempfile::TempDir, mpsc::Receiver<us
         for mut stream in listener.incoming().flatten() {
             let lines = BufReader::new(&stream).lines().map_while(Result::ok);
             let head: Vec<String> = lines.take_while(|line| !line.is_empty()).collect();
-            let range = |line: &String| line.split_once("bytes=")?.1.strip_suffix('-')?.parse().ok();
+            let range =
+                |line: &String| line.split_once("bytes=")?.1.strip_suffix('-')?.parse().ok();
             let from: usize = head.iter().find_map(range).unwrap_or(0);
             let json = |text: String| (200, text.len(), text.into_bytes());
             let (status, length, body) = if head[0].contains("/revision/") {

@@ -46,7 +46,8 @@ fn check_processor() -> Result<(), String> {
             ("AVX2", avx2, is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma")),
             ("AVX-512", avx512, is_x86_feature_detected!("avx512f")),
         ];
-        if let Some((name, ..)) = needs.iter().find(|&&(_, built, present)| built != 0 && !present) {
+        if let Some((name, ..)) = needs.iter().find(|&&(_, built, present)| built != 0 && !present)
+        {
             return Err(format!(
                 "this build needs {name}, which this processor lacks; \
                  rebuild it here with RUSTFLAGS=\"-C target-cpu=native\""

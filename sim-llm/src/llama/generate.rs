@@ -107,7 +107,12 @@ impl<'a> Plan<'a> {
         }
         result.tokens += 1;
         let position = path.tokens.len() + draft.drawn - 1;
-        Ok(Some(Node { token, position, sequences: draft.sequence..draft.sequence + 1, wanted: true }))
+        Ok(Some(Node {
+            token,
+            position,
+            sequences: draft.sequence..draft.sequence + 1,
+            wanted: true,
+        }))
     }
 }
 
@@ -115,7 +120,9 @@ impl<'a> Plan<'a> {
 fn ends_sentence(text: &str) -> bool {
     let last_word = text.rsplit(' ').next().unwrap_or_default();
     match last_word.strip_suffix('.') {
-        Some(word) => word.ends_with(char::is_lowercase) && !["Mr", "Mrs", "Ms", "Dr", "St"].contains(&word),
+        Some(word) => {
+            word.ends_with(char::is_lowercase) && !["Mr", "Mrs", "Ms", "Dr", "St"].contains(&word)
+        }
         None => text.ends_with(['!', '?']),
     }
 }

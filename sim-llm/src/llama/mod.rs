@@ -52,7 +52,11 @@ pub struct Llama {
 }
 
 impl Llama {
-    pub fn load(reference: &str, threads: usize, progress: Arc<dyn Progress>) -> Result<Self, Error> {
+    pub fn load(
+        reference: &str,
+        threads: usize,
+        progress: Arc<dyn Progress>,
+    ) -> Result<Self, Error> {
         let backend = backend::start()?;
         let (path, sha256, origin) = match source::locate(reference, progress.as_ref())? {
             Source::Gguf(path) => {
@@ -129,7 +133,8 @@ impl Llama {
         let mut batch = LlamaBatch::new(nodes.len(), self.limits.sequences as i32);
         for node in nodes {
             let sequences: Vec<i32> = node.sequences.clone().map(|id| id as i32).collect();
-            let added = batch.add(LlamaToken(node.token), node.position as i32, &sequences, node.wanted);
+            let added =
+                batch.add(LlamaToken(node.token), node.position as i32, &sequences, node.wanted);
             added.map_err(|error| Error::Backend(error.to_string()))?;
         }
         let decode = || self.loaded.with_dependent_mut(|_, context| context.decode(&mut batch));

@@ -22,7 +22,8 @@ impl Plan {
             let mut wholes = llama.encode(prompt, &endings);
             let alone = wholes.remove(0);
             // An option may fuse with the prompt's last token. All are then scored from before it.
-            let agreeing = |whole: &Vec<Token>| whole.iter().zip(&alone).take_while(|(a, b)| a == b).count();
+            let agreeing =
+                |whole: &Vec<Token>| whole.iter().zip(&alone).take_while(|(a, b)| a == b).count();
             let start = wholes.iter().map(agreeing).min().unwrap_or(0);
             for (option, mut tokens) in wholes.into_iter().enumerate() {
                 if start == 0 || start == tokens.len() {
@@ -46,7 +47,9 @@ impl Plan {
         for batch in &self.batches {
             llama.evaluate_afresh(&batch.nodes)?;
             let mut totals = vec![0.0; batch.nodes.len()];
-            for (node, total) in totals.iter_mut().enumerate().filter(|(at, _)| batch.nodes[*at].wanted) {
+            for (node, total) in
+                totals.iter_mut().enumerate().filter(|(at, _)| batch.nodes[*at].wanted)
+            {
                 *total = sampler::log_total(llama.logits(node))?;
             }
             for placed in &batch.placed {

@@ -54,7 +54,11 @@ impl Tokenizer {
                 tags.push(text.clone());
             }
             if !text.is_empty() && format.markup().any(|markup| markup.contains(&text)) {
-                markup.push(Special { token: token.0, text, trims: attributes.contains(Attr::RStrip) });
+                markup.push(Special {
+                    token: token.0,
+                    text,
+                    trims: attributes.contains(Attr::RStrip),
+                });
             }
         }
         markup.sort_by_key(|special| std::cmp::Reverse(special.text.len()));

@@ -26,12 +26,13 @@ impl Choice {
 impl Mechanism for Choice {
     fn run(&self, tick: &mut Tick<'_>) -> Result<(), TickError> {
         let Self(asker) = self;
-        let questions = Moment::of(tick, asker.purpose.and("when")).for_everyone(|scope, out| {
-            if asker.when.holds(scope)? {
-                out.push(asker.question(scope)?);
-            }
-            Ok(())
-        })?;
+        let questions =
+            Moment::of(tick, asker.purpose.and("when")).for_everyone(|scope, out| {
+                if asker.when.holds(scope)? {
+                    out.push(asker.question(scope)?);
+                }
+                Ok(())
+            })?;
         let outcomes = tick.choose(asker.id, 0, questions)?;
 
         let moment = Moment::of(tick, asker.purpose);
@@ -43,7 +44,11 @@ impl Mechanism for Choice {
         for outcome in &outcomes {
             picks[outcome.agent.index()] = Some(outcome.option as u8);
         }
-        let pick = |(agent, option): (usize, _)| Change::Pick { agent: agent.into(), question: asker.id, option };
+        let pick = |(agent, option): (usize, _)| Change::Pick {
+            agent: agent.into(),
+            question: asker.id,
+            option,
+        };
         tick.apply(picks.into_iter().enumerate().map(pick).chain(changes));
         Ok(())
     }

@@ -23,7 +23,11 @@ impl Consequence {
         let context = context | Context::DICE;
         let amount = amount.as_ref().map(|code| compiler.number(code, context));
         let context = if amount.is_some() { context | Context::AMOUNT } else { context };
-        Self { event: compiler.event_kind(name), amount, effects: compiler.effects(effects, context) }
+        Self {
+            event: compiler.event_kind(name),
+            amount,
+            effects: compiler.effects(effects, context),
+        }
     }
 
     pub(super) fn changes(
@@ -35,7 +39,13 @@ impl Consequence {
         let amount = self.amount.as_ref().map(|amount| amount.value(scope)).transpose()?;
         scope.amount = amount.unwrap_or(0.0);
         let (actor, target) = (scope.me.id, scope.other.map(|other| other.id));
-        out.push(Change::Event(Event { kind: self.event, actor, target, amount, decision: cause.decision }));
+        out.push(Change::Event(Event {
+            kind: self.event,
+            actor,
+            target,
+            amount,
+            decision: cause.decision,
+        }));
         for effect in &self.effects {
             out.extend(effect.change(scope, cause)?);
         }

@@ -37,15 +37,29 @@ impl Open {
 }
 
 impl Conversation {
-    pub(super) fn compile(compiler: &mut Compiler<'_>, asker: Asker, file: &file::Question) -> Self {
+    pub(super) fn compile(
+        compiler: &mut Compiler<'_>,
+        asker: Asker,
+        file: &file::Question,
+    ) -> Self {
         let position = |name: &String| compiler.moves.iter().position(|known| known == name);
         let moves = file.option_names().iter().map(position).collect();
-        Self { asker, moves, turns: compiler.count_or(&file.turns, 4, 1..=32), has_voice: file.scene.is_some() }
+        Self {
+            asker,
+            moves,
+            turns: compiler.count_or(&file.turns, 4, 1..=32),
+            has_voice: file.scene.is_some(),
+        }
     }
 
     pub(super) fn run(&self, tick: &mut Tick<'_>, pairs: &[Pair]) -> Result<(), TickError> {
         let asker = &self.asker;
-        let start = |&pair| Open { id: tick.new_conversation(), pair, heard: None, said: self.has_voice.then(Vec::new) };
+        let start = |&pair| Open {
+            id: tick.new_conversation(),
+            pair,
+            heard: None,
+            said: self.has_voice.then(Vec::new),
+        };
         let mut open: Vec<Open> = pairs.iter().map(start).collect();
         for turn in 0..self.turns {
             let moment = Moment::of(tick, asker.purpose);
@@ -71,7 +85,16 @@ impl Conversation {
                 });
                 (talk.pair, talk.heard) = ([listener, speaker], self.moves[option]);
                 let (conversation, question, decision) = (talk.id, asker.id, outcome.decision);
-                tick.log_utterance(Utterance { conversation, turn, speaker, listener, question, option, decision, line });
+                tick.log_utterance(Utterance {
+                    conversation,
+                    turn,
+                    speaker,
+                    listener,
+                    question,
+                    option,
+                    decision,
+                    line,
+                });
             }
             let mut outcomes = outcomes.iter();
             open.retain(|_| outcomes.next().is_some_and(|outcome| !asker.ends(outcome)));

@@ -17,7 +17,8 @@ pub(crate) fn declare(compiler: &mut Compiler<'_>, cues: &Named<file::Cue>) {
         compiler.names.add_cue(name.get_ref(), condition.clone());
         compiler.cues.push(condition);
         let text = compiler.sentence(&cue.text, anywhere);
-        let group = cues.iter().position(|(_, other)| other.group.is_some() && other.group == cue.group);
+        let group =
+            cues.iter().position(|(_, other)| other.group.is_some() && other.group == cue.group);
         compiler.catalog.cues.push(Cue { name: name.get_ref().clone(), text, group });
     }
 }

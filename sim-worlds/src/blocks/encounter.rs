@@ -40,15 +40,25 @@ impl Encounter {
         let known = compiler.count_or(&file.seek.known, 2, 0..=16) as usize;
         let strangers = compiler.count_or(&file.seek.strangers, 1, 0..=16) as usize;
         let span = file.seek.known.as_ref().map(Spanned::span).unwrap_or_default();
-        compiler.diagnostics.require(known + strangers > 0, span, "`known` and `strangers` cannot both be 0");
+        compiler.diagnostics.require(
+            known + strangers > 0,
+            span,
+            "`known` and `strangers` cannot both be 0",
+        );
         let talk = talk.map(|(asker, file)| Conversation::compile(compiler, asker, file));
         Self { seek, known, strangers, missed: compiler.event_kind("missed"), accept, talk }
     }
 
     /// Some of the agent's ties, the stronger more often, and some people that it has no tie to.
-    fn shortlist(&self, society: &Society, agent: AgentId, stream: &mut Stream) -> SmallVec<[AgentId; 4]> {
+    fn shortlist(
+        &self,
+        society: &Society,
+        agent: AgentId,
+        stream: &mut Stream,
+    ) -> SmallVec<[AgentId; 4]> {
         let ties = society.network().ties_of(agent);
-        let mut weights: SmallVec<[f32; 24]> = ties.iter().map(|(_, tie)| 5.0 + tie.affection.abs()).collect();
+        let mut weights: SmallVec<[f32; 24]> =
+            ties.iter().map(|(_, tie)| 5.0 + tie.affection.abs()).collect();
         let mut list = SmallVec::new();
         for _ in 0..self.known {
             if let Some(index) = sim_core::weighted_index(&weights, stream.random()) {
@@ -58,7 +68,9 @@ impl Encounter {
         }
         for _ in 0..self.strangers {
             let is_new = |other: &AgentId| {
-                *other != agent && !list.contains(other) && ties.iter().all(|(known, _)| known != other)
+                *other != agent
+                    && !list.contains(other)
+                    && ties.iter().all(|(known, _)| known != other)
             };
             // A friend's friend if that is someone new, or else anyone.
             let introduced = (ties.choose(stream))
@@ -81,7 +93,9 @@ impl Encounter {
             let agent = scope.me.id;
             let (situations, weights) = (SmallVec::new(), SmallVec::new());
             let mut question = Question { agent, situations, legal: OptionSet::default(), weights };
-            for other in self.shortlist(moment.society, agent, &mut shortlists.agent(agent).stream()) {
+            for other in
+                self.shortlist(moment.society, agent, &mut shortlists.agent(agent).stream())
+            {
                 let scope = &mut moment.scope(agent).with(other);
                 question.situations.push(asker.situation(scope)?);
                 question.weights.push(asker.weight(0, scope)?);
@@ -116,7 +130,11 @@ impl Encounter {
 }
 
 /// Asks questions about other people, and applies what follows.
-fn resolve(asker: &Asker, tick: &mut Tick<'_>, questions: Vec<Question>) -> Result<Vec<Outcome>, TickError> {
+fn resolve(
+    asker: &Asker,
+    tick: &mut Tick<'_>,
+    questions: Vec<Question>,
+) -> Result<Vec<Outcome>, TickError> {
     let outcomes = tick.choose(asker.id, 0, questions)?;
     let moment = Moment::of(tick, asker.purpose);
     let changes = gather(outcomes.len(), |index, out| {

@@ -19,7 +19,13 @@ impl Happening {
         Self {
             purpose: Purpose::new("event").and(name),
             when: compiler.condition(&event.when, Context::STATE | Context::DICE),
-            consequence: Consequence::compile(compiler, name, &event.amount, &event.effects, Context::STATE),
+            consequence: Consequence::compile(
+                compiler,
+                name,
+                &event.amount,
+                &event.effects,
+                Context::STATE,
+            ),
         }
     }
 }

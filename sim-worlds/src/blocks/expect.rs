@@ -45,9 +45,19 @@ fn parse(catalog: &Catalog, question: usize, claim: &str) -> Result<Expectation,
         _ => return Err("write `CUE raises OPTION`, or `remembering MEMORY lowers OPTION`".into()),
     };
     let option = find("option", option, kind.options.iter().map(|option| option.name.as_str()))?;
-    Ok(Expectation { claim: words.join(" "), question: question.into(), factor, option, raises: verb == "raises" })
+    Ok(Expectation {
+        claim: words.join(" "),
+        question: question.into(),
+        factor,
+        option,
+        raises: verb == "raises",
+    })
 }
 
-fn find<'a>(what: &str, name: &str, known: impl Iterator<Item = &'a str> + Clone) -> Result<usize, String> {
+fn find<'a>(
+    what: &str,
+    name: &str,
+    known: impl Iterator<Item = &'a str> + Clone,
+) -> Result<usize, String> {
     known.clone().position(|known| known == name).ok_or_else(|| unknown(what, name, known))
 }

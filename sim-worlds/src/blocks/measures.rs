@@ -33,10 +33,22 @@ impl Measure {
         Self::compile(compiler, output, Purpose::new("metric").and(name), file)
     }
 
-    fn compile(compiler: &mut Compiler<'_>, output: Output, purpose: Purpose, file: &file::Measure) -> Self {
+    fn compile(
+        compiler: &mut Compiler<'_>,
+        output: Output,
+        purpose: Purpose,
+        file: &file::Measure,
+    ) -> Self {
         let context = Context::STATE | Context::DICE;
-        let (value, when) = (compiler.number(&file.value, context), compiler.when(&file.when, context));
-        Self { output, purpose, value, when, every: compiler.count_or(&file.every, 1, 1..=u32::MAX) }
+        let (value, when) =
+            (compiler.number(&file.value, context), compiler.when(&file.when, context));
+        Self {
+            output,
+            purpose,
+            value,
+            when,
+            every: compiler.count_or(&file.every, 1, 1..=u32::MAX),
+        }
     }
 
     fn values(&self, tick: &Tick<'_>) -> Result<Vec<(AgentId, f64)>, Fault> {
@@ -64,12 +76,19 @@ impl Mechanism for Measure {
         let values = self.values(tick)?;
         match self.output {
             Output::Reward(name) => {
-                tick.log_rewards(values.into_iter().map(|(agent, value)| Reward { agent, name, value }));
+                tick.log_rewards(values.into_iter().map(|(agent, value)| Reward {
+                    agent,
+                    name,
+                    value,
+                }));
             }
             Output::Metric(name) => {
                 // Summed in id order, so that the result does not depend on the threads.
                 let sum: f64 = values.iter().map(|(_, value)| value).sum();
-                tick.log_metric(Metric { name, value: (!values.is_empty()).then(|| sum / values.len() as f64) });
+                tick.log_metric(Metric {
+                    name,
+                    value: (!values.is_empty()).then(|| sum / values.len() as f64),
+                });
             }
         }
         Ok(())

@@ -8,7 +8,8 @@ use crate::file;
 
 pub(crate) fn declare(compiler: &mut Compiler<'_>, memory: &file::Memory) {
     compiler.catalog.memory_capacity = compiler.count_or(&memory.capacity, 24, 1..=1000) as usize;
-    compiler.catalog.memory_half_life = compiler.bounded_or(&memory.half_life, 7.0, 0.01..=1e6) as f32;
+    compiler.catalog.memory_half_life =
+        compiler.bounded_or(&memory.half_life, 7.0, 0.01..=1e6) as f32;
     for (name, kind) in compiler.entries(&memory.kinds) {
         let name = name.get_ref().clone();
         let text = compiler.sentence(&kind.text, Context::OTHER);

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use rand::RngExt;
-use sim_core::{AgentId, Change, Dice, Mechanism, Purpose, Society, Tick, TickError, Tie, TieKindId};
+use sim_core::{
+    AgentId, Change, Dice, Mechanism, Purpose, Society, Tick, TickError, Tie, TieKindId,
+};
 
 use super::{Moment, gather};
 use crate::compile::Compiler;
@@ -32,21 +34,33 @@ pub(crate) struct Network {
 }
 
 impl Network {
-    pub(crate) fn compile(compiler: &mut Compiler<'_>, file: &Option<file::Network>) -> Option<Arc<Self>> {
+    pub(crate) fn compile(
+        compiler: &mut Compiler<'_>,
+        file: &Option<file::Network>,
+    ) -> Option<Arc<Self>> {
         compiler.catalog.max_ties = DEFAULT_MAX_TIES;
         let file = file.as_ref()?;
         let max_ties = compiler.count(&file.max_ties, 1..=1000);
         compiler.catalog.max_ties = max_ties as usize;
         let degree = compiler.count(&file.degree, 0..=max_ties) as usize;
-        compiler.diagnostics.require(degree.is_multiple_of(2), file.degree.span(), "this must be even");
+        compiler.diagnostics.require(
+            degree.is_multiple_of(2),
+            file.degree.span(),
+            "this must be even",
+        );
 
         let pair = Context::STATE | Context::OTHER;
         let mut kinds = Vec::new();
         if let Some(table) = &file.kinds {
             let entries = compiler.entries(table.get_ref());
-            let catches_all = entries.last().is_some_and(|(_, code)| code.get_ref().0.trim() == "true");
+            let catches_all =
+                entries.last().is_some_and(|(_, code)| code.get_ref().0.trim() == "true");
             let span = entries.last().map_or(table.span(), |(_, code)| code.span());
-            compiler.diagnostics.require(catches_all, span, "the last kind must be `true`, so that every tie has one");
+            compiler.diagnostics.require(
+                catches_all,
+                span,
+                "the last kind must be `true`, so that every tie has one",
+            );
             kinds.extend(entries.iter().map(|(_, code)| compiler.condition(code, pair)));
             kinds.pop();
         }
@@ -56,9 +70,13 @@ impl Network {
             degree,
             rewiring: compiler.bounded(&file.rewiring, 0.0..=1.0),
             start: [&file.affection, &file.respect].map(|code| compiler.number(code, context)),
-            drift: [&file.affection_drift, &file.respect_drift]
-                .map(|code| code.as_ref().map_or_else(never, |code| compiler.number(code, context))),
-            ends_when: file.ends_when.as_ref().map_or_else(never, |code| compiler.condition(code, context)),
+            drift: [&file.affection_drift, &file.respect_drift].map(|code| {
+                code.as_ref().map_or_else(never, |code| compiler.number(code, context))
+            }),
+            ends_when: file
+                .ends_when
+                .as_ref()
+                .map_or_else(never, |code| compiler.condition(code, context)),
             kinds,
         }))
     }
@@ -66,7 +84,8 @@ impl Network {
     /// Gives every pair of neighbours a tie each way.
     pub(crate) fn connect(&self, society: &mut Society, seed: u64) -> Result<(), Fault> {
         let neighbours = self.small_world(society, seed);
-        let moment = Moment { society, tick: 0, dice: Dice::new(seed, Purpose::new("first ties"), 0) };
+        let moment =
+            Moment { society, tick: 0, dice: Dice::new(seed, Purpose::new("first ties"), 0) };
         let ties = gather(neighbours.len(), |agent, out| {
             for &other in &neighbours[agent] {
                 let scope = &mut moment.scope(agent.into()).with_tie(other, None);
@@ -84,7 +103,9 @@ impl Network {
     /// A Watts–Strogatz graph: a ring of neighbours, with some links moved to anyone who has room.
     fn small_world(&self, society: &Society, seed: u64) -> Vec<Vec<AgentId>> {
         let (count, max_ties) = (society.population(), society.catalog().max_ties);
-        let ring = |agent: usize| (1..=(self.degree / 2).min(count - 1)).map(move |step| (agent + step) % count);
+        let ring = |agent: usize| {
+            (1..=(self.degree / 2).min(count - 1)).map(move |step| (agent + step) % count)
+        };
         let mut neighbours = vec![Vec::new(); count];
         let link = |neighbours: &mut [Vec<AgentId>], a: usize, b: usize| {
             if !neighbours[a].contains(&b.into()) {
@@ -99,8 +120,13 @@ impl Network {
         for agent in 0..count {
             let mut stream = dice.agent(agent.into()).stream();
             for old in ring(agent) {
-                let (moves, new) = (stream.random_bool(self.rewiring), stream.random_range(0..count as u32) as usize);
-                let is_free = new != agent && neighbours[new].len() < max_ties && !neighbours[agent].contains(&new.into());
+                let (moves, new) = (
+                    stream.random_bool(self.rewiring),
+                    stream.random_range(0..count as u32) as usize,
+                );
+                let is_free = new != agent
+                    && neighbours[new].len() < max_ties
+                    && !neighbours[agent].contains(&new.into());
                 if moves && is_free && neighbours[agent].contains(&old.into()) {
                     neighbours[agent].retain(|other| other.index() != old);
                     neighbours[old].retain(|other| other.index() != agent);

@@ -12,7 +12,7 @@ use crate::diagnostics::unknown;
 use crate::expr::Context;
 use crate::file::{self, Text};
 
-const MAX_AGENTS: u32 = 10_000_000;
+pub const MAX_AGENTS: u32 = 10_000_000;
 
 enum Distribution {
     Category(Vec<f64>),
@@ -55,24 +55,29 @@ impl Population {
         let names = self.roster.names(count, Dice::new(seed, Purpose::new("names"), 0).stream());
         let person = |(index, name): (usize, String)| {
             let mut normals = Vec::with_capacity(self.attributes.len());
-            let attributes = self.attributes.iter().enumerate().map(|(row, (purpose, distribution))| {
-                let mut stream = Dice::new(seed, *purpose, 0).agent(index.into()).stream();
-                normals.push(stream.sample::<f64, _>(StandardNormal));
-                match *distribution {
-                    Distribution::Category(ref weights) => {
-                        weighted_index(weights, stream.random()).unwrap_or(0) as f64
+            let attributes =
+                self.attributes.iter().enumerate().map(|(row, (purpose, distribution))| {
+                    let mut stream = Dice::new(seed, *purpose, 0).agent(index.into()).stream();
+                    normals.push(stream.sample::<f64, _>(StandardNormal));
+                    match *distribution {
+                        Distribution::Category(ref weights) => {
+                            weighted_index(weights, stream.random()).unwrap_or(0) as f64
+                        }
+                        Distribution::Uniform { min, max, integer } => {
+                            let value =
+                                min + (max - min + f64::from(integer)) * stream.random::<f64>();
+                            if integer { value.floor().min(max) } else { value }
+                        }
+                        Distribution::Normal { mean, sd, min, max, integer } => {
+                            let mixed = normals
+                                .iter()
+                                .enumerate()
+                                .map(|(at, z)| self.mixing[(row, at)] * z);
+                            let value = mean + sd * mixed.sum::<f64>();
+                            if integer { value.round() } else { value }.clamp(min, max)
+                        }
                     }
-                    Distribution::Uniform { min, max, integer } => {
-                        let value = min + (max - min + f64::from(integer)) * stream.random::<f64>();
-                        if integer { value.floor().min(max) } else { value }
-                    }
-                    Distribution::Normal { mean, sd, min, max, integer } => {
-                        let mixed = normals.iter().enumerate().map(|(at, z)| self.mixing[(row, at)] * z);
-                        let value = mean + sd * mixed.sum::<f64>();
-                        if integer { value.round() } else { value }.clamp(min, max)
-                    }
-                }
-            });
+                });
             Persona { name, attributes: attributes.collect() }
         };
         names.into_par_iter().enumerate().map(person).collect()
@@ -88,7 +93,11 @@ fn distribution(
     let numbers = [*mean, *sd, *min, *max];
     if let Some(values) = values {
         let is_alone = numbers == [None; 4] && integer.is_none();
-        compiler.diagnostics.require(is_alone, name.span(), "an attribute with `values` takes only `weights` besides");
+        compiler.diagnostics.require(
+            is_alone,
+            name.span(),
+            "an attribute with `values` takes only `weights` besides",
+        );
         let values = distinct(compiler, values);
         let mut shares = vec![1.0; values.len()];
         if let Some(weights) = weights {
@@ -96,7 +105,8 @@ fn distribution(
             let is_valid = shares.len() == values.len()
                 && shares.iter().all(|share| (0.0..1e15).contains(share))
                 && shares.iter().any(|&share| share > 0.0);
-            let message = format!("this needs {} weights, none negative and not all zero", values.len());
+            let message =
+                format!("this needs {} weights, none negative and not all zero", values.len());
             compiler.diagnostics.require(is_valid, weights.span(), message);
         }
         return (AttributeKind::Category(values), Distribution::Category(shares));
@@ -119,7 +129,10 @@ fn distribution(
         }
         [None, None, Some(min), Some(max)] => {
             let (centre, spread) = ((min + max) / 2.0, (max - min) / 12f64.sqrt());
-            return (AttributeKind::Number { integer, centre, spread }, Distribution::Uniform { min, max, integer });
+            return (
+                AttributeKind::Number { integer, centre, spread },
+                Distribution::Uniform { min, max, integer },
+            );
         }
         _ => "an attribute needs `values`, or `mean` and `sd`, or `min` and `max`",
     };
@@ -137,7 +150,9 @@ fn mixing(
     let index = |compiler: &mut Compiler<'_>, name: &Text| {
         let known = compiler.catalog.attributes.iter().map(|attribute| attribute.name.as_str());
         let problem = match known.clone().position(|known| known == name.get_ref()) {
-            Some(index) if matches!(attributes[index].1, Distribution::Normal { .. }) => return Some(index),
+            Some(index) if matches!(attributes[index].1, Distribution::Normal { .. }) => {
+                return Some(index);
+            }
             Some(_) => "only attributes with `mean` and `sd` can be correlated".into(),
             None => unknown("attribute", name.get_ref(), known),
         };
@@ -149,7 +164,11 @@ fn mixing(
             let value = compiler.bounded(value, -1.0..=1.0);
             if let (Some(a), Some(b)) = (index(compiler, first), index(compiler, second)) {
                 let is_new = matrix[(a, b)] == 0.0;
-                compiler.diagnostics.require(is_new, second.span(), "this pair already has a correlation");
+                compiler.diagnostics.require(
+                    is_new,
+                    second.span(),
+                    "this pair already has a correlation",
+                );
                 (matrix[(a, b)], matrix[(b, a)]) = (value, value);
             }
         }

@@ -54,7 +54,12 @@ pub(super) struct Asker {
 }
 
 impl Asker {
-    pub(super) fn compile(compiler: &mut Compiler<'_>, name: &Text, file: &file::Question, role: Role) -> Self {
+    pub(super) fn compile(
+        compiler: &mut Compiler<'_>,
+        name: &Text,
+        file: &file::Question,
+        role: Role,
+    ) -> Self {
         refuse_unused_keys(compiler, file, role);
         let context = role.context();
         let is_new = compiler.catalog.questions.iter().all(|other| other.name != *name.get_ref());
@@ -64,22 +69,42 @@ impl Asker {
         let entries = compiler.entries(file.options.get_ref());
         let (allowed, message) = match role {
             Role::Seek => (2..=2, "`seek` needs two options: for a person, then against".into()),
-            _ => (2..=OptionSet::CAPACITY, format!("a question needs from 2 to {} options", OptionSet::CAPACITY)),
+            _ => (
+                2..=OptionSet::CAPACITY,
+                format!("a question needs from 2 to {} options", OptionSet::CAPACITY),
+            ),
         };
-        compiler.diagnostics.require(allowed.contains(&entries.len()), file.options.span(), message);
+        compiler.diagnostics.require(
+            allowed.contains(&entries.len()),
+            file.options.span(),
+            message,
+        );
         let (mut kinds, mut options) = (Vec::<OptionKind>::new(), Vec::new());
         for &(name, option) in &entries {
             let text = option.text.get_ref().trim().to_owned();
             let is_distinct = !text.is_empty() && kinds.iter().all(|other| other.text != text);
-            compiler.diagnostics.require(is_distinct, option.text.span(), "each option needs a text of its own");
+            compiler.diagnostics.require(
+                is_distinct,
+                option.text.span(),
+                "each option needs a text of its own",
+            );
             let base = compiler.bounded_or(&option.base, 1.0, 0.000001..=1e6);
             let name = name.get_ref();
             kinds.push(OptionKind { name: name.clone(), text, base });
             options.push(OptionRule {
                 base,
                 when: compiler.when(&option.when, context),
-                weight: option.weight.as_ref().map_or(Expr::constant(1.0), |code| compiler.number(code, context)),
-                consequence: Consequence::compile(compiler, name, &option.amount, &option.effects, context),
+                weight: option
+                    .weight
+                    .as_ref()
+                    .map_or(Expr::constant(1.0), |code| compiler.number(code, context)),
+                consequence: Consequence::compile(
+                    compiler,
+                    name,
+                    &option.amount,
+                    &option.effects,
+                    context,
+                ),
                 ends: option.ends.as_ref().is_some_and(|ends| *ends.get_ref()),
             });
         }
@@ -123,7 +148,8 @@ impl Asker {
         let group = |cue: &CueId| catalog.cues[cue.index()].group;
         for (cue, condition) in &self.cues {
             if condition.holds(scope)?
-                && (group(cue).is_none() || situation.cues.iter().all(|held| group(held) != group(cue)))
+                && (group(cue).is_none()
+                    || situation.cues.iter().all(|held| group(held) != group(cue)))
             {
                 situation.cues.push(*cue);
             }
@@ -140,7 +166,15 @@ impl Asker {
                 weights.push(self.weight(index, scope)?);
             }
         }
-        self.checked(Question { agent: scope.me.id, situations: smallvec![self.situation(scope)?], legal, weights }, scope)
+        self.checked(
+            Question {
+                agent: scope.me.id,
+                situations: smallvec![self.situation(scope)?],
+                legal,
+                weights,
+            },
+            scope,
+        )
     }
 
     pub(super) fn weight(&self, option: usize, scope: &mut Scope<'_>) -> Result<f32, Fault> {
@@ -198,12 +232,19 @@ fn cues(compiler: &mut Compiler<'_>, names: &[Text], context: Context) -> Vec<(C
     cues
 }
 
-fn voice(compiler: &mut Compiler<'_>, scene: &Text, options: &[(&Text, &file::Choice)], context: Context) -> Voice {
+fn voice(
+    compiler: &mut Compiler<'_>,
+    scene: &Text,
+    options: &[(&Text, &file::Choice)],
+    context: Context,
+) -> Voice {
     let scene = compiler.sentence(scene, context);
     let directions = options.iter().map(|(name, option)| match &option.direction {
         Some(text) => compiler.sentence(text, context),
         None => {
-            compiler.diagnostics.error(name.span(), "with a `scene`, every move needs a `direction`");
+            compiler
+                .diagnostics
+                .error(name.span(), "with a `scene`, every move needs a `direction`");
             Template::default()
         }
     });
@@ -216,7 +257,9 @@ fn refuse_unused_keys(compiler: &mut Compiler<'_>, file: &file::Question, role: 
     }
     let mut only = |allowed: bool, span: Option<Span>, whereabouts: &str| {
         if let Some(span) = span.filter(|_| !allowed) {
-            compiler.diagnostics.error(span, format!("this key has no effect here; it belongs {whereabouts}"));
+            compiler
+                .diagnostics
+                .error(span, format!("this key has no effect here; it belongs {whereabouts}"));
         }
     };
     let (seeks, talks) = (role == Role::Seek, role == Role::Talk);
@@ -230,7 +273,9 @@ fn refuse_unused_keys(compiler: &mut Compiler<'_>, file: &file::Question, role: 
         only(talks || role == Role::Accept, span(&option.ends), "in `accept` or `talk`");
         only(file.scene.is_some(), span(&option.direction), "in a `talk` that has a `scene`");
         only(!seeks, span(&option.when).or(span(&option.base)), "in an option outside `seek`");
-        let outcome = span(&option.weight).or(span(&option.amount)).or(option.effects.first().map(Spanned::span));
+        let outcome = span(&option.weight)
+            .or(span(&option.amount))
+            .or(option.effects.first().map(Spanned::span));
         only(!seeks || index == 0, outcome, "in the first option of `seek`");
     }
 }

@@ -16,7 +16,11 @@ pub(crate) fn declare(compiler: &mut Compiler<'_>, stats: &Named<file::Stat>) {
         compiler.claim(name);
         let (min, max) = (stat.min.unwrap_or(-UNBOUNDED), stat.max.unwrap_or(UNBOUNDED));
         let is_range = -UNBOUNDED <= min && min <= max && max <= UNBOUNDED;
-        compiler.diagnostics.require(is_range, name.span(), "`min` and `max` must be finite, and in that order");
+        compiler.diagnostics.require(
+            is_range,
+            name.span(),
+            "`min` and `max` must be finite, and in that order",
+        );
         compiler.names.add_stat(name.get_ref(), compiler.catalog.stats.len().into());
         compiler.catalog.stats.push(Stat { name: name.get_ref().clone(), min, max });
     }
@@ -31,7 +35,9 @@ impl PerStat {
     }
 
     pub(crate) fn drifts(compiler: &mut Compiler<'_>, stats: &Named<file::Stat>) -> Self {
-        Self::compile(compiler, stats, "drift", Context::DICE | Context::STATE, |stat| stat.drift.as_ref())
+        Self::compile(compiler, stats, "drift", Context::DICE | Context::STATE, |stat| {
+            stat.drift.as_ref()
+        })
     }
 
     fn compile(
@@ -58,10 +64,16 @@ impl PerStat {
     ) -> Result<Vec<Change>, Fault> {
         let mut changes = Vec::new();
         for (stat, purpose, expr) in &self.0 {
-            changes.extend(Moment { society, tick, dice: dice(*purpose) }.for_everyone(|scope, out| {
-                out.push(Change::Stat { agent: scope.me.id, stat: *stat, edit: edit(expr.value(scope)?) });
-                Ok(())
-            })?);
+            changes.extend(Moment { society, tick, dice: dice(*purpose) }.for_everyone(
+                |scope, out| {
+                    out.push(Change::Stat {
+                        agent: scope.me.id,
+                        stat: *stat,
+                        edit: edit(expr.value(scope)?),
+                    });
+                    Ok(())
+                },
+            )?);
         }
         Ok(changes)
     }
@@ -71,7 +83,8 @@ pub(crate) struct Drift(pub(crate) PerStat);
 
 impl Mechanism for Drift {
     fn run(&self, tick: &mut Tick<'_>) -> Result<(), TickError> {
-        let changes = self.0.changes(tick.society(), tick.now(), |purpose| tick.dice(purpose), Edit::Add)?;
+        let changes =
+            self.0.changes(tick.society(), tick.now(), |purpose| tick.dice(purpose), Edit::Add)?;
         tick.apply(changes);
         Ok(())
     }

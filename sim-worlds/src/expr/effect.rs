@@ -45,7 +45,9 @@ impl Effect {
     ) -> Result<Self, SyntaxError> {
         let mut parser = Parser::new(text, names, context, place)?;
         let (who, action) = match parser.next() {
-            (Token::Word("remember"), _) => (Who::Me, Action::Remember(parser.memory_argument()?.0)),
+            (Token::Word("remember"), _) => {
+                (Who::Me, Action::Remember(parser.memory_argument()?.0))
+            }
             (Token::Word(name @ "other.remember"), span) => {
                 parser.need(Context::OTHER, name, &span)?;
                 (Who::Other, Action::Remember(parser.memory_argument()?.0))
@@ -56,13 +58,16 @@ impl Effect {
                     (Token::Symbol("+="), _) => Edit::Add,
                     (Token::Symbol("-="), _) => |amount| Edit::Add(-amount),
                     (Token::Symbol("="), _) => Edit::Set,
-                    (_, span) => return SyntaxError::at(span, "`+=`, `-=` or `=` was expected here"),
+                    (_, span) => {
+                        return SyntaxError::at(span, "`+=`, `-=` or `=` was expected here");
+                    }
                 };
                 (who, Action::Assign(target, edit, parser.expr(&Type::Number)?))
             }
             (_, span) => return SyntaxError::at(span, "an effect starts with what it changes"),
         };
-        let condition = parser.take(Token::Word("if")).then(|| parser.expr(&Type::Truth)).transpose()?;
+        let condition =
+            parser.take(Token::Word("if")).then(|| parser.expr(&Type::Truth)).transpose()?;
         parser.end().map(|()| Self { who, action, condition })
     }
 
@@ -73,7 +78,11 @@ impl Effect {
         }
     }
 
-    pub(crate) fn change(&self, scope: &mut Scope<'_>, cause: Cause<'_>) -> Result<Option<Change>, Fault> {
+    pub(crate) fn change(
+        &self,
+        scope: &mut Scope<'_>,
+        cause: Cause<'_>,
+    ) -> Result<Option<Change>, Fault> {
         if let Some(condition) = &self.condition
             && !condition.holds(scope)?
         {
@@ -102,15 +111,23 @@ impl Effect {
 }
 
 fn target(parser: &mut Parser<'_>, name: &str, span: Span) -> Result<(Who, Target), SyntaxError> {
-    let meaning = parser.names.meaning(name).or_else(|message| SyntaxError::at(span.clone(), message))?;
+    let meaning =
+        parser.names.meaning(name).or_else(|message| SyntaxError::at(span.clone(), message))?;
     if let Meaning::Variable(variable, _, needs) = meaning {
         parser.need(*needs, name, &span)?;
         match *variable {
             Variable::Stat(who, stat) => return Ok((who, Target::Stat(stat))),
-            Variable::Tie(who, TieField::Affection) => return Ok((who, Target::Tie(Feeling::Affection))),
-            Variable::Tie(who, TieField::Respect) => return Ok((who, Target::Tie(Feeling::Respect))),
+            Variable::Tie(who, TieField::Affection) => {
+                return Ok((who, Target::Tie(Feeling::Affection)));
+            }
+            Variable::Tie(who, TieField::Respect) => {
+                return Ok((who, Target::Tie(Feeling::Respect)));
+            }
             _ => {}
         }
     }
-    SyntaxError::at(span, format!("`{name}` cannot be changed; only stats, affection and respect can"))
+    SyntaxError::at(
+        span,
+        format!("`{name}` cannot be changed; only stats, affection and respect can"),
+    )
 }

@@ -146,7 +146,9 @@ impl<'a> Scope<'a> {
             Function::Abs => a.abs(),
             Function::Floor => a.floor(),
             Function::Exp => libm::exp(a),
-            Function::Log if a <= 0.0 => return Err("the logarithm of a number that is not positive"),
+            Function::Log if a <= 0.0 => {
+                return Err("the logarithm of a number that is not positive");
+            }
             Function::Log => libm::log(a),
             Function::Pow => libm::pow(a, argument(1)?),
             Function::Uniform => a + (argument(1)? - a) * self.stream().random::<f64>(),
@@ -169,7 +171,9 @@ impl Expr {
     pub(crate) fn weight(&self, scope: &mut Scope<'_>) -> Result<f64, Fault> {
         let weight = self.value(scope)?;
         if !(0.0..=1e12).contains(&weight) {
-            return Err(scope.fault(&self.place, &format!("a weight of {weight} is not from 0 to 1e12")));
+            return Err(
+                scope.fault(&self.place, &format!("a weight of {weight} is not from 0 to 1e12"))
+            );
         }
         Ok(weight)
     }

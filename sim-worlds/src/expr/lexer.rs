@@ -20,7 +20,10 @@ pub(super) enum Token<'a> {
 /// The last token is always [`Token::End`].
 pub(super) fn lex(text: &str) -> Result<Vec<(Token<'_>, Span)>, SyntaxError> {
     if text.len() > MAX_LENGTH {
-        return SyntaxError::at(0..0, format!("an expression may have at most {MAX_LENGTH} characters"));
+        return SyntaxError::at(
+            0..0,
+            format!("an expression may have at most {MAX_LENGTH} characters"),
+        );
     }
     let mut tokens = Vec::new();
     let mut rest = text.trim_start();
@@ -56,7 +59,10 @@ pub(super) fn lex(text: &str) -> Result<Vec<(Token<'_>, Span)>, SyntaxError> {
                 '^' => "; write `pow(a, b)`",
                 _ => "",
             };
-            return SyntaxError::at(start..start + first.len_utf8(), format!("`{first}` has no meaning here{hint}"));
+            return SyntaxError::at(
+                start..start + first.len_utf8(),
+                format!("`{first}` has no meaning here{hint}"),
+            );
         };
         tokens.push((token, start..start + length));
         rest = rest[length..].trim_start();

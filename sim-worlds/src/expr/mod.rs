@@ -53,7 +53,12 @@ pub(crate) struct Expr {
 
 impl Expr {
     pub(crate) fn constant(value: f64) -> Self {
-        Self { node: Arc::new(Node::Constant(value)), size: 1, needs: Context::NONE, place: "".into() }
+        Self {
+            node: Arc::new(Node::Constant(value)),
+            size: 1,
+            needs: Context::NONE,
+            place: "".into(),
+        }
     }
 
     pub(crate) fn needs(&self) -> Context {

@@ -56,8 +56,24 @@ pub(super) enum Meaning {
 
 /// Words of the language and of the tables, which a world cannot use as names.
 const RESERVED: [&str; 18] = [
-    "true", "false", "and", "or", "not", "if", "other", "tie", "ties", "tick", "turn", "heard",
-    "amount", "agent", "name", "first_name", "arrived", "none",
+    "true",
+    "false",
+    "and",
+    "or",
+    "not",
+    "if",
+    "other",
+    "tie",
+    "ties",
+    "tick",
+    "turn",
+    "heard",
+    "amount",
+    "agent",
+    "name",
+    "first_name",
+    "arrived",
+    "none",
 ];
 
 #[derive(Default)]
@@ -139,7 +155,13 @@ impl Names {
         self.meanings.entry(name.into()).or_insert(Meaning::Variable(variable, kind, needs));
     }
 
-    fn add_for_both(&mut self, name: &str, of: impl Fn(Who) -> Variable, kind: Type, needs: Context) {
+    fn add_for_both(
+        &mut self,
+        name: &str,
+        of: impl Fn(Who) -> Variable,
+        kind: Type,
+        needs: Context,
+    ) {
         self.add(name, of(Who::Me), kind.clone(), needs);
         self.add(&format!("other.{name}"), of(Who::Other), kind, needs | Context::OTHER);
     }

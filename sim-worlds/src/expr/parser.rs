@@ -60,14 +60,18 @@ impl Term<'_> {
             (Value::Typed(node, kind), _) if kind == *wanted => return Ok(node),
             // Truth counts as 1 or 0, so that `2 * lonely` works and a mean is a share.
             (Value::Typed(node, Type::Truth), Type::Number) => return Ok(node),
-            (Value::Quoted(text), Type::OneOf(names)) => match names.iter().position(|n| n == text) {
+            (Value::Quoted(text), Type::OneOf(names)) => match names.iter().position(|n| n == text)
+            {
                 Some(index) => return Ok(Node::Constant(index as f64)),
                 None => unknown("value", text, names.iter().map(String::as_str)),
             },
             (_, Type::Number) => "a number is needed here".into(),
             (_, Type::Truth) => "a condition is needed here, such as `energy < 25`".into(),
             (_, Type::OneOf(names)) => {
-                format!("a value in quotes is needed here, such as '{}'", names.last().map_or("", |n| n))
+                format!(
+                    "a value in quotes is needed here, such as '{}'",
+                    names.last().map_or("", |n| n)
+                )
             }
         };
         SyntaxError::at(self.span, message)
@@ -100,7 +104,12 @@ impl Expr {
 }
 
 impl<'a> Parser<'a> {
-    pub(super) fn new(text: &'a str, names: &'a Names, context: Context, place: Arc<str>) -> Parsed<Self> {
+    pub(super) fn new(
+        text: &'a str,
+        names: &'a Names,
+        context: Context,
+        place: Arc<str>,
+    ) -> Parsed<Self> {
         let tokens = lex(text)?;
         Ok(Self { tokens, at: 0, names, context, place, needs: Context::NONE, size: 0, depth: 0 })
     }
@@ -170,11 +179,15 @@ impl<'a> Parser<'a> {
     fn term(&mut self, floor: u8) -> Parsed<Term<'a>> {
         self.depth += 1;
         if self.depth > MAX_DEPTH {
-            return SyntaxError::at(0..0, format!("an expression may nest at most {MAX_DEPTH} deep"));
+            return SyntaxError::at(
+                0..0,
+                format!("an expression may nest at most {MAX_DEPTH} deep"),
+            );
         }
         let mut left = self.operand()?;
         let mut compared = false;
-        while let Some((operator, level)) = operator(self.tokens[self.at].0).filter(|o| o.1 > floor) {
+        while let Some((operator, level)) = operator(self.tokens[self.at].0).filter(|o| o.1 > floor)
+        {
             let (_, span) = self.next();
             if compared && level == COMPARE {
                 return SyntaxError::at(span, "comparisons do not chain; join them with `and`");
@@ -192,10 +205,16 @@ impl<'a> Parser<'a> {
         let constant = |value, kind| Term::new(Node::Constant(value), kind, span.clone());
         match token {
             Token::Number(number) => Ok(constant(number, Type::Number)),
-            Token::Word(word @ ("true" | "false")) => Ok(constant(f64::from(word == "true"), Type::Truth)),
+            Token::Word(word @ ("true" | "false")) => {
+                Ok(constant(f64::from(word == "true"), Type::Truth))
+            }
             Token::Quoted(text) => Ok(Term { value: Value::Quoted(text), span }),
-            Token::Symbol("-") => binary(Operator::Subtract, constant(0.0, Type::Number), self.term(NEGATE)?),
-            Token::Word("not") => binary(Operator::Equal, constant(0.0, Type::Truth), self.condition(NOT)?),
+            Token::Symbol("-") => {
+                binary(Operator::Subtract, constant(0.0, Type::Number), self.term(NEGATE)?)
+            }
+            Token::Word("not") => {
+                binary(Operator::Equal, constant(0.0, Type::Truth), self.condition(NOT)?)
+            }
             Token::Symbol("(") => {
                 let Term { value, .. } = self.term(0)?;
                 Ok(Term { value, span: span.start..self.symbol(")")? })
@@ -203,7 +222,11 @@ impl<'a> Parser<'a> {
             Token::Word("remembers") => {
                 self.need(Context::STATE, "remembers", &span)?;
                 let (kind, end) = self.memory_argument()?;
-                Ok(Term::new(Node::Variable(Variable::Remembers(kind)), Type::Truth, span.start..end.end))
+                Ok(Term::new(
+                    Node::Variable(Variable::Remembers(kind)),
+                    Type::Truth,
+                    span.start..end.end,
+                ))
             }
             Token::Word(name) if self.take(Token::Symbol("(")) => self.call(name, span),
             Token::Word(name) => self.name(name, span),
@@ -221,7 +244,10 @@ impl<'a> Parser<'a> {
     fn grow(&mut self, size: usize) -> Parsed<()> {
         self.size += size;
         if self.size > MAX_SIZE {
-            return SyntaxError::at(0..0, format!("with its cues written out, this has over {MAX_SIZE} parts"));
+            return SyntaxError::at(
+                0..0,
+                format!("with its cues written out, this has over {MAX_SIZE} parts"),
+            );
         }
         Ok(())
     }
@@ -254,14 +280,21 @@ impl<'a> Parser<'a> {
         }
         let span = span.start..self.symbol(")")?;
         if arguments.len() != count {
-            return SyntaxError::at(span, format!("`{name}` takes {count}, not {} values", arguments.len()));
+            return SyntaxError::at(
+                span,
+                format!("`{name}` takes {count}, not {} values", arguments.len()),
+            );
         }
         let is_truth = match function {
             Function::If => arguments[1..].iter().all(|term| term.kind() == Some(&Type::Truth)),
             _ => function == Function::Chance,
         };
         let nodes = arguments.into_iter().enumerate().map(|(index, term)| {
-            term.into_node(if function == Function::If && index == 0 { &Type::Truth } else { &Type::Number })
+            term.into_node(if function == Function::If && index == 0 {
+                &Type::Truth
+            } else {
+                &Type::Number
+            })
         });
         let node = Node::Call(function, nodes.collect::<Parsed<_>>()?);
         Ok(Term::new(node, if is_truth { Type::Truth } else { Type::Number }, span))

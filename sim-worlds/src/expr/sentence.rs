@@ -20,17 +20,28 @@ pub(crate) fn parse_sentence(
             continue;
         }
         let Some(length) = rest.find('}').filter(|&length| length > 0) else {
-            return SyntaxError::at(open..open + 1, "this brace has no partner; double it to keep it as text");
+            return SyntaxError::at(
+                open..open + 1,
+                "this brace has no partner; double it to keep it as text",
+            );
         };
         let (slot, span) = (rest[1..length].trim(), open..open + length + 1);
-        let (who, name) = slot.strip_prefix("other.").map_or((Who::Me, slot), |name| (Who::Other, name));
+        let (who, name) =
+            slot.strip_prefix("other.").map_or((Who::Me, slot), |name| (Who::Other, name));
         let names = attributes.iter().map(|attribute| attribute.name.as_str());
         let field = match (name, names.clone().position(|known| known == name)) {
             ("name", _) => Field::Name,
             ("first_name", _) => Field::FirstName,
             (_, Some(index)) => Field::Attribute(index.into()),
-            ("other", _) => return SyntaxError::at(span, "write `{other.name}` or `{other.first_name}`"),
-            _ => return SyntaxError::at(span, unknown("attribute", name, names.chain(["name", "first_name"]))),
+            ("other", _) => {
+                return SyntaxError::at(span, "write `{other.name}` or `{other.first_name}`");
+            }
+            _ => {
+                return SyntaxError::at(
+                    span,
+                    unknown("attribute", name, names.chain(["name", "first_name"])),
+                );
+            }
         };
         if let Some(reason) = context.lacks(Context::OTHER).filter(|_| who == Who::Other) {
             return SyntaxError::at(span, format!("`{slot}` {reason}"));

@@ -1,0 +1,76 @@
+//! How long a run has left. Ticks are a poor measure under `hybrid`, where the first one teaches the
+//! student and takes half the time, so the model's tokens and the engine's ticks are timed apart.
+
+#[derive(Default)]
+pub(crate) struct Eta {
+    pub(crate) ticks: u32,
+    pub(crate) budget: Option<u64>,
+    pub(crate) tick: u32,
+    pub(crate) tokens: u64,
+    /// The seconds and the tokens at the end of the last tick, and of the first.
+    last: (f64, u64),
+    first: (f64, u64),
+    /// The time and the number of the ticks that did not use the model.
+    quiet: (f64, u32),
+    /// The seconds at which the model last reported.
+    evaluated_at: f64,
+}
+
+impl Eta {
+    pub(crate) fn new(ticks: u32, budget: Option<u64>) -> Self {
+        Self { ticks, budget, ..Self::default() }
+    }
+
+    pub(crate) fn evaluated(&mut self, tokens: u64, now: f64) {
+        (self.tokens, self.evaluated_at) = (self.tokens + tokens, now);
+    }
+
+    pub(crate) fn ticked(&mut self, tick: u32, now: f64) {
+        if self.tokens == self.last.1 {
+            self.quiet = (self.quiet.0 + now - self.last.0, self.quiet.1 + 1);
+        }
+        (self.tick, self.last) = (tick, (now, self.tokens));
+        if tick == 1 {
+            self.first = self.last;
+        }
+    }
+
+    pub(crate) fn seconds_left(&self) -> Option<f64> {
+        let ticks_left = f64::from(self.ticks - self.tick);
+        let by_ticks = match self.tick {
+            0 => None,
+            1 => Some(self.first.0 * ticks_left),
+            tick => Some((self.last.0 - self.first.0) / f64::from(tick - 1) * ticks_left),
+        };
+        let Some(budget) = self.budget.filter(|_| self.tokens > 0) else {
+            return by_ticks;
+        };
+        let each_tick = self.quiet.0 / f64::from(self.quiet.1.max(1));
+        let model_time = self.evaluated_at.max(self.last.0) - each_tick * f64::from(self.tick);
+        let tokens_left = budget.saturating_sub(self.tokens) as f64;
+        let by_tokens =
+            model_time.max(0.0) / self.tokens as f64 * tokens_left + each_tick * ticks_left;
+        // A world may be too small to use up its budget. Once it is well under way, ticks show that.
+        Some(
+            by_ticks
+                .filter(|_| self.tick > self.ticks / 5)
+                .map_or(by_tokens, |by_ticks| by_ticks.min(by_tokens)),
+        )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_slow_opening_tick_is_not_taken_for_the_pace_of_the_run() {
+        let mut eta = Eta::new(100, Some(2000));
+        assert_eq!(eta.seconds_left(), None);
+        eta.evaluated(1000, 10.0);
+        assert_eq!(eta.seconds_left(), Some(10.0));
+        eta.ticked(1, 10.5);
+        eta.ticked(2, 11.0);
+        assert_eq!(eta.seconds_left(), Some(10.0 + 98.0 * 0.5));
+    }
+}

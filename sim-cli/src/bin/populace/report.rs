@@ -1,0 +1,194 @@
+//! Results in words.
+
+use indicatif::HumanCount;
+use sim_cli::{Checked, ProbeReport, QuestionSummary, Summary};
+use sim_core::Source;
+use sim_data::{Status, TABLES};
+
+const WIDTH: usize = 96;
+
+/// Keeps a world's or a model's text from steering the terminal.
+pub(crate) fn printable(text: &str) -> String {
+    text.replace(|c: char| c.is_control() && !matches!(c, '\n' | '\t'), "\u{fffd}")
+}
+
+pub(crate) fn duration(seconds: f64) -> String {
+    match seconds.round() as u64 {
+        whole @ ..60 => format!("{whole}s"),
+        whole @ ..3600 => format!("{}m {:02}s", whole / 60, whole % 60),
+        whole => format!("{}h {:02}m", whole / 3600, whole / 60 % 60),
+    }
+}
+
+pub(crate) fn checked(checked: &Checked) -> String {
+    let Checked { world, agents, ties, ticks, questions, cues, expectations } = checked;
+    format!(
+        "{world} is valid: {agents} agents, {ties} ties, {ticks} ticks, {cues} cues, {expectations} expectations\nquestions: {}",
+        if questions.is_empty() { "none".into() } else { questions.join(", ") }
+    )
+}
+
+pub(crate) fn probe(report: &ProbeReport) -> String {
+    let mut rows = vec![
+        ["question", "expectation", "shift", "lowest", "highest", "result"]
+            .map(String::from)
+            .into(),
+    ];
+    for result in &report.expectations {
+        let extreme =
+            |pick: fn(f32, f32) -> f32| result.shifts.iter().copied().fold(result.shift, pick);
+        let mut row = vec![result.question.clone(), result.expectation.clone()];
+        row.extend(
+            [result.shift, extreme(f32::min), extreme(f32::max)]
+                .map(|shift| format!("{shift:+.2}")),
+        );
+        row.push(if result.passed { "pass" } else { "FAIL" }.into());
+        rows.push(row);
+    }
+    let ProbeReport { passed, total, model, agents, passing_shift, .. } = report;
+    format!(
+        "{}\n\n{passed} of {total} passed with {model}.\nThe shift is the median change in log-odds over {agents} agents; \
+         {passing_shift} the expected way passes.",
+        table(&rows, 2)
+    )
+}
+
+pub(crate) fn summary(summary: &Summary) -> String {
+    let Summary { world, agents, tick, seed, out, .. } = summary;
+    let ending = if summary.status == Status::Interrupted { ", interrupted" } else { "" };
+    let (agents, time) = (HumanCount(*agents as u64), duration(summary.seconds));
+    let mut sections =
+        vec![format!("{world}: {agents} agents, {tick} ticks, seed {seed}, in {time}{ending}")];
+    sections.extend(happenings(summary));
+    sections.extend(answers(summary));
+    sections.extend(dialogues(summary));
+    if !summary.warnings.is_empty() {
+        sections.push(format!("Warnings\n  {}", summary.warnings.join("\n  ")));
+    }
+    sections.push(format!(
+        "Tables in {out}\n{}\n  digest {}",
+        wrapped(TABLES.map(String::from)),
+        summary.digest
+    ));
+    sections.join("\n\n")
+}
+
+fn happenings(summary: &Summary) -> Vec<String> {
+    let mut sections = Vec::new();
+    let mut events: Vec<_> = summary.events.iter().collect();
+    events.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
+    if !events.is_empty() {
+        let events = events.iter().map(|&(kind, &count)| format!("{kind} {}", HumanCount(count)));
+        sections.push(format!("What happened\n{}", wrapped(events)));
+    }
+    if !summary.metrics.is_empty() {
+        let mut rows = vec![["metric", "start", "end"].map(String::from).into()];
+        let each = summary.metrics.iter();
+        rows.extend(each.map(|metric| {
+            vec![metric.name.clone(), figure(metric.first, 2), figure(metric.last, 2)]
+        }));
+        sections.push(table(&rows, 1));
+    }
+    sections
+}
+
+fn answers(summary: &Summary) -> Option<String> {
+    let mut all = QuestionSummary { name: "all".into(), ..QuestionSummary::default() };
+    for question in &summary.questions {
+        all.decisions += question.decisions;
+        all.audits += question.audits;
+        question
+            .sources
+            .iter()
+            .for_each(|(&source, count)| *all.sources.entry(source).or_default() += count);
+    }
+    let header = [
+        "question",
+        "decisions",
+        "model",
+        "student",
+        "rules",
+        "audits",
+        "student's error",
+        "average's error",
+    ];
+    let columns = if summary.budget.is_some() { header.len() } else { 5 };
+    let mut rows = vec![header.map(String::from).to_vec()];
+    for question in summary.questions.iter().chain([&all]).filter(|question| question.decisions > 0)
+    {
+        let share = |source| match question.sources.get(&source) {
+            Some(&count) => format!("{:.3}%", 100.0 * count as f64 / question.decisions as f64),
+            None => "-".into(),
+        };
+        let mut row = vec![question.name.clone(), HumanCount(question.decisions).to_string()];
+        row.extend([Source::Model, Source::Student, Source::Rules].map(share));
+        row.push(HumanCount(question.audits).to_string());
+        row.extend([question.student_error, question.average_error].map(|error| figure(error, 3)));
+        rows.push(row);
+    }
+    rows.iter_mut().for_each(|row| row.truncate(columns));
+    let mut text = format!("Who answered\n{}", table(&rows, 1));
+    if all.audits > 0 {
+        text += "\n  An error is the total variation distance from the model, from 0 to 1, on audits not yet learned.";
+    }
+    if let Some(model) = &summary.model {
+        let limit = summary
+            .budget
+            .map(|budget| format!(" of a budget of {}", HumanCount(budget)))
+            .unwrap_or_default();
+        text +=
+            &format!("\n  {model} evaluated {} tokens{limit}.", HumanCount(summary.model_tokens));
+    }
+    (all.decisions > 0).then_some(text)
+}
+
+fn dialogues(summary: &Summary) -> Option<String> {
+    let [conversations, turns, voiced] =
+        [summary.conversations, summary.turns, summary.voiced_turns].map(HumanCount);
+    let mut text =
+        format!("{conversations} conversations; the model voiced {voiced} of their {turns} turns");
+    for dialogue in &summary.dialogues {
+        text += &format!("\n  tick {}", dialogue.tick);
+        for turn in &dialogue.turns {
+            text += &format!("\n    {} ({}): {}", turn.speaker, turn.r#move, turn.text);
+        }
+    }
+    (summary.conversations > 0).then_some(text)
+}
+
+fn figure(value: Option<f64>, decimals: usize) -> String {
+    value.map_or("-".into(), |value| format!("{value:.decimals$}"))
+}
+
+/// Indented columns: the first `left` are set to the left, and the rest to the right.
+fn table(rows: &[Vec<String>], left: usize) -> String {
+    let width =
+        |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+    let widths: Vec<usize> = (0..rows[0].len()).map(width).collect();
+    let line =
+        |row: &Vec<String>| -> String {
+            let cells = row.iter().zip(&widths).enumerate();
+            cells
+                .map(|(at, (cell, &width))| {
+                    if at < left {
+                        format!("  {cell:<width$}")
+                    } else {
+                        format!("  {cell:>width$}")
+                    }
+                })
+                .collect()
+        };
+    rows.iter().map(line).collect::<Vec<_>>().join("\n")
+}
+
+/// An indented list, over as many lines as it needs.
+fn wrapped(items: impl IntoIterator<Item = String>) -> String {
+    let mut lines: Vec<String> = Vec::new();
+    for item in items {
+        match lines.last_mut() {
+            Some(line) if line.len() + item.len() + 3 <= WIDTH => *line += &format!(", {item}"),
+            _ => lines.push(format!("  {item}")),
+        }
+    }
+    lines.join(",\n")
+}

@@ -1,0 +1,60 @@
+use sim_core::TickError;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{0}")]
+    Usage(String),
+    #[error(transparent)]
+    World(#[from] sim_worlds::LoadError),
+    /// The world's rules went wrong while it ran.
+    #[error("{0}")]
+    Rule(String),
+    #[error(transparent)]
+    Model(#[from] sim_llm::Error),
+    #[error(transparent)]
+    Mind(sim_agents::Error),
+    #[error(transparent)]
+    Tick(TickError),
+    #[error(transparent)]
+    Data(#[from] sim_data::Error),
+    #[error("cannot start threads: {0}")]
+    Threads(#[from] rayon::ThreadPoolBuildError),
+}
+
+impl Error {
+    pub fn is_interruption(&self) -> bool {
+        matches!(self, Self::Model(sim_llm::Error::Cancelled))
+    }
+
+    /// Whether the cause is in what the user gave, rather than in the machine or the network.
+    pub fn is_bad_input(&self) -> bool {
+        match self {
+            Self::Usage(_) | Self::World(_) | Self::Rule(_) | Self::Mind(_) => true,
+            Self::Model(error) => error.is_bad_input(),
+            Self::Data(error) => matches!(error, sim_data::Error::Exists(_)),
+            Self::Tick(_) | Self::Threads(_) => false,
+        }
+    }
+}
+
+impl From<sim_agents::Error> for Error {
+    fn from(error: sim_agents::Error) -> Self {
+        match error {
+            sim_agents::Error::Model(error) => Self::Model(error),
+            other => Self::Mind(other),
+        }
+    }
+}
+
+impl From<TickError> for Error {
+    fn from(error: TickError) -> Self {
+        match error {
+            TickError::Rule(message) => Self::Rule(message),
+            TickError::Mind(inner) => match inner.downcast::<sim_agents::Error>() {
+                Ok(error) => (*error).into(),
+                Err(inner) => Self::Tick(TickError::Mind(inner)),
+            },
+            other => Self::Tick(other),
+        }
+    }
+}

@@ -1,0 +1,86 @@
+//! Tests a world's expectations on its model.
+
+use std::sync::Arc;
+
+use serde::Serialize;
+use sim_agents::{Finding, PASSING_SHIFT, Rehearsal};
+use sim_llm::LanguageModel;
+
+use crate::{Error, Job, Watcher};
+
+#[derive(Debug, Serialize)]
+pub struct ProbeReport {
+    pub model: String,
+    pub seed: u64,
+    /// How many agents' prompts each expectation was tested in.
+    pub agents: usize,
+    pub passing_shift: f32,
+    pub passed: usize,
+    pub total: usize,
+    pub expectations: Vec<ProbeResult>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct ProbeResult {
+    pub question: String,
+    pub expectation: String,
+    /// The median of `shifts`.
+    pub shift: f32,
+    /// For each agent, the change in the option's log-odds.
+    pub shifts: Vec<f32>,
+    pub passed: bool,
+}
+
+impl Job {
+    /// Tests each expectation in the prompts of `agents` agents.
+    pub fn probe(&self, agents: usize, watcher: Arc<dyn Watcher>) -> Result<ProbeReport, Error> {
+        if self.world.expectations.is_empty() {
+            let origin = &self.source.origin;
+            return Err(Error::Usage(format!(
+                "the world `{origin}` has no [expect] table, so there is nothing to probe"
+            )));
+        }
+        let model = self.load_model(watcher.clone())?;
+        watcher.started(0, None);
+        self.probe_with(agents, model)
+    }
+
+    /// As [`probe`](Self::probe), with the caller's own model.
+    pub fn probe_with(
+        &self,
+        agents: usize,
+        model: Box<dyn LanguageModel>,
+    ) -> Result<ProbeReport, Error> {
+        let (catalog, expectations) = (&self.world.catalog, &self.world.expectations);
+        let reference = model.info().reference.clone();
+        let findings = self.pool.install(|| -> Result<_, Error> {
+            let rehearsals = [&self.rehearse(Rehearsal::PANEL_SEED)?, &self.rehearse(self.seed)?];
+            Ok(sim_agents::probe(
+                catalog,
+                expectations,
+                rehearsals,
+                agents,
+                model,
+                &self.mind_settings(),
+            )?)
+        })?;
+        let results: Vec<ProbeResult> = (expectations.iter().zip(findings))
+            .map(|(expectation, Finding { shifts, median, passed })| ProbeResult {
+                question: catalog.question(expectation.question).name.clone(),
+                expectation: expectation.claim.clone(),
+                shift: median,
+                shifts,
+                passed,
+            })
+            .collect();
+        Ok(ProbeReport {
+            model: reference,
+            seed: self.seed,
+            agents,
+            passing_shift: PASSING_SHIFT,
+            passed: results.iter().filter(|result| result.passed).count(),
+            total: results.len(),
+            expectations: results,
+        })
+    }
+}

@@ -1,0 +1,222 @@
+//! What a run came to, counted as it goes.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::Serialize;
+use sim_core::{AgentId, Catalog, People, Society, Source, TickLog};
+use sim_data::{Manifest, Status};
+use sim_worlds::World;
+
+/// How many voiced conversations a summary quotes.
+const DIALOGUES: usize = 3;
+
+/// With fewer audits than this, an error is too rough to warn about.
+const ENOUGH_AUDITS: u64 = 20;
+
+#[derive(Debug, Serialize)]
+pub struct Summary {
+    pub out: String,
+    pub world: String,
+    pub status: Status,
+    pub seed: u64,
+    pub agents: usize,
+    pub tick: u32,
+    pub mind: String,
+    pub model: Option<String>,
+    pub budget: Option<u64>,
+    pub model_tokens: u64,
+    pub digest: String,
+    pub seconds: f64,
+    pub events: BTreeMap<String, u64>,
+    pub metrics: Vec<MetricSummary>,
+    pub questions: Vec<QuestionSummary>,
+    pub conversations: u64,
+    pub turns: u64,
+    pub voiced_turns: u64,
+    pub dialogues: Vec<Dialogue>,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct MetricSummary {
+    pub name: String,
+    pub first: Option<f64>,
+    pub last: Option<f64>,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct QuestionSummary {
+    pub name: String,
+    pub decisions: u64,
+    /// Decisions by who answered them.
+    pub sources: BTreeMap<Source, u64>,
+    pub audits: u64,
+    /// Means over the audits, if there were any.
+    pub student_error: Option<f64>,
+    pub average_error: Option<f64>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Dialogue {
+    pub tick: u32,
+    pub conversation: u64,
+    pub turns: Vec<Turn>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Turn {
+    pub speaker: String,
+    pub r#move: String,
+    pub text: String,
+}
+
+pub(crate) struct Tally {
+    catalog: Arc<Catalog>,
+    focal: Vec<AgentId>,
+    events: Vec<u64>,
+    metrics: Vec<MetricSummary>,
+    /// Their errors are sums until the end.
+    questions: Vec<QuestionSummary>,
+    /// The focal agents' decisions, and those of them that the model did not answer.
+    focal_decisions: (u64, u64),
+    conversations: u64,
+    turns: u64,
+    voiced_turns: u64,
+    dialogues: Vec<Dialogue>,
+}
+
+impl Tally {
+    pub(crate) fn new(world: &World) -> Self {
+        let catalog = world.catalog.clone();
+        let metric = |name: &String| MetricSummary { name: name.clone(), first: None, last: None };
+        let question =
+            |name: &String| QuestionSummary { name: name.clone(), ..QuestionSummary::default() };
+        Self {
+            focal: world.mind.focal.clone(),
+            events: vec![0; catalog.events.len()],
+            metrics: catalog.metrics.iter().map(metric).collect(),
+            questions: catalog.questions.iter().map(|kind| question(&kind.name)).collect(),
+            focal_decisions: (0, 0),
+            conversations: 0,
+            turns: 0,
+            voiced_turns: 0,
+            dialogues: Vec::new(),
+            catalog,
+        }
+    }
+
+    pub(crate) fn add(&mut self, log: &TickLog, society: &Society) {
+        log.events.iter().for_each(|event| self.events[event.kind.index()] += 1);
+        for metric in &log.metrics {
+            let summary = &mut self.metrics[metric.name.index()];
+            summary.last = metric.value;
+            if log.tick == 0 {
+                summary.first = metric.value;
+            }
+        }
+        for round in &log.decisions {
+            let summary = &mut self.questions[round.kind.index()];
+            summary.decisions += round.answers.len() as u64;
+            for (question, answer) in round.questions.iter().zip(&round.answers) {
+                *summary.sources.entry(answer.source).or_default() += 1;
+                if self.focal.contains(&question.agent) {
+                    self.focal_decisions.0 += 1;
+                    self.focal_decisions.1 += u64::from(answer.source != Source::Model);
+                }
+            }
+        }
+        for (call, audit) in log.calls.iter().filter_map(|call| Some((call, call.audit.as_ref()?)))
+        {
+            let summary = &mut self.questions[call.question.index()];
+            summary.audits += 1;
+            *summary.student_error.get_or_insert(0.0) += f64::from(audit.student_error);
+            *summary.average_error.get_or_insert(0.0) += f64::from(audit.average_error);
+        }
+        self.add_talk(log, society);
+    }
+
+    /// Keeps the latest voiced conversations, with no pick of the best.
+    fn add_talk(&mut self, log: &TickLog, society: &Society) {
+        self.turns += log.utterances.len() as u64;
+        let mut voiced = BTreeMap::<u64, Vec<Turn>>::new();
+        for utterance in &log.utterances {
+            self.conversations += u64::from(utterance.turn == 0);
+            if let Some(line) = &utterance.line {
+                self.voiced_turns += 1;
+                voiced.entry(utterance.conversation.0).or_default().push(Turn {
+                    speaker: society.persona(utterance.speaker).name.clone(),
+                    r#move: self.catalog.question(utterance.question).options[utterance.option]
+                        .name
+                        .clone(),
+                    text: line.text.to_string(),
+                });
+            }
+        }
+        let dialogue = |(conversation, turns)| Dialogue { tick: log.tick, conversation, turns };
+        self.dialogues.extend(voiced.into_iter().map(dialogue));
+        self.dialogues.drain(..self.dialogues.len().saturating_sub(DIALOGUES));
+    }
+
+    pub(crate) fn summary(mut self, manifest: &Manifest, out: &Path, elapsed: Duration) -> Summary {
+        for question in &mut self.questions {
+            for error in
+                [&mut question.student_error, &mut question.average_error].into_iter().flatten()
+            {
+                *error /= question.audits as f64;
+            }
+        }
+        let events = self.catalog.events.iter().cloned().zip(self.events.iter().copied());
+        Summary {
+            out: out.display().to_string(),
+            world: manifest.world.clone(),
+            status: manifest.status,
+            seed: manifest.seed,
+            agents: manifest.agents,
+            tick: manifest.tick,
+            mind: manifest.mind.clone(),
+            model: manifest.model.as_ref().map(|model| model.reference.clone()),
+            budget: manifest.budget,
+            model_tokens: manifest.model_tokens,
+            digest: manifest.digest.clone(),
+            seconds: elapsed.as_secs_f64(),
+            events: events.filter(|&(_, count)| count > 0).collect(),
+            warnings: if manifest.budget.is_some() { self.warnings() } else { Vec::new() },
+            metrics: self.metrics,
+            questions: self.questions,
+            conversations: self.conversations,
+            turns: self.turns,
+            voiced_turns: self.voiced_turns,
+            dialogues: self.dialogues,
+        }
+    }
+
+    /// Where a hybrid run fell short of the model.
+    fn warnings(&self) -> Vec<String> {
+        let mut warnings = Vec::new();
+        for QuestionSummary { name, decisions, sources, audits, student_error, average_error } in
+            &self.questions
+        {
+            if let Some(count) = sources.get(&Source::Rules) {
+                warnings.push(format!(
+                    "the rules answered {count} of the {decisions} `{name}` decisions, while the student was untaught; raise --budget"
+                ));
+            }
+            if sources.contains_key(&Source::Student) && *audits == 0 {
+                warnings.push(format!(
+                    "`{name}` was never audited, so the student's error is unknown; raise --budget"
+                ));
+            } else if *audits >= ENOUGH_AUDITS && student_error >= average_error {
+                warnings.push(format!(
+                    "on `{name}` the student is no closer to the model than its average answer is"
+                ));
+            }
+        }
+        if let (all, missed @ 1..) = self.focal_decisions {
+            warnings.push(format!("the model did not answer {missed} of the focal agents' {all} decisions; raise --budget"));
+        }
+        warnings
+    }
+}
