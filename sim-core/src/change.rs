@@ -2,7 +2,7 @@
 //! state before any of them, and applied in order.
 
 use crate::{
-    AgentId, Catalog, DecisionId, Event, Memory, QuestionId, Remembered, Society, StatId, TickLog,
+    AgentId, Catalog, DecisionId, Event, Memory, MemoryKindId, QuestionId, Remembered, Society, StatId, TickLog,
     Tie, TieKindId,
 };
 
@@ -62,6 +62,8 @@ pub enum Change {
         agent: AgentId,
         memory: Memory,
     },
+    /// Drops the memories of a kind; only the one about `about` if it is given.
+    Forget { agent: AgentId, kind: MemoryKindId, about: Option<AgentId> },
     /// Changes nothing but the log.
     Event(Event),
 }
@@ -108,6 +110,9 @@ impl Society {
                 let (catalog, .., mut memories) = self.agent_mut(agent);
                 memories.add(catalog, memory);
             }
+            Change::Forget { agent, kind, about } => {
+ self.agent_mut(agent).3.0.retain(|memory| !memory.is(kind, about));
+}
             Change::Event(event) => log.events.push(event),
         }
     }

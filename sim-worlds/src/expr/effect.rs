@@ -20,6 +20,7 @@ pub(crate) struct Effect {
 enum Action {
     Assign(Target, fn(f64) -> Edit, Expr),
     Remember(MemoryKindId),
+    Forget(MemoryKindId),
 }
 
 #[derive(Clone, Copy)]
@@ -45,12 +46,13 @@ impl Effect {
     ) -> Result<Self, SyntaxError> {
         let mut parser = Parser::new(text, names, context, place)?;
         let (who, action) = match parser.next() {
-            (Token::Word("remember"), _) => {
-                (Who::Me, Action::Remember(parser.memory_argument()?.0))
-            }
-            (Token::Word(name @ "other.remember"), span) => {
-                parser.need(Context::OTHER, name, &span)?;
-                (Who::Other, Action::Remember(parser.memory_argument()?.0))
+            (Token::Word(name @ ("remember" | "other.remember" | "forget" | "other.forget")), span) => {
+                let who = if name.starts_with("other.") { Who::Other } else { Who::Me };
+                if who == Who::Other {
+                    parser.need(Context::OTHER, name, &span)?;
+                }
+                let action = if name.ends_with("forget") { Action::Forget } else { Action::Remember };
+                (who, action(parser.memory_argument()?.0))
             }
             (Token::Word(name), span) => {
                 let (who, target) = target(&mut parser, name, span)?;
@@ -74,7 +76,7 @@ impl Effect {
     pub(crate) fn memory(&self) -> Option<MemoryKindId> {
         match self.action {
             Action::Remember(kind) => Some(kind),
-            Action::Assign(..) => None,
+            Action::Assign(..) | Action::Forget(_) => None,
         }
     }
 
@@ -97,6 +99,7 @@ impl Effect {
                 let memory = Memory { tick: scope.tick, kind: *kind, about: counterpart, quote };
                 Some(Change::Remember { agent, memory })
             }
+            Action::Forget(kind) => Some(Change::Forget { agent, kind: *kind, about: counterpart }),
             Action::Assign(target, edit, value) => {
                 let (edit, cause) = (edit(value.value(scope)?), cause.decision);
                 match *target {

@@ -79,8 +79,7 @@ impl<'a> Scope<'a> {
             Variable::Ties(who) => self.society.network().degree(self.who(who).id) as f64,
             Variable::Remembers(kind) => {
                 let about = self.other.map(|other| other.id);
-                let mut memories = self.me.memories.iter();
-                memories.any(|m| m.kind == kind && (about.is_none() || m.about == about)).into()
+                self.me.memories.iter().any(|memory| memory.is(kind, about)).into()
             }
             Variable::Tie(who, field) => {
                 let tie = match who {

@@ -55,7 +55,7 @@ pub(super) enum Meaning {
 }
 
 /// Words of the language and of the tables, which a world cannot use as names.
-const RESERVED: [&str; 18] = [
+const RESERVED: [&str; 21] = [
     "true",
     "false",
     "and",
@@ -73,7 +73,7 @@ const RESERVED: [&str; 18] = [
     "name",
     "first_name",
     "arrived",
-    "none",
+    "none", "remember", "remembers", "forget",
 ];
 
 #[derive(Default)]

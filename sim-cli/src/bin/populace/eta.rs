@@ -1,6 +1,9 @@
 //! How long a run has left. Ticks are a poor measure under `hybrid`, where the first one teaches the
 //! student and takes half the time, so the model's tokens and the engine's ticks are timed apart.
 
+/// More unspent tokens than a run ever saves up for its batches.
+const SPARE_TOKENS: f64 = 10_000.0;
+
 #[derive(Default)]
 pub(crate) struct Eta {
     pub(crate) ticks: u32,
@@ -50,12 +53,9 @@ impl Eta {
         let tokens_left = budget.saturating_sub(self.tokens) as f64;
         let by_tokens =
             model_time.max(0.0) / self.tokens as f64 * tokens_left + each_tick * ticks_left;
-        // A world may be too small to use up its budget. Once it is well under way, ticks show that.
-        Some(
-            by_ticks
-                .filter(|_| self.tick > self.ticks / 5)
-                .map_or(by_tokens, |by_ticks| by_ticks.min(by_tokens)),
-        )
+        // A world may be too small to use up its budget, and then ticks are the better measure.
+        let is_spare = tokens_left - budget as f64 * ticks_left / f64::from(self.ticks) > SPARE_TOKENS;
+        by_ticks.filter(|_| is_spare).or(Some(by_tokens))
     }
 }
 
