@@ -1,4 +1,7 @@
 //! What the student sees. Whatever reaches a prompt is a feature, except free text and names.
+//!
+//! A feature's value sets how far the ridge lets its weight go from zero. The values here gave the
+//! lowest error on the town's audits with SmolLM2-360M.
 
 use std::collections::BTreeSet;
 
@@ -11,39 +14,59 @@ use crate::Error;
 
 /// Fitting takes the cube of this.
 const MAX_FEATURES: usize = 3000;
+/// A set of pairs is left out if it would take the features past this.
+const MAX_WITH_PAIRS: usize = 1000;
 
-// A feature's value sets how far the ridge lets its weight go from zero.
 const INTERCEPT: f32 = 30.0;
-const CUE: f32 = 1.0;
-const LAST_CUE: f32 = 1.0;
-const BACKGROUND: f32 = 0.5;
+/// Divided by the root of the number of its like: each sentence of a long list counts for less.
+const SENTENCE: f32 = 2.0;
+const NUMBER: f32 = 1.0;
+const FIRST_CUE: f32 = 1.0;
+const LAST_CUE: f32 = 0.5;
+const LATEST_MEMORY: f32 = 1.0;
+
+const CUES: usize = 0;
+const ATTRIBUTES: usize = 1;
+const MEMORIES: usize = 2;
+/// The families whose members act together, with a pair's value. The most useful come first.
+const PAIRS: [(usize, usize, f32); 4] = [
+    (CUES, CUES, 0.4),
+    (ATTRIBUTES, ATTRIBUTES, 0.4),
+    (CUES, ATTRIBUTES, 0.2),
+    (CUES, MEMORIES, 0.2),
+];
 
 /// The features that are not zero: index and value.
-pub(crate) type Sparse = SmallVec<[(usize, f32); 24]>;
+pub(crate) type Sparse = SmallVec<[(usize, f32); 96]>;
+
+/// The members of one family that a prompt has, each by its place in the family.
+type Members = SmallVec<[(usize, f32); 12]>;
 
 /// Where each feature of one kind of question lies.
 pub(crate) struct Features {
-    /// By cue id. A cue has two: that it holds, and that it comes last, where a model weighs it most.
+    /// By cue id, its place among this question's cues.
     cues: Vec<usize>,
-    memories: usize,
+    /// Each attribute that a prompt shows, with its first place. A category has one for each value.
     attributes: Vec<(Who, AttributeId, usize)>,
+    /// By family, its number of places.
+    widths: [usize; 3],
+    /// By family, the index of its first feature.
+    singles: [usize; 3],
+    first_cue: usize,
+    last_cue: usize,
+    latest_memory: usize,
+    /// The index of the first feature of each of the [`PAIRS`] that there is room for.
+    pairs: [Option<usize>; PAIRS.len()],
     count: usize,
 }
 
 impl Features {
     pub(crate) fn new(catalog: &Catalog, kind: &QuestionKind) -> Result<Self, Error> {
-        let mut count = 1;
-        let mut reserve = |width: usize| {
-            count += width;
-            count - width
-        };
         let mut cues = vec![0; catalog.cues.len()];
-        for cue in &kind.cues {
-            cues[cue.index()] = reserve(2);
+        for (place, cue) in kind.cues.iter().enumerate() {
+            cues[cue.index()] = place;
         }
         let recallable = if kind.recall > 0 { catalog.memories.as_slice() } else { &[] };
-        let memories = reserve(recallable.len());
-
         let templates = [&kind.persona, &kind.ask, &kind.lead].into_iter();
         let templates = templates
             .chain(kind.cues.iter().map(|cue| &catalog.cues[cue.index()].text))
@@ -54,16 +77,37 @@ impl Features {
                 Field::Name | Field::FirstName => None,
             })
             .collect();
+        let mut places = 0;
         let place = |(who, id): (Who, AttributeId)| match &catalog.attributes[id.index()].kind {
-            AttributeKind::Category(values) => (who, id, reserve(values.len())),
-            AttributeKind::Number { .. } => (who, id, reserve(1)),
+            AttributeKind::Category(values) => (who, id, reserve(&mut places, values.len())),
+            AttributeKind::Number { .. } => (who, id, reserve(&mut places, 1)),
         };
         let attributes = shown.into_iter().map(place).collect();
+
+        let widths = [kind.cues.len(), places, recallable.len()];
+        let mut count = 1;
+        let singles = widths.map(|width| reserve(&mut count, width));
+        let [first_cue, last_cue, latest_memory] =
+            [CUES, CUES, MEMORIES].map(|family| reserve(&mut count, widths[family]));
         if count > MAX_FEATURES {
             let question = kind.name.clone();
             return Err(Error::TooManyFeatures { question, found: count, limit: MAX_FEATURES });
         }
-        Ok(Self { cues, memories, attributes, count })
+        let pairs = PAIRS.map(|(a, b, _)| {
+            let width = if a == b { triangle(widths[a]) } else { widths[a] * widths[b] };
+            (count + width <= MAX_WITH_PAIRS).then(|| reserve(&mut count, width))
+        });
+        Ok(Self {
+            cues,
+            attributes,
+            widths,
+            singles,
+            first_cue,
+            last_cue,
+            latest_memory,
+            pairs,
+            count,
+        })
     }
 
     pub(crate) fn count(&self) -> usize {
@@ -77,25 +121,63 @@ impl Features {
         agent: AgentId,
         situation: &Situation,
     ) -> Sparse {
+        let cues: Members =
+            situation.cues.iter().map(|cue| (self.cues[cue.index()], 1.0)).collect();
+        let memories: Members =
+            situation.memories.iter().map(|memory| (memory.kind.index(), 1.0)).collect();
+        let cue = SENTENCE / (cues.len() as f32).sqrt();
+        let background = SENTENCE / (1.0 + memories.len() as f32).sqrt();
+
         let mut features = Sparse::new();
         features.push((0, INTERCEPT));
-        features.extend(situation.cues.iter().map(|cue| (self.cues[cue.index()], CUE)));
-        features.extend(situation.cues.last().map(|cue| (self.cues[cue.index()] + 1, LAST_CUE)));
-        features.extend(
-            situation.memories.iter().map(|m| (self.memories + m.kind.index(), BACKGROUND)),
-        );
-        for &(who, id, at) in &self.attributes {
-            let Some(person) = (if who == Who::Me { Some(agent) } else { situation.other }) else {
-                continue;
-            };
-            let value = people.persona(person).attributes[id.index()];
-            features.push(match catalog.attributes[id.index()].kind {
-                AttributeKind::Category(_) => (at + value as usize, BACKGROUND),
+        features.extend(cues.iter().map(|&(place, _)| (self.singles[CUES] + place, cue)));
+        features.extend(cues.first().map(|&(place, _)| (self.first_cue + place, FIRST_CUE)));
+        features.extend(cues.last().map(|&(place, _)| (self.last_cue + place, LAST_CUE)));
+        let singles = self.singles[MEMORIES];
+        features.extend(memories.iter().map(|&(place, _)| (singles + place, background)));
+        let latest = memories.last();
+        features.extend(latest.map(|&(place, _)| (self.latest_memory + place, LATEST_MEMORY)));
+
+        let mut attributes = Members::new();
+        let (me, other) = (people.persona(agent), situation.other.map(|id| people.persona(id)));
+        for &(who, id, first) in &self.attributes {
+            let Some(person) = (if who == Who::Me { Some(me) } else { other }) else { continue };
+            let value = person.attributes[id.index()];
+            let (place, value, scale) = match catalog.attributes[id.index()].kind {
+                AttributeKind::Category(_) => (first + value as usize, 1.0, background),
                 AttributeKind::Number { centre, spread, .. } => {
-                    (at, BACKGROUND * ((value - centre) / spread.max(1e-9)).clamp(-5.0, 5.0) as f32)
+                    (first, ((value - centre) / spread.max(1e-9)).clamp(-5.0, 5.0) as f32, NUMBER)
                 }
-            });
+            };
+            attributes.push((place, value));
+            features.push((self.singles[ATTRIBUTES] + place, value * scale));
         }
+        self.add_pairs(&[cues, attributes, memories], &mut features);
         features
     }
+
+    fn add_pairs(&self, families: &[Members; 3], features: &mut Sparse) {
+        for (&(a, b, scale), first) in PAIRS.iter().zip(self.pairs) {
+            let Some(first) = first else { continue };
+            for &(row, value) in &families[a] {
+                let start = first + if a == b { triangle(row) } else { row * self.widths[b] };
+                for &(column, other) in &families[b] {
+                    if a != b || column < row {
+                        features.push((start + column, scale * value * other));
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// The first of `width` more places.
+fn reserve(count: &mut usize, width: usize) -> usize {
+    *count += width;
+    *count - width
+}
+
+/// The pairs among `count` things.
+fn triangle(count: usize) -> usize {
+    count * count.saturating_sub(1) / 2
 }

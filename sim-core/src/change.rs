@@ -2,8 +2,8 @@
 //! state before any of them, and applied in order.
 
 use crate::{
-    AgentId, Catalog, DecisionId, Event, Memory, MemoryKindId, QuestionId, Remembered, Society, StatId, TickLog,
-    Tie, TieKindId,
+    AgentId, Catalog, DecisionId, Event, Memory, MemoryKindId, QuestionId, Remembered, Society,
+    StatId, TickLog, Tie, TieKindId,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -63,7 +63,11 @@ pub enum Change {
         memory: Memory,
     },
     /// Drops the memories of a kind; only the one about `about` if it is given.
-    Forget { agent: AgentId, kind: MemoryKindId, about: Option<AgentId> },
+    Forget {
+        agent: AgentId,
+        kind: MemoryKindId,
+        about: Option<AgentId>,
+    },
     /// Changes nothing but the log.
     Event(Event),
 }
@@ -111,8 +115,8 @@ impl Society {
                 memories.add(catalog, memory);
             }
             Change::Forget { agent, kind, about } => {
- self.agent_mut(agent).3.0.retain(|memory| !memory.is(kind, about));
-}
+                self.agent_mut(agent).3.0.retain(|memory| !memory.is(kind, about));
+            }
             Change::Event(event) => log.events.push(event),
         }
     }

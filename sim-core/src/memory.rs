@@ -21,8 +21,8 @@ pub type Recalled = SmallVec<[Memory; 3]>;
 impl Memory {
     /// Whether it is of this kind, and about this person if one is given.
     pub fn is(&self, kind: MemoryKindId, about: Option<AgentId>) -> bool {
- self.kind == kind && (about.is_none() || self.about == about)
-}
+        self.kind == kind && (about.is_none() || self.about == about)
+    }
 
     /// The memory in its owner's words.
     pub fn text(&self, catalog: &Catalog, people: &dyn People, owner: AgentId) -> String {

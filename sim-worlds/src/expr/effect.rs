@@ -46,12 +46,16 @@ impl Effect {
     ) -> Result<Self, SyntaxError> {
         let mut parser = Parser::new(text, names, context, place)?;
         let (who, action) = match parser.next() {
-            (Token::Word(name @ ("remember" | "other.remember" | "forget" | "other.forget")), span) => {
+            (
+                Token::Word(name @ ("remember" | "other.remember" | "forget" | "other.forget")),
+                span,
+            ) => {
                 let who = if name.starts_with("other.") { Who::Other } else { Who::Me };
                 if who == Who::Other {
                     parser.need(Context::OTHER, name, &span)?;
                 }
-                let action = if name.ends_with("forget") { Action::Forget } else { Action::Remember };
+                let action =
+                    if name.ends_with("forget") { Action::Forget } else { Action::Remember };
                 (who, action(parser.memory_argument()?.0))
             }
             (Token::Word(name), span) => {

@@ -73,7 +73,10 @@ const RESERVED: [&str; 21] = [
     "name",
     "first_name",
     "arrived",
-    "none", "remember", "remembers", "forget",
+    "none",
+    "remember",
+    "remembers",
+    "forget",
 ];
 
 #[derive(Default)]

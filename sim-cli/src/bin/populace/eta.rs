@@ -54,7 +54,8 @@ impl Eta {
         let by_tokens =
             model_time.max(0.0) / self.tokens as f64 * tokens_left + each_tick * ticks_left;
         // A world may be too small to use up its budget, and then ticks are the better measure.
-        let is_spare = tokens_left - budget as f64 * ticks_left / f64::from(self.ticks) > SPARE_TOKENS;
+        let is_spare =
+            tokens_left - budget as f64 * ticks_left / f64::from(self.ticks) > SPARE_TOKENS;
         by_ticks.filter(|_| is_spare).or(Some(by_tokens))
     }
 }

@@ -1,0 +1,297 @@
+//! World files: what their expressions and blocks mean, and what is said of their mistakes.
+
+use std::collections::BTreeSet;
+
+use rand::seq::IndexedRandom;
+use rand::{RngExt, SeedableRng};
+use sim_core::{Answer, Mind, MindError, Question, Round, Source, Stream, TickError, TickLog};
+use sim_worlds::{LoadError, World, WorldText};
+
+const HEAD: &str = r#"format = 1
+name = "test"
+ticks = 1
+[population]
+size = 3
+first_names = ["Ada"]
+last_names = ["Moss"]
+persona = "You are {name}."
+attributes.job = { values = ["cook", "vet"], weights = [0, 1] }
+[stats]
+energy = { start = 40, min = 0, max = 100 }
+[memory.kinds]
+met = { text = "You met {other.name}.", importance = 1 }
+won = { text = "You won.", importance = 1 }
+[cues]
+tired = { when = "energy < 50", text = "I am tired.", group = "energy" }
+"#;
+
+/// Always takes the first alternative.
+struct First;
+
+impl Mind for First {
+    fn choose(&mut self, _: Round<'_>, questions: &[Question]) -> Result<Vec<Answer>, MindError> {
+        let answer = |question: &Question| {
+            let probs = (0..question.alternatives()).map(|at| f32::from(at == 0)).collect();
+            Answer { probs, source: Source::External, call: None }
+        };
+        Ok(questions.iter().map(answer).collect())
+    }
+}
+
+fn load(text: &str) -> Result<World, LoadError> {
+    World::load(&WorldText { origin: "test.toml".into(), text: text.into() })
+}
+
+fn run(world: &World, agents: usize, ticks: usize) -> Result<Vec<TickLog>, TickError> {
+    let mut engine = world.start(1, agents)?;
+    (0..ticks).map(|_| engine.step(&mut First)).collect()
+}
+
+/// An expression's mean over `agents` at the end of tick 1, in a world that also has `more`.
+fn mean(expression: &str, more: &str, agents: usize) -> Result<f64, String> {
+    let world = load(&format!("{HEAD}{more}\n[metrics.it]\nvalue = \"{expression}\""))
+        .map_err(|e| e.to_string())?;
+    Ok(run(&world, agents, 1).map_err(|e| e.to_string())?[0].metrics[0].value.unwrap())
+}
+
+fn town() -> World {
+    World::load(&WorldText::read("town").unwrap()).unwrap()
+}
+
+#[test]
+fn expressions_have_their_usual_values() {
+    let cases = [
+        ("1 + 2 * 3 - 4 / 8", 6.5),
+        ("10 - 3 - 2", 5.0),
+        ("-2 * -(1 + 2) - 1", 5.0),
+        ("-1 % 7 + 1e-1 + .4", 6.5),
+        ("not tired or tick == 1 and energy >= 40", 1.0),
+        ("not energy > 50", 1.0),
+        ("true or 1 / 0 > 1", 1.0),
+        ("false and 1 / 0 > 1", 0.0),
+        ("3 * tired + (job == 'vet') + ('cook' == job) + (job != 'cook')", 5.0),
+        ("if(tired, 2, 1 / 0) + min(1, 2) + max(1, 2) + clamp(9, 0, 4)", 9.0),
+        ("abs(-2) + floor(-0.5) + exp(0) + log(1) + pow(2, 3) + ties", 10.0),
+        ("remembers('won')", 0.0),
+    ];
+    for (expression, value) in cases {
+        assert_eq!(mean(expression, "", 1), Ok(value), "{expression}");
+    }
+}
+
+#[test]
+fn dice_have_their_distributions() {
+    let cases = [
+        ("chance(0.3)", 0.3),
+        ("uniform(2, 3)", 2.5),
+        ("abs(normal(5, 2) - 5) < 2", 0.683),
+        ("chance(0.5) and chance(0.5)", 0.25),
+    ];
+    for (expression, value) in cases {
+        assert!((mean(expression, "", 8000).unwrap() - value).abs() < 0.02, "{expression}");
+    }
+}
+
+#[test]
+fn an_undefined_value_is_a_located_fault() {
+    for expression in [
+        "1 / (energy - 40) > 0",
+        "1 % 0",
+        "log(0)",
+        "exp(1000) > 0",
+        "pow(-1, 0.5)",
+        "clamp(1, 2, 0)",
+    ] {
+        let fault = mean(expression, "", 500).unwrap_err();
+        assert!(
+            fault.starts_with("test.toml:19: ") && fault.ends_with("agent 0 (Ada Moss) at tick 1"),
+            "{fault}"
+        );
+    }
+}
+
+#[test]
+fn effects_read_the_state_before_them_and_apply_in_order() {
+    let after = |effects: &str, expression| {
+        mean(expression, &format!("[events.e]\nwhen = true\namount = 7\neffects = {effects}"), 1)
+    };
+    assert_eq!(after(r#"["energy = 0", "energy += energy + amount"]"#, "energy"), Ok(47.0));
+    assert_eq!(
+        after(r#"["energy += 500", "energy -= 1 if tired", "energy = 0 if not tired"]"#, "energy"),
+        Ok(99.0)
+    );
+    assert_eq!(after(r#"["remember('won')"]"#, "remembers('won')"), Ok(1.0));
+    assert_eq!(after(r#"["remember('won')", "forget('won')"]"#, "remembers('won')"), Ok(0.0));
+}
+
+#[test]
+fn only_the_first_cue_of_a_group_and_the_open_options_are_shown() {
+    let more = r#"drained = { when = "energy < 45", text = "I am drained.", group = "energy" }
+        [choices.c]
+        ask = ""
+        lead = ""
+        cues = ["drained", "tired"]
+        options = { a = { text = "a", when = "not tired" }, b = { text = "b", base = 2, weight = 3 } }"#;
+    let log = run(&load(&format!("{HEAD}{more}")).unwrap(), 1, 1).unwrap().remove(0);
+    let question = &log.decisions[0].questions[0];
+    assert_eq!(question.situations[0].cues.as_slice(), [1.into()]);
+    assert_eq!((question.option(0), question.weights.as_slice()), (1, &[6.0][..]));
+    assert_eq!(mean("c == 'b'", more, 1), Ok(1.0));
+    assert!(
+        mean("1", &more.replace("base = 2", "when = false"), 1)
+            .unwrap_err()
+            .contains("no option is open")
+    );
+}
+
+#[test]
+fn the_towns_people_are_distinct_and_have_human_traits() {
+    let (world, count) = (town(), 20_000);
+    let engine = world.start(5, count).unwrap();
+    let people: Vec<_> = engine.society().agents().map(|agent| agent.persona).collect();
+    assert_eq!(people.iter().map(|person| &person.name).collect::<BTreeSet<_>>().len(), count);
+    let few = world.start(5, 10).unwrap();
+    assert!(few.society().agents().all(|agent| agent.persona == people[agent.id.index()]));
+
+    let column = |name: &str| -> Vec<f64> {
+        let index =
+            world.catalog.attributes.iter().position(|attribute| attribute.name == name).unwrap();
+        people.iter().map(|person| person.attributes[index]).collect()
+    };
+    let mean = |values: &[f64]| values.iter().sum::<f64>() / count as f64;
+    let covariance = |a: &[f64], b: &[f64]| {
+        mean(&a.iter().zip(b).map(|(a, b)| a * b).collect::<Vec<_>>()) - mean(a) * mean(b)
+    };
+    let correlation =
+        |a: &[f64], b: &[f64]| covariance(a, b) / (covariance(a, a) * covariance(b, b)).sqrt();
+    let [e, a, n] = ["extraversion", "agreeableness", "neuroticism"].map(column);
+    assert!((mean(&e) - 4.15).abs() < 0.05 && (covariance(&e, &e).sqrt() - 1.06).abs() < 0.06);
+    assert!((correlation(&e, &a) - 0.46).abs() < 0.03 && (correlation(&e, &n) + 0.22).abs() < 0.03);
+    assert!(
+        column("age")
+            .iter()
+            .map(|&age| age as u32)
+            .collect::<BTreeSet<_>>()
+            .into_iter()
+            .eq(20..=66)
+    );
+}
+
+#[test]
+fn one_agents_life_does_not_shift_anothers_dice() {
+    let world =
+        load(&format!("{HEAD}[events.luck]\nwhen = \"chance(0.5)\"\namount = \"uniform(0, 1)\""))
+            .unwrap();
+    let events = |agents| -> Vec<_> {
+        run(&world, agents, 9)
+            .unwrap()
+            .into_iter()
+            .flat_map(|log| log.events)
+            .filter(|event| event.actor.0 < 5)
+            .collect()
+    };
+    assert!(!events(5).is_empty() && events(5) == events(300));
+}
+
+#[test]
+fn a_low_id_does_not_win_a_contested_host() {
+    let world = town();
+    let mut text = WorldText::read("town").unwrap();
+    text.set("encounters.visit.seek.when", "true").unwrap();
+    let missed = world.catalog.events.iter().position(|kind| kind == "missed").unwrap();
+    let logs = run(&World::load(&text).unwrap(), 400, 10).unwrap();
+    let mut lower_lost = Vec::new();
+    for log in &logs {
+        for loss in log.events.iter().filter(|event| event.kind.index() == missed) {
+            let visit = log.decisions[2]
+                .questions
+                .iter()
+                .find(|question| Some(question.agent) == loss.target)
+                .unwrap();
+            lower_lost.push(Some(loss.actor) < visit.situations[0].other);
+        }
+    }
+    let share = lower_lost.iter().filter(|&&lost| lost).count() as f64 / lower_lost.len() as f64;
+    assert!(lower_lost.len() > 500 && (share - 0.5).abs() < 0.06, "{share}");
+}
+
+#[test]
+fn mistakes_are_pointed_at() {
+    let choice = |body: &str| {
+        format!("[choices.c]\nask = \"\"\nlead = \"\"\noptions.a.text = \"a\"\n{body}")
+    };
+    let mistakes = [
+        "[metrics.m]\nvalue = \"energy +\"\nwhen = \"energy\"".into(),
+        "[metrics.m]\nvalue = \"job == 'vat'\"\nwhen = \"0 < energy < 9\"".into(),
+        "[metrics.m]\nvalue = \"other.energy\"\nwhen = \"energy = 3\"".into(),
+        "lucky = { when = \"chance(0.5)\", text = \"I am {jobb}.\" }".into(),
+        "energy = { when = \"later\", text = \"{\" }\nlater = { when = true, text = \"\" }".into(),
+        "[events.e]\nwhen = \"tired && tired\"\neffects = [\"job = 1\", \"remember('met')\", \"energy += amount\"]".into(),
+        "[events.e]\nwhen = true\nefects = []".into(),
+        choice("cues = [\"tird\"]"),
+        choice("options.b = { text = \"a\", ends = true, base = 0 }"),
+        choice("options.b.text = \"b\"\n[expect]\nc = [\"tired raises a\", \"tired means a\"]"),
+        "[population.attributes.height]\nmean = 3".into(),
+        "[metrics.m\n".into(),
+    ];
+    let reports =
+        mistakes.map(|more: String| load(&format!("{HEAD}{more}")).err().expect(&more).to_string());
+    insta::assert_snapshot!(reports.join("\n\n==========\n"));
+}
+
+#[test]
+fn input_past_the_limits_is_refused() {
+    assert!(
+        mean(&format!("{}1{}", "(".repeat(900), ")".repeat(900)), "", 1)
+            .unwrap_err()
+            .contains("nest at most")
+    );
+    assert!(mean(&"1 + ".repeat(900), "", 1).unwrap_err().contains("at most 2000 characters"));
+    let doubling =
+        (0..60).map(|n| format!("c{} = {{ when = \"c{n} or c{n}\", text = \"\" }}\n", n + 1));
+    let cues = format!("c0 = {{ when = true, text = \"\" }}\n{}", doubling.collect::<String>());
+    assert!(mean("c60", &cues, 1).unwrap_err().contains("over 2000 parts"));
+    assert!(
+        load(&HEAD.replace("format = 1", "format = 2\nnew_key = 1"))
+            .err()
+            .unwrap()
+            .to_string()
+            .contains("reads format 1")
+    );
+}
+
+#[test]
+fn a_mangled_world_is_refused_or_runs_but_never_panics() {
+    let text = WorldText::read("town").unwrap().text;
+    let breaks = |c: char| !c.is_alphanumeric() && c != '_' && c != '.';
+    let pieces: Vec<&str> = text.split_inclusive(breaks).collect();
+    let odd = [
+        "0",
+        "-1",
+        "nan",
+        "inf",
+        "1e308",
+        "4294967295",
+        "é",
+        "other.",
+        "true",
+        "none",
+        "{",
+        "'",
+        "",
+    ];
+    let mut loaded = 0;
+    for seed in 0..1500 {
+        let mut rng = Stream::seed_from_u64(seed);
+        let mut mangled: Vec<String> = pieces.iter().map(|&piece| piece.into()).collect();
+        let at = rng.random_range(0..pieces.len());
+        let word =
+            if rng.random() { odd.choose(&mut rng) } else { pieces.choose(&mut rng) }.unwrap();
+        let ending = pieces[at].trim_start_matches(|c| !breaks(c));
+        mangled[at] = format!("{}{ending}", word.strip_suffix(' ').unwrap_or(word));
+        if let Ok(world) = load(&mangled.concat()) {
+            loaded += usize::from(run(&world, 12, 3).is_ok());
+        }
+    }
+    assert!((100..1400).contains(&loaded), "{loaded}");
+}

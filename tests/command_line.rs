@@ -1,0 +1,142 @@
+//! What the binary does with no model.
+
+use std::fs;
+use std::process::Stdio;
+use std::time::Duration;
+
+use insta::assert_snapshot;
+
+use crate::scratch::{POND, Scratch, failure};
+
+#[test]
+fn the_seed_decides_every_world_and_the_threads_do_not() {
+    let scratch = Scratch::new();
+    for world in sim_worlds::BUILT_IN.iter().map(|(name, _)| *name).chain(["pond.toml"]) {
+        let digest = |flags: &str| {
+            scratch.json(&format!("run {world} --mind rules --agents 700 --ticks 15 {flags}"))["digest"].clone()
+        };
+        let one = digest("--threads 1");
+        assert_eq!(one, digest("--threads 2"), "{world}");
+        assert_eq!(one, digest("--threads 5"), "{world}");
+        assert_ne!(one, digest("--seed 2"), "{world}");
+    }
+}
+
+#[test]
+fn tiny_towns_run() {
+    let scratch = Scratch::new();
+    for agents in [1, 2, 3, 9] {
+        let summary = scratch.json(&format!("run town --mind rules --agents {agents} --ticks 40"));
+        assert_eq!(summary["questions"][0]["decisions"], agents * 40);
+    }
+}
+
+#[test]
+fn the_world_saved_with_a_run_repeats_it() {
+    let scratch = Scratch::new();
+    let first =
+        scratch.json("run town --mind rules --agents 50 --ticks 9 --set network.degree=4 --out a");
+    assert_eq!(scratch.json("run a/world.toml --out b")["digest"], first["digest"]);
+    assert_eq!(scratch.json("check a/world.toml")["ties"], 200);
+    assert_eq!(scratch.manifest("b")["status"], "complete");
+}
+
+#[test]
+fn the_last_sample_is_outside_the_digest() {
+    let scratch = Scratch::new();
+    let run = |every: u32| {
+        scratch.json(&format!(
+            "run pond.toml --mind rules --ticks 5 --set sample_every={every} --out r{every}"
+        ))
+    };
+    assert_ne!(run(5)["digest"], run(9)["digest"]);
+    assert_eq!(scratch.table("r5", "states"), scratch.table("r9", "states"));
+}
+
+#[test]
+fn a_run_is_never_overwritten() {
+    let scratch = Scratch::new();
+    assert_eq!(scratch.json("run pond.toml --mind rules")["out"], "runs/pond-1");
+    let before = scratch.manifest("runs/pond-1");
+    let (status, message) =
+        failure(&mut scratch.command("run pond.toml --seed 2 --out runs/pond-1"));
+    assert_eq!((status, scratch.manifest("runs/pond-1")), (2, before));
+    assert_snapshot!(message, @"");
+    assert_eq!(scratch.json("run pond.toml --mind rules")["out"], "runs/pond-2");
+}
+
+#[test]
+fn an_unwritable_folder_fails_before_the_model_is_fetched() {
+    let command = &mut Scratch::new();
+    let (status, message) =
+        failure(&mut command.command("run town --model none.gguf --out pond.toml/run"));
+    assert_eq!(status, 1);
+    assert!(message.starts_with("error: cannot write pond.toml/run: "), "{message}");
+}
+
+#[test]
+fn bad_input_is_named() {
+    let scratch = Scratch::new();
+    scratch.write("broken.toml", POND.replace("energy < 40", "enrgy < 40"));
+    let commands = [
+        "run broken.toml",
+        "run nowhere.toml",
+        "check .",
+        "check town --set mind.bugdet=5",
+        "check town --agents 5 --set mind.focal=[5]",
+        "run town --mind model --budget 5",
+    ];
+    let messages = commands.map(|command| {
+        let (status, message) = failure(&mut scratch.command(command));
+        assert_eq!(status, 2, "{command}");
+        format!("$ populace {command}\n{message}")
+    });
+    assert_snapshot!(messages.join("\n"));
+    assert!(!scratch.path("runs").exists());
+}
+
+#[test]
+fn a_rule_that_goes_wrong_is_located_and_the_ticks_before_it_are_kept() {
+    let scratch = Scratch::new();
+    scratch.write("zero.toml", POND.replace("energy -= 10", "energy -= 10 / (4 - tick)"));
+    let (status, message) = failure(&mut scratch.command("run zero.toml --mind rules --out r"));
+    assert_eq!(status, 2);
+    assert_snapshot!(message, @"");
+    let manifest = scratch.manifest("r");
+    assert_eq!((manifest["status"].as_str(), manifest["tick"].as_u64()), (Some("failed"), Some(3)));
+    assert_eq!(scratch.table("r", "metrics").len(), 4);
+}
+
+#[cfg(unix)]
+#[test]
+fn an_interrupted_run_has_the_rows_of_a_shorter_one() {
+    let scratch = Scratch::new();
+    let mut command = scratch.command("run pond.toml --mind rules --ticks 9999999 --out long");
+    let mut child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    while !fs::exists(scratch.path("long/manifest.json")).unwrap()
+        && child.try_wait().unwrap().is_none()
+    {
+        std::thread::sleep(Duration::from_millis(20));
+    }
+    let signal = format!("kill -INT {}", child.id());
+    std::process::Command::new("sh").args(["-c", &signal]).status().unwrap();
+    assert_eq!(child.wait().unwrap().code(), Some(130));
+    let manifest = scratch.manifest("long");
+    assert_eq!(manifest["status"], "interrupted");
+    let shorter = scratch.json(&format!("run pond.toml --mind rules --ticks {}", manifest["tick"]));
+    assert_eq!(shorter["digest"], manifest["digest"]);
+}
+
+#[test]
+fn help_is_as_approved() {
+    let scratch = Scratch::new();
+    assert_snapshot!(scratch.output("--help") + &scratch.output("probe --help"));
+}
+
+#[test]
+fn the_manuals_worlds_run() {
+    let scratch = Scratch::new();
+    let example = include_str!("../docs/worlds.md").split("```toml\n").nth(1).unwrap();
+    scratch.write("example.toml", example.split("```").next().unwrap());
+    assert_eq!(scratch.json("run example.toml --mind rules")["status"], "complete");
+}

@@ -1,0 +1,8 @@
+//! End-to-end tests. They drive the binary in scratch folders, or its library with a fake model.
+
+mod command_line;
+mod fake_model;
+mod minds;
+#[cfg(feature = "llama")]
+mod real_model;
+mod scratch;

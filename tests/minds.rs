@@ -1,0 +1,275 @@
+//! The `model` and `hybrid` minds, on a model whose answers are known.
+
+use serde_json::Value;
+use sim_agents::{Budget, ModelMind, Rehearsal, Settings};
+use sim_cli::{Error, Job, Summary};
+use sim_core::{AgentId, Source};
+use sim_llm::Quiet;
+use sim_worlds::{World, WorldText};
+
+use crate::fake_model::FakeModel;
+use crate::scratch::{POND, Scratch};
+
+/// `settings` are `key=value` pairs, split at spaces.
+fn pond(settings: &str) -> WorldText {
+    let mut text = WorldText { origin: "pond".into(), text: POND.into() };
+    for (key, value) in settings.split(' ').filter_map(|setting| setting.split_once('=')) {
+        text.set(key, value).unwrap();
+    }
+    text
+}
+
+fn try_run(text: WorldText, model: FakeModel) -> (Scratch, Result<Summary, Error>) {
+    let scratch = Scratch::new();
+    let result = Job::new(text, 1, Some(2)).unwrap().run_with(
+        &scratch.path("r"),
+        Some(Box::new(model)),
+        &Quiet,
+    );
+    (scratch, result)
+}
+
+fn run(settings: &str) -> (Scratch, Summary) {
+    let (scratch, result) = try_run(pond(settings), FakeModel::default());
+    (scratch, result.unwrap())
+}
+
+fn rows(scratch: &Scratch, table: &str, column: &str, value: &str) -> Vec<Value> {
+    scratch.table("r", table).into_iter().filter(|row| row[column] == value).collect()
+}
+
+/// For each `activity` decision, the log-odds of rest against swim.
+fn rest_odds(scratch: &Scratch) -> Vec<f64> {
+    let odds =
+        |row: Value| (row["probs"][1].as_f64().unwrap() / row["probs"][0].as_f64().unwrap()).ln();
+    rows(scratch, "decisions", "question", "activity").into_iter().map(odds).collect()
+}
+
+fn gap(call: &Value) -> f64 {
+    call["logprobs"][1].as_f64().unwrap() - call["logprobs"][0].as_f64().unwrap()
+}
+
+#[test]
+fn probabilities_follow_the_calibration_formula() {
+    let (scratch, _) = run("mind.kind=model choices.activity.temperature=2");
+    let calls = rows(&scratch, "calls", "question", "activity");
+    let (panel, choices) = calls.split_at(4);
+    assert!(panel.iter().all(|call| call["purpose"] == "panel"));
+    let offset = panel.iter().map(gap).sum::<f64>() / 4.0;
+    assert_eq!(choices.len(), 600);
+    for (call, odds) in choices.iter().zip(rest_odds(&scratch)) {
+        assert!((odds - (-3f64.ln() + (gap(call) - offset) / 2.0)).abs() < 1e-4);
+    }
+}
+
+#[test]
+fn calibration_removes_a_taste_for_a_wording_unless_it_is_off() {
+    let shift = |settings: &str| {
+        let first = |bias| rest_odds(&try_run(pond(settings), FakeModel::biased(bias)).0)[0];
+        first(3.0) - first(0.0)
+    };
+    assert!(shift("mind.kind=model ticks=1").abs() < 1e-4);
+    assert!((shift("mind.kind=model ticks=1 mind.calibrate=false") - 3.0).abs() < 1e-4);
+}
+
+#[test]
+fn a_shock_to_everyone_is_not_calibrated_away() {
+    let (scratch, _) =
+        run("mind.kind=model ticks=2 cues.tired.when=tick==2 choices.activity.recall=0");
+    let odds = rest_odds(&scratch);
+    assert!(
+        odds[..30]
+            .iter()
+            .zip(&odds[30..])
+            .all(|(before, after)| (after - before - 2.0).abs() < 1e-4)
+    );
+}
+
+#[test]
+fn the_rules_weights_play_no_part_once_the_student_is_taught() {
+    let digest =
+        |weight: u32| run(&format!("choices.activity.options.rest.weight={weight}")).1.digest;
+    assert_eq!(digest(1), digest(50));
+}
+
+#[test]
+fn no_budget_is_ever_exceeded_and_a_fair_one_is_used() {
+    for budget in [0, 1, 90, 300, 777, 2500, 9000] {
+        for focal in ["[]", "[2]"] {
+            let (_, summary) = run(&format!("mind.budget={budget} mind.focal={focal}"));
+            assert!(summary.model_tokens <= budget, "{budget}: {}", summary.model_tokens);
+            assert!(
+                budget < 2500 || summary.model_tokens * 10 >= budget * 7,
+                "{budget}: {}",
+                summary.model_tokens
+            );
+        }
+    }
+}
+
+#[test]
+fn an_untaught_question_goes_to_the_rules_with_a_warning() {
+    let (_, summary) = run("mind.budget=150 mind.speech=0.9");
+    let [activity, _, talk] = summary.questions.as_slice() else { panic!() };
+    assert_eq!(activity.sources.get(&Source::Rules), None, "the commonest is taught first");
+    assert_eq!(talk.sources[&Source::Rules], talk.decisions);
+    assert!(
+        summary
+            .warnings
+            .iter()
+            .any(|warning| warning.contains("rules answered") && warning.contains("`talk`"))
+    );
+}
+
+#[test]
+fn the_student_learns_cues_attributes_and_memories() {
+    let activity = run("mind.budget=12000").1.questions.remove(0);
+    assert!(activity.audits > 30 && activity.sources[&Source::Student] > 400);
+    assert!(
+        activity.student_error.unwrap() < 0.01 && activity.average_error.unwrap() > 0.1,
+        "{activity:?}"
+    );
+}
+
+#[test]
+fn an_audit_is_measured_before_it_is_learned() {
+    // The rehearsal ends before anyone is tired, so only audits can teach the student of it.
+    let (scratch, _) = run("ticks=170 mind.budget=60000 cues.tired.when=tick>130");
+    let audits = rows(&scratch, "calls", "purpose", "audit");
+    let tired = audits.iter().filter(|call| call["prompt"].as_str().unwrap().contains("exhausted"));
+    let errors: Vec<f64> = tired.map(|call| call["student_error"].as_f64().unwrap()).collect();
+    assert!(errors[0] > 0.15 && errors[errors.len() - 1] < 0.03, "{errors:?}");
+}
+
+#[test]
+fn audits_reach_every_turn_and_agent_alike() {
+    let (scratch, _) = run("ticks=300 mind.budget=60000 mind.speech=0");
+    let turns = scratch.table("r", "utterances");
+    let audits = rows(&scratch, "calls", "question", "talk")
+        .into_iter()
+        .filter(|call| call["purpose"] == "audit");
+    let audited: Vec<&Value> = audits
+        .map(|call| turns.iter().find(|turn| turn["decision"] == call["decision"]).unwrap())
+        .collect();
+    let share = |is: fn(&Value) -> bool| {
+        audited.iter().filter(|turn| is(turn)).count() as f64 / audited.len() as f64
+    };
+    assert!(audited.len() > 500);
+    assert!((share(|turn| turn["turn"] == 0) - 0.5).abs() < 0.06);
+    assert!((share(|turn| turn["speaker"].as_u64() < Some(15)) - 0.5).abs() < 0.06);
+}
+
+#[test]
+fn the_model_answers_focal_agents_or_the_summary_says_not() {
+    let (scratch, summary) = run("mind.focal=[7] mind.budget=12000");
+    let decisions = scratch.table("r", "decisions");
+    assert!(decisions.iter().filter(|row| row["agent"] == 7).all(|row| row["source"] == "model"));
+    assert!(summary.warnings.iter().all(|warning| !warning.contains("focal")));
+    assert!(
+        run("mind.focal=[7] mind.budget=900")
+            .1
+            .warnings
+            .iter()
+            .any(|warning| warning.contains("focal"))
+    );
+}
+
+#[test]
+fn voiced_lines_reach_memories_and_later_prompts() {
+    let (scratch, summary) = run("mind.kind=model ticks=3");
+    assert_eq!(summary.voiced_turns, summary.turns);
+    let calls = scratch.table("r", "calls");
+    let prompts_with = |text: &Value, question: &str| {
+        let has = |call: &&Value| {
+            call["question"] == question
+                && call["prompt"].as_str().unwrap().contains(text.as_str().unwrap())
+        };
+        calls.iter().filter(has).map(|call| call["agent"].clone()).collect::<Vec<_>>()
+    };
+    for opening in scratch.table("r", "utterances").iter().filter(|turn| turn["turn"] == 0) {
+        assert_eq!(prompts_with(&opening["text"], "talk"), [opening["listener"].clone()]);
+    }
+    let memories = scratch.table("r", "memories");
+    let memory = memories.iter().rfind(|memory| memory["tick"] == 1).unwrap();
+    assert_eq!(prompts_with(&memory["quote"], "activity")[0], memory["agent"]);
+}
+
+#[test]
+fn the_chat_form_lists_the_options_and_begins_no_answer() {
+    let (scratch, _) = run("mind.kind=model ticks=1 mind.form=chat");
+    let prompt = scratch.table("r", "calls")[0]["prompt"].clone();
+    assert!(
+        prompt
+            .as_str()
+            .unwrap()
+            .ends_with("What will you do? Answer with just one of: swim, rest.\n"),
+        "{prompt}"
+    );
+}
+
+#[test]
+fn a_dead_model_stops_the_run_and_decides_nothing() {
+    let (scratch, result) = try_run(pond("mind.kind=model"), FakeModel::dying_after(9000));
+    assert_eq!(result.unwrap_err().to_string(), "the model failed: it ran out of memory");
+    let manifest = scratch.manifest("r");
+    assert_eq!(
+        (&manifest["status"], &manifest["error"]),
+        (&"failed".into(), &"the model failed: it ran out of memory".into())
+    );
+    assert!(manifest["tick"].as_u64() > Some(0));
+    assert_eq!(
+        manifest["digest"],
+        run(&format!("mind.kind=model ticks={}", manifest["tick"])).1.digest
+    );
+}
+
+#[test]
+fn the_probe_reports_the_models_shift_and_fails_the_wrong_way() {
+    let report =
+        Job::new(pond(""), 1, None).unwrap().probe_with(8, Box::new(FakeModel::default())).unwrap();
+    let found: Vec<_> =
+        report.expectations.iter().map(|result| (result.shift, result.passed)).collect();
+    assert_eq!((found, report.passed, report.total), (vec![(2.0, true), (-1.0, false)], 1, 2));
+}
+
+#[test]
+fn a_restored_engine_and_mind_go_on_as_if_unbroken() {
+    fn through_bytes<T: serde::Serialize + serde::de::DeserializeOwned>(state: T) -> T {
+        let bytes = bincode::serde::encode_to_vec(state, bincode::config::standard()).unwrap();
+        bincode::serde::decode_from_slice(&bytes, bincode::config::standard()).unwrap().0
+    }
+    for text in [pond(""), WorldText::read("town").unwrap()] {
+        let world = World::load(&text).unwrap();
+        let new_mind = || {
+            let rehearsal = Rehearsal::run(world.start(0, 40).unwrap(), 0, 0).unwrap();
+            let budget = Some(Budget { tokens: 30_000, ticks: 60 });
+            let settings = Settings {
+                seed: 1,
+                budget,
+                focal: vec![AgentId(1)],
+                chat: false,
+                calibrate: true,
+                panel: 4,
+                speech: 0.5,
+            };
+            ModelMind::new(
+                world.catalog.clone(),
+                rehearsal,
+                Box::new(FakeModel::default()),
+                settings,
+            )
+            .unwrap()
+        };
+        let (mut engine, mut mind) = (world.start(1, 60).unwrap(), new_mind());
+        for _ in 0..30 {
+            engine.step(&mut mind).unwrap();
+        }
+        let (mut restored, mut restored_mind) =
+            (world.restore(through_bytes(engine.snapshot())), new_mind());
+        restored_mind.restore(through_bytes(mind.snapshot()));
+        for _ in 0..30 {
+            assert_eq!(restored.step(&mut restored_mind).unwrap(), engine.step(&mut mind).unwrap());
+        }
+        assert_eq!(restored.snapshot(), engine.snapshot());
+    }
+}

@@ -1,0 +1,130 @@
+"""A run's tables, as pandas, Polars and DuckDB see them."""
+
+import json
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import duckdb
+import pandas as pd
+import polars as pl
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+POPULACE = Path(os.environ.get("POPULACE", ROOT / "target/release/populace")).resolve()
+TABLES = "agents decisions calls events utterances states ties memories rewards metrics".split()
+RUNS = {
+    "rules": "--mind rules --agents 300 --ticks 130",
+    "unstarted": "--ticks 0",
+    "hybrid": "--agents 60 --ticks 9 --budget 9000 --set mind.panel=4 --set mind.focal=[3] "
+    "--set mind.speech=0.5 --model HuggingFaceTB/SmolLM2-135M-Instruct",
+}
+
+
+@pytest.fixture(scope="module")
+def runs(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("runs")
+    for name, flags in RUNS.items():
+        command = [POPULACE, "run", "town", "--out", folder / name, *flags.split()]
+        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+    return folder
+
+
+def connect(run):
+    db = duckdb.connect()
+    for table in TABLES:
+        db.read_parquet(f"{run}/{table}/*.parquet").create_view(table)
+    return db
+
+
+def manifest(run):
+    return json.loads((run / "manifest.json").read_text())
+
+
+@pytest.mark.parametrize("name", RUNS)
+@pytest.mark.parametrize("table", TABLES)
+def test_every_reader_sees_every_row(runs, name, table):
+    run = runs / name
+    frames = [
+        pd.read_parquet(run / table),
+        pl.read_parquet(run / table),
+        connect(run).table(table).df(),
+    ]
+    assert [len(frame) for frame in frames] == [manifest(run)["tables"][table]["rows"]] * 3
+    assert len({tuple(frame.columns) for frame in frames}) == 1
+    assert len(frames[0]) > 0 or name != "hybrid"
+
+
+# Each query finds the rows that break a law.
+LAWS = {
+    "every decision has its event": """
+        FROM decisions d WHERE NOT EXISTS (FROM events e WHERE e.decision = d.decision
+            AND e.tick = d.tick AND e.actor = d.agent AND e.target IS NOT DISTINCT FROM d.other
+            AND e.kind = if(d.question = 'seek', 'seek', d.choice))""",
+    "an event's decision exists": """
+        FROM events e ANTI JOIN decisions d USING (decision, tick) WHERE decision IS NOT NULL""",
+    "only what nobody chose lacks a decision": """
+        FROM events WHERE decision IS NULL
+            AND kind NOT IN ('illness', 'big_bill', 'praise', 'blunder', 'tie_ended')""",
+    "decisions are numbered once": "SELECT decision FROM decisions GROUP BY 1 HAVING count(*) > 1",
+    "the propensity is the pick's": """
+        FROM decisions WHERE propensity IS DISTINCT FROM probs[list_position(options, choice)]
+            OR abs(list_sum(probs) - 1) > 1e-4 OR len(probs) != len(options)""",
+    "every seeker is answered or misses": """
+        FROM events s WHERE kind = 'seek' AND 1 != (SELECT count(*) FROM events e
+            WHERE e.tick = s.tick AND (e.kind = 'missed' AND e.decision = s.decision
+                OR e.kind IN ('accept', 'decline') AND e.target = s.actor))""",
+    "an utterance is a move that was chosen": """
+        FROM utterances u WHERE NOT EXISTS (FROM decisions d WHERE d.decision = u.decision
+            AND d.choice = u.move AND d.agent = u.speaker AND d.other = u.listener)""",
+    "words come from the model": """
+        FROM utterances u LEFT JOIN calls c USING (call)
+        WHERE u.text IS NOT NULL AND NOT coalesce(contains(c.text, u.text), false)""",
+    "the model's decisions, and only they, have calls": """
+        FROM decisions d LEFT JOIN calls c USING (call)
+        WHERE (source = 'model') != coalesce(c.decision = d.decision, false)""",
+    "an audit's error is the distance": """
+        FROM calls c JOIN decisions d USING (decision) WHERE abs(student_error -
+            list_sum([abs(p[1] - p[2]) FOR p IN list_zip(student_probs, probs)]) / 2) > 1e-5""",
+    "ties are bounded, and never to oneself": """
+        SELECT tick FROM ties GROUP BY tick, agent HAVING count(*) > 20 OR bool_or(agent = other)
+            OR max(abs(affection)) > 100""",
+    "events account for every tie": """
+        SELECT 1 WHERE (SELECT count(*) FROM ties WHERE tick = (SELECT max(tick) FROM ties))
+            != (SELECT count(*) FROM ties WHERE tick = 0)
+            + (SELECT countif(kind = 'tie_formed') - countif(kind = 'tie_ended') FROM events)""",
+}
+
+
+@pytest.mark.parametrize("name", ["rules", "hybrid"])
+@pytest.mark.parametrize("law", LAWS)
+def test_law(runs, name, law):
+    assert connect(runs / name).sql(LAWS[law]).limit(3).fetchall() == []
+
+
+def test_states_and_ties_have_the_first_and_last_tick(runs):
+    for table in ("states", "ties"):
+        assert sorted(set(pl.read_parquet(runs / "hybrid" / table)["tick"])) == [0, 7, 9]
+
+
+def test_the_calls_add_up_to_the_tokens_spent(runs):
+    calls = pl.read_parquet(runs / "hybrid/calls")
+    assert calls["tokens"].sum() == manifest(runs / "hybrid")["model_tokens"] <= 9000
+    assert set(calls["purpose"]) == {"panel", "lesson", "audit", "choice", "speech"}
+
+
+def test_the_manual_names_every_column(runs):
+    manual = (ROOT / "docs/tables.md").read_text()
+    for table in TABLES:
+        section = manual.split(f"### `{table}`")[1].split("\n#")[0]
+        columns = pl.read_parquet(runs / "rules" / table).columns
+        assert set(columns) <= set(re.findall(r"`(\w+)`", section)), table
+
+
+def test_the_manuals_examples_run(runs):
+    manual = (ROOT / "docs/tables.md").read_text()
+    examples = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)
+    assert examples
+    for example in examples:
+        exec(example.replace("runs/town-1", str(runs / "hybrid")), {})
