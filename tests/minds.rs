@@ -3,7 +3,7 @@
 use serde_json::Value;
 use sim_agents::{Budget, ModelMind, Rehearsal, Settings};
 use sim_cli::{Error, Job, Summary};
-use sim_core::{AgentId, Source};
+use sim_core::{AgentId, CallId, Source};
 use sim_llm::Quiet;
 use sim_worlds::{World, WorldText};
 
@@ -242,7 +242,7 @@ fn a_restored_engine_and_mind_go_on_as_if_unbroken() {
         let world = World::load(&text).unwrap();
         let new_mind = || {
             let rehearsal = Rehearsal::run(world.start(0, 40).unwrap(), 0, 0).unwrap();
-            let budget = Some(Budget { tokens: 30_000, ticks: 60 });
+            let budget = Some(Budget { tokens: 30_000, from: 0, to: 60 });
             let settings = Settings {
                 seed: 1,
                 budget,
@@ -250,16 +250,12 @@ fn a_restored_engine_and_mind_go_on_as_if_unbroken() {
                 chat: false,
                 calibrate: true,
                 panel: 4,
-                speech: 0.5,
+                speech: 0.5, frozen: false,
             };
-            ModelMind::new(
-                world.catalog.clone(),
-                rehearsal,
-                Box::new(FakeModel::default()),
-                settings,
-            )
-            .unwrap()
-        };
+            let mut mind = ModelMind::new(world.catalog.clone(), rehearsal, settings, CallId(0)).unwrap();
+mind.use_model(Box::new(FakeModel::default()));
+mind
+};
         let (mut engine, mut mind) = (world.start(1, 60).unwrap(), new_mind());
         for _ in 0..30 {
             engine.step(&mut mind).unwrap();

@@ -75,7 +75,8 @@ pub(crate) fn failure(command: &mut Command) -> (i32, String) {
 fn value(field: &Field) -> Value {
     match field {
         Field::Null => Value::Null,
-        Field::Int(number) => json!(number),
+        Field::Bool(truth) => json!(truth),
+Field::Int(number) => json!(number),
         Field::Long(number) => json!(number),
         Field::Float(number) => json!(number),
         Field::Double(number) => json!(number),

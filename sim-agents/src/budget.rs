@@ -2,111 +2,136 @@
 //! and an allowance for each tick, which builds up in purses until it pays for a full batch.
 
 use serde::{Deserialize, Serialize};
-use sim_core::QuestionId;
 
 /// The opening grant's share of the budget.
 const OPENING: f64 = 0.55;
+/// The share of the budget that is kept for situations that first arise late, and the most kept.
+const RESERVE: (f64, f64) = (0.08, 3000.0);
 /// The focal agents' share of the allowance, for as long as they use it.
 const FOCAL: f64 = 0.7;
 /// What is kept for each focal agent. Beyond it, their share goes to the other purses.
 const FOCAL_RESERVE: f64 = 3000.0;
+/// The lessons' share of what focal agents and speech leave. Audits have the rest.
+const LESSONS: f64 = 0.25;
+/// Lessons cannot use more than this at once, so beyond it their share goes to audits.
+const LESSONS_FULL: f64 = 20_000.0;
+/// Purses are emptied this many times in a run, full batch or not, so no long stretch of it goes
+/// unaudited.
+const PERIODS: u32 = 10;
 
-/// The most tokens that the model may evaluate in a run of so many ticks.
-#[derive(Clone, Copy, Debug)]
+/// The most tokens that the model may evaluate after tick `from`, up to tick `to`.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Budget {
     pub tokens: u64,
-    pub ticks: u32,
+    pub from: u32,
+    pub to: u32,
+}
+
+impl Budget {
+    /// The most tokens by `tick`. A run that is extended goes on at the same allowance.
+    pub fn until(self, tick: u32) -> u64 {
+        let allowed = u128::from(self.tokens - self.grant()) * u128::from(tick - self.from);
+        let allowed = allowed.div_ceil(self.ticks().into());
+        self.grant().saturating_add(allowed.try_into().unwrap_or(u64::MAX))
+    }
+
+    fn grant(self) -> u64 {
+        (self.tokens as f64 * OPENING) as u64
+    }
+
+    fn ticks(self) -> u32 {
+        (self.to - self.from).max(1)
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Purse {
+    Grant,
     Focal,
     Speech,
-    /// A kind's panel and first lessons, then its audits.
-    Subject(QuestionId),
+    Lessons,
+    /// Of the kind of question with this index.
+    Audits(usize),
 }
 
-/// A kind of question's claim on the budget.
-pub(crate) struct Claim {
-    /// How often it is asked.
-    pub(crate) rate: f64,
-    pub(crate) panel_cost: usize,
+/// Who has a claim on the allowance.
+pub(crate) struct Claims {
+    pub(crate) focal_agents: usize,
+    pub(crate) speech: f64,
+    /// Whether the student learns during the run.
+    pub(crate) lessons: bool,
+    /// Each kind of question's part of the audits.
+    pub(crate) shares: Vec<f64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Purses {
-    allowance: f64,
+    budget: Budget,
     paid_to: u32,
-    last_tick: u32,
-    focal_reserve: f64,
+    /// What the opening left of the grant, for each tick of the budget.
+    bonus: f64,
+    grant: f64,
     focal: f64,
-    speech_share: f64,
     speech: f64,
-    subject_shares: Vec<f64>,
-    subjects: Vec<f64>,
-    /// What the grant gave each kind beyond its panel.
-    lessons: Vec<f64>,
+    lessons: f64,
+    audits: Vec<f64>,
 }
 
 impl Purses {
-    pub(crate) fn new(
-        budget: Budget,
-        claims: &[Claim],
-        focal_agents: usize,
-        speech_share: f64,
-    ) -> Self {
-        // The square root gives a rare question enough to learn from, and a common one the most.
-        let total: f64 = claims.iter().map(|claim| claim.rate.sqrt()).sum();
-        let subject_shares: Vec<f64> =
-            claims.iter().map(|claim| claim.rate.sqrt() / total.max(1e-300)).collect();
-
-        let tokens = budget.tokens as f64;
-        let mut grant = (tokens * OPENING).floor();
-        let allowance = (tokens - grant) / f64::from(budget.ticks.max(1));
-        let mut order: Vec<usize> = (0..claims.len()).collect();
-        order.sort_by(|&a, &b| claims[b].rate.total_cmp(&claims[a].rate));
-        let mut subjects = vec![0.0; claims.len()];
-        for kind in order {
-            subjects[kind] = grant.min(claims[kind].panel_cost as f64);
-            grant -= subjects[kind];
-        }
-        let lessons: Vec<f64> = subject_shares.iter().map(|share| grant * share).collect();
-        subjects.iter_mut().zip(&lessons).for_each(|(purse, lessons)| *purse += lessons);
+    pub(crate) fn new(budget: Budget, kinds: usize) -> Self {
         Self {
-            allowance,
-            paid_to: 0,
-            last_tick: budget.ticks,
-            focal_reserve: FOCAL_RESERVE * focal_agents as f64,
+            budget,
+            paid_to: budget.from,
+            bonus: 0.0,
+            grant: budget.grant() as f64,
             focal: 0.0,
-            speech_share,
             speech: 0.0,
-            subject_shares,
-            subjects,
-            lessons,
+            lessons: 0.0,
+            audits: vec![0.0; kinds],
         }
+    }
+
+    /// What ordinary lessons must leave in their purse.
+    pub(crate) fn reserve(&self) -> usize {
+        (self.budget.tokens as f64 * RESERVE.0).min(RESERVE.1) as usize
+    }
+
+    /// Moves up to `tokens` into the lessons' purse.
+    pub(crate) fn save_for_lessons(&mut self, from: Purse, tokens: usize) {
+        let tokens = tokens.min(self.balance(from));
+        self.spend(from, tokens);
+        self.lessons += tokens as f64;
+    }
+
+    /// Ends the opening: what is left of the grant joins the allowance.
+    pub(crate) fn spread_grant(&mut self) {
+        self.bonus = std::mem::take(&mut self.grant) / f64::from(self.budget.ticks());
     }
 
     /// Pays in the allowance of every tick up to `tick`.
-    pub(crate) fn advance(&mut self, tick: u32) {
-        let income = self.allowance * f64::from(tick - self.paid_to);
+    pub(crate) fn advance(&mut self, tick: u32, claims: &Claims) {
+        let Self { budget, paid_to, .. } = *self;
+        let allowance = (budget.tokens - budget.grant()) as f64 / f64::from(budget.ticks());
+        let mut left = allowance * f64::from(tick - paid_to)
+            + self.bonus * f64::from(tick.min(budget.to) - paid_to.min(budget.to));
         self.paid_to = tick;
-        let focal = (income * FOCAL).min(self.focal_reserve - self.focal).max(0.0);
-        let speech = (income - focal) * self.speech_share;
-        self.focal += focal;
-        self.speech += speech;
-        for (purse, share) in self.subjects.iter_mut().zip(&self.subject_shares) {
-            *purse += (income - focal - speech) * share;
+        let mut pay = |purse: &mut f64, share: f64, full: f64| {
+            let tokens = (left * share).min(full - *purse).max(0.0);
+            *purse += tokens;
+            left -= tokens;
+        };
+        pay(&mut self.focal, FOCAL, FOCAL_RESERVE * claims.focal_agents as f64);
+        pay(&mut self.speech, claims.speech, f64::INFINITY);
+        pay(&mut self.lessons, if claims.lessons { LESSONS } else { 0.0 }, LESSONS_FULL);
+        for (purse, share) in self.audits.iter_mut().zip(&claims.shares) {
+            *purse += left * share;
         }
     }
 
-    /// On the last tick there is nothing left to save up for.
+    /// Whether this tick ends a period.
     pub(crate) fn is_closing(&self) -> bool {
-        self.paid_to == self.last_tick
-    }
-
-    /// The most that a kind's opening lessons may cost.
-    pub(crate) fn opening(&self, kind: QuestionId) -> usize {
-        self.lessons[kind.index()].min(self.subjects[kind.index()]) as usize
+        let period = (self.budget.ticks() / PERIODS).max(1);
+        self.paid_to.abs_diff(self.budget.to).is_multiple_of(period)
     }
 
     pub(crate) fn balance(&mut self, purse: Purse) -> usize {
@@ -119,28 +144,31 @@ impl Purses {
 
     fn purse(&mut self, purse: Purse) -> &mut f64 {
         match purse {
+            Purse::Grant => &mut self.grant,
             Purse::Focal => &mut self.focal,
             Purse::Speech => &mut self.speech,
-            Purse::Subject(kind) => &mut self.subjects[kind.index()],
+            Purse::Lessons => &mut self.lessons,
+            Purse::Audits(kind) => &mut self.audits[kind],
         }
     }
 }
 
-/// The largest `n`, up to `count`, for which `cost(n)` was found to be within `limit`.
-pub(crate) fn affordable<E>(
-    count: usize,
-    limit: usize,
-    cost: impl Fn(usize) -> Result<usize, E>,
-) -> Result<usize, E> {
-    let (mut fits, mut too_many) = (0, count + 1);
-    let mut trial = count;
-    while too_many - fits > 1 {
-        if cost(trial)? <= limit {
-            fits = trial;
-        } else {
-            too_many = trial;
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_purses_get_the_whole_budget_and_then_the_same_allowance() {
+        let budget = Budget { tokens: 10_000, from: 5, to: 105 };
+        assert_eq!([5, 105, 205].map(|tick| budget.until(tick)), [5500, 10_000, 14_500]);
+        let claims = Claims { focal_agents: 1, speech: 0.4, lessons: true, shares: vec![0.3, 0.7] };
+        let mut purses = Purses::new(budget, 2);
+        purses.save_for_lessons(Purse::Grant, purses.reserve());
+        purses.spread_grant();
+        for tick in [105, 205] {
+            purses.advance(tick, &claims);
+            let held = purses.focal + purses.speech + purses.lessons + purses.audits.iter().sum::<f64>();
+            assert!((held - budget.until(tick) as f64).abs() < 1e-6, "{held}");
         }
-        trial = fits.midpoint(too_many);
     }
-    Ok(fits)
 }

@@ -23,12 +23,9 @@ impl Calibration {
         Self { shifts: vec![0.0; kind.options.len()], temperature: kind.temperature as f32 }
     }
 
-    pub(crate) fn from_panel(kind: &QuestionKind, panel: &[Shares]) -> Self {
-        let shifts = kind.options.iter().enumerate().map(|(index, option)| {
-            let offset = panel.iter().map(|scores| f64::from(scores[index])).sum::<f64>()
-                / panel.len() as f64;
-            (libm::log(option.base) - offset / kind.temperature) as f32
-        });
+    pub(crate) fn new(kind: &QuestionKind, offsets: &[f64]) -> Self {
+        let shifts = (kind.options.iter().zip(offsets))
+            .map(|(option, offset)| (libm::log(option.base) - offset / kind.temperature) as f32);
         Self { shifts: shifts.collect(), temperature: kind.temperature as f32 }
     }
 
@@ -60,6 +57,12 @@ impl Calibration {
     fn logit(&self, scores: &[f32], option: usize) -> f32 {
         scores[option] / self.temperature + self.shifts[option]
     }
+}
+
+/// Each option's mean score over a panel, which is not empty.
+pub(crate) fn offsets(panel: &[impl AsRef<[f32]>]) -> Vec<f64> {
+    let total = |option| panel.iter().map(|scores| f64::from(scores.as_ref()[option])).sum::<f64>();
+    (0..panel[0].as_ref().len()).map(|option| total(option) / panel.len() as f64).collect()
 }
 
 fn softmax(mut logits: Shares) -> Shares {

@@ -6,13 +6,13 @@
 use std::collections::BTreeSet;
 
 use sim_core::{
-    AgentId, AttributeId, AttributeKind, Catalog, Field, People, QuestionKind, Situation, Who,
+    AgentId, AttributeId, AttributeKind, Catalog, Factor, Field, People, QuestionKind, Situation, Who,
 };
 use smallvec::SmallVec;
 
 use crate::Error;
 
-/// Fitting takes the cube of this.
+/// The student's size is the square of this.
 const MAX_FEATURES: usize = 3000;
 /// A set of pairs is left out if it would take the features past this.
 const MAX_WITH_PAIRS: usize = 1000;
@@ -37,7 +37,7 @@ const PAIRS: [(usize, usize, f32); 4] = [
 ];
 
 /// The features that are not zero: index and value.
-pub(crate) type Sparse = SmallVec<[(usize, f32); 96]>;
+pub(crate) type Sparse = SmallVec<[(u32, f32); 96]>;
 
 /// The members of one family that a prompt has, each by its place in the family.
 type Members = SmallVec<[(usize, f32); 12]>;
@@ -57,6 +57,8 @@ pub(crate) struct Features {
     latest_memory: usize,
     /// The index of the first feature of each of the [`PAIRS`] that there is room for.
     pairs: [Option<usize>; PAIRS.len()],
+    /// Each cue and kind of memory that a prompt may show, with the index of its own feature.
+    factors: Vec<(Factor, usize)>,
     count: usize,
 }
 
@@ -66,12 +68,7 @@ impl Features {
         for (place, cue) in kind.cues.iter().enumerate() {
             cues[cue.index()] = place;
         }
-        let recallable = if kind.recall > 0 { catalog.memories.as_slice() } else { &[] };
-        let templates = [&kind.persona, &kind.ask, &kind.lead].into_iter();
-        let templates = templates
-            .chain(kind.cues.iter().map(|cue| &catalog.cues[cue.index()].text))
-            .chain(recallable.iter().map(|memory| &memory.text));
-        let shown: BTreeSet<(Who, AttributeId)> = (templates.flat_map(|template| template.slots()))
+        let shown: BTreeSet<(Who, AttributeId)> = (kind.templates(catalog).flat_map(|text| text.slots()))
             .filter_map(|(who, field)| match field {
                 Field::Attribute(id) => Some((who, id)),
                 Field::Name | Field::FirstName => None,
@@ -84,7 +81,7 @@ impl Features {
         };
         let attributes = shown.into_iter().map(place).collect();
 
-        let widths = [kind.cues.len(), places, recallable.len()];
+        let widths = [kind.cues.len(), places, kind.recallable(catalog).len()];
         let mut count = 1;
         let singles = widths.map(|width| reserve(&mut count, width));
         let [first_cue, last_cue, latest_memory] =
@@ -97,6 +94,8 @@ impl Features {
             let width = if a == b { triangle(widths[a]) } else { widths[a] * widths[b] };
             (count + width <= MAX_WITH_PAIRS).then(|| reserve(&mut count, width))
         });
+        let own_cues = kind.cues.iter().map(|&cue| Factor::Cue(cue));
+        let kinds = (0..widths[MEMORIES]).map(|kind| Factor::Memory(kind.into()));
         Ok(Self {
             cues,
             attributes,
@@ -106,12 +105,22 @@ impl Features {
             last_cue,
             latest_memory,
             pairs,
+            factors: own_cues.zip(singles[CUES]..).chain(kinds.zip(singles[MEMORIES]..)).collect(),
             count,
         })
     }
 
     pub(crate) fn count(&self) -> usize {
         self.count
+    }
+
+    pub(crate) fn factors(&self) -> &[(Factor, usize)] {
+        &self.factors
+    }
+
+    /// Those that a prompt shows, in the order of their features.
+    pub(crate) fn attributes(&self) -> impl Iterator<Item = AttributeId> {
+        self.attributes.iter().map(|&(_, id, _)| id)
     }
 
     pub(crate) fn of(
@@ -130,13 +139,14 @@ impl Features {
 
         let mut features = Sparse::new();
         features.push((0, INTERCEPT));
-        features.extend(cues.iter().map(|&(place, _)| (self.singles[CUES] + place, cue)));
-        features.extend(cues.first().map(|&(place, _)| (self.first_cue + place, FIRST_CUE)));
-        features.extend(cues.last().map(|&(place, _)| (self.last_cue + place, LAST_CUE)));
-        let singles = self.singles[MEMORIES];
-        features.extend(memories.iter().map(|&(place, _)| (singles + place, background)));
-        let latest = memories.last();
-        features.extend(latest.map(|&(place, _)| (self.latest_memory + place, LATEST_MEMORY)));
+        let mut add = |members: &[(usize, f32)], first: usize, value: f32| {
+            features.extend(members.iter().map(|&(place, _)| ((first + place) as u32, value)));
+        };
+        add(&cues, self.singles[CUES], cue);
+        add(&cues[..cues.len().min(1)], self.first_cue, FIRST_CUE);
+        add(&cues[cues.len().saturating_sub(1)..], self.last_cue, LAST_CUE);
+        add(&memories, self.singles[MEMORIES], background);
+        add(&memories[memories.len().saturating_sub(1)..], self.latest_memory, LATEST_MEMORY);
 
         let mut attributes = Members::new();
         let (me, other) = (people.persona(agent), situation.other.map(|id| people.persona(id)));
@@ -150,7 +160,7 @@ impl Features {
                 }
             };
             attributes.push((place, value));
-            features.push((self.singles[ATTRIBUTES] + place, value * scale));
+            features.push(((self.singles[ATTRIBUTES] + place) as u32, value * scale));
         }
         self.add_pairs(&[cues, attributes, memories], &mut features);
         features
@@ -163,7 +173,7 @@ impl Features {
                 let start = first + if a == b { triangle(row) } else { row * self.widths[b] };
                 for &(column, other) in &families[b] {
                     if a != b || column < row {
-                        features.push((start + column, scale * value * other));
+                        features.push(((start + column) as u32, scale * value * other));
                     }
                 }
             }

@@ -1,14 +1,13 @@
-//! Which rehearsed cases are worth the model's time.
-
-use nalgebra::{DMatrix, DVector};
+//! Which cases are worth the model's time.
 
 use crate::features::Sparse;
+use crate::student::{Student, dot};
 
 /// `count` cases whose mean features are close to those of all the cases, so that a small panel
 /// stands for the whole population. Each pick is the one that brings the mean closest.
 pub(crate) fn representative(cases: &[Sparse], features: usize, count: usize) -> Vec<usize> {
     let add = |to: &mut [f64], case: &Sparse, times: f64| {
-        case.iter().for_each(|&(at, value)| to[at] += times * f64::from(value));
+        case.iter().for_each(|&(at, value)| to[at as usize] += times * f64::from(value));
     };
     let mut mean = vec![0.0; features];
     cases.iter().for_each(|case| add(&mut mean, case, 1.0 / cases.len() as f64));
@@ -18,7 +17,7 @@ pub(crate) fn representative(cases: &[Sparse], features: usize, count: usize) ->
         owed.iter_mut().zip(&mean).for_each(|(owed, mean)| *owed += mean);
         let gain = |case: &Sparse| {
             case.iter()
-                .map(|&(at, value)| f64::from(value) * (2.0 * owed[at] - f64::from(value)))
+                .map(|&(at, value)| f64::from(value) * (2.0 * owed[at as usize] - f64::from(value)))
                 .sum()
         };
         let pick = take_best(&mut left, |case| gain(&cases[case]))?;
@@ -30,29 +29,25 @@ pub(crate) fn representative(cases: &[Sparse], features: usize, count: usize) ->
 
 /// Up to `count` cases, each the one that the student would be least sure of after those before.
 /// This finds the rare cues that a random sample misses.
-pub(crate) fn instructive(
-    cases: &[Sparse],
-    mut uncertainty: DMatrix<f64>,
-    count: usize,
-) -> Vec<usize> {
+pub(crate) fn instructive(cases: &[Sparse], student: &Student, count: usize) -> Vec<usize> {
     let mut left: Vec<usize> = (0..cases.len()).collect();
+    let mut variances: Vec<f64> = cases.iter().map(|case| student.variance(case)).collect();
+    // Learning a case takes the outer product of one of these from the student's covariance.
+    let mut learned: Vec<Vec<f64>> = Vec::new();
     let picks = (0..count).map_while(|_| {
-        let variance = |case: &Sparse| -> f64 {
-            let row = |&(row, a): &(usize, f32)| {
-                case.iter()
-                    .map(|&(column, b)| f64::from(a * b) * uncertainty[(row, column)])
-                    .sum::<f64>()
-            };
-            case.iter().map(row).sum()
-        };
-        let pick = take_best(&mut left, |case| variance(&cases[case]))?;
-        // Sherman–Morrison: the covariance once this case is learned.
-        let shrink = -1.0 / (1.0 + variance(&cases[pick]));
-        let mut direction = DVector::zeros(uncertainty.nrows());
-        for &(column, value) in &cases[pick] {
-            direction.axpy(value.into(), &uncertainty.column(column), 1.0);
+        let pick = take_best(&mut left, |case| variances[case])?;
+        let mut direction = student.direction(&cases[pick]);
+        for earlier in &learned {
+            let overlap = dot(&cases[pick], earlier);
+            direction.iter_mut().zip(earlier).for_each(|(own, earlier)| *own -= overlap * earlier);
         }
-        uncertainty.ger(shrink, &direction, &direction, 1.0);
+        let scale = (1.0 + variances[pick]).sqrt();
+        direction.iter_mut().for_each(|own| *own /= scale);
+        for (variance, case) in variances.iter_mut().zip(cases) {
+            let overlap = dot(case, &direction);
+            *variance -= overlap * overlap;
+        }
+        learned.push(direction);
         Some(pick)
     });
     picks.collect()
@@ -70,7 +65,7 @@ mod tests {
 
     /// Feature 0 in three quarters of the cases, 1 in the rest but one, and 2 in that one.
     fn cases() -> Vec<Sparse> {
-        let feature = |case| if case < 75 { 0 } else { 1 + usize::from(case == 80) };
+        let feature = |case| if case < 75 { 0 } else { 1 + u32::from(case == 80) };
         (0..100).map(|case| Sparse::from_slice(&[(feature(case), 1.0)])).collect()
     }
 
@@ -86,6 +81,6 @@ mod tests {
 
     #[test]
     fn lessons_reach_the_rare_case() {
-        assert_eq!(counts(&instructive(&cases(), DMatrix::identity(3, 3), 3)), [1, 1, 1]);
+        assert_eq!(counts(&instructive(&cases(), &Student::new(3, 2), 3)), [1, 1, 1]);
     }
 }

@@ -13,20 +13,27 @@ mod probe;
 mod prompt;
 mod rehearsal;
 mod rules;
+mod score_cache;
+mod sitting;
 mod speech;
 mod student;
+mod students;
 mod subject;
+mod tutor;
 
 pub use budget::Budget;
 pub use model_mind::{MindSnapshot, ModelMind, Settings};
 pub use probe::{Finding, PASSING_SHIFT, probe};
 pub use rehearsal::Rehearsal;
 pub use rules::RulesMind;
+pub use students::Students;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error(transparent)]
     Model(#[from] sim_llm::Error),
+    #[error("the mind asked for something other than what the `calls` table records")]
+    NotRecorded,
     #[error(
         "the question `{0}` never came up in a rehearsal of this world, so there are no cases to \
          calibrate it on; set `mind.calibrate = false`, or make it more common"

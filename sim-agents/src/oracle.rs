@@ -1,83 +1,205 @@
-//! The only place where the model is called, so that every call is logged.
+//! The only place where the model is called, so that every call is logged. All that a mind learns
+//! of the model is in those calls, even how many requests its tokens paid for, so a run's record
+//! can stand in for the model.
 
-use sim_core::{AgentId, Call, CallId, CallPurpose, CallResult, DecisionId, QuestionId, Shares};
-use sim_llm::{Error, GenerateRequest, Generated, LanguageModel, Prompt, ScoreRequest};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
+use serde::{Deserialize, Serialize};
+use sim_core::{
+    AgentId, Call, CallId, CallPurpose, CallResult, DecisionId, Exchange, QuestionId, Shares,
+};
+use sim_llm::{GenerateRequest, LanguageModel, Prompt, ScoreRequest};
+
+use crate::Error;
+use crate::score_cache::{Key, ScoreCache};
+
+/// What a purse pays for a prompt that was scored before. It keeps the calls, and so their rows,
+/// in proportion to the budget.
+const REPEAT_FEE: usize = 2;
+
+#[derive(Default)]
 pub(crate) struct Oracle {
-    pub(crate) model: Box<dyn LanguageModel>,
-    pub(crate) next_call: u64,
+    /// Without one, the record answers.
+    pub(crate) model: Option<Box<dyn LanguageModel>>,
+    /// What is left of this tick's recorded calls.
+    pub(crate) record: VecDeque<Exchange>,
+    pub(crate) state: OracleState,
 }
 
-/// Where a batch of calls is logged, and as what.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct OracleState {
+    pub(crate) next_call: u64,
+    tick: u32,
+    /// Of this tick. One that paid for no request has a number too.
+    batches: u32,
+    cache: ScoreCache,
+}
+
+/// A batch of calls: what it may cost, and where and as what it is logged.
 pub(crate) struct Errand<'a> {
     pub(crate) calls: &'a mut Vec<Call>,
+    pub(crate) tick: u32,
     pub(crate) question: QuestionId,
     pub(crate) purpose: CallPurpose,
     /// For each request, or empty for synthetic cases.
     pub(crate) subjects: &'a [(AgentId, DecisionId)],
+    pub(crate) limit: Option<usize>,
 }
 
-/// The results of a batch. Its calls are numbered on from `first`.
+/// The results of the first requests, as many as the limit paid for.
 pub(crate) struct Reply<T> {
+    /// The calls are numbered on from this.
     pub(crate) first: CallId,
     pub(crate) results: Vec<T>,
-    pub(crate) tokens: usize,
+    pub(crate) cost: usize,
 }
 
 impl Oracle {
+    /// `stops` are the numbers of requests at which the batch may end, from 0 upwards.
     pub(crate) fn score(
         &mut self,
         requests: &[ScoreRequest],
+        stops: &[usize],
         errand: Errand<'_>,
     ) -> Result<Reply<Shares>, Error> {
-        let scored = self.model.score(requests)?;
-        if scored.iter().flat_map(|scored| &scored.logprobs).any(|logprob| !logprob.is_finite()) {
-            return Err(Error::Backend("it gave an option no finite score".into()));
+        let batch = self.state.next_batch(errand.tick);
+        let keys: Vec<Key> = requests.iter().map(Key::of).collect();
+        let (cache, mut seen) = (&self.state.cache, BTreeSet::new());
+        let is_new = |&at: &usize| cache.get(keys[at]).is_none() && seen.insert(keys[at]);
+        let new: Vec<usize> = (0..keys.len()).filter(is_new).collect();
+        let new_among = |count: usize| new.partition_point(|&at| at < count);
+        let fees = |count: usize| REPEAT_FEE * (count - new_among(count));
+
+        let exchanges = if let Some(model) = &mut self.model {
+            let unscored: Vec<ScoreRequest> = new.iter().map(|&at| requests[at].clone()).collect();
+            let cost = |stop: usize| {
+                Ok(model.score_cost(&unscored[..new_among(stops[stop])])? + fees(stops[stop]))
+            };
+            let count = stops[affordable(stops.len() - 1, errand.limit, cost)?];
+            let scored = model.score(&unscored[..new_among(count)])?;
+            let mut scored: BTreeMap<_, _> = new.iter().map(|&at| keys[at]).zip(scored).collect();
+            let exchange = |(request, key): (&ScoreRequest, &Key)| {
+                let (scores, tokens) = match scored.get_mut(key) {
+                    Some(scored) => (scored.logprobs.clone(), std::mem::take(&mut scored.tokens)),
+                    None => (cache.get(*key).unwrap_or_default().to_vec(), 0),
+                };
+                let (prompt, result) = (model.render(&request.prompt), CallResult::Scores(scores));
+                Exchange { batch, prompt, result, tokens: tokens as u32 }
+            };
+            requests[..count].iter().zip(&keys).map(exchange).collect()
+        } else {
+            let recorded = self.recall(batch, requests.iter().map(|request| &request.prompt))?;
+            stops.contains(&recorded.len()).then_some(recorded).ok_or(Error::NotRecorded)?
+        };
+
+        let mut results = Vec::new();
+        for ((exchange, request), key) in exchanges.iter().zip(requests).zip(keys) {
+            let CallResult::Scores(scores) = &exchange.result else {
+                return Err(Error::NotRecorded);
+            };
+            if scores.len() != request.options.len() || !scores.iter().all(|s| s.is_finite()) {
+                let problem = "it gave an option no finite score".into();
+                return Err(sim_llm::Error::Backend(problem).into());
+            }
+            self.state.cache.insert(key, scores);
+            results.push(Shares::from_slice(scores));
         }
-        let calls = requests.iter().zip(&scored).map(|(request, scored)| {
-            (&request.prompt, CallResult::Scores(scored.logprobs.clone()), scored.tokens)
-        });
-        let (first, tokens) = self.log(calls, errand);
-        Ok(Reply {
-            first,
-            tokens,
-            results: scored.into_iter().map(|scored| scored.logprobs.into()).collect(),
-        })
+        let (first, tokens) = self.log(exchanges, errand);
+        Ok(Reply { first, cost: tokens + fees(results.len()), results })
     }
 
+    /// Each result is a text, and whether it came to its end.
     pub(crate) fn generate(
         &mut self,
         requests: &[GenerateRequest],
         errand: Errand<'_>,
-    ) -> Result<Reply<Generated>, Error> {
-        let results = self.model.generate(requests)?;
-        let calls = requests.iter().zip(&results).map(|(request, result)| {
-            (&request.prompt, CallResult::Text(result.text.clone()), result.tokens)
-        });
-        let (first, tokens) = self.log(calls, errand);
-        Ok(Reply { first, tokens, results })
+    ) -> Result<Reply<(String, bool)>, Error> {
+        let batch = self.state.next_batch(errand.tick);
+        let exchanges = if let Some(model) = &mut self.model {
+            let cost = |count| model.generate_cost(&requests[..count]);
+            let requests = &requests[..affordable(requests.len(), errand.limit, cost)?];
+            let exchange = |(request, line): (&GenerateRequest, sim_llm::Generated)| {
+                let result = CallResult::Text { text: line.text, finished: line.finished };
+                (request.prompt.clone(), result, line.tokens as u32)
+            };
+            let lines = requests.iter().zip(model.generate(requests)?).map(exchange);
+            let rendered = |(prompt, result, tokens)| Exchange {
+                batch,
+                prompt: model.render(&prompt),
+                result,
+                tokens,
+            };
+            lines.map(rendered).collect()
+        } else {
+            self.recall(batch, requests.iter().map(|request| &request.prompt))?
+        };
+        let text = |exchange: &Exchange| match &exchange.result {
+            CallResult::Text { text, finished } => Ok((text.clone(), *finished)),
+            CallResult::Scores(_) => Err(Error::NotRecorded),
+        };
+        let results = exchanges.iter().map(text).collect::<Result<_, _>>()?;
+        let (first, cost) = self.log(exchanges, errand);
+        Ok(Reply { first, results, cost })
     }
 
-    fn log<'a>(
+    /// A batch's recorded calls, which must be for the first of `prompts`.
+    fn recall<'a>(
         &mut self,
-        calls: impl Iterator<Item = (&'a Prompt, CallResult, usize)>,
-        errand: Errand<'_>,
-    ) -> (CallId, usize) {
-        let (first, mut total) = (CallId(self.next_call), 0);
-        for (index, (prompt, result, tokens)) in calls.enumerate() {
+        batch: u32,
+        mut prompts: impl Iterator<Item = &'a Prompt>,
+    ) -> Result<Vec<Exchange>, Error> {
+        let count = self.record.iter().take_while(|exchange| exchange.batch == batch).count();
+        let check = |exchange: Exchange| {
+            let Prompt { system, user, begun } = prompts.next().ok_or(Error::NotRecorded)?;
+            let is_same = [system, user].iter().all(|text| exchange.prompt.contains(text.as_str()))
+                && exchange.prompt.ends_with(begun);
+            is_same.then_some(exchange).ok_or(Error::NotRecorded)
+        };
+        self.record.drain(..count).map(check).collect()
+    }
+
+    fn log(&mut self, exchanges: Vec<Exchange>, errand: Errand<'_>) -> (CallId, usize) {
+        let (first, mut tokens) = (CallId(self.state.next_call), 0);
+        for (index, exchange) in exchanges.into_iter().enumerate() {
+            tokens += exchange.tokens as usize;
             errand.calls.push(Call {
-                id: CallId(self.next_call),
+                id: CallId(self.state.next_call),
                 purpose: errand.purpose,
                 question: errand.question,
                 subject: errand.subjects.get(index).copied(),
-                prompt: self.model.render(prompt),
-                result,
-                tokens: tokens as u32,
+                exchange,
                 audit: None,
             });
-            self.next_call += 1;
-            total += tokens;
+            self.state.next_call += 1;
         }
-        (first, total)
+        (first, tokens)
     }
+}
+
+impl OracleState {
+    fn next_batch(&mut self, tick: u32) -> u32 {
+        let batch = if self.tick == tick { self.batches } else { 0 };
+        (self.tick, self.batches) = (tick, batch + 1);
+        batch
+    }
+}
+
+/// The largest `n`, up to `count`, for which `cost(n)` was found to be within any `limit`.
+fn affordable(
+    count: usize,
+    limit: Option<usize>,
+    cost: impl Fn(usize) -> Result<usize, sim_llm::Error>,
+) -> Result<usize, Error> {
+    let Some(limit) = limit else { return Ok(count) };
+    let (mut fits, mut too_many) = (0, count + 1);
+    let mut trial = count;
+    while too_many - fits > 1 {
+        if cost(trial)? <= limit {
+            fits = trial;
+        } else {
+            too_many = trial;
+        }
+        trial = fits.midpoint(too_many);
+    }
+    Ok(fits)
 }

@@ -2,12 +2,12 @@
 //! memory.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use sim_core::{Catalog, Expectation, Factor, Memory, QuestionId, QuestionKind, Situation};
 use sim_llm::LanguageModel;
 
-use crate::calibration::Calibration;
-use crate::oracle::Oracle;
+use crate::calibration::{Calibration, offsets};
 use crate::rehearsal::Case;
 use crate::subject::{Classroom, Subject};
 use crate::{Error, Rehearsal, Settings};
@@ -25,22 +25,23 @@ pub struct Finding {
 /// One finding for each expectation. `panels` is the rehearsal that a run would calibrate on, and
 /// `subjects` the one that the `agents` are drawn from.
 pub fn probe(
-    catalog: &Catalog,
+    catalog: &Arc<Catalog>,
     expectations: &[Expectation],
-    [panels, subjects]: [&Rehearsal; 2],
+    [panels, subjects]: [Rehearsal; 2],
     agents: usize,
-    model: Box<dyn LanguageModel>,
-    settings: &Settings,
+    model: &mut dyn LanguageModel,
+    settings: Settings,
 ) -> Result<Vec<Finding>, Error> {
-    let room = Classroom { catalog, rehearsal: panels, settings };
-    let mut oracle = Oracle { model, next_call: 0 };
+    let room = &Classroom { catalog: catalog.clone(), rehearsal: panels, settings };
     let mut findings = Vec::new();
     for group in expectations.chunk_by(|a, b| a.question == b.question) {
         let (id, kind) = (group[0].question, catalog.question(group[0].question));
-        let cases = distinct_agents(subjects, id, kind, agents)?;
+        let cases = distinct_agents(&subjects, id, kind, agents)?;
         // Between two options, offsets and base rates cancel out of a shift.
-        let calibration = if settings.calibrate && kind.options.len() > 2 {
-            Subject::new(room, id)?.open(room, &mut oracle, &mut Vec::new())?.0.calibration
+        let calibration = if room.settings.calibrate && kind.options.len() > 2 {
+            let panel = model.score(&Subject::new(room, id)?.panel_requests(room)?)?;
+            let panel: Vec<_> = panel.into_iter().map(|scored| scored.logprobs).collect();
+            Calibration::new(kind, &offsets(&panel))
         } else {
             Calibration::off(kind)
         };
@@ -52,7 +53,7 @@ pub fn probe(
                 requests.extend(pair.map(|situation| wording.choice(case.agent, &situation)));
             }
         }
-        let scores = oracle.model.score(&requests)?;
+        let scores = model.score(&requests)?;
         for (expectation, scores) in group.iter().zip(scores.chunks(2 * agents)) {
             let log_odds = |scored: &sim_llm::Scored| {
                 calibration.log_odds(&scored.logprobs, expectation.option)

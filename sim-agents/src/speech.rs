@@ -2,16 +2,18 @@
 
 use rand::RngExt;
 use sim_core::{CallId, CallPurpose, Dice, Line, LineRequest, Purpose, Round, Voice};
-use sim_llm::{GenerateRequest, Generated};
+use sim_llm::{GenerateRequest, Prompt};
 
 use crate::Error;
-use crate::budget::{Purse, Purses, affordable};
+use crate::budget::{Purse, Purses};
 use crate::oracle::{Errand, Oracle};
 use crate::prompt::Wording;
 
 const MAX_TOKENS: usize = 40;
 /// After this many tokens, a line ends with its sentence.
 const ENOUGH_TOKENS: usize = 12;
+/// Low, to leave room for the chat template's own tokens.
+const BYTES_IN_A_TOKEN: usize = 3;
 const TEMPERATURE: f32 = 0.8;
 const STOP: &[char] = &['"', '“', '”', '\n'];
 
@@ -39,13 +41,12 @@ impl Speaker<'_> {
         let dice = dice.round(round.number);
         let mut chosen: Vec<usize> = (0..requests.len()).collect();
         if let Some(purses) = purses.as_deref_mut().filter(|_| round.number == 0) {
-            chosen = self.start(oracle, purses, dice, requests)?;
+            chosen = self.start(purses, dice, requests);
         }
-        let mut batch: Vec<_> =
+        let batch: Vec<_> =
             chosen.iter().map(|&index| self.request(dice, &requests[index])).collect();
-        if let Some(purses) = purses.as_deref_mut() {
-            let cost = |count| oracle.model.generate_cost(&batch[..count]);
-            batch.truncate(affordable(batch.len(), purses.balance(Purse::Speech), cost)?);
+        if batch.is_empty() {
+            return Ok(vec![None; requests.len()]);
         }
 
         let subjects: Vec<_> =
@@ -55,17 +56,19 @@ impl Speaker<'_> {
             question: round.kind,
             purpose: CallPurpose::Speech,
             subjects: &subjects,
+            tick: round.tick,
+            limit: purses.as_deref_mut().map(|purses| purses.balance(Purse::Speech)),
         };
         let reply = oracle.generate(&batch, errand)?;
         if let Some(purses) = purses {
-            purses.spend(Purse::Speech, reply.tokens);
+            purses.spend(Purse::Speech, reply.cost);
         }
         let mut lines = vec![None; requests.len()];
-        for ((index, generated), call) in
+        for ((index, (text, finished)), call) in
             chosen.into_iter().zip(&reply.results).zip(reply.first.0..)
         {
             lines[index] =
-                spoken(generated).map(|text| Line { text: text.into(), call: Some(CallId(call)) });
+                spoken(text, *finished).map(|text| Line { text: text.into(), call: Some(CallId(call)) });
         }
         Ok(lines)
     }
@@ -74,16 +77,16 @@ impl Speaker<'_> {
     /// agents first and the rest at random.
     fn start(
         &self,
-        oracle: &Oracle,
         purses: &mut Purses,
         dice: Dice,
         requests: &[LineRequest],
-    ) -> Result<Vec<usize>, Error> {
+    ) -> Vec<usize> {
         let Some(longest) = requests.iter().max_by_key(|request| request.turns_left) else {
-            return Ok(Vec::new());
-        };
+ return Vec::new();
+ };
         let turns = longest.turns_left as usize + 1;
-        let opening = oracle.model.generate_cost(&[self.request(dice, longest)])?;
+        let Prompt { system, user, begun } = self.wording.line(self.voice, longest);
+        let opening = (system.len() + user.len() + begun.len()) / BYTES_IN_A_TOKEN + MAX_TOKENS;
         // Each later prompt repeats the lines before it.
         let whole = turns * opening + turns * (turns - 1) / 2 * (MAX_TOKENS / 2);
         let count = purses.balance(Purse::Speech) / whole.max(1);
@@ -92,13 +95,13 @@ impl Speaker<'_> {
                 || request.situation.other.is_some_and(|other| self.focal.contains(&other))
         };
         if count == 0 || (count < BATCH && !purses.is_closing() && !requests.iter().any(is_focal)) {
-            return Ok(Vec::new());
+ return Vec::new();
         }
         let mut order: Vec<usize> = (0..requests.len()).collect();
         let mut stream = dice.stream();
         order.sort_by_cached_key(|&index| (!is_focal(&requests[index]), stream.random::<u64>()));
         order.truncate(count);
-        Ok(order)
+        order
     }
 
     fn request(&self, dice: Dice, request: &LineRequest) -> GenerateRequest {
@@ -114,9 +117,9 @@ impl Speaker<'_> {
 }
 
 /// What counts as said. A line that was cut short keeps its whole sentences, if it has any.
-fn spoken(generated: &Generated) -> Option<&str> {
-    let text = generated.text.trim();
-    let last_end = text.rfind(['.', '!', '?']).filter(|_| !generated.finished);
+fn spoken(text: &str, finished: bool) -> Option<&str> {
+    let text = text.trim();
+    let last_end = text.rfind(['.', '!', '?']).filter(|_| !finished);
     Some(last_end.map_or(text, |end| &text[..=end]))
         .filter(|text| text.chars().any(char::is_alphanumeric))
 }
@@ -127,9 +130,6 @@ mod tests {
 
     #[test]
     fn a_cut_line_loses_its_fragment_and_an_empty_one_is_unvoiced() {
-        let spoken = |text: &str, finished| {
-            spoken(&Generated { text: text.into(), finished, tokens: 0 }).map(String::from)
-        };
         assert_eq!(spoken(" Hello. And then", false).unwrap(), "Hello.");
         assert_eq!(spoken("Hello. Bye", true).unwrap(), "Hello. Bye");
         assert_eq!(spoken(" ... ", true), None);

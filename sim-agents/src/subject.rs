@@ -1,29 +1,48 @@
 //! One kind of question, as a mind knows it: its panel, its calibration and its student.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 use sim_core::{
-    Audit, Call, CallPurpose, Catalog, People, Question, QuestionId, QuestionKind, Shares,
+    Audit, CallPurpose, Catalog, People, Question, QuestionId, QuestionKind, Round, Shares,
 };
 use sim_llm::ScoreRequest;
 use smallvec::SmallVec;
 
-use crate::budget::affordable;
-use crate::calibration::{Calibration, total_variation};
+use crate::calibration::{Calibration, offsets, total_variation};
 use crate::features::{Features, Sparse};
-use crate::oracle::{Errand, Oracle};
+use crate::oracle::{Errand, Oracle, Reply};
 use crate::prompt::Wording;
 use crate::rehearsal::{Case, Rehearsal};
 use crate::rules::normalised;
 use crate::student::Student;
 use crate::{Error, Settings, lessons};
 
-/// The most opening lessons for one kind. Past these, a budget is better spent on live audits.
-const MAX_LESSONS: usize = 256;
+/// The most opening lessons for one kind. Past these, a budget is better spent on live questions.
+const MAX_LESSONS: usize = 160;
+/// The error that a student is taken to have until it is audited.
+const FIRST_ERROR: f32 = 0.2;
+/// The weight of each audit in the student's recent error.
+const RECENCY: f32 = 0.05;
+
+/// What subjects are taught from and in.
+pub(crate) struct Classroom {
+    pub(crate) catalog: Arc<Catalog>,
+    pub(crate) rehearsal: Rehearsal,
+    pub(crate) settings: Settings,
+}
+
+impl Classroom {
+    pub(crate) fn wording<'a>(&'a self, kind: QuestionId, people: &'a dyn People) -> Wording<'a> {
+        let (catalog, chat) = (&*self.catalog, self.settings.chat);
+        Wording { catalog, kind: catalog.question(kind), people, chat }
+    }
+}
 
 /// What is fixed about a kind of question.
 pub(crate) struct Subject {
     pub(crate) id: QuestionId,
-    features: Features,
+    pub(crate) features: Features,
     /// Of each rehearsed case.
     case_features: Vec<Sparse>,
     /// Indices of rehearsed cases.
@@ -33,34 +52,20 @@ pub(crate) struct Subject {
 /// What has been learned about a kind of question.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Knowledge {
+    /// Each option's mean score over the panel.
+    offsets: Vec<f64>,
     pub(crate) calibration: Calibration,
-    student: Student,
+    pub(crate) student: Student,
     /// For each option, its summed probability over the questions where it was legal, and their
     /// number: the model's average answer, which the student must beat.
     average: Vec<(f64, f64)>,
-}
-
-/// What a subject is taught from and in.
-#[derive(Clone, Copy)]
-pub(crate) struct Classroom<'a> {
-    pub(crate) catalog: &'a Catalog,
-    pub(crate) rehearsal: &'a Rehearsal,
-    pub(crate) settings: &'a Settings,
-}
-
-impl<'a> Classroom<'a> {
-    pub(crate) fn wording(self, kind: QuestionId, people: &'a dyn People) -> Wording<'a> {
-        Wording {
-            catalog: self.catalog,
-            kind: self.catalog.question(kind),
-            people,
-            chat: self.settings.chat,
-        }
-    }
+    pub(crate) recent_error: f32,
+    /// What a prompt of the panel cost, on average.
+    pub(crate) prompt_cost: f64,
 }
 
 impl Subject {
-    pub(crate) fn new(room: Classroom<'_>, id: QuestionId) -> Result<Self, Error> {
+    pub(crate) fn new(room: &Classroom, id: QuestionId) -> Result<Self, Error> {
         let Classroom { catalog, rehearsal, settings } = room;
         let features = Features::new(catalog, catalog.question(id))?;
         let of = |case: &Case| features.of(catalog, &rehearsal.people, case.agent, &case.situation);
@@ -69,76 +74,79 @@ impl Subject {
         Ok(Self { id, features, case_features, panel })
     }
 
-    pub(crate) fn panel_requests(&self, room: Classroom<'_>) -> Vec<ScoreRequest> {
-        self.requests(room, &self.panel)
+    pub(crate) fn has_panel(&self) -> bool {
+        !self.panel.is_empty()
     }
 
-    /// Scores the panel, which gives the calibration and is the student's first lesson. Returns the
-    /// tokens used as well.
+    pub(crate) fn panel_requests(&self, room: &Classroom) -> Result<Vec<ScoreRequest>, Error> {
+        let name = || room.catalog.question(self.id).name.clone();
+        self.has_panel().then(|| self.requests(room, &self.panel)).ok_or_else(|| Error::NoCases(name()))
+    }
+
+    /// Scores the panel, which gives the calibration and is the student's first lesson. Returns
+    /// that and its cost, or nothing if it would cost more than `limit`.
     pub(crate) fn open(
         &self,
-        room: Classroom<'_>,
+        room: &Classroom,
         oracle: &mut Oracle,
-        calls: &mut Vec<Call>,
-    ) -> Result<(Knowledge, usize), Error> {
-        let kind = room.catalog.question(self.id);
-        if self.panel.is_empty() {
-            return Err(Error::NoCases(kind.name.clone()));
+        round: &mut Round<'_>,
+        limit: Option<usize>,
+    ) -> Result<Option<(Knowledge, usize)>, Error> {
+        let (kind, requests) = (room.catalog.question(self.id), self.panel_requests(room)?);
+        let errand = self.errand(round, CallPurpose::Panel, limit);
+        let Reply { results, cost, .. } = oracle.score(&requests, &[0, requests.len()], errand)?;
+        if results.is_empty() {
+            return Ok(None);
         }
-        let mut knowledge = self.untaught(kind);
-        let errand =
-            Errand { calls, question: self.id, purpose: CallPurpose::Panel, subjects: &[] };
-        let reply = oracle.score(&self.panel_requests(room), errand)?;
-        if room.settings.calibrate {
-            knowledge.calibration = Calibration::from_panel(kind, &reply.results);
-        }
-        knowledge.student.learn(self.features_of(&self.panel).zip(&reply.results));
-        if !kind.among_people {
-            let legal = (0..kind.options.len()).collect();
-            for (&case, scores) in self.panel.iter().zip(reply.results) {
+        let mut knowledge = Knowledge {
+            offsets: offsets(&results),
+            prompt_cost: cost as f64 / results.len() as f64,
+            ..self.untaught(kind)
+        };
+        knowledge.recalibrate(kind, room.settings.calibrate);
+        let legal = (0..kind.options.len()).collect();
+        for (&case, scores) in self.panel.iter().zip(results) {
+            knowledge.student.learn(&self.case_features[case], &scores);
+            if !kind.among_people {
                 let Case { agent, situation } = room.rehearsal.cases(self.id)[case].clone();
-                let question = Question {
-                    agent,
-                    situations: [situation].into(),
-                    legal,
-                    weights: Shares::new(),
-                };
-                knowledge
-                    .count(&question, &knowledge.calibration.probs(kind, &question, &[scores]));
+                let (situations, weights) = ([situation].into(), Shares::new());
+                let question = Question { agent, situations, legal, weights };
+                let probs = knowledge.calibration.probs(kind, &question, &[scores]);
+                knowledge.count(&question, &probs);
             }
         }
-        Ok((knowledge, reply.tokens))
+        Ok(Some((knowledge, cost)))
     }
 
     /// Knowledge that owes nothing to a panel.
     pub(crate) fn untaught(&self, kind: &QuestionKind) -> Knowledge {
         Knowledge {
+            offsets: Vec::new(),
             calibration: Calibration::off(kind),
             student: Student::new(self.features.count(), kind.options.len()),
             average: vec![(0.0, 0.0); kind.options.len()],
+            recent_error: FIRST_ERROR,
+            prompt_cost: 0.0,
         }
     }
 
-    /// Spends up to `limit` tokens on the cases that teach most, and returns what it spent.
+    /// Spends up to `limit` tokens on the rehearsed cases that teach most, and returns the cost.
     pub(crate) fn drill(
         &self,
-        room: Classroom<'_>,
+        room: &Classroom,
         knowledge: &mut Knowledge,
         oracle: &mut Oracle,
-        calls: &mut Vec<Call>,
+        round: &mut Round<'_>,
         limit: usize,
     ) -> Result<usize, Error> {
-        let mut cases =
-            lessons::instructive(&self.case_features, knowledge.student.uncertainty(), MAX_LESSONS);
-        cases.retain(|case| !self.panel.contains(case));
-        let requests = self.requests(room, &cases);
-        let count =
-            affordable(requests.len(), limit, |count| oracle.model.score_cost(&requests[..count]))?;
-        let errand =
-            Errand { calls, question: self.id, purpose: CallPurpose::Lesson, subjects: &[] };
-        let reply = oracle.score(&requests[..count], errand)?;
-        knowledge.student.learn(self.features_of(&cases).zip(&reply.results));
-        Ok(reply.tokens)
+        let cases = lessons::instructive(&self.case_features, &knowledge.student, MAX_LESSONS);
+        let stops: Vec<usize> = (0..=cases.len()).collect();
+        let errand = self.errand(round, CallPurpose::Lesson, Some(limit));
+        let reply = oracle.score(&self.requests(room, &cases), &stops, errand)?;
+        for (&case, scores) in cases.iter().zip(&reply.results) {
+            knowledge.student.learn(&self.case_features[case], scores);
+        }
+        Ok(reply.cost)
     }
 
     /// The student's answer.
@@ -158,7 +166,7 @@ impl Subject {
     /// How far the student, and the average answer, are from the model's `probs`.
     pub(crate) fn audit(
         &self,
-        knowledge: &Knowledge,
+        knowledge: &mut Knowledge,
         wording: &Wording<'_>,
         question: &Question,
         probs: &[f32],
@@ -171,27 +179,14 @@ impl Subject {
             }
         });
         let average_error = total_variation(&normalised(average.collect()), probs);
-        Audit {
-            student_error: total_variation(&student_probs, probs),
-            student_probs,
-            average_error,
-        }
+        let student_error = total_variation(&student_probs, probs);
+        knowledge.recent_error += RECENCY * (student_error - knowledge.recent_error);
+        knowledge.count(question, probs);
+        Audit { student_probs, student_error, average_error }
     }
 
-    /// `scores` has an entry for each situation of each question.
-    pub(crate) fn learn(
-        &self,
-        knowledge: &mut Knowledge,
-        wording: &Wording<'_>,
-        questions: &[&Question],
-        scores: &[Shares],
-    ) {
-        knowledge.student.learn(
-            questions.iter().flat_map(|question| self.situations(wording, question)).zip(scores),
-        );
-    }
-
-    fn situations(
+    /// The features of each of a question's situations.
+    pub(crate) fn situations(
         &self,
         wording: &Wording<'_>,
         question: &Question,
@@ -203,11 +198,17 @@ impl Subject {
             .map(move |situation| self.features.of(catalog, people, question.agent, situation))
     }
 
-    fn features_of(&self, cases: &[usize]) -> impl Iterator<Item = Sparse> {
-        cases.iter().map(|&case| self.case_features[case].clone())
+    fn errand<'a>(
+        &self,
+        round: &'a mut Round<'_>,
+        purpose: CallPurpose,
+        limit: Option<usize>,
+    ) -> Errand<'a> {
+        let (tick, question) = (round.tick, self.id);
+        Errand { calls: round.calls, tick, question, purpose, subjects: &[], limit }
     }
 
-    fn requests(&self, room: Classroom<'_>, cases: &[usize]) -> Vec<ScoreRequest> {
+    fn requests(&self, room: &Classroom, cases: &[usize]) -> Vec<ScoreRequest> {
         let wording = room.wording(self.id, &room.rehearsal.people);
         let cases = cases.iter().map(|&case| &room.rehearsal.cases(self.id)[case]);
         cases.map(|case| wording.choice(case.agent, &case.situation)).collect()
@@ -215,8 +216,14 @@ impl Subject {
 }
 
 impl Knowledge {
+    /// Takes up a question's base rates and temperature, which the student owes nothing to.
+    pub(crate) fn recalibrate(&mut self, kind: &QuestionKind, calibrate: bool) {
+        self.calibration =
+            if calibrate { Calibration::new(kind, &self.offsets) } else { Calibration::off(kind) };
+    }
+
     /// Adds an answer of the model's to its average.
-    pub(crate) fn count(&mut self, question: &Question, probs: &[f32]) {
+    fn count(&mut self, question: &Question, probs: &[f32]) {
         for (option, &prob) in question.legal.iter().zip(probs) {
             self.average[option].0 += f64::from(prob);
             self.average[option].1 += 1.0;

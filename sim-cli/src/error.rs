@@ -29,7 +29,8 @@ impl Error {
     /// Whether the cause is in what the user gave, rather than in the machine or the network.
     pub fn is_bad_input(&self) -> bool {
         match self {
-            Self::Usage(_) | Self::World(_) | Self::Rule(_) | Self::Mind(_) => true,
+            Self::Usage(_) | Self::World(_) | Self::Rule(_) => true,
+Self::Mind(error) => !matches!(error, sim_agents::Error::NotRecorded),
             Self::Model(error) => error.is_bad_input(),
             Self::Data(error) => matches!(error, sim_data::Error::Exists(_)),
             Self::Tick(_) | Self::Threads(_) => false,

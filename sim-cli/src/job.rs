@@ -91,7 +91,7 @@ impl Job {
 
     pub(crate) fn mind_settings(&self) -> Settings {
         let mind = &self.world.mind;
-        let budget = Budget { tokens: mind.budget, ticks: self.world.ticks };
+        let budget = Budget { tokens: mind.budget, from: 0, to: self.world.ticks };
         Settings {
             seed: self.seed,
             budget: (mind.kind == MindKind::Hybrid).then_some(budget),
@@ -100,6 +100,7 @@ impl Job {
             calibrate: mind.calibrate,
             panel: mind.panel,
             speech: mind.speech,
+frozen: mind.frozen,
         }
     }
 }

@@ -49,19 +49,17 @@ impl Job {
     pub fn probe_with(
         &self,
         agents: usize,
-        model: Box<dyn LanguageModel>,
+        mut model: Box<dyn LanguageModel>,
     ) -> Result<ProbeReport, Error> {
         let (catalog, expectations) = (&self.world.catalog, &self.world.expectations);
         let reference = model.info().reference.clone();
         let findings = self.pool.install(|| -> Result<_, Error> {
-            let rehearsals = [&self.rehearse(Rehearsal::PANEL_SEED)?, &self.rehearse(self.seed)?];
+            let rehearsals = [self.rehearse(Rehearsal::PANEL_SEED)?, self.rehearse(self.seed)?];
             Ok(sim_agents::probe(
                 catalog,
                 expectations,
                 rehearsals,
-                agents,
-                model,
-                &self.mind_settings(),
+                agents, model.as_mut(), self.mind_settings(),
             )?)
         })?;
         let results: Vec<ProbeResult> = (expectations.iter().zip(findings))

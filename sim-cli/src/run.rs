@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use sim_agents::{ModelMind, Rehearsal, RulesMind};
-use sim_core::{Engine, Mind};
+use sim_core::{CallId, Engine, Mind};
 use sim_data::{Manifest, ModelRecord, RunFolder, Status};
 use sim_llm::{LanguageModel, ModelInfo};
 use sim_worlds::MindKind;
@@ -50,7 +50,9 @@ impl Job {
                     (self.mind_settings(), self.rehearse(Rehearsal::PANEL_SEED)?);
                 manifest.model = Some(ModelRecord { reference, sha256, parameters });
                 manifest.budget = settings.budget.map(|budget| budget.tokens);
-                mind = Box::new(ModelMind::new(world.catalog.clone(), rehearsal, model, settings)?);
+                let mut taught = ModelMind::new(world.catalog.clone(), rehearsal, settings, CallId(0))?;
+taught.use_model(model);
+mind = Box::new(taught);
             }
             let opening = engine.open(mind.as_mut())?;
 

@@ -97,6 +97,20 @@ pub struct QuestionKind {
     pub voice: Option<Voice>,
 }
 
+impl QuestionKind {
+    /// The kinds of memory that it may show.
+    pub fn recallable<'a>(&self, catalog: &'a Catalog) -> &'a [MemoryKind] {
+        if self.recall > 0 { &catalog.memories } else { &[] }
+    }
+
+    /// Every sentence that its prompts may have.
+    pub fn templates<'a>(&'a self, catalog: &'a Catalog) -> impl Iterator<Item = &'a Template> {
+        let own = [&self.persona, &self.ask, &self.lead].into_iter();
+        own.chain(self.cues.iter().map(|cue| &catalog.cues[cue.index()].text))
+            .chain(self.recallable(catalog).iter().map(|memory| &memory.text))
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct OptionKind {
     pub name: String,

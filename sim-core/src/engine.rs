@@ -62,6 +62,11 @@ impl Engine {
         &self.society
     }
 
+    /// The last tick that has run.
+    pub fn tick(&self) -> u32 {
+        self.clock.tick
+    }
+
     /// The log of tick 0, the starting state.
     pub fn open(&mut self, mind: &mut dyn Mind) -> Result<TickLog, TickError> {
         self.each_mechanism(mind, |mechanism, tick| mechanism.open(tick))

@@ -32,7 +32,7 @@ pub use ids::{
     MetricId, QuestionId, RewardId, StatId, TieKindId,
 };
 pub use log::{
-    Audit, Call, CallPurpose, CallResult, Decisions, Event, Metric, Remembered, Reward, TickLog,
+    Audit, Call, CallPurpose, CallResult, Decisions, Event, Exchange, Metric, Remembered, Reward, TickLog,
     Utterance,
 };
 pub use memory::{Memories, Memory, Recalled};

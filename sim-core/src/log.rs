@@ -89,19 +89,28 @@ pub struct Call {
     pub question: QuestionId,
     /// Whom and which decision it served. `None` for a synthetic case.
     pub subject: Option<(AgentId, DecisionId)>,
+    pub exchange: Exchange,
+    /// Set on the first call of an audited decision.
+    pub audit: Option<Audit>,
+}
+
+/// The part of a call that only the model can give. A replay recomputes all else.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Exchange {
+    /// Calls that were evaluated together have the same number. It counts from 0 in each tick.
+    pub batch: u32,
     pub prompt: String,
     pub result: CallResult,
     /// The tokens evaluated for it, less those that an earlier prompt of its batch shared.
     pub tokens: u32,
-    /// Set on the first call of an audited decision.
-    pub audit: Option<Audit>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum CallResult {
     /// The raw log-probability of each of the question's options, legal or not.
     Scores(Vec<f32>),
-    Text(String),
+    /// `finished` is false if a limit cut it short.
+    Text { text: String, finished: bool },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

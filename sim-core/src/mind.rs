@@ -18,7 +18,7 @@ pub struct Round<'a> {
     pub calls: &'a mut Vec<Call>,
 }
 
-pub trait Mind {
+pub trait Mind: Send {
     /// One answer for each question, in order.
     fn choose(
         &mut self,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
-use crate::{AgentId, CallId, ConversationId, CueId, DecisionId, Recalled};
+use crate::{AgentId, CallId, ConversationId, CueId, DecisionId, Factor, Recalled};
 
 /// One number for each alternative of a question.
 pub type Shares = SmallVec<[f32; 10]>;
@@ -18,6 +18,15 @@ pub struct Situation {
     /// The cues that hold, in the order of the prompt.
     pub cues: SmallVec<[CueId; 12]>,
     pub memories: Recalled,
+}
+
+impl Situation {
+    pub fn has(&self, factor: Factor) -> bool {
+        match factor {
+            Factor::Cue(cue) => self.cues.contains(&cue),
+            Factor::Memory(kind) => self.memories.iter().any(|memory| memory.kind == kind),
+        }
+    }
 }
 
 /// A subset of a question's options.

@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use arrow_array::builder::{
-    ArrayBuilder, Float32Builder, Float64Builder, Int32Builder, Int64Builder, ListBuilder,
+    ArrayBuilder, BooleanBuilder, Float32Builder, Float64Builder, Int32Builder, Int64Builder, ListBuilder,
     StringBuilder,
 };
 use arrow_array::{ArrayRef, RecordBatch};
@@ -34,6 +34,7 @@ macro_rules! cells {
 }
 
 cells! {
+    bool => BooleanBuilder, |value| value;
     i32 => Int32Builder, |value| value;
     i64 => Int64Builder, |value| value;
     u32 => Int32Builder, |value| value as i32;

@@ -91,6 +91,7 @@ pub(crate) struct Mind {
     pub(crate) calibrate: Option<bool>,
     pub(crate) panel: Option<Count>,
     pub(crate) speech: Option<Number>,
+    pub(crate) frozen: bool,
 }
 
 #[derive(Deserialize)]
@@ -169,9 +170,18 @@ pub(crate) struct MemoryKind {
 #[serde(deny_unknown_fields)]
 pub(crate) struct Event {
     pub(crate) when: Code,
+    pub(crate) with: Option<Company>,
     pub(crate) amount: Option<Code>,
     #[serde(default)]
     pub(crate) effects: Vec<Text>,
+}
+
+/// Who else is in an event.
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Company {
+    /// One of the agent's ties, each as likely.
+    Tie,
 }
 
 /// A solo choice or a step of an encounter. Loading refuses the keys that its role has no use for.

@@ -53,6 +53,7 @@ pub struct MindSettings {
     pub calibrate: bool,
     pub panel: usize,
     pub speech: f64,
+    pub frozen: bool,
 }
 
 impl World {
@@ -165,7 +166,7 @@ fn mechanisms(
         all.push(Box::new(Encounter::compile(c, encounter)));
     }
     all.push(Box::new(Drift(PerStat::drifts(c, &file.stats))));
-    if let Some(network) = network {
+    if let Some(network) = network.filter(|network| network.needs_upkeep) {
         all.push(Box::new(Upkeep(network)));
     }
     for (name, reward) in c.entries(&file.rewards) {
@@ -187,5 +188,6 @@ fn mind_settings(c: &mut Compiler<'_>, mind: &file::Mind, agents: u32) -> MindSe
         calibrate: mind.calibrate.unwrap_or(true),
         panel: c.count_or(&mind.panel, 16, 2..=256) as usize,
         speech: c.bounded_or(&mind.speech, 0.4, 0.0..=0.9),
+        frozen: mind.frozen,
     }
 }

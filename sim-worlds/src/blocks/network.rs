@@ -31,6 +31,8 @@ pub(crate) struct Network {
     ends_when: Expr,
     /// The conditions of all kinds but the last, which is what remains.
     kinds: Vec<Expr>,
+    /// Whether time alone can change a tie.
+    pub(crate) needs_upkeep: bool,
 }
 
 impl Network {
@@ -66,7 +68,9 @@ impl Network {
         }
         let context = pair | Context::DICE;
         let never = || Expr::constant(0.0);
+        let in_time = [&file.affection_drift, &file.respect_drift, &file.ends_when];
         Some(Arc::new(Self {
+            needs_upkeep: !kinds.is_empty() || in_time.iter().any(|code| code.is_some()),
             degree,
             rewiring: compiler.bounded(&file.rewiring, 0.0..=1.0),
             start: [&file.affection, &file.respect].map(|code| compiler.number(code, context)),

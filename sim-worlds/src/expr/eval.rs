@@ -1,6 +1,7 @@
 //! Evaluation. No result is ever infinite or NaN: what would be is a [`Fault`].
 
 use rand::RngExt;
+use rand::seq::IndexedRandom;
 use rand_distr::StandardNormal;
 use sim_core::{Agent, AgentId, Dice, Society, Stream, TickError, Tie, Who};
 
@@ -45,6 +46,14 @@ impl<'a> Scope<'a> {
     pub(crate) fn with(self, other: AgentId) -> Self {
         let tie = self.society.network().tie(self.me.id, other).copied();
         self.with_tie(other, tie)
+    }
+
+    /// Brings in one of the agent's ties, by its dice. Returns false if it has none.
+    pub(crate) fn meet_a_tie(&mut self) -> bool {
+        let ties = self.society.network().ties_of(self.me.id);
+        let Some(&(other, tie)) = ties.choose(self.stream()) else { return false };
+        (self.other, self.tie) = (Some(self.society.agent(other)), Some(tie));
+        true
     }
 
     /// For a caller that has the tie at hand.

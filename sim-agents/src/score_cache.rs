@@ -1,0 +1,73 @@
+//! The latest prompts' scores, so that identical prompts are scored once.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use serde::{Deserialize, Serialize};
+use sim_llm::{Prompt, ScoreRequest};
+use xxhash_rust::xxh3::Xxh3Default;
+
+const CAPACITY: usize = 1 << 15;
+
+/// A hash of some texts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) struct Key(u128);
+
+impl Key {
+    pub(crate) fn of(request: &ScoreRequest) -> Self {
+        let ScoreRequest { prompt: Prompt { system, user, begun }, options } = request;
+        Self::of_texts([system, user, begun].into_iter().chain(options))
+    }
+
+    pub(crate) fn of_texts(texts: impl IntoIterator<Item: AsRef<str>>) -> Self {
+        let mut hasher = Xxh3Default::new();
+        for text in texts {
+            hasher.update(text.as_ref().as_bytes());
+            // UTF-8 never has this byte.
+            hasher.update(&[0xff]);
+        }
+        Self(hasher.digest128())
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct ScoreCache {
+    scores: BTreeMap<Key, Vec<f32>>,
+    oldest_first: VecDeque<Key>,
+}
+
+impl ScoreCache {
+    pub(crate) fn get(&self, key: Key) -> Option<&[f32]> {
+        self.scores.get(&key).map(Vec::as_slice)
+    }
+
+    pub(crate) fn insert(&mut self, key: Key, scores: &[f32]) {
+        if self.scores.insert(key, scores.into()).is_none() {
+            self.oldest_first.push_back(key);
+        }
+        if self.oldest_first.len() > CAPACITY
+            && let Some(oldest) = self.oldest_first.pop_front()
+        {
+            self.scores.remove(&oldest);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_full_cache_drops_its_oldest_entry() {
+        let mut cache = ScoreCache::default();
+        for key in (0..CAPACITY as u128).chain([5, 5, u128::MAX]) {
+            cache.insert(Key(key), &[1.0]);
+        }
+        assert_eq!(cache.scores.len(), CAPACITY);
+        assert_eq!([0, 1, u128::MAX].map(|key| cache.get(Key(key)).is_some()), [false, true, true]);
+    }
+
+    #[test]
+    fn a_key_knows_where_each_text_ends() {
+        assert_ne!(Key::of_texts(["ab", "c"]), Key::of_texts(["a", "bc"]));
+    }
+}

@@ -1,0 +1,89 @@
+//! One round of questions before a mind: the model answers some, and the student the rest.
+
+use rayon::prelude::*;
+use sim_core::{Answer, CallId, CallPurpose, DecisionId, Question, Round, Source};
+
+use crate::oracle::{Errand, Oracle};
+use crate::subject::{Classroom, Knowledge, Subject};
+use crate::{Error, RulesMind};
+
+pub(crate) struct Sitting<'a, 'r> {
+    pub(crate) room: &'a Classroom,
+    pub(crate) oracle: &'a mut Oracle,
+    /// These two are by kind of question. Knowledge is `None` until its panel is scored.
+    pub(crate) subjects: &'a [Subject],
+    pub(crate) knowledge: &'a mut [Option<Knowledge>],
+    pub(crate) round: Round<'r>,
+    pub(crate) questions: &'a [Question],
+    /// The model's, by question.
+    pub(crate) answers: Vec<Option<Answer>>,
+}
+
+impl Sitting<'_, '_> {
+    /// The questions that the model has not answered.
+    pub(crate) fn open(&self) -> impl Iterator<Item = usize> {
+        (0..self.answers.len()).filter(|&at| self.answers[at].is_none())
+    }
+
+    /// Has the model answer the `wanted` questions, or as many of the first as `limit` pays for.
+    /// Returns their cost and their number. With a limit, the student learns unless it is frozen.
+    pub(crate) fn consult(
+        &mut self,
+        wanted: &[usize],
+        purpose: CallPurpose,
+        limit: Option<usize>,
+    ) -> Result<(usize, usize), Error> {
+        let Round { kind, tick, first_decision, people, .. } = self.round;
+        let Some(knowledge) = self.knowledge[kind.index()].as_mut().filter(|_| !wanted.is_empty())
+        else {
+            return Ok((0, 0));
+        };
+        let (subject, wording) = (&self.subjects[kind.index()], self.room.wording(kind, people));
+        let (mut requests, mut subjects, mut stops) = (Vec::new(), Vec::new(), vec![0]);
+        for &at in wanted {
+            let Question { agent, situations, .. } = &self.questions[at];
+            requests.extend(situations.iter().map(|situation| wording.choice(*agent, situation)));
+            subjects.resize(requests.len(), (*agent, DecisionId(first_decision.0 + at as u64)));
+            stops.push(requests.len());
+        }
+        let (logged, calls) = (self.round.calls.len(), &mut *self.round.calls);
+        let errand = Errand { calls, tick, question: kind, purpose, subjects: &subjects, limit };
+        let reply = self.oracle.score(&requests, &stops, errand)?;
+
+        let answered = &wanted[..stops.partition_point(|&stop| stop < reply.results.len())];
+        for (&at, bounds) in answered.iter().zip(stops.windows(2)) {
+            let (question, scores) = (&self.questions[at], &reply.results[bounds[0]..bounds[1]]);
+            let probs = knowledge.calibration.probs(wording.kind, question, scores);
+            if purpose == CallPurpose::Audit {
+                let audit = subject.audit(knowledge, &wording, question, &probs);
+                self.round.calls[logged + bounds[0]].audit = Some(audit);
+            }
+            let call = Some(CallId(reply.first.0 + bounds[0] as u64));
+            self.answers[at] = Some(Answer { probs, source: Source::Model, call });
+        }
+        if limit.is_some() && !self.room.settings.frozen {
+            let cases =
+                answered.iter().flat_map(|&at| subject.situations(&wording, &self.questions[at]));
+            for (features, scores) in cases.zip(&reply.results) {
+                knowledge.student.learn(&features, scores);
+            }
+        }
+        Ok((reply.cost, answered.len()))
+    }
+
+    /// Every answer: the model's, or else the student's, or while that is untaught the rules'.
+    pub(crate) fn close(self) -> Vec<Answer> {
+        let Round { kind, people, .. } = self.round;
+        let wording = self.room.wording(kind, people);
+        let (subject, knowledge) = (&self.subjects[kind.index()], &self.knowledge[kind.index()]);
+        let fallback = |question| match knowledge {
+            Some(knowledge) => {
+                let probs = subject.guess(knowledge, &wording, question);
+                Answer { probs, source: Source::Student, call: None }
+            }
+            None => RulesMind::answer(question),
+        };
+        let answers = self.answers.into_par_iter().zip(self.questions).with_min_len(64);
+        answers.map(|(answer, question)| answer.unwrap_or_else(|| fallback(question))).collect()
+    }
+}
