@@ -2,6 +2,7 @@
 
 mod command_line;
 mod fake_model;
+mod mind_state;
 mod minds;
 #[cfg(feature = "llama")]
 mod real_model;

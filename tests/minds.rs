@@ -1,17 +1,16 @@
 //! The `model` and `hybrid` minds, on a model whose answers are known.
 
 use serde_json::Value;
-use sim_agents::{Budget, ModelMind, Rehearsal, Settings};
 use sim_cli::{Error, Job, Summary};
-use sim_core::{AgentId, CallId, Source};
+use sim_core::Source;
 use sim_llm::Quiet;
-use sim_worlds::{World, WorldText};
+use sim_worlds::WorldText;
 
 use crate::fake_model::FakeModel;
 use crate::scratch::{POND, Scratch};
 
 /// `settings` are `key=value` pairs, split at spaces.
-fn pond(settings: &str) -> WorldText {
+pub(crate) fn pond(settings: &str) -> WorldText {
     let mut text = WorldText { origin: "pond".into(), text: POND.into() };
     for (key, value) in settings.split(' ').filter_map(|setting| setting.split_once('=')) {
         text.set(key, value).unwrap();
@@ -131,14 +130,60 @@ fn the_student_learns_cues_attributes_and_memories() {
     );
 }
 
-#[test]
-fn an_audit_is_measured_before_it_is_learned() {
-    // The rehearsal ends before anyone is tired, so only audits can teach the student of it.
-    let (scratch, _) = run("ticks=170 mind.budget=60000 cues.tired.when=tick>130");
+/// The student's errors on the tired, in a world whose rehearsal ends before anyone is.
+fn errors_on_a_late_cue(settings: &str) -> Vec<f64> {
+    let (scratch, _) =
+        run(&format!("ticks=170 mind.budget=60000 cues.tired.when=tick>130 {settings}"));
     let audits = rows(&scratch, "calls", "purpose", "audit");
     let tired = audits.iter().filter(|call| call["prompt"].as_str().unwrap().contains("exhausted"));
-    let errors: Vec<f64> = tired.map(|call| call["student_error"].as_f64().unwrap()).collect();
-    assert!(errors[0] > 0.15 && errors[errors.len() - 1] < 0.03, "{errors:?}");
+    tired.map(|call| call["student_error"].as_f64().unwrap()).collect()
+}
+
+#[test]
+fn a_situation_that_first_arises_late_is_taught_at_once() {
+    let errors = errors_on_a_late_cue("");
+    assert!(errors.len() > 20 && errors.iter().all(|&error| error < 0.1), "{errors:?}");
+}
+
+#[test]
+fn a_frozen_students_audits_only_measure() {
+    let errors = errors_on_a_late_cue("mind.frozen=true");
+    assert!(errors.len() > 20 && errors.iter().all(|&error| error > 0.15), "{errors:?}");
+}
+
+#[test]
+fn an_audit_is_measured_before_it_is_learned() {
+    let (scratch, _) = run("ticks=60 mind.budget=30000 choices.activity.recall=0");
+    let (decisions, audits) =
+        (scratch.table("r", "decisions"), rows(&scratch, "calls", "purpose", "audit"));
+    let audit = audits
+        .iter()
+        .find(|call| call["question"] == "activity" && call["tick"].as_u64() > Some(20))
+        .unwrap();
+    // Those of its round in the same situation got the student's answer after it had learned.
+    let audited = &decisions[audit["decision"].as_u64().unwrap() as usize];
+    let agents = scratch.table("r", "agents");
+    let trade = |row: &Value| &agents[row["agent"].as_u64().unwrap() as usize]["trade"];
+    let is_alike = |row: &&Value| {
+        ["tick", "question", "cues"].iter().all(|key| row[key] == audited[key])
+            && row["source"] == "student"
+            && trade(row) == trade(audited)
+    };
+    assert_ne!(decisions.iter().find(is_alike).unwrap()["probs"], audit["student_probs"]);
+}
+
+#[test]
+fn a_prompt_is_scored_once() {
+    let (scratch, _) = run("mind.kind=model mind.speech=0");
+    let mut scores = std::collections::BTreeMap::new();
+    let calls = scratch.table("r", "calls");
+    for call in &calls {
+        match scores.insert(call["prompt"].as_str(), &call["logprobs"]) {
+            Some(earlier) => assert_eq!((earlier, &call["tokens"]), (&call["logprobs"], &0.into())),
+            None => assert_ne!(call["tokens"], 0),
+        }
+    }
+    assert!(scores.len() * 4 < calls.len() * 3, "{} of {}", scores.len(), calls.len());
 }
 
 #[test]
@@ -230,42 +275,4 @@ fn the_probe_reports_the_models_shift_and_fails_the_wrong_way() {
     let found: Vec<_> =
         report.expectations.iter().map(|result| (result.shift, result.passed)).collect();
     assert_eq!((found, report.passed, report.total), (vec![(2.0, true), (-1.0, false)], 1, 2));
-}
-
-#[test]
-fn a_restored_engine_and_mind_go_on_as_if_unbroken() {
-    fn through_bytes<T: serde::Serialize + serde::de::DeserializeOwned>(state: T) -> T {
-        let bytes = bincode::serde::encode_to_vec(state, bincode::config::standard()).unwrap();
-        bincode::serde::decode_from_slice(&bytes, bincode::config::standard()).unwrap().0
-    }
-    for text in [pond(""), WorldText::read("town").unwrap()] {
-        let world = World::load(&text).unwrap();
-        let new_mind = || {
-            let rehearsal = Rehearsal::run(world.start(0, 40).unwrap(), 0, 0).unwrap();
-            let budget = Some(Budget { tokens: 30_000, from: 0, to: 60 });
-            let settings = Settings {
-                seed: 1,
-                budget,
-                focal: vec![AgentId(1)],
-                chat: false,
-                calibrate: true,
-                panel: 4,
-                speech: 0.5, frozen: false,
-            };
-            let mut mind = ModelMind::new(world.catalog.clone(), rehearsal, settings, CallId(0)).unwrap();
-mind.use_model(Box::new(FakeModel::default()));
-mind
-};
-        let (mut engine, mut mind) = (world.start(1, 60).unwrap(), new_mind());
-        for _ in 0..30 {
-            engine.step(&mut mind).unwrap();
-        }
-        let (mut restored, mut restored_mind) =
-            (world.restore(through_bytes(engine.snapshot())), new_mind());
-        restored_mind.restore(through_bytes(mind.snapshot()));
-        for _ in 0..30 {
-            assert_eq!(restored.step(&mut restored_mind).unwrap(), engine.step(&mut mind).unwrap());
-        }
-        assert_eq!(restored.snapshot(), engine.snapshot());
-    }
 }

@@ -59,8 +59,11 @@ fn conversion_matches_transformers() {
     let (_turn, mut model) = (turn(), model());
     let prompt = prompt("Zoë's 21!", "The capital of France is");
     // From transformers, in 32 bits.
-    let tokens = [TOKENS];
-    let logprobs: [f32; 3] = [LOGPROBS];
+    let tokens = [
+        1, 9690, 198, 49, 3102, 30, 2, 198, 1, 4093, 198, 74, 95, 26547, 506, 216, 34, 33, 17, 2,
+        198, 1, 520, 9531, 198, 504, 3575, 282, 4649, 314,
+    ];
+    let logprobs: [f32; 3] = [-1.285, -8.053, -9.82];
     assert_eq!(model.tokens(&prompt), tokens);
     let options = [" Paris", " Rome", " a big city"].map(String::from).into();
     let scored = model.score(&[ScoreRequest { prompt, options }]).unwrap().remove(0);

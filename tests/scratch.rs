@@ -76,7 +76,7 @@ fn value(field: &Field) -> Value {
     match field {
         Field::Null => Value::Null,
         Field::Bool(truth) => json!(truth),
-Field::Int(number) => json!(number),
+        Field::Int(number) => json!(number),
         Field::Long(number) => json!(number),
         Field::Float(number) => json!(number),
         Field::Double(number) => json!(number),

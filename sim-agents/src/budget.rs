@@ -167,7 +167,8 @@ mod tests {
         purses.spread_grant();
         for tick in [105, 205] {
             purses.advance(tick, &claims);
-            let held = purses.focal + purses.speech + purses.lessons + purses.audits.iter().sum::<f64>();
+            let held =
+                purses.focal + purses.speech + purses.lessons + purses.audits.iter().sum::<f64>();
             assert!((held - budget.until(tick) as f64).abs() < 1e-6, "{held}");
         }
     }

@@ -6,7 +6,8 @@
 use std::collections::BTreeSet;
 
 use sim_core::{
-    AgentId, AttributeId, AttributeKind, Catalog, Factor, Field, People, QuestionKind, Situation, Who,
+    AgentId, AttributeId, AttributeKind, Catalog, Factor, Field, People, QuestionKind, Situation,
+    Who,
 };
 use smallvec::SmallVec;
 
@@ -68,12 +69,13 @@ impl Features {
         for (place, cue) in kind.cues.iter().enumerate() {
             cues[cue.index()] = place;
         }
-        let shown: BTreeSet<(Who, AttributeId)> = (kind.templates(catalog).flat_map(|text| text.slots()))
-            .filter_map(|(who, field)| match field {
-                Field::Attribute(id) => Some((who, id)),
-                Field::Name | Field::FirstName => None,
-            })
-            .collect();
+        let shown: BTreeSet<(Who, AttributeId)> =
+            (kind.templates(catalog).flat_map(|text| text.slots()))
+                .filter_map(|(who, field)| match field {
+                    Field::Attribute(id) => Some((who, id)),
+                    Field::Name | Field::FirstName => None,
+                })
+                .collect();
         let mut places = 0;
         let place = |(who, id): (Who, AttributeId)| match &catalog.attributes[id.index()].kind {
             AttributeKind::Category(values) => (who, id, reserve(&mut places, values.len())),

@@ -68,7 +68,9 @@ impl ModelMind {
         oracle.state.next_call = first_call.0;
         Ok(Self {
             claims: tutor::claims(&room),
-            subjects: (0..kinds).map(|id| Subject::new(&room, id.into())).collect::<Result<_, _>>()?,
+            subjects: (0..kinds)
+                .map(|id| Subject::new(&room, id.into()))
+                .collect::<Result<_, _>>()?,
             oracle,
             tutor: room.settings.budget.map(|budget| Tutor::new(budget, kinds)),
             knowledge: vec![None; kinds],
@@ -147,7 +149,8 @@ impl Mind for ModelMind {
         round: Round<'_>,
         requests: &[LineRequest],
     ) -> Result<Vec<Option<Line>>, MindError> {
-        let (wording, settings) = (self.room.wording(round.kind, round.people), &self.room.settings);
+        let (wording, settings) =
+            (self.room.wording(round.kind, round.people), &self.room.settings);
         let Some(voice) = wording.kind.voice.as_ref().filter(|_| settings.speech > 0.0) else {
             return Ok(vec![None; requests.len()]);
         };

@@ -67,23 +67,18 @@ impl Speaker<'_> {
         for ((index, (text, finished)), call) in
             chosen.into_iter().zip(&reply.results).zip(reply.first.0..)
         {
-            lines[index] =
-                spoken(text, *finished).map(|text| Line { text: text.into(), call: Some(CallId(call)) });
+            lines[index] = spoken(text, *finished)
+                .map(|text| Line { text: text.into(), call: Some(CallId(call)) });
         }
         Ok(lines)
     }
 
     /// The conversations to voice: as many as the purse should see to their end, those of focal
     /// agents first and the rest at random.
-    fn start(
-        &self,
-        purses: &mut Purses,
-        dice: Dice,
-        requests: &[LineRequest],
-    ) -> Vec<usize> {
+    fn start(&self, purses: &mut Purses, dice: Dice, requests: &[LineRequest]) -> Vec<usize> {
         let Some(longest) = requests.iter().max_by_key(|request| request.turns_left) else {
- return Vec::new();
- };
+            return Vec::new();
+        };
         let turns = longest.turns_left as usize + 1;
         let Prompt { system, user, begun } = self.wording.line(self.voice, longest);
         let opening = (system.len() + user.len() + begun.len()) / BYTES_IN_A_TOKEN + MAX_TOKENS;
@@ -95,7 +90,7 @@ impl Speaker<'_> {
                 || request.situation.other.is_some_and(|other| self.focal.contains(&other))
         };
         if count == 0 || (count < BATCH && !purses.is_closing() && !requests.iter().any(is_focal)) {
- return Vec::new();
+            return Vec::new();
         }
         let mut order: Vec<usize> = (0..requests.len()).collect();
         let mut stream = dice.stream();

@@ -72,8 +72,9 @@ impl Student {
 
     /// How unsure it is of a case.
     pub(crate) fn variance(&self, features: &Sparse) -> f64 {
-        let term =
-            |&(row, value): &(u32, f32)| f64::from(value) * self.covariance_with(row as usize, features);
+        let term = |&(row, value): &(u32, f32)| {
+            f64::from(value) * self.covariance_with(row as usize, features)
+        };
         features.iter().map(term).sum()
     }
 

@@ -80,7 +80,9 @@ impl Subject {
 
     pub(crate) fn panel_requests(&self, room: &Classroom) -> Result<Vec<ScoreRequest>, Error> {
         let name = || room.catalog.question(self.id).name.clone();
-        self.has_panel().then(|| self.requests(room, &self.panel)).ok_or_else(|| Error::NoCases(name()))
+        self.has_panel()
+            .then(|| self.requests(room, &self.panel))
+            .ok_or_else(|| Error::NoCases(name()))
     }
 
     /// Scores the panel, which gives the calibration and is the student's first lesson. Returns

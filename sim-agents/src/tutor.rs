@@ -81,10 +81,12 @@ impl Tutor {
         }
         self.take_attendance(sitting);
         let purpose = Purpose::new("tutor").and(&sitting.room.catalog.question(kind).name);
-        let dice = Dice::new(settings.seed, purpose, sitting.round.tick).round(sitting.round.number);
+        let dice =
+            Dice::new(settings.seed, purpose, sitting.round.tick).round(sitting.round.number);
         let stream = &mut dice.stream();
 
-        let is_focal = |&at: &usize| settings.focal.binary_search(&sitting.questions[at].agent).is_ok();
+        let is_focal =
+            |&at: &usize| settings.focal.binary_search(&sitting.questions[at].agent).is_ok();
         let focal: Vec<usize> = sitting.open().filter(is_focal).collect();
         self.consult(sitting, &focal, CallPurpose::Choice, Purse::Focal, 0)?;
         if !settings.frozen && !is_saving {
@@ -132,7 +134,8 @@ impl Tutor {
             let total: f64 = pupils[..=rank].iter().map(|&kind| share(room, kind)).sum();
             let limit = self.purses.balance(Purse::Grant) as f64 * (share(room, kind) / total);
             let (oracle, round) = (&mut *sitting.oracle, &mut sitting.round);
-            let cost = sitting.subjects[kind].drill(room, knowledge, oracle, round, limit as usize)?;
+            let cost =
+                sitting.subjects[kind].drill(room, knowledge, oracle, round, limit as usize)?;
             self.purses.spend(Purse::Grant, cost);
         }
         self.purses.spread_grant();
@@ -179,7 +182,8 @@ impl Tutor {
             (kind.tick, kind.asked_before) = (sitting.round.tick, std::mem::take(&mut kind.asked));
             let expected = kind.asked_before.max(questions.len()) as f64;
             let is_due = balance >= BATCH || self.purses.is_closing();
-            kind.chance = if is_due { (balance as f64 / each.max(1.0) / expected).min(1.0) } else { 0.0 };
+            kind.chance =
+                if is_due { (balance as f64 / each.max(1.0) / expected).min(1.0) } else { 0.0 };
         }
         kind.asked += questions.len();
     }
@@ -195,8 +199,9 @@ impl Tutor {
         let factors = sitting.subjects[kind.index()].features.factors();
         let mut picks = Vec::new();
         for &(factor, _) in factors.iter().filter(|(_, at)| known.student.has_never_seen(*at)) {
-            let has_it =
-                |&at: &usize| sitting.questions[at].situations.iter().any(|shown| shown.has(factor));
+            let has_it = |&at: &usize| {
+                sitting.questions[at].situations.iter().any(|shown| shown.has(factor))
+            };
             let holders: Vec<usize> = sitting.open().filter(has_it).collect();
             let (few, most) = NOVELTY_LESSONS;
             let count = few + (most - few) * holders.len() / sitting.questions.len();
@@ -222,7 +227,9 @@ impl Tutor {
         };
         // A tick's first round must not have every turn: later ones have other cues.
         let part = sitting.questions.len() as f64 / self.kinds[index].asked_before.max(1) as f64;
-        if (0..self.kinds.len()).any(|kind| need(kind) > need(index)) || stream.random::<f64>() > part {
+        if (0..self.kinds.len()).any(|kind| need(kind) > need(index))
+            || stream.random::<f64>() > part
+        {
             return Vec::new();
         }
         let wording = sitting.room.wording(sitting.round.kind, sitting.round.people);

@@ -30,7 +30,7 @@ impl Error {
     pub fn is_bad_input(&self) -> bool {
         match self {
             Self::Usage(_) | Self::World(_) | Self::Rule(_) => true,
-Self::Mind(error) => !matches!(error, sim_agents::Error::NotRecorded),
+            Self::Mind(error) => !matches!(error, sim_agents::Error::NotRecorded),
             Self::Model(error) => error.is_bad_input(),
             Self::Data(error) => matches!(error, sim_data::Error::Exists(_)),
             Self::Tick(_) | Self::Threads(_) => false,

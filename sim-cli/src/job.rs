@@ -100,7 +100,7 @@ impl Job {
             calibrate: mind.calibrate,
             panel: mind.panel,
             speech: mind.speech,
-frozen: mind.frozen,
+            frozen: mind.frozen,
         }
     }
 }

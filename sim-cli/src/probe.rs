@@ -59,7 +59,9 @@ impl Job {
                 catalog,
                 expectations,
                 rehearsals,
-                agents, model.as_mut(), self.mind_settings(),
+                agents,
+                model.as_mut(),
+                self.mind_settings(),
             )?)
         })?;
         let results: Vec<ProbeResult> = (expectations.iter().zip(findings))

@@ -50,9 +50,10 @@ impl Job {
                     (self.mind_settings(), self.rehearse(Rehearsal::PANEL_SEED)?);
                 manifest.model = Some(ModelRecord { reference, sha256, parameters });
                 manifest.budget = settings.budget.map(|budget| budget.tokens);
-                let mut taught = ModelMind::new(world.catalog.clone(), rehearsal, settings, CallId(0))?;
-taught.use_model(model);
-mind = Box::new(taught);
+                let mut taught =
+                    ModelMind::new(world.catalog.clone(), rehearsal, settings, CallId(0))?;
+                taught.use_model(model);
+                mind = Box::new(taught);
             }
             let opening = engine.open(mind.as_mut())?;
 

@@ -32,8 +32,8 @@ pub use ids::{
     MetricId, QuestionId, RewardId, StatId, TieKindId,
 };
 pub use log::{
-    Audit, Call, CallPurpose, CallResult, Decisions, Event, Exchange, Metric, Remembered, Reward, TickLog,
-    Utterance,
+    Audit, Call, CallPurpose, CallResult, Decisions, Event, Exchange, Metric, Remembered, Reward,
+    TickLog, Utterance,
 };
 pub use memory::{Memories, Memory, Recalled};
 pub use mind::{Mind, MindError, Round};

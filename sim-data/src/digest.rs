@@ -43,7 +43,7 @@ fn spell(column: &dyn Array, out: &mut Vec<u8>) -> Result<(), ArrowError> {
     }
     match column.data_type() {
         DataType::Boolean => each(column.as_boolean().iter(), |value| [value.into()], out),
-DataType::Int32 => each(column.as_primitive::<Int32Type>().iter(), i32::to_le_bytes, out),
+        DataType::Int32 => each(column.as_primitive::<Int32Type>().iter(), i32::to_le_bytes, out),
         DataType::Int64 => each(column.as_primitive::<Int64Type>().iter(), i64::to_le_bytes, out),
         DataType::Float32 => {
             each(column.as_primitive::<Float32Type>().iter(), f32::to_le_bytes, out)

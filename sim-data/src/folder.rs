@@ -87,7 +87,8 @@ impl RunFolder {
             self.digest = self.digest.then(digest?);
         }
         self.tick = log.tick;
-        self.model_tokens += log.calls.iter().map(|call| u64::from(call.exchange.tokens)).sum::<u64>();
+        self.model_tokens +=
+            log.calls.iter().map(|call| u64::from(call.exchange.tokens)).sum::<u64>();
         Ok(())
     }
 

@@ -3,8 +3,8 @@
 use arrow_array::RecordBatch;
 use arrow_schema::ArrowError;
 use sim_core::{
-    Agent, Answer, AttributeKind, Call, CallId, CallResult, DecisionId, Question, QuestionKind, Society,
-    TickLog,
+    Agent, Answer, AttributeKind, Call, CallId, CallResult, DecisionId, Question, QuestionKind,
+    Society, TickLog,
 };
 
 use crate::columns::Columns;
@@ -122,13 +122,13 @@ fn decisions(Moment { log, society, .. }: Moment<'_>) -> Rows {
 
 fn calls(Moment { log, society, .. }: Moment<'_>) -> Rows {
     fn scores(call: &Call) -> Option<&[f32]> {
-if let CallResult::Scores(scores) = &call.exchange.result { Some(scores) } else { None }
-}
-fn line(call: &Call) -> Option<(&str, bool)> {
-let CallResult::Text { text, finished } = &call.exchange.result else { return None };
-Some((text, *finished))
-}
-let catalog = society.catalog();
+        if let CallResult::Scores(scores) = &call.exchange.result { Some(scores) } else { None }
+    }
+    fn line(call: &Call) -> Option<(&str, bool)> {
+        let CallResult::Text { text, finished } = &call.exchange.result else { return None };
+        Some((text, *finished))
+    }
+    let catalog = society.catalog();
     Columns::of(&log.calls)
         .add("call", |c| c.id)
         .add("tick", |_| log.tick)
@@ -137,13 +137,13 @@ let catalog = society.catalog();
         .add("agent", |c| c.subject.map(|(agent, _)| agent))
         .add("decision", |c| c.subject.map(|(_, decision)| decision))
         .add("batch", |c| c.exchange.batch)
-.add("prompt", |c| &c.exchange.prompt)
+        .add("prompt", |c| &c.exchange.prompt)
         .list("options", |c| {
             scores(c).map(|_| catalog.question(c.question).options.iter().map(|o| &o.name))
         })
         .list("logprobs", |c| Some(scores(c)?.iter().copied()))
         .add("text", |c| Some(line(c)?.0))
-.add("finished", |c| Some(line(c)?.1))
+        .add("finished", |c| Some(line(c)?.1))
         .add("tokens", |c| c.exchange.tokens)
         .list("student_probs", |c| Some(c.audit.as_ref()?.student_probs.iter().copied()))
         .add("student_error", |c| c.audit.as_ref().map(|audit| audit.student_error))

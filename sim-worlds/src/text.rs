@@ -11,7 +11,10 @@ use crate::LoadError;
 use crate::diagnostics::Diagnostics;
 
 /// The worlds in the binary, by name.
-pub const BUILT_IN: [(&str, &str); 2] = [("town", include_str!("../../worlds/town.toml")), ("contact", include_str!("../../worlds/contact.toml"))];
+pub const BUILT_IN: [(&str, &str); 2] = [
+    ("town", include_str!("../../worlds/town.toml")),
+    ("contact", include_str!("../../worlds/contact.toml")),
+];
 
 const MAX_BYTES: u64 = 4 << 20;
 

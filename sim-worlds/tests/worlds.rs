@@ -194,6 +194,19 @@ fn one_agents_life_does_not_shift_anothers_dice() {
 }
 
 #[test]
+fn an_event_with_a_tie_meets_each_neighbour_alike() {
+    let world = World::load(&WorldText::read("contact").unwrap()).unwrap();
+    let ties = world.start(1, 40).unwrap().society().network().ties_of(0.into());
+    let mut meetings = std::collections::BTreeMap::new();
+    for log in run(&world, 40, 2000).unwrap() {
+        assert_eq!(log.events.len(), 40);
+        *meetings.entry(log.events[0].target.unwrap()).or_insert(0.0) += ties.len() as f64 / 2000.0;
+    }
+    assert!(meetings.keys().eq(ties.iter().map(|(other, _)| other)));
+    assert!(meetings.values().all(|share| (0.8..1.2).contains(share)), "{meetings:?}");
+}
+
+#[test]
 fn a_low_id_does_not_win_a_contested_host() {
     let world = town();
     let mut text = WorldText::read("town").unwrap();

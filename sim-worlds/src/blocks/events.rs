@@ -28,7 +28,8 @@ impl Happening {
                 name,
                 &event.amount,
                 &event.effects,
-context),
+                context,
+            ),
         }
     }
 }
