@@ -61,7 +61,7 @@ fn a_run_is_never_overwritten() {
     let (status, message) =
         failure(&mut scratch.command("run pond.toml --seed 2 --out runs/pond-1"));
     assert_eq!((status, scratch.manifest("runs/pond-1")), (2, before));
-    assert_snapshot!(message, @"");
+    assert_snapshot!(message, @"error: runs/pond-1 already exists and is not an empty folder; a run is never overwritten, so choose another --out");
     assert_eq!(scratch.json("run pond.toml --mind rules")["out"], "runs/pond-2");
 }
 
@@ -101,7 +101,7 @@ fn a_rule_that_goes_wrong_is_located_and_the_ticks_before_it_are_kept() {
     scratch.write("zero.toml", POND.replace("energy -= 10", "energy -= 10 / (4 - tick)"));
     let (status, message) = failure(&mut scratch.command("run zero.toml --mind rules --out r"));
     assert_eq!(status, 2);
-    assert_snapshot!(message, @"");
+    assert_snapshot!(message, @"error: zero.toml:35: division by zero, for agent 1 (Di Moss) at tick 4");
     let manifest = scratch.manifest("r");
     assert_eq!((manifest["status"].as_str(), manifest["tick"].as_u64()), (Some("failed"), Some(3)));
     assert_eq!(scratch.table("r", "metrics").len(), 4);

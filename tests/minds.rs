@@ -108,10 +108,14 @@ fn no_budget_is_ever_exceeded_and_a_fair_one_is_used() {
 
 #[test]
 fn an_untaught_question_goes_to_the_rules_with_a_warning() {
-    let (_, summary) = run("mind.budget=150 mind.speech=0.9");
-    let [activity, _, talk] = summary.questions.as_slice() else { panic!() };
+    let (_, summary) = run("mind.budget=162 mind.speech=0.9");
+    let [activity, seek, talk] = summary.questions.as_slice() else { panic!() };
     assert_eq!(activity.sources.get(&Source::Rules), None, "the commonest is taught first");
-    assert_eq!(talk.sources[&Source::Rules], talk.decisions);
+    assert!(
+        talk.sources[&Source::Rules] > 0 && talk.sources[&Source::Student] > 0,
+        "once it is paid for"
+    );
+    assert_eq!(seek.sources[&Source::Rules], seek.decisions);
     assert!(
         summary
             .warnings
@@ -153,7 +157,8 @@ fn a_frozen_students_audits_only_measure() {
 
 #[test]
 fn an_audit_is_measured_before_it_is_learned() {
-    let (scratch, _) = run("ticks=60 mind.budget=30000 choices.activity.recall=0");
+    let (scratch, _) =
+        run("population.size=600 ticks=30 mind.budget=3000 choices.activity.recall=0");
     let (decisions, audits) =
         (scratch.table("r", "decisions"), rows(&scratch, "calls", "purpose", "audit"));
     let audit = audits

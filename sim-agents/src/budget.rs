@@ -9,8 +9,9 @@ const OPENING: f64 = 0.55;
 const RESERVE: (f64, f64) = (0.08, 3000.0);
 /// The focal agents' share of the allowance, for as long as they use it.
 const FOCAL: f64 = 0.7;
-/// What is kept for each focal agent. Beyond it, their share goes to the other purses.
-const FOCAL_RESERVE: f64 = 3000.0;
+/// What is saved up for each focal agent, and the most of the budget that all of that may be.
+/// Beyond it, their share goes to the other purses.
+const FOCAL_SAVINGS: (f64, f64) = (3000.0, 0.05);
 /// The lessons' share of what focal agents and speech leave. Audits have the rest.
 const LESSONS: f64 = 0.25;
 /// Lessons cannot use more than this at once, so beyond it their share goes to audits.
@@ -115,12 +116,15 @@ impl Purses {
         let mut left = allowance * f64::from(tick - paid_to)
             + self.bonus * f64::from(tick.min(budget.to) - paid_to.min(budget.to));
         self.paid_to = tick;
+        let savings = (FOCAL_SAVINGS.0 * claims.focal_agents as f64)
+            .min(FOCAL_SAVINGS.1 * budget.tokens as f64);
+        let focal_full = if claims.focal_agents > 0 { savings.max(left * FOCAL) } else { 0.0 };
         let mut pay = |purse: &mut f64, share: f64, full: f64| {
             let tokens = (left * share).min(full - *purse).max(0.0);
             *purse += tokens;
             left -= tokens;
         };
-        pay(&mut self.focal, FOCAL, FOCAL_RESERVE * claims.focal_agents as f64);
+        pay(&mut self.focal, FOCAL, focal_full);
         pay(&mut self.speech, claims.speech, f64::INFINITY);
         pay(&mut self.lessons, if claims.lessons { LESSONS } else { 0.0 }, LESSONS_FULL);
         for (purse, share) in self.audits.iter_mut().zip(&claims.shares) {

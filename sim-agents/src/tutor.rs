@@ -147,6 +147,7 @@ impl Tutor {
         let pupils = untaught(sitting);
         for &kind in &pupils {
             self.purses.save_for_lessons(Purse::Audits(kind), usize::MAX);
+            self.purses.save_for_lessons(Purse::Speech, usize::MAX);
         }
         // Pricing a panel means tokenizing it, which is too slow for every round.
         let has_grown = self.purses.balance(Purse::Lessons) * 20 > self.refused_at * 21;
