@@ -34,9 +34,13 @@ fn tiny_towns_run() {
 #[test]
 fn the_world_saved_with_a_run_repeats_it() {
     let scratch = Scratch::new();
-    let first =
-        scratch.json("run town --mind rules --agents 50 --ticks 9 --set network.degree=4 --out a");
-    assert_eq!(scratch.json("run a/world.toml --out b")["digest"], first["digest"]);
+    let first = scratch.json(
+        "run town --mind rules --agents 50 --seed 7 --ticks 9 --set network.degree=4 --out a",
+    );
+    assert_eq!(
+        scratch.json("run a/world.toml --seed 7 --ticks 9 --out b")["digest"],
+        first["digest"]
+    );
     assert_eq!(scratch.json("check a/world.toml")["ties"], 200);
     assert_eq!(scratch.manifest("b")["status"], "complete");
 }
@@ -51,6 +55,12 @@ fn the_last_sample_is_outside_the_digest() {
     };
     assert_ne!(run(5)["digest"], run(9)["digest"]);
     assert_eq!(scratch.table("r5", "states"), scratch.table("r9", "states"));
+}
+
+#[test]
+fn a_worlds_name_is_text_and_never_a_path() {
+    let summary = Scratch::new().json("run pond.toml --mind rules --set name=../Zoë's-pond");
+    assert_eq!(summary["out"], "runs/---Zoë-s-pond-1");
 }
 
 #[test]
@@ -79,7 +89,8 @@ fn bad_input_is_named() {
     let scratch = Scratch::new();
     scratch.write("broken.toml", POND.replace("energy < 40", "enrgy < 40"));
     let commands = [
-        "run broken.toml",
+        "run broken.toml --mind rules",
+        "check pond.toml --set stats.enrgy.drift=1",
         "run nowhere.toml",
         "check .",
         "check town --set mind.bugdet=5",
@@ -101,7 +112,7 @@ fn a_rule_that_goes_wrong_is_located_and_the_ticks_before_it_are_kept() {
     scratch.write("zero.toml", POND.replace("energy -= 10", "energy -= 10 / (4 - tick)"));
     let (status, message) = failure(&mut scratch.command("run zero.toml --mind rules --out r"));
     assert_eq!(status, 2);
-    assert_snapshot!(message, @"error: zero.toml:35: division by zero, for agent 1 (Di Moss) at tick 4");
+    assert_snapshot!(message, @"error: zero.toml:34: division by zero, for agent 1 (Di Moss) at tick 4");
     let manifest = scratch.manifest("r");
     assert_eq!((manifest["status"].as_str(), manifest["tick"].as_u64()), (Some("failed"), Some(3)));
     assert_eq!(scratch.table("r", "metrics").len(), 4);
@@ -136,7 +147,8 @@ fn help_is_as_approved() {
 #[test]
 fn the_manuals_worlds_run() {
     let scratch = Scratch::new();
-    let example = include_str!("../docs/worlds.md").split("```toml\n").nth(1).unwrap();
-    scratch.write("example.toml", example.split("```").next().unwrap());
-    assert_eq!(scratch.json("run example.toml --mind rules")["status"], "complete");
+    let examples = include_str!("../docs/worlds.md").split("```toml\n").skip(1);
+    let world: String = examples.map(|example| example.split("```").next().unwrap()).collect();
+    scratch.write("example.toml", world);
+    assert!(scratch.json("run example.toml --mind rules")["conversations"].as_u64() > Some(0));
 }

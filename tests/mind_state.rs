@@ -12,7 +12,7 @@ fn worlds() -> [World; 2] {
 }
 
 fn mind(world: &World, tokens: u64) -> ModelMind {
-    let rehearsal = Rehearsal::run(world.start(0, 40).unwrap(), 0, 0).unwrap();
+    let rehearsal = Rehearsal::run(world.start(0, 40).unwrap(), 0, world.ticks).unwrap();
     let settings = Settings {
         seed: 1,
         budget: Some(Budget { tokens, from: 0, to: 60 }),

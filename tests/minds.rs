@@ -11,21 +11,26 @@ use crate::scratch::{POND, Scratch};
 
 /// `settings` are `key=value` pairs, split at spaces.
 pub(crate) fn pond(settings: &str) -> WorldText {
-    let mut text = WorldText { origin: "pond".into(), text: POND.into() };
+    let mut text = WorldText::new("pond", POND);
     for (key, value) in settings.split(' ').filter_map(|setting| setting.split_once('=')) {
         text.set(key, value).unwrap();
     }
     text
 }
 
-fn try_run(text: WorldText, model: FakeModel) -> (Scratch, Result<Summary, Error>) {
+fn try_job(job: Job, model: FakeModel) -> (Scratch, Result<Summary, Error>) {
     let scratch = Scratch::new();
-    let result = Job::new(text, 1, Some(2)).unwrap().run_with(
-        &scratch.path("r"),
-        Some(Box::new(model)),
-        &Quiet,
-    );
+    let result = job.run_with(&scratch.path("r"), Some(Box::new(model)), &Quiet);
     (scratch, result)
+}
+
+fn try_run(text: WorldText, model: FakeModel) -> (Scratch, Result<Summary, Error>) {
+    try_job(Job::new(text, 1, Some(2)).unwrap(), model)
+}
+
+fn run_until(tick: u32, settings: &str) -> Summary {
+    let job = Job::new(pond(settings), 1, Some(2)).unwrap().until(tick);
+    try_job(job, FakeModel::default()).1.unwrap()
 }
 
 fn run(settings: &str) -> (Scratch, Summary) {
@@ -85,6 +90,24 @@ fn a_shock_to_everyone_is_not_calibrated_away() {
 }
 
 #[test]
+fn a_short_world_is_calibrated_on_its_own_ticks() {
+    // After its end everyone would be tired, and then its rules would divide by zero.
+    let (scratch, _) = run(
+        "mind.kind=model cues.tired.when=tick>20 stats.energy.drift=1/(30-tick) mind.panel=16 choices.activity.recall=0",
+    );
+    let odds = rest_odds(&scratch);
+    let mean = odds.iter().sum::<f64>() / odds.len() as f64;
+    assert!((mean + 3f64.ln()).abs() < 0.3, "{mean}");
+}
+
+#[test]
+fn a_warning_blames_the_budget_only_where_more_would_help() {
+    let warnings = run_until(22, "encounters.visit.seek.when=tick>20").warnings.join("\n");
+    assert!(warnings.contains("`talk` decisions, since it never came up"), "{warnings}");
+    assert!(run("mind.budget=700").1.warnings.join("").contains("no conversation was voiced"));
+}
+
+#[test]
 fn the_rules_weights_play_no_part_once_the_student_is_taught() {
     let digest =
         |weight: u32| run(&format!("choices.activity.options.rest.weight={weight}")).1.digest;
@@ -126,7 +149,7 @@ fn an_untaught_question_goes_to_the_rules_with_a_warning() {
 
 #[test]
 fn the_student_learns_cues_attributes_and_memories() {
-    let activity = run("mind.budget=12000").1.questions.remove(0);
+    let activity = run_until(20, "ticks=120 mind.budget=12000").questions.remove(0);
     assert!(activity.audits > 30 && activity.sources[&Source::Student] > 400);
     assert!(
         activity.student_error.unwrap() < 0.01 && activity.average_error.unwrap() > 0.1,
@@ -267,10 +290,8 @@ fn a_dead_model_stops_the_run_and_decides_nothing() {
         (&"failed".into(), &"the model failed: it ran out of memory".into())
     );
     assert!(manifest["tick"].as_u64() > Some(0));
-    assert_eq!(
-        manifest["digest"],
-        run(&format!("mind.kind=model ticks={}", manifest["tick"])).1.digest
-    );
+    let shorter = run_until(manifest["tick"].as_u64().unwrap() as u32, "mind.kind=model");
+    assert_eq!(manifest["digest"], shorter.digest);
 }
 
 #[test]

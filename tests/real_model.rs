@@ -128,12 +128,8 @@ fn a_control_token_in_a_name_stays_text() {
     scratch.write("named.toml", POND.replace(r#"["Moss", "Reed"]"#, &format!("['{name}{{{{']")));
     scratch
         .json(&format!("run named.toml --mind model --model {MODEL} --agents 2 --ticks 1 --out r"));
-    assert!(
-        scratch
-            .table("r", "calls")
-            .iter()
-            .all(|call| call["prompt"].as_str().unwrap().contains(name))
-    );
+    let calls = scratch.table("r", "calls");
+    assert!(calls.iter().all(|call| call["prompt"].as_str().unwrap().contains(name)));
 }
 
 #[test]

@@ -38,7 +38,8 @@ impl Rehearsal {
     /// The seed of the rehearsal that panels come from, so that all runs of a world share them.
     pub const PANEL_SEED: u64 = 0x0070_616e_656c;
 
-    /// `engine` is at tick 0 of a world that lasts `world_ticks`.
+    /// `engine` is at tick 0 of a world that lasts `world_ticks`. A rehearsal is never longer: the
+    /// rules may mean nothing after that, and its cases would be ones that nobody meets.
     pub fn run(mut engine: Engine, seed: u64, world_ticks: u32) -> Result<Self, TickError> {
         let catalog = engine.society().catalog().clone();
         let sample = |kind: &sim_core::QuestionKind| Sample {
@@ -52,9 +53,8 @@ impl Rehearsal {
             samples: catalog.questions.iter().map(sample).collect(),
         };
         let mut ticks = 0;
-        while ticks < TICKS
-            || (ticks < world_ticks.min(MAX_TICKS)
-                && mind.samples.iter().any(|s| s.seen < Self::AGENTS as u64))
+        while ticks < world_ticks.clamp(1, MAX_TICKS)
+            && (ticks < TICKS || mind.samples.iter().any(|s| s.seen < Self::AGENTS as u64))
         {
             engine.step(&mut mind)?;
             ticks += 1;
@@ -69,6 +69,11 @@ impl Rehearsal {
             sample.cases
         };
         Ok(Self { people, cases: mind.samples.into_iter().map(shuffled).collect(), rates })
+    }
+
+    /// Whether a kind of question came up. One that did not can have no panel, and no student.
+    pub fn has_cases(&self, kind: QuestionId) -> bool {
+        !self.cases(kind).is_empty()
     }
 
     pub(crate) fn cases(&self, kind: QuestionId) -> &[Case] {

@@ -28,6 +28,8 @@ pub struct Job {
     pub(crate) source: WorldText,
     pub(crate) world: World,
     pub(crate) seed: u64,
+    /// The tick to stop at.
+    pub(crate) ticks: u32,
     pub(crate) pool: rayon::ThreadPool,
 }
 
@@ -49,7 +51,12 @@ impl Job {
         let world = World::load(&source)?;
         let pool =
             rayon::ThreadPoolBuilder::new().num_threads(threads.unwrap_or_else(cores)).build()?;
-        Ok(Self { source, world, seed, pool })
+        Ok(Self { source, ticks: world.ticks, world, seed, pool })
+    }
+
+    /// Stops at `tick`, rather than at the world's end. The world, and so its calibration, is the same.
+    pub fn until(self, tick: u32) -> Self {
+        Self { ticks: tick, ..self }
     }
 
     pub fn world(&self) -> &World {
@@ -64,7 +71,7 @@ impl Job {
             world: world.name.clone(),
             agents: world.agents(),
             ties: engine.society().network().tie_count(),
-            ticks: world.ticks,
+            ticks: self.ticks,
             questions: world.catalog.questions.iter().map(|kind| kind.name.clone()).collect(),
             cues: world.catalog.cues.len(),
             expectations: world.expectations.len(),
@@ -91,7 +98,7 @@ impl Job {
 
     pub(crate) fn mind_settings(&self) -> Settings {
         let mind = &self.world.mind;
-        let budget = Budget { tokens: mind.budget, from: 0, to: self.world.ticks };
+        let budget = Budget { tokens: mind.budget, from: 0, to: self.ticks };
         Settings {
             seed: self.seed,
             budget: (mind.kind == MindKind::Hybrid).then_some(budget),

@@ -35,7 +35,7 @@ impl Job {
     /// Tests each expectation in the prompts of `agents` agents.
     pub fn probe(&self, agents: usize, watcher: Arc<dyn Watcher>) -> Result<ProbeReport, Error> {
         if self.world.expectations.is_empty() {
-            let origin = &self.source.origin;
+            let origin = self.source.origin();
             return Err(Error::Usage(format!(
                 "the world `{origin}` has no [expect] table, so there is nothing to probe"
             )));

@@ -20,7 +20,7 @@ impl Job {
     /// Runs the world into the folder `out`, which must be new or empty.
     pub fn run(&self, out: &Path, watcher: Arc<dyn Watcher>) -> Result<Summary, Error> {
         RunFolder::check(out)?;
-        let needs_model = self.world.mind.kind != MindKind::Rules && self.world.ticks > 0;
+        let needs_model = self.world.mind.kind != MindKind::Rules && self.ticks > 0;
         let model = needs_model.then(|| self.load_model(watcher.clone())).transpose()?;
         self.run_with(out, model, watcher.as_ref())
     }
@@ -40,15 +40,17 @@ impl Job {
                 &world.name,
                 self.seed,
                 world.agents(),
-                world.ticks,
+                self.ticks,
                 world.mind.kind.name(),
             );
             let mut mind: Box<dyn Mind> = Box::new(RulesMind);
+            let mut tally = Tally::new(world);
             if let Some(model) = model {
                 let ModelInfo { reference, sha256, parameters } = model.info().clone();
                 let (settings, rehearsal) =
                     (self.mind_settings(), self.rehearse(Rehearsal::PANEL_SEED)?);
                 manifest.model = Some(ModelRecord { reference, sha256, parameters });
+                tally.note_rehearsal(&rehearsal);
                 manifest.budget = settings.budget.map(|budget| budget.tokens);
                 let mut taught =
                     ModelMind::new(world.catalog.clone(), rehearsal, settings, CallId(0))?;
@@ -57,10 +59,9 @@ impl Job {
             }
             let opening = engine.open(mind.as_mut())?;
 
-            watcher.started(world.ticks, manifest.budget);
+            watcher.started(self.ticks, manifest.budget);
             let mut folder =
-                RunFolder::create(out, manifest, &self.source.text, world.sample_every)?;
-            let mut tally = Tally::new(world);
+                RunFolder::create(out, manifest, self.source.text(), world.sample_every)?;
             tally.add(&opening, engine.society());
             let outcome = (folder
                 .record(&opening, engine.society())
@@ -99,7 +100,7 @@ impl Job {
         watcher: &dyn Watcher,
     ) -> Result<Status, Error> {
         let mut committed = Instant::now();
-        for tick in 1..=self.world.ticks {
+        for tick in 1..=self.ticks {
             if watcher.stopping() {
                 return Ok(Status::Interrupted);
             }

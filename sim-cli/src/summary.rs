@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde::Serialize;
+use sim_agents::Rehearsal;
 use sim_core::{AgentId, Catalog, People, Society, Source, TickLog};
 use sim_data::{Manifest, Status};
 use sim_worlds::World;
@@ -76,6 +77,9 @@ pub struct Turn {
 pub(crate) struct Tally {
     catalog: Arc<Catalog>,
     focal: Vec<AgentId>,
+    wants_speech: bool,
+    /// The questions that did not come up in the rehearsal.
+    unrehearsed: Vec<String>,
     events: Vec<u64>,
     metrics: Vec<MetricSummary>,
     /// Their errors are sums until the end.
@@ -96,6 +100,9 @@ impl Tally {
             |name: &String| QuestionSummary { name: name.clone(), ..QuestionSummary::default() };
         Self {
             focal: world.mind.focal.clone(),
+            wants_speech: world.mind.speech > 0.0
+                && catalog.questions.iter().any(|kind| kind.voice.is_some()),
+            unrehearsed: Vec::new(),
             events: vec![0; catalog.events.len()],
             metrics: catalog.metrics.iter().map(metric).collect(),
             questions: catalog.questions.iter().map(|kind| question(&kind.name)).collect(),
@@ -106,6 +113,12 @@ impl Tally {
             dialogues: Vec::new(),
             catalog,
         }
+    }
+
+    pub(crate) fn note_rehearsal(&mut self, rehearsal: &Rehearsal) {
+        let kinds = self.catalog.questions.iter().enumerate();
+        let missing = kinds.filter(|&(id, _)| !rehearsal.has_cases(id.into()));
+        self.unrehearsed = missing.map(|(_, kind)| kind.name.clone()).collect();
     }
 
     pub(crate) fn add(&mut self, log: &TickLog, society: &Society) {
@@ -200,8 +213,13 @@ impl Tally {
             &self.questions
         {
             if let Some(count) = sources.get(&Source::Rules) {
+                let why = if self.unrehearsed.contains(name) {
+                    "since it never came up in the world's rehearsal; make it more common"
+                } else {
+                    "while the student was untaught; raise --budget"
+                };
                 warnings.push(format!(
-                    "the rules answered {count} of the {decisions} `{name}` decisions, while the student was untaught; raise --budget"
+                    "the rules answered {count} of the {decisions} `{name}` decisions, {why}"
                 ));
             }
             if sources.contains_key(&Source::Student) && *audits == 0 {
@@ -213,6 +231,9 @@ impl Tally {
                     "on `{name}` the student is no closer to the model than its average answer is"
                 ));
             }
+        }
+        if self.wants_speech && self.turns > 0 && self.voiced_turns == 0 {
+            warnings.push("no conversation was voiced; raise --budget, or mind.speech".into());
         }
         if let (all, missed @ 1..) = self.focal_decisions {
             warnings.push(format!("the model did not answer {missed} of the focal agents' {all} decisions; raise --budget"));

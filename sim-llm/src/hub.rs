@@ -160,7 +160,7 @@ impl Hub {
         missing.sort_by_key(|file| (file.path.ends_with(".safetensors"), file.size));
         for file in missing {
             let blob = blobs.join(file.hash());
-            if !blob.exists() {
+            if !blob.exists() || !file.matches(&blob)? {
                 self.download(listing, file, &blob, progress)?;
             }
             let path = snapshot.join(&file.path);

@@ -52,7 +52,10 @@ pub(crate) fn locate(reference: &str, progress: &dyn Progress) -> Result<Source,
     }
     let hub = Hub::from_environment()?;
     // The cached revision is kept even if the repository has moved on, so that runs repeat.
-    if let Some(source) = hub.cached(repository, revision).and_then(|at| in_folder(&at).ok()) {
+    let cached = hub.cached(repository, revision).and_then(|at| in_folder(&at).ok());
+    // Another program may have fetched the weights and not the chat template.
+    let is_partial = |source: &Source| matches!(source, Source::Checkpoint(folder, _) if !folder.join(convert::TOKENIZER_CONFIG).exists());
+    if let Some(source) = cached.filter(|source| !is_partial(source)) {
         return Ok(source);
     }
     let listing = hub.list(repository, revision)?;

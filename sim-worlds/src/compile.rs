@@ -11,7 +11,9 @@ use crate::file::{Code, Count, Named, Number, Text};
 
 /// The most entries in any one table of a world: its stats, its cues, and so on.
 const MAX_ENTRIES: usize = 1000;
-const MAX_NAME: usize = 64;
+pub(crate) const MAX_NAME: usize = 64;
+/// The event of a seeker who was not received.
+pub(crate) const MISSED: &str = "missed";
 
 pub(crate) struct Compiler<'a> {
     pub(crate) diagnostics: Diagnostics<'a>,
@@ -111,6 +113,15 @@ impl Compiler<'_> {
         entries
     }
 
+    /// Text that reaches the prompt as it is.
+    pub(crate) fn plain_text(&mut self, text: &Text) -> String {
+        let template = parse_sentence(text.get_ref(), &self.catalog.attributes, Context::OTHER);
+        let has_slot = template.is_ok_and(|template| template.slots().next().is_some());
+        let message = "this is the same for every agent, so it cannot hold a slot";
+        self.diagnostics.require(!has_slot, text.span(), message);
+        text.get_ref().trim().into()
+    }
+
     pub(crate) fn check_name(&mut self, name: &Text) {
         let text = name.get_ref();
         let is_name = text.len() <= MAX_NAME
@@ -119,7 +130,9 @@ impl Compiler<'_> {
         let message =
             format!("a name is up to {MAX_NAME} letters, digits and `_`, and starts with a letter");
         self.diagnostics.require(is_name, name.span(), message);
-        self.diagnostics.require(text != "none", name.span(), "`none` is a reserved word");
+        let is_free =
+            !["none", MISSED].contains(&&**text) && !Catalog::ENGINE_EVENTS.contains(&&**text);
+        self.diagnostics.require(is_free, name.span(), format!("`{text}` is a reserved word"));
     }
 
     /// Checks that a name which expressions will use is free.

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 
 use crate::WorldText;
+use crate::text::LineSource;
 
 /// The most errors shown at once.
 const SHOWN: usize = 20;
@@ -55,8 +56,15 @@ impl<'a> Diagnostics<'a> {
 
     /// `FILE:LINE`, for errors that come later, in a run.
     pub(crate) fn place(&self, span: &Span) -> Arc<str> {
-        let line = self.line_starts.partition_point(|&start| start <= span.start);
-        format!("{}:{line}", self.source.origin).into()
+        match self.source.source_of(self.line(span.start)) {
+            LineSource::File(number) => format!("{}:{number}", self.source.origin).into(),
+            LineSource::Setting(key) => format!("the line that a flag gave `{key}`").into(),
+        }
+    }
+
+    /// Counts from 0.
+    fn line(&self, offset: usize) -> usize {
+        self.line_starts.partition_point(|&start| start <= offset) - 1
     }
 
     pub(crate) fn single(mut self, span: Option<Span>, message: &str) -> LoadError {
@@ -71,7 +79,7 @@ impl<'a> Diagnostics<'a> {
     fn report(mut self) -> LoadError {
         self.errors.sort_by(|a, b| (a.0.start, &a.1).cmp(&(b.0.start, &b.1)));
         self.errors.dedup();
-        let WorldText { origin, text } = self.source;
+        let WorldText { origin, text, .. } = self.source;
         let mut report = match self.errors.len() {
             1 => format!("the world `{origin}` has an error"),
             count @ ..=SHOWN => format!("the world `{origin}` has {count} errors"),
@@ -81,9 +89,18 @@ impl<'a> Diagnostics<'a> {
             // A table's span runs over all its lines, and the first is enough.
             let start = text.floor_char_boundary(span.start);
             let line_end = text[start..].find('\n').map_or(text.len(), |at| start + at);
-            let mark = AnnotationKind::Primary
-                .span(start..text.ceil_char_boundary(span.end).min(line_end));
-            let snippet = Snippet::source(text).path(origin).annotation(mark);
+            let (line, end) = (self.line(start), text.ceil_char_boundary(span.end).min(line_end));
+            let line_start = self.line_starts[line];
+            let mark = AnnotationKind::Primary.span(start - line_start..end - line_start);
+            let snippet = Snippet::source(&text[line_start..line_end]).annotation(mark);
+            let (snippet, message) = match self.source.source_of(line) {
+                LineSource::File(number) => {
+                    (snippet.path(origin).line_start(*number), message.clone())
+                }
+                LineSource::Setting(key) => {
+                    (snippet, format!("after a flag set `{key}`: {message}"))
+                }
+            };
             let group = Level::ERROR.no_name().primary_title(message).element(snippet);
             report += &format!("\n\n{}", Renderer::plain().render(&[group]));
         }

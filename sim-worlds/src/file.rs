@@ -25,7 +25,7 @@ pub(crate) struct WorldFile {
     pub(crate) name: Text,
     pub(crate) ticks: Count,
     #[serde(default)]
-    pub(crate) setting: String,
+    pub(crate) setting: Option<Text>,
     pub(crate) sample_every: Option<Count>,
     #[serde(default)]
     pub(crate) mind: Mind,

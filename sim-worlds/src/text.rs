@@ -3,8 +3,10 @@
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
+use std::sync::Arc;
 
 use encoding_rs::{Encoding, WINDOWS_1252};
+use similar::{Algorithm, DiffTag, capture_diff_slices};
 use toml_edit::{DocumentMut, Item, Key, Table, Value};
 
 use crate::LoadError;
@@ -21,17 +23,47 @@ const MAX_BYTES: u64 = 4 << 20;
 #[derive(Clone, Debug)]
 pub struct WorldText {
     /// What messages call it.
-    pub origin: String,
-    pub text: String,
+    pub(crate) origin: String,
+    pub(crate) text: String,
+    /// Where each line came from. Settings add lines, and messages must point at the file's own.
+    lines: Vec<LineSource>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum LineSource {
+    /// With its number there, from 1.
+    File(usize),
+    /// With the key that was set.
+    Setting(Arc<str>),
 }
 
 impl WorldText {
+    /// `origin` is what messages call it.
+    pub fn new(origin: &str, text: &str) -> Self {
+        let lines = (1..=text.split('\n').count()).map(LineSource::File).collect();
+        Self { origin: origin.into(), text: text.into(), lines }
+    }
+
+    pub fn origin(&self) -> &str {
+        &self.origin
+    }
+
+    /// With every setting written in.
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// `line` counts from 0.
+    pub(crate) fn source_of(&self, line: usize) -> &LineSource {
+        &self.lines[line]
+    }
+
     /// `world` is a path or a built-in name. A file wins over a name.
     pub fn read(world: &str) -> Result<Self, LoadError> {
         let path = Path::new(world);
         if let Some((_, text)) = BUILT_IN.iter().find(|(name, _)| *name == world && !path.is_file())
         {
-            return Ok(Self { origin: world.into(), text: (*text).into() });
+            return Ok(Self::new(world, text));
         }
         let refuse =
             |problem: String| LoadError(format!("cannot read the world `{world}`: {problem}"));
@@ -48,7 +80,7 @@ impl WorldText {
         if bytes.len() as u64 > MAX_BYTES {
             return Err(refuse(format!("it is over the limit of {} MiB", MAX_BYTES >> 20)));
         }
-        Ok(Self { origin: world.into(), text: decode(&bytes).map_err(refuse)? })
+        Ok(Self::new(world, &decode(&bytes).map_err(refuse)?))
     }
 
     /// Sets a dotted key, keeping the rest of the text and its comments. A value that is not TOML
@@ -79,8 +111,19 @@ impl WorldText {
         }
         // Assigning in place keeps the comment above the key.
         *table.entry(last).or_insert(Item::None) = Item::Value(value);
-        self.text = document.to_string();
+        self.rewrite(document.to_string(), key);
         Ok(())
+    }
+
+    fn rewrite(&mut self, text: String, key: &str) {
+        let [old, new] = [&self.text, &text].map(|text| text.split('\n').collect::<Vec<_>>());
+        let mut lines = vec![LineSource::Setting(key.into()); new.len()];
+        for step in capture_diff_slices(Algorithm::Myers, &old, &new) {
+            if let (DiffTag::Equal, from, to) = step.as_tag_tuple() {
+                lines[to].clone_from_slice(&self.lines[from]);
+            }
+        }
+        (self.text, self.lines) = (text, lines);
     }
 }
 
@@ -125,7 +168,7 @@ mod tests {
 
     #[test]
     fn setting_a_key_keeps_the_comments() {
-        let mut world = WorldText { origin: String::new(), text: "# Days.\nticks = 1\n".into() };
+        let mut world = WorldText::new("", "# Days.\nticks = 1\n");
         world.set("ticks", "5").unwrap();
         world.set("mind.model", "a/b").unwrap();
         assert_eq!(world.text, "# Days.\nticks = 5\n\n[mind]\nmodel = \"a/b\"\n");

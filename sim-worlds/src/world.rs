@@ -15,7 +15,7 @@ use crate::blocks::network::{self, Network, Upkeep};
 use crate::blocks::population::Population;
 use crate::blocks::stats::{self, Drift, PerStat};
 use crate::blocks::{cues, expect, memory};
-use crate::compile::Compiler;
+use crate::compile::{Compiler, MAX_NAME};
 use crate::diagnostics::Diagnostics;
 use crate::expr::Names;
 use crate::file::{self, WorldFile};
@@ -66,7 +66,6 @@ impl World {
             diagnostics: Diagnostics::new(source),
             names: Names::new(&tie_kinds, &moves),
             catalog: Catalog {
-                setting: file.setting.trim().into(),
                 events: Catalog::ENGINE_EVENTS.map(String::from).into(),
                 tie_kinds,
                 ..Catalog::default()
@@ -87,7 +86,14 @@ impl World {
         let mechanisms = mechanisms(c, &file, network.clone()).into();
         let expectations = expect::compile(c, &file.expect);
 
-        c.check_name(&file.name);
+        c.catalog.setting =
+            file.setting.as_ref().map(|text| c.plain_text(text)).unwrap_or_default();
+        let fits = (1..=MAX_NAME).contains(&file.name.get_ref().trim().chars().count());
+        c.diagnostics.require(
+            fits,
+            file.name.span(),
+            format!("this must have from 1 to {MAX_NAME} characters"),
+        );
         let ticks = c.count(&file.ticks, 0..=MAX_TICKS);
         let sample_every = c.count_or(&file.sample_every, 1, 1..=MAX_TICKS);
         let mind = mind_settings(c, &file.mind, population.size);

@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
-use sim_core::{Answer, Mind, MindError, Question, Round, Source, Stream, TickError, TickLog};
+use sim_core::{
+    Answer, Expectation, Mind, MindError, Question, Round, Source, Stream, TickError, TickLog,
+};
 use sim_worlds::{LoadError, World, WorldText};
 
 const HEAD: &str = r#"format = 1
@@ -39,7 +41,7 @@ impl Mind for First {
 }
 
 fn load(text: &str) -> Result<World, LoadError> {
-    World::load(&WorldText { origin: "test.toml".into(), text: text.into() })
+    World::load(&WorldText::new("test.toml", text))
 }
 
 fn run(world: &World, agents: usize, ticks: usize) -> Result<Vec<TickLog>, TickError> {
@@ -178,6 +180,15 @@ fn the_towns_people_are_distinct_and_have_human_traits() {
 }
 
 #[test]
+fn the_town_has_enough_expectations_and_a_third_are_social() {
+    let town = town();
+    let is_social = |claim: &&Expectation| town.catalog.question(claim.question).name != "activity";
+    let (all, social) =
+        (town.expectations.len(), town.expectations.iter().filter(is_social).count());
+    assert!(all >= 24 && social * 3 >= all, "{social} of {all}");
+}
+
+#[test]
 fn one_agents_life_does_not_shift_anothers_dice() {
     let world =
         load(&format!("{HEAD}[events.luck]\nwhen = \"chance(0.5)\"\namount = \"uniform(0, 1)\""))
@@ -246,6 +257,8 @@ fn mistakes_are_pointed_at() {
         choice("options.b.text = \"b\"\n[expect]\nc = [\"tired raises a\", \"tired means a\"]"),
         "[population.attributes.height]\nmean = 3".into(),
         "[metrics.m\n".into(),
+        "[events.tie_formed]\nwhen = \"chance(50)\"\n[stats.Energy]\nstart = 1".into(),
+        choice("options.missed.text = \"work as a {job}\""),
     ];
     let reports =
         mistakes.map(|more: String| load(&format!("{HEAD}{more}")).err().expect(&more).to_string());
@@ -275,7 +288,7 @@ fn input_past_the_limits_is_refused() {
 
 #[test]
 fn a_mangled_world_is_refused_or_runs_but_never_panics() {
-    let text = WorldText::read("town").unwrap().text;
+    let text = WorldText::read("town").unwrap().text().to_owned();
     let breaks = |c: char| !c.is_alphanumeric() && c != '_' && c != '.';
     let pieces: Vec<&str> = text.split_inclusive(breaks).collect();
     let odd = [

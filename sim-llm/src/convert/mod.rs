@@ -10,7 +10,8 @@ use std::str::FromStr;
 
 /// The files without which a checkpoint cannot be converted, besides its weights.
 pub(crate) const REQUIRED: [&str; 2] = ["config.json", "tokenizer.json"];
-const OPTIONAL: [&str; 2] = ["tokenizer_config.json", "chat_template.jinja"];
+pub(crate) const TOKENIZER_CONFIG: &str = "tokenizer_config.json";
+const OPTIONAL: [&str; 2] = [TOKENIZER_CONFIG, "chat_template.jinja"];
 
 pub(crate) fn is_weights(name: &str) -> bool {
     name.starts_with("model") && name.ends_with(".safetensors")

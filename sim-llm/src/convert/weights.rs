@@ -52,7 +52,7 @@ impl Weights {
             let file = SafeTensors::deserialize(map).map_err(|error| {
                 Error::damaged(
                     path,
-                    format!("it is cut short, or not a safetensors file ({error})"),
+                    format!("it is cut short, or not a safetensors file ({error}); delete it and fetch it again"),
                 )
             })?;
             for (name, view) in file.tensors() {

@@ -38,7 +38,10 @@ impl Tokenizer {
                 ChatFormat::from_template(&template, &text(vocab.bos()), &text(vocab.eos()))
                     .map_err(|problem| format!("its chat template fails: {problem}"))?
             }
-            Err(_) => ChatFormat::plain(),
+            Err(_) => {
+                tracing::warn!("the model has no chat template, so its prompts are plain text");
+                ChatFormat::plain()
+            }
         };
         let (mut markup, mut tags, mut unspeakable) = (Vec::new(), Vec::new(), Vec::new());
         for token in vocab.tokens() {

@@ -12,7 +12,7 @@ use toml::Spanned;
 use super::conversation::Conversation;
 use super::question::{Asker, Role};
 use super::{Moment, gather};
-use crate::compile::Compiler;
+use crate::compile::{Compiler, MISSED};
 use crate::file;
 
 pub(crate) struct Encounter {
@@ -46,7 +46,7 @@ impl Encounter {
             "`known` and `strangers` cannot both be 0",
         );
         let talk = talk.map(|(asker, file)| Conversation::compile(compiler, asker, file));
-        Self { seek, known, strangers, missed: compiler.event_kind("missed"), accept, talk }
+        Self { seek, known, strangers, missed: compiler.event_kind(MISSED), accept, talk }
     }
 
     /// Some of the agent's ties, the stronger more often, and some people that it has no tie to.

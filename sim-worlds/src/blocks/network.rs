@@ -44,11 +44,11 @@ impl Network {
         let file = file.as_ref()?;
         let max_ties = compiler.count(&file.max_ties, 1..=1000);
         compiler.catalog.max_ties = max_ties as usize;
-        let degree = compiler.count(&file.degree, 0..=max_ties) as usize;
+        let degree = *file.degree.get_ref() as usize;
         compiler.diagnostics.require(
-            degree.is_multiple_of(2),
+            degree.is_multiple_of(2) && degree <= max_ties as usize,
             file.degree.span(),
-            "this must be even",
+            "this must be even, and at most `max_ties`",
         );
 
         let pair = Context::STATE | Context::OTHER;

@@ -81,7 +81,7 @@ impl Asker {
         );
         let (mut kinds, mut options) = (Vec::<OptionKind>::new(), Vec::new());
         for &(name, option) in &entries {
-            let text = option.text.get_ref().trim().to_owned();
+            let text = compiler.plain_text(&option.text);
             let is_distinct = !text.is_empty() && kinds.iter().all(|other| other.text != text);
             compiler.diagnostics.require(
                 is_distinct,
@@ -186,9 +186,10 @@ impl Asker {
     pub(super) fn checked(&self, question: Question, scope: &Scope<'_>) -> Result<Question, Fault> {
         match question.weights.as_slice() {
             [] => Err(scope.fault(&self.place, "no option is open")),
-            weights if weights.iter().all(|&weight| weight == 0.0) => {
-                Err(scope.fault(&self.place, "every weight is zero"))
-            }
+            weights if weights.iter().all(|&weight| weight == 0.0) => Err(scope.fault(
+                &self.place,
+                "every weight is zero (add a little to one, as in `0.01 + friend`)",
+            )),
             _ => Ok(question),
         }
     }

@@ -112,13 +112,13 @@ impl Names {
 
     /// Why a world cannot define `name`, if it cannot.
     pub(crate) fn objection(&self, name: &str) -> Option<String> {
-        if RESERVED.contains(&name) {
-            Some(format!("`{name}` is a reserved word"))
-        } else if self.meanings.contains_key(name) {
-            Some(format!("`{name}` already names an attribute, stat, choice or cue"))
-        } else {
-            None
+        // As columns, names that differ only in case are the same to SQL.
+        let is_same = |other: &&str| other.eq_ignore_ascii_case(name);
+        if let Some(word) = RESERVED.into_iter().find(is_same) {
+            return Some(format!("`{word}` is a reserved word"));
         }
+        let taken = self.meanings.keys().map(String::as_str).find(is_same)?;
+        Some(format!("`{taken}` already names an attribute, stat, choice or cue"))
     }
 
     pub(crate) fn add_attribute(&mut self, name: &str, id: AttributeId, values: Option<&[String]>) {

@@ -296,7 +296,11 @@ impl<'a> Parser<'a> {
                 &Type::Number
             })
         });
-        let node = Node::Call(function, nodes.collect::<Parsed<_>>()?);
+        let nodes: Box<[Node]> = nodes.collect::<Parsed<_>>()?;
+        if function == Function::Chance && matches!(nodes[0], Node::Constant(p) if p > 1.0) {
+            return SyntaxError::at(span, "a chance is from 0 to 1, so 5% is 0.05");
+        }
+        let node = Node::Call(function, nodes);
         Ok(Term::new(node, if is_truth { Type::Truth } else { Type::Number }, span))
     }
 }

@@ -34,7 +34,7 @@ pub(crate) enum Command {
         #[command(flatten)]
         world: WorldArgs,
 
-        /// In how many agents' prompts to test each expectation
+        /// In how many agents' prompts to test each expectation, from 8 to 100
         #[arg(long, value_name = "N", default_value_t = 8, value_parser = between(8, 100))]
         sample: usize,
     },
@@ -92,21 +92,23 @@ fn assignment(text: &str) -> Result<(String, String), &'static str> {
 }
 
 impl WorldArgs {
-    /// Flags are written into the world's text, so the copy in a run's folder is what really ran.
+    /// Flags that change the world are written into its text, so a run's copy is what really ran.
     pub(crate) fn job(&self) -> Result<Job, Error> {
         let mut source = WorldText::read(&self.world)?;
         for (key, value) in &self.set {
             source.set(key, value)?;
         }
-        let numbers =
-            [("population.size", self.agents), ("ticks", self.ticks), ("mind.budget", self.budget)];
+        let numbers = [("population.size", self.agents), ("mind.budget", self.budget)];
         for (key, value) in numbers {
             value.map_or(Ok(()), |value| source.set(key, &value.to_string()))?;
         }
         for (key, value) in [("mind.kind", &self.mind), ("mind.model", &self.model)] {
             value.as_ref().map_or(Ok(()), |value| source.set_text(key, value))?;
         }
-        let job = Job::new(source, self.seed, self.threads)?;
+        let mut job = Job::new(source, self.seed, self.threads)?;
+        if let Some(tick) = self.ticks {
+            job = job.until(tick as u32);
+        }
         if job.world().mind.kind == MindKind::Model && self.budget.is_some() {
             return Err(Error::Usage(
                 "the `model` mind has no budget; drop --budget, or use --mind hybrid".into(),

@@ -72,6 +72,7 @@ fn execute(cli: &Cli, console: &Arc<Console>) -> Result<(String, u8), Error> {
 }
 
 fn unused_folder(world: &str) -> PathBuf {
+    let world = world.replace(|c: char| !c.is_alphanumeric() && c != '_', "-");
     let mut folders = (1u32..).map(|number| PathBuf::from(format!("runs/{world}-{number}")));
     folders.find(|folder| !folder.exists()).unwrap_or_default()
 }
