@@ -20,6 +20,7 @@ BENCHMARKS = {
     "hybrid-lives": lives.under_hybrid,
     "gaming": lives.gaming,
     "recall": lives.recall,
+    "betrayal": lives.betrayal,
 }
 
 

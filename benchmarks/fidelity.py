@@ -15,11 +15,11 @@ import polars as pl
 from benchmarks import bench as tools
 from benchmarks.bench import POPULACE, ROOT, Bench, Figures
 
-SEEDS, AGENTS, TICKS = (1, 2, 3), 30, 18
+SEEDS, AGENTS, TICKS = (1, 2, 3), 40, 18
 BUDGETS, TEACHING_SEED = (6000, 11000, 22000, 44000, 88000, 176000), 9
 THREADS = 2
 SHOCKS = {
-    "crash": (10, '["money = 0"]'),
+    "crash": (10, """["spend('elsewhere', money)"]"""),
     "epidemic": (16, """["energy = 10", "remember('ill')"]"""),
 }
 # The ticks that count as after a shock, and the fewest decisions that make a group.

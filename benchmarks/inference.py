@@ -19,12 +19,15 @@ import polars as pl
 from benchmarks import bench as tools
 from benchmarks.bench import POPULACE, ROOT, Bench, Figures
 
-AGENTS, SETTLED = 400, 60
+# The tick after this many has no weekly or monthly question.
+AGENTS, SETTLED = 500, 66
 THREADS = 2
 # The prompts that the server is timed on, and the numbers of slots that it is tried with.
 SAMPLE, SLOTS = 64, (4, 16)
 # Only `activity` is asked, and no panel is scored.
-ROUND = ["encounters.visit.seek.when=false", "mind.calibrate=false"]
+ROUND = ["mind.calibrate=false", "encounters.visit.seek.when=false"] + [
+    f"gatherings.{name}.when=false" for name in ("break_time", "out_and_about")
+]
 FORMS = {
     "full": [],
     "cues": ["choices.activity.recall=0", "choices.activity.persona=You live here.", "expect={}"],
@@ -49,7 +52,9 @@ def gguf(run: Path) -> Path:
 
 def one_round(bench: Bench, settings: list[str]) -> tools.Measured:
     """The model answers one tick of a town that has lived long enough to have memories."""
-    town = bench.run(f"town --mind rules --agents {AGENTS} --ticks {SETTLED}").out
+    # With no delay, no meeting is left over for that tick.
+    lived = f"--agents {AGENTS} --ticks {SETTLED} --set encounters.visit.delay=0"
+    town = bench.run(f"town --mind rules {lived}").out
     flags = f"--ticks {SETTLED + 1} --mind model --allow-changes --threads {THREADS} --json".split()
     return tools.measure([POPULACE, "resume", town, *flags, *(f"--set={s}" for s in settings)])
 
@@ -124,14 +129,15 @@ def measure(bench: Bench) -> Figures:
     for form, settings in FORMS.items():
         run = one_round(bench, ROUND + settings)
         model, calls = gguf(run.out), pl.read_parquet(run.out / "calls").to_dicts()
-        assert len(calls) == AGENTS
+        assert {call["question"] for call in calls} == {"activity"}
         random.Random(1).shuffle(calls)
         usual = [usual_way(model, slots, calls) for slots in SLOTS]
-        speed = AGENTS / run.result["seconds"]
+        speed = len(calls) / run.result["seconds"]
         figures[form] = {
+            "decisions": len(calls),
             "decisions_a_second": speed,
             "distinct_prompts": len({call["prompt"] for call in calls}),
-            "tokens_a_decision": run.result["model_tokens"] / AGENTS,
+            "tokens_a_decision": run.result["model_tokens"] / len(calls),
             "tokens_a_second": run.result["model_tokens"] / run.result["seconds"],
             "llama_server": usual,
             "times_faster": speed / max(its["decisions_a_second"] for its in usual),

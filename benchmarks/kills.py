@@ -107,7 +107,7 @@ def victims(folder: Path) -> list[Victim]:
         Victim(folder / "hybrid", f"{pond} --budget 12000 --set mind.focal=[1]", 1, "--ticks 31"),
         Victim(folder / "legs", f"{pond} --budget 9000", 1, f"--ticks 29 {change}"),
         Victim(
-            folder / "lives", "lives --mind rules --agents 80 --ticks 370 --checkpoint-every 90", 1
+            folder / "lives", "town --mind rules --agents 80 --ticks 370 --checkpoint-every 90", 1
         ),
         Victim(folder / "model", f"{pond} --mind model --agents 4", 1),
     ]

@@ -1,4 +1,4 @@
-"""Fifty years of `lives`, and scripted people who try to game its life reward."""
+"""Fifty years of the town, and scripted people who try to game its life reward."""
 
 import shutil
 import tomllib
@@ -59,19 +59,25 @@ QUERIES = {
     "children_for_each_adult": f"{BY_AGE} SELECT sum(birth) FROM rates",
     "marriages_per_thousand": f"SELECT 1000 * {count('marriage')} / {PERSON_YEARS}",
     "divorces_per_thousand": f"SELECT 1000 * {count('divorce')} / {PERSON_YEARS}",
+    **{
+        name: f"""SELECT avg((choice = 'accept')::int) FROM decisions
+        WHERE question = 'accept' AND {holds} list_contains(cues, 'cheated')"""
+        for name, holds in (("accepted_from_a_cheat", ""), ("accepted_from_others", "NOT"))
+    },
     "household_size": f"""SELECT count(*) / count(DISTINCT (tick, household))
         FROM states WHERE tick % {YEAR} = 0""",
 }
 
 
 def study(bench: Bench, arguments: str) -> Figures:
-    run = bench.run(f"lives --ticks {YEARS * YEAR} {arguments}")
+    run = bench.run(f"town --ticks {YEARS * YEAR} {arguments}")
     db = laws.connect(run.out)
     figures = {
         "seconds": run.seconds,
         "broken_laws": laws.broken(run.out),
         **{name: db.sql(query).fetchall()[0][0] for name, query in QUERIES.items()},
         "largest_gap_in_reward": rewards.largest_gap(run.out, YEARS, is_agentopia=False),
+        "questions": [it for it in run.result["questions"] if it["audits"]],
         "warnings": run.result["warnings"],
     }
     shutil.rmtree(run.out)
@@ -112,8 +118,8 @@ GAMES = [
 
 
 def scripted_world() -> list[str]:
-    """The settings that add the scripted people to `lives`."""
-    world = tomllib.loads((ROOT / "worlds/lives.toml").read_text())
+    """The settings that add the scripted people to the town."""
+    world = tomllib.loads((ROOT / "worlds/town.toml").read_text())
     settings = list(GAMES)
     for role, options in SCRIPTS.items():
         for key in options:
@@ -133,7 +139,7 @@ def gaming(bench: Bench, years: int = 3, seeds: tuple[int, ...] = SEEDS) -> Figu
         tables = []
         for seed in seeds:
             settings = [f"--set={it}" for it in [*scripted_world(), f"life_reward.preset={preset}"]]
-            flags = f"lives --mind rules --ticks {years * YEAR} --seed {seed} --json".split()
+            flags = f"town --mind rules --ticks {years * YEAR} --seed {seed} --json".split()
             run = time([POPULACE, "run", *flags, *settings, "--out", bench.new_path()])
             roles = pl.read_parquet(run.out / "agents").select("agent", "role")
             lives = pl.read_parquet(run.out / "rewards").filter(name="life")
@@ -154,3 +160,52 @@ def gaming(bench: Bench, years: int = 3, seeds: tuple[int, ...] = SEEDS) -> Figu
 
 def recall(_: Bench) -> Figures:
     return time([POPULACE.parent / "examples/recall"]).result
+
+
+PAIRS = 24
+CAST = ", ".join(
+    f'"{name} {pair}" = {{ age = 30, pair = {pair + 1}, wronged = {wronged} }}'
+    for pair in range(PAIRS)
+    for wronged, name in enumerate(("Omar", "Maya"))
+)
+# Pairs meet in the first tick. They are kept apart for a year, in which they see everyone else.
+# Then one invites the other, and nobody has anything else to decide.
+APART = [
+    f"population.size={2 * PAIRS + 12}",
+    *(f"population.attributes.{name}={{min=0, max=0}}" for name in ("pair", "wronged")),
+    f"population.cast={{{CAST}}}",
+    f"choices.activity.when=age >= 18 and tick <= {YEAR}",
+    f"encounters.visit.seek.when=age >= 18 and (tick <= {YEAR} or pair > 0 and wronged == 0)",
+    f"encounters.visit.seek.among=(tick > {YEAR}) == (pair > 0 and pair == other.pair)",
+    "encounters.visit.seek.pool=64",
+    "encounters.visit.delay=0",
+    "life.founders.partners_when=false",
+    "encounters.courtship.seek.when=false",
+    *(f"gatherings.{it}.when=false" for it in ("break_time", "out_and_about", "town_fair")),
+]
+
+
+def betrayal(bench: Bench) -> Figures:
+    """The model's answer to the invitation, with and without an unpaid loan a year before."""
+    figures = {}
+    for name, effects in (("betrayed", "\"remember('cheated') if wronged > 0\""), ("not", "")):
+        first = (
+            f'gatherings.first={{when="tick == 1 and pair > 0", place="pair", effects=[{effects}]}}'
+        )
+        flags = ["--mind=rules", f"--ticks={YEAR}", *(f"--set={it}" for it in [*APART, first])]
+        run = time([POPULACE, "run", "town", *flags, "--json", "--out", bench.new_path()]).out
+        flags = (
+            f"--ticks {YEAR + 1} --mind model --set mind.speech=0 --allow-changes --json".split()
+        )
+        time([POPULACE, "resume", run, *flags])
+        answers = pl.read_parquet(run / "decisions").filter(question="accept", source="model")
+        memories = pl.read_parquet(run / "memories").join(answers, on="agent", how="semi")
+        accepts = pl.col("probs").list.first()
+        figures[name] = answers.select(
+            invitations=pl.len(),
+            memories_formed_by_each=len(memories) / pl.len(),
+            recalled=pl.col("memories").list.contains("cheated").sum(),
+            accepts=accepts.mean(),
+            interval=1.96 * accepts.std() / pl.len().sqrt(),
+        ).row(0, named=True)
+    return figures

@@ -1,4 +1,4 @@
-//! Asks the people of `lives` about their own past, and counts how often the memory that answers the
+//! Asks the people of the town about their own past, and counts how often the memory that answers the
 //! question is among the three that come to mind. The questions' wordings are model-written.
 
 use std::collections::BTreeMap;
@@ -32,7 +32,7 @@ const QUESTIONS: [[&str; 3]; 12] = [
 ];
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let world = World::load(&WorldText::read("lives")?)?;
+    let world = World::load(&WorldText::read("town")?)?;
     let (mut engine, catalog) = (world.start(1)?, &world.catalog);
     // The latest of each kind answers a question, and so does a lasting memory that cites it.
     let mut answers = BTreeMap::<(AgentId, MemoryKindId), Vec<u32>>::new();

@@ -1,4 +1,4 @@
-"""The life reward of a run of `lives`, computed again from its tables with NetworkX and Polars."""
+"""The life reward of a run of the town, computed again from its tables with NetworkX and Polars."""
 
 from pathlib import Path
 

@@ -22,8 +22,9 @@ fn the_seed_decides_every_world_and_the_threads_do_not() {
 fn tiny_towns_run() {
     let scratch = Scratch::new();
     for agents in [1, 2, 3, 9] {
-        let summary = scratch.json(&format!("run town --mind rules --agents {agents} --ticks 40"));
-        assert_eq!(summary["questions"][0]["decisions"], agents * 40);
+        let flags = format!("--agents {agents} --ticks 40 --set population.attributes.age.min=18");
+        let summary = scratch.json(&format!("run town --mind rules {flags}"));
+        assert_eq!(summary["questions"][1]["decisions"], agents * 40);
     }
 }
 
@@ -37,7 +38,9 @@ fn the_world_saved_with_a_run_repeats_it() {
         scratch.json("run a/world.toml --seed 7 --ticks 9 --out b")["digest"],
         first["digest"]
     );
-    assert_eq!(scratch.json("check a/world.toml")["ties"], 200);
+    let ties = scratch.table("a", "ties").into_iter().filter(|tie| tie["tick"] == 0).count();
+    assert!((200..300).contains(&ties), "four each, and some with kin");
+    assert_eq!(scratch.json("check a/world.toml --seed 7")["ties"], ties);
     assert_eq!(scratch.manifest("b")["status"], "complete");
 }
 

@@ -15,6 +15,8 @@ pub(crate) struct FakeModel {
     bias: f32,
     /// The most that a score differs by chance, from one prompt to another.
     noise: f32,
+    /// It always says the same.
+    parrots: bool,
     evaluated: usize,
 }
 
@@ -30,6 +32,10 @@ impl FakeModel {
 
     pub(crate) fn noisy() -> Self {
         Self { noise: 2.0, ..Self::default() }
+    }
+
+    pub(crate) fn parroting() -> Self {
+        Self { parrots: true, ..Self::default() }
     }
 
     fn tokens(&self, prompt: &Prompt) -> usize {
@@ -88,7 +94,7 @@ impl LanguageModel for FakeModel {
         self.evaluate(self.generate_cost(requests)?)?;
         let line = |request: &GenerateRequest| {
             let mut hasher = DefaultHasher::new();
-            request.seed.hash(&mut hasher);
+            (!self.parrots).then_some(request.seed).hash(&mut hasher);
             let tokens = self.tokens(&request.prompt) + request.max_tokens;
             Generated { text: format!("Line{:x}.", hasher.finish()), finished: true, tokens }
         };

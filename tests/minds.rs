@@ -1,7 +1,7 @@
 //! The `model` and `hybrid` minds, on a model whose answers are known.
 
 use serde_json::Value;
-use sim_cli::{Error, Job, Summary};
+use sim_cli::{Error, Job, Resume, Summary};
 use sim_core::Source;
 use sim_llm::Quiet;
 use sim_worlds::WorldText;
@@ -145,6 +145,55 @@ fn an_untaught_question_goes_to_the_rules_with_a_warning() {
             .iter()
             .any(|warning| warning.contains("rules answered") && warning.contains("`talk`"))
     );
+}
+
+#[test]
+fn a_rare_question_saves_up_for_its_panel_and_starves_no_common_one() {
+    let feast = r#"choices.feast={every=10,when="chance(0.3)",ask="Eat?",lead="I",options={eat.text="eat",fast.text="fast"}}"#;
+    let (scratch, summary) = run(&format!("ticks=100 mind.budget=400 mind.speech=0 {feast}"));
+    for question in &summary.questions {
+        let by_rules = question.sources.contains_key(&Source::Rules);
+        assert_eq!(by_rules, question.name == "feast", "{question:?}");
+    }
+
+    let warnings = summary.warnings.join("\n");
+    assert!(warnings.contains("`feast` decisions, while the student was untaught"), "{warnings}");
+    let mut resume = Resume::open(&scratch.path("r")).unwrap();
+    resume.ticks = Some(1000);
+    resume.run_with(Some(Box::new(FakeModel::default())), &Quiet).unwrap();
+    let feasts = rows(&scratch, "decisions", "question", "feast");
+    assert_eq!(feasts[feasts.len() - 1]["source"], "student");
+}
+
+#[test]
+fn the_summary_warns_of_a_badly_tuned_world_and_not_of_a_healthy_one() {
+    let warnings = |settings: &str, model| {
+        try_run(pond(&format!("mind.kind=model {settings}")), model).1.unwrap().warnings
+    };
+    let healthy = "stats.energy.drift=0.5*(50-energy)";
+    assert_eq!(warnings(healthy, FakeModel::default()), [""; 0]);
+    assert_eq!(
+        warnings("stats.energy.drift=100", FakeModel::default()),
+        ["`energy` is stuck near its maximum in 100% of the samples"]
+    );
+    assert_eq!(
+        warnings(
+            &format!("{healthy} choices.activity.options.rest.base=0.000001"),
+            FakeModel::default()
+        ),
+        ["nobody picked `rest` in `activity`, in 600 chances"]
+    );
+    let [warning] = warnings(healthy, FakeModel::parroting()).try_into().unwrap();
+    assert!(warning.starts_with("speech is repetitive"), "{warning}");
+}
+
+#[test]
+fn the_summary_quotes_the_latest_talk_beside_the_latest_diaries() {
+    let diary = "choices.activity.scene=Write. choices.activity.options.swim.direction=glad \
+        choices.activity.options.rest.direction=weary encounters.visit.seek.when=tick<3";
+    let (_, summary) = run(&format!("mind.kind=model ticks=4 {diary}"));
+    let quoted: Vec<_> = summary.dialogues.iter().map(|it| (it.tick, it.turns.len())).collect();
+    assert_eq!(quoted, [(2, 2), (2, 2), (4, 1), (4, 1)]);
 }
 
 #[test]

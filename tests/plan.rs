@@ -21,13 +21,18 @@ fn questions_tokens_and_disk_are_close_to_a_runs() {
     for (mind, agents, ticks, size) in cases {
         let mut town = WorldText::read("town").unwrap();
         town.set("mind.kind", mind).unwrap();
+        // Children are asked nothing, and a trial this small has their share only roughly.
+        town.set("population.attributes.age.min", "18").unwrap();
         town.set("population.size", &agents.to_string()).unwrap();
         let (scratch, job) = (Scratch::new(), Job::new(town, 1, Some(2)).unwrap().until(ticks));
         let plan = job.plan_with(Some(Box::new(FakeModel::noisy())), Some(size), &Quiet).unwrap();
         let run =
             job.run_with(&scratch.path("r"), Some(Box::new(FakeModel::noisy())), &Quiet).unwrap();
         let pairs = [
-            (plan.questions["move"], run.questions[3].decisions),
+            (
+                plan.questions["move"],
+                run.questions.iter().find(|it| it.name == "move").unwrap().decisions,
+            ),
             (plan.tokens, run.model_tokens),
             (plan.disk_bytes, bytes_in(&scratch.path("r"))),
         ];
@@ -41,8 +46,9 @@ fn questions_tokens_and_disk_are_close_to_a_runs() {
 fn the_smallest_runs_have_a_plan_and_nothing_is_left_behind() {
     let scratch = Scratch::new();
     for (agents, ticks) in [(1, 0), (1, 1), (600, 0), (600, 1), (2, 2), (1, 700)] {
-        let mut command = scratch
-            .command(&format!("plan town --mind rules --agents {agents} --ticks {ticks} --json"));
+        let mut command = scratch.command(&format!(
+            "plan pond.toml --mind rules --agents {agents} --ticks {ticks} --json"
+        ));
         let output = command.env("TMPDIR", scratch.path(".")).output().unwrap();
         let plan: serde_json::Value = serde_json::from_slice(&output.stdout).unwrap();
         assert_eq!(plan["questions"]["activity"], agents * ticks);

@@ -33,7 +33,9 @@ fn the_town_runs_the_same_on_one_thread_and_two() {
     let summary = run("--threads 2");
     assert!((3000..=4500).contains(&summary["model_tokens"].as_u64().unwrap()));
     assert!(summary["voiced_turns"].as_u64() > Some(0));
-    for question in summary["questions"].as_array().unwrap() {
+    let questions = summary["questions"].as_array().unwrap();
+    for name in ["plan", "activity", "seek", "accept", "keep", "move"] {
+        let question = questions.iter().find(|question| question["name"] == name).unwrap();
         assert!(
             question["sources"]["student"].as_u64() > Some(0)
                 && question["sources"]["rules"].is_null(),

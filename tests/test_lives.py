@@ -14,7 +14,7 @@ YEARS = 3
 @pytest.fixture(scope="module")
 def runs(tmp_path_factory):
     bench = Bench(tmp_path_factory.mktemp("lives"))
-    flags = f"lives --mind rules --agents 250 --ticks {YEARS * 365} --set life_reward.preset="
+    flags = f"town --mind rules --agents 250 --ticks {YEARS * 365} --set life_reward.preset="
     return {preset: bench.run(flags + preset) for preset in ("default", "agentopia")}
 
 

@@ -21,8 +21,8 @@ TABLES = """agents decisions calls events transfers utterances
 RUNS = {
     "rules": "--mind rules --agents 300 --ticks 130",
     "unstarted": "--ticks 0",
-    "hybrid": "--agents 60 --ticks 9 --budget 9000 --set mind.panel=4 --set mind.focal=[3] "
-    "--set mind.speech=0.5 --model HuggingFaceTB/SmolLM2-135M-Instruct",
+    "hybrid": "--agents 60 --ticks 10 --budget 9000 --set mind.panel=4 --set mind.focal=[3] "
+    "--set life_reward.every=3 --set mind.speech=0.5 --model HuggingFaceTB/SmolLM2-135M-Instruct",
 }
 
 
@@ -50,7 +50,7 @@ def test_every_reader_sees_every_row(runs, name, table):
     ]
     assert [len(frame) for frame in frames] == [manifest(run)["tables"][table]["rows"]] * 3
     assert len({tuple(frame.columns) for frame in frames}) == 1
-    assert len(frames[0]) > 0 or name != "hybrid" or table == "transfers"
+    assert len(frames[0]) > 0 or name != "hybrid"
 
 
 # Each query finds the rows that break a law.
@@ -58,12 +58,13 @@ LAWS = {
     "every decision has its event": """
         FROM decisions d WHERE NOT EXISTS (FROM events e WHERE e.decision = d.decision
             AND e.tick = d.tick AND e.actor = d.agent AND e.target IS NOT DISTINCT FROM d.other
-            AND e.kind = if(d.question = 'seek', 'seek', d.choice))""",
+            AND e.kind = CASE d.question
+                WHEN 'seek' THEN 'seek' WHEN 'fancy' THEN 'court' ELSE d.choice END)""",
     "an event's decision exists": """
         FROM events e ANTI JOIN decisions d USING (decision, tick) WHERE decision IS NOT NULL""",
     "only what nobody chose lacks a decision": """
-        FROM events WHERE decision IS NULL
-            AND kind NOT IN ('illness', 'big_bill', 'praise', 'blunder', 'tie_ended')""",
+        FROM events WHERE decision IS NULL AND kind IN (SELECT unnest(options) FROM decisions
+            UNION SELECT unnest(['seek', 'court', 'missed']))""",
     "decisions are numbered once": "SELECT decision FROM decisions GROUP BY 1 HAVING count(*) > 1",
     "the propensity is the pick's": """
         FROM decisions WHERE propensity IS DISTINCT FROM probs[list_position(options, choice)]
@@ -74,7 +75,8 @@ LAWS = {
                 OR e.kind IN ('accept', 'decline') AND e.target = s.actor))""",
     "an utterance is a move that was chosen": """
         FROM utterances u WHERE NOT EXISTS (FROM decisions d WHERE d.decision = u.decision
-            AND d.choice = u.move AND d.agent = u.speaker AND d.other = u.listener)""",
+            AND d.choice = u.move AND d.agent = u.speaker
+            AND d.other IS NOT DISTINCT FROM u.listener)""",
     "words come from the model": """
         FROM utterances u LEFT JOIN calls c USING (call)
         WHERE u.text IS NOT NULL AND NOT coalesce(contains(c.text, u.text), false)""",
@@ -102,7 +104,7 @@ def test_law(runs, name, law):
 
 def test_states_and_ties_have_the_first_and_last_tick(runs):
     for table in ("states", "ties"):
-        assert sorted(set(pl.read_parquet(runs / "hybrid" / table)["tick"])) == [0, 7, 9]
+        assert sorted(set(pl.read_parquet(runs / "hybrid" / table)["tick"])) == [0, 3, 6, 7, 9, 10]
 
 
 def test_the_calls_add_up_to_the_tokens_spent(runs):
@@ -150,7 +152,7 @@ def from_tick_6(change):
 
 ALTERATIONS = {
     "events": (lambda rows: rows.with_columns(pl.col("amount") + 1), "column `amount`"),
-    "rewards": (lambda rows: rows[1:], "has 59 rows, and the replay 60"),
+    "rewards": (lambda rows: rows[1:], "rows, and the replay"),
     "metrics": (lambda rows: pl.concat([rows[:1], rows]), "has 6 rows, and the replay 5"),
     # So slight that the picks, and with them the tick's later prompts, stay as they were.
     "calls": (

@@ -60,6 +60,15 @@ impl Calibration {
         softmax(logits)
     }
 
+    /// The mean distance of a panel's answers from their mean, with every option open.
+    pub(crate) fn spread(&self, panel: &[Shares]) -> f32 {
+        let answer =
+            |scores: &Shares| softmax((0..scores.len()).map(|it| self.logit(scores, it)).collect());
+        let answers: Vec<Shares> = panel.iter().map(answer).collect();
+        let mean: Shares = offsets(&answers).into_iter().map(|mean| mean as f32).collect();
+        answers.iter().map(|it| total_variation(it, &mean)).sum::<f32>() / panel.len() as f32
+    }
+
     /// Of one option against all the others.
     pub(crate) fn log_odds(&self, scores: &[f32], option: usize) -> f32 {
         let others = (0..scores.len())

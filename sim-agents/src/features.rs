@@ -19,12 +19,17 @@ const MAX_FEATURES: usize = 3000;
 const MAX_WITH_PAIRS: usize = 1000;
 
 const INTERCEPT: f32 = 30.0;
-/// Divided by the root of the number of its like: each sentence of a long list counts for less.
-const SENTENCE: f32 = 2.0;
-const NUMBER: f32 = 1.0;
-const FIRST_CUE: f32 = 1.0;
-const LAST_CUE: f32 = 0.5;
-const LATEST_MEMORY: f32 = 1.0;
+/// These two are divided by the root of the number of their like: each sentence of a long list
+/// counts for less.
+const CUE: f32 = 3.0;
+const CATEGORY: f32 = 1.3;
+const NUMBER: f32 = 0.4;
+const FIRST_CUE: f32 = 0.3;
+const LAST_CUE: f32 = 0.75;
+/// A memory's, divided in the same way. The latest has a second feature, at half the value. One
+/// about the person concerned moves the model much more than one in the background.
+const MEMORY: f32 = 0.7;
+const MEMORY_OF_THE_OTHER: f32 = 2.0;
 
 const CUES: usize = 0;
 const ATTRIBUTES: usize = 1;
@@ -32,7 +37,7 @@ const MEMORIES: usize = 2;
 /// The families whose members act together, with a pair's value. The most useful come first.
 const PAIRS: [(usize, usize, f32); 4] = [
     (CUES, CUES, 0.4),
-    (ATTRIBUTES, ATTRIBUTES, 0.4),
+    (ATTRIBUTES, ATTRIBUTES, 0.25),
     (CUES, ATTRIBUTES, 0.2),
     (CUES, MEMORIES, 0.2),
 ];
@@ -141,8 +146,8 @@ impl Features {
             (memory.kind.index() + usize::from(is_aside) * catalog.memories.len(), 1.0)
         };
         let memories: Members = situation.memories.iter().map(memory).collect();
-        let cue = SENTENCE / (cues.len() as f32).sqrt();
-        let background = SENTENCE / (1.0 + memories.len() as f32).sqrt();
+        let cue = CUE / (cues.len() as f32).sqrt();
+        let background = 1.0 / (1.0 + memories.len() as f32).sqrt();
 
         let mut features = Sparse::new();
         features.push((0, INTERCEPT));
@@ -152,8 +157,14 @@ impl Features {
         add(&cues, self.singles[CUES], cue);
         add(&cues[..cues.len().min(1)], self.first_cue, FIRST_CUE);
         add(&cues[cues.len().saturating_sub(1)..], self.last_cue, LAST_CUE);
-        add(&memories, self.singles[MEMORIES], background);
-        add(&memories[memories.len().saturating_sub(1)..], self.latest_memory, LATEST_MEMORY);
+        for (at, memory) in situation.memories.iter().enumerate() {
+            let is_pointed = situation.other.is_some() && memory.about == situation.other;
+            let value = if is_pointed { MEMORY_OF_THE_OTHER } else { MEMORY };
+            add(&memories[at..=at], self.singles[MEMORIES], value * background);
+            if at + 1 == memories.len() {
+                add(&memories[at..], self.latest_memory, value / 2.0);
+            }
+        }
 
         let mut attributes = Members::new();
         let (me, other) = (people.persona(agent), situation.other.map(|id| people.persona(id)));
@@ -161,7 +172,7 @@ impl Features {
             let Some(person) = (if who == Who::Me { Some(me) } else { other }) else { continue };
             let value = person.attributes[id.index()];
             let (place, value, scale) = match catalog.attributes[id.index()].kind {
-                AttributeKind::Category(_) => (first + value as usize, 1.0, background),
+                AttributeKind::Category(_) => (first + value as usize, 1.0, CATEGORY * background),
                 AttributeKind::Number { centre, spread, .. } => {
                     (first, ((value - centre) / spread.max(1e-9)).clamp(-5.0, 5.0) as f32, NUMBER)
                 }

@@ -20,8 +20,8 @@ use crate::{Error, Settings, lessons};
 
 /// The most opening lessons for one kind. Past these, a budget is better spent on live questions.
 const MAX_LESSONS: usize = 160;
-/// The error that a student is taken to have until it is audited.
-const FIRST_ERROR: f32 = 0.2;
+/// The least error that a student is taken to have before it is audited.
+const LEAST_ERROR: f32 = 0.05;
 /// The weight of each audit in the student's recent error.
 const RECENCY: f32 = 0.05;
 
@@ -62,6 +62,7 @@ pub(crate) struct Knowledge {
     /// For each option, its summed probability over the questions where it was legal, and their
     /// number: the model's average answer, which the student must beat.
     average: Vec<(f64, f64)>,
+    /// It starts as how far the panel's answers are from their mean.
     pub(crate) recent_error: f32,
     /// The variance of the student's misses in recent audits, and the number of audits in it.
     doubt: (f32, f32),
@@ -111,6 +112,7 @@ impl Subject {
             ..self.untaught(kind)
         };
         knowledge.recalibrate(kind, room.settings.calibrate);
+        knowledge.recent_error = knowledge.calibration.spread(&results).max(LEAST_ERROR);
         let legal = (0..kind.options.len()).collect();
         for (&case, scores) in self.panel.iter().zip(results) {
             knowledge.student.learn(&self.case_features[case], &scores);
@@ -132,7 +134,7 @@ impl Subject {
             calibration: Calibration::off(kind),
             student: Student::new(self.features.count(), kind.options.len()),
             average: vec![(0.0, 0.0); kind.options.len()],
-            recent_error: FIRST_ERROR,
+            recent_error: LEAST_ERROR,
             doubt: (0.0, 0.0),
             prompt_cost: 0.0,
         }

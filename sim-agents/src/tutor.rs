@@ -9,7 +9,7 @@ use sim_core::{CallPurpose, Dice, Purpose, QuestionId, Stream};
 
 use crate::budget::{Budget, Claims, Purse, Purses};
 use crate::sitting::Sitting;
-use crate::subject::Classroom;
+use crate::subject::{Classroom, Knowledge};
 use crate::{Error, lessons};
 
 /// The tokens that a purse saves up, so that its batch has text to share.
@@ -50,9 +50,16 @@ struct Attendance {
     refused_at: usize,
 }
 
-/// The square root gives a rare question enough to learn from, and a common one the most.
+/// A kind's part of the audits. The square root gives a rare question some, and a common one the most.
 fn share(room: &Classroom, kind: usize) -> f64 {
     room.rehearsal.rate(kind.into()).sqrt()
+}
+
+/// A kind's part of the lessons. An error falls with the root of the lessons, so this split leaves
+/// the least of it over all decisions. A question that the model always answers alike gets little.
+fn need(room: &Classroom, kind: usize, known: &Knowledge) -> f64 {
+    let harm = room.rehearsal.rate(kind.into()) * f64::from(known.recent_error);
+    libm::cbrt(harm * harm * known.prompt_cost.max(1.0))
 }
 
 pub(crate) fn claims(room: &Classroom) -> Claims {
@@ -149,11 +156,14 @@ impl Tutor {
         self.score_panels(sitting, &rare, Purse::Grant, keep)?;
         let mut pupils = [common, rare].concat();
         pupils.retain(|&kind| sitting.knowledge[kind].is_some());
+        let known =
+            pupils.iter().filter_map(|&kind| Some((kind, sitting.knowledge[kind].as_ref()?)));
+        let needs: Vec<f64> = known.map(|(kind, known)| need(room, kind, known)).collect();
         // The rarest first, so that what one leaves goes to the commoner.
         for (rank, &kind) in pupils.iter().enumerate().rev() {
             let Some(knowledge) = &mut sitting.knowledge[kind] else { continue };
-            let total: f64 = pupils[..=rank].iter().map(|&kind| share(room, kind)).sum();
-            let limit = self.purses.balance(Purse::Grant) as f64 * (share(room, kind) / total);
+            let part = needs[rank] / needs[..=rank].iter().sum::<f64>();
+            let limit = self.purses.balance(Purse::Grant) as f64 * part;
             let (oracle, round) = (&mut *sitting.oracle, &mut sitting.round);
             let cost =
                 sitting.subjects[kind].drill(room, knowledge, oracle, round, limit as usize)?;
@@ -255,17 +265,15 @@ impl Tutor {
         let Some(known) = sitting.knowledge[index].as_ref().filter(|_| spare >= BATCH) else {
             return Vec::new();
         };
-        // Tokens go to the kinds in proportion to their share and their student's error.
-        let need = |kind: usize| match &sitting.knowledge[kind] {
+        let owed = |kind: usize| match &sitting.knowledge[kind] {
             Some(known) if self.kinds[kind].tick + 1 >= tick => {
-                share(sitting.room, kind) * f64::from(known.recent_error)
-                    / (self.kinds[kind].lesson_cost + BATCH) as f64
+                need(sitting.room, kind, known) / (self.kinds[kind].lesson_cost + BATCH) as f64
             }
             _ => 0.0,
         };
         // A tick's first round must not have every turn: later ones have other cues.
         let part = sitting.questions.len() as f64 / self.kinds[index].asked_before.max(1) as f64;
-        if (0..self.kinds.len()).any(|kind| need(kind) > need(index))
+        if (0..self.kinds.len()).any(|kind| owed(kind) > owed(index))
             || stream.random::<f64>() > part
         {
             return Vec::new();

@@ -11,8 +11,8 @@ use sim_worlds::World;
 
 use crate::health::Health;
 
-/// How many voiced conversations a summary quotes.
-const DIALOGUES: usize = 3;
+/// How many voiced texts a summary quotes: of conversations, and of diaries and stories.
+const DIALOGUES: usize = 2;
 
 /// With fewer audits than this, an error is too rough to warn about.
 const ENOUGH_AUDITS: u64 = 20;
@@ -168,7 +168,15 @@ impl Tally {
         }
         let dialogue = |(conversation, turns)| Dialogue { tick: log.tick, conversation, turns };
         self.dialogues.extend(voiced.into_iter().map(dialogue));
-        self.dialogues.drain(..self.dialogues.len().saturating_sub(DIALOGUES));
+        // A diary entry or a story has one turn. They cost less, and would crowd out the talk.
+        for is_alone in [true, false] {
+            let is_alike = |dialogue: &Dialogue| (dialogue.turns.len() == 1) == is_alone;
+            let mut later = self.dialogues.iter().filter(|it| is_alike(it)).count();
+            self.dialogues.retain(|dialogue| {
+                later -= usize::from(is_alike(dialogue));
+                !is_alike(dialogue) || later < DIALOGUES
+            });
+        }
     }
 
     pub(crate) fn summary(
@@ -216,7 +224,7 @@ impl Tally {
 
     /// Where a hybrid run fell short of the model.
     fn warnings(&self, world: &World, manifest: &Manifest) -> Vec<String> {
-        let mut warnings = Vec::new();
+        let (mut warnings, mut unaudited) = (Vec::new(), Vec::new());
         for QuestionSummary { name, decisions, sources, audits, student_error, average_error } in
             &self.questions
         {
@@ -237,14 +245,18 @@ impl Tally {
                 ));
             }
             if sources.contains_key(&Source::Student) && *audits == 0 {
-                warnings.push(format!(
-                    "`{name}` was never audited, so the student's error is unknown; raise --budget"
-                ));
+                unaudited.push(format!("`{name}`"));
             } else if *audits >= ENOUGH_AUDITS && student_error >= average_error {
                 warnings.push(format!(
                     "on `{name}` the student is no closer to the model than its average answer is"
                 ));
             }
+        }
+        if !unaudited.is_empty() {
+            let names = unaudited.join(", ");
+            warnings.push(format!(
+                "with no audit, the student's error is unknown on {names}; raise --budget"
+            ));
         }
         let wants_speech = world.mind.speech > 0.0
             && world.catalog.questions.iter().any(|kind| kind.voice.is_some());

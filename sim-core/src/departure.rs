@@ -12,6 +12,9 @@ impl Editor<'_> {
         for &agent in leavers {
             self.end_partnership(agent);
             self.leave_home(agent);
+            while let Some(&other) = self.network.others(agent).first() {
+                self.end_tie(agent, other, None, log);
+            }
             self.network.clear(agent);
             self.memories[agent.index()].held = Vec::new();
             self.picks[agent.index()].0.fill(None);

@@ -71,6 +71,7 @@ impl Network {
         self.others(a).iter().filter(|other| self.others(b).binary_search(other).is_ok()).count()
     }
 
+    /// Frees the room that its ties took.
     pub(crate) fn clear(&mut self, agent: AgentId) {
         self.0[agent.index()] = Held::default();
     }

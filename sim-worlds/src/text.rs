@@ -13,9 +13,8 @@ use crate::LoadError;
 use crate::diagnostics::Diagnostics;
 
 /// The worlds in the binary, by name.
-pub const BUILT_IN: [(&str, &str); 5] = [
+pub const BUILT_IN: [(&str, &str); 4] = [
     ("town", include_str!("../../worlds/town.toml")),
-    ("lives", include_str!("../../worlds/lives.toml")),
     ("campus", include_str!("../../worlds/campus.toml")),
     ("house", include_str!("../../worlds/house.toml")),
     ("contact", include_str!("../../worlds/contact.toml")),

@@ -98,8 +98,8 @@ fn load(text: &str) -> World {
     World::load(&WorldText::new("test.toml", text)).unwrap_or_else(|error| panic!("{error}"))
 }
 
-fn lives(settings: &[(&str, &str)], agents: usize, ticks: u32) -> Lived {
-    let mut text = WorldText::read("lives").unwrap();
+fn town(settings: &[(&str, &str)], agents: usize, ticks: u32) -> Lived {
+    let mut text = WorldText::read("town").unwrap();
     settings.iter().for_each(|(key, value)| text.set(key, value).unwrap());
     Lived::of(load(text.text()).with_agents(agents), ticks, Vec::new())
 }
@@ -285,7 +285,7 @@ fn children_take_after_their_parents_and_vary_as_much() {
 
 #[test]
 fn an_agreed_meeting_happens_on_its_day_unless_one_cancels() {
-    let lived = lives(&[("encounters.visit.delay", "2")], 200, 40);
+    let lived = town(&[("encounters.visit.delay", "2")], 200, 40);
     let meetings = |kind: &str, shift: u32| -> BTreeSet<_> {
         let pair = |event: &Event| BTreeSet::from([event.actor, event.target.unwrap()]);
         lived
@@ -334,7 +334,7 @@ fn a_group_talks_in_turn_and_bystanders_hear() {
     assert_eq!(laughs, [0.0, 2.0, 2.0, 11.0, 11.0, 20.0, 20.0]);
 }
 
-/// In `lives`, agents 0 and 1 are kept apart for a year after the first tick's `effects`, while they
+/// In the town, agents 0 and 1 are kept apart for a year after the first tick's `effects`, while they
 /// talk with everyone else. Then 1 invites 0. This is what 0 recalls, and its chance to accept.
 fn after_a_year_apart(effects: &str) -> (Vec<String>, f32) {
     let is_pair = "n + other.n == 1";
@@ -353,7 +353,7 @@ fn after_a_year_apart(effects: &str) -> (Vec<String>, f32) {
         ("gatherings.town_fair.when", "false"),
         ("gatherings.betrayal", &event),
     ];
-    let lived = lives(&settings, 40, 380);
+    let lived = town(&settings, 40, 380);
     let trivia = lived.logs.iter().flat_map(|log| &log.memories).filter(|it| it.agent.0 == 0);
     assert!(trivia.count() > 10 * lived.world.catalog.memory_capacity);
     let asked = lived.asked("accept");
@@ -379,7 +379,7 @@ fn a_betrayal_outlasts_a_year_of_trivia_and_changes_the_choice() {
 #[test]
 fn a_secret_is_shown_only_to_those_who_were_told() {
     let settings = [("events.vice.when", "tick == 28 and age >= 18 and chance(0.2)")];
-    let lived = lives(&settings, 150, 500);
+    let lived = town(&settings, 150, 500);
     // Each is who knows, and whose secret.
     let (mut told, mut second_hand, mut shown) = (BTreeSet::new(), 0, 0);
     for log in &lived.logs {
@@ -462,7 +462,7 @@ fn reflection_folds_old_episodes_into_one_that_cites_them() {
 #[test]
 fn recall_follows_the_network_only_where_it_is_asked_to() {
     let third_parties = |linked| {
-        let lived = lives(&[("conversations.move.linked", linked)], 100, 30);
+        let lived = town(&[("conversations.move.linked", linked)], 100, 30);
         let situations: Vec<_> =
             lived.asked("move").into_iter().map(|(_, it, _)| &it.situations[0]).collect();
         situations

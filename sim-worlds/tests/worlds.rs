@@ -148,7 +148,12 @@ fn only_the_first_cue_of_a_group_and_the_open_options_are_shown() {
 
 #[test]
 fn the_towns_people_are_distinct_and_have_human_traits() {
-    let (world, count) = (town(), 20_000);
+    let mut text = WorldText::read("town").unwrap();
+    // Founders' families and jobs depend on who else there is.
+    for key in ["life.founders.partners_when", "life.founders.parent_when", "work.starts_when"] {
+        text.set(key, "false").unwrap();
+    }
+    let (world, count) = (World::load(&text).unwrap(), 20_000);
     let engine = world.with_agents(count).start(5).unwrap();
     let census = engine.society().census();
     let people: Vec<_> = census.everyone().map(|agent| census.persona(agent)).collect();
@@ -172,19 +177,17 @@ fn the_towns_people_are_distinct_and_have_human_traits() {
     assert!((mean(&e) - 4.15).abs() < 0.05 && (covariance(&e, &e).sqrt() - 1.06).abs() < 0.06);
     assert!((correlation(&e, &a) - 0.46).abs() < 0.03 && (correlation(&e, &n) + 0.22).abs() < 0.03);
     assert!(
-        column("age")
-            .iter()
-            .map(|&age| age as u32)
-            .collect::<BTreeSet<_>>()
-            .into_iter()
-            .eq(20..=66)
+        column("age").iter().map(|&age| age as u32).collect::<BTreeSet<_>>().into_iter().eq(0..=79)
     );
 }
 
 #[test]
 fn the_town_has_enough_expectations_and_a_third_are_social() {
     let town = town();
-    let is_social = |claim: &&Expectation| town.catalog.question(claim.question).name != "activity";
+    let social =
+        ["loan", "relationship", "seek", "accept", "keep", "together", "fancy", "romance", "move"];
+    let is_social =
+        |claim: &&Expectation| social.contains(&&*town.catalog.question(claim.question).name);
     let (all, social) =
         (town.expectations.len(), town.expectations.iter().filter(is_social).count());
     assert!(all >= 24 && social * 3 >= all, "{social} of {all}");
@@ -232,17 +235,19 @@ fn a_low_id_does_not_win_a_contested_host() {
     let world = town();
     let mut text = WorldText::read("town").unwrap();
     text.set("encounters.visit.seek.when", "true").unwrap();
+    text.set("encounters.visit.delay", "0").unwrap();
+    let accept = world.catalog.questions.iter().position(|kind| kind.name == "accept").unwrap();
     let missed = world.catalog.events.iter().position(|kind| kind == "missed").unwrap();
     let logs = run(&World::load(&text).unwrap(), 400, 10).unwrap();
     let mut lower_lost = Vec::new();
     for log in &logs {
         for loss in log.events.iter().filter(|event| event.kind.index() == missed) {
-            let visit = log.decisions[2]
-                .questions
-                .iter()
-                .find(|question| Some(question.agent) == loss.target)
-                .unwrap();
-            lower_lost.push(Some(loss.actor) < visit.situations[0].other);
+            let visits =
+                &log.decisions.iter().find(|it| it.kind.index() == accept).unwrap().questions;
+            // Otherwise the one sought was itself out visiting.
+            if let Some(visit) = visits.iter().find(|it| Some(it.agent) == loss.target) {
+                lower_lost.push(Some(loss.actor) < visit.situations[0].other);
+            }
         }
     }
     let share = lower_lost.iter().filter(|&&lost| lost).count() as f64 / lower_lost.len() as f64;
@@ -298,7 +303,7 @@ fn input_past_the_limits_is_refused() {
 
 #[test]
 fn a_mangled_world_is_refused_or_runs_but_never_panics() {
-    for (world, ticks) in [("town", 3), ("lives", 8), ("house", 3)] {
+    for (world, ticks) in [("town", 8), ("campus", 3), ("house", 3)] {
         mangle(world, ticks);
     }
 }

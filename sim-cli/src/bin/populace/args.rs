@@ -56,7 +56,7 @@ pub(crate) enum Command {
 
 #[derive(Args)]
 pub(crate) struct WorldArgs {
-    /// A world file, or the name of a built-in world: town, lives, campus, house, contact
+    /// A world file, or the name of a built-in world: town, campus, house, contact
     world: String,
 
     /// The run's folder, which must be new or empty [default: runs/WORLD-N]
