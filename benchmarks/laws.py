@@ -59,6 +59,7 @@ LAWS = {
 def connect(run: Path) -> duckdb.DuckDBPyConnection:
     """With a view of each table."""
     db = duckdb.connect()
+    db.sql("SET enable_progress_bar = false")
     for table in {part.parent for part in run.glob("*/*.parquet")}:
         db.read_parquet(f"{table}/*.parquet").create_view(table.name)
     return db

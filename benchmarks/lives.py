@@ -40,6 +40,11 @@ BY_AGE = f"""WITH lived AS (SELECT age, count(*) AS person_years FROM states
     rates AS (SELECT age, coalesce(deaths, 0) / person_years AS death,
         coalesce(births, 0) / person_years AS birth
         FROM lived LEFT JOIN happened USING (age))"""
+# Of each trait, over the founders' first twenty years. The drift is in standard deviations.
+TRAITS = f"""(WITH t AS (FROM (FROM states WHERE tick IN (0, {20 * YEAR})) UNPIVOT (level FOR trait
+        IN (openness, conscientiousness, extraversion, agreeableness, neuroticism)))
+    SELECT avg(b.level - a.level) / stddev(a.level) AS drift, corr(a.level, b.level) AS retest
+    FROM t a JOIN t b USING (agent, trait) WHERE a.tick < b.tick GROUP BY trait)"""
 QUERIES = {
     "least_population": metric("population", "min"),
     "most_population": metric("population", "max"),
@@ -64,6 +69,8 @@ QUERIES = {
         WHERE question = 'accept' AND {holds} list_contains(cues, 'cheated')"""
         for name, holds in (("accepted_from_a_cheat", ""), ("accepted_from_others", "NOT"))
     },
+    "largest_drift_of_a_trait": f"SELECT max(abs(drift)) FROM {TRAITS}",
+    "least_retest_correlation": f"SELECT min(retest) FROM {TRAITS}",
     "household_size": f"""SELECT count(*) / count(DISTINCT (tick, household))
         FROM states WHERE tick % {YEAR} = 0""",
 }

@@ -7,7 +7,7 @@ import polars as pl
 
 YEAR, WEEK = 365, 7
 NEEDS, VITALITY = ["mood", "comfort", "company", "esteem"], "energy"
-ENOUGH, ATTENTION = 10_000, 600
+ENOUGH, ATTENTION, SETTLING = 10_000, 600, 3
 WEIGHTS = {"social": 0.4, "subjective": 0.4, "economy": 0.2}
 WEALTH = pl.col("money") - pl.col("debt")
 
@@ -100,10 +100,12 @@ def expected(run: Path, years: int, is_agentopia: bool) -> pl.DataFrame:
 
     def standard(part: str) -> pl.Expr:
         value = pl.col(part)
+        yearly = ((value - value.mean()) / value.std(ddof=0)).over("tick")
         if is_agentopia:
-            return ((value - value.mean()) / value.std(ddof=0)).over("tick")
-        first = value.filter(pl.col("tick") == YEAR)
-        return ((value - first.mean()) / first.std(ddof=0)).clip(-3, 3)
+            return yearly
+        settled = value.filter(pl.col("tick") == SETTLING * YEAR)
+        fixed = (value - settled.mean()) / settled.std(ddof=0)
+        return pl.when(pl.col("tick") < SETTLING * YEAR).then(yearly).otherwise(fixed).clip(-3, 3)
 
     values = raw.with_columns(standard(part) for part in WEIGHTS)
     values = values.with_columns(life=pl.sum_horizontal(pl.col(p) * w for p, w in WEIGHTS.items()))

@@ -177,14 +177,28 @@ fn the_summary_warns_of_a_badly_tuned_world_and_not_of_a_healthy_one() {
         ["`energy` is stuck near its maximum in 100% of the samples"]
     );
     assert_eq!(
-        warnings(
-            &format!("{healthy} choices.activity.options.rest.base=0.000001"),
-            FakeModel::default()
-        ),
+        warnings(&format!("{healthy} mind.calibrate=false"), FakeModel::biased(-20.0)),
         ["nobody picked `rest` in `activity`, in 600 chances"]
     );
+    let rare = format!("{healthy} choices.activity.options.rest.base=0.000001");
+    assert_eq!(warnings(&rare, FakeModel::default()), [""; 0]);
     let [warning] = warnings(healthy, FakeModel::parroting()).try_into().unwrap();
     assert!(warning.starts_with("speech is repetitive"), "{warning}");
+}
+
+#[test]
+fn a_story_that_is_not_told_is_logged_and_the_summary_says_why() {
+    let story = r#"stories.omen={narrator=true,every=5,ask="Tell.",lead=""}"#;
+    for (settings, why) in
+        [("mind.kind=rules", "need a model"), ("mind.budget=300", "or mind.speech")]
+    {
+        let (scratch, summary) = run(&format!("{story} {settings}"));
+        let stories = rows(&scratch, "utterances", "question", "omen");
+        assert!(stories.len() == 4 && stories.iter().all(|story| story["text"].is_null()));
+        let is_said =
+            |it: &String| it.starts_with("4 of the 4 `omen` stories") && it.ends_with(why);
+        assert!(summary.warnings.iter().any(is_said), "{:?}", summary.warnings);
+    }
 }
 
 #[test]

@@ -8,7 +8,7 @@ import pytest
 from benchmarks import laws, rewards
 from benchmarks.bench import Bench
 
-YEARS = 3
+YEARS = 4
 
 
 @pytest.fixture(scope="module")

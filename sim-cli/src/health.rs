@@ -9,12 +9,15 @@ use sim_worlds::World;
 
 /// A stat is stuck when more than this share of its samples are this near one bound, in its range.
 const STUCK: (f64, f64) = (0.2, 0.05);
-/// With fewer samples than this, or fewer chances for an option, nothing is said.
+/// With fewer samples than this, nothing is said.
 const ENOUGH: u64 = 500;
+/// An option is missed once its base rate alone would have had it picked this often.
+const MISSED: f64 = 10.0;
 /// The lines that a new one is compared with, the fewest that are judged, and the share that may repeat.
 const LINES: (usize, u64, f64) = (200, 20, 0.25);
 
-/// Counts are by name, so they outlast changes to the world. Each is a part and a whole.
+/// Each count is a part and a whole. A changed world keeps its stats' names, and the places of its
+/// questions and options.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Health {
     /// By stat and bound.
@@ -74,8 +77,9 @@ impl Health {
             }
         }
         for (kind, counts) in world.catalog.questions.iter().zip(&self.picks) {
+            let bases: f64 = kind.options.iter().map(|option| option.base).sum();
             for (option, &(picked, open)) in kind.options.iter().zip(counts) {
-                if picked == 0 && open >= ENOUGH {
+                if picked == 0 && open as f64 * option.base / bases >= MISSED {
                     warnings.push(format!(
                         "nobody picked `{}` in `{}`, in {open} chances",
                         option.name, kind.name

@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use sim_core::{Society, Source, TickLog};
 use sim_data::{Digest, Manifest, Status};
-use sim_worlds::World;
+use sim_worlds::{MindKind, World};
 
 use crate::health::Health;
 
@@ -89,6 +89,10 @@ pub(crate) struct Tally {
     conversations: u64,
     turns: u64,
     voiced_turns: u64,
+    /// Whether a conversation was held that a model could have voiced.
+    could_voice: bool,
+    /// By name, the stories that were not told, and all that were due.
+    stories: BTreeMap<String, (u64, u64)>,
     dialogues: Vec<Dialogue>,
     health: Health,
 }
@@ -148,7 +152,12 @@ impl Tally {
     fn add_talk(&mut self, log: &TickLog, society: &Society) {
         let mut voiced = BTreeMap::<u64, Vec<Turn>>::new();
         for utterance in &log.utterances {
-            if utterance.listener.is_some() {
+            let kind = society.catalog().question(utterance.question);
+            if kind.voice.as_ref().is_some_and(|voice| voice.numbers.is_some()) {
+                let (untold, due) = self.stories.entry(kind.name.clone()).or_default();
+                (*untold, *due) = (*untold + u64::from(utterance.line.is_none()), *due + 1);
+            } else if utterance.listener.is_some() {
+                self.could_voice |= kind.voice.is_some();
                 self.conversations += u64::from(utterance.turn == 0);
                 self.turns += 1;
                 self.voiced_turns += u64::from(utterance.line.is_some());
@@ -158,10 +167,7 @@ impl Tally {
                     speaker: utterance
                         .speaker
                         .map_or("Narrator".into(), |it| society.census().persona(it).name.clone()),
-                    r#move: society.catalog().question(utterance.question).options
-                        [utterance.option]
-                        .name
-                        .clone(),
+                    r#move: kind.options[utterance.option].name.clone(),
                     text: line.text.to_string(),
                 });
             }
@@ -195,6 +201,17 @@ impl Tally {
         }
 
         let mut warnings = self.health.warnings(world);
+        for (name, (untold, due)) in self.stories.iter().filter(|(_, (untold, _))| *untold > 0) {
+            let why = match world.mind.kind {
+                MindKind::Rules => "; stories need a model",
+                _ if world.mind.speech == 0.0 => "; mind.speech is 0",
+                MindKind::Hybrid => "; raise --budget, or mind.speech",
+                MindKind::Model => "",
+            };
+            warnings.push(format!(
+                "{untold} of the {due} `{name}` stories were not told, and had no effects{why}"
+            ));
+        }
         if manifest.budget.is_some() {
             warnings.extend(self.warnings(world, manifest));
         }
@@ -258,9 +275,7 @@ impl Tally {
                 "with no audit, the student's error is unknown on {names}; raise --budget"
             ));
         }
-        let wants_speech = world.mind.speech > 0.0
-            && world.catalog.questions.iter().any(|kind| kind.voice.is_some());
-        if wants_speech && self.turns > 0 && self.voiced_turns == 0 {
+        if world.mind.speech > 0.0 && self.could_voice && self.voiced_turns == 0 {
             warnings.push("no conversation was voiced; raise --budget, or mind.speech".into());
         }
         if let (all, missed @ 1..) = self.focal_decisions {

@@ -410,6 +410,7 @@ pub(crate) struct LifeReward {
     pub(crate) preset: Preset,
     pub(crate) every: Count,
     pub(crate) read_every: Option<Count>,
+    pub(crate) settling: Option<Count>,
     pub(crate) when: Option<Code>,
     pub(crate) needs: Spanned<Vec<Code>>,
     pub(crate) vitality: Option<Code>,

@@ -389,7 +389,9 @@ fn a_secret_is_shown_only_to_those_who_were_told() {
                 "secret" => drop(told.insert((knower, knower))),
                 "heard_secret" => {
                     let (teller, owner) = (memory.source().unwrap(), memory.about.unwrap());
-                    let spoke = log.utterances.iter().any(|it| it.speaker == Some(teller));
+                    let between = (Some(teller), Some(knower));
+                    let spoke =
+                        log.utterances.iter().any(|it| (it.speaker, it.listener) == between);
                     assert!(spoke && told.contains(&(teller, owner)));
                     assert_eq!(memory.certainty() < 1.0, teller != owner);
                     second_hand += usize::from(teller != owner);
@@ -484,12 +486,33 @@ fn a_storys_numbers_are_clamped_and_nothing_happens_without_a_model() {
         numbers.mood = { min = -5, max = 3, effects = ["mood += amount"] }"#;
     let mood = |numbers| {
         let lived = Lived::of(load(&format!("{HEAD}{rules}")).with_agents(3), 1, numbers);
-        (lived.engine.society().census().stats(AgentId(2))[0], lived.logs[0].utterances.len())
+        (
+            lived.engine.society().census().stats(AgentId(2))[0],
+            lived.logs[0].utterances[0].line.is_some(),
+        )
     };
     assert_eq!(
         [vec![-900.0], vec![2.0], vec![40.0], vec![]].map(mood),
-        [(-5.0, 1), (2.0, 1), (3.0, 1), (0.0, 0)]
+        [(-5.0, true), (2.0, true), (3.0, true), (0.0, false)]
     );
+}
+
+#[test]
+fn a_story_is_passed_on_in_its_own_words() {
+    let rules = r#"[memory.kinds]
+        seen = { text = "You saw something.", importance = 1, told_as = "heard" }
+        heard = { text = "You heard from {other.name}.", importance = 1 }
+        [stories.sight]
+        when = "tick == 1"
+        ask = "Tell."
+        lead = ""
+        effects = ["remember('seen')"]
+        [gatherings.inn]
+        effects = ["tell('seen', 1)"]"#;
+    let lived = Lived::of(load(&format!("{HEAD}{rules}")).with_agents(2), 2, vec![0.0]);
+    let heard = lived.logs[1].memories.iter().map(|it| &it.memory);
+    let heard: Vec<_> = heard.map(|it| (lived.kind(it), &**it.quote().unwrap())).collect();
+    assert_eq!(heard, [("heard", "It rains."); 2]);
 }
 
 #[test]
@@ -531,6 +554,7 @@ fn mistakes_in_life_blocks_are_pointed_at() {
         "[events.e]\nafter = 'hird'\n[events.f]\nbefalls = 'both'",
         "[work]\napplies_when = true\nranks = [0.5]\nemployers.mill = { positions = 'ties', pay = [1] }",
         "[gatherings.inn]\ntalk = 'chatt'\n[conversations.chat]\nask = ''\nlead = ''\noptions = {}",
+        "[ledger]\naccounts = ['sea']\n[stories.storm]\nask = ''\nlead = ''\nnumbers.cost = { min = -5, max = 5, effects = [\"spend('sea', amount)\"] }",
         "cast.Ada = { story = 'x' }\ncast.Ben = { stroy = 'y' }",
         "[memory.kinds]\nwon = { text = '', importance = 1, folds = ['won'] }\n[events.e]\nwhen = true\nwith = 'tie'\neffects = [\"tell('won', 1)\"]",
     ];

@@ -77,6 +77,10 @@ impl Moment<'_> {
 pub(super) struct Effects(pub(super) Vec<Effect>);
 
 impl Effects {
+    pub(super) fn always_pay_amount(&self) -> bool {
+        self.0.iter().any(Effect::always_pays_amount)
+    }
+
     pub(super) fn compile(compiler: &mut Compiler<'_>, effects: &[Text], context: Context) -> Self {
         Self(compiler.effects(effects, context | Context::DICE))
     }

@@ -24,6 +24,8 @@ pub(crate) struct LifeReward {
     preset: Preset,
     every: u32,
     read_every: u32,
+    /// The years in which the default still takes new yardsticks.
+    settling: u32,
     when: Expr,
     needs: Vec<Expr>,
     vitality: Option<Expr>,
@@ -63,6 +65,7 @@ impl LifeReward {
             preset: file.preset,
             every,
             read_every: compiler.count_or(&file.read_every, every.min(7), 1..=every),
+            settling: compiler.count_or(&file.settling, 1, 1..=u32::MAX),
             when: compiler.when(&file.when, context),
             needs: needs.iter().map(|code| compiler.number(code, context)).collect(),
             vitality: file.vitality.as_ref().map(|code| compiler.number(code, context)),
@@ -152,10 +155,11 @@ impl LifeReward {
         let (living, mut agents) = (moment.census.living().to_vec(), moment.those(&self.when)?);
         agents.retain(|&agent| moment.census.stats(agent)[self.notes[0].index()] > 0.0);
         let parts = self.parts(&moment, &agents)?;
-        // The default keeps its first yardsticks, so a gain that everyone shares still shows.
+        let is_settling = moment.tick / self.every <= self.settling;
+        // The default then keeps its yardsticks, so a gain that everyone shares still shows.
         let (mut yardsticks, is_default) =
             (moment.census.registry.yardsticks.clone(), self.preset == Preset::Default);
-        if !agents.is_empty() && (yardsticks.is_empty() || !is_default) {
+        if !agents.is_empty() && (yardsticks.is_empty() || is_settling || !is_default) {
             yardsticks = parts.iter().map(|values| mean_and_spread(values)).collect();
         }
         for (at, &agent) in agents.iter().enumerate() {

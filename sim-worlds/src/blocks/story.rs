@@ -60,15 +60,18 @@ impl Story {
             let min = compiler.bounded(&number.min, -LARGEST..=LARGEST);
             let max = compiler.bounded(&number.max, min..=LARGEST);
             form += &format!(" Then a line for {key}, from {min} to {max}.");
+            let effects =
+                Effects::compile(compiler, &number.effects, Context::STATE | Context::AMOUNT);
+            compiler.diagnostics.require(
+                min >= 0.0 || !effects.always_pay_amount(),
+                number.min.span(),
+                "this number is paid as money, so it cannot be negative",
+            );
             numbers.push(Number {
                 event: compiler.event_kind(&format!("{name}_{key}")),
                 min,
                 max,
-                effects: Effects::compile(
-                    compiler,
-                    &number.effects,
-                    Context::STATE | Context::AMOUNT,
-                ),
+                effects,
             });
         }
         let kind = &mut compiler.catalog.questions[view.id.index()];
@@ -154,7 +157,7 @@ impl Mechanism for Story {
                 None => Ok(()),
             })?;
         tick.apply(changes);
-        for (request, line) in requests.iter().zip(lines).filter(|(_, line)| line.is_some()) {
+        for (request, line) in requests.iter().zip(lines) {
             tick.log_utterance(Utterance::alone(self.view.id, request, line));
         }
         Ok(())

@@ -7,7 +7,7 @@ use sim_core::{
     MemoryKindId, Money, Party, StatId, Transfer, Who,
 };
 
-use super::{Expr, Fault, Scope};
+use super::{Expr, Fault, Node, Scope, Variable};
 
 /// The most that one effect can move.
 const MAX_PAYMENT: f64 = 1e12;
@@ -67,6 +67,18 @@ impl Effect {
             Action::Pay(_) | Action::Owing(..) | Action::Together(_) => true,
             _ => false,
         }
+    }
+
+    /// Whether it moves `amount` as money, whatever that is.
+    pub(crate) fn always_pays_amount(&self) -> bool {
+        let (Action::Earn(_, sum)
+        | Action::Spend(_, sum)
+        | Action::Pay(sum)
+        | Action::Owing(_, sum)) = &self.action
+        else {
+            return false;
+        };
+        self.condition.is_none() && matches!(*sum.node, Node::Variable(Variable::Amount))
     }
 
     pub(crate) fn attribute(&self) -> Option<AttributeId> {
@@ -136,7 +148,8 @@ impl Effect {
                     return Ok(None);
                 };
                 let certainty = news.certainty() * credence.value(scope)?.clamp(0.0, 1.0) as f32;
-                let detail = Detail { hearsay: Some((agent, certainty)), ..Detail::default() };
+                let (quote, hearsay) = (news.quote().cloned(), Some((agent, certainty)));
+                let detail = Detail { quote, hearsay, ..Detail::default() };
                 // What the teller remembers of nobody else is about the teller.
                 let memory = Memory::new(scope.tick, kind, news.about.or(Some(agent)), detail);
                 Change::Remember { agent: other, memory }
