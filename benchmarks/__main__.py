@@ -14,6 +14,7 @@ BENCHMARKS = {
     "horizon": scale.horizon,
     "crowd": scale.crowd,
     "plan": scale.plan,
+    "people": scale.people,
     "kills": kills.measure,
     "fidelity": fidelity.measure,
     "lives": lives.under_rules,

@@ -1,5 +1,6 @@
 """The engine's speed, long runs, large runs, and how well `plan` foresees them."""
 
+import random
 import re
 import sys
 from statistics import median
@@ -100,6 +101,26 @@ def crowd(bench: Bench) -> Figures:
     small = [bench.run_and_delete(f"{CROWD} 100000") for _ in range(3)]
     tenth, large = median(run.seconds for run in small), bench.run_once(PLANNED["crowd"])
     return {**costs(large), "tenth_seconds": tenth, "times_the_time": large.seconds / tenth}
+
+
+def people(bench: Bench) -> Figures:
+    """`check` on a CSV file of ten columns, with a name of its own in each row."""
+    figures, dice = {}, random.Random(1)
+    for rows in (10_000, 100_000, 1_000_000):
+        file = bench.new_path()
+        with file.open("w") as out:
+            out.write("id,name,age,extraversion,income,region,owner,job,children,weight\n")
+            for row in range(rows):
+                out.write(
+                    f"{row},Person {row},{dice.randint(18, 80)},{dice.uniform(1, 6):.2f},"
+                    f"{dice.lognormvariate(10, 1):.2f},region {dice.randrange(12)},"
+                    f"{dice.choice(['yes', 'no'])},job {dice.randrange(300)},"
+                    f"{dice.choice(['0', '1', '2', 'NA'])},{dice.uniform(0.2, 3):.4f}\n"
+                )
+        run = measure([POPULACE, "check", "contact", "--people", file, "--ticks", 0, "--json"])
+        assert run.result["agents"] == rows
+        figures[str(rows)] = [file.stat().st_size, run.seconds, run.memory_bytes]
+    return {"bytes, seconds and memory": figures}
 
 
 def plan(bench: Bench) -> Figures:

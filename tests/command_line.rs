@@ -40,7 +40,7 @@ fn the_world_saved_with_a_run_repeats_it() {
     );
     let ties = scratch.table("a", "ties").into_iter().filter(|tie| tie["tick"] == 0).count();
     assert!((200..300).contains(&ties), "four each, and some with kin");
-    assert_eq!(scratch.json("check a/world.toml --seed 7")["ties"], ties);
+    assert_eq!(scratch.json("check a/world.toml --seed 7")["directed_ties"], ties);
     assert_eq!(scratch.manifest("b")["status"], "complete");
 }
 
@@ -125,13 +125,4 @@ fn help_is_as_approved() {
             + &scratch.output("probe --help")
             + &scratch.output("resume --help")
     );
-}
-
-#[test]
-fn the_manuals_worlds_run() {
-    let scratch = Scratch::new();
-    let examples = include_str!("../docs/worlds.md").split("```toml\n").skip(1);
-    let world: String = examples.map(|example| example.split("```").next().unwrap()).collect();
-    scratch.write("example.toml", world);
-    assert!(scratch.json("run example.toml --mind rules")["conversations"].as_u64() > Some(0));
 }

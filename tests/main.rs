@@ -1,5 +1,6 @@
 //! End-to-end tests. They drive the binary in scratch folders, or its library with a fake model.
 
+mod authoring;
 mod command_line;
 mod fake_model;
 mod mind_state;

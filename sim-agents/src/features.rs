@@ -80,10 +80,12 @@ impl Features {
                     Field::Attribute(id) => Some((who, id)),
                     Field::Name | Field::FirstName => None,
                 })
+                .filter(|(_, id)| !catalog.attributes[id.index()].kind.is_free_text())
                 .collect();
         let mut places = 0;
         let place = |(who, id): (Who, AttributeId)| match &catalog.attributes[id.index()].kind {
             AttributeKind::Category(values) => (who, id, reserve(&mut places, values.len())),
+            AttributeKind::Truth => (who, id, reserve(&mut places, 2)),
             AttributeKind::Number { .. } => (who, id, reserve(&mut places, 1)),
         };
         let attributes = shown.into_iter().map(place).collect();
@@ -172,7 +174,9 @@ impl Features {
             let Some(person) = (if who == Who::Me { Some(me) } else { other }) else { continue };
             let value = person.attributes[id.index()];
             let (place, value, scale) = match catalog.attributes[id.index()].kind {
-                AttributeKind::Category(_) => (first + value as usize, 1.0, CATEGORY * background),
+                AttributeKind::Category(_) | AttributeKind::Truth => {
+                    (first + value as usize, 1.0, CATEGORY * background)
+                }
                 AttributeKind::Number { centre, spread, .. } => {
                     (first, ((value - centre) / spread.max(1e-9)).clamp(-5.0, 5.0) as f32, NUMBER)
                 }

@@ -9,6 +9,7 @@ mod features;
 mod lessons;
 mod model_mind;
 mod oracle;
+mod preview;
 mod probe;
 mod prompt;
 mod rehearsal;
@@ -24,6 +25,7 @@ mod tutor;
 
 pub use budget::Budget;
 pub use model_mind::{MindSnapshot, ModelMind, Settings};
+pub use preview::Preview;
 pub use probe::{Finding, PASSING_SHIFT, probe};
 pub use rehearsal::Rehearsal;
 pub use rules::RulesMind;

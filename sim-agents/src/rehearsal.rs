@@ -75,6 +75,7 @@ impl Rehearsal {
             founders,
             samples: catalog.questions.iter().map(sample).collect(),
         };
+        engine.open(&mut mind)?;
         let mut ticks = 0;
         while ticks < world_ticks.clamp(1, MAX_TICKS) && (ticks < TICKS || mind.lacks_cases()) {
             engine.step(&mut mind)?;

@@ -61,6 +61,7 @@ fn wording(room: &Classroom, subject: &Subject) -> Key {
         texts.push(attribute.name.clone());
         match &attribute.kind {
             AttributeKind::Category(values) => texts.extend(values.iter().cloned()),
+            AttributeKind::Truth => {}
             AttributeKind::Number { integer, centre, spread, .. } => {
                 texts.push(format!("{integer} {centre} {spread}"));
             }

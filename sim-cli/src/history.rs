@@ -82,7 +82,7 @@ fn load(run: &StoredRun, latest: Option<&Arc<World>>, leg: &Leg) -> Result<Arc<W
     if let Some(world) = latest.filter(|_| std::ptr::eq(leg, run.manifest().last_leg())) {
         return Ok(world.clone());
     }
-    Ok(Arc::new(World::load(&WorldText::read_file(&run.input(&leg.world))?)?))
+    Ok(Arc::new(World::load(&WorldText::read_in(&run.input(&leg.world), run.path())?)?))
 }
 
 pub(crate) fn students(

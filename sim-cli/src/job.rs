@@ -5,11 +5,10 @@ use std::path::Path;
 use std::sync::Arc;
 
 use rayon::ThreadPool;
-use serde::Serialize;
 use sim_agents::Students;
 use sim_data::SavedStudents;
 use sim_llm::LanguageModel;
-use sim_worlds::{MindKind, Relevance, World, WorldText};
+use sim_worlds::{MindKind, Packed, Relevance, World, WorldText};
 
 use crate::{Error, Watcher};
 
@@ -23,18 +22,6 @@ pub struct Job {
     pub(crate) checkpoint_every: Option<NonZeroU32>,
     pub(crate) students: Option<SavedStudents<Students>>,
     pub(crate) pool: Arc<ThreadPool>,
-}
-
-/// What a valid world holds.
-#[derive(Debug, Serialize)]
-pub struct Checked {
-    pub world: String,
-    pub agents: usize,
-    pub ties: usize,
-    pub ticks: u32,
-    pub questions: Vec<String>,
-    pub cues: usize,
-    pub expectations: usize,
 }
 
 impl Job {
@@ -78,19 +65,9 @@ impl Job {
         &self.world
     }
 
-    /// Builds the starting state, and runs nothing.
-    pub fn check(&self) -> Result<Checked, Error> {
-        let world = &self.world;
-        let engine = self.pool.install(|| world.start(self.seed))?;
-        Ok(Checked {
-            world: world.name.clone(),
-            agents: world.agents(),
-            ties: engine.society().network().tie_count(),
-            ticks: self.ticks,
-            questions: world.catalog.questions.iter().map(|kind| kind.name.clone()).collect(),
-            cues: world.catalog.cues.len(),
-            expectations: world.expectations.len(),
-        })
+    /// The world as a run keeps it.
+    pub(crate) fn packed(&self) -> Result<Packed, Error> {
+        Ok(self.world.pack(&self.source, sim_data::INPUTS)?)
     }
 
     /// The model, if any tick will need one.

@@ -43,7 +43,8 @@ impl Resume {
             )));
         }
         let (manifest, kept) = (run.manifest(), run.input(&run.manifest().last_leg().world));
-        let world = WorldText::read_file(&if run.world().exists() { run.world() } else { kept })?;
+        let world =
+            WorldText::read_in(&if run.world().exists() { run.world() } else { kept }, path)?;
         let is_whole = manifest.status == Status::Complete && last_sample.is_empty();
         let (ticks, threads, allow_changes, caps_budget) = Default::default();
         let checkpoint_every = manifest.checkpoint_every;
@@ -126,7 +127,7 @@ impl Resume {
             let folder = RunFolder::reopen(self.run, manifest, inputs)?;
             folder.strays().iter().for_each(|stray| tracing::warn!("{stray}"));
             // It may name the model's new place.
-            folder.save_world(job.source.text())?;
+            folder.save_world(&job.packed()?.text)?;
             job.live(simulation, opening, folder, model, watcher, began)
         })
     }
@@ -135,7 +136,10 @@ impl Resume {
     fn job(&self) -> Result<(Job, bool), Error> {
         let Manifest { seed, tick, ticks, .. } = *self.run.manifest();
         let mut job = Job::new(self.world.clone(), seed, self.threads)?;
-        let text = WorldText::read_file(&self.run.input(&self.run.manifest().last_leg().world))?;
+        let text = WorldText::read_in(
+            &self.run.input(&self.run.manifest().last_leg().world),
+            self.run.path(),
+        )?;
         let (old, is_edited) = (World::load(&text)?, !self.world.says_the_same_as(&text));
         check_fit(&job.world, &old)?;
         let asked = if job.world.ticks == old.ticks { ticks } else { job.world.ticks };

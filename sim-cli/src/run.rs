@@ -69,7 +69,8 @@ impl Job {
             }
         }
         let students = self.students.as_ref().map(|saved| saved.bytes());
-        Ok(Inputs { leg, world: self.source.text(), students })
+        let sim_worlds::Packed { text: world, files } = self.packed()?;
+        Ok(Inputs { leg, world, files, students })
     }
 
     /// Says in the manifest what this job is to do, in the leg that it will do it in.

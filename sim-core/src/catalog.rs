@@ -1,5 +1,7 @@
 //! A world's vocabulary: the names and sentences behind every id. It never changes during a run.
 
+use std::sync::Arc;
+
 use crate::{CueId, MemoryKindId, QuestionId, Template};
 
 #[derive(Clone, Debug, Default)]
@@ -8,6 +10,8 @@ pub struct Catalog {
     pub setting: String,
     pub attributes: Vec<Attribute>,
     pub stats: Vec<Stat>,
+    /// The numbers that everyone shares.
+    pub stocks: Vec<Stat>,
     pub cues: Vec<Cue>,
     pub questions: Vec<QuestionKind>,
     pub memories: Vec<MemoryKind>,
@@ -58,16 +62,25 @@ pub enum AttributeKind {
     /// `centre` and `spread` give the scale of its distribution.
     Number { integer: bool, centre: f64, spread: f64, min: f64, max: f64 },
     /// The value is an index into these.
-    Category(Vec<String>),
+    Category(Arc<[String]>),
+    /// 0 or 1.
+    Truth,
 }
 
 impl AttributeKind {
+    /// The most values that a category can have and still be learned by a student.
+    pub const MOST_LEARNED: usize = 100;
+
+    pub fn is_free_text(&self) -> bool {
+        matches!(self, Self::Category(values) if values.len() > Self::MOST_LEARNED)
+    }
+
     /// The nearest value that it can have.
     pub fn nearest(&self, value: f64) -> f64 {
         match *self {
             Self::Number { integer: true, min, max, .. } => value.round().clamp(min, max),
             Self::Number { min, max, .. } => value.clamp(min, max),
-            Self::Category(_) => value,
+            Self::Category(_) | Self::Truth => value,
         }
     }
 }
@@ -85,6 +98,10 @@ pub struct Stat {
 impl Stat {
     /// The bound of one that has none, so that no sum of effects overflows.
     pub const UNBOUNDED: f64 = 1e300;
+
+    pub(crate) fn nearest(&self, value: f64) -> f64 {
+        value.clamp(self.min, self.max)
+    }
 
     /// Whether it lies between two bounds, as a need does.
     pub fn is_level(&self) -> bool {

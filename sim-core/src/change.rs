@@ -4,7 +4,7 @@
 use crate::society::Editor;
 use crate::{
     AgentId, Appointment, AttributeId, Cause, DecisionId, EngineEvent, Event, Job, Memory,
-    MemoryKindId, Money, QuestionId, Remembered, Society, StatId, TickLog, Tie, TieKindId,
+    MemoryKindId, Money, QuestionId, Remembered, Society, StatId, StockId, TickLog, Tie, TieKindId,
     Transfer,
 };
 
@@ -57,6 +57,17 @@ pub enum Change {
         agent: AgentId,
         stat: StatId,
         edit: Edit,
+    },
+    Stock {
+        stock: StockId,
+        edit: Edit,
+    },
+    /// Moves up to `amount` from a stock to a stat, as far as the bounds of both allow.
+    Take {
+        agent: AgentId,
+        stat: StatId,
+        stock: StockId,
+        amount: f64,
     },
     /// Records the option that an agent holds to, for later conditions to read.
     Pick {
@@ -126,6 +137,11 @@ impl Editor<'_> {
                 let value = &mut self.stats[agent.index()].0[stat.index()];
                 *value = edit.applied_to(*value).clamp(bounds.min, bounds.max);
             }
+            Change::Stock { stock, edit } => {
+                let level = &mut self.registry.stocks[stock.index()];
+                *level = self.catalog.stocks[stock.index()].nearest(edit.applied_to(*level));
+            }
+            Change::Take { agent, stat, stock, amount } => self.take(agent, stat, stock, amount),
             Change::Attribute { agent, attribute, edit } => {
                 let value = &mut self.personas[agent.index()].attributes[attribute.index()];
                 *value = self.catalog.attributes[attribute.index()]
@@ -173,6 +189,15 @@ impl Editor<'_> {
             }
             Change::Event(event) => log.events.push(event),
         }
+    }
+
+    #[inline(never)]
+    fn take(&mut self, agent: AgentId, stat: StatId, stock: StockId, amount: f64) {
+        let (from, to) = (&self.catalog.stocks[stock.index()], &self.catalog.stats[stat.index()]);
+        let level = &mut self.registry.stocks[stock.index()];
+        let held = &mut self.stats[agent.index()].0[stat.index()];
+        let moved = amount.min(*level - from.min).min(to.max - *held);
+        (*level, *held) = (from.nearest(*level - moved), to.nearest(*held + moved));
     }
 
     /// An effect may concern someone who has just gone.

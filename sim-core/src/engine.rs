@@ -261,6 +261,10 @@ impl Tick<'_> {
     }
 
     pub fn log_metric(&mut self, metric: Metric) {
+        if let Some(value) = metric.value {
+            let name = self.society.catalog().metrics[metric.name.index()].clone();
+            self.society.registry.metrics.insert(name, value);
+        }
         self.log.metrics.push(metric);
     }
 

@@ -37,6 +37,7 @@ ids! {
     ConversationId(u64);
     AttributeId(u16);
     StatId(u16);
+    StockId(u16);
     CueId(u16);
     QuestionId(u16);
     MemoryKindId(u16);

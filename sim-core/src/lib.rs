@@ -35,7 +35,7 @@ pub use engine::{Engine, MAX_ROUNDS, Mechanism, Outcome, Tick, TickError};
 pub use family::Family;
 pub use ids::{
     AccountId, AgentId, AttributeId, CallId, ConversationId, CueId, DecisionId, EmployerId,
-    EventKindId, MemoryKindId, MetricId, QuestionId, RewardId, StatId, TieKindId,
+    EventKindId, MemoryKindId, MetricId, QuestionId, RewardId, StatId, StockId, TieKindId,
 };
 pub use ledger::{Debt, Money, Party, Transfer};
 pub use life::{Appointment, Job, Life};

@@ -122,16 +122,17 @@ impl Catalog {
             items.iter().map(name).collect()
         }
         let attributes = |catalog: &Self| -> Vec<_> {
-            let each = catalog.attributes.iter().map(|attribute| match &attribute.kind {
-                AttributeKind::Category(values) => {
-                    (attribute.name.clone(), attribute.changes, Ok(values.clone()))
-                }
-                AttributeKind::Number { integer, .. } => {
-                    (attribute.name.clone(), attribute.changes, Err(*integer))
-                }
+            let each = catalog.attributes.iter().map(|attribute| {
+                let kind = match &attribute.kind {
+                    AttributeKind::Category(values) => Ok(values.clone()),
+                    AttributeKind::Number { integer, .. } => Err(Some(*integer)),
+                    AttributeKind::Truth => Err(None),
+                };
+                (attribute.name.clone(), attribute.changes, kind)
             });
             each.collect()
         };
+        let [new_stocks, stocks] = [self, old].map(|c| names(&c.stocks, |stock| &stock.name));
         let [new_memories, memories] = [self, old].map(|c| names(&c.memories, |kind| &kind.name));
         let [new_stats, stats] = [self, old].map(|c| names(&c.stats, |stat| &stat.name));
         let [new_questions, questions] = [self, old].map(|c| names(&c.questions, |q| &q.name));
@@ -147,6 +148,7 @@ impl Catalog {
             (new_employers == employers, "employers, or their number of ranks"),
             (self.has_families == old.has_families, "families"),
             (new_stats == stats, "stats"),
+            (new_stocks == stocks, "stocks"),
             (new_questions == questions, "questions"),
             (keeps_options, "options, other than by adding some after the last"),
             (

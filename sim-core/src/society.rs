@@ -1,5 +1,6 @@
 //! All the state of a world: agents as ECS entities, and the network between them.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use bevy_ecs::change_detection::ContiguousMut;
@@ -29,6 +30,10 @@ pub struct Registry {
     pub founders: usize,
     /// The balance of each of the catalog's accounts.
     pub accounts: Vec<Money>,
+    /// The level of each of the catalog's stocks.
+    pub stocks: Vec<f64>,
+    /// The latest value of each metric that has had one.
+    pub metrics: BTreeMap<String, f64>,
     /// The mean and spread that each part of the life reward is measured against, once known.
     pub yardsticks: Vec<(f64, f64)>,
     households: u32,
@@ -57,7 +62,8 @@ impl Society {
         let mut world = World::new();
         let (read, write) = (world.query(), world.query());
         let accounts = vec![Money(0); catalog.accounts.as_ref().map_or(0, Vec::len)];
-        let registry = Registry { accounts, ..Registry::default() };
+        let stocks = vec![0.0; catalog.stocks.len()];
+        let registry = Registry { accounts, stocks, ..Registry::default() };
         Self { catalog, world, read, write, network: Network::default(), registry }
     }
 
@@ -70,7 +76,7 @@ impl Society {
     ) -> AgentId {
         stats.resize(self.catalog.stats.len(), 0.0);
         for (value, stat) in stats.iter_mut().zip(&self.catalog.stats) {
-            *value = value.clamp(stat.min, stat.max);
+            *value = stat.nearest(*value);
         }
         let id = self.network.add_agent();
         let picks = Picks(vec![None; self.catalog.questions.len()]);

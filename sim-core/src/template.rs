@@ -73,6 +73,7 @@ impl Field {
                 let value = persona.attributes[id.index()];
                 match &catalog.attributes[id.index()].kind {
                     AttributeKind::Category(values) => out.push_str(&values[value as usize]),
+                    AttributeKind::Truth => out.push_str(if value == 0.0 { "no" } else { "yes" }),
                     AttributeKind::Number { integer, .. } => {
                         // Writing to a string cannot fail.
                         let _ = write!(out, "{value:.*}", usize::from(!integer));

@@ -11,7 +11,8 @@ use crate::{Digest, Error, FileRecord};
 pub(crate) const MANIFEST: &str = "manifest.json";
 pub(crate) const WORLD: &str = "world.toml";
 pub(crate) const STUDENTS: &str = "students.bin";
-pub(crate) const INPUTS: &str = "inputs";
+/// The folder that has what a run was given.
+pub const INPUTS: &str = "inputs";
 pub(crate) const SNAPSHOTS: &str = "snapshots";
 /// Files being written. Readers are pointed at the tables' folders, and so never meet them.
 pub(crate) const SCRATCH: &str = ".unfinished";

@@ -24,7 +24,9 @@ pub struct RunFolder {
 /// A leg that is about to begin, with the contents of its files.
 pub struct Inputs<'a> {
     pub leg: Leg,
-    pub world: &'a str,
+    pub world: String,
+    /// Those that the world reads, by name. One name always stands for the same table.
+    pub files: Vec<(String, Vec<u8>)>,
     pub students: Option<&'a [u8]>,
 }
 
@@ -74,7 +76,7 @@ impl RunFolder {
         inputs: Option<Inputs<'_>>,
         lock: Lock,
     ) -> Result<Self, Error> {
-        if let Some(Inputs { mut leg, world, students }) = inputs {
+        if let Some(Inputs { mut leg, world, files, students }) = inputs {
             let keep = |name: String, bytes: &[u8]| {
                 let file =
                     disk::replace(&path, &path.join(INPUTS), &name, |file| file.write_all(bytes))?;
@@ -82,6 +84,11 @@ impl RunFolder {
             };
             let number = manifest.legs.len();
             leg.world = keep(format!("world-{number}.toml"), world.as_bytes())?;
+            for (name, bytes) in files {
+                let kept =
+                    manifest.legs.iter().flat_map(|leg| &leg.files).find(|it| it.file == name);
+                leg.files.push(kept.cloned().map_or_else(|| keep(name, &bytes), Ok)?);
+            }
             if let Some(bytes) = students {
                 leg.students = Some(keep(format!("students-{number}.bin"), bytes)?);
             }

@@ -6,6 +6,7 @@ mod comparison;
 mod digest;
 mod disk;
 mod folder;
+mod graphml;
 mod manifest;
 mod names;
 mod parts;
@@ -20,7 +21,9 @@ use std::path::{Path, PathBuf};
 
 pub use comparison::{Comparison, Difference};
 pub use digest::Digest;
+pub use disk::INPUTS;
 pub use folder::{Inputs, RunFolder};
+pub use graphml::{Exported, export_graphml};
 pub use manifest::{FileRecord, Leg, Manifest, ModelRecord, Status, TableRecord};
 pub use reader::RecordedCalls;
 pub use sealed::SavedStudents;

@@ -74,6 +74,14 @@ pub struct Leg {
     pub world: FileRecord,
     /// Those that it was given to start with.
     pub students: Option<FileRecord>,
+    /// The people and the ties that its world reads.
+    pub files: Vec<FileRecord>,
+}
+
+impl Leg {
+    pub(crate) fn inputs(&self) -> impl Iterator<Item = &FileRecord> {
+        self.students.iter().chain([&self.world]).chain(&self.files)
+    }
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -162,7 +170,7 @@ impl Manifest {
 
     /// What, if anything, no manifest of ours would say.
     fn flaw(&self) -> Option<&'static str> {
-        let inputs = self.legs.iter().flat_map(|leg| leg.students.iter().chain([&leg.world]));
+        let inputs = self.legs.iter().flat_map(Leg::inputs);
         let parts = self.tables.values().flat_map(|table| &table.parts);
         let mut files = inputs.chain(&self.snapshots).chain(parts);
         let is_plain =

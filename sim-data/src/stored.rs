@@ -71,7 +71,7 @@ impl StoredRun {
     /// An error for each input or part that is missing or altered.
     pub fn damage(&self) -> Vec<Error> {
         let legs = self.manifest.legs.iter();
-        let inputs = legs.flat_map(|leg| leg.students.iter().chain([&leg.world]));
+        let inputs = legs.flat_map(crate::Leg::inputs);
         let mut files: Vec<_> = inputs.map(|record| (INPUTS, record)).collect();
         for table in TABLES {
             files.extend(self.manifest.parts(table).iter().map(|record| (table, record)));

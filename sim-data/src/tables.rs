@@ -104,6 +104,7 @@ fn with_attributes<'a>(
             (&attribute.name, |&agent: &AgentId| census.persona(agent).attributes[index]);
         columns = match &attribute.kind {
             AttributeKind::Category(values) => columns.add(name, |a| &values[value(a) as usize]),
+            AttributeKind::Truth => columns.add(name, |a| value(a) != 0.0),
             AttributeKind::Number { integer: true, .. } => columns.add(name, |a| value(a) as i64),
             AttributeKind::Number { .. } => columns.add(name, value),
         };

@@ -8,9 +8,10 @@ use sim_core::{AttributeId, Catalog, EngineEvent, EventKindId, MemoryKindId, Tem
 use crate::diagnostics::{Diagnostics, Span, find};
 use crate::expr::{Context, Effect, Expr, Names, SyntaxError, Type, parse_sentence};
 use crate::file::{Code, Count, Named, Number, Text};
+use crate::vetting::Menu;
 
 /// The most entries in any one table of a world: its stats, its cues, and so on.
-const MAX_ENTRIES: usize = 1000;
+pub(crate) const MAX_ENTRIES: usize = 1000;
 pub(crate) const MAX_NAME: usize = 64;
 
 pub(crate) struct Compiler<'a> {
@@ -23,6 +24,9 @@ pub(crate) struct Compiler<'a> {
     pub(crate) moves: Vec<String>,
     pub(crate) persona: Template,
     pub(crate) events_with_targets: Vec<EventKindId>,
+    /// For each attribute, the least and the most that it can be.
+    pub(crate) ranges: Vec<[f64; 2]>,
+    pub(crate) menus: Vec<Menu>,
 }
 
 impl Compiler<'_> {
@@ -88,6 +92,7 @@ impl Compiler<'_> {
             }
             if let Some(attribute) = effect.attribute() {
                 self.catalog.attributes[attribute.index()].changes = true;
+                self.ranges[attribute.index()] = [f64::MIN, f64::MAX];
             }
             Some(effect)
         };
@@ -95,7 +100,8 @@ impl Compiler<'_> {
     }
 
     pub(crate) fn sentence(&mut self, text: &Text, context: Context) -> Template {
-        let template = parse_sentence(text.get_ref(), &self.catalog.attributes, context);
+        let template =
+            parse_sentence(text.get_ref(), &self.catalog.attributes, &self.names, context);
         self.reported(template, text.span(), text.get_ref()).unwrap_or_default()
     }
 
@@ -150,13 +156,12 @@ impl Compiler<'_> {
         entries
     }
 
-    /// Text that reaches the prompt as it is.
+    /// A sentence that is the same for everyone.
     pub(crate) fn plain_text(&mut self, text: &Text) -> String {
-        let template = parse_sentence(text.get_ref(), &self.catalog.attributes, Context::OTHER);
-        let has_slot = template.is_ok_and(|template| template.slots().next().is_some());
-        let message = "this is the same for every agent, so it cannot hold a slot";
-        self.diagnostics.require(!has_slot, text.span(), message);
-        text.get_ref().trim().into()
+        let template = self.sentence(text, Context::OTHER);
+        let message = "this is the same for every agent, so only a parameter can fill a slot";
+        self.diagnostics.require(template.slots().next().is_none(), text.span(), message);
+        template.words().trim().into()
     }
 
     pub(crate) fn check_name(&mut self, name: &Text) {
@@ -200,7 +205,7 @@ impl Compiler<'_> {
     }
 
     fn expr(&mut self, code: &Code, wanted: Option<&Type>, context: Context) -> Expr {
-        let (text, place) = (&code.get_ref().0, self.diagnostics.place(&code.span()));
+        let (text, place) = (&code.get_ref().text, self.diagnostics.place(&code.span()));
         let expr = Expr::parse(text, wanted, &self.names, context, place);
         self.reported(expr, code.span(), text).unwrap_or(Expr::constant(1.0))
     }

@@ -1,15 +1,21 @@
-//! Errors that point into a world file.
+//! Errors and warnings that point into a world file.
 
+use std::collections::HashSet;
 use std::ops::Range;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 
 use crate::WorldText;
-use crate::text::LineSource;
+use crate::origins::Origins;
+use crate::spanned::Text;
+use crate::text::{Layer, Origin};
 
-/// The most errors shown at once.
-const SHOWN: usize = 20;
+/// The most errors, and the most warnings, that are shown at once.
+const SHOWN: usize = 100;
+/// The most names that are searched for one like a misspelt one.
+const SEARCHED: usize = 5000;
 
 pub(crate) type Span = Range<usize>;
 
@@ -18,21 +24,101 @@ pub(crate) type Span = Range<usize>;
 #[error("{0}")]
 pub struct LoadError(pub(crate) String);
 
-/// Collects every error in a file, so that its author sees them all at once.
+/// What the author of a valid world should know.
+#[derive(Clone, Debug, Default)]
+pub struct Remarks {
+    /// How its files were read, and what was filled in.
+    pub notes: Vec<String>,
+    /// What may well be a mistake.
+    pub warnings: Vec<String>,
+}
+
+/// Collects every error in a world, so that its author sees them all at once.
 pub(crate) struct Diagnostics<'a> {
     source: &'a WorldText,
-    line_starts: Vec<usize>,
-    errors: Vec<(Span, String)>,
+    origins: Origins,
+    /// For each layer.
+    line_starts: Vec<Vec<usize>>,
+    /// One with no span is about another file, and says where.
+    errors: Vec<(Option<Span>, String)>,
+    warnings: Vec<(Option<Span>, String)>,
+    /// Where a stand-in has taken a mistake's place.
+    mended: HashSet<Span>,
+    /// Whether a file could not be read, so that its names are not known.
+    lacks_file: bool,
+    pub(crate) remarks: Remarks,
 }
 
 impl<'a> Diagnostics<'a> {
     pub(crate) fn new(source: &'a WorldText) -> Self {
-        let breaks = source.text.match_indices('\n').map(|(at, _)| at + 1);
-        Self { source, line_starts: [0].into_iter().chain(breaks).collect(), errors: Vec::new() }
+        let line_starts = |layer: &Layer| {
+            [0].into_iter().chain(layer.text.match_indices('\n').map(|(at, _)| at + 1)).collect()
+        };
+        let (errors, warnings, mended) = Default::default();
+        Self {
+            source,
+            origins: Origins::new(source),
+            line_starts: source.layers.iter().map(line_starts).collect(),
+            errors,
+            warnings,
+            mended,
+            lacks_file: false,
+            remarks: Remarks { notes: Vec::new(), warnings: source.warnings.clone() },
+        }
     }
 
     pub(crate) fn error(&mut self, span: Span, message: impl Into<String>) {
-        self.errors.push((span, message.into()));
+        let message = message.into();
+        let may_be_in_file = |sort: &&str| message.starts_with(&format!("there is no {sort} "));
+        let follows =
+            self.lacks_file && ["name", "attribute", "person", "value"].iter().any(may_be_in_file);
+        if !self.mended.contains(&span) && !follows {
+            self.errors.push((Some(span), message));
+        }
+    }
+
+    /// A file that the world needs cannot be read.
+    pub(crate) fn unreadable(&mut self, message: String) {
+        self.lacks_file = true;
+        self.error_elsewhere(message);
+    }
+
+    pub(crate) fn lacks_file(&self) -> bool {
+        self.lacks_file
+    }
+
+    pub(crate) fn has_errors(&self) -> bool {
+        !self.errors.is_empty()
+    }
+
+    /// Whether a flag wrote this, and not a file.
+    pub(crate) fn is_flag(&self, span: &Span) -> bool {
+        matches!(self.source.layers[self.origins.of(span).0].origin, Origin::Flag(_))
+    }
+
+    /// The place of a top-level key.
+    pub(crate) fn key(&self, name: &str) -> Span {
+        let table = toml::de::DeTable::parse(&self.source.text).ok();
+        table.and_then(|it| Some(it.get_ref().get_key_value(name)?.0.span())).unwrap_or_default()
+    }
+
+    /// An error that is the last to be reported at its place.
+    pub(crate) fn mended(&mut self, span: Span, message: String) {
+        self.errors.push((Some(span.clone()), message));
+        self.mended.insert(span);
+    }
+
+    /// An error in a file that the world reads.
+    pub(crate) fn error_elsewhere(&mut self, message: String) {
+        self.errors.push((None, message));
+    }
+
+    pub(crate) fn warn(&mut self, span: Span, message: String) {
+        self.warnings.push((Some(span), message));
+    }
+
+    pub(crate) fn note(&mut self, note: String) {
+        self.remarks.notes.push(note);
     }
 
     /// Records `message` unless `holds`, and returns `holds`.
@@ -43,11 +129,33 @@ impl<'a> Diagnostics<'a> {
         holds
     }
 
+    /// Whether there are more errors than will be shown.
+    pub(crate) fn is_full(&self) -> bool {
+        self.errors.len() > SHOWN
+    }
+
+    /// The first of each line, since the others mostly follow from it.
+    pub(crate) fn syntax_errors(&mut self, errors: &[toml::de::Error]) {
+        let mut lines = HashSet::new();
+        for error in errors {
+            let span = error.span().unwrap_or_default();
+            let (layer, there) = self.origins.of(&span);
+            if lines.insert((layer, self.line(layer, there.start))) {
+                let rest = self.source.text.get(span.start..).unwrap_or_default();
+                let hint = match rest.chars().next() {
+                    Some('“' | '”' | '‘' | '’') => "; use straight quotes, not curly ones",
+                    _ => "",
+                };
+                self.error(span, format!("{}{hint}", error.message()));
+            }
+        }
+    }
+
     /// The span of `part` of the string `value`, which the file has at `span`. If escapes keep it
     /// from standing there letter for letter, this is the whole string's.
     pub(crate) fn within(&self, span: Span, value: &str, part: Span) -> Span {
         match self.source.text.get(span.clone()).and_then(|written| written.find(value)) {
-            Some(at) if !part.is_empty() => {
+            Some(at) if !part.is_empty() && !self.mended.contains(&span) => {
                 span.start + at + part.start..span.start + at + part.end
             }
             _ => span,
@@ -56,15 +164,21 @@ impl<'a> Diagnostics<'a> {
 
     /// `FILE:LINE`, for errors that come later, in a run.
     pub(crate) fn place(&self, span: &Span) -> Arc<str> {
-        match self.source.source_of(self.line(span.start)) {
-            LineSource::File(number) => format!("{}:{number}", self.source.origin).into(),
-            LineSource::Setting(key) => format!("the line that a flag gave `{key}`").into(),
+        let (layer, span) = self.origins.of(span);
+        match &self.source.layers[layer].origin {
+            Origin::File(name) => format!("{name}:{}", self.line(layer, span.start) + 1).into(),
+            Origin::Flag(key) => format!("the line that a flag gave `{}`", key.join(".")).into(),
         }
     }
 
+    /// A path in the world starts from the file that has it.
+    pub(crate) fn path(&self, path: &Text) -> PathBuf {
+        self.source.layers[self.origins.of(&path.span()).0].folder.join(path.get_ref())
+    }
+
     /// Counts from 0.
-    fn line(&self, offset: usize) -> usize {
-        self.line_starts.partition_point(|&start| start <= offset) - 1
+    fn line(&self, layer: usize, offset: usize) -> usize {
+        self.line_starts[layer].partition_point(|&start| start <= offset) - 1
     }
 
     pub(crate) fn single(mut self, span: Option<Span>, message: &str) -> LoadError {
@@ -72,39 +186,61 @@ impl<'a> Diagnostics<'a> {
         self.report()
     }
 
-    pub(crate) fn finish(self) -> Result<(), LoadError> {
-        if self.errors.is_empty() { Ok(()) } else { Err(self.report()) }
+    pub(crate) fn finish(self) -> Result<Remarks, LoadError> {
+        if !self.errors.is_empty() {
+            return Err(self.report());
+        }
+        let (warnings, _) = self.rendered(&self.warnings);
+        let mut remarks = self.remarks;
+        remarks.warnings.extend(warnings);
+        Ok(remarks)
     }
 
-    fn report(mut self) -> LoadError {
-        self.errors.sort_by(|a, b| (a.0.start, &a.1).cmp(&(b.0.start, &b.1)));
-        self.errors.dedup();
-        let WorldText { origin, text, .. } = self.source;
-        let mut report = match self.errors.len() {
+    pub(crate) fn report(self) -> LoadError {
+        let ((errors, count), origin) = (self.rendered(&self.errors), &self.source.origin);
+        let title = match count {
             1 => format!("the world `{origin}` has an error"),
-            count @ ..=SHOWN => format!("the world `{origin}` has {count} errors"),
-            count => format!("the world `{origin}` has {count} errors; the first {SHOWN} follow"),
+            ..=SHOWN => format!("the world `{origin}` has {count} errors"),
+            _ => format!("the world `{origin}` has {count} errors; the first {SHOWN} follow"),
         };
-        for (span, message) in self.errors.iter().take(SHOWN) {
-            // A table's span runs over all its lines, and the first is enough.
-            let start = text.floor_char_boundary(span.start);
-            let line_end = text[start..].find('\n').map_or(text.len(), |at| start + at);
-            let (line, end) = (self.line(start), text.ceil_char_boundary(span.end).min(line_end));
-            let line_start = self.line_starts[line];
-            let mark = AnnotationKind::Primary.span(start - line_start..end - line_start);
-            let snippet = Snippet::source(&text[line_start..line_end]).annotation(mark);
-            let (snippet, message) = match self.source.source_of(line) {
-                LineSource::File(number) => {
-                    (snippet.path(origin).line_start(*number), message.clone())
-                }
-                LineSource::Setting(key) => {
-                    (snippet, format!("after a flag set `{key}`: {message}"))
-                }
-            };
-            let group = Level::ERROR.no_name().primary_title(message).element(snippet);
-            report += &format!("\n\n{}", Renderer::plain().render(&[group]));
-        }
-        LoadError(report)
+        LoadError(format!("{title}\n\n{}", errors.join("\n\n")))
+    }
+
+    /// The first of them, in the order of the files, and how many there are.
+    fn rendered(&self, all: &[(Option<Span>, String)]) -> (Vec<String>, usize) {
+        let located = |(span, message): &(Option<Span>, String)| {
+            let place = span.as_ref().map(|span| self.origins.of(span));
+            (place.map(|(layer, span)| (layer, span.start, span.end)), message.clone())
+        };
+        let mut all: Vec<_> = all.iter().map(located).collect();
+        all.sort();
+        all.dedup();
+        let count = all.len();
+        let render = |(place, message)| match place {
+            Some((layer, start, end)) => self.snippet(layer, start..end, message),
+            None => message,
+        };
+        (all.into_iter().take(SHOWN).map(render).collect(), count)
+    }
+
+    fn snippet(&self, layer: usize, span: Span, message: String) -> String {
+        let Layer { origin, text, .. } = &self.source.layers[layer];
+        // A table's span runs over all its lines, and the first is enough.
+        let start = text.floor_char_boundary(span.start);
+        let line_end = text[start..].find('\n').map_or(text.len(), |at| start + at);
+        let (line, end) =
+            (self.line(layer, start), text.ceil_char_boundary(span.end).min(line_end));
+        let line_start = self.line_starts[layer][line];
+        let mark = AnnotationKind::Primary.span(start - line_start..end - line_start);
+        let snippet = Snippet::source(&text[line_start..line_end]).annotation(mark);
+        let (snippet, message) = match origin {
+            Origin::File(name) => (snippet.path(name).line_start(line + 1), message),
+            Origin::Flag(key) => {
+                (snippet, format!("after a flag set `{}`: {message}", key.join(".")))
+            }
+        };
+        let group = Level::ERROR.no_name().primary_title(message).element(snippet);
+        Renderer::plain().render(&[group])
     }
 }
 
@@ -123,13 +259,53 @@ pub(crate) fn unknown<'a>(
     name: &str,
     known: impl IntoIterator<Item = &'a str>,
 ) -> String {
-    let name: String = name.chars().take(80).collect();
-    let likeness = |other: &'a str| {
-        (strsim::normalized_damerau_levenshtein(&name.to_lowercase(), other), other)
+    let known: Vec<&str> = known.into_iter().take(SEARCHED).collect();
+    let hint = match (closest(name, known.iter().copied()), &known[..]) {
+        (Some(other), _) => format!("; did you mean `{other}`?"),
+        (None, [_, ..]) if known.len() <= 12 => {
+            format!("; there are only {}", listed(known.iter().map(|it| quoted(it)), 12))
+        }
+        (None, _) => String::new(),
     };
-    let closest = known.into_iter().map(likeness).max_by(|a, b| a.0.total_cmp(&b.0));
-    match closest.filter(|&(likeness, _)| likeness >= 0.6) {
-        Some((_, other)) => format!("there is no {what} `{name}`; did you mean `{other}`?"),
-        None => format!("there is no {what} `{name}`"),
+    format!("there is no {what} {}{hint}", quoted(name))
+}
+
+/// The known name that `name` is most likely a slip for.
+pub(crate) fn closest<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+    let name = name.to_lowercase();
+    let likeness = |other: &'a str| {
+        let lower = other.to_lowercase();
+        // Someone's first or last name alone is nearly their name.
+        let is_part = lower.split(' ').any(|word| word == name);
+        (strsim::normalized_damerau_levenshtein(&name, &lower).max(0.7 * f64::from(is_part)), other)
+    };
+    let short = known.take(SEARCHED).filter(|other| name.len().max(other.len()) <= 80);
+    let best = short.map(likeness).max_by(|a, b| a.0.total_cmp(&b.0));
+    best.filter(|&(likeness, _)| likeness >= 0.6).map(|(_, other)| other)
+}
+
+/// In backticks, on one line, and cut if it is long.
+pub(crate) fn quoted(text: &str) -> String {
+    let start = &text[..text.floor_char_boundary(60)];
+    format!("`{}{}`", start.replace('\n', " "), if start.len() < text.len() { "…" } else { "" })
+}
+
+/// "a, b and c", or "a, b and 7 more".
+pub(crate) fn listed(items: impl IntoIterator<Item = String>, most: usize) -> String {
+    let mut items = items.into_iter();
+    let mut shown: Vec<String> = items.by_ref().take(most).collect();
+    shown.extend(Some(items.count()).filter(|&more| more > 0).map(|more| format!("{more} more")));
+    match shown.split_last() {
+        Some((last, rest)) if !rest.is_empty() => format!("{} and {last}", rest.join(", ")),
+        _ => shown.concat(),
+    }
+}
+
+/// "1 row", or "3 rows".
+pub(crate) fn counted(count: usize, noun: &str) -> String {
+    match (count, noun) {
+        (1, _) => format!("1 {noun}"),
+        (_, "person") => format!("{count} people"),
+        _ => format!("{count} {noun}s"),
     }
 }

@@ -1,56 +1,70 @@
-//! A world file's text: read from disk or built in, and edited by `--set`.
+//! A world's text. It is built from layers: a file, those that it extends, and flags. Their merge is
+//! what is loaded and what a run keeps, and messages point into the layer that a key came from.
 
-use std::fs::File;
-use std::io::Read;
-use std::path::Path;
-use std::sync::Arc;
+use std::path::{Path, PathBuf};
 
-use encoding_rs::{Encoding, WINDOWS_1252};
-use similar::{Algorithm, DiffTag, capture_diff_slices};
-use toml_edit::{DocumentMut, Item, Key, Table, Value};
+use toml_edit::{DocumentMut, Item, Key, Value};
 
 use crate::LoadError;
-use crate::diagnostics::Diagnostics;
+use crate::diagnostics::{Diagnostics, Span, unknown};
+use crate::import::source::{decode, read_up_to};
+use crate::merge;
 
 /// The worlds in the binary, by name.
-pub const BUILT_IN: [(&str, &str); 4] = [
+pub const BUILT_IN: [(&str, &str); 6] = [
     ("town", include_str!("../../worlds/town.toml")),
     ("campus", include_str!("../../worlds/campus.toml")),
     ("house", include_str!("../../worlds/house.toml")),
+    ("office", include_str!("../../worlds/office.toml")),
+    ("fishery", include_str!("../../worlds/fishery.toml")),
     ("contact", include_str!("../../worlds/contact.toml")),
 ];
 
+/// The version of the file format that this build reads.
+const FORMAT: i64 = 1;
 const MAX_BYTES: u64 = 4 << 20;
+/// The most files in a chain of `extends`.
+const MAX_CHAIN: usize = 16;
 
 #[derive(Clone, Debug)]
 pub struct WorldText {
     /// What messages call it.
     pub(crate) origin: String,
     pub(crate) text: String,
-    /// Where each line came from. Settings add lines, and messages must point at the file's own.
-    lines: Vec<LineSource>,
+    /// A later one overrides an earlier.
+    pub(crate) layers: Vec<Layer>,
+    /// What its author should know of how it was read.
+    pub(crate) warnings: Vec<String>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) enum LineSource {
-    /// With its number there, from 1.
-    File(usize),
-    /// With the key that was set.
-    Setting(Arc<str>),
+#[derive(Clone, Debug)]
+pub(crate) struct Layer {
+    pub(crate) origin: Origin,
+    pub(crate) text: String,
+    /// What its paths start from.
+    pub(crate) folder: PathBuf,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Origin {
+    File(String),
+    /// With the parts of the key that it set.
+    Flag(Vec<String>),
 }
 
 impl WorldText {
     /// `origin` is what messages call it.
     pub fn new(origin: &str, text: &str) -> Self {
-        let lines = (1..=text.split('\n').count()).map(LineSource::File).collect();
-        Self { origin: origin.into(), text: text.into(), lines }
+        let layer =
+            Layer { origin: Origin::File(origin.into()), text: text.into(), folder: "".into() };
+        Self { origin: origin.into(), text: text.into(), layers: vec![layer], warnings: Vec::new() }
     }
 
     pub fn origin(&self) -> &str {
         &self.origin
     }
 
-    /// With every setting written in.
+    /// With all that it extends, and every setting, written in.
     pub fn text(&self) -> &str {
         &self.text
     }
@@ -68,43 +82,123 @@ impl WorldText {
         said(self).is_some_and(|own| Some(own) == said(other))
     }
 
-    /// `line` counts from 0.
-    pub(crate) fn source_of(&self, line: usize) -> &LineSource {
-        &self.lines[line]
-    }
-
     /// `world` is a path or a built-in name. A file wins over a name.
     pub fn read(world: &str) -> Result<Self, LoadError> {
-        let path = Path::new(world);
-        if let Some((_, text)) = BUILT_IN.iter().find(|(name, _)| *name == world && !path.is_file())
-        {
-            return Ok(Self::new(world, text));
+        match built_in(world).filter(|_| !Path::new(world).is_file()) {
+            Some(text) => Ok(text),
+            None if Path::new(world).exists() => Self::read_file(Path::new(world)),
+            None => Err(LoadError(format!(
+                "cannot read the world `{world}`: {}",
+                no_such_world(world, Path::new(world))
+            ))),
         }
-        if !path.exists() {
-            let names = BUILT_IN.map(|(name, _)| name).join(", ");
-            return Err(LoadError(format!(
-                "cannot read the world `{world}`: there is no such file, and the built-in worlds are: {names}"
-            )));
-        }
-        Self::read_file(path)
     }
 
     pub fn read_file(path: &Path) -> Result<Self, LoadError> {
-        let world = &path.display().to_string();
-        let refuse =
-            |problem: String| LoadError(format!("cannot read the world `{world}`: {problem}"));
-        let mut bytes = Vec::new();
-        let read =
-            File::open(path).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes));
-        read.map_err(|error| refuse(error.to_string()))?;
-        if bytes.len() as u64 > MAX_BYTES {
-            return Err(refuse(format!("it is over the limit of {} MiB", MAX_BYTES >> 20)));
-        }
-        Ok(Self::new(world, &decode(&bytes).map_err(refuse)?))
+        Self::read_in(path, path.parent().unwrap_or(path))
     }
 
-    /// Sets a dotted key, keeping the rest of the text and its comments. A value that is not TOML
-    /// is taken as a string. Whether the key means anything is found when the world is loaded.
+    /// For a file whose paths start from another `folder` than its own.
+    pub fn read_in(path: &Path, folder: &Path) -> Result<Self, LoadError> {
+        Self::read_chain(path, folder, &mut Vec::new())
+    }
+
+    /// `chain` has the files that extend this one.
+    fn read_chain(path: &Path, folder: &Path, chain: &mut Vec<PathBuf>) -> Result<Self, LoadError> {
+        let (world, mut warnings) = (&path.display().to_string(), Vec::new());
+        let text =
+            read_up_to(path, MAX_BYTES).and_then(|bytes| decode(bytes, world, &mut warnings));
+        let text = text
+            .map_err(|problem| LoadError(format!("cannot read the world `{world}`: {problem}")));
+        let mut own = Self { warnings, ..Self::new(world, &text?) };
+        own.layers[0].folder = folder.into();
+        // Whoever loads or edits it is told of its mistakes.
+        let Ok(table) = toml::de::DeTable::parse(&own.text) else { return Ok(own) };
+        let Some(extends) = table.get_ref().get("extends") else { return Ok(own) };
+        let refuse = |message: &str| Diagnostics::new(&own).single(Some(extends.span()), message);
+        let name = extends.get_ref().as_str();
+        let name =
+            name.ok_or_else(|| refuse("this must be one world's name or path, in quotes"))?;
+        own.check_syntax()?;
+
+        chain.push(path.canonicalize().unwrap_or(path.into()));
+        let path = folder.join(name);
+        let base = match built_in(name) {
+            Some(base) => base,
+            None if !path.is_file() => return Err(refuse(&no_such_world(name, &path))),
+            None if path.canonicalize().is_ok_and(|path| chain.contains(&path)) => {
+                return Err(refuse("a world cannot extend itself, even by way of others"));
+            }
+            None if chain.len() == MAX_CHAIN => {
+                return Err(refuse(&format!(
+                    "a chain of `extends` may have {MAX_CHAIN} files at most"
+                )));
+            }
+            None => Self::read_chain(&path, path.parent().unwrap_or(&path), chain)?,
+        };
+        base.extended_by(&own)
+    }
+
+    fn extended_by(mut self, own: &Self) -> Result<Self, LoadError> {
+        let (mut base, mut changes) = (self.document()?, own.document()?);
+        let mut diagnostics = Diagnostics::new(own);
+        for (span, key) in own.removals(&mut diagnostics) {
+            if let Err(problem) = parts(&key).and_then(|parts| merge::remove(&mut base, &parts)) {
+                diagnostics
+                    .error(span, format!("cannot remove this from `{}`: {problem}", self.origin));
+            }
+        }
+        diagnostics.finish()?;
+        changes.retain(|key, _| !["extends", "remove"].contains(&key));
+        merge::extend(&mut base, changes);
+        self.layers.extend(own.layers.iter().cloned());
+        self.warnings.extend(own.warnings.iter().cloned());
+        Ok(Self { origin: own.origin.clone(), text: base.to_string(), ..self })
+    }
+
+    fn removals(&self, diagnostics: &mut Diagnostics<'_>) -> Vec<(Span, String)> {
+        #[derive(serde::Deserialize)]
+        struct Removals {
+            #[serde(default)]
+            remove: Vec<toml::Spanned<String>>,
+        }
+        let keys = toml::from_str(&self.text).map(|Removals { remove }| remove);
+        let keys = keys.unwrap_or_else(|error| {
+            diagnostics
+                .error(error.span().unwrap_or_default(), "this must be a list of keys in quotes");
+            Vec::new()
+        });
+        keys.into_iter().map(|key| (key.span(), key.into_inner())).collect()
+    }
+
+    /// Fails unless it is TOML, of this format. A newer file's other keys would only confuse.
+    pub(crate) fn check_syntax(&self) -> Result<(), LoadError> {
+        let (table, errors) = toml::de::DeTable::parse_recoverable(&self.text);
+        let mut diagnostics = Diagnostics::new(self);
+        diagnostics.syntax_errors(&errors);
+        if errors.is_empty() {
+            match table.get_ref().get("format") {
+                None => diagnostics.error(0..0, format!("a world starts with `format = {FORMAT}`")),
+                Some(format) if self.text[format.span()] != FORMAT.to_string() => diagnostics
+                    .error(
+                        format.span(),
+                        format!("this version of populace reads format {FORMAT}"),
+                    ),
+                Some(_) => {}
+            }
+        }
+        diagnostics.finish().map(drop)
+    }
+
+    fn document(&self) -> Result<DocumentMut, LoadError> {
+        self.check_syntax()?;
+        self.text.parse().map_err(|error: toml_edit::TomlError| {
+            Diagnostics::new(self).single(error.span(), error.message())
+        })
+    }
+
+    /// Sets a parameter or a dotted key, keeping the rest of the text and its comments. A value that
+    /// is not TOML is taken as a string. Whether a key means anything is found when the world loads.
     pub fn set(&mut self, key: &str, value: &str) -> Result<(), LoadError> {
         self.put(key, value.trim().parse().unwrap_or_else(|_| value.into()))
     }
@@ -115,76 +209,79 @@ impl WorldText {
     }
 
     fn put(&mut self, key: &str, value: Value) -> Result<(), LoadError> {
-        let refuse = |problem: &str| LoadError(format!("cannot set `{key}`: {problem}"));
-        let mut document: DocumentMut =
-            self.text.parse().map_err(|error: toml_edit::TomlError| {
-                Diagnostics::new(self).single(error.span(), error.message())
-            })?;
-        let keys = Key::parse(key).unwrap_or_default();
-        let (last, parents) = keys.split_last().ok_or_else(|| refuse("it is not a dotted key"))?;
-        let mut table: &mut dyn toml_edit::TableLike = document.as_table_mut();
-        for parent in parents {
-            let mut new = Table::new();
-            new.set_implicit(true);
-            table = (table.entry(parent).or_insert(Item::Table(new)).as_table_like_mut())
-                .ok_or_else(|| refuse(&format!("`{}` is not a table", parent.get())))?;
-        }
-        // Assigning in place keeps the comment above the key.
-        *table.entry(last).or_insert(Item::None) = Item::Value(value);
-        self.rewrite(document.to_string(), key);
+        let refuse = |problem| LoadError(format!("cannot set `{key}`: {problem}"));
+        let mut document = self.document()?;
+        let path = parts(key).and_then(|path| aim(&document, path, &value)).map_err(refuse)?;
+        let dotted: Vec<_> = path.iter().map(|part| Key::new(part).to_string()).collect();
+        let text = format!("{} = {}\n", dotted.join("."), value.to_string().trim());
+        merge::set(&mut document, &path, value).map_err(refuse)?;
+        self.layers.push(Layer { origin: Origin::Flag(path), text, folder: "".into() });
+        self.text = document.to_string();
         Ok(())
     }
 
-    fn rewrite(&mut self, text: String, key: &str) {
-        let [old, new] = [&self.text, &text].map(|text| text.split('\n').collect::<Vec<_>>());
-        let mut lines = vec![LineSource::Setting(key.into()); new.len()];
-        for step in capture_diff_slices(Algorithm::Myers, &old, &new) {
-            if let (DiffTag::Equal, from, to) = step.as_tag_tuple() {
-                lines[to].clone_from_slice(&self.lines[from]);
+    /// The text with these dotted keys set, or removed, and no other touched.
+    pub(crate) fn rewritten(&self, edits: &[(&str, Option<Value>)]) -> Result<String, LoadError> {
+        let mut document = self.document()?;
+        for (key, value) in edits {
+            let path: Vec<String> = key.split('.').map(Into::into).collect();
+            match value {
+                Some(value) => {
+                    merge::put(&mut document, &path, value.clone()).map_err(LoadError)?
+                }
+                None => drop(merge::remove(&mut document, &path)),
             }
         }
-        (self.text, self.lines) = (text, lines);
+        Ok(document.to_string())
     }
 }
 
-/// Reads UTF-8, UTF-16 with its byte-order mark, or Windows-1252, with any line endings.
-fn decode(bytes: &[u8]) -> Result<String, String> {
-    let text = match (Encoding::for_bom(bytes), str::from_utf8(bytes)) {
-        (Some((encoding, mark)), _) => encoding
-            .decode_without_bom_handling_and_without_replacement(&bytes[mark..])
-            .ok_or(format!("it is marked as {} but is not", encoding.name()))?,
-        (None, _) if bytes.contains(&0) => return Err("it is not text; save it as UTF-8".into()),
-        (None, Ok(text)) => text.into(),
-        (None, Err(error)) if bytes[..error.valid_up_to()].is_ascii() => {
-            tracing::warn!("the world file is not UTF-8, so it is read as Windows-1252");
-            WINDOWS_1252.decode_without_bom_handling(bytes).0
+fn built_in(name: &str) -> Option<WorldText> {
+    BUILT_IN.iter().find(|its| its.0 == name).map(|(name, text)| WorldText::new(name, text))
+}
+
+fn no_such_world(name: &str, path: &Path) -> String {
+    if path.with_extension("toml").is_file() {
+        return format!("there is no such file; did you mean `{name}.toml`?");
+    }
+    let names = BUILT_IN.map(|(name, _)| name).join(", ");
+    format!("there is no such file, and the built-in worlds are: {names}")
+}
+
+fn parts(key: &str) -> Result<Vec<String>, String> {
+    let keys = Key::parse(key).map_err(|_| "it is not a dotted key")?;
+    Ok(keys.iter().map(|key| key.get().into()).collect())
+}
+
+/// The whole key that a flag means. A parameter must be one that the world declares, and keep its type.
+fn aim(world: &DocumentMut, path: Vec<String>, value: &Value) -> Result<Vec<String>, String> {
+    let params = world.get("params").and_then(Item::as_table_like);
+    let name = match &path[..] {
+        [table, name] if table == "params" => name,
+        [key] if ["format", "extends", "remove"].contains(&&**key) => {
+            return Err("only a file can".into());
         }
-        (None, Err(_)) => return Err("it mixes text encodings; save it as UTF-8".into()),
+        [name] if !crate::schema::is_top_level(name) => name,
+        _ => return Ok(path),
     };
-    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
+    let Some(old) = params.and_then(|params| params.get(name)?.as_value()) else {
+        let known = params.into_iter().flat_map(|params| params.iter().map(|(name, _)| name));
+        return Err(unknown("parameter", name, known.chain(["ticks", "sample_every", "setting"])));
+    };
+    let kind = |value: &Value| match value {
+        Value::Integer(_) | Value::Float(_) => "a number",
+        Value::Boolean(_) => "true or false",
+        _ => "text",
+    };
+    if kind(old) != kind(value) {
+        return Err(format!("this parameter is {}", kind(old)));
+    }
+    Ok(vec!["params".into(), name.clone()])
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn a_file_reads_the_same_however_it_was_saved() {
-        let clean = "name = \"café\"\n";
-        let utf16: Vec<u8> =
-            format!("\u{feff}{clean}").encode_utf16().flat_map(u16::to_le_bytes).collect();
-        let saved: [&[u8]; 4] = [
-            b"name = \"caf\xe9\"\r\n",
-            b"\xef\xbb\xbfname = \"caf\xc3\xa9\"\n",
-            b"name = \"caf\xe9\"\r",
-            &utf16,
-        ];
-        for bytes in saved {
-            assert_eq!(decode(bytes).unwrap(), clean);
-        }
-        assert!(decode(&utf16[2..]).unwrap_err().contains("UTF-8"));
-        assert!(decode(b"\xc3\xa9 \xe9").unwrap_err().contains("mixes"));
-    }
 
     #[test]
     fn comments_do_not_change_what_a_world_says_and_order_does() {
@@ -196,10 +293,10 @@ mod tests {
 
     #[test]
     fn setting_a_key_keeps_the_comments() {
-        let mut world = WorldText::new("", "# Days.\nticks = 1\n");
+        let mut world = WorldText::new("", "format = 1\n# Days.\nticks = 1\n");
         world.set("ticks", "5").unwrap();
         world.set("mind.model", "a/b").unwrap();
-        assert_eq!(world.text, "# Days.\nticks = 5\n\n[mind]\nmodel = \"a/b\"\n");
+        assert_eq!(world.text, "format = 1\n# Days.\nticks = 5\n\n[mind]\nmodel = \"a/b\"\n");
         assert!(world.set("ticks.x", "1").unwrap_err().to_string().contains("not a table"));
     }
 }

@@ -2,15 +2,18 @@
 
 use std::sync::Arc;
 
+use serde::Deserialize;
 use sim_core::{
-    AgentId, Catalog, Engine, EngineEvent, Expectation, Mechanism, Snapshot, Template, Tick,
-    TickError,
+    Catalog, Engine, EngineEvent, Expectation, Mechanism, Snapshot, Template, TickError,
 };
 
 use crate::blocks::choice::{self, Choice};
 use crate::blocks::conversation::Conversations;
 use crate::blocks::encounter::Encounter;
 use crate::blocks::events::Happening;
+use crate::blocks::files::{self, Files, Packed};
+use crate::blocks::first_ties::FirstTies;
+use crate::blocks::founding::Founding;
 use crate::blocks::gathering::Gathering;
 use crate::blocks::ledger::{self, Books};
 use crate::blocks::life::Life;
@@ -18,10 +21,11 @@ use crate::blocks::life_reward::LifeReward;
 use crate::blocks::measures::Measure;
 use crate::blocks::network::{self, Network, Upkeep};
 use crate::blocks::newcomers::Newcomers;
-use crate::blocks::population::Population;
+use crate::blocks::population::{self, Population};
 use crate::blocks::reflection::Reflection;
 use crate::blocks::relevance::Relevance;
 use crate::blocks::stats::{self, Drift, PerStat};
+use crate::blocks::stocks::{self, Levels, Stocks};
 use crate::blocks::story::Story;
 use crate::blocks::work::{self, Work};
 use crate::blocks::{cues, expect, memory};
@@ -29,13 +33,9 @@ use crate::compile::{Compiler, MAX_NAME};
 use crate::diagnostics::Diagnostics;
 use crate::expr::Names;
 use crate::file::{self, WorldFile};
-use crate::{LoadError, MindKind, PromptForm, WorldText};
+use crate::import::Sheet;
+use crate::{LoadError, MindSettings, Remarks, WorldText, schema, vetting};
 
-/// The version of the file format that this build reads.
-const FORMAT: u32 = 1;
-
-const DEFAULT_MODEL: &str = "HuggingFaceTB/SmolLM2-360M-Instruct";
-const DEFAULT_BUDGET: u64 = 20_000;
 pub const MAX_TICKS: u32 = 100_000_000;
 
 #[derive(Clone)]
@@ -48,58 +48,26 @@ pub struct World {
     pub expectations: Vec<Expectation>,
     pub catalog: Arc<Catalog>,
     pub relevance: Relevance,
+    pub remarks: Remarks,
     agents: usize,
-    founding: Founding,
+    /// As its file gave them.
+    people: Option<Arc<Sheet>>,
+    founding: Arc<Founding>,
     mechanisms: Arc<[Arc<dyn Mechanism>]>,
-}
-
-/// The blocks that have a part in the starting state.
-#[derive(Clone)]
-struct Founding {
-    newcomers: Arc<Newcomers>,
-    network: Option<Arc<Network>>,
-    life: Option<Arc<Life>>,
-    work: Option<Arc<Work>>,
-}
-
-impl Founding {
-    fn run(&self, tick: &mut Tick<'_>, agents: usize) -> Result<(), TickError> {
-        let founders = self.newcomers.population.founders(tick, agents).into_iter();
-        let founders: Vec<AgentId> = founders.map(|persona| tick.admit(persona)).collect();
-        self.newcomers.start(tick, &founders)?;
-        self.network.iter().try_for_each(|network| network.connect(tick))?;
-        if let Some(life) = &self.life {
-            life.found(tick)?;
-            self.network.iter().try_for_each(|network| network.classify(tick))?;
-        }
-        self.newcomers.settle(tick, &founders)?;
-        Ok(self.work.iter().try_for_each(|work| work.found(tick))?)
-    }
-}
-
-/// The file's `[mind]`, with its defaults filled in.
-#[derive(Clone, Debug)]
-pub struct MindSettings {
-    pub kind: MindKind,
-    pub model: String,
-    pub budget: u64,
-    pub focal: Vec<AgentId>,
-    pub form: PromptForm,
-    pub calibrate: bool,
-    pub panel: usize,
-    pub speech: f64,
-    pub frozen: bool,
 }
 
 impl World {
     pub fn load(source: &WorldText) -> Result<Self, LoadError> {
-        let file = parse(source)?;
+        let mut diagnostics = Diagnostics::new(source);
+        let Some(file) = parse(source, &mut diagnostics)? else { return Err(diagnostics.report()) };
+        let no_network = file::Network::default();
+        let network = file.network.as_ref().unwrap_or(&no_network);
         let mut compiler = Compiler {
-            diagnostics: Diagnostics::new(source),
+            diagnostics,
             names: Names::default(),
             catalog: Catalog {
                 events: EngineEvent::NAMES.iter().map(|&name| name.into()).collect(),
-                tie_kinds: network::kind_names(&file.network),
+                tie_kinds: network::kind_names(network),
                 has_families: file.life.is_some(),
                 ..Catalog::default()
             },
@@ -107,26 +75,14 @@ impl World {
             moves: file.conversations.values().flat_map(file::Question::option_names).collect(),
             persona: Template::default(),
             events_with_targets: EngineEvent::WITH_TARGETS.map(Into::into).into(),
+            ranges: Vec::new(),
+            menus: Vec::new(),
         };
         let c = &mut compiler;
 
-        file.ledger.iter().for_each(|its| ledger::declare(c, its));
-        file.work.iter().for_each(|its| work::declare(c, its));
-        c.names = Names::new(&c.catalog, &c.moves);
-        let population = Population::compile(c, &file.population);
-        let agents = population.size;
-        stats::declare(c, &file.stats);
-        choice::declare(c, &file.choices);
-        memory::declare(c, &file.memory);
-        cues::declare(c, &file.cues);
-        let newcomers = Arc::new(Newcomers::compile(c, population, &file));
-        let founding = Founding {
-            network: Network::compile(c, &file.network),
-            life: file.life.as_ref().map(|its| Arc::new(Life::compile(c, its, newcomers.clone()))),
-            work: file.work.as_ref().map(|its| Arc::new(Work::compile(c, its))),
-            newcomers,
-        };
+        let (founding, people) = founding(c, &file, network);
         let mechanisms = mechanisms(c, &file, &founding).into();
+        population::show_personas(c);
         let relevance = Relevance::compile(c, &file.memory);
         let expectations = expect::compile(c, &file.expect);
 
@@ -140,28 +96,39 @@ impl World {
         );
         let ticks = c.count(&file.ticks, 0..=MAX_TICKS);
         let sample_every = c.count_or(&file.sample_every, 1, 1..=MAX_TICKS);
-        let mind = mind_settings(c, &file.mind, agents);
-        compiler.diagnostics.finish()?;
-        let (name, catalog) = (file.name.into_inner(), Arc::new(compiler.catalog));
+        let mind = MindSettings::compile(c, &file, &founding.newcomers.population);
+        vetting::vet(c, &file);
         Ok(Self {
-            name,
+            remarks: compiler.diagnostics.finish()?,
+            name: file.name.to_string(),
             ticks,
             sample_every,
             mind,
             expectations,
-            catalog,
+            catalog: Arc::new(compiler.catalog),
             relevance,
-            agents: agents as usize,
-            founding,
+            agents: founding.newcomers.population.size as usize,
+            people,
+            founding: Arc::new(founding),
             mechanisms,
         })
+    }
+
+    /// `source` is what it was loaded from, and `folder` where the files will be, from the text's.
+    pub fn pack(&self, source: &WorldText, folder: &str) -> Result<Packed, LoadError> {
+        files::pack(source, self.people.as_deref(), self.founding.ties.file(), folder)
+    }
+
+    /// Whether its file of ties, or a tie that it names, goes one way.
+    pub fn has_directed_ties(&self) -> bool {
+        self.founding.ties.edges().any(|edge| edge.is_directed == Some(true))
     }
 
     pub fn agents(&self) -> usize {
         self.agents
     }
 
-    /// The same world with another population. Smaller populations are a prefix of larger ones.
+    /// The same world with another population. A smaller sampled one is a prefix of a larger.
     pub fn with_agents(&self, agents: usize) -> Self {
         Self { agents, ..self.clone() }
     }
@@ -179,22 +146,76 @@ impl World {
     }
 }
 
-fn parse(source: &WorldText) -> Result<WorldFile, LoadError> {
-    /// Read first, since a newer file's other keys would only confuse.
-    #[derive(serde::Deserialize)]
-    struct Version {
-        format: file::Count,
+/// There is no file if the mistakes in its keys could not be mended.
+fn parse(
+    source: &WorldText,
+    diagnostics: &mut Diagnostics<'_>,
+) -> Result<Option<WorldFile>, LoadError> {
+    source.check_syntax()?;
+    let mut refuse = |error: toml::de::Error| {
+        diagnostics.error(error.span().unwrap_or_default(), error.message())
+    };
+    let Ok(mut table) = toml::de::DeTable::parse(&source.text).map_err(&mut refuse) else {
+        return Ok(None);
+    };
+    schema::check(table.get_mut(), diagnostics);
+    let file = match WorldFile::deserialize(toml::de::Deserializer::from(table)) {
+        Ok(file) => file,
+        Err(_) if diagnostics.has_errors() => return Ok(None),
+        Err(error) => return Err(Diagnostics::new(source).single(error.span(), error.message())),
+    };
+    // Reading a file has acted on these, and taken them out.
+    if let Some(extends) = &file.extends {
+        diagnostics
+            .error(extends.span(), "only a world that is read from a file can extend another");
+    } else if let Some(remove) = &file.remove {
+        diagnostics.error(remove.span(), "this key has no effect without `extends`");
     }
-    let report = |span, message: &str| Diagnostics::new(source).single(span, message);
-    let refuse = |error: toml::de::Error| report(error.span(), error.message());
-    let Version { format } = toml::from_str(&source.text).map_err(refuse)?;
-    if *format.get_ref() != FORMAT {
-        return Err(report(
-            Some(format.span()),
-            &format!("this version of populace reads format {FORMAT}"),
-        ));
+    Ok(Some(file))
+}
+
+/// Gives every name its meaning, and compiles the blocks that make the starting state.
+fn founding(
+    c: &mut Compiler<'_>,
+    file: &WorldFile,
+    network: &file::Network,
+) -> (Founding, Option<Arc<Sheet>>) {
+    file.ledger.iter().for_each(|its| ledger::declare(c, its));
+    file.work.iter().for_each(|its| work::declare(c, its));
+    c.names = Names::new(&c.catalog, &c.moves);
+    for (name, value) in c.entries(&file.params) {
+        c.claim(name);
+        let message =
+            format!("`--set {name}=...` already sets the world's own key; choose another name");
+        c.diagnostics.require(!schema::is_top_level(name.get_ref()), name.span(), message);
+        c.names.add_param(name.get_ref(), value.get_ref().clone());
     }
-    toml::from_str(&source.text).map_err(refuse)
+    stocks::declare(c, &file.stocks);
+    file.metrics.keys().for_each(|name| c.names.add_metric(name.get_ref()));
+    let files = Files::read(c, file);
+    let population = Population::compile(c, file, &files);
+    stats::declare(c, &file.stats);
+    choice::declare(c, &file.choices);
+    memory::declare(c, &file.memory);
+    cues::declare(c, &file.cues);
+    let upkeep = Network::compile(c, network);
+    let ties = FirstTies::compile(
+        c,
+        (network, file.network.is_some()),
+        upkeep.clone(),
+        &files,
+        &population,
+    );
+    let newcomers = Arc::new(Newcomers::compile(c, population, file));
+    let founding = Founding {
+        stocks: Arc::new(Stocks::compile(c, &file.stocks)),
+        ties,
+        network: upkeep,
+        life: file.life.as_ref().map(|its| Arc::new(Life::compile(c, its, newcomers.clone()))),
+        work: file.work.as_ref().map(|its| Arc::new(Work::compile(c, its))),
+        newcomers,
+    };
+    (founding, files.sheet())
 }
 
 /// In the order that they run within a tick.
@@ -229,8 +250,9 @@ fn mechanisms(
         all.push(Arc::new(Happening::compile(c, name, event)));
     }
     all.push(Arc::new(Drift(PerStat::drifts(c, &file.stats))));
+    all.push(founding.stocks.clone());
     all.extend(
-        founding.network.clone().filter(|it| it.needs_upkeep).map(|it| Arc::new(Upkeep(it)) as _),
+        founding.network.needs_upkeep.then(|| Arc::new(Upkeep(founding.network.clone())) as _),
     );
     all.extend(Reflection::compile(c, &file.memory).map(|it| Arc::new(it) as _));
     all.extend(file.life_reward.as_ref().map(|it| Arc::new(LifeReward::compile(c, it)) as _));
@@ -242,19 +264,6 @@ fn mechanisms(
         all.push(Arc::new(Measure::metric(c, name, metric)));
     }
     all.extend(books);
+    all.push(Arc::new(Levels::compile(c)));
     all
-}
-
-fn mind_settings(c: &mut Compiler<'_>, mind: &file::Mind, agents: u32) -> MindSettings {
-    MindSettings {
-        kind: mind.kind,
-        model: mind.model.as_deref().unwrap_or(DEFAULT_MODEL).into(),
-        budget: mind.budget.unwrap_or(DEFAULT_BUDGET),
-        focal: mind.focal.iter().map(|agent| AgentId(c.count(agent, 0..=agents - 1))).collect(),
-        form: mind.form,
-        calibrate: mind.calibrate.unwrap_or(true),
-        panel: c.count_or(&mind.panel, 16, 2..=256) as usize,
-        speech: c.bounded_or(&mind.speech, 0.4, 0.0..=0.9),
-        frozen: mind.frozen,
-    }
 }

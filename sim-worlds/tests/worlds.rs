@@ -75,6 +75,7 @@ fn expressions_have_their_usual_values() {
         ("if(tired, 2, 1 / 0) + min(1, 2) + max(1, 2) + clamp(9, 0, 4)", 9.0),
         ("abs(-2) + floor(-0.5) + exp(0) + log(1) + pow(2, 3) + ties", 10.0),
         ("remembers('won')", 0.0),
+        ("round(2.5) + round(-0.4) + sqrt(16)", 7.0),
     ];
     for (expression, value) in cases {
         assert_eq!(mean(expression, "", 1), Ok(value), "{expression}");
@@ -100,6 +101,7 @@ fn an_undefined_value_is_a_located_fault() {
         "1 / (energy - 40) > 0",
         "1 % 0",
         "log(0)",
+        "sqrt(-1)",
         "exp(1000) > 0",
         "pow(-1, 0.5)",
         "clamp(1, 2, 0)",
@@ -127,6 +129,83 @@ fn effects_read_the_state_before_them_and_apply_in_order() {
 }
 
 #[test]
+fn parameters_names_and_metrics_can_be_read() {
+    let more = "[params]\nn = 3\nis_on = true\nwho = 'Zed'\ntrade = 'vet'\n[population.cast]\nZed = {}\n\
+                [metrics.most]\nvalue = 'energy + tick'\ntake = 'max'";
+    let cases = [
+        ("n * is_on + (job == trade) + (trade == 'cook')", 4.0),
+        ("(name == who) + 2 * (name != 'Zed')", 1.75),
+    ];
+    for (expression, value) in cases {
+        let more = more.split("[metrics").next().unwrap();
+        assert_eq!(mean(expression, more, 4), Ok(value), "{expression}");
+    }
+    let world =
+        load(&format!("{HEAD}{more}\n[events.e]\nevery = 1\namount = 'metrics.most'")).unwrap();
+    let amounts: Vec<_> =
+        run(&world, 1, 3).unwrap().iter().map(|log| log.events[0].amount).collect();
+    assert_eq!(amounts, [0.0, 41.0, 42.0].map(Some));
+}
+
+#[test]
+fn what_is_taken_from_a_stock_adds_up_and_goes_by_lot() {
+    let more = "[stocks.fish]\nstart = 250\nmin = 0\n[events.e]\nevery = 1\neffects = [\"energy += take('fish', 4)\"]";
+    assert_eq!([mean("energy", more, 125), mean("stocks.fish", more, 125)], [Ok(42.0), Ok(0.0)]);
+    assert_eq!(mean("stocks.fish", &more.replace("4)", "500)"), 2), Ok(130.0));
+    let mut engine = load(&format!("{HEAD}{more}")).unwrap().with_agents(125).start(1).unwrap();
+    engine.step(&mut First).unwrap();
+    let early = (0..62).filter(|&agent| engine.society().census().stats(agent.into())[0] > 40.0);
+    assert!((20..42).contains(&early.count()));
+    let fault = mean("1", "[stocks.s]\nstart = 0\ndrift = '1 / stocks.s'", 1);
+    assert_eq!(fault, Err("test.toml:19: division by zero, at tick 1".into()));
+}
+
+/// A random condition, and now and then a random word in it.
+fn condition(dice: &mut Stream, depth: u32) -> String {
+    let odd = ["(", ")", "'", "take", "name", "other.", "1e308", "é", ",", "-", "not", "if(", ""];
+    let pick = |dice: &mut Stream, words: &[&str]| words.choose(dice).unwrap().to_string();
+    match dice.random_range(0..if depth == 0 { 20 } else { 50 }) {
+        0 => pick(dice, &odd),
+        1..5 => pick(dice, &["tired", "job == 'vet'", "job != 'vet'"]),
+        5..20 => {
+            let term = pick(dice, &["energy", "energy", "tick", "tick % 3", "floor(energy / 50)"]);
+            let comparison = pick(dice, &["<", "<=", "==", "!=", ">", ">="]);
+            format!(
+                "{term} {comparison} {}",
+                pick(dice, &["0", "1", "2.5", "50", "100", "-1", "tick"])
+            )
+        }
+        20..26 => format!("not ({})", condition(dice, depth - 1)),
+        kind => {
+            let join = if kind < 43 { "and" } else { "or" };
+            format!("({}) {join} ({})", condition(dice, depth - 1), condition(dice, depth - 1))
+        }
+    }
+}
+
+#[test]
+fn a_random_condition_never_panics_and_one_said_never_to_hold_does_not() {
+    let (mut never, mut refused) = (0, 0);
+    for seed in 0..1500 {
+        let when = condition(&mut Stream::seed_from_u64(seed), 3);
+        let head = HEAD
+            .replace("start = 40", "start = 0, drift = 'round(uniform(-60, 60))'")
+            .replace("[0, 1]", "[1, 1]");
+        let Ok(world) =
+            load(&format!("{head}c = {{ when = \"{when}\", text = '' }}\n[events.e]\nwhen = 'c'"))
+        else {
+            refused += 1;
+            continue;
+        };
+        if world.remarks.warnings.iter().any(|it| it.contains("`c` can never hold")) {
+            never += 1;
+            assert!(run(&world, 30, 55).unwrap().iter().all(|log| log.events.is_empty()), "{when}");
+        }
+    }
+    assert!(never > 100 && (50..700).contains(&refused), "{never} {refused}");
+}
+
+#[test]
 fn only_the_first_cue_of_a_group_and_the_open_options_are_shown() {
     let more = r#"drained = { when = "energy < 45", text = "I am drained.", group = "energy" }
         [choices.c]
@@ -140,7 +219,7 @@ fn only_the_first_cue_of_a_group_and_the_open_options_are_shown() {
     assert_eq!((question.option(0), question.weights.as_slice()), (1, &[6.0][..]));
     assert_eq!(mean("c == 'b'", more, 1), Ok(1.0));
     assert!(
-        mean("1", &more.replace("base = 2", "when = false"), 1)
+        mean("1", &more.replace("base = 2", "when = 'energy * 2 > 80'"), 1)
             .unwrap_err()
             .contains("no option is open")
     );
@@ -158,6 +237,7 @@ fn the_towns_people_are_distinct_and_have_human_traits() {
     let census = engine.society().census();
     let people: Vec<_> = census.everyone().map(|agent| census.persona(agent)).collect();
     assert_eq!(people.iter().map(|person| &person.name).collect::<BTreeSet<_>>().len(), count);
+    assert!(people[..1000].iter().all(|person| person.name.split(' ').count() == 2));
     let few = world.with_agents(10).start(5).unwrap();
     let few = few.society().census();
     assert!(few.everyone().all(|agent| few.persona(agent) == people[agent.index()]));
@@ -303,7 +383,8 @@ fn input_past_the_limits_is_refused() {
 
 #[test]
 fn a_mangled_world_is_refused_or_runs_but_never_panics() {
-    for (world, ticks) in [("town", 8), ("campus", 3), ("house", 3)] {
+    for (world, ticks) in [("town", 8), ("campus", 3), ("house", 3), ("office", 3), ("fishery", 3)]
+    {
         mangle(world, ticks);
     }
 }

@@ -3,12 +3,12 @@
 use rand::RngExt;
 use sim_core::{AgentId, Census, Dice, Tie};
 use smallvec::SmallVec;
-use toml::Spanned;
 
 use super::{Moment, Pieces, gather};
 use crate::compile::Compiler;
 use crate::expr::{Fault, Scope};
 use crate::file::Company;
+use crate::spanned::Spanned;
 
 pub(super) fn compile(
     compiler: &mut Compiler<'_>,

@@ -7,7 +7,6 @@ use sim_core::{
     Tick, TickError,
 };
 use smallvec::SmallVec;
-use toml::Spanned;
 
 use super::conversation::{Conversation, Conversations};
 use super::question::{Asker, Role};
@@ -17,6 +16,7 @@ use super::{Moment, Pieces, gather};
 use crate::compile::Compiler;
 use crate::expr::{Context, Expr};
 use crate::file;
+use crate::spanned::Spanned;
 
 pub(crate) struct Encounter {
     schedule: Schedule,

@@ -1,7 +1,6 @@
 //! `[events]`: things that happen to people, by the calendar, by chance, or after another event.
 
 use sim_core::{AgentId, EngineEvent, Event, EventKindId, Mechanism, Purpose, Tick, TickError};
-use toml::Spanned;
 
 use super::consequence::Consequence;
 use super::schedule::Schedule;
@@ -9,6 +8,7 @@ use super::{Moment, company, gather};
 use crate::compile::Compiler;
 use crate::expr::{Context, Expr, Scope};
 use crate::file::{self, Company, Side, Text};
+use crate::spanned::Spanned;
 
 pub(crate) struct Happening {
     purpose: Purpose,

@@ -27,15 +27,17 @@ impl Founders {
         }
     }
 
-    /// One at a time, since each match changes who is free for the next.
-    pub(super) fn found(&self, tick: &mut Tick<'_>) -> Result<(), Fault> {
+    /// One at a time, since each match changes who is free for the next. Where the ties are a
+    /// file's, families form only along them.
+    pub(super) fn found(&self, tick: &mut Tick<'_>, along_ties: bool) -> Result<(), Fault> {
         let founders = tick.society().census().living().to_vec();
         let deed = |deed, pair| Change::Deed { pair, deed, cause: Cause::of(EngineEvent::Arrival) };
         for &agent in &founders {
             let moment = Moment::of(tick, Purpose::new("first partners"));
             let is_single = |agent| moment.census.life(agent).family.partner.is_none();
             if is_single(agent)
-                && let Some(other) = nearest(&moment, agent, &self.partners_when, is_single)?
+                && let Some(other) =
+                    nearest(&moment, agent, along_ties, &self.partners_when, is_single)?
             {
                 let weddings = Moment::of(tick, Purpose::new("first marriages"));
                 let marries = self.married_when.holds(&mut weddings.scope(agent).with(other))?;
@@ -47,7 +49,8 @@ impl Founders {
             let moment = Moment::of(tick, Purpose::new("first parents"));
             let family = |agent| &moment.census.life(agent).family;
             if family(child).housemates.is_empty()
-                && let Some(parent) = nearest(&moment, child, &self.parent_when, |_| true)?
+                && let Some(parent) =
+                    nearest(&moment, child, along_ties, &self.parent_when, |_| true)?
             {
                 let parents = [parent].into_iter().chain(family(parent).partner);
                 tick.apply(parents.map(|parent| deed(Deed::Adopt, [parent, child])));
@@ -60,12 +63,17 @@ impl Founders {
 fn nearest(
     moment: &Moment<'_>,
     agent: AgentId,
+    along_ties: bool,
     when: &Expr,
     is_free: impl Fn(AgentId) -> bool,
 ) -> Result<Option<AgentId>, Fault> {
     let count = moment.census.living().len();
-    let steps = (1..=REACH.min(count / 2)).flat_map(|step| [step, count - step]);
-    for other in steps.map(|step| AgentId::from((agent.index() + step) % count)) {
+    let (reach, tied) =
+        if along_ties { (0, moment.census.network.others(agent)) } else { (REACH, &[][..]) };
+    let steps = (1..=reach.min(count / 2)).flat_map(|step| [step, count - step]);
+    for other in
+        steps.map(|step| AgentId::from((agent.index() + step) % count)).chain(tied.iter().copied())
+    {
         if is_free(other) && when.holds(&mut moment.scope(agent).with(other))? {
             return Ok(Some(other));
         }

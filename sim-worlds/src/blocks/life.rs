@@ -60,6 +60,7 @@ impl Life {
                 compiler.catalog.attributes[id.index()].kind,
                 AttributeKind::Number { .. }
             );
+            compiler.ranges[id.index()] = [f64::MIN, f64::MAX];
             compiler
                 .diagnostics
                 .require(is_number, name.span(), "only a number can be inherited")
@@ -83,8 +84,8 @@ impl Life {
     }
 
     /// Gives the founders their families.
-    pub(crate) fn found(&self, tick: &mut Tick<'_>) -> Result<(), Fault> {
-        self.founders.found(tick)?;
+    pub(crate) fn found(&self, tick: &mut Tick<'_>, along_ties: bool) -> Result<(), Fault> {
+        self.founders.found(tick, along_ties)?;
         let census = tick.society().census();
         let at_home = |&agent: &AgentId| {
             census.life(agent).family.housemates.iter().map(move |&it| [agent, it])

@@ -118,6 +118,8 @@ impl Statistic {
             Self::Sum => Some(sum),
             _ if values.is_empty() => None,
             Self::Mean => Some(sum / count),
+            Self::Min => values.into_iter().reduce(f64::min),
+            Self::Max => values.into_iter().reduce(f64::max),
             Self::Median => Some(quantile(values, 0.5)),
             Self::Gini => {
                 values.sort_by(f64::total_cmp);

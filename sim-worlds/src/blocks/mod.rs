@@ -1,8 +1,10 @@
 //! The general blocks that a world is made of. Each compiles its part of the file, and most are a
 //! [`Mechanism`](sim_core::Mechanism).
 
+mod attributes;
 mod cast;
 pub(crate) mod choice;
+mod columns;
 mod company;
 mod consequence;
 pub(crate) mod conversation;
@@ -10,11 +12,18 @@ pub(crate) mod cues;
 pub(crate) mod encounter;
 pub(crate) mod events;
 pub(crate) mod expect;
+pub(crate) mod files;
+pub(crate) mod first_ties;
 mod founders;
+pub(crate) mod founding;
 pub(crate) mod gathering;
+mod given;
+mod groups;
 pub(crate) mod ledger;
 pub(crate) mod life;
 pub(crate) mod life_reward;
+mod lineup;
+mod matching;
 pub(crate) mod measures;
 pub(crate) mod memory;
 pub(crate) mod network;
@@ -25,9 +34,11 @@ pub(crate) mod reflection;
 pub(crate) mod relevance;
 mod roster;
 mod schedule;
+mod shapes;
 mod shortlist;
 mod standing;
 pub(crate) mod stats;
+pub(crate) mod stocks;
 pub(crate) mod story;
 mod viewpoint;
 pub(crate) mod work;

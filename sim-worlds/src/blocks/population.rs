@@ -1,228 +1,263 @@
-//! `[population]`: people sampled from distributions, with correlations.
+//! `[population]`: a cast, a file's people and sampled ones, made into founders and later arrivals.
 
-use nalgebra::DMatrix;
-use rand::RngExt;
-use rand_distr::StandardNormal;
+use std::collections::HashSet;
+use std::sync::Arc;
+
 use rayon::prelude::*;
-use sim_core::{Attribute, AttributeKind, Dice, Key, Persona, Purpose, Tick, weighted_index};
+use sim_core::{
+    AgentId, Attribute, AttributeKind, Change, Dice, Edit, Field, Key, Persona, Piece, Purpose,
+    Tick, Who,
+};
 
-use super::cast::{self, Role};
-use super::roster::{Roster, distinct};
+use super::attributes::{PERSONA, Sampler, Trait, widened};
+use super::files::Files;
+use super::given::{Given, values_of};
+use super::lineup::{self, Lineup};
+use super::roster::{Roster, with_initials};
+use super::{cast, columns};
 use crate::compile::Compiler;
-use crate::diagnostics::unknown;
+use crate::diagnostics::{Span, counted, find};
 use crate::expr::Context;
 use crate::file::{self, Text};
+use crate::import::{Column, Edge, Kind};
 
 pub const MAX_AGENTS: u32 = 10_000_000;
-/// Of an attribute, either way.
-const LARGEST: f64 = 1e15;
-
-enum Distribution {
-    Category(Vec<f64>),
-    Uniform { min: f64, max: f64, integer: bool },
-    Normal { mean: f64, sd: f64, min: f64, max: f64, integer: bool },
-}
 
 pub(crate) struct Population {
     pub(crate) size: u32,
+    pub(super) given: Given,
+    /// Of those after the cast, if they are resampled.
+    weights: Option<Vec<f64>>,
     roster: Roster,
-    cast: Vec<Role>,
-    attributes: Vec<(Purpose, Distribution)>,
-    /// The Cholesky factor of the attributes' correlations.
-    mixing: DMatrix<f64>,
+    sampler: Sampler,
 }
 
 impl Population {
-    pub(crate) fn compile(compiler: &mut Compiler<'_>, file: &file::Population) -> Self {
-        let mut attributes = Vec::new();
-        let declared = compiler.entries(&file.attributes).into_iter();
-        let mut all: Vec<_> =
-            declared.map(|(name, its)| (name, distribution(compiler, name, its))).collect();
-        all.extend(cast::written(compiler, file).into_iter().map(|(name, values)| {
-            let shares = Distribution::Category(vec![1.0; values.len()]);
-            (name, (AttributeKind::Category(values), shares))
-        }));
-        for (name, (kind, distribution)) in all {
-            compiler.claim(name);
-            let values = match &kind {
-                AttributeKind::Category(values) => Some(values.as_slice()),
-                AttributeKind::Number { .. } => None,
-            };
-            compiler.names.add_attribute(name.get_ref(), attributes.len().into(), values);
+    pub(crate) fn compile(
+        compiler: &mut Compiler<'_>,
+        world: &file::WorldFile,
+        files: &Files,
+    ) -> Self {
+        let (file, mut traits) = (&world.population, Vec::new());
+        for (name, its) in compiler.entries(&file.attributes) {
+            traits.push(Trait::declared(compiler, name, its));
+            // It has its meaning once the file's values are known, and meanwhile its name is taken.
+            compiler.names.add_attribute(
+                name.get_ref(),
+                (traits.len() - 1).into(),
+                &AttributeKind::Truth,
+            );
+        }
+        let mut given = Given::named(compiler, file, files);
+        let own = files
+            .people
+            .as_ref()
+            .map(|it| columns::bind(compiler, world, it, &mut traits, &mut given));
+        let mut own = own.unwrap_or_default();
+        cast::bind(compiler, world, &traits, &mut given, &mut own);
+        shorten_personas(compiler, file, &mut own);
+        for column in own {
+            traits.push(Trait::brought(&column));
+            given.attributes.push((traits.len() - 1, column.values));
+        }
+        compiler.ranges = traits.iter().map(Trait::range).collect();
+        for (index, values) in &given.attributes {
+            compiler.ranges[*index] = widened(compiler.ranges[*index], values);
+        }
+        for (index, Trait { name, kind, .. }) in traits.iter().enumerate() {
+            compiler.names.add_attribute(name, index.into(), kind);
             compiler.catalog.attributes.push(Attribute {
-                name: name.get_ref().clone(),
-                kind,
+                name: name.clone(),
+                kind: kind.clone(),
                 changes: false,
             });
-            attributes.push((Purpose::new("attribute").and(name.get_ref()), distribution));
         }
-        compiler.persona = compiler.sentence(&file.persona, Context::NONE);
+        compiler.names.people = given.names.iter().flatten().cloned().collect();
+        let usual = Text::new(0..0, "You are {name}.".into());
+        compiler.names.later_stats = world.stats.keys().map(Text::to_string).collect();
+        compiler.persona =
+            compiler.sentence(file.persona.as_ref().unwrap_or(&usual), Context::NONE);
+
+        let is_sized = file.size.is_some() || given.len() > 0 || compiler.diagnostics.lacks_file();
+        if !is_sized {
+            let span = compiler.diagnostics.key("population");
+            compiler.diagnostics.error(span, "`population` needs a `size`, a `cast` or a `file`");
+        }
         Self {
-            size: compiler.count(&file.size, 1..=MAX_AGENTS),
+            size: compiler.count_or(
+                &file.size,
+                given.len().clamp(1, MAX_AGENTS as usize) as u32,
+                1..=MAX_AGENTS,
+            ),
+            weights: lineup::weights(compiler, file, files, &given),
             roster: Roster::compile(compiler, file),
-            cast: cast::compile(compiler, file),
-            mixing: mixing(compiler, file, &attributes),
-            attributes,
+            sampler: Sampler::compile(compiler, file, traits),
+            given,
         }
     }
 
-    /// The cast comes first.
-    pub(crate) fn founders(&self, tick: &Tick<'_>, count: usize) -> Vec<Persona> {
-        let mut names =
-            self.roster.names(count + self.cast.len(), tick.dice(Purpose::new("names")).stream());
-        names.retain(|name| self.cast.iter().all(|role| role.name != *name));
+    /// The id of someone whom the world names.
+    pub(crate) fn find(
+        &self,
+        compiler: &mut Compiler<'_>,
+        name: &str,
+        span: Span,
+    ) -> Option<AgentId> {
+        let (names, cast) = (&self.given.names, self.given.cast);
+        let mut places = (0..names.len()).filter(|&place| names[place].as_deref() == Some(name));
+        let problem = match (places.next(), places.next()) {
+            (None, _) if names.is_empty() => format!(
+                "there is no person `{name}`; only a cast or a file gives names that a world can use"
+            ),
+            (None, _) => find("person", name, names.iter().flatten().map(String::as_str)).err()?,
+            (Some(place), Some(_)) if place >= cast => {
+                format!("several people are called `{name}`")
+            }
+            (Some(place), _) if place >= cast && self.weights.is_some() => {
+                format!("a resample may leave `{name}` out; add them to the cast")
+            }
+            (Some(place), _) if place >= self.size as usize => {
+                format!("`{name}` is not among the first {}", self.size)
+            }
+            (Some(place), _) => return Some(place.into()),
+        };
+        compiler.diagnostics.error(span, problem);
+        None
+    }
+
+    /// At another `count` than its own size, a world with a file is as like itself as it can be.
+    pub(crate) fn lineup(&self, tick: &Tick<'_>, count: usize, ties: Option<&[Edge]>) -> Lineup {
+        let (given, stream) = (&self.given, tick.dice(Purpose::new("resample")).stream());
+        if given.rows.is_empty() {
+            return Lineup::whole(given, count, None, stream);
+        }
+        Lineup::whole(given, self.size as usize, self.weights.as_deref(), stream)
+            .scaled(count, given.cast, ties)
+    }
+
+    pub(crate) fn founders(&self, tick: &Tick<'_>, lineup: &Lineup) -> Vec<Persona> {
+        let given = |person: &Option<u32>| self.given.names[(*person)? as usize].as_deref();
+        let taken: HashSet<&str> = self.given.names.iter().flatten().map(String::as_str).collect();
+        let nameless = lineup.people.iter().filter(|person| given(person).is_none()).count();
+        let count = if nameless == 0 { 0 } else { nameless + taken.len() };
+        let sampled = self.roster.names(count, tick.dice(Purpose::new("names")).stream());
+        let mut sampled = sampled.into_iter().filter(|name| !taken.contains(&**name));
+        let name = |(person, repeat)| match given(person)
+            .map(|name| name.split_once(' ').unwrap_or((name, "")))
+        {
+            Some((first, rest)) => with_initials(first, repeat as usize, rest),
+            None => sampled.next().unwrap_or_default(),
+        };
         let names: Vec<String> =
-            self.cast.iter().map(|role| role.name.clone()).chain(names).take(count).collect();
+            lineup.people.iter().zip(lineup.repeats(self.given.len())).map(name).collect();
         let dice = self.dice(tick);
         let person = |(index, name): (usize, String)| {
-            let key = Key::founder(index);
-            let mut attributes = self.sample(&dice, key);
-            for &(id, value) in self.cast.get(index).iter().flat_map(|role| &role.attributes) {
-                attributes[id] = value;
-            }
-            Persona { name, key, attributes }
+            self.sample(&dice, name, Key::founder(index), lineup.people[index])
         };
         names.into_par_iter().enumerate().map(person).collect()
+    }
+
+    /// Sets the founders' stats that are given.
+    pub(crate) fn give_stats(&self, tick: &mut Tick<'_>, lineup: &Lineup) {
+        tick.apply(lineup.people.iter().enumerate().flat_map(|(agent, &person)| {
+            values_of(&self.given.stats, person).map(move |(stat, value)| Change::Stat {
+                agent: agent.into(),
+                stat: stat.into(),
+                edit: Edit::Set(value),
+            })
+        }));
+    }
+
+    /// Undoes whatever the founding has done to the attributes that are given.
+    pub(crate) fn give_attributes(&self, tick: &mut Tick<'_>, lineup: &Lineup) {
+        tick.apply(lineup.people.iter().enumerate().flat_map(|(agent, &person)| {
+            values_of(&self.given.attributes, person).map(move |(attribute, value)| {
+                Change::Attribute {
+                    agent: agent.into(),
+                    attribute: attribute.into(),
+                    edit: Edit::Set(value),
+                }
+            })
+        }));
     }
 
     /// Someone who comes later. The name may be one that another has.
     pub(super) fn person(&self, tick: &Tick<'_>, key: Key, surname: Option<&str>) -> Persona {
         let stream = tick.dice(Purpose::new("names")).timeless().agent(key).stream();
-        Persona {
-            name: self.roster.name(surname, stream),
-            key,
-            attributes: self.sample(&self.dice(tick), key),
-        }
+        self.sample(&self.dice(tick), self.roster.name(surname, stream), key, None)
     }
 
     fn dice(&self, tick: &Tick<'_>) -> Vec<Dice> {
-        self.attributes.iter().map(|(purpose, _)| tick.dice(*purpose).timeless()).collect()
+        let purposes = self.sampler.traits.iter().map(|it| Purpose::new("attribute").and(&it.name));
+        purposes.map(|purpose| tick.dice(purpose).timeless()).collect()
     }
 
-    fn sample(&self, dice: &[Dice], key: Key) -> Vec<f64> {
-        let mut normals = Vec::with_capacity(self.attributes.len());
-        let attribute = |(row, (_, distribution)): (usize, &(_, Distribution))| {
-            let mut stream = dice[row].agent(key).stream();
-            normals.push(stream.sample::<f64, _>(StandardNormal));
-            match *distribution {
-                Distribution::Category(ref weights) => {
-                    weighted_index(weights, stream.random()).unwrap_or(0) as f64
-                }
-                Distribution::Uniform { min, max, integer } => {
-                    let value = min + (max - min + f64::from(integer)) * stream.random::<f64>();
-                    if integer { value.floor().min(max) } else { value }
-                }
-                Distribution::Normal { mean, sd, min, max, integer } => {
-                    let mixed =
-                        normals.iter().enumerate().map(|(at, z)| self.mixing[(row, at)] * z);
-                    let value = mean + sd * mixed.sum::<f64>();
-                    if integer { value.round() } else { value }.clamp(min, max)
-                }
-            }
-        };
-        self.attributes.iter().enumerate().map(attribute).collect()
+    fn sample(&self, dice: &[Dice], name: String, key: Key, person: Option<u32>) -> Persona {
+        let mut attributes = vec![f64::NAN; dice.len()];
+        values_of(&self.given.attributes, person)
+            .for_each(|(index, value)| attributes[index] = value);
+        self.sampler.fill(&mut attributes, dice, key);
+        Persona { name, key, attributes }
     }
 }
 
-fn distribution(
-    compiler: &mut Compiler<'_>,
-    name: &Text,
-    attribute: &file::Attribute,
-) -> (AttributeKind, Distribution) {
-    let file::Attribute { values, weights, mean, sd, min, max, integer } = attribute;
-    let numbers = [*mean, *sd, *min, *max];
-    if let Some(values) = values {
-        let is_alone = numbers == [None; 4] && integer.is_none();
-        compiler.diagnostics.require(
-            is_alone,
-            name.span(),
-            "an attribute with `values` takes only `weights` besides",
-        );
-        let values = distinct(compiler, values);
-        let mut shares = vec![1.0; values.len()];
-        if let Some(weights) = weights {
-            shares.clone_from(weights.get_ref());
-            let is_valid = shares.len() == values.len()
-                && shares.iter().all(|share| (0.0..1e15).contains(share))
-                && shares.iter().any(|&share| share > 0.0);
-            let message =
-                format!("this needs {} weights, none negative and not all zero", values.len());
-            compiler.diagnostics.require(is_valid, weights.span(), message);
+/// Each is cut at the end of a sentence if it can be, or else of a word.
+fn shorten_personas(compiler: &mut Compiler<'_>, file: &file::Population, own: &mut [Column]) {
+    let most = compiler.count_or(&file.persona_length, 600, 20..=10_000) as usize;
+    let Some(Column { kind: Kind::Text(texts), .. }) = own.iter_mut().find(|it| it.name == PERSONA)
+    else {
+        let idle = file
+            .persona_length
+            .iter()
+            .filter(|_| !compiler.diagnostics.lacks_file())
+            .map(|it| it.span());
+        for span in idle.collect::<Vec<_>>() {
+            compiler
+                .diagnostics
+                .error(span, "this key has no effect, since nobody has a written `persona`");
         }
-        return (AttributeKind::Category(values), Distribution::Category(shares));
+        return;
+    };
+    let mut cut = 0;
+    let shortened = |text: &String| {
+        let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
+        let Some((end, _)) = text.char_indices().nth(most) else { return text };
+        cut += 1;
+        let stop = text[..end].rfind(". ").map(|at| at + 1).filter(|&at| at > end / 2);
+        text[..stop.or(text[..end].rfind(' ').filter(|&at| at > end / 2)).unwrap_or(end)].into()
+    };
+    *texts = texts.iter().map(shortened).collect::<Arc<_>>();
+    if cut > 0 {
+        let cut = counted(cut, "written persona");
+        compiler
+            .diagnostics
+            .note(format!("{cut} cut to {most} characters, which is `population.persona_length`"));
     }
-    let integer = integer.unwrap_or(false);
-    let (low, high) = (min.unwrap_or(f64::NEG_INFINITY), max.unwrap_or(f64::INFINITY));
-    // A uniform attribute's range is only where it starts, so that an age can pass it.
-    let (floor, ceiling) =
-        if mean.is_some() { (low.max(-LARGEST), high.min(LARGEST)) } else { (-LARGEST, LARGEST) };
-    let number = |centre, spread| AttributeKind::Number {
-        integer,
-        centre,
-        spread,
-        min: floor,
-        max: ceiling,
-    };
-    let normal = |mean, sd| Distribution::Normal { mean, sd, min: low, max: high, integer };
-    let problem = match numbers {
-        _ if weights.is_some() => "`weights` needs `values`",
-        _ if numbers.iter().flatten().any(|number| !(-LARGEST..LARGEST).contains(number)) => {
-            "an attribute's numbers must be within ±1e15"
-        }
-        _ if low > high => "`min` is above `max`",
-        _ if integer && [min, max].into_iter().flatten().any(|bound| bound.fract() != 0.0) => {
-            "an integer's `min` and `max` must be whole"
-        }
-        [_, Some(..0.0), ..] => "`sd` cannot be negative",
-        [Some(centre), Some(spread), ..] => {
-            return (number(centre, spread), normal(centre, spread));
-        }
-        [None, None, Some(min), Some(max)] => {
-            let (centre, spread) = ((min + max) / 2.0, (max - min) / 12f64.sqrt());
-            return (number(centre, spread), Distribution::Uniform { min, max, integer });
-        }
-        _ => "an attribute needs `values`, or `mean` and `sd`, or `min` and `max`",
-    };
-    compiler.diagnostics.error(name.span(), problem);
-    (number(0.0, 1.0), normal(0.0, 1.0))
 }
 
-fn mixing(
-    compiler: &mut Compiler<'_>,
-    file: &file::Population,
-    attributes: &[(Purpose, Distribution)],
-) -> DMatrix<f64> {
-    let identity = DMatrix::identity(attributes.len(), attributes.len());
-    let mut matrix = identity.clone();
-    let index = |compiler: &mut Compiler<'_>, name: &Text| {
-        let known = compiler.catalog.attributes.iter().map(|attribute| attribute.name.as_str());
-        let problem = match known.clone().position(|known| known == name.get_ref()) {
-            Some(index) if matches!(attributes[index].1, Distribution::Normal { .. }) => {
-                return Some(index);
-            }
-            Some(_) => "only attributes with `mean` and `sd` can be correlated".into(),
-            None => unknown("attribute", name.get_ref(), known),
-        };
-        compiler.diagnostics.error(name.span(), problem);
-        None
+/// Once the questions are compiled: puts a written persona in their prompts, unless the world has
+/// placed it, and says what the student makes of free text.
+pub(crate) fn show_personas(compiler: &mut Compiler<'_>) {
+    let catalog = &mut compiler.catalog;
+    let shows = |catalog: &sim_core::Catalog, id: usize| {
+        let mut slots =
+            catalog.questions.iter().flat_map(|it| it.templates(catalog)).flat_map(|it| it.slots());
+        slots.any(|(_, field)| field == Field::Attribute(id.into()))
     };
-    for (first, row) in &file.correlations {
-        for (second, value) in row {
-            let value = compiler.bounded(value, -1.0..=1.0);
-            if let (Some(a), Some(b)) = (index(compiler, first), index(compiler, second)) {
-                let is_new = matrix[(a, b)] == 0.0;
-                compiler.diagnostics.require(
-                    is_new,
-                    second.span(),
-                    "this pair already has a correlation",
-                );
-                (matrix[(a, b)], matrix[(b, a)]) = (value, value);
-            }
-        }
+    let persona = catalog.attributes.iter().position(|it| it.name == PERSONA);
+    if let Some(id) = persona.filter(|&id| !shows(catalog, id)) {
+        let pieces = [Piece::Text(" ".into()), Piece::Slot(Who::Me, Field::Attribute(id.into()))];
+        catalog.questions.iter_mut().for_each(|kind| kind.persona.0.extend(pieces.clone()));
     }
-    matrix.cholesky().map(|factor| factor.unpack()).unwrap_or_else(|| {
-        let span = file.correlations.first().map(|(name, _)| name.span()).unwrap_or_default();
-        compiler.diagnostics.error(span, "these correlations cannot all hold at once; weaken some");
-        identity
-    })
+    for (id, Attribute { name, kind, .. }) in catalog.attributes.iter().enumerate() {
+        let seen = match kind.is_free_text() {
+            _ if !shows(catalog, id) => continue,
+            true => format!("sees none of it, since it has over {} values", AttributeKind::MOST_LEARNED),
+            false if Some(id) == persona => "reads no text, and learns each one only as a label, from the few answers that the model gives with it".into(),
+            false => continue,
+        };
+        compiler
+            .diagnostics
+            .note(format!("the model reads each `{name}`; under `hybrid`, the student {seen}"));
+    }
 }

@@ -7,7 +7,6 @@ use sim_core::{
     Cause, Change, OptionKind, OptionSet, Outcome, Purpose, Question, Shares, Template, Voice,
 };
 use smallvec::smallvec;
-use toml::Spanned;
 
 use super::consequence::{Consequence, Effects};
 use super::viewpoint::{Viewpoint, Wording};
@@ -15,6 +14,8 @@ use crate::compile::Compiler;
 use crate::diagnostics::Span;
 use crate::expr::{Context, Expr, Fault, Scope};
 use crate::file::{self, Text};
+use crate::spanned::Spanned;
+use crate::vetting::Menu;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Role {
@@ -124,6 +125,18 @@ impl Asker {
         (kind.linked, kind.temperature, kind.voice) = (linked, temperature, voice);
         // Who seeks is settled before there is anyone else in the scene.
         let when = compiler.when(&file.when, Context::STATE | Context::DICE | company);
+        if role != Role::Seek {
+            let spans = entries
+                .iter()
+                .map(|(name, option)| option.when.as_ref().map_or(name.span(), Spanned::span));
+            let options = spans.zip(options.iter().map(|option| option.when.clone())).collect();
+            compiler.menus.push(Menu {
+                name: name.to_string(),
+                span: name.span(),
+                asked_when: when.clone(),
+                options,
+            });
+        }
         Self {
             view,
             purpose: Purpose::new("question").and(name.get_ref()),

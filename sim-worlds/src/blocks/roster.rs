@@ -1,13 +1,13 @@
 //! Distinct names for any number of people.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 
 use rand::RngExt;
 use sim_core::Stream;
-use toml::Spanned;
 
 use crate::compile::Compiler;
 use crate::file::{self, Text};
+use crate::spanned::Spanned;
 
 pub(super) struct Roster {
     first: Vec<String>,
@@ -16,19 +16,13 @@ pub(super) struct Roster {
 
 impl Roster {
     pub(super) fn compile(compiler: &mut Compiler<'_>, file: &file::Population) -> Self {
-        let mut list = |list: &Option<_>, word: fn(&str) -> Option<&str>| match list {
+        let mut list = |list: &Option<_>, usual: &str| match list {
             Some(list) => distinct(compiler, list),
-            None => {
-                let message = "without a cast, the population needs `first_names` and `last_names`";
-                compiler.diagnostics.require(!file.cast.is_empty(), file.size.span(), message);
-                let words: BTreeSet<&str> =
-                    file.cast.keys().filter_map(|name| word(name.get_ref())).collect();
-                words.into_iter().map(String::from).collect()
-            }
+            None => usual.split_whitespace().map(String::from).collect(),
         };
         let roster = Self {
-            first: list(&file.first_names, |name| name.split(' ').next()),
-            last: list(&file.last_names, |name| name.rsplit(' ').next()),
+            first: list(&file.first_names, include_str!("../../../data/first_names.txt")),
+            last: list(&file.last_names, include_str!("../../../data/last_names.txt")),
         };
         for name in file.first_names.iter().flat_map(Spanned::get_ref) {
             let is_one_word = !name.get_ref().contains(char::is_whitespace);
@@ -57,16 +51,22 @@ impl Roster {
             .collect();
         let name = |person: usize| {
             let pair = shuffled[person % pairs];
-            let mut name = self.first[pair % self.first.len()].clone();
-            let mut repeat = person / pairs;
-            while repeat > 0 {
-                name.extend([' ', char::from(b'A' + ((repeat - 1) % 26) as u8), '.']);
-                repeat = (repeat - 1) / 26;
-            }
-            format!("{name} {}", self.last[pair / self.first.len()])
+            let (first, last) =
+                (&self.first[pair % self.first.len()], &self.last[pair / self.first.len()]);
+            with_initials(first, person / pairs, last)
         };
         (0..count).map(name).collect()
     }
+}
+
+/// The name of one who comes after `repeat` others of that name.
+pub(super) fn with_initials(first: &str, mut repeat: usize, last: &str) -> String {
+    let mut name = first.to_owned();
+    while repeat > 0 {
+        name.extend([' ', char::from(b'A' + ((repeat - 1) % 26) as u8), '.']);
+        repeat = (repeat - 1) / 26;
+    }
+    if last.is_empty() { name } else { format!("{name} {last}") }
 }
 
 /// A list of texts, none of them blank or repeated.

@@ -4,12 +4,12 @@ use rand::RngExt;
 use rand::seq::IndexedRandom;
 use sim_core::{AgentId, Stream, weighted_index};
 use smallvec::SmallVec;
-use toml::Spanned;
 
 use super::Moment;
 use crate::compile::Compiler;
 use crate::expr::{Context, Expr, Fault};
 use crate::file;
+use crate::spanned::Spanned;
 
 type People = SmallVec<[AgentId; 8]>;
 

@@ -11,17 +11,30 @@ use crate::file::{self, Named};
 pub(crate) fn declare(compiler: &mut Compiler<'_>, stats: &Named<file::Stat>) {
     for (name, stat) in compiler.entries(stats) {
         compiler.claim(name);
-        let (min, max) =
-            (stat.min.unwrap_or(-Stat::UNBOUNDED), stat.max.unwrap_or(Stat::UNBOUNDED));
-        let is_range = -Stat::UNBOUNDED <= min && min <= max && max <= Stat::UNBOUNDED;
-        compiler.diagnostics.require(
-            is_range,
-            name.span(),
-            "`min` and `max` must be finite, and in that order",
-        );
         compiler.names.add_stat(name.get_ref(), compiler.catalog.stats.len().into());
-        compiler.catalog.stats.push(Stat { name: name.get_ref().clone(), min, max, hidden: false });
+        let stat = bounds(compiler, name, stat);
+        compiler.catalog.stats.push(stat);
     }
+}
+
+/// Of a stat or a stock.
+pub(super) fn bounds(compiler: &mut Compiler<'_>, name: &file::Text, stat: &file::Stat) -> Stat {
+    let (min, max) = (stat.min.unwrap_or(-Stat::UNBOUNDED), stat.max.unwrap_or(Stat::UNBOUNDED));
+    let is_range = -Stat::UNBOUNDED <= min && min <= max && max <= Stat::UNBOUNDED;
+    compiler.diagnostics.require(
+        is_range,
+        name.span(),
+        "`min` and `max` must be finite, and in that order",
+    );
+    if let Some(start) =
+        stat.start.get_ref().number().filter(|it| is_range && !(min..=max).contains(it))
+    {
+        compiler.diagnostics.warn(
+            stat.start.span(),
+            format!("{start} is outside `min` and `max`, so it will be clamped"),
+        );
+    }
+    Stat { name: name.get_ref().clone(), min, max, hidden: false }
 }
 
 /// An expression for each of some stats, with dice of its own.

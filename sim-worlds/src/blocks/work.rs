@@ -90,7 +90,7 @@ impl Work {
             schedule: Schedule::compile(compiler, &file.every, &file.on),
             ranks,
             starts_when: compiler.only_when(&file.starts_when, context),
-            applies_when: compiler.condition(&file.applies_when, context),
+            applies_when: compiler.only_when(&file.applies_when, context),
             promotable_when: compiler.when(&file.promotable_when, context),
             laid_off_when: compiler.only_when(&file.laid_off_when, context),
             merit: compiler.number_or(&file.merit, 0.0, context),
@@ -111,7 +111,7 @@ impl Work {
     /// For each employer, its number of positions and its staff.
     fn rolls(&self, moment: &Moment<'_>) -> Result<Vec<(usize, Vec<AgentId>)>, Fault> {
         let roll = |its: &Employer| {
-            Ok((its.positions.value(&mut moment.scope(AgentId(0)))? as usize, Vec::new()))
+            Ok((its.positions.shared_value(&mut moment.scope(AgentId(0)))? as usize, Vec::new()))
         };
         let mut rolls: Vec<_> = self.employers.iter().map(roll).collect::<Result<_, Fault>>()?;
         for &agent in moment.census.living() {
@@ -200,8 +200,19 @@ impl Work {
                     own != Some(id) && vacancies[id] > 0 && employer.requires.holds(scope)?;
                 Ok(if is_open { vacancies[id] as f64 } else { 0.0 })
             };
-            let weights: Vec<f64> =
+            let mut weights: Vec<f64> =
                 self.employers.iter().enumerate().map(weight).collect::<Result<_, Fault>>()?;
+            // A founder who is given a trade tries that first.
+            let has = |(id, value): (AttributeId, f64)| {
+                moment.census.persona(scope.me).attributes[id.index()] == value
+            };
+            let fits = |at: usize| moment.tick == 0 && self.employers[at].title.is_some_and(has);
+            if (0..weights.len()).any(|at| fits(at) && weights[at] > 0.0) {
+                weights
+                    .iter_mut()
+                    .enumerate()
+                    .for_each(|(at, weight)| *weight *= f64::from(fits(at)));
+            }
             out.push(weighted_index(&weights, moment.stream(scope.me).random()));
             Ok(())
         })?;
@@ -239,7 +250,7 @@ fn title(
         AttributeKind::Category(values) => {
             find("value", value.get_ref(), values.iter().map(String::as_str))
         }
-        AttributeKind::Number { .. } => Err(format!("`{attribute}` is not a category")),
+        _ => Err(format!("`{attribute}` is not a category")),
     };
     compiler.catalog.attributes[id.index()].changes = true;
     found

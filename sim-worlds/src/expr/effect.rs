@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use sim_core::{
     AccountId, AgentId, AttributeId, Cause, Change, Deed, Detail, Edit, Feeling, Memory,
-    MemoryKindId, Money, Party, StatId, Transfer, Who,
+    MemoryKindId, Money, Party, StatId, StockId, Transfer, Who,
 };
 
 use super::{Expr, Fault, Node, Scope, Variable};
@@ -21,6 +21,8 @@ pub(crate) struct Effect {
 
 pub(super) enum Action {
     Assign(Target, Assignment, Expr),
+    /// From a stock into a stat.
+    Take(StatId, StockId, Expr),
     Remember(MemoryKindId),
     Forget(MemoryKindId),
     /// With how much of the teller's certainty is left in the listener.
@@ -43,6 +45,7 @@ pub(super) enum Assignment {
 #[derive(Clone, Copy)]
 pub(super) enum Target {
     Stat(StatId),
+    Stock(StockId),
     Attribute(AttributeId),
     Tie(Feeling),
 }
@@ -64,6 +67,7 @@ impl Effect {
     pub(crate) fn is_contested(&self) -> bool {
         match self.action {
             Action::Spend(..) => self.is_of_other(),
+            Action::Assign(Target::Stock(_), ..) | Action::Take(..) => true,
             Action::Pay(_) | Action::Owing(..) | Action::Together(_) => true,
             _ => false,
         }
@@ -113,6 +117,7 @@ impl Effect {
         };
         match (*target, about) {
             (Target::Stat(stat), _) => push(out, || Change::Stat { agent, stat, edit }),
+            (Target::Stock(stock), _) => out.push(Change::Stock { stock, edit }),
             (Target::Attribute(attribute), _) => {
                 out.push(Change::Attribute { agent, attribute, edit })
             }
@@ -137,6 +142,10 @@ impl Effect {
         let me = Party::Agent(agent);
         Ok(Some(match self.action {
             Action::Assign(..) => return Ok(None),
+            Action::Take(stat, stock, ref amount) => match amount.value(scope)? {
+                amount @ 0.0.. => Change::Take { agent, stat, stock, amount },
+                _ => return Err(scope.fault(&amount.place, "a negative amount cannot be taken")),
+            },
             Action::Remember(kind) => {
                 let detail = Detail { quote: quote.cloned(), ..Detail::default() };
                 Change::Remember { agent, memory: Memory::new(scope.tick, kind, about, detail) }

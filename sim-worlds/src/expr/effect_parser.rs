@@ -62,7 +62,20 @@ impl Parser<'_> {
             _ => return SyntaxError::at(span, "`+=`, `-=` or `=` was expected here"),
         };
         if kind != Type::Number && assignment != Assignment::Set {
-            return SyntaxError::at(span, "a category can only be set, with `=`");
+            return SyntaxError::at(span, "this is not a number, so it can only be set, with `=`");
+        }
+        if self.take(Token::Word("take")) {
+            let (Target::Stat(stat), Assignment::Add) = (target, assignment) else {
+                return SyntaxError::at(
+                    span,
+                    "what is taken is added to a stat, as in `catch += take('fish', 3)`",
+                );
+            };
+            let known = self.names.stocks.iter().map(String::as_str);
+            self.symbol("(")?;
+            let stock = self.quoted("a stock", |name| find("stock", name, known))?;
+            let amount = self.symbol(",").and_then(|_| self.expr(&Type::Number))?;
+            return self.symbol(")").map(|_| (who, Action::Take(stat, stock.into(), amount)));
         }
         Ok((who, Action::Assign(target, assignment, self.expr(&kind)?)))
     }
@@ -70,12 +83,13 @@ impl Parser<'_> {
     fn target(&mut self, name: &str, span: Span) -> Parsed<(Who, Target, Type)> {
         let meaning =
             self.names.meaning(name).or_else(|message| SyntaxError::at(span.clone(), message))?;
-        let mut hint = "only stats, attributes, affection and respect can";
+        let mut hint = "only stats, stocks, attributes, affection and respect can";
         if let Meaning::Variable(variable, kind, needs) = meaning {
             self.need(*needs, name, &span)?;
             let found = |who, target| Ok((who, target, kind.clone()));
             match *variable {
                 Variable::Stat(who, stat) => return found(who, Target::Stat(stat)),
+                Variable::Stock(stock) => return found(Who::Me, Target::Stock(stock)),
                 Variable::Attribute(who, id) => return found(who, Target::Attribute(id)),
                 Variable::Tie(who, TieField::Affection) => {
                     return found(who, Target::Tie(Feeling::Affection));

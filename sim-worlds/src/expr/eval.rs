@@ -90,6 +90,7 @@ impl<'a> Scope<'a> {
             Node::Variable(Variable::Stat(who, id)) => self.census.stats(self.who(who))[id.index()],
             Node::Variable(Variable::Amount) => self.amount,
             Node::Variable(ref variable) => self.variable(variable),
+            Node::Named(..) | Node::Metric(_) => self.by_name(node),
             Node::Shared(ref node) => self.shared(node),
             Node::Binary(operator, ref operands) => self.binary(operator, operands),
             Node::Call(function, ref arguments) => self.call(function, arguments),
@@ -99,6 +100,15 @@ impl<'a> Scope<'a> {
     #[inline(never)]
     fn shared(&mut self, node: &Node) -> f64 {
         self.eval(node)
+    }
+
+    #[inline(never)]
+    fn by_name(&self, node: &Node) -> f64 {
+        match node {
+            Node::Named(who, name) => (self.census.persona(self.who(*who)).name == **name).into(),
+            Node::Metric(name) => self.census.registry.metrics.get(&**name).copied().unwrap_or(0.0),
+            _ => 0.0,
+        }
     }
 
     #[inline]
@@ -142,6 +152,9 @@ impl<'a> Scope<'a> {
             },
             Function::Abs => a.abs(),
             Function::Floor => a.floor(),
+            Function::Round => a.round(),
+            Function::Sqrt if a < 0.0 => self.fail("the square root of a negative number"),
+            Function::Sqrt => a.sqrt(),
             Function::Exp => libm::exp(a),
             Function::Log if a <= 0.0 => {
                 self.fail("the logarithm of a number that is not positive")
@@ -161,6 +174,14 @@ impl Expr {
     pub(crate) fn value(&self, scope: &mut Scope<'_>) -> Result<f64, Fault> {
         let value = scope.eval(&self.node);
         scope.problem.map_or(Ok(value), |problem| Err(scope.fault(&self.place, problem)))
+    }
+
+    /// Of one that is about no agent.
+    pub(crate) fn shared_value(&self, scope: &mut Scope<'_>) -> Result<f64, Fault> {
+        let (value, place, tick) = (scope.eval(&self.node), &self.place, scope.tick);
+        scope.problem.map_or(Ok(value), |problem| {
+            Err(Fault(format!("{place}: {problem}, at tick {tick}").into()))
+        })
     }
 
     #[inline(always)]

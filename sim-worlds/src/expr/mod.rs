@@ -5,6 +5,7 @@ mod effect;
 mod effect_parser;
 mod eval;
 mod lexer;
+mod logic;
 mod names;
 mod parser;
 mod sentence;
@@ -14,6 +15,7 @@ use std::sync::Arc;
 
 pub(crate) use self::effect::{Effect, push};
 pub(crate) use self::eval::{Fault, Scope};
+pub(crate) use self::logic::{Logic, Verdict};
 pub(crate) use self::names::{Context, Names};
 pub(crate) use self::sentence::parse_sentence;
 use self::variable::Variable;
@@ -65,12 +67,21 @@ impl Expr {
     pub(crate) fn needs(&self) -> Context {
         self.needs
     }
+
+    /// Whether it is more than a switch: a plain `false`, or anything that a parameter can turn off.
+    pub(crate) fn is_beyond_switches(&self) -> bool {
+        !self.needs.has(Context::PARAMS) && !matches!(*self.node, Node::Constant(_))
+    }
 }
 
 #[derive(Debug)]
 enum Node {
     Constant(f64),
     Variable(Variable),
+    /// Whether this one has this name.
+    Named(sim_core::Who, Arc<String>),
+    /// Its latest value.
+    Metric(Arc<String>),
     /// A cue's condition.
     Shared(Arc<Node>),
     Binary(Operator, Box<[Node; 2]>),
@@ -102,6 +113,8 @@ enum Function {
     Clamp,
     Abs,
     Floor,
+    Round,
+    Sqrt,
     Exp,
     Log,
     Pow,

@@ -1,14 +1,16 @@
 //! What the names in an expression mean, and which of them make sense where.
 
-use std::collections::BTreeMap;
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::BitOr;
 use std::sync::Arc;
 
-use sim_core::{AttributeId, Catalog, MemoryKindId, QuestionId, StatId, Who};
+use sim_core::{AttributeId, AttributeKind, Catalog, MemoryKindId, QuestionId, StatId, Who};
 
 use super::variable::{Bond, Own, TieField};
 use super::{Expr, Type, Variable};
 use crate::diagnostics::{find, unknown};
+use crate::spanned::Source;
 
 /// What is at hand where an expression is evaluated, or what an expression needs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,6 +25,12 @@ impl Context {
     pub(crate) const TALK: Self = Self(4);
     pub(crate) const DICE: Self = Self(8);
     pub(crate) const AMOUNT: Self = Self(16);
+    /// These are at hand everywhere.
+    pub(crate) const PARAMS: Self = Self(64);
+
+    pub(crate) const fn and(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
 
     pub(crate) fn has(self, needs: Self) -> bool {
         self.0 & needs.0 == needs.0
@@ -47,7 +55,7 @@ impl BitOr for Context {
     type Output = Self;
 
     fn bitor(self, other: Self) -> Self {
-        Self(self.0 | other.0)
+        self.and(other)
     }
 }
 
@@ -55,6 +63,8 @@ impl BitOr for Context {
 pub(super) enum Meaning {
     Variable(Variable, Type, Context),
     Cue(Expr),
+    Param(Source),
+    Metric(Arc<String>),
 }
 
 /// Words of the language and of the tables, which a world cannot use as names.
@@ -81,6 +91,7 @@ const RESERVED: &[&str] = &[
     "remembers",
     "forget",
     "knows",
+    "take",
 ];
 
 #[derive(Default)]
@@ -89,6 +100,13 @@ pub(crate) struct Names {
     pub(crate) memories: Vec<String>,
     /// Cues further down the file, which cannot be used yet.
     pub(crate) later_cues: Vec<String>,
+    /// Known before they have their meanings, for a hint.
+    pub(crate) later_stats: Vec<String>,
+    /// Those of the cast and the file.
+    pub(crate) people: Vec<String>,
+    pub(super) stocks: Vec<String>,
+    /// The cues and parameters that an expression or a sentence has named.
+    used: RefCell<BTreeSet<String>>,
     pub(super) accounts: Option<Vec<String>>,
     /// Columns of `states` or `agents` that a block adds.
     columns: Vec<&'static str>,
@@ -192,13 +210,60 @@ impl Names {
         let taken = self.meanings.keys().map(String::as_str).find(is_same)?;
         Some(match self.meanings[taken] {
             Meaning::Variable(Variable::Own(..), ..) => format!("`{taken}` is a reserved word"),
-            _ => format!("`{taken}` already names an attribute, stat, choice or cue"),
+            _ => format!("`{taken}` already names a parameter, attribute, stat, choice or cue"),
         })
     }
 
-    pub(crate) fn add_attribute(&mut self, name: &str, id: AttributeId, values: Option<&[String]>) {
-        let kind = values.map_or(Type::Number, |values| Type::OneOf(values.into()));
+    /// It may be added again, with more values.
+    pub(crate) fn add_attribute(&mut self, name: &str, id: AttributeId, kind: &AttributeKind) {
+        let kind = match kind {
+            AttributeKind::Number { .. } => Type::Number,
+            AttributeKind::Truth => Type::Truth,
+            AttributeKind::Category(values) => Type::OneOf(values.clone()),
+        };
+        for name in [name.to_owned(), format!("other.{name}")] {
+            if let Some(Meaning::Variable(Variable::Attribute(..), ..)) = self.meanings.get(&name) {
+                self.meanings.remove(&name);
+            }
+        }
         self.add_for_both(name, |who| Variable::Attribute(who, id), kind, Context::AGENT);
+    }
+
+    pub(crate) fn add_param(&mut self, name: &str, value: Source) {
+        self.meanings.entry(name.into()).or_insert(Meaning::Param(value));
+    }
+
+    pub(crate) fn add_stock(&mut self, name: &str) {
+        let variable = Variable::Stock(self.stocks.len().into());
+        self.add(&format!("stocks.{name}"), variable, Type::Number, Context::NONE);
+        self.stocks.push(name.into());
+    }
+
+    pub(crate) fn add_metric(&mut self, name: &str) {
+        self.meanings.insert(format!("metrics.{name}"), Meaning::Metric(Arc::new(name.into())));
+    }
+
+    pub(crate) fn is_used(&self, name: &str) -> bool {
+        self.used.borrow().contains(name)
+    }
+
+    /// A parameter's value, as a sentence has it.
+    pub(super) fn param(&self, name: &str) -> Option<&str> {
+        let Meaning::Param(value) = self.meanings.get(name)? else { return None };
+        self.used.borrow_mut().insert(name.into());
+        Some(&value.text)
+    }
+
+    pub(super) fn params(&self) -> impl Iterator<Item = &str> {
+        self.meanings.iter().filter(|it| matches!(it.1, Meaning::Param(_))).map(|it| it.0.as_str())
+    }
+
+    /// What a variable is called, and its type.
+    pub(super) fn of(&self, wanted: Variable) -> Option<(&str, &Type)> {
+        self.meanings.iter().find_map(|(name, meaning)| match meaning {
+            Meaning::Variable(variable, kind, _) if *variable == wanted => Some((&**name, kind)),
+            _ => None,
+        })
     }
 
     pub(crate) fn add_stat(&mut self, name: &str, id: StatId) {
@@ -214,14 +279,34 @@ impl Names {
     }
 
     pub(super) fn meaning(&self, name: &str) -> Result<&Meaning, String> {
+        if let Some(Meaning::Cue(_) | Meaning::Param(_)) = self.meanings.get(name) {
+            self.used.borrow_mut().insert(name.into());
+        }
         self.meanings.get(name).ok_or_else(|| {
-            if self.later_cues.iter().any(|cue| cue == name) {
+            let mut prefixed =
+                ["stocks", "metrics", "tie"].into_iter().map(|start| format!("{start}.{name}"));
+            let bare =
+                name.strip_prefix("params.").or(name.strip_prefix("stats.")).map(String::from);
+            if let Some(meant) = prefixed
+                .find(|it| self.meanings.contains_key(it))
+                .or(bare.filter(|it| self.meanings.contains_key(it)))
+            {
+                format!("there is no name `{name}`; did you mean `{meant}`?")
+            } else if self.is_value(name) {
+                format!("there is no name `{name}`; a value goes in quotes, as '{name}'")
+            } else if self.later_cues.iter().any(|cue| cue == name) {
                 format!("a cue can only use the cues above it, and `{name}` is not one")
             } else if let Some(block) = self.missing_block(name) {
                 format!("`{name}` needs a [{block}] block")
             } else {
                 unknown("name", name, self.meanings.keys().map(String::as_str))
             }
+        })
+    }
+
+    fn is_value(&self, word: &str) -> bool {
+        self.meanings.values().any(|meaning| {
+            matches!(meaning, Meaning::Variable(_, Type::OneOf(values), _) if values.iter().take(1000).any(|it| it == word))
         })
     }
 

@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
+use sim_core::Who;
+
 use super::lexer::{Token, lex};
 use super::names::Meaning;
 use super::{Context, Expr, Function, Names, Node, Operator, SyntaxError, Type, Variable};
-use crate::diagnostics::{Span, unknown};
+use crate::diagnostics::{Span, find, unknown};
 
 const MAX_DEPTH: usize = 32;
 const MAX_SIZE: usize = 2000;
@@ -15,13 +17,15 @@ const COMPARE: u8 = 4;
 const NEGATE: u8 = 7;
 
 /// Name, function, and its number of arguments.
-const FUNCTIONS: [(&str, Function, usize); 12] = [
+const FUNCTIONS: [(&str, Function, usize); 14] = [
     ("if", Function::If, 3),
     ("min", Function::Min, 2),
     ("max", Function::Max, 2),
     ("clamp", Function::Clamp, 3),
     ("abs", Function::Abs, 1),
     ("floor", Function::Floor, 1),
+    ("round", Function::Round, 1),
+    ("sqrt", Function::Sqrt, 1),
     ("exp", Function::Exp, 1),
     ("log", Function::Log, 1),
     ("pow", Function::Pow, 2),
@@ -65,6 +69,10 @@ impl Term<'_> {
                 Some(index) => return Ok(Node::Constant(index as f64)),
                 None => unknown("value", text, names.iter().map(String::as_str)),
             },
+            (Value::Typed(_, Type::OneOf(_)), Type::Number) => {
+                "a number is needed here, and this is a category; compare it with `==`".into()
+            }
+            (Value::Quoted(_), Type::Number) => "a number is needed here, and this is text".into(),
             (_, Type::Number) => "a number is needed here".into(),
             (_, Type::Truth) => "a condition is needed here, such as `energy < 25`".into(),
             (_, Type::OneOf(names)) => {
@@ -241,6 +249,10 @@ impl<'a> Parser<'a> {
                 let node = Node::Variable(variable(self.memory_kind()?));
                 Ok(Term::new(node, Type::Truth, span.start..self.symbol(")")?))
             }
+            Token::Word(word @ ("name" | "other.name")) => self.named(word, span),
+            Token::Word("take") => {
+                SyntaxError::at(span, "`take` is a whole effect, as in `catch += take('fish', 3)`")
+            }
             Token::Word(name) if self.take(Token::Symbol("(")) => self.call(name, span),
             Token::Word(name) => self.name(name, span),
             Token::End => SyntaxError::at(span, "the expression ends too early"),
@@ -271,12 +283,48 @@ impl<'a> Parser<'a> {
                 self.need(*needs, name, &span)?;
                 Ok(Term::new(Node::Variable(*variable), kind.clone(), span))
             }
+            Meaning::Metric(name) => Ok(Term::new(Node::Metric(name.clone()), Type::Number, span)),
+            Meaning::Param(value) => {
+                self.needs = self.needs | Context::PARAMS;
+                let kind = if value.truth().is_some() { Type::Truth } else { Type::Number };
+                Ok(match value.number() {
+                    Some(number) => Term::new(Node::Constant(number), kind, span),
+                    None => Term { value: Value::Quoted(&value.text), span },
+                })
+            }
             Meaning::Cue(cue) => {
                 self.need(cue.needs, name, &span)?;
                 self.grow(cue.size)?;
                 Ok(Term::new(Node::Shared(cue.node.clone()), Type::Truth, span))
             }
         }
+    }
+
+    /// `name == 'Ada Moss'`, from after its first word.
+    fn named(&mut self, word: &str, span: Span) -> Parsed<Term<'a>> {
+        let (who, needs) = if word == "name" {
+            (Who::Me, Context::AGENT)
+        } else {
+            (Who::Other, Context::AGENT | Context::OTHER)
+        };
+        self.need(needs, word, &span)?;
+        let is_unequal = self.take(Token::Symbol("!="));
+        let term = (is_unequal || self.take(Token::Symbol("==")))
+            .then(|| self.term(COMPARE))
+            .transpose()?;
+        let Some(Term { value: Value::Quoted(name), span: there }) = term else {
+            return SyntaxError::at(
+                span,
+                format!("a name can only be compared, as in `{word} == 'Ada Moss'`"),
+            );
+        };
+        find("person", name, self.names.people.iter().map(String::as_str))
+            .or_else(|message| SyntaxError::at(there.clone(), message))?;
+        let mut node = Node::Named(who, Arc::new(name.into()));
+        if is_unequal {
+            node = Node::Binary(Operator::Equal, Box::new([Node::Constant(0.0), node]));
+        }
+        Ok(Term::new(node, Type::Truth, span.start..there.end))
     }
 
     fn call(&mut self, name: &str, span: Span) -> Parsed<Term<'a>> {
@@ -351,6 +399,16 @@ fn binary<'a>(operator: Operator, left: Term<'a>, right: Term<'a>) -> Parsed<Ter
         Add | Subtract | Multiply | Divide | Modulo => (Type::Number, Type::Number),
     };
     let span = left.span.start..right.span.end;
+    // One of them is a parameter.
+    if let (Equal | Unequal, Value::Quoted(a), Value::Quoted(b)) =
+        (operator, &left.value, &right.value)
+    {
+        return Ok(Term::new(
+            Node::Constant(((a == b) == (operator == Equal)).into()),
+            result,
+            span,
+        ));
+    }
     let nodes = [left.into_node(&operands)?, right.into_node(&operands)?];
     Ok(Term::new(Node::Binary(operator, Box::new(nodes)), result, span))
 }

@@ -2,12 +2,13 @@
 
 use sim_core::{Attribute, Field, Piece, Template, Who};
 
-use super::{Context, SyntaxError};
+use super::{Context, Names, SyntaxError};
 use crate::diagnostics::unknown;
 
 pub(crate) fn parse_sentence(
     text: &str,
     attributes: &[Attribute],
+    known: &Names,
     context: Context,
 ) -> Result<Template, SyntaxError> {
     let mut pieces = Vec::new();
@@ -26,6 +27,11 @@ pub(crate) fn parse_sentence(
             );
         };
         let (slot, span) = (rest[1..length].trim(), open..open + length + 1);
+        if let Some(value) = known.param(slot) {
+            pieces.push(Piece::Text(format!("{}{value}", &text[at..open])));
+            at = span.end;
+            continue;
+        }
         let (who, name) =
             slot.strip_prefix("other.").map_or((Who::Me, slot), |name| (Who::Other, name));
         let names = attributes.iter().map(|attribute| attribute.name.as_str());
@@ -36,10 +42,22 @@ pub(crate) fn parse_sentence(
             ("other", _) => {
                 return SyntaxError::at(span, "write `{other.name}` or `{other.first_name}`");
             }
+            _ if known.later_stats.iter().any(|stat| stat == name)
+                || name.starts_with("stocks.") =>
+            {
+                let message = format!(
+                    "a sentence cannot show `{name}`, which the student would not see; write a cue for each level that matters"
+                );
+                return SyntaxError::at(span, message);
+            }
             _ => {
                 return SyntaxError::at(
                     span,
-                    unknown("attribute", name, names.chain(["name", "first_name"])),
+                    unknown(
+                        "attribute",
+                        name,
+                        names.chain(["name", "first_name"]).chain(known.params()),
+                    ),
                 );
             }
         };

@@ -1,6 +1,8 @@
 //! What an expression can read.
 
-use sim_core::{AgentId, AttributeId, Memory, MemoryKindId, QuestionId, StatId, TieKindId, Who};
+use sim_core::{
+    AgentId, AttributeId, Memory, MemoryKindId, QuestionId, StatId, StockId, TieKindId, Who,
+};
 
 use super::Scope;
 
@@ -15,6 +17,7 @@ pub(super) enum Variable {
     Amount,
     Population,
     Founders,
+    Stock(StockId),
     Attribute(Who, AttributeId),
     Stat(Who, StatId),
     Pick(Who, QuestionId),
@@ -90,6 +93,7 @@ impl<'a> Scope<'a> {
             Variable::Amount => self.amount,
             Variable::Population => census.living().len() as f64,
             Variable::Founders => census.registry.founders as f64,
+            Variable::Stock(id) => census.registry.stocks[id.index()],
             Variable::Attribute(who, id) => census.persona(self.who(who)).attributes[id.index()],
             Variable::Stat(who, id) => census.stats(self.who(who))[id.index()],
             Variable::Pick(who, id) => {

@@ -26,6 +26,15 @@ pub(crate) struct Cli {
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
+    /// Write a short world file to start from
+    New {
+        /// The file is NAME.toml
+        name: String,
+
+        /// Extend this world, rather than start afresh
+        #[arg(long, value_name = "WORLD")]
+        from: Option<String>,
+    },
     /// Run a world, and write its tables to a new folder
     Run(WorldArgs),
     /// Go on with a run that stopped, or extend one that finished
@@ -41,8 +50,33 @@ pub(crate) enum Command {
     },
     /// Forecast a run's questions, tokens, time, memory and disk on this machine
     Plan(WorldArgs),
-    /// Validate a world without running it
-    Check(WorldArgs),
+    /// Report a world's mistakes, and try its first ticks with no model
+    Check {
+        #[command(flatten)]
+        world: WorldArgs,
+
+        /// Print the first prompt of each question that this agent, by id or name, is asked
+        #[arg(long, value_name = "AGENT")]
+        prompt: Option<String>,
+    },
+    /// Print the JSON Schema of world files, for an editor
+    Schema,
+    /// Write a run's people and ties as a graph, for Gephi or NetworkX
+    Export {
+        /// The run's folder
+        run: PathBuf,
+
+        #[arg(long, value_parser = ["graphml"])]
+        format: String,
+
+        /// A new file that ends in .graphml, or a folder for ties.graphml
+        #[arg(long, value_name = "PATH")]
+        out: PathBuf,
+
+        /// A sampled tick [default: the last]
+        #[arg(long, value_name = "TICK")]
+        at: Option<u32>,
+    },
     /// Test whether a model's choices move as the world's author expects
     Probe {
         #[command(flatten)]
@@ -56,7 +90,7 @@ pub(crate) enum Command {
 
 #[derive(Args)]
 pub(crate) struct WorldArgs {
-    /// A world file, or the name of a built-in world: town, campus, house, contact
+    /// A world file, or the name of a built-in world: town, campus, house, office, fishery, contact
     world: String,
 
     /// The run's folder, which must be new or empty [default: runs/WORLD-N]
@@ -67,7 +101,15 @@ pub(crate) struct WorldArgs {
     #[arg(long, value_name = "N", default_value_t = 1)]
     seed: u64,
 
-    /// The population [default: the world's]
+    /// Read the people from CSV, TSV, xlsx, JSON, JSON Lines, Parquet, or other tools' personas
+    #[arg(long, value_name = "FILE")]
+    people: Option<String>,
+
+    /// Read the starting ties from an edge list, CSV, GML or GraphML
+    #[arg(long, value_name = "FILE")]
+    ties: Option<String>,
+
+    /// The population; a file's people are resampled to it [default: the world's, or the file's]
     #[arg(long, value_name = "N", value_parser = between(1, MAX_AGENTS.into()))]
     agents: Option<usize>,
 
@@ -122,7 +164,7 @@ struct CommonArgs {
     #[arg(long, value_name = "TICKS", value_parser = between(1, MAX_TICKS.into()))]
     checkpoint_every: Option<usize>,
 
-    /// Set a key of the world file, such as mind.focal=[0,1]; may be repeated
+    /// Set a parameter, or a key of the world file such as mind.focal=[0,1]; may be repeated
     #[arg(long, value_name = "KEY=VALUE", value_parser = assignment)]
     set: Vec<(String, String)>,
 }
@@ -146,7 +188,11 @@ impl CommonArgs {
         for (key, value) in [("mind.kind", &self.mind), ("mind.model", &self.model)] {
             value.as_ref().map_or(Ok(()), |value| source.set_text(key, value))?;
         }
-        match World::load(source)?.mind.kind {
+        Ok(())
+    }
+
+    fn check_flags(&self, world: &World) -> Result<(), Error> {
+        match world.mind.kind {
             MindKind::Model if self.budget.is_some() => Err(Error::Usage(
                 "the `model` mind has no budget; drop --budget, or use --mind hybrid".into(),
             )),
@@ -168,9 +214,13 @@ impl CommonArgs {
 impl WorldArgs {
     pub(crate) fn job(&self) -> Result<Job, Error> {
         let mut source = WorldText::read(&self.world)?;
+        for (key, path) in [("population.file", &self.people), ("network.file", &self.ties)] {
+            path.as_ref().map_or(Ok(()), |path| source.set_text(key, path))?;
+        }
         let size = self.agents.map(|agents| ("population.size".into(), agents.to_string()));
         self.common.edit(&mut source, size)?;
         let mut job = Job::new(source, self.seed, self.common.threads)?;
+        self.common.check_flags(job.world())?;
         if let Some(tick) = self.ticks {
             job = job.until(tick as u32);
         }
@@ -188,6 +238,9 @@ impl ResumeArgs {
     pub(crate) fn resume(&self) -> Result<Resume, Error> {
         let mut resume = Resume::open(&self.run)?;
         self.common.edit(&mut resume.world, None)?;
+        if self.common.model.is_some() || self.common.budget.is_some() {
+            self.common.check_flags(&World::load(&resume.world)?)?;
+        }
         resume.ticks = self.ticks.map(|tick| tick as u32);
         resume.checkpoint_every = self.common.checkpoint_every().or(resume.checkpoint_every);
         resume.caps_budget = self.common.budget.is_some();

@@ -11,10 +11,11 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use clap::Parser;
-use sim_cli::{Error, Summary};
+use sim_cli::{Error, Job, Summary};
 use sim_data::Status;
+use sim_worlds::Remarks;
 
-use crate::args::{Cli, Command};
+use crate::args::{Cli, Command, WorldArgs};
 use crate::console::Console;
 
 /// A tick makes and drops many small lists, across threads, which the system's allocator is slow at.
@@ -59,8 +60,18 @@ fn execute(cli: &Cli, console: &Arc<Console>) -> Result<(String, u8), Error> {
         Ok((show(cli, &summary, report::summary), code))
     };
     match &cli.command {
+        Command::New { name, from } => {
+            Ok((show(cli, &sim_cli::create(name, from.as_deref())?, report::created), DONE))
+        }
+        Command::Schema => Ok((sim_worlds::schema(), DONE)),
+        Command::Export { run, out, at, .. } => {
+            let is_file = out.extension().is_some_and(|end| end == "graphml");
+            let out = if is_file { out.clone() } else { out.join("ties.graphml") };
+            let exported = sim_data::export_graphml(&sim_data::StoredRun::open(run)?, *at, &out)?;
+            Ok((show(cli, &exported, report::exported), DONE))
+        }
         Command::Run(args) => {
-            let job = args.job()?;
+            let job = remarked(args)?;
             let out = args.out.clone().unwrap_or_else(|| unused_folder(&job.world().name));
             ended(job.run(&out, console.clone())?)
         }
@@ -70,13 +81,25 @@ fn execute(cli: &Cli, console: &Arc<Console>) -> Result<(String, u8), Error> {
             Ok((show(cli, &replay, report::replay), if replay.verified { DONE } else { FAILED }))
         }
         Command::Plan(args) => {
-            Ok((show(cli, &args.job()?.plan(console.clone())?, report::forecast), DONE))
+            Ok((show(cli, &remarked(args)?.plan(console.clone())?, report::forecast), DONE))
         }
-        Command::Check(args) => Ok((show(cli, &args.job()?.check()?, report::checked), DONE)),
+        Command::Check { world, prompt } => {
+            Ok((show(cli, &world.job()?.check(prompt.as_deref())?, report::checked), DONE))
+        }
         Command::Probe { world, sample } => {
-            Ok((show(cli, &world.job()?.probe(*sample, console.clone())?, report::probe), DONE))
+            Ok((show(cli, &remarked(world)?.probe(*sample, console.clone())?, report::probe), DONE))
         }
     }
+}
+
+/// The job, once the user has been told how its world was read.
+fn remarked(args: &WorldArgs) -> Result<Job, Error> {
+    let job = args.job()?;
+    let Remarks { notes, warnings } = &job.world().remarks;
+    for line in report::remarks(notes, warnings) {
+        let _ = writeln!(io::stderr(), "{}", report::printable(&line));
+    }
+    Ok(job)
 }
 
 fn unused_folder(world: &str) -> PathBuf {

@@ -1,9 +1,11 @@
 //! Results in words.
 
 use indicatif::{DecimalBytes, HumanCount};
-use sim_cli::{Checked, Forecast, ProbeReport, QuestionSummary, Replay, Summary};
+use sim_cli::{
+    Checked, Created, Forecast, ProbeReport, QuestionSummary, Replay, ShownPrompt, Summary,
+};
 use sim_core::Source;
-use sim_data::{Status, TABLES};
+use sim_data::{Exported, Status, TABLES};
 
 const WIDTH: usize = 96;
 
@@ -21,12 +23,57 @@ pub(crate) fn duration(seconds: f64) -> String {
     }
 }
 
+fn counted(count: usize, noun: &str) -> String {
+    format!("{} {noun}{}", HumanCount(count as u64), if count == 1 { "" } else { "s" })
+}
+
+pub(crate) fn remarks(notes: &[String], warnings: &[String]) -> Vec<String> {
+    let notes = notes.iter().map(|note| format!("note: {note}"));
+    notes.chain(warnings.iter().map(|warning| format!("warning: {warning}"))).collect()
+}
+
 pub(crate) fn checked(checked: &Checked) -> String {
-    let Checked { world, agents, ties, ticks, questions, cues, expectations } = checked;
-    format!(
-        "{world} is valid: {agents} agents, {ties} ties, {ticks} ticks, {cues} cues, {expectations} expectations\nquestions: {}",
+    let Checked { world, agents, ties, ticks, ticks_tried, questions, cues, expectations, .. } =
+        checked;
+    let counts = [
+        (*agents, "agent"),
+        (*ties, "tie"),
+        (*ticks as usize, "tick"),
+        (*cues, "cue"),
+        (*expectations, "expectation"),
+    ];
+    let [agents, ties, ticks, cues, expectations] =
+        counts.map(|(count, noun)| counted(count, noun));
+    let mut lines = remarks(&checked.notes, &checked.warnings);
+    lines.push(format!(
+        "{world} is valid: {agents}, {ties}, {ticks} ({ticks_tried} tried), {cues}, {expectations}\nquestions: {}",
         if questions.is_empty() { "none".into() } else { questions.join(", ") }
+    ));
+    for ShownPrompt { agent, name, question, tick, system, user, begun, options } in
+        &checked.prompts
+    {
+        lines.push(format!("\n{question}, for {name} (agent {agent}) at tick {tick}"));
+        let options = options.iter().map(|option| option.trim()).collect::<Vec<_>>().join(" | ");
+        let parts =
+            [("system", system), ("user", user), ("assistant", begun), ("options", &options)];
+        lines.extend(
+            parts
+                .iter()
+                .filter(|it| !it.1.is_empty())
+                .map(|(part, text)| format!("  {part:<9}  {text}")),
+        );
+    }
+    lines.join("\n")
+}
+
+pub(crate) fn created(Created { file, schema }: &Created) -> String {
+    format!(
+        "Wrote {file}. An editor finds its keys in {schema}.\nTry it with: populace run {file} --mind rules"
     )
+}
+
+pub(crate) fn exported(Exported { out, tick, agents, ties }: &Exported) -> String {
+    format!("Wrote {out}: {agents} agents and {ties} directed ties, at tick {tick}")
 }
 
 pub(crate) fn probe(report: &ProbeReport) -> String {
@@ -101,9 +148,9 @@ pub(crate) fn forecast(forecast: &Forecast) -> String {
 pub(crate) fn summary(summary: &Summary) -> String {
     let Summary { world, agents, tick, seed, out, .. } = summary;
     let ending = if summary.status == Status::Interrupted { ", interrupted" } else { "" };
-    let (agents, time) = (HumanCount(*agents as u64), duration(summary.seconds));
+    let (agents, time) = (counted(*agents, "agent"), duration(summary.seconds));
     let mut sections =
-        vec![format!("{world}: {agents} agents, {tick} ticks, seed {seed}, in {time}{ending}")];
+        vec![format!("{world}: {agents}, {tick} ticks, seed {seed}, in {time}{ending}")];
     sections.extend(happenings(summary));
     sections.extend(answers(summary));
     sections.extend(dialogues(summary));

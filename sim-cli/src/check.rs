@@ -1,0 +1,161 @@
+//! Tries a valid world, without a model or a folder.
+
+use serde::Serialize;
+use sim_agents::{Preview, RulesMind};
+use sim_core::{AgentId, Census};
+use sim_llm::{Prompt, ScoreRequest};
+use sim_worlds::PromptForm;
+
+use crate::{Error, Job};
+
+/// The most agents times ticks that are tried, though there is always one tick.
+const TRIAL: usize = 30_000;
+/// The same, while an agent's questions are waited for.
+const WAIT: usize = 400_000;
+
+/// What a valid world holds.
+#[derive(Debug, Serialize)]
+pub struct Checked {
+    pub world: String,
+    pub agents: usize,
+    /// A pair of people counts once, unless the world was given ties that go one way.
+    pub ties: usize,
+    /// As in the `ties` table, where a pair most often has two rows.
+    pub directed_ties: usize,
+    pub ticks: u32,
+    /// How many of them ran under the rules without a fault.
+    pub ticks_tried: u32,
+    pub questions: Vec<String>,
+    pub cues: usize,
+    pub expectations: usize,
+    pub notes: Vec<String>,
+    pub warnings: Vec<String>,
+    pub prompts: Vec<ShownPrompt>,
+}
+
+/// What the model is given. Its chat template puts the three parts together.
+#[derive(Debug, Serialize)]
+pub struct ShownPrompt {
+    pub agent: u32,
+    pub name: String,
+    pub question: String,
+    pub tick: u32,
+    pub system: String,
+    pub user: String,
+    /// The start of the model's own turn.
+    pub begun: String,
+    /// Each is scored as what comes next.
+    pub options: Vec<String>,
+}
+
+impl Job {
+    /// Builds the starting state, and runs the first ticks under the rules. With an `agent`, by id or
+    /// name, it has the first prompt of each question that is put to them.
+    pub fn check(&self, agent: Option<&str>) -> Result<Checked, Error> {
+        self.pool.install(|| {
+            let (world, catalog) = (&self.world, &self.world.catalog);
+            let mut engine = world.start(self.seed)?;
+            let census = engine.society().census();
+            let (directed_ties, pairs) = (census.network.tie_count(), pairs(census));
+            let agent = agent.map(|agent| find(census, agent)).transpose()?;
+            let name = agent.map(|agent| census.persona(agent).name.clone()).unwrap_or_default();
+            let chat = world.mind.form == PromptForm::Chat;
+            let mut preview = agent.map(|agent| Preview { catalog, agent, chat, seen: Vec::new() });
+            let kinds = catalog.questions.iter().filter(|kind| kind.is_choice()).count();
+            engine.open(&mut RulesMind)?;
+            while engine.tick() < self.ticks.min(1000) {
+                let is_waiting = preview.as_ref().is_some_and(|it| it.seen.len() < kinds);
+                if engine.tick() as usize * world.agents() >= if is_waiting { WAIT } else { TRIAL }
+                {
+                    break;
+                }
+                match &mut preview {
+                    Some(preview) => engine.step(preview),
+                    None => engine.step(&mut RulesMind),
+                }?;
+            }
+            let mut checked = Checked {
+                world: world.name.clone(),
+                agents: world.agents(),
+                ties: if world.has_directed_ties() { directed_ties } else { pairs },
+                directed_ties,
+                ticks: self.ticks,
+                ticks_tried: engine.tick(),
+                questions: catalog.questions.iter().map(|kind| kind.name.clone()).collect(),
+                cues: catalog.cues.len(),
+                expectations: world.expectations.len(),
+                notes: world.remarks.notes.clone(),
+                warnings: world.remarks.warnings.clone(),
+                prompts: Vec::new(),
+            };
+            let Some(Preview { agent, seen, .. }) = preview else { return Ok(checked) };
+            if seen.is_empty() {
+                checked
+                    .warnings
+                    .push(format!("{name} was asked nothing in {} ticks", engine.tick()));
+            }
+            for (kind, tick, ScoreRequest { prompt: Prompt { system, user, begun }, options }) in
+                seen
+            {
+                let (agent, name, question) =
+                    (agent.0, name.clone(), catalog.question(kind).name.clone());
+                checked.prompts.push(ShownPrompt {
+                    agent,
+                    name,
+                    question,
+                    tick,
+                    system,
+                    user,
+                    begun,
+                    options,
+                });
+            }
+            Ok(checked)
+        })
+    }
+}
+
+/// Those of whom either has a tie to the other.
+fn pairs(census: Census<'_>) -> usize {
+    let of = |agent| {
+        let is_first =
+            |other: &&AgentId| agent < **other || census.network.tie(**other, agent).is_none();
+        census.network.others(agent).iter().filter(is_first).count()
+    };
+    census.everyone().map(of).sum()
+}
+
+fn find(census: Census<'_>, wanted: &str) -> Result<AgentId, Error> {
+    let (count, lower) = (census.everyone().len(), wanted.trim().to_lowercase());
+    let called = |is_it: &dyn Fn(&str) -> bool| -> Vec<AgentId> {
+        census
+            .everyone()
+            .filter(|&agent| is_it(&census.persona(agent).name.to_lowercase()))
+            .collect()
+    };
+    let mut found = match wanted.parse::<usize>() {
+        Ok(id) => (id < count).then(|| id.into()).into_iter().collect(),
+        Err(_) => called(&|name| name == lower),
+    };
+    if found.is_empty() {
+        found = called(&|name| name.split(' ').any(|part| part == lower));
+    }
+    let some = |agents: &[AgentId]| {
+        let each =
+            agents.iter().take(5).map(|&it| format!("{} ({})", it.0, census.persona(it).name));
+        each.collect::<Vec<_>>().join(", ")
+    };
+    match found[..] {
+        [agent] => Ok(agent),
+        [] => Err(format!(
+            "there is no agent `{wanted}`; the ids go from 0 to {}, and the first are {}",
+            count - 1,
+            some(census.living())
+        )),
+        _ => Err(format!(
+            "several agents are called `{wanted}`; give the id of one, such as {}",
+            some(&found)
+        )),
+    }
+    .map_err(Error::Usage)
+}

@@ -1,0 +1,86 @@
+"""Runs every example in the pages on writing worlds, and checks that they leave nothing out.
+
+A block whose opening line has a file's name is added to that file. `sh fails` must exit with 2. A plain
+`text` block is what the commands before it must print.
+"""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+POPULACE = Path(os.environ.get("POPULACE", ROOT / "target/release/populace")).resolve()
+PAGES = ["tutorial", "worlds", "people", "lives"]
+# The smallest model stands in for the default one.
+SHELL = f"""set -e
+populace() {{
+  case "$*" in
+    *"--mind rules"*) "{POPULACE}" "$@" ;;
+    run*|probe*) "{POPULACE}" "$@" --model HuggingFaceTB/SmolLM2-135M-Instruct ;;
+    *) "{POPULACE}" "$@" ;;
+  esac
+}}
+"""
+
+
+def page(name):
+    return (ROOT / f"docs/{name}.md").read_text()
+
+
+@pytest.mark.parametrize("name", PAGES)
+def test_the_examples_run(name, tmp_path):
+    def run(command, status=0):
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+        assert done.returncode == status, done.stderr
+        return done.stdout + done.stderr
+
+    printed = None
+    blocks = re.findall(r"^```(\w+) ?(\S*)\n(.*?)^```", page(name), re.MULTILINE | re.DOTALL)
+    assert blocks
+    for language, label, text in blocks:
+        if language == "sh":
+            printed = run(["bash", "-c", SHELL + text], 2 if label == "fails" else 0)
+        elif language == "python":
+            run([sys.executable, "-c", text])
+        elif label.startswith("extends="):
+            (tmp_path / "part.toml").write_text(f"format = 1\nextends = '{label[8:]}'\n{text}")
+            run([POPULACE, "check", "part.toml", "--agents", "50"])
+        elif label:
+            with (tmp_path / label).open("a") as file:
+                file.write(text)
+        else:
+            assert language == "text", f"no test runs this:\n{text}"
+            assert printed is None or text.strip() in printed
+    for world in tmp_path.glob("*.toml"):
+        assert "warning" not in run([POPULACE, "check", world, "--ticks", "30"]), world
+
+
+def test_every_key_is_described_in_the_schema_and_in_the_manual():
+    def keys(schema):
+        for key, its in schema.get("properties", {}).items():
+            yield key, its.get("description")
+            yield from keys(its)
+        for inner in (schema.get("additionalProperties"), schema.get("items")):
+            if isinstance(inner, dict):
+                yield from keys(inner)
+
+    found = set(keys(json.loads(subprocess.check_output([POPULACE, "schema"]))))
+    code = " ".join(re.findall(r"`([^`\n]+)`", "".join(map(page, [*PAGES[1:], "minds"]))))
+    assert len(found) > 150 and [key for key, description in found if not description] == []
+    assert {key for key, _ in found} - set(re.findall(r"\w+", code)) == {"of", "similarities"}
+
+
+def test_every_function_and_effect_is_in_the_manual():
+    source = "".join(
+        (ROOT / f"sim-worlds/src/expr/{name}.rs").read_text()
+        for name in ("parser", "effect_parser")
+    )
+    names = re.findall(r'^    \("(\w+)", ', source, re.MULTILINE)
+    manual = page("worlds") + page("lives")
+    assert len(names) > 25
+    assert [name for name in names if not re.search(rf'[`".]{name}[`(]', manual)] == []
