@@ -86,7 +86,9 @@ def test_a_graph_has_the_ties_that_networkx_wrote(name, directed, tmp_path):
     checked = populace("check", "contact", *flags)
     assert (checked["agents"], checked["ties"], checked["warnings"]) == (30, 120, [])
     agents, ties = start(tmp_path / "run", *flags)
-    ours = zip(agents["name"][ties["agent"]], agents["name"][ties["other"]], ties["respect"])
+    ours = zip(
+        agents["name"][ties["agent"]], agents["name"][ties["other"]], ties["respect"], strict=True
+    )
     assert set(ours) == set(graph.to_directed().edges(data="weight"))
 
 

@@ -1,7 +1,7 @@
 """Runs every example in the pages on writing worlds, and checks that they leave nothing out.
 
-A block whose opening line has a file's name is added to that file. `sh fails` must exit with 2. A plain
-`text` block is what the commands before it must print.
+A block whose opening line has a file's name is added to that file. `sh fails` must exit with 2.
+A plain `text` block is what the commands before it must print.
 """
 
 import json
