@@ -12,6 +12,7 @@ BENCHMARKS = {
     "engine": scale.engine,
     "inference": inference.measure,
     "horizon": scale.horizon,
+    "report": scale.report,
     "crowd": scale.crowd,
     "plan": scale.plan,
     "people": scale.people,

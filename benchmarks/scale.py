@@ -97,6 +97,16 @@ def horizon(bench: Bench) -> Figures:
     }
 
 
+def report(bench: Bench) -> Figures:
+    """Of the horizon run, and the summary and a life from the same tables."""
+    run, figures = bench.run_once(PLANNED["horizon"]).out, {}
+    commands = {"report": ["report", run, "--out", bench.new_path()], "show": ["show", run]}
+    for name, command in {**commands, "life": ["show", run, 7]}.items():
+        done = measure([POPULACE, *command, "--json"])
+        figures[name] = [done.seconds, done.memory_bytes, done.result.get("bytes")]
+    return {"seconds, memory and bytes": figures}
+
+
 def crowd(bench: Bench) -> Figures:
     small = [bench.run_and_delete(f"{CROWD} 100000") for _ in range(3)]
     tenth, large = median(run.seconds for run in small), bench.run_once(PLANNED["crowd"])

@@ -124,5 +124,7 @@ fn help_is_as_approved() {
         scratch.output("--help")
             + &scratch.output("probe --help")
             + &scratch.output("resume --help")
+            + &scratch.output("report --help")
+            + &scratch.output("survey --help")
     );
 }

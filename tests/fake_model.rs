@@ -15,8 +15,8 @@ pub(crate) struct FakeModel {
     bias: f32,
     /// The most that a score differs by chance, from one prompt to another.
     noise: f32,
-    /// It always says the same.
-    parrots: bool,
+    /// What it always says.
+    line: Option<String>,
     evaluated: usize,
 }
 
@@ -34,8 +34,8 @@ impl FakeModel {
         Self { noise: 2.0, ..Self::default() }
     }
 
-    pub(crate) fn parroting() -> Self {
-        Self { parrots: true, ..Self::default() }
+    pub(crate) fn saying(line: &str) -> Self {
+        Self { line: Some(line.into()), ..Self::default() }
     }
 
     fn tokens(&self, prompt: &Prompt) -> usize {
@@ -94,9 +94,10 @@ impl LanguageModel for FakeModel {
         self.evaluate(self.generate_cost(requests)?)?;
         let line = |request: &GenerateRequest| {
             let mut hasher = DefaultHasher::new();
-            (!self.parrots).then_some(request.seed).hash(&mut hasher);
+            request.seed.hash(&mut hasher);
             let tokens = self.tokens(&request.prompt) + request.max_tokens;
-            Generated { text: format!("Line{:x}.", hasher.finish()), finished: true, tokens }
+            let text = self.line.clone().unwrap_or(format!("Line{:x}.", hasher.finish()));
+            Generated { text, finished: true, tokens }
         };
         Ok(requests.iter().map(line).collect())
     }

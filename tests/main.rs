@@ -1,5 +1,6 @@
 //! End-to-end tests. They drive the binary in scratch folders, or its library with a fake model.
 
+mod asking;
 mod authoring;
 mod command_line;
 mod fake_model;
@@ -11,3 +12,4 @@ mod real_model;
 mod replay;
 mod resume;
 mod scratch;
+mod show;

@@ -182,7 +182,7 @@ fn the_summary_warns_of_a_badly_tuned_world_and_not_of_a_healthy_one() {
     );
     let rare = format!("{healthy} choices.activity.options.rest.base=0.000001");
     assert_eq!(warnings(&rare, FakeModel::default()), [""; 0]);
-    let [warning] = warnings(healthy, FakeModel::parroting()).try_into().unwrap();
+    let [warning] = warnings(healthy, FakeModel::saying("Hello.")).try_into().unwrap();
     assert!(warning.starts_with("speech is repetitive"), "{warning}");
 }
 

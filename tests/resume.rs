@@ -14,11 +14,16 @@ use crate::fake_model::FakeModel;
 use crate::minds::pond;
 use crate::scratch::{Scratch, failure};
 
-fn job(world: WorldText, every: u32) -> Job {
+pub(crate) fn job(world: WorldText, every: u32) -> Job {
     Job::new(world, 1, Some(2)).unwrap().checkpoint_every(NonZeroU32::new(every).unwrap())
 }
 
-fn run(scratch: &Scratch, out: &str, job: &Job, model: FakeModel) -> Result<Summary, Error> {
+pub(crate) fn run(
+    scratch: &Scratch,
+    out: &str,
+    job: &Job,
+    model: FakeModel,
+) -> Result<Summary, Error> {
     job.run_with(&scratch.path(out), Some(Box::new(model)), &Quiet)
 }
 
@@ -34,7 +39,7 @@ fn resume(
 }
 
 /// Without what depends on the process.
-fn lasting(summary: impl serde::Serialize) -> Value {
+pub(crate) fn lasting(summary: impl serde::Serialize) -> Value {
     let mut summary = json!(summary);
     (summary["out"], summary["seconds"]) = (Value::Null, Value::Null);
     summary

@@ -92,7 +92,7 @@ pub(crate) fn failure(command: &mut Command) -> (i32, String) {
     (output.status.code().expect("it was killed by a signal"), stderr)
 }
 
-fn value(field: &Field) -> Value {
+pub(crate) fn value(field: &Field) -> Value {
     match field {
         Field::Null => Value::Null,
         Field::Bool(truth) => json!(truth),

@@ -1,27 +1,24 @@
-"""Runs every example in the pages on writing worlds, and checks that they leave nothing out.
+"""Runs every example in the manual's pages, and checks that they leave nothing out.
 
 A block whose opening line has a file's name is added to that file. `sh fails` must exit with 2.
 A plain `text` block is what the commands before it must print.
 """
 
 import json
-import os
 import re
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
+from conftest import POPULACE, ROOT
 
-ROOT = Path(__file__).resolve().parent.parent
-POPULACE = Path(os.environ.get("POPULACE", ROOT / "target/release/populace")).resolve()
-PAGES = ["tutorial", "worlds", "people", "lives"]
+PAGES = ["tutorial", "worlds", "people", "lives", "inspecting", "python"]
 # The smallest model stands in for the default one.
 SHELL = f"""set -e
 populace() {{
   case "$*" in
     *"--mind rules"*) "{POPULACE}" "$@" ;;
-    run*|probe*) "{POPULACE}" "$@" --model HuggingFaceTB/SmolLM2-135M-Instruct ;;
+    run*|probe*|interview*|survey*) "{POPULACE}" "$@" --model HuggingFaceTB/SmolLM2-135M-Instruct ;;
     *) "{POPULACE}" "$@" ;;
   esac
 }}
@@ -56,7 +53,7 @@ def test_the_examples_run(name, tmp_path):
         else:
             assert language == "text", f"no test runs this:\n{text}"
             assert printed is None or text.strip() in printed
-    for world in tmp_path.glob("*.toml"):
+    for world in set(tmp_path.glob("*.toml")) - {tmp_path / "questions.toml"}:
         assert "warning" not in run([POPULACE, "check", world, "--ticks", "30"]), world
 
 

@@ -1,38 +1,20 @@
 """A run's tables, as pandas, Polars and DuckDB see them."""
 
 import json
-import os
 import re
 import shutil
 import subprocess
-from pathlib import Path
 
 import pandas as pd
 import polars as pl
 import pyarrow.parquet as pq
 import pytest
+from conftest import POPULACE, ROOT, RUNS
 
 from benchmarks.laws import connect
 
-ROOT = Path(__file__).resolve().parent.parent
-POPULACE = Path(os.environ.get("POPULACE", ROOT / "target/release/populace")).resolve()
 TABLES = """agents decisions calls events transfers utterances
     states ties memories rewards metrics""".split()
-RUNS = {
-    "rules": "--mind rules --agents 300 --ticks 130",
-    "unstarted": "--ticks 0",
-    "hybrid": "--agents 60 --ticks 10 --budget 9000 --set mind.panel=4 --set mind.focal=[3] "
-    "--set life_reward.every=3 --set mind.speech=0.5 --model HuggingFaceTB/SmolLM2-135M-Instruct",
-}
-
-
-@pytest.fixture(scope="module")
-def runs(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("runs")
-    for name, flags in RUNS.items():
-        command = [POPULACE, "run", "town", "--out", folder / name, *flags.split()]
-        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-    return folder
 
 
 def manifest(run):

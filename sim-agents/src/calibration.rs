@@ -60,11 +60,14 @@ impl Calibration {
         softmax(logits)
     }
 
+    /// The probabilities with every option open.
+    pub(crate) fn of_all(&self, scores: &[f32]) -> Shares {
+        softmax((0..scores.len()).map(|option| self.logit(scores, option)).collect())
+    }
+
     /// The mean distance of a panel's answers from their mean, with every option open.
     pub(crate) fn spread(&self, panel: &[Shares]) -> f32 {
-        let answer =
-            |scores: &Shares| softmax((0..scores.len()).map(|it| self.logit(scores, it)).collect());
-        let answers: Vec<Shares> = panel.iter().map(answer).collect();
+        let answers: Vec<Shares> = panel.iter().map(|scores| self.of_all(scores)).collect();
         let mean: Shares = offsets(&answers).into_iter().map(|mean| mean as f32).collect();
         answers.iter().map(|it| total_variation(it, &mean)).sum::<f32>() / panel.len() as f32
     }

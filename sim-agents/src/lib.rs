@@ -6,6 +6,7 @@
 mod budget;
 mod calibration;
 mod features;
+mod inquirer;
 mod lessons;
 mod model_mind;
 mod oracle;
@@ -22,14 +23,17 @@ mod student;
 mod students;
 mod subject;
 mod tutor;
+mod witness;
 
 pub use budget::Budget;
+pub use inquirer::Inquirer;
 pub use model_mind::{MindSnapshot, ModelMind, Settings};
 pub use preview::Preview;
 pub use probe::{Finding, PASSING_SHIFT, probe};
 pub use rehearsal::Rehearsal;
 pub use rules::RulesMind;
 pub use students::Students;
+pub use witness::Witness;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

@@ -61,6 +61,30 @@ impl Wording<'_> {
         }
     }
 
+    /// A script, as for a line. `earlier` has questions and their answers.
+    pub(crate) fn interview(
+        &self,
+        agent: AgentId,
+        situation: &Situation,
+        earlier: &[[String; 2]],
+    ) -> Prompt {
+        let fill = |template| self.fill(template, agent, situation.other);
+        let name = self.people.persona(agent).first_name();
+        let asked = |question: &str| format!("Interviewer: \"{question}\"\n{name}: \"");
+        let earlier =
+            earlier.iter().map(|[question, answer]| format!("{}{answer}\"\n", asked(question)));
+        let scene = format!(
+            "Write an interview in which you, {name}, answer truthfully about your own life."
+        );
+        Prompt {
+            system: self.catalog.setting.clone(),
+            user: join([self.background(agent, situation), self.cues(agent, situation), scene]),
+            begun: earlier
+                .chain([asked(&fill(&self.kind.ask)), fill(&self.kind.lead).trim().into()])
+                .collect(),
+        }
+    }
+
     fn background(&self, agent: AgentId, situation: &Situation) -> String {
         let memories =
             situation.memories.iter().map(|memory| memory.text(self.catalog, self.people, agent));

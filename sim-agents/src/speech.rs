@@ -16,7 +16,7 @@ const ENOUGH_TOKENS: usize = 12;
 /// Low, to leave room for the chat template's own tokens.
 const BYTES_IN_A_TOKEN: usize = 3;
 const TEMPERATURE: f32 = 0.8;
-const STOP: &[char] = &['"', '“', '”', '\n'];
+pub(crate) const STOP: &[char] = &['"', '“', '”', '\n'];
 
 /// How many conversations the purse saves up for, so that they are generated as a batch.
 const BATCH: usize = 2;
@@ -139,7 +139,7 @@ impl Speaker<'_> {
 }
 
 /// What counts as said. A line that was cut short keeps its whole sentences, if it has any.
-fn spoken(text: &str, finished: bool) -> Option<&str> {
+pub(crate) fn spoken(text: &str, finished: bool) -> Option<&str> {
     let text = text.trim();
     let last_end = text.rfind(['.', '!', '?']).filter(|_| !finished);
     Some(last_end.map_or(text, |end| &text[..=end]))

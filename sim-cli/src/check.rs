@@ -6,7 +6,7 @@ use sim_core::{AgentId, Census};
 use sim_llm::{Prompt, ScoreRequest};
 use sim_worlds::PromptForm;
 
-use crate::{Error, Job};
+use crate::{Error, Job, inspect};
 
 /// The most agents times ticks that are tried, though there is always one tick.
 const TRIAL: usize = 30_000;
@@ -57,7 +57,11 @@ impl Job {
             let mut engine = world.start(self.seed)?;
             let census = engine.society().census();
             let (directed_ties, pairs) = (census.network.tie_count(), pairs(census));
-            let agent = agent.map(|agent| find(census, agent)).transpose()?;
+            let find = |wanted| {
+                let names = census.everyone().map(|it| census.persona(it).name.as_str());
+                inspect::find(&names.collect::<Vec<_>>(), wanted).map(AgentId)
+            };
+            let agent = agent.map(find).transpose()?;
             let name = agent.map(|agent| census.persona(agent).name.clone()).unwrap_or_default();
             let chat = world.mind.form == PromptForm::Chat;
             let mut preview = agent.map(|agent| Preview { catalog, agent, chat, seen: Vec::new() });
@@ -123,39 +127,4 @@ fn pairs(census: Census<'_>) -> usize {
         census.network.others(agent).iter().filter(is_first).count()
     };
     census.everyone().map(of).sum()
-}
-
-fn find(census: Census<'_>, wanted: &str) -> Result<AgentId, Error> {
-    let (count, lower) = (census.everyone().len(), wanted.trim().to_lowercase());
-    let called = |is_it: &dyn Fn(&str) -> bool| -> Vec<AgentId> {
-        census
-            .everyone()
-            .filter(|&agent| is_it(&census.persona(agent).name.to_lowercase()))
-            .collect()
-    };
-    let mut found = match wanted.parse::<usize>() {
-        Ok(id) => (id < count).then(|| id.into()).into_iter().collect(),
-        Err(_) => called(&|name| name == lower),
-    };
-    if found.is_empty() {
-        found = called(&|name| name.split(' ').any(|part| part == lower));
-    }
-    let some = |agents: &[AgentId]| {
-        let each =
-            agents.iter().take(5).map(|&it| format!("{} ({})", it.0, census.persona(it).name));
-        each.collect::<Vec<_>>().join(", ")
-    };
-    match found[..] {
-        [agent] => Ok(agent),
-        [] => Err(format!(
-            "there is no agent `{wanted}`; the ids go from 0 to {}, and the first are {}",
-            count - 1,
-            some(census.living())
-        )),
-        _ => Err(format!(
-            "several agents are called `{wanted}`; give the id of one, such as {}",
-            some(&found)
-        )),
-    }
-    .map_err(Error::Usage)
 }

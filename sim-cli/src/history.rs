@@ -6,8 +6,8 @@ use sim_agents::Students;
 use sim_data::{FileRecord, Leg, RecordedCalls, Rows, SavedStudents, StoredRun};
 use sim_worlds::{World, WorldText};
 
-use crate::Error;
 use crate::simulation::{Checkpoint, Simulation};
+use crate::{Error, Stage, Watcher};
 
 pub(crate) struct History<'a> {
     run: &'a StoredRun,
@@ -31,7 +31,7 @@ impl<'a> History<'a> {
         Ok((Self { run, latest, calls: RecordedCalls::after(run, 0)?, simulation }, rows))
     }
 
-    pub(crate) fn from_snapshot(
+    fn from_snapshot(
         run: &'a StoredRun,
         latest: Option<&'a Arc<World>>,
         record: &FileRecord,
@@ -49,17 +49,74 @@ impl<'a> History<'a> {
         Ok(Self { run, latest, calls, simulation })
     }
 
+    /// From the latest of `snapshots` that can be read, or else from the start, with the rows of
+    /// tick 0. Those that cannot be read are named, and dropped.
+    pub(crate) fn from_latest(
+        run: &'a StoredRun,
+        latest: Option<&'a Arc<World>>,
+        snapshots: &mut Vec<FileRecord>,
+    ) -> Result<(Self, Option<Rows>), Error> {
+        while let Some(record) = snapshots.last() {
+            match Self::from_snapshot(run, latest, record) {
+                Err(Error::Data(error)) => {
+                    snapshots.pop();
+                    let tick = snapshots.last().map_or(0, |earlier| earlier.tick);
+                    tracing::warn!("{error}; trying from tick {tick}");
+                }
+                history => return Ok((history?, None)),
+            }
+        }
+        Self::from_start(run, latest).map(|(history, rows)| (history, Some(rows)))
+    }
+
+    /// As late as it can be without replaying, and not after `tick`.
+    pub(crate) fn before(run: &'a StoredRun, tick: u32) -> Result<Self, Error> {
+        let earlier = run.manifest().snapshots.iter().filter(|it| it.tick <= tick);
+        Ok(Self::from_latest(run, None, &mut earlier.cloned().collect())?.0)
+    }
+
     pub(crate) fn tick(&self) -> u32 {
         self.simulation.engine.tick()
     }
 
+    /// Steps to the end of `tick`, and checks the digest if that is the run's last.
+    pub(crate) fn reach(&mut self, tick: u32, watcher: &dyn Watcher) -> Result<(), Error> {
+        watcher.started(Stage::new("catching up", self.tick(), tick));
+        while self.tick() < tick {
+            if watcher.stopping() {
+                return Err(Error::Interrupted);
+            }
+            self.step().map_err(|_| self.diverged())?;
+            watcher.ticked(self.tick());
+        }
+        let manifest = self.run.manifest();
+        let is_last = manifest.has_begun() && tick == manifest.tick;
+        if is_last && self.simulation.digest != manifest.digest {
+            return Err(self.diverged());
+        }
+        Ok(())
+    }
+
+    pub(crate) fn diverged(&self) -> Error {
+        let path = self.run.path().display();
+        Error::Diverged(format!(
+            "the run's world and calls do not lead to its tables; `populace replay {path}` names \
+             the first tick that differs"
+        ))
+    }
+
     pub(crate) fn step(&mut self) -> Result<Rows, Error> {
+        self.prepare()?.step()
+    }
+
+    /// The simulation, ready for its next tick.
+    pub(crate) fn prepare(&mut self) -> Result<&mut Simulation, Error> {
         self.begin_due_legs()?;
         let calls = self.calls.of_tick(self.tick() + 1)?;
         if let Some(mind) = &mut self.simulation.mind {
             mind.use_record(calls);
         }
-        self.simulation.step()
+        Ok(&mut self.simulation)
     }
 
     /// Begins each leg that runs the ticks after this one.
@@ -82,7 +139,12 @@ fn load(run: &StoredRun, latest: Option<&Arc<World>>, leg: &Leg) -> Result<Arc<W
     if let Some(world) = latest.filter(|_| std::ptr::eq(leg, run.manifest().last_leg())) {
         return Ok(world.clone());
     }
-    Ok(Arc::new(World::load(&WorldText::read_in(&run.input(&leg.world), run.path())?)?))
+    Ok(Arc::new(World::load(&text(run, leg)?)?))
+}
+
+/// A leg's world, as it ran.
+pub(crate) fn text(run: &StoredRun, leg: &Leg) -> Result<WorldText, Error> {
+    Ok(WorldText::read_in(&run.input(&leg.world), run.path())?)
 }
 
 pub(crate) fn students(

@@ -83,10 +83,17 @@ impl Job {
         &self,
         watcher: Arc<dyn Watcher>,
     ) -> Result<Box<dyn LanguageModel>, Error> {
-        // ggml's threads spin while they wait, so more of them than cores is ruinous.
-        let threads = self.pool.current_num_threads().min(cores());
-        Ok(sim_llm::load(&self.world.mind.model, threads, watcher)?)
+        load_model(&self.world.mind.model, &self.pool, watcher)
     }
+}
+
+pub(crate) fn load_model(
+    reference: &str,
+    pool: &ThreadPool,
+    watcher: Arc<dyn Watcher>,
+) -> Result<Box<dyn LanguageModel>, Error> {
+    // ggml's threads spin while they wait, so more of them than cores is ruinous.
+    Ok(sim_llm::load(reference, pool.current_num_threads().min(cores()), watcher)?)
 }
 
 pub(crate) fn pool(threads: Option<usize>) -> Result<ThreadPool, Error> {

@@ -60,11 +60,11 @@ impl Job {
         let try_size = |size| Trial::run(self, whole.shrunk_to(size), understudy.as_ref(), watcher);
         let (first, mut later) = (try_size(FIRST_TRIAL)?, size.map(try_size).transpose()?);
         let is_fixed = size.is_some();
-        let (mut size, mut room) = (FIRST_TRIAL, 2.0 * TRIAL_SECONDS / first.summary.seconds);
+        let (mut size, mut room) = (FIRST_TRIAL, 2.0 * TRIAL_SECONDS / first.seconds);
         while !is_fixed && room > 1.5 && later.as_ref().unwrap_or(&first).sample != whole {
             size *= room.min(GROWTH);
-            let seconds = later.insert(try_size(size)?).summary.seconds;
-            room = TRIAL_SECONDS / (seconds - first.summary.seconds).max(1e-3);
+            let seconds = later.insert(try_size(size)?).seconds;
+            room = TRIAL_SECONDS / (seconds - first.seconds).max(1e-3);
         }
         let scaling = Scaling { job: self, first: &first, trial: later.as_ref().unwrap_or(&first) };
 

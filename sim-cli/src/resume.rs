@@ -12,7 +12,7 @@ use sim_worlds::{MindKind, World, WorldText};
 
 use crate::history::{self, History};
 use crate::simulation::{Simulation, check_fit};
-use crate::{Error, Job, Stage, Summary, Watcher};
+use crate::{Error, Job, Summary, Watcher};
 
 /// A stopped run, which no other process can use meanwhile, and how it is to go on.
 pub struct Resume {
@@ -136,10 +136,7 @@ impl Resume {
     fn job(&self) -> Result<(Job, bool), Error> {
         let Manifest { seed, tick, ticks, .. } = *self.run.manifest();
         let mut job = Job::new(self.world.clone(), seed, self.threads)?;
-        let text = WorldText::read_in(
-            &self.run.input(&self.run.manifest().last_leg().world),
-            self.run.path(),
-        )?;
+        let text = history::text(&self.run, self.run.manifest().last_leg())?;
         let (old, is_edited) = (World::load(&text)?, !self.world.says_the_same_as(&text));
         check_fit(&job.world, &old)?;
         let asked = if job.world.ticks == old.ticks { ticks } else { job.world.ticks };
@@ -176,38 +173,8 @@ fn catch_up(
     manifest: &mut Manifest,
     watcher: &dyn Watcher,
 ) -> Result<(Simulation, Option<Rows>), Error> {
-    let (mut history, opening) = loop {
-        let Some(record) = manifest.snapshots.last() else {
-            let (history, rows) = History::from_start(run, latest)?;
-            break (history, Some(rows).filter(|_| !manifest.has_begun()));
-        };
-        match History::from_snapshot(run, latest, record) {
-            Err(Error::Data(error)) => {
-                manifest.snapshots.pop();
-                let tick = manifest.snapshots.last().map_or(0, |earlier| earlier.tick);
-                tracing::warn!("{error}; trying from tick {tick}");
-            }
-            history => break (history?, None),
-        }
-    };
-    let diverged = || {
-        let path = run.path().display();
-        Error::Diverged(format!(
-            "the run's world and calls do not lead to its tables; `populace replay {path}` names \
-             the first tick that differs"
-        ))
-    };
-    watcher.started(Stage::new("catching up", history.tick(), manifest.tick));
-    while history.tick() < manifest.tick {
-        if watcher.stopping() {
-            return Err(Error::Interrupted);
-        }
-        history.step().map_err(|_| diverged())?;
-        watcher.ticked(history.tick());
-    }
-    if manifest.has_begun() && history.simulation.digest != manifest.digest {
-        return Err(diverged());
-    }
+    let (mut history, opening) = History::from_latest(run, latest, &mut manifest.snapshots)?;
+    history.reach(manifest.tick, watcher)?;
     history.begin_due_legs()?;
-    Ok((history.simulation, opening))
+    Ok((history.simulation, opening.filter(|_| !manifest.has_begun())))
 }

@@ -104,7 +104,7 @@ impl Job {
             opening.map_or(Ok(()), |rows| folder.record(rows).and_then(|()| folder.commit()));
         let outcome = opened.map_err(Error::from).and_then(|()| {
             let status = self.tick_on(&mut simulation, &mut folder, watcher)?;
-            folder.snapshot(&simulation.checkpoint())?;
+            snapshot(&simulation, &mut folder)?;
             simulation.students().map_or(Ok(()), |students| folder.save_students(&students))?;
             Ok(folder.finish(Some(simulation.engine.society()), status, None)?)
         });
@@ -155,7 +155,7 @@ impl Job {
                 && self.checkpoint_every.map_or(now >= due, |every| tick % every == 0)
             {
                 record(folder, last.take())?;
-                folder.snapshot(&simulation.checkpoint())?;
+                snapshot(simulation, folder)?;
                 folder.commit()?;
                 log_time(tick);
                 due = Instant::now()
@@ -167,6 +167,11 @@ impl Job {
         log_time(self.ticks);
         Ok(Status::Complete)
     }
+}
+
+fn snapshot(simulation: &Simulation, folder: &mut RunFolder) -> Result<(), Error> {
+    let warnings = simulation.tally.warnings(&simulation.world, folder.manifest());
+    Ok(folder.snapshot(&simulation.checkpoint(), warnings)?)
 }
 
 fn gap_after(elapsed: Duration) -> Duration {

@@ -1,11 +1,15 @@
 //! All that a run holds between two ticks. It knows of no folder.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use sim_agents::{Budget, MindSnapshot, ModelMind, Rehearsal, RulesMind, Settings, Students};
-use sim_core::{CallId, Engine, Mind, Snapshot, TickError, TickLog};
+use sim_agents::{
+    Budget, MindSnapshot, ModelMind, Rehearsal, RulesMind, Settings, Students, Witness,
+};
+use sim_core::{AgentId, CallId, Decisions, Engine, Mind, Shares, Snapshot, TickError, TickLog};
 use sim_data::{Digest, Leg, Rows};
+use sim_llm::Prompt;
 use sim_worlds::{MindKind, PromptForm, World};
 
 use crate::Error;
@@ -33,6 +37,17 @@ pub(crate) struct Checkpoint {
     engine: Snapshot,
     mind: Option<MindSnapshot>,
     tally: Tally,
+}
+
+/// By decision, a prompt for each of its situations.
+pub(crate) type Prompts = BTreeMap<u64, Vec<Prompt>>;
+
+/// A decision, with the prompt of the situation that was picked.
+pub(crate) struct Asked {
+    pub(crate) decision: u64,
+    pub(crate) agent: AgentId,
+    pub(crate) probs: Shares,
+    pub(crate) prompt: Prompt,
 }
 
 impl Simulation {
@@ -119,17 +134,36 @@ impl Simulation {
 
     /// The rows of tick 0.
     pub(crate) fn open(&mut self) -> Result<Rows, Error> {
-        self.advance(Engine::open)
+        self.advance(|engine, mind| engine.open(mind))
     }
 
     /// Runs the next tick. After an error, only the tally and the students are of any use.
     pub(crate) fn step(&mut self) -> Result<Rows, Error> {
-        self.advance(Engine::step)
+        self.advance(|engine, mind| engine.step(mind))
+    }
+
+    /// As [`step`](Self::step), with the prompts of those decisions that are among its keys.
+    pub(crate) fn step_and_word(&mut self, wanted: &mut Prompts) -> Result<Vec<Asked>, Error> {
+        let (world, mut asked) = (self.world.clone(), Vec::new());
+        let (catalog, chat) = (&*world.catalog, world.mind.form == PromptForm::Chat);
+        self.advance(|engine, mind| {
+            let log = engine.step(&mut Witness { mind, catalog, chat, prompts: wanted })?;
+            for Decisions { first, questions, answers, picks, .. } in &log.decisions {
+                for (&decision, prompts) in wanted.range(first.0..first.0 + picks.len() as u64) {
+                    let at = (decision - first.0) as usize;
+                    let prompt = prompts[questions[at].situation_index(picks[at])].clone();
+                    let (agent, probs) = (questions[at].agent, answers[at].probs.clone());
+                    asked.push(Asked { decision, agent, probs, prompt });
+                }
+            }
+            Ok(log)
+        })?;
+        Ok(asked)
     }
 
     fn advance(
         &mut self,
-        run: fn(&mut Engine, &mut dyn Mind) -> Result<TickLog, TickError>,
+        run: impl FnOnce(&mut Engine, &mut dyn Mind) -> Result<TickLog, TickError>,
     ) -> Result<Rows, Error> {
         let log = match &mut self.mind {
             Some(mind) => run(&mut self.engine, mind),

@@ -22,15 +22,22 @@ pub struct Summary {
     pub out: String,
     pub world: String,
     pub status: Status,
+    /// Whether another process is writing it.
+    pub is_going: bool,
+    /// Why it failed.
+    pub error: Option<String>,
     pub seed: u64,
     pub agents: usize,
     pub tick: u32,
+    /// The tick that it was asked to stop at.
+    pub ticks: u32,
     pub mind: String,
     pub model: Option<String>,
     pub budget: Option<u64>,
     pub model_tokens: u64,
     pub digest: Digest,
-    pub seconds: f64,
+    /// A stored run does not know how long it took.
+    pub seconds: Option<f64>,
     pub events: BTreeMap<String, u64>,
     pub metrics: Vec<MetricSummary>,
     pub questions: Vec<QuestionSummary>,
@@ -39,6 +46,37 @@ pub struct Summary {
     pub voiced_turns: u64,
     pub dialogues: Vec<Dialogue>,
     pub warnings: Vec<String>,
+}
+
+impl Summary {
+    /// What the manifest says, with nothing counted.
+    pub(crate) fn of(manifest: &Manifest, out: &Path) -> Self {
+        Self {
+            out: out.display().to_string(),
+            world: manifest.world.clone(),
+            status: manifest.status,
+            is_going: false,
+            error: manifest.error.clone(),
+            seed: manifest.seed,
+            agents: manifest.agents,
+            tick: manifest.tick,
+            ticks: manifest.ticks,
+            mind: manifest.mind.clone(),
+            model: manifest.model.as_ref().map(|model| model.reference.clone()),
+            budget: manifest.budget,
+            model_tokens: manifest.model_tokens,
+            digest: manifest.digest,
+            seconds: None,
+            events: BTreeMap::new(),
+            metrics: Vec::new(),
+            questions: Vec::new(),
+            conversations: 0,
+            turns: 0,
+            voiced_turns: 0,
+            dialogues: Vec::new(),
+            warnings: manifest.warnings.clone(),
+        }
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -174,15 +212,7 @@ impl Tally {
         }
         let dialogue = |(conversation, turns)| Dialogue { tick: log.tick, conversation, turns };
         self.dialogues.extend(voiced.into_iter().map(dialogue));
-        // A diary entry or a story has one turn. They cost less, and would crowd out the talk.
-        for is_alone in [true, false] {
-            let is_alike = |dialogue: &Dialogue| (dialogue.turns.len() == 1) == is_alone;
-            let mut later = self.dialogues.iter().filter(|it| is_alike(it)).count();
-            self.dialogues.retain(|dialogue| {
-                later -= usize::from(is_alike(dialogue));
-                !is_alike(dialogue) || later < DIALOGUES
-            });
-        }
+        keep_latest(&mut self.dialogues);
     }
 
     pub(crate) fn summary(
@@ -192,6 +222,7 @@ impl Tally {
         out: &Path,
         elapsed: Duration,
     ) -> Summary {
+        let warnings = self.warnings(world, manifest);
         for question in &mut self.questions {
             for error in
                 [&mut question.student_error, &mut question.average_error].into_iter().flatten()
@@ -199,7 +230,21 @@ impl Tally {
                 *error /= question.audits as f64;
             }
         }
+        Summary {
+            seconds: Some(elapsed.as_secs_f64()),
+            warnings,
+            events: self.events,
+            metrics: self.metrics,
+            questions: self.questions,
+            conversations: self.conversations,
+            turns: self.turns,
+            voiced_turns: self.voiced_turns,
+            dialogues: self.dialogues,
+            ..Summary::of(manifest, out)
+        }
+    }
 
+    pub(crate) fn warnings(&self, world: &World, manifest: &Manifest) -> Vec<String> {
         let mut warnings = self.health.warnings(world);
         for (name, (untold, due)) in self.stories.iter().filter(|(_, (untold, _))| *untold > 0) {
             let why = match world.mind.kind {
@@ -213,34 +258,13 @@ impl Tally {
             ));
         }
         if manifest.budget.is_some() {
-            warnings.extend(self.warnings(world, manifest));
+            warnings.extend(self.shortfalls(world, manifest));
         }
-        Summary {
-            out: out.display().to_string(),
-            world: manifest.world.clone(),
-            status: manifest.status,
-            seed: manifest.seed,
-            agents: manifest.agents,
-            tick: manifest.tick,
-            mind: manifest.mind.clone(),
-            model: manifest.model.as_ref().map(|model| model.reference.clone()),
-            budget: manifest.budget,
-            model_tokens: manifest.model_tokens,
-            digest: manifest.digest,
-            seconds: elapsed.as_secs_f64(),
-            warnings,
-            events: self.events,
-            metrics: self.metrics,
-            questions: self.questions,
-            conversations: self.conversations,
-            turns: self.turns,
-            voiced_turns: self.voiced_turns,
-            dialogues: self.dialogues,
-        }
+        warnings
     }
 
     /// Where a hybrid run fell short of the model.
-    fn warnings(&self, world: &World, manifest: &Manifest) -> Vec<String> {
+    fn shortfalls(&self, world: &World, manifest: &Manifest) -> Vec<String> {
         let (mut warnings, mut unaudited) = (Vec::new(), Vec::new());
         for QuestionSummary { name, decisions, sources, audits, student_error, average_error } in
             &self.questions
@@ -282,5 +306,17 @@ impl Tally {
             warnings.push(format!("the model did not answer {missed} of the focal agents' {all} decisions; raise --budget"));
         }
         warnings
+    }
+}
+
+pub(crate) fn keep_latest(dialogues: &mut Vec<Dialogue>) {
+    // A diary entry or a story has one turn. They cost less, and would crowd out the talk.
+    for is_alone in [true, false] {
+        let is_alike = |dialogue: &Dialogue| (dialogue.turns.len() == 1) == is_alone;
+        let mut later = dialogues.iter().filter(|it| is_alike(it)).count();
+        dialogues.retain(|dialogue| {
+            later -= usize::from(is_alike(dialogue));
+            !is_alike(dialogue) || later < DIALOGUES
+        });
     }
 }

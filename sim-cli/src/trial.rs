@@ -45,6 +45,7 @@ pub(crate) struct Trial {
     /// Whether it has checkpoints as often as the job does, rather than only that one.
     pub(crate) has_all_checkpoints: bool,
     pub(crate) summary: Summary,
+    pub(crate) seconds: f64,
     /// Its parts' sizes leave out their footers, which do not grow with the rows.
     pub(crate) manifest: Manifest,
     /// Of one part of each table.
@@ -104,6 +105,7 @@ impl Trial {
             sample,
             middle,
             has_all_checkpoints: own.is_some(),
+            seconds: summary.seconds.unwrap_or_default(),
             summary,
             manifest,
             footer_bytes,

@@ -47,7 +47,7 @@ pub use memory::{Detail, Memories, Memory};
 pub use mind::{Mind, MindError, Round};
 pub use network::{Network, Tie};
 pub use question::{
-    Answer, Line, LineRequest, OptionSet, Question, Said, Shares, Situation, Source,
+    Answer, Inquiry, Line, LineRequest, OptionSet, Question, Said, Shares, Situation, Source,
 };
 pub use recall::{Recalled, Reminder};
 pub use snapshot::Snapshot;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
-use crate::{AgentId, CallId, ConversationId, CueId, DecisionId, Factor, Recalled};
+use crate::{AgentId, CallId, ConversationId, CueId, DecisionId, Factor, QuestionKind, Recalled};
 
 /// One number for each alternative of a question.
 pub type Shares = SmallVec<[f32; 10]>;
@@ -126,6 +126,14 @@ pub struct LineRequest {
     pub said: Vec<Said>,
     /// The most turns that may follow this one.
     pub turns_left: u32,
+}
+
+/// A question from outside the world, as in an interview. Its kind is in no catalog.
+#[derive(Clone, Debug)]
+pub struct Inquiry {
+    pub agent: AgentId,
+    pub kind: QuestionKind,
+    pub situation: Situation,
 }
 
 /// An earlier turn of a conversation.

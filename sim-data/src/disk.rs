@@ -78,6 +78,22 @@ pub(crate) fn replace(
     steps().map_err(Error::write(&path))
 }
 
+/// A file for the user, outside any run. It replaces none, and is removed if it cannot be finished.
+pub(crate) fn create_new(
+    path: &Path,
+    write: impl FnOnce(&mut File) -> io::Result<()>,
+) -> Result<(), Error> {
+    let folder = path.parent().unwrap_or(path);
+    fs::create_dir_all(folder).map_err(Error::write(folder))?;
+    let mut file = File::create_new(path).map_err(|error| match error.kind() {
+        io::ErrorKind::AlreadyExists => {
+            Error::unusable(path, "already exists; choose another --out")
+        }
+        _ => Error::write(path)(error),
+    })?;
+    write(&mut file).inspect_err(|_| drop(fs::remove_file(path))).map_err(Error::write(path))
+}
+
 /// Makes a rename last. Only Unix needs it, or allows it.
 pub(crate) fn sync_folder(folder: &Path) -> io::Result<()> {
     if cfg!(unix) { File::open(folder)?.sync_all() } else { Ok(()) }
@@ -100,6 +116,8 @@ pub(crate) struct Lock {
 }
 
 impl Lock {
+    pub(crate) const NONE: Self = Self { _file: None };
+
     pub(crate) fn for_writing(run: &Path) -> Result<Self, Error> {
         let file = File::options().append(true).create(true).open(run.join(LOCK));
         let file = file.map_err(Error::write(run))?;

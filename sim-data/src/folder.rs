@@ -119,8 +119,10 @@ impl RunFolder {
         Ok(())
     }
 
-    /// Saves the state at the last recorded tick. It counts from the next commit.
-    pub fn snapshot(&mut self, state: &impl Serialize) -> Result<(), Error> {
+    /// Saves the state at the last recorded tick, and what the user should know of the run so far.
+    /// They count from the next commit.
+    pub fn snapshot(&mut self, state: &impl Serialize, warnings: Vec<String>) -> Result<(), Error> {
+        self.manifest.warnings = warnings;
         let Manifest { tick, snapshots, .. } = &mut self.manifest;
         // The state at tick 0 comes from the seed.
         if *tick > snapshots.last().map_or(0, |last| last.tick) {

@@ -1,7 +1,6 @@
 //! A run's people and ties at one tick, as GraphML.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
@@ -41,17 +40,7 @@ pub fn export_graphml(run: &StoredRun, tick: Option<u32>, out: &Path) -> Result<
         ));
     }
     let tables = [rows(run, "agents", 0, tick)?, states, rows(run, "ties", tick, tick)?];
-    let folder = out.parent().unwrap_or(out);
-    std::fs::create_dir_all(folder).map_err(Error::write(folder))?;
-    let file = File::create_new(out).map_err(|error| match error.kind() {
-        io::ErrorKind::AlreadyExists => {
-            Error::unusable(out, "already exists; choose another --out")
-        }
-        _ => Error::write(out)(error),
-    })?;
-    write(&tables, &mut BufWriter::new(file))
-        .inspect_err(|_| drop(std::fs::remove_file(out)))
-        .map_err(Error::write(out))?;
+    crate::disk::create_new(out, |file| write(&tables, &mut BufWriter::new(file)))?;
     let [_, agents, ties] = tables.map(|table| table.iter().map(RecordBatch::num_rows).sum());
     Ok(Exported { out: out.display().to_string(), tick, agents, ties })
 }

@@ -53,6 +53,8 @@ pub struct Manifest {
     pub budget: Option<u64>,
     pub model_tokens: u64,
     pub digest: Digest,
+    /// Those of the summary, as at the last snapshot.
+    pub warnings: Vec<String>,
     /// Without it, checkpoints go by the clock.
     pub checkpoint_every: Option<NonZeroU32>,
     pub legs: Vec<Leg>,
@@ -120,6 +122,7 @@ impl Manifest {
             budget: None,
             model_tokens: 0,
             digest: Digest::default(),
+            warnings: Vec::new(),
             checkpoint_every: None,
             legs: Vec::new(),
             snapshots: Vec::new(),

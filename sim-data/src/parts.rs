@@ -91,7 +91,7 @@ fn cause(error: ParquetError) -> io::Error {
     }
 }
 
-fn options(rows: &RecordBatch) -> ArrowWriterOptions {
+pub(crate) fn options(rows: &RecordBatch) -> ArrowWriterOptions {
     let mut properties = WriterProperties::builder()
         .set_compression(Compression::ZSTD(ZstdLevel::default()))
         .set_statistics_enabled(EnabledStatistics::None);

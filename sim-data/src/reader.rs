@@ -85,7 +85,7 @@ impl Cursor {
     }
 }
 
-fn open(path: &Path) -> Result<ParquetRecordBatchReaderBuilder<File>, Error> {
+pub(crate) fn open(path: &Path) -> Result<ParquetRecordBatchReaderBuilder<File>, Error> {
     let file = File::open(path).map_err(Error::read(path))?;
     // Then a part has the same types whichever library wrote it.
     let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
@@ -98,7 +98,10 @@ pub(crate) fn row_bytes(path: &Path) -> Result<u64, Error> {
 }
 
 /// Parquet's reader panics on some damaged files.
-fn guarded<T, E: ToString>(path: &Path, read: impl FnOnce() -> Result<T, E>) -> Result<T, Error> {
+pub(crate) fn guarded<T, E: ToString>(
+    path: &Path,
+    read: impl FnOnce() -> Result<T, E>,
+) -> Result<T, Error> {
     let problem = match catch_unwind(AssertUnwindSafe(read)) {
         Ok(Ok(value)) => return Ok(value),
         Ok(Err(error)) => error.to_string(),

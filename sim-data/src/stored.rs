@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use serde::de::DeserializeOwned;
 
 use crate::disk::{self, INPUTS, Lock, MANIFEST, SNAPSHOTS, WORLD};
-use crate::{Error, FileRecord, Manifest, TABLES, reader, sealed};
+use crate::{Error, FileRecord, Manifest, Status, TABLES, reader, sealed};
 
 pub struct StoredRun {
     pub(crate) path: PathBuf,
@@ -24,6 +24,16 @@ impl StoredRun {
     /// No other process can open the run while it is open.
     pub fn open_to_write(path: &Path) -> Result<Self, Error> {
         Self::with_lock(path, Lock::for_writing)
+    }
+
+    /// As at its last commit. Another process may go on writing it, which only adds files.
+    pub fn glimpse(path: &Path) -> Result<Self, Error> {
+        Self::with_lock(path, |_| Ok(Lock::NONE))
+    }
+
+    /// Whether another process is writing it. The status of a run that was killed is `running` too.
+    pub fn is_in_use(&self) -> bool {
+        self.manifest.status == Status::Running && Lock::for_reading(&self.path).is_err()
     }
 
     fn with_lock(path: &Path, lock: fn(&Path) -> Result<Lock, Error>) -> Result<Self, Error> {

@@ -197,11 +197,12 @@ impl<'a> Diagnostics<'a> {
     }
 
     pub(crate) fn report(self) -> LoadError {
-        let ((errors, count), origin) = (self.rendered(&self.errors), &self.source.origin);
+        let ((errors, count), WorldText { noun, origin, .. }) =
+            (self.rendered(&self.errors), self.source);
         let title = match count {
-            1 => format!("the world `{origin}` has an error"),
-            ..=SHOWN => format!("the world `{origin}` has {count} errors"),
-            _ => format!("the world `{origin}` has {count} errors; the first {SHOWN} follow"),
+            1 => format!("the {noun} `{origin}` has an error"),
+            ..=SHOWN => format!("the {noun} `{origin}` has {count} errors"),
+            _ => format!("the {noun} `{origin}` has {count} errors; the first {SHOWN} follow"),
         };
         LoadError(format!("{title}\n\n{}", errors.join("\n\n")))
     }

@@ -3,47 +3,69 @@
 
 use std::sync::LazyLock;
 
+use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
+use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 use toml::Spanned;
 use toml::de::{DeArray, DeTable, DeValue};
 
 use crate::diagnostics::{Diagnostics, Span, closest};
 use crate::file::WorldFile;
+use crate::{LoadError, WorldText};
 
-static SCHEMA: LazyLock<Value> = LazyLock::new(|| generate(settings()));
+pub(crate) static SCHEMA: LazyLock<Value> = LazyLock::new(of::<WorldFile>);
+
+pub(crate) fn of<T: JsonSchema>() -> Value {
+    generate::<T>(settings())
+}
 
 fn settings() -> SchemaSettings {
     SchemaSettings::draft07().with(|settings| settings.inline_subschemas = true)
 }
 
-fn generate(settings: SchemaSettings) -> Value {
-    settings.into_generator().into_root_schema_for::<WorldFile>().into()
+fn generate<T: JsonSchema>(settings: SchemaSettings) -> Value {
+    settings.into_generator().into_root_schema_for::<T>().into()
 }
 
 /// The JSON Schema of a world file, for editors. It requires no key, since a world that extends
 /// another may leave out any.
 pub fn schema() -> String {
     let relax = |schema: &mut schemars::Schema| drop(schema.remove("required"));
-    format!("{:#}", generate(settings().with_transform(RecursiveTransform(relax))))
+    format!("{:#}", generate::<WorldFile>(settings().with_transform(RecursiveTransform(relax))))
 }
 
 pub(crate) fn is_top_level(key: &str) -> bool {
     SCHEMA["properties"].get(key).is_some()
 }
 
-pub(crate) fn check(table: &mut DeTable<'_>, diagnostics: &mut Diagnostics<'_>) {
-    check_table(
-        table,
-        &SCHEMA,
-        &Place { path: String::new(), span: 0..0, like: None },
-        diagnostics,
-    );
+/// There is no file if the mistakes in its keys could not be mended.
+pub(crate) fn parse<T: DeserializeOwned>(
+    source: &WorldText,
+    schema: &Value,
+    diagnostics: &mut Diagnostics<'_>,
+) -> Result<Option<T>, LoadError> {
+    source.check_syntax()?;
+    let mut refuse = |error: toml::de::Error| {
+        diagnostics.error(error.span().unwrap_or_default(), error.message())
+    };
+    let Ok(mut table) = DeTable::parse(&source.text).map_err(&mut refuse) else {
+        return Ok(None);
+    };
+    let top = Place { file: (source.noun, schema), path: String::new(), span: 0..0, like: None };
+    check_table(table.get_mut(), schema, &top, diagnostics);
+    match T::deserialize(toml::de::Deserializer::from(table)) {
+        Ok(file) => Ok(Some(file)),
+        Err(_) if diagnostics.has_errors() => Ok(None),
+        Err(error) => Err(Diagnostics::new(source).single(error.span(), error.message())),
+    }
 }
 
 /// Where a value is.
-struct Place {
+struct Place<'a> {
+    /// What sort of file it is in, and that one's schema.
+    file: (&'a str, &'a Value),
     /// Its dotted key.
     path: String,
     /// Of the last part of that.
@@ -52,14 +74,14 @@ struct Place {
     like: Option<String>,
 }
 
-impl Place {
+impl Place<'_> {
     fn of(&self, key: &Spanned<impl AsRef<str>>) -> Self {
         let (dot, name) = (if self.path.is_empty() { "" } else { "." }, key.get_ref().as_ref());
-        Self { path: format!("{}{dot}{name}", self.path), span: key.span(), like: None }
+        Self { path: format!("{}{dot}{name}", self.path), span: key.span(), like: None, ..*self }
     }
 
     fn name(&self) -> String {
-        if self.path.is_empty() { "a world".into() } else { format!("`{}`", self.path) }
+        if self.path.is_empty() { format!("a {}", self.file.0) } else { format!("`{}`", self.path) }
     }
 }
 
@@ -72,7 +94,7 @@ fn texts(list: &Value) -> impl Iterator<Item = &str> + Clone {
 fn check_value(
     value: &mut Spanned<DeValue<'_>>,
     schema: &Value,
-    place: &Place,
+    place: &Place<'_>,
     diagnostics: &mut Diagnostics<'_>,
 ) -> bool {
     let span = value.span();
@@ -85,8 +107,12 @@ fn check_value(
         DeValue::Table(table) => check_table(table, schema, place, diagnostics),
         DeValue::Array(items) => {
             for item in items.iter_mut() {
-                let place =
-                    Place { path: format!("{}[]", place.path), span: item.span(), like: None };
+                let place = Place {
+                    path: format!("{}[]", place.path),
+                    span: item.span(),
+                    like: None,
+                    ..*place
+                };
                 if !check_value(item, &schema["items"], &place, diagnostics) {
                     *item = stand_in(&schema["items"], &item.span());
                 }
@@ -100,7 +126,7 @@ fn check_value(
 fn check_table(
     table: &mut DeTable<'_>,
     schema: &Value,
-    place: &Place,
+    place: &Place<'_>,
     diagnostics: &mut Diagnostics<'_>,
 ) {
     let Some(keys) = schema["properties"].as_object() else {
@@ -143,7 +169,7 @@ fn check_table(
 fn check_entries(
     table: &mut DeTable<'_>,
     schema: &Value,
-    place: &Place,
+    place: &Place<'_>,
     diagnostics: &mut Diagnostics<'_>,
 ) {
     let lacks_keys = |value: &Spanned<DeValue<'_>>| {
@@ -162,9 +188,14 @@ fn check_entries(
     }
 }
 
-fn unknown_key(key: &str, meant: Option<&str>, keys: &Map<String, Value>, place: &Place) -> String {
+fn unknown_key(
+    key: &str,
+    meant: Option<&str>,
+    keys: &Map<String, Value>,
+    place: &Place<'_>,
+) -> String {
     let hint = match meant {
-        _ if SCHEMA["properties"].get(key).is_some_and(|its| !is(its, "object")) => {
+        _ if place.file.1["properties"].get(key).is_some_and(|its| !is(its, "object")) => {
             "it belongs at the top of the file, above the first [table]".into()
         }
         Some(meant) => format!("did you mean `{meant}`?"),

@@ -28,6 +28,8 @@ const MAX_CHAIN: usize = 16;
 
 #[derive(Clone, Debug)]
 pub struct WorldText {
+    /// "world", unless it is another sort of file with the same syntax.
+    pub(crate) noun: &'static str,
     /// What messages call it.
     pub(crate) origin: String,
     pub(crate) text: String,
@@ -57,7 +59,8 @@ impl WorldText {
     pub fn new(origin: &str, text: &str) -> Self {
         let layer =
             Layer { origin: Origin::File(origin.into()), text: text.into(), folder: "".into() };
-        Self { origin: origin.into(), text: text.into(), layers: vec![layer], warnings: Vec::new() }
+        let (origin, text) = (origin.into(), text.into());
+        Self { noun: "world", origin, text, layers: vec![layer], warnings: Vec::new() }
     }
 
     pub fn origin(&self) -> &str {
@@ -103,14 +106,18 @@ impl WorldText {
         Self::read_chain(path, folder, &mut Vec::new())
     }
 
+    /// The file alone, whatever it extends.
+    pub(crate) fn read_as(noun: &'static str, path: &Path) -> Result<Self, LoadError> {
+        let (name, mut warnings) = (&path.display().to_string(), Vec::new());
+        let text = read_up_to(path, MAX_BYTES).and_then(|bytes| decode(bytes, name, &mut warnings));
+        let text = text
+            .map_err(|problem| LoadError(format!("cannot read the {noun} `{name}`: {problem}")));
+        Ok(Self { noun, warnings, ..Self::new(name, &text?) })
+    }
+
     /// `chain` has the files that extend this one.
     fn read_chain(path: &Path, folder: &Path, chain: &mut Vec<PathBuf>) -> Result<Self, LoadError> {
-        let (world, mut warnings) = (&path.display().to_string(), Vec::new());
-        let text =
-            read_up_to(path, MAX_BYTES).and_then(|bytes| decode(bytes, world, &mut warnings));
-        let text = text
-            .map_err(|problem| LoadError(format!("cannot read the world `{world}`: {problem}")));
-        let mut own = Self { warnings, ..Self::new(world, &text?) };
+        let mut own = Self::read_as("world", path)?;
         own.layers[0].folder = folder.into();
         // Whoever loads or edits it is told of its mistakes.
         let Ok(table) = toml::de::DeTable::parse(&own.text) else { return Ok(own) };
@@ -178,7 +185,8 @@ impl WorldText {
         diagnostics.syntax_errors(&errors);
         if errors.is_empty() {
             match table.get_ref().get("format") {
-                None => diagnostics.error(0..0, format!("a world starts with `format = {FORMAT}`")),
+                None => diagnostics
+                    .error(0..0, format!("a {} starts with `format = {FORMAT}`", self.noun)),
                 Some(format) if self.text[format.span()] != FORMAT.to_string() => diagnostics
                     .error(
                         format.span(),

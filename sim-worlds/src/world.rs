@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use serde::Deserialize;
 use sim_core::{
     Catalog, Engine, EngineEvent, Expectation, Mechanism, Snapshot, Template, TickError,
 };
@@ -34,6 +33,7 @@ use crate::diagnostics::Diagnostics;
 use crate::expr::Names;
 use crate::file::{self, WorldFile};
 use crate::import::Sheet;
+use crate::inquiry::Outline;
 use crate::{LoadError, MindSettings, Remarks, WorldText, schema, vetting};
 
 pub const MAX_TICKS: u32 = 100_000_000;
@@ -49,6 +49,7 @@ pub struct World {
     pub catalog: Arc<Catalog>,
     pub relevance: Relevance,
     pub remarks: Remarks,
+    pub(crate) outline: Arc<Outline>,
     agents: usize,
     /// As its file gave them.
     people: Option<Arc<Sheet>>,
@@ -58,6 +59,11 @@ pub struct World {
 
 impl World {
     pub fn load(source: &WorldText) -> Result<Self, LoadError> {
+        Ok(Self::compile(source)?.0)
+    }
+
+    /// With the compiler that knows its names.
+    pub(crate) fn compile(source: &WorldText) -> Result<(Self, Compiler<'_>), LoadError> {
         let mut diagnostics = Diagnostics::new(source);
         let Some(file) = parse(source, &mut diagnostics)? else { return Err(diagnostics.report()) };
         let no_network = file::Network::default();
@@ -98,20 +104,22 @@ impl World {
         let sample_every = c.count_or(&file.sample_every, 1, 1..=MAX_TICKS);
         let mind = MindSettings::compile(c, &file, &founding.newcomers.population);
         vetting::vet(c, &file);
-        Ok(Self {
-            remarks: compiler.diagnostics.finish()?,
+        let world = Self {
+            remarks: std::mem::replace(&mut c.diagnostics, Diagnostics::new(source)).finish()?,
             name: file.name.to_string(),
             ticks,
             sample_every,
             mind,
             expectations,
-            catalog: Arc::new(compiler.catalog),
+            catalog: Arc::new(c.catalog.clone()),
+            outline: Arc::new(Outline::new(c)),
             relevance,
             agents: founding.newcomers.population.size as usize,
             people,
             founding: Arc::new(founding),
             mechanisms,
-        })
+        };
+        Ok((world, compiler))
     }
 
     /// `source` is what it was loaded from, and `folder` where the files will be, from the text's.
@@ -146,23 +154,12 @@ impl World {
     }
 }
 
-/// There is no file if the mistakes in its keys could not be mended.
 fn parse(
     source: &WorldText,
     diagnostics: &mut Diagnostics<'_>,
 ) -> Result<Option<WorldFile>, LoadError> {
-    source.check_syntax()?;
-    let mut refuse = |error: toml::de::Error| {
-        diagnostics.error(error.span().unwrap_or_default(), error.message())
-    };
-    let Ok(mut table) = toml::de::DeTable::parse(&source.text).map_err(&mut refuse) else {
+    let Some(file) = schema::parse::<WorldFile>(source, &schema::SCHEMA, diagnostics)? else {
         return Ok(None);
-    };
-    schema::check(table.get_mut(), diagnostics);
-    let file = match WorldFile::deserialize(toml::de::Deserializer::from(table)) {
-        Ok(file) => file,
-        Err(_) if diagnostics.has_errors() => return Ok(None),
-        Err(error) => return Err(Diagnostics::new(source).single(error.span(), error.message())),
     };
     // Reading a file has acted on these, and taken them out.
     if let Some(extends) = &file.extends {

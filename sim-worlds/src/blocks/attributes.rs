@@ -15,7 +15,7 @@ use crate::import::{Column, Kind};
 /// Of an attribute, either way.
 pub(super) const LARGEST: f64 = 1e15;
 /// The attribute that holds a written persona.
-pub(super) const PERSONA: &str = "persona";
+pub(crate) const PERSONA: &str = "persona";
 
 pub(super) struct Trait {
     pub(super) name: String,

@@ -1,7 +1,7 @@
 //! The general blocks that a world is made of. Each compiles its part of the file, and most are a
 //! [`Mechanism`](sim_core::Mechanism).
 
-mod attributes;
+pub(crate) mod attributes;
 mod cast;
 pub(crate) mod choice;
 mod columns;
@@ -40,7 +40,7 @@ mod standing;
 pub(crate) mod stats;
 pub(crate) mod stocks;
 pub(crate) mod story;
-mod viewpoint;
+pub(crate) mod viewpoint;
 pub(crate) mod work;
 
 use rayon::prelude::*;

@@ -77,7 +77,11 @@ impl Viewpoint {
     }
 }
 
-fn cues(compiler: &mut Compiler<'_>, names: &[Text], context: Context) -> Vec<(CueId, Expr)> {
+pub(crate) fn cues(
+    compiler: &mut Compiler<'_>,
+    names: &[Text],
+    context: Context,
+) -> Vec<(CueId, Expr)> {
     let mut cues: Vec<(CueId, Expr)> = Vec::new();
     for name in names {
         let found =

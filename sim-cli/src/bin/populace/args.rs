@@ -8,6 +8,8 @@ use clap::{Args, Parser, Subcommand};
 use sim_cli::{Error, Job, Resume};
 use sim_worlds::{MAX_AGENTS, MAX_TICKS, MindKind, World, WorldText};
 
+use crate::asking::{InterviewArgs, SurveyArgs};
+
 /// Simulate a society of language-model agents, and log it to Parquet.
 #[derive(Parser)]
 #[command(name = "populace", version)]
@@ -22,6 +24,10 @@ pub(crate) struct Cli {
     /// Log in detail, llama.cpp's messages included
     #[arg(long, global = true, display_order = 100)]
     pub(crate) verbose: bool,
+
+    /// Write progress, warnings and errors to stderr as lines of JSON
+    #[arg(long, global = true, display_order = 100)]
+    pub(crate) json_log: bool,
 }
 
 #[derive(Subcommand)]
@@ -61,6 +67,31 @@ pub(crate) enum Command {
     },
     /// Print the JSON Schema of world files, for an editor
     Schema,
+    /// Print a run's status and summary, or one life
+    Show {
+        /// The run's folder
+        run: PathBuf,
+
+        /// An id or a name
+        agent: Option<String>,
+    },
+    /// Write a run's report: one HTML file that works offline
+    Report {
+        /// The run's folder
+        run: PathBuf,
+
+        /// It replaces no file but an earlier report [default: RUN/report.html]
+        #[arg(long, value_name = "FILE")]
+        out: Option<PathBuf>,
+
+        /// Give this agent, by id or name, a page although the run is sampled; may be repeated
+        #[arg(long, value_name = "AGENT")]
+        agent: Vec<String>,
+    },
+    /// Talk to one of a run's agents, with its memories
+    Interview(InterviewArgs),
+    /// Put a questionnaire to a sample of a run's agents, and write a table
+    Survey(SurveyArgs),
     /// Write a run's people and ties as a graph, for Gephi or NetworkX
     Export {
         /// The run's folder
@@ -169,7 +200,7 @@ struct CommonArgs {
     set: Vec<(String, String)>,
 }
 
-fn between(low: u64, high: u64) -> RangedU64ValueParser<usize> {
+pub(crate) fn between(low: u64, high: u64) -> RangedU64ValueParser<usize> {
     RangedU64ValueParser::new().range(low..=high)
 }
 

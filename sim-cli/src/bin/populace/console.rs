@@ -1,5 +1,5 @@
 //! The terminal while a command works: progress, log lines and Ctrl-C. Where stderr is not a
-//! terminal, progress is a plain line now and then.
+//! terminal, progress is a plain line now and then. With `--json-log`, each line is a JSON object.
 
 use std::io::{self, Write};
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -7,18 +7,21 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use indicatif::{HumanBytes, HumanCount, ProgressBar, ProgressStyle};
+use serde_json::{Value, json};
 use sim_cli::{Stage, Watcher};
 use sim_llm::Progress;
 use tracing::Level;
 
 use crate::eta::Eta;
-use crate::report::duration;
+use crate::layout::{duration, escaped, printable};
 
 const PLAIN_LINE_EVERY: Duration = Duration::from_secs(15);
+const JSON_LINE_EVERY: Duration = Duration::from_millis(200);
 const STEPS: u64 = 1000;
 
 pub(crate) struct Console {
     bar: ProgressBar,
+    is_json: bool,
     state: Mutex<State>,
     interrupts: AtomicU32,
 }
@@ -32,10 +35,10 @@ struct State {
 }
 
 impl Console {
-    pub(crate) fn install(verbose: bool) -> Arc<Self> {
+    pub(crate) fn install(verbose: bool, is_json: bool) -> Arc<Self> {
         let style = ProgressStyle::with_template("{bar:20} {wide_msg}");
-        let bar = ProgressBar::new(STEPS)
-            .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
+        let bar = if is_json { ProgressBar::hidden() } else { ProgressBar::new(STEPS) };
+        bar.set_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
         let state = State {
             eta: None,
             began: Instant::now(),
@@ -43,15 +46,17 @@ impl Console {
             printed: Instant::now(),
         };
         let console = Arc::new(Self {
-            bar: bar.clone(),
+            bar,
+            is_json,
             state: Mutex::new(state),
             interrupts: AtomicU32::new(0),
         });
+        let logger = console.clone();
         tracing_subscriber::fmt()
             .with_max_level(if verbose { Level::DEBUG } else { Level::WARN })
             .without_time()
             .with_target(verbose)
-            .with_writer(move || AboveBar(bar.clone()))
+            .with_writer(move || LogLine(logger.clone()))
             .init();
         let handler = console.clone();
         if let Err(error) = ctrlc::set_handler(move || handler.interrupt()) {
@@ -60,8 +65,28 @@ impl Console {
         console
     }
 
-    pub(crate) fn close(&self) {
+    /// Between stages: there is no bar, and nothing for an interruption to save.
+    pub(crate) fn rest(&self) {
+        self.state().eta = None;
         self.bar.finish_and_clear();
+    }
+
+    pub(crate) fn say(&self, line: &str) {
+        self.write(line, json!({ "log": printable(line) }));
+    }
+
+    pub(crate) fn fail(&self, problem: &str) {
+        self.write(&format!("error: {problem}"), json!({ "error": printable(problem) }));
+    }
+
+    /// One or the other goes to stderr, without tearing the bar.
+    fn write(&self, plain: &str, json: Value) {
+        let line = if self.is_json { escaped(&json.to_string()) } else { printable(plain) };
+        let written = self.bar.suspend(|| io::stderr().write_all((line + "\n").as_bytes()));
+        // The program that was following the run has gone, as when a notebook's kernel restarts.
+        if self.is_json && written.is_err_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
+            self.interrupts.fetch_max(1, Ordering::Relaxed);
+        }
     }
 
     fn interrupt(&self) {
@@ -79,7 +104,7 @@ impl Console {
     }
 
     fn quit(&self) -> ! {
-        self.close();
+        self.bar.finish_and_clear();
         std::process::exit(crate::INTERRUPTED.into())
     }
 
@@ -87,17 +112,17 @@ impl Console {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn say(&self, line: &str) {
-        let _ = writeln!(AboveBar(self.bar.clone()), "{line}");
-    }
-
     fn show(&self, state: &mut State, fraction: f64, message: String, is_new: bool) {
+        if self.bar.is_finished() {
+            self.bar.reset();
+        }
         self.bar.set_position((fraction * STEPS as f64) as u64);
-        if self.bar.is_hidden() && (is_new || state.printed.elapsed() >= PLAIN_LINE_EVERY) {
-            self.say(&message);
+        let gap = if self.is_json { JSON_LINE_EVERY } else { PLAIN_LINE_EVERY };
+        if self.bar.is_hidden() && (is_new || state.printed.elapsed() >= gap) {
+            self.write(&message, json!({ "progress": fraction, "message": message }));
             state.printed = Instant::now();
         }
-        self.bar.set_message(message);
+        self.bar.set_message(printable(&message));
     }
 
     fn advance(&self, update: impl FnOnce(Stage, &mut Eta, f64)) {
@@ -155,12 +180,13 @@ impl Watcher for Console {
     }
 }
 
-/// Writes to stderr without tearing the bar.
-struct AboveBar(ProgressBar);
+/// The logger writes each of its messages whole.
+struct LogLine(Arc<Console>);
 
-impl Write for AboveBar {
+impl Write for LogLine {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.suspend(|| io::stderr().write_all(bytes)).map(|()| bytes.len())
+        self.0.say(String::from_utf8_lossy(bytes).trim());
+        Ok(bytes.len())
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -1,0 +1,128 @@
+"""Calls the `populace` program, and follows its progress."""
+
+import json
+import logging
+import os
+import signal
+import subprocess
+import tempfile
+import warnings
+from collections.abc import Mapping
+from importlib import metadata
+from typing import Any
+
+with warnings.catch_warnings():
+    # Without ipywidgets it warns, and then draws the bar in text.
+    warnings.simplefilter("ignore")
+    from tqdm.auto import tqdm
+
+BAD_INPUT = 2
+INTERRUPTED = 130
+
+log = logging.getLogger("populace")
+
+
+class PopulaceError(Exception):
+    """A command failed. The message is the program's own."""
+
+
+class BadInput(PopulaceError, ValueError):
+    """The cause is in what was given: a world, a run, a file or an argument."""
+
+
+def program() -> str:
+    """The one that `POPULACE` names, or else the one that was installed with this package."""
+    if named := os.environ.get("POPULACE"):
+        return named
+    for package in metadata.distributions(name="populace"):
+        for file in package.files or []:
+            if file.name in ("populace", "populace.exe"):
+                return str(file.locate())
+    raise PopulaceError("the populace program is not installed; set POPULACE to its path")
+
+
+def call(command: str, *words: object, progress: bool = False, **flags: object) -> str:
+    """What the command prints. A flag that is a list is repeated, and one that is None left out."""
+    line = [program(), command, "--json-log"]
+    for name, given in flags.items():
+        flag = "--" + name.replace("_", "-")
+        for value in given if isinstance(given, list) else [given]:
+            if value is not None and value is not False:
+                line.append(flag if value is True else f"{flag}={value}")
+    line += ["--", *map(str, words)]
+    with tempfile.TemporaryFile() as printed:
+        try:
+            # In a group of its own, it gets each interruption once: from us.
+            process = subprocess.Popen(
+                line,
+                stdin=subprocess.DEVNULL,
+                stdout=printed,
+                stderr=subprocess.PIPE,
+                encoding="utf-8",
+                errors="replace",
+                process_group=0,
+            )
+        except OSError as error:
+            raise PopulaceError(f"cannot start {line[0]}: {error.strerror}") from error
+        with process:
+            problem = follow(process, progress)
+        printed.seek(0)
+        output = printed.read().decode()
+    if process.returncode == INTERRUPTED:
+        kept = json.loads(output).get("out") if output.startswith("{") else None
+        raise KeyboardInterrupt(kept and f"to go on: populace.open({kept!r}).resume()")
+    if process.returncode != 0:
+        kind = BadInput if process.returncode == BAD_INPUT else PopulaceError
+        raise kind(problem or f"populace {command} ended with status {process.returncode}")
+    return output
+
+
+def ask(command: str, *words: object, progress: bool = False, **flags: object) -> dict[str, Any]:
+    """The command's result, as `--json` gives it."""
+    result: dict[str, Any] = json.loads(
+        call(command, *words, progress=progress, json=True, **flags)
+    )
+    return result
+
+
+def follow(process: "subprocess.Popen[str]", progress: bool) -> str:
+    """Reads the log to its end, and returns any error in it."""
+    problem, bar = "", None
+    while process.stderr:
+        try:
+            line = process.stderr.readline()
+            if not line:
+                break
+            # A mistaken flag is reported before the log begins.
+            entry = json.loads(line) if line.startswith("{") else {"error": line}
+            problem += entry.get("error", "")
+            if "log" in entry:
+                log.warning("%s", entry["log"])
+            elif "progress" in entry and progress:
+                if bar is None:
+                    bar = tqdm(total=1, leave=False, bar_format="{bar:20} {desc}")
+                bar.n = min(entry["progress"] or 0, 1)
+                bar.set_description_str(entry["message"])
+        except KeyboardInterrupt:
+            process.send_signal(signal.SIGINT)
+    if bar is not None:
+        bar.close()
+    return problem.removeprefix("error: ").split("\n\nFor more information")[0].strip()
+
+
+def toml(value: object) -> str:
+    """A value for `--set`."""
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        pairs = (f"{toml(str(key))} = {toml(item)}" for key, item in value.items())
+        return "{" + ", ".join(pairs) + "}"
+    if isinstance(value, list | tuple | range):
+        return "[" + ", ".join(map(toml, value)) + "]"
+    if isinstance(value, os.PathLike):
+        value = os.fspath(value)
+    if isinstance(value, float):
+        return repr(value)
+    if isinstance(value, str | int):
+        return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
+    raise BadInput(f"a world cannot hold the value {value!r}")

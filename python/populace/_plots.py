@@ -1,0 +1,230 @@
+"""The usual plots, in Matplotlib. Each returns its axes, to be changed or saved."""
+
+from collections.abc import Iterable, Sequence
+from itertools import islice
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from populace._binary import BadInput
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from populace._run import Agent, Run
+
+# A column of `Run.people`, or an expression over them.
+Value = str | pl.Expr
+# The most categories on an axis, and the most people in a network's picture.
+CATEGORIES = 25
+PEOPLE = 400
+
+
+class Plots:
+    """A run's `plot`."""
+
+    def __init__(self, run: "Run") -> None:
+        self._run = run
+
+    def metrics(self, *names: str) -> list["Axes"]:
+        """The society's metrics over time: those named, or all but the ledger's."""
+        rows = self._run.metrics.collect()
+        known = rows["name"].unique(maintain_order=True).to_list()
+        names = names or tuple(name for name in known if name.split(".")[0] != "ledger")
+        require("metric", names, known)
+        panels = grid(names)
+        for axes, name in zip(panels, names, strict=True):
+            line(axes, *rows.filter(name=name).select("tick", "value"))
+        return panels
+
+    def by(
+        self,
+        value: Value,
+        attribute: Value,
+        *,
+        tick: int | None = None,
+        groups: int = 5,
+        ax: "Axes | None" = None,
+    ) -> "Axes":
+        """The mean of `value` and its 95% interval, by category or quantile of `attribute`."""
+        people = self._run.people(tick)
+        x, y = column(people, attribute), numbers(column(people, value))
+        group = pl.col("x")
+        if x.dtype.is_numeric() and x.n_unique() > groups:
+            group = ((group.rank() - 0.5) * groups / pl.len()).floor()
+        means = (
+            pl.DataFrame({"x": x, "y": y})
+            .drop_nulls()
+            .group_by(group=group)
+            .agg(
+                x=pl.col("x").mean() if x.dtype.is_numeric() else pl.col("x").first(),
+                mean=pl.col("y").mean(),
+                interval=1.96 * pl.col("y").std() / pl.len().sqrt(),
+                people=pl.len(),
+            )
+        )
+        shown = means.sort("people", "x", descending=True).head(max(CATEGORIES, groups)).sort("x")
+        axes, intervals = ax or new_axes(), shown["interval"].fill_null(float("nan"))
+        if x.dtype.is_numeric():
+            axes.errorbar(shown["x"], shown["mean"], intervals, fmt="o-", capsize=3)
+            axes.set(xlabel=plain(x.name), ylabel=plain(y.name))
+        else:
+            labels = [plain(it) for it in shown["x"]]
+            axes.errorbar(shown["mean"], labels, xerr=intervals, fmt="o", capsize=3)
+            axes.set(xlabel=plain(y.name), ylabel=plain(x.name))
+        axes.set_title(f"Means and 95% intervals of {whom(shown['people'].sum(), people)}")
+        return axes
+
+    def distribution(
+        self, value: Value, *, tick: int | None = None, ax: "Axes | None" = None
+    ) -> "Axes":
+        """A histogram of the living, or a bar for each of the commonest categories."""
+        people, axes = self._run.people(tick), ax or new_axes()
+        values = column(people, value).drop_nulls()
+        if values.dtype.is_numeric():
+            axes.hist(values, bins=min(30, max(1, values.n_unique())))
+            axes.set(xlabel=plain(values.name), ylabel="people")
+            shown = len(values)
+        else:
+            counts = values.alias("value").value_counts().sort("count", "value").tail(CATEGORIES)
+            axes.barh([plain(it) for it in counts["value"]], counts["count"])
+            axes.set(xlabel="people", ylabel=plain(values.name))
+            shown = int(counts["count"].sum())
+        axes.set_title(whom(shown, people))
+        return axes
+
+    def network(
+        self, colour: Value | None = None, *, tick: int | None = None, ax: "Axes | None" = None
+    ) -> "Axes":
+        """The ties, with people coloured by a number. Of a large network it has a neighbourhood."""
+        import networkx
+
+        people, whole = self._run.people(tick), self._run.graph(tick).to_undirected(as_view=True)
+        near = (
+            agent
+            for part in networkx.connected_components(whole)
+            for layer in networkx.bfs_layers(whole, min(part))
+            for agent in layer
+        )
+        graph = whole.subgraph(islice(near, PEOPLE))
+        drawn, axes = people.filter(pl.col("agent").is_in(list(graph))), ax or new_axes((7, 6))
+        degrees = pl.Series("ties", [whole.degree[agent] for agent in drawn["agent"]])
+        values = degrees if colour is None else numbers(column(drawn, colour))
+        places = networkx.spring_layout(graph, seed=0, weight=None)
+        networkx.draw_networkx_edges(graph, places, ax=axes, alpha=0.15, width=0.6)
+        x, y = ([places[agent][axis] for agent in drawn["agent"]] for axis in (0, 1))
+        dots = axes.scatter(x, y, s=22, c=values.to_numpy(), zorder=2, plotnonfinite=True)
+        axes.figure.colorbar(dots, ax=axes, shrink=0.6, label=plain(values.name))
+        axes.set_title(whom(len(drawn), people))
+        axes.set_axis_off()
+        return axes
+
+    def life(self, agent: "Agent", *columns: str) -> list["Axes"]:
+        """One person's columns of `states` over time, with a line at each of their milestones."""
+        life = self._run.life(agent)
+        states = self._run.states.filter(agent=life["agent"]).collect(engine="streaming")
+        known = [it.name for it in states.drop("tick", "agent") if it.dtype.is_numeric()]
+        columns = columns or tuple(known[:5] + [name for name in known[5:] if name == "money"])
+        require("column of numbers", columns, known)
+        panels = grid(columns)
+        for axes, name in zip(panels, columns, strict=True):
+            line(axes, states["tick"], states[name])
+            for moment in life["story"]:
+                if moment["sort"] == "milestone":
+                    axes.axvline(moment["tick"], color="grey", linewidth=0.5, zorder=0)
+        panels[0].figure.suptitle(plain(life["name"]))
+        return panels
+
+    def choices(self, question: str, *, periods: int = 50, ax: "Axes | None" = None) -> "Axes":
+        """Each option's share of a question's decisions, over time."""
+        step = -(-max(self._run.tick, 1) // periods)
+        decisions = self._run.decisions.filter(pl.col("candidates").is_null())
+        counts = (
+            decisions.group_by("question", "choice", tick=(pl.col("tick") - 1) // step * step + 1)
+            .len()
+            .collect(engine="streaming")
+        )
+        require("question with options", [question], counts["question"].unique().sort())
+        share = pl.col("len") / pl.col("len").sum().over("tick")
+        shares = counts.filter(question=question).with_columns(share).sort("tick", "choice")
+        shares = shares.pivot("choice", index="tick", values="len").fill_null(0)
+        axes, options = ax or new_axes(), shares.drop("tick")
+        axes.stackplot(shares["tick"], *options, labels=[plain(it) for it in options.columns])
+        axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), reverse=True, frameon=False)
+        axes.set(title=plain(question), xlabel="tick", ylabel="share", ylim=(0, 1))
+        axes.margins(x=0)
+        return axes
+
+    def student(self, *, ax: "Axes | None" = None) -> "Axes":
+        """The student's error on each question, beside that of the model's average answer."""
+        audits = self._run.calls.filter(pl.col("student_error").is_not_null())
+        errors = pl.col("student_error", "average_error")
+        interval = (1.96 * errors.std() / pl.len().sqrt()).name.suffix("_interval")
+        means = audits.group_by("question").agg(errors.mean(), interval, pl.len())
+        rows = means.sort("len", "question").collect().fill_null(float("nan"))
+        if rows.is_empty():
+            raise BadInput("the run has no audits; they are made under the `hybrid` mind")
+        axes, places = ax or new_axes(), pl.int_range(len(rows), eager=True)
+        for shift, name, label in [
+            (0.2, "student_error", "the student"),
+            (-0.2, "average_error", "always the model's average"),
+        ]:
+            axes.barh(places + shift, rows[name], 0.4, xerr=rows[f"{name}_interval"], label=label)
+        names = [f"{plain(name)} ({count})" for name, count in rows["question", "len"].rows()]
+        axes.set_yticks(places, names)
+        axes.set(
+            xlabel="distance from the model, with its 95% interval", ylabel="question (audits)"
+        )
+        axes.set_xlim(left=0)
+        axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, frameon=False)
+        return axes
+
+
+def require(what: str, names: Sequence[str], known: Iterable[str]) -> None:
+    known = list(known)
+    for name in names:
+        if name not in known:
+            raise BadInput(f"there is no {what} `{name}`; there are: {', '.join(known) or 'none'}")
+    if not names:
+        raise BadInput(f"the run has no {what}")
+
+
+def column(people: pl.DataFrame, value: Value) -> pl.Series:
+    require("column", [value] if isinstance(value, str) else ["agent"], people.columns)
+    return people.select(value).to_series()
+
+
+def numbers(values: pl.Series) -> pl.Series:
+    if not values.dtype.is_numeric() and values.dtype != pl.Boolean:
+        raise BadInput(f"`{values.name}` is not a number")
+    return values.cast(pl.Float64)
+
+
+def whom(shown: object, people: pl.DataFrame) -> str:
+    some = "" if shown == len(people) else f"{shown:,} of "
+    return f"{some}{len(people):,} people at tick {people['tick'].max()!r}"
+
+
+def plain(text: object) -> str:
+    """Matplotlib would read what is between dollar signs as a formula."""
+    return "".join(it if it.isprintable() else " " for it in str(text)[:60]).replace("$", r"\$")
+
+
+def line(axes: "Axes", ticks: pl.Series, values: pl.Series) -> None:
+    axes.plot(ticks, values.cast(pl.Float64), marker="o" if len(ticks) < 3 else "")
+
+
+def new_axes(size: tuple[float, float] = (6.4, 4)) -> "Axes":
+    from matplotlib import pyplot
+
+    return pyplot.figure(figsize=size, layout="constrained").add_subplot()
+
+
+def grid(titles: Sequence[str]) -> list["Axes"]:
+    from matplotlib import pyplot
+
+    across, down = min(3, len(titles)), -(-len(titles) // 3)
+    figure = pyplot.figure(figsize=(3.6 * across, 0.4 + 2.3 * down), layout="constrained")
+    figure.supxlabel("tick", fontsize="medium")
+    places = enumerate(titles, 1)
+    return [figure.add_subplot(down, across, at, title=plain(title)) for at, title in places]

@@ -1,0 +1,190 @@
+"""Starting and opening runs, and the commands that work on one."""
+
+import os
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+import polars as pl
+
+from populace._binary import BadInput, ask, call, toml
+from populace._plots import Plots
+from populace._tables import StrPath, Tables
+
+if TYPE_CHECKING:
+    import pandas
+
+Mind = Literal["hybrid", "model", "rules"]
+# An id or a name.
+Agent = int | str
+
+
+class Run(Tables):
+    """A run's folder. Each table is an attribute, and a lazy Polars frame."""
+
+    @property
+    def status(self) -> str:
+        """`running`, `interrupted`, `failed` or `complete`."""
+        return str(self.manifest["status"])
+
+    @property
+    def tick(self) -> int:
+        """The last tick in the tables."""
+        return int(self.manifest["tick"])
+
+    @property
+    def warnings(self) -> list[str]:
+        """What to know before you trust it."""
+        return list(self.manifest["warnings"])
+
+    @property
+    def plot(self) -> Plots:
+        """The usual plots."""
+        return Plots(self)
+
+    def __repr__(self) -> str:
+        its = self.manifest
+        return (
+            f"<Run of {its['world']!r} at {str(self.path)!r}: {its['agents']} agents, "
+            f"tick {self.tick} of {its['ticks']}, {self.status}, {len(self.warnings)} warnings>"
+        )
+
+    def show(self, agent: Agent | None = None) -> None:
+        """Prints the summary, or one life as a story."""
+        print(call("show", self.path, *([] if agent is None else [agent])), end="")
+
+    def summary(self) -> dict[str, Any]:
+        """What `show()` prints, as data."""
+        return ask("show", self.path)
+
+    def life(self, agent: Agent) -> dict[str, Any]:
+        """What `show(agent)` prints, as data."""
+        return ask("show", self.path, agent)
+
+    def report(self, out: StrPath | None = None, *, agents: Sequence[Agent] = ()) -> Path:
+        """Writes the HTML report. `agents` have a page even if the run is sampled."""
+        agents = [agents] if isinstance(agents, str | int) else list(agents)
+        return Path(ask("report", self.path, out=out, agent=agents)["out"])
+
+    def interview(
+        self,
+        agent: Agent,
+        *questions: str,
+        at: int | None = None,
+        model: StrPath | None = None,
+        seed: int = 1,
+    ) -> pl.DataFrame:
+        """A row for each question, in turn: its `answer`, the `memories` recalled, the `prompt`."""
+        if not questions or not all(isinstance(question, str) for question in questions):
+            raise BadInput("give each question as an argument of its own, after the agent")
+        said = ask("interview", self.path, agent, ask=[*questions], at=at, model=model, seed=seed)
+        text, texts = pl.String(), pl.List(pl.String)
+        schema = {"question": text, "answer": text, "memories": texts, "prompt": text}
+        return pl.DataFrame(said["replies"], schema=schema)
+
+    def survey(
+        self,
+        questionnaire: StrPath,
+        *,
+        agents: int | None = None,
+        at: int | None = None,
+        model: StrPath | None = None,
+        seed: int = 1,
+        progress: bool = True,
+    ) -> pl.DataFrame:
+        """A row for each sampled agent and item of a questionnaire file."""
+        with tempfile.TemporaryDirectory() as folder:
+            out = Path(folder, "survey.parquet")
+            flags = {"out": out, "agents": agents, "at": at, "model": model, "seed": seed}
+            call("survey", self.path, questionnaire, progress=progress, **flags)
+            return pl.read_parquet(out.read_bytes())
+
+    def resume(
+        self,
+        ticks: int | None = None,
+        *,
+        mind: Mind | None = None,
+        model: StrPath | None = None,
+        budget: int | None = None,
+        set: Mapping[str, object] | None = None,
+        allow_changes: bool = False,
+        threads: int | None = None,
+        checkpoint_every: int | None = None,
+        progress: bool = True,
+    ) -> "Run":
+        """Goes on after a stop, or to the later tick `ticks`. Returns this run."""
+        try:
+            ask(
+                "resume",
+                self.path,
+                progress=progress,
+                ticks=ticks,
+                mind=mind,
+                model=model,
+                budget=budget,
+                set=assignments(set),
+                allow_changes=allow_changes,
+                threads=threads,
+                checkpoint_every=checkpoint_every,
+            )
+        finally:
+            self.refresh()
+        return self
+
+
+def open(path: StrPath) -> Run:
+    """Opens a run as at its last checkpoint. It may still be going, and be larger than memory."""
+    return Run(path)
+
+
+def run(
+    world: StrPath,
+    *,
+    out: StrPath | None = None,
+    seed: int = 1,
+    agents: int | None = None,
+    ticks: int | None = None,
+    mind: Mind | None = None,
+    model: StrPath | None = None,
+    budget: int | None = None,
+    people: "StrPath | pl.DataFrame | pandas.DataFrame | None" = None,
+    ties: StrPath | None = None,
+    students: StrPath | Run | None = None,
+    set: Mapping[str, object] | None = None,
+    threads: int | None = None,
+    checkpoint_every: int | None = None,
+    progress: bool = True,
+) -> Run:
+    """Runs a world file or a built-in world. The arguments are the flags of `populace run`.
+
+    An interruption stops the run after its tick, so that it can be resumed.
+    """
+    with tempfile.TemporaryDirectory() as folder:
+        if not isinstance(people, str | os.PathLike | None):
+            frame = people if isinstance(people, pl.DataFrame) else pl.DataFrame(people)
+            people = Path(folder, "people.parquet")
+            frame.write_parquet(people)
+        summary = ask(
+            "run",
+            world,
+            progress=progress,
+            out=out,
+            seed=seed,
+            agents=agents,
+            ticks=ticks,
+            mind=mind,
+            model=model,
+            budget=budget,
+            people=people,
+            ties=ties,
+            students=students.path if isinstance(students, Run) else students,
+            set=assignments(set),
+            threads=threads,
+            checkpoint_every=checkpoint_every,
+        )
+    return Run(summary["out"])
+
+
+def assignments(settings: Mapping[str, object] | None) -> list[str]:
+    return [f"{key}={toml(value)}" for key, value in (settings or {}).items()]

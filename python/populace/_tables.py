@@ -1,0 +1,142 @@
+"""A run's tables, as at one of its checkpoints."""
+
+import glob
+import json
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from populace._binary import BadInput
+
+if TYPE_CHECKING:
+    import duckdb
+    import networkx
+    import pandas
+
+FORMAT = 1
+StrPath = str | os.PathLike[str]
+
+
+class Table:
+    """A table, as an attribute."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+
+    def __get__(self, run: "Tables | None", owner: type) -> pl.LazyFrame:
+        return self if run is None else run.table(self.name)  # type: ignore[return-value]
+
+
+class Tables:
+    """Only the parts that the manifest lists are read, so the tables agree while a run goes on."""
+
+    agents = Table()
+    decisions = Table()
+    calls = Table()
+    events = Table()
+    transfers = Table()
+    utterances = Table()
+    states = Table()
+    ties = Table()
+    memories = Table()
+    rewards = Table()
+    metrics = Table()
+
+    def __init__(self, path: StrPath) -> None:
+        self.path = Path(path).expanduser().absolute()
+        self.manifest = read_manifest(self.path)
+
+    def refresh(self) -> None:
+        """Takes up what has been written since. Frames that were made before do not change."""
+        self.manifest = read_manifest(self.path)
+
+    def table(self, name: str) -> pl.LazyFrame:
+        """A table by its name. Nothing is read until it is collected."""
+        return pl.scan_parquet(self._parts(name), glob=False, hive_partitioning=False)
+
+    def pandas(self, table: str) -> "pandas.DataFrame":
+        """A whole table, in memory. For less of it, filter its frame and call `to_pandas`."""
+        return self.table(table).collect().to_pandas()
+
+    def duckdb(self) -> "duckdb.DuckDBPyConnection":
+        """A new connection, with a view of each table."""
+        import duckdb
+
+        connection = duckdb.connect()
+        for name in self.manifest["tables"]:
+            parts = [glob.escape(str(part)) for part in self._parts(name)]
+            connection.read_parquet(parts, hive_partitioning=False).create_view(name)
+        return connection
+
+    def sampled_ticks(self) -> list[int]:
+        """Those that `states` and `ties` have."""
+        ticks = self.states.select("tick").unique().sort("tick")
+        return ticks.collect(engine="streaming")["tick"].to_list()
+
+    def people(self, tick: int | None = None) -> pl.DataFrame:
+        """The living at a sampled tick, by default the last, with their attributes and stats."""
+        if tick is None:
+            self._parts("states")
+            tick = self.manifest["tables"]["states"]["parts"][-1]["tick"]
+        now = self.states.filter(tick=tick).collect(engine="streaming")
+        if now.is_empty() and tick not in (ticks := self.sampled_ticks()):
+            near = [it for it in ticks if it < tick][-1:] + [it for it in ticks if it > tick][:1]
+            nearest = " and ".join(map(str, near))
+            raise BadInput(f"the run has no sample of tick {tick}; the nearest: {nearest}")
+        lasting = self.agents.drop(set(now.columns) - {"agent"}, strict=False).collect()
+        return lasting.join(now, on="agent").sort("agent")
+
+    def graph(self, tick: int | None = None) -> "networkx.DiGraph[int]":
+        """The network at a sampled tick, with the columns of `people` and of `ties`."""
+        import networkx
+
+        people = self.people(tick)
+        graph: networkx.DiGraph[int] = networkx.DiGraph(tick=people["tick"].max())
+        nodes = people.drop("tick").iter_rows(named=True)
+        graph.add_nodes_from((row.pop("agent"), row) for row in nodes)
+        ties = self.ties.filter(tick=graph.graph["tick"] or 0).drop("tick")
+        edges = ties.collect(engine="streaming").iter_rows(named=True)
+        graph.add_edges_from((row.pop("agent"), row.pop("other"), row) for row in edges)
+        return graph
+
+    def _parts(self, table: str) -> list[Path]:
+        tables = self.manifest["tables"]
+        if not tables:
+            raise BadInput(f"{self.path} has no rows yet; call refresh() later")
+        if table not in tables:
+            raise BadInput(f"there is no table `{table}`; the tables are {', '.join(tables)}")
+        paths = [self.path / table / part["file"] for part in tables[table]["parts"]]
+        for path, part in zip(paths, tables[table]["parts"], strict=True):
+            if not path.is_file() or path.stat().st_size != part["bytes"]:
+                hint = "; if the run has been resumed, call refresh()" * ("last" in path.name)
+                raise BadInput(f"{path} is missing or altered{hint}")
+        return paths
+
+
+def read_manifest(run: Path) -> dict[str, Any]:
+    path = run / "manifest.json"
+    if not path.is_file():
+        raise BadInput(
+            f"{run} is not a run: it has no manifest.json" if run.exists() else f"{run} is missing"
+        )
+    try:
+        manifest: dict[str, Any] = json.loads(path.read_bytes())
+        version = manifest["format"]
+        if version == FORMAT:
+            check(manifest)
+    except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+        raise BadInput(f"{path} is damaged: {type(error).__name__}: {error}") from None
+    if version != FORMAT:
+        raise BadInput(f"{path} has format {version!r}, and this populace reads format {FORMAT}")
+    return manifest
+
+
+def check(manifest: dict[str, Any]) -> None:
+    if missing := {"world", "status", "tick", "ticks", "agents", "warnings"} - manifest.keys():
+        raise KeyError(min(missing))
+    for name, table in manifest["tables"].items():
+        files = [part["file"] for part in table["parts"] if part["bytes"] >= 0 <= part["tick"]]
+        if not (name.isidentifier() and files and all(Path(it).name == it for it in files)):
+            raise ValueError(f"it does not list the parts of {name!r}")

@@ -1,0 +1,75 @@
+//! Who a run's people are, and finding one by id or name.
+
+use std::ops::RangeInclusive;
+
+use sim_data::StoredRun;
+
+use crate::Error;
+
+/// Everyone's name, by id.
+pub(crate) struct Roster(Vec<String>);
+
+impl Roster {
+    pub(crate) fn read(run: &StoredRun) -> Result<Self, Error> {
+        let mut names = Vec::new();
+        run.scan("agents").each(["name"], |[name]| names.push(name.text().unwrap_or("").into()))?;
+        Ok(Self(names))
+    }
+
+    pub(crate) fn count(&self) -> u32 {
+        self.0.len() as u32
+    }
+
+    pub(crate) fn name(&self, agent: u32) -> &str {
+        self.0.get(agent as usize).map_or("", String::as_str)
+    }
+
+    pub(crate) fn find(&self, wanted: &str) -> Result<u32, Error> {
+        find(&self.0.iter().map(String::as_str).collect::<Vec<_>>(), wanted)
+    }
+}
+
+/// `wanted` is an id, a whole name, or a part of one, in any letter case.
+pub(crate) fn find(names: &[&str], wanted: &str) -> Result<u32, Error> {
+    let (everyone, lower) = (0..names.len() as u32, wanted.trim().to_lowercase());
+    let called = |is_it: &dyn Fn(&str) -> bool| -> Vec<u32> {
+        everyone.clone().filter(|&agent| is_it(&names[agent as usize].to_lowercase())).collect()
+    };
+    let mut found = match lower.parse::<u32>() {
+        Ok(id) => everyone.contains(&id).then_some(id).into_iter().collect(),
+        Err(_) => called(&|name| name == lower),
+    };
+    if found.is_empty() {
+        found = called(&|name| name.split(' ').any(|part| part == lower));
+    }
+    let some = |agents: &mut dyn Iterator<Item = u32>| {
+        let each = agents.take(5).map(|it| format!("{it} ({})", names[it as usize]));
+        each.collect::<Vec<_>>().join(", ")
+    };
+    match found[..] {
+        [agent] => Ok(agent),
+        [] => Err(format!(
+            "there is no agent `{wanted}`; the ids go from 0 to {}, and the first are {}",
+            names.len().saturating_sub(1),
+            some(&mut everyone.clone())
+        )),
+        _ => Err(format!(
+            "several agents are called `{wanted}`; give the id of one, such as {}",
+            some(&mut found.into_iter())
+        )),
+    }
+    .map_err(Error::Usage)
+}
+
+/// The ticks at whose end an agent was there.
+pub(crate) fn stay(run: &StoredRun, agent: u32) -> Result<RangeInclusive<u32>, Error> {
+    let (mut first, mut last) = (0, run.manifest().tick);
+    let arrival = run.scan("agents").among("agent", [agent]);
+    arrival.each(["arrived"], |[tick]| first = tick.id().unwrap_or(first))?;
+    run.scan("events").among("actor", [agent]).each(["tick", "kind"], |[tick, kind]| {
+        if let (Some(tick), Some("death" | "departure")) = (tick.id(), kind.text()) {
+            last = tick.saturating_sub(1);
+        }
+    })?;
+    Ok(first..=last.max(first))
+}

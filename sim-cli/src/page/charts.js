@@ -1,0 +1,53 @@
+// Charts, by Plotly. One is drawn once it is in the page and has a size.
+
+const undrawn = [];
+const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
+
+/** Plotly reads some tags in any text that it is given. */
+const plain = (text) => String(text).replace(/[&<>]/g, (mark) => `&#${mark.charCodeAt(0)};`);
+
+function plot(box, traces, { xaxis, yaxis, ...layout } = {}, config = {}) {
+  const axis = { gridcolor: colour("rule"), zerolinecolor: colour("rule"), automargin: true, fixedrange: true };
+  const whole = {
+    paper_bgcolor: "rgba(0,0,0,0)",
+    plot_bgcolor: "rgba(0,0,0,0)",
+    font: { color: colour("faint"), family: "system-ui, sans-serif", size: 11 },
+    margin: { l: 8, r: 8, t: 6, b: 8 },
+    showlegend: false,
+    xaxis: { ...axis, showgrid: false, ...xaxis },
+    yaxis: { ...axis, ...yaxis },
+    ...layout,
+  };
+  return Plotly.react(box, traces, whole, { responsive: true, displayModeBar: false, ...config });
+}
+
+function chart(name, draw) {
+  const box = el(name);
+  undrawn.push(() => draw(box));
+  return box;
+}
+
+const drawCharts = () => undrawn.splice(0).forEach((draw) => draw());
+
+/** A card with one figure over the ticks. */
+function timeline(name, ticks, values) {
+  const trace = {
+    x: ticks,
+    y: values,
+    mode: ticks.length > 2 ? "lines" : "lines+markers",
+    line: { color: colour("c0"), width: 1.7 },
+    hovertemplate: "tick %{x}: %{y:,.4~r}<extra></extra>",
+  };
+  const ends = el("span.note", `${figure(values[0])} → ${figure(values.at(-1))}`);
+  const box = chart("div.chart", (box) => plot(box, [trace], { hovermode: "x", xaxis: { zeroline: false } }));
+  return el("section.card", el("h3", ends, name), box);
+}
+
+/** Each of `all` has the arguments of a timeline. Those after the first few are drawn on request. */
+function timelines(all, first) {
+  const grid = (some) => el("div.grid", some.map((its) => timeline(...its)));
+  const rest = all.slice(first);
+  const label = `${count(rest.length)} more: ${rest.slice(0, 6).map(([name]) => name).join(", ")}`;
+  const more = () => timelines(rest, 30);
+  return [grid(all.slice(0, first)), rest.length > 0 && later(label + (rest.length > 6 ? ", …" : ""), more)];
+}

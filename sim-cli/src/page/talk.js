@@ -1,0 +1,30 @@
+// Conversations, diaries and stories.
+
+function talkPage() {
+  const { totals, kept } = data.talk;
+  const sorts = [
+    ["In the model's words", "conversations that have words"],
+    ["As moves alone", "conversations that were never put into words"],
+    ["Diaries and stories", "diary entries and stories"],
+  ];
+  const words = ({ question, turns }) => [question, ...turns.flatMap((turn) => [turn.name, turn.move, turn.text ?? ""])];
+  const all = kept.flatMap((some, sort) => some.map((exchange) => ({ ...exchange, sort })));
+  const section = (found, sort) => {
+    const [title, what] = sorts[sort];
+    const some = found.filter((exchange) => exchange.sort === sort);
+    const share = kept[sort].length < totals[sort] ? `a sample of ${count(kept[sort].length)}` : "all";
+    return some.length > 0 && [el("h2", title), note(`This report has ${share} of the ${count(totals[sort])} ${what}.`), exchanges(some)];
+  };
+  if (!all.length) return note("Nobody has spoken in this run.");
+  return searchable("Search by name, move or words", all, words, (found) => [0, 2, 1].map((sort) => section(found, sort)));
+}
+
+function exchanges(all) {
+  const turn = ({ agent, name, move, text }) =>
+    el("p", agent === null ? name : person(agent, name), el("span.tag", move), text !== null && el("q", text));
+  const card = ({ tick, question, turns }) => {
+    const unheard = turns.length === 1 && turns[0].listener !== null && `, with ${turns[0].listener}`;
+    return el("article.card", el("span.note", `${question}, tick ${count(tick)}`, unheard), turns.map(turn));
+  };
+  return paged(all, 12, (some) => el("div.grid", some.map(card)));
+}

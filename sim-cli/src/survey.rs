@@ -1,0 +1,255 @@
+//! A questionnaire, put to a sample of a stored run's agents.
+
+use std::path::Path;
+
+use rand::RngExt;
+use serde::Serialize;
+use sim_agents::{Inquirer, Rehearsal, RulesMind};
+use sim_core::{AgentId, Census, Dice, Engine, Inquiry, Purpose, weighted_index};
+use sim_data::{Response, ResponseFile};
+use sim_llm::LanguageModel;
+use sim_worlds::{Item, Questionnaire};
+
+use crate::{Error, Stage, Visit, Watcher};
+
+/// The prompts in one call of the model.
+const BATCH: usize = 32;
+/// How long the panel's people live before they are asked, if their world lasts so long.
+const PANEL_TICKS: u32 = 120;
+
+pub struct Survey<'a> {
+    visit: &'a Visit,
+    questionnaire: Questionnaire,
+    sample: Vec<AgentId>,
+    seed: u64,
+    file: ResponseFile,
+    out: String,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Surveyed {
+    pub out: String,
+    pub tick: u32,
+    pub agents: usize,
+    pub model: String,
+    pub calibrated: bool,
+    pub items: Vec<ItemSummary>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct ItemSummary {
+    pub name: String,
+    pub answers: usize,
+    /// Each option, with its mean probability.
+    pub shares: Vec<(String, f64)>,
+    /// On a scale, the mean of `expected`.
+    pub mean: Option<f64>,
+    /// The first few answers in words.
+    pub examples: Vec<String>,
+}
+
+impl Visit {
+    /// Checks all that can be checked without a model. `out` is the table's new file.
+    pub fn survey(
+        &self,
+        path: &Path,
+        agents: usize,
+        seed: u64,
+        out: &Path,
+    ) -> Result<Survey<'_>, Error> {
+        let questionnaire = Questionnaire::read(path, &self.source)?;
+        questionnaire.remarks.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+        let (census, tick) = (self.engine.society().census(), self.engine.tick());
+        let sample = questionnaire.sample(&census, tick, seed, agents)?;
+        if sample.is_empty() {
+            return Err(Error::Usage(format!(
+                "at tick {tick} there is nobody whom the questionnaire is for"
+            )));
+        }
+        let (file, out) = (ResponseFile::new(out)?, out.display().to_string());
+        Ok(Survey { visit: self, questionnaire, sample, seed, file, out })
+    }
+}
+
+impl Survey<'_> {
+    pub fn run(
+        self,
+        model: &mut dyn LanguageModel,
+        watcher: &dyn Watcher,
+    ) -> Result<Surveyed, Error> {
+        let Questionnaire { calibrate, items, .. } = &self.questionnaire;
+        let (engine, mut all, mut summaries) = (&self.visit.engine, Vec::new(), Vec::new());
+        let needs_panel = *calibrate && items.iter().any(|item| item.kind.is_choice());
+        let reference = needs_panel.then(|| self.reference()).transpose()?;
+        // Before the model works, so that a faulty condition wastes none of its time.
+        let inquiries = |item| self.inquiries(item, engine, &self.sample);
+        let inquiries: Vec<_> = items.iter().map(inquiries).collect::<Result<_, _>>()?;
+        watcher.started(Stage::new("surveying", 0, 0));
+        for (item, inquiries) in items.iter().zip(inquiries) {
+            let responses = match &reference {
+                _ if inquiries.is_empty() => Vec::new(),
+                _ if !item.kind.is_choice() => self.in_words(model, &inquiries)?,
+                Some(reference) => {
+                    let panel = self.panel(model, item, reference)?;
+                    self.chosen(model, item, &panel, &inquiries)?
+                }
+                None => self.chosen(model, item, &[], &inquiries)?,
+            };
+            summaries.push(summary(item, &responses));
+            all.extend(responses);
+        }
+        all.sort_by_key(|response| response.agent);
+        self.file.write(&all)?;
+        Ok(Surveyed {
+            out: self.out,
+            tick: engine.tick(),
+            agents: self.sample.len(),
+            model: model.info().reference.clone(),
+            calibrated: needs_panel,
+            items: summaries,
+        })
+    }
+
+    fn inquiries(
+        &self,
+        item: &Item,
+        engine: &Engine,
+        agents: &[AgentId],
+    ) -> Result<Vec<Inquiry>, Error> {
+        let census = engine.society().census();
+        let put = |&agent| self.visit.world.put(item, &census, engine.tick(), agent).transpose();
+        Ok(agents.iter().filter_map(put).collect::<Result<_, _>>()?)
+    }
+
+    /// People who owe nothing to this run. A panel of its own would erase whatever moved them all.
+    fn reference(&self) -> Result<Engine, Error> {
+        let world = &self.visit.world;
+        self.visit.pool.install(|| {
+            let mut engine = world.with_agents(Rehearsal::AGENTS).start(Rehearsal::PANEL_SEED)?;
+            engine.open(&mut RulesMind)?;
+            for _ in 0..PANEL_TICKS.min(world.ticks) {
+                engine.step(&mut RulesMind)?;
+            }
+            Ok(engine)
+        })
+    }
+
+    fn panel(
+        &self,
+        model: &mut dyn LanguageModel,
+        item: &Item,
+        reference: &Engine,
+    ) -> Result<Vec<Vec<f32>>, Error> {
+        let (census, tick) = (reference.society().census(), reference.tick());
+        let agents = self.questionnaire.sample(&census, tick, Rehearsal::PANEL_SEED, usize::MAX)?;
+        let mut cases = self.inquiries(item, reference, &agents)?;
+        cases.truncate(self.visit.world.mind.panel);
+        if cases.is_empty() {
+            return Err(Error::Usage(format!(
+                "`{}` is for nobody in the world's first {tick} ticks, so there is no panel to \
+                 calibrate it on; set `calibrate = false`",
+                item.kind.name
+            )));
+        }
+        Ok(self.scores(model, &census, &cases)?.into_iter().map(|(_, scores)| scores).collect())
+    }
+
+    /// Each prompt, with its options' log-probabilities.
+    fn scores(
+        &self,
+        model: &mut dyn LanguageModel,
+        census: &Census<'_>,
+        inquiries: &[Inquiry],
+    ) -> Result<Vec<(String, Vec<f32>)>, Error> {
+        let (inquirer, mut all) = (self.visit.inquirer(census), Vec::new());
+        for batch in inquiries.chunks(BATCH) {
+            let requests: Vec<_> = batch.iter().map(|inquiry| inquirer.choice(inquiry)).collect();
+            let scored = requests.iter().zip(model.score(&requests)?);
+            all.extend(scored.map(|(request, its)| (model.render(&request.prompt), its.logprobs)));
+        }
+        Ok(all)
+    }
+
+    fn chosen(
+        &self,
+        model: &mut dyn LanguageModel,
+        item: &Item,
+        panel: &[Vec<f32>],
+        inquiries: &[Inquiry],
+    ) -> Result<Vec<Response>, Error> {
+        let scores = self.scores(model, &self.visit.engine.society().census(), inquiries)?;
+        let options: Vec<String> = item.kind.options.iter().map(|it| it.name.clone()).collect();
+        let response = |(inquiry, (prompt, logprobs)): (&Inquiry, (String, Vec<f32>))| {
+            let probs = Inquirer::probs(&item.kind, panel, &logprobs).to_vec();
+            let pick = weighted_index(&probs, self.dice(inquiry).stream().random());
+            let expected =
+                probs.iter().zip(1..).map(|(&it, place)| f64::from(it) * f64::from(place)).sum();
+            Response {
+                answer: pick.map(|pick| options[pick].clone()),
+                value: pick.filter(|_| item.is_scale).map(|pick| (pick as u32 + 1, expected)),
+                options: options.clone(),
+                probs,
+                logprobs,
+                ..self.response(model, inquiry, prompt)
+            }
+        };
+        Ok(inquiries.iter().zip(scores).map(response).collect())
+    }
+
+    fn in_words(
+        &self,
+        model: &mut dyn LanguageModel,
+        inquiries: &[Inquiry],
+    ) -> Result<Vec<Response>, Error> {
+        let census = self.visit.engine.society().census();
+        let (inquirer, mut responses) = (self.visit.inquirer(&census), Vec::new());
+        for batch in inquiries.chunks(BATCH) {
+            let request = |it| inquirer.words(it, &[], self.dice(it).stream().random());
+            let requests: Vec<_> = batch.iter().map(request).collect();
+            for ((inquiry, request), words) in
+                batch.iter().zip(&requests).zip(model.generate(&requests)?)
+            {
+                let response = self.response(model, inquiry, model.render(&request.prompt));
+                responses.push(Response { answer: inquirer.said(inquiry, &words), ..response });
+            }
+        }
+        Ok(responses)
+    }
+
+    fn dice(&self, inquiry: &Inquiry) -> Dice {
+        let engine = &self.visit.engine;
+        Dice::new(self.seed, Purpose::new("survey").and(&inquiry.kind.name), engine.tick())
+            .agent(engine.society().census().key(inquiry.agent))
+    }
+
+    fn response(&self, model: &dyn LanguageModel, inquiry: &Inquiry, prompt: String) -> Response {
+        let engine = &self.visit.engine;
+        Response {
+            tick: engine.tick(),
+            agent: inquiry.agent.0,
+            name: engine.society().census().persona(inquiry.agent).name.clone(),
+            item: inquiry.kind.name.clone(),
+            prompt,
+            model: model.info().reference.clone(),
+            ..Response::default()
+        }
+    }
+}
+
+fn summary(item: &Item, responses: &[Response]) -> ItemSummary {
+    let mean = |of: &dyn Fn(&Response) -> Option<f64>| {
+        let total: Option<f64> = responses.iter().map(of).sum();
+        total.filter(|_| !responses.is_empty()).map(|total| total / responses.len() as f64)
+    };
+    let share = |(at, option): (usize, &sim_core::OptionKind)| {
+        Some((option.name.clone(), mean(&|response| Some(response.probs[at].into()))?))
+    };
+    let answers = responses.iter().filter_map(|response| response.answer.clone());
+    ItemSummary {
+        name: item.kind.name.clone(),
+        answers: answers.clone().count(),
+        shares: item.kind.options.iter().enumerate().filter_map(share).collect(),
+        mean: mean(&|response| Some(response.value?.1)),
+        examples: answers.take(if item.kind.is_choice() { 0 } else { 3 }).collect(),
+    }
+}

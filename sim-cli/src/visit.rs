@@ -1,0 +1,90 @@
+//! A stored run's society as it was at some tick, to be questioned. Nothing is written to the run.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use rayon::ThreadPool;
+use sim_agents::Inquirer;
+use sim_core::{Census, Engine};
+use sim_data::{ModelRecord, StoredRun};
+use sim_llm::LanguageModel;
+use sim_worlds::{PromptForm, World, WorldText};
+
+use crate::history::{self, History};
+use crate::{Error, Watcher, inspect, job};
+
+pub struct Visit {
+    pub(crate) world: Arc<World>,
+    pub(crate) source: WorldText,
+    pub(crate) engine: Engine,
+    pub(crate) pool: ThreadPool,
+    /// The one that the run had at that tick.
+    model: Option<ModelRecord>,
+}
+
+impl Visit {
+    /// At the end of tick `at`, or of the last that the tables have. The run may still be going.
+    pub fn open(
+        path: &Path,
+        at: Option<u32>,
+        threads: Option<usize>,
+        watcher: &dyn Watcher,
+    ) -> Result<Self, Error> {
+        let run = inspect::open(path)?;
+        Self::of(&run, at.unwrap_or(run.manifest().tick), threads, watcher)
+    }
+
+    pub(crate) fn of(
+        run: &StoredRun,
+        tick: u32,
+        threads: Option<usize>,
+        watcher: &dyn Watcher,
+    ) -> Result<Self, Error> {
+        let (manifest, pool) = (run.manifest(), job::pool(threads)?);
+        if tick > manifest.tick {
+            let last = manifest.tick;
+            return Err(Error::Usage(format!(
+                "there is no tick {tick}; the run has reached {last}"
+            )));
+        }
+        let simulation = pool.install(|| {
+            let mut history = History::before(run, tick)?;
+            history.reach(tick, watcher).map(|()| history.simulation)
+        })?;
+        let leg = &manifest.legs[simulation.legs - 1];
+        Ok(Self {
+            source: history::text(run, leg)?,
+            model: leg.model.clone(),
+            world: simulation.world,
+            engine: simulation.engine,
+            pool,
+        })
+    }
+
+    /// The model that is named, or else the world's.
+    pub fn load_model(
+        &self,
+        reference: Option<&str>,
+        watcher: Arc<dyn Watcher>,
+    ) -> Result<Box<dyn LanguageModel>, Error> {
+        let model =
+            job::load_model(reference.unwrap_or(&self.world.mind.model), &self.pool, watcher);
+        let model = match model {
+            Err(error @ Error::Model(sim_llm::Error::Reference { .. })) if reference.is_none() => {
+                return Err(Error::Usage(format!(
+                    "{error}; if it has moved, name it with --model"
+                )));
+            }
+            other => other?,
+        };
+        if let Some(used) = self.model.as_ref().filter(|used| used.sha256 != model.info().sha256) {
+            tracing::warn!("this is another model than the run's, which was {}", used.reference);
+        }
+        Ok(model)
+    }
+
+    pub(crate) fn inquirer<'a>(&'a self, census: &'a Census<'a>) -> Inquirer<'a> {
+        let chat = self.world.mind.form == PromptForm::Chat;
+        Inquirer { catalog: &self.world.catalog, people: census, chat }
+    }
+}

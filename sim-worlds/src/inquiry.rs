@@ -1,0 +1,196 @@
+//! Questions from outside a run, in an interview or a survey. The agent has what a question of the
+//! world's would give it, and knows who its family and friends are.
+
+use sim_core::{
+    AgentId, Census, CueId, Dice, Field, Inquiry, Piece, Purpose, QuestionKind, Reminder,
+    Situation, Template, TickError, Who,
+};
+
+use crate::blocks::attributes::PERSONA;
+use crate::compile::Compiler;
+use crate::expr::{Context, Expr, Scope};
+use crate::{Questionnaire, World};
+
+/// The memories that are shown, unless an item says otherwise.
+const RECALL: usize = 5;
+/// The most friends, and the most children, who are named.
+const NAMED: usize = 3;
+
+/// What a world has to say about any of its agents.
+pub(crate) struct Outline {
+    persona: Template,
+    /// Each cue's condition, with all that it and its sentence need.
+    cues: Vec<(Expr, Context)>,
+}
+
+impl Outline {
+    pub(crate) fn new(compiler: &Compiler<'_>) -> Self {
+        let (catalog, mut persona) = (&compiler.catalog, compiler.persona.clone());
+        let written = catalog.attributes.iter().position(|it| it.name == PERSONA);
+        let written = written.map(|id| Field::Attribute(id.into()));
+        if let Some(field) = written.filter(|&field| persona.slots().all(|slot| slot.1 != field)) {
+            persona.0.extend([Piece::Text(" ".into()), Piece::Slot(Who::Me, field)]);
+        }
+        let cues = compiler.cues.iter().zip(&catalog.cues).map(|(condition, cue)| {
+            let other = if cue.text.mentions_other() { Context::OTHER } else { Context::NONE };
+            (condition.clone(), condition.needs() | other)
+        });
+        Self { persona, cues: cues.collect() }
+    }
+}
+
+/// Something to ask. With no options, it is answered in words.
+pub struct Item {
+    pub kind: QuestionKind,
+    /// Whether the options are steps from low to high.
+    pub is_scale: bool,
+    pub(crate) when: Expr,
+    /// How many times its words strengthen each kind of memory.
+    topic: Vec<f32>,
+}
+
+impl World {
+    pub(crate) fn item(&self, ask: Template) -> Item {
+        let topic = self.relevance.factors(&self.relevance.lexical(&[ask.words()])[0]);
+        let kind = QuestionKind {
+            name: String::new(),
+            persona: self.outline.persona.clone(),
+            ask,
+            lead: Template::default(),
+            cues: (0..self.catalog.cues.len()).map(CueId::from).collect(),
+            recall: RECALL,
+            linked: 0.0,
+            options: Vec::new(),
+            among_people: false,
+            temperature: 1.0,
+            voice: None,
+        };
+        Item { kind, is_scale: false, when: Expr::constant(1.0), topic }
+    }
+
+    /// The user's own words. If they name someone whom the agent knows, that person comes to mind.
+    pub fn inquire(&self, census: &Census<'_>, tick: u32, agent: AgentId, text: &str) -> Inquiry {
+        let item = self.item(Template(vec![Piece::Text(text.into())]));
+        self.inquiry(&item, census, tick, agent, named(census, agent, text))
+    }
+
+    /// Nothing, if the agent is not one whom the item is for.
+    pub fn put(
+        &self,
+        item: &Item,
+        census: &Census<'_>,
+        tick: u32,
+        agent: AgentId,
+    ) -> Result<Option<Inquiry>, TickError> {
+        let is_asked = item.when.holds(&mut scope(census, tick, agent))?;
+        Ok(is_asked.then(|| self.inquiry(item, census, tick, agent, None)))
+    }
+
+    fn inquiry(
+        &self,
+        item: &Item,
+        census: &Census<'_>,
+        tick: u32,
+        agent: AgentId,
+        other: Option<AgentId>,
+    ) -> Inquiry {
+        let mut situation = Situation { other, ..Situation::default() };
+        let context = Context::STATE | other.map_or(Context::NONE, |_| Context::OTHER);
+        let group = |cue: &CueId| self.catalog.cues[cue.index()].group;
+        for cue in &item.kind.cues {
+            let (condition, needs) = &self.outline.cues[cue.index()];
+            let mut scope = other.into_iter().fold(scope(census, tick, agent), Scope::with);
+            // A cue may mean nothing, and divide by zero, for those whom its question is never put to.
+            if context.lacks(*needs).is_none()
+                && condition.holds(&mut scope).unwrap_or(false)
+                && (group(cue).is_none() || situation.cues.iter().all(|it| group(it) != group(cue)))
+            {
+                situation.cues.push(*cue);
+            }
+        }
+        let reminder = Reminder { now: tick, about: other, linked: 0.0, topics: &[&item.topic] };
+        situation.memories = census.recall(agent, &reminder, item.kind.recall);
+        let mut kind = item.kind.clone();
+        kind.persona.0.push(Piece::Text(circumstances(census, agent)));
+        Inquiry { agent, kind, situation }
+    }
+}
+
+impl Questionnaire {
+    /// Up to `count` of the living whom it is for, by id. One seed picks the same people at any tick,
+    /// as far as they are there.
+    pub fn sample(
+        &self,
+        census: &Census<'_>,
+        tick: u32,
+        seed: u64,
+        count: usize,
+    ) -> Result<Vec<AgentId>, TickError> {
+        use rand::RngExt;
+        let (dice, mut drawn) = (Dice::new(seed, Purpose::new("survey"), 0), Vec::new());
+        for &agent in census.living() {
+            if self.when.holds(&mut scope(census, tick, agent))? {
+                drawn.push((dice.agent(census.key(agent)).stream().random::<u64>(), agent));
+            }
+        }
+        drawn.sort_unstable();
+        let mut sample: Vec<_> = drawn.into_iter().take(count).map(|(_, agent)| agent).collect();
+        sample.sort_unstable();
+        Ok(sample)
+    }
+}
+
+/// Nothing here rolls its dice.
+fn scope<'a>(census: &'a Census<'a>, tick: u32, agent: AgentId) -> Scope<'a> {
+    Scope::new(census, tick, Dice::new(0, Purpose::new("inquiry"), tick), agent)
+}
+
+/// Those whom it has a tie to, the dearest first.
+fn dearest(census: &Census<'_>, agent: AgentId) -> Vec<(AgentId, f32)> {
+    let mut ties: Vec<_> =
+        census.network.ties_of(agent).map(|(it, tie)| (it, tie.affection)).collect();
+    ties.sort_by(|a, b| b.1.total_cmp(&a.1));
+    ties
+}
+
+/// Sentences on its partner, children, job and friends, each after a space.
+fn circumstances(census: &Census<'_>, agent: AgentId) -> String {
+    let (life, mut text) = (census.life(agent), String::new());
+    let family = &life.family;
+    let mut say = |[one, several]: [&str; 2], people: Vec<AgentId>| {
+        let names = people.iter().map(|&it| census.persona(it).first_name().to_owned());
+        let start = if people.len() == 1 { one } else { several };
+        if !people.is_empty() {
+            text += &format!(" {start} {}.", crate::diagnostics::listed(names, NAMED));
+        }
+    };
+    let partner = if family.is_married { "You are married to" } else { "Your partner is" };
+    say([partner; 2], family.partner.into_iter().collect());
+    let children = family.children.iter().copied().filter(|&child| !census.life(child).is_gone);
+    say(["Your child is", "Your children are"], children.collect());
+    let is_kin = |it| {
+        family.partner == Some(it) || family.children.contains(&it) || family.parents.contains(&it)
+    };
+    let friends =
+        dearest(census, agent).into_iter().filter(|&(it, liking)| liking > 0.0 && !is_kin(it));
+    say(["You get on best with"; 2], friends.map(|(it, _)| it).take(NAMED).collect());
+    if let Some(job) = life.job {
+        let employer = census.catalog.employers[job.employer.index()].name.replace('_', " ");
+        text += &format!(" You work for the {employer}.");
+    }
+    text
+}
+
+/// Someone whom the agent knows or remembers, and whose name is in `text`. A first name does not
+/// count as its first word, which may be "Will" or "May".
+fn named(census: &Census<'_>, agent: AgentId, text: &str) -> Option<AgentId> {
+    let remembered = census.memories(agent).iter().filter_map(|memory| memory.about);
+    let known: Vec<_> =
+        dearest(census, agent).into_iter().map(|it| it.0).chain(remembered).collect();
+    let spaced =
+        |text: &str| format!(" {} ", text.replace(|c: char| !c.is_alphanumeric(), " ").trim());
+    let text = spaced(text);
+    let in_full = |it: &&AgentId| text.contains(&spaced(&census.persona(**it).name));
+    let in_part = |it: &&AgentId| text[1..].contains(&spaced(census.persona(**it).first_name()));
+    known.iter().find(in_full).or_else(|| known.iter().find(in_part)).copied()
+}

@@ -1,0 +1,27 @@
+"""Runs that several tests read, and none changes."""
+
+import os
+from pathlib import Path
+
+import populace
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+POPULACE = Path(os.environ.get("POPULACE", ROOT / "target/release/populace")).resolve()
+os.environ.update(POPULACE=str(POPULACE), PYTHONPATH=str(ROOT / "python"), MPLBACKEND="agg")
+
+HYBRID = {"mind.panel": 4, "mind.focal": [3], "life_reward.every": 3, "mind.speech": 0.5}
+RUNS = {
+    "rules": {"mind": "rules", "agents": 300, "ticks": 130, "checkpoint_every": 50},
+    "unstarted": {"ticks": 0},
+    "hybrid": {"agents": 60, "ticks": 10, "budget": 9000, "model": MODEL, "set": HYBRID},
+}
+
+
+@pytest.fixture(scope="session")
+def runs(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("runs")
+    for name, arguments in RUNS.items():
+        populace.run("town", out=folder / name, progress=False, **arguments)
+    return folder
