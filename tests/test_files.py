@@ -1,18 +1,15 @@
 """Files that other libraries write are read as they meant them, and they can read ours."""
 
 import json
-import os
 import subprocess
-from pathlib import Path
 
 import networkx as nx
 import openpyxl
 import pandas as pd
 import polars as pl
 import pytest
+from conftest import POPULACE
 
-ROOT = Path(__file__).resolve().parent.parent
-POPULACE = Path(os.environ.get("POPULACE", ROOT / "target/release/populace")).resolve()
 PEOPLE = pd.DataFrame(
     {
         "name": ["Zoë Adler", "李 伟", "O'Neil, <Sam> & Co"],
@@ -61,6 +58,17 @@ def test_a_table_is_the_same_in_every_format(name, tmp_path):
     WRITERS[name](tmp_path / name)
     agents, _ = start(tmp_path / "run", "--people", tmp_path / name)
     pd.testing.assert_frame_equal(agents.drop(columns=["agent", "arrived"]), PEOPLE)
+
+
+def test_one_workbook_may_have_the_people_and_the_ties(tmp_path):
+    ties = pd.DataFrame({"source": PEOPLE["name"][:1], "target": PEOPLE["name"][2]})
+    with pd.ExcelWriter(book := tmp_path / "both.xlsx") as writer:
+        PEOPLE.to_excel(writer, sheet_name="People", index=False)
+        ties.to_excel(writer, sheet_name="Ties", index=False)
+    flags = ["--people", book, "--ties", book, "--set", "network.sheet=Ties"]
+    _, read = start(tmp_path / "run", *flags)
+    assert sorted(zip(read["agent"], read["other"], strict=True)) == [(0, 2), (2, 0)]
+    assert populace("replay", tmp_path / "run")["verified"]
 
 
 GRAPH_WRITERS = {

@@ -97,11 +97,11 @@ def test_the_societys_numbers_are_duckdbs(runs, view):
         query = "SELECT tick, value FROM metrics WHERE name = ? ORDER BY tick"
         assert [*map(tuple, metric["points"])] == db.execute(query, [metric["name"]]).fetchall()
     gini = db.sql("SELECT list(value ORDER BY tick) FROM metrics WHERE name = 'gini'")
-    assert drawn(page, 1)["y"] == gini.fetchone()[0]
+    assert drawn(page, 1)["y"] == gini.fetchall()[0][0]
     tiles = db.sql("""SELECT (SELECT count(*) FROM agents), (SELECT count(*) FROM decisions),
         count(DISTINCT conversation), count(text) FROM utterances WHERE listener IS NOT NULL""")
     shown = page.locator(".tiles b").all_inner_texts()
-    assert shown[:2] + shown[3:] == [f"{count:,}" for count in tiles.fetchone()]
+    assert shown[:2] + shown[3:] == [f"{count:,}" for count in tiles.fetchall()[0]]
 
     go(page, "answers")
     questions = db.sql("""SELECT question, format('{:,}', count(*)) FROM decisions GROUP BY 1""")
@@ -121,14 +121,14 @@ def test_search_leads_to_a_persons_page_with_duckdbs_numbers(runs, view):
     page, db = view(run), run.duckdb()
     agent, name = db.sql(
         "SELECT agent, name FROM agents WHERE age > 30 LIMIT 1 OFFSET 99"
-    ).fetchone()
+    ).fetchall()[0]
     page.get_by_role("link", name="People").click()
     page.locator("input[type=search]").fill(name.upper())
     assert [str(agent), name] in [row[:2] for row in cells(page, "people")][:3]
     page.locator(f"a[href='#person/{agent}']").click()
     expect(page.locator("#name")).to_have_text(name)
     energy = db.sql(f"SELECT list(energy ORDER BY tick) FROM states WHERE agent = {agent}")
-    assert drawn(page)["y"] == pytest.approx(energy.fetchone()[0], rel=5e-4)
+    assert drawn(page)["y"] == pytest.approx(energy.fetchall()[0][0], rel=5e-4)
     show_all(page)
     ties = db.sql(f"""SELECT name, kind FROM ties t JOIN agents a ON a.agent = other
         WHERE t.agent = {agent} AND tick = 130""").fetchall()
@@ -150,7 +150,7 @@ def test_the_slider_moves_the_network_through_time(runs, view):
         expect(page.locator("#tick")).to_have_text(str(tick))
         people, ties, pairs = db.sql(f"""SELECT (SELECT count(*) FROM states WHERE tick = {tick}),
             count(*), count(DISTINCT (least(agent, other), greatest(agent, other)))
-            FROM ties WHERE tick = {tick}""").fetchone()
+            FROM ties WHERE tick = {tick}""").fetchall()[0]
         expect(page.locator("#caption")).to_contain_text(f"{people} people and {ties:,} directed")
         assert len(drawn(page)["x"]) == people and sum(drawn(page)["marker"]["color"]) == 2 * pairs
     for way in page.locator("option").all_inner_texts():

@@ -159,7 +159,7 @@ class Plots:
         """The student's error on each question, beside that of the model's average answer."""
         audits = self._run.calls.filter(pl.col("student_error").is_not_null())
         errors = pl.col("student_error", "average_error")
-        interval = (1.96 * errors.std() / pl.len().sqrt()).name.suffix("_interval")
+        interval = (errors.std() * 1.96 / pl.len().sqrt()).name.suffix("_interval")
         means = audits.group_by("question").agg(errors.mean(), interval, pl.len())
         rows = means.sort("len", "question").collect().fill_null(float("nan"))
         if rows.is_empty():

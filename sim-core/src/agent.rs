@@ -16,7 +16,10 @@ pub struct Persona {
 
 impl Persona {
     pub fn first_name(&self) -> &str {
-        self.name.split(' ').next().unwrap_or_default()
+        let mut words = self.name.split(' ');
+        let first = words.next().unwrap_or_default();
+        // As in "Moss, Ada".
+        words.next().filter(|_| first.ends_with(',')).unwrap_or(first)
     }
 }
 

@@ -264,6 +264,13 @@ fn a_doubtful_table_is_refused_or_warned_of_with_its_row_and_column() {
         "name,pay,maht,readin\nAda,1,1,1\nBen,2\nCy,lots,1,1\n#Di,4,1,1\n",
         "town\nYork\nHull\nYork\nyork\n",
         "name,age\nAda,30.5\nBen,130\n",
+        "name\tpay\nAda\t52.000\nBen\t950\n",
+        "name;pay;born\nAda;52.000;14.03\n",
+        "name,pay,score\nAda,\"52,000\",\"3,5\"\n",
+        "name,illness\nAda,flu\nBen,\n",
+        "name,age\nAda,30\nTotal,30\nBen,4\n",
+        "Ada Moss\nBen Reed\n",
+        "{\"age\": {\"Ada\": 30}}",
     ];
     let report = |text| {
         format!(
@@ -287,11 +294,37 @@ fn fences_units_comments_and_loose_accents_change_nothing() {
     let files = [
         "```csv\nname,age\nZoë,30\n```\n",
         "name,age\n,(years)\nZoe\u{308},30\n",
+        "Exported by,Jo\nName,Age\nZoë,30\n",
+        "Source,HR system,\nName,Age,\nZoë,30,\n",
+        "name,age\nZoë,30\n,\nTotal (n=1),30\nMean,30\nSD,0\n",
+        "name,age\nWho?,How old?\n{\"ImportId\":\"a\"},{\"ImportId\":\"b\"}\nZoë,30\n",
         "// Ours\n[{\"name\": \"Zoe\\u0308\", \"age\": 30}]",
     ];
     files
         .into_iter()
         .for_each(|text| assert_eq!(people(text, &[]).unwrap().table(), clean, "{text}"));
+}
+
+#[test]
+fn a_value_is_not_taken_for_a_total_a_header_or_a_gap() {
+    let cases = [
+        ("note,name\ngood,Ada\naverage,Ben\n", ["good", "average"]),
+        ("note,age\nmean,3\nkind,4\nmean,5\n", ["mean", "kind"]),
+        ("note,state\na,ID\nb,WA\n", ["a", "b"]),
+    ];
+    for (text, notes) in cases {
+        let read = people(text, &[]).unwrap().texts("note");
+        assert_eq!(
+            (&read[..2], read.len()),
+            (&notes.map(String::from)[..], text.lines().count() - 1)
+        );
+    }
+    let started =
+        people("age,Region\n1,NA\n2,EU\n3,\n", &["population.no_gaps=['region']"]).unwrap();
+    assert_eq!(started.texts("region"), ["NA", "EU", "none"]);
+    assert_eq!(started.0.remarks.warnings, [""; 0]);
+    let sorted = people("name\n\"Moss, Ada\"\n", &[]).unwrap();
+    assert_eq!(sorted.1.society().census().persona(0.into()).first_name(), "Ada");
 }
 
 #[test]
@@ -393,13 +426,16 @@ fn a_category_of_many_values_is_free_text() {
     assert!(notes.last().unwrap().contains("the student sees none of it"), "{notes:?}");
 }
 
-const GRAPHS: [&str; 8] = [
+const GRAPHS: [&str; 11] = [
     "Ada Ben 4\nBen Cy 2\nAda Cy 1\n",
     "% made by hand\n\"Ada\"\t\"Ben\"\t4\n\nBen\tCy\t2\nAda\tCy\t1",
     "Friends\nWeight;From;To;Label\n4;Ada;Ben;x\n2,0;Ben;Cy;y\n1;Ada;Cy;z\n",
     "Ada Ben {'weight': 4}\nBen Cy {'colour': 'red', 'weight': 2}\nAda Cy {'weight': 1}\n",
     "boss,clerk,years\nAda,Ben,4\nBen,Cy,2\nAda,Cy,1\n",
     ",Ada,Ben,Cy\nAda,0,4,1\nBen,4,0,2\nCy,1,2,0\n",
+    ",Ada,Ben,Cy\nBen,4,0,2\nCy,1,2,0\nAda,0,4,1\n",
+    ",u,v,weight\n0,Ada,Ben,4\n1,Ben,Cy,2\n2,Ada,Cy,1\n3,Cy,-,\n",
+    "Ada,Ben,{'affection': 100}\nBen,Cy,{'affection': np.int64(50)}\nAda,Cy,{'affection': 25}\n",
     r#"Creator "x" graph [ node [ id 7 label "Ada" graphics [ x 1 ] ] node [ id 8 label "Ben" ] node [ id 9 label "C&#121;" ]
        edge [ source 7 target 8 value 4 ] edge [ source 8 target 9 value 2 ] edge [ source 7 target 9 value 1 ] ]"#,
     r#"<?xml version="1.0"?><graphml><key id="d0" for="edge" attr.name="weight"><default>1</default></key>
@@ -423,6 +459,10 @@ fn a_graph_is_the_same_in_every_format() {
         );
         assert_eq!(started.0.remarks.warnings, [""; 0]);
     }
+    assert_eq!(
+        graph("follower,followee\nAda  M,Ben\nBen,Cy\nAda M,Cy", &[]).unwrap().degrees(),
+        [2, 1, 0]
+    );
     let one_way = graph(GRAPHS[0], &["network.directed=true", "network.affection=amount"]).unwrap();
     assert_eq!(one_way.ties(), [((0, 1), 4.0), ((1, 2), 2.0), ((0, 2), 1.0)].into());
 }
@@ -434,9 +474,22 @@ fn nodes_are_matched_by_name_id_or_order_and_the_rest_are_counted() {
     };
     let (with_ids, without) =
         ("id,name\n30,Ada\n20,Ben\n10,Cy Hart\n", "name\nAda\nBen\nCy Hart\n");
-    for (people, ties) in
-        [(with_ids, "ADA,cy  hart"), (with_ids, "30 10.0"), (without, "0 2"), (without, "1 3")]
-    {
+    // As NetworkX writes nodes that are numbers.
+    let gml = |[a, b]: [u8; 2]| {
+        format!(
+            "graph [ node [ id 0 label \"{a}\" ] node [ id 1 label \"{b}\" ] edge [ source 0 target 1 ] ]"
+        )
+    };
+    for (people, ties) in [
+        (with_ids, "ADA,cy  hart"),
+        (with_ids, "30 10.0"),
+        (with_ids, &gml([10, 30])),
+        (without, "0 2"),
+        (without, "1 3"),
+        (without, &gml([2, 0])),
+        ("ParticipantID\n3\n1\n2\n", "3 2"),
+        ("code,age\nx,1\ny,2\nz,3\n", "x z"),
+    ] {
         assert_eq!(
             both(people, ties).unwrap().ties().into_keys().collect::<Vec<_>>(),
             [(0, 2), (2, 0)],
@@ -454,6 +507,12 @@ fn nodes_are_matched_by_name_id_or_order_and_the_rest_are_counted() {
         graph("graph [ node [ id 1 ]\nedge [ source 1 ] ]", &[]),
         graph("graph [ node [ id 1 ] edge [ source 1 target 2 ] ]", &[]),
         graph(GRAPHS[0], &["population.size=9"]),
+        both("respondent\n3\n1\n2\n", "3 2"),
+        graph("Ana,Ben\nana,Ben\n", &[]),
+        graph("Friends 2024\nAna Ben\nBen Cy\n", &[]),
+        graph("wave,who,whom\n1,Ana,Ben\n", &[]),
+        graph("Ana Lee Ben {}\n", &[]),
+        graph(GRAPHS[0], &["network.sheet=Ties"]),
     ];
     let reports =
         reports.map(|it| it.map_or_else(|error| error, |it| it.0.remarks.warnings.join("\n")));
@@ -541,7 +600,7 @@ fn a_mangled_file_is_refused_or_read_but_never_panics() {
     for seed in 0..4000 {
         let dice = &mut Stream::seed_from_u64(seed);
         let mut bytes =
-            GRAPHS.iter().chain(&tables).nth(seed as usize % 10).unwrap().as_bytes().to_vec();
+            GRAPHS.iter().chain(&tables).nth(seed as usize % 13).unwrap().as_bytes().to_vec();
         for _ in 0..dice.random_range(1..4) {
             let start = dice.random_range(0..=bytes.len());
             let longest = *[0, 1, 5, 500].choose(dice).unwrap();

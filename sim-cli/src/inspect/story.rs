@@ -67,8 +67,8 @@ pub(super) fn tell(
     let (mut drafts, mut row): (Vec<Draft>, i64) = (agents.iter().map(draft).collect(), 0);
 
     run.scan("events").each(
-        ["tick", "kind", "actor", "target", "amount"],
-        |[tick, kind, actor, target, amount]| {
+        ["tick", "kind", "actor", "target", "amount", "decision"],
+        |[tick, kind, actor, target, amount, decision]| {
             let (tick, kind) = (tick.id().unwrap_or(0), kind.text().unwrap_or(""));
             row += 1;
             for (me, other, is_actor) in
@@ -88,8 +88,10 @@ pub(super) fn tell(
                     *count += 1;
                     if first.len() < RARE && !sim_core::EngineEvent::NAMES.contains(&kind) {
                         let with = name.map(|name| format!(", with {name}")).unwrap_or_default();
-                        first
-                            .push(moment(Sort::Event, format!("{}{with}", kind.replace('_', " "))));
+                        let how =
+                            if decision.whole().is_some() { "Chose" } else { "Had the event" };
+                        let text = format!("{how} “{}”{with}.", kind.replace('_', " "));
+                        first.push(moment(Sort::Event, text));
                     }
                     lives[at].left =
                         lives[at].left.or(matches!(kind, "death" | "departure").then_some(tick));
@@ -162,6 +164,7 @@ impl Draft {
         story.sort_by_key(|moment| {
             (moment.tick, matches!(&*moment.kind, "death" | "departure"), moment.sort)
         });
+        story.dedup_by(|a, b| (a.tick, &a.text) == (b.tick, &b.text));
         story
     }
 }

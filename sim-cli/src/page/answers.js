@@ -28,7 +28,8 @@ function answersPage() {
       note(
         "An audit is a question drawn at random that the model answers too. An error is the total variation distance from ",
         "the model's probabilities, before the student learns them: 0 is the same, and 1 has nothing in common. The student ",
-        "is of use where it is closer than always giving the model's average answer. The intervals are 95%.",
+        "is of use where it is closer than always giving the model's average answer. An interval is 1.96 standard errors: ",
+        "95% with many audits, and too narrow with a handful.",
       ),
       el("div.card", errorChart(audited)),
     ],
@@ -57,7 +58,7 @@ function errorChart(audited) {
     showlegend: true,
     legend: { orientation: "h", y: 1, yanchor: "bottom" },
     xaxis: { showgrid: true, rangemode: "nonnegative" },
-    yaxis: { autorange: "reversed", type: "category", ticksuffix: " " },
+    yaxis: { autorange: "reversed", type: "category" },
   };
   const box = chart("div.chart", (box) => plot(box, traces, layout));
   box.style.height = `${80 + 34 * audited.length}px`;

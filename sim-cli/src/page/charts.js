@@ -15,7 +15,7 @@ function plot(box, traces, { xaxis, yaxis, ...layout } = {}, config = {}) {
     margin: { l: 8, r: 8, t: 6, b: 8 },
     showlegend: false,
     xaxis: { ...axis, showgrid: false, ...xaxis },
-    yaxis: { ...axis, ...yaxis },
+    yaxis: { ...axis, ticksuffix: " ", ...yaxis },
     ...layout,
   };
   return Plotly.react(box, traces, whole, { responsive: true, displayModeBar: false, ...config });

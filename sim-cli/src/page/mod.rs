@@ -30,7 +30,7 @@ const SCRIPT: &str = concat!(
 );
 
 /// The most people who are listed, and the most attributes that the list has.
-const LISTED: (usize, usize) = (10_000, 10);
+const LISTED: (usize, usize) = (10_000, 20);
 /// The most people with a page, and the most pages times their columns.
 const PAGES: (usize, usize) = (1200, 48_000);
 /// The most ticks in a person's charts.

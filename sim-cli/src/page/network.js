@@ -80,7 +80,7 @@ function lines(frame, kind, rank) {
 }
 
 function dots(frame, names, values) {
-  const marker = { size: Math.max(6, Math.min(16, 200 / Math.sqrt(names.length))), line: { width: 0.6, color: colour("card") } };
+  const marker = { size: Math.max(5, Math.min(16, Math.min(200, innerWidth / 4) / Math.sqrt(names.length))), line: { width: 0.6, color: colour("card") } };
   const colorbar = { thickness: 10, len: 0.5, outlinewidth: 0 };
   if (values.every((value) => typeof value === "number")) {
     // A few extremes would leave everyone else one colour.

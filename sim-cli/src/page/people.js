@@ -61,8 +61,8 @@ function personPage(id) {
         el("h2", "Story"),
         life.story.length ? el("ol.story.card", { id: "story" }, life.story.map(moment)) : note("There is nothing to tell."),
         note(
-          `A selection, by tick: milestones, the weightiest of ${counted(life.memories, "memory", "memories")} in the `,
-          `world file's words, and ${count(all)} of the ${counted(life.lines, "line")} and diary entries that the model gave them.`,
+          `By tick: milestones, and a sample of their ${counted(life.memories, "memory", "memories")}, in the world file's words. `,
+          life.lines > 0 && `In quotes, ${count(all)} of the ${counted(life.lines, "line")} that the model gave them.`,
         ),
       ),
       el(
@@ -86,7 +86,7 @@ function personPage(id) {
 }
 
 function moment({ tick, sort, kind, other, text }) {
-  const tag = { diary: kind, event: "event" }[sort];
+  const tag = sort === "diary" && kind;
   const link = other !== null && el("a.tag", { href: `#person/${other}`, title: "The other person's page" }, "→");
   return el("li", el("span.number", count(tick)), el(`span.${sort}`, text, tag && el("span.tag", tag), link));
 }

@@ -3,17 +3,17 @@
 function talkPage() {
   const { totals, kept } = data.talk;
   const sorts = [
-    ["In the model's words", "conversations that have words"],
-    ["As moves alone", "conversations that were never put into words"],
-    ["Diaries and stories", "diary entries and stories"],
+    ["In the model's words", "Conversations that have words"],
+    ["As moves alone", "Conversations that were never put into words"],
+    ["Diaries and stories", "Diary entries and stories"],
   ];
   const words = ({ question, turns }) => [question, ...turns.flatMap((turn) => [turn.name, turn.move, turn.text ?? ""])];
   const all = kept.flatMap((some, sort) => some.map((exchange) => ({ ...exchange, sort })));
   const section = (found, sort) => {
     const [title, what] = sorts[sort];
     const some = found.filter((exchange) => exchange.sort === sort);
-    const share = kept[sort].length < totals[sort] ? `a sample of ${count(kept[sort].length)}` : "all";
-    return some.length > 0 && [el("h2", title), note(`This report has ${share} of the ${count(totals[sort])} ${what}.`), exchanges(some)];
+    const share = kept[sort].length < totals[sort] && `, of which this report has a sample of ${count(kept[sort].length)}`;
+    return some.length > 0 && [el("h2", title), note(`${what}: ${count(totals[sort])}`, share, "."), exchanges(some)];
   };
   if (!all.length) return note("Nobody has spoken in this run.");
   return searchable("Search by name, move or words", all, words, (found) => [0, 2, 1].map((sort) => section(found, sort)));

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use sim_core::AttributeKind;
 
-use super::attributes::{Distribution, LARGEST, Trait};
+use super::attributes::{Distribution, LARGEST, PERSONA, Trait};
 use super::files::Opened;
 use super::given::Given;
 use crate::compile::Compiler;
@@ -31,7 +31,7 @@ pub(super) fn bind(
     let absent = || names.iter().map(String::as_str).filter(|name| sheet.column(name).is_none());
     let taken = world.cues.keys().chain(world.choices.keys());
     let taken: Vec<String> = taken.map(|name| name.get_ref().to_lowercase()).collect();
-    let (mut renamed, mut gaps) = (Vec::new(), Vec::new());
+    let (mut renamed, mut gaps, mut borrowed) = (Vec::new(), Vec::new(), Vec::new());
     for column in sheet.columns.iter().filter(|column| column.name != "name") {
         let (name, count) = (&column.name, column.given().count());
         let stat =
@@ -62,6 +62,10 @@ pub(super) fn bind(
                      `population.columns.{like} = \"{name}\"`"
                 ));
             }
+            let is_personal = column.name == PERSONA || column.is_identifier();
+            if matches!(column.kind, Kind::Text(_)) && count < sheet.len() && !is_personal {
+                borrowed.push(quoted(&column.name));
+            }
             let values = binding.within(column, column.values.clone(), [-LARGEST, LARGEST]);
             values.map(|it| {
                 own.push(Column {
@@ -77,6 +81,13 @@ pub(super) fn bind(
             compiler.diagnostics.error_elsewhere(format!("{}: {problem}", people.path))
         });
     }
+    binding.warnings.extend((!borrowed.is_empty()).then(|| {
+        format!(
+            "the gaps in {} take other rows' values; if an empty cell means none, or `NA` is a \
+             value, list the column in `population.no_gaps`",
+            listed(borrowed, 8)
+        )
+    }));
     let nameless = given.names.iter().filter(|name| name.is_none()).count();
     let lacking = (nameless == sheet.len()).then_some("name").into_iter().chain(absent());
     let name = "name".to_owned();

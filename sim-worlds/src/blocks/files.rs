@@ -50,7 +50,9 @@ impl Files {
             files.people = Some(Opened { path, contents: Arc::new(sheet) });
         }
         let Some(ties) = ties else { return files };
-        let plain = Dialect { decimal: dialect.decimal, ..Dialect::default() };
+        let sheet = network.and_then(|it| it.sheet.as_ref()).map(Text::to_string);
+        let plain =
+            Dialect { block: "network", sheet, decimal: dialect.decimal, ..Dialect::default() };
         files.ties = open(compiler, ties, &plain, Graph::read);
         let is_alone =
             population.file.is_none() && network.is_some_and(|it| it.matched_by.is_none());
@@ -73,6 +75,7 @@ fn dialect(compiler: &mut Compiler<'_>, file: &file::Population, has_ties: bool)
     let of_any = [
         file.decimal.as_ref().map(Spanned::span),
         file.missing.as_ref().map(Spanned::span),
+        file.no_gaps.as_ref().map(Spanned::span),
         file.columns.first().map(|it| it.0.span()),
     ];
     let of_people =
@@ -88,6 +91,14 @@ fn dialect(compiler: &mut Compiler<'_>, file: &file::Population, has_ties: bool)
     let codes = file.missing.iter().flat_map(Spanned::get_ref);
     let columns = compiler.entries(&file.columns).into_iter();
     Dialect {
+        block: "population",
+        no_gaps: file
+            .no_gaps
+            .iter()
+            .flat_map(Spanned::get_ref)
+            .take(1000)
+            .map(Text::to_string)
+            .collect(),
         sheet: file.sheet.as_ref().map(Text::to_string),
         decimal: file.decimal.as_ref().map(|mark| *mark.get_ref()),
         missing: codes.take(100).map(|code| code.get_ref().text.clone()).collect(),
@@ -160,6 +171,7 @@ pub(crate) fn pack(
             ("network.match", Some("agent".into())),
         ]);
         let spent = [
+            "network.sheet",
             "network.directed",
             "network.shape",
             "network.degree",
@@ -173,8 +185,14 @@ pub(crate) fn pack(
         return Ok(Packed { text: source.text().into(), files });
     }
     edits.extend(
-        ["population.sheet", "population.decimal", "population.missing", "population.columns"]
-            .map(|key| (key, None)),
+        [
+            "population.sheet",
+            "population.decimal",
+            "population.missing",
+            "population.no_gaps",
+            "population.columns",
+        ]
+        .map(|key| (key, None)),
     );
     Ok(Packed { text: source.rewritten(&edits)?, files })
 }

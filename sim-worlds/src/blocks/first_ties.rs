@@ -284,6 +284,7 @@ fn refuse_unused_keys(compiler: &mut Compiler<'_>, file: &file::Network) {
             [span(&file.matched_by), span(&file.directed)],
             "without a `file`, or --ties",
         ),
+        (shape.is_none(), [span(&file.sheet), None], "without a `file`, or --ties"),
         (
             shape == Some(Shape::SmallWorld),
             [span(&file.rewiring), None],

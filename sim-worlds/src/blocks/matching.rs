@@ -8,7 +8,7 @@ use super::population::Population;
 use crate::compile::Compiler;
 use crate::diagnostics::{closest, counted, listed, quoted, unknown};
 use crate::file::{self, Text};
-use crate::import::{Edge, Graph, column_name};
+use crate::import::{Edge, Graph, Kind, column_name};
 
 /// For each node, its person's place in the population.
 type Places = Vec<Option<u32>>;
@@ -61,7 +61,9 @@ pub(super) fn ties(
     } else {
         "tie"
     };
-    compiler.diagnostics.note(format!("{path}: {}", counted(edges.len(), sort)));
+    let has_more = !file.groups.is_empty() || !file.ties.is_empty();
+    let more = if has_more { ", to which the world adds its own groups and ties" } else { "" };
+    compiler.diagnostics.note(format!("{path}: {}{more}", counted(edges.len(), sort)));
     let mut warn = |count: usize, warning: String| {
         compiler
             .diagnostics
@@ -142,7 +144,27 @@ fn matched(
         return None;
     }
     let has_ids = sheet.columns.iter().any(|it| it.is_identifier()) || by.is_some();
-    Some(best(found).unwrap_or_else(|| by_row(graph, given, has_ids)))
+    Some(best(found).unwrap_or_else(|| {
+        // Any column may be an identifier under a name of its own.
+        let others = sheet.columns.iter().filter(|it| by.is_none() && it.kind != Kind::Truth);
+        let each = others
+            .flat_map(|it| by_keys(graph, &it.name, given.rows.iter().copied().zip(it.texts())));
+        let whole = each.filter(|it| it.shared.is_none() && it.count() == it.places.len());
+        match (best(whole.collect()), by_row(graph, given, has_ids)) {
+            // Ages or scores may hold every node's number by chance.
+            (Some(Ok((places, column))), in_order)
+                if !column.ends_with("id`")
+                    && graph.keys().all(|(id, _)| id.parse::<f64>().is_ok())
+                    && !in_order.as_ref().is_ok_and(|it| it.0 == places) =>
+            {
+                Err(format!(
+                    "its nodes are all in {column}; if that identifies the people, name it with \
+                     `network.match`, or set that to \"agent\" for their order, from 0"
+                ))
+            }
+            (by_column, in_order) => by_column.unwrap_or(in_order),
+        }
+    }))
 }
 
 struct Match {

@@ -29,6 +29,8 @@ pub(crate) struct Population {
     pub(crate) decimal: Option<Spanned<Decimal>>,
     /// Codes that stand for a missing value in the file, such as -99.
     pub(crate) missing: Option<Spanned<Vec<Code>>>,
+    /// Columns of text in which nothing is a gap: `NA` is a value, and an empty cell is "none".
+    pub(crate) no_gaps: Option<Spanned<Vec<Text>>>,
     /// New names for the file's columns, as NAME = "its header".
     #[serde(default)]
     pub(crate) columns: Named<Text>,
@@ -90,6 +92,8 @@ pub(crate) struct Network {
     pub(crate) homophily: Option<Number>,
     /// A graph to read in place of a generated one, as a path from this file.
     pub(crate) file: Option<Text>,
+    /// The sheet of an xlsx file [the first that has cells].
+    pub(crate) sheet: Option<Text>,
     /// The people's column that the file's nodes are matched to, or "agent" [the best match].
     #[serde(rename = "match")]
     pub(crate) matched_by: Option<Text>,

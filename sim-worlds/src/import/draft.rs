@@ -79,8 +79,13 @@ impl Draft {
     pub(super) fn fill_gaps(&mut self, reading: &Reading<'_>) {
         let (rows, codes) = (self.len(), &reading.dialect.missing);
         let codes: Vec<Cell> = codes.iter().map(|code| Cell::text(code)).collect();
-        for (_, cells) in &mut self.columns {
+        for (header, cells) in &mut self.columns {
             cells.resize(rows, Cell::Empty);
+            if reading.dialect.has_no_gaps(header) {
+                let blank = cells.iter_mut().filter(|cell| !cell.is_filled());
+                blank.for_each(|cell| *cell = Cell::text("none"));
+                continue;
+            }
             for cell in cells.iter_mut().filter(|cell| codes.iter().any(|code| is_code(cell, code)))
             {
                 *cell = Cell::Empty;
@@ -102,6 +107,10 @@ impl Draft {
             let place = |row| format!("{}, column {}", self.places.of(row), quoted(&header));
             let spelt = Spelt { cells: &cells, place: &place };
             let (kind, values) = match marks {
+                _ if reading.dialect.has_no_gaps(&header) => {
+                    let texts = Column::of_texts("", cells.iter().map(|it| Some(it.to_string())));
+                    (texts.kind, texts.values)
+                }
                 Some(marks) => {
                     (Kind::Number, spelt.numbers(marks, usual, self.doubts_points, reading)?)
                 }
@@ -186,6 +195,27 @@ impl Spelt<'_> {
             reading
                 .note(format!("{}, so that column is read with decimal commas", self.shown(row)));
         }
+        // "52.000" is 52 only on another column's word, or beside whole numbers such as "950".
+        let has_whole =
+            || self.cells.iter().any(|it| it.as_text().parse::<u32>().is_ok_and(|it| it > 1));
+        let is_fraction = |cell: &Cell| match (cell.as_text().contains(','), mark) {
+            (true, mark) => mark == Some(Decimal::Comma),
+            (false, Some(Decimal::Comma)) => false,
+            (false, mark) if doubts_points => mark.is_some(),
+            (false, _) => cell.as_text().ends_with('0'),
+        };
+        let is_doubtful =
+            |cell: &Cell| cell.readings()[0] != cell.readings()[1] && is_fraction(cell);
+        if let ([None, None], None) = (marks, reading.dialect.decimal)
+            && let Some(row) = self.cells.iter().position(is_doubtful)
+            && (doubts_points || mark == Some(Decimal::Comma) || has_whole())
+        {
+            reading.warn(format!(
+                "{}, which is read as having three decimals; if the mark sets thousands apart, take \
+                 it out, or name the other one in `population.decimal`",
+                self.shown(row)
+            ));
+        }
         let value = |(row, cell): (usize, &Cell)| match (cell.readings(), mark) {
             ([_, comma], Some(Decimal::Comma)) => Ok(comma.unwrap_or(f64::NAN)),
             ([Some(point), Some(comma)], None)
@@ -251,6 +281,10 @@ pub(super) fn named(mut sheet: Sheet, reading: &mut Reading<'_>) -> Read<Sheet> 
         let at = exact.or_else(|| usual.iter().position(|known| *known == column_name(header)));
         let at = at.ok_or_else(|| unknown("column", header, headers.iter().map(String::as_str)))?;
         names[at] = column_name(name);
+    }
+    if let Some(name) = reading.dialect.no_gaps.iter().find(|it| !usual.contains(&column_name(it)))
+    {
+        return Err(unknown("column", name, headers.iter().map(String::as_str)));
     }
     // An index that pandas or R wrote says nothing, if it only counts the rows.
     let counts_rows = |column: &Column| {

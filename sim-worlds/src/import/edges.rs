@@ -1,6 +1,7 @@
 //! Ties in a table: a list of pairs, with or without a header, or an adjacency matrix.
 
 use super::cell::Cell;
+use super::delimited::Delimited;
 use super::draft::Draft;
 use super::grid::{self, Row, Rows, SAMPLE, Skipped};
 use super::sheet::column_name;
@@ -25,18 +26,32 @@ const ENDS: [[&str; 2]; 14] = [
     ["person1", "person2"],
 ];
 
-/// NetworkX ends each line with the tie's fields, as `{'weight': 3}`. Only the weight is kept.
-pub(super) fn without_dictionaries(text: String) -> String {
-    fn plain(line: &str) -> Option<String> {
-        let (ends, fields) = line.trim_end().strip_suffix('}')?.split_once('{')?;
-        let weight = ["'weight':", "'value':"].iter().find_map(|key| fields.split_once(key));
-        let weight = weight.and_then(|(_, rest)| rest.split(',').next()).map_or("NA", str::trim);
-        Some(format!("{ends}{}", weight.rsplit('(').next().unwrap_or(weight).trim_end_matches(')')))
+/// Besides the usual gaps. Others that are gaps among numbers, such as "Na", are names.
+const NOBODY: [&str; 5] = ["none", "None", "-", "?", "."];
+
+/// NetworkX ends each line with the tie's fields, as `{'weight': 3}`.
+pub(super) fn with_dictionaries(text: &str) -> Read<Graph> {
+    fn field(pair: &str) -> Option<(String, Cell)> {
+        let (name, value) = pair.trim_start().strip_prefix('\'')?.split_once("':")?;
+        // NumPy's numbers are written as `np.float64(3.0)`.
+        let value = value.rsplit('(').next()?.trim().trim_end_matches(')').trim_matches('\'');
+        Some((name.into(), if value == "None" { Cell::Empty } else { Cell::text(value) }))
     }
-    if !text.trim_end().ends_with('}') {
-        return text;
+    let halves = text.lines().map(|line| line.split_once('{').unwrap_or((line, "")));
+    let (ends, fields): (Vec<_>, Vec<_>) = halves.unzip();
+    let (ends, mut graph) = (ends.join("\n"), Graph::default());
+    for row in Delimited::new(&ends, &['#', '%']).or_spaces().rows() {
+        let row = row?;
+        let ends: Vec<String> = row.filled().map(Cell::to_string).collect();
+        let fields = fields[row.number - 1].trim_end().trim_end_matches('}').split(',');
+        match &ends[..] {
+            _ if row.is_comment => Ok(()),
+            [from, to] => graph.connect([from, to], None, fields.filter_map(field).collect()),
+            _ => Err("there must be two people before the `{`; write names with spaces with delimiter=\",\"".into()),
+        }
+        .map_err(|problem| format!("in row {}, {problem}", row.number))?;
     }
-    text.lines().map(|line| plain(line).unwrap_or(line.into()) + "\n").collect()
+    Ok(graph)
 }
 
 fn ends<'a>(headers: impl Iterator<Item = &'a str>) -> Option<[usize; 2]> {
@@ -67,7 +82,8 @@ pub(super) fn of_rows(
         let is_word = first[0].cells.get(column).is_some_and(|it| !it.is_number() && !it.is_gap());
         is_word && below.peek().is_some() && below.all(Cell::is_number)
     };
-    let has_header = header.is_some() || is_worded(2) || is_worded(0) && is_worded(1);
+    let has_index = !first[0].cells[0].is_filled() && first[0].filled().all(|it| !it.is_number());
+    let has_header = header.is_some() || has_index || is_worded(2) || is_worded(0) && is_worded(1);
     let rows = Box::new(first.into_iter().map(Ok).chain(rows));
     if is_matrix {
         skipped.report(reading);
@@ -86,7 +102,7 @@ pub(super) fn of_rows(
     if let (false, [_, rest @ ..]) = (has_header, &graph.edges[..])
         && !rest.is_empty()
         && rest.iter().all(is_alone)
-        && graph.keys().take(2).all(|(id, _)| id.parse::<f64>().is_err())
+        && graph.keys().take(2).any(|(id, _)| id.parse::<f64>().is_err())
     {
         reading.warn(format!(
             "{first_row} is read as a tie, though its two people have no other; if it is a header, \
@@ -117,6 +133,13 @@ fn headless(rows: Rows<'_>, skipped: &mut Skipped) -> Read<Draft> {
                  and perhaps a weight, and a name with spaces needs quotes",
                 row.number
             ));
+        } else if count == 3 && !row.cells[2].is_number() && !row.cells[2].is_gap_among_numbers() {
+            return Err(format!(
+                "row {} ends with {}, which is no weight; if the file has a header, call its two \
+                 ends `source` and `target`",
+                row.number,
+                quoted(&row.cells[2].to_string())
+            ));
         } else {
             draft.push(row.number, row.cells.into_iter().enumerate())?;
         }
@@ -124,13 +147,15 @@ fn headless(rows: Rows<'_>, skipped: &mut Skipped) -> Read<Draft> {
     Ok(draft)
 }
 
-/// The ends are the first two columns, unless their headers say otherwise.
+/// The ends are the first two columns after any index, unless their headers say otherwise.
 pub(super) fn of_draft(mut draft: Draft, reading: &mut Reading<'_>) -> Read<Graph> {
     if draft.columns.len() < 2 {
         return Err("it needs two columns, `source` and `target`".into());
     }
     let (count, mut graph) = (draft.len(), Graph::default());
-    let [from, to] = ends(draft.columns.iter().map(|it| it.0.as_str())).unwrap_or([0, 1]);
+    let first = usize::from(draft.columns.len() > 2 && draft.columns[0].0.is_empty());
+    let [from, to] = ends(draft.columns.iter().map(|it| &*it.0)).unwrap_or([first, first + 1]);
+    let is_one_way = ["follower", "sender"].contains(&&*column_name(&draft.columns[from].0));
     let [from, to] = [from, to].map(|at| std::mem::take(&mut draft.columns[at]).1);
     draft.columns.retain(|(_, cells)| !cells.is_empty());
     let mut directions = Vec::new();
@@ -167,7 +192,7 @@ pub(super) fn of_draft(mut draft: Draft, reading: &mut Reading<'_>) -> Read<Grap
         let mut node = |cells: &[Cell]| {
             cells
                 .get(row)
-                .filter(|cell| !cell.is_gap())
+                .filter(|cell| !cell.is_gap() && !NOBODY.contains(&cell.as_text()))
                 .map(|id| graph.node(&id.to_string()))
                 .transpose()
         };
@@ -178,7 +203,11 @@ pub(super) fn of_draft(mut draft: Draft, reading: &mut Reading<'_>) -> Read<Grap
                     from,
                     to,
                     values,
-                    is_directed: directions.get(row).copied().flatten(),
+                    is_directed: directions
+                        .get(row)
+                        .copied()
+                        .flatten()
+                        .or(is_one_way.then_some(true)),
                 })?;
             }
             // Someone with no ties.
@@ -198,16 +227,21 @@ fn is_matrix(rows: &[Row]) -> bool {
         |count: usize| below().count() == count || rows.len() == SAMPLE && count >= SAMPLE;
     let is_labelled = (width > 3 || !top[0].is_filled())
         && is_square(width - 1)
-        && below().zip(labels).all(|(row, label)| row.cells[0] == *label);
+        && below().all(|row| labels.contains(&row.cells[0]));
     is_labelled || width > 3 && is_square(width - 1) && top.iter().all(Cell::is_number)
 }
 
 fn of_matrix(mut rows: Vec<Row>, reading: &mut Reading<'_>) -> Read<Graph> {
     let (count, mut graph) = (rows.len(), Graph::default());
-    let labels = &rows[0].cells[rows[0].cells.len().saturating_sub(count - 1)..];
-    let is_labelled = rows[1..].iter().map(|row| &row.cells[0]).eq(labels)
-        && (rows[0].cells.len() < count || !rows[0].cells[0].is_number());
-    rows.drain(..usize::from(is_labelled));
+    let top = &rows[0].cells;
+    let labels = top[top.len().saturating_sub(count - 1)..].to_vec();
+    let place = |row: &Row| labels.iter().position(|label| *label == row.cells[0]);
+    let is_labelled = (top.len() < count || !top[0].is_number())
+        && rows[1..].iter().all(|it| place(it).is_some());
+    if is_labelled {
+        rows.remove(0);
+        rows.sort_by_cached_key(place);
+    }
     let (count, mut weights) = (rows.len(), Vec::new());
     for (at, row) in rows.iter().enumerate() {
         graph.declare(

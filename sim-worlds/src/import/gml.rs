@@ -120,6 +120,7 @@ impl<'a> Tokens<'a> {
             }
         }
         graph.edges.iter_mut().for_each(|edge| edge.is_directed = Some(is_directed));
+        graph.prefer_labels();
         Ok(graph)
     }
 

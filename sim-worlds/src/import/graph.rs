@@ -1,5 +1,7 @@
 //! A file of ties, in any format.
 
+use std::collections::HashMap;
+
 use indexmap::IndexMap;
 
 use super::cell::Cell;
@@ -55,7 +57,9 @@ impl Edge {
 impl Graph {
     pub(crate) fn read(reading: &mut Reading<'_>) -> Read<Self> {
         let bytes = read_up_to(reading.path, MAX_BYTES)?;
-        let graph = match Format::of(&bytes)? {
+        let format = Format::of(&bytes)?;
+        reading.check_sheet(Some(&format))?;
+        let graph = match format {
             Format::Parquet => edges::of_draft(parquet::read_draft(bytes)?.0, reading),
             Format::Xlsx => edges::of_rows(xlsx::rows(&bytes, reading)?, false, reading),
             Format::Png => Err("it is a picture".into()),
@@ -65,8 +69,8 @@ impl Graph {
                 text if is_json(&text) || text.trim_start().starts_with('*') => {
                     Err("it is not an edge list, a matrix, GML or GraphML".into())
                 }
+                text if text.trim_end().ends_with('}') => edges::with_dictionaries(&text),
                 text => {
-                    let text = edges::without_dictionaries(text);
                     let delimited = Delimited::new(&text, &['#', '%']).or_spaces();
                     edges::of_rows(delimited.rows(), delimited.separator == Some(b';'), reading)
                 }
@@ -85,7 +89,7 @@ impl Graph {
     pub(super) fn node(&mut self, id: &str) -> Read<u32> {
         // A column of whole numbers with a gap in it comes from pandas with decimals.
         let id = Cell::text(id);
-        let id = id.as_text();
+        let id = &*id.as_text().split_whitespace().collect::<Vec<_>>().join(" ");
         let id = id.strip_suffix(".0").filter(|it| it.parse::<i64>().is_ok()).unwrap_or(id);
         let at = self
             .nodes
@@ -143,6 +147,20 @@ impl Graph {
         }
     }
 
+    /// NetworkX writes a node in GML as its `label`, with an `id` that only counts the nodes. A label
+    /// that is no name takes that id's place.
+    pub(super) fn prefer_labels(&mut self) {
+        let relabelled = |(at, (id, fields)): (usize, (&String, &Option<Record>))| {
+            let mut fields = fields.clone().filter(|_| *id == at.to_string())?;
+            let id = fields.remove(fields.iter().position(|it| it.0 == "label")?).1.to_string();
+            (id.parse::<i64>().is_ok() || label(&fields).is_some()).then_some((id, Some(fields)))
+        };
+        let nodes: Option<IndexMap<_, _>> = self.nodes.iter().enumerate().map(relabelled).collect();
+        if let Some(nodes) = nodes.filter(|nodes| nodes.len() == self.nodes.len()) {
+            self.nodes = nodes;
+        }
+    }
+
     /// Each node's id, and its label if it has one.
     pub(crate) fn keys(&self) -> impl ExactSizeIterator<Item = (&str, Option<String>)> {
         self.nodes.iter().map(|(id, fields)| (id.as_str(), fields.as_ref().and_then(label)))
@@ -181,6 +199,14 @@ impl Graph {
                 label.unwrap_or(keys[at].0).split_whitespace().collect::<Vec<_>>().join(" "),
             ));
             rows[at] = Some(row as u32);
+        }
+        let mut seen = HashMap::new();
+        let twin = |name: &String| {
+            let first = seen.entry(name.to_lowercase()).or_insert_with(|| name.clone());
+            (first != name).then(|| format!("{} and {}", quoted(first), quoted(name)))
+        };
+        if let Some(twins) = names.iter().flatten().filter(|_| has_names).find_map(twin) {
+            reading.warn(format!("{twins} are two people; spell them alike if they are one"));
         }
         let mut sheet = draft.into_sheet(reading)?;
         sheet.columns.splice(..0, has_names.then(|| Column::of_texts("name", names.into_iter())));

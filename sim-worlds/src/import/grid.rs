@@ -10,7 +10,8 @@ use crate::diagnostics::{counted, listed, quoted};
 pub(super) const SAMPLE: usize = 200;
 /// No title is one of these alone.
 const USUAL_HEADERS: [&str; 6] = ["name", "full_name", "id", "age", "persona", "source"];
-const TOTALS: [&str; 6] = ["total", "totals", "grand_total", "sum", "mean", "average"];
+const TOTALS: [&str; 9] =
+    ["total", "totals", "subtotal", "grand_total", "sum", "mean", "average", "median", "sd"];
 
 /// One that has a filled cell.
 #[derive(Clone)]
@@ -61,6 +62,10 @@ pub(super) fn table(mut rows: Rows<'_>, reading: &mut Reading<'_>) -> Read<Draft
     let mut skipped = Skipped(first.drain(..at).map(|row| row.number).collect());
     let header = first.remove(0);
     let header = if header.is_comment { header.uncommented() } else { header };
+    // Below its header, Qualtrics has each question's text, and then its id.
+    if first.get(1).is_some_and(|row| row.cells[0].as_text().starts_with("{\"ImportId\"")) {
+        skipped.0.extend(first.drain(..2).map(|row| row.number));
+    }
     let mut table = Table::new(header)?;
     // Rows that are a footer unless more of the table follows.
     let mut doubtful: Vec<Row> = Vec::new();
@@ -73,6 +78,8 @@ pub(super) fn table(mut rows: Rows<'_>, reading: &mut Reading<'_>) -> Read<Draft
         } else if table.may_be_footer(&row, !doubtful.is_empty()) {
             doubtful.push(row);
         } else {
+            let total = || doubtful.iter().find(|it| table.is_total(it)).map(|it| it.number);
+            table.kept_total = table.kept_total.or_else(total);
             doubtful.drain(..).chain([row]).try_for_each(|row| table.push(row))?;
         }
     }
@@ -102,6 +109,20 @@ fn find_header(rows: &[Row]) -> Option<usize> {
         filled => filled <= 2 && !fills_common(row),
     };
     let at = plain().find(|(_, row)| !is_title(row))?.0;
+    // A title may be as wide as the table. One usual word, such as Idaho's "ID", may be a value.
+    let weight = |cell: &Cell| match &*column_name(cell.as_text()) {
+        "name" | "full_name" | "first_name" => 2,
+        name => u32::from(["id", "age", "gender", "sex"].contains(&name)),
+    };
+    let is_surely_header = |row: &Row| {
+        row.filled().map(weight).sum::<u32>() >= 2 && !row.filled().any(Cell::is_number)
+    };
+    if let Some((below, _)) =
+        plain().skip_while(|it| it.0 <= at).take(4).find(|it| is_surely_header(it.1))
+        && rows[at].filled().all(|cell| weight(cell) == 0)
+    {
+        return Some(below);
+    }
     // Above a single column, only a blank row or a header known by name shows a title to be one.
     let is_plainly_header = |row: &Row| {
         row.follows_blank || USUAL_HEADERS.contains(&&*column_name(row.cells[0].as_text()))
@@ -126,6 +147,7 @@ struct Table {
     /// The first row of each sort.
     short: Option<usize>,
     commented_out: Option<usize>,
+    kept_total: Option<usize>,
 }
 
 impl Table {
@@ -153,7 +175,7 @@ impl Table {
             }
             columns.push(column);
         }
-        Ok(Self { header, columns, draft, short: None, commented_out: None })
+        Ok(Self { header, columns, draft, short: None, commented_out: None, kept_total: None })
     }
 
     /// As a repeat of it does, or a row of units such as "(years)" right below it.
@@ -172,7 +194,23 @@ impl Table {
         let is_remark = row.filled().count() == 1 && is_apart && self.header.filled().count() > 1;
         // A single word may well be someone with nothing but a name.
         let is_prose = label.contains(':') || label.split(' ').count() > 3 || row.follows_blank;
-        is_remark && is_prose || label.len() < 14 && TOTALS.contains(&&*column_name(label))
+        is_remark && is_prose || self.is_total(row)
+    }
+
+    /// A word such as "Total (n=9)" and then only numbers, unless the word is a value of its column.
+    fn is_total(&self, row: &Row) -> bool {
+        let Some(at) = row.cells.iter().position(Cell::is_filled) else { return false };
+        let word = row.cells[at].as_text().split('(').next().unwrap_or_default();
+        let above = self.columns.get(at).copied().flatten().map(|it| &self.draft.columns[it].1);
+        let is_figure = |cell: &Cell| {
+            cell.is_gap_among_numbers()
+                || cell.as_text().is_empty()
+                || cell.as_text().contains(|c: char| c.is_ascii_digit())
+        };
+        word.len() < 14
+            && row.cells[at + 1..].iter().all(is_figure)
+            && TOTALS.contains(&&*column_name(word))
+            && !above.is_some_and(|cells| cells.iter().take(SAMPLE).any(|it| *it == row.cells[at]))
     }
 
     fn push(&mut self, row: Row) -> Read<()> {
@@ -182,7 +220,7 @@ impl Table {
         if let Some((at, cell)) = row.cells.iter().enumerate().find(is_stray) {
             return Err(format!(
                 "row {}, column {} has {}, but the header in row {} names no such column; name \
-                 it, or put quotes around a value that holds the separator",
+                 it, or put quotes, with no space before them, around a value that holds the separator",
                 row.number,
                 at + 1,
                 quoted(&cell.to_string()),
@@ -204,6 +242,10 @@ impl Table {
             reading.warn(format!(
                 "row {row} has fewer cells than the header, so its last columns are gaps"
             ));
+        }
+        if let Some(row) = self.kept_total {
+            reading
+                .warn(format!("row {row} looks like a total, but more rows follow, so it is kept"));
         }
         if let Some(row) = self.commented_out {
             reading.warn(format!("row {row} starts with `#`, so it is a comment; to keep it, put its first value in quotes"));

@@ -68,7 +68,14 @@ fn unwrapped(mut object: Object) -> Read<Vec<Value>> {
             .unwrap_or_default());
     }
     let is_by_row = |value: &Value| value.as_object().is_some_and(|rows| rows.contains_key("0"));
-    if object.values().all(|it| it.is_array() || is_by_row(it)) || object.contains_key("columns") {
+    // Rows may have names too, but nobody is called by a usual header.
+    let is_header =
+        |key: &String| ["age", "name", "id", "gender", "sex"].contains(&&*key.to_lowercase());
+    let is_by_name = object.values().all(Value::is_object) && object.keys().any(is_header);
+    if object.values().all(|it| it.is_array() || is_by_row(it))
+        || is_by_name
+        || object.contains_key("columns")
+    {
         return Err("it holds columns, and not a list of people; in pandas, save it with \
                     to_json(orient=\"records\")"
             .into());

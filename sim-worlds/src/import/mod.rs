@@ -37,11 +37,20 @@ type Read<T> = Result<T, String>;
 /// What a world says of how to read a file.
 #[derive(Default)]
 pub(crate) struct Dialect {
+    /// The block whose `sheet` it is.
+    pub(crate) block: &'static str,
     pub(crate) sheet: Option<String>,
     pub(crate) decimal: Option<Decimal>,
     pub(crate) missing: Vec<String>,
+    pub(crate) no_gaps: Vec<String>,
     /// Each new name, and the header that it is for.
     pub(crate) columns: Vec<(String, String)>,
+}
+
+impl Dialect {
+    fn has_no_gaps(&self, header: &str) -> bool {
+        self.no_gaps.iter().any(|it| column_name(it) == column_name(header))
+    }
 }
 
 /// One file being read.
@@ -58,6 +67,16 @@ impl Reading<'_> {
 
     pub(crate) fn warn(&mut self, warning: String) {
         self.remarks.warnings.push(format!("{}: {warning}", self.path.display()));
+    }
+
+    fn check_sheet(&self, format: Option<&Format>) -> Read<()> {
+        match (&self.dialect.sheet, format) {
+            (None, _) | (_, Some(Format::Xlsx)) => Ok(()),
+            _ => Err(format!(
+                "`{}.sheet` is set, and this is not an xlsx workbook",
+                self.dialect.block
+            )),
+        }
     }
 
     fn text(&mut self, bytes: Vec<u8>) -> Read<String> {

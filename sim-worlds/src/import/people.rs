@@ -6,8 +6,8 @@ use super::delimited::Delimited;
 use super::draft::{Draft, check_bytes, named};
 use super::source::read_up_to;
 use super::{
-    Column, Edge, Format, Graph, MAX_BYTES, Read, Reading, Sheet, grid, json, parquet, personas,
-    xlsx,
+    Column, Edge, Format, Graph, Kind, MAX_BYTES, Read, Reading, Sheet, grid, json, parquet,
+    personas, xlsx,
 };
 use crate::diagnostics::quoted;
 
@@ -24,9 +24,7 @@ pub(crate) fn read_people(reading: &mut Reading<'_>) -> Read<(Sheet, Option<Grap
         false => Some(read_up_to(reading.path, MAX_BYTES)?),
     };
     let format = bytes.as_deref().map(Format::of).transpose()?;
-    if reading.dialect.sheet.is_some() && !matches!(format, Some(Format::Xlsx)) {
-        return Err("`population.sheet` is set, and this is not an xlsx workbook".into());
-    }
+    reading.check_sheet(format.as_ref())?;
     let mut sheet = match bytes.zip(format) {
         None => records.read_folder(reading.path).and_then(|()| records.into_sheet(reading)),
         Some((bytes, Format::Parquet)) => {
@@ -54,6 +52,15 @@ pub(crate) fn read_people(reading: &mut Reading<'_>) -> Read<(Sheet, Option<Grap
     }
     let follows = oasis(&mut sheet, reading)?;
     join_names(&mut sheet);
+    if let [column @ Column { name, kind: Kind::Text(texts), .. }] = &sheet.columns[..]
+        && texts.len() == sheet.len()
+        && !(["name", "persona"].contains(&&**name) || column.is_identifier())
+    {
+        let name = quoted(name);
+        reading.warn(format!(
+            "its one column is {name}; if it is a list of names, put `name` above them"
+        ));
+    }
     Ok((sheet, follows))
 }
 

@@ -30,7 +30,8 @@ pub(super) fn rows(bytes: &[u8], reading: &mut Reading<'_>) -> Read<Rows<'static
                 let others = names.iter().filter(|it| **it != name).map(|it| quoted(it));
                 let (name, others) = (quoted(&name), listed(others, 8));
                 reading.note(format!(
-                    "read the sheet {name}, and not {others}; `population.sheet` picks one"
+                    "read the sheet {name}, and not {others}; `{}.sheet` picks one",
+                    reading.dialect.block
                 ));
             }
             return Ok(rows);

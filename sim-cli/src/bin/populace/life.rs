@@ -26,7 +26,7 @@ pub(crate) fn life(life: &Life) -> String {
         let width = life.story.iter().map(|it| it.tick.to_string().len()).max().unwrap_or(0);
         let told: Vec<_> = life.story.iter().map(|it| moment(it, width)).collect();
         sections.push(format!(
-            "Story, by tick\n{}\n  A selection from {} memories in the world file's words, and {} lines in the model's.",
+            "Story, by tick\n{}\n  Milestones (*), and some of {} memories in the world file's words and {} lines in the model's.",
             told.join("\n"),
             HumanCount(*memories),
             HumanCount(*lines),
@@ -55,11 +55,7 @@ pub(crate) fn life(life: &Life) -> String {
 }
 
 fn moment(Moment { tick, sort, kind, text, .. }: &Moment, width: usize) -> String {
-    let text = match sort {
-        Sort::Diary => format!("({kind}) \"{text}\""),
-        Sort::Event => format!("({text})"),
-        Sort::Milestone | Sort::Said | Sort::Memory => text.clone(),
-    };
+    let text = if *sort == Sort::Diary { format!("{text} ({kind})") } else { text.clone() };
     let mark = if *sort == Sort::Milestone { '*' } else { ' ' };
     hanging(&format!("  {tick:>width$} {mark} "), &text)
 }
