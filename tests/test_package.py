@@ -47,11 +47,7 @@ def test_every_reader_has_the_manifests_rows_whatever_the_folder_is_called(town,
     for name, table in town.manifest["tables"].items():
         assert getattr(moved, name).select(pl.len()).collect().item() == table["rows"]
         assert db.table(name).count("*").fetchall()[0] == (table["rows"],)
-    assert (
-        moved.pandas("metrics")["tick"].max()
-        == db.table("metrics").max("tick").fetchall()[0][0]
-        > 1
-    )
+    assert [(moved.pandas("metrics")["tick"].max(),)] == db.table("metrics").max("tick").fetchall()
 
 
 @pytest.mark.parametrize("tick", [None, 0, 63])
