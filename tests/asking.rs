@@ -72,6 +72,19 @@ fn an_interviews_prompt_has_its_last_answers_and_stops_growing() {
 }
 
 #[test]
+fn someone_who_is_named_comes_to_mind_and_stays_for_a_follow_up() {
+    let scratch = Scratch::new();
+    scratch.output("run town --mind rules --agents 40 --ticks 50 --out r");
+    let mut talk = Interview::open(&scratch.path("r"), "7", None, 1, None, &Quiet).unwrap();
+    let counts = ["How do you feel about Kate?", "Why is that?", "Tell me more.", "How is work?"]
+        .map(|it| {
+            let reply = talk.ask(&mut FakeModel::default(), it).unwrap();
+            reply.memories.iter().filter(|memory| memory.contains("Kate")).count()
+        });
+    assert!(counts[..3].iter().all(|&count| count >= 3 && count > counts[3]), "{counts:?}");
+}
+
+#[test]
 fn a_survey_follows_one_sample_and_calibration_removes_only_the_models_bias() {
     let scratch = pond("--seed 1");
     let plain = survey(&scratch, 20, "a.parquet", FakeModel::default());
@@ -127,6 +140,7 @@ fn mistakes_are_named_before_the_model_is_loaded() {
         "survey r none.toml --out a.csv",
         "survey r q.toml --out a.xlsx",
         "survey r q.toml --out kept.csv",
+        "survey r q.toml --out r/agents/a.parquet",
         "survey r q.toml --out a.csv --at 21",
         "interview r 4 --at 21",
         "interview r 4 --ask=",

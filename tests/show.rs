@@ -91,8 +91,15 @@ fn a_report_is_repeatable_and_replaces_only_a_report() {
     assert_eq!(scratch.json("replay r")["verified"], true);
     scratch.damage("r/events/part-000001.parquet");
     scratch.output("run pond.toml --mind rules --out s");
-    let commands =
-        ["report s --out pond.toml", "report s --agent 30", "show s Ada", "show r", "show a"];
+    let commands = [
+        "report s --out pond.toml",
+        "report s --out s/events/new/a.html",
+        "report s --decisions-from 21",
+        "report s --agent 30",
+        "show s Ada",
+        "show r",
+        "show a",
+    ];
     let messages = commands.map(|command| {
         let (status, message) = failure(&mut scratch.command(command));
         assert_eq!(status, 2, "{command}");

@@ -116,7 +116,27 @@ def test_settings_and_frames_reach_the_world_as_they_are(town):
         assert run.life("-Ann")["agent"] == 0
     world = tomllib.loads((run.path / "world.toml").read_text())
     assert (world["setting"], world["mind"]["focal"]) == (setting, [0, 1])
-    assert run.resume(3).tick == 3 and run.sampled_ticks() == [0, 3]
+
+
+def test_a_resume_changes_no_frame_that_was_made_before_it(town):
+    run = populace.run("town", agents=20, ticks=10, mind="rules")
+    states, db = run.states, run.duckdb()
+    for tick, last in [(18, [14, 18]), (21, [14, 21])]:
+        assert run.resume(tick).sampled_ticks() == [0, 7, *last]
+        assert set(states.collect()["tick"]) == {0, 7, 10}
+        assert db.sql("SELECT max(tick) FROM ties").fetchall() == [(10,)]
+
+
+def test_a_society_that_died_out_is_empty_and_a_killed_run_is_not_running(town):
+    run = populace.run(
+        "town", agents=20, ticks=30, mind="rules", set={"life.dies_when": "tick > 9"}
+    )
+    assert (len(run.people()), len(run.graph()), len(run.people(7))) == (0, 0, 20)
+    with pytest.raises(populace.BadInput, match="nobody is living"):
+        run.plot.network()
+    manifest = run.path / "manifest.json"
+    manifest.write_text(manifest.read_text().replace('"complete"', '"running"'))
+    assert populace.open(run.path).status == "killed"
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
@@ -170,6 +190,8 @@ def test_the_plots_draw_what_duckdb_counts(town, runs):
         bars = town.plot.distribution(name).containers[0].datavalues
         assert bars.sum() == living
     assert len(town.plot.network("age").collections[-1].get_offsets()) == living
+    dots = town.plot.network("status").collections[1:]
+    assert len(dots) > 1 and sum(len(it.get_offsets()) for it in dots) == living
     first = town.plot.choices("activity", periods=2).collections[0]
     share = f"""SELECT avg((choice = '{first.get_label()}')::int) FROM decisions
         WHERE question = 'activity' AND tick <= 65"""

@@ -230,3 +230,21 @@ def test_a_rebuilt_prompt_is_the_one_that_check_prints(view, tmp_path):
     for its in prompts:
         first = next(row for row in rows if row["question"] == its["question"])
         assert first["rebuilt"] == [its["system"], its["user"], its["begun"]]
+
+
+def test_a_long_run_has_each_life_to_its_end_and_decisions_from_any_tick(view, tmp_path):
+    run = populace.run("town", mind="rules", agents=30, ticks=4000, out=tmp_path / "run")
+    page, db = view(run, decisions_from=3000), run.duckdb()
+    spans = db.sql("SELECT agent, min(tick), max(tick), count(*) FROM states GROUP BY 1 ORDER BY 1")
+    lives = "data.lives.map(it => [it.agent, it.states.tick[0], it.states.tick.at(-1), it.samples])"
+    assert [*map(tuple, page.evaluate(lives))] == spans.fetchall()
+    rows = page.evaluate("data.decisions.rows")
+    assert rows and all(row["tick"] >= 3000 and row["rebuilt"] for row in rows)
+    go(page, "people")
+    show_all(page)
+    left = db.sql("SELECT actor::text, tick::text FROM events WHERE kind IN ('death', 'departure')")
+    assert (
+        {(it[0], it[3]) for it in cells(page, "people") if it[3] != "–"}
+        == set(left.fetchall())
+        != set()
+    )

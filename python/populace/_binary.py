@@ -18,6 +18,8 @@ with warnings.catch_warnings():
 
 BAD_INPUT = 2
 INTERRUPTED = 130
+# The flags in which `~` is the home folder, as a shell would have it.
+PATHS = ("out", "people", "ties", "students", "model")
 
 log = logging.getLogger("populace")
 
@@ -47,6 +49,7 @@ def call(command: str, *words: object, progress: bool = False, **flags: object) 
     for name, given in flags.items():
         flag = "--" + name.replace("_", "-")
         for value in given if isinstance(given, list) else [given]:
+            value = os.path.expanduser(str(value)) if value and name in PATHS else value
             if value is not None and value is not False:
                 line.append(flag if value is True else f"{flag}={value}")
     line += ["--", *map(str, words)]

@@ -1,5 +1,6 @@
 """The usual plots, in Matplotlib. Each returns its axes, to be changed or saved."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING
@@ -82,7 +83,10 @@ class Plots:
         people, axes = self._run.people(tick), ax or new_axes()
         values = column(people, value).drop_nulls()
         if values.dtype.is_numeric():
-            axes.hist(values, bins=min(30, max(1, values.n_unique())))
+            low, high = min(values, default=0), max(values, default=0)
+            is_counted = high - low <= 60 and (values % 1 == 0).all()
+            edges = [it - 0.5 for it in range(int(low), int(high) + 2)] if is_counted else 30
+            axes.hist(values, bins=edges)
             axes.set(xlabel=plain(values.name), ylabel="people")
             shown = len(values)
         else:
@@ -96,7 +100,7 @@ class Plots:
     def network(
         self, colour: Value | None = None, *, tick: int | None = None, ax: "Axes | None" = None
     ) -> "Axes":
-        """The ties, with people coloured by a number. Of a large network it has a neighbourhood."""
+        """The ties, with people coloured by a value. Of a large network it has a neighbourhood."""
         import networkx
 
         people, whole = self._run.people(tick), self._run.graph(tick).to_undirected(as_view=True)
@@ -109,12 +113,20 @@ class Plots:
         graph = whole.subgraph(islice(near, PEOPLE))
         drawn, axes = people.filter(pl.col("agent").is_in(list(graph))), ax or new_axes((7, 6))
         degrees = pl.Series("ties", [whole.degree[agent] for agent in drawn["agent"]])
-        values = degrees if colour is None else numbers(column(drawn, colour))
+        values = column(drawn, pl.lit(degrees) if colour is None else colour)
         places = networkx.spring_layout(graph, seed=0, weight=None)
         networkx.draw_networkx_edges(graph, places, ax=axes, alpha=0.15, width=0.6)
         x, y = ([places[agent][axis] for agent in drawn["agent"]] for axis in (0, 1))
-        dots = axes.scatter(x, y, s=22, c=values.to_numpy(), zorder=2, plotnonfinite=True)
-        axes.figure.colorbar(dots, ax=axes, shrink=0.6, label=plain(values.name))
+        if values.dtype.is_numeric():
+            dots = axes.scatter(x, y, s=22, c=values.to_numpy(), zorder=2, plotnonfinite=True)
+            axes.figure.colorbar(dots, ax=axes, shrink=0.6, label=plain(values.name))
+        else:
+            common = [name for name, _ in Counter(values).most_common(9)]
+            labels = [plain(it) if it in common else "others" for it in values]
+            points = pl.DataFrame({"x": x, "y": y, "label": labels}).sort("label")
+            for (label,), some in points.group_by("label", maintain_order=True):
+                axes.scatter(some["x"], some["y"], s=22, zorder=2, label=label)
+            axes.legend(title=plain(values.name), loc="center left", bbox_to_anchor=(1, 0.5))
         axes.set_title(whom(len(drawn), people))
         axes.set_axis_off()
         return axes
@@ -137,6 +149,8 @@ class Plots:
 
     def choices(self, question: str, *, periods: int = 50, ax: "Axes | None" = None) -> "Axes":
         """Each option's share of a question's decisions, over time."""
+        if periods < 1:
+            raise BadInput("there must be at least one period")
         step = -(-max(self._run.tick, 1) // periods)
         decisions = self._run.decisions.filter(pl.col("candidates").is_null())
         counts = (
@@ -149,7 +163,8 @@ class Plots:
         shares = counts.filter(question=question).with_columns(share).sort("tick", "choice")
         shares = shares.pivot("choice", index="tick", values="len").fill_null(0)
         axes, options = ax or new_axes(), shares.drop("tick")
-        axes.stackplot(shares["tick"], *options, labels=[plain(it) for it in options.columns])
+        labels = [plain(it) for it in options.columns]
+        axes.stackplot(shares["tick"], *options, labels=labels, colors=palette(len(labels)))
         axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), reverse=True, frameon=False)
         axes.set(title=plain(question), xlabel="tick", ylabel="share", ylim=(0, 1))
         axes.margins(x=0)
@@ -190,6 +205,8 @@ def require(what: str, names: Sequence[str], known: Iterable[str]) -> None:
 
 
 def column(people: pl.DataFrame, value: Value) -> pl.Series:
+    if people.is_empty():
+        raise BadInput("nobody is living at that tick")
     require("column", [value] if isinstance(value, str) else ["agent"], people.columns)
     return people.select(value).to_series()
 
@@ -212,6 +229,12 @@ def plain(text: object) -> str:
 
 def line(axes: "Axes", ticks: pl.Series, values: pl.Series) -> None:
     axes.plot(ticks, values.cast(pl.Float64), marker="o" if len(ticks) < 3 else "")
+
+
+def palette(count: int) -> list[tuple[float, float, float, float]]:
+    from matplotlib import colormaps
+
+    return [colormaps["tab10" if count <= 10 else "tab20"](at % 20) for at in range(count)]
 
 
 def new_axes(size: tuple[float, float] = (6.4, 4)) -> "Axes":

@@ -25,8 +25,8 @@ class Run(Tables):
 
     @property
     def status(self) -> str:
-        """`running`, `interrupted`, `failed` or `complete`."""
-        return str(self.manifest["status"])
+        """`running`, `interrupted`, `failed`, `complete`, or `killed` if it ended unawares."""
+        return "killed" if self._was_killed else str(self.manifest["status"])
 
     @property
     def tick(self) -> int:
@@ -62,10 +62,18 @@ class Run(Tables):
         """What `show(agent)` prints, as data."""
         return ask("show", self.path, agent)
 
-    def report(self, out: StrPath | None = None, *, agents: Sequence[Agent] = ()) -> Path:
+    def report(
+        self,
+        out: StrPath | None = None,
+        *,
+        agents: Sequence[Agent] = (),
+        decisions_from: int | None = None,
+    ) -> Path:
         """Writes the HTML report. `agents` have a page even if the run is sampled."""
         agents = [agents] if isinstance(agents, str | int) else list(agents)
-        return Path(ask("report", self.path, out=out, agent=agents)["out"])
+        return Path(
+            ask("report", self.path, out=out, agent=agents, decisions_from=decisions_from)["out"]
+        )
 
     def interview(
         self,
@@ -97,7 +105,7 @@ class Run(Tables):
         with tempfile.TemporaryDirectory() as folder:
             out = Path(folder, "survey.parquet")
             flags = {"out": out, "agents": agents, "at": at, "model": model, "seed": seed}
-            call("survey", self.path, questionnaire, progress=progress, **flags)
+            call("survey", self.path, Path(questionnaire).expanduser(), progress=progress, **flags)
             return pl.read_parquet(out.read_bytes())
 
     def resume(
@@ -167,7 +175,7 @@ def run(
             frame.write_parquet(people)
         summary = ask(
             "run",
-            world,
+            os.path.expanduser(world),
             progress=progress,
             out=out,
             seed=seed,

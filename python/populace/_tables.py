@@ -1,8 +1,13 @@
 """A run's tables, as at one of its checkpoints."""
 
+import fcntl
+import functools
 import glob
+import hashlib
 import json
 import os
+import shutil
+import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -46,11 +51,16 @@ class Tables:
 
     def __init__(self, path: StrPath) -> None:
         self.path = Path(path).expanduser().absolute()
-        self.manifest = read_manifest(self.path)
+        self.refresh()
 
     def refresh(self) -> None:
         """Takes up what has been written since. Frames that were made before do not change."""
         self.manifest = read_manifest(self.path)
+        is_idle = self.manifest["status"] == "running" and not is_locked(self.path)
+        if is_idle:
+            # It may have only just finished.
+            self.manifest = read_manifest(self.path)
+        self._was_killed = is_idle and self.manifest["status"] == "running"
 
     def table(self, name: str) -> pl.LazyFrame:
         """A table by its name. Nothing is read until it is collected."""
@@ -77,11 +87,10 @@ class Tables:
 
     def people(self, tick: int | None = None) -> pl.DataFrame:
         """The living at a sampled tick, by default the last, with their attributes and stats."""
-        if tick is None:
-            self._parts("states")
-            tick = self.manifest["tables"]["states"]["parts"][-1]["tick"]
+        tick = self._last_sample() if tick is None else tick
         now = self.states.filter(tick=tick).collect(engine="streaming")
-        if now.is_empty() and tick not in (ticks := self.sampled_ticks()):
+        if now.is_empty() and tick != self._last_sample():
+            ticks = self.sampled_ticks()
             near = [it for it in ticks if it < tick][-1:] + [it for it in ticks if it > tick][:1]
             nearest = " and ".join(map(str, near))
             raise BadInput(f"the run has no sample of tick {tick}; the nearest: {nearest}")
@@ -92,14 +101,21 @@ class Tables:
         """The network at a sampled tick, with the columns of `people` and of `ties`."""
         import networkx
 
+        tick = self._last_sample() if tick is None else tick
         people = self.people(tick)
-        graph: networkx.DiGraph[int] = networkx.DiGraph(tick=people["tick"].max())
+        graph: networkx.DiGraph[int] = networkx.DiGraph(tick=tick)
         nodes = people.drop("tick").iter_rows(named=True)
         graph.add_nodes_from((row.pop("agent"), row) for row in nodes)
-        ties = self.ties.filter(tick=graph.graph["tick"] or 0).drop("tick")
+        ties = self.ties.filter(tick=tick).drop("tick")
         edges = ties.collect(engine="streaming").iter_rows(named=True)
         graph.add_edges_from((row.pop("agent"), row.pop("other"), row) for row in edges)
         return graph
+
+    def _last_sample(self) -> int:
+        """That of a complete run has no rows if nobody is left."""
+        self._parts("states")
+        last = self.manifest["tables"]["states"]["parts"][-1]
+        return int((self.manifest if self.manifest["status"] == "complete" else last)["tick"])
 
     def _parts(self, table: str) -> list[Path]:
         tables = self.manifest["tables"]
@@ -107,12 +123,39 @@ class Tables:
             raise BadInput(f"{self.path} has no rows yet; call refresh() later")
         if table not in tables:
             raise BadInput(f"there is no table `{table}`; the tables are {', '.join(tables)}")
-        paths = [self.path / table / part["file"] for part in tables[table]["parts"]]
-        for path, part in zip(paths, tables[table]["parts"], strict=True):
-            if not path.is_file() or path.stat().st_size != part["bytes"]:
-                hint = "; if the run has been resumed, call refresh()" * ("last" in path.name)
-                raise BadInput(f"{path} is missing or altered{hint}")
-        return paths
+        return [lasting(self.path / table, part) for part in tables[table]["parts"]]
+
+
+@functools.cache
+def scratch() -> "tempfile.TemporaryDirectory[str]":
+    return tempfile.TemporaryDirectory(prefix="populace-")
+
+
+def lasting(folder: Path, part: dict[str, Any]) -> Path:
+    """Where a part can be read later on. A resume replaces the last sample, so that is copied."""
+    path = kept = folder / str(part["file"])
+    if path.name == "part-last.parquet":
+        kept = Path(scratch().name, hashlib.sha256(repr((path, part)).encode()).hexdigest())
+        if kept.is_file():
+            return kept
+    if not path.is_file() or path.stat().st_size != part["bytes"]:
+        hint = "" if kept == path else "; if the run has been resumed, call refresh()"
+        raise BadInput(f"{path} is missing or altered{hint}")
+    return (
+        path
+        if kept == path
+        else Path(shutil.copyfile(path, kept.with_suffix(".new"))).replace(kept)
+    )
+
+
+def is_locked(run: Path) -> bool:
+    """Whether a process is writing it."""
+    try:
+        with (run / ".lock").open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False
 
 
 def read_manifest(run: Path) -> dict[str, Any]:

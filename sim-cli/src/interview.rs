@@ -75,7 +75,8 @@ impl Interview {
         let Self { visit, transcript: Transcript { agent, tick, replies, .. }, seed } = self;
         let (census, agent) = (visit.engine.society().census(), AgentId(*agent));
         let (inquirer, question) = (visit.inquirer(&census), question.trim());
-        let inquiry = visit.world.inquire(&census, *tick, agent, question);
+        let asked: Vec<&str> = replies.iter().map(|it| &*it.question).collect();
+        let inquiry = visit.world.inquire(&census, *tick, agent, question, &asked);
         let earlier =
             replies.iter().filter_map(|it| Some([it.question.clone(), it.answer.clone()?]));
         let dice = Dice::new(*seed, Purpose::new("interview"), *tick).round(replies.len() as u32);

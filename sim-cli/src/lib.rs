@@ -27,7 +27,7 @@ pub use error::Error;
 pub use inspect::{Life, Moment, Sort, Tie, show, show_life};
 pub use interview::{Interview, Reply, Transcript};
 pub use job::Job;
-pub use page::{Reported, report};
+pub use page::{Focus, Reported, report};
 pub use plan::Forecast;
 pub use probe::{ProbeReport, ProbeResult};
 pub use replay::{Replay, replay};

@@ -41,12 +41,7 @@ impl Visit {
         watcher: &dyn Watcher,
     ) -> Result<Self, Error> {
         let (manifest, pool) = (run.manifest(), job::pool(threads)?);
-        if tick > manifest.tick {
-            let last = manifest.tick;
-            return Err(Error::Usage(format!(
-                "there is no tick {tick}; the run has reached {last}"
-            )));
-        }
+        inspect::check_tick(run, tick)?;
         let simulation = pool.install(|| {
             let mut history = History::before(run, tick)?;
             history.reach(tick, watcher).map(|()| history.simulation)

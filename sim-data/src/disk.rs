@@ -6,7 +6,7 @@ use std::path::Path;
 
 use xxhash_rust::xxh3::Xxh3Default;
 
-use crate::{Digest, Error, FileRecord};
+use crate::{Digest, Error, FileRecord, TABLES};
 
 pub(crate) const MANIFEST: &str = "manifest.json";
 pub(crate) const WORLD: &str = "world.toml";
@@ -78,11 +78,26 @@ pub(crate) fn replace(
     steps().map_err(Error::write(&path))
 }
 
-/// A file for the user, outside any run. It replaces none, and is removed if it cannot be finished.
+/// Fails if a file there would be taken for a part of some run's table.
+pub fn check_destination(path: &Path) -> Result<(), Error> {
+    let whole = std::path::absolute(path).map_err(Error::write(path))?;
+    let folder =
+        whole.ancestors().skip(1).find_map(|it| it.canonicalize().ok()).unwrap_or_default();
+    let is_table = |at: &Path| {
+        TABLES.iter().any(|table| at.ends_with(table)) && at.with_file_name(MANIFEST).is_file()
+    };
+    match folder.ancestors().any(is_table) {
+        true => Err(Error::unusable(path, "is inside a run's table; choose another --out")),
+        false => Ok(()),
+    }
+}
+
+/// A file for the user. It replaces none, and is removed if it cannot be finished.
 pub(crate) fn create_new(
     path: &Path,
     write: impl FnOnce(&mut File) -> io::Result<()>,
 ) -> Result<(), Error> {
+    check_destination(path)?;
     let folder = path.parent().unwrap_or(path);
     fs::create_dir_all(folder).map_err(Error::write(folder))?;
     let mut file = File::create_new(path).map_err(|error| match error.kind() {

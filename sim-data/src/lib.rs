@@ -23,7 +23,7 @@ use std::path::{Path, PathBuf};
 
 pub use comparison::{Comparison, Difference};
 pub use digest::Digest;
-pub use disk::INPUTS;
+pub use disk::{INPUTS, check_destination};
 pub use folder::{Inputs, RunFolder};
 pub use graphml::{Exported, export_graphml};
 pub use manifest::{FileRecord, Leg, Manifest, ModelRecord, Status, TableRecord};

@@ -98,7 +98,8 @@ fn csv(rows: &RecordBatch, file: &mut File) -> io::Result<()> {
 
 /// Text that a spreadsheet will not run as a formula, nor a terminal obey.
 fn inert(text: &str) -> String {
-    let text = text.replace(|c: char| c.is_control() && c != '\n', "\u{fffd}");
+    let reorders = |c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let text = text.replace(|c: char| c.is_control() && c != '\n' || reorders(c), "\u{fffd}");
     let is_formula = text.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
     if is_formula { format!("'{text}") } else { text }
 }

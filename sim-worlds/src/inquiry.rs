@@ -68,10 +68,24 @@ impl World {
         Item { kind, is_scale: false, when: Expr::constant(1.0), topic }
     }
 
-    /// The user's own words. If they name someone whom the agent knows, that person comes to mind.
-    pub fn inquire(&self, census: &Census<'_>, tick: u32, agent: AgentId, text: &str) -> Inquiry {
-        let item = self.item(Template(vec![Piece::Text(text.into())]));
-        self.inquiry(&item, census, tick, agent, named(census, agent, text))
+    /// The user's own words, after their `earlier` questions. If they name someone whom the agent
+    /// knows, that person comes to mind. A follow-up keeps the subject of the question that it follows.
+    pub fn inquire(
+        &self,
+        census: &Census<'_>,
+        tick: u32,
+        agent: AgentId,
+        text: &str,
+        earlier: &[&str],
+    ) -> Inquiry {
+        let begun = earlier.iter().rposition(|it| !follows_up(it)).unwrap_or(0);
+        let thread = if follows_up(text) { &earlier[begun..] } else { &[] };
+        let other =
+            [text].iter().chain(thread.iter().rev()).find_map(|it| named(census, agent, it));
+        let subject = format!("{} {text}", thread.first().unwrap_or(&""));
+        let mut item = self.item(Template(vec![Piece::Text(subject)]));
+        item.kind.ask = Template(vec![Piece::Text(text.into())]);
+        self.inquiry(&item, census, tick, agent, other)
     }
 
     /// Nothing, if the agent is not one whom the item is for.
@@ -138,6 +152,12 @@ impl Questionnaire {
         sample.sort_unstable();
         Ok(sample)
     }
+}
+
+fn follows_up(question: &str) -> bool {
+    const POINTERS: [&str; 11] =
+        ["he", "she", "they", "him", "her", "them", "his", "their", "that", "why", "more"];
+    question.to_lowercase().split(|c: char| !c.is_alphabetic()).any(|it| POINTERS.contains(&it))
 }
 
 /// Nothing here rolls its dice.

@@ -37,9 +37,10 @@ impl Decisions {
         run: &StoredRun,
         roster: &Roster,
         agents: &[u32],
+        from: Option<u32>,
         watcher: &dyn Watcher,
     ) -> Result<Self, Error> {
-        let ticks = stretch(run);
+        let ticks = stretch(run, from);
         let each = (KEPT.0 / agents.len().max(1)).min(100);
         let mut samples: Vec<_> = agents.iter().map(|_| Sample::new(each)).collect();
         let theirs =
@@ -89,13 +90,14 @@ impl Decisions {
     }
 }
 
-/// The whole run if it is short, or else the ticks after the last snapshot that has enough.
-fn stretch(run: &StoredRun) -> RangeInclusive<u32> {
+/// By default the whole run if it is short, or else the ticks after the last snapshot that has enough.
+fn stretch(run: &StoredRun, from: Option<u32>) -> RangeInclusive<u32> {
     let manifest = run.manifest();
     let length = (REPLAYED.0 / manifest.agents.max(1)).clamp(1, 2000) as u32;
     let mut starts =
         manifest.snapshots.iter().filter(|it| run.verify_snapshot(it).is_ok()).map(|it| it.tick);
-    let start = starts.rfind(|&tick| tick.saturating_add(length) <= manifest.tick).unwrap_or(0);
+    let usual = || starts.rfind(|&tick| tick.saturating_add(length) <= manifest.tick).unwrap_or(0);
+    let start = from.map_or_else(usual, |tick| tick.saturating_sub(1));
     start + 1..=manifest.tick.min(start + length)
 }
 
@@ -114,9 +116,7 @@ fn rebuild(
         )));
     }
     let mut history = History::before(run, ticks.start() - 1)?;
-    if history.tick() + 1 < *ticks.start() {
-        return Err(Error::Usage("the snapshot that they follow cannot be read".into()));
-    }
+    history.reach(ticks.start() - 1, watcher)?;
     let unseen = rows.iter().filter(|it| !it.1.contains_key("prompt"));
     let mut wanted = unseen.map(|it| (*it.0 as u64, Vec::new())).collect();
     while history.tick() < *ticks.end() {

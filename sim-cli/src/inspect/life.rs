@@ -8,7 +8,7 @@ use serde_json::Value;
 use sim_data::StoredRun;
 
 use super::story::{self, Moment};
-use super::{Roster, rounded};
+use super::{Roster, evenly, rounded};
 use crate::Error;
 
 /// Its decimal numbers have four significant digits.
@@ -23,6 +23,8 @@ pub struct Life {
     pub attributes: IndexMap<String, Value>,
     /// Their columns of `states`, `tick` among them.
     pub states: IndexMap<String, Vec<Value>>,
+    /// How many rows they have in that table, which may be more.
+    pub samples: usize,
     /// At the last of those ticks, the dearest first.
     pub ties: Vec<Tie>,
     /// How often they were the actor of each kind of event, the commonest first.
@@ -43,13 +45,14 @@ pub struct Tie {
     pub respect: Value,
 }
 
-/// `agents` is sorted. Their states are those of `ticks`, and a story has about `lines` at most.
+/// `agents` is sorted, and `ticks` are the sampled ones. A life has its states at up to `points` of
+/// them, its first and last included, and a story of about `lines` at most.
 pub(crate) fn lives(
     run: &StoredRun,
     roster: &Roster,
     agents: &[u32],
     ticks: &[u32],
-    lines: usize,
+    (points, lines): (usize, usize),
 ) -> Result<Vec<Life>, Error> {
     let mut lives: Vec<Life> = agents
         .iter()
@@ -66,14 +69,22 @@ pub(crate) fn lives(
         life.attributes = columns.map(|(name, &cell)| (name.clone(), rounded(cell))).collect();
     })?;
 
+    theirs("states").each(["agent"], |[agent]| {
+        place(agent).into_iter().for_each(|at| lives[at].samples += 1)
+    })?;
+    // Someone is in every sample from their arrival until they go.
+    let shown = |life: &Life| {
+        let since = &ticks[ticks.partition_point(|&tick| tick < life.arrived)..];
+        evenly(&since[..life.samples.min(since.len())], points)
+    };
+    let shown: Vec<Vec<u32>> = lives.iter().map(shown).collect();
     let names = leading(["agent", "tick"], run.columns("states")?);
     let mut last_ticks = BTreeMap::new();
-    let states = run
-        .scan("states")
-        .among("tick", ticks.iter().copied())
-        .among("agent", agents.iter().copied());
+    let states = theirs("states").among("tick", shown.iter().flatten().copied());
     states.each_row(&names, |row| {
-        let Some(at) = place(row[0]) else { return };
+        let is_shown =
+            |at: &usize| row[1].id().is_some_and(|tick| shown[*at].binary_search(&tick).is_ok());
+        let Some(at) = place(row[0]).filter(is_shown) else { return };
         let states = &mut lives[at].states;
         if states.is_empty() {
             *states = names[1..].iter().map(|name| (name.clone(), Vec::new())).collect();

@@ -21,7 +21,7 @@ pub(crate) use self::life::lives;
 pub use self::life::{Life, Tie};
 pub(crate) use self::network::Network;
 pub(crate) use self::overview::Overview;
-pub(crate) use self::roster::{Roster, find, stay};
+pub(crate) use self::roster::{Roster, departures, find, stay};
 pub(crate) use self::sampling::{Sample, evenly, rounded, sampled_ticks};
 pub use self::story::{Moment, Sort};
 use crate::{Error, Summary};
@@ -38,6 +38,15 @@ pub(crate) fn open(path: &Path) -> Result<StoredRun, Error> {
     run.damage().into_iter().next().map_or(Ok(run), |damage| Err(damage.into()))
 }
 
+pub(crate) fn check_tick(run: &StoredRun, tick: u32) -> Result<(), Error> {
+    match run.manifest().tick {
+        last if tick > last => {
+            Err(Error::Usage(format!("there is no tick {tick}; the run has reached {last}")))
+        }
+        _ => Ok(()),
+    }
+}
+
 /// A stored run's summary, counted from its tables.
 pub fn show(path: &Path) -> Result<Summary, Error> {
     let run = open(path)?;
@@ -49,5 +58,5 @@ pub fn show_life(path: &Path, agent: &str) -> Result<Life, Error> {
     let run = open(path)?;
     let roster = Roster::read(&run)?;
     let agents = [roster.find(agent)?];
-    Ok(lives(&run, &roster, &agents, &sampled_ticks(&run)?, STORY)?.swap_remove(0))
+    Ok(lives(&run, &roster, &agents, &sampled_ticks(&run)?, (usize::MAX, STORY))?.swap_remove(0))
 }

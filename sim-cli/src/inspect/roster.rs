@@ -1,5 +1,6 @@
 //! Who a run's people are, and finding one by id or name.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 
 use sim_data::StoredRun;
@@ -29,7 +30,7 @@ impl Roster {
     }
 }
 
-/// `wanted` is an id, a whole name, or a part of one, in any letter case.
+/// `wanted` is an id, a whole name, or a word of one, in any letter case.
 pub(crate) fn find(names: &[&str], wanted: &str) -> Result<u32, Error> {
     let (everyone, lower) = (0..names.len() as u32, wanted.trim().to_lowercase());
     let called = |is_it: &dyn Fn(&str) -> bool| -> Vec<u32> {
@@ -63,13 +64,22 @@ pub(crate) fn find(names: &[&str], wanted: &str) -> Result<u32, Error> {
 
 /// The ticks at whose end an agent was there.
 pub(crate) fn stay(run: &StoredRun, agent: u32) -> Result<RangeInclusive<u32>, Error> {
-    let (mut first, mut last) = (0, run.manifest().tick);
-    let arrival = run.scan("agents").among("agent", [agent]);
+    let (mut first, arrival) = (0, run.scan("agents").among("agent", [agent]));
     arrival.each(["arrived"], |[tick]| first = tick.id().unwrap_or(first))?;
-    run.scan("events").among("actor", [agent]).each(["tick", "kind"], |[tick, kind]| {
-        if let (Some(tick), Some("death" | "departure")) = (tick.id(), kind.text()) {
-            last = tick.saturating_sub(1);
+    let left = departures(run, [agent])?.remove(&agent);
+    Ok(first..=left.map_or(run.manifest().tick, |tick| tick.saturating_sub(1)).max(first))
+}
+
+/// For those of `agents` who died or moved away, the tick.
+pub(crate) fn departures(
+    run: &StoredRun,
+    agents: impl IntoIterator<Item = u32>,
+) -> Result<BTreeMap<u32, u32>, Error> {
+    let (agents, mut left) = (BTreeSet::from_iter(agents), BTreeMap::new());
+    run.scan("events").each(["tick", "kind", "actor"], |[tick, kind, actor]| {
+        if let Some("death" | "departure") = kind.text() {
+            left.extend(actor.id().filter(|it| agents.contains(it)).zip(tick.id()));
         }
     })?;
-    Ok(first..=last.max(first))
+    Ok(left)
 }

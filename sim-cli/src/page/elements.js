@@ -27,7 +27,8 @@ function figure(value) {
   if (typeof value === "boolean") return value ? "yes" : "no";
   if (typeof value !== "number") return value;
   if (Math.abs(value) >= 1e15) return value.toExponential(3);
-  if (Number.isInteger(value) || Math.abs(value) >= 1000) return count(Math.round(value));
+  // Four digits may be a year.
+  if (Number.isInteger(value) || Math.abs(value) >= 1000) return Math.round(value).toLocaleString("en", { useGrouping: "min2" });
   return value.toLocaleString("en", { maximumSignificantDigits: 4 });
 }
 
@@ -64,16 +65,20 @@ function paged(items, step, draw) {
 
 const folded = (text) => text.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase();
 
+/** By each search box's label. It outlasts a visit to someone's page. */
+const typed = new Map();
+
 /** A search box, and `draw` of the items whose `words` have every word that is typed. */
 function searchable(label, items, words, draw) {
-  const texts = items.map((item) => folded(words(item).join(" ")));
-  const results = el("div", draw(items));
-  const oninput = ({ target }) => {
-    const wanted = folded(target.value).split(/\s+/);
+  const [texts, results] = [items.map((item) => folded(words(item).join(" "))), el("div")];
+  const oninput = () => {
+    typed.set(label, box.value);
+    const wanted = folded(box.value).split(/\s+/);
     const found = items.filter((_, at) => wanted.every((word) => texts[at].includes(word)));
     fill(results, found.length ? draw(found) : note("Nothing matches."));
   };
-  const box = el("input", { type: "search", placeholder: label, ariaLabel: label, oninput });
+  const box = el("input", { type: "search", value: typed.get(label) ?? "", placeholder: label, ariaLabel: label, oninput });
+  oninput();
   return [el("div.controls", box), results];
 }
 

@@ -1,6 +1,6 @@
 //! A run's report: one HTML file with its data, its script and the plotting library inside.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{Read, Write};
 use std::path::Path;
 
@@ -12,7 +12,7 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 use sim_data::StoredRun;
 
-use crate::inspect::{self, Decisions, Life, Network, Overview, Roster, Sample, evenly};
+use crate::inspect::{self, Decisions, Life, Network, Overview, Roster, Sample};
 use crate::{Error, Stage, Watcher};
 
 /// How every report starts. No other file is replaced by one.
@@ -66,16 +66,28 @@ struct Contents {
 struct List {
     columns: Vec<String>,
     rows: Vec<Vec<Value>>,
+    /// By agent, the tick of a death or a departure.
+    left: BTreeMap<u32, u32>,
 }
 
-/// `include` has the ids or names of people who must have a page.
+/// What a report must have, although the run is sampled.
+#[derive(Default)]
+pub struct Focus {
+    /// The ids or names of people who get a page.
+    pub agents: Vec<String>,
+    /// The first tick of the stretch that decisions are drawn from.
+    pub decisions_from: Option<u32>,
+}
+
 pub fn report(
     path: &Path,
     out: &Path,
-    include: &[String],
+    focus: &Focus,
     watcher: &dyn Watcher,
 ) -> Result<Reported, Error> {
     let run = inspect::open(path)?;
+    focus.decisions_from.map_or(Ok(()), |tick| inspect::check_tick(&run, tick))?;
+    sim_data::check_destination(out)?;
     let mut start = String::new();
     let _ = std::fs::File::open(out)
         .ok()
@@ -86,7 +98,7 @@ pub fn report(
         return Err(Error::Usage(format!("{out} exists, and is no report; choose another --out")));
     }
     watcher.started(Stage::new("reading the tables", 0, 0));
-    let contents = Contents::read(&run, include, watcher)?;
+    let contents = Contents::read(&run, focus, watcher)?;
     let failed = |source| sim_data::Error::Write { path: out.into(), source };
     let html = html(&contents).map_err(failed)?;
     std::fs::create_dir_all(out.parent().unwrap_or(out))
@@ -97,7 +109,7 @@ pub fn report(
 }
 
 impl Contents {
-    fn read(run: &StoredRun, include: &[String], watcher: &dyn Watcher) -> Result<Self, Error> {
+    fn read(run: &StoredRun, focus: &Focus, watcher: &dyn Watcher) -> Result<Self, Error> {
         let (roster, ticks) = (Roster::read(run)?, inspect::sampled_ticks(run)?);
         let drawn = |most| {
             let mut sample = Sample::new(most);
@@ -106,7 +118,7 @@ impl Contents {
         };
         let columns = run.columns("agents")?.len() + run.columns("states")?.len();
         let mut paged = BTreeSet::from_iter(drawn(PAGES.0.min(PAGES.1 / columns)));
-        for wanted in include {
+        for wanted in &focus.agents {
             paged.insert(roster.find(wanted)?);
         }
         let paged: Vec<u32> = paged.into_iter().collect();
@@ -115,8 +127,8 @@ impl Contents {
             || rayon::join(|| Overview::read(run, &roster), || Network::read(run, &ticks)),
             || {
                 rayon::join(
-                    || inspect::lives(run, &roster, &paged, &evenly(&ticks, POINTS), lines),
-                    || Decisions::read(run, &roster, &paged, watcher),
+                    || inspect::lives(run, &roster, &paged, &ticks, (POINTS, lines)),
+                    || Decisions::read(run, &roster, &paged, focus.decisions_from, watcher),
                 )
             },
         );
@@ -150,11 +162,12 @@ impl List {
             }
             _ => inspect::rounded(cell),
         };
-        let mut rows = Vec::new();
+        let (mut rows, agents) = (Vec::new(), BTreeSet::from_iter(agents));
+        let left = inspect::departures(run, agents.iter().copied())?;
         run.scan("agents")
             .among("agent", agents)
             .each_row(&columns, |row| rows.push(row.iter().map(short).collect()))?;
-        Ok(Self { columns, rows })
+        Ok(Self { columns, rows, left })
     }
 }
 

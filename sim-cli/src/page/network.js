@@ -15,8 +15,9 @@ function networkPage() {
   });
 
   const [caption, tick] = [el("p.note", { id: "caption" }), el("output", { id: "tick" })];
-  // The commonest kind is drawn first and faintest, so that the rarer ones show.
+  // The commonest kind is drawn first and faintest, so that the rarer ones show. Those go by name, to keep their colours.
   const order = Object.keys(kinds).sort((a, b) => kinds[b] - kinds[a]);
+  order.push(...order.splice(1).sort());
   const draw = () => {
     const frame = frames[viewed.frame];
     const names = frame.agents.map((agent) => listed.get(agent)[1]);

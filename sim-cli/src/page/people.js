@@ -1,10 +1,16 @@
 // The list of people, and one person's page.
 
 function peoplePage() {
-  const { columns, rows } = data.list;
+  const { columns, rows, left } = data.list;
   const hasPage = new Set(data.lives.map((life) => life.agent));
   const headings = columns.map((name, at) => (typeof rows[0][at] === "number" ? `#${name}` : name));
-  const row = ([agent, name, ...rest]) => [agent, hasPage.has(agent) ? person(agent, name) : name, ...rest.map(figure)];
+  const ends = (value) => (Object.keys(left).length ? [value] : []);
+  headings.splice(3, 0, ...ends("#left"));
+  const row = ([agent, name, arrived, ...rest]) => [
+    agent,
+    hasPage.has(agent) ? person(agent, name) : name,
+    ...[arrived, ...ends(left[agent]), ...rest].map(figure),
+  ];
   const sorted = rows.toSorted((a, b) => hasPage.has(b[0]) - hasPage.has(a[0]));
   const words = (row) => row.filter((value, at) => at === 0 || typeof value === "string");
   return [
@@ -14,8 +20,9 @@ function peoplePage() {
     note(
       "Attributes are as on arrival. ",
       hasPage.size < data.people && [
-        `This run is sampled: ${count(rows.length)} of its ${count(data.people)} people are listed, `,
-        `and ${count(hasPage.size)} have a page. For anyone else's, add --agent ID to populace report.`,
+        `This run is sampled: ${count(hasPage.size)} of its ${count(data.people)} people have a page`,
+        rows.length < data.people && `, and ${count(rows.length)} are listed`,
+        ". For anyone else's, add --agent ID to populace report.",
       ],
     ),
   ];
@@ -53,6 +60,7 @@ function personPage(id) {
       chips(states.filter(isText).map(([name, values]) => [name, values.at(-1)])),
     ],
     series.length > 0 && [el("h2", "How they fared, by tick"), timelines(series, 6)],
+    ticks.length < life.samples && note(`These have a sample of ${count(ticks.length)} of their ${count(life.samples)} rows in the states table.`),
     ticks.length > 0 && later(`Every figure at tick ${count(ticks.at(-1))}`, () => chips(states.map(([name, values]) => [name, values.at(-1)]))),
     el(
       "div.halves",
@@ -76,7 +84,8 @@ function personPage(id) {
         note(
           decisions.length ? "A sample" : "They made none in the stretch that this report samples",
           `, from ticks ${count(start)} to ${count(end)}. `,
-          decisions.length > 0 && "Click one for its prompt and probabilities.",
+          decisions.length > 0 && "Click one for its prompt and probabilities. ",
+          (start > 1 || end < data.summary.tick) && "For other ticks, add --decisions-from TICK to populace report.",
         ),
       ),
     ),

@@ -87,6 +87,10 @@ pub(crate) enum Command {
         /// Give this agent, by id or name, a page although the run is sampled; may be repeated
         #[arg(long, value_name = "AGENT")]
         agent: Vec<String>,
+
+        /// In a long run, draw people's decisions from the ticks that start with this one
+        #[arg(long, value_name = "TICK")]
+        decisions_from: Option<u32>,
     },
     /// Talk to one of a run's agents, with its memories
     Interview(InterviewArgs),

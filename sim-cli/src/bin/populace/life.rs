@@ -15,7 +15,7 @@ pub(crate) fn life(life: &Life) -> String {
     let Life { agent, name, arrived, left, memories, lines, .. } = life;
     let until = left.map(|tick| format!(" to tick {tick}")).unwrap_or_default();
     let mut opening =
-        format!("{} (agent {agent}), here from tick {arrived}{until}", one_line(name));
+        format!("{} (agent {agent}), here from tick {arrived}{until}. On arrival:", one_line(name));
     let known = life.attributes.iter().filter(|(_, value)| !value.is_null());
     let (long, short): (Vec<_>, Vec<_>) =
         known.map(|(name, value)| format!("{name} {}", plain(value))).partition(|it| it.len() > 80);

@@ -15,7 +15,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use clap::Parser;
-use sim_cli::{Error, Job, Summary};
+use sim_cli::{Error, Focus, Job, Summary};
 use sim_data::Status;
 use sim_worlds::Remarks;
 
@@ -81,9 +81,10 @@ fn execute(cli: &Cli, console: &Arc<Console>) -> Result<(String, u8), Error> {
         Command::Show { run, agent: Some(agent) } => {
             Ok((show(cli, &sim_cli::show_life(run, agent)?, life::life), DONE))
         }
-        Command::Report { run, out, agent } => {
+        Command::Report { run, out, agent, decisions_from } => {
+            let focus = Focus { agents: agent.clone(), decisions_from: *decisions_from };
             let out = out.clone().unwrap_or_else(|| run.join("report.html"));
-            let reported = sim_cli::report(run, &out, agent, console.as_ref())?;
+            let reported = sim_cli::report(run, &out, &focus, console.as_ref())?;
             Ok((show(cli, &reported, results::reported), DONE))
         }
         Command::Interview(args) => {
