@@ -1,14 +1,14 @@
 // The network, with a slider over its ticks.
 
 /** It outlasts a visit to someone's page. */
-const viewed = { frame: null, by: "ties" };
+const viewed = { frame: null, by: "ties drawn" };
 
 function networkPage() {
   const { frames, kinds } = data.network;
   const listed = new Map(data.list.rows.map((row) => [row[0], row]));
   viewed.frame ??= frames.length - 1;
 
-  const ways = new Map([["ties", degrees]]);
+  const ways = new Map([["ties drawn", degrees]]);
   for (const name of Object.keys(frames[0].colours)) ways.set(name, (frame) => frame.colours[name] ?? []);
   data.list.columns.slice(3).forEach((name, at) => {
     ways.set(`${name} on arrival`, (frame) => frame.agents.map((agent) => listed.get(agent)[at + 3]));
@@ -55,7 +55,7 @@ function networkPage() {
 function described({ population, ties, agents, pairs, lines }) {
   return [
     `${counted(population, "person", "people")} and ${counted(ties, "directed tie")}. `,
-    agents.length < population && `The picture is a sample: one neighbourhood of ${count(agents.length)}. `,
+    agents.length < population && `The picture is a sample: ${count(agents.length)} who began as one neighbourhood, and only the ties among them. `,
     lines[0].length < pairs && `It has the ${count(lines[0].length)} strongest of their ${count(pairs)} pairs.`,
   ];
 }
