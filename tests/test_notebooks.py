@@ -37,8 +37,9 @@ def test_the_wheel_alone_runs_the_readmes_five_lines(tmp_path):
         done = subprocess.run(command, capture_output=True, text=True, check=False, **options)
         assert done.returncode == 0, done.stdout + done.stderr
 
-    build = ["maturin", "build", "--release", "--compatibility", "linux", "--out", tmp_path]
-    run(sys.executable, "-m", *build[:3], *build[3 if sys.platform == "linux" else 5 :], cwd=ROOT)
+    # As pip has it, the wheel is for this machine alone.
+    local = ["--compatibility", "linux"] if sys.platform == "linux" else []
+    run(sys.executable, "-m", "maturin", "build", "--release", *local, "--out", tmp_path, cwd=ROOT)
     run(sys.executable, "-m", "venv", tmp_path / "env")
     programs = tmp_path / "env/bin"
     run(
