@@ -154,6 +154,13 @@ fn a_rare_role_is_sampled_and_flagged_by_itself() {
     assert_eq!((&roles[0]["role"], &roles[0]["passed"]), (&"<i>mute</i>".into(), &false.into()));
     assert!(roles[0]["agents"].as_u64() >= Some(8) && roles[1]["passed"] == true, "{roles:?}");
     assert_eq!(scratch.rows("s/personas.parquet").len(), screened.personas.len());
+    let json = serde_json::to_value(&screened).unwrap();
+    for table in ["checks", "changes", "personas", "roles"] {
+        let columns = &scratch.rows(&format!("s/{table}.parquet"))[0];
+        let keys = json[table][0].as_object().unwrap().keys().filter(|it| *it != "measures");
+        let strays: Vec<_> = keys.filter(|it| columns.get(it).is_none()).collect();
+        assert!(strays.is_empty(), "{table} has no columns for {strays:?}");
+    }
     let page = std::fs::read_to_string(scratch.path("s/report.html")).unwrap();
     assert!(page.contains("&lt;i&gt;mute") && !page.contains("<i>") && !page.contains("<b>"));
 }

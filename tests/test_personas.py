@@ -92,7 +92,7 @@ def test_a_server_cannot_be_steered(swept, tmp_path):
 def test_the_screens_figures_follow_from_its_answers(tmp_path):
     flags = f"--model {MODEL} --sample 6 --only traits,word_and_deed --out s --json"
     done = command("screen", "dictator", *flags.split(), cwd=tmp_path)
-    found = {it["name"]: it["value"] for it in json.loads(done.stdout)["checks"]}
+    found = {it["check"]: it["value"] for it in json.loads(done.stdout)["checks"]}
     command("run", "dictator", "--ticks", 0, "--out", "r", cwd=tmp_path)
     answers = pl.read_parquet(tmp_path / "s/answers.parquet").sort("agent")
 

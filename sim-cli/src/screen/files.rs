@@ -42,8 +42,8 @@ impl Screened {
             let star = |name: &str| if it.flags.iter().any(|flag| flag == name) { "*" } else { "" };
             let measures =
                 it.measures.iter().map(|(name, value)| format!("{}{value:.2}", star(name)));
-            let whom = if noun == "role" { it.agents.len() } else { it.agents[0] as usize };
-            [it.name.clone(), whom.to_string()]
+            let (name, number) = it.label();
+            [name.into(), number.to_string()]
                 .into_iter()
                 .chain(measures)
                 .chain([it.passed.map_or("-", |passed| if passed { "pass" } else { FLAG }).into()])
@@ -97,9 +97,9 @@ impl Screened {
             .number("score", |it| it.score)
             .write(&out.join("changes.parquet"))?;
         let personas = Table::of(&self.personas)
-            .whole("agent", |it| it.agents[0] as i32)
-            .text("name", |it| &*it.name);
-        let roles = Table::of(&self.roles).whole("agents", |it| it.agents.len() as i32);
+            .whole("agent", |it| it.label().1 as i32)
+            .text("name", |it| it.label().0);
+        let roles = Table::of(&self.roles).whole("agents", |it| it.label().1 as i32);
         for (table, file) in [(personas, "personas.parquet"), (roles, "roles.parquet")] {
             let (table, measures) =
                 (table.text("role", |it| it.role.as_deref()), self.personas[0].measures.keys());

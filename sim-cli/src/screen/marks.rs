@@ -18,12 +18,14 @@ const BEYOND_LUCK: f64 = 0.95;
 #[derive(Debug, Serialize)]
 pub struct Check {
     pub part: Part,
+    #[serde(rename = "check")]
     pub name: String,
     pub agents: usize,
     pub value: f64,
     /// A 95% interval, from resampling the personas.
     pub low: f64,
     pub high: f64,
+    #[serde(flatten)]
     pub wanted: Wanted,
     /// What it must be above besides: all but a twentieth of the shuffles, or the retest.
     pub control: Option<f64>,

@@ -95,14 +95,21 @@ pub struct Screened {
 /// Of one persona, or of the mean of a role's.
 #[derive(Debug, Serialize)]
 pub struct Verdict {
-    pub name: String,
-    pub agents: Vec<u32>,
+    #[serde(flatten)]
+    pub of: Whom,
     pub role: Option<String>,
     pub measures: IndexMap<&'static str, f64>,
     /// The measures that fall short.
     pub flags: Vec<String>,
     /// None if nothing was measured of it.
     pub passed: Option<bool>,
+}
+
+#[derive(Debug, Serialize)]
+#[serde(untagged)]
+pub enum Whom {
+    Persona { agent: u32, name: String },
+    Role { agents: usize },
 }
 
 impl Job {
@@ -208,17 +215,21 @@ impl Job {
             );
         }
 
-        let verdict = |name: &str, rows: &[usize]| Verdict::of(name, rows, sample, &marks.measures);
+        let verdict = |whom, rows: &[usize]| Verdict::new(whom, rows, sample, &marks.measures);
         let mut roles = BTreeMap::<&str, Vec<usize>>::new();
         for (row, role) in
             sample.iter().enumerate().filter_map(|(row, it)| Some((row, it.1.as_ref()?)))
         {
             roles.entry(role).or_default().push(row);
         }
-        let mut personas: Vec<_> = (0..sample.len())
-            .map(|row| verdict(&census.persona(sample[row].0).name, &[row]))
-            .collect();
-        personas.sort_by_key(|it| it.agents[0]);
+        let mut rows: Vec<_> = (0..sample.len()).collect();
+        rows.sort_by_key(|&row| sample[row].0.0);
+        let persona = |row: usize| {
+            let agent = sample[row].0;
+            let name = census.persona(agent).name.to_string();
+            verdict(Whom::Persona { agent: agent.0, name }, &[row])
+        };
+        let role = |rows: &Vec<usize>| verdict(Whom::Role { agents: rows.len() }, rows);
         let screened = Screened {
             out: screen.out.as_ref().map(|it| it.display().to_string()),
             world: self.world.name.clone(),
@@ -228,10 +239,10 @@ impl Job {
             model_tokens: examiner.tokens,
             passed: marks.checks.iter().all(|it| it.passed),
             shuffles_passed: marks.shuffles_passed(),
-            roles: roles.iter().map(|(role, rows)| verdict(role, rows)).collect(),
+            roles: roles.values().map(role).collect(),
             checks: marks.checks,
             changes,
-            personas,
+            personas: rows.into_iter().map(persona).collect(),
             warnings,
         };
         screen.out.as_deref().map_or(Ok(()), |out| screened.save(out, &examiner.answers))?;
@@ -240,8 +251,16 @@ impl Job {
 }
 
 impl Verdict {
-    fn of(
-        name: &str,
+    /// A persona's name and agent, or a role and how many have it.
+    fn label(&self) -> (&str, usize) {
+        match &self.of {
+            Whom::Persona { agent, name } => (name, *agent as usize),
+            Whom::Role { agents } => (self.role.as_deref().unwrap_or_default(), *agents),
+        }
+    }
+
+    fn new(
+        of: Whom,
         rows: &[usize],
         sample: &[(AgentId, Option<String>)],
         all: &[Measure],
@@ -250,8 +269,7 @@ impl Verdict {
         let flags: Vec<String> =
             all.iter().filter(|it| !it.wanted.admits(value(it))).map(|it| it.name.into()).collect();
         Self {
-            name: name.into(),
-            agents: rows.iter().map(|&row| sample[row].0.0).collect(),
+            of,
             role: sample[rows[0]].1.clone(),
             measures: all.iter().map(|it| (it.name, value(it))).collect(),
             passed: (!all.is_empty()).then_some(flags.is_empty()),
