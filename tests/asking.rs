@@ -1,11 +1,12 @@
 //! Interviews and surveys, with a model whose answers are known.
 
 use std::fs;
+use std::sync::Mutex;
 
 use insta::assert_snapshot;
 use serde_json::Value;
-use sim_cli::runner::{Interview, Surveyed, Visit};
-use sim_llm::Quiet;
+use sim_cli::runner::{Interview, Stage, Surveyed, Visit, Watcher};
+use sim_llm::{Progress, Quiet};
 
 use crate::fake_model::FakeModel;
 use crate::scratch::{Scratch, failure};
@@ -53,6 +54,30 @@ fn an_agent_is_interviewed_as_it_was_whatever_the_checkpoints() {
         assert_eq!(recalled.is_empty(), held.is_empty());
         assert!(recalled.iter().all(|memory| held.iter().any(|it| *it == memory)));
     }
+}
+
+#[test]
+fn a_survey_counts_its_prompts_up_to_the_number_that_it_announced() {
+    #[derive(Default)]
+    struct Counts(Mutex<Vec<u32>>);
+    impl Progress for Counts {}
+    impl Watcher for Counts {
+        fn started(&self, stage: Stage) {
+            assert!(!stage.stops);
+            self.0.lock().unwrap().push(stage.to);
+        }
+        fn ticked(&self, count: u32) {
+            self.0.lock().unwrap().push(count);
+        }
+    }
+    let (scratch, counts, mut model) = (pond("--ticks 2"), Counts::default(), FakeModel::default());
+    let visit = Visit::open(&scratch.path("r"), None, None, &Quiet).unwrap();
+    let survey = visit.survey(&scratch.path("q.toml"), 12, 1, &scratch.path("a.parquet")).unwrap();
+    let surveyed = survey.run(&mut model, &counts).unwrap();
+    let counts = counts.0.into_inner().unwrap();
+    assert!(counts[1..].is_sorted() && counts.len() > 3 && counts.last() == counts.first());
+    assert!(counts[0] as usize > scratch.rows("a.parquet").len(), "the panel counts too");
+    assert_eq!(surveyed.model_tokens, model.evaluated);
 }
 
 #[test]

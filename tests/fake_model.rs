@@ -21,7 +21,7 @@ pub(crate) struct FakeModel {
     line: Option<String>,
     /// The whole of an option's score.
     actor: Option<Actor>,
-    evaluated: usize,
+    pub(crate) evaluated: usize,
 }
 
 type Actor = Box<dyn Fn(&Prompt, &str) -> f32 + Send>;

@@ -399,8 +399,10 @@ fn a_dead_model_stops_the_run_and_decides_nothing() {
 
 #[test]
 fn the_probe_reports_the_models_shift_and_fails_the_wrong_way() {
-    let report =
-        Job::new(pond(""), 1, None).unwrap().probe_with(8, Box::new(FakeModel::default())).unwrap();
+    let report = Job::new(pond(""), 1, None)
+        .unwrap()
+        .probe_with(8, Box::new(FakeModel::default()), &Quiet)
+        .unwrap();
     let found: Vec<_> =
         report.expectations.iter().map(|result| (result.shift, result.passed)).collect();
     assert_eq!((found, report.passed, report.total), (vec![(2.0, true), (-1.0, false)], 1, 2));

@@ -26,7 +26,7 @@ pub struct Finding {
 }
 
 /// One finding for each expectation. `panels` is the rehearsal that a run would calibrate on, and
-/// `subjects` the one that the `agents` are drawn from.
+/// `subjects` the one that the `agents` are drawn from. `done` hears how many have been found.
 pub fn probe(
     catalog: &Arc<Catalog>,
     expectations: &[Expectation],
@@ -34,6 +34,7 @@ pub fn probe(
     agents: usize,
     model: &mut dyn LanguageModel,
     settings: Settings,
+    done: &dyn Fn(usize),
 ) -> Result<Vec<Finding>, Error> {
     let room = &Classroom { catalog: catalog.clone(), rehearsal: panels, settings };
     let mut findings = Vec::new();
@@ -70,6 +71,7 @@ pub fn probe(
             let passed = (if expectation.raises { median } else { -median }) >= PASSING_SHIFT;
             findings.push(Finding { shifts, median, passed });
         }
+        done(findings.len());
     }
     Ok(findings)
 }

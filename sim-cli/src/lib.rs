@@ -72,7 +72,7 @@ pub mod runner {
     pub use crate::summary::Summary;
     pub use crate::survey::Surveyed;
     pub use crate::visit::Visit;
-    pub use crate::watcher::Watcher;
+    pub use crate::watcher::{Stage, Watcher};
 }
 
 use self::check::{Checked, ShownPrompt};
@@ -89,4 +89,3 @@ use self::runner::*;
 use self::scaffold::{Created, create};
 use self::steer::{Sweep, Swept};
 use self::summary::{Dialogue, MetricSummary, QuestionSummary, Turn};
-use self::watcher::Stage;

@@ -42,8 +42,7 @@ impl Job {
             )));
         }
         let model = self.load_model(watcher.clone())?;
-        watcher.started(Stage::new("probing", 0, 0));
-        self.probe_with(agents, model)
+        self.probe_with(agents, model, &*watcher)
     }
 
     /// As [`probe`](Self::probe), with the caller's own model.
@@ -51,9 +50,11 @@ impl Job {
         &self,
         agents: usize,
         mut model: Box<dyn LanguageModel>,
+        watcher: &dyn Watcher,
     ) -> Result<ProbeReport, Error> {
         let (catalog, expectations) = (&self.world.catalog, &self.world.expectations);
         let reference = model.info().reference.clone();
+        watcher.started(Stage::all_or_nothing("probing", "expectation", expectations.len()));
         let findings = self.pool.install(|| -> Result<_, Error> {
             let rehearsals =
                 [rehearse(&self.world, Rehearsal::PANEL_SEED)?, rehearse(&self.world, self.seed)?];
@@ -64,6 +65,7 @@ impl Job {
                 agents,
                 model.as_mut(),
                 mind_settings(&self.world.mind, self.seed, None),
+                &|count| watcher.ticked(count as u32),
             )?)
         })?;
         let results: Vec<ProbeResult> = (expectations.iter().zip(findings))

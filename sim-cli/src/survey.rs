@@ -26,12 +26,30 @@ pub struct Survey<'a> {
     out: String,
 }
 
+/// The model, and a count of its work so far.
+struct Sitting<'a> {
+    model: &'a mut dyn LanguageModel,
+    watcher: &'a dyn Watcher,
+    prompts: u32,
+    tokens: usize,
+}
+
+impl Sitting<'_> {
+    /// Takes the tokens of each prompt of a batch.
+    fn count(&mut self, batch: impl ExactSizeIterator<Item = usize>) {
+        self.prompts += batch.len() as u32;
+        self.tokens += batch.sum::<usize>();
+        self.watcher.ticked(self.prompts);
+    }
+}
+
 #[derive(Debug, Serialize)]
 pub struct Surveyed {
     pub out: String,
     pub tick: u32,
     pub sample: usize,
     pub model: String,
+    pub model_tokens: usize,
     pub calibrated: bool,
     pub items: Vec<ItemSummary>,
 }
@@ -82,18 +100,25 @@ impl Survey<'_> {
         let needs_panel = *calibrate && items.iter().any(|item| item.kind.is_choice());
         let reference = needs_panel.then(|| self.reference()).transpose()?;
         // Before the model works, so that a faulty condition wastes none of its time.
-        let inquiries = |item| self.inquiries(item, engine, &self.sample);
-        let inquiries: Vec<_> = items.iter().map(inquiries).collect::<Result<_, _>>()?;
-        watcher.started(Stage::new("surveying", 0, 0));
-        for (item, inquiries) in items.iter().zip(inquiries) {
+        let prepare = |item: &Item| -> Result<_, Error> {
+            let inquiries = self.inquiries(item, engine, &self.sample)?;
+            let its = reference.as_ref().filter(|_| item.kind.is_choice() && !inquiries.is_empty());
+            let cases = its.map(|reference| self.panel_cases(item, reference)).transpose()?;
+            Ok((inquiries, cases.unwrap_or_default()))
+        };
+        let prepared: Vec<_> = items.iter().map(prepare).collect::<Result<_, _>>()?;
+        let prompts = prepared.iter().map(|(inquiries, cases)| inquiries.len() + cases.len()).sum();
+        watcher.started(Stage::all_or_nothing("surveying", "prompt", prompts));
+        let sitting = &mut Sitting { model, watcher, prompts: 0, tokens: 0 };
+        for (item, (inquiries, cases)) in items.iter().zip(prepared) {
             let responses = match &reference {
-                _ if inquiries.is_empty() => Vec::new(),
-                _ if !item.kind.is_choice() => self.in_words(model, &inquiries)?,
+                _ if !item.kind.is_choice() => self.in_words(sitting, &inquiries)?,
                 Some(reference) => {
-                    let panel = self.panel(model, item, reference)?;
-                    self.chosen(model, item, &panel, &inquiries)?
+                    let panel = self.scores(sitting, &reference.society().census(), &cases)?;
+                    let panel: Vec<_> = panel.into_iter().map(|(_, scores)| scores).collect();
+                    self.chosen(sitting, item, &panel, &inquiries)?
                 }
-                None => self.chosen(model, item, &[], &inquiries)?,
+                None => self.chosen(sitting, item, &[], &inquiries)?,
             };
             summaries.push(summary(item, &responses));
             all.extend(responses);
@@ -104,7 +129,8 @@ impl Survey<'_> {
             out: self.out,
             tick: engine.tick(),
             sample: self.sample.len(),
-            model: model.info().reference.clone(),
+            model: sitting.model.info().reference.clone(),
+            model_tokens: sitting.tokens,
             calibrated: needs_panel,
             items: summaries,
         })
@@ -135,12 +161,7 @@ impl Survey<'_> {
         })
     }
 
-    fn panel(
-        &self,
-        model: &mut dyn LanguageModel,
-        item: &Item,
-        reference: &Engine,
-    ) -> Result<Vec<Vec<f32>>, Error> {
+    fn panel_cases(&self, item: &Item, reference: &Engine) -> Result<Vec<Inquiry>, Error> {
         let (census, tick) = (reference.society().census(), reference.tick());
         let agents = self.questionnaire.sample(&census, tick, Rehearsal::PANEL_SEED, usize::MAX)?;
         let mut cases = self.inquiries(item, reference, &agents)?;
@@ -152,33 +173,35 @@ impl Survey<'_> {
                 item.kind.name
             )));
         }
-        Ok(self.scores(model, &census, &cases)?.into_iter().map(|(_, scores)| scores).collect())
+        Ok(cases)
     }
 
     /// Each prompt, with its options' log-probabilities.
     fn scores(
         &self,
-        model: &mut dyn LanguageModel,
+        sitting: &mut Sitting<'_>,
         census: &Census<'_>,
         inquiries: &[Inquiry],
     ) -> Result<Vec<(String, Vec<f32>)>, Error> {
         let (inquirer, mut all) = (self.visit.inquirer(census), Vec::new());
         for batch in inquiries.chunks(BATCH) {
             let requests: Vec<_> = batch.iter().map(|inquiry| inquirer.choice(inquiry)).collect();
-            let scored = requests.iter().zip(model.score(&requests)?);
-            all.extend(scored.map(|(request, its)| (model.render(&request.prompt), its.logprobs)));
+            let scored = sitting.model.score(&requests)?;
+            sitting.count(scored.iter().map(|it| it.tokens));
+            let prompts = requests.iter().map(|it| sitting.model.render(&it.prompt));
+            all.extend(prompts.zip(scored.into_iter().map(|it| it.logprobs)));
         }
         Ok(all)
     }
 
     fn chosen(
         &self,
-        model: &mut dyn LanguageModel,
+        sitting: &mut Sitting<'_>,
         item: &Item,
         panel: &[Vec<f32>],
         inquiries: &[Inquiry],
     ) -> Result<Vec<Response>, Error> {
-        let scores = self.scores(model, &self.visit.engine.society().census(), inquiries)?;
+        let scores = self.scores(sitting, &self.visit.engine.society().census(), inquiries)?;
         let options: Vec<String> = item.kind.options.iter().map(|it| it.name.clone()).collect();
         let response = |(inquiry, (prompt, logprobs)): (&Inquiry, (String, Vec<f32>))| {
             let probs = Inquirer::probs(&item.kind, panel, &logprobs).to_vec();
@@ -191,7 +214,7 @@ impl Survey<'_> {
                 options: options.clone(),
                 probs,
                 logprobs,
-                ..self.response(model, inquiry, prompt)
+                ..self.response(sitting.model, inquiry, prompt)
             }
         };
         Ok(inquiries.iter().zip(scores).map(response).collect())
@@ -199,7 +222,7 @@ impl Survey<'_> {
 
     fn in_words(
         &self,
-        model: &mut dyn LanguageModel,
+        sitting: &mut Sitting<'_>,
         inquiries: &[Inquiry],
     ) -> Result<Vec<Response>, Error> {
         let census = self.visit.engine.society().census();
@@ -207,9 +230,10 @@ impl Survey<'_> {
         for batch in inquiries.chunks(BATCH) {
             let request = |it| inquirer.words(it, &[], self.dice(it).stream().random());
             let requests: Vec<_> = batch.iter().map(request).collect();
-            for ((inquiry, request), words) in
-                batch.iter().zip(&requests).zip(model.generate(&requests)?)
-            {
+            let generated = sitting.model.generate(&requests)?;
+            sitting.count(generated.iter().map(|it| it.tokens));
+            let model = &*sitting.model;
+            for ((inquiry, request), words) in batch.iter().zip(&requests).zip(generated) {
                 let response = self.response(model, inquiry, model.render(&request.prompt));
                 responses.push(Response { answer: inquirer.said(inquiry, &words), ..response });
             }

@@ -30,10 +30,17 @@ pub struct Stage {
     pub to: u32,
     /// The most that the model will evaluate, if there is a limit.
     pub tokens: Option<u64>,
+    /// Whether the work heeds [`Watcher::stopping`]. If not, an interruption ends the program.
+    pub stops: bool,
 }
 
 impl Stage {
     pub(crate) fn new(task: &'static str, from: u32, to: u32) -> Self {
-        Self { task, unit: "tick", from, to, tokens: None }
+        Self { task, unit: "tick", from, to, tokens: None, stops: from < to }
+    }
+
+    /// Of work that has nothing to save until it is done.
+    pub(crate) fn all_or_nothing(task: &'static str, unit: &'static str, count: usize) -> Self {
+        Self { unit, stops: false, ..Self::new(task, 0, count as u32) }
     }
 }

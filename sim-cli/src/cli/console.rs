@@ -117,8 +117,7 @@ impl Console {
     }
 
     fn interrupt(&self) {
-        // Where no ticks run there is nothing to save.
-        if self.state().eta.as_ref().is_none_or(|(_, eta)| eta.ticks == 0) {
+        if self.state().eta.as_ref().is_none_or(|(stage, _)| !stage.stops) {
             self.quit();
         }
         match self.interrupts.fetch_add(1, Ordering::Relaxed) {

@@ -171,7 +171,7 @@ pub(super) fn reported(Reported { out, bytes, agents, pages }: &Reported) -> Str
 }
 
 pub(super) fn surveyed(
-    Surveyed { out, tick, sample, model, calibrated, items }: &Surveyed,
+    Surveyed { out, tick, sample, model, calibrated, items, .. }: &Surveyed,
 ) -> String {
     let agents = counted(*sample, "agent");
     let mut sections = vec![format!("{model} answered for {agents}, as at tick {tick}.")];
