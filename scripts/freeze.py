@@ -219,6 +219,23 @@ def python_names() -> Iterator[str]:
             yield from members(f"{name}.{key}", getattr(module, key))
 
 
+def frames(folder: Path) -> Iterator[str]:
+    """The columns of what the package makes itself."""
+    package, scoring = map(importlib.import_module, ("populace", "populace.train._scoring"))
+    feast, run = package.Experiment(folder / "feast"), package.open(folder / "runs/hybrid")
+    rows = [(arm, 1, seed, "reward", 0.5) for arm in ("base", "trained") for seed in (1, 2)]
+    trials = pl.DataFrame(rows, scoring.TRIALS, orient="row")
+    for name, frame in {
+        "Experiment.effects": feast.effects,
+        "Experiment.runs": feast.runs,
+        "Run.people": run.people(),
+        "Run.interview": run.interview(0, "Why?"),
+        "loop/trials": trials,
+        "loop/results": scoring.compare(trials),
+    }.items():
+        yield from (f"column {name} {it} {kind}" for it, kind in frame.schema.items())
+
+
 def names(folder: Path) -> set[str]:
     """All that a program may rely on. `folder` has the inputs and the runs, and is written in."""
     found = {*flags(), *python_names(), *language(), *messages(folder)}
@@ -226,6 +243,7 @@ def names(folder: Path) -> set[str]:
         found |= {f"world {path.stem} {it}" for it in parts(tomllib.loads(path.read_text()))}
     for line in QUERIES:
         found |= {f"json {line.split()[0]} {it}" for it in keys(call(line, folder)[0])}
+    found |= set(frames(folder))
     graph = (folder / "ties.graphml").read_text()
     found |= {f"column graphml {it}" for it in re.findall(r'attr\.name="(.*?)"', graph)}
     call("run town --mind rules --agents 10 --ticks 1 --out newest", folder)
@@ -251,6 +269,7 @@ def checksum(folder: Path) -> str:
 
 
 def main() -> None:
+    os.environ["POPULACE"] = str(POPULACE)
     version = subprocess.check_output([POPULACE, "-V"], text=True).split()[-1]
     if (out := RELEASED / version).exists():
         raise SystemExit(f"{out} exists, and a release never changes; raise the version first")

@@ -15,6 +15,11 @@ mod names;
 mod plan;
 #[cfg(feature = "llama")]
 mod real_model;
+/// What was written against a release must still compile, as it stands.
+#[path = "released/0.1.0/api.rs"]
+#[rustfmt::skip]
+#[allow(warnings)]
+mod released_0_1_0;
 mod replay;
 mod resume;
 mod scratch;

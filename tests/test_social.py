@@ -9,6 +9,47 @@ import pytest
 
 from benchmarks import known
 
+# Everyone has news from the start. Ties are made in two ticks, and then others end in two.
+SHIFTING = """
+format = 1
+name = "shifting"
+ticks = 30
+mind.kind = "rules"
+population.size = 60
+network.degree = 6
+memory.kinds.heard = { text = "You heard the news.", importance = 0.5 }
+
+[encounters.meet.seek]
+name = "meet"
+when = "tick == 2 or tick == 3"
+known = 0
+ask = "Meet?"
+lead = "I say"
+options = { meet = { text = "yes", effects = ["tie.affection = 10"] }, pass.text = "no" }
+
+[encounters.part.seek]
+name = "part"
+when = "tick == 4 or tick == 5"
+strangers = 0
+ask = "Part?"
+lead = "I say"
+options = { part = { text = "yes", effects = ["untie()"] }, stay.text = "no" }
+
+[claims.news]
+memory = "heard"
+seeds = 60
+
+[claims.news.tell]
+ask = "Tell?"
+lead = "I say"
+options = { tell.text = "yes", hush = { text = "no", ends = true } }
+
+[claims.news.hear]
+ask = "Believe?"
+lead = "I say"
+options = { yes = { text = "yes", amount = 1 }, no.text = "no" }
+"""
+
 
 @pytest.fixture
 def run(tmp_path):
@@ -140,6 +181,25 @@ def test_a_rumour_starts_at_the_hubs_and_can_be_traced_to_them(run):
     asked = table(spread, "decisions").filter(question="tell_rumour")
     assert asked["agent", "other"].n_unique() == asked.height
     assert asked.group_by("tick", "agent").len()["len"].max() == 4
+
+
+@pytest.mark.parametrize("listeners", [1, 3, 256])
+def test_each_tie_has_one_chance_to_be_told_however_the_ties_change(tmp_path, listeners):
+    (tmp_path / "w.toml").write_text(SHIFTING)
+    settings = {"claims.news.listeners": listeners}
+    run = populace.run(tmp_path / "w.toml", out=tmp_path / "r", set=settings, progress=False)
+    asked = table(run.path, "decisions").filter(question="tell_news")
+    ties = table(run.path, "ties")
+    first, last = (set(ties.filter(tick=it)["agent", "other"].rows()) for it in (0, run.tick))
+    assert len(first - last) > 20 and len(last - first) > 20
+    assert asked["agent", "other"].n_unique() == asked.height
+    assert last <= set(asked["agent", "other"].rows())
+    # Nobody gets to a tie that has ended.
+    held = ties.with_columns(pl.col("tick") + 1).vstack(ties)
+    assert asked.join(held, ["tick", "agent", "other"], how="anti").is_empty()
+
+    half = populace.run(tmp_path / "w.toml", out=tmp_path / "h", set=settings, ticks=4)
+    assert half.resume(run.tick).manifest["digest"] == run.manifest["digest"]
 
 
 def test_a_correction_takes_believers_away(run):

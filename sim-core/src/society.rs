@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::agent::{Picks, Stats};
 use crate::{
     AgentId, Board, Catalog, EmployerId, Key, Life, Memories, Money, Network, People, Persona,
-    Question, QuestionId,
+    Question, QuestionId, StatId,
 };
 
 type Components =
@@ -45,6 +45,8 @@ pub struct Registry {
     /// The employers that have been closed.
     pub closed: BTreeSet<EmployerId>,
     households: u32,
+    /// By a claim's stat and its holder, the ties that they have got to with it, sorted.
+    pub(crate) approached: BTreeMap<(StatId, AgentId), Vec<AgentId>>,
 }
 
 /// When an intervention began, and whom it befell.
@@ -60,6 +62,11 @@ impl Registry {
         self.treatments.get(intervention).is_some_and(|it| it.agents.binary_search(&agent).is_ok())
     }
 
+    /// Whom an agent has had their chance to tell a claim, by id.
+    pub fn approached(&self, claim: StatId, agent: AgentId) -> &[AgentId] {
+        self.approached.get(&(claim, agent)).map_or(&[], Vec::as_slice)
+    }
+
     pub(crate) fn new_household(&mut self) -> u32 {
         self.households += 1;
         self.households - 1
@@ -73,7 +80,7 @@ pub struct Society {
     world: World,
     read: QueryState<Components>,
     write: QueryState<ComponentsMut>,
-    network: Network,
+    pub(crate) network: Network,
     pub(crate) registry: Registry,
 }
 

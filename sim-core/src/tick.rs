@@ -7,7 +7,7 @@ use crate::engine::Clock;
 use crate::{
     AgentId, Answer, Board, Branch, Change, ConversationId, DecisionId, Decisions, Dice,
     EmployerId, EpisodeId, Event, Line, LineRequest, Metric, Mind, MindError, MindId, Persona,
-    Purpose, Question, QuestionId, Reward, Round, Situation, Society, TickError, TickLog,
+    Purpose, Question, QuestionId, Reward, Round, Situation, Society, StatId, TickError, TickLog,
     Treatment, Utterance, weighted_index,
 };
 
@@ -173,6 +173,16 @@ impl<'a> Tick<'a> {
     pub fn treat(&mut self, intervention: &str, agents: Vec<AgentId>) {
         let treatment = Treatment { tick: self.clock.tick, agents };
         self.society.registry.treatments.insert(intervention.into(), treatment);
+    }
+
+    /// Records that an agent gets to these ties with a claim, which they had not yet. Those who are
+    /// no longer ties are forgotten, so the record is as bounded as ties are.
+    pub fn approach(&mut self, claim: StatId, agent: AgentId, others: &[AgentId]) {
+        let Society { registry, network, .. } = &mut *self.society;
+        let done = registry.approached.entry((claim, agent)).or_default();
+        done.retain(|&other| network.tie(agent, other).is_some());
+        done.extend(others);
+        done.sort_unstable();
     }
 
     /// From now on it has no positions.

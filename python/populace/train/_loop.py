@@ -35,7 +35,7 @@ def train(settings: Settings, out: StrPath, *, progress: bool = True) -> pl.Data
         if settings.control:
             loop.learn("control", number, top=None, limit=rows)
             trials += loop.evaluate("control", number)
-        table = pl.DataFrame(trials, ["arm", "round", "seed", "figure", "value"], orient="row")
+        table = pl.DataFrame(trials, _scoring.TRIALS, orient="row")
         table.write_parquet(loop.out / "trials.parquet")
         results = _scoring.compare(table)
         results.write_parquet(loop.out / "results.parquet")

@@ -7,6 +7,8 @@ from scipy import stats
 
 from populace._run import Run
 
+TRIALS = ["arm", "round", "seed", "figure", "value"]
+
 
 def figures(run: Run, scored: int) -> dict[str, float]:
     """Over the first `scored` agents: each reward's mean, and each stat's after the start."""
@@ -24,7 +26,7 @@ def figures(run: Run, scored: int) -> dict[str, float]:
 def compare(trials: pl.DataFrame) -> pl.DataFrame:
     """Each model's mean, and its gain over the base and the control, with 95% intervals over seeds.
 
-    `trials` has `arm`, `round`, `seed`, `figure` and `value`. Gains are paired by seed.
+    `trials` has the columns `TRIALS`. Gains are paired by seed.
     """
     keys = ["seed", "figure"]
     base = trials.filter(arm="base").select(*keys, base="value")

@@ -16,13 +16,8 @@ use crate::compile::Compiler;
 use crate::expr::{Context, Expr, Fault, Scope, Type};
 use crate::file::{self, Named, Text};
 
-const NOTES: [(&str, Type); 4] = [
-    ("reached", Type::Truth),
-    ("hops", Type::Number),
-    ("exposures", Type::Number),
-    // The space keeps it out of expressions.
-    ("ties approached", Type::Number),
-];
+const NOTES: [(&str, Type); 3] =
+    [("reached", Type::Truth), ("hops", Type::Number), ("exposures", Type::Number)];
 
 /// Each claim is a stat, its holder's certainty, and has the [`NOTES`] as `CLAIM.NAME`.
 pub(crate) fn declare(c: &mut Compiler<'_>, claims: &Named<file::Claim>) {
@@ -47,7 +42,6 @@ pub(crate) struct Claim {
     reached: StatId,
     hops: StatId,
     exposures: StatId,
-    approached: StatId,
     seeds: Expr,
     seed_at: Expr,
     seed_by: Expr,
@@ -55,6 +49,12 @@ pub(crate) struct Claim {
     listeners: u32,
     tell: Asker,
     hear: Asker,
+}
+
+/// One who goes round their ties in this tick, and whom they get to, in order.
+struct Teller {
+    agent: AgentId,
+    listeners: Vec<AgentId>,
 }
 
 struct Message {
@@ -66,8 +66,7 @@ struct Message {
 
 impl Claim {
     pub(crate) fn compile(c: &mut Compiler<'_>, name: &Text, file: &file::Claim) -> Self {
-        let [reached, hops, exposures, approached] =
-            NOTES.map(|it| c.stat(&format!("{name}.{}", it.0)));
+        let [reached, hops, exposures] = NOTES.map(|it| c.stat(&format!("{name}.{}", it.0)));
         let (event, alone) = (c.event_kind(name.get_ref()), Context::STATE | Context::DICE);
         c.events_with_targets.push(event);
         let sways = file.hear.options.get_ref().values().any(|option| option.amount.is_some());
@@ -88,7 +87,6 @@ impl Claim {
             reached,
             hops,
             exposures,
-            approached,
             seeds: c.number_or(&file.seeds, 0.0, Context::NONE),
             seed_at: c.number_or(&file.seed_at, 1.0, Context::NONE),
             seed_by: c.number_or(&file.seed_by, 0.0, alone),
@@ -113,7 +111,7 @@ impl Claim {
 
     /// Those who go round their ties in this tick. One who came by the claim from nobody, as a seed
     /// or by an effect, is logged as a source of it.
-    fn tellers(&self, tick: &mut Tick<'_>) -> Result<Vec<AgentId>, Fault> {
+    fn tellers(&self, tick: &mut Tick<'_>) -> Result<Vec<Teller>, Fault> {
         let moment = Moment::of(tick, self.purpose.and("when"));
         let stat = |agent, stat: StatId| moment.census.stats(agent)[stat.index()];
         let mut holders = moment.census.living().to_vec();
@@ -121,16 +119,30 @@ impl Claim {
         let sources = holders.iter().filter(|&&agent| stat(agent, self.reached) == 0.0);
         let changes: Vec<_> =
             sources.flat_map(|&it| self.reach(Event::of(self.event, it), 0.0)).collect();
+        let dice = tick.dice(self.tell.purpose.and("when")).timeless();
         let tellers = moment.for_each(&holders, |scope, out| {
-            let ties = scope.census.network.others(scope.me).len() as f64;
-            out.extend(
-                (stat(scope.me, self.approached) < ties && self.when.holds(scope)?)
-                    .then_some(scope.me),
-            );
+            let listeners = self.next_listeners(&Moment { dice, ..moment }, scope.me);
+            if !listeners.is_empty() && self.when.holds(scope)? {
+                out.push(Teller { agent: scope.me, listeners });
+            }
             Ok(())
-        })?;
+        });
+        let tellers = tellers?.joined();
         tick.apply(changes);
-        Ok(tellers.joined())
+        tellers.iter().for_each(|it| tick.approach(self.certainty, it.agent, &it.listeners));
+        Ok(tellers)
+    }
+
+    /// Of the ties that an agent has yet to get to, a tick's worth. Each starts at a place of its own.
+    fn next_listeners(&self, order: &Moment<'_>, agent: AgentId) -> Vec<AgentId> {
+        let ties = order.census.network.others(agent);
+        let done = order.census.registry.approached(self.certainty, agent);
+        if ties.is_empty() || ties == done {
+            return Vec::new();
+        }
+        let first = order.stream(agent).random_range(0..ties.len() as u32) as usize;
+        let waiting = ties[first..].iter().chain(&ties[..first]).copied();
+        waiting.filter(|it| done.binary_search(it).is_err()).take(self.listeners as usize).collect()
     }
 
     fn reach(&self, event: Event, hops: f64) -> [Change; 3] {
@@ -138,22 +150,20 @@ impl Claim {
         [logged, note(event.actor, self.reached, 1.0), note(event.actor, self.hops, hops)]
     }
 
-    /// Each of the `tellers` gets to one more tie. Each starts at a place of its own among them.
+    /// Each of the `tellers` gets to one more listener, unless their tie has just ended.
     fn tell(
         &self,
         tick: &mut Tick<'_>,
         round: u32,
-        tellers: &mut Vec<AgentId>,
+        tellers: &mut Vec<Teller>,
     ) -> Result<Vec<Message>, TickError> {
         let (asker, moment) = (&self.tell, Moment::of(tick, self.tell.purpose.and("when")));
-        let order = Moment { dice: moment.dice.timeless(), ..moment };
-        let done = |agent| moment.census.stats(agent)[self.approached.index()] as usize;
-        tellers.retain(|&agent| done(agent) < moment.census.network.others(agent).len());
+        tellers.retain(|it| (round as usize) < it.listeners.len());
         let questions = gather(tellers.len(), |index, out| {
-            let (agent, ties) = (tellers[index], moment.census.network.others(tellers[index]));
-            let first = order.stream(agent).random_range(0..ties.len() as u32) as usize;
-            let scope = &mut moment.scope(agent).with(ties[(first + done(agent)) % ties.len()]);
-            if asker.when.holds(scope)? {
+            let (agent, listener) =
+                (tellers[index].agent, tellers[index].listeners[round as usize]);
+            let scope = &mut moment.scope(agent).with(listener);
+            if moment.census.network.tie(agent, listener).is_some() && asker.when.holds(scope)? {
                 out.push(asker.question(scope)?);
             }
             Ok(())
@@ -178,7 +188,7 @@ impl Claim {
             )
         })?;
         let changes = moment.fairly(asker.is_contested(), changes);
-        tick.apply(changes.into_iter().chain(tellers.iter().map(|&it| count(it, self.approached))));
+        tick.apply(changes);
         let message = |((outcome, turn), line): ((&Outcome, Option<Turn>), _)| {
             let (teller, conversation) = (outcome.agent, turn?.conversation);
             Some(Message { teller, listener: outcome.other?, conversation, line })
@@ -193,7 +203,8 @@ impl Claim {
         round: u32,
         messages: &[&Message],
     ) -> Result<(), TickError> {
-        tick.apply(messages.iter().map(|it| count(it.listener, self.exposures)));
+        let exposed = |agent| Change::Stat { agent, stat: self.exposures, edit: Edit::Add(1.0) };
+        tick.apply(messages.iter().map(|it| exposed(it.listener)));
         let (asker, moment) = (&self.hear, Moment::of(tick, self.hear.purpose.and("when")));
         let asked = gather(messages.len(), |index, out| {
             let Message { teller, listener, line, .. } = messages[index];
@@ -249,10 +260,6 @@ impl Claim {
         let memory = Memory::new(scope.tick, self.memory, Some(teller), detail);
         out.push(Change::Remember { agent, memory });
     }
-}
-
-fn count(agent: AgentId, stat: StatId) -> Change {
-    Change::Stat { agent, stat, edit: Edit::Add(1.0) }
 }
 
 impl Mechanism for Claim {
