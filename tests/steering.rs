@@ -1,7 +1,9 @@
 //! Control vectors, in a model and in a run.
 
 use sim_cli::runner::Job;
-use sim_llm::{GenerateRequest, LanguageModel, Prompt, Quiet, ScoreRequest, Steer, control_vector};
+use sim_llm::{
+    GenerateRequest, LanguageModel, ModelInfo, Prompt, Quiet, ScoreRequest, Steer, control_vector,
+};
 
 use crate::fake_model::FakeModel;
 use crate::minds::pond;
@@ -115,6 +117,34 @@ fn a_file_that_cannot_steer_the_model_is_refused_before_a_run_begins() {
         let (code, message) =
             failure(&mut scratch.command(&format!("run pond.toml --model {MODEL} --out r")));
         assert!(code == 2 && message.contains(cause) && !scratch.path("r").exists(), "{message}");
+    }
+}
+
+#[test]
+fn a_vector_from_other_weights_of_the_same_shape_gets_one_warning() {
+    let (_turn, scratch, own) = (turn(), Scratch::new(), model().info().clone());
+    let other = ModelInfo { sha256: "0".repeat(64), ..own.clone() };
+    let [own, other] = [own, other].map(|it| control_vector(&it, 3, &[0.1; 576]).unwrap());
+    let mut nameless = other.clone();
+    let key = nameless.windows(9).position(|it| it == b"populace.").unwrap();
+    nameless[key] = b'q';
+    scratch.write("pond.toml", format!("{POND}\n[steering.sailor]\nvector = 'v.gguf'"));
+    scratch.write("e.toml", "format = 1\nworld = 'pond.toml'\nseeds = 2\nticks = 1\narms.one = {}\narms.two.steering.sailor.when = false\n[set]\npopulation.size = 6\nmind = { kind = 'model', calibrate = false, speech = 0 }");
+    let run = "run pond.toml --mind model --agents 6 --ticks 1 --set mind.calibrate=false --set mind.speech=0";
+    let probe = "probe pond.toml --sample 8 --set mind.calibrate=false";
+    for (bytes, line, warnings) in [
+        (&own, run, 0),
+        (&nameless, run, 0),
+        (&other, run, 1),
+        (&other, probe, 1),
+        (&other, "experiment e.toml", 1),
+    ] {
+        scratch.write("v.gguf", bytes);
+        let output = scratch.command(&format!("{line} --model {MODEL}")).output().unwrap();
+        let log = String::from_utf8(output.stderr).unwrap();
+        let found =
+            log.matches("warning: the vector of `sailor` was found in another model").count();
+        assert!(!output.stdout.is_empty() && found == warnings, "{line}: {log}");
     }
 }
 

@@ -25,7 +25,24 @@ impl Job {
         if let [Some(model)] = &models[..] {
             steering(&self.world).iter().try_for_each(|it| it.check_for(model.info()))?;
         }
+        let infos: Vec<_> = models.iter().flatten().map(|it| it.info()).collect();
+        self.warn_of_foreign_vectors(&infos, &*watcher);
         Ok(models)
+    }
+
+    /// It is no error, since a vector may suit a model that was tuned or quantized from its own.
+    fn warn_of_foreign_vectors(&self, models: &[&ModelInfo], watcher: &dyn Watcher) {
+        let can_steer = models.iter().any(|it| it.shape.is_some());
+        let is_foreign = |hash: String| can_steer && models.iter().all(|it| it.sha256 != hash);
+        for steer in steering(&self.world).iter().filter(|it| it.found_in().is_some_and(is_foreign))
+        {
+            // A note is given once, however many of an experiment's runs load the model.
+            watcher.note(&format!(
+                "warning: the vector of `{}` was found in another model, and may mean nothing to this \
+                 one; `populace steer --model` finds it anew",
+                steer.name
+            ));
+        }
     }
 
     /// A leg with these models, which has yet to be given its ticks and files.
@@ -59,7 +76,9 @@ impl Job {
         &self,
         watcher: Arc<dyn Watcher>,
     ) -> Result<Box<dyn LanguageModel>, Error> {
-        load_model_of(&self.world.mind, &self.pool, watcher)
+        let model = load_model_of(&self.world.mind, &self.pool, watcher.clone())?;
+        self.warn_of_foreign_vectors(&[model.info()], &*watcher);
+        Ok(model)
     }
 }
 

@@ -100,6 +100,14 @@ impl Steer {
         llama::vector::sum(std::slice::from_ref(self), _shape)?;
         Ok(())
     }
+
+    /// The SHA-256 of the model that it was found in, if its file says.
+    pub fn found_in(&self) -> Option<String> {
+        #[cfg(feature = "llama")]
+        return llama::vector::read(self).ok()?.model;
+        #[cfg(not(feature = "llama"))]
+        None
+    }
 }
 
 /// The file of a control vector that adds `direction` to the output of a `layer` of this `model`.

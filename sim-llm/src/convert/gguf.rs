@@ -64,7 +64,7 @@ pub(crate) fn control_vector(
     let metadata = [
         ("general.architecture", Value::Text("controlvector".into())),
         ("controlvector.layer_count", Value::U32(1)),
-        ("populace.model_sha256", Value::Text(model.sha256.clone())),
+        (&crate::llama::vector::MODEL_KEY.to_string_lossy(), Value::Text(model.sha256.clone())),
     ];
     let tensor = Tensor {
         name: format!("direction.{layer}"),

@@ -10,19 +10,28 @@ use llama_cpp_sys_2 as sys;
 use super::backend;
 use crate::{Error, Steer};
 
+/// The key under which a vector names its model.
+pub(crate) const MODEL_KEY: &CStr = c"populace.model_sha256";
+
 /// A layer, and what is added to its output.
 type Push = (usize, Vec<f32>);
 
-pub(crate) fn read(steer: &Steer) -> Result<Vec<Push>, Error> {
+pub(crate) struct Vector {
+    pushes: Vec<Push>,
+    /// The SHA-256 of the model that it was found in. Other tools' files do not say.
+    pub(crate) model: Option<String>,
+}
+
+pub(crate) fn read(steer: &Steer) -> Result<Vector, Error> {
     backend::start()?;
-    pushes(&steer.vector).map_err(|problem| refusal(steer, &problem))
+    parse(&steer.vector).map_err(|problem| refusal(steer, &problem))
 }
 
 /// The sum of all the steering: a row of `width` for each of a model's `layers` but the first.
 pub(crate) fn sum(steering: &[Steer], [layers, width]: [usize; 2]) -> Result<Vec<f32>, Error> {
     let mut sum = vec![0.0; if steering.is_empty() { 0 } else { layers.saturating_sub(1) * width }];
     for steer in steering {
-        for (layer, values) in read(steer)? {
+        for (layer, values) in read(steer)?.pushes {
             if values.len() != width || layer >= layers {
                 let problem = format!(
                     "it was made for another model: it has {} values for layer {layer}, and this \
@@ -42,14 +51,14 @@ fn refusal(steer: &Steer, problem: &str) -> Error {
     Error::Setting(format!("cannot steer with the vector of `{}`: {problem}", steer.name))
 }
 
-fn pushes(file: &[u8]) -> Result<Vec<Push>, String> {
+fn parse(file: &[u8]) -> Result<Vector, String> {
     if !file.starts_with(b"GGUF") {
         return Err("it is not a GGUF file".into());
     }
     let params = sys::gguf_init_params { no_alloc: true, ctx: ptr::null_mut() };
-    // SAFETY: it reads within the slice. Tensors are asked for by their places, and all that is
-    // kept is copied before the header is freed.
-    let tensors: Vec<_> = backend::explained(|| unsafe {
+    // SAFETY: it reads within the slice. Tensors are asked for by their places, a key is read as text
+    // only if it is text, and all that is kept is copied before the header is freed.
+    let (tensors, model): (Vec<_>, _) = backend::explained(|| unsafe {
         let gguf = sys::gguf_init_from_buffer(file.as_ptr().cast(), file.len(), params);
         if gguf.is_null() {
             return Err("it is damaged");
@@ -62,8 +71,13 @@ fn pushes(file: &[u8]) -> Result<Vec<Push>, String> {
             (name.into_owned(), sys::gguf_get_tensor_type(gguf, at), bytes)
         };
         let tensors = (0..sys::gguf_get_n_tensors(gguf)).map(tensor).collect();
+        let key = sys::gguf_find_key(gguf, MODEL_KEY.as_ptr());
+        let model =
+            (key >= 0 && sys::gguf_get_kv_type(gguf, key) == sys::GGUF_TYPE_STRING).then(|| {
+                CStr::from_ptr(sys::gguf_get_val_str(gguf, key)).to_string_lossy().into_owned()
+            });
         sys::gguf_free(gguf);
-        Ok(tensors)
+        Ok((tensors, model))
     })?;
     if tensors.is_empty() {
         return Err("it has no directions".into());
@@ -80,5 +94,5 @@ fn pushes(file: &[u8]) -> Result<Vec<Push>, String> {
             false => Err("some of its values are not numbers".into()),
         }
     };
-    tensors.into_iter().map(push).collect()
+    Ok(Vector { pushes: tensors.into_iter().map(push).collect::<Result<_, _>>()?, model })
 }
