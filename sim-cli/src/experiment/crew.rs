@@ -26,6 +26,10 @@ impl Progress for Member {
         self.whole.bytes(task, done, total);
     }
 
+    fn note(&self, line: &str) {
+        self.whole.note(line);
+    }
+
     fn cancelled(&self) -> bool {
         self.whole.cancelled()
     }
