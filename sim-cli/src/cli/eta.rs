@@ -10,9 +10,10 @@ pub(super) struct Eta {
     pub(super) budget: Option<u64>,
     pub(super) tick: u32,
     pub(super) tokens: u64,
-    /// The seconds and the tokens at the end of the last tick, and of the first.
+    /// The seconds and the tokens at the end of the last tick.
     last: (f64, u64),
-    first: (f64, u64),
+    /// The seconds and the count when one was first reported, which may be of a whole batch.
+    first: (f64, u32),
     /// The time and the number of the ticks that did not use the model.
     quiet: (f64, u32),
     /// The seconds at which the model last reported.
@@ -33,8 +34,8 @@ impl Eta {
             self.quiet = (self.quiet.0 + now - self.last.0, self.quiet.1 + 1);
         }
         (self.tick, self.last) = (tick, (now, self.tokens));
-        if tick == 1 {
-            self.first = self.last;
+        if self.first.1 == 0 {
+            self.first = (now, tick);
         }
     }
 
@@ -42,8 +43,10 @@ impl Eta {
         let ticks_left = f64::from(self.ticks - self.tick);
         let by_ticks = match self.tick {
             0 => None,
-            1 => Some(self.first.0 * ticks_left),
-            tick => Some((self.last.0 - self.first.0) / f64::from(tick - 1) * ticks_left),
+            tick if tick <= self.first.1 => Some(self.first.0 / f64::from(tick) * ticks_left),
+            tick => {
+                Some((self.last.0 - self.first.0) / f64::from(tick - self.first.1) * ticks_left)
+            }
         };
         let Some(budget) = self.budget.filter(|_| self.tokens > 0) else {
             return by_ticks;
@@ -73,5 +76,14 @@ mod tests {
         eta.ticked(1, 10.5);
         eta.ticked(2, 11.0);
         assert_eq!(eta.seconds_left(), Some(10.0 + 98.0 * 0.5));
+    }
+
+    #[test]
+    fn work_that_is_counted_in_batches_has_its_true_pace() {
+        let mut eta = Eta::new(10, None);
+        eta.ticked(2, 2.0);
+        assert_eq!(eta.seconds_left(), Some(8.0));
+        eta.ticked(6, 6.0);
+        assert_eq!(eta.seconds_left(), Some(4.0));
     }
 }
