@@ -131,6 +131,10 @@ fn a_vector_from_other_weights_of_the_same_shape_gets_one_warning() {
     scratch.write("pond.toml", format!("{POND}\n[steering.sailor]\nvector = 'v.gguf'"));
     scratch.write("e.toml", "format = 1\nworld = 'pond.toml'\nseeds = 2\nticks = 1\narms.one = {}\narms.two.steering.sailor.when = false\n[set]\npopulation.size = 6\nmind = { kind = 'model', calibrate = false, speech = 0 }");
     let run = "run pond.toml --mind model --agents 6 --ticks 1 --set mind.calibrate=false --set mind.speech=0";
+    scratch.write("v.gguf", &other);
+    let ruled =
+        scratch.command("run pond.toml --mind rules --agents 6 --ticks 1 --out ruled").output();
+    assert!(ruled.unwrap().status.success());
     let probe = "probe pond.toml --sample 8 --set mind.calibrate=false";
     for (bytes, line, warnings) in [
         (&own, run, 0),
@@ -138,6 +142,7 @@ fn a_vector_from_other_weights_of_the_same_shape_gets_one_warning() {
         (&other, run, 1),
         (&other, probe, 1),
         (&other, "experiment e.toml", 1),
+        (&other, "interview ruled 0 --ask Hi", 1),
     ] {
         scratch.write("v.gguf", bytes);
         let output = scratch.command(&format!("{line} --model {MODEL}")).output().unwrap();

@@ -25,24 +25,10 @@ impl Job {
         if let [Some(model)] = &models[..] {
             steering(&self.world).iter().try_for_each(|it| it.check_for(model.info()))?;
         }
-        let infos: Vec<_> = models.iter().flatten().map(|it| it.info()).collect();
-        self.warn_of_foreign_vectors(&infos, &*watcher);
-        Ok(models)
-    }
-
-    /// It is no error, since a vector may suit a model that was tuned or quantized from its own.
-    fn warn_of_foreign_vectors(&self, models: &[&ModelInfo], watcher: &dyn Watcher) {
-        let can_steer = models.iter().any(|it| it.shape.is_some());
-        let is_foreign = |hash: String| can_steer && models.iter().all(|it| it.sha256 != hash);
-        for steer in steering(&self.world).iter().filter(|it| it.found_in().is_some_and(is_foreign))
-        {
-            // A note is given once, however many of an experiment's runs load the model.
-            watcher.note(&format!(
-                "warning: the vector of `{}` was found in another model, and may mean nothing to this \
-                 one; `populace steer --model` finds it anew",
-                steer.name
-            ));
+        for model in models.iter().flatten() {
+            warn_of_foreign_vectors(&self.world, model.info(), &*watcher);
         }
+        Ok(models)
     }
 
     /// A leg with these models, which has yet to be given its ticks and files.
@@ -77,7 +63,7 @@ impl Job {
         watcher: Arc<dyn Watcher>,
     ) -> Result<Box<dyn LanguageModel>, Error> {
         let model = load_model_of(&self.world.mind, &self.pool, watcher.clone())?;
-        self.warn_of_foreign_vectors(&[model.info()], &*watcher);
+        warn_of_foreign_vectors(&self.world, model.info(), &*watcher);
         Ok(model)
     }
 }
@@ -85,6 +71,24 @@ impl Job {
 pub(crate) fn steering(world: &World) -> Vec<Steer> {
     let cues: Vec<_> = (0..world.catalog.cues.len()).map(Into::into).collect();
     sim_agents::steering(&world.catalog, &cues)
+}
+
+/// Of those that fit the model's shape. It is no error, since a vector may suit a model that was
+/// tuned or quantized from its own.
+pub(crate) fn warn_of_foreign_vectors(world: &World, model: &ModelInfo, watcher: &dyn Watcher) {
+    let is_foreign = |it: &&Steer| {
+        model.shape.is_some()
+            && it.check_for(model).is_ok()
+            && it.found_in().is_some_and(|hash| hash != model.sha256)
+    };
+    for steer in steering(world).iter().filter(is_foreign) {
+        // A note is given once, however many of an experiment's runs load the model.
+        watcher.note(&format!(
+            "warning: the vector of `{}` was found in another model, and may mean nothing to {}; \
+             `populace steer --model` finds it anew",
+            steer.name, model.reference
+        ));
+    }
 }
 
 pub(crate) fn record(model: &dyn LanguageModel) -> ModelRecord {

@@ -63,8 +63,8 @@ impl Visit {
         watcher: Arc<dyn Watcher>,
     ) -> Result<Box<dyn LanguageModel>, Error> {
         let model = match reference {
-            Some(reference) => crate::models::load_model(reference, &self.pool, watcher),
-            None => crate::models::load_model_of(&self.world.mind, &self.pool, watcher),
+            Some(reference) => crate::models::load_model(reference, &self.pool, watcher.clone()),
+            None => crate::models::load_model_of(&self.world.mind, &self.pool, watcher.clone()),
         };
         let model = match model {
             Err(error @ Error::Model(sim_llm::Error::Reference { .. })) if reference.is_none() => {
@@ -77,6 +77,7 @@ impl Visit {
         if let Some(used) = self.model.as_ref().filter(|used| used.sha256 != model.info().sha256) {
             tracing::warn!("this is another model than the run's, which was {}", used.reference);
         }
+        crate::models::warn_of_foreign_vectors(&self.world, model.info(), &*watcher);
         Ok(model)
     }
 
