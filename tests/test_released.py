@@ -14,7 +14,7 @@ from conftest import command
 from freeze import EXPORT, MODEL, MORE, RELEASED, RUNS, call, checksum, exported, names, reserved
 
 # Oldest first, each with the checksum of its folder.
-RELEASES = {"0.1.0": "f0e27f3899ee9fb1"}
+RELEASES = {"0.1.0": "4815ce88763ebcf1"}
 VERSIONS = list(RELEASES)
 EXPECTED = {it: json.loads((RELEASED / it / "expected.json").read_text()) for it in VERSIONS}
 each_version = pytest.mark.parametrize("version", VERSIONS)

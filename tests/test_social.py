@@ -202,6 +202,35 @@ def test_each_tie_has_one_chance_to_be_told_however_the_ties_change(tmp_path, li
     assert half.resume(run.tick).manifest["digest"] == run.manifest["digest"]
 
 
+def test_a_tie_that_is_made_again_has_a_new_chance(tmp_path):
+    (tmp_path / "w.toml").write_text(SHIFTING)
+    settings = {"encounters.meet.seek.when": "tick > 5 and tick < 25", "population.size": 12}
+    run = populace.run(tmp_path / "w.toml", out=tmp_path / "r", set=settings, progress=False)
+    first = table(run.path, "ties").filter(tick=0)["agent", "other"].rows()
+    made = table(run.path, "events").filter(kind="tie_formed")["actor", "target"].rows()
+    asked = table(run.path, "decisions").filter(question="tell_news")["agent", "other"].rows()
+    assert len(set(first) & set(made)) > 5
+    assert sorted(asked) == sorted(first + made)
+
+
+def test_a_tie_that_is_crowded_out_before_its_turn_is_not_told(tmp_path):
+    telling = 'tell = { text = "yes", effects = ["other.tie.affection += 50"] }'
+    (tmp_path / "w.toml").write_text(SHIFTING.replace('tell.text = "yes"', telling))
+    settings = {"network.max_ties": 6, "claims.news.seed_at": 4, "encounters.part.seek.when": False}
+    run = populace.run(tmp_path / "w.toml", out=tmp_path / "r", set=settings, ticks=4)
+    asked = table(run.path, "decisions").filter(question="tell_news").sort("decision")
+    # A round goes through the agents in order.
+    turned = (pl.col("agent") <= pl.col("agent").shift()).fill_null(False)
+    asked = asked.select("decision", "agent", "other", round=turned.cum_sum())
+    events = table(run.path, "events").join(asked, "decision")
+    made = events.filter(kind="tie_formed")
+    ended = events.filter(kind="tie_ended").join(made, ["actor", "target"], how="anti")
+    ended = ended.select(agent="actor", other="target", ended="round")
+    told = ended.join(asked, ["agent", "other"])
+    assert (told["round"] <= told["ended"]).all()
+    assert ended.height - told.height > 5
+
+
 def test_a_correction_takes_believers_away(run):
     def believers(correctors):
         metrics = table(run("rumour", 500, 20, correctors=correctors), "metrics")

@@ -283,6 +283,7 @@ impl Editor<'_> {
         log: &mut TickLog,
     ) {
         if self.network.remove(agent, other).is_some() {
+            self.registry.forget_approaches(agent, other);
             log.events.push(Event::between(EngineEvent::TieEnded.into(), agent, other, cause));
         }
     }

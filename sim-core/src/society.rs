@@ -45,8 +45,8 @@ pub struct Registry {
     /// The employers that have been closed.
     pub closed: BTreeSet<EmployerId>,
     households: u32,
-    /// By a claim's stat and its holder, the ties that they have got to with it, sorted.
-    pub(crate) approached: BTreeMap<(StatId, AgentId), Vec<AgentId>>,
+    /// By a holder and a claim's stat, the ties that they have got to with it, sorted.
+    pub(crate) approached: BTreeMap<(AgentId, StatId), Vec<AgentId>>,
 }
 
 /// When an intervention began, and whom it befell.
@@ -64,7 +64,15 @@ impl Registry {
 
     /// Whom an agent has had their chance to tell a claim, by id.
     pub fn approached(&self, claim: StatId, agent: AgentId) -> &[AgentId] {
-        self.approached.get(&(claim, agent)).map_or(&[], Vec::as_slice)
+        self.approached.get(&(agent, claim)).map_or(&[], Vec::as_slice)
+    }
+
+    /// Of a tie that has ended, so that the record is as bounded as ties are.
+    pub(crate) fn forget_approaches(&mut self, agent: AgentId, other: AgentId) {
+        let onward = self.approached.range_mut((agent, StatId::from(0))..);
+        for (_, done) in onward.take_while(|(key, _)| key.0 == agent) {
+            done.retain(|&it| it != other);
+        }
     }
 
     pub(crate) fn new_household(&mut self) -> u32 {
@@ -80,7 +88,7 @@ pub struct Society {
     world: World,
     read: QueryState<Components>,
     write: QueryState<ComponentsMut>,
-    pub(crate) network: Network,
+    network: Network,
     pub(crate) registry: Registry,
 }
 

@@ -175,12 +175,9 @@ impl<'a> Tick<'a> {
         self.society.registry.treatments.insert(intervention.into(), treatment);
     }
 
-    /// Records that an agent gets to these ties with a claim, which they had not yet. Those who are
-    /// no longer ties are forgotten, so the record is as bounded as ties are.
+    /// Records that an agent gets to these ties with a claim, which they had not yet.
     pub fn approach(&mut self, claim: StatId, agent: AgentId, others: &[AgentId]) {
-        let Society { registry, network, .. } = &mut *self.society;
-        let done = registry.approached.entry((claim, agent)).or_default();
-        done.retain(|&other| network.tie(agent, other).is_some());
+        let done = self.society.registry.approached.entry((agent, claim)).or_default();
         done.extend(others);
         done.sort_unstable();
     }

@@ -1,7 +1,10 @@
 //! A program that uses all of the Rust API, with every type stated. It need only compile.
 
+use std::cell::Cell;
 use std::fmt::Debug;
+use std::marker::PhantomPinned;
 use std::process::ExitCode;
+use std::sync::Mutex;
 
 use serde::Serialize;
 use sim_cli::{Ended, Event, Failure, Mind, Program, Question, Reward, Situation, Tick};
@@ -10,20 +13,25 @@ fn is_data<T: Clone + Debug + Serialize + Send + Sync + 'static>(_: &T) {}
 
 fn is_value<T: Clone + Debug + Send + Sync + 'static>(_: &T) {}
 
-fn mechanism(tick: &Tick<'_>) -> Result<Vec<Event>, Failure> {
-    let _: u32 = tick.now();
-    let _: &[u32] = tick.agents();
-    let _: &[f64] = tick.input("bid")?;
-    let _: Vec<u32> = tick.ties(0u32)?;
-    let _: Option<f64> = tick.rolls(0u32)?.next();
-    let _: Box<dyn std::error::Error + Send + Sync> = Failure::from("a cause");
-    let event: Event = Event::of("won", 0u32, 1f64);
-    is_value(&event);
-    Ok(vec![event, Event::between("sold", 0u32, 1u32, 1f64)])
+/// They outlive the tick.
+fn rolls(tick: &Tick<'_>) -> Result<Box<dyn Iterator<Item = f64>>, Failure> {
+    Ok(Box::new(tick.rolls(0u32)?))
 }
 
-/// With only what a mind must have.
-struct Least;
+fn mechanism(tick: &Tick<'_>, name: &str) -> Result<Vec<Event>, Failure> {
+    let _: u32 = tick.now();
+    let _: &[u32] = tick.agents();
+    let _: &[f64] = tick.input(name)?;
+    let _: Vec<u32> = tick.ties(0u32)?;
+    let _: Option<f64> = rolls(tick)?.next();
+    let _: Box<dyn std::error::Error + Send + Sync> = Failure::from("a cause");
+    let event: Event = Event::of(name, 0u32, 1f64);
+    is_value(&event);
+    Ok(vec![event, Event::between(name, 0u32, 1u32, 1f64)])
+}
+
+/// With only what a mind must have: it is not `Sync`, `Unpin` or `Clone`.
+struct Least(Cell<()>, PhantomPinned);
 
 impl Mind for Least {
     fn choose(&mut self, _: &[Question]) -> Result<Vec<Option<Vec<f32>>>, Failure> {
@@ -61,6 +69,13 @@ impl Mind for Most {
 }
 
 fn main() -> ExitCode {
-    let _: Program = Program::default().mind(|| Least);
-    Program::new().mechanism("auction", mechanism).mind(|| Most).run()
+    let _: Box<dyn Mind> = Box::new(Most);
+    // Closures that hold these cannot be cloned.
+    let (name, state, other) = (String::from("auction"), Mutex::new(String::new()), Mutex::new(()));
+    let _: Program = Program::default().mind(move || {
+        drop(other.lock());
+        Least(Cell::new(()), PhantomPinned)
+    });
+    let rule = move |tick: &Tick<'_>| mechanism(tick, &state.lock().unwrap());
+    Program::new().mechanism(&name, rule).mind(|| Most).run()
 }
