@@ -1,4 +1,4 @@
-"""Runs that several tests read, and none changes."""
+"""Runs that several tests read and none changes, and the workers that run the tests."""
 
 import os
 import subprocess
@@ -20,6 +20,19 @@ RUNS = {
     "unstarted": {"ticks": 0},
     "hybrid": {"agents": 60, "ticks": 10, "budget": 9000, "model": MODEL, "set": HYBRID},
 }
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """Each holds PyTorch and a model, so there are few."""
+    return min(len(os.sched_getaffinity(0)), 2) if hasattr(os, "sched_setaffinity") else 0
+
+
+def pytest_configure(config):
+    """A worker gets cores of its own, since a model's threads crawl on cores that they share."""
+    if worker := getattr(config, "workerinput", None):
+        cores, number = sorted(os.sched_getaffinity(0)), int(worker["workerid"].removeprefix("gw"))
+        os.sched_setaffinity(0, cores[number :: worker["workercount"]] or cores)
 
 
 def command(*words, cwd=None, **environment):

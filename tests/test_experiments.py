@@ -238,6 +238,7 @@ def test_a_failed_run_is_reported_and_a_restart_does_only_what_is_left(tmp_path)
         run(tmp_path, START + "[arms.control]\n[arms.broken]\n[arms.gift]\n" + GIFT)
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
 def test_one_that_is_stopped_and_moved_ends_as_an_unbroken_one(stop, tmp_path):
     text = START.replace("ticks = 8", "ticks = 150") + ARMS

@@ -201,6 +201,7 @@ def test_a_damaged_parent_is_refused_and_so_is_a_place_inside_it(town, tmp_path)
     assert not any((tmp_path / "fork").iterdir())
 
 
+@pytest.mark.alone
 def test_a_fork_that_is_killed_while_it_catches_up_is_no_run_and_can_be_made_again(tmp_path):
     parent = populace.run(
         "town", out=tmp_path / "parent", mind="rules", ticks=200, checkpoint_every=1000, **QUIET

@@ -32,6 +32,7 @@ def test_a_notebook_runs_and_draws(path, tmp_path, monkeypatch):
     assert pictures(notebook) >= 2
 
 
+@pytest.mark.alone
 def test_the_wheel_alone_runs_the_readmes_five_lines(tmp_path):
     def run(*command, **options):
         done = subprocess.run(command, capture_output=True, text=True, check=False, **options)

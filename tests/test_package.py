@@ -145,6 +145,7 @@ def test_a_society_that_died_out_is_empty_and_a_killed_run_is_not_running(town):
     assert populace.open(run.path).status == "killed"
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
 def test_a_run_opens_while_it_goes_and_stops_cleanly_with_its_notebook(tmp_path, stop):
     out = tmp_path / "run"

@@ -11,6 +11,7 @@ from conftest import POND, command
 from fake_server import Server
 from polars.testing import assert_frame_equal
 
+pytestmark = pytest.mark.alone
 os.environ.update(RAY_USAGE_STATS_ENABLED="0", RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0")
 TRIAL = f"""format = 1
 world = '{POND}'

@@ -6,6 +6,7 @@ import pytest
 from conftest import POND, command, digest
 from fake_server import Server, decode, logprob
 
+pytestmark = pytest.mark.alone
 KEY = "sk-test-0123456789"
 BRIEF = {"POPULACE_TIMEOUT": "1", "POPULACE_PATIENCE": "1", "POPULACE_API_KEY": KEY}
 
