@@ -99,7 +99,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let file = File::options().create(true).append(true).open(&arguments.scores)?;
     let kept = fs::read_to_string(&arguments.scores)?;
     let model = Remembering {
-        model: sim_llm::load(&job.world().mind.model, arguments.threads, Arc::new(Quiet))?,
+        model: sim_llm::load(&job.world().mind.model, &[], arguments.threads, Arc::new(Quiet))?,
         scores: kept.lines().map(serde_json::from_str).collect::<Result<_, _>>()?,
         file,
     };

@@ -17,7 +17,7 @@ pub(crate) fn turn() -> MutexGuard<'static, ()> {
 }
 
 pub(crate) fn model() -> Llama {
-    Llama::load(MODEL, 2, Arc::new(Quiet)).unwrap()
+    Llama::load(MODEL, &[], 2, Arc::new(Quiet)).unwrap()
 }
 
 pub(crate) fn prompt(user: &str, begun: &str) -> Prompt {

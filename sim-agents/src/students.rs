@@ -26,8 +26,8 @@ impl Students {
         self.is_shared
     }
 
-    pub fn were_taught_by(&self, teacher: &str) -> bool {
-        self.teachers.iter().any(|it| it == teacher)
+    pub fn teachers(&self) -> &[String] {
+        &self.teachers
     }
 
     pub(crate) fn enrol(&mut self, teacher: &str) {

@@ -65,6 +65,7 @@ impl Fork {
             ));
         }
         RunFolder::check(out)?;
+        job.inherit_from(parent, leg)?;
         let models = if job.ticks > at {
             job.refuse_external().and_then(|()| job.needed_models(watcher.clone()))?
         } else {
@@ -72,10 +73,7 @@ impl Fork {
         };
         let other =
             job.other_model(&models, leg).filter(|_| job.ticks > at).map(|it| it.0.model.clone());
-        if leg.budget_until == 0 {
-            job.students =
-                history::students(parent, leg)?.filter(|_| job.world.mind.kind != MindKind::Rules);
-        } else if let Some(model) = other.as_ref().filter(|_| !is_edited) {
+        if let Some(model) = other.as_ref().filter(|_| leg.budget_until > 0 && !is_edited) {
             tracing::warn!("{model} is another model than the parent's, and the fork records that");
         }
         if let Some(later) = manifest.legs.iter().find(|it| it.after > at && it.after < job.ticks) {

@@ -6,13 +6,13 @@ use std::sync::Arc;
 
 use rayon::ThreadPool;
 use sim_agents::Students;
-use sim_data::{Manifest, SavedStudents};
+use sim_data::{Leg, Manifest, ModelRecord, SavedStudents, StoredRun};
 use sim_llm::Steer;
 use sim_worlds::{MindKind, Packed, Relevance, World, WorldText};
 
-use crate::Error;
 use crate::models::steering;
 use crate::simulation::check_fit;
+use crate::{Error, history};
 
 #[derive(Clone)]
 pub struct Job {
@@ -23,6 +23,8 @@ pub struct Job {
     pub(crate) ticks: u32,
     pub(crate) checkpoint_every: Option<NonZeroU32>,
     pub(crate) students: Option<SavedStudents<Students>>,
+    /// The models that the work began with, whose types of weights are kept.
+    pub(crate) earlier_models: Vec<ModelRecord>,
     pub(crate) pool: Arc<ThreadPool>,
 }
 
@@ -53,7 +55,16 @@ impl Job {
         steering(&world).iter().try_for_each(Steer::check)?;
         let world = Arc::new(world);
         let (ticks, checkpoint_every, students) = (world.ticks, None, None);
-        Ok(Self { source, world, seed, ticks, checkpoint_every, students, pool })
+        Ok(Self {
+            source,
+            world,
+            seed,
+            ticks,
+            checkpoint_every,
+            students,
+            earlier_models: Vec::new(),
+            pool,
+        })
     }
 
     /// Stops at `tick`, rather than at the world's end. The world, and so its calibration, is the same.
@@ -81,6 +92,16 @@ impl Job {
     /// The world as a run keeps it.
     pub(crate) fn packed(&self) -> Result<Packed, Error> {
         Ok(self.world.pack(&self.source, sim_data::INPUTS)?)
+    }
+
+    /// Takes on the models of the stored `leg` that it goes on from. A leg that was asked for no ticks
+    /// has loaded none, and passes on the students that it was given.
+    pub(crate) fn inherit_from(&mut self, run: &StoredRun, leg: &Leg) -> Result<(), Error> {
+        self.earlier_models = leg.models().cloned().collect();
+        if leg.budget_until == 0 && self.world.mind.kind != MindKind::Rules {
+            self.students = history::students(run, leg)?;
+        }
+        Ok(())
     }
 
     /// Sets it to go on from a stored run that had the world `old`, which it returns compiled.

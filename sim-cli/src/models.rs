@@ -18,7 +18,9 @@ impl Job {
     pub(crate) fn needed_models(&self, watcher: Arc<dyn Watcher>) -> Result<Models, Error> {
         let load = |mind: &MindSettings| {
             let is_needed = mind.kind != MindKind::Rules && self.ticks > 0;
-            is_needed.then(|| load_model_of(mind, &self.pool, watcher.clone())).transpose()
+            is_needed
+                .then(|| self.load_model_of(mind, &self.earlier_models, watcher.clone()))
+                .transpose()
         };
         let models: Models = self.world.minds().map(load).collect::<Result<_, _>>()?;
         // With groups, it is not known until it is asked whether a model has anyone steered.
@@ -62,9 +64,28 @@ impl Job {
         &self,
         watcher: Arc<dyn Watcher>,
     ) -> Result<Box<dyn LanguageModel>, Error> {
-        let model = load_model_of(&self.world.mind, &self.pool, watcher.clone())?;
+        let model = self.load_model_of(&self.world.mind, &self.earlier_models, watcher.clone())?;
         warn_of_foreign_vectors(&self.world, model.info(), &*watcher);
         Ok(model)
+    }
+
+    /// Loads a mind's model with the type of weights that it had among the `earlier` models, or else
+    /// that taught the job's students, or else that the world's control vectors were found in.
+    pub(crate) fn load_model_of(
+        &self,
+        mind: &MindSettings,
+        earlier: &[ModelRecord],
+        watcher: Arc<dyn Watcher>,
+    ) -> Result<Box<dyn LanguageModel>, Error> {
+        check_trust(mind)?;
+        // A model that has moved has none of the earlier names.
+        let has_moved = earlier.iter().all(|record| record.reference != mind.model);
+        let own = earlier.iter().filter(|record| has_moved || record.reference == mind.model);
+        let mut used_before: Vec<String> = own.map(|record| record.sha256.clone()).collect();
+        used_before
+            .extend(self.students.iter().flat_map(|saved| saved.students.teachers().to_vec()));
+        used_before.extend(steering(&self.world).iter().filter_map(Steer::found_in));
+        load_model(&mind.model, &used_before, &self.pool, watcher)
     }
 }
 
@@ -92,17 +113,8 @@ pub(crate) fn warn_of_foreign_vectors(world: &World, model: &ModelInfo, watcher:
 }
 
 pub(crate) fn record(model: &dyn LanguageModel) -> ModelRecord {
-    let ModelInfo { reference, sha256, parameters, served, .. } = model.info().clone();
-    ModelRecord { reference, sha256, parameters, served }
-}
-
-pub(crate) fn load_model_of(
-    mind: &MindSettings,
-    pool: &ThreadPool,
-    watcher: Arc<dyn Watcher>,
-) -> Result<Box<dyn LanguageModel>, Error> {
-    check_trust(mind)?;
-    load_model(&mind.model, pool, watcher)
+    let ModelInfo { reference, sha256, parameters, weights, served, .. } = model.info().clone();
+    ModelRecord { reference, sha256, parameters, weights, served }
 }
 
 /// A run may come from anyone, so the servers that it names do not get the user's key.
@@ -116,12 +128,12 @@ pub(crate) fn check_trust(mind: &MindSettings) -> Result<(), Error> {
     Ok(())
 }
 
-/// One that the user has named.
+/// Loads a model that the user has named. [`sim_llm::load`] explains `used_before`.
 pub(crate) fn load_model(
     reference: &str,
+    used_before: &[String],
     pool: &ThreadPool,
     watcher: Arc<dyn Watcher>,
 ) -> Result<Box<dyn LanguageModel>, Error> {
-    // ggml's threads spin while they wait, so more of them than cores is ruinous.
-    Ok(sim_llm::load(reference, pool.current_num_threads().min(cores()), watcher)?)
+    Ok(sim_llm::load(reference, used_before, pool.current_num_threads().min(cores()), watcher)?)
 }

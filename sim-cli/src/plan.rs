@@ -8,6 +8,7 @@ use std::time::Duration;
 use serde::Serialize;
 use sim_core::Source;
 use sim_data::FileRecord;
+use sim_llm::LanguageModel;
 
 use crate::trial::Sample;
 use crate::trial::{Trial, resident};
@@ -76,7 +77,8 @@ impl Job {
             (tokens, seconds) = (tokens + its.0, seconds + its.1);
         }
         let speed = (tokens > 0.0).then(|| tokens / seconds);
-        Ok(scaling.forecast(speed, resident().saturating_sub(before)))
+        let caches: usize = understudies.iter().flatten().map(Understudy::spare_cache_bytes).sum();
+        Ok(scaling.forecast(speed, resident().saturating_sub(before) + caches))
     }
 }
 

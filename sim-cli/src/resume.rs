@@ -83,6 +83,7 @@ impl Resume {
         let (mut job, is_edited) = self.job()?;
         let (run, mut manifest) = (&self.run, self.run.manifest().clone());
         let leg = manifest.last_leg().clone();
+        job.inherit_from(run, &leg)?;
         let has_ticks_left = job.ticks > manifest.tick;
         let models = if has_ticks_left {
             job.refuse_external().and_then(|()| load(&job))?
@@ -93,12 +94,9 @@ impl Resume {
             (mind.model.clone(), group.cloned(), leg.model_of(group).map(ModelRecord::identity))
         });
         let is_same_model = changed.is_none();
-        // A run that was asked for no ticks has loaded no model yet.
-        if leg.budget_until == 0 && manifest.tick == 0 {
-            job.students =
-                history::students(run, &leg)?.filter(|_| job.world.mind.kind != MindKind::Rules);
-        } else if let Some((model, group, old)) =
-            changed.filter(|_| has_ticks_left && !self.allow_changes)
+        let has_had_models = leg.budget_until > 0 || manifest.tick > 0;
+        if let Some((model, group, old)) =
+            changed.filter(|_| has_had_models && has_ticks_left && !self.allow_changes)
         {
             return Err(Error::Usage(format!(
                 "{model} is not the model that the run has used{}; name that one with {}, or add \

@@ -90,7 +90,7 @@ impl Job {
         let heeded = given.filter(|it| !(it.is_shared() && needs_none));
         if let (Some(given), Some(model)) = (heeded, &leg.model) {
             let refuse = |why: &str| Err(Error::Usage(format!("cannot use these students: {why}")));
-            if !given.were_taught_by(&model.sha256) {
+            if !given.teachers().contains(&model.sha256) {
                 return refuse(&format!("another model than {} taught them", model.reference));
             } else if !given.is_shared() && untaught.len() == self.world.catalog.questions.len() {
                 return refuse("none was taught a question as this world words it");

@@ -105,7 +105,7 @@ impl Simulation {
                 .into_iter()
                 .chain(own.and_then(Option::as_ref).map(|it| (it, true)));
             if let Some((mind, (students, is_own))) =
-                mind.as_mut().zip({ both }.find(|it| it.0.were_taught_by(teacher)))
+                mind.as_mut().zip({ both }.find(|it| it.0.teachers().contains(teacher)))
             {
                 let without = mind.adopt(students, teacher, is_own);
                 untaught = untaught.or((at == 0).then_some(without));

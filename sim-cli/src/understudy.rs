@@ -142,6 +142,10 @@ impl LanguageModel for Understudy {
             .collect())
     }
 
+    fn spare_cache_bytes(&self) -> usize {
+        self.notes().model.spare_cache_bytes()
+    }
+
     fn score_cost(&self, requests: &[ScoreRequest]) -> Result<usize, Error> {
         self.ask(|model| model.score_cost(requests))
     }

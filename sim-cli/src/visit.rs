@@ -62,10 +62,11 @@ impl Visit {
         reference: Option<&str>,
         watcher: Arc<dyn Watcher>,
     ) -> Result<Box<dyn LanguageModel>, Error> {
-        let model = match reference {
-            Some(reference) => crate::models::load_model(reference, &self.pool, watcher.clone()),
-            None => crate::models::load_model_of(&self.world.mind, &self.pool, watcher.clone()),
-        };
+        let mind = &self.world.mind;
+        reference.map_or_else(|| crate::models::check_trust(mind), |_| Ok(()))?;
+        let used_before: Vec<_> = self.model.iter().map(|used| used.sha256.clone()).collect();
+        let named = reference.unwrap_or(&mind.model);
+        let model = crate::models::load_model(named, &used_before, &self.pool, watcher.clone());
         let model = match model {
             Err(error @ Error::Model(sim_llm::Error::Reference { .. })) if reference.is_none() => {
                 return Err(Error::Usage(format!(

@@ -28,6 +28,9 @@ pub struct ModelRecord {
     pub reference: String,
     pub sha256: String,
     pub parameters: Option<u64>,
+    /// The type of the weights, such as `Q8_0`. A served model has none, and 0.1.0 recorded none.
+    #[serde(default)]
+    pub weights: Option<String>,
     /// A served model's name, and how its options were scored.
     pub served: Option<String>,
 }

@@ -28,7 +28,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         steering.push(Steer { name, vector, coefficient });
     }
     let threads = std::thread::available_parallelism()?.get();
-    let mut model = Llama::load(&reference, threads, Arc::new(Quiet)).map_err(|e| e.to_string())?;
+    let mut model =
+        Llama::load(&reference, &[], threads, Arc::new(Quiet)).map_err(|e| e.to_string())?;
     for line in std::io::stdin().lines() {
         let requests: Vec<ScoreRequest> = (serde_json::from_str::<Vec<Request>>(&line?)?
             .into_iter())

@@ -2,7 +2,7 @@
 //!
 //! [`load`] turns a file, a folder, a Hugging Face repository or a URL into a [`LanguageModel`].
 
-#![cfg_attr(not(feature = "llama"), allow(dead_code))]
+#![cfg_attr(not(feature = "llama"), allow(dead_code, unused_imports))]
 
 mod chat;
 mod convert;
@@ -10,9 +10,11 @@ mod error;
 mod files;
 mod grammar;
 mod hub;
+mod kernels;
 #[cfg(feature = "llama")]
 mod llama;
 mod model;
+mod prefix_cache;
 mod prefix_tree;
 mod sampler;
 mod server;
@@ -32,8 +34,13 @@ pub use source::is_local_adapter;
 pub use llama::Llama;
 
 /// Loads a model, after downloading and converting it if need be, or connects to its servers.
+///
+/// `used_before` has the SHA-256 of any model that the work began with, most important first. A
+/// checkpoint with no `:TYPE` is converted to the type that has one of those, or else to the one
+/// that suits this machine.
 pub fn load(
     reference: &str,
+    used_before: &[String],
     threads: usize,
     progress: Arc<dyn Progress>,
 ) -> Result<Box<dyn LanguageModel>, Error> {
@@ -41,10 +48,10 @@ pub fn load(
         return Ok(Box::new(server::Server::connect(reference, progress)?));
     }
     #[cfg(feature = "llama")]
-    return Ok(Box::new(Llama::load(reference, threads, progress)?));
+    return Ok(Box::new(Llama::load(reference, used_before, threads, progress)?));
     #[cfg(not(feature = "llama"))]
     {
-        let _ = (reference, threads, progress);
+        let _ = (reference, used_before, threads, progress);
         Err(Error::NotBuilt)
     }
 }
@@ -52,20 +59,7 @@ pub fn load(
 /// What this build runs a model on, for a reader.
 pub fn backend() -> String {
     #[cfg(feature = "llama")]
-    {
-        let gpus = [
-            ("CUDA", cfg!(feature = "cuda")),
-            (
-                "Metal",
-                cfg!(any(feature = "metal", all(target_os = "macos", target_arch = "aarch64"))),
-            ),
-            ("Vulkan", cfg!(feature = "vulkan")),
-        ];
-        let list =
-            |names: Vec<&str>| if names.is_empty() { "none".into() } else { names.join(" ") };
-        let gpus = list(gpus.into_iter().filter(|it| it.1).map(|it| it.0).collect());
-        format!("llama.cpp; SIMD: {}; GPU: {gpus}", list(llama::backend::instructions()))
-    }
+    return llama::backend::start().map_or_else(|error| error.to_string(), |it| it.describe());
     #[cfg(not(feature = "llama"))]
     "servers only".into()
 }

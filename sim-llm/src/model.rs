@@ -44,7 +44,7 @@ pub struct ScoreRequest {
 pub struct Scored {
     /// The log-probability of each option's tokens, summed.
     pub logprobs: Vec<f32>,
-    /// This request's share of the tokens evaluated.
+    /// This request's share of the call's tokens, in which shared text counts once, cached or not.
     pub tokens: usize,
 }
 
@@ -68,7 +68,7 @@ pub struct Generated {
     pub text: String,
     /// False if `max_tokens` cut it short.
     pub finished: bool,
-    /// This request's share of the tokens evaluated.
+    /// This request's share of the call's tokens, in which shared text counts once, cached or not.
     pub tokens: usize,
 }
 
@@ -79,6 +79,8 @@ pub struct ModelInfo {
     /// Of the GGUF file that ran, or of a served model's name and method.
     pub sha256: String,
     pub parameters: Option<u64>,
+    /// The type of the weights, such as `Q8_0`, of one that runs in this process.
+    pub weights: Option<String>,
     /// A served model's name, and how its options are scored.
     pub served: Option<String>,
     /// The layers and their width, of one that runs in this process and so can be steered.
@@ -100,8 +102,13 @@ pub trait LanguageModel: Send {
 
     fn generate(&mut self, requests: &[GenerateRequest]) -> Result<Vec<Generated>, Error>;
 
-    /// The most tokens that [`generate`](Self::generate) could evaluate.
+    /// The most tokens that [`generate`](Self::generate) could report.
     fn generate_cost(&self, requests: &[GenerateRequest]) -> Result<usize, Error>;
+
+    /// Gives the bytes that its caches may still grow by.
+    fn spare_cache_bytes(&self) -> usize {
+        0
+    }
 
     /// For each prompt and the text that follows it, the mean output of `layer` over that text's
     /// tokens. Layers count from 0, and the last has none to give.

@@ -5,10 +5,13 @@ use std::ops::Range;
 
 pub(crate) type Token = i32;
 
+/// The tokens whose states are cached together. A cached prefix is whole blocks.
+pub(crate) const BLOCK: usize = 4;
+
 /// Tokens to evaluate on behalf of one request.
 pub(crate) struct Path {
     pub(crate) request: usize,
-    /// No batch has paths of two groups.
+    /// No tree has paths of two groups.
     pub(crate) group: usize,
     pub(crate) tokens: Vec<Token>,
     /// The logits of the tokens from this position on are wanted.
@@ -17,17 +20,24 @@ pub(crate) struct Path {
     pub(crate) growth: usize,
 }
 
+impl Path {
+    /// Gives the tokens whose logits are not wanted, for which a cached state will do.
+    pub(crate) fn cacheable(&self) -> &[Token] {
+        &self.tokens[..self.wanted_from]
+    }
+}
+
 #[derive(Clone, Copy)]
 pub(crate) struct Limits {
-    /// A batch ends between requests once it has this many tokens beyond its first path. Attention
-    /// spans the whole batch, so a larger tree costs more for each token.
+    /// A tree ends between requests once it has this many nodes beyond its first path.
     pub(crate) preferred_tokens: usize,
-    /// Every path must fit in this by itself.
+    /// The most tokens that a tree can hold, cached or not. Every path must fit in this by itself.
     pub(crate) tokens: usize,
     pub(crate) sequences: usize,
 }
 
-#[derive(Debug)]
+/// A token to evaluate.
+#[derive(Clone, Debug)]
 pub(crate) struct Node {
     pub(crate) token: Token,
     pub(crate) position: usize,
@@ -36,167 +46,194 @@ pub(crate) struct Node {
     pub(crate) wanted: bool,
 }
 
-/// Where a path lies in its batch.
+/// Where a path lies in its tree.
 #[derive(Debug)]
 pub(crate) struct Placed {
     pub(crate) path: usize,
     pub(crate) sequence: usize,
     /// The nodes of its wanted logits.
     pub(crate) wanted: Vec<usize>,
-    /// The nodes that it added.
-    pub(crate) new_tokens: usize,
+    /// The tokens that it is charged for.
+    pub(crate) cost: usize,
 }
 
-/// One tree. Parents come before their children.
+/// The cached prefix that a sequence starts with.
+#[derive(Debug)]
+pub(crate) struct Start {
+    pub(crate) sequence: usize,
+    pub(crate) path: usize,
+    pub(crate) cached: usize,
+    /// The first tokens of that prefix which the sequence before it has too.
+    pub(crate) inherited: usize,
+}
+
+/// Parents come before their children.
 #[derive(Debug, Default)]
-pub(crate) struct Batch {
+pub(crate) struct Tree {
+    pub(crate) starts: Vec<Start>,
     pub(crate) nodes: Vec<Node>,
     pub(crate) placed: Vec<Placed>,
-    sequences: usize,
-    growth: usize,
-    /// The nodes of the last path.
+    /// The room that is taken, with what was taken before the tree began.
+    taken: Room,
+    /// The nodes of the last path, which follow its cached prefix.
     trail: Vec<usize>,
+    /// The number of nodes of the first path.
+    first_path: usize,
 }
 
-impl Batch {
-    /// The tokens that `path` shares with the last one, and whether it needs a new sequence.
-    fn fit(&self, path: &Path) -> (usize, bool) {
-        let pairs = self.trail.iter().zip(&path.tokens);
-        let shared = pairs.take_while(|&(&node, &token)| self.nodes[node].token == token).count();
-        (shared, self.sequences == 0 || shared < self.trail.len() || path.growth > 0)
-    }
+/// Room in a context.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Room {
+    pub(crate) tokens: usize,
+    pub(crate) sequences: usize,
+}
 
-    fn has_room(&self, path: &Path, limits: Limits) -> bool {
-        let (shared, branches) = self.fit(path);
-        self.sequences + usize::from(branches) <= limits.sequences
-            && self.nodes.len() + self.growth + path.tokens.len() - shared + path.growth
-                <= limits.tokens
-    }
-
+impl Tree {
     fn is_ripe(&self, limits: Limits) -> bool {
-        let first = self.placed.first().map_or(0, |placed| placed.new_tokens);
-        // A long shared opening is evaluated again for each batch, so it earns a larger one.
-        self.nodes.len() - first >= limits.preferred_tokens.max(4 * first)
-            || self.sequences > (limits.sequences * 3).div_ceil(4)
+        // Without a cache, a long shared opening is evaluated for each tree, so it earns a larger one.
+        self.nodes.len() - self.first_path >= limits.preferred_tokens.max(4 * self.first_path)
+            || self.taken.sequences > (limits.sequences * 3).div_ceil(4)
     }
 
-    fn push(&mut self, index: usize, path: &Path) {
-        let (shared, branches) = self.fit(path);
-        self.sequences += usize::from(branches);
-        self.growth += path.growth;
-        let sequence = self.sequences - 1;
+    /// Adds a path unless there is no room.
+    fn push(&mut self, step: Step, path: &Path, cached: usize, limits: Limits) -> bool {
+        let common = step.common;
+        let last_cached = self.starts.last().map(|start| start.cached);
+        let inherited = common.min(cached).min(last_cached.unwrap_or(0)) / BLOCK * BLOCK;
+        let has_same_start = last_cached == Some(cached) && inherited == cached;
+        let shared = if has_same_start { common - cached } else { 0 };
+        let branches = !has_same_start || shared < self.trail.len() || path.growth > 0;
+        let taken = Room {
+            tokens: self.taken.tokens + path.tokens.len() - inherited - shared + path.growth,
+            sequences: self.taken.sequences + usize::from(branches),
+        };
+        if taken.tokens > limits.tokens || taken.sequences > limits.sequences {
+            return false;
+        }
+        self.taken = taken;
+        let sequence = taken.sequences - 1;
+        if branches {
+            self.starts.push(Start { sequence, path: step.path, cached, inherited });
+        }
         self.trail.truncate(shared);
         for &node in &self.trail {
             self.nodes[node].sequences.end = sequence + 1;
         }
-        for (position, &token) in path.tokens.iter().enumerate().skip(shared) {
+        for (position, &token) in path.tokens.iter().enumerate().skip(cached + shared) {
             self.trail.push(self.nodes.len());
             let sequences = sequence..sequence + 1;
             self.nodes.push(Node { token, position, sequences, wanted: false });
         }
-        let wanted = self.trail[path.wanted_from..].to_vec();
+        let wanted = self.trail[path.wanted_from - cached..].to_vec();
         for &node in &wanted {
             self.nodes[node].wanted = true;
         }
-        let new_tokens = path.tokens.len() - shared;
-        self.placed.push(Placed { path: index, sequence, wanted, new_tokens });
+        if self.placed.is_empty() {
+            self.first_path = self.nodes.len();
+        }
+        let cost = path.tokens.len() - step.common;
+        self.placed.push(Placed { path: step.path, sequence, wanted, cost });
+        true
     }
 }
 
-/// Either all the paths grow or none does.
-pub(crate) fn plan(paths: &[Path], limits: Limits) -> Vec<Batch> {
-    let mut order: Vec<usize> = (0..paths.len()).collect();
-    order.sort_by_key(|&index| (paths[index].group, &paths[index].tokens));
-    let mut batches: Vec<Batch> = Vec::new();
-    let mut last_prompt: &[Token] = &[];
-    for index in order {
-        let path = &paths[index];
-        let prompt = &path.tokens[..=path.wanted_from];
-        let continues = batches.last().is_some_and(|batch| {
-            paths[batch.placed[0].path].group == path.group
-                && batch.has_room(path, limits)
-                && (prompt == last_prompt || !batch.is_ripe(limits))
-        });
-        if !continues {
-            batches.push(Batch::default());
-        }
-        if let Some(batch) = batches.last_mut() {
-            batch.push(index, path);
-        }
-        last_prompt = prompt;
+#[derive(Clone, Copy)]
+struct Step {
+    path: usize,
+    /// The tokens that it has in common with the path before it.
+    common: usize,
+}
+
+/// Paths in sorted order, to be cut into trees. Either all of them grow or none does.
+pub(crate) struct Queue<'a> {
+    pub(crate) paths: &'a [Path],
+    /// The paths that are in no tree yet, last first.
+    waiting: Vec<Step>,
+}
+
+impl<'a> Queue<'a> {
+    pub(crate) fn new(paths: &'a [Path]) -> Self {
+        let mut order: Vec<usize> = (0..paths.len()).collect();
+        order.sort_by_key(|&index| (paths[index].group, &paths[index].tokens));
+        let step = |place: usize| {
+            let path = &paths[order[place]];
+            let last = place.checked_sub(1).map(|place| &paths[order[place]]);
+            let last = last.filter(|last| last.group == path.group);
+            let common = last.map_or(0, |last| common_tokens(&last.tokens, &path.tokens));
+            Step { path: order[place], common }
+        };
+        Self { paths, waiting: (0..order.len()).rev().map(step).collect() }
     }
-    batches
+
+    /// Counts the waiting paths' tokens, with shared ones counted once. That depends neither on the
+    /// trees nor on any cache, so nor do a run's rows.
+    pub(crate) fn cost(&self) -> usize {
+        self.waiting.iter().map(|step| self.paths[step.path].tokens.len() - step.common).sum()
+    }
+
+    pub(crate) fn peek(&self) -> Option<&'a Path> {
+        Some(&self.paths[self.waiting.last()?.path])
+    }
+
+    /// Takes as many paths as fit beside what is `taken`. `cached` counts the tokens of a path that
+    /// need no evaluation, which are whole blocks of its [`cacheable`](Path::cacheable) ones.
+    pub(crate) fn next_tree(
+        &mut self,
+        limits: Limits,
+        taken: Room,
+        cached: impl Fn(&Path) -> usize,
+    ) -> Tree {
+        let mut tree = Tree { taken, ..Tree::default() };
+        while let Some(&step) = self.waiting.last() {
+            let path = &self.paths[step.path];
+            let last = tree.placed.last().map(|placed| &self.paths[placed.path]);
+            let is_welcome = last.is_none_or(|last| {
+                let has_same_prompt =
+                    last.wanted_from == path.wanted_from && step.common > path.wanted_from;
+                last.group == path.group && (has_same_prompt || !tree.is_ripe(limits))
+            });
+            if !is_welcome || !tree.push(step, path, cached(path), limits) {
+                break;
+            }
+            self.waiting.pop();
+        }
+        tree
+    }
+}
+
+pub(crate) fn common_tokens(a: &[Token], b: &[Token]) -> usize {
+    a.iter().zip(b).take_while(|(a, b)| a == b).count()
+}
+
+/// A stage of a tree for a recurrent model, which has one state for each sequence.
+#[derive(Debug, Default)]
+pub(crate) struct Wave {
+    /// Nodes that each go to the first of their sequences alone.
+    pub(crate) nodes: Vec<usize>,
+    /// Pairs of sequences. After the wave, the second takes a copy of the first's state.
+    pub(crate) forks: Vec<[usize; 2]>,
+}
+
+/// Cuts a tree with no cached prefixes at its branchings.
+pub(crate) fn waves(nodes: &[Node]) -> Vec<Wave> {
+    let mut waves: Vec<Wave> = Vec::new();
+    // The ancestors of the node at hand, each with its wave.
+    let mut ancestors: Vec<(&Node, usize)> = Vec::new();
+    for (index, node) in nodes.iter().enumerate() {
+        ancestors.truncate(node.position);
+        let wave = ancestors
+            .last()
+            .map_or(0, |&(parent, wave)| wave + usize::from(parent.sequences != node.sequences));
+        waves.resize_with(waves.len().max(wave + 1), Wave::default);
+        waves[wave].nodes.push(index);
+        if nodes.get(index + 1).is_none_or(|next| next.sequences != node.sequences) {
+            let others = node.sequences.clone().skip(1);
+            waves[wave].forks.extend(others.map(|other| [node.sequences.start, other]));
+        }
+        ancestors.push((node, wave));
+    }
+    waves
 }
 
 #[cfg(test)]
-mod tests {
-    use rand::{RngExt, SeedableRng};
-
-    use super::*;
-
-    #[test]
-    fn shared_tokens_are_evaluated_once() {
-        let paths = [&[1, 2, 4][..], &[1, 2, 3], &[1, 2], &[1, 5], &[1, 2, 3]].map(|tokens| Path {
-            request: 0,
-            group: 0,
-            tokens: tokens.to_vec(),
-            wanted_from: 1,
-            growth: 0,
-        });
-        let batches = plan(&paths, Limits { preferred_tokens: 99, tokens: 99, sequences: 99 });
-        assert_eq!(batches.len(), 1);
-        let nodes = batches[0].nodes.iter().map(|node| (node.token, node.sequences.clone()));
-        assert!(nodes.eq([(1, 0..3), (2, 0..2), (3, 0..1), (4, 1..2), (5, 2..3)]));
-    }
-
-    #[test]
-    fn every_path_sees_exactly_its_own_tokens_within_the_limits() {
-        for seed in 0..300 {
-            let mut rng = rand_chacha::ChaCha8Rng::seed_from_u64(seed);
-            let growth = rng.random_range(0..2) * 3;
-            let paths: Vec<Path> = (0..rng.random_range(0..40))
-                .map(|request| {
-                    let length = rng.random_range(1..8);
-                    let tokens = (0..length).map(|_| rng.random_range(0..3)).collect();
-                    Path {
-                        request,
-                        group: rng.random_range(0..2),
-                        tokens,
-                        wanted_from: rng.random_range(0..length),
-                        growth,
-                    }
-                })
-                .collect();
-            let limits = Limits {
-                preferred_tokens: rng.random_range(1..30),
-                tokens: rng.random_range(10..60),
-                sequences: rng.random_range(1..9),
-            };
-            let mut placed_paths = Vec::new();
-            for batch in plan(&paths, limits) {
-                assert!(batch.nodes.len() + growth * batch.placed.len() <= limits.tokens);
-                assert_eq!(
-                    batch.nodes.len(),
-                    batch.placed.iter().map(|p| p.new_tokens).sum::<usize>()
-                );
-                for (nth, placed) in batch.placed.iter().enumerate() {
-                    let path = &paths[placed.path];
-                    let seen: Vec<usize> = (0..batch.nodes.len())
-                        .filter(|&node| batch.nodes[node].sequences.contains(&placed.sequence))
-                        .collect();
-                    let tokens: Vec<_> = seen.iter().map(|&at| batch.nodes[at].token).collect();
-                    assert!(tokens.starts_with(&path.tokens), "seed {seed}");
-                    assert!(seen.iter().map(|&at| batch.nodes[at].position).eq(0..seen.len()));
-                    assert_eq!(placed.wanted, seen[path.wanted_from..path.tokens.len()]);
-                    assert!(placed.wanted.iter().all(|&at| batch.nodes[at].wanted));
-                    assert!(placed.sequence < limits.sequences);
-                    assert_eq!(path.group, paths[batch.placed[0].path].group);
-                    assert!(growth == 0 || (placed.sequence == nth && tokens == path.tokens));
-                    placed_paths.push(placed.path);
-                }
-            }
-            placed_paths.sort_unstable();
-            assert!(placed_paths.into_iter().eq(0..paths.len()));
-        }
-    }
-}
+mod tests;

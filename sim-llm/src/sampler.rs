@@ -5,6 +5,7 @@ use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use crate::Error;
+use crate::kernels::Kernels;
 use crate::prefix_tree::Token;
 
 /// Tokens under this share of the likeliest one's probability are never sampled.
@@ -18,10 +19,8 @@ fn broken() -> Error {
 }
 
 /// The logarithm of the softmax's denominator.
-pub(crate) fn log_total(logits: &[f32]) -> Result<f32, Error> {
-    let top = logits.iter().copied().fold(f32::NEG_INFINITY, f32::max);
-    let sum: f64 = logits.iter().map(|logit| f64::from(libm::expf(logit - top))).sum();
-    Some(top + libm::log(sum) as f32).filter(|total| total.is_finite()).ok_or_else(broken)
+pub(crate) fn log_total(kernels: Kernels, logits: &[f32]) -> Result<f32, Error> {
+    Some(kernels.log_sum_exp(logits)).filter(|total| total.is_finite()).ok_or_else(broken)
 }
 
 pub(crate) struct Sampler {
@@ -36,7 +35,8 @@ impl Sampler {
     }
 
     pub(crate) fn draw(&mut self, logits: &[f32], banned: &[Token]) -> Result<Token, Error> {
-        if logits.iter().any(|logit| logit.is_nan()) {
+        // A fold, unlike `any`, compiles to vector instructions.
+        if logits.iter().fold(false, |found, logit| found | logit.is_nan()) {
             return Err(broken());
         }
         let mut logits = logits.to_vec();
@@ -91,9 +91,10 @@ mod tests {
 
     #[test]
     fn logits_that_are_not_numbers_are_an_error() {
-        assert!((log_total(&[0.0, 3f32.ln()]).unwrap() - 4f32.ln()).abs() < 1e-6);
+        let kernels = Kernels::available()[0];
+        assert!((log_total(kernels, &[0.0, 3f32.ln()]).unwrap() - 4f32.ln()).abs() < 1e-6);
         for logits in [[0.0, f32::NAN], [0.0, f32::INFINITY]] {
-            assert!(log_total(&logits).is_err());
+            assert!(log_total(kernels, &logits).is_err());
             assert!(Sampler::new(0, 1.0).draw(&logits, &[]).is_err());
         }
     }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::convert::adapter::{self, Adapter};
-use crate::convert::{self, Quantization};
+use crate::convert::{self, WeightType};
 use crate::hub::{self, Hub};
 use crate::{Error, Progress, files};
 
@@ -13,16 +13,17 @@ const PREFERRED: [&str; 3] = ["q8_0", "q4_k_m", "q4_0"];
 #[derive(Debug, PartialEq)]
 pub(crate) enum Source {
     Gguf(PathBuf),
-    Checkpoint(PathBuf, Quantization),
+    /// A folder, with the type that the user named for it, if any.
+    Checkpoint(PathBuf, Option<WeightType>),
     /// An adapter's folder, and then its base's.
-    Adapted([PathBuf; 2], Quantization),
+    Adapted([PathBuf; 2], Option<WeightType>),
 }
 
 /// `reference` is `FILE`, `FOLDER[:TYPE]` or `OWNER/NAME[@REVISION][:TYPE]`.
 pub(crate) fn locate(reference: &str, progress: &dyn Progress) -> Result<Source, Error> {
-    let (folder, quantization) = match find(reference, progress)? {
-        Source::Checkpoint(folder, quantization) if is_adapter(&files::names_in(&folder)?) => {
-            (folder, quantization)
+    let (folder, weight_type) = match find(reference, progress)? {
+        Source::Checkpoint(folder, weight_type) if is_adapter(&files::names_in(&folder)?) => {
+            (folder, weight_type)
         }
         whole => return Ok(whole),
     };
@@ -33,7 +34,7 @@ pub(crate) fn locate(reference: &str, progress: &dyn Progress) -> Result<Source,
     };
     match find(&base, progress) {
         Ok(Source::Checkpoint(base, _)) if !is_adapter(&files::names_in(&base)?) => {
-            Ok(Source::Adapted([folder, base], quantization))
+            Ok(Source::Adapted([folder, base], weight_type))
         }
         Ok(_) => Err(refuse("that must have safetensors weights of its own")),
         Err(Error::Reference { problem, .. }) => Err(refuse(&problem)),
@@ -71,9 +72,12 @@ fn find(reference: &str, progress: &dyn Progress) -> Result<Source, Error> {
     };
     let in_folder = |folder: &Path| -> Result<Source, Error> {
         let selection = select(&files::names_in(folder)?, flavour).map_err(refuse)?;
-        Ok(match selection.quantization {
-            Some(quantization) => Source::Checkpoint(folder.into(), quantization),
-            None => Source::Gguf(folder.join(&selection.files[0])),
+        Ok(match selection.is_gguf {
+            true => Source::Gguf(folder.join(&selection.files[0])),
+            false => Source::Checkpoint(
+                folder.into(),
+                flavour.map(str::parse).transpose().map_err(refuse)?,
+            ),
         })
     };
     if Path::new(place).is_dir() {
@@ -119,8 +123,7 @@ fn is_first_choice(gguf: &Path) -> bool {
 #[derive(Debug, PartialEq)]
 struct Selection {
     files: Vec<String>,
-    /// `None` when the files are GGUF already.
-    quantization: Option<Quantization>,
+    is_gguf: bool,
 }
 
 fn select(names: &[String], flavour: Option<&str>) -> Result<Selection, String> {
@@ -142,14 +145,15 @@ fn select(names: &[String], flavour: Option<&str>) -> Result<Selection, String> 
             .unwrap_or_else(|| ggufs.clone()),
     };
     if is_one_model(&chosen) {
-        return Ok(Selection { files: chosen.into_iter().cloned().collect(), quantization: None });
+        return Ok(Selection { files: chosen.into_iter().cloned().collect(), is_gguf: true });
     }
 
     let files: Vec<String> = names.iter().filter(|name| convert::is_input(name)).cloned().collect();
     let weights: Vec<&String> = files.iter().filter(|name| convert::is_weights(name)).collect();
-    let quantization = || flavour.map_or(Ok(Quantization::default()), str::parse).map(Some);
+    // A mistaken type is refused before anything is downloaded.
+    let check_type = || flavour.map(str::parse::<WeightType>).transpose();
     if is_adapter(&files) && files.iter().any(|name| name == adapter::WEIGHTS) {
-        return Ok(Selection { files, quantization: quantization()? });
+        return check_type().map(|_| Selection { files, is_gguf: false });
     } else if weights.is_empty() {
         return Err(match ggufs.as_slice() {
             [] => "it has no GGUF or safetensors weights".into(),
@@ -162,7 +166,7 @@ fn select(names: &[String], flavour: Option<&str>) -> Result<Selection, String> 
     if let Some(missing) = convert::REQUIRED.iter().find(|name| !files.iter().any(|f| f == *name)) {
         return Err(format!("it has no {missing}"));
     }
-    Ok(Selection { files, quantization: quantization()? })
+    check_type().map(|_| Selection { files, is_gguf: false })
 }
 
 /// The stem and the number of parts of a name such as `model-00001-of-00003.safetensors`.

@@ -55,7 +55,7 @@ impl Job {
         let writer = asked
             .writer
             .as_ref()
-            .map(|it| crate::models::load_model(it, &self.pool, watcher.clone()))
+            .map(|it| crate::models::load_model(it, &[], &self.pool, watcher.clone()))
             .transpose()?;
         self.fit(asked, &targets, (self.needed_models(watcher.clone())?, writer), &*watcher)
     }

@@ -39,8 +39,12 @@ const EXAMPLES: &[&str] = &[
 ];
 
 pub(super) fn command() -> clap::Command {
-    let version = format!("{}\nmodels: {}", sim_data::VERSION, sim_llm::backend());
-    let command = Cli::command().long_version(&*version.leak());
+    let mut command = Cli::command();
+    // Looking for GPUs starts their driver, which most commands have no need of.
+    if std::env::args_os().any(|argument| argument == "--version") {
+        let version = format!("{}\nmodels: {}", sim_data::VERSION, sim_llm::backend());
+        command = command.long_version(&*version.leak());
+    }
     let command = command.after_help(
         "Example:\n  populace run town --mind rules\n\n`populace COMMAND --help` has more.",
     );

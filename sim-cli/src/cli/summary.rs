@@ -100,8 +100,7 @@ fn answers(summary: &Summary) -> Option<String> {
             .budget
             .map(|budget| format!(" of a budget of {}", HumanCount(budget)))
             .unwrap_or_default();
-        text +=
-            &format!("\n  {model} evaluated {} tokens{limit}.", HumanCount(summary.model_tokens));
+        text += &format!("\n  {model} used {} tokens{limit}.", HumanCount(summary.model_tokens));
     }
     (all.decisions > 0).then_some(text)
 }

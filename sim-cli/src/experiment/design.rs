@@ -166,8 +166,7 @@ impl Design {
                     match self.models.iter().chain(known).find(|it| it.reference == mind.model) {
                         Some(record) => record.clone(),
                         None => crate::models::record(
-                            crate::models::load_model_of(mind, &job.pool, watcher.clone())?
-                                .as_ref(),
+                            job.load_model_of(mind, known, watcher.clone())?.as_ref(),
                         ),
                     };
                 sums.push(record.sha256.clone());

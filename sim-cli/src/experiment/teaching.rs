@@ -38,7 +38,7 @@ pub(super) fn teach(
         .enumerate()
         .filter(|&(at, it)| !minds[..at].iter().any(|earlier| is_alike(earlier, it)))
     {
-        let model = crate::models::load_model_of(mind, &shared.pool, watcher.clone())?;
+        let model = shared.load_model_of(mind, &design.models, watcher.clone())?;
         let budget = budget
             .filter(|_| minds.iter().any(|it| is_alike(it, mind) && it.kind == MindKind::Hybrid));
         watcher.started(Stage::new("rehearsing the arms", 0, 0));

@@ -116,7 +116,15 @@ impl Export {
         watcher: Arc<dyn Watcher>,
     ) -> Result<ExportedData, Error> {
         let pool = job::pool(self.threads)?;
-        let load = |reference: &str| crate::models::load_model(reference, &pool, watcher.clone());
+        // The weights that a run used are in the cache already. A run that cannot be read is reported below.
+        let stored: Vec<_> = runs.iter().filter_map(|run| StoredRun::glimpse(run).ok()).collect();
+        let load = |reference: &str| {
+            let earlier =
+                stored.iter().flat_map(|run| &run.manifest().legs).flat_map(|leg| leg.models());
+            let own = earlier.filter(|record| record.reference == reference);
+            let used_before: Vec<_> = own.map(|record| record.sha256.clone()).collect();
+            crate::models::load_model(reference, &used_before, &pool, watcher.clone())
+        };
         pool.install(|| self.run_with(runs, out, &load, watcher.as_ref()))
     }
 

@@ -69,7 +69,7 @@ impl Sweep {
         }
         let (pool, script) = (job::pool(self.threads)?, &Script::new(self.questions, self.seed));
         let load =
-            |reference: &String| crate::models::load_model(reference, &pool, watcher.clone());
+            |reference: &String| crate::models::load_model(reference, &[], &pool, watcher.clone());
         let mut bench = Bench {
             script,
             model: load(&self.model)?,

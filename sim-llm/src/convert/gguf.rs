@@ -3,17 +3,16 @@
 #![allow(unsafe_code)]
 
 use std::ffi::{CString, NulError};
-use std::fs::File;
-use std::io::{BufWriter, Write};
 use std::path::Path;
 use std::ptr;
 
 use llama_cpp_sys_2 as sys;
+use rayon::prelude::*;
 
 use super::architecture::is_vocabulary_tensor;
 use super::bert::is_added_tensor;
 use super::weights::{Tensor, Values};
-use super::{Metadata, Quantization, Value};
+use super::{Metadata, Value, WeightType};
 use crate::{Error, ModelInfo, Progress};
 
 // `GGUF_DEFAULT_ALIGNMENT` and `GGML_QNT_VERSION`, macros that the bindings leave out.
@@ -23,37 +22,34 @@ const QUANTIZATION_VERSION: u32 = 2;
 /// The values in a Q8_0 or Q4_0 block. A row must be whole blocks.
 const BLOCK: usize = 32;
 
+/// Gives `out` the file's bytes in order. `task` is what to call the work, and errors name the `checkpoint`.
 pub(super) fn write(
-    path: &Path,
-    metadata: &Metadata,
-    tensors: &[Tensor<'_>],
-    quantization: Quantization,
+    out: &mut dyn FnMut(&[u8]) -> Result<(), Error>,
+    (metadata, tensors): (&Metadata, &[Tensor<'_>]),
+    weight_type: WeightType,
+    (task, checkpoint): (&str, &Path),
     progress: &dyn Progress,
 ) -> Result<(), Error> {
-    let header = Header::new(metadata, tensors, quantization)
-        .map_err(|_| Error::damaged(path, "its tokenizer holds a NUL character"))?;
-    let unwritable = || Error::io("write", path);
-    let mut out = BufWriter::with_capacity(1 << 20, File::create(path).map_err(unwritable())?);
-    out.write_all(&header.bytes()).map_err(unwritable())?;
-
+    let header = Header::new(metadata, tensors, weight_type)
+        .map_err(|_| Error::damaged(checkpoint, "its tokenizer holds a NUL character"))?;
+    out(&header.bytes())?;
     let size =
-        |tensor: &Tensor| tensor.rows * row_size(stored_type(tensor, quantization), tensor.columns);
+        |tensor: &Tensor| tensor.rows * row_size(stored_type(tensor, weight_type), tensor.columns);
     let total = tensors.iter().map(size).sum::<usize>() as u64;
     let mut done = 0;
     for tensor in tensors {
-        for row in 0..tensor.rows {
-            let bytes = quantize(&tensor.row(row), stored_type(tensor, quantization));
-            out.write_all(&bytes).map_err(unwritable())?;
-        }
+        let kind = stored_type(tensor, weight_type);
+        let rows = (0..tensor.rows).into_par_iter().map(|row| quantize(&tensor.row(row), kind));
+        rows.collect::<Vec<_>>().iter().try_for_each(|row| out(row))?;
         let size = size(tensor);
-        out.write_all(&vec![0; size.next_multiple_of(ALIGNMENT) - size]).map_err(unwritable())?;
+        out(&vec![0; size.next_multiple_of(ALIGNMENT) - size])?;
         done += size as u64;
-        progress.bytes(&format!("Converting to {quantization:?}"), done, total);
+        progress.bytes(task, done, total);
         if progress.cancelled() {
             return Err(Error::Cancelled);
         }
     }
-    out.flush().and_then(|()| out.get_ref().sync_all()).map_err(unwritable())
+    Ok(())
 }
 
 pub(crate) fn control_vector(
@@ -74,20 +70,21 @@ pub(crate) fn control_vector(
         update: None,
     };
     let metadata = metadata.map(|(key, value)| (key.into(), value)).into();
-    let header = Header::new(&metadata, &[tensor], Quantization::F16);
+    let header = Header::new(&metadata, &[tensor], WeightType::F16);
     let mut file = header.map_err(|error| Error::Backend(error.to_string()))?.bytes();
     file.extend(direction.iter().flat_map(|value| value.to_le_bytes()));
     file.resize(file.len().next_multiple_of(ALIGNMENT), 0);
     Ok(file)
 }
 
-fn stored_type(tensor: &Tensor<'_>, quantization: Quantization) -> sys::ggml_type {
-    match quantization {
+fn stored_type(tensor: &Tensor<'_>, weight_type: WeightType) -> sys::ggml_type {
+    match weight_type {
         _ if tensor.rows == 1 || is_added_tensor(&tensor.name) => sys::GGML_TYPE_F32,
+        WeightType::BF16 => sys::GGML_TYPE_BF16,
         _ if !tensor.columns.is_multiple_of(BLOCK) => sys::GGML_TYPE_F16,
-        Quantization::F16 => sys::GGML_TYPE_F16,
-        Quantization::Q4_0 if !is_vocabulary_tensor(&tensor.name) => sys::GGML_TYPE_Q4_0,
-        Quantization::Q4_0 | Quantization::Q8_0 => sys::GGML_TYPE_Q8_0,
+        WeightType::F16 => sys::GGML_TYPE_F16,
+        WeightType::Q4_0 if !is_vocabulary_tensor(&tensor.name) => sys::GGML_TYPE_Q4_0,
+        WeightType::Q4_0 | WeightType::Q8_0 => sys::GGML_TYPE_Q8_0,
     }
 }
 
@@ -104,7 +101,9 @@ fn quantize(row: &[f32], kind: sys::ggml_type) -> Vec<u8> {
     // SAFETY: it reads one row of `row.len()` values and writes `size` bytes. None of these types
     // needs an importance matrix.
     unsafe { sys::ggml_quantize_chunk(kind, from, to, 0, 1, row.len() as i64, ptr::null()) };
-    words.iter().flat_map(|word| word.to_ne_bytes()).take(size).collect()
+    let mut bytes: Vec<u8> = words.iter().flat_map(|word| word.to_ne_bytes()).collect();
+    bytes.truncate(size);
+    bytes
 }
 
 struct Header {
@@ -117,7 +116,7 @@ impl Header {
     fn new(
         metadata: &Metadata,
         tensors: &[Tensor<'_>],
-        quantization: Quantization,
+        weight_type: WeightType,
     ) -> Result<Self, NulError> {
         // SAFETY: both contexts are new, and are freed once, on drop.
         let mut header = unsafe {
@@ -133,7 +132,7 @@ impl Header {
         for tensor in tensors {
             let name = CString::new(tensor.name.as_str())?;
             let (columns, rows) = (tensor.columns as i64, tensor.rows as i64);
-            let kind = stored_type(tensor, quantization);
+            let kind = stored_type(tensor, weight_type);
             // SAFETY: `shapes` has room for every tensor, names are distinct, and both calls copy.
             unsafe {
                 let shape = sys::ggml_new_tensor_2d(header.shapes, kind, columns, rows);

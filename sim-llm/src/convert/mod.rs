@@ -26,24 +26,37 @@ pub(crate) fn is_input(name: &str) -> bool {
         || OPTIONAL.contains(&name)
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) enum Quantization {
-    F16,
-    #[default]
+/// The type that a checkpoint's matrices are stored in. Its debug form is GGUF's name for it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum WeightType {
     Q8_0,
+    BF16,
+    F16,
     Q4_0,
 }
 
-impl FromStr for Quantization {
+impl WeightType {
+    pub(crate) const ALL: [Self; 4] = [Self::Q8_0, Self::BF16, Self::F16, Self::Q4_0];
+
+    pub(crate) fn bytes_for(self, parameters: usize) -> usize {
+        let block_of_32 = match self {
+            Self::BF16 | Self::F16 => 64,
+            Self::Q8_0 => 34,
+            Self::Q4_0 => 18,
+        };
+        parameters / 32 * block_of_32
+    }
+}
+
+impl FromStr for WeightType {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        match text.to_uppercase().as_str() {
-            "F16" => Ok(Self::F16),
-            "Q8_0" => Ok(Self::Q8_0),
-            "Q4_0" => Ok(Self::Q4_0),
-            _ => Err(format!("a checkpoint converts to Q8_0, Q4_0 or F16, not `{text}`")),
-        }
+        let found =
+            Self::ALL.into_iter().find(|kind| format!("{kind:?}").eq_ignore_ascii_case(text));
+        found.ok_or_else(|| {
+            format!("a checkpoint converts to F16, BF16, Q8_0 or Q4_0, not `{text}`")
+        })
     }
 }
 
@@ -62,7 +75,7 @@ enum Value {
 type Metadata = Vec<(String, Value)>;
 
 #[cfg(feature = "llama")]
-pub(crate) use {cache::converted, gguf::control_vector};
+pub(crate) use {cache::Checkpoint, gguf::control_vector};
 
 #[cfg(feature = "llama")]
 mod cache;

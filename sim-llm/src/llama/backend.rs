@@ -1,4 +1,4 @@
-//! llama.cpp's process-wide state: start-up, its log, and its fatal errors.
+//! llama.cpp's process-wide state: start-up, its devices, its log, and its fatal errors.
 
 #![allow(unsafe_code)]
 
@@ -7,28 +7,103 @@ use std::ffi::{CStr, c_char, c_void};
 use std::sync::OnceLock;
 
 use llama_cpp_2::llama_backend::LlamaBackend;
+use llama_cpp_2::{LlamaBackendDeviceType, list_llama_ggml_backend_devices};
 use llama_cpp_sys_2 as sys;
 
-use crate::Error;
+use super::cpu;
+use crate::kernels::Kernels;
+use crate::{Error, files};
+
+/// The kind of GPU that this build can use.
+const GPU_SUPPORT: Option<&str> = if cfg!(feature = "cuda") {
+    Some("CUDA")
+} else if cfg!(feature = "vulkan") {
+    Some("Vulkan")
+} else if cfg!(any(feature = "metal", all(target_os = "macos", target_arch = "aarch64"))) {
+    Some("Metal")
+} else {
+    None
+};
 
 thread_local! {
     /// The library returns only a null or a code on failure, and logs the cause.
     static FIRST_ERROR: RefCell<Option<String>> = const { RefCell::new(None) };
 }
 
-pub(super) fn start() -> Result<&'static LlamaBackend, Error> {
-    static BACKEND: OnceLock<Result<LlamaBackend, String>> = OnceLock::new();
+/// The started library, and what it runs models on.
+pub(crate) struct Backend {
+    pub(super) library: LlamaBackend,
+    pub(super) kernels: Kernels,
+    /// The GPUs that llama.cpp spreads a model's layers over.
+    pub(super) gpus: Vec<Gpu>,
+}
+
+pub(super) struct Gpu {
+    name: String,
+    pub(super) memory: usize,
+}
+
+pub(crate) fn start() -> Result<&'static Backend, Error> {
+    static BACKEND: OnceLock<Result<Backend, String>> = OnceLock::new();
+    let kernels = chosen_kernels()?;
     let backend = BACKEND.get_or_init(|| {
         check_processor()?;
-        warn_if_slow();
-        // SAFETY: both callbacks are functions, and neither uses the null data pointer.
+        // SAFETY: both callbacks are functions, and neither uses the null data pointer. Every other
+        // use of the library waits for this.
         unsafe {
             sys::llama_log_set(Some(log), std::ptr::null_mut());
             sys::ggml_set_abort_callback(Some(exit_instead_of_aborting));
+            cpu::install(kernels);
         }
-        LlamaBackend::init().map_err(|error| error.to_string())
+        let library = LlamaBackend::init().map_err(|error| error.to_string())?;
+        Ok(Backend { library, kernels, gpus: gpus() })
     });
     backend.as_ref().map_err(|problem| Error::Backend(problem.clone()))
+}
+
+/// Picks the best kernels that this processor can run, unless `POPULACE_SIMD` names others.
+fn chosen_kernels() -> Result<Kernels, Error> {
+    let available = Kernels::available();
+    let Some(wanted) = files::setting("POPULACE_SIMD") else { return Ok(available[0]) };
+    let found = available.iter().find(|kernels| kernels.name().eq_ignore_ascii_case(&wanted));
+    found.copied().ok_or_else(|| {
+        let names: Vec<_> = available.iter().map(|kernels| kernels.name()).collect();
+        Error::Setting(format!(
+            "POPULACE_SIMD is `{wanted}`, but this processor has only {}",
+            names.join(", ")
+        ))
+    })
+}
+
+/// Lists the separate GPUs or, as llama.cpp does when there are none, the integrated ones.
+fn gpus() -> Vec<Gpu> {
+    let devices = list_llama_ggml_backend_devices();
+    let of_kind = |kind| {
+        let found = devices.iter().filter(|device| device.device_type == kind);
+        found.map(|gpu| Gpu { name: gpu.description.clone(), memory: gpu.memory_total }).collect()
+    };
+    Some(of_kind(LlamaBackendDeviceType::Gpu))
+        .filter(|gpus: &Vec<Gpu>| !gpus.is_empty())
+        .unwrap_or_else(|| of_kind(LlamaBackendDeviceType::IntegratedGpu))
+}
+
+impl Backend {
+    /// Says which instructions and GPUs are in use, for `--version`.
+    pub(crate) fn describe(&self) -> String {
+        let names: Vec<&str> = self.gpus.iter().map(|gpu| &*gpu.name).collect();
+        let gpus = match GPU_SUPPORT {
+            None => "none".into(),
+            Some(kind) if names.is_empty() => format!("{kind}, but no device was found"),
+            Some(kind) => format!("{kind} on {}", names.join(", ")),
+        };
+        format!("llama.cpp; SIMD: {}; GPU: {gpus}", self.kernels.name())
+    }
+
+    /// Gives the warning for a GPU build that has no GPU to use.
+    pub(super) fn missing_gpu(&self) -> Option<String> {
+        let kind = GPU_SUPPORT.filter(|_| self.gpus.is_empty())?;
+        Some(format!("warning: no {kind} device was found, so the model runs on the CPU"))
+    }
 }
 
 /// Runs a call into the library, and on failure returns the cause that it logged.
@@ -56,33 +131,6 @@ fn check_processor() -> Result<(), String> {
         }
     }
     Ok(())
-}
-
-fn warn_if_slow() {
-    #[cfg(target_arch = "x86_64")]
-    if is_x86_feature_detected!("avx2") && !instructions().contains(&"AVX2") {
-        tracing::warn!(
-            "this build does not use AVX2, so the model is several times slower than it could be; \
-             rebuild it without SOURCE_DATE_EPOCH, or with RUSTFLAGS=\"-C target-cpu=native\""
-        );
-    }
-}
-
-/// The vector instructions that ggml was compiled with.
-pub(crate) fn instructions() -> Vec<&'static str> {
-    let known: [(_, unsafe extern "C" fn() -> std::ffi::c_int); 9] = [
-        ("AVX", sys::ggml_cpu_has_avx),
-        ("AVX2", sys::ggml_cpu_has_avx2),
-        ("FMA", sys::ggml_cpu_has_fma),
-        ("F16C", sys::ggml_cpu_has_f16c),
-        ("AVX-VNNI", sys::ggml_cpu_has_avx_vnni),
-        ("AVX-512", sys::ggml_cpu_has_avx512),
-        ("AVX-512-VNNI", sys::ggml_cpu_has_avx512_vnni),
-        ("NEON", sys::ggml_cpu_has_neon),
-        ("DOTPROD", sys::ggml_cpu_has_dotprod),
-    ];
-    // SAFETY: these return constants.
-    known.into_iter().filter(|(_, has)| unsafe { has() } != 0).map(|it| it.0).collect()
 }
 
 unsafe extern "C" fn log(level: sys::ggml_log_level, text: *const c_char, _: *mut c_void) {

@@ -3,80 +3,131 @@
 #![allow(unsafe_code)]
 
 use std::ffi::{CStr, c_void};
+use std::ops::Range;
 use std::ptr::{self, NonNull};
+use std::sync::Arc;
 
 use llama_cpp_2::model::LlamaModel;
 use llama_cpp_sys_2 as sys;
 
 use super::backend;
 use crate::Error;
-use crate::prefix_tree::{Limits, Node};
-
-/// The tokens of one pass through the model.
-const PASS: u32 = 256;
+use crate::prefix_tree::{Node, Room};
 
 pub(super) struct Context {
     raw: NonNull<sys::llama_context>,
     /// The library keeps this pointer too, and uses it only within a decode.
-    tap: NonNull<Tap>,
+    tap: Option<NonNull<Tap>>,
     /// The numbers from 0, which a batch points into for each token's sequences.
     sequences: Vec<i32>,
     /// What is added now, as in [`steer`](Self::steer).
     added: Vec<f32>,
-    pub(super) model: LlamaModel,
+    pub(super) model: Arc<LlamaModel>,
 }
 
 // SAFETY: neither pointer is bound to a thread, and nothing else owns what they point to.
 unsafe impl Send for Context {}
 
 /// Copies one tensor out of each pass.
-#[derive(Default)]
 struct Tap {
-    name: Option<String>,
+    name: String,
     values: Vec<f32>,
 }
 
+/// Gives the library's own pointer to a model.
+pub(super) fn raw_model(model: &LlamaModel) -> *mut sys::llama_model {
+    const { assert!(size_of::<LlamaModel>() == size_of::<*mut sys::llama_model>()) };
+    // SAFETY: the pinned version's `LlamaModel` is transparent, down to this pointer.
+    unsafe { std::mem::transmute_copy(model) }
+}
+
 impl Context {
-    pub(super) fn new(model: LlamaModel, limits: Limits, threads: usize) -> Result<Self, Error> {
-        const { assert!(size_of::<LlamaModel>() == size_of::<*mut sys::llama_model>()) };
-        // SAFETY: the pinned version's `LlamaModel` is transparent, down to this pointer.
-        let weights: *mut sys::llama_model = unsafe { std::mem::transmute_copy(&model) };
-        let tap = NonNull::from(Box::leak(Box::<Tap>::default()));
+    /// A decode takes up to `pass` tokens. With a `tapped_layer` it stops there, and gives that
+    /// layer's output and no logits.
+    pub(super) fn new(
+        model: Arc<LlamaModel>,
+        room: Room,
+        pass: usize,
+        tapped_layer: Option<usize>,
+    ) -> Result<Self, Error> {
+        let tap =
+            tapped_layer.map(|layer| Tap { name: format!("l_out-{layer}"), values: Vec::new() });
+        let tap = tap.map(|tap| NonNull::from(Box::leak(Box::new(tap))));
         let params = sys::llama_context_params {
-            n_ctx: limits.tokens as u32,
-            n_batch: limits.tokens as u32,
-            n_ubatch: PASS,
-            n_seq_max: limits.sequences as u32,
+            n_ctx: room.tokens as u32,
+            n_batch: pass as u32,
+            n_ubatch: pass as u32,
+            n_seq_max: room.sequences as u32,
             kv_unified: true,
-            n_threads: threads as i32,
-            n_threads_batch: threads as i32,
-            // On a CPU, flash attention sums a lone token's cache in one chunk for each thread, so
-            // its results would depend on the thread count.
-            flash_attn_type: sys::LLAMA_FLASH_ATTN_TYPE_DISABLED,
-            cb_eval: Some(watch),
-            cb_eval_user_data: tap.as_ptr().cast(),
+            // It is on wherever the device and the architecture allow.
+            flash_attn_type: sys::LLAMA_FLASH_ATTN_TYPE_AUTO,
+            // With a callback, ggml waits for the device after each part of the graph.
+            cb_eval: tap.and(Some(watch)),
+            cb_eval_user_data: tap.map_or(ptr::null_mut(), |tap| tap.as_ptr().cast()),
             // SAFETY: it returns constants.
             ..unsafe { sys::llama_context_default_params() }
         };
         // SAFETY: the weights and the tap are both freed after the context.
-        let start = || NonNull::new(unsafe { sys::llama_init_from_model(weights, params) });
+        let start =
+            || NonNull::new(unsafe { sys::llama_init_from_model(raw_model(&model), params) });
         let raw =
             backend::explained(|| start().ok_or("it has no room to run")).map_err(|problem| {
                 // SAFETY: it came from a box, and no context has it.
-                drop(unsafe { Box::from_raw(tap.as_ptr()) });
+                drop(tap.map(|tap| unsafe { Box::from_raw(tap.as_ptr()) }));
                 Error::Backend(problem)
             })?;
-        let sequences = (0..limits.sequences as i32).collect();
+        let sequences = (0..room.sequences as i32).collect();
         Ok(Self { raw, tap, sequences, added: Vec::new(), model })
     }
 
-    pub(super) fn width(&self) -> usize {
-        self.model.n_embd() as usize
+    fn memory(&mut self) -> sys::llama_memory_t {
+        // SAFETY: the context is alive. The result may be null, which every call on it allows.
+        unsafe { sys::llama_get_memory(self.raw.as_ptr()) }
     }
 
+    /// Empties every sequence. Cells are then given out in order again, so each token lies after all
+    /// that it attends to, as [`crate::kernels`] needs.
     pub(super) fn clear(&mut self) {
-        // SAFETY: the memory is the context's own, or null, which the call allows.
-        unsafe { sys::llama_memory_clear(sys::llama_get_memory(self.raw.as_ptr()), true) }
+        // SAFETY: the memory is the context's own.
+        unsafe { sys::llama_memory_clear(self.memory(), false) }
+    }
+
+    /// Adds these `positions` of one sequence to another, with no copy. A recurrent model's state is
+    /// shared whole.
+    pub(super) fn share(&mut self, [from, to]: [usize; 2], positions: Range<usize>) {
+        let (from, to) = (self.sequences[from], self.sequences[to]);
+        let [start, end] = [positions.start, positions.end].map(|position| position as i32);
+        // SAFETY: the memory is the context's own, and has both sequences.
+        unsafe { sys::llama_memory_seq_cp(self.memory(), from, to, start, end) }
+    }
+
+    pub(super) fn forget(&mut self, sequence: usize) {
+        // SAFETY: as in `share`. Removing a whole sequence cannot fail.
+        unsafe { sys::llama_memory_seq_rm(self.memory(), self.sequences[sequence], -1, -1) };
+    }
+
+    /// Copies out all that the model holds for a sequence.
+    pub(super) fn save(&mut self, sequence: usize) -> Result<Vec<u8>, Error> {
+        let (raw, sequence) = (self.raw.as_ptr(), self.sequences[sequence]);
+        // SAFETY: the library writes no more than the room that it is given, and says how much.
+        let save = || unsafe {
+            let size = sys::llama_state_seq_get_size(raw, sequence);
+            let mut state = Vec::with_capacity(size);
+            let written = sys::llama_state_seq_get_data(raw, state.as_mut_ptr(), size, sequence);
+            state.set_len(written);
+            (written > 0).then_some(state).ok_or("its state cannot be saved")
+        };
+        backend::explained(save).map_err(Error::Backend)
+    }
+
+    /// Replaces a sequence with what [`save`](Self::save) gave.
+    pub(super) fn restore(&mut self, sequence: usize, state: &[u8]) -> Result<(), Error> {
+        let (raw, sequence) = (self.raw.as_ptr(), self.sequences[sequence]);
+        // SAFETY: the library reads within the slice.
+        let read =
+            || unsafe { sys::llama_state_seq_set_data(raw, state.as_ptr(), state.len(), sequence) };
+        backend::explained(|| (read() > 0).then_some(()).ok_or("its state cannot be restored"))
+            .map_err(Error::Backend)
     }
 
     /// From now on, adds a row of `added` to the output of each layer from 1, or nothing if it is
@@ -96,7 +147,7 @@ impl Context {
         Ok(())
     }
 
-    /// The plan keeps `nodes` within the context's limits.
+    /// The caller keeps `nodes` within a pass, and within the context's room.
     pub(super) fn decode(&mut self, nodes: &[Node]) -> Result<(), Error> {
         let column = |of: fn(&Node) -> i32| nodes.iter().map(of).collect::<Vec<_>>();
         let (mut tokens, mut positions) = (column(|it| it.token), column(|it| it.position as i32));
@@ -128,12 +179,11 @@ impl Context {
         }
     }
 
-    /// Ends the tap, and returns a row for each token that it saw. With a `layer`, it begins one on
-    /// that layer's output, and until it ends a decode goes no further and gives no logits.
-    pub(super) fn tap(&mut self, layer: Option<usize>) -> Vec<f32> {
-        let name = layer.map(|layer| format!("l_out-{layer}"));
+    /// Takes the tapped layer's output so far, which has a row for each token.
+    pub(super) fn take_tapped(&mut self) -> Vec<f32> {
         // SAFETY: no decode is under way.
-        std::mem::replace(unsafe { self.tap.as_mut() }, Tap { name, values: Vec::new() }).values
+        self.tap
+            .map_or_else(Vec::new, |mut tap| std::mem::take(unsafe { &mut tap.as_mut().values }))
     }
 }
 
@@ -150,7 +200,7 @@ unsafe extern "C" fn watch(
     // SAFETY: `tap` is the context's, and the tensor lasts for the call. The copy fills new room of
     // the tensor's own size.
     unsafe {
-        let Tap { name: Some(name), values } = &mut *tap.cast::<Tap>() else { return false };
+        let Tap { name, values } = &mut *tap.cast::<Tap>();
         if is_asking {
             return CStr::from_ptr(sys::ggml_get_name(tensor)).to_bytes() == name.as_bytes()
                 && (*tensor).type_ == sys::GGML_TYPE_F32
@@ -168,7 +218,7 @@ impl Drop for Context {
         // SAFETY: `new` made both, and nothing else frees them.
         unsafe {
             sys::llama_free(self.raw.as_ptr());
-            drop(Box::from_raw(self.tap.as_ptr()));
+            drop(self.tap.map(|tap| Box::from_raw(tap.as_ptr())));
         }
     }
 }

@@ -5,7 +5,9 @@ use std::num::NonZeroU32;
 use llama_cpp_2::context::params::{LlamaContextParams, LlamaPoolingType};
 use llama_cpp_2::llama_batch::LlamaBatch;
 
-use super::{backend, open, tokenizer_name};
+use super::backend;
+use super::weights::Weights;
+use super::workers::Workers;
 use crate::{Error, Progress};
 
 /// The most tokens of a sentence.
@@ -17,20 +19,22 @@ pub(crate) fn similarities(
     columns: &[String],
     progress: &dyn Progress,
 ) -> Result<Vec<Vec<f32>>, Error> {
-    let (model, _, origin) = open(reference, progress)?;
-    if tokenizer_name(&model) != "bert" {
-        return Err(Error::damaged(&origin, "it is not a BERT embedding model"));
+    Workers::new(1)?.run(|| compare(&Weights::open(reference, &[], progress)?, rows, columns))
+}
+
+fn compare(weights: &Weights, rows: &[String], columns: &[String]) -> Result<Vec<Vec<f32>>, Error> {
+    let Weights { model, origin, .. } = weights;
+    if weights.tokenizer_name() != "bert" {
+        return Err(Error::damaged(origin, "it is not a BERT embedding model"));
     }
     let limit = CONTEXT.min(model.n_ctx_train());
     let params = LlamaContextParams::default()
         .with_n_ctx(NonZeroU32::new(limit))
         .with_n_batch(limit)
         .with_n_ubatch(limit)
-        .with_n_threads(1)
-        .with_n_threads_batch(1)
         .with_embeddings(true)
         .with_pooling_type(LlamaPoolingType::Mean);
-    let backend = backend::start()?;
+    let backend = &backend::start()?.library;
     let mut context =
         backend::explained(|| model.new_context(backend, params)).map_err(Error::Backend)?;
     let mut embed = |text: &String| -> Result<Vec<f32>, Error> {
@@ -46,7 +50,7 @@ pub(crate) fn similarities(
             backend::explained(|| context.embeddings_seq_ith(0)).map_err(Error::Backend)?;
         match dot(vector, vector).sqrt() {
             length if length.is_normal() => Ok(vector.iter().map(|value| value / length).collect()),
-            _ => Err(Error::damaged(&origin, "its output is not a number")),
+            _ => Err(Error::damaged(origin, "its output is not a number")),
         }
     };
     let columns: Vec<Vec<f32>> = columns.iter().map(&mut embed).collect::<Result<_, _>>()?;

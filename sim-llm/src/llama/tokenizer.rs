@@ -1,11 +1,25 @@
 //! Prompts to tokens. Control tokens come only from the chat template's own markup.
 
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
 use llama_cpp_2::model::LlamaModel;
 use llama_cpp_2::token_type::LlamaTokenAttr as Attr;
 
-use crate::Prompt;
+use super::evaluator::LONGEST_PROMPT;
 use crate::chat::{ChatFormat, Segment};
-use crate::prefix_tree::Token;
+use crate::prefix_tree::{Path, Token};
+use crate::{Error, Prompt};
+
+/// The most bytes of text whose tokens are remembered.
+const REMEMBERED_BYTES: usize = 8 << 20;
+
+/// The tokens of recent texts. A search for what a budget can pay for encodes each many times.
+#[derive(Default)]
+struct Remembered {
+    tokens: HashMap<String, Vec<Token>>,
+    bytes: usize,
+}
 
 struct Special {
     token: Token,
@@ -15,6 +29,8 @@ struct Special {
 }
 
 pub(super) struct Tokenizer {
+    pub(super) model: Arc<LlamaModel>,
+    remembered: Mutex<Remembered>,
     pub(super) format: ChatFormat,
     /// The special tokens in the template's markup, longest first.
     markup: Vec<Special>,
@@ -26,7 +42,7 @@ pub(super) struct Tokenizer {
 }
 
 impl Tokenizer {
-    pub(super) fn new(model: &LlamaModel) -> Result<Self, String> {
+    pub(super) fn new(model: &Arc<LlamaModel>) -> Result<Self, String> {
         let vocab = model.vocab();
         let text = |token: llama_cpp_2::token::LlamaToken| {
             let text = (token.0 >= 0).then(|| vocab.text(token)).flatten();
@@ -66,20 +82,23 @@ impl Tokenizer {
         }
         markup.sort_by_key(|special| std::cmp::Reverse(special.text.len()));
         let bos = Some(vocab.bos().0).filter(|&bos| bos >= 0 && vocab.should_add_bos());
-        Ok(Self { format, markup, tags, bos, unspeakable })
+        Ok(Self {
+            model: model.clone(),
+            remembered: Mutex::default(),
+            format,
+            markup,
+            tags,
+            bos,
+            unspeakable,
+        })
     }
 
     /// The tokens of the prompt followed by each ending. Text is split only at special tokens, as
     /// the model's own tokenizer would split the whole string.
-    pub(super) fn encode(
-        &self,
-        model: &LlamaModel,
-        prompt: &Prompt,
-        endings: &[&str],
-    ) -> Vec<Vec<Token>> {
+    pub(super) fn encode(&self, prompt: &Prompt, endings: &[&str]) -> Vec<Vec<Token>> {
         let (mut tokens, mut pending, mut trim) = (Vec::new(), String::new(), false);
         let flush = |text: &str, trim: bool, tokens: &mut Vec<Token>| {
-            self.encode_text(model, if trim { text.trim_start() } else { text }, tokens);
+            self.encode_text(if trim { text.trim_start() } else { text }, tokens);
         };
         for segment in self.format.segments(prompt) {
             match segment {
@@ -106,18 +125,42 @@ impl Tokenizer {
         endings.iter().map(with_ending).collect()
     }
 
+    /// Fails if a path, with what it may generate, is longer than the model can take.
+    pub(super) fn check_lengths(&self, paths: &[Path]) -> Result<(), Error> {
+        let limit = LONGEST_PROMPT.min(self.model.n_ctx_train() as usize);
+        match paths.iter().map(|path| path.tokens.len() + path.growth).max() {
+            Some(tokens) if tokens > limit => Err(Error::PromptTooLong { tokens, limit }),
+            _ => Ok(()),
+        }
+    }
+
     fn first_special(&self, markup: &str) -> Option<(usize, &Special)> {
         let found = self.markup.iter().filter_map(|s| Some((markup.find(&s.text)?, s)));
         found.min_by_key(|&(at, _)| at)
     }
 
-    fn encode_text(&self, model: &LlamaModel, mut text: &str, tokens: &mut Vec<Token>) {
-        while !text.is_empty() {
-            // Cutting a tag after its bracket keeps it text.
-            let tag = self.tags.iter().filter_map(|tag| text.find(tag)).min();
-            let (now, later) = text.split_at(tag.map_or(text.len(), |at| at + 1));
-            tokens.extend(model.vocab().tokenize(now.as_bytes(), false, false).iter().map(|t| t.0));
-            text = later;
+    fn remembered(&self) -> MutexGuard<'_, Remembered> {
+        self.remembered.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn encode_text(&self, text: &str, tokens: &mut Vec<Token>) {
+        if let Some(known) = self.remembered().tokens.get(text) {
+            return tokens.extend(known);
         }
+        let (start, mut rest) = (tokens.len(), text);
+        while !rest.is_empty() {
+            // Cutting a tag after its bracket keeps it text.
+            let tag = self.tags.iter().filter_map(|tag| rest.find(tag)).min();
+            let (now, later) = rest.split_at(tag.map_or(rest.len(), |at| at + 1));
+            let encoded = self.model.vocab().tokenize(now.as_bytes(), false, false);
+            tokens.extend(encoded.iter().map(|token| token.0));
+            rest = later;
+        }
+        let mut remembered = self.remembered();
+        if remembered.bytes > REMEMBERED_BYTES {
+            *remembered = Remembered::default();
+        }
+        remembered.bytes += text.len();
+        remembered.tokens.insert(text.into(), tokens[start..].into());
     }
 }

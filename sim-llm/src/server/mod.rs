@@ -157,6 +157,7 @@ impl Server {
                 model.trim_end_matches(":latest")
             ))),
             parameters: None,
+            weights: None,
             served: Some(format!("{model}, by {method}")),
         };
         let servers = match self.fleet.servers() {

@@ -1,0 +1,233 @@
+//! The number formats that a matrix product is computed in: how each packs its inputs, and how it
+//! multiplies them by a panel of weights.
+//!
+//! Rows are cut into *groups* of values. For each group, packed inputs have a vector for each word,
+//! with one token in each lane. A *panel* is as many rows of weights as a vector has lanes. For each
+//! group it has every row's words, then every row's scale, then every row's minimum.
+
+use super::simd::{MAX_LANES, Simd};
+
+pub(super) trait Format<S: Simd> {
+    /// The values in a group.
+    const GROUP: usize = 32;
+    /// The words that hold a group's values.
+    const WORDS: usize;
+    /// The words for each group of a token or of a row, with the numbers that follow its values.
+    const STRIDE: usize = Self::WORDS;
+    /// The most vectors of tokens that the registers can take at once.
+    const VECTORS: usize = 3;
+
+    /// Packs a group, which has a vector for each value.
+    fn pack(simd: S, values: &[S::Vector], packed: &mut [f32]);
+
+    /// Adds one group's products to `sums`, for the panel's rows from `first`.
+    fn accumulate<const ROWS: usize, const VECTORS: usize>(
+        simd: S,
+        panel: &[f32],
+        first: usize,
+        inputs: [&[f32]; VECTORS],
+        sums: &mut [[S::Vector; VECTORS]; ROWS],
+    );
+}
+
+/// Applies `step` to each sum, with each of its row's words and its tokens' words in order.
+#[inline(always)]
+fn for_each_word<S: Simd, const ROWS: usize, const VECTORS: usize>(
+    simd: S,
+    words: usize,
+    weights: &[f32],
+    inputs: [&[f32]; VECTORS],
+    sums: &mut [[S::Vector; VECTORS]; ROWS],
+    step: impl Fn(S, S::Vector, S::Vector, S::Vector) -> S::Vector,
+) {
+    let weights = &weights[..ROWS * words];
+    for word in 0..words {
+        let mut tokens = [simd.splat(0.0); VECTORS];
+        for vector in 0..VECTORS {
+            tokens[vector] = simd.load(&inputs[vector][word * S::LANES..]);
+        }
+        for row in 0..ROWS {
+            let weight = simd.splat(weights[row * words + word]);
+            for vector in 0..VECTORS {
+                sums[row][vector] = step(simd, sums[row][vector], weight, tokens[vector]);
+            }
+        }
+    }
+}
+
+/// 32-bit floats, which any weights can be widened to.
+pub(super) struct Floats;
+
+impl<S: Simd> Format<S> for Floats {
+    const WORDS: usize = 32;
+
+    #[inline(always)]
+    fn pack(simd: S, values: &[S::Vector], packed: &mut [f32]) {
+        for (&value, word) in values.iter().zip(packed.chunks_exact_mut(S::LANES)) {
+            simd.store(value, word);
+        }
+    }
+
+    #[inline(always)]
+    fn accumulate<const ROWS: usize, const VECTORS: usize>(
+        simd: S,
+        panel: &[f32],
+        first: usize,
+        inputs: [&[f32]; VECTORS],
+        sums: &mut [[S::Vector; VECTORS]; ROWS],
+    ) {
+        for_each_word(
+            simd,
+            32,
+            &panel[first * 32..],
+            inputs,
+            sums,
+            #[inline(always)]
+            |simd, sum, weight, input| simd.mul_add(weight, input, sum),
+        );
+    }
+}
+
+/// Pairs of BF16 numbers, whose products are summed in 32 bits.
+pub(super) struct Bf16Pairs;
+
+impl<S: Simd> Format<S> for Bf16Pairs {
+    const WORDS: usize = 16;
+
+    #[inline(always)]
+    fn pack(simd: S, values: &[S::Vector], packed: &mut [f32]) {
+        for (pair, word) in values.chunks_exact(2).zip(packed.chunks_exact_mut(S::LANES)) {
+            let mut both = simd.splat(0.0);
+            for (&value, shift) in pair.iter().zip([0, 16]) {
+                // This rounds to the nearest, and ties to the even one.
+                let is_odd = simd.and(simd.shift_right(value, 16), simd.splat_bits(1));
+                let nudge = simd.add_integers(is_odd, simd.splat_bits(0x7fff));
+                let rounded = simd.shift_right(simd.add_integers(value, nudge), 16);
+                both = simd.add_integers(both, simd.shift_left(rounded, shift));
+            }
+            simd.store(both, word);
+        }
+    }
+
+    #[inline(always)]
+    fn accumulate<const ROWS: usize, const VECTORS: usize>(
+        simd: S,
+        panel: &[f32],
+        first: usize,
+        inputs: [&[f32]; VECTORS],
+        sums: &mut [[S::Vector; VECTORS]; ROWS],
+    ) {
+        for_each_word(simd, 16, &panel[first * 16..], inputs, sums, S::dot_bf16);
+    }
+}
+
+/// Small integers with a scale for each group. With `HAS_MIN`, a group of weights also has a minimum
+/// to add. Inputs are rounded to 8 bits, and a group's products are summed exactly.
+///
+/// After its values, a group of inputs has its scale, the correction for [`Simd::WEIGHT_BIAS`], and
+/// the sum that a minimum multiplies.
+pub(super) struct Integers<const GROUP: usize, const HAS_MIN: bool>;
+
+impl<const GROUP: usize, const HAS_MIN: bool> Integers<GROUP, HAS_MIN> {
+    /// Writes one row's weights into a group of a panel.
+    #[inline(always)]
+    pub(super) fn put<S: Simd>(
+        panel: &mut [f32],
+        row: usize,
+        values: [i8; GROUP],
+        [scale, min]: [f32; 2],
+    ) {
+        let words = GROUP / S::INTEGERS;
+        let place = panel[row * words..][..words].as_mut_ptr();
+        let mut bytes = [0u8; GROUP];
+        let mut shorts = [0i16; GROUP];
+        for at in 0..GROUP {
+            shorts[at] = i16::from(values[at]) + S::WEIGHT_BIAS;
+            bytes[at] = shorts[at] as u8;
+        }
+        // SAFETY: the array that is written is `words` words long, and any bits are a float.
+        unsafe {
+            match S::INTEGERS {
+                4 => place.cast::<[u8; GROUP]>().write(bytes),
+                _ => place.cast::<[i16; GROUP]>().write(shorts),
+            }
+        }
+        panel[words * S::LANES + row] = scale;
+        if HAS_MIN {
+            panel[(words + 1) * S::LANES + row] = min;
+        }
+    }
+}
+
+impl<S: Simd, const GROUP: usize, const HAS_MIN: bool> Format<S> for Integers<GROUP, HAS_MIN> {
+    const GROUP: usize = GROUP;
+    const WORDS: usize = GROUP / S::INTEGERS;
+    const STRIDE: usize = GROUP / S::INTEGERS + 2 + HAS_MIN as usize;
+    const VECTORS: usize = 2;
+
+    #[inline(always)]
+    fn pack(simd: S, values: &[S::Vector], packed: &mut [f32]) {
+        let (words, numbers) = packed.split_at_mut(GROUP / S::INTEGERS * S::LANES);
+        let mut largest = simd.splat(1e-30);
+        // This is zero unless a value is not finite. Such a value must reach the results.
+        let mut fault = simd.splat(0.0);
+        for &value in values {
+            largest = simd.max(largest, simd.and(value, simd.splat_bits(0x7fff_ffff)));
+            fault = simd.mul_add(value, simd.splat(0.0), fault);
+        }
+        let inverse = simd.div(simd.splat(127.0), largest);
+        let bits = 32 / S::INTEGERS as u32;
+        let mut total = simd.splat(0.0);
+        for (values, word) in values.chunks_exact(S::INTEGERS).zip(words.chunks_exact_mut(S::LANES))
+        {
+            let mut integers = simd.splat(0.0);
+            for (place, &value) in values.iter().enumerate() {
+                let integer = simd.to_integers(simd.mul(value, inverse));
+                total = simd.add_integers(total, integer);
+                let field = simd.and(integer, simd.splat_bits((1 << bits) - 1));
+                integers = simd.add_integers(integers, simd.shift_left(field, place as u32 * bits));
+            }
+            simd.store(integers, word);
+        }
+        let total = simd.to_floats(total);
+        simd.store(simd.add(simd.div(largest, simd.splat(127.0)), fault), numbers);
+        let correction = simd.to_integers(simd.mul(total, simd.splat(-f32::from(S::WEIGHT_BIAS))));
+        simd.store(correction, &mut numbers[S::LANES..]);
+        if HAS_MIN {
+            simd.store(total, &mut numbers[2 * S::LANES..]);
+        }
+    }
+
+    #[inline(always)]
+    fn accumulate<const ROWS: usize, const VECTORS: usize>(
+        simd: S,
+        panel: &[f32],
+        first: usize,
+        inputs: [&[f32]; VECTORS],
+        sums: &mut [[S::Vector; VECTORS]; ROWS],
+    ) {
+        const { assert!(ROWS <= MAX_LANES) };
+        let words = GROUP / S::INTEGERS;
+        let after = words * S::LANES;
+        let mut corrections = [simd.splat(0.0); VECTORS];
+        if S::WEIGHT_BIAS != 0 {
+            for vector in 0..VECTORS {
+                corrections[vector] = simd.load(&inputs[vector][after + S::LANES..]);
+            }
+        }
+        let mut dots = [corrections; ROWS];
+        for_each_word(simd, words, &panel[first * words..], inputs, &mut dots, S::dot_integers);
+        let numbers = &panel[after + first..][..S::LANES + ROWS];
+        for row in 0..ROWS {
+            for vector in 0..VECTORS {
+                let mut dot = simd.mul(simd.to_floats(dots[row][vector]), simd.splat(numbers[row]));
+                if HAS_MIN {
+                    let total = simd.load(&inputs[vector][after + 2 * S::LANES..]);
+                    dot = simd.mul_add(total, simd.splat(numbers[S::LANES + row]), dot);
+                }
+                let scale = simd.load(&inputs[vector][after..]);
+                sums[row][vector] = simd.mul_add(dot, scale, sums[row][vector]);
+            }
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! The arithmetic that a model spends its time in, for each family of processors.
+//!
+//! Every kernel puts one token in each lane of a vector, and never adds across lanes. A token's
+//! results are therefore the same bits in any batch and on any number of threads, which is what
+//! lets a cached prefix stand in for an evaluated one. Work is shared out on the current rayon pool.
+
+#![allow(unsafe_code)]
+
+mod attention;
+mod formats;
+mod matmul;
+mod portable;
+mod quantized;
+mod simd;
+#[cfg(test)]
+mod tests;
+#[cfg(target_arch = "x86_64")]
+mod x86;
+
+pub(crate) use self::attention::{Attention, Heads, Visibility};
+pub(crate) use self::matmul::{Encoding, Matrix};
+use self::portable::Portable;
+use self::simd::Simd;
+#[cfg(target_arch = "x86_64")]
+use self::x86::{Avx2, Avx512};
+
+/// Declares [`Kernels`] from its variants, best first, and `with_simd!`, which runs generic code
+/// with the variant's instructions.
+macro_rules! instruction_sets {
+    ($($(#[$only:meta])? $variant:ident($simd:ty) = $name:literal,)*) => {
+        /// The kernels for one set of instructions, which this processor is known to have.
+        #[derive(Clone, Copy)]
+        pub(crate) enum Kernels {
+            $($(#[$only])? $variant($simd),)*
+        }
+
+        impl Kernels {
+            /// Lists the sets that this processor can run, best first.
+            pub(crate) fn available() -> Vec<Self> {
+                [$($(#[$only])? <$simd>::detect().map(Self::$variant),)*].into_iter().flatten().collect()
+            }
+
+            pub(crate) fn name(self) -> &'static str {
+                match self {
+                    $($(#[$only])? Self::$variant(_) => $name,)*
+                }
+            }
+        }
+
+        macro_rules! with_simd {
+            ($kernels:expr, |$binding:ident| $body:expr) => {
+                match $kernels {
+                    $($(#[$only])? Kernels::$variant($binding) => $body,)*
+                }
+            };
+        }
+    };
+}
+
+instruction_sets! {
+    #[cfg(target_arch = "x86_64")]
+    Avx512Bf16(Avx512<true, true>) = "AVX-512-VNNI-BF16",
+    #[cfg(target_arch = "x86_64")]
+    Avx512Vnni(Avx512<true, false>) = "AVX-512-VNNI",
+    #[cfg(target_arch = "x86_64")]
+    Avx512(Avx512<false, false>) = "AVX-512",
+    #[cfg(target_arch = "x86_64")]
+    Avx2Vnni(Avx2<true>) = "AVX2-VNNI",
+    #[cfg(target_arch = "x86_64")]
+    Avx2(Avx2<false>) = "AVX2",
+    #[cfg(target_arch = "aarch64")]
+    NeonDot(Portable<true>) = "NEON-DOTPROD",
+    Baseline(Portable<false>) = "baseline",
+}
+
+impl Kernels {
+    /// Tells whether BF16 weights have instructions of their own. Otherwise they are widened to 32 bits.
+    pub(crate) fn has_bf16(self) -> bool {
+        fn has_bf16<S: Simd>(_: S) -> bool {
+            S::HAS_BF16
+        }
+        with_simd!(self, |simd| has_bf16(simd))
+    }
+
+    /// Sets each of `outputs` to the product of `weights` and the input in the same place.
+    pub(crate) fn multiply(self, weights: &Matrix, inputs: &[&[f32]], outputs: &mut [&mut [f32]]) {
+        with_simd!(self, |simd| matmul::multiply(simd, weights, inputs, outputs))
+    }
+
+    /// Reads a mask, which has a row of F16 biases for each token, for `group` query heads to a key head.
+    pub(crate) fn visibility(self, mask: &[&[u16]], group: usize) -> Visibility {
+        with_simd!(self, |simd| Visibility::new(simd, mask, group))
+    }
+
+    /// Writes a row to `output` for each head of each token.
+    pub(crate) fn attend(self, attention: &Attention, output: &mut [f32]) {
+        with_simd!(self, |simd| attention.compute(simd, output))
+    }
+
+    /// Computes the logarithm of the softmax's denominator.
+    pub(crate) fn log_sum_exp(self, logits: &[f32]) -> f32 {
+        with_simd!(self, |simd| simd::log_sum_exp(simd, logits))
+    }
+}

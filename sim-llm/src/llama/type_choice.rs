@@ -1,0 +1,178 @@
+//! Picks the type that a checkpoint is converted to, when the user names none: the fastest that fits in
+//! memory and whose scores are close enough to the checkpoint's own.
+//!
+//! Closeness depends on the model, so it is measured at first use, and kept in the cache. The order of
+//! speed depends only on the instructions, and comes from `scripts/benchmark weights`. Timing it
+//! here would let a busy moment change a run's rows.
+
+use std::fs;
+use std::sync::Arc;
+
+use super::evaluator::Evaluator;
+use super::weights::Weights;
+use super::{backend, score};
+use crate::convert::{Checkpoint, WeightType};
+use crate::{Error, Progress, Prompt, Quiet, ScoreRequest};
+
+/// The largest mean total variation distance from 32-bit scores that a type may have.
+const TOLERANCE: f64 = 0.03;
+/// F16 stands in for 32 bits, from which it is under 0.001.
+const REFERENCE: WeightType = WeightType::F16;
+/// The most of the memory that the weights may take.
+const MEMORY_SHARE: f64 = 0.75;
+
+const OPTIONS: [&str; 6] = [" work", " rest", " socialize", " exercise", " read", " shop"];
+const PEOPLE: [&str; 12] = [
+    "You are Maya, a nurse aged 34 who wants to see the world. You were ill.",
+    "You are Omar, a farmer aged 20 who wants to enjoy life. Kim shouted at you.",
+    "You are Zoë, a retired teacher aged 71. You lent Ben money, and he never paid.",
+    "You are Li, a cook aged 45 who wants to be rich. Ana made you laugh.",
+    "You are Tom, a student aged 19. You failed an exam last week.",
+    "You are Priya, a bookkeeper aged 52 who wants a quiet life. You got a raise.",
+    "You are Ivan, a driver aged 38. You lost your job, and your rent is due.",
+    "You are Rosa, a painter aged 27 who wants to be famous. You fell in love.",
+    "You are Sam, a builder aged 60. Your wife died a year ago.",
+    "You are Amina, a doctor aged 41 who wants to help others. Your son was born.",
+    "You are Felix, a clerk aged 33. You moved here, and know nobody yet.",
+    "You are Grace, a shopkeeper aged 56 who wants respect. Joe confided in you.",
+];
+const CUES: [&str; 8] = [
+    "",
+    "I am too tired to move. ",
+    "I am outgoing. ",
+    "I need to earn money. ",
+    "I take it easy. It is the weekend. ",
+    "I worry a lot. I crave company. ",
+    "I am curious. ",
+    "I feel restless, and I have money to spare. ",
+];
+
+/// Each request's log-probability for each option.
+type Scores = Vec<Vec<f32>>;
+
+pub(super) fn choose(
+    checkpoint: &Checkpoint,
+    used_before: &[String],
+    progress: &dyn Progress,
+) -> Result<WeightType, Error> {
+    if let Some(kept) = checkpoint.type_with(used_before)? {
+        return Ok(kept);
+    }
+    // An embedding model has no scores to measure, and only ranks memories.
+    if checkpoint.is_embedding_model()? {
+        return Ok(WeightType::Q8_0);
+    }
+    let backend = backend::start()?;
+    let gpu_memory = backend.gpus.iter().map(|gpu| gpu.memory).reduce(|a, b| a + b);
+    if let Some(small) =
+        type_for_little_memory(checkpoint.parameters()?, gpu_memory.unwrap_or_else(memory))
+    {
+        progress.note(&format!(
+            "warning: the model's 16-bit weights do not fit in memory, so it runs as {small:?}, whose \
+             scores have not been checked against them"
+        ));
+        return Ok(small);
+    }
+    let faster: &[WeightType] = match (gpu_memory, backend.kernels.has_bf16()) {
+        (Some(_), _) => &[],
+        (None, true) => &[WeightType::Q8_0, WeightType::BF16],
+        (None, false) => &[WeightType::Q8_0],
+    };
+    let mut reference = None;
+    for &candidate in faster {
+        let record = checkpoint.entry(candidate, "distance");
+        let recorded = || fs::read_to_string(&record).ok()?.parse::<f64>().ok();
+        if recorded().is_none() {
+            let _lock = checkpoint.lock()?;
+            // Another process may have measured it while this one waited for the lock.
+            if recorded().is_none() {
+                let expected =
+                    reference.take().map_or_else(|| scores(checkpoint, REFERENCE), Ok)?;
+                let measured = distance(&scores(checkpoint, candidate)?, &expected);
+                progress.note(&format!(
+                    "As {candidate:?}, this model's scores are {measured:.3} from 16-bit floats'; the limit is {TOLERANCE}"
+                ));
+                fs::write(&record, format!("{measured:.4}"))
+                    .map_err(Error::io("write", &record))?;
+                reference = Some(expected);
+            }
+        }
+        if recorded().is_some_and(|distance| distance <= TOLERANCE) {
+            return Ok(candidate);
+        }
+    }
+    Ok(REFERENCE)
+}
+
+/// Gives the most exact type that fits, or else the smallest, if 16-bit weights do not fit.
+fn type_for_little_memory(parameters: usize, memory: usize) -> Option<WeightType> {
+    let fits = |kind: WeightType| kind.bytes_for(parameters) as f64 <= MEMORY_SHARE * memory as f64;
+    (!fits(REFERENCE))
+        .then(|| if fits(WeightType::Q8_0) { WeightType::Q8_0 } else { WeightType::Q4_0 })
+}
+
+/// Gives the bytes of memory that the machine or its container has. What is free changes too often to
+/// decide a run's rows.
+pub(super) fn memory() -> usize {
+    let Ok(mut system) = sysinfo::System::new() else { return usize::MAX };
+    system.refresh_memory();
+    system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory) as usize
+}
+
+/// Scores the sample with a temporary file of this type. The caller must hold the cache's lock.
+fn scores(checkpoint: &Checkpoint, weight_type: WeightType) -> Result<Scores, Error> {
+    let request = |person: &str, cue: &str| ScoreRequest {
+        prompt: Prompt {
+            system: "Life in a small town.".into(),
+            user: format!("{person} What will you do today?"),
+            begun: format!("{cue}So today I will"),
+            steering: Vec::new(),
+        },
+        options: OPTIONS.map(String::from).into(),
+    };
+    let requests: Vec<_> =
+        PEOPLE.iter().flat_map(|person| CUES.map(|cue| request(person, cue))).collect();
+    let (file, sha256) = checkpoint.write(weight_type, "Trying")?;
+    let weights = Weights::load(&file.0, sha256, checkpoint.origin())?;
+    let mut evaluator = Evaluator::new(weights.model.clone(), 0, None, Arc::new(Quiet))?;
+    let scored = score::Plan::new(&weights.tokenizer()?, &requests)?.run(&mut evaluator)?;
+    Ok(scored.into_iter().map(|scored| scored.logprobs).collect())
+}
+
+/// Computes the mean total variation distance, once each option's mean is taken off as in a run.
+fn distance(found: &Scores, expected: &Scores) -> f64 {
+    let count = expected.len() as f64;
+    let mean =
+        |option: usize| expected.iter().map(|row| f64::from(row[option])).sum::<f64>() / count;
+    let offsets: Vec<f64> = (0..expected[0].len()).map(mean).collect();
+    let shares = |row: &Vec<f32>| {
+        let odds =
+            row.iter().zip(&offsets).map(|(&score, offset)| libm::exp(f64::from(score) - offset));
+        let total: f64 = odds.clone().sum();
+        odds.map(|odds| odds / total).collect::<Vec<_>>()
+    };
+    let gaps = found.iter().zip(expected).flat_map(|(a, b)| shares(a).into_iter().zip(shares(b)));
+    gaps.map(|(a, b)| (a - b).abs()).sum::<f64>() / 2.0 / count
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_model_is_made_only_as_small_as_the_memory_needs() {
+        let choices =
+            [32, 16, 8, 1].map(|gigabytes| type_for_little_memory(8 << 30, gigabytes << 30));
+        assert_eq!(
+            choices,
+            [None, Some(WeightType::Q8_0), Some(WeightType::Q4_0), Some(WeightType::Q4_0)]
+        );
+    }
+
+    #[test]
+    fn the_distance_is_between_calibrated_shares() {
+        let expected = vec![vec![-9.0, -1.0], vec![-9.0, -1.0]];
+        let found = vec![vec![-9.0 + 3f32.ln(), -1.0], vec![-11.0, -3.0]];
+        assert!((distance(&found, &expected) - 0.125).abs() < 1e-6);
+    }
+}
