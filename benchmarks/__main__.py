@@ -15,6 +15,7 @@ from benchmarks import (
     personas,
     scale,
     servers,
+    throughput,
     training,
     validation,
 )
@@ -22,7 +23,11 @@ from benchmarks.bench import Bench
 
 BENCHMARKS = {
     "engine": scale.engine,
+    "tokens": throughput.tokens,
+    "weights": throughput.weights,
     "inference": inference.measure,
+    "house": throughput.house,
+    "sharing": throughput.sharing,
     "horizon": scale.horizon,
     "report": scale.report,
     "crowd": scale.crowd,

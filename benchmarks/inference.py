@@ -3,9 +3,9 @@
 import json
 import random
 import re
-import subprocess
 import time
 import urllib.request
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -13,7 +13,7 @@ import polars as pl
 
 from benchmarks import bench as tools
 from benchmarks.bench import POPULACE, Bench, Figures
-from benchmarks.llama import LOCAL, gguf, program, server
+from benchmarks.llama import LOCAL, gguf, model_record, server
 
 # The tick after this many has no weekly or monthly question.
 AGENTS, SETTLED = 500, 66
@@ -33,13 +33,19 @@ CHAT = re.compile(
 )
 
 
-def one_round(bench: Bench, settings: list[str]) -> tools.Measured:
+def one_round(
+    bench: Bench,
+    settings: list[str],
+    agents: int = AGENTS,
+    populace: Sequence[object] = (POPULACE,),
+) -> tools.Measured:
     """The model answers one tick of a town that has lived long enough to have memories."""
     # With no delay, no meeting is left over for that tick.
-    lived = f"--agents {AGENTS} --ticks {SETTLED} --set encounters.visit.delay=0"
+    lived = f"--agents {agents} --ticks {SETTLED} --set encounters.visit.delay=0"
     town = bench.run(f"town --mind rules {lived}").out
-    flags = f"--ticks {SETTLED + 1} --mind model --allow-changes --threads {THREADS} --json".split()
-    return tools.measure([POPULACE, "resume", town, *flags, *(f"--set={s}" for s in settings)])
+    flags = f"--ticks {SETTLED + 1} --mind model --allow-changes --threads {THREADS}".split()
+    flags += ["--json", "--verbose", *(f"--set={it}" for it in ROUND + settings)]
+    return tools.measure([*populace, "resume", town, *flags])
 
 
 def ask(url: str, call: Figures) -> Figures:
@@ -91,7 +97,7 @@ def usual_way(model: Path, slots: int, calls: list[Figures]) -> Figures:
 def measure(bench: Bench) -> Figures:
     figures: Figures = {}
     for form, settings in FORMS.items():
-        run = one_round(bench, ROUND + settings)
+        run = one_round(bench, settings)
         model, calls = gguf(run.out), pl.read_parquet(run.out / "calls").to_dicts()
         assert {call["question"] for call in calls} == {"activity"}
         random.Random(1).shuffle(calls)
@@ -102,13 +108,8 @@ def measure(bench: Bench) -> Figures:
             "decisions_a_second": speed,
             "distinct_prompts": len({call["prompt"] for call in calls}),
             "tokens_a_decision": run.result["model_tokens"] / len(calls),
-            "tokens_a_second": run.result["model_tokens"] / run.result["seconds"],
+            "weights": model_record(run.out)["weights"],
             "llama_server": usual,
             "times_faster": speed / max(its["decisions_a_second"] for its in usual),
         }
-    flags = f"-p 512 -n 0 -r 3 -t {THREADS} -o json".split()
-    output = subprocess.check_output([program("llama-bench"), "-m", model, *flags])
-    result = json.loads(output)[0]
-    figures["llama_bench"] = {"tokens_a_second": result["avg_ts"], "build": result["build_number"]}
-    figures["share_of_llama_bench"] = figures["full"]["tokens_a_second"] / result["avg_ts"]
     return figures

@@ -61,7 +61,6 @@ class Victim:
         words = ["resume", str(run)] if state else ["run", *self.arguments, "--out", str(run)]
         if state.get("status") == "complete":
             words += self.extension
-        # llama.cpp's threads spin, and crawl on a machine that has other work.
         words += ["--threads", str(self.threads)]
         environment = {**os.environ, **fault, "LD_PRELOAD": str(self.shim)}
         return subprocess.run([POPULACE, *words], env=environment, capture_output=True, text=True)

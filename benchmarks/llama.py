@@ -1,4 +1,4 @@
-"""conda-forge's llama.cpp, as a peer and as a model server."""
+"""llama.cpp as scripts/peers builds it: a peer, and a model server."""
 
 import hashlib
 import json
@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from benchmarks.bench import ROOT
+from benchmarks.bench import ROOT, Figures
 
 LOCAL = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
@@ -20,9 +20,14 @@ def program(name: str) -> Path:
     return Path(os.environ.get("LLAMA_CPP", ROOT / ".tools/llama/bin")) / name
 
 
+def model_record(run: Path) -> Figures:
+    record: Figures = json.loads((run / "manifest.json").read_text())["model"]
+    return record
+
+
 def gguf(run: Path) -> Path:
     """The very file that a run used."""
-    sha256 = json.loads((run / "manifest.json").read_text())["model"]["sha256"]
+    sha256 = model_record(run)["sha256"]
     cache = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "populace"
     files = Path(os.environ.get("POPULACE_CACHE", cache)).rglob("*.gguf")
     return next(file for file in files if hashlib.sha256(file.read_bytes()).hexdigest() == sha256)

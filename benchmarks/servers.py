@@ -73,7 +73,7 @@ def tokens(run: Path, url: str) -> Figures:
 
 
 def unrounded(bench: Bench) -> Figures:
-    """Q8_0 rounds differently in every batch, which hides how close the two methods are."""
+    """The server's Q8_0 rounds differently in every batch, which hides how close the two methods are."""
     flags = "town --mind model --agents 8 --ticks 1 --set mind.speech=0 --set mind.panel=2 --model"
     embedded = bench.run(f"{flags} {MODEL}:F16").out
     with server(gguf(embedded), 1, 2, 1024) as (url, _):
@@ -82,7 +82,7 @@ def unrounded(bench: Bench) -> Figures:
 
 def measure_servers(bench: Bench) -> Figures:
     town = bench.run(f"town --mind rules --agents {AGENTS} --ticks {SETTLED}").out
-    embedded, out = fork(bench, town, MODEL), bench.new_path()
+    embedded, out = fork(bench, town, f"{MODEL}:Q8_0"), bench.new_path()
     file = gguf(embedded.out)
     with (
         server(file, 1, 1, 1024) as (first, _),

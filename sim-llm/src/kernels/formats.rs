@@ -5,7 +5,10 @@
 //! with one token in each lane. A *panel* is as many rows of weights as a vector has lanes. For each
 //! group it has every row's words, then every row's scale, then every row's minimum.
 
-use super::simd::{MAX_LANES, Simd};
+use super::simd::Simd;
+
+/// The range that a group of zeros is scaled by, so that nothing is divided by zero.
+const SMALLEST_RANGE: f32 = 1e-30;
 
 pub(super) trait Format<S: Simd> {
     /// The values in a group.
@@ -28,6 +31,31 @@ pub(super) trait Format<S: Simd> {
         inputs: [&[f32]; VECTORS],
         sums: &mut [[S::Vector; VECTORS]; ROWS],
     );
+
+    /// Does the same arithmetic for one token, with a row of the panel in each lane. `words` are the
+    /// group's weights in that form, and `input` is packed inputs from the token's lane on.
+    fn accumulate_one(
+        simd: S,
+        words: &[S::Vector],
+        panel: &[f32],
+        input: &[f32],
+        sum: S::Vector,
+    ) -> S::Vector;
+}
+
+/// Applies `step` to the sum, with each of the `words` and the token's words in order.
+#[inline(always)]
+fn fold_words<S: Simd>(
+    simd: S,
+    words: &[S::Vector],
+    input: &[f32],
+    mut sum: S::Vector,
+    step: impl Fn(S, S::Vector, S::Vector, S::Vector) -> S::Vector,
+) -> S::Vector {
+    for (word, &weights) in words.iter().enumerate() {
+        sum = step(simd, sum, weights, simd.splat(input[word * S::LANES]));
+    }
+    sum
 }
 
 /// Applies `step` to each sum, with each of its row's words and its tokens' words in order.
@@ -76,15 +104,18 @@ impl<S: Simd> Format<S> for Floats {
         inputs: [&[f32]; VECTORS],
         sums: &mut [[S::Vector; VECTORS]; ROWS],
     ) {
-        for_each_word(
-            simd,
-            32,
-            &panel[first * 32..],
-            inputs,
-            sums,
-            #[inline(always)]
-            |simd, sum, weight, input| simd.mul_add(weight, input, sum),
-        );
+        for_each_word(simd, 32, &panel[first * 32..], inputs, sums, S::dot_floats);
+    }
+
+    #[inline(always)]
+    fn accumulate_one(
+        simd: S,
+        words: &[S::Vector],
+        _: &[f32],
+        input: &[f32],
+        sum: S::Vector,
+    ) -> S::Vector {
+        fold_words(simd, words, input, sum, S::dot_floats)
     }
 }
 
@@ -118,6 +149,17 @@ impl<S: Simd> Format<S> for Bf16Pairs {
         sums: &mut [[S::Vector; VECTORS]; ROWS],
     ) {
         for_each_word(simd, 16, &panel[first * 16..], inputs, sums, S::dot_bf16);
+    }
+
+    #[inline(always)]
+    fn accumulate_one(
+        simd: S,
+        words: &[S::Vector],
+        _: &[f32],
+        input: &[f32],
+        sum: S::Vector,
+    ) -> S::Vector {
+        fold_words(simd, words, input, sum, S::dot_bf16)
     }
 }
 
@@ -168,7 +210,7 @@ impl<S: Simd, const GROUP: usize, const HAS_MIN: bool> Format<S> for Integers<GR
     #[inline(always)]
     fn pack(simd: S, values: &[S::Vector], packed: &mut [f32]) {
         let (words, numbers) = packed.split_at_mut(GROUP / S::INTEGERS * S::LANES);
-        let mut largest = simd.splat(1e-30);
+        let mut largest = simd.splat(SMALLEST_RANGE);
         // This is zero unless a value is not finite. Such a value must reach the results.
         let mut fault = simd.splat(0.0);
         for &value in values {
@@ -206,7 +248,6 @@ impl<S: Simd, const GROUP: usize, const HAS_MIN: bool> Format<S> for Integers<GR
         inputs: [&[f32]; VECTORS],
         sums: &mut [[S::Vector; VECTORS]; ROWS],
     ) {
-        const { assert!(ROWS <= MAX_LANES) };
         let words = GROUP / S::INTEGERS;
         let after = words * S::LANES;
         let mut corrections = [simd.splat(0.0); VECTORS];
@@ -230,4 +271,35 @@ impl<S: Simd, const GROUP: usize, const HAS_MIN: bool> Format<S> for Integers<GR
             }
         }
     }
+
+    #[inline(always)]
+    fn accumulate_one(
+        simd: S,
+        words: &[S::Vector],
+        panel: &[f32],
+        input: &[f32],
+        sum: S::Vector,
+    ) -> S::Vector {
+        let after = words.len() * S::LANES;
+        let dot =
+            fold_words(simd, words, input, simd.splat(input[after + S::LANES]), S::dot_integers);
+        let mut dot = simd.mul(simd.to_floats(dot), simd.load(&panel[after..]));
+        if HAS_MIN {
+            let total = simd.splat(input[after + 2 * S::LANES]);
+            dot = simd.mul_add(total, simd.load(&panel[after + S::LANES..]), dot);
+        }
+        simd.mul_add(dot, simd.splat(input[after]), sum)
+    }
+}
+
+/// Splits an input into a part that [`Integers`] holds exactly, and the rest.
+pub(super) fn split_at_8_bits(input: &[f32], group: usize) -> [Vec<f32>; 2] {
+    let mut coarse = input.to_vec();
+    for values in coarse.chunks_mut(group) {
+        let step =
+            values.iter().fold(SMALLEST_RANGE, |largest, value| value.abs().max(largest)) / 127.0;
+        values.iter_mut().for_each(|value| *value = (*value / step).round_ties_even() * step);
+    }
+    let rest = input.iter().zip(&coarse).map(|(value, coarse)| value - coarse).collect();
+    [coarse, rest]
 }

@@ -13,6 +13,8 @@ use super::simd::{MAX_LANES, SharedRow, Simd, Square, with_scratch};
 
 /// The most bytes of packed inputs that a panel meets at once, so that they stay in the L2 cache.
 const BLOCK_BYTES: usize = 600 << 10;
+/// The fewest vectors of tokens that are worth decoding the weights once more for.
+const FEWEST_VECTORS: usize = 8;
 /// The most panels that a thread takes at once. A small number keeps a slow thread from holding up the rest.
 const PANELS_IN_A_TASK: usize = 4;
 const CACHE_LINE: usize = 64;
@@ -39,6 +41,17 @@ pub(crate) enum Encoding<'a> {
     Q5K,
     Q4K,
     Other(ToFloats<'a>),
+}
+
+impl Encoding<'_> {
+    /// Gives the number of inputs that share a scale, if they are rounded to 8 bits for these weights.
+    pub(super) fn rounded_group(self) -> Option<usize> {
+        match self {
+            Self::Q8_0 | Self::Q5_0 | Self::Q4_0 | Self::Q5K | Self::Q4K => Some(32),
+            Self::Q6K => Some(16),
+            Self::F32 | Self::F16 | Self::Bf16 | Self::Other(_) => None,
+        }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -96,11 +109,13 @@ impl<S: Simd> Product<'_, S> {
     fn compute<D: Decoder<S>>(&self, decoder: D) {
         let decode = |first_row: usize, panel: &mut [f32]| {
             let Matrix { bytes, rows, row_bytes, stride, .. } = *self.weights;
+            let mut prefetcher = Prefetcher::new(self.halves_of_next_panel(first_row).0, S::LANES);
             self.simd.enabled(
                 #[inline(always)]
                 || {
                     for row in 0..S::LANES.min(rows - first_row) {
                         let weights = &bytes[(first_row + row) * stride..][..row_bytes];
+                        prefetcher.step(self.simd);
                         decoder.decode(self.simd, weights, row, panel);
                     }
                 },
@@ -109,12 +124,25 @@ impl<S: Simd> Product<'_, S> {
         self.compute_in::<D::Format>(&decode);
     }
 
+    /// Gives the weights that the thread will probably need next. It fetches one half while it decodes
+    /// and the other while it multiplies, so that the memory is never idle.
+    fn halves_of_next_panel(&self, first_row: usize) -> (&[u8], &[u8]) {
+        let Matrix { bytes, stride, .. } = *self.weights;
+        let rest = bytes.get((first_row + S::LANES) * stride..).unwrap_or_default();
+        let panel = &rest[..rest.len().min(S::LANES * stride)];
+        panel.split_at(panel.len() / 2)
+    }
+
     /// `decode` fills a panel with the rows from the one that it is given.
     fn compute_in<F: Format<S>>(&self, decode: &(dyn Fn(usize, &mut [f32]) + Sync)) {
         // A panel has as many words as one vector of tokens.
         let words = self.weights.columns.div_ceil(F::GROUP) * F::STRIDE * S::LANES;
         let vectors = self.inputs.len().div_ceil(S::LANES);
         let blocks = (vectors * words * size_of::<f32>()).div_ceil(BLOCK_BYTES).max(1);
+        // With a block each, threads keep their tokens from one operation to the next.
+        let blocks = blocks.next_multiple_of(
+            rayon::current_num_threads().min(vectors.div_ceil(FEWEST_VECTORS)).max(1),
+        );
         let block_vectors = vectors.div_ceil(blocks).max(1).next_multiple_of(F::VECTORS);
         let panels = self.weights.rows.div_ceil(S::LANES);
         with_scratch(&INPUTS, vectors * words, |packed| {
@@ -143,10 +171,8 @@ impl<S: Simd> Product<'_, S> {
         block: &[f32],
         outputs: &[SharedRow],
     ) {
-        let (simd, Matrix { bytes, stride, .. }) = (self.simd, *self.weights);
+        let (simd, next_panel) = (self.simd, self.halves_of_next_panel(first_row).1);
         let tiles = block.chunks(F::VECTORS * panel.len());
-        let next_panel = bytes.get((first_row + S::LANES) * stride..).unwrap_or_default();
-        let next_panel = &next_panel[..next_panel.len().min(S::LANES * stride)];
         let share = next_panel.len().div_ceil(tiles.len());
         for (index, (inputs, outputs)) in
             tiles.zip(outputs.chunks(F::VECTORS * S::LANES)).enumerate()
@@ -154,14 +180,10 @@ impl<S: Simd> Product<'_, S> {
             let ahead = next_panel.get(index * share..).unwrap_or_default();
             let ahead = &ahead[..ahead.len().min(share)];
             let tile = Tile { simd, panel, inputs, ahead, outputs, first_row };
-            // Each shape has enough sums to hide an instruction's latency, and fits in the registers.
-            match (const { S::LANES == MAX_LANES }, inputs.len() / panel.len()) {
-                (true, 1) => tile.compute::<F, 16, 1>(),
-                (true, 2) => tile.compute::<F, 8, 2>(),
-                (true, _) => tile.compute::<F, 8, 3>(),
-                (false, 1) => tile.compute::<F, 8, 1>(),
-                (false, 2) => tile.compute::<F, 4, 2>(),
-                (false, _) => tile.compute::<F, 4, 3>(),
+            if const { S::LANES == MAX_LANES } {
+                tile.compute_in_shape::<F, 16, 8>();
+            } else {
+                tile.compute_in_shape::<F, 8, 4>();
             }
         }
     }
@@ -184,36 +206,109 @@ fn pack<S: Simd, F: Format<S>>(simd: S, tokens: &[&[f32]], packed: &mut [f32]) {
     );
 }
 
+/// Fetches bytes into the cache, spread evenly over the steps of some other work.
+struct Prefetcher {
+    next: *const u8,
+    lines_a_step: usize,
+}
+
+impl Prefetcher {
+    fn new(bytes: &[u8], steps: usize) -> Self {
+        Self {
+            next: bytes.as_ptr(),
+            lines_a_step: bytes.len().div_ceil(CACHE_LINE).div_ceil(steps),
+        }
+    }
+
+    #[inline(always)]
+    fn step(&mut self, simd: impl Simd) {
+        for _ in 0..self.lines_a_step {
+            simd.prefetch(self.next);
+            self.next = self.next.wrapping_add(CACHE_LINE);
+        }
+    }
+}
+
 /// A panel's product with a few vectors of tokens.
 struct Tile<'a, S> {
     simd: S,
     panel: &'a [f32],
     inputs: &'a [f32],
-    /// Weights to fetch from memory meanwhile, since the thread will probably need them next.
+    /// Weights to fetch from memory meanwhile.
     ahead: &'a [u8],
     outputs: &'a [SharedRow],
     first_row: usize,
 }
 
 impl<S: Simd> Tile<'_, S> {
-    /// Works on `ROWS` of the panel's rows at a time.
-    fn compute<F: Format<S>, const ROWS: usize, const VECTORS: usize>(&self) {
+    /// Takes `ALL` or `HALF` of the panel's rows at a time, so that there are enough sums to hide an
+    /// instruction's latency, and few enough for the registers.
+    fn compute_in_shape<F: Format<S>, const ALL: usize, const HALF: usize>(&self) {
+        let vectors = self.inputs.len() / self.panel.len();
+        if self.outputs.len() <= S::LANES / 2 {
+            self.compute_few::<F>();
+        } else if vectors == 1 {
+            self.compute::<F, ALL, 1>();
+        } else if vectors == 2 {
+            self.compute::<F, HALF, 2>();
+        } else if const { F::VECTORS == 3 } {
+            self.compute::<F, HALF, 3>();
+        }
+    }
+
+    /// Puts the panel's rows in the lanes, since the tokens would leave most of them empty.
+    fn compute_few<F: Format<S>>(&self) {
         let Self { simd, panel, inputs, ahead, outputs, first_row } = *self;
-        let stride = F::STRIDE * S::LANES;
-        let groups = panel.len() / stride;
-        let lines = ahead.len().div_ceil(CACHE_LINE).div_ceil(groups * S::LANES / ROWS);
+        let mut prefetcher = Prefetcher::new(ahead, panel.len() / (F::STRIDE * S::LANES));
         simd.enabled(
             #[inline(always)]
             || {
-                let mut next_line = ahead.as_ptr();
+                let (count, stride) = (outputs.len().min(S::LANES / 2), F::STRIDE * S::LANES);
+                let mut sums = [simd.splat(0.0); MAX_LANES / 2];
+                for (weights, inputs) in panel.chunks_exact(stride).zip(inputs.chunks_exact(stride))
+                {
+                    prefetcher.step(simd);
+                    let mut words = [simd.splat(0.0); 32];
+                    for part in 0..F::WORDS.div_ceil(S::LANES) {
+                        // A row may be shorter than a vector. What is read past its end goes unused.
+                        let mut square = [simd.splat(0.0); MAX_LANES];
+                        for (row, vector) in square.iter_mut().enumerate().take(S::LANES) {
+                            *vector = simd.load(&weights[row * F::WORDS + part * S::LANES..]);
+                        }
+                        simd.transpose(&mut square);
+                        words[part * S::LANES..][..S::LANES].copy_from_slice(&square[..S::LANES]);
+                    }
+                    for (token, sum) in sums.iter_mut().enumerate().take(count) {
+                        *sum = F::accumulate_one(
+                            simd,
+                            &words[..F::WORDS],
+                            weights,
+                            &inputs[token..],
+                            *sum,
+                        );
+                    }
+                }
+                for (results, output) in sums.into_iter().zip(outputs) {
+                    // SAFETY: `multiply` holds the outputs, and only this tile has these rows of these tokens.
+                    simd.store_some(results, unsafe { output.part(first_row, S::LANES) });
+                }
+            },
+        );
+    }
+
+    /// Works on `ROWS` of the panel's rows at a time.
+    fn compute<F: Format<S>, const ROWS: usize, const VECTORS: usize>(&self) {
+        let Self { simd, panel, inputs, ahead, outputs, first_row } = *self;
+        let mut prefetcher = Prefetcher::new(ahead, panel.len() / (F::STRIDE * ROWS));
+        simd.enabled(
+            #[inline(always)]
+            || {
+                let stride = F::STRIDE * S::LANES;
                 let mut squares: [Square<S>; VECTORS] = [[simd.splat(0.0); MAX_LANES]; VECTORS];
                 for part in 0..S::LANES / ROWS {
                     let mut sums = [[simd.splat(0.0); VECTORS]; ROWS];
                     for (group, weights) in panel.chunks_exact(stride).enumerate() {
-                        for _ in 0..lines {
-                            simd.prefetch(next_line);
-                            next_line = next_line.wrapping_add(CACHE_LINE);
-                        }
+                        prefetcher.step(simd);
                         let mut tokens: [&[f32]; VECTORS] = [&[]; VECTORS];
                         for (vector, tokens) in tokens.iter_mut().enumerate() {
                             *tokens = &inputs[vector * panel.len() + group * stride..][..stride];

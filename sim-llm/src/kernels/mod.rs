@@ -17,6 +17,8 @@ mod tests;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
+use rayon::prelude::*;
+
 pub(crate) use self::attention::{Attention, Heads, Visibility};
 pub(crate) use self::matmul::{Encoding, Matrix};
 use self::portable::Portable;
@@ -85,6 +87,37 @@ impl Kernels {
     /// Sets each of `outputs` to the product of `weights` and the input in the same place.
     pub(crate) fn multiply(self, weights: &Matrix, inputs: &[&[f32]], outputs: &mut [&mut [f32]]) {
         with_simd!(self, |simd| matmul::multiply(simd, weights, inputs, outputs))
+    }
+
+    /// Does the same with inputs of about 16 bits, where [`multiply`](Self::multiply) would round
+    /// them to 8. What the rounding loses is multiplied too, as a token of its own.
+    pub(crate) fn multiply_finely(
+        self,
+        weights: &Matrix,
+        inputs: &[&[f32]],
+        outputs: &mut [&mut [f32]],
+    ) {
+        let Some(group) = weights.encoding.rounded_group() else {
+            return self.multiply(weights, inputs, outputs);
+        };
+        let parts: Vec<_> =
+            inputs.par_iter().map(|input| formats::split_at_8_bits(input, group)).collect();
+        let parts: Vec<&[f32]> =
+            (0..2).flat_map(|part| parts.iter().map(move |both| &*both[part])).collect();
+        let mut corrections = vec![0.0; outputs.len() * weights.rows];
+        let rows = outputs
+            .iter_mut()
+            .map(|output| &mut **output)
+            .chain(corrections.chunks_mut(weights.rows));
+        self.multiply(weights, &parts, &mut rows.collect::<Vec<_>>());
+        outputs.par_iter_mut().zip(corrections.par_chunks(weights.rows)).for_each(
+            |(output, corrections)| {
+                output
+                    .iter_mut()
+                    .zip(corrections)
+                    .for_each(|(value, correction)| *value += correction);
+            },
+        );
     }
 
     /// Reads a mask, which has a row of F16 biases for each token, for `group` query heads to a key head.

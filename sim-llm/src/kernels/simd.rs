@@ -66,6 +66,17 @@ pub(super) trait Simd: Copy + Send + Sync {
         unreachable!("these instructions have no BF16 product")
     }
 
+    /// Does the same for floats.
+    #[inline(always)]
+    fn dot_floats(
+        self,
+        sum: Self::Vector,
+        weights: Self::Vector,
+        inputs: Self::Vector,
+    ) -> Self::Vector {
+        self.mul_add(weights, inputs, sum)
+    }
+
     #[inline(always)]
     fn splat_bits(self, bits: u32) -> Self::Vector {
         self.splat(f32::from_bits(bits))

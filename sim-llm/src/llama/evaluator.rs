@@ -122,8 +122,8 @@ impl Evaluator {
         mut read: impl FnMut(&Logits) -> Result<(), Error>,
     ) -> Result<(), Error> {
         let passes = nodes.len().div_ceil(self.pass).max(1);
-        // The kernels take tokens in tiles of up to 32 or 48.
-        let size = nodes.len().div_ceil(passes).max(1).next_multiple_of(96).min(self.pass);
+        // The kernels take tokens in tiles of up to 32.
+        let size = nodes.len().div_ceil(passes).max(1).next_multiple_of(32).min(self.pass);
         for (index, pass) in nodes.chunks(size).enumerate() {
             if self.progress.cancelled() {
                 return Err(Error::Cancelled);

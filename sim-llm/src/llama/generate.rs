@@ -2,6 +2,7 @@
 //! Once half of the texts are finished, waiting prompts take their places.
 
 use std::sync::OnceLock;
+use std::time::Instant;
 
 use llama_cpp_2::token::LlamaToken;
 use rayon::prelude::*;
@@ -147,7 +148,9 @@ impl<'a> Plan<'a> {
                 wanted: true,
             }));
         }
+        let began = Instant::now();
         evaluator.evaluate(&nodes, |logits| self.extend_all(open, logits))?;
+        tracing::debug!(tokens = nodes.len(), seconds = began.elapsed().as_secs_f64(), "generated");
         evaluator.progress.evaluated(nodes.len());
         Ok(())
     }

@@ -88,9 +88,9 @@ pub(super) fn choose(
             if recorded().is_none() {
                 let expected =
                     reference.take().map_or_else(|| scores(checkpoint, REFERENCE), Ok)?;
-                let measured = distance(&scores(checkpoint, candidate)?, &expected);
+                let measured = distance_bound(&scores(checkpoint, candidate)?, &expected);
                 progress.note(&format!(
-                    "As {candidate:?}, this model's scores are {measured:.3} from 16-bit floats'; the limit is {TOLERANCE}"
+                    "As {candidate:?}, this model's scores are up to {measured:.3} from 16-bit floats'; the limit is {TOLERANCE}"
                 ));
                 fs::write(&record, format!("{measured:.4}"))
                     .map_err(Error::io("write", &record))?;
@@ -139,8 +139,9 @@ fn scores(checkpoint: &Checkpoint, weight_type: WeightType) -> Result<Scores, Er
     Ok(scored.into_iter().map(|scored| scored.logprobs).collect())
 }
 
-/// Computes the mean total variation distance, once each option's mean is taken off as in a run.
-fn distance(found: &Scores, expected: &Scores) -> f64 {
+/// Computes the top of the 95% interval for the mean total variation distance, once each option's
+/// mean is taken off as in a run.
+fn distance_bound(found: &Scores, expected: &Scores) -> f64 {
     let count = expected.len() as f64;
     let mean =
         |option: usize| expected.iter().map(|row| f64::from(row[option])).sum::<f64>() / count;
@@ -151,8 +152,13 @@ fn distance(found: &Scores, expected: &Scores) -> f64 {
         let total: f64 = odds.clone().sum();
         odds.map(|odds| odds / total).collect::<Vec<_>>()
     };
-    let gaps = found.iter().zip(expected).flat_map(|(a, b)| shares(a).into_iter().zip(shares(b)));
-    gaps.map(|(a, b)| (a - b).abs()).sum::<f64>() / 2.0 / count
+    let between = |(a, b): (&Vec<f32>, &Vec<f32>)| {
+        shares(a).into_iter().zip(shares(b)).map(|(a, b)| (a - b).abs()).sum::<f64>() / 2.0
+    };
+    let distances: Vec<f64> = found.iter().zip(expected).map(between).collect();
+    let mean = distances.iter().sum::<f64>() / count;
+    let variance = distances.iter().map(|it| (it - mean).powi(2)).sum::<f64>() / (count - 1.0);
+    mean + 2.0 * (variance / count).sqrt()
 }
 
 #[cfg(test)]
@@ -170,9 +176,9 @@ mod tests {
     }
 
     #[test]
-    fn the_distance_is_between_calibrated_shares() {
+    fn the_bound_is_two_standard_errors_above_the_distance_between_calibrated_shares() {
         let expected = vec![vec![-9.0, -1.0], vec![-9.0, -1.0]];
         let found = vec![vec![-9.0 + 3f32.ln(), -1.0], vec![-11.0, -3.0]];
-        assert!((distance(&found, &expected) - 0.125).abs() < 1e-6);
+        assert!((distance_bound(&found, &expected) - (0.125 + 2.0 * 0.125)).abs() < 1e-6);
     }
 }

@@ -6,6 +6,10 @@ use llama_cpp_sys_2 as sys;
 use super::tensor::Tensor;
 use crate::kernels::{Encoding, Kernels, Matrix};
 
+/// llama.cpp's name for the logits. Rounding their inputs to 8 bits would add as much error as
+/// rounding those of all the layers together.
+const LOGITS: &[u8] = b"result_output";
+
 pub(super) fn multiply(kernels: Kernels, node: Tensor) -> bool {
     let (Some(weights), Some(inputs)) = (node.source(0), node.source(1)) else { return false };
     let [rows, tokens, batches, outer] = node.shape();
@@ -24,7 +28,10 @@ pub(super) fn multiply(kernels: Kernels, node: Tensor) -> bool {
             {
                 let [_, i2, i3] = place(index * size);
                 let matrix = matrix(i2 / repeats, i3 / (outer / weights.shape()[3]));
-                kernels.multiply(&matrix, inputs, outputs);
+                match node.name() {
+                    LOGITS => kernels.multiply_finely(&matrix, inputs, outputs),
+                    _ => kernels.multiply(&matrix, inputs, outputs),
+                }
             }
         })
 }

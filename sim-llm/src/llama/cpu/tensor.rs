@@ -1,5 +1,6 @@
 //! A view of a tensor in a graph that is being computed.
 
+use std::ffi::CStr;
 use std::ops::Deref;
 
 use llama_cpp_sys_2 as sys;
@@ -28,6 +29,11 @@ impl<'a> Tensor<'a> {
 
     pub(super) fn raw(self) -> *mut sys::ggml_tensor {
         std::ptr::from_ref(self.0).cast_mut()
+    }
+
+    pub(super) fn name(self) -> &'a [u8] {
+        // SAFETY: ggml keeps a tensor's name a C string.
+        unsafe { CStr::from_ptr(self.0.name.as_ptr()) }.to_bytes()
     }
 
     pub(super) fn source(self, index: usize) -> Option<Self> {

@@ -49,19 +49,38 @@ impl Arena {
         self.tensor(kind, shape, |draw| draw)
     }
 
-    /// Checks the error, as a share of the result's size, and whether it is sure to be batch invariant.
-    fn compare(&mut self, result: Raw, tolerance: f32, is_invariant: bool) {
-        // SAFETY: the graph's tensors are this context's, and the result is contiguous floats.
+    fn graph(&mut self, result: Raw) -> *mut sys::ggml_cgraph {
+        // SAFETY: the tensor is this context's.
         unsafe {
             let graph = sys::ggml_new_graph(self.context);
             sys::ggml_build_forward_expand(graph, result);
-            sys::ggml_graph_compute_with_ctx(self.context, graph, 1);
-            let expected = Tensor::new(result).values::<f32>().to_vec();
+            graph
+        }
+    }
+
+    fn by_ggml(&mut self, result: Raw) -> Vec<f32> {
+        // SAFETY: the graph's tensors are this context's.
+        unsafe {
+            sys::ggml_graph_compute_with_ctx(self.context, self.graph(result), 1);
+            Tensor::new(result).values().to_vec()
+        }
+    }
+
+    fn compare(&mut self, result: Raw, tolerance: f32, is_invariant: bool) {
+        let expected = self.by_ggml(result);
+        self.compare_with(result, &expected, tolerance, is_invariant);
+    }
+
+    /// Checks the error, as a share of the result's size, and whether it is sure to be batch invariant.
+    fn compare_with(&mut self, result: Raw, expected: &[f32], tolerance: f32, is_invariant: bool) {
+        let graph = self.graph(result);
+        // SAFETY: the graph's tensors are this context's, and the result is contiguous floats.
+        unsafe {
             for kernels in Kernels::available() {
                 Tensor::new(result).output().fill(f32::NAN);
                 let outcome = check_batch_invariance(|| compute_with(kernels, graph));
                 assert_eq!(outcome, (sys::GGML_STATUS_SUCCESS, is_invariant));
-                let pairs = Tensor::new(result).values::<f32>().iter().zip(&expected);
+                let pairs = Tensor::new(result).values::<f32>().iter().zip(expected);
                 let squared_error: f32 = pairs.map(|(a, b)| (a - b).powi(2)).sum();
                 let error = (squared_error / expected.iter().map(|it| it * it).sum::<f32>()).sqrt();
                 let kind = (*(*result).src[0]).type_;
@@ -100,6 +119,24 @@ fn every_type_of_weights_multiplies_as_in_ggml() {
         // SAFETY: the shapes agree.
         let product = unsafe { sys::ggml_mul_mat(arena.context, weights, inputs) };
         arena.compare(product, tolerance, true);
+    }
+}
+
+#[test]
+fn the_logits_lose_nothing_to_the_rounding_of_their_inputs() {
+    for kind in [sys::GGML_TYPE_Q8_0, sys::GGML_TYPE_Q6_K] {
+        let mut arena = Arena::new();
+        let weights = arena.random(kind, [512, 21, 1]);
+        let inputs = arena.random(sys::GGML_TYPE_F32, [512, 19, 1]);
+        // SAFETY: the shapes agree.
+        let [exact, logits] = unsafe {
+            let floats = sys::ggml_cast(arena.context, weights, sys::GGML_TYPE_F32);
+            [floats, weights].map(|weights| sys::ggml_mul_mat(arena.context, weights, inputs))
+        };
+        // SAFETY: the name is a C string, which ggml copies.
+        unsafe { sys::ggml_set_name(logits, c"result_output".as_ptr()) };
+        let expected = arena.by_ggml(exact);
+        arena.compare_with(logits, &expected, 1e-4, true);
     }
 }
 

@@ -1,0 +1,62 @@
+"""Prints the tokens a second of transformers on PyTorch, and of a model's matrix products alone.
+
+Run it as `python -m benchmarks.pytorch MODEL THREADS`. The prompts come on standard input, each
+ended by a NUL.
+"""
+
+import sys
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import torch
+import transformers
+
+# The prompts in a batch, and the tokens in a matrix product.
+BATCH, PASS = 8, 384
+
+
+def seconds(work: Callable[[], object]) -> float:
+    began = time.perf_counter()
+    work()
+    return time.perf_counter() - began
+
+
+def prompt_speed(model: Any, prompts: list[list[int]]) -> float:
+    """A batch is cut to its shortest prompt, so that no time goes to padding."""
+    groups = [prompts[start : start + BATCH] for start in range(0, len(prompts), BATCH)]
+    batches = [torch.tensor(list(zip(*group, strict=False))).T.contiguous() for group in groups]
+    times = [seconds(partial(model, batch, logits_to_keep=1, use_cache=False)) for batch in batches]
+    # The first batch warms the caches.
+    return float(sum(batch.numel() for batch in batches[1:]) / sum(times[1:]))
+
+
+def product_speed(model: Any, kind: Any) -> float:
+    """The best time of each of one layer's matrices, which stay in the cache, for all layers."""
+    layers, total = model.model.layers, 0.0
+    multiply = torch._int_mm if kind == torch.int8 else torch.mm
+    for matrix in (it for it in layers[0].parameters() if it.dim() == 2):
+        weights = (matrix * 100).to(kind)
+        inputs = (torch.randn(PASS, matrix.shape[1]) * 20).to(kind)
+        layouts = [weights.T, weights.T.contiguous()]
+        total += min(seconds(partial(multiply, inputs, it)) for it in layouts for _ in range(30))
+    return PASS / (total * len(layers))
+
+
+def main() -> None:
+    name, threads = sys.argv[1:]
+    torch.set_num_threads(int(threads))
+    tokenizer = transformers.AutoTokenizer.from_pretrained(name)
+    texts = sys.stdin.read().split("\0")[:-1]
+    prompts = sorted((tokenizer.encode(it, add_special_tokens=False) for it in texts), key=len)
+    with torch.inference_mode():
+        for kind in ("float32", "bfloat16"):
+            model = transformers.AutoModelForCausalLM.from_pretrained(name, dtype=kind)
+            print(f"peer PyTorch {kind}", prompt_speed(model, prompts))
+        for kind in ("float32", "bfloat16", "int8"):
+            print(f"limit {kind}", product_speed(model, getattr(torch, kind)))
+
+
+if __name__ == "__main__":
+    main()
