@@ -73,7 +73,7 @@ def tokens(run: Path, url: str) -> Figures:
 
 
 def unrounded(bench: Bench) -> Figures:
-    """The server's Q8_0 rounds differently in every batch, which hides how close the two methods are."""
+    """Each side rounds Q8_0's inputs in its own way, which hides how close the two methods are."""
     flags = "town --mind model --agents 8 --ticks 1 --set mind.speech=0 --set mind.panel=2 --model"
     embedded = bench.run(f"{flags} {MODEL}:F16").out
     with server(gguf(embedded), 1, 2, 1024) as (url, _):

@@ -47,7 +47,9 @@ def tokens(bench: Bench) -> Figures:
     for _ in range(TURNS):
         default = one_round(bench, [], AGENTS)
         speeds["populace"].append(speed(default))
-        speeds["populace BF16"].append(speed(one_round(bench, [f"mind.model={MODEL}:BF16"], AGENTS)))
+        speeds["populace BF16"].append(
+            speed(one_round(bench, [f"mind.model={MODEL}:BF16"], AGENTS))
+        )
         if EARLIER:
             speeds["earlier"].append(speed(one_round(bench, [], AGENTS // 2, [EARLIER])))
         calls = pl.read_parquet(default.out / "calls")

@@ -6,7 +6,7 @@ It needs torch and transformers, and `cargo build --release --example inspect`.
     python scripts/check_conversion.py --families
 
 A model's tokens must equal its own tokenizer's. Its log-probabilities must be near transformers',
-and its scores in one prefix tree near those of each prompt alone. `--families` checks every
+and its scores in one prefix tree equal to those of each prompt alone. `--families` checks every
 supported architecture and tokenizer, on tiny random checkpoints made here.
 """
 
@@ -45,8 +45,7 @@ REQUESTS: list[dict[str, Any]] = [
 ]
 
 # The largest mean total variation distance from transformers in 32 bits.
-TOLERANCE = {"F16": 0.005, "Q8_0": 0.04, "Q4_0": 0.25}
-BATCH_NOISE = 0.03
+TOLERANCE = {"F16": 0.005, "BF16": 0.01, "Q8_0": 0.04, "Q4_0": 0.25}
 
 
 def inspect(model: str, rounds: list[list[dict[str, Any]]]) -> list[dict[str, Any]]:
@@ -90,7 +89,7 @@ def check(place: str, kinds: list[str]) -> bool:
         tree, alone = torch.tensor([result["logprobs"] for result in results]).chunk(2)
         equal = sum(r["tokens"] == p for r, p in zip(results, prompts, strict=False))
         error, noise = distance(tree, expected), distance(tree, alone)
-        good = equal == len(prompts) and error <= TOLERANCE[kind] and noise <= BATCH_NOISE
+        good = equal == len(prompts) and error <= TOLERANCE[kind] and noise == 0
         passed &= good
         print(
             f"{'ok' if good else 'FAILED'} {Path(place).name}:{kind}: "

@@ -29,7 +29,7 @@ def pytest_xdist_auto_num_workers():
 
 
 def pytest_configure(config):
-    """A worker gets cores of its own, since a model's threads crawl on cores that they share."""
+    """A worker gets cores of its own, so that its models start no more threads than it can run."""
     if worker := getattr(config, "workerinput", None):
         cores, number = sorted(os.sched_getaffinity(0)), int(worker["workerid"].removeprefix("gw"))
         os.sched_setaffinity(0, cores[number :: worker["workercount"]] or cores)

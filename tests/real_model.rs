@@ -10,7 +10,7 @@ use crate::scratch::{POND, Scratch, failure};
 
 pub(crate) const MODEL: &str = "HuggingFaceTB/SmolLM2-135M-Instruct";
 
-/// ggml's threads spin, so two models at once are far slower than one after the other.
+/// The tests take turns, so that only one model is in memory at a time.
 pub(crate) fn turn() -> MutexGuard<'static, ()> {
     static TURN: Mutex<()> = Mutex::new(());
     TURN.lock().unwrap_or_else(PoisonError::into_inner)
@@ -69,12 +69,12 @@ fn conversion_matches_transformers() {
     assert_eq!(model.tokens(&prompt), tokens);
     let options = [" Paris", " Rome", " a big city"].map(String::from).into();
     let scored = model.score(&[ScoreRequest { prompt, options }]).unwrap().remove(0);
-    assert!(scored.logprobs.iter().zip(logprobs).all(|(a, b)| (a - b).abs() < 0.3), "{scored:?}");
+    assert!(scored.logprobs.iter().zip(logprobs).all(|(a, b)| (a - b).abs() < 0.1), "{scored:?}");
 }
 
 #[test]
-fn a_tree_scores_as_single_prompts_do_for_fewer_tokens() {
-    let (_turn, mut model) = (turn(), model());
+fn a_tree_scores_exactly_as_single_prompts_do_cached_or_not() {
+    let (_turn, mut model, mut fresh) = (turn(), model(), model());
     let options: Vec<String> = [" rest", " work", " go out", " go to bed"].map(String::from).into();
     let mut requests = Vec::new();
     for user in ["You are a nurse.", "You are a nurse. You were ill.", "You are a cook."] {
@@ -85,17 +85,43 @@ fn a_tree_scores_as_single_prompts_do_for_fewer_tokens() {
         }
     }
     let tree = model.score(&requests).unwrap();
-    let (mut gap, mut tokens_alone) = (0.0, 0);
+    let (mut tokens_alone, evaluated) = (0, model.tokens_evaluated());
     for (request, in_tree) in requests.iter().zip(&tree) {
-        let alone = model.score(std::slice::from_ref(request)).unwrap().remove(0);
-        gap +=
-            alone.logprobs.iter().zip(&in_tree.logprobs).map(|(a, b)| (a - b).abs()).sum::<f32>()
-                / 60.0;
+        let alone = fresh.score(std::slice::from_ref(request)).unwrap().remove(0);
+        assert_eq!(alone.logprobs, in_tree.logprobs);
         tokens_alone += alone.tokens;
     }
-    assert!(gap < 0.1, "{gap}");
     let tokens: usize = tree.iter().map(|scored| scored.tokens).sum();
     assert!(tokens == model.score_cost(&requests).unwrap() && tokens * 4 < tokens_alone);
+    assert_eq!(evaluated, tokens);
+    // The cache saves work, but changes neither the scores nor what they are charged.
+    assert_eq!(model.score(&requests).unwrap(), tree);
+    assert!(model.tokens_evaluated() - evaluated < evaluated * 2 / 3);
+}
+
+#[test]
+fn a_persona_is_not_read_again_for_another_question() {
+    let (_turn, mut model) = (turn(), model());
+    let persona = "You are Mara, a nurse aged 34. You work nights, and guard your sleep fiercely.";
+    let mut ask = |question: &str| {
+        let (prompt, before) =
+            (prompt(&format!("{persona} {question}"), "I"), model.tokens_evaluated());
+        model.score(&[ScoreRequest { prompt, options: vec![" rest".into()] }]).unwrap();
+        model.tokens_evaluated() - before
+    };
+    let (first, second) = (ask("What now?"), ask("And then?"));
+    assert!(first > 35 && second < 15, "{first} {second}");
+}
+
+#[test]
+fn a_resumed_run_starts_with_an_empty_cache_and_equals_an_unbroken_one() {
+    let (_turn, scratch) = (turn(), Scratch::new());
+    let run = format!("run house --model {MODEL}:Q8_0 --set mind.panel=2");
+    let unbroken = scratch.json(&format!("{run} --ticks 3 --threads 2"));
+    assert!(unbroken["voiced_turns"].as_u64() > Some(0));
+    scratch.json(&format!("{run} --ticks 1 --threads 1 --out r"));
+    let resumed = scratch.json("resume r --ticks 3 --checkpoint-every 1");
+    assert_eq!(resumed["digest"], unbroken["digest"]);
 }
 
 #[test]

@@ -1,8 +1,9 @@
-//! Shows what a model makes of prompts, for `scripts/check_conversion.py`.
+//! Shows what a model makes of prompts, for the tests and for the scripts that check scores.
 //!
 //! Run it as `inspect MODEL [VECTOR COEFFICIENT]`. Each line of standard input is a JSON list of requests,
 //! `{system, user, begun, options}`, and is scored as one round. Each line of standard output is
-//! the list of results, `{text, tokens, logprobs}`. A request without options is continued instead.
+//! the list of results, `{text, tokens, logprobs, evaluated}`. The last counts the tokens that have
+//! been through the model so far. A request without options is continued instead, from its `seed`.
 //! With `LAYER` set, a result has the `activations` of its first option too.
 
 use std::sync::Arc;
@@ -18,6 +19,8 @@ struct Request {
     begun: String,
     #[serde(default)]
     options: Vec<String>,
+    #[serde(default)]
+    seed: u64,
 }
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
@@ -31,13 +34,12 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let mut model =
         Llama::load(&reference, &[], threads, Arc::new(Quiet)).map_err(|e| e.to_string())?;
     for line in std::io::stdin().lines() {
-        let requests: Vec<ScoreRequest> = (serde_json::from_str::<Vec<Request>>(&line?)?
-            .into_iter())
-        .map(|Request { system, user, begun, options }| ScoreRequest {
-            prompt: Prompt { system, user, begun, steering: steering.clone() },
-            options,
-        })
-        .collect();
+        let split = |Request { system, user, begun, options, seed }| {
+            let prompt = Prompt { system, user, begun, steering: steering.clone() };
+            (seed, ScoreRequest { prompt, options })
+        };
+        let (seeds, requests): (Vec<u64>, Vec<ScoreRequest>) =
+            serde_json::from_str::<Vec<Request>>(&line?)?.into_iter().map(split).unzip();
         let results: Vec<_> = if requests.iter().all(|request| request.options.is_empty()) {
             let continuation = |(seed, request): (u64, ScoreRequest)| GenerateRequest {
                 prompt: request.prompt,
@@ -48,7 +50,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
                 temperature: 0.8,
                 seed,
             };
-            let requests: Vec<_> = (0..).zip(requests).map(continuation).collect();
+            let requests: Vec<_> = seeds.into_iter().zip(requests).map(continuation).collect();
             model.generate(&requests)?.iter().map(|line| json!({ "text": line.text })).collect()
         } else {
             let scores = model.score(&requests)?;
@@ -63,7 +65,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
                 sim_llm::Scored,
             )| {
                 let (text, tokens) = (model.render(prompt), model.tokens(prompt));
-                json!({ "text": text, "tokens": tokens, "logprobs": scored.logprobs, "activations": activations.next() })
+                json!({ "text": text, "tokens": tokens, "logprobs": scored.logprobs, "evaluated": model.tokens_evaluated(), "activations": activations.next() })
             };
             requests.iter().zip(scores).map(result).collect()
         };

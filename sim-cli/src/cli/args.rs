@@ -243,11 +243,11 @@ pub(super) struct CommonArgs {
     #[arg(long, value_parser = PossibleValuesParser::new(MindKind::ALL.map(MindKind::name)))]
     pub(super) mind: Option<String>,
 
-    /// A GGUF file, a LoRA adapter, a Hugging Face repository or folder (add :Q4_0 or the like for a quantization), or servers as URL[,URL...][#MODEL]
+    /// A GGUF file, a LoRA adapter, a Hugging Face repository or folder (add :F16, :BF16, :Q8_0 or :Q4_0 to choose its type), or servers as URL[,URL...][#MODEL]
     #[arg(long, value_name = "REF")]
     pub(super) model: Option<String>,
 
-    /// The most tokens that the model evaluates in a hybrid run [default: the world's]
+    /// The most tokens that the model is given in a hybrid run [default: the world's]
     #[arg(long, value_name = "TOKENS", value_parser = between(0, 1_000_000_000_000_000))]
     pub(super) budget: Option<usize>,
 

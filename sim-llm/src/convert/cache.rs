@@ -53,6 +53,10 @@ impl<'a> Checkpoint<'a> {
         files::lock(&self.cache)
     }
 
+    pub(crate) fn has_adapter(&self) -> bool {
+        self.adapter.is_some()
+    }
+
     pub(crate) fn is_embedding_model(&self) -> Result<bool, Error> {
         Ok(bert::metadata(self.folder)?.is_some())
     }

@@ -1,12 +1,13 @@
 //! The arithmetic that a model spends its time in, for each family of processors.
 //!
-//! Every kernel puts one token in each lane of a vector, and never adds across lanes. A token's
+//! Each sum of a product or of attention is added in one order, within one lane of a vector. A token's
 //! results are therefore the same bits in any batch and on any number of threads, which is what
 //! lets a cached prefix stand in for an evaluated one. Work is shared out on the current rayon pool.
 
 #![allow(unsafe_code)]
 
 mod attention;
+mod floats;
 mod formats;
 mod matmul;
 mod portable;
@@ -14,6 +15,7 @@ mod quantized;
 mod simd;
 #[cfg(test)]
 mod tests;
+mod tile;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 

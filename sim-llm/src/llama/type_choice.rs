@@ -73,35 +73,50 @@ pub(super) fn choose(
         ));
         return Ok(small);
     }
-    let faster: &[WeightType] = match (gpu_memory, backend.kernels.has_bf16()) {
+    // A base's weights are BF16 already, so rounding to it would wholly erase an adapter's small update.
+    let suits_bf16 = backend.kernels.has_bf16() && !checkpoint.has_adapter();
+    let faster: &[WeightType] = match (gpu_memory, suits_bf16) {
         (Some(_), _) => &[],
         (None, true) => &[WeightType::Q8_0, WeightType::BF16],
         (None, false) => &[WeightType::Q8_0],
     };
     let mut reference = None;
     for &candidate in faster {
-        let record = checkpoint.entry(candidate, "distance");
-        let recorded = || fs::read_to_string(&record).ok()?.parse::<f64>().ok();
-        if recorded().is_none() {
-            let _lock = checkpoint.lock()?;
-            // Another process may have measured it while this one waited for the lock.
-            if recorded().is_none() {
-                let expected =
-                    reference.take().map_or_else(|| scores(checkpoint, REFERENCE), Ok)?;
-                let measured = distance_bound(&scores(checkpoint, candidate)?, &expected);
-                progress.note(&format!(
-                    "As {candidate:?}, this model's scores are up to {measured:.3} from 16-bit floats'; the limit is {TOLERANCE}"
-                ));
-                fs::write(&record, format!("{measured:.4}"))
-                    .map_err(Error::io("write", &record))?;
-                reference = Some(expected);
-            }
-        }
-        if recorded().is_some_and(|distance| distance <= TOLERANCE) {
+        if known_distance(checkpoint, candidate, &mut reference, progress)? <= TOLERANCE {
             return Ok(candidate);
         }
     }
     Ok(REFERENCE)
+}
+
+/// Gives a type's distance from the cache, or measures it. `reference` keeps the reference type's scores.
+fn known_distance(
+    checkpoint: &Checkpoint,
+    candidate: WeightType,
+    reference: &mut Option<Scores>,
+    progress: &dyn Progress,
+) -> Result<f64, Error> {
+    let record = checkpoint.entry(candidate, "distance");
+    let recorded = || fs::read_to_string(&record).ok()?.parse::<f64>().ok();
+    if let Some(distance) = recorded() {
+        return Ok(distance);
+    }
+    let _lock = checkpoint.lock()?;
+    // Another process may have measured it while this one waited for the lock.
+    if let Some(distance) = recorded() {
+        return Ok(distance);
+    }
+    progress.note("Measuring which type of weights suits this model. This is done once.");
+    let expected = match reference {
+        Some(scores) => scores,
+        None => reference.insert(scores(checkpoint, REFERENCE, progress)?),
+    };
+    let distance = distance_bound(&scores(checkpoint, candidate, progress)?, expected);
+    progress.note(&format!(
+        "As {candidate:?}, its scores are up to {distance:.3} from {REFERENCE:?}'s; the limit is {TOLERANCE}."
+    ));
+    fs::write(&record, distance.to_string()).map_err(Error::io("write", &record))?;
+    Ok(distance)
 }
 
 /// Gives the most exact type that fits, or else the smallest, if 16-bit weights do not fit.
@@ -120,7 +135,11 @@ pub(super) fn memory() -> usize {
 }
 
 /// Scores the sample with a temporary file of this type. The caller must hold the cache's lock.
-fn scores(checkpoint: &Checkpoint, weight_type: WeightType) -> Result<Scores, Error> {
+fn scores(
+    checkpoint: &Checkpoint,
+    weight_type: WeightType,
+    progress: &dyn Progress,
+) -> Result<Scores, Error> {
     let request = |person: &str, cue: &str| ScoreRequest {
         prompt: Prompt {
             system: "Life in a small town.".into(),
@@ -135,8 +154,15 @@ fn scores(checkpoint: &Checkpoint, weight_type: WeightType) -> Result<Scores, Er
     let (file, sha256) = checkpoint.write(weight_type, "Trying")?;
     let weights = Weights::load(&file.0, sha256, checkpoint.origin())?;
     let mut evaluator = Evaluator::new(weights.model.clone(), 0, None, Arc::new(Quiet))?;
-    let scored = score::Plan::new(&weights.tokenizer()?, &requests)?.run(&mut evaluator)?;
-    Ok(scored.into_iter().map(|scored| scored.logprobs).collect())
+    let (tokenizer, mut scores) = (weights.tokenizer()?, Vec::new());
+    for part in requests.chunks(3 * CUES.len()) {
+        if progress.cancelled() {
+            return Err(Error::Cancelled);
+        }
+        let scored = score::Plan::new(&tokenizer, part)?.run(&mut evaluator)?;
+        scores.extend(scored.into_iter().map(|scored| scored.logprobs));
+    }
+    Ok(scores)
 }
 
 /// Computes the top of the 95% interval for the mean total variation distance, once each option's

@@ -2,6 +2,7 @@
 
 use std::ffi::{c_int, c_void};
 use std::ptr;
+use std::sync::atomic::{AtomicPtr, Ordering};
 
 use llama_cpp_sys_2 as sys;
 use rayon::prelude::*;
@@ -84,15 +85,15 @@ pub(super) fn compute_by_rows(node: Tensor) -> bool {
     let elements = if node.op == sys::GGML_OP_SET_ROWS { input.len() } else { node.len() };
     let count = (elements / TASK_ELEMENTS).clamp(1, 4 * rayon::current_num_threads());
     let row = node.shape()[0].max(input.shape()[0]) + ROW_PADDING;
-    let node = &node;
+    // A task touches only the row that has its index.
+    let mut work = Vec::<f32>::with_capacity(row * count);
+    let (node, work) = (&node, AtomicPtr::new(work.as_mut_ptr()));
     (0..count).into_par_iter().with_max_len(1).for_each(|index| {
-        // A task touches only the row that has its index.
-        let mut work = Vec::<f32>::with_capacity(row * count);
         let task = Task {
             index: index as c_int,
             count: count as c_int,
             work_size: row * count * size_of::<f32>(),
-            work_data: work.as_mut_ptr().cast(),
+            work_data: work.load(Ordering::Relaxed).cast(),
             threadpool: ptr::null_mut(),
             use_reference: false,
         };

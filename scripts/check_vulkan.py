@@ -1,0 +1,103 @@
+"""Builds the `vulkan` feature, and compares its scores and texts with the CPU's.
+
+It needs the Vulkan headers, `glslc` and a driver. On Debian, with Mesa's software driver:
+
+    apt install libvulkan-dev glslc spirv-headers mesa-vulkan-drivers
+    GGML_VK_VISIBLE_DEVICES=0 python3 scripts/check_vulkan.py
+
+ggml uses a software device only if that variable names it. On a real GPU, leave it out.
+"""
+
+import json
+import math
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parent.parent
+RELEASE = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")) / "release"
+MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+# The largest mean total variation distance from the CPU's scores.
+TOLERANCE = {"F16": 0.01, "Q8_0": 0.05}
+OPTIONS = [" work", " rest", " read", " go for a long walk"]
+PROMPTS = [
+    {"system": "Life in a small town.", "user": person, "begun": f"{cue}So today I will"}
+    for person in ("You are Maya, a nurse.", "You are Omar, a farmer aged 20.", "You are a cook.")
+    for cue in ("", "I am too tired to move. ", "I need to earn money. ", "I am curious. ")
+]
+
+
+def build(folder: Path, *features: str) -> Path:
+    """Copies the programs into `folder`, since the next build replaces them."""
+    targets = ["--workspace", "--bin=populace", "--example=inspect"]
+    flags = [f"--features={feature}" for feature in features]
+    subprocess.run(
+        ["cargo", "build", "--release", "--locked", *targets, *flags], cwd=ROOT, check=True
+    )
+    folder.mkdir()
+    for program in ("populace", "examples/inspect"):
+        shutil.copy(RELEASE / program, folder)
+    return folder
+
+
+def run(*command: object, text: str = "", **variables: str) -> subprocess.CompletedProcess[str]:
+    words, environment = [str(word) for word in command], os.environ | variables
+    return subprocess.run(
+        words, input=text, capture_output=True, text=True, check=True, env=environment
+    )
+
+
+def inspect(programs: Path, kind: str, requests: list[Any]) -> list[Any]:
+    printed = run(programs / "inspect", f"{MODEL}:{kind}", text=json.dumps(requests) + "\n").stdout
+    return list(json.loads(printed))
+
+
+def shares(result: Any) -> list[float]:
+    odds = [math.exp(score) for score in result["logprobs"]]
+    return [it / sum(odds) for it in odds]
+
+
+def report(is_good: bool, finding: str) -> bool:
+    print("ok" if is_good else "FAILED", finding, flush=True)
+    return is_good
+
+
+def check(gpu: Path, cpu: Path, runs: Path) -> list[bool]:
+    version = run(gpu / "populace", "--version").stdout.splitlines()[-1]
+    checks = [report("GPU: Vulkan on" in version, version)]
+    for kind, tolerance in TOLERANCE.items():
+        requests = [{**prompt, "options": OPTIONS} for prompt in PROMPTS]
+        pairs = list(zip(*(inspect(it, kind, requests) for it in (gpu, cpu)), strict=True))
+        gaps = [abs(x - y) for a, b in pairs for x, y in zip(shares(a), shares(b), strict=True)]
+        distance = sum(gaps) / 2 / len(pairs)
+        # Equal bits would mean that the CPU did the work.
+        checks.append(report(0 < distance <= tolerance, f"{kind}: {distance:.4f} from the CPU"))
+    found, expected = (inspect(programs, "F16", PROMPTS[:4]) for programs in (gpu, cpu))
+    equal = sum(a == b for a, b in zip(found, expected, strict=True))
+    checks.append(report(equal >= 2, f"{equal} of 4 texts are the CPU's: {found}"))
+
+    line = (
+        f"run dictator --mind model --agents 4 --ticks 1 --set mind.panel=2 --model {MODEL}".split()
+    )
+    run(gpu / "populace", *line, "--out", runs / "gpu")
+    model = json.loads((runs / "gpu/manifest.json").read_text())["model"]
+    checks.append(report(model["weights"] == "F16", f"a run picks {model['weights']}"))
+    log = run(gpu / "populace", *line, "--out", runs / "none", GGML_DISABLE_VULKAN="1").stderr
+    checks.append(report("no Vulkan device was found" in log, "a run with no device says so"))
+    return checks
+
+
+def main() -> int:
+    with tempfile.TemporaryDirectory() as scratch:
+        gpu = build(Path(scratch, "vulkan"), "sim-cli/vulkan")
+        # This build is last, so the usual programs are back in their place.
+        cpu = build(Path(scratch, "cpu"))
+        return 0 if all(check(gpu, cpu, Path(scratch))) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
