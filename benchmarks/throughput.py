@@ -115,8 +115,8 @@ def house(bench: Bench) -> Figures:
 def sharing(bench: Bench) -> Figures:
     """Default threads against one thread, beside other processes that keep cores busy."""
     figures: Figures = {}
-    flags = "house --ticks 2"
-    for count in (0, 1, 4):
+    flags = "house --ticks 1"
+    for count in (0, 1, 3):
         busy = [subprocess.Popen([sys.executable, "-c", "while True: pass"]) for _ in range(count)]
         try:
             turns = [

@@ -148,9 +148,13 @@ fn runs_that_start_together_get_a_folder_each() {
 
 #[test]
 #[cfg(all(feature = "llama", any(target_arch = "x86_64", target_arch = "aarch64")))]
-fn the_version_says_that_the_build_has_vector_instructions() {
+fn the_version_names_the_best_vector_instructions_of_this_processor() {
     let version = Scratch::new().output("--version");
-    assert!(version.contains(" AVX2") || version.contains(" NEON"), "{version}");
+    #[cfg(target_arch = "x86_64")]
+    let best = if is_x86_feature_detected!("avx512bw") { "AVX-512" } else { "AVX2" };
+    #[cfg(not(target_arch = "x86_64"))]
+    let best = "NEON";
+    assert!(version.contains(&format!("SIMD: {best}")), "{version}");
 }
 
 #[test]

@@ -1,7 +1,6 @@
 """The type that a checkpoint is converted to, and that stored work keeps on other machines."""
 
 import json
-import re
 
 import pytest
 from conftest import POND, command
@@ -87,12 +86,24 @@ def test_runs_forks_students_and_interviews_keep_their_type_on_another_machine(f
     log += other.call("interview", "run", 0, "--ask", "How are you?")
     assert "another model" not in log
     assert [weights(folder / run) for run in ("run", "fork", "taught")] == [{"F16"}] * 3
+    for tick, mind in [(4, "rules"), (5, "model")]:
+        other.call("resume", "run", "--ticks", tick, "--mind", mind, "--allow-changes")
+    assert manifest(folder / "run")["model"]["weights"] == "F16"
     other.run("own")
     assert weights(folder / "own") == {"Q8_0"}
 
 
-def test_version_names_the_instructions_and_a_wrong_choice_is_refused(folder):
-    assert re.search(r"SIMD: (AVX|NEON)", command("--version").stdout)
+def test_an_interview_uses_the_type_of_a_groups_model(folder):
+    first, other = Machine(folder, "a").find(1), Machine(folder, "b").find(0)
+    group = ["--set", 'minds.g.questions=["move"]', "--set", "minds.g.kind=model"]
+    first.call(
+        "run", "house", "--mind", "rules", "--model", "tiny", "--ticks", 1, *group, "--out", "run"
+    )
+    other.call("interview", "run", 0, "--ask", "How are you?")
+    assert [file.stem.rsplit("-")[-1] for file in other.files("gguf")] == ["F16"]
+
+
+def test_lower_instructions_can_be_named_and_wrong_ones_are_refused(folder):
     assert "SIMD: baseline;" in command("--version", POPULACE_SIMD="Baseline").stdout
     done = command("run", POND, "--model", "tiny", cwd=folder, POPULACE_SIMD="MMX")
     assert done.returncode == 2 and "`MMX`" in done.stderr and "baseline" in done.stderr

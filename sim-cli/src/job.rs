@@ -10,7 +10,7 @@ use sim_data::{Leg, Manifest, ModelRecord, SavedStudents, StoredRun};
 use sim_llm::Steer;
 use sim_worlds::{MindKind, Packed, Relevance, World, WorldText};
 
-use crate::models::steering;
+use crate::models::{recorded_models, steering};
 use crate::simulation::check_fit;
 use crate::{Error, history};
 
@@ -24,7 +24,7 @@ pub struct Job {
     pub(crate) checkpoint_every: Option<NonZeroU32>,
     pub(crate) students: Option<SavedStudents<Students>>,
     /// The models that the work began with, whose types of weights are kept.
-    pub(crate) earlier_models: Vec<ModelRecord>,
+    pub(crate) recorded_models: Vec<ModelRecord>,
     pub(crate) pool: Arc<ThreadPool>,
 }
 
@@ -62,7 +62,7 @@ impl Job {
             ticks,
             checkpoint_every,
             students,
-            earlier_models: Vec::new(),
+            recorded_models: Vec::new(),
             pool,
         })
     }
@@ -94,10 +94,10 @@ impl Job {
         Ok(self.world.pack(&self.source, sim_data::INPUTS)?)
     }
 
-    /// Takes on the models of the stored `leg` that it goes on from. A leg that was asked for no ticks
+    /// Takes on the models of a stored run up to the `leg` that it goes on from. A leg that was asked for no ticks
     /// has loaded none, and passes on the students that it was given.
     pub(crate) fn inherit_from(&mut self, run: &StoredRun, leg: &Leg) -> Result<(), Error> {
-        self.earlier_models = leg.models().cloned().collect();
+        self.recorded_models = recorded_models(run.manifest(), leg.after);
         if leg.budget_until == 0 && self.world.mind.kind != MindKind::Rules {
             self.students = history::students(run, leg)?;
         }

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use rayon::ThreadPool;
-use sim_data::{Leg, ModelRecord};
-use sim_llm::{LanguageModel, ModelInfo, Steer};
+use sim_data::{Leg, Manifest, ModelRecord};
+use sim_llm::{EarlierModel, LanguageModel, ModelInfo, Steer};
 use sim_worlds::{MindKind, MindSettings, World};
 
 use crate::job::cores;
@@ -19,7 +19,7 @@ impl Job {
         let load = |mind: &MindSettings| {
             let is_needed = mind.kind != MindKind::Rules && self.ticks > 0;
             is_needed
-                .then(|| self.load_model_of(mind, &self.earlier_models, watcher.clone()))
+                .then(|| self.load_model_of(mind, &self.recorded_models, watcher.clone()))
                 .transpose()
         };
         let models: Models = self.world.minds().map(load).collect::<Result<_, _>>()?;
@@ -64,29 +64,45 @@ impl Job {
         &self,
         watcher: Arc<dyn Watcher>,
     ) -> Result<Box<dyn LanguageModel>, Error> {
-        let model = self.load_model_of(&self.world.mind, &self.earlier_models, watcher.clone())?;
+        let model = self.load_model_of(&self.world.mind, &self.recorded_models, watcher.clone())?;
         warn_of_foreign_vectors(&self.world, model.info(), &*watcher);
         Ok(model)
     }
 
-    /// Loads a mind's model with the type of weights that it had among the `earlier` models, or else
+    /// Loads a mind's model with the type of weights that it had among the `recorded` models, or else
     /// that taught the job's students, or else that the world's control vectors were found in.
     pub(crate) fn load_model_of(
         &self,
         mind: &MindSettings,
-        earlier: &[ModelRecord],
+        recorded: &[ModelRecord],
         watcher: Arc<dyn Watcher>,
     ) -> Result<Box<dyn LanguageModel>, Error> {
         check_trust(mind)?;
-        // A model that has moved has none of the earlier names.
-        let has_moved = earlier.iter().all(|record| record.reference != mind.model);
-        let own = earlier.iter().filter(|record| has_moved || record.reference == mind.model);
-        let mut used_before: Vec<String> = own.map(|record| record.sha256.clone()).collect();
-        used_before
-            .extend(self.students.iter().flat_map(|saved| saved.students.teachers().to_vec()));
-        used_before.extend(steering(&self.world).iter().filter_map(Steer::found_in));
-        load_model(&mind.model, &used_before, &self.pool, watcher)
+        let teachers = self.students.iter().flat_map(|saved| saved.students.teachers().to_vec());
+        let hashes = teachers
+            .chain(steering(&self.world).iter().filter_map(Steer::found_in).collect::<Vec<_>>());
+        let mut earlier = earlier_models(&mind.model, recorded);
+        earlier.extend(hashes.map(|sha256| EarlierModel { sha256, weights: None }));
+        load_model(&mind.model, &earlier, &self.pool, watcher)
     }
+}
+
+/// Gives the models of the legs that began by `tick`, latest first.
+pub(crate) fn recorded_models(manifest: &Manifest, tick: u32) -> Vec<ModelRecord> {
+    let legs = manifest.legs.iter().rev().filter(|leg| leg.after <= tick);
+    legs.flat_map(Leg::models).cloned().collect()
+}
+
+/// Gives the `recorded` models that `reference` may name: those of that name, or all if it has moved.
+pub(crate) fn earlier_models(reference: &str, recorded: &[ModelRecord]) -> Vec<EarlierModel> {
+    let has_moved = recorded.iter().all(|record| record.reference != reference);
+    let earlier = |record: &ModelRecord| EarlierModel {
+        sha256: record.sha256.clone(),
+        // 0.1.0 recorded no type, and converted to Q8_0 unless one was named.
+        weights: Some(record.weights.as_deref().unwrap_or("Q8_0").into()),
+    };
+    let local = recorded.iter().filter(|record| record.served.is_none());
+    local.filter(|record| has_moved || record.reference == reference).map(earlier).collect()
 }
 
 pub(crate) fn steering(world: &World) -> Vec<Steer> {
@@ -128,12 +144,12 @@ pub(crate) fn check_trust(mind: &MindSettings) -> Result<(), Error> {
     Ok(())
 }
 
-/// Loads a model that the user has named. [`sim_llm::load`] explains `used_before`.
+/// Loads a model that the user has named. [`sim_llm::load`] explains `earlier`.
 pub(crate) fn load_model(
     reference: &str,
-    used_before: &[String],
+    earlier: &[EarlierModel],
     pool: &ThreadPool,
     watcher: Arc<dyn Watcher>,
 ) -> Result<Box<dyn LanguageModel>, Error> {
-    Ok(sim_llm::load(reference, used_before, pool.current_num_threads().min(cores()), watcher)?)
+    Ok(sim_llm::load(reference, earlier, pool.current_num_threads().min(cores()), watcher)?)
 }

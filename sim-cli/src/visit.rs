@@ -20,6 +20,8 @@ pub struct Visit {
     pub(crate) pool: ThreadPool,
     /// The one that the run had at that tick.
     model: Option<ModelRecord>,
+    /// All that it had by then, whose types of weights are kept.
+    recorded_models: Vec<ModelRecord>,
 }
 
 impl Visit {
@@ -50,6 +52,7 @@ impl Visit {
         Ok(Self {
             source: history::text(run, leg)?,
             model: leg.model.clone(),
+            recorded_models: crate::models::recorded_models(manifest, leg.after),
             world: simulation.world,
             engine: simulation.engine,
             pool,
@@ -64,9 +67,9 @@ impl Visit {
     ) -> Result<Box<dyn LanguageModel>, Error> {
         let mind = &self.world.mind;
         reference.map_or_else(|| crate::models::check_trust(mind), |_| Ok(()))?;
-        let used_before: Vec<_> = self.model.iter().map(|used| used.sha256.clone()).collect();
         let named = reference.unwrap_or(&mind.model);
-        let model = crate::models::load_model(named, &used_before, &self.pool, watcher.clone());
+        let earlier = crate::models::earlier_models(named, &self.recorded_models);
+        let model = crate::models::load_model(named, &earlier, &self.pool, watcher.clone());
         let model = match model {
             Err(error @ Error::Model(sim_llm::Error::Reference { .. })) if reference.is_none() => {
                 return Err(Error::Usage(format!(

@@ -54,7 +54,8 @@ impl ModelRecord {
 
     /// What tells it from another, for a message.
     pub fn identity(&self) -> String {
-        self.served.clone().unwrap_or_else(|| format!("SHA-256 {}", self.sha256))
+        let weights = self.weights.as_ref().map(|name| format!("{name}, ")).unwrap_or_default();
+        self.served.clone().unwrap_or_else(|| format!("{weights}SHA-256 {}", self.sha256))
     }
 }
 

@@ -24,8 +24,8 @@ use std::sync::Arc;
 
 pub use error::Error;
 pub use model::{
-    GenerateRequest, Generated, LanguageModel, ModelInfo, Progress, Prompt, Quiet, ScoreRequest,
-    Scored, Steer,
+    EarlierModel, GenerateRequest, Generated, LanguageModel, ModelInfo, Progress, Prompt, Quiet,
+    ScoreRequest, Scored, Steer,
 };
 pub use server::{check_reference, is_server, sends_key_away};
 pub use source::is_local_adapter;
@@ -35,12 +35,11 @@ pub use llama::Llama;
 
 /// Loads a model, after downloading and converting it if need be, or connects to its servers.
 ///
-/// `used_before` has the SHA-256 of any model that the work began with, most important first. A
-/// checkpoint with no `:TYPE` is converted to the type that has one of those, or else to the one
-/// that suits this machine.
+/// A checkpoint with no `:TYPE` is converted to the type that makes it the first possible of the
+/// `earlier` models, or else to the one that suits this machine.
 pub fn load(
     reference: &str,
-    used_before: &[String],
+    earlier: &[EarlierModel],
     threads: usize,
     progress: Arc<dyn Progress>,
 ) -> Result<Box<dyn LanguageModel>, Error> {
@@ -48,10 +47,10 @@ pub fn load(
         return Ok(Box::new(server::Server::connect(reference, progress)?));
     }
     #[cfg(feature = "llama")]
-    return Ok(Box::new(Llama::load(reference, used_before, threads, progress)?));
+    return Ok(Box::new(Llama::load(reference, earlier, threads, progress)?));
     #[cfg(not(feature = "llama"))]
     {
-        let _ = (reference, used_before, threads, progress);
+        let _ = (reference, earlier, threads, progress);
         Err(Error::NotBuilt)
     }
 }

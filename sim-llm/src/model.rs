@@ -87,6 +87,14 @@ pub struct ModelInfo {
     pub shape: Option<[usize; 2]>,
 }
 
+/// A model that some stored work, such as a run or a student, was made with.
+#[derive(Clone, Debug)]
+pub struct EarlierModel {
+    pub sha256: String,
+    /// The type of its weights, where the work records that.
+    pub weights: Option<String>,
+}
+
 /// Unless a server gives them, results depend only on the list of requests in the call.
 pub trait LanguageModel: Send {
     fn info(&self) -> &ModelInfo;

@@ -76,9 +76,9 @@ pub(crate) struct Tree {
     /// The room that is taken, with what was taken before the tree began.
     taken: Room,
     /// The nodes of the last path, which follow its cached prefix.
-    trail: Vec<usize>,
+    last_path_nodes: Vec<usize>,
     /// The number of nodes of the first path.
-    first_path: usize,
+    first_path_nodes: usize,
 }
 
 /// Room in a context.
@@ -89,9 +89,10 @@ pub(crate) struct Room {
 }
 
 impl Tree {
-    fn is_ripe(&self, limits: Limits) -> bool {
+    fn is_large_enough(&self, limits: Limits) -> bool {
         // Without a cache, a long shared opening is evaluated for each tree, so it earns a larger one.
-        self.nodes.len() - self.first_path >= limits.preferred_tokens.max(4 * self.first_path)
+        self.nodes.len() - self.first_path_nodes
+            >= limits.preferred_tokens.max(4 * self.first_path_nodes)
             || self.taken.sequences > (limits.sequences * 3).div_ceil(4)
     }
 
@@ -102,7 +103,7 @@ impl Tree {
         let inherited = common.min(cached).min(last_cached.unwrap_or(0)) / BLOCK * BLOCK;
         let has_same_start = last_cached == Some(cached) && inherited == cached;
         let shared = if has_same_start { common - cached } else { 0 };
-        let branches = !has_same_start || shared < self.trail.len() || path.growth > 0;
+        let branches = !has_same_start || shared < self.last_path_nodes.len() || path.growth > 0;
         let taken = Room {
             tokens: self.taken.tokens + path.tokens.len() - inherited - shared + path.growth,
             sequences: self.taken.sequences + usize::from(branches),
@@ -115,21 +116,21 @@ impl Tree {
         if branches {
             self.starts.push(Start { sequence, path: step.path, cached, inherited });
         }
-        self.trail.truncate(shared);
-        for &node in &self.trail {
+        self.last_path_nodes.truncate(shared);
+        for &node in &self.last_path_nodes {
             self.nodes[node].sequences.end = sequence + 1;
         }
         for (position, &token) in path.tokens.iter().enumerate().skip(cached + shared) {
-            self.trail.push(self.nodes.len());
+            self.last_path_nodes.push(self.nodes.len());
             let sequences = sequence..sequence + 1;
             self.nodes.push(Node { token, position, sequences, wanted: false });
         }
-        let wanted = self.trail[path.wanted_from - cached..].to_vec();
+        let wanted = self.last_path_nodes[path.wanted_from - cached..].to_vec();
         for &node in &wanted {
             self.nodes[node].wanted = true;
         }
         if self.placed.is_empty() {
-            self.first_path = self.nodes.len();
+            self.first_path_nodes = self.nodes.len();
         }
         let cost = path.tokens.len() - step.common;
         self.placed.push(Placed { path: step.path, sequence, wanted, cost });
@@ -187,12 +188,12 @@ impl<'a> Queue<'a> {
         while let Some(&step) = self.waiting.last() {
             let path = &self.paths[step.path];
             let last = tree.placed.last().map(|placed| &self.paths[placed.path]);
-            let is_welcome = last.is_none_or(|last| {
+            let can_join = last.is_none_or(|last| {
                 let has_same_prompt =
                     last.wanted_from == path.wanted_from && step.common > path.wanted_from;
-                last.group == path.group && (has_same_prompt || !tree.is_ripe(limits))
+                last.group == path.group && (has_same_prompt || !tree.is_large_enough(limits))
             });
-            if !is_welcome || !tree.push(step, path, cached(path), limits) {
+            if !can_join || !tree.push(step, path, cached(path), limits) {
                 break;
             }
             self.waiting.pop();

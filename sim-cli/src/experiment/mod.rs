@@ -272,9 +272,9 @@ fn perform(
         let (seed, ticks, pool) =
             (task.seed, design.last_tick(task), Arc::new(job::pool(threads)?));
         let students = students.clone().filter(|_| job.world.minds().any(vetting::is_taught));
-        let earlier_models = design.models.clone();
+        let recorded_models = design.models.clone();
         let job =
-            Job { seed, ticks, pool, checkpoint_every, students, earlier_models, ..job.clone() };
+            Job { seed, ticks, pool, checkpoint_every, students, recorded_models, ..job.clone() };
         let models = job.needed_models(watcher.clone())?;
         if !models.iter().flatten().map(|it| &it.info().sha256).eq(design.models_of(task)) {
             return Err(Error::Usage(format!(

@@ -24,7 +24,7 @@ use self::judge::Judge;
 use self::prompts::Prompts;
 use self::tally::{LeftOut, Omission, Tally};
 use self::walk::Walk;
-use crate::{Error, Stage, Watcher, inspect, job};
+use crate::{Error, Stage, Watcher, inspect, job, models};
 
 /// How to export. `docs/training.md` explains each setting, under its flag.
 #[derive(Clone, Debug)]
@@ -117,13 +117,16 @@ impl Export {
     ) -> Result<ExportedData, Error> {
         let pool = job::pool(self.threads)?;
         // The weights that a run used are in the cache already. A run that cannot be read is reported below.
-        let stored: Vec<_> = runs.iter().filter_map(|run| StoredRun::glimpse(run).ok()).collect();
+        let stored = runs.iter().filter_map(|run| StoredRun::glimpse(run).ok());
+        let recorded: Vec<_> =
+            stored.flat_map(|run| models::recorded_models(run.manifest(), u32::MAX)).collect();
         let load = |reference: &str| {
-            let earlier =
-                stored.iter().flat_map(|run| &run.manifest().legs).flat_map(|leg| leg.models());
-            let own = earlier.filter(|record| record.reference == reference);
-            let used_before: Vec<_> = own.map(|record| record.sha256.clone()).collect();
-            crate::models::load_model(reference, &used_before, &pool, watcher.clone())
+            models::load_model(
+                reference,
+                &models::earlier_models(reference, &recorded),
+                &pool,
+                watcher.clone(),
+            )
         };
         pool.install(|| self.run_with(runs, out, &load, watcher.as_ref()))
     }

@@ -11,7 +11,7 @@ use sha2::{Digest, Sha256};
 use super::architecture::{self, Architecture};
 use super::weights::Weights;
 use super::{WeightType, adapter, bert, gguf, is_input, vocabulary};
-use crate::{Error, Progress, files};
+use crate::{EarlierModel, Error, Progress, files};
 
 /// Part of each entry's name. Raise it when the converter's output changes. Stored runs know
 /// their model by that output's hash, so they would need a migration too.
@@ -94,19 +94,21 @@ impl<'a> Checkpoint<'a> {
         Ok((path, hash))
     }
 
-    /// Finds the type whose GGUF file has one of the `hashes`, with earlier hashes preferred. It keeps
-    /// the hashes that it must compute, but not their files.
-    pub(crate) fn type_with(&self, hashes: &[String]) -> Result<Option<WeightType>, Error> {
-        for wanted in hashes {
-            let is_known = |kind: &WeightType| self.recorded_hash(*kind).as_ref() == Some(wanted);
-            if let Some(kind) = WeightType::ALL.into_iter().find(is_known) {
-                return Ok(Some(kind));
-            }
-            for kind in
-                WeightType::ALL.into_iter().filter(|&kind| self.recorded_hash(kind).is_none())
-            {
-                let _lock = self.lock()?;
-                if self.convert(kind, "Comparing with", |_| Ok(()))? == *wanted {
+    /// Finds the type that makes this the first possible of the `earlier` models. It keeps the hashes
+    /// that it must compute, but not their files.
+    pub(crate) fn type_among(&self, earlier: &[EarlierModel]) -> Result<Option<WeightType>, Error> {
+        for EarlierModel { sha256, weights } in earlier {
+            let mut types = match weights {
+                Some(name) => name.parse().into_iter().collect(),
+                None => WeightType::ALL.to_vec(),
+            };
+            types.sort_by_key(|&kind| self.recorded_hash(kind).is_none());
+            for kind in types {
+                let compute = || {
+                    let _lock = self.lock()?;
+                    self.convert(kind, "Comparing with", |_| Ok(()))
+                };
+                if self.recorded_hash(kind).map_or_else(compute, Ok)? == *sha256 {
                     return Ok(Some(kind));
                 }
             }

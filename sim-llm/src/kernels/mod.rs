@@ -93,7 +93,7 @@ impl Kernels {
 
     /// Does the same with inputs of about 16 bits, where [`multiply`](Self::multiply) would round
     /// them to 8. What the rounding loses is multiplied too, as a token of its own.
-    pub(crate) fn multiply_finely(
+    pub(crate) fn multiply_with_16_bit_inputs(
         self,
         weights: &Matrix,
         inputs: &[&[f32]],

@@ -169,7 +169,7 @@ impl Context {
         backend::explained(decode).map_err(Error::Backend)
     }
 
-    /// Of a node that the last decode wanted.
+    /// Gives the logits of a node that the last decode wanted.
     pub(super) fn logits(&self, node: usize) -> &[f32] {
         // SAFETY: the row is null or has a value for each token, and lasts until the next decode.
         unsafe {

@@ -25,8 +25,8 @@ use self::weights::Weights;
 use self::workers::Workers;
 use crate::prefix_cache::PrefixCache;
 use crate::{
-    Error, GenerateRequest, Generated, LanguageModel, ModelInfo, Progress, Prompt, ScoreRequest,
-    Scored,
+    EarlierModel, Error, GenerateRequest, Generated, LanguageModel, ModelInfo, Progress, Prompt,
+    ScoreRequest, Scored,
 };
 
 /// The prefix cache's bytes for each thread, so that runs side by side take no more than one wide run.
@@ -45,7 +45,7 @@ impl Llama {
     /// See [`crate::load`].
     pub fn load(
         reference: &str,
-        used_before: &[String],
+        earlier: &[EarlierModel],
         threads: usize,
         progress: Arc<dyn Progress>,
     ) -> Result<Self, Error> {
@@ -56,7 +56,7 @@ impl Llama {
         let cache_bytes =
             (threads * CACHE_BYTES_PER_THREAD).min(type_choice::memory() / CACHE_MEMORY_DIVISOR);
         let (tokenizer, evaluator, info) = workers.run(|| {
-            let weights = Weights::open(reference, used_before, progress.as_ref())?;
+            let weights = Weights::open(reference, earlier, progress.as_ref())?;
             let tokenizer = weights.tokenizer()?;
             let Weights { model, sha256, type_name, .. } = weights;
             let info = ModelInfo {

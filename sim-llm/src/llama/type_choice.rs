@@ -12,9 +12,9 @@ use super::evaluator::Evaluator;
 use super::weights::Weights;
 use super::{backend, score};
 use crate::convert::{Checkpoint, WeightType};
-use crate::{Error, Progress, Prompt, Quiet, ScoreRequest};
+use crate::{EarlierModel, Error, Progress, Prompt, Quiet, ScoreRequest};
 
-/// The largest mean total variation distance from 32-bit scores that a type may have.
+/// The largest mean total variation distance from the reference's scores that a type may have.
 const TOLERANCE: f64 = 0.03;
 /// F16 stands in for 32 bits, from which it is under 0.001.
 const REFERENCE: WeightType = WeightType::F16;
@@ -52,10 +52,10 @@ type Scores = Vec<Vec<f32>>;
 
 pub(super) fn choose(
     checkpoint: &Checkpoint,
-    used_before: &[String],
+    earlier: &[EarlierModel],
     progress: &dyn Progress,
 ) -> Result<WeightType, Error> {
-    if let Some(kept) = checkpoint.type_with(used_before)? {
+    if let Some(kept) = checkpoint.type_among(earlier)? {
         return Ok(kept);
     }
     // An embedding model has no scores to measure, and only ranks memories.

@@ -16,7 +16,7 @@ use super::tokenizer::Tokenizer;
 use super::{backend, context, type_choice};
 use crate::convert::Checkpoint;
 use crate::source::{self, Source};
-use crate::{Error, Progress, files};
+use crate::{EarlierModel, Error, Progress, files};
 
 /// Those that are neither BPE nor SentencePiece.
 const OTHER_TOKENIZERS: [&str; 7] = ["none", "no_vocab", "test", "bert", "t5", "rwkv", "plamo2"];
@@ -34,7 +34,7 @@ pub(super) struct Weights {
 impl Weights {
     pub(super) fn open(
         reference: &str,
-        used_before: &[String],
+        earlier: &[EarlierModel],
         progress: &dyn Progress,
     ) -> Result<Self, Error> {
         let source = source::locate(reference, progress)?;
@@ -54,7 +54,7 @@ impl Weights {
         };
         let weight_type = match *named {
             Some(named) => named,
-            None => type_choice::choose(&checkpoint, used_before, progress)?,
+            None => type_choice::choose(&checkpoint, earlier, progress)?,
         };
         let (path, sha256) = checkpoint.converted(weight_type)?;
         let weights = Self::load(&path, sha256, checkpoint.origin())?;

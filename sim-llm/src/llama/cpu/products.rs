@@ -29,7 +29,7 @@ pub(super) fn multiply(kernels: Kernels, node: Tensor) -> bool {
                 let [_, i2, i3] = place(index * size);
                 let matrix = matrix(i2 / repeats, i3 / (outer / weights.shape()[3]));
                 match node.name() {
-                    LOGITS => kernels.multiply_finely(&matrix, inputs, outputs),
+                    LOGITS => kernels.multiply_with_16_bit_inputs(&matrix, inputs, outputs),
                     _ => kernels.multiply(&matrix, inputs, outputs),
                 }
             }
