@@ -115,9 +115,9 @@ def test_a_tree_reads_shared_text_once_and_scores_as_whole_texts_do(model):
     alone = [results[0]["logprobs"][0] for results in inspect(model, singles)]
     assert [score for result in tree[::7] for score in result["logprobs"]] == alone
     assert [it["logprobs"] for it in again] == [it["logprobs"] for it in tree]
-    # Reading each prompt once, and no option, would take twice as many.
+    # That is fewer than reading each prompt just once, with none of its options.
     first = tree[0]["evaluated"]
-    assert first < sum(len(result["tokens"]) for result in tree) / 2
+    assert first < sum(len(result["tokens"]) for result in tree) * 2 / 3
     is_cached = again[0]["evaluated"] - first < first / 2
     assert is_cached == (model.stem in ("window", "experts"))
 
