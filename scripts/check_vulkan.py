@@ -1,6 +1,8 @@
 """Builds the `vulkan` feature, and compares its scores and texts with the CPU's.
 
-It needs the Vulkan headers, `glslc` and a driver. On Debian, with Mesa's software driver:
+It needs the Vulkan headers, `glslc` and a driver. Debian 12's headers are too old: there, install
+conda-forge's `libvulkan-headers` and put its `include` folder on CPLUS_INCLUDE_PATH. With Mesa's
+software driver:
 
     apt install libvulkan-dev glslc spirv-headers mesa-vulkan-drivers
     GGML_VK_VISIBLE_DEVICES=0 python3 scripts/check_vulkan.py

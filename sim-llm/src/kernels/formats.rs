@@ -17,8 +17,6 @@ pub(super) trait Format<S: Simd> {
     const WORDS: usize;
     /// The words for each group of a token or of a row, with the numbers that follow its values.
     const STRIDE: usize = Self::WORDS;
-    /// The most vectors of tokens that the registers can take at once.
-    const VECTORS: usize = 3;
 
     /// Packs a group, which has a vector for each value.
     fn pack(simd: S, values: &[S::Vector], packed: &mut [f32]);
@@ -205,7 +203,6 @@ impl<S: Simd, const GROUP: usize, const HAS_MIN: bool> Format<S> for Integers<GR
     const GROUP: usize = GROUP;
     const WORDS: usize = GROUP / S::INTEGERS;
     const STRIDE: usize = GROUP / S::INTEGERS + 2 + HAS_MIN as usize;
-    const VECTORS: usize = 2;
 
     #[inline(always)]
     fn pack(simd: S, values: &[S::Vector], packed: &mut [f32]) {

@@ -9,7 +9,7 @@ use rayon::prelude::*;
 
 use super::formats::Format;
 use super::simd::{MAX_LANES, SharedRow, Simd, with_scratch};
-use super::tile::{Prefetcher, Tile};
+use super::tile::{Prefetcher, TILE_VECTORS, Tile};
 use super::{floats, quantized};
 
 /// The most bytes of packed inputs that a panel meets at once, so that they stay in the L2 cache.
@@ -142,7 +142,7 @@ impl<S: Simd> Product<'_, S> {
         let blocks = blocks.next_multiple_of(
             rayon::current_num_threads().min(vectors.div_ceil(FEWEST_VECTORS)).max(1),
         );
-        let block_vectors = vectors.div_ceil(blocks).max(1).next_multiple_of(F::VECTORS);
+        let block_vectors = vectors.div_ceil(blocks).max(1).next_multiple_of(TILE_VECTORS);
         let panels = self.weights.rows.div_ceil(S::LANES);
         with_scratch(&INPUTS, vectors * words, |packed| {
             (packed.par_chunks_mut(words).zip(self.inputs.par_chunks(S::LANES)))
@@ -171,10 +171,10 @@ impl<S: Simd> Product<'_, S> {
         outputs: &[SharedRow],
     ) {
         let (simd, next_panel) = (self.simd, self.halves_of_next_panel(first_row).1);
-        let tiles = block.chunks(F::VECTORS * panel.len());
+        let tiles = block.chunks(TILE_VECTORS * panel.len());
         let share = next_panel.len().div_ceil(tiles.len());
         for (index, (inputs, outputs)) in
-            tiles.zip(outputs.chunks(F::VECTORS * S::LANES)).enumerate()
+            tiles.zip(outputs.chunks(TILE_VECTORS * S::LANES)).enumerate()
         {
             let ahead = next_panel.get(index * share..).unwrap_or_default();
             let ahead = &ahead[..ahead.len().min(share)];

@@ -1,8 +1,10 @@
-//! The inner loops of a matrix product: one panel of weights times a few vectors of tokens.
+//! The inner loops of a matrix product: one panel of weights times one or two vectors of tokens.
 
 use super::formats::Format;
 use super::simd::{MAX_LANES, SharedRow, Simd, Square};
 
+/// The most vectors of tokens in a tile. With three, AVX2 runs out of registers and is half as fast.
+pub(super) const TILE_VECTORS: usize = 2;
 const CACHE_LINE: usize = 64;
 
 /// Fetches bytes into the cache, spread evenly over the steps of some other work.
@@ -28,7 +30,7 @@ impl Prefetcher {
     }
 }
 
-/// A panel's product with a few vectors of tokens.
+/// A panel's product with one or two vectors of tokens.
 pub(super) struct Tile<'a, S> {
     pub(super) simd: S,
     pub(super) panel: &'a [f32],
@@ -48,10 +50,8 @@ impl<S: Simd> Tile<'_, S> {
             self.compute_few::<F>();
         } else if vectors == 1 {
             self.compute::<F, ALL, 1>();
-        } else if vectors == 2 {
-            self.compute::<F, HALF, 2>();
-        } else if const { F::VECTORS == 3 } {
-            self.compute::<F, HALF, 3>();
+        } else {
+            self.compute::<F, HALF, TILE_VECTORS>();
         }
     }
 
