@@ -5,7 +5,7 @@ conda-forge's `libvulkan-headers` and put its `include` folder on CPLUS_INCLUDE_
 software driver:
 
     apt install libvulkan-dev glslc spirv-headers mesa-vulkan-drivers
-    GGML_VK_VISIBLE_DEVICES=0 python3 scripts/check_vulkan.py
+    GGML_VK_VISIBLE_DEVICES=0 python3 -m scripts.check_vulkan
 
 ggml uses a software device only if that variable names it. On a real GPU, leave it out.
 """
@@ -19,6 +19,8 @@ import sys
 import tempfile
 from pathlib import Path
 from typing import Any
+
+from benchmarks import tiny_model
 
 ROOT = Path(__file__).resolve().parent.parent
 RELEASE = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")) / "release"
@@ -53,8 +55,8 @@ def run(*command: object, text: str = "", **variables: str) -> subprocess.Comple
     )
 
 
-def inspect(programs: Path, kind: str, requests: list[Any]) -> list[Any]:
-    printed = run(programs / "inspect", f"{MODEL}:{kind}", text=json.dumps(requests) + "\n").stdout
+def inspect(programs: Path, model: object, requests: list[Any]) -> list[Any]:
+    printed = run(programs / "inspect", model, text=json.dumps(requests) + "\n").stdout
     return list(json.loads(printed))
 
 
@@ -73,18 +75,24 @@ def check(gpu: Path, cpu: Path, runs: Path) -> list[bool]:
     checks = [report("GPU: Vulkan on" in version, version)]
     for kind, tolerance in TOLERANCE.items():
         requests = [{**prompt, "options": OPTIONS} for prompt in PROMPTS]
-        pairs = list(zip(*(inspect(it, kind, requests) for it in (gpu, cpu)), strict=True))
+        pairs = list(
+            zip(*(inspect(it, f"{MODEL}:{kind}", requests) for it in (gpu, cpu)), strict=True)
+        )
         gaps = [abs(x - y) for a, b in pairs for x, y in zip(shares(a), shares(b), strict=True)]
         distance = sum(gaps) / 2 / len(pairs)
         # Equal bits would mean that the CPU did the work.
         checks.append(report(0 < distance <= tolerance, f"{kind}: {distance:.4f} from the CPU"))
-    found, expected = (inspect(programs, "F16", PROMPTS[:4]) for programs in (gpu, cpu))
-    equal = sum(a == b for a, b in zip(found, expected, strict=True))
-    checks.append(report(equal >= 2, f"{equal} of 4 texts are the CPU's: {found}"))
 
-    line = (
-        f"run dictator --mind model --agents 4 --ticks 1 --set mind.panel=2 --model {MODEL}".split()
-    )
+    # A software driver is too slow to generate with a real model.
+    tiny = tiny_model.write(runs / "tiny")
+    requests = [{**prompt, "seed": seed} for seed, prompt in enumerate(PROMPTS)]
+    found, expected = (inspect(programs, f"{tiny}:F16", requests) for programs in (gpu, cpu))
+    equal = sum(a == b for a, b in zip(found, expected, strict=True))
+    checks.append(report(equal > len(found) / 2, f"{equal} of {len(found)} texts are the CPU's"))
+    line = [
+        *"run dictator --mind model --agents 4 --ticks 1 --set mind.panel=2 --model".split(),
+        tiny,
+    ]
     run(gpu / "populace", *line, "--out", runs / "gpu")
     model = json.loads((runs / "gpu/manifest.json").read_text())["model"]
     checks.append(report(model["weights"] == "F16", f"a run picks {model['weights']}"))
