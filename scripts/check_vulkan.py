@@ -85,12 +85,12 @@ def check(gpu: Path, cpu: Path, runs: Path) -> list[bool]:
 
     # A software driver is too slow to generate with a real model.
     tiny = tiny_model.write(runs / "tiny")
-    requests = [{**prompt, "seed": seed} for seed, prompt in enumerate(PROMPTS)]
+    requests = [{**prompt, "seed": seed} for seed, prompt in enumerate(PROMPTS[:2])]
     found, expected = (inspect(programs, f"{tiny}:F16", requests) for programs in (gpu, cpu))
     equal = sum(a == b for a, b in zip(found, expected, strict=True))
-    checks.append(report(equal > len(found) / 2, f"{equal} of {len(found)} texts are the CPU's"))
+    checks.append(report(equal == len(found), f"{equal} of {len(found)} texts are the CPU's"))
     line = [
-        *"run dictator --mind model --agents 4 --ticks 1 --set mind.panel=2 --model".split(),
+        *"run dictator --mind model --agents 2 --ticks 1 --set mind.calibrate=false --model".split(),
         tiny,
     ]
     run(gpu / "populace", *line, "--out", runs / "gpu")
