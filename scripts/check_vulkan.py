@@ -89,10 +89,8 @@ def check(gpu: Path, cpu: Path, runs: Path) -> list[bool]:
     found, expected = (inspect(programs, f"{tiny}:F16", requests) for programs in (gpu, cpu))
     equal = sum(a == b for a, b in zip(found, expected, strict=True))
     checks.append(report(equal == len(found), f"{equal} of {len(found)} texts are the CPU's"))
-    line = [
-        *"run dictator --mind model --agents 2 --ticks 1 --set mind.calibrate=false --model".split(),
-        tiny,
-    ]
+    flags = "--mind model --agents 2 --ticks 1 --set mind.calibrate=false".split()
+    line = ["run", "dictator", *flags, "--model", tiny]
     run(gpu / "populace", *line, "--out", runs / "gpu")
     model = json.loads((runs / "gpu/manifest.json").read_text())["model"]
     checks.append(report(model["weights"] == "F16", f"a run picks {model['weights']}"))
