@@ -28,7 +28,7 @@ MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 # The largest mean total variation distance from the CPU's scores.
 TOLERANCE = {"F16": 0.01, "Q8_0": 0.05}
 OPTIONS = [" work", " rest", " read", " go for a long walk"]
-PROMPTS = [
+PROMPTS: list[dict[str, Any]] = [
     {"system": "Life in a small town.", "user": person, "begun": f"{cue}So today I will"}
     for person in ("You are Maya, a nurse.", "You are Omar, a farmer aged 20.", "You are a cook.")
     for cue in ("", "I am too tired to move. ", "I need to earn money. ", "I am curious. ")
