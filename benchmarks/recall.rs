@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use serde_json::json;
 use sim_agents::RulesMind;
-use sim_core::{AgentId, Memory, MemoryKindId, Reminder};
+use sim_core::{AgentId, Memory, MemoryKindId, RecallQuery};
 use sim_llm::Quiet;
 use sim_worlds::{World, WorldText};
 
@@ -50,15 +50,15 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
             answers.insert((agent, memory.kind), vec![memory.number]);
         }
     }
-    let (census, relevance, mut figures) =
-        (engine.society().census(), &world.relevance, BTreeMap::new());
+    let (society, relevance, mut figures) =
+        (engine.society().view(), &world.relevance, BTreeMap::new());
     for (wording, column) in [("own words", 1), ("other words", 2)] {
         let texts = QUESTIONS.map(|question| question[column].to_owned());
         let lexical = relevance.lexical(&texts);
         let embedded = sim_llm::similarities(EMBEDDING, [&texts, &relevance.memories], &Quiet)?;
         let mut counts = BTreeMap::<&str, f64>::new();
         for (&(agent, kind), numbers) in
-            answers.iter().filter(|((agent, _), _)| !census.life(*agent).is_gone)
+            answers.iter().filter(|((agent, _), _)| !society.life(*agent).is_gone)
         {
             let name = &catalog.memories[kind.index()].name;
             let Some(at) = QUESTIONS.iter().position(|question| question[0] == name) else {
@@ -67,10 +67,10 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
             let recall = |similarities: &[f32]| {
                 let factors = relevance.factors(similarities);
                 let reminder =
-                    Reminder { now: TICKS, about: None, linked: 0.0, topics: &[&factors] };
-                census.recall(agent, &reminder, SHOWN)
+                    RecallQuery { now: TICKS, about: None, linked: 0.0, topics: &[&factors] };
+                society.recall(agent, &reminder, SHOWN)
             };
-            let memories = census.memories(agent);
+            let memories = society.memories(agent);
             let ways = [
                 ("still held", memories.iter().cloned().collect()),
                 ("recency alone", memories.strongest(SHOWN, |memory| memory.tick as f32)),

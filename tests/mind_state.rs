@@ -1,6 +1,6 @@
 //! What a mind can be rebuilt from: a snapshot, its own calls, or its students.
 
-use sim_agents::{Budget, ModelMind, Rehearsal, Settings};
+use sim_agents::{Budget, ModelMind, ModelMindSettings, PilotRun};
 use sim_core::{AgentId, CallPurpose, MindId, Source};
 use sim_worlds::{World, WorldText};
 
@@ -12,9 +12,8 @@ fn worlds() -> [World; 2] {
 }
 
 fn mind(world: &World, tokens: u64) -> ModelMind {
-    let rehearsal =
-        Rehearsal::run(world.with_agents(40).start(0).unwrap(), 0, world.ticks).unwrap();
-    let settings = Settings {
+    let rehearsal = PilotRun::run(world.with_agents(40).start(0).unwrap(), 0, world.ticks).unwrap();
+    let settings = ModelMindSettings {
         seed: 1,
         budget: Some(Budget { tokens, from: 0, to: 60 }),
         focal: vec![AgentId(1)],

@@ -99,15 +99,15 @@ fn a_model_that_ignores_personas_fails_with_noise_or_without() {
         let user = format!("0 0 0 0 0 {}", prompt.user.splitn(6, ' ').last().unwrap());
         blind(&Prompt { user, ..prompt.clone() }, option)
     });
-    for (model, luck) in [(blind, 0), (FakeModel::noisy(), 1)] {
+    for (model, branch_seed) in [(blind, 0), (FakeModel::noisy(), 1)] {
         let (_, screened) = screen(model, &[("mind.calibrate", "true")], None);
         let flagged = flagged(&screened);
         // Noise passes an agreement one time in twenty at most.
         let agreements =
             screened.checks.iter().filter(|it| it.control.is_some() && it.part != Part::Change);
         let passed: Vec<_> = agreements.filter(|it| it.passed).collect();
-        assert!(passed.len() <= luck && flagged.contains(&"spread"), "{passed:?}");
-        assert!(luck > 0 || screened.personas.iter().all(|it| it.measures["traits"] == 0.5));
+        assert!(passed.len() <= branch_seed && flagged.contains(&"spread"), "{passed:?}");
+        assert!(branch_seed > 0 || screened.personas.iter().all(|it| it.measures["traits"] == 0.5));
         assert!(!screened.passed && screened.personas.iter().all(|it| it.passed == Some(false)));
     }
 }

@@ -46,7 +46,7 @@ impl Budget {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Purse {
+pub(crate) enum TokenBucket {
     Grant,
     Focal,
     Lessons,
@@ -56,7 +56,7 @@ pub(crate) enum Purse {
 }
 
 /// Who has a claim on the allowance.
-pub(crate) struct Claims {
+pub(crate) struct BudgetShares {
     pub(crate) focal_agents: usize,
     pub(crate) speech: f64,
     /// Each kind of question's part of the speech.
@@ -68,7 +68,7 @@ pub(crate) struct Claims {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Purses {
+pub(crate) struct TokenBuckets {
     budget: Budget,
     paid_to: u32,
     /// What the opening left of the grant, for each tick of the budget.
@@ -80,7 +80,7 @@ pub(crate) struct Purses {
     audits: Vec<f64>,
 }
 
-impl Purses {
+impl TokenBuckets {
     pub(crate) fn new(budget: Budget, kinds: usize) -> Self {
         Self {
             budget,
@@ -100,7 +100,7 @@ impl Purses {
     }
 
     /// Moves up to `tokens` into the lessons' purse.
-    pub(crate) fn save_for_lessons(&mut self, from: Purse, tokens: usize) {
+    pub(crate) fn save_for_lessons(&mut self, from: TokenBucket, tokens: usize) {
         let tokens = tokens.min(self.balance(from));
         self.spend(from, tokens);
         self.lessons += tokens as f64;
@@ -112,29 +112,30 @@ impl Purses {
     }
 
     /// Pays in the allowance of every tick up to `tick`.
-    pub(crate) fn advance(&mut self, tick: u32, claims: &Claims) {
+    pub(crate) fn advance(&mut self, tick: u32, budget_shares: &BudgetShares) {
         let Self { budget, paid_to, .. } = *self;
         let allowance = (budget.tokens - budget.grant()) as f64 / f64::from(budget.ticks());
         let mut left = allowance * f64::from(tick - paid_to)
             + self.bonus * f64::from(tick.min(budget.to) - paid_to.min(budget.to));
         self.paid_to = tick;
-        let savings = (FOCAL_SAVINGS.0 * claims.focal_agents as f64)
+        let savings = (FOCAL_SAVINGS.0 * budget_shares.focal_agents as f64)
             .min(FOCAL_SAVINGS.1 * budget.tokens as f64);
-        let focal_full = if claims.focal_agents > 0 { savings.max(left * FOCAL) } else { 0.0 };
-        let mut pay = |purse: &mut f64, share: f64, full: f64| {
-            let tokens = (left * share).min(full - *purse).max(0.0);
-            *purse += tokens;
+        let focal_full =
+            if budget_shares.focal_agents > 0 { savings.max(left * FOCAL) } else { 0.0 };
+        let mut pay = |bucket: &mut f64, share: f64, full: f64| {
+            let tokens = (left * share).min(full - *bucket).max(0.0);
+            *bucket += tokens;
             left -= tokens;
         };
         pay(&mut self.focal, FOCAL, focal_full);
         let mut speech = 0.0;
-        pay(&mut speech, claims.speech, f64::INFINITY);
-        for (purse, share) in self.speech.iter_mut().zip(&claims.voices) {
-            *purse += speech * share;
+        pay(&mut speech, budget_shares.speech, f64::INFINITY);
+        for (bucket, share) in self.speech.iter_mut().zip(&budget_shares.voices) {
+            *bucket += speech * share;
         }
-        pay(&mut self.lessons, if claims.lessons { LESSONS } else { 0.0 }, LESSONS_FULL);
-        for (purse, share) in self.audits.iter_mut().zip(&claims.shares) {
-            *purse += left * share;
+        pay(&mut self.lessons, if budget_shares.lessons { LESSONS } else { 0.0 }, LESSONS_FULL);
+        for (bucket, share) in self.audits.iter_mut().zip(&budget_shares.shares) {
+            *bucket += left * share;
         }
     }
 
@@ -144,21 +145,21 @@ impl Purses {
         self.paid_to.abs_diff(self.budget.to).is_multiple_of(period)
     }
 
-    pub(crate) fn balance(&mut self, purse: Purse) -> usize {
-        *self.purse(purse) as usize
+    pub(crate) fn balance(&mut self, bucket: TokenBucket) -> usize {
+        *self.bucket(bucket) as usize
     }
 
-    pub(crate) fn spend(&mut self, purse: Purse, tokens: usize) {
-        *self.purse(purse) -= tokens as f64;
+    pub(crate) fn spend(&mut self, bucket: TokenBucket, tokens: usize) {
+        *self.bucket(bucket) -= tokens as f64;
     }
 
-    fn purse(&mut self, purse: Purse) -> &mut f64 {
-        match purse {
-            Purse::Grant => &mut self.grant,
-            Purse::Focal => &mut self.focal,
-            Purse::Speech(kind) => &mut self.speech[kind],
-            Purse::Lessons => &mut self.lessons,
-            Purse::Audits(kind) => &mut self.audits[kind],
+    fn bucket(&mut self, bucket: TokenBucket) -> &mut f64 {
+        match bucket {
+            TokenBucket::Grant => &mut self.grant,
+            TokenBucket::Focal => &mut self.focal,
+            TokenBucket::Speech(kind) => &mut self.speech[kind],
+            TokenBucket::Lessons => &mut self.lessons,
+            TokenBucket::Audits(kind) => &mut self.audits[kind],
         }
     }
 }
@@ -172,15 +173,16 @@ mod tests {
         let budget = Budget { tokens: 10_000, from: 5, to: 105 };
         assert_eq!([5, 105, 205].map(|tick| budget.until(tick)), [5500, 10_000, 14_500]);
         let (voices, shares) = (vec![0.8, 0.2], vec![0.3, 0.7]);
-        let claims = Claims { focal_agents: 1, speech: 0.4, voices, lessons: true, shares };
-        let mut purses = Purses::new(budget, 2);
-        purses.save_for_lessons(Purse::Grant, purses.reserve());
-        purses.spread_grant();
+        let budget_shares =
+            BudgetShares { focal_agents: 1, speech: 0.4, voices, lessons: true, shares };
+        let mut buckets = TokenBuckets::new(budget, 2);
+        buckets.save_for_lessons(TokenBucket::Grant, buckets.reserve());
+        buckets.spread_grant();
         for tick in [105, 205] {
-            purses.advance(tick, &claims);
-            let held = purses.focal
-                + purses.lessons
-                + purses.audits.iter().chain(&purses.speech).sum::<f64>();
+            buckets.advance(tick, &budget_shares);
+            let held = buckets.focal
+                + buckets.lessons
+                + buckets.audits.iter().chain(&buckets.speech).sum::<f64>();
             assert!((held - budget.until(tick) as f64).abs() < 1e-6, "{held}");
         }
     }

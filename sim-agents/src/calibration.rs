@@ -6,7 +6,7 @@
 //! whatever moves everyone at once.
 
 use serde::{Deserialize, Serialize};
-use sim_core::{Question, QuestionKind, Shares};
+use sim_core::{PerOption, Question, QuestionKind};
 
 use crate::rules::normalised;
 
@@ -34,8 +34,8 @@ impl Calibration {
         &self,
         kind: &QuestionKind,
         question: &Question,
-        scores: &[Shares],
-    ) -> Shares {
+        scores: &[PerOption],
+    ) -> PerOption {
         self.hedged(kind, question, scores, 0.0)
     }
 
@@ -45,11 +45,11 @@ impl Calibration {
         &self,
         kind: &QuestionKind,
         question: &Question,
-        scores: &[Shares],
+        scores: &[PerOption],
         variance: f32,
-    ) -> Shares {
+    ) -> PerOption {
         // With the number of scores that enter the difference between two alternatives.
-        let (mut logits, terms): (Shares, f32) = if kind.among_people {
+        let (mut logits, terms): (PerOption, f32) = if kind.among_people {
             (scores.iter().map(|scores| self.log_odds(scores, 0)).collect(), 4.0)
         } else {
             (question.legal.iter().map(|option| self.logit(&scores[0], option)).collect(), 2.0)
@@ -61,14 +61,14 @@ impl Calibration {
     }
 
     /// The probabilities with every option open.
-    pub(crate) fn of_all(&self, scores: &[f32]) -> Shares {
+    pub(crate) fn of_all(&self, scores: &[f32]) -> PerOption {
         softmax((0..scores.len()).map(|option| self.logit(scores, option)).collect())
     }
 
     /// The mean distance of a panel's answers from their mean, with every option open.
-    pub(crate) fn spread(&self, panel: &[Shares]) -> f32 {
-        let answers: Vec<Shares> = panel.iter().map(|scores| self.of_all(scores)).collect();
-        let mean: Shares = offsets(&answers).into_iter().map(|mean| mean as f32).collect();
+    pub(crate) fn spread(&self, panel: &[PerOption]) -> f32 {
+        let answers: Vec<PerOption> = panel.iter().map(|scores| self.of_all(scores)).collect();
+        let mean: PerOption = offsets(&answers).into_iter().map(|mean| mean as f32).collect();
         answers.iter().map(|it| total_variation(it, &mean)).sum::<f32>() / panel.len() as f32
     }
 
@@ -94,7 +94,7 @@ pub(crate) fn offsets(panel: &[impl AsRef<[f32]>]) -> Vec<f64> {
     (0..panel[0].as_ref().len()).map(|option| total(option) / panel.len() as f64).collect()
 }
 
-fn softmax(mut logits: Shares) -> Shares {
+fn softmax(mut logits: PerOption) -> PerOption {
     let top = logits.iter().copied().fold(f32::NEG_INFINITY, f32::max);
     logits.iter_mut().for_each(|logit| *logit = libm::expf(*logit - top));
     normalised(logits)
@@ -130,7 +130,7 @@ mod tests {
         let question = Question { agent: AgentId(0), situations, legal, weights, seat: None };
         let calibration = Calibration::off(&kind);
         let first = |a: f32, b: f32, variance| {
-            calibration.hedged(&kind, &question, &[Shares::from_slice(&[a, b])], variance)[0]
+            calibration.hedged(&kind, &question, &[PerOption::from_slice(&[a, b])], variance)[0]
         };
         let errors = [(1.5, 1.5), (1.5, -1.5), (-1.5, 1.5), (-1.5, -1.5)];
         let mean = errors.map(|(a, b)| first(3.0 + a, b, 0.0)).iter().sum::<f32>() / 4.0;

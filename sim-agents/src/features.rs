@@ -6,8 +6,8 @@
 use std::collections::BTreeSet;
 
 use sim_core::{
-    AgentId, AttributeId, AttributeKind, Catalog, Factor, Field, Memory, People, QuestionKind,
-    Situation, Who,
+    AgentId, AttributeId, AttributeKind, Catalog, Factor, Memory, Personas, QuestionKind,
+    Situation, SlotField, SlotOwner,
 };
 use smallvec::SmallVec;
 
@@ -43,17 +43,17 @@ const PAIRS: [(usize, usize, f32); 4] = [
 ];
 
 /// The features that are not zero: index and value.
-pub(crate) type Sparse = SmallVec<[(u32, f32); 96]>;
+pub(crate) type SparseFeatures = SmallVec<[(u32, f32); 96]>;
 
 /// The members of one family that a prompt has, each by its place in the family.
-type Members = SmallVec<[(usize, f32); 12]>;
+type FamilyMembers = SmallVec<[(usize, f32); 12]>;
 
 /// Where each feature of one kind of question lies.
 pub(crate) struct Features {
     /// By cue id, its place among those that this question shows.
     cues: Vec<Option<usize>>,
     /// Each attribute that a prompt shows, with its first place. A category has one for each value.
-    attributes: Vec<(Who, AttributeId, usize)>,
+    attributes: Vec<(SlotOwner, AttributeId, usize)>,
     /// By family, its number of places.
     widths: [usize; 3],
     /// By family, the index of its first feature.
@@ -74,16 +74,17 @@ impl Features {
         for (place, cue) in kind.shown_cues(catalog).enumerate() {
             cues[cue.index()] = Some(place);
         }
-        let shown: BTreeSet<(Who, AttributeId)> =
+        let shown: BTreeSet<(SlotOwner, AttributeId)> =
             (kind.templates(catalog).flat_map(|text| text.slots()))
                 .filter_map(|(who, field)| match field {
-                    Field::Attribute(id) => Some((who, id)),
-                    Field::Name | Field::FirstName => None,
+                    SlotField::Attribute(id) => Some((who, id)),
+                    SlotField::Name | SlotField::FirstName => None,
                 })
                 .filter(|(_, id)| !catalog.attributes[id.index()].kind.is_free_text())
                 .collect();
         let mut places = 0;
-        let place = |(who, id): (Who, AttributeId)| match &catalog.attributes[id.index()].kind {
+        let place = |(who, id): (SlotOwner, AttributeId)| match &catalog.attributes[id.index()].kind
+        {
             AttributeKind::Category(values) => (who, id, reserve(&mut places, values.len())),
             AttributeKind::Truth => (who, id, reserve(&mut places, 2)),
             AttributeKind::Number { .. } => (who, id, reserve(&mut places, 1)),
@@ -141,21 +142,21 @@ impl Features {
     pub(crate) fn of(
         &self,
         catalog: &Catalog,
-        people: &dyn People,
+        people: &dyn Personas,
         agent: AgentId,
         situation: &Situation,
-    ) -> Sparse {
-        let cues: Members =
+    ) -> SparseFeatures {
+        let cues: FamilyMembers =
             situation.cues.iter().filter_map(|cue| Some((self.cues[cue.index()]?, 1.0))).collect();
         let memory = |memory: &Memory| {
             let is_aside = situation.other.is_some() && memory.about != situation.other;
             (memory.kind.index() + usize::from(is_aside) * catalog.memories.len(), 1.0)
         };
-        let memories: Members = situation.memories.iter().map(memory).collect();
+        let memories: FamilyMembers = situation.memories.iter().map(memory).collect();
         let cue = CUE / (cues.len() as f32).sqrt();
         let background = 1.0 / (1.0 + memories.len() as f32).sqrt();
 
-        let mut features = Sparse::new();
+        let mut features = SparseFeatures::new();
         features.push((0, INTERCEPT));
         let mut add = |members: &[(usize, f32)], first: usize, value: f32| {
             features.extend(members.iter().map(|&(place, _)| ((first + place) as u32, value)));
@@ -172,10 +173,12 @@ impl Features {
             }
         }
 
-        let mut attributes = Members::new();
+        let mut attributes = FamilyMembers::new();
         let (me, other) = (people.persona(agent), situation.other.map(|id| people.persona(id)));
         for &(who, id, first) in &self.attributes {
-            let Some(person) = (if who == Who::Me { Some(me) } else { other }) else { continue };
+            let Some(person) = (if who == SlotOwner::Me { Some(me) } else { other }) else {
+                continue;
+            };
             let value = person.attributes[id.index()];
             let (place, value, scale) = match catalog.attributes[id.index()].kind {
                 AttributeKind::Category(_) | AttributeKind::Truth => {
@@ -192,7 +195,7 @@ impl Features {
         features
     }
 
-    fn add_pairs(&self, families: &[Members; 3], features: &mut Sparse) {
+    fn add_pairs(&self, families: &[FamilyMembers; 3], features: &mut SparseFeatures) {
         for (&(a, b, scale), first) in PAIRS.iter().zip(self.pairs) {
             let Some(first) = first else { continue };
             for &(row, value) in &families[a] {

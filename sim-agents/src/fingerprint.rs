@@ -1,48 +1,50 @@
 //! What tells whether a student fits a question. Saved students are found by these hashes, so they
 //! are a stored format.
 
-use sim_core::{AttributeKind, Catalog, Field, Piece, QuestionKind, Template, Who};
+use sim_core::{
+    AttributeKind, Catalog, QuestionKind, SlotField, SlotOwner, Template, TemplatePiece,
+};
 
 use crate::Error;
 use crate::features::Features;
-use crate::score_cache::Key;
-use crate::subject::{Classroom, Subject};
+use crate::score_cache::TextHash;
+use crate::subject::{DistillContext, QuestionModel};
 
 /// One question, as one world puts it to one model.
 #[derive(Clone, Copy)]
-pub(crate) struct Posed<'a> {
+pub(crate) struct PosedQuestion<'a> {
     pub(crate) teacher: &'a str,
-    pub(crate) room: &'a Classroom,
-    pub(crate) subject: &'a Subject,
+    pub(crate) context: &'a DistillContext,
+    pub(crate) subject: &'a QuestionModel,
 }
 
-impl Posed<'_> {
+impl PosedQuestion<'_> {
     pub(crate) fn kind(&self) -> &QuestionKind {
-        self.room.catalog.question(self.subject.id)
+        self.context.catalog.question(self.subject.id)
     }
 
-    fn key(&self, texts: Vec<String>) -> Key {
-        let form = if self.room.settings.chat { "chat" } else { "continuation" };
+    fn key(&self, texts: Vec<String>) -> TextHash {
+        let form = if self.context.settings.chat { "chat" } else { "continuation" };
         let own = [self.teacher.into(), self.kind().name.clone(), form.into()];
-        Key::of_texts(own.into_iter().chain(texts))
+        TextHash::of_texts(own.into_iter().chain(texts))
     }
 
-    pub(crate) fn student(&self, is_shared: bool) -> Key {
-        let (catalog, kind) = (&self.room.catalog, self.kind());
+    pub(crate) fn student(&self, is_shared: bool) -> TextHash {
+        let (catalog, kind) = (&self.context.catalog, self.kind());
         let mut texts = attributes(catalog, &self.subject.features);
         texts.extend(if is_shared { names(catalog, kind) } else { words(catalog, kind) });
         self.key(texts)
     }
 
     /// Offsets answer to the options' own words. Any other change should move the answers.
-    pub(crate) fn panel(&self) -> Key {
+    pub(crate) fn panel(&self) -> TextHash {
         self.key(options(self.kind()))
     }
 }
 
 /// How two worlds put a question differently.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Unlike {
+pub enum PromptDifference {
     /// In its cues, kinds of memory, attributes or options, so that no student fits both.
     Shape,
     /// In a vector or a coefficient.
@@ -51,16 +53,19 @@ pub enum Unlike {
 }
 
 /// Each choice that both worlds have, and that they put differently.
-pub fn unlike(a: &Catalog, b: &Catalog) -> Result<Vec<(String, Unlike)>, Error> {
+pub fn prompt_differences(
+    a: &Catalog,
+    b: &Catalog,
+) -> Result<Vec<(String, PromptDifference)>, Error> {
     let aspects = |catalog: &Catalog, kind| {
         let shape =
             [attributes(catalog, &Features::new(catalog, kind)?), names(catalog, kind)].concat();
         let mut texts = words(catalog, kind);
         for (_, field) in kind.templates(catalog).flat_map(Template::slots) {
-            if let Field::Attribute(id) = field
+            if let SlotField::Attribute(id) = field
                 && let AttributeKind::Category(values) = &catalog.attributes[id.index()].kind
             {
-                texts.push(Key::of_texts(values.iter()).hex());
+                texts.push(TextHash::of_texts(values.iter()).hex());
             }
         }
         Ok::<_, Error>([shape, steering(catalog, kind), texts])
@@ -69,7 +74,11 @@ pub fn unlike(a: &Catalog, b: &Catalog) -> Result<Vec<(String, Unlike)>, Error> 
     for kind in a.questions.iter().filter(|kind| kind.is_choice()) {
         let Some(other) = b.questions.iter().find(|it| it.name == kind.name) else { continue };
         let pairs = aspects(a, kind)?.into_iter().zip(aspects(b, other)?);
-        let mut sorts = pairs.zip([Unlike::Shape, Unlike::Steering, Unlike::Text]);
+        let mut sorts = pairs.zip([
+            PromptDifference::Shape,
+            PromptDifference::Steering,
+            PromptDifference::Text,
+        ]);
         found.extend(sorts.find(|((a, b), _)| a != b).map(|it| (kind.name.clone(), it.1)));
     }
     Ok(found)
@@ -77,7 +86,7 @@ pub fn unlike(a: &Catalog, b: &Catalog) -> Result<Vec<(String, Unlike)>, Error> 
 
 fn steering(catalog: &Catalog, kind: &QuestionKind) -> Vec<String> {
     let all = crate::prompt::steering(catalog, &kind.cues);
-    all.iter().map(|it| format!("{} {}", it.name, Key::of_steer(it).hex())).collect()
+    all.iter().map(|it| format!("{} {}", it.name, TextHash::of_steer(it).hex())).collect()
 }
 
 fn options(kind: &QuestionKind) -> Vec<String> {
@@ -94,15 +103,15 @@ fn names(catalog: &Catalog, kind: &QuestionKind) -> Vec<String> {
 /// All that its prompts are made from. Conditions, effects and base rates are not in it: they change
 /// which situations arise, and not what the model says of one.
 fn words(catalog: &Catalog, kind: &QuestionKind) -> Vec<String> {
-    let piece = |piece: &Piece| match piece {
-        Piece::Text(text) => format!("'{text}"),
-        Piece::Slot(who, field) => {
+    let piece = |piece: &TemplatePiece| match piece {
+        TemplatePiece::Text(text) => format!("'{text}"),
+        TemplatePiece::Slot(who, field) => {
             let field = match field {
-                Field::Name => "name",
-                Field::FirstName => "first_name",
-                Field::Attribute(id) => &catalog.attributes[id.index()].name,
+                SlotField::Name => "name",
+                SlotField::FirstName => "first_name",
+                SlotField::Attribute(id) => &catalog.attributes[id.index()].name,
             };
-            format!("{}.{field}", if *who == Who::Me { "me" } else { "other" })
+            format!("{}.{field}", if *who == SlotOwner::Me { "me" } else { "other" })
         }
     };
     let mut texts = vec![catalog.setting.clone(), kind.shown_cues(catalog).count().to_string()];

@@ -1,10 +1,10 @@
 //! Prompts and answers for questions from outside a run: interviews and surveys.
 
-use sim_core::{Catalog, Inquiry, People, QuestionKind, Shares};
+use sim_core::{Catalog, Inquiry, PerOption, Personas, QuestionKind};
 use sim_llm::{GenerateRequest, Generated, ScoreRequest};
 
 use crate::calibration::{self, Calibration};
-use crate::prompt::Wording;
+use crate::prompt::PromptBuilder;
 use crate::speech;
 
 const MAX_TOKENS: usize = 80;
@@ -15,23 +15,23 @@ const TEMPERATURE: f32 = 0.5;
 /// The earlier questions and answers that a prompt has, so that it does not grow.
 const REMEMBERED: usize = 3;
 
-pub struct Inquirer<'a> {
+pub struct InquiryPrompter<'a> {
     pub catalog: &'a Catalog,
-    pub people: &'a dyn People,
+    pub people: &'a dyn Personas,
     /// Whether the world has the chat form of prompt.
     pub chat: bool,
 }
 
-impl Inquirer<'_> {
+impl InquiryPrompter<'_> {
     pub fn choice(&self, inquiry: &Inquiry) -> ScoreRequest {
-        self.wording(&inquiry.kind).choice(inquiry.agent, &inquiry.situation)
+        self.prompt_builder(&inquiry.kind).choice(inquiry.agent, &inquiry.situation)
     }
 
     /// `earlier` has the questions and answers so far.
     pub fn words(&self, inquiry: &Inquiry, earlier: &[[String; 2]], seed: u64) -> GenerateRequest {
         let earlier = &earlier[earlier.len().saturating_sub(REMEMBERED)..];
         GenerateRequest {
-            prompt: self.wording(&inquiry.kind).interview(
+            prompt: self.prompt_builder(&inquiry.kind).interview(
                 inquiry.agent,
                 &inquiry.situation,
                 earlier,
@@ -54,7 +54,7 @@ impl Inquirer<'_> {
     }
 
     /// From the model's scores to probabilities. With no `panel` of scores, they are the model's own.
-    pub fn probs(kind: &QuestionKind, panel: &[Vec<f32>], scores: &[f32]) -> Shares {
+    pub fn probs(kind: &QuestionKind, panel: &[Vec<f32>], scores: &[f32]) -> PerOption {
         match panel {
             [] => Calibration::off(kind),
             _ => Calibration::new(kind, &calibration::offsets(panel)),
@@ -62,7 +62,7 @@ impl Inquirer<'_> {
         .of_all(scores)
     }
 
-    fn wording<'a>(&'a self, kind: &'a QuestionKind) -> Wording<'a> {
-        Wording { catalog: self.catalog, kind, people: self.people, chat: self.chat }
+    fn prompt_builder<'a>(&'a self, kind: &'a QuestionKind) -> PromptBuilder<'a> {
+        PromptBuilder { catalog: self.catalog, kind, people: self.people, chat: self.chat }
     }
 }

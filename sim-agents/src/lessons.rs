@@ -1,12 +1,16 @@
 //! Which cases are worth the model's time.
 
-use crate::features::Sparse;
+use crate::features::SparseFeatures;
 use crate::student::{Student, dot};
 
 /// `count` cases whose mean features are close to those of all the cases, so that a small panel
 /// stands for the whole population. Each pick is the one that brings the mean closest.
-pub(crate) fn representative(cases: &[Sparse], features: usize, count: usize) -> Vec<usize> {
-    let add = |to: &mut [f64], case: &Sparse, times: f64| {
+pub(crate) fn representative(
+    cases: &[SparseFeatures],
+    features: usize,
+    count: usize,
+) -> Vec<usize> {
+    let add = |to: &mut [f64], case: &SparseFeatures, times: f64| {
         case.iter().for_each(|&(at, value)| to[at as usize] += times * f64::from(value));
     };
     let mut mean = vec![0.0; features];
@@ -15,7 +19,7 @@ pub(crate) fn representative(cases: &[Sparse], features: usize, count: usize) ->
     let mut left: Vec<usize> = (0..cases.len()).collect();
     let picks = (0..count).map_while(|_| {
         owed.iter_mut().zip(&mean).for_each(|(owed, mean)| *owed += mean);
-        let gain = |case: &Sparse| {
+        let gain = |case: &SparseFeatures| {
             case.iter()
                 .map(|&(at, value)| f64::from(value) * (2.0 * owed[at as usize] - f64::from(value)))
                 .sum()
@@ -29,7 +33,7 @@ pub(crate) fn representative(cases: &[Sparse], features: usize, count: usize) ->
 
 /// Up to `count` cases, each the one that the student would be least sure of after those before.
 /// This finds the rare cues that a random sample misses.
-pub(crate) fn instructive(cases: &[Sparse], student: &Student, count: usize) -> Vec<usize> {
+pub(crate) fn instructive(cases: &[SparseFeatures], student: &Student, count: usize) -> Vec<usize> {
     let mut left: Vec<usize> = (0..cases.len()).collect();
     let mut variances: Vec<f64> = cases.iter().map(|case| student.variance(case)).collect();
     // Learning a case takes the outer product of one of these from the student's covariance.
@@ -64,9 +68,9 @@ mod tests {
     use super::*;
 
     /// Feature 0 in three quarters of the cases, 1 in the rest but one, and 2 in that one.
-    fn cases() -> Vec<Sparse> {
+    fn cases() -> Vec<SparseFeatures> {
         let feature = |case| if case < 75 { 0 } else { 1 + u32::from(case == 80) };
-        (0..100).map(|case| Sparse::from_slice(&[(feature(case), 1.0)])).collect()
+        (0..100).map(|case| SparseFeatures::from_slice(&[(feature(case), 1.0)])).collect()
     }
 
     fn counts(picks: &[usize]) -> [usize; 3] {

@@ -30,18 +30,18 @@ mod tutor;
 mod witness;
 
 pub use budget::Budget;
-pub use fingerprint::{Unlike, unlike};
-pub use inquirer::Inquirer;
-pub use model_mind::{Frozen, MindSnapshot, ModelMind, Settings};
-pub use probe::{Finding, PASSING_SHIFT, probe, shifts};
+pub use fingerprint::{PromptDifference, prompt_differences};
+pub use inquirer::InquiryPrompter;
+pub use model_mind::{FrozenMind, MindSnapshot, ModelMind, ModelMindSettings};
+pub use probe::{PASSING_SHIFT, ProbeFinding, probe, shifts};
 pub use prompt::steering;
-pub use rehearsal::Rehearsal;
+pub use rehearsal::PilotRun;
 pub use rules::RulesMind;
-pub use split::Split;
+pub use split::MindRouter;
 pub use students::Students;
-pub use tape::Tape;
-pub use teaching::{Course, Lesson};
-pub use witness::{Witness, Worded, worded};
+pub use tape::RecordedAnswers;
+pub use teaching::{TeachingCall, TeachingWorld};
+pub use witness::{PromptRecorder, RecordedPrompts, score_requests};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

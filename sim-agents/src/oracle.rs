@@ -6,31 +6,31 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use serde::{Deserialize, Serialize};
 use sim_core::{
-    Call, CallId, CallPurpose, CallResult, Exchange, MindId, QuestionId, Served, Shares,
+    Call, CallId, CallPurpose, CallResult, CallSubject, Exchange, MindId, PerOption, QuestionId,
 };
 use sim_llm::{GenerateRequest, LanguageModel, Prompt, ScoreRequest};
 
 use crate::Error;
-use crate::score_cache::{Key, ScoreCache};
+use crate::score_cache::{ScoreCache, TextHash};
 
 /// What a purse pays for a prompt that was scored before. It keeps the calls, and so their rows,
 /// in proportion to the budget.
 const REPEAT_FEE: usize = 2;
 
 #[derive(Default)]
-pub(crate) struct Oracle {
+pub(crate) struct LlmClient {
     /// Without one, the record answers.
     pub(crate) model: Option<Box<dyn LanguageModel>>,
     /// What is left of this tick's recorded calls.
     pub(crate) record: VecDeque<Exchange>,
-    pub(crate) state: OracleState,
+    pub(crate) state: LlmClientState,
     pub(crate) mind: MindId,
     /// Of this tick, whichever mind makes it.
     pub(crate) first_call: CallId,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct OracleState {
+pub(crate) struct LlmClientState {
     tick: u32,
     /// Of this tick. One that paid for no request has a number too.
     batches: u32,
@@ -38,34 +38,34 @@ pub(crate) struct OracleState {
 }
 
 /// A batch of calls: what it may cost, and where and as what it is logged.
-pub(crate) struct Errand<'a> {
+pub(crate) struct CallContext<'a> {
     pub(crate) calls: &'a mut Vec<Call>,
     pub(crate) tick: u32,
     pub(crate) question: QuestionId,
     pub(crate) purpose: CallPurpose,
     /// For each request, or empty for synthetic cases.
-    pub(crate) subjects: &'a [Served],
+    pub(crate) subjects: &'a [CallSubject],
     pub(crate) limit: Option<usize>,
 }
 
 /// The results of the first requests, as many as the limit paid for.
-pub(crate) struct Reply<T> {
+pub(crate) struct BatchReply<T> {
     /// The calls are numbered on from this.
     pub(crate) first: CallId,
     pub(crate) results: Vec<T>,
     pub(crate) cost: usize,
 }
 
-impl Oracle {
+impl LlmClient {
     /// `stops` are the numbers of requests at which the batch may end, from 0 upwards.
     pub(crate) fn score(
         &mut self,
         requests: &[ScoreRequest],
         stops: &[usize],
-        errand: Errand<'_>,
-    ) -> Result<Reply<Shares>, Error> {
-        let batch = self.state.next_batch(errand.tick);
-        let keys: Vec<Key> = requests.iter().map(Key::of).collect();
+        call_context: CallContext<'_>,
+    ) -> Result<BatchReply<PerOption>, Error> {
+        let batch = self.state.next_batch(call_context.tick);
+        let keys: Vec<TextHash> = requests.iter().map(TextHash::of).collect();
         let (cache, mut seen) = (&self.state.cache, BTreeSet::new());
         let is_new = |&at: &usize| cache.get(keys[at]).is_none() && seen.insert(keys[at]);
         let new: Vec<usize> = (0..keys.len()).filter(is_new).collect();
@@ -77,10 +77,10 @@ impl Oracle {
             let cost = |stop: usize| {
                 Ok(model.score_cost(&unscored[..new_among(stops[stop])])? + fees(stops[stop]))
             };
-            let count = stops[affordable(stops.len() - 1, errand.limit, cost)?];
+            let count = stops[affordable(stops.len() - 1, call_context.limit, cost)?];
             let scored = model.score(&unscored[..new_among(count)])?;
             let mut scored: BTreeMap<_, _> = new.iter().map(|&at| keys[at]).zip(scored).collect();
-            let exchange = |(request, key): (&ScoreRequest, &Key)| {
+            let exchange = |(request, key): (&ScoreRequest, &TextHash)| {
                 let (scores, tokens) = match scored.get_mut(key) {
                     Some(scored) => (scored.logprobs.clone(), std::mem::take(&mut scored.tokens)),
                     None => (cache.get(*key).unwrap_or_default().to_vec(), 0),
@@ -91,7 +91,7 @@ impl Oracle {
             requests[..count].iter().zip(&keys).map(exchange).collect()
         } else {
             let recorded = self.recorded(batch, requests.iter().map(|request| &request.prompt))?;
-            let is_whole = errand.limit.is_some() || recorded.len() == requests.len();
+            let is_whole = call_context.limit.is_some() || recorded.len() == requests.len();
             let fits = is_whole && stops.contains(&recorded.len());
             fits.then_some(recorded).ok_or(Error::NotRecorded)?
         };
@@ -106,22 +106,22 @@ impl Oracle {
                 return Err(sim_llm::Error::Backend(problem).into());
             }
             self.state.cache.insert(key, scores);
-            results.push(Shares::from_slice(scores));
+            results.push(PerOption::from_slice(scores));
         }
-        let (first, tokens) = self.log(exchanges, errand);
-        Ok(Reply { first, cost: tokens + fees(results.len()), results })
+        let (first, tokens) = self.log(exchanges, call_context);
+        Ok(BatchReply { first, cost: tokens + fees(results.len()), results })
     }
 
     /// Each result is a text, and whether it came to its end.
     pub(crate) fn generate(
         &mut self,
         requests: &[GenerateRequest],
-        errand: Errand<'_>,
-    ) -> Result<Reply<(String, bool)>, Error> {
-        let batch = self.state.next_batch(errand.tick);
+        call_context: CallContext<'_>,
+    ) -> Result<BatchReply<(String, bool)>, Error> {
+        let batch = self.state.next_batch(call_context.tick);
         let exchanges = if let Some(model) = &mut self.model {
             let cost = |count| model.generate_cost(&requests[..count]);
-            let requests = &requests[..affordable(requests.len(), errand.limit, cost)?];
+            let requests = &requests[..affordable(requests.len(), call_context.limit, cost)?];
             let exchange = |(request, line): (&GenerateRequest, sim_llm::Generated)| {
                 let result = CallResult::Text { text: line.text, finished: line.finished };
                 (request.prompt.clone(), result, line.tokens as u32)
@@ -136,7 +136,7 @@ impl Oracle {
             lines.map(rendered).collect()
         } else {
             let recorded = self.recorded(batch, requests.iter().map(|request| &request.prompt))?;
-            let is_whole = errand.limit.is_some() || recorded.len() == requests.len();
+            let is_whole = call_context.limit.is_some() || recorded.len() == requests.len();
             is_whole.then_some(recorded).ok_or(Error::NotRecorded)?
         };
         let text = |exchange: &Exchange| match &exchange.result {
@@ -144,8 +144,8 @@ impl Oracle {
             CallResult::Scores(_) => Err(Error::NotRecorded),
         };
         let results = exchanges.iter().map(text).collect::<Result<_, _>>()?;
-        let (first, cost) = self.log(exchanges, errand);
-        Ok(Reply { first, results, cost })
+        let (first, cost) = self.log(exchanges, call_context);
+        Ok(BatchReply { first, results, cost })
     }
 
     /// A batch's recorded calls, which must be for the first of `prompts`.
@@ -164,16 +164,16 @@ impl Oracle {
         self.record.drain(..count).map(check).collect()
     }
 
-    fn log(&mut self, exchanges: Vec<Exchange>, errand: Errand<'_>) -> (CallId, usize) {
-        let (first, mut tokens) = (CallId(self.first_call.0 + errand.calls.len() as u64), 0);
+    fn log(&mut self, exchanges: Vec<Exchange>, call_context: CallContext<'_>) -> (CallId, usize) {
+        let (first, mut tokens) = (CallId(self.first_call.0 + call_context.calls.len() as u64), 0);
         for (index, exchange) in exchanges.into_iter().enumerate() {
             tokens += exchange.tokens as usize;
-            errand.calls.push(Call {
+            call_context.calls.push(Call {
                 id: CallId(first.0 + index as u64),
                 mind: self.mind,
-                purpose: errand.purpose,
-                question: errand.question,
-                subject: errand.subjects.get(index).copied().unwrap_or_default(),
+                purpose: call_context.purpose,
+                question: call_context.question,
+                subject: call_context.subjects.get(index).copied().unwrap_or_default(),
                 exchange,
                 audit: None,
             });
@@ -182,7 +182,7 @@ impl Oracle {
     }
 }
 
-impl OracleState {
+impl LlmClientState {
     fn next_batch(&mut self, tick: u32) -> u32 {
         let batch = if self.tick == tick { self.batches } else { 0 };
         (self.tick, self.batches) = (tick, batch + 1);

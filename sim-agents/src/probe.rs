@@ -5,20 +5,20 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use sim_core::{
-    Catalog, CueId, Detail, Expectation, Factor, Memory, QuestionId, QuestionKind, Situation,
+    Catalog, CueId, Expectation, Factor, Memory, MemoryDetail, QuestionId, QuestionKind, Situation,
 };
 use sim_llm::LanguageModel;
 
 use crate::calibration::{Calibration, offsets};
-use crate::prompt::Wording;
-use crate::rehearsal::Case;
-use crate::subject::{Classroom, Subject};
-use crate::{Error, Rehearsal, Settings};
+use crate::prompt::PromptBuilder;
+use crate::rehearsal::PilotCase;
+use crate::subject::{DistillContext, QuestionModel};
+use crate::{Error, ModelMindSettings, PilotRun};
 
 /// The median shift in log-odds, the expected way, at which an expectation passes.
 pub const PASSING_SHIFT: f32 = 0.2;
 
-pub struct Finding {
+pub struct ProbeFinding {
     /// For each agent, the change in the option's log-odds when the cue or memory is added.
     pub shifts: Vec<f32>,
     pub median: f32,
@@ -30,20 +30,20 @@ pub struct Finding {
 pub fn probe(
     catalog: &Arc<Catalog>,
     expectations: &[Expectation],
-    [panels, subjects]: [Rehearsal; 2],
+    [panels, subjects]: [PilotRun; 2],
     agents: usize,
     model: &mut dyn LanguageModel,
-    settings: Settings,
+    settings: ModelMindSettings,
     done: &dyn Fn(usize),
-) -> Result<Vec<Finding>, Error> {
-    let room = &Classroom { catalog: catalog.clone(), rehearsal: panels, settings };
+) -> Result<Vec<ProbeFinding>, Error> {
+    let context = &DistillContext { catalog: catalog.clone(), pilot: panels, settings };
     let mut findings = Vec::new();
     for group in expectations.chunk_by(|a, b| a.question == b.question) {
         let (id, kind) = (group[0].question, catalog.question(group[0].question));
         let cases = distinct_agents(&subjects, id, kind, agents)?;
         // Between two options, offsets and base rates cancel out of a shift.
-        let calibration = if room.settings.calibrate && kind.options.len() > 2 {
-            let panel = model.score(&Subject::new(room, id)?.panel_requests(room)?)?;
+        let calibration = if context.settings.calibrate && kind.options.len() > 2 {
+            let panel = model.score(&QuestionModel::new(context, id)?.panel_requests(context)?)?;
             let panel: Vec<_> = panel.into_iter().map(|scored| scored.logprobs).collect();
             Calibration::new(kind, &offsets(&panel))
         } else {
@@ -53,9 +53,12 @@ pub fn probe(
         let mut requests = Vec::new();
         for expectation in group {
             for case in &cases {
-                let (pair, wording) =
-                    (contrast(catalog, kind, case, expectation.factor), room.wording(id, *case));
-                requests.extend(pair.map(|situation| wording.choice(case.agent, &situation)));
+                let (pair, prompt_builder) = (
+                    contrast(catalog, kind, case, expectation.factor),
+                    context.prompt_builder(id, *case),
+                );
+                requests
+                    .extend(pair.map(|situation| prompt_builder.choice(case.agent, &situation)));
             }
         }
         let scores = model.score(&requests)?;
@@ -69,7 +72,7 @@ pub fn probe(
             sorted.sort_by(f32::total_cmp);
             let median = sorted[(agents - 1) / 2].midpoint(sorted[agents / 2]);
             let passed = (if expectation.raises { median } else { -median }) >= PASSING_SHIFT;
-            findings.push(Finding { shifts, median, passed });
+            findings.push(ProbeFinding { shifts, median, passed });
         }
         done(findings.len());
     }
@@ -82,15 +85,15 @@ pub fn shifts(
     (catalog, chat): (&Catalog, bool),
     id: QuestionId,
     cues: &[CueId],
-    (rehearsal, agents): (&Rehearsal, usize),
+    (pilot, agents): (&PilotRun, usize),
     model: &mut dyn LanguageModel,
 ) -> Result<Vec<Vec<f64>>, Error> {
     let (kind, mut requests) = (catalog.question(id), Vec::new());
-    for case in distinct_agents(rehearsal, id, kind, agents)? {
+    for case in distinct_agents(pilot, id, kind, agents)? {
         let with = |&cue: &CueId| contrast(catalog, kind, case, Factor::Cue(cue))[1].clone();
-        let wording = Wording { catalog, kind, people: case, chat };
+        let prompt_builder = PromptBuilder { catalog, kind, people: case, chat };
         let situations = [case.situation.clone()].into_iter().chain(cues.iter().map(with));
-        requests.extend(situations.map(|situation| wording.choice(case.agent, &situation)));
+        requests.extend(situations.map(|situation| prompt_builder.choice(case.agent, &situation)));
     }
     let scores: Vec<_> = model.score(&requests)?.into_iter().map(|it| it.logprobs).collect();
     let mean = |at| offsets(&scores.iter().skip(at).step_by(cues.len() + 1).collect::<Vec<_>>());
@@ -100,14 +103,14 @@ pub fn shifts(
 }
 
 fn distinct_agents<'a>(
-    rehearsal: &'a Rehearsal,
+    pilot: &'a PilotRun,
     id: QuestionId,
     kind: &QuestionKind,
     needed: usize,
-) -> Result<Vec<&'a Case>, Error> {
+) -> Result<Vec<&'a PilotCase>, Error> {
     let mut seen = BTreeSet::new();
-    let cases: Vec<&Case> =
-        rehearsal.cases(id).iter().filter(|case| seen.insert(case.agent)).take(needed).collect();
+    let cases: Vec<&PilotCase> =
+        pilot.cases(id).iter().filter(|case| seen.insert(case.agent)).take(needed).collect();
     if cases.len() < needed {
         return Err(Error::TooFewAgents {
             question: kind.name.clone(),
@@ -119,7 +122,12 @@ fn distinct_agents<'a>(
 }
 
 /// The case's situation without the factor, then with it. Neither has the cue's rivals in its group.
-fn contrast(catalog: &Catalog, kind: &QuestionKind, case: &Case, factor: Factor) -> [Situation; 2] {
+fn contrast(
+    catalog: &Catalog,
+    kind: &QuestionKind,
+    case: &PilotCase,
+    factor: Factor,
+) -> [Situation; 2] {
     let mut without = case.situation.clone();
     let with = match factor {
         Factor::Cue(cue) => {
@@ -136,7 +144,7 @@ fn contrast(catalog: &Catalog, kind: &QuestionKind, case: &Case, factor: Factor)
             without.memories.truncate(kind.recall - 1);
             let about = without.other.or(Some(case.extra));
             let mut with = without.clone();
-            with.memories.push(Memory::new(0, memory, about, Detail::default()));
+            with.memories.push(Memory::new(0, memory, about, MemoryDetail::default()));
             with
         }
     };

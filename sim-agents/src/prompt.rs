@@ -1,20 +1,20 @@
 //! Puts a situation into words. Nothing else in a run does, and only for the model.
 
 use sim_core::{
-    AgentId, Catalog, Cue, CueId, Force, LineRequest, People, QuestionKind, Situation, Telling,
-    Template, Voice,
+    AgentId, Catalog, Cue, CueEffect, CueId, LineRequest, Personas, QuestionKind, Situation,
+    SpeechForm, Template, Voice,
 };
 use sim_llm::{Prompt, ScoreRequest, Steer};
 
-pub(crate) struct Wording<'a> {
+pub(crate) struct PromptBuilder<'a> {
     pub(crate) catalog: &'a Catalog,
     pub(crate) kind: &'a QuestionKind,
-    pub(crate) people: &'a dyn People,
+    pub(crate) people: &'a dyn Personas,
     /// Ask plainly and list the options, rather than begin the answer for the model.
     pub(crate) chat: bool,
 }
 
-impl Wording<'_> {
+impl PromptBuilder<'_> {
     /// Small models heed most what comes last, and what they seem to have said themselves. So the
     /// biography and memories are background in the user's turn, and the cues begin the reply.
     pub(crate) fn choice(&self, agent: AgentId, situation: &Situation) -> ScoreRequest {
@@ -80,7 +80,7 @@ impl Wording<'_> {
         Prompt {
             user: join([self.background(*agent, &situation), self.cues(*agent, &situation), scene]),
             begun: match voice.telling {
-                Telling::Story(_) => self.fill(&self.kind.lead, *agent, situation.other),
+                SpeechForm::Story(_) => self.fill(&self.kind.lead, *agent, situation.other),
                 _ => {
                     let lines = earlier.chain([direction(*agent, request.option)]);
                     [self.script(&situation)].into_iter().chain(lines).collect()
@@ -142,7 +142,7 @@ impl Wording<'_> {
 /// That of these cues. A coefficient of zero is none, so its prompts are batched with the unsteered.
 pub fn steering(catalog: &Catalog, cues: &[CueId]) -> Vec<Steer> {
     let steer = |cue: &CueId| match &catalog.cues[cue.index()] {
-        Cue { name, force: Some(Force::Steer { vector, coefficient }), .. }
+        Cue { name, force: Some(CueEffect::Steer { vector, coefficient }), .. }
             if *coefficient != 0.0 =>
         {
             Some(Steer { name: name.clone(), vector: vector.clone(), coefficient: *coefficient })

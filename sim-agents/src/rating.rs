@@ -3,15 +3,15 @@
 use sim_core::{CallId, CallPurpose, Line, LineRequest, Round};
 
 use crate::Error;
-use crate::budget::{Purse, Purses};
-use crate::oracle::{Errand, Oracle};
+use crate::budget::{TokenBucket, TokenBuckets};
+use crate::oracle::{CallContext, LlmClient};
 use crate::speech::Speaker;
 
-/// Rates every request that has words, or with `purses` as many as they pay for.
+/// Rates every request that has words, or with `buckets` as many as they pay for.
 pub(crate) fn rate(
-    Speaker { wording, voice, .. }: &Speaker<'_>,
-    oracle: &mut Oracle,
-    mut purses: Option<&mut Purses>,
+    Speaker { prompt_builder, voice, .. }: &Speaker<'_>,
+    client: &mut LlmClient,
+    mut buckets: Option<&mut TokenBuckets>,
     round: Round<'_>,
     requests: &[LineRequest],
 ) -> Result<Vec<Option<Line>>, Error> {
@@ -23,21 +23,21 @@ pub(crate) fn rate(
     }
     let (mut batch, mut subjects) = (Vec::new(), Vec::new());
     for (_, request) in &cases {
-        batch.extend(voice.directions.iter().map(|ask| wording.rating(request, ask)));
+        batch.extend(voice.directions.iter().map(|ask| prompt_builder.rating(request, ask)));
         subjects.resize(batch.len(), (Some(request.agent), None));
     }
-    let purse = Purse::Speech(round.kind.index());
-    let errand = Errand {
+    let bucket = TokenBucket::Speech(round.kind.index());
+    let call_context = CallContext {
         calls: round.calls,
         question: round.kind,
         purpose: CallPurpose::Judgement,
         subjects: &subjects,
         tick: round.tick,
-        limit: purses.as_deref_mut().map(|purses| purses.balance(purse)),
+        limit: buckets.as_deref_mut().map(|buckets| buckets.balance(bucket)),
     };
     let stops: Vec<usize> = (0..=batch.len()).step_by(each).collect();
-    let reply = oracle.score(&batch, &stops, errand)?;
-    purses.into_iter().for_each(|purses| purses.spend(purse, reply.cost));
+    let reply = client.score(&batch, &stops, call_context)?;
+    buckets.into_iter().for_each(|buckets| buckets.spend(bucket, reply.cost));
     let calls = (reply.first.0..).step_by(each);
     for ((&(at, _), scores), call) in cases.iter().zip(reply.results.chunks(each)).zip(calls) {
         let numbers = scores.iter().flatten().map(|&score| libm::exp(score.into())).collect();

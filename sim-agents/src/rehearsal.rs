@@ -5,9 +5,9 @@
 use rand::RngExt;
 use rand::seq::SliceRandom;
 use sim_core::{
-    AgentId, Answer, Catalog, CueId, Dice, Engine, Force, Line, LineRequest, Mind, MindError,
-    People, Persona, Purpose, Question, QuestionId, Round, Shares, Situation, Source, Stream,
-    TickError,
+    AgentId, Answer, Catalog, CueEffect, CueId, Engine, Line, LineRequest, Mind, MindError,
+    PerOption, Persona, Personas, Question, QuestionId, RngDomain, RngKey, RngStream, Round,
+    Situation, Source, TickError,
 };
 
 use crate::rules::normalised;
@@ -23,7 +23,7 @@ const FIRST: u32 = 6;
 /// In any rehearsal, so are the first with each steering. The sample itself has it taken out.
 const STEERED: u32 = 24;
 
-pub(crate) struct Case {
+pub(crate) struct PilotCase {
     pub(crate) agent: AgentId,
     pub(crate) situation: Situation,
     /// Someone for a made-up memory to be about.
@@ -32,8 +32,8 @@ pub(crate) struct Case {
     cast: Vec<(AgentId, Persona)>,
 }
 
-impl Case {
-    fn new(agent: AgentId, situation: &Situation, people: &dyn People, founders: usize) -> Self {
+impl PilotCase {
+    fn new(agent: AgentId, situation: &Situation, people: &dyn Personas, founders: usize) -> Self {
         let extra = AgentId::from((agent.index() + 1) % founders);
         let remembered = situation.memories.iter().filter_map(|memory| memory.about);
         let cast = [extra, agent].into_iter().chain(situation.other).chain(remembered);
@@ -42,22 +42,22 @@ impl Case {
     }
 }
 
-impl People for Case {
+impl Personas for PilotCase {
     fn persona(&self, agent: AgentId) -> &Persona {
         &self.cast.iter().find(|(id, _)| *id == agent).unwrap_or(&self.cast[0]).1
     }
 }
 
-pub struct Rehearsal {
+pub struct PilotRun {
     /// For each kind of question, a uniform sample in random order.
-    cases: Vec<Vec<Case>>,
+    cases: Vec<Vec<PilotCase>>,
     /// For each kind, the questions for one agent in one tick.
     rates: Vec<f64>,
     /// The same for the texts that could be begun.
     speech_rates: Vec<f64>,
 }
 
-impl Rehearsal {
+impl PilotRun {
     /// The population that an engine for a rehearsal should have.
     pub const AGENTS: usize = 200;
     /// The seed of the rehearsal that panels come from, so that all runs of a world share them.
@@ -77,7 +77,7 @@ impl Rehearsal {
     /// Lets these ticks pass, with everyone following the base rates.
     pub fn warm_up(engine: &mut Engine, ticks: u32) -> Result<(), TickError> {
         let catalog = &engine.society().catalog().clone();
-        let mut mind = BaseRates { catalog, founders: 1, first: 0, samples: Vec::new() };
+        let mut mind = BaseRateMind { catalog, founders: 1, first: 0, samples: Vec::new() };
         engine.open(&mut mind)?;
         (0..ticks).try_for_each(|_| engine.step(&mut mind).map(drop))
     }
@@ -101,17 +101,17 @@ impl Rehearsal {
         first: u32,
     ) -> Result<Self, TickError> {
         let catalog = engine.society().catalog().clone();
-        let sample = |kind: &sim_core::QuestionKind| Sample {
+        let sample = |kind: &sim_core::QuestionKind| CaseReservoir {
             cases: Vec::new(),
             firsts: Vec::new(),
             met: vec![0; catalog.cues.len() + catalog.memories.len()],
             seen: 0,
             questions: 0,
             texts: 0,
-            stream: Dice::new(seed, Purpose::new("rehearsal").and(&kind.name), 0).stream(),
+            stream: RngKey::new(seed, RngDomain::new("rehearsal").and(&kind.name), 0).stream(),
         };
-        let founders = engine.society().census().registry.founders;
-        let mut mind = BaseRates {
+        let founders = engine.society().view().registry.founders;
+        let mut mind = BaseRateMind {
             catalog: &catalog,
             founders,
             first,
@@ -128,7 +128,7 @@ impl Rehearsal {
         let rate = |count: u64| count as f64 / (founders as f64 * f64::from(ticks));
         let (rates, speech_rates) =
             mind.samples.iter().map(|sample| (rate(sample.questions), rate(sample.texts))).unzip();
-        let shuffled = |mut sample: Sample| {
+        let shuffled = |mut sample: CaseReservoir| {
             sample.cases.shuffle(&mut sample.stream);
             sample.cases.append(&mut sample.firsts);
             sample.cases
@@ -141,14 +141,15 @@ impl Rehearsal {
         !self.cases(kind).is_empty()
     }
 
-    pub(crate) fn cases(&self, kind: QuestionId) -> &[Case] {
+    pub(crate) fn cases(&self, kind: QuestionId) -> &[PilotCase] {
         &self.cases[kind.index()]
     }
 
     /// How many of the first cases a panel may be drawn from. One with steered cases would move the
     /// answers of those who are not steered.
     pub(crate) fn unsteered(&self, catalog: &Catalog, kind: QuestionId) -> usize {
-        let is_plain = |case: &&Case| !case.situation.cues.iter().any(|cue| steers(catalog, *cue));
+        let is_plain =
+            |case: &&PilotCase| !case.situation.cues.iter().any(|cue| steers(catalog, *cue));
         self.cases(kind).iter().take_while(is_plain).count()
     }
 
@@ -162,23 +163,23 @@ impl Rehearsal {
 }
 
 fn steers(catalog: &Catalog, cue: CueId) -> bool {
-    matches!(catalog.cues[cue.index()].force, Some(Force::Steer { .. }))
+    matches!(catalog.cues[cue.index()].force, Some(CueEffect::Steer { .. }))
 }
 
 /// A reservoir.
-struct Sample {
-    cases: Vec<Case>,
-    firsts: Vec<Case>,
+struct CaseReservoir {
+    cases: Vec<PilotCase>,
+    firsts: Vec<PilotCase>,
     /// How many cases have had each cue, and then each kind of memory.
     met: Vec<u32>,
     seen: u64,
     questions: u64,
     texts: u64,
-    stream: Stream,
+    stream: RngStream,
 }
 
-impl Sample {
-    fn offer(&mut self, case: impl Fn() -> Case) {
+impl CaseReservoir {
+    fn offer(&mut self, case: impl Fn() -> PilotCase) {
         self.seen += 1;
         if self.cases.len() < KEPT {
             self.cases.push(case());
@@ -192,7 +193,7 @@ impl Sample {
     /// Keeps the case besides, if it is among the `first` with one of these factors.
     fn note(
         &mut self,
-        case: impl Fn() -> Case,
+        case: impl Fn() -> PilotCase,
         factors: impl Iterator<Item = usize> + Clone,
         first: u32,
     ) {
@@ -203,23 +204,23 @@ impl Sample {
     }
 }
 
-struct BaseRates<'a> {
+struct BaseRateMind<'a> {
     catalog: &'a Catalog,
     founders: usize,
     /// How many of the first cases with a cue or a kind of memory are kept.
     first: u32,
     /// For each kind of question, unless none is kept.
-    samples: Vec<Sample>,
+    samples: Vec<CaseReservoir>,
 }
 
-impl BaseRates<'_> {
+impl BaseRateMind<'_> {
     fn lacks_cases(&self) -> bool {
         let mut kinds = self.catalog.questions.iter().zip(&self.samples);
-        kinds.any(|(kind, sample)| kind.is_choice() && sample.seen < Rehearsal::AGENTS as u64)
+        kinds.any(|(kind, sample)| kind.is_choice() && sample.seen < PilotRun::AGENTS as u64)
     }
 }
 
-impl Mind for BaseRates<'_> {
+impl Mind for BaseRateMind<'_> {
     fn choose(
         &mut self,
         round: Round<'_>,
@@ -231,7 +232,8 @@ impl Mind for BaseRates<'_> {
             if let Some(sample) = &mut sample {
                 sample.questions += 1;
                 for situation in &question.situations {
-                    let case = || Case::new(question.agent, situation, round.people, self.founders);
+                    let case =
+                        || PilotCase::new(question.agent, situation, round.people, self.founders);
                     sample.offer(|| {
                         let mut case = case();
                         case.situation.cues.retain(|cue| !steers(self.catalog, *cue));
@@ -251,7 +253,7 @@ impl Mind for BaseRates<'_> {
             let bases = (0..question.alternatives())
                 .map(|at| kind.options[question.option(at)].base as f32);
             Answer {
-                probs: normalised(bases.collect::<Shares>()),
+                probs: normalised(bases.collect::<PerOption>()),
                 source: Source::Rules,
                 call: None,
             }

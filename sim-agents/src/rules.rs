@@ -1,7 +1,7 @@
 //! The mind that needs no model.
 
 use rayon::prelude::*;
-use sim_core::{Answer, Mind, MindError, Question, Round, Shares, Source};
+use sim_core::{Answer, Mind, MindError, PerOption, Question, Round, Source};
 
 /// Answers in proportion to the weights that the world gives.
 pub struct RulesMind;
@@ -18,7 +18,7 @@ impl Mind for RulesMind {
     }
 }
 
-pub(crate) fn normalised(mut weights: Shares) -> Shares {
+pub(crate) fn normalised(mut weights: PerOption) -> PerOption {
     let total: f32 = weights.iter().sum();
     weights.iter_mut().for_each(|weight| *weight /= total);
     weights

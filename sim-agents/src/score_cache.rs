@@ -10,9 +10,9 @@ const CAPACITY: usize = 1 << 15;
 
 /// A hash of some texts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(crate) struct Key(u128);
+pub(crate) struct TextHash(u128);
 
-impl Key {
+impl TextHash {
     pub(crate) fn of(request: &ScoreRequest) -> Self {
         let ScoreRequest { prompt: Prompt { system, user, begun, steering }, options } = request;
         let own = Self::of_texts([system, user, begun].into_iter().chain(options));
@@ -40,16 +40,16 @@ impl Key {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct ScoreCache {
-    scores: BTreeMap<Key, Vec<f32>>,
-    oldest_first: VecDeque<Key>,
+    scores: BTreeMap<TextHash, Vec<f32>>,
+    oldest_first: VecDeque<TextHash>,
 }
 
 impl ScoreCache {
-    pub(crate) fn get(&self, key: Key) -> Option<&[f32]> {
+    pub(crate) fn get(&self, key: TextHash) -> Option<&[f32]> {
         self.scores.get(&key).map(Vec::as_slice)
     }
 
-    pub(crate) fn insert(&mut self, key: Key, scores: &[f32]) {
+    pub(crate) fn insert(&mut self, key: TextHash, scores: &[f32]) {
         if self.scores.insert(key, scores.into()).is_none() {
             self.oldest_first.push_back(key);
         }
@@ -69,14 +69,17 @@ mod tests {
     fn a_full_cache_drops_its_oldest_entry() {
         let mut cache = ScoreCache::default();
         for key in (0..CAPACITY as u128).chain([5, 5, u128::MAX]) {
-            cache.insert(Key(key), &[1.0]);
+            cache.insert(TextHash(key), &[1.0]);
         }
         assert_eq!(cache.scores.len(), CAPACITY);
-        assert_eq!([0, 1, u128::MAX].map(|key| cache.get(Key(key)).is_some()), [false, true, true]);
+        assert_eq!(
+            [0, 1, u128::MAX].map(|key| cache.get(TextHash(key)).is_some()),
+            [false, true, true]
+        );
     }
 
     #[test]
     fn a_key_knows_where_each_text_ends() {
-        assert_ne!(Key::of_texts(["ab", "c"]), Key::of_texts(["a", "bc"]));
+        assert_ne!(TextHash::of_texts(["ab", "c"]), TextHash::of_texts(["a", "bc"]));
     }
 }

@@ -4,22 +4,22 @@ use rayon::prelude::*;
 use sim_core::{Answer, CallId, CallPurpose, Question, Round, Source};
 
 use crate::Error;
-use crate::oracle::{Errand, Oracle};
-use crate::subject::{Classroom, Knowledge, Subject};
+use crate::oracle::{CallContext, LlmClient};
+use crate::subject::{DistillContext, QuestionModel, StudentState};
 
-pub(crate) struct Sitting<'a, 'r> {
-    pub(crate) room: &'a Classroom,
-    pub(crate) oracle: &'a mut Oracle,
+pub(crate) struct DecisionBatch<'a, 'r> {
+    pub(crate) context: &'a DistillContext,
+    pub(crate) client: &'a mut LlmClient,
     /// These two are by kind of question. Knowledge is `None` until its panel is scored.
-    pub(crate) subjects: &'a [Subject],
-    pub(crate) knowledge: &'a mut [Option<Knowledge>],
+    pub(crate) subjects: &'a [QuestionModel],
+    pub(crate) student_state: &'a mut [Option<StudentState>],
     pub(crate) round: Round<'r>,
     pub(crate) questions: &'a [Question],
     /// The model's, by question.
     pub(crate) answers: Vec<Option<Answer>>,
 }
 
-impl Sitting<'_, '_> {
+impl DecisionBatch<'_, '_> {
     /// The questions that the model has not answered.
     pub(crate) fn open(&self) -> impl Iterator<Item = usize> {
         (0..self.answers.len()).filter(|&at| self.answers[at].is_none())
@@ -35,30 +35,35 @@ impl Sitting<'_, '_> {
         limit: Option<usize>,
     ) -> Result<(usize, usize), Error> {
         let Round { kind, tick, people, .. } = self.round;
-        let Some(knowledge) = self.knowledge[kind.index()].as_mut().filter(|_| !wanted.is_empty())
+        let Some(student_state) =
+            self.student_state[kind.index()].as_mut().filter(|_| !wanted.is_empty())
         else {
             return Ok((0, 0));
         };
-        let (subject, wording) = (&self.subjects[kind.index()], self.room.wording(kind, people));
+        let (subject, prompt_builder) =
+            (&self.subjects[kind.index()], self.context.prompt_builder(kind, people));
         let (mut requests, mut subjects, mut stops) = (Vec::new(), Vec::new(), vec![0]);
         for &at in wanted {
             let Question { agent, situations, .. } = &self.questions[at];
-            requests.extend(situations.iter().map(|situation| wording.choice(*agent, situation)));
+            requests.extend(
+                situations.iter().map(|situation| prompt_builder.choice(*agent, situation)),
+            );
             subjects.resize(requests.len(), (Some(*agent), Some(self.round.decision(at))));
             stops.push(requests.len());
         }
         let (logged, calls) = (self.round.calls.len(), &mut *self.round.calls);
-        let errand = Errand { calls, tick, question: kind, purpose, subjects: &subjects, limit };
-        let reply = self.oracle.score(&requests, &stops, errand)?;
+        let call_context =
+            CallContext { calls, tick, question: kind, purpose, subjects: &subjects, limit };
+        let reply = self.client.score(&requests, &stops, call_context)?;
 
         let only_measures =
-            self.room.settings.frozen && purpose == CallPurpose::Audit && limit.is_some();
+            self.context.settings.frozen && purpose == CallPurpose::Audit && limit.is_some();
         let answered = &wanted[..stops.partition_point(|&stop| stop < reply.results.len())];
         for (&at, bounds) in answered.iter().zip(stops.windows(2)) {
             let (question, scores) = (&self.questions[at], &reply.results[bounds[0]..bounds[1]]);
-            let probs = knowledge.calibration.probs(wording.kind, question, scores);
+            let probs = student_state.calibration.probs(prompt_builder.kind, question, scores);
             if purpose == CallPurpose::Audit {
-                let audit = subject.audit(knowledge, &wording, question, &probs);
+                let audit = subject.audit(student_state, &prompt_builder, question, &probs);
                 self.round.calls[logged + bounds[0]].audit = Some(audit);
             }
             if !only_measures {
@@ -66,11 +71,12 @@ impl Sitting<'_, '_> {
                 self.answers[at] = Some(Answer { probs, source: Source::Model, call });
             }
         }
-        if !self.room.settings.frozen {
-            let cases =
-                answered.iter().flat_map(|&at| subject.situations(&wording, &self.questions[at]));
+        if !self.context.settings.frozen {
+            let cases = answered
+                .iter()
+                .flat_map(|&at| subject.situations(&prompt_builder, &self.questions[at]));
             for (features, scores) in cases.zip(&reply.results) {
-                knowledge.learn(&features, scores, purpose == CallPurpose::Audit);
+                student_state.learn(&features, scores, purpose == CallPurpose::Audit);
             }
         }
         Ok((reply.cost, answered.len()))
@@ -79,9 +85,10 @@ impl Sitting<'_, '_> {
     /// Every answer: the model's, or else the student's, or while that is untaught the rules'.
     pub(crate) fn close(self) -> Vec<Answer> {
         let Round { kind, people, .. } = self.round;
-        let wording = self.room.wording(kind, people);
-        let (subject, knowledge) = (&self.subjects[kind.index()], &self.knowledge[kind.index()]);
-        let fallback = |question| subject.answer(knowledge.as_ref(), &wording, question);
+        let prompt_builder = self.context.prompt_builder(kind, people);
+        let (subject, student_state) =
+            (&self.subjects[kind.index()], &self.student_state[kind.index()]);
+        let fallback = |question| subject.answer(student_state.as_ref(), &prompt_builder, question);
         let answers = self.answers.into_par_iter().zip(self.questions).with_min_len(64);
         answers.map(|(answer, question)| answer.unwrap_or_else(|| fallback(question))).collect()
     }

@@ -1,13 +1,15 @@
 //! Words for conversations' moves, diaries and stories.
 
 use rand::RngExt;
-use sim_core::{CallId, CallPurpose, Dice, Line, LineRequest, Purpose, Round, Telling, Voice};
+use sim_core::{
+    CallId, CallPurpose, Line, LineRequest, RngDomain, RngKey, Round, SpeechForm, Voice,
+};
 use sim_llm::{GenerateRequest, Prompt};
 
 use crate::Error;
-use crate::budget::{Purse, Purses};
-use crate::oracle::{Errand, Oracle};
-use crate::prompt::Wording;
+use crate::budget::{TokenBucket, TokenBuckets};
+use crate::oracle::{CallContext, LlmClient};
+use crate::prompt::PromptBuilder;
 use crate::story;
 
 const MAX_TOKENS: usize = 40;
@@ -22,58 +24,61 @@ pub(crate) const STOP: &[char] = &['"', '“', '”', '\n'];
 const BATCH: usize = 2;
 
 pub(crate) struct Speaker<'a> {
-    pub(crate) wording: Wording<'a>,
+    pub(crate) prompt_builder: PromptBuilder<'a>,
     pub(crate) voice: &'a Voice,
     pub(crate) seed: u64,
     pub(crate) focal: &'a [sim_core::AgentId],
 }
 
 impl Speaker<'_> {
-    /// Voices every request, or with `purses` as many as they pay for.
+    /// Voices every request, or with `buckets` as many as they pay for.
     pub(crate) fn speak(
         &self,
-        oracle: &mut Oracle,
-        mut purses: Option<&mut Purses>,
+        client: &mut LlmClient,
+        mut buckets: Option<&mut TokenBuckets>,
         round: Round<'_>,
         requests: &[LineRequest],
     ) -> Result<Vec<Option<Line>>, Error> {
-        let dice =
-            Dice::new(self.seed, Purpose::new("speech").and(&self.wording.kind.name), round.tick);
-        let dice = dice.round(round.number);
-        let purse = Purse::Speech(round.kind.index());
+        let rng_key = RngKey::new(
+            self.seed,
+            RngDomain::new("speech").and(&self.prompt_builder.kind.name),
+            round.tick,
+        );
+        let rng_key = rng_key.round(round.number);
+        let bucket = TokenBucket::Speech(round.kind.index());
         let mut chosen: Vec<usize> = (0..requests.len()).collect();
-        if let Some(purses) = purses.as_deref_mut().filter(|_| requests[0].said.is_empty()) {
+        if let Some(buckets) = buckets.as_deref_mut().filter(|_| requests[0].said.is_empty()) {
             // Talk that has had words goes on, before any more is begun.
             chosen.retain(|&at| requests[at].situation.words.is_some());
             if chosen.is_empty() {
-                chosen = self.start(purses, purse, dice, requests);
+                chosen = self.start(buckets, bucket, rng_key, requests);
             }
         }
         let batch: Vec<_> =
-            chosen.iter().map(|&index| self.request(dice, &requests[index])).collect();
+            chosen.iter().map(|&index| self.request(rng_key, &requests[index])).collect();
         if batch.is_empty() {
             return Ok(vec![None; requests.len()]);
         }
 
         let served = |request: &LineRequest| (request.speaker(), request.decision);
         let subjects: Vec<_> = chosen.iter().map(|&at| served(&requests[at])).collect();
-        let errand = Errand {
+        let call_context = CallContext {
             calls: round.calls,
             question: round.kind,
             purpose: CallPurpose::Speech,
             subjects: &subjects,
             tick: round.tick,
-            limit: purses.as_deref_mut().map(|purses| purses.balance(purse)),
+            limit: buckets.as_deref_mut().map(|buckets| buckets.balance(bucket)),
         };
-        let reply = oracle.generate(&batch, errand)?;
-        if let Some(purses) = purses {
-            purses.spend(purse, reply.cost);
+        let reply = client.generate(&batch, call_context)?;
+        if let Some(buckets) = buckets {
+            buckets.spend(bucket, reply.cost);
         }
         let mut lines = vec![None; requests.len()];
         let results = chosen.into_iter().zip(&batch).zip(&reply.results);
         for (((index, request), (text, finished)), call) in results.zip(reply.first.0..) {
             let words = match &self.voice.telling {
-                Telling::Story(names) => story::read(names, text).map(|(rest, numbers)| {
+                SpeechForm::Story(names) => story::read(names, text).map(|(rest, numbers)| {
                     (format!("{}{rest}", request.prompt.begun).trim().into(), numbers)
                 }),
                 _ => spoken(text, *finished).map(|text| (text.into(), Vec::new())),
@@ -88,9 +93,9 @@ impl Speaker<'_> {
     /// agents first and the rest at random.
     fn start(
         &self,
-        purses: &mut Purses,
-        purse: Purse,
-        dice: Dice,
+        buckets: &mut TokenBuckets,
+        bucket: TokenBucket,
+        rng_key: RngKey,
         requests: &[LineRequest],
     ) -> Vec<usize> {
         let Some(longest) = requests.iter().max_by_key(|request| request.turns_left) else {
@@ -98,11 +103,11 @@ impl Speaker<'_> {
         };
         let turns = longest.turns_left as usize + 1;
         let GenerateRequest { prompt: Prompt { system, user, begun, .. }, max_tokens, .. } =
-            self.request(dice, longest);
+            self.request(rng_key, longest);
         let opening = (system.len() + user.len() + begun.len()) / BYTES_IN_A_TOKEN + max_tokens;
         // Each later prompt repeats the lines before it.
         let whole = turns * opening + turns * (turns - 1) / 2 * (MAX_TOKENS / 2);
-        let count = purses.balance(purse) / whole.max(1);
+        let count = buckets.balance(bucket) / whole.max(1);
         let is_focal = |request: &LineRequest| {
             self.focal.contains(&request.agent)
                 || request.situation.other.is_some_and(|other| self.focal.contains(&other))
@@ -110,31 +115,31 @@ impl Speaker<'_> {
         if count == 0
             || (count < BATCH
                 && !longest.is_narrator
-                && !purses.is_closing()
+                && !buckets.is_closing()
                 && !requests.iter().any(is_focal))
         {
             return Vec::new();
         }
         let mut order: Vec<usize> = (0..requests.len()).collect();
-        let mut stream = dice.stream();
+        let mut stream = rng_key.stream();
         order.sort_by_cached_key(|&index| (!is_focal(&requests[index]), stream.random::<u64>()));
         order.truncate(count);
         order
     }
 
-    fn request(&self, dice: Dice, request: &LineRequest) -> GenerateRequest {
-        let key = self.wording.people.persona(request.agent).key;
+    fn request(&self, rng_key: RngKey, request: &LineRequest) -> GenerateRequest {
+        let key = self.prompt_builder.people.persona(request.agent).key;
         let line = GenerateRequest {
-            prompt: self.wording.line(self.voice, request),
+            prompt: self.prompt_builder.line(self.voice, request),
             max_tokens: MAX_TOKENS,
             enough_tokens: ENOUGH_TOKENS,
             stop: STOP,
             numbers: None,
             temperature: TEMPERATURE,
-            seed: if request.is_narrator { dice } else { dice.agent(key) }.stream().random(),
+            seed: if request.is_narrator { rng_key } else { rng_key.agent(key) }.stream().random(),
         };
         match &self.voice.telling {
-            Telling::Story(names) => story::request(names, line),
+            SpeechForm::Story(names) => story::request(names, line),
             _ => line,
         }
     }

@@ -4,7 +4,7 @@ use sim_core::{AgentId, Answer, Line, LineRequest, Mind, MindError, Question, Ro
 
 use crate::RulesMind;
 
-pub struct Split<'a> {
+pub struct MindRouter<'a> {
     /// The world's own, and then each group's. Where there is none, the rules answer.
     pub minds: Vec<Option<&'a mut dyn Mind>>,
     /// Sorted. If there is a list, the world's own mind answers these alone.
@@ -14,20 +14,20 @@ pub struct Split<'a> {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Side {
+enum Route {
     Mind(usize),
     Rules,
     External,
 }
 
-impl Split<'_> {
+impl MindRouter<'_> {
     /// A narrator has no `agent`.
-    fn side(&self, round: &Round<'_>, at: usize, agent: Option<AgentId>) -> Side {
+    fn side(&self, round: &Round<'_>, at: usize, agent: Option<AgentId>) -> Route {
         let is_in = |agents: &[AgentId]| agent.map(|agent| agents.binary_search(&agent).is_ok());
         match round.mind(at).index() {
-            _ if self.external.as_ref().and_then(|it| is_in(it.0)) == Some(true) => Side::External,
-            0 if self.only.and_then(is_in) == Some(false) => Side::Rules,
-            mind => Side::Mind(mind),
+            _ if self.external.as_ref().and_then(|it| is_in(it.0)) == Some(true) => Route::External,
+            0 if self.only.and_then(is_in) == Some(false) => Route::Rules,
+            mind => Route::Mind(mind),
         }
     }
 
@@ -50,9 +50,9 @@ impl Split<'_> {
         let sides: Vec<_> =
             asked.iter().enumerate().map(|(at, it)| self.side(&round, at, agent(it))).collect();
         let mut answers = usual(round.part(None))?;
-        let external = self.external.as_mut().map(|(_, mind)| (Side::External, mind));
+        let external = self.external.as_mut().map(|(_, mind)| (Route::External, mind));
         let minds = self.minds.iter_mut().enumerate();
-        let minds = minds.filter_map(|(at, mind)| Some((Side::Mind(at), mind.as_mut()?)));
+        let minds = minds.filter_map(|(at, mind)| Some((Route::Mind(at), mind.as_mut()?)));
         for (side, mind) in external.into_iter().chain(minds) {
             let places: Vec<usize> = (0..asked.len()).filter(|&at| sides[at] == side).collect();
             if places.is_empty() {
@@ -69,7 +69,7 @@ impl Split<'_> {
     }
 }
 
-impl Mind for Split<'_> {
+impl Mind for MindRouter<'_> {
     fn choose(&mut self, round: Round<'_>, asked: &[Question]) -> Result<Vec<Answer>, MindError> {
         self.share(
             round,

@@ -3,9 +3,9 @@
 //! squares takes one example at a time, so neither its size nor its cost grows with a run.
 
 use serde::{Deserialize, Serialize};
-use sim_core::Shares;
+use sim_core::PerOption;
 
-use crate::features::Sparse;
+use crate::features::SparseFeatures;
 
 /// The variance of a weight before any example: one over the ridge.
 const PRIOR: f64 = 2.0;
@@ -25,7 +25,7 @@ fn place(a: usize, b: usize) -> usize {
     row * (row + 1) / 2 + a.min(b)
 }
 
-pub(crate) fn dot(features: &Sparse, dense: &[f64]) -> f64 {
+pub(crate) fn dot(features: &SparseFeatures, dense: &[f64]) -> f64 {
     features.iter().map(|&(at, value)| f64::from(value) * dense[at as usize]).sum()
 }
 
@@ -37,9 +37,9 @@ impl Student {
     }
 
     /// Returns the variance, among the options, of what it had got wrong.
-    pub(crate) fn learn(&mut self, features: &Sparse, scores: &[f32]) -> f32 {
+    pub(crate) fn learn(&mut self, features: &SparseFeatures, scores: &[f32]) -> f32 {
         let mean = scores.iter().sum::<f32>() / scores.len() as f32;
-        let misses: Shares = (scores.iter().zip(self.predict(features)))
+        let misses: PerOption = (scores.iter().zip(self.predict(features)))
             .map(|(score, guess)| score - mean - guess)
             .collect();
         let direction = self.direction(features);
@@ -62,7 +62,7 @@ impl Student {
         self.covariance = Vec::new();
     }
 
-    pub(crate) fn predict(&self, features: &Sparse) -> Shares {
+    pub(crate) fn predict(&self, features: &SparseFeatures) -> PerOption {
         let score = |option: usize| {
             let terms = features.iter().map(|&(at, value)| {
                 f64::from(value) * self.weights[at as usize * self.options + option]
@@ -73,12 +73,12 @@ impl Student {
     }
 
     /// The covariance times a case: how each weight would move if it were learned.
-    pub(crate) fn direction(&self, features: &Sparse) -> Vec<f64> {
+    pub(crate) fn direction(&self, features: &SparseFeatures) -> Vec<f64> {
         (0..self.features).map(|row| self.covariance_with(row, features)).collect()
     }
 
     /// How unsure it is of a case.
-    pub(crate) fn variance(&self, features: &Sparse) -> f64 {
+    pub(crate) fn variance(&self, features: &SparseFeatures) -> f64 {
         let term = |&(row, value): &(u32, f32)| {
             f64::from(value) * self.covariance_with(row as usize, features)
         };
@@ -90,7 +90,7 @@ impl Student {
         self.covariance[place(feature, feature)] == PRIOR
     }
 
-    fn covariance_with(&self, row: usize, features: &Sparse) -> f64 {
+    fn covariance_with(&self, row: usize, features: &SparseFeatures) -> f64 {
         let term =
             |&(at, value): &(u32, f32)| f64::from(value) * self.covariance[place(row, at as usize)];
         features.iter().map(term).sum()
@@ -105,8 +105,8 @@ mod tests {
     fn it_reaches_the_ridge_solution() {
         // (XᵀX + ½I)⁻¹Xᵀy, with X = [[1, 0], [1, 1]] and y = [1, 3], is [12/11, 14/11].
         let mut student = Student::new(3, 2);
-        student.learn(&Sparse::from_slice(&[(0, 1.0)]), &[-4.0, -6.0]);
-        student.learn(&Sparse::from_slice(&[(0, 1.0), (1, 1.0)]), &[3.0, -3.0]);
+        student.learn(&SparseFeatures::from_slice(&[(0, 1.0)]), &[-4.0, -6.0]);
+        student.learn(&SparseFeatures::from_slice(&[(0, 1.0), (1, 1.0)]), &[3.0, -3.0]);
         let expected = [12.0, -12.0, 14.0, -14.0, 0.0, 0.0].map(|weight| weight / 11.0);
         assert!(student.weights.iter().zip(expected).all(|(a, b)| (a - b).abs() < 1e-6));
         assert_eq!([0, 1, 2].map(|feature| student.has_never_seen(feature)), [false, false, true]);

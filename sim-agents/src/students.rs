@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::fingerprint::Posed;
-use crate::score_cache::Key;
-use crate::subject::Knowledge;
+use crate::fingerprint::PosedQuestion;
+use crate::score_cache::TextHash;
+use crate::subject::StudentState;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Students {
@@ -12,8 +12,8 @@ pub struct Students {
     pub(crate) is_shared: bool,
     /// What identifies each model that taught any.
     teachers: Vec<String>,
-    students: Vec<(Key, Knowledge)>,
-    offsets: Vec<(Key, Vec<f64>)>,
+    students: Vec<(TextHash, StudentState)>,
+    offsets: Vec<(TextHash, Vec<f64>)>,
 }
 
 impl Students {
@@ -34,22 +34,22 @@ impl Students {
         self.teachers.push(teacher.into());
     }
 
-    pub(crate) fn add(&mut self, posed: Posed<'_>, knowledge: Knowledge) {
-        self.students.push((posed.student(self.is_shared), knowledge));
+    pub(crate) fn add(&mut self, posed: PosedQuestion<'_>, student_state: StudentState) {
+        self.students.push((posed.student(self.is_shared), student_state));
     }
 
-    pub(crate) fn add_offsets(&mut self, posed: Posed<'_>, offsets: &[f64]) {
+    pub(crate) fn add_offsets(&mut self, posed: PosedQuestion<'_>, offsets: &[f64]) {
         self.offsets.push((posed.panel(), offsets.into()));
     }
 
-    pub(crate) fn student(&self, posed: Posed<'_>) -> Option<Knowledge> {
+    pub(crate) fn student(&self, posed: PosedQuestion<'_>) -> Option<StudentState> {
         let wanted = posed.student(self.is_shared);
-        let mut knowledge = self.students.iter().find(|(key, _)| *key == wanted)?.1.clone();
-        knowledge.recalibrate(posed.kind(), posed.room.settings.calibrate);
-        Some(knowledge)
+        let mut student_state = self.students.iter().find(|(key, _)| *key == wanted)?.1.clone();
+        student_state.recalibrate(posed.kind(), posed.context.settings.calibrate);
+        Some(student_state)
     }
 
-    pub(crate) fn offsets(&self, posed: Posed<'_>) -> Option<Vec<f64>> {
+    pub(crate) fn offsets(&self, posed: PosedQuestion<'_>) -> Option<Vec<f64>> {
         let wanted = posed.panel();
         Some(self.offsets.iter().find(|(key, _)| *key == wanted)?.1.clone())
     }

@@ -4,20 +4,20 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use sim_core::{
-    Answer, Audit, CallPurpose, Catalog, People, Question, QuestionId, QuestionKind, Round, Shares,
-    Source,
+    Answer, Audit, CallPurpose, Catalog, PerOption, Personas, Question, QuestionId, QuestionKind,
+    Round, Source,
 };
 use sim_llm::ScoreRequest;
 use smallvec::SmallVec;
 
 use crate::calibration::{Calibration, offsets, total_variation};
-use crate::features::{Features, Sparse};
-use crate::oracle::{Errand, Oracle, Reply};
-use crate::prompt::Wording;
-use crate::rehearsal::{Case, Rehearsal};
+use crate::features::{Features, SparseFeatures};
+use crate::oracle::{BatchReply, CallContext, LlmClient};
+use crate::prompt::PromptBuilder;
+use crate::rehearsal::{PilotCase, PilotRun};
 use crate::rules::normalised;
 use crate::student::Student;
-use crate::{Error, RulesMind, Settings, lessons};
+use crate::{Error, ModelMindSettings, RulesMind, lessons};
 
 /// The most opening lessons for one kind. Past these, a budget is better spent on live questions.
 const MAX_LESSONS: usize = 160;
@@ -30,25 +30,29 @@ const RECENCY: f32 = 0.05;
 const DOUBT_AUDITS: f32 = 50.0;
 
 /// What subjects are taught from and in.
-pub(crate) struct Classroom {
+pub(crate) struct DistillContext {
     pub(crate) catalog: Arc<Catalog>,
-    pub(crate) rehearsal: Rehearsal,
-    pub(crate) settings: Settings,
+    pub(crate) pilot: PilotRun,
+    pub(crate) settings: ModelMindSettings,
 }
 
-impl Classroom {
-    pub(crate) fn wording<'a>(&'a self, kind: QuestionId, people: &'a dyn People) -> Wording<'a> {
+impl DistillContext {
+    pub(crate) fn prompt_builder<'a>(
+        &'a self,
+        kind: QuestionId,
+        people: &'a dyn Personas,
+    ) -> PromptBuilder<'a> {
         let (catalog, chat) = (&*self.catalog, self.settings.chat);
-        Wording { catalog, kind: catalog.question(kind), people, chat }
+        PromptBuilder { catalog, kind: catalog.question(kind), people, chat }
     }
 }
 
 /// What is fixed about a kind of question.
-pub(crate) struct Subject {
+pub(crate) struct QuestionModel {
     pub(crate) id: QuestionId,
     pub(crate) features: Features,
     /// Of each rehearsed case.
-    pub(crate) case_features: Vec<Sparse>,
+    pub(crate) case_features: Vec<SparseFeatures>,
     /// Indices of rehearsed cases.
     pub(crate) panel: Vec<usize>,
     /// From the world that this one is a change of. Those of its own panel would erase the change.
@@ -57,7 +61,7 @@ pub(crate) struct Subject {
 
 /// What has been learned about a kind of question.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Knowledge {
+pub(crate) struct StudentState {
     /// Each option's mean score over the panel.
     pub(crate) offsets: Vec<f64>,
     pub(crate) calibration: Calibration,
@@ -73,13 +77,13 @@ pub(crate) struct Knowledge {
     pub(crate) prompt_cost: f64,
 }
 
-impl Subject {
-    pub(crate) fn new(room: &Classroom, id: QuestionId) -> Result<Self, Error> {
-        let Classroom { catalog, rehearsal, settings } = room;
+impl QuestionModel {
+    pub(crate) fn new(context: &DistillContext, id: QuestionId) -> Result<Self, Error> {
+        let DistillContext { catalog, pilot, settings } = context;
         let features = Features::new(catalog, catalog.question(id))?;
-        let of = |case: &Case| features.of(catalog, case, case.agent, &case.situation);
-        let case_features: Vec<Sparse> = rehearsal.cases(id).iter().map(of).collect();
-        let plain = &case_features[..rehearsal.unsteered(catalog, id)];
+        let of = |case: &PilotCase| features.of(catalog, case, case.agent, &case.situation);
+        let case_features: Vec<SparseFeatures> = pilot.cases(id).iter().map(of).collect();
+        let plain = &case_features[..pilot.unsteered(catalog, id)];
         let panel = lessons::representative(plain, features.count(), settings.panel);
         Ok(Self { id, features, case_features, panel, kept_offsets: None })
     }
@@ -88,10 +92,13 @@ impl Subject {
         !self.panel.is_empty()
     }
 
-    pub(crate) fn panel_requests(&self, room: &Classroom) -> Result<Vec<ScoreRequest>, Error> {
-        let name = || room.catalog.question(self.id).name.clone();
+    pub(crate) fn panel_requests(
+        &self,
+        context: &DistillContext,
+    ) -> Result<Vec<ScoreRequest>, Error> {
+        let name = || context.catalog.question(self.id).name.clone();
         self.has_panel()
-            .then(|| self.requests(room, &self.panel))
+            .then(|| self.requests(context, &self.panel))
             .ok_or_else(|| Error::NoCases(name()))
     }
 
@@ -99,41 +106,42 @@ impl Subject {
     /// that and its cost, or nothing if it would cost more than `limit`.
     pub(crate) fn open(
         &self,
-        room: &Classroom,
-        oracle: &mut Oracle,
+        context: &DistillContext,
+        client: &mut LlmClient,
         round: &mut Round<'_>,
         limit: Option<usize>,
-    ) -> Result<Option<(Knowledge, usize)>, Error> {
-        let (kind, requests) = (room.catalog.question(self.id), self.panel_requests(room)?);
-        let errand = self.errand(round, CallPurpose::Panel, limit);
-        let Reply { results, cost, .. } = oracle.score(&requests, &[0, requests.len()], errand)?;
+    ) -> Result<Option<(StudentState, usize)>, Error> {
+        let (kind, requests) = (context.catalog.question(self.id), self.panel_requests(context)?);
+        let call_context = self.call_context(round, CallPurpose::Panel, limit);
+        let BatchReply { results, cost, .. } =
+            client.score(&requests, &[0, requests.len()], call_context)?;
         if results.is_empty() {
             return Ok(None);
         }
-        let mut knowledge = Knowledge {
+        let mut student_state = StudentState {
             offsets: self.kept_offsets.clone().unwrap_or_else(|| offsets(&results)),
             prompt_cost: cost as f64 / results.len() as f64,
             ..self.untaught(kind)
         };
-        knowledge.recalibrate(kind, room.settings.calibrate);
-        knowledge.recent_error = knowledge.calibration.spread(&results).max(LEAST_ERROR);
+        student_state.recalibrate(kind, context.settings.calibrate);
+        student_state.recent_error = student_state.calibration.spread(&results).max(LEAST_ERROR);
         let legal = (0..kind.options.len()).collect();
         for (&case, scores) in self.panel.iter().zip(results) {
-            knowledge.student.learn(&self.case_features[case], &scores);
+            student_state.student.learn(&self.case_features[case], &scores);
             if !kind.among_people {
-                let Case { agent, ref situation, .. } = room.rehearsal.cases(self.id)[case];
-                let (situations, weights) = ([situation.clone()].into(), Shares::new());
+                let PilotCase { agent, ref situation, .. } = context.pilot.cases(self.id)[case];
+                let (situations, weights) = ([situation.clone()].into(), PerOption::new());
                 let question = Question { agent, situations, legal, weights, seat: None };
-                let probs = knowledge.calibration.probs(kind, &question, &[scores]);
-                knowledge.count(&question, &probs);
+                let probs = student_state.calibration.probs(kind, &question, &[scores]);
+                student_state.count(&question, &probs);
             }
         }
-        Ok(Some((knowledge, cost)))
+        Ok(Some((student_state, cost)))
     }
 
     /// Knowledge that owes nothing to a panel.
-    pub(crate) fn untaught(&self, kind: &QuestionKind) -> Knowledge {
-        Knowledge {
+    pub(crate) fn untaught(&self, kind: &QuestionKind) -> StudentState {
+        StudentState {
             offsets: Vec::new(),
             calibration: Calibration::off(kind),
             student: Student::new(self.features.count(), kind.options.len()),
@@ -145,28 +153,28 @@ impl Subject {
     }
 
     /// With the kept offsets, if there are any, and no lesson.
-    pub(crate) fn calibrated(&self, kind: &QuestionKind) -> Option<Knowledge> {
-        let mut knowledge =
-            Knowledge { offsets: self.kept_offsets.clone()?, ..self.untaught(kind) };
-        knowledge.recalibrate(kind, true);
-        Some(knowledge)
+    pub(crate) fn calibrated(&self, kind: &QuestionKind) -> Option<StudentState> {
+        let mut student_state =
+            StudentState { offsets: self.kept_offsets.clone()?, ..self.untaught(kind) };
+        student_state.recalibrate(kind, true);
+        Some(student_state)
     }
 
     /// Spends up to `limit` tokens on the rehearsed cases that teach most, and returns the cost.
     pub(crate) fn drill(
         &self,
-        room: &Classroom,
-        knowledge: &mut Knowledge,
-        oracle: &mut Oracle,
+        context: &DistillContext,
+        student_state: &mut StudentState,
+        client: &mut LlmClient,
         round: &mut Round<'_>,
         limit: usize,
     ) -> Result<usize, Error> {
-        let cases = lessons::instructive(&self.case_features, &knowledge.student, MAX_LESSONS);
+        let cases = lessons::instructive(&self.case_features, &student_state.student, MAX_LESSONS);
         let stops: Vec<usize> = (0..=cases.len()).collect();
-        let errand = self.errand(round, CallPurpose::Lesson, Some(limit));
-        let reply = oracle.score(&self.requests(room, &cases), &stops, errand)?;
+        let call_context = self.call_context(round, CallPurpose::Lesson, Some(limit));
+        let reply = client.score(&self.requests(context, &cases), &stops, call_context)?;
         for (&case, scores) in cases.iter().zip(&reply.results) {
-            knowledge.student.learn(&self.case_features[case], scores);
+            student_state.student.learn(&self.case_features[case], scores);
         }
         Ok(reply.cost)
     }
@@ -174,78 +182,90 @@ impl Subject {
     /// The student's answer, or while that is untaught the rules'.
     pub(crate) fn answer(
         &self,
-        knowledge: Option<&Knowledge>,
-        wording: &Wording<'_>,
+        student_state: Option<&StudentState>,
+        prompt_builder: &PromptBuilder<'_>,
         question: &Question,
     ) -> Answer {
-        let Some(knowledge) = knowledge else { return RulesMind::answer(question) };
+        let Some(student_state) = student_state else { return RulesMind::answer(question) };
         Answer {
-            probs: self.guess(knowledge, wording, question),
+            probs: self.guess(student_state, prompt_builder, question),
             source: Source::Student,
             call: None,
         }
     }
 
-    fn guess(&self, knowledge: &Knowledge, wording: &Wording<'_>, question: &Question) -> Shares {
-        let scores: SmallVec<[Shares; 3]> = self
-            .situations(wording, question)
-            .map(|features| knowledge.student.predict(&features))
+    fn guess(
+        &self,
+        student_state: &StudentState,
+        prompt_builder: &PromptBuilder<'_>,
+        question: &Question,
+    ) -> PerOption {
+        let scores: SmallVec<[PerOption; 3]> = self
+            .situations(prompt_builder, question)
+            .map(|features| student_state.student.predict(&features))
             .collect();
-        knowledge.calibration.hedged(wording.kind, question, &scores, knowledge.doubt.0)
+        student_state.calibration.hedged(
+            prompt_builder.kind,
+            question,
+            &scores,
+            student_state.doubt.0,
+        )
     }
 
     /// How far the student, and the average answer, are from the model's `probs`.
     pub(crate) fn audit(
         &self,
-        knowledge: &mut Knowledge,
-        wording: &Wording<'_>,
+        student_state: &mut StudentState,
+        prompt_builder: &PromptBuilder<'_>,
         question: &Question,
         probs: &[f32],
     ) -> Audit {
-        let student_probs = self.guess(knowledge, wording, question);
+        let student_probs = self.guess(student_state, prompt_builder, question);
         let average = (0..probs.len()).map(|alternative| {
-            match knowledge.average[question.option(alternative)] {
+            match student_state.average[question.option(alternative)] {
                 (sum, count) if count > 0.0 => (sum / count).max(1e-30) as f32,
                 _ => 1.0,
             }
         });
         let average_error = total_variation(&normalised(average.collect()), probs);
         let student_error = total_variation(&student_probs, probs);
-        knowledge.recent_error += RECENCY * (student_error - knowledge.recent_error);
-        knowledge.count(question, probs);
+        student_state.recent_error += RECENCY * (student_error - student_state.recent_error);
+        student_state.count(question, probs);
         Audit { student_probs, student_error, average_error }
     }
 
     /// The features of each of a question's situations.
     pub(crate) fn situations(
         &self,
-        wording: &Wording<'_>,
+        prompt_builder: &PromptBuilder<'_>,
         question: &Question,
-    ) -> impl Iterator<Item = Sparse> {
-        let Wording { catalog, people, .. } = *wording;
+    ) -> impl Iterator<Item = SparseFeatures> {
+        let PromptBuilder { catalog, people, .. } = *prompt_builder;
         question
             .situations
             .iter()
             .map(move |situation| self.features.of(catalog, people, question.agent, situation))
     }
 
-    fn errand<'a>(
+    fn call_context<'a>(
         &self,
         round: &'a mut Round<'_>,
         purpose: CallPurpose,
         limit: Option<usize>,
-    ) -> Errand<'a> {
+    ) -> CallContext<'a> {
         let (tick, question) = (round.tick, self.id);
-        Errand { calls: round.calls, tick, question, purpose, subjects: &[], limit }
+        CallContext { calls: round.calls, tick, question, purpose, subjects: &[], limit }
     }
 
-    pub(crate) fn requests(&self, room: &Classroom, cases: &[usize]) -> Vec<ScoreRequest> {
-        let cases = cases.iter().map(|&case| &room.rehearsal.cases(self.id)[case]);
-        cases.map(|case| room.wording(self.id, case).choice(case.agent, &case.situation)).collect()
+    pub(crate) fn requests(&self, context: &DistillContext, cases: &[usize]) -> Vec<ScoreRequest> {
+        let cases = cases.iter().map(|&case| &context.pilot.cases(self.id)[case]);
+        cases
+            .map(|case| context.prompt_builder(self.id, case).choice(case.agent, &case.situation))
+            .collect()
     }
 }
 
-impl Knowledge {
+impl StudentState {
     /// Takes up a question's base rates and temperature, which the student owes nothing to.
     pub(crate) fn recalibrate(&mut self, kind: &QuestionKind, calibrate: bool) {
         self.calibration =
@@ -253,7 +273,7 @@ impl Knowledge {
     }
 
     /// Only an audit's miss is a fair sample of the student's misses.
-    pub(crate) fn learn(&mut self, features: &Sparse, scores: &[f32], is_audit: bool) {
+    pub(crate) fn learn(&mut self, features: &SparseFeatures, scores: &[f32], is_audit: bool) {
         let miss = self.student.learn(features, scores);
         if is_audit {
             let (variance, audits) = &mut self.doubt;

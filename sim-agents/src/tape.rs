@@ -3,15 +3,15 @@
 use sim_core::{Answer, DecisionId, Line, LineRequest, Mind, MindError, Question, Round};
 
 #[derive(Default)]
-pub struct Tape {
+pub struct RecordedAnswers {
     answers: Vec<Vec<Answer>>,
     lines: Vec<Vec<Option<Line>>>,
 }
 
-impl Tape {
+impl RecordedAnswers {
     /// A mind that lets `mind` answer, and keeps what it says.
     pub fn recording<'a>(&'a mut self, mind: &'a mut dyn Mind) -> impl Mind {
-        Recording { tape: self, mind }
+        Recording { answers_of_tick: self, mind }
     }
 
     /// A mind that repeats the tape to the end of this decision's round, and then lets `mind` answer.
@@ -21,13 +21,15 @@ impl Tape {
 }
 
 struct Recording<'a> {
-    tape: &'a mut Tape,
+    answers_of_tick: &'a mut RecordedAnswers,
     mind: &'a mut dyn Mind,
 }
 
 impl Mind for Recording<'_> {
     fn choose(&mut self, round: Round<'_>, asked: &[Question]) -> Result<Vec<Answer>, MindError> {
-        self.mind.choose(round, asked).inspect(|answers| self.tape.answers.push(answers.clone()))
+        self.mind
+            .choose(round, asked)
+            .inspect(|answers| self.answers_of_tick.answers.push(answers.clone()))
     }
 
     fn speak(
@@ -35,7 +37,9 @@ impl Mind for Recording<'_> {
         round: Round<'_>,
         requests: &[LineRequest],
     ) -> Result<Vec<Option<Line>>, MindError> {
-        self.mind.speak(round, requests).inspect(|lines| self.tape.lines.push(lines.clone()))
+        self.mind
+            .speak(round, requests)
+            .inspect(|lines| self.answers_of_tick.lines.push(lines.clone()))
     }
 }
 

@@ -6,11 +6,11 @@ use std::sync::Arc;
 use sim_core::{Call, CallPurpose, Catalog, DecisionId, Round};
 use sim_llm::LanguageModel;
 
-use crate::features::Sparse;
-use crate::fingerprint::Posed;
-use crate::oracle::{Errand, Oracle};
-use crate::subject::{Classroom, Knowledge, Subject};
-use crate::{Error, Rehearsal, Settings, Students, lessons, tutor};
+use crate::features::SparseFeatures;
+use crate::fingerprint::PosedQuestion;
+use crate::oracle::{CallContext, LlmClient};
+use crate::subject::{DistillContext, QuestionModel, StudentState};
+use crate::{Error, ModelMindSettings, PilotRun, Students, lessons, tutor};
 
 /// The lessons that are picked at a time, and the most such rounds.
 const LESSONS: (usize, usize) = (160, 12);
@@ -19,18 +19,18 @@ const TESTS: f64 = 0.15;
 const MAX_TESTS: usize = 50;
 
 /// A world, and the situations that arise in it.
-pub struct Course {
+pub struct TeachingWorld {
     pub catalog: Arc<Catalog>,
-    pub rehearsal: Rehearsal,
+    pub pilot: PilotRun,
 }
 
 /// A call, with the name of its question.
-pub type Lesson = (String, Call);
+pub type TeachingCall = (String, Call);
 
-struct Class<'a> {
+struct TeachingSet<'a> {
     name: &'a String,
     /// Those that have cases, in the order of the courses.
-    seats: Vec<Posed<'a>>,
+    seats: Vec<PosedQuestion<'a>>,
     rate: f64,
 }
 
@@ -40,35 +40,38 @@ impl Students {
     /// the questions that the budget fell short of.
     pub fn teach(
         &mut self,
-        courses: Vec<Course>,
-        settings: &Settings,
+        courses: Vec<TeachingWorld>,
+        settings: &ModelMindSettings,
         model: Box<dyn LanguageModel>,
-    ) -> Result<(Vec<Lesson>, Vec<String>), Error> {
+    ) -> Result<(Vec<TeachingCall>, Vec<String>), Error> {
         let teacher = &model.info().sha256.clone();
-        let mut oracle = Oracle { model: Some(model), ..Oracle::default() };
-        let room = |Course { catalog, rehearsal }| Classroom {
+        let mut client = LlmClient { model: Some(model), ..LlmClient::default() };
+        let context = |TeachingWorld { catalog, pilot }| DistillContext {
             catalog,
-            rehearsal,
+            pilot,
             settings: settings.clone(),
         };
-        let rooms: Vec<Classroom> = courses.into_iter().map(room).collect();
-        let kinds = rooms
+        let contexts: Vec<DistillContext> = courses.into_iter().map(context).collect();
+        let kinds = contexts
             .iter()
-            .flat_map(|room| (0..room.catalog.questions.len()).map(move |id| (room, id)));
-        let subject = |(room, id): (_, usize)| Ok((room, Subject::new(room, id.into())?));
+            .flat_map(|context| (0..context.catalog.questions.len()).map(move |id| (context, id)));
+        let subject =
+            |(context, id): (_, usize)| Ok((context, QuestionModel::new(context, id.into())?));
         let subjects: Vec<_> = kinds.map(subject).collect::<Result<_, Error>>()?;
-        let seats = subjects.iter().map(|(room, subject)| Posed { teacher, room, subject });
+        let seats =
+            subjects.iter().map(|(context, subject)| PosedQuestion { teacher, context, subject });
         let classes = classes(seats.filter(|posed| posed.subject.has_panel()));
 
         self.enrol(teacher);
         let (mut left, mut logged) = (settings.budget.map(|it| it.tokens as usize), Vec::new());
         let (mut pupils, mut untaught) = (Vec::new(), Vec::new());
         for class in &classes {
-            let (posed @ Posed { room, subject, .. }, mut calls) = (class.seats[0], Vec::new());
-            if left.is_none() && room.catalog.question(subject.id).among_people {
+            let (posed @ PosedQuestion { context, subject, .. }, mut calls) =
+                (class.seats[0], Vec::new());
+            if left.is_none() && context.catalog.question(subject.id).among_people {
                 continue;
             }
-            let (kind, people) = (subject.id, &room.rehearsal.cases(subject.id)[0]);
+            let (kind, people) = (subject.id, &context.pilot.cases(subject.id)[0]);
             let (first_decision, places, minds) = (DecisionId(0), None, &[][..]);
             let mut round = Round {
                 kind,
@@ -80,11 +83,11 @@ impl Students {
                 people,
                 calls: &mut calls,
             };
-            match subject.open(room, &mut oracle, &mut round, left)? {
-                Some((knowledge, cost)) => {
-                    self.add_offsets(posed, &knowledge.offsets);
+            match subject.open(context, &mut client, &mut round, left)? {
+                Some((student_state, cost)) => {
+                    self.add_offsets(posed, &student_state.offsets);
                     left = left.map(|left| left - cost);
-                    pupils.push((class, knowledge));
+                    pupils.push((class, student_state));
                 }
                 None => untaught.push(class.name.clone()),
             }
@@ -94,29 +97,29 @@ impl Students {
         let needs: Vec<f64> =
             pupils.iter().map(|(class, known)| tutor::need(class.rate, known)).collect();
         // The rarest first, so that what one leaves goes to the commoner.
-        for (rank, (class, mut knowledge)) in pupils.into_iter().enumerate().rev() {
+        for (rank, (class, mut student_state)) in pupils.into_iter().enumerate().rev() {
             let (part, mut calls) = (needs[rank] / needs[..=rank].iter().sum::<f64>(), Vec::new());
             left -= class.drill(
-                &mut knowledge,
-                &mut oracle,
+                &mut student_state,
+                &mut client,
                 &mut calls,
                 (left as f64 * part) as usize,
             )?;
             logged.extend(calls.into_iter().map(|call| (class.name.clone(), call)));
-            knowledge.student.finish();
-            self.add(class.seats[0], knowledge);
+            student_state.student.finish();
+            self.add(class.seats[0], student_state);
         }
         Ok((logged, untaught))
     }
 }
 
 /// The commonest first.
-fn classes<'a>(seats: impl Iterator<Item = Posed<'a>>) -> Vec<Class<'a>> {
-    let mut classes: Vec<Class<'a>> = Vec::new();
+fn classes<'a>(seats: impl Iterator<Item = PosedQuestion<'a>>) -> Vec<TeachingSet<'a>> {
+    let mut classes: Vec<TeachingSet<'a>> = Vec::new();
     for posed in seats {
         let (name, rate) = (
-            &posed.room.catalog.question(posed.subject.id).name,
-            posed.room.rehearsal.rate(posed.subject.id),
+            &posed.context.catalog.question(posed.subject.id).name,
+            posed.context.pilot.rate(posed.subject.id),
         );
         match classes.iter_mut().find(|class| class.name == name) {
             // No student answers in such a world.
@@ -125,7 +128,7 @@ fn classes<'a>(seats: impl Iterator<Item = Posed<'a>>) -> Vec<Class<'a>> {
                 class.seats.push(posed);
                 class.rate = class.rate.max(rate);
             }
-            None => classes.push(Class { name, seats: vec![posed], rate }),
+            None => classes.push(TeachingSet { name, seats: vec![posed], rate }),
         }
     }
     classes.sort_by(|a, b| b.rate.total_cmp(&a.rate));
@@ -133,18 +136,19 @@ fn classes<'a>(seats: impl Iterator<Item = Posed<'a>>) -> Vec<Class<'a>> {
 }
 
 /// Each a world's question, and the place of a case in its rehearsal.
-type Cases<'a> = Vec<(Posed<'a>, usize)>;
+type Cases<'a> = Vec<(PosedQuestion<'a>, usize)>;
 
-impl<'a> Class<'a> {
+impl<'a> TeachingSet<'a> {
     /// A random few, and the rest. The student would take a world's other words for the effect of
     /// its cues, so such a world gives only the cases with a cue or a memory that no other has.
     fn cases(&self) -> (Cases<'a>, Cases<'a>) {
-        let of =
-            |&posed: &Posed<'a>| (0..posed.subject.case_features.len()).map(move |at| (posed, at));
-        let features = |&(posed, at): &(Posed<'a>, usize)| {
+        let of = |&posed: &PosedQuestion<'a>| {
+            (0..posed.subject.case_features.len()).map(move |at| (posed, at))
+        };
+        let features = |&(posed, at): &(PosedQuestion<'a>, usize)| {
             posed.subject.case_features[at].iter().map(|it| it.0 as usize)
         };
-        let (alike, others): (Vec<Posed<'a>>, Vec<_>) =
+        let (alike, others): (Vec<PosedQuestion<'a>>, Vec<_>) =
             self.seats.iter().partition(|it| it.student(false) == self.seats[0].student(false));
         let mut unmet: BTreeSet<usize> =
             self.seats[0].subject.features.factors().iter().map(|it| it.1).collect();
@@ -174,34 +178,42 @@ impl<'a> Class<'a> {
     /// Spends up to `limit`, and returns the cost. Each case is worded as its own world has it.
     fn drill(
         &self,
-        knowledge: &mut Knowledge,
-        oracle: &mut Oracle,
+        student_state: &mut StudentState,
+        client: &mut LlmClient,
         calls: &mut Vec<Call>,
         limit: usize,
     ) -> Result<usize, Error> {
-        let mut teach =
-            |knowledge: &mut Knowledge, cases: &[(Posed<'_>, usize)], is_test, limit| {
-                let requests: Vec<_> = cases
-                    .iter()
-                    .flat_map(|(posed, at)| posed.subject.requests(posed.room, &[*at]))
-                    .collect();
-                let (question, purpose) = (self.seats[0].subject.id, CallPurpose::Lesson);
-                let errand =
-                    Errand { calls, tick: 0, question, purpose, subjects: &[], limit: Some(limit) };
-                let reply = oracle.score(&requests, &Vec::from_iter(0..=cases.len()), errand)?;
-                for ((posed, at), scores) in cases.iter().zip(&reply.results) {
-                    knowledge.learn(&posed.subject.case_features[*at], scores, is_test);
-                }
-                Ok::<_, Error>((reply.cost, reply.results.len() == cases.len()))
+        let mut teach = |student_state: &mut StudentState,
+                         cases: &[(PosedQuestion<'_>, usize)],
+                         is_test,
+                         limit| {
+            let requests: Vec<_> = cases
+                .iter()
+                .flat_map(|(posed, at)| posed.subject.requests(posed.context, &[*at]))
+                .collect();
+            let (question, purpose) = (self.seats[0].subject.id, CallPurpose::Lesson);
+            let call_context = CallContext {
+                calls,
+                tick: 0,
+                question,
+                purpose,
+                subjects: &[],
+                limit: Some(limit),
             };
+            let reply = client.score(&requests, &Vec::from_iter(0..=cases.len()), call_context)?;
+            for ((posed, at), scores) in cases.iter().zip(&reply.results) {
+                student_state.learn(&posed.subject.case_features[*at], scores, is_test);
+            }
+            Ok::<_, Error>((reply.cost, reply.results.len() == cases.len()))
+        };
         let (tests, mut pool) = self.cases();
         let (for_lessons, mut spent) = ((limit as f64 * (1.0 - TESTS)) as usize, 0);
         for _ in 0..LESSONS.1 {
-            let features: Vec<Sparse> =
+            let features: Vec<SparseFeatures> =
                 pool.iter().map(|(posed, at)| posed.subject.case_features[*at].clone()).collect();
-            let picks = lessons::instructive(&features, &knowledge.student, LESSONS.0);
+            let picks = lessons::instructive(&features, &student_state.student, LESSONS.0);
             let cases: Vec<_> = picks.iter().map(|&pick| pool[pick]).collect();
-            let (cost, is_whole) = teach(knowledge, &cases, false, for_lessons - spent)?;
+            let (cost, is_whole) = teach(student_state, &cases, false, for_lessons - spent)?;
             spent += cost;
             pool = pool
                 .into_iter()
@@ -213,6 +225,6 @@ impl<'a> Class<'a> {
                 break;
             }
         }
-        Ok(spent + teach(knowledge, &tests, true, limit - spent)?.0)
+        Ok(spent + teach(student_state, &tests, true, limit - spent)?.0)
     }
 }

@@ -3,37 +3,37 @@
 use std::collections::BTreeMap;
 
 use sim_core::{
-    Answer, Catalog, Line, LineRequest, Mind, MindError, People, Question, QuestionId, Round,
+    Answer, Catalog, Line, LineRequest, Mind, MindError, Personas, Question, QuestionId, Round,
 };
 use sim_llm::ScoreRequest;
 
-use crate::prompt::Wording;
+use crate::prompt::PromptBuilder;
 
 /// By decision, a request for each of its situations.
-pub type Worded = BTreeMap<u64, Vec<ScoreRequest>>;
+pub type RecordedPrompts = BTreeMap<u64, Vec<ScoreRequest>>;
 
 /// What a model is shown for each of a question's situations. `chat` is the form of prompt.
-pub fn worded(
+pub fn score_requests(
     (catalog, chat): (&Catalog, bool),
-    people: &dyn People,
+    people: &dyn Personas,
     kind: QuestionId,
     question: &Question,
 ) -> Vec<ScoreRequest> {
-    let wording = Wording { catalog, kind: catalog.question(kind), people, chat };
-    question.situations.iter().map(|it| wording.choice(question.agent, it)).collect()
+    let prompt_builder = PromptBuilder { catalog, kind: catalog.question(kind), people, chat };
+    question.situations.iter().map(|it| prompt_builder.choice(question.agent, it)).collect()
 }
 
-pub struct Witness<'a> {
+pub struct PromptRecorder<'a> {
     pub mind: &'a mut dyn Mind,
     pub catalog: &'a Catalog,
     /// For each mind, whether to use the chat form of prompt.
     pub chat: &'a [bool],
     /// Given a decision and its agent.
     pub wants: &'a (dyn Fn(u64, u32) -> bool + Sync),
-    pub prompts: &'a mut Worded,
+    pub prompts: &'a mut RecordedPrompts,
 }
 
-impl Mind for Witness<'_> {
+impl Mind for PromptRecorder<'_> {
     fn choose(
         &mut self,
         round: Round<'_>,
@@ -43,7 +43,8 @@ impl Mind for Witness<'_> {
             let (decision, form) =
                 (round.decision(at).0, (self.catalog, self.chat[round.mind(at).index()]));
             if (self.wants)(decision, question.agent.0) {
-                self.prompts.insert(decision, worded(form, round.people, round.kind, question));
+                self.prompts
+                    .insert(decision, score_requests(form, round.people, round.kind, question));
             }
         }
         self.mind.choose(round, questions)

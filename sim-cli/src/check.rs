@@ -1,8 +1,8 @@
 //! Tries a valid world, without a model or a folder.
 
 use serde::Serialize;
-use sim_agents::{RulesMind, Witness, Worded};
-use sim_core::{AgentId, Census};
+use sim_agents::{PromptRecorder, RecordedPrompts, RulesMind};
+use sim_core::{AgentId, SocietyView};
 use sim_llm::{Prompt, ScoreRequest};
 
 use crate::{Error, Job, inspect, tally};
@@ -56,14 +56,14 @@ impl Job {
         self.pool.install(|| {
             let (world, catalog) = (&self.world, &self.world.catalog);
             let mut engine = world.start(self.seed)?;
-            let census = engine.society().census();
-            let (directed_ties, pairs) = (census.network.tie_count(), pairs(census));
+            let society = engine.society().view();
+            let (directed_ties, pairs) = (society.network.tie_count(), pairs(society));
             let find = |wanted| {
-                let names = census.everyone().map(|it| census.persona(it).name.as_str());
+                let names = society.everyone().map(|it| society.persona(it).name.as_str());
                 inspect::find(&names.collect::<Vec<_>>(), wanted).map(AgentId)
             };
             let agent = agent.map(find).transpose()?;
-            let name = agent.map(|agent| census.persona(agent).name.clone()).unwrap_or_default();
+            let name = agent.map(|agent| society.persona(agent).name.clone()).unwrap_or_default();
             let chat = &world.minds().map(|it| it.is_chat()).collect::<Vec<_>>();
             let wants = &|_, asked| agent == Some(AgentId(asked));
             // The first prompt of each kind of question, with its tick.
@@ -77,8 +77,9 @@ impl Job {
                 {
                     break;
                 }
-                let (mind, prompts) = (&mut RulesMind, &mut Worded::new());
-                let log = engine.step(&mut Witness { mind, catalog, chat, wants, prompts })?;
+                let (mind, prompts) = (&mut RulesMind, &mut RecordedPrompts::new());
+                let log =
+                    engine.step(&mut PromptRecorder { mind, catalog, chat, wants, prompts })?;
                 for decision in log.each_decision() {
                     if let Some(mut prompts) = prompts.remove(&decision.id.0) {
                         seen.entry(decision.kind.index())
@@ -150,11 +151,11 @@ impl Job {
 }
 
 /// Those of whom either has a tie to the other.
-fn pairs(census: Census<'_>) -> usize {
+fn pairs(society: SocietyView<'_>) -> usize {
     let of = |agent| {
         let is_first =
-            |other: &&AgentId| agent < **other || census.network.tie(**other, agent).is_none();
-        census.network.others(agent).iter().filter(is_first).count()
+            |other: &&AgentId| agent < **other || society.network.tie(**other, agent).is_none();
+        society.network.others(agent).iter().filter(is_first).count()
     };
-    census.everyone().map(of).sum()
+    society.everyone().map(of).sum()
 }

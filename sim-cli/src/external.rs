@@ -5,7 +5,9 @@ use std::sync::{Arc, PoisonError, RwLock};
 
 use serde::Serialize;
 use sim_agents::RulesMind;
-use sim_core::{AgentId, Answer, Census, Engine, MindError, Round, Shares, Source, TickLog};
+use sim_core::{
+    AgentId, Answer, Engine, MindError, PerOption, Round, SocietyView, Source, TickLog,
+};
 use sim_llm::{Prompt, ScoreRequest};
 use sim_worlds::{Failure, World};
 
@@ -115,7 +117,7 @@ pub(crate) fn registered() -> Option<Box<dyn Mind>> {
 pub(crate) enum External {
     Live(Live),
     /// By decision.
-    Recorded(BTreeMap<u64, Shares>),
+    Recorded(BTreeMap<u64, PerOption>),
 }
 
 pub(crate) struct Live {
@@ -127,23 +129,27 @@ pub(crate) struct Live {
 
 impl External {
     pub(crate) fn live(mind: Box<dyn Mind>, world: &Arc<World>, engine: &Engine) -> Self {
-        let (census, mut here) = (engine.society().census(), world.mind.external.clone());
-        here.retain(|&agent| !census.life(agent).is_gone);
+        let (society, mut here) = (engine.society().view(), world.mind.external.clone());
+        here.retain(|&agent| !society.life(agent).is_gone);
         Self::Live(Live { mind, world: world.clone(), here })
     }
 
-    pub(crate) fn ended(&mut self, log: &TickLog, census: &Census<'_>) -> Result<(), crate::Error> {
+    pub(crate) fn ended(
+        &mut self,
+        log: &TickLog,
+        society: &SocietyView<'_>,
+    ) -> Result<(), crate::Error> {
         let Self::Live(Live { mind, here, .. }) = self else { return Ok(()) };
         let theirs = log.rewards.iter().filter(|it| here.binary_search(&it.agent).is_ok());
         let rewards = theirs.map(|it| Reward {
             agent: it.agent.0,
-            name: census.catalog.rewards[it.name.index()].clone(),
+            name: society.catalog.rewards[it.name.index()].clone(),
             value: it.value.ok(),
             raw: it.raw,
         });
         let rewards = rewards.collect();
         let gone =
-            here.extract_if(.., |agent| census.life(*agent).is_gone).map(|it| it.0).collect();
+            here.extract_if(.., |agent| society.life(*agent).is_gone).map(|it| it.0).collect();
         let heard = mind.ended(&Ended { tick: log.tick, rewards, gone });
         Ok(heard.map_err(sim_core::TickError::Mind)?)
     }
@@ -155,7 +161,7 @@ impl sim_core::Mind for External {
         round: Round<'_>,
         asked: &[sim_core::Question],
     ) -> Result<Vec<Answer>, MindError> {
-        let given: Vec<Option<Shares>> = match self {
+        let given: Vec<Option<PerOption>> = match self {
             Self::Live(live) => live.choose(&round, asked)?,
             Self::Recorded(answers) => {
                 (0..asked.len()).map(|at| answers.remove(&round.decision(at).0)).collect()
@@ -172,7 +178,7 @@ impl Live {
         &mut self,
         round: &Round<'_>,
         asked: &[sim_core::Question],
-    ) -> Result<Vec<Option<Shares>>, Failure> {
+    ) -> Result<Vec<Option<PerOption>>, Failure> {
         let questions = asked.iter().enumerate().map(|(at, it)| self.describe(round, at, it));
         let questions: Vec<Question> = questions.collect();
         let given = self.mind.choose(&questions)?;
@@ -192,7 +198,7 @@ impl Live {
     fn describe(&self, round: &Round<'_>, at: usize, question: &sim_core::Question) -> Question {
         let (catalog, seat) = (&*self.world.catalog, question.seat);
         let (kind, form) = (catalog.question(round.kind), (catalog, self.world.mind.is_chat()));
-        let worded = sim_agents::worded(form, round.people, round.kind, question);
+        let worded = sim_agents::score_requests(form, round.people, round.kind, question);
         let situations = question.situations.iter().zip(worded).map(|(it, request)| {
             let ScoreRequest { prompt: Prompt { system, user, begun, .. }, options: texts } =
                 request;
@@ -222,7 +228,7 @@ impl Live {
     }
 }
 
-fn shares(asked: &Question, weights: &[f32]) -> Result<Shares, Failure> {
+fn shares(asked: &Question, weights: &[f32]) -> Result<PerOption, Failure> {
     let (total, count) = (weights.iter().sum::<f32>(), asked.options.len());
     if weights.len() == count && weights.iter().all(|&it| it >= 0.0) && total.is_normal() {
         return Ok(weights.iter().map(|weight| weight / total).collect());

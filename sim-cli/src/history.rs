@@ -3,10 +3,10 @@
 
 use std::sync::Arc;
 
-use sim_agents::{Students, Tape, Worded};
+use sim_agents::{RecordedAnswers, RecordedPrompts, Students};
 use sim_core::TickLog;
 use sim_data::{
-    Comparison, Difference, FileRecord, Leg, RecordedAnswers, RecordedCalls, Rows, SavedStudents,
+    Comparison, Difference, FileRecord, Leg, RecordedCalls, RecordedDecisions, Rows, SavedStudents,
     StoredRun,
 };
 use sim_worlds::{PromptForm, World, WorldText};
@@ -21,7 +21,7 @@ pub(crate) struct History<'a> {
     latest: Option<&'a Arc<World>>,
     calls: RecordedCalls,
     /// Read only once a leg has external agents.
-    answers: Option<RecordedAnswers>,
+    answers: Option<RecordedDecisions>,
     /// None if the caller compares, or the run has no rows.
     comparison: Option<Comparison>,
     pub(crate) simulation: Simulation,
@@ -142,10 +142,10 @@ impl<'a> History<'a> {
         &mut self,
         wants: &(dyn Fn(u64, u32) -> bool + Sync),
         form: Option<PromptForm>,
-    ) -> Result<(TickLog, Worded, Tape), Error> {
+    ) -> Result<(TickLog, RecordedPrompts, RecordedAnswers), Error> {
         let stepped = self.simulation.step_and_word(wants, form);
-        let (rows, log, worded, tape) = stepped.map_err(|error| self.derailed(error))?;
-        self.check(&rows).map(|()| (log, worded, tape))
+        let (rows, log, worded, answers_of_tick) = stepped.map_err(|error| self.derailed(error))?;
+        self.check(&rows).map(|()| (log, worded, answers_of_tick))
     }
 
     fn check(&mut self, rows: &Rows) -> Result<(), Error> {
@@ -182,7 +182,7 @@ impl<'a> History<'a> {
         }
         if !self.simulation.world.mind.external.is_empty() {
             let (run, tick) = (self.run, self.tick() + 1);
-            let answers = self.answers.get_or_insert_with(|| RecordedAnswers::near(run, tick));
+            let answers = self.answers.get_or_insert_with(|| RecordedDecisions::near(run, tick));
             self.simulation.external = Some(External::Recorded(answers.until(tick)?));
         }
         Ok(&mut self.simulation)

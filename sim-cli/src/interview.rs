@@ -4,7 +4,7 @@ use std::path::Path;
 
 use rand::RngExt;
 use serde::Serialize;
-use sim_core::{AgentId, Dice, Purpose};
+use sim_core::{AgentId, RngDomain, RngKey};
 use sim_llm::LanguageModel;
 
 use crate::{Error, Visit, Watcher, inspect};
@@ -73,21 +73,24 @@ impl Interview {
     pub fn ask(&mut self, model: &mut dyn LanguageModel, question: &str) -> Result<&Reply, Error> {
         Self::check(question)?;
         let Self { visit, transcript: Transcript { agent, tick, replies, .. }, seed } = self;
-        let (census, agent) = (visit.engine.society().census(), AgentId(*agent));
-        let (inquirer, question) = (visit.inquirer(&census), question.trim());
+        let (society, agent) = (visit.engine.society().view(), AgentId(*agent));
+        let (inquirer, question) = (visit.inquirer(&society), question.trim());
         let asked: Vec<&str> = replies.iter().map(|it| &*it.question).collect();
-        let inquiry = visit.world.inquire(&census, *tick, agent, question, &asked);
+        let inquiry = visit.world.inquire(&society, *tick, agent, question, &asked);
         let earlier =
             replies.iter().filter_map(|it| Some([it.question.clone(), it.answer.clone()?]));
-        let dice = Dice::new(*seed, Purpose::new("interview"), *tick).round(replies.len() as u32);
-        let seed = dice.agent(census.key(agent)).stream().random();
+        let rng_key =
+            RngKey::new(*seed, RngDomain::new("interview"), *tick).round(replies.len() as u32);
+        let seed = rng_key.agent(society.key(agent)).stream().random();
         let request = inquirer.words(&inquiry, &earlier.collect::<Vec<_>>(), seed);
         let generated = model.generate(std::slice::from_ref(&request))?;
         let memories = inquiry.situation.memories.iter();
         let reply = Reply {
             question: question.into(),
             answer: inquirer.said(&inquiry, &generated[0]),
-            memories: memories.map(|memory| memory.text(census.catalog, &census, agent)).collect(),
+            memories: memories
+                .map(|memory| memory.text(society.catalog, &society, agent))
+                .collect(),
             prompt: model.render(&request.prompt),
         };
         self.transcript.model = Some(model.info().reference.clone());

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use serde::Serialize;
-use sim_agents::{Finding, PASSING_SHIFT, Rehearsal};
+use sim_agents::{PASSING_SHIFT, PilotRun, ProbeFinding};
 use sim_llm::LanguageModel;
 
-use crate::simulation::{mind_settings, rehearse};
+use crate::simulation::{mind_settings, run_pilot};
 use crate::{Error, Job, Stage, Watcher};
 
 #[derive(Debug, Serialize)]
@@ -57,7 +57,7 @@ impl Job {
         watcher.started(Stage::all_or_nothing("probing", "expectation", expectations.len()));
         let findings = self.pool.install(|| -> Result<_, Error> {
             let rehearsals =
-                [rehearse(&self.world, Rehearsal::PANEL_SEED)?, rehearse(&self.world, self.seed)?];
+                [run_pilot(&self.world, PilotRun::PANEL_SEED)?, run_pilot(&self.world, self.seed)?];
             Ok(sim_agents::probe(
                 catalog,
                 expectations,
@@ -69,7 +69,7 @@ impl Job {
             )?)
         })?;
         let results: Vec<ProbeResult> = (expectations.iter().zip(findings))
-            .map(|(expectation, Finding { shifts, median, passed })| ProbeResult {
+            .map(|(expectation, ProbeFinding { shifts, median, passed })| ProbeResult {
                 question: catalog.question(expectation.question).name.clone(),
                 expectation: expectation.claim.clone(),
                 shift: median,

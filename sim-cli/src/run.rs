@@ -67,7 +67,7 @@ impl Job {
         let (tick, tokens_before) = (manifest.tick, manifest.model_tokens);
         let leg = Leg { after: tick, budget_until: self.ticks, tokens_before, ..self.leg(models) };
         let given = self.students.as_ref().map(|saved| &saved.students);
-        let begun = &simulation.engine.society().census().registry.treatments;
+        let begun = &simulation.engine.society().view().registry.treatments;
         if let Some((name, at)) =
             self.world.timetable().find(|it| it.1 <= tick && !begun.contains_key(it.0))
         {

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use sim_agents::{
-    Budget, MindSnapshot, ModelMind, Rehearsal, Settings, Split, Students, Tape, Witness, Worded,
+    Budget, MindRouter, MindSnapshot, ModelMind, ModelMindSettings, PilotRun, PromptRecorder,
+    RecordedAnswers, RecordedPrompts, Students,
 };
 use sim_core::{CallId, Engine, Mind, Snapshot, TickError, TickLog};
 use sim_data::{Digest, Leg, Rows};
@@ -126,13 +127,13 @@ impl Simulation {
                 self.minds.push(None);
                 continue;
             }
-            let rehearsal = rehearse(world, Rehearsal::PANEL_SEED)?;
+            let pilot = run_pilot(world, PilotRun::PANEL_SEED)?;
             let kinds = catalog.questions.iter().enumerate();
-            let missing = kinds.filter(|&(id, _)| !rehearsal.has_cases(id.into()));
-            self.tally.unrehearsed = missing.map(|(_, kind)| kind.name.clone()).collect();
+            let missing = kinds.filter(|&(id, _)| !pilot.has_cases(id.into()));
+            self.tally.missing_from_pilot = missing.map(|(_, kind)| kind.name.clone()).collect();
             let budget = share(world, leg).filter(|_| mind.kind == MindKind::Hybrid);
             let settings = mind_settings(mind, self.seed, budget);
-            self.minds.push(Some(ModelMind::new(catalog.clone(), rehearsal, settings, at.into())?));
+            self.minds.push(Some(ModelMind::new(catalog.clone(), pilot, settings, at.into())?));
         }
         Ok(())
     }
@@ -175,15 +176,16 @@ impl Simulation {
         &mut self,
         wants: &(dyn Fn(u64, u32) -> bool + Sync),
         form: Option<PromptForm>,
-    ) -> Result<(Rows, TickLog, Worded, Tape), Error> {
+    ) -> Result<(Rows, TickLog, RecordedPrompts, RecordedAnswers), Error> {
         let forms = self.world.minds().map(|mind| form.unwrap_or(mind.form) == PromptForm::Chat);
         let (catalog, chat) = (&*self.world.catalog.clone(), &forms.collect::<Vec<_>>());
-        let (mut worded, mut tape) = (Worded::new(), Tape::default());
+        let (mut worded, mut answers_of_tick) =
+            (RecordedPrompts::new(), RecordedAnswers::default());
         let (rows, log) = self.advance(|engine, mind| {
-            let (mind, prompts) = (&mut tape.recording(mind), &mut worded);
-            engine.step(&mut Witness { mind, catalog, chat, wants, prompts })
+            let (mind, prompts) = (&mut answers_of_tick.recording(mind), &mut worded);
+            engine.step(&mut PromptRecorder { mind, catalog, chat, wants, prompts })
         })?;
-        Ok((rows, log, worded, tape))
+        Ok((rows, log, worded, answers_of_tick))
     }
 
     fn advance(
@@ -195,10 +197,12 @@ impl Simulation {
         let minds = self.minds.iter_mut().map(|it| Some(it.as_mut()? as &mut dyn Mind)).collect();
         let external = self.external.as_mut().filter(|_| !settings.external.is_empty());
         let external = external.map(|mind| (&*settings.external, mind as &mut dyn Mind));
-        let log =
-            run(&mut self.engine, &mut Split { minds, only: settings.only.as_deref(), external })?;
+        let log = run(
+            &mut self.engine,
+            &mut MindRouter { minds, only: settings.only.as_deref(), external },
+        )?;
         if let Some(external) = &mut self.external {
-            external.ended(&log, &self.engine.society().census())?;
+            external.ended(&log, &self.engine.society().view())?;
         }
         let (world, society) = (&self.world, self.engine.society());
         let sampled = log.wants_sample || log.tick.is_multiple_of(world.sample_every);
@@ -212,16 +216,16 @@ impl Simulation {
 
 /// Fails unless the people of `old` can live on in `new`.
 pub(crate) fn check_fit(new: &World, old: &World) -> Result<(), Error> {
-    misfit(new, old).map_or(Ok(()), |what| {
+    incompatibility(new, old).map_or(Ok(()), |what| {
         Err(Error::Usage(format!(
             "a run cannot go on in a world that changes its {what}; start a new run"
         )))
     })
 }
 
-pub(crate) fn misfit(new: &World, old: &World) -> Option<&'static str> {
+pub(crate) fn incompatibility(new: &World, old: &World) -> Option<&'static str> {
     let resized = (new.agents() != old.agents()).then_some("number of agents");
-    resized.or(new.catalog.misfit(&old.catalog))
+    resized.or(new.catalog.incompatibility(&old.catalog))
 }
 
 /// How many of a leg's minds are of this kind, and have a model.
@@ -244,10 +248,10 @@ pub(crate) fn most_tokens(world: &World, leg: &Leg, tick: u32) -> Option<u64> {
 
 /// Interventions are left out, or calibration would erase their effects. They count only for a
 /// question that never comes up without them.
-pub(crate) fn rehearse(world: &World, seed: u64) -> Result<Rehearsal, Error> {
+pub(crate) fn run_pilot(world: &World, seed: u64) -> Result<PilotRun, Error> {
     let run = |world: &World| {
-        let engine = world.with_agents(Rehearsal::AGENTS).start(seed);
-        engine.and_then(|engine| Rehearsal::run(engine, seed, world.ticks)).map_err(in_rehearsal)
+        let engine = world.with_agents(PilotRun::AGENTS).start(seed);
+        engine.and_then(|engine| PilotRun::run(engine, seed, world.ticks)).map_err(in_pilot_run)
     };
     let (plain, catalog) = (run(&world.left_alone())?, &world.catalog);
     let mut choices = catalog.questions.iter().enumerate().filter(|(_, kind)| kind.is_choice());
@@ -257,15 +261,19 @@ pub(crate) fn rehearse(world: &World, seed: u64) -> Result<Rehearsal, Error> {
     }
 }
 
-pub(crate) fn in_rehearsal(error: TickError) -> Error {
+pub(crate) fn in_pilot_run(error: TickError) -> Error {
     match error.into() {
         Error::Rule(message) => Error::Rule(format!("{message} of the world's rehearsal")),
         other => other,
     }
 }
 
-pub(crate) fn mind_settings(mind: &MindSettings, seed: u64, budget: Option<Budget>) -> Settings {
-    Settings {
+pub(crate) fn mind_settings(
+    mind: &MindSettings,
+    seed: u64,
+    budget: Option<Budget>,
+) -> ModelMindSettings {
+    ModelMindSettings {
         seed,
         budget,
         focal: mind.focal.clone(),

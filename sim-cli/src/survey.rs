@@ -4,8 +4,8 @@ use std::path::Path;
 
 use rand::RngExt;
 use serde::Serialize;
-use sim_agents::{Inquirer, Rehearsal, RulesMind};
-use sim_core::{AgentId, Census, Dice, Engine, Inquiry, Purpose, weighted_index};
+use sim_agents::{InquiryPrompter, PilotRun, RulesMind};
+use sim_core::{AgentId, Engine, Inquiry, RngDomain, RngKey, SocietyView, weighted_index};
 use sim_data::{Response, ResponseFile};
 use sim_llm::LanguageModel;
 use sim_worlds::{Item, Questionnaire};
@@ -77,8 +77,8 @@ impl Visit {
     ) -> Result<Survey<'_>, Error> {
         let questionnaire = Questionnaire::read(path, &self.source)?;
         questionnaire.remarks.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
-        let (census, tick) = (self.engine.society().census(), self.engine.tick());
-        let sample = questionnaire.sample(&census, tick, seed, agents)?;
+        let (society, tick) = (self.engine.society().view(), self.engine.tick());
+        let sample = questionnaire.sample(&society, tick, seed, agents)?;
         if sample.is_empty() {
             return Err(Error::Usage(format!(
                 "at tick {tick} there is nobody whom the questionnaire is for"
@@ -114,7 +114,7 @@ impl Survey<'_> {
             let responses = match &reference {
                 _ if !item.kind.is_choice() => self.in_words(sitting, &inquiries)?,
                 Some(reference) => {
-                    let panel = self.scores(sitting, &reference.society().census(), &cases)?;
+                    let panel = self.scores(sitting, &reference.society().view(), &cases)?;
                     let panel: Vec<_> = panel.into_iter().map(|(_, scores)| scores).collect();
                     self.chosen(sitting, item, &panel, &inquiries)?
                 }
@@ -142,8 +142,8 @@ impl Survey<'_> {
         engine: &Engine,
         agents: &[AgentId],
     ) -> Result<Vec<Inquiry>, Error> {
-        let census = engine.society().census();
-        let put = |&agent| self.visit.world.put(item, &census, engine.tick(), agent).transpose();
+        let society = engine.society().view();
+        let put = |&agent| self.visit.world.put(item, &society, engine.tick(), agent).transpose();
         Ok(agents.iter().filter_map(put).collect::<Result<_, _>>()?)
     }
 
@@ -152,7 +152,7 @@ impl Survey<'_> {
         let world = &self.visit.world;
         self.visit.pool.install(|| {
             let mut engine =
-                world.left_alone().with_agents(Rehearsal::AGENTS).start(Rehearsal::PANEL_SEED)?;
+                world.left_alone().with_agents(PilotRun::AGENTS).start(PilotRun::PANEL_SEED)?;
             engine.open(&mut RulesMind)?;
             for _ in 0..PANEL_TICKS.min(world.ticks) {
                 engine.step(&mut RulesMind)?;
@@ -162,8 +162,8 @@ impl Survey<'_> {
     }
 
     fn panel_cases(&self, item: &Item, reference: &Engine) -> Result<Vec<Inquiry>, Error> {
-        let (census, tick) = (reference.society().census(), reference.tick());
-        let agents = self.questionnaire.sample(&census, tick, Rehearsal::PANEL_SEED, usize::MAX)?;
+        let (society, tick) = (reference.society().view(), reference.tick());
+        let agents = self.questionnaire.sample(&society, tick, PilotRun::PANEL_SEED, usize::MAX)?;
         let mut cases = self.inquiries(item, reference, &agents)?;
         cases.truncate(self.visit.world.mind.panel);
         if cases.is_empty() {
@@ -180,10 +180,10 @@ impl Survey<'_> {
     fn scores(
         &self,
         sitting: &mut Sitting<'_>,
-        census: &Census<'_>,
+        society: &SocietyView<'_>,
         inquiries: &[Inquiry],
     ) -> Result<Vec<(String, Vec<f32>)>, Error> {
-        let (inquirer, mut all) = (self.visit.inquirer(census), Vec::new());
+        let (inquirer, mut all) = (self.visit.inquirer(society), Vec::new());
         for batch in inquiries.chunks(BATCH) {
             let requests: Vec<_> = batch.iter().map(|inquiry| inquirer.choice(inquiry)).collect();
             let scored = sitting.model.score(&requests)?;
@@ -201,11 +201,11 @@ impl Survey<'_> {
         panel: &[Vec<f32>],
         inquiries: &[Inquiry],
     ) -> Result<Vec<Response>, Error> {
-        let scores = self.scores(sitting, &self.visit.engine.society().census(), inquiries)?;
+        let scores = self.scores(sitting, &self.visit.engine.society().view(), inquiries)?;
         let options: Vec<String> = item.kind.options.iter().map(|it| it.name.clone()).collect();
         let response = |(inquiry, (prompt, logprobs)): (&Inquiry, (String, Vec<f32>))| {
-            let probs = Inquirer::probs(&item.kind, panel, &logprobs).to_vec();
-            let pick = weighted_index(&probs, self.dice(inquiry).stream().random());
+            let probs = InquiryPrompter::probs(&item.kind, panel, &logprobs).to_vec();
+            let pick = weighted_index(&probs, self.rng_key(inquiry).stream().random());
             let expected =
                 probs.iter().zip(1..).map(|(&it, place)| f64::from(it) * f64::from(place)).sum();
             Response {
@@ -225,10 +225,10 @@ impl Survey<'_> {
         sitting: &mut Sitting<'_>,
         inquiries: &[Inquiry],
     ) -> Result<Vec<Response>, Error> {
-        let census = self.visit.engine.society().census();
-        let (inquirer, mut responses) = (self.visit.inquirer(&census), Vec::new());
+        let society = self.visit.engine.society().view();
+        let (inquirer, mut responses) = (self.visit.inquirer(&society), Vec::new());
         for batch in inquiries.chunks(BATCH) {
-            let request = |it| inquirer.words(it, &[], self.dice(it).stream().random());
+            let request = |it| inquirer.words(it, &[], self.rng_key(it).stream().random());
             let requests: Vec<_> = batch.iter().map(request).collect();
             let generated = sitting.model.generate(&requests)?;
             sitting.count(generated.iter().map(|it| it.tokens));
@@ -241,10 +241,10 @@ impl Survey<'_> {
         Ok(responses)
     }
 
-    fn dice(&self, inquiry: &Inquiry) -> Dice {
+    fn rng_key(&self, inquiry: &Inquiry) -> RngKey {
         let engine = &self.visit.engine;
-        Dice::new(self.seed, Purpose::new("survey").and(&inquiry.kind.name), engine.tick())
-            .agent(engine.society().census().key(inquiry.agent))
+        RngKey::new(self.seed, RngDomain::new("survey").and(&inquiry.kind.name), engine.tick())
+            .agent(engine.society().view().key(inquiry.agent))
     }
 
     fn response(&self, model: &dyn LanguageModel, inquiry: &Inquiry, prompt: String) -> Response {
@@ -252,7 +252,7 @@ impl Survey<'_> {
         Response {
             tick: engine.tick(),
             agent: inquiry.agent.0,
-            name: engine.society().census().persona(inquiry.agent).name.clone(),
+            name: engine.society().view().persona(inquiry.agent).name.clone(),
             item: inquiry.kind.name.clone(),
             prompt,
             model: model.info().reference.clone(),

@@ -4,8 +4,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use rayon::ThreadPool;
-use sim_agents::Inquirer;
-use sim_core::{Census, Engine};
+use sim_agents::InquiryPrompter;
+use sim_core::{Engine, SocietyView};
 use sim_data::{ModelRecord, StoredRun};
 use sim_llm::LanguageModel;
 use sim_worlds::{World, WorldText};
@@ -85,8 +85,8 @@ impl Visit {
         Ok(model)
     }
 
-    pub(crate) fn inquirer<'a>(&'a self, census: &'a Census<'a>) -> Inquirer<'a> {
+    pub(crate) fn inquirer<'a>(&'a self, society: &'a SocietyView<'a>) -> InquiryPrompter<'a> {
         let chat = self.world.mind.is_chat();
-        Inquirer { catalog: &self.world.catalog, people: census, chat }
+        InquiryPrompter { catalog: &self.world.catalog, people: society, chat }
     }
 }

@@ -3,13 +3,13 @@
 use bevy_ecs::component::Component;
 use smallvec::SmallVec;
 
-use crate::{AgentId, Key};
+use crate::{AgentId, AgentKey};
 
 /// Who someone is now.
 #[derive(Component, Clone, Debug, PartialEq)]
 pub struct Persona {
     pub name: String,
-    pub key: Key,
+    pub key: AgentKey,
     /// One value for each of the catalog's attributes.
     pub attributes: Vec<f64>,
 }
@@ -32,6 +32,6 @@ pub(crate) struct Stats(pub(crate) SmallVec<[f64; 4]>);
 pub(crate) struct Picks(pub(crate) Vec<Option<u8>>);
 
 /// All that a mind may look up. Stats, ties and memories reach it only inside a question.
-pub trait People: Sync {
+pub trait Personas: Sync {
     fn persona(&self, agent: AgentId) -> &Persona;
 }

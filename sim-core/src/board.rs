@@ -15,7 +15,7 @@ pub struct Board {
     /// How many have left.
     pub retired: u64,
     /// By agent.
-    pub members: Vec<Member>,
+    pub members: Vec<BoardMember>,
     /// For a first showing to someone, a second and so on: the reposts, and the showings.
     pub adoption: Vec<(u64, u64)>,
 }
@@ -47,15 +47,15 @@ pub struct Post {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Member {
+pub struct BoardMember {
     /// The numbers of its latest posts and reposts, each with the tick of sharing, oldest first.
     pub shared: Vec<(u64, u32)>,
     /// By number.
-    pub shown: Vec<Showing>,
+    pub shown: Vec<Impression>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Showing {
+pub struct Impression {
     pub post: u64,
     /// Of the latest.
     pub tick: u32,

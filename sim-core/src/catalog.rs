@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::{
-    Answer, CueId, Grouping, MemoryKindId, MindId, Question, QuestionId, Source, Template,
+    Answer, CueId, MemoryKindId, MindAssignment, MindId, Question, QuestionId, Source, Template,
 };
 
 #[derive(Clone, Debug, Default)]
@@ -44,7 +44,7 @@ pub struct Catalog {
     pub interventions: Vec<String>,
     /// The groups that have a mind of their own, and who is in which.
     pub groups: Vec<String>,
-    pub grouping: Option<Arc<dyn Grouping>>,
+    pub mind_assignment: Option<Arc<dyn MindAssignment>>,
 }
 
 impl Catalog {
@@ -59,7 +59,7 @@ impl Catalog {
 
     /// A snapshot holds ids, so it fits another catalog only if they mean the same there. This
     /// names what keeps a snapshot taken under `old` from fitting, if anything does.
-    pub fn misfit(&self, old: &Self) -> Option<&'static str> {
+    pub fn incompatibility(&self, old: &Self) -> Option<&'static str> {
         fn names<T>(items: &[T], name: fn(&T) -> &String) -> Vec<&String> {
             items.iter().map(name).collect()
         }
@@ -106,7 +106,7 @@ impl Catalog {
     /// Multiplies each answer by the base rates that hold for it. An external one stands as it is.
     pub(crate) fn tilt(&self, kind: QuestionId, questions: &[Question], answers: &mut [Answer]) {
         for &cue in &self.question(kind).cues {
-            let Some(Force::Rates(factors)) = &self.cues[cue.index()].force else { continue };
+            let Some(CueEffect::Rates(factors)) = &self.cues[cue.index()].force else { continue };
             for (question, Answer { probs, source, .. }) in questions.iter().zip(&mut *answers) {
                 if *source != Source::External && question.situations[0].cues.contains(&cue) {
                     probs
@@ -207,12 +207,12 @@ pub struct Cue {
     /// At most one cue of a group holds at a time.
     pub group: Option<usize>,
     /// One that has this has no words.
-    pub force: Option<Force>,
+    pub force: Option<CueEffect>,
 }
 
 /// What a cue does in place of a sentence.
 #[derive(Clone, Debug)]
-pub enum Force {
+pub enum CueEffect {
     /// It pushes the model's hidden states along a control vector, whose file this is.
     Steer { vector: Arc<[u8]>, coefficient: f32 },
     /// It multiplies each option's probability, whichever mind gave that.
@@ -259,14 +259,14 @@ pub struct QuestionKind {
 impl QuestionKind {
     /// Whether anyone chooses. A story is only told, and a judge only rates.
     pub fn is_choice(&self) -> bool {
-        let is_rated = |voice: &Voice| voice.telling == Telling::Ratings;
+        let is_rated = |voice: &Voice| voice.telling == SpeechForm::Ratings;
         self.options.len() > 1 && !self.voice.as_ref().is_some_and(is_rated)
     }
 
     /// Those of its cues that reach a model.
     pub fn shown_cues<'a>(&'a self, catalog: &'a Catalog) -> impl Iterator<Item = CueId> {
         let is_rates =
-            |cue: &CueId| matches!(catalog.cues[cue.index()].force, Some(Force::Rates(_)));
+            |cue: &CueId| matches!(catalog.cues[cue.index()].force, Some(CueEffect::Rates(_)));
         self.cues.iter().copied().filter(move |cue| !is_rates(cue))
     }
 
@@ -298,11 +298,11 @@ pub struct Voice {
     pub scene: Template,
     /// For each option, what the script says before the spoken words.
     pub directions: Vec<Template>,
-    pub telling: Telling,
+    pub telling: SpeechForm,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Telling {
+pub enum SpeechForm {
     /// A line of a script.
     Line,
     /// A sentence, and then these numbers, each on a line with its name.

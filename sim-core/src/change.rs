@@ -3,11 +3,11 @@
 
 use rand::RngExt;
 
-use crate::society::Editor;
+use crate::society::SocietyMut;
 use crate::{
-    AgentId, Appointment, AttributeId, Cause, DecisionId, Detail, Dice, EngineEvent, Event, Job,
-    Memory, MemoryKindId, Money, Purpose, QuestionId, Remembered, Society, StatId, StockId,
-    TickLog, Tie, TieKindId, Transfer,
+    AgentId, Appointment, AttributeId, Cause, DecisionId, EngineEvent, Event, FormedMemory, Job,
+    Memory, MemoryDetail, MemoryKindId, Money, QuestionId, RngDomain, RngKey, Society, StatId,
+    StockId, TickLog, Tie, TieKindId, Transfer,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -34,7 +34,7 @@ pub enum Feeling {
 
 /// What one agent does, most often to another. It has no effect if it is no longer possible.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Deed {
+pub enum LifeAction {
     Lend(Money),
     Repay(Money),
     /// Gives up what the other owes.
@@ -112,9 +112,9 @@ pub enum Change {
         about: Option<AgentId>,
     },
     Pay(Transfer),
-    Deed {
+    LifeAction {
         pair: [AgentId; 2],
-        deed: Deed,
+        life_action: LifeAction,
         cause: Cause,
     },
     Job {
@@ -136,7 +136,7 @@ impl Society {
     }
 }
 
-impl Editor<'_> {
+impl SocietyMut<'_> {
     #[inline(always)]
     fn apply(&mut self, change: &Change, log: &mut TickLog) {
         match *change {
@@ -162,8 +162,9 @@ impl Editor<'_> {
             // A player may pick themselves.
             Change::Feel { agent, other, .. } if agent == other => {}
             Change::Pay(Transfer { from, to, .. }) if from == to => {}
-            Change::Deed { pair: [agent, other], deed, .. }
-                if agent == other && !matches!(deed, Deed::MoveOut | Deed::Quit) => {}
+            Change::LifeAction { pair: [agent, other], life_action, .. }
+                if agent == other
+                    && !matches!(life_action, LifeAction::MoveOut | LifeAction::Quit) => {}
             Change::Feel { agent, other, feeling, edit, cause } => {
                 if self.network.tie(agent, other).is_none() && self.are_here([agent, other]) {
                     self.form_tie(agent, other, cause, log);
@@ -181,17 +182,19 @@ impl Editor<'_> {
             Change::Tie { agent, other, tie } => self.network.set(agent, other, tie),
             Change::EndTie { agent, other, cause } => self.end_tie(agent, other, cause, log),
             Change::Remember { agent, .. } if !self.are_here([agent]) => {}
-            Change::Deed { pair, .. } if !self.are_here(pair) => {}
+            Change::LifeAction { pair, .. } if !self.are_here(pair) => {}
             Change::Remember { agent, ref memory } => {
                 let formed = self.memories[agent.index()].add(self.catalog, memory.clone());
-                log.memories.extend(formed.map(|memory| Remembered { agent, memory }));
+                log.memories.extend(formed.map(|memory| FormedMemory { agent, memory }));
             }
             Change::Persuade { agent, ref memory } => self.persuade(agent, memory, log),
             Change::Forget { agent, kind, about } => {
                 self.memories[agent.index()].held.retain(|memory| !memory.is(kind, about));
             }
             Change::Pay(transfer) => drop(self.pay(transfer, log)),
-            Change::Deed { pair, deed, cause } => self.carry_out(pair, deed, cause, log),
+            Change::LifeAction { pair, life_action, cause } => {
+                self.carry_out(pair, life_action, cause, log)
+            }
             Change::Job { agent, job } => {
                 let life = &mut self.lives[agent.index()];
                 let employer = |job: Option<Job>| job.map(|job| job.employer);
@@ -211,7 +214,8 @@ impl Editor<'_> {
         let old = held.map_or(0.0, Memory::certainty);
         let hearsay =
             memory.source().map(|source| (source, old + (1.0 - old) * memory.certainty()));
-        let detail = Detail { quote: memory.quote().cloned(), hearsay, ..Detail::default() };
+        let detail =
+            MemoryDetail { quote: memory.quote().cloned(), hearsay, ..MemoryDetail::default() };
         let memory = Memory::new(memory.tick, memory.kind, memory.about, detail);
         self.apply(&Change::Remember { agent, memory }, log);
     }
@@ -231,20 +235,28 @@ impl Editor<'_> {
     }
 
     #[inline(never)]
-    fn carry_out(&mut self, pair: [AgentId; 2], deed: Deed, cause: Cause, log: &mut TickLog) {
+    fn carry_out(
+        &mut self,
+        pair: [AgentId; 2],
+        life_action: LifeAction,
+        cause: Cause,
+        log: &mut TickLog,
+    ) {
         let ([actor, other], decision) = (pair, cause.decision);
         let was_married = self.lives[actor.index()].family.is_married;
-        let (is_done, kind) = match deed {
-            Deed::Lend(amount) => return self.lend(pair, amount, cause, log),
-            Deed::Repay(amount) => return self.repay(pair, amount, cause, log),
-            Deed::Forgive => return self.write_off(pair, cause, log),
-            Deed::Adopt => return self.adopt(pair),
-            Deed::Couple => (self.couple(pair), EngineEvent::Coupled),
-            Deed::Marry => (self.marry(pair), EngineEvent::Marriage),
-            Deed::Separate if was_married => (self.separate(pair), EngineEvent::Divorce),
-            Deed::Separate => (self.separate(pair), EngineEvent::Breakup),
-            Deed::MoveOut => (self.move_out(actor), EngineEvent::MovedOut),
-            Deed::Quit => (self.lives[actor.index()].job.take().is_some(), EngineEvent::LeftJob),
+        let (is_done, kind) = match life_action {
+            LifeAction::Lend(amount) => return self.lend(pair, amount, cause, log),
+            LifeAction::Repay(amount) => return self.repay(pair, amount, cause, log),
+            LifeAction::Forgive => return self.write_off(pair, cause, log),
+            LifeAction::Adopt => return self.adopt(pair),
+            LifeAction::Couple => (self.couple(pair), EngineEvent::Coupled),
+            LifeAction::Marry => (self.marry(pair), EngineEvent::Marriage),
+            LifeAction::Separate if was_married => (self.separate(pair), EngineEvent::Divorce),
+            LifeAction::Separate => (self.separate(pair), EngineEvent::Breakup),
+            LifeAction::MoveOut => (self.move_out(actor), EngineEvent::MovedOut),
+            LifeAction::Quit => {
+                (self.lives[actor.index()].job.take().is_some(), EngineEvent::LeftJob)
+            }
         };
         let target = Some(other).filter(|&other| other != actor);
         log.events.extend(is_done.then_some(Event { target, decision, ..Event::of(kind, actor) }));
@@ -259,8 +271,8 @@ impl Editor<'_> {
     ) {
         let key = |it: AgentId| self.personas[it.index()].key;
         // The society has no seed, so the lot goes by the two people and the tick.
-        let dice = Dice::new(0, Purpose::new("crowded out"), log.tick).agent(key(agent));
-        let lot = |other| dice.other(key(other)).stream().random();
+        let rng_key = RngKey::new(0, RngDomain::new("crowded out"), log.tick).agent(key(agent));
+        let lot = |other| rng_key.other(key(other)).stream().random();
         if self.network.ties_of(agent).len() >= self.catalog.max_ties
             && let Some(weakest) = self.network.weakest(agent, lot)
         {

@@ -1,9 +1,9 @@
 //! Taking people out of a society. They keep their personas, since others still remember them.
 
-use crate::society::Editor;
+use crate::society::SocietyMut;
 use crate::{AgentId, Cause, EngineEvent, TickLog};
 
-impl Editor<'_> {
+impl SocietyMut<'_> {
     /// Ends every tie, job, debt, home and plan that they have a part in.
     pub(crate) fn remove(&mut self, leavers: &[AgentId], log: &mut TickLog) {
         let cause = Cause::of(EngineEvent::WrittenOff);

@@ -7,14 +7,14 @@ use rand_chacha::ChaCha8Rng;
 use serde::{Deserialize, Serialize};
 
 /// The random numbers at one address.
-pub type Stream = ChaCha8Rng;
+pub type RngStream = ChaCha8Rng;
 
 /// What dice are rolled for. It is a hash of names, so adding a block to a world leaves the other
 /// blocks' dice alone.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Purpose(u64);
+pub struct RngDomain(u64);
 
-impl Purpose {
+impl RngDomain {
     pub const fn new(name: &str) -> Self {
         Self(0xcbf2_9ce4_8422_2325).and(name)
     }
@@ -36,9 +36,9 @@ impl Purpose {
 /// An agent's part of an address. It is not the id, which for a newborn depends on how many others
 /// came before.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Key(u64);
+pub struct AgentKey(u64);
 
-impl Key {
+impl AgentKey {
     /// Of one of the people that a world starts with.
     #[inline]
     pub fn founder(index: usize) -> Self {
@@ -46,36 +46,36 @@ impl Key {
     }
 
     /// Of someone who arrives later, by way of these two and for the `count`th time.
-    pub fn of_arrival(purpose: Purpose, [a, b]: [Self; 2], count: u32) -> Self {
-        Self(Dice::new(0, purpose, count).agent(a).other(b).stream().random::<u64>() | 1 << 63)
+    pub fn of_arrival(purpose: RngDomain, [a, b]: [Self; 2], count: u32) -> Self {
+        Self(RngKey::new(0, purpose, count).agent(a).other(b).stream().random::<u64>() | 1 << 63)
     }
 }
 
 /// The address of a stream: seed, purpose, tick, round, agent and, for a pair, the other agent.
 #[derive(Clone, Copy, Debug)]
-pub struct Dice {
+pub struct RngKey {
     seed: u64,
     /// Zero, except in a branch of a run.
-    luck: u64,
-    purpose: Purpose,
+    branch_seed: u64,
+    purpose: RngDomain,
     tick: u32,
     round: u32,
     agent: u64,
     other: u64,
 }
 
-impl Dice {
-    pub fn new(seed: u64, purpose: Purpose, tick: u32) -> Self {
-        Self { seed, luck: 0, purpose, tick, round: 0, agent: 0, other: 0 }
+impl RngKey {
+    pub fn new(seed: u64, purpose: RngDomain, tick: u32) -> Self {
+        Self { seed, branch_seed: 0, purpose, tick, round: 0, agent: 0, other: 0 }
     }
 
     /// The same address at tick 0, for what is rolled once in a life.
     pub fn timeless(self) -> Self {
-        Self { tick: 0, luck: 0, ..self }
+        Self { tick: 0, branch_seed: 0, ..self }
     }
 
-    pub(crate) fn luck(self, luck: u64) -> Self {
-        Self { luck, ..self }
+    pub(crate) fn branch_seed(self, branch_seed: u64) -> Self {
+        Self { branch_seed, ..self }
     }
 
     pub fn round(self, round: u32) -> Self {
@@ -83,24 +83,24 @@ impl Dice {
     }
 
     #[inline]
-    pub fn agent(self, agent: Key) -> Self {
+    pub fn agent(self, agent: AgentKey) -> Self {
         Self { agent: agent.0, ..self }
     }
 
     #[inline]
-    pub fn other(self, other: Key) -> Self {
+    pub fn other(self, other: AgentKey) -> Self {
         Self { other: other.0, ..self }
     }
 
     #[inline]
-    pub fn stream(self) -> Stream {
+    pub fn stream(self) -> RngStream {
         let when = u64::from(self.tick) << 32 | u64::from(self.round);
         let mut key = [0; 32];
-        let words = [self.seed ^ self.luck, self.purpose.0, when, self.agent];
+        let words = [self.seed ^ self.branch_seed, self.purpose.0, when, self.agent];
         for (bytes, word) in key.chunks_mut(8).zip(words) {
             bytes.copy_from_slice(&word.to_le_bytes());
         }
-        let mut stream = Stream::from_seed(key);
+        let mut stream = RngStream::from_seed(key);
         if self.other != 0 {
             stream.set_stream(self.other);
         }
@@ -137,26 +137,26 @@ mod tests {
 
     #[test]
     fn every_part_of_an_address_changes_the_stream() {
-        let purpose = Purpose::new("a");
-        let base = Dice::new(1, purpose, 2);
+        let purpose = RngDomain::new("a");
+        let base = RngKey::new(1, purpose, 2);
         let addresses = [
             base,
-            Dice::new(2, purpose, 2),
-            Dice::new(1, purpose.and(""), 2),
-            Dice::new(1, purpose.and("b"), 2),
-            Dice::new(1, Purpose::new("ab"), 2),
-            Dice::new(1, purpose, 3),
+            RngKey::new(2, purpose, 2),
+            RngKey::new(1, purpose.and(""), 2),
+            RngKey::new(1, purpose.and("b"), 2),
+            RngKey::new(1, RngDomain::new("ab"), 2),
+            RngKey::new(1, purpose, 3),
             base.round(1),
-            base.luck(7),
-            base.agent(Key::founder(0)),
-            base.other(Key::founder(0)),
-            base.agent(Key::founder(0)).other(Key::founder(0)),
+            base.branch_seed(7),
+            base.agent(AgentKey::founder(0)),
+            base.other(AgentKey::founder(0)),
+            base.agent(AgentKey::founder(0)).other(AgentKey::founder(0)),
         ];
         let rolls: std::collections::BTreeSet<u64> =
-            addresses.iter().map(|dice| dice.stream().random()).collect();
+            addresses.iter().map(|rng_key| rng_key.stream().random()).collect();
         assert_eq!(rolls.len(), addresses.len());
         assert!(rolls.contains(&base.stream().random()));
-        assert_eq!(base.luck(7).timeless().stream(), base.timeless().stream());
+        assert_eq!(base.branch_seed(7).timeless().stream(), base.timeless().stream());
     }
 
     #[test]

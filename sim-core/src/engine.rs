@@ -50,7 +50,7 @@ pub struct Branch {
     pub decision: DecisionId,
     pub alternative: usize,
     /// Branches with the same one face the same dice. At zero they are the run's own.
-    pub luck: u64,
+    pub branch_seed: u64,
 }
 
 pub struct Engine {
@@ -64,9 +64,9 @@ pub struct Engine {
 }
 
 /// Stands in while the starting state is made, when nothing is asked.
-struct Nobody;
+struct NoMind;
 
-impl Mind for Nobody {
+impl Mind for NoMind {
     fn choose(&mut self, _: Round<'_>, _: &[Question]) -> Result<Vec<Answer>, MindError> {
         Err("nobody can be asked before the first tick".into())
     }
@@ -81,7 +81,7 @@ impl Engine {
         found: impl FnOnce(&mut Tick<'_>) -> Result<(), TickError>,
     ) -> Result<Self, TickError> {
         let (mut society, mut clock) = (Society::new(catalog), Clock { seed, ..Clock::default() });
-        let (mind, log) = (&mut Nobody, TickLog::default());
+        let (mind, log) = (&mut NoMind, TickLog::default());
         let mut tick = Tick::new(&mut society, &mut clock, mind, log);
         found(&mut tick)?;
         let founding = TickLog { events: Vec::new(), ..tick.log };

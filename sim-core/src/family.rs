@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
-use crate::society::Editor;
-use crate::{AgentId, Census, Life};
+use crate::society::SocietyMut;
+use crate::{AgentId, Life, SocietyView};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Family {
@@ -34,7 +34,7 @@ fn nucleus(lives: &[Life], agent: AgentId) -> Vec<AgentId> {
     members
 }
 
-impl Census<'_> {
+impl SocietyView<'_> {
     /// Those who move when this agent does: any partner, and the dependants of either.
     pub fn nucleus(&self, agent: AgentId) -> Vec<AgentId> {
         nucleus(self.lives, agent)
@@ -47,7 +47,7 @@ impl Census<'_> {
     }
 }
 
-impl Editor<'_> {
+impl SocietyMut<'_> {
     fn family(&mut self, agent: AgentId) -> &mut Family {
         &mut self.lives[agent.index()].family
     }

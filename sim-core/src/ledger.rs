@@ -3,7 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::society::Editor;
+use crate::society::SocietyMut;
 use crate::{AccountId, AgentId, Cause, EngineEvent, Event, Life, TickLog};
 
 /// The most lenders that an agent can owe at once.
@@ -55,7 +55,7 @@ impl Life {
     }
 }
 
-impl Editor<'_> {
+impl SocietyMut<'_> {
     fn balance(&mut self, party: Party) -> &mut i64 {
         match party {
             Party::Agent(agent) => &mut self.lives[agent.index()].money.0,

@@ -26,14 +26,14 @@ mod society;
 mod template;
 mod tick;
 
-pub use agent::{People, Persona};
-pub use board::{Board, Member, Post, Showing};
+pub use agent::{Persona, Personas};
+pub use board::{Board, BoardMember, Impression, Post};
 pub use catalog::{
-    Attribute, AttributeKind, Catalog, Cue, Employer, Expectation, Factor, Force, MemoryKind,
-    OptionKind, QuestionKind, Stat, Telling, Voice,
+    Attribute, AttributeKind, Catalog, Cue, CueEffect, Employer, Expectation, Factor, MemoryKind,
+    OptionKind, QuestionKind, SpeechForm, Stat, Voice,
 };
-pub use change::{Change, Deed, Edit, Feeling};
-pub use dice::{Dice, Key, Purpose, Stream, weighted_index};
+pub use change::{Change, Edit, Feeling, LifeAction};
+pub use dice::{AgentKey, RngDomain, RngKey, RngStream, weighted_index};
 pub use engine::{Branch, Engine, Mechanism, TickError};
 pub use family::Family;
 pub use ids::{
@@ -44,18 +44,18 @@ pub use ids::{
 pub use ledger::{Debt, Money, Party, Transfer};
 pub use life::{Appointment, Job, Life};
 pub use log::{
-    Audit, Call, CallPurpose, CallResult, Cause, Decision, Decisions, EngineEvent, Event, Exchange,
-    Metric, Remembered, Reward, Served, TickLog, Utterance,
+    Audit, Call, CallPurpose, CallResult, CallSubject, Cause, Decision, DecisionRound, EngineEvent,
+    Event, Exchange, FormedMemory, Metric, Reward, TickLog, Utterance,
 };
-pub use memory::{Detail, Memories, Memory};
-pub use mind::{Grouping, Mind, MindError, Round};
+pub use memory::{Memories, Memory, MemoryDetail};
+pub use mind::{Mind, MindAssignment, MindError, Round};
 pub use network::{Network, Tie};
 pub use question::{
-    Answer, Inquiry, Line, LineRequest, OptionSet, Question, Said, Seat, Shares, Situation, Source,
-    Words,
+    Answer, Inquiry, Line, LineRequest, OptionSet, PerOption, Question, Seat, Situation, Source,
+    SpokenTurn, Words,
 };
-pub use recall::{Recalled, Reminder};
+pub use recall::{RecallQuery, Recalled};
 pub use snapshot::Snapshot;
-pub use society::{Census, Registry, Society, Treatment};
-pub use template::{Field, Piece, Template, Who};
+pub use society::{Registry, Society, SocietyView, Treatment};
+pub use template::{SlotField, SlotOwner, Template, TemplatePiece};
 pub use tick::{Outcome, Tick};

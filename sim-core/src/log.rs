@@ -2,7 +2,7 @@
 
 use crate::{
     AgentId, Answer, CallId, ConversationId, DecisionId, EventKindId, Line, LineRequest, Memory,
-    MetricId, MindId, Question, QuestionId, RewardId, Seat, Shares, Transfer,
+    MetricId, MindId, PerOption, Question, QuestionId, RewardId, Seat, Transfer,
 };
 
 #[derive(Debug, Default, PartialEq)]
@@ -11,19 +11,19 @@ pub struct TickLog {
     /// Whether the tables need the state at its end, whatever their schedule.
     pub wants_sample: bool,
     pub arrivals: Vec<AgentId>,
-    pub decisions: Vec<Decisions>,
+    pub decisions: Vec<DecisionRound>,
     pub calls: Vec<Call>,
     pub events: Vec<Event>,
     pub transfers: Vec<Transfer>,
     pub utterances: Vec<Utterance>,
-    pub memories: Vec<Remembered>,
+    pub memories: Vec<FormedMemory>,
     pub rewards: Vec<Reward>,
     pub metrics: Vec<Metric>,
 }
 
 /// One round of choices. The lists run in step.
 #[derive(Debug, PartialEq)]
-pub struct Decisions {
+pub struct DecisionRound {
     pub kind: QuestionId,
     pub first: DecisionId,
     pub questions: Vec<Question>,
@@ -55,7 +55,7 @@ impl Decision<'_> {
 impl TickLog {
     pub fn each_decision(&self) -> impl Iterator<Item = Decision<'_>> {
         self.decisions.iter().flat_map(
-            |&Decisions { kind, first, ref questions, ref answers, ref picks, ref minds }| {
+            |&DecisionRound { kind, first, ref questions, ref answers, ref picks, ref minds }| {
                 let each = questions.iter().zip(answers).zip(picks).zip(first.0..);
                 each.map(move |(((question, answer), &pick), id)| Decision {
                     id: DecisionId(id),
@@ -193,7 +193,7 @@ impl Utterance {
 }
 
 #[derive(Debug, PartialEq)]
-pub struct Remembered {
+pub struct FormedMemory {
     pub agent: AgentId,
     pub memory: Memory,
 }
@@ -224,14 +224,14 @@ pub struct Call {
     pub mind: MindId,
     pub purpose: CallPurpose,
     pub question: QuestionId,
-    pub subject: Served,
+    pub subject: CallSubject,
     pub exchange: Exchange,
     /// Set on the first call of an audited decision.
     pub audit: Option<Audit>,
 }
 
 /// Whom and which decision a call served. A synthetic case has neither.
-pub type Served = (Option<AgentId>, Option<DecisionId>);
+pub type CallSubject = (Option<AgentId>, Option<DecisionId>);
 
 /// The part of a call that only the model can give. A replay recomputes all else.
 #[derive(Clone, Debug, PartialEq)]
@@ -278,7 +278,7 @@ impl CallPurpose {
 /// The student's answer to a decision before it learned the model's.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Audit {
-    pub student_probs: Shares,
+    pub student_probs: PerOption,
     /// The total variation distance between the student and the model.
     pub student_error: f32,
     /// The same for always giving the model's average answer.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use bevy_ecs::component::Component;
 use serde::{Deserialize, Serialize};
 
-use crate::{AgentId, Catalog, MemoryKindId, People};
+use crate::{AgentId, Catalog, MemoryKindId, Personas};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Memory {
@@ -16,11 +16,11 @@ pub struct Memory {
     pub kind: MemoryKindId,
     pub about: Option<AgentId>,
     /// Few have any, so it is kept apart.
-    pub detail: Option<Arc<Detail>>,
+    pub detail: Option<Arc<MemoryDetail>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Detail {
+pub struct MemoryDetail {
     /// What was said, if the model voiced it.
     pub quote: Option<Arc<str>>,
     /// Of a belief: who told it, and how certain it is, from 0 to 1.
@@ -30,8 +30,13 @@ pub struct Detail {
 }
 
 impl Memory {
-    pub fn new(tick: u32, kind: MemoryKindId, about: Option<AgentId>, detail: Detail) -> Self {
-        let detail = (detail != Detail::default()).then(|| Arc::new(detail));
+    pub fn new(
+        tick: u32,
+        kind: MemoryKindId,
+        about: Option<AgentId>,
+        detail: MemoryDetail,
+    ) -> Self {
+        let detail = (detail != MemoryDetail::default()).then(|| Arc::new(detail));
         Self { tick, number: 0, kind, about, detail }
     }
 
@@ -58,7 +63,7 @@ impl Memory {
     }
 
     /// The memory in its owner's words.
-    pub fn text(&self, catalog: &Catalog, people: &dyn People, owner: AgentId) -> String {
+    pub fn text(&self, catalog: &Catalog, people: &dyn Personas, owner: AgentId) -> String {
         let about = self.about.map(|about| people.persona(about));
         let text =
             catalog.memories[self.kind.index()].text.fill(catalog, people.persona(owner), about);
@@ -138,7 +143,7 @@ mod tests {
         let mut memories = Memories::default();
         for (tick, kind, about) in history {
             let (kind, about) = (MemoryKindId(kind), Some(AgentId(about)));
-            memories.add(&catalog, Memory::new(tick, kind, about, Detail::default()));
+            memories.add(&catalog, Memory::new(tick, kind, about, MemoryDetail::default()));
         }
         (catalog, memories)
     }

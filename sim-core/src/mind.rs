@@ -1,8 +1,8 @@
 //! The seam between the world and whoever answers it.
 
 use crate::{
-    AgentId, Answer, Call, Census, DecisionId, Line, LineRequest, MindId, People, Question,
-    QuestionId, TickError,
+    AgentId, Answer, Call, DecisionId, Line, LineRequest, MindId, Personas, Question, QuestionId,
+    SocietyView, TickError,
 };
 
 /// Why a mind could not answer. It stops the tick: a failure is never a decision.
@@ -20,7 +20,7 @@ pub struct Round<'a> {
     pub places: Option<&'a [usize]>,
     /// Whose each question of the whole round is. It is empty in a world with no groups.
     pub minds: &'a [MindId],
-    pub people: &'a dyn People,
+    pub people: &'a dyn Personas,
     /// Where a mind records what it asks of a model.
     pub calls: &'a mut Vec<Call>,
 }
@@ -48,11 +48,11 @@ impl Round<'_> {
 }
 
 /// Says which mind a question is for.
-pub trait Grouping: Send + Sync + std::fmt::Debug {
+pub trait MindAssignment: Send + Sync + std::fmt::Debug {
     /// A narrator's has no `agent`.
     fn mind(
         &self,
-        census: &Census<'_>,
+        society: &SocietyView<'_>,
         tick: u32,
         kind: QuestionId,
         agent: Option<AgentId>,

@@ -23,11 +23,11 @@ impl Tie {
 }
 
 #[derive(Default)]
-pub struct Network(Vec<Held>);
+pub struct Network(Vec<AgentTies>);
 
 /// Two lists in step. The ids are apart, so that finding one reads a single line of the cache.
 #[derive(Default)]
-struct Held {
+struct AgentTies {
     others: Vec<AgentId>,
     ties: Vec<Tie>,
 }
@@ -49,7 +49,7 @@ impl Network {
         &self,
         agent: AgentId,
     ) -> impl ExactSizeIterator<Item = (AgentId, &Tie)> + use<'_> {
-        let Held { others, ties } = &self.0[agent.index()];
+        let AgentTies { others, ties } = &self.0[agent.index()];
         others.iter().copied().zip(ties)
     }
 
@@ -73,11 +73,11 @@ impl Network {
 
     /// Frees the room that its ties took.
     pub(crate) fn clear(&mut self, agent: AgentId) {
-        self.0[agent.index()] = Held::default();
+        self.0[agent.index()] = AgentTies::default();
     }
 
     pub(crate) fn add_agent(&mut self) -> AgentId {
-        self.0.push(Held::default());
+        self.0.push(AgentTies::default());
         AgentId::from(self.0.len() - 1)
     }
 
@@ -88,7 +88,7 @@ impl Network {
     }
 
     pub(crate) fn set(&mut self, agent: AgentId, other: AgentId, tie: Tie) {
-        let Held { others, ties } = &mut self.0[agent.index()];
+        let AgentTies { others, ties } = &mut self.0[agent.index()];
         match others.binary_search(&other) {
             Ok(at) => ties[at] = tie,
             Err(at) => {
@@ -99,7 +99,7 @@ impl Network {
     }
 
     pub(crate) fn remove(&mut self, agent: AgentId, other: AgentId) -> Option<Tie> {
-        let Held { others, ties } = &mut self.0[agent.index()];
+        let AgentTies { others, ties } = &mut self.0[agent.index()];
         let at = others.binary_search(&other).ok()?;
         others.remove(at);
         Some(ties.remove(at))

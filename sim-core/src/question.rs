@@ -11,7 +11,7 @@ use crate::{
 };
 
 /// One number for each alternative of a question.
-pub type Shares = SmallVec<[f32; 10]>;
+pub type PerOption = SmallVec<[f32; 10]>;
 
 /// What an agent can see at the moment of a question.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -77,7 +77,7 @@ pub struct Question {
     /// The options open to the agent. Empty in a choice among people.
     pub legal: OptionSet,
     /// The `rules` mind's weight for each alternative. No model is shown it.
-    pub weights: Shares,
+    pub weights: PerOption,
     pub seat: Option<Seat>,
 }
 
@@ -123,7 +123,7 @@ impl Source {
 /// the same luck.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Answer {
-    pub probs: Shares,
+    pub probs: PerOption,
     pub source: Source,
     /// The call that scored the first situation. The other situations' calls follow it.
     pub call: Option<CallId>,
@@ -140,7 +140,7 @@ pub struct LineRequest {
     pub decision: Option<DecisionId>,
     pub option: usize,
     /// The conversation so far. Words are asked for only while every earlier turn has them.
-    pub said: Vec<Said>,
+    pub said: Vec<SpokenTurn>,
     /// The most turns that may follow this one.
     pub turns_left: u32,
 }
@@ -162,7 +162,7 @@ pub struct Inquiry {
 
 /// An earlier turn of a conversation.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Said {
+pub struct SpokenTurn {
     pub speaker: AgentId,
     pub option: usize,
     pub text: Arc<str>,

@@ -3,12 +3,12 @@
 
 use smallvec::SmallVec;
 
-use crate::{AgentId, Census, Memories, Memory};
+use crate::{AgentId, Memories, Memory, SocietyView};
 
 pub type Recalled = SmallVec<[Memory; 3]>;
 
 /// What brings memories to mind.
-pub struct Reminder<'a> {
+pub struct RecallQuery<'a> {
     pub now: u32,
     /// With someone here, only memories about them or those linked to them come up.
     pub about: Option<AgentId>,
@@ -18,10 +18,10 @@ pub struct Reminder<'a> {
     pub topics: &'a [&'a [f32]],
 }
 
-impl Census<'_> {
+impl SocietyView<'_> {
     /// Up to `count` of an agent's memories, oldest first.
-    pub fn recall(&self, agent: AgentId, reminder: &Reminder<'_>, count: usize) -> Recalled {
-        let Reminder { now, about, linked, topics } = *reminder;
+    pub fn recall(&self, agent: AgentId, reminder: &RecallQuery<'_>, count: usize) -> Recalled {
+        let RecallQuery { now, about, linked, topics } = *reminder;
         let is_linked = |memory: &Memory, other| {
             memory.source() == Some(other)
                 || memory.about.is_some_and(|third| self.network.tie(other, third).is_some())

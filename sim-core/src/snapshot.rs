@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::engine::Clock;
 use crate::{
-    AgentId, Catalog, Detail, Engine, Key, Life, Mechanism, Memories, Memory, MemoryKindId,
-    Persona, Registry, Society, TickLog, Tie, TieKindId,
+    AgentId, AgentKey, Catalog, Engine, Life, Mechanism, Memories, Memory, MemoryDetail,
+    MemoryKindId, Persona, Registry, Society, TickLog, Tie, TieKindId,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -21,7 +21,7 @@ pub struct Snapshot {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 struct SavedAgent {
     name: String,
-    key: Key,
+    key: AgentKey,
     life: Life,
     memories_formed: u32,
     attributes: Vec<f64>,
@@ -37,7 +37,7 @@ struct SavedMemory {
     kind: MemoryKindId,
     about: Option<AgentId>,
     number: u32,
-    detail: Option<Arc<Detail>>,
+    detail: Option<Arc<MemoryDetail>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -51,16 +51,16 @@ struct SavedTie {
 
 impl Engine {
     pub fn snapshot(&self) -> Snapshot {
-        let census = self.society.census();
-        let agents = census.everyone().map(|agent| SavedAgent {
-            name: census.persona(agent).name.clone(),
-            key: census.key(agent),
-            life: census.life(agent).clone(),
-            memories_formed: census.memories(agent).formed,
-            attributes: census.persona(agent).attributes.clone(),
-            stats: census.stats(agent).to_vec(),
-            picks: census.picks(agent).to_vec(),
-            memories: (census.memories(agent).iter().cloned())
+        let society = self.society.view();
+        let agents = society.everyone().map(|agent| SavedAgent {
+            name: society.persona(agent).name.clone(),
+            key: society.key(agent),
+            life: society.life(agent).clone(),
+            memories_formed: society.memories(agent).formed,
+            attributes: society.persona(agent).attributes.clone(),
+            stats: society.stats(agent).to_vec(),
+            picks: society.picks(agent).to_vec(),
+            memories: (society.memories(agent).iter().cloned())
                 .map(|Memory { tick, number, kind, about, detail }| SavedMemory {
                     tick,
                     kind,
@@ -69,7 +69,7 @@ impl Engine {
                     detail,
                 })
                 .collect(),
-            ties: (census.network.ties_of(agent))
+            ties: (society.network.ties_of(agent))
                 .map(|(other, &Tie { kind, affection, respect, touched })| SavedTie {
                     other,
                     kind,
@@ -79,7 +79,7 @@ impl Engine {
                 })
                 .collect(),
         });
-        Snapshot { clock: self.clock, registry: census.registry.clone(), agents: agents.collect() }
+        Snapshot { clock: self.clock, registry: society.registry.clone(), agents: agents.collect() }
     }
 
     /// `catalog` and `mechanisms` must be those of the world that the snapshot was taken in.

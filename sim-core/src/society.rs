@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::agent::{Picks, Stats};
 use crate::{
-    AgentId, Board, Catalog, EmployerId, Key, Life, Memories, Money, Network, People, Persona,
-    Question, QuestionId, StatId,
+    AgentId, AgentKey, Board, Catalog, EmployerId, Life, Memories, Money, Network, Persona,
+    Personas, Question, QuestionId, StatId,
 };
 
 type Components =
@@ -38,7 +38,7 @@ pub struct Registry {
     /// The latest value of each metric that has had one.
     pub metrics: BTreeMap<String, f64>,
     /// The mean and spread that each part of the life reward is measured against, once known.
-    pub yardsticks: Vec<(f64, f64)>,
+    pub reward_normalizers: Vec<(f64, f64)>,
     pub board: Board,
     /// Each intervention that has begun, by name.
     pub treatments: BTreeMap<String, Treatment>,
@@ -136,15 +136,15 @@ impl Society {
         &self.catalog
     }
 
-    pub fn census(&self) -> Census<'_> {
+    pub fn view(&self) -> SocietyView<'_> {
         let tables = self.read.query_manual(&self.world).contiguous_iter_inner();
         let (personas, stats, picks, memories, lives) =
             tables.into_iter().flatten().next().unwrap_or_default();
         let Self { catalog, network, registry, .. } = self;
-        Census { catalog, network, registry, personas, stats, picks, memories, lives }
+        SocietyView { catalog, network, registry, personas, stats, picks, memories, lives }
     }
 
-    pub(crate) fn edit(&mut self) -> Editor<'_> {
+    pub(crate) fn edit(&mut self) -> SocietyMut<'_> {
         /// Nothing reads the marks of change, and setting them would touch every agent.
         fn column<T>(column: ContiguousMut<'_, T>) -> &mut [T] {
             ContiguousMut::bypass_change_detection_split(column).0
@@ -157,13 +157,13 @@ impl Society {
             .map(|(a, b, c, d, e)| (column(a), column(b), column(c), column(d), column(e)));
         let (personas, stats, picks, memories, lives) = columns.unwrap_or_default();
         let (catalog, network, registry) = (&*self.catalog, &mut self.network, &mut self.registry);
-        Editor { catalog, network, registry, personas, stats, picks, memories, lives }
+        SocietyMut { catalog, network, registry, personas, stats, picks, memories, lives }
     }
 }
 
 /// A society, to read.
 #[derive(Clone, Copy)]
-pub struct Census<'a> {
+pub struct SocietyView<'a> {
     pub catalog: &'a Catalog,
     pub network: &'a Network,
     pub registry: &'a Registry,
@@ -174,7 +174,7 @@ pub struct Census<'a> {
     pub(crate) lives: &'a [Life],
 }
 
-impl<'a> Census<'a> {
+impl<'a> SocietyView<'a> {
     /// Those who are here, by id.
     #[inline]
     pub fn living(&self) -> &'a [AgentId] {
@@ -187,7 +187,7 @@ impl<'a> Census<'a> {
     }
 
     #[inline]
-    pub fn key(&self, agent: AgentId) -> Key {
+    pub fn key(&self, agent: AgentId) -> AgentKey {
         self.persona(agent).key
     }
 
@@ -229,14 +229,14 @@ impl<'a> Census<'a> {
     }
 }
 
-impl People for Census<'_> {
+impl Personas for SocietyView<'_> {
     fn persona(&self, agent: AgentId) -> &Persona {
-        Census::persona(self, agent)
+        SocietyView::persona(self, agent)
     }
 }
 
 /// A society, to change.
-pub(crate) struct Editor<'a> {
+pub(crate) struct SocietyMut<'a> {
     pub(crate) catalog: &'a Catalog,
     pub(crate) network: &'a mut Network,
     pub(crate) registry: &'a mut Registry,

@@ -5,46 +5,46 @@ use std::fmt::Write;
 use crate::{AttributeId, AttributeKind, Catalog, Persona};
 
 #[derive(Clone, Debug, Default)]
-pub struct Template(pub Vec<Piece>);
+pub struct Template(pub Vec<TemplatePiece>);
 
 #[derive(Clone, Debug)]
-pub enum Piece {
+pub enum TemplatePiece {
     Text(String),
-    Slot(Who, Field),
+    Slot(SlotOwner, SlotField),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Who {
+pub enum SlotOwner {
     Me,
     Other,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Field {
+pub enum SlotField {
     Name,
     FirstName,
     Attribute(AttributeId),
 }
 
 impl Template {
-    pub fn slots(&self) -> impl Iterator<Item = (Who, Field)> + '_ {
+    pub fn slots(&self) -> impl Iterator<Item = (SlotOwner, SlotField)> + '_ {
         self.0.iter().filter_map(|piece| match piece {
-            Piece::Slot(who, field) => Some((*who, *field)),
-            Piece::Text(_) => None,
+            TemplatePiece::Slot(who, field) => Some((*who, *field)),
+            TemplatePiece::Text(_) => None,
         })
     }
 
     /// Without its slots.
     pub fn words(&self) -> String {
-        let piece = |piece: &Piece| match piece {
-            Piece::Text(text) => text.clone(),
-            Piece::Slot(..) => "someone".into(),
+        let piece = |piece: &TemplatePiece| match piece {
+            TemplatePiece::Text(text) => text.clone(),
+            TemplatePiece::Slot(..) => "someone".into(),
         };
         self.0.iter().map(piece).collect()
     }
 
     pub fn mentions_other(&self) -> bool {
-        self.slots().any(|(who, _)| who == Who::Other)
+        self.slots().any(|(who, _)| who == SlotOwner::Other)
     }
 
     /// Loading a world checks that `other` is present wherever a template mentions them.
@@ -52,19 +52,21 @@ impl Template {
         let mut out = String::new();
         for piece in &self.0 {
             match (piece, other) {
-                (Piece::Text(text), _) => out.push_str(text),
-                (Piece::Slot(Who::Me, field), _) => field.write(catalog, me, &mut out),
-                (Piece::Slot(Who::Other, field), Some(other)) => {
+                (TemplatePiece::Text(text), _) => out.push_str(text),
+                (TemplatePiece::Slot(SlotOwner::Me, field), _) => {
+                    field.write(catalog, me, &mut out)
+                }
+                (TemplatePiece::Slot(SlotOwner::Other, field), Some(other)) => {
                     field.write(catalog, other, &mut out);
                 }
-                (Piece::Slot(Who::Other, _), None) => out.push_str("someone"),
+                (TemplatePiece::Slot(SlotOwner::Other, _), None) => out.push_str("someone"),
             }
         }
         out
     }
 }
 
-impl Field {
+impl SlotField {
     fn write(self, catalog: &Catalog, persona: &Persona, out: &mut String) {
         match self {
             Self::Name => out.push_str(&persona.name),

@@ -5,9 +5,9 @@ use rayon::prelude::*;
 
 use crate::engine::Clock;
 use crate::{
-    AgentId, Answer, Board, Branch, Change, ConversationId, DecisionId, Decisions, Dice,
-    EmployerId, EpisodeId, Event, Line, LineRequest, Metric, Mind, MindError, MindId, Persona,
-    Purpose, Question, QuestionId, Reward, Round, Situation, Society, StatId, TickError, TickLog,
+    AgentId, Answer, Board, Branch, Change, ConversationId, DecisionId, DecisionRound, EmployerId,
+    EpisodeId, Event, Line, LineRequest, Metric, Mind, MindError, MindId, Persona, Question,
+    QuestionId, Reward, RngDomain, RngKey, Round, Situation, Society, StatId, TickError, TickLog,
     Treatment, Utterance, weighted_index,
 };
 
@@ -51,10 +51,10 @@ impl<'a> Tick<'a> {
         self.society
     }
 
-    pub fn dice(&self, purpose: Purpose) -> Dice {
+    pub fn rng_key(&self, purpose: RngDomain) -> RngKey {
         let Clock { seed, tick, decisions, branch, .. } = *self.clock;
         let taken = branch.filter(|branch| branch.decision.0 < decisions);
-        Dice::new(seed, purpose, tick).luck(taken.map_or(0, |branch| branch.luck))
+        RngKey::new(seed, purpose, tick).branch_seed(taken.map_or(0, |branch| branch.branch_seed))
     }
 
     /// Puts a round of questions to the mind, rolls the dice on its answers and logs them.
@@ -76,11 +76,11 @@ impl<'a> Tick<'a> {
         let first = self.clock.decisions;
         self.clock.decisions += questions.len() as u64;
         let name = &self.society.catalog().question(kind).name;
-        let dice = self.dice(Purpose::new("choose").and(name)).round(number);
-        let census = self.society.census();
+        let rng_key = self.rng_key(RngDomain::new("choose").and(name)).round(number);
+        let society = self.society.view();
         let picks: Option<Vec<usize>> = (questions.par_iter().zip(&answers).with_min_len(256))
             .map(|(question, answer)| {
-                pick(question, answer, dice.agent(census.key(question.agent)))
+                pick(question, answer, rng_key.agent(society.key(question.agent)))
             })
             .collect();
         let mut picks = picks
@@ -100,7 +100,7 @@ impl<'a> Tick<'a> {
                 option: question.option(pick),
             })
             .collect();
-        self.log.decisions.push(Decisions {
+        self.log.decisions.push(DecisionRound {
             kind,
             first: DecisionId(first),
             questions,
@@ -139,11 +139,14 @@ impl<'a> Tick<'a> {
         asked: &[T],
         agent: fn(&T) -> Option<AgentId>,
     ) -> Result<Vec<MindId>, TickError> {
-        let Some(grouping) = &self.society.catalog().grouping else { return Ok(Vec::new()) };
-        let (census, now) = (&self.society.census(), self.now());
+        let Some(mind_assignment) = &self.society.catalog().mind_assignment else {
+            return Ok(Vec::new());
+        };
+        let (society, now) = (&self.society.view(), self.now());
         let each = asked.par_iter().with_min_len(256);
         // Of several faults the first counts, whichever thread met it.
-        let each: Vec<_> = each.map(|it| grouping.mind(census, now, kind, agent(it))).collect();
+        let each: Vec<_> =
+            each.map(|it| mind_assignment.mind(society, now, kind, agent(it))).collect();
         each.into_iter().collect()
     }
 
@@ -165,8 +168,8 @@ impl<'a> Tick<'a> {
         }
     }
 
-    pub fn set_yardsticks(&mut self, yardsticks: Vec<(f64, f64)>) {
-        self.society.registry.yardsticks = yardsticks;
+    pub fn set_reward_normalizers(&mut self, reward_normalizers: Vec<(f64, f64)>) {
+        self.society.registry.reward_normalizers = reward_normalizers;
     }
 
     /// Records that an intervention begins now, for these agents, who are sorted.
@@ -249,7 +252,7 @@ impl<'a> Tick<'a> {
             first_decision: DecisionId(self.clock.decisions),
             places: None,
             minds,
-            people: &self.society.census(),
+            people: &self.society.view(),
             calls: &mut self.log.calls,
         };
         let answers = ask(self.mind, round).map_err(TickError::Mind)?;
@@ -265,10 +268,10 @@ impl<'a> Tick<'a> {
     }
 }
 
-fn pick(question: &Question, answer: &Answer, dice: Dice) -> Option<usize> {
+fn pick(question: &Question, answer: &Answer, rng_key: RngKey) -> Option<usize> {
     let probs = &answer.probs;
     let is_distribution = probs.len() == question.alternatives()
         && probs.iter().all(|&prob| prob >= 0.0)
         && (probs.iter().sum::<f32>() - 1.0).abs() < 1e-3;
-    is_distribution.then(|| weighted_index(probs, dice.stream().random()))?
+    is_distribution.then(|| weighted_index(probs, rng_key.stream().random()))?
 }

@@ -43,7 +43,7 @@ pub use experiment::{ExperimentFolder, OutcomeRow};
 pub use folder::{Inputs, RunFolder};
 pub use graphml::{Exported, export_graphml};
 pub use manifest::{FileRecord, Leg, Manifest, ModelRecord, Parent, Status, TableRecord, Writer};
-pub use recorded::{RecordedAnswers, RecordedCalls};
+pub use recorded::{RecordedCalls, RecordedDecisions};
 pub use responses::{Response, ResponseFile};
 pub use results::{Table, check_new_file, check_new_folder, write_new};
 pub use scan::{Cell, Scan};

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float32Type, Int32Type};
 use arrow_array::{Array, RecordBatch};
-use sim_core::{CallResult, Exchange, Shares};
+use sim_core::{CallResult, Exchange, PerOption};
 
 use crate::reader::Cursor;
 use crate::{Error, StoredRun};
@@ -34,16 +34,16 @@ impl RecordedCalls {
 }
 
 /// What another program answered in a run.
-pub struct RecordedAnswers(Cursor);
+pub struct RecordedDecisions(Cursor);
 
-impl RecordedAnswers {
+impl RecordedDecisions {
     /// From about `tick` on.
     pub fn near(run: &StoredRun, tick: u32) -> Self {
         Self(Cursor::new(run, "decisions", tick).only(&["decision", "source", "probs"]))
     }
 
     /// By decision, up to this tick. Ticks must be asked for in order.
-    pub fn until(&mut self, tick: u32) -> Result<BTreeMap<u64, Shares>, Error> {
+    pub fn until(&mut self, tick: u32) -> Result<BTreeMap<u64, PerOption>, Error> {
         let mut answers = BTreeMap::new();
         self.0.each(tick, |[decision, source, probs]| {
             if source.text()? == sim_core::Source::External.name() {

@@ -4,8 +4,8 @@ use arrow_array::RecordBatch;
 use arrow_schema::ArrowError;
 use rayon::prelude::*;
 use sim_core::{
-    AgentId, Attribute, AttributeKind, Call, CallResult, Census, Decision, Party, Situation,
-    Society, TickLog,
+    AgentId, Attribute, AttributeKind, Call, CallResult, Decision, Party, Situation, Society,
+    SocietyView, TickLog,
 };
 
 use crate::columns::{Columns, Name};
@@ -28,7 +28,7 @@ pub const TABLES: [&str; 11] = [
 type Built = Result<RecordBatch, ArrowError>;
 
 /// What makes each of [`TABLES`].
-const BUILDERS: [fn(Moment<'_>) -> Built; 11] = [
+const BUILDERS: [fn(TickView<'_>) -> Built; 11] = [
     agents, decisions, calls, events, transfers, utterances, states, ties, memories, rewards,
     metrics,
 ];
@@ -50,9 +50,9 @@ impl Rows {
         sampled: bool,
         before: Digest,
     ) -> Result<Self, Error> {
-        let census = &society.census();
+        let society = &society.view();
         let built = BUILDERS.par_iter().with_max_len(1).map(|build| {
-            let rows = build(Moment { log, census, sampled })?;
+            let rows = build(TickView { log, society, sampled })?;
             Ok((Digest::of(&rows)?, rows))
         });
         let (digests, tables): (Vec<_>, _) = built.collect::<Result<_, ArrowError>>()?;
@@ -72,36 +72,37 @@ impl Rows {
 
 /// A tick, as the tables see it.
 #[derive(Clone, Copy)]
-struct Moment<'a> {
+struct TickView<'a> {
     log: &'a TickLog,
-    census: &'a Census<'a>,
+    society: &'a SocietyView<'a>,
     sampled: bool,
 }
 
-fn living<'a>(census: &Census<'a>, wanted: bool) -> &'a [AgentId] {
-    if wanted { census.living() } else { &[] }
+fn living<'a>(society: &SocietyView<'a>, wanted: bool) -> &'a [AgentId] {
+    if wanted { society.living() } else { &[] }
 }
 
-fn agents(Moment { log, census, .. }: Moment<'_>) -> Built {
+fn agents(TickView { log, society, .. }: TickView<'_>) -> Built {
     let mut columns = Columns::of(&log.arrivals)
         .add("agent", |&a| a)
-        .add("name", |&a| census.persona(a).name.as_str())
+        .add("name", |&a| society.persona(a).name.as_str())
         .add("arrived", |_| log.tick);
-    if census.catalog.has_families {
-        columns = columns.list("parents", |&a| Some(census.life(a).family.parents.iter().copied()));
+    if society.catalog.has_families {
+        columns =
+            columns.list("parents", |&a| Some(society.life(a).family.parents.iter().copied()));
     }
-    with_attributes(columns, census, |_| true).finish()
+    with_attributes(columns, society, |_| true).finish()
 }
 
 fn with_attributes<'a>(
     mut columns: Columns<'a, AgentId>,
-    census: &Census<'_>,
+    society: &SocietyView<'_>,
     is_wanted: fn(&Attribute) -> bool,
 ) -> Columns<'a, AgentId> {
-    let attributes = census.catalog.attributes.iter().enumerate();
+    let attributes = society.catalog.attributes.iter().enumerate();
     for (index, attribute) in attributes.filter(|(_, attribute)| is_wanted(attribute)) {
         let (name, value) =
-            (&attribute.name, |&agent: &AgentId| census.persona(agent).attributes[index]);
+            (&attribute.name, |&agent: &AgentId| society.persona(agent).attributes[index]);
         columns = match &attribute.kind {
             AttributeKind::Category(values) => columns.add(name, |a| &values[value(a) as usize]),
             AttributeKind::Truth => columns.add(name, |a| value(a) != 0.0),
@@ -112,15 +113,15 @@ fn with_attributes<'a>(
     columns
 }
 
-fn decisions(Moment { log, census, .. }: Moment<'_>) -> Built {
+fn decisions(TickView { log, society, .. }: TickView<'_>) -> Built {
     /// The one that the pick was judged in.
     fn situation<'a>(row: &Decision<'a>) -> &'a Situation {
         &row.question.situations[row.question.situation_index(row.pick)]
     }
-    let (catalog, mut rows) = (census.catalog, Vec::new());
+    let (catalog, mut rows) = (society.catalog, Vec::new());
     rows.reserve(log.decisions.iter().map(|round| round.picks.len()).sum());
     log.each_decision().for_each(|decision| rows.push(decision));
-    let label = |d: &Decision<'_>, at| census.alternative(d.kind, d.question, at);
+    let label = |d: &Decision<'_>, at| society.alternative(d.kind, d.question, at);
     Columns::of(&rows)
         .add("decision", |d| d.id)
         .add("tick", |_| log.tick)
@@ -148,7 +149,7 @@ fn decisions(Moment { log, census, .. }: Moment<'_>) -> Built {
         .finish()
 }
 
-fn calls(Moment { log, census, .. }: Moment<'_>) -> Built {
+fn calls(TickView { log, society, .. }: TickView<'_>) -> Built {
     fn scores(call: &Call) -> Option<&[f32]> {
         if let CallResult::Scores(scores) = &call.exchange.result { Some(scores) } else { None }
     }
@@ -156,7 +157,7 @@ fn calls(Moment { log, census, .. }: Moment<'_>) -> Built {
         let CallResult::Text { text, finished } = &call.exchange.result else { return None };
         Some((text, *finished))
     }
-    let catalog = census.catalog;
+    let catalog = society.catalog;
     Columns::of(&log.calls)
         .add("call", |c| c.id)
         .add("tick", |_| log.tick)
@@ -180,10 +181,10 @@ fn calls(Moment { log, census, .. }: Moment<'_>) -> Built {
         .finish()
 }
 
-fn events(Moment { log, census, .. }: Moment<'_>) -> Built {
+fn events(TickView { log, society, .. }: TickView<'_>) -> Built {
     Columns::of(&log.events)
         .add("tick", |_| log.tick)
-        .add("kind", |e| &census.catalog.events[e.kind.index()])
+        .add("kind", |e| &society.catalog.events[e.kind.index()])
         .add("actor", |e| e.actor)
         .add("target", |e| e.target)
         .add("amount", |e| e.amount)
@@ -191,14 +192,14 @@ fn events(Moment { log, census, .. }: Moment<'_>) -> Built {
         .finish()
 }
 
-fn transfers(Moment { log, census, .. }: Moment<'_>) -> Built {
-    let account = |party| match (party, &census.catalog.accounts) {
+fn transfers(TickView { log, society, .. }: TickView<'_>) -> Built {
+    let account = |party| match (party, &society.catalog.accounts) {
         (Party::Account(account), Some(names)) => Some(&names[account.index()]),
         _ => None,
     };
     Columns::of(&log.transfers)
         .add("tick", |_| log.tick)
-        .add("kind", |t| &census.catalog.events[t.cause.event.index()])
+        .add("kind", |t| &society.catalog.events[t.cause.event.index()])
         .add("payer", |t| t.from.agent())
         .add("payer_account", |t| account(t.from))
         .add("payee", |t| t.to.agent())
@@ -208,27 +209,27 @@ fn transfers(Moment { log, census, .. }: Moment<'_>) -> Built {
         .finish()
 }
 
-fn utterances(Moment { log, census, .. }: Moment<'_>) -> Built {
+fn utterances(TickView { log, society, .. }: TickView<'_>) -> Built {
     Columns::of(&log.utterances)
         .add("tick", |_| log.tick)
         .add("conversation", |u| u.conversation)
         .add("turn", |u| u.turn)
-        .add("question", |u| &census.catalog.question(u.question).name)
+        .add("question", |u| &society.catalog.question(u.question).name)
         .add("speaker", |u| u.speaker)
         .add("listener", |u| u.listener)
-        .add("move", |u| &census.catalog.question(u.question).options[u.option].name)
+        .add("move", |u| &society.catalog.question(u.question).options[u.option].name)
         .add("text", |u| u.line.as_ref().map(|line| &*line.text))
         .add("decision", |u| u.decision)
         .add("call", |u| u.line.as_ref().and_then(|line| line.call))
         .finish()
 }
 
-fn states(Moment { log, census, sampled }: Moment<'_>) -> Built {
-    let (catalog, life) = (census.catalog, |&agent: &AgentId| census.life(agent));
+fn states(TickView { log, society, sampled }: TickView<'_>) -> Built {
+    let (catalog, life) = (society.catalog, |&agent: &AgentId| society.life(agent));
     let mut columns =
-        Columns::of(living(census, sampled)).add("tick", |_| log.tick).add("agent", |&a| a);
+        Columns::of(living(society, sampled)).add("tick", |_| log.tick).add("agent", |&a| a);
     for (index, stat) in catalog.stats.iter().enumerate().filter(|(_, stat)| !stat.hidden) {
-        columns = columns.add(&stat.name, |&a| census.stats(a)[index]);
+        columns = columns.add(&stat.name, |&a| society.stats(a)[index]);
     }
     if catalog.accounts.is_some() {
         columns = columns.add("money", |a| life(a).money.0).add("debt", |a| life(a).debt().0);
@@ -244,24 +245,24 @@ fn states(Moment { log, census, sampled }: Moment<'_>) -> Built {
             .add("married", |a| life(a).family.is_married)
             .add("household", |a| life(a).family.household);
     }
-    with_attributes(columns, census, |attribute| attribute.changes).finish()
+    with_attributes(columns, society, |attribute| attribute.changes).finish()
 }
 
-fn ties(Moment { log, census, sampled }: Moment<'_>) -> Built {
-    let held = |agent| census.network.ties_of(agent).map(move |(other, tie)| (agent, other, tie));
-    let rows: Vec<_> = living(census, sampled).iter().copied().flat_map(held).collect();
+fn ties(TickView { log, society, sampled }: TickView<'_>) -> Built {
+    let held = |agent| society.network.ties_of(agent).map(move |(other, tie)| (agent, other, tie));
+    let rows: Vec<_> = living(society, sampled).iter().copied().flat_map(held).collect();
     Columns::of(&rows)
         .add("tick", |_| log.tick)
         .add("agent", |t| t.0)
         .add("other", |t| t.1)
-        .add("kind", |t| &census.catalog.tie_kinds[t.2.kind.index()])
+        .add("kind", |t| &society.catalog.tie_kinds[t.2.kind.index()])
         .add("affection", |t| t.2.affection)
         .add("respect", |t| t.2.respect)
         .finish()
 }
 
-fn memories(Moment { log, census, .. }: Moment<'_>) -> Built {
-    let catalog = census.catalog;
+fn memories(TickView { log, society, .. }: TickView<'_>) -> Built {
+    let catalog = society.catalog;
     Columns::of(&log.memories)
         .add("tick", |_| log.tick)
         .add("agent", |m| m.agent)
@@ -269,7 +270,7 @@ fn memories(Moment { log, census, .. }: Moment<'_>) -> Built {
         .add("kind", |m| &catalog.memories[m.memory.kind.index()].name)
         .add("about", |m| m.memory.about)
         .add("importance", |m| catalog.memories[m.memory.kind.index()].importance)
-        .add("text", |m| m.memory.text(catalog, census, m.agent))
+        .add("text", |m| m.memory.text(catalog, society, m.agent))
         .add("quote", |m| m.memory.quote().map(|quote| &**quote))
         .add("teller", |m| m.memory.source())
         .add("certainty", |m| m.memory.certainty())
@@ -277,23 +278,23 @@ fn memories(Moment { log, census, .. }: Moment<'_>) -> Built {
         .finish()
 }
 
-fn rewards(Moment { log, census, .. }: Moment<'_>) -> Built {
+fn rewards(TickView { log, society, .. }: TickView<'_>) -> Built {
     Columns::of(&log.rewards)
         .add("tick", |_| log.tick)
         .add("agent", |r| r.agent)
-        .add("name", |r| &census.catalog.rewards[r.name.index()])
+        .add("name", |r| &society.catalog.rewards[r.name.index()])
         .add("value", |r| r.value.ok())
         .add("raw", |r| r.raw)
         .add("episode", |r| Some(r.seat?.episode))
-        .add("role", |r| Some(&census.catalog.roles[r.seat?.role.index()]))
+        .add("role", |r| Some(&society.catalog.roles[r.seat?.role.index()]))
         .add("error", |r| r.value.err().map(Name))
         .finish()
 }
 
-fn metrics(Moment { log, census, .. }: Moment<'_>) -> Built {
+fn metrics(TickView { log, society, .. }: TickView<'_>) -> Built {
     Columns::of(&log.metrics)
         .add("tick", |_| log.tick)
-        .add("name", |m| &census.catalog.metrics[m.name.index()])
+        .add("name", |m| &society.catalog.metrics[m.name.index()])
         .add("value", |m| m.value)
         .finish()
 }

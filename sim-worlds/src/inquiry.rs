@@ -2,8 +2,8 @@
 //! world's would give it, and knows who its family and friends are.
 
 use sim_core::{
-    AgentId, Census, CueId, Dice, Field, Inquiry, Piece, Purpose, QuestionKind, Reminder,
-    Situation, Template, TickError, Who,
+    AgentId, CueId, Inquiry, QuestionKind, RecallQuery, RngDomain, RngKey, Situation, SlotField,
+    SlotOwner, SocietyView, Template, TemplatePiece, TickError,
 };
 
 use crate::blocks::attributes::PERSONA;
@@ -30,9 +30,12 @@ impl Outline {
     pub(crate) fn new(compiler: &Compiler<'_>, file: &WorldFile) -> Self {
         let (catalog, mut persona) = (&compiler.catalog, compiler.persona.clone());
         let written = catalog.attributes.iter().position(|it| it.name == PERSONA);
-        let written = written.map(|id| Field::Attribute(id.into()));
+        let written = written.map(|id| SlotField::Attribute(id.into()));
         if let Some(field) = written.filter(|&field| persona.slots().all(|slot| slot.1 != field)) {
-            persona.0.extend([Piece::Text(" ".into()), Piece::Slot(Who::Me, field)]);
+            persona.0.extend([
+                TemplatePiece::Text(" ".into()),
+                TemplatePiece::Slot(SlotOwner::Me, field),
+            ]);
         }
         let cues = compiler.cues.iter().zip(&catalog.cues).map(|(condition, cue)| {
             let other = if cue.text.mentions_other() { Context::OTHER } else { Context::NONE };
@@ -80,7 +83,7 @@ impl World {
     /// knows, that person comes to mind. A follow-up keeps the subject of the question that it follows.
     pub fn inquire(
         &self,
-        census: &Census<'_>,
+        society: &SocietyView<'_>,
         tick: u32,
         agent: AgentId,
         text: &str,
@@ -89,37 +92,37 @@ impl World {
         let begun = earlier.iter().rposition(|it| !follows_up(it)).unwrap_or(0);
         let thread = if follows_up(text) { &earlier[begun..] } else { &[] };
         let other =
-            [text].iter().chain(thread.iter().rev()).find_map(|it| named(census, agent, it));
+            [text].iter().chain(thread.iter().rev()).find_map(|it| named(society, agent, it));
         let subject = format!("{} {text}", thread.first().unwrap_or(&""));
-        let mut item = self.item(Template(vec![Piece::Text(subject)]));
-        item.kind.ask = Template(vec![Piece::Text(text.into())]);
-        self.inquiry(&item, census, tick, agent, other)
+        let mut item = self.item(Template(vec![TemplatePiece::Text(subject)]));
+        item.kind.ask = Template(vec![TemplatePiece::Text(text.into())]);
+        self.inquiry(&item, society, tick, agent, other)
     }
 
     /// Nothing, if the agent is not one whom the item is for.
     pub fn put(
         &self,
         item: &Item,
-        census: &Census<'_>,
+        society: &SocietyView<'_>,
         tick: u32,
         agent: AgentId,
     ) -> Result<Option<Inquiry>, TickError> {
-        let is_asked = item.when.holds(&mut scope(census, tick, agent))?;
-        Ok(is_asked.then(|| self.inquiry(item, census, tick, agent, None)))
+        let is_asked = item.when.holds(&mut scope(society, tick, agent))?;
+        Ok(is_asked.then(|| self.inquiry(item, society, tick, agent, None)))
     }
 
     /// Who an agent is in every prompt: its persona and the cues that hold. It asks nothing yet.
-    pub fn portrait(&self, census: &Census<'_>, tick: u32, agent: AgentId) -> Inquiry {
+    pub fn portrait(&self, society: &SocietyView<'_>, tick: u32, agent: AgentId) -> Inquiry {
         let mut item = self.item(Template::default());
         item.kind.recall = 0;
         item.kind.cues.retain(|cue| !self.outline.of_games.contains(cue));
-        Inquiry { kind: item.kind.clone(), ..self.inquiry(&item, census, tick, agent, None) }
+        Inquiry { kind: item.kind.clone(), ..self.inquiry(&item, society, tick, agent, None) }
     }
 
     fn inquiry(
         &self,
         item: &Item,
-        census: &Census<'_>,
+        society: &SocietyView<'_>,
         tick: u32,
         agent: AgentId,
         other: Option<AgentId>,
@@ -129,7 +132,7 @@ impl World {
         let group = |cue: &CueId| self.catalog.cues[cue.index()].group;
         for cue in &item.kind.cues {
             let (condition, needs) = &self.outline.cues[cue.index()];
-            let mut scope = other.into_iter().fold(scope(census, tick, agent), Scope::with);
+            let mut scope = other.into_iter().fold(scope(society, tick, agent), Scope::with);
             // A cue may mean nothing, and divide by zero, for those whom its question is never put to.
             if context.lacks(*needs).is_none()
                 && condition.holds(&mut scope).unwrap_or(false)
@@ -138,10 +141,10 @@ impl World {
                 situation.cues.push(*cue);
             }
         }
-        let reminder = Reminder { now: tick, about: other, linked: 0.0, topics: &[&item.topic] };
-        situation.memories = census.recall(agent, &reminder, item.kind.recall);
+        let reminder = RecallQuery { now: tick, about: other, linked: 0.0, topics: &[&item.topic] };
+        situation.memories = society.recall(agent, &reminder, item.kind.recall);
         let mut kind = item.kind.clone();
-        kind.persona.0.push(Piece::Text(circumstances(census, agent)));
+        kind.persona.0.push(TemplatePiece::Text(circumstances(society, agent)));
         Inquiry { agent, kind, situation }
     }
 }
@@ -151,16 +154,16 @@ impl Questionnaire {
     /// as far as they are there.
     pub fn sample(
         &self,
-        census: &Census<'_>,
+        society: &SocietyView<'_>,
         tick: u32,
         seed: u64,
         count: usize,
     ) -> Result<Vec<AgentId>, TickError> {
         use rand::RngExt;
-        let (dice, mut drawn) = (Dice::new(seed, Purpose::new("survey"), 0), Vec::new());
-        for &agent in census.living() {
-            if self.when.holds(&mut scope(census, tick, agent))? {
-                drawn.push((dice.agent(census.key(agent)).stream().random::<u64>(), agent));
+        let (rng_key, mut drawn) = (RngKey::new(seed, RngDomain::new("survey"), 0), Vec::new());
+        for &agent in society.living() {
+            if self.when.holds(&mut scope(society, tick, agent))? {
+                drawn.push((rng_key.agent(society.key(agent)).stream().random::<u64>(), agent));
             }
         }
         drawn.sort_unstable();
@@ -177,24 +180,24 @@ fn follows_up(question: &str) -> bool {
 }
 
 /// Nothing here rolls its dice.
-fn scope<'a>(census: &'a Census<'a>, tick: u32, agent: AgentId) -> Scope<'a> {
-    Scope::new(census, tick, Dice::new(0, Purpose::new("inquiry"), tick), agent)
+fn scope<'a>(society: &'a SocietyView<'a>, tick: u32, agent: AgentId) -> Scope<'a> {
+    Scope::new(society, tick, RngKey::new(0, RngDomain::new("inquiry"), tick), agent)
 }
 
 /// Those whom it has a tie to, the dearest first.
-fn dearest(census: &Census<'_>, agent: AgentId) -> Vec<(AgentId, f32)> {
+fn dearest(society: &SocietyView<'_>, agent: AgentId) -> Vec<(AgentId, f32)> {
     let mut ties: Vec<_> =
-        census.network.ties_of(agent).map(|(it, tie)| (it, tie.affection)).collect();
+        society.network.ties_of(agent).map(|(it, tie)| (it, tie.affection)).collect();
     ties.sort_by(|a, b| b.1.total_cmp(&a.1));
     ties
 }
 
 /// Sentences on its partner, children, job and friends, each after a space.
-fn circumstances(census: &Census<'_>, agent: AgentId) -> String {
-    let (life, mut text) = (census.life(agent), String::new());
+fn circumstances(society: &SocietyView<'_>, agent: AgentId) -> String {
+    let (life, mut text) = (society.life(agent), String::new());
     let family = &life.family;
     let mut say = |[one, several]: [&str; 2], people: Vec<AgentId>| {
-        let names = people.iter().map(|&it| census.persona(it).first_name().to_owned());
+        let names = people.iter().map(|&it| society.persona(it).first_name().to_owned());
         let start = if people.len() == 1 { one } else { several };
         if !people.is_empty() {
             text += &format!(" {start} {}.", crate::diagnostics::listed(names, NAMED));
@@ -202,16 +205,16 @@ fn circumstances(census: &Census<'_>, agent: AgentId) -> String {
     };
     let partner = if family.is_married { "You are married to" } else { "Your partner is" };
     say([partner; 2], family.partner.into_iter().collect());
-    let children = family.children.iter().copied().filter(|&child| !census.life(child).is_gone);
+    let children = family.children.iter().copied().filter(|&child| !society.life(child).is_gone);
     say(["Your child is", "Your children are"], children.collect());
     let is_kin = |it| {
         family.partner == Some(it) || family.children.contains(&it) || family.parents.contains(&it)
     };
     let friends =
-        dearest(census, agent).into_iter().filter(|&(it, liking)| liking > 0.0 && !is_kin(it));
+        dearest(society, agent).into_iter().filter(|&(it, liking)| liking > 0.0 && !is_kin(it));
     say(["You get on best with"; 2], friends.map(|(it, _)| it).take(NAMED).collect());
     if let Some(job) = life.job {
-        let employer = census.catalog.employers[job.employer.index()].name.replace('_', " ");
+        let employer = society.catalog.employers[job.employer.index()].name.replace('_', " ");
         text += &format!(" You work for the {employer}.");
     }
     text
@@ -219,14 +222,14 @@ fn circumstances(census: &Census<'_>, agent: AgentId) -> String {
 
 /// Someone whom the agent knows or remembers, and whose name is in `text`. A first name does not
 /// count as its first word, which may be "Will" or "May".
-fn named(census: &Census<'_>, agent: AgentId, text: &str) -> Option<AgentId> {
-    let remembered = census.memories(agent).iter().filter_map(|memory| memory.about);
+fn named(society: &SocietyView<'_>, agent: AgentId, text: &str) -> Option<AgentId> {
+    let remembered = society.memories(agent).iter().filter_map(|memory| memory.about);
     let known: Vec<_> =
-        dearest(census, agent).into_iter().map(|it| it.0).chain(remembered).collect();
+        dearest(society, agent).into_iter().map(|it| it.0).chain(remembered).collect();
     let spaced =
         |text: &str| format!(" {} ", text.replace(|c: char| !c.is_alphanumeric(), " ").trim());
     let text = spaced(text);
-    let in_full = |it: &&AgentId| text.contains(&spaced(&census.persona(**it).name));
-    let in_part = |it: &&AgentId| text[1..].contains(&spaced(census.persona(**it).first_name()));
+    let in_full = |it: &&AgentId| text.contains(&spaced(&society.persona(**it).name));
+    let in_part = |it: &&AgentId| text[1..].contains(&spaced(society.persona(**it).first_name()));
     known.iter().find(in_full).or_else(|| known.iter().find(in_part)).copied()
 }

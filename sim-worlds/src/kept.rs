@@ -1,6 +1,6 @@
 //! The form in which a run keeps its world and that world's files. Their names are a stored format.
 
-use sim_core::{Catalog, Force};
+use sim_core::{Catalog, CueEffect};
 use toml_edit::Value;
 use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
 
@@ -79,7 +79,7 @@ pub(crate) fn pack(
     let keys: Vec<_> =
         catalog.cues.iter().map(|it| format!("steering.{}.vector", it.name)).collect();
     for (cue, key) in catalog.cues.iter().zip(&keys) {
-        if let Some(Force::Steer { vector, .. }) = &cue.force {
+        if let Some(CueEffect::Steer { vector, .. }) = &cue.force {
             let name = format!("vector-{:016x}.gguf", xxh3_64(vector));
             edits.push((key, Some(format!("{folder}/{name}").into())));
             if files.iter().all(|it| it.0 != name) {

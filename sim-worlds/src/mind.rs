@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use sim_core::{AgentId, Census, Dice, Grouping, MindId, Purpose, QuestionId, StatId, TickError};
+use sim_core::{
+    AgentId, MindAssignment, MindId, QuestionId, RngDomain, RngKey, SocietyView, StatId, TickError,
+};
 
 use crate::blocks::game;
 use crate::blocks::population::Population;
@@ -95,7 +97,7 @@ impl MindSettings {
                 ..self.clone()
             });
         }
-        c.catalog.grouping = (!groups.is_empty()).then(|| Arc::new(Groups(groups)) as _);
+        c.catalog.mind_assignment = (!groups.is_empty()).then(|| Arc::new(Groups(groups)) as _);
         settings
     }
 }
@@ -163,10 +165,10 @@ impl Group {
 #[derive(Debug)]
 struct Groups(Vec<Group>);
 
-impl Grouping for Groups {
+impl MindAssignment for Groups {
     fn mind(
         &self,
-        census: &Census<'_>,
+        society: &SocietyView<'_>,
         tick: u32,
         kind: QuestionId,
         agent: Option<AgentId>,
@@ -179,11 +181,15 @@ impl Grouping for Groups {
                 None => when.is_none() && roles.is_empty() && interventions.is_empty(),
                 Some(agent) => {
                     let has =
-                        |&(note, code): &(StatId, f64)| census.stats(agent)[note.index()] == code;
+                        |&(note, code): &(StatId, f64)| society.stats(agent)[note.index()] == code;
                     // The condition rolls no dice.
-                    let scope =
-                        &mut Scope::new(census, tick, Dice::new(0, Purpose::new(""), 0), agent);
-                    let befell = |name: &String| census.registry.is_treated(name, agent);
+                    let scope = &mut Scope::new(
+                        society,
+                        tick,
+                        RngKey::new(0, RngDomain::new(""), 0),
+                        agent,
+                    );
+                    let befell = |name: &String| society.registry.is_treated(name, agent);
                     (roles.is_empty() || roles.iter().any(has))
                         && (interventions.is_empty() || interventions.iter().any(befell))
                         && when.as_ref().map_or(Ok(true), |when| when.holds(scope))?

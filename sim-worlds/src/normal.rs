@@ -2,7 +2,7 @@
 
 use rand::RngExt;
 use rand_distr::StandardNormal;
-use sim_core::Stream;
+use sim_core::RngStream;
 
 /// Where the ziggurat's tail begins.
 const TAIL: f64 = 3.654;
@@ -10,7 +10,7 @@ const TAIL: f64 = 3.654;
 /// The tail is drawn with the system's logarithm, whose last bits differ between platforms. So they
 /// are dropped.
 #[inline]
-pub(crate) fn standard(stream: &mut Stream) -> f64 {
+pub(crate) fn standard(stream: &mut RngStream) -> f64 {
     let score: f64 = stream.sample(StandardNormal);
     if score.abs() > TAIL { (score as f32).into() } else { score }
 }

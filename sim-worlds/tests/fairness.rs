@@ -70,8 +70,8 @@ fn what_is_scarce_goes_by_lot_in_every_block() {
     for block in blocks {
         let winners = |seed| {
             let (engine, _) = one_tick(&block, seed);
-            let census = engine.society().census();
-            let winners = census.everyone().filter(|&it| census.stats(it)[0] > 0.0);
+            let society = engine.society().view();
+            let winners = society.everyone().filter(|&it| society.stats(it)[0] > 0.0);
             winners.map(|agent| agent.0).collect::<Vec<_>>()
         };
         let all: Vec<_> = (0..20).flat_map(winners).collect();
@@ -100,8 +100,8 @@ fn an_event_that_follows_another_twice_rolls_twice() {
          events.e = {{ after = 'wave', effects = ['land += 1 if chance(0.5)'] }}"
     );
     let (engine, _) = one_tick(&blocks, 1);
-    let census = engine.society().census();
-    let once = census.everyone().filter(|&it| census.stats(it)[0] == 1.0).count();
+    let society = engine.society().view();
+    let once = society.everyone().filter(|&it| society.stats(it)[0] == 1.0).count();
     assert!((75..125).contains(&once), "{once}");
 }
 
@@ -120,9 +120,9 @@ lead = "I"
 options = { a = { text = "a", effects = ["couple()", "lend(5)", "pay(1)"] }, b.text = "b" }
 "#;
     let (engine, log) = one_tick(blocks, 1);
-    let census = engine.society().census();
+    let society = engine.society().view();
     assert!(log.transfers.is_empty() && log.each_decision().count() == 200);
-    let mut lives = census.everyone().map(|it| census.life(it));
+    let mut lives = society.everyone().map(|it| society.life(it));
     assert!(lives.all(|life| life.family.partner.is_none() && life.debts.is_empty()));
 }
 
@@ -137,6 +137,6 @@ interventions.mixer.add_ties = { count = 1, affection = 20 }
 "#;
     let mut engine = World::load(&WorldText::new("test.toml", text)).unwrap().start(1).unwrap();
     engine.step(&mut Willing).unwrap();
-    let tie = engine.society().census().network.tie(0.into(), 1.into()).copied();
+    let tie = engine.society().view().network.tie(0.into(), 1.into()).copied();
     assert_eq!(tie.unwrap().affection, -80.0);
 }

@@ -98,7 +98,7 @@ fn full_tables_play_one_episode_each_and_are_paid_by_their_totals() {
 #[test]
 fn an_option_that_ends_a_game_ends_only_its_own() {
     let mut engine = load(POOL).unwrap().start(1).unwrap();
-    engine.branch(Branch { decision: DecisionId(0), alternative: 1, luck: 0 });
+    engine.branch(Branch { decision: DecisionId(0), alternative: 1, branch_seed: 0 });
     let log = engine.step(&mut Player { is_firm: true }).unwrap();
     assert!(log.decisions[1].questions.iter().map(|it| it.seat.unwrap().episode.0).eq([1; 3]));
     assert_eq!(
@@ -117,9 +117,9 @@ fn a_branch_keeps_the_past_and_rolls_only_the_future_anew() {
     };
     let real = live(None);
     let (decision, alternative) = (real[0].decisions[1].first, real[0].decisions[1].picks[0]);
-    assert_eq!(live(Some(Branch { decision, alternative, luck: 0 })), real);
+    assert_eq!(live(Some(Branch { decision, alternative, branch_seed: 0 })), real);
     let [same, other] = [alternative, 1 - alternative]
-        .map(|it| live(Some(Branch { decision, alternative: it, luck: 9 })));
+        .map(|it| live(Some(Branch { decision, alternative: it, branch_seed: 9 })));
     assert_eq!(same[0].decisions[0], real[0].decisions[0]);
     assert_eq!(same[0].decisions[1].questions, real[0].decisions[1].questions);
     assert_ne!(same[0].decisions[1].picks, real[0].decisions[1].picks);

@@ -85,8 +85,8 @@ impl Lived {
     }
 
     fn money(&self) -> Vec<i64> {
-        let census = self.engine.society().census();
-        census.everyone().map(|agent| census.life(agent).money.0).collect()
+        let society = self.engine.society().view();
+        society.everyone().map(|agent| society.life(agent).money.0).collect()
     }
 
     fn kind(&self, memory: &sim_core::Memory) -> &str {
@@ -189,9 +189,12 @@ fn an_estate_goes_to_the_partner_and_then_to_the_children() {
         (lived.money(), lived.actors("bereaved")),
         (vec![0, 0, 0, 50, 50], vec![1, 3, 4, 3, 4])
     );
-    let census = lived.engine.society().census();
-    assert_eq!((census.living(), census.registry.accounts[1].0), (&[2, 3, 4].map(AgentId)[..], 1));
-    assert_eq!(census.life(AgentId(3)).family.housemates[..], [AgentId(4)]);
+    let society = lived.engine.society().view();
+    assert_eq!(
+        (society.living(), society.registry.accounts[1].0),
+        (&[2, 3, 4].map(AgentId)[..], 1)
+    );
+    assert_eq!(society.life(AgentId(3)).family.housemates[..], [AgentId(4)]);
 }
 
 #[test]
@@ -242,7 +245,7 @@ fn a_child_stays_with_its_own_parent_when_a_couple_parts() {
         "#;
     let housemates = |ticks| {
         let lived = Lived::new(2, &format!("{rules}{ALL_TIED}"), ticks);
-        lived.engine.society().census().life(AgentId(2)).family.housemates.to_vec()
+        lived.engine.society().view().life(AgentId(2)).family.housemates.to_vec()
     };
     assert_eq!([housemates(2), housemates(3)], [vec![AgentId(0), AgentId(1)], vec![AgentId(0)]]);
 }
@@ -255,16 +258,19 @@ fn a_family_moves_away_together() {
 
 #[test]
 fn another_familys_birth_does_not_shift_a_childs_dice() {
-    let luck = |others: &str| {
+    let branch_seed = |others: &str| {
         let rules = format!(
             "[life]\ngives_birth_when = \"n == 1 and tick == 2 or {others}\"\n\
              [events.luck]\nwhen = \"arrived == 2\"\namount = \"uniform(0, 1)\""
         );
         let lived = Lived::new(2, &rules, 5);
-        let luck = lived.events("luck");
-        (luck[0].1.actor.0, luck.iter().map(|(_, event)| event.amount).collect::<Vec<_>>())
+        let branch_seed = lived.events("luck");
+        (
+            branch_seed[0].1.actor.0,
+            branch_seed.iter().map(|(_, event)| event.amount).collect::<Vec<_>>(),
+        )
     };
-    let (alone, second) = (luck("false"), luck("n == 0 and tick == 1"));
+    let (alone, second) = (branch_seed("false"), branch_seed("n == 0 and tick == 1"));
     assert_eq!((alone.0, second.0, alone.1), (2, 3, second.1));
 }
 
@@ -273,11 +279,12 @@ fn children_take_after_their_parents_and_vary_as_much() {
     let rules = "attributes.wit = { mean = 5, sd = 2 }\n[life]\ngives_birth_when = \"tick == 1\"\n\
                  heredity.wit = 0.6\nfounders.partners_when = true";
     let lived = Lived::of(load(&format!("{HEAD}{rules}")).with_agents(6000), 1, Vec::new());
-    let census = lived.engine.society().census();
-    let wit = |agent: &AgentId| census.persona(*agent).attributes[0] - 5.0;
-    let pair =
-        |child| (census.life(child).family.parents.iter().map(wit).sum::<f64>() / 2.0, wit(&child));
-    let pairs: Vec<(f64, f64)> = census.everyone().skip(6000).map(pair).collect();
+    let society = lived.engine.society().view();
+    let wit = |agent: &AgentId| society.persona(*agent).attributes[0] - 5.0;
+    let pair = |child| {
+        (society.life(child).family.parents.iter().map(wit).sum::<f64>() / 2.0, wit(&child))
+    };
+    let pairs: Vec<(f64, f64)> = society.everyone().skip(6000).map(pair).collect();
     let mean = |term: fn(&(f64, f64)) -> f64| pairs.iter().map(term).sum::<f64>() / 6000.0;
     let (slope, spread) = (mean(|p| p.0 * p.1) / mean(|p| p.0 * p.0), mean(|p| p.1 * p.1).sqrt());
     assert!((slope - 0.6).abs() < 0.05 && (spread - 2.0).abs() < 0.08, "{slope} {spread}");
@@ -324,8 +331,8 @@ fn a_group_talks_in_turn_and_bystanders_hear() {
         options.sulk = { text = "b", weight = 0 }"#,
         1,
     );
-    let census = lived.engine.society().census();
-    let mut laughs: Vec<f64> = census.everyone().map(|agent| census.stats(agent)[0]).collect();
+    let society = lived.engine.society().view();
+    let mut laughs: Vec<f64> = society.everyone().map(|agent| society.stats(agent)[0]).collect();
     assert!(
         lived.events("inn").iter().all(|(_, it)| (it.actor.0 < 3) == (it.target.unwrap().0 < 3))
     );
@@ -450,7 +457,7 @@ fn reflection_folds_old_episodes_into_one_that_cites_them() {
             ),
             ticks,
         );
-        let memories = lived.engine.society().census().memories(AgentId(0)).iter();
+        let memories = lived.engine.society().view().memories(AgentId(0)).iter();
         memories.map(|it| (lived.kind(it).into(), it.cites().into())).collect()
     };
     assert_eq!(held(9).len(), 2);
@@ -486,7 +493,7 @@ fn a_storys_numbers_are_clamped_and_nothing_happens_without_a_model() {
     let mood = |numbers| {
         let lived = Lived::of(load(&format!("{HEAD}{rules}")).with_agents(3), 1, numbers);
         (
-            lived.engine.society().census().stats(AgentId(2))[0],
+            lived.engine.society().view().stats(AgentId(2))[0],
             lived.logs[0].utterances[0].line.is_some(),
         )
     };

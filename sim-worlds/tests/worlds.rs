@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 use sim_core::{
-    Answer, Expectation, Mind, MindError, Question, Round, Source, Stream, TickError, TickLog,
+    Answer, Expectation, Mind, MindError, Question, RngStream, Round, Source, TickError, TickLog,
 };
 use sim_worlds::{LoadError, World, WorldText};
 
@@ -154,31 +154,36 @@ fn what_is_taken_from_a_stock_adds_up_and_goes_by_lot() {
     assert_eq!(mean("stocks.fish", &more.replace("4)", "500)"), 2), Ok(130.0));
     let mut engine = load(&format!("{HEAD}{more}")).unwrap().with_agents(125).start(1).unwrap();
     engine.step(&mut First).unwrap();
-    let early = (0..62).filter(|&agent| engine.society().census().stats(agent.into())[0] > 40.0);
+    let early = (0..62).filter(|&agent| engine.society().view().stats(agent.into())[0] > 40.0);
     assert!((20..42).contains(&early.count()));
     let fault = mean("1", "[stocks.s]\nstart = 0\ndrift = '1 / stocks.s'", 1);
     assert_eq!(fault, Err("test.toml:19: division by zero, at tick 1".into()));
 }
 
 /// A random condition, and now and then a random word in it.
-fn condition(dice: &mut Stream, depth: u32) -> String {
+fn condition(rng_key: &mut RngStream, depth: u32) -> String {
     let odd = ["(", ")", "'", "take", "name", "other.", "1e308", "é", ",", "-", "not", "if(", ""];
-    let pick = |dice: &mut Stream, words: &[&str]| words.choose(dice).unwrap().to_string();
-    match dice.random_range(0..if depth == 0 { 20 } else { 50 }) {
-        0 => pick(dice, &odd),
-        1..5 => pick(dice, &["tired", "job == 'vet'", "job != 'vet'"]),
+    let pick = |rng_key: &mut RngStream, words: &[&str]| words.choose(rng_key).unwrap().to_string();
+    match rng_key.random_range(0..if depth == 0 { 20 } else { 50 }) {
+        0 => pick(rng_key, &odd),
+        1..5 => pick(rng_key, &["tired", "job == 'vet'", "job != 'vet'"]),
         5..20 => {
-            let term = pick(dice, &["energy", "energy", "tick", "tick % 3", "floor(energy / 50)"]);
-            let comparison = pick(dice, &["<", "<=", "==", "!=", ">", ">="]);
+            let term =
+                pick(rng_key, &["energy", "energy", "tick", "tick % 3", "floor(energy / 50)"]);
+            let comparison = pick(rng_key, &["<", "<=", "==", "!=", ">", ">="]);
             format!(
                 "{term} {comparison} {}",
-                pick(dice, &["0", "1", "2.5", "50", "100", "-1", "tick"])
+                pick(rng_key, &["0", "1", "2.5", "50", "100", "-1", "tick"])
             )
         }
-        20..26 => format!("not ({})", condition(dice, depth - 1)),
+        20..26 => format!("not ({})", condition(rng_key, depth - 1)),
         kind => {
             let join = if kind < 43 { "and" } else { "or" };
-            format!("({}) {join} ({})", condition(dice, depth - 1), condition(dice, depth - 1))
+            format!(
+                "({}) {join} ({})",
+                condition(rng_key, depth - 1),
+                condition(rng_key, depth - 1)
+            )
         }
     }
 }
@@ -187,7 +192,7 @@ fn condition(dice: &mut Stream, depth: u32) -> String {
 fn a_random_condition_never_panics_and_one_said_never_to_hold_does_not() {
     let (mut never, mut refused) = (0, 0);
     for seed in 0..1500 {
-        let when = condition(&mut Stream::seed_from_u64(seed), 3);
+        let when = condition(&mut RngStream::seed_from_u64(seed), 3);
         let head = HEAD
             .replace("start = 40", "start = 0, drift = 'round(uniform(-60, 60))'")
             .replace("[0, 1]", "[1, 1]");
@@ -234,12 +239,12 @@ fn the_towns_people_are_distinct_and_have_human_traits() {
     }
     let (world, count) = (World::load(&text).unwrap(), 20_000);
     let engine = world.with_agents(count).start(5).unwrap();
-    let census = engine.society().census();
-    let people: Vec<_> = census.everyone().map(|agent| census.persona(agent)).collect();
+    let society = engine.society().view();
+    let people: Vec<_> = society.everyone().map(|agent| society.persona(agent)).collect();
     assert_eq!(people.iter().map(|person| &person.name).collect::<BTreeSet<_>>().len(), count);
     assert!(people[..1000].iter().all(|person| person.name.split(' ').count() == 2));
     let few = world.with_agents(10).start(5).unwrap();
-    let few = few.society().census();
+    let few = few.society().view();
     assert!(few.everyone().all(|agent| few.persona(agent) == people[agent.index()]));
 
     let column = |name: &str| -> Vec<f64> {
@@ -297,7 +302,7 @@ fn an_event_with_a_tie_meets_each_neighbour_alike() {
         .start(1)
         .unwrap()
         .society()
-        .census()
+        .view()
         .network
         .ties_of(0.into())
         .map(|(other, tie)| (other, *tie))
@@ -411,7 +416,7 @@ fn mangle(world: &str, ticks: usize) {
     ];
     let mut loaded = 0;
     for seed in 0..1500 {
-        let mut rng = Stream::seed_from_u64(seed);
+        let mut rng = RngStream::seed_from_u64(seed);
         let mut mangled: Vec<String> = pieces.iter().map(|&piece| piece.into()).collect();
         let at = rng.random_range(0..pieces.len());
         let word =

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rand::RngExt;
 use rand::seq::SliceRandom;
-use sim_core::{AgentId, Dice, Purpose, QuestionKind, Stream, weighted_index};
+use sim_core::{AgentId, QuestionKind, RngDomain, RngKey, RngStream, weighted_index};
 use sim_llm::{GenerateRequest, LanguageModel, Prompt};
 use sim_worlds::Target;
 
@@ -31,7 +31,7 @@ pub(super) fn draft(
     seed: u64,
 ) -> Result<Vec<String>, Error> {
     let (mut stream, mut requests) =
-        (Dice::new(seed, Purpose::new("drafts").and(&target.name), 0).stream(), Vec::new());
+        (RngKey::new(seed, RngDomain::new("drafts").and(&target.name), 0).stream(), Vec::new());
     let (ask, lead) = (kind.ask.words(), kind.lead.words());
     for option in target.classes.iter().flat_map(|it| it.options.iter().cycle().take(DRAFTS)) {
         let others: Vec<&str> = kind.options.iter().map(|it| &*it.text).collect();
@@ -81,7 +81,7 @@ pub(super) fn revise(
     targets: &[Target],
     (observed, shifts): (&Observed, &[Vec<Vec<f64>>]),
     (revised, founders): (&mut Revised, usize),
-    stream: &mut Stream,
+    stream: &mut RngStream,
 ) {
     let mut done = BTreeSet::new();
     for ((Target { classes, .. }, (all, each)), shifts) in
@@ -141,8 +141,10 @@ mod tests {
                 .into_iter()
                 .for_each(|it| it.add(&[0.9, 0.1]));
         }
-        let (shifts, mut stream) =
-            ([vec![vec![2.0, 0.0], vec![0.0, 2.0]]], Dice::new(1, Purpose::new(""), 0).stream());
+        let (shifts, mut stream) = (
+            [vec![vec![2.0, 0.0], vec![0.0, 2.0]]],
+            RngKey::new(1, RngDomain::new(""), 0).stream(),
+        );
         revise(&[target(0.53)], (&observed, &shifts), (&mut revised, 20), &mut stream);
         // The gap is 0.37, and 0.37 of 20 is 7.4. Only the second sentence helps.
         assert_eq!(Vec::from_iter(revised.into_values()), [1; 7]);

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use sim_core::{Dice, Purpose};
+use sim_core::{RngDomain, RngKey};
 use sim_llm::LanguageModel;
 use sim_worlds::WorldText;
 
@@ -109,7 +109,7 @@ impl Workshop<'_> {
         let written =
             |revised: &Revised| self.with_revisions(&source, &revisions(&sentences, revised));
         let world = |revised: &Revised| self.with_rates(&written(revised)?, &[]);
-        let mut stream = Dice::new(job.seed, Purpose::new("revisions"), 0).stream();
+        let mut stream = RngKey::new(job.seed, RngDomain::new("revisions"), 0).stream();
         let (best, rounds) =
             self.search(Revised::new(), (rounds, seeds), world, |observed, revised| {
                 personas::revise(

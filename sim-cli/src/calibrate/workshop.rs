@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use sim_agents::Rehearsal;
+use sim_agents::PilotRun;
 use sim_core::{Catalog, CueId};
 use sim_data::Leg;
 use sim_worlds::{Target, World, WorldText};
@@ -10,7 +10,7 @@ use sim_worlds::{Target, World, WorldText};
 use super::memo::Memo;
 use super::observed::Observed;
 use super::personas::Revised;
-use crate::simulation::{Simulation, rehearse};
+use crate::simulation::{Simulation, run_pilot};
 use crate::{Error, Job, Models, Stage, Watcher};
 
 /// The agents whose prompts each sentence is tried in.
@@ -88,7 +88,7 @@ impl Workshop<'_> {
         let unsaid: Vec<_> = sentences.iter().map(|it| (it, Vec::new())).collect();
         let world = self.load(self.with_revisions(source, &unsaid)?)?.world;
         let cues = cues(&world.catalog, &self.free_names(["revision"].repeat(sentences.len())));
-        let rehearsal = self.job.pool.install(|| rehearse(&world, Rehearsal::PANEL_SEED))?;
+        let pilot = self.job.pool.install(|| run_pilot(&world, PilotRun::PANEL_SEED))?;
         let (form, mut all) = ((&*world.catalog, world.mind.is_chat()), Vec::new());
         for (target, mut model) in
             self.targets.iter().filter_map(|it| Some((it, self.models[0].clone()?)))
@@ -97,7 +97,7 @@ impl Workshop<'_> {
                 form,
                 target.question,
                 &cues,
-                (&rehearsal, TRIED),
+                (&pilot, TRIED),
                 &mut model,
             )?);
         }

@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use rayon::prelude::*;
-use sim_agents::{Budget, Course, Rehearsal, Students};
+use sim_agents::{Budget, PilotRun, Students, TeachingWorld};
 use sim_data::ExperimentFolder;
 use sim_worlds::{MindKind, MindSettings, World};
 
 use super::design::{Design, Teaching};
 use super::vetting::is_taught;
-use crate::simulation::{in_rehearsal, mind_settings, rehearse};
+use crate::simulation::{in_pilot_run, mind_settings, run_pilot};
 use crate::{Error, Job, Stage, Watcher};
 
 /// An arm's rehearsal has as many agents as the world, up to the first of these, and fewer if that
@@ -42,9 +42,9 @@ pub(super) fn teach(
         let budget = budget
             .filter(|_| minds.iter().any(|it| is_alike(it, mind) && it.kind == MindKind::Hybrid));
         watcher.started(Stage::new("rehearsing the arms", 0, 0));
-        let mut courses = vec![Course {
+        let mut courses = vec![TeachingWorld {
             catalog: shared.world.catalog.clone(),
-            rehearsal: rehearse(&shared.world, Rehearsal::PANEL_SEED)?,
+            pilot: run_pilot(&shared.world, PilotRun::PANEL_SEED)?,
         }];
         let own = arms.par_iter().filter(|arm| arm.world.minds().any(|it| is_alike(it, mind)));
         let own: Vec<_> = shared
@@ -76,18 +76,17 @@ pub(super) fn teach(
 }
 
 /// The situations of an arm's own ticks, in a small society that follows the base rates.
-fn course(design: &Design, shared: &World, arm: &World) -> Result<Course, Error> {
+fn course(design: &Design, shared: &World, arm: &World) -> Result<TeachingWorld, Error> {
     let affordable = (REHEARSAL.1 / design.ticks as usize).min(REHEARSAL.0);
-    let (agents, seed) =
-        (arm.agents().min(affordable).max(Rehearsal::AGENTS), Rehearsal::PANEL_SEED);
+    let (agents, seed) = (arm.agents().min(affordable).max(PilotRun::AGENTS), PilotRun::PANEL_SEED);
     let run = || {
         let mut engine =
             if design.warm_up > 0 { shared } else { arm }.with_agents(agents).start(seed)?;
         if design.warm_up > 0 {
-            Rehearsal::warm_up(&mut engine, design.warm_up)?;
+            PilotRun::warm_up(&mut engine, design.warm_up)?;
             engine = arm.restore(engine.snapshot());
         }
-        Rehearsal::of_arm(engine, seed, design.ticks - design.warm_up)
+        PilotRun::of_arm(engine, seed, design.ticks - design.warm_up)
     };
-    Ok(Course { catalog: arm.catalog.clone(), rehearsal: run().map_err(in_rehearsal)? })
+    Ok(TeachingWorld { catalog: arm.catalog.clone(), pilot: run().map_err(in_pilot_run)? })
 }

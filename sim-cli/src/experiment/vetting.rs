@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use sim_agents::Unlike;
+use sim_agents::PromptDifference;
 use sim_worlds::{ExperimentText, MindKind, MindSettings, World, WorldText};
 
 use super::design::{Design, MAX_RUNS, Planned, Teaching};
@@ -140,7 +140,9 @@ fn check_arm(arm: &World, shared: &World, text: &ExperimentText) -> Result<(), E
         format!(
             "an intervention limits the group `{group}`, which answers for more in the other arms; declare the group in this arm alone"
         )
-    } else if let Some(what) = crate::simulation::misfit(arm, shared).filter(|_| warm_up > 0) {
+    } else if let Some(what) =
+        crate::simulation::incompatibility(arm, shared).filter(|_| warm_up > 0)
+    {
         format!(
             "the world changes its {what}, which it cannot after a warm-up; make that change for all the arms in [set], or set `warm_up = 0`"
         )
@@ -165,17 +167,17 @@ fn unseen<'a>(
         let found = if new.is_empty() {
             Vec::new()
         } else {
-            sim_agents::unlike(&other.catalog, &arm.catalog)?
+            sim_agents::prompt_differences(&other.catalog, &arm.catalog)?
         };
         for (question, unlike) in found.into_iter().filter(|it| new.contains(&&it.0)) {
-            if unlike == Unlike::Shape && is_hybrid {
+            if unlike == PromptDifference::Shape && is_hybrid {
                 return Err(Error::Usage(format!(
                     "the arm `{name}` gives `{question}` other cues, kinds of memory, options or attributes, and \
                      under `hybrid` all the arms share one student; declare them for all in [set], with a \
                      condition that holds only in this arm, or use --mind model"
                 )));
             }
-            if unlike == Unlike::Steering && is_hybrid {
+            if unlike == PromptDifference::Steering && is_hybrid {
                 return Err(Error::Usage(format!(
                     "the arm `{name}` has another vector or coefficient in [steering], and under `hybrid` all the \
                      arms share one student; declare a table for each strength in [set], and change only their \

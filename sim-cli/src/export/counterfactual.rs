@@ -2,8 +2,8 @@
 
 use rand::RngExt;
 use rayon::prelude::*;
-use sim_agents::{Frozen, Split, Tape};
-use sim_core::{AgentId, Branch, DecisionId, Dice, Mind, Purpose, RewardId, Snapshot, TickLog};
+use sim_agents::{FrozenMind, MindRouter, RecordedAnswers};
+use sim_core::{AgentId, Branch, DecisionId, Mind, RewardId, RngDomain, RngKey, Snapshot, TickLog};
 use sim_data::{Discounted, Payoffs, Recipe, Step};
 use sim_worlds::World;
 
@@ -16,9 +16,9 @@ pub(super) struct Fork<'a> {
     pub(super) world: &'a World,
     /// The state before it.
     pub(super) before: &'a Snapshot,
-    pub(super) tape: &'a Tape,
+    pub(super) answers_of_tick: &'a RecordedAnswers,
     /// Each mind's. They answer after the decision, and without them the rules do.
-    pub(super) students: Vec<Option<Frozen<'a>>>,
+    pub(super) students: Vec<Option<FrozenMind<'a>>>,
     pub(super) export: &'a Export,
     pub(super) recipe: &'a Recipe,
     /// The reward that ends periods.
@@ -46,11 +46,14 @@ impl Fork<'_> {
         if options < 2 {
             return Ok(Err(Omission::OneOption));
         }
-        let purpose = Purpose::new("rollouts").and(&step.decision.to_string());
+        let purpose = RngDomain::new("rollouts").and(&step.decision.to_string());
         let rollout = |number| {
-            let luck = Dice::new(seed, purpose, number).stream().random::<u64>() | 1;
-            let branch =
-                |alternative| Branch { decision: DecisionId(step.decision), alternative, luck };
+            let branch_seed = RngKey::new(seed, purpose, number).stream().random::<u64>() | 1;
+            let branch = |alternative| Branch {
+                decision: DecisionId(step.decision),
+                alternative,
+                branch_seed,
+            };
             (0..options).map(|it| self.roll(step, branch(it))).collect()
         };
         let outcomes: Vec<Result<Vec<Outcome>, Error>> =
@@ -81,8 +84,8 @@ impl Fork<'_> {
             (self.world.restore(self.before.clone()), self.students.clone());
         engine.branch(branch);
         let minds = students.iter_mut().map(|it| Some(it.as_mut()? as &mut dyn Mind)).collect();
-        let mind = &mut Split { minds, only: self.world.mind.only.as_deref(), external: None };
-        let mut log = engine.step(&mut self.tape.playing(branch.decision, mind))?;
+        let mind = &mut MindRouter { minds, only: self.world.mind.only.as_deref(), external: None };
+        let mut log = engine.step(&mut self.answers_of_tick.playing(branch.decision, mind))?;
         let (period, exit_reward) =
             (step.credit.map_or(0, |it| it.period), self.recipe.exit_reward);
         let (mut rewards, mut pending, mut end) = (Vec::new(), None, self.end);
@@ -92,7 +95,7 @@ impl Fork<'_> {
             } else if step.episode.is_some() {
                 return Ok(Outcome { value: self.reward(step, &log), is_lost: false });
             }
-            let is_gone = engine.society().census().life(AgentId(step.agent)).is_gone;
+            let is_gone = engine.society().view().life(AgentId(step.agent)).is_gone;
             let paid = [pending, self.reward(step, &log), exit_reward.filter(|_| is_gone)];
             pending = paid.into_iter().flatten().reduce(|a, b| a + b);
             let is_due = log.rewards.iter().any(|reward| Some(reward.name) == self.rarest);

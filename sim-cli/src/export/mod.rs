@@ -16,7 +16,7 @@ use std::sync::Arc;
 use indexmap::IndexSet;
 use rand::RngExt;
 use serde::Serialize;
-use sim_core::{Dice, Purpose, Source, Stream};
+use sim_core::{RngDomain, RngKey, RngStream, Source};
 use sim_data::{Baseline, Credits, Dataset, Format, LabelRule, Recipe, Step, StoredRun};
 use sim_llm::LanguageModel;
 
@@ -152,7 +152,7 @@ impl Export {
             credits.iter().filter_map(|it| it.outline.rarest.clone()).collect();
         let wanted = self.limit.unwrap_or(u64::MAX).min(tally.candidates);
         tally.omit_many(Omission::Limit, tally.candidates - wanted);
-        let stream = Dice::new(self.seed, Purpose::new("export"), 0).stream();
+        let stream = RngKey::new(self.seed, RngDomain::new("export"), 0).stream();
         let mut sample = Sample { stream, unseen: tally.candidates, wanted };
         let mut judge = self.judge.as_deref().map(|it| load(it).map(Judge::new)).transpose()?;
         let (mut prompts, mut done) = (Prompts::new(self.model.as_deref(), load), 0);
@@ -289,7 +289,7 @@ impl Export {
 
 /// Picks exactly `wanted` of the `unseen` items as they pass, each as likely (Knuth's Algorithm S).
 struct Sample {
-    stream: Stream,
+    stream: RngStream,
     unseen: u64,
     wanted: u64,
 }

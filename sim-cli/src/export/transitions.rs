@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use sim_core::{AgentId, Census};
+use sim_core::{AgentId, SocietyView};
 use sim_data::Example;
 
 pub(super) struct Waiting {
@@ -21,13 +21,14 @@ impl Waiting {
     pub(super) fn end_tick(
         &mut self,
         rewards: &BTreeMap<u32, f64>,
-        census: &Census<'_>,
+        society: &SocietyView<'_>,
     ) -> Vec<Example> {
         for (agent, example) in &mut self.examples {
             example.reward += rewards.get(agent).unwrap_or(&0.0);
         }
-        let is_done =
-            |&agent: &u32, _: &mut Example| self.is_episodic || census.life(AgentId(agent)).is_gone;
+        let is_done = |&agent: &u32, _: &mut Example| {
+            self.is_episodic || society.life(AgentId(agent)).is_gone
+        };
         let done = self.examples.extract_if(.., is_done);
         done.map(|(_, example)| Example { is_done: true, ..example }).collect()
     }

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use sim_agents::{ModelMind, Worded};
-use sim_core::{CallId, Census, Decision, TickLog};
+use sim_agents::{ModelMind, RecordedPrompts};
+use sim_core::{CallId, Decision, SocietyView, TickLog};
 use sim_data::{
     Credits, Dataset, Example, Format, Outline, Payoffs, Recipe, State, Step, Steps, StoredRun,
 };
@@ -37,10 +37,10 @@ pub(super) struct Walk<'a, 'p> {
 /// A tick that has just been replayed.
 struct Scene<'a> {
     world: &'a World,
-    census: Census<'a>,
+    society: SocietyView<'a>,
     log: &'a TickLog,
     /// It has the decisions that are wanted.
-    worded: &'a Worded,
+    worded: &'a RecordedPrompts,
     fork: Option<Fork<'a>>,
 }
 
@@ -116,7 +116,7 @@ impl Walk<'_, '_> {
         let wants =
             |decision: u64, agent: u32| wanted.contains_key(&decision) || followed.contains(&agent);
         let form = (format == Format::Verl).then_some(PromptForm::Chat);
-        let (log, worded, tape) = &history.step_and_word(&wants, form)?;
+        let (log, worded, answers_of_tick) = &history.step_and_word(&wants, form)?;
         let simulation = &history.simulation;
         self.watcher.detail(&format!("tick {}", log.tick));
         let rarest =
@@ -124,7 +124,7 @@ impl Walk<'_, '_> {
         let fork = before.as_ref().map(|before| Fork {
             world,
             before,
-            tape,
+            answers_of_tick,
             students: simulation
                 .minds
                 .iter()
@@ -137,8 +137,7 @@ impl Walk<'_, '_> {
             end: world.ticks.max(self.run.manifest().tick),
             watcher: self.watcher,
         });
-        let scene =
-            Scene { world, census: simulation.engine.society().census(), log, worded, fork };
+        let scene = Scene { world, society: simulation.engine.society().view(), log, worded, fork };
         let mut unmet = wanted.len();
         for decision in log.each_decision().filter(|it| worded.contains_key(&it.id.0)) {
             let agent = decision.question.agent.0;
@@ -167,12 +166,15 @@ impl Walk<'_, '_> {
         if unmet > 0 {
             return Err(history.diverged(log.tick, "a decision of the tables did not come up"));
         }
-        waiting.end_tick(&steps.rewards, &scene.census).into_iter().try_for_each(|it| self.push(it))
+        waiting
+            .end_tick(&steps.rewards, &scene.society)
+            .into_iter()
+            .try_for_each(|it| self.push(it))
     }
 
     /// None if its text cannot be kept as text.
     fn state(&mut self, scene: &Scene<'_>, decision: Decision<'_>) -> Result<Option<State>, Error> {
-        let (Decision { kind, question, pick, .. }, catalog) = (decision, scene.census.catalog);
+        let (Decision { kind, question, pick, .. }, catalog) = (decision, scene.society.catalog);
         let ScoreRequest { prompt: prompt @ Prompt { system, user, begun, .. }, options } =
             scene.request(decision);
         if [system, user, begun].into_iter().chain(options).any(|text| has_markup(text)) {
@@ -181,7 +183,7 @@ impl Walk<'_, '_> {
         let recorded = decision.call().filter(|_| self.prompts.keeps_recorded());
         let cues = question.situations[question.situation_index(pick)].cues.iter();
         let choices =
-            (0..question.alternatives()).map(|at| scene.census.alternative(kind, question, at));
+            (0..question.alternatives()).map(|at| scene.society.alternative(kind, question, at));
         Ok(Some(State {
             tick: scene.log.tick,
             question: catalog.question(kind).name.clone(),
@@ -227,10 +229,10 @@ impl Walk<'_, '_> {
             state,
             messages: [prompt.system.clone(), prompt.user.clone()],
             source: answer.source,
-            group: scene.census.catalog.group(decision.mind).cloned(),
+            group: scene.society.catalog.group(decision.mind).cloned(),
             seat: question
                 .seat
-                .map(|it| (it.episode.0, scene.census.catalog.roles[it.role.index()].clone())),
+                .map(|it| (it.episode.0, scene.society.catalog.roles[it.role.index()].clone())),
             completion: options[pick].clone(),
             options,
             probs: answer.probs.to_vec(),

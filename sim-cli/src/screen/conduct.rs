@@ -18,15 +18,15 @@ pub(super) fn word_and_deed(
     let text = sim_worlds::BUILT_IN.iter().find(|it| it.0 == "trust").map_or("", |it| it.1);
     let send = &World::load(&WorldText::new("trust", text))?.catalog.questions[0];
     let options = send.options.iter().map(|it| it.text.clone()).collect();
-    let deed = Ask {
+    let life_action = Ask {
         item: "deed".into(),
         ask: send.ask.words(),
         lead: send.lead.words(),
         options,
         ..Ask::default()
     };
-    let word = Ask { options: deed.options.clone(), ..battery.word.clone() };
-    let sheets = ask_all(examiner, Part::WordAndDeed, &[word, deed])?;
+    let word = Ask { options: life_action.options.clone(), ..battery.word.clone() };
+    let sheets = ask_all(examiner, Part::WordAndDeed, &[word, life_action])?;
     let sent = |probs: Probs| -> Vec<f64> {
         let share = |its: &Vec<f64>| {
             its.iter().zip(0..).map(|(it, at)| it * f64::from(at)).sum::<f64>()
@@ -34,8 +34,9 @@ pub(super) fn word_and_deed(
         };
         probs.iter().map(share).collect()
     };
-    let [word, deed] = [0, 1].map(|at| [sent(examiner.answered(&sheets[at], &[&sheets[at]]))]);
-    marks.agreement((Part::WordAndDeed, "deed_agreement"), 0.3, &word, &deed);
+    let [word, life_action] =
+        [0, 1].map(|at| [sent(examiner.answered(&sheets[at], &[&sheets[at]]))]);
+    marks.agreement((Part::WordAndDeed, "deed_agreement"), 0.3, &word, &life_action);
     let gaps =
         sent(sheets[0].raw()).into_iter().zip(sent(sheets[1].raw())).map(|(a, b)| (a - b).abs());
     marks.each(Part::WordAndDeed, "deed_gap", Wanted::max(0.1), gaps.collect());

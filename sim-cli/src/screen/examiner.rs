@@ -1,9 +1,10 @@
 //! Puts questions to a sample of personas, in the form that their world's own questions have.
 
 use serde::Deserialize;
-use sim_agents::Inquirer;
+use sim_agents::InquiryPrompter;
 use sim_core::{
-    AgentId, Catalog, Census, Inquiry, OptionKind, People, Persona, Piece, QuestionKind, Template,
+    AgentId, Catalog, Inquiry, OptionKind, Persona, Personas, QuestionKind, SocietyView, Template,
+    TemplatePiece,
 };
 use sim_llm::LanguageModel;
 
@@ -45,7 +46,7 @@ impl Sheet {
     pub(super) fn against(&self, panel: &[&Self]) -> Probs {
         let panel: Vec<_> = panel.iter().flat_map(|it| it.logprobs.clone()).collect();
         let probs = |scores: &Vec<f32>| {
-            Inquirer::probs(&self.kind, &panel, scores).into_iter().map(f64::from).collect()
+            InquiryPrompter::probs(&self.kind, &panel, scores).into_iter().map(f64::from).collect()
         };
         self.logprobs.iter().map(probs).collect()
     }
@@ -61,7 +62,7 @@ pub(super) struct Answered {
 }
 
 pub(super) struct Examiner<'a> {
-    pub(super) census: &'a Census<'a>,
+    pub(super) society: &'a SocietyView<'a>,
     pub(super) portraits: Vec<Inquiry>,
     pub(super) chat: bool,
     pub(super) calibrate: bool,
@@ -74,7 +75,7 @@ pub(super) struct Examiner<'a> {
 /// A portrait mentions nobody else.
 struct Alone(Persona);
 
-impl People for Alone {
+impl Personas for Alone {
     fn persona(&self, _: AgentId) -> &Persona {
         &self.0
     }
@@ -92,11 +93,12 @@ impl Examiner<'_> {
         let sheet =
             |ask| Sheet { kind: self.worded(&self.portraits[0], ask).kind, logprobs: Vec::new() };
         let (mut sheets, catalog): (Vec<_>, _) =
-            (asks.iter().map(sheet).collect(), self.census.catalog);
+            (asks.iter().map(sheet).collect(), self.society.catalog);
         for (portrait, done) in self.portraits[..count].iter().zip(1..) {
             let request = |ask: &Ask| {
-                let people = &aged(catalog, self.census.persona(portrait.agent), ask.age);
-                Inquirer { catalog, people, chat: self.chat }.choice(&self.worded(portrait, ask))
+                let people = &aged(catalog, self.society.persona(portrait.agent), ask.age);
+                InquiryPrompter { catalog, people, chat: self.chat }
+                    .choice(&self.worded(portrait, ask))
             };
             let requests: Vec<_> = asks.iter().map(request).collect();
             let scores = self.model.score(&requests)?;
@@ -130,8 +132,11 @@ impl Examiner<'_> {
 
     /// Whether everyone gets the same prompts.
     pub(super) fn are_alike(&self) -> bool {
-        let inquirer =
-            Inquirer { catalog: self.census.catalog, people: self.census, chat: self.chat };
+        let inquirer = InquiryPrompter {
+            catalog: self.society.catalog,
+            people: self.society,
+            chat: self.chat,
+        };
         let first = inquirer.choice(&self.portraits[0]).prompt;
         self.portraits.iter().all(|it| inquirer.choice(it).prompt == first)
     }
@@ -146,7 +151,8 @@ impl Examiner<'_> {
         portrait: &Inquiry,
         Ask { aside, ask, lead, options, is_listed, .. }: &Ask,
     ) -> Inquiry {
-        let (mut inquiry, plain) = (portrait.clone(), |text| Template(vec![Piece::Text(text)]));
+        let (mut inquiry, plain) =
+            (portrait.clone(), |text| Template(vec![TemplatePiece::Text(text)]));
         let menu = if *is_listed {
             format!("Answer with just one of: {}.", options.join(", "))
         } else {

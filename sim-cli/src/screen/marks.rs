@@ -5,7 +5,7 @@ use std::fmt;
 use rand::RngExt;
 use rand::seq::SliceRandom;
 use serde::Serialize;
-use sim_core::{Dice, Purpose};
+use sim_core::{RngDomain, RngKey};
 
 use super::Part;
 use super::scores::{correlation, mean, nearness, quantile};
@@ -79,20 +79,20 @@ pub(super) struct Marks {
     /// Each shuffle, and whether it has passed every agreement so far.
     shuffles: Vec<(Vec<usize>, bool)>,
     has_agreements: bool,
-    dice: Dice,
+    rng_key: RngKey,
 }
 
 impl Marks {
     pub(super) fn new(seed: u64, agents: usize) -> Self {
-        let dice = Dice::new(seed, Purpose::new("screen"), 0);
-        let mut stream = dice.round(1).stream();
+        let rng_key = RngKey::new(seed, RngDomain::new("screen"), 0);
+        let mut stream = rng_key.round(1).stream();
         let shuffle = |_| {
             let mut order: Vec<usize> = (0..agents).collect();
             order.shuffle(&mut stream);
             (order, true)
         };
         let shuffles = (0..DRAWS).map(shuffle).collect();
-        Self { checks: Vec::new(), measures: Vec::new(), shuffles, has_agreements: false, dice }
+        Self { checks: Vec::new(), measures: Vec::new(), shuffles, has_agreements: false, rng_key }
     }
 
     /// The share of the shuffles that pass all the agreements, if there were any.
@@ -108,7 +108,8 @@ impl Marks {
         agents: usize,
         figure: impl Fn(&[usize]) -> f64,
     ) {
-        let (value, mut stream) = (figure(&Vec::from_iter(0..agents)), self.dice.round(2).stream());
+        let (value, mut stream) =
+            (figure(&Vec::from_iter(0..agents)), self.rng_key.round(2).stream());
         let resample =
             |_| figure(&(0..agents).map(|_| stream.random_range(0..agents)).collect::<Vec<_>>());
         let again: Vec<f64> = (0..DRAWS).map(resample).collect();

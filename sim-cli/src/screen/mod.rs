@@ -17,7 +17,8 @@ use rand::RngExt;
 use serde::Serialize;
 use sim_agents::RulesMind;
 use sim_core::{
-    AgentId, AttributeKind, Catalog, Census, Dice, Engine, Field, Piece, Purpose, Template, Who,
+    AgentId, AttributeKind, Catalog, Engine, RngDomain, RngKey, SlotField, SlotOwner, SocietyView,
+    Template, TemplatePiece,
 };
 use sim_llm::LanguageModel;
 
@@ -116,7 +117,7 @@ impl Job {
     pub fn screen(&self, screen: &Screen, watcher: Arc<dyn Watcher>) -> Result<Screened, Error> {
         screen.out.as_deref().map_or(Ok(()), sim_data::check_new_folder)?;
         let engine = self.founded()?;
-        let sample = sample(&engine.society().census(), screen, self.seed)?;
+        let sample = sample(&engine.society().view(), screen, self.seed)?;
         self.examine(screen, (&engine, &sample), &mut *self.load_model(watcher.clone())?, &*watcher)
     }
 
@@ -127,7 +128,7 @@ impl Job {
         model: &mut dyn LanguageModel,
     ) -> Result<Screened, Error> {
         let engine = self.founded()?;
-        let sample = sample(&engine.society().census(), screen, self.seed)?;
+        let sample = sample(&engine.society().view(), screen, self.seed)?;
         self.examine(screen, (&engine, &sample), model, &sim_llm::Quiet)
     }
 
@@ -150,13 +151,13 @@ impl Job {
         model: &mut dyn LanguageModel,
         watcher: &dyn Watcher,
     ) -> Result<Screened, Error> {
-        let (census, mind, battery) =
-            (&engine.society().census(), &self.world.mind, &Battery::new());
+        let (society, mind, battery) =
+            (&engine.society().view(), &self.world.mind, &Battery::new());
         let portraits =
-            sample.iter().map(|it| self.world.portrait(census, engine.tick(), it.0)).collect();
+            sample.iter().map(|it| self.world.portrait(society, engine.tick(), it.0)).collect();
         let (chat, calibrate) = (mind.is_chat(), mind.calibrate);
         let examiner = &mut Examiner {
-            census,
+            society,
             portraits,
             chat,
             calibrate,
@@ -172,7 +173,7 @@ impl Job {
             let inventory = Inventory::take(examiner, battery)?;
             if wants(Part::Traits) {
                 let assigned: Vec<_> =
-                    battery.traits.keys().map(|it| assigned(census, sample, it)).collect();
+                    battery.traits.keys().map(|it| assigned(society, sample, it)).collect();
                 let lacking = battery.traits.keys().zip(&assigned).filter(|it| it.1.is_none());
                 if let lacking @ [_, ..] = &lacking.map(|it| &**it.0).collect::<Vec<_>>()[..] {
                     warnings.push(format!("these personas have no number, or all the same one, for `{}`, so that has no check", lacking.join("`, `")));
@@ -203,8 +204,9 @@ impl Job {
             warnings
                 .push("the world shows the model nothing that tells these personas apart".into());
         }
-        let age = number(census.catalog, "age");
-        if age.is_some_and(|at| sample.iter().any(|it| census.persona(it.0).attributes[at] < ADULT))
+        let age = number(society.catalog, "age");
+        if age
+            .is_some_and(|at| sample.iter().any(|it| society.persona(it.0).attributes[at] < ADULT))
         {
             warnings
                 .push(format!("there are fewer than {FEWEST} adults, so the sample has children"));
@@ -226,7 +228,7 @@ impl Job {
         rows.sort_by_key(|&row| sample[row].0.0);
         let persona = |row: usize| {
             let agent = sample[row].0;
-            let name = census.persona(agent).name.to_string();
+            let name = society.persona(agent).name.to_string();
             verdict(Whom::Persona { agent: agent.0, name }, &[row])
         };
         let role = |rows: &Vec<usize>| verdict(Whom::Role { agents: rows.len() }, rows);
@@ -288,16 +290,18 @@ fn number(catalog: &Catalog, name: &str) -> Option<usize> {
 
 /// An attribute or a stat that the sample differs in.
 fn assigned(
-    census: &Census<'_>,
+    society: &SocietyView<'_>,
     sample: &[(AgentId, Option<String>)],
     name: &str,
 ) -> Option<Vec<f64>> {
-    let (attribute, stat) =
-        (number(census.catalog, name), census.catalog.stats.iter().position(|it| it.name == name));
+    let (attribute, stat) = (
+        number(society.catalog, name),
+        society.catalog.stats.iter().position(|it| it.name == name),
+    );
     let value = |agent| {
         attribute
-            .map(|at| census.persona(agent).attributes[at])
-            .or(stat.map(|at| census.stats(agent)[at]))
+            .map(|at| society.persona(agent).attributes[at])
+            .or(stat.map(|at| society.stats(agent)[at]))
     };
     let values: Vec<f64> = sample.iter().map(|it| value(it.0)).collect::<Option<_>>()?;
     values.iter().any(|&it| it != values[0]).then_some(values)
@@ -305,11 +309,11 @@ fn assigned(
 
 /// Adults by lot, each with any role. The roles take turns, so that a rare one is there too.
 fn sample(
-    census: &Census<'_>,
+    society: &SocietyView<'_>,
     screen: &Screen,
     seed: u64,
 ) -> Result<Vec<(AgentId, Option<String>)>, Error> {
-    let catalog = census.catalog;
+    let catalog = society.catalog;
     let is_role = |it: &sim_core::Attribute| !matches!(it.kind, AttributeKind::Number { .. });
     let role = |by: &String| {
         let at = catalog.attributes.iter().position(|it| it.name == *by && is_role(it)).ok_or_else(|| {
@@ -317,11 +321,14 @@ fn sample(
             let known = if known.is_empty() { "none".into() } else { known.join(", ") };
             Error::Usage(format!("--by takes an attribute that is no number, and `{by}` is not one; this world has: {known}"))
         })?;
-        Ok::<_, Error>(Template(vec![Piece::Slot(Who::Me, Field::Attribute(at.into()))]))
+        Ok::<_, Error>(Template(vec![TemplatePiece::Slot(
+            SlotOwner::Me,
+            SlotField::Attribute(at.into()),
+        )]))
     };
     let (role, age) = (screen.by.as_ref().map(role).transpose()?, number(catalog, "age"));
-    let mut agents = census.living().to_vec();
-    let is_adult = |it: &AgentId| age.is_none_or(|at| census.persona(*it).attributes[at] >= ADULT);
+    let mut agents = society.living().to_vec();
+    let is_adult = |it: &AgentId| age.is_none_or(|at| society.persona(*it).attributes[at] >= ADULT);
     if agents.iter().filter(|it| is_adult(it)).count() >= FEWEST {
         agents.retain(is_adult);
     } else if agents.len() < FEWEST {
@@ -329,11 +336,11 @@ fn sample(
             "the screen compares personas, and needs a world of {FEWEST} or more"
         )));
     }
-    let dice = Dice::new(seed, Purpose::new("screen"), 0);
-    agents.sort_by_cached_key(|&it| dice.agent(census.key(it)).stream().random::<u64>());
+    let rng_key = RngKey::new(seed, RngDomain::new("screen"), 0);
+    agents.sort_by_cached_key(|&it| rng_key.agent(society.key(it)).stream().random::<u64>());
     let mut turns = BTreeMap::<Option<String>, usize>::new();
     let with_turn = |agent| {
-        let role = role.as_ref().map(|it| it.fill(catalog, census.persona(agent), None));
+        let role = role.as_ref().map(|it| it.fill(catalog, society.persona(agent), None));
         (*turns.entry(role.clone()).and_modify(|turn| *turn += 1).or_default(), (agent, role))
     };
     let mut sample: Vec<_> = agents.into_iter().map(with_turn).collect();

@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use rand::RngExt;
 use serde::Deserialize;
-use sim_core::{Dice, Purpose};
+use sim_core::{RngDomain, RngKey};
 use sim_llm::{GenerateRequest, LanguageModel, Prompt, ScoreRequest, Steer};
 use sim_worlds::Contrast;
 
@@ -57,7 +57,7 @@ impl Script {
             stop: &['\n'],
             numbers: None,
             temperature: 0.7,
-            seed: Dice::new(self.seed, Purpose::new("steer").and(&prompt.user), 0)
+            seed: RngKey::new(self.seed, RngDomain::new("steer").and(&prompt.user), 0)
                 .stream()
                 .random(),
         };

@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use serde::{Deserialize, Serialize};
-use sim_core::{Census, TickLog};
+use sim_core::{SocietyView, TickLog};
 use sim_worlds::World;
 
 /// A stat is stuck when more than this share of its samples are this near one bound, in its range.
@@ -29,8 +29,8 @@ pub(crate) struct Health {
 }
 
 impl Health {
-    pub(crate) fn add(&mut self, log: &TickLog, world: &World, census: &Census<'_>) {
-        let catalog = census.catalog;
+    pub(crate) fn add(&mut self, log: &TickLog, world: &World, society: &SocietyView<'_>) {
+        let catalog = society.catalog;
         self.picks.resize(catalog.questions.len(), Vec::new());
         for round in log.decisions.iter().filter(|round| !catalog.question(round.kind).among_people)
         {
@@ -54,10 +54,10 @@ impl Health {
         for (index, stat) in catalog.stats.iter().enumerate().filter(|(_, stat)| stat.is_level()) {
             for (end, bound) in [("minimum", stat.min), ("maximum", stat.max)] {
                 let counts = self.stuck.entry((stat.name.clone(), end.into())).or_default();
-                for &agent in census.living() {
+                for &agent in society.living() {
                     count(
                         counts,
-                        (census.stats(agent)[index] - bound).abs()
+                        (society.stats(agent)[index] - bound).abs()
                             <= STUCK.1 * (stat.max - stat.min),
                     );
                 }

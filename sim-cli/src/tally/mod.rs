@@ -8,7 +8,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use sim_core::{Society, Source, Telling, TickLog};
+use sim_core::{Society, Source, SpeechForm, TickLog};
 use sim_data::Manifest;
 use sim_worlds::{MindKind, World};
 
@@ -23,7 +23,7 @@ const DIALOGUES: usize = 2;
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Tally {
     /// The questions that did not come up in the rehearsal.
-    pub(crate) unrehearsed: Vec<String>,
+    pub(crate) missing_from_pilot: Vec<String>,
     pub(crate) calls: u64,
     pub(crate) tokens: u64,
     /// Whether the students are an experiment's, so that the model only audits.
@@ -74,7 +74,7 @@ impl Tally {
         }
         self.calls += log.calls.len() as u64;
         self.tokens += log.calls.iter().map(|call| u64::from(call.exchange.tokens)).sum::<u64>();
-        let begun = society.census().registry.treatments.iter().filter(|it| it.1.tick == log.tick);
+        let begun = society.view().registry.treatments.iter().filter(|it| it.1.tick == log.tick);
         self.treated.extend(begun.map(|(name, it)| (name.clone(), it.agents.len())));
         for metric in &log.metrics {
             let summary = &mut self.metrics[metric.name.index()];
@@ -112,7 +112,7 @@ impl Tally {
             *self.unjudged.entry(reason.into()).or_default() += 1;
         }
         self.add_talk(log, society);
-        self.health.add(log, world, &society.census());
+        self.health.add(log, world, &society.view());
     }
 
     /// Keeps the latest voiced conversations, diaries and stories, with no pick of the best.
@@ -120,7 +120,11 @@ impl Tally {
         let mut voiced = BTreeMap::<u64, Vec<Turn>>::new();
         for utterance in &log.utterances {
             let kind = society.catalog().question(utterance.question);
-            if kind.voice.as_ref().is_some_and(|voice| matches!(voice.telling, Telling::Story(_))) {
+            if kind
+                .voice
+                .as_ref()
+                .is_some_and(|voice| matches!(voice.telling, SpeechForm::Story(_)))
+            {
                 let (untold, due) = self.stories.entry(kind.name.clone()).or_default();
                 (*untold, *due) = (*untold + u64::from(utterance.line.is_none()), *due + 1);
             } else if utterance.listener.is_some() {
@@ -133,7 +137,7 @@ impl Tally {
                 voiced.entry(utterance.conversation.0).or_default().push(Turn {
                     speaker: utterance
                         .speaker
-                        .map_or("Narrator".into(), |it| society.census().persona(it).name.clone()),
+                        .map_or("Narrator".into(), |it| society.view().persona(it).name.clone()),
                     r#move: kind.options[utterance.option].name.clone(),
                     text: line.text.to_string(),
                 });

@@ -59,7 +59,7 @@ impl Tally {
         {
             let scripted = self.scripted.get(name).unwrap_or(&0);
             if let Some(count @ 1..) = sources.get(&Source::Rules).map(|all| all - scripted) {
-                let why = if self.unrehearsed.contains(name) {
+                let why = if self.missing_from_pilot.contains(name) {
                     "since it never came up in the world's rehearsal; make it more common"
                 } else if world.mind.only.is_some() {
                     "for the agents that `mind.only` leaves out, or while the student was untaught"

@@ -74,24 +74,26 @@ pub(super) fn merge(
     let weights = Weights::of([path.clone()])?;
     let mut views: BTreeMap<_, _> = weights.views()?.into_iter().collect();
     while let Some((name, down)) = views.pop_first() {
-        let misfit = || {
+        let incompatibility = || {
             Error::damaged(
                 &path,
                 format!("`{name}` is not half of a LoRA update that fits its base model"),
             )
         };
-        let stem = name.strip_suffix(".lora_A.weight").ok_or_else(misfit)?;
-        let up = views.remove(&format!("{stem}.lora_B.weight")).ok_or_else(misfit)?;
+        let stem = name.strip_suffix(".lora_A.weight").ok_or_else(incompatibility)?;
+        let up = views.remove(&format!("{stem}.lora_B.weight")).ok_or_else(incompatibility)?;
         let target = rename(&format!("{}.weight", stem.trim_start_matches("base_model.model.")));
-        let tensor =
-            tensors.iter_mut().find(|it| Some(&it.name) == target.as_ref()).ok_or_else(misfit)?;
+        let tensor = tensors
+            .iter_mut()
+            .find(|it| Some(&it.name) == target.as_ref())
+            .ok_or_else(incompatibility)?;
         let rank = match (down.shape(), up.shape()) {
             (&[rank @ (1..), columns], &[rows, inner])
                 if (rows, inner, columns) == (tensor.rows, rank, tensor.columns) =>
             {
                 rank
             }
-            _ => return Err(misfit()),
+            _ => return Err(incompatibility()),
         };
         let up = numbers(up.dtype(), up.data()).into_iter().map(|it| it * scale).collect();
         tensor.update = Some(Update { rank, up, down: numbers(down.dtype(), down.data()) });

@@ -88,20 +88,21 @@ fn word_pieces(checkpoint: &Path, size: usize) -> Result<Vec<(&'static str, Valu
     }
     let vocab = HashMap::<String, usize>::deserialize(&json["model"]["vocab"])
         .map_err(|it| Error::damaged(&path, it))?;
-    let misfit =
+    let incompatibility =
         || Error::damaged(&path, format!("its tokens do not fit the model's vocab_size of {size}"));
     let mut tokens: Vec<_> =
         (0..size.min(MAX_TOKENS)).map(|id| (format!("[PAD{id}]"), UNUSED)).collect();
     for (text, &id) in &vocab {
         // llama.cpp marks the start of a word, where WordPiece marks its continuation.
-        *tokens.get_mut(id).ok_or_else(misfit)? = match text.strip_prefix("##") {
+        *tokens.get_mut(id).ok_or_else(incompatibility)? = match text.strip_prefix("##") {
             _ if text.starts_with('[') && text.ends_with(']') => (text.clone(), CONTROL),
             Some(rest) => (rest.into(), NORMAL),
             None => (format!("\u{2581}{text}"), NORMAL),
         };
     }
     let (tokens, types) = tokens.into_iter().unzip();
-    let id = |token: &str| vocab.get(token).map(|&id| Value::U32(id as u32)).ok_or_else(misfit);
+    let id =
+        |token: &str| vocab.get(token).map(|&id| Value::U32(id as u32)).ok_or_else(incompatibility);
     let lowercase = json["normalizer"]["lowercase"] == true;
     Ok(vec![
         ("tokenizer.ggml.model", Value::Text("bert".into())),

@@ -3,7 +3,7 @@
 use nalgebra::DMatrix;
 use rand::RngExt;
 use rand::seq::IndexedRandom;
-use sim_core::{AttributeKind, Dice, Key, weighted_index};
+use sim_core::{AgentKey, AttributeKind, RngKey, weighted_index};
 
 use super::roster::distinct;
 use crate::compile::Compiler;
@@ -135,15 +135,15 @@ impl Sampler {
         Self { traits, linked, correlations, mixing }
     }
 
-    /// Fills each NaN among someone's `values`. There are `dice` for each trait.
-    pub(super) fn fill(&self, values: &mut [f64], dice: &[Dice], key: Key) {
-        let mut scores = self.linked.iter().zip(self.scores(values, dice, key)).peekable();
+    /// Fills each NaN among someone's `values`. There are `rng_key` for each trait.
+    pub(super) fn fill(&self, values: &mut [f64], rng_key: &[RngKey], key: AgentKey) {
+        let mut scores = self.linked.iter().zip(self.scores(values, rng_key, key)).peekable();
         for (at, (value, its)) in values.iter_mut().zip(&self.traits).enumerate() {
             let linked = scores.next_if(|(linked, _)| **linked == at);
             if !value.is_nan() {
                 continue;
             }
-            let mut stream = dice[at].agent(key).stream();
+            let mut stream = rng_key[at].agent(key).stream();
             let own = crate::normal::standard(&mut stream);
             *value = match its.distribution {
                 Distribution::Category(ref weights) => {
@@ -165,8 +165,8 @@ impl Sampler {
     }
 
     /// Standard scores for the linked traits, drawn in the light of those that have `values`.
-    fn scores(&self, values: &[f64], dice: &[Dice], key: Key) -> Vec<f64> {
-        let own = |&at: &usize| crate::normal::standard(&mut dice[at].agent(key).stream());
+    fn scores(&self, values: &[f64], rng_key: &[RngKey], key: AgentKey) -> Vec<f64> {
+        let own = |&at: &usize| crate::normal::standard(&mut rng_key[at].agent(key).stream());
         let own: Vec<f64> = self.linked.iter().map(own).collect();
         let mixed = |row: usize| (0..=row).map(|at| self.mixing[(row, at)] * own[at]).sum();
         let (mut scores, mut left) = ((0..own.len()).map(mixed).collect::<Vec<f64>>(), None);

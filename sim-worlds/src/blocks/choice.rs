@@ -72,9 +72,9 @@ impl Mechanism for Choice {
             return Ok(());
         }
         let (asker, question) = (&self.asker, self.asker.view.id);
-        let (moment, dice) =
-            (Moment::of(tick, asker.purpose.and("when")), tick.dice(asker.purpose.and("with")));
-        let questions = moment.for_everyone_with(self.company, dice, |scope, out| {
+        let (moment, rng_key) =
+            (Moment::of(tick, asker.purpose.and("when")), tick.rng_key(asker.purpose.and("with")));
+        let questions = moment.for_everyone_with(self.company, rng_key, |scope, out| {
             if asker.when.holds(scope)? {
                 out.push(asker.question(scope)?);
             }
@@ -91,7 +91,7 @@ impl Mechanism for Choice {
         let changes = moment.fairly(asker.is_contested(), changes);
         // Whoever was not asked holds to no option.
         let mut outcomes = outcomes.iter().peekable();
-        let picks = moment.census.living().to_vec().into_iter().map(|agent| {
+        let picks = moment.society.living().to_vec().into_iter().map(|agent| {
             let option = outcomes.next_if(|its| its.agent == agent).map(|its| its.option as u8);
             Change::Pick { agent, question, option }
         });

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use rand::RngExt;
 use sim_core::{
-    AgentId, Change, ConversationId, Detail, Edit, Event, EventKindId, Mechanism, Memory,
-    MemoryKindId, Outcome, Purpose, Stat, StatId, Tick, TickError,
+    AgentId, Change, ConversationId, Edit, Event, EventKindId, Mechanism, Memory, MemoryDetail,
+    MemoryKindId, Outcome, RngDomain, Stat, StatId, Tick, TickError,
 };
 
 use super::question::{Asker, Role};
@@ -35,7 +35,7 @@ pub(crate) fn declare(c: &mut Compiler<'_>, claims: &Named<file::Claim>) {
 }
 
 pub(crate) struct Claim {
-    purpose: Purpose,
+    purpose: RngDomain,
     event: EventKindId,
     memory: MemoryKindId,
     certainty: StatId,
@@ -80,7 +80,7 @@ impl Claim {
             c.diagnostics.error(ends.span(), "this key has no effect here; it belongs in `tell`");
         }
         Self {
-            purpose: Purpose::new("claim").and(name.get_ref()),
+            purpose: RngDomain::new("claim").and(name.get_ref()),
             event,
             memory: c.memory_kind(&file.memory).unwrap_or_default(),
             certainty: c.stat(name.get_ref()),
@@ -104,7 +104,7 @@ impl Claim {
         if moment.count(&self.seed_at, 1..=u32::MAX)? != moment.tick {
             return Ok(());
         }
-        let ranked = moment.ranked(moment.census.living(), &self.seed_by, &lots)?;
+        let ranked = moment.ranked(moment.society.living(), &self.seed_by, &lots)?;
         tick.apply(ranked.iter().take(count as usize).map(|&it| note(it, self.certainty, 1.0)));
         Ok(())
     }
@@ -113,15 +113,15 @@ impl Claim {
     /// or by an effect, is logged as a source of it.
     fn tellers(&self, tick: &mut Tick<'_>) -> Result<Vec<Teller>, Fault> {
         let moment = Moment::of(tick, self.purpose.and("when"));
-        let stat = |agent, stat: StatId| moment.census.stats(agent)[stat.index()];
-        let mut holders = moment.census.living().to_vec();
+        let stat = |agent, stat: StatId| moment.society.stats(agent)[stat.index()];
+        let mut holders = moment.society.living().to_vec();
         holders.retain(|&agent| stat(agent, self.certainty) > 0.0);
         let sources = holders.iter().filter(|&&agent| stat(agent, self.reached) == 0.0);
         let changes: Vec<_> =
             sources.flat_map(|&it| self.reach(Event::of(self.event, it), 0.0)).collect();
-        let dice = tick.dice(self.tell.purpose.and("when")).timeless();
+        let rng_key = tick.rng_key(self.tell.purpose.and("when")).timeless();
         let tellers = moment.for_each(&holders, |scope, out| {
-            let listeners = self.next_listeners(&Moment { dice, ..moment }, scope.me);
+            let listeners = self.next_listeners(&Moment { rng_key, ..moment }, scope.me);
             if !listeners.is_empty() && self.when.holds(scope)? {
                 out.push(Teller { agent: scope.me, listeners });
             }
@@ -135,8 +135,8 @@ impl Claim {
 
     /// Of the ties that an agent has yet to get to, a tick's worth. Each starts at a place of its own.
     fn next_listeners(&self, order: &Moment<'_>, agent: AgentId) -> Vec<AgentId> {
-        let ties = order.census.network.others(agent);
-        let done = order.census.registry.approached(self.certainty, agent);
+        let ties = order.society.network.others(agent);
+        let done = order.society.registry.approached(self.certainty, agent);
         if ties.is_empty() || ties == done {
             return Vec::new();
         }
@@ -163,7 +163,7 @@ impl Claim {
             let (agent, listener) =
                 (tellers[index].agent, tellers[index].listeners[round as usize]);
             let scope = &mut moment.scope(agent).with(listener);
-            if moment.census.network.tie(agent, listener).is_some() && asker.when.holds(scope)? {
+            if moment.society.network.tie(agent, listener).is_some() && asker.when.holds(scope)? {
                 out.push(asker.question(scope)?);
             }
             Ok(())
@@ -247,16 +247,17 @@ impl Claim {
         outcome: Option<&Outcome>,
         out: &mut Vec<Change>,
     ) {
-        let (&Message { teller, listener: agent, .. }, census) = (message, scope.census);
-        let held = census.stats(agent)[self.certainty.index()];
+        let (&Message { teller, listener: agent, .. }, society) = (message, scope.society);
+        let held = society.stats(agent)[self.certainty.index()];
         let gain = (1.0 - held) * scope.amount.clamp(0.0, 1.0);
         out.push(Change::Stat { agent, stat: self.certainty, edit: Edit::Add(gain) });
-        if gain > 0.0 && census.stats(agent)[self.reached.index()] == 0.0 {
+        if gain > 0.0 && society.stats(agent)[self.reached.index()] == 0.0 {
             let event = Event::between(self.event, agent, teller, outcome.map(|it| it.decision));
-            out.extend(self.reach(event, census.stats(teller)[self.hops.index()] + 1.0));
+            out.extend(self.reach(event, society.stats(teller)[self.hops.index()] + 1.0));
         }
         let hearsay = Some((teller, (held + gain) as f32));
-        let detail = Detail { quote: message.line.clone(), hearsay, ..Detail::default() };
+        let detail =
+            MemoryDetail { quote: message.line.clone(), hearsay, ..MemoryDetail::default() };
         let memory = Memory::new(scope.tick, self.memory, Some(teller), detail);
         out.push(Change::Remember { agent, memory });
     }

@@ -1,7 +1,7 @@
 //! `with`: who else is in an event or a choice.
 
 use rand::RngExt;
-use sim_core::{AgentId, Census, Dice, Tie};
+use sim_core::{AgentId, RngKey, SocietyView, Tie};
 use smallvec::SmallVec;
 
 use super::{Moment, Pieces, gather};
@@ -26,19 +26,24 @@ pub(super) fn compile(
 
 impl Moment<'_> {
     /// [`gather`] over the living, each with its `company` if there is any. One who has none is
-    /// passed over. `dice` pick the companion.
+    /// passed over. `rng_key` pick the companion.
     pub(super) fn for_everyone_with<T: Send>(
         &self,
         company: Option<Company>,
-        dice: Dice,
+        rng_key: RngKey,
         work: impl Fn(&mut Scope<'_>, &mut Vec<T>) -> Result<(), Fault> + Sync,
     ) -> Result<Pieces<T>, Fault> {
         let Some(company) = company else { return self.for_everyone(work) };
-        let (census, living) = (&self.census, self.census.living());
-        let rolls: Vec<f64> = dice.roll_for_each().take(census.registry.founders).collect();
+        let (society, living) = (&self.society, self.society.living());
+        let rolls: Vec<f64> = rng_key.roll_for_each().take(society.registry.founders).collect();
         let companion = |&agent: &AgentId| {
-            let own = || dice.agent(census.key(agent)).stream().random();
-            companion(census, company, agent, rolls.get(agent.index()).copied().unwrap_or_else(own))
+            let own = || rng_key.agent(society.key(agent)).stream().random();
+            companion(
+                society,
+                company,
+                agent,
+                rolls.get(agent.index()).copied().unwrap_or_else(own),
+            )
         };
         // In one pass, so that the reads of memory overlap.
         let companions: Vec<_> = living.iter().map(companion).collect();
@@ -51,30 +56,34 @@ impl Moment<'_> {
 
 #[inline(always)]
 fn companion<'a>(
-    census: &Census<'a>,
+    society: &SocietyView<'a>,
     company: Company,
     agent: AgentId,
     roll: f64,
 ) -> Option<(AgentId, Option<&'a Tie>)> {
     let place = |count: usize| (roll * count as f64) as usize;
     if company == Company::Tie {
-        let mut ties = census.network.ties_of(agent);
+        let mut ties = society.network.ties_of(agent);
         return ties.nth(place(ties.len())).map(|(other, tie)| (other, Some(tie)));
     }
-    let candidates = candidates(census, company, agent);
-    candidates.get(place(candidates.len())).map(|&other| (other, census.network.tie(agent, other)))
+    let candidates = candidates(society, company, agent);
+    candidates.get(place(candidates.len())).map(|&other| (other, society.network.tie(agent, other)))
 }
 
-fn candidates(census: &Census<'_>, company: Company, agent: AgentId) -> SmallVec<[AgentId; 8]> {
-    let life = census.life(agent);
+fn candidates(
+    society: &SocietyView<'_>,
+    company: Company,
+    agent: AgentId,
+) -> SmallVec<[AgentId; 8]> {
+    let life = society.life(agent);
     let mut candidates: SmallVec<_> = match company {
-        Company::Tie => census.network.others(agent).into(),
+        Company::Tie => society.network.others(agent).into(),
         Company::Partner => life.family.partner.into_iter().collect(),
         Company::Parent => life.family.parents[..].into(),
         Company::Child => life.family.children[..].into(),
         Company::Housemate => life.family.housemates[..].into(),
         Company::Lender => life.debts.iter().map(|debt| debt.lender).collect(),
     };
-    candidates.retain(|other| !census.life(*other).is_gone);
+    candidates.retain(|other| !society.life(*other).is_gone);
     candidates
 }

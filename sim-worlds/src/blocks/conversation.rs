@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use sim_core::{
-    AgentId, ConversationId, Line, LineRequest, Outcome, Said, Tick, TickError, Utterance,
+    AgentId, ConversationId, Line, LineRequest, Outcome, SpokenTurn, Tick, TickError, Utterance,
 };
 use smallvec::SmallVec;
 
@@ -75,7 +75,7 @@ struct Open {
     party: Party,
     heard: Option<usize>,
     /// `None` once a turn has gone unvoiced: a later line would have nothing to answer.
-    said: Option<Vec<Said>>,
+    said: Option<Vec<SpokenTurn>>,
 }
 
 impl Open {
@@ -149,7 +149,7 @@ impl Conversation {
             for ((talk, outcome), line) in open.iter_mut().zip(&outcomes).zip(lines) {
                 let ([speaker, listener], option) = (talk.pair(turn), outcome.option);
                 talk.said = talk.said.take().zip(line.as_ref()).map(|(mut said, line)| {
-                    said.push(Said { speaker, option, text: line.text.clone() });
+                    said.push(SpokenTurn { speaker, option, text: line.text.clone() });
                     said
                 });
                 talk.heard = self.moves[option];

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, PoisonError, RwLock};
 
 use rand::RngExt;
-use sim_core::{AgentId, Cause, Change, Event, EventKindId, Mechanism, Purpose, Tick, TickError};
+use sim_core::{AgentId, Cause, Change, Event, EventKindId, Mechanism, RngDomain, Tick, TickError};
 
 use super::consequence::Effects;
 use super::schedule::Schedule;
@@ -63,7 +63,7 @@ impl CustomTick<'_> {
 
     /// Those whom a living agent has a tie to, by id.
     pub fn ties(&self, agent: u32) -> Result<Vec<u32>, Failure> {
-        let others = self.moment.census.network.others(self.living(agent)?);
+        let others = self.moment.society.network.others(self.living(agent)?);
         Ok(others.iter().map(|other| other.0).collect())
     }
 
@@ -73,7 +73,7 @@ impl CustomTick<'_> {
     }
 
     fn living(&self, agent: u32) -> Result<AgentId, Failure> {
-        let is_living = self.moment.census.living().binary_search(&AgentId(agent)).is_ok();
+        let is_living = self.moment.society.living().binary_search(&AgentId(agent)).is_ok();
         is_living
             .then_some(AgentId(agent))
             .ok_or_else(|| format!("no agent {agent} is living").into())
@@ -103,7 +103,7 @@ impl CustomEvent {
 
 pub(crate) struct Custom {
     name: String,
-    purpose: Purpose,
+    purpose: RngDomain,
     schedule: Schedule,
     when: Expr,
     inputs: Vec<(String, Expr)>,
@@ -131,7 +131,7 @@ impl Custom {
         let inputs = c.entries(&file.inputs).into_iter();
         Self {
             name: name.to_string(),
-            purpose: Purpose::new("mechanism").and(name.get_ref()),
+            purpose: RngDomain::new("mechanism").and(name.get_ref()),
             inputs: inputs
                 .map(|(name, code)| (name.to_string(), c.number(code, context)))
                 .collect(),

@@ -80,7 +80,7 @@ impl Encounter {
     }
 
     fn is_booked(&self, moment: &Moment<'_>, agent: AgentId) -> bool {
-        self.delay.is_some() && moment.census.life(agent).is_booked(moment.tick)
+        self.delay.is_some() && moment.society.life(agent).is_booked(moment.tick)
     }
 
     /// Each agent receives at most one seeker, by seeded priority, and the others miss them. Where
@@ -93,7 +93,7 @@ impl Encounter {
         };
         let mut queue: Vec<_> = seekers.iter().filter_map(entry).collect();
         queue.sort_unstable();
-        let mut is_taken = vec![false; moment.census.everyone().len()];
+        let mut is_taken = vec![false; moment.society.everyone().len()];
         let (mut pairs, mut missed) = (Vec::new(), Vec::new());
         for (_, host, seeker, decision) in queue {
             let is_exclusive = self.delay.is_some();
@@ -140,13 +140,13 @@ impl Encounter {
             Ok(())
         })?;
         tick.apply(bookings);
-        let census = tick.society().census();
+        let society = tick.society().view();
         let due = |&agent: &AgentId| {
-            let its = census.life(agent).appointment?;
+            let its = society.life(agent).appointment?;
             (its.occasion == occasion && its.tick == now && its.is_seeker)
                 .then_some([agent, its.with])
         };
-        let due: Vec<Pair> = census.living().iter().filter_map(due).collect();
+        let due: Vec<Pair> = society.living().iter().filter_map(due).collect();
         tick.apply(
             due.as_flattened()
                 .iter()

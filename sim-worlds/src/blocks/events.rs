@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use sim_core::{AgentId, EngineEvent, Event, EventKindId, Mechanism, Purpose, Tick, TickError};
+use sim_core::{AgentId, EngineEvent, Event, EventKindId, Mechanism, RngDomain, Tick, TickError};
 
 use super::consequence::Consequence;
 use super::schedule::Schedule;
@@ -13,7 +13,7 @@ use crate::file::{self, Company, Side, Text};
 use crate::spanned::Spanned;
 
 pub(crate) struct Happening {
-    purpose: Purpose,
+    purpose: RngDomain,
     schedule: Schedule,
     company: Option<Company>,
     after: Option<(EventKindId, Option<Side>)>,
@@ -61,7 +61,7 @@ impl Happening {
             Some((kind, befalls.as_ref().map(|side| *side.get_ref())))
         });
         Self {
-            purpose: Purpose::new("event").and(name.get_ref()),
+            purpose: RngDomain::new("event").and(name.get_ref()),
             schedule: Schedule::compile(compiler, every, on),
             company: company::compile(compiler, with),
             after,
@@ -84,7 +84,7 @@ impl Mechanism for Happening {
         let changes = if let Some((kind, side)) = self.after {
             let causes = tick.events().iter().filter(|event| event.kind == kind);
             let mut befallen: Vec<_> = causes.flat_map(|event| befallen(event, side)).collect();
-            befallen.retain(|(_, agent, _)| !moment.census.life(*agent).is_gone);
+            befallen.retain(|(_, agent, _)| !moment.society.life(*agent).is_gone);
             let numbers = repeats(befallen.iter().map(|it| (it.1, it.2)));
             gather(befallen.len(), |index, out| {
                 let ((cause, agent, other), moment) =
@@ -94,8 +94,8 @@ impl Mechanism for Happening {
                 happen(&mut scope, cause.decision, out)
             })
         } else {
-            let dice = tick.dice(self.purpose.and("with"));
-            moment.for_everyone_with(self.company, dice, |scope, out| happen(scope, None, out))
+            let rng_key = tick.rng_key(self.purpose.and("with"));
+            moment.for_everyone_with(self.company, rng_key, |scope, out| happen(scope, None, out))
         }?;
         let changes = moment.fairly(self.consequence.is_contested(), changes);
         tick.apply(changes);

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use sim_core::{AgentId, Change, Purpose, Tick, Tie, TieKindId};
+use sim_core::{AgentId, Change, RngDomain, Tick, Tie, TieKindId};
 
 use super::files::Files;
 use super::groups::Group;
@@ -17,7 +17,7 @@ use crate::expr::{Context, Expr, Fault};
 use crate::file::{self, Code, Count, Shape, Spanned};
 use crate::import::Edge;
 
-const PURPOSE: Purpose = Purpose::new("first ties");
+const PURPOSE: RngDomain = RngDomain::new("first ties");
 const PAIR: Context = Context::STATE.and(Context::OTHER).and(Context::DICE);
 
 /// Affection, then respect.
@@ -102,7 +102,7 @@ impl FirstTies {
 
     /// Before the founders have families or jobs.
     pub(crate) fn connect(&self, tick: &mut Tick<'_>, lineup: &Lineup) -> Result<(), Fault> {
-        let (count, dice) = (lineup.people.len(), tick.dice(Purpose::new("rewiring")));
+        let (count, rng_key) = (lineup.people.len(), tick.rng_key(RngDomain::new("rewiring")));
         let Neighbours(neighbours) = match self.graph {
             Graph::File { .. } => {
                 return self.tie(tick, PURPOSE, &self.links_of_file(lineup), &self.feelings);
@@ -112,16 +112,16 @@ impl FirstTies {
                 degree,
                 rewiring,
                 tick.society().catalog().max_ties,
-                dice,
+                rng_key,
             ),
-            Graph::Preferential { degree } => Neighbours::preferential(count, degree, dice),
+            Graph::Preferential { degree } => Neighbours::preferential(count, degree, rng_key),
             Graph::Blocks { degree, ref by, homophily } => {
                 let moment = Moment::of(tick, PURPOSE.and("blocks"));
                 Neighbours::blocks(
-                    &moment.values(moment.census.living(), by)?,
+                    &moment.values(moment.society.living(), by)?,
                     degree,
                     homophily,
-                    dice,
+                    rng_key,
                 )
             }
         };
@@ -139,14 +139,14 @@ impl FirstTies {
     /// the file leaves open.
     pub(crate) fn finish(&self, tick: &mut Tick<'_>, lineup: &Lineup) -> Result<(), Fault> {
         if self.file().is_some() {
-            let (mut links, census) = (self.links_of_file(lineup), tick.society().census());
+            let (mut links, society) = (self.links_of_file(lineup), tick.society().view());
             let listed: HashSet<[AgentId; 2]> = links.iter().map(|link| link.0).collect();
-            let held = census
+            let held = society
                 .everyone()
-                .flat_map(|agent| census.network.others(agent).iter().map(move |&it| [agent, it]));
+                .flat_map(|agent| society.network.others(agent).iter().map(move |&it| [agent, it]));
             let extra: Vec<_> = held.filter(|pair| !listed.contains(pair)).collect();
             links.retain(|&([a, b], values)| {
-                census.network.tie(a, b).is_none() || values.iter().any(|it| !it.is_nan())
+                society.network.tie(a, b).is_none() || values.iter().any(|it| !it.is_nan())
             });
             tick.apply(extra.into_iter().map(|[agent, other]| Change::EndTie {
                 agent,
@@ -176,7 +176,7 @@ impl FirstTies {
     fn tie(
         &self,
         tick: &mut Tick<'_>,
-        purpose: Purpose,
+        purpose: RngDomain,
         links: &[Link],
         feelings: &Feelings,
     ) -> Result<(), Fault> {

@@ -1,6 +1,6 @@
 //! `[life.founders]`: the couples and the children that a world starts with.
 
-use sim_core::{AgentId, Cause, Change, Deed, EngineEvent, Purpose, Tick};
+use sim_core::{AgentId, Cause, Change, EngineEvent, LifeAction, RngDomain, Tick};
 
 use super::Moment;
 use crate::compile::Compiler;
@@ -31,30 +31,35 @@ impl Founders {
     /// One at a time, since each match changes who is free for the next. Where the ties are a
     /// file's, families form only along them.
     pub(super) fn found(&self, tick: &mut Tick<'_>, along_ties: bool) -> Result<(), Fault> {
-        let founders = tick.society().census().living().to_vec();
-        let deed = |deed, pair| Change::Deed { pair, deed, cause: Cause::of(EngineEvent::Arrival) };
+        let founders = tick.society().view().living().to_vec();
+        let life_action = |life_action, pair| Change::LifeAction {
+            pair,
+            life_action,
+            cause: Cause::of(EngineEvent::Arrival),
+        };
         for &agent in &founders {
-            let moment = Moment::of(tick, Purpose::new("first partners"));
-            let is_single = |agent| moment.census.life(agent).family.partner.is_none();
+            let moment = Moment::of(tick, RngDomain::new("first partners"));
+            let is_single = |agent| moment.society.life(agent).family.partner.is_none();
             if is_single(agent)
                 && let Some(other) =
                     nearest(&moment, agent, along_ties, &self.partners_when, is_single)?
             {
-                let weddings = Moment::of(tick, Purpose::new("first marriages"));
+                let weddings = Moment::of(tick, RngDomain::new("first marriages"));
                 let marries = self.married_when.holds(&mut weddings.scope(agent).with(other))?;
-                let deeds = [Deed::Couple].into_iter().chain(marries.then_some(Deed::Marry));
-                tick.apply(deeds.map(|it| deed(it, [agent, other])));
+                let deeds =
+                    [LifeAction::Couple].into_iter().chain(marries.then_some(LifeAction::Marry));
+                tick.apply(deeds.map(|it| life_action(it, [agent, other])));
             }
         }
         for &child in &founders {
-            let moment = Moment::of(tick, Purpose::new("first parents"));
-            let family = |agent| &moment.census.life(agent).family;
+            let moment = Moment::of(tick, RngDomain::new("first parents"));
+            let family = |agent| &moment.society.life(agent).family;
             if family(child).housemates.is_empty()
                 && let Some(parent) =
                     nearest(&moment, child, along_ties, &self.parent_when, |_| true)?
             {
                 let parents = [parent].into_iter().chain(family(parent).partner);
-                tick.apply(parents.map(|parent| deed(Deed::Adopt, [parent, child])));
+                tick.apply(parents.map(|parent| life_action(LifeAction::Adopt, [parent, child])));
             }
         }
         Ok(())
@@ -68,9 +73,9 @@ fn nearest(
     when: &Expr,
     is_free: impl Fn(AgentId) -> bool,
 ) -> Result<Option<AgentId>, Fault> {
-    let count = moment.census.living().len();
+    let count = moment.society.living().len();
     let (reach, tied) =
-        if along_ties { (0, moment.census.network.others(agent)) } else { (REACH, &[][..]) };
+        if along_ties { (0, moment.society.network.others(agent)) } else { (REACH, &[][..]) };
     let steps = (1..=reach.min(count / 2)).flat_map(|step| [step, count - step]);
     for other in
         steps.map(|step| AgentId::from((agent.index() + step) % count)).chain(tied.iter().copied())

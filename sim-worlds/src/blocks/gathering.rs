@@ -1,6 +1,6 @@
 //! `[gatherings]`: people who are in the same place fall into groups, and may talk.
 
-use sim_core::{Mechanism, Purpose, Tick, TickError};
+use sim_core::{Mechanism, RngDomain, Tick, TickError};
 
 use super::consequence::Consequence;
 use super::conversation::{Conversation, Conversations};
@@ -12,7 +12,7 @@ use crate::expr::Context;
 use crate::file;
 
 pub(crate) struct Gathering {
-    purpose: Purpose,
+    purpose: RngDomain,
     schedule: Schedule,
     seating: Seating,
     size: usize,
@@ -28,7 +28,7 @@ impl Gathering {
         file: &file::Gathering,
     ) -> Self {
         let (purpose, pair) =
-            (Purpose::new("gathering").and(name), Context::STATE | Context::OTHER);
+            (RngDomain::new("gathering").and(name), Context::STATE | Context::OTHER);
         Self {
             purpose,
             schedule: Schedule::compile(compiler, &file.every, &file.on),

@@ -1,7 +1,7 @@
 //! `[network.groups]`: households, workplaces and the like, whose members start with ties.
 
 use rand::seq::SliceRandom;
-use sim_core::{AgentId, Purpose, Tick};
+use sim_core::{AgentId, RngDomain, Tick};
 
 use super::Moment;
 use super::shapes::{Neighbours, alike};
@@ -10,7 +10,7 @@ use crate::expr::{Context, Expr, Fault};
 use crate::file::{self, Text};
 
 pub(super) struct Group {
-    pub(super) purpose: Purpose,
+    pub(super) purpose: RngDomain,
     when: Expr,
     by: Expr,
     size: Expr,
@@ -23,7 +23,7 @@ impl Group {
         let is_split = file.by.is_some() || file.size.is_some() || file.when.is_some();
         compiler.diagnostics.require(is_split, name.span(), "a group needs `by`, `size` or `when`");
         Self {
-            purpose: Purpose::new("group").and(name.get_ref()),
+            purpose: RngDomain::new("group").and(name.get_ref()),
             when: compiler.when(&file.when, context),
             by: file
                 .by
@@ -42,7 +42,7 @@ impl Group {
         let moment = |purpose| Moment::of(tick, self.purpose.and(purpose));
         let (members, sizes, mut pairs) =
             (moment("when").those(&self.when)?, moment("size"), Vec::new());
-        let mut stream = tick.dice(self.purpose.and("seats")).stream();
+        let mut stream = tick.rng_key(self.purpose.and("seats")).stream();
         for mut left in alike(moment("by").values(&members, &self.by)?.into_iter().zip(members)) {
             left.shuffle(&mut stream);
             while let Some(&first) = left.last() {

@@ -3,7 +3,7 @@
 
 use rand::RngExt;
 use sim_core::{
-    AgentId, Change, Edit, EmployerId, Feeling, Mechanism, Purpose, Tick, TickError, Tie,
+    AgentId, Change, Edit, EmployerId, Feeling, Mechanism, RngDomain, Tick, TickError, Tie,
 };
 
 use super::Moment;
@@ -20,7 +20,7 @@ const LOOKED_AT: usize = 2000;
 
 pub(crate) struct Intervention {
     pub(crate) name: String,
-    purpose: Purpose,
+    purpose: RngDomain,
     /// Its keys, and the values of the parameters that they name.
     pub(crate) definition: String,
     pub(crate) mind: Option<String>,
@@ -83,7 +83,7 @@ impl Intervention {
             name: name.to_string(),
             definition: c.diagnostics.source().definition(name.get_ref()),
             mind: file.mind.as_ref().map(Text::to_string),
-            purpose: Purpose::new("intervention").and(name.get_ref()),
+            purpose: RngDomain::new("intervention").and(name.get_ref()),
             at: at.map(|at| at as u32),
             once: file.once.as_ref().map(|code| c.condition(code, Context::NONE)),
             when: c.when(&file.when, alone),
@@ -133,11 +133,11 @@ impl Intervention {
     fn pick(&self, tick: &Tick<'_>) -> Result<Vec<AgentId>, Fault> {
         let moment = Moment::of(tick, self.purpose.and("when"));
         let mut agents = moment.those(&self.when)?;
-        let employer = |agent| moment.census.life(agent).job.map(|job| job.employer);
+        let employer = |agent| moment.society.life(agent).job.map(|job| job.employer);
         agents.retain(|&agent| self.close.is_none() || employer(agent) == self.close);
         agents
             .retain(|agent| self.agents.as_ref().is_none_or(|it| it.binary_search(agent).is_ok()));
-        let lots = Moment { dice: tick.dice(self.purpose.and("lot")).timeless(), ..moment };
+        let lots = Moment { rng_key: tick.rng_key(self.purpose.and("lot")).timeless(), ..moment };
         agents.sort_by_cached_key(|&agent| lots.stream(agent).random::<u64>());
         agents.truncate((self.share * agents.len() as f64).round() as usize);
         agents.sort_unstable();
@@ -153,7 +153,7 @@ impl Intervention {
         if let Some(when) = &self.cut_ties {
             let moment = Moment::of(tick, self.purpose.and("cut"));
             let changes = moment.for_each(agents, |own, out| {
-                for &other in moment.census.network.others(own.me) {
+                for &other in moment.society.network.others(own.me) {
                     if when.holds(&mut moment.scope(own.me).with(other))? {
                         let end = |agent, other| Change::EndTie { agent, other, cause: None };
                         out.extend([end(own.me, other), end(other, own.me)]);
@@ -180,14 +180,14 @@ impl NewTies {
         own: &Scope<'_>,
         out: &mut Vec<Change>,
     ) -> Result<(), Fault> {
-        let (me, living, mut left) = (own.me, moment.census.living(), self.count);
+        let (me, living, mut left) = (own.me, moment.society.living(), self.count);
         let drawn = rand::seq::index::sample(
             &mut moment.stream(me),
             living.len(),
             LOOKED_AT.min(living.len()),
         );
         for other in drawn.into_iter().map(|at| living[at]) {
-            let has_tie = |from, to| moment.census.network.tie(from, to).is_some();
+            let has_tie = |from, to| moment.society.network.tie(from, to).is_some();
             let is_stranger = other != me && !has_tie(me, other) && !has_tie(other, me);
             if left == 0 {
                 break;
@@ -221,12 +221,12 @@ pub(super) fn constant(
 
 impl Mechanism for Intervention {
     fn run(&self, tick: &mut Tick<'_>) -> Result<(), TickError> {
-        let census = tick.society().census();
-        if let Some(begun) = census.registry.treatments.get(&self.name) {
+        let society = tick.society().view();
+        if let Some(begun) = society.registry.treatments.get(&self.name) {
             let age = tick.now() - begun.tick;
             if age.is_multiple_of(self.every) && age / self.every < self.times {
                 let mut agents = begun.agents.clone();
-                agents.retain(|&agent| !census.life(agent).is_gone);
+                agents.retain(|&agent| !society.life(agent).is_gone);
                 self.befall(tick, &agents)?;
             }
         } else if self.is_due(tick)? {
@@ -234,10 +234,11 @@ impl Mechanism for Intervention {
             tick.treat(&self.name, agents.clone());
             self.befall(tick, &agents)?;
             if let Some(employer) = self.close {
-                let census = tick.society().census();
-                let is_staff =
-                    |it: &AgentId| census.life(*it).job.is_some_and(|job| job.employer == employer);
-                let staff: Vec<_> = census.living().iter().copied().filter(is_staff).collect();
+                let society = tick.society().view();
+                let is_staff = |it: &AgentId| {
+                    society.life(*it).job.is_some_and(|job| job.employer == employer)
+                };
+                let staff: Vec<_> = society.living().iter().copied().filter(is_staff).collect();
                 tick.apply(staff.into_iter().flat_map(super::work::laid_off));
                 tick.close_employer(employer);
             }

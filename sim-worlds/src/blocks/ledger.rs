@@ -28,10 +28,10 @@ impl Mechanism for Books {
     }
 
     fn run(&self, tick: &mut Tick<'_>) -> Result<(), TickError> {
-        let census = tick.society().census();
+        let society = tick.society().view();
         let held: i128 =
-            census.living().iter().map(|&agent| i128::from(census.life(agent).money.0)).sum();
-        let accounts = census.registry.accounts.iter().map(|balance| balance.0 as f64);
+            society.living().iter().map(|&agent| i128::from(society.life(agent).money.0)).sum();
+        let accounts = society.registry.accounts.iter().map(|balance| balance.0 as f64);
         let balances: Vec<f64> = [held as f64].into_iter().chain(accounts).collect();
         for (&name, balance) in self.0.iter().zip(balances) {
             tick.log_metric(Metric { name, value: Some(balance) });

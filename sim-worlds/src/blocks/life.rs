@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use sim_core::{
-    AccountId, AgentId, AttributeId, AttributeKind, Cause, Change, Deed, EngineEvent, Event, Key,
-    Mechanism, Money, Party, Purpose, Tick, TickError, Transfer,
+    AccountId, AgentId, AgentKey, AttributeId, AttributeKind, Cause, Change, EngineEvent, Event,
+    LifeAction, Mechanism, Money, Party, RngDomain, Tick, TickError, Transfer,
 };
 
 use super::consequence::Effects;
@@ -17,7 +17,7 @@ use crate::compile::Compiler;
 use crate::expr::{Context, Expr, Fault};
 use crate::file::{self, Text};
 
-const PURPOSE: Purpose = Purpose::new("life");
+const PURPOSE: RngDomain = RngDomain::new("life");
 
 pub(crate) struct Life {
     schedule: Schedule,
@@ -86,30 +86,30 @@ impl Life {
     /// Gives the founders their families.
     pub(crate) fn found(&self, tick: &mut Tick<'_>, along_ties: bool) -> Result<(), Fault> {
         self.founders.found(tick, along_ties)?;
-        let census = tick.society().census();
+        let society = tick.society().view();
         let at_home = |&agent: &AgentId| {
-            census.life(agent).family.housemates.iter().map(move |&it| [agent, it])
+            society.life(agent).family.housemates.iter().map(move |&it| [agent, it])
         };
-        let pairs: Vec<_> = census.living().iter().flat_map(at_home).collect();
+        let pairs: Vec<_> = society.living().iter().flat_map(at_home).collect();
         apply(tick, "kin", &self.kin, &pairs, EngineEvent::Arrival)
     }
 
     fn give_birth(&self, tick: &mut Tick<'_>, parent: AgentId) -> Result<AgentId, Fault> {
-        let census = tick.society().census();
-        let family = &census.life(parent).family;
+        let society = tick.society().view();
+        let family = &society.life(parent).family;
         let parents = [parent, family.partner.unwrap_or(parent)];
-        let key = Key::of_arrival(
+        let key = AgentKey::of_arrival(
             PURPOSE.and("birth"),
-            parents.map(|it| census.key(it)),
+            parents.map(|it| society.key(it)),
             family.children.len() as u32,
         );
-        let surname = census.persona(parent).name.rsplit(' ').next();
+        let surname = society.persona(parent).name.rsplit(' ').next();
         let mut persona = self.newcomers.population.person(tick, key, surname);
         for &(id, share) in &self.heredity {
             let (kind, value) =
-                (&census.catalog.attributes[id.index()].kind, &mut persona.attributes[id.index()]);
+                (&society.catalog.attributes[id.index()].kind, &mut persona.attributes[id.index()]);
             if let AttributeKind::Number { centre, .. } = *kind {
-                let [a, b] = parents.map(|it| census.persona(it).attributes[id.index()] - centre);
+                let [a, b] = parents.map(|it| society.persona(it).attributes[id.index()] - centre);
                 // The rest is chance, scaled so that the spread stays the same over generations.
                 let chance = (1.0 - share * share / 2.0).sqrt() * (*value - centre);
                 *value = kind.nearest(centre + share * a.midpoint(b) + chance);
@@ -119,19 +119,20 @@ impl Life {
         let (child, cause) = (tick.admit(persona), Cause::of(EngineEvent::Birth));
         tick.apply([happened(EngineEvent::Birth, child, parent)]);
         tick.apply(parents.into_iter().flat_map(|parent| {
-            let adoption = Change::Deed { pair: [parent, child], deed: Deed::Adopt, cause };
+            let adoption =
+                Change::LifeAction { pair: [parent, child], life_action: LifeAction::Adopt, cause };
             [adoption, happened(EngineEvent::BecameParent, parent, child)]
         }));
         apply(tick, "newborn", &self.newborn, &[[child, parent]], EngineEvent::Birth)?;
-        let housemates = tick.society().census().life(child).family.housemates.iter();
+        let housemates = tick.society().view().life(child).family.housemates.iter();
         let pairs: Vec<_> = housemates.flat_map(|&it| [[child, it], [it, child]]).collect();
         apply(tick, "kin", &self.kin, &pairs, EngineEvent::Birth).map(|()| child)
     }
 
     fn welcome(&self, tick: &mut Tick<'_>, host: AgentId) -> Result<AgentId, Fault> {
-        let key = Key::of_arrival(
+        let key = AgentKey::of_arrival(
             PURPOSE.and("welcome"),
-            [tick.society().census().key(host); 2],
+            [tick.society().view().key(host); 2],
             tick.now(),
         );
         let guest = tick.admit(self.newcomers.population.person(tick, key, None));
@@ -145,10 +146,14 @@ impl Life {
         let moment = Moment::of(tick, PURPOSE.and("mourn"));
         let is_dead = |agent: &AgentId| dead.binary_search(agent).is_ok();
         let events = moment.for_everyone(|scope, out| {
-            let (agent, family) = (scope.me, &moment.census.life(scope.me).family);
+            let (agent, family) = (scope.me, &moment.society.life(scope.me).family);
             let kin = || family.partner.iter().chain(&family.parents).chain(&family.children);
-            let friends =
-                moment.census.network.others(agent).iter().filter(|it| kin().all(|kin| kin != *it));
+            let friends = moment
+                .society
+                .network
+                .others(agent)
+                .iter()
+                .filter(|it| kin().all(|kin| kin != *it));
             for &other in kin().chain(friends).filter(|other| is_dead(other) && !is_dead(&agent)) {
                 if kin().any(|kin| *kin == other)
                     || self.mourned_when.holds(&mut moment.scope(agent).with(other))?
@@ -164,10 +169,10 @@ impl Life {
 
     /// To a partner, or else to the children in equal shares.
     fn bequeath(&self, tick: &mut Tick<'_>, agent: AgentId, dead: &[AgentId]) {
-        let census = tick.society().census();
-        let sim_core::Life { money, family, .. } = census.life(agent).clone();
+        let society = tick.society().view();
+        let sim_core::Life { money, family, .. } = society.life(agent).clone();
         let survives =
-            |heir: &AgentId| !census.life(*heir).is_gone && dead.binary_search(heir).is_err();
+            |heir: &AgentId| !society.life(*heir).is_gone && dead.binary_search(heir).is_err();
         let heirs: Vec<AgentId> = match family.partner.filter(survives) {
             Some(partner) => vec![partner],
             None => family.children.into_iter().filter(survives).collect(),
@@ -220,16 +225,16 @@ fn before_stats(compiler: &mut Compiler<'_>, texts: &[Text], context: Context) -
 
 /// Each pays out of what it had before any was paid, so the order does not matter.
 fn repay_debts(tick: &mut Tick<'_>, dead: &[AgentId]) {
-    let (census, cause, mut changes) =
-        (tick.society().census(), Cause::of(EngineEvent::Death), Vec::new());
+    let (society, cause, mut changes) =
+        (tick.society().view(), Cause::of(EngineEvent::Death), Vec::new());
     for &agent in dead {
-        let mut left = census.life(agent).money;
-        for debt in &census.life(agent).debts {
+        let mut left = society.life(agent).money;
+        for debt in &society.life(agent).debts {
             let amount = debt.owed.min(left);
             left.0 -= amount.0;
-            changes.push(Change::Deed {
+            changes.push(Change::LifeAction {
                 pair: [agent, debt.lender],
-                deed: Deed::Repay(amount),
+                life_action: LifeAction::Repay(amount),
                 cause,
             });
         }
@@ -273,7 +278,7 @@ impl Mechanism for Life {
         moment.queue(self.newcomer.are_contested(), &mut hosts, |&host| host);
         let dead = those(tick, "dies", &self.dies_when)?;
         let leavers = those(tick, "leaves", &self.leaves_when)?;
-        if tick.society().census().everyone().len() + parents.len() + hosts.len()
+        if tick.society().view().everyone().len() + parents.len() + hosts.len()
             > MAX_AGENTS as usize
         {
             let now = tick.now();
@@ -297,9 +302,9 @@ impl Mechanism for Life {
             dead.iter().for_each(|&agent| self.bequeath(tick, agent, &dead));
             self.remove(tick, &dead, EngineEvent::Death);
         }
-        let census = tick.society().census();
-        let leavers = leavers.into_iter().filter(|&agent| !census.life(agent).is_gone);
-        let mut leavers: Vec<AgentId> = leavers.flat_map(|agent| census.nucleus(agent)).collect();
+        let society = tick.society().view();
+        let leavers = leavers.into_iter().filter(|&agent| !society.life(agent).is_gone);
+        let mut leavers: Vec<AgentId> = leavers.flat_map(|agent| society.nucleus(agent)).collect();
         leavers.sort_unstable();
         leavers.dedup();
         self.remove(tick, &leavers, EngineEvent::Departure);

@@ -1,7 +1,8 @@
 //! `[life_reward]`: how well each life went over a year, in three parts and their total.
 
 use sim_core::{
-    AgentId, Change, Edit, Mechanism, Purpose, Reward, RewardId, Stat, StatId, Tick, TickError, Tie,
+    AgentId, Change, Edit, Mechanism, Reward, RewardId, RngDomain, Stat, StatId, Tick, TickError,
+    Tie,
 };
 
 use super::measures::quantile;
@@ -11,7 +12,7 @@ use crate::expr::{Context, Expr, Fault};
 use crate::file::{self, Preset};
 
 pub(crate) const NAMES: [&str; 4] = ["social", "subjective", "economy", "life"];
-const PURPOSE: Purpose = Purpose::new("life reward");
+const PURPOSE: RngDomain = RngDomain::new("life reward");
 
 /// Each reading under the line takes this off the sum of the needs.
 const PENALTY: f64 = 5.0;
@@ -130,7 +131,7 @@ impl LifeReward {
     fn parts(&self, moment: &Moment<'_>, agents: &[AgentId]) -> Result<[Vec<f64>; 3], Fault> {
         let feelings: [fn(&Tie) -> f32; 2] = [|tie| tie.affection, |tie| tie.respect];
         let [liked, respected] = feelings.map(|feeling| {
-            let graph = standing::graph(&moment.census, agents, feeling);
+            let graph = standing::graph(&moment.society, agents, feeling);
             match self.preset {
                 Preset::Default => standing::by_feelings(&graph, self.attention),
                 Preset::Agentopia => standing::by_ranks(graph),
@@ -138,7 +139,7 @@ impl LifeReward {
         });
         let notes = agents
             .iter()
-            .map(|&agent| self.notes.map(|stat| moment.census.stats(agent)[stat.index()]));
+            .map(|&agent| self.notes.map(|stat| moment.society.stats(agent)[stat.index()]));
         let economy = |([readings, _, noted], wealth): ([f64; 3], f64)| match self.preset {
             Preset::Default => noted / readings,
             Preset::Agentopia => wealth - noted,
@@ -152,19 +153,19 @@ impl LifeReward {
 
     fn close_year(&self, tick: &mut Tick<'_>) -> Result<(), Fault> {
         let moment = Moment::of(tick, PURPOSE);
-        let (living, mut agents) = (moment.census.living().to_vec(), moment.those(&self.when)?);
-        agents.retain(|&agent| moment.census.stats(agent)[self.notes[0].index()] > 0.0);
+        let (living, mut agents) = (moment.society.living().to_vec(), moment.those(&self.when)?);
+        agents.retain(|&agent| moment.society.stats(agent)[self.notes[0].index()] > 0.0);
         let parts = self.parts(&moment, &agents)?;
         let is_settling = moment.tick / self.every <= self.settling;
         // The default then keeps its yardsticks, so a gain that everyone shares still shows.
-        let (mut yardsticks, is_default) =
-            (moment.census.registry.yardsticks.clone(), self.preset == Preset::Default);
-        if !agents.is_empty() && (yardsticks.is_empty() || is_settling || !is_default) {
-            yardsticks = parts.iter().map(|values| mean_and_spread(values)).collect();
+        let (mut reward_normalizers, is_default) =
+            (moment.society.registry.reward_normalizers.clone(), self.preset == Preset::Default);
+        if !agents.is_empty() && (reward_normalizers.is_empty() || is_settling || !is_default) {
+            reward_normalizers = parts.iter().map(|values| mean_and_spread(values)).collect();
         }
         for (at, &agent) in agents.iter().enumerate() {
             let standard = [0, 1, 2].map(|part| {
-                let (mean, spread) = yardsticks[part];
+                let (mean, spread) = reward_normalizers[part];
                 // Where all were alike, differences stay in the part's own units.
                 let value = (parts[part][at] - mean) / if spread > 1e-9 { spread } else { 1.0 };
                 if is_default { value.clamp(-CLIP, CLIP) } else { value }
@@ -181,7 +182,7 @@ impl LifeReward {
                 },
             ));
         }
-        tick.set_yardsticks(yardsticks);
+        tick.set_reward_normalizers(reward_normalizers);
         tick.want_sample();
         tick.apply(living.iter().flat_map(|&agent| {
             self.notes.map(|stat| Change::Stat { agent, stat, edit: Edit::Set(0.0) })
@@ -192,7 +193,7 @@ impl LifeReward {
 
 impl Mechanism for LifeReward {
     fn open(&self, tick: &mut Tick<'_>) -> Result<(), TickError> {
-        let founders = tick.society().census().living().to_vec();
+        let founders = tick.society().view().living().to_vec();
         Ok(self.note_wealth(tick, &founders)?)
     }
 

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use rand::RngExt;
 use rand::seq::SliceRandom;
-use sim_core::{AgentId, Stream};
+use sim_core::{AgentId, RngStream};
 
 use super::files::Files;
 use super::given::Given;
@@ -107,7 +107,7 @@ impl Lineup {
         given: &Given,
         size: usize,
         weights: Option<&[f64]>,
-        mut stream: Stream,
+        mut stream: RngStream,
     ) -> Self {
         let Some(weights) = weights else {
             return Self {

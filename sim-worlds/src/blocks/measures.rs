@@ -1,6 +1,8 @@
 //! `[rewards]` and `[metrics]`: an expression for each agent, or its summary over the society.
 
-use sim_core::{AgentId, Mechanism, Metric, MetricId, Purpose, Reward, RewardId, Tick, TickError};
+use sim_core::{
+    AgentId, Mechanism, Metric, MetricId, Reward, RewardId, RngDomain, Tick, TickError,
+};
 
 use super::{Moment, Pieces};
 use crate::compile::Compiler;
@@ -14,7 +16,7 @@ enum Output {
 
 pub(crate) struct Measure {
     output: Output,
-    purpose: Purpose,
+    purpose: RngDomain,
     value: Expr,
     when: Expr,
     every: u32,
@@ -36,7 +38,7 @@ impl Measure {
         let name = name.get_ref();
         let output = Output::Reward(compiler.catalog.rewards.len().into());
         compiler.catalog.rewards.push(name.into());
-        Self::compile(compiler, output, Purpose::new("reward").and(name), file)
+        Self::compile(compiler, output, RngDomain::new("reward").and(name), file)
     }
 
     pub(crate) fn metric(compiler: &mut Compiler<'_>, name: &Text, file: &file::Measure) -> Self {
@@ -46,13 +48,13 @@ impl Measure {
             (name.get_ref(), file.statistic.as_ref().map_or(Statistic::Mean, |it| *it.get_ref()));
         let output = Output::Metric(compiler.catalog.metrics.len().into(), take);
         compiler.catalog.metrics.push(name.into());
-        Self::compile(compiler, output, Purpose::new("metric").and(name), file)
+        Self::compile(compiler, output, RngDomain::new("metric").and(name), file)
     }
 
     fn compile(
         compiler: &mut Compiler<'_>,
         output: Output,
-        purpose: Purpose,
+        purpose: RngDomain,
         file: &file::Measure,
     ) -> Self {
         let context = Context::STATE | Context::DICE;

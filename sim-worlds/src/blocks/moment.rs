@@ -2,7 +2,7 @@
 
 use rand::RngExt;
 use rayon::prelude::*;
-use sim_core::{AgentId, Census, Change, Dice, Edit, StatId, Stream};
+use sim_core::{AgentId, Change, Edit, RngKey, RngStream, SocietyView, StatId};
 
 use crate::expr::{Expr, Fault, Scope};
 
@@ -53,22 +53,22 @@ pub(super) fn note(agent: AgentId, stat: StatId, value: f64) -> Change {
 /// A society at a moment, with the dice of one purpose: what scopes are made from.
 #[derive(Clone, Copy)]
 pub(super) struct Moment<'a> {
-    pub(super) census: Census<'a>,
+    pub(super) society: SocietyView<'a>,
     pub(super) tick: u32,
-    pub(super) dice: Dice,
+    pub(super) rng_key: RngKey,
 }
 
 impl<'a> Moment<'a> {
-    pub(super) fn of(tick: &'a sim_core::Tick<'_>, purpose: sim_core::Purpose) -> Self {
-        Self { census: tick.society().census(), tick: tick.now(), dice: tick.dice(purpose) }
+    pub(super) fn of(tick: &'a sim_core::Tick<'_>, purpose: sim_core::RngDomain) -> Self {
+        Self { society: tick.society().view(), tick: tick.now(), rng_key: tick.rng_key(purpose) }
     }
 
     pub(super) fn round(self, round: u32) -> Self {
-        Self { dice: self.dice.round(round), ..self }
+        Self { rng_key: self.rng_key.round(round), ..self }
     }
 
     pub(super) fn scope(&self, agent: AgentId) -> Scope<'_> {
-        Scope::new(&self.census, self.tick, self.dice, agent)
+        Scope::new(&self.society, self.tick, self.rng_key, agent)
     }
 
     /// Of whoever made a choice, with any other person that it concerned.
@@ -77,8 +77,8 @@ impl<'a> Moment<'a> {
     }
 
     /// An agent's own dice, outside any expression.
-    pub(super) fn stream(&self, agent: AgentId) -> Stream {
-        self.dice.agent(self.census.key(agent)).stream()
+    pub(super) fn stream(&self, agent: AgentId) -> RngStream {
+        self.rng_key.agent(self.society.key(agent)).stream()
     }
 
     /// A whole number that is about no agent.
@@ -119,7 +119,7 @@ impl<'a> Moment<'a> {
         &self,
         work: impl Fn(&mut Scope<'_>, &mut Vec<T>) -> Result<(), Fault> + Sync,
     ) -> Result<Pieces<T>, Fault> {
-        self.for_each(self.census.living(), work)
+        self.for_each(self.society.living(), work)
     }
 
     /// Where consequences can compete for a partner or a purse, they are applied by their actors'
@@ -128,7 +128,7 @@ impl<'a> Moment<'a> {
         if !is_contested {
             return changes;
         }
-        let (lots, mut priority) = (Self { dice: self.dice.round(u32::MAX), ..*self }, 0u64);
+        let (lots, mut priority) = (Self { rng_key: self.rng_key.round(u32::MAX), ..*self }, 0u64);
         let entry = |change| {
             if let Change::Event(event) = &change {
                 priority = lots.stream(event.actor).random();

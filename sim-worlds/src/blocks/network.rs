@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use sim_core::{Change, Mechanism, Purpose, Tick, TickError, Tie};
+use sim_core::{Change, Mechanism, RngDomain, Tick, TickError, Tie};
 
 use super::Moment;
 use super::schedule::Schedule;
@@ -79,10 +79,10 @@ impl Network {
     }
 
     fn update(&self, tick: &mut Tick<'_>, by: &[Expr; 2], ends_when: &Expr) -> Result<(), Fault> {
-        let moment = Moment::of(tick, Purpose::new("ties"));
+        let moment = Moment::of(tick, RngDomain::new("ties"));
         let changes = moment.for_everyone(|own, out| {
             let agent = own.me;
-            for (other, old) in moment.census.network.ties_of(agent) {
+            for (other, old) in moment.society.network.ties_of(agent) {
                 let scope = &mut moment.scope(agent).with_tie(other, Some(old));
                 let tie = self.moved(*old, by, scope)?;
                 if ends_when.holds(scope)? {

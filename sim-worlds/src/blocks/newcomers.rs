@@ -1,6 +1,6 @@
 //! What everyone goes through on arrival, whether a founder, a newborn or a newcomer.
 
-use sim_core::{AgentId, Cause, Edit, EngineEvent, Purpose, Tick};
+use sim_core::{AgentId, Cause, Edit, EngineEvent, RngDomain, Tick};
 
 use super::Moment;
 use super::consequence::Effects;
@@ -39,7 +39,7 @@ impl Newcomers {
     /// The last step, once they have their stats and their families.
     pub(crate) fn settle(&self, tick: &mut Tick<'_>, agents: &[AgentId]) -> Result<(), Fault> {
         let cause = Cause::of(EngineEvent::Arrival);
-        let (moment, mut agents) = (Moment::of(tick, Purpose::new("arrival")), agents.to_vec());
+        let (moment, mut agents) = (Moment::of(tick, RngDomain::new("arrival")), agents.to_vec());
         moment.queue(self.effects.are_contested(), &mut agents, |&agent| agent);
         let changes =
             moment.for_each(&agents, |scope, out| self.effects.changes(scope, cause, None, out))?;

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 use sim_core::{
-    AgentId, Attribute, AttributeKind, Change, Dice, Edit, Field, Key, Persona, Piece, Purpose,
-    Tick, Who,
+    AgentId, AgentKey, Attribute, AttributeKind, Change, Edit, Persona, RngDomain, RngKey,
+    SlotField, SlotOwner, TemplatePiece, Tick,
 };
 
 use super::attributes::{PERSONA, Sampler, Trait, widened};
@@ -145,7 +145,7 @@ impl Population {
 
     /// At another `count` than its own size, a world with a file is as like itself as it can be.
     pub(crate) fn lineup(&self, tick: &Tick<'_>, count: usize, ties: Option<&[Edge]>) -> Lineup {
-        let (given, stream) = (&self.given, tick.dice(Purpose::new("resample")).stream());
+        let (given, stream) = (&self.given, tick.rng_key(RngDomain::new("resample")).stream());
         if given.rows.is_empty() {
             return Lineup::whole(given, count, None, stream);
         }
@@ -158,7 +158,7 @@ impl Population {
         let taken: HashSet<&str> = self.given.names.iter().flatten().map(String::as_str).collect();
         let nameless = lineup.people.iter().filter(|person| given(person).is_none()).count();
         let count = if nameless == 0 { 0 } else { nameless + taken.len() };
-        let sampled = self.roster.names(count, tick.dice(Purpose::new("names")).stream());
+        let sampled = self.roster.names(count, tick.rng_key(RngDomain::new("names")).stream());
         let mut sampled = sampled.into_iter().filter(|name| !taken.contains(&**name));
         let name = |(person, repeat)| match given(person)
             .map(|name| name.split_once(' ').unwrap_or((name, "")))
@@ -168,9 +168,9 @@ impl Population {
         };
         let names: Vec<String> =
             lineup.people.iter().zip(lineup.repeats(self.given.len())).map(name).collect();
-        let dice = self.dice(tick);
+        let rng_key = self.rng_key(tick);
         let person = |(index, name): (usize, String)| {
-            self.sample(&dice, name, Key::founder(index), lineup.people[index])
+            self.sample(&rng_key, name, AgentKey::founder(index), lineup.people[index])
         };
         names.into_par_iter().enumerate().map(person).collect()
     }
@@ -200,21 +200,28 @@ impl Population {
     }
 
     /// Someone who comes later. The name may be one that another has.
-    pub(super) fn person(&self, tick: &Tick<'_>, key: Key, surname: Option<&str>) -> Persona {
-        let stream = tick.dice(Purpose::new("names")).timeless().agent(key).stream();
-        self.sample(&self.dice(tick), self.roster.name(surname, stream), key, None)
+    pub(super) fn person(&self, tick: &Tick<'_>, key: AgentKey, surname: Option<&str>) -> Persona {
+        let stream = tick.rng_key(RngDomain::new("names")).timeless().agent(key).stream();
+        self.sample(&self.rng_key(tick), self.roster.name(surname, stream), key, None)
     }
 
-    fn dice(&self, tick: &Tick<'_>) -> Vec<Dice> {
-        let purposes = self.sampler.traits.iter().map(|it| Purpose::new("attribute").and(&it.name));
-        purposes.map(|purpose| tick.dice(purpose).timeless()).collect()
+    fn rng_key(&self, tick: &Tick<'_>) -> Vec<RngKey> {
+        let purposes =
+            self.sampler.traits.iter().map(|it| RngDomain::new("attribute").and(&it.name));
+        purposes.map(|purpose| tick.rng_key(purpose).timeless()).collect()
     }
 
-    fn sample(&self, dice: &[Dice], name: String, key: Key, person: Option<u32>) -> Persona {
-        let mut attributes = vec![f64::NAN; dice.len()];
+    fn sample(
+        &self,
+        rng_key: &[RngKey],
+        name: String,
+        key: AgentKey,
+        person: Option<u32>,
+    ) -> Persona {
+        let mut attributes = vec![f64::NAN; rng_key.len()];
         values_of(&self.given.attributes, person)
             .for_each(|(index, value)| attributes[index] = value);
-        self.sampler.fill(&mut attributes, dice, key);
+        self.sampler.fill(&mut attributes, rng_key, key);
         Persona { name, key, attributes }
     }
 }
@@ -260,11 +267,14 @@ pub(crate) fn show_personas(compiler: &mut Compiler<'_>) {
     let shows = |catalog: &sim_core::Catalog, id: usize| {
         let mut slots =
             catalog.questions.iter().flat_map(|it| it.templates(catalog)).flat_map(|it| it.slots());
-        slots.any(|(_, field)| field == Field::Attribute(id.into()))
+        slots.any(|(_, field)| field == SlotField::Attribute(id.into()))
     };
     let persona = catalog.attributes.iter().position(|it| it.name == PERSONA);
     if let Some(id) = persona.filter(|&id| !shows(catalog, id)) {
-        let pieces = [Piece::Text(" ".into()), Piece::Slot(Who::Me, Field::Attribute(id.into()))];
+        let pieces = [
+            TemplatePiece::Text(" ".into()),
+            TemplatePiece::Slot(SlotOwner::Me, SlotField::Attribute(id.into())),
+        ];
         catalog.questions.iter_mut().for_each(|kind| kind.persona.0.extend(pieces.clone()));
     }
     for (id, Attribute { name, kind, .. }) in catalog.attributes.iter().enumerate() {

@@ -4,8 +4,8 @@
 use std::sync::Arc;
 
 use sim_core::{
-    Cause, Change, OptionKind, OptionSet, Outcome, Purpose, Question, Shares, Telling, Template,
-    Voice,
+    Cause, Change, OptionKind, OptionSet, Outcome, PerOption, Question, RngDomain, SpeechForm,
+    Template, Voice,
 };
 use smallvec::smallvec;
 
@@ -65,7 +65,7 @@ struct OptionRule {
 
 pub(super) struct Asker {
     pub(super) view: Viewpoint,
-    pub(super) purpose: Purpose,
+    pub(super) purpose: RngDomain,
     /// Who is asked.
     pub(super) when: Expr,
 
@@ -175,7 +175,7 @@ impl Asker {
         }
         Self {
             view,
-            purpose: Purpose::new("question").and(name.get_ref()),
+            purpose: RngDomain::new("question").and(name.get_ref()),
             when,
             options,
             place: compiler.diagnostics.place(&name.span()),
@@ -184,7 +184,7 @@ impl Asker {
 
     /// The question of which option to take.
     pub(super) fn question(&self, scope: &mut Scope<'_>) -> Result<Question, Fault> {
-        let (mut legal, mut weights) = (OptionSet::default(), Shares::new());
+        let (mut legal, mut weights) = (OptionSet::default(), PerOption::new());
         for (index, option) in self.options.iter().enumerate() {
             if option.when.holds(scope)? {
                 legal.insert(index);
@@ -297,7 +297,7 @@ fn voice(
             Template::default()
         }
     });
-    Voice { scene, directions: directions.collect(), telling: Telling::Line }
+    Voice { scene, directions: directions.collect(), telling: SpeechForm::Line }
 }
 
 fn is_among_people(file: &file::Question, role: Role) -> bool {

@@ -1,7 +1,7 @@
 //! A memory's `folds`: now and then, old episodes become one lasting memory that cites them.
 
 use sim_core::{
-    AgentId, Change, Detail, Mechanism, Memory, MemoryKindId, Purpose, Tick, TickError,
+    AgentId, Change, Mechanism, Memory, MemoryDetail, MemoryKindId, RngDomain, Tick, TickError,
 };
 use smallvec::SmallVec;
 
@@ -76,25 +76,26 @@ impl Mechanism for Reflection {
             let about: Option<AgentId> = if fold.is_personal { Some(memory.about?) } else { None };
             Some(((fold.lasting, about), memory.number, fold.needs, memory.kind))
         };
-        let changes = Moment::of(tick, Purpose::new("reflection")).for_everyone(|scope, out| {
-            let mut parts: SmallVec<[_; 32]> =
-                scope.census.memories(scope.me).iter().filter_map(part).collect();
-            parts.sort_unstable();
-            for parts in parts.chunk_by(|a, b| a.0 == b.0) {
-                let ((lasting, about), _, needs, _) = parts[0];
-                if parts.len() >= needs && parts.iter().any(|part| part.3 != lasting) {
-                    let detail = Detail {
-                        cites: parts.iter().map(|part| part.1).collect(),
-                        ..Detail::default()
-                    };
-                    out.push(Change::Remember {
-                        agent: scope.me,
-                        memory: Memory::new(now, lasting, about, detail),
-                    });
+        let changes =
+            Moment::of(tick, RngDomain::new("reflection")).for_everyone(|scope, out| {
+                let mut parts: SmallVec<[_; 32]> =
+                    scope.society.memories(scope.me).iter().filter_map(part).collect();
+                parts.sort_unstable();
+                for parts in parts.chunk_by(|a, b| a.0 == b.0) {
+                    let ((lasting, about), _, needs, _) = parts[0];
+                    if parts.len() >= needs && parts.iter().any(|part| part.3 != lasting) {
+                        let detail = MemoryDetail {
+                            cites: parts.iter().map(|part| part.1).collect(),
+                            ..MemoryDetail::default()
+                        };
+                        out.push(Change::Remember {
+                            agent: scope.me,
+                            memory: Memory::new(now, lasting, about, detail),
+                        });
+                    }
                 }
-            }
-            Ok(())
-        })?;
+                Ok(())
+            })?;
         tick.apply(changes);
         Ok(())
     }

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use rand::RngExt;
-use sim_core::Stream;
+use sim_core::RngStream;
 
 use crate::compile::Compiler;
 use crate::file::{self, Text};
@@ -31,7 +31,7 @@ impl Roster {
         roster
     }
 
-    pub(super) fn name(&self, surname: Option<&str>, mut stream: Stream) -> String {
+    pub(super) fn name(&self, surname: Option<&str>, mut stream: RngStream) -> String {
         let [first, last] = [&self.first, &self.last]
             .map(|list| &list[stream.random_range(0..list.len() as u32) as usize]);
         format!("{first} {}", surname.unwrap_or(last))
@@ -39,7 +39,7 @@ impl Roster {
 
     /// Each pair of a first and a last name is used once, in a shuffled order, and then again with
     /// middle initials. A person's name does not depend on how many come after.
-    pub(super) fn names(&self, count: usize, mut stream: Stream) -> Vec<String> {
+    pub(super) fn names(&self, count: usize, mut stream: RngStream) -> Vec<String> {
         let pairs = self.first.len() * self.last.len();
         let mut moved = HashMap::new();
         let shuffled: Vec<usize> = (0..count.min(pairs))

@@ -1,7 +1,7 @@
 //! How those who come to a gathering or a game fall into groups.
 
 use rand::RngExt;
-use sim_core::{AgentId, Purpose, Tick, weighted_index};
+use sim_core::{AgentId, RngDomain, Tick, weighted_index};
 
 use super::Moment;
 use super::conversation::Party;
@@ -10,7 +10,7 @@ use crate::expr::{Context, Expr, Fault};
 use crate::file::{Code, Number};
 
 pub(super) struct Seating {
-    purpose: Purpose,
+    purpose: RngDomain,
     when: Expr,
     place: Expr,
     mixing: Option<f64>,
@@ -26,7 +26,7 @@ struct Spot {
 impl Seating {
     pub(super) fn compile(
         compiler: &mut Compiler<'_>,
-        purpose: Purpose,
+        purpose: RngDomain,
         [when, place]: [&Option<Code>; 2],
         mixing: &Option<Number>,
     ) -> Self {
@@ -52,7 +52,7 @@ impl Seating {
         let (moment, lots) =
             (Moment::of(tick, self.purpose), Moment::of(tick, self.purpose.and("seat")));
         let mut hosts = moment.those(&self.when)?;
-        let mut is_free = vec![false; moment.census.everyone().len()];
+        let mut is_free = vec![false; moment.society.everyone().len()];
         hosts.iter().for_each(|host| is_free[host.index()] = true);
         hosts.sort_by_cached_key(|&host| lots.round(1).stream(host).random::<u64>());
         let mut groups = Vec::new();
@@ -60,7 +60,7 @@ impl Seating {
             if !is_free[host.index()] {
                 continue;
             }
-            let (known, stream) = (moment.census.network.others(host), &mut lots.stream(host));
+            let (known, stream) = (moment.society.network.others(host), &mut lots.stream(host));
             let weigh = |&other: &AgentId| match is_free[other.index()] {
                 true => weight.weight(&mut moment.scope(host).with(other)),
                 false => Ok(0.0),
@@ -85,7 +85,7 @@ impl Seating {
     pub(super) fn groups(&self, tick: &Tick<'_>, size: usize) -> Result<Vec<Party>, Fault> {
         let (moment, today) =
             (Moment::of(tick, self.purpose), Moment::of(tick, self.purpose.and("seat")));
-        let usual = Moment { dice: today.dice.timeless(), ..today };
+        let usual = Moment { rng_key: today.rng_key.timeless(), ..today };
         let seats = moment.for_everyone(|scope, out| {
             if self.when.holds(scope)? {
                 let (agent, stream) = (scope.me, &mut today.stream(scope.me));

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use rand::RngExt;
 use rand::seq::{IndexedRandom, SliceRandom};
-use sim_core::{AgentId, Dice, Key};
+use sim_core::{AgentId, AgentKey, RngKey};
 
 /// How often a link is drawn again, if it is there already, before it is given up.
 const TRIES: usize = 20;
@@ -41,11 +41,11 @@ impl Neighbours {
         degree: usize,
         rewiring: f64,
         max_ties: usize,
-        dice: Dice,
+        rng_key: RngKey,
     ) -> Self {
         let mut graph = Self::ring(count, degree);
         for agent in 0..count {
-            let mut stream = dice.agent(Key::founder(agent)).stream();
+            let mut stream = rng_key.agent(AgentKey::founder(agent)).stream();
             for old in ahead(agent, count, degree) {
                 let (moves, new) =
                     (stream.random_bool(rewiring), stream.random_range(0..count as u32) as usize);
@@ -64,8 +64,8 @@ impl Neighbours {
 
     /// Barabási and Albert's: people join in a random order, and link to others in proportion to
     /// the links that those have.
-    pub(super) fn preferential(count: usize, degree: usize, dice: Dice) -> Self {
-        let (mut graph, mut stream, mut ends) = (Self::new(count), dice.stream(), Vec::new());
+    pub(super) fn preferential(count: usize, degree: usize, rng_key: RngKey) -> Self {
+        let (mut graph, mut stream, mut ends) = (Self::new(count), rng_key.stream(), Vec::new());
         let mut order: Vec<usize> = (0..count).collect();
         order.shuffle(&mut stream);
         for (joined, &agent) in order.iter().enumerate() {
@@ -84,11 +84,11 @@ impl Neighbours {
     }
 
     /// Each makes half its links: a share of `homophily` within its block, and the rest with anyone.
-    pub(super) fn blocks(of: &[f64], degree: usize, homophily: f64, dice: Dice) -> Self {
+    pub(super) fn blocks(of: &[f64], degree: usize, homophily: f64, rng_key: RngKey) -> Self {
         let (mut graph, everyone) = (Self::new(of.len()), (0..of.len()).collect::<Vec<_>>());
         for block in alike(of.iter().copied().zip(0..)) {
             for &agent in &block {
-                let mut stream = dice.agent(Key::founder(agent)).stream();
+                let mut stream = rng_key.agent(AgentKey::founder(agent)).stream();
                 for _ in 0..degree / 2 {
                     let pool = if stream.random_bool(homophily) { &block } else { &everyone };
                     let mut drawn = (0..TRIES).filter_map(|_| pool.choose(&mut stream));

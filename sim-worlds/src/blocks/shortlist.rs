@@ -2,7 +2,7 @@
 
 use rand::RngExt;
 use rand::seq::IndexedRandom;
-use sim_core::{AgentId, Stream, weighted_index};
+use sim_core::{AgentId, RngStream, weighted_index};
 use smallvec::SmallVec;
 
 use super::Moment;
@@ -43,7 +43,7 @@ impl Shortlist {
 
     /// Some of the agent's ties, and some people that it has no tie to.
     pub(super) fn draw(&self, moment: &Moment<'_>, agent: AgentId) -> Result<People, Fault> {
-        let (network, stream) = (moment.census.network, &mut moment.stream(agent));
+        let (network, stream) = (moment.society.network, &mut moment.stream(agent));
         let weigh = |salience: &Expr, people: &[AgentId]| -> Result<SmallVec<[f32; 24]>, Fault> {
             people
                 .iter()
@@ -82,9 +82,9 @@ fn stranger(
     moment: &Moment<'_>,
     agent: AgentId,
     list: &[AgentId],
-    stream: &mut Stream,
+    stream: &mut RngStream,
 ) -> Option<AgentId> {
-    let (network, living) = (moment.census.network, moment.census.living());
+    let (network, living) = (moment.society.network, moment.society.living());
     let known = network.others(agent);
     let introduced =
         known.choose(stream).and_then(|friend| network.others(*friend).choose(stream).copied());

@@ -1,6 +1,6 @@
 //! Social standing: PageRank over one feeling, in the two forms that the life reward has.
 
-use sim_core::{AgentId, Census, Tie};
+use sim_core::{AgentId, SocietyView, Tie};
 
 const DAMPING: f64 = 0.85;
 /// `DAMPING` to this power is under 1e-9.
@@ -10,9 +10,13 @@ const STEPS: usize = 130;
 type Graph = Vec<Edges>;
 type Edges = Vec<(usize, f64)>;
 
-pub(super) fn graph(census: &Census<'_>, agents: &[AgentId], feeling: fn(&Tie) -> f32) -> Graph {
+pub(super) fn graph(
+    society: &SocietyView<'_>,
+    agents: &[AgentId],
+    feeling: fn(&Tie) -> f32,
+) -> Graph {
     let rated = |(other, tie)| Some((agents.binary_search(&other).ok()?, f64::from(feeling(tie))));
-    agents.iter().map(|&agent| census.network.ties_of(agent).filter_map(rated).collect()).collect()
+    agents.iter().map(|&agent| society.network.ties_of(agent).filter_map(rated).collect()).collect()
 }
 
 fn weight(graph: &Graph, rater: usize, rated: usize) -> f64 {

@@ -1,6 +1,6 @@
 //! `[stats]`: where each number starts, and how it drifts.
 
-use sim_core::{AgentId, Change, Edit, Mechanism, Purpose, Stat, StatId, Tick, TickError};
+use sim_core::{AgentId, Change, Edit, Mechanism, RngDomain, Stat, StatId, Tick, TickError};
 
 use super::{Moment, Pieces};
 use crate::compile::Compiler;
@@ -38,7 +38,7 @@ pub(super) fn bounds(compiler: &mut Compiler<'_>, name: &file::Text, stat: &file
 }
 
 /// An expression for each of some stats, with dice of its own.
-pub(crate) struct PerStat(Vec<(StatId, Purpose, Expr)>);
+pub(crate) struct PerStat(Vec<(StatId, RngDomain, Expr)>);
 
 impl PerStat {
     pub(crate) fn starts(compiler: &mut Compiler<'_>, stats: &Named<file::Stat>) -> Self {
@@ -62,7 +62,7 @@ impl PerStat {
     ) -> Self {
         let each = stats.iter().enumerate().filter_map(|(id, (name, stat))| {
             let expr = compiler.number(code(stat)?, context);
-            Some((id.into(), Purpose::new(purpose).and(name.get_ref()), expr))
+            Some((id.into(), RngDomain::new(purpose).and(name.get_ref()), expr))
         });
         Self(each.collect())
     }
@@ -74,7 +74,7 @@ impl PerStat {
         agents: &[AgentId],
         edit: fn(f64) -> Edit,
     ) -> Result<Pieces<Change>, Fault> {
-        let of_stat = |(stat, purpose, expr): &(StatId, Purpose, Expr)| {
+        let of_stat = |(stat, purpose, expr): &(StatId, RngDomain, Expr)| {
             Moment::of(tick, *purpose).for_each(agents, |scope, out| {
                 let edit = edit(expr.value(scope)?);
                 push(out, || Change::Stat { agent: scope.me, stat: *stat, edit });
@@ -90,7 +90,7 @@ pub(crate) struct Drift(pub(crate) PerStat);
 
 impl Mechanism for Drift {
     fn run(&self, tick: &mut Tick<'_>) -> Result<(), TickError> {
-        let changes = self.0.changes(tick, tick.society().census().living(), Edit::Add)?;
+        let changes = self.0.changes(tick, tick.society().view().living(), Edit::Add)?;
         tick.apply(changes);
         Ok(())
     }

@@ -1,6 +1,6 @@
 //! `[stocks]`: numbers that everyone shares. Each is also a metric.
 
-use sim_core::{AgentId, Change, Edit, Mechanism, Metric, MetricId, Purpose, Tick, TickError};
+use sim_core::{AgentId, Change, Edit, Mechanism, Metric, MetricId, RngDomain, Tick, TickError};
 
 use super::{Moment, stats};
 use crate::compile::Compiler;
@@ -17,7 +17,7 @@ pub(crate) fn declare(compiler: &mut Compiler<'_>, stocks: &Named<file::Stat>) {
 }
 
 struct Stock {
-    purpose: Purpose,
+    purpose: RngDomain,
     start: Expr,
     drift: Expr,
 }
@@ -27,7 +27,7 @@ pub(crate) struct Stocks(Vec<Stock>);
 impl Stocks {
     pub(crate) fn compile(compiler: &mut Compiler<'_>, stocks: &Named<file::Stat>) -> Self {
         let stock = |(name, stock): (&file::Text, &file::Stat)| Stock {
-            purpose: Purpose::new("stock").and(name.get_ref()),
+            purpose: RngDomain::new("stock").and(name.get_ref()),
             start: compiler.number(&stock.start, Context::DICE),
             drift: compiler.number_or(&stock.drift, 0.0, Context::DICE),
         };
@@ -79,7 +79,7 @@ impl Mechanism for Levels {
     }
 
     fn run(&self, tick: &mut Tick<'_>) -> Result<(), TickError> {
-        for (&name, level) in self.0.iter().zip(tick.society().census().registry.stocks.clone()) {
+        for (&name, level) in self.0.iter().zip(tick.society().view().registry.stocks.clone()) {
             tick.log_metric(Metric { name, value: Some(level) });
         }
         Ok(())

@@ -2,8 +2,8 @@
 //! clamp those and apply them. Where no model speaks, nothing happens.
 
 use sim_core::{
-    AgentId, Cause, Change, Event, EventKindId, Line, LineRequest, Mechanism, OptionKind, Piece,
-    Purpose, Situation, Telling, Template, Tick, TickError, Utterance, Voice,
+    AgentId, Cause, Change, Event, EventKindId, Line, LineRequest, Mechanism, OptionKind,
+    RngDomain, Situation, SpeechForm, Template, TemplatePiece, Tick, TickError, Utterance, Voice,
 };
 
 use super::consequence::{Consequence, Effects};
@@ -19,7 +19,7 @@ const MAX_NUMBERS: usize = 8;
 const LARGEST: f64 = 9999.0;
 
 pub(crate) struct Story {
-    purpose: Purpose,
+    purpose: RngDomain,
     schedule: Schedule,
     is_narrated: bool,
     when: Expr,
@@ -79,16 +79,17 @@ impl Story {
             kind.persona = Template::default();
         }
         let mut scene = kind.ask.clone();
-        scene.0.push(Piece::Text(form));
+        scene.0.push(TemplatePiece::Text(form));
         let names = entries.iter().map(|(key, _)| key.get_ref().clone()).collect();
-        kind.voice = Some(Voice { scene, directions: Vec::new(), telling: Telling::Story(names) });
+        kind.voice =
+            Some(Voice { scene, directions: Vec::new(), telling: SpeechForm::Story(names) });
         kind.options.push(OptionKind {
             name: name.get_ref().clone(),
             text: String::new(),
             base: 1.0,
         });
         Self {
-            purpose: Purpose::new("story").and(name.get_ref()),
+            purpose: RngDomain::new("story").and(name.get_ref()),
             schedule: Schedule::compile(compiler, &file.every, &file.on),
             is_narrated: file.narrator,
             when: compiler.when(&file.when, Context::STATE | Context::DICE),

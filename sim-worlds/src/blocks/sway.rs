@@ -1,7 +1,7 @@
 //! The cues that no question lists: `[steering]`, `[base_rates]`, and an intervention's `text`. Being
 //! cues, they are logged with each decision, and the student learns of those that reach the model.
 
-use sim_core::{Catalog, Cue, CueId, Force, QuestionId, Template};
+use sim_core::{Catalog, Cue, CueEffect, CueId, QuestionId, Template};
 
 use super::intervention::constant;
 use crate::compile::Compiler;
@@ -31,12 +31,12 @@ pub(crate) fn declare(c: &mut Compiler<'_>, file: &WorldFile) {
         let coefficient = coefficient.unwrap_or(1.0) as f32;
         let (when, force) = (
             c.when(&steering.when, Context::STATE),
-            Force::Steer { vector: vector.into(), coefficient },
+            CueEffect::Steer { vector: vector.into(), coefficient },
         );
         add(c, name, when, (Template::default(), Some(force)), None);
     }
     for (name, rates) in c.entries(&file.base_rates) {
-        let (when, force) = (c.when(&rates.when, Context::STATE), Force::Rates(Vec::new()));
+        let (when, force) = (c.when(&rates.when, Context::STATE), CueEffect::Rates(Vec::new()));
         add(c, name, when, (Template::default(), Some(force)), Some(rates.question.to_string()));
     }
     for (name, text) in file.interventions.iter().filter_map(|it| Some((it.0, it.1.text.as_ref()?)))
@@ -63,7 +63,7 @@ fn add(
     c: &mut Compiler<'_>,
     name: &Text,
     when: Expr,
-    (text, force): (Template, Option<Force>),
+    (text, force): (Template, Option<CueEffect>),
     question: Option<String>,
 ) {
     let is_new = c.catalog.cues.iter().all(|it| it.name != *name.get_ref());
@@ -84,7 +84,7 @@ pub(crate) fn finish(c: &mut Compiler<'_>, file: &WorldFile) {
             option(c, question, name).into_iter().for_each(|at| factors[at] = factor);
         }
         if let Some(cue) = cue(&c.catalog, name.get_ref()) {
-            c.catalog.cues[cue.index()].force = Some(Force::Rates(factors));
+            c.catalog.cues[cue.index()].force = Some(CueEffect::Rates(factors));
         }
     }
 }

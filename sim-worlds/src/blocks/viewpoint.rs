@@ -1,6 +1,6 @@
 //! What an agent sees when it is asked: the cues that hold, and the memories that they bring up.
 
-use sim_core::{CueId, QuestionId, QuestionKind, Reminder, Situation};
+use sim_core::{CueId, QuestionId, QuestionKind, RecallQuery, Situation};
 use smallvec::SmallVec;
 
 use crate::compile::Compiler;
@@ -59,7 +59,7 @@ impl Viewpoint {
     }
 
     pub(super) fn situation(&self, scope: &mut Scope<'_>) -> Result<Situation, Fault> {
-        let (census, catalog) = (scope.census, scope.census.catalog);
+        let (society, catalog) = (scope.society, scope.society.catalog);
         let mut situation = Situation { other: scope.other, ..Situation::default() };
         let group = |cue: &CueId| catalog.cues[cue.index()].group;
         for (cue, condition) in &self.cues {
@@ -76,8 +76,8 @@ impl Viewpoint {
         let topics: SmallVec<[&[f32]; 12]> =
             topics.filter_map(|topic| Some(catalog.relevance.get(topic)?.as_slice())).collect();
         let QuestionKind { linked, recall, .. } = *catalog.question(self.id);
-        let reminder = Reminder { now: scope.tick, about: scope.other, linked, topics: &topics };
-        situation.memories = census.recall(scope.me, &reminder, recall);
+        let reminder = RecallQuery { now: scope.tick, about: scope.other, linked, topics: &topics };
+        situation.memories = society.recall(scope.me, &reminder, recall);
         Ok(situation)
     }
 }

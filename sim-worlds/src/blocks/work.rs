@@ -3,7 +3,7 @@
 use rand::RngExt;
 use sim_core::{
     AgentId, AttributeId, AttributeKind, Change, Edit, EmployerId, EngineEvent, Event, Job,
-    Mechanism, Purpose, Tick, TickError, weighted_index,
+    Mechanism, RngDomain, Tick, TickError, weighted_index,
 };
 
 use super::Moment;
@@ -13,7 +13,7 @@ use crate::diagnostics::find;
 use crate::expr::{Context, Expr, Fault};
 use crate::file::{self, Text};
 
-const PURPOSE: Purpose = Purpose::new("work");
+const PURPOSE: RngDomain = RngDomain::new("work");
 const MAX_RANKS: usize = 16;
 /// The rounds of applications that fill the first jobs.
 const FIRST_ROUNDS: u32 = 6;
@@ -102,8 +102,8 @@ impl Work {
         let mut applicants = Moment::of(tick, PURPOSE.and("starts")).those(&self.starts_when)?;
         for round in 0..FIRST_ROUNDS {
             self.hire(tick, &applicants, round)?;
-            let census = tick.society().census();
-            applicants.retain(|&agent| census.life(agent).job.is_none());
+            let society = tick.society().view();
+            applicants.retain(|&agent| society.life(agent).job.is_none());
         }
         self.ranks.iter().try_for_each(|_| self.promote(tick, &Expr::constant(1.0)))
     }
@@ -114,11 +114,11 @@ impl Work {
             Ok((its.positions.shared_value(&mut moment.scope(AgentId(0)))? as usize, Vec::new()))
         };
         let mut rolls: Vec<_> = self.employers.iter().map(roll).collect::<Result<_, Fault>>()?;
-        for employer in &moment.census.registry.closed {
+        for employer in &moment.society.registry.closed {
             rolls[employer.index()].0 = 0;
         }
-        for &agent in moment.census.living() {
-            if let Some(job) = moment.census.life(agent).job {
+        for &agent in moment.society.living() {
+            if let Some(job) = moment.society.life(agent).job {
                 rolls[job.employer.index()].1.push(agent);
             }
         }
@@ -151,7 +151,7 @@ impl Work {
     fn promote(&self, tick: &mut Tick<'_>, when: &Expr) -> Result<(), Fault> {
         let (moment, mut changes) = (Moment::of(tick, PURPOSE.and("promote")), Vec::new());
         let merits = Moment::of(tick, PURPOSE.and("promotion"));
-        let job = |agent| moment.census.life(agent).job;
+        let job = |agent| moment.society.life(agent).job;
         for (positions, staff) in self.rolls(&moment)? {
             let at = |rank: u8| {
                 staff.iter().copied().filter(move |&it| job(it).is_some_and(|job| job.rank == rank))
@@ -185,7 +185,7 @@ impl Work {
             rolls.iter().map(|(all, staff)| all.saturating_sub(staff.len())).collect();
         let applicants = self.by_merit(&Moment::of(tick, PURPOSE.and("hire")), applicants)?;
         let targets = moment.for_each(&applicants, |scope, out| {
-            let own = moment.census.life(scope.me).job.map(|job| job.employer.index());
+            let own = moment.society.life(scope.me).job.map(|job| job.employer.index());
             let weight = |(id, employer): (usize, &Employer)| {
                 let is_open =
                     own != Some(id) && vacancies[id] > 0 && employer.requires.holds(scope)?;
@@ -195,7 +195,7 @@ impl Work {
                 self.employers.iter().enumerate().map(weight).collect::<Result<_, Fault>>()?;
             // A founder who is given a trade tries that first.
             let has = |(id, value): (AttributeId, f64)| {
-                moment.census.persona(scope.me).attributes[id.index()] == value
+                moment.society.persona(scope.me).attributes[id.index()] == value
             };
             let fits = |at: usize| moment.tick == 0 && self.employers[at].title.is_some_and(has);
             if (0..weights.len()).any(|at| fits(at) && weights[at] > 0.0) {

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use sim_core::{
-    AccountId, AgentId, AttributeId, Cause, Change, Deed, Detail, Edit, Feeling, Memory,
-    MemoryKindId, Money, Party, StatId, StockId, Transfer, Who,
+    AccountId, AgentId, AttributeId, Cause, Change, Edit, Feeling, LifeAction, Memory,
+    MemoryDetail, MemoryKindId, Money, Party, SlotOwner, StatId, StockId, Transfer,
 };
 
 use super::{Expr, Fault, Node, Scope, Variable};
@@ -14,7 +14,7 @@ const MAX_PAYMENT: f64 = 1e12;
 
 pub(crate) struct Effect {
     /// Whose stat, tie or memory it changes, or who acts.
-    pub(super) who: Who,
+    pub(super) who: SlotOwner,
     pub(super) action: Action,
     pub(super) condition: Option<Expr>,
 }
@@ -33,9 +33,9 @@ pub(super) enum Action {
     Earn(AccountId, Expr),
     Spend(AccountId, Expr),
     Pay(Expr),
-    Owing(fn(Money) -> Deed, Expr),
-    Together(Deed),
-    Alone(Deed),
+    Owing(fn(Money) -> LifeAction, Expr),
+    Together(LifeAction),
+    Alone(LifeAction),
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -63,7 +63,7 @@ impl Effect {
     }
 
     pub(crate) fn is_of_other(&self) -> bool {
-        self.who == Who::Other
+        self.who == SlotOwner::Other
     }
 
     pub(crate) fn changes_own_stat(&self) -> bool {
@@ -112,7 +112,7 @@ impl Effect {
             return Ok(());
         }
         let agent = scope.who(self.who);
-        let about = if self.who == Who::Me { scope.other } else { Some(scope.me) };
+        let about = if self.who == SlotOwner::Me { scope.other } else { Some(scope.me) };
         let Action::Assign(target, assignment, value) = &self.action else {
             out.extend(self.act(scope, about, cause, quote)?);
             return Ok(());
@@ -155,18 +155,18 @@ impl Effect {
                 _ => return Err(scope.fault(&amount.place, "a negative amount cannot be taken")),
             },
             Action::Remember(kind) => {
-                let detail = Detail { quote: quote.cloned(), ..Detail::default() };
+                let detail = MemoryDetail { quote: quote.cloned(), ..MemoryDetail::default() };
                 Change::Remember { agent, memory: Memory::new(scope.tick, kind, about, detail) }
             }
             Action::Forget(kind) => Change::Forget { agent, kind, about },
             Action::Tell(kind, ref credence) => {
-                let told_as = scope.census.catalog.memories[kind.index()].told_as;
+                let told_as = scope.society.catalog.memories[kind.index()].told_as;
                 let Some((news, kind)) = scope.news(self.who, kind).zip(told_as) else {
                     return Ok(None);
                 };
                 let certainty = news.certainty() * credence.value(scope)?.clamp(0.0, 1.0) as f32;
                 let (quote, hearsay) = (news.quote().cloned(), Some((agent, certainty)));
-                let detail = Detail { quote, hearsay, ..Detail::default() };
+                let detail = MemoryDetail { quote, hearsay, ..MemoryDetail::default() };
                 // What the teller remembers of nobody else is about the teller.
                 let memory = Memory::new(scope.tick, kind, news.about.or(Some(agent)), detail);
                 Change::Remember { agent: other, memory }
@@ -174,7 +174,8 @@ impl Effect {
             Action::Persuade(..) if scope.picked == Some(other) => return Ok(None),
             Action::Persuade(kind, ref weight) => {
                 let hearsay = Some((agent, weight.value(scope)?.clamp(0.0, 1.0) as f32));
-                let detail = Detail { quote: quote.cloned(), hearsay, ..Detail::default() };
+                let detail =
+                    MemoryDetail { quote: quote.cloned(), hearsay, ..MemoryDetail::default() };
                 let memory = Memory::new(scope.tick, kind, scope.picked, detail);
                 Change::Persuade { agent: other, memory }
             }
@@ -182,11 +183,13 @@ impl Effect {
             Action::Earn(from, ref amount) => pay(Party::Account(from), me, amount.money(scope)?),
             Action::Spend(to, ref amount) => pay(me, Party::Account(to), amount.money(scope)?),
             Action::Pay(ref amount) => pay(me, Party::Agent(other), amount.money(scope)?),
-            Action::Owing(deed, ref amount) => {
-                Change::Deed { pair, deed: deed(amount.money(scope)?), cause }
+            Action::Owing(life_action, ref amount) => {
+                Change::LifeAction { pair, life_action: life_action(amount.money(scope)?), cause }
             }
-            Action::Together(deed) => Change::Deed { pair, deed, cause },
-            Action::Alone(deed) => Change::Deed { pair: [agent; 2], deed, cause },
+            Action::Together(life_action) => Change::LifeAction { pair, life_action, cause },
+            Action::Alone(life_action) => {
+                Change::LifeAction { pair: [agent; 2], life_action, cause }
+            }
         }))
     }
 }

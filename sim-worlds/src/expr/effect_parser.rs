@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use sim_core::{AccountId, Deed, Feeling, Who};
+use sim_core::{AccountId, Feeling, LifeAction, SlotOwner};
 
 use super::effect::{Action, Assignment, Target};
 use super::lexer::Token;
@@ -54,7 +54,7 @@ impl Effect {
 }
 
 impl Parser<'_> {
-    fn assignment(&mut self, name: &str, span: Span) -> Parsed<(Who, Action)> {
+    fn assignment(&mut self, name: &str, span: Span) -> Parsed<(SlotOwner, Action)> {
         let (who, target, kind) = self.target(name, span)?;
         let (token, span) = self.next();
         let assignment = match token {
@@ -82,7 +82,7 @@ impl Parser<'_> {
         Ok((who, Action::Assign(target, assignment, self.expr(&kind)?)))
     }
 
-    fn target(&mut self, name: &str, span: Span) -> Parsed<(Who, Target, Type)> {
+    fn target(&mut self, name: &str, span: Span) -> Parsed<(SlotOwner, Target, Type)> {
         let meaning =
             self.names.meaning(name).or_else(|message| SyntaxError::at(span.clone(), message))?;
         let mut hint = "only stats, stocks, attributes, affection and respect can";
@@ -91,7 +91,7 @@ impl Parser<'_> {
             let found = |who, target| Ok((who, target, kind.clone()));
             match *variable {
                 Variable::Stat(who, stat) => return found(who, Target::Stat(stat)),
-                Variable::Stock(stock) => return found(Who::Me, Target::Stock(stock)),
+                Variable::Stock(stock) => return found(SlotOwner::Me, Target::Stock(stock)),
                 Variable::Attribute(who, id) => return found(who, Target::Attribute(id)),
                 Variable::Tie(who, TieField::Affection) => {
                     return found(who, Target::Tie(Feeling::Affection));
@@ -109,9 +109,10 @@ impl Parser<'_> {
     }
 
     /// From after its opening bracket.
-    fn verb(&mut self, name: &str, span: Span) -> Parsed<(Who, Action)> {
-        let (who, verb) =
-            name.strip_prefix("other.").map_or((Who::Me, name), |its| (Who::Other, its));
+    fn verb(&mut self, name: &str, span: Span) -> Parsed<(SlotOwner, Action)> {
+        let (who, verb) = name
+            .strip_prefix("other.")
+            .map_or((SlotOwner::Me, name), |its| (SlotOwner::Other, its));
         let Some(&(_, needs_other, block)) = VERBS.iter().find(|known| known.0 == verb) else {
             return SyntaxError::at(span, unknown("effect", verb, VERBS.map(|known| known.0)));
         };
@@ -123,7 +124,7 @@ impl Parser<'_> {
         };
         if is_missing {
             return SyntaxError::at(span, format!("`{verb}` needs a [{block}] block"));
-        } else if needs_other || who == Who::Other {
+        } else if needs_other || who == SlotOwner::Other {
             self.need(Context::OTHER, name, &span)?;
         }
         let number = |parser: &mut Self| parser.expr(&Type::Number);
@@ -140,14 +141,14 @@ impl Parser<'_> {
             "earn" => Action::Earn(self.account()?, second(self)?),
             "spend" => Action::Spend(self.account()?, second(self)?),
             "pay" => Action::Pay(number(self)?),
-            "lend" => Action::Owing(Deed::Lend, number(self)?),
-            "repay" => Action::Owing(Deed::Repay, number(self)?),
-            "forgive" => Action::Together(Deed::Forgive),
-            "couple" => Action::Together(Deed::Couple),
-            "marry" => Action::Together(Deed::Marry),
-            "separate" => Action::Together(Deed::Separate),
-            "move_out" => Action::Alone(Deed::MoveOut),
-            _ => Action::Alone(Deed::Quit),
+            "lend" => Action::Owing(LifeAction::Lend, number(self)?),
+            "repay" => Action::Owing(LifeAction::Repay, number(self)?),
+            "forgive" => Action::Together(LifeAction::Forgive),
+            "couple" => Action::Together(LifeAction::Couple),
+            "marry" => Action::Together(LifeAction::Marry),
+            "separate" => Action::Together(LifeAction::Separate),
+            "move_out" => Action::Alone(LifeAction::MoveOut),
+            _ => Action::Alone(LifeAction::Quit),
         };
         self.symbol(")").map(|_| (who, action))
     }

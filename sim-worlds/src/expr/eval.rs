@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::ops::RangeInclusive;
 
 use rand::RngExt;
-use sim_core::{AgentId, Census, Dice, Stream, TickError, Tie, Who};
+use sim_core::{AgentId, RngKey, RngStream, SlotOwner, SocietyView, TickError, Tie};
 
 use super::{Expr, Function, Node, Operator, Variable};
 
@@ -20,7 +20,7 @@ impl From<Fault> for TickError {
 
 /// What an expression is evaluated against.
 pub(crate) struct Scope<'a> {
-    pub(crate) census: &'a Census<'a>,
+    pub(crate) society: &'a SocietyView<'a>,
     pub(crate) tick: u32,
     pub(crate) me: AgentId,
     pub(crate) other: Option<AgentId>,
@@ -34,9 +34,9 @@ pub(crate) struct Scope<'a> {
     pub(crate) local: &'a [f64],
     /// For a bystander's effects, whom the agent picked.
     pub(crate) picked: Option<AgentId>,
-    dice: Dice,
+    rng_key: RngKey,
     /// Made at the first roll, since most expressions roll nothing.
-    stream: Option<Box<Stream>>,
+    stream: Option<Box<RngStream>>,
     /// The first thing that went wrong. Evaluation goes on past it, which is faster than a check
     /// at every step.
     problem: Option<&'static str>,
@@ -44,10 +44,15 @@ pub(crate) struct Scope<'a> {
 
 impl<'a> Scope<'a> {
     #[inline]
-    pub(crate) fn new(census: &'a Census<'a>, tick: u32, dice: Dice, me: AgentId) -> Self {
+    pub(crate) fn new(
+        society: &'a SocietyView<'a>,
+        tick: u32,
+        rng_key: RngKey,
+        me: AgentId,
+    ) -> Self {
         let (other, tie, turn, heard, amount, local, picked, stream, problem) = Default::default();
         Self {
-            census,
+            society,
             tick,
             me,
             other,
@@ -57,7 +62,7 @@ impl<'a> Scope<'a> {
             amount,
             local,
             picked,
-            dice,
+            rng_key,
             stream,
             problem,
         }
@@ -65,7 +70,7 @@ impl<'a> Scope<'a> {
 
     #[inline]
     pub(crate) fn with(self, other: AgentId) -> Self {
-        let tie = self.census.network.tie(self.me, other);
+        let tie = self.society.network.tie(self.me, other);
         self.with_tie(other, tie)
     }
 
@@ -77,20 +82,22 @@ impl<'a> Scope<'a> {
 
     #[cold]
     pub(crate) fn fault(&self, place: &str, problem: &str) -> Fault {
-        let (id, name, tick) = (self.me.0, &self.census.persona(self.me).name, self.tick);
+        let (id, name, tick) = (self.me.0, &self.society.persona(self.me).name, self.tick);
         Fault(format!("{place}: {problem}, for agent {id} ({name}) at tick {tick}").into())
     }
 
     /// Loading checks that there is an other wherever one is named.
     #[inline]
-    pub(super) fn who(&self, who: Who) -> AgentId {
-        self.other.filter(|_| who == Who::Other).unwrap_or(self.me)
+    pub(super) fn who(&self, who: SlotOwner) -> AgentId {
+        self.other.filter(|_| who == SlotOwner::Other).unwrap_or(self.me)
     }
 
-    fn stream(&mut self) -> &mut Stream {
+    fn stream(&mut self) -> &mut RngStream {
         self.stream.get_or_insert_with(|| {
-            let dice = self.dice.agent(self.census.key(self.me));
-            Box::new(self.other.map_or(dice, |other| dice.other(self.census.key(other))).stream())
+            let rng_key = self.rng_key.agent(self.society.key(self.me));
+            Box::new(
+                self.other.map_or(rng_key, |other| rng_key.other(self.society.key(other))).stream(),
+            )
         })
     }
 
@@ -105,7 +112,9 @@ impl<'a> Scope<'a> {
     fn eval(&mut self, node: &Node) -> f64 {
         match *node {
             Node::Constant(value) => value,
-            Node::Variable(Variable::Stat(who, id)) => self.census.stats(self.who(who))[id.index()],
+            Node::Variable(Variable::Stat(who, id)) => {
+                self.society.stats(self.who(who))[id.index()]
+            }
             Node::Variable(Variable::Amount) => self.amount,
             Node::Variable(ref variable) => self.variable(variable),
             Node::Named(..) | Node::Metric(_) => self.by_name(node),
@@ -123,8 +132,10 @@ impl<'a> Scope<'a> {
     #[inline(never)]
     fn by_name(&self, node: &Node) -> f64 {
         match node {
-            Node::Named(who, name) => (self.census.persona(self.who(*who)).name == **name).into(),
-            Node::Metric(name) => self.census.registry.metrics.get(&**name).copied().unwrap_or(0.0),
+            Node::Named(who, name) => (self.society.persona(self.who(*who)).name == **name).into(),
+            Node::Metric(name) => {
+                self.society.registry.metrics.get(&**name).copied().unwrap_or(0.0)
+            }
             _ => 0.0,
         }
     }

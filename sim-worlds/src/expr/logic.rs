@@ -144,7 +144,7 @@ impl Logic<'_> {
             (None, None) => (keys.concat(), 0.0, ANY),
         };
         let is_alone = key == keys[0];
-        let rolls = ["Chance", "Uniform", "Normal"].iter().any(|dice| key.contains(dice));
+        let rolls = ["Chance", "Uniform", "Normal"].iter().any(|rng_key| key.contains(rng_key));
         let at = terms.iter().position(|term| term.key == key && !rolls).unwrap_or_else(|| {
             let variable = if let (Node::Variable(variable), true) = (left, is_alone) {
                 Some(*variable)

@@ -93,7 +93,7 @@ enum Node {
     Constant(f64),
     Variable(Variable),
     /// Whether this one has this name.
-    Named(sim_core::Who, Arc<String>),
+    Named(sim_core::SlotOwner, Arc<String>),
     /// Its latest value.
     Metric(Arc<String>),
     /// A cue's condition.

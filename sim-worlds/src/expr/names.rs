@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::BitOr;
 use std::sync::Arc;
 
-use sim_core::{AttributeId, AttributeKind, Catalog, MemoryKindId, QuestionId, StatId, Who};
+use sim_core::{AttributeId, AttributeKind, Catalog, MemoryKindId, QuestionId, SlotOwner, StatId};
 
 use super::variable::{Bond, Own, TieField};
 use super::{Expr, Type, Variable};
@@ -363,12 +363,12 @@ impl Names {
     fn add_for_both(
         &mut self,
         name: &str,
-        of: impl Fn(Who) -> Variable,
+        of: impl Fn(SlotOwner) -> Variable,
         kind: Type,
         needs: Context,
     ) {
-        self.add(name, of(Who::Me), kind.clone(), needs);
-        self.add(&format!("other.{name}"), of(Who::Other), kind, needs | Context::OTHER);
+        self.add(name, of(SlotOwner::Me), kind.clone(), needs);
+        self.add(&format!("other.{name}"), of(SlotOwner::Other), kind, needs | Context::OTHER);
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use sim_core::Who;
+use sim_core::SlotOwner;
 
 use super::lexer::{Token, lex};
 use super::names::Meaning;
@@ -312,9 +312,9 @@ impl<'a> Parser<'a> {
     /// `name == 'Ada Moss'`, from after its first word.
     fn named(&mut self, word: &str, span: Span) -> Parsed<Term<'a>> {
         let (who, needs) = if word == "name" {
-            (Who::Me, Context::AGENT)
+            (SlotOwner::Me, Context::AGENT)
         } else {
-            (Who::Other, Context::AGENT | Context::OTHER)
+            (SlotOwner::Other, Context::AGENT | Context::OTHER)
         };
         self.need(needs, word, &span)?;
         let is_unequal = self.take(Token::Symbol("!="));

@@ -1,6 +1,6 @@
 //! Sentences with slots, such as `I dislike {other.first_name}.`
 
-use sim_core::{Attribute, Field, Piece, Template, Who};
+use sim_core::{Attribute, SlotField, SlotOwner, Template, TemplatePiece};
 
 use super::{Context, Names, SyntaxError};
 use crate::diagnostics::unknown;
@@ -16,7 +16,7 @@ pub(crate) fn parse_sentence(
     while let Some(open) = text[at..].find(['{', '}']).map(|found| at + found) {
         let rest = &text[open..];
         if rest.starts_with("{{") || rest.starts_with("}}") {
-            pieces.push(Piece::Text(text[at..=open].into()));
+            pieces.push(TemplatePiece::Text(text[at..=open].into()));
             at = open + 2;
             continue;
         }
@@ -28,17 +28,18 @@ pub(crate) fn parse_sentence(
         };
         let (slot, span) = (rest[1..length].trim(), open..open + length + 1);
         if let Some(value) = known.param(slot) {
-            pieces.push(Piece::Text(format!("{}{value}", &text[at..open])));
+            pieces.push(TemplatePiece::Text(format!("{}{value}", &text[at..open])));
             at = span.end;
             continue;
         }
-        let (who, name) =
-            slot.strip_prefix("other.").map_or((Who::Me, slot), |name| (Who::Other, name));
+        let (who, name) = slot
+            .strip_prefix("other.")
+            .map_or((SlotOwner::Me, slot), |name| (SlotOwner::Other, name));
         let names = attributes.iter().map(|attribute| attribute.name.as_str());
         let field = match (name, names.clone().position(|known| known == name)) {
-            ("name", _) => Field::Name,
-            ("first_name", _) => Field::FirstName,
-            (_, Some(index)) => Field::Attribute(index.into()),
+            ("name", _) => SlotField::Name,
+            ("first_name", _) => SlotField::FirstName,
+            (_, Some(index)) => SlotField::Attribute(index.into()),
             ("other", _) => {
                 return SyntaxError::at(span, "write `{other.name}` or `{other.first_name}`");
             }
@@ -61,12 +62,13 @@ pub(crate) fn parse_sentence(
                 );
             }
         };
-        if let Some(reason) = context.lacks(Context::OTHER).filter(|_| who == Who::Other) {
+        if let Some(reason) = context.lacks(Context::OTHER).filter(|_| who == SlotOwner::Other) {
             return SyntaxError::at(span, format!("`{slot}` {reason}"));
         }
-        pieces.extend([Piece::Text(text[at..open].into()), Piece::Slot(who, field)]);
+        pieces
+            .extend([TemplatePiece::Text(text[at..open].into()), TemplatePiece::Slot(who, field)]);
         at = span.end;
     }
-    pieces.push(Piece::Text(text[at..].into()));
+    pieces.push(TemplatePiece::Text(text[at..].into()));
     Ok(Template(pieces))
 }

@@ -1,7 +1,7 @@
 //! What an expression can read.
 
 use sim_core::{
-    AgentId, AttributeId, Memory, MemoryKindId, QuestionId, StatId, StockId, TieKindId, Who,
+    AgentId, AttributeId, Memory, MemoryKindId, QuestionId, SlotOwner, StatId, StockId, TieKindId,
 };
 
 use super::{Context, Scope};
@@ -22,16 +22,16 @@ pub(super) enum Variable {
     Population,
     Founders,
     Stock(StockId),
-    Attribute(Who, AttributeId),
-    Stat(Who, StatId),
-    Pick(Who, QuestionId),
+    Attribute(SlotOwner, AttributeId),
+    Stat(SlotOwner, StatId),
+    Pick(SlotOwner, QuestionId),
     /// A hidden stat that a mechanism keeps, and no effect can change.
-    Note(Who, StatId),
-    Own(Who, Own),
+    Note(SlotOwner, StatId),
+    Own(SlotOwner, Own),
     /// Of the tie that this one holds to the other.
-    Tie(Who, TieField),
+    Tie(SlotOwner, TieField),
     /// What the other is to this one, tie or no tie.
-    Bond(Who, Bond),
+    Bond(SlotOwner, Bond),
     /// About the other, where there is one.
     Remembers(MemoryKindId),
     /// Has one to tell the other.
@@ -93,7 +93,7 @@ fn or_none(index: Option<usize>) -> f64 {
 
 impl<'a> Scope<'a> {
     pub(super) fn variable(&self, variable: &Variable) -> f64 {
-        let census = self.census;
+        let society = self.society;
         match *variable {
             Variable::Tick => self.tick.into(),
             Variable::Turn => self.turn.into(),
@@ -101,26 +101,26 @@ impl<'a> Scope<'a> {
             Variable::Amount => self.amount,
             Variable::Oneself => (self.other == Some(self.me)).into(),
             Variable::Local(_, at) => self.local[usize::from(at)],
-            Variable::Population => census.living().len() as f64,
-            Variable::Founders => census.registry.founders as f64,
-            Variable::Stock(id) => census.registry.stocks[id.index()],
-            Variable::Attribute(who, id) => census.persona(self.who(who)).attributes[id.index()],
+            Variable::Population => society.living().len() as f64,
+            Variable::Founders => society.registry.founders as f64,
+            Variable::Stock(id) => society.registry.stocks[id.index()],
+            Variable::Attribute(who, id) => society.persona(self.who(who)).attributes[id.index()],
             Variable::Stat(who, id) | Variable::Note(who, id) => {
-                census.stats(self.who(who))[id.index()]
+                society.stats(self.who(who))[id.index()]
             }
             Variable::Pick(who, id) => {
-                or_none(census.picks(self.who(who))[id.index()].map(usize::from))
+                or_none(society.picks(self.who(who))[id.index()].map(usize::from))
             }
             Variable::Own(who, own) => self.own(self.who(who), own),
             Variable::Bond(who, bond) => self.bond(self.pair(who), bond),
             Variable::Remembers(kind) => {
-                census.memories(self.me).iter().any(|memory| memory.is(kind, self.other)).into()
+                society.memories(self.me).iter().any(|memory| memory.is(kind, self.other)).into()
             }
-            Variable::Knows(kind) => self.news(Who::Me, kind).is_some().into(),
+            Variable::Knows(kind) => self.news(SlotOwner::Me, kind).is_some().into(),
             Variable::Tie(who, field) => {
                 let tie = match who {
-                    Who::Me => self.tie.as_deref(),
-                    Who::Other => census.network.tie(self.who(who), self.me),
+                    SlotOwner::Me => self.tie.as_deref(),
+                    SlotOwner::Other => society.network.tie(self.who(who), self.me),
                 };
                 tie.map_or(0.0, |tie| match field {
                     TieField::Exists => 1.0,
@@ -134,25 +134,28 @@ impl<'a> Scope<'a> {
     }
 
     /// This one, and then the remaining one.
-    pub(super) fn pair(&self, who: Who) -> [AgentId; 2] {
-        [self.who(who), self.who(if who == Who::Me { Who::Other } else { Who::Me })]
+    pub(super) fn pair(&self, who: SlotOwner) -> [AgentId; 2] {
+        [
+            self.who(who),
+            self.who(if who == SlotOwner::Me { SlotOwner::Other } else { SlotOwner::Me }),
+        ]
     }
 
     /// The strongest memory of a kind that is neither about the listener nor from them.
-    pub(super) fn news(&self, teller: Who, kind: MemoryKindId) -> Option<&'a Memory> {
-        let ([teller, listener], catalog) = (self.pair(teller), self.census.catalog);
+    pub(super) fn news(&self, teller: SlotOwner, kind: MemoryKindId) -> Option<&'a Memory> {
+        let ([teller, listener], catalog) = (self.pair(teller), self.society.catalog);
         let is_news = |memory: &&Memory| {
             memory.kind == kind
                 && memory.certainty() >= WORTH_TELLING
                 && ![memory.about, memory.source()].contains(&Some(listener))
         };
         let strength = |memory: &Memory| memory.strength(catalog, self.tick);
-        let news = self.census.memories(teller).iter().filter(is_news);
+        let news = self.society.memories(teller).iter().filter(is_news);
         news.max_by(|a, b| strength(a).total_cmp(&strength(b)))
     }
 
     fn own(&self, agent: AgentId, own: Own) -> f64 {
-        let (network, life) = (self.census.network, self.census.life(agent));
+        let (network, life) = (self.society.network, self.society.life(agent));
         let (job, family) = (&life.job, &life.family);
         match own {
             Own::Ties => network.others(agent).len() as f64,
@@ -160,8 +163,8 @@ impl<'a> Scope<'a> {
                 network.ties_of(agent).filter(|(_, tie)| tie.kind == kind).count() as f64
             }
             Own::Treated(at) => {
-                let name = &self.census.catalog.interventions[usize::from(at)];
-                self.census.registry.is_treated(name, agent).into()
+                let name = &self.society.catalog.interventions[usize::from(at)];
+                self.society.registry.is_treated(name, agent).into()
             }
             Own::Clustering => network.clustering(agent),
             Own::Arrived => life.arrived.into(),
@@ -172,7 +175,7 @@ impl<'a> Scope<'a> {
             Own::Employer => or_none(job.map(|job| job.employer.index())),
             Own::Rank => job.map_or(0.0, |job| job.rank.into()),
             Own::Pay => job.map_or(0.0, |job| {
-                self.census.catalog.employers[job.employer.index()].pay[usize::from(job.rank)]
+                self.society.catalog.employers[job.employer.index()].pay[usize::from(job.rank)]
             }),
             Own::Tenure => job.map_or(0.0, |job| (self.tick - job.hired).into()),
             Own::JobsHeld => life.jobs_held.into(),
@@ -188,13 +191,13 @@ impl<'a> Scope<'a> {
     }
 
     fn bond(&self, [agent, other]: [AgentId; 2], bond: Bond) -> f64 {
-        let (census, life) = (self.census, self.census.life(agent));
-        let employer = |agent| census.life(agent).job.map(|job| job.employer);
+        let (society, life) = (self.society, self.society.life(agent));
+        let employer = |agent| society.life(agent).job.map(|job| job.employer);
         match bond {
-            Bond::Mutual => census.network.mutual(agent, other) as f64,
+            Bond::Mutual => society.network.mutual(agent, other) as f64,
             Bond::Impression => {
-                let known = census.memories(agent).iter().filter(|it| it.about == Some(other));
-                let valence = |it: &Memory| census.catalog.memories[it.kind.index()].valence;
+                let known = society.memories(agent).iter().filter(|it| it.about == Some(other));
+                let valence = |it: &Memory| society.catalog.memories[it.kind.index()].valence;
                 known.map(|it| f64::from(valence(it) * it.certainty())).sum::<f64>()
             }
             Bond::Debt => life.debt_to(other).map_or(0.0, |debt| debt.owed.0 as f64),
@@ -205,7 +208,7 @@ impl<'a> Scope<'a> {
             Bond::Partner => (life.family.partner == Some(other)).into(),
             Bond::Parent => life.family.parents.contains(&other).into(),
             Bond::Child => life.family.children.contains(&other).into(),
-            Bond::Kin => census.are_kin(agent, other).into(),
+            Bond::Kin => society.are_kin(agent, other).into(),
             Bond::Housemate => life.family.housemates.contains(&other).into(),
         }
     }

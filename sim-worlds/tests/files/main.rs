@@ -8,7 +8,7 @@ use std::fs;
 
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
-use sim_core::{AttributeKind, Engine, Field, Piece, Stream, Template, Who};
+use sim_core::{AttributeKind, Engine, RngStream, SlotField, SlotOwner, Template, TemplatePiece};
 use sim_worlds::{World, WorldText};
 
 const WORLD: &str = r#"format = 1
@@ -57,23 +57,23 @@ fn graph(text: impl AsRef<[u8]>, settings: &[&str]) -> Result<Started, String> {
 
 impl Started {
     fn numbers(&self, name: &str) -> Vec<f64> {
-        let (census, all) = (self.1.society().census(), &self.0.catalog.attributes);
+        let (society, all) = (self.1.society().view(), &self.0.catalog.attributes);
         let at = all.iter().position(|it| it.name == name).expect(name);
-        census.everyone().map(|agent| census.persona(agent).attributes[at]).collect()
+        society.everyone().map(|agent| society.persona(agent).attributes[at]).collect()
     }
 
     /// As a sentence shows them.
     fn texts(&self, name: &str) -> Vec<String> {
-        let (census, all) = (self.1.society().census(), &self.0.catalog.attributes);
+        let (society, all) = (self.1.society().view(), &self.0.catalog.attributes);
         let field = all
             .iter()
             .position(|it| it.name == name)
-            .map_or(Field::Name, |at| Field::Attribute(at.into()));
-        assert_eq!(field == Field::Name, name == "name", "{name}");
-        let slot = Template(vec![Piece::Slot(Who::Me, field)]);
-        census
+            .map_or(SlotField::Name, |at| SlotField::Attribute(at.into()));
+        assert_eq!(field == SlotField::Name, name == "name", "{name}");
+        let slot = Template(vec![TemplatePiece::Slot(SlotOwner::Me, field)]);
+        society
             .everyone()
-            .map(|agent| slot.fill(&self.0.catalog, census.persona(agent), None))
+            .map(|agent| slot.fill(&self.0.catalog, society.persona(agent), None))
             .collect()
     }
 
@@ -90,19 +90,19 @@ impl Started {
 
     /// With their affection.
     fn ties(&self) -> BTreeMap<(usize, usize), f32> {
-        let census = self.1.society().census();
+        let society = self.1.society().view();
         let of = |agent: sim_core::AgentId| {
-            census
+            society
                 .network
                 .ties_of(agent)
                 .map(move |(other, tie)| ((agent.index(), other.index()), tie.affection))
         };
-        census.everyone().flat_map(of).collect()
+        society.everyone().flat_map(of).collect()
     }
 
     fn degrees(&self) -> Vec<usize> {
-        let census = self.1.society().census();
-        census.everyone().map(|agent| census.network.others(agent).len()).collect()
+        let society = self.1.society().view();
+        society.everyone().map(|agent| society.network.others(agent).len()).collect()
     }
 }
 
@@ -135,14 +135,14 @@ fn a_mangled_file_is_refused_or_read_but_never_panics() {
     ];
     let mut read = 0;
     for seed in 0..4000 {
-        let dice = &mut Stream::seed_from_u64(seed);
+        let rng_key = &mut RngStream::seed_from_u64(seed);
         let mut bytes =
             ties::GRAPHS.iter().chain(&tables).nth(seed as usize % 13).unwrap().as_bytes().to_vec();
-        for _ in 0..dice.random_range(1..4) {
-            let start = dice.random_range(0..=bytes.len());
-            let longest = *[0, 1, 5, 500].choose(dice).unwrap();
-            let end = bytes.len().min(start + dice.random_range(0..=longest));
-            bytes.splice(start..end, odd.choose(dice).unwrap().iter().copied());
+        for _ in 0..rng_key.random_range(1..4) {
+            let start = rng_key.random_range(0..=bytes.len());
+            let longest = *[0, 1, 5, 500].choose(rng_key).unwrap();
+            let end = bytes.len().min(start + rng_key.random_range(0..=longest));
+            bytes.splice(start..end, odd.choose(rng_key).unwrap().iter().copied());
         }
         read += usize::from(graph(&bytes, &[]).is_ok()) + usize::from(people(&bytes, &[]).is_ok());
     }

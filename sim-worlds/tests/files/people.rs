@@ -16,8 +16,8 @@ fn columns_keep_their_values_and_types() {
         [started.numbers("income"), started.numbers("file_ties")],
         [[1200.5; 2], [3.0, 4.0]]
     );
-    let census = started.1.society().census();
-    assert_eq!([0, 1].map(|agent| census.stats(agent.into())[0]), [5.0, 50.0]);
+    let society = started.1.society().view();
+    assert_eq!([0, 1].map(|agent| society.stats(agent.into())[0]), [5.0, 50.0]);
     insta::assert_snapshot!(started.0.remarks.notes.join("\n"));
 }
 
@@ -105,10 +105,10 @@ fn given_attributes_stand_over_arrival_effects_and_nobody_borrows_a_persona() {
 }
 
 /// One of the ways in which a table gets saved.
-pub(super) fn messy(rows: &[Vec<String>], dice: &mut Stream) -> Vec<u8> {
-    let separator = *[",", ";", "\t", "|"].choose(dice).unwrap();
+pub(super) fn messy(rows: &[Vec<String>], rng_key: &mut RngStream) -> Vec<u8> {
+    let separator = *[",", ";", "\t", "|"].choose(rng_key).unwrap();
     let (comma, gap) =
-        (separator != "," && dice.random(), *["", "NA", "N/A", "NULL"].choose(dice).unwrap());
+        (separator != "," && rng_key.random(), *["", "NA", "N/A", "NULL"].choose(rng_key).unwrap());
     let mut lines = Vec::new();
     for above in [
         format!("Our survey{}", separator.repeat(rows[0].len() - 1)),
@@ -116,12 +116,12 @@ pub(super) fn messy(rows: &[Vec<String>], dice: &mut Stream) -> Vec<u8> {
         "Wave 2".into(),
         String::new(),
     ] {
-        lines.extend(dice.random_bool(0.3).then_some(above));
+        lines.extend(rng_key.random_bool(0.3).then_some(above));
     }
     for (number, row) in rows.iter().enumerate() {
         let cell = |cell: &String| {
             let cell = match cell.parse::<f64>() {
-                _ if number == 0 && dice.random() => {
+                _ if number == 0 && rng_key.random() => {
                     format!(" {} ", cell.to_uppercase().replace('_', " "))
                 }
                 Ok(_) if comma => cell.replace('.', ","),
@@ -129,7 +129,7 @@ pub(super) fn messy(rows: &[Vec<String>], dice: &mut Stream) -> Vec<u8> {
                 _ => cell.clone(),
             };
             let needs_quotes = cell.contains(separator) || cell.contains(['"', '\n']);
-            if needs_quotes || dice.random_bool(0.2) {
+            if needs_quotes || rng_key.random_bool(0.2) {
                 format!("\"{}\"", cell.replace('"', "\"\""))
             } else {
                 cell
@@ -137,13 +137,13 @@ pub(super) fn messy(rows: &[Vec<String>], dice: &mut Stream) -> Vec<u8> {
         };
         lines.push(row.iter().map(cell).collect::<Vec<_>>().join(separator));
         for between in [String::new(), separator.repeat(row.len() - 1), "# checked".into()] {
-            lines.extend(dice.random_bool(0.1).then_some(between));
+            lines.extend(rng_key.random_bool(0.1).then_some(between));
         }
     }
-    lines.extend(dice.random_bool(0.2).then(|| "\nSource: our own".into()));
-    let text = lines.join("\n").replace('\n', ["\n", "\r\n", "\r"].choose(dice).unwrap());
+    lines.extend(rng_key.random_bool(0.2).then(|| "\nSource: our own".into()));
+    let text = lines.join("\n").replace('\n', ["\n", "\r\n", "\r"].choose(rng_key).unwrap());
     let (old, _, is_lossy) = encoding_rs::WINDOWS_1252.encode(&text);
-    match dice.random_range(0..4) {
+    match rng_key.random_range(0..4) {
         0 => format!("\u{feff}{text}").into(),
         1 => format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
         2 if !is_lossy => old.into(),
@@ -156,20 +156,20 @@ fn messy_spellings_of_a_table_load_alike() {
     let names = ["Zoë Adler", "李 伟", "Seán O'Neil", "Moss, Ada", "Иван", "Ben"];
     let notes = ["a; b", "say \"hi\"", "two\nlines", "x|y, z", "None", "plain", ""];
     for seed in 0..600 {
-        let dice = &mut Stream::seed_from_u64(seed);
+        let rng_key = &mut RngStream::seed_from_u64(seed);
         let mut rows = vec![["name", "age", "net_income", "note"].map(String::from).to_vec()];
-        for _ in 0..dice.random_range(1..12) {
-            let age = if dice.random_bool(0.2) {
+        for _ in 0..rng_key.random_range(1..12) {
+            let age = if rng_key.random_bool(0.2) {
                 String::new()
             } else {
-                dice.random_range(0..99).to_string()
+                rng_key.random_range(0..99).to_string()
             };
-            let income = format!("{:.2}", dice.random_range(-50.0..5000.0));
+            let income = format!("{:.2}", rng_key.random_range(-50.0..5000.0));
             rows.push(vec![
-                names.choose(dice).unwrap().to_string(),
+                names.choose(rng_key).unwrap().to_string(),
                 age,
                 income,
-                notes.choose(dice).unwrap().to_string(),
+                notes.choose(rng_key).unwrap().to_string(),
             ]);
         }
         let record = |row: &Vec<String>| {
@@ -178,7 +178,7 @@ fn messy_spellings_of_a_table_load_alike() {
         };
         let clean = people(rows[1..].iter().map(record).collect::<String>(), &[]).unwrap();
         assert_eq!(clean.numbers("net_income")[0], rows[1][2].parse::<f64>().unwrap());
-        let bytes = messy(&rows, dice);
+        let bytes = messy(&rows, rng_key);
         let read = people(&bytes, &[]).map(|it| it.table());
         assert_eq!(read, Ok(clean.table()), "seed {seed}:\n{}", String::from_utf8_lossy(&bytes));
     }
@@ -265,7 +265,7 @@ fn a_value_is_not_taken_for_a_total_a_header_or_a_gap() {
     assert_eq!(started.texts("region"), ["NA", "EU", "none"]);
     assert_eq!(started.0.remarks.warnings, [""; 0]);
     let sorted = people("name\n\"Moss, Ada\"\n", &[]).unwrap();
-    assert_eq!(sorted.1.society().census().persona(0.into()).first_name(), "Ada");
+    assert_eq!(sorted.1.society().view().persona(0.into()).first_name(), "Ada");
 }
 
 #[test]

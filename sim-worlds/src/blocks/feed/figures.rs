@@ -42,8 +42,8 @@ impl Figures {
         if !tick.now().is_multiple_of(self.count_every) {
             return Ok(());
         }
-        let moment = Moment::of(tick, sim_core::Purpose::new("followers"));
-        let (network, living) = (moment.census.network, moment.census.living().to_vec());
+        let moment = Moment::of(tick, sim_core::RngDomain::new("followers"));
+        let (network, living) = (moment.society.network, moment.society.living().to_vec());
         let does = |agent, other| match network.tie(agent, other) {
             Some(tie) => follows.holds(&mut moment.scope(agent).with_tie(other, Some(tie))),
             None => Ok(false),
@@ -56,7 +56,7 @@ impl Figures {
             }
             Ok(())
         })?;
-        let mut counts = vec![(0, 0); moment.census.everyone().len()];
+        let mut counts = vec![(0, 0); moment.society.everyone().len()];
         for (agent, other, is_mutual) in links {
             counts[agent.index()].1 += 1;
             let theirs = &mut counts[other.index()];
@@ -75,9 +75,9 @@ impl Figures {
     }
 
     pub(super) fn log(&self, tick: &mut Tick<'_>, online: usize, retired: &[Post]) {
-        let (census, ratio) = (tick.society().census(), |a: f64, b: f64| (b > 0.0).then(|| a / b));
-        let (board, living) = (&census.registry.board, census.living());
-        let core: f64 = living.iter().map(|&it| census.stats(it)[self.stats[1].index()]).sum();
+        let (society, ratio) = (tick.society().view(), |a: f64, b: f64| (b > 0.0).then(|| a / b));
+        let (board, living) = (&society.registry.board, society.living());
+        let core: f64 = living.iter().map(|&it| society.stats(it)[self.stats[1].index()]).sum();
         let sizes = retired.iter().map(|post| f64::from(post.reposts) + 1.0);
         let mut values = vec![
             ratio(online as f64, living.len() as f64),

@@ -6,8 +6,8 @@ mod ranking;
 
 use rand::RngExt;
 use sim_core::{
-    AgentId, Board, Change, ConversationId, Event, EventKindId, Mechanism, Member, Outcome, Post,
-    Purpose, Showing, Tick, TickError,
+    AgentId, Board, BoardMember, Change, ConversationId, Event, EventKindId, Impression, Mechanism,
+    Outcome, Post, RngDomain, Tick, TickError,
 };
 
 pub(super) use self::figures::STATS;
@@ -20,7 +20,7 @@ use crate::compile::{Compiler, MAX_ENTRIES};
 use crate::expr::{Context, Expr, Fault};
 use crate::file::{self, Act};
 
-const PURPOSE: Purpose = Purpose::new("feed");
+const PURPOSE: RngDomain = RngDomain::new("feed");
 /// How many of an account's latest posts and reposts its followers can be shown.
 const SHARED: usize = 8;
 
@@ -75,7 +75,7 @@ fn name_post(changes: &mut [Change], post: Option<ConversationId>) {
     }
 }
 
-fn share(member: &mut Member, post: u64, tick: u32) {
+fn share(member: &mut BoardMember, post: u64, tick: u32) {
     member.shared.drain(..member.shared.len().saturating_sub(SHARED - 1));
     member.shared.push((post, tick));
 }
@@ -114,9 +114,9 @@ impl Feed {
 
     /// Takes the old posts off the board, and logs the size that each one's cascade came to.
     fn retire(&self, tick: &mut Tick<'_>) -> Vec<Post> {
-        let (now, everyone) = (tick.now(), tick.society().census().everyone().len());
+        let (now, everyone) = (tick.now(), tick.society().view().everyone().len());
         let board = tick.board();
-        board.members.resize_with(everyone, Member::default);
+        board.members.resize_with(everyone, BoardMember::default);
         board.adoption.resize(EXPOSURES, (0, 0));
         let count = board.posts.partition_point(|post| now - post.tick > self.lifetime);
         let retired: Vec<Post> = board.posts.drain(..count).collect();
@@ -130,7 +130,7 @@ impl Feed {
 
     fn moderate(&self, tick: &mut Tick<'_>, removes: &Expr) -> Result<(), Fault> {
         let moment = Moment::of(tick, PURPOSE.and("removes"));
-        let posts = &moment.census.registry.board.posts;
+        let posts = &moment.society.registry.board.posts;
         let removed = gather(posts.len(), |at, out| {
             // An author has at most one post of any tick.
             let (post, moment) = (&posts[at], moment.round(posts[at].tick));
@@ -173,7 +173,7 @@ impl Feed {
         let asked = gather(feeds.len(), |index, out| {
             let (agent, items) = &feeds[index];
             let Some(&item) = items.get(place as usize) else { return Ok(()) };
-            let post = post(&moment.census.registry.board, item);
+            let post = post(&moment.society.registry.board, item);
             let facts = self.ranking.facts(post, item);
             let scope = &mut with_facts(moment.scope(*agent).with(post.author), &facts);
             if asker.when.holds(scope)? {
@@ -189,7 +189,7 @@ impl Feed {
         let mut comments = std::collections::BTreeMap::new();
         let turn = |(outcome, &(_, item)): (&Outcome, &(usize, Item))| {
             (acts[outcome.option] == Some(Act::Comment)).then(|| {
-                let post = post(&tick.society().census().registry.board, item);
+                let post = post(&tick.society().view().registry.board, item);
                 let count = comments.entry(item.post).or_insert(post.comments);
                 *count += 1;
                 Turn { conversation: post.id, number: *count, left: 0 }
@@ -200,7 +200,7 @@ impl Feed {
 
         let moment = Moment::of(tick, asker.purpose).round(place);
         let changes = gather(outcomes.len(), |at, out| {
-            let (post, start) = (post(&moment.census.registry.board, shown[at].1), out.len());
+            let (post, start) = (post(&moment.society.registry.board, shown[at].1), out.len());
             let facts = self.ranking.facts(post, shown[at].1);
             let scope = &mut with_facts(moment.scope_of(&outcomes[at]), &facts);
             asker.changes(scope, &outcomes[at], lines[at].as_ref(), out)?;
@@ -303,7 +303,7 @@ fn react(
     *counts = (counts.0 + u64::from(act == Some(Act::Repost)), counts.1 + 1);
     member.shown.retain(|it| it.post >= board.retired && it.post != item.post);
     let showing =
-        Showing { post: item.post, tick, times: item.exposures, has_acted: act.is_some() };
+        Impression { post: item.post, tick, times: item.exposures, has_acted: act.is_some() };
     member.shown.insert(member.shown.partition_point(|it| it.post < item.post), showing);
 }
 
@@ -318,7 +318,7 @@ impl Mechanism for Feed {
         let retired = self.retire(tick);
         self.removes.as_ref().map_or(Ok(()), |removes| self.moderate(tick, removes))?;
         let (online, moment) = (self.online(tick)?, Moment::of(tick, PURPOSE.and("rank")));
-        let hottest = self.ranking.hottest(&moment.census.registry.board);
+        let hottest = self.ranking.hottest(&moment.society.registry.board);
         let feeds = gather(online.len(), |at, out| {
             self.ranking
                 .feed(&moment, &hottest, online[at])

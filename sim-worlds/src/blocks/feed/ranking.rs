@@ -120,7 +120,7 @@ impl Ranking {
         hottest: &[u64],
         agent: AgentId,
     ) -> Result<Items, Fault> {
-        let (census, board) = (&moment.census, &moment.census.registry.board);
+        let (society, board) = (&moment.society, &moment.society.registry.board);
         // Each with the tick at which someone who is followed shared it, or else 0.
         let mut candidates: SmallVec<[(u64, u32); 64]> =
             hottest.iter().map(|&it| (it, 0)).collect();
@@ -131,7 +131,7 @@ impl Ranking {
                 (0..self.random).map(|_| (board.retired + stream.random_range(0..count), 0)),
             );
         }
-        for (other, tie) in census.network.ties_of(agent) {
+        for (other, tie) in society.network.ties_of(agent) {
             if self.follows.holds(&mut moment.scope(agent).with_tie(other, Some(tie)))? {
                 let shared = &board.members[other.index()].shared;
                 candidates.extend(shared.iter().copied().filter(|it| it.0 >= board.retired));
@@ -144,7 +144,7 @@ impl Ranking {
             let before = shown.binary_search_by_key(&number, |it| it.post).ok().map(|at| shown[at]);
             // One that was passed over comes back only when it has been shared since.
             let is_spent = before.is_some_and(|it| it.has_acted || shared < it.tick);
-            let is_open = |post: &&Post| post.author != agent && !census.life(post.author).is_gone;
+            let is_open = |post: &&Post| post.author != agent && !society.life(post.author).is_gone;
             let Some(post) = board.post(number).filter(|_| !is_spent).filter(is_open) else {
                 continue;
             };

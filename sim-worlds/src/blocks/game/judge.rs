@@ -2,7 +2,8 @@
 //! mean of the ratings, by their probabilities.
 
 use sim_core::{
-    LineRequest, Metric, OptionKind, Purpose, Reward, Telling, Template, Tick, TickError, Voice,
+    LineRequest, Metric, OptionKind, Reward, RngDomain, SpeechForm, Template, Tick, TickError,
+    Voice,
 };
 
 use super::AT_TABLE;
@@ -61,7 +62,7 @@ impl Judge {
         let option = |text: String| OptionKind { name: text.clone(), text, base: 1.0 };
         kind.options = texts.into_iter().map(option).collect();
         kind.voice =
-            Some(Voice { scene: Template::default(), directions, telling: Telling::Ratings });
+            Some(Voice { scene: Template::default(), directions, telling: SpeechForm::Ratings });
         Self {
             view,
             least: c.bounded_or(&file.min_probability, 0.001, 1e-30..=1.0),
@@ -82,7 +83,7 @@ impl Judge {
         tables: &[Table],
         first_metric: usize,
     ) -> Result<(), TickError> {
-        let moment = Moment::of(tick, Purpose::new("judge"));
+        let moment = Moment::of(tick, RngDomain::new("judge"));
         let cases = gather(tables.len(), |index, out| {
             let table @ Table { talk, .. } = &tables[index];
             let flaw = (talk.has_gap || talk.lines.is_empty()).then_some(UNVOICED);

@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use rand::seq::SliceRandom;
 use sim_core::{
-    AgentId, Change, Mechanism, MemoryKindId, Purpose, Reward, RewardId, RoleId, StatId, Tick,
+    AgentId, Change, Mechanism, MemoryKindId, Reward, RewardId, RngDomain, RoleId, StatId, Tick,
     TickError,
 };
 
@@ -33,7 +33,7 @@ const MAX_ROUNDS: u32 = 100;
 const AT_TABLE: Context = Context::STATE.and(Context::OTHER);
 
 pub(crate) struct Game {
-    purpose: Purpose,
+    purpose: RngDomain,
     schedule: Schedule,
     seating: Seating,
     along_ties: Option<Expr>,
@@ -45,8 +45,8 @@ pub(crate) struct Game {
     notes: Range<usize>,
     /// For each of [`notes::OWN`].
     own: [StatId; 4],
-    decks: Vec<(StatId, Purpose, Vec<f64>)>,
-    starts: Vec<(StatId, Purpose, Expr)>,
+    decks: Vec<(StatId, RngDomain, Vec<f64>)>,
+    starts: Vec<(StatId, RngDomain, Expr)>,
     totals: Vec<(StatId, Expr)>,
     rounds: Expr,
     until: Option<Expr>,
@@ -68,7 +68,7 @@ impl Game {
     ) -> Self {
         check(c, game, file, judge.is_some());
         let stat = |c: &Compiler<'_>, name: &str| c.stat(&format!("{game}.{name}"));
-        let (purpose, seats) = (Purpose::new("game").and(game.get_ref()), file.roles.get_ref());
+        let (purpose, seats) = (RngDomain::new("game").and(game.get_ref()), file.roles.get_ref());
         let first_role = c.catalog.roles.len();
         c.catalog.roles.extend(distinct(seats));
         c.catalog.rewards.push(game.to_string());
@@ -128,7 +128,7 @@ impl Game {
         parties.retain(|party| party.len() == self.roles.len());
         let episodes: Vec<_> = parties.iter().map(|_| tick.new_episode()).collect();
         let moment = Moment::of(tick, self.purpose.and("deal seats"));
-        let dice: Vec<_> = self.decks.iter().map(|deck| tick.dice(deck.1)).collect();
+        let rng_key: Vec<_> = self.decks.iter().map(|deck| tick.rng_key(deck.1)).collect();
         let [_, seat_note, _, table_note] = self.own;
         let dealt = gather(parties.len(), |index, out| {
             let (mut players, mut roles) = (parties[index].clone(), self.roles.clone());
@@ -145,9 +145,9 @@ impl Game {
                 let forget = |&kind: &MemoryKindId| Change::Forget { agent, kind, about: None };
                 changes.extend(self.forgets.iter().map(forget));
             }
-            for ((stat, _, cards), dice) in self.decks.iter().zip(&dice) {
+            for ((stat, _, cards), rng_key) in self.decks.iter().zip(&rng_key) {
                 let mut cards = cards.clone();
-                cards.shuffle(&mut Moment { dice: *dice, ..moment }.stream(players[0]));
+                cards.shuffle(&mut Moment { rng_key: *rng_key, ..moment }.stream(players[0]));
                 changes.extend(players.iter().zip(cards).map(|(&it, card)| note(it, *stat, card)));
             }
             let roles = roles.iter().map(|role| role.0).collect();
@@ -155,7 +155,7 @@ impl Game {
             Ok(())
         })?;
         let (changes, tables): (_, Vec<_>) = dealt.into_iter().unzip();
-        let (living, notes) = (moment.census.living().to_vec(), &self.notes);
+        let (living, notes) = (moment.society.living().to_vec(), &self.notes);
         let clear = |agent| notes.clone().map(move |stat| note(agent, stat.into(), 0.0));
         tick.apply(living.into_iter().flat_map(clear));
         tick.apply(Pieces(changes));
@@ -184,7 +184,7 @@ impl Game {
                 let players = &tables[index].players;
                 let values = tables[index].scopes(&moment).map(|(_, mut it)| expr.value(&mut it));
                 let total = values.sum::<Result<f64, _>>()?;
-                if total != moment.census.stats(players[0])[stat.index()] {
+                if total != moment.society.stats(players[0])[stat.index()] {
                     out.extend(players.iter().map(|&it| note(it, *stat, total)));
                 }
                 Ok(())

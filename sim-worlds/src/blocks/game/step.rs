@@ -152,9 +152,11 @@ impl Step {
     }
 
     fn elect(&self, moment: &Moment<'_>, table: &Table) -> Option<AgentId> {
-        let votes = |agent| moment.census.stats(agent)[self.note.index()] as u32;
-        let lots =
-            Moment { dice: moment.dice.other(moment.census.key(table.players[0])), ..*moment };
+        let votes = |agent| moment.society.stats(agent)[self.note.index()] as u32;
+        let lots = Moment {
+            rng_key: moment.rng_key.other(moment.society.key(table.players[0])),
+            ..*moment
+        };
         let picked = table.players.iter().copied().filter(|&agent| votes(agent) > 0);
         picked.max_by_key(|&agent| (votes(agent), lots.stream(agent).random::<u64>()))
     }
