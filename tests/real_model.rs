@@ -4,7 +4,7 @@ use std::fs;
 use std::net::TcpListener;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use sim_llm::{GenerateRequest, LanguageModel, Llama, Prompt, Quiet, ScoreRequest};
+use sim_llm::{GenerateRequest, LanguageModel, Llama, OutputFormat, Prompt, Quiet, ScoreRequest};
 
 use crate::scratch::{POND, Scratch, failure};
 
@@ -133,7 +133,7 @@ fn texts_generated_together_do_not_mix() {
             max_tokens: 9,
             enough_tokens: 9,
             stop: &[','],
-            numbers: None,
+            format: OutputFormat::FreeText,
             temperature: 0.01,
             seed: 0,
         }

@@ -2,7 +2,8 @@
 
 use sim_cli::runner::Job;
 use sim_llm::{
-    GenerateRequest, LanguageModel, ModelInfo, Prompt, Quiet, ScoreRequest, Steer, control_vector,
+    GenerateRequest, LanguageModel, ModelInfo, OutputFormat, Prompt, Quiet, ScoreRequest, Steer,
+    control_vector,
 };
 
 use crate::fake_model::FakeModel;
@@ -43,7 +44,7 @@ fn a_vector_touches_only_its_own_prompts_and_at_zero_not_even_those() {
             max_tokens: 6,
             enough_tokens: 6,
             stop: &[],
-            numbers: None,
+            format: OutputFormat::FreeText,
             temperature: 1.0,
             seed: 1,
         };

@@ -1,7 +1,7 @@
 //! Prompts and answers for questions from outside a run: interviews and surveys.
 
 use sim_core::{Catalog, Inquiry, PerOption, Personas, QuestionKind};
-use sim_llm::{GenerateRequest, Generated, ScoreRequest};
+use sim_llm::{GenerateRequest, Generated, OutputFormat, ScoreRequest};
 
 use crate::calibration::{self, Calibration};
 use crate::prompt::PromptBuilder;
@@ -39,7 +39,7 @@ impl InquiryPrompter<'_> {
             max_tokens: MAX_TOKENS,
             enough_tokens: ENOUGH_TOKENS,
             stop: speech::STOP,
-            numbers: None,
+            format: OutputFormat::FreeText,
             temperature: TEMPERATURE,
             seed,
         }

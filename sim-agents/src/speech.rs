@@ -4,7 +4,7 @@ use rand::RngExt;
 use sim_core::{
     CallId, CallPurpose, Line, LineRequest, RngDomain, RngKey, Round, SpeechForm, Voice,
 };
-use sim_llm::{GenerateRequest, Prompt};
+use sim_llm::{GenerateRequest, OutputFormat, Prompt};
 
 use crate::Error;
 use crate::budget::{TokenBucket, TokenBuckets};
@@ -134,7 +134,7 @@ impl Speaker<'_> {
             max_tokens: MAX_TOKENS,
             enough_tokens: ENOUGH_TOKENS,
             stop: STOP,
-            numbers: None,
+            format: OutputFormat::FreeText,
             temperature: TEMPERATURE,
             seed: if request.is_narrator { rng_key } else { rng_key.agent(key) }.stream().random(),
         };

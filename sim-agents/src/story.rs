@@ -1,6 +1,6 @@
 //! The form of a story: one sentence, and then a line such as `mood: -3` for each of its numbers.
 
-use sim_llm::GenerateRequest;
+use sim_llm::{GenerateRequest, OutputFormat};
 
 const SENTENCE_TOKENS: usize = 64;
 /// Of a number's line, besides its name.
@@ -11,8 +11,8 @@ pub(crate) fn request(names: &[String], line: GenerateRequest) -> GenerateReques
     // The grammar allows any split of a name into tokens, down to single bytes.
     let max_tokens =
         SENTENCE_TOKENS + names.iter().map(|name| name.len() + LINE_TOKENS).sum::<usize>();
-    let numbers = Some(names.into());
-    GenerateRequest { numbers, max_tokens, enough_tokens: max_tokens, stop: &[], ..line }
+    let format = OutputFormat::SentenceWithIntegers(names.into());
+    GenerateRequest { format, max_tokens, enough_tokens: max_tokens, stop: &[], ..line }
 }
 
 /// The sentence and the numbers, if all are there.

@@ -10,7 +10,9 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 use serde_json::json;
-use sim_llm::{GenerateRequest, LanguageModel, Llama, Prompt, Quiet, ScoreRequest, Steer};
+use sim_llm::{
+    GenerateRequest, LanguageModel, Llama, OutputFormat, Prompt, Quiet, ScoreRequest, Steer,
+};
 
 #[derive(Deserialize)]
 struct Request {
@@ -46,7 +48,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
                 max_tokens: 40,
                 enough_tokens: 12,
                 stop: &['"', '\n'],
-                numbers: None,
+                format: OutputFormat::FreeText,
                 temperature: 0.8,
                 seed,
             };

@@ -5,7 +5,7 @@ use regex_automata::dfa::{Automaton, StartKind, dense};
 use regex_automata::util::primitives::StateID;
 use regex_automata::util::{start, syntax};
 
-use crate::Error;
+use crate::{Error, OutputFormat};
 
 const SENTENCE_BYTES: usize = 200;
 
@@ -17,10 +17,12 @@ pub(crate) struct Grammar {
 }
 
 impl Grammar {
-    pub(crate) fn of_story(numbers: &[String]) -> Result<Self, Error> {
+    /// Builds the grammar that enforces `format`. Free text needs none.
+    pub(crate) fn for_format(format: &OutputFormat) -> Result<Option<Self>, Error> {
+        let OutputFormat::SentenceWithIntegers(fields) = format else { return Ok(None) };
         let lines: String =
-            numbers.iter().map(|name| format!(r"\n{name}: [+-]?[0-9]{{1,4}}")).collect();
-        Self::new(&format!(r"(?-u:[^\x00-\x1f.!?]){{12,{SENTENCE_BYTES}}}[.!?]{lines}\n"))
+            fields.iter().map(|name| format!(r"\n{name}: [+-]?[0-9]{{1,4}}")).collect();
+        Self::new(&format!(r"(?-u:[^\x00-\x1f.!?]){{12,{SENTENCE_BYTES}}}[.!?]{lines}\n")).map(Some)
     }
 
     fn new(pattern: &str) -> Result<Self, Error> {

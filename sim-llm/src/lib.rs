@@ -24,8 +24,8 @@ use std::sync::Arc;
 
 pub use error::Error;
 pub use model::{
-    EarlierModel, GenerateRequest, Generated, LanguageModel, ModelInfo, Progress, Prompt, Quiet,
-    ScoreRequest, Scored, Steer,
+    EarlierModel, GenerateRequest, Generated, LanguageModel, ModelInfo, OutputFormat, Progress,
+    Prompt, Quiet, ScoreRequest, Scored, Steer,
 };
 pub use server::{check_reference, is_server, sends_key_away};
 pub use source::is_local_adapter;

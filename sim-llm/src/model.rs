@@ -56,11 +56,19 @@ pub struct GenerateRequest {
     pub enough_tokens: usize,
     /// Generation ends before the first of these.
     pub stop: &'static [char],
-    /// With these the text is a story: one sentence, and then a line such as `mood: -3` for each.
-    /// A name is letters, digits and `_`.
-    pub numbers: Option<Vec<String>>,
+    pub format: OutputFormat,
     pub temperature: f32,
     pub seed: u64,
+}
+
+/// The form that generated text is constrained to have.
+#[derive(Clone, Debug, PartialEq)]
+pub enum OutputFormat {
+    /// The model may write anything.
+    FreeText,
+    /// The model writes one sentence, and then a line such as `score: -3` for each named field.
+    /// Every line ends with a newline. A name may hold only letters, digits and `_`.
+    SentenceWithIntegers(Vec<String>),
 }
 
 #[derive(Clone, Debug, PartialEq)]

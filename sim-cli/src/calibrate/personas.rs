@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use rand::RngExt;
 use rand::seq::SliceRandom;
 use sim_core::{AgentId, QuestionKind, RngDomain, RngKey, RngStream, weighted_index};
-use sim_llm::{GenerateRequest, LanguageModel, Prompt};
+use sim_llm::{GenerateRequest, LanguageModel, OutputFormat, Prompt};
 use sim_worlds::Target;
 
 use super::observed::{Observed, shares};
@@ -53,7 +53,7 @@ pub(super) fn draft(
             max_tokens: 28,
             enough_tokens: 3,
             stop,
-            numbers: None,
+            format: OutputFormat::FreeText,
             temperature: 1.0,
             seed,
         });

@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use rand::RngExt;
 use serde::Deserialize;
 use sim_core::{RngDomain, RngKey};
-use sim_llm::{GenerateRequest, LanguageModel, Prompt, ScoreRequest, Steer};
+use sim_llm::{GenerateRequest, LanguageModel, OutputFormat, Prompt, ScoreRequest, Steer};
 use sim_worlds::Contrast;
 
 use crate::Error;
@@ -55,7 +55,7 @@ impl Script {
             max_tokens: 36,
             enough_tokens: 20,
             stop: &['\n'],
-            numbers: None,
+            format: OutputFormat::FreeText,
             temperature: 0.7,
             seed: RngKey::new(self.seed, RngDomain::new("steer").and(&prompt.user), 0)
                 .stream()

@@ -124,7 +124,7 @@ impl<'a> Plan<'a> {
                 node: placed.wanted[0],
                 drawn: 0,
                 sampler: Sampler::new(request.seed, request.temperature),
-                grammar: request.numbers.as_deref().map(Grammar::of_story).transpose()?,
+                grammar: Grammar::for_format(&request.format)?,
                 bytes: Vec::new(),
                 unread: None,
                 result: Generated { text: String::new(), finished: false, tokens: placed.cost },

@@ -19,8 +19,8 @@ use self::tokens::{Dialect, Encoded, Tokenizer};
 use crate::chat::ChatFormat;
 use crate::prefix_tree::Token;
 use crate::{
-    Error, GenerateRequest, Generated, LanguageModel, ModelInfo, Progress, Prompt, ScoreRequest,
-    Scored, files,
+    Error, GenerateRequest, Generated, LanguageModel, ModelInfo, OutputFormat, Progress, Prompt,
+    ScoreRequest, Scored, files,
 };
 
 /// At once to each server, unless it or the user says how many.
@@ -212,7 +212,8 @@ impl Server {
     /// Of their prompts alone.
     fn opened(&self, requests: &[GenerateRequest]) -> Result<Priced<Vec<Token>>, Error> {
         let tokens = |line: &mut Line<'_>, request: &GenerateRequest| {
-            let tokenizer = self.tokenizer.as_ref().filter(|_| request.numbers.is_none());
+            let tokenizer =
+                self.tokenizer.as_ref().filter(|_| request.format == OutputFormat::FreeText);
             tokenizer.map(|it| it.prompt(line, &request.prompt)).transpose()
         };
         let all = self.fleet.each(requests, |_| (), tokens)?;

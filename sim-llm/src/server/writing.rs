@@ -1,4 +1,4 @@
-//! Lines and stories from a server.
+//! Generates text with a server.
 
 use serde_json::{Value, json};
 
@@ -6,11 +6,11 @@ use super::chats::{BYTES_IN_A_TOKEN, Chat, response_format};
 use super::fleet::Line;
 use crate::prefix_tree::Token;
 use crate::sampler::{MIN_P, ends_sentence};
-use crate::{Error, GenerateRequest, Generated};
+use crate::{Error, GenerateRequest, Generated, OutputFormat};
 
 /// No number has this name, since it has a space.
 const SENTENCE: &str = "what happens";
-/// Of a story's JSON, beyond its words.
+/// The tokens that a JSON reply needs for its syntax, beyond its content.
 const JSON_TOKENS: usize = 24;
 
 fn settings(request: &GenerateRequest) -> Value {
@@ -39,11 +39,11 @@ pub(super) fn continued(
 
 pub(super) fn chat(request: &GenerateRequest) -> Chat {
     let begun = &request.prompt.begun;
-    let task = match &request.numbers {
-        None => format!(
+    let task = match &request.format {
+        OutputFormat::FreeText => format!(
             "Go on from where this text stops. Write only the next sentence or two.\n{begun}"
         ),
-        Some(names) => {
+        OutputFormat::SentenceWithIntegers(names) => {
             let start = if begun.is_empty() {
                 String::new()
             } else {
@@ -57,14 +57,14 @@ pub(super) fn chat(request: &GenerateRequest) -> Chat {
     Chat::new(&request.prompt, &task)
 }
 
-/// As [`continued`], for a story or for a server that has only a chat endpoint.
+/// As [`continued`], for constrained output or for a server that has only a chat endpoint.
 pub(super) fn chatted(
     line: &mut Line<'_>,
     context: Option<u64>,
     request: &GenerateRequest,
 ) -> Result<Generated, Error> {
     let (mut body, begun) = (settings(request), request.prompt.begun.as_str());
-    let Some(names) = &request.numbers else {
+    let OutputFormat::SentenceWithIntegers(names) = &request.format else {
         let (text, finished) = chat(request).text(line, context, body)?;
         let text = unrepeated(&text, begun);
         let text = text.trim_start().trim_start_matches(request.stop);
@@ -76,17 +76,17 @@ pub(super) fn chatted(
     body["max_tokens"] = (request.max_tokens + JSON_TOKENS).into();
     let (text, finished) = chat(request).text(line, context, body)?;
     let tokens = text.len().div_ceil(BYTES_IN_A_TOKEN).min(request.max_tokens);
-    let story = serde_json::from_str(&text).ok().and_then(|reply: Value| {
+    let parsed = serde_json::from_str(&text).ok().and_then(|reply: Value| {
         let number = |name: &String| Some(format!("{name}: {}\n", reply[name].as_i64()?));
         let sentence = unrepeated(reply[SENTENCE].as_str()?, begun).replace(char::is_control, " ");
         Some((sentence, names.iter().map(number).collect::<Option<String>>()?))
     });
-    match story {
+    match parsed {
         Some((sentence, numbers)) if sentence.contains(char::is_alphanumeric) => {
             Ok(Generated { text: format!("{}\n{numbers}", sentence.trim_end()), finished, tokens })
         }
         None if finished => {
-            Err(line.unusable("answered with prose, and not a story's JSON", &text))
+            Err(line.unusable("answered with prose, and not the JSON that was asked for", &text))
         }
         _ => Ok(Generated { text: text.replace('\n', " "), finished: false, tokens }),
     }
