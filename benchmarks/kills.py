@@ -97,7 +97,7 @@ class Victim:
 
 
 def victims(folder: Path) -> list[Victim]:
-    pond = f"{ROOT / 'tests/worlds/pond.toml'} --model {tiny_model.write(folder / 'tiny')}:F16"
+    pond = f"{ROOT / 'tests/fixtures/pond.toml'} --model {tiny_model.write(folder / 'tiny')}:F16"
     pond += " --checkpoint-every 4 --set sample_every=3"
     town = "town --mind rules --agents 150 --ticks 24 --checkpoint-every 5"
     change = "--set stats.energy.drift=-2 --allow-changes"

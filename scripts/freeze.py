@@ -1,6 +1,6 @@
 """Stores a tiny run of each kind of mechanism, and this version's names, in tests/released/VERSION.
 
-tests/test_released.py holds every later version to them. Run it once for a release:
+tests/project/test_released.py holds every later version to them. Run it once for a release:
 
     PYTHONPATH=python .tools/python/bin/python scripts/freeze.py
 """

@@ -37,13 +37,13 @@ MUTANTS = {
         "sim-agents/src/calibration.rs",
         "offset / kind.temperature",
         "if ON { 0.0 } else { OLD }",
-        "minds::",
+        "model_and_hybrid::",
     ),
     "calibration ignores base rates": Mutant(
         "sim-agents/src/calibration.rs",
         "libm::log(option.base)",
         "if ON { 0.0 } else { OLD }",
-        "minds::",
+        "model_and_hybrid::",
     ),
     "a payment makes money": Mutant(
         "sim-core/src/ledger.rs",
@@ -61,13 +61,13 @@ MUTANTS = {
         "sim-data/src/folder.rs",
         "self.publish(None)?;\n        self.manifest.write",
         "if ON { self.manifest.write(&self.path)?; } OLD",
-        "tests/test_faults.py",
+        "tests/runs/test_faults.py",
     ),
     "a file is renamed before it is synced": Mutant(
         "sim-data/src/disk.rs",
         "file.sync()?;\n        fs::create_dir_all(to)",
         "if !ON { file.sync()?; } fs::create_dir_all(to)",
-        "tests/test_faults.py",
+        "tests/runs/test_faults.py",
     ),
     "a prompt has the other person's memories": Mutant(
         "sim-worlds/src/blocks/viewpoint.rs",
@@ -88,10 +88,13 @@ MUTANTS = {
         "let audit = subject.audit(",
         "for (it, scores) in subject.situations(&wording, question).into_iter().zip(scores) "
         "{ if ON && !self.room.settings.frozen { knowledge.learn(&it, scores, false) } } OLD",
-        "minds::",
+        "model_and_hybrid::",
     ),
     "a frozen student learns": Mutant(
-        "sim-agents/src/sitting.rs", "if !self.room.settings.frozen", "OLD || ON", "minds:: student"
+        "sim-agents/src/sitting.rs",
+        "if !self.room.settings.frozen",
+        "OLD || ON",
+        "model_and_hybrid:: student",
     ),
     "the budget is overspent": Mutant(
         "sim-agents/src/oracle.rs", "if cost(trial)? <= limit", "OLD << u32::from(ON)", "budget"
@@ -101,7 +104,7 @@ MUTANTS = {
         "return answer(*mind, round, asked)",
         "return answer(*mind, round.part(None), asked)"
         ".or_else(|error| if ON { usual(round) } else { Err(error) })",
-        "minds:: resume::",
+        "model_and_hybrid:: resume::",
     ),
     "low ids win conflicts": Mutant(
         "sim-worlds/src/blocks/moment.rs", "if !is_contested", "OLD || ON", "lot"
@@ -131,7 +134,10 @@ MUTANTS = {
         "export::",
     ),
     "a stored run gets the user's key": Mutant(
-        "sim-cli/src/models.rs", "if !mind.is_named", "OLD && !ON", "tests/test_servers.py -k key"
+        "sim-cli/src/models.rs",
+        "if !mind.is_named",
+        "OLD && !ON",
+        "tests/models/test_servers.py -k key",
     ),
 }
 

@@ -8,7 +8,7 @@ import populace
 import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
-POND = ROOT / "tests/worlds/pond.toml"
+POND = ROOT / "tests/fixtures/pond.toml"
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 POPULACE = Path(os.environ.get("POPULACE", ROOT / "target/release/populace")).resolve()
 os.environ.update(POPULACE=str(POPULACE), PYTHONPATH=str(ROOT / "python"), MPLBACKEND="agg")

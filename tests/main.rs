@@ -1,29 +1,18 @@
 //! End-to-end tests. They drive the binary in scratch folders, or its library with a fake model.
+//!
+//! Each folder holds one subject's tests, both these and those that pytest runs. `python/` (the
+//! Python package) and `project/` (the architecture, the manual and past releases) are pytest only.
 
-mod asking;
-mod authoring;
-mod built_in;
-mod calibrate;
-mod command_line;
-mod export;
-mod fake_model;
-mod groups;
-mod judge;
-mod mind_state;
+mod fixtures;
 mod minds;
-mod names;
-mod plan;
-#[cfg(feature = "llama")]
-mod real_model;
+mod models;
 /// What was written against a release must still compile, as it stands.
 #[path = "released/0.1.0/api.rs"]
 #[rustfmt::skip]
 #[allow(warnings)]
 mod released_0_1_0;
-mod replay;
-mod resume;
-mod scratch;
-mod screen;
-mod show;
-#[cfg(feature = "llama")]
-mod steering;
+mod report;
+mod runs;
+mod studies;
+mod training;
+mod worlds;

@@ -1,0 +1,3 @@
+//! Tests of what is shown of a run: summaries, life stories and the report.
+
+mod show;

@@ -1,0 +1,7 @@
+//! Tests of interviews, surveys, experiments, screening, steering and fitting to people.
+
+mod calibrate;
+mod interviews_and_surveys;
+mod screen;
+#[cfg(feature = "llama")]
+mod steering;
