@@ -78,7 +78,7 @@ MUTANTS = {
         "prompt",
     ),
     "a user's text becomes control tokens": Mutant(
-        "sim-llm/src/llama/tokenizer.rs",
+        "sim-llm/src/local/llama/tokenizer.rs",
         "match segment {",
         "match (match segment { Segment::Text(it) if ON => Segment::Markup(it), it => it }) {",
         "real_model::",

@@ -4,19 +4,13 @@
 
 #![cfg_attr(not(feature = "llama"), allow(dead_code, unused_imports))]
 
-mod chat;
+mod chat_format;
 mod convert;
 mod error;
 mod files;
-mod grammar;
 mod hub;
-mod kernels;
-#[cfg(feature = "llama")]
-mod llama;
+mod local;
 mod model;
-mod prefix_cache;
-mod prefix_tree;
-mod sampler;
 mod server;
 mod source;
 
@@ -31,7 +25,7 @@ pub use server::{check_reference, is_server, sends_key_away};
 pub use source::is_local_adapter;
 
 #[cfg(feature = "llama")]
-pub use llama::Llama;
+pub use local::llama::Llama;
 
 /// Loads a model, after downloading and converting it if need be, or connects to its servers.
 ///
@@ -58,7 +52,8 @@ pub fn load(
 /// What this build runs a model on, for a reader.
 pub fn backend() -> String {
     #[cfg(feature = "llama")]
-    return llama::backend::start().map_or_else(|error| error.to_string(), |it| it.describe());
+    return local::llama::backend::start()
+        .map_or_else(|error| error.to_string(), |it| it.describe());
     #[cfg(not(feature = "llama"))]
     "servers only".into()
 }
@@ -70,7 +65,7 @@ pub fn similarities(
     progress: &dyn Progress,
 ) -> Result<Vec<Vec<f32>>, Error> {
     #[cfg(feature = "llama")]
-    return llama::similarities(reference, rows, columns, progress);
+    return local::llama::similarities(reference, rows, columns, progress);
     #[cfg(not(feature = "llama"))]
     {
         let _ = (reference, rows, columns, progress);
@@ -82,7 +77,7 @@ impl Steer {
     /// Fails unless its file is a control vector.
     pub fn check(&self) -> Result<(), Error> {
         #[cfg(feature = "llama")]
-        llama::vector::read(self)?;
+        local::llama::steering::read(self)?;
         Ok(())
     }
 
@@ -90,14 +85,14 @@ impl Steer {
     pub fn check_for(&self, model: &ModelInfo) -> Result<(), Error> {
         let _shape = model.shape.ok_or(Error::Unsteerable)?;
         #[cfg(feature = "llama")]
-        llama::vector::sum(std::slice::from_ref(self), _shape)?;
+        local::llama::steering::sum(std::slice::from_ref(self), _shape)?;
         Ok(())
     }
 
     /// The SHA-256 of the model that it was found in, if its file says.
     pub fn found_in(&self) -> Option<String> {
         #[cfg(feature = "llama")]
-        return llama::vector::read(self).ok()?.model;
+        return local::llama::steering::read(self).ok()?.model;
         #[cfg(not(feature = "llama"))]
         None
     }

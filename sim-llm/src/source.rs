@@ -56,7 +56,7 @@ fn is_adapter(names: &[String]) -> bool {
 
 fn find(reference: &str, progress: &dyn Progress) -> Result<Source, Error> {
     let refuse = |problem: String| Error::Reference { reference: reference.into(), problem };
-    if crate::is_server(reference) {
+    if crate::server::is_server(reference) {
         return Err(refuse(
             "give a GGUF file, a folder or a Hugging Face repository, not a URL".into(),
         ));

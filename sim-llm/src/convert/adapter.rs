@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::weights::{Tensor, Update, Weights, numbers};
+use super::tensors::{Tensor, Update, Weights, numbers};
 use crate::{Error, files};
 
 pub(crate) const CONFIG: &str = "adapter_config.json";

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use super::weights::{Tensor, Values, Weights};
+use super::tensors::{Tensor, Values, Weights};
 use super::{Metadata, Value};
 use crate::{Error, files};
 

@@ -7,8 +7,8 @@ use serde::Deserialize;
 use serde_json::Value as Json;
 
 use super::architecture::gguf_name;
+use super::tensors::{Tensor, Values, Weights};
 use super::vocabulary::{CONTROL, MAX_TOKENS, NORMAL, UNUSED};
-use super::weights::{Tensor, Values, Weights};
 use super::{Metadata, Value};
 use crate::{Error, files};
 

@@ -11,7 +11,7 @@ use rayon::prelude::*;
 
 use super::architecture::is_vocabulary_tensor;
 use super::bert::is_added_tensor;
-use super::weights::{Tensor, Values};
+use super::tensors::{Tensor, Values};
 use super::{Metadata, Value, WeightType};
 use crate::{Error, ModelInfo, Progress};
 
@@ -60,7 +60,10 @@ pub(crate) fn control_vector(
     let metadata = [
         ("general.architecture", Value::Text("controlvector".into())),
         ("controlvector.layer_count", Value::U32(1)),
-        (&crate::llama::vector::MODEL_KEY.to_string_lossy(), Value::Text(model.sha256.clone())),
+        (
+            &crate::local::llama::steering::MODEL_KEY.to_string_lossy(),
+            Value::Text(model.sha256.clone()),
+        ),
     ];
     let tensor = Tensor {
         name: format!("direction.{layer}"),

@@ -5,8 +5,10 @@ mod architecture;
 mod bert;
 #[cfg(feature = "llama")]
 mod gguf;
+#[cfg(feature = "llama")]
+mod hf_model;
+mod tensors;
 mod vocabulary;
-mod weights;
 
 use std::str::FromStr;
 
@@ -75,7 +77,6 @@ enum Value {
 type Metadata = Vec<(String, Value)>;
 
 #[cfg(feature = "llama")]
-pub(crate) use {cache::Checkpoint, gguf::control_vector};
-
+pub(crate) use self::gguf::control_vector;
 #[cfg(feature = "llama")]
-mod cache;
+pub(crate) use self::hf_model::Checkpoint;

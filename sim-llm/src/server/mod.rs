@@ -1,27 +1,28 @@
 //! A model behind OpenAI-compatible servers. What they can do is found out by trying, once.
 
 mod address;
-mod chats;
-mod continuations;
-mod fleet;
-mod host;
-mod tokens;
-mod writing;
+mod chat_scores;
+mod exact_scores;
+mod generate;
+mod http;
+mod pool;
+mod tokenizer;
 
 use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
 
 use self::address::Settings;
-pub use self::address::{check_reference, is_server, sends_key_away};
-use self::fleet::{Fleet, Line};
-use self::tokens::{Dialect, Encoded, Tokenizer};
-use crate::chat::ChatFormat;
-use crate::prefix_tree::Token;
+use self::pool::{Fleet, Line};
+use self::tokenizer::{Dialect, Encoded, Tokenizer};
+use crate::chat_format::ChatFormat;
+use crate::local::prefix_tree::Token;
 use crate::{
     Error, GenerateRequest, Generated, LanguageModel, ModelInfo, OutputFormat, Progress, Prompt,
     ScoreRequest, Scored, files,
 };
+
+pub use self::address::{check_reference, is_server, sends_key_away};
 
 /// At once to each server, unless it or the user says how many.
 const REQUESTS: usize = 32;
@@ -103,8 +104,8 @@ impl Server {
                     let encoded = tokenizer.encode(line, &request)?;
                     self.exact(line, &request, &encoded)?
                 }
-                (None, Method::Letters) => chats::letters(line, None, &request)?,
-                (None, _) => chats::picks(line, None, &request, 1)?,
+                (None, Method::Letters) => chat_scores::letters(line, None, &request)?,
+                (None, _) => chat_scores::picks(line, None, &request, 1)?,
             };
             let share: f32 = scores.iter().map(|&score| libm::expf(score)).sum();
             match self.method == Method::Letters && share < 0.25 {
@@ -182,26 +183,26 @@ impl Server {
                 let is_ascii = request.options.iter().all(|it| it.is_ascii())
                     && request.prompt.begun.chars().last().is_none_or(|it| it.is_ascii());
                 let plain = (!is_ascii).then(|| tokenizer.tokens(line, "the end")).transpose()?;
-                continuations::stepped(line, encoded, plain.and_then(|it| it.last().copied()))
+                exact_scores::stepped(line, encoded, plain.and_then(|it| it.last().copied()))
             }
-            _ => continuations::echoed(line, encoded),
+            _ => exact_scores::echoed(line, encoded),
         }
     }
 
     fn has_letters(&self, request: &ScoreRequest) -> bool {
-        self.method == Method::Letters && request.options.len() <= chats::LETTERS
+        self.method == Method::Letters && request.options.len() <= chat_scores::LETTERS
     }
 
     fn priced(&self, requests: &[ScoreRequest]) -> Result<Priced<Encoded>, Error> {
         let Some(tokenizer) = &self.tokenizer else {
             let cost = |request| match self.has_letters(request) {
-                true => (chats::lettered(request).tokens(), None),
-                false => (chats::menu(request).tokens() * self.picks, None),
+                true => (chat_scores::lettered(request).tokens(), None),
+                false => (chat_scores::menu(request).tokens() * self.picks, None),
             };
             return Ok(requests.iter().map(cost).collect());
         };
         let all = self.fleet.each(requests, |_| (), |line, it| tokenizer.encode(line, it))?;
-        let shares = continuations::shares(all.iter().map(|it| &it.prompt[..]));
+        let shares = exact_scores::shares(all.iter().map(|it| &it.prompt[..]));
         Ok(all
             .into_iter()
             .zip(shares)
@@ -217,9 +218,9 @@ impl Server {
             tokenizer.map(|it| it.prompt(line, &request.prompt)).transpose()
         };
         let all = self.fleet.each(requests, |_| (), tokens)?;
-        let shares = continuations::shares(all.iter().map(|it| it.as_deref().unwrap_or_default()));
+        let shares = exact_scores::shares(all.iter().map(|it| it.as_deref().unwrap_or_default()));
         let priced = |((tokens, share), request): ((Option<_>, _), _)| {
-            (if tokens.is_some() { share } else { writing::chat(request).tokens() }, tokens)
+            (if tokens.is_some() { share } else { generate::chat(request).tokens() }, tokens)
         };
         Ok(all.into_iter().zip(shares).zip(requests).map(priced).collect())
     }
@@ -254,9 +255,9 @@ impl LanguageModel for Server {
                 let logprobs = match encoded {
                     Some(encoded) => self.exact(line, request, encoded),
                     None if self.has_letters(request) => {
-                        chats::letters(line, self.context, request)
+                        chat_scores::letters(line, self.context, request)
                     }
-                    None => chats::picks(line, self.context, request, self.picks),
+                    None => chat_scores::picks(line, self.context, request, self.picks),
                 }?;
                 self.fleet.progress.evaluated(*tokens);
                 Ok(Scored { logprobs, tokens: *tokens })
@@ -276,8 +277,8 @@ impl LanguageModel for Server {
             |at| order(&requests[at].prompt),
             |line, (request, (cost, prompt))| {
                 let mut text = match prompt {
-                    Some(prompt) => writing::continued(line, request, prompt),
-                    None => writing::chatted(line, self.context, request),
+                    Some(prompt) => generate::continued(line, request, prompt),
+                    None => generate::chatted(line, self.context, request),
                 }?;
                 text.tokens += cost;
                 self.fleet.progress.evaluated(text.tokens);

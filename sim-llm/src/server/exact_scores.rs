@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
-use super::fleet::Line;
-use super::tokens::{Encoded, agreeing};
+use super::pool::Line;
+use super::tokenizer::{Encoded, agreeing};
 use crate::Error;
-use crate::prefix_tree::Token;
+use crate::local::prefix_tree::Token;
 
 /// How many of the likeliest tokens to ask for, until those that are wanted are among them.
 const LIKELIEST: [usize; 3] = [200, 5000, 1 << 20];

@@ -2,7 +2,7 @@
 //!
 //! ggml picks its instructions when it is compiled, rounds differently in each batch, and has its
 //! threads spin at a barrier after every operation. Here the costly operations go to
-//! [`crate::kernels`], and all work is shared out on the caller's rayon pool.
+//! [`crate::local::kernels`], and all work is shared out on the caller's rayon pool.
 
 #![allow(unsafe_code)]
 
@@ -20,7 +20,7 @@ use std::sync::OnceLock;
 use llama_cpp_sys_2 as sys;
 
 use self::tensor::Tensor;
-use crate::kernels::Kernels;
+use crate::local::kernels::Kernels;
 
 /// The version of ggml's back-end interface that the three structs below mirror.
 const INTERFACE_VERSION: c_int = 3;

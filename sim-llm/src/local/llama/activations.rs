@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::evaluator::Evaluator;
 use super::tokenizer::Tokenizer;
-use crate::prefix_tree::{Limits, Path, Queue, Room, common_tokens};
+use crate::local::prefix_tree::{Limits, Path, Queue, Room, common_tokens};
 use crate::{Error, Progress, Prompt};
 
 pub(super) fn means(

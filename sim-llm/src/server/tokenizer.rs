@@ -6,9 +6,9 @@ use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 use regex_automata::dfa::regex::Regex;
 use serde_json::{Value, json};
 
-use super::fleet::Line;
-use crate::chat::ChatFormat;
-use crate::prefix_tree::Token;
+use super::pool::Line;
+use crate::chat_format::ChatFormat;
+use crate::local::prefix_tree::Token;
 use crate::{Error, Prompt, ScoreRequest};
 
 /// The tokens that are kept, of the latest texts. Pricing a batch goes over its prompts many times.

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use llama_cpp_sys_2 as sys;
 
 use super::tensor::Tensor;
-use crate::kernels::{Attention, Heads, Kernels, Visibility};
+use crate::local::kernels::{Attention, Heads, Kernels, Visibility};
 
 /// The masks of one graph that have been read, each with its number of query heads to a key head.
 pub(super) type Masks = HashMap<(*mut sys::ggml_tensor, usize), Visibility>;

@@ -4,9 +4,9 @@
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
+use super::kernels::Kernels;
+use super::prefix_tree::Token;
 use crate::Error;
-use crate::kernels::Kernels;
-use crate::prefix_tree::Token;
 
 /// Tokens under this share of the likeliest one's probability are never sampled.
 pub(crate) const MIN_P: f32 = 0.08;

@@ -4,8 +4,9 @@ use rayon::prelude::*;
 
 use super::evaluator::Evaluator;
 use super::tokenizer::Tokenizer;
-use crate::prefix_tree::{Path, Queue, Room, Token, common_tokens};
-use crate::{Error, ScoreRequest, Scored, sampler};
+use crate::local::prefix_tree::{Path, Queue, Room, Token, common_tokens};
+use crate::local::sampler;
+use crate::{Error, ScoreRequest, Scored};
 
 pub(super) struct Plan<'a> {
     requests: &'a [ScoreRequest],

@@ -9,7 +9,7 @@ use std::time::UNIX_EPOCH;
 use sha2::{Digest, Sha256};
 
 use super::architecture::{self, Architecture};
-use super::weights::Weights;
+use super::tensors::Weights;
 use super::{WeightType, adapter, bert, gguf, is_input, vocabulary};
 use crate::{EarlierModel, Error, Progress, files};
 

@@ -21,10 +21,11 @@ mod x86;
 
 use rayon::prelude::*;
 
-pub(crate) use self::attention::{Attention, Heads, Visibility};
-pub(crate) use self::matmul::{Encoding, Matrix};
 use self::portable::Portable;
 use self::simd::Simd;
+
+pub(crate) use self::attention::{Attention, Heads, Visibility};
+pub(crate) use self::matmul::{Encoding, Matrix};
 #[cfg(target_arch = "x86_64")]
 use self::x86::{Avx2, Avx512};
 

@@ -3,9 +3,9 @@
 
 use serde_json::{Value, json};
 
-use super::continuations::logprob;
-use super::fleet::Line;
-use super::tokens::defused;
+use super::exact_scores::logprob;
+use super::pool::Line;
+use super::tokenizer::defused;
 use crate::{Error, Prompt, ScoreRequest};
 
 /// The most next tokens that servers list, and so the most options that can have letters.

@@ -2,32 +2,33 @@
 
 mod activations;
 pub(crate) mod backend;
+mod compute_pool;
 mod context;
 mod cpu;
-mod embed;
+mod embeddings;
 mod evaluator;
 mod generate;
+mod loaded_model;
 mod score;
+pub(crate) mod steering;
 mod tokenizer;
 mod type_choice;
-pub(crate) mod vector;
-mod weights;
-mod workers;
 
 use std::sync::Arc;
 
 use llama_cpp_2::model::LlamaModel;
 
-pub(crate) use self::embed::similarities;
+use self::compute_pool::Workers;
 use self::evaluator::Evaluator;
+use self::loaded_model::Weights;
 use self::tokenizer::Tokenizer;
-use self::weights::Weights;
-use self::workers::Workers;
-use crate::prefix_cache::PrefixCache;
+use super::prefix_cache::PrefixCache;
 use crate::{
     EarlierModel, Error, GenerateRequest, Generated, LanguageModel, ModelInfo, Progress, Prompt,
     ScoreRequest, Scored,
 };
+
+pub(crate) use self::embeddings::similarities;
 
 /// The prefix cache's bytes for each thread, so that runs side by side take no more than one wide run.
 const CACHE_BYTES_PER_THREAD: usize = 256 << 20;

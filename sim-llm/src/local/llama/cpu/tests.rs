@@ -22,7 +22,7 @@ impl Arena {
             mem_buffer: ptr::null_mut(),
             no_alloc: false,
         };
-        crate::llama::backend::start().unwrap();
+        crate::local::llama::backend::start().unwrap();
         // SAFETY: ggml allocates the memory itself.
         Self { context: unsafe { sys::ggml_init(params) }, rng: ChaCha8Rng::seed_from_u64(1) }
     }

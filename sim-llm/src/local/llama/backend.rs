@@ -11,7 +11,7 @@ use llama_cpp_2::{LlamaBackendDeviceType, list_llama_ggml_backend_devices};
 use llama_cpp_sys_2 as sys;
 
 use super::cpu;
-use crate::kernels::Kernels;
+use crate::local::kernels::Kernels;
 use crate::{Error, files};
 
 /// The kind of GPU that this build can use.

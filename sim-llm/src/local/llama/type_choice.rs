@@ -9,7 +9,7 @@ use std::fs;
 use std::sync::Arc;
 
 use super::evaluator::Evaluator;
-use super::weights::Weights;
+use super::loaded_model::Weights;
 use super::{backend, score};
 use crate::convert::{Checkpoint, WeightType};
 use crate::{EarlierModel, Error, Progress, Prompt, Quiet, ScoreRequest};

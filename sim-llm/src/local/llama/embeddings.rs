@@ -6,8 +6,8 @@ use llama_cpp_2::context::params::{LlamaContextParams, LlamaPoolingType};
 use llama_cpp_2::llama_batch::LlamaBatch;
 
 use super::backend;
-use super::weights::Weights;
-use super::workers::Workers;
+use super::compute_pool::Workers;
+use super::loaded_model::Weights;
 use crate::{Error, Progress};
 
 /// The most tokens of a sentence.

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 
 use super::address::{Address, Settings};
-use super::host::{Host, Sort, Trouble};
+use super::http::{Host, Sort, Trouble};
 use crate::{Error, Progress};
 
 /// The first and the longest rest of a server in trouble.

@@ -7,8 +7,8 @@ use llama_cpp_2::model::LlamaModel;
 use llama_cpp_2::token_type::LlamaTokenAttr as Attr;
 
 use super::evaluator::LONGEST_PROMPT;
-use crate::chat::{ChatFormat, Segment};
-use crate::prefix_tree::{Path, Token};
+use crate::chat_format::{ChatFormat, Segment};
+use crate::local::prefix_tree::{Path, Token};
 use crate::{Error, Prompt};
 
 /// The most bytes of text whose tokens are remembered.

@@ -4,7 +4,7 @@
 use llama_cpp_sys_2 as sys;
 
 use super::tensor::Tensor;
-use crate::kernels::{Encoding, Kernels, Matrix};
+use crate::local::kernels::{Encoding, Kernels, Matrix};
 
 /// llama.cpp's name for the logits. Rounding their inputs to 8 bits would add as much error as
 /// rounding those of all the layers together.

@@ -12,7 +12,7 @@ use llama_cpp_sys_2 as sys;
 
 use super::backend;
 use crate::Error;
-use crate::prefix_tree::{Node, Room};
+use crate::local::prefix_tree::{Node, Room};
 
 pub(super) struct Context {
     raw: NonNull<sys::llama_context>,
@@ -86,7 +86,7 @@ impl Context {
     }
 
     /// Empties every sequence. Cells are then given out in order again, so each token lies after all
-    /// that it attends to, as [`crate::kernels`] needs.
+    /// that it attends to, as [`crate::local::kernels`] needs.
     pub(super) fn clear(&mut self) {
         // SAFETY: the memory is the context's own.
         unsafe { sys::llama_memory_clear(self.memory(), false) }

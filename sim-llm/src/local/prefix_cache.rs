@@ -9,7 +9,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use sha2::{Digest, Sha256};
 
-use crate::prefix_tree::{BLOCK, Token};
+use super::prefix_tree::{BLOCK, Token};
 
 /// The worth of a block that has been used again.
 const FULL_WORTH: u64 = 1 << 24;

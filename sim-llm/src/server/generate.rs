@@ -2,10 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::chats::{BYTES_IN_A_TOKEN, Chat, response_format};
-use super::fleet::Line;
-use crate::prefix_tree::Token;
-use crate::sampler::{MIN_P, ends_sentence};
+use super::chat_scores::{BYTES_IN_A_TOKEN, Chat, response_format};
+use super::pool::Line;
+use crate::local::prefix_tree::Token;
+use crate::local::sampler::{MIN_P, ends_sentence};
 use crate::{Error, GenerateRequest, Generated, OutputFormat};
 
 /// No number has this name, since it has a space.

@@ -9,9 +9,9 @@ use rayon::prelude::*;
 
 use super::evaluator::{Evaluator, Logits};
 use super::tokenizer::Tokenizer;
-use crate::grammar::Grammar;
-use crate::prefix_tree::{Limits, Node, Path, Queue, Room, Token};
-use crate::sampler::{Sampler, ends_sentence};
+use crate::local::grammar::Grammar;
+use crate::local::prefix_tree::{Limits, Node, Path, Queue, Room, Token};
+use crate::local::sampler::{Sampler, ends_sentence};
 use crate::{Error, GenerateRequest, Generated};
 
 pub(super) struct Plan<'a> {

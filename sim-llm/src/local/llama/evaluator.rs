@@ -6,10 +6,10 @@ use std::time::Instant;
 use llama_cpp_2::model::LlamaModel;
 
 use super::context::Context;
-use super::{backend, cpu, vector};
-use crate::kernels::Kernels;
-use crate::prefix_cache::{Key, PrefixCache};
-use crate::prefix_tree::{self, BLOCK, Limits, Node, Path, Queue, Room, Start, Tree};
+use super::{backend, cpu, steering};
+use crate::local::kernels::Kernels;
+use crate::local::prefix_cache::{Key, PrefixCache};
+use crate::local::prefix_tree::{self, BLOCK, Limits, Node, Path, Queue, Room, Start, Tree};
 use crate::{Error, Progress, Steer};
 
 pub(super) const LONGEST_PROMPT: usize = 4096;
@@ -84,7 +84,7 @@ impl Evaluator {
 
     /// Empties the context, and steers all that follows.
     pub(super) fn begin(&mut self, steering: &[Steer]) -> Result<(), Error> {
-        let added = vector::sum(steering, super::shape(&self.context.model))?;
+        let added = steering::sum(steering, super::shape(&self.context.model))?;
         self.root = Key::root(&added);
         self.context.clear();
         self.context.steer(added)
