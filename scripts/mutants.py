@@ -80,7 +80,8 @@ MUTANTS = {
     "a user's text becomes control tokens": Mutant(
         "sim-llm/src/local/llama/tokenizer.rs",
         "match segment {",
-        "match (match segment { Segment::Text(it) if ON => Segment::Markup(it), it => it }) {",
+        "match (match segment { PromptSegment::Text(text) if ON => PromptSegment::Markup(text), "
+        "other => other }) {",
         "real_model::",
     ),
     "the student sees an audit before it is marked": Mutant(

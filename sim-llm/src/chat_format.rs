@@ -1,31 +1,36 @@
-//! A model's chat template, rendered once with placeholders. Prompts are then put together around
-//! the template's own text, so users' words never pass through Jinja or the control-token parser.
+//! Puts prompts into a model's chat format.
+//!
+//! The chat template is rendered once, with placeholders. Prompts are then assembled around the
+//! template's own text, so users' words never pass through Jinja or the control-token parser.
 
 use minijinja::syntax::SyntaxConfig;
 use minijinja::{Environment, ErrorKind, Value, context};
 
 use crate::Prompt;
 
-const SYSTEM: &str = "\u{f8f0}system\u{f8f0}";
-const USER: &str = "\u{f8f0}user\u{f8f0}";
+const SYSTEM_PLACEHOLDER: &str = "\u{f8f0}system\u{f8f0}";
+const USER_PLACEHOLDER: &str = "\u{f8f0}user\u{f8f0}";
 
+/// A part of a rendered prompt.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Segment<'a> {
+pub(crate) enum PromptSegment<'a> {
     /// The template's text, which may hold control tokens.
     Markup(&'a str),
+    /// The caller's text, in which nothing is a control token.
     Text(&'a str),
 }
 
+/// The markup that a chat template puts around a prompt's texts.
 #[derive(Debug)]
 pub(crate) struct ChatFormat {
-    /// Before the system text, between it and the user's, and after.
+    /// The markup before the system text, between that and the user's text, and after both.
     with_system: [String; 3],
-    /// Before and after the user's text, when there is no system text.
+    /// The markup before and after the user's text, when there is no system text.
     without_system: [String; 2],
 }
 
 impl ChatFormat {
-    /// For a base model, which has no template.
+    /// Returns the format for a base model, which has no template.
     pub(crate) fn plain() -> Self {
         Self {
             with_system: ["", "\n\n", "\n\n"].map(String::from),
@@ -34,30 +39,37 @@ impl ChatFormat {
     }
 
     pub(crate) fn from_template(template: &str, bos: &str, eos: &str) -> Result<Self, String> {
-        Self::from_renderer(|turns| render(template, turns, bos, eos).map_err(|it| it.to_string()))
+        Self::from_renderer(|turns| {
+            render(template, turns, bos, eos).map_err(|error| error.to_string())
+        })
     }
 
-    /// `render` is given each turn's role and text.
+    /// Learns the format from `render`, which applies the template to turns that each have a role
+    /// and a text.
     pub(crate) fn from_renderer(
         mut render: impl FnMut(&[(&str, &str)]) -> Result<String, String>,
     ) -> Result<Self, String> {
-        let alone = render(&[("user", USER)])?;
-        let (before, after) = alone.split_once(USER).ok_or("it leaves out the user's message")?;
-        let with_system = render(&[("system", SYSTEM), ("user", USER)]).ok().and_then(|text| {
-            let (first, rest) = text.split_once(SYSTEM)?;
-            let (second, third) = rest.split_once(USER)?;
-            Some([first, second, third].map(String::from))
-        });
+        let user_only = render(&[("user", USER_PLACEHOLDER)])?;
+        let (before, after) =
+            user_only.split_once(USER_PLACEHOLDER).ok_or("it leaves out the user's message")?;
+        let with_system = render(&[("system", SYSTEM_PLACEHOLDER), ("user", USER_PLACEHOLDER)])
+            .ok()
+            .and_then(|text| {
+                let (first, rest) = text.split_once(SYSTEM_PLACEHOLDER)?;
+                let (second, third) = rest.split_once(USER_PLACEHOLDER)?;
+                Some([first, second, third].map(String::from))
+            });
         Ok(Self {
-            // A template that refuses or drops the system turn gets its text in the user's.
+            // If the template refuses or drops the system turn, that text joins the user's.
             with_system: with_system.unwrap_or([before, "\n\n", after].map(String::from)),
             without_system: [before, after].map(String::from),
         })
     }
 
-    pub(crate) fn segments<'a>(&'a self, prompt: &'a Prompt) -> Vec<Segment<'a>> {
-        use Segment::{Markup, Text};
-        let (user, begun) = (Text(&prompt.user), Text(&prompt.begun));
+    pub(crate) fn segments<'a>(&'a self, prompt: &'a Prompt) -> Vec<PromptSegment<'a>> {
+        use PromptSegment::{Markup, Text};
+        let user = Text(&prompt.user);
+        let begun = Text(&prompt.begun);
         if prompt.system.is_empty() {
             let [before, after] = &self.without_system;
             vec![Markup(before), user, Markup(after), begun]
@@ -73,11 +85,12 @@ impl ChatFormat {
 
     pub(crate) fn render(&self, prompt: &Prompt) -> String {
         let segments = self.segments(prompt).into_iter();
-        segments.map(|(Segment::Markup(text) | Segment::Text(text))| text).collect()
+        segments.map(|(PromptSegment::Markup(text) | PromptSegment::Text(text))| text).collect()
     }
 }
 
-/// Renders as transformers does, with a fixed date so that a run repeats on another day.
+/// Renders a template as transformers does, but with a fixed date, so that a run can be repeated on
+/// another day.
 fn render(
     template: &str,
     turns: &[(&str, &str)],
@@ -104,7 +117,8 @@ fn render(
     }
     let messages: Vec<Value> =
         turns.iter().map(|&(role, content)| context! { role, content }).collect();
-    let (add_generation_prompt, enable_thinking) = (true, false);
+    let add_generation_prompt = true;
+    let enable_thinking = false;
     let values =
         context! { messages, bos_token, eos_token, add_generation_prompt, enable_thinking };
     jinja.render_str(&template, values)

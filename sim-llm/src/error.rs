@@ -1,3 +1,5 @@
+//! Lists the ways in which finding, converting or running a model can fail.
+
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -21,7 +23,7 @@ pub enum Error {
     PromptTooLong { tokens: usize, limit: usize },
     #[error("the model failed: {0}")]
     Backend(String),
-    /// A refusal is of one request, and a server might take another.
+    /// A server failed. With `is_refusal`, it refused this one request and might accept another.
     #[error("{problem}")]
     Server { problem: String, is_refusal: bool },
     #[error("{0}")]
@@ -39,7 +41,8 @@ pub enum Error {
 }
 
 impl Error {
-    /// Whether the user named something that can never work, rather than something that failed.
+    /// Tells whether the user named something that can never work, rather than something that
+    /// failed.
     pub fn is_bad_input(&self) -> bool {
         matches!(
             self,
@@ -56,6 +59,7 @@ impl Error {
         matches!(self, Self::Server { is_refusal: true, .. })
     }
 
+    /// Returns a function for `map_err` that adds the action and the path to an I/O error.
     pub(crate) fn io(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Self {
         move |source| Self::Io { action, path: path.to_owned(), source }
     }

@@ -1,4 +1,4 @@
-//! Cache folders, and the reading and hashing of model files.
+//! Finds and locks cache folders, and reads and hashes model files.
 
 use std::env;
 use std::fs::{self, File};
@@ -10,18 +10,18 @@ use sha2::Digest;
 
 use crate::Error;
 
-/// An environment variable that is set and not empty.
-pub(crate) fn setting(name: &str) -> Option<String> {
+/// Reads an environment variable, and treats an empty one as unset.
+pub(crate) fn env_var(name: &str) -> Option<String> {
     env::var(name).ok().filter(|value| !value.is_empty())
 }
 
-/// The folder that `variable` names, or else `default` within the user's cache.
+/// Returns the folder that `variable` names, or else `default` within the user's cache folder.
 pub(crate) fn cache_folder(variable: &str, default: &str) -> Result<PathBuf, Error> {
     let user_cache = || {
-        let xdg = setting("XDG_CACHE_HOME").map(PathBuf::from);
+        let xdg = env_var("XDG_CACHE_HOME").map(PathBuf::from);
         xdg.or_else(|| Some(env::home_dir()?.join(".cache")))
     };
-    let named = setting(variable).map(PathBuf::from);
+    let named = env_var(variable).map(PathBuf::from);
     named.or_else(|| Some(user_cache()?.join(default))).ok_or(Error::NoCache)
 }
 
@@ -34,12 +34,12 @@ pub(crate) fn lock(folder: &Path) -> Result<File, Error> {
     Ok(file)
 }
 
-/// The hash, in hexadecimal, of what `hasher` already holds followed by the file.
+/// Adds a file's bytes to `hasher`, and returns the hash in hexadecimal.
 pub(crate) fn hash<D: Digest + io::Write>(hasher: D, path: &Path) -> Result<String, Error> {
     hash_all(hasher, &[path.into()])
 }
 
-/// The same, of several files end to end.
+/// Adds several files' bytes to `hasher` in order, and returns the hash in hexadecimal.
 pub(crate) fn hash_all<D: Digest + io::Write>(
     mut hasher: D,
     paths: &[PathBuf],
@@ -63,7 +63,7 @@ pub(crate) fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T, Error> {
         .map_err(|error| Error::damaged(path, error))
 }
 
-/// The names of a folder's files, sorted.
+/// Lists the names of a folder's files in sorted order.
 pub(crate) fn names_in(folder: &Path) -> Result<Vec<String>, Error> {
     let entries = fs::read_dir(folder).map_err(Error::io("read", folder))?;
     let files = entries.flatten().filter(|entry| entry.path().is_file());

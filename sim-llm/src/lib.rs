@@ -1,11 +1,14 @@
-//! Scoring and generation with language models. This crate knows nothing of worlds or agents.
+//! Scores and generates text with language models. This crate knows nothing of worlds or agents.
 //!
 //! [`load`] turns a file, a folder, a Hugging Face repository or a URL into a [`LanguageModel`].
+//! For a URL, `server` sends the requests. Otherwise `source` finds the files, `hub` downloads
+//! them, `convert` makes a GGUF file, and `local` runs it.
 
 #![cfg_attr(not(feature = "llama"), allow(dead_code, unused_imports))]
 
 mod chat_format;
 mod convert;
+mod decoding;
 mod error;
 mod files;
 mod hub;
@@ -13,6 +16,7 @@ mod local;
 mod model;
 mod server;
 mod source;
+mod token;
 
 use std::sync::Arc;
 
@@ -29,8 +33,9 @@ pub use local::llama::Llama;
 
 /// Loads a model, after downloading and converting it if need be, or connects to its servers.
 ///
-/// A checkpoint with no `:TYPE` is converted to the type that makes it the first possible of the
-/// `earlier` models, or else to the one that suits this machine.
+/// A safetensors model with no `:TYPE` is converted to the type that reproduces one of the
+/// `earlier` models, which are tried in order. If none matches, it gets the type that suits this
+/// machine.
 pub fn load(
     reference: &str,
     earlier: &[EarlierModel],
@@ -38,7 +43,7 @@ pub fn load(
     progress: Arc<dyn Progress>,
 ) -> Result<Box<dyn LanguageModel>, Error> {
     if is_server(reference) {
-        return Ok(Box::new(server::Server::connect(reference, progress)?));
+        return Ok(Box::new(server::ServedModel::connect(reference, progress)?));
     }
     #[cfg(feature = "llama")]
     return Ok(Box::new(Llama::load(reference, earlier, threads, progress)?));
@@ -49,16 +54,17 @@ pub fn load(
     }
 }
 
-/// What this build runs a model on, for a reader.
+/// Describes, for the user, what this build runs a model on.
 pub fn backend() -> String {
     #[cfg(feature = "llama")]
     return local::llama::backend::start()
-        .map_or_else(|error| error.to_string(), |it| it.describe());
+        .map_or_else(|error| error.to_string(), |backend| backend.describe());
     #[cfg(not(feature = "llama"))]
     "servers only".into()
 }
 
-/// Each of the `rows`' cosine with each of the `columns`, by a BERT embedding model with mean pooling.
+/// Computes the cosine similarity of each text in `rows` with each in `columns`, using a BERT
+/// embedding model with mean pooling.
 pub fn similarities(
     reference: &str,
     [rows, columns]: [&[String]; 2],
@@ -74,14 +80,14 @@ pub fn similarities(
 }
 
 impl Steer {
-    /// Fails unless its file is a control vector.
+    /// Fails unless `vector` is a valid control vector file.
     pub fn check(&self) -> Result<(), Error> {
         #[cfg(feature = "llama")]
         local::llama::steering::read(self)?;
         Ok(())
     }
 
-    /// Fails unless it can steer this model.
+    /// Fails unless this vector can steer `model`.
     pub fn check_for(&self, model: &ModelInfo) -> Result<(), Error> {
         let _shape = model.shape.ok_or(Error::Unsteerable)?;
         #[cfg(feature = "llama")]
@@ -89,23 +95,24 @@ impl Steer {
         Ok(())
     }
 
-    /// The SHA-256 of the model that it was found in, if its file says.
+    /// Returns the SHA-256 of the model that the vector was extracted from, if its file records
+    /// that.
     pub fn found_in(&self) -> Option<String> {
         #[cfg(feature = "llama")]
-        return local::llama::steering::read(self).ok()?.model;
+        return local::llama::steering::read(self).ok()?.model_sha256;
         #[cfg(not(feature = "llama"))]
         None
     }
 }
 
-/// The file of a control vector that adds `direction` to the output of a `layer` of this `model`.
+/// Builds a control vector file that adds `direction` to the output of one `layer` of `model`.
 pub fn control_vector(
     model: &ModelInfo,
     layer: usize,
     direction: &[f32],
 ) -> Result<Vec<u8>, Error> {
     #[cfg(feature = "llama")]
-    return convert::control_vector(model, layer, direction);
+    return convert::control_vector::encode(model, layer, direction);
     #[cfg(not(feature = "llama"))]
     {
         let _ = (model, layer, direction);

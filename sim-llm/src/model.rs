@@ -1,60 +1,64 @@
-//! What callers need of any model.
+//! Defines the [`LanguageModel`] trait that every model implements, with its requests and results.
 
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use crate::Error;
 
-/// One exchange in the model's own chat format. Its three parts are plain text: nothing in them is
-/// read as a control token.
+/// A prompt, which is rendered in the model's own chat format. Its three texts are plain: nothing
+/// in them is read as a control token.
 #[derive(Clone, Debug, Default, PartialEq, Hash)]
 pub struct Prompt {
     pub system: String,
     pub user: String,
     /// The start of the model's reply, which it continues.
     pub begun: String,
-    /// All of these push the model, at every token.
+    /// The steering vectors, which are all applied at every token.
     pub steering: Vec<Steer>,
 }
 
-/// A push on the model's hidden states.
+/// A steering vector, which is scaled by its coefficient and added to the model's hidden states.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Steer {
-    /// What messages call it.
+    /// The name that error messages use for the vector.
     pub name: String,
-    /// A llama.cpp control vector's file.
+    /// The bytes of a llama.cpp control vector file.
     pub vector: Arc<[u8]>,
     pub coefficient: f32,
 }
 
 impl Hash for Steer {
     fn hash<H: Hasher>(&self, hasher: &mut H) {
+        // Adding zero turns -0.0 into 0.0, so that equal values have equal hashes.
         (&self.vector, (self.coefficient + 0.0).to_bits()).hash(hasher);
     }
 }
 
+/// A request for the probability of each of several continuations of a prompt.
 #[derive(Clone, Debug, Hash)]
 pub struct ScoreRequest {
     pub prompt: Prompt,
-    /// Continuations of the prompt, each with any space that it needs in front.
+    /// The continuations, each of which starts with any space that it needs.
     pub options: Vec<String>,
 }
 
+/// The result of a [`ScoreRequest`].
 #[derive(Clone, Debug, PartialEq)]
 pub struct Scored {
-    /// The log-probability of each option's tokens, summed.
+    /// Each option's log-probability, summed over its tokens.
     pub logprobs: Vec<f32>,
-    /// This request's share of the call's tokens, in which shared text counts once, cached or not.
+    /// This request's share of the call's tokens. Shared text counts once, whether cached or not.
     pub tokens: usize,
 }
 
+/// A request to continue a prompt with sampled text.
 #[derive(Clone, Debug)]
 pub struct GenerateRequest {
     pub prompt: Prompt,
     pub max_tokens: usize,
-    /// Once it has this many tokens, generation ends with the sentence.
+    /// Once the text has this many tokens, generation stops at the end of the sentence.
     pub enough_tokens: usize,
-    /// Generation ends before the first of these.
+    /// Generation stops before the first of these characters.
     pub stop: &'static [char],
     pub format: OutputFormat,
     pub temperature: f32,
@@ -71,63 +75,67 @@ pub enum OutputFormat {
     SentenceWithIntegers(Vec<String>),
 }
 
+/// The result of a [`GenerateRequest`].
 #[derive(Clone, Debug, PartialEq)]
 pub struct Generated {
     pub text: String,
-    /// False if `max_tokens` cut it short.
+    /// This is false if `max_tokens` cut the text short.
     pub finished: bool,
-    /// This request's share of the call's tokens, in which shared text counts once, cached or not.
+    /// This request's share of the call's tokens. Shared text counts once, whether cached or not.
     pub tokens: usize,
 }
 
+/// The facts that identify and describe a loaded model.
 #[derive(Clone, Debug, Default)]
 pub struct ModelInfo {
-    /// What the user named.
+    /// The file, folder, repository or URL that the user named.
     pub reference: String,
-    /// Of the GGUF file that ran, or of a served model's name and method.
+    /// The hash of the GGUF file, or of a served model's name and scoring method.
     pub sha256: String,
     pub parameters: Option<u64>,
-    /// The type of the weights, such as `Q8_0`, of one that runs in this process.
+    /// The type of a local model's weights, such as `Q8_0`.
     pub weights: Option<String>,
     /// A served model's name, and how its options are scored.
     pub served: Option<String>,
-    /// The layers and their width, of one that runs in this process and so can be steered.
+    /// A local model's number of layers and their width. Only such a model can be steered.
     pub shape: Option<[usize; 2]>,
 }
 
-/// A model that some stored work, such as a run or a student, was made with.
+/// The identity of a model that some stored work was made with.
 #[derive(Clone, Debug)]
 pub struct EarlierModel {
     pub sha256: String,
-    /// The type of its weights, where the work records that.
+    /// The type of the model's weights, if the stored work records it.
     pub weights: Option<String>,
 }
 
-/// Unless a server gives them, results depend only on the list of requests in the call.
+/// A model that scores and generates text in batches.
+///
+/// A local model's results depend only on the list of requests in the call. A server's may vary.
 pub trait LanguageModel: Send {
     fn info(&self) -> &ModelInfo;
 
-    /// The prompt as `calls` keeps it. Replay needs it to hold `system` and `user`, and to end with
-    /// `begun`.
+    /// Renders a prompt as the text that a caller records. Replay needs that text to contain
+    /// `system` and `user`, and to end with `begun`.
     fn render(&self, prompt: &Prompt) -> String;
 
     fn score(&mut self, requests: &[ScoreRequest]) -> Result<Vec<Scored>, Error>;
 
-    /// Exactly the tokens that [`score`](Self::score) would report.
+    /// Counts exactly the tokens that [`score`](Self::score) would report.
     fn score_cost(&self, requests: &[ScoreRequest]) -> Result<usize, Error>;
 
     fn generate(&mut self, requests: &[GenerateRequest]) -> Result<Vec<Generated>, Error>;
 
-    /// The most tokens that [`generate`](Self::generate) could report.
+    /// Counts the most tokens that [`generate`](Self::generate) could report.
     fn generate_cost(&self, requests: &[GenerateRequest]) -> Result<usize, Error>;
 
-    /// Gives the bytes that its caches may still grow by.
+    /// Returns the number of bytes that the model's caches may still grow by.
     fn spare_cache_bytes(&self) -> usize {
         0
     }
 
-    /// For each prompt and the text that follows it, the mean output of `layer` over that text's
-    /// tokens. Layers count from 0, and the last has none to give.
+    /// Computes, for each prompt and the text that follows it, the mean output of `layer` over that
+    /// text's tokens. Layers count from 0, and the last layer's output is not available.
     fn activations(
         &mut self,
         _passages: &[(Prompt, String)],
@@ -137,17 +145,18 @@ pub trait LanguageModel: Send {
     }
 }
 
-/// Hears about slow work, and may stop it.
+/// Receives reports of slow work, and may cancel it.
 pub trait Progress: Send + Sync {
-    /// `done` of the `total` bytes of a download or conversion are behind us.
+    /// Reports that a download or conversion has finished `done` of its `total` bytes.
     fn bytes(&self, _task: &str, _done: u64, _total: u64) {}
 
-    /// Something that the user should know, and that is no cause for worry.
+    /// Reports something that the user should know, and that is not an error.
     fn note(&self, _line: &str) {}
 
-    /// The model has evaluated this many more tokens.
+    /// Reports that the model has evaluated this many more tokens.
     fn evaluated(&self, _tokens: usize) {}
 
+    /// Tells whether the work should stop with [`Error::Cancelled`].
     fn cancelled(&self) -> bool {
         false
     }

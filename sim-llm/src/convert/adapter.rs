@@ -1,17 +1,15 @@
-//! A peft LoRA adapter, which is merged into its base as that is converted.
+//! Reads a peft LoRA adapter, and merges it into its base model during conversion.
 
 use std::collections::BTreeMap;
 use std::path::Path;
 
 use serde_json::Value;
 
-use super::tensors::{Tensor, Update, Weights, numbers};
+use super::inputs::{ADAPTER_CONFIG, ADAPTER_WEIGHTS};
+use super::tensors::{GgufTensor, LoraUpdate, SafetensorsFiles, to_floats};
 use crate::{Error, files};
 
-pub(crate) const CONFIG: &str = "adapter_config.json";
-pub(crate) const WEIGHTS: &str = "adapter_model.safetensors";
-
-/// Settings under which the update is not `scale · B · A`, or is not the only change.
+/// The settings under which the update is not `scale · B · A`, or is not the only change.
 const UNSUPPORTED: [&str; 7] = [
     "use_dora",
     "rank_pattern",
@@ -21,18 +19,19 @@ const UNSUPPORTED: [&str; 7] = [
     "alora_invocation_tokens",
     "use_qalora",
 ];
-/// Those of `init_lora_weights` that leave the base as it was.
-const PLAIN_STARTS: [&str; 3] = ["gaussian", "eva", "orthogonal"];
+/// The named values of `init_lora_weights` that leave the base model unchanged.
+const SUPPORTED_INITS: [&str; 3] = ["gaussian", "eva", "orthogonal"];
 
-pub(crate) struct Adapter {
-    /// The model that it was trained on.
+/// The settings of a LoRA adapter.
+pub(crate) struct LoraAdapter {
+    /// The reference of the model that the adapter was trained on.
     pub(crate) base: String,
     scale: f32,
 }
 
-impl Adapter {
+impl LoraAdapter {
     pub(crate) fn read(folder: &Path) -> Result<Self, Error> {
-        let path = folder.join(CONFIG);
+        let path = folder.join(ADAPTER_CONFIG);
         let config: Value = files::read_json(&path)?;
         let refuse = |what: String| Error::Reference {
             reference: folder.display().to_string(),
@@ -42,61 +41,67 @@ impl Adapter {
         };
         let is_set = |key: &&str| match &config[key] {
             Value::Null | Value::Bool(false) => false,
-            Value::Object(its) => !its.is_empty(),
+            Value::Object(entries) => !entries.is_empty(),
             _ => true,
         };
-        let start = config["init_lora_weights"].as_str().filter(|it| !PLAIN_STARTS.contains(it));
+        let unsupported_init =
+            config["init_lora_weights"].as_str().filter(|init| !SUPPORTED_INITS.contains(init));
         if config["peft_type"] != "LORA" {
             return Err(refuse(format!(
                 "its `peft_type` is {}, not \"LORA\"",
                 config["peft_type"]
             )));
-        } else if let Some(key) = UNSUPPORTED.into_iter().find(is_set).or(start) {
+        } else if let Some(key) = UNSUPPORTED.into_iter().find(is_set).or(unsupported_init) {
             return Err(refuse(format!("its adapter uses `{key}`")));
         }
-        let lacks = |key| Error::damaged(&path, format!("it has no usable `{key}`"));
-        let number = |key| config[key].as_f64().filter(|it| *it > 0.0).ok_or_else(|| lacks(key));
-        let (rank, key) = (number("r")?, "base_model_name_or_path");
+        let missing = |key| Error::damaged(&path, format!("it has no usable `{key}`"));
+        let number =
+            |key| config[key].as_f64().filter(|value| *value > 0.0).ok_or_else(|| missing(key));
+        let rank = number("r")?;
+        let key = "base_model_name_or_path";
         let scale =
             number("lora_alpha")? / if config["use_rslora"] == true { rank.sqrt() } else { rank };
-        let base = config[key].as_str().filter(|it| !it.is_empty()).ok_or_else(|| lacks(key))?;
+        let base =
+            config[key].as_str().filter(|name| !name.is_empty()).ok_or_else(|| missing(key))?;
         Ok(Self { base: base.into(), scale: scale as f32 })
     }
 }
 
-/// Gives each of the base's `tensors` its update. `rename` makes a tensor's name from the checkpoint's.
+/// Attaches the adapter's updates to the base model's `tensors`. `rename` turns a tensor's Hugging
+/// Face name into its GGUF name.
 pub(super) fn merge(
     folder: &Path,
-    tensors: &mut [Tensor<'_>],
+    tensors: &mut [GgufTensor<'_>],
     rename: impl Fn(&str) -> Option<String>,
 ) -> Result<(), Error> {
-    let (scale, path) = (Adapter::read(folder)?.scale, folder.join(WEIGHTS));
-    let weights = Weights::of([path.clone()])?;
+    let scale = LoraAdapter::read(folder)?.scale;
+    let path = folder.join(ADAPTER_WEIGHTS);
+    let weights = SafetensorsFiles::from_paths([path.clone()])?;
     let mut views: BTreeMap<_, _> = weights.views()?.into_iter().collect();
     while let Some((name, down)) = views.pop_first() {
-        let incompatibility = || {
+        let mismatch = || {
             Error::damaged(
                 &path,
                 format!("`{name}` is not half of a LoRA update that fits its base model"),
             )
         };
-        let stem = name.strip_suffix(".lora_A.weight").ok_or_else(incompatibility)?;
-        let up = views.remove(&format!("{stem}.lora_B.weight")).ok_or_else(incompatibility)?;
+        let stem = name.strip_suffix(".lora_A.weight").ok_or_else(mismatch)?;
+        let up = views.remove(&format!("{stem}.lora_B.weight")).ok_or_else(mismatch)?;
         let target = rename(&format!("{}.weight", stem.trim_start_matches("base_model.model.")));
         let tensor = tensors
             .iter_mut()
-            .find(|it| Some(&it.name) == target.as_ref())
-            .ok_or_else(incompatibility)?;
+            .find(|tensor| Some(&tensor.name) == target.as_ref())
+            .ok_or_else(mismatch)?;
         let rank = match (down.shape(), up.shape()) {
             (&[rank @ (1..), columns], &[rows, inner])
                 if (rows, inner, columns) == (tensor.rows, rank, tensor.columns) =>
             {
                 rank
             }
-            _ => return Err(incompatibility()),
+            _ => return Err(mismatch()),
         };
-        let up = numbers(up.dtype(), up.data()).into_iter().map(|it| it * scale).collect();
-        tensor.update = Some(Update { rank, up, down: numbers(down.dtype(), down.data()) });
+        let up = to_floats(up.dtype(), up.data()).into_iter().map(|value| value * scale).collect();
+        tensor.update = Some(LoraUpdate { rank, up, down: to_floats(down.dtype(), down.data()) });
     }
     Ok(())
 }

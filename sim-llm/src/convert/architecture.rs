@@ -1,12 +1,12 @@
-//! `config.json` and the tensors' names, as llama.cpp knows them.
+//! Translates a text model's `config.json` and tensor names into llama.cpp's terms.
 
 use std::f64::consts::TAU;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use super::tensors::{Tensor, Values, Weights};
-use super::{Metadata, Value};
+use super::metadata::{GgufMetadata, GgufValue};
+use super::tensors::{GgufTensor, SafetensorsFiles, TensorValues};
 use crate::{Error, files};
 
 const EMBEDDING: &str = "token_embd";
@@ -29,13 +29,15 @@ const LAYER_TENSORS: [(&str, &str); 11] = [
     ("mlp.down_proj", "ffn_down"),
 ];
 
-/// Whether a tensor has a row for each token. These lose most from coarse quantization.
+/// Tells whether a tensor has a row for each token. Such tensors lose most from coarse
+/// quantization.
 pub(super) fn is_vocabulary_tensor(name: &str) -> bool {
     name.strip_suffix(".weight").is_some_and(|stem| [EMBEDDING, OUTPUT].contains(&stem))
 }
 
+/// The keys of `config.json` that conversion needs.
 #[derive(Deserialize)]
-struct Config {
+struct TextModelConfig {
     vocab_size: u32,
     hidden_size: u32,
     intermediate_size: u32,
@@ -49,13 +51,13 @@ struct Config {
     sliding_window: Option<u32>,
     use_sliding_window: Option<bool>,
     rope_theta: Option<f64>,
-    rope_scaling: Option<Rope>,
+    rope_scaling: Option<RopeConfig>,
     /// transformers 5 keeps `rope_theta` and `rope_scaling` here.
-    rope_parameters: Option<Rope>,
+    rope_parameters: Option<RopeConfig>,
 }
 
 #[derive(Clone, Default, Deserialize)]
-struct Rope {
+struct RopeConfig {
     rope_type: Option<String>,
     r#type: Option<String>,
     rope_theta: Option<f64>,
@@ -65,20 +67,21 @@ struct Rope {
     original_max_position_embeddings: Option<f64>,
 }
 
+/// A text model's configuration, which is known to be one that can be converted.
 pub(super) struct Architecture {
-    checkpoint: PathBuf,
+    folder: PathBuf,
     name: &'static str,
-    config: Config,
+    config: TextModelConfig,
     head_size: u32,
     rope_base: f64,
-    /// What each rotary frequency is divided by, if they are scaled.
+    /// The divisor of each rotary frequency, if the frequencies are scaled.
     rope_factors: Option<Vec<f32>>,
 }
 
 impl Architecture {
-    pub(super) fn read(checkpoint: &Path) -> Result<Self, Error> {
-        let path = checkpoint.join("config.json");
-        let unsupported = |problem: String| Error::unsupported(checkpoint, problem);
+    pub(super) fn read(folder: &Path) -> Result<Self, Error> {
+        let path = folder.join("config.json");
+        let unsupported = |problem: String| Error::unsupported(folder, problem);
         let json: serde_json::Value = files::read_json(&path)?;
         let name = match json["model_type"].as_str().unwrap_or_default() {
             "llama" | "mistral" => "llama",
@@ -90,7 +93,8 @@ impl Architecture {
                 )));
             }
         };
-        let config = Config::deserialize(json).map_err(|error| Error::damaged(&path, error))?;
+        let config =
+            TextModelConfig::deserialize(json).map_err(|error| Error::damaged(&path, error))?;
         if let Some(activation) = config.hidden_act.as_ref().filter(|name| *name != "silu") {
             return Err(unsupported(format!("its activation is `{activation}`")));
         }
@@ -109,71 +113,77 @@ impl Architecture {
             ),
             Some(other) => return Err(unsupported(format!("its rope scaling is `{other}`"))),
         };
-        Ok(Self { checkpoint: checkpoint.into(), name, config, head_size, rope_base, rope_factors })
+        Ok(Self { folder: folder.into(), name, config, head_size, rope_base, rope_factors })
     }
 
     pub(super) fn vocabulary_size(&self) -> usize {
         self.config.vocab_size as usize
     }
 
-    pub(super) fn metadata(&self) -> Metadata {
+    pub(super) fn metadata(&self) -> GgufMetadata {
         let config = &self.config;
         let heads = config.num_attention_heads.get();
         // Within its window, sliding attention is plain attention.
         let window = config.sliding_window.filter(|_| config.use_sliding_window != Some(false));
         let context = config.max_position_embeddings.min(window.unwrap_or(u32::MAX));
         let values = [
-            ("vocab_size", Value::U32(config.vocab_size)),
-            ("context_length", Value::U32(context)),
-            ("embedding_length", Value::U32(config.hidden_size)),
-            ("feed_forward_length", Value::U32(config.intermediate_size)),
-            ("block_count", Value::U32(config.num_hidden_layers)),
-            ("attention.head_count", Value::U32(heads)),
-            ("attention.head_count_kv", Value::U32(config.num_key_value_heads.unwrap_or(heads))),
-            ("attention.key_length", Value::U32(self.head_size)),
-            ("attention.value_length", Value::U32(self.head_size)),
-            ("attention.layer_norm_rms_epsilon", Value::F32(config.rms_norm_eps)),
-            ("rope.dimension_count", Value::U32(self.head_size)),
-            ("rope.freq_base", Value::F32(self.rope_base as f32)),
+            ("vocab_size", GgufValue::U32(config.vocab_size)),
+            ("context_length", GgufValue::U32(context)),
+            ("embedding_length", GgufValue::U32(config.hidden_size)),
+            ("feed_forward_length", GgufValue::U32(config.intermediate_size)),
+            ("block_count", GgufValue::U32(config.num_hidden_layers)),
+            ("attention.head_count", GgufValue::U32(heads)),
+            (
+                "attention.head_count_kv",
+                GgufValue::U32(config.num_key_value_heads.unwrap_or(heads)),
+            ),
+            ("attention.key_length", GgufValue::U32(self.head_size)),
+            ("attention.value_length", GgufValue::U32(self.head_size)),
+            ("attention.layer_norm_rms_epsilon", GgufValue::F32(config.rms_norm_eps)),
+            ("rope.dimension_count", GgufValue::U32(self.head_size)),
+            ("rope.freq_base", GgufValue::F32(self.rope_base as f32)),
         ];
-        let mut metadata = vec![("general.architecture".into(), Value::Text(self.name.into()))];
+        let mut metadata = vec![("general.architecture".into(), GgufValue::Text(self.name.into()))];
         metadata.extend(values.map(|(key, value)| (format!("{}.{key}", self.name), value)));
         metadata
     }
 
-    pub(super) fn tensors<'a>(&self, weights: &'a Weights) -> Result<Vec<Tensor<'a>>, Error> {
+    pub(super) fn tensors<'a>(
+        &self,
+        weights: &'a SafetensorsFiles,
+    ) -> Result<Vec<GgufTensor<'a>>, Error> {
         let mut tensors = Vec::new();
         for (source, view) in weights.views()? {
             if source.ends_with("rotary_emb.inv_freq") {
                 continue;
             }
-            let odd = |what| Error::unsupported(&self.checkpoint, format!("`{source}` {what}"));
-            let name =
-                tensor_name(&source).ok_or_else(|| odd("is not a tensor of this architecture"))?;
+            let unsupported = |what| Error::unsupported(&self.folder, format!("`{source}` {what}"));
+            let name = tensor_name(&source)
+                .ok_or_else(|| unsupported("is not a tensor of this architecture"))?;
             let head = self.head_size as usize;
             let rotated = name.contains(".attn_q.") || name.contains(".attn_k.");
             let interleave = (self.name == "llama" && rotated).then_some(head);
             let (rows, columns) = match *view.shape() {
                 [columns @ (1..)] if interleave.is_none() => (1, columns),
                 [rows @ (1..), columns @ (1..)] if !rotated || rows % head == 0 => (rows, columns),
-                _ => return Err(odd("has an unexpected shape")),
+                _ => return Err(unsupported("has an unexpected shape")),
             };
-            if tensors.last().is_some_and(|last: &Tensor| last.name == name) {
-                return Err(odd("is stored twice"));
+            if tensors.last().is_some_and(|last: &GgufTensor| last.name == name) {
+                return Err(unsupported("is stored twice"));
             }
-            tensors.push(Tensor {
+            tensors.push(GgufTensor {
                 name,
                 rows,
                 columns,
-                values: Values::Stored { view, interleave },
+                values: TensorValues::Stored { view, interleave },
                 update: None,
             });
         }
-        tensors.extend(self.rope_factors.clone().map(|factors| Tensor {
+        tensors.extend(self.rope_factors.clone().map(|factors| GgufTensor {
             name: "rope_freqs.weight".into(),
             rows: 1,
             columns: factors.len(),
-            values: Values::Computed(factors),
+            values: TensorValues::Computed(factors),
             update: None,
         }));
         Ok(tensors)
@@ -184,18 +194,22 @@ pub(super) fn tensor_name(source: &str) -> Option<String> {
     gguf_name(source, &MODEL_TENSORS, "model.layers.", &LAYER_TENSORS)
 }
 
-type Names<'a> = &'a [(&'static str, &'static str)];
+/// A table of Hugging Face tensor names, each with its GGUF name.
+type TensorNames<'a> = &'a [(&'static str, &'static str)];
 
-/// A layer's tensors have `prefix` and its number before their names.
+/// Looks up a tensor's GGUF name. The Hugging Face name of a layer's tensor starts with `prefix`
+/// and the layer's number.
 pub(super) fn gguf_name(
     source: &str,
-    model: Names<'_>,
+    model: TensorNames<'_>,
     prefix: &str,
-    layers: Names<'_>,
+    layers: TensorNames<'_>,
 ) -> Option<String> {
     let (stem, part) =
         source.rsplit_once('.').filter(|(_, part)| ["weight", "bias"].contains(part))?;
-    let find = |table: &[(&str, &'static str)], key| Some(table.iter().find(|e| e.0 == key)?.1);
+    let find = |table: &[(&str, &'static str)], key| {
+        table.iter().find_map(|&(hf_name, gguf_name)| (hf_name == key).then_some(gguf_name))
+    };
     match stem.strip_prefix(prefix).and_then(|rest| rest.split_once('.')) {
         Some((layer, rest)) => {
             let layer: u16 = layer.parse().ok()?;
@@ -205,10 +219,13 @@ pub(super) fn gguf_name(
     }
 }
 
-/// Llama 3 slows its long wavelengths by `factor`, keeps the short ones, and blends between.
-fn llama3_factors(rope: &Rope, base: f64, head_size: u32) -> Option<Vec<f32>> {
-    let (factor, context) = (rope.factor?, rope.original_max_position_embeddings?);
-    let (low, high) = (rope.low_freq_factor?, rope.high_freq_factor?);
+/// Computes Llama 3's rotary scaling, which stretches long wavelengths by `factor`, keeps short
+/// ones, and blends those in between.
+fn llama3_factors(rope: &RopeConfig, base: f64, head_size: u32) -> Option<Vec<f32>> {
+    let factor = rope.factor?;
+    let context = rope.original_max_position_embeddings?;
+    let low = rope.low_freq_factor?;
+    let high = rope.high_freq_factor?;
     let factors = (0..head_size).step_by(2).map(|dimension| {
         let wavelength = TAU * libm::pow(base, f64::from(dimension) / f64::from(head_size));
         let kept = ((context / wavelength - low) / (high - low)).clamp(0.0, 1.0);

@@ -11,30 +11,35 @@ use rayon::prelude::*;
 
 use super::architecture::is_vocabulary_tensor;
 use super::bert::is_added_tensor;
-use super::tensors::{Tensor, Values};
-use super::{Metadata, Value, WeightType};
-use crate::{Error, ModelInfo, Progress};
+use super::metadata::{GgufMetadata, GgufValue};
+use super::tensors::GgufTensor;
+use super::weight_type::WeightType;
+use crate::{Error, Progress};
 
-// `GGUF_DEFAULT_ALIGNMENT` and `GGML_QNT_VERSION`, macros that the bindings leave out.
-const ALIGNMENT: usize = 32;
+// These are `GGUF_DEFAULT_ALIGNMENT` and `GGML_QNT_VERSION`, macros that the bindings leave out.
+pub(super) const ALIGNMENT: usize = 32;
 const QUANTIZATION_VERSION: u32 = 2;
 
-/// The values in a Q8_0 or Q4_0 block. A row must be whole blocks.
-const BLOCK: usize = 32;
+/// The number of values in a Q8_0 or Q4_0 block. A row must be whole blocks.
+const QUANTIZATION_BLOCK: usize = 32;
 
-/// Gives `out` the file's bytes in order. `task` is what to call the work, and errors name the `checkpoint`.
+/// Passes the file's bytes to `out` in order. Progress reports name the `task`, and errors name the
+/// model's `folder`.
 pub(super) fn write(
     out: &mut dyn FnMut(&[u8]) -> Result<(), Error>,
-    (metadata, tensors): (&Metadata, &[Tensor<'_>]),
+    metadata: &GgufMetadata,
+    tensors: &[GgufTensor<'_>],
     weight_type: WeightType,
-    (task, checkpoint): (&str, &Path),
+    task: &str,
+    folder: &Path,
     progress: &dyn Progress,
 ) -> Result<(), Error> {
-    let header = Header::new(metadata, tensors, weight_type)
-        .map_err(|_| Error::damaged(checkpoint, "its tokenizer holds a NUL character"))?;
+    let header = GgufHeader::new(metadata, tensors, weight_type)
+        .map_err(|_| Error::damaged(folder, "its tokenizer holds a NUL character"))?;
     out(&header.bytes())?;
-    let size =
-        |tensor: &Tensor| tensor.rows * row_size(stored_type(tensor, weight_type), tensor.columns);
+    let size = |tensor: &GgufTensor| {
+        tensor.rows * row_size(stored_type(tensor, weight_type), tensor.columns)
+    };
     let total = tensors.iter().map(size).sum::<usize>() as u64;
     let mut done = 0;
     for tensor in tensors {
@@ -52,39 +57,12 @@ pub(super) fn write(
     Ok(())
 }
 
-pub(crate) fn control_vector(
-    model: &ModelInfo,
-    layer: usize,
-    direction: &[f32],
-) -> Result<Vec<u8>, Error> {
-    let metadata = [
-        ("general.architecture", Value::Text("controlvector".into())),
-        ("controlvector.layer_count", Value::U32(1)),
-        (
-            &crate::local::llama::steering::MODEL_KEY.to_string_lossy(),
-            Value::Text(model.sha256.clone()),
-        ),
-    ];
-    let tensor = Tensor {
-        name: format!("direction.{layer}"),
-        rows: 1,
-        columns: direction.len(),
-        values: Values::Computed(direction.into()),
-        update: None,
-    };
-    let metadata = metadata.map(|(key, value)| (key.into(), value)).into();
-    let header = Header::new(&metadata, &[tensor], WeightType::F16);
-    let mut file = header.map_err(|error| Error::Backend(error.to_string()))?.bytes();
-    file.extend(direction.iter().flat_map(|value| value.to_le_bytes()));
-    file.resize(file.len().next_multiple_of(ALIGNMENT), 0);
-    Ok(file)
-}
-
-fn stored_type(tensor: &Tensor<'_>, weight_type: WeightType) -> sys::ggml_type {
+/// Picks the type that one tensor is stored in, which may be more exact than `weight_type`.
+fn stored_type(tensor: &GgufTensor<'_>, weight_type: WeightType) -> sys::ggml_type {
     match weight_type {
         _ if tensor.rows == 1 || is_added_tensor(&tensor.name) => sys::GGML_TYPE_F32,
         WeightType::BF16 => sys::GGML_TYPE_BF16,
-        _ if !tensor.columns.is_multiple_of(BLOCK) => sys::GGML_TYPE_F16,
+        _ if !tensor.columns.is_multiple_of(QUANTIZATION_BLOCK) => sys::GGML_TYPE_F16,
         WeightType::F16 => sys::GGML_TYPE_F16,
         WeightType::Q4_0 if !is_vocabulary_tensor(&tensor.name) => sys::GGML_TYPE_Q4_0,
         WeightType::Q4_0 | WeightType::Q8_0 => sys::GGML_TYPE_Q8_0,
@@ -92,7 +70,8 @@ fn stored_type(tensor: &Tensor<'_>, weight_type: WeightType) -> sys::ggml_type {
 }
 
 fn row_size(kind: sys::ggml_type, columns: usize) -> usize {
-    // SAFETY: plain arithmetic, and `stored_type` only picks a type whose blocks divide the row.
+    // SAFETY: this is plain arithmetic, and `stored_type` only picks a type whose blocks divide the
+    // row.
     unsafe { sys::ggml_row_size(kind, columns as i64) }
 }
 
@@ -100,8 +79,9 @@ fn quantize(row: &[f32], kind: sys::ggml_type) -> Vec<u8> {
     let size = row_size(kind, row.len());
     // Blocks hold 16- and 32-bit numbers, so the buffer is aligned for them.
     let mut words = vec![0u32; size.div_ceil(4)];
-    let (from, to) = (row.as_ptr(), words.as_mut_ptr().cast());
-    // SAFETY: it reads one row of `row.len()` values and writes `size` bytes. None of these types
+    let from = row.as_ptr();
+    let to = words.as_mut_ptr().cast();
+    // SAFETY: ggml reads one row of `row.len()` values and writes `size` bytes. None of these types
     // needs an importance matrix.
     unsafe { sys::ggml_quantize_chunk(kind, from, to, 0, 1, row.len() as i64, ptr::null()) };
     let mut bytes: Vec<u8> = words.iter().flat_map(|word| word.to_ne_bytes()).collect();
@@ -109,16 +89,17 @@ fn quantize(row: &[f32], kind: sys::ggml_type) -> Vec<u8> {
     bytes
 }
 
-struct Header {
+/// A GGUF file's metadata and its list of tensors.
+pub(super) struct GgufHeader {
     gguf: *mut sys::gguf_context,
-    /// Describes the tensors, and holds none of their data.
+    /// A context that describes the tensors and holds none of their data.
     shapes: *mut sys::ggml_context,
 }
 
-impl Header {
-    fn new(
-        metadata: &Metadata,
-        tensors: &[Tensor<'_>],
+impl GgufHeader {
+    pub(super) fn new(
+        metadata: &GgufMetadata,
+        tensors: &[GgufTensor<'_>],
         weight_type: WeightType,
     ) -> Result<Self, NulError> {
         // SAFETY: both contexts are new, and are freed once, on drop.
@@ -128,13 +109,14 @@ impl Header {
                 sys::ggml_init_params { mem_size, mem_buffer: ptr::null_mut(), no_alloc: true };
             Self { gguf: sys::gguf_init_empty(), shapes: sys::ggml_init(params) }
         };
-        header.set("general.quantization_version", &Value::U32(QUANTIZATION_VERSION))?;
+        header.set("general.quantization_version", &GgufValue::U32(QUANTIZATION_VERSION))?;
         for (key, value) in metadata {
             header.set(key, value)?;
         }
         for tensor in tensors {
             let name = CString::new(tensor.name.as_str())?;
-            let (columns, rows) = (tensor.columns as i64, tensor.rows as i64);
+            let columns = tensor.columns as i64;
+            let rows = tensor.rows as i64;
             let kind = stored_type(tensor, weight_type);
             // SAFETY: `shapes` has room for every tensor, names are distinct, and both calls copy.
             unsafe {
@@ -145,19 +127,20 @@ impl Header {
         Ok(header)
     }
 
-    fn set(&mut self, key: &str, value: &Value) -> Result<(), NulError> {
+    fn set(&mut self, key: &str, value: &GgufValue) -> Result<(), NulError> {
         let owned_key = CString::new(key)?;
-        let (gguf, key) = (self.gguf, owned_key.as_ptr());
+        let gguf = self.gguf;
+        let key = owned_key.as_ptr();
         // SAFETY: every pointer outlives its call, lengths are the slices' own, and gguf copies.
         unsafe {
             match value {
-                Value::Bool(value) => sys::gguf_set_val_bool(gguf, key, *value),
-                Value::U32(value) => sys::gguf_set_val_u32(gguf, key, *value),
-                Value::F32(value) => sys::gguf_set_val_f32(gguf, key, *value),
-                Value::Text(text) => {
+                GgufValue::Bool(value) => sys::gguf_set_val_bool(gguf, key, *value),
+                GgufValue::U32(value) => sys::gguf_set_val_u32(gguf, key, *value),
+                GgufValue::F32(value) => sys::gguf_set_val_f32(gguf, key, *value),
+                GgufValue::Text(text) => {
                     sys::gguf_set_val_str(gguf, key, CString::new(&**text)?.as_ptr())
                 }
-                Value::I32s(list) => {
+                GgufValue::I32s(list) => {
                     sys::gguf_set_arr_data(
                         gguf,
                         key,
@@ -166,7 +149,7 @@ impl Header {
                         list.len(),
                     );
                 }
-                Value::F32s(list) => {
+                GgufValue::F32s(list) => {
                     sys::gguf_set_arr_data(
                         gguf,
                         key,
@@ -175,7 +158,7 @@ impl Header {
                         list.len(),
                     );
                 }
-                Value::Texts(texts) => {
+                GgufValue::Texts(texts) => {
                     let texts: Vec<_> =
                         texts.iter().map(|text| CString::new(&**text)).collect::<Result<_, _>>()?;
                     let mut pointers: Vec<_> = texts.iter().map(|text| text.as_ptr()).collect();
@@ -186,8 +169,8 @@ impl Header {
         Ok(())
     }
 
-    /// Everything before the first tensor's data, padding included.
-    fn bytes(&self) -> Vec<u8> {
+    /// Returns everything before the first tensor's data, including the padding.
+    pub(super) fn bytes(&self) -> Vec<u8> {
         // SAFETY: the buffer has the size that gguf asks for.
         unsafe {
             let mut bytes = vec![0u8; sys::gguf_get_meta_size(self.gguf)];
@@ -197,7 +180,7 @@ impl Header {
     }
 }
 
-impl Drop for Header {
+impl Drop for GgufHeader {
     fn drop(&mut self) {
         // SAFETY: `new` made both, and nothing else frees them.
         unsafe {

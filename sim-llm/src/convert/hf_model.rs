@@ -1,5 +1,5 @@
-//! The cache of converted models. An entry is named for its inputs, and is checked against its own
-//! hash each time that it is used.
+//! Converts a Hugging Face model and caches the result. A cached file is named for its inputs, and
+//! is checked against its recorded hash each time that it is used.
 
 use std::fs::{self, File};
 use std::io::{BufWriter, Write};
@@ -9,42 +9,44 @@ use std::time::UNIX_EPOCH;
 use sha2::{Digest, Sha256};
 
 use super::architecture::{self, Architecture};
-use super::tensors::Weights;
-use super::{WeightType, adapter, bert, gguf, is_input, vocabulary};
+use super::inputs::is_input;
+use super::tensors::SafetensorsFiles;
+use super::weight_type::WeightType;
+use super::{adapter, bert, gguf, vocabulary};
 use crate::{EarlierModel, Error, Progress, files};
 
-/// Part of each entry's name. Raise it when the converter's output changes. Stored runs know
-/// their model by that output's hash, so they would need a migration too.
+/// This version is part of each cached file's name. Raise it when the converter's output changes.
+/// Stored runs identify their model by that output's hash, so they would need a migration too.
 const CONVERTER_VERSION: u32 = 1;
 
-/// A checkpoint with any adapter that is merged into it, and its entries in the cache.
-pub(crate) struct Checkpoint<'a> {
+/// A Hugging Face model on disk, with any LoRA adapter that is to be merged into it.
+pub(crate) struct HfModel<'a> {
     folder: &'a Path,
     adapter: Option<&'a Path>,
     cache: PathBuf,
-    /// What its entries' names start with.
+    /// The start of the names of this model's files in the cache.
     name: String,
     progress: &'a dyn Progress,
 }
 
-impl<'a> Checkpoint<'a> {
+impl<'a> HfModel<'a> {
     pub(crate) fn new(
         folder: &'a Path,
         adapter: Option<&'a Path>,
         progress: &'a dyn Progress,
     ) -> Result<Self, Error> {
         let cache = files::cache_folder("POPULACE_CACHE", "populace")?.join("models");
-        let name = entry_name(adapter.into_iter().chain([folder]))?;
+        let name = cache_name(adapter.into_iter().chain([folder]))?;
         Ok(Self { folder, adapter, cache, name, progress })
     }
 
-    /// Gives the folder that errors should name.
+    /// Returns the folder that errors should name.
     pub(crate) fn origin(&self) -> &Path {
         self.adapter.unwrap_or(self.folder)
     }
 
-    /// Gives the path of a file in the cache about one type of these weights.
-    pub(crate) fn entry(&self, weight_type: WeightType, extension: &str) -> PathBuf {
+    /// Returns the path of a file in the cache that belongs to one type of these weights.
+    pub(crate) fn cache_path(&self, weight_type: WeightType, extension: &str) -> PathBuf {
         self.cache.join(format!("{}-{weight_type:?}.{extension}", self.name))
     }
 
@@ -64,39 +66,42 @@ impl<'a> Checkpoint<'a> {
     /// Counts the parameters of a model that continues text.
     pub(crate) fn parameters(&self) -> Result<usize, Error> {
         Architecture::read(self.folder)?;
-        let weights = Weights::open(self.folder)?;
+        let weights = SafetensorsFiles::open(self.folder)?;
         Ok(weights.views()?.iter().map(|(_, view)| view.shape().iter().product::<usize>()).sum())
     }
 
-    /// Gives the GGUF file of this type, and its SHA-256.
-    pub(crate) fn converted(&self, weight_type: WeightType) -> Result<(PathBuf, String), Error> {
-        let path = self.entry(weight_type, "gguf");
-        let intact = || {
+    /// Returns the path and SHA-256 of the GGUF file of this type, and converts it if need be.
+    pub(crate) fn cached_gguf(&self, weight_type: WeightType) -> Result<(PathBuf, String), Error> {
+        let path = self.cache_path(weight_type, "gguf");
+        let verified_hash = || {
             let recorded = self.recorded_hash(weight_type)?;
             files::hash(Sha256::new(), &path).ok().filter(|hash| *hash == recorded)
         };
-        if let Some(hash) = intact() {
+        if let Some(hash) = verified_hash() {
             return Ok((path, hash));
         }
         let _lock = self.lock()?;
         // Another process may have made it while this one waited for the lock.
-        if let Some(hash) = intact() {
+        if let Some(hash) = verified_hash() {
             return Ok((path, hash));
         }
         if path.exists() {
             tracing::warn!("{} is damaged, so it will be converted again", path.display());
         }
-        let (partial, hash) = self.write(weight_type, "Converting to")?;
-        File::open(&partial.0)
+        let (partial, hash) = self.write_temporary(weight_type, "Converting to")?;
+        File::open(&partial.path)
             .and_then(|file| file.sync_all())
-            .map_err(Error::io("write", &partial.0))?;
-        fs::rename(&partial.0, &path).map_err(Error::io("create", &path))?;
+            .map_err(Error::io("write", &partial.path))?;
+        fs::rename(&partial.path, &path).map_err(Error::io("create", &path))?;
         Ok((path, hash))
     }
 
-    /// Finds the type that makes this the first possible of the `earlier` models. It keeps the hashes
-    /// that it must compute, but not their files.
-    pub(crate) fn type_among(&self, earlier: &[EarlierModel]) -> Result<Option<WeightType>, Error> {
+    /// Finds the type whose conversion reproduces one of the `earlier` models, which are tried in
+    /// order. It caches any hashes that it must compute, but not their files.
+    pub(crate) fn type_matching(
+        &self,
+        earlier: &[EarlierModel],
+    ) -> Result<Option<WeightType>, Error> {
         for EarlierModel { sha256, weights } in earlier {
             let mut types = match weights {
                 Some(name) => name.parse().into_iter().collect(),
@@ -117,43 +122,44 @@ impl<'a> Checkpoint<'a> {
     }
 
     fn recorded_hash(&self, weight_type: WeightType) -> Option<String> {
-        let recorded = fs::read_to_string(self.entry(weight_type, "sha256")).ok();
+        let recorded = fs::read_to_string(self.cache_path(weight_type, "sha256")).ok();
         recorded.filter(|hash| hash.len() == 2 * Sha256::output_size())
     }
 
-    /// Writes a temporary GGUF file, and gives its hash too. The caller must hold the [`lock`](Self::lock).
-    pub(crate) fn write(
+    /// Writes a temporary GGUF file, and returns it with its hash. The caller must hold the
+    /// [`lock`](Self::lock).
+    pub(crate) fn write_temporary(
         &self,
         weight_type: WeightType,
         task: &str,
-    ) -> Result<(Temporary, String), Error> {
-        let partial = Temporary(self.entry(weight_type, "partial"));
-        let unwritable = || Error::io("write", &partial.0);
+    ) -> Result<(TemporaryFile, String), Error> {
+        let partial = TemporaryFile { path: self.cache_path(weight_type, "partial") };
+        let write_error = || Error::io("write", &partial.path);
         let mut out =
-            BufWriter::with_capacity(1 << 20, File::create(&partial.0).map_err(unwritable())?);
+            BufWriter::with_capacity(1 << 20, File::create(&partial.path).map_err(write_error())?);
         let hash =
-            self.convert(weight_type, task, |bytes| out.write_all(bytes).map_err(unwritable()))?;
-        out.flush().map_err(unwritable())?;
+            self.convert(weight_type, task, |bytes| out.write_all(bytes).map_err(write_error()))?;
+        out.flush().map_err(write_error())?;
         Ok((partial, hash))
     }
 
-    /// Gives `out` the bytes of a GGUF file, and records their hash.
+    /// Passes the bytes of a GGUF file to `out`, and records and returns their hash.
     fn convert(
         &self,
         weight_type: WeightType,
         task: &str,
         mut out: impl FnMut(&[u8]) -> Result<(), Error>,
     ) -> Result<String, Error> {
-        let checkpoint = self.folder;
+        let folder = self.folder;
         let weights;
-        let (metadata, mut tensors) = if let Some(metadata) = bert::metadata(checkpoint)? {
-            weights = Weights::open(checkpoint)?;
-            (metadata, bert::tensors(checkpoint, &weights)?)
+        let (metadata, mut tensors) = if let Some(metadata) = bert::metadata(folder)? {
+            weights = SafetensorsFiles::open(folder)?;
+            (metadata, bert::tensors(folder, &weights)?)
         } else {
-            let architecture = Architecture::read(checkpoint)?;
+            let architecture = Architecture::read(folder)?;
             let mut metadata = architecture.metadata();
-            metadata.extend(vocabulary::metadata(checkpoint, architecture.vocabulary_size())?);
-            weights = Weights::open(checkpoint)?;
+            metadata.extend(vocabulary::metadata(folder, architecture.vocabulary_size())?);
+            weights = SafetensorsFiles::open(folder)?;
             (metadata, architecture.tensors(&weights)?)
         };
         if let Some(folder) = self.adapter {
@@ -167,41 +173,53 @@ impl<'a> Checkpoint<'a> {
         let task = format!("{task} {weight_type:?}");
         gguf::write(
             &mut hash_and_pass_on,
-            (&metadata, &tensors),
+            &metadata,
+            &tensors,
             weight_type,
-            (&task, checkpoint),
+            &task,
+            folder,
             self.progress,
         )?;
-        let (hash, hash_path) = (files::hex(&hasher.finalize()), self.entry(weight_type, "sha256"));
+        let hash = files::hex(&hasher.finalize());
+        let hash_path = self.cache_path(weight_type, "sha256");
         fs::write(&hash_path, &hash).map_err(Error::io("write", &hash_path))?;
         Ok(hash)
     }
 }
 
 /// A file that is removed when this is dropped, unless it has been renamed.
-pub(crate) struct Temporary(pub(crate) PathBuf);
+pub(crate) struct TemporaryFile {
+    pub(crate) path: PathBuf,
+}
 
-impl Drop for Temporary {
+impl Drop for TemporaryFile {
     fn drop(&mut self) {
-        let _ = fs::remove_file(&self.0);
+        let _ = fs::remove_file(&self.path);
     }
 }
 
-/// Changes whenever an input does, so a checkpoint that is trained further is converted afresh.
-fn entry_name<'a>(folders: impl Iterator<Item = &'a Path>) -> Result<String, Error> {
-    let (mut key, mut label) = (Sha256::new(), String::new());
+/// Builds a name that changes whenever an input does, so that a model that is trained further is
+/// converted again.
+fn cache_name<'a>(folders: impl Iterator<Item = &'a Path>) -> Result<String, Error> {
+    let mut key = Sha256::new();
+    let mut label = String::new();
     for folder in folders {
         let folder = folder.canonicalize().map_err(Error::io("read", folder))?;
         key.update(format!("{CONVERTER_VERSION} {}", folder.display()));
         for name in files::names_in(&folder)?.iter().filter(|name| is_input(name)) {
             let path = folder.join(name);
             let file = fs::metadata(&path).map_err(Error::io("read", &path))?;
-            let age = file.modified().ok().and_then(|it| it.duration_since(UNIX_EPOCH).ok());
-            key.update(format!(" {name} {} {}", file.len(), age.unwrap_or_default().as_nanos()));
+            let modified =
+                file.modified().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
+            key.update(format!(
+                " {name} {} {}",
+                file.len(),
+                modified.unwrap_or_default().as_nanos()
+            ));
         }
         let mut parts = folder.iter().rev().filter_map(|part| part.to_str());
-        let own = parts.clone().next().unwrap_or_default();
-        label = parts.find_map(|part| part.strip_prefix("models--")).unwrap_or(own).into();
+        let folder_name = parts.clone().next().unwrap_or_default();
+        label = parts.find_map(|part| part.strip_prefix("models--")).unwrap_or(folder_name).into();
     }
     Ok(format!("{label}-{}", files::hex(&key.finalize()[..8])))
 }

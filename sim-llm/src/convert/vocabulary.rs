@@ -1,5 +1,5 @@
-//! `tokenizer.json`, the special tokens and the chat template, as llama.cpp knows them. A tokenizer
-//! that llama.cpp would not reproduce is refused rather than approximated.
+//! Translates `tokenizer.json`, the special tokens and the chat template into llama.cpp's terms. A
+//! tokenizer that llama.cpp would not reproduce is refused rather than approximated.
 
 use std::collections::HashMap;
 use std::fs;
@@ -8,10 +8,10 @@ use std::path::Path;
 use serde::Deserialize;
 use serde_json::Value as Json;
 
-use super::{Metadata, Value};
+use super::metadata::{GgufMetadata, GgufValue};
 use crate::{Error, files};
 
-// llama.cpp's `llama_token_type`.
+// These are the values of llama.cpp's `llama_token_type`.
 pub(super) const NORMAL: i32 = 1;
 const UNKNOWN: i32 = 2;
 pub(super) const CONTROL: i32 = 3;
@@ -21,12 +21,13 @@ const BYTE: i32 = 6;
 
 const LLAMA3_SPLIT: &str = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+";
 
-/// Above the largest vocabulary in use several times over.
+/// The limit on a vocabulary's size, which is several times the largest in use.
 pub(super) const MAX_TOKENS: usize = 1 << 21;
 
+/// The parts of `tokenizer.json` that conversion needs.
 #[derive(Deserialize)]
-struct Tokenizer {
-    model: Model,
+struct HfTokenizer {
+    model: BpeModel,
     #[serde(default)]
     added_tokens: Vec<AddedToken>,
     normalizer: Json,
@@ -35,9 +36,9 @@ struct Tokenizer {
 }
 
 #[derive(Deserialize)]
-struct Model {
+struct BpeModel {
     vocab: HashMap<String, usize>,
-    merges: Vec<Merge>,
+    merges: Vec<BpeMerge>,
     unk_token: Option<String>,
     #[serde(default)]
     byte_fallback: bool,
@@ -45,12 +46,12 @@ struct Model {
 
 #[derive(Deserialize)]
 #[serde(untagged)]
-enum Merge {
+enum BpeMerge {
     Joined(String),
     Pair(String, String),
 }
 
-impl Merge {
+impl BpeMerge {
     fn joined_by(&self, separator: &str) -> String {
         match self {
             Self::Joined(text) => text.replacen(' ', separator, 1),
@@ -66,30 +67,31 @@ struct AddedToken {
     special: bool,
 }
 
-pub(super) fn metadata(checkpoint: &Path, size: usize) -> Result<Metadata, Error> {
-    let path = checkpoint.join("tokenizer.json");
+pub(super) fn metadata(folder: &Path, size: usize) -> Result<GgufMetadata, Error> {
+    let path = folder.join("tokenizer.json");
     let json: Json = files::read_json(&path)?;
     if json["model"]["type"] != "BPE" {
-        return Err(Error::unsupported(checkpoint, "its tokenizer is not a BPE one"));
+        return Err(Error::unsupported(folder, "its tokenizer is not a BPE one"));
     }
-    let tokenizer = Tokenizer::deserialize(json).map_err(|error| Error::damaged(&path, error))?;
-    let config_path = checkpoint.join("tokenizer_config.json");
+    let tokenizer = HfTokenizer::deserialize(json).map_err(|error| Error::damaged(&path, error))?;
+    let config_path = folder.join("tokenizer_config.json");
     let config: Json =
         if config_path.exists() { files::read_json(&config_path)? } else { Json::Null };
-    let model_config: Json = files::read_json(&checkpoint.join("config.json"))?;
+    let model_config: Json = files::read_json(&folder.join("config.json"))?;
 
     let (tokens, types) = tokenizer.tokens(size).ok_or_else(|| {
         Error::damaged(&path, format!("its tokens do not fit the model's vocab_size of {size}"))
     })?;
-    let mut values = tokenizer.algorithm(&tokens).ok_or_else(|| {
-        Error::unsupported(checkpoint, "its tokenizer splits text in an unknown way")
-    })?;
+    let mut values = tokenizer
+        .algorithm(&tokens)
+        .ok_or_else(|| Error::unsupported(folder, "its tokenizer splits text in an unknown way"))?;
     for (key, name) in [("bos_token_id", "bos_token"), ("eos_token_id", "eos_token")] {
         let text = config[name].as_str().or(config[name]["content"].as_str());
         let named = text.and_then(|text| tokens.iter().position(|token| token == text));
         let numbered = model_config[key].as_u64().or(model_config[key][0].as_u64());
-        values
-            .extend(named.map(|id| id as u64).or(numbered).map(|id| (key, Value::U32(id as u32))));
+        values.extend(
+            named.map(|id| id as u64).or(numbered).map(|id| (key, GgufValue::U32(id as u32))),
+        );
     }
     let adds_bos = config["add_bos_token"].as_bool().unwrap_or_else(|| {
         steps(&tokenizer.post_processor)
@@ -97,29 +99,30 @@ pub(super) fn metadata(checkpoint: &Path, size: usize) -> Result<Metadata, Error
             .any(|step| step["single"][0]["SpecialToken"].is_object())
     });
     values.extend([
-        ("add_bos_token", Value::Bool(adds_bos)),
-        ("tokens", Value::Texts(tokens)),
-        ("token_type", Value::I32s(types)),
+        ("add_bos_token", GgufValue::Bool(adds_bos)),
+        ("tokens", GgufValue::Texts(tokens)),
+        ("token_type", GgufValue::I32s(types)),
     ]);
-    let mut metadata: Metadata =
+    let mut metadata: GgufMetadata =
         values.into_iter().map(|(key, value)| (format!("tokenizer.ggml.{key}"), value)).collect();
-    let template = chat_template(checkpoint, &config)?;
-    metadata.extend(template.map(|text| ("tokenizer.chat_template".into(), Value::Text(text))));
+    let template = chat_template(folder, &config)?;
+    metadata.extend(template.map(|text| ("tokenizer.chat_template".into(), GgufValue::Text(text))));
     Ok(metadata)
 }
 
-fn chat_template(checkpoint: &Path, config: &Json) -> Result<Option<String>, Error> {
-    let path = checkpoint.join("chat_template.jinja");
+fn chat_template(folder: &Path, config: &Json) -> Result<Option<String>, Error> {
+    let path = folder.join("chat_template.jinja");
     if path.exists() {
         return fs::read_to_string(&path).map(Some).map_err(|error| Error::damaged(&path, error));
     }
     let template = &config["chat_template"];
-    let default =
-        || template.as_array()?.iter().find(|t| t["name"] == "default")?["template"].as_str();
+    let default = || {
+        template.as_array()?.iter().find(|entry| entry["name"] == "default")?["template"].as_str()
+    };
     Ok(template.as_str().or_else(default).map(String::from))
 }
 
-/// The steps of one stage of a tokenizer, which is nothing, one step or a sequence.
+/// Lists the steps of a tokenizer's stage, which may be null, one step or a sequence of steps.
 fn steps(stage: &Json) -> Vec<&Json> {
     let lists = ["normalizers", "pretokenizers", "processors"];
     match lists.iter().find_map(|list| stage[list].as_array()) {
@@ -128,7 +131,8 @@ fn steps(stage: &Json) -> Vec<&Json> {
     }
 }
 
-impl Tokenizer {
+impl HfTokenizer {
+    /// Lists each token's text and type, or returns `None` if they do not fit in `size` tokens.
     fn tokens(&self, size: usize) -> Option<(Vec<String>, Vec<i32>)> {
         if size > MAX_TOKENS {
             return None;
@@ -149,9 +153,12 @@ impl Tokenizer {
         Some(tokens.into_iter().unzip())
     }
 
-    fn algorithm(&self, tokens: &[String]) -> Option<Vec<(&'static str, Value)>> {
-        let text = |text: &str| Value::Text(text.into());
-        let (normalizers, splitters) = (steps(&self.normalizer), steps(&self.pre_tokenizer));
+    /// Builds the metadata that says how text is split and merged, or returns `None` if llama.cpp
+    /// has no such algorithm.
+    fn algorithm(&self, tokens: &[String]) -> Option<Vec<(&'static str, GgufValue)>> {
+        let text = |text: &str| GgufValue::Text(text.into());
+        let normalizers = steps(&self.normalizer);
+        let splitters = steps(&self.pre_tokenizer);
         if self.model.byte_fallback {
             // SentencePiece merges the pair whose result scores highest, which is the first merge.
             let mut ranks = HashMap::new();
@@ -164,8 +171,8 @@ impl Tokenizer {
             return splitters.iter().all(|step| step["type"] == "Metaspace").then(|| {
                 vec![
                     ("model", text("llama")),
-                    ("scores", Value::F32s(scores)),
-                    ("add_space_prefix", Value::Bool(adds_space)),
+                    ("scores", GgufValue::F32s(scores)),
+                    ("add_space_prefix", GgufValue::Bool(adds_space)),
                 ]
             });
         }
@@ -187,7 +194,7 @@ impl Tokenizer {
         Some(vec![
             ("model", text("gpt2")),
             ("pre", text(splitter)),
-            ("merges", Value::Texts(merges)),
+            ("merges", GgufValue::Texts(merges)),
         ])
     }
 }

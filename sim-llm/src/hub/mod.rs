@@ -1,5 +1,7 @@
-//! Downloads from Hugging Face into its standard cache. A file gets its real name only once its
-//! size and hash are the listed ones, and a broken download resumes where it stopped.
+//! Downloads models from Hugging Face into its standard cache.
+//!
+//! A file gets its real name only once its size and hash match the listing, and a broken download
+//! resumes where it stopped.
 
 use std::fs::{self, OpenOptions};
 use std::io::{self, Read, Write};
@@ -13,15 +15,16 @@ use sha2::{Digest, Sha256};
 use ureq::http::Response;
 use ureq::tls::{RootCerts, TlsConfig};
 
-use crate::files::{self, setting};
+use crate::files::{self, env_var};
 use crate::{Error, Progress};
 
-/// How many requests in a row may bring no bytes before a download fails.
-const ATTEMPTS: u32 = 3;
+/// A download fails after this many requests in a row bring no new bytes.
+const MAX_FAILED_ATTEMPTS: u32 = 3;
 
-/// A response's body is dropped after this long and asked for again, which ends a stalled one.
-const BODY_TIME: Duration = Duration::from_secs(120);
+/// A response is dropped after this long and requested again, which ends a stalled download.
+const BODY_TIMEOUT: Duration = Duration::from_secs(120);
 
+/// A client for the Hugging Face Hub and its local cache.
 pub(crate) struct Hub {
     endpoint: String,
     cache: PathBuf,
@@ -30,35 +33,37 @@ pub(crate) struct Hub {
     agent: ureq::Agent,
 }
 
-/// A repository at one commit.
-pub(crate) struct Listing {
+/// The files of a repository at one commit.
+pub(crate) struct HubListing {
     repository: String,
     revision: String,
     commit: String,
-    pub(crate) files: Vec<RemoteFile>,
+    pub(crate) files: Vec<HubFile>,
 }
 
 #[derive(Deserialize)]
-pub(crate) struct RemoteFile {
+pub(crate) struct HubFile {
     pub(crate) path: String,
     #[serde(rename = "type")]
     kind: String,
     size: u64,
-    /// Git's hash of the file, or of its pointer when it is a large one.
+    /// Git's hash of the file, or of its LFS pointer if it has one.
     oid: String,
-    lfs: Option<Lfs>,
+    lfs: Option<LfsPointer>,
 }
 
+/// The SHA-256 of a large file, which Git LFS stores.
 #[derive(Deserialize)]
-struct Lfs {
+struct LfsPointer {
     oid: String,
 }
 
-impl RemoteFile {
+impl HubFile {
     fn hash(&self) -> &str {
         self.lfs.as_ref().map_or(&self.oid, |lfs| &lfs.oid)
     }
 
+    /// Tells whether the file at `path` has this file's hash.
     fn matches(&self, path: &Path) -> Result<bool, Error> {
         let hash = match self.lfs {
             Some(_) => files::hash(Sha256::new(), path)?,
@@ -72,7 +77,7 @@ fn is_hash(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
-/// Whether `text` is safe as one part of a URL and of a path.
+/// Tells whether `text` is safe as one segment of a URL and of a path.
 pub(crate) fn is_name(text: &str) -> bool {
     !text.is_empty()
         && !text.starts_with('.')
@@ -80,17 +85,17 @@ pub(crate) fn is_name(text: &str) -> bool {
 }
 
 impl Hub {
-    /// Configured by the same variables as Hugging Face's own clients.
+    /// Creates a client from the environment variables that Hugging Face's own clients read.
     pub(crate) fn from_environment() -> Result<Self, Error> {
         let home = files::cache_folder("HF_HOME", "huggingface")?;
         let saved_token = || Some(fs::read_to_string(home.join("token")).ok()?.trim().to_owned());
         let is_on = |value: String| ["1", "on", "yes", "true"].contains(&&*value.to_lowercase());
         Ok(Self {
-            token: setting("HF_TOKEN").or_else(saved_token),
-            offline: setting("HF_HUB_OFFLINE").is_some_and(is_on),
+            token: env_var("HF_TOKEN").or_else(saved_token),
+            offline: env_var("HF_HUB_OFFLINE").is_some_and(is_on),
             ..Self::new(
-                setting("HF_ENDPOINT").as_deref().unwrap_or("https://huggingface.co"),
-                setting("HF_HUB_CACHE").map_or(home.join("hub"), PathBuf::from),
+                env_var("HF_ENDPOINT").as_deref().unwrap_or("https://huggingface.co"),
+                env_var("HF_HUB_CACHE").map_or(home.join("hub"), PathBuf::from),
             )
         })
     }
@@ -101,8 +106,8 @@ impl Hub {
             .user_agent(concat!("populace/", env!("CARGO_PKG_VERSION")))
             .timeout_resolve(Some(Duration::from_secs(20)))
             .timeout_connect(Some(Duration::from_secs(20)))
-            .timeout_recv_response(Some(BODY_TIME))
-            .timeout_recv_body(Some(BODY_TIME))
+            .timeout_recv_response(Some(BODY_TIMEOUT))
+            .timeout_recv_body(Some(BODY_TIMEOUT))
             .build();
         let endpoint = endpoint.trim_end_matches('/').to_owned();
         Self { endpoint, cache, token: None, offline: false, agent: config.into() }
@@ -112,7 +117,7 @@ impl Hub {
         self.cache.join(format!("models--{}", repository.replace('/', "--")))
     }
 
-    /// The cache's folder for a revision, if it has one. It may lack files.
+    /// Returns the cache's folder for a revision, if there is one. The folder may lack some files.
     pub(crate) fn cached(&self, repository: &str, revision: &str) -> Option<PathBuf> {
         let folder = self.folder(repository);
         let commit = fs::read_to_string(folder.join("refs").join(revision));
@@ -120,7 +125,7 @@ impl Hub {
         Some(folder.join("snapshots").join(commit)).filter(|path| is_hash(commit) && path.is_dir())
     }
 
-    pub(crate) fn list(&self, repository: &str, revision: &str) -> Result<Listing, Error> {
+    pub(crate) fn list(&self, repository: &str, revision: &str) -> Result<HubListing, Error> {
         #[derive(Deserialize)]
         struct Revision {
             sha: String,
@@ -133,28 +138,29 @@ impl Hub {
         if !is_hash(&commit) {
             return Err(failed("the server's reply names no commit".into()));
         }
-        let mut files: Vec<RemoteFile> = self.api(repository, &format!("tree/{commit}"))?;
+        let mut files: Vec<HubFile> = self.api(repository, &format!("tree/{commit}"))?;
         files.retain(|file| file.kind == "file" && is_name(&file.path) && is_hash(file.hash()));
         files.sort_by(|a, b| a.path.cmp(&b.path));
-        Ok(Listing { repository: repository.into(), revision: revision.into(), commit, files })
+        Ok(HubListing { repository: repository.into(), revision: revision.into(), commit, files })
     }
 
     /// Makes sure that the cache has the named files, and returns their folder.
     pub(crate) fn fetch(
         &self,
-        listing: &Listing,
+        listing: &HubListing,
         names: &[String],
         progress: &dyn Progress,
     ) -> Result<PathBuf, Error> {
         let folder = self.folder(&listing.repository);
         let _lock = files::lock(&folder)?;
-        let (blobs, refs) = (folder.join("blobs"), folder.join("refs"));
+        let blobs = folder.join("blobs");
+        let refs = folder.join("refs");
         let snapshot = folder.join("snapshots").join(&listing.commit);
         for part in [&blobs, &refs, &snapshot] {
             fs::create_dir_all(part).map_err(Error::io("create", part))?;
         }
         let mut missing: Vec<_> =
-            listing.files.iter().filter(|f| names.contains(&f.path)).collect();
+            listing.files.iter().filter(|file| names.contains(&file.path)).collect();
         missing.retain(|file| !snapshot.join(&file.path).exists());
         // Weights come last, so a folder that has them has the rest.
         missing.sort_by_key(|file| (file.path.ends_with(".safetensors"), file.size));
@@ -173,8 +179,8 @@ impl Hub {
 
     fn download(
         &self,
-        listing: &Listing,
-        file: &RemoteFile,
+        listing: &HubListing,
+        file: &HubFile,
         blob: &Path,
         progress: &dyn Progress,
     ) -> Result<(), Error> {
@@ -183,46 +189,47 @@ impl Hub {
         let url = format!("{}/resolve/{}/{}", listing.repository, listing.commit, file.path);
         let task = format!("Downloading {}", file.path);
         let partial = blob.with_extension("populace-partial");
-        let unwritable = || Error::io("write", &partial);
+        let write_error = || Error::io("write", &partial);
         let mut out =
-            OpenOptions::new().create(true).append(true).open(&partial).map_err(unwritable())?;
-        let mut have = out.metadata().map_err(unwritable())?.len();
-        let (mut furthest, mut fruitless) = (have, 0);
+            OpenOptions::new().create(true).append(true).open(&partial).map_err(write_error())?;
+        let mut received = out.metadata().map_err(write_error())?.len();
+        let mut furthest = received;
+        let mut failed_attempts = 0;
         let mut buffer = vec![0; 1 << 18];
-        while have < file.size {
+        while received < file.size {
             let mut problem = "the connection closed early".to_owned();
-            match self.get(&url, have) {
+            match self.get(&url, received) {
                 Err(error @ ureq::Error::StatusCode(400..500)) => {
-                    return Err(failed(self.explain(&error)));
+                    return Err(failed(self.describe_error(&error)));
                 }
-                Err(error) => problem = self.explain(&error),
+                Err(error) => problem = self.describe_error(&error),
                 Ok(response) => {
                     if response.status() != 206 {
-                        out.set_len(0).map_err(unwritable())?;
-                        have = 0;
+                        out.set_len(0).map_err(write_error())?;
+                        received = 0;
                     }
-                    let mut body = response.into_body().into_reader().take(file.size - have);
+                    let mut body = response.into_body().into_reader().take(file.size - received);
                     while let Ok(read @ 1..) = body.read(&mut buffer) {
-                        out.write_all(&buffer[..read]).map_err(unwritable())?;
-                        have += read as u64;
-                        progress.bytes(&task, have, file.size);
+                        out.write_all(&buffer[..read]).map_err(write_error())?;
+                        received += read as u64;
+                        progress.bytes(&task, received, file.size);
                         if progress.cancelled() {
                             return Err(Error::Cancelled);
                         }
                     }
                 }
             }
-            fruitless = if have > furthest { 0 } else { fruitless + 1 };
-            furthest = furthest.max(have);
-            if fruitless == ATTEMPTS {
+            failed_attempts = if received > furthest { 0 } else { failed_attempts + 1 };
+            furthest = furthest.max(received);
+            if failed_attempts == MAX_FAILED_ATTEMPTS {
                 let size = file.size;
                 return Err(failed(format!(
-                    "{problem}, at {have} of {size} bytes; run again to resume"
+                    "{problem}, at {received} of {size} bytes; run again to resume"
                 )));
             }
-            std::thread::sleep(Duration::from_millis(250) * fruitless);
+            std::thread::sleep(Duration::from_millis(250) * failed_attempts);
         }
-        out.sync_all().map_err(unwritable())?;
+        out.sync_all().map_err(write_error())?;
         if !file.matches(&partial)? {
             fs::remove_file(&partial).map_err(Error::io("remove", &partial))?;
             return Err(failed("its checksum is wrong, so it was discarded; run again".into()));
@@ -237,9 +244,12 @@ impl Hub {
         let text = text.map_err(|error| match error {
             ureq::Error::StatusCode(401 | 403 | 404) => Error::Reference {
                 reference: repository.into(),
-                problem: format!("it is not a file or folder here, and {}", self.explain(&error)),
+                problem: format!(
+                    "it is not a file or folder here, and {}",
+                    self.describe_error(&error)
+                ),
             },
-            _ => failed(self.explain(&error)),
+            _ => failed(self.describe_error(&error)),
         })?;
         serde_json::from_str(&text).map_err(|error| {
             failed(format!("{} sent an unexpected reply ({error})", self.endpoint))
@@ -258,7 +268,7 @@ impl Hub {
         request.call()
     }
 
-    fn explain(&self, error: &ureq::Error) -> String {
+    fn describe_error(&self, error: &ureq::Error) -> String {
         let endpoint = &self.endpoint;
         match error {
             ureq::Error::StatusCode(code @ (401 | 403 | 404)) => format!(
@@ -273,6 +283,7 @@ impl Hub {
     }
 }
 
+/// Makes a blob available under its real name, in a snapshot's folder.
 fn link(blob: &Path, path: &Path) -> io::Result<()> {
     // A link to a deleted blob may be in the way.
     let _ = fs::remove_file(path);

@@ -1,3 +1,5 @@
+//! Tests downloads against a mock hub.
+
 use std::io::{BufRead, BufReader};
 use std::net::TcpListener;
 use std::sync::mpsc;
@@ -8,8 +10,8 @@ use crate::Quiet;
 const WEIGHTS: &[u8] = b"0123456789";
 const NAME: &str = "model.gguf";
 
-/// A hub on loopback. For each request for the file it promises the rest and sends the next of
-/// `bodies`, and reports the offset that was asked for.
+/// Starts a mock hub on loopback. For each request for the file, it promises all the remaining
+/// bytes, sends the next of `bodies`, and reports the offset that was asked for.
 fn serve(bodies: &[&'static [u8]]) -> (Hub, tempfile::TempDir, mpsc::Receiver<usize>) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let cache = tempfile::tempdir().unwrap();
@@ -25,8 +27,10 @@ fn serve(bodies: &[&'static [u8]]) -> (Hub, tempfile::TempDir, mpsc::Receiver<us
         for mut stream in listener.incoming().flatten() {
             let lines = BufReader::new(&stream).lines().map_while(Result::ok);
             let head: Vec<String> = lines.take_while(|line| !line.is_empty()).collect();
-            let range =
-                |line: &String| line.split_once("bytes=")?.1.strip_suffix('-')?.parse().ok();
+            let range = |line: &String| {
+                let (_, range) = line.split_once("bytes=")?;
+                range.strip_suffix('-')?.parse().ok()
+            };
             let from: usize = head.iter().find_map(range).unwrap_or(0);
             let json = |text: String| (200, text.len(), text.into_bytes());
             let (status, length, body) = if head[0].contains("/revision/") {

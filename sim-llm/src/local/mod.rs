@@ -2,10 +2,10 @@
 //!
 //! Only `llama` needs llama.cpp. The other modules are plain Rust, so their tests run without it.
 
-pub(crate) mod grammar;
-pub(crate) mod kernels;
+mod grammar;
+mod kernels;
 #[cfg(feature = "llama")]
 pub(crate) mod llama;
-pub(crate) mod prefix_cache;
-pub(crate) mod prefix_tree;
-pub(crate) mod sampler;
+mod prefix_cache;
+mod prefix_tree;
+mod sampler;

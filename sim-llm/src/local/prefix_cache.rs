@@ -1,34 +1,36 @@
-//! The model's saved states for prefixes that it has read, such as a world's setting and its agents'
-//! personas. They outlast a tree and a call, within a limit on their bytes.
+//! Caches the model's states for prefixes that it has read, such as a system prompt or a persona.
+//! The states outlast a tree and a call, within a limit on their bytes.
 //!
-//! Most of a prompt's end is never seen again, and a round of many agents would flush a cache that
-//! dropped its oldest entries. So the GreedyDual rule decides: an entry's priority is its worth plus
-//! the priority of the last entry dropped. A block is worth less the further it lies past known text.
+//! The end of a prompt is seldom seen again, and one large call would flush a cache that evicted
+//! its oldest entries. So eviction follows the GreedyDual rule: an entry's priority is its worth
+//! plus the priority of the last entry evicted. A new block is worth less the further it lies past
+//! cached text.
 
 use std::collections::{BTreeSet, HashMap};
 
 use sha2::{Digest, Sha256};
 
-use super::prefix_tree::{BLOCK, Token};
+use super::prefix_tree::BLOCK_TOKENS;
+use crate::token::TokenId;
 
 /// The worth of a block that has been used again.
 const FULL_WORTH: u64 = 1 << 24;
 
-/// A hash of some steering and of all the tokens up to a block's end.
+/// A block's key, which hashes the steering and all the tokens up to the block's end.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct Key([u8; 32]);
+pub(crate) struct PrefixKey([u8; 32]);
 
-impl Key {
-    /// Gives the key of no tokens, with these values added to the model's layers.
+impl PrefixKey {
+    /// Returns the key of the empty prefix, when these values are added to the model's layers.
     pub(crate) fn root(steering: &[f32]) -> Self {
         let bytes: Vec<u8> = steering.iter().flat_map(|value| value.to_le_bytes()).collect();
         Self(Sha256::digest(bytes).into())
     }
 
-    /// Gives the key of each whole block of the `tokens` that follow this root.
-    pub(crate) fn blocks(self, tokens: &[Token]) -> impl Iterator<Item = Self> {
-        tokens.as_chunks::<BLOCK>().0.iter().scan(self, |key, block| {
-            let block = block.map(Token::to_le_bytes);
+    /// Returns the key of each whole block of the `tokens` that follow this root.
+    pub(crate) fn blocks(self, tokens: &[TokenId]) -> impl Iterator<Item = Self> {
+        tokens.as_chunks::<BLOCK_TOKENS>().0.iter().scan(self, |key, block| {
+            let block = block.map(TokenId::to_le_bytes);
             key.0 =
                 Sha256::new_with_prefix(key.0).chain_update(block.as_flattened()).finalize().into();
             Some(*key)
@@ -36,16 +38,16 @@ impl Key {
     }
 }
 
-struct Entry {
+struct CachedBlock {
     state: Vec<u8>,
     priority: u64,
 }
 
 #[derive(Default)]
 pub(crate) struct PrefixCache {
-    entries: HashMap<Key, Entry>,
-    by_priority: BTreeSet<(u64, Key)>,
-    /// The priority of the last entry that was dropped.
+    entries: HashMap<PrefixKey, CachedBlock>,
+    by_priority: BTreeSet<(u64, PrefixKey)>,
+    /// The priority of the last entry that was evicted.
     floor: u64,
     bytes: usize,
     capacity: usize,
@@ -60,20 +62,21 @@ impl PrefixCache {
         self.capacity.saturating_sub(self.bytes)
     }
 
-    pub(crate) fn state(&self, key: Key) -> Option<&[u8]> {
+    pub(crate) fn state(&self, key: PrefixKey) -> Option<&[u8]> {
         Some(&self.entries.get(&key)?.state)
     }
 
-    /// Counts the first of the `tokens` whose states are all here.
-    pub(crate) fn known(&self, root: Key, tokens: &[Token]) -> usize {
-        root.blocks(tokens).take_while(|key| self.entries.contains_key(key)).count() * BLOCK
+    /// Counts the leading `tokens` whose states are all in the cache.
+    pub(crate) fn cached_len(&self, root: PrefixKey, tokens: &[TokenId]) -> usize {
+        root.blocks(tokens).take_while(|key| self.entries.contains_key(key)).count() * BLOCK_TOKENS
     }
 
-    /// Notes a use of the `tokens`. `state_at` gives the state of a new block, from its first position.
+    /// Records a use of the `tokens`. `state_at` returns the state of a new block, given the
+    /// block's first position.
     pub(crate) fn record<E>(
         &mut self,
-        root: Key,
-        tokens: &[Token],
+        root: PrefixKey,
+        tokens: &[TokenId],
         mut state_at: impl FnMut(usize) -> Result<Vec<u8>, E>,
     ) -> Result<(), E> {
         let mut distance = 1;
@@ -82,21 +85,21 @@ impl PrefixCache {
                 Some(entry) => entry.state,
                 None => {
                     distance += 1;
-                    state_at(block * BLOCK)?
+                    state_at(block * BLOCK_TOKENS)?
                 }
             };
-            // Among equals a later block goes first, since it is of no use without the earlier ones.
+            // In a tie the later block is evicted first, since it needs the earlier ones.
             let worth = (FULL_WORTH / (distance * distance)).saturating_sub(block as u64);
             let priority = self.floor + worth;
             self.bytes += state.len();
             self.by_priority.insert((priority, key));
-            self.entries.insert(key, Entry { state, priority });
+            self.entries.insert(key, CachedBlock { state, priority });
         }
         Ok(())
     }
 
-    /// Drops entries until the rest are within the capacity.
-    pub(crate) fn trim(&mut self) {
+    /// Evicts entries until the rest are within the capacity.
+    pub(crate) fn evict(&mut self) {
         while self.bytes > self.capacity
             && let Some(&(priority, key)) = self.by_priority.first()
         {
@@ -105,7 +108,7 @@ impl PrefixCache {
         }
     }
 
-    fn remove(&mut self, key: Key) -> Option<Entry> {
+    fn remove(&mut self, key: PrefixKey) -> Option<CachedBlock> {
         let entry = self.entries.remove(&key)?;
         self.by_priority.remove(&(entry.priority, key));
         self.bytes -= entry.state.len();
@@ -118,31 +121,37 @@ mod tests {
     use super::*;
 
     /// Records a prompt, with one byte for each block.
-    fn record(cache: &mut PrefixCache, root: Key, tokens: &[Token]) {
+    fn record(cache: &mut PrefixCache, root: PrefixKey, tokens: &[TokenId]) {
         cache.record(root, tokens, |_| Ok::<_, ()>(vec![0])).unwrap();
-        cache.trim();
+        cache.evict();
     }
 
     #[test]
     fn a_block_is_known_only_after_the_same_tokens_and_steering() {
-        let (mut cache, root) = (PrefixCache::new(99), Key::root(&[]));
-        let tokens = [[1; BLOCK], [2; BLOCK], [3; BLOCK]].concat();
-        record(&mut cache, root, &tokens[..3 * BLOCK - 1]);
-        assert_eq!(cache.known(root, &tokens), 2 * BLOCK);
-        assert_eq!(cache.known(root, &tokens[BLOCK..]), 0);
-        assert_eq!(cache.known(Key::root(&[0.5]), &tokens), 0);
+        let mut cache = PrefixCache::new(99);
+        let root = PrefixKey::root(&[]);
+        let tokens = [[1; BLOCK_TOKENS], [2; BLOCK_TOKENS], [3; BLOCK_TOKENS]].concat();
+        record(&mut cache, root, &tokens[..3 * BLOCK_TOKENS - 1]);
+        assert_eq!(cache.cached_len(root, &tokens), 2 * BLOCK_TOKENS);
+        assert_eq!(cache.cached_len(root, &tokens[BLOCK_TOKENS..]), 0);
+        assert_eq!(cache.cached_len(PrefixKey::root(&[0.5]), &tokens), 0);
     }
 
     #[test]
     fn personas_outlast_rounds_that_are_larger_than_the_cache() {
-        let (mut cache, root) = (PrefixCache::new(1000), Key::root(&[]));
-        let prompt = |agent: Token, round: Token| {
-            [&[0; 5 * BLOCK][..], &[agent; 6 * BLOCK], &[round; 12 * BLOCK]].concat()
+        let mut cache = PrefixCache::new(1000);
+        let root = PrefixKey::root(&[]);
+        let prompt = |agent: TokenId, round: TokenId| {
+            [&[0; 5 * BLOCK_TOKENS][..], &[agent; 6 * BLOCK_TOKENS], &[round; 12 * BLOCK_TOKENS]]
+                .concat()
         };
         for round in 0..20 {
             for agent in 1..=100 {
-                let known = cache.known(root, &prompt(agent, round));
-                assert!(round < 3 || known == 11 * BLOCK, "{known} in round {round}");
+                let cached_len = cache.cached_len(root, &prompt(agent, round));
+                assert!(
+                    round < 3 || cached_len == 11 * BLOCK_TOKENS,
+                    "{cached_len} in round {round}"
+                );
                 record(&mut cache, root, &prompt(agent, round));
                 assert!(cache.entries.len() <= 1000);
             }

@@ -1,65 +1,69 @@
-//! One request to one server, and what its failure means.
+//! Makes one HTTP request to one server, and classifies its failure.
 
 use std::time::Duration;
 
 use serde_json::Value;
 use ureq::tls::{RootCerts, TlsConfig};
 
-use super::address::{Address, Settings};
+use super::address::ServerAddress;
+use super::settings::ServerSettings;
 
-/// Room for a probability for every token of a large vocabulary.
-const MAX_REPLY: u64 = 128 << 20;
-/// The most of a server's words that a message repeats.
-const MAX_WORDS: usize = 400;
+/// The largest reply that is read. It has room for a probability for every token of a large
+/// vocabulary.
+const MAX_REPLY_BYTES: u64 = 128 << 20;
+/// The most bytes of a server's reply that an error message quotes.
+const MAX_QUOTED_BYTES: usize = 400;
 
-pub(super) struct Host {
-    pub(super) address: Address,
+/// The client for one server.
+pub(super) struct HttpClient {
+    pub(super) address: ServerAddress,
     agent: ureq::Agent,
-    key: Option<String>,
+    api_key: Option<String>,
     timeout: Duration,
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Trouble {
-    pub(super) sort: Sort,
-    /// It follows the server's name.
-    pub(super) words: String,
+pub(super) struct RequestError {
+    pub(super) kind: FailureKind,
+    /// What went wrong, worded to follow the server's name.
+    pub(super) message: String,
 }
 
+/// The kinds of failure, which decide whether a request is retried.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Sort {
+pub(super) enum FailureKind {
     Unreachable,
-    /// With how long the server asked to be left alone.
-    Passing(Option<Duration>),
-    /// Status 500, which may pass or may be the request's own doing.
-    Stumble,
-    /// It cannot do what was asked, or its reply is of no use.
+    /// The failure should pass. The server may have said how long to wait.
+    Transient(Option<Duration>),
+    /// The server answered with status 500, which may pass or may be caused by the request.
+    Internal,
+    /// The server cannot do what was asked, or its reply is of no use.
     Refusal,
-    /// No request would fare better.
-    Final,
+    /// No request to this server can succeed.
+    Fatal,
 }
 
-impl Host {
-    pub(super) fn new(address: Address, settings: &Settings) -> Self {
+impl HttpClient {
+    pub(super) fn new(address: ServerAddress, settings: &ServerSettings) -> Self {
         let config = ureq::Agent::config_builder()
             .tls_config(TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build())
             .user_agent(concat!("populace/", env!("CARGO_PKG_VERSION")))
             .http_status_as_error(false)
-            // The prompts and the key go only where the user said.
+            // Prompts and the key must go only to the address that the user gave.
             .max_redirects(0)
             .max_idle_connections(1024)
             .max_idle_connections_per_host(1024)
             .timeout_connect(Some(settings.timeout.min(Duration::from_secs(10))))
             .timeout_global(Some(settings.timeout));
         let config = if address.is_loopback { config.proxy(None) } else { config };
-        let (agent, key) = (config.build().into(), settings.key.clone());
-        Self { address, agent, key, timeout: settings.timeout }
+        let agent = config.build().into();
+        Self { address, agent, api_key: settings.api_key.clone(), timeout: settings.timeout }
     }
 
-    /// With no `body` it is a GET.
-    pub(super) fn send(&self, path: &str, body: Option<&Value>) -> Result<Value, Trouble> {
+    /// Sends a POST request, or a GET request if there is no `body`.
+    pub(super) fn send(&self, path: &str, body: Option<&Value>) -> Result<Value, RequestError> {
         let mut request = ureq::http::Request::builder().uri(self.address.url(path));
-        if let Some(key) = &self.key {
+        if let Some(key) = &self.api_key {
             request = request.header("Authorization", format!("Bearer {key}"));
         }
         let response = match body {
@@ -68,81 +72,82 @@ impl Host {
                 .map(|request| self.agent.run(request)),
             None => request.body(()).map(|request| self.agent.run(request)),
         };
-        let response = response.map_err(ureq::Error::from).and_then(|it| it);
-        let mut response = response.map_err(|error| self.broken(error))?;
-        let wait = response.headers().get("Retry-After").and_then(|it| it.to_str().ok());
-        let wait = wait.and_then(|it| Duration::try_from_secs_f64(it.trim().parse().ok()?).ok());
+        let response = response.map_err(ureq::Error::from).and_then(|outcome| outcome);
+        let mut response = response.map_err(|error| self.transport_error(error))?;
+        let wait = response.headers().get("Retry-After").and_then(|header| header.to_str().ok());
+        let wait =
+            wait.and_then(|seconds| Duration::try_from_secs_f64(seconds.trim().parse().ok()?).ok());
         let status = response.status();
-        let bytes = response.body_mut().with_config().limit(MAX_REPLY).read_to_vec();
-        let bytes = bytes.map_err(|error| self.broken(error))?;
-        let (json, text) =
-            (serde_json::from_slice::<Value>(&bytes), String::from_utf8_lossy(&bytes));
-        let sort = match status.as_u16() {
-            200..300 => Sort::Refusal,
-            408 | 429 | 502..=504 | 520..=529 => Sort::Passing(wait),
-            500 => Sort::Stumble,
-            401..=403 => Sort::Final,
-            _ => Sort::Refusal,
+        let bytes = response.body_mut().with_config().limit(MAX_REPLY_BYTES).read_to_vec();
+        let bytes = bytes.map_err(|error| self.transport_error(error))?;
+        let json = serde_json::from_slice::<Value>(&bytes);
+        let text = String::from_utf8_lossy(&bytes);
+        let kind = match status.as_u16() {
+            200..300 => FailureKind::Refusal,
+            408 | 429 | 502..=504 | 520..=529 => FailureKind::Transient(wait),
+            500 => FailureKind::Internal,
+            401..=403 => FailureKind::Fatal,
+            _ => FailureKind::Refusal,
         };
-        let words = match json {
+        let message = match json {
             Ok(json) if status.is_success() && json["error"].is_null() => return Ok(json),
             Ok(json) => {
-                let places = [&json["error"]["message"], &json["error"], &json["message"]];
-                let message = places.into_iter().find_map(Value::as_str).unwrap_or(&text);
-                format!("answered {status}: {}", self.quoted(message))
+                let candidates = [&json["error"]["message"], &json["error"], &json["message"]];
+                let detail = candidates.into_iter().find_map(Value::as_str).unwrap_or(&text);
+                format!("answered {status}: {}", self.quote(detail))
             }
-            Err(_) if !status.is_success() => format!("answered {status}: {}", self.quoted(&text)),
+            Err(_) if !status.is_success() => format!("answered {status}: {}", self.quote(&text)),
             Err(_) if text.trim().is_empty() => "sent an empty reply".into(),
             Err(error) if error.is_eof() => {
-                format!("sent a reply that is cut short: {}", self.quoted(&text))
+                format!("sent a reply that is cut short: {}", self.quote(&text))
             }
-            Err(_) => format!("sent a reply that is not JSON: {}", self.quoted(&text)),
+            Err(_) => format!("sent a reply that is not JSON: {}", self.quote(&text)),
         };
-        let hint = match (status.as_u16(), &self.key) {
+        let hint = match (status.as_u16(), &self.api_key) {
             (401 | 403, None) => "; put its key in POPULACE_API_KEY",
             (401 | 403, Some(_)) => "; check POPULACE_API_KEY",
             (300..=399, _) => "; give the URL that it redirects to",
             _ => "",
         };
-        Err(Trouble { sort, words: words + hint })
+        Err(RequestError { kind, message: message + hint })
     }
 
-    /// A server's words, on one line and without the key, which some repeat.
-    pub(super) fn quoted(&self, text: &str) -> String {
-        let text = self.key.as_ref().map_or(text.into(), |key| text.replace(key, "[the key]"));
-        let start = &text[..text.floor_char_boundary(MAX_WORDS)];
+    /// Quotes a server's text on one line. It hides the API key, which some servers repeat.
+    pub(super) fn quote(&self, text: &str) -> String {
+        let text = self.api_key.as_ref().map_or(text.into(), |key| text.replace(key, "[the key]"));
+        let start = &text[..text.floor_char_boundary(MAX_QUOTED_BYTES)];
         let more = if start.len() < text.len() { "…" } else { "" };
         format!("\"{}{more}\"", start.split_whitespace().collect::<Vec<_>>().join(" "))
     }
 
-    fn broken(&self, error: ureq::Error) -> Trouble {
-        use std::io::ErrorKind as Kind;
+    fn transport_error(&self, error: ureq::Error) -> RequestError {
+        use std::io::ErrorKind;
         use ureq::Error as E;
-        let (sort, words) = match &error {
+        let (kind, message) = match &error {
             E::Timeout(ureq::Timeout::Connect | ureq::Timeout::Resolve) => {
-                (Sort::Unreachable, "cannot be reached: the connection timed out".into())
+                (FailureKind::Unreachable, "cannot be reached: the connection timed out".into())
             }
             E::Timeout(_) => (
-                Sort::Passing(None),
+                FailureKind::Transient(None),
                 format!("did not answer within {} s (POPULACE_TIMEOUT)", self.timeout.as_secs()),
             ),
             E::Io(io) => match io.kind() {
-                Kind::UnexpectedEof
-                | Kind::ConnectionReset
-                | Kind::ConnectionAborted
-                | Kind::BrokenPipe => (
-                    Sort::Passing(None),
+                ErrorKind::UnexpectedEof
+                | ErrorKind::ConnectionReset
+                | ErrorKind::ConnectionAborted
+                | ErrorKind::BrokenPipe => (
+                    FailureKind::Transient(None),
                     format!("broke off the connection, so its reply is cut short ({io})"),
                 ),
-                // A certificate that is not trusted, or TLS on a plain port.
-                Kind::InvalidData => (Sort::Final, format!("cannot be used: {io}")),
-                _ => (Sort::Unreachable, format!("cannot be reached: {io}")),
+                // This means an untrusted certificate, or TLS on a plain port.
+                ErrorKind::InvalidData => (FailureKind::Fatal, format!("cannot be used: {io}")),
+                _ => (FailureKind::Unreachable, format!("cannot be reached: {io}")),
             },
             E::HostNotFound | E::ConnectionFailed | E::ConnectProxyFailed(_) => {
-                (Sort::Unreachable, format!("cannot be reached: {error}"))
+                (FailureKind::Unreachable, format!("cannot be reached: {error}"))
             }
-            _ => (Sort::Final, format!("cannot be used: {error}")),
+            _ => (FailureKind::Fatal, format!("cannot be used: {error}")),
         };
-        Trouble { sort, words }
+        RequestError { kind, message }
     }
 }

@@ -1,5 +1,5 @@
-//! Attention over a prefix tree. Each query meets only the cache cells that its mask leaves
-//! visible, so a token costs the same in a large tree as in a small one.
+//! Computes attention over a prefix tree. Each query reads only the cache cells that its mask
+//! leaves visible, so a token costs the same in a large tree as in a small one.
 //!
 //! A *chunk* is a vector of queries for one key head: consecutive tokens, each with the query heads
 //! that share that key head. A cell that only other lanes can see adds an exact zero. So a query's
@@ -13,15 +13,15 @@ use super::simd::{MAX_LANES, SharedRow, Simd, with_scratch};
 
 /// Minus infinity in F16, which hides a cell.
 const HIDDEN: u16 = 0xfc00;
-/// The cells whose scores are summed side by side.
-const CELLS: usize = 8;
+/// The number of cells whose scores are summed side by side.
+const CELLS_PER_BATCH: usize = 8;
 
 thread_local! {
     static SCRATCH: Cell<Vec<f32>> = const { Cell::new(Vec::new()) };
 }
 
-/// A vector for each head of each token or cell.
-pub(crate) struct Heads<'a, T> {
+/// A strided view with one vector for each head of each token or cell.
+pub(crate) struct HeadVectors<'a, T> {
     pub(crate) values: &'a [T],
     pub(crate) heads: usize,
     pub(crate) width: usize,
@@ -29,30 +29,30 @@ pub(crate) struct Heads<'a, T> {
     pub(crate) head_stride: usize,
 }
 
-impl<T> Heads<'_, T> {
+impl<T> HeadVectors<'_, T> {
     #[inline(always)]
     fn get(&self, token: usize, head: usize) -> &[T] {
         &self.values[token * self.token_stride + head * self.head_stride..][..self.width]
     }
 }
 
-/// What each chunk can see. Every layer with the same mask shares it.
-pub(crate) struct Visibility {
-    chunks: Vec<Visible>,
+/// The cells that each chunk can see. All the layers with the same mask share this.
+pub(crate) struct MaskVisibility {
+    chunks: Vec<VisibleCells>,
     tokens: usize,
-    /// The query heads for each key head.
+    /// The number of query heads for each key head.
     group: usize,
 }
 
 #[derive(Default)]
-struct Visible {
+struct VisibleCells {
     /// The cells that any lane can see, in order.
     cells: Vec<usize>,
-    /// A vector of the mask's biases for each of those.
+    /// The mask's biases, with one vector for each of those cells.
     biases: Vec<f32>,
 }
 
-impl Visibility {
+impl MaskVisibility {
     pub(super) fn new<S: Simd>(simd: S, mask: &[&[u16]], group: usize) -> Self {
         let queries = mask.len() * group;
         let chunk = |index: usize| {
@@ -62,7 +62,7 @@ impl Visibility {
                 is_seen.iter_mut().zip(*row).for_each(|(seen, &bias)| *seen |= bias != HIDDEN);
             }
             let rows: Vec<&[u16]> = lanes.map(|query| mask[query / group]).collect();
-            let mut visible = Visible::default();
+            let mut visible = VisibleCells::default();
             for cell in (0..is_seen.len()).filter(|&cell| is_seen[cell]) {
                 let bias = |lane: usize| simd.widen(rows.get(lane).map_or(HIDDEN, |row| row[cell]));
                 visible.biases.extend((0..S::LANES).map(bias));
@@ -75,14 +75,15 @@ impl Visibility {
     }
 }
 
-pub(crate) struct Attention<'a> {
-    pub(crate) queries: Heads<'a, f32>,
-    /// Keys and values are F16.
-    pub(crate) keys: Heads<'a, u16>,
-    pub(crate) values: Heads<'a, u16>,
-    pub(crate) visibility: &'a Visibility,
+/// The inputs of one attention operation.
+pub(crate) struct AttentionInputs<'a> {
+    pub(crate) queries: HeadVectors<'a, f32>,
+    /// The keys and values hold the bits of F16 numbers.
+    pub(crate) keys: HeadVectors<'a, u16>,
+    pub(crate) values: HeadVectors<'a, u16>,
+    pub(crate) visibility: &'a MaskVisibility,
     pub(crate) scale: f32,
-    /// The bound that scores are squeezed within, as in Gemma 2.
+    /// The bound that scores are smoothly limited to, as in Gemma 2.
     pub(crate) soft_cap: Option<f32>,
     /// Each head's factor for the mask's biases, which is 1 without ALiBi.
     pub(crate) slopes: &'a [f32],
@@ -90,22 +91,24 @@ pub(crate) struct Attention<'a> {
     pub(crate) sinks: Option<&'a [f32]>,
 }
 
-impl Attention<'_> {
+impl AttentionInputs<'_> {
     pub(super) fn compute<S: Simd>(&self, simd: S, output: &mut [f32]) {
-        let Visibility { chunks, tokens, group } = self.visibility;
+        let MaskVisibility { chunks, tokens, group } = self.visibility;
         assert_eq!(output.len(), tokens * self.queries.heads * self.values.width);
         assert_eq!(self.queries.heads, group * self.keys.heads);
         let output = &SharedRow::new(output);
         (0..self.keys.heads * chunks.len()).into_par_iter().with_max_len(8).for_each(|task| {
-            let (key_head, index) = (task / chunks.len(), task % chunks.len());
+            let key_head = task / chunks.len();
+            let index = task % chunks.len();
             let lanes: Vec<(usize, usize)> = (index * S::LANES..tokens * group)
                 .take(S::LANES)
                 .map(|query| (query / group, key_head * group + query % group))
                 .collect();
-            let chunk = Chunk { simd, attention: self, visible: &chunks[index], key_head, lanes };
+            let chunk =
+                QueryChunk { simd, attention: self, visible: &chunks[index], key_head, lanes };
             let width = self.keys.width.next_multiple_of(S::LANES);
-            let cells = chunk.visible.cells.len().next_multiple_of(CELLS);
-            let words = width * (S::LANES + CELLS) + 2 * cells * S::LANES;
+            let cells = chunk.visible.cells.len().next_multiple_of(CELLS_PER_BATCH);
+            let words = width * (S::LANES + CELLS_PER_BATCH) + 2 * cells * S::LANES;
             with_scratch(&SCRATCH, words, |scratch| {
                 let (scores, rest) = scratch.split_at_mut(cells * S::LANES);
                 simd.enabled(
@@ -121,23 +124,23 @@ impl Attention<'_> {
     }
 }
 
-struct Chunk<'a, S> {
+struct QueryChunk<'a, S> {
     simd: S,
-    attention: &'a Attention<'a>,
-    visible: &'a Visible,
+    attention: &'a AttentionInputs<'a>,
+    visible: &'a VisibleCells,
     key_head: usize,
     /// Each lane's token and query head.
     lanes: Vec<(usize, usize)>,
 }
 
-impl<S: Simd> Chunk<'_, S> {
-    /// Writes a vector of each visible cell's products with the queries. `width` is that of a key, in
-    /// whole vectors.
+impl<S: Simd> QueryChunk<'_, S> {
+    /// Writes a vector of each visible cell's products with the queries. `width` is that of a key,
+    /// in whole vectors.
     #[inline(always)]
     fn score(&self, width: usize, scratch: &mut [f32], scores: &mut [f32]) {
         let Self { simd, attention, .. } = *self;
         let (queries, keys) = scratch.split_at_mut(width * S::LANES);
-        let keys = &mut keys[..width * CELLS];
+        let keys = &mut keys[..width * CELLS_PER_BATCH];
         let mut rows: [&[f32]; MAX_LANES] = [&[]; MAX_LANES];
         for (row, &(token, head)) in rows.iter_mut().zip(&self.lanes) {
             *row = attention.queries.get(token, head);
@@ -148,28 +151,28 @@ impl<S: Simd> Chunk<'_, S> {
                 simd.store(simd.mul(column, simd.splat(attention.scale)), query);
             }
         }
-        let batches = self.visible.cells.chunks(CELLS);
-        for (cells, scores) in batches.zip(scores.chunks_exact_mut(CELLS * S::LANES)) {
-            for (place, &cell) in cells.iter().enumerate() {
+        let batches = self.visible.cells.chunks(CELLS_PER_BATCH);
+        for (cells, scores) in batches.zip(scores.chunks_exact_mut(CELLS_PER_BATCH * S::LANES)) {
+            for (slot, &cell) in cells.iter().enumerate() {
                 let key = attention.keys.get(cell, self.key_head);
-                for (part, keys) in keys.chunks_exact_mut(CELLS * S::LANES).enumerate() {
+                for (part, keys) in keys.chunks_exact_mut(CELLS_PER_BATCH * S::LANES).enumerate() {
                     let floats = simd.load_halves_padded(key, part * S::LANES);
-                    simd.store(floats, &mut keys[place * S::LANES..]);
+                    simd.store(floats, &mut keys[slot * S::LANES..]);
                 }
             }
-            let mut sums = [simd.splat(0.0); CELLS];
+            let mut sums = [simd.splat(0.0); CELLS_PER_BATCH];
             let parts = queries.chunks_exact(S::LANES * S::LANES);
-            for (queries, keys) in parts.zip(keys.chunks_exact(CELLS * S::LANES)) {
+            for (queries, keys) in parts.zip(keys.chunks_exact(CELLS_PER_BATCH * S::LANES)) {
                 for column in 0..S::LANES {
                     let query = simd.load(&queries[column * S::LANES..]);
-                    for (place, sum) in sums.iter_mut().enumerate() {
+                    for (slot, sum) in sums.iter_mut().enumerate() {
                         *sum =
-                            simd.mul_add(simd.splat(keys[place * S::LANES + column]), query, *sum);
+                            simd.mul_add(simd.splat(keys[slot * S::LANES + column]), query, *sum);
                     }
                 }
             }
-            for (place, sum) in sums.into_iter().enumerate() {
-                simd.store(sum, &mut scores[place * S::LANES..]);
+            for (slot, sum) in sums.into_iter().enumerate() {
+                simd.store(sum, &mut scores[slot * S::LANES..]);
             }
         }
     }
@@ -182,33 +185,35 @@ impl<S: Simd> Chunk<'_, S> {
         let slopes = simd.load(&self.by_head(attention.slopes));
         let sinks = attention.sinks.map(|sinks| self.by_head(sinks));
         let sinks = simd.load(&sinks.unwrap_or([f32::NEG_INFINITY; MAX_LANES]));
-        let mut top = simd.max(simd.splat(f32::MIN), sinks);
+        let mut maximum = simd.max(simd.splat(f32::MIN), sinks);
         let biases = visible.biases.chunks_exact(S::LANES);
-        for (place, biases) in scores.chunks_exact_mut(S::LANES).zip(biases) {
-            let mut score = simd.load(place);
+        for (slot, biases) in scores.chunks_exact_mut(S::LANES).zip(biases) {
+            let mut score = simd.load(slot);
             if let Some(cap) = attention.soft_cap {
-                // cap × tanh(x) is 2 cap / (1 + exp(−2x)) − cap. The bound keeps `exp` in its range.
+                // cap × tanh(x) is 2 cap / (1 + exp(−2x)) − cap. The bound keeps `exp` in its
+                // range.
                 let doubled = simd.max(simd.splat(-80.0), simd.mul(score, simd.splat(2.0 / cap)));
                 let decay = simd.exp(simd.sub(simd.splat(0.0), doubled));
                 let shifted = simd.div(simd.splat(2.0 * cap), simd.add(decay, simd.splat(1.0)));
                 score = simd.sub(shifted, simd.splat(cap));
             }
             score = simd.mul_add(simd.load(biases), slopes, score);
-            top = simd.max(top, score);
-            simd.store(score, place);
+            maximum = simd.max(maximum, score);
+            simd.store(score, slot);
         }
-        let mut totals = simd.exp(simd.sub(sinks, top));
-        for place in scores.chunks_exact_mut(S::LANES) {
-            let share = simd.exp(simd.sub(simd.load(place), top));
+        let mut totals = simd.exp(simd.sub(sinks, maximum));
+        for slot in scores.chunks_exact_mut(S::LANES) {
+            let share = simd.exp(simd.sub(simd.load(slot), maximum));
             totals = simd.add(totals, share);
-            simd.store(share, place);
+            simd.store(share, slot);
         }
         // A query that sees nothing gives zeros.
         simd.max(simd.splat(f32::MIN_POSITIVE), totals)
     }
 
-    fn by_head(&self, numbers: &[f32]) -> [f32; MAX_LANES] {
-        std::array::from_fn(|lane| self.lanes.get(lane).map_or(1.0, |&(_, head)| numbers[head]))
+    /// Gives each lane the value of its query head.
+    fn by_head(&self, per_head: &[f32]) -> [f32; MAX_LANES] {
+        std::array::from_fn(|lane| self.lanes.get(lane).map_or(1.0, |&(_, head)| per_head[head]))
     }
 
     /// Writes each query's mean of the values, weighted by its `shares`.
@@ -220,7 +225,7 @@ impl<S: Simd> Chunk<'_, S> {
         scratch: &mut [f32],
         output: SharedRow,
     ) {
-        let Self { simd, attention: Attention { queries, values, .. }, visible, .. } = *self;
+        let Self { simd, attention: AttentionInputs { queries, values, .. }, visible, .. } = *self;
         let floats = &mut scratch[..visible.cells.len() * S::LANES];
         let inverses = simd.div(simd.splat(1.0), totals);
         for start in (0..values.width).step_by(S::LANES) {
@@ -241,10 +246,11 @@ impl<S: Simd> Chunk<'_, S> {
             }
             simd.transpose(&mut means);
             for (&mean, &(token, head)) in means.iter().zip(&self.lanes) {
-                let place = (token * queries.heads + head) * values.width + start;
-                // SAFETY: `compute` holds the output, and only this chunk has this head of this token.
+                let offset = (token * queries.heads + head) * values.width + start;
+                // SAFETY: `compute` holds the output, and only this chunk has this head of this
+                // token.
                 simd.store_some(mean, unsafe {
-                    output.part(place, S::LANES.min(values.width - start))
+                    output.part(offset, S::LANES.min(values.width - start))
                 });
             }
         }

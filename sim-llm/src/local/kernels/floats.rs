@@ -1,16 +1,17 @@
-//! Reads weights that are floats, or that the caller can turn into floats, into panels.
+//! Decodes weights that are floats, or that the caller can turn into floats, into panels.
 
 use std::cell::Cell;
 
-use super::formats::{Bf16Pairs, Floats, Format};
-use super::matmul::{Decoder, ToFloats};
+use super::decoder::{ToFloatsFn, WeightDecoder};
+use super::formats::{Bf16Format, FloatFormat, NumberFormat};
 use super::simd::{Simd, with_scratch};
 
 thread_local! {
     static ROW: Cell<Vec<f32>> = const { Cell::new(Vec::new()) };
 }
 
-/// Has `write` fill each group of a panel's `row`, which is `words` long, from 32 values of `SIZE` bytes.
+/// Calls `write` to fill each group of a panel's `row` from 32 values of `SIZE` bytes. A group is
+/// `words` long.
 #[inline(always)]
 fn decode_plain<S: Simd, const SIZE: usize>(
     weights: &[u8],
@@ -35,12 +36,12 @@ macro_rules! plain_decoder {
     ($name:ident: $size:literal bytes as $format:ty, |$simd:pat_param, $values:ident, $words:ident| $body:block) => {
         pub(super) struct $name;
 
-        impl<S: Simd> Decoder<S> for $name {
+        impl<S: Simd> WeightDecoder<S> for $name {
             type Format = $format;
 
             #[inline(always)]
             fn decode(&self, $simd: S, weights: &[u8], row: usize, panel: &mut [f32]) {
-                let words = <$format as Format<S>>::WORDS;
+                let words = <$format as NumberFormat<S>>::WORDS;
                 decode_plain::<S, $size>(
                     weights,
                     row,
@@ -55,7 +56,7 @@ macro_rules! plain_decoder {
 }
 
 plain_decoder! {
-    F32: 4 bytes as Floats, |_, values, words| {
+    F32: 4 bytes as FloatFormat, |_, values, words| {
         for (word, &bytes) in words.iter_mut().zip(values) {
             *word = f32::from_le_bytes(bytes);
         }
@@ -63,7 +64,7 @@ plain_decoder! {
 }
 
 plain_decoder! {
-    F16: 2 bytes as Floats, |simd, values, words| {
+    F16: 2 bytes as FloatFormat, |simd, values, words| {
         let halves = values.map(u16::from_le_bytes);
         for (halves, words) in halves.chunks_exact(S::LANES).zip(words.chunks_exact_mut(S::LANES)) {
             simd.store(simd.load_halves(halves), words);
@@ -72,7 +73,7 @@ plain_decoder! {
 }
 
 plain_decoder! {
-    WidenedBf16: 2 bytes as Floats, |_, values, words| {
+    WidenedBf16: 2 bytes as FloatFormat, |_, values, words| {
         for (word, &bytes) in words.iter_mut().zip(values) {
             *word = f32::from_bits(u32::from(u16::from_le_bytes(bytes)) << 16);
         }
@@ -80,21 +81,24 @@ plain_decoder! {
 }
 
 plain_decoder! {
-    Bf16: 2 bytes as Bf16Pairs, |_, values, words| {
+    Bf16: 2 bytes as Bf16Format, |_, values, words| {
         for (word, &bytes) in words.iter_mut().zip(values.as_flattened().as_chunks().0) {
             *word = f32::from_le_bytes(bytes);
         }
     }
 }
 
-/// Weights that the caller's function reads, with the length of their rows.
-pub(super) struct Other<'a>(pub(super) ToFloats<'a>, pub(super) usize);
+/// Decodes rows of `columns` weights with the caller's function.
+pub(super) struct CallbackDecoder<'a> {
+    pub(super) to_floats: ToFloatsFn<'a>,
+    pub(super) columns: usize,
+}
 
-impl<S: Simd> Decoder<S> for Other<'_> {
-    type Format = Floats;
+impl<S: Simd> WeightDecoder<S> for CallbackDecoder<'_> {
+    type Format = FloatFormat;
 
     fn decode(&self, _: S, weights: &[u8], row: usize, panel: &mut [f32]) {
-        let Self(to_floats, columns) = *self;
+        let Self { to_floats, columns } = *self;
         with_scratch(&ROW, columns.next_multiple_of(32), |values| {
             to_floats(weights, &mut values[..columns]);
             values[columns..].fill(0.0);

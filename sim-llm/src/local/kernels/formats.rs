@@ -1,37 +1,38 @@
-//! The number formats that a matrix product is computed in: how each packs its inputs, and how it
-//! multiplies them by a panel of weights.
+//! Defines the number formats that a matrix product is computed in: how each packs its inputs, and
+//! how it multiplies them by a panel of weights.
 //!
 //! Rows are cut into *groups* of values. For each group, packed inputs have a vector for each word,
-//! with one token in each lane. A *panel* is as many rows of weights as a vector has lanes. For each
-//! group it has every row's words, then every row's scale, then every row's minimum.
+//! with one token in each lane. A *panel* is as many rows of weights as a vector has lanes. For
+//! each group it has every row's words, then every row's scale, then every row's minimum.
 
 use super::simd::Simd;
 
 /// The range that a group of zeros is scaled by, so that nothing is divided by zero.
 const SMALLEST_RANGE: f32 = 1e-30;
 
-pub(super) trait Format<S: Simd> {
-    /// The values in a group.
+pub(super) trait NumberFormat<S: Simd> {
+    /// The number of values in a group.
     const GROUP: usize = 32;
-    /// The words that hold a group's values.
+    /// The number of words that hold a group's values.
     const WORDS: usize;
-    /// The words for each group of a token or of a row, with the numbers that follow its values.
+    /// The number of words in a whole group, including the trailer that follows its values.
     const STRIDE: usize = Self::WORDS;
 
-    /// Packs a group, which has a vector for each value.
+    /// Packs one group of inputs, given a vector for each of its values.
     fn pack(simd: S, values: &[S::Vector], packed: &mut [f32]);
 
-    /// Adds one group's products to `sums`, for the panel's rows from `first`.
+    /// Adds one group's products to `sums`, for the panel's rows from `first_row`.
     fn accumulate<const ROWS: usize, const VECTORS: usize>(
         simd: S,
         panel: &[f32],
-        first: usize,
+        first_row: usize,
         inputs: [&[f32]; VECTORS],
         sums: &mut [[S::Vector; VECTORS]; ROWS],
     );
 
-    /// Does the same arithmetic for one token, with a row of the panel in each lane. `words` are the
-    /// group's weights in that form, and `input` is packed inputs from the token's lane on.
+    /// Adds one group's products to `sum` for a single token, with a row of the panel in each lane.
+    /// The arithmetic is the same as in [`accumulate`](Self::accumulate). `words` holds the group's
+    /// weights in that layout, and `input` is the packed inputs from the token's lane on.
     fn accumulate_one(
         simd: S,
         words: &[S::Vector],
@@ -82,9 +83,9 @@ fn for_each_word<S: Simd, const ROWS: usize, const VECTORS: usize>(
 }
 
 /// 32-bit floats, which any weights can be widened to.
-pub(super) struct Floats;
+pub(super) struct FloatFormat;
 
-impl<S: Simd> Format<S> for Floats {
+impl<S: Simd> NumberFormat<S> for FloatFormat {
     const WORDS: usize = 32;
 
     #[inline(always)]
@@ -98,11 +99,11 @@ impl<S: Simd> Format<S> for Floats {
     fn accumulate<const ROWS: usize, const VECTORS: usize>(
         simd: S,
         panel: &[f32],
-        first: usize,
+        first_row: usize,
         inputs: [&[f32]; VECTORS],
         sums: &mut [[S::Vector; VECTORS]; ROWS],
     ) {
-        for_each_word(simd, 32, &panel[first * 32..], inputs, sums, S::dot_floats);
+        for_each_word(simd, 32, &panel[first_row * 32..], inputs, sums, S::dot_floats);
     }
 
     #[inline(always)]
@@ -118,9 +119,9 @@ impl<S: Simd> Format<S> for Floats {
 }
 
 /// Pairs of BF16 numbers, whose products are summed in 32 bits.
-pub(super) struct Bf16Pairs;
+pub(super) struct Bf16Format;
 
-impl<S: Simd> Format<S> for Bf16Pairs {
+impl<S: Simd> NumberFormat<S> for Bf16Format {
     const WORDS: usize = 16;
 
     #[inline(always)]
@@ -128,10 +129,10 @@ impl<S: Simd> Format<S> for Bf16Pairs {
         for (pair, word) in values.chunks_exact(2).zip(packed.chunks_exact_mut(S::LANES)) {
             let mut both = simd.splat(0.0);
             for (&value, shift) in pair.iter().zip([0, 16]) {
-                // This rounds to the nearest, and ties to the even one.
+                // This rounds to the nearest BF16 number, with ties going to the even one.
                 let is_odd = simd.and(simd.shift_right(value, 16), simd.splat_bits(1));
-                let nudge = simd.add_integers(is_odd, simd.splat_bits(0x7fff));
-                let rounded = simd.shift_right(simd.add_integers(value, nudge), 16);
+                let rounding_bias = simd.add_integers(is_odd, simd.splat_bits(0x7fff));
+                let rounded = simd.shift_right(simd.add_integers(value, rounding_bias), 16);
                 both = simd.add_integers(both, simd.shift_left(rounded, shift));
             }
             simd.store(both, word);
@@ -142,11 +143,11 @@ impl<S: Simd> Format<S> for Bf16Pairs {
     fn accumulate<const ROWS: usize, const VECTORS: usize>(
         simd: S,
         panel: &[f32],
-        first: usize,
+        first_row: usize,
         inputs: [&[f32]; VECTORS],
         sums: &mut [[S::Vector; VECTORS]; ROWS],
     ) {
-        for_each_word(simd, 16, &panel[first * 16..], inputs, sums, S::dot_bf16);
+        for_each_word(simd, 16, &panel[first_row * 16..], inputs, sums, S::dot_bf16);
     }
 
     #[inline(always)]
@@ -161,35 +162,35 @@ impl<S: Simd> Format<S> for Bf16Pairs {
     }
 }
 
-/// Small integers with a scale for each group. With `HAS_MIN`, a group of weights also has a minimum
-/// to add. Inputs are rounded to 8 bits, and a group's products are summed exactly.
+/// Small integers with a scale for each group. With `HAS_MIN`, a group of weights also has a
+/// minimum to add. Inputs are rounded to 8 bits, and a group's products are summed exactly.
 ///
-/// After its values, a group of inputs has its scale, the correction for [`Simd::WEIGHT_BIAS`], and
+/// The trailer of a group of inputs has its scale, the correction for [`Simd::WEIGHT_BIAS`], and
 /// the sum that a minimum multiplies.
-pub(super) struct Integers<const GROUP: usize, const HAS_MIN: bool>;
+pub(super) struct IntegerFormat<const GROUP: usize, const HAS_MIN: bool>;
 
-impl<const GROUP: usize, const HAS_MIN: bool> Integers<GROUP, HAS_MIN> {
+impl<const GROUP: usize, const HAS_MIN: bool> IntegerFormat<GROUP, HAS_MIN> {
     /// Writes one row's weights into a group of a panel.
     #[inline(always)]
-    pub(super) fn put<S: Simd>(
+    pub(super) fn write_row<S: Simd>(
         panel: &mut [f32],
         row: usize,
         values: [i8; GROUP],
         [scale, min]: [f32; 2],
     ) {
         let words = GROUP / S::INTEGERS;
-        let place = panel[row * words..][..words].as_mut_ptr();
+        let slot = panel[row * words..][..words].as_mut_ptr();
         let mut bytes = [0u8; GROUP];
         let mut shorts = [0i16; GROUP];
-        for at in 0..GROUP {
-            shorts[at] = i16::from(values[at]) + S::WEIGHT_BIAS;
-            bytes[at] = shorts[at] as u8;
+        for index in 0..GROUP {
+            shorts[index] = i16::from(values[index]) + S::WEIGHT_BIAS;
+            bytes[index] = shorts[index] as u8;
         }
         // SAFETY: the array that is written is `words` words long, and any bits are a float.
         unsafe {
             match S::INTEGERS {
-                4 => place.cast::<[u8; GROUP]>().write(bytes),
-                _ => place.cast::<[i16; GROUP]>().write(shorts),
+                4 => slot.cast::<[u8; GROUP]>().write(bytes),
+                _ => slot.cast::<[i16; GROUP]>().write(shorts),
             }
         }
         panel[words * S::LANES + row] = scale;
@@ -199,20 +200,22 @@ impl<const GROUP: usize, const HAS_MIN: bool> Integers<GROUP, HAS_MIN> {
     }
 }
 
-impl<S: Simd, const GROUP: usize, const HAS_MIN: bool> Format<S> for Integers<GROUP, HAS_MIN> {
+impl<S: Simd, const GROUP: usize, const HAS_MIN: bool> NumberFormat<S>
+    for IntegerFormat<GROUP, HAS_MIN>
+{
     const GROUP: usize = GROUP;
     const WORDS: usize = GROUP / S::INTEGERS;
     const STRIDE: usize = GROUP / S::INTEGERS + 2 + HAS_MIN as usize;
 
     #[inline(always)]
     fn pack(simd: S, values: &[S::Vector], packed: &mut [f32]) {
-        let (words, numbers) = packed.split_at_mut(GROUP / S::INTEGERS * S::LANES);
+        let (words, trailer) = packed.split_at_mut(GROUP / S::INTEGERS * S::LANES);
         let mut largest = simd.splat(SMALLEST_RANGE);
         // This is zero unless a value is not finite. Such a value must reach the results.
-        let mut fault = simd.splat(0.0);
+        let mut nan_marker = simd.splat(0.0);
         for &value in values {
             largest = simd.max(largest, simd.and(value, simd.splat_bits(0x7fff_ffff)));
-            fault = simd.mul_add(value, simd.splat(0.0), fault);
+            nan_marker = simd.mul_add(value, simd.splat(0.0), nan_marker);
         }
         let inverse = simd.div(simd.splat(127.0), largest);
         let bits = 32 / S::INTEGERS as u32;
@@ -220,20 +223,20 @@ impl<S: Simd, const GROUP: usize, const HAS_MIN: bool> Format<S> for Integers<GR
         for (values, word) in values.chunks_exact(S::INTEGERS).zip(words.chunks_exact_mut(S::LANES))
         {
             let mut integers = simd.splat(0.0);
-            for (place, &value) in values.iter().enumerate() {
+            for (slot, &value) in values.iter().enumerate() {
                 let integer = simd.to_integers(simd.mul(value, inverse));
                 total = simd.add_integers(total, integer);
                 let field = simd.and(integer, simd.splat_bits((1 << bits) - 1));
-                integers = simd.add_integers(integers, simd.shift_left(field, place as u32 * bits));
+                integers = simd.add_integers(integers, simd.shift_left(field, slot as u32 * bits));
             }
             simd.store(integers, word);
         }
         let total = simd.to_floats(total);
-        simd.store(simd.add(simd.div(largest, simd.splat(127.0)), fault), numbers);
+        simd.store(simd.add(simd.div(largest, simd.splat(127.0)), nan_marker), trailer);
         let correction = simd.to_integers(simd.mul(total, simd.splat(-f32::from(S::WEIGHT_BIAS))));
-        simd.store(correction, &mut numbers[S::LANES..]);
+        simd.store(correction, &mut trailer[S::LANES..]);
         if HAS_MIN {
-            simd.store(total, &mut numbers[2 * S::LANES..]);
+            simd.store(total, &mut trailer[2 * S::LANES..]);
         }
     }
 
@@ -241,29 +244,29 @@ impl<S: Simd, const GROUP: usize, const HAS_MIN: bool> Format<S> for Integers<GR
     fn accumulate<const ROWS: usize, const VECTORS: usize>(
         simd: S,
         panel: &[f32],
-        first: usize,
+        first_row: usize,
         inputs: [&[f32]; VECTORS],
         sums: &mut [[S::Vector; VECTORS]; ROWS],
     ) {
         let words = GROUP / S::INTEGERS;
-        let after = words * S::LANES;
+        let trailer_start = words * S::LANES;
         let mut corrections = [simd.splat(0.0); VECTORS];
         if S::WEIGHT_BIAS != 0 {
             for vector in 0..VECTORS {
-                corrections[vector] = simd.load(&inputs[vector][after + S::LANES..]);
+                corrections[vector] = simd.load(&inputs[vector][trailer_start + S::LANES..]);
             }
         }
         let mut dots = [corrections; ROWS];
-        for_each_word(simd, words, &panel[first * words..], inputs, &mut dots, S::dot_integers);
-        let numbers = &panel[after + first..][..S::LANES + ROWS];
+        for_each_word(simd, words, &panel[first_row * words..], inputs, &mut dots, S::dot_integers);
+        let trailer = &panel[trailer_start + first_row..][..S::LANES + ROWS];
         for row in 0..ROWS {
             for vector in 0..VECTORS {
-                let mut dot = simd.mul(simd.to_floats(dots[row][vector]), simd.splat(numbers[row]));
+                let mut dot = simd.mul(simd.to_floats(dots[row][vector]), simd.splat(trailer[row]));
                 if HAS_MIN {
-                    let total = simd.load(&inputs[vector][after + 2 * S::LANES..]);
-                    dot = simd.mul_add(total, simd.splat(numbers[S::LANES + row]), dot);
+                    let total = simd.load(&inputs[vector][trailer_start + 2 * S::LANES..]);
+                    dot = simd.mul_add(total, simd.splat(trailer[S::LANES + row]), dot);
                 }
-                let scale = simd.load(&inputs[vector][after..]);
+                let scale = simd.load(&inputs[vector][trailer_start..]);
                 sums[row][vector] = simd.mul_add(dot, scale, sums[row][vector]);
             }
         }
@@ -277,19 +280,24 @@ impl<S: Simd, const GROUP: usize, const HAS_MIN: bool> Format<S> for Integers<GR
         input: &[f32],
         sum: S::Vector,
     ) -> S::Vector {
-        let after = words.len() * S::LANES;
-        let dot =
-            fold_words(simd, words, input, simd.splat(input[after + S::LANES]), S::dot_integers);
-        let mut dot = simd.mul(simd.to_floats(dot), simd.load(&panel[after..]));
+        let trailer_start = words.len() * S::LANES;
+        let dot = fold_words(
+            simd,
+            words,
+            input,
+            simd.splat(input[trailer_start + S::LANES]),
+            S::dot_integers,
+        );
+        let mut dot = simd.mul(simd.to_floats(dot), simd.load(&panel[trailer_start..]));
         if HAS_MIN {
-            let total = simd.splat(input[after + 2 * S::LANES]);
-            dot = simd.mul_add(total, simd.load(&panel[after + S::LANES..]), dot);
+            let total = simd.splat(input[trailer_start + 2 * S::LANES]);
+            dot = simd.mul_add(total, simd.load(&panel[trailer_start + S::LANES..]), dot);
         }
-        simd.mul_add(dot, simd.splat(input[after]), sum)
+        simd.mul_add(dot, simd.splat(input[trailer_start]), sum)
     }
 }
 
-/// Splits an input into a part that [`Integers`] holds exactly, and the rest.
+/// Splits an input into a part that [`IntegerFormat`] holds exactly, and the rest.
 pub(super) fn split_at_8_bits(input: &[f32], group: usize) -> [Vec<f32>; 2] {
     let mut coarse = input.to_vec();
     for values in coarse.chunks_mut(group) {

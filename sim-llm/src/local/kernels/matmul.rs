@@ -1,35 +1,35 @@
-//! The product of a matrix of weights and many tokens' vectors.
+//! Multiplies a matrix of weights by many tokens' vectors.
 //!
-//! Weights are read where they lie in the model's file, so processes share one copy of them. A task
-//! decodes a few rows into a panel, and multiplies that by a block of tokens that fits in the cache.
+//! Weights are read in place from the model's file, so processes share one copy of them. A task
+//! decodes a few rows into a panel, and multiplies that by a block of tokens that fits in the
+//! cache.
 
 use std::cell::Cell;
 
 use rayon::prelude::*;
 
-use super::formats::Format;
+use super::decoder::{ToFloatsFn, WeightDecoder};
+use super::formats::NumberFormat;
 use super::simd::{MAX_LANES, SharedRow, Simd, with_scratch};
 use super::tile::{Prefetcher, TILE_VECTORS, Tile};
 use super::{floats, quantized};
 
-/// The most bytes of packed inputs that a panel meets at once, so that they stay in the L2 cache.
+/// The most bytes of packed inputs in one block, so that the block stays in the L2 cache.
 const BLOCK_BYTES: usize = 600 << 10;
-/// The fewest vectors of tokens that are worth decoding the weights once more for.
-const FEWEST_VECTORS: usize = 8;
-/// The most panels that a thread takes at once. A small number keeps a slow thread from holding up the rest.
-const PANELS_IN_A_TASK: usize = 4;
+/// The fewest vectors of tokens that make it worth decoding the weights again, for another block.
+const MIN_BLOCK_VECTORS: usize = 8;
+/// The most panels that a thread takes at once. A small number keeps a slow thread from holding up
+/// the rest.
+const MAX_PANELS_PER_TASK: usize = 4;
 
 thread_local! {
     static INPUTS: Cell<Vec<f32>> = const { Cell::new(Vec::new()) };
     static PANEL: Cell<Vec<f32>> = const { Cell::new(Vec::new()) };
 }
 
-/// A function that turns a row of weights into floats.
-pub(crate) type ToFloats<'a> = &'a (dyn Fn(&[u8], &mut [f32]) + Sync);
-
-/// How a matrix's rows are stored.
+/// The way in which a matrix's rows are stored.
 #[derive(Clone, Copy)]
-pub(crate) enum Encoding<'a> {
+pub(crate) enum WeightEncoding<'a> {
     F32,
     F16,
     Bf16,
@@ -39,11 +39,13 @@ pub(crate) enum Encoding<'a> {
     Q6K,
     Q5K,
     Q4K,
-    Other(ToFloats<'a>),
+    /// Any other encoding, which the given function decodes.
+    Other(ToFloatsFn<'a>),
 }
 
-impl Encoding<'_> {
-    /// Gives the number of inputs that share a scale, if they are rounded to 8 bits for these weights.
+impl WeightEncoding<'_> {
+    /// Returns the number of inputs that share a scale, if these weights need inputs rounded to 8
+    /// bits.
     pub(super) fn rounded_group(self) -> Option<usize> {
         match self {
             Self::Q8_0 | Self::Q5_0 | Self::Q4_0 | Self::Q5K | Self::Q4K => Some(32),
@@ -54,8 +56,8 @@ impl Encoding<'_> {
 }
 
 #[derive(Clone, Copy)]
-pub(crate) struct Matrix<'a> {
-    pub(crate) encoding: Encoding<'a>,
+pub(crate) struct WeightMatrix<'a> {
+    pub(crate) encoding: WeightEncoding<'a>,
     pub(crate) bytes: &'a [u8],
     pub(crate) rows: usize,
     pub(crate) columns: usize,
@@ -64,51 +66,46 @@ pub(crate) struct Matrix<'a> {
     pub(crate) stride: usize,
 }
 
-/// Reads one encoding of weights into panels.
-pub(super) trait Decoder<S: Simd>: Sync {
-    type Format: Format<S>;
-
-    /// Writes the `weights` of one row as the panel's `row`, with zeros to the end of the last group.
-    fn decode(&self, simd: S, weights: &[u8], row: usize, panel: &mut [f32]);
-}
-
 pub(super) fn multiply<S: Simd>(
     simd: S,
-    weights: &Matrix,
+    weights: &WeightMatrix,
     inputs: &[&[f32]],
     outputs: &mut [&mut [f32]],
 ) {
     assert!(inputs.len() == outputs.len() && inputs.iter().all(|row| row.len() == weights.columns));
     assert!(outputs.iter().all(|row| row.len() == weights.rows));
     let outputs: Vec<SharedRow> = outputs.iter_mut().map(|row| SharedRow::new(row)).collect();
-    let product = Product { simd, weights, inputs, outputs: &outputs };
+    let product = MatrixProduct { simd, weights, inputs, outputs: &outputs };
     match weights.encoding {
-        Encoding::F32 => product.compute(floats::F32),
-        Encoding::F16 => product.compute(floats::F16),
-        Encoding::Bf16 if const { S::HAS_BF16 } => product.compute(floats::Bf16),
-        Encoding::Bf16 => product.compute(floats::WidenedBf16),
-        Encoding::Q8_0 => product.compute(quantized::Q8_0),
-        Encoding::Q5_0 => product.compute(quantized::Q5_0),
-        Encoding::Q4_0 => product.compute(quantized::Q4_0),
-        Encoding::Q6K => product.compute(quantized::Q6K),
-        Encoding::Q5K => product.compute(quantized::Q5K),
-        Encoding::Q4K => product.compute(quantized::Q4K),
-        Encoding::Other(to_floats) => product.compute(floats::Other(to_floats, weights.columns)),
+        WeightEncoding::F32 => product.compute(floats::F32),
+        WeightEncoding::F16 => product.compute(floats::F16),
+        WeightEncoding::Bf16 if const { S::HAS_BF16 } => product.compute(floats::Bf16),
+        WeightEncoding::Bf16 => product.compute(floats::WidenedBf16),
+        WeightEncoding::Q8_0 => product.compute(quantized::Q8_0),
+        WeightEncoding::Q5_0 => product.compute(quantized::Q5_0),
+        WeightEncoding::Q4_0 => product.compute(quantized::Q4_0),
+        WeightEncoding::Q6K => product.compute(quantized::Q6K),
+        WeightEncoding::Q5K => product.compute(quantized::Q5K),
+        WeightEncoding::Q4K => product.compute(quantized::Q4K),
+        WeightEncoding::Other(to_floats) => {
+            product.compute(floats::CallbackDecoder { to_floats, columns: weights.columns })
+        }
     }
 }
 
-struct Product<'a, S> {
+struct MatrixProduct<'a, S> {
     simd: S,
-    weights: &'a Matrix<'a>,
+    weights: &'a WeightMatrix<'a>,
     inputs: &'a [&'a [f32]],
     outputs: &'a [SharedRow],
 }
 
-impl<S: Simd> Product<'_, S> {
-    fn compute<D: Decoder<S>>(&self, decoder: D) {
+impl<S: Simd> MatrixProduct<'_, S> {
+    fn compute<D: WeightDecoder<S>>(&self, decoder: D) {
         let decode = |first_row: usize, panel: &mut [f32]| {
-            let Matrix { bytes, rows, row_bytes, stride, .. } = *self.weights;
-            let mut prefetcher = Prefetcher::new(self.halves_of_next_panel(first_row).0, S::LANES);
+            let WeightMatrix { bytes, rows, row_bytes, stride, .. } = *self.weights;
+            let (first_half, _) = self.halves_of_next_panel(first_row);
+            let mut prefetcher = Prefetcher::new(first_half, S::LANES);
             self.simd.enabled(
                 #[inline(always)]
                 || {
@@ -123,24 +120,24 @@ impl<S: Simd> Product<'_, S> {
         self.compute_in::<D::Format>(&decode);
     }
 
-    /// Gives the weights that the thread will probably need next. It fetches one half while it decodes
-    /// and the other while it multiplies, so that the memory is never idle.
+    /// Returns the weights that the thread will probably need next. It prefetches one half while it
+    /// decodes and the other while it multiplies, so that the memory is never idle.
     fn halves_of_next_panel(&self, first_row: usize) -> (&[u8], &[u8]) {
-        let Matrix { bytes, stride, .. } = *self.weights;
+        let WeightMatrix { bytes, stride, .. } = *self.weights;
         let rest = bytes.get((first_row + S::LANES) * stride..).unwrap_or_default();
         let panel = &rest[..rest.len().min(S::LANES * stride)];
         panel.split_at(panel.len() / 2)
     }
 
-    /// `decode` fills a panel with the rows from the one that it is given.
-    fn compute_in<F: Format<S>>(&self, decode: &(dyn Fn(usize, &mut [f32]) + Sync)) {
+    /// Computes the product in format `F`. `decode` fills a panel, given the panel's first row.
+    fn compute_in<F: NumberFormat<S>>(&self, decode: &(dyn Fn(usize, &mut [f32]) + Sync)) {
         // A panel has as many words as one vector of tokens.
         let words = self.weights.columns.div_ceil(F::GROUP) * F::STRIDE * S::LANES;
         let vectors = self.inputs.len().div_ceil(S::LANES);
         let blocks = (vectors * words * size_of::<f32>()).div_ceil(BLOCK_BYTES).max(1);
-        // With a block each, threads keep their tokens from one operation to the next.
+        // With one block for each thread, tokens stay in that thread's cache between operations.
         let blocks = blocks.next_multiple_of(
-            rayon::current_num_threads().min(vectors.div_ceil(FEWEST_VECTORS)).max(1),
+            rayon::current_num_threads().min(vectors.div_ceil(MIN_BLOCK_VECTORS)).max(1),
         );
         let block_vectors = vectors.div_ceil(blocks).max(1).next_multiple_of(TILE_VECTORS);
         let panels = self.weights.rows.div_ceil(S::LANES);
@@ -149,7 +146,7 @@ impl<S: Simd> Product<'_, S> {
                 .for_each(|(packed, tokens)| pack::<S, F>(self.simd, tokens, packed));
             let packed = &*packed;
             let tasks = (0..vectors.div_ceil(block_vectors) * panels).into_par_iter();
-            tasks.with_max_len(PANELS_IN_A_TASK).for_each(|task| {
+            tasks.with_max_len(MAX_PANELS_PER_TASK).for_each(|task| {
                 let first_vector = task / panels * block_vectors;
                 let last_vector = vectors.min(first_vector + block_vectors);
                 let first_row = task % panels * S::LANES;
@@ -163,22 +160,23 @@ impl<S: Simd> Product<'_, S> {
         });
     }
 
-    fn multiply_panel<F: Format<S>>(
+    fn multiply_panel<F: NumberFormat<S>>(
         &self,
         panel: &[f32],
         first_row: usize,
         block: &[f32],
         outputs: &[SharedRow],
     ) {
-        let (simd, next_panel) = (self.simd, self.halves_of_next_panel(first_row).1);
+        let simd = self.simd;
+        let (_, second_half) = self.halves_of_next_panel(first_row);
         let tiles = block.chunks(TILE_VECTORS * panel.len());
-        let share = next_panel.len().div_ceil(tiles.len());
+        let share = second_half.len().div_ceil(tiles.len());
         for (index, (inputs, outputs)) in
             tiles.zip(outputs.chunks(TILE_VECTORS * S::LANES)).enumerate()
         {
-            let ahead = next_panel.get(index * share..).unwrap_or_default();
-            let ahead = &ahead[..ahead.len().min(share)];
-            let tile = Tile { simd, panel, inputs, ahead, outputs, first_row };
+            let prefetch_bytes = second_half.get(index * share..).unwrap_or_default();
+            let prefetch_bytes = &prefetch_bytes[..prefetch_bytes.len().min(share)];
+            let tile = Tile { simd, panel, inputs, prefetch_bytes, outputs, first_row };
             if const { S::LANES == MAX_LANES } {
                 tile.compute_in_shape::<F, 16, 8>();
             } else {
@@ -188,7 +186,8 @@ impl<S: Simd> Product<'_, S> {
     }
 }
 
-fn pack<S: Simd, F: Format<S>>(simd: S, tokens: &[&[f32]], packed: &mut [f32]) {
+/// Packs up to one vector's worth of tokens, with a token in each lane.
+fn pack<S: Simd, F: NumberFormat<S>>(simd: S, tokens: &[&[f32]], packed: &mut [f32]) {
     simd.enabled(
         #[inline(always)]
         || {

@@ -1,12 +1,14 @@
-//! The arithmetic that a model spends its time in, for each family of processors.
+//! Implements matrix products and attention, where a model spends its time, for each family of
+//! processors.
 //!
-//! Each sum of a product or of attention is added in one order, within one lane of a vector. A token's
-//! results are therefore the same bits in any batch and on any number of threads, which is what
-//! lets a cached prefix stand in for an evaluated one. Work is shared out on the current rayon pool.
+//! The terms of every sum are added in one fixed order, within one lane of a vector. A token's
+//! results are therefore the same bits in any batch and on any number of threads, which lets a
+//! cached prefix stand in for an evaluated one. Work is shared out on the current rayon pool.
 
 #![allow(unsafe_code)]
 
 mod attention;
+mod decoder;
 mod floats;
 mod formats;
 mod matmul;
@@ -21,11 +23,10 @@ mod x86;
 
 use rayon::prelude::*;
 
+pub(crate) use self::attention::{AttentionInputs, HeadVectors, MaskVisibility};
+pub(crate) use self::matmul::{WeightEncoding, WeightMatrix};
 use self::portable::Portable;
 use self::simd::Simd;
-
-pub(crate) use self::attention::{Attention, Heads, Visibility};
-pub(crate) use self::matmul::{Encoding, Matrix};
 #[cfg(target_arch = "x86_64")]
 use self::x86::{Avx2, Avx512};
 
@@ -79,7 +80,8 @@ instruction_sets! {
 }
 
 impl Kernels {
-    /// Tells whether BF16 weights have instructions of their own. Otherwise they are widened to 32 bits.
+    /// Tells whether the processor can multiply BF16 weights directly. If not, they are widened to
+    /// 32 bits.
     pub(crate) fn has_bf16(self) -> bool {
         fn has_bf16<S: Simd>(_: S) -> bool {
             S::HAS_BF16
@@ -87,16 +89,21 @@ impl Kernels {
         with_simd!(self, |simd| has_bf16(simd))
     }
 
-    /// Sets each of `outputs` to the product of `weights` and the input in the same place.
-    pub(crate) fn multiply(self, weights: &Matrix, inputs: &[&[f32]], outputs: &mut [&mut [f32]]) {
+    /// Sets each of `outputs` to the product of `weights` and the input with the same index.
+    pub(crate) fn multiply(
+        self,
+        weights: &WeightMatrix,
+        inputs: &[&[f32]],
+        outputs: &mut [&mut [f32]],
+    ) {
         with_simd!(self, |simd| matmul::multiply(simd, weights, inputs, outputs))
     }
 
-    /// Does the same with inputs of about 16 bits, where [`multiply`](Self::multiply) would round
-    /// them to 8. What the rounding loses is multiplied too, as a token of its own.
+    /// Multiplies with inputs of about 16 bits, where [`multiply`](Self::multiply) would round them
+    /// to 8. Each input's rounding error is multiplied too, as an extra token.
     pub(crate) fn multiply_with_16_bit_inputs(
         self,
-        weights: &Matrix,
+        weights: &WeightMatrix,
         inputs: &[&[f32]],
         outputs: &mut [&mut [f32]],
     ) {
@@ -123,13 +130,14 @@ impl Kernels {
         );
     }
 
-    /// Reads a mask, which has a row of F16 biases for each token, for `group` query heads to a key head.
-    pub(crate) fn visibility(self, mask: &[&[u16]], group: usize) -> Visibility {
-        with_simd!(self, |simd| Visibility::new(simd, mask, group))
+    /// Reads an attention mask, which has a row of F16 biases for each token. `group` is the number
+    /// of query heads for each key head.
+    pub(crate) fn visibility(self, mask: &[&[u16]], group: usize) -> MaskVisibility {
+        with_simd!(self, |simd| MaskVisibility::new(simd, mask, group))
     }
 
-    /// Writes a row to `output` for each head of each token.
-    pub(crate) fn attend(self, attention: &Attention, output: &mut [f32]) {
+    /// Computes attention, and writes a row to `output` for each head of each token.
+    pub(crate) fn attend(self, attention: &AttentionInputs, output: &mut [f32]) {
         with_simd!(self, |simd| attention.compute(simd, output))
     }
 

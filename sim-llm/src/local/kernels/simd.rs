@@ -1,4 +1,5 @@
-//! What the kernels need of a processor's vectors, and the functions built directly on that.
+//! Defines the vector operations that the kernels need of a processor, and the functions built
+//! directly on them.
 //!
 //! All generic code must be inlined into [`Simd::enabled`], or its vector operations become calls.
 
@@ -8,8 +9,8 @@ use std::thread::LocalKey;
 /// The most lanes that any vector has.
 pub(super) const MAX_LANES: usize = 16;
 
-/// A square of vectors, of which the first [`Simd::LANES`] count.
-pub(super) type Square<S> = [<S as Simd>::Vector; MAX_LANES];
+/// A square matrix of vectors, of which only the first [`Simd::LANES`] are used.
+pub(super) type VectorSquare<S> = [<S as Simd>::Vector; MAX_LANES];
 
 /// A set of vector instructions. Holding a value proves that the processor has them.
 ///
@@ -35,17 +36,17 @@ pub(super) trait Simd: Copy + Send + Sync {
     /// Widens one F16 number.
     fn widen(self, half: u16) -> f32;
     fn prefetch(self, _address: *const u8) {}
-    fn transpose(self, square: &mut Square<Self>);
+    fn transpose(self, square: &mut VectorSquare<Self>);
 
     fn add(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
     fn sub(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
     fn mul(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
     fn div(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
-    /// Gives `b` where either is not a number.
+    /// Takes the larger value in each lane, or `b` where either is NaN.
     fn max(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
     fn mul_add(self, a: Self::Vector, b: Self::Vector, sum: Self::Vector) -> Self::Vector;
 
-    /// Rounds to the nearest integer, and ties to the even one.
+    /// Rounds to the nearest integer, with ties going to the even one.
     fn to_integers(self, floats: Self::Vector) -> Self::Vector;
     fn to_floats(self, integers: Self::Vector) -> Self::Vector;
     fn add_integers(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
@@ -53,7 +54,7 @@ pub(super) trait Simd: Copy + Send + Sync {
     fn shift_left(self, words: Self::Vector, bits: u32) -> Self::Vector;
     fn shift_right(self, words: Self::Vector, bits: u32) -> Self::Vector;
 
-    /// Adds to each lane of `sum` the products of the integers in the two words there.
+    /// Adds to each lane of `sum` the dot product of the integers in that lane's two words.
     fn dot_integers(
         self,
         sum: Self::Vector,
@@ -61,12 +62,12 @@ pub(super) trait Simd: Copy + Send + Sync {
         inputs: Self::Vector,
     ) -> Self::Vector;
 
-    /// Does the same for pairs of BF16 numbers, where [`HAS_BF16`](Self::HAS_BF16).
+    /// Adds each lane's dot product of BF16 pairs to `sum`. It needs [`HAS_BF16`](Self::HAS_BF16).
     fn dot_bf16(self, _sum: Self::Vector, _: Self::Vector, _: Self::Vector) -> Self::Vector {
         unreachable!("these instructions have no BF16 product")
     }
 
-    /// Does the same for floats.
+    /// Adds each lane's product of floats to `sum`.
     #[inline(always)]
     fn dot_floats(
         self,
@@ -113,7 +114,7 @@ pub(super) trait Simd: Copy + Send + Sync {
 
     /// Loads a vector for each of the columns from `start`, with one of the `rows` in each lane.
     #[inline(always)]
-    fn load_columns(self, rows: &[&[f32]], start: usize) -> Square<Self> {
+    fn load_columns(self, rows: &[&[f32]], start: usize) -> VectorSquare<Self> {
         let mut square = [self.splat(0.0); MAX_LANES];
         for (lane, vector) in square.iter_mut().enumerate().take(Self::LANES) {
             if let Some(row) = rows.get(lane) {
@@ -124,11 +125,11 @@ pub(super) trait Simd: Copy + Send + Sync {
         square
     }
 
-    /// Computes e to the power `x`, for `x` up to 88, within two parts in ten million. From −88 down
-    /// it is exactly zero.
+    /// Computes e to the power `x`, for `x` up to 88, within two parts in ten million. From −88
+    /// down it is exactly zero.
     #[inline(always)]
     fn exp(self, x: Self::Vector) -> Self::Vector {
-        // ln 2 in two parts, of which the first times any exponent is exact.
+        // This is ln 2 in two parts, so that the first part times any exponent is exact.
         const LN_2: [f32; 2] = [355.0 / 512.0, -2.121_944_4e-4];
         let x = self.max(self.splat(-88.0), x);
         let exponent = self.to_integers(self.mul(x, self.splat(std::f32::consts::LOG2_E)));
@@ -149,34 +150,35 @@ fn padded<T: Copy + Default>(from: &[T], start: usize) -> [T; MAX_LANES] {
     std::array::from_fn(|lane| from.get(start + lane).copied().unwrap_or_default())
 }
 
-/// Keeps [`MAX_LANES`] partial sums whatever the vectors' width, so that all widths agree.
+/// Computes the logarithm of the sum of the logits' exponentials. It keeps [`MAX_LANES`] partial
+/// sums whatever the vectors' width, so that all widths give the same bits.
 pub(super) fn log_sum_exp<S: Simd>(simd: S, logits: &[f32]) -> f32 {
     let (whole, rest) = logits.as_chunks::<MAX_LANES>();
     let last = [std::array::from_fn(|lane| rest.get(lane).copied().unwrap_or(f32::MIN))];
     simd.enabled(
         #[inline(always)]
         || {
-            let mut tops = [f32::MIN; MAX_LANES];
+            let mut maxima = [f32::MIN; MAX_LANES];
             for chunk in whole.iter().chain(&last) {
-                for (tops, logits) in tops.chunks_mut(S::LANES).zip(chunk.chunks(S::LANES)) {
-                    simd.store(simd.max(simd.load(logits), simd.load(tops)), tops);
+                for (maxima, logits) in maxima.chunks_mut(S::LANES).zip(chunk.chunks(S::LANES)) {
+                    simd.store(simd.max(simd.load(logits), simd.load(maxima)), maxima);
                 }
             }
-            let top = tops.into_iter().fold(f32::MIN, f32::max);
+            let maximum = maxima.into_iter().fold(f32::MIN, f32::max);
             let mut sums = [0.0; MAX_LANES];
             for chunk in whole.iter().chain(&last) {
                 for (sums, logits) in sums.chunks_mut(S::LANES).zip(chunk.chunks(S::LANES)) {
-                    let terms = simd.exp(simd.sub(simd.load(logits), simd.splat(top)));
+                    let terms = simd.exp(simd.sub(simd.load(logits), simd.splat(maximum)));
                     simd.store(simd.add(simd.load(sums), terms), sums);
                 }
             }
-            top + libm::log(sums.into_iter().map(f64::from).sum()) as f32
+            maximum + libm::log(sums.into_iter().map(f64::from).sum()) as f32
         },
     )
 }
 
-/// Lends `work` some words that start on a cache line, from a buffer that the thread keeps. They
-/// hold whatever the last borrower left.
+/// Lends `work` a slice of `words` that starts on a cache line, from a buffer that the thread
+/// keeps. The slice holds whatever the last borrower left in it.
 pub(super) fn with_scratch<R>(
     buffer: &'static LocalKey<Cell<Vec<f32>>>,
     words: usize,
@@ -190,7 +192,7 @@ pub(super) fn with_scratch<R>(
     result
 }
 
-/// A row of results that several tasks write, each to a part of its own.
+/// A row of results that several tasks write to, each in a different part.
 #[derive(Clone, Copy)]
 pub(super) struct SharedRow(*mut [f32]);
 
@@ -202,7 +204,7 @@ impl SharedRow {
         Self(row)
     }
 
-    /// Gives `len` numbers from `start`, or as many as there are.
+    /// Returns `len` numbers from `start`, or as many as there are.
     ///
     /// # Safety
     /// The row must still be borrowed, and nothing else may use this part meanwhile.

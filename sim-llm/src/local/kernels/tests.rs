@@ -1,5 +1,5 @@
-//! Holds every set of kernels that this processor can run to the same results. The tests in
-//! `llama/cpu` compare them with ggml's.
+//! Checks that every set of kernels that this processor can run gives the same results. The tests
+//! in `llama/cpu` compare them with ggml's.
 
 use half::{bf16, f16};
 use rand::{RngExt, SeedableRng};
@@ -16,28 +16,32 @@ fn on_threads<T: Send>(threads: usize, work: impl FnOnce() -> T + Send) -> T {
     rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(work)
 }
 
-/// Only an x86 processor's baseline lacks a fused multiply-add.
+/// Tells whether the kernels have a fused multiply-add. Only the baseline on x86 lacks one.
 fn rounds_like_the_rest(kernels: Kernels) -> bool {
     kernels.name() != "baseline" || !cfg!(target_arch = "x86_64")
 }
 
-fn product(kernels: Kernels, matrix: &Matrix, inputs: &[f32]) -> Vec<f32> {
+fn product(kernels: Kernels, matrix: &WeightMatrix, inputs: &[f32]) -> Vec<f32> {
     let inputs: Vec<&[f32]> = inputs.chunks(matrix.columns).collect();
     let mut outputs = vec![f32::NAN; inputs.len() * matrix.rows];
     kernels.multiply(matrix, &inputs, &mut outputs.chunks_mut(matrix.rows).collect::<Vec<_>>());
     outputs
 }
 
-/// Stores `weights`, which are multiples of 1/128, exactly.
-fn encode(encoding: Encoding, weights: &[f32]) -> Vec<u8> {
+/// Encodes `weights` exactly. They must be multiples of 1/128.
+fn encode(encoding: WeightEncoding, weights: &[f32]) -> Vec<u8> {
     let block = |block: &[f32]| {
         let integers = block.iter().map(|weight| (weight * 128.0) as i8 as u8);
         f16::from_f32(1.0 / 128.0).to_le_bytes().into_iter().chain(integers).collect::<Vec<_>>()
     };
     match encoding {
-        Encoding::F32 => weights.iter().flat_map(|weight| weight.to_le_bytes()).collect(),
-        Encoding::F16 => weights.iter().flat_map(|&it| f16::from_f32(it).to_le_bytes()).collect(),
-        Encoding::Bf16 => weights.iter().flat_map(|&it| bf16::from_f32(it).to_le_bytes()).collect(),
+        WeightEncoding::F32 => weights.iter().flat_map(|weight| weight.to_le_bytes()).collect(),
+        WeightEncoding::F16 => {
+            weights.iter().flat_map(|&weight| f16::from_f32(weight).to_le_bytes()).collect()
+        }
+        WeightEncoding::Bf16 => {
+            weights.iter().flat_map(|&weight| bf16::from_f32(weight).to_le_bytes()).collect()
+        }
         _ => weights.chunks(32).flat_map(block).collect(),
     }
 }
@@ -45,26 +49,28 @@ fn encode(encoding: Encoding, weights: &[f32]) -> Vec<u8> {
 #[test]
 fn a_product_is_right_and_the_same_bits_in_any_batch_and_on_any_threads() {
     let cases = [
-        (Encoding::F32, 75, 1e-5),
-        (Encoding::F16, 75, 1e-5),
-        (Encoding::Bf16, 75, 0.03),
-        (Encoding::Q8_0, 96, 0.06),
+        (WeightEncoding::F32, 75, 1e-5),
+        (WeightEncoding::F16, 75, 1e-5),
+        (WeightEncoding::Bf16, 75, 0.03),
+        (WeightEncoding::Q8_0, 96, 0.06),
     ];
     for (encoding, columns, tolerance) in cases {
-        let (rows, tokens) = (37, 101);
+        let rows = 37;
+        let tokens = 101;
         let weights: Vec<f32> =
-            random(rows * columns, 1).iter().map(|it| (it * 128.0).floor() / 128.0).collect();
-        let (bytes, inputs) = (encode(encoding, &weights), random(tokens * columns, 2));
+            random(rows * columns, 1).iter().map(|draw| (draw * 128.0).floor() / 128.0).collect();
+        let bytes = encode(encoding, &weights);
+        let inputs = random(tokens * columns, 2);
         let row_bytes = bytes.len() / rows;
         let matrix =
-            Matrix { encoding, bytes: &bytes, rows, columns, row_bytes, stride: row_bytes };
+            WeightMatrix { encoding, bytes: &bytes, rows, columns, row_bytes, stride: row_bytes };
         let best = product(Kernels::available()[0], &matrix, &inputs);
         for kernels in Kernels::available() {
             let whole = on_threads(3, || product(kernels, &matrix, &inputs));
-            for (at, found) in whole.iter().enumerate() {
-                let pairs = weights[at % rows * columns..][..columns]
+            for (index, found) in whole.iter().enumerate() {
+                let pairs = weights[index % rows * columns..][..columns]
                     .iter()
-                    .zip(&inputs[at / rows * columns..]);
+                    .zip(&inputs[index / rows * columns..]);
                 let expected: f32 = pairs.map(|(weight, input)| weight * input).sum();
                 assert!(
                     (found - expected).abs() < tolerance,
@@ -82,14 +88,14 @@ fn a_product_is_right_and_the_same_bits_in_any_batch_and_on_any_threads() {
                     kernels.name()
                 );
             }
-            if rounds_like_the_rest(kernels) && !matches!(encoding, Encoding::Bf16) {
+            if rounds_like_the_rest(kernels) && !matches!(encoding, WeightEncoding::Bf16) {
                 assert_eq!(whole, best, "{}", kernels.name());
             }
             let mut broken = inputs[..2 * columns].to_vec();
             broken[3] = f32::NAN;
             let found = product(kernels, &matrix, &broken);
             assert!(
-                found[..rows].iter().all(|it| it.is_nan())
+                found[..rows].iter().all(|value| value.is_nan())
                     && found[rows..] == whole[rows..2 * rows]
             );
         }
@@ -98,21 +104,28 @@ fn a_product_is_right_and_the_same_bits_in_any_batch_and_on_any_threads() {
 
 #[test]
 fn attention_is_right_and_depends_only_on_the_cells_that_a_token_sees() {
-    let (tokens, cells, width, group, key_heads) = (23, 60, 40, 3, 2);
+    let tokens = 23;
+    let cells = 60;
+    let width = 40;
+    let group = 3;
+    let key_heads = 2;
     let heads = group * key_heads;
     let halves = |seed| {
-        random(cells * key_heads * width, seed).into_iter().map(|it| f16::from_f32(it).to_bits())
+        random(cells * key_heads * width, seed)
+            .into_iter()
+            .map(|draw| f16::from_f32(draw).to_bits())
     };
-    let (keys, values): (Vec<u16>, Vec<u16>) = (halves(1).collect(), halves(2).collect());
+    let keys: Vec<u16> = halves(1).collect();
+    let values: Vec<u16> = halves(2).collect();
     let queries = random(tokens * heads * width, 3);
     let bias = |draw: f32| if draw > 0.2 { f16::ZERO } else { f16::NEG_INFINITY }.to_bits();
     let mask: Vec<u16> = random(tokens * cells, 4).into_iter().map(bias).collect();
     let mask: Vec<&[u16]> = mask.chunks(cells).collect();
-    fn view<T>(values: &[T], heads: usize, width: usize) -> Heads<'_, T> {
-        Heads { values, heads, width, token_stride: heads * width, head_stride: width }
+    fn view<T>(values: &[T], heads: usize, width: usize) -> HeadVectors<'_, T> {
+        HeadVectors { values, heads, width, token_stride: heads * width, head_stride: width }
     }
     let attend = |kernels: Kernels, first: usize, count: usize| {
-        let attention = Attention {
+        let attention = AttentionInputs {
             queries: view(&queries[first * heads * width..], heads, width),
             keys: view(&keys, key_heads, width),
             values: view(&values, key_heads, width),
@@ -126,8 +139,9 @@ fn attention_is_right_and_depends_only_on_the_cells_that_a_token_sees() {
         kernels.attend(&attention, &mut output);
         output
     };
-    let expected = (0..tokens * heads * width).map(|at| {
-        let (query, column) = (at / width, at % width);
+    let expected = (0..tokens * heads * width).map(|index| {
+        let query = index / width;
+        let column = index % width;
         let read = |all: &[u16], cell: usize, column: usize| {
             f16::from_bits(all[(cell * key_heads + query % heads / group) * width + column])
                 .to_f32()
@@ -157,7 +171,8 @@ fn attention_is_right_and_depends_only_on_the_cells_that_a_token_sees() {
 
 #[test]
 fn the_softmax_denominator_is_exact_to_six_places() {
-    let logits: Vec<f32> = random(1003, 1).iter().map(|it| it * it * it * 60.0 - 58.0).collect();
+    let logits: Vec<f32> =
+        random(1003, 1).iter().map(|draw| draw * draw * draw * 60.0 - 58.0).collect();
     let expected = logits.iter().map(|&logit| f64::from(logit).exp()).sum::<f64>().ln();
     for kernels in Kernels::available() {
         assert!(

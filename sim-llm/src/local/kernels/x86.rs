@@ -1,9 +1,9 @@
-//! The vectors of x86-64: AVX2 and AVX-512, each with or without VNNI's products of bytes.
+//! Implements [`Simd`] for x86-64: AVX2 and AVX-512, each with or without VNNI's products of bytes.
 
 use std::arch::x86_64::*;
 use std::mem::transmute;
 
-use super::simd::{Simd, Square};
+use super::simd::{Simd, VectorSquare};
 
 /// Defines methods that are each one expression of intrinsics.
 macro_rules! intrinsics {
@@ -86,7 +86,7 @@ impl<const VNNI: bool> Simd for Avx2<VNNI> {
                 false => _mm256_add_epi32(sum, _mm256_madd_epi16(weights, inputs)),
             })
         }
-        fn transpose(square: &mut Square<Self>) {
+        fn transpose(square: &mut VectorSquare<Self>) {
             // Each half becomes a transposed 4 × 4 square, and then the halves are exchanged.
             for _ in 0..2 {
                 let old = *square;
@@ -170,7 +170,7 @@ impl<const VNNI: bool, const BF16: bool> Simd for Avx512<VNNI, BF16> {
             assert!(BF16);
             _mm512_dpbf16_ps(sum, transmute(inputs), transmute(weights))
         }
-        fn transpose(square: &mut Square<Self>) {
+        fn transpose(square: &mut VectorSquare<Self>) {
             // Interleaving each row with the one 8 below, four times over, transposes the square.
             let low = _mm512_setr_epi32(0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
             let high = _mm512_add_epi32(low, _mm512_set1_epi32(8));

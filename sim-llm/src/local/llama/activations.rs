@@ -1,44 +1,49 @@
-//! The hidden states of texts that follow prompts.
+//! Reads a layer's hidden states for texts that follow prompts.
 
 use std::sync::Arc;
 
-use super::evaluator::Evaluator;
-use super::tokenizer::Tokenizer;
-use crate::local::prefix_tree::{Limits, Path, Queue, Room, common_tokens};
+use super::evaluator::TreeEvaluator;
+use super::steering;
+use super::tokenizer::LocalTokenizer;
+use crate::local::prefix_tree::{ContextSpace, PathQueue, TokenPath, TreeLimits};
+use crate::token::common_prefix_len;
 use crate::{Error, Progress, Prompt};
 
+/// Computes the mean output of `layer` over the tokens of each passage's text.
 pub(super) fn means(
-    tokenizer: &Tokenizer,
+    tokenizer: &LocalTokenizer,
     passages: &[(Prompt, String)],
     layer: usize,
     progress: Arc<dyn Progress>,
 ) -> Result<Vec<Vec<f32>>, Error> {
-    let (width, mut paths) = (tokenizer.model.n_embd() as usize, Vec::new());
-    let groups = super::groups(passages.iter().map(|it| &it.0));
+    let width = tokenizer.model.n_embd() as usize;
+    let mut paths = Vec::new();
+    let groups = steering::groups(passages.iter().map(|(prompt, _)| prompt));
     for (request, ((prompt, text), group)) in passages.iter().zip(groups).enumerate() {
-        let mut both = tokenizer.encode(prompt, &["", text]);
-        let tokens = both.swap_remove(1);
-        let wanted_from = common_tokens(&tokens, &both[0]);
+        let mut encoded = tokenizer.encode(prompt, &["", text]);
+        let tokens = encoded.swap_remove(1);
+        let wanted_from = common_prefix_len(&tokens, &encoded[0]);
         if wanted_from == tokens.len() {
             return Err(Error::Backend("a text has no tokens".into()));
         }
-        paths.push(Path { request, group, tokens, wanted_from, growth: 0 });
+        paths.push(TokenPath { request, group, tokens, wanted_from, growth: 0 });
     }
     tokenizer.check_lengths(&paths)?;
-    let mut evaluator = Evaluator::new(tokenizer.model.clone(), 0, Some(layer), progress)?;
-    // With one sequence, even a recurrent model shows the nodes in their order.
+    let mut evaluator = TreeEvaluator::new(tokenizer.model.clone(), 0, Some(layer), progress)?;
+    // With one sequence, even a recurrent model evaluates the nodes in their order.
     let limits = match evaluator.is_recurrent {
-        true => Limits { sequences: 1, ..evaluator.limits },
+        true => TreeLimits { sequences: 1, ..evaluator.limits },
         false => evaluator.limits,
     };
-    let mut queue = Queue::new(&paths);
+    let mut queue = PathQueue::new(&paths);
     let mut means = vec![vec![0.0; width]; passages.len()];
     while let Some(first) = queue.peek() {
-        evaluator.begin(&passages[first.request].0.steering)?;
-        let mut tree = evaluator.next_tree(&mut queue, limits, Room::default());
+        let (prompt, _) = &passages[first.request];
+        evaluator.begin(&prompt.steering)?;
+        let mut tree = evaluator.next_tree(&mut queue, limits, ContextSpace::default());
         tree.nodes.iter_mut().for_each(|node| node.wanted = false);
         evaluator.evaluate_tree(&tree, &paths, |_| Ok(()))?;
-        let states = evaluator.context.take_tapped();
+        let states = evaluator.context.take_captured();
         if states.len() != tree.nodes.len() * width {
             return Err(Error::Setting(format!("this model does not show layer {layer}'s output")));
         }

@@ -1,4 +1,4 @@
-//! llama.cpp's process-wide state: start-up, its devices, its log, and its fatal errors.
+//! Manages llama.cpp's process-wide state: its start-up, devices, log and fatal errors.
 
 #![allow(unsafe_code)]
 
@@ -26,12 +26,12 @@ const GPU_SUPPORT: Option<&str> = if cfg!(feature = "cuda") {
 };
 
 thread_local! {
-    /// The library returns only a null or a code on failure, and logs the cause.
+    /// The cause of a failure. The library only logs it, and returns a null or a code.
     static FIRST_ERROR: RefCell<Option<String>> = const { RefCell::new(None) };
 }
 
 /// The started library, and what it runs models on.
-pub(crate) struct Backend {
+pub(crate) struct LocalBackend {
     pub(super) library: LlamaBackend,
     pub(super) kernels: Kernels,
     /// The GPUs that llama.cpp spreads a model's layers over.
@@ -43,8 +43,9 @@ pub(super) struct Gpu {
     pub(super) memory: usize,
 }
 
-pub(crate) fn start() -> Result<&'static Backend, Error> {
-    static BACKEND: OnceLock<Result<Backend, String>> = OnceLock::new();
+/// Starts the library on the first call, and returns the same backend on every call.
+pub(crate) fn start() -> Result<&'static LocalBackend, Error> {
+    static BACKEND: OnceLock<Result<LocalBackend, String>> = OnceLock::new();
     let kernels = chosen_kernels()?;
     let backend = BACKEND.get_or_init(|| {
         check_processor()?;
@@ -56,7 +57,7 @@ pub(crate) fn start() -> Result<&'static Backend, Error> {
             cpu::install(kernels);
         }
         let library = LlamaBackend::init().map_err(|error| error.to_string())?;
-        Ok(Backend { library, kernels, gpus: gpus() })
+        Ok(LocalBackend { library, kernels, gpus: gpus() })
     });
     backend.as_ref().map_err(|problem| Error::Backend(problem.clone()))
 }
@@ -64,7 +65,7 @@ pub(crate) fn start() -> Result<&'static Backend, Error> {
 /// Picks the best kernels that this processor can run, unless `POPULACE_SIMD` names others.
 fn chosen_kernels() -> Result<Kernels, Error> {
     let available = Kernels::available();
-    let Some(wanted) = files::setting("POPULACE_SIMD") else { return Ok(available[0]) };
+    let Some(wanted) = files::env_var("POPULACE_SIMD") else { return Ok(available[0]) };
     let found = available.iter().find(|kernels| kernels.name().eq_ignore_ascii_case(&wanted));
     found.copied().ok_or_else(|| {
         let names: Vec<_> = available.iter().map(|kernels| kernels.name()).collect();
@@ -87,8 +88,16 @@ fn gpus() -> Vec<Gpu> {
         .unwrap_or_else(|| of_kind(LlamaBackendDeviceType::IntegratedGpu))
 }
 
-impl Backend {
-    /// Says which instructions and GPUs are in use, for `--version`.
+/// Returns the bytes of memory that the machine or its container has. Free memory changes too often
+/// to be allowed to affect results.
+pub(super) fn total_memory() -> usize {
+    let Ok(mut system) = sysinfo::System::new() else { return usize::MAX };
+    system.refresh_memory();
+    system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory) as usize
+}
+
+impl LocalBackend {
+    /// Describes the instructions and GPUs that are in use, for `--version`.
     pub(crate) fn describe(&self) -> String {
         let names: Vec<&str> = self.gpus.iter().map(|gpu| &*gpu.name).collect();
         let gpus = match GPU_SUPPORT {
@@ -99,20 +108,22 @@ impl Backend {
         format!("llama.cpp; SIMD: {}; GPU: {gpus}", self.kernels.name())
     }
 
-    /// Gives the warning for a GPU build that has no GPU to use.
-    pub(super) fn missing_gpu(&self) -> Option<String> {
+    /// Returns a warning if this build supports a GPU and has found none.
+    pub(super) fn missing_gpu_warning(&self) -> Option<String> {
         let kind = GPU_SUPPORT.filter(|_| self.gpus.is_empty())?;
         Some(format!("warning: no {kind} device was found, so the model runs on the CPU"))
     }
 }
 
 /// Runs a call into the library, and on failure returns the cause that it logged.
-pub(super) fn explained<T, E: ToString>(call: impl FnOnce() -> Result<T, E>) -> Result<T, String> {
+pub(super) fn with_logged_cause<T, E: ToString>(
+    call: impl FnOnce() -> Result<T, E>,
+) -> Result<T, String> {
     FIRST_ERROR.set(None);
     call().map_err(|error| FIRST_ERROR.take().unwrap_or_else(|| error.to_string()))
 }
 
-/// Refuses a processor that would die on the instructions that ggml was compiled with.
+/// Fails if this processor lacks the instructions that ggml was compiled with.
 fn check_processor() -> Result<(), String> {
     #[cfg(target_arch = "x86_64")]
     {
@@ -147,10 +158,10 @@ unsafe extern "C" fn log(level: sys::ggml_log_level, text: *const c_char, _: *mu
     }
 }
 
-/// ggml aborts when one of its assertions fails, as some damaged files make it do. Nothing can
-/// unwind through it, so the best that can be done is a message and an ordinary failure.
+/// Reports a failed assertion in ggml, which some damaged files cause, and exits. Nothing can
+/// unwind through ggml, so a message and an ordinary exit are the best alternative to its abort.
 unsafe extern "C" fn exit_instead_of_aborting(message: *const c_char) {
-    // SAFETY: as in `log`.
+    // SAFETY: the library passes a C string that lasts for the call.
     let message = unsafe { CStr::from_ptr(message) }.to_string_lossy();
     let check = message.split_once(": ").map_or(&*message, |(_, check)| check);
     eprintln!("error: llama.cpp cannot run this model, which may be damaged: {check}");

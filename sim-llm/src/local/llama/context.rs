@@ -1,4 +1,5 @@
-//! A llama.cpp context. The library's safe one can neither be steered nor show its hidden states.
+//! Wraps a raw llama.cpp context. The library's safe wrapper can neither steer a model nor expose
+//! its hidden states.
 
 #![allow(unsafe_code)]
 
@@ -12,72 +13,79 @@ use llama_cpp_sys_2 as sys;
 
 use super::backend;
 use crate::Error;
-use crate::local::prefix_tree::{Node, Room};
+use crate::local::prefix_tree::{ContextSpace, TokenNode};
 
-pub(super) struct Context {
+/// A model's attention cache, with the calls that evaluate tokens against it.
+pub(super) struct InferenceContext {
     raw: NonNull<sys::llama_context>,
     /// The library keeps this pointer too, and uses it only within a decode.
-    tap: Option<NonNull<Tap>>,
-    /// The numbers from 0, which a batch points into for each token's sequences.
-    sequences: Vec<i32>,
-    /// What is added now, as in [`steer`](Self::steer).
-    added: Vec<f32>,
+    capture: Option<NonNull<LayerCapture>>,
+    /// Every sequence id, in order. A batch points into this list for each token's sequences.
+    sequence_ids: Vec<i32>,
+    /// The values that were last given to [`steer`](Self::steer).
+    steering: Vec<f32>,
     pub(super) model: Arc<LlamaModel>,
 }
 
 // SAFETY: neither pointer is bound to a thread, and nothing else owns what they point to.
-unsafe impl Send for Context {}
+unsafe impl Send for InferenceContext {}
 
-/// Copies one tensor out of each pass.
-struct Tap {
+/// The values that are copied from one named tensor in each pass.
+struct LayerCapture {
     name: String,
     values: Vec<f32>,
 }
 
-/// Gives the library's own pointer to a model.
+/// Returns the library's raw pointer to a model.
 pub(super) fn raw_model(model: &LlamaModel) -> *mut sys::llama_model {
     const { assert!(size_of::<LlamaModel>() == size_of::<*mut sys::llama_model>()) };
     // SAFETY: the pinned version's `LlamaModel` is transparent, down to this pointer.
     unsafe { std::mem::transmute_copy(model) }
 }
 
-impl Context {
-    /// A decode takes up to `pass` tokens. With a `tapped_layer` it stops there, and gives that
-    /// layer's output and no logits.
+/// Returns a model's number of layers, and their width.
+pub(super) fn model_shape(model: &LlamaModel) -> [usize; 2] {
+    [model.n_layer() as usize, model.n_embd() as usize]
+}
+
+impl InferenceContext {
+    /// Creates a context that decodes up to `pass_tokens` at a time. With a `captured_layer`, a
+    /// decode stops at that layer, and gives its output in place of logits.
     pub(super) fn new(
         model: Arc<LlamaModel>,
-        room: Room,
-        pass: usize,
-        tapped_layer: Option<usize>,
+        space: ContextSpace,
+        pass_tokens: usize,
+        captured_layer: Option<usize>,
     ) -> Result<Self, Error> {
-        let tap =
-            tapped_layer.map(|layer| Tap { name: format!("l_out-{layer}"), values: Vec::new() });
-        let tap = tap.map(|tap| NonNull::from(Box::leak(Box::new(tap))));
+        let capture = captured_layer
+            .map(|layer| LayerCapture { name: format!("l_out-{layer}"), values: Vec::new() });
+        let capture = capture.map(|capture| NonNull::from(Box::leak(Box::new(capture))));
         let params = sys::llama_context_params {
-            n_ctx: room.tokens as u32,
-            n_batch: pass as u32,
-            n_ubatch: pass as u32,
-            n_seq_max: room.sequences as u32,
+            n_ctx: space.tokens as u32,
+            n_batch: pass_tokens as u32,
+            n_ubatch: pass_tokens as u32,
+            n_seq_max: space.sequences as u32,
             kv_unified: true,
-            // It is on wherever the device and the architecture allow.
+            // This turns flash attention on wherever the device and the architecture allow it.
             flash_attn_type: sys::LLAMA_FLASH_ATTN_TYPE_AUTO,
             // With a callback, ggml waits for the device after each part of the graph.
-            cb_eval: tap.and(Some(watch)),
-            cb_eval_user_data: tap.map_or(ptr::null_mut(), |tap| tap.as_ptr().cast()),
-            // SAFETY: it returns constants.
+            cb_eval: capture.and(Some(capture_layer)),
+            cb_eval_user_data: capture.map_or(ptr::null_mut(), |capture| capture.as_ptr().cast()),
+            // SAFETY: this function only returns constants.
             ..unsafe { sys::llama_context_default_params() }
         };
-        // SAFETY: the weights and the tap are both freed after the context.
+        // SAFETY: the weights and the capture are both freed after the context.
         let start =
             || NonNull::new(unsafe { sys::llama_init_from_model(raw_model(&model), params) });
-        let raw =
-            backend::explained(|| start().ok_or("it has no room to run")).map_err(|problem| {
-                // SAFETY: it came from a box, and no context has it.
-                drop(tap.map(|tap| unsafe { Box::from_raw(tap.as_ptr()) }));
+        let raw = backend::with_logged_cause(|| start().ok_or("it has no room to run")).map_err(
+            |problem| {
+                // SAFETY: the capture came from a box, and no context holds it.
+                drop(capture.map(|capture| unsafe { Box::from_raw(capture.as_ptr()) }));
                 Error::Backend(problem)
-            })?;
-        let sequences = (0..room.sequences as i32).collect();
-        Ok(Self { raw, tap, sequences, added: Vec::new(), model })
+            },
+        )?;
+        let sequence_ids = (0..space.sequences as i32).collect();
+        Ok(Self { raw, capture, sequence_ids, steering: Vec::new(), model })
     }
 
     fn memory(&mut self) -> sys::llama_memory_t {
@@ -85,17 +93,18 @@ impl Context {
         unsafe { sys::llama_get_memory(self.raw.as_ptr()) }
     }
 
-    /// Empties every sequence. Cells are then given out in order again, so each token lies after all
-    /// that it attends to, as [`crate::local::kernels`] needs.
+    /// Empties every sequence. Cache cells are then assigned in order again, so each token lies
+    /// after all those that it attends to, as [`crate::local::kernels`] requires.
     pub(super) fn clear(&mut self) {
         // SAFETY: the memory is the context's own.
         unsafe { sys::llama_memory_clear(self.memory(), false) }
     }
 
-    /// Adds these `positions` of one sequence to another, with no copy. A recurrent model's state is
-    /// shared whole.
+    /// Adds these `positions` of one sequence to another, with no copy. A recurrent model's state
+    /// is shared whole.
     pub(super) fn share(&mut self, [from, to]: [usize; 2], positions: Range<usize>) {
-        let (from, to) = (self.sequences[from], self.sequences[to]);
+        let from = self.sequence_ids[from];
+        let to = self.sequence_ids[to];
         let [start, end] = [positions.start, positions.end].map(|position| position as i32);
         // SAFETY: the memory is the context's own, and has both sequences.
         unsafe { sys::llama_memory_seq_cp(self.memory(), from, to, start, end) }
@@ -103,12 +112,13 @@ impl Context {
 
     pub(super) fn forget(&mut self, sequence: usize) {
         // SAFETY: as in `share`. Removing a whole sequence cannot fail.
-        unsafe { sys::llama_memory_seq_rm(self.memory(), self.sequences[sequence], -1, -1) };
+        unsafe { sys::llama_memory_seq_rm(self.memory(), self.sequence_ids[sequence], -1, -1) };
     }
 
-    /// Copies out all that the model holds for a sequence.
+    /// Copies out the model's whole state for a sequence.
     pub(super) fn save(&mut self, sequence: usize) -> Result<Vec<u8>, Error> {
-        let (raw, sequence) = (self.raw.as_ptr(), self.sequences[sequence]);
+        let raw = self.raw.as_ptr();
+        let sequence = self.sequence_ids[sequence];
         // SAFETY: the library writes no more than the room that it is given, and says how much.
         let save = || unsafe {
             let size = sys::llama_state_seq_get_size(raw, sequence);
@@ -117,42 +127,49 @@ impl Context {
             state.set_len(written);
             (written > 0).then_some(state).ok_or("its state cannot be saved")
         };
-        backend::explained(save).map_err(Error::Backend)
+        backend::with_logged_cause(save).map_err(Error::Backend)
     }
 
-    /// Replaces a sequence with what [`save`](Self::save) gave.
+    /// Replaces a sequence with a state from [`save`](Self::save).
     pub(super) fn restore(&mut self, sequence: usize, state: &[u8]) -> Result<(), Error> {
-        let (raw, sequence) = (self.raw.as_ptr(), self.sequences[sequence]);
+        let raw = self.raw.as_ptr();
+        let sequence = self.sequence_ids[sequence];
         // SAFETY: the library reads within the slice.
         let read =
             || unsafe { sys::llama_state_seq_set_data(raw, state.as_ptr(), state.len(), sequence) };
-        backend::explained(|| (read() > 0).then_some(()).ok_or("its state cannot be restored"))
-            .map_err(Error::Backend)
+        backend::with_logged_cause(|| {
+            (read() > 0).then_some(()).ok_or("its state cannot be restored")
+        })
+        .map_err(Error::Backend)
     }
 
-    /// From now on, adds a row of `added` to the output of each layer from 1, or nothing if it is
-    /// empty. It must have every row, since the library would keep the old ones.
-    pub(super) fn steer(&mut self, added: Vec<f32>) -> Result<(), Error> {
-        // The library plans its graph again after every call.
-        if added == self.added {
+    /// Sets the values that are added to each layer's output, from layer 1 on. `steering` must be
+    /// empty or have a row for every such layer, since the library would keep any old rows.
+    pub(super) fn steer(&mut self, steering: Vec<f32>) -> Result<(), Error> {
+        // Skipping the call saves time, since the library then plans its graph again.
+        if steering == self.steering {
             return Ok(());
         }
-        let (raw, width, last) =
-            (self.raw.as_ptr(), self.model.n_embd(), self.model.n_layer() as i32);
-        let data = if added.is_empty() { ptr::null() } else { added.as_ptr() };
-        // SAFETY: it copies no more than `len` values.
-        let set = || unsafe { sys::llama_set_adapter_cvec(raw, data, added.len(), width, 1, last) };
-        backend::explained(|| succeeded(set())).map_err(Error::Backend)?;
-        self.added = added;
+        let raw = self.raw.as_ptr();
+        let width = self.model.n_embd();
+        let last = self.model.n_layer() as i32;
+        let data = if steering.is_empty() { ptr::null() } else { steering.as_ptr() };
+        // SAFETY: the library copies no more than `len` values.
+        let set =
+            || unsafe { sys::llama_set_adapter_cvec(raw, data, steering.len(), width, 1, last) };
+        backend::with_logged_cause(|| check_status(set())).map_err(Error::Backend)?;
+        self.steering = steering;
         Ok(())
     }
 
-    /// The caller keeps `nodes` within a pass, and within the context's room.
-    pub(super) fn decode(&mut self, nodes: &[Node]) -> Result<(), Error> {
-        let column = |of: fn(&Node) -> i32| nodes.iter().map(of).collect::<Vec<_>>();
-        let (mut tokens, mut positions) = (column(|it| it.token), column(|it| it.position as i32));
-        let mut counts = column(|it| it.sequences.len() as i32);
-        let ids = |node: &Node| self.sequences[node.sequences.clone()].as_ptr().cast_mut();
+    /// Evaluates `nodes`. The caller must keep them within one pass and within the context's space.
+    pub(super) fn decode(&mut self, nodes: &[TokenNode]) -> Result<(), Error> {
+        let collect_column =
+            |field: fn(&TokenNode) -> i32| nodes.iter().map(field).collect::<Vec<_>>();
+        let mut tokens = collect_column(|node| node.token);
+        let mut positions = collect_column(|node| node.position as i32);
+        let mut counts = collect_column(|node| node.sequences.len() as i32);
+        let ids = |node: &TokenNode| self.sequence_ids[node.sequences.clone()].as_ptr().cast_mut();
         let mut ids: Vec<_> = nodes.iter().map(ids).collect();
         let mut wanted: Vec<i8> = nodes.iter().map(|node| node.wanted.into()).collect();
         let batch = sys::llama_batch {
@@ -165,11 +182,11 @@ impl Context {
             logits: wanted.as_mut_ptr(),
         };
         // SAFETY: each list has an entry for each token, outlasts the call, and is only read.
-        let decode = || succeeded(unsafe { sys::llama_decode(self.raw.as_ptr(), batch) });
-        backend::explained(decode).map_err(Error::Backend)
+        let decode = || check_status(unsafe { sys::llama_decode(self.raw.as_ptr(), batch) });
+        backend::with_logged_cause(decode).map_err(Error::Backend)
     }
 
-    /// Gives the logits of a node that the last decode wanted.
+    /// Returns the logits of a node that the last decode wanted.
     pub(super) fn logits(&self, node: usize) -> &[f32] {
         // SAFETY: the row is null or has a value for each token, and lasts until the next decode.
         unsafe {
@@ -179,46 +196,48 @@ impl Context {
         }
     }
 
-    /// Takes the tapped layer's output so far, which has a row for each token.
-    pub(super) fn take_tapped(&mut self) -> Vec<f32> {
+    /// Takes the captured layer's output so far, which has a row for each token.
+    pub(super) fn take_captured(&mut self) -> Vec<f32> {
+        let Some(mut capture) = self.capture else { return Vec::new() };
         // SAFETY: no decode is under way.
-        self.tap
-            .map_or_else(Vec::new, |mut tap| std::mem::take(unsafe { &mut tap.as_mut().values }))
+        std::mem::take(unsafe { &mut capture.as_mut().values })
     }
 }
 
-fn succeeded(code: i32) -> Result<(), String> {
+fn check_status(code: i32) -> Result<(), String> {
     if code == 0 { Ok(()) } else { Err(format!("llama.cpp returned {code}")) }
 }
 
-/// The library asks of each tensor whether it is wanted, and calls again once that is computed.
-unsafe extern "C" fn watch(
+/// Copies out the captured layer. The library calls this to ask whether each tensor is wanted, and
+/// again once a wanted tensor is computed.
+unsafe extern "C" fn capture_layer(
     tensor: *mut sys::ggml_tensor,
     is_asking: bool,
-    tap: *mut c_void,
+    capture: *mut c_void,
 ) -> bool {
-    // SAFETY: `tap` is the context's, and the tensor lasts for the call. The copy fills new room of
-    // the tensor's own size.
+    // SAFETY: `capture` is the context's, and the tensor lasts for the call. The copy fills newly
+    // added space of the tensor's own size.
     unsafe {
-        let Tap { name, values } = &mut *tap.cast::<Tap>();
+        let LayerCapture { name, values } = &mut *capture.cast::<LayerCapture>();
         if is_asking {
             return CStr::from_ptr(sys::ggml_get_name(tensor)).to_bytes() == name.as_bytes()
                 && (*tensor).type_ == sys::GGML_TYPE_F32
                 && sys::ggml_is_contiguous(tensor);
         }
-        let (start, bytes) = (values.len(), sys::ggml_nbytes(tensor));
+        let start = values.len();
+        let bytes = sys::ggml_nbytes(tensor);
         values.resize(start + bytes / size_of::<f32>(), 0.0);
         sys::ggml_backend_tensor_get(tensor, values[start..].as_mut_ptr().cast(), 0, bytes);
         false
     }
 }
 
-impl Drop for Context {
+impl Drop for InferenceContext {
     fn drop(&mut self) {
         // SAFETY: `new` made both, and nothing else frees them.
         unsafe {
             sys::llama_free(self.raw.as_ptr());
-            drop(self.tap.map(|tap| Box::from_raw(tap.as_ptr())));
+            drop(self.capture.map(|capture| Box::from_raw(capture.as_ptr())));
         }
     }
 }

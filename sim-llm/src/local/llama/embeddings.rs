@@ -1,17 +1,18 @@
-//! Sentence embeddings. A world has a few hundred sentences, so they go one at a time, on one thread.
+//! Computes the similarities of sentence embeddings. Callers have only a few hundred sentences, so
+//! these are embedded one at a time, on one thread.
 
 use std::num::NonZeroU32;
 
 use llama_cpp_2::context::params::{LlamaContextParams, LlamaPoolingType};
 use llama_cpp_2::llama_batch::LlamaBatch;
 
-use super::backend;
-use super::compute_pool::Workers;
-use super::loaded_model::Weights;
+use super::compute_pool::ComputePool;
+use super::loaded_model::LoadedModel;
+use super::{backend, loader};
 use crate::{Error, Progress};
 
-/// The most tokens of a sentence.
-const CONTEXT: u32 = 512;
+/// The most tokens that a sentence may have.
+const MAX_TOKENS: u32 = 512;
 
 pub(crate) fn similarities(
     reference: &str,
@@ -19,15 +20,19 @@ pub(crate) fn similarities(
     columns: &[String],
     progress: &dyn Progress,
 ) -> Result<Vec<Vec<f32>>, Error> {
-    Workers::new(1)?.run(|| compare(&Weights::open(reference, &[], progress)?, rows, columns))
+    ComputePool::new(1)?.run(|| compare(&loader::load(reference, &[], progress)?, rows, columns))
 }
 
-fn compare(weights: &Weights, rows: &[String], columns: &[String]) -> Result<Vec<Vec<f32>>, Error> {
-    let Weights { model, origin, .. } = weights;
-    if weights.tokenizer_name() != "bert" {
+fn compare(
+    loaded: &LoadedModel,
+    rows: &[String],
+    columns: &[String],
+) -> Result<Vec<Vec<f32>>, Error> {
+    let LoadedModel { model, origin, .. } = loaded;
+    if loaded.tokenizer_name() != "bert" {
         return Err(Error::damaged(origin, "it is not a BERT embedding model"));
     }
-    let limit = CONTEXT.min(model.n_ctx_train());
+    let limit = MAX_TOKENS.min(model.n_ctx_train());
     let params = LlamaContextParams::default()
         .with_n_ctx(NonZeroU32::new(limit))
         .with_n_batch(limit)
@@ -35,19 +40,20 @@ fn compare(weights: &Weights, rows: &[String], columns: &[String]) -> Result<Vec
         .with_embeddings(true)
         .with_pooling_type(LlamaPoolingType::Mean);
     let backend = &backend::start()?.library;
-    let mut context =
-        backend::explained(|| model.new_context(backend, params)).map_err(Error::Backend)?;
+    let mut context = backend::with_logged_cause(|| model.new_context(backend, params))
+        .map_err(Error::Backend)?;
     let mut embed = |text: &String| -> Result<Vec<f32>, Error> {
-        let (tokens, limit) =
-            (model.vocab().tokenize(text.as_bytes(), true, false), limit as usize);
+        let tokens = model.vocab().tokenize(text.as_bytes(), true, false);
+        let limit = limit as usize;
         if tokens.len() > limit {
             return Err(Error::PromptTooLong { tokens: tokens.len(), limit });
         }
         let mut batch = LlamaBatch::new(tokens.len(), 1);
-        backend::explained(|| batch.add_sequence(&tokens, 0, true)).map_err(Error::Backend)?;
-        backend::explained(|| context.encode(&mut batch)).map_err(Error::Backend)?;
+        backend::with_logged_cause(|| batch.add_sequence(&tokens, 0, true))
+            .map_err(Error::Backend)?;
+        backend::with_logged_cause(|| context.encode(&mut batch)).map_err(Error::Backend)?;
         let vector =
-            backend::explained(|| context.embeddings_seq_ith(0)).map_err(Error::Backend)?;
+            backend::with_logged_cause(|| context.embeddings_seq_ith(0)).map_err(Error::Backend)?;
         match dot(vector, vector).sqrt() {
             length if length.is_normal() => Ok(vector.iter().map(|value| value / length).collect()),
             _ => Err(Error::damaged(origin, "its output is not a number")),

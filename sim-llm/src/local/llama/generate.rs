@@ -1,5 +1,7 @@
-//! Generates for many prompts at once: a prefix tree, then one token for each open text a pass.
-//! Once half of the texts are finished, waiting prompts take their places.
+//! Generates text for many prompts at once.
+//!
+//! The prompts are evaluated as a prefix tree, and then each pass adds one token to every active
+//! text. Once half of the texts are finished, waiting prompts take their places.
 
 use std::sync::OnceLock;
 use std::time::Instant;
@@ -7,50 +9,56 @@ use std::time::Instant;
 use llama_cpp_2::token::LlamaToken;
 use rayon::prelude::*;
 
-use super::evaluator::{Evaluator, Logits};
-use super::tokenizer::Tokenizer;
+use super::evaluator::{PassLogits, TreeEvaluator};
+use super::steering;
+use super::tokenizer::LocalTokenizer;
+use crate::decoding::ends_sentence;
 use crate::local::grammar::Grammar;
-use crate::local::prefix_tree::{Limits, Node, Path, Queue, Room, Token};
-use crate::local::sampler::{Sampler, ends_sentence};
+use crate::local::prefix_tree::{ContextSpace, PathQueue, TokenNode, TokenPath, TreeLimits};
+use crate::local::sampler::TokenSampler;
+use crate::token::TokenId;
 use crate::{Error, GenerateRequest, Generated};
 
-pub(super) struct Plan<'a> {
-    tokenizer: &'a Tokenizer,
+/// A call's requests, tokenized and ready to be costed or run.
+pub(super) struct GeneratePlan<'a> {
+    tokenizer: &'a LocalTokenizer,
     requests: &'a [GenerateRequest],
-    /// One for each request, in order.
-    paths: Vec<Path>,
+    /// The path of each request, in order.
+    paths: Vec<TokenPath>,
     /// Every token's bytes, once a grammar needs them.
     pieces: OnceLock<Vec<Vec<u8>>>,
 }
 
-/// A text being written.
-struct Draft {
+/// A text that is being generated.
+struct ActiveText {
     request: usize,
     sequence: usize,
-    /// The node whose logits give its next token.
+    /// The node whose logits give the next token.
     node: usize,
-    drawn: usize,
-    sampler: Sampler,
+    /// The number of tokens sampled so far.
+    sampled: usize,
+    sampler: TokenSampler,
     grammar: Option<Grammar>,
     bytes: Vec<u8>,
-    /// The token that it drew last and that the model has yet to read. A finished text has none.
-    unread: Option<Token>,
+    /// The last sampled token, which the model has yet to evaluate. A finished text has none.
+    pending_token: Option<TokenId>,
     result: Generated,
 }
 
-impl<'a> Plan<'a> {
+impl<'a> GeneratePlan<'a> {
     pub(super) fn new(
-        tokenizer: &'a Tokenizer,
+        tokenizer: &'a LocalTokenizer,
         requests: &'a [GenerateRequest],
     ) -> Result<Self, Error> {
-        let groups = super::groups(requests.iter().map(|request| &request.prompt));
+        let groups = steering::groups(requests.iter().map(|request| &request.prompt));
         let path =
             |(request, GenerateRequest { prompt, max_tokens, .. }): (usize, &GenerateRequest)| {
                 let tokens = tokenizer.encode(prompt, &[""]).concat();
                 let wanted_from = (tokens.len().checked_sub(1))
                     .ok_or_else(|| Error::Backend("a prompt has no tokens".into()))?;
-                let (group, growth) = (groups[request], (*max_tokens).max(1));
-                Ok(Path { request, group, tokens, wanted_from, growth })
+                let group = groups[request];
+                let growth = (*max_tokens).max(1);
+                Ok(TokenPath { request, group, tokens, wanted_from, growth })
             };
         let paths = requests.par_iter().enumerate().map(path).collect::<Result<Vec<_>, Error>>()?;
         tokenizer.check_lengths(&paths)?;
@@ -58,117 +66,126 @@ impl<'a> Plan<'a> {
     }
 
     pub(super) fn cost(&self) -> usize {
-        // The last token drawn is never evaluated.
-        let drawn: usize = self.paths.iter().map(|path| path.growth - 1).sum();
-        drawn + Queue::new(&self.paths).cost()
+        // The last token sampled is never evaluated.
+        let sampled: usize = self.paths.iter().map(|path| path.growth - 1).sum();
+        sampled + PathQueue::new(&self.paths).cost()
     }
 
-    pub(super) fn run(self, evaluator: &mut Evaluator) -> Result<Vec<Generated>, Error> {
-        let mut queue = Queue::new(&self.paths);
-        let (mut open, mut finished, mut refill_at) = (Vec::new(), Vec::new(), 0);
-        while !open.is_empty() || queue.peek().is_some() {
-            if open.len() <= refill_at && self.can_refill(&open, &queue, evaluator.limits) {
-                self.refill(evaluator, &mut open, &mut queue)?;
-                refill_at = open.len() / 2;
+    pub(super) fn run(self, evaluator: &mut TreeEvaluator) -> Result<Vec<Generated>, Error> {
+        let mut queue = PathQueue::new(&self.paths);
+        let mut active = Vec::new();
+        let mut finished = Vec::new();
+        let mut refill_at = 0;
+        while !active.is_empty() || queue.peek().is_some() {
+            if active.len() <= refill_at && self.can_refill(&active, &queue, evaluator.limits) {
+                self.refill(evaluator, &mut active, &mut queue)?;
+                refill_at = active.len() / 2;
             } else {
-                self.step(evaluator, &mut open)?;
+                self.step(evaluator, &mut active)?;
             }
-            finished.extend(open.extract_if(.., |draft| draft.unread.is_none()));
+            finished
+                .extend(active.extract_if(.., |active_text| active_text.pending_token.is_none()));
         }
-        finished.sort_by_key(|draft| draft.request);
-        Ok(finished.into_iter().map(|draft| draft.result).collect())
+        finished.sort_by_key(|active_text| active_text.request);
+        Ok(finished.into_iter().map(|active_text| active_text.result).collect())
     }
 
-    /// Gives the room that the open texts need once they share no prefix.
-    fn room_for(&self, open: &[Draft]) -> Room {
-        let paths = open.iter().map(|draft| &self.paths[draft.request]);
-        Room {
+    /// Returns the space that the active texts need once they share no prefix.
+    fn space_for(&self, active: &[ActiveText]) -> ContextSpace {
+        let paths = active.iter().map(|active_text| &self.paths[active_text.request]);
+        ContextSpace {
             tokens: paths.map(|path| path.tokens.len() + path.growth).sum(),
-            sequences: open.len(),
+            sequences: active.len(),
         }
     }
 
-    /// Tells whether the next prompt can join the open texts, and they leave room enough to be worth moving.
-    fn can_refill(&self, open: &[Draft], queue: &Queue, limits: Limits) -> bool {
-        let taken = self.room_for(open).tokens;
+    /// Tells whether the next prompt can join the active texts, and whether enough space is free to
+    /// make moving them worthwhile.
+    fn can_refill(&self, active: &[ActiveText], queue: &PathQueue, limits: TreeLimits) -> bool {
+        let taken = self.space_for(active).tokens;
         queue.peek().is_some_and(|next| {
-            open.iter().all(|draft| self.paths[draft.request].group == next.group)
+            active.iter().all(|active_text| self.paths[active_text.request].group == next.group)
                 && taken + (next.tokens.len() + next.growth).max(taken / 2) <= limits.tokens
         })
     }
 
-    /// Moves the open texts to the start of the context, and begins as many more as fit after them.
+    /// Moves the active texts to the start of the context, and begins as many more as fit.
     fn refill(
         &self,
-        evaluator: &mut Evaluator,
-        open: &mut Vec<Draft>,
-        queue: &mut Queue,
+        evaluator: &mut TreeEvaluator,
+        active: &mut Vec<ActiveText>,
+        queue: &mut PathQueue,
     ) -> Result<(), Error> {
         let Some(next) = queue.peek() else { return Ok(()) };
-        let states = open.iter().map(|draft| evaluator.context.save(draft.sequence));
+        let states = active.iter().map(|active_text| evaluator.context.save(active_text.sequence));
         let states: Vec<_> = states.collect::<Result<_, _>>()?;
         evaluator.begin(&self.requests[next.request].prompt.steering)?;
-        for (sequence, (draft, state)) in open.iter_mut().zip(states).enumerate() {
+        for (sequence, (active_text, state)) in active.iter_mut().zip(states).enumerate() {
             evaluator.context.restore(sequence, &state)?;
-            draft.sequence = sequence;
+            active_text.sequence = sequence;
         }
         // Each pass reads all the weights, so the more texts at once, the better.
-        let limits = Limits { preferred_tokens: evaluator.limits.tokens, ..evaluator.limits };
-        let tree = evaluator.next_tree(queue, limits, self.room_for(open));
-        let carried = open.len();
+        let limits = TreeLimits { preferred_tokens: evaluator.limits.tokens, ..evaluator.limits };
+        let tree = evaluator.next_tree(queue, limits, self.space_for(active));
+        let carried = active.len();
         for placed in &tree.placed {
             let request = &self.requests[placed.path];
-            open.push(Draft {
+            active.push(ActiveText {
                 request: placed.path,
                 sequence: placed.sequence,
                 node: placed.wanted[0],
-                drawn: 0,
-                sampler: Sampler::new(request.seed, request.temperature),
+                sampled: 0,
+                sampler: TokenSampler::new(request.seed, request.temperature),
                 grammar: Grammar::for_format(&request.format)?,
                 bytes: Vec::new(),
-                unread: None,
+                pending_token: None,
                 result: Generated { text: String::new(), finished: false, tokens: placed.cost },
             });
         }
         evaluator.evaluate_tree(&tree, &self.paths, |logits| {
-            self.extend_all(&mut open[carried..], logits)
+            self.extend_all(&mut active[carried..], logits)
         })
     }
 
-    /// Has the model read each open text's last token, and draws the next.
-    fn step(&self, evaluator: &mut Evaluator, open: &mut [Draft]) -> Result<(), Error> {
+    /// Evaluates each active text's pending token, and samples the next.
+    fn step(&self, evaluator: &mut TreeEvaluator, active: &mut [ActiveText]) -> Result<(), Error> {
         let mut nodes = Vec::new();
-        for draft in &mut *open {
-            draft.node = nodes.len();
-            draft.result.tokens += 1;
-            nodes.extend(draft.unread.map(|token| Node {
+        for active_text in &mut *active {
+            active_text.node = nodes.len();
+            active_text.result.tokens += 1;
+            nodes.extend(active_text.pending_token.map(|token| TokenNode {
                 token,
-                position: self.paths[draft.request].tokens.len() + draft.drawn - 1,
-                sequences: draft.sequence..draft.sequence + 1,
+                position: self.paths[active_text.request].tokens.len() + active_text.sampled - 1,
+                sequences: active_text.sequence..active_text.sequence + 1,
                 wanted: true,
             }));
         }
-        let began = Instant::now();
-        evaluator.evaluate(&nodes, |logits| self.extend_all(open, logits))?;
-        tracing::debug!(tokens = nodes.len(), seconds = began.elapsed().as_secs_f64(), "generated");
+        let start_time = Instant::now();
+        evaluator.evaluate(&nodes, |logits| self.extend_all(active, logits))?;
+        tracing::debug!(
+            tokens = nodes.len(),
+            seconds = start_time.elapsed().as_secs_f64(),
+            "generated"
+        );
         evaluator.progress.evaluated(nodes.len());
         Ok(())
     }
 
-    /// Extends those of the drafts that the `logits` are for.
-    fn extend_all(&self, drafts: &mut [Draft], logits: &Logits) -> Result<(), Error> {
-        drafts.par_iter_mut().try_for_each(|draft| {
-            let own = logits.iter().find(|(node, _)| *node == draft.node);
-            own.map_or(Ok(()), |(_, logits)| self.extend(draft, logits))
+    /// Extends each text that has a row in `logits`.
+    fn extend_all(&self, texts: &mut [ActiveText], logits: &PassLogits) -> Result<(), Error> {
+        texts.par_iter_mut().try_for_each(|active_text| {
+            let row = logits.iter().find(|(node, _)| *node == active_text.node);
+            row.map_or(Ok(()), |(_, logits)| self.extend(active_text, logits))
         })
     }
 
-    /// Draws a draft's next token.
-    fn extend(&self, draft: &mut Draft, logits: &[f32]) -> Result<(), Error> {
-        let (request, path) = (&self.requests[draft.request], &self.paths[draft.request]);
+    /// Samples a text's next token, and decides whether the text is finished.
+    fn extend(&self, active_text: &mut ActiveText, logits: &[f32]) -> Result<(), Error> {
+        let request = &self.requests[active_text.request];
+        let path = &self.paths[active_text.request];
         let vocab = self.tokenizer.model.vocab();
-        let mut banned = self.tokenizer.unspeakable.clone();
-        if let Some(grammar) = &draft.grammar {
+        let mut banned = self.tokenizer.banned_tokens.clone();
+        if let Some(grammar) = &active_text.grammar {
             let piece = |token| {
                 if vocab.is_eog(token) {
                     Vec::new()
@@ -178,25 +195,26 @@ impl<'a> Plan<'a> {
             };
             let pieces = self.pieces.get_or_init(|| vocab.tokens().map(piece).collect());
             let ruled_out = pieces.iter().enumerate().filter(|(_, piece)| !grammar.allows(piece));
-            banned.extend(ruled_out.map(|(token, _)| token as Token));
+            banned.extend(ruled_out.map(|(token, _)| token as TokenId));
         }
-        let token = draft.sampler.draw(logits, &banned)?;
+        let token = active_text.sampler.sample(logits, &banned)?;
         let mut ended = vocab.is_eog(LlamaToken(token));
         if !ended {
             let piece = vocab.token_to_piece(LlamaToken(token), false, None);
-            if let Some(grammar) = &mut draft.grammar {
-                grammar.take(&piece);
+            if let Some(grammar) = &mut active_text.grammar {
+                grammar.advance(&piece);
                 ended = grammar.is_complete();
             }
-            draft.bytes.extend(piece);
+            active_text.bytes.extend(piece);
         }
-        draft.drawn += 1;
-        let text = String::from_utf8_lossy(&draft.bytes);
+        active_text.sampled += 1;
+        let text = String::from_utf8_lossy(&active_text.bytes);
         let stop = text.find(request.stop);
-        let is_enough = draft.drawn >= request.enough_tokens && ends_sentence(&text);
-        draft.result.finished = ended || stop.is_some() || is_enough;
-        draft.result.text = text[..stop.unwrap_or(text.len())].to_owned();
-        draft.unread = (!draft.result.finished && draft.drawn < path.growth).then_some(token);
+        let is_enough = active_text.sampled >= request.enough_tokens && ends_sentence(&text);
+        active_text.result.finished = ended || stop.is_some() || is_enough;
+        active_text.result.text = text[..stop.unwrap_or(text.len())].to_owned();
+        active_text.pending_token =
+            (!active_text.result.finished && active_text.sampled < path.growth).then_some(token);
         Ok(())
     }
 }

@@ -1,4 +1,4 @@
-//! Prompts to tokens. Control tokens come only from the chat template's own markup.
+//! Turns prompts into tokens. Control tokens come only from the chat template's own markup.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -6,42 +6,43 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use llama_cpp_2::model::LlamaModel;
 use llama_cpp_2::token_type::LlamaTokenAttr as Attr;
 
-use super::evaluator::LONGEST_PROMPT;
-use crate::chat_format::{ChatFormat, Segment};
-use crate::local::prefix_tree::{Path, Token};
+use super::evaluator::MAX_PROMPT_TOKENS;
+use crate::chat_format::{ChatFormat, PromptSegment};
+use crate::local::prefix_tree::TokenPath;
+use crate::token::TokenId;
 use crate::{Error, Prompt};
 
-/// The most bytes of text whose tokens are remembered.
-const REMEMBERED_BYTES: usize = 8 << 20;
+/// The cache is emptied once its texts have more bytes than this.
+const MAX_CACHED_BYTES: usize = 8 << 20;
 
-/// The tokens of recent texts. A search for what a budget can pay for encodes each many times.
+/// The tokens of recent texts. A caller that fits a batch to a budget encodes each text many times.
 #[derive(Default)]
-struct Remembered {
-    tokens: HashMap<String, Vec<Token>>,
+struct EncodingCache {
+    tokens: HashMap<String, Vec<TokenId>>,
     bytes: usize,
 }
 
-struct Special {
-    token: Token,
+struct SpecialToken {
+    token: TokenId,
     text: String,
-    /// Whether it swallows the white space after it.
-    trims: bool,
+    /// Whether the token absorbs the white space after it.
+    strips_space: bool,
 }
 
-pub(super) struct Tokenizer {
+pub(super) struct LocalTokenizer {
     pub(super) model: Arc<LlamaModel>,
-    remembered: Mutex<Remembered>,
+    cache: Mutex<EncodingCache>,
     pub(super) format: ChatFormat,
     /// The special tokens in the template's markup, longest first.
-    markup: Vec<Special>,
+    markup: Vec<SpecialToken>,
     /// Tags that llama.cpp finds even in plain text, since their file calls them user-defined.
     tags: Vec<String>,
-    bos: Option<Token>,
-    /// What generation must not produce: special tokens other than the end of a reply.
-    pub(super) unspeakable: Vec<Token>,
+    bos: Option<TokenId>,
+    /// The tokens that must never be generated: all special tokens but those that end a reply.
+    pub(super) banned_tokens: Vec<TokenId>,
 }
 
-impl Tokenizer {
+impl LocalTokenizer {
     pub(super) fn new(model: &Arc<LlamaModel>) -> Result<Self, String> {
         let vocab = model.vocab();
         let text = |token: llama_cpp_2::token::LlamaToken| {
@@ -59,24 +60,27 @@ impl Tokenizer {
                 ChatFormat::plain()
             }
         };
-        let (mut markup, mut tags, mut unspeakable) = (Vec::new(), Vec::new(), Vec::new());
+        let mut markup = Vec::new();
+        let mut tags = Vec::new();
+        let mut banned_tokens = Vec::new();
         for token in vocab.tokens() {
-            let (attributes, text) = (vocab.attr(token), text(token));
+            let attributes = vocab.attr(token);
+            let text = text(token);
             let is_tag = attributes.contains(Attr::UserDefined) && text.starts_with(['<', '[']);
             if !is_tag && !attributes.intersects(Attr::Control | Attr::Unknown | Attr::Unused) {
                 continue;
             }
             if !vocab.is_eog(token) {
-                unspeakable.push(token.0);
+                banned_tokens.push(token.0);
             }
             if is_tag && text.len() > 1 {
                 tags.push(text.clone());
             }
             if !text.is_empty() && format.markup().any(|markup| markup.contains(&text)) {
-                markup.push(Special {
+                markup.push(SpecialToken {
                     token: token.0,
                     text,
-                    trims: attributes.contains(Attr::RStrip),
+                    strips_space: attributes.contains(Attr::RStrip),
                 });
             }
         }
@@ -84,31 +88,33 @@ impl Tokenizer {
         let bos = Some(vocab.bos().0).filter(|&bos| bos >= 0 && vocab.should_add_bos());
         Ok(Self {
             model: model.clone(),
-            remembered: Mutex::default(),
+            cache: Mutex::default(),
             format,
             markup,
             tags,
             bos,
-            unspeakable,
+            banned_tokens,
         })
     }
 
-    /// The tokens of the prompt followed by each ending. Text is split only at special tokens, as
-    /// the model's own tokenizer would split the whole string.
-    pub(super) fn encode(&self, prompt: &Prompt, endings: &[&str]) -> Vec<Vec<Token>> {
-        let (mut tokens, mut pending, mut trim) = (Vec::new(), String::new(), false);
-        let flush = |text: &str, trim: bool, tokens: &mut Vec<Token>| {
+    /// Tokenizes the prompt followed by each ending. Text is split only at special tokens, as the
+    /// model's own tokenizer would split the whole string.
+    pub(super) fn encode(&self, prompt: &Prompt, endings: &[&str]) -> Vec<Vec<TokenId>> {
+        let mut tokens = Vec::new();
+        let mut pending = String::new();
+        let mut trim = false;
+        let flush = |text: &str, trim: bool, tokens: &mut Vec<TokenId>| {
             self.encode_text(if trim { text.trim_start() } else { text }, tokens);
         };
         for segment in self.format.segments(prompt) {
             match segment {
-                Segment::Text(text) => pending.push_str(text),
-                Segment::Markup(mut rest) => {
-                    while let Some((at, special)) = self.first_special(rest) {
-                        pending.push_str(&rest[..at]);
+                PromptSegment::Text(text) => pending.push_str(text),
+                PromptSegment::Markup(mut rest) => {
+                    while let Some((offset, special)) = self.first_special(rest) {
+                        pending.push_str(&rest[..offset]);
                         flush(&std::mem::take(&mut pending), trim, &mut tokens);
                         tokens.push(special.token);
-                        (rest, trim) = (&rest[at + special.text.len()..], special.trims);
+                        (rest, trim) = (&rest[offset + special.text.len()..], special.strips_space);
                     }
                     pending.push_str(rest);
                 }
@@ -126,41 +132,43 @@ impl Tokenizer {
     }
 
     /// Fails if a path, with what it may generate, is longer than the model can take.
-    pub(super) fn check_lengths(&self, paths: &[Path]) -> Result<(), Error> {
-        let limit = LONGEST_PROMPT.min(self.model.n_ctx_train() as usize);
+    pub(super) fn check_lengths(&self, paths: &[TokenPath]) -> Result<(), Error> {
+        let limit = MAX_PROMPT_TOKENS.min(self.model.n_ctx_train() as usize);
         match paths.iter().map(|path| path.tokens.len() + path.growth).max() {
             Some(tokens) if tokens > limit => Err(Error::PromptTooLong { tokens, limit }),
             _ => Ok(()),
         }
     }
 
-    fn first_special(&self, markup: &str) -> Option<(usize, &Special)> {
-        let found = self.markup.iter().filter_map(|s| Some((markup.find(&s.text)?, s)));
-        found.min_by_key(|&(at, _)| at)
+    fn first_special(&self, markup: &str) -> Option<(usize, &SpecialToken)> {
+        let found =
+            self.markup.iter().filter_map(|special| Some((markup.find(&special.text)?, special)));
+        found.min_by_key(|&(offset, _)| offset)
     }
 
-    fn remembered(&self) -> MutexGuard<'_, Remembered> {
-        self.remembered.lock().unwrap_or_else(PoisonError::into_inner)
+    fn cache(&self) -> MutexGuard<'_, EncodingCache> {
+        self.cache.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn encode_text(&self, text: &str, tokens: &mut Vec<Token>) {
-        if let Some(known) = self.remembered().tokens.get(text) {
-            return tokens.extend(known);
+    fn encode_text(&self, text: &str, tokens: &mut Vec<TokenId>) {
+        if let Some(cached) = self.cache().tokens.get(text) {
+            return tokens.extend(cached);
         }
-        let (start, mut rest) = (tokens.len(), text);
+        let start = tokens.len();
+        let mut rest = text;
         while !rest.is_empty() {
-            // Cutting a tag after its bracket keeps it text.
+            // Cutting a tag after its opening bracket stops it from being read as one token.
             let tag = self.tags.iter().filter_map(|tag| rest.find(tag)).min();
-            let (now, later) = rest.split_at(tag.map_or(rest.len(), |at| at + 1));
-            let encoded = self.model.vocab().tokenize(now.as_bytes(), false, false);
+            let (piece, remainder) = rest.split_at(tag.map_or(rest.len(), |offset| offset + 1));
+            let encoded = self.model.vocab().tokenize(piece.as_bytes(), false, false);
             tokens.extend(encoded.iter().map(|token| token.0));
-            rest = later;
+            rest = remainder;
         }
-        let mut remembered = self.remembered();
-        if remembered.bytes > REMEMBERED_BYTES {
-            *remembered = Remembered::default();
+        let mut cache = self.cache();
+        if cache.bytes > MAX_CACHED_BYTES {
+            *cache = EncodingCache::default();
         }
-        remembered.bytes += text.len();
-        remembered.tokens.insert(text.into(), tokens[start..].into());
+        cache.bytes += text.len();
+        cache.tokens.insert(text.into(), tokens[start..].into());
     }
 }

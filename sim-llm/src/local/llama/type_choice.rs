@@ -1,26 +1,28 @@
-//! Picks the type that a checkpoint is converted to, when the user names none: the fastest that fits in
-//! memory and whose scores are close enough to the checkpoint's own.
+//! Picks the type that a Hugging Face model is converted to when the user names none. It is the
+//! fastest type that fits in memory and whose scores are close enough to the original's.
 //!
-//! Closeness depends on the model, so it is measured at first use, and kept in the cache. The order of
-//! speed depends only on the instructions, and comes from `scripts/benchmark weights`. Timing it
-//! here would let a busy moment change a run's rows.
+//! Closeness depends on the model, so it is measured at first use and cached. The order of speed
+//! depends only on the processor's instructions, and comes from `scripts/benchmark loaded`. Timing
+//! the types here would let a busy moment change the results.
 
 use std::fs;
 use std::sync::Arc;
 
-use super::evaluator::Evaluator;
-use super::loaded_model::Weights;
-use super::{backend, score};
-use crate::convert::{Checkpoint, WeightType};
+use super::backend;
+use super::evaluator::TreeEvaluator;
+use super::loaded_model::LoadedModel;
+use super::score::ScorePlan;
+use crate::convert::{HfModel, WeightType};
 use crate::{EarlierModel, Error, Progress, Prompt, Quiet, ScoreRequest};
 
 /// The largest mean total variation distance from the reference's scores that a type may have.
 const TOLERANCE: f64 = 0.03;
-/// F16 stands in for 32 bits, from which it is under 0.001.
+/// The type that others are compared with. Its distance from 32-bit weights is under 0.001.
 const REFERENCE: WeightType = WeightType::F16;
-/// The most of the memory that the weights may take.
-const MEMORY_SHARE: f64 = 0.75;
+/// The largest share of the memory that the weights may take.
+const MAX_MEMORY_SHARE: f64 = 0.75;
 
+// The sample that types are compared on has a request for each person with each cue.
 const OPTIONS: [&str; 6] = [" work", " rest", " socialize", " exercise", " read", " shop"];
 const PEOPLE: [&str; 12] = [
     "You are Maya, a nurse aged 34 who wants to see the world. You were ill.",
@@ -48,33 +50,36 @@ const CUES: [&str; 8] = [
 ];
 
 /// Each request's log-probability for each option.
-type Scores = Vec<Vec<f32>>;
+type SampleScores = Vec<Vec<f32>>;
 
+/// Picks the type of weights, and prefers one that reproduces an `earlier` model.
 pub(super) fn choose(
-    checkpoint: &Checkpoint,
+    hf_model: &HfModel,
     earlier: &[EarlierModel],
     progress: &dyn Progress,
 ) -> Result<WeightType, Error> {
-    if let Some(kept) = checkpoint.type_among(earlier)? {
-        return Ok(kept);
+    if let Some(matching) = hf_model.type_matching(earlier)? {
+        return Ok(matching);
     }
-    // An embedding model has no scores to measure, and only ranks memories.
-    if checkpoint.is_embedding_model()? {
+    // An embedding model has no scores to measure, and is only used for ranking.
+    if hf_model.is_embedding_model()? {
         return Ok(WeightType::Q8_0);
     }
     let backend = backend::start()?;
     let gpu_memory = backend.gpus.iter().map(|gpu| gpu.memory).reduce(|a, b| a + b);
-    if let Some(small) =
-        type_for_little_memory(checkpoint.parameters()?, gpu_memory.unwrap_or_else(memory))
-    {
+    if let Some(small) = type_for_little_memory(
+        hf_model.parameters()?,
+        gpu_memory.unwrap_or_else(backend::total_memory),
+    ) {
         progress.note(&format!(
             "warning: the model's 16-bit weights do not fit in memory, so it runs as {small:?}, whose \
              scores have not been checked against them"
         ));
         return Ok(small);
     }
-    // A base's weights are BF16 already, so rounding to it would wholly erase an adapter's small update.
-    let suits_bf16 = backend.kernels.has_bf16() && !checkpoint.has_adapter();
+    // A base model's weights are already BF16, so rounding to that type would erase an adapter's
+    // small update.
+    let suits_bf16 = backend.kernels.has_bf16() && !hf_model.has_adapter();
     let faster: &[WeightType] = match (gpu_memory, suits_bf16) {
         (Some(_), _) => &[],
         (None, true) => &[WeightType::Q8_0, WeightType::BF16],
@@ -82,26 +87,27 @@ pub(super) fn choose(
     };
     let mut reference = None;
     for &candidate in faster {
-        if known_distance(checkpoint, candidate, &mut reference, progress)? <= TOLERANCE {
+        if cached_distance(hf_model, candidate, &mut reference, progress)? <= TOLERANCE {
             return Ok(candidate);
         }
     }
     Ok(REFERENCE)
 }
 
-/// Gives a type's distance from the cache, or measures it. `reference` keeps the reference type's scores.
-fn known_distance(
-    checkpoint: &Checkpoint,
+/// Reads a type's distance from the cache, or measures it. `reference` keeps the reference type's
+/// scores between calls.
+fn cached_distance(
+    hf_model: &HfModel,
     candidate: WeightType,
-    reference: &mut Option<Scores>,
+    reference: &mut Option<SampleScores>,
     progress: &dyn Progress,
 ) -> Result<f64, Error> {
-    let record = checkpoint.entry(candidate, "distance");
+    let record = hf_model.cache_path(candidate, "distance");
     let recorded = || fs::read_to_string(&record).ok()?.parse::<f64>().ok();
     if let Some(distance) = recorded() {
         return Ok(distance);
     }
-    let _lock = checkpoint.lock()?;
+    let _lock = hf_model.lock()?;
     // Another process may have measured it while this one waited for the lock.
     if let Some(distance) = recorded() {
         return Ok(distance);
@@ -109,9 +115,9 @@ fn known_distance(
     progress.note("Measuring which type of weights suits this model. This is done once.");
     let expected = match reference {
         Some(scores) => scores,
-        None => reference.insert(scores(checkpoint, REFERENCE, progress)?),
+        None => reference.insert(score_sample(hf_model, REFERENCE, progress)?),
     };
-    let distance = distance_bound(&scores(checkpoint, candidate, progress)?, expected);
+    let distance = distance_bound(&score_sample(hf_model, candidate, progress)?, expected);
     progress.note(&format!(
         "As {candidate:?}, its scores are up to {distance:.3} from {REFERENCE:?}'s; the limit is {TOLERANCE}."
     ));
@@ -119,27 +125,21 @@ fn known_distance(
     Ok(distance)
 }
 
-/// Gives the most exact type that fits, or else the smallest, if 16-bit weights do not fit.
+/// Returns `None` if 16-bit weights fit. Otherwise it returns the most exact type that fits, or
+/// else the smallest.
 fn type_for_little_memory(parameters: usize, memory: usize) -> Option<WeightType> {
-    let fits = |kind: WeightType| kind.bytes_for(parameters) as f64 <= MEMORY_SHARE * memory as f64;
+    let fits =
+        |kind: WeightType| kind.bytes_for(parameters) as f64 <= MAX_MEMORY_SHARE * memory as f64;
     (!fits(REFERENCE))
         .then(|| if fits(WeightType::Q8_0) { WeightType::Q8_0 } else { WeightType::Q4_0 })
 }
 
-/// Gives the bytes of memory that the machine or its container has. What is free changes too often to
-/// decide a run's rows.
-pub(super) fn memory() -> usize {
-    let Ok(mut system) = sysinfo::System::new() else { return usize::MAX };
-    system.refresh_memory();
-    system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory) as usize
-}
-
 /// Scores the sample with a temporary file of this type. The caller must hold the cache's lock.
-fn scores(
-    checkpoint: &Checkpoint,
+fn score_sample(
+    hf_model: &HfModel,
     weight_type: WeightType,
     progress: &dyn Progress,
-) -> Result<Scores, Error> {
+) -> Result<SampleScores, Error> {
     let request = |person: &str, cue: &str| ScoreRequest {
         prompt: Prompt {
             system: "Life in a small town.".into(),
@@ -151,23 +151,24 @@ fn scores(
     };
     let requests: Vec<_> =
         PEOPLE.iter().flat_map(|person| CUES.map(|cue| request(person, cue))).collect();
-    let (file, sha256) = checkpoint.write(weight_type, "Trying")?;
-    let weights = Weights::load(&file.0, sha256, checkpoint.origin())?;
-    let mut evaluator = Evaluator::new(weights.model.clone(), 0, None, Arc::new(Quiet))?;
-    let (tokenizer, mut scores) = (weights.tokenizer()?, Vec::new());
+    let (file, sha256) = hf_model.write_temporary(weight_type, "Trying")?;
+    let loaded = LoadedModel::from_file(&file.path, sha256, hf_model.origin())?;
+    let mut evaluator = TreeEvaluator::new(loaded.model.clone(), 0, None, Arc::new(Quiet))?;
+    let tokenizer = loaded.tokenizer()?;
+    let mut scores = Vec::new();
     for part in requests.chunks(3 * CUES.len()) {
         if progress.cancelled() {
             return Err(Error::Cancelled);
         }
-        let scored = score::Plan::new(&tokenizer, part)?.run(&mut evaluator)?;
+        let scored = ScorePlan::new(&tokenizer, part)?.run(&mut evaluator)?;
         scores.extend(scored.into_iter().map(|scored| scored.logprobs));
     }
     Ok(scores)
 }
 
-/// Computes the top of the 95% interval for the mean total variation distance, once each option's
-/// mean is taken off as in a run.
-fn distance_bound(found: &Scores, expected: &Scores) -> f64 {
+/// Computes the top of the 95% interval for the mean total variation distance. Each option's mean
+/// score is subtracted first, as calibration does.
+fn distance_bound(found: &SampleScores, expected: &SampleScores) -> f64 {
     let count = expected.len() as f64;
     let mean =
         |option: usize| expected.iter().map(|row| f64::from(row[option])).sum::<f64>() / count;
@@ -183,7 +184,8 @@ fn distance_bound(found: &Scores, expected: &Scores) -> f64 {
     };
     let distances: Vec<f64> = found.iter().zip(expected).map(between).collect();
     let mean = distances.iter().sum::<f64>() / count;
-    let variance = distances.iter().map(|it| (it - mean).powi(2)).sum::<f64>() / (count - 1.0);
+    let variance =
+        distances.iter().map(|distance| (distance - mean).powi(2)).sum::<f64>() / (count - 1.0);
     mean + 2.0 * (variance / count).sqrt()
 }
 

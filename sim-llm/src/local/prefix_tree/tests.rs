@@ -1,3 +1,5 @@
+//! Tests the planning of prefix trees, mostly on random paths.
+
 use std::collections::BTreeSet;
 
 use rand::{RngExt, SeedableRng};
@@ -7,33 +9,30 @@ use super::*;
 
 #[test]
 fn shared_tokens_are_evaluated_once() {
-    let paths = [&[1, 2, 4][..], &[1, 2, 3], &[1, 2], &[1, 5], &[1, 2, 3]].map(|tokens| Path {
-        request: 0,
-        group: 0,
-        tokens: tokens.to_vec(),
-        wanted_from: 1,
-        growth: 0,
+    let paths = [&[1, 2, 4][..], &[1, 2, 3], &[1, 2], &[1, 5], &[1, 2, 3]].map(|tokens| {
+        TokenPath { request: 0, group: 0, tokens: tokens.to_vec(), wanted_from: 1, growth: 0 }
     });
-    let mut queue = Queue::new(&paths);
+    let mut queue = PathQueue::new(&paths);
     assert_eq!(queue.cost(), 5);
-    let limits = Limits { preferred_tokens: 99, tokens: 99, sequences: 99 };
-    let tree = queue.next_tree(limits, Room::default(), |_| 0);
+    let limits = TreeLimits { preferred_tokens: 99, tokens: 99, sequences: 99 };
+    let tree = queue.next_tree(limits, ContextSpace::default(), |_| 0);
     assert!(queue.peek().is_none());
     let nodes = tree.nodes.iter().map(|node| (node.token, node.sequences.clone()));
     assert!(nodes.eq([(1, 0..3), (2, 0..2), (3, 0..1), (4, 1..2), (5, 2..3)]));
 }
 
-fn random_case(seed: u64) -> (Vec<Path>, Limits) {
+fn random_case(seed: u64) -> (Vec<TokenPath>, TreeLimits) {
     let mut rng = ChaCha8Rng::seed_from_u64(seed);
     let growth = rng.random_range(0..2) * 3;
     let paths = (0..rng.random_range(0..40)).map(|request| {
         let length = rng.random_range(1..16);
         let tokens = (0..length).map(|_| rng.random_bool(0.15).into()).collect();
-        let (group, wanted_from) = (rng.random_range(0..2), rng.random_range(0..length));
-        Path { request, group, tokens, wanted_from, growth }
+        let group = rng.random_range(0..2);
+        let wanted_from = rng.random_range(0..length);
+        TokenPath { request, group, tokens, wanted_from, growth }
     });
     let paths = paths.collect();
-    let limits = Limits {
+    let limits = TreeLimits {
         preferred_tokens: rng.random_range(1..60),
         tokens: rng.random_range(20..120),
         sequences: rng.random_range(2..12),
@@ -45,15 +44,19 @@ fn random_case(seed: u64) -> (Vec<Path>, Limits) {
 fn every_path_sees_exactly_its_own_tokens_within_the_limits_whatever_is_cached() {
     for seed in 0..500 {
         let (paths, limits) = random_case(seed);
-        let taken = Room { tokens: 2, sequences: 1 };
-        let cached = |path: &Path| path.wanted_from.min(path.request % 3 * 7) / BLOCK * BLOCK;
-        let mut queue = Queue::new(&paths);
-        let (expected_cost, mut cost, mut placed_paths) = (queue.cost(), 0, Vec::new());
+        let taken = ContextSpace { tokens: 2, sequences: 1 };
+        let cached = |path: &TokenPath| {
+            path.wanted_from.min(path.request % 3 * 7) / BLOCK_TOKENS * BLOCK_TOKENS
+        };
+        let mut queue = PathQueue::new(&paths);
+        let expected_cost = queue.cost();
+        let mut cost = 0;
+        let mut placed_paths = Vec::new();
         while let Some(first) = queue.peek() {
             let tree = queue.next_tree(limits, taken, cached);
             let mut sequences = vec![Vec::new(); limits.sequences];
             let mut cells = taken.tokens + tree.nodes.len() + first.growth * tree.placed.len();
-            for &Start { sequence, path, cached, inherited } in &tree.starts {
+            for &SequenceStart { sequence, path, cached, inherited } in &tree.starts {
                 let own = &paths[path].tokens[inherited..cached];
                 sequences[sequence] = [&sequences[sequence - 1][..inherited], own].concat();
                 cells += own.len();
@@ -66,7 +69,8 @@ fn every_path_sees_exactly_its_own_tokens_within_the_limits_whatever_is_cached()
                 }
             }
             for placed in &tree.placed {
-                let (path, seen) = (&paths[placed.path], &sequences[placed.sequence]);
+                let path = &paths[placed.path];
+                let seen = &sequences[placed.sequence];
                 assert!(
                     seen.starts_with(&path.tokens) && (path.growth == 0 || *seen == path.tokens)
                 );
@@ -90,18 +94,19 @@ fn every_path_sees_exactly_its_own_tokens_within_the_limits_whatever_is_cached()
 }
 
 #[test]
-fn waves_read_each_token_once_and_leave_each_sequence_its_own_state() {
+fn stages_read_each_token_once_and_leave_each_sequence_its_own_state() {
     for seed in 0..500 {
         let (paths, limits) = random_case(seed);
-        let tree = Queue::new(&paths).next_tree(limits, Room::default(), |_| 0);
-        let (mut states, mut read) = (vec![Vec::new(); limits.sequences], 0);
-        for wave in waves(&tree.nodes) {
-            for node in wave.nodes.iter().map(|&node| &tree.nodes[node]) {
+        let tree = PathQueue::new(&paths).next_tree(limits, ContextSpace::default(), |_| 0);
+        let mut states = vec![Vec::new(); limits.sequences];
+        let mut read = 0;
+        for stage in recurrent_stages(&tree.nodes) {
+            for node in stage.nodes.iter().map(|&node| &tree.nodes[node]) {
                 assert_eq!(states[node.sequences.start].len(), node.position, "seed {seed}");
                 states[node.sequences.start].push(node.token);
                 read += 1;
             }
-            for [from, to] in wave.forks {
+            for [from, to] in stage.forks {
                 states[to] = states[from].clone();
             }
         }

@@ -1,4 +1,4 @@
-//! Runs the operations that have no kernel here with ggml's own code.
+//! Runs the operations that have no kernel of ours, using ggml's own code.
 
 use std::ffi::{c_int, c_void};
 use std::ptr;
@@ -7,18 +7,18 @@ use std::sync::atomic::{AtomicPtr, Ordering};
 use llama_cpp_sys_2 as sys;
 use rayon::prelude::*;
 
-use super::tensor::Tensor;
+use super::tensor::GraphTensor;
 
-/// The fewest elements that are worth a task.
+/// The fewest elements that make a separate task worthwhile.
 const TASK_ELEMENTS: usize = 1 << 14;
-/// The fewest elements that are worth starting ggml's threads for.
+/// The fewest elements that make starting ggml's threads worthwhile.
 const THREAD_ELEMENTS: usize = 1 << 16;
-/// The floats that ggml may leave between two tasks' rows of working memory.
+/// The number of floats that ggml may leave between two tasks' rows of working memory.
 const ROW_PADDING: usize = 64;
 
-/// `ggml_compute_params`, in ggml-cpu-impl.h.
+/// Mirrors `ggml_compute_params`, in ggml-cpu-impl.h.
 #[repr(C)]
-struct Task {
+struct ComputeParams {
     index: c_int,
     count: c_int,
     work_size: usize,
@@ -27,17 +27,17 @@ struct Task {
     use_reference: bool,
 }
 
-type Operation = unsafe extern "C" fn(*const Task, *mut sys::ggml_tensor);
+type ForwardFn = unsafe extern "C" fn(*const ComputeParams, *mut sys::ggml_tensor);
 
 macro_rules! by_rows {
     ($($op:ident => $function:ident,)*) => {
         unsafe extern "C" {
-            $(fn $function(task: *const Task, node: *mut sys::ggml_tensor);)*
+            $(fn $function(params: *const ComputeParams, node: *mut sys::ggml_tensor);)*
         }
 
-        /// Finds ggml's function for an operation that treats every token alike, waits at no barrier,
-        /// and needs at most a row of working memory.
-        fn by_rows(op: sys::ggml_op) -> Option<Operation> {
+        /// Finds ggml's function for an operation that treats every token alike, waits at no
+        /// barrier, and needs at most a row of working memory.
+        fn by_rows(op: sys::ggml_op) -> Option<ForwardFn> {
             match op {
                 $(sys::$op => Some($function),)*
                 _ => None,
@@ -72,24 +72,26 @@ by_rows! {
     GGML_OP_UNARY => ggml_compute_forward_unary,
 }
 
-/// Shares the node's rows out on the rayon pool. Returns false, having done nothing, if its
-/// operation cannot be shared out so.
-pub(super) fn compute_by_rows(node: Tensor) -> bool {
+/// Computes a node by sharing its rows out on the rayon pool. It does nothing and returns false if
+/// the operation cannot be split in that way.
+pub(super) fn compute_by_rows(node: GraphTensor) -> bool {
     // A softmax with a mask sums over the whole cache, so its rounding depends on the batch.
     let is_masked = node.op == sys::GGML_OP_SOFT_MAX && node.source(1).is_some();
-    let (Some(operation), Some(input), false) = (by_rows(node.op), node.source(0), is_masked)
-    else {
+    if is_masked {
         return false;
-    };
+    }
+    let Some(operation) = by_rows(node.op) else { return false };
+    let Some(input) = node.source(0) else { return false };
     // The result of `SET_ROWS` is the whole cache.
     let elements = if node.op == sys::GGML_OP_SET_ROWS { input.len() } else { node.len() };
     let count = (elements / TASK_ELEMENTS).clamp(1, 4 * rayon::current_num_threads());
     let row = node.shape()[0].max(input.shape()[0]) + ROW_PADDING;
     // A task touches only the row that has its index.
     let mut work = Vec::<f32>::with_capacity(row * count);
-    let (node, work) = (&node, AtomicPtr::new(work.as_mut_ptr()));
+    let node = &node;
+    let work = AtomicPtr::new(work.as_mut_ptr());
     (0..count).into_par_iter().with_max_len(1).for_each(|index| {
-        let task = Task {
+        let params = ComputeParams {
             index: index as c_int,
             count: count as c_int,
             work_size: row * count * size_of::<f32>(),
@@ -97,18 +99,20 @@ pub(super) fn compute_by_rows(node: Tensor) -> bool {
             threadpool: ptr::null_mut(),
             use_reference: false,
         };
-        // SAFETY: ggml's own threads call it just so, and each writes rows of its own.
-        unsafe { operation(&task, node.raw()) }
+        // SAFETY: ggml's own threads make the same call, and each task writes different rows.
+        unsafe { operation(&params, node.raw()) }
     });
     true
 }
 
-/// Has ggml compute the node as a graph of its own.
-pub(super) fn compute_on_ggml_threads(node: Tensor) -> sys::ggml_status {
-    // ggml's flash attention sums a lone token's cache in one part for each thread.
+/// Computes a node as a one-node graph, on ggml's own threads.
+pub(super) fn compute_on_ggml_threads(node: GraphTensor) -> sys::ggml_status {
+    // ggml's flash attention splits a lone token's sum among the threads, so its rounding would
+    // depend on their number.
     let is_serial = node.len() < THREAD_ELEMENTS || node.op == sys::GGML_OP_FLASH_ATTN_EXT;
     let threads = if is_serial { 1 } else { rayon::current_num_threads() };
-    // SAFETY: the context has room for the graph and outlasts it, and the plan gets the memory that it asks for.
+    // SAFETY: the context has room for the graph and outlasts it, and the plan gets the memory that
+    // it asks for.
     unsafe {
         let mem_size = sys::ggml_graph_overhead_custom(1, false);
         let params =

@@ -19,66 +19,70 @@ use std::sync::OnceLock;
 
 use llama_cpp_sys_2 as sys;
 
-use self::tensor::Tensor;
+use self::tensor::GraphTensor;
 use crate::local::kernels::Kernels;
 
 /// The version of ggml's back-end interface that the three structs below mirror.
 const INTERFACE_VERSION: c_int = 3;
 
-type Start = unsafe extern "C" fn(sys::ggml_backend_dev_t, *const c_char) -> sys::ggml_backend_t;
-type Supports = unsafe extern "C" fn(sys::ggml_backend_dev_t, *const sys::ggml_tensor) -> bool;
-type Compute = unsafe extern "C" fn(sys::ggml_backend_t, *mut sys::ggml_cgraph) -> sys::ggml_status;
+type InitBackendFn =
+    unsafe extern "C" fn(sys::ggml_backend_dev_t, *const c_char) -> sys::ggml_backend_t;
+type SupportsOpFn = unsafe extern "C" fn(sys::ggml_backend_dev_t, *const sys::ggml_tensor) -> bool;
+type GraphComputeFn =
+    unsafe extern "C" fn(sys::ggml_backend_t, *mut sys::ggml_cgraph) -> sys::ggml_status;
 
-/// The start of `ggml_backend_reg`, in ggml-backend-impl.h.
+/// Mirrors the first field of `ggml_backend_reg`, in ggml-backend-impl.h.
 #[repr(C)]
-struct Registration {
+struct GgmlRegistration {
     api_version: c_int,
 }
 
-/// The start of `ggml_backend_device`.
+/// Mirrors the first fields of `ggml_backend_device`.
 #[repr(C)]
-struct Device {
+struct GgmlDevice {
     descriptions: [*const c_void; 5],
-    init_backend: Start,
+    init_backend: InitBackendFn,
     buffers: [*const c_void; 3],
-    supports_op: Supports,
+    supports_op: SupportsOpFn,
 }
 
-/// The start of `ggml_backend`.
+/// Mirrors the first fields of `ggml_backend`.
 #[repr(C)]
-struct Backend {
+struct GgmlBackend {
     guid: *const c_void,
     other_methods: [*const c_void; 12],
-    graph_compute: Compute,
+    graph_compute: GraphComputeFn,
 }
 
-struct Installed {
+/// The kernels in use, and the functions of ggml's that were replaced.
+struct InstalledHooks {
     kernels: Kernels,
-    ggml_start: Start,
-    ggml_supports: Supports,
+    ggml_init_backend: InitBackendFn,
+    ggml_supports_op: SupportsOpFn,
 }
 
-static INSTALLED: OnceLock<Installed> = OnceLock::new();
+static INSTALLED: OnceLock<InstalledHooks> = OnceLock::new();
 
 thread_local! {
     static SAW_BATCH_DEPENDENCE: Cell<bool> = const { Cell::new(false) };
 }
 
-/// Has every context that is made from now on use the `kernels` for its work on the CPU.
+/// Makes every context that is created from now on use `kernels` for its work on the CPU.
 ///
 /// # Safety
 /// No other thread may be using llama.cpp.
 pub(super) unsafe fn install(kernels: Kernels) {
-    // SAFETY: the CPU's device is a mutable static of ggml's, and the version vouches for its layout.
+    // SAFETY: the CPU's device is a mutable static of ggml's, and the version check confirms its
+    // layout.
     unsafe {
         let device = sys::ggml_backend_dev_by_type(sys::GGML_BACKEND_DEVICE_TYPE_CPU);
-        let registration = sys::ggml_backend_dev_backend_reg(device).cast::<Registration>();
+        let registration = sys::ggml_backend_dev_backend_reg(device).cast::<GgmlRegistration>();
         assert_eq!((*registration).api_version, INTERFACE_VERSION, "ggml's interface has changed");
-        let device = &mut *device.cast::<Device>();
-        INSTALLED.get_or_init(|| Installed {
+        let device = &mut *device.cast::<GgmlDevice>();
+        INSTALLED.get_or_init(|| InstalledHooks {
             kernels,
-            ggml_start: std::mem::replace(&mut device.init_backend, start),
-            ggml_supports: std::mem::replace(&mut device.supports_op, supports),
+            ggml_init_backend: std::mem::replace(&mut device.init_backend, init_backend),
+            ggml_supports_op: std::mem::replace(&mut device.supports_op, supports_op),
         });
     }
 }
@@ -89,22 +93,23 @@ pub(super) fn check_batch_invariance<T>(decode: impl FnOnce() -> T) -> (T, bool)
     (decode(), !SAW_BATCH_DEPENDENCE.get())
 }
 
-unsafe extern "C" fn start(
+/// Starts ggml's CPU back end, and replaces its function for computing graphs.
+unsafe extern "C" fn init_backend(
     device: sys::ggml_backend_dev_t,
     params: *const c_char,
 ) -> sys::ggml_backend_t {
     // SAFETY: the arguments are ggml's own, and the new back end is not yet shared.
     unsafe {
-        let backend = (INSTALLED.wait().ggml_start)(device, params);
-        if let Some(backend) = backend.cast::<Backend>().as_mut() {
-            backend.graph_compute = compute;
+        let backend = (INSTALLED.wait().ggml_init_backend)(device, params);
+        if let Some(backend) = backend.cast::<GgmlBackend>().as_mut() {
+            backend.graph_compute = graph_compute;
         }
         backend
     }
 }
 
 /// Refuses ggml's repacked buffers, so that llama.cpp leaves the weights as they are in the file.
-unsafe extern "C" fn supports(
+unsafe extern "C" fn supports_op(
     device: sys::ggml_backend_dev_t,
     op: *const sys::ggml_tensor,
 ) -> bool {
@@ -117,11 +122,11 @@ unsafe extern "C" fn supports(
                     weights.buffer,
                 )) == device
         });
-        !is_repacked && (INSTALLED.wait().ggml_supports)(device, op)
+        !is_repacked && (INSTALLED.wait().ggml_supports_op)(device, op)
     }
 }
 
-unsafe extern "C" fn compute(
+unsafe extern "C" fn graph_compute(
     _: sys::ggml_backend_t,
     graph: *mut sys::ggml_cgraph,
 ) -> sys::ggml_status {
@@ -129,14 +134,16 @@ unsafe extern "C" fn compute(
     unsafe { compute_with(INSTALLED.wait().kernels, graph) }
 }
 
+/// Computes each node on the rayon pool if it can, and otherwise on ggml's own threads.
+///
 /// # Safety
 /// The graph's tensors must be in host memory that nothing else uses meanwhile.
 unsafe fn compute_with(kernels: Kernels, graph: *mut sys::ggml_cgraph) -> sys::ggml_status {
-    let mut masks = attention::Masks::default();
-    // SAFETY: the caller vouches for the graph.
+    let mut masks = attention::MaskCache::default();
+    // SAFETY: the caller guarantees that the graph is valid.
     for index in 0..unsafe { sys::ggml_graph_n_nodes(graph) } {
-        // SAFETY: as above.
-        let node = unsafe { Tensor::new(sys::ggml_graph_node(graph, index)) };
+        // SAFETY: the index is within that valid graph.
+        let node = unsafe { GraphTensor::new(sys::ggml_graph_node(graph, index)) };
         let is_done = !node.needs_computing()
             || match node.op {
                 sys::GGML_OP_MUL_MAT => products::multiply(kernels, node),

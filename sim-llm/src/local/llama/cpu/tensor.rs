@@ -1,17 +1,18 @@
-//! A view of a tensor in a graph that is being computed.
+//! Gives safe access to the tensors of a graph that is being computed.
 
 use std::ffi::CStr;
 use std::ops::Deref;
 
 use llama_cpp_sys_2 as sys;
 
+/// A view of a ggml tensor in host memory.
 #[derive(Clone, Copy)]
-pub(super) struct Tensor<'a>(&'a sys::ggml_tensor);
+pub(super) struct GraphTensor<'a>(&'a sys::ggml_tensor);
 
 // SAFETY: nothing changes a tensor's description while its graph is computed.
-unsafe impl Sync for Tensor<'_> {}
+unsafe impl Sync for GraphTensor<'_> {}
 
-impl Deref for Tensor<'_> {
+impl Deref for GraphTensor<'_> {
     type Target = sys::ggml_tensor;
 
     fn deref(&self) -> &sys::ggml_tensor {
@@ -19,11 +20,11 @@ impl Deref for Tensor<'_> {
     }
 }
 
-impl<'a> Tensor<'a> {
+impl<'a> GraphTensor<'a> {
     /// # Safety
     /// The tensor and its sources must be allocated in host memory for as long as the view lasts.
     pub(super) unsafe fn new(raw: *const sys::ggml_tensor) -> Self {
-        // SAFETY: the caller vouches for the pointer.
+        // SAFETY: the caller guarantees that the pointer is valid.
         Self(unsafe { &*raw })
     }
 
@@ -41,7 +42,7 @@ impl<'a> Tensor<'a> {
         unsafe { self.0.src[index].as_ref().map(Self) }
     }
 
-    /// Gives the size of each dimension, from the innermost.
+    /// Returns the size of each dimension, from the innermost.
     pub(super) fn shape(self) -> [usize; 4] {
         self.ne.map(|size| size as usize)
     }
@@ -62,13 +63,14 @@ impl<'a> Tensor<'a> {
         is_wanted && !views.contains(&self.op) && self.len() > 0
     }
 
-    /// Tells whether it has this type, with no gaps within a row.
+    /// Tells whether the tensor has this type, with no gaps within a row.
     pub(super) fn has_rows_of(self, kind: sys::ggml_type) -> bool {
         // SAFETY: this looks up a constant.
         self.type_ == kind && self.nb[0] == unsafe { sys::ggml_type_size(kind) }
     }
 
-    /// Gives its memory, from its first element to its last. `T` is a type of plain number.
+    /// Returns the tensor's memory, from its first element to its last. `T` must be a plain number
+    /// type.
     pub(super) fn values<T: Copy>(self) -> &'a [T] {
         assert!(self.data.cast::<T>().is_aligned());
         // SAFETY: the tensor has this many bytes, and an operation does not write to its sources.
@@ -77,13 +79,13 @@ impl<'a> Tensor<'a> {
         }
     }
 
-    /// Gives the row at these indices of the outer three dimensions.
+    /// Returns the row at these indices of the outer three dimensions.
     pub(super) fn row<T: Copy>(self, [i1, i2, i3]: [usize; 3]) -> &'a [T] {
         let start = i1 * self.nb[1] + i2 * self.nb[2] + i3 * self.nb[3];
         &self.values()[start / size_of::<T>()..][..self.shape()[0]]
     }
 
-    /// Gives the memory of an operation's result, which must be contiguous floats.
+    /// Returns the memory of an operation's result, which must be contiguous floats.
     ///
     /// # Safety
     /// The operation must not work in place, and must ask for this only once.

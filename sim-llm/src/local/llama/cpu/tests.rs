@@ -1,4 +1,4 @@
-//! Compares small graphs, computed here with each set of kernels, with ggml's own results.
+//! Compares the results of small graphs, computed with each set of kernels, with ggml's own.
 
 use std::ptr;
 
@@ -7,7 +7,7 @@ use rand_chacha::ChaCha8Rng;
 
 use super::*;
 
-type Raw = *mut sys::ggml_tensor;
+type RawTensor = *mut sys::ggml_tensor;
 
 /// A ggml context that holds its tensors' data.
 struct Arena {
@@ -32,24 +32,25 @@ impl Arena {
         kind: sys::ggml_type,
         shape: [i64; 3],
         mut value: impl FnMut(f32) -> f32,
-    ) -> Raw {
+    ) -> RawTensor {
         let count: i64 = shape.iter().product();
         let values: Vec<f32> =
             (0..count).map(|_| value(self.rng.random_range(-1.0..1.0))).collect();
         // SAFETY: the tensor has room for these values in its type.
         unsafe {
             let tensor = sys::ggml_new_tensor(self.context, kind, 3, shape.as_ptr());
-            let (from, to) = (values.as_ptr(), (*tensor).data);
+            let from = values.as_ptr();
+            let to = (*tensor).data;
             sys::ggml_quantize_chunk(kind, from, to, 0, count / shape[0], shape[0], ptr::null());
             tensor
         }
     }
 
-    fn random(&mut self, kind: sys::ggml_type, shape: [i64; 3]) -> Raw {
+    fn random(&mut self, kind: sys::ggml_type, shape: [i64; 3]) -> RawTensor {
         self.tensor(kind, shape, |draw| draw)
     }
 
-    fn graph(&mut self, result: Raw) -> *mut sys::ggml_cgraph {
+    fn graph(&mut self, result: RawTensor) -> *mut sys::ggml_cgraph {
         // SAFETY: the tensor is this context's.
         unsafe {
             let graph = sys::ggml_new_graph(self.context);
@@ -58,31 +59,39 @@ impl Arena {
         }
     }
 
-    fn by_ggml(&mut self, result: Raw) -> Vec<f32> {
+    fn compute_with_ggml(&mut self, result: RawTensor) -> Vec<f32> {
         // SAFETY: the graph's tensors are this context's.
         unsafe {
             sys::ggml_graph_compute_with_ctx(self.context, self.graph(result), 1);
-            Tensor::new(result).values().to_vec()
+            GraphTensor::new(result).values().to_vec()
         }
     }
 
-    fn compare(&mut self, result: Raw, tolerance: f32, is_invariant: bool) {
-        let expected = self.by_ggml(result);
+    fn compare(&mut self, result: RawTensor, tolerance: f32, is_invariant: bool) {
+        let expected = self.compute_with_ggml(result);
         self.compare_with(result, &expected, tolerance, is_invariant);
     }
 
-    /// Checks the error, as a share of the result's size, and whether it is sure to be batch invariant.
-    fn compare_with(&mut self, result: Raw, expected: &[f32], tolerance: f32, is_invariant: bool) {
+    /// Checks the result's relative error, and whether the graph is reported as batch invariant.
+    fn compare_with(
+        &mut self,
+        result: RawTensor,
+        expected: &[f32],
+        tolerance: f32,
+        is_invariant: bool,
+    ) {
         let graph = self.graph(result);
         // SAFETY: the graph's tensors are this context's, and the result is contiguous floats.
         unsafe {
             for kernels in Kernels::available() {
-                Tensor::new(result).output().fill(f32::NAN);
+                GraphTensor::new(result).output().fill(f32::NAN);
                 let outcome = check_batch_invariance(|| compute_with(kernels, graph));
                 assert_eq!(outcome, (sys::GGML_STATUS_SUCCESS, is_invariant));
-                let pairs = Tensor::new(result).values::<f32>().iter().zip(expected);
+                let pairs = GraphTensor::new(result).values::<f32>().iter().zip(expected);
                 let squared_error: f32 = pairs.map(|(a, b)| (a - b).powi(2)).sum();
-                let error = (squared_error / expected.iter().map(|it| it * it).sum::<f32>()).sqrt();
+                let error = (squared_error
+                    / expected.iter().map(|value| value * value).sum::<f32>())
+                .sqrt();
                 let kind = (*(*result).src[0]).type_;
                 assert!(error <= tolerance, "{error} with {} for type {kind}", kernels.name());
             }
@@ -114,8 +123,8 @@ fn every_type_of_weights_multiplies_as_in_ggml() {
         [(sys::GGML_TYPE_F32, 1e-6), (sys::GGML_TYPE_F16, 1e-3), (sys::GGML_TYPE_BF16, 3e-3)];
     for (kind, tolerance) in quantized.map(|kind| (kind, 0.008)).into_iter().chain(floats) {
         let mut arena = Arena::new();
-        let (weights, inputs) =
-            (arena.random(kind, [512, 21, 2]), arena.random(sys::GGML_TYPE_F32, [512, 19, 6]));
+        let weights = arena.random(kind, [512, 21, 2]);
+        let inputs = arena.random(sys::GGML_TYPE_F32, [512, 19, 6]);
         // SAFETY: the shapes agree.
         let product = unsafe { sys::ggml_mul_mat(arena.context, weights, inputs) };
         arena.compare(product, tolerance, true);
@@ -135,17 +144,17 @@ fn the_logits_lose_nothing_to_the_rounding_of_their_inputs() {
         };
         // SAFETY: the name is a C string, which ggml copies.
         unsafe { sys::ggml_set_name(logits, c"result_output".as_ptr()) };
-        let expected = arena.by_ggml(exact);
+        let expected = arena.compute_with_ggml(exact);
         arena.compare_with(logits, &expected, 1e-4, true);
     }
 }
 
 #[test]
 fn experts_multiply_as_in_ggml() {
-    for inputs_a_token in [1, 2] {
+    for inputs_per_token in [1, 2] {
         let mut arena = Arena::new();
         let weights = arena.random(sys::GGML_TYPE_F32, [64, 21, 5]);
-        let inputs = arena.random(sys::GGML_TYPE_F32, [64, inputs_a_token, 30]);
+        let inputs = arena.random(sys::GGML_TYPE_F32, [64, inputs_per_token, 30]);
         // The last expert is never picked.
         let gates = arena.random(sys::GGML_TYPE_F32, [4, 30, 1]);
         // SAFETY: the shapes agree.
@@ -164,10 +173,8 @@ fn attention_is_as_in_ggml_with_alibi_a_soft_cap_or_sinks() {
     {
         let mut arena = Arena::new();
         let queries = arena.random(sys::GGML_TYPE_F32, [72, 11, 6]);
-        let (keys, values) = (
-            arena.random(sys::GGML_TYPE_F16, [72, 50, 2]),
-            arena.random(sys::GGML_TYPE_F16, [48, 50, 2]),
-        );
+        let keys = arena.random(sys::GGML_TYPE_F16, [72, 50, 2]);
+        let values = arena.random(sys::GGML_TYPE_F16, [48, 50, 2]);
         let bias = |draw: f32| if draw < 0.0 { f32::NEG_INFINITY } else { -max_bias * draw };
         let mask = arena.tensor(sys::GGML_TYPE_F16, [50, 11, 1], bias);
         let sinks = arena.random(sys::GGML_TYPE_F32, [6, 1, 1]);
