@@ -7,11 +7,13 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use toml_edit::{DocumentMut, Item, TableLike, Value};
 
-use crate::compile::MAX_NAME;
-use crate::diagnostics::{Diagnostics, find};
-use crate::file::{Count, Named, Spanned, Text};
-use crate::text::{self, Author, Layer, Origin};
-use crate::{LoadError, MAX_TICKS, World, WorldText, merge, schema};
+use crate::compile::compiler::MAX_NAME;
+use crate::config::values::{Count, Named, Spanned, Text};
+use crate::diagnostics::collector::{Diagnostics, LoadError, find};
+use crate::diagnostics::schema_check::schema;
+use crate::text::world_text::{Author, Layer, Origin, WorldText};
+use crate::text::{merge, world_text};
+use crate::world::{MAX_TICKS, World};
 
 /// The experiments in the binary, by name.
 pub const EXAMPLES: [(&str, &str); 2] = [
@@ -393,9 +395,11 @@ fn changed(
                 parameters.push((key, value.clone()));
                 Ok(())
             }
-            (name, _) => {
-                Err(crate::diagnostics::unknown("key of a world named", name, schema::top_level()))
-            }
+            (name, _) => Err(crate::diagnostics::collector::unknown(
+                "key of a world named",
+                name,
+                schema::top_level(),
+            )),
         };
         outcome.unwrap_or_else(|problem| diagnostics.error(key.span(), problem));
     }

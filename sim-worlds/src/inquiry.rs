@@ -6,11 +6,14 @@ use sim_core::{
     SlotOwner, SocietyView, Template, TemplatePiece, TickError,
 };
 
-use crate::blocks::attributes::PERSONA;
-use crate::compile::Compiler;
-use crate::expr::{Context, Expr, Scope};
-use crate::file::WorldFile;
-use crate::{Questionnaire, World};
+use crate::compile::compiler::Compiler;
+use crate::config::WorldFile;
+use crate::expr::Expr;
+use crate::expr::eval::Scope;
+use crate::expr::names::Context;
+use crate::population::attributes::PERSONA;
+use crate::questionnaire::Questionnaire;
+use crate::world::World;
 
 /// The memories that are shown, unless an item says otherwise.
 const RECALL: usize = 5;
@@ -200,7 +203,7 @@ fn circumstances(society: &SocietyView<'_>, agent: AgentId) -> String {
         let names = people.iter().map(|&it| society.persona(it).first_name().to_owned());
         let start = if people.len() == 1 { one } else { several };
         if !people.is_empty() {
-            text += &format!(" {start} {}.", crate::diagnostics::listed(names, NAMED));
+            text += &format!(" {start} {}.", crate::diagnostics::collector::listed(names, NAMED));
         }
     };
     let partner = if family.is_married { "You are married to" } else { "Your partner is" };

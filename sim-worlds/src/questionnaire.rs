@@ -7,12 +7,14 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use sim_core::{OptionKind, OptionSet};
 
-use crate::compile::Compiler;
-use crate::diagnostics::Diagnostics;
-use crate::expr::Context;
-use crate::file::{Code, Count, Named, Number, Spanned, Text};
+use crate::compile::compiler::Compiler;
+use crate::config::values::{Code, Count, Named, Number, Spanned, Text};
+use crate::diagnostics::collector::{Diagnostics, LoadError, Remarks};
+use crate::diagnostics::schema_check::schema;
+use crate::expr::names::Context;
 use crate::inquiry::Item;
-use crate::{LoadError, Remarks, World, WorldText, schema};
+use crate::text::world_text::WorldText;
+use crate::world::World;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -81,7 +83,7 @@ fn item(
     let is_blank = file.ask.get_ref().trim().is_empty();
     c.diagnostics.require(!is_blank, file.ask.span(), "this cannot be empty");
     if let Some(names) = &file.cues {
-        let cues = crate::blocks::viewpoint::cues(c, names, Context::STATE);
+        let cues = crate::decision::observation::cues(c, names, Context::STATE);
         item.kind.cues = c.unlisted_cues("").chain(cues).map(|(cue, _)| cue).collect();
     }
     if let Some(lead) = &file.lead {

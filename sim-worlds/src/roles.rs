@@ -6,10 +6,11 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use sim_core::Catalog;
 
-use crate::compile::Compiler;
-use crate::diagnostics::Diagnostics;
-use crate::file::{Count, Named, Spanned, Text};
-use crate::{LoadError, Remarks, WorldText, schema};
+use crate::compile::compiler::Compiler;
+use crate::config::values::{Count, Named, Spanned, Text};
+use crate::diagnostics::collector::{Diagnostics, LoadError, Remarks};
+use crate::diagnostics::schema_check::schema;
+use crate::text::world_text::WorldText;
 
 const BUILT_IN: [(&str, &str); 1] = [("examples", include_str!("../../data/roles.toml"))];
 /// Of an axis's roles at either end.

@@ -4,12 +4,14 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use sim_core::QuestionId;
 
-use crate::blocks::sway;
-use crate::compile::Compiler;
-use crate::diagnostics::Diagnostics;
-use crate::expr::Context;
-use crate::file::{Code, Count, Named, Number, Spanned, Text};
-use crate::{LoadError, Remarks, World, WorldText, schema};
+use crate::compile::compiler::Compiler;
+use crate::config::values::{Code, Count, Named, Number, Spanned, Text};
+use crate::decision::implicit_cues;
+use crate::diagnostics::collector::{Diagnostics, LoadError, Remarks};
+use crate::diagnostics::schema_check::schema;
+use crate::expr::names::Context;
+use crate::text::world_text::WorldText;
+use crate::world::World;
 
 const BUILT_IN: [(&str, &str); 1] = [("dictator", include_str!("../../data/dictator_shares.toml"))];
 const MOST_TARGETS: usize = 64;

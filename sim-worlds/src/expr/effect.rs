@@ -7,7 +7,9 @@ use sim_core::{
     MemoryDetail, MemoryKindId, Money, Party, SlotOwner, StatId, StockId, Transfer,
 };
 
-use super::{Expr, Fault, Node, Scope, Variable};
+use super::eval::{Fault, Scope};
+use super::variable::Variable;
+use super::{Expr, Node};
 
 /// The most that one effect can move.
 const MAX_PAYMENT: f64 = 1e12;

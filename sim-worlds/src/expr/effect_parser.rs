@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use sim_core::{AccountId, Feeling, LifeAction, SlotOwner};
 
-use super::effect::{Action, Assignment, Target};
+use super::effect::{Action, Assignment, Effect, Target};
 use super::lexer::Token;
-use super::names::Meaning;
+use super::names::{Context, Meaning, Names};
 use super::parser::Parser;
-use super::variable::{Own, TieField};
-use super::{Context, Effect, Names, SyntaxError, Type, Variable};
-use crate::diagnostics::{Span, find, unknown};
+use super::variable::{Own, TieField, Variable};
+use super::{SyntaxError, Type};
+use crate::diagnostics::collector::{Span, find, unknown};
 
 type Parsed<T> = Result<T, SyntaxError>;
 

@@ -6,7 +6,8 @@ use std::ops::RangeInclusive;
 use rand::RngExt;
 use sim_core::{AgentId, RngKey, RngStream, SlotOwner, SocietyView, TickError, Tie};
 
-use super::{Expr, Function, Node, Operator, Variable};
+use super::variable::Variable;
+use super::{Expr, Function, Node, Operator};
 
 /// An expression that went wrong in a run, worded with its line, agent and tick.
 #[derive(Debug)]

@@ -1,5 +1,5 @@
 use super::SyntaxError;
-use crate::diagnostics::Span;
+use crate::diagnostics::collector::Span;
 
 const MAX_LENGTH: usize = 2000;
 

@@ -4,8 +4,9 @@
 
 use sim_core::{AttributeKind, Catalog, Tie};
 
-use super::variable::{Bond, Own, TieField};
-use super::{Expr, Function, Names, Node, Operator, Type, Variable};
+use super::names::Names;
+use super::variable::{Bond, Own, TieField, Variable};
+use super::{Expr, Function, Node, Operator, Type};
 
 /// The search gives up after this many parts of a formula have been evaluated.
 const EFFORT: usize = 300_000;
@@ -97,7 +98,8 @@ impl Logic<'_> {
                 Type::OneOf(names) => format!("`{name}` is '{}'", names.get(value as usize)?),
             })
         };
-        let example = crate::diagnostics::listed(terms.iter().zip(values).filter_map(part), 8);
+        let example =
+            crate::diagnostics::collector::listed(terms.iter().zip(values).filter_map(part), 8);
         Verdict::Possible { example, is_sure: terms[..values.len()].iter().all(is_plain) }
     }
 

@@ -13,13 +13,14 @@ mod variable;
 
 use std::sync::Arc;
 
+use self::variable::Variable;
+use crate::diagnostics::collector::Span;
+
 pub(crate) use self::effect::{Effect, push};
 pub(crate) use self::eval::{Fault, Scope};
 pub(crate) use self::logic::{Logic, Verdict};
 pub(crate) use self::names::{Context, Names, or_none};
 pub(crate) use self::sentence::parse_sentence;
-use self::variable::Variable;
-use crate::diagnostics::Span;
 
 /// What is wrong with an expression, and where in its text.
 #[derive(Debug)]

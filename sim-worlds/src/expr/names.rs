@@ -7,10 +7,10 @@ use std::sync::Arc;
 
 use sim_core::{AttributeId, AttributeKind, Catalog, MemoryKindId, QuestionId, SlotOwner, StatId};
 
-use super::variable::{Bond, Own, TieField};
-use super::{Expr, Type, Variable};
-use crate::diagnostics::{find, unknown};
-use crate::spanned::Source;
+use super::variable::{Bond, Own, TieField, Variable};
+use super::{Expr, Type};
+use crate::config::values::Source;
+use crate::diagnostics::collector::{find, unknown};
 
 /// What is at hand where an expression is evaluated, or what an expression needs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

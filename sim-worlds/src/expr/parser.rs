@@ -5,9 +5,10 @@ use std::sync::Arc;
 use sim_core::SlotOwner;
 
 use super::lexer::{Token, lex};
-use super::names::Meaning;
-use super::{Context, Expr, Function, Names, Node, Operator, SyntaxError, Type, Variable};
-use crate::diagnostics::{Span, find, unknown};
+use super::names::{Context, Meaning, Names};
+use super::variable::Variable;
+use super::{Expr, Function, Node, Operator, SyntaxError, Type};
+use crate::diagnostics::collector::{Span, find, unknown};
 
 const MAX_DEPTH: usize = 32;
 const MAX_SIZE: usize = 2000;

@@ -2,8 +2,9 @@
 
 use sim_core::{Attribute, SlotField, SlotOwner, Template, TemplatePiece};
 
-use super::{Context, Names, SyntaxError};
-use crate::diagnostics::unknown;
+use super::SyntaxError;
+use super::names::{Context, Names};
+use crate::diagnostics::collector::unknown;
 
 pub(crate) fn parse_sentence(
     text: &str,

@@ -4,7 +4,8 @@ use sim_core::{
     AgentId, AttributeId, Memory, MemoryKindId, QuestionId, SlotOwner, StatId, StockId, TieKindId,
 };
 
-use super::{Context, Scope};
+use super::eval::Scope;
+use super::names::Context;
 
 /// A belief that is less certain than this is not passed on.
 const WORTH_TELLING: f32 = 0.1;

@@ -1,0 +1,186 @@
+//! GraphML. No entity that a file defines is expanded, and nothing that it links to is fetched.
+
+use std::collections::HashMap;
+
+use quick_xml::escape::unescape;
+use quick_xml::events::{BytesStart, Event};
+use quick_xml::{Reader, XmlVersion};
+use sim_worlds::quoted;
+
+use crate::tables::cell::Cell;
+use crate::tables::json::Record;
+use super::graph::Graph;
+use crate::context::{MAX_COLUMNS, Read};
+
+
+
+const MAX_DEPTH: usize = 64;
+
+pub(super) fn read(text: &str) -> Read<Graph> {
+    let mut reader = Reader::from_str(text);
+    reader.config_mut().expand_empty_elements = true;
+    let mut document = Document::default();
+    document.read(&mut reader).map_err(|problem| {
+        let before = &text.as_bytes()[..text.len().min(reader.buffer_position() as usize)];
+        format!("at line {}, {problem}", 1 + before.iter().filter(|&&byte| byte == b'\n').count())
+    })?;
+    Ok(document.graph)
+}
+
+/// One that is open.
+struct Element {
+    name: String,
+    attributes: HashMap<String, String>,
+    text: String,
+    /// From the `data` in it.
+    fields: Record,
+}
+
+impl Element {
+    fn new(start: &BytesStart<'_>) -> Read<Self> {
+        let mut attributes = HashMap::new();
+        for attribute in start.attributes().take(64) {
+            let attribute = attribute.map_err(not_xml)?;
+            let value = attribute.normalized_value(XmlVersion::Implicit1_0).map_err(not_xml)?;
+            attributes.insert(attribute.key.into_inner().into(), value.into());
+        }
+        let name = start.local_name().into_inner().into();
+        Ok(Self { name, attributes, text: String::new(), fields: Record::new() })
+    }
+
+    fn get(&self, key: &str) -> Option<&str> {
+        self.attributes.get(key).map(String::as_str)
+    }
+
+    fn required(&self, key: &str) -> Read<&str> {
+        self.get(key).ok_or_else(|| format!("a <{}> has no `{key}`", self.name))
+    }
+}
+
+fn not_xml(error: impl std::fmt::Display) -> String {
+    format!("it is not valid XML: {error}")
+}
+
+/// A field that nodes or ties may have.
+struct Key {
+    name: String,
+    /// "node", "edge" or "all".
+    owner: String,
+    default: Cell,
+}
+
+#[derive(Default)]
+struct Document {
+    graph: Graph,
+    keys: indexmap::IndexMap<String, Key>,
+    is_directed: Option<bool>,
+    has_graph: bool,
+}
+
+impl Document {
+    fn read(&mut self, reader: &mut Reader<&[u8]>) -> Read<()> {
+        let mut open: Vec<Element> = Vec::new();
+        loop {
+            let text = match reader.read_event().map_err(not_xml)? {
+                Event::Start(_) if open.len() == MAX_DEPTH => {
+                    return Err(format!("it nests over {MAX_DEPTH} deep, which is the limit"));
+                }
+                Event::Start(start) => {
+                    open.push(Element::new(&start)?);
+                    self.opened(&open)?;
+                    continue;
+                }
+                Event::End(_) => {
+                    open.pop().map_or(Ok(()), |element| self.closed(element, &mut open))?;
+                    continue;
+                }
+                Event::Text(text) => text.xml10_content().into_owned(),
+                Event::CData(text) => text.xml10_content().into_owned(),
+                Event::GeneralRef(name) => {
+                    unescape(&format!("&{};", name.xml10_content())).map_err(not_xml)?.into_owned()
+                }
+                Event::Eof if !open.is_empty() => {
+                    return Err("the file ends before its elements do".into());
+                }
+                Event::Eof if !self.has_graph => return Err("there is no <graph>".into()),
+                Event::Eof => return Ok(()),
+                _ => continue,
+            };
+            open.last_mut().into_iter().for_each(|element| element.text += &text);
+        }
+    }
+
+    fn opened(&mut self, open: &[Element]) -> Read<()> {
+        match open {
+            [root] if root.name != "graphml" => {
+                Err(format!("it starts with {}, and is not GraphML", quoted(&root.name)))
+            }
+            [.., last] if last.name == "hyperedge" => {
+                Err("a tie has two ends, so it cannot be a <hyperedge>".into())
+            }
+            [.., last] if last.name == "graph" && self.has_graph => {
+                Err("a second graph starts; a file may have one".into())
+            }
+            [.., last] if last.name == "graph" => {
+                self.has_graph = true;
+                self.is_directed = last.get("edgedefault").map(|it| it == "directed");
+                Ok(())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn closed(&mut self, mut element: Element, open: &mut [Element]) -> Read<()> {
+        let mut give = |to: &str, name: &str, text: &str| {
+            let owner = open.iter_mut().rev().find(|it| to.is_empty() || it.name == to);
+            owner.into_iter().for_each(|owner| owner.fields.push((name.into(), Cell::text(text))));
+        };
+        match &*element.name {
+            "default" => give("key", "", &element.text),
+            // yEd keeps a label with the drawing.
+            "NodeLabel" => give("node", "label", &element.text),
+            "data" if !element.text.trim().is_empty() => {
+                let key = element.required("key")?;
+                give("", self.keys.get(key).map_or(key, |known| &known.name), &element.text);
+            }
+            "key" if self.keys.len() == MAX_COLUMNS => {
+                return Err(format!("it has over {MAX_COLUMNS} keys, which is the limit"));
+            }
+            "key" => {
+                let default = element.fields.pop().map_or(Cell::Empty, |(_, cell)| cell);
+                let id = element.required("id")?;
+                let (name, owner) =
+                    (element.get("attr.name").unwrap_or(id), element.get("for").unwrap_or("all"));
+                self.keys
+                    .insert(id.into(), Key { name: name.into(), owner: owner.into(), default });
+            }
+            "node" => {
+                let fields = self.fields(&mut element);
+                self.graph.declare(element.required("id")?, fields)?;
+            }
+            "edge" => {
+                let (fields, own) = (
+                    self.fields(&mut element),
+                    element.get("directed").map(|it| it == "true" || it == "1"),
+                );
+                let ends = [element.required("source")?, element.required("target")?];
+                self.graph.connect(ends, own.or(self.is_directed), fields)?;
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// With the defaults of those that it lacks.
+    fn fields(&self, element: &mut Element) -> Record {
+        let mut fields = std::mem::take(&mut element.fields);
+        for key in self.keys.values().filter(|key| key.default.is_filled()) {
+            if [&*element.name, "all"].contains(&&*key.owner)
+                && fields.iter().all(|it| it.0 != key.name)
+            {
+                fields.push((key.name.clone(), key.default.clone()));
+            }
+        }
+        fields
+    }
+}

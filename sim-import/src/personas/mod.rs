@@ -1,0 +1,5 @@
+//! STUB
+
+pub(crate) mod read;
+pub(crate) mod tool_formats;
+

@@ -1,0 +1,172 @@
+//! Other tools' personas. Each becomes a record with a `name`, a written `persona`, and whichever of
+//! its fields are short enough to be attributes.
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use serde_json::Value;
+
+use crate::context::Read;
+use crate::tables::cell::Cell;
+use crate::tables::json::{Object, Record, cell, flattened, words};
+
+
+/// The record, and what a note says of its format. `year` is the one that an Agentopia profile is of.
+pub(super) fn record(object: Object, year: Option<f64>) -> (Record, Option<&'static str>) {
+    let has = |keys: &[&str]| keys.iter().all(|key| object.contains_key(*key));
+    let says = |key: &str, start: &str| {
+        object.get(key).and_then(Value::as_str).is_some_and(|text| text.starts_with(start))
+    };
+    if says("spec", "chara_card") {
+        (
+            card(&object.into()),
+            Some(
+                "Character Cards: the description and personality are the persona, and no prompt or greeting is used",
+            ),
+        )
+    } else if says("type", "TinyPerson") {
+        (
+            tiny_person(&object.into()),
+            Some(
+                "TinyTroupe agents: the persona is made of their work, traits, style, goals and interests",
+            ),
+        )
+    } else if has(&["brief_introduction", "personality_traits"]) {
+        (
+            agentopia(object, year),
+            Some(
+                "Agentopia profiles: the persona is the introduction, motivation, traits and values",
+            ),
+        )
+    } else if has(&["first_name", "last_name", "political_views", "party_identification"]) {
+        (
+            genagent(object),
+            Some(
+                "genagents: the persona is made of their answers, and their memories are not read",
+            ),
+        )
+    } else {
+        (flattened(object), None)
+    }
+}
+
+fn field(name: &str, value: &Value) -> (String, Cell) {
+    (name.into(), cell(value))
+}
+
+fn persona(parts: impl IntoIterator<Item = String>) -> (String, Cell) {
+    let sentence = |part: String| if part.ends_with(['.', '!', '?']) { part } else { part + "." };
+    let parts: Vec<_> = parts.into_iter().filter(|part| !part.is_empty()).map(sentence).collect();
+    ("persona".into(), Cell::text(&parts.join(" ")))
+}
+
+fn labelled(label: &str, value: &Value) -> String {
+    Some(words(value))
+        .filter(|it| !it.is_empty())
+        .map(|it| format!("{label}: {it}"))
+        .unwrap_or_default()
+}
+
+fn card(card: &Value) -> Record {
+    let (data, name) = (&card["data"], words(&card["data"]["name"]));
+    let parts = [words(&data["description"]), labelled("Personality", &data["personality"])];
+    let filled = |part: String| {
+        // A name is put in at most this often, so that a long one cannot multiply the text.
+        let part = part.replacen("{{char}}", &name, 100).replacen("{{Char}}", &name, 100);
+        part.replace("{{user}}", "someone").replace("{{User}}", "someone")
+    };
+    vec![field("name", &data["name"]), persona(parts.map(filled))]
+}
+
+/// The card that a picture has in a text chunk.
+pub(super) fn card_in_png(bytes: &[u8]) -> Read<Vec<u8>> {
+    let mut rest = bytes.get(8..).unwrap_or_default();
+    while let Some((length, chunk)) = rest.split_first_chunk() {
+        let end = (u32::from_be_bytes(*length) as usize).saturating_add(4);
+        if let Some(encoded) = chunk.get(..end).and_then(|it| it.strip_prefix(b"tEXtchara\0")) {
+            return STANDARD.decode(encoded).map_err(|_| "the card in it is damaged".into());
+        }
+        rest = chunk.get(end.saturating_add(4)..).unwrap_or_default();
+    }
+    Err("it is a picture with no Character Card in it".into())
+}
+
+fn tiny_person(agent: &Value) -> Record {
+    let person = &agent["persona"];
+    let (work, personality) = (&person["occupation"], &person["personality"]);
+    let plain = ["name", "age", "gender", "nationality", "residence"];
+    let mut record: Record = plain.into_iter().map(|key| field(key, &person[key])).collect();
+    record.push(field("occupation", work.get("title").unwrap_or(work)));
+    record.push(field("organization", &work["organization"]));
+    // Each starts with its level, as in "High. Very curious."
+    for (name, value) in personality["big_five"].as_object().into_iter().flatten() {
+        let text = words(value).to_lowercase();
+        let level = text.split_once(". ").map_or(text.trim_end_matches('.'), |(level, _)| level);
+        record.push((name.clone(), Cell::text(level)));
+    }
+    let job = words(&work["description"]);
+    record.push(persona([
+        job.split_inclusive(". ").next().unwrap_or_default().trim().into(),
+        words(&personality["traits"]),
+        labelled("Style", &person["style"]),
+        labelled("Goals", &person["long_term_goals"]),
+        labelled("Interests", &person["preferences"]["interests"]),
+    ]));
+    record
+}
+
+fn agentopia(profile: Object, year: Option<f64>) -> Record {
+    let profile = Value::from(profile);
+    let (position, traits) = (&profile["position"], &profile["personality_traits"]);
+    let age = year.zip(profile["birth_year"].as_f64()).map(|(year, born)| year - born);
+    let mut record: Record =
+        ["name", "gender", "birth_year"].map(|key| field(key, &profile[key])).into();
+    record.extend([
+        ("age".into(), age.map_or(Cell::Empty, Cell::number)),
+        field("occupation", &position["role"]),
+        field("organization", &position["organization"]),
+        field("weekly_income", &position["weekly_income"]),
+        field("deposit", &profile["init_assets"]["deposit"]),
+        persona([
+            words(&profile["brief_introduction"]),
+            labelled("Motivation", &profile["core_motivation"]),
+            words(&traits["qualitative"]),
+            labelled("Values", &profile["values"]),
+        ]),
+    ]);
+    // Their scale is 0 to 100, so they must not be taken for a world's own traits.
+    let scores = [
+        ("trait", &traits["quantitative"]),
+        ("talent", &profile["talents"]["quantitative"]),
+        ("skill", &profile["init_skills"]),
+    ];
+    for (sort, scores) in scores {
+        let each = scores.as_object().into_iter().flatten();
+        record.extend(
+            each.map(|(name, score)| field(&format!("{sort} {}", name.to_lowercase()), score)),
+        );
+    }
+    record
+}
+
+fn genagent(answers: Object) -> Record {
+    let told = [
+        "sex",
+        "race",
+        "city",
+        "state",
+        "marital_status",
+        "work_status",
+        "highest_degree_received",
+        "religion",
+        "political_views",
+        "party_identification",
+        "total_wealth",
+    ];
+    let answer = |key: &str| {
+        let label = format!("{}{}", key[..1].to_uppercase(), key[1..].replace('_', " "));
+        Some(labelled(&label, answers.get(key)?))
+    };
+    let own =
+        (!answers.contains_key("persona")).then(|| persona(told.into_iter().filter_map(answer)));
+    flattened(answers).into_iter().chain(own).collect()
+}

@@ -1,0 +1,155 @@
+//! One value of a table, and the ways in which people spell a number, a truth or a gap.
+
+use std::fmt;
+
+use unicode_normalization::UnicodeNormalization;
+use sim_worlds::Decimal;
+
+
+
+/// These mean that there is no value, in any column.
+const GAPS: [&str; 10] = ["", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null"];
+/// These do so only among numbers or truths. "None" can be a religion, and "Na" a name.
+const GAPS_AMONG_NUMBERS: [&str; 9] = ["none", "na", "n.a.", "nil", ".", "-", "–", "—", "?"];
+const CURRENCIES: [char; 6] = ['$', '€', '£', '¥', '₹', '₩'];
+/// A whole number with more digits is an identifier, which an `f64` would round.
+const MAX_DIGITS: usize = 15;
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum Cell {
+    Empty,
+    Number(f64),
+    Truth(bool),
+    /// It is trimmed, and not empty.
+    Text(Box<str>),
+}
+
+impl Cell {
+    pub(super) fn text(text: &str) -> Self {
+        match text.trim_matches(|c: char| c.is_whitespace() || c == '\u{200b}') {
+            "" => Self::Empty,
+            text if text.is_ascii() => Self::Text(text.into()),
+            // An accent may be part of its letter or follow it, and the two must be one name.
+            text => Self::Text(text.nfc().collect::<String>().into()),
+        }
+    }
+
+    pub(super) fn number(number: f64) -> Self {
+        if number.is_nan() { Self::Empty } else { Self::Number(number) }
+    }
+
+    pub(super) fn is_filled(&self) -> bool {
+        *self != Self::Empty
+    }
+
+    pub(super) fn as_text(&self) -> &str {
+        if let Self::Text(text) = self { text } else { "" }
+    }
+
+    pub(super) fn is_gap(&self) -> bool {
+        matches!(self, Self::Empty | Self::Text(_)) && GAPS.contains(&self.as_text())
+    }
+
+    pub(super) fn is_gap_among_numbers(&self) -> bool {
+        self.is_gap() || GAPS_AMONG_NUMBERS.iter().any(|it| it.eq_ignore_ascii_case(self.as_text()))
+    }
+
+    pub(super) fn truth(&self) -> Option<bool> {
+        let is = |words: [&str; 2]| words.iter().any(|it| it.eq_ignore_ascii_case(self.as_text()));
+        match self {
+            Self::Truth(truth) => Some(*truth),
+            _ if is(["true", "yes"]) => Some(true),
+            _ => is(["false", "no"]).then_some(false),
+        }
+    }
+
+    /// What it is as a number, if the decimal mark is a point, and if it is a comma.
+    pub(super) fn readings(&self) -> [Option<f64>; 2] {
+        match self {
+            Self::Number(number) => [Some(*number).filter(|it| it.is_finite()); 2],
+            _ => [Decimal::Point, Decimal::Comma].map(|mark| number(self.as_text(), mark)),
+        }
+    }
+
+    pub(super) fn is_number(&self) -> bool {
+        self.readings() != [None; 2]
+    }
+
+    /// Of a sum such as "-£5" or "5 €": its currency sign, and the number.
+    pub(super) fn sum(&self) -> Option<(char, Self)> {
+        let text = self.as_text();
+        let sign = text.chars().find(|it| CURRENCIES.contains(it))?;
+        let (before, after) = text.split_once(sign)?;
+        let is_at_an_end = after.is_empty() || ["", "-", "−"].contains(&before);
+        let number = Self::text(&format!("{before}{}", after.trim_start()));
+        (is_at_an_end && number.is_number()).then_some((sign, number))
+    }
+
+    /// Whether reading it as a number would lose something, as with a postcode's leading zero.
+    pub(super) fn is_code(&self) -> bool {
+        let text = self.as_text();
+        let is_padded = text.len() > 1 && text.starts_with('0');
+        (is_padded || text.len() > MAX_DIGITS) && text.bytes().all(|byte| byte.is_ascii_digit())
+    }
+}
+
+impl fmt::Display for Cell {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Number(number) => number.fmt(formatter),
+            Self::Truth(truth) => truth.fmt(formatter),
+            _ => self.as_text().fmt(formatter),
+        }
+    }
+}
+
+/// Its thousands may be set apart by the other mark, a space or an apostrophe.
+fn number(text: &str, decimal: Decimal) -> Option<f64> {
+    let (mark, other) = if decimal == Decimal::Point { ('.', ',') } else { (',', '.') };
+    let (sign, text) = match text.strip_prefix(['-', '−']) {
+        Some(rest) => (-1.0, rest),
+        None => (1.0, text.strip_prefix('+').unwrap_or(text)),
+    };
+    if !text.starts_with(|c: char| c.is_ascii_digit() || c == mark) {
+        return None;
+    }
+    let separators = [other, ' ', '\u{a0}', '\u{202f}', '\'', '’'];
+    let (whole, fraction) = text.split_once(mark).unwrap_or((text, ""));
+    let value: f64 = if whole.contains(separators) {
+        let mut groups = whole.split(separators);
+        let is_grouped = groups.next().is_some_and(|it| it.len() <= 3 && !it.starts_with('0'))
+            && groups.all(|it| it.len() == 3 && it.bytes().all(|byte| byte.is_ascii_digit()));
+        is_grouped
+            .then(|| format!("{}.{fraction}", whole.replace(separators, "")).parse().ok())??
+    } else if mark == ',' && whole.len() < text.len() {
+        format!("{whole}.{fraction}").parse().ok()?
+    } else {
+        text.parse().ok()?
+    };
+    value.is_finite().then_some(sign * value + 0.0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_number_has_a_reading_for_each_mark_that_fits_it() {
+        let cases = [
+            ("12", [Some(12.0); 2]),
+            ("−3.5e1", [Some(-35.0), None]),
+            ("3,5", [None, Some(3.5)]),
+            ("0.125", [Some(0.125), None]),
+            ("1,234", [Some(1234.0), Some(1.234)]),
+            ("1.234,5", [None, Some(1234.5)]),
+            ("1 234 567", [Some(1_234_567.0); 2]),
+            ("1,2,3", [None; 2]),
+            ("inf", [None; 2]),
+            ("1e999", [None; 2]),
+            ("12.03.2020", [None; 2]),
+        ];
+        for (text, readings) in cases {
+            assert_eq!(Cell::text(text).readings(), readings, "{text}");
+        }
+    }
+}

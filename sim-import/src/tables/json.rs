@@ -1,0 +1,135 @@
+//! JSON and JSON Lines, as records.
+
+use serde_json::{Map, Value};
+
+use crate::context::Read;
+use super::cell::Cell;
+
+
+pub(super) type Object = Map<String, Value>;
+/// Each cell with its header.
+pub(super) type Record = Vec<(String, Cell)>;
+
+pub(super) fn is_json(text: &str) -> bool {
+    let text = text[comments(text)..].trim_start();
+    let list = text.strip_prefix('[').map(str::trim_start);
+    text.starts_with('{') || list.is_some_and(|rest| rest.starts_with(['{', '[', ']', '"']))
+}
+
+/// The length of the lines of comment that a text starts with.
+fn comments(text: &str) -> usize {
+    let is_comment =
+        |line: &&str| line.trim().is_empty() || line.starts_with('#') || line.starts_with("//");
+    text.split_inclusive('\n').take_while(is_comment).map(str::len).sum()
+}
+
+/// Visits each person's object. They may follow one another, or be in a list, or be all that an
+/// object holds.
+pub(super) fn each_object(text: &str, visit: &mut dyn FnMut(Object) -> Read<()>) -> Read<()> {
+    // Blank lines take the comments' place, so that an error has the file's line.
+    let (above, rest) = text.split_at(comments(text));
+    let text = if above.is_empty() { rest } else { &("\n".repeat(above.lines().count()) + rest) };
+    let mut values = serde_json::Deserializer::from_str(text).into_iter::<Value>().peekable();
+    let mut is_first = true;
+    while let Some(value) = values.next() {
+        let value = value.map_err(|error| format!("it is not valid JSON: {error}"))?;
+        let is_only = std::mem::take(&mut is_first) && values.peek().is_none();
+        let items = match value {
+            Value::Array(items) => items,
+            Value::Object(object) if is_only => unwrapped(object)?,
+            value => vec![value],
+        };
+        for item in items {
+            match item {
+                Value::Object(object) => visit(object)?,
+                _ => {
+                    return Err("each person must be an object, as in [{\"name\": \"Ada\"}]".into());
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
+/// The people of a file that is one object.
+fn unwrapped(mut object: Object) -> Read<Vec<Value>> {
+    let holds_people = |value: &Value| value.get(0).is_some_and(Value::is_object);
+    let lists: Vec<_> =
+        object.iter().filter(|it| holds_people(it.1)).map(|it| it.0.clone()).collect();
+    let is_wrapper = |key: &str| {
+        ["people", "agents", "personas", "users", "profiles", "data", "records", "rows"]
+            .contains(&key)
+    };
+    if let [key] = &lists[..]
+        && (is_wrapper(key) || !object.contains_key("name"))
+    {
+        return Ok(object
+            .remove(key)
+            .and_then(|list| serde_json::from_value(list).ok())
+            .unwrap_or_default());
+    }
+    let is_by_row = |value: &Value| value.as_object().is_some_and(|rows| rows.contains_key("0"));
+    // Rows may have names too, but nobody is called by a usual header.
+    let is_header =
+        |key: &String| ["age", "name", "id", "gender", "sex"].contains(&&*key.to_lowercase());
+    let is_by_name = object.values().all(Value::is_object) && object.keys().any(is_header);
+    if object.values().all(|it| it.is_array() || is_by_row(it))
+        || is_by_name
+        || object.contains_key("columns")
+    {
+        return Err("it holds columns, and not a list of people; in pandas, save it with \
+                    to_json(orient=\"records\")"
+            .into());
+    } else if object.len() == 1 && object.contains_key("persona")
+        || !object.values().all(Value::is_object)
+    {
+        return Ok(vec![Value::Object(object)]);
+    }
+    let with_key = |(key, mut person): (String, Value)| {
+        let field = if person.get("name").is_some() { "id" } else { "name" };
+        person.as_object_mut().map(|person| person.entry(field).or_insert(key.into()));
+        person
+    };
+    Ok(object.into_iter().map(with_key).collect())
+}
+
+/// The keys of inner objects follow their own, and a list becomes one text.
+pub(super) fn flattened(object: Object) -> Record {
+    let mut record = Record::new();
+    for (key, value) in object {
+        match value {
+            Value::Object(inner) => {
+                record.extend(
+                    flattened(inner).into_iter().map(|(its, cell)| (format!("{key} {its}"), cell)),
+                );
+            }
+            value => record.push((key, cell(&value))),
+        }
+    }
+    record
+}
+
+pub(super) fn cell(value: &Value) -> Cell {
+    match value {
+        Value::Bool(truth) => Cell::Truth(*truth),
+        Value::Number(number)
+            if number.is_f64() || number.as_f64().is_some_and(|it| it.abs() < 1e15) =>
+        {
+            number.as_f64().map_or(Cell::Empty, Cell::number)
+        }
+        value => Cell::text(&words(value)),
+    }
+}
+
+/// All that a value says, as one text.
+pub(super) fn words(value: &Value) -> String {
+    let parts: Vec<String> = match value {
+        Value::Null => return String::new(),
+        Value::String(text) => return text.trim().into(),
+        Value::Array(items) => items.iter().map(words).collect(),
+        Value::Object(object) => object.values().map(words).collect(),
+        other => return other.to_string(),
+    };
+    let separator = if parts.iter().all(|part| part.ends_with('.')) { " " } else { ", " };
+    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(separator)
+}

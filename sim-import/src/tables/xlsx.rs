@@ -1,0 +1,111 @@
+//! The rows of one sheet of an Excel workbook.
+
+use std::io::{self, Cursor, Read as _};
+
+use calamine::{DataRef, Reader, SheetVisible, Xlsx};
+use sim_worlds::{listed, quoted, unknown};
+
+use super::cell::Cell;
+use super::raw_table::{check_bytes, check_size};
+use super::layout::{Row, Rows};
+use crate::context::{MAX_BYTES, Read, Reading, guarded};
+
+
+
+pub(super) fn rows(bytes: &[u8], reading: &mut Reading<'_>) -> Read<Rows<'static>> {
+    check_unpacked(bytes)?;
+    let rows = guarded(|| {
+        let mut book = Xlsx::new(Cursor::new(bytes)).map_err(damaged)?;
+        let names = book.sheet_names();
+        if let Some(name) = &reading.dialect.sheet {
+            return match names.contains(name) {
+                true => read_sheet(&mut book, name),
+                false => Err(unknown("sheet", name, names.iter().map(String::as_str))),
+            };
+        }
+        let shown = book.sheets_metadata().iter().filter(|it| it.visible == SheetVisible::Visible);
+        for name in shown.map(|it| it.name.clone()).collect::<Vec<_>>() {
+            let rows = read_sheet(&mut book, &name)?;
+            if rows.is_empty() {
+                continue;
+            } else if names.len() > 1 {
+                let others = names.iter().filter(|it| **it != name).map(|it| quoted(it));
+                let (name, others) = (quoted(&name), listed(others, 8));
+                reading.note(format!(
+                    "read the sheet {name}, and not {others}; `{}.sheet` picks one",
+                    reading.dialect.block
+                ));
+            }
+            return Ok(rows);
+        }
+        Ok(Vec::new())
+    })?;
+    Ok(Box::new(rows.into_iter().map(Ok)))
+}
+
+fn damaged(error: impl std::fmt::Display) -> String {
+    format!("it is not a whole xlsx workbook: {error}")
+}
+
+/// The sizes that an archive states need not be true, so it is also unpacked, into nothing.
+fn check_unpacked(bytes: &[u8]) -> Read<()> {
+    let (mut archive, mut total) = (zip::ZipArchive::new(Cursor::new(bytes)).map_err(damaged)?, 0);
+    for index in 0..archive.len() {
+        let entry = archive.by_index(index).map_err(damaged)?;
+        check_bytes(entry.size().saturating_add(total))?;
+        total +=
+            io::copy(&mut entry.take(MAX_BYTES + 1 - total), &mut io::sink()).map_err(damaged)?;
+        check_bytes(total)?;
+    }
+    Ok(())
+}
+
+/// Cell by cell, since a sheet's range may be vast and nearly empty.
+fn read_sheet(book: &mut Xlsx<Cursor<&[u8]>>, name: &str) -> Read<Vec<Row>> {
+    let (mut rows, mut width, mut bytes) = (Vec::<Row>::new(), 0, 0);
+    let mut reader = book.worksheet_cells_reader(name).map_err(damaged)?;
+    while let Some(found) = reader.next_cell().map_err(damaged)? {
+        let (cell, (row, column)) = (cell(found.get_value()), found.get_position());
+        let (number, column) = (row as usize + 1, column as usize);
+        if !cell.is_filled() {
+            continue;
+        }
+        (width, bytes) = (width.max(column + 1), bytes + cell.as_text().len() as u64);
+        check_size(rows.len(), width).and(check_bytes(bytes))?;
+        let last = rows.last().map_or(0, |last| last.number);
+        if number != last {
+            let is_comment = column == 0 && cell.as_text().starts_with("# ");
+            rows.push(Row {
+                number,
+                cells: Vec::new(),
+                follows_blank: number > last + 1,
+                is_comment,
+            });
+        }
+        if let Some(Row { cells, .. }) = rows.last_mut() {
+            cells.resize(cells.len().max(column + 1), Cell::Empty);
+            cells[column] = cell;
+        }
+    }
+    rows.iter_mut().for_each(|row| row.cells.resize(width, Cell::Empty));
+    Ok(rows)
+}
+
+fn cell(value: &DataRef<'_>) -> Cell {
+    match value {
+        DataRef::Empty => Cell::Empty,
+        DataRef::Int(number) => Cell::number(*number as f64),
+        DataRef::Float(number) => Cell::number(*number),
+        DataRef::Bool(truth) => Cell::Truth(*truth),
+        DataRef::SharedString(text) => Cell::text(text),
+        DataRef::String(text) | DataRef::DateTimeIso(text) | DataRef::DurationIso(text) => {
+            Cell::text(text)
+        }
+        DataRef::Error(error) => Cell::text(&error.to_string()),
+        DataRef::DateTime(date) => {
+            let (year, month, day, hour, minute, second, _) = date.to_ymd_hms_milli();
+            let text = format!("{year:04}-{month:02}-{day:02} {hour:02}:{minute:02}:{second:02}");
+            Cell::text(text.trim_end_matches(" 00:00:00"))
+        }
+    }
+}

@@ -1,0 +1,5 @@
+//! STUB
+
+pub(crate) mod compiler;
+pub(crate) mod lints;
+pub(crate) mod params;

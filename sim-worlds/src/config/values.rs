@@ -1,0 +1,128 @@
+//! The plain values of a world file, each with its place in the text.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use indexmap::IndexMap;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::Deserialize;
+use serde::de::{Deserializer, Visitor};
+
+use crate::diagnostics::collector::Span;
+
+pub(crate) type Text = Spanned<String>;
+pub(crate) type Number = Spanned<f64>;
+pub(crate) type Count = Spanned<u32>;
+pub(crate) type Code = Spanned<Source>;
+/// Tables by name, in the order of the file.
+pub(crate) type Named<T> = IndexMap<Text, T>;
+
+/// `toml`'s, with the schema of what it holds.
+#[derive(Clone, PartialEq, Eq, Hash, Deserialize)]
+#[serde(transparent)]
+pub(crate) struct Spanned<T>(toml::Spanned<T>);
+
+impl<T> Spanned<T> {
+    pub(crate) fn new(span: Span, value: T) -> Self {
+        Self(toml::Spanned::new(span, value))
+    }
+
+    pub(crate) fn span(&self) -> Span {
+        self.0.span()
+    }
+
+    pub(crate) fn get_ref(&self) -> &T {
+        self.0.get_ref()
+    }
+}
+
+impl fmt::Display for Text {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.get_ref().fmt(formatter)
+    }
+}
+
+impl std::borrow::Borrow<str> for Text {
+    fn borrow(&self) -> &str {
+        self.get_ref()
+    }
+}
+
+impl<T: JsonSchema> JsonSchema for Spanned<T> {
+    fn inline_schema() -> bool {
+        true
+    }
+
+    fn schema_name() -> Cow<'static, str> {
+        T::schema_name()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        T::json_schema(generator)
+    }
+}
+
+/// A text, a number or a truth value, as text.
+#[derive(Clone)]
+pub(crate) struct Source {
+    pub(crate) text: String,
+    pub(crate) is_quoted: bool,
+}
+
+impl Source {
+    /// A truth counts as 0 or 1.
+    pub(crate) fn number(&self) -> Option<f64> {
+        let truth = self.truth().map(f64::from);
+        truth.or(self.text.parse().ok().filter(|_| !self.is_quoted))
+    }
+
+    pub(crate) fn truth(&self) -> Option<bool> {
+        self.text.parse().ok().filter(|_| !self.is_quoted)
+    }
+}
+
+impl JsonSchema for Source {
+    fn schema_name() -> Cow<'static, str> {
+        "Expression".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({ "type": ["boolean", "number", "string"] })
+    }
+}
+
+impl<'de> Deserialize<'de> for Source {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Scalar;
+
+        fn bare<E>(value: impl ToString) -> Result<Source, E> {
+            Ok(Source { text: value.to_string(), is_quoted: false })
+        }
+
+        impl Visitor<'_> for Scalar {
+            type Value = Source;
+
+            fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+                formatter.write_str("a number, or an expression in quotes")
+            }
+
+            fn visit_str<E>(self, value: &str) -> Result<Source, E> {
+                Ok(Source { text: value.into(), is_quoted: true })
+            }
+
+            fn visit_bool<E>(self, value: bool) -> Result<Source, E> {
+                bare(value)
+            }
+
+            fn visit_i64<E>(self, value: i64) -> Result<Source, E> {
+                bare(value)
+            }
+
+            fn visit_f64<E>(self, value: f64) -> Result<Source, E> {
+                bare(value)
+            }
+        }
+
+        deserializer.deserialize_any(Scalar)
+    }
+}

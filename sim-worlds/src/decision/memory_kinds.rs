@@ -1,0 +1,29 @@
+//! `[memory]`: the kinds of memory, and how many are kept.
+
+use sim_core::MemoryKind;
+
+use crate::compile::compiler::Compiler;
+use crate::config;
+use crate::expr::names::Context;
+
+const HALF_LIVES: std::ops::RangeInclusive<f64> = 0.01..=1e6;
+
+pub(crate) fn declare(compiler: &mut Compiler<'_>, memory: &file::Memory) {
+    let capacity = compiler.count_or(&memory.capacity, 24, 1..=1000);
+    compiler.catalog.memory_capacity = capacity as usize;
+    compiler.catalog.recent_memories = compiler.count_or(&memory.recent, 0, 0..=capacity) as usize;
+    let half_life = compiler.bounded_or(&memory.half_life, 7.0, HALF_LIVES);
+    let kinds = compiler.entries(&memory.kinds);
+    compiler.names.memories = kinds.iter().map(|(name, _)| name.get_ref().clone()).collect();
+    for (name, kind) in kinds {
+        let kind = MemoryKind {
+            name: name.get_ref().clone(),
+            text: compiler.sentence(&kind.text, Context::OTHER),
+            importance: compiler.bounded(&kind.importance, 0.0..=1.0) as f32,
+            half_life: compiler.bounded_or(&kind.half_life, half_life, HALF_LIVES) as f32,
+            valence: compiler.bounded_or(&kind.valence, 0.0, -1.0..=1.0) as f32,
+            told_as: kind.told_as.as_ref().and_then(|name| compiler.memory_kind(name)),
+        };
+        compiler.catalog.memories.push(kind);
+    }
+}

@@ -1,0 +1,12 @@
+//! STUB
+
+pub(crate) mod cues;
+pub(crate) mod expectations;
+pub(crate) mod implicit_cues;
+pub(crate) mod memory_kinds;
+pub(crate) mod minds;
+pub(crate) mod observation;
+pub(crate) mod question;
+pub(crate) mod relevance;
+pub(crate) mod shortlist;
+pub(crate) mod speech;

@@ -1,0 +1,369 @@
+//! The part that every kind of choice shares: from cues to a question, and from its outcome to
+//! changes.
+
+use std::sync::Arc;
+
+use sim_core::{
+    Cause, Change, OptionKind, OptionSet, Outcome, PerOption, Question, RngDomain, SpeechForm,
+    Template, Voice,
+};
+use smallvec::smallvec;
+
+use super::observation::{Viewpoint, Wording};
+use crate::compile::compiler::Compiler;
+use crate::compile::lints::Menu;
+use crate::config;
+use crate::config::values::{Spanned, Text};
+use crate::diagnostics::collector::Span;
+use crate::expr::Expr;
+use crate::expr::eval::{Fault, Scope};
+use crate::expr::names::Context;
+use crate::runtime::consequence::{Consequence, Effects};
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Role {
+    Solo,
+    Seek,
+    /// Any later step of an encounter.
+    Step,
+    Talk,
+    /// A step of a game, with what else the game has at hand.
+    Play(Context),
+    /// Telling a claim, or hearing it.
+    Word,
+    /// These two are a feed's.
+    Read,
+    Write,
+}
+
+impl Role {
+    pub(super) fn context(self) -> Context {
+        let pair = Context::STATE | Context::OTHER;
+        match self {
+            Self::Solo | Self::Write => Context::STATE,
+            Self::Seek | Self::Step | Self::Word => pair,
+            Self::Talk => pair | Context::TALK,
+            Self::Play(more) => pair | Context::TALK | more,
+            Self::Read => pair | Context::POST,
+        }
+    }
+
+    /// Whether it is all talk, so that a voice must have a direction for every option.
+    fn only_talks(self) -> bool {
+        matches!(self, Self::Solo | Self::Talk)
+    }
+}
+
+struct OptionRule {
+    base: f64,
+    when: Expr,
+    weight: Expr,
+    consequence: Consequence,
+    /// For each bystander in a group.
+    audience: Effects,
+    ends: bool,
+    is_spoken: bool,
+}
+
+pub(super) struct Asker {
+    pub(super) view: Viewpoint,
+    pub(super) purpose: RngDomain,
+    /// Who is asked.
+    pub(super) when: Expr,
+
+    options: Vec<OptionRule>,
+    place: Arc<str>,
+}
+
+impl Asker {
+    /// Of a block's step, which has its `usual` name unless it is given one.
+    pub(super) fn step(
+        c: &mut Compiler<'_>,
+        file: &file::Question,
+        usual: &str,
+        role: Role,
+    ) -> Self {
+        let name = file.name.clone().unwrap_or(Spanned::new(file.ask.span(), usual.into()));
+        c.check_name(&name);
+        Self::compile(c, &name, file, role)
+    }
+
+    pub(super) fn compile(
+        compiler: &mut Compiler<'_>,
+        name: &Text,
+        file: &file::Question,
+        role: Role,
+    ) -> Self {
+        refuse_unused_keys(compiler, file, role);
+        let company = if file.with.is_some() { Context::OTHER } else { Context::NONE };
+        let (context, among_people) = (role.context() | company, is_among_people(file, role));
+        let heard_in = if among_people { context | Context::PICKED } else { context };
+
+        let entries = compiler.entries(file.options.get_ref());
+        let (allowed, message) = match among_people {
+            true => (
+                2..=2,
+                "a choice among people needs two options: for a person, then against".into(),
+            ),
+            false => (
+                2..=OptionSet::CAPACITY,
+                format!("a question needs from 2 to {} options", OptionSet::CAPACITY),
+            ),
+        };
+        compiler.diagnostics.require(
+            allowed.contains(&entries.len()),
+            file.options.span(),
+            message,
+        );
+        let (mut kinds, mut options) = (Vec::<OptionKind>::new(), Vec::new());
+        for &(name, option) in &entries {
+            let text = compiler.plain_text(&option.text);
+            let is_distinct = !text.is_empty() && kinds.iter().all(|other| other.text != text);
+            compiler.diagnostics.require(
+                is_distinct,
+                option.text.span(),
+                "each option needs a text of its own",
+            );
+            let base = compiler.bounded_or(&option.base, 1.0, 0.000001..=1e6);
+            let name = name.get_ref();
+            kinds.push(OptionKind { name: name.clone(), text, base });
+            options.push(OptionRule {
+                base,
+                when: compiler.when(&option.when, context),
+                weight: option
+                    .weight
+                    .as_ref()
+                    .map_or(Expr::constant(1.0), |code| compiler.number(code, context)),
+                consequence: Consequence::compile(
+                    compiler,
+                    name,
+                    &option.amount,
+                    &option.effects,
+                    context,
+                ),
+                audience: Effects::compile(compiler, &option.audience, heard_in),
+                is_spoken: option.direction.is_some(),
+                ends: option.ends.as_ref().is_some_and(|ends| *ends.get_ref()),
+            });
+        }
+
+        let file::Question { persona, ask, lead, cues, recall, .. } = file;
+        let view = Viewpoint::compile(
+            compiler,
+            &Wording { name, persona, ask, lead, cues, recall, is_own: true },
+            context,
+        );
+        let linked = compiler.bounded_or(&file.linked, 0.0, 0.0..=1.0) as f32;
+        let temperature = compiler.bounded_or(&file.temperature, 1.0, 0.05..=100.0);
+        let voice =
+            file.scene.as_ref().map(|scene| voice(compiler, scene, &entries, role, context));
+        let kind = &mut compiler.catalog.questions[view.id.index()];
+        (kind.options, kind.among_people) = (kinds, among_people);
+        (kind.linked, kind.temperature, kind.voice) = (linked, temperature, voice);
+        // Who seeks is settled before there is anyone else in the scene.
+        let asked_in = if role == Role::Seek { Context::STATE } else { context };
+        let when = compiler.when(&file.when, asked_in | Context::DICE);
+        if !among_people {
+            let spans = entries
+                .iter()
+                .map(|(name, option)| option.when.as_ref().map_or(name.span(), Spanned::span));
+            let options = spans.zip(options.iter().map(|option| option.when.clone())).collect();
+            compiler.menus.push(Menu {
+                name: name.to_string(),
+                span: name.span(),
+                asked_when: when.clone(),
+                options,
+            });
+        }
+        Self {
+            view,
+            purpose: RngDomain::new("question").and(name.get_ref()),
+            when,
+            options,
+            place: compiler.diagnostics.place(&name.span()),
+        }
+    }
+
+    /// The question of which option to take.
+    pub(super) fn question(&self, scope: &mut Scope<'_>) -> Result<Question, Fault> {
+        let (mut legal, mut weights) = (OptionSet::default(), PerOption::new());
+        for (index, option) in self.options.iter().enumerate() {
+            if option.when.holds(scope)? {
+                legal.insert(index);
+                weights.push(self.weight(index, scope)?);
+            }
+        }
+        self.checked(
+            Question {
+                agent: scope.me,
+                situations: smallvec![self.view.situation(scope)?],
+                legal,
+                weights,
+                seat: None,
+            },
+            scope,
+        )
+    }
+
+    /// The question of whom to pick, with one of the `candidates` as each scope's other. There is
+    /// none if there is nobody.
+    pub(super) fn pick<'a>(
+        &self,
+        scope: &Scope<'_>,
+        candidates: impl IntoIterator<Item = Scope<'a>>,
+    ) -> Result<Option<Question>, Fault> {
+        let (situations, legal, weights, seat) = Default::default();
+        let mut question = Question { agent: scope.me, situations, legal, weights, seat };
+        for mut candidate in candidates {
+            question.situations.push(self.view.situation(&mut candidate)?);
+            question.weights.push(self.weight(0, &mut candidate)?);
+        }
+        (!question.situations.is_empty()).then(|| self.checked(question, scope)).transpose()
+    }
+
+    fn weight(&self, option: usize, scope: &mut Scope<'_>) -> Result<f32, Fault> {
+        let option = &self.options[option];
+        Ok((option.base * option.weight.weight(scope)?) as f32)
+    }
+
+    /// Refuses a question that has no answer.
+    fn checked(&self, question: Question, scope: &Scope<'_>) -> Result<Question, Fault> {
+        match question.weights.as_slice() {
+            [] => Err(scope.fault(&self.place, "no option is open")),
+            weights if weights.iter().all(|&weight| weight == 0.0) => Err(scope.fault(
+                &self.place,
+                "every weight is zero (add a little to one, as in `0.01 + friend`)",
+            )),
+            _ => Ok(question),
+        }
+    }
+
+    pub(super) fn changes(
+        &self,
+        scope: &mut Scope<'_>,
+        outcome: &Outcome,
+        quote: Option<&Arc<str>>,
+        out: &mut Vec<Change>,
+    ) -> Result<(), Fault> {
+        self.options[outcome.option].consequence.changes(scope, Some(outcome.decision), quote, out)
+    }
+
+    /// What follows for a bystander, who is the other person in `scope`.
+    pub(super) fn overheard(
+        &self,
+        scope: &mut Scope<'_>,
+        outcome: &Outcome,
+        quote: Option<&Arc<str>>,
+        out: &mut Vec<Change>,
+    ) -> Result<(), Fault> {
+        let OptionRule { consequence, audience, .. } = &self.options[outcome.option];
+        let cause = Cause { event: consequence.event, decision: Some(outcome.decision) };
+        audience.changes(scope, cause, quote, out)
+    }
+
+    pub(super) fn is_contested(&self) -> bool {
+        self.options.iter().any(|it| it.consequence.is_contested() || it.audience.are_contested())
+    }
+
+    pub(super) fn has_audience(&self) -> bool {
+        self.options.iter().any(|option| !option.audience.0.is_empty())
+    }
+
+    /// Whether the model may put the outcome into words.
+    pub(super) fn is_spoken(&self, outcome: &Outcome) -> bool {
+        self.options[outcome.option].is_spoken
+    }
+
+    /// Whether the outcome ends what it is a step of.
+    pub(super) fn ends(&self, outcome: &Outcome) -> bool {
+        self.options[outcome.option].ends
+    }
+}
+
+fn voice(
+    compiler: &mut Compiler<'_>,
+    scene: &Text,
+    options: &[(&Text, &file::Choice)],
+    role: Role,
+    context: Context,
+) -> Voice {
+    let is_used = options.iter().any(|(_, option)| option.direction.is_some());
+    let message = "with a `scene`, an option needs a `direction`";
+    compiler.diagnostics.require(is_used || role.only_talks(), scene.span(), message);
+    let scene = compiler.sentence(scene, context);
+    let directions = options.iter().map(|(name, option)| match &option.direction {
+        Some(text) => compiler.sentence(text, context),
+        None => {
+            let message = "with a `scene`, every option needs a `direction`";
+            compiler.diagnostics.require(!role.only_talks(), name.span(), message);
+            Template::default()
+        }
+    });
+    Voice { scene, directions: directions.collect(), telling: SpeechForm::Line }
+}
+
+fn is_among_people(file: &file::Question, role: Role) -> bool {
+    role == Role::Seek || matches!(role, Role::Play(_)) && file.among.is_some()
+}
+
+fn refuse_unused_keys(compiler: &mut Compiler<'_>, file: &file::Question, role: Role) {
+    fn span<T>(value: &Option<Spanned<T>>) -> Option<Span> {
+        value.as_ref().map(Spanned::span)
+    }
+    let mut only = |allowed: bool, span: Option<Span>, whereabouts: &str| {
+        if let Some(span) = span.filter(|_| !allowed) {
+            compiler
+                .diagnostics
+                .error(span, format!("this key has no effect here; it belongs {whereabouts}"));
+        }
+    };
+    let (seeks, talks) = (role == Role::Seek, role == Role::Talk);
+    let (is_solo, plays) = (role == Role::Solo, matches!(role, Role::Play(_)));
+    let (is_step, in_feed) = (role == Role::Step, matches!(role, Role::Read | Role::Write));
+    let picks = is_among_people(file, role);
+    only(
+        !(is_solo || talks),
+        span(&file.name),
+        "in a step of an encounter, a game, a claim or a feed",
+    );
+    only(
+        !(talks || is_step),
+        span(&file.when),
+        "outside a conversation, and outside the steps after `seek`",
+    );
+    for key in [span(&file.every), span(&file.on)] {
+        only(is_solo || seeks, key, "in a choice or in `seek`");
+    }
+    only(is_solo, span(&file.with), "in a choice");
+    let has_other = role.context().has(Context::OTHER) || file.with.is_some();
+    only(has_other, span(&file.linked), "in a question about another person");
+    for key in [span(&file.known), span(&file.strangers)] {
+        only(seeks, key, "in `seek`");
+    }
+    only(plays, span(&file.among), "in a game's step; `seek` has `salience`");
+    only(seeks, span(&file.salience), "in `seek`");
+    only(seeks && file.salience.is_some(), span(&file.pool), "beside `salience`, in `seek`");
+    only(talks || plays, span(&file.turns), "in a conversation or a game's step");
+    for key in [span(&file.in_turn), file.then.first().map(Spanned::span)] {
+        only(plays, key, "in a game's step");
+    }
+    let is_plain = plays && !picks && !file.is_in_turn();
+    only(is_plain, span(&file.each), "in a game's step that has neither `among` nor `in_turn`");
+    only(plays && picks, span(&file.elects), "in a game's step that has `among`");
+    only(!(seeks || is_step), span(&file.scene), "outside the steps of an encounter");
+    for (index, option) in file.options.get_ref().values().enumerate() {
+        let can_end = !(is_solo || seeks || role == Role::Write);
+        only(can_end, span(&option.ends), "in something that has a later step or turn");
+        let audience = option.audience.first().map(Spanned::span);
+        only(talks || plays, audience.clone(), "in a conversation or a game");
+        only(file.scene.is_some(), span(&option.direction), "in a question that has a `scene`");
+        only(in_feed, span(&option.does), "in a feed");
+        only(!in_feed, span(&option.amount), "outside a feed, where the amount is the post");
+        let terms = span(&option.when).or(span(&option.base));
+        only(!picks, terms, "in an option outside a choice among people");
+        let outcome = (span(&option.weight).or(span(&option.amount)).or(audience))
+            .or(option.effects.first().map(Spanned::span))
+            .or(span(&option.ends).or(span(&option.direction)));
+        only(!picks || index == 0, outcome, "in the first option of a choice among people");
+    }
+}

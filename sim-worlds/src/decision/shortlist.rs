@@ -1,0 +1,97 @@
+//! The few people that a seeker chooses among.
+
+use rand::RngExt;
+use rand::seq::IndexedRandom;
+use sim_core::{AgentId, RngStream, weighted_index};
+use smallvec::SmallVec;
+
+use crate::compile::compiler::Compiler;
+use crate::config;
+use crate::config::values::Spanned;
+use crate::expr::Expr;
+use crate::expr::eval::Fault;
+use crate::expr::names::Context;
+use crate::runtime::eval_context::Moment;
+
+type People = SmallVec<[AgentId; 8]>;
+
+pub(super) struct Shortlist {
+    known: u32,
+    strangers: u32,
+    /// How likely someone is to come to mind, and how many strangers are weighed for each place.
+    salience: Option<(Expr, u32)>,
+}
+
+impl Shortlist {
+    pub(super) fn compile(compiler: &mut Compiler<'_>, seek: &file::Question) -> Self {
+        let known = compiler.count_or(&seek.known, 2, 0..=16);
+        let strangers = compiler.count_or(&seek.strangers, 1, 0..=16);
+        let span = seek.known.as_ref().map(Spanned::span).unwrap_or_default();
+        compiler.diagnostics.require(
+            known + strangers > 0,
+            span,
+            "`known` and `strangers` cannot both be 0",
+        );
+        let longest = &mut compiler.catalog.longest_shortlist;
+        *longest = (known as usize + strangers as usize).max(*longest);
+        let salience = seek.salience.as_ref().map(|code| {
+            (
+                compiler.number(code, Context::STATE | Context::OTHER),
+                compiler.count_or(&seek.pool, 4, 1..=64),
+            )
+        });
+        Self { known, strangers, salience }
+    }
+
+    /// Some of the agent's ties, and some people that it has no tie to.
+    pub(super) fn draw(&self, moment: &Moment<'_>, agent: AgentId) -> Result<People, Fault> {
+        let (network, stream) = (moment.society.network, &mut moment.stream(agent));
+        let weigh = |salience: &Expr, people: &[AgentId]| -> Result<SmallVec<[f32; 24]>, Fault> {
+            people
+                .iter()
+                .map(|&other| Ok(salience.weight(&mut moment.scope(agent).with(other))? as f32))
+                .collect()
+        };
+        let known = network.others(agent);
+        let mut weights = match &self.salience {
+            Some((salience, _)) => weigh(salience, known)?,
+            None => network.ties_of(agent).map(|(_, tie)| 5.0 + tie.affection.abs()).collect(),
+        };
+        let mut list = People::new();
+        for _ in 0..self.known {
+            if let Some(index) = weighted_index(&weights, stream.random()) {
+                weights[index] = 0.0;
+                list.push(known[index]);
+            }
+        }
+        for _ in 0..self.strangers {
+            let stranger = match &self.salience {
+                Some((salience, pool)) => {
+                    let pool: People =
+                        (0..*pool).filter_map(|_| stranger(moment, agent, &list, stream)).collect();
+                    weighted_index(&weigh(salience, &pool)?, stream.random()).map(|at| pool[at])
+                }
+                None => stranger(moment, agent, &list, stream),
+            };
+            list.extend(stranger);
+        }
+        Ok(list)
+    }
+}
+
+/// A friend's friend if that is someone new, or else anyone.
+fn stranger(
+    moment: &Moment<'_>,
+    agent: AgentId,
+    list: &[AgentId],
+    stream: &mut RngStream,
+) -> Option<AgentId> {
+    let (network, living) = (moment.society.network, moment.society.living());
+    let known = network.others(agent);
+    let introduced =
+        known.choose(stream).and_then(|friend| network.others(*friend).choose(stream).copied());
+    let anyone = living[stream.random_range(0..living.len() as u32) as usize];
+    let is_new =
+        |other: &AgentId| *other != agent && !list.contains(other) && !known.contains(other);
+    introduced.into_iter().chain([anyone]).find(is_new)
+}

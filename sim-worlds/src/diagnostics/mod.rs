@@ -1,0 +1,4 @@
+//! STUB
+
+pub(crate) mod collector;
+pub(crate) mod schema_check;

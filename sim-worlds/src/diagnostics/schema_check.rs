@@ -1,0 +1,315 @@
+//! The format's JSON Schema, and the check of a file against it. The check mends what it reports, so
+//! that the mistakes in the rest of the file are found in the same pass.
+
+use std::sync::LazyLock;
+
+use schemars::JsonSchema;
+use schemars::generate::SchemaSettings;
+use schemars::transform::RecursiveTransform;
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
+use toml::Spanned;
+use toml::de::{DeArray, DeTable, DeValue};
+
+use super::collector::{Diagnostics, LoadError, Span, closest};
+use crate::config::WorldFile;
+use crate::text::world_text::WorldText;
+
+pub(crate) static SCHEMA: LazyLock<Value> = LazyLock::new(of::<WorldFile>);
+
+pub(crate) fn of<T: JsonSchema>() -> Value {
+    generate::<T>(settings())
+}
+
+fn settings() -> SchemaSettings {
+    SchemaSettings::draft07().with(|settings| settings.inline_subschemas = true)
+}
+
+fn generate<T: JsonSchema>(settings: SchemaSettings) -> Value {
+    settings.into_generator().into_root_schema_for::<T>().into()
+}
+
+/// The JSON Schema of a world file, for editors. It requires no key, since a world that extends
+/// another may leave out any.
+pub fn schema() -> String {
+    let relax = |schema: &mut schemars::Schema| drop(schema.remove("required"));
+    format!("{:#}", generate::<WorldFile>(settings().with_transform(RecursiveTransform(relax))))
+}
+
+pub(crate) fn top_level() -> impl Iterator<Item = &'static str> {
+    SCHEMA["properties"].as_object().into_iter().flat_map(|keys| keys.keys().map(String::as_str))
+}
+
+pub(crate) fn is_top_level(key: &str) -> bool {
+    SCHEMA["properties"].get(key).is_some()
+}
+
+/// There is no file if the mistakes in its keys could not be mended.
+pub(crate) fn parse<T: DeserializeOwned>(
+    source: &WorldText,
+    schema: &Value,
+    diagnostics: &mut Diagnostics<'_>,
+) -> Result<Option<T>, LoadError> {
+    source.check_syntax()?;
+    let mut refuse = |error: toml::de::Error| {
+        diagnostics.error(error.span().unwrap_or_default(), error.message())
+    };
+    let Ok(mut table) = DeTable::parse(&source.text).map_err(&mut refuse) else {
+        return Ok(None);
+    };
+    let top = Place { file: (source.noun, schema), path: String::new(), span: 0..0, like: None };
+    check_table(table.get_mut(), schema, &top, diagnostics);
+    match T::deserialize(toml::de::Deserializer::from(table)) {
+        Ok(file) => Ok(Some(file)),
+        Err(_) if diagnostics.has_errors() => Ok(None),
+        Err(error) => Err(Diagnostics::new(source).single(error.span(), error.message())),
+    }
+}
+
+/// Where a value is.
+struct Place<'a> {
+    /// What sort of file it is in, and that one's schema.
+    file: (&'a str, &'a Value),
+    /// Its dotted key.
+    path: String,
+    /// Of the last part of that.
+    span: Span,
+    /// A neighbour whose name its own may be a slip for.
+    like: Option<String>,
+}
+
+impl Place<'_> {
+    fn of(&self, key: &Spanned<impl AsRef<str>>) -> Self {
+        let (dot, name) = (if self.path.is_empty() { "" } else { "." }, key.get_ref().as_ref());
+        Self { path: format!("{}{dot}{name}", self.path), span: key.span(), like: None, ..*self }
+    }
+
+    fn name(&self) -> String {
+        if self.path.is_empty() {
+            super::collector::one(self.file.0)
+        } else {
+            format!("`{}`", self.path)
+        }
+    }
+}
+
+fn texts(list: &Value) -> impl Iterator<Item = &str> + Clone {
+    let each = list.as_array().map_or(std::slice::from_ref(list), Vec::as_slice);
+    each.iter().filter_map(Value::as_str).filter(|&text| text != "null")
+}
+
+/// Returns whether the value can be kept.
+fn check_value(
+    value: &mut Spanned<DeValue<'_>>,
+    schema: &Value,
+    place: &Place<'_>,
+    diagnostics: &mut Diagnostics<'_>,
+) -> bool {
+    let span = value.span();
+    if schema["any"] == true {
+        return true;
+    } else if let Some(problem) = mismatch(value.get_ref(), schema) {
+        let span = if value.get_ref().is_table() { place.span.clone() } else { span };
+        diagnostics.mended(span, format!("{} {problem}", place.name()));
+        return false;
+    }
+    match value.get_mut() {
+        DeValue::Table(table) => check_table(table, schema, place, diagnostics),
+        DeValue::Array(items) => {
+            for item in items.iter_mut() {
+                let place = Place {
+                    path: format!("{}[]", place.path),
+                    span: item.span(),
+                    like: None,
+                    ..*place
+                };
+                if !check_value(item, &schema["items"], &place, diagnostics) {
+                    *item = stand_in(&schema["items"], &item.span());
+                }
+            }
+        }
+        _ => {}
+    }
+    true
+}
+
+fn check_table(
+    table: &mut DeTable<'_>,
+    schema: &Value,
+    place: &Place<'_>,
+    diagnostics: &mut Diagnostics<'_>,
+) {
+    let Some(keys) = schema["properties"].as_object() else {
+        return check_entries(table, &schema["additionalProperties"], place, diagnostics);
+    };
+    let absent: Vec<&str> =
+        keys.keys().map(String::as_str).filter(|&key| !table.contains_key(key)).collect();
+    let is_required = |key: &str| texts(&schema["required"]).any(|required| required == key);
+    for (mut key, mut value) in std::mem::take(table) {
+        if !keys.contains_key(&**key.get_ref()) {
+            let meant = closest(key.get_ref(), keys.keys().map(String::as_str));
+            diagnostics.mended(key.span(), unknown_key(key.get_ref(), meant, keys, place));
+            let Some(meant) = meant.filter(|meant| absent.contains(meant)) else { continue };
+            *key.get_mut() = meant.to_owned().into();
+        }
+        let its = &keys[&**key.get_ref()];
+        if check_value(&mut value, its, &place.of(&key), diagnostics) {
+            table.insert(key, value);
+        } else if is_required(key.get_ref()) {
+            table.insert(key, stand_in(its, &value.span()));
+        }
+    }
+    let missing: Vec<_> =
+        absent.into_iter().filter(|&key| is_required(key) && !table.contains_key(key)).collect();
+    if !missing.is_empty() {
+        let hint = place.like.as_ref().map(|like| format!(", or did you mean `{like}`?"));
+        let (name, list) = (place.name(), missing.join("` and `"));
+        diagnostics.mended(
+            place.span.clone(),
+            format!("{name} needs `{list}`{}", hint.unwrap_or_default()),
+        );
+    }
+    for key in missing {
+        let span = &place.span;
+        table.insert(Spanned::new(span.clone(), key.to_owned().into()), stand_in(&keys[key], span));
+    }
+}
+
+/// Of a table whose keys are the author's own names.
+fn check_entries(
+    table: &mut DeTable<'_>,
+    schema: &Value,
+    place: &Place<'_>,
+    diagnostics: &mut Diagnostics<'_>,
+) {
+    let lacks_keys = |value: &Spanned<DeValue<'_>>| {
+        texts(&schema["required"]).any(|key| value.get_ref().get(key).is_none())
+    };
+    let whole = table.iter().filter(|(_, value)| !lacks_keys(value));
+    let whole: Vec<String> = whole.map(|(key, _)| key.get_ref().to_string()).take(1000).collect();
+    for (key, value) in table.iter_mut() {
+        let mut place = place.of(key);
+        if lacks_keys(value) && !diagnostics.is_full() {
+            place.like = closest(key.get_ref(), whole.iter().map(String::as_str)).map(Into::into);
+        }
+        if !check_value(value, schema, &place, diagnostics) {
+            *value = stand_in(schema, &value.span());
+        }
+    }
+}
+
+fn unknown_key(
+    key: &str,
+    meant: Option<&str>,
+    keys: &Map<String, Value>,
+    place: &Place<'_>,
+) -> String {
+    let hint = match meant {
+        _ if place.file.1["properties"].get(key).is_some_and(|its| !is(its, "object")) => {
+            "it belongs at the top of the file, above the first [table]".into()
+        }
+        Some(meant) => format!("did you mean `{meant}`?"),
+        None => format!("its keys are {}", keys.keys().cloned().collect::<Vec<_>>().join(", ")),
+    };
+    format!("{} has no key `{key}`; {hint}", place.name())
+}
+
+fn is(schema: &Value, kind: &str) -> bool {
+    texts(&schema["type"]).any(|allowed| allowed == kind)
+}
+
+/// What is wrong with a value, to follow its name.
+fn mismatch(value: &DeValue<'_>, schema: &Value) -> Option<String> {
+    let (found, fits) = match value {
+        DeValue::String(_) => ("text", is(schema, "string")),
+        DeValue::Integer(_) => ("a number", is(schema, "integer") || is(schema, "number")),
+        DeValue::Float(_) => ("a decimal number", is(schema, "number")),
+        DeValue::Boolean(_) => ("true or false", is(schema, "boolean")),
+        DeValue::Datetime(_) => ("a date", false),
+        DeValue::Array(_) => ("a list", is(schema, "array")),
+        DeValue::Table(_) => ("a table", is(schema, "object")),
+    };
+    if !fits {
+        let (wanted, hint) = wanted(value, schema);
+        return Some(format!("must be {wanted}, not {found}{hint}"));
+    }
+    let choices = texts(&schema["enum"]);
+    match value {
+        DeValue::String(text)
+            if schema["enum"].is_array() && !choices.clone().any(|it| it == text) =>
+        {
+            let hint = closest(text, choices.clone()).map(|it| format!("; did you mean \"{it}\"?"));
+            let list = choices.collect::<Vec<_>>().join("\", \"");
+            Some(format!("must be one of \"{list}\"{}", hint.unwrap_or_default()))
+        }
+        DeValue::Integer(number) => {
+            let most = if schema["format"] == "uint32" { u32::MAX.into() } else { i64::MAX };
+            let low = schema["minimum"].as_i64().unwrap_or(i64::MIN);
+            match i64::from_str_radix(number.as_str(), number.radix()) {
+                Ok(number) if number < low => Some(format!("cannot be less than {low}")),
+                Ok(number) if number <= schema["maximum"].as_i64().unwrap_or(most) => None,
+                _ => Some("is too large".into()),
+            }
+        }
+        DeValue::Float(number) if !number.as_str().parse().is_ok_and(f64::is_finite) => {
+            Some("must be finite".into())
+        }
+        DeValue::Array(items) => {
+            let length = schema["maxItems"].as_u64().filter(|&it| it != items.len() as u64);
+            length.map(|length| format!("must have {length} items"))
+        }
+        _ => None,
+    }
+}
+
+/// What the schema asks for, and how the value might become that.
+fn wanted(value: &DeValue<'_>, schema: &Value) -> (&'static str, String) {
+    let wanted = match texts(&schema["type"]).collect::<Vec<_>>()[..] {
+        ["string"] => "text",
+        ["integer"] => "a whole number",
+        ["number"] => "a number",
+        ["boolean"] => "true or false",
+        ["array"] => "a list",
+        ["object"] => "a table",
+        _ => "a number, or text in quotes",
+    };
+    let is_bare = |text: &str| {
+        DeValue::parse(text).is_ok_and(|bare| mismatch(bare.get_ref(), schema).is_none())
+    };
+    let hint = match value {
+        DeValue::String(text) if text.len() < 40 && is_bare(text) => "; remove the quotes".into(),
+        _ if is(schema, "array") && mismatch(value, &schema["items"]).is_none() => {
+            "; put it in [ ]".into()
+        }
+        DeValue::String(_) if is(schema, "number") => "; it cannot be an expression".into(),
+        DeValue::Table(_) | DeValue::Array(_) if !is(schema, "object") => String::new(),
+        _ if is(schema, "string") => "; put it in quotes".into(),
+        _ if is(schema, "object") => match texts(&schema["required"]).collect::<Vec<_>>()[..] {
+            [] if schema["properties"].is_null() => {
+                "; give each entry a name, as NAME = ...".into()
+            }
+            [] => String::new(),
+            ref keys => format!("; write {{ {} = ... }}", keys.join(" = ..., ")),
+        },
+        _ => String::new(),
+    };
+    (wanted, hint)
+}
+
+/// A value that fits the schema. Nothing more is reported at its `span`.
+fn stand_in<'a>(schema: &Value, span: &Span) -> Spanned<DeValue<'a>> {
+    let value = match texts(&schema["type"]).next() {
+        Some("object") => {
+            let entry = |key: &str| {
+                let value = stand_in(&schema["properties"][key], span);
+                (Spanned::new(span.clone(), key.to_owned().into()), value)
+            };
+            DeValue::Table(texts(&schema["required"]).map(entry).collect())
+        }
+        Some("array") => DeValue::Array(DeArray::new()),
+        Some("string") => DeValue::String("?".into()),
+        Some("boolean") => DeValue::Boolean(true),
+        _ => DeValue::parse("1").map_or(DeValue::Boolean(true), Spanned::into_inner),
+    };
+    Spanned::new(span.clone(), value)
+}

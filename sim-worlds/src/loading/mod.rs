@@ -1,0 +1,3 @@
+//! STUB
+
+pub(crate) mod packed_world;

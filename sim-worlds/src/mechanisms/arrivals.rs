@@ -1,0 +1,67 @@
+//! What everyone goes through on arrival, whether a founder, a newborn or a newcomer.
+
+use sim_core::{AgentId, Cause, Edit, EngineEvent, RngDomain, Tick};
+
+use super::stats::PerStat;
+use crate::compile::compiler::Compiler;
+use crate::config;
+use crate::config::values::Text;
+use crate::expr::effect::Effect;
+use crate::expr::eval::Fault;
+use crate::expr::names::Context;
+use crate::population::Population;
+use crate::runtime::consequence::Effects;
+use crate::runtime::eval_context::Moment;
+
+pub(crate) struct Newcomers {
+    pub(crate) population: Population,
+    starts: PerStat,
+    effects: Effects,
+}
+
+impl Newcomers {
+    pub(crate) fn compile(
+        compiler: &mut Compiler<'_>,
+        population: Population,
+        file: &file::WorldFile,
+    ) -> Self {
+        let starts = PerStat::starts(compiler, &file.stats);
+        Self {
+            population,
+            starts,
+            effects: on_arrival(compiler, &file.population.effects, Context::STATE),
+        }
+    }
+
+    pub(crate) fn start(&self, tick: &mut Tick<'_>, agents: &[AgentId]) -> Result<(), Fault> {
+        let changes = self.starts.changes(tick, agents, Edit::Set)?;
+        tick.apply(changes);
+        Ok(())
+    }
+
+    /// The last step, once they have their stats and their families.
+    pub(crate) fn settle(&self, tick: &mut Tick<'_>, agents: &[AgentId]) -> Result<(), Fault> {
+        let cause = Cause::of(EngineEvent::Arrival);
+        let (moment, mut agents) = (Moment::of(tick, RngDomain::new("arrival")), agents.to_vec());
+        moment.queue(self.effects.are_contested(), &mut agents, |&agent| agent);
+        let changes =
+            moment.for_each(&agents, |scope, out| self.effects.changes(scope, cause, None, out))?;
+        tick.apply(changes);
+        Ok(())
+    }
+}
+
+/// An attribute that is set only on one's own arrival does not count as one that changes.
+pub(super) fn on_arrival(
+    compiler: &mut Compiler<'_>,
+    effects: &[Text],
+    context: Context,
+) -> Effects {
+    let attributes = compiler.catalog.attributes.clone();
+    let effects = Effects::compile(compiler, effects, context);
+    compiler.catalog.attributes = attributes;
+    for attribute in effects.0.iter().filter(|it| it.is_of_other()).filter_map(Effect::attribute) {
+        compiler.catalog.attributes[attribute.index()].changes = true;
+    }
+    effects
+}

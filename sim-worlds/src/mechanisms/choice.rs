@@ -1,0 +1,104 @@
+//! `[choices]`: a question that each agent answers by itself.
+
+use sim_core::{Change, Line, LineRequest, Mechanism, Outcome, Tick, TickError, Utterance};
+
+use crate::compile::compiler::Compiler;
+use crate::config;
+use crate::config::Company;
+use crate::config::values::{Named, Text};
+use crate::decision::question::{Asker, Role};
+use crate::runtime::companions;
+use crate::runtime::eval_context::{Moment, gather};
+use crate::runtime::schedule::Schedule;
+
+/// Makes the choices' names known. They take the first question ids, so compile them first.
+pub(crate) fn declare(compiler: &mut Compiler<'_>, choices: &Named<file::Question>) {
+    for (id, (name, choice)) in compiler.entries(choices).into_iter().enumerate() {
+        compiler.claim(name);
+        compiler.names.add_choice(name.get_ref(), id.into(), &choice.option_names());
+    }
+}
+
+pub(crate) struct Choice {
+    asker: Asker,
+    schedule: Schedule,
+    company: Option<Company>,
+}
+
+impl Choice {
+    pub(crate) fn compile(compiler: &mut Compiler<'_>, name: &Text, file: &file::Question) -> Self {
+        Self {
+            asker: Asker::compile(compiler, name, file, Role::Solo),
+            schedule: Schedule::compile(compiler, &file.every, &file.on),
+            company: company::compile(compiler, &file.with),
+        }
+    }
+
+    /// Each outcome in the model's words, where it has any. A choice with no `scene` has no list.
+    fn voice(
+        &self,
+        tick: &mut Tick<'_>,
+        outcomes: &[Outcome],
+    ) -> Result<Vec<Option<Line>>, TickError> {
+        let question = self.asker.view.id;
+        if tick.society().catalog().question(question).voice.is_none() {
+            return Ok(Vec::new());
+        }
+        let ids: Vec<_> = outcomes.iter().map(|_| tick.new_conversation()).collect();
+        let moment = Moment::of(tick, self.asker.purpose);
+        let requests = gather(outcomes.len(), |index, out| {
+            let Outcome { agent, decision, option, .. } = outcomes[index];
+            out.push(LineRequest {
+                agent,
+                is_narrator: false,
+                situation: self.asker.view.situation(&mut moment.scope_of(&outcomes[index]))?,
+                conversation: ids[index],
+                decision: Some(decision),
+                option,
+                said: Vec::new(),
+                turns_left: 0,
+            });
+            Ok(())
+        })?
+        .joined();
+        let lines = tick.speak(question, 0, &requests)?;
+        for (request, line) in requests.iter().zip(&lines) {
+            tick.log_utterance(Utterance::alone(question, request, line.clone()));
+        }
+        Ok(lines)
+    }
+}
+
+impl Mechanism for Choice {
+    fn run(&self, tick: &mut Tick<'_>) -> Result<(), TickError> {
+        if !self.schedule.is_due(tick.now()) {
+            return Ok(());
+        }
+        let (asker, question) = (&self.asker, self.asker.view.id);
+        let (moment, rng_key) =
+            (Moment::of(tick, asker.purpose.and("when")), tick.rng_key(asker.purpose.and("with")));
+        let questions = moment.for_everyone_with(self.company, rng_key, |scope, out| {
+            if asker.when.holds(scope)? {
+                out.push(asker.question(scope)?);
+            }
+            Ok(())
+        })?;
+        let outcomes = tick.choose(question, 0, questions.joined())?;
+        let lines = self.voice(tick, &outcomes)?;
+
+        let moment = Moment::of(tick, asker.purpose);
+        let changes = gather(outcomes.len(), |index, out| {
+            let quote = lines.get(index).and_then(|line| Some(&line.as_ref()?.text));
+            asker.changes(&mut moment.scope_of(&outcomes[index]), &outcomes[index], quote, out)
+        })?;
+        let changes = moment.fairly(asker.is_contested(), changes);
+        // Whoever was not asked holds to no option.
+        let mut outcomes = outcomes.iter().peekable();
+        let picks = moment.society.living().to_vec().into_iter().map(|agent| {
+            let option = outcomes.next_if(|its| its.agent == agent).map(|its| its.option as u8);
+            Change::Pick { agent, question, option }
+        });
+        tick.apply(picks.chain(changes));
+        Ok(())
+    }
+}

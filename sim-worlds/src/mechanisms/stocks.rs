@@ -1,0 +1,91 @@
+//! `[stocks]`: numbers that everyone shares. Each is also a metric.
+
+use sim_core::{AgentId, Change, Edit, Mechanism, Metric, MetricId, RngDomain, Tick, TickError};
+
+use super::stats;
+use crate::compile::compiler::Compiler;
+use crate::config;
+use crate::config::values::Named;
+use crate::expr::Expr;
+use crate::expr::eval::Fault;
+use crate::expr::names::Context;
+use crate::runtime::eval_context::Moment;
+
+/// Makes the stocks' names known, before any expression is compiled.
+pub(crate) fn declare(compiler: &mut Compiler<'_>, stocks: &Named<file::Stat>) {
+    for (name, stock) in compiler.entries(stocks) {
+        compiler.names.add_stock(name.get_ref());
+        let stock = stats::bounds(compiler, name, stock);
+        compiler.catalog.stocks.push(stock);
+    }
+}
+
+struct Stock {
+    purpose: RngDomain,
+    start: Expr,
+    drift: Expr,
+}
+
+pub(crate) struct Stocks(Vec<Stock>);
+
+impl Stocks {
+    pub(crate) fn compile(compiler: &mut Compiler<'_>, stocks: &Named<file::Stat>) -> Self {
+        let stock = |(name, stock): (&file::Text, &file::Stat)| Stock {
+            purpose: RngDomain::new("stock").and(name.get_ref()),
+            start: compiler.number(&stock.start, Context::DICE),
+            drift: compiler.number_or(&stock.drift, 0.0, Context::DICE),
+        };
+        Self(stocks.iter().map(stock).collect())
+    }
+
+    /// One at a time, so that each may start from those above it.
+    pub(crate) fn start(&self, tick: &mut Tick<'_>) -> Result<(), Fault> {
+        for (id, stock) in self.0.iter().enumerate() {
+            let edit = Edit::Set(value(tick, stock, &stock.start)?);
+            tick.apply([Change::Stock { stock: id.into(), edit }]);
+        }
+        Ok(())
+    }
+}
+
+fn value(tick: &Tick<'_>, stock: &Stock, expr: &Expr) -> Result<f64, Fault> {
+    expr.shared_value(&mut Moment::of(tick, stock.purpose).scope(AgentId(0)))
+}
+
+impl Mechanism for Stocks {
+    fn run(&self, tick: &mut Tick<'_>) -> Result<(), TickError> {
+        let drift = |(id, stock): (usize, &Stock)| {
+            Ok(Change::Stock {
+                stock: id.into(),
+                edit: Edit::Add(value(tick, stock, &stock.drift)?),
+            })
+        };
+        let changes: Vec<_> = self.0.iter().enumerate().map(drift).collect::<Result<_, Fault>>()?;
+        tick.apply(changes);
+        Ok(())
+    }
+}
+
+/// Logs each stock's level.
+pub(crate) struct Levels(Vec<MetricId>);
+
+impl Levels {
+    pub(crate) fn compile(compiler: &mut Compiler<'_>) -> Self {
+        let (first, catalog) = (compiler.catalog.metrics.len(), &mut compiler.catalog);
+        catalog.metrics.extend(catalog.stocks.iter().map(|stock| format!("stocks.{}", stock.name)));
+        Self((first..catalog.metrics.len()).map(MetricId::from).collect())
+    }
+}
+
+impl Mechanism for Levels {
+    fn open(&self, tick: &mut Tick<'_>) -> Result<(), TickError> {
+        self.run(tick)
+    }
+
+    fn run(&self, tick: &mut Tick<'_>) -> Result<(), TickError> {
+        for (&name, level) in self.0.iter().zip(tick.society().view().registry.stocks.clone()) {
+            tick.log_metric(Metric { name, value: Some(level) });
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,159 @@
+//! `[rewards]` and `[metrics]`: an expression for each agent, or its summary over the society.
+
+use sim_core::{
+    AgentId, Mechanism, Metric, MetricId, Reward, RewardId, RngDomain, Tick, TickError,
+};
+
+use crate::compile::compiler::Compiler;
+use crate::config;
+use crate::config::Statistic;
+use crate::config::values::Text;
+use crate::expr::Expr;
+use crate::expr::eval::Fault;
+use crate::expr::names::Context;
+use crate::runtime::eval_context::{Moment, Pieces};
+
+enum Output {
+    Reward(RewardId),
+    Metric(MetricId, Statistic),
+}
+
+pub(crate) struct Measure {
+    output: Output,
+    purpose: RngDomain,
+    value: Expr,
+    when: Expr,
+    every: u32,
+}
+
+impl Measure {
+    pub(crate) fn reward(compiler: &mut Compiler<'_>, name: &Text, file: &file::Measure) -> Self {
+        if let Some(take) = &file.statistic {
+            compiler
+                .diagnostics
+                .error(take.span(), "this key has no effect here; it belongs in a metric");
+        }
+        let is_new = !compiler.catalog.rewards.contains(name.get_ref());
+        compiler.diagnostics.require(
+            is_new,
+            name.span(),
+            "a game, [judge] or [life_reward] has a reward of this name",
+        );
+        let name = name.get_ref();
+        let output = Output::Reward(compiler.catalog.rewards.len().into());
+        compiler.catalog.rewards.push(name.into());
+        Self::compile(compiler, output, RngDomain::new("reward").and(name), file)
+    }
+
+    pub(crate) fn metric(compiler: &mut Compiler<'_>, name: &Text, file: &file::Measure) -> Self {
+        let is_new = !compiler.catalog.metrics.contains(name.get_ref());
+        compiler.diagnostics.require(is_new, name.span(), "[ledger] has a metric of this name");
+        let (name, take) =
+            (name.get_ref(), file.statistic.as_ref().map_or(Statistic::Mean, |it| *it.get_ref()));
+        let output = Output::Metric(compiler.catalog.metrics.len().into(), take);
+        compiler.catalog.metrics.push(name.into());
+        Self::compile(compiler, output, RngDomain::new("metric").and(name), file)
+    }
+
+    fn compile(
+        compiler: &mut Compiler<'_>,
+        output: Output,
+        purpose: RngDomain,
+        file: &file::Measure,
+    ) -> Self {
+        let context = Context::STATE | Context::DICE;
+        let (value, when) =
+            (compiler.number(&file.value, context), compiler.when(&file.when, context));
+        Self {
+            output,
+            purpose,
+            value,
+            when,
+            every: compiler.count_or(&file.every, 1, 1..=u32::MAX),
+        }
+    }
+
+    fn values(&self, tick: &Tick<'_>) -> Result<Vec<(AgentId, f64)>, Fault> {
+        Moment::of(tick, self.purpose)
+            .for_everyone(|scope, out| {
+                if self.when.holds(scope)? {
+                    out.push((scope.me, self.value.value(scope)?));
+                }
+                Ok(())
+            })
+            .map(Pieces::joined)
+    }
+}
+
+impl Mechanism for Measure {
+    fn open(&self, tick: &mut Tick<'_>) -> Result<(), TickError> {
+        match self.output {
+            // Nobody has chosen yet, which is not the same as nobody choosing this.
+            Output::Metric(name, _) if self.value.reads_a_choice() => {
+                tick.log_metric(Metric { name, value: None });
+                Ok(())
+            }
+            Output::Metric(..) => self.run(tick),
+            Output::Reward(_) => Ok(()),
+        }
+    }
+
+    fn run(&self, tick: &mut Tick<'_>) -> Result<(), TickError> {
+        if !tick.now().is_multiple_of(self.every) {
+            return Ok(());
+        }
+        let values = self.values(tick)?;
+        match self.output {
+            Output::Reward(name) => {
+                tick.log_rewards(values.into_iter().map(|(agent, value)| Reward {
+                    agent,
+                    name,
+                    value: Ok(value),
+                    raw: None,
+                    seat: None,
+                }));
+            }
+            Output::Metric(name, statistic) => {
+                let value = statistic.of(values.into_iter().map(|(_, value)| value).collect());
+                tick.log_metric(Metric { name, value: value.filter(|value| value.is_finite()) });
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Statistic {
+    fn of(self, mut values: Vec<f64>) -> Option<f64> {
+        // Summed in id order, so that the result does not depend on the threads.
+        let (sum, count) = (values.iter().fold(0.0, |sum, value| sum + value), values.len() as f64);
+        match self {
+            Self::Sum => Some(sum),
+            _ if values.is_empty() => None,
+            Self::Mean => Some(sum / count),
+            Self::Min => values.into_iter().reduce(f64::min),
+            Self::Max => values.into_iter().reduce(f64::max),
+            Self::Sd => {
+                let squares = values.iter().map(|value| (value - sum / count).powi(2));
+                Some((squares.sum::<f64>() / count).sqrt())
+            }
+            Self::Median => Some(quantile(values, 0.5)),
+            Self::Gini => {
+                values.sort_by(f64::total_cmp);
+                let ranked = values
+                    .iter()
+                    .zip(1..)
+                    .map(|(value, rank)| (2.0 * f64::from(rank) - count - 1.0) * value);
+                (sum > 0.0).then(|| ranked.sum::<f64>() / (count * sum))
+            }
+        }
+    }
+}
+
+/// Between the two nearest values, in proportion. It is 0 for none.
+pub(super) fn quantile(mut values: Vec<f64>, share: f64) -> f64 {
+    values.sort_by(f64::total_cmp);
+    let place = share * values.len().saturating_sub(1) as f64;
+    let [low, high] =
+        [place.floor(), place.ceil()].map(|at| values.get(at as usize).copied().unwrap_or(0.0));
+    low + (high - low) * place.fract()
+}

@@ -1,0 +1,5 @@
+//! STUB
+
+pub(crate) mod life_reward;
+pub(crate) mod measures;
+pub(crate) mod pagerank;

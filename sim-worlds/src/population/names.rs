@@ -1,0 +1,82 @@
+//! Distinct names for any number of people.
+
+use std::collections::{HashMap, HashSet};
+
+use rand::RngExt;
+use sim_core::RngStream;
+
+use crate::compile::compiler::Compiler;
+use crate::config;
+use crate::config::values::{Spanned, Text};
+
+pub(super) struct Roster {
+    first: Vec<String>,
+    last: Vec<String>,
+}
+
+impl Roster {
+    pub(super) fn compile(compiler: &mut Compiler<'_>, file: &file::Population) -> Self {
+        let mut list = |list: &Option<_>, usual: &str| match list {
+            Some(list) => distinct(compiler, list),
+            None => usual.split_whitespace().map(String::from).collect(),
+        };
+        let roster = Self {
+            first: list(&file.first_names, include_str!("../../../data/first_names.txt")),
+            last: list(&file.last_names, include_str!("../../../data/last_names.txt")),
+        };
+        for name in file.first_names.iter().flat_map(Spanned::get_ref) {
+            let is_one_word = !name.get_ref().contains(char::is_whitespace);
+            compiler.diagnostics.require(is_one_word, name.span(), "a first name is one word");
+        }
+        roster
+    }
+
+    pub(super) fn name(&self, surname: Option<&str>, mut stream: RngStream) -> String {
+        let [first, last] = [&self.first, &self.last]
+            .map(|list| &list[stream.random_range(0..list.len() as u32) as usize]);
+        format!("{first} {}", surname.unwrap_or(last))
+    }
+
+    /// Each pair of a first and a last name is used once, in a shuffled order, and then again with
+    /// middle initials. A person's name does not depend on how many come after.
+    pub(super) fn names(&self, count: usize, mut stream: RngStream) -> Vec<String> {
+        let pairs = self.first.len() * self.last.len();
+        let mut moved = HashMap::new();
+        let shuffled: Vec<usize> = (0..count.min(pairs))
+            .map(|place| {
+                let from = stream.random_range(place as u64..pairs as u64) as usize;
+                let displaced = *moved.get(&place).unwrap_or(&place);
+                moved.insert(from, displaced).unwrap_or(from)
+            })
+            .collect();
+        let name = |person: usize| {
+            let pair = shuffled[person % pairs];
+            let (first, last) =
+                (&self.first[pair % self.first.len()], &self.last[pair / self.first.len()]);
+            with_initials(first, person / pairs, last)
+        };
+        (0..count).map(name).collect()
+    }
+}
+
+/// The name of one who comes after `repeat` others of that name.
+pub(super) fn with_initials(first: &str, mut repeat: usize, last: &str) -> String {
+    let mut name = first.to_owned();
+    while repeat > 0 {
+        name.extend([' ', char::from(b'A' + ((repeat - 1) % 26) as u8), '.']);
+        repeat = (repeat - 1) / 26;
+    }
+    if last.is_empty() { name } else { format!("{name} {last}") }
+}
+
+/// A list of texts, none of them blank or repeated.
+pub(super) fn distinct(compiler: &mut Compiler<'_>, list: &Spanned<Vec<Text>>) -> Vec<String> {
+    let diagnostics = &mut compiler.diagnostics;
+    diagnostics.require(!list.get_ref().is_empty(), list.span(), "this list cannot be empty");
+    let mut seen = HashSet::new();
+    for text in list.get_ref() {
+        diagnostics.require(!text.get_ref().trim().is_empty(), text.span(), "this cannot be blank");
+        diagnostics.require(seen.insert(text.get_ref()), text.span(), "this is in the list twice");
+    }
+    list.get_ref().iter().map(|text| text.get_ref().clone()).collect()
+}

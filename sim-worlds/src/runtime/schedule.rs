@@ -1,0 +1,25 @@
+//! `every` and `on`: the ticks in which a block runs at all.
+
+use crate::compile::compiler::Compiler;
+use crate::config::values::Count;
+
+#[derive(Clone, Copy)]
+pub(super) struct Schedule {
+    every: u32,
+    on: u32,
+}
+
+impl Schedule {
+    pub(super) fn compile(
+        compiler: &mut Compiler<'_>,
+        every: &Option<Count>,
+        on: &Option<Count>,
+    ) -> Self {
+        let every = compiler.count_or(every, 1, 1..=u32::MAX);
+        Self { every, on: compiler.count_or(on, every, 1..=every) % every }
+    }
+
+    pub(super) fn is_due(self, tick: u32) -> bool {
+        tick % self.every == self.on
+    }
+}

@@ -1,0 +1,125 @@
+//! Edits to a world's TOML that keep its comments and its order. What is added comes after what is
+//! there, however either is written.
+
+use toml_edit::{DocumentMut, Item, Key, Table, TableLike, Value};
+
+use crate::diagnostics::collector::unknown;
+
+/// Tables are merged key by key, and anything else is replaced.
+pub(crate) fn extend(base: &mut DocumentMut, changes: DocumentMut) {
+    for name in ["population", "network"] {
+        let table = changes.get(name).and_then(Item::as_table_like);
+        for (key, value) in table.iter().flat_map(|table| table.iter()) {
+            displace(base, [name, key], value.as_str());
+        }
+    }
+    merge(base.as_item_mut(), changes.as_item());
+}
+
+fn merge(base: &mut Item, changes: &Item) {
+    let Some(table) = changes.as_table_like() else { return };
+    for (key, new) in table.iter().filter_map(|(key, _)| table.get_key_value(key)) {
+        match base.as_table_like_mut().and_then(|base| base.get_mut(key)) {
+            Some(old) if old.is_table_like() && new.is_table_like() => merge(old, new),
+            _ => insert(base, key, new.clone()),
+        }
+    }
+}
+
+/// Sets a key, as a flag does.
+pub(crate) fn set(world: &mut DocumentMut, path: &[String], value: Value) -> Result<(), String> {
+    if let [table, key] = path {
+        displace(world, [table, key], value.as_str());
+    }
+    put(world, path, value)
+}
+
+pub(crate) fn put(world: &mut DocumentMut, path: &[String], value: Value) -> Result<(), String> {
+    let (last, parents) = path.split_last().ok_or("it is not a dotted key")?;
+    let mut item = world.as_item_mut();
+    for parent in parents {
+        if item.get(parent).is_none() {
+            let mut new = Table::new();
+            new.set_implicit(true);
+            insert(item, &Key::new(parent), Item::Table(new));
+        }
+        let next = item.get_mut(parent).filter(|next| next.is_table_like());
+        item = next.ok_or_else(|| format!("`{parent}` is not a table"))?;
+    }
+    insert(item, &Key::new(last), Item::Value(value));
+    Ok(())
+}
+
+pub(crate) fn remove(world: &mut DocumentMut, path: &[String]) -> Result<(), String> {
+    let mut table: &mut dyn TableLike = world.as_table_mut();
+    for (depth, key) in path.iter().enumerate() {
+        if !table.contains_key(key) {
+            return Err(unknown("key", key, table.iter().map(|(key, _)| key)));
+        } else if depth + 1 == path.len() {
+            table.remove(key);
+            break;
+        }
+        let next = table.get_mut(key).and_then(Item::as_table_like_mut);
+        table = next.ok_or_else(|| format!("`{key}` is not a table"))?;
+    }
+    Ok(())
+}
+
+/// Removes the inherited keys that a new one leaves without meaning.
+fn displace(world: &mut DocumentMut, key: [&str; 2], value: Option<&str>) {
+    let displaced: &[&str] = match (key, value) {
+        (["population", "file"], _) => &["population.size"],
+        (["network", "file"], _) => &[
+            "population.size",
+            "network.shape",
+            "network.degree",
+            "network.rewiring",
+            "network.by",
+            "network.homophily",
+        ],
+        (["network", "shape"], Some("small_world")) => &["network.by", "network.homophily"],
+        (["network", "shape"], Some("blocks")) => &["network.rewiring"],
+        (["network", "shape"], _) => &["network.rewiring", "network.by", "network.homophily"],
+        _ => &[],
+    };
+    for key in displaced {
+        let _ = remove(world, &key.split('.').map(Into::into).collect::<Vec<_>>());
+    }
+}
+
+fn insert(parent: &mut Item, key: &Key, mut new: Item) {
+    let has_header = |item: &Item| item.as_table().is_some_and(|table| !table.is_dotted());
+    // A table's plain keys are written before its headers, so one that follows a header needs its own.
+    if let Some(table) = parent.as_table()
+        && new.is_table_like()
+        && table.get(key).map_or(table.iter().any(|(_, item)| has_header(item)), has_header)
+    {
+        new = new.into_table().map_or_else(|same| same, Item::Table);
+        new.as_table_mut().into_iter().for_each(|table| table.set_dotted(false));
+    }
+    forget_places(&mut new);
+    if !parent.is_table() {
+        new = new.into_value().map_or_else(|same| same, Item::Value);
+    }
+    match parent.as_table_like_mut() {
+        // Assigning in place keeps the comment above the key, which a header cannot have there.
+        Some(table) if table.get(key).is_some_and(|old| old.is_value() == new.is_value()) => {
+            *table.entry(key).or_insert(Item::None) = new;
+        }
+        Some(table) => drop(table.insert(key, new)),
+        None => {}
+    }
+}
+
+/// A table with no position is written after the one before it.
+fn forget_places(item: &mut Item) {
+    let tables: Vec<&mut Table> = match item {
+        Item::Table(table) => vec![table],
+        Item::ArrayOfTables(tables) => tables.iter_mut().collect(),
+        _ => Vec::new(),
+    };
+    for table in tables {
+        table.set_position(None);
+        table.iter_mut().for_each(|(_, item)| forget_places(item));
+    }
+}

@@ -1,0 +1,5 @@
+//! STUB
+
+pub(crate) mod merge;
+pub(crate) mod origins;
+pub(crate) mod world_text;

@@ -1,0 +1,102 @@
+//! From a place in a world's merged text to the place in the layer that it came from.
+
+use std::collections::{BTreeMap, HashMap};
+
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
+
+use super::world_text::{Origin, WorldText};
+use crate::diagnostics::collector::Span;
+
+/// A key or a value, by the keys and indices that lead to it.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Address {
+    path: Vec<String>,
+    is_key: bool,
+}
+
+#[derive(Default)]
+pub(crate) struct Origins {
+    /// By where each starts, with its end. It is empty for a world of one layer.
+    merged: BTreeMap<usize, (usize, Address)>,
+    /// Each with its layer.
+    written: HashMap<Address, (usize, Span)>,
+}
+
+impl Origins {
+    pub(crate) fn new(world: &WorldText) -> Self {
+        let mut origins = Self::default();
+        if world.layers.len() == 1 {
+            return origins;
+        }
+        walk(&world.text, &mut |address, span| {
+            origins.merged.insert(span.start, (span.end, address));
+        });
+        for (index, layer) in world.layers.iter().enumerate() {
+            walk(&layer.text, &mut |mut address, span| {
+                if !layer.within.is_empty() {
+                    let Some(rest @ [first, ..]) = address.path.strip_prefix(&layer.within[..])
+                    else {
+                        return;
+                    };
+                    let is_parameter = !first.contains('.')
+                        && !crate::diagnostics::schema_check::is_top_level(first);
+                    let start =
+                        is_parameter.then_some("params").into_iter().chain(first.split('.'));
+                    address.path =
+                        start.map(String::from).chain(rest[1..].iter().cloned()).collect();
+                }
+                let only_leads_there =
+                    matches!(&layer.origin, Origin::Flag(key) if address.path.len() < key.len());
+                if !(only_leads_there && origins.written.contains_key(&address)) {
+                    origins.written.insert(address, (index, span));
+                }
+            });
+        }
+        origins
+    }
+
+    /// A layer, and a span of its text.
+    pub(crate) fn of(&self, span: &Span) -> (usize, Span) {
+        if self.merged.is_empty() {
+            return (0, span.clone());
+        }
+        let nearest = self.merged.range(..=span.start).next_back();
+        let found = nearest.and_then(|(&start, (end, address))| {
+            let (layer, there) = self.written.get(address)?.clone();
+            let is_part = span.end <= *end && end - start == there.len();
+            let shifted = |at: usize| there.start + at - start;
+            Some((layer, if is_part { shifted(span.start)..shifted(span.end) } else { there }))
+        });
+        found.unwrap_or((0, 0..0))
+    }
+}
+
+fn walk(text: &str, visit: &mut dyn FnMut(Address, Span)) {
+    fn descend(
+        value: &Spanned<DeValue<'_>>,
+        path: &mut Vec<String>,
+        visit: &mut dyn FnMut(Address, Span),
+    ) {
+        let mut enter = |part: String, key: Option<Span>, value: &Spanned<DeValue<'_>>| {
+            path.push(part);
+            visit(Address { path: path.clone(), is_key: false }, value.span());
+            key.into_iter()
+                .for_each(|key| visit(Address { path: path.clone(), is_key: true }, key));
+            descend(value, path, visit);
+            path.pop();
+        };
+        match value.get_ref() {
+            DeValue::Table(table) => {
+                table.iter().for_each(|(key, its)| enter(key.to_string(), Some(key.span()), its));
+            }
+            DeValue::Array(items) => {
+                items.iter().enumerate().for_each(|(at, its)| enter(at.to_string(), None, its));
+            }
+            _ => {}
+        }
+    }
+    if let Ok(table) = DeTable::parse(text) {
+        descend(&Spanned::new(0..0, DeValue::Table(table.into_inner())), &mut Vec::new(), visit);
+    }
+}
