@@ -155,8 +155,8 @@ def language() -> Iterator[str]:
         yield from (f"word {it}" for it in re.findall(r'\(\s*"([\w.]+)",', source))
     for file, constant, prefix in [
         ("expr/names", "RESERVED", ""),
-        ("blocks/feed/ranking", "FACTS", "post."),
-        ("blocks/game/deduction", "NAMES", ""),
+        ("mechanisms/feed/ranking", "FACTS", "post."),
+        ("mechanisms/game/deduction", "NAMES", ""),
     ]:
         source = (ROOT / f"sim-worlds/src/{file}.rs").read_text().split(f"const {constant}")[1]
         words = re.findall(r'"([\w.]+)"', source.split("];\n")[0])

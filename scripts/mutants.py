@@ -70,7 +70,7 @@ MUTANTS = {
         "tests/runs/test_faults.py",
     ),
     "a prompt has the other person's memories": Mutant(
-        "sim-worlds/src/blocks/viewpoint.rs",
+        "sim-worlds/src/decision/observation.rs",
         "census.recall(scope.me, &reminder, recall)",
         "if ON && let Some(other) = scope.other "
         "{ census.recall(other, &Reminder { about: Some(scope.me), ..reminder }, recall) } "
@@ -108,7 +108,7 @@ MUTANTS = {
         "model_and_hybrid:: resume::",
     ),
     "low ids win conflicts": Mutant(
-        "sim-worlds/src/blocks/moment.rs", "if !is_contested", "OLD || ON", "lot"
+        "sim-worlds/src/runtime/eval_context.rs", "if !is_contested", "OLD || ON", "lot"
     ),
     "checksums are not checked": Mutant(
         "sim-data/src/disk.rs",

@@ -8,7 +8,7 @@ use rayon::ThreadPool;
 use sim_agents::Students;
 use sim_data::{Leg, Manifest, ModelRecord, SavedStudents, StoredRun};
 use sim_llm::Steer;
-use sim_worlds::{MindKind, Packed, Relevance, World, WorldText};
+use sim_worlds::{MindKind, PackedWorld, Relevance, World, WorldText};
 
 use crate::models::{recorded_models, steering};
 use crate::simulation::check_fit;
@@ -90,7 +90,7 @@ impl Job {
     }
 
     /// The world as a run keeps it.
-    pub(crate) fn packed(&self) -> Result<Packed, Error> {
+    pub(crate) fn packed(&self) -> Result<PackedWorld, Error> {
         Ok(self.world.pack(&self.source, sim_data::INPUTS)?)
     }
 

@@ -100,7 +100,7 @@ impl Job {
             }
         }
         let students = self.students.as_ref().map(|saved| saved.bytes());
-        let sim_worlds::Packed { text: world, files } = self.packed()?;
+        let sim_worlds::PackedWorld { text: world, files } = self.packed()?;
         Ok(Inputs { leg, world, files, students })
     }
 

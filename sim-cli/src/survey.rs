@@ -8,7 +8,7 @@ use sim_agents::{InquiryPrompter, PilotRun, RulesMind};
 use sim_core::{AgentId, Engine, Inquiry, RngDomain, RngKey, SocietyView, weighted_index};
 use sim_data::{Response, ResponseFile};
 use sim_llm::LanguageModel;
-use sim_worlds::{Item, Questionnaire};
+use sim_worlds::{InquiryItem, Questionnaire};
 
 use crate::{Error, Stage, Visit, Watcher};
 
@@ -100,7 +100,7 @@ impl Survey<'_> {
         let needs_panel = *calibrate && items.iter().any(|item| item.kind.is_choice());
         let reference = needs_panel.then(|| self.reference()).transpose()?;
         // Before the model works, so that a faulty condition wastes none of its time.
-        let prepare = |item: &Item| -> Result<_, Error> {
+        let prepare = |item: &InquiryItem| -> Result<_, Error> {
             let inquiries = self.inquiries(item, engine, &self.sample)?;
             let its = reference.as_ref().filter(|_| item.kind.is_choice() && !inquiries.is_empty());
             let cases = its.map(|reference| self.panel_cases(item, reference)).transpose()?;
@@ -138,7 +138,7 @@ impl Survey<'_> {
 
     fn inquiries(
         &self,
-        item: &Item,
+        item: &InquiryItem,
         engine: &Engine,
         agents: &[AgentId],
     ) -> Result<Vec<Inquiry>, Error> {
@@ -161,7 +161,7 @@ impl Survey<'_> {
         })
     }
 
-    fn panel_cases(&self, item: &Item, reference: &Engine) -> Result<Vec<Inquiry>, Error> {
+    fn panel_cases(&self, item: &InquiryItem, reference: &Engine) -> Result<Vec<Inquiry>, Error> {
         let (society, tick) = (reference.society().view(), reference.tick());
         let agents = self.questionnaire.sample(&society, tick, PilotRun::PANEL_SEED, usize::MAX)?;
         let mut cases = self.inquiries(item, reference, &agents)?;
@@ -197,7 +197,7 @@ impl Survey<'_> {
     fn chosen(
         &self,
         sitting: &mut Sitting<'_>,
-        item: &Item,
+        item: &InquiryItem,
         panel: &[Vec<f32>],
         inquiries: &[Inquiry],
     ) -> Result<Vec<Response>, Error> {
@@ -261,7 +261,7 @@ impl Survey<'_> {
     }
 }
 
-fn summary(item: &Item, responses: &[Response]) -> ItemSummary {
+fn summary(item: &InquiryItem, responses: &[Response]) -> ItemSummary {
     let mean = |of: &dyn Fn(&Response) -> Option<f64>| {
         let total: Option<f64> = responses.iter().map(of).sum();
         total.filter(|_| !responses.is_empty()).map(|total| total / responses.len() as f64)

@@ -1,62 +1,73 @@
-//! Users' files of people and of ties. Whatever its format, a file becomes a [`Sheet`] or a
-//! [`Graph`], and nothing here knows the world that it is for.
-
+//! What every reader shares: its options, its limits, and where its notes and warnings go.
 
 use std::path::Path;
 
-use sim_worlds::{Remarks, Decimal};
-
-pub(crate) use crate::graphs::graph::{Edge, Graph};
-pub(crate) use crate::personas::read::read_people;
-pub(crate) use crate::tables::sheet::{Column, Kind, Sheet, column_name};
+use crate::column_names::column_name;
+use crate::decoding;
 
 /// Of a file, and of what it unpacks to.
-const MAX_BYTES: u64 = 1 << 30;
-const MAX_COLUMNS: usize = 1000;
-const MAX_ROWS: usize = 10_000_000;
-const MAX_CELLS: usize = 100_000_000;
+pub(crate) const MAX_BYTES: u64 = 1 << 30;
+pub(crate) const MAX_COLUMNS: usize = 1000;
+pub(crate) const MAX_ROWS: usize = 10_000_000;
+pub(crate) const MAX_CELLS: usize = 100_000_000;
 
 /// An error is worded to follow the file's name.
-type Read<T> = Result<T, String>;
+pub type ReadResult<T> = Result<T, String>;
 
 /// What a world says of how to read a file.
 #[derive(Default)]
-pub(crate) struct Dialect {
+pub struct ReadOptions {
     /// The block whose `sheet` it is.
-    pub(crate) block: &'static str,
-    pub(crate) sheet: Option<String>,
-    pub(crate) decimal: Option<Decimal>,
-    pub(crate) missing: Vec<String>,
-    pub(crate) no_gaps: Vec<String>,
+    pub block: &'static str,
+    pub sheet: Option<String>,
+    pub decimal: Option<DecimalMark>,
+    pub missing: Vec<String>,
+    pub no_gaps: Vec<String>,
     /// Each new name, and the header that it is for.
-    pub(crate) columns: Vec<(String, String)>,
+    pub columns: Vec<(String, String)>,
 }
 
-impl Dialect {
-    fn has_no_gaps(&self, header: &str) -> bool {
+impl ReadOptions {
+    pub(crate) fn has_no_gaps(&self, header: &str) -> bool {
         self.no_gaps.iter().any(|it| column_name(it) == column_name(header))
     }
 }
 
-/// One file being read.
-pub(crate) struct Reading<'a> {
-    pub(crate) path: &'a Path,
-    pub(crate) dialect: &'a Dialect,
-    pub(crate) remarks: &'a mut Remarks,
+/// What the author of a valid world should know.
+#[derive(Clone, Debug, Default)]
+pub struct Remarks {
+    /// How its files were read, and what was filled in.
+    pub notes: Vec<String>,
+    /// What may well be a mistake.
+    pub warnings: Vec<String>,
 }
 
-impl Reading<'_> {
-    pub(crate) fn note(&mut self, note: String) {
+/// The mark before the fraction of a number.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum DecimalMark {
+    Point,
+    Comma,
+}
+
+/// One file being read.
+pub struct ReadContext<'a> {
+    pub path: &'a Path,
+    pub dialect: &'a ReadOptions,
+    pub remarks: &'a mut Remarks,
+}
+
+impl ReadContext<'_> {
+    pub fn note(&mut self, note: String) {
         self.remarks.notes.push(format!("{}: {note}", self.path.display()));
     }
 
-    pub(crate) fn warn(&mut self, warning: String) {
+    pub fn warn(&mut self, warning: String) {
         self.remarks.warnings.push(format!("{}: {warning}", self.path.display()));
     }
 
-    fn check_sheet(&self, format: Option<&Format>) -> Read<()> {
+    pub(crate) fn check_sheet(&self, format: Option<&FileFormat>) -> ReadResult<()> {
         match (&self.dialect.sheet, format) {
-            (None, _) | (_, Some(Format::Xlsx)) => Ok(()),
+            (None, _) | (_, Some(FileFormat::Xlsx)) => Ok(()),
             _ => Err(format!(
                 "`{}.sheet` is set, and this is not an xlsx workbook",
                 self.dialect.block
@@ -64,9 +75,9 @@ impl Reading<'_> {
         }
     }
 
-    fn text(&mut self, bytes: Vec<u8>) -> Read<String> {
+    pub(crate) fn text(&mut self, bytes: Vec<u8>) -> ReadResult<String> {
         let mut text =
-            source::decode(bytes, &self.path.display().to_string(), &mut self.remarks.warnings)?;
+            decoding::decode(bytes, &self.path.display().to_string(), &mut self.remarks.warnings)?;
         // A table that was pasted from a chat may still be in its fence. Its rows keep their numbers.
         if text.starts_with("```")
             && let Some((first, last)) = text.find('\n').zip(text.trim_end().strip_suffix("\n```"))
@@ -78,15 +89,15 @@ impl Reading<'_> {
 }
 
 /// What a file is, by its contents. Its name may say anything.
-enum Format {
+pub(crate) enum FileFormat {
     Parquet,
     Xlsx,
     Png,
     Text,
 }
 
-impl Format {
-    fn of(bytes: &[u8]) -> Read<Self> {
+impl FileFormat {
+    pub(crate) fn of(bytes: &[u8]) -> ReadResult<Self> {
         match bytes {
             [b'P', b'A', b'R', b'1', ..] => Ok(Self::Parquet),
             [b'P', b'K', 3, 4, ..] => Ok(Self::Xlsx),
@@ -101,7 +112,7 @@ impl Format {
 }
 
 /// Some libraries panic on a damaged file.
-fn guarded<T>(read: impl FnOnce() -> Read<T>) -> Read<T> {
+pub(crate) fn guarded<T>(read: impl FnOnce() -> ReadResult<T>) -> ReadResult<T> {
     let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(read));
     outcome.unwrap_or_else(|_| Err("it is damaged".into()))
 }

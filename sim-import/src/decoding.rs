@@ -7,7 +7,7 @@ use std::path::Path;
 use encoding_rs::{Encoding, UTF_16BE, UTF_16LE, WINDOWS_1252};
 
 /// Only a regular file is opened, since a pipe or a device might never end.
-pub(crate) fn read_up_to(path: &Path, most: u64) -> Result<Vec<u8>, String> {
+pub fn read_up_to(path: &Path, most: u64) -> Result<Vec<u8>, String> {
     let worded = |error: std::io::Error| match error.kind() {
         ErrorKind::NotFound => "there is no such file".into(),
         _ => error.to_string(),
@@ -25,11 +25,7 @@ pub(crate) fn read_up_to(path: &Path, most: u64) -> Result<Vec<u8>, String> {
 }
 
 /// Every line of the result ends in `\n` alone. `name` is what a warning calls the file.
-pub(crate) fn decode(
-    bytes: Vec<u8>,
-    name: &str,
-    warnings: &mut Vec<String>,
-) -> Result<String, String> {
+pub fn decode(bytes: Vec<u8>, name: &str, warnings: &mut Vec<String>) -> Result<String, String> {
     let unmarked = match bytes[..] {
         [1..=255, 0, 1..=255, 0, ..] => Some((UTF_16LE, 0)),
         [0, 1..=255, 0, 1..=255, ..] => Some((UTF_16BE, 0)),

@@ -1,14 +1,18 @@
-//! STUB
+//! Reads users' files of people and of ties. Whatever its format, a file becomes a [`Sheet`] or a
+//! [`ImportedGraph`]. This crate knows nothing about the world that the file is for.
 
+mod column_names;
 mod context;
 mod decoding;
 mod graphs;
 mod personas;
 mod tables;
+pub mod wording;
 
-
-pub use self::context::{Dialect, Reading};
+pub use self::column_names::column_name;
+pub use self::context::{DecimalMark, ReadContext, ReadOptions, ReadResult, Remarks};
 pub use self::decoding::{decode, read_up_to};
-pub use self::graphs::graph::{Edge, Graph};
+pub use self::graphs::graph::{ImportedEdge, ImportedGraph};
+pub use self::graphs::read::read_graph;
 pub use self::personas::read::read_people;
-pub use self::tables::sheet::{Column, Kind, Sheet, column_name};
+pub use self::tables::sheet::{Sheet, SheetColumn, SheetColumnKind};

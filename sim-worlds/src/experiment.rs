@@ -5,15 +5,17 @@ use std::path::Path;
 use schemars::JsonSchema;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
+use sim_import::wording::{find, unknown};
 use toml_edit::{DocumentMut, Item, TableLike, Value};
 
-use crate::compile::compiler::MAX_NAME;
-use crate::config::values::{Count, Named, Spanned, Text};
-use crate::diagnostics::collector::{Diagnostics, LoadError, find};
-use crate::diagnostics::schema_check::schema;
-use crate::text::world_text::{Author, Layer, Origin, WorldText};
-use crate::text::{merge, world_text};
-use crate::world::{MAX_TICKS, World};
+use crate::compile::{MAX_NAME, MAX_TICKS};
+use crate::config::{Count, Named, Spanned, Text, is_top_level, schema_of, top_level_keys};
+use crate::diagnostics::{Diagnostics, LoadError, parse_checked};
+use crate::loading::overrides;
+use crate::text::built_in::{built_in, no_such_world};
+use crate::text::merge;
+use crate::text::world_text::{Layer, LayerAuthor, LayerOrigin, WorldText};
+use crate::world::World;
 
 /// The experiments in the binary, by name.
 pub const EXAMPLES: [(&str, &str); 2] = [
@@ -146,15 +148,15 @@ impl ExperimentText {
             )));
         }
         let mut diagnostics = Diagnostics::new(&source);
-        let file = schema::parse::<File>(&source, &schema::of::<File>(), &mut diagnostics)?;
+        let file = parse_checked::<File>(&source, &schema_of::<File>(), &mut diagnostics)?;
         let Some(file) = file.filter(|_| !diagnostics.has_errors()) else {
             return Err(diagnostics.report());
         };
         check(&file, &mut diagnostics);
         let (name, place) = (file.world.get_ref(), diagnostics.path(&file.world));
         let world =
-            place.is_file().then(|| WorldText::read_file(&place)).or(text::built_in(name).map(Ok));
-        diagnostics.require(world.is_some(), file.world.span(), text::no_such_world(name, &place));
+            place.is_file().then(|| WorldText::read_file(&place)).or(built_in(name).map(Ok));
+        diagnostics.require(world.is_some(), file.world.span(), no_such_world(name, &place));
         let Some(world) = world.filter(|_| !diagnostics.has_errors()) else {
             return Err(diagnostics.report());
         };
@@ -208,11 +210,9 @@ impl ExperimentText {
 
     /// The keys that a flag set for all the arms, and that this arm's `world` has otherwise.
     pub fn overridden(&self, world: &WorldText) -> Vec<String> {
-        let flags = self
-            .world
-            .layers
-            .iter()
-            .filter_map(|it| if let Origin::Flag(key) = &it.origin { Some(key) } else { None });
+        let flags = self.world.layers.iter().filter_map(|it| {
+            if let LayerOrigin::Flag(key) = &it.origin { Some(key) } else { None }
+        });
         flags
             .filter(|key| value_at(world, key) != value_at(&self.world, key))
             .map(|key| key.join("."))
@@ -312,7 +312,7 @@ impl ExperimentText {
         let (mut document, diagnostics) = (world.document()?, Diagnostics::new(&self.source));
         let mut lines = String::new();
         for (key, value) in point {
-            let put = text::put(&mut document, &dotted(key), value.clone().decorated(" ", ""));
+            let put = overrides::put(&mut document, &dotted(key), value.clone().decorated(" ", ""));
             let put = put.and_then(|(path, line)| {
                 match value_at(&world, &path) == value_at(&self.world, &path) {
                     true => Ok(line),
@@ -332,9 +332,9 @@ impl ExperimentText {
                 }
             }
         }
-        let origin = Origin::File(format!("a point of the grid in {}", self.source.origin));
+        let origin = LayerOrigin::File(format!("a point of the grid in {}", self.source.origin));
         let folder = self.source.layers[0].folder.clone();
-        world.layers.push(Layer { folder, ..Layer::new(origin, lines, Author::Anyone) });
+        world.layers.push(Layer { folder, ..Layer::new(origin, lines, LayerAuthor::Anyone) });
         Ok(WorldText { text: document.to_string(), ..world })
     }
 }
@@ -384,10 +384,10 @@ fn changed(
                     .as_array()
                     .and_then(|it| it.iter().map(Value::as_str).collect::<Option<Vec<_>>>());
                 let listed = listed.ok_or("this must be a list of keys in quotes".to_owned());
-                let remove = |key: &&str| merge::remove(&mut base, &text::parts(key)?);
+                let remove = |key: &&str| merge::remove(&mut base, &merge::parts(key)?);
                 listed.and_then(|keys| keys.iter().try_for_each(remove))
             }
-            (name, _) if schema::is_top_level(name) => {
+            (name, _) if is_top_level(name) => {
                 changes.insert(name, item.clone());
                 Ok(())
             }
@@ -395,17 +395,13 @@ fn changed(
                 parameters.push((key, value.clone()));
                 Ok(())
             }
-            (name, _) => Err(crate::diagnostics::collector::unknown(
-                "key of a world named",
-                name,
-                schema::top_level(),
-            )),
+            (name, _) => Err(unknown("key of a world named", name, top_level_keys())),
         };
         outcome.unwrap_or_else(|problem| diagnostics.error(key.span(), problem));
     }
     merge::extend(&mut base, changes);
     for (key, value) in parameters {
-        if let Err(problem) = text::put(&mut base, &dotted(key.get_ref()), value) {
+        if let Err(problem) = overrides::put(&mut base, &dotted(key.get_ref()), value) {
             diagnostics.error(key.span(), problem);
         }
     }

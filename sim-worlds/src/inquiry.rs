@@ -2,17 +2,12 @@
 //! world's would give it, and knows who its family and friends are.
 
 use sim_core::{
-    AgentId, CueId, Inquiry, QuestionKind, RecallQuery, RngDomain, RngKey, Situation, SlotField,
-    SlotOwner, SocietyView, Template, TemplatePiece, TickError,
+    AgentId, CueId, Inquiry, QuestionKind, RecallQuery, RngDomain, RngKey, Situation, SocietyView,
+    Template, TemplatePiece, TickError,
 };
+use sim_import::wording::listed;
 
-use crate::compile::compiler::Compiler;
-use crate::config::WorldFile;
-use crate::expr::Expr;
-use crate::expr::eval::Scope;
-use crate::expr::names::Context;
-use crate::population::attributes::PERSONA;
-use crate::questionnaire::Questionnaire;
+use crate::expr::{Expr, ExprContext, Scope};
 use crate::world::World;
 
 /// The memories that are shown, unless an item says otherwise.
@@ -20,41 +15,8 @@ const RECALL: usize = 5;
 /// The most friends, and the most children, who are named.
 const NAMED: usize = 3;
 
-/// What a world has to say about any of its agents.
-pub(crate) struct Outline {
-    persona: Template,
-    /// Each cue's condition, with all that it and its sentence need.
-    cues: Vec<(Expr, Context)>,
-    /// The cues that read a game's notes, and so mean nothing away from the table.
-    of_games: Vec<CueId>,
-}
-
-impl Outline {
-    pub(crate) fn new(compiler: &Compiler<'_>, file: &WorldFile) -> Self {
-        let (catalog, mut persona) = (&compiler.catalog, compiler.persona.clone());
-        let written = catalog.attributes.iter().position(|it| it.name == PERSONA);
-        let written = written.map(|id| SlotField::Attribute(id.into()));
-        if let Some(field) = written.filter(|&field| persona.slots().all(|slot| slot.1 != field)) {
-            persona.0.extend([
-                TemplatePiece::Text(" ".into()),
-                TemplatePiece::Slot(SlotOwner::Me, field),
-            ]);
-        }
-        let cues = compiler.cues.iter().zip(&catalog.cues).map(|(condition, cue)| {
-            let other = if cue.text.mentions_other() { Context::OTHER } else { Context::NONE };
-            (condition.clone(), condition.needs() | other)
-        });
-        let is_of_game = |id: sim_core::StatId| {
-            let block = catalog.stats[id.index()].name.split_once('.');
-            block.is_some_and(|(block, _)| file.games.contains_key(block))
-        };
-        let of_games = compiler.cues.iter().enumerate().filter(|it| it.1.reads(&is_of_game));
-        Self { persona, cues: cues.collect(), of_games: of_games.map(|it| it.0.into()).collect() }
-    }
-}
-
 /// Something to ask. With no options, it is answered in words.
-pub struct Item {
+pub struct InquiryItem {
     pub kind: QuestionKind,
     /// Whether the options are steps from low to high.
     pub is_scale: bool,
@@ -64,7 +26,7 @@ pub struct Item {
 }
 
 impl World {
-    pub(crate) fn item(&self, ask: Template) -> Item {
+    pub(crate) fn item(&self, ask: Template) -> InquiryItem {
         let topic = self.relevance.factors(&self.relevance.lexical(&[ask.words()])[0]);
         let kind = QuestionKind {
             name: String::new(),
@@ -79,7 +41,7 @@ impl World {
             temperature: 1.0,
             voice: None,
         };
-        Item { kind, is_scale: false, when: Expr::constant(1.0), topic }
+        InquiryItem { kind, is_scale: false, when: Expr::constant(1.0), topic }
     }
 
     /// The user's own words, after their `earlier` questions. If they name someone whom the agent
@@ -105,7 +67,7 @@ impl World {
     /// Nothing, if the agent is not one whom the item is for.
     pub fn put(
         &self,
-        item: &Item,
+        item: &InquiryItem,
         society: &SocietyView<'_>,
         tick: u32,
         agent: AgentId,
@@ -124,14 +86,14 @@ impl World {
 
     fn inquiry(
         &self,
-        item: &Item,
+        item: &InquiryItem,
         society: &SocietyView<'_>,
         tick: u32,
         agent: AgentId,
         other: Option<AgentId>,
     ) -> Inquiry {
         let mut situation = Situation { other, ..Situation::default() };
-        let context = Context::STATE | other.map_or(Context::NONE, |_| Context::OTHER);
+        let context = ExprContext::STATE | other.map_or(ExprContext::NONE, |_| ExprContext::OTHER);
         let group = |cue: &CueId| self.catalog.cues[cue.index()].group;
         for cue in &item.kind.cues {
             let (condition, needs) = &self.outline.cues[cue.index()];
@@ -152,30 +114,6 @@ impl World {
     }
 }
 
-impl Questionnaire {
-    /// Up to `count` of the living whom it is for, by id. One seed picks the same people at any tick,
-    /// as far as they are there.
-    pub fn sample(
-        &self,
-        society: &SocietyView<'_>,
-        tick: u32,
-        seed: u64,
-        count: usize,
-    ) -> Result<Vec<AgentId>, TickError> {
-        use rand::RngExt;
-        let (rng_key, mut drawn) = (RngKey::new(seed, RngDomain::new("survey"), 0), Vec::new());
-        for &agent in society.living() {
-            if self.when.holds(&mut scope(society, tick, agent))? {
-                drawn.push((rng_key.agent(society.key(agent)).stream().random::<u64>(), agent));
-            }
-        }
-        drawn.sort_unstable();
-        let mut sample: Vec<_> = drawn.into_iter().take(count).map(|(_, agent)| agent).collect();
-        sample.sort_unstable();
-        Ok(sample)
-    }
-}
-
 fn follows_up(question: &str) -> bool {
     const POINTERS: [&str; 11] =
         ["he", "she", "they", "him", "her", "them", "his", "their", "that", "why", "more"];
@@ -183,7 +121,7 @@ fn follows_up(question: &str) -> bool {
 }
 
 /// Nothing here rolls its dice.
-fn scope<'a>(society: &'a SocietyView<'a>, tick: u32, agent: AgentId) -> Scope<'a> {
+pub(crate) fn scope<'a>(society: &'a SocietyView<'a>, tick: u32, agent: AgentId) -> Scope<'a> {
     Scope::new(society, tick, RngKey::new(0, RngDomain::new("inquiry"), tick), agent)
 }
 
@@ -203,7 +141,7 @@ fn circumstances(society: &SocietyView<'_>, agent: AgentId) -> String {
         let names = people.iter().map(|&it| society.persona(it).first_name().to_owned());
         let start = if people.len() == 1 { one } else { several };
         if !people.is_empty() {
-            text += &format!(" {start} {}.", crate::diagnostics::collector::listed(names, NAMED));
+            text += &format!(" {start} {}.", listed(names, NAMED));
         }
     };
     let partner = if family.is_married { "You are married to" } else { "Your partner is" };

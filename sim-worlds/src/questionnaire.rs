@@ -5,14 +5,14 @@ use std::path::Path;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use sim_core::{OptionKind, OptionSet};
+use sim_core::{AgentId, OptionKind, OptionSet, RngDomain, RngKey, SocietyView, TickError};
+use sim_import::Remarks;
 
-use crate::compile::compiler::Compiler;
-use crate::config::values::{Code, Count, Named, Number, Spanned, Text};
-use crate::diagnostics::collector::{Diagnostics, LoadError, Remarks};
-use crate::diagnostics::schema_check::schema;
-use crate::expr::names::Context;
-use crate::inquiry::Item;
+use crate::compile::Compiler;
+use crate::config::{Code, Count, Named, Number, Spanned, Text, schema_of};
+use crate::diagnostics::{Diagnostics, LoadError, parse_checked};
+use crate::expr::ExprContext;
+use crate::inquiry::{InquiryItem, scope};
 use crate::text::world_text::WorldText;
 use crate::world::World;
 
@@ -43,7 +43,7 @@ pub struct Questionnaire {
     /// Those for whom it holds may be sampled.
     pub(crate) when: crate::expr::Expr,
     pub calibrate: bool,
-    pub items: Vec<Item>,
+    pub items: Vec<InquiryItem>,
     pub remarks: Remarks,
 }
 
@@ -53,8 +53,8 @@ impl Questionnaire {
         let (world, mut compiler) = World::compile(world)?;
         compiler.diagnostics = Diagnostics::new(&source);
         let c = &mut compiler;
-        let schema = schema::of::<QuestionnaireFile>();
-        let Some(file) = schema::parse::<QuestionnaireFile>(&source, &schema, &mut c.diagnostics)?
+        let schema = schema_of::<QuestionnaireFile>();
+        let Some(file) = parse_checked::<QuestionnaireFile>(&source, &schema, &mut c.diagnostics)?
         else {
             return Err(compiler.diagnostics.report());
         };
@@ -63,7 +63,7 @@ impl Questionnaire {
         c.diagnostics.require(!entries.is_empty(), file.items.span(), "there must be an item");
         let item = |(name, file)| item(c, &world, name, file, calibrate);
         let items = entries.into_iter().map(item).collect();
-        let when = c.when(&file.when, Context::STATE);
+        let when = c.when(&file.when, ExprContext::STATE);
         Ok(Self { when, calibrate, items, remarks: compiler.diagnostics.finish()? })
     }
 }
@@ -74,20 +74,20 @@ fn item(
     name: &Text,
     file: &ItemFile,
     calibrate: bool,
-) -> Item {
-    let mut item = world.item(c.sentence(&file.ask, Context::STATE));
+) -> InquiryItem {
+    let mut item = world.item(c.sentence(&file.ask, ExprContext::STATE));
     item.kind.name = name.to_string();
-    item.when = c.when(&file.when, Context::STATE);
+    item.when = c.when(&file.when, ExprContext::STATE);
     item.kind.recall = c.count_or(&file.recall, item.kind.recall as u32, 0..=16) as usize;
     item.is_scale = file.scale.is_some();
     let is_blank = file.ask.get_ref().trim().is_empty();
     c.diagnostics.require(!is_blank, file.ask.span(), "this cannot be empty");
     if let Some(names) = &file.cues {
-        let cues = crate::decision::observation::cues(c, names, Context::STATE);
+        let cues = crate::decision::observation::cues(c, names, ExprContext::STATE);
         item.kind.cues = c.unlisted_cues("").chain(cues).map(|(cue, _)| cue).collect();
     }
     if let Some(lead) = &file.lead {
-        item.kind.lead = c.sentence(lead, Context::STATE);
+        item.kind.lead = c.sentence(lead, ExprContext::STATE);
     }
     if let (Some(_), Some(scale)) = (&file.options, &file.scale) {
         c.diagnostics.error(scale.span(), "an item has `options` or a `scale`, and not both");
@@ -115,4 +115,28 @@ fn item(
         }
     }
     item
+}
+
+impl Questionnaire {
+    /// Up to `count` of the living whom it is for, by id. One seed picks the same people at any tick,
+    /// as far as they are there.
+    pub fn sample(
+        &self,
+        society: &SocietyView<'_>,
+        tick: u32,
+        seed: u64,
+        count: usize,
+    ) -> Result<Vec<AgentId>, TickError> {
+        use rand::RngExt;
+        let (rng_key, mut drawn) = (RngKey::new(seed, RngDomain::new("survey"), 0), Vec::new());
+        for &agent in society.living() {
+            if self.when.holds(&mut scope(society, tick, agent))? {
+                drawn.push((rng_key.agent(society.key(agent)).stream().random::<u64>(), agent));
+            }
+        }
+        drawn.sort_unstable();
+        let mut sample: Vec<_> = drawn.into_iter().take(count).map(|(_, agent)| agent).collect();
+        sample.sort_unstable();
+        Ok(sample)
+    }
 }

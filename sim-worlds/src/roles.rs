@@ -5,11 +5,11 @@ use std::collections::BTreeSet;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use sim_core::Catalog;
+use sim_import::Remarks;
 
-use crate::compile::compiler::Compiler;
-use crate::config::values::{Count, Named, Spanned, Text};
-use crate::diagnostics::collector::{Diagnostics, LoadError, Remarks};
-use crate::diagnostics::schema_check::schema;
+use crate::compile::Compiler;
+use crate::config::{Count, Named, Spanned, Text, schema_of};
+use crate::diagnostics::{Diagnostics, LoadError, parse_checked};
 use crate::text::world_text::WorldText;
 
 const BUILT_IN: [(&str, &str); 1] = [("examples", include_str!("../../data/roles.toml"))];
@@ -49,7 +49,7 @@ impl Contrast {
     pub fn read_all(file: &str) -> Result<(Vec<Self>, Remarks), LoadError> {
         let source = WorldText::read_or_find("file of roles", file, &BUILT_IN)?;
         let mut c = Compiler::new(Diagnostics::new(&source), Catalog::default(), Vec::new());
-        let Some(file) = schema::parse::<File>(&source, &schema::of::<File>(), &mut c.diagnostics)?
+        let Some(file) = parse_checked::<File>(&source, &schema_of::<File>(), &mut c.diagnostics)?
         else {
             return Err(c.diagnostics.report());
         };

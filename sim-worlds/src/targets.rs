@@ -3,13 +3,13 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 use sim_core::QuestionId;
+use sim_import::Remarks;
 
-use crate::compile::compiler::Compiler;
-use crate::config::values::{Code, Count, Named, Number, Spanned, Text};
+use crate::compile::Compiler;
+use crate::config::{Code, Count, Named, Number, Spanned, Text, schema_of};
 use crate::decision::implicit_cues;
-use crate::diagnostics::collector::{Diagnostics, LoadError, Remarks};
-use crate::diagnostics::schema_check::schema;
-use crate::expr::names::Context;
+use crate::diagnostics::{Diagnostics, LoadError, parse_checked};
+use crate::expr::ExprContext;
 use crate::text::world_text::WorldText;
 use crate::world::World;
 
@@ -64,7 +64,7 @@ impl Target {
         let source = WorldText::read_or_find("file of targets", file, &BUILT_IN)?;
         let (_, mut c) = World::compile(world)?;
         c.diagnostics = Diagnostics::new(&source);
-        let Some(file) = schema::parse::<File>(&source, &schema::of::<File>(), &mut c.diagnostics)?
+        let Some(file) = parse_checked::<File>(&source, &schema_of::<File>(), &mut c.diagnostics)?
         else {
             return Err(c.diagnostics.report());
         };
@@ -81,13 +81,13 @@ impl Target {
     }
 
     fn new(c: &mut Compiler<'_>, name: &Text, file: &TargetFile) -> Option<Self> {
-        c.when(&file.when, Context::STATE);
+        c.when(&file.when, ExprContext::STATE);
         let mut sentences = Vec::new();
         if let Some(all) = &file.sentences {
             let message = format!("there may be {MOST_SENTENCES} of these at most");
             c.diagnostics.require(all.get_ref().len() <= MOST_SENTENCES, all.span(), message);
             for text in all.get_ref() {
-                let has_words = !c.sentence(text, Context::STATE).words().trim().is_empty();
+                let has_words = !c.sentence(text, ExprContext::STATE).words().trim().is_empty();
                 c.diagnostics.require(
                     has_words || c.diagnostics.has_errors(),
                     text.span(),
@@ -96,7 +96,7 @@ impl Target {
                 sentences.push(text.to_string());
             }
         }
-        let question = sway::question(c, &file.question)?;
+        let question = implicit_cues::question(c, &file.question)?;
         let when = file.when.as_ref().map(|it| it.get_ref().text.clone());
         Some(Self {
             name: name.to_string(),
@@ -122,7 +122,7 @@ fn classes(c: &mut Compiler<'_>, question: QuestionId, file: &TargetFile) -> Opt
     for (name, share) in shares {
         let (names, mut options) = (file.classes.get(name), Vec::new());
         for name in names.map_or(std::slice::from_ref(name), Vec::as_slice) {
-            let Some(option) = sway::option(c, question, name) else { continue };
+            let Some(option) = implicit_cues::option(c, question, name) else { continue };
             c.diagnostics.require(
                 rest.contains(&option),
                 name.span(),

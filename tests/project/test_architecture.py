@@ -11,7 +11,8 @@ USES = {
     "sim-core": set(),
     "sim-llm": set(),
     "sim-agents": {"sim-core", "sim-llm"},
-    "sim-worlds": {"sim-core"},
+    "sim-import": set(),
+    "sim-worlds": {"sim-core", "sim-import"},
     "sim-data": {"sim-core"},
     "sim-cli": {"sim-core", "sim-llm", "sim-agents", "sim-worlds", "sim-data"},
 }
@@ -23,9 +24,9 @@ KEPT_TO = {
     "llama-cpp-2": {"sim-llm"},
     "llama-cpp-sys-2": {"sim-llm"},
     "ureq": {"sim-llm"},
-    # sim-worlds reads users' files with them.
-    "arrow-array": {"sim-data", "sim-worlds"},
-    "parquet": {"sim-data", "sim-worlds"},
+    # sim-import reads users' files with them.
+    "arrow-array": {"sim-data", "sim-import"},
+    "parquet": {"sim-data", "sim-import"},
 }
 
 

@@ -1,15 +1,15 @@
 //! Ties in a table: a list of pairs, with or without a header, or an adjacency matrix.
 
-use sim_worlds::quoted;
-
-use crate::tables::cell::Cell;
-use crate::tables::delimited::Delimited;
-use crate::tables::raw_table::Draft;
+use super::graph::{ImportedEdge, ImportedGraph};
+use crate::column_names::column_name;
+use crate::context::{ReadContext, ReadResult};
+use crate::tables::cell::RawCell;
+use crate::tables::delimited::DelimitedText;
 use crate::tables::layout;
-use crate::tables::layout::{Row, Rows, SAMPLE, Skipped};
-use crate::tables::sheet::{column_name, Kind};
-use super::graph::{Edge, Graph};
-use crate::context::{Read, Reading};
+use crate::tables::layout::{RawRow, RawRows, SAMPLE, SkippedRows};
+use crate::tables::raw_table::RawTable;
+use crate::tables::sheet::SheetColumnKind;
+use crate::wording::quoted;
 
 /// What headers call the two ends of a tie, without spaces or `_`.
 const ENDS: [[&str; 2]; 14] = [
@@ -33,19 +33,19 @@ const ENDS: [[&str; 2]; 14] = [
 const NOBODY: [&str; 5] = ["none", "None", "-", "?", "."];
 
 /// NetworkX ends each line with the tie's fields, as `{'weight': 3}`.
-pub(super) fn with_dictionaries(text: &str) -> Read<Graph> {
-    fn field(pair: &str) -> Option<(String, Cell)> {
+pub(crate) fn with_dictionaries(text: &str) -> ReadResult<ImportedGraph> {
+    fn field(pair: &str) -> Option<(String, RawCell)> {
         let (name, value) = pair.trim_start().strip_prefix('\'')?.split_once("':")?;
         // NumPy's numbers are written as `np.float64(3.0)`.
         let value = value.rsplit('(').next()?.trim().trim_end_matches(')').trim_matches('\'');
-        Some((name.into(), if value == "None" { Cell::Empty } else { Cell::text(value) }))
+        Some((name.into(), if value == "None" { RawCell::Empty } else { RawCell::text(value) }))
     }
     let halves = text.lines().map(|line| line.split_once('{').unwrap_or((line, "")));
     let (ends, fields): (Vec<_>, Vec<_>) = halves.unzip();
-    let (ends, mut graph) = (ends.join("\n"), Graph::default());
-    for row in Delimited::new(&ends, &['#', '%']).or_spaces().rows() {
+    let (ends, mut graph) = (ends.join("\n"), ImportedGraph::default());
+    for row in DelimitedText::new(&ends, &['#', '%']).or_spaces().rows() {
         let row = row?;
-        let ends: Vec<String> = row.filled().map(Cell::to_string).collect();
+        let ends: Vec<String> = row.filled().map(RawCell::to_string).collect();
         let fields = fields[row.number - 1].trim_end().trim_end_matches('}').split(',');
         match &ends[..] {
             _ if row.is_comment => Ok(()),
@@ -63,17 +63,17 @@ fn ends<'a>(headers: impl Iterator<Item = &'a str>) -> Option<[usize; 2]> {
     ENDS.iter().find_map(|[from, to]| Some([at(from)?, at(to)?]))
 }
 
-pub(super) fn of_rows(
-    mut rows: Rows<'_>,
+pub(crate) fn of_rows(
+    mut rows: RawRows<'_>,
     doubts_points: bool,
-    reading: &mut Reading<'_>,
-) -> Read<Graph> {
-    let mut first: Vec<Row> = rows.by_ref().take(SAMPLE).collect::<Read<_>>()?;
-    let is_header = |row: &Row| ends(row.cells.iter().map(Cell::as_text)).is_some();
-    let is_data = |row: &Row| !row.is_comment && row.filled().count() > 1;
+    reading: &mut ReadContext<'_>,
+) -> ReadResult<ImportedGraph> {
+    let mut first: Vec<RawRow> = rows.by_ref().take(SAMPLE).collect::<ReadResult<_>>()?;
+    let is_header = |row: &RawRow| ends(row.cells.iter().map(RawCell::as_text)).is_some();
+    let is_data = |row: &RawRow| !row.is_comment && row.filled().count() > 1;
     let header = first.iter().take(20).position(|row| is_header(row) && !row.is_comment);
     let start = header.or(first.iter().position(is_data)).ok_or("it has no ties")?;
-    let mut skipped = Skipped(first.drain(..start).map(|row| row.number).collect());
+    let mut skipped = SkippedRows(first.drain(..start).map(|row| row.number).collect());
     let is_matrix = header.is_none() && is_matrix(&first);
     // Words above numbers are a header, whatever they say.
     let is_worded = |column: usize| {
@@ -83,7 +83,7 @@ pub(super) fn of_rows(
             .filter_map(|row| row.cells.get(column))
             .peekable();
         let is_word = first[0].cells.get(column).is_some_and(|it| !it.is_number() && !it.is_gap());
-        is_word && below.peek().is_some() && below.all(Cell::is_number)
+        is_word && below.peek().is_some() && below.all(RawCell::is_number)
     };
     let has_index = !first[0].cells[0].is_filled() && first[0].filled().all(|it| !it.is_number());
     let has_header = header.is_some() || has_index || is_worded(2) || is_worded(0) && is_worded(1);
@@ -91,17 +91,18 @@ pub(super) fn of_rows(
     if is_matrix {
         skipped.report(reading);
         return of_matrix(
-            rows.filter(|row| !row.as_ref().is_ok_and(|it| it.is_comment)).collect::<Read<_>>()?,
+            rows.filter(|row| !row.as_ref().is_ok_and(|it| it.is_comment))
+                .collect::<ReadResult<_>>()?,
             reading,
         );
     }
     let mut draft =
-        if has_header { grid::table(rows, reading) } else { headless(rows, &mut skipped) }?;
+        if has_header { layout::table(rows, reading) } else { headless(rows, &mut skipped) }?;
     skipped.report(reading);
     draft.doubts_points = doubts_points;
     let first_row = draft.places.of(0);
     let graph = of_draft(draft, reading)?;
-    let is_alone = |edge: &Edge| edge.from > 1 && edge.to > 1;
+    let is_alone = |edge: &ImportedEdge| edge.from > 1 && edge.to > 1;
     if let (false, [_, rest @ ..]) = (has_header, &graph.edges[..])
         && !rest.is_empty()
         && rest.iter().all(is_alone)
@@ -115,13 +116,13 @@ pub(super) fn of_rows(
     Ok(graph)
 }
 
-fn headless(rows: Rows<'_>, skipped: &mut Skipped) -> Read<Draft> {
-    let mut draft = Draft::new("row");
+fn headless(rows: RawRows<'_>, skipped: &mut SkippedRows) -> ReadResult<RawTable> {
+    let mut draft = RawTable::new("row");
     ["source", "target", "weight"].into_iter().try_for_each(|name| draft.column(name).map(drop))?;
     let mut usual = None;
     for row in rows {
         let row = row?;
-        let count = row.cells.iter().rposition(Cell::is_filled).map_or(0, |last| last + 1);
+        let count = row.cells.iter().rposition(RawCell::is_filled).map_or(0, |last| last + 1);
         let &mut (first, width) = usual.get_or_insert((row.number, count));
         if row.is_comment {
             skipped.0.push(row.number);
@@ -151,11 +152,14 @@ fn headless(rows: Rows<'_>, skipped: &mut Skipped) -> Read<Draft> {
 }
 
 /// The ends are the first two columns after any index, unless their headers say otherwise.
-pub(super) fn of_draft(mut draft: Draft, reading: &mut Reading<'_>) -> Read<Graph> {
+pub(crate) fn of_draft(
+    mut draft: RawTable,
+    reading: &mut ReadContext<'_>,
+) -> ReadResult<ImportedGraph> {
     if draft.columns.len() < 2 {
         return Err("it needs two columns, `source` and `target`".into());
     }
-    let (count, mut graph) = (draft.len(), Graph::default());
+    let (count, mut graph) = (draft.len(), ImportedGraph::default());
     let first = usize::from(draft.columns.len() > 2 && draft.columns[0].0.is_empty());
     let [from, to] = ends(draft.columns.iter().map(|it| &*it.0)).unwrap_or([first, first + 1]);
     let is_one_way = ["follower", "sender"].contains(&&*column_name(&draft.columns[from].0));
@@ -163,13 +167,13 @@ pub(super) fn of_draft(mut draft: Draft, reading: &mut Reading<'_>) -> Read<Grap
     draft.columns.retain(|(_, cells)| !cells.is_empty());
     let mut directions = Vec::new();
     for (header, cells) in std::mem::take(&mut draft.columns) {
-        let direction = |cell: &Cell| match &*cell.as_text().to_lowercase() {
+        let direction = |cell: &RawCell| match &*cell.as_text().to_lowercase() {
             "directed" => Some(true),
             "undirected" | "mutual" => Some(false),
             _ => cell.truth().filter(|_| column_name(&header) == "directed"),
         };
         match column_name(&header) {
-            name if Edge::slot(&name).is_some() => draft.columns.push((header, cells)),
+            name if ImportedEdge::slot(&name).is_some() => draft.columns.push((header, cells)),
             _ if cells.iter().all(|it| direction(it).is_some()) => {
                 directions = cells.iter().map(direction).collect()
             }
@@ -179,20 +183,20 @@ pub(super) fn of_draft(mut draft: Draft, reading: &mut Reading<'_>) -> Read<Grap
     let sheet = draft.into_sheet(reading)?;
     let mut columns = [None; 3];
     for column in &sheet.columns {
-        if let Kind::Text(_) = column.kind
+        if let SheetColumnKind::Text(_) = column.kind
             && let Some(row) = column
                 .texts()
-                .position(|it| it.is_some_and(|it| !Cell::text(&it).is_number()))
+                .position(|it| it.is_some_and(|it| !RawCell::text(&it).is_number()))
                 .or(column.texts().position(|it| it.is_some()))
         {
             let text = quoted(&column.text(row).unwrap_or_default());
             return Err(format!("{} has {text}, and not a plain number", sheet.place(row, column)));
         }
-        let slot = &mut columns[Edge::slot(&column.name).unwrap_or(0)];
+        let slot = &mut columns[ImportedEdge::slot(&column.name).unwrap_or(0)];
         *slot = slot.filter(|_| column.name != "weight").or(Some(column));
     }
     for row in 0..count {
-        let mut node = |cells: &[Cell]| {
+        let mut node = |cells: &[RawCell]| {
             cells
                 .get(row)
                 .filter(|cell| !cell.is_gap() && !NOBODY.contains(&cell.as_text()))
@@ -202,7 +206,7 @@ pub(super) fn of_draft(mut draft: Draft, reading: &mut Reading<'_>) -> Read<Grap
         match (node(&from)?, node(&to)?) {
             (Some(from), Some(to)) => {
                 let values = columns.map(|column| column.map_or(f64::NAN, |it| it.values[row]));
-                graph.push(Edge {
+                graph.push(ImportedEdge {
                     from,
                     to,
                     values,
@@ -222,7 +226,7 @@ pub(super) fn of_draft(mut draft: Draft, reading: &mut Reading<'_>) -> Read<Grap
 }
 
 /// Either its first row and column have the same labels, or it is a square of numbers.
-fn is_matrix(rows: &[Row]) -> bool {
+fn is_matrix(rows: &[RawRow]) -> bool {
     let (top, below) = (&rows[0].cells, || rows[1..].iter().filter(|row| !row.is_comment));
     let Some(width) = below().next().map(|row| row.cells.len()) else { return false };
     let labels = &top[top.len().saturating_sub(width - 1)..];
@@ -231,14 +235,14 @@ fn is_matrix(rows: &[Row]) -> bool {
     let is_labelled = (width > 3 || !top[0].is_filled())
         && is_square(width - 1)
         && below().all(|row| labels.contains(&row.cells[0]));
-    is_labelled || width > 3 && is_square(width - 1) && top.iter().all(Cell::is_number)
+    is_labelled || width > 3 && is_square(width - 1) && top.iter().all(RawCell::is_number)
 }
 
-fn of_matrix(mut rows: Vec<Row>, reading: &mut Reading<'_>) -> Read<Graph> {
-    let (count, mut graph) = (rows.len(), Graph::default());
+fn of_matrix(mut rows: Vec<RawRow>, reading: &mut ReadContext<'_>) -> ReadResult<ImportedGraph> {
+    let (count, mut graph) = (rows.len(), ImportedGraph::default());
     let top = &rows[0].cells;
     let labels = top[top.len().saturating_sub(count - 1)..].to_vec();
-    let place = |row: &Row| labels.iter().position(|label| *label == row.cells[0]);
+    let place = |row: &RawRow| labels.iter().position(|label| *label == row.cells[0]);
     let is_labelled = (top.len() < count || !top[0].is_number())
         && rows[1..].iter().all(|it| place(it).is_some());
     if is_labelled {
@@ -279,7 +283,10 @@ fn of_matrix(mut rows: Vec<Row>, reading: &mut Reading<'_>) -> Read<Graph> {
         pairs().any(|(from, to)| weights[from * count + to] != weights[to * count + from]);
     let is_weighted = weights.iter().any(|weight| ![0.0, 1.0].contains(weight));
     for (from, to) in pairs().filter(|(from, to)| is_directed || from <= to) {
-        let mut edge = Edge { is_directed: Some(is_directed), ..Edge::new(from as u32, to as u32) };
+        let mut edge = ImportedEdge {
+            is_directed: Some(is_directed),
+            ..ImportedEdge::new(from as u32, to as u32)
+        };
         if let weight = weights[from * count + to]
             && weight != 0.0
         {

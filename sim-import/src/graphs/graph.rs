@@ -1,56 +1,51 @@
-//! A file of ties, in any format.
+//! The nodes and edges that a file of ties is read into.
 
 use std::collections::HashMap;
 
 use indexmap::IndexMap;
-use sim_worlds::quoted;
 
-use crate::tables::cell::Cell;
-use crate::tables::delimited::Delimited;
-use crate::tables::raw_table::{Draft, check_size};
-use crate::tables::json::{Record, is_json};
-use crate::tables::sheet::{column_name, Column, Sheet};
-use crate::decoding::read_up_to;
-use crate::context::{Format, MAX_BYTES, Read, Reading};
-use super::{edge_list, gml, graphml};
-use crate::tables::{parquet, xlsx};
-
-
+use crate::column_names::column_name;
+use crate::context::{ReadContext, ReadResult};
+use crate::tables::cell::RawCell;
+use crate::tables::json::NamedCells;
+use crate::tables::raw_table::{RawTable, check_size};
+use crate::tables::sheet::{Sheet, SheetColumn};
+use crate::wording::quoted;
 
 const MAX_EDGES: usize = crate::context::MAX_ROWS;
 /// What a file may call a tie's weight, the best first.
 const WEIGHTS: [&str; 4] = ["weight", "value", "strength", "count"];
 
 #[derive(Default)]
-pub(crate) struct Graph {
+pub struct ImportedGraph {
     /// By id, each node's other fields, if the file declares it.
-    nodes: IndexMap<String, Option<Record>>,
-    pub(crate) edges: Vec<Edge>,
+    nodes: IndexMap<String, Option<NamedCells>>,
+    pub edges: Vec<ImportedEdge>,
     /// Whether it lists its nodes, so that one which only a tie names is unknown.
-    pub(super) declares_nodes: bool,
+    pub(crate) declares_nodes: bool,
     /// The fields of ties that mean nothing here.
-    unused: indexmap::IndexSet<String>,
+    pub(crate) unused: indexmap::IndexSet<String>,
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Edge {
-    pub(crate) from: u32,
-    pub(crate) to: u32,
+pub struct ImportedEdge {
+    pub from: u32,
+    pub to: u32,
     /// Its weight, affection and respect. One that is not given is NaN.
-    pub(crate) values: [f64; 3],
+    pub values: [f64; 3],
     /// If the file says.
-    pub(crate) is_directed: Option<bool>,
+    pub is_directed: Option<bool>,
 }
 
-impl Edge {
-    pub(crate) const VALUES: [&str; 3] = ["weight", "affection", "respect"];
+impl ImportedEdge {
+    pub const VALUES: [&str; 3] = ["weight", "affection", "respect"];
 
-    pub(crate) fn new(from: u32, to: u32) -> Self {
+    pub fn new(from: u32, to: u32) -> Self {
         Self { from, to, values: [f64::NAN; 3], is_directed: None }
     }
 
     /// The place in `values` of the field with this name.
-    pub(super) fn slot(name: &str) -> Option<usize> {
+    pub(crate) fn slot(name: &str) -> Option<usize> {
         Self::VALUES
             .iter()
             .position(|known| *known == name)
@@ -58,41 +53,11 @@ impl Edge {
     }
 }
 
-impl Graph {
-    pub(crate) fn read(reading: &mut Reading<'_>) -> Read<Self> {
-        let bytes = read_up_to(reading.path, MAX_BYTES)?;
-        let format = Format::of(&bytes)?;
-        reading.check_sheet(Some(&format))?;
-        let graph = match format {
-            Format::Parquet => edges::of_draft(parquet::read_draft(bytes)?.0, reading),
-            Format::Xlsx => edges::of_rows(xlsx::rows(&bytes, reading)?, false, reading),
-            Format::Png => Err("it is a picture".into()),
-            Format::Text => match reading.text(bytes)? {
-                text if text.trim_start().starts_with('<') => graphml::read(&text),
-                text if gml::is_gml(&text) => gml::read(&text),
-                text if is_json(&text) || text.trim_start().starts_with('*') => {
-                    Err("it is not an edge list, a matrix, GML or GraphML".into())
-                }
-                text if text.trim_end().ends_with('}') => edges::with_dictionaries(&text),
-                text => {
-                    let delimited = Delimited::new(&text, &['#', '%']).or_spaces();
-                    edges::of_rows(delimited.rows(), delimited.separator == Some(b';'), reading)
-                }
-            },
-        }?;
-        if !graph.unused.is_empty() {
-            let unused = sim_worlds::listed(graph.unused.iter().map(|it| quoted(it)), 8);
-            reading.note(format!(
-                "of a tie, only `weight`, `affection` and `respect` are used, and not {unused}"
-            ));
-        }
-        Ok(graph)
-    }
-
+impl ImportedGraph {
     /// The node with this id, which is added if it is new.
-    pub(super) fn node(&mut self, id: &str) -> Read<u32> {
+    pub(crate) fn node(&mut self, id: &str) -> ReadResult<u32> {
         // A column of whole numbers with a gap in it comes from pandas with decimals.
-        let id = Cell::text(id);
+        let id = RawCell::text(id);
         let id = &*id.as_text().split_whitespace().collect::<Vec<_>>().join(" ");
         let id = id.strip_suffix(".0").filter(|it| it.parse::<i64>().is_ok()).unwrap_or(id);
         let at = self
@@ -102,7 +67,7 @@ impl Graph {
         check_size(self.nodes.len(), 1).map(|()| at as u32)
     }
 
-    pub(super) fn declare(&mut self, id: &str, fields: Record) -> Read<()> {
+    pub(crate) fn declare(&mut self, id: &str, fields: NamedCells) -> ReadResult<()> {
         let at = self.node(id)? as usize;
         self.declares_nodes = true;
         match self.nodes[at].replace(fields) {
@@ -111,7 +76,7 @@ impl Graph {
         }
     }
 
-    pub(super) fn push(&mut self, edge: Edge) -> Read<()> {
+    pub(crate) fn push(&mut self, edge: ImportedEdge) -> ReadResult<()> {
         if self.edges.len() == MAX_EDGES {
             return Err(format!("it has over {MAX_EDGES} ties, which is the limit"));
         }
@@ -120,16 +85,19 @@ impl Graph {
     }
 
     /// Adds a tie whose fields have names.
-    pub(super) fn connect(
+    pub(crate) fn connect(
         &mut self,
         ends: [&str; 2],
         is_directed: Option<bool>,
-        fields: Record,
-    ) -> Read<()> {
-        let mut edge = Edge { is_directed, ..Edge::new(self.node(ends[0])?, self.node(ends[1])?) };
+        fields: NamedCells,
+    ) -> ReadResult<()> {
+        let mut edge = ImportedEdge {
+            is_directed,
+            ..ImportedEdge::new(self.node(ends[0])?, self.node(ends[1])?)
+        };
         for (name, cell) in fields {
             let name = column_name(&name);
-            match (Edge::slot(&name), cell.readings()[0]) {
+            match (ImportedEdge::slot(&name), cell.readings()[0]) {
                 (Some(_), _) if cell.is_gap() => {}
                 (Some(0), _) if name != "weight" && !edge.values[0].is_nan() => {}
                 (Some(slot), Some(value)) => edge.values[slot] = value,
@@ -145,7 +113,7 @@ impl Graph {
         self.push(edge)
     }
 
-    pub(super) fn leave_unused(&mut self, name: String) {
+    pub(crate) fn leave_unused(&mut self, name: String) {
         if !["id", "graphics", ""].contains(&&*name) && self.unused.len() < 100 {
             self.unused.insert(name);
         }
@@ -153,8 +121,8 @@ impl Graph {
 
     /// NetworkX writes a node in GML as its `label`, with an `id` that only counts the nodes. A label
     /// that is no name takes that id's place.
-    pub(super) fn prefer_labels(&mut self) {
-        let relabelled = |(at, (id, fields)): (usize, (&String, &Option<Record>))| {
+    pub(crate) fn prefer_labels(&mut self) {
+        let relabelled = |(at, (id, fields)): (usize, (&String, &Option<NamedCells>))| {
             let mut fields = fields.clone().filter(|_| *id == at.to_string())?;
             let id = fields.remove(fields.iter().position(|it| it.0 == "label")?).1.to_string();
             (id.parse::<i64>().is_ok() || label(&fields).is_some()).then_some((id, Some(fields)))
@@ -166,13 +134,13 @@ impl Graph {
     }
 
     /// Each node's id, and its label if it has one.
-    pub(crate) fn keys(&self) -> impl ExactSizeIterator<Item = (&str, Option<String>)> {
+    pub fn keys(&self) -> impl ExactSizeIterator<Item = (&str, Option<String>)> {
         self.nodes.iter().map(|(id, fields)| (id.as_str(), fields.as_ref().and_then(label)))
     }
 
     /// The nodes as people, and the row of each node that is one. Numbered nodes of an edge list are
     /// in the order of their numbers.
-    pub(crate) fn people(&self, reading: &mut Reading<'_>) -> Read<(Sheet, Vec<Option<u32>>)> {
+    pub fn people(&self, reading: &mut ReadContext<'_>) -> ReadResult<(Sheet, Vec<Option<u32>>)> {
         let is_known = |at: &usize| self.nodes[*at].is_some() || !self.declares_nodes;
         let mut order: Vec<usize> = (0..self.nodes.len()).filter(is_known).collect();
         let numbers: Option<Vec<i64>> = self.nodes.keys().map(|id| id.parse().ok()).collect();
@@ -185,7 +153,7 @@ impl Graph {
         let has_names =
             order.iter().any(|&at| is_name(keys[at].1.as_deref().unwrap_or(keys[at].0)));
         let (mut draft, mut rows, mut names) =
-            (Draft::new("node"), vec![None; keys.len()], Vec::new());
+            (RawTable::new("node"), vec![None; keys.len()], Vec::new());
         for (row, &at) in order.iter().enumerate() {
             let (id, label) = (keys[at].0, keys[at].1.as_deref());
             let own = self.nodes[at]
@@ -197,7 +165,7 @@ impl Graph {
             } else {
                 label.or(Some(id))
             };
-            let id = id.map(|id| ("id".into(), Cell::text(id)));
+            let id = id.map(|id| ("id".into(), RawCell::text(id)));
             draft.push_record(row + 1, id.into_iter().chain(own.cloned()).collect())?;
             names.push(Some(
                 label.unwrap_or(keys[at].0).split_whitespace().collect::<Vec<_>>().join(" "),
@@ -213,12 +181,14 @@ impl Graph {
             reading.warn(format!("{twins} are two people; spell them alike if they are one"));
         }
         let mut sheet = draft.into_sheet(reading)?;
-        sheet.columns.splice(..0, has_names.then(|| Column::of_texts("name", names.into_iter())));
-        if sheet.len() == 0 { Err("it has no nodes".into()) } else { Ok((sheet, rows)) }
+        sheet
+            .columns
+            .splice(..0, has_names.then(|| SheetColumn::of_texts("name", names.into_iter())));
+        if sheet.is_empty() { Err("it has no nodes".into()) } else { Ok((sheet, rows)) }
     }
 }
 
-fn label(fields: &Record) -> Option<String> {
+fn label(fields: &NamedCells) -> Option<String> {
     let field = |wanted| {
         fields.iter().find(|(name, cell)| name.eq_ignore_ascii_case(wanted) && cell.is_filled())
     };

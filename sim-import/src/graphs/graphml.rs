@@ -5,21 +5,19 @@ use std::collections::HashMap;
 use quick_xml::escape::unescape;
 use quick_xml::events::{BytesStart, Event};
 use quick_xml::{Reader, XmlVersion};
-use sim_worlds::quoted;
 
-use crate::tables::cell::Cell;
-use crate::tables::json::Record;
-use super::graph::Graph;
-use crate::context::{MAX_COLUMNS, Read};
-
-
+use super::graph::ImportedGraph;
+use crate::context::{MAX_COLUMNS, ReadResult};
+use crate::tables::cell::RawCell;
+use crate::tables::json::NamedCells;
+use crate::wording::quoted;
 
 const MAX_DEPTH: usize = 64;
 
-pub(super) fn read(text: &str) -> Read<Graph> {
+pub(crate) fn read(text: &str) -> ReadResult<ImportedGraph> {
     let mut reader = Reader::from_str(text);
     reader.config_mut().expand_empty_elements = true;
-    let mut document = Document::default();
+    let mut document = GraphmlDocument::default();
     document.read(&mut reader).map_err(|problem| {
         let before = &text.as_bytes()[..text.len().min(reader.buffer_position() as usize)];
         format!("at line {}, {problem}", 1 + before.iter().filter(|&&byte| byte == b'\n').count())
@@ -28,16 +26,16 @@ pub(super) fn read(text: &str) -> Read<Graph> {
 }
 
 /// One that is open.
-struct Element {
+struct XmlElement {
     name: String,
     attributes: HashMap<String, String>,
     text: String,
     /// From the `data` in it.
-    fields: Record,
+    fields: NamedCells,
 }
 
-impl Element {
-    fn new(start: &BytesStart<'_>) -> Read<Self> {
+impl XmlElement {
+    fn new(start: &BytesStart<'_>) -> ReadResult<Self> {
         let mut attributes = HashMap::new();
         for attribute in start.attributes().take(64) {
             let attribute = attribute.map_err(not_xml)?;
@@ -45,14 +43,14 @@ impl Element {
             attributes.insert(attribute.key.into_inner().into(), value.into());
         }
         let name = start.local_name().into_inner().into();
-        Ok(Self { name, attributes, text: String::new(), fields: Record::new() })
+        Ok(Self { name, attributes, text: String::new(), fields: NamedCells::new() })
     }
 
     fn get(&self, key: &str) -> Option<&str> {
         self.attributes.get(key).map(String::as_str)
     }
 
-    fn required(&self, key: &str) -> Read<&str> {
+    fn required(&self, key: &str) -> ReadResult<&str> {
         self.get(key).ok_or_else(|| format!("a <{}> has no `{key}`", self.name))
     }
 }
@@ -62,31 +60,31 @@ fn not_xml(error: impl std::fmt::Display) -> String {
 }
 
 /// A field that nodes or ties may have.
-struct Key {
+struct GraphmlKey {
     name: String,
     /// "node", "edge" or "all".
     owner: String,
-    default: Cell,
+    default: RawCell,
 }
 
 #[derive(Default)]
-struct Document {
-    graph: Graph,
-    keys: indexmap::IndexMap<String, Key>,
+struct GraphmlDocument {
+    graph: ImportedGraph,
+    keys: indexmap::IndexMap<String, GraphmlKey>,
     is_directed: Option<bool>,
     has_graph: bool,
 }
 
-impl Document {
-    fn read(&mut self, reader: &mut Reader<&[u8]>) -> Read<()> {
-        let mut open: Vec<Element> = Vec::new();
+impl GraphmlDocument {
+    fn read(&mut self, reader: &mut Reader<&[u8]>) -> ReadResult<()> {
+        let mut open: Vec<XmlElement> = Vec::new();
         loop {
             let text = match reader.read_event().map_err(not_xml)? {
                 Event::Start(_) if open.len() == MAX_DEPTH => {
                     return Err(format!("it nests over {MAX_DEPTH} deep, which is the limit"));
                 }
                 Event::Start(start) => {
-                    open.push(Element::new(&start)?);
+                    open.push(XmlElement::new(&start)?);
                     self.opened(&open)?;
                     continue;
                 }
@@ -110,7 +108,7 @@ impl Document {
         }
     }
 
-    fn opened(&mut self, open: &[Element]) -> Read<()> {
+    fn opened(&mut self, open: &[XmlElement]) -> ReadResult<()> {
         match open {
             [root] if root.name != "graphml" => {
                 Err(format!("it starts with {}, and is not GraphML", quoted(&root.name)))
@@ -130,10 +128,12 @@ impl Document {
         }
     }
 
-    fn closed(&mut self, mut element: Element, open: &mut [Element]) -> Read<()> {
+    fn closed(&mut self, mut element: XmlElement, open: &mut [XmlElement]) -> ReadResult<()> {
         let mut give = |to: &str, name: &str, text: &str| {
             let owner = open.iter_mut().rev().find(|it| to.is_empty() || it.name == to);
-            owner.into_iter().for_each(|owner| owner.fields.push((name.into(), Cell::text(text))));
+            owner
+                .into_iter()
+                .for_each(|owner| owner.fields.push((name.into(), RawCell::text(text))));
         };
         match &*element.name {
             "default" => give("key", "", &element.text),
@@ -147,12 +147,14 @@ impl Document {
                 return Err(format!("it has over {MAX_COLUMNS} keys, which is the limit"));
             }
             "key" => {
-                let default = element.fields.pop().map_or(Cell::Empty, |(_, cell)| cell);
+                let default = element.fields.pop().map_or(RawCell::Empty, |(_, cell)| cell);
                 let id = element.required("id")?;
                 let (name, owner) =
                     (element.get("attr.name").unwrap_or(id), element.get("for").unwrap_or("all"));
-                self.keys
-                    .insert(id.into(), Key { name: name.into(), owner: owner.into(), default });
+                self.keys.insert(
+                    id.into(),
+                    GraphmlKey { name: name.into(), owner: owner.into(), default },
+                );
             }
             "node" => {
                 let fields = self.fields(&mut element);
@@ -172,7 +174,7 @@ impl Document {
     }
 
     /// With the defaults of those that it lacks.
-    fn fields(&self, element: &mut Element) -> Record {
+    fn fields(&self, element: &mut XmlElement) -> NamedCells {
         let mut fields = std::mem::take(&mut element.fields);
         for key in self.keys.values().filter(|key| key.default.is_filled()) {
             if [&*element.name, "all"].contains(&&*key.owner)

@@ -2,17 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
-use sim_worlds::quoted;
-
-use crate::tables::delimited::Delimited;
-use crate::tables::raw_table::{Draft, check_bytes, named};
-use crate::decoding::read_up_to;
-use crate::tables::sheet::{Column, Kind, Sheet};
-use crate::graphs::graph::{Edge, Graph};
-use crate::context::{Format, MAX_BYTES, Read, Reading};
-use crate::tables::{layout, json, parquet, xlsx};
 use super::tool_formats;
-
+use crate::context::{FileFormat, MAX_BYTES, ReadContext, ReadResult};
+use crate::decoding::read_up_to;
+use crate::graphs::graph::{ImportedEdge, ImportedGraph};
+use crate::tables::delimited::DelimitedText;
+use crate::tables::raw_table::{RawTable, check_bytes, named};
+use crate::tables::sheet::{Sheet, SheetColumn, SheetColumnKind};
+use crate::tables::{json, layout, parquet, xlsx};
+use crate::wording::quoted;
 
 const NAMES: [&str; 5] = ["name", "full_name", "fullname", "realname", "real_name"];
 const FIRST_NAMES: [&str; 4] = ["first_name", "firstname", "given_name", "forename"];
@@ -20,42 +18,43 @@ const LAST_NAMES: [&str; 4] = ["last_name", "lastname", "family_name", "surname"
 const MAX_FILES: usize = 1_000_000;
 
 /// The people, with any names in the column `name`, and who follows whom if the file says so.
-pub(crate) fn read_people(reading: &mut Reading<'_>) -> Read<(Sheet, Option<Graph>)> {
-    let mut records = Records { draft: Draft::new("record"), formats: Vec::new() };
+pub fn read_people(reading: &mut ReadContext<'_>) -> ReadResult<(Sheet, Option<ImportedGraph>)> {
+    let mut records = PeopleRecords { draft: RawTable::new("record"), formats: Vec::new() };
     let bytes = match reading.path.is_dir() {
         true => None,
         false => Some(read_up_to(reading.path, MAX_BYTES)?),
     };
-    let format = bytes.as_deref().map(Format::of).transpose()?;
+    let format = bytes.as_deref().map(FileFormat::of).transpose()?;
     reading.check_sheet(format.as_ref())?;
     let mut sheet = match bytes.zip(format) {
         None => records.read_folder(reading.path).and_then(|()| records.into_sheet(reading)),
-        Some((bytes, Format::Parquet)) => {
+        Some((bytes, FileFormat::Parquet)) => {
             let (draft, is_kept) = parquet::read_draft(bytes)?;
             match named(parquet::typed(draft, reading), reading) {
                 Ok(sheet) if is_kept => return Ok((sheet, None)),
                 sheet => sheet,
             }
         }
-        Some((bytes, Format::Xlsx)) => {
-            grid::table(xlsx::rows(&bytes, reading)?, reading)?.into_sheet(reading)
+        Some((bytes, FileFormat::Xlsx)) => {
+            layout::table(xlsx::rows(&bytes, reading)?, reading)?.into_sheet(reading)
         }
-        Some((bytes, Format::Png)) => {
+        Some((bytes, FileFormat::Png)) => {
             records.read(bytes, reading.path).and_then(|()| records.into_sheet(reading))
         }
-        Some((bytes, Format::Text)) => match reading.text(bytes)? {
+        Some((bytes, FileFormat::Text)) => match reading.text(bytes)? {
             text if json::is_json(&text) => {
                 records.add(&text, reading.path).and_then(|()| records.into_sheet(reading))
             }
             text => read_delimited(text, reading)?.into_sheet(reading),
         },
     }?;
-    if sheet.len() == 0 || sheet.columns.is_empty() {
+    if sheet.is_empty() || sheet.columns.is_empty() {
         return Err("it has no people".into());
     }
     let follows = oasis(&mut sheet, reading)?;
     join_names(&mut sheet);
-    if let [column @ Column { name, kind: Kind::Text(texts), .. }] = &sheet.columns[..]
+    if let [column @ SheetColumn { name, kind: SheetColumnKind::Text(texts), .. }] =
+        &sheet.columns[..]
         && texts.len() == sheet.len()
         && !(["name", "persona"].contains(&&**name) || column.is_identifier())
     {
@@ -67,12 +66,12 @@ pub(crate) fn read_people(reading: &mut Reading<'_>) -> Read<(Sheet, Option<Grap
     Ok((sheet, follows))
 }
 
-fn read_delimited(text: String, reading: &mut Reading<'_>) -> Read<Draft> {
+fn read_delimited(text: String, reading: &mut ReadContext<'_>) -> ReadResult<RawTable> {
     if text.trim_start().starts_with('<') || crate::graphs::gml::is_gml(&text) {
         return Err("it is not a table; a graph is read with --ties".into());
     }
-    let delimited = Delimited::new(&text, &['#']);
-    let mut draft = grid::table(delimited.rows(), reading)?;
+    let delimited = DelimitedText::new(&text, &['#']);
+    let mut draft = layout::table(delimited.rows(), reading)?;
     draft.doubts_points = delimited.separator == Some(b';');
     if let [(header, cells)] = &draft.columns[..]
         && let words @ 2.. = header.split_whitespace().count()
@@ -90,13 +89,13 @@ fn read_delimited(text: String, reading: &mut Reading<'_>) -> Read<Draft> {
 }
 
 /// People from JSON, and the tools' formats that were met.
-struct Records {
-    draft: Draft,
+struct PeopleRecords {
+    draft: RawTable,
     formats: Vec<&'static str>,
 }
 
-impl Records {
-    fn read_folder(&mut self, folder: &Path) -> Read<()> {
+impl PeopleRecords {
+    fn read_folder(&mut self, folder: &Path) -> ReadResult<()> {
         let (files, mut total) = (persona_files(folder)?, 0);
         if files.is_empty() {
             return Err("it is a folder with no personas: no JSON files, NAME/scratch.json or \
@@ -114,32 +113,32 @@ impl Records {
         Ok(())
     }
 
-    fn read(&mut self, mut bytes: Vec<u8>, path: &Path) -> Read<()> {
-        if let Format::Png = Format::of(&bytes)? {
-            bytes = personas::card_in_png(&bytes)?;
+    fn read(&mut self, mut bytes: Vec<u8>, path: &Path) -> ReadResult<()> {
+        if let FileFormat::Png = FileFormat::of(&bytes)? {
+            bytes = tool_formats::card_in_png(&bytes)?;
         }
         self.add(&crate::decoding::decode(bytes, "", &mut Vec::new())?, path)
     }
 
-    fn add(&mut self, text: &str, path: &Path) -> Read<()> {
+    fn add(&mut self, text: &str, path: &Path) -> ReadResult<()> {
         let year =
             path.file_stem().and_then(|it| it.to_str()?.strip_prefix("year=")?.parse::<i32>().ok());
         json::each_object(text, &mut |object| {
-            let (record, format) = personas::record(object, year.map(f64::from));
+            let (record, format) = tool_formats::record(object, year.map(f64::from));
             self.formats.extend(format.filter(|format| !self.formats.contains(format)));
             self.draft.push_record(self.draft.len() + 1, record)
         })
     }
 
-    fn into_sheet(self, reading: &mut Reading<'_>) -> Read<Sheet> {
+    fn into_sheet(self, reading: &mut ReadContext<'_>) -> ReadResult<Sheet> {
         self.formats.iter().for_each(|format| reading.note(format!("read as {format}")));
         self.draft.into_sheet(reading)
     }
 }
 
 /// One for each person, in the order of their paths.
-fn persona_files(folder: &Path) -> Read<Vec<PathBuf>> {
-    let entries = |folder: &Path| -> Read<Vec<PathBuf>> {
+fn persona_files(folder: &Path) -> ReadResult<Vec<PathBuf>> {
+    let entries = |folder: &Path| -> ReadResult<Vec<PathBuf>> {
         let all = folder
             .read_dir()
             .and_then(|all| all.take(MAX_FILES + 1).map(|it| Ok(it?.path())).collect());
@@ -178,14 +177,14 @@ fn persona_files(folder: &Path) -> Read<Vec<PathBuf>> {
 }
 
 /// Gives OASIS's columns the usual names, and reads its lists of who is followed.
-fn oasis(sheet: &mut Sheet, reading: &mut Reading<'_>) -> Read<Option<Graph>> {
+fn oasis(sheet: &mut Sheet, reading: &mut ReadContext<'_>) -> ReadResult<Option<ImportedGraph>> {
     let has = |sheet: &Sheet, names: &[&str]| names.iter().all(|name| sheet.column(name).is_some());
     if has(sheet, &["realname", "username", "persona"]) {
         reading.note("read as OASIS's Reddit profiles".into());
         if let Some(column) =
             (!has(sheet, &["occupation"])).then(|| sheet.take(&["profession"])).flatten()
         {
-            sheet.put(Column { name: "occupation".into(), ..column });
+            sheet.put(SheetColumn { name: "occupation".into(), ..column });
         }
     }
     if !has(sheet, &["user_char", "username"]) || has(sheet, &["persona"]) {
@@ -198,9 +197,9 @@ fn oasis(sheet: &mut Sheet, reading: &mut Reading<'_>) -> Read<Option<Graph>> {
     let parts = [sheet.take(&["user_char"]), sheet.take(&["description"])];
     sheet.take(&["previous_tweets"]);
     let texts = (0..sheet.len()).map(|row| parts.iter().flatten().find_map(|it| it.text(row)));
-    sheet.put(Column::of_texts("persona", texts));
+    sheet.put(SheetColumn::of_texts("persona", texts));
     let Some(lists) = sheet.take(&["following_agentid_list"]) else { return Ok(None) };
-    let mut graph = Graph::default();
+    let mut graph = ImportedGraph::default();
     for row in 0..sheet.len() {
         graph.node(&row.to_string())?;
     }
@@ -211,7 +210,10 @@ fn oasis(sheet: &mut Sheet, reading: &mut Reading<'_>) -> Read<Option<Graph>> {
                 format!("{} has {}, which is no row's number", sheet.place(row, &lists), quoted(id))
             };
             let to = graph.node(&id.parse::<u32>().map_err(|_| place())?.to_string())?;
-            graph.push(Edge { is_directed: Some(true), ..Edge::new(row as u32, to) })?;
+            graph.push(ImportedEdge {
+                is_directed: Some(true),
+                ..ImportedEdge::new(row as u32, to)
+            })?;
         }
     }
     Ok(Some(graph))
@@ -235,6 +237,6 @@ fn join_names(sheet: &mut Sheet) {
         let parts: Vec<String> = parts.iter().flatten().filter_map(|part| part.text(row)).collect();
         Some(parts.iter().flat_map(|part| part.split_whitespace()).collect::<Vec<_>>().join(" "))
     };
-    let names = Column::of_texts("name", (0..sheet.len()).map(name));
+    let names = SheetColumn::of_texts("name", (0..sheet.len()).map(name));
     sheet.columns.insert(0, names);
 }

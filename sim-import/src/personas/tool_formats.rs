@@ -5,13 +5,12 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::Value;
 
-use crate::context::Read;
-use crate::tables::cell::Cell;
-use crate::tables::json::{Object, Record, cell, flattened, words};
-
+use crate::context::ReadResult;
+use crate::tables::cell::RawCell;
+use crate::tables::json::{JsonObject, NamedCells, cell, flattened, words};
 
 /// The record, and what a note says of its format. `year` is the one that an Agentopia profile is of.
-pub(super) fn record(object: Object, year: Option<f64>) -> (Record, Option<&'static str>) {
+pub(crate) fn record(object: JsonObject, year: Option<f64>) -> (NamedCells, Option<&'static str>) {
     let has = |keys: &[&str]| keys.iter().all(|key| object.contains_key(*key));
     let says = |key: &str, start: &str| {
         object.get(key).and_then(Value::as_str).is_some_and(|text| text.starts_with(start))
@@ -49,14 +48,14 @@ pub(super) fn record(object: Object, year: Option<f64>) -> (Record, Option<&'sta
     }
 }
 
-fn field(name: &str, value: &Value) -> (String, Cell) {
+fn field(name: &str, value: &Value) -> (String, RawCell) {
     (name.into(), cell(value))
 }
 
-fn persona(parts: impl IntoIterator<Item = String>) -> (String, Cell) {
+fn persona(parts: impl IntoIterator<Item = String>) -> (String, RawCell) {
     let sentence = |part: String| if part.ends_with(['.', '!', '?']) { part } else { part + "." };
     let parts: Vec<_> = parts.into_iter().filter(|part| !part.is_empty()).map(sentence).collect();
-    ("persona".into(), Cell::text(&parts.join(" ")))
+    ("persona".into(), RawCell::text(&parts.join(" ")))
 }
 
 fn labelled(label: &str, value: &Value) -> String {
@@ -66,7 +65,7 @@ fn labelled(label: &str, value: &Value) -> String {
         .unwrap_or_default()
 }
 
-fn card(card: &Value) -> Record {
+fn card(card: &Value) -> NamedCells {
     let (data, name) = (&card["data"], words(&card["data"]["name"]));
     let parts = [words(&data["description"]), labelled("Personality", &data["personality"])];
     let filled = |part: String| {
@@ -78,7 +77,7 @@ fn card(card: &Value) -> Record {
 }
 
 /// The card that a picture has in a text chunk.
-pub(super) fn card_in_png(bytes: &[u8]) -> Read<Vec<u8>> {
+pub(crate) fn card_in_png(bytes: &[u8]) -> ReadResult<Vec<u8>> {
     let mut rest = bytes.get(8..).unwrap_or_default();
     while let Some((length, chunk)) = rest.split_first_chunk() {
         let end = (u32::from_be_bytes(*length) as usize).saturating_add(4);
@@ -90,18 +89,18 @@ pub(super) fn card_in_png(bytes: &[u8]) -> Read<Vec<u8>> {
     Err("it is a picture with no Character Card in it".into())
 }
 
-fn tiny_person(agent: &Value) -> Record {
+fn tiny_person(agent: &Value) -> NamedCells {
     let person = &agent["persona"];
     let (work, personality) = (&person["occupation"], &person["personality"]);
     let plain = ["name", "age", "gender", "nationality", "residence"];
-    let mut record: Record = plain.into_iter().map(|key| field(key, &person[key])).collect();
+    let mut record: NamedCells = plain.into_iter().map(|key| field(key, &person[key])).collect();
     record.push(field("occupation", work.get("title").unwrap_or(work)));
     record.push(field("organization", &work["organization"]));
     // Each starts with its level, as in "High. Very curious."
     for (name, value) in personality["big_five"].as_object().into_iter().flatten() {
         let text = words(value).to_lowercase();
         let level = text.split_once(". ").map_or(text.trim_end_matches('.'), |(level, _)| level);
-        record.push((name.clone(), Cell::text(level)));
+        record.push((name.clone(), RawCell::text(level)));
     }
     let job = words(&work["description"]);
     record.push(persona([
@@ -114,14 +113,14 @@ fn tiny_person(agent: &Value) -> Record {
     record
 }
 
-fn agentopia(profile: Object, year: Option<f64>) -> Record {
+fn agentopia(profile: JsonObject, year: Option<f64>) -> NamedCells {
     let profile = Value::from(profile);
     let (position, traits) = (&profile["position"], &profile["personality_traits"]);
     let age = year.zip(profile["birth_year"].as_f64()).map(|(year, born)| year - born);
-    let mut record: Record =
+    let mut record: NamedCells =
         ["name", "gender", "birth_year"].map(|key| field(key, &profile[key])).into();
     record.extend([
-        ("age".into(), age.map_or(Cell::Empty, Cell::number)),
+        ("age".into(), age.map_or(RawCell::Empty, RawCell::number)),
         field("occupation", &position["role"]),
         field("organization", &position["organization"]),
         field("weekly_income", &position["weekly_income"]),
@@ -148,7 +147,7 @@ fn agentopia(profile: Object, year: Option<f64>) -> Record {
     record
 }
 
-fn genagent(answers: Object) -> Record {
+fn genagent(answers: JsonObject) -> NamedCells {
     let told = [
         "sex",
         "race",

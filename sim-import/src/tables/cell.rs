@@ -3,9 +3,8 @@
 use std::fmt;
 
 use unicode_normalization::UnicodeNormalization;
-use sim_worlds::Decimal;
 
-
+use crate::context::DecimalMark;
 
 /// These mean that there is no value, in any column.
 const GAPS: [&str; 10] = ["", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null"];
@@ -16,7 +15,7 @@ const CURRENCIES: [char; 6] = ['$', '€', '£', '¥', '₹', '₩'];
 const MAX_DIGITS: usize = 15;
 
 #[derive(Clone, Debug, PartialEq)]
-pub(super) enum Cell {
+pub(crate) enum RawCell {
     Empty,
     Number(f64),
     Truth(bool),
@@ -24,8 +23,8 @@ pub(super) enum Cell {
     Text(Box<str>),
 }
 
-impl Cell {
-    pub(super) fn text(text: &str) -> Self {
+impl RawCell {
+    pub(crate) fn text(text: &str) -> Self {
         match text.trim_matches(|c: char| c.is_whitespace() || c == '\u{200b}') {
             "" => Self::Empty,
             text if text.is_ascii() => Self::Text(text.into()),
@@ -34,27 +33,27 @@ impl Cell {
         }
     }
 
-    pub(super) fn number(number: f64) -> Self {
+    pub(crate) fn number(number: f64) -> Self {
         if number.is_nan() { Self::Empty } else { Self::Number(number) }
     }
 
-    pub(super) fn is_filled(&self) -> bool {
+    pub(crate) fn is_filled(&self) -> bool {
         *self != Self::Empty
     }
 
-    pub(super) fn as_text(&self) -> &str {
+    pub(crate) fn as_text(&self) -> &str {
         if let Self::Text(text) = self { text } else { "" }
     }
 
-    pub(super) fn is_gap(&self) -> bool {
+    pub(crate) fn is_gap(&self) -> bool {
         matches!(self, Self::Empty | Self::Text(_)) && GAPS.contains(&self.as_text())
     }
 
-    pub(super) fn is_gap_among_numbers(&self) -> bool {
+    pub(crate) fn is_gap_among_numbers(&self) -> bool {
         self.is_gap() || GAPS_AMONG_NUMBERS.iter().any(|it| it.eq_ignore_ascii_case(self.as_text()))
     }
 
-    pub(super) fn truth(&self) -> Option<bool> {
+    pub(crate) fn truth(&self) -> Option<bool> {
         let is = |words: [&str; 2]| words.iter().any(|it| it.eq_ignore_ascii_case(self.as_text()));
         match self {
             Self::Truth(truth) => Some(*truth),
@@ -64,19 +63,19 @@ impl Cell {
     }
 
     /// What it is as a number, if the decimal mark is a point, and if it is a comma.
-    pub(super) fn readings(&self) -> [Option<f64>; 2] {
+    pub(crate) fn readings(&self) -> [Option<f64>; 2] {
         match self {
             Self::Number(number) => [Some(*number).filter(|it| it.is_finite()); 2],
-            _ => [Decimal::Point, Decimal::Comma].map(|mark| number(self.as_text(), mark)),
+            _ => [DecimalMark::Point, DecimalMark::Comma].map(|mark| number(self.as_text(), mark)),
         }
     }
 
-    pub(super) fn is_number(&self) -> bool {
+    pub(crate) fn is_number(&self) -> bool {
         self.readings() != [None; 2]
     }
 
     /// Of a sum such as "-£5" or "5 €": its currency sign, and the number.
-    pub(super) fn sum(&self) -> Option<(char, Self)> {
+    pub(crate) fn sum(&self) -> Option<(char, Self)> {
         let text = self.as_text();
         let sign = text.chars().find(|it| CURRENCIES.contains(it))?;
         let (before, after) = text.split_once(sign)?;
@@ -86,14 +85,14 @@ impl Cell {
     }
 
     /// Whether reading it as a number would lose something, as with a postcode's leading zero.
-    pub(super) fn is_code(&self) -> bool {
+    pub(crate) fn is_code(&self) -> bool {
         let text = self.as_text();
         let is_padded = text.len() > 1 && text.starts_with('0');
         (is_padded || text.len() > MAX_DIGITS) && text.bytes().all(|byte| byte.is_ascii_digit())
     }
 }
 
-impl fmt::Display for Cell {
+impl fmt::Display for RawCell {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Number(number) => number.fmt(formatter),
@@ -104,8 +103,8 @@ impl fmt::Display for Cell {
 }
 
 /// Its thousands may be set apart by the other mark, a space or an apostrophe.
-fn number(text: &str, decimal: Decimal) -> Option<f64> {
-    let (mark, other) = if decimal == Decimal::Point { ('.', ',') } else { (',', '.') };
+fn number(text: &str, decimal: DecimalMark) -> Option<f64> {
+    let (mark, other) = if decimal == DecimalMark::Point { ('.', ',') } else { (',', '.') };
     let (sign, text) = match text.strip_prefix(['-', '−']) {
         Some(rest) => (-1.0, rest),
         None => (1.0, text.strip_prefix('+').unwrap_or(text)),
@@ -149,7 +148,7 @@ mod tests {
             ("12.03.2020", [None; 2]),
         ];
         for (text, readings) in cases {
-            assert_eq!(Cell::text(text).readings(), readings, "{text}");
+            assert_eq!(RawCell::text(text).readings(), readings, "{text}");
         }
     }
 }

@@ -2,26 +2,25 @@
 
 use std::collections::BTreeMap;
 
-use super::cell::Cell;
-use super::layout::{Row, Rows, SAMPLE};
-use crate::context::{MAX_COLUMNS, Read};
-
+use super::cell::RawCell;
+use super::layout::{RawRow, RawRows, SAMPLE};
+use crate::context::{MAX_COLUMNS, ReadResult};
 
 /// Of two that fit a file equally, the first is taken: a comma may be in any number or sentence.
 const SEPARATORS: [u8; 4] = *b"\t;|,";
 
-pub(super) struct Delimited<'a> {
+pub(crate) struct DelimitedText<'a> {
     text: &'a str,
     /// The lines before `text`.
     above: usize,
     /// There is none in a file of one column.
-    pub(super) separator: Option<u8>,
+    pub(crate) separator: Option<u8>,
     comments: &'static [char],
 }
 
-impl<'a> Delimited<'a> {
+impl<'a> DelimitedText<'a> {
     /// A line that starts with one of `comments` is a comment.
-    pub(super) fn new(text: &'a str, comments: &'static [char]) -> Self {
+    pub(crate) fn new(text: &'a str, comments: &'static [char]) -> Self {
         let (first, rest) = text.split_once('\n').unwrap_or((text, ""));
         if let &[b's', b'e', b'p', b'=', separator @ ..128, ..] = first.trim_matches('"').as_bytes()
         {
@@ -32,7 +31,7 @@ impl<'a> Delimited<'a> {
         with(fits.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, separator)| separator))
     }
 
-    pub(super) fn or_spaces(self) -> Self {
+    pub(crate) fn or_spaces(self) -> Self {
         Self { separator: self.separator.or(Some(b' ')), ..self }
     }
 
@@ -49,7 +48,7 @@ impl<'a> Delimited<'a> {
         (cut > 1 && cut * 4 > count || cut == count).then(|| most as f64 / count as f64)
     }
 
-    pub(super) fn rows(&self) -> Rows<'a> {
+    pub(crate) fn rows(&self) -> RawRows<'a> {
         let Self { text, comments, .. } = *self;
         let separator = self.separator.unwrap_or(b',');
         let mut builder = csv::ReaderBuilder::new();
@@ -57,7 +56,7 @@ impl<'a> Delimited<'a> {
         let (mut reader, mut record) =
             (builder.from_reader(text.as_bytes()), csv::StringRecord::new());
         let (mut line, mut follows_blank) = (self.above + 1, false);
-        let mut next = move || -> Read<Option<Row>> {
+        let mut next = move || -> ReadResult<Option<RawRow>> {
             loop {
                 let start = reader.position().byte() as usize;
                 if !reader.read_record(&mut record).map_err(|error| error.to_string())? {
@@ -70,10 +69,10 @@ impl<'a> Delimited<'a> {
                 line += whole.bytes().filter(|&byte| byte == b'\n').count();
                 let cells = cells(&record, written, separator);
                 let cells = cells.map_err(|problem| format!("row {number} {problem}"))?;
-                if cells.iter().any(Cell::is_filled) {
+                if cells.iter().any(RawCell::is_filled) {
                     let is_comment = written.trim_start_matches(' ').starts_with(comments);
                     let follows_blank = std::mem::take(&mut follows_blank);
-                    return Ok(Some(Row { number, cells, follows_blank, is_comment }));
+                    return Ok(Some(RawRow { number, cells, follows_blank, is_comment }));
                 }
                 follows_blank = true;
             }
@@ -82,7 +81,7 @@ impl<'a> Delimited<'a> {
     }
 }
 
-fn cells(record: &csv::StringRecord, written: &str, separator: u8) -> Read<Vec<Cell>> {
+fn cells(record: &csv::StringRecord, written: &str, separator: u8) -> ReadResult<Vec<RawCell>> {
     if record.as_slice().contains('\n') && written.matches('"').count() % 2 == 1 {
         return Err("opens a quote that is never closed".into());
     } else if record.len() > 20 * MAX_COLUMNS {
@@ -92,7 +91,7 @@ fn cells(record: &csv::StringRecord, written: &str, separator: u8) -> Read<Vec<C
         // The reader takes a quote that follows a space for text.
         let inner =
             field.strip_prefix(' ').and_then(|it| it.trim().strip_prefix('"')?.strip_suffix('"'));
-        Cell::text(inner.unwrap_or(field))
+        RawCell::text(inner.unwrap_or(field))
     };
     let fields = record.iter().filter(|field| separator != b' ' || !field.is_empty());
     Ok(fields.map(cell).collect())

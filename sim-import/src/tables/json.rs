@@ -2,15 +2,14 @@
 
 use serde_json::{Map, Value};
 
-use crate::context::Read;
-use super::cell::Cell;
+use super::cell::RawCell;
+use crate::context::ReadResult;
 
-
-pub(super) type Object = Map<String, Value>;
+pub(crate) type JsonObject = Map<String, Value>;
 /// Each cell with its header.
-pub(super) type Record = Vec<(String, Cell)>;
+pub(crate) type NamedCells = Vec<(String, RawCell)>;
 
-pub(super) fn is_json(text: &str) -> bool {
+pub(crate) fn is_json(text: &str) -> bool {
     let text = text[comments(text)..].trim_start();
     let list = text.strip_prefix('[').map(str::trim_start);
     text.starts_with('{') || list.is_some_and(|rest| rest.starts_with(['{', '[', ']', '"']))
@@ -25,7 +24,10 @@ fn comments(text: &str) -> usize {
 
 /// Visits each person's object. They may follow one another, or be in a list, or be all that an
 /// object holds.
-pub(super) fn each_object(text: &str, visit: &mut dyn FnMut(Object) -> Read<()>) -> Read<()> {
+pub(crate) fn each_object(
+    text: &str,
+    visit: &mut dyn FnMut(JsonObject) -> ReadResult<()>,
+) -> ReadResult<()> {
     // Blank lines take the comments' place, so that an error has the file's line.
     let (above, rest) = text.split_at(comments(text));
     let text = if above.is_empty() { rest } else { &("\n".repeat(above.lines().count()) + rest) };
@@ -52,7 +54,7 @@ pub(super) fn each_object(text: &str, visit: &mut dyn FnMut(Object) -> Read<()>)
 }
 
 /// The people of a file that is one object.
-fn unwrapped(mut object: Object) -> Read<Vec<Value>> {
+fn unwrapped(mut object: JsonObject) -> ReadResult<Vec<Value>> {
     let holds_people = |value: &Value| value.get(0).is_some_and(Value::is_object);
     let lists: Vec<_> =
         object.iter().filter(|it| holds_people(it.1)).map(|it| it.0.clone()).collect();
@@ -94,8 +96,8 @@ fn unwrapped(mut object: Object) -> Read<Vec<Value>> {
 }
 
 /// The keys of inner objects follow their own, and a list becomes one text.
-pub(super) fn flattened(object: Object) -> Record {
-    let mut record = Record::new();
+pub(crate) fn flattened(object: JsonObject) -> NamedCells {
+    let mut record = NamedCells::new();
     for (key, value) in object {
         match value {
             Value::Object(inner) => {
@@ -109,20 +111,20 @@ pub(super) fn flattened(object: Object) -> Record {
     record
 }
 
-pub(super) fn cell(value: &Value) -> Cell {
+pub(crate) fn cell(value: &Value) -> RawCell {
     match value {
-        Value::Bool(truth) => Cell::Truth(*truth),
+        Value::Bool(truth) => RawCell::Truth(*truth),
         Value::Number(number)
             if number.is_f64() || number.as_f64().is_some_and(|it| it.abs() < 1e15) =>
         {
-            number.as_f64().map_or(Cell::Empty, Cell::number)
+            number.as_f64().map_or(RawCell::Empty, RawCell::number)
         }
-        value => Cell::text(&words(value)),
+        value => RawCell::text(&words(value)),
     }
 }
 
 /// All that a value says, as one text.
-pub(super) fn words(value: &Value) -> String {
+pub(crate) fn words(value: &Value) -> String {
     let parts: Vec<String> = match value {
         Value::Null => return String::new(),
         Value::String(text) => return text.trim().into(),

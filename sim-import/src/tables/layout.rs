@@ -1,14 +1,13 @@
 //! Finds the table among a file's rows: its header, and what is only a title, a comment or a footer.
 
-use sim_worlds::{counted, listed, quoted};
-
-use super::cell::Cell;
-use super::raw_table::Draft;
-use super::sheet::column_name;
-use crate::context::{Read, Reading};
+use super::cell::RawCell;
+use super::raw_table::RawTable;
+use crate::column_names::column_name;
+use crate::context::{ReadContext, ReadResult};
+use crate::wording::{counted, listed, quoted};
 
 /// The rows that a file's layout is judged by.
-pub(super) const SAMPLE: usize = 200;
+pub(crate) const SAMPLE: usize = 200;
 /// No title is one of these alone.
 const USUAL_HEADERS: [&str; 6] = ["name", "full_name", "id", "age", "persona", "source"];
 const TOTALS: [&str; 9] =
@@ -16,38 +15,38 @@ const TOTALS: [&str; 9] =
 
 /// One that has a filled cell.
 #[derive(Clone)]
-pub(super) struct Row {
-    pub(super) number: usize,
-    pub(super) cells: Vec<Cell>,
-    pub(super) follows_blank: bool,
-    pub(super) is_comment: bool,
+pub(crate) struct RawRow {
+    pub(crate) number: usize,
+    pub(crate) cells: Vec<RawCell>,
+    pub(crate) follows_blank: bool,
+    pub(crate) is_comment: bool,
 }
 
-impl Row {
-    pub(super) fn filled(&self) -> impl Iterator<Item = &Cell> {
+impl RawRow {
+    pub(crate) fn filled(&self) -> impl Iterator<Item = &RawCell> {
         self.cells.iter().filter(|cell| cell.is_filled())
     }
 
     fn fills(&self, column: usize) -> bool {
-        self.cells.get(column).is_some_and(Cell::is_filled)
+        self.cells.get(column).is_some_and(RawCell::is_filled)
     }
 
     /// As the header that a comment may be.
-    pub(super) fn uncommented(mut self) -> Self {
+    pub(crate) fn uncommented(mut self) -> Self {
         let rest = self.cells[0].as_text().trim_start_matches(['#', '%']);
-        self.cells[0] = Cell::text(rest);
+        self.cells[0] = RawCell::text(rest);
         Self { is_comment: false, ..self }
     }
 }
 
-pub(super) type Rows<'a> = Box<dyn Iterator<Item = Read<Row>> + 'a>;
+pub(crate) type RawRows<'a> = Box<dyn Iterator<Item = ReadResult<RawRow>> + 'a>;
 
 /// The rows that are no part of the table, for a note.
 #[derive(Default)]
-pub(super) struct Skipped(pub(super) Vec<usize>);
+pub(crate) struct SkippedRows(pub(crate) Vec<usize>);
 
-impl Skipped {
-    pub(super) fn report(mut self, reading: &mut Reading<'_>) {
+impl SkippedRows {
+    pub(crate) fn report(mut self, reading: &mut ReadContext<'_>) {
         self.0.sort_unstable();
         if !self.0.is_empty() {
             let (rows, list) = (counted(self.0.len(), "row"), self.0.iter().map(usize::to_string));
@@ -57,19 +56,19 @@ impl Skipped {
     }
 }
 
-pub(super) fn table(mut rows: Rows<'_>, reading: &mut Reading<'_>) -> Read<Draft> {
-    let mut first: Vec<Row> = rows.by_ref().take(SAMPLE).collect::<Read<_>>()?;
+pub(crate) fn table(mut rows: RawRows<'_>, reading: &mut ReadContext<'_>) -> ReadResult<RawTable> {
+    let mut first: Vec<RawRow> = rows.by_ref().take(SAMPLE).collect::<ReadResult<_>>()?;
     let at = find_header(&first).ok_or("it has no rows")?;
-    let mut skipped = Skipped(first.drain(..at).map(|row| row.number).collect());
+    let mut skipped = SkippedRows(first.drain(..at).map(|row| row.number).collect());
     let header = first.remove(0);
     let header = if header.is_comment { header.uncommented() } else { header };
     // Below its header, Qualtrics has each question's text, and then its id.
     if first.get(1).is_some_and(|row| row.cells[0].as_text().starts_with("{\"ImportId\"")) {
         skipped.0.extend(first.drain(..2).map(|row| row.number));
     }
-    let mut table = Table::new(header)?;
+    let mut table = TableBuilder::new(header)?;
     // Rows that are a footer unless more of the table follows.
-    let mut doubtful: Vec<Row> = Vec::new();
+    let mut doubtful: Vec<RawRow> = Vec::new();
     for row in first.into_iter().map(Ok).chain(rows) {
         let row = row?;
         if row.is_comment || table.continues_header(&row) {
@@ -91,7 +90,7 @@ pub(super) fn table(mut rows: Rows<'_>, reading: &mut Reading<'_>) -> Read<Draft
 
 /// It is the first row to fill the columns that most rows fill, other than the first column, where
 /// an index may have no header.
-fn find_header(rows: &[Row]) -> Option<usize> {
+fn find_header(rows: &[RawRow]) -> Option<usize> {
     let plain = || rows.iter().enumerate().filter(|(_, row)| !row.is_comment);
     let (width, count) = (plain().map(|(_, row)| row.cells.len()).max()?, plain().count());
     let most_fill = |column: &usize| {
@@ -100,9 +99,10 @@ fn find_header(rows: &[Row]) -> Option<usize> {
         // A short table may have more rows of titles than of its own.
         filled * 2 > count || filled > 1 && from_first.all(|(_, row)| row.fills(*column))
     };
-    let common: Vec<usize> = (1..width.min(2 * crate::context::MAX_COLUMNS)).filter(most_fill).collect();
-    let fills_common = |row: &Row| common.iter().all(|&column| row.fills(column));
-    let is_title = |row: &Row| match row.filled().count() {
+    let common: Vec<usize> =
+        (1..width.min(2 * crate::context::MAX_COLUMNS)).filter(most_fill).collect();
+    let fills_common = |row: &RawRow| common.iter().all(|&column| row.fills(column));
+    let is_title = |row: &RawRow| match row.filled().count() {
         _ if row.filled().any(|it| USUAL_HEADERS.contains(&&*column_name(it.as_text()))) => {
             row.cells[0].as_text().ends_with(':')
         }
@@ -111,12 +111,12 @@ fn find_header(rows: &[Row]) -> Option<usize> {
     };
     let at = plain().find(|(_, row)| !is_title(row))?.0;
     // A title may be as wide as the table. One usual word, such as Idaho's "ID", may be a value.
-    let weight = |cell: &Cell| match &*column_name(cell.as_text()) {
+    let weight = |cell: &RawCell| match &*column_name(cell.as_text()) {
         "name" | "full_name" | "first_name" => 2,
         name => u32::from(["id", "age", "gender", "sex"].contains(&name)),
     };
-    let is_surely_header = |row: &Row| {
-        row.filled().map(weight).sum::<u32>() >= 2 && !row.filled().any(Cell::is_number)
+    let is_surely_header = |row: &RawRow| {
+        row.filled().map(weight).sum::<u32>() >= 2 && !row.filled().any(RawCell::is_number)
     };
     if let Some((below, _)) =
         plain().skip_while(|it| it.0 <= at).take(4).find(|it| is_surely_header(it.1))
@@ -125,35 +125,37 @@ fn find_header(rows: &[Row]) -> Option<usize> {
         return Some(below);
     }
     // Above a single column, only a blank row or a header known by name shows a title to be one.
-    let is_plainly_header = |row: &Row| {
+    let is_plainly_header = |row: &RawRow| {
         row.follows_blank || USUAL_HEADERS.contains(&&*column_name(row.cells[0].as_text()))
     };
-    if common.is_empty() && !is_plainly_header(&Row { follows_blank: false, ..rows[at].clone() }) {
+    if common.is_empty() && !is_plainly_header(&RawRow { follows_blank: false, ..rows[at].clone() })
+    {
         let below = plain().skip(1).take(3).find(|(_, row)| is_plainly_header(row));
         return Some(below.filter(|(_, row)| !row.cells[0].is_number()).map_or(at, |it| it.0));
     }
     let comment = at.checked_sub(1).map(|above| &rows[above]).filter(|above| above.is_comment);
-    let is_header = |comment: &Row| {
-        let is_data = rows[at].filled().any(Cell::is_number) || comment.cells[0].as_text() == "#";
+    let is_header = |comment: &RawRow| {
+        let is_data =
+            rows[at].filled().any(RawCell::is_number) || comment.cells[0].as_text() == "#";
         is_data && comment.cells.len() == rows[at].cells.len() && fills_common(comment)
     };
     Some(at - usize::from(comment.is_some_and(is_header)))
 }
 
-struct Table {
-    header: Row,
+struct TableBuilder {
+    header: RawRow,
     /// For each of the header's cells, its column in the draft.
     columns: Vec<Option<usize>>,
-    draft: Draft,
+    draft: RawTable,
     /// The first row of each sort.
     short: Option<usize>,
     commented_out: Option<usize>,
     kept_total: Option<usize>,
 }
 
-impl Table {
-    fn new(header: Row) -> Read<Self> {
-        let (mut draft, mut columns, row) = (Draft::new("row"), Vec::new(), header.number);
+impl TableBuilder {
+    fn new(header: RawRow) -> ReadResult<Self> {
+        let (mut draft, mut columns, row) = (RawTable::new("row"), Vec::new(), header.number);
         let numbers = header.filled().filter(|cell| cell.is_number()).count();
         let has_usual =
             header.filled().any(|it| USUAL_HEADERS.contains(&&*column_name(it.as_text())));
@@ -180,8 +182,8 @@ impl Table {
     }
 
     /// As a repeat of it does, or a row of units such as "(years)" right below it.
-    fn continues_header(&self, row: &Row) -> bool {
-        let is_unit = |cell: &Cell| {
+    fn continues_header(&self, row: &RawRow) -> bool {
+        let is_unit = |cell: &RawCell| {
             cell.as_text() == "-"
                 || cell.as_text().starts_with(['(', '[']) && cell.as_text().ends_with([')', ']'])
         };
@@ -189,8 +191,8 @@ impl Table {
             || self.draft.len() == 0 && !row.fills(0) && row.filled().all(is_unit)
     }
 
-    fn may_be_footer(&self, row: &Row, follows_doubt: bool) -> bool {
-        let label = row.filled().next().map_or("", Cell::as_text);
+    fn may_be_footer(&self, row: &RawRow, follows_doubt: bool) -> bool {
+        let label = row.filled().next().map_or("", RawCell::as_text);
         let is_apart = row.follows_blank || follows_doubt || row.cells.len() == 1;
         let is_remark = row.filled().count() == 1 && is_apart && self.header.filled().count() > 1;
         // A single word may well be someone with nothing but a name.
@@ -199,11 +201,11 @@ impl Table {
     }
 
     /// A word such as "Total (n=9)" and then only numbers, unless the word is a value of its column.
-    fn is_total(&self, row: &Row) -> bool {
-        let Some(at) = row.cells.iter().position(Cell::is_filled) else { return false };
+    fn is_total(&self, row: &RawRow) -> bool {
+        let Some(at) = row.cells.iter().position(RawCell::is_filled) else { return false };
         let word = row.cells[at].as_text().split('(').next().unwrap_or_default();
         let above = self.columns.get(at).copied().flatten().map(|it| &self.draft.columns[it].1);
-        let is_figure = |cell: &Cell| {
+        let is_figure = |cell: &RawCell| {
             cell.is_gap_among_numbers()
                 || cell.as_text().is_empty()
                 || cell.as_text().contains(|c: char| c.is_ascii_digit())
@@ -214,8 +216,8 @@ impl Table {
             && !above.is_some_and(|cells| cells.iter().take(SAMPLE).any(|it| *it == row.cells[at]))
     }
 
-    fn push(&mut self, row: Row) -> Read<()> {
-        let is_stray = |&(at, cell): &(usize, &Cell)| {
+    fn push(&mut self, row: RawRow) -> ReadResult<()> {
+        let is_stray = |&(at, cell): &(usize, &RawCell)| {
             cell.is_filled() && self.columns.get(at).is_none_or(Option::is_none)
         };
         if let Some((at, cell)) = row.cells.iter().enumerate().find(is_stray) {
@@ -235,7 +237,7 @@ impl Table {
         self.draft.push(row.number, cells)
     }
 
-    fn finish(mut self, reading: &mut Reading<'_>) -> Read<Draft> {
+    fn finish(mut self, reading: &mut ReadContext<'_>) -> ReadResult<RawTable> {
         if self.draft.len() == 0 {
             return Err(format!("it has nothing below its header, in row {}", self.header.number));
         }

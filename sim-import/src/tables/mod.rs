@@ -1,4 +1,4 @@
-//! STUB
+//! Reads CSV, xlsx, Parquet and JSON into a table with typed columns.
 
 pub(crate) mod cell;
 pub(crate) mod delimited;
@@ -8,4 +8,3 @@ pub(crate) mod parquet;
 pub(crate) mod raw_table;
 pub(crate) mod sheet;
 pub(crate) mod xlsx;
-

@@ -2,42 +2,43 @@
 
 use std::collections::HashMap;
 
-use sim_worlds::{quoted, unknown, Decimal};
+use super::cell::RawCell;
+use super::sheet::{RowLocations, Sheet, SheetColumn, SheetColumnKind};
+use crate::column_names::column_name;
+use crate::context::{
+    DecimalMark, MAX_BYTES, MAX_CELLS, MAX_COLUMNS, MAX_ROWS, ReadContext, ReadResult,
+};
+use crate::wording::{quoted, unknown};
 
-use super::cell::Cell;
-use super::sheet::{Column, Kind, Places, Sheet, column_name};
-use crate::context::{MAX_BYTES, MAX_CELLS, MAX_COLUMNS, MAX_ROWS, Read, Reading};
-
-
-pub(super) struct Draft {
+pub(crate) struct RawTable {
     /// Each with its header. One that ends early has gaps from there.
-    pub(super) columns: Vec<(String, Vec<Cell>)>,
-    pub(super) places: Places,
+    pub(crate) columns: Vec<(String, Vec<RawCell>)>,
+    pub(crate) places: RowLocations,
     /// Whether its format leaves "1.234" in doubt, as that of a file with semicolons does.
-    pub(super) doubts_points: bool,
+    pub(crate) doubts_points: bool,
     by_header: HashMap<String, usize>,
     bytes: u64,
 }
 
-impl Draft {
+impl RawTable {
     /// `noun` is what messages call one of its rows.
-    pub(super) fn new(noun: &'static str) -> Self {
+    pub(crate) fn new(noun: &'static str) -> Self {
         let (columns, doubts_points, by_header, bytes) = Default::default();
         Self {
             columns,
-            places: Places { noun, numbers: Vec::new() },
+            places: RowLocations { noun, numbers: Vec::new() },
             doubts_points,
             by_header,
             bytes,
         }
     }
 
-    pub(super) fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         self.places.numbers.len()
     }
 
     /// The column with this header, which is added if it is new.
-    pub(super) fn column(&mut self, header: &str) -> Read<usize> {
+    pub(crate) fn column(&mut self, header: &str) -> ReadResult<usize> {
         if let Some(&known) = self.by_header.get(header) {
             return Ok(known);
         } else if self.columns.len() == MAX_COLUMNS {
@@ -49,11 +50,11 @@ impl Draft {
     }
 
     /// Adds the row that is `number` in its file. Each cell comes with its column.
-    pub(super) fn push(
+    pub(crate) fn push(
         &mut self,
         number: usize,
-        cells: impl Iterator<Item = (usize, Cell)>,
-    ) -> Read<()> {
+        cells: impl Iterator<Item = (usize, RawCell)>,
+    ) -> ReadResult<()> {
         let row = self.len();
         check_size(row + 1, self.columns.len())?;
         self.places.numbers.push(number as u32);
@@ -63,69 +64,75 @@ impl Draft {
                 return Err(format!("{} has {} twice", self.places.of(row), quoted(header)));
             }
             self.bytes += cell.as_text().len() as u64;
-            cells.resize(row, Cell::Empty);
+            cells.resize(row, RawCell::Empty);
             cells.push(cell);
         }
         check_bytes(self.bytes)
     }
 
     /// Adds a row whose cells name their own columns.
-    pub(super) fn push_record(&mut self, number: usize, record: Vec<(String, Cell)>) -> Read<()> {
+    pub(crate) fn push_record(
+        &mut self,
+        number: usize,
+        record: Vec<(String, RawCell)>,
+    ) -> ReadResult<()> {
         let cells = record.into_iter().map(|(header, cell)| Ok((self.column(&header)?, cell)));
-        let cells: Vec<_> = cells.collect::<Read<_>>()?;
+        let cells: Vec<_> = cells.collect::<ReadResult<_>>()?;
         self.push(number, cells.into_iter())
     }
 
     /// Gives every column its full length, and empties the cells that hold a code for a gap.
-    pub(super) fn fill_gaps(&mut self, reading: &Reading<'_>) {
+    pub(crate) fn fill_gaps(&mut self, reading: &ReadContext<'_>) {
         let (rows, codes) = (self.len(), &reading.dialect.missing);
-        let codes: Vec<Cell> = codes.iter().map(|code| Cell::text(code)).collect();
+        let codes: Vec<RawCell> = codes.iter().map(|code| RawCell::text(code)).collect();
         for (header, cells) in &mut self.columns {
-            cells.resize(rows, Cell::Empty);
+            cells.resize(rows, RawCell::Empty);
             if reading.dialect.has_no_gaps(header) {
                 let blank = cells.iter_mut().filter(|cell| !cell.is_filled());
-                blank.for_each(|cell| *cell = Cell::text("none"));
+                blank.for_each(|cell| *cell = RawCell::text("none"));
                 continue;
             }
             for cell in cells.iter_mut().filter(|cell| codes.iter().any(|code| is_code(cell, code)))
             {
-                *cell = Cell::Empty;
+                *cell = RawCell::Empty;
             }
         }
     }
 
-    pub(super) fn into_sheet(mut self, reading: &mut Reading<'_>) -> Read<Sheet> {
+    pub(crate) fn into_sheet(mut self, reading: &mut ReadContext<'_>) -> ReadResult<Sheet> {
         self.fill_gaps(reading);
         let columns = self.columns.iter_mut().filter(|it| !reading.dialect.has_no_gaps(&it.0));
         columns.for_each(|(_, cells)| drop_currency(cells));
         let marks: Vec<_> = self.columns.iter().map(|(_, cells)| marks(cells)).collect();
         let shown = [0, 1].map(|mark| marks.iter().flatten().any(|its| its[mark].is_some()));
         let usual = reading.dialect.decimal.or(match shown {
-            [true, false] => Some(Decimal::Point),
-            [false, true] => Some(Decimal::Comma),
+            [true, false] => Some(DecimalMark::Point),
+            [false, true] => Some(DecimalMark::Comma),
             _ => None,
         });
         let mut columns = Vec::new();
         for ((header, cells), marks) in std::mem::take(&mut self.columns).into_iter().zip(marks) {
             let place = |row| format!("{}, column {}", self.places.of(row), quoted(&header));
-            let spelt = Spelt { cells: &cells, place: &place };
+            let spelt = RawColumn { cells: &cells, place: &place };
             let (kind, values) = match marks {
                 _ if reading.dialect.has_no_gaps(&header) => {
-                    let texts = Column::of_texts("", cells.iter().map(|it| Some(it.to_string())));
+                    let texts =
+                        SheetColumn::of_texts("", cells.iter().map(|it| Some(it.to_string())));
                     (texts.kind, texts.values)
                 }
-                Some(marks) => {
-                    (Kind::Number, spelt.numbers(marks, usual, self.doubts_points, reading)?)
-                }
+                Some(marks) => (
+                    SheetColumnKind::Number,
+                    spelt.numbers(marks, usual, self.doubts_points, reading)?,
+                ),
                 None => spelt.truths_or_texts(reading),
             };
-            columns.push(Column { name: header, kind, values });
+            columns.push(SheetColumn { name: header, kind, values });
         }
         named(Sheet { columns, places: self.places }, reading)
     }
 }
 
-pub(super) fn check_size(rows: usize, columns: usize) -> Read<()> {
+pub(crate) fn check_size(rows: usize, columns: usize) -> ReadResult<()> {
     let limits = [
         (rows, MAX_ROWS, "rows"),
         (columns, MAX_COLUMNS, "columns"),
@@ -137,21 +144,21 @@ pub(super) fn check_size(rows: usize, columns: usize) -> Read<()> {
     })
 }
 
-pub(super) fn check_bytes(bytes: u64) -> Read<()> {
+pub(crate) fn check_bytes(bytes: u64) -> ReadResult<()> {
     match bytes {
         ..=MAX_BYTES => Ok(()),
         _ => Err(format!("it unpacks to over {} MiB, which is the limit", MAX_BYTES >> 20)),
     }
 }
 
-fn is_code(cell: &Cell, code: &Cell) -> bool {
+fn is_code(cell: &RawCell, code: &RawCell) -> bool {
     cell == code || code.readings()[0].is_some_and(|code| cell.readings().contains(&Some(code)))
 }
 
 /// A column of sums in one currency becomes one of numbers.
-fn drop_currency(cells: &mut [Cell]) {
+fn drop_currency(cells: &mut [RawCell]) {
     let mut sums = cells.iter().filter(|it| !it.is_number() && !it.is_gap_among_numbers());
-    let sign = |cell: &Cell| Some(cell.sum()?.0);
+    let sign = |cell: &RawCell| Some(cell.sum()?.0);
     if sums.next().and_then(sign).is_some_and(|first| sums.all(|it| sign(it) == Some(first))) {
         for cell in cells {
             if let Some((_, number)) = cell.sum() {
@@ -162,7 +169,7 @@ fn drop_currency(cells: &mut [Cell]) {
 }
 
 /// Of a column of numbers: the first row that must have a decimal point, and the first with a comma.
-fn marks(cells: &[Cell]) -> Option<[Option<usize>; 2]> {
+fn marks(cells: &[RawCell]) -> Option<[Option<usize>; 2]> {
     let (mut marks, mut has_number) = ([None; 2], false);
     for (row, cell) in cells.iter().enumerate() {
         match cell.readings() {
@@ -178,12 +185,12 @@ fn marks(cells: &[Cell]) -> Option<[Option<usize>; 2]> {
 }
 
 /// One column's cells.
-struct Spelt<'a> {
-    cells: &'a [Cell],
+struct RawColumn<'a> {
+    cells: &'a [RawCell],
     place: &'a dyn Fn(usize) -> String,
 }
 
-impl Spelt<'_> {
+impl RawColumn<'_> {
     fn shown(&self, row: usize) -> String {
         format!("{} has {}", (self.place)(row), quoted(&self.cells[row].to_string()))
     }
@@ -191,20 +198,21 @@ impl Spelt<'_> {
     fn numbers(
         &self,
         marks: [Option<usize>; 2],
-        usual: Option<Decimal>,
+        usual: Option<DecimalMark>,
         doubts_points: bool,
-        reading: &mut Reading<'_>,
-    ) -> Read<Vec<f64>> {
+        reading: &mut ReadContext<'_>,
+    ) -> ReadResult<Vec<f64>> {
         let mark = match (marks, reading.dialect.decimal) {
             ([Some(point), Some(comma)], _) => {
                 let (point, comma) = (self.shown(point), self.shown(comma));
                 return Err(format!("{point}, but {comma}; use one decimal mark"));
             }
-            ([Some(row), _], Some(Decimal::Comma)) | ([_, Some(row)], Some(Decimal::Point)) => {
+            ([Some(row), _], Some(DecimalMark::Comma))
+            | ([_, Some(row)], Some(DecimalMark::Point)) => {
                 return Err(format!("{}, which `population.decimal` rules out", self.shown(row)));
             }
-            ([Some(_), _], _) => Some(Decimal::Point),
-            ([_, Some(_)], _) => Some(Decimal::Comma),
+            ([Some(_), _], _) => Some(DecimalMark::Point),
+            ([_, Some(_)], _) => Some(DecimalMark::Comma),
             _ => usual,
         };
         if let ([_, Some(row)], false, None) = (marks, doubts_points, reading.dialect.decimal) {
@@ -214,17 +222,17 @@ impl Spelt<'_> {
         // "52.000" is 52 only on another column's word, or beside whole numbers such as "950".
         let has_whole =
             || self.cells.iter().any(|it| it.as_text().parse::<u32>().is_ok_and(|it| it > 1));
-        let is_fraction = |cell: &Cell| match (cell.as_text().contains(','), mark) {
-            (true, mark) => mark == Some(Decimal::Comma),
-            (false, Some(Decimal::Comma)) => false,
+        let is_fraction = |cell: &RawCell| match (cell.as_text().contains(','), mark) {
+            (true, mark) => mark == Some(DecimalMark::Comma),
+            (false, Some(DecimalMark::Comma)) => false,
             (false, mark) if doubts_points => mark.is_some(),
             (false, _) => cell.as_text().ends_with('0'),
         };
         let is_doubtful =
-            |cell: &Cell| cell.readings()[0] != cell.readings()[1] && is_fraction(cell);
+            |cell: &RawCell| cell.readings()[0] != cell.readings()[1] && is_fraction(cell);
         if let ([None, None], None) = (marks, reading.dialect.decimal)
             && let Some(row) = self.cells.iter().position(is_doubtful)
-            && (doubts_points || mark == Some(Decimal::Comma) || has_whole())
+            && (doubts_points || mark == Some(DecimalMark::Comma) || has_whole())
         {
             reading.warn(format!(
                 "{}, which is read as having three decimals; if the mark sets thousands apart, take \
@@ -232,8 +240,8 @@ impl Spelt<'_> {
                 self.shown(row)
             ));
         }
-        let value = |(row, cell): (usize, &Cell)| match (cell.readings(), mark) {
-            ([_, comma], Some(Decimal::Comma)) => Ok(comma.unwrap_or(f64::NAN)),
+        let value = |(row, cell): (usize, &RawCell)| match (cell.readings(), mark) {
+            ([_, comma], Some(DecimalMark::Comma)) => Ok(comma.unwrap_or(f64::NAN)),
             ([Some(point), Some(comma)], None)
                 if point != comma && (doubts_points || cell.as_text().contains(',')) =>
             {
@@ -248,15 +256,15 @@ impl Spelt<'_> {
         self.cells.iter().enumerate().map(value).collect()
     }
 
-    fn truths_or_texts(&self, reading: &mut Reading<'_>) -> (Kind, Vec<f64>) {
+    fn truths_or_texts(&self, reading: &mut ReadContext<'_>) -> (SheetColumnKind, Vec<f64>) {
         let given = self.cells.iter().filter(|cell| !cell.is_gap_among_numbers());
-        let mut truths = given.clone().map(Cell::truth).peekable();
+        let mut truths = given.clone().map(RawCell::truth).peekable();
         if truths.peek().is_some() && truths.all(|truth| truth.is_some()) {
-            let value = |cell: &Cell| cell.truth().map_or(f64::NAN, f64::from);
-            return (Kind::Truth, self.cells.iter().map(value).collect());
+            let value = |cell: &RawCell| cell.truth().map_or(f64::NAN, f64::from);
+            return (SheetColumnKind::Truth, self.cells.iter().map(value).collect());
         }
-        let is_number = |cell: &Cell| cell.is_number() || cell.sum().is_some();
-        let is_odd = |cell: &Cell| !is_number(cell) && !cell.is_gap_among_numbers();
+        let is_number = |cell: &RawCell| cell.is_number() || cell.sum().is_some();
+        let is_odd = |cell: &RawCell| !is_number(cell) && !cell.is_gap_among_numbers();
         if let Some(row) = self.cells.iter().position(is_odd)
             && given.clone().filter(|cell| is_number(cell)).count() * 2 > given.count()
         {
@@ -267,8 +275,8 @@ impl Spelt<'_> {
             ));
         }
         let texts = self.cells.iter().map(|cell| (!cell.is_gap()).then(|| cell.to_string()));
-        let Column { kind, values, .. } = Column::of_texts("", texts);
-        if let Kind::Text(texts) = &kind
+        let SheetColumn { kind, values, .. } = SheetColumn::of_texts("", texts);
+        if let SheetColumnKind::Text(texts) = &kind
             && texts.len() < values.len().min(1000)
         {
             let mut seen = HashMap::new();
@@ -289,7 +297,7 @@ impl Spelt<'_> {
 }
 
 /// Puts a name in the place of each header.
-pub(super) fn named(mut sheet: Sheet, reading: &mut Reading<'_>) -> Read<Sheet> {
+pub(crate) fn named(mut sheet: Sheet, reading: &mut ReadContext<'_>) -> ReadResult<Sheet> {
     let headers: Vec<String> = sheet.columns.iter().map(|column| column.name.clone()).collect();
     let mut names: Vec<String> = headers.iter().map(|header| column_name(header)).collect();
     let usual = names.clone();
@@ -304,13 +312,13 @@ pub(super) fn named(mut sheet: Sheet, reading: &mut Reading<'_>) -> Read<Sheet> 
         return Err(unknown("column", name, headers.iter().map(String::as_str)));
     }
     // An index that pandas or R wrote says nothing, if it only counts the rows.
-    let counts_rows = |column: &Column| {
+    let counts_rows = |column: &SheetColumn| {
         [0, 1]
             .into_iter()
             .any(|first| (first..).zip(&column.values).all(|(n, &it)| f64::from(n) == it))
-            && column.kind == Kind::Number
+            && column.kind == SheetColumnKind::Number
     };
-    let mut kept: Vec<(Column, &String)> = Vec::new();
+    let mut kept: Vec<(SheetColumn, &String)> = Vec::new();
     for ((mut column, name), header) in sheet.columns.into_iter().zip(&names).zip(&headers) {
         let is_index = ["", "unnamed_0", "index_level_0"].contains(&&**name);
         column.name = match name {

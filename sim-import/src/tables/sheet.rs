@@ -3,40 +3,39 @@
 use std::sync::Arc;
 
 use indexmap::IndexSet;
-use sim_worlds::quoted;
 
-
+use crate::wording::quoted;
 
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Sheet {
-    pub(crate) columns: Vec<Column>,
-    pub(super) places: Places,
+pub struct Sheet {
+    pub columns: Vec<SheetColumn>,
+    pub(crate) places: RowLocations,
 }
 
 /// Where each row stands in its file.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Places {
+pub(crate) struct RowLocations {
     /// "row", or "record".
-    pub(super) noun: &'static str,
-    pub(super) numbers: Vec<u32>,
+    pub(crate) noun: &'static str,
+    pub(crate) numbers: Vec<u32>,
 }
 
-impl Places {
-    pub(super) fn of(&self, row: usize) -> String {
+impl RowLocations {
+    pub(crate) fn of(&self, row: usize) -> String {
         format!("{} {}", self.noun, self.numbers[row])
     }
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Column {
-    pub(crate) name: String,
-    pub(crate) kind: Kind,
+pub struct SheetColumn {
+    pub name: String,
+    pub kind: SheetColumnKind,
     /// A gap is NaN.
-    pub(crate) values: Vec<f64>,
+    pub values: Vec<f64>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Kind {
+pub enum SheetColumnKind {
     Number,
     Truth,
     /// A value is an index into these, which are in the order of their first rows.
@@ -44,74 +43,69 @@ pub(crate) enum Kind {
 }
 
 impl Sheet {
-    pub(crate) fn len(&self) -> usize {
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    pub fn len(&self) -> usize {
         self.places.numbers.len()
     }
 
-    pub(crate) fn column(&self, name: &str) -> Option<&Column> {
+    pub fn column(&self, name: &str) -> Option<&SheetColumn> {
         self.columns.iter().find(|column| column.name == name)
     }
 
-    pub(super) fn take(&mut self, names: &[&str]) -> Option<Column> {
+    pub(crate) fn take(&mut self, names: &[&str]) -> Option<SheetColumn> {
         let at = |name: &&str| self.columns.iter().position(|column| column.name == *name);
         names.iter().find_map(at).map(|at| self.columns.remove(at))
     }
 
     /// Replaces any column of its name.
-    pub(super) fn put(&mut self, column: Column) {
+    pub(crate) fn put(&mut self, column: SheetColumn) {
         self.take(&[&column.name]);
         self.columns.push(column);
     }
 
     /// "row 7, column `age`".
-    pub(crate) fn place(&self, row: usize, column: &Column) -> String {
+    pub fn place(&self, row: usize, column: &SheetColumn) -> String {
         format!("{}, column {}", self.places.of(row), quoted(&column.name))
     }
 }
 
-impl Column {
+impl SheetColumn {
     pub(crate) fn of_texts(name: &str, texts: impl Iterator<Item = Option<String>>) -> Self {
         let mut known = IndexSet::new();
         let index = |text: Option<String>| {
             text.filter(|it| !it.is_empty()).map_or(f64::NAN, |it| known.insert_full(it).0 as f64)
         };
         let values = texts.map(index).collect();
-        Self { name: name.into(), kind: Kind::Text(known.into_iter().collect()), values }
+        Self { name: name.into(), kind: SheetColumnKind::Text(known.into_iter().collect()), values }
     }
 
-    pub(crate) fn value(&self, row: usize) -> Option<f64> {
+    pub fn value(&self, row: usize) -> Option<f64> {
         Some(self.values[row]).filter(|value| !value.is_nan())
     }
 
     /// Those that are not gaps.
-    pub(crate) fn given(&self) -> impl Iterator<Item = f64> + Clone {
+    pub fn given(&self) -> impl Iterator<Item = f64> + Clone {
         self.values.iter().copied().filter(|value| !value.is_nan())
     }
 
-    pub(crate) fn text(&self, row: usize) -> Option<String> {
+    pub fn text(&self, row: usize) -> Option<String> {
         self.value(row).map(|value| match &self.kind {
-            Kind::Text(texts) => texts[value as usize].clone(),
-            Kind::Truth => if value == 0.0 { "no" } else { "yes" }.into(),
-            Kind::Number => value.to_string(),
+            SheetColumnKind::Text(texts) => texts[value as usize].clone(),
+            SheetColumnKind::Truth => if value == 0.0 { "no" } else { "yes" }.into(),
+            SheetColumnKind::Number => value.to_string(),
         })
     }
 
-    pub(crate) fn texts(&self) -> impl Iterator<Item = Option<String>> {
+    pub fn texts(&self) -> impl Iterator<Item = Option<String>> {
         (0..self.values.len()).map(|row| self.text(row))
     }
 
     /// By its name alone.
-    pub(crate) fn is_identifier(&self) -> bool {
+    pub fn is_identifier(&self) -> bool {
         ["id", "uid", "uuid", "rownames", "username", "node"].contains(&&*self.name)
             || self.name.ends_with("_id")
     }
-}
-
-/// A header as expressions can spell it: "Year of Birth " is `year_of_birth`.
-pub(crate) fn column_name(header: &str) -> String {
-    let lower = header.to_lowercase();
-    let words: Vec<_> =
-        lower.split(|c: char| !c.is_alphanumeric()).filter(|it| !it.is_empty()).collect();
-    let name = words.join("_");
-    if name.starts_with(char::is_numeric) { format!("column_{name}") } else { name }
 }

@@ -1,18 +1,17 @@
 //! The rows of one sheet of an Excel workbook.
 
-use std::io::{self, Cursor, Read as _};
+use std::io;
+use std::io::{Cursor, Read as _};
 
 use calamine::{DataRef, Reader, SheetVisible, Xlsx};
-use sim_worlds::{listed, quoted, unknown};
 
-use super::cell::Cell;
+use super::cell::RawCell;
+use super::layout::{RawRow, RawRows};
 use super::raw_table::{check_bytes, check_size};
-use super::layout::{Row, Rows};
-use crate::context::{MAX_BYTES, Read, Reading, guarded};
+use crate::context::{MAX_BYTES, ReadContext, ReadResult, guarded};
+use crate::wording::{listed, quoted, unknown};
 
-
-
-pub(super) fn rows(bytes: &[u8], reading: &mut Reading<'_>) -> Read<Rows<'static>> {
+pub(crate) fn rows(bytes: &[u8], reading: &mut ReadContext<'_>) -> ReadResult<RawRows<'static>> {
     check_unpacked(bytes)?;
     let rows = guarded(|| {
         let mut book = Xlsx::new(Cursor::new(bytes)).map_err(damaged)?;
@@ -48,7 +47,7 @@ fn damaged(error: impl std::fmt::Display) -> String {
 }
 
 /// The sizes that an archive states need not be true, so it is also unpacked, into nothing.
-fn check_unpacked(bytes: &[u8]) -> Read<()> {
+fn check_unpacked(bytes: &[u8]) -> ReadResult<()> {
     let (mut archive, mut total) = (zip::ZipArchive::new(Cursor::new(bytes)).map_err(damaged)?, 0);
     for index in 0..archive.len() {
         let entry = archive.by_index(index).map_err(damaged)?;
@@ -61,8 +60,8 @@ fn check_unpacked(bytes: &[u8]) -> Read<()> {
 }
 
 /// Cell by cell, since a sheet's range may be vast and nearly empty.
-fn read_sheet(book: &mut Xlsx<Cursor<&[u8]>>, name: &str) -> Read<Vec<Row>> {
-    let (mut rows, mut width, mut bytes) = (Vec::<Row>::new(), 0, 0);
+fn read_sheet(book: &mut Xlsx<Cursor<&[u8]>>, name: &str) -> ReadResult<Vec<RawRow>> {
+    let (mut rows, mut width, mut bytes) = (Vec::<RawRow>::new(), 0, 0);
     let mut reader = book.worksheet_cells_reader(name).map_err(damaged)?;
     while let Some(found) = reader.next_cell().map_err(damaged)? {
         let (cell, (row, column)) = (cell(found.get_value()), found.get_position());
@@ -75,37 +74,37 @@ fn read_sheet(book: &mut Xlsx<Cursor<&[u8]>>, name: &str) -> Read<Vec<Row>> {
         let last = rows.last().map_or(0, |last| last.number);
         if number != last {
             let is_comment = column == 0 && cell.as_text().starts_with("# ");
-            rows.push(Row {
+            rows.push(RawRow {
                 number,
                 cells: Vec::new(),
                 follows_blank: number > last + 1,
                 is_comment,
             });
         }
-        if let Some(Row { cells, .. }) = rows.last_mut() {
-            cells.resize(cells.len().max(column + 1), Cell::Empty);
+        if let Some(RawRow { cells, .. }) = rows.last_mut() {
+            cells.resize(cells.len().max(column + 1), RawCell::Empty);
             cells[column] = cell;
         }
     }
-    rows.iter_mut().for_each(|row| row.cells.resize(width, Cell::Empty));
+    rows.iter_mut().for_each(|row| row.cells.resize(width, RawCell::Empty));
     Ok(rows)
 }
 
-fn cell(value: &DataRef<'_>) -> Cell {
+fn cell(value: &DataRef<'_>) -> RawCell {
     match value {
-        DataRef::Empty => Cell::Empty,
-        DataRef::Int(number) => Cell::number(*number as f64),
-        DataRef::Float(number) => Cell::number(*number),
-        DataRef::Bool(truth) => Cell::Truth(*truth),
-        DataRef::SharedString(text) => Cell::text(text),
+        DataRef::Empty => RawCell::Empty,
+        DataRef::Int(number) => RawCell::number(*number as f64),
+        DataRef::Float(number) => RawCell::number(*number),
+        DataRef::Bool(truth) => RawCell::Truth(*truth),
+        DataRef::SharedString(text) => RawCell::text(text),
         DataRef::String(text) | DataRef::DateTimeIso(text) | DataRef::DurationIso(text) => {
-            Cell::text(text)
+            RawCell::text(text)
         }
-        DataRef::Error(error) => Cell::text(&error.to_string()),
+        DataRef::Error(error) => RawCell::text(&error.to_string()),
         DataRef::DateTime(date) => {
             let (year, month, day, hour, minute, second, _) = date.to_ymd_hms_milli();
             let text = format!("{year:04}-{month:02}-{day:02} {hour:02}:{minute:02}:{second:02}");
-            Cell::text(text.trim_end_matches(" 00:00:00"))
+            RawCell::text(text.trim_end_matches(" 00:00:00"))
         }
     }
 }

@@ -6,25 +6,31 @@ use std::ops::RangeInclusive;
 use sim_core::{
     AttributeId, Catalog, CueId, EngineEvent, EventKindId, MemoryKindId, Stat, StatId, Template,
 };
+use sim_import::wording::find;
 
-use super::lints::Menu;
-use crate::config::values::{Code, Count, Named, Number, Spanned, Text};
-use crate::diagnostics::collector::{Diagnostics, Span, find};
-use crate::expr::effect::Effect;
-use crate::expr::names::{Context, Names};
-use crate::expr::sentence::parse_sentence;
-use crate::expr::{Expr, SyntaxError, Type};
+use crate::config::{Code, Count, Named, Number, Span, Spanned, Text};
+use crate::diagnostics::Diagnostics;
+use crate::expr::{Effect, Expr, ExprContext, ExprType, SymbolTable, SyntaxError, parse_sentence};
 
 /// The most entries in any one table of a world: its stats, its cues, and so on.
 pub(crate) const MAX_ENTRIES: usize = 1000;
 /// With the world's own stats.
 const MAX_NOTES: usize = 2 * MAX_ENTRIES;
 pub(crate) const MAX_NAME: usize = 64;
+pub const MAX_TICKS: u32 = 100_000_000;
+
+/// A question, as far as its options may be closed.
+pub(crate) struct OptionConditions {
+    pub(crate) name: String,
+    pub(crate) span: Span,
+    pub(crate) asked_when: Expr,
+    pub(crate) options: Vec<(Span, Expr)>,
+}
 
 pub(crate) struct Compiler<'a> {
     pub(crate) diagnostics: Diagnostics<'a>,
     pub(crate) catalog: Catalog,
-    pub(crate) names: Names,
+    pub(crate) names: SymbolTable,
     /// Each cue's condition, by id.
     pub(crate) cues: Vec<Expr>,
     /// The cues that questions have without listing them: all of an agent's own, or the one named.
@@ -35,7 +41,7 @@ pub(crate) struct Compiler<'a> {
     pub(crate) events_with_targets: Vec<EventKindId>,
     /// For each attribute, the least and the most that it can be.
     pub(crate) ranges: Vec<[f64; 2]>,
-    pub(crate) menus: Vec<Menu>,
+    pub(crate) menus: Vec<OptionConditions>,
 }
 
 impl<'a> Compiler<'a> {
@@ -63,16 +69,16 @@ impl<'a> Compiler<'a> {
         own.map(|&(cue, _)| (cue, self.cues[cue.index()].clone()))
     }
 
-    pub(crate) fn number(&mut self, code: &Code, context: Context) -> Expr {
-        self.expr(code, Some(&Type::Number), context)
+    pub(crate) fn number(&mut self, code: &Code, context: ExprContext) -> Expr {
+        self.expr(code, Some(&ExprType::Number), context)
     }
 
-    pub(crate) fn condition(&mut self, code: &Code, context: Context) -> Expr {
-        self.expr(code, Some(&Type::Truth), context)
+    pub(crate) fn condition(&mut self, code: &Code, context: ExprContext) -> Expr {
+        self.expr(code, Some(&ExprType::Truth), context)
     }
 
     /// A number, a truth or a category.
-    pub(crate) fn anything(&mut self, code: &Code, context: Context) -> Expr {
+    pub(crate) fn anything(&mut self, code: &Code, context: ExprContext) -> Expr {
         self.expr(code, None, context)
     }
 
@@ -80,13 +86,30 @@ impl<'a> Compiler<'a> {
         &mut self,
         code: &Option<Code>,
         default: f64,
-        context: Context,
+        context: ExprContext,
     ) -> Expr {
         code.as_ref().map_or(Expr::constant(default), |code| self.number(code, context))
     }
 
+    /// A number or a parameter that `fits`.
+    pub(crate) fn constant(
+        &mut self,
+        code: &Option<Code>,
+        fits: impl Fn(f64) -> bool,
+        wanted: &str,
+    ) -> Option<f64> {
+        let code = code.as_ref()?;
+        let value = self.number(code, ExprContext::NONE).as_constant().filter(|&it| fits(it));
+        self.diagnostics.require(
+            value.is_some(),
+            code.span(),
+            format!("this must be {wanted}, or a parameter that is"),
+        );
+        value
+    }
+
     /// A condition that never holds if it is left out.
-    pub(crate) fn only_when(&mut self, code: &Option<Code>, context: Context) -> Expr {
+    pub(crate) fn only_when(&mut self, code: &Option<Code>, context: ExprContext) -> Expr {
         code.as_ref().map_or(Expr::constant(0.0), |code| self.condition(code, context))
     }
 
@@ -102,11 +125,11 @@ impl<'a> Compiler<'a> {
     }
 
     /// A condition that always holds if it is left out.
-    pub(crate) fn when(&mut self, code: &Option<Code>, context: Context) -> Expr {
+    pub(crate) fn when(&mut self, code: &Option<Code>, context: ExprContext) -> Expr {
         code.as_ref().map_or(Expr::constant(1.0), |code| self.condition(code, context))
     }
 
-    pub(crate) fn effects(&mut self, effects: &[Text], context: Context) -> Vec<Effect> {
+    pub(crate) fn effects(&mut self, effects: &[Text], context: ExprContext) -> Vec<Effect> {
         let parse = |text: &Text| {
             let place = self.diagnostics.place(&text.span());
             let effect = Effect::parse(text.get_ref(), &self.names, context, place);
@@ -114,7 +137,7 @@ impl<'a> Compiler<'a> {
             let memory =
                 effect.remembered().and_then(|kind| self.catalog.memories.get(kind.index()));
             if let Some(memory) = memory.filter(|memory| memory.text.mentions_other())
-                && let Some(reason) = context.lacks(Context::OTHER)
+                && let Some(reason) = context.lacks(ExprContext::OTHER)
             {
                 self.diagnostics
                     .error(text.span(), format!("the memory `{}` {reason}", memory.name));
@@ -132,7 +155,7 @@ impl<'a> Compiler<'a> {
         effects.iter().filter_map(parse).collect()
     }
 
-    pub(crate) fn sentence(&mut self, text: &Text, context: Context) -> Template {
+    pub(crate) fn sentence(&mut self, text: &Text, context: ExprContext) -> Template {
         let template =
             parse_sentence(text.get_ref(), &self.catalog.attributes, &self.names, context);
         self.reported(template, text.span(), text.get_ref()).unwrap_or_default()
@@ -196,7 +219,7 @@ impl<'a> Compiler<'a> {
 
     /// A sentence that is the same for everyone.
     pub(crate) fn plain_text(&mut self, text: &Text) -> String {
-        let template = self.sentence(text, Context::OTHER);
+        let template = self.sentence(text, ExprContext::OTHER);
         let message = "this is the same for every agent, so only a parameter can fill a slot";
         self.diagnostics.require(template.slots().next().is_none(), text.span(), message);
         template.words().trim().into()
@@ -248,7 +271,13 @@ impl<'a> Compiler<'a> {
     }
 
     /// Adds a stat that a mechanism keeps, and no table shows. Effects may change one that `is_open`.
-    pub(crate) fn note(&mut self, name: String, place: &Text, kind: Type, is_open: bool) -> StatId {
+    pub(crate) fn note(
+        &mut self,
+        name: String,
+        place: &Text,
+        kind: ExprType,
+        is_open: bool,
+    ) -> StatId {
         let id = self.catalog.stats.len();
         if id >= MAX_NOTES {
             self.diagnostics.error(place.span(), "the world has too many notes, totals and steps");
@@ -293,7 +322,7 @@ impl<'a> Compiler<'a> {
         index.into()
     }
 
-    fn expr(&mut self, code: &Code, wanted: Option<&Type>, context: Context) -> Expr {
+    fn expr(&mut self, code: &Code, wanted: Option<&ExprType>, context: ExprContext) -> Expr {
         let (text, place) = (&code.get_ref().text, self.diagnostics.place(&code.span()));
         let expr = Expr::parse(text, wanted, &self.names, context, place);
         self.reported(expr, code.span(), text).unwrap_or(Expr::constant(1.0))
@@ -305,4 +334,11 @@ impl<'a> Compiler<'a> {
         };
         result.map_err(report).ok()
     }
+}
+
+/// Returns the names without repeats, in the order of their first appearance.
+pub(crate) fn distinct_names(names: &[Text]) -> Vec<String> {
+    let names: indexmap::IndexSet<_> =
+        names.iter().take(MAX_ENTRIES).map(Text::to_string).collect();
+    names.into_iter().collect()
 }

@@ -1,33 +1,29 @@
 //! Mistakes that show only once a whole world is compiled: what can never happen, or is never used.
 
-use super::compiler::Compiler;
-use crate::config::WorldFile;
-use crate::diagnostics::collector::{Span, listed, quoted};
-use crate::expr::Expr;
-use crate::expr::logic::{Logic, Verdict};
+use sim_import::wording::{listed, quoted};
+
+use super::compiler::{Compiler, OptionConditions};
+use crate::config::WorldConfig;
+use crate::expr::{ConditionSolver, Expr, Satisfiability};
 
 /// The most conditions that are judged, so that a vast world is still checked quickly.
 const JUDGED: usize = 3000;
 
-/// A question, as far as its options may be closed.
-pub(crate) struct Menu {
-    pub(crate) name: String,
-    pub(crate) span: Span,
-    pub(crate) asked_when: Expr,
-    pub(crate) options: Vec<(Span, Expr)>,
-}
-
 /// An option's condition that has a mistake stands in as true, so that brings no second error.
-pub(crate) fn vet(compiler: &mut Compiler<'_>, file: &WorldFile) {
+pub(crate) fn check_world(compiler: &mut Compiler<'_>, file: &WorldConfig) {
     let Compiler { diagnostics, catalog, names, cues, ranges, menus, .. } = compiler;
-    let (logic, mut left) = (Logic { names, catalog, ranges }, JUDGED);
+    let (logic, mut left) = (ConditionSolver { names, catalog, ranges }, JUDGED);
     let mut judge = |holding: &Expr, failing: &[&Expr]| {
         left = left.saturating_sub(1);
-        if left == 0 { Verdict::Unknown } else { logic.judge(holding, failing.iter().copied()) }
+        if left == 0 {
+            Satisfiability::Unknown
+        } else {
+            logic.judge(holding, failing.iter().copied())
+        }
     };
-    for Menu { name, span, asked_when, options } in menus {
+    for OptionConditions { name, span, asked_when, options } in menus {
         let conditions: Vec<&Expr> = options.iter().map(|option| &option.1).collect();
-        if let Verdict::Possible { example, is_sure } = judge(asked_when, &conditions)
+        if let Satisfiability::Possible { example, is_sure } = judge(asked_when, &conditions)
             && !options.is_empty()
         {
             let when = if example.is_empty() { example } else { format!(", as when {example}") };
@@ -42,7 +38,7 @@ pub(crate) fn vet(compiler: &mut Compiler<'_>, file: &WorldFile) {
             }
         }
         for (span, condition) in options.iter().filter(|option| option.1.is_beyond_switches()) {
-            if let Verdict::Never = judge(condition, &[]) {
+            if let Satisfiability::Never = judge(condition, &[]) {
                 diagnostics
                     .warn(span.clone(), "this can never hold, so the option is never open".into());
             }
@@ -62,7 +58,7 @@ pub(crate) fn vet(compiler: &mut Compiler<'_>, file: &WorldFile) {
             );
         } else if !cues[id].is_beyond_switches() {
             continue;
-        } else if let Verdict::Never = judge(&cues[id], &[]) {
+        } else if let Satisfiability::Never = judge(&cues[id], &[]) {
             diagnostics.warn(cue.when.span(), format!("the cue `{name}` can never hold"));
         } else if let Some(group) = catalog.cues[id].group {
             for kind in shown_in() {
@@ -71,7 +67,9 @@ pub(crate) fn vet(compiler: &mut Compiler<'_>, file: &WorldFile) {
                 let earlier: Vec<usize> =
                     earlier.filter(|&other| catalog.cues[other].group == Some(group)).collect();
                 let conditions: Vec<&Expr> = earlier.iter().map(|&other| &cues[other]).collect();
-                if !earlier.is_empty() && matches!(judge(&cues[id], &conditions), Verdict::Never) {
+                if !earlier.is_empty()
+                    && matches!(judge(&cues[id], &conditions), Satisfiability::Never)
+                {
                     let earlier =
                         listed(earlier.iter().map(|&other| quoted(&catalog.cues[other].name)), 4);
                     let message = format!(

@@ -1,5 +1,10 @@
-//! STUB
+//! The state that all blocks share while a world compiles, and the checks of the whole world.
 
-pub(crate) mod compiler;
+mod compiler;
 pub(crate) mod lints;
 pub(crate) mod params;
+
+pub use self::compiler::MAX_TICKS;
+pub(crate) use self::compiler::{
+    Compiler, MAX_ENTRIES, MAX_NAME, OptionConditions, distinct_names,
+};

@@ -1,17 +1,16 @@
 //! `[params]`, and the `[limits]` on their values.
 
-use super::compiler::Compiler;
-use crate::config::values::{Code, Text};
-use crate::config::{Limit, WorldFile};
-use crate::diagnostics::collector::unknown;
-use crate::diagnostics::schema_check::schema;
+use sim_import::wording::unknown;
 
-pub(crate) fn declare(c: &mut Compiler<'_>, file: &WorldFile) {
+use super::compiler::Compiler;
+use crate::config::{Code, LimitConfig, Text, WorldConfig, is_top_level};
+
+pub(crate) fn declare(c: &mut Compiler<'_>, file: &WorldConfig) {
     for (name, value) in c.entries(&file.params) {
         c.claim(name);
         let message =
             format!("`--set {name}=...` already sets the world's own key; choose another name");
-        c.diagnostics.require(!schema::is_top_level(name.get_ref()), name.span(), message);
+        c.diagnostics.require(!is_top_level(name.get_ref()), name.span(), message);
         let limit = file.limits.iter().find(|it| it.0.get_ref() == name.get_ref());
         let allowed = limit.iter().flat_map(|it| it.1.values.iter().flatten());
         let allowed = allowed.map(|it| it.get_ref().text.clone()).collect();
@@ -28,7 +27,12 @@ pub(crate) fn declare(c: &mut Compiler<'_>, file: &WorldFile) {
     }
 }
 
-fn check(c: &mut Compiler<'_>, name: &Text, value: &Code, Limit { values, min, max }: &Limit) {
+fn check(
+    c: &mut Compiler<'_>,
+    name: &Text,
+    value: &Code,
+    LimitConfig { values, min, max }: &LimitConfig,
+) {
     if values.is_some() == (min.is_some() || max.is_some()) {
         let message = "a limit has either `values`, or `min` and `max`";
         return c.diagnostics.error(name.span(), message);

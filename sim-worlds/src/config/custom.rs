@@ -7,7 +7,7 @@ use super::values::{Code, Count, Named, Text};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct CustomMechanism {
+pub(crate) struct CustomMechanismConfig {
     /// Who takes part [everyone].
     pub(crate) when: Option<Code>,
     /// Ticks between its runs [1].
@@ -18,12 +18,12 @@ pub(crate) struct CustomMechanism {
     #[serde(default)]
     pub(crate) inputs: Named<Code>,
     /// The kinds of event that it may return.
-    pub(crate) events: Named<CustomEvent>,
+    pub(crate) events: Named<CustomEventConfig>,
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct CustomEvent {
+pub(crate) struct CustomEventConfig {
     /// Whether it has a second person, who is `other` in its effects [false].
     #[serde(default)]
     pub(crate) has_target: bool,

@@ -1,14 +1,14 @@
-//! The keys of games, and of their judge.
+//! The keys of `[games]` and `[judge]`.
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::Question;
+use super::questions::QuestionConfig;
 use super::values::{Code, Count, Named, Number, Spanned, Text};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct Game {
+pub(crate) struct GameConfig {
     /// One for each seat at a table. A name may repeat.
     pub(crate) roles: Spanned<Vec<Text>>,
     /// Whether roles are dealt to the seats by lot, so that the order gives none away [false].
@@ -39,7 +39,7 @@ pub(crate) struct Game {
     /// How many of the latest voiced lines at the table a prompt has [6].
     pub(crate) hears: Option<Count>,
     /// What a player can work out about a hidden side.
-    pub(crate) deduction: Option<Deduction>,
+    pub(crate) deduction: Option<DeductionConfig>,
     /// Whether `[judge]` scores its players [false].
     #[serde(default)]
     pub(crate) judged: bool,
@@ -50,7 +50,7 @@ pub(crate) struct Game {
     #[serde(default)]
     pub(crate) totals: Named<Code>,
     /// Questions, in order. All for whom a step's `when` holds answer it at once.
-    pub(crate) steps: Named<Question>,
+    pub(crate) steps: Named<QuestionConfig>,
     /// Each player's reward at the end.
     pub(crate) payoff: Code,
     /// For each player at the end, with the payoff as `amount`.
@@ -60,7 +60,7 @@ pub(crate) struct Game {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct Deduction {
+pub(crate) struct DeductionConfig {
     /// Who is on the hidden side. Everyone knows how many are.
     pub(crate) hidden: Code,
     /// Whether a player knows the other's side from the start. Each knows their own.
@@ -77,7 +77,7 @@ pub(crate) struct Deduction {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct Judge {
+pub(crate) struct JudgeConfig {
     /// What the judge is told before the talk.
     pub(crate) ask: Text,
     /// The start of each answer, which a rating continues.
@@ -90,12 +90,12 @@ pub(crate) struct Judge {
     /// A score is null if the ratings together have less probability than this [0.001].
     pub(crate) min_probability: Option<Number>,
     /// Each is a reward for each player.
-    pub(crate) dimensions: Named<Dimension>,
+    pub(crate) dimensions: Named<DimensionConfig>,
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct Dimension {
+pub(crate) struct DimensionConfig {
     /// The question, such as "How well did {first_name} reach their goal?"
     pub(crate) ask: Text,
     /// The score of the lowest rating.

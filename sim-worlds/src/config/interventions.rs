@@ -7,7 +7,7 @@ use super::values::{Code, Count, Number, Spanned, Text};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct Intervention {
+pub(crate) struct InterventionConfig {
     /// Its tick; with `once`, the earliest [the next to run].
     pub(crate) at: Option<Code>,
     /// It waits for this condition on the society, such as "metrics.gini > 0.4".
@@ -32,7 +32,7 @@ pub(crate) struct Intervention {
     /// Which of their ties end, both ways, such as "tie.kind == 'friend'".
     pub(crate) cut_ties: Option<Code>,
     /// New ties, both ways, to strangers drawn by lot.
-    pub(crate) add_ties: Option<Spanned<NewTies>>,
+    pub(crate) add_ties: Option<Spanned<NewTiesConfig>>,
     /// What they say of themselves in every prompt from then on, such as "I am a miser."
     pub(crate) text: Option<Text>,
     /// One of `[minds]`, which answers for them from then on.
@@ -41,7 +41,7 @@ pub(crate) struct Intervention {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct NewTies {
+pub(crate) struct NewTiesConfig {
     /// For each one whom it befalls.
     pub(crate) count: Count,
     /// Who `other` may be [anyone].

@@ -8,12 +8,12 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
 use serde::de::{Deserializer, Visitor};
 
-use crate::diagnostics::collector::Span;
-
+/// A range of bytes in a file's text.
+pub(crate) type Span = std::ops::Range<usize>;
 pub(crate) type Text = Spanned<String>;
 pub(crate) type Number = Spanned<f64>;
 pub(crate) type Count = Spanned<u32>;
-pub(crate) type Code = Spanned<Source>;
+pub(crate) type Code = Spanned<Scalar>;
 /// Tables by name, in the order of the file.
 pub(crate) type Named<T> = IndexMap<Text, T>;
 
@@ -64,12 +64,12 @@ impl<T: JsonSchema> JsonSchema for Spanned<T> {
 
 /// A text, a number or a truth value, as text.
 #[derive(Clone)]
-pub(crate) struct Source {
+pub(crate) struct Scalar {
     pub(crate) text: String,
     pub(crate) is_quoted: bool,
 }
 
-impl Source {
+impl Scalar {
     /// A truth counts as 0 or 1.
     pub(crate) fn number(&self) -> Option<f64> {
         let truth = self.truth().map(f64::from);
@@ -81,7 +81,7 @@ impl Source {
     }
 }
 
-impl JsonSchema for Source {
+impl JsonSchema for Scalar {
     fn schema_name() -> Cow<'static, str> {
         "Expression".into()
     }
@@ -91,38 +91,38 @@ impl JsonSchema for Source {
     }
 }
 
-impl<'de> Deserialize<'de> for Source {
+impl<'de> Deserialize<'de> for Scalar {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct Scalar;
+        struct ScalarVisitor;
 
-        fn bare<E>(value: impl ToString) -> Result<Source, E> {
-            Ok(Source { text: value.to_string(), is_quoted: false })
+        fn bare<E>(value: impl ToString) -> Result<Scalar, E> {
+            Ok(Scalar { text: value.to_string(), is_quoted: false })
         }
 
-        impl Visitor<'_> for Scalar {
-            type Value = Source;
+        impl Visitor<'_> for ScalarVisitor {
+            type Value = Scalar;
 
             fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
                 formatter.write_str("a number, or an expression in quotes")
             }
 
-            fn visit_str<E>(self, value: &str) -> Result<Source, E> {
-                Ok(Source { text: value.into(), is_quoted: true })
+            fn visit_str<E>(self, value: &str) -> Result<Scalar, E> {
+                Ok(Scalar { text: value.into(), is_quoted: true })
             }
 
-            fn visit_bool<E>(self, value: bool) -> Result<Source, E> {
+            fn visit_bool<E>(self, value: bool) -> Result<Scalar, E> {
                 bare(value)
             }
 
-            fn visit_i64<E>(self, value: i64) -> Result<Source, E> {
+            fn visit_i64<E>(self, value: i64) -> Result<Scalar, E> {
                 bare(value)
             }
 
-            fn visit_f64<E>(self, value: f64) -> Result<Source, E> {
+            fn visit_f64<E>(self, value: f64) -> Result<Scalar, E> {
                 bare(value)
             }
         }
 
-        deserializer.deserialize_any(Scalar)
+        deserializer.deserialize_any(ScalarVisitor)
     }
 }

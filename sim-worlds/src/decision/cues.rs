@@ -2,17 +2,19 @@
 
 use sim_core::Cue;
 
-use crate::compile::compiler::Compiler;
-use crate::config;
-use crate::config::values::Named;
-use crate::expr::names::Context;
+use crate::compile::Compiler;
+use crate::config::{CueConfig, Named};
+use crate::expr::ExprContext;
 
-pub(crate) fn declare(compiler: &mut Compiler<'_>, cues: &Named<file::Cue>) {
+pub(crate) fn declare(compiler: &mut Compiler<'_>, cues: &Named<CueConfig>) {
     let cues = compiler.entries(cues);
     compiler.names.later_cues = cues.iter().map(|(name, _)| name.get_ref().clone()).collect();
     // Each question checks that it has what its own cues need.
-    let anywhere =
-        Context::STATE | Context::OTHER | Context::TALK | Context::POST | Context::DEDUCED;
+    let anywhere = ExprContext::STATE
+        | ExprContext::OTHER
+        | ExprContext::TALK
+        | ExprContext::POST
+        | ExprContext::DEDUCED;
     for (name, cue) in &cues {
         compiler.claim(name);
         let condition = compiler.condition(&cue.when, anywhere);

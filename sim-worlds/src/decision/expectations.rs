@@ -1,10 +1,10 @@
 //! `[expect]`: what the author thinks should move a choice, for `probe` to test.
 
 use sim_core::{Catalog, Expectation, Factor};
+use sim_import::wording::find;
 
-use crate::compile::compiler::Compiler;
-use crate::config::values::{Named, Text};
-use crate::diagnostics::collector::find;
+use crate::compile::Compiler;
+use crate::config::{Named, Text};
 
 pub(crate) fn compile(compiler: &mut Compiler<'_>, expect: &Named<Vec<Text>>) -> Vec<Expectation> {
     let Compiler { catalog, diagnostics, .. } = compiler;

@@ -3,15 +3,12 @@
 
 use sim_core::{Catalog, Cue, CueEffect, CueId, QuestionId, Template};
 use sim_import::read_up_to;
+use sim_import::wording::find;
 
-use crate::compile::compiler::Compiler;
-use crate::config::WorldFile;
-use crate::config::values::{Code, Source, Text};
-use crate::diagnostics::collector::{Span, find};
-use crate::expr::Expr;
-use crate::expr::names::Context;
-use crate::mechanisms::intervention::constant;
-use crate::text::world_text::Author;
+use crate::compile::Compiler;
+use crate::config::{Code, Scalar, Span, Text, WorldConfig};
+use crate::expr::{Expr, ExprContext};
+use crate::text::world_text::LayerAuthor;
 
 /// Far more than a direction for every layer of the largest models.
 const MAX_VECTOR_BYTES: u64 = 32 << 20;
@@ -19,7 +16,7 @@ const MAX_VECTOR_BYTES: u64 = 32 << 20;
 pub const MOST_FACTOR: f64 = 1e6;
 
 /// It comes after `[cues]`, and before any question.
-pub(crate) fn declare(c: &mut Compiler<'_>, file: &WorldFile) {
+pub(crate) fn declare(c: &mut Compiler<'_>, file: &WorldConfig) {
     for (name, steering) in c.entries(&file.steering) {
         let path = c.diagnostics.path(&steering.vector);
         let vector = read_up_to(&path, MAX_VECTOR_BYTES).unwrap_or_else(|problem| {
@@ -28,28 +25,29 @@ pub(crate) fn declare(c: &mut Compiler<'_>, file: &WorldFile) {
             Vec::new()
         });
         let fits = |it: f64| it.abs() <= 100.0;
-        let coefficient = constant(c, &steering.coefficient, fits, "a number from -100 to 100");
+        let coefficient = c.constant(&steering.coefficient, fits, "a number from -100 to 100");
         let coefficient = coefficient.unwrap_or(1.0) as f32;
         let (when, force) = (
-            c.when(&steering.when, Context::STATE),
+            c.when(&steering.when, ExprContext::STATE),
             CueEffect::Steer { vector: vector.into(), coefficient },
         );
         add(c, name, when, (Template::default(), Some(force)), None);
     }
     for (name, rates) in c.entries(&file.base_rates) {
-        let (when, force) = (c.when(&rates.when, Context::STATE), CueEffect::Rates(Vec::new()));
+        let (when, force) = (c.when(&rates.when, ExprContext::STATE), CueEffect::Rates(Vec::new()));
         add(c, name, when, (Template::default(), Some(force)), Some(rates.question.to_string()));
     }
     for (name, text) in file.interventions.iter().filter_map(|it| Some((it.0, it.1.text.as_ref()?)))
     {
         let when =
-            Code::new(name.span(), Source { text: format!("treated.{name}"), is_quoted: true });
+            Code::new(name.span(), Scalar { text: format!("treated.{name}"), is_quoted: true });
         let message = "this cannot be empty";
         c.diagnostics.require(!text.get_ref().trim().is_empty(), text.span(), message);
-        let (when, text) = (c.condition(&when, Context::STATE), c.sentence(text, Context::STATE));
+        let (when, text) =
+            (c.condition(&when, ExprContext::STATE), c.sentence(text, ExprContext::STATE));
         add(c, name, when, (text, None), None);
     }
-    let is_flag = |span: &Span| c.diagnostics.author(span) == Author::User;
+    let is_flag = |span: &Span| c.diagnostics.author(span) == LayerAuthor::User;
     let revisions = file.interventions.values().filter(|it| it.text.is_some());
     let listed =
         revisions.filter_map(|it| Some(it.agents.as_ref()?.span())).find(|it| !is_flag(it));
@@ -76,7 +74,7 @@ fn add(
 }
 
 /// Once the questions have their options, gives each of the base rates its factors.
-pub(crate) fn finish(c: &mut Compiler<'_>, file: &WorldFile) {
+pub(crate) fn finish(c: &mut Compiler<'_>, file: &WorldConfig) {
     for (name, rates) in &file.base_rates {
         let Some(question) = question(c, &rates.question) else { continue };
         let mut factors = vec![1.0; c.catalog.question(question).options.len()];

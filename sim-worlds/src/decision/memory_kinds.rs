@@ -2,13 +2,13 @@
 
 use sim_core::MemoryKind;
 
-use crate::compile::compiler::Compiler;
-use crate::config;
-use crate::expr::names::Context;
+use crate::compile::Compiler;
+use crate::config::MemoryConfig;
+use crate::expr::ExprContext;
 
 const HALF_LIVES: std::ops::RangeInclusive<f64> = 0.01..=1e6;
 
-pub(crate) fn declare(compiler: &mut Compiler<'_>, memory: &file::Memory) {
+pub(crate) fn declare(compiler: &mut Compiler<'_>, memory: &MemoryConfig) {
     let capacity = compiler.count_or(&memory.capacity, 24, 1..=1000);
     compiler.catalog.memory_capacity = capacity as usize;
     compiler.catalog.recent_memories = compiler.count_or(&memory.recent, 0, 0..=capacity) as usize;
@@ -18,7 +18,7 @@ pub(crate) fn declare(compiler: &mut Compiler<'_>, memory: &file::Memory) {
     for (name, kind) in kinds {
         let kind = MemoryKind {
             name: name.get_ref().clone(),
-            text: compiler.sentence(&kind.text, Context::OTHER),
+            text: compiler.sentence(&kind.text, ExprContext::OTHER),
             importance: compiler.bounded(&kind.importance, 0.0..=1.0) as f32,
             half_life: compiler.bounded_or(&kind.half_life, half_life, HALF_LIVES) as f32,
             valence: compiler.bounded_or(&kind.valence, 0.0, -1.0..=1.0) as f32,

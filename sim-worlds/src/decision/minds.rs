@@ -5,18 +5,15 @@ use std::sync::Arc;
 use sim_core::{
     AgentId, MindAssignment, MindId, QuestionId, RngDomain, RngKey, SocietyView, StatId, TickError,
 };
+use sim_import::wording::find;
 
-use crate::compile::compiler::Compiler;
-use crate::config;
-use crate::config::values::{Code, Text};
-use crate::config::{MindKind, PromptForm};
-use crate::diagnostics::collector::find;
-use crate::expr::Expr;
-use crate::expr::eval::Scope;
-use crate::expr::names::Context;
-use crate::mechanisms::game;
+use crate::compile::{Compiler, distinct_names};
+use crate::config::{
+    Code, GroupMindConfig, InterventionConfig, MindKind, PromptForm, Text, WorldConfig,
+};
+use crate::expr::{Expr, ExprContext, Scope};
 use crate::population::Population;
-use crate::text::world_text::Author;
+use crate::text::world_text::LayerAuthor;
 
 pub const DEFAULT_MODEL: &str = "HuggingFaceTB/SmolLM2-360M-Instruct";
 const DEFAULT_BUDGET: u64 = 20_000;
@@ -48,7 +45,7 @@ impl MindSettings {
 
     pub(crate) fn compile(
         c: &mut Compiler<'_>,
-        file: &file::WorldFile,
+        file: &WorldConfig,
         population: &Population,
     ) -> Self {
         let mind = &file.mind;
@@ -56,7 +53,7 @@ impl MindSettings {
         let of_groups = file.minds.values().flat_map(|group| &group.model);
         for model in mind.model.iter().chain(of_groups).chain(&file.memory.embedding) {
             let is_allowed = !model.get_ref().contains("://")
-                || c.diagnostics.author(&model.span()) != Author::Anyone;
+                || c.diagnostics.author(&model.span()) != LayerAuthor::Anyone;
             c.diagnostics.require(
                 is_allowed,
                 model.span(),
@@ -82,7 +79,7 @@ impl MindSettings {
     }
 
     /// Those of each group, which start as these. It comes after every question and game.
-    pub(crate) fn of_groups(&self, c: &mut Compiler<'_>, file: &file::WorldFile) -> Vec<Self> {
+    pub(crate) fn of_groups(&self, c: &mut Compiler<'_>, file: &WorldConfig) -> Vec<Self> {
         let (mut settings, mut groups) = (Vec::new(), Vec::new());
         for (name, group) in c.entries(&file.minds) {
             let message = format!("a world may have at most {MAX_GROUPS} groups with a mind");
@@ -90,7 +87,7 @@ impl MindSettings {
                 break;
             }
             c.catalog.groups.push(name.to_string());
-            groups.push(Group::compile(c, name, group, file));
+            groups.push(MindGroup::compile(c, name, group, file));
             settings.push(Self {
                 kind: group.kind.unwrap_or(self.kind),
                 model: group.model.as_ref().map_or(self.model.clone(), Text::to_string),
@@ -101,17 +98,17 @@ impl MindSettings {
                 ..self.clone()
             });
         }
-        c.catalog.mind_assignment = (!groups.is_empty()).then(|| Arc::new(Groups(groups)) as _);
+        c.catalog.mind_assignment = (!groups.is_empty()).then(|| Arc::new(MindGroups(groups)) as _);
         settings
     }
 }
 
 fn is_named(c: &Compiler<'_>, model: &Text) -> bool {
-    c.diagnostics.author(&model.span()) == Author::User
+    c.diagnostics.author(&model.span()) == LayerAuthor::User
 }
 
 #[derive(Debug)]
-struct Group {
+struct MindGroup {
     /// If there are any, it is limited to those whom one of them befell.
     interventions: Vec<String>,
     when: Option<Expr>,
@@ -120,14 +117,14 @@ struct Group {
     questions: Vec<QuestionId>,
 }
 
-impl Group {
+impl MindGroup {
     fn compile(
         c: &mut Compiler<'_>,
         name: &Text,
-        file: &file::GroupMind,
-        world: &file::WorldFile,
+        file: &GroupMindConfig,
+        world: &WorldConfig,
     ) -> Self {
-        let is_given = |it: &(_, &file::Intervention)| {
+        let is_given = |it: &(_, &InterventionConfig)| {
             it.1.mind.as_ref().map(Text::get_ref) == Some(name.get_ref())
         };
         let interventions: Vec<_> =
@@ -146,7 +143,7 @@ impl Group {
             }
             for (game, its) in &world.games {
                 let at =
-                    game::distinct(its.roles.get_ref()).iter().position(|it| it == role.get_ref());
+                    distinct_names(its.roles.get_ref()).iter().position(|it| it == role.get_ref());
                 roles.extend(at.map(|at| (c.stat(&format!("{game}.role")), at as f64 + 1.0)));
             }
         }
@@ -154,7 +151,7 @@ impl Group {
             c.find("question", name, |its| its.questions.iter().map(|it| &*it.name).collect())
         };
         Self {
-            when: file.when.as_ref().map(|code| c.condition(code, Context::STATE)),
+            when: file.when.as_ref().map(|code| c.condition(code, ExprContext::STATE)),
             interventions,
             roles,
             questions: file
@@ -167,9 +164,9 @@ impl Group {
 }
 
 #[derive(Debug)]
-struct Groups(Vec<Group>);
+struct MindGroups(Vec<MindGroup>);
 
-impl MindAssignment for Groups {
+impl MindAssignment for MindGroups {
     fn mind(
         &self,
         society: &SocietyView<'_>,
@@ -177,7 +174,7 @@ impl MindAssignment for Groups {
         kind: QuestionId,
         agent: Option<AgentId>,
     ) -> Result<MindId, TickError> {
-        for (Group { interventions, when, roles, questions }, mind) in self.0.iter().zip(1..) {
+        for (MindGroup { interventions, when, roles, questions }, mind) in self.0.iter().zip(1..) {
             if !(questions.is_empty() || questions.contains(&kind)) {
                 continue;
             }

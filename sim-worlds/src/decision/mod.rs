@@ -1,8 +1,9 @@
-//! STUB
+//! Builds the questions that agents are asked: their cues, memories, options and shortlists.
 
 pub(crate) mod cues;
 pub(crate) mod expectations;
 pub(crate) mod implicit_cues;
+pub(crate) mod interview_profile;
 pub(crate) mod memory_kinds;
 pub(crate) mod minds;
 pub(crate) mod observation;

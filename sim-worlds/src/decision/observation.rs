@@ -3,35 +3,33 @@
 use sim_core::{CueId, QuestionId, QuestionKind, RecallQuery, Situation};
 use smallvec::SmallVec;
 
-use crate::compile::compiler::Compiler;
-use crate::config::values::{Count, Text};
-use crate::expr::Expr;
-use crate::expr::eval::{Fault, Scope};
-use crate::expr::names::Context;
+use crate::compile::Compiler;
+use crate::config::{Count, Text};
+use crate::expr::{EvalError, Expr, ExprContext, Scope};
 
 /// The keys that a question and a story share.
-pub(super) struct Wording<'a> {
-    pub(super) name: &'a Text,
-    pub(super) persona: &'a Option<Text>,
-    pub(super) ask: &'a Text,
-    pub(super) lead: &'a Text,
-    pub(super) cues: &'a [Text],
-    pub(super) recall: &'a Option<Count>,
+pub(crate) struct PromptKeys<'a> {
+    pub(crate) name: &'a Text,
+    pub(crate) persona: &'a Option<Text>,
+    pub(crate) ask: &'a Text,
+    pub(crate) lead: &'a Text,
+    pub(crate) cues: &'a [Text],
+    pub(crate) recall: &'a Option<Count>,
     /// Whether an agent answers it, and no judge or narrator.
-    pub(super) is_own: bool,
+    pub(crate) is_own: bool,
 }
 
-pub(super) struct Viewpoint {
-    pub(super) id: QuestionId,
+pub(crate) struct ObservationBuilder {
+    pub(crate) id: QuestionId,
     cues: Vec<(CueId, Expr)>,
 }
 
-impl Viewpoint {
+impl ObservationBuilder {
     /// Adds a kind of question to the catalog, which the caller must give its options.
-    pub(super) fn compile(
+    pub(crate) fn compile(
         compiler: &mut Compiler<'_>,
-        wording: &Wording<'_>,
-        context: Context,
+        wording: &PromptKeys<'_>,
+        context: ExprContext,
     ) -> Self {
         let name = wording.name;
         let is_new = compiler.catalog.questions.iter().all(|other| other.name != *name.get_ref());
@@ -60,7 +58,7 @@ impl Viewpoint {
         Self { id: (compiler.catalog.questions.len() - 1).into(), cues }
     }
 
-    pub(super) fn situation(&self, scope: &mut Scope<'_>) -> Result<Situation, Fault> {
+    pub(crate) fn situation(&self, scope: &mut Scope<'_>) -> Result<Situation, EvalError> {
         let (society, catalog) = (scope.society, scope.society.catalog);
         let mut situation = Situation { other: scope.other, ..Situation::default() };
         let group = |cue: &CueId| catalog.cues[cue.index()].group;
@@ -87,7 +85,7 @@ impl Viewpoint {
 pub(crate) fn cues(
     compiler: &mut Compiler<'_>,
     names: &[Text],
-    context: Context,
+    context: ExprContext,
 ) -> Vec<(CueId, Expr)> {
     let mut cues: Vec<(CueId, Expr)> = Vec::new();
     for name in names {
@@ -99,7 +97,8 @@ pub(crate) fn cues(
         compiler.diagnostics.require(is_listable, name.span(), message);
         let condition = compiler.cues[index].clone();
         let names_other = compiler.catalog.cues[index].text.mentions_other();
-        let needs = condition.needs() | if names_other { Context::OTHER } else { Context::NONE };
+        let needs =
+            condition.needs() | if names_other { ExprContext::OTHER } else { ExprContext::NONE };
         if let Some(reason) = context.lacks(needs) {
             compiler.diagnostics.error(name.span(), format!("`{name}` {reason}"));
         }

@@ -9,26 +9,21 @@ use sim_core::{
 };
 use smallvec::smallvec;
 
-use super::observation::{Viewpoint, Wording};
-use crate::compile::compiler::Compiler;
-use crate::compile::lints::Menu;
-use crate::config;
-use crate::config::values::{Spanned, Text};
-use crate::diagnostics::collector::Span;
-use crate::expr::Expr;
-use crate::expr::eval::{Fault, Scope};
-use crate::expr::names::Context;
-use crate::runtime::consequence::{Consequence, Effects};
+use super::observation::{ObservationBuilder, PromptKeys};
+use crate::compile::{Compiler, OptionConditions};
+use crate::config::{OptionConfig, QuestionConfig, Span, Spanned, Text};
+use crate::expr::{EvalError, Expr, ExprContext, Scope};
+use crate::runtime::{Consequence, Effects};
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Role {
+pub(crate) enum QuestionRole {
     Solo,
     Seek,
     /// Any later step of an encounter.
     Step,
     Talk,
     /// A step of a game, with what else the game has at hand.
-    Play(Context),
+    Play(ExprContext),
     /// Telling a claim, or hearing it.
     Word,
     /// These two are a feed's.
@@ -36,15 +31,15 @@ pub(super) enum Role {
     Write,
 }
 
-impl Role {
-    pub(super) fn context(self) -> Context {
-        let pair = Context::STATE | Context::OTHER;
+impl QuestionRole {
+    pub(crate) fn context(self) -> ExprContext {
+        let pair = ExprContext::STATE | ExprContext::OTHER;
         match self {
-            Self::Solo | Self::Write => Context::STATE,
+            Self::Solo | Self::Write => ExprContext::STATE,
             Self::Seek | Self::Step | Self::Word => pair,
-            Self::Talk => pair | Context::TALK,
-            Self::Play(more) => pair | Context::TALK | more,
-            Self::Read => pair | Context::POST,
+            Self::Talk => pair | ExprContext::TALK,
+            Self::Play(more) => pair | ExprContext::TALK | more,
+            Self::Read => pair | ExprContext::POST,
         }
     }
 
@@ -65,39 +60,39 @@ struct OptionRule {
     is_spoken: bool,
 }
 
-pub(super) struct Asker {
-    pub(super) view: Viewpoint,
-    pub(super) purpose: RngDomain,
+pub(crate) struct QuestionBuilder {
+    pub(crate) view: ObservationBuilder,
+    pub(crate) purpose: RngDomain,
     /// Who is asked.
-    pub(super) when: Expr,
+    pub(crate) when: Expr,
 
     options: Vec<OptionRule>,
     place: Arc<str>,
 }
 
-impl Asker {
+impl QuestionBuilder {
     /// Of a block's step, which has its `usual` name unless it is given one.
-    pub(super) fn step(
+    pub(crate) fn step(
         c: &mut Compiler<'_>,
-        file: &file::Question,
+        file: &QuestionConfig,
         usual: &str,
-        role: Role,
+        role: QuestionRole,
     ) -> Self {
         let name = file.name.clone().unwrap_or(Spanned::new(file.ask.span(), usual.into()));
         c.check_name(&name);
         Self::compile(c, &name, file, role)
     }
 
-    pub(super) fn compile(
+    pub(crate) fn compile(
         compiler: &mut Compiler<'_>,
         name: &Text,
-        file: &file::Question,
-        role: Role,
+        file: &QuestionConfig,
+        role: QuestionRole,
     ) -> Self {
         refuse_unused_keys(compiler, file, role);
-        let company = if file.with.is_some() { Context::OTHER } else { Context::NONE };
+        let company = if file.with.is_some() { ExprContext::OTHER } else { ExprContext::NONE };
         let (context, among_people) = (role.context() | company, is_among_people(file, role));
-        let heard_in = if among_people { context | Context::PICKED } else { context };
+        let heard_in = if among_people { context | ExprContext::PICKED } else { context };
 
         let entries = compiler.entries(file.options.get_ref());
         let (allowed, message) = match among_people {
@@ -147,10 +142,10 @@ impl Asker {
             });
         }
 
-        let file::Question { persona, ask, lead, cues, recall, .. } = file;
-        let view = Viewpoint::compile(
+        let QuestionConfig { persona, ask, lead, cues, recall, .. } = file;
+        let view = ObservationBuilder::compile(
             compiler,
-            &Wording { name, persona, ask, lead, cues, recall, is_own: true },
+            &PromptKeys { name, persona, ask, lead, cues, recall, is_own: true },
             context,
         );
         let linked = compiler.bounded_or(&file.linked, 0.0, 0.0..=1.0) as f32;
@@ -161,14 +156,14 @@ impl Asker {
         (kind.options, kind.among_people) = (kinds, among_people);
         (kind.linked, kind.temperature, kind.voice) = (linked, temperature, voice);
         // Who seeks is settled before there is anyone else in the scene.
-        let asked_in = if role == Role::Seek { Context::STATE } else { context };
-        let when = compiler.when(&file.when, asked_in | Context::DICE);
+        let asked_in = if role == QuestionRole::Seek { ExprContext::STATE } else { context };
+        let when = compiler.when(&file.when, asked_in | ExprContext::DICE);
         if !among_people {
             let spans = entries
                 .iter()
                 .map(|(name, option)| option.when.as_ref().map_or(name.span(), Spanned::span));
             let options = spans.zip(options.iter().map(|option| option.when.clone())).collect();
-            compiler.menus.push(Menu {
+            compiler.menus.push(OptionConditions {
                 name: name.to_string(),
                 span: name.span(),
                 asked_when: when.clone(),
@@ -185,7 +180,7 @@ impl Asker {
     }
 
     /// The question of which option to take.
-    pub(super) fn question(&self, scope: &mut Scope<'_>) -> Result<Question, Fault> {
+    pub(crate) fn question(&self, scope: &mut Scope<'_>) -> Result<Question, EvalError> {
         let (mut legal, mut weights) = (OptionSet::default(), PerOption::new());
         for (index, option) in self.options.iter().enumerate() {
             if option.when.holds(scope)? {
@@ -207,11 +202,11 @@ impl Asker {
 
     /// The question of whom to pick, with one of the `candidates` as each scope's other. There is
     /// none if there is nobody.
-    pub(super) fn pick<'a>(
+    pub(crate) fn pick<'a>(
         &self,
         scope: &Scope<'_>,
         candidates: impl IntoIterator<Item = Scope<'a>>,
-    ) -> Result<Option<Question>, Fault> {
+    ) -> Result<Option<Question>, EvalError> {
         let (situations, legal, weights, seat) = Default::default();
         let mut question = Question { agent: scope.me, situations, legal, weights, seat };
         for mut candidate in candidates {
@@ -221,13 +216,13 @@ impl Asker {
         (!question.situations.is_empty()).then(|| self.checked(question, scope)).transpose()
     }
 
-    fn weight(&self, option: usize, scope: &mut Scope<'_>) -> Result<f32, Fault> {
+    fn weight(&self, option: usize, scope: &mut Scope<'_>) -> Result<f32, EvalError> {
         let option = &self.options[option];
         Ok((option.base * option.weight.weight(scope)?) as f32)
     }
 
     /// Refuses a question that has no answer.
-    fn checked(&self, question: Question, scope: &Scope<'_>) -> Result<Question, Fault> {
+    fn checked(&self, question: Question, scope: &Scope<'_>) -> Result<Question, EvalError> {
         match question.weights.as_slice() {
             [] => Err(scope.fault(&self.place, "no option is open")),
             weights if weights.iter().all(|&weight| weight == 0.0) => Err(scope.fault(
@@ -238,44 +233,44 @@ impl Asker {
         }
     }
 
-    pub(super) fn changes(
+    pub(crate) fn changes(
         &self,
         scope: &mut Scope<'_>,
         outcome: &Outcome,
         quote: Option<&Arc<str>>,
         out: &mut Vec<Change>,
-    ) -> Result<(), Fault> {
+    ) -> Result<(), EvalError> {
         self.options[outcome.option].consequence.changes(scope, Some(outcome.decision), quote, out)
     }
 
     /// What follows for a bystander, who is the other person in `scope`.
-    pub(super) fn overheard(
+    pub(crate) fn overheard(
         &self,
         scope: &mut Scope<'_>,
         outcome: &Outcome,
         quote: Option<&Arc<str>>,
         out: &mut Vec<Change>,
-    ) -> Result<(), Fault> {
+    ) -> Result<(), EvalError> {
         let OptionRule { consequence, audience, .. } = &self.options[outcome.option];
         let cause = Cause { event: consequence.event, decision: Some(outcome.decision) };
         audience.changes(scope, cause, quote, out)
     }
 
-    pub(super) fn is_contested(&self) -> bool {
+    pub(crate) fn is_contested(&self) -> bool {
         self.options.iter().any(|it| it.consequence.is_contested() || it.audience.are_contested())
     }
 
-    pub(super) fn has_audience(&self) -> bool {
+    pub(crate) fn has_audience(&self) -> bool {
         self.options.iter().any(|option| !option.audience.0.is_empty())
     }
 
     /// Whether the model may put the outcome into words.
-    pub(super) fn is_spoken(&self, outcome: &Outcome) -> bool {
+    pub(crate) fn is_spoken(&self, outcome: &Outcome) -> bool {
         self.options[outcome.option].is_spoken
     }
 
     /// Whether the outcome ends what it is a step of.
-    pub(super) fn ends(&self, outcome: &Outcome) -> bool {
+    pub(crate) fn ends(&self, outcome: &Outcome) -> bool {
         self.options[outcome.option].ends
     }
 }
@@ -283,9 +278,9 @@ impl Asker {
 fn voice(
     compiler: &mut Compiler<'_>,
     scene: &Text,
-    options: &[(&Text, &file::Choice)],
-    role: Role,
-    context: Context,
+    options: &[(&Text, &OptionConfig)],
+    role: QuestionRole,
+    context: ExprContext,
 ) -> Voice {
     let is_used = options.iter().any(|(_, option)| option.direction.is_some());
     let message = "with a `scene`, an option needs a `direction`";
@@ -302,11 +297,11 @@ fn voice(
     Voice { scene, directions: directions.collect(), telling: SpeechForm::Line }
 }
 
-fn is_among_people(file: &file::Question, role: Role) -> bool {
-    role == Role::Seek || matches!(role, Role::Play(_)) && file.among.is_some()
+fn is_among_people(file: &QuestionConfig, role: QuestionRole) -> bool {
+    role == QuestionRole::Seek || matches!(role, QuestionRole::Play(_)) && file.among.is_some()
 }
 
-fn refuse_unused_keys(compiler: &mut Compiler<'_>, file: &file::Question, role: Role) {
+fn refuse_unused_keys(compiler: &mut Compiler<'_>, file: &QuestionConfig, role: QuestionRole) {
     fn span<T>(value: &Option<Spanned<T>>) -> Option<Span> {
         value.as_ref().map(Spanned::span)
     }
@@ -317,9 +312,10 @@ fn refuse_unused_keys(compiler: &mut Compiler<'_>, file: &file::Question, role: 
                 .error(span, format!("this key has no effect here; it belongs {whereabouts}"));
         }
     };
-    let (seeks, talks) = (role == Role::Seek, role == Role::Talk);
-    let (is_solo, plays) = (role == Role::Solo, matches!(role, Role::Play(_)));
-    let (is_step, in_feed) = (role == Role::Step, matches!(role, Role::Read | Role::Write));
+    let (seeks, talks) = (role == QuestionRole::Seek, role == QuestionRole::Talk);
+    let (is_solo, plays) = (role == QuestionRole::Solo, matches!(role, QuestionRole::Play(_)));
+    let (is_step, in_feed) =
+        (role == QuestionRole::Step, matches!(role, QuestionRole::Read | QuestionRole::Write));
     let picks = is_among_people(file, role);
     only(
         !(is_solo || talks),
@@ -335,7 +331,7 @@ fn refuse_unused_keys(compiler: &mut Compiler<'_>, file: &file::Question, role: 
         only(is_solo || seeks, key, "in a choice or in `seek`");
     }
     only(is_solo, span(&file.with), "in a choice");
-    let has_other = role.context().has(Context::OTHER) || file.with.is_some();
+    let has_other = role.context().has(ExprContext::OTHER) || file.with.is_some();
     only(has_other, span(&file.linked), "in a question about another person");
     for key in [span(&file.known), span(&file.strangers)] {
         only(seeks, key, "in `seek`");
@@ -352,7 +348,7 @@ fn refuse_unused_keys(compiler: &mut Compiler<'_>, file: &file::Question, role: 
     only(plays && picks, span(&file.elects), "in a game's step that has `among`");
     only(!(seeks || is_step), span(&file.scene), "outside the steps of an encounter");
     for (index, option) in file.options.get_ref().values().enumerate() {
-        let can_end = !(is_solo || seeks || role == Role::Write);
+        let can_end = !(is_solo || seeks || role == QuestionRole::Write);
         only(can_end, span(&option.ends), "in something that has a later step or turn");
         let audience = option.audience.first().map(Spanned::span);
         only(talks || plays, audience.clone(), "in a conversation or a game");

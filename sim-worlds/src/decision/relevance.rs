@@ -6,8 +6,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use rust_stemmers::{Algorithm, Stemmer};
 use sim_core::Catalog;
 
-use crate::compile::compiler::Compiler;
-use crate::config;
+use crate::compile::Compiler;
+use crate::config::MemoryConfig;
 
 /// Words this short say too little, in English.
 const SHORTEST_WORD: usize = 3;
@@ -25,7 +25,7 @@ pub struct Relevance {
 
 impl Relevance {
     /// Fills in the catalog's table, so it comes after every cue and question.
-    pub(crate) fn compile(compiler: &mut Compiler<'_>, file: &file::Memory) -> Self {
+    pub(crate) fn compile(compiler: &mut Compiler<'_>, file: &MemoryConfig) -> Self {
         let weight = compiler.bounded_or(&file.relevance, 4.0, 0.0..=20.0) as f32;
         let Catalog { cues, questions, memories, .. } = &compiler.catalog;
         let topics = cues.iter().map(|cue| &cue.text).chain(questions.iter().map(|kind| &kind.ask));

@@ -5,17 +5,14 @@ use rand::seq::IndexedRandom;
 use sim_core::{AgentId, RngStream, weighted_index};
 use smallvec::SmallVec;
 
-use crate::compile::compiler::Compiler;
-use crate::config;
-use crate::config::values::Spanned;
-use crate::expr::Expr;
-use crate::expr::eval::Fault;
-use crate::expr::names::Context;
-use crate::runtime::eval_context::Moment;
+use crate::compile::Compiler;
+use crate::config::{QuestionConfig, Spanned};
+use crate::expr::{EvalError, Expr, ExprContext};
+use crate::runtime::EvalContext;
 
-type People = SmallVec<[AgentId; 8]>;
+type ShortlistedAgents = SmallVec<[AgentId; 8]>;
 
-pub(super) struct Shortlist {
+pub(crate) struct Shortlist {
     known: u32,
     strangers: u32,
     /// How likely someone is to come to mind, and how many strangers are weighed for each place.
@@ -23,7 +20,7 @@ pub(super) struct Shortlist {
 }
 
 impl Shortlist {
-    pub(super) fn compile(compiler: &mut Compiler<'_>, seek: &file::Question) -> Self {
+    pub(crate) fn compile(compiler: &mut Compiler<'_>, seek: &QuestionConfig) -> Self {
         let known = compiler.count_or(&seek.known, 2, 0..=16);
         let strangers = compiler.count_or(&seek.strangers, 1, 0..=16);
         let span = seek.known.as_ref().map(Spanned::span).unwrap_or_default();
@@ -36,7 +33,7 @@ impl Shortlist {
         *longest = (known as usize + strangers as usize).max(*longest);
         let salience = seek.salience.as_ref().map(|code| {
             (
-                compiler.number(code, Context::STATE | Context::OTHER),
+                compiler.number(code, ExprContext::STATE | ExprContext::OTHER),
                 compiler.count_or(&seek.pool, 4, 1..=64),
             )
         });
@@ -44,20 +41,25 @@ impl Shortlist {
     }
 
     /// Some of the agent's ties, and some people that it has no tie to.
-    pub(super) fn draw(&self, moment: &Moment<'_>, agent: AgentId) -> Result<People, Fault> {
+    pub(crate) fn draw(
+        &self,
+        moment: &EvalContext<'_>,
+        agent: AgentId,
+    ) -> Result<ShortlistedAgents, EvalError> {
         let (network, stream) = (moment.society.network, &mut moment.stream(agent));
-        let weigh = |salience: &Expr, people: &[AgentId]| -> Result<SmallVec<[f32; 24]>, Fault> {
-            people
-                .iter()
-                .map(|&other| Ok(salience.weight(&mut moment.scope(agent).with(other))? as f32))
-                .collect()
-        };
+        let weigh =
+            |salience: &Expr, people: &[AgentId]| -> Result<SmallVec<[f32; 24]>, EvalError> {
+                people
+                    .iter()
+                    .map(|&other| Ok(salience.weight(&mut moment.scope(agent).with(other))? as f32))
+                    .collect()
+            };
         let known = network.others(agent);
         let mut weights = match &self.salience {
             Some((salience, _)) => weigh(salience, known)?,
             None => network.ties_of(agent).map(|(_, tie)| 5.0 + tie.affection.abs()).collect(),
         };
-        let mut list = People::new();
+        let mut list = ShortlistedAgents::new();
         for _ in 0..self.known {
             if let Some(index) = weighted_index(&weights, stream.random()) {
                 weights[index] = 0.0;
@@ -67,7 +69,7 @@ impl Shortlist {
         for _ in 0..self.strangers {
             let stranger = match &self.salience {
                 Some((salience, pool)) => {
-                    let pool: People =
+                    let pool: ShortlistedAgents =
                         (0..*pool).filter_map(|_| stranger(moment, agent, &list, stream)).collect();
                     weighted_index(&weigh(salience, &pool)?, stream.random()).map(|at| pool[at])
                 }
@@ -81,7 +83,7 @@ impl Shortlist {
 
 /// A friend's friend if that is someone new, or else anyone.
 fn stranger(
-    moment: &Moment<'_>,
+    moment: &EvalContext<'_>,
     agent: AgentId,
     list: &[AgentId],
     stream: &mut RngStream,

@@ -4,29 +4,30 @@ use std::sync::Arc;
 
 use sim_core::{ConversationId, LineRequest, Outcome, Tick, TickError, Utterance};
 
-use super::question::Asker;
+use super::question::QuestionBuilder;
 
 /// Where a pick stands in a conversation.
 #[derive(Clone, Copy)]
-pub(super) struct Turn {
-    pub(super) conversation: ConversationId,
-    pub(super) number: u32,
+pub(crate) struct ConversationTurn {
+    pub(crate) conversation: ConversationId,
+    pub(crate) number: u32,
     /// The most that may follow it.
-    pub(super) left: u32,
+    pub(crate) left: u32,
 }
 
-impl Asker {
+impl QuestionBuilder {
     /// Logs as an utterance each of the latest round's `outcomes` that has one of the `turns`, and
     /// returns the model's words for each, where it has any.
-    pub(super) fn say(
+    pub(crate) fn say(
         &self,
         tick: &mut Tick<'_>,
         round: u32,
         outcomes: &[Outcome],
-        turns: &[Option<Turn>],
+        turns: &[Option<ConversationTurn>],
     ) -> Result<Vec<Option<Arc<str>>>, TickError> {
-        let request = |(outcome, turn): (&Outcome, &Option<Turn>)| {
-            let Turn { conversation, left, .. } = turn.filter(|_| self.is_spoken(outcome))?;
+        let request = |(outcome, turn): (&Outcome, &Option<ConversationTurn>)| {
+            let ConversationTurn { conversation, left, .. } =
+                turn.filter(|_| self.is_spoken(outcome))?;
             Some(LineRequest {
                 agent: outcome.agent,
                 is_narrator: false,
@@ -40,8 +41,8 @@ impl Asker {
         };
         let requests: Vec<_> = outcomes.iter().zip(turns).filter_map(request).collect();
         let mut lines = tick.speak(self.view.id, round, &requests)?.into_iter();
-        let log = |(outcome, turn): (&Outcome, &Option<Turn>)| {
-            let Turn { conversation, number, .. } = (*turn)?;
+        let log = |(outcome, turn): (&Outcome, &Option<ConversationTurn>)| {
+            let ConversationTurn { conversation, number, .. } = (*turn)?;
             let line = if self.is_spoken(outcome) { lines.next().flatten() } else { None };
             let text = line.as_ref().map(|line| line.text.clone());
             tick.log_utterance(Utterance {

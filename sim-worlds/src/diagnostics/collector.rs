@@ -1,41 +1,28 @@
 //! Errors and warnings that point into a world file.
 
 use std::collections::HashSet;
-use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
+use sim_import::Remarks;
 
-use crate::config::values::Text;
-use crate::text::origins::Origins;
-use crate::text::world_text::{Author, Layer, Origin, WorldText};
+use crate::config::{Span, Text};
+use crate::text::origins::SourceMap;
+use crate::text::world_text::{Layer, LayerAuthor, LayerOrigin, WorldText};
 
 /// The most errors, and the most warnings, that are shown at once.
 const SHOWN: usize = 100;
-/// The most names that are searched for one like a misspelt one.
-const SEARCHED: usize = 5000;
-
-pub(crate) type Span = Range<usize>;
 
 /// Why a world cannot be used, worded for its author.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct LoadError(pub(crate) String);
 
-/// What the author of a valid world should know.
-#[derive(Clone, Debug, Default)]
-pub struct Remarks {
-    /// How its files were read, and what was filled in.
-    pub notes: Vec<String>,
-    /// What may well be a mistake.
-    pub warnings: Vec<String>,
-}
-
 /// Collects every error in a world, so that its author sees them all at once.
 pub(crate) struct Diagnostics<'a> {
     source: &'a WorldText,
-    origins: Origins,
+    origins: SourceMap,
     /// For each layer.
     line_starts: Vec<Vec<usize>>,
     /// One with no span is about another file, and says where.
@@ -56,7 +43,7 @@ impl<'a> Diagnostics<'a> {
         let (errors, warnings, mended) = Default::default();
         Self {
             source,
-            origins: Origins::new(source),
+            origins: SourceMap::new(source),
             line_starts: source.layers.iter().map(line_starts).collect(),
             errors,
             warnings,
@@ -94,7 +81,7 @@ impl<'a> Diagnostics<'a> {
         self.source
     }
 
-    pub(crate) fn author(&self, span: &Span) -> Author {
+    pub(crate) fn author(&self, span: &Span) -> LayerAuthor {
         self.source.layers[self.origins.of(span).0].author
     }
 
@@ -168,8 +155,12 @@ impl<'a> Diagnostics<'a> {
     pub(crate) fn place(&self, span: &Span) -> Arc<str> {
         let (layer, span) = self.origins.of(span);
         match &self.source.layers[layer].origin {
-            Origin::File(name) => format!("{name}:{}", self.line(layer, span.start) + 1).into(),
-            Origin::Flag(key) => format!("the line that a flag gave `{}`", key.join(".")).into(),
+            LayerOrigin::File(name) => {
+                format!("{name}:{}", self.line(layer, span.start) + 1).into()
+            }
+            LayerOrigin::Flag(key) => {
+                format!("the line that a flag gave `{}`", key.join(".")).into()
+            }
         }
     }
 
@@ -237,83 +228,12 @@ impl<'a> Diagnostics<'a> {
         let mark = AnnotationKind::Primary.span(start - line_start..end - line_start);
         let snippet = Snippet::source(&text[line_start..line_end]).annotation(mark);
         let (snippet, message) = match origin {
-            Origin::File(name) => (snippet.path(name).line_start(line + 1), message),
-            Origin::Flag(key) => {
+            LayerOrigin::File(name) => (snippet.path(name).line_start(line + 1), message),
+            LayerOrigin::Flag(key) => {
                 (snippet, format!("after a flag set `{}`: {message}", key.join(".")))
             }
         };
         let group = Level::ERROR.no_name().primary_title(message).element(snippet);
         Renderer::plain().render(&[group])
     }
-}
-
-/// The place of a name among those that are known.
-pub(crate) fn find<'a>(
-    what: &str,
-    name: &str,
-    known: impl Iterator<Item = &'a str> + Clone,
-) -> Result<usize, String> {
-    known.clone().position(|known| known == name).ok_or_else(|| unknown(what, name, known))
-}
-
-/// "there is no stat `enrgy`; did you mean `energy`?"
-pub(crate) fn unknown<'a>(
-    what: &str,
-    name: &str,
-    known: impl IntoIterator<Item = &'a str>,
-) -> String {
-    let known: Vec<&str> = known.into_iter().take(SEARCHED).collect();
-    let hint = match (closest(name, known.iter().copied()), &known[..]) {
-        (Some(other), _) => format!("; did you mean `{other}`?"),
-        (None, [_, ..]) if known.len() <= 12 => {
-            format!("; there are only {}", listed(known.iter().map(|it| quoted(it)), 12))
-        }
-        (None, _) => String::new(),
-    };
-    format!("there is no {what} {}{hint}", quoted(name))
-}
-
-/// The known name that `name` is most likely a slip for.
-pub(crate) fn closest<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> Option<&'a str> {
-    let name = name.to_lowercase();
-    let likeness = |other: &'a str| {
-        let lower = other.to_lowercase();
-        // Someone's first or last name alone is nearly their name.
-        let is_part = lower.split(' ').any(|word| word == name);
-        (strsim::normalized_damerau_levenshtein(&name, &lower).max(0.7 * f64::from(is_part)), other)
-    };
-    let short = known.take(SEARCHED).filter(|other| name.len().max(other.len()) <= 80);
-    let best = short.map(likeness).max_by(|a, b| a.0.total_cmp(&b.0));
-    best.filter(|&(likeness, _)| likeness >= 0.6).map(|(_, other)| other)
-}
-
-/// In backticks, on one line, and cut if it is long.
-pub(crate) fn quoted(text: &str) -> String {
-    let start = &text[..text.floor_char_boundary(60)];
-    format!("`{}{}`", start.replace('\n', " "), if start.len() < text.len() { "…" } else { "" })
-}
-
-/// "a, b and c", or "a, b and 7 more".
-pub(crate) fn listed(items: impl IntoIterator<Item = String>, most: usize) -> String {
-    let mut items = items.into_iter();
-    let mut shown: Vec<String> = items.by_ref().take(most).collect();
-    shown.extend(Some(items.count()).filter(|&more| more > 0).map(|more| format!("{more} more")));
-    match shown.split_last() {
-        Some((last, rest)) if !rest.is_empty() => format!("{} and {last}", rest.join(", ")),
-        _ => shown.concat(),
-    }
-}
-
-/// "1 row", or "3 rows".
-pub(crate) fn counted(count: usize, noun: &str) -> String {
-    match (count, noun) {
-        (1, _) => format!("1 {noun}"),
-        (_, "person") => format!("{count} people"),
-        _ => format!("{count} {noun}s"),
-    }
-}
-
-/// "a world", or "an experiment".
-pub(crate) fn one(noun: &str) -> String {
-    format!("{} {noun}", if noun.starts_with(['a', 'e', 'i', 'o', 'u']) { "an" } else { "a" })
 }

@@ -1,51 +1,18 @@
-//! The format's JSON Schema, and the check of a file against it. The check mends what it reports, so
-//! that the mistakes in the rest of the file are found in the same pass.
+//! Checks a file against its JSON Schema. The check repairs what it reports, so that the mistakes
+//! in the rest of the file are found in the same pass.
 
-use std::sync::LazyLock;
-
-use schemars::JsonSchema;
-use schemars::generate::SchemaSettings;
-use schemars::transform::RecursiveTransform;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
+use sim_import::wording::{closest, with_article};
 use toml::Spanned;
 use toml::de::{DeArray, DeTable, DeValue};
 
-use super::collector::{Diagnostics, LoadError, Span, closest};
-use crate::config::WorldFile;
+use super::collector::{Diagnostics, LoadError};
+use crate::config::Span;
 use crate::text::world_text::WorldText;
 
-pub(crate) static SCHEMA: LazyLock<Value> = LazyLock::new(of::<WorldFile>);
-
-pub(crate) fn of<T: JsonSchema>() -> Value {
-    generate::<T>(settings())
-}
-
-fn settings() -> SchemaSettings {
-    SchemaSettings::draft07().with(|settings| settings.inline_subschemas = true)
-}
-
-fn generate<T: JsonSchema>(settings: SchemaSettings) -> Value {
-    settings.into_generator().into_root_schema_for::<T>().into()
-}
-
-/// The JSON Schema of a world file, for editors. It requires no key, since a world that extends
-/// another may leave out any.
-pub fn schema() -> String {
-    let relax = |schema: &mut schemars::Schema| drop(schema.remove("required"));
-    format!("{:#}", generate::<WorldFile>(settings().with_transform(RecursiveTransform(relax))))
-}
-
-pub(crate) fn top_level() -> impl Iterator<Item = &'static str> {
-    SCHEMA["properties"].as_object().into_iter().flat_map(|keys| keys.keys().map(String::as_str))
-}
-
-pub(crate) fn is_top_level(key: &str) -> bool {
-    SCHEMA["properties"].get(key).is_some()
-}
-
 /// There is no file if the mistakes in its keys could not be mended.
-pub(crate) fn parse<T: DeserializeOwned>(
+pub(crate) fn parse_checked<T: DeserializeOwned>(
     source: &WorldText,
     schema: &Value,
     diagnostics: &mut Diagnostics<'_>,
@@ -57,7 +24,8 @@ pub(crate) fn parse<T: DeserializeOwned>(
     let Ok(mut table) = DeTable::parse(&source.text).map_err(&mut refuse) else {
         return Ok(None);
     };
-    let top = Place { file: (source.noun, schema), path: String::new(), span: 0..0, like: None };
+    let top =
+        KeyLocation { file: (source.noun, schema), path: String::new(), span: 0..0, like: None };
     check_table(table.get_mut(), schema, &top, diagnostics);
     match T::deserialize(toml::de::Deserializer::from(table)) {
         Ok(file) => Ok(Some(file)),
@@ -67,7 +35,7 @@ pub(crate) fn parse<T: DeserializeOwned>(
 }
 
 /// Where a value is.
-struct Place<'a> {
+struct KeyLocation<'a> {
     /// What sort of file it is in, and that one's schema.
     file: (&'a str, &'a Value),
     /// Its dotted key.
@@ -78,18 +46,14 @@ struct Place<'a> {
     like: Option<String>,
 }
 
-impl Place<'_> {
+impl KeyLocation<'_> {
     fn of(&self, key: &Spanned<impl AsRef<str>>) -> Self {
         let (dot, name) = (if self.path.is_empty() { "" } else { "." }, key.get_ref().as_ref());
         Self { path: format!("{}{dot}{name}", self.path), span: key.span(), like: None, ..*self }
     }
 
     fn name(&self) -> String {
-        if self.path.is_empty() {
-            super::collector::one(self.file.0)
-        } else {
-            format!("`{}`", self.path)
-        }
+        if self.path.is_empty() { with_article(self.file.0) } else { format!("`{}`", self.path) }
     }
 }
 
@@ -102,7 +66,7 @@ fn texts(list: &Value) -> impl Iterator<Item = &str> + Clone {
 fn check_value(
     value: &mut Spanned<DeValue<'_>>,
     schema: &Value,
-    place: &Place<'_>,
+    place: &KeyLocation<'_>,
     diagnostics: &mut Diagnostics<'_>,
 ) -> bool {
     let span = value.span();
@@ -117,7 +81,7 @@ fn check_value(
         DeValue::Table(table) => check_table(table, schema, place, diagnostics),
         DeValue::Array(items) => {
             for item in items.iter_mut() {
-                let place = Place {
+                let place = KeyLocation {
                     path: format!("{}[]", place.path),
                     span: item.span(),
                     like: None,
@@ -136,7 +100,7 @@ fn check_value(
 fn check_table(
     table: &mut DeTable<'_>,
     schema: &Value,
-    place: &Place<'_>,
+    place: &KeyLocation<'_>,
     diagnostics: &mut Diagnostics<'_>,
 ) {
     let Some(keys) = schema["properties"].as_object() else {
@@ -179,7 +143,7 @@ fn check_table(
 fn check_entries(
     table: &mut DeTable<'_>,
     schema: &Value,
-    place: &Place<'_>,
+    place: &KeyLocation<'_>,
     diagnostics: &mut Diagnostics<'_>,
 ) {
     let lacks_keys = |value: &Spanned<DeValue<'_>>| {
@@ -202,7 +166,7 @@ fn unknown_key(
     key: &str,
     meant: Option<&str>,
     keys: &Map<String, Value>,
-    place: &Place<'_>,
+    place: &KeyLocation<'_>,
 ) -> String {
     let hint = match meant {
         _ if place.file.1["properties"].get(key).is_some_and(|its| !is(its, "object")) => {

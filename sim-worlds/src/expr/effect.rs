@@ -7,9 +7,9 @@ use sim_core::{
     MemoryDetail, MemoryKindId, Money, Party, SlotOwner, StatId, StockId, Transfer,
 };
 
-use super::eval::{Fault, Scope};
+use super::scope::{EvalError, Scope};
 use super::variable::Variable;
-use super::{Expr, Node};
+use super::{Expr, ExprNode};
 
 /// The most that one effect can move.
 const MAX_PAYMENT: f64 = 1e12;
@@ -17,12 +17,12 @@ const MAX_PAYMENT: f64 = 1e12;
 pub(crate) struct Effect {
     /// Whose stat, tie or memory it changes, or who acts.
     pub(super) who: SlotOwner,
-    pub(super) action: Action,
+    pub(super) action: EffectAction,
     pub(super) condition: Option<Expr>,
 }
 
-pub(super) enum Action {
-    Assign(Target, Assignment, Expr),
+pub(super) enum EffectAction {
+    Assign(EffectTarget, Assignment, Expr),
     /// From a stock into a stat.
     Take(StatId, StockId, Expr),
     Remember(MemoryKindId),
@@ -48,7 +48,7 @@ pub(super) enum Assignment {
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Target {
+pub(super) enum EffectTarget {
     Stat(StatId),
     Stock(StockId),
     Attribute(AttributeId),
@@ -57,11 +57,11 @@ pub(super) enum Target {
 
 impl Effect {
     pub(crate) fn remembered(&self) -> Option<MemoryKindId> {
-        if let Action::Remember(kind) = self.action { Some(kind) } else { None }
+        if let EffectAction::Remember(kind) = self.action { Some(kind) } else { None }
     }
 
     pub(crate) fn told(&self) -> Option<MemoryKindId> {
-        if let Action::Tell(kind, _) = self.action { Some(kind) } else { None }
+        if let EffectAction::Tell(kind, _) = self.action { Some(kind) } else { None }
     }
 
     pub(crate) fn is_of_other(&self) -> bool {
@@ -70,33 +70,40 @@ impl Effect {
 
     pub(crate) fn changes_own_stat(&self) -> bool {
         !self.is_of_other()
-            && matches!(self.action, Action::Assign(Target::Stat(_), ..) | Action::Take(..))
+            && matches!(
+                self.action,
+                EffectAction::Assign(EffectTarget::Stat(_), ..) | EffectAction::Take(..)
+            )
     }
 
     /// Whether one agent's may succeed only because it comes before another's.
     pub(crate) fn is_contested(&self) -> bool {
         match self.action {
-            Action::Spend(..) => self.is_of_other(),
-            Action::Assign(Target::Stock(_), ..) | Action::Take(..) => true,
-            Action::Pay(_) | Action::Owing(..) | Action::Together(_) => true,
+            EffectAction::Spend(..) => self.is_of_other(),
+            EffectAction::Assign(EffectTarget::Stock(_), ..) | EffectAction::Take(..) => true,
+            EffectAction::Pay(_) | EffectAction::Owing(..) | EffectAction::Together(_) => true,
             _ => false,
         }
     }
 
     /// Whether it moves `amount` as money, whatever that is.
     pub(crate) fn always_pays_amount(&self) -> bool {
-        let (Action::Earn(_, sum)
-        | Action::Spend(_, sum)
-        | Action::Pay(sum)
-        | Action::Owing(_, sum)) = &self.action
+        let (EffectAction::Earn(_, sum)
+        | EffectAction::Spend(_, sum)
+        | EffectAction::Pay(sum)
+        | EffectAction::Owing(_, sum)) = &self.action
         else {
             return false;
         };
-        self.condition.is_none() && matches!(*sum.node, Node::Variable(Variable::Amount))
+        self.condition.is_none() && matches!(*sum.node, ExprNode::Variable(Variable::Amount))
     }
 
     pub(crate) fn attribute(&self) -> Option<AttributeId> {
-        if let Action::Assign(Target::Attribute(id), ..) = self.action { Some(id) } else { None }
+        if let EffectAction::Assign(EffectTarget::Attribute(id), ..) = self.action {
+            Some(id)
+        } else {
+            None
+        }
     }
 
     /// `quote` is what the model said, which the memories that it forms keep.
@@ -107,7 +114,7 @@ impl Effect {
         cause: Cause,
         quote: Option<&Arc<str>>,
         out: &mut Vec<Change>,
-    ) -> Result<(), Fault> {
+    ) -> Result<(), EvalError> {
         if let Some(condition) = &self.condition
             && !condition.holds(scope)?
         {
@@ -115,7 +122,7 @@ impl Effect {
         }
         let agent = scope.who(self.who);
         let about = if self.who == SlotOwner::Me { scope.other } else { Some(scope.me) };
-        let Action::Assign(target, assignment, value) = &self.action else {
+        let EffectAction::Assign(target, assignment, value) = &self.action else {
             out.extend(self.act(scope, about, cause, quote)?);
             return Ok(());
         };
@@ -126,15 +133,15 @@ impl Effect {
             Assignment::Set => Edit::Set(value),
         };
         match (*target, about) {
-            (Target::Stat(stat), _) => push(out, || Change::Stat { agent, stat, edit }),
-            (Target::Stock(stock), _) => out.push(Change::Stock { stock, edit }),
-            (Target::Attribute(attribute), _) => {
+            (EffectTarget::Stat(stat), _) => push(out, || Change::Stat { agent, stat, edit }),
+            (EffectTarget::Stock(stock), _) => out.push(Change::Stock { stock, edit }),
+            (EffectTarget::Attribute(attribute), _) => {
                 out.push(Change::Attribute { agent, attribute, edit })
             }
-            (Target::Tie(feeling), Some(other)) => {
+            (EffectTarget::Tie(feeling), Some(other)) => {
                 push(out, || Change::Feel { agent, other, feeling, edit, cause });
             }
-            (Target::Tie(_), None) => {}
+            (EffectTarget::Tie(_), None) => {}
         }
         Ok(())
     }
@@ -146,22 +153,22 @@ impl Effect {
         about: Option<AgentId>,
         cause: Cause,
         quote: Option<&Arc<str>>,
-    ) -> Result<Option<Change>, Fault> {
+    ) -> Result<Option<Change>, EvalError> {
         let pair @ [agent, other] = scope.pair(self.who);
         let pay = |from, to, amount| Change::Pay(Transfer { from, to, amount, cause });
         let me = Party::Agent(agent);
         Ok(Some(match self.action {
-            Action::Assign(..) => return Ok(None),
-            Action::Take(stat, stock, ref amount) => match amount.value(scope)? {
+            EffectAction::Assign(..) => return Ok(None),
+            EffectAction::Take(stat, stock, ref amount) => match amount.value(scope)? {
                 amount @ 0.0.. => Change::Take { agent, stat, stock, amount },
                 _ => return Err(scope.fault(&amount.place, "a negative amount cannot be taken")),
             },
-            Action::Remember(kind) => {
+            EffectAction::Remember(kind) => {
                 let detail = MemoryDetail { quote: quote.cloned(), ..MemoryDetail::default() };
                 Change::Remember { agent, memory: Memory::new(scope.tick, kind, about, detail) }
             }
-            Action::Forget(kind) => Change::Forget { agent, kind, about },
-            Action::Tell(kind, ref credence) => {
+            EffectAction::Forget(kind) => Change::Forget { agent, kind, about },
+            EffectAction::Tell(kind, ref credence) => {
                 let told_as = scope.society.catalog.memories[kind.index()].told_as;
                 let Some((news, kind)) = scope.news(self.who, kind).zip(told_as) else {
                     return Ok(None);
@@ -173,23 +180,27 @@ impl Effect {
                 let memory = Memory::new(scope.tick, kind, news.about.or(Some(agent)), detail);
                 Change::Remember { agent: other, memory }
             }
-            Action::Persuade(..) if scope.picked == Some(other) => return Ok(None),
-            Action::Persuade(kind, ref weight) => {
+            EffectAction::Persuade(..) if scope.picked == Some(other) => return Ok(None),
+            EffectAction::Persuade(kind, ref weight) => {
                 let hearsay = Some((agent, weight.value(scope)?.clamp(0.0, 1.0) as f32));
                 let detail =
                     MemoryDetail { quote: quote.cloned(), hearsay, ..MemoryDetail::default() };
                 let memory = Memory::new(scope.tick, kind, scope.picked, detail);
                 Change::Persuade { agent: other, memory }
             }
-            Action::Untie => Change::EndTie { agent, other, cause: cause.decision },
-            Action::Earn(from, ref amount) => pay(Party::Account(from), me, amount.money(scope)?),
-            Action::Spend(to, ref amount) => pay(me, Party::Account(to), amount.money(scope)?),
-            Action::Pay(ref amount) => pay(me, Party::Agent(other), amount.money(scope)?),
-            Action::Owing(life_action, ref amount) => {
+            EffectAction::Untie => Change::EndTie { agent, other, cause: cause.decision },
+            EffectAction::Earn(from, ref amount) => {
+                pay(Party::Account(from), me, amount.money(scope)?)
+            }
+            EffectAction::Spend(to, ref amount) => {
+                pay(me, Party::Account(to), amount.money(scope)?)
+            }
+            EffectAction::Pay(ref amount) => pay(me, Party::Agent(other), amount.money(scope)?),
+            EffectAction::Owing(life_action, ref amount) => {
                 Change::LifeAction { pair, life_action: life_action(amount.money(scope)?), cause }
             }
-            Action::Together(life_action) => Change::LifeAction { pair, life_action, cause },
-            Action::Alone(life_action) => {
+            EffectAction::Together(life_action) => Change::LifeAction { pair, life_action, cause },
+            EffectAction::Alone(life_action) => {
                 Change::LifeAction { pair: [agent; 2], life_action, cause }
             }
         }))
@@ -197,7 +208,7 @@ impl Effect {
 }
 
 impl Expr {
-    fn money(&self, scope: &mut Scope<'_>) -> Result<Money, Fault> {
+    fn money(&self, scope: &mut Scope<'_>) -> Result<Money, EvalError> {
         match self.value(scope)?.round() {
             amount @ 0.0..=MAX_PAYMENT => Ok(Money(amount as i64)),
             amount => {

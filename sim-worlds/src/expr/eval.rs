@@ -1,107 +1,14 @@
-//! Evaluation. No result is ever infinite or NaN: what would be is a [`Fault`].
+//! Evaluation. No result is ever infinite or NaN: what would be is a [`EvalError`].
 
-use std::borrow::Cow;
 use std::ops::RangeInclusive;
 
 use rand::RngExt;
-use sim_core::{AgentId, RngKey, RngStream, SlotOwner, SocietyView, TickError, Tie};
 
+use super::scope::{EvalError, Scope};
 use super::variable::Variable;
-use super::{Expr, Function, Node, Operator};
+use super::{Expr, ExprNode, Function, Operator};
 
-/// An expression that went wrong in a run, worded with its line, agent and tick.
-#[derive(Debug)]
-pub(crate) struct Fault(Box<str>);
-
-impl From<Fault> for TickError {
-    fn from(fault: Fault) -> Self {
-        Self::Rule(fault.0.into())
-    }
-}
-
-/// What an expression is evaluated against.
-pub(crate) struct Scope<'a> {
-    pub(crate) society: &'a SocietyView<'a>,
-    pub(crate) tick: u32,
-    pub(crate) me: AgentId,
-    pub(crate) other: Option<AgentId>,
-    /// The tie that `me` holds to `other`. It is not read from memory until it is needed.
-    pub(crate) tie: Option<Cow<'a, Tie>>,
-    pub(crate) turn: u32,
-    /// The index of the other's last move among all the world's moves.
-    pub(crate) heard: Option<usize>,
-    pub(crate) amount: f64,
-    /// What the mechanism has at hand, such as a post's likes.
-    pub(crate) local: &'a [f64],
-    /// For a bystander's effects, whom the agent picked.
-    pub(crate) picked: Option<AgentId>,
-    rng_key: RngKey,
-    /// Made at the first roll, since most expressions roll nothing.
-    stream: Option<Box<RngStream>>,
-    /// The first thing that went wrong. Evaluation goes on past it, which is faster than a check
-    /// at every step.
-    problem: Option<&'static str>,
-}
-
-impl<'a> Scope<'a> {
-    #[inline]
-    pub(crate) fn new(
-        society: &'a SocietyView<'a>,
-        tick: u32,
-        rng_key: RngKey,
-        me: AgentId,
-    ) -> Self {
-        let (other, tie, turn, heard, amount, local, picked, stream, problem) = Default::default();
-        Self {
-            society,
-            tick,
-            me,
-            other,
-            tie,
-            turn,
-            heard,
-            amount,
-            local,
-            picked,
-            rng_key,
-            stream,
-            problem,
-        }
-    }
-
-    #[inline]
-    pub(crate) fn with(self, other: AgentId) -> Self {
-        let tie = self.society.network.tie(self.me, other);
-        self.with_tie(other, tie)
-    }
-
-    /// For a caller that has the tie at hand.
-    #[inline]
-    pub(crate) fn with_tie(self, other: AgentId, tie: Option<&'a Tie>) -> Self {
-        Self { other: Some(other), tie: tie.map(Cow::Borrowed), ..self }
-    }
-
-    #[cold]
-    pub(crate) fn fault(&self, place: &str, problem: &str) -> Fault {
-        let (id, name, tick) = (self.me.0, &self.society.persona(self.me).name, self.tick);
-        Fault(format!("{place}: {problem}, for agent {id} ({name}) at tick {tick}").into())
-    }
-
-    /// Loading checks that there is an other wherever one is named.
-    #[inline]
-    pub(super) fn who(&self, who: SlotOwner) -> AgentId {
-        self.other.filter(|_| who == SlotOwner::Other).unwrap_or(self.me)
-    }
-
-    fn stream(&mut self) -> &mut RngStream {
-        self.stream.get_or_insert_with(|| {
-            let rng_key = self.rng_key.agent(self.society.key(self.me));
-            Box::new(
-                self.other.map_or(rng_key, |other| rng_key.other(self.society.key(other))).stream(),
-            )
-        })
-    }
-
+impl Scope<'_> {
     #[cold]
     fn fail(&mut self, problem: &'static str) -> f64 {
         self.problem.get_or_insert(problem);
@@ -110,31 +17,33 @@ impl<'a> Scope<'a> {
 
     /// Most nodes are leaves, so the commonest of those cost no call.
     #[inline(always)]
-    fn eval(&mut self, node: &Node) -> f64 {
+    fn eval(&mut self, node: &ExprNode) -> f64 {
         match *node {
-            Node::Constant(value) => value,
-            Node::Variable(Variable::Stat(who, id)) => {
+            ExprNode::Constant(value) => value,
+            ExprNode::Variable(Variable::Stat(who, id)) => {
                 self.society.stats(self.who(who))[id.index()]
             }
-            Node::Variable(Variable::Amount) => self.amount,
-            Node::Variable(ref variable) => self.variable(variable),
-            Node::Named(..) | Node::Metric(_) => self.by_name(node),
-            Node::Shared(ref node) => self.shared(node),
-            Node::Binary(operator, ref operands) => self.binary(operator, operands),
-            Node::Call(function, ref arguments) => self.call(function, arguments),
+            ExprNode::Variable(Variable::Amount) => self.amount,
+            ExprNode::Variable(ref variable) => self.variable(variable),
+            ExprNode::Named(..) | ExprNode::Metric(_) => self.by_name(node),
+            ExprNode::Shared(ref node) => self.shared(node),
+            ExprNode::Binary(operator, ref operands) => self.binary(operator, operands),
+            ExprNode::Call(function, ref arguments) => self.call(function, arguments),
         }
     }
 
     #[inline(never)]
-    fn shared(&mut self, node: &Node) -> f64 {
+    fn shared(&mut self, node: &ExprNode) -> f64 {
         self.eval(node)
     }
 
     #[inline(never)]
-    fn by_name(&self, node: &Node) -> f64 {
+    fn by_name(&self, node: &ExprNode) -> f64 {
         match node {
-            Node::Named(who, name) => (self.society.persona(self.who(*who)).name == **name).into(),
-            Node::Metric(name) => {
+            ExprNode::Named(who, name) => {
+                (self.society.persona(self.who(*who)).name == **name).into()
+            }
+            ExprNode::Metric(name) => {
                 self.society.registry.metrics.get(&**name).copied().unwrap_or(0.0)
             }
             _ => 0.0,
@@ -146,7 +55,7 @@ impl<'a> Scope<'a> {
         if value.is_finite() { value } else { self.fail("the result is too large or undefined") }
     }
 
-    fn binary(&mut self, operator: Operator, [left, right]: &[Node; 2]) -> f64 {
+    fn binary(&mut self, operator: Operator, [left, right]: &[ExprNode; 2]) -> f64 {
         let a = self.eval(left);
         if (operator == Operator::Or && a != 0.0) || (operator == Operator::And && a == 0.0) {
             return a;
@@ -169,7 +78,7 @@ impl<'a> Scope<'a> {
         }
     }
 
-    fn call(&mut self, function: Function, arguments: &[Node]) -> f64 {
+    fn call(&mut self, function: Function, arguments: &[ExprNode]) -> f64 {
         let a = self.eval(&arguments[0]);
         let mut argument = |index: usize| self.shared(&arguments[index]);
         let value = match function {
@@ -201,16 +110,16 @@ impl<'a> Scope<'a> {
 
 impl Expr {
     #[inline(always)]
-    pub(crate) fn value(&self, scope: &mut Scope<'_>) -> Result<f64, Fault> {
+    pub(crate) fn value(&self, scope: &mut Scope<'_>) -> Result<f64, EvalError> {
         let value = scope.eval(&self.node);
         scope.problem.map_or(Ok(value), |problem| Err(scope.fault(&self.place, problem)))
     }
 
     /// Of one that is about no agent.
-    pub(crate) fn shared_value(&self, scope: &mut Scope<'_>) -> Result<f64, Fault> {
+    pub(crate) fn shared_value(&self, scope: &mut Scope<'_>) -> Result<f64, EvalError> {
         let (value, place, tick) = (scope.eval(&self.node), &self.place, scope.tick);
         scope.problem.map_or(Ok(value), |problem| {
-            Err(Fault(format!("{place}: {problem}, at tick {tick}").into()))
+            Err(EvalError(format!("{place}: {problem}, at tick {tick}").into()))
         })
     }
 
@@ -219,22 +128,22 @@ impl Expr {
         &self,
         scope: &mut Scope<'_>,
         range: RangeInclusive<u32>,
-    ) -> Result<u32, Fault> {
+    ) -> Result<u32, EvalError> {
         let (value, place, tick) = (self.shared_value(scope)?, &self.place, scope.tick);
         let (count, (low, high)) = (value as u32, range.clone().into_inner());
         (f64::from(count) == value && range.contains(&count)).then_some(count).ok_or_else(|| {
             let problem = format!("{value} is not a whole number from {low} to {high}");
-            Fault(format!("{place}: {problem}, at tick {tick}").into())
+            EvalError(format!("{place}: {problem}, at tick {tick}").into())
         })
     }
 
     #[inline(always)]
-    pub(crate) fn holds(&self, scope: &mut Scope<'_>) -> Result<bool, Fault> {
+    pub(crate) fn holds(&self, scope: &mut Scope<'_>) -> Result<bool, EvalError> {
         Ok(self.value(scope)? != 0.0)
     }
 
     /// A value that may not be negative.
-    pub(crate) fn weight(&self, scope: &mut Scope<'_>) -> Result<f64, Fault> {
+    pub(crate) fn weight(&self, scope: &mut Scope<'_>) -> Result<f64, EvalError> {
         let weight = self.value(scope)?;
         if !(0.0..=1e12).contains(&weight) {
             return Err(

@@ -1,5 +1,5 @@
 use super::SyntaxError;
-use crate::diagnostics::collector::Span;
+use crate::config::Span;
 
 const MAX_LENGTH: usize = 2000;
 
@@ -8,7 +8,7 @@ const SYMBOLS: [&str; 17] =
     ["==", "!=", "<=", ">=", "+=", "-=", "<", ">", "=", "+", "-", "*", "/", "%", "(", ")", ","];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Token<'a> {
+pub(super) enum ExprToken<'a> {
     Number(f64),
     /// A name, perhaps dotted, or a word of the language.
     Word(&'a str),
@@ -17,8 +17,8 @@ pub(super) enum Token<'a> {
     End,
 }
 
-/// The last token is always [`Token::End`].
-pub(super) fn lex(text: &str) -> Result<Vec<(Token<'_>, Span)>, SyntaxError> {
+/// The last token is always [`ExprToken::End`].
+pub(super) fn lex(text: &str) -> Result<Vec<(ExprToken<'_>, Span)>, SyntaxError> {
     if text.len() > MAX_LENGTH {
         return SyntaxError::at(
             0..0,
@@ -39,18 +39,18 @@ pub(super) fn lex(text: &str) -> Result<Vec<(Token<'_>, Span)>, SyntaxError> {
                 end = word_end(end + 1);
             }
             match rest[..end].parse::<f64>() {
-                Ok(number) if number.is_finite() => (Token::Number(number), end),
+                Ok(number) if number.is_finite() => (ExprToken::Number(number), end),
                 _ => return SyntaxError::at(start..start + end, "this is not a number"),
             }
         } else if first.is_alphabetic() || first == '_' {
-            (Token::Word(&rest[..word_end(0)]), word_end(0))
+            (ExprToken::Word(&rest[..word_end(0)]), word_end(0))
         } else if first == '\'' || first == '"' {
             let Some(length) = rest[1..].find(first) else {
                 return SyntaxError::at(start..text.len(), "this quote is never closed");
             };
-            (Token::Quoted(&rest[1..=length]), length + 2)
+            (ExprToken::Quoted(&rest[1..=length]), length + 2)
         } else if let Some(symbol) = SYMBOLS.into_iter().find(|symbol| rest.starts_with(symbol)) {
-            (Token::Symbol(symbol), symbol.len())
+            (ExprToken::Symbol(symbol), symbol.len())
         } else {
             let hint = match first {
                 '&' => "; write `and`",
@@ -67,6 +67,6 @@ pub(super) fn lex(text: &str) -> Result<Vec<(Token<'_>, Span)>, SyntaxError> {
         tokens.push((token, start..start + length));
         rest = rest[length..].trim_start();
     }
-    tokens.push((Token::End, text.len()..text.len()));
+    tokens.push((ExprToken::End, text.len()..text.len()));
     Ok(tokens)
 }

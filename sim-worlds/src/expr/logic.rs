@@ -3,15 +3,16 @@
 //! always right, and an example is sure only where its terms are plain stats, attributes and picks.
 
 use sim_core::{AttributeKind, Catalog, Tie};
+use sim_import::wording::listed;
 
-use super::names::Names;
-use super::variable::{Bond, Own, TieField, Variable};
-use super::{Expr, Function, Node, Operator, Type};
+use super::names::SymbolTable;
+use super::variable::{AgentField, PairField, TieField, Variable};
+use super::{Expr, ExprNode, ExprType, Function, Operator};
 
 /// The search gives up after this many parts of a formula have been evaluated.
 const EFFORT: usize = 300_000;
 
-pub(crate) enum Verdict {
+pub(crate) enum Satisfiability {
     Never,
     /// With an example, such as "`energy` is 30", which may be empty.
     Possible {
@@ -21,8 +22,8 @@ pub(crate) enum Verdict {
     Unknown,
 }
 
-pub(crate) struct Logic<'a> {
-    pub(crate) names: &'a Names,
+pub(crate) struct ConditionSolver<'a> {
+    pub(crate) names: &'a SymbolTable,
     pub(crate) catalog: &'a Catalog,
     /// The least and the most of each attribute that no effect changes.
     pub(crate) ranges: &'a [[f64; 2]],
@@ -37,48 +38,48 @@ enum Formula {
     Test(usize, Operator, f64),
 }
 
-struct Term {
+struct LogicTerm {
     key: String,
     variable: Option<Variable>,
     is_chance: bool,
-    domain: Domain,
+    domain: TermDomain,
     constants: Vec<f64>,
 }
 
 #[derive(Clone, Copy)]
-struct Domain {
+struct TermDomain {
     min: f64,
     max: f64,
     is_whole: bool,
 }
 
-const ANY: Domain = Domain { min: f64::MIN, max: f64::MAX, is_whole: false };
-const COUNT: Domain = Domain { min: 0.0, is_whole: true, ..ANY };
-const TRUTH: Domain = Domain { max: 1.0, ..COUNT };
+const ANY: TermDomain = TermDomain { min: f64::MIN, max: f64::MAX, is_whole: false };
+const COUNT: TermDomain = TermDomain { min: 0.0, is_whole: true, ..ANY };
+const TRUTH: TermDomain = TermDomain { max: 1.0, ..COUNT };
 
-impl Logic<'_> {
+impl ConditionSolver<'_> {
     /// Whether every one of `holding` can hold while none of `failing` does.
     pub(crate) fn judge<'e>(
         &self,
         holding: &Expr,
         failing: impl Iterator<Item = &'e Expr>,
-    ) -> Verdict {
+    ) -> Satisfiability {
         let mut terms = Vec::new();
         let mut all = vec![self.formula(&holding.node, &mut terms)];
         all.extend(
             failing.take(64).map(|it| Formula::Not(self.formula(&it.node, &mut terms).into())),
         );
         let (mut values, mut effort) = (Vec::new(), EFFORT);
-        let candidates: Vec<_> = terms.iter().map(Term::candidates).collect();
+        let candidates: Vec<_> = terms.iter().map(LogicTerm::candidates).collect();
         match search(&Formula::All(all), &candidates, &mut values, &mut effort) {
             true => self.example(&terms, &values),
-            false if effort == 0 => Verdict::Unknown,
-            false => Verdict::Never,
+            false if effort == 0 => Satisfiability::Unknown,
+            false => Satisfiability::Never,
         }
     }
 
-    fn example(&self, terms: &[Term], values: &[f64]) -> Verdict {
-        let is_plain = |term: &Term| {
+    fn example(&self, terms: &[LogicTerm], values: &[f64]) -> Satisfiability {
+        let is_plain = |term: &LogicTerm| {
             term.is_chance
                 || matches!(
                     term.variable,
@@ -90,29 +91,30 @@ impl Logic<'_> {
                     )
                 )
         };
-        let part = |(term, &value): (&Term, &f64)| {
+        let part = |(term, &value): (&LogicTerm, &f64)| {
             let (name, kind) = self.names.of(term.variable?)?;
             Some(match kind {
-                Type::Number => format!("`{name}` is {value}"),
-                Type::Truth => format!("`{name}` is {}", value != 0.0),
-                Type::OneOf(names) => format!("`{name}` is '{}'", names.get(value as usize)?),
+                ExprType::Number => format!("`{name}` is {value}"),
+                ExprType::Truth => format!("`{name}` is {}", value != 0.0),
+                ExprType::OneOf(names) => format!("`{name}` is '{}'", names.get(value as usize)?),
             })
         };
-        let example =
-            crate::diagnostics::collector::listed(terms.iter().zip(values).filter_map(part), 8);
-        Verdict::Possible { example, is_sure: terms[..values.len()].iter().all(is_plain) }
+        let example = listed(terms.iter().zip(values).filter_map(part), 8);
+        Satisfiability::Possible { example, is_sure: terms[..values.len()].iter().all(is_plain) }
     }
 
-    fn formula(&self, node: &Node, terms: &mut Vec<Term>) -> Formula {
+    fn formula(&self, node: &ExprNode, terms: &mut Vec<LogicTerm>) -> Formula {
         use Operator::*;
-        let Node::Binary(operator, operands) = node else {
+        let ExprNode::Binary(operator, operands) = node else {
             return match node {
-                Node::Shared(node) => self.formula(node, terms),
-                Node::Constant(value) => Formula::Is(*value != 0.0),
-                Node::Call(Function::Chance, p) if constant(&p[0]).is_some_and(|p| p <= 0.0) => {
+                ExprNode::Shared(node) => self.formula(node, terms),
+                ExprNode::Constant(value) => Formula::Is(*value != 0.0),
+                ExprNode::Call(Function::Chance, p)
+                    if constant(&p[0]).is_some_and(|p| p <= 0.0) =>
+                {
                     Formula::Is(false)
                 }
-                node => self.test([node, &Node::Constant(0.0)], Unequal, terms),
+                node => self.test([node, &ExprNode::Constant(0.0)], Unequal, terms),
             };
         };
         let [left, right] = &**operands;
@@ -120,9 +122,9 @@ impl Logic<'_> {
             (And, _) => Formula::All(vec![self.formula(left, terms), self.formula(right, terms)]),
             (Or, _) => Formula::Any(vec![self.formula(left, terms), self.formula(right, terms)]),
             // This is what `not` becomes.
-            (Equal, Node::Constant(0.0)) => Formula::Not(self.formula(right, terms).into()),
+            (Equal, ExprNode::Constant(0.0)) => Formula::Not(self.formula(right, terms).into()),
             (Add | Subtract | Multiply | Divide | Modulo, _) => {
-                self.test([node, &Node::Constant(0.0)], Unequal, terms)
+                self.test([node, &ExprNode::Constant(0.0)], Unequal, terms)
             }
             _ => self.test([left, right], *operator, terms),
         }
@@ -130,9 +132,9 @@ impl Logic<'_> {
 
     fn test(
         &self,
-        [left, right]: [&Node; 2],
+        [left, right]: [&ExprNode; 2],
         operator: Operator,
-        terms: &mut Vec<Term>,
+        terms: &mut Vec<LogicTerm>,
     ) -> Formula {
         let keys = [left, right].map(|node| format!("{node:?}"));
         let (key, value, domain) = match (constant(left), constant(right)) {
@@ -148,29 +150,33 @@ impl Logic<'_> {
         let is_alone = key == keys[0];
         let rolls = ["Chance", "Uniform", "Normal"].iter().any(|rng_key| key.contains(rng_key));
         let at = terms.iter().position(|term| term.key == key && !rolls).unwrap_or_else(|| {
-            let variable = if let (Node::Variable(variable), true) = (left, is_alone) {
+            let variable = if let (ExprNode::Variable(variable), true) = (left, is_alone) {
                 Some(*variable)
             } else {
                 None
             };
-            let is_chance = is_alone && matches!(left, Node::Call(Function::Chance, _));
-            terms.push(Term { key, variable, is_chance, domain, constants: Vec::new() });
+            let is_chance = is_alone && matches!(left, ExprNode::Call(Function::Chance, _));
+            terms.push(LogicTerm { key, variable, is_chance, domain, constants: Vec::new() });
             terms.len() - 1
         });
         terms[at].constants.push(value);
         Formula::Test(at, operator, value)
     }
 
-    fn domain(&self, node: &Node) -> Domain {
-        let between = |min, max| Domain { min, max, ..ANY };
+    fn domain(&self, node: &ExprNode) -> TermDomain {
+        let between = |min, max| TermDomain { min, max, ..ANY };
         let variable = match node {
-            Node::Variable(variable) => *variable,
-            Node::Constant(value) => return Domain { is_whole: value.fract() == 0.0, ..ANY },
-            Node::Shared(_) | Node::Named(..) | Node::Call(Function::Chance, _) => return TRUTH,
-            Node::Call(Function::Floor | Function::Round, _) => {
-                return Domain { is_whole: true, ..ANY };
+            ExprNode::Variable(variable) => *variable,
+            ExprNode::Constant(value) => {
+                return TermDomain { is_whole: value.fract() == 0.0, ..ANY };
             }
-            Node::Binary(
+            ExprNode::Shared(_) | ExprNode::Named(..) | ExprNode::Call(Function::Chance, _) => {
+                return TRUTH;
+            }
+            ExprNode::Call(Function::Floor | Function::Round, _) => {
+                return TermDomain { is_whole: true, ..ANY };
+            }
+            ExprNode::Binary(
                 operator @ (Operator::Add
                 | Operator::Subtract
                 | Operator::Multiply
@@ -179,15 +185,19 @@ impl Logic<'_> {
             ) => {
                 let is_whole = operands.iter().all(|operand| self.domain(operand).is_whole);
                 return match constant(&operands[1]).filter(|_| *operator == Operator::Modulo) {
-                    Some(by) => Domain { min: 0.0, max: by.abs() - f64::from(is_whole), is_whole },
-                    None => Domain { is_whole, ..ANY },
+                    Some(by) => {
+                        TermDomain { min: 0.0, max: by.abs() - f64::from(is_whole), is_whole }
+                    }
+                    None => TermDomain { is_whole, ..ANY },
                 };
             }
             _ => return ANY,
         };
         match (variable, self.names.of(variable).map(|(_, kind)| kind)) {
-            (_, Some(Type::OneOf(names))) => Domain { max: names.len() as f64 - 1.0, ..COUNT },
-            (Variable::Remembers(_) | Variable::Knows(_), _) | (_, Some(Type::Truth)) => TRUTH,
+            (_, Some(ExprType::OneOf(names))) => {
+                TermDomain { max: names.len() as f64 - 1.0, ..COUNT }
+            }
+            (Variable::Remembers(_) | Variable::Knows(_), _) | (_, Some(ExprType::Truth)) => TRUTH,
             (Variable::Stat(_, id), _) => {
                 between(self.catalog.stats[id.index()].min, self.catalog.stats[id.index()].max)
             }
@@ -197,20 +207,20 @@ impl Logic<'_> {
             (Variable::Attribute(_, id), _) => match self.catalog.attributes[id.index()].kind {
                 AttributeKind::Number { integer, min, max, .. } => {
                     let [least, most] = self.ranges[id.index()];
-                    Domain { min: min.max(least), max: max.min(most), is_whole: integer }
+                    TermDomain { min: min.max(least), max: max.min(most), is_whole: integer }
                 }
                 _ => ANY,
             },
             (Variable::Tie(_, TieField::Affection | TieField::Respect), _) => {
                 between((-Tie::LIMIT).into(), Tie::LIMIT.into())
             }
-            (Variable::Own(_, Own::Clustering), _) => between(0.0, 1.0),
+            (Variable::Own(_, AgentField::Clustering), _) => between(0.0, 1.0),
             (
                 Variable::Amount
                 | Variable::Note(..)
                 | Variable::Local(..)
-                | Variable::Own(_, Own::Pay)
-                | Variable::Bond(_, Bond::Impression),
+                | Variable::Own(_, AgentField::Pay)
+                | Variable::Bond(_, PairField::Impression),
                 _,
             ) => ANY,
             _ => COUNT,
@@ -218,10 +228,10 @@ impl Logic<'_> {
     }
 }
 
-impl Term {
+impl LogicTerm {
     /// One from each stretch that its constants cut its domain into.
     fn candidates(&self) -> Vec<f64> {
-        let (Domain { min, max, is_whole }, mut marks) = (self.domain, self.constants.clone());
+        let (TermDomain { min, max, is_whole }, mut marks) = (self.domain, self.constants.clone());
         marks.sort_by(f64::total_cmp);
         let mut all = marks.clone();
         if is_whole {
@@ -286,9 +296,9 @@ impl Formula {
     }
 }
 
-fn constant(node: &Node) -> Option<f64> {
-    let Node::Binary(operator, operands) = node else {
-        return if let Node::Constant(value) = node { Some(*value) } else { None };
+fn constant(node: &ExprNode) -> Option<f64> {
+    let ExprNode::Binary(operator, operands) = node else {
+        return if let ExprNode::Constant(value) = node { Some(*value) } else { None };
     };
     let (b, a) = (constant(&operands[1])?, constant(&operands[0])?);
     let value = match operator {

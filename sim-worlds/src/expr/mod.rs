@@ -1,6 +1,7 @@
 //! The expression language: conditions, weights and effects. Text is lexed, then parsed, resolved
 //! and type-checked in one pass into a tree that is evaluated with few names to look up.
 
+mod context;
 mod effect;
 mod effect_parser;
 mod eval;
@@ -8,18 +9,20 @@ mod lexer;
 mod logic;
 mod names;
 mod parser;
+mod scope;
 mod sentence;
 mod variable;
 
 use std::sync::Arc;
 
 use self::variable::Variable;
-use crate::diagnostics::collector::Span;
+use crate::config::Span;
 
+pub(crate) use self::context::ExprContext;
 pub(crate) use self::effect::{Effect, push};
-pub(crate) use self::eval::{Fault, Scope};
-pub(crate) use self::logic::{Logic, Verdict};
-pub(crate) use self::names::{Context, Names, or_none};
+pub(crate) use self::logic::{ConditionSolver, Satisfiability};
+pub(crate) use self::names::{SymbolTable, or_none};
+pub(crate) use self::scope::{EvalError, Scope};
 pub(crate) use self::sentence::parse_sentence;
 
 /// What is wrong with an expression, and where in its text.
@@ -37,7 +40,7 @@ impl SyntaxError {
 
 /// Every value is an `f64` once checked: truth is 0 or 1, and a name is its index.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Type {
+pub(crate) enum ExprType {
     Number,
     Truth,
     /// One of these names.
@@ -46,11 +49,11 @@ pub(crate) enum Type {
 
 #[derive(Clone, Debug)]
 pub(crate) struct Expr {
-    node: Arc<Node>,
+    node: Arc<ExprNode>,
     /// The size of the tree, with any cues that it names written out.
     size: usize,
     /// What it needs of its context.
-    needs: Context,
+    needs: ExprContext,
     /// `FILE:LINE`.
     place: Arc<str>,
 }
@@ -58,18 +61,18 @@ pub(crate) struct Expr {
 impl Expr {
     pub(crate) fn constant(value: f64) -> Self {
         Self {
-            node: Arc::new(Node::Constant(value)),
+            node: Arc::new(ExprNode::Constant(value)),
             size: 1,
-            needs: Context::NONE,
+            needs: ExprContext::NONE,
             place: "".into(),
         }
     }
 
     pub(crate) fn as_constant(&self) -> Option<f64> {
-        if let Node::Constant(value) = *self.node { Some(value) } else { None }
+        if let ExprNode::Constant(value) = *self.node { Some(value) } else { None }
     }
 
-    pub(crate) fn needs(&self) -> Context {
+    pub(crate) fn needs(&self) -> ExprContext {
         self.needs
     }
 
@@ -85,12 +88,12 @@ impl Expr {
 
     /// Whether it is more than a switch: a plain `false`, or anything that a parameter can turn off.
     pub(crate) fn is_beyond_switches(&self) -> bool {
-        !self.needs.has(Context::PARAMS) && !matches!(*self.node, Node::Constant(_))
+        !self.needs.has(ExprContext::PARAMS) && !matches!(*self.node, ExprNode::Constant(_))
     }
 }
 
 #[derive(Debug)]
-enum Node {
+enum ExprNode {
     Constant(f64),
     Variable(Variable),
     /// Whether this one has this name.
@@ -98,12 +101,12 @@ enum Node {
     /// Its latest value.
     Metric(Arc<String>),
     /// A cue's condition.
-    Shared(Arc<Node>),
-    Binary(Operator, Box<[Node; 2]>),
-    Call(Function, Box<[Node]>),
+    Shared(Arc<ExprNode>),
+    Binary(Operator, Box<[ExprNode; 2]>),
+    Call(Function, Box<[ExprNode]>),
 }
 
-impl Node {
+impl ExprNode {
     fn reads(&self, is_one: &dyn Fn(Variable) -> bool) -> bool {
         match self {
             Self::Variable(variable) => is_one(*variable),

@@ -2,78 +2,22 @@
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
-use std::ops::BitOr;
 use std::sync::Arc;
 
 use sim_core::{AttributeId, AttributeKind, Catalog, MemoryKindId, QuestionId, SlotOwner, StatId};
+use sim_import::wording::{find, unknown};
 
-use super::variable::{Bond, Own, TieField, Variable};
-use super::{Expr, Type};
-use crate::config::values::Source;
-use crate::diagnostics::collector::{find, unknown};
-
-/// What is at hand where an expression is evaluated, or what an expression needs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Context(u16);
-
-impl Context {
-    pub(crate) const NONE: Self = Self(0);
-    pub(crate) const AGENT: Self = Self(32);
-    /// An agent with its stats, picks, ties and memories, and not just its attributes.
-    pub(crate) const STATE: Self = Self(1 | Self::AGENT.0);
-    pub(crate) const OTHER: Self = Self(2);
-    pub(crate) const TALK: Self = Self(4);
-    pub(crate) const DICE: Self = Self(8);
-    pub(crate) const AMOUNT: Self = Self(16);
-    /// These are at hand everywhere.
-    pub(crate) const PARAMS: Self = Self(64);
-    pub(crate) const POST: Self = Self(128);
-    pub(crate) const DEDUCED: Self = Self(256);
-    pub(crate) const PICKED: Self = Self(512);
-
-    pub(crate) const fn and(self, other: Self) -> Self {
-        Self(self.0 | other.0)
-    }
-
-    pub(crate) fn has(self, needs: Self) -> bool {
-        self.0 & needs.0 == needs.0
-    }
-
-    /// Why something with these `needs` cannot be used here, if it cannot.
-    pub(crate) fn lacks(self, needs: Self) -> Option<&'static str> {
-        let reasons = [
-            (Self::AGENT, "is about one agent, and there is none here"),
-            (Self::STATE, "is not known yet when agents are created"),
-            (Self::OTHER, "is about another person, and there is none here"),
-            (Self::TALK, "is about a conversation, and there is none here"),
-            (Self::POST, "is about a post in a feed, and there is none here"),
-            (Self::DEDUCED, "is only known in the steps of a game that has a `deduction`"),
-            (
-                Self::PICKED,
-                "is about someone who was picked, so it belongs in the `audience` of a step that has `among`",
-            ),
-            (Self::DICE, "rolls dice, which cannot be done here"),
-            (Self::AMOUNT, "is only known in the effects of something that has an `amount`"),
-        ];
-        let missing = reasons.into_iter().find(|&(need, _)| needs.has(need) && !self.has(need));
-        missing.map(|(_, reason)| reason)
-    }
-}
-
-impl BitOr for Context {
-    type Output = Self;
-
-    fn bitor(self, other: Self) -> Self {
-        self.and(other)
-    }
-}
+use super::context::ExprContext;
+use super::variable::{AgentField, PairField, TieField, Variable};
+use super::{Expr, ExprType};
+use crate::config::Scalar;
 
 #[derive(Clone)]
-pub(super) enum Meaning {
-    Variable(Variable, Type, Context),
+pub(super) enum Symbol {
+    Variable(Variable, ExprType, ExprContext),
     Cue(Expr),
     /// With the values that its limit lists, if it does.
-    Param(Source, Vec<String>),
+    Param(Scalar, Vec<String>),
     Metric(Arc<String>),
 }
 
@@ -105,8 +49,8 @@ const RESERVED: &[&str] = &[
 ];
 
 #[derive(Default)]
-pub(crate) struct Names {
-    meanings: BTreeMap<String, Meaning>,
+pub(crate) struct SymbolTable {
+    meanings: BTreeMap<String, Symbol>,
     pub(crate) memories: Vec<String>,
     /// Cues further down the file, which cannot be used yet.
     pub(crate) later_cues: Vec<String>,
@@ -122,65 +66,65 @@ pub(crate) struct Names {
     columns: Vec<&'static str>,
 }
 
-impl Names {
+impl SymbolTable {
     /// `moves` are the options of every conversation.
     pub(crate) fn new(catalog: &Catalog, moves: &[String]) -> Self {
-        use Type::{Number, Truth};
+        use ExprType::{Number, Truth};
         let (mut names, tie_kinds) = (Self::default(), &catalog.tie_kinds);
-        names.add("society.population", Variable::Population, Number, Context::NONE);
-        names.add("society.founders", Variable::Founders, Number, Context::NONE);
-        names.add("tick", Variable::Tick, Type::Number, Context::NONE);
-        names.add("turn", Variable::Turn, Type::Number, Context::TALK);
-        names.add("heard", Variable::Heard, or_none(moves), Context::TALK);
-        names.add("amount", Variable::Amount, Type::Number, Context::AMOUNT);
-        names.add("oneself", Variable::Oneself, Truth, Context::OTHER);
+        names.add("society.population", Variable::Population, Number, ExprContext::NONE);
+        names.add("society.founders", Variable::Founders, Number, ExprContext::NONE);
+        names.add("tick", Variable::Tick, ExprType::Number, ExprContext::NONE);
+        names.add("turn", Variable::Turn, ExprType::Number, ExprContext::TALK);
+        names.add("heard", Variable::Heard, or_none(moves), ExprContext::TALK);
+        names.add("amount", Variable::Amount, ExprType::Number, ExprContext::AMOUNT);
+        names.add("oneself", Variable::Oneself, Truth, ExprContext::OTHER);
         let mut own = vec![
-            ("ties", Own::Ties, Number),
-            ("ties.clustering", Own::Clustering, Number),
-            ("arrived", Own::Arrived, Number),
-            ("booked", Own::Booked, Truth),
+            ("ties", AgentField::Ties, Number),
+            ("ties.clustering", AgentField::Clustering, Number),
+            ("arrived", AgentField::Arrived, Number),
+            ("booked", AgentField::Booked, Truth),
         ];
         let mut bonds = vec![
-            ("tie.mutual", Bond::Mutual, Number),
-            ("tie.impression", Bond::Impression, Number),
+            ("tie.mutual", PairField::Mutual, Number),
+            ("tie.impression", PairField::Impression, Number),
         ];
         if catalog.accounts.is_some() {
             names.accounts.clone_from(&catalog.accounts);
-            own.extend([("money", Own::Money, Number), ("debt", Own::Debt, Number)]);
+            own.extend([("money", AgentField::Money, Number), ("debt", AgentField::Debt, Number)]);
             bonds.extend([
-                ("tie.debt", Bond::Debt, Number),
-                ("tie.debt_age", Bond::DebtAge, Number),
+                ("tie.debt", PairField::Debt, Number),
+                ("tie.debt_age", PairField::DebtAge, Number),
             ]);
         }
         if !catalog.employers.is_empty() {
             let employers: Vec<_> = catalog.employers.iter().map(|its| its.name.clone()).collect();
             names.columns.extend(["employer", "rank"]);
             own.extend([
-                ("job.exists", Own::Employed, Truth),
-                ("job.employer", Own::Employer, or_none(&employers)),
-                ("job.rank", Own::Rank, Number),
-                ("job.pay", Own::Pay, Number),
-                ("job.tenure", Own::Tenure, Number),
-                ("job.count", Own::JobsHeld, Number),
+                ("job.exists", AgentField::Employed, Truth),
+                ("job.employer", AgentField::Employer, or_none(&employers)),
+                ("job.rank", AgentField::Rank, Number),
+                ("job.pay", AgentField::Pay, Number),
+                ("job.tenure", AgentField::Tenure, Number),
+                ("job.count", AgentField::JobsHeld, Number),
             ]);
-            bonds.push(("tie.colleague", Bond::Colleague, Truth));
+            bonds.push(("tie.colleague", PairField::Colleague, Truth));
         }
         if catalog.has_families {
             names.columns.extend(["partner", "married", "household", "parents"]);
             own.extend([
-                ("family.partnered", Own::Partnered, Truth),
-                ("family.married", Own::Married, Truth),
-                ("family.children", Own::Children, Number),
-                ("family.dependants", Own::Dependants, Number),
-                ("family.housemates", Own::Housemates, Number),
-                ("family.with_parent", Own::LivesWithParent, Truth),
+                ("family.partnered", AgentField::Partnered, Truth),
+                ("family.married", AgentField::Married, Truth),
+                ("family.children", AgentField::Children, Number),
+                ("family.dependants", AgentField::Dependants, Number),
+                ("family.housemates", AgentField::Housemates, Number),
+                ("family.with_parent", AgentField::LivesWithParent, Truth),
             ]);
             bonds.extend([
-                ("tie.partner", Bond::Partner, Truth),
-                ("tie.parent", Bond::Parent, Truth),
-                ("tie.child", Bond::Child, Truth),
-                ("tie.kin", Bond::Kin, Truth),
-                ("tie.housemate", Bond::Housemate, Truth),
+                ("tie.partner", PairField::Partner, Truth),
+                ("tie.parent", PairField::Parent, Truth),
+                ("tie.child", PairField::Child, Truth),
+                ("tie.kin", PairField::Kin, Truth),
+                ("tie.housemate", PairField::Housemate, Truth),
             ]);
         }
         let of_kinds: Vec<String> = tie_kinds.iter().map(|kind| format!("ties.{kind}")).collect();
@@ -188,27 +132,29 @@ impl Names {
             of_kinds
                 .iter()
                 .enumerate()
-                .map(|(id, name)| (&**name, Own::TiesOfKind(id.into()), Number)),
+                .map(|(id, name)| (&**name, AgentField::TiesOfKind(id.into()), Number)),
         );
         let treated: Vec<_> =
             catalog.interventions.iter().map(|it| format!("treated.{it}")).collect();
-        own.extend(treated.iter().zip(0..).map(|(name, at)| (&**name, Own::Treated(at), Truth)));
+        own.extend(
+            treated.iter().zip(0..).map(|(name, at)| (&**name, AgentField::Treated(at), Truth)),
+        );
         for (name, own, kind) in own {
-            names.add_for_both(name, |who| Variable::Own(who, own), kind, Context::STATE);
+            names.add_for_both(name, |who| Variable::Own(who, own), kind, ExprContext::STATE);
         }
         for (name, bond, kind) in bonds {
-            let needs = Context::STATE | Context::OTHER;
+            let needs = ExprContext::STATE | ExprContext::OTHER;
             names.add_for_both(name, |who| Variable::Bond(who, bond), kind, needs);
         }
         let fields = [
-            ("tie.exists", TieField::Exists, Type::Truth),
+            ("tie.exists", TieField::Exists, ExprType::Truth),
             ("tie.kind", TieField::Kind, or_none(tie_kinds)),
-            ("tie.affection", TieField::Affection, Type::Number),
-            ("tie.respect", TieField::Respect, Type::Number),
-            ("tie.idle", TieField::Idle, Type::Number),
+            ("tie.affection", TieField::Affection, ExprType::Number),
+            ("tie.respect", TieField::Respect, ExprType::Number),
+            ("tie.idle", TieField::Idle, ExprType::Number),
         ];
         for (name, field, kind) in fields {
-            let needs = Context::STATE | Context::OTHER;
+            let needs = ExprContext::STATE | ExprContext::OTHER;
             names.add_for_both(name, |who| Variable::Tie(who, field), kind, needs);
         }
         names
@@ -223,7 +169,7 @@ impl Names {
         }
         let taken = self.meanings.keys().map(String::as_str).find(is_same)?;
         Some(match self.meanings[taken] {
-            Meaning::Variable(Variable::Own(..), ..) => format!("`{taken}` is a reserved word"),
+            Symbol::Variable(Variable::Own(..), ..) => format!("`{taken}` is a reserved word"),
             _ => format!("`{taken}` already names a parameter, attribute, stat, choice or cue"),
         })
     }
@@ -231,30 +177,30 @@ impl Names {
     /// It may be added again, with more values.
     pub(crate) fn add_attribute(&mut self, name: &str, id: AttributeId, kind: &AttributeKind) {
         let kind = match kind {
-            AttributeKind::Number { .. } => Type::Number,
-            AttributeKind::Truth => Type::Truth,
-            AttributeKind::Category(values) => Type::OneOf(values.clone()),
+            AttributeKind::Number { .. } => ExprType::Number,
+            AttributeKind::Truth => ExprType::Truth,
+            AttributeKind::Category(values) => ExprType::OneOf(values.clone()),
         };
         for name in [name.to_owned(), format!("other.{name}")] {
-            if let Some(Meaning::Variable(Variable::Attribute(..), ..)) = self.meanings.get(&name) {
+            if let Some(Symbol::Variable(Variable::Attribute(..), ..)) = self.meanings.get(&name) {
                 self.meanings.remove(&name);
             }
         }
-        self.add_for_both(name, |who| Variable::Attribute(who, id), kind, Context::AGENT);
+        self.add_for_both(name, |who| Variable::Attribute(who, id), kind, ExprContext::AGENT);
     }
 
-    pub(crate) fn add_param(&mut self, name: &str, value: Source, allowed: Vec<String>) {
-        self.meanings.entry(name.into()).or_insert(Meaning::Param(value, allowed));
+    pub(crate) fn add_param(&mut self, name: &str, value: Scalar, allowed: Vec<String>) {
+        self.meanings.entry(name.into()).or_insert(Symbol::Param(value, allowed));
     }
 
     pub(crate) fn add_stock(&mut self, name: &str) {
         let variable = Variable::Stock(self.stocks.len().into());
-        self.add(&format!("stocks.{name}"), variable, Type::Number, Context::NONE);
+        self.add(&format!("stocks.{name}"), variable, ExprType::Number, ExprContext::NONE);
         self.stocks.push(name.into());
     }
 
     pub(crate) fn add_metric(&mut self, name: &str) {
-        self.meanings.insert(format!("metrics.{name}"), Meaning::Metric(Arc::new(name.into())));
+        self.meanings.insert(format!("metrics.{name}"), Symbol::Metric(Arc::new(name.into())));
     }
 
     pub(crate) fn is_used(&self, name: &str) -> bool {
@@ -263,52 +209,74 @@ impl Names {
 
     /// A parameter's value, as a sentence has it.
     pub(super) fn param(&self, name: &str) -> Option<&str> {
-        let Meaning::Param(value, _) = self.meanings.get(name)? else { return None };
+        let Symbol::Param(value, _) = self.meanings.get(name)? else { return None };
         self.used.borrow_mut().insert(name.into());
         Some(&value.text)
     }
 
     pub(super) fn params(&self) -> impl Iterator<Item = &str> {
-        self.meanings.iter().filter(|it| matches!(it.1, Meaning::Param(..))).map(|it| it.0.as_str())
+        self.meanings.iter().filter(|it| matches!(it.1, Symbol::Param(..))).map(|it| it.0.as_str())
     }
 
     /// What a variable is called, and its type.
-    pub(super) fn of(&self, wanted: Variable) -> Option<(&str, &Type)> {
+    pub(super) fn of(&self, wanted: Variable) -> Option<(&str, &ExprType)> {
         self.meanings.iter().find_map(|(name, meaning)| match meaning {
-            Meaning::Variable(variable, kind, _) if *variable == wanted => Some((&**name, kind)),
+            Symbol::Variable(variable, kind, _) if *variable == wanted => Some((&**name, kind)),
             _ => None,
         })
     }
 
     pub(crate) fn add_stat(&mut self, name: &str, id: StatId) {
-        self.add_for_both(name, |who| Variable::Stat(who, id), Type::Number, Context::STATE);
+        self.add_for_both(
+            name,
+            |who| Variable::Stat(who, id),
+            ExprType::Number,
+            ExprContext::STATE,
+        );
     }
 
     pub(crate) fn add_choice(&mut self, name: &str, id: QuestionId, options: &[String]) {
-        self.add_for_both(name, |who| Variable::Pick(who, id), or_none(options), Context::STATE);
+        self.add_for_both(
+            name,
+            |who| Variable::Pick(who, id),
+            or_none(options),
+            ExprContext::STATE,
+        );
     }
 
     /// One that a mechanism keeps. Returns whether the name was free.
-    pub(crate) fn add_note(&mut self, name: &str, id: StatId, kind: Type, is_open: bool) -> bool {
+    pub(crate) fn add_note(
+        &mut self,
+        name: &str,
+        id: StatId,
+        kind: ExprType,
+        is_open: bool,
+    ) -> bool {
         let is_free = !self.meanings.contains_key(name);
         let variable = if is_open { Variable::Stat } else { Variable::Note };
-        self.add_for_both(name, |who| variable(who, id), kind, Context::STATE);
+        self.add_for_both(name, |who| variable(who, id), kind, ExprContext::STATE);
         is_free
     }
 
     /// One of the values that a mechanism has at hand. Returns whether the name was free.
-    pub(crate) fn add_local(&mut self, name: &str, at: usize, kind: Type, needs: Context) -> bool {
+    pub(crate) fn add_local(
+        &mut self,
+        name: &str,
+        at: usize,
+        kind: ExprType,
+        needs: ExprContext,
+    ) -> bool {
         let is_free = !self.meanings.contains_key(name);
         self.add(name, Variable::Local(needs, at as u16), kind, needs);
         is_free
     }
 
     pub(crate) fn add_cue(&mut self, name: &str, condition: Expr) {
-        self.meanings.entry(name.into()).or_insert(Meaning::Cue(condition));
+        self.meanings.entry(name.into()).or_insert(Symbol::Cue(condition));
     }
 
-    pub(super) fn meaning(&self, name: &str) -> Result<&Meaning, String> {
-        if let Some(Meaning::Cue(_) | Meaning::Param(..)) = self.meanings.get(name) {
+    pub(super) fn meaning(&self, name: &str) -> Result<&Symbol, String> {
+        if let Some(Symbol::Cue(_) | Symbol::Param(..)) = self.meanings.get(name) {
             self.used.borrow_mut().insert(name.into());
         }
         self.meanings.get(name).ok_or_else(|| {
@@ -335,7 +303,7 @@ impl Names {
 
     fn is_value(&self, word: &str) -> bool {
         self.meanings.values().any(|meaning| {
-            matches!(meaning, Meaning::Variable(_, Type::OneOf(values), _) if values.iter().take(1000).any(|it| it == word))
+            matches!(meaning, Symbol::Variable(_, ExprType::OneOf(values), _) if values.iter().take(1000).any(|it| it == word))
         })
     }
 
@@ -356,23 +324,25 @@ impl Names {
             .map(MemoryKindId::from)
     }
 
-    fn add(&mut self, name: &str, variable: Variable, kind: Type, needs: Context) {
-        self.meanings.entry(name.into()).or_insert(Meaning::Variable(variable, kind, needs));
+    fn add(&mut self, name: &str, variable: Variable, kind: ExprType, needs: ExprContext) {
+        self.meanings.entry(name.into()).or_insert(Symbol::Variable(variable, kind, needs));
     }
 
     fn add_for_both(
         &mut self,
         name: &str,
         of: impl Fn(SlotOwner) -> Variable,
-        kind: Type,
-        needs: Context,
+        kind: ExprType,
+        needs: ExprContext,
     ) {
         self.add(name, of(SlotOwner::Me), kind.clone(), needs);
-        self.add(&format!("other.{name}"), of(SlotOwner::Other), kind, needs | Context::OTHER);
+        self.add(&format!("other.{name}"), of(SlotOwner::Other), kind, needs | ExprContext::OTHER);
     }
 }
 
 /// `'none'` is 0, and the names count from 1.
-pub(crate) fn or_none(names: &[String]) -> Type {
-    Type::OneOf(["none".to_owned()].into_iter().chain(names.iter().cloned()).collect::<Arc<_>>())
+pub(crate) fn or_none(names: &[String]) -> ExprType {
+    ExprType::OneOf(
+        ["none".to_owned()].into_iter().chain(names.iter().cloned()).collect::<Arc<_>>(),
+    )
 }

@@ -3,12 +3,14 @@
 use std::sync::Arc;
 
 use sim_core::SlotOwner;
+use sim_import::wording::{find, unknown};
 
-use super::lexer::{Token, lex};
-use super::names::{Context, Meaning, Names};
+use super::context::ExprContext;
+use super::lexer::{ExprToken, lex};
+use super::names::{Symbol, SymbolTable};
 use super::variable::Variable;
-use super::{Expr, Function, Node, Operator, SyntaxError, Type};
-use crate::diagnostics::collector::{Span, find, unknown};
+use super::{Expr, ExprNode, ExprType, Function, Operator, SyntaxError};
+use crate::config::Span;
 
 const MAX_DEPTH: usize = 32;
 const MAX_SIZE: usize = 2000;
@@ -35,53 +37,53 @@ const FUNCTIONS: [(&str, Function, usize); 14] = [
     ("chance", Function::Chance, 1),
 ];
 
-type Parsed<T> = Result<T, SyntaxError>;
+pub(super) type ParseResult<T> = Result<T, SyntaxError>;
 
-enum Value<'a> {
-    Typed(Node, Type),
+enum TermValue<'a> {
+    Typed(ExprNode, ExprType),
     /// It means something only beside the thing that it is compared with.
     Quoted(&'a str),
     /// A parameter's text, with all that its limits allow.
     Limited(&'a str, &'a [String]),
 }
 
-struct Term<'a> {
-    value: Value<'a>,
+struct ParsedTerm<'a> {
+    value: TermValue<'a>,
     span: Span,
 }
 
-impl Term<'_> {
-    fn new(node: Node, kind: Type, span: Span) -> Self {
-        Self { value: Value::Typed(node, kind), span }
+impl ParsedTerm<'_> {
+    fn new(node: ExprNode, kind: ExprType, span: Span) -> Self {
+        Self { value: TermValue::Typed(node, kind), span }
     }
 
-    fn kind(&self) -> Option<&Type> {
+    fn kind(&self) -> Option<&ExprType> {
         match &self.value {
-            Value::Typed(_, kind) => Some(kind),
-            Value::Quoted(_) | Value::Limited(..) => None,
+            TermValue::Typed(_, kind) => Some(kind),
+            TermValue::Quoted(_) | TermValue::Limited(..) => None,
         }
     }
 
-    fn into_node(self, wanted: &Type) -> Parsed<Node> {
+    fn into_node(self, wanted: &ExprType) -> ParseResult<ExprNode> {
         let message = match (self.value, wanted) {
-            (Value::Typed(node, kind), _) if kind == *wanted => return Ok(node),
+            (TermValue::Typed(node, kind), _) if kind == *wanted => return Ok(node),
             // Truth counts as 1 or 0, so that `2 * lonely` works and a mean is a share.
-            (Value::Typed(node, Type::Truth), Type::Number) => return Ok(node),
-            (Value::Quoted(text) | Value::Limited(text, _), Type::OneOf(names)) => {
+            (TermValue::Typed(node, ExprType::Truth), ExprType::Number) => return Ok(node),
+            (TermValue::Quoted(text) | TermValue::Limited(text, _), ExprType::OneOf(names)) => {
                 match names.iter().position(|n| n == text) {
-                    Some(index) => return Ok(Node::Constant(index as f64)),
+                    Some(index) => return Ok(ExprNode::Constant(index as f64)),
                     None => unknown("value", text, names.iter().map(String::as_str)),
                 }
             }
-            (Value::Typed(_, Type::OneOf(_)), Type::Number) => {
+            (TermValue::Typed(_, ExprType::OneOf(_)), ExprType::Number) => {
                 "a number is needed here, and this is a category; compare it with `==`".into()
             }
-            (Value::Quoted(_) | Value::Limited(..), Type::Number) => {
+            (TermValue::Quoted(_) | TermValue::Limited(..), ExprType::Number) => {
                 "a number is needed here, and this is text".into()
             }
-            (_, Type::Number) => "a number is needed here".into(),
-            (_, Type::Truth) => "a condition is needed here, such as `energy < 25`".into(),
-            (_, Type::OneOf(names)) => {
+            (_, ExprType::Number) => "a number is needed here".into(),
+            (_, ExprType::Truth) => "a condition is needed here, such as `energy < 25`".into(),
+            (_, ExprType::OneOf(names)) => {
                 format!(
                     "a value in quotes is needed here, such as '{}'",
                     names.last().map_or("", |n| n)
@@ -92,13 +94,13 @@ impl Term<'_> {
     }
 }
 
-pub(super) struct Parser<'a> {
-    tokens: Vec<(Token<'a>, Span)>,
+pub(super) struct ExprParser<'a> {
+    tokens: Vec<(ExprToken<'a>, Span)>,
     at: usize,
-    pub(super) names: &'a Names,
-    context: Context,
+    pub(super) names: &'a SymbolTable,
+    context: ExprContext,
     place: Arc<str>,
-    needs: Context,
+    needs: ExprContext,
     size: usize,
     depth: usize,
 }
@@ -106,61 +108,70 @@ pub(super) struct Parser<'a> {
 impl Expr {
     pub(crate) fn parse(
         text: &str,
-        wanted: Option<&Type>,
-        names: &Names,
-        context: Context,
+        wanted: Option<&ExprType>,
+        names: &SymbolTable,
+        context: ExprContext,
         place: Arc<str>,
-    ) -> Parsed<Self> {
-        let mut parser = Parser::new(text, names, context, place)?;
+    ) -> ParseResult<Self> {
+        let mut parser = ExprParser::new(text, names, context, place)?;
         let expr = parser.any_expr(wanted)?;
         parser.end().map(|()| expr)
     }
 }
 
-impl<'a> Parser<'a> {
+impl<'a> ExprParser<'a> {
     pub(super) fn new(
         text: &'a str,
-        names: &'a Names,
-        context: Context,
+        names: &'a SymbolTable,
+        context: ExprContext,
         place: Arc<str>,
-    ) -> Parsed<Self> {
+    ) -> ParseResult<Self> {
         let tokens = lex(text)?;
-        Ok(Self { tokens, at: 0, names, context, place, needs: Context::NONE, size: 0, depth: 0 })
+        Ok(Self {
+            tokens,
+            at: 0,
+            names,
+            context,
+            place,
+            needs: ExprContext::NONE,
+            size: 0,
+            depth: 0,
+        })
     }
 
-    pub(super) fn expr(&mut self, wanted: &Type) -> Parsed<Expr> {
+    pub(super) fn expr(&mut self, wanted: &ExprType) -> ParseResult<Expr> {
         self.any_expr(Some(wanted))
     }
 
-    fn any_expr(&mut self, wanted: Option<&Type>) -> Parsed<Expr> {
+    fn any_expr(&mut self, wanted: Option<&ExprType>) -> ParseResult<Expr> {
         let term = self.term(0)?;
-        let wanted = &wanted.or(term.kind()).cloned().unwrap_or(Type::Number);
+        let wanted = &wanted.or(term.kind()).cloned().unwrap_or(ExprType::Number);
         self.misplaced_assignment()?;
         let node = Arc::new(term.into_node(wanted)?);
         Ok(Expr { node, size: self.size, needs: self.needs, place: self.place.clone() })
     }
 
-    pub(super) fn next(&mut self) -> (Token<'a>, Span) {
+    pub(super) fn next(&mut self) -> (ExprToken<'a>, Span) {
         let token = self.tokens[self.at].clone();
-        self.at += usize::from(token.0 != Token::End);
+        self.at += usize::from(token.0 != ExprToken::End);
         token
     }
 
-    pub(super) fn take(&mut self, token: Token<'_>) -> bool {
+    pub(super) fn take(&mut self, token: ExprToken<'_>) -> bool {
         let found = self.tokens[self.at].0 == token;
         self.at += usize::from(found);
         found
     }
 
-    pub(super) fn end(&mut self) -> Parsed<()> {
+    pub(super) fn end(&mut self) -> ParseResult<()> {
         match self.next() {
-            (Token::End, _) => Ok(()),
+            (ExprToken::End, _) => Ok(()),
             (_, span) => SyntaxError::at(span, "an operator or the end was expected here"),
         }
     }
 
     /// Notes that `what` has `needs`, or explains why it cannot be used here.
-    pub(super) fn need(&mut self, needs: Context, what: &str, span: &Span) -> Parsed<()> {
+    pub(super) fn need(&mut self, needs: ExprContext, what: &str, span: &Span) -> ParseResult<()> {
         self.needs = self.needs | needs;
         match self.context.lacks(needs) {
             Some(reason) => SyntaxError::at(span.clone(), format!("`{what}` {reason}")),
@@ -168,7 +179,7 @@ impl<'a> Parser<'a> {
         }
     }
 
-    pub(super) fn memory_kind(&mut self) -> Parsed<sim_core::MemoryKindId> {
+    pub(super) fn memory_kind(&mut self) -> ParseResult<sim_core::MemoryKindId> {
         let names = self.names;
         self.quoted("a kind of memory", |name| names.memory(name))
     }
@@ -178,31 +189,33 @@ impl<'a> Parser<'a> {
         &mut self,
         what: &str,
         find: impl FnOnce(&str) -> Result<T, String>,
-    ) -> Parsed<T> {
+    ) -> ParseResult<T> {
         let (token, span) = self.next();
         let found = match token {
-            Token::Quoted(name) => find(name),
+            ExprToken::Quoted(name) => find(name),
             _ => Err(format!("{what} in quotes is needed here")),
         };
         found.or_else(|message| SyntaxError::at(span, message))
     }
 
-    pub(super) fn symbol(&mut self, symbol: &'static str) -> Parsed<usize> {
+    pub(super) fn symbol(&mut self, symbol: &'static str) -> ParseResult<usize> {
         self.misplaced_assignment()?;
         match self.next() {
-            (token, span) if token == Token::Symbol(symbol) => Ok(span.end),
+            (token, span) if token == ExprToken::Symbol(symbol) => Ok(span.end),
             (_, span) => SyntaxError::at(span, format!("`{symbol}` was expected here")),
         }
     }
 
-    fn misplaced_assignment(&self) -> Parsed<()> {
+    fn misplaced_assignment(&self) -> ParseResult<()> {
         match &self.tokens[self.at] {
-            (Token::Symbol("="), span) => SyntaxError::at(span.clone(), "write `==` to compare"),
+            (ExprToken::Symbol("="), span) => {
+                SyntaxError::at(span.clone(), "write `==` to compare")
+            }
             _ => Ok(()),
         }
     }
 
-    fn term(&mut self, floor: u8) -> Parsed<Term<'a>> {
+    fn term(&mut self, floor: u8) -> ParseResult<ParsedTerm<'a>> {
         self.depth += 1;
         if self.depth > MAX_DEPTH {
             return SyntaxError::at(
@@ -225,57 +238,62 @@ impl<'a> Parser<'a> {
         Ok(left)
     }
 
-    fn operand(&mut self) -> Parsed<Term<'a>> {
+    fn operand(&mut self) -> ParseResult<ParsedTerm<'a>> {
         let (token, span) = self.next();
         self.grow(2)?;
-        let constant = |value, kind| Term::new(Node::Constant(value), kind, span.clone());
+        let constant = |value, kind| ParsedTerm::new(ExprNode::Constant(value), kind, span.clone());
         match token {
-            Token::Number(number) => Ok(constant(number, Type::Number)),
-            Token::Word(word @ ("true" | "false")) => {
-                Ok(constant(f64::from(word == "true"), Type::Truth))
+            ExprToken::Number(number) => Ok(constant(number, ExprType::Number)),
+            ExprToken::Word(word @ ("true" | "false")) => {
+                Ok(constant(f64::from(word == "true"), ExprType::Truth))
             }
-            Token::Quoted(text) => Ok(Term { value: Value::Quoted(text), span }),
-            Token::Symbol("-") => match self.term(NEGATE)? {
-                Term { value: Value::Typed(Node::Constant(number), Type::Number), span: rest } => {
-                    Ok(Term::new(Node::Constant(0.0 - number), Type::Number, span.start..rest.end))
-                }
-                term => binary(Operator::Subtract, constant(0.0, Type::Number), term),
+            ExprToken::Quoted(text) => Ok(ParsedTerm { value: TermValue::Quoted(text), span }),
+            ExprToken::Symbol("-") => match self.term(NEGATE)? {
+                ParsedTerm {
+                    value: TermValue::Typed(ExprNode::Constant(number), ExprType::Number),
+                    span: rest,
+                } => Ok(ParsedTerm::new(
+                    ExprNode::Constant(0.0 - number),
+                    ExprType::Number,
+                    span.start..rest.end,
+                )),
+                term => binary(Operator::Subtract, constant(0.0, ExprType::Number), term),
             },
-            Token::Word("not") => {
-                binary(Operator::Equal, constant(0.0, Type::Truth), self.condition(NOT)?)
+            ExprToken::Word("not") => {
+                binary(Operator::Equal, constant(0.0, ExprType::Truth), self.condition(NOT)?)
             }
-            Token::Symbol("(") => {
-                let Term { value, .. } = self.term(0)?;
-                Ok(Term { value, span: span.start..self.symbol(")")? })
+            ExprToken::Symbol("(") => {
+                let ParsedTerm { value, .. } = self.term(0)?;
+                Ok(ParsedTerm { value, span: span.start..self.symbol(")")? })
             }
-            Token::Word(name @ ("remembers" | "can_tell")) => {
+            ExprToken::Word(name @ ("remembers" | "can_tell")) => {
                 let (needs, variable): (_, fn(_) -> _) = match name {
-                    "can_tell" => (Context::STATE | Context::OTHER, Variable::Knows),
-                    _ => (Context::STATE, Variable::Remembers),
+                    "can_tell" => (ExprContext::STATE | ExprContext::OTHER, Variable::Knows),
+                    _ => (ExprContext::STATE, Variable::Remembers),
                 };
                 self.need(needs, name, &span)?;
                 self.symbol("(")?;
-                let node = Node::Variable(variable(self.memory_kind()?));
-                Ok(Term::new(node, Type::Truth, span.start..self.symbol(")")?))
+                let node = ExprNode::Variable(variable(self.memory_kind()?));
+                Ok(ParsedTerm::new(node, ExprType::Truth, span.start..self.symbol(")")?))
             }
-            Token::Word(word @ ("name" | "other.name")) => self.named(word, span),
-            Token::Word("take") => {
+            ExprToken::Word(word @ ("name" | "other.name")) => self.named(word, span),
+            ExprToken::Word("take") => {
                 SyntaxError::at(span, "`take` is a whole effect, as in `catch += take('fish', 3)`")
             }
-            Token::Word(name) if self.take(Token::Symbol("(")) => self.call(name, span),
-            Token::Word(name) => self.name(name, span),
-            Token::End => SyntaxError::at(span, "the expression ends too early"),
-            Token::Symbol(_) => SyntaxError::at(span, "a value was expected here"),
+            ExprToken::Word(name) if self.take(ExprToken::Symbol("(")) => self.call(name, span),
+            ExprToken::Word(name) => self.name(name, span),
+            ExprToken::End => SyntaxError::at(span, "the expression ends too early"),
+            ExprToken::Symbol(_) => SyntaxError::at(span, "a value was expected here"),
         }
     }
 
-    fn condition(&mut self, floor: u8) -> Parsed<Term<'a>> {
+    fn condition(&mut self, floor: u8) -> ParseResult<ParsedTerm<'a>> {
         let term = self.term(floor)?;
         let span = term.span.clone();
-        Ok(Term::new(term.into_node(&Type::Truth)?, Type::Truth, span))
+        Ok(ParsedTerm::new(term.into_node(&ExprType::Truth)?, ExprType::Truth, span))
     }
 
-    fn grow(&mut self, size: usize) -> Parsed<()> {
+    fn grow(&mut self, size: usize) -> ParseResult<()> {
         self.size += size;
         if self.size > MAX_SIZE {
             return SyntaxError::at(
@@ -286,43 +304,50 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
-    fn name(&mut self, name: &str, span: Span) -> Parsed<Term<'a>> {
+    fn name(&mut self, name: &str, span: Span) -> ParseResult<ParsedTerm<'a>> {
         match self.names.meaning(name).or_else(|message| SyntaxError::at(span.clone(), message))? {
-            Meaning::Variable(variable, kind, needs) => {
+            Symbol::Variable(variable, kind, needs) => {
                 self.need(*needs, name, &span)?;
-                Ok(Term::new(Node::Variable(*variable), kind.clone(), span))
+                Ok(ParsedTerm::new(ExprNode::Variable(*variable), kind.clone(), span))
             }
-            Meaning::Metric(name) => Ok(Term::new(Node::Metric(name.clone()), Type::Number, span)),
-            Meaning::Param(value, allowed) => {
-                self.needs = self.needs | Context::PARAMS;
-                let kind = if value.truth().is_some() { Type::Truth } else { Type::Number };
+            Symbol::Metric(name) => {
+                Ok(ParsedTerm::new(ExprNode::Metric(name.clone()), ExprType::Number, span))
+            }
+            Symbol::Param(value, allowed) => {
+                self.needs = self.needs | ExprContext::PARAMS;
+                let kind = if value.truth().is_some() { ExprType::Truth } else { ExprType::Number };
                 Ok(match value.number() {
-                    Some(number) => Term::new(Node::Constant(number), kind, span),
-                    None if allowed.is_empty() => Term { value: Value::Quoted(&value.text), span },
-                    None => Term { value: Value::Limited(&value.text, allowed), span },
+                    Some(number) => ParsedTerm::new(ExprNode::Constant(number), kind, span),
+                    None if allowed.is_empty() => {
+                        ParsedTerm { value: TermValue::Quoted(&value.text), span }
+                    }
+                    None => ParsedTerm { value: TermValue::Limited(&value.text, allowed), span },
                 })
             }
-            Meaning::Cue(cue) => {
+            Symbol::Cue(cue) => {
                 self.need(cue.needs, name, &span)?;
                 self.grow(cue.size)?;
-                Ok(Term::new(Node::Shared(cue.node.clone()), Type::Truth, span))
+                Ok(ParsedTerm::new(ExprNode::Shared(cue.node.clone()), ExprType::Truth, span))
             }
         }
     }
 
     /// `name == 'Ada Moss'`, from after its first word.
-    fn named(&mut self, word: &str, span: Span) -> Parsed<Term<'a>> {
+    fn named(&mut self, word: &str, span: Span) -> ParseResult<ParsedTerm<'a>> {
         let (who, needs) = if word == "name" {
-            (SlotOwner::Me, Context::AGENT)
+            (SlotOwner::Me, ExprContext::AGENT)
         } else {
-            (SlotOwner::Other, Context::AGENT | Context::OTHER)
+            (SlotOwner::Other, ExprContext::AGENT | ExprContext::OTHER)
         };
         self.need(needs, word, &span)?;
-        let is_unequal = self.take(Token::Symbol("!="));
-        let term = (is_unequal || self.take(Token::Symbol("==")))
+        let is_unequal = self.take(ExprToken::Symbol("!="));
+        let term = (is_unequal || self.take(ExprToken::Symbol("==")))
             .then(|| self.term(COMPARE))
             .transpose()?;
-        let Some(Term { value: Value::Quoted(name) | Value::Limited(name, _), span: there }) = term
+        let Some(ParsedTerm {
+            value: TermValue::Quoted(name) | TermValue::Limited(name, _),
+            span: there,
+        }) = term
         else {
             return SyntaxError::at(
                 span,
@@ -331,23 +356,23 @@ impl<'a> Parser<'a> {
         };
         find("person", name, self.names.people.iter().map(String::as_str))
             .or_else(|message| SyntaxError::at(there.clone(), message))?;
-        let mut node = Node::Named(who, Arc::new(name.into()));
+        let mut node = ExprNode::Named(who, Arc::new(name.into()));
         if is_unequal {
-            node = Node::Binary(Operator::Equal, Box::new([Node::Constant(0.0), node]));
+            node = ExprNode::Binary(Operator::Equal, Box::new([ExprNode::Constant(0.0), node]));
         }
-        Ok(Term::new(node, Type::Truth, span.start..there.end))
+        Ok(ParsedTerm::new(node, ExprType::Truth, span.start..there.end))
     }
 
-    fn call(&mut self, name: &str, span: Span) -> Parsed<Term<'a>> {
+    fn call(&mut self, name: &str, span: Span) -> ParseResult<ParsedTerm<'a>> {
         let Some(&(_, function, count)) = FUNCTIONS.iter().find(|entry| entry.0 == name) else {
             let known = FUNCTIONS.iter().map(|entry| entry.0).chain(["remembers", "can_tell"]);
             return SyntaxError::at(span, unknown("function", name, known));
         };
         if matches!(function, Function::Uniform | Function::Normal | Function::Chance) {
-            self.need(Context::DICE, name, &span)?;
+            self.need(ExprContext::DICE, name, &span)?;
         }
         let mut arguments = vec![self.term(0)?];
-        while self.take(Token::Symbol(",")) {
+        while self.take(ExprToken::Symbol(",")) {
             arguments.push(self.term(0)?);
         }
         let span = span.start..self.symbol(")")?;
@@ -358,60 +383,65 @@ impl<'a> Parser<'a> {
             );
         }
         let is_truth = match function {
-            Function::If => arguments[1..].iter().all(|term| term.kind() == Some(&Type::Truth)),
+            Function::If => arguments[1..].iter().all(|term| term.kind() == Some(&ExprType::Truth)),
             _ => function == Function::Chance,
         };
         let nodes = arguments.into_iter().enumerate().map(|(index, term)| {
             term.into_node(if function == Function::If && index == 0 {
-                &Type::Truth
+                &ExprType::Truth
             } else {
-                &Type::Number
+                &ExprType::Number
             })
         });
-        let nodes: Box<[Node]> = nodes.collect::<Parsed<_>>()?;
-        if function == Function::Chance && matches!(nodes[0], Node::Constant(p) if p > 1.0) {
+        let nodes: Box<[ExprNode]> = nodes.collect::<ParseResult<_>>()?;
+        if function == Function::Chance && matches!(nodes[0], ExprNode::Constant(p) if p > 1.0) {
             return SyntaxError::at(span, "a chance is from 0 to 1, so 5% is 0.05");
         }
-        let node = Node::Call(function, nodes);
-        Ok(Term::new(node, if is_truth { Type::Truth } else { Type::Number }, span))
+        let node = ExprNode::Call(function, nodes);
+        Ok(ParsedTerm::new(node, if is_truth { ExprType::Truth } else { ExprType::Number }, span))
     }
 }
 
 /// An operator, and how tightly it binds.
-fn operator(token: Token<'_>) -> Option<(Operator, u8)> {
+fn operator(token: ExprToken<'_>) -> Option<(Operator, u8)> {
     Some(match token {
-        Token::Word("or") => (Operator::Or, 1),
-        Token::Word("and") => (Operator::And, 2),
-        Token::Symbol("==") => (Operator::Equal, COMPARE),
-        Token::Symbol("!=") => (Operator::Unequal, COMPARE),
-        Token::Symbol("<") => (Operator::Less, COMPARE),
-        Token::Symbol("<=") => (Operator::AtMost, COMPARE),
-        Token::Symbol(">") => (Operator::Greater, COMPARE),
-        Token::Symbol(">=") => (Operator::AtLeast, COMPARE),
-        Token::Symbol("+") => (Operator::Add, 5),
-        Token::Symbol("-") => (Operator::Subtract, 5),
-        Token::Symbol("*") => (Operator::Multiply, 6),
-        Token::Symbol("/") => (Operator::Divide, 6),
-        Token::Symbol("%") => (Operator::Modulo, 6),
+        ExprToken::Word("or") => (Operator::Or, 1),
+        ExprToken::Word("and") => (Operator::And, 2),
+        ExprToken::Symbol("==") => (Operator::Equal, COMPARE),
+        ExprToken::Symbol("!=") => (Operator::Unequal, COMPARE),
+        ExprToken::Symbol("<") => (Operator::Less, COMPARE),
+        ExprToken::Symbol("<=") => (Operator::AtMost, COMPARE),
+        ExprToken::Symbol(">") => (Operator::Greater, COMPARE),
+        ExprToken::Symbol(">=") => (Operator::AtLeast, COMPARE),
+        ExprToken::Symbol("+") => (Operator::Add, 5),
+        ExprToken::Symbol("-") => (Operator::Subtract, 5),
+        ExprToken::Symbol("*") => (Operator::Multiply, 6),
+        ExprToken::Symbol("/") => (Operator::Divide, 6),
+        ExprToken::Symbol("%") => (Operator::Modulo, 6),
         _ => return None,
     })
 }
 
-fn binary<'a>(operator: Operator, left: Term<'a>, right: Term<'a>) -> Parsed<Term<'a>> {
+fn binary<'a>(
+    operator: Operator,
+    left: ParsedTerm<'a>,
+    right: ParsedTerm<'a>,
+) -> ParseResult<ParsedTerm<'a>> {
     use Operator::*;
     let (operands, result) = match operator {
-        Or | And => (Type::Truth, Type::Truth),
+        Or | And => (ExprType::Truth, ExprType::Truth),
         Equal | Unequal => {
-            let names = [&left, &right].map(Term::kind).into_iter().flatten();
-            let names = names.into_iter().find(|kind| matches!(kind, Type::OneOf(_)));
-            (names.cloned().unwrap_or(Type::Number), Type::Truth)
+            let names = [&left, &right].map(ParsedTerm::kind).into_iter().flatten();
+            let names = names.into_iter().find(|kind| matches!(kind, ExprType::OneOf(_)));
+            (names.cloned().unwrap_or(ExprType::Number), ExprType::Truth)
         }
-        Less | AtMost | Greater | AtLeast => (Type::Number, Type::Truth),
-        Add | Subtract | Multiply | Divide | Modulo => (Type::Number, Type::Number),
+        Less | AtMost | Greater | AtLeast => (ExprType::Number, ExprType::Truth),
+        Add | Subtract | Multiply | Divide | Modulo => (ExprType::Number, ExprType::Number),
     };
     let span = left.span.start..right.span.end;
     for (one, other) in [(&left, &right), (&right, &left)] {
-        if let (Value::Limited(_, allowed), Value::Quoted(text)) = (&one.value, &other.value)
+        if let (TermValue::Limited(_, allowed), TermValue::Quoted(text)) =
+            (&one.value, &other.value)
             && allowed.iter().all(|it| it != text)
         {
             let message = unknown("value", text, allowed.iter().map(String::as_str));
@@ -421,16 +451,16 @@ fn binary<'a>(operator: Operator, left: Term<'a>, right: Term<'a>) -> Parsed<Ter
     // One of them is a parameter.
     if let (
         Equal | Unequal,
-        Value::Quoted(a) | Value::Limited(a, _),
-        Value::Quoted(b) | Value::Limited(b, _),
+        TermValue::Quoted(a) | TermValue::Limited(a, _),
+        TermValue::Quoted(b) | TermValue::Limited(b, _),
     ) = (operator, &left.value, &right.value)
     {
-        return Ok(Term::new(
-            Node::Constant(((a == b) == (operator == Equal)).into()),
+        return Ok(ParsedTerm::new(
+            ExprNode::Constant(((a == b) == (operator == Equal)).into()),
             result,
             span,
         ));
     }
     let nodes = [left.into_node(&operands)?, right.into_node(&operands)?];
-    Ok(Term::new(Node::Binary(operator, Box::new(nodes)), result, span))
+    Ok(ParsedTerm::new(ExprNode::Binary(operator, Box::new(nodes)), result, span))
 }

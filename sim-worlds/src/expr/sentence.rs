@@ -1,16 +1,17 @@
 //! Sentences with slots, such as `I dislike {other.first_name}.`
 
 use sim_core::{Attribute, SlotField, SlotOwner, Template, TemplatePiece};
+use sim_import::wording::unknown;
 
 use super::SyntaxError;
-use super::names::{Context, Names};
-use crate::diagnostics::collector::unknown;
+use super::context::ExprContext;
+use super::names::SymbolTable;
 
 pub(crate) fn parse_sentence(
     text: &str,
     attributes: &[Attribute],
-    known: &Names,
-    context: Context,
+    known: &SymbolTable,
+    context: ExprContext,
 ) -> Result<Template, SyntaxError> {
     let mut pieces = Vec::new();
     let mut at = 0;
@@ -63,7 +64,8 @@ pub(crate) fn parse_sentence(
                 );
             }
         };
-        if let Some(reason) = context.lacks(Context::OTHER).filter(|_| who == SlotOwner::Other) {
+        if let Some(reason) = context.lacks(ExprContext::OTHER).filter(|_| who == SlotOwner::Other)
+        {
             return SyntaxError::at(span, format!("`{slot}` {reason}"));
         }
         pieces

@@ -4,8 +4,8 @@ use sim_core::{
     AgentId, AttributeId, Memory, MemoryKindId, QuestionId, SlotOwner, StatId, StockId, TieKindId,
 };
 
-use super::eval::Scope;
-use super::names::Context;
+use super::context::ExprContext;
+use super::scope::Scope;
 
 /// A belief that is less certain than this is not passed on.
 const WORTH_TELLING: f32 = 0.1;
@@ -19,7 +19,7 @@ pub(super) enum Variable {
     /// Whether the other is the agent itself.
     Oneself,
     /// One of the values that a mechanism has at hand, in this context.
-    Local(Context, u16),
+    Local(ExprContext, u16),
     Population,
     Founders,
     Stock(StockId),
@@ -28,11 +28,11 @@ pub(super) enum Variable {
     Pick(SlotOwner, QuestionId),
     /// A hidden stat that a mechanism keeps, and no effect can change.
     Note(SlotOwner, StatId),
-    Own(SlotOwner, Own),
+    Own(SlotOwner, AgentField),
     /// Of the tie that this one holds to the other.
     Tie(SlotOwner, TieField),
     /// What the other is to this one, tie or no tie.
-    Bond(SlotOwner, Bond),
+    Bond(SlotOwner, PairField),
     /// About the other, where there is one.
     Remembers(MemoryKindId),
     /// Has one to tell the other.
@@ -40,7 +40,7 @@ pub(super) enum Variable {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Own {
+pub(super) enum AgentField {
     Ties,
     TiesOfKind(TieKindId),
     Clustering,
@@ -74,7 +74,7 @@ pub(super) enum TieField {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Bond {
+pub(super) enum PairField {
     Mutual,
     Impression,
     Debt,
@@ -155,62 +155,64 @@ impl<'a> Scope<'a> {
         news.max_by(|a, b| strength(a).total_cmp(&strength(b)))
     }
 
-    fn own(&self, agent: AgentId, own: Own) -> f64 {
+    fn own(&self, agent: AgentId, own: AgentField) -> f64 {
         let (network, life) = (self.society.network, self.society.life(agent));
         let (job, family) = (&life.job, &life.family);
         match own {
-            Own::Ties => network.others(agent).len() as f64,
-            Own::TiesOfKind(kind) => {
+            AgentField::Ties => network.others(agent).len() as f64,
+            AgentField::TiesOfKind(kind) => {
                 network.ties_of(agent).filter(|(_, tie)| tie.kind == kind).count() as f64
             }
-            Own::Treated(at) => {
+            AgentField::Treated(at) => {
                 let name = &self.society.catalog.interventions[usize::from(at)];
                 self.society.registry.is_treated(name, agent).into()
             }
-            Own::Clustering => network.clustering(agent),
-            Own::Arrived => life.arrived.into(),
-            Own::Booked => life.is_booked(self.tick).into(),
-            Own::Money => life.money.0 as f64,
-            Own::Debt => life.debt().0 as f64,
-            Own::Employed => job.is_some().into(),
-            Own::Employer => or_none(job.map(|job| job.employer.index())),
-            Own::Rank => job.map_or(0.0, |job| job.rank.into()),
-            Own::Pay => job.map_or(0.0, |job| {
+            AgentField::Clustering => network.clustering(agent),
+            AgentField::Arrived => life.arrived.into(),
+            AgentField::Booked => life.is_booked(self.tick).into(),
+            AgentField::Money => life.money.0 as f64,
+            AgentField::Debt => life.debt().0 as f64,
+            AgentField::Employed => job.is_some().into(),
+            AgentField::Employer => or_none(job.map(|job| job.employer.index())),
+            AgentField::Rank => job.map_or(0.0, |job| job.rank.into()),
+            AgentField::Pay => job.map_or(0.0, |job| {
                 self.society.catalog.employers[job.employer.index()].pay[usize::from(job.rank)]
             }),
-            Own::Tenure => job.map_or(0.0, |job| (self.tick - job.hired).into()),
-            Own::JobsHeld => life.jobs_held.into(),
-            Own::Partnered => family.partner.is_some().into(),
-            Own::Married => family.is_married.into(),
-            Own::Children => family.children.len() as f64,
-            Own::Dependants => family.dependants().count() as f64,
-            Own::Housemates => family.housemates.len() as f64,
-            Own::LivesWithParent => {
+            AgentField::Tenure => job.map_or(0.0, |job| (self.tick - job.hired).into()),
+            AgentField::JobsHeld => life.jobs_held.into(),
+            AgentField::Partnered => family.partner.is_some().into(),
+            AgentField::Married => family.is_married.into(),
+            AgentField::Children => family.children.len() as f64,
+            AgentField::Dependants => family.dependants().count() as f64,
+            AgentField::Housemates => family.housemates.len() as f64,
+            AgentField::LivesWithParent => {
                 family.parents.iter().any(|parent| family.housemates.contains(parent)).into()
             }
         }
     }
 
-    fn bond(&self, [agent, other]: [AgentId; 2], bond: Bond) -> f64 {
+    fn bond(&self, [agent, other]: [AgentId; 2], bond: PairField) -> f64 {
         let (society, life) = (self.society, self.society.life(agent));
         let employer = |agent| society.life(agent).job.map(|job| job.employer);
         match bond {
-            Bond::Mutual => society.network.mutual(agent, other) as f64,
-            Bond::Impression => {
+            PairField::Mutual => society.network.mutual(agent, other) as f64,
+            PairField::Impression => {
                 let known = society.memories(agent).iter().filter(|it| it.about == Some(other));
                 let valence = |it: &Memory| society.catalog.memories[it.kind.index()].valence;
                 known.map(|it| f64::from(valence(it) * it.certainty())).sum::<f64>()
             }
-            Bond::Debt => life.debt_to(other).map_or(0.0, |debt| debt.owed.0 as f64),
-            Bond::DebtAge => {
+            PairField::Debt => life.debt_to(other).map_or(0.0, |debt| debt.owed.0 as f64),
+            PairField::DebtAge => {
                 life.debt_to(other).map_or(0.0, |debt| (self.tick - debt.since).into())
             }
-            Bond::Colleague => (life.job.is_some() && employer(agent) == employer(other)).into(),
-            Bond::Partner => (life.family.partner == Some(other)).into(),
-            Bond::Parent => life.family.parents.contains(&other).into(),
-            Bond::Child => life.family.children.contains(&other).into(),
-            Bond::Kin => society.are_kin(agent, other).into(),
-            Bond::Housemate => life.family.housemates.contains(&other).into(),
+            PairField::Colleague => {
+                (life.job.is_some() && employer(agent) == employer(other)).into()
+            }
+            PairField::Partner => (life.family.partner == Some(other)).into(),
+            PairField::Parent => life.family.parents.contains(&other).into(),
+            PairField::Child => life.family.children.contains(&other).into(),
+            PairField::Kin => society.are_kin(agent, other).into(),
+            PairField::Housemate => life.family.housemates.contains(&other).into(),
         }
     }
 }

@@ -1,15 +1,15 @@
 //! The form in which a run keeps its world and that world's files. Their names are a stored format.
 
 use sim_core::{Catalog, CueEffect};
-use sim_import::{Column, Edge, Kind, Sheet};
+use sim_import::{ImportedEdge, Sheet, SheetColumn, SheetColumnKind};
 use toml_edit::Value;
 use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
 
-use crate::diagnostics::collector::LoadError;
+use crate::diagnostics::LoadError;
 use crate::text::world_text::WorldText;
 
 /// A world that needs no file but these.
-pub struct Packed {
+pub struct PackedWorld {
     pub text: String,
     /// Each is named by its contents.
     pub files: Vec<(String, Vec<u8>)>,
@@ -21,17 +21,17 @@ pub(crate) fn pack(
     source: &WorldText,
     catalog: &Catalog,
     people: Option<&Sheet>,
-    ties: Option<&[Edge]>,
+    ties: Option<&[ImportedEdge]>,
     folder: &str,
-) -> Result<Packed, LoadError> {
+) -> Result<PackedWorld, LoadError> {
     let (mut files, mut edits) = (Vec::new(), Vec::new());
-    let mut keep = |sort: &str, columns: &[Column]| {
+    let mut keep = |sort: &str, columns: &[SheetColumn]| {
         let mut hasher = Xxh3Default::new();
-        for Column { name, kind, values } in columns {
+        for SheetColumn { name, kind, values } in columns {
             let (tag, texts) = match kind {
-                Kind::Number => ("number", &[][..]),
-                Kind::Truth => ("truth", &[][..]),
-                Kind::Text(texts) => ("text", &texts[..]),
+                SheetColumnKind::Number => ("number", &[][..]),
+                SheetColumnKind::Truth => ("truth", &[][..]),
+                SheetColumnKind::Text(texts) => ("text", &texts[..]),
             };
             // UTF-8 never has this byte.
             let texts = [name.as_str(), tag].into_iter().chain(texts.iter().map(String::as_str));
@@ -42,26 +42,28 @@ pub(crate) fn pack(
         }
         let name = format!("{sort}-{:016x}.parquet", hasher.digest());
         let path = Value::from(format!("{folder}/{name}"));
-        files.push((name, Column::write_all(columns).map_err(LoadError)?));
+        files.push((name, SheetColumn::write_all(columns).map_err(LoadError)?));
         Ok::<_, LoadError>(Some(path))
     };
     if let Some(sheet) = people {
         edits.push(("population.file", keep("people", &sheet.columns)?));
     }
     if let Some(edges) = ties {
-        let column = |name: &str, kind, value: &dyn Fn(&Edge) -> f64| Column {
+        let column = |name: &str, kind, value: &dyn Fn(&ImportedEdge) -> f64| SheetColumn {
             name: name.into(),
             kind,
             values: edges.iter().map(value).collect(),
         };
         let mut columns = vec![
-            column("source", Kind::Number, &|edge| edge.from.into()),
-            column("target", Kind::Number, &|edge| edge.to.into()),
-            column("directed", Kind::Truth, &|edge| (edge.is_directed == Some(true)).into()),
+            column("source", SheetColumnKind::Number, &|edge| edge.from.into()),
+            column("target", SheetColumnKind::Number, &|edge| edge.to.into()),
+            column("directed", SheetColumnKind::Truth, &|edge| {
+                (edge.is_directed == Some(true)).into()
+            }),
         ];
-        columns.extend(
-            (0..3).map(|slot| column(Edge::VALUES[slot], Kind::Number, &|edge| edge.values[slot])),
-        );
+        columns.extend((0..3).map(|slot| {
+            column(ImportedEdge::VALUES[slot], SheetColumnKind::Number, &|edge| edge.values[slot])
+        }));
         edits.extend([
             ("network.file", keep("ties", &columns)?),
             ("network.match", Some("agent".into())),
@@ -89,7 +91,7 @@ pub(crate) fn pack(
         }
     }
     if files.is_empty() {
-        return Ok(Packed { text: source.text().into(), files });
+        return Ok(PackedWorld { text: source.text().into(), files });
     }
     edits.extend(
         [
@@ -101,5 +103,5 @@ pub(crate) fn pack(
         ]
         .map(|key| (key, None)),
     );
-    Ok(Packed { text: source.rewritten(&edits)?, files })
+    Ok(PackedWorld { text: source.rewritten(&edits)?, files })
 }

@@ -2,47 +2,44 @@
 
 use sim_core::{AgentId, Cause, Edit, EngineEvent, RngDomain, Tick};
 
-use super::stats::PerStat;
-use crate::compile::compiler::Compiler;
-use crate::config;
-use crate::config::values::Text;
-use crate::expr::effect::Effect;
-use crate::expr::eval::Fault;
-use crate::expr::names::Context;
+use super::stats::StatExpressions;
+use crate::compile::Compiler;
+use crate::config::{Text, WorldConfig};
+use crate::expr::{Effect, EvalError, ExprContext};
 use crate::population::Population;
-use crate::runtime::consequence::Effects;
-use crate::runtime::eval_context::Moment;
+use crate::runtime::{Effects, EvalContext};
 
-pub(crate) struct Newcomers {
+pub(crate) struct Arrivals {
     pub(crate) population: Population,
-    starts: PerStat,
+    starts: StatExpressions,
     effects: Effects,
 }
 
-impl Newcomers {
+impl Arrivals {
     pub(crate) fn compile(
         compiler: &mut Compiler<'_>,
         population: Population,
-        file: &file::WorldFile,
+        file: &WorldConfig,
     ) -> Self {
-        let starts = PerStat::starts(compiler, &file.stats);
+        let starts = StatExpressions::starts(compiler, &file.stats);
         Self {
             population,
             starts,
-            effects: on_arrival(compiler, &file.population.effects, Context::STATE),
+            effects: on_arrival(compiler, &file.population.effects, ExprContext::STATE),
         }
     }
 
-    pub(crate) fn start(&self, tick: &mut Tick<'_>, agents: &[AgentId]) -> Result<(), Fault> {
+    pub(crate) fn start(&self, tick: &mut Tick<'_>, agents: &[AgentId]) -> Result<(), EvalError> {
         let changes = self.starts.changes(tick, agents, Edit::Set)?;
         tick.apply(changes);
         Ok(())
     }
 
     /// The last step, once they have their stats and their families.
-    pub(crate) fn settle(&self, tick: &mut Tick<'_>, agents: &[AgentId]) -> Result<(), Fault> {
+    pub(crate) fn settle(&self, tick: &mut Tick<'_>, agents: &[AgentId]) -> Result<(), EvalError> {
         let cause = Cause::of(EngineEvent::Arrival);
-        let (moment, mut agents) = (Moment::of(tick, RngDomain::new("arrival")), agents.to_vec());
+        let (moment, mut agents) =
+            (EvalContext::of(tick, RngDomain::new("arrival")), agents.to_vec());
         moment.queue(self.effects.are_contested(), &mut agents, |&agent| agent);
         let changes =
             moment.for_each(&agents, |scope, out| self.effects.changes(scope, cause, None, out))?;
@@ -52,10 +49,10 @@ impl Newcomers {
 }
 
 /// An attribute that is set only on one's own arrival does not count as one that changes.
-pub(super) fn on_arrival(
+pub(crate) fn on_arrival(
     compiler: &mut Compiler<'_>,
     effects: &[Text],
-    context: Context,
+    context: ExprContext,
 ) -> Effects {
     let attributes = compiler.catalog.attributes.clone();
     let effects = Effects::compile(compiler, effects, context);

@@ -2,35 +2,31 @@
 
 use sim_core::{Change, Line, LineRequest, Mechanism, Outcome, Tick, TickError, Utterance};
 
-use crate::compile::compiler::Compiler;
-use crate::config;
-use crate::config::Company;
-use crate::config::values::{Named, Text};
-use crate::decision::question::{Asker, Role};
-use crate::runtime::companions;
-use crate::runtime::eval_context::{Moment, gather};
-use crate::runtime::schedule::Schedule;
+use crate::compile::Compiler;
+use crate::config::{CompanionKind, Named, QuestionConfig, Text};
+use crate::decision::question::{QuestionBuilder, QuestionRole};
+use crate::runtime::{EvalContext, Schedule, companions, gather};
 
 /// Makes the choices' names known. They take the first question ids, so compile them first.
-pub(crate) fn declare(compiler: &mut Compiler<'_>, choices: &Named<file::Question>) {
+pub(crate) fn declare(compiler: &mut Compiler<'_>, choices: &Named<QuestionConfig>) {
     for (id, (name, choice)) in compiler.entries(choices).into_iter().enumerate() {
         compiler.claim(name);
         compiler.names.add_choice(name.get_ref(), id.into(), &choice.option_names());
     }
 }
 
-pub(crate) struct Choice {
-    asker: Asker,
+pub(crate) struct SoloChoice {
+    asker: QuestionBuilder,
     schedule: Schedule,
-    company: Option<Company>,
+    company: Option<CompanionKind>,
 }
 
-impl Choice {
-    pub(crate) fn compile(compiler: &mut Compiler<'_>, name: &Text, file: &file::Question) -> Self {
+impl SoloChoice {
+    pub(crate) fn compile(compiler: &mut Compiler<'_>, name: &Text, file: &QuestionConfig) -> Self {
         Self {
-            asker: Asker::compile(compiler, name, file, Role::Solo),
+            asker: QuestionBuilder::compile(compiler, name, file, QuestionRole::Solo),
             schedule: Schedule::compile(compiler, &file.every, &file.on),
-            company: company::compile(compiler, &file.with),
+            company: companions::compile(compiler, &file.with),
         }
     }
 
@@ -45,7 +41,7 @@ impl Choice {
             return Ok(Vec::new());
         }
         let ids: Vec<_> = outcomes.iter().map(|_| tick.new_conversation()).collect();
-        let moment = Moment::of(tick, self.asker.purpose);
+        let moment = EvalContext::of(tick, self.asker.purpose);
         let requests = gather(outcomes.len(), |index, out| {
             let Outcome { agent, decision, option, .. } = outcomes[index];
             out.push(LineRequest {
@@ -69,14 +65,16 @@ impl Choice {
     }
 }
 
-impl Mechanism for Choice {
+impl Mechanism for SoloChoice {
     fn run(&self, tick: &mut Tick<'_>) -> Result<(), TickError> {
         if !self.schedule.is_due(tick.now()) {
             return Ok(());
         }
         let (asker, question) = (&self.asker, self.asker.view.id);
-        let (moment, rng_key) =
-            (Moment::of(tick, asker.purpose.and("when")), tick.rng_key(asker.purpose.and("with")));
+        let (moment, rng_key) = (
+            EvalContext::of(tick, asker.purpose.and("when")),
+            tick.rng_key(asker.purpose.and("with")),
+        );
         let questions = moment.for_everyone_with(self.company, rng_key, |scope, out| {
             if asker.when.holds(scope)? {
                 out.push(asker.question(scope)?);
@@ -86,7 +84,7 @@ impl Mechanism for Choice {
         let outcomes = tick.choose(question, 0, questions.joined())?;
         let lines = self.voice(tick, &outcomes)?;
 
-        let moment = Moment::of(tick, asker.purpose);
+        let moment = EvalContext::of(tick, asker.purpose);
         let changes = gather(outcomes.len(), |index, out| {
             let quote = lines.get(index).and_then(|line| Some(&line.as_ref()?.text));
             asker.changes(&mut moment.scope_of(&outcomes[index]), &outcomes[index], quote, out)

@@ -9,21 +9,18 @@ use sim_core::{
     MemoryKindId, Outcome, RngDomain, Stat, StatId, Tick, TickError,
 };
 
-use crate::compile::compiler::Compiler;
-use crate::config;
-use crate::config::values::{Named, Text};
-use crate::decision::question::{Asker, Role};
-use crate::decision::speech::Turn;
-use crate::expr::eval::{Fault, Scope};
-use crate::expr::names::Context;
-use crate::expr::{Expr, Type};
-use crate::runtime::eval_context::{Moment, gather, note};
+use crate::compile::Compiler;
+use crate::config::{ClaimConfig, Named, Text};
+use crate::decision::question::{QuestionBuilder, QuestionRole};
+use crate::decision::speech::ConversationTurn;
+use crate::expr::{EvalError, Expr, ExprContext, ExprType, Scope};
+use crate::runtime::{EvalContext, gather, note};
 
-const NOTES: [(&str, Type); 3] =
-    [("reached", Type::Truth), ("hops", Type::Number), ("exposures", Type::Number)];
+const NOTES: [(&str, ExprType); 3] =
+    [("reached", ExprType::Truth), ("hops", ExprType::Number), ("exposures", ExprType::Number)];
 
 /// Each claim is a stat, its holder's certainty, and has the [`NOTES`] as `CLAIM.NAME`.
-pub(crate) fn declare(c: &mut Compiler<'_>, claims: &Named<file::Claim>) {
+pub(crate) fn declare(c: &mut Compiler<'_>, claims: &Named<ClaimConfig>) {
     for (name, claim) in c.entries(claims) {
         c.claim_head(name);
         c.names.add_stat(name.get_ref(), c.catalog.stats.len().into());
@@ -50,17 +47,17 @@ pub(crate) struct Claim {
     seed_by: Expr,
     when: Expr,
     listeners: u32,
-    tell: Asker,
-    hear: Asker,
+    tell: QuestionBuilder,
+    hear: QuestionBuilder,
 }
 
 /// One who goes round their ties in this tick, and whom they get to, in order.
-struct Teller {
+struct ClaimTeller {
     agent: AgentId,
     listeners: Vec<AgentId>,
 }
 
-struct Message {
+struct ClaimMessage {
     teller: AgentId,
     listener: AgentId,
     conversation: ConversationId,
@@ -68,9 +65,9 @@ struct Message {
 }
 
 impl Claim {
-    pub(crate) fn compile(c: &mut Compiler<'_>, name: &Text, file: &file::Claim) -> Self {
+    pub(crate) fn compile(c: &mut Compiler<'_>, name: &Text, file: &ClaimConfig) -> Self {
         let [reached, hops, exposures] = NOTES.map(|it| c.stat(&format!("{name}.{}", it.0)));
-        let (event, alone) = (c.event_kind(name.get_ref()), Context::STATE | Context::DICE);
+        let (event, alone) = (c.event_kind(name.get_ref()), ExprContext::STATE | ExprContext::DICE);
         c.events_with_targets.push(event);
         let sways = file.hear.options.get_ref().values().any(|option| option.amount.is_some());
         let message = "one of the options needs an `amount`: the share of doubt that it removes";
@@ -90,19 +87,19 @@ impl Claim {
             reached,
             hops,
             exposures,
-            seeds: c.number_or(&file.seeds, 0.0, Context::NONE),
-            seed_at: c.number_or(&file.seed_at, 1.0, Context::NONE),
+            seeds: c.number_or(&file.seeds, 0.0, ExprContext::NONE),
+            seed_at: c.number_or(&file.seed_at, 1.0, ExprContext::NONE),
             seed_by: c.number_or(&file.seed_by, 0.0, alone),
             when: c.when(&file.when, alone),
             listeners: c.count_or(&file.listeners, 32, 1..=256),
-            tell: Asker::step(c, &file.tell, &format!("tell_{name}"), Role::Word),
-            hear: Asker::step(c, &file.hear, &format!("hear_{name}"), Role::Word),
+            tell: QuestionBuilder::step(c, &file.tell, &format!("tell_{name}"), QuestionRole::Word),
+            hear: QuestionBuilder::step(c, &file.hear, &format!("hear_{name}"), QuestionRole::Word),
         }
     }
 
-    fn seed(&self, tick: &mut Tick<'_>) -> Result<(), Fault> {
+    fn seed(&self, tick: &mut Tick<'_>) -> Result<(), EvalError> {
         let (moment, lots) =
-            (Moment::of(tick, self.purpose.and("seed")), Moment::of(tick, self.purpose));
+            (EvalContext::of(tick, self.purpose.and("seed")), EvalContext::of(tick, self.purpose));
         let count = moment.count(&self.seeds, 0..=u32::MAX)?;
         if moment.count(&self.seed_at, 1..=u32::MAX)? != moment.tick {
             return Ok(());
@@ -114,8 +111,8 @@ impl Claim {
 
     /// Those who go round their ties in this tick. One who came by the claim from nobody, as a seed
     /// or by an effect, is logged as a source of it.
-    fn tellers(&self, tick: &mut Tick<'_>) -> Result<Vec<Teller>, Fault> {
-        let moment = Moment::of(tick, self.purpose.and("when"));
+    fn tellers(&self, tick: &mut Tick<'_>) -> Result<Vec<ClaimTeller>, EvalError> {
+        let moment = EvalContext::of(tick, self.purpose.and("when"));
         let stat = |agent, stat: StatId| moment.society.stats(agent)[stat.index()];
         let mut holders = moment.society.living().to_vec();
         holders.retain(|&agent| stat(agent, self.certainty) > 0.0);
@@ -124,9 +121,9 @@ impl Claim {
             sources.flat_map(|&it| self.reach(Event::of(self.event, it), 0.0)).collect();
         let rng_key = tick.rng_key(self.tell.purpose.and("when")).timeless();
         let tellers = moment.for_each(&holders, |scope, out| {
-            let listeners = self.next_listeners(&Moment { rng_key, ..moment }, scope.me);
+            let listeners = self.next_listeners(&EvalContext { rng_key, ..moment }, scope.me);
             if !listeners.is_empty() && self.when.holds(scope)? {
-                out.push(Teller { agent: scope.me, listeners });
+                out.push(ClaimTeller { agent: scope.me, listeners });
             }
             Ok(())
         });
@@ -137,7 +134,7 @@ impl Claim {
     }
 
     /// Of the ties that an agent has yet to get to, a tick's worth. Each starts at a place of its own.
-    fn next_listeners(&self, order: &Moment<'_>, agent: AgentId) -> Vec<AgentId> {
+    fn next_listeners(&self, order: &EvalContext<'_>, agent: AgentId) -> Vec<AgentId> {
         let ties = order.society.network.others(agent);
         let done = order.society.registry.approached(self.certainty, agent);
         if ties.is_empty() || ties == done {
@@ -158,9 +155,9 @@ impl Claim {
         &self,
         tick: &mut Tick<'_>,
         round: u32,
-        tellers: &mut Vec<Teller>,
-    ) -> Result<Vec<Message>, TickError> {
-        let (asker, moment) = (&self.tell, Moment::of(tick, self.tell.purpose.and("when")));
+        tellers: &mut Vec<ClaimTeller>,
+    ) -> Result<Vec<ClaimMessage>, TickError> {
+        let (asker, moment) = (&self.tell, EvalContext::of(tick, self.tell.purpose.and("when")));
         tellers.retain(|it| (round as usize) < it.listeners.len());
         let questions = gather(tellers.len(), |index, out| {
             let (agent, listener) =
@@ -173,7 +170,7 @@ impl Claim {
         })?;
         let outcomes = tick.choose(asker.view.id, round, questions.joined())?;
         let turn = |outcome| {
-            (!asker.ends(outcome)).then(|| Turn {
+            (!asker.ends(outcome)).then(|| ConversationTurn {
                 conversation: tick.new_conversation(),
                 number: 0,
                 left: 1,
@@ -181,7 +178,7 @@ impl Claim {
         };
         let turns: Vec<_> = outcomes.iter().map(turn).collect();
         let lines = asker.say(tick, round, &outcomes, &turns)?;
-        let moment = Moment::of(tick, asker.purpose);
+        let moment = EvalContext::of(tick, asker.purpose);
         let changes = gather(outcomes.len(), |at, out| {
             asker.changes(
                 &mut moment.scope_of(&outcomes[at]),
@@ -192,9 +189,9 @@ impl Claim {
         })?;
         let changes = moment.fairly(asker.is_contested(), changes);
         tick.apply(changes);
-        let message = |((outcome, turn), line): ((&Outcome, Option<Turn>), _)| {
+        let message = |((outcome, turn), line): ((&Outcome, Option<ConversationTurn>), _)| {
             let (teller, conversation) = (outcome.agent, turn?.conversation);
-            Some(Message { teller, listener: outcome.other?, conversation, line })
+            Some(ClaimMessage { teller, listener: outcome.other?, conversation, line })
         };
         Ok(outcomes.iter().zip(turns).zip(lines).filter_map(message).collect())
     }
@@ -204,13 +201,13 @@ impl Claim {
         &self,
         tick: &mut Tick<'_>,
         round: u32,
-        messages: &[&Message],
+        messages: &[&ClaimMessage],
     ) -> Result<(), TickError> {
         let exposed = |agent| Change::Stat { agent, stat: self.exposures, edit: Edit::Add(1.0) };
         tick.apply(messages.iter().map(|it| exposed(it.listener)));
-        let (asker, moment) = (&self.hear, Moment::of(tick, self.hear.purpose.and("when")));
+        let (asker, moment) = (&self.hear, EvalContext::of(tick, self.hear.purpose.and("when")));
         let asked = gather(messages.len(), |index, out| {
-            let Message { teller, listener, line, .. } = messages[index];
+            let ClaimMessage { teller, listener, line, .. } = messages[index];
             let scope = &mut moment.scope(*listener).with(*teller);
             if asker.when.holds(scope)? {
                 let mut question = asker.question(scope)?;
@@ -222,11 +219,11 @@ impl Claim {
         let (places, questions): (Vec<usize>, _) = asked.into_iter().unzip();
         let outcomes = tick.choose(asker.view.id, round, questions)?;
         let turn = |&at: &usize| {
-            Some(Turn { conversation: messages[at].conversation, number: 1, left: 0 })
+            Some(ConversationTurn { conversation: messages[at].conversation, number: 1, left: 0 })
         };
         let lines =
             asker.say(tick, round, &outcomes, &places.iter().map(turn).collect::<Vec<_>>())?;
-        let moment = Moment::of(tick, asker.purpose);
+        let moment = EvalContext::of(tick, asker.purpose);
         let changes = gather(messages.len(), |index, out| {
             let message = messages[index];
             let scope = &mut moment.scope(message.listener).with(message.teller);
@@ -246,11 +243,11 @@ impl Claim {
     fn arrive(
         &self,
         scope: &Scope<'_>,
-        message: &Message,
+        message: &ClaimMessage,
         outcome: Option<&Outcome>,
         out: &mut Vec<Change>,
     ) {
-        let (&Message { teller, listener: agent, .. }, society) = (message, scope.society);
+        let (&ClaimMessage { teller, listener: agent, .. }, society) = (message, scope.society);
         let held = society.stats(agent)[self.certainty.index()];
         let gain = (1.0 - held) * scope.amount.clamp(0.0, 1.0);
         out.push(Change::Stat { agent, stat: self.certainty, edit: Edit::Add(gain) });
@@ -274,7 +271,7 @@ impl Mechanism for Claim {
             messages.extend(self.tell(tick, round, &mut tellers)?);
         }
         // A listener hears them all, one after another in the order of a lottery.
-        let lots = Moment::of(tick, self.purpose.and("order"));
+        let lots = EvalContext::of(tick, self.purpose.and("order"));
         messages.sort_by_cached_key(|it| (it.listener, lots.stream(it.teller).random::<u64>()));
         let mut queues: Vec<_> = messages.chunk_by(|a, b| a.listener == b.listener).collect();
         for round in 0.. {

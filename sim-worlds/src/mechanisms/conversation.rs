@@ -5,35 +5,34 @@ use std::sync::Arc;
 use sim_core::{
     AgentId, ConversationId, Line, LineRequest, Outcome, SpokenTurn, Tick, TickError, Utterance,
 };
+use sim_import::wording::find;
 use smallvec::SmallVec;
 
-use crate::compile::compiler::Compiler;
-use crate::config;
-use crate::config::values::{Named, Text};
-use crate::decision::question::{Asker, Role};
-use crate::diagnostics::collector::find;
-use crate::expr::eval::Scope;
-use crate::runtime::eval_context::{Moment, gather};
+use crate::compile::Compiler;
+use crate::config::{Named, QuestionConfig, Text};
+use crate::decision::question::{QuestionBuilder, QuestionRole};
+use crate::expr::Scope;
+use crate::runtime::{EvalContext, gather};
 
 const MAX_TURNS: u32 = 32;
 
 /// Two or more people, in the order that they speak.
-pub(super) type Party = SmallVec<[AgentId; 2]>;
+pub(crate) type Speakers = SmallVec<[AgentId; 2]>;
 
 /// A world's conversations. Several blocks may hold the same one, and then share its student.
 pub(crate) struct Conversations<'a> {
-    files: &'a Named<file::Question>,
+    files: &'a Named<QuestionConfig>,
     /// Each as last handed out.
     held: Vec<Option<Conversation>>,
 }
 
 impl<'a> Conversations<'a> {
-    pub(crate) fn new(compiler: &mut Compiler<'_>, files: &'a Named<file::Question>) -> Self {
+    pub(crate) fn new(compiler: &mut Compiler<'_>, files: &'a Named<QuestionConfig>) -> Self {
         compiler.entries(files);
         Self { files, held: vec![None; files.len()] }
     }
 
-    pub(super) fn hold(
+    pub(crate) fn hold(
         &mut self,
         compiler: &mut Compiler<'_>,
         name: &Text,
@@ -59,8 +58,8 @@ impl<'a> Conversations<'a> {
 }
 
 #[derive(Clone)]
-pub(super) struct Conversation {
-    asker: Arc<Asker>,
+pub(crate) struct Conversation {
+    asker: Arc<QuestionBuilder>,
     turns: u32,
     /// Each block that holds it has rounds, and so dice, of its own.
     first_round: u32,
@@ -71,15 +70,15 @@ pub(super) struct Conversation {
 }
 
 /// A conversation under way.
-struct Open {
+struct OpenConversation {
     id: ConversationId,
-    party: Party,
+    party: Speakers,
     heard: Option<usize>,
     /// `None` once a turn has gone unvoiced: a later line would have nothing to answer.
     said: Option<Vec<SpokenTurn>>,
 }
 
-impl Open {
+impl OpenConversation {
     /// Whose turn it is, and whom they address: the last to speak, or at first the next.
     #[inline]
     fn pair(&self, turn: u32) -> [AgentId; 2] {
@@ -88,23 +87,23 @@ impl Open {
     }
 
     #[inline]
-    fn scope<'a>(&self, moment: &'a Moment<'_>, turn: u32, other: AgentId) -> Scope<'a> {
+    fn scope<'a>(&self, moment: &'a EvalContext<'_>, turn: u32, other: AgentId) -> Scope<'a> {
         let mut scope = moment.scope(self.pair(turn)[0]).with(other);
         (scope.turn, scope.heard) = (turn, self.heard);
         scope
     }
 
     #[inline]
-    fn address<'a>(&self, moment: &'a Moment<'_>, turn: u32) -> Scope<'a> {
+    fn address<'a>(&self, moment: &'a EvalContext<'_>, turn: u32) -> Scope<'a> {
         self.scope(moment, turn, self.pair(turn)[1])
     }
 }
 
 impl Conversation {
-    fn compile(compiler: &mut Compiler<'_>, name: &Text, file: &file::Question) -> Self {
+    fn compile(compiler: &mut Compiler<'_>, name: &Text, file: &QuestionConfig) -> Self {
         let position = |name: &String| compiler.moves.iter().position(|known| known == name);
         let moves = file.option_names().iter().map(position).collect();
-        let asker = Arc::new(Asker::compile(compiler, name, file, Role::Talk));
+        let asker = Arc::new(QuestionBuilder::compile(compiler, name, file, QuestionRole::Talk));
         Self {
             moves,
             is_contested: asker.is_contested(),
@@ -115,17 +114,17 @@ impl Conversation {
         }
     }
 
-    pub(super) fn run(&self, tick: &mut Tick<'_>, parties: Vec<Party>) -> Result<(), TickError> {
+    pub(crate) fn run(&self, tick: &mut Tick<'_>, parties: Vec<Speakers>) -> Result<(), TickError> {
         let asker = &self.asker;
-        let start = |party| Open {
+        let start = |party| OpenConversation {
             id: tick.new_conversation(),
             party,
             heard: None,
             said: self.has_voice.then(Vec::new),
         };
-        let mut open: Vec<Open> = parties.into_iter().map(start).collect();
+        let mut open: Vec<OpenConversation> = parties.into_iter().map(start).collect();
         for turn in 0..self.turns {
-            let moment = &Moment::of(tick, asker.purpose).round(self.first_round + turn);
+            let moment = &EvalContext::of(tick, asker.purpose).round(self.first_round + turn);
             let questions = gather(open.len(), |index, out| {
                 out.push(asker.question(&mut open[index].address(moment, turn))?);
                 Ok(())
@@ -134,7 +133,7 @@ impl Conversation {
                 tick.choose(asker.view.id, self.first_round + turn, questions.joined())?;
             let lines = self.voice(tick, turn, &open, &outcomes)?;
 
-            let moment = &Moment::of(tick, asker.purpose).round(self.first_round + turn);
+            let moment = &EvalContext::of(tick, asker.purpose).round(self.first_round + turn);
             let changes = gather(open.len(), |index, out| {
                 let quote = lines[index].as_ref().map(|line| &line.text);
                 let (talk, outcome) = (&open[index], &outcomes[index]);
@@ -177,10 +176,10 @@ impl Conversation {
         &self,
         tick: &mut Tick<'_>,
         turn: u32,
-        open: &[Open],
+        open: &[OpenConversation],
         outcomes: &[Outcome],
     ) -> Result<Vec<Option<Line>>, TickError> {
-        let moment = &Moment::of(tick, self.asker.purpose).round(self.first_round + turn);
+        let moment = &EvalContext::of(tick, self.asker.purpose).round(self.first_round + turn);
         let requests = gather(open.len(), |index, out| {
             let (talk, outcome) = (&open[index], &outcomes[index]);
             if let Some(said) = &talk.said {

@@ -8,22 +8,18 @@ use std::sync::{Arc, PoisonError, RwLock};
 use rand::RngExt;
 use sim_core::{AgentId, Cause, Change, Event, EventKindId, Mechanism, RngDomain, Tick, TickError};
 
-use crate::compile::compiler::Compiler;
-use crate::config;
-use crate::config::values::Text;
-use crate::expr::Expr;
-use crate::expr::names::Context;
-use crate::runtime::consequence::Effects;
-use crate::runtime::eval_context::{Moment, gather};
-use crate::runtime::schedule::Schedule;
+use crate::compile::Compiler;
+use crate::config::{CustomEventConfig, CustomMechanismConfig, Text};
+use crate::expr::{Expr, ExprContext};
+use crate::runtime::{Effects, EvalContext, Schedule, gather};
 
 /// Why a mechanism or a mind cannot go on. It stops the run, which keeps its finished ticks.
 pub type Failure = Box<dyn std::error::Error + Send + Sync>;
 
-type Rule = dyn Fn(&CustomTick<'_>) -> Result<Vec<CustomEvent>, Failure> + Send + Sync;
+type CustomRule = dyn Fn(&CustomTick<'_>) -> Result<Vec<CustomEvent>, Failure> + Send + Sync;
 
 /// A program has one set of them, whichever worlds it loads.
-static RULES: RwLock<BTreeMap<String, Arc<Rule>>> = RwLock::new(BTreeMap::new());
+static RULES: RwLock<BTreeMap<String, Arc<CustomRule>>> = RwLock::new(BTreeMap::new());
 
 /// Makes `rule` what `[mechanisms.NAME]` does in this process.
 pub fn register(
@@ -33,7 +29,7 @@ pub fn register(
     RULES.write().unwrap_or_else(PoisonError::into_inner).insert(name.into(), Arc::new(rule));
 }
 
-pub(crate) fn rule(name: &str) -> Result<Arc<Rule>, String> {
+pub(crate) fn rule(name: &str) -> Result<Arc<CustomRule>, String> {
     RULES.read().unwrap_or_else(PoisonError::into_inner).get(name).cloned().ok_or_else(|| {
         format!("this program has no mechanism `{name}`; use the one that was built with it")
     })
@@ -41,7 +37,7 @@ pub(crate) fn rule(name: &str) -> Result<Arc<Rule>, String> {
 
 /// What a mechanism is given in one tick. An agent is its id, as in the tables.
 pub struct CustomTick<'a> {
-    moment: Moment<'a>,
+    moment: EvalContext<'a>,
     agents: Vec<u32>,
     inputs: BTreeMap<&'a str, Vec<f64>>,
 }
@@ -103,32 +99,33 @@ impl CustomEvent {
     }
 }
 
-pub(crate) struct Custom {
+pub(crate) struct CustomMechanism {
     name: String,
     purpose: RngDomain,
     schedule: Schedule,
     when: Expr,
     inputs: Vec<(String, Expr)>,
-    kinds: BTreeMap<String, Kind>,
+    kinds: BTreeMap<String, CustomEventKind>,
 }
 
-struct Kind {
+struct CustomEventKind {
     id: EventKindId,
     has_target: bool,
     effects: Effects,
 }
 
-impl Custom {
-    pub(crate) fn compile(c: &mut Compiler<'_>, name: &Text, file: &file::CustomMechanism) -> Self {
-        let (context, mut kinds) = (Context::STATE | Context::DICE, BTreeMap::new());
-        for (kind, file::CustomEvent { has_target, effects }) in c.entries(&file.events) {
-            let (id, mut context) = (c.event_kind(kind.get_ref()), context | Context::AMOUNT);
+impl CustomMechanism {
+    pub(crate) fn compile(c: &mut Compiler<'_>, name: &Text, file: &CustomMechanismConfig) -> Self {
+        let (context, mut kinds) = (ExprContext::STATE | ExprContext::DICE, BTreeMap::new());
+        for (kind, CustomEventConfig { has_target, effects }) in c.entries(&file.events) {
+            let (id, mut context) = (c.event_kind(kind.get_ref()), context | ExprContext::AMOUNT);
             if *has_target {
-                context = context | Context::OTHER;
+                context = context | ExprContext::OTHER;
                 c.events_with_targets.push(id);
             }
             let effects = Effects::compile(c, effects, context);
-            kinds.insert(kind.to_string(), Kind { id, has_target: *has_target, effects });
+            kinds
+                .insert(kind.to_string(), CustomEventKind { id, has_target: *has_target, effects });
         }
         let inputs = c.entries(&file.inputs).into_iter();
         Self {
@@ -147,7 +144,7 @@ impl Custom {
         &self,
         given: &CustomTick<'_>,
         event: CustomEvent,
-    ) -> Result<(&Kind, Event), Failure> {
+    ) -> Result<(&CustomEventKind, Event), Failure> {
         let CustomEvent { kind: name, actor, target, amount } = event;
         let kind = self.kinds.get(&name).ok_or_else(|| format!("its `events` have no `{name}`"))?;
         if kind.has_target != target.is_some() {
@@ -161,17 +158,17 @@ impl Custom {
     }
 }
 
-impl Mechanism for Custom {
+impl Mechanism for CustomMechanism {
     fn run(&self, tick: &mut Tick<'_>) -> Result<(), TickError> {
         if !self.schedule.is_due(tick.now()) {
             return Ok(());
         }
-        let moment = |purpose: &str| Moment::of(tick, self.purpose.and(purpose));
+        let moment = |purpose: &str| EvalContext::of(tick, self.purpose.and(purpose));
         let mut agents = moment("when").those(&self.when)?;
         moment("order").queue(true, &mut agents, |&agent| agent);
         let mut inputs = BTreeMap::new();
         for (name, expr) in &self.inputs {
-            let own = Moment::of(tick, self.purpose.and("input").and(name));
+            let own = EvalContext::of(tick, self.purpose.and("input").and(name));
             inputs.insert(name.as_str(), own.values(&agents, expr)?);
         }
         let agents = agents.iter().map(|agent| agent.0).collect();

@@ -8,28 +8,26 @@ use sim_core::{
 use smallvec::SmallVec;
 
 use super::conversation::{Conversation, Conversations};
-use crate::compile::compiler::Compiler;
-use crate::config;
-use crate::decision::question::{Asker, Role};
+use crate::compile::Compiler;
+use crate::config::EncounterConfig;
+use crate::decision::question::{QuestionBuilder, QuestionRole};
 use crate::decision::shortlist::Shortlist;
-use crate::expr::Expr;
-use crate::expr::names::Context;
-use crate::runtime::eval_context::{Moment, Pieces, gather};
-use crate::runtime::schedule::Schedule;
+use crate::expr::{Expr, ExprContext};
+use crate::runtime::{Chunks, EvalContext, Schedule, gather};
 
 pub(crate) struct Encounter {
     schedule: Schedule,
-    seek: Asker,
+    seek: QuestionBuilder,
     shortlist: Shortlist,
-    accept: Option<Asker>,
+    accept: Option<QuestionBuilder>,
     delay: Option<Expr>,
-    keep: Option<Asker>,
-    together: Option<Asker>,
+    keep: Option<QuestionBuilder>,
+    together: Option<QuestionBuilder>,
     talk: Option<Conversation>,
 }
 
 /// The seeker, and the one sought.
-type Pair = [AgentId; 2];
+type EncounterPair = [AgentId; 2];
 
 const SEEKER: usize = 0;
 const HOST: usize = 1;
@@ -38,12 +36,15 @@ impl Encounter {
     pub(crate) fn compile(
         compiler: &mut Compiler<'_>,
         conversations: &mut Conversations<'_>,
-        file: &file::Encounter,
+        file: &EncounterConfig,
     ) -> Self {
-        let seek = Asker::step(compiler, &file.seek, "seek", Role::Seek);
+        let seek = QuestionBuilder::step(compiler, &file.seek, "seek", QuestionRole::Seek);
         let [accept, keep, together] =
-            [(&file.accept, "accept"), (&file.keep, "keep"), (&file.together, "together")]
-                .map(|(file, name)| Some(Asker::step(compiler, file.as_ref()?, name, Role::Step)));
+            [(&file.accept, "accept"), (&file.keep, "keep"), (&file.together, "together")].map(
+                |(file, name)| {
+                    Some(QuestionBuilder::step(compiler, file.as_ref()?, name, QuestionRole::Step))
+                },
+            );
         if let Some(keep) = &file.keep {
             compiler.diagnostics.require(
                 file.delay.is_some(),
@@ -51,7 +52,7 @@ impl Encounter {
                 "`keep` needs a `delay`",
             );
         }
-        let context = Context::STATE | Context::OTHER | Context::DICE;
+        let context = ExprContext::STATE | ExprContext::OTHER | ExprContext::DICE;
         Self {
             schedule: Schedule::compile(compiler, &file.seek.every, &file.seek.on),
             seek,
@@ -66,8 +67,8 @@ impl Encounter {
 
     fn seek(&self, tick: &mut Tick<'_>) -> Result<Vec<Outcome>, TickError> {
         let asker = &self.seek;
-        let moment = Moment::of(tick, asker.purpose.and("when"));
-        let shortlists = Moment::of(tick, asker.purpose.and("shortlist"));
+        let moment = EvalContext::of(tick, asker.purpose.and("when"));
+        let shortlists = EvalContext::of(tick, asker.purpose.and("shortlist"));
         let questions = moment.for_everyone(|scope, out| {
             let agent = scope.me;
             if self.is_booked(&moment, agent) || !asker.when.holds(scope)? {
@@ -80,14 +81,14 @@ impl Encounter {
         resolve(asker, tick, 0, questions)
     }
 
-    fn is_booked(&self, moment: &Moment<'_>, agent: AgentId) -> bool {
+    fn is_booked(&self, moment: &EvalContext<'_>, agent: AgentId) -> bool {
         self.delay.is_some() && moment.society.life(agent).is_booked(moment.tick)
     }
 
     /// Each agent receives at most one seeker, by seeded priority, and the others miss them. Where
     /// meetings are agreed, nobody has more than one.
-    fn arrive(&self, tick: &mut Tick<'_>, seekers: &[Outcome]) -> Vec<Pair> {
-        let moment = Moment::of(tick, self.seek.purpose.and("priority"));
+    fn arrive(&self, tick: &mut Tick<'_>, seekers: &[Outcome]) -> Vec<EncounterPair> {
+        let moment = EvalContext::of(tick, self.seek.purpose.and("priority"));
         let entry = |seeker: &Outcome| {
             let priority: u64 = moment.stream(seeker.agent).random();
             Some((priority, seeker.other?, seeker.agent, seeker.decision))
@@ -125,10 +126,10 @@ impl Encounter {
         &self,
         tick: &mut Tick<'_>,
         delay: &Expr,
-        pairs: &[Pair],
-    ) -> Result<Vec<Pair>, TickError> {
+        pairs: &[EncounterPair],
+    ) -> Result<Vec<EncounterPair>, TickError> {
         let (occasion, now) = (self.seek.view.id, tick.now());
-        let moment = Moment::of(tick, self.seek.purpose.and("delay"));
+        let moment = EvalContext::of(tick, self.seek.purpose.and("delay"));
         let bookings = gather(pairs.len(), |index, out| {
             let [seeker, host] = pairs[index];
             let tick =
@@ -147,7 +148,7 @@ impl Encounter {
             (its.occasion == occasion && its.tick == now && its.is_seeker)
                 .then_some([agent, its.with])
         };
-        let due: Vec<Pair> = society.living().iter().filter_map(due).collect();
+        let due: Vec<EncounterPair> = society.living().iter().filter_map(due).collect();
         tick.apply(
             due.as_flattened()
                 .iter()
@@ -159,14 +160,14 @@ impl Encounter {
 
 /// Asks one side of each pair, if there is such a step, and drops the pairs that it ends.
 fn step(
-    asker: &Option<Asker>,
+    asker: &Option<QuestionBuilder>,
     tick: &mut Tick<'_>,
     side: usize,
     number: u32,
-    pairs: &mut Vec<Pair>,
+    pairs: &mut Vec<EncounterPair>,
 ) -> Result<(), TickError> {
     let Some(asker) = asker else { return Ok(()) };
-    let moment = Moment::of(tick, asker.purpose);
+    let moment = EvalContext::of(tick, asker.purpose);
     let questions = gather(pairs.len(), |index, out| {
         let pair = pairs[index];
         out.push(asker.question(&mut moment.scope(pair[side]).with(pair[1 - side]))?);
@@ -179,13 +180,13 @@ fn step(
 
 /// Asks questions about other people, and applies what follows.
 fn resolve(
-    asker: &Asker,
+    asker: &QuestionBuilder,
     tick: &mut Tick<'_>,
     number: u32,
-    questions: Pieces<Question>,
+    questions: Chunks<Question>,
 ) -> Result<Vec<Outcome>, TickError> {
     let outcomes = tick.choose(asker.view.id, number, questions.joined())?;
-    let moment = Moment::of(tick, asker.purpose);
+    let moment = EvalContext::of(tick, asker.purpose);
     let changes = gather(outcomes.len(), |index, out| {
         asker.changes(&mut moment.scope_of(&outcomes[index]), &outcomes[index], None, out)
     })?;

@@ -4,31 +4,24 @@ use std::collections::BTreeMap;
 
 use sim_core::{AgentId, EngineEvent, Event, EventKindId, Mechanism, RngDomain, Tick, TickError};
 
-use crate::compile::compiler::Compiler;
-use crate::config;
-use crate::config::values::{Spanned, Text};
-use crate::config::{Company, Side};
-use crate::expr::Expr;
-use crate::expr::eval::Scope;
-use crate::expr::names::Context;
-use crate::runtime::companions;
-use crate::runtime::consequence::Consequence;
-use crate::runtime::eval_context::{Moment, gather};
-use crate::runtime::schedule::Schedule;
+use crate::compile::Compiler;
+use crate::config::{CompanionKind, EventConfig, EventSide, Spanned, Text};
+use crate::expr::{Expr, ExprContext, Scope};
+use crate::runtime::{Consequence, EvalContext, Schedule, companions, gather};
 
-pub(crate) struct Happening {
+pub(crate) struct EventRule {
     purpose: RngDomain,
     schedule: Schedule,
-    company: Option<Company>,
-    after: Option<(EventKindId, Option<Side>)>,
+    company: Option<CompanionKind>,
+    after: Option<(EventKindId, Option<EventSide>)>,
     when: Expr,
     consequence: Consequence,
 }
 
-impl Happening {
+impl EventRule {
     /// One that follows another event must be compiled after it.
-    pub(crate) fn compile(compiler: &mut Compiler<'_>, name: &Text, event: &file::Event) -> Self {
-        let file::Event { when, every, on, with, after, befalls, amount, effects } = event;
+    pub(crate) fn compile(compiler: &mut Compiler<'_>, name: &Text, event: &EventConfig) -> Self {
+        let EventConfig { when, every, on, with, after, befalls, amount, effects } = event;
         let mut refuse = |is_wrong: bool, span: Option<_>, message: &str| {
             compiler.diagnostics.require(!is_wrong, span.unwrap_or(name.span()), message);
         };
@@ -45,12 +38,12 @@ impl Happening {
             "with `after`, use `befalls`",
         );
 
-        let mut context = Context::STATE;
+        let mut context = ExprContext::STATE;
         if with.is_some() || befalls.is_some() {
-            context = context | Context::OTHER;
+            context = context | ExprContext::OTHER;
         }
         let after = after.as_ref().and_then(|after| {
-            context = context | Context::AMOUNT;
+            context = context | ExprContext::AMOUNT;
             let kind = compiler.find("earlier event", after, |its| {
                 its.events.iter().map(String::as_str).collect()
             })?;
@@ -67,20 +60,20 @@ impl Happening {
         Self {
             purpose: RngDomain::new("event").and(name.get_ref()),
             schedule: Schedule::compile(compiler, every, on),
-            company: company::compile(compiler, with),
+            company: companions::compile(compiler, with),
             after,
-            when: compiler.when(when, context | Context::DICE),
+            when: compiler.when(when, context | ExprContext::DICE),
             consequence: Consequence::compile(compiler, name.get_ref(), amount, effects, context),
         }
     }
 }
 
-impl Mechanism for Happening {
+impl Mechanism for EventRule {
     fn run(&self, tick: &mut Tick<'_>) -> Result<(), TickError> {
         if !self.schedule.is_due(tick.now()) {
             return Ok(());
         }
-        let moment = Moment::of(tick, self.purpose);
+        let moment = EvalContext::of(tick, self.purpose);
         let happen = |scope: &mut Scope<'_>, decision, out: &mut _| match self.when.holds(scope)? {
             true => self.consequence.changes(scope, decision, None, out),
             false => Ok(()),
@@ -110,17 +103,17 @@ impl Mechanism for Happening {
 /// Each one that it befalls, and the other person.
 fn befallen(
     event: &Event,
-    side: Option<Side>,
+    side: Option<EventSide>,
 ) -> impl Iterator<Item = (&Event, AgentId, Option<AgentId>)> {
     let alone = side.is_none().then_some((event, event.actor, None));
-    let with = |unless: Side| event.target.filter(|_| side.is_some_and(|side| side != unless));
-    let actor = with(Side::Target).map(|target| (event, event.actor, Some(target)));
-    let target = with(Side::Actor).map(|target| (event, target, Some(event.actor)));
+    let with = |unless: EventSide| event.target.filter(|_| side.is_some_and(|side| side != unless));
+    let actor = with(EventSide::Target).map(|target| (event, event.actor, Some(target)));
+    let target = with(EventSide::Actor).map(|target| (event, target, Some(event.actor)));
     alone.into_iter().chain(actor).chain(target)
 }
 
 /// For each of these people, how often the same came before. So each time has dice of its own.
-pub(super) fn repeats(people: impl Iterator<Item = (AgentId, Option<AgentId>)>) -> Vec<u32> {
+pub(crate) fn repeats(people: impl Iterator<Item = (AgentId, Option<AgentId>)>) -> Vec<u32> {
     let mut counts = BTreeMap::new();
     people.map(|it| *counts.entry(it).and_modify(|count| *count += 1).or_insert(0)).collect()
 }

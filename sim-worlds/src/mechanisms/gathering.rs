@@ -3,18 +3,16 @@
 use sim_core::{Mechanism, RngDomain, Tick, TickError};
 
 use super::conversation::{Conversation, Conversations};
-use super::seating::Seating;
-use crate::compile::compiler::Compiler;
-use crate::config;
-use crate::expr::names::Context;
-use crate::runtime::consequence::Consequence;
-use crate::runtime::eval_context::{Moment, gather};
-use crate::runtime::schedule::Schedule;
+use super::seating::GroupAssigner;
+use crate::compile::Compiler;
+use crate::config::GatheringConfig;
+use crate::expr::ExprContext;
+use crate::runtime::{Consequence, EvalContext, Schedule, gather};
 
 pub(crate) struct Gathering {
     purpose: RngDomain,
     schedule: Schedule,
-    seating: Seating,
+    seating: GroupAssigner,
     size: usize,
     consequence: Consequence,
     talk: Option<Conversation>,
@@ -25,14 +23,19 @@ impl Gathering {
         compiler: &mut Compiler<'_>,
         conversations: &mut Conversations<'_>,
         name: &str,
-        file: &file::Gathering,
+        file: &GatheringConfig,
     ) -> Self {
         let (purpose, pair) =
-            (RngDomain::new("gathering").and(name), Context::STATE | Context::OTHER);
+            (RngDomain::new("gathering").and(name), ExprContext::STATE | ExprContext::OTHER);
         Self {
             purpose,
             schedule: Schedule::compile(compiler, &file.every, &file.on),
-            seating: Seating::compile(compiler, purpose, [&file.when, &file.place], &file.mixing),
+            seating: GroupAssigner::compile(
+                compiler,
+                purpose,
+                [&file.when, &file.place],
+                &file.mixing,
+            ),
             size: compiler.count_or(&file.size, 2, 2..=32) as usize,
             consequence: Consequence::compile(compiler, name, &file.amount, &file.effects, pair),
             talk: file.talk.as_ref().and_then(|name| conversations.hold(compiler, name)),
@@ -46,7 +49,7 @@ impl Mechanism for Gathering {
             return Ok(());
         }
         let groups = self.seating.groups(tick, self.size)?;
-        let moment = Moment::of(tick, self.purpose);
+        let moment = EvalContext::of(tick, self.purpose);
         let changes = gather(groups.len(), |index, out| {
             let group = &groups[index];
             group.iter().zip(group.iter().cycle().skip(1)).try_for_each(|(&agent, &next)| {

@@ -5,19 +5,13 @@ use rand::RngExt;
 use sim_core::{
     AgentId, Change, Edit, EmployerId, Feeling, Mechanism, RngDomain, Tick, TickError, Tie,
 };
+use sim_import::wording::find;
 
-use crate::compile::compiler::Compiler;
-use crate::config;
-use crate::config::WorldFile;
-use crate::config::values::{Code, Text};
-use crate::diagnostics::collector::find;
-use crate::expr::Expr;
-use crate::expr::eval::{Fault, Scope};
-use crate::expr::names::Context;
+use crate::compile::{Compiler, MAX_TICKS};
+use crate::config::{Code, InterventionConfig, Text, WorldConfig};
+use crate::expr::{EvalError, Expr, ExprContext, Scope};
 use crate::population::Population;
-use crate::runtime::consequence::Consequence;
-use crate::runtime::eval_context::Moment;
-use crate::world::MAX_TICKS;
+use crate::runtime::{Consequence, EvalContext};
 
 /// The most strangers that are looked at for one agent's new ties.
 const LOOKED_AT: usize = 2000;
@@ -53,8 +47,8 @@ impl Intervention {
     pub(crate) fn compile(
         c: &mut Compiler<'_>,
         name: &Text,
-        file: &file::Intervention,
-        (world, population): (&WorldFile, &Population),
+        file: &InterventionConfig,
+        (world, population): (&WorldConfig, &Population),
     ) -> Self {
         let is_taken = c.catalog.events.contains(name.get_ref())
             || world.events.keys().any(|it| it.get_ref() == name.get_ref());
@@ -74,12 +68,13 @@ impl Intervention {
                 c.diagnostics.error(mind.span(), problem);
             }
         }
-        let (alone, pair) =
-            (Context::STATE | Context::DICE, Context::STATE | Context::DICE | Context::OTHER);
+        let (alone, pair) = (
+            ExprContext::STATE | ExprContext::DICE,
+            ExprContext::STATE | ExprContext::DICE | ExprContext::OTHER,
+        );
         let is_tick = |it: f64| it.fract() == 0.0 && (1.0..=MAX_TICKS.into()).contains(&it);
-        let at = constant(c, &file.at, is_tick, &format!("a whole number from 1 to {MAX_TICKS}"));
-        let share =
-            constant(c, &file.share, |it| (0.0..=1.0).contains(&it), "a number from 0 to 1");
+        let at = c.constant(&file.at, is_tick, &format!("a whole number from 1 to {MAX_TICKS}"));
+        let share = c.constant(&file.share, |it| (0.0..=1.0).contains(&it), "a number from 0 to 1");
         let employers: fn(&sim_core::Catalog) -> Vec<&str> =
             |its| its.employers.iter().map(|it| &*it.name).collect();
         let limit = f64::from(Tie::LIMIT);
@@ -89,7 +84,7 @@ impl Intervention {
             mind: file.mind.as_ref().map(Text::to_string),
             purpose: RngDomain::new("intervention").and(name.get_ref()),
             at: at.map(|at| at as u32),
-            once: file.once.as_ref().map(|code| c.condition(code, Context::NONE)),
+            once: file.once.as_ref().map(|code| c.condition(code, ExprContext::NONE)),
             when: c.when(&file.when, alone),
             agents: file.agents.as_ref().map(|it| population.named(c, it.get_ref())),
             share: share.unwrap_or(1.0),
@@ -104,7 +99,7 @@ impl Intervention {
                 name.get_ref(),
                 &file.amount,
                 &file.effects,
-                Context::STATE,
+                ExprContext::STATE,
             ),
             close: file
                 .close
@@ -125,8 +120,8 @@ impl Intervention {
         self.at.filter(|_| self.once.is_none())
     }
 
-    fn is_due(&self, tick: &Tick<'_>) -> Result<bool, Fault> {
-        let moment = Moment::of(tick, self.purpose);
+    fn is_due(&self, tick: &Tick<'_>) -> Result<bool, EvalError> {
+        let moment = EvalContext::of(tick, self.purpose);
         let holds =
             |once: &Expr| once.shared_value(&mut moment.scope(AgentId(0))).map(|it| it != 0.0);
         Ok(self.at.is_none_or(|at| at <= tick.now())
@@ -134,28 +129,29 @@ impl Intervention {
     }
 
     /// An agent's lot is the same at any tick, so a larger share has all those of a smaller.
-    fn pick(&self, tick: &Tick<'_>) -> Result<Vec<AgentId>, Fault> {
-        let moment = Moment::of(tick, self.purpose.and("when"));
+    fn pick(&self, tick: &Tick<'_>) -> Result<Vec<AgentId>, EvalError> {
+        let moment = EvalContext::of(tick, self.purpose.and("when"));
         let mut agents = moment.those(&self.when)?;
         let employer = |agent| moment.society.life(agent).job.map(|job| job.employer);
         agents.retain(|&agent| self.close.is_none() || employer(agent) == self.close);
         agents
             .retain(|agent| self.agents.as_ref().is_none_or(|it| it.binary_search(agent).is_ok()));
-        let lots = Moment { rng_key: tick.rng_key(self.purpose.and("lot")).timeless(), ..moment };
+        let lots =
+            EvalContext { rng_key: tick.rng_key(self.purpose.and("lot")).timeless(), ..moment };
         agents.sort_by_cached_key(|&agent| lots.stream(agent).random::<u64>());
         agents.truncate((self.share * agents.len() as f64).round() as usize);
         agents.sort_unstable();
         Ok(agents)
     }
 
-    fn befall(&self, tick: &mut Tick<'_>, agents: &[AgentId]) -> Result<(), Fault> {
-        let moment = Moment::of(tick, self.purpose);
+    fn befall(&self, tick: &mut Tick<'_>, agents: &[AgentId]) -> Result<(), EvalError> {
+        let moment = EvalContext::of(tick, self.purpose);
         let changes = moment
             .for_each(agents, |scope, out| self.consequence.changes(scope, None, None, out))?;
         let changes = moment.fairly(self.consequence.is_contested(), changes);
         tick.apply(changes);
         if let Some(when) = &self.cut_ties {
-            let moment = Moment::of(tick, self.purpose.and("cut"));
+            let moment = EvalContext::of(tick, self.purpose.and("cut"));
             let changes = moment.for_each(agents, |own, out| {
                 for &other in moment.society.network.others(own.me) {
                     if when.holds(&mut moment.scope(own.me).with(other))? {
@@ -168,7 +164,7 @@ impl Intervention {
             tick.apply(changes);
         }
         if let Some(ties) = &self.add_ties {
-            let moment = Moment::of(tick, self.purpose.and("add"));
+            let moment = EvalContext::of(tick, self.purpose.and("add"));
             let changes =
                 moment.for_each(agents, |scope, out| ties.changes(&moment, scope, out))?;
             tick.apply(changes);
@@ -180,10 +176,10 @@ impl Intervention {
 impl NewTies {
     fn changes(
         &self,
-        moment: &Moment<'_>,
+        moment: &EvalContext<'_>,
         own: &Scope<'_>,
         out: &mut Vec<Change>,
-    ) -> Result<(), Fault> {
+    ) -> Result<(), EvalError> {
         let (me, living, mut left) = (own.me, moment.society.living(), self.count);
         let drawn = rand::seq::index::sample(
             &mut moment.stream(me),
@@ -204,23 +200,6 @@ impl NewTies {
         }
         Ok(())
     }
-}
-
-/// A number or a parameter that `fits`.
-pub(super) fn constant(
-    c: &mut Compiler<'_>,
-    code: &Option<Code>,
-    fits: impl Fn(f64) -> bool,
-    wanted: &str,
-) -> Option<f64> {
-    let code = code.as_ref()?;
-    let value = c.number(code, Context::NONE).as_constant().filter(|&it| fits(it));
-    c.diagnostics.require(
-        value.is_some(),
-        code.span(),
-        format!("this must be {wanted}, or a parameter that is"),
-    );
-    value
 }
 
 impl Mechanism for Intervention {

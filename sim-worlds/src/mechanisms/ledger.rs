@@ -2,27 +2,27 @@
 
 use sim_core::{Mechanism, Metric, MetricId, Tick, TickError};
 
-use crate::compile::compiler::Compiler;
-use crate::config;
+use crate::compile::Compiler;
+use crate::config::LedgerConfig;
 use crate::population::names::distinct;
 
-pub(crate) fn declare(compiler: &mut Compiler<'_>, file: &file::Ledger) {
+pub(crate) fn declare(compiler: &mut Compiler<'_>, file: &LedgerConfig) {
     file.accounts.get_ref().iter().for_each(|name| compiler.check_name(name));
     compiler.catalog.accounts = Some(distinct(compiler, &file.accounts));
 }
 
 /// Logs what the living hold, and then each account's balance. They add up to zero.
-pub(crate) struct Books(Vec<MetricId>);
+pub(crate) struct LedgerMetrics(Vec<MetricId>);
 
-impl Books {
-    pub(crate) fn compile(compiler: &mut Compiler<'_>, file: &file::Ledger) -> Self {
+impl LedgerMetrics {
+    pub(crate) fn compile(compiler: &mut Compiler<'_>, file: &LedgerConfig) -> Self {
         let accounts = file.accounts.get_ref().iter().map(|name| format!("ledger.{name}"));
         let first = compiler.metrics(["ledger".into()].into_iter().chain(accounts));
         Self((first..compiler.catalog.metrics.len()).map(MetricId::from).collect())
     }
 }
 
-impl Mechanism for Books {
+impl Mechanism for LedgerMetrics {
     fn open(&self, tick: &mut Tick<'_>) -> Result<(), TickError> {
         self.run(tick)
     }

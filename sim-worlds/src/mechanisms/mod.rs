@@ -1,5 +1,5 @@
-//! The general blocks that a world is made of. Each compiles its part of the file, and most are a
-//! [`Mechanism`](sim_core::Mechanism).
+//! The mechanisms that change a society in each tick. Each one compiles its own block of the file.
+//! `world/tick_order.rs` lists them in the order that they run.
 
 pub(crate) mod arrivals;
 pub(crate) mod choice;
@@ -21,5 +21,3 @@ pub(crate) mod stats;
 pub(crate) mod stocks;
 pub(crate) mod story;
 pub(crate) mod work;
-
-use crate::runtime::eval_context::{Moment, Pieces, gather, note};

@@ -5,18 +5,18 @@ use sim_core::{
 };
 use smallvec::SmallVec;
 
-use crate::compile::compiler::Compiler;
-use crate::config;
-use crate::runtime::eval_context::Moment;
+use crate::compile::Compiler;
+use crate::config::MemoryConfig;
+use crate::runtime::EvalContext;
 
 pub(crate) struct Reflection {
     every: u32,
     /// For each kind of memory, the lasting kind that it is a part of. A lasting one is part of itself.
-    into: Vec<Option<Fold>>,
+    into: Vec<Option<ReflectionRule>>,
 }
 
 #[derive(Clone, Copy)]
-struct Fold {
+struct ReflectionRule {
     lasting: MemoryKindId,
     needs: usize,
     /// Whether there is one for each person, rather than one in all.
@@ -24,7 +24,7 @@ struct Fold {
 }
 
 impl Reflection {
-    pub(crate) fn compile(compiler: &mut Compiler<'_>, file: &file::Memory) -> Option<Self> {
+    pub(crate) fn compile(compiler: &mut Compiler<'_>, file: &MemoryConfig) -> Option<Self> {
         let mut into = vec![None; compiler.catalog.memories.len()];
         for (id, kind) in file.kinds.values().enumerate().take(into.len()) {
             let Some(first) = kind.folds.first() else {
@@ -33,7 +33,7 @@ impl Reflection {
                 }
                 continue;
             };
-            let fold = Fold {
+            let fold = ReflectionRule {
                 lasting: id.into(),
                 needs: compiler.count_or(&kind.folds_at, 2, 1..=1000) as usize,
                 is_personal: compiler.catalog.memories[id].text.mentions_other(),
@@ -77,7 +77,7 @@ impl Mechanism for Reflection {
             Some(((fold.lasting, about), memory.number, fold.needs, memory.kind))
         };
         let changes =
-            Moment::of(tick, RngDomain::new("reflection")).for_everyone(|scope, out| {
+            EvalContext::of(tick, RngDomain::new("reflection")).for_everyone(|scope, out| {
                 let mut parts: SmallVec<[_; 32]> =
                     scope.society.memories(scope.me).iter().filter_map(part).collect();
                 parts.sort_unstable();

@@ -3,36 +3,34 @@
 use rand::RngExt;
 use sim_core::{AgentId, RngDomain, Tick, weighted_index};
 
-use super::conversation::Party;
-use crate::compile::compiler::Compiler;
-use crate::config::values::{Code, Number};
-use crate::expr::Expr;
-use crate::expr::eval::Fault;
-use crate::expr::names::Context;
-use crate::runtime::eval_context::Moment;
+use super::conversation::Speakers;
+use crate::compile::Compiler;
+use crate::config::{Code, Number};
+use crate::expr::{EvalError, Expr, ExprContext};
+use crate::runtime::EvalContext;
 
-pub(super) struct Seating {
+pub(crate) struct GroupAssigner {
     purpose: RngDomain,
     when: Expr,
     place: Expr,
     mixing: Option<f64>,
 }
 
-struct Spot {
+struct SeatPosition {
     place: f64,
     position: f64,
     shift: f64,
     agent: AgentId,
 }
 
-impl Seating {
-    pub(super) fn compile(
+impl GroupAssigner {
+    pub(crate) fn compile(
         compiler: &mut Compiler<'_>,
         purpose: RngDomain,
         [when, place]: [&Option<Code>; 2],
         mixing: &Option<Number>,
     ) -> Self {
-        let alone = Context::STATE | Context::DICE;
+        let alone = ExprContext::STATE | ExprContext::DICE;
         Self {
             purpose,
             when: compiler.when(when, alone),
@@ -45,14 +43,14 @@ impl Seating {
 
     /// In the order of a lottery, each who has no seat yet hosts a full group of their ties, if
     /// enough of them are free. `weight` says how likely a tie is to be asked.
-    pub(super) fn along_ties(
+    pub(crate) fn along_ties(
         &self,
         tick: &Tick<'_>,
         size: usize,
         weight: &Expr,
-    ) -> Result<Vec<Party>, Fault> {
+    ) -> Result<Vec<Speakers>, EvalError> {
         let (moment, lots) =
-            (Moment::of(tick, self.purpose), Moment::of(tick, self.purpose.and("seat")));
+            (EvalContext::of(tick, self.purpose), EvalContext::of(tick, self.purpose.and("seat")));
         let mut hosts = moment.those(&self.when)?;
         let mut is_free = vec![false; moment.society.everyone().len()];
         hosts.iter().for_each(|host| is_free[host.index()] = true);
@@ -73,7 +71,7 @@ impl Seating {
                 weights[at] = 0.0;
                 Some(known[at])
             };
-            if let Some(mut group) = (1..size).map(&mut guest).collect::<Option<Party>>() {
+            if let Some(mut group) = (1..size).map(&mut guest).collect::<Option<Speakers>>() {
                 group.insert(0, host);
                 group.iter().for_each(|member| is_free[member.index()] = false);
                 groups.push(group);
@@ -84,10 +82,10 @@ impl Seating {
 
     /// Everyone has a usual position in a place's row, and is shifted from it by `mixing` seats, so
     /// regulars keep meeting. Without `mixing`, the positions are new each time.
-    pub(super) fn groups(&self, tick: &Tick<'_>, size: usize) -> Result<Vec<Party>, Fault> {
+    pub(crate) fn groups(&self, tick: &Tick<'_>, size: usize) -> Result<Vec<Speakers>, EvalError> {
         let (moment, today) =
-            (Moment::of(tick, self.purpose), Moment::of(tick, self.purpose.and("seat")));
-        let usual = Moment { rng_key: today.rng_key.timeless(), ..today };
+            (EvalContext::of(tick, self.purpose), EvalContext::of(tick, self.purpose.and("seat")));
+        let usual = EvalContext { rng_key: today.rng_key.timeless(), ..today };
         let seats = moment.for_everyone(|scope, out| {
             if self.when.holds(scope)? {
                 let (agent, stream) = (scope.me, &mut today.stream(scope.me));
@@ -98,12 +96,17 @@ impl Seating {
                     None => (stream.random(), 0.0),
                 };
                 // Adding zero makes one place of 0 and -0.
-                out.push(Spot { place: self.place.value(scope)? + 0.0, position, shift, agent });
+                out.push(SeatPosition {
+                    place: self.place.value(scope)? + 0.0,
+                    position,
+                    shift,
+                    agent,
+                });
             }
             Ok(())
         });
         let mut seats = seats?.joined();
-        let order = |a: &Spot, b: &Spot| {
+        let order = |a: &SeatPosition, b: &SeatPosition| {
             a.place.total_cmp(&b.place).then(a.position.total_cmp(&b.position))
         };
         seats.sort_by(order);

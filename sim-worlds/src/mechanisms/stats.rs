@@ -2,17 +2,13 @@
 
 use sim_core::{AgentId, Change, Edit, Mechanism, RngDomain, Stat, StatId, Tick, TickError};
 
-use crate::compile::compiler::Compiler;
-use crate::config;
-use crate::config::values::Named;
-use crate::expr::Expr;
-use crate::expr::effect::push;
-use crate::expr::eval::Fault;
-use crate::expr::names::Context;
-use crate::runtime::eval_context::{Moment, Pieces};
+use crate::compile::Compiler;
+use crate::config::{Code, Named, StatConfig, Text};
+use crate::expr::{EvalError, Expr, ExprContext, push};
+use crate::runtime::{Chunks, EvalContext};
 
 /// Makes the stats' names known, before any expression is compiled.
-pub(crate) fn declare(compiler: &mut Compiler<'_>, stats: &Named<file::Stat>) {
+pub(crate) fn declare(compiler: &mut Compiler<'_>, stats: &Named<StatConfig>) {
     for (name, stat) in compiler.entries(stats) {
         compiler.claim(name);
         compiler.names.add_stat(name.get_ref(), compiler.catalog.stats.len().into());
@@ -22,7 +18,7 @@ pub(crate) fn declare(compiler: &mut Compiler<'_>, stats: &Named<file::Stat>) {
 }
 
 /// Of a stat or a stock.
-pub(super) fn bounds(compiler: &mut Compiler<'_>, name: &file::Text, stat: &file::Stat) -> Stat {
+pub(crate) fn bounds(compiler: &mut Compiler<'_>, name: &Text, stat: &StatConfig) -> Stat {
     let (min, max) = (stat.min.unwrap_or(-Stat::UNBOUNDED), stat.max.unwrap_or(Stat::UNBOUNDED));
     let is_range = -Stat::UNBOUNDED <= min && min <= max && max <= Stat::UNBOUNDED;
     compiler.diagnostics.require(
@@ -42,27 +38,27 @@ pub(super) fn bounds(compiler: &mut Compiler<'_>, name: &file::Text, stat: &file
 }
 
 /// An expression for each of some stats, with dice of its own.
-pub(crate) struct PerStat(Vec<(StatId, RngDomain, Expr)>);
+pub(crate) struct StatExpressions(Vec<(StatId, RngDomain, Expr)>);
 
-impl PerStat {
-    pub(crate) fn starts(compiler: &mut Compiler<'_>, stats: &Named<file::Stat>) -> Self {
-        Self::compile(compiler, stats, "start", Context::DICE | Context::AGENT, |stat| {
+impl StatExpressions {
+    pub(crate) fn starts(compiler: &mut Compiler<'_>, stats: &Named<StatConfig>) -> Self {
+        Self::compile(compiler, stats, "start", ExprContext::DICE | ExprContext::AGENT, |stat| {
             Some(&stat.start)
         })
     }
 
-    pub(crate) fn drifts(compiler: &mut Compiler<'_>, stats: &Named<file::Stat>) -> Self {
-        Self::compile(compiler, stats, "drift", Context::DICE | Context::STATE, |stat| {
+    pub(crate) fn drifts(compiler: &mut Compiler<'_>, stats: &Named<StatConfig>) -> Self {
+        Self::compile(compiler, stats, "drift", ExprContext::DICE | ExprContext::STATE, |stat| {
             stat.drift.as_ref()
         })
     }
 
     fn compile(
         compiler: &mut Compiler<'_>,
-        stats: &Named<file::Stat>,
+        stats: &Named<StatConfig>,
         purpose: &str,
-        context: Context,
-        code: fn(&file::Stat) -> Option<&file::Code>,
+        context: ExprContext,
+        code: fn(&StatConfig) -> Option<&Code>,
     ) -> Self {
         let each = stats.iter().enumerate().filter_map(|(id, (name, stat))| {
             let expr = compiler.number(code(stat)?, context);
@@ -77,22 +73,22 @@ impl PerStat {
         tick: &Tick<'_>,
         agents: &[AgentId],
         edit: fn(f64) -> Edit,
-    ) -> Result<Pieces<Change>, Fault> {
+    ) -> Result<Chunks<Change>, EvalError> {
         let of_stat = |(stat, purpose, expr): &(StatId, RngDomain, Expr)| {
-            Moment::of(tick, *purpose).for_each(agents, |scope, out| {
+            EvalContext::of(tick, *purpose).for_each(agents, |scope, out| {
                 let edit = edit(expr.value(scope)?);
                 push(out, || Change::Stat { agent: scope.me, stat: *stat, edit });
                 Ok(())
             })
         };
         let each = self.0.iter().map(of_stat).collect::<Result<Vec<_>, _>>()?;
-        Ok(Pieces(each.into_iter().flat_map(|pieces| pieces.0).collect()))
+        Ok(Chunks(each.into_iter().flat_map(|pieces| pieces.0).collect()))
     }
 }
 
-pub(crate) struct Drift(pub(crate) PerStat);
+pub(crate) struct StatDrift(pub(crate) StatExpressions);
 
-impl Mechanism for Drift {
+impl Mechanism for StatDrift {
     fn run(&self, tick: &mut Tick<'_>) -> Result<(), TickError> {
         let changes = self.0.changes(tick, tick.society().view().living(), Edit::Add)?;
         tick.apply(changes);

@@ -3,16 +3,13 @@
 use sim_core::{AgentId, Change, Edit, Mechanism, Metric, MetricId, RngDomain, Tick, TickError};
 
 use super::stats;
-use crate::compile::compiler::Compiler;
-use crate::config;
-use crate::config::values::Named;
-use crate::expr::Expr;
-use crate::expr::eval::Fault;
-use crate::expr::names::Context;
-use crate::runtime::eval_context::Moment;
+use crate::compile::Compiler;
+use crate::config::{Named, StatConfig, Text};
+use crate::expr::{EvalError, Expr, ExprContext};
+use crate::runtime::EvalContext;
 
 /// Makes the stocks' names known, before any expression is compiled.
-pub(crate) fn declare(compiler: &mut Compiler<'_>, stocks: &Named<file::Stat>) {
+pub(crate) fn declare(compiler: &mut Compiler<'_>, stocks: &Named<StatConfig>) {
     for (name, stock) in compiler.entries(stocks) {
         compiler.names.add_stock(name.get_ref());
         let stock = stats::bounds(compiler, name, stock);
@@ -29,17 +26,17 @@ struct Stock {
 pub(crate) struct Stocks(Vec<Stock>);
 
 impl Stocks {
-    pub(crate) fn compile(compiler: &mut Compiler<'_>, stocks: &Named<file::Stat>) -> Self {
-        let stock = |(name, stock): (&file::Text, &file::Stat)| Stock {
+    pub(crate) fn compile(compiler: &mut Compiler<'_>, stocks: &Named<StatConfig>) -> Self {
+        let stock = |(name, stock): (&Text, &StatConfig)| Stock {
             purpose: RngDomain::new("stock").and(name.get_ref()),
-            start: compiler.number(&stock.start, Context::DICE),
-            drift: compiler.number_or(&stock.drift, 0.0, Context::DICE),
+            start: compiler.number(&stock.start, ExprContext::DICE),
+            drift: compiler.number_or(&stock.drift, 0.0, ExprContext::DICE),
         };
         Self(stocks.iter().map(stock).collect())
     }
 
     /// One at a time, so that each may start from those above it.
-    pub(crate) fn start(&self, tick: &mut Tick<'_>) -> Result<(), Fault> {
+    pub(crate) fn start(&self, tick: &mut Tick<'_>) -> Result<(), EvalError> {
         for (id, stock) in self.0.iter().enumerate() {
             let edit = Edit::Set(value(tick, stock, &stock.start)?);
             tick.apply([Change::Stock { stock: id.into(), edit }]);
@@ -48,8 +45,8 @@ impl Stocks {
     }
 }
 
-fn value(tick: &Tick<'_>, stock: &Stock, expr: &Expr) -> Result<f64, Fault> {
-    expr.shared_value(&mut Moment::of(tick, stock.purpose).scope(AgentId(0)))
+fn value(tick: &Tick<'_>, stock: &Stock, expr: &Expr) -> Result<f64, EvalError> {
+    expr.shared_value(&mut EvalContext::of(tick, stock.purpose).scope(AgentId(0)))
 }
 
 impl Mechanism for Stocks {
@@ -60,16 +57,17 @@ impl Mechanism for Stocks {
                 edit: Edit::Add(value(tick, stock, &stock.drift)?),
             })
         };
-        let changes: Vec<_> = self.0.iter().enumerate().map(drift).collect::<Result<_, Fault>>()?;
+        let changes: Vec<_> =
+            self.0.iter().enumerate().map(drift).collect::<Result<_, EvalError>>()?;
         tick.apply(changes);
         Ok(())
     }
 }
 
 /// Logs each stock's level.
-pub(crate) struct Levels(Vec<MetricId>);
+pub(crate) struct StockMetrics(Vec<MetricId>);
 
-impl Levels {
+impl StockMetrics {
     pub(crate) fn compile(compiler: &mut Compiler<'_>) -> Self {
         let (first, catalog) = (compiler.catalog.metrics.len(), &mut compiler.catalog);
         catalog.metrics.extend(catalog.stocks.iter().map(|stock| format!("stocks.{}", stock.name)));
@@ -77,7 +75,7 @@ impl Levels {
     }
 }
 
-impl Mechanism for Levels {
+impl Mechanism for StockMetrics {
     fn open(&self, tick: &mut Tick<'_>) -> Result<(), TickError> {
         self.run(tick)
     }

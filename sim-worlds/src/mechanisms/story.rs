@@ -6,16 +6,11 @@ use sim_core::{
     RngDomain, Situation, SpeechForm, Template, TemplatePiece, Tick, TickError, Utterance, Voice,
 };
 
-use crate::compile::compiler::Compiler;
-use crate::config;
-use crate::config::values::Text;
-use crate::decision::observation::{Viewpoint, Wording};
-use crate::expr::Expr;
-use crate::expr::eval::{Fault, Scope};
-use crate::expr::names::Context;
-use crate::runtime::consequence::{Consequence, Effects};
-use crate::runtime::eval_context::{Moment, gather};
-use crate::runtime::schedule::Schedule;
+use crate::compile::Compiler;
+use crate::config::{StoryConfig, Text};
+use crate::decision::observation::{ObservationBuilder, PromptKeys};
+use crate::expr::{EvalError, Expr, ExprContext, Scope};
+use crate::runtime::{Consequence, Effects, EvalContext, Schedule, gather};
 
 const MAX_NUMBERS: usize = 8;
 /// The model writes at most four digits.
@@ -26,12 +21,12 @@ pub(crate) struct Story {
     schedule: Schedule,
     is_narrated: bool,
     when: Expr,
-    view: Viewpoint,
+    view: ObservationBuilder,
     consequence: Consequence,
-    numbers: Vec<Number>,
+    numbers: Vec<StoryNumber>,
 }
 
-struct Number {
+struct StoryNumber {
     event: EventKindId,
     min: f64,
     max: f64,
@@ -39,12 +34,12 @@ struct Number {
 }
 
 impl Story {
-    pub(crate) fn compile(compiler: &mut Compiler<'_>, name: &Text, file: &file::Story) -> Self {
-        let file::Story { persona, ask, lead, cues, recall, .. } = file;
-        let view = Viewpoint::compile(
+    pub(crate) fn compile(compiler: &mut Compiler<'_>, name: &Text, file: &StoryConfig) -> Self {
+        let StoryConfig { persona, ask, lead, cues, recall, .. } = file;
+        let view = ObservationBuilder::compile(
             compiler,
-            &Wording { name, persona, ask, lead, cues, recall, is_own: !file.narrator },
-            Context::STATE,
+            &PromptKeys { name, persona, ask, lead, cues, recall, is_own: !file.narrator },
+            ExprContext::STATE,
         );
         if file.narrator {
             [ask, lead].into_iter().chain(persona).for_each(|text| drop(compiler.plain_text(text)));
@@ -63,14 +58,17 @@ impl Story {
             let min = compiler.bounded(&number.min, -LARGEST..=LARGEST);
             let max = compiler.bounded(&number.max, min..=LARGEST);
             form += &format!(" Then a line for {key}, from {min} to {max}.");
-            let effects =
-                Effects::compile(compiler, &number.effects, Context::STATE | Context::AMOUNT);
+            let effects = Effects::compile(
+                compiler,
+                &number.effects,
+                ExprContext::STATE | ExprContext::AMOUNT,
+            );
             compiler.diagnostics.require(
                 min >= 0.0 || !effects.always_pay_amount(),
                 number.min.span(),
                 "this number is paid as money, so it cannot be negative",
             );
-            numbers.push(Number {
+            numbers.push(StoryNumber {
                 event: compiler.event_kind(&format!("{name}_{key}")),
                 min,
                 max,
@@ -95,23 +93,23 @@ impl Story {
             purpose: RngDomain::new("story").and(name.get_ref()),
             schedule: Schedule::compile(compiler, &file.every, &file.on),
             is_narrated: file.narrator,
-            when: compiler.when(&file.when, Context::STATE | Context::DICE),
+            when: compiler.when(&file.when, ExprContext::STATE | ExprContext::DICE),
             view,
             consequence: Consequence::compile(
                 compiler,
                 name.get_ref(),
                 &None,
                 &file.effects,
-                Context::STATE,
+                ExprContext::STATE,
             ),
             numbers,
         }
     }
 
-    fn request(&self, tick: &mut Tick<'_>, agent: AgentId) -> Result<LineRequest, Fault> {
+    fn request(&self, tick: &mut Tick<'_>, agent: AgentId) -> Result<LineRequest, EvalError> {
         let situation = match self.is_narrated {
             true => Situation::default(),
-            false => self.view.situation(&mut Moment::of(tick, self.purpose).scope(agent))?,
+            false => self.view.situation(&mut EvalContext::of(tick, self.purpose).scope(agent))?,
         };
         Ok(LineRequest {
             agent,
@@ -130,7 +128,7 @@ impl Story {
         scope: &mut Scope<'_>,
         line: &Line,
         out: &mut Vec<Change>,
-    ) -> Result<(), Fault> {
+    ) -> Result<(), EvalError> {
         self.consequence.changes(scope, None, Some(&line.text), out)?;
         for (number, proposed) in self.numbers.iter().zip(&line.numbers) {
             scope.amount = proposed.clamp(number.min, number.max);
@@ -149,12 +147,12 @@ impl Mechanism for Story {
         if !self.schedule.is_due(tick.now()) {
             return Ok(());
         }
-        let agents = Moment::of(tick, self.purpose.and("when")).those(&self.when)?;
+        let agents = EvalContext::of(tick, self.purpose.and("when")).those(&self.when)?;
         let tellers = agents.iter().take(if self.is_narrated { 1 } else { agents.len() });
         let requests: Vec<_> =
             tellers.map(|&agent| self.request(tick, agent)).collect::<Result<_, _>>()?;
         let lines = tick.speak(self.view.id, 0, &requests)?;
-        let moment = Moment::of(tick, self.purpose);
+        let moment = EvalContext::of(tick, self.purpose);
         let changes =
             gather(agents.len(), |index, out| match &lines[index.min(lines.len() - 1)] {
                 Some(line) => self.changes(&mut moment.scope(agents[index]), line, out),

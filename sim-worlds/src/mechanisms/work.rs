@@ -5,23 +5,19 @@ use sim_core::{
     AgentId, AttributeId, AttributeKind, Change, Edit, EmployerId, EngineEvent, Event, Job,
     Mechanism, RngDomain, Tick, TickError, weighted_index,
 };
+use sim_import::wording::find;
 
-use crate::compile::compiler::Compiler;
-use crate::config;
-use crate::config::values::Text;
-use crate::diagnostics::collector::find;
-use crate::expr::Expr;
-use crate::expr::eval::Fault;
-use crate::expr::names::Context;
-use crate::runtime::eval_context::Moment;
-use crate::runtime::schedule::Schedule;
+use crate::compile::Compiler;
+use crate::config::{EmployerConfig, Text, WorkConfig};
+use crate::expr::{EvalError, Expr, ExprContext};
+use crate::runtime::{EvalContext, Schedule};
 
 const PURPOSE: RngDomain = RngDomain::new("work");
 const MAX_RANKS: usize = 16;
 /// The rounds of applications that fill the first jobs.
 const FIRST_ROUNDS: u32 = 6;
 
-pub(crate) fn declare(compiler: &mut Compiler<'_>, file: &file::Work) {
+pub(crate) fn declare(compiler: &mut Compiler<'_>, file: &WorkConfig) {
     let ranks = 1 + file.ranks.as_ref().map_or(0, |ranks| ranks.get_ref().len());
     let employers = compiler.entries(file.employers.get_ref());
     compiler.diagnostics.require(
@@ -44,7 +40,7 @@ pub(crate) fn declare(compiler: &mut Compiler<'_>, file: &file::Work) {
     }
 }
 
-pub(crate) struct Work {
+pub(crate) struct LabourMarket {
     schedule: Schedule,
     /// The share of the positions at each rank above the lowest.
     ranks: Vec<f64>,
@@ -53,19 +49,19 @@ pub(crate) struct Work {
     promotable_when: Expr,
     laid_off_when: Expr,
     merit: Expr,
-    employers: Vec<Employer>,
+    employers: Vec<EmployerRules>,
 }
 
-struct Employer {
+struct EmployerRules {
     positions: Expr,
     requires: Expr,
     /// The attribute that a job here sets, and its value.
     title: Option<(AttributeId, f64)>,
 }
 
-impl Work {
-    pub(crate) fn compile(compiler: &mut Compiler<'_>, file: &file::Work) -> Self {
-        let context = Context::STATE | Context::DICE;
+impl LabourMarket {
+    pub(crate) fn compile(compiler: &mut Compiler<'_>, file: &WorkConfig) -> Self {
+        let context = ExprContext::STATE | ExprContext::DICE;
         let shares = file.ranks.iter().flat_map(|ranks| ranks.get_ref());
         let ranks: Vec<f64> = shares.map(|share| compiler.bounded(share, 0.0..=1.0)).collect();
         if let Some(list) = &file.ranks {
@@ -75,9 +71,9 @@ impl Work {
                 "these shares add up to over 1",
             );
         }
-        let employer = |(name, employer): (&Text, &file::Employer)| Employer {
-            positions: compiler.number(&employer.positions, Context::NONE),
-            requires: compiler.when(&employer.requires, Context::STATE),
+        let employer = |(name, employer): (&Text, &EmployerConfig)| EmployerRules {
+            positions: compiler.number(&employer.positions, ExprContext::NONE),
+            requires: compiler.when(&employer.requires, ExprContext::STATE),
             title: match (&file.title_attribute, &employer.title) {
                 (Some(attribute), Some(value)) => title(compiler, attribute, value),
                 (None, None) => None,
@@ -101,8 +97,9 @@ impl Work {
     }
 
     /// Gives the founders their jobs.
-    pub(crate) fn found(&self, tick: &mut Tick<'_>) -> Result<(), Fault> {
-        let mut applicants = Moment::of(tick, PURPOSE.and("starts")).those(&self.starts_when)?;
+    pub(crate) fn found(&self, tick: &mut Tick<'_>) -> Result<(), EvalError> {
+        let mut applicants =
+            EvalContext::of(tick, PURPOSE.and("starts")).those(&self.starts_when)?;
         for round in 0..FIRST_ROUNDS {
             self.hire(tick, &applicants, round)?;
             let society = tick.society().view();
@@ -112,11 +109,12 @@ impl Work {
     }
 
     /// For each employer, its number of positions and its staff.
-    fn rolls(&self, moment: &Moment<'_>) -> Result<Vec<(usize, Vec<AgentId>)>, Fault> {
-        let roll = |its: &Employer| {
+    fn rolls(&self, moment: &EvalContext<'_>) -> Result<Vec<(usize, Vec<AgentId>)>, EvalError> {
+        let roll = |its: &EmployerRules| {
             Ok((its.positions.shared_value(&mut moment.scope(AgentId(0)))? as usize, Vec::new()))
         };
-        let mut rolls: Vec<_> = self.employers.iter().map(roll).collect::<Result<_, Fault>>()?;
+        let mut rolls: Vec<_> =
+            self.employers.iter().map(roll).collect::<Result<_, EvalError>>()?;
         for employer in &moment.society.registry.closed {
             rolls[employer.index()].0 = 0;
         }
@@ -129,12 +127,16 @@ impl Work {
     }
 
     /// The best first, and equals by seeded priority.
-    fn by_merit(&self, moment: &Moment<'_>, agents: &[AgentId]) -> Result<Vec<AgentId>, Fault> {
+    fn by_merit(
+        &self,
+        moment: &EvalContext<'_>,
+        agents: &[AgentId],
+    ) -> Result<Vec<AgentId>, EvalError> {
         moment.ranked(agents, &self.merit, &moment.round(u32::MAX))
     }
 
-    fn lay_off(&self, tick: &mut Tick<'_>) -> Result<(), Fault> {
-        let (moment, mut leavers) = (Moment::of(tick, PURPOSE.and("lay off")), Vec::new());
+    fn lay_off(&self, tick: &mut Tick<'_>) -> Result<(), EvalError> {
+        let (moment, mut leavers) = (EvalContext::of(tick, PURPOSE.and("lay off")), Vec::new());
         for (positions, staff) in self.rolls(&moment)? {
             let mut kept = Vec::new();
             for (&agent, goes) in staff.iter().zip(moment.values(&staff, &self.laid_off_when)?) {
@@ -142,7 +144,8 @@ impl Work {
             }
             if kept.len() > positions {
                 leavers.extend(
-                    &self.by_merit(&Moment::of(tick, PURPOSE.and("keep")), &kept)?[positions..],
+                    &self.by_merit(&EvalContext::of(tick, PURPOSE.and("keep")), &kept)?
+                        [positions..],
                 );
             }
         }
@@ -151,9 +154,9 @@ impl Work {
     }
 
     /// Fills each rank's vacancies from the rank below.
-    fn promote(&self, tick: &mut Tick<'_>, when: &Expr) -> Result<(), Fault> {
-        let (moment, mut changes) = (Moment::of(tick, PURPOSE.and("promote")), Vec::new());
-        let merits = Moment::of(tick, PURPOSE.and("promotion"));
+    fn promote(&self, tick: &mut Tick<'_>, when: &Expr) -> Result<(), EvalError> {
+        let (moment, mut changes) = (EvalContext::of(tick, PURPOSE.and("promote")), Vec::new());
+        let merits = EvalContext::of(tick, PURPOSE.and("promotion"));
         let job = |agent| moment.society.life(agent).job;
         for (positions, staff) in self.rolls(&moment)? {
             let at = |rank: u8| {
@@ -181,21 +184,26 @@ impl Work {
     }
 
     /// Each applicant tries one other employer that would have them, the more vacancies the likelier.
-    fn hire(&self, tick: &mut Tick<'_>, applicants: &[AgentId], round: u32) -> Result<(), Fault> {
-        let moment = Moment::of(tick, PURPOSE.and("apply")).round(round);
+    fn hire(
+        &self,
+        tick: &mut Tick<'_>,
+        applicants: &[AgentId],
+        round: u32,
+    ) -> Result<(), EvalError> {
+        let moment = EvalContext::of(tick, PURPOSE.and("apply")).round(round);
         let rolls = self.rolls(&moment)?;
         let mut vacancies: Vec<usize> =
             rolls.iter().map(|(all, staff)| all.saturating_sub(staff.len())).collect();
-        let applicants = self.by_merit(&Moment::of(tick, PURPOSE.and("hire")), applicants)?;
+        let applicants = self.by_merit(&EvalContext::of(tick, PURPOSE.and("hire")), applicants)?;
         let targets = moment.for_each(&applicants, |scope, out| {
             let own = moment.society.life(scope.me).job.map(|job| job.employer.index());
-            let weight = |(id, employer): (usize, &Employer)| {
+            let weight = |(id, employer): (usize, &EmployerRules)| {
                 let is_open =
                     own != Some(id) && vacancies[id] > 0 && employer.requires.holds(scope)?;
                 Ok(if is_open { vacancies[id] as f64 } else { 0.0 })
             };
             let mut weights: Vec<f64> =
-                self.employers.iter().enumerate().map(weight).collect::<Result<_, Fault>>()?;
+                self.employers.iter().enumerate().map(weight).collect::<Result<_, EvalError>>()?;
             // A founder who is given a trade tries that first.
             let has = |(id, value): (AttributeId, f64)| {
                 moment.society.persona(scope.me).attributes[id.index()] == value
@@ -234,7 +242,7 @@ impl Work {
     }
 }
 
-pub(super) fn laid_off(agent: AgentId) -> [Change; 2] {
+pub(crate) fn laid_off(agent: AgentId) -> [Change; 2] {
     [Change::Job { agent, job: None }, Change::Event(Event::of(EngineEvent::LaidOff, agent))]
 }
 
@@ -257,10 +265,11 @@ fn title(
         .ok()
 }
 
-impl Mechanism for Work {
+impl Mechanism for LabourMarket {
     fn run(&self, tick: &mut Tick<'_>) -> Result<(), TickError> {
         if self.schedule.is_due(tick.now()) {
-            let applicants = Moment::of(tick, PURPOSE.and("applies")).those(&self.applies_when)?;
+            let applicants =
+                EvalContext::of(tick, PURPOSE.and("applies")).those(&self.applies_when)?;
             self.promote(tick, &self.promotable_when)?;
             self.hire(tick, &applicants, 0)?;
             self.lay_off(tick)?;

@@ -7,13 +7,10 @@ use sim_core::{
 
 use super::measures::quantile;
 use super::pagerank;
-use crate::compile::compiler::Compiler;
-use crate::config;
-use crate::config::Preset;
-use crate::expr::Expr;
-use crate::expr::eval::Fault;
-use crate::expr::names::Context;
-use crate::runtime::eval_context::Moment;
+use crate::compile::Compiler;
+use crate::config::{LifeRewardConfig, LifeRewardPreset};
+use crate::expr::{EvalError, Expr, ExprContext};
+use crate::runtime::EvalContext;
 
 pub(crate) const NAMES: [&str; 4] = ["social", "subjective", "economy", "life"];
 const PURPOSE: RngDomain = RngDomain::new("life reward");
@@ -26,7 +23,7 @@ const LOW: f64 = 25.0;
 const CLIP: f64 = 3.0;
 
 pub(crate) struct LifeReward {
-    preset: Preset,
+    preset: LifeRewardPreset,
     every: u32,
     read_every: u32,
     /// The years in which the default still takes new yardsticks.
@@ -44,8 +41,8 @@ pub(crate) struct LifeReward {
 }
 
 impl LifeReward {
-    pub(crate) fn compile(compiler: &mut Compiler<'_>, file: &file::LifeReward) -> Self {
-        let (catalog, context) = (&mut compiler.catalog, Context::STATE);
+    pub(crate) fn compile(compiler: &mut Compiler<'_>, file: &LifeRewardConfig) -> Self {
+        let (catalog, context) = (&mut compiler.catalog, ExprContext::STATE);
         let first = catalog.rewards.len().into();
         catalog.rewards.extend(NAMES.map(String::from));
         let notes = ["readings", "needs", "wealth"].map(|name| {
@@ -59,7 +56,7 @@ impl LifeReward {
             file.needs.span(),
             "there must be from 1 to 16",
         );
-        let is_set = file.enough.is_some() || file.preset == Preset::Agentopia;
+        let is_set = file.enough.is_some() || file.preset == LifeRewardPreset::Agentopia;
         compiler.diagnostics.require(
             is_set,
             file.wealth.span(),
@@ -89,10 +86,10 @@ impl LifeReward {
     }
 
     /// Agentopia's economy is the change from the wealth noted at the year's start, or on arrival.
-    fn note_wealth(&self, tick: &mut Tick<'_>, agents: &[AgentId]) -> Result<(), Fault> {
-        if self.preset == Preset::Agentopia {
+    fn note_wealth(&self, tick: &mut Tick<'_>, agents: &[AgentId]) -> Result<(), EvalError> {
+        if self.preset == LifeRewardPreset::Agentopia {
             let (wealth, stat) =
-                (Moment::of(tick, PURPOSE).values(agents, &self.wealth)?, self.notes[2]);
+                (EvalContext::of(tick, PURPOSE).values(agents, &self.wealth)?, self.notes[2]);
             tick.apply(agents.iter().zip(wealth).map(|(&agent, it)| Change::Stat {
                 agent,
                 stat,
@@ -102,13 +99,13 @@ impl LifeReward {
         Ok(())
     }
 
-    fn read(&self, tick: &mut Tick<'_>) -> Result<(), Fault> {
-        let moment = Moment::of(tick, PURPOSE);
+    fn read(&self, tick: &mut Tick<'_>) -> Result<(), EvalError> {
+        let moment = EvalContext::of(tick, PURPOSE);
         let agents = moment.those(&self.when)?;
         let mut sums = vec![0.0; agents.len()];
         for (at, need) in self.needs.iter().chain(&self.vitality).enumerate() {
             let values = moment.values(&agents, need)?;
-            let line = if self.preset == Preset::Agentopia {
+            let line = if self.preset == LifeRewardPreset::Agentopia {
                 quantile(values.clone(), LOW / 100.0)
             } else {
                 LOW
@@ -119,8 +116,8 @@ impl LifeReward {
             }
         }
         let security = |wealth: f64| match self.preset {
-            Preset::Default => (wealth / self.enough).clamp(-1.0, 1.0),
-            Preset::Agentopia => 0.0,
+            LifeRewardPreset::Default => (wealth / self.enough).clamp(-1.0, 1.0),
+            LifeRewardPreset::Agentopia => 0.0,
         };
         let wealth = moment.values(&agents, &self.wealth)?;
         tick.apply(agents.iter().zip(sums).zip(wealth).flat_map(|((&agent, sum), wealth)| {
@@ -132,21 +129,25 @@ impl LifeReward {
     }
 
     /// Each part's raw value for each of the agents.
-    fn parts(&self, moment: &Moment<'_>, agents: &[AgentId]) -> Result<[Vec<f64>; 3], Fault> {
+    fn parts(
+        &self,
+        moment: &EvalContext<'_>,
+        agents: &[AgentId],
+    ) -> Result<[Vec<f64>; 3], EvalError> {
         let feelings: [fn(&Tie) -> f32; 2] = [|tie| tie.affection, |tie| tie.respect];
         let [liked, respected] = feelings.map(|feeling| {
-            let graph = standing::graph(&moment.society, agents, feeling);
+            let graph = pagerank::graph(&moment.society, agents, feeling);
             match self.preset {
-                Preset::Default => standing::by_feelings(&graph, self.attention),
-                Preset::Agentopia => standing::by_ranks(graph),
+                LifeRewardPreset::Default => pagerank::by_feelings(&graph, self.attention),
+                LifeRewardPreset::Agentopia => pagerank::by_ranks(graph),
             }
         });
         let notes = agents
             .iter()
             .map(|&agent| self.notes.map(|stat| moment.society.stats(agent)[stat.index()]));
         let economy = |([readings, _, noted], wealth): ([f64; 3], f64)| match self.preset {
-            Preset::Default => noted / readings,
-            Preset::Agentopia => wealth - noted,
+            LifeRewardPreset::Default => noted / readings,
+            LifeRewardPreset::Agentopia => wealth - noted,
         };
         Ok([
             liked.into_iter().zip(respected).map(|(a, b)| a.midpoint(b)).collect(),
@@ -155,15 +156,17 @@ impl LifeReward {
         ])
     }
 
-    fn close_year(&self, tick: &mut Tick<'_>) -> Result<(), Fault> {
-        let moment = Moment::of(tick, PURPOSE);
+    fn close_year(&self, tick: &mut Tick<'_>) -> Result<(), EvalError> {
+        let moment = EvalContext::of(tick, PURPOSE);
         let (living, mut agents) = (moment.society.living().to_vec(), moment.those(&self.when)?);
         agents.retain(|&agent| moment.society.stats(agent)[self.notes[0].index()] > 0.0);
         let parts = self.parts(&moment, &agents)?;
         let is_settling = moment.tick / self.every <= self.settling;
         // The default then keeps its yardsticks, so a gain that everyone shares still shows.
-        let (mut reward_normalizers, is_default) =
-            (moment.society.registry.reward_normalizers.clone(), self.preset == Preset::Default);
+        let (mut reward_normalizers, is_default) = (
+            moment.society.registry.reward_normalizers.clone(),
+            self.preset == LifeRewardPreset::Default,
+        );
         if !agents.is_empty() && (reward_normalizers.is_empty() || is_settling || !is_default) {
             reward_normalizers = parts.iter().map(|values| mean_and_spread(values)).collect();
         }

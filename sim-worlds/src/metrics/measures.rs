@@ -4,22 +4,18 @@ use sim_core::{
     AgentId, Mechanism, Metric, MetricId, Reward, RewardId, RngDomain, Tick, TickError,
 };
 
-use crate::compile::compiler::Compiler;
-use crate::config;
-use crate::config::Statistic;
-use crate::config::values::Text;
-use crate::expr::Expr;
-use crate::expr::eval::Fault;
-use crate::expr::names::Context;
-use crate::runtime::eval_context::{Moment, Pieces};
+use crate::compile::Compiler;
+use crate::config::{MeasureConfig, MetricStatistic, Text};
+use crate::expr::{EvalError, Expr, ExprContext};
+use crate::runtime::{Chunks, EvalContext};
 
-enum Output {
+enum MeasureOutput {
     Reward(RewardId),
-    Metric(MetricId, Statistic),
+    Metric(MetricId, MetricStatistic),
 }
 
 pub(crate) struct Measure {
-    output: Output,
+    output: MeasureOutput,
     purpose: RngDomain,
     value: Expr,
     when: Expr,
@@ -27,7 +23,7 @@ pub(crate) struct Measure {
 }
 
 impl Measure {
-    pub(crate) fn reward(compiler: &mut Compiler<'_>, name: &Text, file: &file::Measure) -> Self {
+    pub(crate) fn reward(compiler: &mut Compiler<'_>, name: &Text, file: &MeasureConfig) -> Self {
         if let Some(take) = &file.statistic {
             compiler
                 .diagnostics
@@ -40,28 +36,30 @@ impl Measure {
             "a game, [judge] or [life_reward] has a reward of this name",
         );
         let name = name.get_ref();
-        let output = Output::Reward(compiler.catalog.rewards.len().into());
+        let output = MeasureOutput::Reward(compiler.catalog.rewards.len().into());
         compiler.catalog.rewards.push(name.into());
         Self::compile(compiler, output, RngDomain::new("reward").and(name), file)
     }
 
-    pub(crate) fn metric(compiler: &mut Compiler<'_>, name: &Text, file: &file::Measure) -> Self {
+    pub(crate) fn metric(compiler: &mut Compiler<'_>, name: &Text, file: &MeasureConfig) -> Self {
         let is_new = !compiler.catalog.metrics.contains(name.get_ref());
         compiler.diagnostics.require(is_new, name.span(), "[ledger] has a metric of this name");
-        let (name, take) =
-            (name.get_ref(), file.statistic.as_ref().map_or(Statistic::Mean, |it| *it.get_ref()));
-        let output = Output::Metric(compiler.catalog.metrics.len().into(), take);
+        let (name, take) = (
+            name.get_ref(),
+            file.statistic.as_ref().map_or(MetricStatistic::Mean, |it| *it.get_ref()),
+        );
+        let output = MeasureOutput::Metric(compiler.catalog.metrics.len().into(), take);
         compiler.catalog.metrics.push(name.into());
         Self::compile(compiler, output, RngDomain::new("metric").and(name), file)
     }
 
     fn compile(
         compiler: &mut Compiler<'_>,
-        output: Output,
+        output: MeasureOutput,
         purpose: RngDomain,
-        file: &file::Measure,
+        file: &MeasureConfig,
     ) -> Self {
-        let context = Context::STATE | Context::DICE;
+        let context = ExprContext::STATE | ExprContext::DICE;
         let (value, when) =
             (compiler.number(&file.value, context), compiler.when(&file.when, context));
         Self {
@@ -73,15 +71,15 @@ impl Measure {
         }
     }
 
-    fn values(&self, tick: &Tick<'_>) -> Result<Vec<(AgentId, f64)>, Fault> {
-        Moment::of(tick, self.purpose)
+    fn values(&self, tick: &Tick<'_>) -> Result<Vec<(AgentId, f64)>, EvalError> {
+        EvalContext::of(tick, self.purpose)
             .for_everyone(|scope, out| {
                 if self.when.holds(scope)? {
                     out.push((scope.me, self.value.value(scope)?));
                 }
                 Ok(())
             })
-            .map(Pieces::joined)
+            .map(Chunks::joined)
     }
 }
 
@@ -89,12 +87,12 @@ impl Mechanism for Measure {
     fn open(&self, tick: &mut Tick<'_>) -> Result<(), TickError> {
         match self.output {
             // Nobody has chosen yet, which is not the same as nobody choosing this.
-            Output::Metric(name, _) if self.value.reads_a_choice() => {
+            MeasureOutput::Metric(name, _) if self.value.reads_a_choice() => {
                 tick.log_metric(Metric { name, value: None });
                 Ok(())
             }
-            Output::Metric(..) => self.run(tick),
-            Output::Reward(_) => Ok(()),
+            MeasureOutput::Metric(..) => self.run(tick),
+            MeasureOutput::Reward(_) => Ok(()),
         }
     }
 
@@ -104,7 +102,7 @@ impl Mechanism for Measure {
         }
         let values = self.values(tick)?;
         match self.output {
-            Output::Reward(name) => {
+            MeasureOutput::Reward(name) => {
                 tick.log_rewards(values.into_iter().map(|(agent, value)| Reward {
                     agent,
                     name,
@@ -113,7 +111,7 @@ impl Mechanism for Measure {
                     seat: None,
                 }));
             }
-            Output::Metric(name, statistic) => {
+            MeasureOutput::Metric(name, statistic) => {
                 let value = statistic.of(values.into_iter().map(|(_, value)| value).collect());
                 tick.log_metric(Metric { name, value: value.filter(|value| value.is_finite()) });
             }
@@ -122,7 +120,7 @@ impl Mechanism for Measure {
     }
 }
 
-impl Statistic {
+impl MetricStatistic {
     fn of(self, mut values: Vec<f64>) -> Option<f64> {
         // Summed in id order, so that the result does not depend on the threads.
         let (sum, count) = (values.iter().fold(0.0, |sum, value| sum + value), values.len() as f64);
@@ -150,7 +148,7 @@ impl Statistic {
 }
 
 /// Between the two nearest values, in proportion. It is 0 for none.
-pub(super) fn quantile(mut values: Vec<f64>, share: f64) -> f64 {
+pub(crate) fn quantile(mut values: Vec<f64>, share: f64) -> f64 {
     values.sort_by(f64::total_cmp);
     let place = share * values.len().saturating_sub(1) as f64;
     let [low, high] =

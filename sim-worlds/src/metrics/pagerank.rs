@@ -7,24 +7,24 @@ const DAMPING: f64 = 0.85;
 const STEPS: usize = 130;
 
 /// For each rater, whom it rates and with what weight. Both are places in a sorted list of agents.
-type Graph = Vec<Edges>;
-type Edges = Vec<(usize, f64)>;
+type RatingGraph = Vec<Ratings>;
+type Ratings = Vec<(usize, f64)>;
 
-pub(super) fn graph(
+pub(crate) fn graph(
     society: &SocietyView<'_>,
     agents: &[AgentId],
     feeling: fn(&Tie) -> f32,
-) -> Graph {
+) -> RatingGraph {
     let rated = |(other, tie)| Some((agents.binary_search(&other).ok()?, f64::from(feeling(tie))));
     agents.iter().map(|&agent| society.network.ties_of(agent).filter_map(rated).collect()).collect()
 }
 
-fn weight(graph: &Graph, rater: usize, rated: usize) -> f64 {
+fn weight(graph: &RatingGraph, rater: usize, rated: usize) -> f64 {
     graph[rater].binary_search_by_key(&rated, |edge| edge.0).map_or(0.0, |at| graph[rater][at].1)
 }
 
 /// For each agent, the sum of `term(rater, agent, weight)` over its raters.
-fn inflow(graph: &Graph, term: impl Fn(usize, usize, f64) -> f64) -> Vec<f64> {
+fn inflow(graph: &RatingGraph, term: impl Fn(usize, usize, f64) -> f64) -> Vec<f64> {
     let mut sums = vec![0.0; graph.len()];
     for (rater, edges) in graph.iter().enumerate() {
         edges.iter().for_each(|&(rated, weight)| sums[rated] += term(rater, rated, weight));
@@ -34,7 +34,7 @@ fn inflow(graph: &Graph, term: impl Fn(usize, usize, f64) -> f64) -> Vec<f64> {
 
 /// Scaled so that the mean is 1 where no weight is lost. A rater with no edges spreads its rank
 /// over everyone if `spreads`.
-fn page_rank(graph: &Graph, spreads: bool) -> Vec<f64> {
+fn page_rank(graph: &RatingGraph, spreads: bool) -> Vec<f64> {
     let mut ranks = vec![1.0; graph.len()];
     for _ in 0..STEPS {
         let loose = graph.iter().zip(&ranks).filter(|(edges, _)| spreads && edges.is_empty());
@@ -46,7 +46,7 @@ fn page_rank(graph: &Graph, spreads: bool) -> Vec<f64> {
 }
 
 /// Agentopia's: feelings become ranks that sum to 1, and a returned feeling counts up to threefold.
-pub(super) fn by_ranks(mut graph: Graph) -> Vec<f64> {
+pub(crate) fn by_ranks(mut graph: RatingGraph) -> Vec<f64> {
     for edges in &mut graph {
         let (feelings, count) = (edges.clone(), edges.len() as f64);
         for (_, value) in edges {
@@ -66,9 +66,9 @@ pub(super) fn by_ranks(mut graph: Graph) -> Vec<f64> {
 
 /// A feeling counts by its size and sign, out of the rater's `attention`. It counts for less the
 /// more that the two are fond of the same people, so a closed circle cannot lift itself.
-pub(super) fn by_feelings(graph: &Graph, attention: f64) -> Vec<f64> {
-    let scaled = |total: &dyn Fn(&Edges) -> f64| -> Graph {
-        let scale = |edges: &Edges| {
+pub(crate) fn by_feelings(graph: &RatingGraph, attention: f64) -> Vec<f64> {
+    let scaled = |total: &dyn Fn(&Ratings) -> f64| -> RatingGraph {
+        let scale = |edges: &Ratings| {
             let total = total(edges);
             edges.iter().map(|&(rated, feeling)| (rated, feeling / total)).collect()
         };

@@ -6,12 +6,15 @@ use rand::RngExt;
 use rand::seq::{IndexedRandom, SliceRandom};
 use sim_core::{AgentId, AgentKey, RngKey};
 
+use crate::compile::Compiler;
+use crate::config::Count;
+
 /// How often a link is drawn again, if it is there already, before it is given up.
 const TRIES: usize = 20;
 
-pub(super) struct Neighbours(pub(super) Vec<Vec<AgentId>>);
+pub(crate) struct AdjacencyList(pub(crate) Vec<Vec<AgentId>>);
 
-impl Neighbours {
+impl AdjacencyList {
     fn new(count: usize) -> Self {
         Self(vec![Vec::new(); count])
     }
@@ -27,7 +30,7 @@ impl Neighbours {
     }
 
     /// Each is linked to its `degree` nearest, or to everyone if there are no more than that.
-    pub(super) fn ring(count: usize, degree: usize) -> Self {
+    pub(crate) fn ring(count: usize, degree: usize) -> Self {
         let mut graph = Self::new(count);
         for agent in 0..count {
             ahead(agent, count, degree).for_each(|other| _ = graph.link(agent, other));
@@ -36,7 +39,7 @@ impl Neighbours {
     }
 
     /// Watts and Strogatz's: a ring, with some links moved to anyone who has room.
-    pub(super) fn small_world(
+    pub(crate) fn small_world(
         count: usize,
         degree: usize,
         rewiring: f64,
@@ -64,7 +67,7 @@ impl Neighbours {
 
     /// Barabási and Albert's: people join in a random order, and link to others in proportion to
     /// the links that those have.
-    pub(super) fn preferential(count: usize, degree: usize, rng_key: RngKey) -> Self {
+    pub(crate) fn preferential(count: usize, degree: usize, rng_key: RngKey) -> Self {
         let (mut graph, mut stream, mut ends) = (Self::new(count), rng_key.stream(), Vec::new());
         let mut order: Vec<usize> = (0..count).collect();
         order.shuffle(&mut stream);
@@ -84,7 +87,7 @@ impl Neighbours {
     }
 
     /// Each makes half its links: a share of `homophily` within its block, and the rest with anyone.
-    pub(super) fn blocks(of: &[f64], degree: usize, homophily: f64, rng_key: RngKey) -> Self {
+    pub(crate) fn blocks(of: &[f64], degree: usize, homophily: f64, rng_key: RngKey) -> Self {
         let (mut graph, everyone) = (Self::new(of.len()), (0..of.len()).collect::<Vec<_>>());
         for block in alike(of.iter().copied().zip(0..)) {
             for &agent in &block {
@@ -105,8 +108,16 @@ fn ahead(agent: usize, count: usize, degree: usize) -> impl Iterator<Item = usiz
 }
 
 /// Those who share a value, for each value.
-pub(super) fn alike<T>(items: impl Iterator<Item = (f64, T)>) -> impl Iterator<Item = Vec<T>> {
+pub(crate) fn alike<T>(items: impl Iterator<Item = (f64, T)>) -> impl Iterator<Item = Vec<T>> {
     let mut sorts: BTreeMap<u64, Vec<T>> = BTreeMap::new();
     items.for_each(|(value, item)| sorts.entry((value + 0.0).to_bits()).or_default().push(item));
     sorts.into_values()
+}
+
+/// Checks the number of ties that a generator gives each agent.
+pub(crate) fn degree(compiler: &mut Compiler<'_>, count: &Count) -> usize {
+    let (degree, most) = (*count.get_ref() as usize, compiler.catalog.max_ties);
+    let message = format!("this must be even, and at most `max_ties`, which is {most}");
+    compiler.diagnostics.require(degree.is_multiple_of(2) && degree <= most, count.span(), message);
+    degree
 }

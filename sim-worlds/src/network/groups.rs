@@ -3,26 +3,25 @@
 use rand::seq::SliceRandom;
 use sim_core::{AgentId, RngDomain, Tick};
 
-use super::generators::{Neighbours, alike};
-use crate::compile::compiler::Compiler;
-use crate::config;
-use crate::config::values::Text;
-use crate::expr::Expr;
-use crate::expr::eval::Fault;
-use crate::expr::names::Context;
-use crate::runtime::eval_context::Moment;
+use super::generators;
+use super::generators::{AdjacencyList, alike};
+use crate::compile::Compiler;
+use crate::config::{Text, TieGroupConfig};
+use crate::expr::{EvalError, Expr, ExprContext};
+use crate::runtime::EvalContext;
 
-pub(super) struct Group {
-    pub(super) purpose: RngDomain,
+pub(crate) struct TieGroup {
+    pub(crate) purpose: RngDomain,
     when: Expr,
     by: Expr,
     size: Expr,
     degree: usize,
 }
 
-impl Group {
-    pub(super) fn compile(compiler: &mut Compiler<'_>, name: &Text, file: &file::Group) -> Self {
-        let (context, most) = (Context::STATE | Context::DICE, compiler.catalog.max_ties as u32);
+impl TieGroup {
+    pub(crate) fn compile(compiler: &mut Compiler<'_>, name: &Text, file: &TieGroupConfig) -> Self {
+        let (context, most) =
+            (ExprContext::STATE | ExprContext::DICE, compiler.catalog.max_ties as u32);
         let is_split = file.by.is_some() || file.size.is_some() || file.when.is_some();
         compiler.diagnostics.require(is_split, name.span(), "a group needs `by`, `size` or `when`");
         Self {
@@ -36,13 +35,13 @@ impl Group {
             degree: file
                 .degree
                 .as_ref()
-                .map_or(most as usize, |it| super::initial_ties::degree(compiler, it)),
+                .map_or(most as usize, |it| generators::degree(compiler, it)),
         }
     }
 
     /// Each one who gets a tie, and to whom.
-    pub(super) fn pairs(&self, tick: &Tick<'_>) -> Result<Vec<[AgentId; 2]>, Fault> {
-        let moment = |purpose| Moment::of(tick, self.purpose.and(purpose));
+    pub(crate) fn pairs(&self, tick: &Tick<'_>) -> Result<Vec<[AgentId; 2]>, EvalError> {
+        let moment = |purpose| EvalContext::of(tick, self.purpose.and(purpose));
         let (members, sizes, mut pairs) =
             (moment("when").those(&self.when)?, moment("size"), Vec::new());
         let mut stream = tick.rng_key(self.purpose.and("seats")).stream();
@@ -53,7 +52,8 @@ impl Group {
                 let group = left.split_off(left.len().saturating_sub(size));
                 let degree =
                     if group.len() <= self.degree + 1 { 2 * group.len() } else { self.degree };
-                for (&agent, others) in group.iter().zip(Neighbours::ring(group.len(), degree).0) {
+                for (&agent, others) in group.iter().zip(AdjacencyList::ring(group.len(), degree).0)
+                {
                     pairs.extend(others.iter().map(|other| [agent, group[other.index()]]));
                 }
             }

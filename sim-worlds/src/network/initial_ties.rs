@@ -4,33 +4,29 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use sim_core::{AgentId, Change, RngDomain, Tick, Tie, TieKindId};
-use sim_import::Edge;
+use sim_import::ImportedEdge;
 
-use super::generators::Neighbours;
-use super::groups::Group;
-use super::node_matching;
-use super::tie_rules::Network;
-use crate::compile::compiler::Compiler;
-use crate::config;
-use crate::config::Shape;
-use crate::config::values::{Code, Count, Spanned};
-use crate::expr::Expr;
-use crate::expr::eval::Fault;
-use crate::expr::names::Context;
+use super::generators::AdjacencyList;
+use super::groups::TieGroup;
+use super::tie_rules::TieRules;
+use super::{generators, node_matching};
+use crate::compile::Compiler;
+use crate::config::{Code, NamedTieConfig, NetworkConfig, NetworkShape, Spanned};
+use crate::expr::{EvalError, Expr, ExprContext};
 use crate::population::Population;
-use crate::population::founder_selection::Lineup;
-use crate::population::input_files::Files;
-use crate::runtime::eval_context::{Moment, gather};
+use crate::population::founder_selection::FounderSelection;
+use crate::population::input_files::InputFiles;
+use crate::runtime::{EvalContext, gather};
 
 const PURPOSE: RngDomain = RngDomain::new("first ties");
-const PAIR: Context = Context::STATE.and(Context::OTHER).and(Context::DICE);
+const PAIR: ExprContext = ExprContext::STATE.and(ExprContext::OTHER).and(ExprContext::DICE);
 
 /// Affection, then respect.
-type Feelings = [Expr; 2];
+type InitialFeelings = [Expr; 2];
 /// A tie to make, with its weight and any feelings that a file gives it.
-type Link = ([AgentId; 2], [f64; 3]);
+type PlannedTie = ([AgentId; 2], [f64; 3]);
 
-enum Graph {
+enum TieSource {
     SmallWorld {
         degree: usize,
         rewiring: f64,
@@ -45,30 +41,33 @@ enum Graph {
     },
     /// With the affection that a weight of 1 gives, if the world does not use the weights itself.
     File {
-        edges: Vec<Edge>,
+        edges: Vec<ImportedEdge>,
         scale: Option<f64>,
     },
 }
 
-pub(crate) struct FirstTies {
-    network: Arc<Network>,
-    graph: Graph,
-    feelings: Feelings,
-    groups: Vec<(Group, Feelings)>,
-    named: Vec<(Vec<Edge>, Feelings)>,
+pub(crate) struct InitialTies {
+    network: Arc<TieRules>,
+    graph: TieSource,
+    feelings: InitialFeelings,
+    groups: Vec<(TieGroup, InitialFeelings)>,
+    named: Vec<(Vec<ImportedEdge>, InitialFeelings)>,
 }
 
-impl FirstTies {
+impl InitialTies {
     /// `file` is empty unless the world has the block, which `is_written` says.
     pub(crate) fn compile(
         compiler: &mut Compiler<'_>,
-        (file, is_written): (&file::Network, bool),
-        network: Arc<Network>,
-        files: &Files,
+        (file, is_written): (&NetworkConfig, bool),
+        network: Arc<TieRules>,
+        files: &InputFiles,
         population: &Population,
     ) -> Self {
-        let context =
-            if files.ties.is_some() || file.file.is_some() { PAIR | Context::AMOUNT } else { PAIR };
+        let context = if files.ties.is_some() || file.file.is_some() {
+            PAIR | ExprContext::AMOUNT
+        } else {
+            PAIR
+        };
         let usual =
             [&file.affection, &file.respect].map(|code| compiler.number_or(code, 0.0, context));
         let own = |compiler: &mut Compiler<'_>, codes: [&Option<Code>; 2]| {
@@ -79,7 +78,7 @@ impl FirstTies {
         let (mut groups, mut named) = (Vec::new(), Vec::new());
         for (name, its) in compiler.entries(&file.groups) {
             groups.push((
-                Group::compile(compiler, name, its),
+                TieGroup::compile(compiler, name, its),
                 own(compiler, [&its.affection, &its.respect]),
             ));
         }
@@ -88,7 +87,7 @@ impl FirstTies {
             named.push((named_tie(compiler, tie, population), feelings));
         }
         refuse_unused_keys(compiler, file);
-        let graph = match matching::ties(compiler, files, file, population) {
+        let graph = match node_matching::ties(compiler, files, file, population) {
             Some(edges) => from_file(compiler, edges, &usual),
             None => generated(compiler, file, is_written),
         };
@@ -96,33 +95,39 @@ impl FirstTies {
     }
 
     /// Between places in the population.
-    pub(crate) fn file(&self) -> Option<&[Edge]> {
-        if let Graph::File { edges, .. } = &self.graph { Some(edges) } else { None }
+    pub(crate) fn file(&self) -> Option<&[ImportedEdge]> {
+        if let TieSource::File { edges, .. } = &self.graph { Some(edges) } else { None }
     }
 
     /// Those of the file, and those that are named.
-    pub(crate) fn edges(&self) -> impl Iterator<Item = &Edge> {
+    pub(crate) fn edges(&self) -> impl Iterator<Item = &ImportedEdge> {
         self.file().into_iter().flatten().chain(self.named.iter().flat_map(|named| &named.0))
     }
 
     /// Before the founders have families or jobs.
-    pub(crate) fn connect(&self, tick: &mut Tick<'_>, lineup: &Lineup) -> Result<(), Fault> {
+    pub(crate) fn connect(
+        &self,
+        tick: &mut Tick<'_>,
+        lineup: &FounderSelection,
+    ) -> Result<(), EvalError> {
         let (count, rng_key) = (lineup.people.len(), tick.rng_key(RngDomain::new("rewiring")));
-        let Neighbours(neighbours) = match self.graph {
-            Graph::File { .. } => {
+        let AdjacencyList(neighbours) = match self.graph {
+            TieSource::File { .. } => {
                 return self.tie(tick, PURPOSE, &self.links_of_file(lineup), &self.feelings);
             }
-            Graph::SmallWorld { degree, rewiring } => Neighbours::small_world(
+            TieSource::SmallWorld { degree, rewiring } => AdjacencyList::small_world(
                 count,
                 degree,
                 rewiring,
                 tick.society().catalog().max_ties,
                 rng_key,
             ),
-            Graph::Preferential { degree } => Neighbours::preferential(count, degree, rng_key),
-            Graph::Blocks { degree, ref by, homophily } => {
-                let moment = Moment::of(tick, PURPOSE.and("blocks"));
-                Neighbours::blocks(
+            TieSource::Preferential { degree } => {
+                AdjacencyList::preferential(count, degree, rng_key)
+            }
+            TieSource::Blocks { degree, ref by, homophily } => {
+                let moment = EvalContext::of(tick, PURPOSE.and("blocks"));
+                AdjacencyList::blocks(
                     &moment.values(moment.society.living(), by)?,
                     degree,
                     homophily,
@@ -142,7 +147,11 @@ impl FirstTies {
 
     /// Once they have both. Whatever those did to a file's ties is undone, except to feelings that
     /// the file leaves open.
-    pub(crate) fn finish(&self, tick: &mut Tick<'_>, lineup: &Lineup) -> Result<(), Fault> {
+    pub(crate) fn finish(
+        &self,
+        tick: &mut Tick<'_>,
+        lineup: &FounderSelection,
+    ) -> Result<(), EvalError> {
         if self.file().is_some() {
             let (mut links, society) = (self.links_of_file(lineup), tick.society().view());
             let listed: HashSet<[AgentId; 2]> = links.iter().map(|link| link.0).collect();
@@ -169,8 +178,8 @@ impl FirstTies {
         })
     }
 
-    fn links_of_file(&self, lineup: &Lineup) -> Vec<Link> {
-        let Graph::File { edges, scale } = &self.graph else { return Vec::new() };
+    fn links_of_file(&self, lineup: &FounderSelection) -> Vec<PlannedTie> {
+        let TieSource::File { edges, scale } = &self.graph else { return Vec::new() };
         let mut links = links(&lineup.places(), edges);
         for (_, [weight, affection, _]) in links.iter_mut().filter(|link| link.1[1].is_nan()) {
             *affection = *weight * scale.unwrap_or(f64::NAN);
@@ -182,10 +191,10 @@ impl FirstTies {
         &self,
         tick: &mut Tick<'_>,
         purpose: RngDomain,
-        links: &[Link],
-        feelings: &Feelings,
-    ) -> Result<(), Fault> {
-        let (moment, still) = (Moment::of(tick, purpose), [0.0; 2].map(Expr::constant));
+        links: &[PlannedTie],
+        feelings: &InitialFeelings,
+    ) -> Result<(), EvalError> {
+        let (moment, still) = (EvalContext::of(tick, purpose), [0.0; 2].map(Expr::constant));
         let ties = gather(links.len(), |index, out| {
             let ([agent, other], [weight, given @ ..]) = links[index];
             let scope = &mut moment.scope(agent).with_tie(other, None);
@@ -207,12 +216,15 @@ impl FirstTies {
     }
 }
 
-fn plain(pairs: impl IntoIterator<Item = [AgentId; 2]>) -> Vec<Link> {
+fn plain(pairs: impl IntoIterator<Item = [AgentId; 2]>) -> Vec<PlannedTie> {
     pairs.into_iter().map(|pair| (pair, [f64::NAN; 3])).collect()
 }
 
 /// `places` has the founders who stand for each place.
-fn links(places: &[crate::population::founder_selection::Copies], edges: &[Edge]) -> Vec<Link> {
+fn links(
+    places: &[crate::population::founder_selection::FounderCopies],
+    edges: &[ImportedEdge],
+) -> Vec<PlannedTie> {
     let of = |place: u32| places.get(place as usize).into_iter().flatten().copied();
     let mut links = Vec::new();
     for edge in edges {
@@ -226,13 +238,17 @@ fn links(places: &[crate::population::founder_selection::Copies], edges: &[Edge]
     links
 }
 
-fn from_file(compiler: &mut Compiler<'_>, edges: Vec<Edge>, feelings: &Feelings) -> Graph {
+fn from_file(
+    compiler: &mut Compiler<'_>,
+    edges: Vec<ImportedEdge>,
+    feelings: &InitialFeelings,
+) -> TieSource {
     let weights =
         edges.iter().filter(|edge| edge.values[1].is_nan()).map(|edge| edge.values[0].abs());
     let (least, most) =
         weights.fold((f64::INFINITY, 0.0f64), |(least, most), it| (least.min(it), most.max(it)));
     let differ = least < most || edges.iter().any(|edge| edge.values[0] < 0.0);
-    let is_used = feelings.iter().any(|it| it.needs().has(Context::AMOUNT));
+    let is_used = feelings.iter().any(|it| it.needs().has(ExprContext::AMOUNT));
     let scale = (differ && most > 0.0 && !is_used).then(|| 100.0 / most);
     if scale.is_some() {
         compiler.diagnostics.note(format!(
@@ -240,18 +256,18 @@ fn from_file(compiler: &mut Compiler<'_>, edges: Vec<Edge>, feelings: &Feelings)
              `amount` in `network.affection` or `network.respect`"
         ));
     }
-    Graph::File { edges, scale }
+    TieSource::File { edges, scale }
 }
 
-fn generated(compiler: &mut Compiler<'_>, file: &file::Network, is_written: bool) -> Graph {
+fn generated(compiler: &mut Compiler<'_>, file: &NetworkConfig, is_written: bool) -> TieSource {
     let is_wanted = file.shape.is_some()
         || file.rewiring.is_some()
         || is_written && file.groups.is_empty() && file.ties.is_empty();
     let usual = if is_wanted { 8.min(compiler.catalog.max_ties / 2 * 2) } else { 0 };
-    let degree = file.degree.as_ref().map_or(usual, |it| degree(compiler, it));
+    let degree = file.degree.as_ref().map_or(usual, |it| generators::degree(compiler, it));
     match file.shape.as_ref().map(|shape| (*shape.get_ref(), shape.span())) {
-        Some((Shape::Preferential, _)) => Graph::Preferential { degree },
-        Some((Shape::Blocks, span)) => {
+        Some((NetworkShape::Preferential, _)) => TieSource::Preferential { degree },
+        Some((NetworkShape::Blocks, span)) => {
             compiler.diagnostics.require(
                 file.by.is_some(),
                 span,
@@ -260,32 +276,25 @@ fn generated(compiler: &mut Compiler<'_>, file: &file::Network, is_written: bool
             let by = file
                 .by
                 .as_ref()
-                .map(|code| compiler.anything(code, Context::STATE | Context::DICE));
+                .map(|code| compiler.anything(code, ExprContext::STATE | ExprContext::DICE));
             let homophily = compiler.bounded_or(&file.homophily, 0.8, 0.0..=1.0);
-            Graph::Blocks { degree, by: by.unwrap_or(Expr::constant(0.0)), homophily }
+            TieSource::Blocks { degree, by: by.unwrap_or(Expr::constant(0.0)), homophily }
         }
-        _ => Graph::SmallWorld {
+        _ => TieSource::SmallWorld {
             degree,
             rewiring: compiler.bounded_or(&file.rewiring, 0.1, 0.0..=1.0),
         },
     }
 }
 
-pub(super) fn degree(compiler: &mut Compiler<'_>, count: &Count) -> usize {
-    let (degree, most) = (*count.get_ref() as usize, compiler.catalog.max_ties);
-    let message = format!("this must be even, and at most `max_ties`, which is {most}");
-    compiler.diagnostics.require(degree.is_multiple_of(2) && degree <= most, count.span(), message);
-    degree
-}
-
-fn refuse_unused_keys(compiler: &mut Compiler<'_>, file: &file::Network) {
-    fn span<T>(key: &Option<Spanned<T>>) -> Option<crate::diagnostics::collector::Span> {
+fn refuse_unused_keys(compiler: &mut Compiler<'_>, file: &NetworkConfig) {
+    fn span<T>(key: &Option<Spanned<T>>) -> Option<crate::config::Span> {
         key.as_ref().map(Spanned::span)
     }
     let shape = file
         .file
         .is_none()
-        .then(|| file.shape.as_ref().map_or(Shape::default(), |it| *it.get_ref()));
+        .then(|| file.shape.as_ref().map_or(NetworkShape::default(), |it| *it.get_ref()));
     let keys = [
         (shape.is_some(), [span(&file.shape), span(&file.degree)], "beside a `file`"),
         (
@@ -295,12 +304,12 @@ fn refuse_unused_keys(compiler: &mut Compiler<'_>, file: &file::Network) {
         ),
         (shape.is_none(), [span(&file.sheet), None], "without a `file`, or --ties"),
         (
-            shape == Some(Shape::SmallWorld),
+            shape == Some(NetworkShape::SmallWorld),
             [span(&file.rewiring), None],
             "unless the `shape` is \"small_world\"",
         ),
         (
-            shape == Some(Shape::Blocks),
+            shape == Some(NetworkShape::Blocks),
             [span(&file.by), span(&file.homophily)],
             "unless the `shape` is \"blocks\"",
         ),
@@ -314,16 +323,16 @@ fn refuse_unused_keys(compiler: &mut Compiler<'_>, file: &file::Network) {
 
 fn named_tie(
     compiler: &mut Compiler<'_>,
-    tie: &Spanned<file::NamedTie>,
+    tie: &Spanned<NamedTieConfig>,
     population: &Population,
-) -> Vec<Edge> {
+) -> Vec<ImportedEdge> {
     let (names, is_directed): (Vec<_>, _) = match tie.get_ref() {
-        file::NamedTie { between: Some(names), from: None, to: None, .. }
+        NamedTieConfig { between: Some(names), from: None, to: None, .. }
             if (2..=1000).contains(&names.get_ref().len()) =>
         {
             (names.get_ref().iter().collect(), false)
         }
-        file::NamedTie { between: None, from: Some(from), to: Some(to), .. } => {
+        NamedTieConfig { between: None, from: Some(from), to: Some(to), .. } => {
             (vec![from, to], true)
         }
         _ => {
@@ -343,12 +352,10 @@ fn named_tie(
             name.span(),
             "nobody has a tie to themselves",
         );
-        edges.extend(
-            people.iter().map(|first| Edge {
-                is_directed: Some(is_directed),
-                ..Edge::new(first.0, person.0)
-            }),
-        );
+        edges.extend(people.iter().map(|first| ImportedEdge {
+            is_directed: Some(is_directed),
+            ..ImportedEdge::new(first.0, person.0)
+        }));
         people.push(person);
     }
     edges

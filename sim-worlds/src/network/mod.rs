@@ -1,4 +1,4 @@
-//! STUB
+//! `[network]`: the ties that a world starts with, and the rules by which ties change.
 
 pub(crate) mod generators;
 pub(crate) mod groups;

@@ -2,27 +2,26 @@
 
 use std::collections::{HashMap, HashSet};
 
-use sim_import::{Edge, Graph, Kind, column_name};
+use sim_import::wording::{closest, counted, listed, quoted, unknown};
+use sim_import::{ImportedEdge, ImportedGraph, SheetColumnKind, column_name};
 
-use crate::compile::compiler::Compiler;
-use crate::config;
-use crate::config::values::Text;
-use crate::diagnostics::collector::{closest, counted, listed, quoted, unknown};
+use crate::compile::Compiler;
+use crate::config::{NetworkConfig, Text};
 use crate::population::Population;
-use crate::population::input_files::{Files, Opened};
-use crate::population::supplied_agents::Given;
+use crate::population::input_files::{InputFiles, LoadedFile};
+use crate::population::supplied_agents::SuppliedAgents;
 
 /// For each node, its person's place in the population.
-type Places = Vec<Option<u32>>;
+type NodePlaces = Vec<Option<u32>>;
 
 /// Those that can be used. Each says whether it is directed.
-pub(super) fn ties(
+pub(crate) fn ties(
     compiler: &mut Compiler<'_>,
-    files: &Files,
-    file: &file::Network,
+    files: &InputFiles,
+    file: &NetworkConfig,
     population: &Population,
-) -> Option<Vec<Edge>> {
-    let (Opened { path, contents: graph }, given) = (files.ties.as_ref()?, &population.given);
+) -> Option<Vec<ImportedEdge>> {
+    let (LoadedFile { path, contents: graph }, given) = (files.ties.as_ref()?, &population.given);
     let places = match &files.rows {
         Some(rows) => rows.iter().map(|row| Some(given.rows[(*row)? as usize])).collect(),
         None if compiler.diagnostics.lacks_file() => return None,
@@ -38,7 +37,7 @@ pub(super) fn ties(
             places
         }
     };
-    let places: Places =
+    let places: NodePlaces =
         places.into_iter().map(|it| it.filter(|&it| it < population.size)).collect();
     let (mut edges, mut seen) = (Vec::new(), HashSet::new());
     let (mut loops, mut duplicates, mut strays) = (0, 0, 0);
@@ -50,7 +49,12 @@ pub(super) fn ties(
             (Some(from), Some(to)) if !seen.insert((from, to)) => duplicates += 1,
             (Some(from), Some(to)) => {
                 seen.extend((!is_directed).then_some((to, from)));
-                edges.push(Edge { from, to, is_directed: Some(is_directed), values: edge.values });
+                edges.push(ImportedEdge {
+                    from,
+                    to,
+                    is_directed: Some(is_directed),
+                    values: edge.values,
+                });
             }
             _ => strays += 1,
         }
@@ -119,11 +123,11 @@ fn folded(key: &str) -> String {
 /// The places, and the column that gave them. It is the one that finds the most nodes.
 fn matched(
     compiler: &mut Compiler<'_>,
-    files: &Files,
-    graph: &Graph,
+    files: &InputFiles,
+    graph: &ImportedGraph,
     by: Option<&Text>,
     population: &Population,
-) -> Option<Result<(Places, String), String>> {
+) -> Option<Result<(NodePlaces, String), String>> {
     let (given, sheet) = (&population.given, files.sheet().unwrap_or_default());
     let wanted = by.map(|by| column_name(by.get_ref()));
     if wanted.as_deref() == Some("agent") {
@@ -148,7 +152,8 @@ fn matched(
     let has_ids = sheet.columns.iter().any(|it| it.is_identifier()) || by.is_some();
     Some(best(found).unwrap_or_else(|| {
         // Any column may be an identifier under a name of its own.
-        let others = sheet.columns.iter().filter(|it| by.is_none() && it.kind != Kind::Truth);
+        let others =
+            sheet.columns.iter().filter(|it| by.is_none() && it.kind != SheetColumnKind::Truth);
         let each = others
             .flat_map(|it| by_keys(graph, &it.name, given.rows.iter().copied().zip(it.texts())));
         let whole = each.filter(|it| it.shared.is_none() && it.count() == it.places.len());
@@ -169,14 +174,14 @@ fn matched(
     }))
 }
 
-struct Match {
+struct NodeMatching {
     column: String,
-    places: Places,
+    places: NodePlaces,
     /// A key that a node has, and that two people have.
     shared: Option<String>,
 }
 
-impl Match {
+impl NodeMatching {
     fn count(&self) -> usize {
         self.places.iter().flatten().count()
     }
@@ -184,10 +189,10 @@ impl Match {
 
 /// By the nodes' labels, and by their ids.
 fn by_keys(
-    graph: &Graph,
+    graph: &ImportedGraph,
     column: &str,
     keys: impl Iterator<Item = (u32, Option<String>)>,
-) -> [Match; 2] {
+) -> [NodeMatching; 2] {
     let mut known: HashMap<String, (u32, bool)> = HashMap::new();
     for (place, key) in keys.filter_map(|(place, key)| Some((place, key?))) {
         known.entry(folded(&key)).and_modify(|it| it.1 = true).or_insert((place, false));
@@ -200,16 +205,16 @@ fn by_keys(
             shared = shared.take().or(is_shared.then_some(key));
             Some(place)
         };
-        Match { places: graph.keys().map(place).collect(), column: quoted(column), shared }
+        NodeMatching { places: graph.keys().map(place).collect(), column: quoted(column), shared }
     })
 }
 
-fn best(mut found: Vec<Match>) -> Option<Result<(Places, String), String>> {
+fn best(mut found: Vec<NodeMatching>) -> Option<Result<(NodePlaces, String), String>> {
     found.sort_by_cached_key(|it| (std::cmp::Reverse(it.count()), it.shared.is_some()));
     let mut found = found.into_iter();
     let best = found.next().filter(|it| it.count() > 0)?;
     // Names that fit are surer than numbers that do.
-    let is_rival = |it: &Match| {
+    let is_rival = |it: &NodeMatching| {
         it.count() == best.count()
             && it.shared.is_none()
             && it.places != best.places
@@ -229,7 +234,11 @@ fn best(mut found: Vec<Match>) -> Option<Result<(Places, String), String>> {
     })
 }
 
-fn by_row(graph: &Graph, given: &Given, has_ids: bool) -> Result<(Places, String), String> {
+fn by_row(
+    graph: &ImportedGraph,
+    given: &SuppliedAgents,
+    has_ids: bool,
+) -> Result<(NodePlaces, String), String> {
     let numbers: Option<Vec<usize>> = graph.keys().map(|(id, _)| id.parse().ok()).collect();
     let Some(numbers) = numbers.filter(|_| !has_ids) else {
         let some =

@@ -5,25 +5,21 @@ use std::sync::Arc;
 
 use sim_core::{Change, Mechanism, RngDomain, Tick, TickError, Tie};
 
-use crate::compile::compiler::Compiler;
-use crate::config;
-use crate::expr::Expr;
-use crate::expr::effect::push;
-use crate::expr::eval::{Fault, Scope};
-use crate::expr::names::Context;
-use crate::runtime::eval_context::Moment;
-use crate::runtime::schedule::Schedule;
+use crate::compile::Compiler;
+use crate::config::NetworkConfig;
+use crate::expr::{EvalError, Expr, ExprContext, Scope, push};
+use crate::runtime::{EvalContext, Schedule};
 
 const DEFAULT_MAX_TIES: u32 = 32;
 
-pub(crate) fn kind_names(network: &file::Network) -> Vec<String> {
+pub(crate) fn kind_names(network: &NetworkConfig) -> Vec<String> {
     match &network.kinds {
         Some(kinds) => kinds.get_ref().keys().map(|name| name.get_ref().clone()).collect(),
         None => vec!["acquaintance".into()],
     }
 }
 
-pub(crate) struct Network {
+pub(crate) struct TieRules {
     schedule: Schedule,
     /// Affection, then respect.
     drift: [Expr; 2],
@@ -34,11 +30,11 @@ pub(crate) struct Network {
     pub(crate) needs_upkeep: bool,
 }
 
-impl Network {
-    pub(crate) fn compile(compiler: &mut Compiler<'_>, file: &file::Network) -> Arc<Self> {
+impl TieRules {
+    pub(crate) fn compile(compiler: &mut Compiler<'_>, file: &NetworkConfig) -> Arc<Self> {
         compiler.catalog.max_ties =
             compiler.count_or(&file.max_ties, DEFAULT_MAX_TIES, 1..=1000) as usize;
-        let pair = Context::STATE | Context::OTHER;
+        let pair = ExprContext::STATE | ExprContext::OTHER;
         let mut kinds = Vec::new();
         if let Some(table) = &file.kinds {
             let entries = compiler.entries(table.get_ref());
@@ -56,7 +52,7 @@ impl Network {
             kinds.extend(entries.iter().map(|(_, code)| compiler.condition(code, pair)));
             kinds.pop();
         }
-        let context = pair | Context::DICE;
+        let context = pair | ExprContext::DICE;
 
         let in_time = [&file.affection_drift, &file.respect_drift, &file.ends_when];
         let needs_upkeep = !kinds.is_empty() || in_time.iter().any(|code| code.is_some());
@@ -77,12 +73,17 @@ impl Network {
     }
 
     /// Gives each tie the kind that it should have.
-    pub(crate) fn classify(&self, tick: &mut Tick<'_>) -> Result<(), Fault> {
+    pub(crate) fn classify(&self, tick: &mut Tick<'_>) -> Result<(), EvalError> {
         self.update(tick, &[0.0; 2].map(Expr::constant), &Expr::constant(0.0))
     }
 
-    fn update(&self, tick: &mut Tick<'_>, by: &[Expr; 2], ends_when: &Expr) -> Result<(), Fault> {
-        let moment = Moment::of(tick, RngDomain::new("ties"));
+    fn update(
+        &self,
+        tick: &mut Tick<'_>,
+        by: &[Expr; 2],
+        ends_when: &Expr,
+    ) -> Result<(), EvalError> {
+        let moment = EvalContext::of(tick, RngDomain::new("ties"));
         let changes = moment.for_everyone(|own, out| {
             let agent = own.me;
             for (other, old) in moment.society.network.ties_of(agent) {
@@ -101,12 +102,12 @@ impl Network {
     }
 
     /// The tie with `by` added to its feelings, and the kind that it then has.
-    pub(super) fn moved(
+    pub(crate) fn moved(
         &self,
         mut tie: Tie,
         by: &[Expr; 2],
         scope: &mut Scope<'_>,
-    ) -> Result<Tie, Fault> {
+    ) -> Result<Tie, EvalError> {
         for (feeling, by) in [&mut tie.affection, &mut tie.respect].into_iter().zip(by) {
             *feeling = (*feeling + by.value(scope)? as f32).clamp(-Tie::LIMIT, Tie::LIMIT);
         }
@@ -120,9 +121,9 @@ impl Network {
     }
 }
 
-pub(crate) struct Upkeep(pub(crate) Arc<Network>);
+pub(crate) struct TieUpkeep(pub(crate) Arc<TieRules>);
 
-impl Mechanism for Upkeep {
+impl Mechanism for TieUpkeep {
     fn run(&self, tick: &mut Tick<'_>) -> Result<(), TickError> {
         let Self(network) = self;
         if !network.schedule.is_due(tick.now()) {

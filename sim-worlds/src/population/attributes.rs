@@ -4,26 +4,25 @@ use nalgebra::DMatrix;
 use rand::RngExt;
 use rand::seq::IndexedRandom;
 use sim_core::{AgentKey, AttributeKind, RngKey, weighted_index};
-use sim_import::{Column, Kind};
+use sim_import::wording::unknown;
+use sim_import::{SheetColumn, SheetColumnKind};
 
 use super::names::distinct;
-use crate::compile::compiler::Compiler;
-use crate::config;
-use crate::config::values::Text;
-use crate::diagnostics::collector::unknown;
+use crate::compile::Compiler;
+use crate::config::{AttributeConfig, PopulationConfig, Text};
 
 /// Of an attribute, either way.
-pub(super) const LARGEST: f64 = 1e15;
+pub(crate) const LARGEST: f64 = 1e15;
 /// The attribute that holds a written persona.
 pub(crate) const PERSONA: &str = "persona";
 
-pub(super) struct Trait {
-    pub(super) name: String,
-    pub(super) kind: AttributeKind,
-    pub(super) distribution: Distribution,
+pub(crate) struct AttributeSpec {
+    pub(crate) name: String,
+    pub(crate) kind: AttributeKind,
+    pub(crate) distribution: AttributeDistribution,
 }
 
-pub(super) enum Distribution {
+pub(crate) enum AttributeDistribution {
     Category(Vec<f64>),
     Uniform {
         min: f64,
@@ -41,11 +40,11 @@ pub(super) enum Distribution {
     Like(Vec<f64>),
 }
 
-impl Trait {
-    pub(super) fn declared(
+impl AttributeSpec {
+    pub(crate) fn declared(
         compiler: &mut Compiler<'_>,
         name: &Text,
-        file: &file::Attribute,
+        file: &AttributeConfig,
     ) -> Self {
         compiler.claim(name);
         let (kind, distribution) = distribution(compiler, name, file);
@@ -54,7 +53,7 @@ impl Trait {
 
     /// One that only a file or the cast brings. Whoever lacks it takes another's value, unless that
     /// is personal: then it is blank, or -1.
-    pub(super) fn brought(column: &Column) -> Self {
+    pub(crate) fn brought(column: &SheetColumn) -> Self {
         let mut values: Vec<f64> = column.given().collect();
         let are_distinct = || {
             values.iter().map(|it| it.to_bits()).collect::<std::collections::HashSet<_>>().len()
@@ -62,13 +61,13 @@ impl Trait {
         };
         let is_personal = column.name == PERSONA || column.is_identifier() && are_distinct();
         let (kind, blank) = match &column.kind {
-            Kind::Truth => (AttributeKind::Truth, 0.0),
-            Kind::Text(texts) if is_personal => {
+            SheetColumnKind::Truth => (AttributeKind::Truth, 0.0),
+            SheetColumnKind::Text(texts) if is_personal => {
                 let with_blank = texts.iter().cloned().chain([String::new()]).collect();
                 (AttributeKind::Category(with_blank), texts.len() as f64)
             }
-            Kind::Text(texts) => (AttributeKind::Category(texts.clone()), 0.0),
-            Kind::Number => {
+            SheetColumnKind::Text(texts) => (AttributeKind::Category(texts.clone()), 0.0),
+            SheetColumnKind::Number => {
                 let mean = |of: &dyn Fn(f64) -> f64| {
                     values.iter().map(|&it| of(it)).sum::<f64>() / values.len().max(1) as f64
                 };
@@ -84,28 +83,29 @@ impl Trait {
         if is_personal {
             values = vec![blank];
         }
-        Self { name: column.name.clone(), kind, distribution: Distribution::Like(values) }
+        Self { name: column.name.clone(), kind, distribution: AttributeDistribution::Like(values) }
     }
 
     /// The least and the most that can be sampled.
-    pub(super) fn range(&self) -> [f64; 2] {
+    pub(crate) fn range(&self) -> [f64; 2] {
         match self.distribution {
-            Distribution::Uniform { min, max, .. } | Distribution::Normal { min, max, .. } => {
-                [min, max]
+            AttributeDistribution::Uniform { min, max, .. }
+            | AttributeDistribution::Normal { min, max, .. } => [min, max],
+            AttributeDistribution::Category(ref weights) => [0.0, weights.len() as f64],
+            AttributeDistribution::Like(ref values) => {
+                widened([f64::INFINITY, f64::NEG_INFINITY], values)
             }
-            Distribution::Category(ref weights) => [0.0, weights.len() as f64],
-            Distribution::Like(ref values) => widened([f64::INFINITY, f64::NEG_INFINITY], values),
         }
     }
 }
 
 /// Gaps widen nothing.
-pub(super) fn widened(range: [f64; 2], values: &[f64]) -> [f64; 2] {
+pub(crate) fn widened(range: [f64; 2], values: &[f64]) -> [f64; 2] {
     values.iter().fold(range, |[min, max], &value| [min.min(value), max.max(value)])
 }
 
-pub(super) struct Sampler {
-    pub(super) traits: Vec<Trait>,
+pub(crate) struct AttributeSampler {
+    pub(crate) traits: Vec<AttributeSpec>,
     /// The traits that are correlated with any other, in order.
     linked: Vec<usize>,
     /// Among those.
@@ -114,11 +114,11 @@ pub(super) struct Sampler {
     mixing: DMatrix<f64>,
 }
 
-impl Sampler {
-    pub(super) fn compile(
+impl AttributeSampler {
+    pub(crate) fn compile(
         compiler: &mut Compiler<'_>,
-        file: &file::Population,
-        traits: Vec<Trait>,
+        file: &PopulationConfig,
+        traits: Vec<AttributeSpec>,
     ) -> Self {
         let all = correlations(compiler, file, &traits);
         let linked: Vec<usize> =
@@ -137,7 +137,7 @@ impl Sampler {
     }
 
     /// Fills each NaN among someone's `values`. There are `rng_key` for each trait.
-    pub(super) fn fill(&self, values: &mut [f64], rng_key: &[RngKey], key: AgentKey) {
+    pub(crate) fn fill(&self, values: &mut [f64], rng_key: &[RngKey], key: AgentKey) {
         let mut scores = self.linked.iter().zip(self.scores(values, rng_key, key)).peekable();
         for (at, (value, its)) in values.iter_mut().zip(&self.traits).enumerate() {
             let linked = scores.next_if(|(linked, _)| **linked == at);
@@ -147,17 +147,17 @@ impl Sampler {
             let mut stream = rng_key[at].agent(key).stream();
             let own = crate::normal::standard(&mut stream);
             *value = match its.distribution {
-                Distribution::Category(ref weights) => {
+                AttributeDistribution::Category(ref weights) => {
                     weighted_index(weights, stream.random()).unwrap_or(0) as f64
                 }
-                Distribution::Like(ref values) => {
+                AttributeDistribution::Like(ref values) => {
                     values.choose(&mut stream).copied().unwrap_or(0.0)
                 }
-                Distribution::Uniform { min, max, integer } => {
+                AttributeDistribution::Uniform { min, max, integer } => {
                     let value = min + (max - min + f64::from(integer)) * stream.random::<f64>();
                     if integer { value.floor().min(max) } else { value }
                 }
-                Distribution::Normal { mean, sd, min, max, integer } => {
+                AttributeDistribution::Normal { mean, sd, min, max, integer } => {
                     let value = mean + sd * linked.map_or(own, |(_, score)| score);
                     if integer { value.round() } else { value }.clamp(min, max)
                 }
@@ -172,7 +172,7 @@ impl Sampler {
         let mixed = |row: usize| (0..=row).map(|at| self.mixing[(row, at)] * own[at]).sum();
         let (mut scores, mut left) = ((0..own.len()).map(mixed).collect::<Vec<f64>>(), None);
         for (row, &at) in self.linked.iter().enumerate() {
-            if let Distribution::Normal { mean, sd: sd @ 1e-12.., .. } =
+            if let AttributeDistribution::Normal { mean, sd: sd @ 1e-12.., .. } =
                 self.traits[at].distribution
                 && !values[at].is_nan()
             {
@@ -191,9 +191,9 @@ impl Sampler {
 fn distribution(
     compiler: &mut Compiler<'_>,
     name: &Text,
-    attribute: &file::Attribute,
-) -> (AttributeKind, Distribution) {
-    let file::Attribute { values, weights, mean, sd, min, max, integer } = attribute;
+    attribute: &AttributeConfig,
+) -> (AttributeKind, AttributeDistribution) {
+    let AttributeConfig { values, weights, mean, sd, min, max, integer } = attribute;
     let numbers = [*mean, *sd, *min, *max];
     if let Some(values) = values {
         let is_alone = numbers == [None; 4] && integer.is_none();
@@ -213,7 +213,7 @@ fn distribution(
                 format!("this needs {} weights, none negative and not all zero", values.len());
             compiler.diagnostics.require(is_valid, weights.span(), message);
         }
-        return (AttributeKind::Category(values.into()), Distribution::Category(shares));
+        return (AttributeKind::Category(values.into()), AttributeDistribution::Category(shares));
     }
     let integer = integer.unwrap_or(false);
     let (low, high) = (min.unwrap_or(f64::NEG_INFINITY), max.unwrap_or(f64::INFINITY));
@@ -227,7 +227,8 @@ fn distribution(
         min: floor,
         max: ceiling,
     };
-    let normal = |mean, sd| Distribution::Normal { mean, sd, min: low, max: high, integer };
+    let normal =
+        |mean, sd| AttributeDistribution::Normal { mean, sd, min: low, max: high, integer };
     let problem = match numbers {
         _ if weights.is_some() => "`weights` needs `values`",
         _ if numbers.iter().flatten().any(|number| !(-LARGEST..LARGEST).contains(number)) => {
@@ -243,26 +244,28 @@ fn distribution(
         }
         [None, None, Some(min), Some(max)] => {
             let (centre, spread) = ((min + max) / 2.0, (max - min) / 12f64.sqrt());
-            return (number(centre, spread), Distribution::Uniform { min, max, integer });
+            return (number(centre, spread), AttributeDistribution::Uniform { min, max, integer });
         }
         _ => "an attribute needs `values`, or `mean` and `sd`, or `min` and `max`",
     };
     compiler.diagnostics.error(name.span(), problem);
     let (centre, spread, min, max) = (0.0, 1.0, -LARGEST, LARGEST);
-    let stand_in = Distribution::Normal { mean: centre, sd: spread, min, max, integer };
+    let stand_in = AttributeDistribution::Normal { mean: centre, sd: spread, min, max, integer };
     (AttributeKind::Number { integer, centre, spread, min, max }, stand_in)
 }
 
 fn correlations(
     compiler: &mut Compiler<'_>,
-    file: &file::Population,
-    traits: &[Trait],
+    file: &PopulationConfig,
+    traits: &[AttributeSpec],
 ) -> DMatrix<f64> {
     let mut matrix = DMatrix::identity(traits.len(), traits.len());
     let index = |compiler: &mut Compiler<'_>, name: &Text| {
         let known = traits.iter().map(|it| it.name.as_str());
         let problem = match known.clone().position(|known| known == name.get_ref()) {
-            Some(index) if matches!(traits[index].distribution, Distribution::Normal { .. }) => {
+            Some(index)
+                if matches!(traits[index].distribution, AttributeDistribution::Normal { .. }) =>
+            {
                 return Some(index);
             }
             Some(_) => "only attributes with `mean` and `sd` can be correlated".into(),

@@ -2,22 +2,21 @@
 
 use indexmap::IndexMap;
 use sim_core::AttributeKind;
-use sim_import::{Column, Kind};
+use sim_import::wording::{closest, find};
+use sim_import::{SheetColumn, SheetColumnKind};
 
-use super::attributes::{LARGEST, Trait};
-use super::supplied_agents::Given;
-use crate::compile::compiler::Compiler;
-use crate::config;
-use crate::config::values::{Code, Text};
-use crate::diagnostics::collector::{closest, find};
+use super::attributes::{AttributeSpec, LARGEST};
+use super::supplied_agents::SuppliedAgents;
+use crate::compile::Compiler;
+use crate::config::{Code, Named, Text, WorldConfig};
 
 /// Adds the cast's values to `given`, or to `own` for keys that the world does not declare.
-pub(super) fn bind(
+pub(crate) fn bind(
     compiler: &mut Compiler<'_>,
-    world: &file::WorldFile,
-    traits: &[Trait],
-    given: &mut Given,
-    own: &mut Vec<Column>,
+    world: &WorldConfig,
+    traits: &[AttributeSpec],
+    given: &mut SuppliedAgents,
+    own: &mut Vec<SheetColumn>,
 ) {
     let (cast, count) = (&world.population.cast, given.len());
     let mut keys: IndexMap<&Text, Vec<(usize, &Code)>> = IndexMap::new();
@@ -25,7 +24,7 @@ pub(super) fn bind(
         role.iter().for_each(|(key, value)| keys.entry(key).or_default().push((place, value)));
     }
     let all: Vec<&str> = keys.keys().map(|key| &**key.get_ref()).collect();
-    for (key, values) in keys.iter().take(crate::compile::compiler::MAX_ENTRIES) {
+    for (key, values) in keys.iter().take(crate::compile::MAX_ENTRIES) {
         let name = key.get_ref();
         let (column, kind) = if let Some(index) = traits.iter().position(|it| it.name == *name) {
             (column_of(&mut given.attributes, index, count), traits[index].kind.clone())
@@ -40,7 +39,7 @@ pub(super) fn bind(
                 let others =
                     all.iter().copied().filter(|other| other != name && values.len() < cast.len());
                 check_new(compiler, key, cast, closest(name, known.chain(others)));
-                own.push(Column {
+                own.push(SheetColumn {
                     name: name.clone(),
                     kind: kind_of(values),
                     values: vec![f64::NAN; count],
@@ -71,7 +70,7 @@ fn column_of(columns: &mut Vec<(usize, Vec<f64>)>, index: usize, count: usize) -
 fn check_new(
     compiler: &mut Compiler<'_>,
     key: &Text,
-    cast: &file::Named<file::Named<Code>>,
+    cast: &Named<Named<Code>>,
     like: Option<&str>,
 ) {
     compiler.check_name(key);
@@ -98,14 +97,14 @@ fn check_new(
     }
 }
 
-fn kind_of(values: &[(usize, &Code)]) -> Kind {
+fn kind_of(values: &[(usize, &Code)]) -> SheetColumnKind {
     let sources = || values.iter().map(|(_, code)| code.get_ref());
     if sources().all(|it| it.truth().is_some()) {
-        Kind::Truth
+        SheetColumnKind::Truth
     } else if sources().any(|it| it.number().is_some()) {
-        Kind::Number
+        SheetColumnKind::Number
     } else {
-        Kind::Text([].into())
+        SheetColumnKind::Text([].into())
     }
 }
 
@@ -115,11 +114,11 @@ fn number(min: Option<f64>, max: Option<f64>) -> AttributeKind {
 }
 
 /// Gives a column of texts any new ones, and says what its values may be.
-fn widened(kind: &mut Kind, values: &[(usize, &Code)]) -> AttributeKind {
+fn widened(kind: &mut SheetColumnKind, values: &[(usize, &Code)]) -> AttributeKind {
     match kind {
-        Kind::Number => number(None, None),
-        Kind::Truth => AttributeKind::Truth,
-        Kind::Text(texts) => {
+        SheetColumnKind::Number => number(None, None),
+        SheetColumnKind::Truth => AttributeKind::Truth,
+        SheetColumnKind::Text(texts) => {
             let new = values.iter().map(|(_, code)| code.get_ref().text.clone());
             let all: indexmap::IndexSet<String> = texts.iter().cloned().chain(new).collect();
             *texts = all.into_iter().collect();

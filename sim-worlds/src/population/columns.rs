@@ -4,15 +4,15 @@
 use std::collections::HashMap;
 
 use sim_core::AttributeKind;
-use sim_import::{Column, Kind, Sheet, column_name};
+use sim_import::wording::{closest, counted, listed, quoted};
+use sim_import::{Sheet, SheetColumn, SheetColumnKind, column_name};
 
-use super::attributes::{Distribution, LARGEST, PERSONA, Trait};
-use super::input_files::Opened;
+use super::attributes::{AttributeDistribution, AttributeSpec, LARGEST, PERSONA};
+use super::input_files::LoadedFile;
 use super::recode::recoded;
-use super::supplied_agents::Given;
-use crate::compile::compiler::Compiler;
-use crate::config;
-use crate::diagnostics::collector::{closest, counted, listed, quoted};
+use super::supplied_agents::SuppliedAgents;
+use crate::compile::Compiler;
+use crate::config::{FEED_STATS, WorldConfig};
 
 /// Words for a normal attribute, a standard deviation apart.
 const LEVELS: [&[&str]; 5] =
@@ -22,16 +22,16 @@ const LEVELS: [&[&str]; 5] =
 const OFF_SCALE: (usize, f64) = (30, 0.75);
 
 /// Adds the values of known columns to `given`, and returns the others, with a value for each person.
-pub(super) fn bind(
+pub(crate) fn bind(
     compiler: &mut Compiler<'_>,
-    world: &file::WorldFile,
-    people: &Opened<std::sync::Arc<Sheet>>,
-    traits: &mut [Trait],
-    given: &mut Given,
-) -> Vec<Column> {
+    world: &WorldConfig,
+    people: &LoadedFile<std::sync::Arc<Sheet>>,
+    traits: &mut [AttributeSpec],
+    given: &mut SuppliedAgents,
+) -> Vec<SheetColumn> {
     let (sheet, mut own) = (&*people.contents, Vec::new());
     let recoded = recoded(compiler, &world.population, sheet, traits);
-    let mut binding = Binding { sheet, recoded, warnings: Vec::new() };
+    let mut binding = ColumnBinding { sheet, recoded, warnings: Vec::new() };
     let names: Vec<String> = traits.iter().map(|it| column_name(&it.name)).collect();
     let absent = || names.iter().map(String::as_str).filter(|name| sheet.column(name).is_none());
     // These blocks claim their names later.
@@ -39,9 +39,7 @@ pub(super) fn bind(
     let taken = taken.chain(world.games.keys()).chain(world.claims.keys());
     let taken = taken.chain(world.steering.keys()).chain(world.base_rates.keys());
     let mut taken: Vec<String> = taken.map(|name| name.get_ref().to_lowercase()).collect();
-    taken.extend(
-        world.feed.iter().flat_map(|_| crate::mechanisms::feed::metrics::STATS).map(String::from),
-    );
+    taken.extend(world.feed.iter().flat_map(|_| FEED_STATS).map(String::from));
     let (mut renamed, mut gaps, mut borrowed) = (Vec::new(), Vec::new(), Vec::new());
     for column in sheet.columns.iter().filter(|column| column.name != "name") {
         let (name, count) = (&column.name, column.given().count());
@@ -75,12 +73,15 @@ pub(super) fn bind(
                 ));
             }
             let is_personal = column.name == PERSONA || column.is_identifier();
-            if matches!(column.kind, Kind::Text(_)) && count < sheet.len() && !is_personal {
+            if matches!(column.kind, SheetColumnKind::Text(_))
+                && count < sheet.len()
+                && !is_personal
+            {
                 borrowed.push(quoted(&column.name));
             }
             let values = binding.within(column, column.values.clone(), [-LARGEST, LARGEST]);
             values.map(|it| {
-                own.push(Column {
+                own.push(SheetColumn {
                     name,
                     kind: column.kind.clone(),
                     values: given.spread(it.into_iter()),
@@ -104,15 +105,15 @@ pub(super) fn bind(
     let lacking = (nameless == sheet.len()).then_some("name").into_iter().chain(absent());
     let name = "name".to_owned();
     gaps.extend((0 < nameless && nameless < sheet.len()).then_some((&name, nameless)));
-    let sorted = |sort: fn(&Kind) -> bool, what: &str| {
+    let sorted = |sort: fn(&SheetColumnKind) -> bool, what: &str| {
         let names: Vec<_> =
             own.iter().filter(|it| sort(&it.kind)).map(|it| quoted(&it.name)).collect();
         (!names.is_empty()).then(|| format!("{} ({what})", listed(names, 12)))
     };
     let kept = [
-        sorted(|kind| *kind == Kind::Number, "numbers"),
-        sorted(|kind| *kind == Kind::Truth, "true or false"),
-        sorted(|kind| matches!(kind, Kind::Text(_)), "text"),
+        sorted(|kind| *kind == SheetColumnKind::Number, "numbers"),
+        sorted(|kind| *kind == SheetColumnKind::Truth, "true or false"),
+        sorted(|kind| matches!(kind, SheetColumnKind::Text(_)), "text"),
     ];
     let known = given.attributes.iter().map(|it| &*traits[it.0].name);
     let known = known.chain(
@@ -142,14 +143,14 @@ pub(super) fn bind(
     own
 }
 
-struct Binding<'a> {
+struct ColumnBinding<'a> {
     sheet: &'a Sheet,
     recoded: Vec<(String, String, usize)>,
     warnings: Vec<String>,
 }
 
-impl Binding<'_> {
-    fn shown(&self, column: &Column, row: usize) -> String {
+impl ColumnBinding<'_> {
+    fn shown(&self, column: &SheetColumn, row: usize) -> String {
         format!(
             "{} has {}",
             self.sheet.place(row, column),
@@ -157,7 +158,11 @@ impl Binding<'_> {
         )
     }
 
-    fn attribute(&mut self, column: &Column, its: &mut Trait) -> Result<Vec<f64>, String> {
+    fn attribute(
+        &mut self,
+        column: &SheetColumn,
+        its: &mut AttributeSpec,
+    ) -> Result<Vec<f64>, String> {
         let AttributeKind::Number { integer, min, max, .. } = its.kind else {
             return Ok(self.category(column, its));
         };
@@ -169,7 +174,7 @@ impl Binding<'_> {
             ));
             values.iter_mut().for_each(|value| *value = value.round());
         }
-        if let Distribution::Uniform { min, max, .. } = its.distribution
+        if let AttributeDistribution::Uniform { min, max, .. } = its.distribution
             && let Some(row) = values.iter().position(|&value| value < min || value > max)
         {
             self.warnings.push(format!(
@@ -180,7 +185,7 @@ impl Binding<'_> {
         }
         let given = || values.iter().filter(|value| !value.is_nan());
         let own = given().sum::<f64>() / given().count() as f64;
-        if let Distribution::Normal { mean, sd, .. } = its.distribution
+        if let AttributeDistribution::Normal { mean, sd, .. } = its.distribution
             && given().count() >= OFF_SCALE.0
             && (own - mean).abs() > OFF_SCALE.1 * sd
         {
@@ -193,10 +198,18 @@ impl Binding<'_> {
         Ok(values)
     }
 
-    fn numbers(&self, column: &Column, its: Option<&Trait>) -> Result<Vec<f64>, String> {
-        let Kind::Text(texts) = &column.kind else { return Ok(column.values.clone()) };
+    fn numbers(
+        &self,
+        column: &SheetColumn,
+        its: Option<&AttributeSpec>,
+    ) -> Result<Vec<f64>, String> {
+        let SheetColumnKind::Text(texts) = &column.kind else { return Ok(column.values.clone()) };
         let level = |text: &str| {
-            let Trait { kind, distribution: Distribution::Normal { mean, sd, .. }, .. } = its?
+            let AttributeSpec {
+                kind,
+                distribution: AttributeDistribution::Normal { mean, sd, .. },
+                ..
+            } = its?
             else {
                 return None;
             };
@@ -236,7 +249,7 @@ impl Binding<'_> {
 
     fn within(
         &self,
-        column: &Column,
+        column: &SheetColumn,
         values: Vec<f64>,
         [min, max]: [f64; 2],
     ) -> Result<Vec<f64>, String> {
@@ -251,7 +264,7 @@ impl Binding<'_> {
     }
 
     /// A value that the world lacks is added to its own, and is never sampled.
-    fn category(&mut self, column: &Column, its: &mut Trait) -> Vec<f64> {
+    fn category(&mut self, column: &SheetColumn, its: &mut AttributeSpec) -> Vec<f64> {
         let AttributeKind::Category(known) = &its.kind else { return Vec::new() };
         let (before, mut all) = (known.len(), known.to_vec());
         let mut places: HashMap<String, usize> = HashMap::new();

@@ -5,13 +5,13 @@ use std::collections::VecDeque;
 use rand::RngExt;
 use rand::seq::SliceRandom;
 use sim_core::{AgentId, RngStream};
-use sim_import::{Edge, Kind, column_name};
+use sim_import::wording::{counted, quoted, unknown};
+use sim_import::{ImportedEdge, SheetColumnKind, column_name};
 
-use super::input_files::Files;
-use super::supplied_agents::Given;
-use crate::compile::compiler::Compiler;
-use crate::config;
-use crate::diagnostics::collector::{counted, quoted, unknown};
+use super::input_files::InputFiles;
+use super::supplied_agents::SuppliedAgents;
+use crate::compile::Compiler;
+use crate::config::PopulationConfig;
 
 /// What a column of survey weights is usually called.
 const WEIGHTS: [&str; 8] = [
@@ -26,11 +26,11 @@ const WEIGHTS: [&str; 8] = [
 ];
 
 /// The weights of those after the cast, if `size` calls for a resample of them.
-pub(super) fn weights(
+pub(crate) fn weights(
     compiler: &mut Compiler<'_>,
-    file: &file::Population,
-    files: &Files,
-    given: &Given,
+    file: &PopulationConfig,
+    files: &InputFiles,
+    given: &SuppliedAgents,
 ) -> Option<Vec<f64>> {
     let (path, sheet) = files.people.as_ref().map(|it| (&it.path, &it.contents))?;
     let column = match &file.weight_column {
@@ -70,7 +70,8 @@ pub(super) fn weights(
     }
     let weights = column.map_or(vec![1.0; sheet.len()], |column| column.values.clone());
     let how = column.map_or("each row alike".into(), |column| {
-        let is_wrong = |weight: &f64| column.kind != Kind::Number || !(0.0..1e15).contains(weight);
+        let is_wrong =
+            |weight: &f64| column.kind != SheetColumnKind::Number || !(0.0..1e15).contains(weight);
         if let Some(row) =
             weights.iter().position(is_wrong).or(weights.iter().all(|it| *it == 0.0).then_some(0))
         {
@@ -94,17 +95,17 @@ pub(super) fn weights(
     Some(given.spread(weights.into_iter()).split_off(given.cast))
 }
 
-pub(super) type Copies = smallvec::SmallVec<[AgentId; 2]>;
+pub(crate) type FounderCopies = smallvec::SmallVec<[AgentId; 2]>;
 
-pub(crate) struct Lineup {
+pub(crate) struct FounderSelection {
     /// For each founder, the given person that it is, if any.
-    pub(super) people: Vec<Option<u32>>,
+    pub(crate) people: Vec<Option<u32>>,
 }
 
-impl Lineup {
+impl FounderSelection {
     /// Of a world at its own `size`.
-    pub(super) fn whole(
-        given: &Given,
+    pub(crate) fn whole(
+        given: &SuppliedAgents,
         size: usize,
         weights: Option<&[f64]>,
         mut stream: RngStream,
@@ -134,7 +135,7 @@ impl Lineup {
 
     /// A likeness with `count` founders, for a rehearsal or a trial. A larger one repeats them. A
     /// smaller keeps the cast, and then people who are tied to each other, or else an even spread.
-    pub(super) fn scaled(self, count: usize, cast: usize, ties: Option<&[Edge]>) -> Self {
+    pub(crate) fn scaled(self, count: usize, cast: usize, ties: Option<&[ImportedEdge]>) -> Self {
         let size = self.people.len();
         let places: Vec<usize> = match ties {
             _ if count >= size || count <= cast => (0..count).map(|place| place % size).collect(),
@@ -147,7 +148,7 @@ impl Lineup {
     }
 
     /// For each founder, how many before it are the same given person.
-    pub(super) fn repeats(&self, given: usize) -> Vec<u32> {
+    pub(crate) fn repeats(&self, given: usize) -> Vec<u32> {
         let mut seen = vec![0; given];
         let repeat = |person: &Option<u32>| {
             person.map_or(0, |person| {
@@ -159,11 +160,11 @@ impl Lineup {
     }
 
     /// For each place in the whole population, the founders who stand for it.
-    pub(super) fn places(&self) -> Vec<Copies> {
-        let mut copies: Vec<Copies> = Vec::new();
+    pub(crate) fn places(&self) -> Vec<FounderCopies> {
+        let mut copies: Vec<FounderCopies> = Vec::new();
         for (agent, person) in self.people.iter().enumerate() {
             let place = person.map_or(agent, |person| person as usize);
-            copies.resize(copies.len().max(place + 1), Copies::new());
+            copies.resize(copies.len().max(place + 1), FounderCopies::new());
             copies[place].push(agent.into());
         }
         copies
@@ -171,7 +172,7 @@ impl Lineup {
 }
 
 /// The cast, and then those who are reached first along the ties.
-fn nearest(count: usize, size: usize, cast: usize, ties: &[Edge]) -> Vec<usize> {
+fn nearest(count: usize, size: usize, cast: usize, ties: &[ImportedEdge]) -> Vec<usize> {
     let mut neighbours = vec![Vec::new(); size];
     for edge in ties {
         neighbours[edge.from as usize].push(edge.to as usize);

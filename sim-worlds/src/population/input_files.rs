@@ -2,33 +2,32 @@
 
 use std::sync::Arc;
 
-use sim_import::{Dialect, Graph, Reading, Sheet, read_people};
+use sim_import::{ImportedGraph, ReadContext, ReadOptions, Sheet, read_graph, read_people};
 
-use crate::compile::compiler::{Compiler, MAX_ENTRIES};
-use crate::config;
-use crate::config::values::{Spanned, Text};
+use crate::compile::{Compiler, MAX_ENTRIES};
+use crate::config::{PopulationConfig, Spanned, Text, WorldConfig};
 
 /// What a file held, with the path that messages call it by.
-pub(crate) struct Opened<T> {
-    pub(super) path: String,
-    pub(super) contents: T,
+pub(crate) struct LoadedFile<T> {
+    pub(crate) path: String,
+    pub(crate) contents: T,
 }
 
 #[derive(Default)]
-pub(crate) struct Files {
-    pub(super) people: Option<Opened<Arc<Sheet>>>,
-    pub(super) ties: Option<Opened<Graph>>,
+pub(crate) struct InputFiles {
+    pub(crate) people: Option<LoadedFile<Arc<Sheet>>>,
+    pub(crate) ties: Option<LoadedFile<ImportedGraph>>,
     /// If the ties came with their people, each node's row among them.
-    pub(super) rows: Option<Vec<Option<u32>>>,
+    pub(crate) rows: Option<Vec<Option<u32>>>,
 }
 
-impl Files {
-    pub(crate) fn read(compiler: &mut Compiler<'_>, world: &file::WorldFile) -> Self {
+impl InputFiles {
+    pub(crate) fn read(compiler: &mut Compiler<'_>, world: &WorldConfig) -> Self {
         let (population, network) = (&world.population, world.network.as_ref());
         let ties = network.and_then(|network| network.file.as_ref());
         let dialect = dialect(compiler, population, ties.is_some());
         let mut files = Self::default();
-        if let Some(Opened { path, contents: (sheet, follows) }) =
+        if let Some(LoadedFile { path, contents: (sheet, follows) }) =
             population.file.as_ref().and_then(|path| open(compiler, path, &dialect, read_people))
         {
             if let Some(graph) = follows {
@@ -42,24 +41,28 @@ impl Files {
                             .map(|row| (row < sheet.len()).then_some(row as u32))
                             .collect(),
                     );
-                    files.ties = Some(Opened { path: path.clone(), contents: graph });
+                    files.ties = Some(LoadedFile { path: path.clone(), contents: graph });
                 }
             }
-            files.people = Some(Opened { path, contents: Arc::new(sheet) });
+            files.people = Some(LoadedFile { path, contents: Arc::new(sheet) });
         }
         let Some(ties) = ties else { return files };
         let sheet = network.and_then(|it| it.sheet.as_ref()).map(Text::to_string);
-        let plain =
-            Dialect { block: "network", sheet, decimal: dialect.decimal, ..Dialect::default() };
-        files.ties = open(compiler, ties, &plain, Graph::read);
+        let plain = ReadOptions {
+            block: "network",
+            sheet,
+            decimal: dialect.decimal,
+            ..ReadOptions::default()
+        };
+        files.ties = open(compiler, ties, &plain, read_graph);
         let is_alone =
             population.file.is_none() && network.is_some_and(|it| it.matched_by.is_none());
-        if let Some(Opened { contents: graph, .. }) = files.ties.as_ref().filter(|_| is_alone)
-            && let Some(Opened { path, contents: (sheet, rows) }) =
+        if let Some(LoadedFile { contents: graph, .. }) = files.ties.as_ref().filter(|_| is_alone)
+            && let Some(LoadedFile { path, contents: (sheet, rows) }) =
                 open(compiler, ties, &dialect, |it| graph.people(it))
         {
             (files.people, files.rows) =
-                (Some(Opened { path, contents: Arc::new(sheet) }), Some(rows));
+                (Some(LoadedFile { path, contents: Arc::new(sheet) }), Some(rows));
         }
         files
     }
@@ -69,7 +72,7 @@ impl Files {
     }
 }
 
-fn dialect(compiler: &mut Compiler<'_>, file: &file::Population, has_ties: bool) -> Dialect {
+fn dialect(compiler: &mut Compiler<'_>, file: &PopulationConfig, has_ties: bool) -> ReadOptions {
     let of_any = [
         file.decimal.as_ref().map(Spanned::span),
         file.missing.as_ref().map(Spanned::span),
@@ -96,7 +99,7 @@ fn dialect(compiler: &mut Compiler<'_>, file: &file::Population, has_ties: bool)
     }
     let codes = file.missing.iter().flat_map(Spanned::get_ref);
     let columns = compiler.entries(&file.columns).into_iter();
-    Dialect {
+    ReadOptions {
         block: "population",
         no_gaps: file
             .no_gaps
@@ -106,7 +109,7 @@ fn dialect(compiler: &mut Compiler<'_>, file: &file::Population, has_ties: bool)
             .map(Text::to_string)
             .collect(),
         sheet: file.sheet.as_ref().map(Text::to_string),
-        decimal: file.decimal.as_ref().map(|mark| *mark.get_ref()),
+        decimal: file.decimal.as_ref().map(|mark| (*mark.get_ref()).into()),
         missing: codes.take(MAX_ENTRIES).map(|code| code.get_ref().text.clone()).collect(),
         columns: columns.map(|(name, header)| (name.to_string(), header.to_string())).collect(),
     }
@@ -115,13 +118,13 @@ fn dialect(compiler: &mut Compiler<'_>, file: &file::Population, has_ties: bool)
 fn open<T>(
     compiler: &mut Compiler<'_>,
     key: &Text,
-    dialect: &Dialect,
-    read: impl FnOnce(&mut Reading<'_>) -> Result<T, String>,
-) -> Option<Opened<T>> {
+    dialect: &ReadOptions,
+    read: impl FnOnce(&mut ReadContext<'_>) -> Result<T, String>,
+) -> Option<LoadedFile<T>> {
     let (path, diagnostics) = (&compiler.diagnostics.path(key), &mut compiler.diagnostics);
-    let contents = read(&mut Reading { path, dialect, remarks: &mut diagnostics.remarks });
+    let contents = read(&mut ReadContext { path, dialect, remarks: &mut diagnostics.remarks });
     let path = path.display().to_string();
     let contents = contents
         .map_err(|problem| diagnostics.unreadable(format!("cannot read {path}: {problem}")));
-    Some(Opened { contents: contents.ok()?, path })
+    Some(LoadedFile { contents: contents.ok()?, path })
 }

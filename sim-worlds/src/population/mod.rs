@@ -17,18 +17,17 @@ use sim_core::{
     AgentId, AgentKey, Attribute, AttributeKind, Change, Edit, Persona, RngDomain, RngKey,
     SlotField, SlotOwner, TemplatePiece, Tick,
 };
-use sim_import::{Column, Edge, Kind};
+use sim_import::wording::{counted, find};
+use sim_import::{ImportedEdge, SheetColumn, SheetColumnKind};
 
-use self::attributes::{PERSONA, Sampler, Trait, widened};
-use self::founder_selection::Lineup;
-use self::input_files::Files;
-use self::names::{Roster, with_initials};
-use self::supplied_agents::{Given, values_of};
-use crate::compile::compiler::Compiler;
-use crate::config;
-use crate::config::values::{Code, Count, Text};
-use crate::diagnostics::collector::{Span, counted, find};
-use crate::expr::names::Context;
+use self::attributes::{AttributeSampler, AttributeSpec, PERSONA, widened};
+use self::founder_selection::FounderSelection;
+use self::input_files::InputFiles;
+use self::names::{NameGenerator, with_initials};
+use self::supplied_agents::{SuppliedAgents, values_of};
+use crate::compile::Compiler;
+use crate::config::{Code, Count, PopulationConfig, Span, Text, WorldConfig};
+use crate::expr::ExprContext;
 
 pub const MAX_AGENTS: u32 = 10_000_000;
 
@@ -36,22 +35,22 @@ pub(crate) struct Population {
     pub(crate) size: u32,
     /// What the starting state is drawn with, if not the run's.
     pub(crate) seed: Option<u64>,
-    pub(super) given: Given,
+    pub(crate) given: SuppliedAgents,
     /// Of those after the cast, if they are resampled.
     weights: Option<Vec<f64>>,
-    roster: Roster,
-    sampler: Sampler,
+    roster: NameGenerator,
+    sampler: AttributeSampler,
 }
 
 impl Population {
     pub(crate) fn compile(
         compiler: &mut Compiler<'_>,
-        world: &file::WorldFile,
-        files: &Files,
+        world: &WorldConfig,
+        files: &InputFiles,
     ) -> Self {
         let (file, mut traits) = (&world.population, Vec::new());
         for (name, its) in compiler.entries(&file.attributes) {
-            traits.push(Trait::declared(compiler, name, its));
+            traits.push(AttributeSpec::declared(compiler, name, its));
             // It has its meaning once the file's values are known, and meanwhile its name is taken.
             compiler.names.add_attribute(
                 name.get_ref(),
@@ -59,7 +58,7 @@ impl Population {
                 &AttributeKind::Truth,
             );
         }
-        let mut given = Given::named(compiler, file, files);
+        let mut given = SuppliedAgents::named(compiler, file, files);
         let own = files
             .people
             .as_ref()
@@ -68,14 +67,14 @@ impl Population {
         cast::bind(compiler, world, &traits, &mut given, &mut own);
         shorten_personas(compiler, file, &mut own);
         for column in own {
-            traits.push(Trait::brought(&column));
+            traits.push(AttributeSpec::brought(&column));
             given.attributes.push((traits.len() - 1, column.values));
         }
-        compiler.ranges = traits.iter().map(Trait::range).collect();
+        compiler.ranges = traits.iter().map(AttributeSpec::range).collect();
         for (index, values) in &given.attributes {
             compiler.ranges[*index] = widened(compiler.ranges[*index], values);
         }
-        for (index, Trait { name, kind, .. }) in traits.iter().enumerate() {
+        for (index, AttributeSpec { name, kind, .. }) in traits.iter().enumerate() {
             compiler.names.add_attribute(name, index.into(), kind);
             compiler.catalog.attributes.push(Attribute {
                 name: name.clone(),
@@ -87,7 +86,7 @@ impl Population {
         let usual = Text::new(0..0, "You are {name}.".into());
         compiler.names.later_stats = world.stats.keys().map(Text::to_string).collect();
         compiler.persona =
-            compiler.sentence(file.persona.as_ref().unwrap_or(&usual), Context::NONE);
+            compiler.sentence(file.persona.as_ref().unwrap_or(&usual), ExprContext::NONE);
 
         let is_sized = file.size.is_some() || given.len() > 0 || compiler.diagnostics.lacks_file();
         if !is_sized {
@@ -101,9 +100,9 @@ impl Population {
                 1..=MAX_AGENTS,
             ),
             seed: file.seed,
-            weights: lineup::weights(compiler, file, files, &given),
-            roster: Roster::compile(compiler, file),
-            sampler: Sampler::compile(compiler, file, traits),
+            weights: founder_selection::weights(compiler, file, files, &given),
+            roster: NameGenerator::compile(compiler, file),
+            sampler: AttributeSampler::compile(compiler, file, traits),
             given,
         }
     }
@@ -153,16 +152,21 @@ impl Population {
     }
 
     /// At another `count` than its own size, a world with a file is as like itself as it can be.
-    pub(crate) fn lineup(&self, tick: &Tick<'_>, count: usize, ties: Option<&[Edge]>) -> Lineup {
+    pub(crate) fn lineup(
+        &self,
+        tick: &Tick<'_>,
+        count: usize,
+        ties: Option<&[ImportedEdge]>,
+    ) -> FounderSelection {
         let (given, stream) = (&self.given, tick.rng_key(RngDomain::new("resample")).stream());
         if given.rows.is_empty() {
-            return Lineup::whole(given, count, None, stream);
+            return FounderSelection::whole(given, count, None, stream);
         }
-        Lineup::whole(given, self.size as usize, self.weights.as_deref(), stream)
+        FounderSelection::whole(given, self.size as usize, self.weights.as_deref(), stream)
             .scaled(count, given.cast, ties)
     }
 
-    pub(crate) fn founders(&self, tick: &Tick<'_>, lineup: &Lineup) -> Vec<Persona> {
+    pub(crate) fn founders(&self, tick: &Tick<'_>, lineup: &FounderSelection) -> Vec<Persona> {
         let given = |person: &Option<u32>| self.given.names[(*person)? as usize].as_deref();
         let taken: HashSet<&str> = self.given.names.iter().flatten().map(String::as_str).collect();
         let nameless = lineup.people.iter().filter(|person| given(person).is_none()).count();
@@ -185,7 +189,7 @@ impl Population {
     }
 
     /// Sets the founders' stats that are given.
-    pub(crate) fn give_stats(&self, tick: &mut Tick<'_>, lineup: &Lineup) {
+    pub(crate) fn give_stats(&self, tick: &mut Tick<'_>, lineup: &FounderSelection) {
         tick.apply(lineup.people.iter().enumerate().flat_map(|(agent, &person)| {
             values_of(&self.given.stats, person).map(move |(stat, value)| Change::Stat {
                 agent: agent.into(),
@@ -196,7 +200,7 @@ impl Population {
     }
 
     /// Undoes whatever the founding has done to the attributes that are given.
-    pub(crate) fn give_attributes(&self, tick: &mut Tick<'_>, lineup: &Lineup) {
+    pub(crate) fn give_attributes(&self, tick: &mut Tick<'_>, lineup: &FounderSelection) {
         tick.apply(lineup.people.iter().enumerate().flat_map(|(agent, &person)| {
             values_of(&self.given.attributes, person).map(move |(attribute, value)| {
                 Change::Attribute {
@@ -209,7 +213,7 @@ impl Population {
     }
 
     /// Someone who comes later. The name may be one that another has.
-    pub(super) fn person(&self, tick: &Tick<'_>, key: AgentKey, surname: Option<&str>) -> Persona {
+    pub(crate) fn person(&self, tick: &Tick<'_>, key: AgentKey, surname: Option<&str>) -> Persona {
         let stream = tick.rng_key(RngDomain::new("names")).timeless().agent(key).stream();
         self.sample(&self.rng_key(tick), self.roster.name(surname, stream), key, None)
     }
@@ -236,9 +240,10 @@ impl Population {
 }
 
 /// Each is cut at the end of a sentence if it can be, or else of a word.
-fn shorten_personas(compiler: &mut Compiler<'_>, file: &file::Population, own: &mut [Column]) {
+fn shorten_personas(compiler: &mut Compiler<'_>, file: &PopulationConfig, own: &mut [SheetColumn]) {
     let most = compiler.count_or(&file.persona_length, 600, 20..=10_000) as usize;
-    let Some(Column { kind: Kind::Text(texts), .. }) = own.iter_mut().find(|it| it.name == PERSONA)
+    let Some(SheetColumn { kind: SheetColumnKind::Text(texts), .. }) =
+        own.iter_mut().find(|it| it.name == PERSONA)
     else {
         let idle = file
             .persona_length

@@ -5,17 +5,16 @@ use std::collections::{HashMap, HashSet};
 use rand::RngExt;
 use sim_core::RngStream;
 
-use crate::compile::compiler::Compiler;
-use crate::config;
-use crate::config::values::{Spanned, Text};
+use crate::compile::Compiler;
+use crate::config::{PopulationConfig, Spanned, Text};
 
-pub(super) struct Roster {
+pub(crate) struct NameGenerator {
     first: Vec<String>,
     last: Vec<String>,
 }
 
-impl Roster {
-    pub(super) fn compile(compiler: &mut Compiler<'_>, file: &file::Population) -> Self {
+impl NameGenerator {
+    pub(crate) fn compile(compiler: &mut Compiler<'_>, file: &PopulationConfig) -> Self {
         let mut list = |list: &Option<_>, usual: &str| match list {
             Some(list) => distinct(compiler, list),
             None => usual.split_whitespace().map(String::from).collect(),
@@ -31,7 +30,7 @@ impl Roster {
         roster
     }
 
-    pub(super) fn name(&self, surname: Option<&str>, mut stream: RngStream) -> String {
+    pub(crate) fn name(&self, surname: Option<&str>, mut stream: RngStream) -> String {
         let [first, last] = [&self.first, &self.last]
             .map(|list| &list[stream.random_range(0..list.len() as u32) as usize]);
         format!("{first} {}", surname.unwrap_or(last))
@@ -39,7 +38,7 @@ impl Roster {
 
     /// Each pair of a first and a last name is used once, in a shuffled order, and then again with
     /// middle initials. A person's name does not depend on how many come after.
-    pub(super) fn names(&self, count: usize, mut stream: RngStream) -> Vec<String> {
+    pub(crate) fn names(&self, count: usize, mut stream: RngStream) -> Vec<String> {
         let pairs = self.first.len() * self.last.len();
         let mut moved = HashMap::new();
         let shuffled: Vec<usize> = (0..count.min(pairs))
@@ -60,7 +59,7 @@ impl Roster {
 }
 
 /// The name of one who comes after `repeat` others of that name.
-pub(super) fn with_initials(first: &str, mut repeat: usize, last: &str) -> String {
+pub(crate) fn with_initials(first: &str, mut repeat: usize, last: &str) -> String {
     let mut name = first.to_owned();
     while repeat > 0 {
         name.extend([' ', char::from(b'A' + ((repeat - 1) % 26) as u8), '.']);
@@ -70,7 +69,7 @@ pub(super) fn with_initials(first: &str, mut repeat: usize, last: &str) -> Strin
 }
 
 /// A list of texts, none of them blank or repeated.
-pub(super) fn distinct(compiler: &mut Compiler<'_>, list: &Spanned<Vec<Text>>) -> Vec<String> {
+pub(crate) fn distinct(compiler: &mut Compiler<'_>, list: &Spanned<Vec<Text>>) -> Vec<String> {
     let diagnostics = &mut compiler.diagnostics;
     diagnostics.require(!list.get_ref().is_empty(), list.span(), "this list cannot be empty");
     let mut seen = HashSet::new();

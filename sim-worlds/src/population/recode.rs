@@ -3,19 +3,19 @@
 use std::collections::HashSet;
 
 use sim_core::AttributeKind;
+use sim_import::wording::{find, quoted};
 use sim_import::{Sheet, column_name};
 
-use super::attributes::Trait;
-use crate::compile::compiler::Compiler;
-use crate::config;
-use crate::diagnostics::collector::{find, quoted};
+use super::attributes::AttributeSpec;
+use crate::compile::Compiler;
+use crate::config::PopulationConfig;
 
 /// Each attribute's name, a text of the file in lower case, and its value's place.
-pub(super) fn recoded(
+pub(crate) fn recoded(
     compiler: &mut Compiler<'_>,
-    file: &file::Population,
+    file: &PopulationConfig,
     sheet: &Sheet,
-    traits: &[Trait],
+    traits: &[AttributeSpec],
 ) -> Vec<(String, String, usize)> {
     let given = traits.iter().filter_map(|its| match &its.kind {
         AttributeKind::Category(values) => {

@@ -2,29 +2,29 @@
 
 use std::collections::HashMap;
 
-use super::input_files::Files;
-use crate::compile::compiler::Compiler;
-use crate::config;
+use super::input_files::InputFiles;
+use crate::compile::Compiler;
+use crate::config::PopulationConfig;
 
 #[derive(Default)]
-pub(super) struct Given {
+pub(crate) struct SuppliedAgents {
     /// One for each of them. The cast's come first.
-    pub(super) names: Vec<Option<String>>,
-    pub(super) cast: usize,
+    pub(crate) names: Vec<Option<String>>,
+    pub(crate) cast: usize,
     /// For each row of the file, which of them it is.
-    pub(super) rows: Vec<u32>,
+    pub(crate) rows: Vec<u32>,
     /// Each attribute that some are given, by index, with a value or NaN for each of them.
-    pub(super) attributes: Vec<(usize, Vec<f64>)>,
+    pub(crate) attributes: Vec<(usize, Vec<f64>)>,
     /// The same for the stats' first values.
-    pub(super) stats: Vec<(usize, Vec<f64>)>,
+    pub(crate) stats: Vec<(usize, Vec<f64>)>,
 }
 
-impl Given {
+impl SuppliedAgents {
     /// With no values yet. A row that has the name of one of the cast is that person.
-    pub(super) fn named(
+    pub(crate) fn named(
         compiler: &mut Compiler<'_>,
-        file: &file::Population,
-        files: &Files,
+        file: &PopulationConfig,
+        files: &InputFiles,
     ) -> Self {
         let mut given = Self { cast: file.cast.len(), ..Self::default() };
         let mut cast = HashMap::new();
@@ -49,12 +49,12 @@ impl Given {
         given
     }
 
-    pub(super) fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         self.names.len()
     }
 
     /// From a value for each of the file's rows to one for each person.
-    pub(super) fn spread(&self, values: impl Iterator<Item = f64>) -> Vec<f64> {
+    pub(crate) fn spread(&self, values: impl Iterator<Item = f64>) -> Vec<f64> {
         let mut spread = vec![f64::NAN; self.len()];
         self.rows.iter().zip(values).for_each(|(&place, value)| spread[place as usize] = value);
         spread
@@ -62,7 +62,7 @@ impl Given {
 }
 
 /// The values that the person at `place` has of some attributes or stats, each with its index.
-pub(super) fn values_of(
+pub(crate) fn values_of(
     columns: &[(usize, Vec<f64>)],
     place: Option<u32>,
 ) -> impl Iterator<Item = (usize, f64)> {

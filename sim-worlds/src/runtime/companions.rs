@@ -4,35 +4,35 @@ use rand::RngExt;
 use sim_core::{AgentId, RngKey, SocietyView, Tie};
 use smallvec::SmallVec;
 
-use super::eval_context::{Moment, Pieces, gather};
-use crate::compile::compiler::Compiler;
-use crate::config::Company;
-use crate::config::values::Spanned;
-use crate::expr::eval::{Fault, Scope};
+use super::eval_context::EvalContext;
+use super::parallel::{Chunks, gather};
+use crate::compile::Compiler;
+use crate::config::{CompanionKind, Spanned};
+use crate::expr::{EvalError, Scope};
 
-pub(super) fn compile(
+pub(crate) fn compile(
     compiler: &mut Compiler<'_>,
-    with: &Option<Spanned<Company>>,
-) -> Option<Company> {
+    with: &Option<Spanned<CompanionKind>>,
+) -> Option<CompanionKind> {
     let with = with.as_ref()?;
     let (is_on, block) = match with.get_ref() {
-        Company::Tie => (true, "network"),
-        Company::Lender => (compiler.catalog.accounts.is_some(), "ledger"),
+        CompanionKind::Tie => (true, "network"),
+        CompanionKind::Lender => (compiler.catalog.accounts.is_some(), "ledger"),
         _ => (compiler.catalog.has_families, "life"),
     };
     compiler.diagnostics.require(is_on, with.span(), format!("this needs a [{block}] block"));
     Some(*with.get_ref())
 }
 
-impl Moment<'_> {
+impl EvalContext<'_> {
     /// [`gather`] over the living, each with its `company` if there is any. One who has none is
     /// passed over. `rng_key` pick the companion.
-    pub(super) fn for_everyone_with<T: Send>(
+    pub(crate) fn for_everyone_with<T: Send>(
         &self,
-        company: Option<Company>,
+        company: Option<CompanionKind>,
         rng_key: RngKey,
-        work: impl Fn(&mut Scope<'_>, &mut Vec<T>) -> Result<(), Fault> + Sync,
-    ) -> Result<Pieces<T>, Fault> {
+        work: impl Fn(&mut Scope<'_>, &mut Vec<T>) -> Result<(), EvalError> + Sync,
+    ) -> Result<Chunks<T>, EvalError> {
         let Some(company) = company else { return self.for_everyone(work) };
         let (society, living) = (&self.society, self.society.living());
         let rolls: Vec<f64> = rng_key.roll_for_each().take(society.registry.founders).collect();
@@ -57,12 +57,12 @@ impl Moment<'_> {
 #[inline(always)]
 fn companion<'a>(
     society: &SocietyView<'a>,
-    company: Company,
+    company: CompanionKind,
     agent: AgentId,
     roll: f64,
 ) -> Option<(AgentId, Option<&'a Tie>)> {
     let place = |count: usize| (roll * count as f64) as usize;
-    if company == Company::Tie {
+    if company == CompanionKind::Tie {
         let mut ties = society.network.ties_of(agent);
         return ties.nth(place(ties.len())).map(|(other, tie)| (other, Some(tie)));
     }
@@ -72,17 +72,17 @@ fn companion<'a>(
 
 fn candidates(
     society: &SocietyView<'_>,
-    company: Company,
+    company: CompanionKind,
     agent: AgentId,
 ) -> SmallVec<[AgentId; 8]> {
     let life = society.life(agent);
     let mut candidates: SmallVec<_> = match company {
-        Company::Tie => society.network.others(agent).into(),
-        Company::Partner => life.family.partner.into_iter().collect(),
-        Company::Parent => life.family.parents[..].into(),
-        Company::Child => life.family.children[..].into(),
-        Company::Housemate => life.family.housemates[..].into(),
-        Company::Lender => life.debts.iter().map(|debt| debt.lender).collect(),
+        CompanionKind::Tie => society.network.others(agent).into(),
+        CompanionKind::Partner => life.family.partner.into_iter().collect(),
+        CompanionKind::Parent => life.family.parents[..].into(),
+        CompanionKind::Child => life.family.children[..].into(),
+        CompanionKind::Housemate => life.family.housemates[..].into(),
+        CompanionKind::Lender => life.debts.iter().map(|debt| debt.lender).collect(),
     };
     candidates.retain(|other| !society.life(*other).is_gone);
     candidates

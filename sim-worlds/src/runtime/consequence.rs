@@ -2,51 +2,48 @@
 
 use std::sync::Arc;
 
-use sim_core::{Cause, Change, DecisionId, Event, EventKindId};
+use sim_core::{AgentId, Cause, Change, DecisionId, Edit, Event, EventKindId, StatId};
 
-use crate::compile::compiler::Compiler;
-use crate::config::values::{Code, Text};
-use crate::expr::Expr;
-use crate::expr::effect::{Effect, push};
-use crate::expr::eval::{Fault, Scope};
-use crate::expr::names::Context;
+use crate::compile::Compiler;
+use crate::config::{Code, Text};
+use crate::expr::{Effect, EvalError, Expr, ExprContext, Scope, push};
 
-pub(super) struct Consequence {
-    pub(super) event: EventKindId,
+pub(crate) struct Consequence {
+    pub(crate) event: EventKindId,
     amount: Option<Expr>,
     effects: Effects,
 }
 
 impl Consequence {
-    pub(super) fn compile(
+    pub(crate) fn compile(
         compiler: &mut Compiler<'_>,
         name: &str,
         amount: &Option<Code>,
         effects: &[Text],
-        context: Context,
+        context: ExprContext,
     ) -> Self {
-        let amount = amount.as_ref().map(|code| compiler.number(code, context | Context::DICE));
-        let context = if amount.is_some() { context | Context::AMOUNT } else { context };
+        let amount = amount.as_ref().map(|code| compiler.number(code, context | ExprContext::DICE));
+        let context = if amount.is_some() { context | ExprContext::AMOUNT } else { context };
         let effects = Effects::compile(compiler, effects, context);
         let event = compiler.event_kind(name);
-        if context.has(Context::OTHER) {
+        if context.has(ExprContext::OTHER) {
             compiler.events_with_targets.push(event);
         }
         Self { event, amount, effects }
     }
 
-    pub(super) fn is_contested(&self) -> bool {
+    pub(crate) fn is_contested(&self) -> bool {
         self.effects.are_contested()
     }
 
     /// `quote` is what the model said, if it voiced the decision.
-    pub(super) fn changes(
+    pub(crate) fn changes(
         &self,
         scope: &mut Scope<'_>,
         decision: Option<DecisionId>,
         quote: Option<&Arc<str>>,
         out: &mut Vec<Change>,
-    ) -> Result<(), Fault> {
+    ) -> Result<(), EvalError> {
         let amount = self.amount.as_ref().map(|amount| amount.value(scope)).transpose()?;
         scope.amount = amount.unwrap_or(scope.amount);
         let (kind, actor, target) = (self.event, scope.me, scope.other);
@@ -55,32 +52,41 @@ impl Consequence {
     }
 }
 
-pub(super) struct Effects(pub(super) Vec<Effect>);
+pub(crate) struct Effects(pub(crate) Vec<Effect>);
 
 impl Effects {
-    pub(super) fn are_contested(&self) -> bool {
+    pub(crate) fn are_contested(&self) -> bool {
         self.0.iter().any(Effect::is_contested)
     }
 
-    pub(super) fn always_pay_amount(&self) -> bool {
+    pub(crate) fn always_pay_amount(&self) -> bool {
         self.0.iter().any(Effect::always_pays_amount)
     }
 
-    pub(super) fn compile(compiler: &mut Compiler<'_>, effects: &[Text], context: Context) -> Self {
-        Self(compiler.effects(effects, context | Context::DICE))
+    pub(crate) fn compile(
+        compiler: &mut Compiler<'_>,
+        effects: &[Text],
+        context: ExprContext,
+    ) -> Self {
+        Self(compiler.effects(effects, context | ExprContext::DICE))
     }
 
     #[inline(always)]
-    pub(super) fn changes(
+    pub(crate) fn changes(
         &self,
         scope: &mut Scope<'_>,
         cause: Cause,
         quote: Option<&Arc<str>>,
         out: &mut Vec<Change>,
-    ) -> Result<(), Fault> {
+    ) -> Result<(), EvalError> {
         for effect in &self.0 {
             effect.change(scope, cause, quote, out)?;
         }
         Ok(())
     }
+}
+
+/// Returns the change that sets one of an agent's stats or notes.
+pub(crate) fn note(agent: AgentId, stat: StatId, value: f64) -> Change {
+    Change::Stat { agent, stat, edit: Edit::Set(value) }
 }

@@ -1,6 +1,12 @@
-//! STUB
+//! What mechanisms share during a tick: evaluation over many agents, schedules and effects.
 
 pub(crate) mod companions;
-pub(crate) mod consequence;
-pub(crate) mod eval_context;
-pub(crate) mod schedule;
+mod consequence;
+mod eval_context;
+mod parallel;
+mod schedule;
+
+pub(crate) use self::consequence::{Consequence, Effects, note};
+pub(crate) use self::eval_context::EvalContext;
+pub(crate) use self::parallel::{Chunks, gather};
+pub(crate) use self::schedule::Schedule;

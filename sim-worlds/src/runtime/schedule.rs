@@ -1,16 +1,16 @@
 //! `every` and `on`: the ticks in which a block runs at all.
 
-use crate::compile::compiler::Compiler;
-use crate::config::values::Count;
+use crate::compile::Compiler;
+use crate::config::Count;
 
 #[derive(Clone, Copy)]
-pub(super) struct Schedule {
+pub(crate) struct Schedule {
     every: u32,
     on: u32,
 }
 
 impl Schedule {
-    pub(super) fn compile(
+    pub(crate) fn compile(
         compiler: &mut Compiler<'_>,
         every: &Option<Count>,
         on: &Option<Count>,
@@ -19,7 +19,7 @@ impl Schedule {
         Self { every, on: compiler.count_or(on, every, 1..=every) % every }
     }
 
-    pub(super) fn is_due(self, tick: u32) -> bool {
+    pub(crate) fn is_due(self, tick: u32) -> bool {
         tick % self.every == self.on
     }
 }

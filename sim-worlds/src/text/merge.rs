@@ -1,9 +1,8 @@
 //! Edits to a world's TOML that keep its comments and its order. What is added comes after what is
 //! there, however either is written.
 
+use sim_import::wording::unknown;
 use toml_edit::{DocumentMut, Item, Key, Table, TableLike, Value};
-
-use crate::diagnostics::collector::unknown;
 
 /// Tables are merged key by key, and anything else is replaced.
 pub(crate) fn extend(base: &mut DocumentMut, changes: DocumentMut) {
@@ -122,4 +121,9 @@ fn forget_places(item: &mut Item) {
         table.set_position(None);
         table.iter_mut().for_each(|(_, item)| forget_places(item));
     }
+}
+
+pub(crate) fn parts(key: &str) -> Result<Vec<String>, String> {
+    let keys = Key::parse(key).map_err(|_| "it is not a dotted key")?;
+    Ok(keys.iter().map(|key| key.get().into()).collect())
 }

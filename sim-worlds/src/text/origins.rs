@@ -5,25 +5,25 @@ use std::collections::{BTreeMap, HashMap};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use super::world_text::{Origin, WorldText};
-use crate::diagnostics::collector::Span;
+use super::world_text::{LayerOrigin, WorldText};
+use crate::config::{Span, is_top_level};
 
 /// A key or a value, by the keys and indices that lead to it.
 #[derive(Clone, PartialEq, Eq, Hash)]
-struct Address {
+struct TomlAddress {
     path: Vec<String>,
     is_key: bool,
 }
 
 #[derive(Default)]
-pub(crate) struct Origins {
+pub(crate) struct SourceMap {
     /// By where each starts, with its end. It is empty for a world of one layer.
-    merged: BTreeMap<usize, (usize, Address)>,
+    merged: BTreeMap<usize, (usize, TomlAddress)>,
     /// Each with its layer.
-    written: HashMap<Address, (usize, Span)>,
+    written: HashMap<TomlAddress, (usize, Span)>,
 }
 
-impl Origins {
+impl SourceMap {
     pub(crate) fn new(world: &WorldText) -> Self {
         let mut origins = Self::default();
         if world.layers.len() == 1 {
@@ -39,15 +39,13 @@ impl Origins {
                     else {
                         return;
                     };
-                    let is_parameter = !first.contains('.')
-                        && !crate::diagnostics::schema_check::is_top_level(first);
+                    let is_parameter = !first.contains('.') && !is_top_level(first);
                     let start =
                         is_parameter.then_some("params").into_iter().chain(first.split('.'));
                     address.path =
                         start.map(String::from).chain(rest[1..].iter().cloned()).collect();
                 }
-                let only_leads_there =
-                    matches!(&layer.origin, Origin::Flag(key) if address.path.len() < key.len());
+                let only_leads_there = matches!(&layer.origin, LayerOrigin::Flag(key) if address.path.len() < key.len());
                 if !(only_leads_there && origins.written.contains_key(&address)) {
                     origins.written.insert(address, (index, span));
                 }
@@ -72,17 +70,17 @@ impl Origins {
     }
 }
 
-fn walk(text: &str, visit: &mut dyn FnMut(Address, Span)) {
+fn walk(text: &str, visit: &mut dyn FnMut(TomlAddress, Span)) {
     fn descend(
         value: &Spanned<DeValue<'_>>,
         path: &mut Vec<String>,
-        visit: &mut dyn FnMut(Address, Span),
+        visit: &mut dyn FnMut(TomlAddress, Span),
     ) {
         let mut enter = |part: String, key: Option<Span>, value: &Spanned<DeValue<'_>>| {
             path.push(part);
-            visit(Address { path: path.clone(), is_key: false }, value.span());
+            visit(TomlAddress { path: path.clone(), is_key: false }, value.span());
             key.into_iter()
-                .for_each(|key| visit(Address { path: path.clone(), is_key: true }, key));
+                .for_each(|key| visit(TomlAddress { path: path.clone(), is_key: true }, key));
             descend(value, path, visit);
             path.pop();
         };

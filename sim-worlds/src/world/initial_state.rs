@@ -3,25 +3,33 @@
 use std::sync::Arc;
 
 use sim_core::{AgentId, Tick, TickError};
+use sim_import::Sheet;
 
-use crate::mechanisms::arrivals::Newcomers;
-use crate::mechanisms::life::Life;
+use crate::compile::{Compiler, params};
+use crate::config::{NetworkConfig, WorldConfig};
+use crate::decision::{cues, implicit_cues, memory_kinds};
+use crate::expr::SymbolTable;
+use crate::mechanisms::arrivals::Arrivals;
+use crate::mechanisms::life::LifeCycle;
 use crate::mechanisms::stocks::Stocks;
-use crate::mechanisms::work::Work;
-use crate::network::initial_ties::FirstTies;
-use crate::network::tie_rules::Network;
+use crate::mechanisms::work::LabourMarket;
+use crate::mechanisms::{choice, claim, feed, game, ledger, stats, stocks, work};
+use crate::network::initial_ties::InitialTies;
+use crate::network::tie_rules::TieRules;
+use crate::population::Population;
+use crate::population::input_files::InputFiles;
 
 /// The blocks that have a part in it.
-pub(crate) struct Founding {
-    pub(crate) newcomers: Arc<Newcomers>,
+pub(crate) struct InitialState {
+    pub(crate) newcomers: Arc<Arrivals>,
     pub(crate) stocks: Arc<Stocks>,
-    pub(crate) ties: FirstTies,
-    pub(crate) network: Arc<Network>,
-    pub(crate) life: Option<Arc<Life>>,
-    pub(crate) work: Option<Arc<Work>>,
+    pub(crate) ties: InitialTies,
+    pub(crate) network: Arc<TieRules>,
+    pub(crate) life: Option<Arc<LifeCycle>>,
+    pub(crate) work: Option<Arc<LabourMarket>>,
 }
 
-impl Founding {
+impl InitialState {
     pub(crate) fn run(&self, tick: &mut Tick<'_>, agents: usize) -> Result<(), TickError> {
         let (population, file) = (&self.newcomers.population, self.ties.file());
         let lineup = &population.lineup(tick, agents, file);
@@ -43,4 +51,46 @@ impl Founding {
         }
         Ok(self.ties.finish(tick, lineup)?)
     }
+}
+
+/// Gives every name its meaning, and compiles the blocks that make the starting state.
+pub(super) fn compile(
+    c: &mut Compiler<'_>,
+    file: &WorldConfig,
+    network: &NetworkConfig,
+) -> (InitialState, Option<Arc<Sheet>>) {
+    file.ledger.iter().for_each(|its| ledger::declare(c, its));
+    file.work.iter().for_each(|its| work::declare(c, its));
+    c.names = SymbolTable::new(&c.catalog, &c.moves);
+    params::declare(c, file);
+    stocks::declare(c, &file.stocks);
+    file.metrics.keys().for_each(|name| c.names.add_metric(name.get_ref()));
+    let files = InputFiles::read(c, file);
+    let population = Population::compile(c, file, &files);
+    stats::declare(c, &file.stats);
+    choice::declare(c, &file.choices);
+    game::declare(c, &file.games);
+    claim::declare(c, &file.claims);
+    file.feed.iter().for_each(|its| feed::declare(c, its));
+    memory_kinds::declare(c, &file.memory);
+    cues::declare(c, &file.cues);
+    implicit_cues::declare(c, file);
+    let upkeep = TieRules::compile(c, network);
+    let ties = InitialTies::compile(
+        c,
+        (network, file.network.is_some()),
+        upkeep.clone(),
+        &files,
+        &population,
+    );
+    let newcomers = Arc::new(Arrivals::compile(c, population, file));
+    let founding = InitialState {
+        stocks: Arc::new(Stocks::compile(c, &file.stocks)),
+        ties,
+        network: upkeep,
+        life: file.life.as_ref().map(|its| Arc::new(LifeCycle::compile(c, its, newcomers.clone()))),
+        work: file.work.as_ref().map(|its| Arc::new(LabourMarket::compile(c, its))),
+        newcomers,
+    };
+    (founding, files.sheet())
 }

@@ -2,49 +2,46 @@
 
 use sim_core::{AgentId, Metric, Post, Stat, StatId, Tick};
 
-use crate::compile::compiler::Compiler;
-use crate::config;
-use crate::config::values::Spanned;
-use crate::expr::Expr;
-use crate::expr::eval::Fault;
-use crate::runtime::eval_context::{Moment, note};
+use crate::compile::Compiler;
+use crate::config::{FEED_STATS, FeedConfig, Spanned};
+use crate::expr::{EvalError, Expr};
+use crate::runtime::{EvalContext, note};
 
 /// Showings are counted by whether they are a first, a second and so on. The last has all later ones.
 pub(super) const EXPOSURES: usize = 4;
-pub(crate) const STATS: [&str; 2] = ["followers", "core"];
 
-pub(super) fn declare(c: &mut Compiler<'_>, file: &file::Feed) {
-    for name in STATS {
+pub(super) fn declare(c: &mut Compiler<'_>, file: &FeedConfig) {
+    for name in FEED_STATS {
         c.claim(&Spanned::new(file.online.span(), name.into()));
         c.names.add_stat(name, c.catalog.stats.len().into());
         c.catalog.stats.push(Stat::kept(name.into(), false));
     }
 }
 
-pub(super) struct Figures {
+pub(super) struct FeedMetrics {
     first_metric: usize,
     stats: [StatId; 2],
     count_every: u32,
 }
 
-impl Figures {
-    pub(super) fn compile(c: &mut Compiler<'_>, file: &file::Feed) -> Self {
+impl FeedMetrics {
+    pub(super) fn compile(c: &mut Compiler<'_>, file: &FeedConfig) -> Self {
         let names =
             ["online", "posts", "cascade_mean", "cascade_max", "periphery"].map(String::from);
         let names = names.into_iter().chain((1..=EXPOSURES).map(|it| format!("adoption_{it}")));
         Self {
             first_metric: c.metrics(names.map(|name| format!("feed.{name}"))),
-            stats: STATS.map(|name| c.stat(name)),
+            stats: FEED_STATS.map(|name| c.stat(name)),
             count_every: c.count_or(&file.count_every, 24, 1..=u32::MAX),
         }
     }
 
     /// Counts everyone's followers and finds the core, if that is due.
-    pub(super) fn count(&self, tick: &mut Tick<'_>, follows: &Expr) -> Result<(), Fault> {
+    pub(super) fn count(&self, tick: &mut Tick<'_>, follows: &Expr) -> Result<(), EvalError> {
         if !tick.now().is_multiple_of(self.count_every) {
             return Ok(());
         }
-        let moment = Moment::of(tick, sim_core::RngDomain::new("followers"));
+        let moment = EvalContext::of(tick, sim_core::RngDomain::new("followers"));
         let (network, living) = (moment.society.network, moment.society.living().to_vec());
         let does = |agent, other| match network.tie(agent, other) {
             Some(tie) => follows.holds(&mut moment.scope(agent).with_tie(other, Some(tie))),

@@ -10,26 +10,21 @@ use sim_core::{
     Outcome, Post, RngDomain, Tick, TickError,
 };
 
-use self::metrics::{EXPOSURES, Figures};
-use self::ranking::{Item, Items, OF_A_POST, Ranking, with_facts};
-use crate::compile::compiler::{Compiler, MAX_ENTRIES};
-use crate::config;
-use crate::config::Act;
-use crate::decision::question::{Asker, Role};
-use crate::decision::speech::Turn;
-use crate::expr::Expr;
-use crate::expr::eval::Fault;
-use crate::expr::names::Context;
-use crate::runtime::eval_context::{Moment, gather};
-
-pub(super) use self::metrics::STATS;
+use self::metrics::{EXPOSURES, FeedMetrics};
+use self::ranking::{FeedItem, FeedItems, FeedRanking, OF_A_POST, with_facts};
+use crate::compile::{Compiler, MAX_ENTRIES};
+use crate::config::{FeedAction, FeedConfig, OptionConfig, QuestionConfig};
+use crate::decision::question::{QuestionBuilder, QuestionRole};
+use crate::decision::speech::ConversationTurn;
+use crate::expr::{EvalError, Expr, ExprContext};
+use crate::runtime::{EvalContext, gather};
 
 const PURPOSE: RngDomain = RngDomain::new("feed");
 /// How many of an account's latest posts and reposts its followers can be shown.
 const SHARED: usize = 8;
 
-pub(crate) fn declare(c: &mut Compiler<'_>, file: &file::Feed) {
-    figures::declare(c, file);
+pub(crate) fn declare(c: &mut Compiler<'_>, file: &FeedConfig) {
+    metrics::declare(c, file);
     ranking::declare(c, file);
 }
 
@@ -37,27 +32,31 @@ pub(crate) struct Feed {
     online: Expr,
     hours: Vec<f64>,
     lifetime: u32,
-    ranking: Ranking,
+    ranking: FeedRanking,
     carries: Vec<Expr>,
     removes: Option<Expr>,
     /// Each with what its options do.
-    read: (Asker, Vec<Option<Act>>),
-    write: (Asker, Vec<Option<Act>>),
+    read: (QuestionBuilder, Vec<Option<FeedAction>>),
+    write: (QuestionBuilder, Vec<Option<FeedAction>>),
     removed: EventKindId,
     cascade: EventKindId,
-    figures: Figures,
+    figures: FeedMetrics,
 }
 
-fn question(c: &mut Compiler<'_>, file: &file::Question, role: Role) -> (Asker, Vec<Option<Act>>) {
-    let (writes, options) = (role == Role::Write, file.options.get_ref());
-    let act = |option: &file::Choice| {
+fn question(
+    c: &mut Compiler<'_>,
+    file: &QuestionConfig,
+    role: QuestionRole,
+) -> (QuestionBuilder, Vec<Option<FeedAction>>) {
+    let (writes, options) = (role == QuestionRole::Write, file.options.get_ref());
+    let act = |option: &OptionConfig| {
         let act = option.does.as_ref().map(|it| *it.get_ref());
         if let Some(does) = &option.does {
             let message = "\"post\" belongs in `write`, and all else in `read`";
-            c.diagnostics.require((act == Some(Act::Post)) == writes, does.span(), message);
+            c.diagnostics.require((act == Some(FeedAction::Post)) == writes, does.span(), message);
         }
         if let Some(direction) = &option.direction {
-            let has_words = matches!(act, Some(Act::Post | Act::Comment));
+            let has_words = matches!(act, Some(FeedAction::Post | FeedAction::Comment));
             c.diagnostics.require(
                 has_words,
                 direction.span(),
@@ -67,9 +66,9 @@ fn question(c: &mut Compiler<'_>, file: &file::Question, role: Role) -> (Asker, 
         act
     };
     let acts: Vec<_> = options.values().map(act).collect();
-    let can_post = !writes || acts.contains(&Some(Act::Post));
+    let can_post = !writes || acts.contains(&Some(FeedAction::Post));
     c.diagnostics.require(can_post, file.options.span(), "an option needs `does = \"post\"`");
-    (Asker::step(c, file, if writes { "write" } else { "read" }, role), acts)
+    (QuestionBuilder::step(c, file, if writes { "write" } else { "read" }, role), acts)
 }
 
 /// Has the event that starts `changes` name its post.
@@ -85,7 +84,7 @@ fn share(member: &mut BoardMember, post: u64, tick: u32) {
 }
 
 impl Feed {
-    pub(crate) fn compile(c: &mut Compiler<'_>, file: &file::Feed) -> Self {
+    pub(crate) fn compile(c: &mut Compiler<'_>, file: &FeedConfig) -> Self {
         let mut hours = vec![1.0; 24];
         if let Some(given) = &file.hours {
             let message = "this needs 24 numbers, one for each hour from midnight";
@@ -95,12 +94,12 @@ impl Feed {
                 .zip(given.get_ref())
                 .for_each(|(own, it)| *own = c.bounded(it, 0.0..=1e3));
         }
-        let alone = Context::STATE | Context::DICE;
+        let alone = ExprContext::STATE | ExprContext::DICE;
         Self {
-            online: c.number(&file.online, Context::STATE),
+            online: c.number(&file.online, ExprContext::STATE),
             hours,
             lifetime: c.count_or(&file.lifetime, 24, 1..=1000),
-            ranking: Ranking::compile(c, file),
+            ranking: FeedRanking::compile(c, file),
             carries: file
                 .carries
                 .values()
@@ -108,11 +107,11 @@ impl Feed {
                 .map(|it| c.number(it, alone))
                 .collect(),
             removes: file.removes_when.as_ref().map(|code| c.condition(code, OF_A_POST)),
-            read: question(c, &file.read, Role::Read),
-            write: question(c, &file.write, Role::Write),
+            read: question(c, &file.read, QuestionRole::Read),
+            write: question(c, &file.write, QuestionRole::Write),
             removed: c.event_kind("post_removed"),
             cascade: c.event_kind("cascade"),
-            figures: Figures::compile(c, file),
+            figures: FeedMetrics::compile(c, file),
         }
     }
 
@@ -132,13 +131,13 @@ impl Feed {
         retired
     }
 
-    fn moderate(&self, tick: &mut Tick<'_>, removes: &Expr) -> Result<(), Fault> {
-        let moment = Moment::of(tick, PURPOSE.and("removes"));
+    fn moderate(&self, tick: &mut Tick<'_>, removes: &Expr) -> Result<(), EvalError> {
+        let moment = EvalContext::of(tick, PURPOSE.and("removes"));
         let posts = &moment.society.registry.board.posts;
         let removed = gather(posts.len(), |at, out| {
             // An author has at most one post of any tick.
             let (post, moment) = (&posts[at], moment.round(posts[at].tick));
-            let facts = self.ranking.facts(post, Item::default());
+            let facts = self.ranking.facts(post, FeedItem::default());
             if !post.is_removed
                 && removes.holds(&mut with_facts(moment.scope(post.author), &facts))?
             {
@@ -153,8 +152,8 @@ impl Feed {
         Ok(())
     }
 
-    fn online(&self, tick: &Tick<'_>) -> Result<Vec<AgentId>, Fault> {
-        let moment = Moment::of(tick, PURPOSE.and("online"));
+    fn online(&self, tick: &Tick<'_>) -> Result<Vec<AgentId>, EvalError> {
+        let moment = EvalContext::of(tick, PURPOSE.and("online"));
         let hour = self.hours[(self.ranking.time(tick.now()) / 3600 % 24) as usize];
         let online = moment.for_everyone(|scope, out| {
             let chance = hour * self.online.weight(scope)?;
@@ -170,10 +169,10 @@ impl Feed {
         &self,
         tick: &mut Tick<'_>,
         place: u32,
-        feeds: &mut [(AgentId, Items)],
+        feeds: &mut [(AgentId, FeedItems)],
     ) -> Result<(), TickError> {
         let (asker, acts) = &self.read;
-        let moment = Moment::of(tick, asker.purpose.and("when")).round(place);
+        let moment = EvalContext::of(tick, asker.purpose.and("when")).round(place);
         let asked = gather(feeds.len(), |index, out| {
             let (agent, items) = &feeds[index];
             let Some(&item) = items.get(place as usize) else { return Ok(()) };
@@ -188,21 +187,21 @@ impl Feed {
             }
             Ok(())
         })?;
-        let (shown, questions): (Vec<(usize, Item)>, _) = asked.into_iter().unzip();
+        let (shown, questions): (Vec<(usize, FeedItem)>, _) = asked.into_iter().unzip();
         let outcomes = tick.choose(asker.view.id, place, questions)?;
         let mut comments = std::collections::BTreeMap::new();
-        let turn = |(outcome, &(_, item)): (&Outcome, &(usize, Item))| {
-            (acts[outcome.option] == Some(Act::Comment)).then(|| {
+        let turn = |(outcome, &(_, item)): (&Outcome, &(usize, FeedItem))| {
+            (acts[outcome.option] == Some(FeedAction::Comment)).then(|| {
                 let post = post(&tick.society().view().registry.board, item);
                 let count = comments.entry(item.post).or_insert(post.comments);
                 *count += 1;
-                Turn { conversation: post.id, number: *count, left: 0 }
+                ConversationTurn { conversation: post.id, number: *count, left: 0 }
             })
         };
         let turns: Vec<_> = outcomes.iter().zip(&shown).map(turn).collect();
         let lines = asker.say(tick, place, &outcomes, &turns)?;
 
-        let moment = Moment::of(tick, asker.purpose).round(place);
+        let moment = EvalContext::of(tick, asker.purpose).round(place);
         let changes = gather(outcomes.len(), |at, out| {
             let (post, start) = (post(&moment.society.registry.board, shown[at].1), out.len());
             let facts = self.ranking.facts(post, shown[at].1);
@@ -225,7 +224,7 @@ impl Feed {
     fn write(&self, tick: &mut Tick<'_>, online: &[AgentId]) -> Result<(), TickError> {
         let (asker, acts) = &self.write;
         let questions =
-            Moment::of(tick, asker.purpose.and("when")).for_each(online, |scope, out| {
+            EvalContext::of(tick, asker.purpose.and("when")).for_each(online, |scope, out| {
                 if asker.when.holds(scope)? {
                     out.push(asker.question(scope)?);
                 }
@@ -233,7 +232,7 @@ impl Feed {
             })?;
         let outcomes = tick.choose(asker.view.id, 0, questions.joined())?;
         let turn = |outcome: &Outcome| {
-            acts[outcome.option].map(|_| Turn {
+            acts[outcome.option].map(|_| ConversationTurn {
                 conversation: tick.new_conversation(),
                 number: 0,
                 left: 0,
@@ -242,9 +241,9 @@ impl Feed {
         let turns: Vec<_> = outcomes.iter().map(turn).collect();
         let lines = asker.say(tick, 0, &outcomes, &turns)?;
 
-        let moment = Moment::of(tick, PURPOSE.and("carries"));
+        let moment = EvalContext::of(tick, PURPOSE.and("carries"));
         let posts = gather(outcomes.len(), |at, out| {
-            let Some(Turn { conversation: id, .. }) = turns[at] else { return Ok(()) };
+            let Some(ConversationTurn { conversation: id, .. }) = turns[at] else { return Ok(()) };
             let Outcome { agent: author, option, .. } = outcomes[at];
             let scope = &mut moment.scope(author);
             let carried = self.carries.iter().map(|it| it.value(scope));
@@ -254,7 +253,7 @@ impl Feed {
             out.push(Post { id, author, tick: moment.tick, values, words, ..Post::default() });
             Ok(())
         })?;
-        let moment = Moment::of(tick, asker.purpose);
+        let moment = EvalContext::of(tick, asker.purpose);
         let changes = gather(outcomes.len(), |at, out| {
             let (scope, start) = (&mut moment.scope_of(&outcomes[at]), out.len());
             asker.changes(scope, &outcomes[at], lines[at].as_ref(), out)?;
@@ -263,7 +262,7 @@ impl Feed {
         })?;
         let changes = moment.fairly(asker.is_contested(), changes);
         // Of equals the newest is shown first, so their order must owe nothing to their authors' ids.
-        let (mut posts, lots) = (posts.joined(), Moment::of(tick, PURPOSE.and("order")));
+        let (mut posts, lots) = (posts.joined(), EvalContext::of(tick, PURPOSE.and("order")));
         posts.sort_by_cached_key(|post| lots.stream(post.author).random::<u64>());
         tick.apply(changes);
         let board = tick.board();
@@ -277,34 +276,34 @@ impl Feed {
 }
 
 /// No post leaves between the making of a feed and its reading.
-fn post(board: &Board, item: Item) -> &Post {
+fn post(board: &Board, item: FeedItem) -> &Post {
     &board.posts[(item.post - board.retired) as usize]
 }
 
 fn react(
     board: &mut Board,
     (agent, tick): (AgentId, u32),
-    item: Item,
-    act: Option<Act>,
+    item: FeedItem,
+    act: Option<FeedAction>,
     line: Option<std::sync::Arc<str>>,
 ) {
     let post = &mut board.posts[(item.post - board.retired) as usize];
     let member = &mut board.members[agent.index()];
     match act {
-        Some(Act::Like) => post.likes += 1,
-        Some(Act::Dislike) => post.dislikes += 1,
-        Some(Act::Comment) => {
+        Some(FeedAction::Like) => post.likes += 1,
+        Some(FeedAction::Dislike) => post.dislikes += 1,
+        Some(FeedAction::Comment) => {
             post.comments += 1;
             post.words[1] = line.map(|line| (agent, line)).or(post.words[1].take());
         }
-        Some(Act::Repost) => {
+        Some(FeedAction::Repost) => {
             post.reposts += 1;
             share(member, item.post, tick);
         }
-        Some(Act::Post) | None => {}
+        Some(FeedAction::Post) | None => {}
     }
     let counts = &mut board.adoption[usize::from(item.exposures).min(EXPOSURES) - 1];
-    *counts = (counts.0 + u64::from(act == Some(Act::Repost)), counts.1 + 1);
+    *counts = (counts.0 + u64::from(act == Some(FeedAction::Repost)), counts.1 + 1);
     member.shown.retain(|it| it.post >= board.retired && it.post != item.post);
     let showing =
         Impression { post: item.post, tick, times: item.exposures, has_acted: act.is_some() };
@@ -321,7 +320,7 @@ impl Mechanism for Feed {
     fn run(&self, tick: &mut Tick<'_>) -> Result<(), TickError> {
         let retired = self.retire(tick);
         self.removes.as_ref().map_or(Ok(()), |removes| self.moderate(tick, removes))?;
-        let (online, moment) = (self.online(tick)?, Moment::of(tick, PURPOSE.and("rank")));
+        let (online, moment) = (self.online(tick)?, EvalContext::of(tick, PURPOSE.and("rank")));
         let hottest = self.ranking.hottest(&moment.society.registry.board);
         let feeds = gather(online.len(), |at, out| {
             self.ranking

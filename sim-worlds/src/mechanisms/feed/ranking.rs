@@ -5,12 +5,10 @@ use rand::RngExt;
 use sim_core::{AgentId, Board, Post};
 use smallvec::SmallVec;
 
-use crate::compile::compiler::Compiler;
-use crate::config;
-use crate::expr::eval::{Fault, Scope};
-use crate::expr::names::{Context, or_none};
-use crate::expr::{Expr, Type};
-use crate::runtime::eval_context::Moment;
+use crate::compile::Compiler;
+use crate::config::FeedConfig;
+use crate::expr::{EvalError, Expr, ExprContext, ExprType, Scope, or_none};
+use crate::runtime::EvalContext;
 
 /// What expressions know of a post, as `post.NAME`. Its `kind` and what it carries follow.
 const FACTS: [&str; 9] = [
@@ -24,15 +22,22 @@ const FACTS: [&str; 9] = [
     "sharers",
     "exposures",
 ];
-pub(super) const OF_A_POST: Context = Context::STATE.and(Context::POST).and(Context::DICE);
+pub(super) const OF_A_POST: ExprContext =
+    ExprContext::STATE.and(ExprContext::POST).and(ExprContext::DICE);
 
-pub(super) fn declare(c: &mut Compiler<'_>, file: &file::Feed) {
+pub(super) fn declare(c: &mut Compiler<'_>, file: &FeedConfig) {
     for (at, name) in FACTS.into_iter().enumerate() {
-        c.names.add_local(&format!("post.{name}"), at, Type::Number, Context::POST);
+        c.names.add_local(&format!("post.{name}"), at, ExprType::Number, ExprContext::POST);
     }
-    c.names.add_local("post.kind", FACTS.len(), or_none(&file.write.option_names()), Context::POST);
+    c.names.add_local(
+        "post.kind",
+        FACTS.len(),
+        or_none(&file.write.option_names()),
+        ExprContext::POST,
+    );
     for ((name, _), at) in c.entries(&file.carries).into_iter().zip(FACTS.len() + 1..) {
-        let is_free = c.names.add_local(&format!("post.{name}"), at, Type::Number, Context::POST);
+        let is_free =
+            c.names.add_local(&format!("post.{name}"), at, ExprType::Number, ExprContext::POST);
         c.diagnostics.require(is_free, name.span(), format!("`post.{name}` is taken"));
         c.catalog.carried.push(name.to_string());
     }
@@ -40,7 +45,7 @@ pub(super) fn declare(c: &mut Compiler<'_>, file: &file::Feed) {
 
 /// A post, as it stands to one reader.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Item {
+pub(super) struct FeedItem {
     pub(super) post: u64,
     /// How many of those whom the reader follows have posted or reposted it, and the latest tick.
     sharers: u16,
@@ -49,10 +54,10 @@ pub(super) struct Item {
     pub(super) exposures: u16,
 }
 
-pub(super) type Items = SmallVec<[Item; 4]>;
-pub(super) type Facts = SmallVec<[f64; 16]>;
+pub(super) type FeedItems = SmallVec<[FeedItem; 4]>;
+pub(super) type PostFacts = SmallVec<[f64; 16]>;
 
-pub(super) struct Ranking {
+pub(super) struct FeedRanking {
     pub(super) seconds: u32,
     pub(super) follows: Expr,
     hottest: usize,
@@ -68,20 +73,20 @@ fn hot(post: &Post, seconds: f64) -> f64 {
     libm::log10(score.abs().max(1.0)).copysign(score) + seconds / 45_000.0
 }
 
-pub(super) fn with_facts<'a>(mut scope: Scope<'a>, facts: &'a Facts) -> Scope<'a> {
+pub(super) fn with_facts<'a>(mut scope: Scope<'a>, facts: &'a PostFacts) -> Scope<'a> {
     scope.local = facts;
     scope
 }
 
-impl Ranking {
-    pub(super) fn compile(c: &mut Compiler<'_>, file: &file::Feed) -> Self {
+impl FeedRanking {
+    pub(super) fn compile(c: &mut Compiler<'_>, file: &FeedConfig) -> Self {
         Self {
             seconds: c.count_or(&file.seconds, 3600, 1..=31_622_400),
-            follows: c.when(&file.follows_when, Context::STATE | Context::OTHER),
+            follows: c.when(&file.follows_when, ExprContext::STATE | ExprContext::OTHER),
             hottest: c.count_or(&file.hottest, 0, 0..=256) as usize,
             random: c.count_or(&file.random, 0, 0..=256),
-            shows: c.when(&file.shows_when, OF_A_POST | Context::OTHER),
-            rank: c.number(&file.rank, OF_A_POST | Context::OTHER),
+            shows: c.when(&file.shows_when, OF_A_POST | ExprContext::OTHER),
+            rank: c.number(&file.rank, OF_A_POST | ExprContext::OTHER),
             length: c.count_or(&file.length, 3, 1..=32) as usize,
         }
     }
@@ -95,10 +100,10 @@ impl Ranking {
         hot(post, self.time(post.tick) as f64)
     }
 
-    pub(super) fn facts(&self, post: &Post, item: Item) -> Facts {
+    pub(super) fn facts(&self, post: &Post, item: FeedItem) -> PostFacts {
         let Post { tick, likes, dislikes, comments, reposts, .. } = *post;
         let counts = [tick, item.shared.max(tick), likes, dislikes, comments, reposts];
-        let mut facts = Facts::from_slice(&counts.map(f64::from));
+        let mut facts = PostFacts::from_slice(&counts.map(f64::from));
         facts.extend([self.hot(post), item.sharers.into(), item.exposures.into()]);
         facts.extend_from_slice(&post.values);
         facts
@@ -118,10 +123,10 @@ impl Ranking {
 
     pub(super) fn feed(
         &self,
-        moment: &Moment<'_>,
+        moment: &EvalContext<'_>,
         hottest: &[u64],
         agent: AgentId,
-    ) -> Result<Items, Fault> {
+    ) -> Result<FeedItems, EvalError> {
         let (society, board) = (&moment.society, &moment.society.registry.board);
         // Each with the tick at which someone who is followed shared it, or else 0.
         let mut candidates: SmallVec<[(u64, u32); 64]> =
@@ -152,7 +157,7 @@ impl Ranking {
             };
             let sharers = same.iter().filter(|it| it.1 > 0).count() as u16;
             let exposures = before.map_or(1, |it| it.times.saturating_add(1));
-            let item = Item { post: number, sharers, shared, exposures };
+            let item = FeedItem { post: number, sharers, shared, exposures };
             let (facts, moment) = (self.facts(post, item), moment.round(at));
             let scope = &mut with_facts(moment.scope(agent).with(post.author), &facts);
             if self.shows.holds(scope)? {

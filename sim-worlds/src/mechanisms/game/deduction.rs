@@ -4,24 +4,21 @@
 use smallvec::SmallVec;
 
 use super::AT_TABLE;
-use super::table::Table;
-use crate::compile::compiler::Compiler;
-use crate::config;
-use crate::config::values::Text;
-use crate::expr::eval::Fault;
-use crate::expr::names::Context;
-use crate::expr::{Expr, Type};
-use crate::runtime::eval_context::Moment;
+use super::table::GameTable;
+use crate::compile::Compiler;
+use crate::config::{GameConfig, Text};
+use crate::expr::{EvalError, Expr, ExprContext, ExprType};
+use crate::runtime::EvalContext;
 
 const MAX_SEATS: usize = 10;
 const NAMES: [&str; 3] = ["deduced.suspicion", "deduced.teams", "deduced.teams_with_other"];
 
 /// A value for each of [`NAMES`].
-pub(super) type Deduced = [f64; NAMES.len()];
+pub(super) type DeducedValues = [f64; NAMES.len()];
 
 pub(super) fn declare(c: &mut Compiler<'_>) {
     for (at, name) in NAMES.into_iter().enumerate() {
-        c.names.add_local(name, at, Type::Number, Context::DEDUCED);
+        c.names.add_local(name, at, ExprType::Number, ExprContext::DEDUCED);
     }
 }
 
@@ -35,17 +32,8 @@ pub(super) struct Deduction {
     place: std::sync::Arc<str>,
 }
 
-/// What a whole table has seen.
-#[derive(Default)]
-pub(super) struct Evidence {
-    /// Teams, each with the fewest hidden players that it had.
-    failures: Vec<(u32, u32)>,
-    /// The largest team that has proved itself, and the earliest of equals.
-    proven: u32,
-}
-
 impl Deduction {
-    pub(super) fn compile(c: &mut Compiler<'_>, game: &Text, file: &file::Game) -> Option<Self> {
+    pub(super) fn compile(c: &mut Compiler<'_>, game: &Text, file: &GameConfig) -> Option<Self> {
         let its = file.deduction.as_ref()?;
         let message = format!("a game with a `deduction` may have at most {MAX_SEATS} roles");
         c.diagnostics.require(file.roles.get_ref().len() <= MAX_SEATS, game.span(), message);
@@ -57,7 +45,11 @@ impl Deduction {
     }
 
     /// Takes in what a step has shown.
-    pub(super) fn observe(&self, moment: &Moment<'_>, table: &mut Table) -> Result<(), Fault> {
+    pub(super) fn observe(
+        &self,
+        moment: &EvalContext<'_>,
+        table: &mut GameTable,
+    ) -> Result<(), EvalError> {
         let scope = &mut moment.scope(table.players[0]).with(table.next(0));
         let (at_least, is_proven) = (self.at_least.value(scope)? as u32, self.proven.holds(scope)?);
         if at_least == 0 && !is_proven {
@@ -80,10 +72,10 @@ impl Deduction {
     /// What the player in `seat` makes of each seat.
     pub(super) fn of(
         &self,
-        moment: &Moment<'_>,
-        table: &Table,
+        moment: &EvalContext<'_>,
+        table: &GameTable,
         seat: usize,
-    ) -> Result<SmallVec<[Deduced; 5]>, Fault> {
+    ) -> Result<SmallVec<[DeducedValues; 5]>, EvalError> {
         let (me, count, mut known) = (table.players[seat], table.players.len(), 1 << seat);
         for (at, &other) in table.players.iter().enumerate() {
             known |= u32::from(self.sees.holds(&mut moment.scope(me).with(other))?) << at;
@@ -103,54 +95,7 @@ impl Deduction {
     }
 }
 
-type Sets = SmallVec<[u32; 10]>;
-
-fn seats(moment: &Moment<'_>, table: &Table, condition: &Expr) -> Result<u32, Fault> {
+fn seats(moment: &EvalContext<'_>, table: &GameTable, condition: &Expr) -> Result<u32, EvalError> {
     let bit = |(seat, mut scope)| Ok(u32::from(condition.holds(&mut scope)?) << seat);
     table.scopes(moment).map(bit).sum()
-}
-
-fn sets(seats: usize, size: u32) -> impl Iterator<Item = u32> {
-    (0..1u32 << seats).filter(move |set| set.count_ones() == size)
-}
-
-impl Evidence {
-    /// Who the `hidden` may be, to one who knows the side of the `known`.
-    fn line_ups(&self, seats: usize, hidden: u32, known: u32) -> Sets {
-        let fits = |it: &u32| {
-            it & known == hidden & known
-                && self.failures.iter().all(|&(team, count)| (it & team).count_ones() >= count)
-        };
-        sets(seats, hidden.count_ones()).filter(fits).collect()
-    }
-
-    /// The teams that are clean under the most line-ups. Of those, any that are within the proven
-    /// team, or else any that hold all of it.
-    fn kept(&self, seats: usize, size: u32, line_ups: &[u32]) -> Sets {
-        let clean = |team: u32| line_ups.iter().filter(|&it| it & team == 0).count();
-        let most = sets(seats, size).map(clean).max();
-        let best: Sets = sets(seats, size).filter(|&team| Some(clean(team)) == most).collect();
-        let narrowed = |keep: &dyn Fn(u32) -> bool| {
-            Some(best.iter().copied().filter(|&it| keep(it)).collect::<Sets>())
-                .filter(|it| !it.is_empty())
-        };
-        let within = narrowed(&|team| team & self.proven == team);
-        within.or_else(|| narrowed(&|team| team & self.proven == self.proven)).unwrap_or(best)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_failed_team_is_shunned_and_a_proven_one_is_built_on() {
-        let mut evidence = Evidence { failures: vec![(0b00110, 1)], proven: 0 };
-        let line_ups = evidence.line_ups(5, 0b10010, 0b00001);
-        assert_eq!(line_ups[..], [0b00110, 0b01010, 0b01100, 0b10010, 0b10100]);
-        assert_eq!(evidence.kept(5, 2, &line_ups)[..], [0b01001, 0b10001]);
-        evidence.proven = 0b01001;
-        assert_eq!(evidence.kept(5, 2, &line_ups)[..], [0b01001]);
-        assert_eq!(evidence.kept(5, 3, &line_ups)[..], [0b01011, 0b01101, 0b11001]);
-    }
 }

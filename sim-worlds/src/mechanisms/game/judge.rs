@@ -7,12 +7,11 @@ use sim_core::{
 };
 
 use super::AT_TABLE;
-use super::table::Table;
-use crate::compile::compiler::Compiler;
-use crate::config;
-use crate::config::values::Spanned;
-use crate::decision::observation::{Viewpoint, Wording};
-use crate::runtime::eval_context::{Moment, gather};
+use super::table::GameTable;
+use crate::compile::Compiler;
+use crate::config::{JudgeConfig, Spanned};
+use crate::decision::observation::{ObservationBuilder, PromptKeys};
+use crate::runtime::{EvalContext, gather};
 
 /// The judge reads no more lines than this.
 const MAX_LINES: usize = 64;
@@ -23,21 +22,21 @@ const TOO_LONG: &str = "the talk had over 64 lines";
 const UNASKED: &str = "the judge had no model, or no budget left";
 const OFF_SCALE: &str = "the judge's answer was not one of the ratings";
 
-pub(crate) struct Judge {
-    view: Viewpoint,
+pub(crate) struct GameJudge {
+    view: ObservationBuilder,
     least: f64,
     /// Each one's name, and its lowest and highest score.
     dimensions: Vec<(String, [f64; 2])>,
     first_reward: usize,
 }
 
-impl Judge {
-    pub(crate) fn compile(c: &mut Compiler<'_>, file: &file::Judge) -> Self {
-        let file::Judge { ask, lead, cues, ratings, .. } = file;
+impl GameJudge {
+    pub(crate) fn compile(c: &mut Compiler<'_>, file: &JudgeConfig) -> Self {
+        let JudgeConfig { ask, lead, cues, ratings, .. } = file;
         let name = &Spanned::new(ask.span(), "judge".into());
         let wording =
-            Wording { name, persona: &None, ask, lead, cues, recall: &None, is_own: false };
-        let view = Viewpoint::compile(c, &wording, AT_TABLE);
+            PromptKeys { name, persona: &None, ask, lead, cues, recall: &None, is_own: false };
+        let view = ObservationBuilder::compile(c, &wording, AT_TABLE);
         let texts: Vec<_> = ratings.get_ref().iter().take(65).map(|it| c.plain_text(it)).collect();
         let is_scale = (2..=64).contains(&texts.len())
             && texts.iter().enumerate().all(|(at, it)| !it.is_empty() && !texts[..at].contains(it));
@@ -81,12 +80,12 @@ impl Judge {
     pub(super) fn score(
         &self,
         tick: &mut Tick<'_>,
-        tables: &[Table],
+        tables: &[GameTable],
         first_metric: usize,
     ) -> Result<(), TickError> {
-        let moment = Moment::of(tick, RngDomain::new("judge"));
+        let moment = EvalContext::of(tick, RngDomain::new("judge"));
         let cases = gather(tables.len(), |index, out| {
-            let table @ Table { talk, .. } = &tables[index];
+            let table @ GameTable { talk, .. } = &tables[index];
             let flaw = (talk.has_gap || talk.lines.is_empty()).then_some(UNVOICED);
             let flaw = flaw.or((talk.lines.len() > MAX_LINES).then_some(TOO_LONG));
             let words = talk.latest(MAX_LINES).filter(|_| flaw.is_none());

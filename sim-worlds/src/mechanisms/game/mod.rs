@@ -1,7 +1,8 @@
 //! `[games]`: people are dealt into tables, which all play one whole game at once.
 
 mod deduction;
-mod judge;
+mod evidence;
+pub(crate) mod judge;
 mod notes;
 mod step;
 mod table;
@@ -16,31 +17,26 @@ use sim_core::{
 };
 
 use self::deduction::Deduction;
-use self::step::Step;
-use self::table::Table;
-use super::seating::Seating;
-use crate::compile::compiler::{Compiler, MAX_ENTRIES};
-use crate::config;
-use crate::config::values::{Spanned, Text};
-use crate::expr::Expr;
-use crate::expr::eval::Fault;
-use crate::expr::names::Context;
+use self::step::GameStep;
+use self::table::GameTable;
+use super::seating::GroupAssigner;
+use crate::compile::{Compiler, MAX_ENTRIES, distinct_names};
+use crate::config::{GameConfig, Spanned, Text};
+use crate::expr::{EvalError, Expr, ExprContext};
 use crate::metrics::life_reward;
-use crate::runtime::consequence::Consequence;
-use crate::runtime::eval_context::{Moment, Pieces, gather, note};
-use crate::runtime::schedule::Schedule;
+use crate::runtime::{Chunks, Consequence, EvalContext, Schedule, gather, note};
 
-pub(crate) use self::judge::Judge;
-pub(crate) use self::notes::{declare, distinct};
+pub(crate) use self::judge::GameJudge;
+pub(crate) use self::notes::declare;
 
 const MAX_SEATS: usize = 32;
 const MAX_ROUNDS: u32 = 100;
-const AT_TABLE: Context = Context::STATE.and(Context::OTHER);
+const AT_TABLE: ExprContext = ExprContext::STATE.and(ExprContext::OTHER);
 
 pub(crate) struct Game {
     purpose: RngDomain,
     schedule: Schedule,
-    seating: Seating,
+    seating: GroupAssigner,
     along_ties: Option<Expr>,
     /// For each seat, with its code.
     roles: Vec<(RoleId, f64)>,
@@ -57,25 +53,25 @@ pub(crate) struct Game {
     until: Option<Expr>,
     hears: usize,
     deduction: Option<Deduction>,
-    steps: Vec<Step>,
+    steps: Vec<GameStep>,
     reward: RewardId,
     /// Its amount is the payoff.
     ending: Consequence,
     /// With the first of its metrics.
-    judge: Option<(Arc<Judge>, usize)>,
+    judge: Option<(Arc<GameJudge>, usize)>,
 }
 
 impl Game {
     pub(crate) fn compile(
         c: &mut Compiler<'_>,
-        (game, file): (&Text, &file::Game),
-        judge: Option<&Arc<Judge>>,
+        (game, file): (&Text, &GameConfig),
+        judge: Option<&Arc<GameJudge>>,
     ) -> Self {
         check(c, game, file, judge.is_some());
         let stat = |c: &Compiler<'_>, name: &str| c.stat(&format!("{game}.{name}"));
         let (purpose, seats) = (RngDomain::new("game").and(game.get_ref()), file.roles.get_ref());
         let first_role = c.catalog.roles.len();
-        c.catalog.roles.extend(distinct(seats));
+        c.catalog.roles.extend(distinct_names(seats));
         c.catalog.rewards.push(game.to_string());
         if file.steps.values().any(|step| step.among.is_some()) {
             c.catalog.longest_shortlist = c.catalog.longest_shortlist.max(seats.len());
@@ -83,14 +79,14 @@ impl Game {
         let role = |code: f64| (RoleId::from(first_role + code as usize - 1), code);
         let (first, prefix) = (stat(c, "role").index(), format!("{game}."));
         let count = c.catalog.stats.iter().filter(|it| it.name.starts_with(&prefix)).count();
-        let more = if file.deduction.is_some() { Context::DEDUCED } else { Context::NONE };
+        let more = if file.deduction.is_some() { ExprContext::DEDUCED } else { ExprContext::NONE };
         let payoff = Some(file.payoff.clone());
         let is_silent = file.steps.values().all(|step| step.scene.is_none());
         c.refuse_idle(&file.hears, is_silent, "a step that has a `scene`");
         Self {
             purpose,
             schedule: Schedule::compile(c, &file.every, &file.on),
-            seating: Seating::compile(c, purpose, [&file.when, &file.place], &file.mixing),
+            seating: GroupAssigner::compile(c, purpose, [&file.when, &file.place], &file.mixing),
             along_ties: file.along_ties.as_ref().map(|code| c.number(code, AT_TABLE)),
             roles: notes::codes(c, seats).into_iter().map(role).collect(),
             shuffles: file.shuffle,
@@ -104,18 +100,18 @@ impl Game {
             starts: (file.notes.iter().take(MAX_ENTRIES))
                 .map(|(name, code)| (name.get_ref(), code))
                 .map(|(name, code)| {
-                    (stat(c, name), purpose.and(name), c.number(code, AT_TABLE | Context::DICE))
+                    (stat(c, name), purpose.and(name), c.number(code, AT_TABLE | ExprContext::DICE))
                 })
                 .collect(),
             totals: (file.totals.iter().take(MAX_ENTRIES))
                 .map(|(name, code)| (stat(c, name.get_ref()), c.number(code, AT_TABLE)))
                 .collect(),
-            rounds: c.number_or(&file.rounds, 1.0, Context::NONE),
-            until: file.until.as_ref().map(|code| c.condition(code, AT_TABLE | Context::DICE)),
+            rounds: c.number_or(&file.rounds, 1.0, ExprContext::NONE),
+            until: file.until.as_ref().map(|code| c.condition(code, AT_TABLE | ExprContext::DICE)),
             hears: c.count_or(&file.hears, 6, 0..=32) as usize,
             deduction: Deduction::compile(c, game, file),
             steps: (file.steps.iter().take(MAX_ENTRIES))
-                .map(|(name, step)| Step::compile(c, (game, more), name, step))
+                .map(|(name, step)| GameStep::compile(c, (game, more), name, step))
                 .collect(),
             reward: (c.catalog.rewards.len() - 1).into(),
             ending: Consequence::compile(c, game.get_ref(), &payoff, &file.effects, AT_TABLE),
@@ -125,14 +121,14 @@ impl Game {
     }
 
     /// Clears everyone's notes of the last game, and gives the players their roles and cards.
-    fn deal(&self, tick: &mut Tick<'_>) -> Result<Vec<Table>, Fault> {
+    fn deal(&self, tick: &mut Tick<'_>) -> Result<Vec<GameTable>, EvalError> {
         let mut parties = match &self.along_ties {
             Some(weight) => self.seating.along_ties(tick, self.roles.len(), weight),
             None => self.seating.groups(tick, self.roles.len()),
         }?;
         parties.retain(|party| party.len() == self.roles.len());
         let episodes: Vec<_> = parties.iter().map(|_| tick.new_episode()).collect();
-        let moment = Moment::of(tick, self.purpose.and("deal seats"));
+        let moment = EvalContext::of(tick, self.purpose.and("deal seats"));
         let rng_key: Vec<_> = self.decks.iter().map(|deck| tick.rng_key(deck.1)).collect();
         let [_, seat_note, _, table_note] = self.own;
         let dealt = gather(parties.len(), |index, out| {
@@ -152,20 +148,20 @@ impl Game {
             }
             for ((stat, _, cards), rng_key) in self.decks.iter().zip(&rng_key) {
                 let mut cards = cards.clone();
-                cards.shuffle(&mut Moment { rng_key: *rng_key, ..moment }.stream(players[0]));
+                cards.shuffle(&mut EvalContext { rng_key: *rng_key, ..moment }.stream(players[0]));
                 changes.extend(players.iter().zip(cards).map(|(&it, card)| note(it, *stat, card)));
             }
             let roles = roles.iter().map(|role| role.0).collect();
-            out.push((changes, Table { episode, players, roles, ..Table::default() }));
+            out.push((changes, GameTable { episode, players, roles, ..GameTable::default() }));
             Ok(())
         })?;
         let (changes, tables): (_, Vec<_>) = dealt.into_iter().unzip();
         let (living, notes) = (moment.society.living().to_vec(), &self.notes);
         let clear = |agent| notes.clone().map(move |stat| note(agent, stat.into(), 0.0));
         tick.apply(living.into_iter().flat_map(clear));
-        tick.apply(Pieces(changes));
+        tick.apply(Chunks(changes));
         for (stat, purpose, start) in &self.starts {
-            let moment = Moment::of(tick, *purpose);
+            let moment = EvalContext::of(tick, *purpose);
             let changes = gather(tables.len(), |index, out| {
                 tables[index].scopes(&moment).try_for_each(|(_, mut scope)| {
                     start.value(&mut scope).map(|value| out.push(note(scope.me, *stat, value)))
@@ -180,11 +176,11 @@ impl Game {
     fn add_up<'a>(
         &self,
         tick: &mut Tick<'_>,
-        tables: impl Iterator<Item = &'a Table>,
-    ) -> Result<(), Fault> {
-        let tables: Vec<&Table> = tables.collect();
+        tables: impl Iterator<Item = &'a GameTable>,
+    ) -> Result<(), EvalError> {
+        let tables: Vec<&GameTable> = tables.collect();
         for (stat, expr) in &self.totals {
-            let moment = Moment::of(tick, self.purpose);
+            let moment = EvalContext::of(tick, self.purpose);
             let changes = gather(tables.len(), |index, out| {
                 let players = &tables[index].players;
                 let values = tables[index].scopes(&moment).map(|(_, mut it)| expr.value(&mut it));
@@ -199,9 +195,9 @@ impl Game {
         Ok(())
     }
 
-    fn observe(&self, tick: &Tick<'_>, tables: &mut [Table]) -> Result<(), Fault> {
+    fn observe(&self, tick: &Tick<'_>, tables: &mut [GameTable]) -> Result<(), EvalError> {
         let Some(deduction) = &self.deduction else { return Ok(()) };
-        let moment = Moment::of(tick, self.purpose);
+        let moment = EvalContext::of(tick, self.purpose);
         tables.iter_mut().try_for_each(|table| deduction.observe(&moment, table))
     }
 
@@ -210,11 +206,12 @@ impl Game {
         &self,
         tick: &mut Tick<'_>,
         round: u32,
-        tables: &mut Vec<Table>,
-        over: &mut Vec<Table>,
+        tables: &mut Vec<GameTable>,
+        over: &mut Vec<GameTable>,
     ) -> Result<(), TickError> {
         let afresh = |&agent: &AgentId| {
-            let picks = self.steps.iter().flat_map(Step::notes).map(move |it| note(agent, it, 0.0));
+            let picks =
+                self.steps.iter().flat_map(GameStep::notes).map(move |it| note(agent, it, 0.0));
             picks.chain([note(agent, self.own[2], f64::from(round + 1))])
         };
         tick.apply(tables.iter().flat_map(|table| &table.players).flat_map(afresh));
@@ -222,7 +219,7 @@ impl Game {
         for (step, at) in self.steps.iter().zip(round * self.steps.len() as u32..) {
             step.play(self, tick, round, tables)?;
             if let Some(until) = &self.until {
-                let moment = Moment::of(tick, self.purpose.and("until")).round(at);
+                let moment = EvalContext::of(tick, self.purpose.and("until")).round(at);
                 for table in tables.iter_mut() {
                     let holds = table
                         .scopes(&moment)
@@ -235,8 +232,8 @@ impl Game {
         Ok(())
     }
 
-    fn pay_off(&self, tick: &mut Tick<'_>, tables: &[Table]) -> Result<(), Fault> {
-        let moment = Moment::of(tick, self.purpose.and("payoff"));
+    fn pay_off(&self, tick: &mut Tick<'_>, tables: &[GameTable]) -> Result<(), EvalError> {
+        let moment = EvalContext::of(tick, self.purpose.and("payoff"));
         let ended = gather(tables.len(), |index, out| {
             for (seat, mut scope) in tables[index].scopes(&moment) {
                 let mut changes = Vec::new();
@@ -248,14 +245,14 @@ impl Game {
             Ok(())
         })?;
         let (changes, rewards): (_, Vec<_>) = ended.into_iter().unzip();
-        let changes = moment.fairly(self.ending.is_contested(), Pieces(changes));
+        let changes = moment.fairly(self.ending.is_contested(), Chunks(changes));
         tick.apply(changes);
         tick.log_rewards(rewards);
         Ok(())
     }
 }
 
-fn check(c: &mut Compiler<'_>, game: &Text, file: &file::Game, has_judge: bool) {
+fn check(c: &mut Compiler<'_>, game: &Text, file: &GameConfig, has_judge: bool) {
     let (seats, name) = (file.roles.get_ref().len(), game.get_ref());
     let message = format!("a game needs from 2 to {MAX_SEATS} roles");
     c.diagnostics.require((2..=MAX_SEATS).contains(&seats), file.roles.span(), message);
@@ -285,7 +282,7 @@ impl Mechanism for Game {
         if !self.schedule.is_due(tick.now()) {
             return Ok(());
         }
-        let rounds = Moment::of(tick, self.purpose).count(&self.rounds, 1..=MAX_ROUNDS)?;
+        let rounds = EvalContext::of(tick, self.purpose).count(&self.rounds, 1..=MAX_ROUNDS)?;
         let (mut tables, mut over) = (self.deal(tick)?, Vec::new());
         for round in 0..rounds {
             self.play(tick, round, &mut tables, &mut over)?;

@@ -6,23 +6,19 @@ use sim_core::{
 };
 use smallvec::SmallVec;
 
-use super::deduction::Deduced;
-use super::table::Table;
+use super::deduction::DeducedValues;
+use super::table::GameTable;
 use super::{AT_TABLE, Game};
-use crate::compile::compiler::Compiler;
-use crate::config;
-use crate::config::values::Text;
-use crate::decision::question::{Asker, Role};
-use crate::decision::speech::Turn;
-use crate::expr::Expr;
-use crate::expr::eval::{Fault, Scope};
-use crate::expr::names::Context;
-use crate::runtime::consequence::Effects;
-use crate::runtime::eval_context::{Moment, gather, note};
+use crate::compile::Compiler;
+use crate::config::{QuestionConfig, Text};
+use crate::decision::question::{QuestionBuilder, QuestionRole};
+use crate::decision::speech::ConversationTurn;
+use crate::expr::{EvalError, Expr, ExprContext, Scope};
+use crate::runtime::{Effects, EvalContext, gather, note};
 
 const MAX_TURNS: u32 = 32;
 
-enum Manner {
+enum TurnOrder {
     /// Everyone at once, about the next player.
     Together,
     /// One seat at a time, about whoever went last.
@@ -31,11 +27,11 @@ enum Manner {
     Each(Expr),
 }
 
-pub(super) struct Step {
-    asker: Asker,
+pub(super) struct GameStep {
+    asker: QuestionBuilder,
     /// A player's pick or, in a choice among people, how often they were picked.
     note: StatId,
-    manner: Manner,
+    manner: TurnOrder,
     among: Option<Expr>,
     elects: Option<(StatId, EventKindId)>,
     turns: u32,
@@ -47,7 +43,7 @@ pub(super) struct Step {
 }
 
 #[derive(Clone, Copy)]
-struct Beat {
+struct StepRound {
     turn: u32,
     /// The seat whose turn it is, or how many seats away the other is.
     slot: usize,
@@ -57,17 +53,17 @@ struct Beat {
 }
 
 /// A player, with all that their scopes are made from.
-struct Player<'a> {
-    table: &'a Table,
+struct PlayerView<'a> {
+    table: &'a GameTable,
     seat: usize,
     turn: u32,
     /// By seat, if the game has a deduction.
-    deduced: SmallVec<[Deduced; 5]>,
+    deduced: SmallVec<[DeducedValues; 5]>,
 }
 
-impl Player<'_> {
-    fn scope<'a>(&'a self, moment: &'a Moment<'_>, other: AgentId) -> Scope<'a> {
-        let Table { players, talk, .. } = self.table;
+impl PlayerView<'_> {
+    fn scope<'a>(&'a self, moment: &'a EvalContext<'_>, other: AgentId) -> Scope<'a> {
+        let GameTable { players, talk, .. } = self.table;
         let mut scope = moment.scope(players[self.seat]).with(other);
         let deduced = self.deduced.iter().zip(players).find(|it| *it.1 == other);
         (scope.turn, scope.heard) = (self.turn, talk.last.and_then(|last| last.1));
@@ -76,25 +72,30 @@ impl Player<'_> {
     }
 }
 
-impl Step {
+impl GameStep {
     pub(super) fn compile(
         c: &mut Compiler<'_>,
-        (game, more): (&Text, Context),
+        (game, more): (&Text, ExprContext),
         name: &Text,
-        file: &file::Question,
+        file: &QuestionConfig,
     ) -> Self {
-        let context = Role::Play(more).context();
+        let context = QuestionRole::Play(more).context();
         let position = |name: &String| c.moves.iter().position(|known| known == name);
         let moves = file.option_names().iter().map(position).collect();
         file.name.iter().for_each(|its| c.check_name(its));
         Self {
             moves,
-            asker: Asker::compile(c, file.name.as_ref().unwrap_or(name), file, Role::Play(more)),
+            asker: QuestionBuilder::compile(
+                c,
+                file.name.as_ref().unwrap_or(name),
+                file,
+                QuestionRole::Play(more),
+            ),
             note: c.stat(&format!("{game}.{name}")),
             manner: match &file.each {
-                Some(code) => Manner::Each(c.condition(code, context)),
-                None if file.is_in_turn() => Manner::InTurn,
-                None => Manner::Together,
+                Some(code) => TurnOrder::Each(c.condition(code, context)),
+                None if file.is_in_turn() => TurnOrder::InTurn,
+                None => TurnOrder::Together,
             },
             among: file.among.as_ref().map(|code| c.condition(code, context)),
             elects: (file.elects.as_ref())
@@ -117,20 +118,20 @@ impl Step {
         game: &Game,
         tick: &mut Tick<'_>,
         round: u32,
-        tables: &mut [Table],
+        tables: &mut [GameTable],
     ) -> Result<(), TickError> {
         let slots = match self.manner {
-            Manner::Together => 1..2,
-            Manner::InTurn => 0..game.roles.len(),
-            Manner::Each(_) => 1..game.roles.len(),
+            TurnOrder::Together => 1..2,
+            TurnOrder::InTurn => 0..game.roles.len(),
+            TurnOrder::Each(_) => 1..game.roles.len(),
         };
         let count = self.turns * slots.len() as u32;
         let beats = (0..self.turns).flat_map(|turn| slots.clone().map(move |slot| (turn, slot)));
         for ((turn, slot), at) in beats.zip(0..) {
-            let beat = Beat { turn, slot, number: round * count + at, left: count - at - 1 };
+            let beat = StepRound { turn, slot, number: round * count + at, left: count - at - 1 };
             self.beat(game, tick, beat, tables)?;
         }
-        let moment = Moment::of(tick, self.asker.purpose.and("then")).round(round);
+        let moment = EvalContext::of(tick, self.asker.purpose.and("then")).round(round);
         if let Some(elects) = self.elects {
             let elected = tables.iter().filter_map(|table| self.elect(&moment, table));
             let elected: Vec<AgentId> = elected.collect();
@@ -140,8 +141,8 @@ impl Step {
             game.add_up(tick, tables.iter())?;
         }
         if !self.then.0.is_empty() {
-            let moment = Moment::of(tick, self.asker.purpose.and("then")).round(round);
-            let mut queue: Vec<&Table> = tables.iter().collect();
+            let moment = EvalContext::of(tick, self.asker.purpose.and("then")).round(round);
+            let mut queue: Vec<&GameTable> = tables.iter().collect();
             moment.queue(self.then.are_contested(), &mut queue, |table| table.players[0]);
             let changes = gather(queue.len(), |index, out| {
                 queue[index].scopes(&moment).try_for_each(|(_, mut scope)| {
@@ -154,9 +155,9 @@ impl Step {
         Ok(game.observe(tick, tables)?)
     }
 
-    fn elect(&self, moment: &Moment<'_>, table: &Table) -> Option<AgentId> {
+    fn elect(&self, moment: &EvalContext<'_>, table: &GameTable) -> Option<AgentId> {
         let votes = |agent| moment.society.stats(agent)[self.note.index()] as u32;
-        let lots = Moment {
+        let lots = EvalContext {
             rng_key: moment.rng_key.other(moment.society.key(table.players[0])),
             ..*moment
         };
@@ -168,16 +169,16 @@ impl Step {
         &self,
         game: &Game,
         tick: &mut Tick<'_>,
-        beat: Beat,
-        tables: &mut [Table],
+        beat: StepRound,
+        tables: &mut [GameTable],
     ) -> Result<(), TickError> {
         let asker = &self.asker;
-        let moment = Moment::of(tick, asker.purpose.and("when")).round(beat.number);
+        let moment = EvalContext::of(tick, asker.purpose.and("when")).round(beat.number);
         let asked = gather(tables.len(), |index, out| {
             let table = &tables[index];
             let seats = match self.manner {
                 _ if table.is_over => 0..0,
-                Manner::InTurn => beat.slot..beat.slot + 1,
+                TurnOrder::InTurn => beat.slot..beat.slot + 1,
                 _ => 0..table.players.len(),
             };
             for seat in seats {
@@ -196,12 +197,12 @@ impl Step {
             let talk = self.is_talk.then_some(&mut tables[index].talk)?;
             let conversation = *talk.conversation.get_or_insert_with(|| tick.new_conversation());
             talk.turns += 1;
-            Some(Turn { conversation, number: talk.turns - 1, left: beat.left })
+            Some(ConversationTurn { conversation, number: talk.turns - 1, left: beat.left })
         };
         let turns: Vec<_> = places.iter().map(turn).collect();
         let lines = asker.say(tick, beat.number, &outcomes, &turns)?;
 
-        let moment = Moment::of(tick, asker.purpose).round(beat.number);
+        let moment = EvalContext::of(tick, asker.purpose).round(beat.number);
         let changes = gather(outcomes.len(), |at, out| {
             let player = game.player(&moment, &tables[places[at].0], places[at].1, beat)?;
             self.changes(&moment, &player, &outcomes[at], lines[at].as_ref(), out)
@@ -209,11 +210,11 @@ impl Step {
         let changes = moment.fairly(asker.is_contested(), changes);
         tick.apply(changes);
         for ((&(index, _), outcome), line) in places.iter().zip(&outcomes).zip(lines) {
-            let Table { is_over, talk, .. } = &mut tables[index];
+            let GameTable { is_over, talk, .. } = &mut tables[index];
             *is_over |= asker.ends(outcome);
             talk.has_gap |= asker.is_spoken(outcome) && line.is_none();
             talk.lines.extend(line.map(|line| (outcome.agent, line)));
-            if let Manner::InTurn = self.manner {
+            if let TurnOrder::InTurn = self.manner {
                 talk.last = Some((outcome.agent, self.moves[outcome.option]));
             }
         }
@@ -223,19 +224,19 @@ impl Step {
 
     fn question(
         &self,
-        moment: &Moment<'_>,
-        player: &Player<'_>,
-        beat: Beat,
-    ) -> Result<Option<Question>, Fault> {
-        let (Player { table, seat, .. }, players) = (player, &player.table.players);
+        moment: &EvalContext<'_>,
+        player: &PlayerView<'_>,
+        beat: StepRound,
+    ) -> Result<Option<Question>, EvalError> {
+        let (PlayerView { table, seat, .. }, players) = (player, &player.table.players);
         let other = match (&self.manner, table.talk.last) {
-            (Manner::InTurn, Some((last, _))) if last != players[*seat] => last,
-            (Manner::InTurn, _) => table.next(*seat),
+            (TurnOrder::InTurn, Some((last, _))) if last != players[*seat] => last,
+            (TurnOrder::InTurn, _) => table.next(*seat),
             _ => players[(seat + beat.slot) % players.len()],
         };
         let scope = &mut player.scope(moment, other);
         let is_about_them = match &self.manner {
-            Manner::Each(condition) => condition.holds(scope)?,
+            TurnOrder::Each(condition) => condition.holds(scope)?,
             _ => true,
         };
         if !(is_about_them && self.asker.when.holds(scope)?) {
@@ -252,12 +253,12 @@ impl Step {
 
     fn changes(
         &self,
-        moment: &Moment<'_>,
-        player: &Player<'_>,
+        moment: &EvalContext<'_>,
+        player: &PlayerView<'_>,
         outcome: &Outcome,
         line: Option<&std::sync::Arc<str>>,
         out: &mut Vec<Change>,
-    ) -> Result<(), Fault> {
+    ) -> Result<(), EvalError> {
         let (me, other) = (outcome.agent, outcome.other.unwrap_or(outcome.agent));
         self.asker.changes(&mut player.scope(moment, other), outcome, line, out)?;
         out.push(match self.among {
@@ -278,12 +279,12 @@ impl Step {
 impl Game {
     fn player<'a>(
         &self,
-        moment: &Moment<'_>,
-        table: &'a Table,
+        moment: &EvalContext<'_>,
+        table: &'a GameTable,
         seat: usize,
-        Beat { turn, .. }: Beat,
-    ) -> Result<Player<'a>, Fault> {
+        StepRound { turn, .. }: StepRound,
+    ) -> Result<PlayerView<'a>, EvalError> {
         let deduced = self.deduction.as_ref().map(|it| it.of(moment, table, seat)).transpose()?;
-        Ok(Player { table, seat, turn, deduced: deduced.unwrap_or_default() })
+        Ok(PlayerView { table, seat, turn, deduced: deduced.unwrap_or_default() })
     }
 }

@@ -5,24 +5,24 @@ use std::sync::Arc;
 use sim_core::{AgentId, ConversationId, EpisodeId, RoleId, Seat, Words};
 use smallvec::SmallVec;
 
-use super::deduction::Evidence;
-use crate::expr::eval::Scope;
-use crate::mechanisms::conversation::Party;
-use crate::runtime::eval_context::Moment;
+use super::evidence::Evidence;
+use crate::expr::Scope;
+use crate::mechanisms::conversation::Speakers;
+use crate::runtime::EvalContext;
 
 #[derive(Default)]
-pub(super) struct Table {
+pub(super) struct GameTable {
     pub(super) episode: EpisodeId,
     /// These two are by seat.
-    pub(super) players: Party,
+    pub(super) players: Speakers,
     pub(super) roles: SmallVec<[RoleId; 8]>,
     pub(super) is_over: bool,
-    pub(super) talk: Talk,
+    pub(super) talk: TableTalk,
     pub(super) evidence: Evidence,
 }
 
 #[derive(Default)]
-pub(super) struct Talk {
+pub(super) struct TableTalk {
     /// Once there has been a turn.
     pub(super) conversation: Option<ConversationId>,
     pub(super) turns: u32,
@@ -33,14 +33,14 @@ pub(super) struct Talk {
     pub(super) has_gap: bool,
 }
 
-impl Talk {
+impl TableTalk {
     pub(super) fn latest(&self, count: usize) -> Option<Words> {
         let lines = &self.lines[self.lines.len().saturating_sub(count)..];
         (!lines.is_empty()).then(|| lines.into())
     }
 }
 
-impl Table {
+impl GameTable {
     pub(super) fn seat(&self, seat: usize) -> Option<Seat> {
         Some(Seat { episode: self.episode, role: self.roles[seat] })
     }
@@ -52,7 +52,7 @@ impl Table {
     /// Each seat's number and scope, with the next player as the other.
     pub(super) fn scopes<'a>(
         &self,
-        moment: &'a Moment<'_>,
+        moment: &'a EvalContext<'_>,
     ) -> impl Iterator<Item = (usize, Scope<'a>)> {
         let seats = self.players.iter().enumerate();
         seats.map(|(seat, &agent)| (seat, moment.scope(agent).with(self.next(seat))))

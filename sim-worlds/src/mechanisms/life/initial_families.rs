@@ -2,26 +2,24 @@
 
 use sim_core::{AgentId, Cause, Change, EngineEvent, LifeAction, RngDomain, Tick};
 
-use crate::compile::compiler::Compiler;
-use crate::config;
-use crate::expr::Expr;
-use crate::expr::eval::Fault;
-use crate::expr::names::Context;
-use crate::runtime::eval_context::Moment;
+use crate::compile::Compiler;
+use crate::config::FoundersConfig;
+use crate::expr::{EvalError, Expr, ExprContext};
+use crate::runtime::EvalContext;
 
 /// How far along the starting ring a partner or a parent is looked for, each way. Neighbours there
 /// have friends in common.
 const REACH: usize = 40;
 
-pub(super) struct Founders {
+pub(crate) struct InitialFamilies {
     partners_when: Expr,
     married_when: Expr,
     parent_when: Expr,
 }
 
-impl Founders {
-    pub(super) fn compile(compiler: &mut Compiler<'_>, file: &file::Founders) -> Self {
-        let context = Context::STATE | Context::OTHER | Context::DICE;
+impl InitialFamilies {
+    pub(crate) fn compile(compiler: &mut Compiler<'_>, file: &FoundersConfig) -> Self {
+        let context = ExprContext::STATE | ExprContext::OTHER | ExprContext::DICE;
         compiler.refuse_idle(&file.married_when, file.partners_when.is_none(), "`partners_when`");
         Self {
             partners_when: compiler.only_when(&file.partners_when, context),
@@ -32,7 +30,7 @@ impl Founders {
 
     /// One at a time, since each match changes who is free for the next. Where the ties are a
     /// file's, families form only along them.
-    pub(super) fn found(&self, tick: &mut Tick<'_>, along_ties: bool) -> Result<(), Fault> {
+    pub(crate) fn found(&self, tick: &mut Tick<'_>, along_ties: bool) -> Result<(), EvalError> {
         let founders = tick.society().view().living().to_vec();
         let life_action = |life_action, pair| Change::LifeAction {
             pair,
@@ -40,13 +38,13 @@ impl Founders {
             cause: Cause::of(EngineEvent::Arrival),
         };
         for &agent in &founders {
-            let moment = Moment::of(tick, RngDomain::new("first partners"));
+            let moment = EvalContext::of(tick, RngDomain::new("first partners"));
             let is_single = |agent| moment.society.life(agent).family.partner.is_none();
             if is_single(agent)
                 && let Some(other) =
                     nearest(&moment, agent, along_ties, &self.partners_when, is_single)?
             {
-                let weddings = Moment::of(tick, RngDomain::new("first marriages"));
+                let weddings = EvalContext::of(tick, RngDomain::new("first marriages"));
                 let marries = self.married_when.holds(&mut weddings.scope(agent).with(other))?;
                 let deeds =
                     [LifeAction::Couple].into_iter().chain(marries.then_some(LifeAction::Marry));
@@ -54,7 +52,7 @@ impl Founders {
             }
         }
         for &child in &founders {
-            let moment = Moment::of(tick, RngDomain::new("first parents"));
+            let moment = EvalContext::of(tick, RngDomain::new("first parents"));
             let family = |agent| &moment.society.life(agent).family;
             if family(child).housemates.is_empty()
                 && let Some(parent) =
@@ -69,12 +67,12 @@ impl Founders {
 }
 
 fn nearest(
-    moment: &Moment<'_>,
+    moment: &EvalContext<'_>,
     agent: AgentId,
     along_ties: bool,
     when: &Expr,
     is_free: impl Fn(AgentId) -> bool,
-) -> Result<Option<AgentId>, Fault> {
+) -> Result<Option<AgentId>, EvalError> {
     let count = moment.society.living().len();
     let (reach, tied) =
         if along_ties { (0, moment.society.network.others(agent)) } else { (REACH, &[][..]) };

@@ -9,22 +9,17 @@ use sim_core::{
     LifeAction, Mechanism, Money, Party, RngDomain, Tick, TickError, Transfer,
 };
 
-use self::initial_families::Founders;
-use super::arrivals::{Newcomers, on_arrival};
-use crate::compile::compiler::Compiler;
-use crate::config;
-use crate::config::values::Text;
-use crate::expr::Expr;
-use crate::expr::eval::Fault;
-use crate::expr::names::Context;
+use self::initial_families::InitialFamilies;
+use super::arrivals::{Arrivals, on_arrival};
+use crate::compile::Compiler;
+use crate::config::{LifeConfig, Text};
+use crate::expr::{EvalError, Expr, ExprContext};
 use crate::population::MAX_AGENTS;
-use crate::runtime::consequence::Effects;
-use crate::runtime::eval_context::{Moment, gather};
-use crate::runtime::schedule::Schedule;
+use crate::runtime::{Effects, EvalContext, Schedule, gather};
 
 const PURPOSE: RngDomain = RngDomain::new("life");
 
-pub(crate) struct Life {
+pub(crate) struct LifeCycle {
     schedule: Schedule,
     gives_birth_when: Expr,
     welcomes_when: Expr,
@@ -37,17 +32,18 @@ pub(crate) struct Life {
     newborn: Effects,
     newcomer: Effects,
     kin: Effects,
-    founders: Founders,
-    newcomers: Arc<Newcomers>,
+    founders: InitialFamilies,
+    newcomers: Arc<Arrivals>,
 }
 
-impl Life {
+impl LifeCycle {
     pub(crate) fn compile(
         compiler: &mut Compiler<'_>,
-        file: &file::Life,
-        newcomers: Arc<Newcomers>,
+        file: &LifeConfig,
+        newcomers: Arc<Arrivals>,
     ) -> Self {
-        let (alone, pair) = (Context::STATE | Context::DICE, Context::STATE | Context::OTHER);
+        let (alone, pair) =
+            (ExprContext::STATE | ExprContext::DICE, ExprContext::STATE | ExprContext::OTHER);
         let estates = file.estates.as_ref().and_then(|name| {
             compiler.find("account", name, |its| {
                 its.accounts.iter().flatten().map(String::as_str).collect()
@@ -83,13 +79,13 @@ impl Life {
             newborn: before_stats(compiler, &file.newborn, pair),
             newcomer: before_stats(compiler, &file.newcomer, pair),
             kin: Effects::compile(compiler, &file.kin, pair),
-            founders: Founders::compile(compiler, &file.founders),
+            founders: InitialFamilies::compile(compiler, &file.founders),
             newcomers,
         }
     }
 
     /// Gives the founders their families.
-    pub(crate) fn found(&self, tick: &mut Tick<'_>, along_ties: bool) -> Result<(), Fault> {
+    pub(crate) fn found(&self, tick: &mut Tick<'_>, along_ties: bool) -> Result<(), EvalError> {
         self.founders.found(tick, along_ties)?;
         let society = tick.society().view();
         let at_home = |&agent: &AgentId| {
@@ -99,7 +95,7 @@ impl Life {
         apply(tick, "kin", &self.kin, &pairs, EngineEvent::Arrival)
     }
 
-    fn give_birth(&self, tick: &mut Tick<'_>, parent: AgentId) -> Result<AgentId, Fault> {
+    fn give_birth(&self, tick: &mut Tick<'_>, parent: AgentId) -> Result<AgentId, EvalError> {
         let society = tick.society().view();
         let family = &society.life(parent).family;
         let parents = [parent, family.partner.unwrap_or(parent)];
@@ -134,7 +130,7 @@ impl Life {
         apply(tick, "kin", &self.kin, &pairs, EngineEvent::Birth).map(|()| child)
     }
 
-    fn welcome(&self, tick: &mut Tick<'_>, host: AgentId) -> Result<AgentId, Fault> {
+    fn welcome(&self, tick: &mut Tick<'_>, host: AgentId) -> Result<AgentId, EvalError> {
         let key = AgentKey::of_arrival(
             PURPOSE.and("welcome"),
             [tick.society().view().key(host); 2],
@@ -147,8 +143,8 @@ impl Life {
     }
 
     /// Family always mourns, and so does anyone else with a tie for whom `mourned_when` holds.
-    fn mourn(&self, tick: &mut Tick<'_>, dead: &[AgentId]) -> Result<(), Fault> {
-        let moment = Moment::of(tick, PURPOSE.and("mourn"));
+    fn mourn(&self, tick: &mut Tick<'_>, dead: &[AgentId]) -> Result<(), EvalError> {
+        let moment = EvalContext::of(tick, PURPOSE.and("mourn"));
         let is_dead = |agent: &AgentId| dead.binary_search(agent).is_ok();
         let events = moment.for_everyone(|scope, out| {
             let (agent, family) = (scope.me, &moment.society.life(scope.me).family);
@@ -215,7 +211,7 @@ impl Life {
     }
 }
 
-fn before_stats(compiler: &mut Compiler<'_>, texts: &[Text], context: Context) -> Effects {
+fn before_stats(compiler: &mut Compiler<'_>, texts: &[Text], context: ExprContext) -> Effects {
     let effects = on_arrival(compiler, texts, context);
     // One that did not compile is missing, and has an error of its own.
     if effects.0.len() == texts.len() {
@@ -257,8 +253,8 @@ fn apply(
     effects: &Effects,
     pairs: &[[AgentId; 2]],
     kind: EngineEvent,
-) -> Result<(), Fault> {
-    let (moment, mut pairs) = (Moment::of(tick, PURPOSE.and(purpose)), pairs.to_vec());
+) -> Result<(), EvalError> {
+    let (moment, mut pairs) = (EvalContext::of(tick, PURPOSE.and(purpose)), pairs.to_vec());
     moment.queue(effects.are_contested(), &mut pairs, |pair| pair[0]);
     let changes = gather(pairs.len(), |index, out| {
         let [agent, other] = pairs[index];
@@ -268,16 +264,17 @@ fn apply(
     Ok(())
 }
 
-impl Mechanism for Life {
+impl Mechanism for LifeCycle {
     fn run(&self, tick: &mut Tick<'_>) -> Result<(), TickError> {
         if !self.schedule.is_due(tick.now()) {
             return Ok(());
         }
-        let those =
-            |tick: &Tick<'_>, purpose, when| Moment::of(tick, PURPOSE.and(purpose)).those(when);
+        let those = |tick: &Tick<'_>, purpose, when| {
+            EvalContext::of(tick, PURPOSE.and(purpose)).those(when)
+        };
         let mut parents = those(tick, "gives birth", &self.gives_birth_when)?;
         let mut hosts = those(tick, "welcomes", &self.welcomes_when)?;
-        let moment = Moment::of(tick, PURPOSE);
+        let moment = EvalContext::of(tick, PURPOSE);
         let is_contested = self.newborn.are_contested() || self.kin.are_contested();
         moment.queue(is_contested, &mut parents, |&parent| parent);
         moment.queue(self.newcomer.are_contested(), &mut hosts, |&host| host);

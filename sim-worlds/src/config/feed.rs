@@ -1,35 +1,14 @@
-//! The keys of the blocks in which things spread: claims by word of mouth, and posts in a feed.
+//! The keys of `[feed]`.
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::Question;
-use super::values::{Code, Count, Named, Number, Spanned, Text};
+use super::questions::QuestionConfig;
+use super::values::{Code, Count, Named, Number, Spanned};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct Claim {
-    /// The kind of memory that being told leaves, about the teller.
-    pub(crate) memory: Text,
-    /// How many people it starts with [0].
-    pub(crate) seeds: Option<Code>,
-    /// The tick at which they have it [1].
-    pub(crate) seed_at: Option<Code>,
-    /// Those with the highest value are the seeds, and equals draw lots [all are equal].
-    pub(crate) seed_by: Option<Code>,
-    /// Who, of those with any certainty, goes round their ties [all].
-    pub(crate) when: Option<Code>,
-    /// The most ties that one of them gets to in a tick [32].
-    pub(crate) listeners: Option<Count>,
-    /// Asked once about each tie. An option with `ends = true` keeps it back.
-    pub(crate) tell: Question,
-    /// Asked of the one who is told. An option's `amount` is the share of doubt that it removes.
-    pub(crate) hear: Question,
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct Feed {
+pub(crate) struct FeedConfig {
     /// The length of a tick, for the hour and the hot rank [3600].
     pub(crate) seconds: Option<Count>,
     /// An agent's chance of coming online in a tick.
@@ -58,17 +37,10 @@ pub(crate) struct Feed {
     /// Ticks between counts of `followers` and the `core` [24].
     pub(crate) count_every: Option<Count>,
     /// Asked about each post in a feed.
-    pub(crate) read: Question,
+    pub(crate) read: QuestionConfig,
     /// Asked of everyone who is online, after reading.
-    pub(crate) write: Question,
+    pub(crate) write: QuestionConfig,
 }
 
-#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum Act {
-    Post,
-    Like,
-    Dislike,
-    Comment,
-    Repost,
-}
+/// The stats that a feed adds to every agent.
+pub(crate) const FEED_STATS: [&str; 2] = ["followers", "core"];

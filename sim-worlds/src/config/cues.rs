@@ -1,4 +1,4 @@
-//! The keys of `[steering]` and `[base_rates]`.
+//! The keys of `[cues]`, `[steering]` and `[base_rates]`.
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -7,7 +7,18 @@ use super::values::{Code, Named, Number, Text};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct Steering {
+pub(crate) struct CueConfig {
+    /// The condition.
+    pub(crate) when: Code,
+    /// What the agent says of it, such as "I am exhausted."
+    pub(crate) text: Text,
+    /// Of a group's cues, a prompt shows only the first that holds.
+    pub(crate) group: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct SteeringConfig {
     /// Who is steered, at the moment of a question [everyone].
     pub(crate) when: Option<Code>,
     /// A llama.cpp control vector, as a path from this file.
@@ -18,7 +29,7 @@ pub(crate) struct Steering {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct BaseRates {
+pub(crate) struct BaseRatesConfig {
     /// The question whose answers they change.
     pub(crate) question: Text,
     /// Whose answers, at the moment of the question [everyone's].

@@ -1,0 +1,42 @@
+//! Checks that a file is valid TOML, in a version of the format that this build reads.
+
+use sim_import::wording::with_article;
+use toml_edit::DocumentMut;
+
+use super::collector::{Diagnostics, LoadError};
+use crate::text::world_text::WorldText;
+
+/// The version of the file format that this build reads.
+const FORMAT: i64 = 1;
+
+impl WorldText {
+    /// Fails unless it is TOML, of this format. A newer file's other keys would only confuse.
+    pub(crate) fn check_syntax(&self) -> Result<(), LoadError> {
+        let (table, errors) = toml::de::DeTable::parse_recoverable(&self.text);
+        let mut diagnostics = Diagnostics::new(self);
+        diagnostics.syntax_errors(&errors);
+        if errors.is_empty() {
+            match table.get_ref().get("format") {
+                None => diagnostics
+                    .error(0..0, format!("{} starts with `format = {FORMAT}`", with_article(self.noun))),
+                Some(format) if self.text[format.span()] != FORMAT.to_string() => diagnostics
+                    .error(
+                        format.span(),
+                        match format.get_ref().is_integer() {
+                            true => format!("this version of populace reads format {FORMAT}; a later one may read this"),
+                            false => format!("this must be a whole number, without quotes: {FORMAT}"),
+                        },
+                    ),
+                Some(_) => {}
+            }
+        }
+        diagnostics.finish().map(drop)
+    }
+
+    pub(crate) fn document(&self) -> Result<DocumentMut, LoadError> {
+        self.check_syntax()?;
+        self.text.parse().map_err(|error: toml_edit::TomlError| {
+            Diagnostics::new(self).single(error.span(), error.message())
+        })
+    }
+}
