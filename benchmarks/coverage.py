@@ -5,7 +5,8 @@ import shutil
 
 from benchmarks.bench import POPULACE, Bench, Figures, measure
 
-EXPERIMENTS, SEEDS = 400, 5
+EXPERIMENTS = 400
+SEEDS = 5
 # Each of 20 agents gains a skewed amount in every tick. The treatment gives a lottery's half of
 # them 4 more on average, and from then on doubles their gains. With a mean gain of exp(1/8) and
 # three ticks to go, the mean wealth ends higher by half of 4 + 3 exp(1/8).
@@ -32,7 +33,8 @@ arms = {{ control = {{}}, gift = {{ is_on = true }} }}
 def coverage(bench: Bench) -> Figures:
     folder = bench.new_path().parent
     (folder / "planted.toml").write_text(WORLD)
-    held, effects = 0, []
+    held = 0
+    effects = []
     for number in range(EXPERIMENTS):
         (folder / "trial.toml").write_text(TRIAL.format(seeds=SEEDS, first=1 + number * SEEDS))
         flags = ["--mind=rules", "--json", "--out", folder / "out"]

@@ -15,15 +15,19 @@ import polars as pl
 from benchmarks import bench as tools
 from benchmarks.bench import POPULACE, ROOT, Bench, Figures
 
-SEEDS, AGENTS, TICKS = (1, 2, 3), 40, 18
-BUDGETS, TEACHING_SEED = (6000, 11000, 22000, 44000, 88000, 176000), 9
+SEEDS = (1, 2, 3)
+AGENTS = 40
+TICKS = 18
+BUDGETS = (6000, 11000, 22000, 44000, 88000, 176000)
+TEACHING_SEED = 9
 THREADS = 2
 SHOCKS = {
     "crash": (10, """["spend('elsewhere', money)"]"""),
     "epidemic": (16, """["energy = 10", "remember('ill')"]"""),
 }
 # The ticks that count as after a shock, and the fewest decisions that make a group.
-AFTER, FEWEST = 2, 30
+AFTER = 2
+FEWEST = 30
 TRAITS = ["openness", "conscientiousness", "extraversion", "agreeableness", "neuroticism"]
 SMALL_TOWN = [f"population.size={AGENTS}"] + [
     f'events.{name}={{when="tick == {tick}", effects={effects}}}'
@@ -101,7 +105,9 @@ def with_average(rows: pl.DataFrame) -> pl.DataFrame:
 def measure(bench: Bench) -> Figures:
     def small_town(settings: list[str], *more: object) -> pl.DataFrame:
         runs = [run(bench, seed, TICKS, SMALL_TOWN + settings, *more) for seed in SEEDS]
-        return pl.concat(activities(its.out).with_columns(seed=its.result["seed"]) for its in runs)
+        return pl.concat(
+            activities(measured.out).with_columns(seed=measured.result["seed"]) for measured in runs
+        )
 
     figures: Figures = {}
     for budget in BUDGETS:

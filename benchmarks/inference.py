@@ -16,10 +16,12 @@ from benchmarks.bench import POPULACE, Bench, Figures
 from benchmarks.llama import LOCAL, gguf, model_record, server
 
 # The tick after this many has no weekly or monthly question.
-AGENTS, SETTLED = 500, 66
+AGENTS = 500
+SETTLED = 66
 THREADS = 2
 # The prompts that the server is timed on, and the numbers of slots that it is tried with.
-SAMPLE, SLOTS = 64, (4, 16)
+SAMPLE = 64
+SLOTS = (4, 16)
 # Only `activity` is asked, and no panel is scored.
 ROUND = ["mind.calibrate=false", "encounters.visit.seek.when=false"] + [
     f"gatherings.{name}.when=false" for name in ("break_time", "out_and_about")
@@ -44,7 +46,7 @@ def one_round(
     lived = f"--agents {agents} --ticks {SETTLED} --set encounters.visit.delay=0"
     town = bench.run(f"town --mind rules {lived}").out
     flags = f"--ticks {SETTLED + 1} --mind model --allow-changes --threads {THREADS}".split()
-    flags += ["--json", "--verbose", *(f"--set={it}" for it in ROUND + settings)]
+    flags += ["--json", "--verbose", *(f"--set={setting}" for setting in ROUND + settings)]
     return tools.measure([*populace, "resume", town, *flags])
 
 
@@ -89,8 +91,8 @@ def usual_way(model: Path, slots: int, calls: list[Figures]) -> Figures:
         return {
             "slots": slots,
             "decisions_a_second": SAMPLE / (time.perf_counter() - began),
-            "prompt_tokens_a_decision": sum(its["prompt_n"] for its in timings) / SAMPLE,
-            "reply_tokens_a_decision": sum(its["predicted_n"] for its in timings) / SAMPLE,
+            "prompt_tokens_a_decision": sum(timing["prompt_n"] for timing in timings) / SAMPLE,
+            "reply_tokens_a_decision": sum(timing["predicted_n"] for timing in timings) / SAMPLE,
         }
 
 
@@ -98,7 +100,8 @@ def measure(bench: Bench) -> Figures:
     figures: Figures = {}
     for form, settings in FORMS.items():
         run = one_round(bench, settings)
-        model, calls = gguf(run.out), pl.read_parquet(run.out / "calls").to_dicts()
+        model = gguf(run.out)
+        calls = pl.read_parquet(run.out / "calls").to_dicts()
         assert {call["question"] for call in calls} == {"activity"}
         random.Random(1).shuffle(calls)
         usual = [usual_way(model, slots, calls) for slots in SLOTS]
@@ -110,6 +113,6 @@ def measure(bench: Bench) -> Figures:
             "tokens_a_decision": run.result["model_tokens"] / len(calls),
             "weights": model_record(run.out)["weights"],
             "llama_server": usual,
-            "times_faster": speed / max(its["decisions_a_second"] for its in usual),
+            "times_faster": speed / max(speeds["decisions_a_second"] for speeds in usual),
         }
     return figures

@@ -17,7 +17,8 @@ import polars as pl
 from benchmarks import tiny_model
 from benchmarks.bench import POPULACE, ROOT, Bench, Figures
 
-TRIALS, REAL_TRIALS = 200, 4
+TRIALS = 200
+REAL_TRIALS = 4
 FAULTS = ("kill", "kill", "full", "once")
 CAUSES = {"full": "No space left on device", "once": "Input/output error"}
 REAL = (
@@ -37,8 +38,12 @@ class Victim:
     def __init__(self, folder: Path, arguments: str, threads: int, extension: str = "") -> None:
         self.threads = threads
         folder.mkdir(parents=True, exist_ok=True)
-        self.folder, self.arguments, self.extension = folder, arguments.split(), extension.split()
-        self.whole, self.shim, count = folder / "whole", folder / "faults.so", folder / "count"
+        self.folder = folder
+        self.arguments = arguments.split()
+        self.extension = extension.split()
+        self.whole = folder / "whole"
+        self.shim = folder / "faults.so"
+        count = folder / "count"
         source = ROOT / "benchmarks/faults.c"
         subprocess.run(["cc", "-shared", "-fPIC", "-o", self.shim, source], check=True)
         # Converting a model writes files too, so that is done first.
@@ -67,10 +72,13 @@ class Victim:
 
     def trial(self, seed: int) -> list[str]:
         """Breaks the job one to three times, and returns what really broke it."""
-        dice, run, struck = random.Random(seed), self.folder / f"trial-{seed}", list[str]()
+        dice = random.Random(seed)
+        run = self.folder / f"trial-{seed}"
+        struck = list[str]()
         wanted = dice.randint(1, 3)
         while not self.is_done(run):
-            fault, before = dice.choice(FAULTS), manifest(run).get("tick", 0)
+            fault = dice.choice(FAULTS)
+            before = manifest(run).get("tick", 0)
             at = str(dice.randint(1, self.calls // (len(struck) + 1)))
             ended = self.step(run, {"FAULT": fault, "FAULT_AT": at} if len(struck) < wanted else {})
             if ended.returncode != 0:
@@ -87,7 +95,8 @@ class Victim:
 
     def compare(self, run: Path) -> None:
         """It reads whole folders, as users do, so a part left behind would show."""
-        state, unbroken = manifest(run), manifest(self.whole)
+        state = manifest(run)
+        unbroken = manifest(self.whole)
         assert [state[key] == unbroken[key] for key in ("digest", "model_tokens")] == [True, True]
         for table in unbroken["tables"]:
             rows = pl.read_parquet(run / table)
@@ -113,7 +122,8 @@ def victims(folder: Path) -> list[Victim]:
 
 
 def measure(bench: Bench) -> Figures:
-    quick, real = victims(bench.new_path()), Victim(bench.new_path(), REAL, 1)
+    quick = victims(bench.new_path())
+    real = Victim(bench.new_path(), REAL, 1)
     faults = [fault for seed in range(TRIALS) for fault in quick[seed % len(quick)].trial(seed)]
     real_faults = [fault for seed in range(REAL_TRIALS) for fault in real.trial(seed)]
     return {

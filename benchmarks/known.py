@@ -46,9 +46,11 @@ def independent_cascade(
     ties: dict[int, list[int]], seeds: Sequence[int], chance: float, dice: random.Random
 ) -> list[int]:
     """How many are reached at each step. Each has one try at each of their ties."""
-    reached, newest, counts = set(seeds), list(seeds), [len(seeds)]
+    reached = set(seeds)
+    newest = list(seeds)
+    counts = [len(seeds)]
     while newest:
-        tried = {other for it in newest for other in ties[it] if dice.random() < chance}
+        tried = {other for teller in newest for other in ties[teller] if dice.random() < chance}
         newest = sorted(tried - reached)
         reached |= tried
         counts.append(len(newest))
@@ -58,7 +60,8 @@ def independent_cascade(
 def cascades(runs: Sequence[Path], chance: float, repeats: int) -> Figures:
     """Each run's reach after 1, 2 and 3 hops and in all, less the mean of `repeats` independent
     cascades from the same seeds on the same graph."""
-    dice, pairs = random.Random(0), defaultdict(list)
+    dice = random.Random(0)
+    pairs = defaultdict(list)
     for run in runs:
         ties: dict[int, list[int]] = defaultdict(list)
         for agent, other in pl.read_parquet(run / "ties").filter(tick=0)["agent", "other"].rows():
@@ -101,7 +104,7 @@ def platform(bench: Bench) -> Figures:
     A feed's cost does grow with the number who are followed, so one pair of runs holds that still.
     """
     changes = ("follow", "unfollow", "mute")
-    still = " ".join(f'--set feed.read.options.{it}.when="false"' for it in changes)
+    still = " ".join(f'--set feed.read.options.{change}.when="false"' for change in changes)
     sizes = {"large": (100_000, 100, "")}
     for ticks in (480, 4800):
         sizes[f"{ticks} ticks"] = (2000, ticks, "--threads 1")

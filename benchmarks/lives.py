@@ -10,7 +10,9 @@ from benchmarks import laws, rewards
 from benchmarks.bench import POPULACE, ROOT, Bench, Figures
 from benchmarks.bench import measure as time
 
-YEAR, YEARS, SEEDS = 365, 50, (1, 2, 3)
+YEAR = 365
+YEARS = 50
+SEEDS = (1, 2, 3)
 NEEDS = [*rewards.NEEDS, rewards.VITALITY]
 
 
@@ -85,7 +87,7 @@ def study(bench: Bench, arguments: str) -> Figures:
         "broken_laws": laws.broken(run.out),
         **{name: db.sql(query).fetchall()[0][0] for name, query in QUERIES.items()},
         "largest_gap_in_reward": rewards.largest_gap(run.out, YEARS, is_agentopia=False),
-        "questions": [it for it in run.result["questions"] if it["audits"]],
+        "questions": [question for question in run.result["questions"] if question["audits"]],
         "warnings": run.result["warnings"],
     }
     shutil.rmtree(run.out)
@@ -108,7 +110,7 @@ PLEASANT = ("chat", "joke", "comfort", "give", "help", "apologise")
 SCRIPTS = {
     "flatterer": [
         "choices.activity.options.socialise",
-        *(f"conversations.move.options.{it}" for it in PLEASANT),
+        *(f"conversations.move.options.{move}" for move in PLEASANT),
     ],
     "hoarder": [
         "choices.activity.options.work",
@@ -146,7 +148,10 @@ def gaming(bench: Bench, years: int = 3, seeds: tuple[int, ...] = SEEDS) -> Figu
     for preset in ("default", "agentopia"):
         tables = []
         for seed in seeds:
-            settings = [f"--set={it}" for it in [*scripted_world(), f"life_reward.preset={preset}"]]
+            settings = [
+                f"--set={setting}"
+                for setting in [*scripted_world(), f"life_reward.preset={preset}"]
+            ]
             flags = f"town --mind rules --ticks {years * YEAR} --seed {seed} --json".split()
             run = time([POPULACE, "run", *flags, *settings, "--out", bench.new_path()])
             roles = pl.read_parquet(run.out / "agents").select("agent", "role")
@@ -189,7 +194,7 @@ APART = [
     "encounters.visit.delay=0",
     "life.founders.partners_when=false",
     "encounters.courtship.seek.when=false",
-    *(f"gatherings.{it}.when=false" for it in ("break_time", "out_and_about", "town_fair")),
+    *(f"gatherings.{name}.when=false" for name in ("break_time", "out_and_about", "town_fair")),
 ]
 
 
@@ -200,7 +205,11 @@ def betrayal(bench: Bench) -> Figures:
         first = (
             f'gatherings.first={{when="tick == 1 and pair > 0", place="pair", effects=[{effects}]}}'
         )
-        flags = ["--mind=rules", f"--ticks={YEAR}", *(f"--set={it}" for it in [*APART, first])]
+        flags = [
+            "--mind=rules",
+            f"--ticks={YEAR}",
+            *(f"--set={setting}" for setting in [*APART, first]),
+        ]
         run = time([POPULACE, "run", "town", *flags, "--json", "--out", bench.new_path()]).out
         flags = (
             f"--ticks {YEAR + 1} --mind model --set mind.speech=0 --allow-changes --json".split()

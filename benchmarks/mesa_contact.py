@@ -17,8 +17,10 @@ import pyarrow.parquet
 class Person(mesa.Agent):  # type: ignore[misc]
     def __init__(self, model: "Contact", node: int, neighbours: list[int]) -> None:
         super().__init__(model)
-        self.node, self.neighbours = node, neighbours
-        self.opinion, self.mood = model.random.uniform(-1, 1), 0.5
+        self.node = node
+        self.neighbours = neighbours
+        self.opinion = model.random.uniform(-1, 1)
+        self.mood = 0.5
 
     def step(self) -> None:
         model = self.model

@@ -24,7 +24,7 @@ def screen(bench: Bench) -> Figures:
         out = bench.new_path()
         found = populace("screen", world, "--model", SMOL.format(size), "--out", out, *flags)
         kept = ("checks", "shuffles_passed", "model_tokens", "seconds")
-        passed = sum(it["passed"] for it in found["personas"])
+        passed = sum(persona["passed"] for persona in found["personas"])
         return {key: found[key] for key in kept} | {"personas_passed": passed}
 
     blind = bench.new_path().with_name("blind.toml")
@@ -43,7 +43,9 @@ def steering(bench: Bench) -> Figures:
         found = populace("steer", roles, "--questions=6", "--out", out, *flags)
         columns = ["role", "direction", "coefficient", "fit", "rating", "diversity"]
         return {
-            "verdicts": {it["name"]: it["coefficient"] or it["flag"] for it in found["roles"]},
+            "verdicts": {
+                role["name"]: role["coefficient"] or role["flag"] for role in found["roles"]
+            },
             "sweep": pl.read_parquet(out / "sweep.parquet", columns=columns).rows(),
             "seconds": found["seconds"],
         }

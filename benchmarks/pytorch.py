@@ -14,7 +14,8 @@ import torch
 import transformers
 
 # The prompts in a batch, and the tokens in a matrix product.
-BATCH, PASS = 8, 384
+BATCH = 8
+PASS = 384
 
 
 def seconds(work: Callable[[], object]) -> float:
@@ -34,13 +35,16 @@ def prompt_speed(model: Any, prompts: list[list[int]]) -> float:
 
 def product_speed(model: Any, kind: Any) -> float:
     """The best time of each of one layer's matrices, which stay in the cache, for all layers."""
-    layers, total = model.model.layers, 0.0
+    layers = model.model.layers
+    total = 0.0
     multiply = torch._int_mm if kind == torch.int8 else torch.mm
-    for matrix in (it for it in layers[0].parameters() if it.dim() == 2):
+    for matrix in (parameter for parameter in layers[0].parameters() if parameter.dim() == 2):
         weights = (matrix * 100).to(kind)
         inputs = (torch.randn(PASS, matrix.shape[1]) * 20).to(kind)
         layouts = [weights.T, weights.T.contiguous()]
-        total += min(seconds(partial(multiply, inputs, it)) for it in layouts for _ in range(30))
+        total += min(
+            seconds(partial(multiply, inputs, layout)) for layout in layouts for _ in range(30)
+        )
     return PASS / (total * len(layers))
 
 
@@ -49,7 +53,7 @@ def main() -> None:
     torch.set_num_threads(int(threads))
     tokenizer = transformers.AutoTokenizer.from_pretrained(name)
     texts = sys.stdin.read().split("\0")[:-1]
-    prompts = sorted((tokenizer.encode(it, add_special_tokens=False) for it in texts), key=len)
+    prompts = sorted((tokenizer.encode(text, add_special_tokens=False) for text in texts), key=len)
     with torch.inference_mode():
         for kind in ("float32", "bfloat16"):
             model = transformers.AutoModelForCausalLM.from_pretrained(name, dtype=kind)

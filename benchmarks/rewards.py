@@ -5,9 +5,13 @@ from pathlib import Path
 import networkx as nx
 import polars as pl
 
-YEAR, WEEK = 365, 7
-NEEDS, VITALITY = ["mood", "comfort", "company", "esteem"], "energy"
-ENOUGH, ATTENTION, SETTLING = 10_000, 600, 3
+YEAR = 365
+WEEK = 7
+NEEDS = ["mood", "comfort", "company", "esteem"]
+VITALITY = "energy"
+ENOUGH = 10_000
+ATTENTION = 600
+SETTLING = 3
 WEIGHTS = {"social": 0.4, "subjective": 0.4, "economy": 0.2}
 WEALTH = pl.col("money") - pl.col("debt")
 
@@ -45,7 +49,8 @@ def by_feelings(agents: list[int], ties: pl.DataFrame) -> list[float]:
     total = feeling.abs().sum().over("agent").clip(lower_bound=ATTENTION)
     weights = ties.join(shared, on=["agent", "other"], how="left")
     weights = weights.with_columns(weight=feeling / total * apart)
-    fondness, signed = graph_of(agents, weights.filter(feeling > 0)), graph_of(agents, weights)
+    fondness = graph_of(agents, weights.filter(feeling > 0))
+    signed = graph_of(agents, weights)
     ranks = nx.katz_centrality(fondness, 0.85, 0.15, tol=1e-13, normalized=False, weight="weight")
     return [
         sum(edge["weight"] * ranks[rater] for rater, edge in signed.pred[agent].items())

@@ -26,9 +26,14 @@ PLANNED = {
 
 def engine(bench: Bench) -> Figures:
     """The sides take turns, and each figure is a median."""
-    ours, theirs, both, one, two = [], [], [], [], []
+    ours = []
+    theirs = []
+    both = []
+    one = []
+    two = []
     for _ in range(REPEATS):
-        script, file = ROOT / "benchmarks/mesa_contact.py", bench.new_path()
+        script = ROOT / "benchmarks/mesa_contact.py"
+        file = bench.new_path()
         theirs.append(measure([sys.executable, script, 10_000, 200, file]).result)
         file.unlink()
         ours.append(bench.run_and_delete("contact --threads 1"))
@@ -56,13 +61,16 @@ def engine(bench: Bench) -> Figures:
 
 def engine_seconds(log: str) -> list[float]:
     """Up to each checkpoint of a `--verbose` log, and its end, less the model's evaluations."""
-    spans, start, model = [], 0.0, 0.0
+    spans = []
+    start = 0.0
+    model = 0.0
     for what, seconds in re.findall(r"(reached|evaluated) \w+=\d+ seconds=(\S+)", log):
         if what == "evaluated":
             model += float(seconds)
         else:
             spans.append(float(seconds) - start - model)
-            start, model = float(seconds), 0.0
+            start = float(seconds)
+            model = 0.0
     return spans
 
 
@@ -72,7 +80,8 @@ def costs(run: Measured) -> Figures:
 
 def horizon(bench: Bench) -> Figures:
     run = bench.run_once(PLANNED["horizon"])
-    years, questions = engine_seconds(run.log), run.result["questions"]
+    years = engine_seconds(run.log)
+    questions = run.result["questions"]
     audits = pl.read_parquet(run.out / "calls").filter(purpose="audit")
     by_year = audits.group_by(year=(pl.col("tick") - 1) // YEAR + 1).agg(
         audits=pl.col("student_error").count(),
@@ -90,7 +99,8 @@ def horizon(bench: Bench) -> Figures:
         **costs(run),
         "tokens": run.result["model_tokens"],
         "decisions": decisions,
-        "models_share": sum(its["sources"].get("model", 0) for its in questions) / decisions,
+        "models_share": sum(question["sources"].get("model", 0) for question in questions)
+        / decisions,
         "errors": errors.sort("question").to_dicts(),
         "engine_seconds_by_year": years,
         "tenth_year_over_second": years[9] / years[1],
@@ -101,7 +111,8 @@ def horizon(bench: Bench) -> Figures:
 
 def report(bench: Bench) -> Figures:
     """Of the horizon run, and the summary and a life from the same tables."""
-    run, figures = bench.run_once(PLANNED["horizon"]).out, {}
+    run = bench.run_once(PLANNED["horizon"]).out
+    figures = {}
     commands = {"report": ["report", run, "--out", bench.new_path()], "show": ["show", run]}
     for name, command in {**commands, "life": ["show", run, 7]}.items():
         done = measure([POPULACE, *command, "--json"])
@@ -111,13 +122,15 @@ def report(bench: Bench) -> Figures:
 
 def crowd(bench: Bench) -> Figures:
     small = [bench.run_and_delete(f"{CROWD} 100000") for _ in range(3)]
-    tenth, large = median(run.seconds for run in small), bench.run_once(PLANNED["crowd"])
+    tenth = median(run.seconds for run in small)
+    large = bench.run_once(PLANNED["crowd"])
     return {**costs(large), "tenth_seconds": tenth, "times_the_time": large.seconds / tenth}
 
 
 def people(bench: Bench) -> Figures:
     """`check` on a CSV file of ten columns, with a name of its own in each row."""
-    figures, dice = {}, random.Random(1)
+    figures = {}
+    dice = random.Random(1)
     for rows in (10_000, 100_000, 1_000_000):
         file = bench.new_path()
         with file.open("w") as out:

@@ -15,7 +15,9 @@ from benchmarks.llama import LOCAL, gguf, server
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 # The model takes over a town that has lived long enough to have memories.
-AGENTS, SETTLED, TICKS = 30, 66, 4
+AGENTS = 30
+SETTLED = 66
+TICKS = 4
 
 
 def fork(bench: Bench, town: Path, model: str, out: Path | None = None) -> Measured:
@@ -57,10 +59,13 @@ def agreement(a: Path, b: Path) -> Figures:
 def tokens(run: Path, url: str) -> Figures:
     """For each decision that the model made."""
     calls = pl.read_parquet(run / "calls").filter(pl.col("purpose") != "panel")
-    lengths = [len(ask(f"{url}/tokenize", {"content": it})["tokens"]) for it in calls["prompt"]]
+    lengths = [
+        len(ask(f"{url}/tokenize", {"content": prompt})["tokens"]) for prompt in calls["prompt"]
+    ]
     calls = calls.with_columns(whole=pl.Series(lengths))
     decisions = pl.read_parquet(run / "decisions").filter(source="model").height
-    choices, lines = calls.filter(purpose="choice"), calls.filter(purpose="speech")
+    choices = calls.filter(purpose="choice")
+    lines = calls.filter(purpose="speech")
     return {
         "decisions": decisions,
         "shared": choices["tokens"].sum() / decisions,
@@ -82,7 +87,8 @@ def unrounded(bench: Bench) -> Figures:
 
 def measure_servers(bench: Bench) -> Figures:
     town = bench.run(f"town --mind rules --agents {AGENTS} --ticks {SETTLED}").out
-    embedded, out = fork(bench, town, f"{MODEL}:Q8_0"), bench.new_path()
+    embedded = fork(bench, town, f"{MODEL}:Q8_0")
+    out = bench.new_path()
     file = gguf(embedded.out)
     with (
         server(file, 1, 1, 1024) as (first, _),
@@ -97,13 +103,15 @@ def measure_servers(bench: Bench) -> Figures:
     return {
         "status": served.result["status"],
         "killed_after_tick": killed_at,
-        "log": [it for it in served.log.splitlines() if not it.startswith("running")],
+        "log": [line for line in served.log.splitlines() if not line.startswith("running")],
         "seconds": {"embedded": embedded.seconds, "servers": served.seconds},
         "replays": measure([POPULACE, "replay", out, "--json"]).result["verified"],
         "Q8_0": agreement(embedded.out, out),
         "F16": unrounded(bench),
         "tokens_a_decision": cost,
-        "decisions_an_agent_tick": sum(it["decisions"] for it in year.result["questions"])
+        "decisions_an_agent_tick": sum(
+            question["decisions"] for question in year.result["questions"]
+        )
         / 365_000,
     }
 

@@ -21,7 +21,8 @@ EARLIER = os.environ.get("POPULACE_EARLIER")
 # Each figure is the median of this many, taken in turns.
 TURNS = 3
 # The agents of the timed town, and the prompts of theirs that the peers are timed on.
-AGENTS, SAMPLE = 150, 32
+AGENTS = 150
+SAMPLE = 32
 
 
 def logged(run: Measured, what: str) -> tuple[int, float]:

@@ -58,7 +58,9 @@ def write(folder: Path) -> Path:
     shapes |= {f"layers.0.{name}_layernorm": [WIDTH] for name in ("input", "post_attention")}
     shapes |= {f"layers.0.self_attn.{name}_proj": [WIDTH, WIDTH] for name in "qkvo"}
     shapes |= {f"layers.0.mlp.{name}_proj": [WIDTH, WIDTH] for name in ("gate", "up", "down")}
-    header, data, dice = {}, b"", random.Random(1)
+    header = {}
+    data = b""
+    dice = random.Random(1)
     for name, shape in shapes.items():
         values = [dice.gauss(0, 0.3) for _ in range(prod(shape))]
         span = [len(data), len(data) + 4 * len(values)]

@@ -12,7 +12,9 @@ from benchmarks.bench import POPULACE, Bench, Figures, Measured, measure
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 KUHN_LOOP = "kuhn --ticks 10 --rounds 2 --rows 64 --trials 2"
 # So that even a model that always bets meets every situation. Its raw scores are the same.
-EXPLORING = " ".join(f"--set games.poker.steps.{it}.temperature=100" for it in ("open", "reply"))
+EXPLORING = " ".join(
+    f"--set games.poker.steps.{step}.temperature=100" for step in ("open", "reply")
+)
 KUHN_SEEDS = range(1, 6)
 LIFE_LOOP = (
     "town --agents 40 --ticks 14 --scored 8 --trials 6 --rounds 1 --rows 192 "
@@ -72,7 +74,7 @@ def kuhn_loop(bench: Bench) -> Figures:
     for seed in KUHN_SEEDS:
         out = bench.folder / f"kuhn-{seed}"
         loop(out, f"{KUHN_LOOP} --seed {seed}")
-        adapters = {its.parent.name: str(its) for its in sorted(out.glob("*/adapter"))}
+        adapters = {path.parent.name: str(path) for path in sorted(out.glob("*/adapter"))}
         for name, model in {"base": MODEL, **adapters}.items():
             policy = kuhn.policy_of(bench.run(f"kuhn --ticks 2 --model {model} {EXPLORING}").out)
             scores.setdefault(name, []).append(kuhn.against_uniform(policy))

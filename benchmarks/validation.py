@@ -54,11 +54,11 @@ def asked(run: Path, question: str) -> pl.DataFrame:
 
 def expected(decisions: pl.DataFrame, worth: Callable[[str], float]) -> Figures:
     rows = decisions["options", "probs"].rows()
-    return interval(sum(worth(it) * p for it, p in zip(*row, strict=True)) for row in rows)
+    return interval(sum(worth(option) * p for option, p in zip(*row, strict=True)) for row in rows)
 
 
 def having(decisions: pl.DataFrame, *cues: str) -> pl.DataFrame:
-    return decisions.filter(pl.any_horizontal(pl.col("cues").list.contains(it) for it in cues))
+    return decisions.filter(pl.any_horizontal(pl.col("cues").list.contains(cue) for cue in cues))
 
 
 def number(option: str) -> int:
@@ -68,17 +68,20 @@ def number(option: str) -> int:
 def dictator(run: Path) -> Figures:
     gifts = asked(run, "give")
     return {
-        "given": expected(gifts, lambda it: number(it) / 10),
-        "gave_nothing": expected(gifts, lambda it: it == "give_0"),
-        "given_by_the_kind": expected(having(gifts, "kind"), lambda it: number(it) / 10),
-        "given_by_the_selfish": expected(having(gifts, "selfish"), lambda it: number(it) / 10),
+        "given": expected(gifts, lambda option: number(option) / 10),
+        "gave_nothing": expected(gifts, lambda option: option == "give_0"),
+        "given_by_the_kind": expected(having(gifts, "kind"), lambda option: number(option) / 10),
+        "given_by_the_selfish": expected(
+            having(gifts, "selfish"), lambda option: number(option) / 10
+        ),
     }
 
 
 def ultimatum(run: Path) -> Figures:
-    replies, rejects = asked(run, "reply"), lambda it: it == "reject"
+    replies = asked(run, "reply")
+    rejects = lambda option: option == "reject"
     return {
-        "offered": expected(asked(run, "offer"), lambda it: number(it) / 10),
+        "offered": expected(asked(run, "offer"), lambda option: number(option) / 10),
         "rejected": expected(replies, rejects),
         "rejected_to_2": expected(having(replies, *(f"offered_{n}" for n in range(3))), rejects),
         "rejected_from_5": expected(
@@ -89,8 +92,8 @@ def ultimatum(run: Path) -> Figures:
 
 def trust(run: Path) -> Figures:
     return {
-        "sent": expected(asked(run, "send"), lambda it: number(it) / 10),
-        "returned": expected(asked(run, "repay"), lambda it: RETURNED.get(it[7:], 1)),
+        "sent": expected(asked(run, "send"), lambda option: number(option) / 10),
+        "returned": expected(asked(run, "repay"), lambda option: RETURNED.get(option[7:], 1)),
     }
 
 
@@ -118,11 +121,12 @@ def commons(run: Path) -> Figures:
 
 
 def rumour(run: Path) -> Figures:
-    heard, believes = asked(run, "hear_rumour"), lambda it: it == "believe"
+    heard = asked(run, "hear_rumour")
+    believes = lambda option: option == "believe"
     authority = having(heard, "official", "expert")
     metrics = pl.read_parquet(run / "metrics").filter(pl.col("tick") == pl.max("tick"))
     return {
-        "passed_on": expected(asked(run, "tell_rumour"), lambda it: it == "tell"),
+        "passed_on": expected(asked(run, "tell_rumour"), lambda option: option == "tell"),
         "believed_from_authority": expected(authority, believes),
         "believed_from_others": expected(heard.join(authority, "decision", "anti"), believes),
         "believed_once_corrected": expected(having(heard, "corrected"), believes),
@@ -130,7 +134,8 @@ def rumour(run: Path) -> Figures:
 
 
 def feed(run: Path) -> Figures:
-    events, metrics = pl.read_parquet(run / "events"), pl.read_parquet(run / "metrics")
+    events = pl.read_parquet(run / "events")
+    metrics = pl.read_parquet(run / "metrics")
     # Clauset, Shalizi and Newman's estimate for whole numbers, over the cascades of 2 or more.
     sizes = events.filter(pl.col("amount") >= 2, kind="cascade")["amount"].to_list()
     slope = len(sizes) / sum(math.log(size / 1.5) for size in sizes) if sizes else math.nan
@@ -177,8 +182,10 @@ def hidden_roles(bench: Bench) -> Figures:
     def village_wins(run: Path) -> Figures:
         return {"village_wins": share(run, "village_wins")}
 
-    avalon, werewolf = "avalon --agents 500 --ticks 10", "werewolf --agents 800 --ticks 10"
-    servants, village = seated('"servant"'), seated('"seer","doctor","villager"')
+    avalon = "avalon --agents 500 --ticks 10"
+    werewolf = "werewolf --agents 800 --ticks 10"
+    servants = seated('"servant"')
+    village = seated('"seer","doctor","villager"')
     return {
         "avalon": {
             "by lot": good_wins(bench.run(f"{avalon} {RULES} {SERVANTS_BY_LOT}").out),
@@ -202,7 +209,7 @@ def scenes(bench: Bench) -> Figures:
         favours = rewards.filter(name="favour").select("episode", "agent", won="value")
         goals = scores.filter(name="goal").join(favours, ["episode", "agent"]).drop_nulls("value")
         gaps = goals.group_by("episode").agg((pl.col("value") * (2 * pl.col("won") - 1)).sum())
-        found = {str(name): interval(its["value"]) for (name,), its in means.group_by("name")}
+        found = {str(name): interval(rows["value"]) for (name,), rows in means.group_by("name")}
         failed = {"null": scores["value"].null_count(), "of": scores.height}
         return found | {"winners_lead_in_goal": interval(gaps["value"]), "scores": failed}
 

@@ -60,7 +60,8 @@ def reference(place: str) -> tuple[list[list[int]], Any]:
     """Each request's tokens and its options' log-probabilities, from transformers."""
     tokenizer = transformers.AutoTokenizer.from_pretrained(place)
     model = transformers.AutoModelForCausalLM.from_pretrained(place, dtype=torch.float32)
-    prompts, scores = [], []
+    prompts = []
+    scores = []
     for request in REQUESTS:
         turns = [{"role": role, "content": request[role]} for role in ("system", "user")]
         text = tokenizer.apply_chat_template(turns, add_generation_prompt=True, tokenize=False)
@@ -88,7 +89,8 @@ def check(place: str, kinds: list[str]) -> bool:
         results = inspect(f"{place}:{kind}", [REQUESTS, *([request] for request in REQUESTS)])
         tree, alone = torch.tensor([result["logprobs"] for result in results]).chunk(2)
         equal = sum(r["tokens"] == p for r, p in zip(results, prompts, strict=False))
-        error, noise = distance(tree, expected), distance(tree, alone)
+        error = distance(tree, expected)
+        noise = distance(tree, alone)
         good = equal == len(prompts) and error <= TOLERANCE[kind] and noise == 0
         passed &= good
         print(
@@ -103,7 +105,8 @@ def check(place: str, kinds: list[str]) -> bool:
 
 def train_tokenizer(family: str) -> Any:
     """A small tokenizer that splits text as the family's does."""
-    split, normalizers = tokenizers.pre_tokenizers, tokenizers.normalizers
+    split = tokenizers.pre_tokenizers
+    normalizers = tokenizers.normalizers
     pieces = family in ("llama2", "mistral")
     tokenizer = tokenizers.Tokenizer(tokenizers.models.BPE(byte_fallback=pieces))
     if pieces:

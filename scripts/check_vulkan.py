@@ -49,7 +49,8 @@ def build(folder: Path, *features: str) -> Path:
 
 
 def run(*command: object, text: str = "", **variables: str) -> subprocess.CompletedProcess[str]:
-    words, environment = [str(word) for word in command], os.environ | variables
+    words = [str(word) for word in command]
+    environment = os.environ | variables
     return subprocess.run(
         words, input=text, capture_output=True, text=True, check=True, env=environment
     )
@@ -62,7 +63,7 @@ def inspect(programs: Path, model: object, requests: list[Any]) -> list[Any]:
 
 def shares(result: Any) -> list[float]:
     odds = [math.exp(score) for score in result["logprobs"]]
-    return [it / sum(odds) for it in odds]
+    return [weight / sum(odds) for weight in odds]
 
 
 def report(is_good: bool, finding: str) -> bool:
@@ -76,7 +77,10 @@ def check(gpu: Path, cpu: Path, runs: Path) -> list[bool]:
     for kind, tolerance in TOLERANCE.items():
         requests = [{**prompt, "options": OPTIONS} for prompt in PROMPTS]
         pairs = list(
-            zip(*(inspect(it, f"{MODEL}:{kind}", requests) for it in (gpu, cpu)), strict=True)
+            zip(
+                *(inspect(programs, f"{MODEL}:{kind}", requests) for programs in (gpu, cpu)),
+                strict=True,
+            )
         )
         gaps = [abs(x - y) for a, b in pairs for x, y in zip(shares(a), shares(b), strict=True)]
         distance = sum(gaps) / 2 / len(pairs)

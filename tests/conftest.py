@@ -31,13 +31,15 @@ def pytest_xdist_auto_num_workers():
 def pytest_configure(config):
     """A worker gets cores of its own, so that its models start no more threads than it can run."""
     if worker := getattr(config, "workerinput", None):
-        cores, number = sorted(os.sched_getaffinity(0)), int(worker["workerid"].removeprefix("gw"))
+        cores = sorted(os.sched_getaffinity(0))
+        number = int(worker["workerid"].removeprefix("gw"))
         os.sched_setaffinity(0, cores[number :: worker["workercount"]] or cores)
 
 
 def command(*words, cwd=None, **environment):
     """Runs the program, whatever its exit status."""
-    line, environment = [POPULACE, *map(str, words)], os.environ | environment
+    line = [POPULACE, *map(str, words)]
+    environment = os.environ | environment
     return subprocess.run(
         line, capture_output=True, text=True, cwd=cwd, env=environment, timeout=120
     )

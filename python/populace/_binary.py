@@ -101,7 +101,8 @@ def ask(command: str, *words: object, progress: bool = False, **flags: object) -
 
 def follow(process: "subprocess.Popen[str]", stream: IO[str] | None, progress: bool) -> str:
     """Reads the log to its end, and returns any error in it."""
-    problem, bar = "", None
+    problem = ""
+    bar = None
     while stream:
         try:
             line = stream.readline()

@@ -69,7 +69,7 @@ class Ray:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError as error:
                 raise PopulaceError(f"another process is using {folder}") from error
-            models = {its["run"]: its["model"] or flags["model"] for its in prepared["runs"]}
+            models = {entry["run"]: entry["model"] or flags["model"] for entry in prepared["runs"]}
             dispatch = Dispatch(folder, prepared["runs"], self.retries)
             try:
                 while dispatch.needs:
@@ -95,29 +95,34 @@ class Dispatch:
     """The driver's books."""
 
     def __init__(self, folder: Path, runs: list[dict[str, Any]], retries: int) -> None:
-        self.folder, self.retries, self.tries = folder, retries, Counter[str]()
+        self.folder = folder
+        self.retries = retries
+        self.tries = Counter[str]()
         # Each run that is not over, with the warm-up that it goes on from.
-        self.needs: dict[str, str | None] = {its["run"]: its["needs"] for its in runs}
+        self.needs: dict[str, str | None] = {entry["run"]: entry["needs"] for entry in runs}
         self.busy: dict[Any, tuple[str, Receiver]] = {}
         shared = ["design.json", "students.bin", "worlds/*", "inputs/*"]
-        self.shared = self.put([file for it in shared for file in folder.glob(it)])
+        self.shared = self.put([file for pattern in shared for file in folder.glob(pattern)])
         self.warm_up: tuple[str | None, dict[str, Any]] = (None, {})
 
     def put(self, files: list[Path]) -> dict[str, Any]:
         import ray
 
-        return {it.relative_to(self.folder).as_posix(): ray.put(it.read_bytes()) for it in files}
+        return {
+            file.relative_to(self.folder).as_posix(): ray.put(file.read_bytes()) for file in files
+        }
 
     def ready(self) -> list[str]:
         busy = {run for run, _ in self.busy.values()}
         return [
-            it for it, needs in self.needs.items() if needs not in self.needs and it not in busy
+            run for run, needs in self.needs.items() if needs not in self.needs and run not in busy
         ]
 
     def luggage(self, run: str) -> dict[str, Any]:
         """The experiment, and the run so far or else its warm-up."""
         (self.folder / f"{run}.error").unlink(missing_ok=True)
-        needs, own = self.needs[run], self.put(_courier.committed(self.folder / run))
+        needs = self.needs[run]
+        own = self.put(_courier.committed(self.folder / run))
         if own or not needs:
             return self.shared | own
         if self.warm_up[0] != needs:
@@ -149,4 +154,4 @@ class Dispatch:
         if ending.status != 0:
             (self.folder / run).parent.mkdir(parents=True, exist_ok=True)
             (self.folder / f"{run}.error").write_text(ending.problem + "\n", encoding="utf-8")
-            self.needs = {it: needs for it, needs in self.needs.items() if needs != run}
+            self.needs = {other: needs for other, needs in self.needs.items() if needs != run}

@@ -34,11 +34,15 @@ class Ending:
 
 def listed(manifest: bytes) -> dict[str, str]:
     """Each file that a manifest commits, with its checksum."""
-    its = json.loads(manifest)
-    inputs = [it for leg in its["legs"] for it in (leg["world"], leg["students"], *leg["files"])]
-    folders = {name: table["parts"] for name, table in its["tables"].items()}
-    folders |= {"inputs": [it for it in inputs if it], "snapshots": its["snapshots"]}
-    return {f"{name}/{it['file']}": it["xxh3"] for name, files in folders.items() for it in files}
+    contents = json.loads(manifest)
+    inputs = [
+        file for leg in contents["legs"] for file in (leg["world"], leg["students"], *leg["files"])
+    ]
+    folders = {name: table["parts"] for name, table in contents["tables"].items()}
+    folders |= {"inputs": [file for file in inputs if file], "snapshots": contents["snapshots"]}
+    return {
+        f"{name}/{file['file']}": file["xxh3"] for name, files in folders.items() for file in files
+    }
 
 
 def committed(run: Path) -> list[Path]:
@@ -51,7 +55,9 @@ def committed(run: Path) -> list[Path]:
 
 class Sender:
     def __init__(self, run: Path) -> None:
-        self.run, self.manifest, self.sent = run, b"", dict[str, str]()
+        self.run = run
+        self.manifest = b""
+        self.sent = dict[str, str]()
         if (run / MANIFEST).is_file():
             self.sent = listed((run / MANIFEST).read_bytes())
 
@@ -72,12 +78,14 @@ class Sender:
             if (self.run / name).is_file():
                 yield name, (self.run / name).read_bytes()
         yield MANIFEST, manifest
-        self.manifest, self.sent = manifest, files
+        self.manifest = manifest
+        self.sent = files
 
 
 class Receiver:
     def __init__(self, run: Path) -> None:
-        self.run, self.aside = run, run.with_name(f".{run.name}.unfinished")
+        self.run = run
+        self.aside = run.with_name(f".{run.name}.unfinished")
         shutil.rmtree(self.aside, ignore_errors=True)
 
     def take(self, name: str, contents: bytes) -> None:
@@ -93,13 +101,14 @@ class Receiver:
             shutil.rmtree(self.run, ignore_errors=True)
             self.aside.rename(self.run)
             return
-        old, new = listed((self.run / MANIFEST).read_bytes()), listed(contents)
-        for it in [*new, *LOOSE, MANIFEST]:
-            if (self.aside / it).exists():
-                (self.run / it).parent.mkdir(exist_ok=True)
-                (self.aside / it).replace(self.run / it)
-        for it in old.keys() - new.keys():
-            (self.run / it).unlink(missing_ok=True)
+        old = listed((self.run / MANIFEST).read_bytes())
+        new = listed(contents)
+        for file_name in [*new, *LOOSE, MANIFEST]:
+            if (self.aside / file_name).exists():
+                (self.run / file_name).parent.mkdir(exist_ok=True)
+                (self.aside / file_name).replace(self.run / file_name)
+        for file_name in old.keys() - new.keys():
+            (self.run / file_name).unlink(missing_ok=True)
         shutil.rmtree(self.aside)
 
     def close(self) -> None:
@@ -126,7 +135,8 @@ def work(
         for name, reference in files.items():
             Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
             Path(folder, name).write_bytes(ray.get(reference))
-        sender, quiet = Sender(Path(folder, run)), subprocess.DEVNULL
+        sender = Sender(Path(folder, run))
+        quiet = subprocess.DEVNULL
         streams = {"stdin": quiet, "stdout": quiet, "stderr": subprocess.PIPE}
         with _binary.start("experiment", [folder], {**flags, "only": run}, **streams) as process:
             try:

@@ -13,7 +13,9 @@ from populace._plots import ExperimentPlots
 from populace._run import Mind, Run, assignments
 from populace._tables import StrPath
 
-TEXT, NUMBER, COUNT = pl.String(), pl.Float64(), pl.Int64()
+TEXT = pl.String()
+NUMBER = pl.Float64()
+COUNT = pl.Int64()
 
 
 class Experiment:
@@ -46,7 +48,8 @@ class Experiment:
         schema = {"outcome": TEXT, "arm": TEXT, "label": TEXT, "baseline": TEXT, "seeds": COUNT}
         schema |= dict.fromkeys(["mean", "effect", "low", "high"], NUMBER)
         errors = {"label": TEXT, "audits": COUNT, "student_error": NUMBER, "average_error": NUMBER}
-        effects, arms = self._frame("effects", schema), self._frame("arms", errors)
+        effects = self._frame("effects", schema)
+        arms = self._frame("arms", errors)
         return effects.join(arms, on="label", maintain_order="left")
 
     @property
@@ -72,9 +75,9 @@ class Experiment:
 
     def run(self, label: str, seed: int) -> Run:
         """One of its runs. With no grid, an arm's `label` is its name."""
-        for its in self._findings["runs"]:
-            if (its["label"], its["seed"]) == (label, seed):
-                return Run(self.path / its["run"])
+        for entry in self._findings["runs"]:
+            if (entry["label"], entry["seed"]) == (label, seed):
+                return Run(self.path / entry["run"])
         raise BadInput(f"there is no arm {label!r} with the seed {seed!r}; see `runs`")
 
     def show(self) -> None:
@@ -86,10 +89,10 @@ class Experiment:
         return Path(ask("report", self.path, out=out)["out"])
 
     def __repr__(self) -> str:
-        its = self._findings
+        findings = self._findings
         return (
-            f"<Experiment {its['name']!r} at {str(self.path)!r}: {len(its['arms'])} arms, "
-            f"{its['seeds']} seeds, {self.status}, {len(self.warnings)} warnings>"
+            f"<Experiment {findings['name']!r} at {str(self.path)!r}: {len(findings['arms'])} arms, "
+            f"{findings['seeds']} seeds, {self.status}, {len(self.warnings)} warnings>"
         )
 
     def _frame(self, name: str, schema: Mapping[str, Any]) -> pl.DataFrame:
@@ -137,7 +140,7 @@ def experiment(
         prepared = ask("experiment", file, progress=progress, prepare=True, model=model, **design)
         ray._run(prepared, each, jobs=jobs, progress=progress)
         findings = ask("experiment", prepared["out"], collect=True)
-    failed = [its for its in findings["runs"] if its["error"]]
+    failed = [entry for entry in findings["runs"] if entry["error"]]
     if failed:
         log.warning("%d runs failed; %s: %s", len(failed), failed[0]["run"], failed[0]["error"])
     return Experiment(findings["out"])

@@ -23,5 +23,7 @@ def export(
     runs = [runs] if isinstance(runs, str | os.PathLike | Run) else runs
     paths = [run.path if isinstance(run, Run) else Path(run).expanduser() for run in runs]
     terms = [f"{name}={weight}" for name, weight in (reward or {}).items()]
-    flags = {name: list(it) if isinstance(it, tuple) else it for name, it in flags.items()}
+    flags = {
+        name: list(value) if isinstance(value, tuple) else value for name, value in flags.items()
+    }
     return ask("export", *paths, progress=progress, out=out, format=format, reward=terms, **flags)

@@ -50,7 +50,8 @@ class Plots:
     ) -> "Axes":
         """The mean of `value` and its 95% interval, by category or quantile of `attribute`."""
         people = self._run.people(at)
-        x, y = column(people, attribute), numbers(column(people, value))
+        x = column(people, attribute)
+        y = numbers(column(people, value))
         group = pl.col("x")
         if x.dtype.is_numeric() and x.n_unique() > groups:
             group = ((group.rank() - 0.5) * groups / pl.len()).floor()
@@ -66,12 +67,13 @@ class Plots:
             )
         )
         shown = means.sort("people", "x", descending=True).head(max(CATEGORIES, groups)).sort("x")
-        axes, intervals = ax or new_axes(), shown["interval"].fill_null(float("nan"))
+        axes = ax or new_axes()
+        intervals = shown["interval"].fill_null(float("nan"))
         if x.dtype.is_numeric():
             axes.errorbar(shown["x"], shown["mean"], intervals, fmt="o-", capsize=3)
             axes.set(xlabel=plain(x.name), ylabel=plain(y.name))
         else:
-            labels = [plain(it) for it in shown["x"]]
+            labels = [plain(category) for category in shown["x"]]
             axes.errorbar(shown["mean"], labels, xerr=intervals, fmt="o", capsize=3)
             axes.set(xlabel=plain(y.name), ylabel=plain(x.name))
         axes.set_title(f"Means and 95% intervals of {whom(shown['people'].sum(), people)}")
@@ -81,18 +83,20 @@ class Plots:
         self, value: Value, *, at: int | None = None, ax: "Axes | None" = None
     ) -> "Axes":
         """A histogram of the living, or a bar for each of the commonest categories."""
-        people, axes = self._run.people(at), ax or new_axes()
+        people = self._run.people(at)
+        axes = ax or new_axes()
         values = column(people, value).drop_nulls()
         if values.dtype.is_numeric():
-            low, high = min(values, default=0), max(values, default=0)
+            low = min(values, default=0)
+            high = max(values, default=0)
             is_counted = high - low <= 60 and (values % 1 == 0).all()
-            edges = [it - 0.5 for it in range(int(low), int(high) + 2)] if is_counted else 30
+            edges = [count - 0.5 for count in range(int(low), int(high) + 2)] if is_counted else 30
             axes.hist(values, bins=edges)
             axes.set(xlabel=plain(values.name), ylabel="people")
             shown = len(values)
         else:
             counts = values.alias("value").value_counts().sort("count", "value").tail(CATEGORIES)
-            axes.barh([plain(it) for it in counts["value"]], counts["count"])
+            axes.barh([plain(category) for category in counts["value"]], counts["count"])
             axes.set(xlabel="people", ylabel=plain(values.name))
             shown = int(counts["count"].sum())
         axes.set_title(whom(shown, people))
@@ -104,7 +108,8 @@ class Plots:
         """The ties, with people coloured by a value. Of a large network it has a neighbourhood."""
         import networkx
 
-        people, whole = self._run.people(at), self._run.graph(at).to_undirected(as_view=True)
+        people = self._run.people(at)
+        whole = self._run.graph(at).to_undirected(as_view=True)
         near = (
             agent
             for part in networkx.connected_components(whole)
@@ -112,7 +117,8 @@ class Plots:
             for agent in layer
         )
         graph = whole.subgraph(islice(near, PEOPLE))
-        drawn, axes = people.filter(pl.col("agent").is_in(list(graph))), ax or new_axes((7, 6))
+        drawn = people.filter(pl.col("agent").is_in(list(graph)))
+        axes = ax or new_axes((7, 6))
         degrees = pl.Series("ties", [whole.degree[agent] for agent in drawn["agent"]])
         values = column(drawn, pl.lit(degrees) if colour is None else colour)
         places = networkx.spring_layout(graph, seed=0, weight=None)
@@ -123,7 +129,7 @@ class Plots:
             axes.figure.colorbar(dots, ax=axes, shrink=0.6, label=plain(values.name))
         else:
             common = [name for name, _ in Counter(values).most_common(9)]
-            labels = [plain(it) if it in common else "others" for it in values]
+            labels = [plain(category) if category in common else "others" for category in values]
             points = pl.DataFrame({"x": x, "y": y, "label": labels}).sort("label")
             for (label,), some in points.group_by("label", maintain_order=True):
                 axes.scatter(some["x"], some["y"], s=22, zorder=2, label=label)
@@ -136,7 +142,9 @@ class Plots:
         """One person's columns of `states` over time, with a line at each of their milestones."""
         life = self._run.life(agent)
         states = self._run.states.filter(agent=life["agent"]).collect(engine="streaming")
-        known = [it.name for it in states.drop("tick", "agent") if it.dtype.is_numeric()]
+        known = [
+            series.name for series in states.drop("tick", "agent") if series.dtype.is_numeric()
+        ]
         columns = columns or tuple(known[:5] + [name for name in known[5:] if name == "money"])
         require("column of numbers", columns, known)
         panels = grid(columns)
@@ -163,8 +171,9 @@ class Plots:
         share = pl.col("len") / pl.col("len").sum().over("tick")
         shares = counts.filter(question=question).with_columns(share).sort("tick", "choice")
         shares = shares.pivot("choice", index="tick", values="len").fill_null(0)
-        axes, options = ax or new_axes(), shares.drop("tick")
-        labels = [plain(it) for it in options.columns]
+        axes = ax or new_axes()
+        options = shares.drop("tick")
+        labels = [plain(option) for option in options.columns]
         axes.stackplot(shares["tick"], *options, labels=labels, colors=palette(len(labels)))
         axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), reverse=True, frameon=False)
         axes.set(title=plain(question), xlabel="tick", ylabel="share", ylim=(0, 1))
@@ -180,7 +189,8 @@ class Plots:
         rows = means.sort("len", "question").collect().fill_null(float("nan"))
         if rows.is_empty():
             raise BadInput("the run has no audits; they are made under the `hybrid` mind")
-        axes, places = ax or new_axes(), pl.int_range(len(rows), eager=True)
+        axes = ax or new_axes()
+        places = pl.int_range(len(rows), eager=True)
         for shift, name, label in [
             (0.2, "student_error", "the student"),
             (-0.2, "average_error", "always the model's average"),
@@ -209,11 +219,12 @@ class ExperimentPlots:
         rows = effects.filter(outcome=outcome).drop_nulls("effect").reverse()
         if rows.is_empty():
             raise BadInput(f"no arm has an effect on `{outcome}` yet")
-        axes, places = ax or new_axes(), range(len(rows))
+        axes = ax or new_axes()
+        places = range(len(rows))
         axes.axvline(0, color="grey", linewidth=0.5)
         axes.hlines(places, rows["low"].to_numpy(), rows["high"].to_numpy())
         axes.plot(rows["effect"], places, "o")
-        axes.set_yticks(places, [plain(it) for it in rows["label"]])
+        axes.set_yticks(places, [plain(label) for label in rows["label"]])
         axes.set(title=plain(outcome), xlabel="effect, with its 95% interval over seeds")
         return axes
 
@@ -223,12 +234,15 @@ class ExperimentPlots:
         if not done:
             raise BadInput("none of its runs is complete")
         runs = [(label, self._experiment.run(label, seed).metrics) for label, seed in done]
-        rows = pl.concat([its.with_columns(label=pl.lit(label)) for label, its in runs]).collect()
+        rows = pl.concat(
+            [metrics.with_columns(label=pl.lit(label)) for label, metrics in runs]
+        ).collect()
         require("metric", [name], rows["name"].unique(maintain_order=True))
-        axes, value = ax or new_axes(), pl.col("value")
+        axes = ax or new_axes()
+        value = pl.col("value")
         for (label,), arm in rows.filter(name=name).group_by("label", maintain_order=True):
-            its = arm.group_by("tick").agg(value.mean(), low=value.min(), high=value.max())
-            tick, mean, low, high = (it.to_numpy() for it in its.sort("tick"))
+            by_tick = arm.group_by("tick").agg(value.mean(), low=value.min(), high=value.max())
+            tick, mean, low, high = (series.to_numpy() for series in by_tick.sort("tick"))
             axes.plot(tick, mean, label=plain(label))
             axes.fill_between(tick, low, high, alpha=0.15)
         axes.legend(frameon=False)
@@ -242,7 +256,7 @@ def critical(count: pl.Expr) -> pl.Expr:
 
     # Past these it is 1.96 to two places.
     counts = list(range(2, 500))
-    quantiles = stats.t.ppf(0.975, [it - 1 for it in counts]).tolist()
+    quantiles = stats.t.ppf(0.975, [size - 1 for size in counts]).tolist()
     return count.replace_strict(counts, quantiles, default=1.96, return_dtype=pl.Float64)
 
 
@@ -275,7 +289,9 @@ def whom(shown: object, people: pl.DataFrame) -> str:
 
 def plain(text: object) -> str:
     """Matplotlib would read what is between dollar signs as a formula."""
-    return "".join(it if it.isprintable() else " " for it in str(text)[:60]).replace("$", r"\$")
+    return "".join(char if char.isprintable() else " " for char in str(text)[:60]).replace(
+        "$", r"\$"
+    )
 
 
 def line(axes: "Axes", ticks: pl.Series, values: pl.Series) -> None:
@@ -297,7 +313,8 @@ def new_axes(size: tuple[float, float] = (6.4, 4)) -> "Axes":
 def grid(titles: Sequence[str]) -> list["Axes"]:
     from matplotlib import pyplot
 
-    across, down = min(3, len(titles)), -(-len(titles) // 3)
+    across = min(3, len(titles))
+    down = -(-len(titles) // 3)
     figure = pyplot.figure(figsize=(3.6 * across, 0.4 + 2.3 * down), layout="constrained")
     figure.supxlabel("tick", fontsize="medium")
     places = enumerate(titles, 1)

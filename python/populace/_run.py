@@ -44,10 +44,10 @@ class Run(Tables):
         return Plots(self)
 
     def __repr__(self) -> str:
-        its = self.manifest
+        manifest = self.manifest
         return (
-            f"<Run of {its['world']!r} at {str(self.path)!r}: {its['agents']} agents, "
-            f"tick {self.tick} of {its['ticks']}, {self.status}, {len(self.warnings)} warnings>"
+            f"<Run of {manifest['world']!r} at {str(self.path)!r}: {manifest['agents']} agents, "
+            f"tick {self.tick} of {manifest['ticks']}, {self.status}, {len(self.warnings)} warnings>"
         )
 
     def show(self, agent: Agent | None = None) -> None:
@@ -89,7 +89,8 @@ class Run(Tables):
             raise BadInput("give each question as an argument of its own, after the agent")
         flags: dict[str, Any] = {"at": at, "model": model, "seed": seed, "threads": threads}
         said = ask("interview", self.path, agent, ask=[*questions], **flags)
-        text, texts = pl.String(), pl.List(pl.String)
+        text = pl.String()
+        texts = pl.List(pl.String)
         schema = {"question": text, "answer": text, "memories": texts, "prompt": text}
         return pl.DataFrame(said["replies"], schema=schema)
 

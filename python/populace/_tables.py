@@ -94,7 +94,9 @@ class Tables:
         now = self.states.filter(tick=tick).collect(engine="streaming")
         if now.is_empty() and tick != self._last_sample():
             ticks = self.sampled_ticks()
-            near = [it for it in ticks if it < tick][-1:] + [it for it in ticks if it > tick][:1]
+            near = [sample for sample in ticks if sample < tick][-1:] + [
+                sample for sample in ticks if sample > tick
+            ][:1]
             nearest = " and ".join(map(str, near))
             raise BadInput(f"the run has no sample of tick {tick}; the nearest: {nearest}")
         lasting = self.agents.drop(set(now.columns) - {"agent"}, strict=False).collect()
@@ -189,5 +191,5 @@ def check(manifest: dict[str, Any]) -> None:
         raise KeyError(min(missing))
     for name, table in manifest["tables"].items():
         files = [part["file"] for part in table["parts"] if part["bytes"] >= 0 <= part["tick"]]
-        if not (name.isidentifier() and files and all(Path(it).name == it for it in files)):
+        if not (name.isidentifier() and files and all(Path(file).name == file for file in files)):
             raise ValueError(f"it does not list the parts of {name!r}")

@@ -53,38 +53,52 @@ class Environment(ParallelEnv):  # type: ignore[misc]
     ) -> None:
         external = [external] if isinstance(external, str | int) else list(external)
         settings = assignments({**(set or {}), "mind.external": external})
-        self._world, self._flags = os.path.expanduser(world), {**flags, "set": settings}
-        self._out, self._seed = Path(out).expanduser().absolute() if out else None, seed
+        self._world = os.path.expanduser(world)
+        self._flags = {**flags, "set": settings}
+        self._out = Path(out).expanduser().absolute() if out else None
+        self._seed = seed
         self._play: Play | None = None
         self._asked: dict[str, Info] = {}
 
         # With no ticks to run, it loads no model.
         preview = Play(self._world, None, {**self._flags, "ticks": 0})
-        its = preview.receive()["world"]
+        description = preview.receive()["world"]
         preview.close()
-        self._weights = dict(reward or dict.fromkeys(its["usual_rewards"], 1.0))
-        raw = [f"{name}.raw" for name in its["rewards"] if name not in its["usual_rewards"]]
+        self._weights = dict(reward or dict.fromkeys(description["usual_rewards"], 1.0))
+        raw = [
+            f"{name}.raw"
+            for name in description["rewards"]
+            if name not in description["usual_rewards"]
+        ]
         if not np.isfinite(list(self._weights.values())).all():
             raise BadInput("a reward's weight must be a finite number")
-        if unknown := sorted(self._weights.keys() - {*its["rewards"], *raw}):
-            raise BadInput(f"there is no reward `{unknown[0]}`; the world has {its['rewards']}")
-        self.questions = {it["name"]: it for it in its["questions"]}
+        if unknown := sorted(self._weights.keys() - {*description["rewards"], *raw}):
+            raise BadInput(
+                f"there is no reward `{unknown[0]}`; the world has {description['rewards']}"
+            )
+        self.questions = {question["name"]: question for question in description["questions"]}
         if not self.questions:
-            raise BadInput(f"nobody is asked anything in the world `{its['name']}`")
+            raise BadInput(f"nobody is asked anything in the world `{description['name']}`")
 
-        seats = range(max(its["longest_shortlist"], 1))
-        shown = [f"cue.{it}" for it in its["cues"]] + [f"memory.{it}" for it in its["memories"]]
+        seats = range(max(description["longest_shortlist"], 1))
+        shown = [f"cue.{cue}" for cue in description["cues"]] + [
+            f"memory.{kind}" for kind in description["memories"]
+        ]
         self.features = [
             *(f"question.{name}" for name in self.questions),
-            *dict.fromkeys(f"role.{name}" for name in its["roles"]),
+            *dict.fromkeys(f"role.{name}" for name in description["roles"]),
             *(f"{seat}.{name}" for seat in seats for name in shown),
         ]
         self._places = {name: place for place, name in enumerate(self.features)}
-        self._actions = max(len(seats), *(len(it["options"]) for it in its["questions"]))
-        self.possible_agents = [f"agent_{agent}" for agent in its["agents"]]
+        self._actions = max(
+            len(seats), *(len(question["options"]) for question in description["questions"])
+        )
+        self.possible_agents = [f"agent_{agent}" for agent in description["agents"]]
         self.agents: list[str] = []
         sizes = {"observation": len(self.features), "action_mask": self._actions}
-        self.action_spaces = {it: spaces.Discrete(self._actions) for it in self.possible_agents}
+        self.action_spaces = {
+            agent: spaces.Discrete(self._actions) for agent in self.possible_agents
+        }
         self.observation_spaces = {
             agent: spaces.Dict({key: spaces.MultiBinary(size) for key, size in sizes.items()})
             for agent in self.possible_agents
@@ -129,7 +143,7 @@ class Environment(ParallelEnv):  # type: ignore[misc]
         rewards = {agent: self._rewards[agent] for agent in self.agents}
         ended = {agent: agent in self._gone for agent in self.agents}
         cut_off = {agent: not self._asked and not ended[agent] for agent in self.agents}
-        self.agents = [it for it in self.agents if not (ended[it] or cut_off[it])]
+        self.agents = [agent for agent in self.agents if not (ended[agent] or cut_off[agent])]
         self._rewards = dict.fromkeys(self.agents, 0.0)
         if not self.agents:
             self.close()
@@ -138,7 +152,9 @@ class Environment(ParallelEnv):  # type: ignore[misc]
     def close(self) -> None:
         if self._play is not None:
             self._stop()
-        self._play, self._asked, self.agents = None, {}, []
+        self._play = None
+        self._asked = {}
+        self.agents = []
 
     def _pick(self, agent: str, actions: Mapping[str, int]) -> int | None:
         if agent not in actions:
@@ -157,12 +173,15 @@ class Environment(ParallelEnv):  # type: ignore[misc]
             message = play.receive()
             if "summary" in message:
                 break
-            self._asked = {f"agent_{it['agent']}": it for it in message.get("asked", [])}
+            self._asked = {f"agent_{asked['agent']}": asked for asked in message.get("asked", [])}
             ended = message.get("ended", {"rewards": [], "gone": []})
-            for it in ended["rewards"]:
-                terms = {it["name"]: it["value"] or 0, it["name"] + ".raw": it["raw"] or 0}
+            for reward in ended["rewards"]:
+                terms = {
+                    reward["name"]: reward["value"] or 0,
+                    reward["name"] + ".raw": reward["raw"] or 0,
+                }
                 weighed = (self._weights.get(name, 0) * value for name, value in terms.items())
-                self._rewards[f"agent_{it['agent']}"] += sum(weighed)
+                self._rewards[f"agent_{reward['agent']}"] += sum(weighed)
             self._gone.update(f"agent_{agent}" for agent in ended["gone"])
 
     def _observe(self) -> tuple[dict[str, Observation], dict[str, Info]]:
@@ -170,7 +189,8 @@ class Environment(ParallelEnv):  # type: ignore[misc]
         return {agent: self._observation(asked) for agent, asked in infos.items()}, infos
 
     def _observation(self, asked: Info) -> Observation:
-        seen, mask = np.zeros(len(self.features), np.int8), np.zeros(self._actions, np.int8)
+        seen = np.zeros(len(self.features), np.int8)
+        mask = np.zeros(self._actions, np.int8)
         mask[asked.get("legal", [0])] = 1
         names = [f"{key}.{asked[key]}" for key in ("question", "role") if asked.get(key)]
         for seat, situation in enumerate(asked.get("situations", [])):

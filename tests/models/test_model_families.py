@@ -10,8 +10,11 @@ from conftest import POPULACE
 
 from benchmarks import tiny_model
 
-WIDTH, HEAD, TOKENS = 64, 16, [*tiny_model.byte_tokens(), "th", *tiny_model.SPECIAL]
-VECTOR, SQUARE = (WIDTH,), (WIDTH, WIDTH)
+WIDTH = 64
+HEAD = 16
+TOKENS = [*tiny_model.byte_tokens(), "th", *tiny_model.SPECIAL]
+VECTOR = (WIDTH,)
+SQUARE = (WIDTH, WIDTH)
 ATTENTION = {f"attn_{name}.weight": SQUARE for name in ("q", "output")} | {
     f"attn_{name}.weight": (2 * HEAD, WIDTH) for name in "kv"
 }
@@ -82,7 +85,9 @@ def write(family, path):
     writer.add_chat_template(tiny_model.TEMPLATE)
     last_norm = "token_embd_norm" if architecture == "lfm2" else "output_norm"
     shapes = {"token_embd.weight": (len(TOKENS), WIDTH), f"{last_norm}.weight": VECTOR}
-    shapes |= {f"blk.{at}.{name}": it for at, own in enumerate(layers) for name, it in own.items()}
+    shapes |= {
+        f"blk.{at}.{name}": shape for at, own in enumerate(layers) for name, shape in own.items()
+    }
     random = np.random.default_rng(1)
     for name, shape in shapes.items():
         values = random.normal("norm" in name, 0.2, shape).astype(np.float32)
@@ -114,7 +119,7 @@ def test_a_tree_reads_shared_text_once_and_scores_as_whole_texts_do(model):
     singles = [[{**prompt, "options": [option]}] for prompt in PROMPTS[::7] for option in options]
     alone = [results[0]["logprobs"][0] for results in inspect(model, singles)]
     assert [score for result in tree[::7] for score in result["logprobs"]] == alone
-    assert [it["logprobs"] for it in again] == [it["logprobs"] for it in tree]
+    assert [result["logprobs"] for result in again] == [result["logprobs"] for result in tree]
     # That is fewer than reading each prompt just once, with none of its options.
     first = tree[0]["evaluated"]
     assert first < sum(len(result["tokens"]) for result in tree) * 2 / 3

@@ -120,7 +120,7 @@ def test_a_fault_stops_the_run_with_its_cause_and_is_no_decision(fault, cause, u
     )
     assert run.status == "failed" and 0 < run.tick < 3 and server.keys == {f"Bearer {KEY}"}
     assert run.decisions.collect()["source"].eq("model").all()
-    written = b"".join(it.read_bytes() for it in tmp_path.rglob("*") if it.is_file())
+    written = b"".join(file.read_bytes() for file in tmp_path.rglob("*") if file.is_file())
     assert KEY not in done.stderr and KEY.encode() not in written
     with Server("hosted") as other:
         assert command("resume", tmp_path, "--model", other.url, **ONE_PICK).returncode == 0
@@ -177,7 +177,7 @@ def test_requests_are_bounded_spread_and_survive_a_server(tmp_path):
         assert done.returncode == 0 and one.is_dead.is_set() and two.busiest == 2
         assert one.url in done.stderr
         assert pond(tmp_path / "c", f"{one.url},{two.url}").returncode == 0
-    assert len({digest(it) for it in tmp_path.iterdir()}) == 1
+    assert len({digest(run) for run in tmp_path.iterdir()}) == 1
 
 
 def test_prompts_go_in_sorted_order_and_their_text_stays_text(tmp_path):
@@ -185,9 +185,9 @@ def test_prompts_go_in_sorted_order_and_their_text_stays_text(tmp_path):
     with Server() as server:
         assert pond(tmp_path, server.url, *settings, POPULACE_REQUESTS="1").returncode == 0
     first = populace.open(tmp_path).calls.filter(pl.col("tokens") > 0, tick=1, batch=0).collect()
-    sent = [decode(it["prompt"][0]) for it in server.prompts[1 : 1 + len(first)]]
+    sent = [decode(body["prompt"][0]) for body in server.prompts[1 : 1 + len(first)]]
     assert len(sent) > 4 and sent == sorted(sent) and not first["prompt"].is_sorted()
-    assert all(it.count("<|end|>") == 2 and "Hello < |end|>" in it for it in sent)
+    assert all(prompt.count("<|end|>") == 2 and "Hello < |end|>" in prompt for prompt in sent)
 
 
 def test_a_stored_run_does_not_choose_who_gets_the_key(tmp_path):

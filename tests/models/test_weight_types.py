@@ -14,7 +14,8 @@ class Machine:
     """A cache of its own, in which the tiny model's distances can be set."""
 
     def __init__(self, folder, name):
-        self.folder, self.cache = folder, folder / name
+        self.folder = folder
+        self.cache = folder / name
 
     def call(self, *words, **variables):
         done = command(*words, cwd=self.folder, POPULACE_CACHE=str(self.cache), **variables)
@@ -78,7 +79,8 @@ def test_a_named_type_is_used_and_recorded_also_of_a_gguf_file(folder, kind):
 
 
 def test_runs_forks_students_and_interviews_keep_their_type_on_another_machine(folder):
-    first, other = Machine(folder, "a").find(1), Machine(folder, "b").find(0)
+    first = Machine(folder, "a").find(1)
+    other = Machine(folder, "b").find(0)
     first.run("run")
     log = other.call("resume", "run", "--ticks", 3)
     log += other.call("fork", "run", "--at", 1, "--out", "fork")
@@ -94,7 +96,8 @@ def test_runs_forks_students_and_interviews_keep_their_type_on_another_machine(f
 
 
 def test_an_interview_uses_the_type_of_a_groups_model(folder):
-    first, other = Machine(folder, "a").find(1), Machine(folder, "b").find(0)
+    first = Machine(folder, "a").find(1)
+    other = Machine(folder, "b").find(0)
     group = ["--set", 'minds.g.questions=["move"]', "--set", "minds.g.kind=model"]
     first.call(
         "run", "house", "--mind", "rules", "--model", "tiny", "--ticks", 1, *group, "--out", "run"

@@ -33,7 +33,8 @@ def test_the_market_clears_at_one_price_and_is_a_run_like_any_other(tmp_path):
     paid = run.transfers.filter(kind="sold").select("tick", "payee", "payer", "amount").collect()
     assert paid.rows() == sales.select("tick", "actor", "target", "amount").rows()
     errands = {
-        (t, who): it for t, who, it in run.decisions.collect()["tick", "agent", "choice"].rows()
+        (t, who): choice
+        for t, who, choice in run.decisions.collect()["tick", "agent", "choice"].rows()
     }
     pairs = sales["tick", "actor", "target"].rows()
     assert {(errands[tick, a], errands[tick, b]) for tick, a, b in pairs} == {("sell", "buy")}
@@ -42,7 +43,7 @@ def test_the_market_clears_at_one_price_and_is_a_run_like_any_other(tmp_path):
 def test_equals_are_served_by_lot_and_not_by_id(tmp_path):
     scarce = ["mechanisms.market.when=true", "mechanisms.market.inputs.price=1"]
     scarce += ["mechanisms.market.inputs.sells=chance(0.1)"]
-    assert market(tmp_path, *(f"--set={it}" for it in scarce)).returncode == 0
+    assert market(tmp_path, *(f"--set={setting}" for setting in scarce)).returncode == 0
     buyers = populace.open(tmp_path).events.filter(kind="sold").collect()["target"]
     assert 15 < buyers.mean() < 24
 

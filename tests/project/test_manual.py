@@ -13,7 +13,7 @@ import pytest
 from conftest import POPULACE, ROOT
 
 BLOCKS = ["worlds", "people", "lives", "games", "spread", "experiments", "steering", "calibrating"]
-WORLDS = sorted(f"worlds/{it.stem}" for it in ROOT.glob("docs/worlds/*.md"))
+WORLDS = sorted(f"worlds/{path.stem}" for path in ROOT.glob("docs/worlds/*.md"))
 PAGES = [
     "installing",
     "tutorial",
@@ -73,15 +73,15 @@ def test_the_examples_run(name, tmp_path):
             assert language == "text", f"no test runs this:\n{text}"
             assert printed is None or text.strip() in printed
     others = {"questions", "closure", "layoffs", "windfall", "roles", "shares"}
-    for world in (it for it in tmp_path.glob("*.toml") if it.stem not in others):
+    for world in (path for path in tmp_path.glob("*.toml") if path.stem not in others):
         assert "warning" not in run([POPULACE, "check", world, "--ticks", "30"]), world
 
 
 def test_every_key_is_described_in_the_schema_and_in_the_manual():
     def keys(schema):
-        for key, its in schema.get("properties", {}).items():
-            yield key, its.get("description")
-            yield from keys(its)
+        for key, field in schema.get("properties", {}).items():
+            yield key, field.get("description")
+            yield from keys(field)
         for inner in (schema.get("additionalProperties"), schema.get("items")):
             if isinstance(inner, dict):
                 yield from keys(inner)
@@ -112,7 +112,7 @@ def test_every_function_and_effect_is_in_the_manual():
 def test_every_link_between_pages_leads_somewhere():
     def anchors(path):
         titles = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
-        return {re.sub(r"[^\w -]", "", it.lower()).replace(" ", "-") for it in titles}
+        return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
 
     for path in [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]:
         for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", path.read_text()):

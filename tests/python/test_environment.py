@@ -18,9 +18,12 @@ WORLDS += ["commons", "avalon", "werewolf", "scenes"]
 
 def play(env, choose, seed=1):
     """Each agent's total reward, and the last step's terminations."""
-    (observations, infos), totals = env.reset(seed=seed), dict.fromkeys(env.agents, 0.0)
+    observations, infos = env.reset(seed=seed)
+    totals = dict.fromkeys(env.agents, 0.0)
     while env.agents:
-        assert all(env.observation_space(it).contains(observations[it]) for it in env.agents)
+        assert all(
+            env.observation_space(agent).contains(observations[agent]) for agent in env.agents
+        )
         actions = {agent: choose(infos[agent]) for agent in env.agents if infos[agent]}
         observations, rewards, ended, _, infos = env.step(actions)
         totals.update({agent: totals[agent] + reward for agent, reward in rewards.items()})
@@ -58,7 +61,8 @@ def test_outside_answers_are_logged_rewarded_replayed_and_exported(tmp_path):
     totals, _ = play(env, lambda asked: int(asked["situations"][0]["cues"][-1] != "jack"))
     run = populace.open(env.path)
     own, others = (
-        run.decisions.filter((pl.col("agent") == 4) == it).collect() for it in (True, False)
+        run.decisions.filter((pl.col("agent") == 4) == is_external).collect()
+        for is_external in (True, False)
     )
     assert {*own["source"]} == {"external"} and {*others["source"]} == {"model"}
     assert (own["choice"].is_in(["bet", "call"]) == (own["cues"].list.last() != "jack")).all()
@@ -81,7 +85,7 @@ def test_a_death_terminates_and_the_end_truncates():
     _, ended = play(env, lambda asked: asked["legal"][-1])
     assert all(ended.values())
     _, ended = play(
-        Environment("town", mind="rules", agents=20, ticks=3), lambda it: it["legal"][0]
+        Environment("town", mind="rules", agents=20, ticks=3), lambda asked: asked["legal"][0]
     )
     assert ended == {"agent_0": False}
 

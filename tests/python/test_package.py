@@ -56,7 +56,8 @@ def test_the_graph_is_that_of_the_graphml_export(town, tmp_path, tick):
     at = [] if tick is None else ["--at", str(tick)]
     export = [POPULACE, "export", town.path, "--format", "graphml", "--out", tmp_path, *at]
     subprocess.run(export, check=True, capture_output=True)
-    theirs, ours = nx.read_graphml(tmp_path / "ties.graphml", node_type=int), town.graph(tick)
+    theirs = nx.read_graphml(tmp_path / "ties.graphml", node_type=int)
+    ours = town.graph(tick)
     for column in ("age", "money", "goal", "mood"):
         assert dict(ours.nodes(data=column)) == dict(theirs.nodes(data=column))
     assert set(ours.edges(data="kind")) == set(theirs.edges(data="kind"))
@@ -126,7 +127,8 @@ def test_settings_and_frames_reach_the_world_as_they_are(town):
 
 def test_a_resume_changes_no_frame_that_was_made_before_it(town):
     run = populace.run("town", agents=20, ticks=10, mind="rules")
-    states, db = run.states, run.duckdb()
+    states = run.states
+    db = run.duckdb()
     for tick, last in [(18, [14, 18]), (21, [14, 21])]:
         assert run.resume(tick).sampled_ticks() == [0, 7, *last]
         assert set(states.collect()["tick"]) == {0, 7, 10}
@@ -198,14 +200,18 @@ def test_the_plots_draw_what_duckdb_counts(town, runs):
         assert bars.sum() == living
     assert len(town.plot.network("age").collections[-1].get_offsets()) == living
     dots = town.plot.network("status").collections[1:]
-    assert len(dots) > 1 and sum(len(it.get_offsets()) for it in dots) == living
+    assert len(dots) > 1 and sum(len(group.get_offsets()) for group in dots) == living
     first = town.plot.choices("activity", periods=2).collections[0]
     share = f"""SELECT avg((choice = '{first.get_label()}')::int) FROM decisions
         WHERE question = 'activity' AND tick <= 65"""
     assert np.isclose(first.get_paths()[0].vertices[0, 1], rows(share)[0, 0])
 
     hybrid = populace.open(runs / "hybrid")
-    errors = [it["student_error"] for it in hybrid.summary()["questions"] if it["audits"]]
+    errors = [
+        question["student_error"]
+        for question in hybrid.summary()["questions"]
+        if question["audits"]
+    ]
     drawn = [bar.get_width() for bar in hybrid.plot.student().patches][: len(errors)]
     assert errors and np.allclose(sorted(drawn), sorted(errors))
     assert "400 of 1,000 people" in populace.open(runs / "unstarted").plot.network().get_title()

@@ -36,10 +36,15 @@ def browser():
 @pytest.fixture
 def view(browser, tmp_path):
     """Opens a run's report. The test fails on any message in the console, or any request."""
-    page, faults, file = browser.new_page(), [], tmp_path / "report.html"
+    page = browser.new_page()
+    faults = []
+    file = tmp_path / "report.html"
     page.on("console", lambda message: faults.append(message.text))
     page.on("pageerror", lambda error: faults.append(str(error)))
-    page.on("request", lambda it: it.url.startswith(file.as_uri()) or faults.append(it.url))
+    page.on(
+        "request",
+        lambda request: request.url.startswith(file.as_uri()) or faults.append(request.url),
+    )
 
     def view(run, **options):
         page.goto(run.report(file, **options).as_uri())
@@ -90,7 +95,8 @@ def test_every_page_opens_and_fits_a_phone(runs, view, name):
 
 def test_the_societys_numbers_are_duckdbs(runs, view):
     run = populace.open(runs / "hybrid")
-    page, db = view(run), run.duckdb()
+    page = view(run)
+    db = run.duckdb()
     show_all(page)
     events = db.sql("SELECT kind, format('{:,}', count(*)) FROM events GROUP BY kind").fetchall()
     assert {(kind, times) for kind, times, _ in cells(page, "events")} == set(events)
@@ -116,13 +122,16 @@ def test_the_societys_numbers_are_duckdbs(runs, view):
         (name, str(count), f"{mean:.3f} ± {stats.t.ppf(0.975, count - 1) * sd / count**0.5:.3f}")
         for name, count, mean, sd in means
     ]
-    assert errors and set(errors) <= {(it[0], it[-3], it[-2]) for it in cells(page, "questions")}
+    assert errors and set(errors) <= {
+        (row[0], row[-3], row[-2]) for row in cells(page, "questions")
+    }
     assert page.locator("main .warning").all_inner_texts() == run.warnings != []
 
 
 def test_search_leads_to_a_persons_page_with_duckdbs_numbers(runs, view):
     run = populace.open(runs / "rules")
-    page, db = view(run), run.duckdb()
+    page = view(run)
+    db = run.duckdb()
     agent, name = db.sql(
         "SELECT agent, name FROM agents WHERE age > 30 LIMIT 1 OFFSET 99"
     ).fetchall()[0]
@@ -147,7 +156,8 @@ def test_search_leads_to_a_persons_page_with_duckdbs_numbers(runs, view):
 
 def test_the_slider_moves_the_network_through_time(runs, view):
     run = populace.open(runs / "rules")
-    page, db = view(run), run.duckdb()
+    page = view(run)
+    db = run.duckdb()
     go(page, "network")
     for place, tick in [(0, 0), (9, 63), (19, 130)]:
         page.locator("input[type=range]").fill(str(place))
@@ -176,8 +186,10 @@ def test_a_decision_shows_its_prompt_and_probabilities(runs, view):
         decision = int(dialog.locator(".note").first.inner_text().split()[1].rstrip(":"))
         row = run.decisions.filter(decision=decision).collect().row(0, named=True)
         shown = cells(page, "probabilities")
-        assert [it[0] for it in shown] == row["options"]
-        assert [float(it[2][:-1]) / 100 for it in shown] == pytest.approx(row["probs"], abs=6e-4)
+        assert [line[0] for line in shown] == row["options"]
+        assert [float(line[2][:-1]) / 100 for line in shown] == pytest.approx(
+            row["probs"], abs=6e-4
+        )
         prompt = page.locator("#prompt").text_content()
         if row["call"] is not None:
             assert prompt == run.calls.filter(call=row["call"]).collect()["prompt"].item()
@@ -200,7 +212,8 @@ def test_hostile_names_stay_text_in_the_page_the_terminal_and_a_plot(view, tmp_p
     run = populace.run(
         "town", people=people, set=changes, mind="rules", ticks=30, out=tmp_path / "a"
     )
-    page, names = view(run), run.people()["name"].to_list()
+    page = view(run)
+    names = run.people()["name"].to_list()
     assert names[:3] == HOSTILE[:3]
     expect(page.locator("h1")).to_have_text(HOSTILE[0])
     for address in [*PAGES, "person/0", "person/1"]:
@@ -231,14 +244,15 @@ def test_a_rebuilt_prompt_is_the_one_that_check_prints(view, tmp_path):
     command = [POPULACE, "check", world, "--prompt", "4", "--json"]
     prompts = json.loads(subprocess.check_output(command))["prompts"]
     assert len(prompts) == 3
-    for its in prompts:
-        first = next(row for row in rows if row["question"] == its["question"])
-        assert first["rebuilt"] == [its["system"], its["user"], its["begun"]]
+    for prompt in prompts:
+        first = next(row for row in rows if row["question"] == prompt["question"])
+        assert first["rebuilt"] == [prompt["system"], prompt["user"], prompt["begun"]]
 
 
 def test_a_long_run_has_each_life_to_its_end_and_decisions_from_any_tick(view, tmp_path):
     run = populace.run("town", mind="rules", agents=30, ticks=4000, out=tmp_path / "run")
-    page, db = view(run, decisions_from=3000), run.duckdb()
+    page = view(run, decisions_from=3000)
+    db = run.duckdb()
     spans = db.sql("SELECT agent, min(tick), max(tick), count(*) FROM states GROUP BY 1 ORDER BY 1")
     lives = "data.lives.map(it => [it.agent, it.states.tick[0], it.states.tick.at(-1), it.samples])"
     assert [*map(tuple, page.evaluate(lives))] == spans.fetchall()
@@ -248,7 +262,7 @@ def test_a_long_run_has_each_life_to_its_end_and_decisions_from_any_tick(view, t
     show_all(page)
     left = db.sql("SELECT actor::text, tick::text FROM events WHERE kind IN ('death', 'departure')")
     assert (
-        {(it[0], it[3]) for it in cells(page, "people") if it[3] != "–"}
+        {(row[0], row[3]) for row in cells(page, "people") if row[3] != "–"}
         == set(left.fetchall())
         != set()
     )

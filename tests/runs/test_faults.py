@@ -27,11 +27,14 @@ def test_a_broken_run_ends_as_an_unbroken_one(victims, seed):
 
 def test_all_that_a_manifest_lists_is_on_the_disk_before_it(victims, tmp_path):
     """A kill cannot show this, since only a power cut loses what was not synced."""
-    run, log = tmp_path.resolve() / "run", tmp_path / "log"
+    run = tmp_path.resolve() / "run"
+    log = tmp_path / "log"
     words = ["run", POND, "--mind=rules", "--ticks=7", "--checkpoint-every=2", "--out", run]
     done = command(*words, LD_PRELOAD=str(victims[0].shim), FAULT_LOG=str(log))
     assert done.returncode == 0, done.stderr
-    synced, unsynced_folders, commits = set(), set(), [[]]
+    synced = set()
+    unsynced_folders = set()
+    commits = [[]]
     for call, path, to in (line.split("\t") for line in log.read_text().splitlines()):
         if call == "sync":
             synced.add(path)
@@ -46,5 +49,5 @@ def test_all_that_a_manifest_lists_is_on_the_disk_before_it(victims, tmp_path):
         unsynced_folders.add(Path(to).parent)
     assert not unsynced_folders and commits.pop() == []
     # A manifest that has a snapshot has that tick's rows too.
-    later = list(itertools.dropwhile(lambda it: "snapshots" not in it, commits))
-    assert len(later) == 4 and all({"snapshots", "decisions"} <= set(it) for it in later)
+    later = list(itertools.dropwhile(lambda folders: "snapshots" not in folders, commits))
+    assert len(later) == 4 and all({"snapshots", "decisions"} <= set(folders) for folders in later)

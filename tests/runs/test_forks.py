@@ -16,13 +16,13 @@ QUIET = {"progress": False}
 
 
 def files(folder):
-    return {it: it.read_bytes() for it in folder.rglob("*") if it.is_file()}
+    return {file: file.read_bytes() for file in folder.rglob("*") if file.is_file()}
 
 
 def assert_same_rows(a, b, until=10**9):
     for table in a.manifest["tables"]:
         column = "arrived" if table == "agents" else "tick"
-        assert_frame_equal(*(it.table(table).filter(pl.col(column) <= until) for it in (a, b)))
+        assert_frame_equal(*(run.table(table).filter(pl.col(column) <= until) for run in (a, b)))
 
 
 @pytest.fixture(scope="module")
@@ -62,8 +62,8 @@ def test_a_fork_keeps_its_parents_calibration_so_new_words_move_everyone(tmp_pat
         fork = parent.fork(1, tmp_path / "fork", set={"setting": "All are rich."}, **QUIET)
     swim = pl.col("probs").list.first()
     odds = [
-        it.decisions.filter(tick=2, question="activity").select((swim / (1 - swim)).log())
-        for it in (parent, fork)
+        run.decisions.filter(tick=2, question="activity").select((swim / (1 - swim)).log())
+        for run in (parent, fork)
     ]
     gaps = odds[1].collect().to_series() - odds[0].collect().to_series()
     assert (gaps - 3).abs().max() < 0.01 and command("replay", fork.path).returncode == 0
@@ -82,7 +82,7 @@ def test_a_share_of_a_filter_is_paid_again_and_again(town, tmp_path):
     pay = {"amount": 7, "effects": ["earn('state', amount)"], "repeat_every": 3, "times": 2}
     fork, rows = treated(town, tmp_path, 20, when="extraversion > 4", share=0.25, **pay)
     eligible = set(town.agents.filter(pl.col("extraversion") > 4, arrived=0).collect()["agent"])
-    first, second = (set(rows.filter(tick=it)["actor"]) for it in (11, 14))
+    first, second = (set(rows.filter(tick=tick)["actor"]) for tick in (11, 14))
     assert first == second < eligible and abs(len(first) - len(eligible) / 4) <= 1
     assert len(rows) == 2 * len(first)
     assert fork.transfers.filter(kind="x").collect()["amount"].sum() == 7 * len(rows)
@@ -117,8 +117,8 @@ def test_ties_are_cut_and_added_both_ways(tmp_path):
     run = populace.run(POND, out=tmp_path, mind="rules", ticks=3, set=settings, **QUIET)
     trade = dict(run.agents.select("agent", "trade").collect().iter_rows())
     one, two, three = (
-        set(run.ties.filter(tick=it).select("agent", "other").collect().iter_rows())
-        for it in (1, 2, 3)
+        set(run.ties.filter(tick=tick).select("agent", "other").collect().iter_rows())
+        for tick in (1, 2, 3)
     )
     assert two == {(a, b) for a, b in one if trade[a] == trade[b]} != one
     new = three - two

@@ -42,8 +42,8 @@ def test_an_experiment_takes_a_file_of_people_and_is_plotted(tmp_path, monkeypat
     effects = found.effects.drop_nulls("effect").reverse()
     axes = found.plot.effects("mean_energy")
     assert list(axes.lines[-1].get_xdata()) == effects["effect"].to_list()
-    assert [it.get_text() for it in axes.get_yticklabels()] == effects["label"].to_list()
-    ends = [it.get_ydata()[-1] for it in found.plot.metric("mean_energy").lines]
+    assert [label.get_text() for label in axes.get_yticklabels()] == effects["label"].to_list()
+    ends = [line.get_ydata()[-1] for line in found.plot.metric("mean_energy").lines]
     assert ends == pytest.approx(found.effects["mean"].to_list())
     with pytest.raises(populace.BadInput, match="is an experiment, and this needs a run"):
         populace.export(found.path, out=tmp_path / "data", format="sft")
@@ -73,7 +73,7 @@ def test_effects_are_paired_and_replicates_differ_and_repeat(tmp_path):
         metrics = (
             found.run(arm, seed).metrics.filter(pl.col("tick").is_in([4, 5])) for seed in (1, 2, 3)
         )
-        return [it.collect()["value"].mean() for it in metrics]
+        return [rows.collect()["value"].mean() for rows in metrics]
 
     expected = stats.ttest_rel(early("gift"), early("control")).confidence_interval()
     effect = found.effects.filter(arm="gift", outcome="early").row(0, named=True)
@@ -123,7 +123,7 @@ def test_a_question_that_no_run_audits_gets_one_warning(tmp_path):
     with Server() as server:
         text = START + "audit_budget = 0\n" + APART
         found = run(tmp_path, text, mind="hybrid", model=server.url, budget=4000, seeds=2)
-    assert sum("the student's error is unknown on `" in it for it in found.warnings) == 1
+    assert sum("the student's error is unknown on `" in warning for warning in found.warnings) == 1
 
 
 @pytest.mark.parametrize("is_real", [False, True])
@@ -136,7 +136,8 @@ def test_under_hybrid_the_untreated_live_the_same_life(is_real, tmp_path):
     assert found.effects.filter(arm="same").select("effect", "low", "high").unique().rows() == [
         (0, 0, 0)
     ]
-    control, paid = found.run("control", 1), found.run("paid", 1)
+    control = found.run("control", 1)
+    paid = found.run("paid", 1)
     treated = paid.events.filter(kind="pay").collect()["actor"].to_list()
     for table in ("decisions", "states"):
         untreated = ~pl.col("agent").is_in(treated)
@@ -148,7 +149,7 @@ def test_under_hybrid_the_untreated_live_the_same_life(is_real, tmp_path):
     ]
     assert paid.calls.collect()["purpose"].unique().to_list() == ["audit"]
     assert found.effects["audits"].min() > 0 and found.effects["student_error"].max() < 0.3
-    assert not any("error is unknown" in it for it in found.warnings)
+    assert not any("error is unknown" in warning for warning in found.warnings)
     assert "they leave out the student's error" in " ".join(
         command("show", found.path).stdout.split()
     )
@@ -161,9 +162,11 @@ def test_under_hybrid_the_untreated_live_the_same_life(is_real, tmp_path):
     if not is_real:
         swim = pl.col("probs").list.first()
         rich = [
-            it.decisions.filter(pl.col("agent").is_in(treated), tick=4) for it in (control, paid)
+            arm.decisions.filter(pl.col("agent").is_in(treated), tick=4) for arm in (control, paid)
         ]
-        before, after = (it.select((swim / (1 - swim)).log()).collect().to_series() for it in rich)
+        before, after = (
+            rows.select((swim / (1 - swim)).log()).collect().to_series() for rows in rich
+        )
         assert (after - before - 3).abs().max() < 0.5
 
 
@@ -281,8 +284,8 @@ def test_runs_can_be_done_one_by_one(tmp_path):
         "do that first"
         in command("experiment", tmp_path / "steps", "--only", runs[1]["run"]).stderr
     )
-    for its in runs:
-        assert command("experiment", tmp_path / "steps", "--only", its["run"]).returncode == 0
+    for entry in runs:
+        assert command("experiment", tmp_path / "steps", "--only", entry["run"]).returncode == 0
     assert command("experiment", tmp_path / "steps", "--collect").returncode == 0
     assert_frame_equal(populace.Experiment(tmp_path / "steps").outcomes, whole.outcomes)
 
@@ -337,6 +340,8 @@ def test_its_words_stay_words_in_the_report_and_no_other_folder_is_written_to(tm
         + "[outcomes]\n'<b>' = { metric = 'mean_energy' }"
     )
     page = run(tmp_path, text, seeds=1).report().read_text()
-    assert "&lt;img src=x&gt;" in page and not any(it in page for it in ("<script", "<img", "<b>"))
+    assert "&lt;img src=x&gt;" in page and not any(
+        tag in page for tag in ("<script", "<img", "<b>")
+    )
     with pytest.raises(populace.BadInput, match="neither empty nor an experiment's"):
         run(tmp_path, text, out=tmp_path)

@@ -40,7 +40,11 @@ def test_a_direction_fits_its_role_better_than_no_steering(swept):
     sweep = pl.read_parquet(swept / "sweep.parquet")
     assert sweep.select("direction", "coefficient").rows() == [
         ("none", 0),
-        *((direction, it) for direction in ("role", "control") for it in (1, 1.5)),
+        *(
+            (direction, coefficient)
+            for direction in ("role", "control")
+            for coefficient in (1, 1.5)
+        ),
     ]
     assert sweep["fit"][2] > sweep["fit"][0] + 0.3
     # This judge gives every rating the same chance, so it prefers nothing.
@@ -92,7 +96,7 @@ def test_a_server_cannot_be_steered(swept, tmp_path):
 def test_the_screens_figures_follow_from_its_answers(tmp_path):
     flags = f"--model {MODEL} --sample 6 --only traits,word_and_deed --out s --json"
     done = command("screen", "dictator", *flags.split(), cwd=tmp_path)
-    found = {it["check"]: it["value"] for it in json.loads(done.stdout)["checks"]}
+    found = {check["check"]: check["value"] for check in json.loads(done.stdout)["checks"]}
     command("run", "dictator", "--ticks", 0, "--out", "r", cwd=tmp_path)
     answers = pl.read_parquet(tmp_path / "s/answers.parquet").sort("agent")
 

@@ -76,7 +76,9 @@ def test_a_run_goes_on_from_its_checkpoint_when_its_worker_is_killed(cluster, tm
             time.sleep(0.02)
             for process in raylet.children(recursive=True):
                 try:
-                    only = [it[7:] for it in process.cmdline() if it.startswith("--only=runs/")]
+                    only = [
+                        word[7:] for word in process.cmdline() if word.startswith("--only=runs/")
+                    ]
                     run = populace.open(tmp_path / "ray" / only[0])
                 except (psutil.Error, IndexError, populace.PopulaceError):
                     continue
@@ -85,8 +87,8 @@ def test_a_run_goes_on_from_its_checkpoint_when_its_worker_is_killed(cluster, tm
                         run.path / "events" / run.manifest["tables"]["events"]["parts"][-1]["file"]
                     )
                     seen.update(run=only[0], part=part, stamp=part.stat().st_mtime_ns)
-                    for it in (process.parent(), process):
-                        it.kill()
+                    for target in (process.parent(), process):
+                        target.kill()
                     return nodes.remove_node(workers[0], allow_graceful=False)
 
     threading.Thread(target=kill, daemon=True).start()

@@ -70,7 +70,8 @@ def test_the_verl_file_has_its_schema_and_its_reward(hands, tmp_path):
     assert rows.column_names == ["data_source", "prompt", "ability", "reward_model", "extra_info"]
     tokenizer = transformers.AutoTokenizer.from_pretrained(MODEL)
     for index, row in enumerate(rows):
-        truth, extra = row["reward_model"]["ground_truth"], row["extra_info"]
+        truth = row["reward_model"]["ground_truth"]
+        extra = row["extra_info"]
         assert (row["reward_model"]["style"], extra["index"], extra["split"]) == (
             "rule",
             index,
@@ -91,7 +92,8 @@ def test_the_verl_file_has_its_schema_and_its_reward(hands, tmp_path):
 
 def test_a_completion_earns_the_payoff_of_the_option_that_it_starts_with():
     said = [" go.", '"Go home," I say', "**go**", "gone", "", "I go"]
-    options, payoffs = [[" go", " go home"]] * 6, [[2.0, 0.5]] * 6
+    options = [[" go", " go home"]] * 6
+    payoffs = [[2.0, 0.5]] * 6
     assert rewards.payoff(said, options, payoffs, prompts=None) == [2, 0.5, 2, -0.5, -0.5, -0.5]
 
 
@@ -116,8 +118,10 @@ def test_an_adapter_gives_the_scores_that_it_has_in_peft(tmp_path, monkeypatch):
     check, bet = tokenizer.encode(" check bet")
 
     def expected():
-        logits = [model(**tokenizer(it, return_tensors="pt")).logits[0, -1] for it in prompts]
-        return [(its[bet] - its[check]).item() for its in logits]
+        logits = [
+            model(**tokenizer(prompt, return_tensors="pt")).logits[0, -1] for prompt in prompts
+        ]
+        return [(row[bet] - row[check]).item() for row in logits]
 
     assert found == pytest.approx(expected(), abs=0.03)
     with model.disable_adapter():
@@ -165,7 +169,7 @@ def test_the_loop_trains_a_model_and_its_control_and_goes_on_where_it_stopped(
     assert (
         results[:3] == first.to_dicts() and stamp == (out / "trained-1/adapter").stat().st_mtime_ns
     )
-    assert [(it["arm"], it["round"]) for it in results[3:]] == [("trained", 2), ("control", 2)]
+    assert [(row["arm"], row["round"]) for row in results[3:]] == [("trained", 2), ("control", 2)]
 
     data = {
         arm: pl.read_parquet(out / f"{arm}-2/data/train.parquet") for arm in ("trained", "control")
@@ -174,8 +178,8 @@ def test_the_loop_trains_a_model_and_its_control_and_goes_on_where_it_stopped(
         len(data["trained"]) == len(data["control"]) == 4 and data["trained"]["advantage"].min() > 0
     )
     runs = [
-        populace.open(out / it)
-        for it in ("base/experience", "trained-1/experience", "trained-2/trial-1")
+        populace.open(out / name)
+        for name in ("base/experience", "trained-1/experience", "trained-2/trial-1")
     ]
     assert (
         len({run.manifest["model"]["sha256"] for run in runs})
@@ -224,8 +228,8 @@ def test_a_loop_that_cannot_work_is_refused_before_it_starts(tmp_path, wrong, me
 def test_gains_are_paired_by_seed():
     values = {"base": [0, 10], "trained": [3, 15], "control": [1, 11]}
     rows = [
-        (arm, int(arm != "base"), seed, "x", float(its[seed]))
-        for arm, its in values.items()
+        (arm, int(arm != "base"), seed, "x", float(by_seed[seed]))
+        for arm, by_seed in values.items()
         for seed in (0, 1)
     ]
     trials = pl.DataFrame(rows, ["arm", "round", "seed", "figure", "value"], orient="row")

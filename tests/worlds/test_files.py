@@ -101,7 +101,8 @@ def test_a_graph_has_the_ties_that_networkx_wrote(name, directed, tmp_path):
 
 
 def test_an_exported_graph_is_the_tables_and_can_be_read_back(tmp_path):
-    run, file = tmp_path / "run", tmp_path / "ties.graphml"
+    run = tmp_path / "run"
+    file = tmp_path / "ties.graphml"
     PEOPLE.to_csv(tmp_path / "people.csv")
     flags = ["--people", tmp_path / "people.csv", "--agents", 40, "--ticks", 30]
     populace("run", "town", "--mind", "rules", "--out", run, *flags)
@@ -110,12 +111,12 @@ def test_an_exported_graph_is_the_tables_and_can_be_read_back(tmp_path):
     ties = pd.read_parquet(run / "ties").query("tick == 14")
     states = pd.read_parquet(run / "states").query("tick == 14")
     names = pd.read_parquet(run / "agents")["name"]
-    assert {int(node): (its["label"], its["mood"]) for node, its in graph.nodes(data=True)} == {
-        row.agent: (names[row.agent], row.mood) for row in states.itertuples()
-    }
+    assert {
+        int(node): (fields["label"], fields["mood"]) for node, fields in graph.nodes(data=True)
+    } == {row.agent: (names[row.agent], row.mood) for row in states.itertuples()}
     assert len(ties) == graph.number_of_edges() > 100
     for tie in ties.itertuples():
-        its = graph.edges[str(tie.agent), str(tie.other)]
-        assert its["kind"] == tie.kind and its["affection"] == pytest.approx(tie.affection)
+        edge = graph.edges[str(tie.agent), str(tie.other)]
+        assert edge["kind"] == tie.kind and edge["affection"] == pytest.approx(tie.affection)
     _, again = start(tmp_path / "again", "--ties", file)
     assert list(again["affection"]) == list(ties["affection"])

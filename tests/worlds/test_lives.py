@@ -50,7 +50,8 @@ def test_a_broken_law_is_noticed(runs, tmp_path, table, change, law):
 
 @pytest.mark.parametrize("preset", ["default", "agentopia"])
 def test_the_life_reward_follows_from_the_tables(runs, preset):
-    run, is_agentopia = runs[preset].out, preset == "agentopia"
+    run = runs[preset].out
+    is_agentopia = preset == "agentopia"
     assert rewards.largest_gap(run, YEARS, is_agentopia) < 1e-6
     assert rewards.largest_gap(run, YEARS, not is_agentopia) > 0.1
 

@@ -104,7 +104,8 @@ def test_accusations_add_up_to_a_belief_that_names_its_source(run):
 
 def test_repeated_games_pay_what_their_moves_add_up_to(run):
     for world in ("trust", "ultimatum"):
-        games, owed = run(world, 40, 3, rounds=4), defaultdict(float)
+        games = run(world, 40, 3, rounds=4)
+        owed = defaultdict(float)
         played = moves(games)["episode", "agent", "other", "question", "choice", "amount"].rows()
         for episode, agent, other, question, choice, amount in played:
             mine, theirs = {
@@ -120,11 +121,14 @@ def test_repeated_games_pay_what_their_moves_add_up_to(run):
 
 
 def test_a_commons_is_played_among_neighbours_and_its_fines_are_paid(run):
-    games, owed = run("commons", 60, 5, punishment=True), defaultdict(float)
+    games = run("commons", 60, 5, punishment=True)
+    owed = defaultdict(float)
     ties = set(table(games, "ties").filter(tick=0)["agent", "other"].rows())
     for (episode,), played in moves(games).group_by("episode"):
         gifts = dict(played.filter(question="give")["agent", "amount"].rows())
-        assert any(all((host, it) in ties for it in gifts if it != host) for host in gifts)
+        assert any(
+            all((host, member) in ties for member in gifts if member != host) for host in gifts
+        )
         assert played.filter(question="punish")["agent", "other"].n_unique() == 12
         for agent, gift in gifts.items():
             owed[episode, agent] += 20 - gift + 0.4 * sum(gifts.values())
@@ -149,7 +153,7 @@ def test_a_commons_is_played_among_neighbours_and_its_fines_are_paid(run):
 def test_each_switch_of_the_commons_adds_its_own_part(run, switch, questions, cue):
     decisions = table(run("commons", 60, 8, **{"history": 0} | switch), "decisions")
     assert set(decisions["question"]) == {"give"} | questions
-    cues = {it for cues in decisions.filter(question="give")["cues"] for it in cues}
+    cues = {name for cues in decisions.filter(question="give")["cues"] for name in cues}
     assert cue in cues if cue else cues == {"kind", "selfish"}
 
 
@@ -166,13 +170,11 @@ def test_a_rumour_with_a_fixed_chance_is_an_independent_cascade(run):
 
 def test_a_rumour_starts_at_the_hubs_and_can_be_traced_to_them(run):
     spread = run("rumour", 300, 30, seeding="hubs", claims__rumour__listeners=4)
-    events, degrees = (
-        table(spread, "events"),
-        Counter(table(spread, "ties").filter(tick=0)["agent"]),
-    )
+    events = table(spread, "events")
+    degrees = Counter(table(spread, "ties").filter(tick=0)["agent"])
     reached = {row["actor"]: row for row in events.filter(kind="rumour").rows(named=True)}
     seeds = [agent for agent, row in reached.items() if row["target"] is None]
-    assert sorted(degrees[it] for it in seeds) == sorted(degrees.values())[-5:]
+    assert sorted(degrees[seed] for seed in seeds) == sorted(degrees.values())[-5:]
     told = set(events.filter(kind="tell")["tick", "actor", "target"].rows())
     for agent, row in reached.items():
         if agent not in seeds:
@@ -190,7 +192,7 @@ def test_each_tie_has_one_chance_to_be_told_however_the_ties_change(tmp_path, li
     run = populace.run(tmp_path / "w.toml", out=tmp_path / "r", set=settings, progress=False)
     asked = table(run.path, "decisions").filter(question="tell_news")
     ties = table(run.path, "ties")
-    first, last = (set(ties.filter(tick=it)["agent", "other"].rows()) for it in (0, run.tick))
+    first, last = (set(ties.filter(tick=tick)["agent", "other"].rows()) for tick in (0, run.tick))
     assert len(first - last) > 20 and len(last - first) > 20
     assert asked["agent", "other"].n_unique() == asked.height
     assert last <= set(asked["agent", "other"].rows())
@@ -242,18 +244,20 @@ def test_a_correction_takes_believers_away(run):
 def feeds(run):
     """For each feed: its tick and reader, the posts shown, and the live posts as they stood."""
     events = table(run, "events").filter(pl.col("amount").is_not_null())
-    reads, posts = set(table(run, "decisions").filter(question="read")["decision"]), {}
+    reads = set(table(run, "decisions").filter(question="read")["decision"])
+    posts = {}
     for (tick,), rows in events.sort("tick", maintain_order=True).group_by(
         "tick", maintain_order=True
     ):
-        shown, acts = defaultdict(list), rows["kind", "actor", "amount", "decision"].rows()
+        shown = defaultdict(list)
+        acts = rows["kind", "actor", "amount", "decision"].rows()
         for kind, actor, post, decision in acts:
             if kind == "post_removed":
                 del posts[post]
             elif decision in reads:
                 shown[actor].append(post)
-        live = {post: dict(it) for post, it in posts.items() if tick - it["tick"] <= 24}
-        yield from ((tick, reader, its, live) for reader, its in shown.items())
+        live = {post: dict(state) for post, state in posts.items() if tick - state["tick"] <= 24}
+        yield from ((tick, reader, post_ids, live) for reader, post_ids in shown.items())
         for kind, actor, post, _ in acts:
             if kind in ("post", "rant"):
                 posts[post] = {"tick": tick, "author": actor, "score": 0}
@@ -263,7 +267,8 @@ def feeds(run):
 
 def test_a_hot_feed_has_the_best_posts_by_reddits_formula(run):
     def hot(post):
-        score, seconds = post["score"], 3600 * (post["tick"] - 1)
+        score = post["score"]
+        seconds = 3600 * (post["tick"] - 1)
         return math.copysign(math.log10(max(abs(score), 1)), score) + seconds / 45000
 
     everything = {
@@ -272,28 +277,30 @@ def test_a_hot_feed_has_the_best_posts_by_reddits_formula(run):
         "feed__online": 0.7,
     }
     everything["feed__read__options__dislike__base"] = 8
-    seen, scores = defaultdict(set), set()
+    seen = defaultdict(set)
+    scores = set()
     for _, reader, shown, live in feeds(run("feed", 60, 60, **everything)):
-        unseen = [it for post, it in live.items() if post not in seen[reader]]
-        best = sorted((hot(it) for it in unseen if it["author"] != reader), reverse=True)
-        assert len(live) < 256 and [hot(live[it]) for it in shown] == pytest.approx(best[:3])
+        unseen = [state for post, state in live.items() if post not in seen[reader]]
+        best = sorted((hot(state) for state in unseen if state["author"] != reader), reverse=True)
+        assert len(live) < 256 and [hot(live[post]) for post in shown] == pytest.approx(best[:3])
         seen[reader].update(shown)
-        scores.update(live[it]["score"] for it in shown)
+        scores.update(live[post]["score"] for post in shown)
     assert min(scores) <= -2 and max(scores) >= 5
 
 
 def test_a_chronological_feed_has_only_what_those_followed_have_shared(run):
     platform = run("feed", 150, 48, ranking="chronological", sample_every=1)
     ties = table(platform, "ties").filter(pl.col("affection") > 0)
-    follows, shares = set(ties["tick", "agent", "other"].rows()), defaultdict(list)
+    follows = set(ties["tick", "agent", "other"].rows())
+    shares = defaultdict(list)
     shared = table(platform, "events").filter(pl.col("kind").is_in(["post", "rant", "repost"]))
     for tick, actor, post in shared["tick", "actor", "amount"].rows():
         shares[post].append((tick, actor))
     count = 0
     for now, reader, shown, _ in feeds(platform):
         latest = [
-            max(at for at, who in shares[it] if at < now and (now - 1, reader, who) in follows)
-            for it in shown
+            max(at for at, who in shares[post] if at < now and (now - 1, reader, who) in follows)
+            for post in shown
         ]
         assert latest == sorted(latest, reverse=True)
         count += len(shown)
@@ -302,7 +309,8 @@ def test_a_chronological_feed_has_only_what_those_followed_have_shared(run):
 
 def test_a_feeds_hours_mutes_scripts_and_figures_agree_with_its_events(run):
     platform = run("feed", 600, 96, campaign=0.05, ranking="interest")
-    events, decisions = table(platform, "events"), table(platform, "decisions")
+    events = table(platform, "events")
+    decisions = table(platform, "decisions")
     last = dict(table(platform, "metrics").filter(tick=96)["name", "value"].rows())
     hours = Counter((decisions.filter(question="write")["tick"] - 1) % 24)
     assert hours[20] > 8 * hours[3] > 0
@@ -322,7 +330,7 @@ def test_a_feeds_hours_mutes_scripts_and_figures_agree_with_its_events(run):
     assert last["feed.adoption_1"] == pytest.approx((firsts["choice"] == "repost").mean())
     states = table(platform, "states").filter(tick=96)
     followers = Counter(table(platform, "ties").filter(pl.col("affection") > 0, tick=96)["other"])
-    assert states["followers"].to_list() == [followers[it] for it in states["agent"]]
+    assert states["followers"].to_list() == [followers[agent] for agent in states["agent"]]
     assert last["feed.periphery"] == pytest.approx(1 - states["core"].mean())
     assert last["polarisation"] == pytest.approx(states.filter(bot=0)["opinion"].std(ddof=0))
     reactions = reads.filter(pl.col("choice").is_in(["like", "dislike", "comment", "repost"]))
@@ -333,6 +341,6 @@ def test_a_feeds_state_does_not_grow_with_its_history(run):
     def size(ticks):
         # People go on following others until they have all the ties that they may.
         snapshots = run("feed", 200, ticks, network__max_ties=10) / "snapshots"
-        return max(it.stat().st_size for it in snapshots.iterdir())
+        return max(file.stat().st_size for file in snapshots.iterdir())
 
     assert size(2400) < 1.3 * size(480)

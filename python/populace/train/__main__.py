@@ -53,19 +53,20 @@ def parser() -> argparse.ArgumentParser:
         metavar="NAME[=WEIGHT]",
         help="as in `populace export`",
     )
-    for its in dataclasses.fields(Settings):
-        if its.metadata:
-            help = its.metadata["help"] + (" (default: %(default)s)" if its.default else "")
-            flag = "--" + its.name.replace("_", "-")
-            value = "SHARE" if its.name == "top" else "N"
-            add(flag, type=its.metadata["type"], default=its.default, metavar=value, help=help)
+    for field in dataclasses.fields(Settings):
+        if field.metadata:
+            help = field.metadata["help"] + (" (default: %(default)s)" if field.default else "")
+            flag = "--" + field.name.replace("_", "-")
+            value = "SHARE" if field.name == "top" else "N"
+            add(flag, type=field.metadata["type"], default=field.default, metavar=value, help=help)
     add("--json", action="store_true", help="print the results as JSON")
     return parser
 
 
 def table(results: pl.DataFrame) -> str:
     def shown(row: dict[str, float | None], name: str) -> str:
-        value, margin = row[name], row[f"{name}_margin"]
+        value = row[name]
+        margin = row[f"{name}_margin"]
         return (
             "" if value is None else f"{value:.3f}" + ("" if margin is None else f" ± {margin:.3f}")
         )
@@ -82,7 +83,8 @@ def table(results: pl.DataFrame) -> str:
 
 def main() -> int:
     given = vars(parser().parse_args())
-    out, as_json = given.pop("out"), given.pop("json")
+    out = given.pop("out")
+    as_json = given.pop("json")
     given.update(set=dict(given["set"] or []), reward=dict(given["reward"] or []))
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     if not sys.stderr.isatty():

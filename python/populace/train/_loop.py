@@ -44,15 +44,18 @@ def train(settings: Settings, out: StrPath, *, progress: bool = True) -> pl.Data
 
 class Loop:
     def __init__(self, settings: Settings, out: Path, progress: bool) -> None:
-        self.settings, self.out, self.progress = settings, out, progress
+        self.settings = settings
+        self.out = out
+        self.progress = progress
         # Offsets would cancel what the model learns, and words earn no reward.
         self.changes = {"mind.speech": 0, **settings.set, "mind.calibrate": False}
         _tuning.check(settings.model)
         manifest = self.rehearse()
-        agents, leg = manifest["agents"], manifest["legs"][0]
+        agents = manifest["agents"]
+        leg = manifest["legs"][0]
         self.scored = min(settings.scored or max(agents // 4, 1), agents)
         self.players = settings.players and min(settings.players, agents)
-        settings._claim(out, [its["xxh3"] for its in (leg["world"], *leg["files"])])
+        settings._claim(out, [file["xxh3"] for file in (leg["world"], *leg["files"])])
 
     def rehearse(self) -> dict[str, Any]:
         """Fails at once if the world would give no rows. Returns the manifest of its run."""
@@ -92,7 +95,8 @@ class Loop:
 
     def simulate(self, arm: str, number: int, name: str, seed: int, only: int | None) -> Run:
         """An arm's model after round `number` answers the first `only` agents, or all."""
-        settings, out = self.settings, self.folder(arm, number) / name
+        settings = self.settings
+        out = self.folder(arm, number) / name
         model = self.adapter(arm, number) or settings.model
         if (out / "manifest.json").exists():
             begun = Run(out)
@@ -112,8 +116,10 @@ class Loop:
 
     def learn(self, arm: str, number: int, top: float | None, limit: int) -> int:
         """One round. Returns the number of rows that it trained on."""
-        settings, folder = self.settings, self.folder(arm, number)
-        seed, data = settings.seed * MAX_ROUNDS + number - 1, folder / "data"
+        settings = self.settings
+        folder = self.folder(arm, number)
+        seed = settings.seed * MAX_ROUNDS + number - 1
+        data = folder / "data"
         lived = self.simulate(arm, number - 1, "experience", seed, self.players)
         if not (data / "README.md").exists():
             flags = {"top": top, "limit": limit, "test_share": 0, "seed": seed}
@@ -143,6 +149,7 @@ class Loop:
             seed = FRESH_SEEDS + trial
             lived = self.simulate(arm, number, f"trial-{trial + 1}", seed, self.scored)
             rows += [
-                (arm, number, seed, *it) for it in _scoring.figures(lived, self.scored).items()
+                (arm, number, seed, *figure)
+                for figure in _scoring.figures(lived, self.scored).items()
             ]
         return rows

@@ -17,10 +17,10 @@ def figures(run: Run, scored: int) -> dict[str, float]:
     rewards = given.group_by("name", maintain_order=True).agg("value")
     states = run.states.filter(own, pl.col("tick") > 0)
     changing = states.drop(run.agents.collect_schema().names(), strict=False)
-    values = {f"reward.{name}": its for name, its in rewards.collect().iter_rows()}
+    values = {f"reward.{name}": amounts for name, amounts in rewards.collect().iter_rows()}
     values |= changing.select(pl.col(pl.Float64, pl.Int64)).collect().to_dict(as_series=False)
     # Polars' own mean differs in its last digits from one call to the next.
-    return {name: statistics.fmean(its) for name, its in values.items() if its}
+    return {name: statistics.fmean(numbers) for name, numbers in values.items() if numbers}
 
 
 def compare(trials: pl.DataFrame) -> pl.DataFrame:

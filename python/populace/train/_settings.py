@@ -47,16 +47,18 @@ class Settings:
     control: bool = False
 
     def __post_init__(self) -> None:
-        for name, its in self.__dataclass_fields__.items():
-            if its.metadata and (value := getattr(self, name)) is not None:
-                (low, high), kind = its.metadata["range"], its.metadata["type"]
+        for name, spec in self.__dataclass_fields__.items():
+            if spec.metadata and (value := getattr(self, name)) is not None:
+                low, high = spec.metadata["range"]
+                kind = spec.metadata["type"]
                 if not (isinstance(value, kind | int) and low <= value <= high):
                     noun = "a whole number" if kind is int else "a number"
                     raise BadInput(f"`{name}` must be {noun} from {low} to {high}, not {value!r}")
 
     def _claim(self, out: Path, checksums: list[str]) -> None:
         """Fails unless `out` is new, empty, or was begun with these settings and this world."""
-        path, own = out / "settings.json", json.loads(json.dumps(asdict(self), default=str))
+        path = out / "settings.json"
+        own = json.loads(json.dumps(asdict(self), default=str))
         own["world"] = checksums
         try:
             if out.exists() and any(out.iterdir()):

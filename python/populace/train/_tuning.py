@@ -10,7 +10,7 @@ from populace.train._settings import Settings
 
 def check(model: str) -> None:
     """Before any time goes into simulating."""
-    if missing := [it for it in ("torch", "trl", "peft") if not importlib.util.find_spec(it)]:
+    if missing := [name for name in ("torch", "trl", "peft") if not importlib.util.find_spec(name)]:
         raise PopulaceError(f"training needs {missing[0]}; install populace with its `train` extra")
     from transformers import AutoConfig
 
