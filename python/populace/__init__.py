@@ -10,8 +10,8 @@ from populace._binary import BadInput, PopulaceError
 from populace._cluster import Ray
 from populace._experiment import Experiment, experiment
 from populace._export import export
-from populace._plots import ExperimentPlots, Plots
 from populace._run import Run, open, run
+from populace._run_plots import ExperimentPlots, Plots
 
 __all__ = [
     "BadInput",

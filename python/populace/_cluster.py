@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from populace import _courier
+from populace import _run_transfer
 from populace._binary import BAD_INPUT, BadInput, PopulaceError, log, progress_bar
-from populace._courier import Ending, Receiver
+from populace._run_transfer import Ending, Receiver
 
 # Tasks beyond what the cluster has room for, which tell an autoscaler to add to it.
 QUEUED = 16
@@ -55,7 +55,7 @@ class Ray:
 
         folder = Path(prepared["out"])
         flags = {**flags, "threads": flags["threads"] or math.ceil(self.cpus)}
-        task = ray.remote(_courier.work).options(
+        task = ray.remote(_run_transfer.work).options(
             num_cpus=self.cpus,
             num_gpus=self.gpus,
             memory=self.memory,
@@ -122,11 +122,11 @@ class Dispatch:
         """The experiment, and the run so far or else its warm-up."""
         (self.folder / f"{run}.error").unlink(missing_ok=True)
         needs = self.needs[run]
-        own = self.put(_courier.committed(self.folder / run))
+        own = self.put(_run_transfer.committed(self.folder / run))
         if own or not needs:
             return self.shared | own
         if self.warm_up[0] != needs:
-            self.warm_up = (needs, self.put(_courier.committed(self.folder / needs)))
+            self.warm_up = (needs, self.put(_run_transfer.committed(self.folder / needs)))
         return self.shared | self.warm_up[1]
 
     def hear(self) -> None:

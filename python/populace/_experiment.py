@@ -9,8 +9,8 @@ import polars as pl
 
 from populace._binary import BadInput, ask, call, log
 from populace._cluster import Ray
-from populace._plots import ExperimentPlots
 from populace._run import Mind, Run, assignments
+from populace._run_plots import ExperimentPlots
 from populace._tables import StrPath
 
 TEXT = pl.String()

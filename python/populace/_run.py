@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import polars as pl
 
 from populace._binary import BadInput, ask, call, toml
-from populace._plots import Plots
+from populace._run_plots import Plots
 from populace._tables import StrPath, Tables
 
 if TYPE_CHECKING:
