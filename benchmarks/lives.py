@@ -4,7 +4,7 @@ import shutil
 import tomllib
 
 import polars as pl
-from populace._run_plots import critical
+from populace._intervals import critical
 
 from benchmarks import laws, rewards
 from benchmarks.bench import POPULACE, ROOT, Bench, Figures

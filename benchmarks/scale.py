@@ -6,7 +6,7 @@ import sys
 from statistics import median
 
 import polars as pl
-from populace._run_plots import critical
+from populace._intervals import critical
 
 from benchmarks.bench import POPULACE, ROOT, Bench, Figures, Measured, measure
 

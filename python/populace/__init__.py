@@ -9,9 +9,10 @@ from importlib import metadata as _metadata
 from populace._binary import BadInput, PopulaceError
 from populace._cluster import Ray
 from populace._experiment import Experiment, experiment
+from populace._experiment_plots import ExperimentPlots
 from populace._export import export
 from populace._run import Run, open, run
-from populace._run_plots import ExperimentPlots, Plots
+from populace._run_plots import Plots
 
 __all__ = [
     "BadInput",

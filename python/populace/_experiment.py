@@ -5,80 +5,21 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import polars as pl
-
-from populace._binary import BadInput, ask, call, log
+from populace._binary import ask, call, log
 from populace._cluster import Ray
-from populace._run import Mind, Run, assignments
-from populace._run_plots import ExperimentPlots
+from populace._experiment_plots import ExperimentPlots
+from populace._findings import Findings
+from populace._run import Mind, assignments
 from populace._tables import StrPath
 
-TEXT = pl.String()
-NUMBER = pl.Float64()
-COUNT = pl.Int64()
 
-
-class Experiment:
+class Experiment(Findings):
     """An experiment's folder, with its runs as they stood when it was opened."""
-
-    path: Path
-
-    def __init__(self, path: StrPath) -> None:
-        self.path = Path(path).expanduser().absolute()
-        if not (self.path / "design.json").is_file():
-            raise BadInput(f"{self.path} is not an experiment's folder: it has no design.json")
-        self._findings = ask("show", self.path)
-
-    @property
-    def status(self) -> str:
-        """`complete`, `failed` if any run has, or else `interrupted`."""
-        return str(self._findings["status"])
-
-    @property
-    def warnings(self) -> list[str]:
-        """What to know before you trust it."""
-        return list(self._findings["warnings"])
-
-    @property
-    def effects(self) -> pl.DataFrame:
-        """A row for each outcome and arm: its `effect`, with a 95% interval from `low` to `high`.
-
-        The interval is over seeds, and leaves out the `student_error` beside it.
-        """
-        schema = {"outcome": TEXT, "arm": TEXT, "label": TEXT, "baseline": TEXT, "seeds": COUNT}
-        schema |= dict.fromkeys(["mean", "effect", "low", "high"], NUMBER)
-        errors = {"label": TEXT, "audits": COUNT, "student_error": NUMBER, "average_error": NUMBER}
-        effects = self._frame("effects", schema)
-        arms = self._frame("arms", errors)
-        return effects.join(arms, on="label", maintain_order="left")
-
-    @property
-    def outcomes(self) -> pl.DataFrame:
-        """The tidy table: a row for each run and outcome, and a column for each key of the grid."""
-        table = self.path / "outcomes.parquet"
-        if not table.is_file():
-            raise BadInput(f"{table} is written once the experiment has run")
-        return pl.read_parquet(table.read_bytes())
-
-    @property
-    def runs(self) -> pl.DataFrame:
-        """A row for each run, with its `status` and the cause of any failure."""
-        schema = {"arm": TEXT, "label": TEXT, "seed": COUNT} | dict.fromkeys(
-            ["status", "error", "digest", "run"], TEXT
-        )
-        return self._frame("runs", schema)
 
     @property
     def plot(self) -> ExperimentPlots:
         """Its `effects`, and a `metric` over time."""
         return ExperimentPlots(self)
-
-    def run(self, label: str, seed: int) -> Run:
-        """One of its runs. With no grid, an arm's `label` is its name."""
-        for entry in self._findings["runs"]:
-            if (entry["label"], entry["seed"]) == (label, seed):
-                return Run(self.path / entry["run"])
-        raise BadInput(f"there is no arm {label!r} with the seed {seed!r}; see `runs`")
 
     def show(self) -> None:
         """Prints the findings."""
@@ -94,10 +35,6 @@ class Experiment:
             f"<Experiment {findings['name']!r} at {str(self.path)!r}: {len(findings['arms'])} arms, "
             f"{findings['seeds']} seeds, {self.status}, {len(self.warnings)} warnings>"
         )
-
-    def _frame(self, name: str, schema: Mapping[str, Any]) -> pl.DataFrame:
-        rows = [[row[column] for column in schema] for row in self._findings[name]]
-        return pl.DataFrame(rows, schema=dict(schema), orient="row")
 
 
 def experiment(

@@ -10,14 +10,12 @@ import polars as pl
 
 from populace._binary import BadInput, ask, call, toml
 from populace._run_plots import Plots
-from populace._tables import StrPath, Tables
+from populace._tables import Agent, StrPath, Tables
 
 if TYPE_CHECKING:
     import pandas
 
 Mind = Literal["hybrid", "model", "rules"]
-# An id or a name.
-Agent = int | str
 
 
 class Run(Tables):
@@ -27,11 +25,6 @@ class Run(Tables):
     def status(self) -> str:
         """`running`, `interrupted`, `failed`, `complete`, or `killed` if it ended unawares."""
         return "killed" if self._was_killed else str(self.manifest["status"])
-
-    @property
-    def tick(self) -> int:
-        """The last tick in the tables."""
-        return int(self.manifest["tick"])
 
     @property
     def warnings(self) -> list[str]:

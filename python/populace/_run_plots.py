@@ -1,19 +1,18 @@
 """The usual plots, in Matplotlib. Each returns its axes, to be changed or saved."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING
 
 import polars as pl
 
-from populace._binary import BadInput
+from populace._binary import BadInput, ask
+from populace._drawing import grid, line, new_axes, palette, plain, require
+from populace._intervals import critical
+from populace._tables import Agent, Tables
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-    from populace._experiment import Experiment
-    from populace._run import Agent, Run
 
 # A column of `Run.people`, or an expression over them.
 Value = str | pl.Expr
@@ -25,7 +24,7 @@ PEOPLE = 400
 class Plots:
     """A run's `plot`."""
 
-    def __init__(self, run: "Run") -> None:
+    def __init__(self, run: Tables) -> None:
         self._run = run
 
     def metrics(self, *names: str) -> list["Axes"]:
@@ -138,9 +137,9 @@ class Plots:
         axes.set_axis_off()
         return axes
 
-    def life(self, agent: "Agent", *columns: str) -> list["Axes"]:
+    def life(self, agent: Agent, *columns: str) -> list["Axes"]:
         """One person's columns of `states` over time, with a line at each of their milestones."""
-        life = self._run.life(agent)
+        life = ask("show", self._run.path, agent)
         states = self._run.states.filter(agent=life["agent"]).collect(engine="streaming")
         known = [
             series.name for series in states.drop("tick", "agent") if series.dtype.is_numeric()
@@ -206,69 +205,6 @@ class Plots:
         return axes
 
 
-class ExperimentPlots:
-    """An experiment's `plot`."""
-
-    def __init__(self, experiment: "Experiment") -> None:
-        self._experiment = experiment
-
-    def effects(self, outcome: str, *, ax: "Axes | None" = None) -> "Axes":
-        """Each arm's effect on an outcome, with its 95% interval."""
-        effects = self._experiment.effects
-        require("outcome", [outcome], effects["outcome"].unique(maintain_order=True))
-        rows = effects.filter(outcome=outcome).drop_nulls("effect").reverse()
-        if rows.is_empty():
-            raise BadInput(f"no arm has an effect on `{outcome}` yet")
-        axes = ax or new_axes()
-        places = range(len(rows))
-        axes.axvline(0, color="grey", linewidth=0.5)
-        axes.hlines(places, rows["low"].to_numpy(), rows["high"].to_numpy())
-        axes.plot(rows["effect"], places, "o")
-        axes.set_yticks(places, [plain(label) for label in rows["label"]])
-        axes.set(title=plain(outcome), xlabel="effect, with its 95% interval over seeds")
-        return axes
-
-    def metric(self, name: str, *, ax: "Axes | None" = None) -> "Axes":
-        """A metric over time: each arm's mean over its complete runs, and their range."""
-        done = self._experiment.runs.filter(status="complete").select("label", "seed").rows()
-        if not done:
-            raise BadInput("none of its runs is complete")
-        runs = [(label, self._experiment.run(label, seed).metrics) for label, seed in done]
-        rows = pl.concat(
-            [metrics.with_columns(label=pl.lit(label)) for label, metrics in runs]
-        ).collect()
-        require("metric", [name], rows["name"].unique(maintain_order=True))
-        axes = ax or new_axes()
-        value = pl.col("value")
-        for (label,), arm in rows.filter(name=name).group_by("label", maintain_order=True):
-            by_tick = arm.group_by("tick").agg(value.mean(), low=value.min(), high=value.max())
-            tick, mean, low, high = (series.to_numpy() for series in by_tick.sort("tick"))
-            axes.plot(tick, mean, label=plain(label))
-            axes.fill_between(tick, low, high, alpha=0.15)
-        axes.legend(frameon=False)
-        axes.set(title=plain(name), xlabel="tick", ylabel="mean and range over seeds")
-        return axes
-
-
-def critical(count: pl.Expr) -> pl.Expr:
-    """What a standard error is multiplied by, for Student's 95% interval of so many values."""
-    from scipy import stats
-
-    # Past these it is 1.96 to two places.
-    counts = list(range(2, 500))
-    quantiles = stats.t.ppf(0.975, [size - 1 for size in counts]).tolist()
-    return count.replace_strict(counts, quantiles, default=1.96, return_dtype=pl.Float64)
-
-
-def require(what: str, names: Sequence[str], known: Iterable[str]) -> None:
-    known = list(known)
-    for name in names:
-        if name not in known:
-            raise BadInput(f"there is no {what} `{name}`; there are: {', '.join(known) or 'none'}")
-    if not names:
-        raise BadInput(f"the run has no {what}")
-
-
 def column(people: pl.DataFrame, value: Value) -> pl.Series:
     if people.is_empty():
         raise BadInput("nobody is living at that tick")
@@ -285,37 +221,3 @@ def numbers(values: pl.Series) -> pl.Series:
 def whom(shown: object, people: pl.DataFrame) -> str:
     some = "" if shown == len(people) else f"{shown:,} of "
     return f"{some}{len(people):,} people at tick {people['tick'].max()!r}"
-
-
-def plain(text: object) -> str:
-    """Matplotlib would read what is between dollar signs as a formula."""
-    return "".join(char if char.isprintable() else " " for char in str(text)[:60]).replace(
-        "$", r"\$"
-    )
-
-
-def line(axes: "Axes", ticks: pl.Series, values: pl.Series) -> None:
-    axes.plot(ticks, values.cast(pl.Float64), marker="o" if len(ticks) < 3 else "")
-
-
-def palette(count: int) -> list[tuple[float, float, float, float]]:
-    from matplotlib import colormaps
-
-    return [colormaps["tab10" if count <= 10 else "tab20"](at % 20) for at in range(count)]
-
-
-def new_axes(size: tuple[float, float] = (6.4, 4)) -> "Axes":
-    from matplotlib import pyplot
-
-    return pyplot.figure(figsize=size, layout="constrained").add_subplot()
-
-
-def grid(titles: Sequence[str]) -> list["Axes"]:
-    from matplotlib import pyplot
-
-    across = min(3, len(titles))
-    down = -(-len(titles) // 3)
-    figure = pyplot.figure(figsize=(3.6 * across, 0.4 + 2.3 * down), layout="constrained")
-    figure.supxlabel("tick", fontsize="medium")
-    places = enumerate(titles, 1)
-    return [figure.add_subplot(down, across, at, title=plain(title)) for at, title in places]

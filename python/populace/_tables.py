@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 FORMAT = 1
 StrPath = str | os.PathLike[str]
+# An agent is given by its id or its name.
+Agent = int | str
 
 
 class Table:
@@ -55,6 +57,11 @@ class Tables:
     def __init__(self, path: StrPath) -> None:
         self.path = Path(path).expanduser().absolute()
         self.refresh()
+
+    @property
+    def tick(self) -> int:
+        """The last tick in the tables."""
+        return int(self.manifest["tick"])
 
     def refresh(self) -> None:
         """Takes up what has been written since. Frames that were made before do not change."""

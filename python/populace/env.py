@@ -16,8 +16,8 @@ from pettingzoo import ParallelEnv
 
 from populace._binary import BadInput
 from populace._play import Play
-from populace._run import Agent, assignments
-from populace._tables import StrPath
+from populace._run import assignments
+from populace._tables import Agent, StrPath
 
 __all__ = ["Environment"]
 

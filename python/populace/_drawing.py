@@ -1,0 +1,54 @@
+"""The Matplotlib figures, labels and colours that the plots of runs and experiments share."""
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from populace._binary import BadInput
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def require(what: str, names: Sequence[str], known: Iterable[str]) -> None:
+    known = list(known)
+    for name in names:
+        if name not in known:
+            raise BadInput(f"there is no {what} `{name}`; there are: {', '.join(known) or 'none'}")
+    if not names:
+        raise BadInput(f"the run has no {what}")
+
+
+def plain(text: object) -> str:
+    """Matplotlib would read what is between dollar signs as a formula."""
+    return "".join(char if char.isprintable() else " " for char in str(text)[:60]).replace(
+        "$", r"\$"
+    )
+
+
+def line(axes: "Axes", ticks: pl.Series, values: pl.Series) -> None:
+    axes.plot(ticks, values.cast(pl.Float64), marker="o" if len(ticks) < 3 else "")
+
+
+def palette(count: int) -> list[tuple[float, float, float, float]]:
+    from matplotlib import colormaps
+
+    return [colormaps["tab10" if count <= 10 else "tab20"](at % 20) for at in range(count)]
+
+
+def new_axes(size: tuple[float, float] = (6.4, 4)) -> "Axes":
+    from matplotlib import pyplot
+
+    return pyplot.figure(figsize=size, layout="constrained").add_subplot()
+
+
+def grid(titles: Sequence[str]) -> list["Axes"]:
+    from matplotlib import pyplot
+
+    across = min(3, len(titles))
+    down = -(-len(titles) // 3)
+    figure = pyplot.figure(figsize=(3.6 * across, 0.4 + 2.3 * down), layout="constrained")
+    figure.supxlabel("tick", fontsize="medium")
+    places = enumerate(titles, 1)
+    return [figure.add_subplot(down, across, at, title=plain(title)) for at, title in places]
