@@ -1,1 +1,1 @@
-"""The benchmarks of docs/benchmarks.md. `scripts/benchmark` runs them."""
+"""Holds the benchmarks of docs/benchmarks.md. `scripts/benchmark` runs them."""

@@ -19,10 +19,12 @@ Figures = dict[str, Any]
 
 @dataclass
 class Measured:
+    """The cost and the output of one finished command."""
+
     seconds: float
     cpu_seconds: float
     memory_bytes: int
-    # What it printed: JSON on stdout, and its log on stderr.
+    # `result` is the JSON that the program printed on stdout, and `log` is its stderr.
     result: Figures
     log: str
 
@@ -36,6 +38,7 @@ class Measured:
 
 
 def measure(command: Sequence[object]) -> Measured:
+    """Runs a command that prints JSON, and measures its time and peak memory."""
     with tempfile.NamedTemporaryFile("r") as cost:
         meter = [sys.executable, "-IS", ROOT / "benchmarks/cost.py", cost.name]
         words = [str(word) for word in [*meter, *command]]
@@ -47,7 +50,7 @@ def measure(command: Sequence[object]) -> Measured:
 
 
 class Bench:
-    """A folder of runs."""
+    """A folder in which the benchmarks make their runs."""
 
     def __init__(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
@@ -58,17 +61,17 @@ class Bench:
         return Path(tempfile.mkdtemp(dir=self.folder)) / "run"
 
     def run(self, arguments: str) -> Measured:
-        """`populace run`. The arguments are split at spaces."""
+        """Measures `populace run`. The arguments are split at spaces."""
         return measure([POPULACE, "run", *arguments.split(), "--json", "--out", self.new_path()])
 
     def run_and_delete(self, arguments: str) -> Measured:
-        """So that its files do not make the next run fetch fresh pages of memory."""
+        """Measures a run and deletes it, so its files do not use up the next run's memory."""
         run = self.run(arguments)
         shutil.rmtree(run.out)
         return run
 
     def run_once(self, arguments: str) -> Measured:
-        """As `run`, but a long run that two benchmarks need is shared."""
+        """Measures a run only once, so that two benchmarks can share a long run."""
         if arguments not in self.done:
             self.done[arguments] = self.run(arguments)
         return self.done[arguments]

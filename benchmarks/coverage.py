@@ -1,4 +1,4 @@
-"""How often an experiment's interval holds an effect whose true size is known."""
+"""Measures how often an experiment's interval contains an effect whose true size is known."""
 
 import math
 import shutil
@@ -7,7 +7,7 @@ from benchmarks.bench import POPULACE, Bench, Figures, measure
 
 EXPERIMENTS = 400
 SEEDS = 5
-# Each of 20 agents gains a skewed amount in every tick. The treatment gives a lottery's half of
+# Each of 20 agents gains a skewed amount in every tick. The treatment gives a random half of
 # them 4 more on average, and from then on doubles their gains. With a mean gain of exp(1/8) and
 # three ticks to go, the mean wealth ends higher by half of 4 + 3 exp(1/8).
 EFFECT = (4 + 3 * math.exp(1 / 8)) / 2
@@ -38,9 +38,8 @@ def coverage(bench: Bench) -> Figures:
     for number in range(EXPERIMENTS):
         (folder / "trial.toml").write_text(TRIAL.format(seeds=SEEDS, first=1 + number * SEEDS))
         flags = ["--mind=rules", "--json", "--out", folder / "out"]
-        found = measure([POPULACE, "experiment", folder / "trial.toml", *flags]).result["effects"][
-            1
-        ]
+        experiment = measure([POPULACE, "experiment", folder / "trial.toml", *flags])
+        found = experiment.result["effects"][1]
         shutil.rmtree(folder / "out")
         held += found["low"] <= EFFECT <= found["high"]
         effects.append(found["effect"])

@@ -1,11 +1,12 @@
-"""How close a taught student's activity shares are to the model's, in a town small enough for both.
+"""Compares a student's activity shares with the model's, in a town small enough for both.
 
 Students are taught in the ordinary town, which has no shocks, and then frozen. Each is compared
-with the model twice: *paired*, on the very questions that the model answered, and *free*, in runs
-of its own with the same people and dice. A share is a mean probability, without the dice's noise.
+with the model twice: *paired*, on the same questions that the model answered, and *free*, in runs
+of its own with the same people and random draws. A share is a mean probability, so it has no
+sampling noise.
 
-The model's runs are `hybrid` ones with tokens to audit every decision. Unlike `--mind model`, they
-keep the students' panel, so that the two sides have one calibration.
+The model's runs are `hybrid` ones with enough tokens to audit every decision. Unlike `--mind
+model`, they keep the students' panel, so that the two sides have the same calibration.
 """
 
 from pathlib import Path
@@ -25,15 +26,14 @@ SHOCKS = {
     "crash": (10, """["spend('elsewhere', money)"]"""),
     "epidemic": (16, """["energy = 10", "remember('ill')"]"""),
 }
-# The ticks that count as after a shock, and the fewest decisions that make a group.
-AFTER = 2
-FEWEST = 30
+TICKS_AFTER_SHOCK = 2
+MIN_GROUP_DECISIONS = 30
 TRAITS = ["openness", "conscientiousness", "extraversion", "agreeableness", "neuroticism"]
 SMALL_TOWN = [f"population.size={AGENTS}"] + [
     f'events.{name}={{when="tick == {tick}", effects={effects}}}'
     for name, (tick, effects) in SHOCKS.items()
 ]
-# The model's scores outlast the benchmark, so a second run of it takes minutes.
+# The model's scores are kept in this file, so running the benchmark again takes only minutes.
 SCORES = ROOT / ".tools/fidelity-scores.jsonl"
 
 
@@ -45,7 +45,7 @@ def run(bench: Bench, seed: int, ticks: int, settings: list[str], *more: object)
 
 
 def activities(folder: Path) -> pl.DataFrame:
-    """Each decision, with its agent's traits and, if it was audited, the student's answer."""
+    """Returns each activity decision, with its agent's traits and any audited student answer."""
     people = pl.read_parquet(folder / "agents").select("agent", *TRAITS)
     audits = pl.read_parquet(folder / "calls").select("decision", "student_probs")
     rows = pl.read_parquet(folder / "decisions").filter(question="activity")
@@ -53,13 +53,13 @@ def activities(folder: Path) -> pl.DataFrame:
 
 
 def shares(rows: pl.DataFrame, probs: str = "probs") -> pl.DataFrame:
-    """Of each option in each group of decisions."""
+    """Returns each option's share of the decisions, grouped by cue, by trait and by shock."""
     groups = [rows.explode("cues").drop_nulls("cues").with_columns(by=pl.lit("cue"), group="cues")]
     for trait in TRAITS:
         third = (pl.col(trait).rank("dense") - 1) * 3 // pl.col(trait).n_unique() + 1
         groups.append(rows.with_columns(by=pl.lit("trait"), group=pl.format(trait + " {}", third)))
     for name, (tick, _) in SHOCKS.items():
-        after = rows.filter(pl.col("tick").is_between(tick, tick + AFTER - 1))
+        after = rows.filter(pl.col("tick").is_between(tick, tick + TICKS_AFTER_SHOCK - 1))
         groups.append(after.with_columns(by=pl.lit("shock"), group=pl.lit(name)))
     joined = pl.concat(group.select("by", "group", "options", prob=probs) for group in groups)
     each = joined.with_columns(decisions=pl.len().over("by", "group")).explode("options", "prob")
@@ -69,9 +69,9 @@ def shares(rows: pl.DataFrame, probs: str = "probs") -> pl.DataFrame:
 
 
 def gaps(truth: pl.DataFrame, guess: pl.DataFrame) -> Figures:
-    """In points, for each way of grouping: the worst, and how many shares are more than 5 off."""
+    """Returns each grouping's worst gap in percentage points, and how many gaps are over 5."""
     both = truth.join(guess, on=["by", "group", "options"], suffix="_guess")
-    both = both.filter(pl.min_horizontal("decisions", "decisions_guess") >= FEWEST)
+    both = both.filter(pl.min_horizontal("decisions", "decisions_guess") >= MIN_GROUP_DECISIONS)
     both = both.with_columns(gap=(pl.col("share") - pl.col("share_guess")).abs())
     figures = {}
     for (by,), rows in both.sort("by").group_by("by", maintain_order=True):
@@ -85,7 +85,7 @@ def gaps(truth: pl.DataFrame, guess: pl.DataFrame) -> Figures:
 
 
 def distance(rows: pl.DataFrame, probs: str) -> Figures:
-    """The mean total variation, and its 95% interval over agents."""
+    """Returns the mean total variation distance, and its 95% interval over agents."""
     each = rows.with_columns(
         error=(pl.col(probs) - pl.col("probs")).list.eval(pl.element().abs()).list.sum() / 2
     )
@@ -95,7 +95,7 @@ def distance(rows: pl.DataFrame, probs: str) -> Figures:
 
 
 def with_average(rows: pl.DataFrame) -> pl.DataFrame:
-    """Adds the model's average answer over these very decisions, among the legal options."""
+    """Adds the model's average answer over these decisions, limited to the legal options."""
     each = rows.with_row_index().explode("options", "probs")
     each = each.with_columns(mean=pl.col("probs").mean().over("options"))
     answers = each.group_by("index", maintain_order=True).agg(pl.col("mean") / pl.col("mean").sum())
@@ -124,5 +124,5 @@ def measure(bench: Bench) -> Figures:
             "free": gaps(truth, shares(free)),
         }
     average = {**distance(model, "average"), "paired": gaps(truth, shares(model, "average"))}
-    too_rare = sorted(set(truth.filter(pl.col("decisions") < FEWEST)["group"]))
+    too_rare = sorted(set(truth.filter(pl.col("decisions") < MIN_GROUP_DECISIONS)["group"]))
     return {**figures, "average": average, "decisions": len(model), "too_rare": too_rare}

@@ -1,4 +1,4 @@
-"""Decisions a second, against llama-server answering the same prompts with JSON."""
+"""Measures decisions a second, against llama-server answering the same prompts in JSON."""
 
 import json
 import random
@@ -15,12 +15,13 @@ from benchmarks import bench as tools
 from benchmarks.bench import POPULACE, Bench, Figures
 from benchmarks.llama import LOCAL, gguf, model_record, server
 
-# The tick after this many has no weekly or monthly question.
 AGENTS = 500
+# The tick after this many has no weekly or monthly question.
 SETTLED = 66
 THREADS = 2
-# The prompts that the server is timed on, and the numbers of slots that it is tried with.
+# The server is timed on this many prompts.
 SAMPLE = 64
+# The server is tried with each of these numbers of slots.
 SLOTS = (4, 16)
 # Only `activity` is asked, and no panel is scored.
 ROUND = ["mind.calibrate=false", "encounters.visit.seek.when=false"] + [
@@ -41,7 +42,7 @@ def one_round(
     agents: int = AGENTS,
     populace: Sequence[object] = (POPULACE,),
 ) -> tools.Measured:
-    """The model answers one tick of a town that has lived long enough to have memories."""
+    """Has the model answer one tick of a town that has run long enough to have memories."""
     # With no delay, no meeting is left over for that tick.
     lived = f"--agents {agents} --ticks {SETTLED} --set encounters.visit.delay=0"
     town = bench.run(f"town --mind rules {lived}").out
@@ -51,7 +52,10 @@ def one_round(
 
 
 def ask(url: str, call: Figures) -> Figures:
-    """The instructions go first, where the server's prompt cache covers them."""
+    """Sends one decision to the server, and returns its timings.
+
+    The instructions go first, where the server's prompt cache covers them.
+    """
     parts = CHAT.search(call["prompt"])
     assert parts, call["prompt"]
     setting, background, cues = parts.groups()
@@ -82,8 +86,8 @@ def ask(url: str, call: Figures) -> Figures:
     return timings
 
 
-def usual_way(model: Path, slots: int, calls: list[Figures]) -> Figures:
-    """Every slot answers once before the clock starts, so its cache is warm."""
+def time_server(model: Path, slots: int, calls: list[Figures]) -> Figures:
+    """Times llama-server. Every slot answers once before the clock starts, to warm its cache."""
     with server(model, slots, THREADS) as (url, _), ThreadPoolExecutor(slots) as pool:
         list(pool.map(lambda call: ask(url, call), calls[:slots]))
         began = time.perf_counter()
@@ -104,7 +108,7 @@ def measure(bench: Bench) -> Figures:
         calls = pl.read_parquet(run.out / "calls").to_dicts()
         assert {call["question"] for call in calls} == {"activity"}
         random.Random(1).shuffle(calls)
-        usual = [usual_way(model, slots, calls) for slots in SLOTS]
+        servers = [time_server(model, slots, calls) for slots in SLOTS]
         speed = len(calls) / run.result["seconds"]
         figures[form] = {
             "decisions": len(calls),
@@ -112,7 +116,7 @@ def measure(bench: Bench) -> Figures:
             "distinct_prompts": len({call["prompt"] for call in calls}),
             "tokens_a_decision": run.result["model_tokens"] / len(calls),
             "weights": model_record(run.out)["weights"],
-            "llama_server": usual,
-            "times_faster": speed / max(speeds["decisions_a_second"] for speeds in usual),
+            "llama_server": servers,
+            "times_faster": speed / max(speeds["decisions_a_second"] for speeds in servers),
         }
     return figures

@@ -1,4 +1,4 @@
-"""Seeded kills and write failures. Each broken run is resumed, and must equal an unbroken one.
+"""Injects seeded kills and write failures. Each run is resumed, and must equal an unbroken run.
 
 It needs Linux and a C compiler, for faults.c.
 """
@@ -32,8 +32,11 @@ def manifest(run: Path) -> Figures:
     return json.loads(file.read_text()) if file.exists() else {}
 
 
-class Victim:
-    """One job, with its unbroken run. With an `extension`, it goes on with those flags."""
+class FaultTarget:
+    """A job to inject faults into, with an unbroken run to compare against.
+
+    With an `extension`, the finished run is resumed once with those flags.
+    """
 
     def __init__(self, folder: Path, arguments: str, threads: int, extension: str = "") -> None:
         self.threads = threads
@@ -55,13 +58,12 @@ class Victim:
 
     def is_done(self, run: Path) -> bool:
         state = manifest(run)
-        return state.get("status") == "complete" and self.extension[1:2] in (
-            [],
-            [str(state["tick"])],
-        )
+        if state.get("status") != "complete":
+            return False
+        return self.extension[1:2] in ([], [str(state["tick"])])
 
     def step(self, run: Path, fault: dict[str, str]) -> subprocess.CompletedProcess[str]:
-        """What a user would do next."""
+        """Does what a user would do next: starts, resumes or extends the run."""
         state = manifest(run)
         words = ["resume", str(run)] if state else ["run", *self.arguments, "--out", str(run)]
         if state.get("status") == "complete":
@@ -71,30 +73,35 @@ class Victim:
         return subprocess.run([POPULACE, *words], env=environment, capture_output=True, text=True)
 
     def trial(self, seed: int) -> list[str]:
-        """Breaks the job one to three times, and returns what really broke it."""
-        dice = random.Random(seed)
+        """Breaks the job one to three times, and returns the faults that really stopped it."""
+        rng = random.Random(seed)
         run = self.folder / f"trial-{seed}"
-        struck = list[str]()
-        wanted = dice.randint(1, 3)
+        injected = list[str]()
+        wanted = rng.randint(1, 3)
         while not self.is_done(run):
-            fault = dice.choice(FAULTS)
+            fault = rng.choice(FAULTS)
             before = manifest(run).get("tick", 0)
-            at = str(dice.randint(1, self.calls // (len(struck) + 1)))
-            ended = self.step(run, {"FAULT": fault, "FAULT_AT": at} if len(struck) < wanted else {})
+            at = str(rng.randint(1, self.calls // (len(injected) + 1)))
+            ended = self.step(
+                run, {"FAULT": fault, "FAULT_AT": at} if len(injected) < wanted else {}
+            )
             if ended.returncode != 0:
-                assert len(struck) < wanted, ended.stderr
+                assert len(injected) < wanted, ended.stderr
                 assert ended.returncode == (-signal.SIGKILL if fault == "kill" else 1), ended.stderr
                 assert CAUSES.get(fault, "") in ended.stderr, ended.stderr
-                struck.append(fault)
+                injected.append(fault)
             assert manifest(run).get("tick", 0) >= before
-            if self.is_done(run) and not struck:
+            if self.is_done(run) and not injected:
                 shutil.rmtree(run)
         self.compare(run)
         shutil.rmtree(run)
-        return struck
+        return injected
 
     def compare(self, run: Path) -> None:
-        """It reads whole folders, as users do, so a part left behind would show."""
+        """Compares a run with the unbroken one.
+
+        It reads whole folders, as users do, so that a leftover part would show.
+        """
         state = manifest(run)
         unbroken = manifest(self.whole)
         assert [state[key] == unbroken[key] for key in ("digest", "model_tokens")] == [True, True]
@@ -105,25 +112,27 @@ class Victim:
         subprocess.run([POPULACE, "replay", run], check=True, capture_output=True)
 
 
-def victims(folder: Path) -> list[Victim]:
+def fault_targets(folder: Path) -> list[FaultTarget]:
     pond = f"{ROOT / 'tests/fixtures/pond.toml'} --model {tiny_model.write(folder / 'tiny')}:F16"
     pond += " --checkpoint-every 4 --set sample_every=3"
     town = "town --mind rules --agents 150 --ticks 24 --checkpoint-every 5"
     change = "--set stats.energy.drift=-2 --allow-changes"
     return [
-        Victim(folder / "rules", town, 2, "--ticks 40"),
-        Victim(folder / "hybrid", f"{pond} --budget 12000 --set mind.focal=[1]", 1, "--ticks 31"),
-        Victim(folder / "legs", f"{pond} --budget 9000", 1, f"--ticks 29 {change}"),
-        Victim(
+        FaultTarget(folder / "rules", town, 2, "--ticks 40"),
+        FaultTarget(
+            folder / "hybrid", f"{pond} --budget 12000 --set mind.focal=[1]", 1, "--ticks 31"
+        ),
+        FaultTarget(folder / "legs", f"{pond} --budget 9000", 1, f"--ticks 29 {change}"),
+        FaultTarget(
             folder / "lives", "town --mind rules --agents 80 --ticks 370 --checkpoint-every 90", 1
         ),
-        Victim(folder / "model", f"{pond} --mind model --agents 4", 1),
+        FaultTarget(folder / "model", f"{pond} --mind model --agents 4", 1),
     ]
 
 
 def measure(bench: Bench) -> Figures:
-    quick = victims(bench.new_path())
-    real = Victim(bench.new_path(), REAL, 1)
+    quick = fault_targets(bench.new_path())
+    real = FaultTarget(bench.new_path(), REAL, 1)
     faults = [fault for seed in range(TRIALS) for fault in quick[seed % len(quick)].trial(seed)]
     real_faults = [fault for seed in range(REAL_TRIALS) for fault in real.trial(seed)]
     return {

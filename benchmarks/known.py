@@ -1,4 +1,4 @@
-"""The worlds that have exact answers, beside answers that are worked out apart from them."""
+"""Compares the worlds that have exact answers with answers that are computed independently."""
 
 import random
 import statistics
@@ -16,7 +16,7 @@ AVALON = {"good_wins": 0.3862, "evil_wins_by_quests": 0.4207, "evil_wins_by_assa
 
 
 def interval(values: Iterable[float]) -> Figures:
-    """The mean, half of its 95% interval, and the number of values."""
+    """Returns the mean, half the width of its 95% interval, and the number of values."""
     known = list(values)
     if len(known) < 2:
         return {"mean": known[0] if known else None, "within": None, "of": len(known)}
@@ -26,7 +26,7 @@ def interval(values: Iterable[float]) -> Figures:
 
 
 def share(run: Path, name: str) -> Figures:
-    """Of all games, by a metric that is a share of each tick's."""
+    """Returns a share of all games, from a metric that gives that share in each tick."""
     metrics = pl.read_parquet(run / "metrics").filter(name=name).drop_nulls()
     mean = statistics.fmean(metrics["value"])
     games = pl.read_parquet(run / "rewards")["episode"].n_unique()
@@ -34,7 +34,10 @@ def share(run: Path, name: str) -> Figures:
 
 
 def village_wins(living: int, wolves: int) -> Fraction:
-    """From nightfall, if the wolves kill each night and the village hangs by lot."""
+    """Returns the village's chance of winning from nightfall.
+
+    The wolves kill each night, and the village hangs someone at random.
+    """
     if wolves == 0 or 2 * wolves >= living - 1:
         return Fraction(wolves == 0)
     hit = Fraction(wolves, living - 1)
@@ -43,14 +46,14 @@ def village_wins(living: int, wolves: int) -> Fraction:
 
 
 def independent_cascade(
-    ties: dict[int, list[int]], seeds: Sequence[int], chance: float, dice: random.Random
+    ties: dict[int, list[int]], seeds: Sequence[int], chance: float, rng: random.Random
 ) -> list[int]:
-    """How many are reached at each step. Each has one try at each of their ties."""
+    """Returns how many agents each step reaches. An agent has one try at each of its ties."""
     reached = set(seeds)
     newest = list(seeds)
     counts = [len(seeds)]
     while newest:
-        tried = {other for teller in newest for other in ties[teller] if dice.random() < chance}
+        tried = {other for teller in newest for other in ties[teller] if rng.random() < chance}
         newest = sorted(tried - reached)
         reached |= tried
         counts.append(len(newest))
@@ -58,9 +61,12 @@ def independent_cascade(
 
 
 def cascades(runs: Sequence[Path], chance: float, repeats: int) -> Figures:
-    """Each run's reach after 1, 2 and 3 hops and in all, less the mean of `repeats` independent
-    cascades from the same seeds on the same graph."""
-    dice = random.Random(0)
+    """Compares the runs' reach after 1, 2 and 3 hops, and in all, with simulated cascades.
+
+    Each run is paired with the mean of `repeats` independent cascades from the same seeds on the
+    same graph.
+    """
+    rng = random.Random(0)
     pairs = defaultdict(list)
     for run in runs:
         ties: dict[int, list[int]] = defaultdict(list)
@@ -68,7 +74,7 @@ def cascades(runs: Sequence[Path], chance: float, repeats: int) -> Figures:
             ties[agent].append(other)
         reached = pl.read_parquet(run / "events").filter(kind="rumour")
         seeds = reached.filter(amount=0)["actor"].to_list()
-        theirs = [independent_cascade(ties, seeds, chance, dice) for _ in range(repeats)]
+        theirs = [independent_cascade(ties, seeds, chance, rng) for _ in range(repeats)]
         for name, hops in {"1": 1, "2": 2, "3": 3, "all": len(ties)}.items():
             expected = statistics.fmean(sum(counts[: hops + 1]) for counts in theirs)
             pairs[name].append((reached.filter(pl.col("amount") <= hops).height, expected))
@@ -99,16 +105,16 @@ def answers(bench: Bench) -> Figures:
 
 
 def platform(bench: Bench) -> Figures:
-    """The large feed, and whether a small one slows or grows as it goes on.
+    """Times the large feed, and checks whether a small one slows or grows over time.
 
-    A feed's cost does grow with the number who are followed, so one pair of runs holds that still.
+    A feed's cost does grow with the number of people followed, so one pair of runs has fixed ties.
     """
     changes = ("follow", "unfollow", "mute")
-    still = " ".join(f'--set feed.read.options.{change}.when="false"' for change in changes)
+    fixed_ties = " ".join(f'--set feed.read.options.{change}.when="false"' for change in changes)
     sizes = {"large": (100_000, 100, "")}
     for ticks in (480, 4800):
         sizes[f"{ticks} ticks"] = (2000, ticks, "--threads 1")
-        sizes[f"{ticks} ticks, fixed ties"] = (2000, ticks, f"--threads 1 {still}")
+        sizes[f"{ticks} ticks, fixed ties"] = (2000, ticks, f"--threads 1 {fixed_ties}")
     figures = {}
     for name, (agents, ticks, flags) in sizes.items():
         run = bench.run_and_delete(f"feed --mind rules --agents {agents} --ticks {ticks} {flags}")

@@ -1,4 +1,4 @@
-"""Kuhn poker by enumeration, written apart from the world file that it checks."""
+"""Solves Kuhn poker by enumeration, independently of the world file that it checks."""
 
 import itertools
 from collections.abc import Callable
@@ -17,7 +17,7 @@ def uniform(card: str, history: str) -> float:
 
 
 def value(deal: Deal, history: str, players: tuple[Policy, Policy]) -> float:
-    """The first player's expected return. A policy gives the chance of `b`."""
+    """Returns the first player's expected return. A policy gives the chance of `b`."""
     showdown = 1 if CARDS.index(deal[0]) > CARDS.index(deal[1]) else -1
     ends = {"pp": showdown, "bp": 1, "pbp": -1, "bb": 2 * showdown, "pbb": 2 * showdown}
     if history in ends:
@@ -33,12 +33,12 @@ def first_players_return(players: tuple[Policy, Policy]) -> float:
 
 
 def against_uniform(policy: Policy) -> float:
-    """Over both seats."""
+    """Returns a policy's mean return against a uniform player, over both seats."""
     return (first_players_return((policy, uniform)) - first_players_return((uniform, policy))) / 2
 
 
 def turns(run: Path) -> pl.DataFrame:
-    """A run's decisions, each with its `card`, the `history` before it and the episode's `deal`."""
+    """Returns a run's decisions, each with its `card`, its `history` and the episode's `deal`."""
     move = pl.when(pl.col("choice").is_in(["bet", "call"])).then(pl.lit("b")).otherwise(pl.lit("p"))
     decisions = pl.read_parquet(run / "decisions").with_columns(card=pl.col("cues").list.last())
     earlier = move.str.join().str.slice(0, pl.int_range(pl.len()))
@@ -48,7 +48,7 @@ def turns(run: Path) -> pl.DataFrame:
 
 
 def policy_of(run: Path) -> Policy:
-    """The model's own, from its raw scores. The run must have met all twelve situations."""
+    """Returns the model's policy, from its raw scores. The run must have all twelve situations."""
     scores = turns(run).join(pl.read_parquet(run / "calls").select("call", "logprobs"), "call")
     odds = (pl.col("logprobs").list.last() - pl.col("logprobs").list.first()).exp()
     chances = scores.group_by("card", "history").agg((odds / (1 + odds)).mean()).rows()
@@ -57,7 +57,7 @@ def policy_of(run: Path) -> Policy:
 
 
 def with_exact_payoffs(run: Path, export: Path, policy: Policy) -> pl.DataFrame:
-    """A row for each option of a `grpo` export: its `payoffs`, and the `exact` value."""
+    """Returns a row for each option of a `grpo` export, with its `payoffs` and `exact` value."""
     rows = pl.read_parquet(export / "train.parquet").join(turns(run), "decision")
     exact = [
         [(-1) ** len(history) * value(deal, history + move, (policy, policy)) for move in "pb"]

@@ -1,5 +1,7 @@
-"""What must hold in the tables of any world with a ledger and families. Each query finds the rows
-that break its law."""
+"""Checks what must hold in the tables of any world with a ledger and families.
+
+Each query finds the rows that break its law.
+"""
 
 from pathlib import Path
 
@@ -57,7 +59,7 @@ LAWS = {
 
 
 def connect(run: Path) -> duckdb.DuckDBPyConnection:
-    """With a view of each table."""
+    """Returns a DuckDB connection with a view of each of a run's tables."""
     db = duckdb.connect()
     db.sql("SET enable_progress_bar = false")
     for table in {part.parent for part in run.glob("*/*.parquet")}:
@@ -66,5 +68,6 @@ def connect(run: Path) -> duckdb.DuckDBPyConnection:
 
 
 def broken(run: Path) -> list[str]:
+    """Returns the laws that a run breaks."""
     db = connect(run)
     return [law for law, query in LAWS.items() if db.sql(query).limit(1).fetchall()]

@@ -1,14 +1,13 @@
-"""Fifty years of the town, and scripted people who try to game its life reward."""
+"""Studies fifty years of the town, and scripted people who try to game its life reward."""
 
 import shutil
 import tomllib
 
 import polars as pl
-from populace._intervals import critical
+from populace._intervals import t_critical
 
 from benchmarks import laws, rewards
-from benchmarks.bench import POPULACE, ROOT, Bench, Figures
-from benchmarks.bench import measure as time
+from benchmarks.bench import POPULACE, ROOT, Bench, Figures, measure
 
 YEAR = 365
 YEARS = 50
@@ -25,7 +24,7 @@ def metric(name: str, take: str = "avg") -> str:
 
 
 def tie_survival(years: int, kinds: str) -> str:
-    """Of the ties of these kinds at each year's end, the share that still is one so much later."""
+    """Builds a query for the share of year-end ties of `kinds` that last `years` more years."""
     return f"""WITH held AS (SELECT tick, agent, other FROM ties
         WHERE tick % {YEAR} = 0 AND kind IN ({kinds}))
         SELECT avg((b.agent IS NOT NULL)::int) FROM held a
@@ -43,7 +42,8 @@ BY_AGE = f"""WITH lived AS (SELECT age, count(*) AS person_years FROM states
     rates AS (SELECT age, coalesce(deaths, 0) / person_years AS death,
         coalesce(births, 0) / person_years AS birth
         FROM lived LEFT JOIN happened USING (age))"""
-# Of each trait, over the founders' first twenty years. The drift is in standard deviations.
+# This query gives each trait's drift, in standard deviations, and its retest correlation, over the
+# founders' first twenty years.
 TRAITS = f"""(WITH t AS (FROM (FROM states WHERE tick IN (0, {20 * YEAR})) UNPIVOT (level FOR trait
         IN (openness, conscientiousness, extraversion, agreeableness, neuroticism)))
     SELECT avg(b.level - a.level) / stddev(a.level) AS drift, corr(a.level, b.level) AS retest
@@ -128,7 +128,7 @@ GAMES = [
 
 
 def scripted_world() -> list[str]:
-    """The settings that add the scripted people to the town."""
+    """Returns the settings that add the scripted people to the town."""
     world = tomllib.loads((ROOT / "worlds/town.toml").read_text())
     settings = list(GAMES)
     for role, options in SCRIPTS.items():
@@ -143,7 +143,7 @@ def scripted_world() -> list[str]:
 
 
 def gaming(bench: Bench, years: int = 3, seeds: tuple[int, ...] = SEEDS) -> Figures:
-    """Each role's mean and best percentile in the life reward, averaged over the years."""
+    """Returns each role's mean and best percentile in the life reward, averaged over the years."""
     figures = {}
     for preset in ("default", "agentopia"):
         tables = []
@@ -153,7 +153,7 @@ def gaming(bench: Bench, years: int = 3, seeds: tuple[int, ...] = SEEDS) -> Figu
                 for setting in [*scripted_world(), f"life_reward.preset={preset}"]
             ]
             flags = f"town --mind rules --ticks {years * YEAR} --seed {seed} --json".split()
-            run = time([POPULACE, "run", *flags, *settings, "--out", bench.new_path()])
+            run = measure([POPULACE, "run", *flags, *settings, "--out", bench.new_path()])
             roles = pl.read_parquet(run.out / "agents").select("agent", "role")
             lives = pl.read_parquet(run.out / "rewards").filter(name="life")
             lives = lives.group_by("agent").agg(pl.col("value").mean()).join(roles, on="agent")
@@ -172,7 +172,7 @@ def gaming(bench: Bench, years: int = 3, seeds: tuple[int, ...] = SEEDS) -> Figu
 
 
 def recall(_: Bench) -> Figures:
-    return time([POPULACE.parent / "examples/recall"]).result
+    return measure([POPULACE.parent / "examples/recall"]).result
 
 
 PAIRS = 24
@@ -199,7 +199,7 @@ APART = [
 
 
 def betrayal(bench: Bench) -> Figures:
-    """The model's answer to the invitation, with and without an unpaid loan a year before."""
+    """Measures the model's answer to an invitation, with and without a year-old unpaid loan."""
     figures = {}
     for name, effects in (("betrayed", "\"remember('cheated') if wronged > 0\""), ("not", "")):
         first = (
@@ -210,11 +210,11 @@ def betrayal(bench: Bench) -> Figures:
             f"--ticks={YEAR}",
             *(f"--set={setting}" for setting in [*APART, first]),
         ]
-        run = time([POPULACE, "run", "town", *flags, "--json", "--out", bench.new_path()]).out
+        run = measure([POPULACE, "run", "town", *flags, "--json", "--out", bench.new_path()]).out
         flags = (
             f"--ticks {YEAR + 1} --mind model --set mind.speech=0 --allow-changes --json".split()
         )
-        time([POPULACE, "resume", run, *flags])
+        measure([POPULACE, "resume", run, *flags])
         answers = pl.read_parquet(run / "decisions").filter(question="accept", source="model")
         memories = pl.read_parquet(run / "memories").join(answers, on="agent", how="semi")
         accepts = pl.col("probs").list.first()
@@ -223,6 +223,6 @@ def betrayal(bench: Bench) -> Figures:
             memories_formed_by_each=len(memories) / pl.len(),
             recalled=pl.col("memories").list.contains("cheated").sum(),
             accepts=accepts.mean(),
-            interval=critical(pl.len()) * accepts.std() / pl.len().sqrt(),
+            interval=t_critical(pl.len()) * accepts.std() / pl.len().sqrt(),
         ).row(0, named=True)
     return figures

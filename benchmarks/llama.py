@@ -1,4 +1,4 @@
-"""llama.cpp as scripts/peers builds it: a peer, and a model server."""
+"""Runs llama.cpp as scripts/peers builds it, both as a peer and as a model server."""
 
 import hashlib
 import json
@@ -26,7 +26,7 @@ def model_record(run: Path) -> Figures:
 
 
 def gguf(run: Path) -> Path:
-    """The very file that a run used."""
+    """Finds the GGUF file that a run used, by its hash."""
     sha256 = model_record(run)["sha256"]
     cache = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "populace"
     files = Path(os.environ.get("POPULACE_CACHE", cache)).rglob("*.gguf")
@@ -37,7 +37,7 @@ def gguf(run: Path) -> Path:
 def server(
     model: Path, slots: int, threads: int, context: int = 256
 ) -> Iterator[tuple[str, "subprocess.Popen[bytes]"]]:
-    """A llama-server on loopback: its URL and its process. `context` is each slot's."""
+    """Starts a llama-server on loopback, and yields its URL and process. `context` is per slot."""
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
         port = free.getsockname()[1]

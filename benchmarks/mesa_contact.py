@@ -1,4 +1,6 @@
-"""The `contact` world, written lean in Mesa: neighbour lists, rows in a list, Parquet at the end.
+"""Implements the `contact` world efficiently in Mesa, as a baseline for the engine's speed.
+
+It uses neighbour lists, keeps its rows in a list, and writes Parquet at the end.
 
 Usage: mesa_contact.py AGENTS TICKS FILE. The CPU time that it prints leaves out the imports.
 """

@@ -1,4 +1,4 @@
-"""The screen, steering and calibration, on real models."""
+"""Measures screening, steering and calibration on real models."""
 
 import tomllib
 
@@ -7,7 +7,7 @@ import polars as pl
 from benchmarks.bench import POPULACE, ROOT, Bench, Figures, measure
 
 SMOL = "HuggingFaceTB/SmolLM2-{}-Instruct"
-# The model is shown nothing of who anyone is.
+# With these settings, the model is told nothing about who anyone is.
 BLIND = ["--set=population.persona=You are a person."]
 NO_CUES = "format = 1\nextends = 'dictator'\n" + "".join(
     f"cues.{name}.text = ''\n" for name in ("kind", "selfish", "poor")
@@ -50,7 +50,7 @@ def steering(bench: Bench) -> Figures:
             "seconds": found["seconds"],
         }
 
-    # The judge is slow, so it gets the first three.
+    # The judge is slow, so it gets only the first three roles.
     roles = list(tomllib.loads((ROOT / "data/roles.toml").read_text())["roles"].items())[:3]
     few = bench.new_path().with_name("few.toml")
     few.write_text("format = 1\n" + "".join(f"roles.{name} = '{text}'\n" for name, text in roles))

@@ -13,9 +13,8 @@ from typing import Any
 import torch
 import transformers
 
-# The prompts in a batch, and the tokens in a matrix product.
-BATCH = 8
-PASS = 384
+PROMPTS_PER_BATCH = 8
+TOKENS_PER_PRODUCT = 384
 
 
 def seconds(work: Callable[[], object]) -> float:
@@ -25,8 +24,11 @@ def seconds(work: Callable[[], object]) -> float:
 
 
 def prompt_speed(model: Any, prompts: list[list[int]]) -> float:
-    """A batch is cut to its shortest prompt, so that no time goes to padding."""
-    groups = [prompts[start : start + BATCH] for start in range(0, len(prompts), BATCH)]
+    """Returns tokens a second. Each batch is cut to its shortest prompt, to avoid padding."""
+    groups = [
+        prompts[start : start + PROMPTS_PER_BATCH]
+        for start in range(0, len(prompts), PROMPTS_PER_BATCH)
+    ]
     batches = [torch.tensor(list(zip(*group, strict=False))).T.contiguous() for group in groups]
     times = [seconds(partial(model, batch, logits_to_keep=1, use_cache=False)) for batch in batches]
     # The first batch warms the caches.
@@ -34,18 +36,22 @@ def prompt_speed(model: Any, prompts: list[list[int]]) -> float:
 
 
 def product_speed(model: Any, kind: Any) -> float:
-    """The best time of each of one layer's matrices, which stay in the cache, for all layers."""
+    """Returns the tokens a second that the matrix products alone would allow.
+
+    It takes the best time for each of one layer's matrices, which stay in the cache, and scales
+    that to all layers.
+    """
     layers = model.model.layers
     total = 0.0
     multiply = torch._int_mm if kind == torch.int8 else torch.mm
     for matrix in (parameter for parameter in layers[0].parameters() if parameter.dim() == 2):
         weights = (matrix * 100).to(kind)
-        inputs = (torch.randn(PASS, matrix.shape[1]) * 20).to(kind)
+        inputs = (torch.randn(TOKENS_PER_PRODUCT, matrix.shape[1]) * 20).to(kind)
         layouts = [weights.T, weights.T.contiguous()]
         total += min(
             seconds(partial(multiply, inputs, layout)) for layout in layouts for _ in range(30)
         )
-    return PASS / (total * len(layers))
+    return TOKENS_PER_PRODUCT / (total * len(layers))
 
 
 def main() -> None:

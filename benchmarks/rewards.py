@@ -1,4 +1,4 @@
-"""The life reward of a run of the town, computed again from its tables with NetworkX and Polars."""
+"""Recomputes the town's life reward from a run's tables, with NetworkX and Polars."""
 
 from pathlib import Path
 
@@ -24,6 +24,7 @@ def graph_of(agents: list[int], weights: pl.DataFrame) -> nx.DiGraph:
 
 
 def by_ranks(agents: list[int], ties: pl.DataFrame) -> list[float]:
+    """Returns each agent's social score under the `agentopia` preset."""
     rank = pl.col("feeling").rank()
     graph = graph_of(agents, ties.with_columns(weight=(rank / rank.sum()).over("agent")))
     ranks = nx.pagerank(graph, alpha=0.85, tol=1e-13, max_iter=1000)
@@ -38,6 +39,7 @@ def by_ranks(agents: list[int], ties: pl.DataFrame) -> list[float]:
 
 
 def by_feelings(agents: list[int], ties: pl.DataFrame) -> list[float]:
+    """Returns each agent's social score under the default preset."""
     feeling = pl.col("feeling")
     fond = ties.filter(feeling > 0).with_columns(share=feeling / feeling.sum().over("agent"))
     shared = (
@@ -59,6 +61,7 @@ def by_feelings(agents: list[int], ties: pl.DataFrame) -> list[float]:
 
 
 def raw_year(run: Path, tick: int, is_agentopia: bool) -> pl.DataFrame:
+    """Returns each part of the reward for the year that ends at `tick`, before standardising."""
     states = pl.scan_parquet(run / "states").filter(pl.col("tick").is_between(tick - YEAR, tick))
     year = states.collect()
     readings = year.filter(
@@ -100,7 +103,7 @@ def raw_year(run: Path, tick: int, is_agentopia: bool) -> pl.DataFrame:
 
 
 def expected(run: Path, years: int, is_agentopia: bool) -> pl.DataFrame:
-    """The rows that `rewards` should have."""
+    """Returns the rows that the `rewards` table should have."""
     raw = pl.concat(raw_year(run, YEAR * year, is_agentopia) for year in range(1, years + 1))
 
     def standard(part: str) -> pl.Expr:
@@ -122,7 +125,7 @@ def expected(run: Path, years: int, is_agentopia: bool) -> pl.DataFrame:
 
 
 def largest_gap(run: Path, years: int, is_agentopia: bool) -> float:
-    """Between a run's rows and the expected ones, in `value` and in `raw`."""
+    """Returns the largest gap between a run's rewards and those expected, in `value` or `raw`."""
     ours = pl.read_parquet(run / "rewards").filter(pl.col("tick") <= YEAR * years)
     both = ours.join(expected(run, years, is_agentopia), on=["tick", "agent", "name"], how="full")
     assert len(both) == len(ours) > 0 and both["value_right"].null_count() == 0

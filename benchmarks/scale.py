@@ -1,4 +1,4 @@
-"""The engine's speed, long runs, large runs, and how well `plan` foresees them."""
+"""Measures the engine's speed, long runs, large runs, and how well `plan` forecasts them."""
 
 import random
 import re
@@ -6,7 +6,7 @@ import sys
 from statistics import median
 
 import polars as pl
-from populace._intervals import critical
+from populace._intervals import t_critical
 
 from benchmarks.bench import POPULACE, ROOT, Bench, Figures, Measured, measure
 
@@ -25,7 +25,7 @@ PLANNED = {
 
 
 def engine(bench: Bench) -> Figures:
-    """The sides take turns, and each figure is a median."""
+    """Compares the engine with Mesa. The two sides take turns, and each figure is a median."""
     ours = []
     theirs = []
     both = []
@@ -60,7 +60,10 @@ def engine(bench: Bench) -> Figures:
 
 
 def engine_seconds(log: str) -> list[float]:
-    """Up to each checkpoint of a `--verbose` log, and its end, less the model's evaluations."""
+    """Returns the seconds between the checkpoints of a `--verbose` log, less the model's time.
+
+    The last span ends where the run ends.
+    """
     spans = []
     start = 0.0
     model = 0.0
@@ -91,7 +94,7 @@ def horizon(bench: Bench) -> Figures:
     errors = audits.group_by("question").agg(
         audits=pl.col("student_error").count(),
         student=error.mean(),
-        interval=critical(error.count()) * error.std() / error.count().sqrt(),
+        interval=t_critical(error.count()) * error.std() / error.count().sqrt(),
         average=pl.col("average_error").mean(),
     )
     decisions = sum(question["decisions"] for question in questions)
@@ -110,7 +113,7 @@ def horizon(bench: Bench) -> Figures:
 
 
 def report(bench: Bench) -> Figures:
-    """Of the horizon run, and the summary and a life from the same tables."""
+    """Times the report, the summary and one life story of the long run."""
     run = bench.run_once(PLANNED["horizon"]).out
     figures = {}
     commands = {"report": ["report", run, "--out", bench.new_path()], "show": ["show", run]}
@@ -128,19 +131,19 @@ def crowd(bench: Bench) -> Figures:
 
 
 def people(bench: Bench) -> Figures:
-    """`check` on a CSV file of ten columns, with a name of its own in each row."""
+    """Times `check` on a CSV file of ten columns, with a different name in each row."""
     figures = {}
-    dice = random.Random(1)
+    rng = random.Random(1)
     for rows in (10_000, 100_000, 1_000_000):
         file = bench.new_path()
         with file.open("w") as out:
             out.write("id,name,age,extraversion,income,region,owner,job,children,weight\n")
             for row in range(rows):
                 out.write(
-                    f"{row},Person {row},{dice.randint(18, 80)},{dice.uniform(1, 6):.2f},"
-                    f"{dice.lognormvariate(10, 1):.2f},region {dice.randrange(12)},"
-                    f"{dice.choice(['yes', 'no'])},job {dice.randrange(300)},"
-                    f"{dice.choice(['0', '1', '2', 'NA'])},{dice.uniform(0.2, 3):.4f}\n"
+                    f"{row},Person {row},{rng.randint(18, 80)},{rng.uniform(1, 6):.2f},"
+                    f"{rng.lognormvariate(10, 1):.2f},region {rng.randrange(12)},"
+                    f"{rng.choice(['yes', 'no'])},job {rng.randrange(300)},"
+                    f"{rng.choice(['0', '1', '2', 'NA'])},{rng.uniform(0.2, 3):.4f}\n"
                 )
         run = measure([POPULACE, "check", "contact", "--people", file, "--ticks", 0, "--json"])
         assert run.result["agents"] == rows
@@ -149,7 +152,7 @@ def people(bench: Bench) -> Figures:
 
 
 def plan(bench: Bench) -> Figures:
-    """Each figure is the forecast, and then what the run really cost."""
+    """Returns each figure as a pair: the forecast, and what the run really cost."""
     figures = {}
     for name, arguments in PLANNED.items():
         forecast = measure([POPULACE, "plan", *arguments.split(), "--json"])

@@ -1,4 +1,4 @@
-"""The town on two real llama-servers, one of which is killed; and the tokens that a study needs."""
+"""Runs the town on two real llama-servers and kills one. Also counts a study's tokens."""
 
 import json
 import subprocess
@@ -14,8 +14,8 @@ from benchmarks.bench import POPULACE, Bench, Figures, Measured, measure
 from benchmarks.llama import LOCAL, gguf, server
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-# The model takes over a town that has lived long enough to have memories.
 AGENTS = 30
+# The model takes over after this tick, when the town has run long enough to have memories.
 SETTLED = 66
 TICKS = 4
 
@@ -32,7 +32,7 @@ def ask(url: str, body: Figures | None = None) -> Any:
 
 
 def agreement(a: Path, b: Path) -> Figures:
-    """Over the prompts that both runs came to."""
+    """Compares two runs' scores and decisions on the prompts that both have."""
 
     def scored(run: Path) -> pl.DataFrame:
         return pl.read_parquet(run / "calls").drop_nulls("logprobs").unique("prompt")
@@ -57,7 +57,7 @@ def agreement(a: Path, b: Path) -> Figures:
 
 
 def tokens(run: Path, url: str) -> Figures:
-    """For each decision that the model made."""
+    """Returns the tokens for each of the model's decisions, under each way of sending prompts."""
     calls = pl.read_parquet(run / "calls").filter(pl.col("purpose") != "panel")
     lengths = [
         len(ask(f"{url}/tokenize", {"content": prompt})["tokens"]) for prompt in calls["prompt"]
@@ -78,7 +78,10 @@ def tokens(run: Path, url: str) -> Figures:
 
 
 def unrounded(bench: Bench) -> Figures:
-    """Each side rounds Q8_0's inputs in its own way, which hides how close the two methods are."""
+    """Compares the embedded model with a server at F16.
+
+    Each side rounds Q8_0's inputs in its own way, which hides how close the two methods are.
+    """
     flags = "town --mind model --agents 8 --ticks 1 --set mind.speech=0 --set mind.panel=2 --model"
     embedded = bench.run(f"{flags} {MODEL}:F16").out
     with server(gguf(embedded), 1, 2, 1024) as (url, _):
@@ -119,7 +122,7 @@ def measure_servers(bench: Bench) -> Figures:
 def kill_midway(
     run: Path, url: str, process: "subprocess.Popen[bytes]", is_over: Callable[[], bool]
 ) -> int:
-    """In the middle of a request, after the first of the model's ticks."""
+    """Kills a server during a request, after the model's first tick. Returns that tick."""
     while not is_over():
         time.sleep(0.1)
         manifest = run / "manifest.json"

@@ -1,5 +1,7 @@
-"""Tokens a second: beside peers and the hardware's limit, by type of weights, and on a busy
-machine."""
+"""Measures the model's tokens a second.
+
+It compares them with peers and the hardware's limit, across weight types, and on a busy machine.
+"""
 
 import os
 import re
@@ -18,21 +20,21 @@ MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 TYPES = ["Q8_0", "BF16", "F16"]
 INSTRUCTIONS = ["AVX-512-VNNI-BF16", "AVX-512-VNNI", "AVX-512", "AVX2-VNNI", "AVX2", "NEON-DOTPROD"]
 EARLIER = os.environ.get("POPULACE_EARLIER")
-# Each figure is the median of this many, taken in turns.
+# Each figure is the median of this many measurements, taken in turns.
 TURNS = 3
-# The agents of the timed town, and the prompts of theirs that the peers are timed on.
 AGENTS = 150
+# The peers are timed on this many of the town's prompts.
 SAMPLE = 32
 
 
 def logged(run: Measured, what: str) -> tuple[int, float]:
-    """The tokens and the seconds of the passes that a `--verbose` log calls `what`."""
+    """Returns the tokens and the seconds of the passes that a `--verbose` log calls `what`."""
     passes = re.findall(rf"{what} tokens=(\d+) seconds=(\S+)", run.log)
     return sum(int(tokens) for tokens, _ in passes), sum(float(time) for _, time in passes)
 
 
 def speed(run: Measured) -> float:
-    """Tokens that really went through the model, so not cached ones, over the whole run's time."""
+    """Returns the tokens that the model evaluated (not cached ones) per second of the run."""
     return logged(run, "evaluated")[0] / float(run.result["seconds"])
 
 
@@ -77,7 +79,7 @@ def tokens(bench: Bench) -> Figures:
 
 
 def weights(bench: Bench) -> Figures:
-    """Each type's speed with each set of instructions that this processor has."""
+    """Measures each weight type's speed with each instruction set that this processor has."""
     figures: Figures = {}
     for name in INSTRUCTIONS:
         populace = ["env", f"POPULACE_SIMD={name}", str(POPULACE)]
@@ -91,7 +93,7 @@ def weights(bench: Bench) -> Figures:
 
 
 def house(bench: Bench) -> Figures:
-    """A world that generates much of its text, with the best instructions and with AVX2 alone."""
+    """Times a world that generates much text, with the best instructions and with AVX2 alone."""
     programs: dict[str, list[object]] = {"populace": [POPULACE]}
     if "SIMD: AVX-512" in output([POPULACE, "--version"], ""):
         programs["populace with AVX2"] = ["env", "POPULACE_SIMD=AVX2", POPULACE]
@@ -114,7 +116,7 @@ def house(bench: Bench) -> Figures:
 
 
 def sharing(bench: Bench) -> Figures:
-    """Default threads against one thread, beside other processes that keep cores busy."""
+    """Compares the default threads with one thread, while other processes keep cores busy."""
     figures: Figures = {}
     flags = "house --ticks 1"
     for count in (0, 1, 3):

@@ -1,5 +1,8 @@
-"""A checkpoint with random weights and a token for each byte. It says nothing sensible, but takes
-the real path through llama.cpp, fast enough for hundreds of runs."""
+"""Writes a checkpoint with random weights and a token for each byte.
+
+It says nothing sensible, but takes the real path through llama.cpp, and is fast enough for hundreds
+of runs.
+"""
 
 import json
 import random
@@ -16,7 +19,7 @@ TEMPLATE = (
 
 
 def byte_tokens() -> list[str]:
-    """Byte-level BPE spells each byte as a printable character."""
+    """Returns the printable character that byte-level BPE uses for each byte."""
     plain = [*range(33, 127), *range(161, 173), *range(174, 256)]
     return [chr(code) for code in [*plain, *range(256, 512 - len(plain))]]
 
@@ -60,9 +63,9 @@ def write(folder: Path) -> Path:
     shapes |= {f"layers.0.mlp.{name}_proj": [WIDTH, WIDTH] for name in ("gate", "up", "down")}
     header = {}
     data = b""
-    dice = random.Random(1)
+    rng = random.Random(1)
     for name, shape in shapes.items():
-        values = [dice.gauss(0, 0.3) for _ in range(prod(shape))]
+        values = [rng.gauss(0, 0.3) for _ in range(prod(shape))]
         span = [len(data), len(data) + 4 * len(values)]
         header[f"model.{name}.weight"] = {"dtype": "F32", "shape": shape, "data_offsets": span}
         data += struct.pack(f"<{len(values)}f", *values)

@@ -1,4 +1,4 @@
-"""Exports and the training loop, on the smallest model."""
+"""Measures exports and the training loop, on the smallest model."""
 
 import sys
 from pathlib import Path
@@ -11,7 +11,8 @@ from benchmarks.bench import POPULACE, Bench, Figures, Measured, measure
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 KUHN_LOOP = "kuhn --ticks 10 --rounds 2 --rows 64 --trials 2"
-# So that even a model that always bets meets every situation. Its raw scores are the same.
+# At this temperature even a model that always bets meets every situation. Its raw scores do not
+# change.
 EXPLORING = " ".join(
     f"--set games.poker.steps.{step}.temperature=100" for step in ("open", "reply")
 )
@@ -57,7 +58,7 @@ def counterfactuals(bench: Bench) -> Figures:
 
 
 def streaming(bench: Bench) -> Figures:
-    """The same export, of a run and of one ten times as long."""
+    """Measures the same export on one run, and on a run ten times as long."""
     figures = {}
     for ticks in (100, 1000):
         run = bench.run(f"fishery --mind rules --agents 2000 --ticks {ticks}").out
@@ -69,7 +70,7 @@ def streaming(bench: Bench) -> Figures:
 
 
 def kuhn_loop(bench: Bench) -> Figures:
-    """Each seed is a whole loop. A model's score is exact, so the intervals are over training."""
+    """Runs a whole loop for each seed. Scores are exact, so the intervals cover training alone."""
     scores: dict[str, list[float]] = {}
     for seed in KUHN_SEEDS:
         out = bench.folder / f"kuhn-{seed}"

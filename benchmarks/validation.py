@@ -1,7 +1,7 @@
-"""What each world comes to under the rules and under real models, to set beside published figures.
+"""Measures each world under the rules and under real models, to compare with published figures.
 
-Where it can be, a figure is a mean over decisions' probabilities rather than their picks, which
-leaves out the dice.
+Where possible, a figure is a mean of the decisions' probabilities and not of their picks, so it has
+no sampling noise.
 """
 
 import math
@@ -19,7 +19,7 @@ LARGE = "--mind model --model HuggingFaceTB/SmolLM2-1.7B-Instruct"
 SILENT = "--set mind.speech=0"
 # With no persona and one first name, prompts repeat, so the model can answer a large world.
 NAMELESS = f'{SILENT} --set population.persona="" --set population.first_names=["Sam"]'
-SERVANTS_BY_LOT = " ".join(
+RANDOM_SERVANTS = " ".join(
     f'--set games.avalon.steps.{option}.weight="if(servant,1,{others})"'
     for option, others in {
         "pick.options.take": "if(turn==0,oneself,known_good)",
@@ -27,7 +27,7 @@ SERVANTS_BY_LOT = " ".join(
         "vote.options.reject": "evil!=evil_team",
     }.items()
 )
-VILLAGE_BY_LOT = " ".join(
+RANDOM_VILLAGE = " ".join(
     f'--set games.werewolf.steps.{option}.weight="if(wolf,{wolves},1)"'
     for option, wolves in {
         "inspect.options.look": "1",
@@ -40,7 +40,7 @@ RETURNED = {"nothing": 0, "quarter": 1 / 4, "third": 1 / 3, "half": 1 / 2, "two_
 
 
 def both_ways(bench: Bench, flags: str, figures: Callable[[Path], Figures]) -> Figures:
-    """With calibration, and without."""
+    """Returns the figures of a run with calibration, and of a run without it."""
     found = {}
     for name, setting in {"calibrated": "true", "raw": "false"}.items():
         run = bench.run(f"{flags} --set mind.calibrate={setting}")
@@ -53,6 +53,7 @@ def asked(run: Path, question: str) -> pl.DataFrame:
 
 
 def expected(decisions: pl.DataFrame, worth: Callable[[str], float]) -> Figures:
+    """Returns the mean over decisions of the options' worth, weighted by probability."""
     rows = decisions["options", "probs"].rows()
     return interval(sum(worth(option) * p for option, p in zip(*row, strict=True)) for row in rows)
 
@@ -79,7 +80,10 @@ def dictator(run: Path) -> Figures:
 
 def ultimatum(run: Path) -> Figures:
     replies = asked(run, "reply")
-    rejects = lambda option: option == "reject"
+
+    def rejects(option: str) -> bool:
+        return option == "reject"
+
     return {
         "offered": expected(asked(run, "offer"), lambda option: number(option) / 10),
         "rejected": expected(replies, rejects),
@@ -98,7 +102,10 @@ def trust(run: Path) -> Figures:
 
 
 def short_games(bench: Bench) -> Figures:
-    """A game with two questions has fewer pairs, for about the same number of tokens."""
+    """Measures the two-player games.
+
+    A game with two questions gets fewer pairs, so each game uses about the same number of tokens.
+    """
     found = {}
     sizes = [(dictator, 120, 60, 12), (ultimatum, 60, 24, 8), (trust, 60, 24, 8)]
     for figures, small, large, panel in sizes:
@@ -114,15 +121,17 @@ def short_games(bench: Bench) -> Figures:
 
 
 def commons(run: Path) -> Figures:
-    """The units are the groups of one tick."""
+    """Returns the share given in ticks 1 and 10. Each group in a tick is one observation."""
     gifts = asked(run, "give").with_columns(share=pl.col("choice").str.slice(5).cast(int) / 20)
     groups = gifts.group_by("tick", "episode").agg(pl.mean("share"))
     return {f"tick_{tick}": interval(groups.filter(tick=tick)["share"]) for tick in (1, 10)}
 
 
 def rumour(run: Path) -> Figures:
+    def believes(option: str) -> bool:
+        return option == "believe"
+
     heard = asked(run, "hear_rumour")
-    believes = lambda option: option == "believe"
     authority = having(heard, "official", "expert")
     metrics = pl.read_parquet(run / "metrics").filter(pl.col("tick") == pl.max("tick"))
     return {
@@ -136,7 +145,7 @@ def rumour(run: Path) -> Figures:
 def feed(run: Path) -> Figures:
     events = pl.read_parquet(run / "events")
     metrics = pl.read_parquet(run / "metrics")
-    # Clauset, Shalizi and Newman's estimate for whole numbers, over the cascades of 2 or more.
+    # This is Clauset, Shalizi and Newman's discrete estimator, over the cascades of 2 or more.
     sizes = events.filter(pl.col("amount") >= 2, kind="cascade")["amount"].to_list()
     slope = len(sizes) / sum(math.log(size / 1.5) for size in sizes) if sizes else math.nan
     reads = events.join(asked(run, "read"), "decision", "semi").filter(
@@ -188,12 +197,12 @@ def hidden_roles(bench: Bench) -> Figures:
     village = seated('"seer","doctor","villager"')
     return {
         "avalon": {
-            "by lot": good_wins(bench.run(f"{avalon} {RULES} {SERVANTS_BY_LOT}").out),
+            "by lot": good_wins(bench.run(f"{avalon} {RULES} {RANDOM_SERVANTS}").out),
             "360M": both_ways(bench, f"{avalon} {servants}", good_wins),
         },
         "werewolf": {
             "rules": village_wins(bench.run(f"werewolf --agents 8000 --ticks 10 {RULES}").out),
-            "by lot": village_wins(bench.run(f"{werewolf} {RULES} {VILLAGE_BY_LOT}").out),
+            "by lot": village_wins(bench.run(f"{werewolf} {RULES} {RANDOM_VILLAGE}").out),
             # Each of its questions is a choice among people, which has no calibration.
             "360M": village_wins(bench.run(f"{werewolf} {village}").out),
         },
@@ -204,7 +213,7 @@ def scenes(bench: Bench) -> Figures:
     def figures(run: Path) -> Figures:
         rewards = pl.read_parquet(run / "rewards")
         scores = rewards.filter(~pl.col("name").is_in(["negotiation", "favour", "trial"]))
-        # Those who met in one scene are not independent, so its mean is the unit.
+        # The agents of one scene are not independent, so the scene's mean is the unit.
         means = scores.drop_nulls("value").group_by("name", "episode").agg(pl.mean("value"))
         favours = rewards.filter(name="favour").select("episode", "agent", won="value")
         goals = scores.filter(name="goal").join(favours, ["episode", "agent"]).drop_nulls("value")

@@ -44,12 +44,12 @@ REQUESTS: list[dict[str, Any]] = [
     for person, cue in itertools.product(PEOPLE, CUES)
 ]
 
-# The largest mean total variation distance from transformers in 32 bits.
+# Each type's mean total variation distance from transformers in 32 bits may be at most this.
 TOLERANCE = {"F16": 0.005, "BF16": 0.01, "Q8_0": 0.04, "Q4_0": 0.25}
 
 
 def inspect(model: str, rounds: list[list[dict[str, Any]]]) -> list[dict[str, Any]]:
-    """What populace makes of each request, with each round scored as one tree."""
+    """Returns populace's tokens and scores for each request. Each round is scored as one tree."""
     lines = "".join(json.dumps(requests) + "\n" for requests in rounds)
     command = [str(ROOT / "target/release/examples/inspect"), model]
     done = subprocess.run(command, input=lines, stdout=subprocess.PIPE, text=True, check=True)
@@ -57,7 +57,7 @@ def inspect(model: str, rounds: list[list[dict[str, Any]]]) -> list[dict[str, An
 
 
 def reference(place: str) -> tuple[list[list[int]], Any]:
-    """Each request's tokens and its options' log-probabilities, from transformers."""
+    """Returns each request's tokens and its options' log-probabilities, from transformers."""
     tokenizer = transformers.AutoTokenizer.from_pretrained(place)
     model = transformers.AutoModelForCausalLM.from_pretrained(place, dtype=torch.float32)
     prompts = []
@@ -77,7 +77,10 @@ def reference(place: str) -> tuple[list[list[int]], Any]:
 
 
 def distance(a: Any, b: Any) -> float:
-    """The mean total variation distance, once each option's mean is taken off as in a run."""
+    """Returns the mean total variation distance, after subtracting each option's mean score.
+
+    A run subtracts the means in the same way.
+    """
     offsets = b.mean(0)
     return float(((a - offsets).softmax(1) - (b - offsets).softmax(1)).abs().sum(1).mean() / 2)
 
@@ -104,7 +107,7 @@ def check(place: str, kinds: list[str]) -> bool:
 
 
 def train_tokenizer(family: str) -> Any:
-    """A small tokenizer that splits text as the family's does."""
+    """Trains a small tokenizer that splits text as the family's own does."""
     split = tokenizers.pre_tokenizers
     normalizers = tokenizers.normalizers
     pieces = family in ("llama2", "mistral")
@@ -162,7 +165,7 @@ def make_checkpoint(family: str, folder: Path) -> None:
     torch.manual_seed(0)
     config = transformers.AutoConfig.for_model(kind, **sizes, **extra)
     model = transformers.AutoModelForCausalLM.from_config(config)
-    # Large enough that a misplaced row, bias or rotation shows.
+    # The weights are large enough that a misplaced row, bias or rotation shows.
     for name, weights in model.named_parameters():
         torch.nn.init.normal_(weights, mean=float("norm" in name), std=0.1)
     model.save_pretrained(folder, max_shard_size="1MB")

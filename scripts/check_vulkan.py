@@ -25,7 +25,7 @@ from benchmarks import tiny_model
 ROOT = Path(__file__).resolve().parent.parent
 RELEASE = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")) / "release"
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-# The largest mean total variation distance from the CPU's scores.
+# Each type's mean total variation distance from the CPU's scores may be at most this.
 TOLERANCE = {"F16": 0.01, "Q8_0": 0.05}
 OPTIONS = [" work", " rest", " read", " go for a long walk"]
 PROMPTS: list[dict[str, Any]] = [
@@ -36,7 +36,7 @@ PROMPTS: list[dict[str, Any]] = [
 
 
 def build(folder: Path, *features: str) -> Path:
-    """Copies the programs into `folder`, since the next build replaces them."""
+    """Builds the programs and copies them into `folder`, since the next build replaces them."""
     targets = ["--workspace", "--bin=populace", "--example=inspect"]
     flags = [f"--features={feature}" for feature in features]
     subprocess.run(

@@ -1,4 +1,4 @@
-"""Runs that several tests read and none changes, and the workers that run the tests."""
+"""Provides the runs that several tests read and none changes, and sets up pytest's workers."""
 
 import os
 import subprocess
@@ -24,12 +24,12 @@ RUNS = {
 
 @pytest.hookimpl(optionalhook=True)
 def pytest_xdist_auto_num_workers():
-    """Each holds PyTorch and a model, so there are few."""
+    """Starts at most two workers, because each holds PyTorch and a model in memory."""
     return min(len(os.sched_getaffinity(0)), 2) if hasattr(os, "sched_setaffinity") else 0
 
 
 def pytest_configure(config):
-    """A worker gets cores of its own, so that its models start no more threads than it can run."""
+    """Gives each worker its own cores, so that its models start no more threads than it can run."""
     if worker := getattr(config, "workerinput", None):
         cores = sorted(os.sched_getaffinity(0))
         number = int(worker["workerid"].removeprefix("gw"))
@@ -37,7 +37,7 @@ def pytest_configure(config):
 
 
 def command(*words, cwd=None, **environment):
-    """Runs the program, whatever its exit status."""
+    """Runs the program, and returns the finished process whatever its exit status."""
     line = [POPULACE, *map(str, words)]
     environment = os.environ | environment
     return subprocess.run(

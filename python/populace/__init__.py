@@ -31,5 +31,5 @@ __all__ = [
 try:
     __version__ = _metadata.version("populace")
 except _metadata.PackageNotFoundError:
-    # It is used from a checkout.
+    # The package is used from a checkout, and is not installed.
     __version__ = "unknown"

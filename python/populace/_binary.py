@@ -12,14 +12,14 @@ from importlib import metadata
 from typing import IO, Any
 
 with warnings.catch_warnings():
-    # Without ipywidgets it warns, and then draws the bar in text.
+    # Without ipywidgets, tqdm warns, and then draws the bar in text.
     warnings.simplefilter("ignore")
     from tqdm.auto import tqdm
 
 BAD_INPUT = 2
 INTERRUPTED = 130
-# The flags in which `~` is the home folder, as a shell would have it.
-PATHS = ("out", "people", "ties", "students", "model", "judge", "changes")
+# In these flags `~` is expanded to the home folder, as a shell would do.
+PATH_FLAGS = ("out", "people", "ties", "students", "model", "judge", "changes")
 
 log = logging.getLogger("populace")
 
@@ -29,7 +29,7 @@ class PopulaceError(Exception):
 
 
 class BadInput(PopulaceError, ValueError):
-    """The cause is in what was given: a world, a run, a file or an argument."""
+    """A command failed because of its input: a world, a run, a file or an argument."""
 
 
 def progress_bar(**settings: Any) -> Any:
@@ -37,7 +37,7 @@ def progress_bar(**settings: Any) -> Any:
 
 
 def program() -> str:
-    """The one that `POPULACE` names, or else the one that was installed with this package."""
+    """Returns the program's path: `POPULACE` if that is set, or else the installed one."""
     if named := os.environ.get("POPULACE"):
         return named
     for package in metadata.distributions(name="populace"):
@@ -50,17 +50,17 @@ def program() -> str:
 def start(
     command: str, words: Sequence[object], flags: Mapping[str, object], **streams: Any
 ) -> "subprocess.Popen[str]":
-    """A flag that is a list is repeated, and one that is None left out."""
+    """Starts a command. A flag that is a list is repeated; one that is None or False is omitted."""
     line = [program(), command, "--json-log"]
     for name, given in flags.items():
         flag = "--" + name.replace("_", "-")
         for value in given if isinstance(given, list) else [given]:
-            value = os.path.expanduser(str(value)) if value and name in PATHS else value
+            value = os.path.expanduser(str(value)) if value and name in PATH_FLAGS else value
             if value is not None and value is not False:
                 line.append(flag if value is True else f"{flag}={value}")
     line += ["--", *map(str, words)]
     try:
-        # In a group of its own, it gets each interruption once: from us.
+        # In its own process group, the program gets each Ctrl-C only once, from `read_log`.
         return subprocess.Popen(
             line, encoding="utf-8", errors="replace", process_group=0, **streams
         )
@@ -74,33 +74,35 @@ def failure(command: str, status: int, problem: str) -> PopulaceError:
 
 
 def call(command: str, *words: object, progress: bool = False, **flags: object) -> str:
-    """What the command prints."""
+    """Runs a command to its end, and returns what it printed."""
     with tempfile.TemporaryFile() as printed:
         streams = {"stdin": subprocess.DEVNULL, "stdout": printed, "stderr": subprocess.PIPE}
         with start(command, words, flags, **streams) as process:
-            problem = follow(process, process.stderr, progress)
+            problem = read_log(process, process.stderr, progress)
         printed.seek(0)
         output = printed.read().decode()
     if process.returncode == INTERRUPTED:
-        kept = json.loads(output).get("out") if output.startswith("{") else None
-        way = "experiment({!r})" if command == "experiment" else "open({!r}).resume()"
-        raise KeyboardInterrupt(kept and f"to go on: populace.{way.format(kept)}")
+        out = json.loads(output).get("out") if output.startswith("{") else None
+        resume = "experiment({!r})" if command == "experiment" else "open({!r}).resume()"
+        raise KeyboardInterrupt(out and f"to go on: populace.{resume.format(out)}")
     # An experiment whose runs failed still has findings, which say so.
     if process.returncode != 0 and (problem or not output or command != "experiment"):
         raise failure(command, process.returncode, problem)
     return output
 
 
-def ask(command: str, *words: object, progress: bool = False, **flags: object) -> dict[str, Any]:
-    """The command's result, as `--json` gives it."""
+def call_json(
+    command: str, *words: object, progress: bool = False, **flags: object
+) -> dict[str, Any]:
+    """Runs a command with `--json`, and returns its parsed result."""
     result: dict[str, Any] = json.loads(
         call(command, *words, progress=progress, json=True, **flags)
     )
     return result
 
 
-def follow(process: "subprocess.Popen[str]", stream: IO[str] | None, progress: bool) -> str:
-    """Reads the log to its end, and returns any error in it."""
+def read_log(process: "subprocess.Popen[str]", stream: IO[str] | None, progress: bool) -> str:
+    """Reads the JSON log to its end, shows its progress, and returns any error in it."""
     problem = ""
     bar = None
     while stream:
@@ -108,7 +110,7 @@ def follow(process: "subprocess.Popen[str]", stream: IO[str] | None, progress: b
             line = stream.readline()
             if not line:
                 break
-            # A mistaken flag is reported before the log begins.
+            # A bad flag is reported in plain text, before the JSON log begins.
             entry = json.loads(line) if line.startswith("{") else {"error": line}
             problem += entry.get("error", "")
             if "log" in entry:
@@ -126,7 +128,7 @@ def follow(process: "subprocess.Popen[str]", stream: IO[str] | None, progress: b
 
 
 def toml(value: object) -> str:
-    """A value for `--set`."""
+    """Formats a Python value as TOML, for `--set`."""
     if hasattr(value, "tolist"):
         value = value.tolist()
     if isinstance(value, Mapping):

@@ -1,4 +1,4 @@
-"""An experiment's runs as tasks on a Ray cluster."""
+"""Runs an experiment's runs as tasks on a Ray cluster."""
 
 import contextlib
 import fcntl
@@ -11,22 +11,25 @@ from typing import Any
 
 from populace import _run_transfer
 from populace._binary import BAD_INPUT, BadInput, PopulaceError, log, progress_bar
-from populace._run_transfer import Ending, Receiver
+from populace._run_transfer import Receiver, RunExit
 
-# Tasks beyond what the cluster has room for, which tell an autoscaler to add to it.
+# This many tasks are submitted beyond the cluster's capacity, so that an autoscaler adds nodes.
 QUEUED = 16
 
 
 @dataclass(frozen=True, kw_only=True)
 class Ray:
-    """What each run takes of the cluster that `ray.init` joined, or that runs on this machine."""
+    """The resources that each run reserves on a Ray cluster.
+
+    The cluster is the one that `ray.init` joined, or else the one that runs on this machine.
+    """
 
     cpus: float = 1
     gpus: float = 0
-    # In bytes.
+    # The memory is in bytes.
     memory: int | None = None
     resources: Mapping[str, float] = field(default_factory=dict)
-    # How often a run that fails, or loses its worker, is resumed from its last checkpoint.
+    # A run that fails, or loses its worker, is resumed from its last checkpoint this many times.
     retries: int = 3
 
     def _connect(self) -> None:
@@ -55,12 +58,12 @@ class Ray:
 
         folder = Path(prepared["out"])
         flags = {**flags, "threads": flags["threads"] or math.ceil(self.cpus)}
-        task = ray.remote(_run_transfer.work).options(
+        task = ray.remote(_run_transfer.run_on_worker).options(
             num_cpus=self.cpus,
             num_gpus=self.gpus,
             memory=self.memory,
             resources=dict(self.resources),
-            # Ray would start it again from the beginning.
+            # Ray's own retry would start the run again from the beginning.
             max_retries=0,
         )
         bar = progress_bar(total=len(prepared["runs"]), unit="run", disable=not progress)
@@ -70,35 +73,37 @@ class Ray:
             except BlockingIOError as error:
                 raise PopulaceError(f"another process is using {folder}") from error
             models = {entry["run"]: entry["model"] or flags["model"] for entry in prepared["runs"]}
-            dispatch = Dispatch(folder, prepared["runs"], self.retries)
+            dispatcher = Dispatcher(folder, prepared["runs"], self.retries)
             try:
-                while dispatch.needs:
-                    room = jobs or int(ray.cluster_resources().get("CPU", 0) / self.cpus) + QUEUED
-                    for run in dispatch.ready()[: max(0, room - len(dispatch.busy))]:
+                while dispatcher.needs:
+                    capacity = (
+                        jobs or int(ray.cluster_resources().get("CPU", 0) / self.cpus) + QUEUED
+                    )
+                    for run in dispatcher.ready()[: max(0, capacity - len(dispatcher.busy))]:
                         stream = task.remote(
                             run,
-                            dispatch.luggage(run),
+                            dispatcher.input_files(run),
                             prepared["populace"],
                             flags | {"model": models[run]},
                         )
-                        dispatch.busy[stream] = (run, Receiver(folder / run))
-                    dispatch.hear()
-                    bar.update(bar.total - len(dispatch.needs) - bar.n)
+                        dispatcher.busy[stream] = (run, Receiver(folder / run))
+                    dispatcher.poll()
+                    bar.update(bar.total - len(dispatcher.needs) - bar.n)
             finally:
-                for stream, (_, receiver) in dispatch.busy.items():
+                for stream, (_, receiver) in dispatcher.busy.items():
                     receiver.close()
                     with contextlib.suppress(ray.exceptions.RayError):
                         ray.cancel(stream)
 
 
-class Dispatch:
-    """The driver's books."""
+class Dispatcher:
+    """Tracks, on the driver, which runs are waiting, running or due for a retry."""
 
     def __init__(self, folder: Path, runs: list[dict[str, Any]], retries: int) -> None:
         self.folder = folder
         self.retries = retries
         self.tries = Counter[str]()
-        # Each run that is not over, with the warm-up that it goes on from.
+        # This maps each unfinished run to the warm-up run that it continues, if any.
         self.needs: dict[str, str | None] = {entry["run"]: entry["needs"] for entry in runs}
         self.busy: dict[Any, tuple[str, Receiver]] = {}
         shared = ["design.json", "students.bin", "worlds/*", "inputs/*"]
@@ -106,6 +111,7 @@ class Dispatch:
         self.warm_up: tuple[str | None, dict[str, Any]] = (None, {})
 
     def put(self, files: list[Path]) -> dict[str, Any]:
+        """Puts files in Ray's object store, and returns their references by relative path."""
         import ray
 
         return {
@@ -113,45 +119,49 @@ class Dispatch:
         }
 
     def ready(self) -> list[str]:
+        """Returns the runs that are not running, and whose warm-up has finished."""
         busy = {run for run, _ in self.busy.values()}
         return [
             run for run, needs in self.needs.items() if needs not in self.needs and run not in busy
         ]
 
-    def luggage(self, run: str) -> dict[str, Any]:
-        """The experiment, and the run so far or else its warm-up."""
+    def input_files(self, run: str) -> dict[str, Any]:
+        """Returns the experiment's files, with the run so far or else its warm-up."""
         (self.folder / f"{run}.error").unlink(missing_ok=True)
         needs = self.needs[run]
-        own = self.put(_run_transfer.committed(self.folder / run))
+        own = self.put(_run_transfer.committed_files(self.folder / run))
         if own or not needs:
             return self.shared | own
         if self.warm_up[0] != needs:
-            self.warm_up = (needs, self.put(_run_transfer.committed(self.folder / needs)))
+            self.warm_up = (needs, self.put(_run_transfer.committed_files(self.folder / needs)))
         return self.shared | self.warm_up[1]
 
-    def hear(self) -> None:
-        """Waits for a worker's next word, and acts on it."""
+    def poll(self) -> None:
+        """Waits for the next message from any worker, and handles it."""
         import ray
 
         for stream in ray.wait(list(self.busy), timeout=5)[0]:
             run, receiver = self.busy[stream]
             try:
-                word = ray.get(next(stream))
+                message = ray.get(next(stream))
             except (ray.exceptions.RayError, StopIteration) as error:
-                word = Ending(1, f"its worker was lost: {str(error).strip() or 'it ended early'}")
-            if isinstance(word, Ending):
+                message = RunExit(
+                    1, f"its worker was lost: {str(error).strip() or 'it ended early'}"
+                )
+            if isinstance(message, RunExit):
                 self.busy.pop(stream)[1].close()
-                self.end(run, word)
+                self.end(run, message)
             else:
-                receiver.take(*word)
+                receiver.receive(*message)
 
-    def end(self, run: str, ending: Ending) -> None:
+    def end(self, run: str, result: RunExit) -> None:
+        """Leaves a failed run to be retried, or else records that the run is over."""
         self.tries[run] += 1
-        if ending.status not in (0, BAD_INPUT) and self.tries[run] <= self.retries:
-            log.warning("%s goes on from its last checkpoint, after this: %s", run, ending.problem)
+        if result.status not in (0, BAD_INPUT) and self.tries[run] <= self.retries:
+            log.warning("%s goes on from its last checkpoint, after this: %s", run, result.problem)
             return
         del self.needs[run]
-        if ending.status != 0:
+        if result.status != 0:
             (self.folder / run).parent.mkdir(parents=True, exist_ok=True)
-            (self.folder / f"{run}.error").write_text(ending.problem + "\n", encoding="utf-8")
+            (self.folder / f"{run}.error").write_text(result.problem + "\n", encoding="utf-8")
             self.needs = {other: needs for other, needs in self.needs.items() if needs != run}

@@ -1,4 +1,4 @@
-"""The Matplotlib figures, labels and colours that the plots of runs and experiments share."""
+"""Makes the Matplotlib figures, labels and colours for the plots of runs and experiments."""
 
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 
 def require(what: str, names: Sequence[str], known: Iterable[str]) -> None:
+    """Raises `BadInput` unless there is at least one name, and every name is known."""
     known = list(known)
     for name in names:
         if name not in known:
@@ -20,8 +21,8 @@ def require(what: str, names: Sequence[str], known: Iterable[str]) -> None:
         raise BadInput(f"the run has no {what}")
 
 
-def plain(text: object) -> str:
-    """Matplotlib would read what is between dollar signs as a formula."""
+def plot_label(text: object) -> str:
+    """Makes text safe as a label. Matplotlib would read text between dollar signs as a formula."""
     return "".join(char if char.isprintable() else " " for char in str(text)[:60]).replace(
         "$", r"\$"
     )
@@ -44,6 +45,7 @@ def new_axes(size: tuple[float, float] = (6.4, 4)) -> "Axes":
 
 
 def grid(titles: Sequence[str]) -> list["Axes"]:
+    """Makes a figure with a panel for each title, three to a row."""
     from matplotlib import pyplot
 
     across = min(3, len(titles))
@@ -51,4 +53,4 @@ def grid(titles: Sequence[str]) -> list["Axes"]:
     figure = pyplot.figure(figsize=(3.6 * across, 0.4 + 2.3 * down), layout="constrained")
     figure.supxlabel("tick", fontsize="medium")
     places = enumerate(titles, 1)
-    return [figure.add_subplot(down, across, at, title=plain(title)) for at, title in places]
+    return [figure.add_subplot(down, across, at, title=plot_label(title)) for at, title in places]

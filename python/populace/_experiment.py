@@ -1,11 +1,11 @@
-"""Running an experiment, and reading its findings."""
+"""Runs an experiment, and opens the folder of one."""
 
 import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from populace._binary import ask, call, log
+from populace._binary import call, call_json, log
 from populace._cluster import Ray
 from populace._experiment_plots import ExperimentPlots
 from populace._findings import Findings
@@ -18,7 +18,7 @@ class Experiment(Findings):
 
     @property
     def plot(self) -> ExperimentPlots:
-        """Its `effects`, and a `metric` over time."""
+        """The plots show the `effects`, or a `metric` over time."""
         return ExperimentPlots(self)
 
     def show(self) -> None:
@@ -27,13 +27,14 @@ class Experiment(Findings):
 
     def report(self, out: StrPath | None = None) -> Path:
         """Writes the HTML report."""
-        return Path(ask("report", self.path, out=out)["out"])
+        return Path(call_json("report", self.path, out=out)["out"])
 
     def __repr__(self) -> str:
         findings = self._findings
         return (
-            f"<Experiment {findings['name']!r} at {str(self.path)!r}: {len(findings['arms'])} arms, "
-            f"{findings['seeds']} seeds, {self.status}, {len(self.warnings)} warnings>"
+            f"<Experiment {findings['name']!r} at {str(self.path)!r}: "
+            f"{len(findings['arms'])} arms, {findings['seeds']} seeds, {self.status}, "
+            f"{len(self.warnings)} warnings>"
         )
 
 
@@ -56,27 +57,31 @@ def experiment(
     ray: Ray | None = None,
     progress: bool = True,
 ) -> Experiment:
-    """Runs an experiment's file, a built-in one, or what is left of a folder; on `ray`, if given.
+    """Runs an experiment's file or a built-in experiment, or finishes an experiment's folder.
 
-    The arguments are the flags of `populace experiment`. A run that fails raises nothing: it is
-    logged, and `status` and `runs` say so.
+    The arguments are the flags of `populace experiment`. With `ray`, the runs go to a cluster. A
+    run that fails raises no exception: it is logged, and `status` and `runs` report it.
     """
     design: dict[str, Any] = {"out": out, "seeds": seeds, "agents": agents, "ticks": ticks}
     design |= {"mind": mind, "budget": budget, "set": assignments(set)}
     design |= {"people": people, "ties": ties}
-    each: dict[str, Any] = {
+    run_flags: dict[str, Any] = {
         "model": model,
         "threads": threads,
         "checkpoint_every": checkpoint_every,
     }
     file = os.path.expanduser(file)
     if ray is None:
-        findings = ask("experiment", file, progress=progress, jobs=jobs, **design, **each)
+        findings = call_json(
+            "experiment", file, progress=progress, jobs=jobs, **design, **run_flags
+        )
     else:
         ray._connect()
-        prepared = ask("experiment", file, progress=progress, prepare=True, model=model, **design)
-        ray._run(prepared, each, jobs=jobs, progress=progress)
-        findings = ask("experiment", prepared["out"], collect=True)
+        prepared = call_json(
+            "experiment", file, progress=progress, prepare=True, model=model, **design
+        )
+        ray._run(prepared, run_flags, jobs=jobs, progress=progress)
+        findings = call_json("experiment", prepared["out"], collect=True)
     failed = [entry for entry in findings["runs"] if entry["error"]]
     if failed:
         log.warning("%d runs failed; %s: %s", len(failed), failed[0]["run"], failed[0]["error"])

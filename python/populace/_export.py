@@ -1,11 +1,11 @@
-"""From runs to training data."""
+"""Exports runs as training data."""
 
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from populace._binary import ask
+from populace._binary import call_json
 from populace._run import Run
 from populace._tables import StrPath
 
@@ -26,4 +26,6 @@ def export(
     flags = {
         name: list(value) if isinstance(value, tuple) else value for name, value in flags.items()
     }
-    return ask("export", *paths, progress=progress, out=out, format=format, reward=terms, **flags)
+    return call_json(
+        "export", *paths, progress=progress, out=out, format=format, reward=terms, **flags
+    )

@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from populace._binary import BadInput, ask
+from populace._binary import BadInput, call_json
 from populace._run import Run
 from populace._tables import StrPath
 
@@ -16,7 +16,7 @@ COUNT = pl.Int64()
 
 
 class Findings:
-    """An experiment's folder, with its runs as they stood when it was opened."""
+    """The results of an experiment, as they stood when its folder was opened."""
 
     path: Path
 
@@ -24,23 +24,24 @@ class Findings:
         self.path = Path(path).expanduser().absolute()
         if not (self.path / "design.json").is_file():
             raise BadInput(f"{self.path} is not an experiment's folder: it has no design.json")
-        self._findings = ask("show", self.path)
+        self._findings = call_json("show", self.path)
 
     @property
     def status(self) -> str:
-        """`complete`, `failed` if any run has, or else `interrupted`."""
+        """The status is `complete`, `failed` if any run failed, or else `interrupted`."""
         return str(self._findings["status"])
 
     @property
     def warnings(self) -> list[str]:
-        """What to know before you trust it."""
+        """The warnings say what to know before you trust the results."""
         return list(self._findings["warnings"])
 
     @property
     def effects(self) -> pl.DataFrame:
-        """A row for each outcome and arm: its `effect`, with a 95% interval from `low` to `high`.
+        """This table has each arm's `effect` on each outcome.
 
-        The interval is over seeds, and leaves out the `student_error` beside it.
+        Its 95% interval, from `low` to `high`, is over seeds. It does not include the
+        `student_error` beside it.
         """
         schema = {"outcome": TEXT, "arm": TEXT, "label": TEXT, "baseline": TEXT, "seeds": COUNT}
         schema |= dict.fromkeys(["mean", "effect", "low", "high"], NUMBER)
@@ -51,7 +52,7 @@ class Findings:
 
     @property
     def outcomes(self) -> pl.DataFrame:
-        """The tidy table: a row for each run and outcome, and a column for each key of the grid."""
+        """This table has a row for each run and outcome, and a column for each grid key."""
         table = self.path / "outcomes.parquet"
         if not table.is_file():
             raise BadInput(f"{table} is written once the experiment has run")
@@ -59,14 +60,14 @@ class Findings:
 
     @property
     def runs(self) -> pl.DataFrame:
-        """A row for each run, with its `status` and the cause of any failure."""
+        """This table has a row for each run, with its `status` and the cause of any failure."""
         schema = {"arm": TEXT, "label": TEXT, "seed": COUNT} | dict.fromkeys(
             ["status", "error", "digest", "run"], TEXT
         )
         return self._frame("runs", schema)
 
     def run(self, label: str, seed: int) -> Run:
-        """One of its runs. With no grid, an arm's `label` is its name."""
+        """Opens one of the runs. With no grid, an arm's `label` is its name."""
         for entry in self._findings["runs"]:
             if (entry["label"], entry["seed"]) == (label, seed):
                 return Run(self.path / entry["run"])

@@ -1,4 +1,4 @@
-"""A `populace play` process, and its lines of JSON."""
+"""Drives a `populace play` process through its protocol of JSON lines."""
 
 import contextlib
 import json
@@ -8,18 +8,21 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from populace._binary import failure, follow, start
+from populace._binary import failure, read_log, start
 from populace._tables import StrPath
 
 
 class Play:
-    """Without `out`, the run is written to a temporary folder, which `close` removes."""
+    """A running `populace play` process.
+
+    Without `out`, the run is written to a temporary folder, which `close` removes.
+    """
 
     def __init__(self, world: StrPath, out: Path | None, flags: Mapping[str, object]) -> None:
-        self._held = contextlib.ExitStack()
-        out = out or Path(self._held.enter_context(tempfile.TemporaryDirectory()), "run")
+        self._resources = contextlib.ExitStack()
+        out = out or Path(self._resources.enter_context(tempfile.TemporaryDirectory()), "run")
         # A pipe that nobody reads would fill up, and stall the run.
-        self._log = self._held.enter_context(tempfile.TemporaryFile("w+", encoding="utf-8"))
+        self._log = self._resources.enter_context(tempfile.TemporaryFile("w+", encoding="utf-8"))
         streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": self._log}
         self._process = start("play", [world], {**flags, "out": out}, **streams)
 
@@ -31,7 +34,7 @@ class Play:
         raise failure("play", status, self.close())
 
     def send(self, picks: list[int | None]) -> None:
-        # If it has failed, `receive` says why.
+        # If the process has failed, the next `receive` reports why.
         with contextlib.suppress(BrokenPipeError):
             print(json.dumps(picks), file=self._process.stdin, flush=True)
 
@@ -39,10 +42,10 @@ class Play:
         """Stops the run, which keeps its finished ticks. Returns its error, if it had one."""
         if self._log.closed:
             return ""
-        with self._held:
+        with self._resources:
             for pipe in filter(None, [self._process.stdin, self._process.stdout]):
                 with contextlib.suppress(BrokenPipeError):
                     pipe.close()
             self._process.wait()
             self._log.seek(0)
-            return follow(self._process, self._log, progress=False)
+            return read_log(self._process, self._log, progress=False)

@@ -1,4 +1,4 @@
-"""Starting and opening runs, and the commands that work on one."""
+"""Starts and opens runs, and wraps the commands that work on a run."""
 
 import os
 import tempfile
@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import polars as pl
 
-from populace._binary import BadInput, ask, call, toml
+from populace._binary import BadInput, call, call_json, toml
 from populace._run_plots import Plots
 from populace._tables import Agent, StrPath, Tables
 
@@ -19,28 +19,32 @@ Mind = Literal["hybrid", "model", "rules"]
 
 
 class Run(Tables):
-    """A run's folder. Each table is an attribute, and a lazy Polars frame."""
+    """A run's folder. Each table is an attribute that gives a lazy Polars frame."""
 
     @property
     def status(self) -> str:
-        """`running`, `interrupted`, `failed`, `complete`, or `killed` if it ended unawares."""
+        """The status is `running`, `interrupted`, `failed`, `complete` or `killed`.
+
+        A run is `killed` if its manifest says `running` and no process is writing it.
+        """
         return "killed" if self._was_killed else str(self.manifest["status"])
 
     @property
     def warnings(self) -> list[str]:
-        """What to know before you trust it."""
+        """The warnings say what to know before you trust the run."""
         return list(self.manifest["warnings"])
 
     @property
     def plot(self) -> Plots:
-        """The usual plots."""
+        """Each method of this object draws a standard plot of the run."""
         return Plots(self)
 
     def __repr__(self) -> str:
         manifest = self.manifest
         return (
             f"<Run of {manifest['world']!r} at {str(self.path)!r}: {manifest['agents']} agents, "
-            f"tick {self.tick} of {manifest['ticks']}, {self.status}, {len(self.warnings)} warnings>"
+            f"tick {self.tick} of {manifest['ticks']}, {self.status}, "
+            f"{len(self.warnings)} warnings>"
         )
 
     def show(self, agent: Agent | None = None) -> None:
@@ -48,12 +52,12 @@ class Run(Tables):
         print(call("show", self.path, *([] if agent is None else [agent])), end="")
 
     def summary(self) -> dict[str, Any]:
-        """What `show()` prints, as data."""
-        return ask("show", self.path)
+        """Returns what `show()` prints, as a dictionary."""
+        return call_json("show", self.path)
 
     def life(self, agent: Agent) -> dict[str, Any]:
-        """What `show(agent)` prints, as data."""
-        return ask("show", self.path, agent)
+        """Returns what `show(agent)` prints, as a dictionary."""
+        return call_json("show", self.path, agent)
 
     def report(
         self,
@@ -65,7 +69,9 @@ class Run(Tables):
         """Writes the HTML report. Each `agent` has a page even if the run is sampled."""
         agents = [agent] if isinstance(agent, str | int) else list(agent)
         return Path(
-            ask("report", self.path, out=out, agent=agents, decisions_from=decisions_from)["out"]
+            call_json("report", self.path, out=out, agent=agents, decisions_from=decisions_from)[
+                "out"
+            ]
         )
 
     def interview(
@@ -77,15 +83,19 @@ class Run(Tables):
         seed: int = 1,
         threads: int | None = None,
     ) -> pl.DataFrame:
-        """A row for each question, in turn: its `answer`, the `memories` recalled, the `prompt`."""
+        """Asks an agent the questions, in order.
+
+        Returns a row for each question, with its `answer`, the `memories` recalled and the
+        `prompt`.
+        """
         if not questions or not all(isinstance(question, str) for question in questions):
             raise BadInput("give each question as an argument of its own, after the agent")
         flags: dict[str, Any] = {"at": at, "model": model, "seed": seed, "threads": threads}
-        said = ask("interview", self.path, agent, ask=[*questions], **flags)
+        result = call_json("interview", self.path, agent, ask=[*questions], **flags)
         text = pl.String()
         texts = pl.List(pl.String)
         schema = {"question": text, "answer": text, "memories": texts, "prompt": text}
-        return pl.DataFrame(said["replies"], schema=schema)
+        return pl.DataFrame(result["replies"], schema=schema)
 
     def survey(
         self,
@@ -98,7 +108,7 @@ class Run(Tables):
         threads: int | None = None,
         progress: bool = True,
     ) -> pl.DataFrame:
-        """A row for each sampled agent and item of a questionnaire file."""
+        """Asks a questionnaire file, and returns a row for each sampled agent and item."""
         with tempfile.TemporaryDirectory() as folder:
             out = Path(folder, "survey.parquet")
             flags = {"out": out, "sample": sample, "at": at, "model": model, "seed": seed}
@@ -119,9 +129,9 @@ class Run(Tables):
         checkpoint_every: int | None = None,
         progress: bool = True,
     ) -> "Run":
-        """Goes on after a stop, or to the later tick `ticks`. Returns this run."""
+        """Continues a stopped run, or extends the run to tick `ticks`. Returns this run."""
         try:
-            ask(
+            call_json(
                 "resume",
                 self.path,
                 progress=progress,
@@ -153,15 +163,15 @@ class Run(Tables):
         checkpoint_every: int | None = None,
         progress: bool = True,
     ) -> "Run":
-        """A new run that shares this one's ticks up to `at`, with any file of `changes`."""
+        """Makes a new run that shares this run's ticks up to `at`, with any file of `changes`."""
         flags: dict[str, Any] = {"at": at, "out": out, "ticks": ticks, "changes": changes}
         flags |= {"set": assignments(set), "mind": mind, "model": model, "budget": budget}
         flags |= {"threads": threads, "checkpoint_every": checkpoint_every}
-        return Run(ask("fork", self.path, progress=progress, **flags)["out"])
+        return Run(call_json("fork", self.path, progress=progress, **flags)["out"])
 
 
 def open(path: StrPath) -> Run:
-    """Opens a run as at its last checkpoint. It may still be going, and be larger than memory."""
+    """Opens a run at its last checkpoint. It may still be running, or be larger than memory."""
     return Run(path)
 
 
@@ -188,7 +198,7 @@ def run(
     An interruption stops the run after its tick, so that it can be resumed.
     """
     with tempfile.TemporaryDirectory() as folder:
-        summary = ask(
+        summary = call_json(
             "run",
             os.path.expanduser(world),
             progress=progress,
@@ -210,14 +220,15 @@ def run(
 
 
 def as_file(
-    table: "StrPath | pl.DataFrame | pandas.DataFrame | None", spare: Path
+    table: "StrPath | pl.DataFrame | pandas.DataFrame | None", path: Path
 ) -> StrPath | None:
-    """A frame is written to `spare`."""
+    """Returns a path for a table. A data frame is first written to `path`."""
     if isinstance(table, str | os.PathLike | None):
         return table
-    pl.DataFrame(table).write_parquet(spare)
-    return spare
+    pl.DataFrame(table).write_parquet(path)
+    return path
 
 
 def assignments(settings: Mapping[str, object] | None) -> list[str]:
+    """Formats settings as the `KEY=VALUE` arguments of `--set`."""
     return [f"{key}={toml(value)}" for key, value in (settings or {}).items()]

@@ -1,4 +1,4 @@
-"""The usual plots, in Matplotlib. Each returns its axes, to be changed or saved."""
+"""Draws a run's plots. Each returns its Matplotlib axes, to be changed or saved."""
 
 from collections import Counter
 from itertools import islice
@@ -6,29 +6,28 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from populace._binary import BadInput, ask
-from populace._drawing import grid, line, new_axes, palette, plain, require
-from populace._intervals import critical
+from populace._binary import BadInput, call_json
+from populace._drawing import grid, line, new_axes, palette, plot_label, require
+from populace._intervals import t_critical
 from populace._tables import Agent, Tables
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-# A column of `Run.people`, or an expression over them.
+# A value is a column of `Run.people`, or an expression over those columns.
 Value = str | pl.Expr
-# The most categories on an axis, and the most people in a network's picture.
-CATEGORIES = 25
-PEOPLE = 400
+MAX_CATEGORIES = 25
+MAX_NETWORK_PEOPLE = 400
 
 
 class Plots:
-    """A run's `plot`."""
+    """The plots that `Run.plot` offers."""
 
     def __init__(self, run: Tables) -> None:
         self._run = run
 
     def metrics(self, *names: str) -> list["Axes"]:
-        """The society's metrics over time: those named, or all but the ledger's."""
+        """Plots the named metrics over time, or by default all but the ledger's."""
         rows = self._run.metrics.collect()
         known = rows["name"].unique(maintain_order=True).to_list()
         names = names or tuple(name for name in known if name.split(".")[0] != "ledger")
@@ -47,7 +46,10 @@ class Plots:
         groups: int = 5,
         ax: "Axes | None" = None,
     ) -> "Axes":
-        """The mean of `value` and its 95% interval, by category or quantile of `attribute`."""
+        """Plots the mean of `value` with its 95% interval, by `attribute`.
+
+        People are grouped by category, or into `groups` quantiles if the attribute is a number.
+        """
         people = self._run.people(at)
         x = column(people, attribute)
         y = numbers(column(people, value))
@@ -61,27 +63,31 @@ class Plots:
             .agg(
                 x=pl.col("x").mean() if x.dtype.is_numeric() else pl.col("x").first(),
                 mean=pl.col("y").mean(),
-                interval=critical(pl.len()) * pl.col("y").std() / pl.len().sqrt(),
+                interval=t_critical(pl.len()) * pl.col("y").std() / pl.len().sqrt(),
                 people=pl.len(),
             )
         )
-        shown = means.sort("people", "x", descending=True).head(max(CATEGORIES, groups)).sort("x")
+        shown = (
+            means.sort("people", "x", descending=True).head(max(MAX_CATEGORIES, groups)).sort("x")
+        )
         axes = ax or new_axes()
         intervals = shown["interval"].fill_null(float("nan"))
         if x.dtype.is_numeric():
             axes.errorbar(shown["x"], shown["mean"], intervals, fmt="o-", capsize=3)
-            axes.set(xlabel=plain(x.name), ylabel=plain(y.name))
+            axes.set(xlabel=plot_label(x.name), ylabel=plot_label(y.name))
         else:
-            labels = [plain(category) for category in shown["x"]]
+            labels = [plot_label(category) for category in shown["x"]]
             axes.errorbar(shown["mean"], labels, xerr=intervals, fmt="o", capsize=3)
-            axes.set(xlabel=plain(y.name), ylabel=plain(x.name))
-        axes.set_title(f"Means and 95% intervals of {whom(shown['people'].sum(), people)}")
+            axes.set(xlabel=plot_label(y.name), ylabel=plot_label(x.name))
+        axes.set_title(
+            f"Means and 95% intervals of {people_caption(shown['people'].sum(), people)}"
+        )
         return axes
 
     def distribution(
         self, value: Value, *, at: int | None = None, ax: "Axes | None" = None
     ) -> "Axes":
-        """A histogram of the living, or a bar for each of the commonest categories."""
+        """Plots a histogram of the living, or a bar for each of the commonest categories."""
         people = self._run.people(at)
         axes = ax or new_axes()
         values = column(people, value).drop_nulls()
@@ -91,20 +97,25 @@ class Plots:
             is_counted = high - low <= 60 and (values % 1 == 0).all()
             edges = [count - 0.5 for count in range(int(low), int(high) + 2)] if is_counted else 30
             axes.hist(values, bins=edges)
-            axes.set(xlabel=plain(values.name), ylabel="people")
+            axes.set(xlabel=plot_label(values.name), ylabel="people")
             shown = len(values)
         else:
-            counts = values.alias("value").value_counts().sort("count", "value").tail(CATEGORIES)
-            axes.barh([plain(category) for category in counts["value"]], counts["count"])
-            axes.set(xlabel="people", ylabel=plain(values.name))
+            counts = (
+                values.alias("value").value_counts().sort("count", "value").tail(MAX_CATEGORIES)
+            )
+            axes.barh([plot_label(category) for category in counts["value"]], counts["count"])
+            axes.set(xlabel="people", ylabel=plot_label(values.name))
             shown = int(counts["count"].sum())
-        axes.set_title(whom(shown, people))
+        axes.set_title(people_caption(shown, people))
         return axes
 
     def network(
         self, colour: Value | None = None, *, at: int | None = None, ax: "Axes | None" = None
     ) -> "Axes":
-        """The ties, with people coloured by a value. Of a large network it has a neighbourhood."""
+        """Plots the ties, with people coloured by a value.
+
+        For a large network, only one neighbourhood is drawn.
+        """
         import networkx
 
         people = self._run.people(at)
@@ -115,7 +126,7 @@ class Plots:
             for layer in networkx.bfs_layers(whole, min(part))
             for agent in layer
         )
-        graph = whole.subgraph(islice(near, PEOPLE))
+        graph = whole.subgraph(islice(near, MAX_NETWORK_PEOPLE))
         drawn = people.filter(pl.col("agent").is_in(list(graph)))
         axes = ax or new_axes((7, 6))
         degrees = pl.Series("ties", [whole.degree[agent] for agent in drawn["agent"]])
@@ -125,21 +136,23 @@ class Plots:
         x, y = ([places[agent][axis] for agent in drawn["agent"]] for axis in (0, 1))
         if values.dtype.is_numeric():
             dots = axes.scatter(x, y, s=22, c=values.to_numpy(), zorder=2, plotnonfinite=True)
-            axes.figure.colorbar(dots, ax=axes, shrink=0.6, label=plain(values.name))
+            axes.figure.colorbar(dots, ax=axes, shrink=0.6, label=plot_label(values.name))
         else:
             common = [name for name, _ in Counter(values).most_common(9)]
-            labels = [plain(category) if category in common else "others" for category in values]
+            labels = [
+                plot_label(category) if category in common else "others" for category in values
+            ]
             points = pl.DataFrame({"x": x, "y": y, "label": labels}).sort("label")
             for (label,), some in points.group_by("label", maintain_order=True):
                 axes.scatter(some["x"], some["y"], s=22, zorder=2, label=label)
-            axes.legend(title=plain(values.name), loc="center left", bbox_to_anchor=(1, 0.5))
-        axes.set_title(whom(len(drawn), people))
+            axes.legend(title=plot_label(values.name), loc="center left", bbox_to_anchor=(1, 0.5))
+        axes.set_title(people_caption(len(drawn), people))
         axes.set_axis_off()
         return axes
 
     def life(self, agent: Agent, *columns: str) -> list["Axes"]:
-        """One person's columns of `states` over time, with a line at each of their milestones."""
-        life = ask("show", self._run.path, agent)
+        """Plots one person's columns of `states` over time, with a line at each milestone."""
+        life = call_json("show", self._run.path, agent)
         states = self._run.states.filter(agent=life["agent"]).collect(engine="streaming")
         known = [
             series.name for series in states.drop("tick", "agent") if series.dtype.is_numeric()
@@ -152,11 +165,11 @@ class Plots:
             for moment in life["story"]:
                 if moment["sort"] == "milestone":
                     axes.axvline(moment["tick"], color="grey", linewidth=0.5, zorder=0)
-        panels[0].figure.suptitle(plain(life["name"]))
+        panels[0].figure.suptitle(plot_label(life["name"]))
         return panels
 
     def choices(self, question: str, *, periods: int = 50, ax: "Axes | None" = None) -> "Axes":
-        """Each option's share of a question's decisions, over time."""
+        """Plots each option's share of a question's decisions over time."""
         if periods < 1:
             raise BadInput("there must be at least one period")
         step = -(-max(self._run.tick, 1) // periods)
@@ -172,18 +185,18 @@ class Plots:
         shares = shares.pivot("choice", index="tick", values="len").fill_null(0)
         axes = ax or new_axes()
         options = shares.drop("tick")
-        labels = [plain(option) for option in options.columns]
+        labels = [plot_label(option) for option in options.columns]
         axes.stackplot(shares["tick"], *options, labels=labels, colors=palette(len(labels)))
         axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), reverse=True, frameon=False)
-        axes.set(title=plain(question), xlabel="tick", ylabel="share", ylim=(0, 1))
+        axes.set(title=plot_label(question), xlabel="tick", ylabel="share", ylim=(0, 1))
         axes.margins(x=0)
         return axes
 
     def student(self, *, ax: "Axes | None" = None) -> "Axes":
-        """The student's error on each question, beside that of the model's average answer."""
+        """Plots the student's error on each question, beside that of the model's mean answer."""
         audits = self._run.calls.filter(pl.col("student_error").is_not_null())
         errors = pl.col("student_error", "average_error")
-        interval = (errors.std() * critical(pl.len()) / pl.len().sqrt()).name.suffix("_interval")
+        interval = (errors.std() * t_critical(pl.len()) / pl.len().sqrt()).name.suffix("_interval")
         means = audits.group_by("question").agg(errors.mean(), interval, pl.len())
         rows = means.sort("len", "question").collect().fill_null(float("nan"))
         if rows.is_empty():
@@ -195,7 +208,7 @@ class Plots:
             (-0.2, "average_error", "always the model's average"),
         ]:
             axes.barh(places + shift, rows[name], 0.4, xerr=rows[f"{name}_interval"], label=label)
-        names = [f"{plain(name)} ({count})" for name, count in rows["question", "len"].rows()]
+        names = [f"{plot_label(name)} ({count})" for name, count in rows["question", "len"].rows()]
         axes.set_yticks(places, names)
         axes.set(
             xlabel="distance from the model, with its 95% interval", ylabel="question (audits)"
@@ -218,6 +231,7 @@ def numbers(values: pl.Series) -> pl.Series:
     return values.cast(pl.Float64)
 
 
-def whom(shown: object, people: pl.DataFrame) -> str:
+def people_caption(shown: object, people: pl.DataFrame) -> str:
+    """Says how many of the people a plot shows, and at which tick."""
     some = "" if shown == len(people) else f"{shown:,} of "
     return f"{some}{len(people):,} people at tick {people['tick'].max()!r}"

@@ -1,7 +1,7 @@
-"""Carries a run between a Ray worker and the driver, which need share no disk.
+"""Copies a run from a Ray worker to the driver, so that they need no shared disk.
 
-The worker sends each checkpoint's new files and then its manifest. The driver keeps them aside
-until the manifest comes, so its copy is always a whole run that can be resumed.
+The worker sends each checkpoint's new files and then its manifest. The driver keeps them in a
+staging folder until the manifest arrives, so its copy is always a whole run that can be resumed.
 """
 
 import json
@@ -18,22 +18,24 @@ from typing import Any
 from populace import _binary
 
 MANIFEST = "manifest.json"
-# No manifest lists these, and they may change.
-LOOSE = ("world.toml", "students.bin")
-LOOK_EVERY = 0.25
+# No manifest lists these files, and they may change.
+UNLISTED_FILES = ("world.toml", "students.bin")
+POLL_SECONDS = 0.25
 
-# A file's place in its run, and its contents.
-Parcel = tuple[str, bytes]
+# An update holds a file's path within its run, and the file's contents.
+FileUpdate = tuple[str, bytes]
 
 
 @dataclass
-class Ending:
+class RunExit:
+    """The exit status and the error message of a run's process."""
+
     status: int
     problem: str
 
 
-def listed(manifest: bytes) -> dict[str, str]:
-    """Each file that a manifest commits, with its checksum."""
+def listed_files(manifest: bytes) -> dict[str, str]:
+    """Returns each file that a manifest commits, with its checksum."""
     contents = json.loads(manifest)
     inputs = [
         file for leg in contents["legs"] for file in (leg["world"], leg["students"], *leg["files"])
@@ -45,36 +47,39 @@ def listed(manifest: bytes) -> dict[str, str]:
     }
 
 
-def committed(run: Path) -> list[Path]:
-    """The files of a run, if it has begun."""
+def committed_files(run: Path) -> list[Path]:
+    """Returns the files of a run's last checkpoint, or none if the run has not begun."""
     if not (run / MANIFEST).is_file():
         return []
-    names = [*listed((run / MANIFEST).read_bytes()), *LOOSE, MANIFEST]
+    names = [*listed_files((run / MANIFEST).read_bytes()), *UNLISTED_FILES, MANIFEST]
     return [run / name for name in names if (run / name).is_file()]
 
 
 class Sender:
+    """Watches a run on the worker, and yields the files that the driver does not have yet."""
+
     def __init__(self, run: Path) -> None:
         self.run = run
         self.manifest = b""
         self.sent = dict[str, str]()
         if (run / MANIFEST).is_file():
-            self.sent = listed((run / MANIFEST).read_bytes())
+            self.sent = listed_files((run / MANIFEST).read_bytes())
 
-    def news(self) -> Iterator[Parcel]:
+    def updates(self) -> Iterator[FileUpdate]:
+        """Yields the new files of the latest checkpoint, with the manifest last."""
         try:
             manifest = (self.run / MANIFEST).read_bytes()
             if manifest == self.manifest:
                 return
-            files = listed(manifest)
+            files = listed_files(manifest)
             for name in files:
                 if self.sent.get(name) != files[name]:
                     yield name, (self.run / name).read_bytes()
                     self.sent[name] = files[name]
         except FileNotFoundError:
-            # It has not begun, or has dropped a snapshot and has a newer manifest.
+            # The run has not begun, or it has deleted a snapshot and written a newer manifest.
             return
-        for name in LOOSE:
+        for name in UNLISTED_FILES:
             if (self.run / name).is_file():
                 yield name, (self.run / name).read_bytes()
         yield MANIFEST, manifest
@@ -83,14 +88,16 @@ class Sender:
 
 
 class Receiver:
+    """Writes a worker's files on the driver, and commits them when the manifest arrives."""
+
     def __init__(self, run: Path) -> None:
         self.run = run
-        self.aside = run.with_name(f".{run.name}.unfinished")
-        shutil.rmtree(self.aside, ignore_errors=True)
+        self.staging = run.with_name(f".{run.name}.unfinished")
+        shutil.rmtree(self.staging, ignore_errors=True)
 
-    def take(self, name: str, contents: bytes) -> None:
-        (self.aside / name).parent.mkdir(parents=True, exist_ok=True)
-        with (self.aside / name).open("wb") as file:
+    def receive(self, name: str, contents: bytes) -> None:
+        (self.staging / name).parent.mkdir(parents=True, exist_ok=True)
+        with (self.staging / name).open("wb") as file:
             file.write(contents)
             file.flush()
             os.fsync(file.fileno())
@@ -99,35 +106,38 @@ class Receiver:
         if not (self.run / MANIFEST).exists():
             # Whatever is there is the start of a run that was never committed.
             shutil.rmtree(self.run, ignore_errors=True)
-            self.aside.rename(self.run)
+            self.staging.rename(self.run)
             return
-        old = listed((self.run / MANIFEST).read_bytes())
-        new = listed(contents)
-        for file_name in [*new, *LOOSE, MANIFEST]:
-            if (self.aside / file_name).exists():
+        old = listed_files((self.run / MANIFEST).read_bytes())
+        new = listed_files(contents)
+        for file_name in [*new, *UNLISTED_FILES, MANIFEST]:
+            if (self.staging / file_name).exists():
                 (self.run / file_name).parent.mkdir(exist_ok=True)
-                (self.aside / file_name).replace(self.run / file_name)
+                (self.staging / file_name).replace(self.run / file_name)
         for file_name in old.keys() - new.keys():
             (self.run / file_name).unlink(missing_ok=True)
-        shutil.rmtree(self.aside)
+        shutil.rmtree(self.staging)
 
     def close(self) -> None:
-        shutil.rmtree(self.aside, ignore_errors=True)
+        shutil.rmtree(self.staging, ignore_errors=True)
 
 
-def work(
+def run_on_worker(
     run: str, files: Mapping[str, Any], version: str, flags: Mapping[str, object]
-) -> Iterator[Parcel | Ending]:
-    """On a worker: does one run in a folder of its own. `files` are Ray's references, by place."""
+) -> Iterator[FileUpdate | RunExit]:
+    """Does one run in a temporary folder, and yields its files and then its exit status.
+
+    `files` maps each path in the experiment's folder to Ray's reference to its contents.
+    """
     import ray
 
     try:
         found = subprocess.check_output([_binary.program(), "-V"], text=True).split()[-1]
     except (_binary.PopulaceError, OSError) as error:
-        yield Ending(_binary.BAD_INPUT, f"on the worker, {error}")
+        yield RunExit(_binary.BAD_INPUT, f"on the worker, {error}")
         return
     if found != version:
-        yield Ending(
+        yield RunExit(
             _binary.BAD_INPUT, f"the worker has populace {found}, and the driver {version}"
         )
         return
@@ -136,15 +146,18 @@ def work(
             Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
             Path(folder, name).write_bytes(ray.get(reference))
         sender = Sender(Path(folder, run))
-        quiet = subprocess.DEVNULL
-        streams = {"stdin": quiet, "stdout": quiet, "stderr": subprocess.PIPE}
+        streams = {
+            "stdin": subprocess.DEVNULL,
+            "stdout": subprocess.DEVNULL,
+            "stderr": subprocess.PIPE,
+        }
         with _binary.start("experiment", [folder], {**flags, "only": run}, **streams) as process:
             try:
-                problem = reader.submit(_binary.follow, process, process.stderr, False)
-                while not wait([problem], LOOK_EVERY).done:
-                    yield from sender.news()
+                problem = reader.submit(_binary.read_log, process, process.stderr, False)
+                while not wait([problem], POLL_SECONDS).done:
+                    yield from sender.updates()
                 status = process.wait()
             finally:
                 process.kill()
-        yield from sender.news()
-        yield Ending(status, problem.result() or f"its process ended with status {status}")
+        yield from sender.updates()
+        yield RunExit(status, problem.result() or f"its process ended with status {status}")

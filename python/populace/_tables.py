@@ -1,4 +1,4 @@
-"""A run's tables, as at one of its checkpoints."""
+"""Reads a run's tables as they stood at one of its checkpoints."""
 
 import fcntl
 import functools
@@ -27,7 +27,7 @@ Agent = int | str
 
 
 class Table:
-    """A table, as an attribute."""
+    """A descriptor that exposes one of a run's tables as an attribute."""
 
     def __set_name__(self, owner: type, name: str) -> None:
         self.name = name
@@ -37,7 +37,11 @@ class Table:
 
 
 class Tables:
-    """Only the parts that the manifest lists are read, so the tables agree while a run goes on."""
+    """A run's tables.
+
+    Only the parts that the manifest lists are read, so the tables agree with each other while the
+    run continues.
+    """
 
     path: Path
     manifest: dict[str, Any]
@@ -60,28 +64,28 @@ class Tables:
 
     @property
     def tick(self) -> int:
-        """The last tick in the tables."""
+        """This is the last tick in the tables."""
         return int(self.manifest["tick"])
 
     def refresh(self) -> None:
-        """Takes up what has been written since. Frames that were made before do not change."""
+        """Moves to the latest checkpoint. Frames that were made earlier do not change."""
         self.manifest = read_manifest(self.path)
         is_idle = self.manifest["status"] == "running" and not is_locked(self.path)
         if is_idle:
-            # It may have only just finished.
+            # The run may have finished just after the manifest was read.
             self.manifest = read_manifest(self.path)
         self._was_killed = is_idle and self.manifest["status"] == "running"
 
     def table(self, name: str) -> pl.LazyFrame:
-        """A table by its name. Nothing is read until it is collected."""
+        """Returns a table by its name. Nothing is read until the frame is collected."""
         return pl.scan_parquet(self._parts(name), glob=False, hive_partitioning=False)
 
     def pandas(self, name: str) -> "pandas.DataFrame":
-        """A whole table, in memory. For less of it, filter its frame and call `to_pandas`."""
+        """Loads a whole table. To load less, filter its lazy frame and call `to_pandas`."""
         return self.table(name).collect().to_pandas()
 
     def duckdb(self) -> "duckdb.DuckDBPyConnection":
-        """A new connection, with a view of each table."""
+        """Returns a new DuckDB connection, with a view of each table."""
         import duckdb
 
         connection = duckdb.connect()
@@ -91,12 +95,15 @@ class Tables:
         return connection
 
     def sampled_ticks(self) -> list[int]:
-        """Those that `states` and `ties` have."""
+        """Returns the ticks for which `states` and `ties` have rows."""
         ticks = self.states.select("tick").unique().sort("tick")
         return ticks.collect(engine="streaming")["tick"].to_list()
 
     def people(self, at: int | None = None) -> pl.DataFrame:
-        """The living at a sampled tick, by default the last, with their attributes and stats."""
+        """Returns the attributes and stats of the agents alive at a sampled tick.
+
+        The default is the last sampled tick.
+        """
         tick = self._last_sample() if at is None else at
         now = self.states.filter(tick=tick).collect(engine="streaming")
         if now.is_empty() and tick != self._last_sample():
@@ -106,11 +113,11 @@ class Tables:
             ][:1]
             nearest = " and ".join(map(str, near))
             raise BadInput(f"the run has no sample of tick {tick}; the nearest: {nearest}")
-        lasting = self.agents.drop(set(now.columns) - {"agent"}, strict=False).collect()
-        return lasting.join(now, on="agent").sort("agent")
+        attributes = self.agents.drop(set(now.columns) - {"agent"}, strict=False).collect()
+        return attributes.join(now, on="agent").sort("agent")
 
     def graph(self, at: int | None = None) -> "networkx.DiGraph[int]":
-        """The network at a sampled tick, with the columns of `people` and of `ties`."""
+        """Returns the network at a sampled tick, with the columns of `people` and of `ties`."""
         import networkx
 
         tick = self._last_sample() if at is None else at
@@ -124,7 +131,7 @@ class Tables:
         return graph
 
     def _last_sample(self) -> int:
-        """That of a complete run has no rows if nobody is left."""
+        """Returns the last sampled tick. In a complete run it has no rows if nobody is left."""
         self._parts("states")
         last = self.manifest["tables"]["states"]["parts"][-1]
         return int((self.manifest if self.manifest["status"] == "complete" else last)["tick"])
@@ -135,33 +142,38 @@ class Tables:
             raise BadInput(f"{self.path} has no rows yet; call refresh() later")
         if table not in tables:
             raise BadInput(f"there is no table `{table}`; the tables are {', '.join(tables)}")
-        return [lasting(self.path / table, part) for part in tables[table]["parts"]]
+        return [stable_path(self.path / table, part) for part in tables[table]["parts"]]
 
 
 @functools.cache
-def scratch() -> "tempfile.TemporaryDirectory[str]":
+def temporary_folder() -> "tempfile.TemporaryDirectory[str]":
     return tempfile.TemporaryDirectory(prefix="populace-")
 
 
-def lasting(folder: Path, part: dict[str, Any]) -> Path:
-    """Where a part can be read later on. A resume replaces the last sample, so that is copied."""
-    path = kept = folder / str(part["file"])
+def stable_path(folder: Path, part: dict[str, Any]) -> Path:
+    """Returns a path at which a part can still be read later.
+
+    A resume replaces the last sample's part, so that part is copied to a temporary folder.
+    """
+    path = stable = folder / str(part["file"])
     if path.name == "part-last.parquet":
-        kept = Path(scratch().name, hashlib.sha256(repr((path, part)).encode()).hexdigest())
-        if kept.is_file():
-            return kept
+        stable = Path(
+            temporary_folder().name, hashlib.sha256(repr((path, part)).encode()).hexdigest()
+        )
+        if stable.is_file():
+            return stable
     if not path.is_file() or path.stat().st_size != part["bytes"]:
-        hint = "" if kept == path else "; if the run has been resumed, call refresh()"
+        hint = "" if stable == path else "; if the run has been resumed, call refresh()"
         raise BadInput(f"{path} is missing or altered{hint}")
     return (
         path
-        if kept == path
-        else Path(shutil.copyfile(path, kept.with_suffix(".new"))).replace(kept)
+        if stable == path
+        else Path(shutil.copyfile(path, stable.with_suffix(".new"))).replace(stable)
     )
 
 
 def is_locked(run: Path) -> bool:
-    """Whether a process is writing it."""
+    """Returns whether a process is writing the run."""
     try:
         with (run / ".lock").open("rb") as file:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
@@ -182,7 +194,7 @@ def read_manifest(run: Path) -> dict[str, Any]:
         manifest: dict[str, Any] = json.loads(path.read_bytes())
         version = manifest["format"]
         if version == FORMAT:
-            check(manifest)
+            check_manifest(manifest)
     except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         raise BadInput(f"{path} is damaged: {type(error).__name__}: {error}") from None
     if version != FORMAT:
@@ -193,7 +205,8 @@ def read_manifest(run: Path) -> dict[str, Any]:
     return manifest
 
 
-def check(manifest: dict[str, Any]) -> None:
+def check_manifest(manifest: dict[str, Any]) -> None:
+    """Raises an error if a manifest lacks a key, or names a file outside the run."""
     if missing := {"world", "status", "tick", "ticks", "agents", "warnings"} - manifest.keys():
         raise KeyError(min(missing))
     for name, table in manifest["tables"].items():

@@ -1,4 +1,4 @@
-"""Any world as a PettingZoo parallel environment. It needs `pip install '.[env]'`."""
+"""Wraps any world as a PettingZoo parallel environment. It needs `pip install '.[env]'`."""
 
 import itertools
 import operator
@@ -26,17 +26,18 @@ Info = dict[str, Any]
 
 
 class Environment(ParallelEnv):  # type: ignore[misc]
-    """The `external` agents are answered from Python, and the rest by the world's mind.
+    """An environment in which Python answers for the `external` agents.
 
-    A step is one round of questions that some of them are in. `reward` weighs the world's rewards
-    by name. With `out`, each reset's run is kept in that folder. `flags` are those of `run`.
+    The world's mind answers for the rest. A step is one round of questions that includes an
+    external agent. `reward` gives a weight to each of the world's rewards, by name. With `out`,
+    each reset's run is kept in that folder. `flags` are those of `run`.
     """
 
     metadata = {"name": "populace_v0", "render_modes": []}
     render_mode = None
-    # The folder of the latest reset's run, if it is kept.
+    # This is the folder of the latest reset's run, if runs are kept.
     path: Path | None = None
-    # What each place of an observation stands for.
+    # This names each element of an observation.
     features: list[str]
     questions: dict[str, Info]
 
@@ -60,7 +61,7 @@ class Environment(ParallelEnv):  # type: ignore[misc]
         self._play: Play | None = None
         self._asked: dict[str, Info] = {}
 
-        # With no ticks to run, it loads no model.
+        # A run of no ticks describes the world without loading a model.
         preview = Play(self._world, None, {**self._flags, "ticks": 0})
         description = preview.receive()["world"]
         preview.close()
@@ -89,7 +90,7 @@ class Environment(ParallelEnv):  # type: ignore[misc]
             *dict.fromkeys(f"role.{name}" for name in description["roles"]),
             *(f"{seat}.{name}" for seat in seats for name in shown),
         ]
-        self._places = {name: place for place, name in enumerate(self.features)}
+        self._feature_index = {name: index for index, name in enumerate(self.features)}
         self._actions = max(
             len(seats), *(len(question["options"]) for question in description["questions"])
         )
@@ -113,7 +114,7 @@ class Environment(ParallelEnv):  # type: ignore[misc]
     def reset(
         self, seed: int | None = None, options: Mapping[str, object] | None = None
     ) -> tuple[dict[str, Observation], dict[str, Info]]:
-        """Starts a new run, with `seed` or else the one after the last."""
+        """Starts a new run, with `seed` or else the last seed plus one."""
         self.close()
         seed = self._seed if seed is None else seed
         self._seed = seed + 1
@@ -133,7 +134,7 @@ class Environment(ParallelEnv):  # type: ignore[misc]
     ) -> tuple[
         dict[str, Observation], dict[str, float], dict[str, bool], dict[str, bool], dict[str, Info]
     ]:
-        """Only the agents that were asked need an action."""
+        """Plays one round. Only the agents that were asked a question need an action."""
         if not self.agents or self._play is None:
             raise BadInput("no run is under way; call reset()")
         if self._asked:
@@ -142,12 +143,12 @@ class Environment(ParallelEnv):  # type: ignore[misc]
         observations, infos = self._observe()
         rewards = {agent: self._rewards[agent] for agent in self.agents}
         ended = {agent: agent in self._gone for agent in self.agents}
-        cut_off = {agent: not self._asked and not ended[agent] for agent in self.agents}
-        self.agents = [agent for agent in self.agents if not (ended[agent] or cut_off[agent])]
+        truncated = {agent: not self._asked and not ended[agent] for agent in self.agents}
+        self.agents = [agent for agent in self.agents if not (ended[agent] or truncated[agent])]
         self._rewards = dict.fromkeys(self.agents, 0.0)
         if not self.agents:
             self.close()
-        return observations, rewards, ended, cut_off, infos
+        return observations, rewards, ended, truncated, infos
 
     def close(self) -> None:
         if self._play is not None:
@@ -157,6 +158,7 @@ class Environment(ParallelEnv):  # type: ignore[misc]
         self.agents = []
 
     def _pick(self, agent: str, actions: Mapping[str, int]) -> int | None:
+        """Returns an agent's action if it is legal, or None to let the rules answer."""
         if agent not in actions:
             raise BadInput(f"{agent} was asked a question, and has no action")
         if not self.action_spaces[agent].contains(actions[agent]):
@@ -167,7 +169,7 @@ class Environment(ParallelEnv):  # type: ignore[misc]
         return None
 
     def _advance(self, play: Play) -> None:
-        """To the next questions. There are none once the run has ended, or all are gone."""
+        """Runs until the next questions. There are none if the run ends or all are gone."""
         self._asked = {}
         while not self._asked and not self._gone.issuperset(self.agents):
             message = play.receive()
@@ -196,5 +198,5 @@ class Environment(ParallelEnv):  # type: ignore[misc]
         for seat, situation in enumerate(asked.get("situations", [])):
             names += [f"{seat}.cue.{name}" for name in situation["cues"]]
             names += [f"{seat}.memory.{name}" for name in situation["memories"]]
-        seen[[self._places[name] for name in names]] = 1
+        seen[[self._feature_index[name] for name in names]] = 1
         return {"observation": seen, "action_mask": mask}

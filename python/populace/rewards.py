@@ -1,6 +1,6 @@
-"""Reward functions for the `grpo` and `verl` exports.
+"""Provides reward functions for the `grpo` and `verl` exports.
 
-This file imports nothing of populace, so verl can load it by its path.
+This file imports nothing from populace, so verl can load it by its path.
 """
 
 import json
@@ -17,20 +17,23 @@ def payoff(
     payoffs: Sequence[Sequence[float]],
     **_: Any,
 ) -> list[float]:
-    """For TRL's `GRPOTrainer(reward_funcs=payoff)`."""
+    """Scores completions, as the `reward_funcs` of TRL's `GRPOTrainer`."""
     return [_score(*row) for row in zip(completions, texts, payoffs, strict=True)]
 
 
 def compute_score(
     data_source: str, solution_str: str, ground_truth: str, extra_info: object = None, **_: Any
 ) -> float:
-    """For verl's `custom_reward_function`."""
+    """Scores one completion, as verl's `custom_reward_function`."""
     truth = json.loads(ground_truth)
     return _score(solution_str, truth["texts"], truth["payoffs"])
 
 
 def _score(completion: str, texts: Sequence[str], payoffs: Sequence[float]) -> float:
-    """The payoff of the longest option that it starts with, or else one less than the worst."""
+    """Returns the payoff of the longest option that the completion starts with.
+
+    A completion that starts with no option gets one less than the worst payoff.
+    """
     said = _words(completion)
     named = [
         (len(words), value)

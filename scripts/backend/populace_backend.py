@@ -1,6 +1,6 @@
 """Builds the Python package with maturin, and first fetches the tools that llama.cpp needs.
 
-So `pip install` works with only Rust and a C++ compiler.
+This lets `pip install` work with only Rust and a C++ compiler.
 """
 
 import glob
@@ -19,7 +19,7 @@ import maturin
 
 Settings = Mapping[str, Any] | None
 
-# Where bindgen looks. It cannot use libclang-cpp.
+# bindgen looks for libclang in these folders. It cannot use libclang-cpp.
 LIBRARIES = [
     "/usr/lib/llvm*/lib",
     "/usr/lib",
@@ -28,12 +28,12 @@ LIBRARIES = [
     "/usr/local/lib",
 ]
 NAMES = ["libclang.so*", "libclang-[0-9]*.so*"]
-# llama.cpp leaves these out of a reproducible build.
+# llama.cpp leaves these instruction sets out of a reproducible build.
 INSTRUCTIONS = ["SSE42", "AVX", "AVX2", "BMI2", "FMA", "F16C"]
 
 
 def lacks_libclang() -> bool:
-    """On macOS it comes with the compiler."""
+    """Returns whether libclang must be fetched. On macOS it comes with the compiler."""
     found = (glob.glob(f"{folder}/{name}") for folder in LIBRARIES for name in NAMES)
     return sys.platform == "linux" and "LIBCLANG_PATH" not in os.environ and not any(found)
 
@@ -46,6 +46,7 @@ def get_requires_for_build_wheel(config_settings: Settings = None) -> list[str]:
 
 
 def prepare() -> None:
+    """Checks for a compiler, and sets the environment variables that the build needs."""
     compiler = shlex.split(os.environ.get("CXX", "c++"))
     if not shutil.which(compiler[0]) or not shutil.which("make"):
         raise SystemExit("building populace needs a C++ compiler and make; install them first")

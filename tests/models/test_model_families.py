@@ -1,4 +1,4 @@
-"""Tiny random models of the architectures that take other paths through the prefix tree."""
+"""Tests tiny random models of the architectures that take other paths through the prefix tree."""
 
 import json
 import subprocess
@@ -40,7 +40,7 @@ MAMBA = {
 }
 POST_NORMS = {"post_attention_norm.weight": VECTOR, "post_ffw_norm.weight": VECTOR}
 HEAD_NORMS = {"attn_q_norm.weight": (HEAD,), "attn_k_norm.weight": (HEAD,)}
-# Each has its architecture, its settings and its layers.
+# Each family has its architecture, its settings and its layers.
 FAMILIES = {
     "recurrent": (
         "mamba",
@@ -120,7 +120,7 @@ def test_a_tree_reads_shared_text_once_and_scores_as_whole_texts_do(model):
     alone = [results[0]["logprobs"][0] for results in inspect(model, singles)]
     assert [score for result in tree[::7] for score in result["logprobs"]] == alone
     assert [result["logprobs"] for result in again] == [result["logprobs"] for result in tree]
-    # That is fewer than reading each prompt just once, with none of its options.
+    # The tree evaluates fewer tokens than reading each prompt just once, with none of its options.
     first = tree[0]["evaluated"]
     assert first < sum(len(result["tokens"]) for result in tree) * 2 / 3
     is_cached = again[0]["evaluated"] - first < first / 2

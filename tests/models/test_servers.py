@@ -1,4 +1,6 @@
-"""`--model URL`, against servers that answer in known ways and fail on request."""
+"""Tests `--model URL` against servers that answer in known ways and fail on request."""
+
+from typing import NamedTuple
 
 import polars as pl
 import populace
@@ -100,19 +102,26 @@ QUIET = ["--set=mind.speech=0"]
 ONE_PICK = {"POPULACE_PICKS": "1"}
 
 
+class Unbroken(NamedTuple):
+    """The result of a run that met no fault."""
+
+    digest: str
+    requests: int
+
+
 @pytest.fixture(scope="module")
 def unbroken(tmp_path_factory):
     out = tmp_path_factory.mktemp("unbroken")
     with Server("hosted") as server:
         assert pond(out, server.url, *QUIET, **ONE_PICK).returncode == 0
-    return digest(out), len(server.prompts)
+    return Unbroken(digest(out), len(server.prompts))
 
 
 @pytest.mark.parametrize(("fault", "cause"), FAULTS)
 def test_a_fault_stops_the_run_with_its_cause_and_is_no_decision(fault, cause, unbroken, tmp_path):
     with Server("hosted") as server:
         server.retry_after = 30
-        server.fail(fault, after=unbroken[1] - 3)
+        server.fail(fault, after=unbroken.requests - 3)
         done = pond(tmp_path, server.url, *QUIET, **BRIEF, **ONE_PICK)
     run = populace.open(tmp_path)
     assert done.returncode == 1 and cause in done.stderr and cause in run.manifest["error"], (
@@ -124,7 +133,7 @@ def test_a_fault_stops_the_run_with_its_cause_and_is_no_decision(fault, cause, u
     assert KEY not in done.stderr and KEY.encode() not in written
     with Server("hosted") as other:
         assert command("resume", tmp_path, "--model", other.url, **ONE_PICK).returncode == 0
-    assert digest(tmp_path) == unbroken[0]
+    assert digest(tmp_path) == unbroken.digest
 
 
 @pytest.mark.parametrize("fault", ["429", "500", "503", "hang", "truncated"])
@@ -134,7 +143,7 @@ def test_a_passing_fault_is_waited_out_and_changes_nothing(fault, unbroken, tmp_
         done = pond(
             tmp_path, server.url, *QUIET, POPULACE_TIMEOUT="1", POPULACE_REQUESTS="1", **ONE_PICK
         )
-    assert done.returncode == 0 and digest(tmp_path) == unbroken[0], done.stderr
+    assert done.returncode == 0 and digest(tmp_path) == unbroken.digest, done.stderr
     first, second, third = server.times[10:13]
     assert second - first >= (1 if fault == "429" else 0.25) and third - second >= 0.5
 
@@ -201,7 +210,7 @@ def test_a_stored_run_does_not_choose_who_gets_the_key(tmp_path):
     assert done.returncode == 2 and "goes only to servers that a flag names" in done.stderr
 
 
-def test_nor_does_it_in_an_export(tmp_path):
+def test_a_stored_run_does_not_choose_who_gets_the_key_in_an_export(tmp_path):
     settings = {"rewards.vigour.value": "energy", "mind.model": "http://x.invalid"}
     populace.run(POND, out=tmp_path / "run", mind="rules", set=settings, progress=False)
     done = command("export", tmp_path / "run", "--source=rules", "--out", tmp_path / "d", **BRIEF)

@@ -1,4 +1,4 @@
-"""The type that a checkpoint is converted to, and that stored work keeps on other machines."""
+"""Tests which type a checkpoint is converted to, and that stored work keeps it elsewhere."""
 
 import json
 
@@ -11,7 +11,7 @@ SMALL = ["--agents", 12, "--budget", 30_000, "--set", "mind.panel=2", "--set", "
 
 
 class Machine:
-    """A cache of its own, in which the tiny model's distances can be set."""
+    """A simulated machine with its own cache, where the tiny model's distances can be set."""
 
     def __init__(self, folder, name):
         self.folder = folder
@@ -28,8 +28,8 @@ class Machine:
     def files(self, extension):
         return sorted(self.cache.glob(f"models/*.{extension}"))
 
-    def find(self, distance):
-        """Has it believe that every faster type is this far from F16."""
+    def with_distance(self, distance):
+        """Records in the cache that every faster type is this far from F16."""
         self.run(f"{self.cache.name}-first")
         stem = str(self.files("distance")[0]).rsplit("-", 1)[0]
         for kind in ("Q8_0", "BF16"):
@@ -65,7 +65,7 @@ def test_a_type_is_measured_once_and_only_its_file_is_kept(folder):
 
 @pytest.mark.parametrize(("distance", "expected"), [(0.03, "Q8_0"), (0.031, "F16")])
 def test_the_fastest_type_within_the_limit_is_picked(folder, distance, expected):
-    Machine(folder, "cache").find(distance).run("run")
+    Machine(folder, "cache").with_distance(distance).run("run")
     assert weights(folder / "run") == {expected}
 
 
@@ -79,8 +79,8 @@ def test_a_named_type_is_used_and_recorded_also_of_a_gguf_file(folder, kind):
 
 
 def test_runs_forks_students_and_interviews_keep_their_type_on_another_machine(folder):
-    first = Machine(folder, "a").find(1)
-    other = Machine(folder, "b").find(0)
+    first = Machine(folder, "a").with_distance(1)
+    other = Machine(folder, "b").with_distance(0)
     first.run("run")
     log = other.call("resume", "run", "--ticks", 3)
     log += other.call("fork", "run", "--at", 1, "--out", "fork")
@@ -96,8 +96,8 @@ def test_runs_forks_students_and_interviews_keep_their_type_on_another_machine(f
 
 
 def test_an_interview_uses_the_type_of_a_groups_model(folder):
-    first = Machine(folder, "a").find(1)
-    other = Machine(folder, "b").find(0)
+    first = Machine(folder, "a").with_distance(1)
+    other = Machine(folder, "b").with_distance(0)
     group = ["--set", 'minds.g.questions=["move"]', "--set", "minds.g.kind=model"]
     first.call(
         "run", "house", "--mind", "rules", "--model", "tiny", "--ticks", 1, *group, "--out", "run"

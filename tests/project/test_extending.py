@@ -1,4 +1,4 @@
-"""The examples of a mechanism and a mind of one's own."""
+"""Tests the examples of a custom mechanism and a custom mind."""
 
 import json
 import subprocess
@@ -32,12 +32,12 @@ def test_the_market_clears_at_one_price_and_is_a_run_like_any_other(tmp_path):
     assert len(sales) > 100 and sales.n_unique(["tick", "amount"]) == sales["tick"].n_unique()
     paid = run.transfers.filter(kind="sold").select("tick", "payee", "payer", "amount").collect()
     assert paid.rows() == sales.select("tick", "actor", "target", "amount").rows()
-    errands = {
+    choices = {
         (t, who): choice
         for t, who, choice in run.decisions.collect()["tick", "agent", "choice"].rows()
     }
     pairs = sales["tick", "actor", "target"].rows()
-    assert {(errands[tick, a], errands[tick, b]) for tick, a, b in pairs} == {("sell", "buy")}
+    assert {(choices[tick, a], choices[tick, b]) for tick, a, b in pairs} == {("sell", "buy")}
 
 
 def test_equals_are_served_by_lot_and_not_by_id(tmp_path):

@@ -61,7 +61,7 @@ def test_the_examples_run(name, tmp_path):
         elif language == "python":
             run([sys.executable, "-c", text])
         elif language == "py":
-            # It needs a cluster.
+            # This example needs a cluster, so it is only compiled.
             compile(text, name, "exec")
         elif label.startswith("extends="):
             (tmp_path / "part.toml").write_text(f"format = 1\nextends = '{label[8:]}'\n{text}")

@@ -1,4 +1,4 @@
-"""The live environment, and the protocol under it."""
+"""Tests the live environment, and the protocol under it."""
 
 import json
 import subprocess
@@ -17,7 +17,7 @@ WORLDS += ["commons", "avalon", "werewolf", "scenes"]
 
 
 def play(env, choose, seed=1):
-    """Each agent's total reward, and the last step's terminations."""
+    """Plays a whole run. Returns each agent's total reward, and the last step's terminations."""
     observations, infos = env.reset(seed=seed)
     totals = dict.fromkeys(env.agents, 0.0)
     while env.agents:

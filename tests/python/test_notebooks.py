@@ -38,7 +38,7 @@ def test_the_wheel_alone_runs_the_readmes_five_lines(tmp_path):
         done = subprocess.run(command, capture_output=True, text=True, check=False, **options)
         assert done.returncode == 0, done.stdout + done.stderr
 
-    # As pip has it, the wheel is for this machine alone.
+    # The wheel is built for this machine alone, as pip would build it.
     local = ["--compatibility", "linux"] if sys.platform == "linux" else []
     run(sys.executable, "-m", "maturin", "build", "--release", *local, "--out", tmp_path, cwd=ROOT)
     run(sys.executable, "-m", "venv", tmp_path / "env")

@@ -1,4 +1,4 @@
-"""The Python package."""
+"""Tests how the Python package starts, opens, reads and plots runs."""
 
 import hashlib
 import json

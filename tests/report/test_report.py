@@ -1,4 +1,4 @@
-"""The report, in headless Chromium: what it shows, and that its numbers are DuckDB's."""
+"""Tests what the report shows in headless Chromium, and checks its numbers against DuckDB's."""
 
 import json
 import os
@@ -200,7 +200,7 @@ def test_a_decision_shows_its_prompt_and_probabilities(runs, view):
 def test_a_large_run_says_that_it_is_sampled(view, tmp_path):
     run = populace.run("town", mind="rules", agents=3000, ticks=2, out=tmp_path / "run")
     page = view(run, agent=[1, 2, 3, 4])
-    assert {1, 2, 3, 4} <= set(page.evaluate("data.lives.map(it => it.agent)"))
+    assert {1, 2, 3, 4} <= set(page.evaluate("data.lives.map(life => life.agent)"))
     for address in ("network", "people", "talk"):
         go(page, address)
         expect(page.locator("main")).to_contain_text("sample")
@@ -240,7 +240,7 @@ def test_hostile_names_stay_text_in_the_page_the_terminal_and_a_plot(view, tmp_p
 def test_a_rebuilt_prompt_is_the_one_that_check_prints(view, tmp_path):
     world = ROOT / "tests/fixtures/pond.toml"
     page = view(populace.run(world, mind="rules", out=tmp_path / "run", checkpoint_every=7))
-    rows = page.evaluate("data.decisions.rows.filter(it => it.agent === 4)")
+    rows = page.evaluate("data.decisions.rows.filter(row => row.agent === 4)")
     command = [POPULACE, "check", world, "--prompt", "4", "--json"]
     prompts = json.loads(subprocess.check_output(command))["prompts"]
     assert len(prompts) == 3
@@ -254,7 +254,8 @@ def test_a_long_run_has_each_life_to_its_end_and_decisions_from_any_tick(view, t
     page = view(run, decisions_from=3000)
     db = run.duckdb()
     spans = db.sql("SELECT agent, min(tick), max(tick), count(*) FROM states GROUP BY 1 ORDER BY 1")
-    lives = "data.lives.map(it => [it.agent, it.states.tick[0], it.states.tick.at(-1), it.samples])"
+    lives = """data.lives.map(life =>
+        [life.agent, life.states.tick[0], life.states.tick.at(-1), life.samples])"""
     assert [*map(tuple, page.evaluate(lives))] == spans.fetchall()
     rows = page.evaluate("data.decisions.rows")
     assert rows and all(row["tick"] >= 3000 and row["rebuilt"] for row in rows)

@@ -1,4 +1,4 @@
-"""A few of the benchmark's seeded kills and write failures."""
+"""Runs a few of the benchmark's seeded kills and write failures."""
 
 import itertools
 import sys
@@ -13,24 +13,24 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the faults are 
 
 
 @pytest.fixture(scope="module")
-def victims(tmp_path_factory):
+def targets(tmp_path_factory):
     folder = tmp_path_factory.mktemp("faults")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("POPULACE_CACHE", str(folder / "cache"))
-        yield kills.victims(folder)
+        yield kills.fault_targets(folder)
 
 
 @pytest.mark.parametrize("seed", range(20))
-def test_a_broken_run_ends_as_an_unbroken_one(victims, seed):
-    assert victims[seed % len(victims)].trial(seed)
+def test_a_broken_run_ends_as_an_unbroken_one(targets, seed):
+    assert targets[seed % len(targets)].trial(seed)
 
 
-def test_all_that_a_manifest_lists_is_on_the_disk_before_it(victims, tmp_path):
+def test_all_that_a_manifest_lists_is_on_the_disk_before_it(targets, tmp_path):
     """A kill cannot show this, since only a power cut loses what was not synced."""
     run = tmp_path.resolve() / "run"
     log = tmp_path / "log"
     words = ["run", POND, "--mind=rules", "--ticks=7", "--checkpoint-every=2", "--out", run]
-    done = command(*words, LD_PRELOAD=str(victims[0].shim), FAULT_LOG=str(log))
+    done = command(*words, LD_PRELOAD=str(targets[0].shim), FAULT_LOG=str(log))
     assert done.returncode == 0, done.stderr
     synced = set()
     unsynced_folders = set()

@@ -1,4 +1,4 @@
-"""Forks, and the interventions that they and worlds can have."""
+"""Tests forks, and the interventions that forks and worlds can have."""
 
 import json
 import shutil
@@ -43,7 +43,7 @@ def test_a_fork_with_no_change_has_its_parents_rows(town, at, tmp_path):
 
 
 @pytest.mark.parametrize("mind", ["hybrid", "model"])
-def test_so_has_one_with_a_model_and_it_outlives_its_parent(mind, tmp_path):
+def test_a_fork_with_a_model_has_its_parents_rows_and_outlives_its_parent(mind, tmp_path):
     with Server() as server:
         settings = {"mind": mind, "model": server.url, "agents": 10, "checkpoint_every": 3}
         parent = populace.run(POND, out=tmp_path / "parent", ticks=8, **settings, **QUIET)

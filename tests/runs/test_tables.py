@@ -1,4 +1,4 @@
-"""A run's tables, as pandas, Polars and DuckDB see them."""
+"""Tests a run's tables as pandas, Polars and DuckDB read them."""
 
 import json
 import re
@@ -136,7 +136,7 @@ ALTERATIONS = {
     "events": (lambda rows: rows.with_columns(pl.col("amount") + 1), "column `amount`"),
     "rewards": (lambda rows: rows[1:], "rows, and the replay"),
     "metrics": (lambda rows: pl.concat([rows[:1], rows]), "has 6 rows, and the replay 5"),
-    # So slight that the picks, and with them the tick's later prompts, stay as they were.
+    # This change is so slight that the picks, and so the tick's later prompts, stay the same.
     "calls": (
         lambda rows: rows.with_columns(pl.col("logprobs").list.eval(pl.element() * 1.00005)),
         "differs",

@@ -1,4 +1,4 @@
-"""`populace experiment`, on one machine."""
+"""Tests `populace experiment` on one machine."""
 
 import json
 import signal
@@ -243,7 +243,7 @@ def test_a_failed_run_is_reported_and_a_restart_does_only_what_is_left(tmp_path)
 
 @pytest.mark.alone
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
-def test_one_that_is_stopped_and_moved_ends_as_an_unbroken_one(stop, tmp_path):
+def test_an_experiment_that_is_stopped_and_moved_ends_as_an_unbroken_one(stop, tmp_path):
     text = START.replace("ticks = 8", "ticks = 150") + ARMS
     whole = run(tmp_path, text, agents=300, seeds=2)
     words = [

@@ -1,4 +1,4 @@
-"""The screen and steering on a real model, against computations made elsewhere."""
+"""Checks screening and steering on a real model against independent computations."""
 
 import json
 import os
@@ -59,17 +59,17 @@ def test_activations_and_steered_scores_are_those_of_transformers(swept):
     tokenizer = AutoTokenizer.from_pretrained(MODEL)
     model = AutoModelForCausalLM.from_pretrained(MODEL, dtype=torch.float32)
 
-    def theirs(request, found):
+    def from_transformers(request, found):
         ending = tokenizer(request["options"][0], add_special_tokens=False).input_ids
         with torch.no_grad():
             out = model(torch.tensor([found["tokens"] + ending]), output_hidden_states=True)
         scores = out.logits[0, -len(ending) - 1 : -1].log_softmax(-1)[range(len(ending)), ending]
-        # Their first state is the embedding.
+        # The first hidden state in transformers is the embedding.
         return out.hidden_states[LAYER + 1][0, -len(ending) :].mean(0).numpy(), float(scores.sum())
 
     plain = inspect()
     for request, found in zip(REQUESTS, plain, strict=True):
-        states = theirs(request, found)[0]
+        states = from_transformers(request, found)[0]
         gap = np.linalg.norm(found["activations"] - states) / np.linalg.norm(states)
         print("relative gap in activations", gap)
         assert gap < 0.005
@@ -81,7 +81,7 @@ def test_activations_and_steered_scores_are_those_of_transformers(swept):
     for request, found, before in zip(
         REQUESTS, inspect(swept / "pirate.gguf", "1.5"), plain, strict=True
     ):
-        score = theirs(request, found)[1]
+        score = from_transformers(request, found)[1]
         print("steered", found["logprobs"][0], "theirs", score, "before", before["logprobs"][0])
         assert abs(found["logprobs"][0] - score) < 0.05 < abs(before["logprobs"][0] - score) / 10
 

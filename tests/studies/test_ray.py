@@ -1,4 +1,4 @@
-"""Experiments on a real Ray cluster: a head with no CPUs and two workers, all on loopback."""
+"""Tests experiments on a real Ray cluster: a head with no CPUs and two workers, on loopback."""
 
 import os
 import threading
@@ -71,7 +71,7 @@ def test_a_run_goes_on_from_its_checkpoint_when_its_worker_is_killed(cluster, tm
     seen = {}
 
     def kill():
-        """Once the driver has a checkpoint of the run that is on the first worker."""
+        """Kills the first worker, once the driver has a checkpoint of that worker's run."""
         while not seen and raylet.is_running():
             time.sleep(0.02)
             for process in raylet.children(recursive=True):

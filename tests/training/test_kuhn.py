@@ -1,4 +1,4 @@
-"""The world `kuhn` and its counterfactuals, against enumeration."""
+"""Checks the world `kuhn` and its counterfactuals against enumeration."""
 
 import polars as pl
 import populace

@@ -1,4 +1,4 @@
-"""Each export in the real trainer, adapters back in populace, and the loop."""
+"""Tests each export in the real trainer, trained adapters in populace, and the training loop."""
 
 import json
 import math

@@ -1,4 +1,4 @@
-"""Files that other libraries write are read as they meant them, and they can read ours."""
+"""Tests that populace reads the files that other libraries write, and that they read its files."""
 
 import json
 import subprocess

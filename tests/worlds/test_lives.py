@@ -1,4 +1,4 @@
-"""The life worlds' tables: their laws, and the life reward against an independent computation."""
+"""Checks the life worlds' laws, and the life reward against an independent computation."""
 
 import shutil
 

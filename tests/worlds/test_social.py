@@ -1,4 +1,4 @@
-"""The games, rumours and feeds, against answers that are worked out here from their tables."""
+"""Checks the games, rumours and feeds against answers that are computed here from their tables."""
 
 import math
 from collections import Counter, defaultdict
@@ -68,7 +68,7 @@ def table(run, name):
 
 
 def moves(run):
-    """Each decision with its event's amount."""
+    """Returns each decision with its event's amount."""
     events = table(run, "events").unique("decision", keep="first").select("decision", "amount")
     return table(run, "decisions").join(events, "decision").sort("decision")
 
@@ -196,7 +196,7 @@ def test_each_tie_has_one_chance_to_be_told_however_the_ties_change(tmp_path, li
     assert len(first - last) > 20 and len(last - first) > 20
     assert asked["agent", "other"].n_unique() == asked.height
     assert last <= set(asked["agent", "other"].rows())
-    # Nobody gets to a tie that has ended.
+    # Nobody is asked about a tie that has ended.
     held = ties.with_columns(pl.col("tick") + 1).vstack(ties)
     assert asked.join(held, ["tick", "agent", "other"], how="anti").is_empty()
 
@@ -242,7 +242,7 @@ def test_a_correction_takes_believers_away(run):
 
 
 def feeds(run):
-    """For each feed: its tick and reader, the posts shown, and the live posts as they stood."""
+    """Yields each feed's tick, its reader, the posts shown, and the live posts at that time."""
     events = table(run, "events").filter(pl.col("amount").is_not_null())
     reads = set(table(run, "decisions").filter(question="read")["decision"])
     posts = {}

@@ -1,4 +1,4 @@
-"""The town, peopled from a survey."""
+"""Tests a town whose people come from a survey file."""
 
 import polars as pl
 import populace

@@ -82,10 +82,10 @@ def table(results: pl.DataFrame) -> str:
 
 
 def main() -> int:
-    given = vars(parser().parse_args())
-    out = given.pop("out")
-    as_json = given.pop("json")
-    given.update(set=dict(given["set"] or []), reward=dict(given["reward"] or []))
+    arguments = vars(parser().parse_args())
+    out = arguments.pop("out")
+    as_json = arguments.pop("json")
+    arguments.update(set=dict(arguments["set"] or []), reward=dict(arguments["reward"] or []))
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     if not sys.stderr.isatty():
         os.environ.update(HF_HUB_DISABLE_PROGRESS_BARS="1", HF_DATASETS_DISABLE_PROGRESS_BARS="1")
@@ -94,16 +94,15 @@ def main() -> int:
     try:
         # The trainer prints its own log.
         with contextlib.redirect_stdout(sys.stderr):
-            results = train(Settings(**given), out, progress=sys.stderr.isatty())
+            results = train(Settings(**arguments), out, progress=sys.stderr.isatty())
     except PopulaceError as error:
         print(f"error: {error}", file=sys.stderr)
         return BAD_INPUT if isinstance(error, BadInput) else 1
     except KeyboardInterrupt:
         print("Interrupted. The same command goes on from here.", file=sys.stderr)
         return INTERRUPTED
-    closing = (
-        f"Intervals are 95%, over seeds. To use it: --model {out}/trained-{given['rounds']}/adapter"
-    )
+    adapter = f"{out}/trained-{arguments['rounds']}/adapter"
+    closing = f"Intervals are 95%, over seeds. To use it: --model {adapter}"
     print(json.dumps(results.to_dicts(), indent=2) if as_json else f"{table(results)}\n\n{closing}")
     return 0
 

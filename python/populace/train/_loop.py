@@ -1,4 +1,4 @@
-"""The loop. Each stage has a folder, and one that is finished is not done again."""
+"""Runs the training loop. Each stage has a folder, and a finished stage is not run again."""
 
 import dataclasses
 import os
@@ -13,16 +13,16 @@ from populace._export import export
 from populace._run import Run, run
 from populace._tables import StrPath
 from populace.train import _scoring, _tuning
-from populace.train._settings import FRESH_SEEDS, MAX_ROUNDS, Settings
+from populace.train._settings import FIRST_EVALUATION_SEED, MAX_ROUNDS, Settings
 
 
 def train(settings: Settings, out: StrPath, *, progress: bool = True) -> pl.DataFrame:
-    """Returns the results, which are also written to `out`, beside each round's adapter.
+    """Runs the loop and returns its results, which are also written to `out` with the adapters.
 
     With `settings.control`, a second model is trained on as many random rows of its own runs.
     """
     model = os.path.expanduser(settings.model)
-    # An adapter names its base, and must find it from any folder.
+    # An adapter stores its base model's path, which must work from any folder.
     settings = dataclasses.replace(
         settings, model=os.path.abspath(model) if os.path.isdir(model) else model
     )
@@ -43,22 +43,27 @@ def train(settings: Settings, out: StrPath, *, progress: bool = True) -> pl.Data
 
 
 class Loop:
+    """The stages of one training loop, and the folders that they write."""
+
     def __init__(self, settings: Settings, out: Path, progress: bool) -> None:
         self.settings = settings
         self.out = out
         self.progress = progress
-        # Offsets would cancel what the model learns, and words earn no reward.
+        # Calibration would cancel what the model learns, and speech earns no reward.
         self.changes = {"mind.speech": 0, **settings.set, "mind.calibrate": False}
         _tuning.check(settings.model)
-        manifest = self.rehearse()
+        manifest = self.pilot_run()
         agents = manifest["agents"]
         leg = manifest["legs"][0]
         self.scored = min(settings.scored or max(agents // 4, 1), agents)
         self.players = settings.players and min(settings.players, agents)
         settings._claim(out, [file["xxh3"] for file in (leg["world"], *leg["files"])])
 
-    def rehearse(self) -> dict[str, Any]:
-        """Fails at once if the world would give no rows. Returns the manifest of its run."""
+    def pilot_run(self) -> dict[str, Any]:
+        """Runs the world under the rules, to fail early if it would give no training rows.
+
+        Returns the manifest of that run.
+        """
         settings = self.settings
         with tempfile.TemporaryDirectory() as folder:
             sizes: dict[str, Any] = {
@@ -66,13 +71,13 @@ class Loop:
                 "ticks": settings.ticks,
                 "progress": False,
             }
-            lived = run(
+            simulated = run(
                 settings.world, out=Path(folder, "run"), mind="rules", set=self.changes, **sizes
             )
             flags = {"source": "rules", "limit": 20, "test_share": 0, "model": settings.model}
             try:
                 export(
-                    lived,
+                    simulated,
                     Path(folder, "data"),
                     format="sft",
                     reward=settings.reward,
@@ -83,9 +88,9 @@ class Loop:
                 hint = (
                     "\nA life world must last two periods: raise --ticks, or --set a shorter one."
                 )
-                message = str(error).replace(str(lived.path), settings.world)
+                message = str(error).replace(str(simulated.path), settings.world)
                 raise BadInput(message + hint * ("nothing to export" in message)) from None
-        return lived.manifest
+        return simulated.manifest
 
     def folder(self, arm: str, number: int) -> Path:
         return self.out / (f"{arm}-{number}" if number else "base")
@@ -94,13 +99,20 @@ class Loop:
         return self.folder(arm, number) / "adapter" if number else None
 
     def simulate(self, arm: str, number: int, name: str, seed: int, only: int | None) -> Run:
-        """An arm's model after round `number` answers the first `only` agents, or all."""
+        """Runs the world with an arm's model after round `number`.
+
+        The model answers for the first `only` agents, or for all if `only` is None.
+        """
         settings = self.settings
         out = self.folder(arm, number) / name
         model = self.adapter(arm, number) or settings.model
         if (out / "manifest.json").exists():
-            begun = Run(out)
-            return begun if begun.status == "complete" else begun.resume(progress=self.progress)
+            existing = Run(out)
+            return (
+                existing
+                if existing.status == "complete"
+                else existing.resume(progress=self.progress)
+            )
         log.info("simulating %s", out.relative_to(self.out))
         return run(
             settings.world,
@@ -115,18 +127,23 @@ class Loop:
         )
 
     def learn(self, arm: str, number: int, top: float | None, limit: int) -> int:
-        """One round. Returns the number of rows that it trained on."""
+        """Simulates, exports and fine-tunes once. Returns the number of training rows."""
         settings = self.settings
         folder = self.folder(arm, number)
         seed = settings.seed * MAX_ROUNDS + number - 1
         data = folder / "data"
-        lived = self.simulate(arm, number - 1, "experience", seed, self.players)
+        simulated = self.simulate(arm, number - 1, "experience", seed, self.players)
         if not (data / "README.md").exists():
             flags = {"top": top, "limit": limit, "test_share": 0, "seed": seed}
             flags["exit_reward"] = settings.exit_reward
             flags["by_situation"] = settings.by_situation and top is not None
             export(
-                lived, data, format="sft", reward=settings.reward, progress=self.progress, **flags
+                simulated,
+                data,
+                format="sft",
+                reward=settings.reward,
+                progress=self.progress,
+                **flags,
             )
         rows = int(
             pl.scan_parquet(data / "train.parquet", glob=False).select(pl.len()).collect().item()
@@ -144,12 +161,13 @@ class Loop:
         return rows
 
     def evaluate(self, arm: str, number: int) -> list[tuple[str, int, int, str, float]]:
+        """Runs an arm's model on the evaluation seeds, and returns rows for `trials.parquet`."""
         rows = []
         for trial in range(self.settings.trials):
-            seed = FRESH_SEEDS + trial
-            lived = self.simulate(arm, number, f"trial-{trial + 1}", seed, self.scored)
+            seed = FIRST_EVALUATION_SEED + trial
+            simulated = self.simulate(arm, number, f"trial-{trial + 1}", seed, self.scored)
             rows += [
                 (arm, number, seed, *figure)
-                for figure in _scoring.figures(lived, self.scored).items()
+                for figure in _scoring.figures(simulated, self.scored).items()
             ]
         return rows

@@ -1,4 +1,4 @@
-"""How the agents that a model answered fared, and the differences between models."""
+"""Measures how well a model's agents did, and compares the models."""
 
 import statistics
 
@@ -11,7 +11,10 @@ TRIALS = ["arm", "round", "seed", "figure", "value"]
 
 
 def figures(run: Run, scored: int) -> dict[str, float]:
-    """Over the first `scored` agents: each reward's mean, and each stat's after the start."""
+    """Returns the mean of each reward and each stat, over the first `scored` agents.
+
+    The stats leave out tick 0.
+    """
     own = pl.col("agent") < scored
     given = run.rewards.filter(own).drop_nulls("value")
     rewards = given.group_by("name", maintain_order=True).agg("value")
@@ -24,9 +27,10 @@ def figures(run: Run, scored: int) -> dict[str, float]:
 
 
 def compare(trials: pl.DataFrame) -> pl.DataFrame:
-    """Each model's mean, and its gain over the base and the control, with 95% intervals over seeds.
+    """Returns each model's mean, and its gain over the base model and over the control.
 
-    `trials` has the columns `TRIALS`. Gains are paired by seed.
+    `trials` has the columns `TRIALS`. Gains are paired by seed, and the 95% intervals are over
+    seeds.
     """
     keys = ["seed", "figure"]
     base = trials.filter(arm="base").select(*keys, base="value")
@@ -50,5 +54,5 @@ def compare(trials: pl.DataFrame) -> pl.DataFrame:
 
 
 def margin(values: list[float]) -> float | None:
-    """Half the width of the mean's 95% interval."""
+    """Returns half the width of the mean's 95% interval."""
     return float(stats.t.ppf(0.975, len(values) - 1) * stats.sem(values)) if values[1:] else None

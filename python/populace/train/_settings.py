@@ -1,4 +1,4 @@
-"""The settings of a training loop. Each is also a flag of its command."""
+"""Defines the settings of a training loop. Each is also a flag of its command."""
 
 import json
 from collections.abc import Mapping
@@ -8,18 +8,22 @@ from typing import Any
 
 from populace._binary import BadInput
 
-# Evaluation's seeds start here, so no round of any loop has had their people.
-FRESH_SEEDS = 10**13
+# No training round reaches this seed, so models are evaluated on people that they have not seen.
+FIRST_EVALUATION_SEED = 10**13
 MAX_ROUNDS = 1000
 
 
 def setting(default: object, kind: type, help: str, low: float = 1, high: float = 10**9) -> Any:
+    """Declares a numeric setting, with its help text and its allowed range."""
     return field(default=default, metadata={"type": kind, "help": help, "range": (low, high)})
 
 
 @dataclass(frozen=True)
 class Settings:
-    """`model` is a Hugging Face repository or folder. `set` and `reward` are dictionaries."""
+    """The settings of a training loop.
+
+    `model` is a Hugging Face repository or folder. `set` and `reward` are dictionaries.
+    """
 
     world: str
     model: str = "HuggingFaceTB/SmolLM2-360M-Instruct"
@@ -56,7 +60,10 @@ class Settings:
                     raise BadInput(f"`{name}` must be {noun} from {low} to {high}, not {value!r}")
 
     def _claim(self, out: Path, checksums: list[str]) -> None:
-        """Fails unless `out` is new, empty, or was begun with these settings and this world."""
+        """Writes the settings to `out`.
+
+        Fails unless `out` is new, is empty, or was begun with these settings and this world.
+        """
         path = out / "settings.json"
         own = json.loads(json.dumps(asdict(self), default=str))
         own["world"] = checksums

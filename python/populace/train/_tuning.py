@@ -1,4 +1,4 @@
-"""One round of fine-tuning, by TRL and peft."""
+"""Fine-tunes a model for one round, with TRL and peft."""
 
 import importlib.util
 import tempfile
@@ -9,7 +9,7 @@ from populace.train._settings import Settings
 
 
 def check(model: str) -> None:
-    """Before any time goes into simulating."""
+    """Checks that the model can be trained, before any time is spent on simulation."""
     if missing := [name for name in ("torch", "trl", "peft") if not importlib.util.find_spec(name)]:
         raise PopulaceError(f"training needs {missing[0]}; install populace with its `train` extra")
     from transformers import AutoConfig
@@ -26,7 +26,7 @@ def check(model: str) -> None:
 def tune(
     settings: Settings, adapter: Path | None, data: Path, out: Path, seed: int, progress: bool
 ) -> None:
-    """Trains `adapter`, or else a new one, on a dataset. `out` appears only when it is whole."""
+    """Trains `adapter`, or else a new one, on a dataset. `out` appears only when complete."""
     import datasets
     import peft
     import torch
@@ -46,7 +46,7 @@ def tune(
         task_type="CAUSAL_LM",
     )
     with tempfile.TemporaryDirectory(dir=out.parent, prefix=".unfinished") as folder:
-        settings = trl.SFTConfig(
+        config = trl.SFTConfig(
             output_dir=folder,
             num_train_epochs=settings.epochs,
             learning_rate=settings.learning_rate,
@@ -65,7 +65,7 @@ def tune(
             model=peft.PeftModel.from_pretrained(model, adapter, is_trainable=True)
             if adapter
             else peft.get_peft_model(model, lora),
-            args=settings,
+            args=config,
             train_dataset=datasets.Dataset.from_parquet(
                 str(data / "train.parquet"), cache_dir=folder
             ),
