@@ -8,11 +8,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use clap::Parser;
-use sim_cli::runner::Job;
 use sim_llm::{
     Error, GenerateRequest, Generated, LanguageModel, ModelInfo, Prompt, Quiet, ScoreRequest,
     Scored,
 };
+use sim_runner::Job;
 use sim_worlds::WorldText;
 
 #[derive(Parser)]

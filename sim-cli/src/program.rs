@@ -2,7 +2,9 @@
 
 use std::process::ExitCode;
 
-use crate::{Event, Failure, Mind, Tick, cli, external};
+use sim_runner::Mind;
+
+use crate::{Event, Failure, Tick, commands};
 
 /// The whole `populace` command line, with mechanisms and a mind of your own. A process runs one.
 #[derive(Default)]
@@ -31,12 +33,12 @@ impl Program {
 
     /// Has each run's `mind.external` agents answered by a new mind from `make`.
     pub fn mind<M: Mind + 'static>(self, make: impl Fn() -> M + Send + Sync + 'static) -> Self {
-        external::register(Box::new(move || Box::new(make())));
+        sim_runner::register(Box::new(move || Box::new(make())));
         self
     }
 
     /// Does what the process's arguments say, and returns its exit status.
     pub fn run(self) -> ExitCode {
-        cli::main()
+        commands::main()
     }
 }

@@ -16,7 +16,7 @@ use sim_core::{AgentId, CallId, ConversationId, DecisionId, EpisodeId};
 use crate::names::NameBuilder;
 
 /// A value that a column can hold.
-pub(crate) trait Cell: Sized {
+pub trait Cell: Sized {
     type Builder: ArrayBuilder;
     const NULLABLE: bool = false;
 
@@ -111,23 +111,23 @@ impl<T: Cell> Cell for Option<T> {
     }
 }
 
-pub(crate) struct Columns<'a, R> {
+pub struct Columns<'a, R> {
     rows: &'a [R],
     columns: Vec<(String, ArrayRef, bool)>,
 }
 
 impl<'a, R> Columns<'a, R> {
-    pub(crate) fn of(rows: &'a [R]) -> Self {
+    pub fn of(rows: &'a [R]) -> Self {
         Self { rows, columns: Vec::new() }
     }
 
-    pub(crate) fn add<C: Cell>(mut self, name: &str, cell: impl Fn(&'a R) -> C) -> Self {
+    pub fn add<C: Cell>(mut self, name: &str, cell: impl Fn(&'a R) -> C) -> Self {
         let column = C::column(self.rows.iter().map(|row| Some(cell(row))));
         self.columns.push((name.into(), column, C::NULLABLE));
         self
     }
 
-    pub(crate) fn list<L>(mut self, name: &str, list: impl Fn(&'a R) -> Option<L>) -> Self
+    pub fn list<L>(mut self, name: &str, list: impl Fn(&'a R) -> Option<L>) -> Self
     where
         L: IntoIterator<Item: Cell>,
     {
@@ -144,12 +144,12 @@ impl<'a, R> Columns<'a, R> {
         self
     }
 
-    pub(crate) fn nest(mut self, name: &str, column: ArrayRef) -> Self {
+    pub fn nest(mut self, name: &str, column: ArrayRef) -> Self {
         self.columns.push((name.into(), column, true));
         self
     }
 
-    pub(crate) fn finish(self) -> Result<RecordBatch, ArrowError> {
+    pub fn finish(self) -> Result<RecordBatch, ArrowError> {
         RecordBatch::try_from_iter_with_nullable(self.columns)
     }
 }

@@ -5,9 +5,12 @@ use rayon::prelude::*;
 use serde::Serialize;
 use sim_core::Society;
 
+use crate::Error;
+use crate::digest::Digest;
 use crate::parts::LAST_PART;
 use crate::reader::Cursor;
-use crate::{Digest, Error, Rows, StoredRun, TABLES};
+use crate::stored::StoredRun;
+use crate::tables::{Rows, TABLES};
 
 pub struct Comparison {
     cursors: Vec<Cursor>,

@@ -6,7 +6,10 @@ use std::path::Path;
 
 use xxhash_rust::xxh3::Xxh3Default;
 
-use crate::{Digest, Error, FileRecord, TABLES};
+use crate::Error;
+use crate::digest::Digest;
+use crate::manifest::FileRecord;
+use crate::tables::TABLES;
 
 pub(crate) const MANIFEST: &str = "manifest.json";
 pub(crate) const WORLD: &str = "world.toml";
@@ -15,7 +18,7 @@ pub(crate) const STUDENTS: &str = "students.bin";
 pub const INPUTS: &str = "inputs";
 pub(crate) const SNAPSHOTS: &str = "snapshots";
 /// Files being written. Readers are pointed at the tables' folders, and so never meet them.
-pub(crate) const SCRATCH: &str = ".unfinished";
+pub const SCRATCH: &str = ".unfinished";
 /// It is in a fork's folder until that has a manifest.
 pub(crate) const FORKING: &str = ".unfinished-fork";
 pub(crate) const LOCK: &str = ".lock";
@@ -101,7 +104,7 @@ pub fn check_destination(path: &Path) -> Result<(), Error> {
 }
 
 /// A file for the user. It replaces none, and is removed if it cannot be finished.
-pub(crate) fn create_new(
+pub fn create_new(
     path: &Path,
     write: impl FnOnce(&mut File) -> io::Result<()>,
 ) -> Result<(), Error> {
@@ -159,7 +162,7 @@ impl Lock {
 }
 
 /// The names in a folder, sorted. One that cannot be listed has none.
-pub(crate) fn names(folder: &Path) -> Vec<String> {
+pub fn names(folder: &Path) -> Vec<String> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
     let mut names: Vec<String> =
         entries.map(|entry| entry.file_name().to_string_lossy().into()).collect();

@@ -11,8 +11,9 @@ use serde_json::Value;
 use sim_core::{Call, CallResult};
 
 use crate::columns::Columns;
-use crate::disk::{self, INPUTS, LOCK, Lock, SCRATCH, STUDENTS};
-use crate::{Digest, Error, parts, sealed, version};
+use crate::digest::Digest;
+use crate::disk::{INPUTS, LOCK, Lock, SCRATCH, STUDENTS};
+use crate::{Error, disk, parts, sealed, version};
 
 const DESIGN: &str = "design.json";
 const TEACHING: &str = "teaching.parquet";

@@ -9,12 +9,13 @@ use rayon::prelude::*;
 use serde::Serialize;
 use sim_core::Society;
 
-use crate::disk::{
-    self, FORKING, INPUTS, LOCK, Lock, MANIFEST, SCRATCH, SNAPSHOTS, STUDENTS, WORLD,
-};
+use crate::disk::{FORKING, INPUTS, LOCK, Lock, MANIFEST, SCRATCH, SNAPSHOTS, STUDENTS, WORLD};
 use crate::inheritance::inherit;
+use crate::manifest::{FileRecord, Leg, Manifest, Status};
 use crate::parts::{LAST_PART, Parts};
-use crate::{Error, FileRecord, Leg, Manifest, Rows, Status, StoredRun, TABLES, sealed, thinning};
+use crate::stored::StoredRun;
+use crate::tables::{Rows, TABLES};
+use crate::{Error, disk, sealed, thinning};
 
 pub struct RunFolder {
     path: PathBuf,

@@ -4,9 +4,11 @@ use std::fs::File;
 use std::io::{self, BufReader};
 use std::path::Path;
 
-use crate::disk::{self, INPUTS, SNAPSHOTS};
+use crate::disk::{INPUTS, SNAPSHOTS};
+use crate::manifest::{FileRecord, Leg, Manifest};
 use crate::parts::LAST_PART;
-use crate::{Error, FileRecord, Leg, Manifest, StoredRun};
+use crate::stored::StoredRun;
+use crate::{Error, disk};
 
 /// Copies the inputs and the snapshot that `manifest` lists, and the parts up to that snapshot, which
 /// all end there. The manifest is left with just those parts.

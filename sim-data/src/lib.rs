@@ -1,17 +1,12 @@
 //! A run on disk: one folder of Parquet parts for each table, snapshots, and the manifest that
-//! commits them. [`RunFolder`] writes one, and [`StoredRun`] reads it back. [`Credits`] and
-//! [`Dataset`] turn its decisions into training examples.
+//! commits them. [`RunFolder`] writes one, and [`StoredRun`] reads it back.
 
 mod columns;
 mod comparison;
-mod credit;
-mod dataset;
 mod digest;
 mod disk;
-mod examples;
 mod experiment;
 mod folder;
-mod graphml;
 mod inheritance;
 mod manifest;
 mod names;
@@ -22,7 +17,6 @@ mod responses;
 mod results;
 mod scan;
 mod sealed;
-mod spool;
 mod stored;
 mod tables;
 mod thinning;
@@ -31,27 +25,27 @@ mod version;
 use std::io;
 use std::path::{Path, PathBuf};
 
-pub use comparison::{Comparison, Difference};
-pub use credit::{
-    Baseline, Credit, Credits, Discounted, Label, LabelRule, Outline, Recipe, Step, Steps, Term,
+pub use self::columns::Columns;
+pub use self::comparison::{Comparison, Difference};
+pub use self::digest::Digest;
+pub use self::disk::{INPUTS, check_destination};
+pub use self::disk::{SCRATCH, create_new, names as file_names};
+pub use self::experiment::{ExperimentFolder, OutcomeRow};
+pub use self::folder::{Inputs, RunFolder};
+pub use self::manifest::{
+    FileRecord, Leg, Manifest, ModelRecord, Parent, Status, TableRecord, Writer,
 };
-pub use dataset::Dataset;
-pub use digest::Digest;
-pub use disk::{INPUTS, check_destination};
-pub use examples::{Example, Format, Payoffs, State};
-pub use experiment::{ExperimentFolder, OutcomeRow};
-pub use folder::{Inputs, RunFolder};
-pub use graphml::{Exported, export_graphml};
-pub use manifest::{FileRecord, Leg, Manifest, ModelRecord, Parent, Status, TableRecord, Writer};
-pub use recorded::{RecordedCalls, RecordedDecisions};
-pub use responses::{Response, ResponseFile};
-pub use results::{Table, check_new_file, check_new_folder, write_new};
-pub use scan::{Cell, Scan};
-pub use sealed::SavedStudents;
-pub use stored::StoredRun;
-pub use tables::{Rows, TABLES};
-pub use thinning::snapshots_kept;
-pub use version::VERSION;
+pub use self::parts::{cause as io_cause, options as writer_options};
+pub use self::reader::Cursor;
+pub use self::recorded::{RecordedCalls, RecordedDecisions};
+pub use self::responses::{Response, ResponseFile};
+pub use self::results::{Table, check_new_file, check_new_folder, write_new};
+pub use self::scan::{Cell, Scan};
+pub use self::sealed::SavedStudents;
+pub use self::stored::StoredRun;
+pub use self::tables::{Rows, TABLES};
+pub use self::thinning::snapshots_kept;
+pub use self::version::VERSION;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -92,7 +86,7 @@ impl Error {
         matches!(self, Self::Unusable { path, .. } if path.ends_with(parts::LAST_PART))
     }
 
-    fn write<E: Into<io::Error>>(path: &Path) -> impl FnOnce(E) -> Self {
+    pub fn write<E: Into<io::Error>>(path: &Path) -> impl FnOnce(E) -> Self {
         move |source| Self::Write { path: path.to_owned(), source: source.into() }
     }
 
@@ -103,7 +97,7 @@ impl Error {
         }
     }
 
-    fn unusable(path: &Path, problem: impl Into<String>) -> Self {
+    pub fn unusable(path: &Path, problem: impl Into<String>) -> Self {
         Self::Unusable { path: path.to_owned(), problem: problem.into() }
     }
 }

@@ -8,8 +8,11 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::disk::{self, MANIFEST};
-use crate::{Digest, Error, TABLES, VERSION, version};
+use crate::digest::Digest;
+use crate::disk::MANIFEST;
+use crate::tables::TABLES;
+use crate::version::VERSION;
+use crate::{Error, disk, version};
 
 /// The version of the run folder's layout and columns.
 const FORMAT: u32 = 1;
@@ -217,7 +220,7 @@ impl Manifest {
         &self.legs[self.legs.len() - 1]
     }
 
-    pub(crate) fn parts(&self, table: &str) -> &[FileRecord] {
+    pub fn parts(&self, table: &str) -> &[FileRecord] {
         self.tables.get(table).map_or(&[], |table| &table.parts)
     }
 

@@ -11,7 +11,7 @@ const SLOTS: usize = 256;
 
 /// A name is known again by its address, so each must outlast the building of the column. One that
 /// has lost its slot is entered twice, which does no harm.
-pub(crate) struct NameBuilder {
+pub struct NameBuilder {
     keys: Int32Builder,
     names: StringBuilder,
     /// Address, length and key.

@@ -14,8 +14,9 @@ use parquet::errors::ParquetError;
 use parquet::file::metadata::KeyValue;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 
+use crate::Error;
 use crate::disk::{SCRATCH, Summed, sync_folder};
-use crate::{Error, FileRecord, TableRecord};
+use crate::manifest::{FileRecord, TableRecord};
 
 /// The name of the part that holds a last sample which is off the schedule.
 pub(crate) const LAST_PART: &str = "part-last.parquet";
@@ -90,7 +91,7 @@ pub(crate) fn write_whole(rows: &RecordBatch, file: impl io::Write + Send) -> io
 }
 
 /// The system's own error, such as a full disk, from inside Parquet's.
-pub(crate) fn cause(error: ParquetError) -> io::Error {
+pub fn cause(error: ParquetError) -> io::Error {
     match error {
         ParquetError::External(inner) => {
             inner.downcast().map_or_else(io::Error::other, |inner| *inner)
@@ -99,12 +100,12 @@ pub(crate) fn cause(error: ParquetError) -> io::Error {
     }
 }
 
-pub(crate) fn options(rows: &RecordBatch) -> ArrowWriterOptions {
+pub fn options(rows: &RecordBatch) -> ArrowWriterOptions {
     let mut properties = WriterProperties::builder()
         .set_compression(Compression::ZSTD(ZstdLevel::default()))
         .set_key_value_metadata(Some(vec![KeyValue::new(
             "populace.version".into(),
-            crate::VERSION.to_owned(),
+            crate::version::VERSION.to_owned(),
         )]))
         .set_statistics_enabled(EnabledStatistics::None);
     for field in rows.schema_ref().fields() {

@@ -13,11 +13,12 @@ use parquet::arrow::arrow_reader::{
     ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
 };
 
+use crate::Error;
 use crate::parts::LAST_PART;
 use crate::scan::{Cell, Column};
-use crate::{Error, StoredRun};
+use crate::stored::StoredRun;
 
-pub(crate) struct Cursor {
+pub struct Cursor {
     /// The part being read.
     path: PathBuf,
     /// The parts after it, each with the tick of its last row.
@@ -33,7 +34,7 @@ pub(crate) struct Cursor {
 
 impl Cursor {
     /// At the first part that has a row of `tick` or later.
-    pub(crate) fn new(run: &StoredRun, table: &str, tick: u32) -> Self {
+    pub fn new(run: &StoredRun, table: &str, tick: u32) -> Self {
         let parts = run.manifest().parts(table).iter().filter(|part| part.tick >= tick);
         let waiting =
             parts.map(|part| (run.path.join(table).join(&part.file), part.tick)).collect();
@@ -52,12 +53,12 @@ impl Cursor {
         self
     }
 
-    pub(crate) fn only(self, columns: &'static [&'static str]) -> Self {
+    pub fn only(self, columns: &'static [&'static str]) -> Self {
         Self { columns: Some(columns), ..self }
     }
 
     /// Sees the chosen columns of each row that is left, up to `tick`.
-    pub(crate) fn each<const N: usize>(
+    pub fn each<const N: usize>(
         &mut self,
         tick: u32,
         mut see: impl FnMut([Cell<'_>; N]) -> Option<()>,
@@ -75,7 +76,7 @@ impl Cursor {
     }
 
     /// Some more of the rows up to `tick`, while there are any.
-    pub(crate) fn next(&mut self, tick: u32) -> Result<Option<RecordBatch>, Error> {
+    pub fn next(&mut self, tick: u32) -> Result<Option<RecordBatch>, Error> {
         while self.held.as_ref().is_none_or(|(_, ticks)| ticks.is_empty()) {
             // A part is not opened early, so that damage to it is met at its own ticks.
             let is_later = |(path, last): &(PathBuf, u32)| {

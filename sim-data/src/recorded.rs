@@ -7,8 +7,9 @@ use arrow_array::types::{Float32Type, Int32Type};
 use arrow_array::{Array, RecordBatch};
 use sim_core::{CallResult, Exchange, PerOption};
 
+use crate::Error;
 use crate::reader::Cursor;
-use crate::{Error, StoredRun};
+use crate::stored::StoredRun;
 
 /// What a run's model answered.
 pub struct RecordedCalls(Cursor);

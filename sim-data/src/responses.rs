@@ -41,7 +41,7 @@ impl ResponseFile {
         if end != "csv" && end != "parquet" {
             return Err(Error::unusable(path, "must end in .parquet or .csv"));
         }
-        crate::check_new_file(path)?;
+        crate::results::check_new_file(path)?;
         Ok(Self { path: path.into(), is_csv: end == "csv" })
     }
 

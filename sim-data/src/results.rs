@@ -4,7 +4,8 @@ use std::io::Write;
 use std::path::Path;
 
 use crate::columns::Columns;
-use crate::{Error, RunFolder, disk, parts};
+use crate::folder::RunFolder;
+use crate::{Error, disk, parts};
 
 /// It is built one column at a time.
 pub struct Table<'a, R>(Columns<'a, R>);

@@ -17,8 +17,9 @@ use parquet::file::metadata::RowGroupMetaData;
 use parquet::file::statistics::Statistics;
 use serde_json::Value;
 
+use crate::Error;
 use crate::reader::{guarded, open};
-use crate::{Error, StoredRun};
+use crate::stored::StoredRun;
 
 pub struct Scan {
     parts: Vec<PathBuf>,

@@ -74,16 +74,6 @@ impl Kind {
     }
 }
 
-/// For a temporary file, which needs no version.
-pub(crate) fn pack(value: &impl Serialize) -> io::Result<Vec<u8>> {
-    bincode::serde::encode_to_vec(value, bincode::config::standard()).map_err(io::Error::other)
-}
-
-pub(crate) fn unpack<T: DeserializeOwned>(bytes: &[u8]) -> io::Result<T> {
-    let decoded = bincode::serde::decode_from_slice(bytes, bincode::config::standard());
-    decoded.map(|(value, _)| value).map_err(io::Error::other)
-}
-
 /// The students of an earlier run.
 #[derive(Clone)]
 pub struct SavedStudents<T> {

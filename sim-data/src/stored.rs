@@ -6,11 +6,13 @@ use std::path::{Path, PathBuf};
 use rayon::prelude::*;
 use serde::de::DeserializeOwned;
 
-use crate::disk::{self, INPUTS, Lock, MANIFEST, SNAPSHOTS, WORLD};
-use crate::{Error, FileRecord, Manifest, Status, TABLES, reader, sealed};
+use crate::disk::{INPUTS, Lock, MANIFEST, SNAPSHOTS, WORLD};
+use crate::manifest::{FileRecord, Manifest, Status};
+use crate::tables::TABLES;
+use crate::{Error, disk, reader, sealed};
 
 pub struct StoredRun {
-    pub(crate) path: PathBuf,
+    pub path: PathBuf,
     pub(crate) lock: Lock,
     manifest: Manifest,
 }
@@ -40,7 +42,7 @@ impl StoredRun {
     fn with_lock(path: &Path, lock: fn(&Path) -> Result<Lock, Error>) -> Result<Self, Error> {
         path.metadata().map_err(Error::read(path))?;
         if !path.join(MANIFEST).is_file() {
-            return Err(match crate::ExperimentFolder::is_one(path) {
+            return Err(match crate::experiment::ExperimentFolder::is_one(path) {
                 true => Error::AnExperiment(path.display().to_string()),
                 false => Error::NotARun(path.into()),
             });
@@ -92,7 +94,7 @@ impl StoredRun {
     /// An error for each input or part that is missing or altered.
     pub fn damage(&self) -> Vec<Error> {
         let legs = self.manifest.legs.iter();
-        let inputs = legs.flat_map(crate::Leg::inputs);
+        let inputs = legs.flat_map(crate::manifest::Leg::inputs);
         let mut files: Vec<_> = inputs.map(|record| (INPUTS, record)).collect();
         for table in TABLES {
             files.extend(self.manifest.parts(table).iter().map(|record| (table, record)));

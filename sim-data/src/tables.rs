@@ -8,8 +8,9 @@ use sim_core::{
     SocietyView, TickLog,
 };
 
+use crate::Error;
 use crate::columns::{Columns, Name};
-use crate::{Digest, Error};
+use crate::digest::Digest;
 
 pub const TABLES: [&str; 11] = [
     "agents",

@@ -1,6 +1,6 @@
 //! Which snapshots to keep.
 
-use crate::FileRecord;
+use crate::manifest::FileRecord;
 
 /// Drops each snapshot whose neighbours are no farther apart than the later of them is old. The
 /// last two always stay, and the number kept grows with the logarithm of the run's length.

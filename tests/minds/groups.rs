@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use sim_cli::runner::{Job, Models, Resume, replay};
 use sim_llm::Quiet;
+use sim_runner::{Job, Models, Resume, replay};
 
 use crate::fixtures::fake_model::FakeModel;
 use crate::fixtures::scratch::{Scratch, failure};

@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
-use sim_cli::runner::{Error, Job, Resume, Summary};
 use sim_core::Source;
 use sim_llm::Quiet;
+use sim_runner::{Error, Job, Resume, Summary};
 use sim_worlds::WorldText;
 
 use crate::fixtures::fake_model::FakeModel;
@@ -399,10 +399,13 @@ fn a_dead_model_stops_the_run_and_decides_nothing() {
 
 #[test]
 fn the_probe_reports_the_models_shift_and_fails_the_wrong_way() {
-    let report = Job::new(pond(""), 1, None)
-        .unwrap()
-        .probe_with(8, Box::new(FakeModel::default()), &Quiet)
-        .unwrap();
+    let report = sim_studies::probe_with(
+        &Job::new(pond(""), 1, None).unwrap(),
+        8,
+        Box::new(FakeModel::default()),
+        &Quiet,
+    )
+    .unwrap();
     let found: Vec<_> =
         report.expectations.iter().map(|result| (result.shift, result.passed)).collect();
     assert_eq!((found, report.passed, report.total), (vec![(2.0, true), (-1.0, false)], 1, 2));

@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use sim_cli::runner::Job;
 use sim_llm::Quiet;
+use sim_runner::Job;
 use sim_worlds::WorldText;
 
 use crate::fixtures::fake_model::FakeModel;

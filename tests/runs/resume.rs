@@ -5,9 +5,9 @@ use std::num::NonZeroU32;
 
 use insta::assert_snapshot;
 use serde_json::{Value, json};
-use sim_cli::runner::{Error, Job, Resume, Summary};
 use sim_core::Source;
 use sim_llm::Quiet;
+use sim_runner::{Error, Job, Resume, Summary};
 use sim_worlds::WorldText;
 
 use crate::fixtures::fake_model::FakeModel;
@@ -150,7 +150,7 @@ fn what_can_be_made_again_does_not_stop_a_resume_and_a_stray_part_is_named() {
         fs::remove_file(scratch.path(name)).unwrap();
     }
     assert_eq!(
-        sim_cli::runner::replay(&scratch.path("r"), None, &Quiet).unwrap().difference.unwrap().tick,
+        sim_runner::replay(&scratch.path("r"), None, &Quiet).unwrap().difference.unwrap().tick,
         20
     );
     scratch.output("resume r");

@@ -1,8 +1,9 @@
 //! Fitting a world to shares, and the world that comes of it.
 
 use serde_json::Value;
-use sim_cli::runner::{Calibrated, Calibration, Job, Method};
 use sim_llm::Quiet;
+use sim_runner::Job;
+use sim_studies::{Calibrated, Calibration, Method};
 use sim_worlds::WorldText;
 
 use crate::fixtures::fake_model::FakeModel;
@@ -55,7 +56,8 @@ fn calibrate(settings: &str, method: Method, targets: &str) -> (Scratch, Calibra
         Some(2),
     )
     .unwrap();
-    let calibrated = job.calibrate_with(&asked, vec![Some(Box::new(model()))]).unwrap();
+    let calibrated =
+        sim_studies::calibrate_with(&job, &asked, vec![Some(Box::new(model()))]).unwrap();
     let new = Job::new(WorldText::read_file(&asked.out).unwrap(), 9, Some(2)).unwrap();
     new.run_with(&scratch.path("r"), vec![Some(Box::new(model()))], &Quiet).unwrap();
     assert_eq!(scratch.json("replay r")["verified"], true);

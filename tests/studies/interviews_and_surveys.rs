@@ -5,8 +5,9 @@ use std::sync::Mutex;
 
 use insta::assert_snapshot;
 use serde_json::Value;
-use sim_cli::runner::{Interview, Stage, Surveyed, Visit, Watcher};
 use sim_llm::{Progress, Quiet};
+use sim_runner::{Stage, Watcher};
+use sim_studies::{Interview, Surveyed, Visit};
 
 use crate::fixtures::fake_model::FakeModel;
 use crate::fixtures::scratch::{Scratch, failure};

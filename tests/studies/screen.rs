@@ -1,7 +1,8 @@
 //! The screen, on models that are known to be their personas or not.
 
-use sim_cli::runner::{Job, Part, Screen, Screened};
 use sim_llm::Prompt;
+use sim_runner::Job;
+use sim_studies::{Part, Screen, Screened};
 use sim_worlds::WorldText;
 
 use crate::fixtures::fake_model::FakeModel;
@@ -71,7 +72,9 @@ fn screen(
         only: Vec::new(),
         out: Some(scratch.path("s")),
     };
-    let screened = Job::new(world, 1, Some(1)).unwrap().screen_with(&screen, &mut model).unwrap();
+    let screened =
+        sim_studies::screen_with(&Job::new(world, 1, Some(1)).unwrap(), &screen, &mut model)
+            .unwrap();
     (scratch, screened)
 }
 
@@ -186,7 +189,7 @@ fn a_games_cues_are_no_part_of_a_persona() {
         Screen { sample: 4, change_sample: 2, by: None, only: vec![Part::WordAndDeed], out: None };
     let mut model = FakeModel::default()
         .acting(|prompt, _| if prompt.begun.contains("team") { f32::NAN } else { 0.0 });
-    let warnings = job.screen_with(&screen, &mut model).unwrap().warnings;
+    let warnings = sim_studies::screen_with(&job, &screen, &mut model).unwrap().warnings;
     assert!(
         warnings.iter().any(|it| it.contains("nothing that tells these personas apart")),
         "{warnings:?}"

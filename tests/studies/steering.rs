@@ -1,10 +1,10 @@
 //! Control vectors, in a model and in a run.
 
-use sim_cli::runner::Job;
 use sim_llm::{
     GenerateRequest, LanguageModel, ModelInfo, OutputFormat, Prompt, Quiet, ScoreRequest, Steer,
     control_vector,
 };
+use sim_runner::Job;
 
 use crate::fixtures::fake_model::FakeModel;
 use crate::fixtures::scratch::{POND, Scratch, failure};

@@ -5,10 +5,10 @@ use std::num::NonZeroU32;
 
 use insta::assert_snapshot;
 use serde_json::{Value, json};
-use sim_cli::runner::{Export, Job};
 use sim_core::Source;
-use sim_data::{Baseline, Format};
 use sim_llm::{LanguageModel, Quiet};
+use sim_runner::Job;
+use sim_training::{Baseline, Export, Format};
 use sim_worlds::WorldText;
 
 use crate::fixtures::fake_model::FakeModel;

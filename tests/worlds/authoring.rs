@@ -3,7 +3,7 @@
 use std::fs;
 
 use insta::assert_snapshot;
-use sim_cli::runner::Job;
+use sim_runner::Job;
 use sim_worlds::{BUILT_IN, WorldText};
 
 use crate::fixtures::fake_model::FakeModel;

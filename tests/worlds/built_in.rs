@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use serde_json::Value;
-use sim_cli::runner::{Job, Models, Resume, Watcher, replay};
 use sim_data::Status;
 use sim_llm::{Progress, Quiet};
+use sim_runner::{Job, Models, Resume, Watcher, replay};
 use sim_worlds::{BUILT_IN, MindKind, WorldText};
 
 use crate::fixtures::fake_model::FakeModel;

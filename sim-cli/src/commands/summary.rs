@@ -1,0 +1,121 @@
+//! A run's summary in words.
+
+use indicatif::HumanCount;
+use sim_core::Source;
+use sim_data::{Status, TABLES};
+use sim_runner::{QuestionSummary, Summary};
+
+use crate::terminal::layout::{counted, duration, figure, one_line, table, wrapped};
+
+pub(super) fn summary(summary: &Summary) -> String {
+    let Summary { world, agents, tick, ticks, seed, out, status, in_use, .. } = summary;
+    let time = summary.seconds.map(|it| format!(", in {}", duration(it))).unwrap_or_default();
+    let ending = match status {
+        Status::Complete => String::new(),
+        Status::Running if *in_use => format!(", and still running to tick {ticks}"),
+        Status::Running => format!(", killed on the way to tick {ticks}"),
+        Status::Interrupted => ", interrupted".into(),
+        Status::Failed => format!(", failed: {}", summary.error.as_deref().unwrap_or("")),
+    };
+    let (world, agents) = (one_line(world), counted(*agents, "agent"));
+    let done = counted(*tick as usize, "tick");
+    let mut sections = vec![format!("{world}: {agents}, {done}, seed {seed}{time}{ending}")];
+    sections.extend(happenings(summary));
+    sections.extend(answers(summary));
+    sections.extend(dialogues(summary));
+    if !summary.warnings.is_empty() {
+        sections.push(format!("Warnings\n  {}", summary.warnings.join("\n  ")));
+    }
+    sections.push(format!(
+        "Tables in {out}\n{}\n  digest {}",
+        wrapped(TABLES.map(String::from)),
+        summary.digest
+    ));
+    if *status != Status::Complete && !in_use {
+        sections.push(format!("To go on: populace resume {out}"));
+    }
+    sections.join("\n\n")
+}
+
+fn happenings(summary: &Summary) -> Vec<String> {
+    let mut sections = Vec::new();
+    let mut events: Vec<_> = summary.events.iter().collect();
+    events.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
+    if !events.is_empty() {
+        let events = events.iter().map(|&(kind, &count)| format!("{kind} {}", HumanCount(count)));
+        sections.push(format!("What happened\n{}", wrapped(events)));
+    }
+    if !summary.metrics.is_empty() {
+        let mut rows = vec![["metric", "start", "end"].map(String::from).into()];
+        let each = summary.metrics.iter();
+        rows.extend(each.map(|metric| {
+            vec![metric.name.clone(), figure(metric.first, 2), figure(metric.last, 2)]
+        }));
+        sections.push(table(&rows, 1));
+    }
+    sections
+}
+
+fn answers(summary: &Summary) -> Option<String> {
+    let mut all = QuestionSummary { name: "all".into(), ..QuestionSummary::default() };
+    for question in &summary.questions {
+        all.decisions += question.decisions;
+        all.audits += question.audits;
+        question
+            .sources
+            .iter()
+            .for_each(|(&source, count)| *all.sources.entry(source).or_default() += count);
+    }
+    let mut sources = vec![Source::Model, Source::Student, Source::Rules];
+    sources.extend(all.sources.contains_key(&Source::External).then_some(Source::External));
+    let mut header = vec!["question", "decisions"];
+    header.extend(sources.iter().map(|source| source.name()));
+    if summary.budget.is_some() || all.audits > 0 {
+        header.extend(["audits", "student's error", "average's error"]);
+    }
+    let (columns, mut rows) =
+        (header.len(), vec![header.into_iter().map(String::from).collect::<Vec<_>>()]);
+    for question in summary.questions.iter().chain([&all]).filter(|question| question.decisions > 0)
+    {
+        let share = |source| match question.sources.get(&source) {
+            Some(&count) => format!("{:.3}%", 100.0 * count as f64 / question.decisions as f64),
+            None => "-".into(),
+        };
+        let mut row = vec![question.name.clone(), HumanCount(question.decisions).to_string()];
+        row.extend(sources.iter().copied().map(share));
+        row.push(HumanCount(question.audits).to_string());
+        row.extend([question.student_error, question.average_error].map(|error| figure(error, 3)));
+        rows.push(row);
+    }
+    rows.iter_mut().for_each(|row| row.truncate(columns));
+    let mut text = format!("Who answered\n{}", table(&rows, 1));
+    if all.audits > 0 {
+        text += "\n  An error is the total variation distance from the model, from 0 to 1, on audits not yet learned.";
+    }
+    let of_groups =
+        summary.group_models.iter().map(|(group, model)| format!("{model} (for `{group}`)"));
+    let model = summary.model.iter().cloned().chain(of_groups).collect::<Vec<_>>().join(" and ");
+    if !model.is_empty() {
+        let limit = summary
+            .budget
+            .map(|budget| format!(" of a budget of {}", HumanCount(budget)))
+            .unwrap_or_default();
+        text += &format!("\n  {model} used {} tokens{limit}.", HumanCount(summary.model_tokens));
+    }
+    (all.decisions > 0).then_some(text)
+}
+
+fn dialogues(summary: &Summary) -> Option<String> {
+    let [conversations, turns, voiced] =
+        [summary.conversations, summary.turns, summary.voiced_turns].map(HumanCount);
+    let mut text =
+        format!("{conversations} conversations; the model voiced {voiced} of their {turns} turns");
+    for dialogue in &summary.dialogues {
+        text += &format!("\n  tick {}", dialogue.tick);
+        for turn in &dialogue.turns {
+            let line = format!("{} ({}): {}", turn.speaker, turn.r#move, turn.text);
+            text += &format!("\n    {}", one_line(&line));
+        }
+    }
+    (summary.conversations > 0).then_some(text)
+}

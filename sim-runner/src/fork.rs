@@ -1,0 +1,177 @@
+//! Branches a run at a tick. The fork gets copies of the parent's files up to its last snapshot
+//! before then, and replays the ticks that are left.
+
+use std::num::NonZeroU32;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Instant;
+
+use sim_data::{Leg, Manifest, Parent, RunFolder, Status, StoredRun};
+use sim_worlds::{MindKind, WorldText};
+
+use crate::error::Error;
+use crate::history;
+use crate::history::History;
+use crate::job::Job;
+use crate::models::Models;
+use crate::simulation::Simulation;
+use crate::summary::Summary;
+use crate::watcher::Watcher;
+
+/// A stored run, which may still be going, and how a fork of it is to differ.
+pub struct Fork {
+    parent: StoredRun,
+    at: u32,
+    /// It starts as the world that the parent ran its next tick in.
+    pub world: WorldText,
+    /// The tick to stop at, if not the parent's.
+    pub ticks: Option<u32>,
+    pub threads: Option<usize>,
+    pub checkpoint_every: Option<NonZeroU32>,
+    /// Whether the world's budget is for the fork's own ticks, even if nothing else changes.
+    pub has_own_budget: bool,
+}
+
+impl Fork {
+    /// The two share the ticks up to `at`, and that one.
+    pub fn open(parent: &Path, at: u32) -> Result<Self, Error> {
+        let parent = crate::stored_run::glimpse(parent)?;
+        crate::stored_run::check_tick(&parent, at)?;
+        let world = crate::history::text(&parent, leg_after(parent.manifest(), at))?;
+        let checkpoint_every = parent.manifest().checkpoint_every;
+        Ok(Self {
+            parent,
+            at,
+            world,
+            ticks: None,
+            threads: None,
+            checkpoint_every,
+            has_own_budget: false,
+        })
+    }
+
+    /// `out` must be new or empty.
+    pub fn run(self, out: &Path, watcher: Arc<dyn Watcher>) -> Result<Summary, Error> {
+        let (parent, manifest, at) = (&self.parent, self.parent.manifest(), self.at);
+        let leg = leg_after(manifest, at);
+        let text = crate::history::text(parent, leg)?;
+        let mut job = Job::new(self.world.clone(), manifest.seed, self.threads)?;
+        let old = job.follow(&text, manifest, self.ticks, self.checkpoint_every)?;
+        let is_edited = !self.world.says_the_same_as(&text) || self.has_own_budget;
+        if job.ticks < at || (job.ticks == at && is_edited) {
+            return Err(Error::Usage(format!(
+                "the fork starts after tick {at}; give a later tick to stop at with --ticks"
+            )));
+        }
+        let [inner, outer] = [out, parent.path()].map(resolved);
+        if inner.starts_with(outer) {
+            return Err(Error::Usage(
+                "a fork cannot be inside its parent; choose another --out".into(),
+            ));
+        }
+        RunFolder::check(out)?;
+        job.inherit_from(parent, leg)?;
+        let models = if job.ticks > at {
+            job.refuse_external().and_then(|()| job.needed_models(watcher.clone()))?
+        } else {
+            Vec::new()
+        };
+        let other =
+            job.other_model(&models, leg).filter(|_| job.ticks > at).map(|it| it.0.model.clone());
+        if let Some(model) = other.as_ref().filter(|_| leg.budget_until > 0 && !is_edited) {
+            tracing::warn!("{model} is another model than the parent's, and the fork records that");
+        }
+        if let Some(later) = manifest.legs.iter().find(|it| it.after > at && it.after < job.ticks) {
+            tracing::warn!(
+                "the parent's world or model changed after tick {}, and the fork's does not",
+                later.after
+            );
+        }
+        let is_change = is_edited || other.is_some();
+        if is_change && job.world.has_mind(MindKind::Hybrid) && old.has_mind(MindKind::Hybrid) {
+            tracing::warn!(
+                "under `hybrid` a change also moves who is audited and what the student learns, so some \
+                 of the fork's difference from its parent is noise; `populace experiment` has none of that"
+            );
+        }
+        job.fork(parent, at, is_change, out, models, watcher.as_ref())
+    }
+}
+
+/// The one that runs the tick after this.
+fn leg_after(manifest: &Manifest, tick: u32) -> &Leg {
+    manifest.legs.iter().rfind(|leg| leg.after <= tick).unwrap_or(manifest.last_leg())
+}
+
+/// With the links of its part that exists followed.
+fn resolved(path: &Path) -> std::path::PathBuf {
+    let whole = std::path::absolute(path).unwrap_or(path.into());
+    let real =
+        |start: &Path| Some(start.canonicalize().ok()?.join(whole.strip_prefix(start).ok()?));
+    whole.ancestors().find_map(real).unwrap_or(path.into())
+}
+
+impl Job {
+    /// Goes on from the end of the `parent`'s tick `at`. A change begins a leg.
+    pub fn fork(
+        &self,
+        parent: &StoredRun,
+        at: u32,
+        is_change: bool,
+        out: &Path,
+        models: Models,
+        watcher: &dyn Watcher,
+    ) -> Result<Summary, Error> {
+        self.pool.install(|| {
+            let began = Instant::now();
+            let start = || {
+                let (mut simulation, folder) = catch_up(parent, at, out, watcher)?;
+                let inputs = is_change
+                    .then(|| self.begin_leg(&mut simulation, folder.manifest(), &models))
+                    .transpose()?;
+                let leg =
+                    inputs.as_ref().map_or(folder.manifest().last_leg(), |it| &it.leg).clone();
+                let name = resolved(parent.path())
+                    .file_name()
+                    .unwrap_or_default()
+                    .to_string_lossy()
+                    .into();
+                let describe = |manifest: &mut Manifest| {
+                    manifest.parent = Some(Parent { name, tick: at, digest: manifest.digest });
+                    self.describe(manifest, &leg);
+                };
+                folder.save_world(&self.packed()?.text)?;
+                Ok::<_, Error>((simulation, folder.settle(describe, inputs)?))
+            };
+            let (simulation, folder) = start().inspect_err(|_| RunFolder::discard_branch(out))?;
+            self.live(simulation, None, folder, models, watcher, began)
+        })
+    }
+}
+
+/// The state at the end of tick `at`, and a folder with the rows up to then.
+fn catch_up(
+    parent: &StoredRun,
+    at: u32,
+    out: &Path,
+    watcher: &dyn Watcher,
+) -> Result<(Simulation, RunFolder), Error> {
+    let mut snapshots = history::snapshots_until(parent, at);
+    let (mut history, opening) = History::from_latest(parent, None, &mut snapshots)?;
+    let mut manifest = Manifest {
+        status: Status::Running,
+        error: None,
+        tick: history.tick(),
+        model_tokens: history.simulation.tally.tokens,
+        digest: history.simulation.digest,
+        warnings: Vec::new(),
+        snapshots: snapshots.pop().into_iter().collect(),
+        ..parent.manifest().clone()
+    };
+    manifest.legs.retain(|leg| leg.after <= at);
+    let mut folder = RunFolder::branch(out, parent, manifest)?;
+    opening.map_or(Ok(()), |rows| folder.record(rows))?;
+    history.reach_with(at, watcher, |rows| Ok(folder.record(rows)?))?;
+    history.begin_due_legs()?;
+    Ok((history.simulation, folder))
+}

@@ -1,0 +1,178 @@
+//! One of `plan`'s trial runs: the real job in a temporary folder, with fewer agents or ticks.
+
+use std::num::NonZeroU32;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use serde::Serialize;
+use sim_data::{Manifest, Status, StoredRun};
+use sim_llm::Progress;
+
+use super::dry_run_model::Understudy;
+use crate::error::Error;
+use crate::job::Job;
+use crate::summary::Summary;
+use crate::watcher::{Stage, Watcher};
+
+/// Ticks enough for ties and memories to settle.
+const SETTLED: f64 = 400.0;
+/// A budget is not scaled down below this, so that a trial's opening is the real one.
+const WHOLE_BUDGET: u64 = 60_000;
+const MEMORY_READ_EVERY: Duration = Duration::from_millis(40);
+
+/// The size of a run.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Sample {
+    pub agents: usize,
+    pub ticks: u32,
+}
+
+impl Sample {
+    /// To about `size` agents times ticks. A large one keeps agents, once it has ticks enough.
+    pub(crate) fn shrunk_to(self, size: f64) -> Self {
+        let ticks = (size / self.agents as f64).max(size.sqrt().min(SETTLED)) as u32;
+        let ticks = ticks.min(self.ticks);
+        Self { agents: self.agents.min((size / f64::from(ticks.max(1))).ceil() as usize), ticks }
+    }
+
+    fn size(self) -> f64 {
+        self.agents as f64 * f64::from(self.ticks)
+    }
+}
+
+pub(crate) struct Trial {
+    pub(crate) sample: Sample,
+    /// The tick of a checkpoint near the middle.
+    pub(crate) middle: u32,
+    /// Whether it has checkpoints as often as the job does, rather than only that one.
+    pub(crate) has_all_checkpoints: bool,
+    pub(crate) summary: Summary,
+    pub(crate) seconds: f64,
+    /// Its parts' sizes leave out their footers, which do not grow with the rows.
+    pub(crate) manifest: Manifest,
+    /// Of one part of each table.
+    pub(crate) footer_bytes: u64,
+    /// Of the files that the manifest does not list, such as the students.
+    pub(crate) loose_bytes: u64,
+    /// The seconds, less the understudy's, at the end of each tick from 0 and then of the run.
+    pub(crate) clock: Vec<f64>,
+    pub(crate) peak_memory: usize,
+}
+
+impl Trial {
+    pub(crate) fn run(
+        job: &Job,
+        sample: Sample,
+        understudies: &[Option<Understudy>],
+        watcher: &dyn Watcher,
+    ) -> Result<Self, Error> {
+        let whole = Sample { agents: job.world.agents(), ticks: job.ticks };
+        let mut world = job.world.with_agents(sample.agents);
+        let share = (world.mind.budget as f64 * sample.size() / whole.size()) as u64;
+        world.mind.budget = world.mind.budget.min(share.max(WHOLE_BUDGET));
+        let middle = sample.ticks.div_ceil(2).min(sample.ticks.saturating_sub(1));
+        let own = job.checkpoint_every.filter(|every| every.get() <= middle / 2);
+        let middle = own.map_or(middle, |every| middle - middle % every);
+        let checkpoint_every = own.or(NonZeroU32::new(middle));
+        let job =
+            Job { world: Arc::new(world), ticks: sample.ticks, checkpoint_every, ..job.clone() };
+
+        let folder = tempfile::Builder::new().prefix("populace-plan-").tempdir();
+        let folder = folder
+            .map_err(|source| sim_data::Error::Write { path: std::env::temp_dir(), source })?;
+        understudies.iter().flatten().for_each(Understudy::reset);
+        let stopwatch =
+            Stopwatch { began: Instant::now(), understudies, watcher, clock: Mutex::default() };
+        let models = understudies.iter().map(|it| Some(Box::new(it.clone()?) as _)).collect();
+        let (summary, peak_memory) =
+            with_peak_memory(|| job.run_with(folder.path(), models, &stopwatch));
+        stopwatch.note();
+        let summary = summary?;
+        if summary.status == Status::Interrupted {
+            return Err(Error::Interrupted);
+        }
+        let run = StoredRun::open(folder.path())?;
+        let (mut manifest, mut footer_bytes) = (run.manifest().clone(), 0);
+        for (table, record) in &mut manifest.tables {
+            let mut footer = 0;
+            for part in &mut record.parts {
+                footer = part.bytes.saturating_sub(run.row_bytes(table, part)?);
+                part.bytes -= footer;
+            }
+            footer_bytes += footer;
+        }
+        let entries = folder.path().read_dir().into_iter().flatten().flatten();
+        let files = entries.filter_map(|entry| entry.metadata().ok().filter(|its| its.is_file()));
+        Ok(Self {
+            sample,
+            middle,
+            has_all_checkpoints: own.is_some(),
+            seconds: summary.seconds.unwrap_or_default(),
+            summary,
+            manifest,
+            footer_bytes,
+            loose_bytes: files.map(|file| file.len()).sum(),
+            clock: stopwatch.clock.into_inner().unwrap_or_else(PoisonError::into_inner),
+            peak_memory,
+        })
+    }
+
+    pub(crate) fn engine_seconds(&self) -> f64 {
+        self.clock.last().copied().unwrap_or(0.0)
+    }
+}
+
+struct Stopwatch<'a> {
+    began: Instant,
+    understudies: &'a [Option<Understudy>],
+    watcher: &'a dyn Watcher,
+    clock: Mutex<Vec<f64>>,
+}
+
+impl Stopwatch<'_> {
+    fn note(&self) {
+        let busy = self.understudies.iter().flatten().map(Understudy::busy).sum();
+        let seconds = self.began.elapsed().saturating_sub(busy).as_secs_f64();
+        self.clock.lock().unwrap_or_else(PoisonError::into_inner).push(seconds);
+    }
+}
+
+impl Progress for Stopwatch<'_> {}
+
+impl Watcher for Stopwatch<'_> {
+    fn started(&self, stage: Stage) {
+        self.watcher.started(Stage::new("trying a smaller run", stage.from, stage.to));
+        self.note();
+    }
+
+    fn ticked(&self, tick: u32) {
+        self.watcher.ticked(tick);
+        self.note();
+    }
+
+    fn stopping(&self) -> bool {
+        self.watcher.stopping()
+    }
+}
+
+/// The bytes that this process has in memory, or 0 where the system does not tell.
+pub(crate) fn resident() -> usize {
+    memory_stats::memory_stats().map_or(0, |stats| stats.physical_mem)
+}
+
+fn with_peak_memory<T>(work: impl FnOnce() -> T) -> (T, usize) {
+    let (working, done) = mpsc::channel::<()>();
+    std::thread::scope(|scope| {
+        let reader = scope.spawn(move || {
+            let mut peak = 0;
+            while done.recv_timeout(MEMORY_READ_EVERY) == Err(RecvTimeoutError::Timeout) {
+                peak = resident().max(peak);
+            }
+            resident().max(peak)
+        });
+        let result = work();
+        drop(working);
+        (result, reader.join().unwrap_or(0))
+    })
+}

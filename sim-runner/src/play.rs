@@ -1,0 +1,109 @@
+//! A run in which another program answers for some agents, over lines of JSON.
+
+use std::io::{BufRead, Read, Write};
+use std::path::Path;
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+use sim_data::RunFolder;
+use sim_worlds::Failure;
+
+use crate::error::Error;
+use crate::external::{Ended, Mind, Question};
+use crate::job::Job;
+use crate::summary::Summary;
+use crate::watcher::Watcher;
+
+/// The version of these lines. New keys do not change it.
+const FORMAT: u32 = 1;
+/// What a reply may have for each question.
+const REPLY_BYTES: u64 = 64;
+
+impl Job {
+    /// As [`run`](Self::run). The questions of the agents in `mind.external` go to `output`, and
+    /// their answers come from `input`. The run is interrupted when either is closed.
+    pub fn play(
+        &self,
+        out: &Path,
+        (input, output): (impl BufRead + Send + 'static, impl Write + Send + 'static),
+        watcher: Arc<dyn Watcher>,
+    ) -> Result<Summary, Error> {
+        let (world, catalog) = (&self.world, &self.world.catalog);
+        if world.mind.external.is_empty() {
+            let message = "name the agents to answer for, as with --set 'mind.external=[0,1]'";
+            return Err(Error::Usage(message.into()));
+        }
+        RunFolder::check(out)?;
+        let mut player = Player { input, output };
+        let models = self.needed_models(watcher.clone())?;
+        let questions = catalog.questions.iter().filter(|kind| kind.is_choice()).map(|kind| {
+            let options: Vec<_> = kind.options.iter().map(|option| &option.name).collect();
+            json!({ "name": kind.name, "options": options, "among_people": kind.among_people })
+        });
+        player.send(&json!({ "world": {
+            "format": FORMAT,
+            "name": world.name,
+            "agents": world.mind.external,
+            "questions": questions.collect::<Vec<_>>(),
+            "longest_shortlist": catalog.longest_shortlist,
+            "cues": catalog.cues.iter().map(|cue| &cue.name).collect::<Vec<_>>(),
+            "memories": catalog.memories.iter().map(|kind| &kind.name).collect::<Vec<_>>(),
+            "roles": catalog.roles,
+            "rewards": catalog.rewards,
+            "usual_rewards": world.usual_rewards().collect::<Vec<_>>(),
+        }}))?;
+        self.start(out, models, Some(Box::new(player)), watcher.as_ref())
+    }
+}
+
+struct Player<R, W> {
+    input: R,
+    output: W,
+}
+
+impl<R: BufRead, W: Write> Player<R, W> {
+    fn send(&mut self, message: &Value) -> Result<(), Error> {
+        let sent = self.output.write_all(format!("{message}\n").as_bytes());
+        sent.and_then(|()| self.output.flush()).map_err(|_| Error::Interrupted)
+    }
+
+    fn receive(&mut self, questions: &[Question]) -> Result<Vec<Option<Vec<f32>>>, Error> {
+        let (mut line, count) = (Vec::new(), questions.len());
+        let read =
+            self.input.by_ref().take(REPLY_BYTES * (count as u64 + 1)).read_until(b'\n', &mut line);
+        if !read.is_ok_and(|bytes| bytes > 0) {
+            return Err(Error::Interrupted);
+        }
+        let picks = serde_json::from_slice::<Vec<Option<usize>>>(&line).ok();
+        let picks = picks.filter(|picks| picks.len() == count).ok_or_else(|| {
+            Error::Usage(format!(
+                "a reply must be one line with a JSON list of {count} numbers or nulls"
+            ))
+        })?;
+        let certain = |question: &Question, pick: usize| match &question.legal {
+            legal if legal.contains(&pick) => {
+                Ok(legal.iter().map(|&it| f32::from(it == pick)).collect())
+            }
+            legal => Err(Error::Usage(format!(
+                "the reply has {pick} for agent {}, which is not among the legal {legal:?}",
+                question.agent
+            ))),
+        };
+        questions
+            .iter()
+            .zip(picks)
+            .map(|(it, pick)| pick.map(|pick| certain(it, pick)).transpose())
+            .collect()
+    }
+}
+
+impl<R: BufRead + Send, W: Write + Send> Mind for Player<R, W> {
+    fn choose(&mut self, questions: &[Question]) -> Result<Vec<Option<Vec<f32>>>, Failure> {
+        self.send(&json!({ "asked": questions }))?;
+        Ok(self.receive(questions)?)
+    }
+
+    fn ended(&mut self, ended: &Ended) -> Result<(), Failure> {
+        Ok(self.send(&json!({ "ended": ended }))?)
+    }
+}

@@ -1,0 +1,183 @@
+//! Goes on with a run that stopped. Its tables are never wound back: the state comes from the last
+//! good snapshot, and catches up with them by replay.
+
+use std::num::NonZeroU32;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Instant;
+
+use sim_data::{Manifest, ModelRecord, Rows, RunFolder, Status, StoredRun};
+use sim_worlds::{MindKind, World, WorldText};
+
+use crate::error::Error;
+use crate::history::History;
+use crate::job::Job;
+use crate::models::Models;
+use crate::simulation::Simulation;
+use crate::summary::Summary;
+use crate::watcher::Watcher;
+
+/// A stopped run, which no other process can use meanwhile, and how it is to go on.
+pub struct Resume {
+    run: StoredRun,
+    /// It starts as the run's `world.toml`.
+    pub world: WorldText,
+    /// The tick to stop at, if not the one that the run was asked for.
+    pub ticks: Option<u32>,
+    pub threads: Option<usize>,
+    pub checkpoint_every: Option<NonZeroU32>,
+    /// Whether another world or model is recorded as a new leg, rather than refused.
+    pub allow_changes: bool,
+    /// Whether the world's budget is to be all that an extension spends. That is a change: by
+    /// default an extension goes on at the same allowance.
+    pub caps_budget: bool,
+    /// Whether it is complete, and needs nothing written to stay so.
+    is_whole: bool,
+}
+
+impl Resume {
+    pub fn open(path: &Path) -> Result<Self, Error> {
+        let run = StoredRun::open_to_write(path)?;
+        let (last_sample, damage): (Vec<_>, Vec<_>) =
+            run.damage().into_iter().partition(sim_data::Error::is_of_last_sample);
+        if let Some(damage) = damage.first() {
+            return Err(Error::Usage(format!(
+                "{damage}; restore it from a copy, or repeat the run from its world.toml and seed"
+            )));
+        }
+        let (manifest, kept) = (run.manifest(), run.input(&run.manifest().last_leg().world));
+        let world =
+            WorldText::read_kept(&if run.world().exists() { run.world() } else { kept }, path)?;
+        let is_whole = manifest.status == Status::Complete && last_sample.is_empty();
+        let (ticks, threads, allow_changes, caps_budget) = Default::default();
+        let checkpoint_every = manifest.checkpoint_every;
+        Ok(Self {
+            run,
+            world,
+            ticks,
+            threads,
+            checkpoint_every,
+            allow_changes,
+            caps_budget,
+            is_whole,
+        })
+    }
+
+    /// A run that is complete, and is asked for no more ticks, is left as it is.
+    pub fn run(self, watcher: Arc<dyn Watcher>) -> Result<Summary, Error> {
+        let load = |job: &Job| match job.needed_models(watcher.clone()) {
+            Err(Error::Model(error @ sim_llm::Error::Reference { .. })) => {
+                Err(Error::Usage(format!("{error}; if it has moved, name it with --model")))
+            }
+            loaded => loaded,
+        };
+        self.go_on(load, watcher.as_ref())
+    }
+
+    /// As [`run`](Self::run), with the caller's own models.
+    pub fn run_with(self, models: Models, watcher: &dyn Watcher) -> Result<Summary, Error> {
+        self.go_on(|_| Ok(models), watcher)
+    }
+
+    fn go_on(
+        self,
+        load: impl FnOnce(&Job) -> Result<Models, Error>,
+        watcher: &dyn Watcher,
+    ) -> Result<Summary, Error> {
+        let (mut job, is_edited) = self.job()?;
+        let (run, mut manifest) = (&self.run, self.run.manifest().clone());
+        let leg = manifest.last_leg().clone();
+        job.inherit_from(run, &leg)?;
+        let has_ticks_left = job.ticks > manifest.tick;
+        let models = if has_ticks_left {
+            job.refuse_external().and_then(|()| load(&job))?
+        } else {
+            Vec::new()
+        };
+        let changed = job.other_model(&models, &leg).map(|(mind, group)| {
+            (mind.model.clone(), group.cloned(), leg.model_of(group).map(ModelRecord::identity))
+        });
+        let is_same_model = changed.is_none();
+        let has_had_models = leg.budget_until > 0 || manifest.tick > 0;
+        if let Some((model, group, old)) =
+            changed.filter(|_| has_had_models && has_ticks_left && !self.allow_changes)
+        {
+            return Err(Error::Usage(format!(
+                "{model} is not the model that the run has used{}; name that one with {}, or add \
+                 --allow-changes",
+                old.map(|old| format!(" ({old})")).unwrap_or_default(),
+                group.map_or("--model".into(), |group| format!("--set minds.{group}.model=...")),
+            )));
+        }
+        job.pool.install(|| {
+            let began = Instant::now();
+            let latest = Some(&job.world).filter(|_| !is_edited);
+            let (mut simulation, opening) = catch_up(&self.run, latest, &mut manifest, watcher)?;
+            if self.is_whole && !has_ticks_left {
+                self.run.strays().iter().for_each(|stray| tracing::warn!("{stray}"));
+                let out = self.run.path();
+                return Ok(simulation.tally.summary(&job.world, &manifest, out, began.elapsed()));
+            }
+            let inputs = (has_ticks_left && (is_edited || !is_same_model))
+                .then(|| job.begin_leg(&mut simulation, &manifest, &models))
+                .transpose()?;
+            let allowed = manifest.budget.filter(|_| inputs.is_none());
+            job.describe(&mut manifest, inputs.as_ref().map_or(&leg, |inputs| &inputs.leg));
+            if let Some((old, new)) = allowed.zip(manifest.budget).filter(|(old, new)| old < new) {
+                tracing::warn!(
+                    "at the same allowance for each tick, the run's budget grows from {old} to \
+                     {new} tokens; to cap the extension, give --budget and --allow-changes"
+                );
+            }
+            let folder = RunFolder::reopen(self.run, manifest, inputs)?;
+            folder.strays().iter().for_each(|stray| tracing::warn!("{stray}"));
+            // It may name the model's new place.
+            folder.save_world(&job.packed()?.text)?;
+            job.live(simulation, opening, folder, models, watcher, began)
+        })
+    }
+
+    /// The job, and whether its world or budget is another than the run's.
+    fn job(&self) -> Result<(Job, bool), Error> {
+        let manifest @ &Manifest { seed, tick, .. } = self.run.manifest();
+        let text = crate::history::text(&self.run, manifest.last_leg())?;
+        let mut job = Job::new(self.world.clone(), seed, self.threads)?;
+        job.follow(&text, manifest, self.ticks, self.checkpoint_every)?;
+        let is_edited = !self.world.says_the_same_as(&text);
+        let has_ticks_left = job.ticks > tick;
+        let is_capped = self.caps_budget
+            && has_ticks_left
+            && job.world.has_mind(MindKind::Hybrid)
+            && (1..job.ticks).contains(&self.run.manifest().last_leg().budget_until);
+        let refusal = if is_capped && !self.allow_changes {
+            "a --budget for the extension replaces the run's allowance; to have that recorded, add \
+             --allow-changes"
+                .into()
+        } else if is_edited && !self.allow_changes {
+            format!(
+                "the world is not the one that the run has used, which is kept as {}; to go on \
+                 with the changes and have them recorded, add --allow-changes",
+                text.origin()
+            )
+        } else if job.ticks < tick || (job.ticks == tick && is_edited) {
+            format!("the run is at tick {tick} already; give a later tick with --ticks")
+        } else {
+            return Ok((job, is_edited || is_capped));
+        };
+        Err(Error::Usage(refusal))
+    }
+}
+
+/// The state at the manifest's tick, and the rows of tick 0 if the tables lack them. Snapshots that
+/// cannot be used are named, and dropped from `manifest`.
+fn catch_up(
+    run: &StoredRun,
+    latest: Option<&Arc<World>>,
+    manifest: &mut Manifest,
+    watcher: &dyn Watcher,
+) -> Result<(Simulation, Option<Rows>), Error> {
+    let (mut history, opening) = History::from_latest(run, latest, &mut manifest.snapshots)?;
+    history.reach(manifest.tick, watcher)?;
+    history.begin_due_legs()?;
+    Ok((history.simulation, opening.filter(|_| !manifest.has_begun())))
+}

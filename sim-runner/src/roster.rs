@@ -1,0 +1,85 @@
+//! Who a run's people are, and finding one by id or name.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::RangeInclusive;
+
+use sim_data::StoredRun;
+
+use crate::error::Error;
+
+/// Everyone's name, by id.
+pub struct Roster(Vec<String>);
+
+impl Roster {
+    pub fn read(run: &StoredRun) -> Result<Self, Error> {
+        let mut names = Vec::new();
+        run.scan("agents").each(["name"], |[name]| names.push(name.text().unwrap_or("").into()))?;
+        Ok(Self(names))
+    }
+
+    pub fn count(&self) -> u32 {
+        self.0.len() as u32
+    }
+
+    pub fn name(&self, agent: u32) -> &str {
+        self.0.get(agent as usize).map_or("", String::as_str)
+    }
+
+    pub fn find(&self, wanted: &str) -> Result<u32, Error> {
+        find(&self.0.iter().map(String::as_str).collect::<Vec<_>>(), wanted)
+    }
+}
+
+/// `wanted` is an id, a whole name, or a word of one, in any letter case.
+pub fn find(names: &[&str], wanted: &str) -> Result<u32, Error> {
+    let (everyone, lower) = (0..names.len() as u32, wanted.trim().to_lowercase());
+    let called = |is_it: &dyn Fn(&str) -> bool| -> Vec<u32> {
+        everyone.clone().filter(|&agent| is_it(&names[agent as usize].to_lowercase())).collect()
+    };
+    let mut found = match lower.parse::<u32>() {
+        Ok(id) => everyone.contains(&id).then_some(id).into_iter().collect(),
+        Err(_) => called(&|name| name == lower),
+    };
+    if found.is_empty() {
+        found = called(&|name| name.split(' ').any(|part| part == lower));
+    }
+    let some = |agents: &mut dyn Iterator<Item = u32>| {
+        let each = agents.take(5).map(|it| format!("{it} ({})", names[it as usize]));
+        each.collect::<Vec<_>>().join(", ")
+    };
+    match found[..] {
+        [agent] => Ok(agent),
+        [] => Err(format!(
+            "there is no agent `{wanted}`; the ids go from 0 to {}, and the first are {}",
+            names.len().saturating_sub(1),
+            some(&mut everyone.clone())
+        )),
+        _ => Err(format!(
+            "several agents are called `{wanted}`; give the id of one, such as {}",
+            some(&mut found.into_iter())
+        )),
+    }
+    .map_err(Error::Usage)
+}
+
+/// The ticks at whose end an agent was there.
+pub fn stay(run: &StoredRun, agent: u32) -> Result<RangeInclusive<u32>, Error> {
+    let (mut first, arrival) = (0, run.scan("agents").among("agent", [agent]));
+    arrival.each(["arrived"], |[tick]| first = tick.id().unwrap_or(first))?;
+    let left = departures(run, [agent])?.remove(&agent);
+    Ok(first..=left.map_or(run.manifest().tick, |tick| tick.saturating_sub(1)).max(first))
+}
+
+/// For those of `agents` who died or moved away, the tick.
+pub fn departures(
+    run: &StoredRun,
+    agents: impl IntoIterator<Item = u32>,
+) -> Result<BTreeMap<u32, u32>, Error> {
+    let (agents, mut left) = (BTreeSet::from_iter(agents), BTreeMap::new());
+    run.scan("events").each(["tick", "kind", "actor"], |[tick, kind, actor]| {
+        if let Some("death" | "departure") = kind.text() {
+            left.extend(actor.id().filter(|it| agents.contains(it)).zip(tick.id()));
+        }
+    })?;
+    Ok(left)
+}

@@ -1,0 +1,31 @@
+//! Opens a stored run for reading, and reads the inputs of its legs.
+
+use std::path::Path;
+
+use sim_data::StoredRun;
+
+use crate::error::Error;
+
+/// As at its last checkpoint, if it is still going.
+pub fn open(path: &Path) -> Result<StoredRun, Error> {
+    let run = glimpse(path)?;
+    run.damage().into_iter().next().map_or(Ok(run), |damage| Err(damage.into()))
+}
+
+/// The same, with none of its files checked.
+pub(crate) fn glimpse(path: &Path) -> Result<StoredRun, Error> {
+    let run = StoredRun::glimpse(path)?;
+    if !run.manifest().has_begun() {
+        return Err(Error::Usage(format!("{} has no rows yet", path.display())));
+    }
+    Ok(run)
+}
+
+pub fn check_tick(run: &StoredRun, tick: u32) -> Result<(), Error> {
+    match run.manifest().tick {
+        last if tick > last => {
+            Err(Error::Usage(format!("there is no tick {tick}; the run has reached {last}")))
+        }
+        _ => Ok(()),
+    }
+}

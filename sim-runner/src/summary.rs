@@ -1,0 +1,108 @@
+//! What a run came to. The parts that can be deserialised are in snapshots, and so a stored format.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+use sim_core::Source;
+use sim_data::{Digest, Manifest, Status};
+
+#[derive(Debug, Serialize)]
+pub struct Summary {
+    pub out: String,
+    pub world: String,
+    pub status: Status,
+    /// Whether another process is writing it.
+    pub in_use: bool,
+    /// Why it failed.
+    pub error: Option<String>,
+    pub seed: u64,
+    pub agents: usize,
+    pub tick: u32,
+    /// The tick that it was asked to stop at.
+    pub ticks: u32,
+    pub mind: String,
+    pub model: Option<String>,
+    /// The models of the groups that have one.
+    pub group_models: BTreeMap<String, String>,
+    pub budget: Option<u64>,
+    pub model_tokens: u64,
+    pub digest: Digest,
+    /// A stored run does not know how long it took.
+    pub seconds: Option<f64>,
+    pub events: BTreeMap<String, u64>,
+    pub metrics: Vec<MetricSummary>,
+    pub questions: Vec<QuestionSummary>,
+    pub conversations: u64,
+    pub turns: u64,
+    pub voiced_turns: u64,
+    pub dialogues: Vec<Dialogue>,
+    pub warnings: Vec<String>,
+}
+
+impl Summary {
+    /// What the manifest says, with nothing counted.
+    pub fn of(manifest: &Manifest, out: &Path) -> Self {
+        Self {
+            out: out.display().to_string(),
+            world: manifest.world.clone(),
+            status: manifest.status,
+            in_use: false,
+            error: manifest.error.clone(),
+            seed: manifest.seed,
+            agents: manifest.agents,
+            tick: manifest.tick,
+            ticks: manifest.ticks,
+            mind: manifest.mind.clone(),
+            model: manifest.model.as_ref().map(|model| model.reference.clone()),
+            group_models: (manifest.last_leg().group_models.iter())
+                .map(|(group, model)| (group.clone(), model.reference.clone()))
+                .collect(),
+            budget: manifest.budget,
+            model_tokens: manifest.model_tokens,
+            digest: manifest.digest,
+            seconds: None,
+            events: BTreeMap::new(),
+            metrics: Vec::new(),
+            questions: Vec::new(),
+            conversations: 0,
+            turns: 0,
+            voiced_turns: 0,
+            dialogues: Vec::new(),
+            warnings: manifest.warnings.clone(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct MetricSummary {
+    pub name: String,
+    pub first: Option<f64>,
+    pub last: Option<f64>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct QuestionSummary {
+    pub name: String,
+    pub decisions: u64,
+    /// Decisions by who answered them.
+    pub sources: BTreeMap<Source, u64>,
+    pub audits: u64,
+    /// Means over the audits, if there were any.
+    pub student_error: Option<f64>,
+    pub average_error: Option<f64>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Dialogue {
+    pub tick: u32,
+    pub conversation: u64,
+    pub turns: Vec<Turn>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Turn {
+    pub speaker: String,
+    pub r#move: String,
+    pub text: String,
+}

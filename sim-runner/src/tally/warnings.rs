@@ -1,0 +1,105 @@
+//! What a reader should know before trusting a run.
+
+use sim_core::Source;
+use sim_data::Manifest;
+use sim_worlds::{MindKind, World};
+
+use super::Tally;
+use crate::simulation;
+use crate::summary::QuestionSummary;
+
+/// With fewer audits than this, an error is too rough to warn about.
+const ENOUGH_AUDITS: u64 = 20;
+
+impl Tally {
+    pub(crate) fn warnings(&self, world: &World, manifest: &Manifest) -> Vec<String> {
+        let mut warnings = self.health.warnings(world);
+        if manifest.tick > 0 && self.questions.iter().all(|it| it.decisions == 0) {
+            warnings.extend(super::health::silence(world));
+        }
+        for name in &world.catalog.interventions {
+            let is_to_come = world.timetable().any(|it| it.0 == name && it.1 <= manifest.ticks);
+            match self.treated.get(name) {
+                Some(0) => warnings.push(format!("the intervention `{name}` befell nobody")),
+                None if manifest.tick > 0 && !is_to_come => {
+                    warnings.push(format!(
+                        "the intervention `{name}` had not begun by tick {}",
+                        manifest.tick
+                    ));
+                }
+                _ => {}
+            }
+        }
+        for (name, (untold, due)) in self.stories.iter().filter(|(_, (untold, _))| *untold > 0) {
+            let why = match world.mind.kind {
+                MindKind::Rules => "; stories need a model",
+                _ if self.is_shared => "; an experiment tells them only under --mind model",
+                _ if world.mind.speech == 0.0 => "; mind.speech is 0",
+                MindKind::Hybrid => "; raise --budget, or mind.speech",
+                MindKind::Model => "",
+            };
+            warnings.push(format!(
+                "{untold} of the {due} `{name}` stories were not told, and had no effects{why}"
+            ));
+        }
+        for (reason, count) in &self.unjudged {
+            warnings.push(format!("{count} of the judge's scores are null, since {reason}"));
+        }
+        if simulation::count(world, manifest.last_leg(), MindKind::Hybrid) > 0 {
+            warnings.extend(self.shortfalls(world, manifest));
+        }
+        warnings
+    }
+
+    /// Where a hybrid run fell short of the model.
+    fn shortfalls(&self, world: &World, manifest: &Manifest) -> Vec<String> {
+        let (mut warnings, mut unaudited) = (Vec::new(), Vec::new());
+        for QuestionSummary { name, decisions, sources, audits, student_error, average_error } in
+            &self.questions
+        {
+            let scripted = self.scripted.get(name).unwrap_or(&0);
+            if let Some(count @ 1..) = sources.get(&Source::Rules).map(|all| all - scripted) {
+                let why = if self.missing_from_pilot.contains(name) {
+                    "since it never came up in the world's rehearsal; make it more common"
+                } else if world.mind.only.is_some() {
+                    "for the agents that `mind.only` leaves out, or while the student was untaught"
+                } else if manifest
+                    .legs
+                    .iter()
+                    .any(|leg| leg.models().next().is_none() && leg.budget_until > leg.after)
+                {
+                    "in a leg of the run that had no model, or while the student was untaught"
+                } else {
+                    "while the student was untaught; raise --budget"
+                };
+                warnings.push(format!(
+                    "the rules answered {count} of the {decisions} `{name}` decisions, {why}"
+                ));
+            }
+            if sources.contains_key(&Source::Student) && *audits == 0 {
+                unaudited.push(format!("`{name}`"));
+            } else if *audits >= ENOUGH_AUDITS && student_error >= average_error {
+                warnings.push(format!(
+                    "on `{name}` the student is no closer to the model than its average answer is"
+                ));
+            }
+        }
+        // An experiment pools the audits of all its seeds, and voices nothing.
+        if self.is_shared {
+            return warnings;
+        }
+        if !unaudited.is_empty() {
+            let names = unaudited.join(", ");
+            warnings.push(format!(
+                "with no audit, the student's error is unknown on {names}; raise --budget"
+            ));
+        }
+        if world.mind.speech > 0.0 && self.could_voice && self.voiced_turns == 0 {
+            warnings.push("no conversation was voiced; raise --budget, or mind.speech".into());
+        }
+        if let (all, missed @ 1..) = self.focal_decisions {
+            warnings.push(format!("the model did not answer {missed} of the focal agents' {all} decisions; raise --budget"));
+        }
+        warnings
+    }
+}

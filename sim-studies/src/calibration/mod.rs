@@ -1,0 +1,163 @@
+//! Fits a world to the shares that people choose in, and tests the fit on other seeds.
+
+pub(crate) mod findings;
+mod memo;
+mod observed;
+mod personas;
+mod rates;
+mod search;
+mod workshop;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use serde::Serialize;
+use sim_core::Catalog;
+use sim_llm::LanguageModel;
+use sim_runner::{Error, Job, Models, Watcher};
+use sim_worlds::{MindKind, Target};
+
+use self::findings::{Difference, Fit};
+use self::memo::Memo;
+use self::observed::{Observed, distance, divergence};
+use self::search::Fitted;
+use self::workshop::Workshop;
+
+use self::findings::Calibrated;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Method {
+    BaseRates,
+    Personas,
+}
+
+pub struct Calibration {
+    /// A path or a built-in name.
+    pub targets: String,
+    pub method: Method,
+    pub rounds: usize,
+    /// How many it is fitted on, from the job's own. It is tested on as many that follow.
+    pub seeds: u32,
+    /// The model that drafts sentences, if not the world's.
+    pub writer: Option<String>,
+    /// The new world's file.
+    pub out: PathBuf,
+}
+
+pub fn calibrate(
+    job: &Job,
+    asked: &Calibration,
+    watcher: Arc<dyn Watcher>,
+) -> Result<Calibrated, Error> {
+    let targets = targets(job, asked)?;
+    let writer = asked
+        .writer
+        .as_ref()
+        .map(|it| sim_runner::load_model(it, &[], &job.pool, watcher.clone()))
+        .transpose()?;
+    fit(job, asked, &targets, (job.needed_models(watcher.clone())?, writer), &*watcher)
+}
+
+/// As [`calibrate`], with the caller's own models. The world's own is the writer.
+pub fn calibrate_with(job: &Job, asked: &Calibration, models: Models) -> Result<Calibrated, Error> {
+    fit(job, asked, &targets(job, asked)?, (models, None), &sim_llm::Quiet)
+}
+
+/// Checks all that can be checked without a model.
+fn targets(job: &Job, asked: &Calibration) -> Result<Vec<Target>, Error> {
+    if !job.world.mind.external.is_empty() {
+        let message = "an external mind cannot be fitted; add --set 'mind.external=[]'";
+        return Err(Error::Usage(message.into()));
+    }
+    let (targets, remarks) = Target::read_all(&asked.targets, &job.source)?;
+    remarks.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+    let refusal = match asked.method {
+        Method::Personas if job.world.mind.kind == MindKind::Rules => {
+            "the rules read no persona; use --mind model or hybrid, or --method base_rates"
+        }
+        Method::BaseRates if asked.writer.is_some() => {
+            "--writer drafts personas; drop it, or add --method personas"
+        }
+        _ if job.ticks == 0 => "nobody is asked anything in 0 ticks; give more --ticks",
+        _ if job.seed.checked_add(2 * u64::from(asked.seeds)).is_none() => {
+            "the seeds count up from --seed, so give a lower one"
+        }
+        _ if asked.out.extension().is_none_or(|it| it != "toml") => {
+            "--out is the new world's file, and must end in .toml"
+        }
+        _ => return Ok(sim_data::check_new_file(&asked.out).map(|()| targets)?),
+    };
+    Err(Error::Usage(refusal.into()))
+}
+
+fn fit(
+    job: &Job,
+    asked: &Calibration,
+    targets: &[Target],
+    (models, writer): (Models, Option<Box<dyn LanguageModel>>),
+    watcher: &dyn Watcher,
+) -> Result<Calibrated, Error> {
+    let models = models.into_iter().map(|it| it.map(Memo::new)).collect();
+    let shop = Workshop { job, targets, models, watcher };
+    let [first, next, end] = [0, 1, 2].map(|times| job.seed + times * u64::from(asked.seeds));
+    let Fitted { observed: [before, after], written, rounds, revisions } = match asked.method {
+        Method::BaseRates => shop.fit_rates(asked.rounds, first..next)?,
+        Method::Personas => shop.fit_personas(asked.rounds, first..next, writer)?,
+    };
+    let both = [
+        shop.observe(before, next..end, "testing the old world")?,
+        shop.observe(after, next..end, "testing the new world")?,
+    ];
+    let both = both.each_ref();
+    let mut calibrated = Calibrated {
+        out: asked.out.display().to_string(),
+        method: asked.method,
+        mind: job.world.mind.kind.name(),
+        model: shop
+            .models
+            .iter()
+            .take(1)
+            .flatten()
+            .map(|it| it.info())
+            .map(|it| it.served.clone().unwrap_or(it.reference.clone()))
+            .next(),
+        fitted_seeds: (first..next).collect(),
+        tested_seeds: (next..end).collect(),
+        round_divergences: rounds,
+        divergence: both.map(|it| it.mean(targets, divergence)),
+        distance: both.map(|it| it.mean(targets, distance)),
+        targets: targets
+            .iter()
+            .enumerate()
+            .map(|(at, it)| Fit::of(it, both.map(|it| &it.groups[at].0)))
+            .collect(),
+        expectations: differences(job, both),
+        revisions,
+        warnings: Vec::new(),
+    };
+    calibrated.warnings = calibrated.shortfalls(both[1]);
+    if shop.models.iter().flatten().any(|it| it.info().served.is_some()) {
+        calibrated.warnings.push(
+            "a file cannot name a server, so name it again when you run the new world".into(),
+        );
+    }
+    let Catalog { cues, interventions, .. } = &*job.world.catalog;
+    if asked.method == Method::Personas && cues.iter().any(|it| interventions.contains(&it.name)) {
+        calibrated.warnings.push("the world's interventions gave people sentences already, and they keep those beside the new ones".into());
+    }
+    calibrated.write(&shop.load(written)?, &asked.out)?;
+    Ok(calibrated)
+}
+
+fn differences(job: &Job, both: [&Observed; 2]) -> Vec<Difference> {
+    let difference = |(at, claim): (usize, &sim_core::Expectation)| {
+        let gap = |[without, with]: &[observed::Sums; 2]| {
+            Some(with.means().get(claim.option)? - without.means().get(claim.option)?)
+        };
+        let difference = [gap(&both[0].claims[at])?, gap(&both[1].claims[at])?];
+        let holds = if claim.raises { difference[1] > 0.0 } else { difference[1] < 0.0 };
+        Some(Difference { expectation: claim.claim.clone(), difference, passed: holds })
+    };
+    job.world.expectations.iter().enumerate().filter_map(difference).collect()
+}

@@ -1,0 +1,307 @@
+//! Experiments: arms of one world, run with the same dice, and compared seed by seed. The folder
+//! holds all that a run needs, so any process on any machine can do one.
+
+mod crew;
+mod design;
+pub(crate) mod findings;
+mod measuring;
+mod page;
+mod teaching;
+mod vetting;
+
+use std::num::NonZeroU32;
+use std::path::Path;
+use std::sync::Arc;
+
+use serde::Serialize;
+use sim_agents::Students;
+use sim_data::{ExperimentFolder, INPUTS, ModelRecord, SavedStudents, StoredRun};
+use sim_runner::{Error, Job, Resume, Stage, Summary, Watcher};
+use sim_worlds::{ExperimentText, World, WorldText};
+
+use self::crew::Crew;
+use self::design::{Design, Task};
+
+pub(crate) use self::findings::Findings;
+
+/// An experiment that is ready to run. No other process can run it meanwhile.
+pub struct Experiment {
+    folder: ExperimentFolder,
+    design: Design,
+    shared: Job,
+    arms: Vec<Job>,
+}
+
+/// How the runs use the machine. None of it changes a row.
+#[derive(Clone, Copy, Default)]
+pub struct Resources {
+    /// The most runs at once.
+    pub jobs: Option<usize>,
+    /// For each run.
+    pub threads: Option<usize>,
+    pub checkpoint_every: Option<NonZeroU32>,
+}
+
+/// What is left to do.
+#[derive(Serialize)]
+pub struct Prepared {
+    pub out: String,
+    pub populace: &'static str,
+    pub runs: Vec<Pending>,
+}
+
+#[derive(Serialize)]
+pub struct Pending {
+    /// Its folder within the experiment's, and that of the warm-up which it goes on from.
+    pub run: String,
+    pub needs: Option<String>,
+    /// The servers that a flag named for it, which `--only` must be given again to send them a key.
+    pub model: Option<String>,
+}
+
+impl Experiment {
+    /// Checks it, teaches its student and writes its folder. One that `out` has already goes on, if its
+    /// runs still count. `settings` are each an arm's name, a key and a value.
+    pub fn prepare(
+        text: ExperimentText,
+        settings: &[[String; 3]],
+        out: &Path,
+        threads: Option<usize>,
+        watcher: &Arc<dyn Watcher>,
+    ) -> Result<Self, Error> {
+        let source = text.text().to_owned();
+        let (mut design, shared, arms) = vetting::vet(text, settings, threads)?;
+        let old = ExperimentFolder::is_one(out).then(|| Design::read_whole(out)).transpose()?;
+        design.identify((&shared, &arms), old.as_ref().map_or(&[], |it| &it.models), watcher)?;
+        let folder = ExperimentFolder::claim(out)?;
+        if let Some(old) = old {
+            design.follow(&old, out)?;
+            if !old.seeds().all(|seed| design.seeds().contains(&seed)) {
+                let (first, last) = (old.first_seed, old.seeds().end - 1);
+                design.warnings.push(format!("this folder had the seeds {first} to {last}, and some of those are now left out"));
+            }
+            design.teaching = old.teaching;
+        } else if let Some(budget) = design.teaching.as_ref().map(|it| it.budget) {
+            design.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+            design.teaching =
+                Some(teaching::teach(&folder, &design, budget, (&shared, &arms), watcher)?);
+        }
+        for (arm, job) in [(None, &shared)].into_iter().chain((0..).map(Some).zip(&arms)) {
+            let packed = job.packed()?;
+            for (name, bytes) in
+                packed.files.iter().filter(|it| !out.join(INPUTS).join(&it.0).exists())
+            {
+                folder.save(INPUTS, name, bytes)?;
+            }
+            folder.save(
+                ExperimentFolder::WORLDS,
+                &design.world_file(arm),
+                packed.text.as_bytes(),
+            )?;
+        }
+        folder.save("", ExperimentFolder::SOURCE, source.as_bytes())?;
+        folder.save_design(&design)?;
+        Ok(Self { folder, design, shared, arms })
+    }
+
+    /// One that was prepared before. A `model` takes the place of the shared world's.
+    pub fn open(
+        path: &Path,
+        model: Option<&str>,
+        watcher: &Arc<dyn Watcher>,
+    ) -> Result<Self, Error> {
+        let old = Design::read_whole(path)?;
+        let (folder, shared) =
+            (ExperimentFolder::claim(path)?, stored_job(path, &old, None, model)?);
+        let arms = (0..old.arms.len()).map(|arm| stored_job(path, &old, Some(arm), model));
+        let (arms, mut design) = (arms.collect::<Result<Vec<_>, _>>()?, old.clone());
+        design.identify((&shared, &arms), &old.models, watcher)?;
+        design.follow(&old, path)?;
+        Ok(Self { folder, design, shared, arms })
+    }
+
+    /// The warm-ups come first.
+    pub fn pending(&self) -> Prepared {
+        let design = &self.design;
+        let named = |job: &Job| {
+            Some(&job.world.mind)
+                .filter(|it| it.is_named && sim_llm::is_server(&it.model))
+                .map(|it| it.model.clone())
+        };
+        let pending = |task: Task| Pending {
+            model: named(task.arm.map_or(&self.shared, |arm| &self.arms[arm])),
+            run: design.place(task),
+            needs: design.needs(task).map(|it| design.place(it)),
+        };
+        Prepared {
+            out: self.folder.path().display().to_string(),
+            populace: sim_data::VERSION,
+            runs: self.left().into_iter().flatten().map(pending).collect(),
+        }
+    }
+
+    /// Does every run that is not complete. One that fails is recorded, and the others go on.
+    pub fn run(self, resources: Resources, watcher: Arc<dyn Watcher>) -> Result<Findings, Error> {
+        let (path, design, phases) = (self.folder.path(), &self.design, self.left());
+        let (count, students) =
+            (phases.iter().map(Vec::len).sum::<usize>(), students(path, design)?);
+        let unit = if phases[0].is_empty() { "run" } else { "warm-up or run" };
+        watcher.started(Stage { unit, ..Stage::new("running", 0, count as u32) });
+        let mut crew = Crew::new(watcher);
+        for mut tasks in phases {
+            tasks.retain(|&task| design.needs(task).is_none_or(|it| design.is_done(path, it)));
+            let most =
+                resources.jobs.unwrap_or(sim_runner::cores() / resources.threads.unwrap_or(1));
+            let most = most.min(tasks.len()).max(1);
+            let threads = resources.threads.or(Some((sim_runner::cores() / most).max(1)));
+            crew.work(&tasks, most, |&task, member| {
+                let job = task.arm.map_or(&self.shared, |arm| &self.arms[arm]);
+                // The cause is kept in the folder, and is read from there.
+                let _ = perform(
+                    path,
+                    design,
+                    task,
+                    (job, &students),
+                    Resources { threads, ..resources },
+                    member,
+                );
+            });
+        }
+        self.collect()
+    }
+
+    /// Does one run of the experiment at `path`, which other processes may be working on too.
+    pub fn run_one(
+        path: &Path,
+        run: &str,
+        model: Option<&str>,
+        resources: Resources,
+        watcher: Arc<dyn Watcher>,
+    ) -> Result<Summary, Error> {
+        let design = Design::read(path)?;
+        let task = design
+            .warm_ups()
+            .chain(design.runs())
+            .find(|&it| design.place(it) == run.trim_end_matches('/'));
+        let task = task.ok_or_else(|| {
+            Error::Usage(format!("the experiment has no run `{run}`; --prepare lists them"))
+        })?;
+        if let Some(warm_up) = design.needs(task).filter(|&it| !design.is_done(path, it))
+            && StoredRun::glimpse(&path.join(design.place(task))).is_err()
+        {
+            return Err(Error::Usage(format!(
+                "this run goes on from {}, so do that first",
+                design.place(warm_up)
+            )));
+        }
+        let (job, students) =
+            (stored_job(path, &design, task.arm, model)?, students(path, &design)?);
+        perform(path, &design, task, (&job, &students), resources, watcher)
+    }
+
+    /// Writes the table and the report, of the runs as they stand.
+    pub fn collect(self) -> Result<Findings, Error> {
+        let findings = Findings::of(self.folder.path(), &self.design);
+        findings.save(&self.folder).map(|()| findings)
+    }
+
+    /// It replaces no file but an earlier report.
+    pub fn report(path: &Path, out: &Path) -> Result<(), Error> {
+        sim_report::check_destination(out)?;
+        sim_report::save(out, &page::html(&Findings::read(path)?))
+    }
+
+    /// The warm-ups that a run still needs, and then the runs.
+    fn left(&self) -> [Vec<Task>; 2] {
+        let (design, is_left) =
+            (&self.design, |task: &Task| !self.design.is_done(self.folder.path(), *task));
+        let runs: Vec<Task> = design.runs().filter(is_left).collect();
+        let is_needed = |it: &Task| runs.binary_search_by_key(&it.seed, |run| run.seed).is_ok();
+        [design.warm_ups().filter(is_needed).filter(is_left).collect(), runs]
+    }
+}
+
+type Taught = Option<SavedStudents<Students>>;
+
+fn students(folder: &Path, design: &Design) -> Result<Taught, Error> {
+    Ok(design.teaching.as_ref().map(|_| SavedStudents::read(folder)).transpose()?)
+}
+
+fn stored_job(
+    folder: &Path,
+    design: &Design,
+    arm: Option<usize>,
+    model: Option<&str>,
+) -> Result<Job, Error> {
+    let file = |arm| folder.join(ExperimentFolder::WORLDS).join(design.world_file(arm));
+    let (mut source, fingerprint) = (
+        WorldText::read_kept(&file(arm), folder)?,
+        arm.map_or(&design.shared, |at| &design.arms[at].fingerprint),
+    );
+    if source.fingerprint().as_ref() != Some(fingerprint) {
+        let file = file(arm);
+        return Err(Error::Usage(format!(
+            "{} has been changed; edit the experiment's own file, and run that",
+            file.display()
+        )));
+    }
+    if let Some(model) = model {
+        let [own, shared] =
+            [World::load(&source)?, World::load(&WorldText::read_kept(&file(None), folder)?)?];
+        if own.mind.model == shared.mind.model || own.mind.model == model {
+            source.set_text("mind.model", model)?;
+        }
+    }
+    Job::new(source, 0, Some(1))
+}
+
+/// Starts a run, or resumes it, and keeps the cause of a failure beside it.
+fn perform(
+    folder: &Path,
+    design: &Design,
+    task: Task,
+    (job, students): (&Job, &Taught),
+    Resources { threads, checkpoint_every, .. }: Resources,
+    watcher: Arc<dyn Watcher>,
+) -> Result<Summary, Error> {
+    let (out, error_file) = (folder.join(design.place(task)), design.error_file(folder, task));
+    let _ = std::fs::remove_file(&error_file);
+    let work = || {
+        let (seed, ticks, pool) =
+            (task.seed, design.last_tick(task), Arc::new(sim_runner::pool(threads)?));
+        let students = students.clone().filter(|_| job.world.minds().any(vetting::is_taught));
+        let recorded_models = design.models.clone();
+        let job =
+            Job { seed, ticks, pool, checkpoint_every, students, recorded_models, ..job.clone() };
+        let models = job.needed_models(watcher.clone())?;
+        if !models.iter().flatten().map(|it| &it.info().sha256).eq(design.models_of(task)) {
+            return Err(Error::Usage(format!(
+                "the model is not the one that the experiment began with: {}",
+                ModelRecord::names(&design.models)
+            )));
+        }
+        match (Resume::open(&out), design.needs(task)) {
+            (Ok(mut resume), _) => {
+                (resume.threads, resume.checkpoint_every) = (threads, checkpoint_every);
+                resume.run_with(models, watcher.as_ref())
+            }
+            (Err(error), _) if out.join("manifest.json").exists() => Err(error),
+            (_, Some(warm_up)) => {
+                let parent = StoredRun::glimpse(&folder.join(design.place(warm_up)))?;
+                job.fork(&parent, design.warm_up, true, &out, models, watcher.as_ref())
+            }
+            (_, None) => job.run_with(&out, models, watcher.as_ref()),
+        }
+    };
+    work().inspect_err(|error| {
+        // One that is locked is under way in another process.
+        use sim_data::Error::{Later, Locked};
+        if !error.is_interruption() && !matches!(error, Error::Data(Locked(_) | Later { .. })) {
+            let kept = std::fs::create_dir_all(out.parent().unwrap_or(folder))
+                .and_then(|()| std::fs::write(&error_file, format!("{error}\n")));
+            if kept.is_err() {
+                tracing::warn!("{} failed: {error}", out.display());
+            }
+        }
+    })
+}

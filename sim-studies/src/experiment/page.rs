@@ -1,0 +1,86 @@
+//! An experiment's report: one HTML file with no script.
+
+use sim_report::{document, escaped, table};
+use sim_worlds::Outcome;
+
+use super::findings::{Effect, Findings};
+
+pub(super) fn html(findings: &Findings) -> String {
+    let Findings { name, warm_up, ticks, seeds, arms, runs, .. } = findings;
+    let complete = arms.iter().map(|it| it.complete).sum::<usize>();
+    let mut body = format!(
+        "<header><h1>{}</h1><p class=note>{} arms, {seeds} seeds, ticks {} to {ticks}. {complete} of {} runs are complete.</p></header>\n<main>\n",
+        escaped(name),
+        arms.len(),
+        warm_up + 1,
+        runs.len(),
+    );
+    for (outcome, effects) in findings.outcomes.iter().zip(findings.effects.chunks(arms.len())) {
+        body += &section(outcome, effects);
+    }
+    body += &format!(
+        "<p class=note>{} {}</p>\n",
+        escaped(&findings.minds()),
+        escaped(&findings.caveat())
+    );
+    if arms.iter().any(|it| it.audits > 0) {
+        let error = |it: Option<f64>| it.map_or("-".into(), |it| format!("{it:.3}"));
+        let rows = arms.iter().map(|it| {
+            [
+                escaped(&it.label),
+                it.audits.to_string(),
+                error(it.student_error),
+                error(it.average_error),
+            ]
+        });
+        body += &format!(
+            "<h2>The student's error</h2>{}<p class=note>An error is the total variation distance from the model, from 0 to 1.</p>\n",
+            table("", &["arm", "audits", "student's error", "average's error"], rows)
+        );
+    }
+    let failed: Vec<_> = runs
+        .iter()
+        .filter_map(|it| Some([escaped(&it.run), escaped(it.error.as_ref()?)]))
+        .collect();
+    if !failed.is_empty() {
+        body += &format!("<h2>Failed runs</h2>{}", table("causes", &["run", "cause"], failed));
+    }
+    document(name, body, &findings.warnings)
+}
+
+/// The arms' intervals are drawn to one scale, with a line at no effect.
+fn section(outcome: &Outcome, effects: &[Effect]) -> String {
+    let ends = || effects.iter().flat_map(|it| [it.low, it.effect, it.high]).flatten();
+    let (least, most) = (ends().fold(0.0, f64::min), ends().fold(0.0, f64::max));
+    let x = |value: f64| {
+        format!(
+            "{:.1}%",
+            if most > least { 4.0 + 92.0 * (value - least) / (most - least) } else { 50.0 }
+        )
+    };
+    let row = |it: &Effect| {
+        let mut marks =
+            format!(r#"<line x1="{0}" x2="{0}" y1="-6" y2="26" stroke="var(--faint)"/>"#, x(0.0));
+        marks.extend(it.low.zip(it.high).map(|(low, high)| {
+            format!(
+                r#"<line x1="{}" x2="{}" y1="10" y2="10" stroke="var(--c0)" stroke-width="2"/>"#,
+                x(low),
+                x(high)
+            )
+        }));
+        marks.extend(
+            it.effect
+                .map(|it| format!(r#"<circle cx="{}" cy="10" r="4" fill="var(--c0)"/>"#, x(it))),
+        );
+        let [mean, effect, interval] = it.figures(effects);
+        let picture = format!(r#"<svg width="100%" height="20" aria-hidden="true">{marks}</svg>"#);
+        [escaped(&it.label), it.seeds.to_string(), mean, effect, interval, picture]
+    };
+    let table =
+        table("", &["arm", "seeds", "mean", "effect", "95% interval", ""], effects.iter().map(row));
+    format!(
+        "<h2>{}</h2><p class=note>{}</p>{table}\n",
+        escaped(&outcome.name),
+        escaped(&outcome.to_string())
+    )
+}

@@ -1,0 +1,22 @@
+//! Studies of worlds, runs and models: experiments, surveys, interviews, probes, screening, steering
+//! and calibration to people. Each is one module, with its own file format.
+
+mod calibration;
+mod experiment;
+mod interview;
+mod probe;
+mod screening;
+mod steering;
+mod survey;
+mod visit;
+
+pub use self::calibration::findings::Calibrated;
+pub use self::calibration::{Calibration, Method, calibrate, calibrate_with};
+pub use self::experiment::findings::Findings;
+pub use self::experiment::{Experiment, Prepared, Resources};
+pub use self::interview::{Interview, Reply, Transcript};
+pub use self::probe::{ProbeReport, probe, probe_with};
+pub use self::screening::{Part, Screen, Screened, screen, screen_with};
+pub use self::steering::{Sweep, Swept};
+pub use self::survey::Surveyed;
+pub use self::visit::Visit;

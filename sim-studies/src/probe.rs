@@ -1,0 +1,86 @@
+//! Tests a world's expectations on its model.
+
+use std::sync::Arc;
+
+use serde::Serialize;
+use sim_agents::{PASSING_SHIFT, PilotRun, ProbeFinding};
+use sim_llm::LanguageModel;
+use sim_runner::{Error, Job, Stage, Watcher, mind_settings, run_pilot};
+
+#[derive(Debug, Serialize)]
+pub struct ProbeReport {
+    pub model: String,
+    pub seed: u64,
+    /// How many agents' prompts each expectation was tested in.
+    pub sample: usize,
+    pub passing_shift: f32,
+    pub passed: usize,
+    pub total: usize,
+    pub expectations: Vec<ProbeResult>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct ProbeResult {
+    pub question: String,
+    pub expectation: String,
+    /// The median of `shifts`.
+    pub shift: f32,
+    /// For each agent, the change in the option's log-odds.
+    pub shifts: Vec<f32>,
+    pub passed: bool,
+}
+
+/// Tests each expectation in the prompts of `agents` agents.
+pub fn probe(job: &Job, agents: usize, watcher: Arc<dyn Watcher>) -> Result<ProbeReport, Error> {
+    if job.world.expectations.is_empty() {
+        let origin = job.source.origin();
+        return Err(Error::Usage(format!(
+            "the world `{origin}` has no [expect] table, so there is nothing to probe"
+        )));
+    }
+    let model = job.load_model(watcher.clone())?;
+    probe_with(job, agents, model, &*watcher)
+}
+
+/// As [`probe`], with the caller's own model.
+pub fn probe_with(
+    job: &Job,
+    agents: usize,
+    mut model: Box<dyn LanguageModel>,
+    watcher: &dyn Watcher,
+) -> Result<ProbeReport, Error> {
+    let (catalog, expectations) = (&job.world.catalog, &job.world.expectations);
+    let reference = model.info().reference.clone();
+    watcher.started(Stage::all_or_nothing("probing", "expectation", expectations.len()));
+    let findings = job.pool.install(|| -> Result<_, Error> {
+        let rehearsals =
+            [run_pilot(&job.world, PilotRun::PANEL_SEED)?, run_pilot(&job.world, job.seed)?];
+        Ok(sim_agents::probe(
+            catalog,
+            expectations,
+            rehearsals,
+            agents,
+            model.as_mut(),
+            mind_settings(&job.world.mind, job.seed, None),
+            &|count| watcher.ticked(count as u32),
+        )?)
+    })?;
+    let results: Vec<ProbeResult> = (expectations.iter().zip(findings))
+        .map(|(expectation, ProbeFinding { shifts, median, passed })| ProbeResult {
+            question: catalog.question(expectation.question).name.clone(),
+            expectation: expectation.claim.clone(),
+            shift: median,
+            shifts,
+            passed,
+        })
+        .collect();
+    Ok(ProbeReport {
+        model: reference,
+        seed: job.seed,
+        sample: agents,
+        passing_shift: PASSING_SHIFT,
+        passed: results.iter().filter(|result| result.passed).count(),
+        total: results.len(),
+        expectations: results,
+    })
+}

@@ -1,0 +1,336 @@
+//! Tests whether a model can be a world's personas, before a run relies on it.
+
+mod battery;
+mod conduct;
+mod examiner;
+mod files;
+mod marks;
+mod personality;
+mod scores;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use rand::RngExt;
+use serde::Serialize;
+use sim_agents::RulesMind;
+use sim_core::{
+    AgentId, AttributeKind, Catalog, Engine, RngDomain, RngKey, SlotField, SlotOwner, SocietyView,
+    Template, TemplatePiece,
+};
+use sim_llm::LanguageModel;
+use sim_runner::{Error, Job, Watcher};
+
+use self::battery::Battery;
+use self::examiner::Examiner;
+use self::marks::{Check, Marks, Measure};
+use self::personality::{Change, Inventory};
+
+/// With fewer personas, nothing can be told from luck.
+const FEWEST: usize = 4;
+/// With fewer than this, little can.
+const ENOUGH: usize = 16;
+const ADULT: f64 = 18.0;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(into = "&str")]
+pub enum Part {
+    Traits,
+    Change,
+    WordAndDeed,
+    Character,
+    Artefacts,
+}
+
+impl From<Part> for &str {
+    fn from(part: Part) -> Self {
+        ["traits", "change", "word_and_deed", "character", "artefacts"][part as usize]
+    }
+}
+
+impl Part {
+    fn task(self) -> &'static str {
+        [
+            "asking about traits",
+            "living through events",
+            "playing the trust game",
+            "testing character",
+            "rewording",
+        ][self as usize]
+    }
+}
+
+pub struct Screen {
+    pub sample: usize,
+    /// How many of those live through the events, which cost twelve questionnaires each.
+    pub change_sample: usize,
+    /// The attribute whose values are the roles.
+    pub by: Option<String>,
+    /// With none, all.
+    pub only: Vec<Part>,
+    pub out: Option<PathBuf>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Screened {
+    pub out: Option<String>,
+    pub world: String,
+    pub model: String,
+    pub seed: u64,
+    pub calibrated: bool,
+    pub model_tokens: u64,
+    /// Whether every check has.
+    pub passed: bool,
+    pub checks: Vec<Check>,
+    /// The share of the shuffles of personas that pass all the checks of agreement.
+    pub shuffles_passed: Option<f64>,
+    pub changes: Vec<Change>,
+    pub personas: Vec<Verdict>,
+    pub roles: Vec<Verdict>,
+    pub warnings: Vec<String>,
+}
+
+/// Of one persona, or of the mean of a role's.
+#[derive(Debug, Serialize)]
+pub struct Verdict {
+    #[serde(flatten)]
+    pub of: Whom,
+    pub role: Option<String>,
+    pub measures: IndexMap<&'static str, f64>,
+    /// The measures that fall short.
+    pub flags: Vec<String>,
+    /// None if nothing was measured of it.
+    pub passed: Option<bool>,
+}
+
+#[derive(Debug, Serialize)]
+#[serde(untagged)]
+pub enum Whom {
+    Persona { agent: u32, name: String },
+    Role { agents: usize },
+}
+
+pub fn screen(job: &Job, screen: &Screen, watcher: Arc<dyn Watcher>) -> Result<Screened, Error> {
+    screen.out.as_deref().map_or(Ok(()), sim_data::check_new_folder)?;
+    let engine = founded(job)?;
+    let sample = sample(&engine.society().view(), screen, job.seed)?;
+    examine(job, screen, (&engine, &sample), &mut *job.load_model(watcher.clone())?, &*watcher)
+}
+
+/// As [`screen`], with the caller's own model.
+pub fn screen_with(
+    job: &Job,
+    screen: &Screen,
+    model: &mut dyn LanguageModel,
+) -> Result<Screened, Error> {
+    let engine = founded(job)?;
+    let sample = sample(&engine.society().view(), screen, job.seed)?;
+    examine(job, screen, (&engine, &sample), model, &sim_llm::Quiet)
+}
+
+/// An intervention may revise personas, and the earliest begin with the first tick.
+fn founded(job: &Job) -> Result<Engine, Error> {
+    job.pool.install(|| {
+        let mut engine = job.world.start(job.seed)?;
+        engine.open(&mut RulesMind)?;
+        if !job.world.catalog.interventions.is_empty() {
+            engine.step(&mut RulesMind)?;
+        }
+        Ok(engine)
+    })
+}
+
+fn examine(
+    job: &Job,
+    screen: &Screen,
+    (engine, sample): (&Engine, &[(AgentId, Option<String>)]),
+    model: &mut dyn LanguageModel,
+    watcher: &dyn Watcher,
+) -> Result<Screened, Error> {
+    let (society, mind, battery) = (&engine.society().view(), &job.world.mind, &Battery::new());
+    let portraits =
+        sample.iter().map(|it| job.world.portrait(society, engine.tick(), it.0)).collect();
+    let (chat, calibrate) = (mind.is_chat(), mind.calibrate);
+    let examiner = &mut Examiner {
+        society,
+        portraits,
+        chat,
+        calibrate,
+        model,
+        watcher,
+        answers: Vec::new(),
+        tokens: 0,
+    };
+    let (mut marks, mut changes, mut warnings) =
+        (Marks::new(job.seed, sample.len()), Vec::new(), Vec::new());
+    let wants = |part| screen.only.is_empty() || screen.only.contains(&part);
+    if wants(Part::Traits) || wants(Part::Change) {
+        let inventory = Inventory::take(examiner, battery)?;
+        if wants(Part::Traits) {
+            let assigned: Vec<_> =
+                battery.traits.keys().map(|it| assigned(society, sample, it)).collect();
+            let lacking = battery.traits.keys().zip(&assigned).filter(|it| it.1.is_none());
+            if let lacking @ [_, ..] = &lacking.map(|it| &**it.0).collect::<Vec<_>>()[..] {
+                warnings.push(format!("these personas have no number, or all the same one, for `{}`, so that has no check", lacking.join("`, `")));
+            }
+            inventory.traits(examiner, &assigned, &mut marks);
+        }
+        if wants(Part::Change) {
+            changes =
+                inventory.change(examiner, screen.change_sample.min(sample.len()), &mut marks)?;
+        }
+    }
+    let others = [conduct::word_and_deed, conduct::character, conduct::artefacts];
+    for (part, examine) in
+        [Part::WordAndDeed, Part::Character, Part::Artefacts].into_iter().zip(others)
+    {
+        wants(part).then(|| examine(examiner, battery, &mut marks)).transpose()?;
+    }
+    if sample.len() < ENOUGH {
+        warnings.push(format!(
+            "with {} personas, only a strong agreement can be told from luck",
+            sample.len()
+        ));
+    }
+    if examiner.are_alike() {
+        warnings.push("the world shows the model nothing that tells these personas apart".into());
+    }
+    let age = number(society.catalog, "age");
+    if age.is_some_and(|at| sample.iter().any(|it| society.persona(it.0).attributes[at] < ADULT)) {
+        warnings.push(format!("there are fewer than {FEWEST} adults, so the sample has children"));
+    }
+    if job.world.minds().count() > 1 {
+        warnings
+            .push("every persona was put to the world's own model, and none to a group's".into());
+    }
+
+    let verdict = |whom, rows: &[usize]| Verdict::new(whom, rows, sample, &marks.measures);
+    let mut roles = BTreeMap::<&str, Vec<usize>>::new();
+    for (row, role) in sample.iter().enumerate().filter_map(|(row, it)| Some((row, it.1.as_ref()?)))
+    {
+        roles.entry(role).or_default().push(row);
+    }
+    let mut rows: Vec<_> = (0..sample.len()).collect();
+    rows.sort_by_key(|&row| sample[row].0.0);
+    let persona = |row: usize| {
+        let agent = sample[row].0;
+        let name = society.persona(agent).name.to_string();
+        verdict(Whom::Persona { agent: agent.0, name }, &[row])
+    };
+    let role = |rows: &Vec<usize>| verdict(Whom::Role { agents: rows.len() }, rows);
+    let screened = Screened {
+        out: screen.out.as_ref().map(|it| it.display().to_string()),
+        world: job.world.name.clone(),
+        model: examiner.model.info().reference.clone(),
+        seed: job.seed,
+        calibrated: calibrate,
+        model_tokens: examiner.tokens,
+        passed: marks.checks.iter().all(|it| it.passed),
+        shuffles_passed: marks.shuffles_passed(),
+        roles: roles.values().map(role).collect(),
+        checks: marks.checks,
+        changes,
+        personas: rows.into_iter().map(persona).collect(),
+        warnings,
+    };
+    screen.out.as_deref().map_or(Ok(()), |out| screened.save(out, &examiner.answers))?;
+    Ok(screened)
+}
+
+impl Verdict {
+    /// A persona's name and agent, or a role and how many have it.
+    fn label(&self) -> (&str, usize) {
+        match &self.of {
+            Whom::Persona { agent, name } => (name, *agent as usize),
+            Whom::Role { agents } => (self.role.as_deref().unwrap_or_default(), *agents),
+        }
+    }
+
+    fn new(
+        of: Whom,
+        rows: &[usize],
+        sample: &[(AgentId, Option<String>)],
+        all: &[Measure],
+    ) -> Self {
+        let value = |it: &Measure| scores::mean(marks::picked(&it.values, rows));
+        let flags: Vec<String> =
+            all.iter().filter(|it| !it.wanted.admits(value(it))).map(|it| it.name.into()).collect();
+        Self {
+            of,
+            role: sample[rows[0]].1.clone(),
+            measures: all.iter().map(|it| (it.name, value(it))).collect(),
+            passed: (!all.is_empty()).then_some(flags.is_empty()),
+            flags,
+        }
+    }
+}
+
+/// The place of an attribute that is a number.
+fn number(catalog: &Catalog, name: &str) -> Option<usize> {
+    catalog
+        .attributes
+        .iter()
+        .position(|it| it.name == name && matches!(it.kind, AttributeKind::Number { .. }))
+}
+
+/// An attribute or a stat that the sample differs in.
+fn assigned(
+    society: &SocietyView<'_>,
+    sample: &[(AgentId, Option<String>)],
+    name: &str,
+) -> Option<Vec<f64>> {
+    let (attribute, stat) = (
+        number(society.catalog, name),
+        society.catalog.stats.iter().position(|it| it.name == name),
+    );
+    let value = |agent| {
+        attribute
+            .map(|at| society.persona(agent).attributes[at])
+            .or(stat.map(|at| society.stats(agent)[at]))
+    };
+    let values: Vec<f64> = sample.iter().map(|it| value(it.0)).collect::<Option<_>>()?;
+    values.iter().any(|&it| it != values[0]).then_some(values)
+}
+
+/// Adults by lot, each with any role. The roles take turns, so that a rare one is there too.
+fn sample(
+    society: &SocietyView<'_>,
+    screen: &Screen,
+    seed: u64,
+) -> Result<Vec<(AgentId, Option<String>)>, Error> {
+    let catalog = society.catalog;
+    let is_role = |it: &sim_core::Attribute| !matches!(it.kind, AttributeKind::Number { .. });
+    let role = |by: &String| {
+        let at = catalog.attributes.iter().position(|it| it.name == *by && is_role(it)).ok_or_else(|| {
+            let known: Vec<_> = catalog.attributes.iter().filter(|it| is_role(it)).map(|it| &*it.name).collect();
+            let known = if known.is_empty() { "none".into() } else { known.join(", ") };
+            Error::Usage(format!("--by takes an attribute that is no number, and `{by}` is not one; this world has: {known}"))
+        })?;
+        Ok::<_, Error>(Template(vec![TemplatePiece::Slot(
+            SlotOwner::Me,
+            SlotField::Attribute(at.into()),
+        )]))
+    };
+    let (role, age) = (screen.by.as_ref().map(role).transpose()?, number(catalog, "age"));
+    let mut agents = society.living().to_vec();
+    let is_adult = |it: &AgentId| age.is_none_or(|at| society.persona(*it).attributes[at] >= ADULT);
+    if agents.iter().filter(|it| is_adult(it)).count() >= FEWEST {
+        agents.retain(is_adult);
+    } else if agents.len() < FEWEST {
+        return Err(Error::Usage(format!(
+            "the screen compares personas, and needs a world of {FEWEST} or more"
+        )));
+    }
+    let rng_key = RngKey::new(seed, RngDomain::new("screen"), 0);
+    agents.sort_by_cached_key(|&it| rng_key.agent(society.key(it)).stream().random::<u64>());
+    let mut turns = BTreeMap::<Option<String>, usize>::new();
+    let with_turn = |agent| {
+        let role = role.as_ref().map(|it| it.fill(catalog, society.persona(agent), None));
+        (*turns.entry(role.clone()).and_modify(|turn| *turn += 1).or_default(), (agent, role))
+    };
+    let mut sample: Vec<_> = agents.into_iter().map(with_turn).collect();
+    sample.sort_by_key(|it| it.0);
+    Ok(sample.into_iter().take(screen.sample.max(FEWEST)).map(|it| it.1).collect())
+}

@@ -1,0 +1,90 @@
+//! A stored run's society as it was at some tick, to be questioned. Nothing is written to the run.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use rayon::ThreadPool;
+use sim_agents::InquiryPrompter;
+use sim_core::{Engine, SocietyView};
+use sim_data::{ModelRecord, StoredRun};
+use sim_llm::LanguageModel;
+use sim_runner::{Error, History, Watcher};
+use sim_worlds::{World, WorldText};
+
+pub struct Visit {
+    pub(crate) world: Arc<World>,
+    pub(crate) source: WorldText,
+    pub(crate) engine: Engine,
+    pub(crate) pool: ThreadPool,
+    /// The one that the run had at that tick.
+    model: Option<ModelRecord>,
+    /// All that it had by then, whose types of weights are kept.
+    recorded_models: Vec<ModelRecord>,
+}
+
+impl Visit {
+    /// At the end of tick `at`, or of the last that the tables have. The run may still be going.
+    pub fn open(
+        path: &Path,
+        at: Option<u32>,
+        threads: Option<usize>,
+        watcher: &dyn Watcher,
+    ) -> Result<Self, Error> {
+        let run = sim_runner::open(path)?;
+        Self::of(&run, at.unwrap_or(run.manifest().tick), threads, watcher)
+    }
+
+    pub(crate) fn of(
+        run: &StoredRun,
+        tick: u32,
+        threads: Option<usize>,
+        watcher: &dyn Watcher,
+    ) -> Result<Self, Error> {
+        let (manifest, pool) = (run.manifest(), sim_runner::pool(threads)?);
+        sim_runner::check_tick(run, tick)?;
+        let simulation = pool.install(|| {
+            let mut history = History::before(run, tick)?;
+            history.reach(tick, watcher).map(|()| history.simulation)
+        })?;
+        let leg = &manifest.legs[simulation.legs - 1];
+        Ok(Self {
+            source: sim_runner::text(run, leg)?,
+            model: leg.model.clone(),
+            recorded_models: sim_runner::recorded_models(manifest, leg.after),
+            world: simulation.world,
+            engine: simulation.engine,
+            pool,
+        })
+    }
+
+    /// The model that is named, or else the world's.
+    pub fn load_model(
+        &self,
+        reference: Option<&str>,
+        watcher: Arc<dyn Watcher>,
+    ) -> Result<Box<dyn LanguageModel>, Error> {
+        let mind = &self.world.mind;
+        reference.map_or_else(|| sim_runner::check_trust(mind), |_| Ok(()))?;
+        let named = reference.unwrap_or(&mind.model);
+        let earlier = sim_runner::earlier_models(named, &self.recorded_models);
+        let model = sim_runner::load_model(named, &earlier, &self.pool, watcher.clone());
+        let model = match model {
+            Err(error @ Error::Model(sim_llm::Error::Reference { .. })) if reference.is_none() => {
+                return Err(Error::Usage(format!(
+                    "{error}; if it has moved, name it with --model"
+                )));
+            }
+            other => other?,
+        };
+        if let Some(used) = self.model.as_ref().filter(|used| used.sha256 != model.info().sha256) {
+            tracing::warn!("this is another model than the run's, which was {}", used.reference);
+        }
+        sim_runner::warn_of_foreign_vectors(&self.world, model.info(), &*watcher);
+        Ok(model)
+    }
+
+    pub(crate) fn inquirer<'a>(&'a self, society: &'a SocietyView<'a>) -> InquiryPrompter<'a> {
+        let chat = self.world.mind.is_chat();
+        InquiryPrompter { catalog: &self.world.catalog, people: society, chat }
+    }
+}
