@@ -158,3 +158,54 @@ fn a_world_that_nests_without_end_is_refused() {
         assert!(World::load(&WorldText::new("", &format!("{WORLD}{deep}"))).is_err());
     }
 }
+
+/// One question of each role: a built-in world, the question's table, and its first option.
+const ROLES: [(&str, &str, &str); 9] = [
+    ("town", "choices.activity", "work"),
+    ("town", "encounters.visit.seek", "seek"),
+    ("town", "encounters.visit.accept", "accept"),
+    ("town", "conversations.move", "chat"),
+    ("trust", "games.trust.steps.send", "send_0"),
+    ("rumour", "claims.rumour.tell", "tell"),
+    ("rumour", "claims.rumour.hear", "believe"),
+    ("feed", "feed.read", "scroll"),
+    ("feed", "feed.write", "lurk"),
+];
+
+/// The keys that only some roles have, each with a value of the right type.
+const QUESTION_KEYS: &str = "name='x' when=true every=1 on=1 with='tie' linked=0.5 known=1 \
+    strangers=1 salience=1 pool=2 among=true turns=1 in_turn=true each=true elects='x' \
+    then=['x'] then=[] scene='x'";
+const OPTION_KEYS: &str =
+    "base=1 when=true amount=1 audience=['x'] audience=[] does='like' ends=true direction='x'";
+
+#[test]
+fn a_key_in_the_wrong_role_is_told_where_it_belongs() {
+    let mut table = String::new();
+    for (world, question, option) in ROLES {
+        let option = format!("{question}.options.{option}");
+        for (parent, settings) in [(question, QUESTION_KEYS), (&option, OPTION_KEYS)] {
+            for setting in settings.split(' ') {
+                let (key, value) = setting.split_once('=').unwrap();
+                let mut source = WorldText::read(world).unwrap();
+                source.set(&format!("{parent}.{key}"), value).unwrap();
+                let report = report(Ok(source));
+                let start = format!("after a flag set `{parent}.{key}`: this key has no effect");
+                for rest in report.lines().filter_map(|line| line.strip_prefix(&start)) {
+                    table += &format!("{parent}.{setting} has no effect{rest}\n");
+                }
+            }
+        }
+    }
+    insta::assert_snapshot!(table);
+}
+
+#[test]
+fn the_schema_gives_each_role_only_its_own_keys() {
+    let schema: serde_json::Value = serde_json::from_str(&sim_worlds::schema()).unwrap();
+    let has = |block: &str, key: &str| {
+        schema["properties"][block]["additionalProperties"]["properties"].get(key).is_some()
+    };
+    assert!(has("choices", "with") && !has("choices", "turns"));
+    assert!(has("conversations", "turns") && !has("conversations", "with"));
+}

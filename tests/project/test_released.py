@@ -85,12 +85,37 @@ def test_its_worlds_students_and_experiment_are_still_of_use(folder):
     assert found.status == "complete" and found.effects.filter(arm="feast")["effect"][0] > 0
 
 
+def never_valid():
+    """Yields the keys that 0.1.0's schema listed for every role, though loading refused them."""
+    encounter_step = ("name linked", "base when amount ends")
+    # Of the keys that depend on the role, these are those of its question and of its options.
+    accepted = {
+        "choices.*": ("when every on with linked scene", "base when amount direction"),
+        "encounters.*.seek": ("name when every on linked known strangers salience pool", "amount"),
+        **{f"encounters.*.{step}": encounter_step for step in ("accept", "keep", "together")},
+        "conversations.*": ("linked turns scene", "base when amount audience ends direction"),
+        "games.*.steps.*": (
+            "name when linked among turns in_turn each elects then scene",
+            "base when amount audience ends direction",
+        ),
+        "claims.*.tell": ("name when linked scene", "base when amount ends direction"),
+        "claims.*.hear": ("name when linked scene", "base when amount direction"),
+        "feed.read": ("name when linked scene", "base when does ends direction"),
+        "feed.write": ("name when scene", "base when does direction"),
+    }
+    for level, suffix in enumerate(["", ".options.*"]):
+        by_role = {role: set(keys[level].split()) for role, keys in accepted.items()}
+        every_key = set().union(*by_role.values())
+        for role, own in by_role.items():
+            yield from (f"key .{role}{suffix}.{key}" for key in every_key - own)
+
+
 @each_version
 def test_no_name_has_gone(folder):
     released = set((folder / "names.txt").read_text().splitlines())
     sorts = {"flag", "key", "value", "word", "world", "json", "manifest", "column", "python"}
     assert {it.split()[0] for it in released} == sorts | {"variable"}
-    assert sorted(released - names(folder)) == []
+    assert sorted(released - set(never_valid()) - names(folder)) == []
     assert reserved() <= set((folder / "reserved.txt").read_text().split())
 
 

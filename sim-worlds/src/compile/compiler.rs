@@ -8,7 +8,7 @@ use sim_core::{
 };
 use sim_import::wording::find;
 
-use crate::config::{Code, Count, Named, Number, Span, Spanned, Text};
+use crate::config::{Code, Count, Named, Number, Span, Spanned, Text, misplaced_key};
 use crate::diagnostics::Diagnostics;
 use crate::expr::{Effect, Expr, ExprContext, ExprType, SymbolTable, SyntaxError, parse_sentence};
 
@@ -267,6 +267,13 @@ impl<'a> Compiler<'a> {
     ) {
         if let Some(key) = key.as_ref().filter(|_| is_idle) {
             self.diagnostics.error(key.span(), format!("this key has no effect without {without}"));
+        }
+    }
+
+    /// Reports a key that is given although it `belongs` elsewhere.
+    pub(crate) fn refuse_misplaced<T>(&mut self, key: Option<&Spanned<T>>, belongs: &str) {
+        if let Some(key) = key {
+            self.diagnostics.error(key.span(), misplaced_key(belongs));
         }
     }
 

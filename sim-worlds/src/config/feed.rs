@@ -3,8 +3,9 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::questions::QuestionConfig;
-use super::values::{Code, Count, Named, Number, Spanned};
+use super::options::option_config;
+use super::questions::question_config;
+use super::values::{Code, Count, Named, Number, Spanned, Text};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -37,10 +38,44 @@ pub(crate) struct FeedConfig {
     /// Ticks between counts of `followers` and the `core` [24].
     pub(crate) count_every: Option<Count>,
     /// Asked about each post in a feed.
-    pub(crate) read: QuestionConfig,
+    pub(crate) read: ReadConfig,
     /// Asked of everyone who is online, after reading.
-    pub(crate) write: QuestionConfig,
+    pub(crate) write: WriteConfig,
 }
 
 /// The stats that a feed adds to every agent.
 pub(crate) const FEED_STATS: [&str; 2] = ["followers", "core"];
+
+question_config! {
+    /// The question of what to do with a post.
+    struct ReadConfig of ReadOptionConfig with [name, when, linked, scene] {}
+}
+
+option_config! {
+    struct ReadOptionConfig with [base, when, ends, direction] {
+        /// What it does to the platform.
+        pub(crate) does: Option<Spanned<FeedAction>>,
+    }
+}
+
+question_config! {
+    /// The question of whether to write a post.
+    struct WriteConfig of WriteOptionConfig with [name, when, scene] {}
+}
+
+option_config! {
+    struct WriteOptionConfig with [base, when, direction] {
+        /// What it does to the platform.
+        pub(crate) does: Option<Spanned<FeedAction>>,
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum FeedAction {
+    Post,
+    Like,
+    Dislike,
+    Comment,
+    Repost,
+}

@@ -3,7 +3,8 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::questions::QuestionConfig;
+use super::options::option_config;
+use super::questions::question_config;
 use super::values::{Code, Count, Named, Number, Spanned, Text};
 
 #[derive(Deserialize, JsonSchema)]
@@ -50,12 +51,41 @@ pub(crate) struct GameConfig {
     #[serde(default)]
     pub(crate) totals: Named<Code>,
     /// Questions, in order. All for whom a step's `when` holds answer it at once.
-    pub(crate) steps: Named<QuestionConfig>,
+    pub(crate) steps: Named<GameStepConfig>,
     /// Each player's reward at the end.
     pub(crate) payoff: Code,
     /// For each player at the end, with the payoff as `amount`.
     #[serde(default)]
     pub(crate) effects: Vec<Text>,
+}
+
+question_config! {
+    /// A question that is put to the players of a game.
+    struct GameStepConfig of GameOptionConfig with [name, when, linked, scene] {
+        /// The players to pick one of.
+        pub(crate) among: Option<Code>,
+        /// With `among`, a name for whoever is picked most. Equals draw lots.
+        pub(crate) elects: Option<Text>,
+        /// How often the step is repeated [1].
+        pub(crate) turns: Option<Count>,
+        /// Whether players answer one after another, and hear each other [false].
+        pub(crate) in_turn: Option<Spanned<bool>>,
+        /// The other players that it is asked about, one at a time.
+        pub(crate) each: Option<Code>,
+        /// Effects for every player once the step is over, asked or not.
+        #[serde(default)]
+        pub(crate) then: Vec<Text>,
+    }
+}
+
+impl GameStepConfig {
+    pub(crate) fn is_in_turn(&self) -> bool {
+        self.in_turn.as_ref().is_some_and(|in_turn| *in_turn.get_ref())
+    }
+}
+
+option_config! {
+    struct GameOptionConfig with [base, when, amount, audience, ends, direction] {}
 }
 
 #[derive(Deserialize, JsonSchema)]

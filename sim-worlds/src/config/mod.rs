@@ -1,7 +1,9 @@
 //! The world file's keys, as they are written. The doc comments of keys become the JSON Schema's
 //! descriptions, which editors show. The manual says more about each key.
 
+mod choices;
 mod claims;
+mod conversations;
 mod cues;
 mod custom;
 mod economy;
@@ -15,7 +17,9 @@ mod limits;
 mod memory;
 mod metrics;
 mod minds;
+mod misplaced;
 mod network;
+mod options;
 mod population;
 mod questions;
 mod schema;
@@ -24,14 +28,16 @@ mod stories;
 mod values;
 mod world;
 
+pub(crate) use self::choices::ChoiceConfig;
 pub(crate) use self::claims::ClaimConfig;
+pub(crate) use self::conversations::ConversationConfig;
 pub(crate) use self::cues::CueConfig;
 pub(crate) use self::custom::{CustomEventConfig, CustomMechanismConfig};
 pub(crate) use self::economy::{EmployerConfig, LedgerConfig, WorkConfig};
-pub(crate) use self::encounters::{EncounterConfig, GatheringConfig};
+pub(crate) use self::encounters::{EncounterConfig, GatheringConfig, SeekConfig};
 pub(crate) use self::events::{CompanionKind, EventConfig, EventSide};
-pub(crate) use self::feed::{FEED_STATS, FeedConfig};
-pub(crate) use self::games::{GameConfig, JudgeConfig};
+pub(crate) use self::feed::{FEED_STATS, FeedAction, FeedConfig};
+pub(crate) use self::games::{GameConfig, GameStepConfig, JudgeConfig};
 pub(crate) use self::interventions::InterventionConfig;
 pub(crate) use self::life::{FoundersConfig, LifeConfig};
 pub(crate) use self::limits::LimitConfig;
@@ -41,9 +47,11 @@ pub(crate) use self::metrics::{
 };
 pub(crate) use self::minds::GroupMindConfig;
 pub use self::minds::{MindKind, PromptForm};
+pub(crate) use self::misplaced::{BELONGS, HARMLESS_IF_EMPTY, misplaced_key};
 pub(crate) use self::network::{NamedTieConfig, NetworkConfig, NetworkShape, TieGroupConfig};
+pub(crate) use self::options::OptionKeys;
 pub(crate) use self::population::{AttributeConfig, PopulationConfig};
-pub(crate) use self::questions::{FeedAction, OptionConfig, QuestionConfig};
+pub(crate) use self::questions::QuestionKeys;
 pub use self::schema::schema;
 pub(crate) use self::schema::{WORLD_SCHEMA, is_top_level, schema_of, top_level_keys};
 pub(crate) use self::stats::StatConfig;

@@ -1,111 +1,148 @@
-//! The keys of questions and of their options.
+//! The keys that questions share, whatever their role.
+//!
+//! Each block declares its own question type with [`question_config`], so the type and its schema
+//! have only the keys of that role. It is a macro because `#[serde(flatten)]` loses spans and cannot
+//! deny unknown keys.
 
-use schemars::JsonSchema;
-use serde::Deserialize;
+use schemars::Schema;
+use serde_json::json;
 
-use super::events::CompanionKind;
-use super::values::{Code, Count, Named, Number, Spanned, Text};
+use super::misplaced::BELONGS;
+use super::options::OptionKeys;
+use super::values::{Code, Count, Named, Number, Span, Text};
 
-// Loading refuses the keys that a question's role has no use for.
-/// A solo choice, a conversation, or a step of an encounter, a game, a claim or a feed.
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct QuestionConfig {
-    /// In an encounter, a claim or a feed, what the tables call this step.
-    pub(crate) name: Option<Text>,
-    /// Who is asked [everyone].
-    pub(crate) when: Option<Code>,
-    /// It is asked once in this many ticks [1].
-    pub(crate) every: Option<Count>,
-    /// On which of those ticks [the last].
-    pub(crate) on: Option<Count>,
-    /// In a choice, who `other` is drawn from.
-    pub(crate) with: Option<Spanned<CompanionKind>>,
-    /// In place of the population's.
-    pub(crate) persona: Option<Text>,
-    /// The question, such as "What will you do today?"
-    pub(crate) ask: Text,
-    /// The start of the answer, which each option continues, such as "So today I will".
-    pub(crate) lead: Text,
-    /// The cues that it may show, in the prompt's order.
-    #[serde(default)]
-    pub(crate) cues: Vec<Text>,
-    /// How many memories it shows [0].
-    pub(crate) recall: Option<Count>,
-    /// The weight of memories about people linked to the other person [0].
-    pub(crate) linked: Option<Number>,
-    /// Above 1 softens the model's differences between agents [1].
-    pub(crate) temperature: Option<Number>,
-    /// Two or more.
-    pub(crate) options: Spanned<Named<OptionConfig>>,
-    /// In `seek`, how many of the agent's ties are shortlisted [2].
-    pub(crate) known: Option<Count>,
-    /// In `seek`, how many strangers are shortlisted [1].
-    pub(crate) strangers: Option<Count>,
-    /// In a game, the players to pick one of.
-    pub(crate) among: Option<Code>,
-    /// In `seek`, how likely someone is to come to mind; 0 rules them out.
-    pub(crate) salience: Option<Code>,
-    /// With `salience`, how many are weighed for each stranger's place [4].
-    pub(crate) pool: Option<Count>,
-    /// In a conversation, the most turns [4]. In a game, how often the step is repeated [1].
-    pub(crate) turns: Option<Count>,
-    /// In a game, whether players answer one after another, and hear each other [false].
-    pub(crate) in_turn: Option<Spanned<bool>>,
-    /// In a game, the other players that it is asked about, one at a time.
-    pub(crate) each: Option<Code>,
-    /// With `among` in a game, a name for whoever is picked most. Equals draw lots.
-    pub(crate) elects: Option<Text>,
-    /// In a game, effects for every player once the step is over, asked or not.
-    #[serde(default)]
-    pub(crate) then: Vec<Text>,
-    /// The request for a script, with which the model may voice the picks.
-    pub(crate) scene: Option<Text>,
+/// The keys that every role's question is compiled from. A key that a role lacks is `None`.
+pub(crate) struct QuestionKeys<'a> {
+    pub(crate) ask: &'a Text,
+    pub(crate) lead: &'a Text,
+    pub(crate) options: Named<OptionKeys<'a>>,
+    pub(crate) options_span: Span,
+    pub(crate) cues: &'a [Text],
+    pub(crate) recall: &'a Option<Count>,
+    pub(crate) persona: &'a Option<Text>,
+    pub(crate) temperature: &'a Option<Number>,
+    pub(crate) name: &'a Option<Text>,
+    pub(crate) when: &'a Option<Code>,
+    pub(crate) linked: &'a Option<Number>,
+    pub(crate) scene: &'a Option<Text>,
 }
 
-impl QuestionConfig {
-    pub(crate) fn is_in_turn(&self) -> bool {
-        self.in_turn.as_ref().is_some_and(|it| *it.get_ref())
-    }
-
+impl QuestionKeys<'_> {
     pub(crate) fn option_names(&self) -> Vec<String> {
-        self.options.get_ref().keys().map(|name| name.get_ref().clone()).collect()
+        self.options.keys().map(|name| name.get_ref().clone()).collect()
     }
 }
 
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct OptionConfig {
-    /// What the model scores. One common word works best.
-    pub(crate) text: Text,
-    /// Its base rate, relative to the other options' [1].
-    pub(crate) base: Option<Number>,
-    /// Multiplies `base` when the rules answer [1].
-    pub(crate) weight: Option<Code>,
-    /// Whether it is legal [always].
-    pub(crate) when: Option<Code>,
-    /// Logged with its event, and usable in its effects.
-    pub(crate) amount: Option<Code>,
-    /// What it changes, such as "energy -= 10".
-    #[serde(default)]
-    pub(crate) effects: Vec<Text>,
-    /// In a conversation or a game, effects with each bystander as `other`.
-    #[serde(default)]
-    pub(crate) audience: Vec<Text>,
-    /// In a feed, what it does to the platform.
-    pub(crate) does: Option<Spanned<FeedAction>>,
-    /// Whether it ends the encounter, the conversation, the game, the telling or the reading [false].
-    pub(crate) ends: Option<Spanned<bool>>,
-    /// How the script introduces its words, such as "joking".
-    pub(crate) direction: Option<Text>,
-}
+/// Declares the config type of one role's question.
+///
+/// The type has the keys of every question, the optional keys listed after `with` (any of `name`,
+/// `when`, `linked` and `scene`), and the fields in its braces.
+macro_rules! question_config {
+    (
+        $(#[$meta:meta])*
+        struct $config:ident of $option:ident with [$($key:ident),*] { $($field:tt)* }
+    ) => {
+        question_config!(($(#[$meta])* $config $option $($key)*) [$($field)*] $($key)*);
+    };
+    // Each of these rules adds one optional key.
+    ($head:tt [$($field:tt)*] name $($rest:ident)*) => {
+        question_config!($head [
+            /// What the tables call this step.
+            pub(crate) name: Option<Text>,
+            $($field)*
+        ] $($rest)*);
+    };
+    ($head:tt [$($field:tt)*] when $($rest:ident)*) => {
+        question_config!($head [
+            /// Who is asked [everyone].
+            pub(crate) when: Option<Code>,
+            $($field)*
+        ] $($rest)*);
+    };
+    ($head:tt [$($field:tt)*] linked $($rest:ident)*) => {
+        question_config!($head [
+            /// The weight of memories about people linked to the other person [0].
+            pub(crate) linked: Option<Number>,
+            $($field)*
+        ] $($rest)*);
+    };
+    ($head:tt [$($field:tt)*] scene $($rest:ident)*) => {
+        question_config!($head [
+            /// The request for a script, with which the model may voice the picks.
+            pub(crate) scene: Option<Text>,
+            $($field)*
+        ] $($rest)*);
+    };
+    // No optional key is left, so this rule writes the type.
+    (($(#[$meta:meta])* $config:ident $option:ident $($key:ident)*) [$($field:tt)*]) => {
+        $(#[$meta])*
+        #[derive(serde::Deserialize, schemars::JsonSchema)]
+        #[serde(deny_unknown_fields)]
+        #[schemars(transform = super::questions::explain_misplaced_keys)]
+        pub(crate) struct $config {
+            /// The question, such as "What will you do today?"
+            pub(crate) ask: Text,
+            /// The start of the answer, which each option continues, such as "So today I will".
+            pub(crate) lead: Text,
+            /// Two or more.
+            pub(crate) options: Spanned<Named<$option>>,
+            /// The cues that it may show, in the prompt's order.
+            #[serde(default)]
+            pub(crate) cues: Vec<Text>,
+            /// How many memories it shows [0].
+            pub(crate) recall: Option<Count>,
+            /// In place of the population's.
+            pub(crate) persona: Option<Text>,
+            /// Above 1 softens the model's differences between agents [1].
+            pub(crate) temperature: Option<Number>,
+            $($field)*
+        }
 
-#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum FeedAction {
-    Post,
-    Like,
-    Dislike,
-    Comment,
-    Repost,
+        impl $config {
+            pub(crate) fn keys(&self) -> super::questions::QuestionKeys<'_> {
+                let options = self.options.get_ref().iter();
+                let mut keys = super::questions::QuestionKeys {
+                    ask: &self.ask,
+                    lead: &self.lead,
+                    options: options.map(|(name, option)| (name.clone(), option.keys())).collect(),
+                    options_span: self.options.span(),
+                    cues: &self.cues,
+                    recall: &self.recall,
+                    persona: &self.persona,
+                    temperature: &self.temperature,
+                    name: &None,
+                    when: &None,
+                    linked: &None,
+                    scene: &None,
+                };
+                $(keys.$key = &self.$key;)*
+                keys
+            }
+        }
+    };
+}
+pub(super) use question_config;
+
+/// Records where each key belongs, for the message about a key that this role does not have.
+pub(super) fn explain_misplaced_keys(schema: &mut Schema) {
+    let places = json!({
+        "name": "in a step of an encounter, a game, a claim or a feed",
+        "when": "outside a conversation, and outside the steps after `seek`",
+        "every": "in a choice or in `seek`",
+        "on": "in a choice or in `seek`",
+        "with": "in a choice",
+        "linked": "in a question about another person",
+        "known": "in `seek`",
+        "strangers": "in `seek`",
+        "salience": "in `seek`",
+        "pool": "beside `salience`, in `seek`",
+        "among": "in a game's step; `seek` has `salience`",
+        "turns": "in a conversation or a game's step",
+        "in_turn": "in a game's step",
+        "then": "in a game's step",
+        "each": "in a game's step that has neither `among` nor `in_turn`",
+        "elects": "in a game's step that has `among`",
+        "scene": "outside the steps of an encounter",
+    });
+    schema.insert(BELONGS.into(), places);
 }

@@ -7,6 +7,7 @@ use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
 use serde_json::Value;
 
+use super::misplaced::BELONGS;
 use super::world::WorldConfig;
 
 pub(crate) static WORLD_SCHEMA: LazyLock<Value> = LazyLock::new(schema_of::<WorldConfig>);
@@ -26,7 +27,10 @@ fn generate<T: JsonSchema>(settings: SchemaSettings) -> Value {
 /// The JSON Schema of a world file, for editors. It requires no key, since a world that extends
 /// another may leave out any.
 pub fn schema() -> String {
-    let relax = |schema: &mut schemars::Schema| drop(schema.remove("required"));
+    let relax = |schema: &mut schemars::Schema| {
+        schema.remove("required");
+        schema.remove(BELONGS);
+    };
     format!("{:#}", generate::<WorldConfig>(settings().with_transform(RecursiveTransform(relax))))
 }
 

@@ -3,7 +3,9 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::choices::ChoiceConfig;
 use super::claims::ClaimConfig;
+use super::conversations::ConversationConfig;
 use super::cues::{BaseRatesConfig, CueConfig, SteeringConfig};
 use super::custom::CustomMechanismConfig;
 use super::economy::{LedgerConfig, WorkConfig};
@@ -19,7 +21,6 @@ use super::metrics::{LifeRewardConfig, MeasureConfig};
 use super::minds::{GroupMindConfig, MindConfig};
 use super::network::NetworkConfig;
 use super::population::PopulationConfig;
-use super::questions::QuestionConfig;
 use super::stats::StatConfig;
 use super::stories::StoryConfig;
 use super::values::{Code, Count, Named, Spanned, Text};
@@ -86,7 +87,7 @@ pub(crate) struct WorldConfig {
     pub(crate) interventions: Named<InterventionConfig>,
     /// Questions that each agent answers by itself.
     #[serde(default)]
-    pub(crate) choices: Named<QuestionConfig>,
+    pub(crate) choices: Named<ChoiceConfig>,
     /// People are dealt into tables, and play one whole game.
     #[serde(default)]
     pub(crate) games: Named<GameConfig>,
@@ -105,7 +106,7 @@ pub(crate) struct WorldConfig {
     pub(crate) gatherings: Named<GatheringConfig>,
     /// Questions that the people of an encounter or a gathering answer in turn.
     #[serde(default)]
-    pub(crate) conversations: Named<QuestionConfig>,
+    pub(crate) conversations: Named<ConversationConfig>,
     /// The model says what happens, and proposes its effects.
     #[serde(default)]
     pub(crate) stories: Named<StoryConfig>,

@@ -11,19 +11,24 @@ use smallvec::smallvec;
 
 use super::observation::{ObservationBuilder, PromptKeys};
 use crate::compile::{Compiler, OptionConditions};
-use crate::config::{OptionConfig, QuestionConfig, Span, Spanned, Text};
+use crate::config::{Named, OptionKeys, QuestionKeys, Spanned, Text};
 use crate::expr::{EvalError, Expr, ExprContext, Scope};
 use crate::runtime::{Consequence, Effects};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum QuestionRole {
-    Solo,
+    Solo {
+        has_companion: bool,
+    },
     Seek,
     /// Any later step of an encounter.
     Step,
     Talk,
     /// A step of a game, with what else the game has at hand.
-    Play(ExprContext),
+    Play {
+        extra: ExprContext,
+        among_people: bool,
+    },
     /// Telling a claim, or hearing it.
     Word,
     /// These two are a feed's.
@@ -35,17 +40,22 @@ impl QuestionRole {
     pub(crate) fn context(self) -> ExprContext {
         let pair = ExprContext::STATE | ExprContext::OTHER;
         match self {
-            Self::Solo | Self::Write => ExprContext::STATE,
-            Self::Seek | Self::Step | Self::Word => pair,
+            Self::Solo { has_companion: false } | Self::Write => ExprContext::STATE,
+            Self::Solo { has_companion: true } | Self::Seek | Self::Step | Self::Word => pair,
             Self::Talk => pair | ExprContext::TALK,
-            Self::Play(more) => pair | ExprContext::TALK | more,
+            Self::Play { extra, .. } => pair | ExprContext::TALK | extra,
             Self::Read => pair | ExprContext::POST,
         }
     }
 
     /// Whether it is all talk, so that a voice must have a direction for every option.
     fn only_talks(self) -> bool {
-        matches!(self, Self::Solo | Self::Talk)
+        matches!(self, Self::Solo { .. } | Self::Talk)
+    }
+
+    /// Whether the agent picks a person, and not one of the options.
+    fn is_among_people(self) -> bool {
+        matches!(self, Self::Seek | Self::Play { among_people: true, .. })
     }
 }
 
@@ -74,7 +84,7 @@ impl QuestionBuilder {
     /// Of a block's step, which has its `usual` name unless it is given one.
     pub(crate) fn step(
         c: &mut Compiler<'_>,
-        file: &QuestionConfig,
+        file: &QuestionKeys<'_>,
         usual: &str,
         role: QuestionRole,
     ) -> Self {
@@ -86,15 +96,23 @@ impl QuestionBuilder {
     pub(crate) fn compile(
         compiler: &mut Compiler<'_>,
         name: &Text,
-        file: &QuestionConfig,
+        file: &QuestionKeys<'_>,
         role: QuestionRole,
     ) -> Self {
-        refuse_unused_keys(compiler, file, role);
-        let company = if file.with.is_some() { ExprContext::OTHER } else { ExprContext::NONE };
-        let (context, among_people) = (role.context() | company, is_among_people(file, role));
+        let context = role.context();
+        let among_people = role.is_among_people();
+        if among_people {
+            check_among_people(compiler, &file.options);
+        }
+        if file.scene.is_none() {
+            for option in file.options.values() {
+                let belongs = "in a question that has a `scene`";
+                compiler.refuse_misplaced(option.direction.as_ref(), belongs);
+            }
+        }
         let heard_in = if among_people { context | ExprContext::PICKED } else { context };
 
-        let entries = compiler.entries(file.options.get_ref());
+        let entries = compiler.entries(&file.options);
         let (allowed, message) = match among_people {
             true => (
                 2..=2,
@@ -107,24 +125,24 @@ impl QuestionBuilder {
         };
         compiler.diagnostics.require(
             allowed.contains(&entries.len()),
-            file.options.span(),
+            file.options_span.clone(),
             message,
         );
         let (mut kinds, mut options) = (Vec::<OptionKind>::new(), Vec::new());
         for &(name, option) in &entries {
-            let text = compiler.plain_text(&option.text);
+            let text = compiler.plain_text(option.text);
             let is_distinct = !text.is_empty() && kinds.iter().all(|other| other.text != text);
             compiler.diagnostics.require(
                 is_distinct,
                 option.text.span(),
                 "each option needs a text of its own",
             );
-            let base = compiler.bounded_or(&option.base, 1.0, 0.000001..=1e6);
+            let base = compiler.bounded_or(option.base, 1.0, 0.000001..=1e6);
             let name = name.get_ref();
             kinds.push(OptionKind { name: name.clone(), text, base });
             options.push(OptionRule {
                 base,
-                when: compiler.when(&option.when, context),
+                when: compiler.when(option.when, context),
                 weight: option
                     .weight
                     .as_ref()
@@ -132,24 +150,24 @@ impl QuestionBuilder {
                 consequence: Consequence::compile(
                     compiler,
                     name,
-                    &option.amount,
-                    &option.effects,
+                    option.amount,
+                    option.effects,
                     context,
                 ),
-                audience: Effects::compile(compiler, &option.audience, heard_in),
+                audience: Effects::compile(compiler, option.audience, heard_in),
                 is_spoken: option.direction.is_some(),
                 ends: option.ends.as_ref().is_some_and(|ends| *ends.get_ref()),
             });
         }
 
-        let QuestionConfig { persona, ask, lead, cues, recall, .. } = file;
+        let QuestionKeys { persona, ask, lead, cues, recall, .. } = *file;
         let view = ObservationBuilder::compile(
             compiler,
             &PromptKeys { name, persona, ask, lead, cues, recall, is_own: true },
             context,
         );
-        let linked = compiler.bounded_or(&file.linked, 0.0, 0.0..=1.0) as f32;
-        let temperature = compiler.bounded_or(&file.temperature, 1.0, 0.05..=100.0);
+        let linked = compiler.bounded_or(file.linked, 0.0, 0.0..=1.0) as f32;
+        let temperature = compiler.bounded_or(file.temperature, 1.0, 0.05..=100.0);
         let voice =
             file.scene.as_ref().map(|scene| voice(compiler, scene, &entries, role, context));
         let kind = &mut compiler.catalog.questions[view.id.index()];
@@ -157,7 +175,7 @@ impl QuestionBuilder {
         (kind.linked, kind.temperature, kind.voice) = (linked, temperature, voice);
         // Who seeks is settled before there is anyone else in the scene.
         let asked_in = if role == QuestionRole::Seek { ExprContext::STATE } else { context };
-        let when = compiler.when(&file.when, asked_in | ExprContext::DICE);
+        let when = compiler.when(file.when, asked_in | ExprContext::DICE);
         if !among_people {
             let spans = entries
                 .iter()
@@ -278,7 +296,7 @@ impl QuestionBuilder {
 fn voice(
     compiler: &mut Compiler<'_>,
     scene: &Text,
-    options: &[(&Text, &OptionConfig)],
+    options: &[(&Text, &OptionKeys<'_>)],
     role: QuestionRole,
     context: ExprContext,
 ) -> Voice {
@@ -286,7 +304,7 @@ fn voice(
     let message = "with a `scene`, an option needs a `direction`";
     compiler.diagnostics.require(is_used || role.only_talks(), scene.span(), message);
     let scene = compiler.sentence(scene, context);
-    let directions = options.iter().map(|(name, option)| match &option.direction {
+    let directions = options.iter().map(|(name, option)| match option.direction {
         Some(text) => compiler.sentence(text, context),
         None => {
             let message = "with a `scene`, every option needs a `direction`";
@@ -297,69 +315,21 @@ fn voice(
     Voice { scene, directions: directions.collect(), telling: SpeechForm::Line }
 }
 
-fn is_among_people(file: &QuestionConfig, role: QuestionRole) -> bool {
-    role == QuestionRole::Seek || matches!(role, QuestionRole::Play(_)) && file.among.is_some()
-}
-
-fn refuse_unused_keys(compiler: &mut Compiler<'_>, file: &QuestionConfig, role: QuestionRole) {
-    fn span<T>(value: &Option<Spanned<T>>) -> Option<Span> {
-        value.as_ref().map(Spanned::span)
-    }
-    let mut only = |allowed: bool, span: Option<Span>, whereabouts: &str| {
-        if let Some(span) = span.filter(|_| !allowed) {
-            compiler
-                .diagnostics
-                .error(span, format!("this key has no effect here; it belongs {whereabouts}"));
+/// A choice among people scores the people, so its options have no terms of their own, and only
+/// the first option has an outcome.
+fn check_among_people(compiler: &mut Compiler<'_>, options: &Named<OptionKeys<'_>>) {
+    for (index, option) in options.values().enumerate() {
+        let belongs = "in an option outside a choice among people";
+        compiler.refuse_misplaced(option.when.as_ref(), belongs);
+        compiler.refuse_misplaced(option.base.as_ref(), belongs);
+        if index > 0 {
+            let belongs = "in the first option of a choice among people";
+            compiler.refuse_misplaced(option.weight.as_ref(), belongs);
+            compiler.refuse_misplaced(option.amount.as_ref(), belongs);
+            compiler.refuse_misplaced(option.audience.first(), belongs);
+            compiler.refuse_misplaced(option.effects.first(), belongs);
+            compiler.refuse_misplaced(option.ends.as_ref(), belongs);
+            compiler.refuse_misplaced(option.direction.as_ref(), belongs);
         }
-    };
-    let (seeks, talks) = (role == QuestionRole::Seek, role == QuestionRole::Talk);
-    let (is_solo, plays) = (role == QuestionRole::Solo, matches!(role, QuestionRole::Play(_)));
-    let (is_step, in_feed) =
-        (role == QuestionRole::Step, matches!(role, QuestionRole::Read | QuestionRole::Write));
-    let picks = is_among_people(file, role);
-    only(
-        !(is_solo || talks),
-        span(&file.name),
-        "in a step of an encounter, a game, a claim or a feed",
-    );
-    only(
-        !(talks || is_step),
-        span(&file.when),
-        "outside a conversation, and outside the steps after `seek`",
-    );
-    for key in [span(&file.every), span(&file.on)] {
-        only(is_solo || seeks, key, "in a choice or in `seek`");
-    }
-    only(is_solo, span(&file.with), "in a choice");
-    let has_other = role.context().has(ExprContext::OTHER) || file.with.is_some();
-    only(has_other, span(&file.linked), "in a question about another person");
-    for key in [span(&file.known), span(&file.strangers)] {
-        only(seeks, key, "in `seek`");
-    }
-    only(plays, span(&file.among), "in a game's step; `seek` has `salience`");
-    only(seeks, span(&file.salience), "in `seek`");
-    only(seeks && file.salience.is_some(), span(&file.pool), "beside `salience`, in `seek`");
-    only(talks || plays, span(&file.turns), "in a conversation or a game's step");
-    for key in [span(&file.in_turn), file.then.first().map(Spanned::span)] {
-        only(plays, key, "in a game's step");
-    }
-    let is_plain = plays && !picks && !file.is_in_turn();
-    only(is_plain, span(&file.each), "in a game's step that has neither `among` nor `in_turn`");
-    only(plays && picks, span(&file.elects), "in a game's step that has `among`");
-    only(!(seeks || is_step), span(&file.scene), "outside the steps of an encounter");
-    for (index, option) in file.options.get_ref().values().enumerate() {
-        let can_end = !(is_solo || seeks || role == QuestionRole::Write);
-        only(can_end, span(&option.ends), "in something that has a later step or turn");
-        let audience = option.audience.first().map(Spanned::span);
-        only(talks || plays, audience.clone(), "in a conversation or a game");
-        only(file.scene.is_some(), span(&option.direction), "in a question that has a `scene`");
-        only(in_feed, span(&option.does), "in a feed");
-        only(!in_feed, span(&option.amount), "outside a feed, where the amount is the post");
-        let terms = span(&option.when).or(span(&option.base));
-        only(!picks, terms, "in an option outside a choice among people");
-        let outcome = (span(&option.weight).or(span(&option.amount)).or(audience))
-            .or(option.effects.first().map(Spanned::span))
-            .or(span(&option.ends).or(span(&option.direction)));
-        only(!picks || index == 0, outcome, "in the first option of a choice among people");
     }
 }

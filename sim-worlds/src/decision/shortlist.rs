@@ -6,7 +6,7 @@ use sim_core::{AgentId, RngStream, weighted_index};
 use smallvec::SmallVec;
 
 use crate::compile::Compiler;
-use crate::config::{QuestionConfig, Spanned};
+use crate::config::{SeekConfig, Spanned};
 use crate::expr::{EvalError, Expr, ExprContext};
 use crate::runtime::EvalContext;
 
@@ -20,7 +20,7 @@ pub(crate) struct Shortlist {
 }
 
 impl Shortlist {
-    pub(crate) fn compile(compiler: &mut Compiler<'_>, seek: &QuestionConfig) -> Self {
+    pub(crate) fn compile(compiler: &mut Compiler<'_>, seek: &SeekConfig) -> Self {
         let known = compiler.count_or(&seek.known, 2, 0..=16);
         let strangers = compiler.count_or(&seek.strangers, 1, 0..=16);
         let span = seek.known.as_ref().map(Spanned::span).unwrap_or_default();
@@ -31,6 +31,9 @@ impl Shortlist {
         );
         let longest = &mut compiler.catalog.longest_shortlist;
         *longest = (known as usize + strangers as usize).max(*longest);
+        if seek.salience.is_none() {
+            compiler.refuse_misplaced(seek.pool.as_ref(), "beside `salience`, in `seek`");
+        }
         let salience = seek.salience.as_ref().map(|code| {
             (
                 compiler.number(code, ExprContext::STATE | ExprContext::OTHER),

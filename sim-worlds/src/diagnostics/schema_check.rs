@@ -8,7 +8,7 @@ use toml::Spanned;
 use toml::de::{DeArray, DeTable, DeValue};
 
 use super::collector::{Diagnostics, LoadError};
-use crate::config::Span;
+use crate::config::{BELONGS, HARMLESS_IF_EMPTY, Span, misplaced_key};
 use crate::text::world_text::WorldText;
 
 /// There is no file if the mistakes in its keys could not be mended.
@@ -111,6 +111,13 @@ fn check_table(
     let is_required = |key: &str| texts(&schema["required"]).any(|required| required == key);
     for (mut key, mut value) in std::mem::take(table) {
         if !keys.contains_key(&**key.get_ref()) {
+            if let Some(home) = schema[BELONGS][&**key.get_ref()].as_str() {
+                let is_empty = value.get_ref().as_array().is_some_and(|items| items.is_empty());
+                if !(is_empty && HARMLESS_IF_EMPTY.contains(&&**key.get_ref())) {
+                    diagnostics.mended(key.span(), misplaced_key(home));
+                }
+                continue;
+            }
             let meant = closest(key.get_ref(), keys.keys().map(String::as_str));
             diagnostics.mended(key.span(), unknown_key(key.get_ref(), meant, keys, place));
             let Some(meant) = meant.filter(|meant| absent.contains(meant)) else { continue };

@@ -3,15 +3,15 @@
 use sim_core::{Change, Line, LineRequest, Mechanism, Outcome, Tick, TickError, Utterance};
 
 use crate::compile::Compiler;
-use crate::config::{CompanionKind, Named, QuestionConfig, Text};
+use crate::config::{ChoiceConfig, CompanionKind, Named, Text};
 use crate::decision::question::{QuestionBuilder, QuestionRole};
 use crate::runtime::{EvalContext, Schedule, companions, gather};
 
 /// Makes the choices' names known. They take the first question ids, so compile them first.
-pub(crate) fn declare(compiler: &mut Compiler<'_>, choices: &Named<QuestionConfig>) {
+pub(crate) fn declare(compiler: &mut Compiler<'_>, choices: &Named<ChoiceConfig>) {
     for (id, (name, choice)) in compiler.entries(choices).into_iter().enumerate() {
         compiler.claim(name);
-        compiler.names.add_choice(name.get_ref(), id.into(), &choice.option_names());
+        compiler.names.add_choice(name.get_ref(), id.into(), &choice.keys().option_names());
     }
 }
 
@@ -22,9 +22,14 @@ pub(crate) struct SoloChoice {
 }
 
 impl SoloChoice {
-    pub(crate) fn compile(compiler: &mut Compiler<'_>, name: &Text, file: &QuestionConfig) -> Self {
+    pub(crate) fn compile(compiler: &mut Compiler<'_>, name: &Text, file: &ChoiceConfig) -> Self {
+        let has_companion = file.with.is_some();
+        if !has_companion {
+            compiler.refuse_misplaced(file.linked.as_ref(), "in a question about another person");
+        }
+        let role = QuestionRole::Solo { has_companion };
         Self {
-            asker: QuestionBuilder::compile(compiler, name, file, QuestionRole::Solo),
+            asker: QuestionBuilder::compile(compiler, name, &file.keys(), role),
             schedule: Schedule::compile(compiler, &file.every, &file.on),
             company: companions::compile(compiler, &file.with),
         }

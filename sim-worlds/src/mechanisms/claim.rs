@@ -76,9 +76,6 @@ impl Claim {
         let keeps = tellings.filter_map(|option| option.ends.as_ref()).any(|it| *it.get_ref());
         let message = "one of the options needs `ends = true`, since the others pass the claim on";
         c.diagnostics.require(keeps, file.tell.options.span(), message);
-        for ends in file.hear.options.get_ref().values().filter_map(|option| option.ends.as_ref()) {
-            c.diagnostics.error(ends.span(), "this key has no effect here; it belongs in `tell`");
-        }
         Self {
             purpose: RngDomain::new("claim").and(name.get_ref()),
             event,
@@ -92,8 +89,18 @@ impl Claim {
             seed_by: c.number_or(&file.seed_by, 0.0, alone),
             when: c.when(&file.when, alone),
             listeners: c.count_or(&file.listeners, 32, 1..=256),
-            tell: QuestionBuilder::step(c, &file.tell, &format!("tell_{name}"), QuestionRole::Word),
-            hear: QuestionBuilder::step(c, &file.hear, &format!("hear_{name}"), QuestionRole::Word),
+            tell: QuestionBuilder::step(
+                c,
+                &file.tell.keys(),
+                &format!("tell_{name}"),
+                QuestionRole::Word,
+            ),
+            hear: QuestionBuilder::step(
+                c,
+                &file.hear.keys(),
+                &format!("hear_{name}"),
+                QuestionRole::Word,
+            ),
         }
     }
 

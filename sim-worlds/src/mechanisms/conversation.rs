@@ -9,7 +9,7 @@ use sim_import::wording::find;
 use smallvec::SmallVec;
 
 use crate::compile::Compiler;
-use crate::config::{Named, QuestionConfig, Text};
+use crate::config::{ConversationConfig, Named, Text};
 use crate::decision::question::{QuestionBuilder, QuestionRole};
 use crate::expr::Scope;
 use crate::runtime::{EvalContext, gather};
@@ -21,13 +21,13 @@ pub(crate) type Speakers = SmallVec<[AgentId; 2]>;
 
 /// A world's conversations. Several blocks may hold the same one, and then share its student.
 pub(crate) struct Conversations<'a> {
-    files: &'a Named<QuestionConfig>,
+    files: &'a Named<ConversationConfig>,
     /// Each as last handed out.
     held: Vec<Option<Conversation>>,
 }
 
 impl<'a> Conversations<'a> {
-    pub(crate) fn new(compiler: &mut Compiler<'_>, files: &'a Named<QuestionConfig>) -> Self {
+    pub(crate) fn new(compiler: &mut Compiler<'_>, files: &'a Named<ConversationConfig>) -> Self {
         compiler.entries(files);
         Self { files, held: vec![None; files.len()] }
     }
@@ -100,10 +100,11 @@ impl OpenConversation {
 }
 
 impl Conversation {
-    fn compile(compiler: &mut Compiler<'_>, name: &Text, file: &QuestionConfig) -> Self {
+    fn compile(compiler: &mut Compiler<'_>, name: &Text, file: &ConversationConfig) -> Self {
         let position = |name: &String| compiler.moves.iter().position(|known| known == name);
-        let moves = file.option_names().iter().map(position).collect();
-        let asker = Arc::new(QuestionBuilder::compile(compiler, name, file, QuestionRole::Talk));
+        let moves = file.keys().option_names().iter().map(position).collect();
+        let asker =
+            Arc::new(QuestionBuilder::compile(compiler, name, &file.keys(), QuestionRole::Talk));
         Self {
             moves,
             is_contested: asker.is_contested(),

@@ -38,11 +38,16 @@ impl Encounter {
         conversations: &mut Conversations<'_>,
         file: &EncounterConfig,
     ) -> Self {
-        let seek = QuestionBuilder::step(compiler, &file.seek, "seek", QuestionRole::Seek);
+        let seek = QuestionBuilder::step(compiler, &file.seek.keys(), "seek", QuestionRole::Seek);
         let [accept, keep, together] =
             [(&file.accept, "accept"), (&file.keep, "keep"), (&file.together, "together")].map(
                 |(file, name)| {
-                    Some(QuestionBuilder::step(compiler, file.as_ref()?, name, QuestionRole::Step))
+                    Some(QuestionBuilder::step(
+                        compiler,
+                        &file.as_ref()?.keys(),
+                        name,
+                        QuestionRole::Step,
+                    ))
                 },
             );
         if let Some(keep) = &file.keep {

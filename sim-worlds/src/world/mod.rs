@@ -10,7 +10,7 @@ use sim_import::{Remarks, Sheet};
 
 use self::initial_state::InitialState;
 use crate::compile::{Compiler, MAX_ENTRIES, MAX_NAME, MAX_TICKS, lints};
-use crate::config::{MindKind, NetworkConfig, QuestionConfig, WORLD_SCHEMA, WorldConfig};
+use crate::config::{MindKind, NetworkConfig, WORLD_SCHEMA, WorldConfig};
 use crate::decision::interview_profile::InterviewProfile;
 use crate::decision::minds::MindSettings;
 use crate::decision::relevance::Relevance;
@@ -226,8 +226,9 @@ impl World {
 
 fn moves(file: &WorldConfig) -> Vec<String> {
     let steps = file.games.values().flat_map(|game| game.steps.values());
-    let talks = file.conversations.values().chain(steps.filter(|step| step.is_in_turn()));
-    talks.flat_map(QuestionConfig::option_names).collect()
+    let steps = steps.filter(|step| step.is_in_turn()).map(|step| step.keys());
+    let talks = file.conversations.values().map(|conversation| conversation.keys());
+    talks.chain(steps).flat_map(|question| question.option_names()).collect()
 }
 
 fn parse(

@@ -13,7 +13,7 @@ use sim_core::{
 use self::metrics::{EXPOSURES, FeedMetrics};
 use self::ranking::{FeedItem, FeedItems, FeedRanking, OF_A_POST, with_facts};
 use crate::compile::{Compiler, MAX_ENTRIES};
-use crate::config::{FeedAction, FeedConfig, OptionConfig, QuestionConfig};
+use crate::config::{FeedAction, FeedConfig, OptionKeys, QuestionKeys, Spanned};
 use crate::decision::question::{QuestionBuilder, QuestionRole};
 use crate::decision::speech::ConversationTurn;
 use crate::expr::{EvalError, Expr, ExprContext};
@@ -43,19 +43,20 @@ pub(crate) struct Feed {
     figures: FeedMetrics,
 }
 
-fn question(
+fn question<'a>(
     c: &mut Compiler<'_>,
-    file: &QuestionConfig,
+    file: &QuestionKeys<'_>,
+    does: impl Iterator<Item = &'a Option<Spanned<FeedAction>>>,
     role: QuestionRole,
 ) -> (QuestionBuilder, Vec<Option<FeedAction>>) {
-    let (writes, options) = (role == QuestionRole::Write, file.options.get_ref());
-    let act = |option: &OptionConfig| {
-        let act = option.does.as_ref().map(|it| *it.get_ref());
-        if let Some(does) = &option.does {
+    let writes = role == QuestionRole::Write;
+    let act = |(option, does): (&OptionKeys<'_>, &Option<Spanned<FeedAction>>)| {
+        let act = does.as_ref().map(|it| *it.get_ref());
+        if let Some(does) = does {
             let message = "\"post\" belongs in `write`, and all else in `read`";
             c.diagnostics.require((act == Some(FeedAction::Post)) == writes, does.span(), message);
         }
-        if let Some(direction) = &option.direction {
+        if let Some(direction) = option.direction {
             let has_words = matches!(act, Some(FeedAction::Post | FeedAction::Comment));
             c.diagnostics.require(
                 has_words,
@@ -65,9 +66,9 @@ fn question(
         }
         act
     };
-    let acts: Vec<_> = options.values().map(act).collect();
+    let acts: Vec<_> = file.options.values().zip(does).map(act).collect();
     let can_post = !writes || acts.contains(&Some(FeedAction::Post));
-    c.diagnostics.require(can_post, file.options.span(), "an option needs `does = \"post\"`");
+    c.diagnostics.require(can_post, file.options_span.clone(), "an option needs `does = \"post\"`");
     (QuestionBuilder::step(c, file, if writes { "write" } else { "read" }, role), acts)
 }
 
@@ -94,6 +95,8 @@ impl Feed {
                 .zip(given.get_ref())
                 .for_each(|(own, it)| *own = c.bounded(it, 0.0..=1e3));
         }
+        let reads = file.read.options.get_ref().values().map(|option| &option.does);
+        let writes = file.write.options.get_ref().values().map(|option| &option.does);
         let alone = ExprContext::STATE | ExprContext::DICE;
         Self {
             online: c.number(&file.online, ExprContext::STATE),
@@ -107,8 +110,8 @@ impl Feed {
                 .map(|it| c.number(it, alone))
                 .collect(),
             removes: file.removes_when.as_ref().map(|code| c.condition(code, OF_A_POST)),
-            read: question(c, &file.read, QuestionRole::Read),
-            write: question(c, &file.write, QuestionRole::Write),
+            read: question(c, &file.read.keys(), reads, QuestionRole::Read),
+            write: question(c, &file.write.keys(), writes, QuestionRole::Write),
             removed: c.event_kind("post_removed"),
             cascade: c.event_kind("cascade"),
             figures: FeedMetrics::compile(c, file),

@@ -32,7 +32,7 @@ pub(super) fn declare(c: &mut Compiler<'_>, file: &FeedConfig) {
     c.names.add_local(
         "post.kind",
         FACTS.len(),
-        or_none(&file.write.option_names()),
+        or_none(&file.write.keys().option_names()),
         ExprContext::POST,
     );
     for ((name, _), at) in c.entries(&file.carries).into_iter().zip(FACTS.len() + 1..) {

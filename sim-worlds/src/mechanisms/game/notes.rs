@@ -25,8 +25,10 @@ pub(crate) fn declare(c: &mut Compiler<'_>, games: &Named<GameConfig>) {
             notes.push((name.get_ref(), name, ExprType::Number, false));
         }
         for (name, step) in c.entries(&file.steps) {
-            let kind =
-                step.among.as_ref().map_or(or_none(&step.option_names()), |_| ExprType::Number);
+            let kind = step
+                .among
+                .as_ref()
+                .map_or(or_none(&step.keys().option_names()), |_| ExprType::Number);
             notes.push((name.get_ref(), name, kind, false));
             if let Some(elected) = &step.elects {
                 c.check_name(elected);

@@ -10,7 +10,7 @@ use super::deduction::DeducedValues;
 use super::table::GameTable;
 use super::{AT_TABLE, Game};
 use crate::compile::Compiler;
-use crate::config::{QuestionConfig, Text};
+use crate::config::{GameStepConfig, Text};
 use crate::decision::question::{QuestionBuilder, QuestionRole};
 use crate::decision::speech::ConversationTurn;
 use crate::expr::{EvalError, Expr, ExprContext, Scope};
@@ -77,19 +77,28 @@ impl GameStep {
         c: &mut Compiler<'_>,
         (game, more): (&Text, ExprContext),
         name: &Text,
-        file: &QuestionConfig,
+        file: &GameStepConfig,
     ) -> Self {
-        let context = QuestionRole::Play(more).context();
+        let among_people = file.among.is_some();
+        if !among_people {
+            c.refuse_misplaced(file.elects.as_ref(), "in a game's step that has `among`");
+        }
+        if among_people || file.is_in_turn() {
+            let belongs = "in a game's step that has neither `among` nor `in_turn`";
+            c.refuse_misplaced(file.each.as_ref(), belongs);
+        }
+        let role = QuestionRole::Play { extra: more, among_people };
+        let context = role.context();
         let position = |name: &String| c.moves.iter().position(|known| known == name);
-        let moves = file.option_names().iter().map(position).collect();
+        let moves = file.keys().option_names().iter().map(position).collect();
         file.name.iter().for_each(|its| c.check_name(its));
         Self {
             moves,
             asker: QuestionBuilder::compile(
                 c,
                 file.name.as_ref().unwrap_or(name),
-                file,
-                QuestionRole::Play(more),
+                &file.keys(),
+                role,
             ),
             note: c.stat(&format!("{game}.{name}")),
             manner: match &file.each {

@@ -1,0 +1,124 @@
+//! The keys that the options of questions share, whatever the question's role.
+
+use schemars::Schema;
+use serde_json::json;
+
+use super::misplaced::BELONGS;
+use super::values::{Code, Number, Spanned, Text};
+
+/// The keys that every role's option is compiled from. A key that a role lacks is `None` or empty.
+pub(crate) struct OptionKeys<'a> {
+    pub(crate) text: &'a Text,
+    pub(crate) weight: &'a Option<Code>,
+    pub(crate) effects: &'a [Text],
+    pub(crate) base: &'a Option<Number>,
+    pub(crate) when: &'a Option<Code>,
+    pub(crate) amount: &'a Option<Code>,
+    pub(crate) audience: &'a [Text],
+    pub(crate) ends: &'a Option<Spanned<bool>>,
+    pub(crate) direction: &'a Option<Text>,
+}
+
+/// Declares the config type of one role's options.
+///
+/// The type has the keys of every option, the optional keys listed after `with` (any of `base`,
+/// `when`, `amount`, `audience`, `ends` and `direction`), and the fields in its braces.
+macro_rules! option_config {
+    ($(#[$meta:meta])* struct $config:ident with [$($key:ident),*] { $($field:tt)* }) => {
+        option_config!(($(#[$meta])* $config $($key)*) [$($field)*] $($key)*);
+    };
+    // Each of these rules adds one optional key.
+    ($head:tt [$($field:tt)*] base $($rest:ident)*) => {
+        option_config!($head [
+            /// Its base rate, relative to the other options' [1].
+            pub(crate) base: Option<Number>,
+            $($field)*
+        ] $($rest)*);
+    };
+    ($head:tt [$($field:tt)*] when $($rest:ident)*) => {
+        option_config!($head [
+            /// Whether it is legal [always].
+            pub(crate) when: Option<Code>,
+            $($field)*
+        ] $($rest)*);
+    };
+    ($head:tt [$($field:tt)*] amount $($rest:ident)*) => {
+        option_config!($head [
+            /// Logged with its event, and usable in its effects.
+            pub(crate) amount: Option<Code>,
+            $($field)*
+        ] $($rest)*);
+    };
+    ($head:tt [$($field:tt)*] audience $($rest:ident)*) => {
+        option_config!($head [
+            /// Effects with each bystander as `other`.
+            #[serde(default)]
+            pub(crate) audience: Vec<Text>,
+            $($field)*
+        ] $($rest)*);
+    };
+    ($head:tt [$($field:tt)*] ends $($rest:ident)*) => {
+        option_config!($head [
+            /// Whether no later step or turn follows it [false].
+            pub(crate) ends: Option<Spanned<bool>>,
+            $($field)*
+        ] $($rest)*);
+    };
+    ($head:tt [$($field:tt)*] direction $($rest:ident)*) => {
+        option_config!($head [
+            /// How the script introduces its words, such as "joking".
+            pub(crate) direction: Option<Text>,
+            $($field)*
+        ] $($rest)*);
+    };
+    // No optional key is left, so this rule writes the type.
+    (($(#[$meta:meta])* $config:ident $($key:ident)*) [$($field:tt)*]) => {
+        #[derive(serde::Deserialize, schemars::JsonSchema)]
+        #[serde(deny_unknown_fields)]
+        #[schemars(transform = super::options::explain_misplaced_keys)]
+        $(#[$meta])*
+        pub(crate) struct $config {
+            /// What the model scores. One common word works best.
+            pub(crate) text: Text,
+            /// Multiplies `base` when the rules answer [1].
+            pub(crate) weight: Option<Code>,
+            /// What it changes, such as "energy -= 10".
+            #[serde(default)]
+            pub(crate) effects: Vec<Text>,
+            $($field)*
+        }
+
+        impl $config {
+            fn keys(&self) -> super::options::OptionKeys<'_> {
+                let mut keys = super::options::OptionKeys {
+                    text: &self.text,
+                    weight: &self.weight,
+                    effects: &self.effects,
+                    base: &None,
+                    when: &None,
+                    amount: &None,
+                    audience: &[],
+                    ends: &None,
+                    direction: &None,
+                };
+                $(keys.$key = &self.$key;)*
+                keys
+            }
+        }
+    };
+}
+pub(super) use option_config;
+
+/// Records where each key belongs, for the message about a key that this role does not have.
+pub(super) fn explain_misplaced_keys(schema: &mut Schema) {
+    let places = json!({
+        "base": "in an option outside a choice among people",
+        "when": "in an option outside a choice among people",
+        "amount": "outside a feed, where the amount is the post",
+        "audience": "in a conversation or a game",
+        "does": "in a feed",
+        "ends": "in something that has a later step or turn",
+        "direction": "in a question that has a `scene`",
+    });
+    schema.insert(BELONGS.into(), places);
+}
