@@ -3,19 +3,13 @@
 use std::path::Path;
 
 use schemars::JsonSchema;
-use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
-use sim_import::wording::{find, unknown};
-use toml_edit::{DocumentMut, Item, TableLike, Value};
+use toml_edit::{DocumentMut, Item, Value};
 
-use crate::compile::{MAX_NAME, MAX_TICKS};
-use crate::config::{Count, Named, Spanned, Text, is_top_level, schema_of, top_level_keys};
-use crate::diagnostics::{Diagnostics, LoadError, parse_checked};
-use crate::loading::overrides;
-use crate::text::built_in::{built_in, no_such_world};
-use crate::text::merge;
-use crate::text::world_text::{Layer, LayerAuthor, LayerOrigin, WorldText};
-use crate::world::World;
+use crate::input_file::{
+    AnyValue, Count, FileChecker, LayerBuilder, MAX_NAME, Named, Spanned, Text,
+};
+use crate::{LoadError, MAX_TICKS, World, WorldText};
 
 /// The experiments in the binary, by name.
 pub const EXAMPLES: [(&str, &str); 2] = [
@@ -40,19 +34,14 @@ struct File {
     first_seed: Option<u64>,
     audit_budget: Option<u64>,
     #[serde(default)]
-    set: Named<Any>,
+    set: Named<AnyValue>,
     #[serde(default)]
-    arms: Named<Named<Any>>,
+    arms: Named<Named<AnyValue>>,
     #[serde(default)]
-    grid: Named<Any>,
+    grid: Named<AnyValue>,
     #[serde(default)]
     outcomes: Named<OutcomeFile>,
 }
-
-/// A world's own keys, which are checked when that loads.
-#[derive(Deserialize, JsonSchema)]
-#[schemars(extend("any" = true))]
-struct Any(#[schemars(with = "serde_json::Value")] IgnoredAny);
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -139,26 +128,22 @@ impl ExperimentText {
     /// `experiment` is a path or a built-in name. A file wins over a name.
     pub fn read(experiment: &str) -> Result<Self, LoadError> {
         let path = Path::new(experiment);
-        let mut source = WorldText::read_or_find("experiment", experiment, &EXAMPLES)?;
-        source.layers[0].folder = path.parent().unwrap_or(path).into();
+        let source = WorldText::read_or_find("experiment", experiment, &EXAMPLES)?;
         let has = |key| source.text().parse::<DocumentMut>().is_ok_and(|it| it.contains_key(key));
         if !has("world") && (has("population") || has("extends")) {
-            return Err(LoadError(format!(
+            return Err(LoadError::new(format!(
                 "{experiment} is a world; an experiment is a file of its own, which names its `world`, its `seeds` and its `arms`"
             )));
         }
-        let mut diagnostics = Diagnostics::new(&source);
-        let file = parse_checked::<File>(&source, &schema_of::<File>(), &mut diagnostics)?;
-        let Some(file) = file.filter(|_| !diagnostics.has_errors()) else {
-            return Err(diagnostics.report());
+        let mut checker = FileChecker::new(&source);
+        let file = checker.parse::<File>()?;
+        let Some(file) = file.filter(|_| !checker.has_errors()) else {
+            return Err(checker.report());
         };
-        check(&file, &mut diagnostics);
-        let (name, place) = (file.world.get_ref(), diagnostics.path(&file.world));
-        let world =
-            place.is_file().then(|| WorldText::read_file(&place)).or(built_in(name).map(Ok));
-        diagnostics.require(world.is_some(), file.world.span(), no_such_world(name, &place));
-        let Some(world) = world.filter(|_| !diagnostics.has_errors()) else {
-            return Err(diagnostics.report());
+        check(&file, &mut checker);
+        let world = checker.read_world(&file.world);
+        let Some(world) = world.filter(|_| !checker.has_errors()) else {
+            return Err(checker.report());
         };
         let stem = path.file_stem().unwrap_or_default().to_string_lossy().into();
         Ok(Self {
@@ -168,7 +153,7 @@ impl ExperimentText {
             seeds: *file.seeds.get_ref(),
             ticks: file.ticks.as_ref().map(|it| *it.get_ref()),
             audit_budget: file.audit_budget.unwrap_or(2000),
-            world: changed(world?, &source, &["set"], &file.set)?,
+            world: world?.changed_by_table(&source, &["set"], &file.set)?,
             source,
             file,
         })
@@ -184,8 +169,11 @@ impl ExperimentText {
         let (points, mut all) = (self.points()?, Vec::new());
         let mut worlds = Vec::new();
         for (name, changes) in &self.file.arms {
-            let world =
-                changed(self.world.clone(), &self.source, &["arms", name.get_ref()], changes)?;
+            let world = self.world.clone().changed_by_table(
+                &self.source,
+                &["arms", name.get_ref()],
+                changes,
+            )?;
             worlds.push((Some(name.to_string()), world));
         }
         if worlds.is_empty() {
@@ -196,32 +184,30 @@ impl ExperimentText {
             for (arm, world) in &worlds {
                 let stem = arm.as_deref().unwrap_or("point");
                 let name = if point.is_empty() { stem.into() } else { format!("{stem}-{number}") };
-                let world = self.at_point(world.clone(), point)?;
+                let world = self.at_point(world, point)?;
                 let point = point.iter().map(|(key, value)| (key.clone(), json(value))).collect();
                 all.push((Arm { name, arm: arm.clone(), point, baseline }, world));
             }
         }
         match all.len() {
             2.. => Ok(all),
-            _ => Err(Diagnostics::new(&self.source)
-                .single(None, "an experiment needs two [arms], or a [grid] with two values")),
+            _ => Err(FileChecker::new(&self.source)
+                .fail(None, "an experiment needs two [arms], or a [grid] with two values")),
         }
     }
 
     /// The keys that a flag set for all the arms, and that this arm's `world` has otherwise.
     pub fn overridden(&self, world: &WorldText) -> Vec<String> {
-        let flags = self.world.layers.iter().filter_map(|it| {
-            if let LayerOrigin::Flag(key) = &it.origin { Some(key) } else { None }
-        });
-        flags
-            .filter(|key| value_at(world, key) != value_at(&self.world, key))
+        self.world
+            .keys_set_by_flags()
+            .filter(|key| world.value_at(key) != self.world.value_at(key))
             .map(|key| key.join("."))
             .collect()
     }
 
     /// Without any in the file, they are the last values of the metrics that all the arms have.
     pub fn outcomes(&self, arms: &[&World], ticks: u32) -> Result<Vec<Outcome>, LoadError> {
-        let (mut diagnostics, first) = (Diagnostics::new(&self.source), self.warm_up + 1);
+        let (mut checker, first) = (FileChecker::new(&self.source), self.warm_up + 1);
         let whole = |name: &String| Outcome {
             name: name.clone(),
             metric: name.clone(),
@@ -234,20 +220,12 @@ impl ExperimentText {
         shared.retain(|name| arms.iter().all(|it| it.catalog.metrics.contains(name)));
         let outcome = |(name, file): (&Text, &OutcomeFile)| {
             let metric = file.metric.as_ref().unwrap_or(name);
-            if let Err(problem) =
-                find("metric", metric.get_ref(), shared.iter().map(|it| it.as_str()))
-            {
-                diagnostics.error(metric.span(), problem);
-            }
+            checker.require_known("metric", metric, shared.iter().map(|name| name.as_str()));
             let mut tick = |given: &Option<Count>, usual, least| {
                 let Some(given) = given else { return usual };
                 let message =
                     format!("this must be from {least} to {ticks}, the experiment's last tick");
-                diagnostics.require(
-                    (least..=ticks).contains(given.get_ref()),
-                    given.span(),
-                    message,
-                );
+                checker.require((least..=ticks).contains(given.get_ref()), given.span(), message);
                 *given.get_ref()
             };
             let from = tick(&file.from, first, 0);
@@ -260,8 +238,8 @@ impl ExperimentText {
             outcomes.extend(shared.into_iter().map(whole));
         }
         let message = "the world has no metric to measure; add one as [set.metrics.NAME]";
-        diagnostics.require(!outcomes.is_empty(), self.file.world.span(), message);
-        diagnostics.finish().map(|_| outcomes)
+        checker.require(!outcomes.is_empty(), self.file.world.span(), message);
+        checker.finish().map(|_| outcomes)
     }
 
     /// Every combination of the grid's values. With no grid there is one, which is empty.
@@ -276,9 +254,8 @@ impl ExperimentText {
         }
         let (document, mut points) = (self.source.document()?, vec![Vec::new()]);
         for name in self.file.grid.keys() {
-            let refuse = |message: String| {
-                Diagnostics::new(&self.source).single(Some(name.span()), &message)
-            };
+            let refuse =
+                |message: String| FileChecker::new(&self.source).fail(Some(name.span()), &message);
             let mut found = Vec::new();
             lists(name.to_string(), &document["grid"][name.get_ref()], &mut found);
             for (key, values) in found {
@@ -306,49 +283,35 @@ impl ExperimentText {
 
     fn at_point(
         &self,
-        mut world: WorldText,
+        world: &WorldText,
         point: &[(String, Value)],
     ) -> Result<WorldText, LoadError> {
-        let (mut document, diagnostics) = (world.document()?, Diagnostics::new(&self.source));
-        let mut lines = String::new();
+        let mut layer = LayerBuilder::new(world)?;
         for (key, value) in point {
-            let put = overrides::put(&mut document, &dotted(key), value.clone().decorated(" ", ""));
-            let put = put.and_then(|(path, line)| {
-                match value_at(&world, &path) == value_at(&self.world, &path) {
-                    true => Ok(line),
-                    false => Err("an arm sets it too, and the grid would undo that".into()),
-                }
-            });
-            match put {
-                Ok(line) => lines += &line,
-                Err(problem) => {
-                    let span = self
-                        .file
-                        .grid
-                        .keys()
-                        .find(|it| key.starts_with(it.get_ref()))
-                        .map(Spanned::span);
-                    return Err(diagnostics.single(span, &format!("cannot set `{key}`: {problem}")));
-                }
-            }
+            let problem = match layer.set(key, value) {
+                Ok(path) if world.value_at(&path) == self.world.value_at(&path) => continue,
+                Ok(_) => "an arm sets it too, and the grid would undo that".into(),
+                Err(problem) => problem,
+            };
+            let written = self.file.grid.keys().find(|name| key.starts_with(name.get_ref()));
+            let message = format!("cannot set `{key}`: {problem}");
+            return Err(FileChecker::new(&self.source).fail(written.map(Spanned::span), &message));
         }
-        let origin = LayerOrigin::File(format!("a point of the grid in {}", self.source.origin));
-        let folder = self.source.layers[0].folder.clone();
-        world.layers.push(Layer { folder, ..Layer::new(origin, lines, LayerAuthor::Anyone) });
-        Ok(WorldText { text: document.to_string(), ..world })
+        let origin = format!("a point of the grid in {}", self.source.origin());
+        Ok(layer.finish(origin, &self.source))
     }
 }
 
-fn check(file: &File, diagnostics: &mut Diagnostics<'_>) {
+fn check(file: &File, checker: &mut FileChecker<'_>) {
     let counts = [(&file.warm_up, 0), (&file.ticks, 1), (&Some(file.seeds.clone()), 1)];
     for (count, least) in
         counts.into_iter().filter_map(|(count, least)| Some((count.as_ref()?, least)))
     {
         let message = format!("this must be from {least} to {MAX_TICKS}");
-        diagnostics.require((least..=MAX_TICKS).contains(count.get_ref()), count.span(), message);
+        checker.require((least..=MAX_TICKS).contains(count.get_ref()), count.span(), message);
     }
     if let Some((extra, _)) = file.arms.get_index(MAX_ARMS) {
-        diagnostics.error(extra.span(), format!("there may be {MAX_ARMS} arms at most"));
+        checker.error(extra.span(), format!("there may be {MAX_ARMS} arms at most"));
     }
     let mut folders = std::collections::HashSet::new();
     for name in file.arms.keys() {
@@ -358,70 +321,10 @@ fn check(file: &File, diagnostics: &mut Diagnostics<'_>) {
             && text.chars().all(|c| c.is_alphanumeric() || "_-".contains(c));
         let message =
             format!("an arm's name is its folder's: up to {MAX_NAME} letters, digits, `_` and `-`");
-        diagnostics.require(is_name, name.span(), message);
+        checker.require(is_name, name.span(), message);
         let message = "another arm's name differs from this only in case, which some disks ignore";
-        diagnostics.require(folders.insert(text.to_lowercase()), name.span(), message);
+        checker.require(folders.insert(text.to_lowercase()), name.span(), message);
     }
-}
-
-/// The `world` with the changes in one of the file's tables, where a key that is not a world's is a parameter.
-fn changed(
-    mut world: WorldText,
-    source: &WorldText,
-    within: &[&str],
-    keys: &Named<Any>,
-) -> Result<WorldText, LoadError> {
-    let (file, mut base, mut changes) = (source.document()?, world.document()?, DocumentMut::new());
-    let table = within
-        .iter()
-        .try_fold(file.as_table() as &dyn TableLike, |table, key| table.get(key)?.as_table_like());
-    let (mut diagnostics, mut parameters) = (Diagnostics::new(source), Vec::new());
-    for (key, item) in keys.keys().filter_map(|key| Some((key, table?.get(key.get_ref())?))) {
-        let outcome = match (key.get_ref().as_str(), item) {
-            ("format" | "extends", _) => Err("only a world's own file has this key".into()),
-            ("remove", _) => {
-                let listed = item
-                    .as_array()
-                    .and_then(|it| it.iter().map(Value::as_str).collect::<Option<Vec<_>>>());
-                let listed = listed.ok_or("this must be a list of keys in quotes".to_owned());
-                let remove = |key: &&str| merge::remove(&mut base, &merge::parts(key)?);
-                listed.and_then(|keys| keys.iter().try_for_each(remove))
-            }
-            (name, _) if is_top_level(name) => {
-                changes.insert(name, item.clone());
-                Ok(())
-            }
-            (name, Item::Value(value)) if name.contains('.') || !value.is_inline_table() => {
-                parameters.push((key, value.clone()));
-                Ok(())
-            }
-            (name, _) => Err(unknown("key of a world named", name, top_level_keys())),
-        };
-        outcome.unwrap_or_else(|problem| diagnostics.error(key.span(), problem));
-    }
-    merge::extend(&mut base, changes);
-    for (key, value) in parameters {
-        if let Err(problem) = overrides::put(&mut base, &dotted(key.get_ref()), value) {
-            diagnostics.error(key.span(), problem);
-        }
-    }
-    diagnostics.finish()?;
-    world.layers.push(Layer {
-        within: within.iter().map(|&it| it.into()).collect(),
-        ..source.layers[0].clone()
-    });
-    Ok(WorldText { text: base.to_string(), ..world })
-}
-
-/// A key in quotes may be a dotted one, as in the grid.
-fn dotted(key: &str) -> String {
-    key.split('.').map(|part| toml_edit::Key::new(part).to_string()).collect::<Vec<_>>().join(".")
-}
-
-/// As it is written, but for its layout.
-fn value_at(world: &WorldText, path: &[String]) -> Option<toml::Value> {
-    let whole = toml::Value::Table(world.text.parse().ok()?);
-    path.iter().try_fold(&whole, |value, key| value.get(key)).cloned()
 }
 
 fn json(value: &Value) -> serde_json::Value {

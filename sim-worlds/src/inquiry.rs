@@ -15,18 +15,34 @@ const RECALL: usize = 5;
 /// The most friends, and the most children, who are named.
 const NAMED: usize = 3;
 
+/// A compiled condition on one agent, which draws no random numbers.
+pub struct AgentCondition(pub(crate) Expr);
+
+impl AgentCondition {
+    pub fn holds(
+        &self,
+        society: &SocietyView<'_>,
+        tick: u32,
+        agent: AgentId,
+    ) -> Result<bool, TickError> {
+        Ok(self.0.holds(&mut scope(society, tick, agent))?)
+    }
+}
+
 /// Something to ask. With no options, it is answered in words.
 pub struct InquiryItem {
     pub kind: QuestionKind,
     /// Whether the options are steps from low to high.
     pub is_scale: bool,
-    pub(crate) when: Expr,
+    /// The agents that it is put to.
+    pub when: AgentCondition,
     /// How many times its words strengthen each kind of memory.
     topic: Vec<f32>,
 }
 
 impl World {
-    pub(crate) fn item(&self, ask: Template) -> InquiryItem {
+    /// Returns an item that asks `ask` of everyone, in words.
+    pub fn item(&self, ask: Template) -> InquiryItem {
         let topic = self.relevance.factors(&self.relevance.lexical(&[ask.words()])[0]);
         let kind = QuestionKind {
             name: String::new(),
@@ -41,7 +57,7 @@ impl World {
             temperature: 1.0,
             voice: None,
         };
-        InquiryItem { kind, is_scale: false, when: Expr::constant(1.0), topic }
+        InquiryItem { kind, is_scale: false, when: AgentCondition(Expr::constant(1.0)), topic }
     }
 
     /// The user's own words, after their `earlier` questions. If they name someone whom the agent
@@ -72,7 +88,7 @@ impl World {
         tick: u32,
         agent: AgentId,
     ) -> Result<Option<Inquiry>, TickError> {
-        let is_asked = item.when.holds(&mut scope(society, tick, agent))?;
+        let is_asked = item.when.holds(society, tick, agent)?;
         Ok(is_asked.then(|| self.inquiry(item, society, tick, agent, None)))
     }
 
@@ -121,7 +137,7 @@ fn follows_up(question: &str) -> bool {
 }
 
 /// Nothing here rolls its dice.
-pub(crate) fn scope<'a>(society: &'a SocietyView<'a>, tick: u32, agent: AgentId) -> Scope<'a> {
+fn scope<'a>(society: &'a SocietyView<'a>, tick: u32, agent: AgentId) -> Scope<'a> {
     Scope::new(society, tick, RngKey::new(0, RngDomain::new("inquiry"), tick), agent)
 }
 

@@ -6,15 +6,9 @@ use std::path::Path;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use sim_core::{AgentId, OptionKind, OptionSet, RngDomain, RngKey, SocietyView, TickError};
-use sim_import::Remarks;
 
-use crate::compile::Compiler;
-use crate::config::{Code, Count, Named, Number, Spanned, Text, schema_of};
-use crate::diagnostics::{Diagnostics, LoadError, parse_checked};
-use crate::expr::ExprContext;
-use crate::inquiry::{InquiryItem, scope};
-use crate::text::world_text::WorldText;
-use crate::world::World;
+use crate::input_file::{Code, Count, FileChecker, Named, Number, Spanned, Text};
+use crate::{AgentCondition, InquiryItem, LoadError, Remarks, World, WorldText};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -41,7 +35,7 @@ struct ItemFile {
 
 pub struct Questionnaire {
     /// Those for whom it holds may be sampled.
-    pub(crate) when: crate::expr::Expr,
+    when: AgentCondition,
     pub calibrate: bool,
     pub items: Vec<InquiryItem>,
     pub remarks: Remarks,
@@ -50,68 +44,63 @@ pub struct Questionnaire {
 impl Questionnaire {
     pub fn read(path: &Path, world: &WorldText) -> Result<Self, LoadError> {
         let source = WorldText::read_as("questionnaire", path)?;
-        let (world, mut compiler) = World::compile(world)?;
-        compiler.diagnostics = Diagnostics::new(&source);
-        let c = &mut compiler;
-        let schema = schema_of::<QuestionnaireFile>();
-        let Some(file) = parse_checked::<QuestionnaireFile>(&source, &schema, &mut c.diagnostics)?
-        else {
-            return Err(compiler.diagnostics.report());
+        let (mut checker, world) = FileChecker::with_world(&source, world)?;
+        let Some(file) = checker.parse::<QuestionnaireFile>()? else {
+            return Err(checker.report());
         };
         let calibrate = file.calibrate.unwrap_or(world.mind.calibrate);
-        let entries = c.entries(file.items.get_ref());
-        c.diagnostics.require(!entries.is_empty(), file.items.span(), "there must be an item");
-        let item = |(name, file)| item(c, &world, name, file, calibrate);
+        let entries = checker.entries(file.items.get_ref());
+        checker.require(!entries.is_empty(), file.items.span(), "there must be an item");
+        let item = |(name, file)| item(&mut checker, &world, name, file, calibrate);
         let items = entries.into_iter().map(item).collect();
-        let when = c.when(&file.when, ExprContext::STATE);
-        Ok(Self { when, calibrate, items, remarks: compiler.diagnostics.finish()? })
+        let when = checker.condition(&file.when);
+        Ok(Self { when, calibrate, items, remarks: checker.finish()? })
     }
 }
 
 fn item(
-    c: &mut Compiler<'_>,
+    checker: &mut FileChecker<'_>,
     world: &World,
     name: &Text,
     file: &ItemFile,
     calibrate: bool,
 ) -> InquiryItem {
-    let mut item = world.item(c.sentence(&file.ask, ExprContext::STATE));
+    let mut item = world.item(checker.sentence(&file.ask));
     item.kind.name = name.to_string();
-    item.when = c.when(&file.when, ExprContext::STATE);
-    item.kind.recall = c.count_or(&file.recall, item.kind.recall as u32, 0..=16) as usize;
+    item.when = checker.condition(&file.when);
+    item.kind.recall = checker.count_or(&file.recall, item.kind.recall as u32, 0..=16) as usize;
     item.is_scale = file.scale.is_some();
     let is_blank = file.ask.get_ref().trim().is_empty();
-    c.diagnostics.require(!is_blank, file.ask.span(), "this cannot be empty");
+    checker.require(!is_blank, file.ask.span(), "this cannot be empty");
     if let Some(names) = &file.cues {
-        let cues = crate::decision::observation::cues(c, names, ExprContext::STATE);
-        item.kind.cues = c.unlisted_cues("").chain(cues).map(|(cue, _)| cue).collect();
+        item.kind.cues = checker.cues(names);
     }
     if let Some(lead) = &file.lead {
-        item.kind.lead = c.sentence(lead, ExprContext::STATE);
+        item.kind.lead = checker.sentence(lead);
     }
     if let (Some(_), Some(scale)) = (&file.options, &file.scale) {
-        c.diagnostics.error(scale.span(), "an item has `options` or a `scale`, and not both");
+        checker.error(scale.span(), "an item has `options` or a `scale`, and not both");
     }
     if let Some(texts) = file.options.as_ref().or(file.scale.as_ref()) {
         let fits = (2..=OptionSet::CAPACITY).contains(&texts.get_ref().len());
         let message = format!("an item needs from 2 to {} of these", OptionSet::CAPACITY);
-        c.diagnostics.require(fits, texts.span(), message);
+        checker.require(fits, texts.span(), message);
         let message =
             "this item needs a `lead`: the start of the answer, which each option continues";
-        c.diagnostics.require(file.lead.is_some(), name.span(), message);
+        checker.require(file.lead.is_some(), name.span(), message);
         for written in texts.get_ref().iter().take(OptionSet::CAPACITY) {
-            let text = c.plain_text(written);
+            let text = checker.plain_text(written);
             let is_new = !text.is_empty() && item.kind.options.iter().all(|it| it.text != text);
-            c.diagnostics.require(is_new, written.span(), "each option needs a text of its own");
+            checker.require(is_new, written.span(), "each option needs a text of its own");
             item.kind.options.push(OptionKind { name: text.clone(), text, base: 1.0 });
         }
     }
     if let Some(base) = &file.base {
         let fits = base.get_ref().len() == item.kind.options.len();
-        c.diagnostics.require(fits, base.span(), "this needs one number for each option");
-        c.diagnostics.require(calibrate, base.span(), "this key has no effect without calibration");
+        checker.require(fits, base.span(), "this needs one number for each option");
+        checker.require(calibrate, base.span(), "this key has no effect without calibration");
         for (option, base) in item.kind.options.iter_mut().zip(base.get_ref()) {
-            option.base = c.bounded(base, 0.000001..=1e6);
+            option.base = checker.bounded(base, 0.000001..=1e6);
         }
     }
     item
@@ -130,7 +119,7 @@ impl Questionnaire {
         use rand::RngExt;
         let (rng_key, mut drawn) = (RngKey::new(seed, RngDomain::new("survey"), 0), Vec::new());
         for &agent in society.living() {
-            if self.when.holds(&mut scope(society, tick, agent))? {
+            if self.when.holds(society, tick, agent)? {
                 drawn.push((rng_key.agent(society.key(agent)).stream().random::<u64>(), agent));
             }
         }

@@ -4,13 +4,9 @@ use std::collections::BTreeSet;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use sim_core::Catalog;
-use sim_import::Remarks;
 
-use crate::compile::Compiler;
-use crate::config::{Count, Named, Spanned, Text, schema_of};
-use crate::diagnostics::{Diagnostics, LoadError, parse_checked};
-use crate::text::world_text::WorldText;
+use crate::input_file::{Count, FileChecker, Named, Spanned, Text};
+use crate::{LoadError, Remarks, WorldText};
 
 const BUILT_IN: [(&str, &str); 1] = [("examples", include_str!("../../data/roles.toml"))];
 /// Of an axis's roles at either end.
@@ -48,19 +44,18 @@ impl Contrast {
     /// `file` is a path or a built-in name.
     pub fn read_all(file: &str) -> Result<(Vec<Self>, Remarks), LoadError> {
         let source = WorldText::read_or_find("file of roles", file, &BUILT_IN)?;
-        let mut c = Compiler::new(Diagnostics::new(&source), Catalog::default(), Vec::new());
-        let Some(file) = parse_checked::<File>(&source, &schema_of::<File>(), &mut c.diagnostics)?
-        else {
-            return Err(c.diagnostics.report());
+        let mut checker = FileChecker::new(&source);
+        let Some(file) = checker.parse::<File>()? else {
+            return Err(checker.report());
         };
         let mut all = Vec::new();
-        for (name, text) in c.entries(&file.roles) {
-            all.push(Self::new(&mut c, &all, name, [&[], std::slice::from_ref(text)]));
+        for (name, text) in checker.entries(&file.roles) {
+            all.push(Self::new(&mut checker, &all, name, [&[], std::slice::from_ref(text)]));
         }
-        for (name, Axis { from, to }) in c.entries(&file.axes) {
+        for (name, Axis { from, to }) in checker.entries(&file.axes) {
             for end in [from, to] {
                 let fits = (1..=MOST_ROLES).contains(&end.get_ref().len());
-                c.diagnostics.require(
+                checker.require(
                     fits,
                     end.span(),
                     format!("this needs from 1 to {MOST_ROLES} roles"),
@@ -69,17 +64,22 @@ impl Contrast {
             let ends =
                 [from, to].map(|end| BTreeSet::from_iter(end.get_ref().iter().map(Text::get_ref)));
             let message = "both ends have the same roles, so the axis has no direction";
-            c.diagnostics.require(ends[0] != ends[1] || ends[0].is_empty(), to.span(), message);
-            all.push(Self::new(&mut c, &all, name, [from.get_ref(), to.get_ref()]));
+            checker.require(ends[0] != ends[1] || ends[0].is_empty(), to.span(), message);
+            all.push(Self::new(&mut checker, &all, name, [from.get_ref(), to.get_ref()]));
         }
-        c.diagnostics.require(!all.is_empty(), 0..0, "there must be `[roles]` or `[axes]`");
-        Ok((all, c.diagnostics.finish()?))
+        checker.require(!all.is_empty(), 0..0, "there must be `[roles]` or `[axes]`");
+        Ok((all, checker.finish()?))
     }
 
-    fn new(c: &mut Compiler<'_>, earlier: &[Self], name: &Text, ends: [&[Text]; 2]) -> Self {
+    fn new(
+        checker: &mut FileChecker<'_>,
+        earlier: &[Self],
+        name: &Text,
+        ends: [&[Text]; 2],
+    ) -> Self {
         let is_new =
             earlier.iter().all(|it| it.name.to_lowercase() != name.get_ref().to_lowercase());
-        c.diagnostics.require(
+        checker.require(
             is_new,
             name.span(),
             "this names a file, and another role or axis has that name",
@@ -88,11 +88,7 @@ impl Contrast {
             let role = text.get_ref().trim().trim_end_matches('.');
             let message =
                 format!("a role has from 1 to {LONGEST} characters, such as \"a weary nurse\"");
-            c.diagnostics.require(
-                (1..=LONGEST).contains(&role.chars().count()),
-                text.span(),
-                message,
-            );
+            checker.require((1..=LONGEST).contains(&role.chars().count()), text.span(), message);
             role.to_owned()
         };
         let [from, to] = ends.map(|end| end.iter().map(&mut role).collect());

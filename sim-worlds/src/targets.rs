@@ -3,15 +3,9 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 use sim_core::QuestionId;
-use sim_import::Remarks;
 
-use crate::compile::Compiler;
-use crate::config::{Code, Count, Named, Number, Spanned, Text, schema_of};
-use crate::decision::implicit_cues;
-use crate::diagnostics::{Diagnostics, LoadError, parse_checked};
-use crate::expr::ExprContext;
-use crate::text::world_text::WorldText;
-use crate::world::World;
+use crate::input_file::{Code, Count, FileChecker, Named, Number, Spanned, Text};
+use crate::{LoadError, Remarks, WorldText};
 
 const BUILT_IN: [(&str, &str); 1] = [("dictator", include_str!("../../data/dictator_shares.toml"))];
 const MOST_TARGETS: usize = 64;
@@ -62,78 +56,74 @@ impl Target {
     /// `file` is a path or a built-in name.
     pub fn read_all(file: &str, world: &WorldText) -> Result<(Vec<Self>, Remarks), LoadError> {
         let source = WorldText::read_or_find("file of targets", file, &BUILT_IN)?;
-        let (_, mut c) = World::compile(world)?;
-        c.diagnostics = Diagnostics::new(&source);
-        let Some(file) = parse_checked::<File>(&source, &schema_of::<File>(), &mut c.diagnostics)?
-        else {
-            return Err(c.diagnostics.report());
+        let (mut checker, _) = FileChecker::with_world(&source, world)?;
+        let Some(file) = checker.parse::<File>()? else {
+            return Err(checker.report());
         };
-        let entries = c.entries(file.targets.get_ref());
+        let entries = checker.entries(file.targets.get_ref());
         let message = format!("there must be from 1 to {MOST_TARGETS} targets");
-        c.diagnostics.require(
-            (1..=MOST_TARGETS).contains(&entries.len()),
-            file.targets.span(),
-            message,
-        );
-        let targets =
-            entries.into_iter().filter_map(|(name, it)| Self::new(&mut c, name, it)).collect();
-        Ok((targets, c.diagnostics.finish()?))
+        checker.require((1..=MOST_TARGETS).contains(&entries.len()), file.targets.span(), message);
+        let targets = entries
+            .into_iter()
+            .filter_map(|(name, it)| Self::new(&mut checker, name, it))
+            .collect();
+        Ok((targets, checker.finish()?))
     }
 
-    fn new(c: &mut Compiler<'_>, name: &Text, file: &TargetFile) -> Option<Self> {
-        c.when(&file.when, ExprContext::STATE);
+    fn new(checker: &mut FileChecker<'_>, name: &Text, file: &TargetFile) -> Option<Self> {
+        checker.condition(&file.when);
         let mut sentences = Vec::new();
         if let Some(all) = &file.sentences {
             let message = format!("there may be {MOST_SENTENCES} of these at most");
-            c.diagnostics.require(all.get_ref().len() <= MOST_SENTENCES, all.span(), message);
+            checker.require(all.get_ref().len() <= MOST_SENTENCES, all.span(), message);
             for text in all.get_ref() {
-                let has_words = !c.sentence(text, ExprContext::STATE).words().trim().is_empty();
-                c.diagnostics.require(
-                    has_words || c.diagnostics.has_errors(),
+                let has_words = !checker.sentence(text).words().trim().is_empty();
+                checker.require(
+                    has_words || checker.has_errors(),
                     text.span(),
                     "this cannot be empty",
                 );
                 sentences.push(text.to_string());
             }
         }
-        let question = implicit_cues::question(c, &file.question)?;
+        let question = checker.question(&file.question)?;
         let when = file.when.as_ref().map(|it| it.get_ref().text.clone());
         Some(Self {
             name: name.to_string(),
             question,
             when,
-            classes: classes(c, question, file)?,
+            classes: classes(checker, question, file)?,
             sentences,
         })
     }
 }
 
-fn classes(c: &mut Compiler<'_>, question: QuestionId, file: &TargetFile) -> Option<Vec<Class>> {
+fn classes(
+    checker: &mut FileChecker<'_>,
+    question: QuestionId,
+    file: &TargetFile,
+) -> Option<Vec<Class>> {
     let (shares, mut classes) = (file.shares.get_ref(), Vec::new());
-    let mut rest: Vec<usize> = (0..c.catalog.question(question).options.len()).collect();
+    let mut rest: Vec<usize> = (0..checker.catalog().question(question).options.len()).collect();
     for (name, options) in &file.classes {
         let is_used = shares.contains_key(name) && !options.is_empty();
-        c.diagnostics.require(
-            is_used,
-            name.span(),
-            "a class needs options, and one of the `shares`",
-        );
+        checker.require(is_used, name.span(), "a class needs options, and one of the `shares`");
     }
     for (name, share) in shares {
         let (names, mut options) = (file.classes.get(name), Vec::new());
         for name in names.map_or(std::slice::from_ref(name), Vec::as_slice) {
-            let Some(option) = implicit_cues::option(c, question, name) else { continue };
-            c.diagnostics.require(
-                rest.contains(&option),
-                name.span(),
-                "this option has a share already",
-            );
+            let Some(option) = checker.option(question, name) else { continue };
+            checker.require(rest.contains(&option), name.span(), "this option has a share already");
             rest.retain(|&it| it != option);
             options.push(option);
         }
-        classes.push(Class { name: name.to_string(), options, share: c.bounded(share, 0.0..=1.0) });
+        classes.push(Class {
+            name: name.to_string(),
+            options,
+            share: checker.bounded(share, 0.0..=1.0),
+        });
     }
-    if c.diagnostics.has_errors() {
+    if checker.has_errors() {
         return None;
     }
     let total: f64 = classes.iter().map(|it| it.share).sum();
@@ -157,6 +147,6 @@ fn classes(c: &mut Compiler<'_>, question: QuestionId, file: &TargetFile) -> Opt
             return Some(classes);
         }
     };
-    c.diagnostics.error(file.shares.span(), problem);
+    checker.error(file.shares.span(), problem);
     None
 }

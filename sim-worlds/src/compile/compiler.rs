@@ -16,7 +16,7 @@ use crate::expr::{Effect, Expr, ExprContext, ExprType, SymbolTable, SyntaxError,
 pub(crate) const MAX_ENTRIES: usize = 1000;
 /// With the world's own stats.
 const MAX_NOTES: usize = 2 * MAX_ENTRIES;
-pub(crate) const MAX_NAME: usize = 64;
+pub const MAX_NAME: usize = 64;
 pub const MAX_TICKS: u32 = 100_000_000;
 
 /// A question, as far as its options may be closed.

@@ -4,7 +4,5 @@ mod compiler;
 pub(crate) mod lints;
 pub(crate) mod params;
 
-pub use self::compiler::MAX_TICKS;
-pub(crate) use self::compiler::{
-    Compiler, MAX_ENTRIES, MAX_NAME, OptionConditions, distinct_names,
-};
+pub(crate) use self::compiler::{Compiler, MAX_ENTRIES, OptionConditions, distinct_names};
+pub use self::compiler::{MAX_NAME, MAX_TICKS};

@@ -56,5 +56,5 @@ pub use self::schema::schema;
 pub(crate) use self::schema::{WORLD_SCHEMA, is_top_level, schema_of, top_level_keys};
 pub(crate) use self::stats::StatConfig;
 pub(crate) use self::stories::StoryConfig;
-pub(crate) use self::values::{Code, Count, Named, Number, Scalar, Span, Spanned, Text};
+pub use self::values::{AnyValue, Code, Count, Named, Number, Scalar, Span, Spanned, Text};
 pub(crate) use self::world::WorldConfig;

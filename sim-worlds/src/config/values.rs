@@ -6,32 +6,32 @@ use std::fmt;
 use indexmap::IndexMap;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
-use serde::de::{Deserializer, Visitor};
+use serde::de::{Deserializer, IgnoredAny, Visitor};
 
 /// A range of bytes in a file's text.
-pub(crate) type Span = std::ops::Range<usize>;
-pub(crate) type Text = Spanned<String>;
-pub(crate) type Number = Spanned<f64>;
-pub(crate) type Count = Spanned<u32>;
-pub(crate) type Code = Spanned<Scalar>;
+pub type Span = std::ops::Range<usize>;
+pub type Text = Spanned<String>;
+pub type Number = Spanned<f64>;
+pub type Count = Spanned<u32>;
+pub type Code = Spanned<Scalar>;
 /// Tables by name, in the order of the file.
-pub(crate) type Named<T> = IndexMap<Text, T>;
+pub type Named<T> = IndexMap<Text, T>;
 
 /// `toml`'s, with the schema of what it holds.
 #[derive(Clone, PartialEq, Eq, Hash, Deserialize)]
 #[serde(transparent)]
-pub(crate) struct Spanned<T>(toml::Spanned<T>);
+pub struct Spanned<T>(toml::Spanned<T>);
 
 impl<T> Spanned<T> {
-    pub(crate) fn new(span: Span, value: T) -> Self {
+    pub fn new(span: Span, value: T) -> Self {
         Self(toml::Spanned::new(span, value))
     }
 
-    pub(crate) fn span(&self) -> Span {
+    pub fn span(&self) -> Span {
         self.0.span()
     }
 
-    pub(crate) fn get_ref(&self) -> &T {
+    pub fn get_ref(&self) -> &T {
         self.0.get_ref()
     }
 }
@@ -64,19 +64,19 @@ impl<T: JsonSchema> JsonSchema for Spanned<T> {
 
 /// A text, a number or a truth value, as text.
 #[derive(Clone)]
-pub(crate) struct Scalar {
-    pub(crate) text: String,
-    pub(crate) is_quoted: bool,
+pub struct Scalar {
+    pub text: String,
+    pub is_quoted: bool,
 }
 
 impl Scalar {
     /// A truth counts as 0 or 1.
-    pub(crate) fn number(&self) -> Option<f64> {
+    pub fn number(&self) -> Option<f64> {
         let truth = self.truth().map(f64::from);
         truth.or(self.text.parse().ok().filter(|_| !self.is_quoted))
     }
 
-    pub(crate) fn truth(&self) -> Option<bool> {
+    pub fn truth(&self) -> Option<bool> {
         self.text.parse().ok().filter(|_| !self.is_quoted)
     }
 }
@@ -126,3 +126,8 @@ impl<'de> Deserialize<'de> for Scalar {
         deserializer.deserialize_any(ScalarVisitor)
     }
 }
+
+/// A value that the schema check accepts as it is, such as a world's keys in an experiment's file.
+#[derive(Deserialize, JsonSchema)]
+#[schemars(extend("any" = true))]
+pub struct AnyValue(#[schemars(with = "serde_json::Value")] IgnoredAny);

@@ -19,6 +19,12 @@ const SHOWN: usize = 100;
 #[error("{0}")]
 pub struct LoadError(pub(crate) String);
 
+impl LoadError {
+    pub fn new(message: String) -> Self {
+        Self(message)
+    }
+}
+
 /// Collects every error in a world, so that its author sees them all at once.
 pub(crate) struct Diagnostics<'a> {
     source: &'a WorldText,

@@ -33,7 +33,8 @@ impl WorldText {
         diagnostics.finish().map(drop)
     }
 
-    pub(crate) fn document(&self) -> Result<DocumentMut, LoadError> {
+    /// Parses the text into a document that keeps its comments and layout.
+    pub fn document(&self) -> Result<DocumentMut, LoadError> {
         self.check_syntax()?;
         self.text.parse().map_err(|error: toml_edit::TomlError| {
             Diagnostics::new(self).single(error.span(), error.message())

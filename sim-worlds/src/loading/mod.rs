@@ -3,3 +3,4 @@
 pub(crate) mod overrides;
 pub(crate) mod packed_world;
 pub(crate) mod read;
+pub(crate) mod variants;

@@ -53,7 +53,7 @@ impl WorldText {
     }
 
     /// `name` is a path, or one of these texts. A file wins over a name.
-    pub(crate) fn read_or_find(
+    pub fn read_or_find(
         noun: &'static str,
         name: &str,
         built_in: &[(&str, &str)],
@@ -62,7 +62,12 @@ impl WorldText {
             Some(found) if !Path::new(name).is_file() => {
                 Ok(Self { noun, ..Self::new(name, found.1) })
             }
-            _ if Path::new(name).exists() => Self::read_as(noun, Path::new(name)),
+            _ if Path::new(name).exists() => {
+                let path = Path::new(name);
+                let mut source = Self::read_as(noun, path)?;
+                source.layers[0].folder = path.parent().unwrap_or(path).into();
+                Ok(source)
+            }
             _ => {
                 let names = built_in.iter().map(|it| it.0).collect::<Vec<_>>().join(", ");
                 Err(LoadError(format!(
@@ -73,7 +78,7 @@ impl WorldText {
     }
 
     /// The file alone, whatever it extends.
-    pub(crate) fn read_as(noun: &'static str, path: &Path) -> Result<Self, LoadError> {
+    pub fn read_as(noun: &'static str, path: &Path) -> Result<Self, LoadError> {
         let (name, mut warnings) = (&path.display().to_string(), Vec::new());
         let text = read_up_to(path, MAX_BYTES).and_then(|bytes| decode(bytes, name, &mut warnings));
         let text = text
