@@ -8,7 +8,7 @@
 use serde::{Deserialize, Serialize};
 use sim_core::{PerOption, Question, QuestionKind};
 
-use crate::rules::normalised;
+use crate::minds::rules::normalised;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Calibration {

@@ -5,43 +5,26 @@
 
 mod budget;
 mod calibration;
-mod features;
-mod fingerprint;
-mod inquirer;
-mod lessons;
-mod model_mind;
-mod oracle;
+mod client;
+mod distill;
+mod inquiry;
+mod minds;
 mod probe;
 mod prompt;
-mod rating;
-mod rehearsal;
-mod rules;
-mod score_cache;
-mod sitting;
-mod speech;
-mod split;
-mod story;
-mod student;
-mod students;
-mod subject;
-mod tape;
-mod teaching;
-mod tutor;
-mod witness;
 
-pub use budget::Budget;
-pub use fingerprint::{PromptDifference, prompt_differences};
-pub use inquirer::InquiryPrompter;
-pub use model_mind::{FrozenMind, MindSnapshot, ModelMind, ModelMindSettings};
-pub use probe::{PASSING_SHIFT, ProbeFinding, probe, shifts};
-pub use prompt::steering;
-pub use rehearsal::PilotRun;
-pub use rules::RulesMind;
-pub use split::MindRouter;
-pub use students::Students;
-pub use tape::RecordedAnswers;
-pub use teaching::{TeachingCall, TeachingWorld};
-pub use witness::{PromptRecorder, RecordedPrompts, score_requests};
+pub use self::budget::Budget;
+pub use self::distill::fingerprint::{PromptDifference, prompt_differences};
+pub use self::distill::pilot_run::PilotRun;
+pub use self::distill::shared_training::{TeachingCall, TeachingWorld};
+pub use self::distill::student_set::Students;
+pub use self::inquiry::InquiryPrompter;
+pub use self::minds::model::{FrozenMind, MindSnapshot, ModelMind, ModelMindSettings};
+pub use self::minds::prompt_recorder::{PromptRecorder, RecordedPrompts, score_requests};
+pub use self::minds::recorded_answers::RecordedAnswers;
+pub use self::minds::router::MindRouter;
+pub use self::minds::rules::RulesMind;
+pub use self::probe::{PASSING_SHIFT, ProbeFinding, probe, shifts};
+pub use self::prompt::steering;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

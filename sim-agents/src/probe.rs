@@ -9,11 +9,12 @@ use sim_core::{
 };
 use sim_llm::LanguageModel;
 
+use crate::Error;
 use crate::calibration::{Calibration, offsets};
+use crate::distill::pilot_run::{PilotCase, PilotRun};
+use crate::distill::question_model::{DistillContext, QuestionModel};
+use crate::minds::model::ModelMindSettings;
 use crate::prompt::PromptBuilder;
-use crate::rehearsal::PilotCase;
-use crate::subject::{DistillContext, QuestionModel};
-use crate::{Error, ModelMindSettings, PilotRun};
 
 /// The median shift in log-odds, the expected way, at which an expectation passes.
 pub const PASSING_SHIFT: f32 = 0.2;

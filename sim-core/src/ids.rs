@@ -1,4 +1,4 @@
-//! Typed identifiers. The small ones index the lists of a [`Catalog`](crate::Catalog).
+//! Typed identifiers. The small ones index the lists of a [`Catalog`](crate::catalog::Catalog).
 
 use serde::{Deserialize, Serialize};
 

@@ -4,58 +4,47 @@
 //! the [`Society`]. The [`Engine`] runs the mechanisms in order and returns a [`TickLog`]. This
 //! crate does no I/O and knows no wall clock, language model or file format.
 
-mod agent;
-mod board;
 mod catalog;
-mod change;
-mod departure;
-mod dice;
+mod components;
 mod engine;
-mod family;
 mod ids;
-mod ledger;
-mod life;
 mod log;
-mod memory;
 mod mind;
-mod network;
 mod question;
-mod recall;
-mod snapshot;
+mod resources;
+mod rng;
 mod society;
-mod template;
-mod tick;
 
-pub use agent::{Persona, Personas};
-pub use board::{Board, BoardMember, Impression, Post};
-pub use catalog::{
+pub use self::catalog::template::{SlotField, SlotOwner, Template, TemplatePiece};
+pub use self::catalog::{
     Attribute, AttributeKind, Catalog, Cue, CueEffect, Employer, Expectation, Factor, MemoryKind,
     OptionKind, QuestionKind, SpeechForm, Stat, Voice,
 };
-pub use change::{Change, Edit, Feeling, LifeAction};
-pub use dice::{AgentKey, RngDomain, RngKey, RngStream, weighted_index};
-pub use engine::{Branch, Engine, Mechanism, TickError};
-pub use family::Family;
-pub use ids::{
+pub use self::components::life::{Appointment, Job, Life};
+pub use self::components::memory::{Memories, Memory, MemoryDetail};
+pub use self::components::persona::{Persona, Personas};
+pub use self::engine::state::Snapshot;
+pub use self::engine::tick::{Outcome, Tick};
+pub use self::engine::{Branch, Engine, Mechanism, TickError};
+pub use self::ids::{
     AccountId, AgentId, AttributeId, CallId, ConversationId, CueId, DecisionId, EmployerId,
     EpisodeId, EventKindId, MemoryKindId, MetricId, MindId, QuestionId, RewardId, RoleId, StatId,
     StockId, TieKindId,
 };
-pub use ledger::{Debt, Money, Party, Transfer};
-pub use life::{Appointment, Job, Life};
-pub use log::{
+pub use self::log::{
     Audit, Call, CallPurpose, CallResult, CallSubject, Cause, Decision, DecisionRound, EngineEvent,
     Event, Exchange, FormedMemory, Metric, Reward, TickLog, Utterance,
 };
-pub use memory::{Memories, Memory, MemoryDetail};
-pub use mind::{Mind, MindAssignment, MindError, Round};
-pub use network::{Network, Tie};
-pub use question::{
+pub use self::mind::{Mind, MindAssignment, MindError, Round};
+pub use self::question::{
     Answer, Inquiry, Line, LineRequest, OptionSet, PerOption, Question, Seat, Situation, Source,
     SpokenTurn, Words,
 };
-pub use recall::{RecallQuery, Recalled};
-pub use snapshot::Snapshot;
-pub use society::{Registry, Society, SocietyView, Treatment};
-pub use template::{SlotField, SlotOwner, Template, TemplatePiece};
-pub use tick::{Outcome, Tick};
+pub use self::resources::board::{Board, BoardMember, Impression, Post};
+pub use self::resources::network::{Network, Tie};
+pub use self::rng::{AgentKey, RngDomain, RngKey, RngStream, weighted_index};
+pub use self::society::change::{Change, Edit, Feeling, LifeAction};
+pub use self::society::family::Family;
+pub use self::society::ledger::{Debt, Money, Party, Transfer};
+pub use self::society::recall::{RecallQuery, Recalled};
+pub use self::society::{Registry, Society, SocietyView, Treatment};

@@ -1,9 +1,12 @@
 //! Everything that happened in one tick, in order.
 
-use crate::{
-    AgentId, Answer, CallId, ConversationId, DecisionId, EventKindId, Line, LineRequest, Memory,
-    MetricId, MindId, PerOption, Question, QuestionId, RewardId, Seat, Transfer,
+use crate::components::memory::Memory;
+use crate::ids::{
+    AgentId, CallId, ConversationId, DecisionId, EventKindId, MetricId, MindId, QuestionId,
+    RewardId,
 };
+use crate::question::{Answer, Line, LineRequest, PerOption, Question, Seat};
+use crate::society::ledger::Transfer;
 
 #[derive(Debug, Default, PartialEq)]
 pub struct TickLog {

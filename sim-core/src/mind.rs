@@ -1,9 +1,11 @@
 //! The seam between the world and whoever answers it.
 
-use crate::{
-    AgentId, Answer, Call, DecisionId, Line, LineRequest, MindId, Personas, Question, QuestionId,
-    SocietyView, TickError,
-};
+use crate::components::persona::Personas;
+use crate::engine::TickError;
+use crate::ids::{AgentId, DecisionId, MindId, QuestionId};
+use crate::log::Call;
+use crate::question::{Answer, Line, LineRequest, Question};
+use crate::society::SocietyView;
 
 /// Why a mind could not answer. It stops the tick: a failure is never a decision.
 pub type MindError = Box<dyn std::error::Error + Send + Sync>;

@@ -5,10 +5,9 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
-use crate::{
-    AgentId, CallId, ConversationId, CueId, DecisionId, EpisodeId, Factor, QuestionKind, Recalled,
-    RoleId,
-};
+use crate::catalog::{Factor, QuestionKind};
+use crate::ids::{AgentId, CallId, ConversationId, CueId, DecisionId, EpisodeId, RoleId};
+use crate::society::recall::Recalled;
 
 /// One number for each alternative of a question.
 pub type PerOption = SmallVec<[f32; 10]>;

@@ -7,9 +7,9 @@ use std::path::Path;
 use xxhash_rust::xxh3::Xxh3Default;
 
 use crate::Error;
-use crate::digest::Digest;
-use crate::manifest::FileRecord;
+use crate::run::manifest::FileRecord;
 use crate::tables::TABLES;
+use crate::tables::digest::Digest;
 
 pub(crate) const MANIFEST: &str = "manifest.json";
 pub(crate) const WORLD: &str = "world.toml";

@@ -1,50 +1,37 @@
 //! A run on disk: one folder of Parquet parts for each table, snapshots, and the manifest that
 //! commits them. [`RunFolder`] writes one, and [`StoredRun`] reads it back.
 
-mod columns;
-mod comparison;
-mod digest;
 mod disk;
-mod experiment;
-mod folder;
-mod inheritance;
-mod manifest;
-mod names;
-mod parts;
-mod reader;
-mod recorded;
-mod responses;
+mod read;
 mod results;
-mod scan;
-mod sealed;
+mod run;
 mod stored;
 mod tables;
-mod thinning;
 mod version;
 
 use std::io;
 use std::path::{Path, PathBuf};
 
-pub use self::columns::Columns;
-pub use self::comparison::{Comparison, Difference};
-pub use self::digest::Digest;
 pub use self::disk::{INPUTS, check_destination};
 pub use self::disk::{SCRATCH, create_new, names as file_names};
-pub use self::experiment::{ExperimentFolder, OutcomeRow};
-pub use self::folder::{Inputs, RunFolder};
-pub use self::manifest::{
+pub use self::read::comparison::{Comparison, Difference};
+pub use self::read::cursor::Cursor;
+pub use self::read::recorded::{RecordedCalls, RecordedDecisions};
+pub use self::read::scan::{Cell, Scan};
+pub use self::results::experiment_folder::{ExperimentFolder, OutcomeRow};
+pub use self::results::responses::{Response, ResponseFile};
+pub use self::results::table::{Table, check_new_file, check_new_folder, write_new};
+pub use self::run::folder::{Inputs, RunFolder};
+pub use self::run::manifest::{
     FileRecord, Leg, Manifest, ModelRecord, Parent, Status, TableRecord, Writer,
 };
-pub use self::parts::{cause as io_cause, options as writer_options};
-pub use self::reader::Cursor;
-pub use self::recorded::{RecordedCalls, RecordedDecisions};
-pub use self::responses::{Response, ResponseFile};
-pub use self::results::{Table, check_new_file, check_new_folder, write_new};
-pub use self::scan::{Cell, Scan};
-pub use self::sealed::SavedStudents;
-pub use self::stored::StoredRun;
+pub use self::run::parts::{cause as io_cause, options as writer_options};
+pub use self::run::snapshot_thinning::snapshots_kept;
+pub use self::run::stored_run::StoredRun;
+pub use self::stored::container::SavedStudents;
+pub use self::tables::columns::Columns;
+pub use self::tables::digest::Digest;
 pub use self::tables::{Rows, TABLES};
-pub use self::thinning::snapshots_kept;
 pub use self::version::VERSION;
 
 #[derive(Debug, thiserror::Error)]
@@ -83,7 +70,7 @@ impl Error {
 
     /// Whether it concerns a last sample, which is written anew whenever a run stops.
     pub fn is_of_last_sample(&self) -> bool {
-        matches!(self, Self::Unusable { path, .. } if path.ends_with(parts::LAST_PART))
+        matches!(self, Self::Unusable { path, .. } if path.ends_with(run::parts::LAST_PART))
     }
 
     pub fn write<E: Into<io::Error>>(path: &Path) -> impl FnOnce(E) -> Self {

@@ -1,0 +1,226 @@
+//! The only place where the model is called, so that every call is logged. All that a mind learns
+//! of the model is in those calls, even how many requests its tokens paid for, so a run's record
+//! can stand in for the model.
+
+pub(crate) mod score_cache;
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+
+use serde::{Deserialize, Serialize};
+use sim_core::{
+    Call, CallId, CallPurpose, CallResult, CallSubject, Exchange, MindId, PerOption, QuestionId,
+};
+use sim_llm::{GenerateRequest, LanguageModel, Prompt, ScoreRequest};
+
+use self::score_cache::{ScoreCache, TextHash};
+use crate::Error;
+
+/// What a purse pays for a prompt that was scored before. It keeps the calls, and so their rows,
+/// in proportion to the budget.
+const REPEAT_FEE: usize = 2;
+
+#[derive(Default)]
+pub(crate) struct LlmClient {
+    /// Without one, the record answers.
+    pub(crate) model: Option<Box<dyn LanguageModel>>,
+    /// What is left of this tick's recorded calls.
+    pub(crate) record: VecDeque<Exchange>,
+    pub(crate) state: LlmClientState,
+    pub(crate) mind: MindId,
+    /// Of this tick, whichever mind makes it.
+    pub(crate) first_call: CallId,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct LlmClientState {
+    tick: u32,
+    /// Of this tick. One that paid for no request has a number too.
+    batches: u32,
+    cache: ScoreCache,
+}
+
+/// A batch of calls: what it may cost, and where and as what it is logged.
+pub(crate) struct CallContext<'a> {
+    pub(crate) calls: &'a mut Vec<Call>,
+    pub(crate) tick: u32,
+    pub(crate) question: QuestionId,
+    pub(crate) purpose: CallPurpose,
+    /// For each request, or empty for synthetic cases.
+    pub(crate) subjects: &'a [CallSubject],
+    pub(crate) limit: Option<usize>,
+}
+
+/// The results of the first requests, as many as the limit paid for.
+pub(crate) struct BatchReply<T> {
+    /// The calls are numbered on from this.
+    pub(crate) first: CallId,
+    pub(crate) results: Vec<T>,
+    pub(crate) cost: usize,
+}
+
+impl LlmClient {
+    /// `stops` are the numbers of requests at which the batch may end, from 0 upwards.
+    pub(crate) fn score(
+        &mut self,
+        requests: &[ScoreRequest],
+        stops: &[usize],
+        call_context: CallContext<'_>,
+    ) -> Result<BatchReply<PerOption>, Error> {
+        let batch = self.state.next_batch(call_context.tick);
+        let keys: Vec<TextHash> = requests.iter().map(TextHash::of).collect();
+        let (cache, mut seen) = (&self.state.cache, BTreeSet::new());
+        let is_new = |&at: &usize| cache.get(keys[at]).is_none() && seen.insert(keys[at]);
+        let new: Vec<usize> = (0..keys.len()).filter(is_new).collect();
+        let new_among = |count: usize| new.partition_point(|&at| at < count);
+        let fees = |count: usize| REPEAT_FEE * (count - new_among(count));
+
+        let exchanges = if let Some(model) = &mut self.model {
+            let unscored: Vec<ScoreRequest> = new.iter().map(|&at| requests[at].clone()).collect();
+            let cost = |stop: usize| {
+                Ok(model.score_cost(&unscored[..new_among(stops[stop])])? + fees(stops[stop]))
+            };
+            let count = stops[affordable(stops.len() - 1, call_context.limit, cost)?];
+            let scored = model.score(&unscored[..new_among(count)])?;
+            let mut scored: BTreeMap<_, _> = new.iter().map(|&at| keys[at]).zip(scored).collect();
+            let exchange = |(request, key): (&ScoreRequest, &TextHash)| {
+                let (scores, tokens) = match scored.get_mut(key) {
+                    Some(scored) => (scored.logprobs.clone(), std::mem::take(&mut scored.tokens)),
+                    None => (cache.get(*key).unwrap_or_default().to_vec(), 0),
+                };
+                let (prompt, result) = (model.render(&request.prompt), CallResult::Scores(scores));
+                Exchange { batch, prompt, result, tokens: tokens as u32 }
+            };
+            requests[..count].iter().zip(&keys).map(exchange).collect()
+        } else {
+            let recorded = self.recorded(batch, requests.iter().map(|request| &request.prompt))?;
+            let is_whole = call_context.limit.is_some() || recorded.len() == requests.len();
+            let fits = is_whole && stops.contains(&recorded.len());
+            fits.then_some(recorded).ok_or(Error::NotRecorded)?
+        };
+
+        let mut results = Vec::new();
+        for ((exchange, request), key) in exchanges.iter().zip(requests).zip(keys) {
+            let CallResult::Scores(scores) = &exchange.result else {
+                return Err(Error::NotRecorded);
+            };
+            if scores.len() != request.options.len() || !scores.iter().all(|s| s.is_finite()) {
+                let problem = "it gave an option no finite score".into();
+                return Err(sim_llm::Error::Backend(problem).into());
+            }
+            self.state.cache.insert(key, scores);
+            results.push(PerOption::from_slice(scores));
+        }
+        let (first, tokens) = self.log(exchanges, call_context);
+        Ok(BatchReply { first, cost: tokens + fees(results.len()), results })
+    }
+
+    /// Each result is a text, and whether it came to its end.
+    pub(crate) fn generate(
+        &mut self,
+        requests: &[GenerateRequest],
+        call_context: CallContext<'_>,
+    ) -> Result<BatchReply<(String, bool)>, Error> {
+        let batch = self.state.next_batch(call_context.tick);
+        let exchanges = if let Some(model) = &mut self.model {
+            let cost = |count| model.generate_cost(&requests[..count]);
+            let requests = &requests[..affordable(requests.len(), call_context.limit, cost)?];
+            let exchange = |(request, line): (&GenerateRequest, sim_llm::Generated)| {
+                let result = CallResult::Text { text: line.text, finished: line.finished };
+                (request.prompt.clone(), result, line.tokens as u32)
+            };
+            let lines = requests.iter().zip(model.generate(requests)?).map(exchange);
+            let rendered = |(prompt, result, tokens)| Exchange {
+                batch,
+                prompt: model.render(&prompt),
+                result,
+                tokens,
+            };
+            lines.map(rendered).collect()
+        } else {
+            let recorded = self.recorded(batch, requests.iter().map(|request| &request.prompt))?;
+            let is_whole = call_context.limit.is_some() || recorded.len() == requests.len();
+            is_whole.then_some(recorded).ok_or(Error::NotRecorded)?
+        };
+        let text = |exchange: &Exchange| match &exchange.result {
+            CallResult::Text { text, finished } => Ok((text.clone(), *finished)),
+            CallResult::Scores(_) => Err(Error::NotRecorded),
+        };
+        let results = exchanges.iter().map(text).collect::<Result<_, _>>()?;
+        let (first, cost) = self.log(exchanges, call_context);
+        Ok(BatchReply { first, results, cost })
+    }
+
+    /// A batch's recorded calls, which must be for the first of `prompts`.
+    fn recorded<'a>(
+        &mut self,
+        batch: u32,
+        mut prompts: impl Iterator<Item = &'a Prompt>,
+    ) -> Result<Vec<Exchange>, Error> {
+        let count = self.record.iter().take_while(|exchange| exchange.batch == batch).count();
+        let check = |exchange: Exchange| {
+            let Prompt { system, user, begun, .. } = prompts.next().ok_or(Error::NotRecorded)?;
+            let is_same = [system, user].iter().all(|text| exchange.prompt.contains(text.as_str()))
+                && exchange.prompt.ends_with(begun);
+            is_same.then_some(exchange).ok_or(Error::NotRecorded)
+        };
+        self.record.drain(..count).map(check).collect()
+    }
+
+    fn log(&mut self, exchanges: Vec<Exchange>, call_context: CallContext<'_>) -> (CallId, usize) {
+        let (first, mut tokens) = (CallId(self.first_call.0 + call_context.calls.len() as u64), 0);
+        for (index, exchange) in exchanges.into_iter().enumerate() {
+            tokens += exchange.tokens as usize;
+            call_context.calls.push(Call {
+                id: CallId(first.0 + index as u64),
+                mind: self.mind,
+                purpose: call_context.purpose,
+                question: call_context.question,
+                subject: call_context.subjects.get(index).copied().unwrap_or_default(),
+                exchange,
+                audit: None,
+            });
+        }
+        (first, tokens)
+    }
+}
+
+impl LlmClientState {
+    fn next_batch(&mut self, tick: u32) -> u32 {
+        let batch = if self.tick == tick { self.batches } else { 0 };
+        (self.tick, self.batches) = (tick, batch + 1);
+        batch
+    }
+}
+
+/// The largest `n`, up to `count`, for which `cost(n)` was found to be within any `limit`.
+fn affordable(
+    count: usize,
+    limit: Option<usize>,
+    cost: impl Fn(usize) -> Result<usize, sim_llm::Error>,
+) -> Result<usize, Error> {
+    let Some(limit) = limit else { return Ok(count) };
+    let (mut fits, mut too_many) = (0, count + 1);
+    let mut trial = count;
+    while too_many - fits > 1 {
+        if cost(trial)? <= limit {
+            fits = trial;
+        } else {
+            too_many = trial;
+        }
+        trial = fits.midpoint(too_many);
+    }
+    Ok(fits)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_batch_is_the_longest_that_its_limit_pays_for() {
+        for limit in 0..80 {
+            let count = affordable(10, Some(limit), |count| Ok(7 * count)).unwrap();
+            assert_eq!(count, (limit / 7).min(10));
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! The student of one kind of question: ridge regression on the model's centred log-probabilities.
+//! It is fitted to whole distributions, since sampled picks teach almost nothing. Recursive least
+//! squares takes one example at a time, so neither its size nor its cost grows with a run.
+
+use serde::{Deserialize, Serialize};
+use sim_core::PerOption;
+
+use super::features::SparseFeatures;
+
+/// The variance of a weight before any example: one over the ridge.
+const PRIOR: f64 = 2.0;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Student {
+    features: usize,
+    options: usize,
+    /// The weights' covariance: its lower triangle, row by row.
+    covariance: Vec<f64>,
+    /// A run of `options` weights for each feature.
+    weights: Vec<f64>,
+}
+
+fn place(a: usize, b: usize) -> usize {
+    let row = a.max(b);
+    row * (row + 1) / 2 + a.min(b)
+}
+
+pub(crate) fn dot(features: &SparseFeatures, dense: &[f64]) -> f64 {
+    features.iter().map(|&(at, value)| f64::from(value) * dense[at as usize]).sum()
+}
+
+impl Student {
+    pub(crate) fn new(features: usize, options: usize) -> Self {
+        let mut covariance = vec![0.0; place(features, 0)];
+        (0..features).for_each(|at| covariance[place(at, at)] = PRIOR);
+        Self { features, options, covariance, weights: vec![0.0; features * options] }
+    }
+
+    /// Returns the variance, among the options, of what it had got wrong.
+    pub(crate) fn learn(&mut self, features: &SparseFeatures, scores: &[f32]) -> f32 {
+        let mean = scores.iter().sum::<f32>() / scores.len() as f32;
+        let misses: PerOption = (scores.iter().zip(self.predict(features)))
+            .map(|(score, guess)| score - mean - guess)
+            .collect();
+        let direction = self.direction(features);
+        let total = 1.0 + dot(features, &direction);
+        for (row, weights) in self.weights.chunks_mut(self.options).enumerate() {
+            let gain = direction[row] / total;
+            for (weight, &miss) in weights.iter_mut().zip(&misses) {
+                *weight += gain * f64::from(miss);
+            }
+            let covariances = &mut self.covariance[place(row, 0)..=place(row, row)];
+            for (covariance, other) in covariances.iter_mut().zip(&direction) {
+                *covariance -= gain * other;
+            }
+        }
+        misses.iter().map(|miss| miss * miss).sum::<f32>() / (self.options - 1).max(1) as f32
+    }
+
+    /// Drops what only learning needs, which is nearly all of its size.
+    pub(crate) fn finish(&mut self) {
+        self.covariance = Vec::new();
+    }
+
+    pub(crate) fn predict(&self, features: &SparseFeatures) -> PerOption {
+        let score = |option: usize| {
+            let terms = features.iter().map(|&(at, value)| {
+                f64::from(value) * self.weights[at as usize * self.options + option]
+            });
+            terms.sum::<f64>() as f32
+        };
+        (0..self.options).map(score).collect()
+    }
+
+    /// The covariance times a case: how each weight would move if it were learned.
+    pub(crate) fn direction(&self, features: &SparseFeatures) -> Vec<f64> {
+        (0..self.features).map(|row| self.covariance_with(row, features)).collect()
+    }
+
+    /// How unsure it is of a case.
+    pub(crate) fn variance(&self, features: &SparseFeatures) -> f64 {
+        let term = |&(row, value): &(u32, f32)| {
+            f64::from(value) * self.covariance_with(row as usize, features)
+        };
+        features.iter().map(term).sum()
+    }
+
+    /// Whether no example has had this feature.
+    pub(crate) fn has_never_seen(&self, feature: usize) -> bool {
+        self.covariance[place(feature, feature)] == PRIOR
+    }
+
+    fn covariance_with(&self, row: usize, features: &SparseFeatures) -> f64 {
+        let term =
+            |&(at, value): &(u32, f32)| f64::from(value) * self.covariance[place(row, at as usize)];
+        features.iter().map(term).sum()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn it_reaches_the_ridge_solution() {
+        // (XᵀX + ½I)⁻¹Xᵀy, with X = [[1, 0], [1, 1]] and y = [1, 3], is [12/11, 14/11].
+        let mut student = Student::new(3, 2);
+        student.learn(&SparseFeatures::from_slice(&[(0, 1.0)]), &[-4.0, -6.0]);
+        student.learn(&SparseFeatures::from_slice(&[(0, 1.0), (1, 1.0)]), &[3.0, -3.0]);
+        let expected = [12.0, -12.0, 14.0, -14.0, 0.0, 0.0].map(|weight| weight / 11.0);
+        assert!(student.weights.iter().zip(expected).all(|(a, b)| (a - b).abs() < 1e-6));
+        assert_eq!([0, 1, 2].map(|feature| student.has_never_seen(feature)), [false, false, true]);
+    }
+}

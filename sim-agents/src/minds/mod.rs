@@ -1,0 +1,9 @@
+//! The minds that answer questions, and those that route, record or repeat their answers.
+
+pub(crate) mod model;
+pub(crate) mod prompt_recorder;
+pub(crate) mod rating;
+pub(crate) mod recorded_answers;
+pub(crate) mod router;
+pub(crate) mod rules;
+pub(crate) mod speech;

@@ -1,0 +1,47 @@
+//! A judge's ratings of a talk. They are scored like any options, so there is nothing to parse.
+
+use sim_core::{CallId, CallPurpose, Line, LineRequest, Round};
+
+use super::speech::Speaker;
+use crate::Error;
+use crate::budget::{TokenBucket, TokenBuckets};
+use crate::client::{CallContext, LlmClient};
+
+/// Rates every request that has words, or with `buckets` as many as they pay for.
+pub(crate) fn rate(
+    Speaker { prompt_builder, voice, .. }: &Speaker<'_>,
+    client: &mut LlmClient,
+    mut buckets: Option<&mut TokenBuckets>,
+    round: Round<'_>,
+    requests: &[LineRequest],
+) -> Result<Vec<Option<Line>>, Error> {
+    let (mut lines, each) = (vec![None; requests.len()], voice.directions.len());
+    let cases: Vec<_> =
+        requests.iter().enumerate().filter(|(_, it)| it.situation.words.is_some()).collect();
+    if cases.is_empty() {
+        return Ok(lines);
+    }
+    let (mut batch, mut subjects) = (Vec::new(), Vec::new());
+    for (_, request) in &cases {
+        batch.extend(voice.directions.iter().map(|ask| prompt_builder.rating(request, ask)));
+        subjects.resize(batch.len(), (Some(request.agent), None));
+    }
+    let bucket = TokenBucket::Speech(round.kind.index());
+    let call_context = CallContext {
+        calls: round.calls,
+        question: round.kind,
+        purpose: CallPurpose::Judgement,
+        subjects: &subjects,
+        tick: round.tick,
+        limit: buckets.as_deref_mut().map(|buckets| buckets.balance(bucket)),
+    };
+    let stops: Vec<usize> = (0..=batch.len()).step_by(each).collect();
+    let reply = client.score(&batch, &stops, call_context)?;
+    buckets.into_iter().for_each(|buckets| buckets.spend(bucket, reply.cost));
+    let calls = (reply.first.0..).step_by(each);
+    for ((&(at, _), scores), call) in cases.iter().zip(reply.results.chunks(each)).zip(calls) {
+        let numbers = scores.iter().flatten().map(|&score| libm::exp(score.into())).collect();
+        lines[at] = Some(Line { text: "".into(), numbers, call: Some(CallId(call)) });
+    }
+    Ok(lines)
+}

@@ -1,0 +1,165 @@
+//! Words for conversations' moves, diaries and stories.
+
+use rand::RngExt;
+use sim_core::{
+    CallId, CallPurpose, Line, LineRequest, RngDomain, RngKey, Round, SpeechForm, Voice,
+};
+use sim_llm::{GenerateRequest, OutputFormat, Prompt};
+
+use crate::Error;
+use crate::budget::{TokenBucket, TokenBuckets};
+use crate::client::{CallContext, LlmClient};
+use crate::prompt::{PromptBuilder, story};
+
+const MAX_TOKENS: usize = 40;
+/// After this many tokens, a line ends with its sentence.
+const ENOUGH_TOKENS: usize = 12;
+/// Low, to leave room for the chat template's own tokens.
+const BYTES_IN_A_TOKEN: usize = 3;
+const TEMPERATURE: f32 = 0.8;
+pub(crate) const STOP: &[char] = &['"', '“', '”', '\n'];
+
+/// How many conversations the purse saves up for, so that they are generated as a batch.
+const BATCH: usize = 2;
+
+pub(crate) struct Speaker<'a> {
+    pub(crate) prompt_builder: PromptBuilder<'a>,
+    pub(crate) voice: &'a Voice,
+    pub(crate) seed: u64,
+    pub(crate) focal: &'a [sim_core::AgentId],
+}
+
+impl Speaker<'_> {
+    /// Voices every request, or with `buckets` as many as they pay for.
+    pub(crate) fn speak(
+        &self,
+        client: &mut LlmClient,
+        mut buckets: Option<&mut TokenBuckets>,
+        round: Round<'_>,
+        requests: &[LineRequest],
+    ) -> Result<Vec<Option<Line>>, Error> {
+        let rng_key = RngKey::new(
+            self.seed,
+            RngDomain::new("speech").and(&self.prompt_builder.kind.name),
+            round.tick,
+        );
+        let rng_key = rng_key.round(round.number);
+        let bucket = TokenBucket::Speech(round.kind.index());
+        let mut chosen: Vec<usize> = (0..requests.len()).collect();
+        if let Some(buckets) = buckets.as_deref_mut().filter(|_| requests[0].said.is_empty()) {
+            // Talk that has had words goes on, before any more is begun.
+            chosen.retain(|&at| requests[at].situation.words.is_some());
+            if chosen.is_empty() {
+                chosen = self.start(buckets, bucket, rng_key, requests);
+            }
+        }
+        let batch: Vec<_> =
+            chosen.iter().map(|&index| self.request(rng_key, &requests[index])).collect();
+        if batch.is_empty() {
+            return Ok(vec![None; requests.len()]);
+        }
+
+        let served = |request: &LineRequest| (request.speaker(), request.decision);
+        let subjects: Vec<_> = chosen.iter().map(|&at| served(&requests[at])).collect();
+        let call_context = CallContext {
+            calls: round.calls,
+            question: round.kind,
+            purpose: CallPurpose::Speech,
+            subjects: &subjects,
+            tick: round.tick,
+            limit: buckets.as_deref_mut().map(|buckets| buckets.balance(bucket)),
+        };
+        let reply = client.generate(&batch, call_context)?;
+        if let Some(buckets) = buckets {
+            buckets.spend(bucket, reply.cost);
+        }
+        let mut lines = vec![None; requests.len()];
+        let results = chosen.into_iter().zip(&batch).zip(&reply.results);
+        for (((index, request), (text, finished)), call) in results.zip(reply.first.0..) {
+            let words = match &self.voice.telling {
+                SpeechForm::Story(names) => story::read(names, text).map(|(rest, numbers)| {
+                    (format!("{}{rest}", request.prompt.begun).trim().into(), numbers)
+                }),
+                _ => spoken(text, *finished).map(|text| (text.into(), Vec::new())),
+            };
+            let call = Some(CallId(call));
+            lines[index] = words.map(|(text, numbers)| Line { text, numbers, call });
+        }
+        Ok(lines)
+    }
+
+    /// The conversations to voice: as many as the purse should see to their end, those of focal
+    /// agents first and the rest at random.
+    fn start(
+        &self,
+        buckets: &mut TokenBuckets,
+        bucket: TokenBucket,
+        rng_key: RngKey,
+        requests: &[LineRequest],
+    ) -> Vec<usize> {
+        let Some(longest) = requests.iter().max_by_key(|request| request.turns_left) else {
+            return Vec::new();
+        };
+        let turns = longest.turns_left as usize + 1;
+        let GenerateRequest { prompt: Prompt { system, user, begun, .. }, max_tokens, .. } =
+            self.request(rng_key, longest);
+        let opening = (system.len() + user.len() + begun.len()) / BYTES_IN_A_TOKEN + max_tokens;
+        // Each later prompt repeats the lines before it.
+        let whole = turns * opening + turns * (turns - 1) / 2 * (MAX_TOKENS / 2);
+        let count = buckets.balance(bucket) / whole.max(1);
+        let is_focal = |request: &LineRequest| {
+            self.focal.contains(&request.agent)
+                || request.situation.other.is_some_and(|other| self.focal.contains(&other))
+        };
+        if count == 0
+            || (count < BATCH
+                && !longest.is_narrator
+                && !buckets.is_closing()
+                && !requests.iter().any(is_focal))
+        {
+            return Vec::new();
+        }
+        let mut order: Vec<usize> = (0..requests.len()).collect();
+        let mut stream = rng_key.stream();
+        order.sort_by_cached_key(|&index| (!is_focal(&requests[index]), stream.random::<u64>()));
+        order.truncate(count);
+        order
+    }
+
+    fn request(&self, rng_key: RngKey, request: &LineRequest) -> GenerateRequest {
+        let key = self.prompt_builder.people.persona(request.agent).key;
+        let line = GenerateRequest {
+            prompt: self.prompt_builder.line(self.voice, request),
+            max_tokens: MAX_TOKENS,
+            enough_tokens: ENOUGH_TOKENS,
+            stop: STOP,
+            format: OutputFormat::FreeText,
+            temperature: TEMPERATURE,
+            seed: if request.is_narrator { rng_key } else { rng_key.agent(key) }.stream().random(),
+        };
+        match &self.voice.telling {
+            SpeechForm::Story(names) => story::request(names, line),
+            _ => line,
+        }
+    }
+}
+
+/// What counts as said. A line that was cut short keeps its whole sentences, if it has any.
+pub(crate) fn spoken(text: &str, finished: bool) -> Option<&str> {
+    let text = text.trim();
+    let last_end = text.rfind(['.', '!', '?']).filter(|_| !finished);
+    Some(last_end.map_or(text, |end| &text[..=end]))
+        .filter(|text| text.chars().any(char::is_alphanumeric))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_cut_line_loses_its_fragment_and_an_empty_one_is_unvoiced() {
+        assert_eq!(spoken(" Hello. And then", false).unwrap(), "Hello.");
+        assert_eq!(spoken("Hello. Bye", true).unwrap(), "Hello. Bye");
+        assert_eq!(spoken(" ... ", true), None);
+    }
+}

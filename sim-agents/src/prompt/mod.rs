@@ -1,0 +1,165 @@
+//! Puts a situation into words. Nothing else in a run does, and only for the model.
+
+pub(crate) mod story;
+
+use sim_core::{
+    AgentId, Catalog, Cue, CueEffect, CueId, LineRequest, Personas, QuestionKind, Situation,
+    SpeechForm, Template, Voice,
+};
+use sim_llm::{Prompt, ScoreRequest, Steer};
+
+pub(crate) struct PromptBuilder<'a> {
+    pub(crate) catalog: &'a Catalog,
+    pub(crate) kind: &'a QuestionKind,
+    pub(crate) people: &'a dyn Personas,
+    /// Ask plainly and list the options, rather than begin the answer for the model.
+    pub(crate) chat: bool,
+}
+
+impl PromptBuilder<'_> {
+    /// Small models heed most what comes last, and what they seem to have said themselves. So the
+    /// biography and memories are background in the user's turn, and the cues begin the reply.
+    pub(crate) fn choice(&self, agent: AgentId, situation: &Situation) -> ScoreRequest {
+        let background = join([self.background(agent, situation), self.script(situation)]);
+        self.scored(agent, situation, [background, self.cues(agent, situation)], &self.kind.ask)
+    }
+
+    /// A judge reads the talk first, since all who were in it share that. Then come the cues of the
+    /// one who is judged, as their thoughts.
+    pub(crate) fn rating(&self, request: &LineRequest, ask: &Template) -> ScoreRequest {
+        let LineRequest { agent, situation, .. } = request;
+        let (name, cues) = (self.people.persona(*agent).first_name(), self.cues(*agent, situation));
+        let thoughts = if cues.is_empty() { cues } else { format!("{name} thinks: \"{cues}\"") };
+        let brief = self.fill(&self.kind.ask, *agent, situation.other);
+        let case = format!("{brief}\n{}{thoughts}", self.script(situation));
+        self.scored(*agent, situation, [case, String::new()], ask)
+    }
+
+    fn scored(
+        &self,
+        agent: AgentId,
+        situation: &Situation,
+        [background, cues]: [String; 2],
+        ask: &Template,
+    ) -> ScoreRequest {
+        let fill = |template| self.fill(template, agent, situation.other);
+        let texts = self.kind.options.iter().map(|option| option.text.clone());
+        let (user, begun, options) = if self.chat {
+            let options: Vec<String> = texts.collect();
+            let menu = format!("Answer with just one of: {}.", options.join(", "));
+            (join([background, cues, fill(ask), menu]), String::new(), options)
+        } else {
+            let begun = join([cues, fill(&self.kind.lead)]);
+            let space = if begun.is_empty() { "" } else { " " };
+            let options = texts.map(|text| format!("{space}{text}")).collect();
+            (join([background, fill(ask)]), begun, options)
+        };
+        ScoreRequest { prompt: Prompt { user, begun, ..self.opening(situation) }, options }
+    }
+
+    fn opening(&self, situation: &Situation) -> Prompt {
+        let steering = steering(self.catalog, &situation.cues);
+        Prompt { system: self.catalog.setting.clone(), steering, ..Prompt::default() }
+    }
+
+    /// A script to continue, since small models swap speakers in a chat role.
+    pub(crate) fn line(&self, voice: &Voice, request: &LineRequest) -> Prompt {
+        let LineRequest { agent, situation, said, .. } = request;
+        let direction = |speaker: AgentId, option: usize| {
+            let listener = if speaker == *agent { situation.other } else { Some(*agent) };
+            let name = self.people.persona(speaker).first_name();
+            format!("{name} ({}): \"", self.fill(&voice.directions[option], speaker, listener))
+        };
+        let earlier = said
+            .iter()
+            .map(|said| format!("{}{}\"\n", direction(said.speaker, said.option), said.text));
+        // The script has this conversation's words already.
+        let mut situation = situation.clone();
+        situation
+            .memories
+            .retain(|memory| said.iter().all(|said| memory.quote() != Some(&said.text)));
+        let scene = self.fill(&voice.scene, *agent, situation.other);
+        Prompt {
+            user: join([self.background(*agent, &situation), self.cues(*agent, &situation), scene]),
+            begun: match voice.telling {
+                SpeechForm::Story(_) => self.fill(&self.kind.lead, *agent, situation.other),
+                _ => {
+                    let lines = earlier.chain([direction(*agent, request.option)]);
+                    [self.script(&situation)].into_iter().chain(lines).collect()
+                }
+            },
+            ..self.opening(&situation)
+        }
+    }
+
+    /// A script, as for a line. `earlier` has questions and their answers.
+    pub(crate) fn interview(
+        &self,
+        agent: AgentId,
+        situation: &Situation,
+        earlier: &[[String; 2]],
+    ) -> Prompt {
+        let fill = |template| self.fill(template, agent, situation.other);
+        let name = self.people.persona(agent).first_name();
+        let asked = |question: &str| format!("Interviewer: \"{question}\"\n{name}: \"");
+        let earlier =
+            earlier.iter().map(|[question, answer]| format!("{}{answer}\"\n", asked(question)));
+        let scene = format!(
+            "Write an interview in which you, {name}, answer truthfully about your own life."
+        );
+        Prompt {
+            user: join([self.background(agent, situation), self.cues(agent, situation), scene]),
+            begun: earlier
+                .chain([asked(&fill(&self.kind.ask)), fill(&self.kind.lead).trim().into()])
+                .collect(),
+            ..self.opening(situation)
+        }
+    }
+
+    /// The words in front of the agent, a line for each speaker's.
+    fn script(&self, situation: &Situation) -> String {
+        let line = |(speaker, text): &(AgentId, _)| {
+            format!("{}: \"{text}\"\n", self.people.persona(*speaker).first_name())
+        };
+        situation.words.iter().flat_map(|words| words.iter()).map(line).collect()
+    }
+
+    fn background(&self, agent: AgentId, situation: &Situation) -> String {
+        let memories =
+            situation.memories.iter().map(|memory| memory.text(self.catalog, self.people, agent));
+        join([self.fill(&self.kind.persona, agent, situation.other)].into_iter().chain(memories))
+    }
+
+    fn cues(&self, agent: AgentId, situation: &Situation) -> String {
+        let cues = situation.cues.iter().map(|cue| &self.catalog.cues[cue.index()].text);
+        join(cues.map(|text| self.fill(text, agent, situation.other)))
+    }
+
+    fn fill(&self, template: &Template, agent: AgentId, other: Option<AgentId>) -> String {
+        let other = other.map(|other| self.people.persona(other));
+        template.fill(self.catalog, self.people.persona(agent), other)
+    }
+}
+
+/// That of these cues. A coefficient of zero is none, so its prompts are batched with the unsteered.
+pub fn steering(catalog: &Catalog, cues: &[CueId]) -> Vec<Steer> {
+    let steer = |cue: &CueId| match &catalog.cues[cue.index()] {
+        Cue { name, force: Some(CueEffect::Steer { vector, coefficient }), .. }
+            if *coefficient != 0.0 =>
+        {
+            Some(Steer { name: name.clone(), vector: vector.clone(), coefficient: *coefficient })
+        }
+        _ => None,
+    };
+    cues.iter().filter_map(steer).collect()
+}
+
+fn join(parts: impl IntoIterator<Item = String>) -> String {
+    let parts: Vec<String> = parts.into_iter().collect();
+    parts
+        .iter()
+        .map(|part| part.trim())
+        .filter(|part| !part.is_empty())
+        .collect::<Vec<_>>()
+        .join(" ")
+}

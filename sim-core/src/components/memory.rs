@@ -1,0 +1,180 @@
+//! Bounded memories: small typed records that are cheap to recall for everyone. An episode, a
+//! belief and a lasting memory differ only in their kind and their detail.
+
+use std::sync::Arc;
+
+use bevy_ecs::component::Component;
+use serde::{Deserialize, Serialize};
+
+use super::persona::Personas;
+use crate::catalog::Catalog;
+use crate::ids::{AgentId, MemoryKindId};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Memory {
+    pub tick: u32,
+    /// Counts its owner's memories from 0. It is given when the memory is formed.
+    pub number: u32,
+    pub kind: MemoryKindId,
+    pub about: Option<AgentId>,
+    /// Few have any, so it is kept apart.
+    pub detail: Option<Arc<MemoryDetail>>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct MemoryDetail {
+    /// What was said, if the model voiced it.
+    pub quote: Option<Arc<str>>,
+    /// Of a belief: who told it, and how certain it is, from 0 to 1.
+    pub hearsay: Option<(AgentId, f32)>,
+    /// Of a lasting memory: the numbers of those that it replaces.
+    pub cites: Vec<u32>,
+}
+
+impl Memory {
+    pub fn new(
+        tick: u32,
+        kind: MemoryKindId,
+        about: Option<AgentId>,
+        detail: MemoryDetail,
+    ) -> Self {
+        let detail = (detail != MemoryDetail::default()).then(|| Arc::new(detail));
+        Self { tick, number: 0, kind, about, detail }
+    }
+
+    /// Whether it is of this kind, and about this person if one is given.
+    pub fn is(&self, kind: MemoryKindId, about: Option<AgentId>) -> bool {
+        self.kind == kind && (about.is_none() || self.about == about)
+    }
+
+    pub fn quote(&self) -> Option<&Arc<str>> {
+        self.detail.as_ref()?.quote.as_ref()
+    }
+
+    pub fn source(&self) -> Option<AgentId> {
+        Some(self.detail.as_ref()?.hearsay?.0)
+    }
+
+    #[inline]
+    pub fn certainty(&self) -> f32 {
+        self.detail.as_ref().and_then(|detail| detail.hearsay).map_or(1.0, |(_, sure)| sure)
+    }
+
+    pub fn cites(&self) -> &[u32] {
+        self.detail.as_ref().map_or(&[], |detail| &detail.cites)
+    }
+
+    /// The memory in its owner's words.
+    pub fn text(&self, catalog: &Catalog, people: &dyn Personas, owner: AgentId) -> String {
+        let about = self.about.map(|about| people.persona(about));
+        let text =
+            catalog.memories[self.kind.index()].text.fill(catalog, people.persona(owner), about);
+        match self.quote() {
+            Some(quote) => format!("{}: \"{quote}\"", text.trim_end_matches('.')),
+            None => text,
+        }
+    }
+
+    #[inline]
+    pub fn strength(&self, catalog: &Catalog, now: u32) -> f32 {
+        let (kind, age) = (&catalog.memories[self.kind.index()], (now - self.tick) as f32);
+        self.certainty() * kind.importance / (1.0 + age / kind.half_life)
+    }
+}
+
+/// An agent's memories, oldest first. There is at most one of a kind about a person, so routine
+/// cannot crowd out the rest.
+#[derive(Component, Clone, Debug, Default)]
+pub struct Memories {
+    pub(crate) held: Vec<Memory>,
+    pub(crate) formed: u32,
+}
+
+impl Memories {
+    pub fn iter(&self) -> impl Iterator<Item = &Memory> {
+        self.held.iter()
+    }
+
+    /// Returns the memory as formed, unless it is a belief that is held as firmly already. Past the
+    /// capacity, the weakest of those that are not recent is forgotten.
+    pub(crate) fn add(&mut self, catalog: &Catalog, memory: Memory) -> Option<Memory> {
+        let is_same = |old: &Memory| (old.kind, old.about) == (memory.kind, memory.about);
+        if memory.source().is_some()
+            && self.iter().any(|old| is_same(old) && old.certainty() >= memory.certainty())
+        {
+            return None;
+        }
+        self.held.retain(|old| !is_same(old) && !memory.cites().contains(&old.number));
+        let memory = Memory { number: self.formed, ..memory };
+        self.formed = self.formed.wrapping_add(1);
+        self.held.push(memory.clone());
+        if self.held.len() > catalog.memory_capacity {
+            let older = &self.held[..self.held.len() - catalog.recent_memories];
+            let strengths = older.iter().map(|old| old.strength(catalog, memory.tick));
+            if let Some((weakest, _)) = strengths.enumerate().min_by(|a, b| a.1.total_cmp(&b.1)) {
+                self.held.remove(weakest);
+            }
+        }
+        Some(memory)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{MemoryKind, Template};
+
+    const TRIVIAL: u16 = 0;
+    const GRAVE: u16 = 1;
+
+    fn lived(
+        recent_memories: usize,
+        history: impl IntoIterator<Item = (u32, u16, u32)>,
+    ) -> (Catalog, Memories) {
+        let kind = |importance| MemoryKind {
+            name: String::new(),
+            text: Template::default(),
+            importance,
+            half_life: 10.0,
+            valence: 0.0,
+            told_as: None,
+        };
+        let memories = vec![kind(0.1), kind(1.0)];
+        let catalog =
+            Catalog { memories, memory_capacity: 4, recent_memories, ..Catalog::default() };
+        let mut memories = Memories::default();
+        for (tick, kind, about) in history {
+            let (kind, about) = (MemoryKindId(kind), Some(AgentId(about)));
+            memories.add(&catalog, Memory::new(tick, kind, about, MemoryDetail::default()));
+        }
+        (catalog, memories)
+    }
+
+    fn ticks<'a>(memories: impl Iterator<Item = &'a Memory>) -> Vec<u32> {
+        memories.map(|memory| memory.tick).collect()
+    }
+
+    #[test]
+    fn an_important_memory_outlasts_newer_trivia() {
+        let trivia = (1..=20).map(|tick| (tick, TRIVIAL, tick));
+        let (catalog, memories) = lived(0, [(0, GRAVE, 0)].into_iter().chain(trivia));
+        assert_eq!(ticks(memories.iter()), [0, 18, 19, 20]);
+        let strength = |memory: &Memory| memory.strength(&catalog, 20);
+        assert_eq!(ticks(memories.strongest(2, strength).iter()), [0, 20]);
+        assert_eq!(ticks(memories.strongest(2, |it| f32::from(it.tick == 19)).iter()), [19]);
+        assert!(memories.strongest(0, strength).is_empty());
+    }
+
+    #[test]
+    fn the_latest_are_kept_however_faint() {
+        let history = || (1..=6).map(|tick| (tick, if tick < 5 { GRAVE } else { TRIVIAL }, tick));
+        assert_eq!(ticks(lived(0, history()).1.iter()), [1, 2, 3, 4]);
+        assert_eq!(ticks(lived(2, history()).1.iter()), [3, 4, 5, 6]);
+    }
+
+    #[test]
+    fn a_repeat_replaces_the_earlier_memory() {
+        let (_, memories) = lived(0, [(1, TRIVIAL, 7), (2, GRAVE, 7), (3, TRIVIAL, 7)]);
+        assert_eq!(ticks(memories.iter()), [2, 3]);
+    }
+}

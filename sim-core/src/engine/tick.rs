@@ -1,0 +1,282 @@
+//! A tick in progress: all that a mechanism can ask, change and log.
+
+use rand::RngExt;
+use rayon::prelude::*;
+
+use super::{Branch, Clock, TickError};
+use crate::components::persona::Persona;
+use crate::ids::{
+    AgentId, ConversationId, DecisionId, EmployerId, EpisodeId, MindId, QuestionId, StatId,
+};
+use crate::log::{DecisionRound, Event, Metric, Reward, TickLog, Utterance};
+use crate::mind::{Mind, MindError, Round};
+use crate::question::{Answer, Line, LineRequest, Question, Situation};
+use crate::resources::board::Board;
+use crate::rng::{RngDomain, RngKey, weighted_index};
+use crate::society::change::Change;
+use crate::society::{Society, Treatment};
+
+/// The most rounds in one tick.
+pub(crate) const MAX_ROUNDS: u32 = 4096;
+
+/// How a question came out.
+#[derive(Clone, Copy, Debug)]
+pub struct Outcome {
+    pub decision: DecisionId,
+    pub agent: AgentId,
+    /// Whom the question concerned, or who was picked.
+    pub other: Option<AgentId>,
+    pub option: usize,
+}
+
+/// A tick in progress, as a mechanism sees it.
+pub struct Tick<'a> {
+    society: &'a mut Society,
+    clock: &'a mut Clock,
+    mind: &'a mut dyn Mind,
+    pub(crate) log: TickLog,
+    rounds: u32,
+}
+
+impl<'a> Tick<'a> {
+    pub(crate) fn new(
+        society: &'a mut Society,
+        clock: &'a mut Clock,
+        mind: &'a mut dyn Mind,
+        log: TickLog,
+    ) -> Self {
+        Self { society, clock, mind, log, rounds: 0 }
+    }
+
+    pub fn now(&self) -> u32 {
+        self.clock.tick
+    }
+
+    pub fn society(&self) -> &Society {
+        self.society
+    }
+
+    pub fn rng_key(&self, purpose: RngDomain) -> RngKey {
+        let Clock { seed, tick, decisions, branch, .. } = *self.clock;
+        let taken = branch.filter(|branch| branch.decision.0 < decisions);
+        RngKey::new(seed, purpose, tick).branch_seed(taken.map_or(0, |branch| branch.branch_seed))
+    }
+
+    /// Puts a round of questions to the mind, rolls the dice on its answers and logs them.
+    /// `number` counts this kind's rounds within the tick; an agent is asked once in a round.
+    pub fn choose(
+        &mut self,
+        kind: QuestionId,
+        number: u32,
+        questions: Vec<Question>,
+    ) -> Result<Vec<Outcome>, TickError> {
+        if questions.is_empty() {
+            return Ok(Vec::new());
+        }
+        let minds = self.minds(kind, &questions, |it| Some(it.agent))?;
+        let mut answers = self.ask((kind, number, &minds), questions.len(), |mind, round| {
+            mind.choose(round, &questions)
+        })?;
+        self.society.catalog().tilt(kind, &questions, &mut answers);
+        let first = self.clock.decisions;
+        self.clock.decisions += questions.len() as u64;
+        let name = &self.society.catalog().question(kind).name;
+        let rng_key = self.rng_key(RngDomain::new("choose").and(name)).round(number);
+        let society = self.society.view();
+        let picks: Option<Vec<usize>> = (questions.par_iter().zip(&answers).with_min_len(256))
+            .map(|(question, answer)| {
+                pick(question, answer, rng_key.agent(society.key(question.agent)))
+            })
+            .collect();
+        let mut picks = picks
+            .ok_or_else(|| self.bad_answer(kind, "it is not a distribution over the options"))?;
+        if let Some(Branch { decision, alternative, .. }) = self.clock.branch
+            && (first..self.clock.decisions).contains(&decision.0)
+        {
+            picks[(decision.0 - first) as usize] = alternative;
+        }
+
+        let outcomes = (first..).zip(questions.iter().zip(&picks));
+        let outcomes = outcomes
+            .map(|(decision, (question, &pick))| Outcome {
+                decision: DecisionId(decision),
+                agent: question.agent,
+                other: question.situations[question.situation_index(pick)].other,
+                option: question.option(pick),
+            })
+            .collect();
+        self.log.decisions.push(DecisionRound {
+            kind,
+            first: DecisionId(first),
+            questions,
+            answers,
+            picks,
+            minds,
+        });
+        Ok(outcomes)
+    }
+
+    /// What an agent saw, in a choice of the latest round.
+    pub fn situation(&self, outcome: &Outcome) -> Option<&Situation> {
+        let round = self.log.decisions.last()?;
+        let at = outcome.decision.0.checked_sub(round.first.0)? as usize;
+        let question = round.questions.get(at)?;
+        Some(&question.situations[question.situation_index(round.picks[at])])
+    }
+
+    /// Asks the mind for the words of a round of moves.
+    pub fn speak(
+        &mut self,
+        kind: QuestionId,
+        number: u32,
+        requests: &[LineRequest],
+    ) -> Result<Vec<Option<Line>>, TickError> {
+        if requests.is_empty() {
+            return Ok(Vec::new());
+        }
+        let minds = self.minds(kind, requests, LineRequest::speaker)?;
+        self.ask((kind, number, &minds), requests.len(), |mind, round| mind.speak(round, requests))
+    }
+
+    fn minds<T: Sync>(
+        &self,
+        kind: QuestionId,
+        asked: &[T],
+        agent: fn(&T) -> Option<AgentId>,
+    ) -> Result<Vec<MindId>, TickError> {
+        let Some(mind_assignment) = &self.society.catalog().mind_assignment else {
+            return Ok(Vec::new());
+        };
+        let (society, now) = (&self.society.view(), self.now());
+        let each = asked.par_iter().with_min_len(256);
+        // Of several faults the first counts, whichever thread met it.
+        let each: Vec<_> =
+            each.map(|it| mind_assignment.mind(society, now, kind, agent(it))).collect();
+        each.into_iter().collect()
+    }
+
+    pub fn apply(&mut self, changes: impl IntoIterator<Item = Change>) {
+        self.society.apply(changes, &mut self.log);
+    }
+
+    /// Adds a person, whose stats are yet to be set.
+    pub fn admit(&mut self, persona: Persona) -> AgentId {
+        let agent = self.society.add_agent(persona, Vec::new(), self.clock.tick);
+        self.log.arrivals.push(agent);
+        agent
+    }
+
+    /// Takes people out of the society. Their money must have been paid out.
+    pub fn remove(&mut self, leavers: &[AgentId]) {
+        if !leavers.is_empty() {
+            self.society.edit().remove(leavers, &mut self.log);
+        }
+    }
+
+    pub fn set_reward_normalizers(&mut self, reward_normalizers: Vec<(f64, f64)>) {
+        self.society.registry.reward_normalizers = reward_normalizers;
+    }
+
+    /// Records that an intervention begins now, for these agents, who are sorted.
+    pub fn treat(&mut self, intervention: &str, agents: Vec<AgentId>) {
+        let treatment = Treatment { tick: self.clock.tick, agents };
+        self.society.registry.treatments.insert(intervention.into(), treatment);
+    }
+
+    /// Records that an agent gets to these ties with a claim, which they had not yet.
+    pub fn approach(&mut self, claim: StatId, agent: AgentId, others: &[AgentId]) {
+        let done = self.society.registry.approached.entry((agent, claim)).or_default();
+        done.extend(others);
+        done.sort_unstable();
+    }
+
+    /// From now on it has no positions.
+    pub fn close_employer(&mut self, employer: EmployerId) {
+        self.society.registry.closed.insert(employer);
+    }
+
+    pub fn board(&mut self) -> &mut Board {
+        &mut self.society.registry.board
+    }
+
+    /// Has the tables sample the state at the end of this tick.
+    pub fn want_sample(&mut self) {
+        self.log.wants_sample = true;
+    }
+
+    /// Who has come in this tick so far.
+    pub fn arrivals(&self) -> &[AgentId] {
+        &self.log.arrivals
+    }
+
+    /// What has happened in this tick so far.
+    pub fn events(&self) -> &[Event] {
+        &self.log.events
+    }
+
+    pub fn new_conversation(&mut self) -> ConversationId {
+        self.clock.conversations += 1;
+        ConversationId(self.clock.conversations - 1)
+    }
+
+    pub fn new_episode(&mut self) -> EpisodeId {
+        self.clock.episodes += 1;
+        EpisodeId(self.clock.episodes - 1)
+    }
+
+    pub fn log_utterance(&mut self, utterance: Utterance) {
+        self.log.utterances.push(utterance);
+    }
+
+    pub fn log_rewards(&mut self, rewards: impl IntoIterator<Item = Reward>) {
+        self.log.rewards.extend(rewards);
+    }
+
+    pub fn log_metric(&mut self, metric: Metric) {
+        if let Some(value) = metric.value {
+            let name = self.society.catalog().metrics[metric.name.index()].clone();
+            self.society.registry.metrics.insert(name, value);
+        }
+        self.log.metrics.push(metric);
+    }
+
+    fn ask<T>(
+        &mut self,
+        (kind, number, minds): (QuestionId, u32, &[MindId]),
+        expected: usize,
+        ask: impl FnOnce(&mut dyn Mind, Round<'_>) -> Result<Vec<T>, MindError>,
+    ) -> Result<Vec<T>, TickError> {
+        self.rounds += 1;
+        if self.rounds > MAX_ROUNDS {
+            return Err(TickError::TooManyRounds(self.now()));
+        }
+        let round = Round {
+            kind,
+            tick: self.clock.tick,
+            number,
+            first_decision: DecisionId(self.clock.decisions),
+            places: None,
+            minds,
+            people: &self.society.view(),
+            calls: &mut self.log.calls,
+        };
+        let answers = ask(self.mind, round).map_err(TickError::Mind)?;
+        if answers.len() != expected {
+            return Err(self.bad_answer(kind, "it does not have one answer for each question"));
+        }
+        Ok(answers)
+    }
+
+    fn bad_answer(&self, kind: QuestionId, problem: &'static str) -> TickError {
+        let question = self.society.catalog().question(kind).name.clone();
+        TickError::BadAnswer { question, tick: self.now(), problem }
+    }
+}
+
+fn pick(question: &Question, answer: &Answer, rng_key: RngKey) -> Option<usize> {
+    let probs = &answer.probs;
+    let is_distribution = probs.len() == question.alternatives()
+        && probs.iter().all(|&prob| prob >= 0.0)
+        && (probs.iter().sum::<f32>() - 1.0).abs() < 1e-3;
+    is_distribution.then(|| weighted_index(probs, rng_key.stream().random()))?
+}

@@ -1,0 +1,4 @@
+//! The state that belongs to the society as a whole.
+
+pub(crate) mod board;
+pub(crate) mod network;

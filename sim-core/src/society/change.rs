@@ -1,0 +1,306 @@
+//! How people, their ties and their money change during a run. Changes are worked out in parallel,
+//! from the state before any of them, and applied in order.
+
+use rand::RngExt;
+
+use super::ledger::{Money, Transfer};
+use super::{Society, SocietyMut};
+use crate::components::life::{Appointment, Job};
+use crate::components::memory::{Memory, MemoryDetail};
+use crate::ids::{
+    AgentId, AttributeId, DecisionId, MemoryKindId, QuestionId, StatId, StockId, TieKindId,
+};
+use crate::log::{Cause, EngineEvent, Event, FormedMemory, TickLog};
+use crate::resources::network::Tie;
+use crate::rng::{RngDomain, RngKey};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Edit {
+    Add(f64),
+    Set(f64),
+}
+
+impl Edit {
+    #[inline]
+    fn applied_to(self, value: f64) -> f64 {
+        match self {
+            Self::Add(amount) => value + amount,
+            Self::Set(new) => new,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Feeling {
+    Affection,
+    Respect,
+}
+
+/// What one agent does, most often to another. It has no effect if it is no longer possible.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LifeAction {
+    Lend(Money),
+    Repay(Money),
+    /// Gives up what the other owes.
+    Forgive,
+    Couple,
+    Marry,
+    Separate,
+    /// Becomes the other's parent.
+    Adopt,
+    MoveOut,
+    Quit,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Change {
+    Attribute {
+        agent: AgentId,
+        attribute: AttributeId,
+        edit: Edit,
+    },
+    Stat {
+        agent: AgentId,
+        stat: StatId,
+        edit: Edit,
+    },
+    Stock {
+        stock: StockId,
+        edit: Edit,
+    },
+    /// Moves up to `amount` from a stock to a stat, as far as the bounds of both allow.
+    Take {
+        agent: AgentId,
+        stat: StatId,
+        stock: StockId,
+        amount: f64,
+    },
+    /// Records the option that an agent holds to, for later conditions to read.
+    Pick {
+        agent: AgentId,
+        question: QuestionId,
+        option: Option<u8>,
+    },
+    /// Moves a feeling, and forms the tie if there is none.
+    Feel {
+        agent: AgentId,
+        other: AgentId,
+        feeling: Feeling,
+        edit: Edit,
+        cause: Option<DecisionId>,
+    },
+    /// Sets a tie, with no event and no regard to the limit on ties.
+    Tie {
+        agent: AgentId,
+        other: AgentId,
+        tie: Tie,
+    },
+    EndTie {
+        agent: AgentId,
+        other: AgentId,
+        cause: Option<DecisionId>,
+    },
+    Remember {
+        agent: AgentId,
+        memory: Memory,
+    },
+    /// Forms a belief, whose certainty closes that share of any doubt that is left about the same.
+    Persuade {
+        agent: AgentId,
+        memory: Memory,
+    },
+    /// Drops the memories of a kind; only the one about `about` if it is given.
+    Forget {
+        agent: AgentId,
+        kind: MemoryKindId,
+        about: Option<AgentId>,
+    },
+    Pay(Transfer),
+    LifeAction {
+        pair: [AgentId; 2],
+        life_action: LifeAction,
+        cause: Cause,
+    },
+    Job {
+        agent: AgentId,
+        job: Option<Job>,
+    },
+    Appointment {
+        agent: AgentId,
+        appointment: Option<Appointment>,
+    },
+    /// Changes nothing but the log.
+    Event(Event),
+}
+
+impl Society {
+    pub(crate) fn apply(&mut self, changes: impl IntoIterator<Item = Change>, log: &mut TickLog) {
+        let mut editor = self.edit();
+        changes.into_iter().for_each(|change| editor.apply(&change, log));
+    }
+}
+
+impl SocietyMut<'_> {
+    #[inline(always)]
+    fn apply(&mut self, change: &Change, log: &mut TickLog) {
+        match *change {
+            Change::Stat { agent, stat, edit } => {
+                let bounds = &self.catalog.stats[stat.index()];
+                let value = &mut self.stats[agent.index()].0[stat.index()];
+                *value = edit.applied_to(*value).clamp(bounds.min, bounds.max);
+            }
+            Change::Stock { stock, edit } => {
+                let level = &mut self.registry.stocks[stock.index()];
+                *level = self.catalog.stocks[stock.index()].nearest(edit.applied_to(*level));
+            }
+            Change::Take { agent, stat, stock, amount } => self.take(agent, stat, stock, amount),
+            Change::Attribute { agent, attribute, edit } => {
+                let value = &mut self.personas[agent.index()].attributes[attribute.index()];
+                *value = self.catalog.attributes[attribute.index()]
+                    .kind
+                    .nearest(edit.applied_to(*value));
+            }
+            Change::Pick { agent, question, option } => {
+                self.picks[agent.index()].0[question.index()] = option;
+            }
+            // A player may pick themselves.
+            Change::Feel { agent, other, .. } if agent == other => {}
+            Change::Pay(Transfer { from, to, .. }) if from == to => {}
+            Change::LifeAction { pair: [agent, other], life_action, .. }
+                if agent == other
+                    && !matches!(life_action, LifeAction::MoveOut | LifeAction::Quit) => {}
+            Change::Feel { agent, other, feeling, edit, cause } => {
+                if self.network.tie(agent, other).is_none() && self.are_here([agent, other]) {
+                    self.form_tie(agent, other, cause, log);
+                }
+                if let Some(tie) = self.network.tie_mut(agent, other) {
+                    let value = match feeling {
+                        Feeling::Affection => &mut tie.affection,
+                        Feeling::Respect => &mut tie.respect,
+                    };
+                    *value =
+                        (edit.applied_to((*value).into()) as f32).clamp(-Tie::LIMIT, Tie::LIMIT);
+                    tie.touched = log.tick;
+                }
+            }
+            Change::Tie { agent, other, tie } => self.network.set(agent, other, tie),
+            Change::EndTie { agent, other, cause } => self.end_tie(agent, other, cause, log),
+            Change::Remember { agent, .. } if !self.are_here([agent]) => {}
+            Change::LifeAction { pair, .. } if !self.are_here(pair) => {}
+            Change::Remember { agent, ref memory } => {
+                let formed = self.memories[agent.index()].add(self.catalog, memory.clone());
+                log.memories.extend(formed.map(|memory| FormedMemory { agent, memory }));
+            }
+            Change::Persuade { agent, ref memory } => self.persuade(agent, memory, log),
+            Change::Forget { agent, kind, about } => {
+                self.memories[agent.index()].held.retain(|memory| !memory.is(kind, about));
+            }
+            Change::Pay(transfer) => drop(self.pay(transfer, log)),
+            Change::LifeAction { pair, life_action, cause } => {
+                self.carry_out(pair, life_action, cause, log)
+            }
+            Change::Job { agent, job } => {
+                let life = &mut self.lives[agent.index()];
+                let employer = |job: Option<Job>| job.map(|job| job.employer);
+                life.jobs_held += u32::from(job.is_some() && employer(job) != employer(life.job));
+                life.job = job;
+            }
+            Change::Appointment { agent, appointment } => {
+                self.lives[agent.index()].appointment = appointment;
+            }
+            Change::Event(event) => log.events.push(event),
+        }
+    }
+
+    #[inline(never)]
+    fn persuade(&mut self, agent: AgentId, memory: &Memory, log: &mut TickLog) {
+        let held = self.memories[agent.index()].iter().find(|it| it.is(memory.kind, memory.about));
+        let old = held.map_or(0.0, Memory::certainty);
+        let hearsay =
+            memory.source().map(|source| (source, old + (1.0 - old) * memory.certainty()));
+        let detail =
+            MemoryDetail { quote: memory.quote().cloned(), hearsay, ..MemoryDetail::default() };
+        let memory = Memory::new(memory.tick, memory.kind, memory.about, detail);
+        self.apply(&Change::Remember { agent, memory }, log);
+    }
+
+    #[inline(never)]
+    fn take(&mut self, agent: AgentId, stat: StatId, stock: StockId, amount: f64) {
+        let (from, to) = (&self.catalog.stocks[stock.index()], &self.catalog.stats[stat.index()]);
+        let level = &mut self.registry.stocks[stock.index()];
+        let held = &mut self.stats[agent.index()].0[stat.index()];
+        let moved = amount.min(*level - from.min).min(to.max - *held);
+        (*level, *held) = (from.nearest(*level - moved), to.nearest(*held + moved));
+    }
+
+    /// An effect may concern someone who has just gone.
+    pub(crate) fn are_here(&self, agents: impl IntoIterator<Item = AgentId>) -> bool {
+        agents.into_iter().all(|agent| !self.lives[agent.index()].is_gone)
+    }
+
+    #[inline(never)]
+    fn carry_out(
+        &mut self,
+        pair: [AgentId; 2],
+        life_action: LifeAction,
+        cause: Cause,
+        log: &mut TickLog,
+    ) {
+        let ([actor, other], decision) = (pair, cause.decision);
+        let was_married = self.lives[actor.index()].family.is_married;
+        let (is_done, kind) = match life_action {
+            LifeAction::Lend(amount) => return self.lend(pair, amount, cause, log),
+            LifeAction::Repay(amount) => return self.repay(pair, amount, cause, log),
+            LifeAction::Forgive => return self.write_off(pair, cause, log),
+            LifeAction::Adopt => return self.adopt(pair),
+            LifeAction::Couple => (self.couple(pair), EngineEvent::Coupled),
+            LifeAction::Marry => (self.marry(pair), EngineEvent::Marriage),
+            LifeAction::Separate if was_married => (self.separate(pair), EngineEvent::Divorce),
+            LifeAction::Separate => (self.separate(pair), EngineEvent::Breakup),
+            LifeAction::MoveOut => (self.move_out(actor), EngineEvent::MovedOut),
+            LifeAction::Quit => {
+                (self.lives[actor.index()].job.take().is_some(), EngineEvent::LeftJob)
+            }
+        };
+        let target = Some(other).filter(|&other| other != actor);
+        log.events.extend(is_done.then_some(Event { target, decision, ..Event::of(kind, actor) }));
+    }
+
+    fn form_tie(
+        &mut self,
+        agent: AgentId,
+        other: AgentId,
+        cause: Option<DecisionId>,
+        log: &mut TickLog,
+    ) {
+        let key = |it: AgentId| self.personas[it.index()].key;
+        // The society has no seed, so the lot goes by the two people and the tick.
+        let rng_key = RngKey::new(0, RngDomain::new("crowded out"), log.tick).agent(key(agent));
+        let lot = |other| rng_key.other(key(other)).stream().random();
+        if self.network.ties_of(agent).len() >= self.catalog.max_ties
+            && let Some(weakest) = self.network.weakest(agent, lot)
+        {
+            self.end_tie(agent, weakest, cause, log);
+        }
+        let kind = TieKindId::from(self.catalog.tie_kinds.len().saturating_sub(1));
+        self.network.set(
+            agent,
+            other,
+            Tie { kind, affection: 0.0, respect: 0.0, touched: log.tick },
+        );
+        log.events.push(Event::between(EngineEvent::TieFormed.into(), agent, other, cause));
+    }
+
+    pub(crate) fn end_tie(
+        &mut self,
+        agent: AgentId,
+        other: AgentId,
+        cause: Option<DecisionId>,
+        log: &mut TickLog,
+    ) {
+        if self.network.remove(agent, other).is_some() {
+            self.registry.forget_approaches(agent, other);
+            log.events.push(Event::between(EngineEvent::TieEnded.into(), agent, other, cause));
+        }
+    }
+}

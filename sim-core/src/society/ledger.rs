@@ -1,0 +1,142 @@
+//! Money. It only ever moves from one balance to another, so all the balances add up to zero: an
+//! account that is a source goes negative, and an agent never does.
+
+use serde::{Deserialize, Serialize};
+
+use super::SocietyMut;
+use crate::components::life::Life;
+use crate::ids::{AccountId, AgentId};
+use crate::log::{Cause, EngineEvent, Event, TickLog};
+
+/// The most lenders that an agent can owe at once.
+const MAX_DEBTS: usize = 8;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Money(pub i64);
+
+impl Money {
+    /// No balance passes this either way, so each is exact as a float.
+    pub const LIMIT: Self = Self(1 << 53);
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Party {
+    Agent(AgentId),
+    Account(AccountId),
+}
+
+impl Party {
+    pub fn agent(self) -> Option<AgentId> {
+        if let Self::Agent(agent) = self { Some(agent) } else { None }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Transfer {
+    pub from: Party,
+    pub to: Party,
+    pub amount: Money,
+    pub cause: Cause,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Debt {
+    pub lender: AgentId,
+    pub owed: Money,
+    /// The tick of the first loan that is part of it.
+    pub since: u32,
+}
+
+impl Life {
+    pub fn debt(&self) -> Money {
+        Money(self.debts.iter().map(|debt| debt.owed.0).sum())
+    }
+
+    pub fn debt_to(&self, lender: AgentId) -> Option<&Debt> {
+        self.debts.iter().find(|debt| debt.lender == lender)
+    }
+}
+
+impl SocietyMut<'_> {
+    fn balance(&mut self, party: Party) -> &mut i64 {
+        match party {
+            Party::Agent(agent) => &mut self.lives[agent.index()].money.0,
+            Party::Account(account) => &mut self.registry.accounts[account.index()].0,
+        }
+    }
+
+    /// Moves as much of the amount as the payer has, and returns that.
+    pub(crate) fn pay(&mut self, transfer: Transfer, log: &mut TickLog) -> Money {
+        let Transfer { from, to, amount, .. } = transfer;
+        let credit = if let Party::Account(_) = from { Money::LIMIT.0 } else { 0 };
+        let (available, room) = (*self.balance(from) + credit, Money::LIMIT.0 - *self.balance(to));
+        let amount = Money(amount.0.min(available).min(room).max(0));
+        if !self.are_here(to.agent()) {
+            return Money(0);
+        } else if amount.0 > 0 {
+            *self.balance(from) -= amount.0;
+            *self.balance(to) += amount.0;
+            log.transfers.push(Transfer { amount, ..transfer });
+        }
+        amount
+    }
+
+    fn hand(&mut self, pair: [AgentId; 2], amount: Money, cause: Cause, log: &mut TickLog) -> i64 {
+        let [from, to] = pair.map(Party::Agent);
+        self.pay(Transfer { from, to, amount, cause }, log).0
+    }
+
+    fn place_of_debt(&self, borrower: AgentId, lender: AgentId) -> Option<usize> {
+        self.lives[borrower.index()].debts.iter().position(|debt| debt.lender == lender)
+    }
+
+    pub(crate) fn lend(
+        &mut self,
+        pair @ [lender, borrower]: [AgentId; 2],
+        amount: Money,
+        cause: Cause,
+        log: &mut TickLog,
+    ) {
+        let place = self.place_of_debt(borrower, lender);
+        if place.is_none() && self.lives[borrower.index()].debts.len() == MAX_DEBTS {
+            return;
+        }
+        let (lent, debts) =
+            (self.hand(pair, amount, cause, log), &mut self.lives[borrower.index()].debts);
+        match place {
+            Some(at) => debts[at].owed = Money(debts[at].owed.0 + lent).min(Money::LIMIT),
+            None if lent > 0 => debts.push(Debt { lender, owed: Money(lent), since: log.tick }),
+            None => {}
+        }
+    }
+
+    pub(crate) fn repay(
+        &mut self,
+        pair @ [borrower, lender]: [AgentId; 2],
+        amount: Money,
+        cause: Cause,
+        log: &mut TickLog,
+    ) {
+        if let Some(at) = self.place_of_debt(borrower, lender) {
+            let owed = self.lives[borrower.index()].debts[at].owed;
+            let paid = self.hand(pair, amount.min(owed), cause, log);
+            let debts = &mut self.lives[borrower.index()].debts;
+            debts[at].owed.0 -= paid;
+            debts.retain(|debt| debt.owed.0 > 0);
+        }
+    }
+
+    pub(crate) fn write_off(
+        &mut self,
+        [lender, borrower]: [AgentId; 2],
+        cause: Cause,
+        log: &mut TickLog,
+    ) {
+        if let Some(at) = self.place_of_debt(borrower, lender) {
+            let amount = Some(self.lives[borrower.index()].debts.remove(at).owed.0 as f64);
+            let kind = EngineEvent::WrittenOff.into();
+            log.events
+                .push(Event { amount, ..Event::between(kind, lender, borrower, cause.decision) });
+        }
+    }
+}

@@ -1,0 +1,259 @@
+//! All the state of a world: agents as ECS entities, and the network between them.
+
+pub(crate) mod change;
+pub(crate) mod departure;
+pub(crate) mod family;
+pub(crate) mod ledger;
+pub(crate) mod recall;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use bevy_ecs::change_detection::ContiguousMut;
+use bevy_ecs::query::QueryState;
+use bevy_ecs::world::World;
+use serde::{Deserialize, Serialize};
+
+use self::ledger::Money;
+use crate::catalog::Catalog;
+use crate::components::life::Life;
+use crate::components::memory::Memories;
+use crate::components::persona::{Persona, Personas, Picks, Stats};
+use crate::ids::{AgentId, EmployerId, QuestionId, StatId};
+use crate::question::Question;
+use crate::resources::board::Board;
+use crate::resources::network::Network;
+use crate::rng::AgentKey;
+
+type Components =
+    (&'static Persona, &'static Stats, &'static Picks, &'static Memories, &'static Life);
+type ComponentsMut = (
+    &'static mut Persona,
+    &'static mut Stats,
+    &'static mut Picks,
+    &'static mut Memories,
+    &'static mut Life,
+);
+
+/// What belongs to the society as a whole.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Registry {
+    /// Those who are here, by id.
+    pub living: Vec<AgentId>,
+    /// How many it started with. They have the first ids.
+    pub founders: usize,
+    /// The balance of each of the catalog's accounts.
+    pub accounts: Vec<Money>,
+    /// The level of each of the catalog's stocks.
+    pub stocks: Vec<f64>,
+    /// The latest value of each metric that has had one.
+    pub metrics: BTreeMap<String, f64>,
+    /// The mean and spread that each part of the life reward is measured against, once known.
+    pub reward_normalizers: Vec<(f64, f64)>,
+    pub board: Board,
+    /// Each intervention that has begun, by name.
+    pub treatments: BTreeMap<String, Treatment>,
+    /// The employers that have been closed.
+    pub closed: BTreeSet<EmployerId>,
+    households: u32,
+    /// By a holder and a claim's stat, the ties that they have got to with it, sorted.
+    pub(crate) approached: BTreeMap<(AgentId, StatId), Vec<AgentId>>,
+}
+
+/// When an intervention began, and whom it befell.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Treatment {
+    pub tick: u32,
+    /// Sorted.
+    pub agents: Vec<AgentId>,
+}
+
+impl Registry {
+    pub fn is_treated(&self, intervention: &str, agent: AgentId) -> bool {
+        self.treatments.get(intervention).is_some_and(|it| it.agents.binary_search(&agent).is_ok())
+    }
+
+    /// Whom an agent has had their chance to tell a claim, by id.
+    pub fn approached(&self, claim: StatId, agent: AgentId) -> &[AgentId] {
+        self.approached.get(&(agent, claim)).map_or(&[], Vec::as_slice)
+    }
+
+    /// Of a tie that has ended, so that the record is as bounded as ties are.
+    pub(crate) fn forget_approaches(&mut self, agent: AgentId, other: AgentId) {
+        let onward = self.approached.range_mut((agent, StatId::from(0))..);
+        for (_, done) in onward.take_while(|(key, _)| key.0 == agent) {
+            done.retain(|&it| it != other);
+        }
+    }
+
+    pub(crate) fn new_household(&mut self) -> u32 {
+        self.households += 1;
+        self.households - 1
+    }
+}
+
+/// Every agent has the same components and none is despawned, so they lie in one table, in the
+/// order of their ids. A pass borrows its columns once: a query for each agent is far slower.
+pub struct Society {
+    catalog: Arc<Catalog>,
+    world: World,
+    read: QueryState<Components>,
+    write: QueryState<ComponentsMut>,
+    network: Network,
+    pub(crate) registry: Registry,
+}
+
+impl Society {
+    pub(crate) fn new(catalog: Arc<Catalog>) -> Self {
+        let mut world = World::new();
+        let (read, write) = (world.query(), world.query());
+        let accounts = vec![Money(0); catalog.accounts.as_ref().map_or(0, Vec::len)];
+        let stocks = vec![0.0; catalog.stocks.len()];
+        let registry = Registry { accounts, stocks, ..Registry::default() };
+        Self { catalog, world, read, write, network: Network::default(), registry }
+    }
+
+    /// Adds an agent who lives alone, with no ties or memories. Its stats are clamped to their bounds.
+    pub(crate) fn add_agent(
+        &mut self,
+        persona: Persona,
+        mut stats: Vec<f64>,
+        arrived: u32,
+    ) -> AgentId {
+        stats.resize(self.catalog.stats.len(), 0.0);
+        for (value, stat) in stats.iter_mut().zip(&self.catalog.stats) {
+            *value = stat.nearest(*value);
+        }
+        let id = self.network.add_agent();
+        let picks = Picks(vec![None; self.catalog.questions.len()]);
+        let mut life = Life { arrived, ..Life::default() };
+        life.family.household = self.registry.new_household();
+        self.registry.living.push(id);
+        self.registry.founders += usize::from(arrived == 0);
+        let entity = self.world.spawn((
+            id,
+            persona,
+            Stats(stats.as_slice().into()),
+            picks,
+            Memories::default(),
+            life,
+        ));
+        assert_eq!(entity.location().table_row.index(), id.index());
+        self.read.update_archetypes(&self.world);
+        id
+    }
+
+    pub fn catalog(&self) -> &Arc<Catalog> {
+        &self.catalog
+    }
+
+    pub fn view(&self) -> SocietyView<'_> {
+        let tables = self.read.query_manual(&self.world).contiguous_iter_inner();
+        let (personas, stats, picks, memories, lives) =
+            tables.into_iter().flatten().next().unwrap_or_default();
+        let Self { catalog, network, registry, .. } = self;
+        SocietyView { catalog, network, registry, personas, stats, picks, memories, lives }
+    }
+
+    pub(crate) fn edit(&mut self) -> SocietyMut<'_> {
+        /// Nothing reads the marks of change, and setting them would touch every agent.
+        fn column<T>(column: ContiguousMut<'_, T>) -> &mut [T] {
+            ContiguousMut::bypass_change_detection_split(column).0
+        }
+        let tables = self.write.contiguous_iter_mut(&mut self.world);
+        let columns = tables
+            .into_iter()
+            .flatten()
+            .next()
+            .map(|(a, b, c, d, e)| (column(a), column(b), column(c), column(d), column(e)));
+        let (personas, stats, picks, memories, lives) = columns.unwrap_or_default();
+        let (catalog, network, registry) = (&*self.catalog, &mut self.network, &mut self.registry);
+        SocietyMut { catalog, network, registry, personas, stats, picks, memories, lives }
+    }
+}
+
+/// A society, to read.
+#[derive(Clone, Copy)]
+pub struct SocietyView<'a> {
+    pub catalog: &'a Catalog,
+    pub network: &'a Network,
+    pub registry: &'a Registry,
+    personas: &'a [Persona],
+    stats: &'a [Stats],
+    picks: &'a [Picks],
+    memories: &'a [Memories],
+    pub(crate) lives: &'a [Life],
+}
+
+impl<'a> SocietyView<'a> {
+    /// Those who are here, by id.
+    #[inline]
+    pub fn living(&self) -> &'a [AgentId] {
+        &self.registry.living
+    }
+
+    /// All who have ever lived here.
+    pub fn everyone(&self) -> impl ExactSizeIterator<Item = AgentId> + use<> {
+        (0..self.personas.len()).map(AgentId::from)
+    }
+
+    #[inline]
+    pub fn key(&self, agent: AgentId) -> AgentKey {
+        self.persona(agent).key
+    }
+
+    #[inline]
+    pub fn life(&self, agent: AgentId) -> &'a Life {
+        &self.lives[agent.index()]
+    }
+
+    #[inline]
+    pub fn persona(&self, agent: AgentId) -> &'a Persona {
+        &self.personas[agent.index()]
+    }
+
+    /// An option's name or, in a choice among people, a person's.
+    #[inline]
+    pub fn alternative(&self, kind: QuestionId, question: &Question, at: usize) -> &'a String {
+        let kind = self.catalog.question(kind);
+        match question.situations.get(at).and_then(|situation| situation.other) {
+            Some(person) if kind.among_people => &self.persona(person).name,
+            _ => &kind.options[question.option(at)].name,
+        }
+    }
+
+    /// One value for each of the catalog's stats.
+    #[inline]
+    pub fn stats(&self, agent: AgentId) -> &'a [f64] {
+        &self.stats[agent.index()].0
+    }
+
+    /// For each kind of question, the option that the agent holds to, if any.
+    #[inline]
+    pub fn picks(&self, agent: AgentId) -> &'a [Option<u8>] {
+        &self.picks[agent.index()].0
+    }
+
+    #[inline]
+    pub fn memories(&self, agent: AgentId) -> &'a Memories {
+        &self.memories[agent.index()]
+    }
+}
+
+impl Personas for SocietyView<'_> {
+    fn persona(&self, agent: AgentId) -> &Persona {
+        SocietyView::persona(self, agent)
+    }
+}
+
+/// A society, to change.
+pub(crate) struct SocietyMut<'a> {
+    pub(crate) catalog: &'a Catalog,
+    pub(crate) network: &'a mut Network,
+    pub(crate) registry: &'a mut Registry,
+    pub(crate) personas: &'a mut [Persona],
+    pub(crate) stats: &'a mut [Stats],
+    pub(crate) picks: &'a mut [Picks],
+    pub(crate) memories: &'a mut [Memories],
+    pub(crate) lives: &'a mut [Life],
+}

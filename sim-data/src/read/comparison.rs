@@ -1,0 +1,112 @@
+//! Compares recomputed rows with a run's stored ones.
+
+use arrow_array::RecordBatch;
+use rayon::prelude::*;
+use serde::Serialize;
+use sim_core::Society;
+
+use super::cursor::Cursor;
+use crate::Error;
+use crate::run::parts::LAST_PART;
+use crate::run::stored_run::StoredRun;
+use crate::tables::digest::Digest;
+use crate::tables::{Rows, TABLES};
+
+pub struct Comparison {
+    cursors: Vec<Cursor>,
+    /// The run's last tick, and whether it has a sample that is off the schedule.
+    end: (u32, bool),
+    /// The manifest's totals, less what has been recomputed: the rows of each table, and the tokens.
+    /// They are checked only in a comparison of the whole run.
+    unmet: Option<(Vec<u64>, u64)>,
+    /// The rows up to this tick are yet to be passed over.
+    after: Option<u32>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Difference {
+    pub tick: u32,
+    pub problem: String,
+}
+
+impl Comparison {
+    /// Of the whole run, its last sample and its totals.
+    pub fn new(run: &StoredRun) -> Self {
+        let manifest = run.manifest();
+        let has_last = manifest.parts("states").iter().any(|part| part.file == LAST_PART);
+        let cursors = TABLES.iter().map(|table| Cursor::new(run, table, 0)).collect();
+        let rows = TABLES.map(|table| manifest.tables.get(table).map_or(0, |its| its.rows));
+        Self {
+            cursors,
+            end: (manifest.tick, has_last),
+            unmet: Some((rows.into(), manifest.model_tokens)),
+            after: None,
+        }
+    }
+
+    /// Of the rows that the digest covers, from the tick `after` this one or else from tick 0. A part
+    /// that cannot be read is an error here, and no difference.
+    pub fn of_part(run: &StoredRun, after: Option<u32>) -> Self {
+        let first = after.map_or(0, |tick| tick + 1);
+        let cursors = TABLES.map(|table| Cursor::new(run, table, first).without_last_sample());
+        Self { cursors: cursors.into(), end: (run.manifest().tick, false), unmet: None, after }
+    }
+
+    /// Takes each tick's rows in turn, with the society that the tick left.
+    pub fn check(&mut self, rows: &Rows, society: &Society) -> Result<Option<Difference>, Error> {
+        let (tick, mut tables) = (rows.tick, rows.tables.clone());
+        if self.end == (tick, true) {
+            let sample = Rows::sample(tick, society)?.tables.into_iter();
+            let filled = tables.iter_mut().zip(sample).filter(|(_, sample)| sample.num_rows() > 0);
+            filled.for_each(|(table, sample)| *table = sample);
+        }
+        let adds_up = self.unmet.as_mut().is_none_or(|(counts, tokens)| {
+            for (count, table) in counts.iter_mut().zip(&tables) {
+                *count = count.wrapping_sub(table.num_rows() as u64);
+            }
+            *tokens = tokens.wrapping_sub(rows.model_tokens);
+            tick < self.end.0 || (*tokens == 0 && counts.iter().all(|&count| count == 0))
+        });
+        // In the last tick, any later row is one too many.
+        let through = if tick == self.end.0 { u32::MAX } else { tick };
+        let each = self.cursors.par_iter_mut().zip(tables).zip(TABLES).with_max_len(1);
+        let (after, is_whole) = (self.after.take(), self.unmet.is_some());
+        let problem = each.find_map_first(|((cursor, expected), table)| {
+            let skipped = after.map_or(Ok(()), |tick| cursor.skip(tick));
+            match skipped.and_then(|()| mismatch(cursor, through, &expected, table)) {
+                Err(error) if is_whole => Some(Ok(error.to_string())),
+                other => other.transpose(),
+            }
+        });
+        let problem = problem.transpose()?;
+        let totals = (!adds_up).then(|| "the manifest's `rows` or `model_tokens` are wrong".into());
+        Ok(problem.or(totals).map(|problem| Difference { tick, problem }))
+    }
+}
+
+fn mismatch(
+    cursor: &mut Cursor,
+    through: u32,
+    expected: &RecordBatch,
+    table: &str,
+) -> Result<Option<String>, Error> {
+    let (mut count, mut differing) = (0, None);
+    while let Some(stored) = cursor.next(through)? {
+        if differing.is_none() && count + stored.num_rows() <= expected.num_rows() {
+            differing = differing_column(&stored, &expected.slice(count, stored.num_rows()));
+        }
+        count += stored.num_rows();
+    }
+    Ok(match expected.num_rows() {
+        rows if rows != count => Some(format!("`{table}` has {count} rows, and the replay {rows}")),
+        _ => differing.map(|column| format!("`{table}` differs in the column `{column}`")),
+    })
+}
+
+fn differing_column(stored: &RecordBatch, expected: &RecordBatch) -> Option<String> {
+    let digest = |rows: &RecordBatch, name| Digest::of_column(rows.column_by_name(name)?).ok();
+    let fields = expected.schema_ref().fields().iter();
+    let extra = stored.schema_ref().fields().iter().skip(fields.len());
+    let mut names = fields.chain(extra).map(|field| field.name().as_str());
+    names.find(|name| digest(stored, name) != digest(expected, name)).map(String::from)
+}

@@ -1,0 +1,155 @@
+//! Reads a table's rows back, tick by tick. The parts may have been damaged or rewritten.
+
+use std::collections::VecDeque;
+use std::fs::File;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::{Path, PathBuf};
+
+use arrow_array::RecordBatch;
+use arrow_array::cast::AsArray;
+use arrow_array::types::Int32Type;
+use parquet::arrow::ProjectionMask;
+use parquet::arrow::arrow_reader::{
+    ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
+};
+
+use super::scan::{Cell, Column};
+use crate::Error;
+use crate::run::parts::LAST_PART;
+use crate::run::stored_run::StoredRun;
+
+pub struct Cursor {
+    /// The part being read.
+    path: PathBuf,
+    /// The parts after it, each with the tick of its last row.
+    waiting: VecDeque<(PathBuf, u32)>,
+    /// The tick of the last row of the parts opened so far.
+    opened_to: Option<u32>,
+    reader: Option<ParquetRecordBatchReader>,
+    /// The columns to read beside `tick`, if not all.
+    columns: Option<&'static [&'static str]>,
+    /// Rows that are read and not yet taken, with the tick of each.
+    held: Option<(RecordBatch, Vec<i32>)>,
+}
+
+impl Cursor {
+    /// At the first part that has a row of `tick` or later.
+    pub fn new(run: &StoredRun, table: &str, tick: u32) -> Self {
+        let parts = run.manifest().parts(table).iter().filter(|part| part.tick >= tick);
+        let waiting =
+            parts.map(|part| (run.path.join(table).join(&part.file), part.tick)).collect();
+        let (path, opened_to, reader, columns, held) = Default::default();
+        Self { path, waiting, opened_to, reader, columns, held }
+    }
+
+    /// Passes over the rows up to `tick`.
+    pub(crate) fn skip(&mut self, tick: u32) -> Result<(), Error> {
+        while self.next(tick)?.is_some() {}
+        Ok(())
+    }
+
+    pub(crate) fn without_last_sample(mut self) -> Self {
+        self.waiting.retain(|(path, _)| !path.ends_with(LAST_PART));
+        self
+    }
+
+    pub fn only(self, columns: &'static [&'static str]) -> Self {
+        Self { columns: Some(columns), ..self }
+    }
+
+    /// Sees the chosen columns of each row that is left, up to `tick`.
+    pub fn each<const N: usize>(
+        &mut self,
+        tick: u32,
+        mut see: impl FnMut([Cell<'_>; N]) -> Option<()>,
+    ) -> Result<(), Error> {
+        while let Some(rows) = self.next(tick)? {
+            let names = self.columns.into_iter().flatten();
+            let columns: Vec<_> =
+                names.filter_map(|name| Column::of(rows.column_by_name(name)?)).collect();
+            let columns: &[_; N] = columns.as_slice().try_into().map_err(|_| self.misshapen())?;
+            (0..rows.num_rows())
+                .try_for_each(|row| see(columns.each_ref().map(|column| Cell(column, row))))
+                .ok_or_else(|| self.misshapen())?;
+        }
+        Ok(())
+    }
+
+    /// Some more of the rows up to `tick`, while there are any.
+    pub fn next(&mut self, tick: u32) -> Result<Option<RecordBatch>, Error> {
+        while self.held.as_ref().is_none_or(|(_, ticks)| ticks.is_empty()) {
+            // A part is not opened early, so that damage to it is met at its own ticks.
+            let is_later = |(path, last): &(PathBuf, u32)| {
+                self.opened_to >= Some(tick) || (path.ends_with(LAST_PART) && tick < *last)
+            };
+            let is_early = self.reader.is_none() && self.waiting.front().is_some_and(is_later);
+            if is_early || !self.read()? {
+                return Ok(None);
+            }
+        }
+        let Some((rows, ticks)) = &mut self.held else { return Ok(None) };
+        let count = ticks.iter().take_while(|&&at| i64::from(at) <= i64::from(tick)).count();
+        let taken = rows.slice(0, count);
+        ticks.drain(..count);
+        *rows = rows.slice(count, ticks.len());
+        Ok((count > 0).then_some(taken))
+    }
+
+    /// Returns false at the end of the table.
+    fn read(&mut self) -> Result<bool, Error> {
+        let reader = match &mut self.reader {
+            Some(reader) => reader,
+            None => {
+                let Some((path, last)) = self.waiting.pop_front() else { return Ok(false) };
+                (self.path, self.opened_to) = (path, Some(last));
+                let mut builder = open(&self.path)?.with_batch_size(4096);
+                if let Some(columns) = self.columns {
+                    let names = columns.iter().chain(&["tick"]);
+                    let places = names.filter_map(|name| builder.schema().index_of(name).ok());
+                    let mask = ProjectionMask::roots(builder.parquet_schema(), places);
+                    builder = builder.with_projection(mask);
+                }
+                self.reader.insert(guarded(&self.path, || builder.build())?)
+            }
+        };
+        match guarded(&self.path, || reader.next().transpose())? {
+            Some(rows) => {
+                let column = rows.column_by_name("tick").or(rows.column_by_name("arrived"));
+                let ticks = column.and_then(|column| column.as_primitive_opt::<Int32Type>());
+                let ticks = ticks.ok_or_else(|| self.misshapen())?.values().to_vec();
+                self.held = Some((rows, ticks));
+            }
+            None => self.reader = None,
+        }
+        Ok(true)
+    }
+
+    pub(crate) fn misshapen(&self) -> Error {
+        Error::unusable(&self.path, "does not have the columns of its table")
+    }
+}
+
+pub(crate) fn open(path: &Path) -> Result<ParquetRecordBatchReaderBuilder<File>, Error> {
+    let file = File::open(path).map_err(Error::read(path))?;
+    // Then a part has the same types whichever library wrote it.
+    let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
+    guarded(path, || ParquetRecordBatchReaderBuilder::try_new_with_options(file, options))
+}
+
+pub(crate) fn row_bytes(path: &Path) -> Result<u64, Error> {
+    let groups = open(path)?.metadata().row_groups().to_vec();
+    Ok(groups.iter().map(|group| group.compressed_size() as u64).sum())
+}
+
+/// Parquet's reader panics on some damaged files.
+pub(crate) fn guarded<T, E: ToString>(
+    path: &Path,
+    read: impl FnOnce() -> Result<T, E>,
+) -> Result<T, Error> {
+    let problem = match catch_unwind(AssertUnwindSafe(read)) {
+        Ok(Ok(value)) => return Ok(value),
+        Ok(Err(error)) => error.to_string(),
+        Err(_) => "it is not valid Parquet".into(),
+    };
+    Err(Error::unusable(path, format!("cannot be read: {problem}")))
+}

@@ -1,0 +1,6 @@
+//! Reads a run's tables back.
+
+pub(crate) mod comparison;
+pub(crate) mod cursor;
+pub(crate) mod recorded;
+pub(crate) mod scan;

@@ -1,0 +1,38 @@
+//! The files that a fork has from its parent. They are copies, so each run outlives the other.
+
+use std::fs::File;
+use std::io::{self, BufReader};
+use std::path::Path;
+
+use super::manifest::{FileRecord, Leg, Manifest};
+use super::parts::LAST_PART;
+use super::stored_run::StoredRun;
+use crate::disk::{INPUTS, SNAPSHOTS};
+use crate::{Error, disk};
+
+/// Copies the inputs and the snapshot that `manifest` lists, and the parts up to that snapshot, which
+/// all end there. The manifest is left with just those parts.
+pub(crate) fn inherit(
+    fork: &Path,
+    parent: &StoredRun,
+    manifest: &mut Manifest,
+) -> Result<(), Error> {
+    let copy = |folder: &str, record: &FileRecord| {
+        let from = parent.path().join(folder).join(&record.file);
+        let mut file =
+            BufReader::with_capacity(1 << 18, File::open(&from).map_err(Error::read(&from))?);
+        let copied = disk::replace(fork, &fork.join(folder), &record.file, |to| {
+            io::copy(&mut file, to).map(drop)
+        })?;
+        copied.check(&from, record)
+    };
+    manifest.legs.iter().flat_map(Leg::inputs).try_for_each(|record| copy(INPUTS, record))?;
+    manifest.snapshots.iter().try_for_each(|record| copy(SNAPSHOTS, record))?;
+    let last = manifest.snapshots.last().map(|snapshot| snapshot.tick);
+    for (name, table) in &mut manifest.tables {
+        table.parts.retain(|part| Some(part.tick) <= last && part.file != LAST_PART);
+        table.rows = table.parts.iter().filter_map(|part| part.rows).sum();
+        table.parts.iter().try_for_each(|part| copy(name, part))?;
+    }
+    Ok(())
+}
