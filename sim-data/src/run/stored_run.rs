@@ -74,7 +74,7 @@ impl StoredRun {
     pub fn snapshot<T: DeserializeOwned>(&self, record: &FileRecord) -> Result<T, Error> {
         self.verify_snapshot(record)?;
         let path = self.path.join(SNAPSHOTS).join(&record.file);
-        container::SNAPSHOT.decode(&path, &sealed::SNAPSHOT.read(&path)?)
+        container::SNAPSHOT.decode(&path, &container::SNAPSHOT.read(&path)?)
     }
 
     pub fn verify_snapshot(&self, record: &FileRecord) -> Result<(), Error> {
