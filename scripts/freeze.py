@@ -161,8 +161,13 @@ def language() -> Iterator[str]:
         source = (ROOT / f"sim-worlds/src/{file}.rs").read_text().split(f"const {constant}")[1]
         words = re.findall(r'"([\w.]+)"', source.split("];\n")[0])
         yield from (f"word {prefix}{it}" for it in words)
-    for name in ("experiment", "questionnaire", "roles", "targets"):
-        source = (ROOT / f"sim-worlds/src/{name}.rs").read_text()
+    for name, file in [
+        ("experiment", "experiment/config"),
+        ("questionnaire", "survey/questionnaire"),
+        ("roles", "steering/roles"),
+        ("targets", "calibration/targets"),
+    ]:
+        source = (ROOT / f"sim-studies/src/{file}.rs").read_text()
         for fields in re.findall(r"deny_unknown_fields\)\]\nstruct \w+ \{(.*?)\n\}", source, re.S):
             yield from (f"key {name} {it}" for it in re.findall(r"^ +([a-z]\w*):", fields, re.M))
 

@@ -12,6 +12,7 @@ mod visit;
 
 pub use self::calibration::findings::Calibrated;
 pub use self::calibration::{Calibration, Method, calibrate, calibrate_with};
+pub use self::experiment::config::{EXAMPLES, ExperimentText};
 pub use self::experiment::findings::Findings;
 pub use self::experiment::{Experiment, Prepared, Resources};
 pub use self::interview::{Interview, Reply, Transcript};

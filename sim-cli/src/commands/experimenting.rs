@@ -7,8 +7,8 @@ use clap::Args;
 use indicatif::HumanCount;
 use sim_data::Status;
 use sim_runner::{Error, Summary, Watcher};
-use sim_studies::{Experiment, Findings, Prepared, Resources};
-use sim_worlds::{ExperimentText, MAX_AGENTS, MAX_TICKS, World};
+use sim_studies::{Experiment, ExperimentText, Findings, Prepared, Resources};
+use sim_worlds::{MAX_AGENTS, MAX_TICKS, World};
 
 use super::args::{CommonArgs, FileArgs, between};
 use crate::terminal::layout::{counted, figure, hanging, one_line, table};
@@ -79,7 +79,7 @@ impl ExperimentArgs {
             threads: common.threads,
             checkpoint_every: common.checkpoint_every(),
         };
-        let is_example = sim_worlds::EXAMPLES.iter().any(|it| it.0 == self.experiment);
+        let is_example = sim_studies::EXAMPLES.iter().any(|it| it.0 == self.experiment);
         let is_folder = sim_data::ExperimentFolder::is_one(path) || (path.is_dir() && !is_example);
         let sizes = [self.seeds, self.agents, self.ticks, common.budget];
         let changes = self.out.is_some()

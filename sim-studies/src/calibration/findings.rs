@@ -4,10 +4,11 @@ use std::path::Path;
 
 use serde::Serialize;
 use sim_runner::{Error, Job};
-use sim_worlds::{MindKind, Target};
+use sim_worlds::MindKind;
 
 use super::observed::{Observed, divergence, shares};
 use super::search::CLOSE;
+use super::targets::{Class, Target};
 use super::{Method, observed};
 
 /// A gap in a share that is warned of.
@@ -66,7 +67,7 @@ pub struct Revision {
 impl Fit {
     pub(super) fn of(Target { name, classes, .. }: &Target, sums: [&observed::Sums; 2]) -> Self {
         let found = sums.map(|it| shares(classes, &it.means()));
-        let share = |(at, it): (usize, &sim_worlds::Class)| Share {
+        let share = |(at, it): (usize, &Class)| Share {
             name: it.name.clone(),
             target: it.share,
             share: [found[0][at], found[1][at]],

@@ -6,6 +6,7 @@ mod observed;
 mod personas;
 mod rates;
 mod search;
+mod targets;
 mod workshop;
 
 use std::path::PathBuf;
@@ -15,15 +16,14 @@ use serde::Serialize;
 use sim_core::Catalog;
 use sim_llm::LanguageModel;
 use sim_runner::{Error, Job, Models, Watcher};
-use sim_worlds::{MindKind, Target};
+use sim_worlds::MindKind;
 
-use self::findings::{Difference, Fit};
+use self::findings::{Calibrated, Difference, Fit};
 use self::memo::Memo;
 use self::observed::{Observed, distance, divergence};
 use self::search::Fitted;
+use self::targets::Target;
 use self::workshop::Workshop;
-
-use self::findings::Calibrated;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]

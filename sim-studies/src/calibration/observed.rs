@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use sim_core::{AgentId, CueId, Decision, Expectation, QuestionId, Source};
-use sim_worlds::{Class, Target};
+
+use super::targets::{Class, Target};
 
 /// The most decisions that are kept, to fit base rates on.
 const KEPT: usize = 20_000;

@@ -9,9 +9,9 @@ use rand::seq::SliceRandom;
 use sim_core::{AgentId, QuestionKind, RngDomain, RngKey, RngStream, weighted_index};
 use sim_llm::{GenerateRequest, LanguageModel, OutputFormat, Prompt};
 use sim_runner::Error;
-use sim_worlds::Target;
 
 use super::observed::{Observed, shares};
+use super::targets::Target;
 
 /// For each class of each target.
 const DRAFTS: usize = 8;

@@ -1,9 +1,10 @@
 //! Fits base rates by iterative proportional fitting. A factor's direct effect on a decision is known,
 //! so that needs no new run. Its effect on which situations arise does, and is left to the next round.
 
-use sim_worlds::{MOST_FACTOR, Target};
+use sim_worlds::MOST_FACTOR;
 
 use super::observed::{Observed, Sums, shares};
+use super::targets::Target;
 
 const PASSES: usize = 60;
 

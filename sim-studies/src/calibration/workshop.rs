@@ -6,11 +6,12 @@ use sim_agents::PilotRun;
 use sim_core::{Catalog, CueId};
 use sim_data::Leg;
 use sim_runner::{Error, Job, Models, Simulation, Stage, Watcher, run_pilot};
-use sim_worlds::{Target, World, WorldText};
+use sim_worlds::{World, WorldText};
 
 use super::memo::Memo;
 use super::observed::Observed;
 use super::personas::Revised;
+use super::targets::Target;
 
 /// The agents whose prompts each sentence is tried in.
 const TRIED: usize = 4;

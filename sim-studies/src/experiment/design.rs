@@ -7,7 +7,9 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use sim_data::{ExperimentFolder, ModelRecord, Status, StoredRun};
 use sim_runner::{Error, Job, Watcher};
-use sim_worlds::{Arm, MindKind, Outcome};
+use sim_worlds::MindKind;
+
+use super::config::{Arm, Outcome};
 
 /// Of all the arms together.
 pub(super) const MAX_RUNS: u64 = 100_000;

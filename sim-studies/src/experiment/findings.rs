@@ -8,8 +8,8 @@ use serde::Serialize;
 use sim_data::{ExperimentFolder, ModelRecord, OutcomeRow, Status};
 use sim_report::{interval, mean};
 use sim_runner::Error;
-use sim_worlds::{Arm, Outcome};
 
+use super::config::{Arm, Outcome};
 use super::design::{Design, Task};
 use super::measuring::RunFinding;
 

@@ -7,8 +7,8 @@ use serde::Serialize;
 use sim_data::{Digest, StoredRun};
 use sim_report::mean;
 use sim_runner::Error;
-use sim_worlds::Statistic;
 
+use super::config::Statistic;
 use super::design::{Design, Task};
 
 #[derive(Debug, Default, Serialize)]

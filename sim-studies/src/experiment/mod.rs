@@ -1,6 +1,7 @@
 //! Experiments: arms of one world, run with the same dice, and compared seed by seed. The folder
 //! holds all that a run needs, so any process on any machine can do one.
 
+pub(crate) mod config;
 mod crew;
 mod design;
 pub(crate) mod findings;
@@ -17,8 +18,9 @@ use serde::Serialize;
 use sim_agents::Students;
 use sim_data::{ExperimentFolder, INPUTS, ModelRecord, SavedStudents, StoredRun};
 use sim_runner::{Error, Job, Resume, Stage, Summary, Watcher};
-use sim_worlds::{ExperimentText, World, WorldText};
+use sim_worlds::{World, WorldText};
 
+use self::config::ExperimentText;
 use self::crew::Crew;
 use self::design::{Design, Task};
 

@@ -1,8 +1,8 @@
 //! An experiment's report: one HTML file with no script.
 
 use sim_report::{document, escaped, table};
-use sim_worlds::Outcome;
 
+use super::config::Outcome;
 use super::findings::{Effect, Findings};
 
 pub(super) fn html(findings: &Findings) -> String {

@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use sim_agents::PromptDifference;
 use sim_runner::{Error, Job};
-use sim_worlds::{ExperimentText, MindKind, MindSettings, World, WorldText};
+use sim_worlds::{MindKind, MindSettings, World, WorldText};
 
+use super::config::ExperimentText;
 use super::design::{Design, MAX_RUNS, Planned, Teaching};
 
 /// The design, the job of the shared world, and then each arm's. `settings` are each an arm's name,

@@ -1,5 +1,6 @@
 //! Finds each role's direction in a model's hidden states, and tries it at several strengths.
 
+mod roles;
 mod script;
 mod verdict;
 
@@ -10,8 +11,8 @@ use serde::Serialize;
 use sim_data::Table;
 use sim_llm::{LanguageModel, Steer};
 use sim_runner::{Error, Stage, Watcher};
-use sim_worlds::Contrast;
 
+use self::roles::Contrast;
 use self::script::Script;
 use self::verdict::Trial;
 

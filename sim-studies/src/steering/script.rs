@@ -6,7 +6,8 @@ use serde::Deserialize;
 use sim_core::{RngDomain, RngKey};
 use sim_llm::{GenerateRequest, LanguageModel, OutputFormat, Prompt, ScoreRequest, Steer};
 use sim_runner::Error;
-use sim_worlds::Contrast;
+
+use super::roles::Contrast;
 
 #[derive(Deserialize)]
 pub(super) struct Script {

@@ -1,5 +1,7 @@
 //! A questionnaire, put to a sample of a stored run's agents.
 
+mod questionnaire;
+
 use std::path::Path;
 
 use rand::RngExt;
@@ -9,8 +11,9 @@ use sim_core::{AgentId, Engine, Inquiry, RngDomain, RngKey, SocietyView, weighte
 use sim_data::{Response, ResponseFile};
 use sim_llm::LanguageModel;
 use sim_runner::{Error, Stage, Watcher};
-use sim_worlds::{InquiryItem, Questionnaire};
+use sim_worlds::InquiryItem;
 
+use self::questionnaire::Questionnaire;
 use crate::visit::Visit;
 
 /// The prompts in one call of the model.

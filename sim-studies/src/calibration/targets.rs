@@ -3,11 +3,11 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 use sim_core::QuestionId;
+use sim_worlds::input_file::{Code, Count, FileChecker, Named, Number, Spanned, Text};
+use sim_worlds::{LoadError, Remarks, WorldText};
 
-use crate::input_file::{Code, Count, FileChecker, Named, Number, Spanned, Text};
-use crate::{LoadError, Remarks, WorldText};
-
-const BUILT_IN: [(&str, &str); 1] = [("dictator", include_str!("../../data/dictator_shares.toml"))];
+const BUILT_IN: [(&str, &str); 1] =
+    [("dictator", include_str!("../../../data/dictator_shares.toml"))];
 const MOST_TARGETS: usize = 64;
 const MOST_SENTENCES: usize = 64;
 /// How far shares may be from adding up to 1, as when they are rounded.
@@ -35,26 +35,29 @@ struct TargetFile {
 }
 
 /// How one group should answer one question.
-pub struct Target {
-    pub name: String,
-    pub question: QuestionId,
+pub(super) struct Target {
+    pub(super) name: String,
+    pub(super) question: QuestionId,
     /// The group's condition, as it was written.
-    pub when: Option<String>,
+    pub(super) when: Option<String>,
     /// Each option is in one, and their shares add up to 1.
-    pub classes: Vec<Class>,
+    pub(super) classes: Vec<Class>,
     /// What revised personas may say of themselves.
-    pub sentences: Vec<String>,
+    pub(super) sentences: Vec<String>,
 }
 
-pub struct Class {
-    pub name: String,
-    pub options: Vec<usize>,
-    pub share: f64,
+pub(super) struct Class {
+    pub(super) name: String,
+    pub(super) options: Vec<usize>,
+    pub(super) share: f64,
 }
 
 impl Target {
     /// `file` is a path or a built-in name.
-    pub fn read_all(file: &str, world: &WorldText) -> Result<(Vec<Self>, Remarks), LoadError> {
+    pub(super) fn read_all(
+        file: &str,
+        world: &WorldText,
+    ) -> Result<(Vec<Self>, Remarks), LoadError> {
         let source = WorldText::read_or_find("file of targets", file, &BUILT_IN)?;
         let (mut checker, _) = FileChecker::with_world(&source, world)?;
         let Some(file) = checker.parse::<File>()? else {

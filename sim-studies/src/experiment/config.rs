@@ -4,17 +4,16 @@ use std::path::Path;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use toml_edit::{DocumentMut, Item, Value};
-
-use crate::input_file::{
+use sim_worlds::input_file::{
     AnyValue, Count, FileChecker, LayerBuilder, MAX_NAME, Named, Spanned, Text,
 };
-use crate::{LoadError, MAX_TICKS, World, WorldText};
+use sim_worlds::{LoadError, MAX_TICKS, World, WorldText};
+use toml_edit::{DocumentMut, Item, Value};
 
 /// The experiments in the binary, by name.
 pub const EXAMPLES: [(&str, &str); 2] = [
-    ("cash-transfer", include_str!("../../experiments/cash-transfer.toml")),
-    ("correction", include_str!("../../experiments/correction.toml")),
+    ("cash-transfer", include_str!("../../../experiments/cash-transfer.toml")),
+    ("correction", include_str!("../../../experiments/correction.toml")),
 ];
 const MAX_ARMS: usize = 1000;
 /// The table of outcomes has these besides the grid's keys.

@@ -4,11 +4,10 @@ use std::collections::BTreeSet;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
+use sim_worlds::input_file::{Count, FileChecker, Named, Spanned, Text};
+use sim_worlds::{LoadError, Remarks, WorldText};
 
-use crate::input_file::{Count, FileChecker, Named, Spanned, Text};
-use crate::{LoadError, Remarks, WorldText};
-
-const BUILT_IN: [(&str, &str); 1] = [("examples", include_str!("../../data/roles.toml"))];
+const BUILT_IN: [(&str, &str); 1] = [("examples", include_str!("../../../data/roles.toml"))];
 /// Of an axis's roles at either end.
 const MOST_ROLES: usize = 16;
 /// Of a role's characters.
@@ -33,16 +32,16 @@ struct Axis {
 }
 
 /// The way from some roles to others. Each completes "You are".
-pub struct Contrast {
-    pub name: String,
+pub(super) struct Contrast {
+    pub(super) name: String,
     /// With none, it is from the plain assistant.
-    pub from: Vec<String>,
-    pub to: Vec<String>,
+    pub(super) from: Vec<String>,
+    pub(super) to: Vec<String>,
 }
 
 impl Contrast {
     /// `file` is a path or a built-in name.
-    pub fn read_all(file: &str) -> Result<(Vec<Self>, Remarks), LoadError> {
+    pub(super) fn read_all(file: &str) -> Result<(Vec<Self>, Remarks), LoadError> {
         let source = WorldText::read_or_find("file of roles", file, &BUILT_IN)?;
         let mut checker = FileChecker::new(&source);
         let Some(file) = checker.parse::<File>()? else {

@@ -6,9 +6,8 @@ use std::path::Path;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use sim_core::{AgentId, OptionKind, OptionSet, RngDomain, RngKey, SocietyView, TickError};
-
-use crate::input_file::{Code, Count, FileChecker, Named, Number, Spanned, Text};
-use crate::{AgentCondition, InquiryItem, LoadError, Remarks, World, WorldText};
+use sim_worlds::input_file::{Code, Count, FileChecker, Named, Number, Spanned, Text};
+use sim_worlds::{AgentCondition, InquiryItem, LoadError, Remarks, World, WorldText};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -33,16 +32,16 @@ struct ItemFile {
     recall: Option<Count>,
 }
 
-pub struct Questionnaire {
+pub(super) struct Questionnaire {
     /// Those for whom it holds may be sampled.
     when: AgentCondition,
-    pub calibrate: bool,
-    pub items: Vec<InquiryItem>,
-    pub remarks: Remarks,
+    pub(super) calibrate: bool,
+    pub(super) items: Vec<InquiryItem>,
+    pub(super) remarks: Remarks,
 }
 
 impl Questionnaire {
-    pub fn read(path: &Path, world: &WorldText) -> Result<Self, LoadError> {
+    pub(super) fn read(path: &Path, world: &WorldText) -> Result<Self, LoadError> {
         let source = WorldText::read_as("questionnaire", path)?;
         let (mut checker, world) = FileChecker::with_world(&source, world)?;
         let Some(file) = checker.parse::<QuestionnaireFile>()? else {
@@ -109,7 +108,7 @@ fn item(
 impl Questionnaire {
     /// Up to `count` of the living whom it is for, by id. One seed picks the same people at any tick,
     /// as far as they are there.
-    pub fn sample(
+    pub(super) fn sample(
         &self,
         society: &SocietyView<'_>,
         tick: u32,
