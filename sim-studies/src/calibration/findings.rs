@@ -8,7 +8,7 @@ use sim_worlds::MindKind;
 
 use super::observed::{Observed, divergence, shares};
 use super::search::CLOSE;
-use super::targets::{Class, Target};
+use super::targets::{OptionClass, Target};
 use super::{Method, observed};
 
 /// A gap in a share that is warned of.
@@ -67,7 +67,7 @@ pub struct Revision {
 impl Fit {
     pub(super) fn of(Target { name, classes, .. }: &Target, sums: [&observed::Sums; 2]) -> Self {
         let found = sums.map(|it| shares(classes, &it.means()));
-        let share = |(at, it): (usize, &Class)| Share {
+        let share = |(at, it): (usize, &OptionClass)| Share {
             name: it.name.clone(),
             target: it.share,
             share: [found[0][at], found[1][at]],

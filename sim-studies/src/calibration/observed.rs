@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use sim_core::{AgentId, CueId, Decision, Expectation, QuestionId, Source};
 
-use super::targets::{Class, Target};
+use super::targets::{OptionClass, Target};
 
 /// The most decisions that are kept, to fit base rates on.
 const KEPT: usize = 20_000;
@@ -31,12 +31,12 @@ impl Sums {
 }
 
 /// Each class's part of the options' `probs`.
-pub(super) fn shares(classes: &[Class], probs: &[f64]) -> Vec<f64> {
+pub(super) fn shares(classes: &[OptionClass], probs: &[f64]) -> Vec<f64> {
     classes.iter().map(|class| class.options.iter().map(|&at| probs[at]).sum()).collect()
 }
 
 /// Kullback and Leibler's, of the options' `probs` from the classes' shares, in nats.
-pub(super) fn divergence(classes: &[Class], probs: &[f64]) -> f64 {
+pub(super) fn divergence(classes: &[OptionClass], probs: &[f64]) -> f64 {
     let each = classes.iter().zip(shares(classes, probs)).filter(|it| it.0.share > 0.0);
     each.map(|(class, found)| class.share * libm::log(class.share / found.max(LEAST)))
         .sum::<f64>()
@@ -44,7 +44,7 @@ pub(super) fn divergence(classes: &[Class], probs: &[f64]) -> f64 {
 }
 
 /// The total variation distance.
-pub(super) fn distance(classes: &[Class], probs: &[f64]) -> f64 {
+pub(super) fn distance(classes: &[OptionClass], probs: &[f64]) -> f64 {
     classes
         .iter()
         .zip(shares(classes, probs))
@@ -116,7 +116,7 @@ impl Observed {
     }
 
     /// The mean over the targets.
-    pub(super) fn mean(&self, targets: &[Target], of: fn(&[Class], &[f64]) -> f64) -> f64 {
+    pub(super) fn mean(&self, targets: &[Target], of: fn(&[OptionClass], &[f64]) -> f64) -> f64 {
         let each =
             targets.iter().zip(&self.groups).map(|(it, group)| of(&it.classes, &group.0.means()));
         each.sum::<f64>() / targets.len() as f64
@@ -127,8 +127,8 @@ impl Observed {
 pub(super) mod tests {
     use super::*;
 
-    fn class(options: &[usize], share: f64) -> Class {
-        Class { name: String::new(), options: options.into(), share }
+    fn class(options: &[usize], share: f64) -> OptionClass {
+        OptionClass { name: String::new(), options: options.into(), share }
     }
 
     /// Of a question with two options, the first of which has this `share`.

@@ -17,15 +17,15 @@ const REST: &str = "(the rest)";
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct File {
+struct TargetsConfig {
     #[serde(rename = "format")]
     _checked_beforehand: Count,
-    targets: Spanned<Named<TargetFile>>,
+    targets: Spanned<Named<TargetConfig>>,
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct TargetFile {
+struct TargetConfig {
     question: Text,
     when: Option<Code>,
     shares: Spanned<Named<Number>>,
@@ -41,12 +41,12 @@ pub(super) struct Target {
     /// The group's condition, as it was written.
     pub(super) when: Option<String>,
     /// Each option is in one, and their shares add up to 1.
-    pub(super) classes: Vec<Class>,
+    pub(super) classes: Vec<OptionClass>,
     /// What revised personas may say of themselves.
     pub(super) sentences: Vec<String>,
 }
 
-pub(super) struct Class {
+pub(super) struct OptionClass {
     pub(super) name: String,
     pub(super) options: Vec<usize>,
     pub(super) share: f64,
@@ -60,7 +60,7 @@ impl Target {
     ) -> Result<(Vec<Self>, Remarks), LoadError> {
         let source = WorldText::read_or_find("file of targets", file, &BUILT_IN)?;
         let (mut checker, _) = FileChecker::with_world(&source, world)?;
-        let Some(file) = checker.parse::<File>()? else {
+        let Some(file) = checker.parse::<TargetsConfig>()? else {
             return Err(checker.report());
         };
         let entries = checker.entries(file.targets.get_ref());
@@ -73,7 +73,7 @@ impl Target {
         Ok((targets, checker.finish()?))
     }
 
-    fn new(checker: &mut FileChecker<'_>, name: &Text, file: &TargetFile) -> Option<Self> {
+    fn new(checker: &mut FileChecker<'_>, name: &Text, file: &TargetConfig) -> Option<Self> {
         checker.condition(&file.when);
         let mut sentences = Vec::new();
         if let Some(all) = &file.sentences {
@@ -104,8 +104,8 @@ impl Target {
 fn classes(
     checker: &mut FileChecker<'_>,
     question: QuestionId,
-    file: &TargetFile,
-) -> Option<Vec<Class>> {
+    file: &TargetConfig,
+) -> Option<Vec<OptionClass>> {
     let (shares, mut classes) = (file.shares.get_ref(), Vec::new());
     let mut rest: Vec<usize> = (0..checker.catalog().question(question).options.len()).collect();
     for (name, options) in &file.classes {
@@ -120,7 +120,7 @@ fn classes(
             rest.retain(|&it| it != option);
             options.push(option);
         }
-        classes.push(Class {
+        classes.push(OptionClass {
             name: name.to_string(),
             options,
             share: checker.bounded(share, 0.0..=1.0),
@@ -140,7 +140,7 @@ fn classes(
         }
         () => {
             let share = (1.0 - total).max(0.0);
-            classes.extend((!rest.is_empty()).then(|| Class {
+            classes.extend((!rest.is_empty()).then(|| OptionClass {
                 name: REST.into(),
                 options: rest,
                 share,

@@ -22,7 +22,7 @@ const COLUMNS: [&str; 9] =
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct File {
+struct ExperimentConfig {
     #[serde(rename = "format")]
     _checked_beforehand: Count,
     name: Option<Text>,
@@ -39,14 +39,14 @@ struct File {
     #[serde(default)]
     grid: Named<AnyValue>,
     #[serde(default)]
-    outcomes: Named<OutcomeFile>,
+    outcomes: Named<OutcomeConfig>,
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct OutcomeFile {
+struct OutcomeConfig {
     metric: Option<Text>,
-    statistic: Option<Statistic>,
+    statistic: Option<OutcomeStatistic>,
     from: Option<Count>,
     to: Option<Count>,
 }
@@ -54,7 +54,7 @@ struct OutcomeFile {
 /// How a metric's rows become one number.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-pub enum Statistic {
+pub enum OutcomeStatistic {
     Last,
     Mean,
     Sum,
@@ -63,23 +63,23 @@ pub enum Statistic {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Outcome {
+pub struct OutcomeMeasure {
     pub name: String,
     pub metric: String,
-    pub statistic: Statistic,
+    pub statistic: OutcomeStatistic,
     /// The first and the last tick whose rows count.
     pub from: u32,
     pub to: u32,
 }
 
-impl std::fmt::Display for Outcome {
+impl std::fmt::Display for OutcomeMeasure {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let statistic = match self.statistic {
-            Statistic::Last => "last value",
-            Statistic::Mean => "mean",
-            Statistic::Sum => "sum",
-            Statistic::Min => "lowest value",
-            Statistic::Max => "highest value",
+            OutcomeStatistic::Last => "last value",
+            OutcomeStatistic::Mean => "mean",
+            OutcomeStatistic::Sum => "sum",
+            OutcomeStatistic::Min => "lowest value",
+            OutcomeStatistic::Max => "highest value",
         };
         write!(out, "the {statistic} of {}, from tick {} to {}", self.metric, self.from, self.to)
     }
@@ -120,7 +120,7 @@ pub struct ExperimentText {
     /// What the arms share. It may be changed before they are made.
     pub world: WorldText,
     source: WorldText,
-    file: File,
+    file: ExperimentConfig,
 }
 
 impl ExperimentText {
@@ -135,7 +135,7 @@ impl ExperimentText {
             )));
         }
         let mut checker = FileChecker::new(&source);
-        let file = checker.parse::<File>()?;
+        let file = checker.parse::<ExperimentConfig>()?;
         let Some(file) = file.filter(|_| !checker.has_errors()) else {
             return Err(checker.report());
         };
@@ -205,19 +205,19 @@ impl ExperimentText {
     }
 
     /// Without any in the file, they are the last values of the metrics that all the arms have.
-    pub fn outcomes(&self, arms: &[&World], ticks: u32) -> Result<Vec<Outcome>, LoadError> {
+    pub fn outcomes(&self, arms: &[&World], ticks: u32) -> Result<Vec<OutcomeMeasure>, LoadError> {
         let (mut checker, first) = (FileChecker::new(&self.source), self.warm_up + 1);
-        let whole = |name: &String| Outcome {
+        let whole = |name: &String| OutcomeMeasure {
             name: name.clone(),
             metric: name.clone(),
-            statistic: Statistic::Last,
+            statistic: OutcomeStatistic::Last,
             from: first,
             to: ticks,
         };
         let mut shared: Vec<&String> =
             arms.iter().take(1).flat_map(|it| &it.catalog.metrics).collect();
         shared.retain(|name| arms.iter().all(|it| it.catalog.metrics.contains(name)));
-        let outcome = |(name, file): (&Text, &OutcomeFile)| {
+        let outcome = |(name, file): (&Text, &OutcomeConfig)| {
             let metric = file.metric.as_ref().unwrap_or(name);
             checker.require_known("metric", metric, shared.iter().map(|name| name.as_str()));
             let mut tick = |given: &Option<Count>, usual, least| {
@@ -229,8 +229,14 @@ impl ExperimentText {
             };
             let from = tick(&file.from, first, 0);
             let (to, statistic) =
-                (tick(&file.to, ticks, from), file.statistic.unwrap_or(Statistic::Last));
-            Outcome { name: name.to_string(), metric: metric.to_string(), statistic, from, to }
+                (tick(&file.to, ticks, from), file.statistic.unwrap_or(OutcomeStatistic::Last));
+            OutcomeMeasure {
+                name: name.to_string(),
+                metric: metric.to_string(),
+                statistic,
+                from,
+                to,
+            }
         };
         let mut outcomes: Vec<_> = self.file.outcomes.iter().map(outcome).collect();
         if outcomes.is_empty() {
@@ -301,7 +307,7 @@ impl ExperimentText {
     }
 }
 
-fn check(file: &File, checker: &mut FileChecker<'_>) {
+fn check(file: &ExperimentConfig, checker: &mut FileChecker<'_>) {
     let counts = [(&file.warm_up, 0), (&file.ticks, 1), (&Some(file.seeds.clone()), 1)];
     for (count, least) in
         counts.into_iter().filter_map(|(count, least)| Some((count.as_ref()?, least)))

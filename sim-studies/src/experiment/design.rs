@@ -9,7 +9,7 @@ use sim_data::{ExperimentFolder, ModelRecord, Status, StoredRun};
 use sim_runner::{Error, Job, Watcher};
 use sim_worlds::MindKind;
 
-use super::config::{Arm, Outcome};
+use super::config::{Arm, OutcomeMeasure};
 
 /// Of all the arms together.
 pub(super) const MAX_RUNS: u64 = 100_000;
@@ -30,7 +30,7 @@ pub(super) struct Design {
     pub(super) warm_up_models: Vec<String>,
     /// Every model that any run has.
     pub(super) models: Vec<ModelRecord>,
-    pub(super) outcomes: Vec<Outcome>,
+    pub(super) outcomes: Vec<OutcomeMeasure>,
     /// If any arm has a student or a calibration.
     pub(super) teaching: Option<Teaching>,
     pub(super) warnings: Vec<String>,

@@ -9,7 +9,7 @@ use sim_data::{ExperimentFolder, ModelRecord, OutcomeRow, Status};
 use sim_report::{interval, mean};
 use sim_runner::Error;
 
-use super::config::{Arm, Outcome};
+use super::config::{Arm, OutcomeMeasure};
 use super::design::{Design, Task};
 use super::measuring::RunFinding;
 
@@ -26,7 +26,7 @@ pub struct Findings {
     pub models: Vec<ModelRecord>,
     /// What the model evaluated before the runs, if it was consulted then.
     pub teaching_tokens: Option<u64>,
-    pub outcomes: Vec<Outcome>,
+    pub outcomes: Vec<OutcomeMeasure>,
     pub arms: Vec<ArmFinding>,
     /// Outcome by outcome, for each arm.
     pub effects: Vec<Effect>,
@@ -222,7 +222,7 @@ fn warnings(design: &Design, runs: &[RunFinding]) -> Vec<String> {
     if design.seeds == 1 {
         warnings.push("an interval needs two seeds or more".into());
     }
-    for (index, Outcome { name, from, to, .. }) in design.outcomes.iter().enumerate() {
+    for (index, OutcomeMeasure { name, from, to, .. }) in design.outcomes.iter().enumerate() {
         if let count @ 1.. = complete().filter(|run| run.values[index].is_none()).count() {
             warnings.push(format!("`{name}` has no value from tick {from} to {to} in {count} complete runs, which its effects leave out"));
         }

@@ -8,7 +8,7 @@ use sim_data::{Digest, StoredRun};
 use sim_report::mean;
 use sim_runner::Error;
 
-use super::config::Statistic;
+use super::config::OutcomeStatistic;
 use super::design::{Design, Task};
 
 #[derive(Debug, Default, Serialize)]
@@ -102,13 +102,13 @@ impl RunFinding {
 }
 
 /// Rows with no value are passed over, unless it is the last that is wanted.
-fn summed_up(statistic: Statistic, series: Vec<Option<f64>>) -> Option<f64> {
+fn summed_up(statistic: OutcomeStatistic, series: Vec<Option<f64>>) -> Option<f64> {
     let values = series.iter().flatten().copied();
     match statistic {
-        Statistic::Last => *series.last()?,
-        Statistic::Mean => mean(&values.collect::<Vec<_>>()),
-        Statistic::Sum => values.reduce(|a, b| a + b),
-        Statistic::Min => values.reduce(f64::min),
-        Statistic::Max => values.reduce(f64::max),
+        OutcomeStatistic::Last => *series.last()?,
+        OutcomeStatistic::Mean => mean(&values.collect::<Vec<_>>()),
+        OutcomeStatistic::Sum => values.reduce(|a, b| a + b),
+        OutcomeStatistic::Min => values.reduce(f64::min),
+        OutcomeStatistic::Max => values.reduce(f64::max),
     }
 }

@@ -2,7 +2,7 @@
 
 use sim_report::{document, escaped, table};
 
-use super::config::Outcome;
+use super::config::OutcomeMeasure;
 use super::findings::{Effect, Findings};
 
 pub(super) fn html(findings: &Findings) -> String {
@@ -49,7 +49,7 @@ pub(super) fn html(findings: &Findings) -> String {
 }
 
 /// The arms' intervals are drawn to one scale, with a line at no effect.
-fn section(outcome: &Outcome, effects: &[Effect]) -> String {
+fn section(outcome: &OutcomeMeasure, effects: &[Effect]) -> String {
     let ends = || effects.iter().flat_map(|it| [it.low, it.effect, it.high]).flatten();
     let (least, most) = (ends().fold(0.0, f64::min), ends().fold(0.0, f64::max));
     let x = |value: f64| {

@@ -15,18 +15,18 @@ const LONGEST: usize = 600;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct File {
+struct RolesConfig {
     #[serde(rename = "format")]
     _checked_beforehand: Count,
     #[serde(default)]
     roles: Named<Text>,
     #[serde(default)]
-    axes: Named<Axis>,
+    axes: Named<AxisConfig>,
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct Axis {
+struct AxisConfig {
     from: Spanned<Vec<Text>>,
     to: Spanned<Vec<Text>>,
 }
@@ -44,14 +44,14 @@ impl Contrast {
     pub(super) fn read_all(file: &str) -> Result<(Vec<Self>, Remarks), LoadError> {
         let source = WorldText::read_or_find("file of roles", file, &BUILT_IN)?;
         let mut checker = FileChecker::new(&source);
-        let Some(file) = checker.parse::<File>()? else {
+        let Some(file) = checker.parse::<RolesConfig>()? else {
             return Err(checker.report());
         };
         let mut all = Vec::new();
         for (name, text) in checker.entries(&file.roles) {
             all.push(Self::new(&mut checker, &all, name, [&[], std::slice::from_ref(text)]));
         }
-        for (name, Axis { from, to }) in checker.entries(&file.axes) {
+        for (name, AxisConfig { from, to }) in checker.entries(&file.axes) {
             for end in [from, to] {
                 let fits = (1..=MOST_ROLES).contains(&end.get_ref().len());
                 checker.require(

@@ -11,17 +11,17 @@ use sim_worlds::{AgentCondition, InquiryItem, LoadError, Remarks, World, WorldTe
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct QuestionnaireFile {
+struct QuestionnaireConfig {
     #[serde(rename = "format")]
     _checked_beforehand: Count,
     when: Option<Code>,
     calibrate: Option<bool>,
-    items: Spanned<Named<ItemFile>>,
+    items: Spanned<Named<SurveyItemConfig>>,
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct ItemFile {
+struct SurveyItemConfig {
     ask: Text,
     lead: Option<Text>,
     options: Option<Spanned<Vec<Text>>>,
@@ -44,7 +44,7 @@ impl Questionnaire {
     pub(super) fn read(path: &Path, world: &WorldText) -> Result<Self, LoadError> {
         let source = WorldText::read_as("questionnaire", path)?;
         let (mut checker, world) = FileChecker::with_world(&source, world)?;
-        let Some(file) = checker.parse::<QuestionnaireFile>()? else {
+        let Some(file) = checker.parse::<QuestionnaireConfig>()? else {
             return Err(checker.report());
         };
         let calibrate = file.calibrate.unwrap_or(world.mind.calibrate);
@@ -61,7 +61,7 @@ fn item(
     checker: &mut FileChecker<'_>,
     world: &World,
     name: &Text,
-    file: &ItemFile,
+    file: &SurveyItemConfig,
     calibrate: bool,
 ) -> InquiryItem {
     let mut item = world.item(checker.sentence(&file.ask));
