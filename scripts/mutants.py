@@ -71,9 +71,9 @@ MUTANTS = {
     ),
     "a prompt has the other person's memories": Mutant(
         "sim-worlds/src/decision/observation.rs",
-        "census.recall(scope.me, &reminder, recall)",
+        "society.recall(scope.me, &reminder, recall)",
         "if ON && let Some(other) = scope.other "
-        "{ census.recall(other, &Reminder { about: Some(scope.me), ..reminder }, recall) } "
+        "{ society.recall(other, &RecallQuery { about: Some(scope.me), ..reminder }, recall) } "
         "else { OLD }",
         "prompt",
     ),
