@@ -1,55 +1,57 @@
-//! What every reader shares: its options, its limits, and where its notes and warnings go.
+//! Defines what every reader shares: its options, its limits, and its notes and warnings.
 
 use std::path::Path;
 
 use crate::column_names::column_name;
 use crate::decoding;
 
-/// Of a file, and of what it unpacks to.
+/// This limit applies both to a file and to its decompressed contents.
 pub(crate) const MAX_BYTES: u64 = 1 << 30;
 pub(crate) const MAX_COLUMNS: usize = 1000;
 pub(crate) const MAX_ROWS: usize = 10_000_000;
 pub(crate) const MAX_CELLS: usize = 100_000_000;
 
-/// An error is worded to follow the file's name.
+/// A reader's error is a phrase that is written to follow the file's name.
 pub type ReadResult<T> = Result<T, String>;
 
-/// What a world says of how to read a file.
+/// These options come from the world file, and say how to read a file of people or ties.
 #[derive(Default)]
 pub struct ReadOptions {
-    /// The block whose `sheet` it is.
+    /// Messages name this block of the world file as the place where `sheet` is set.
     pub block: &'static str,
     pub sheet: Option<String>,
     pub decimal: Option<DecimalMark>,
+    /// These codes stand for a gap (a missing value).
     pub missing: Vec<String>,
+    /// These columns are read as text, and none of their values counts as a gap.
     pub no_gaps: Vec<String>,
-    /// Each new name, and the header that it is for.
+    /// Each pair holds a column's new name and its header in the file.
     pub columns: Vec<(String, String)>,
 }
 
 impl ReadOptions {
     pub(crate) fn has_no_gaps(&self, header: &str) -> bool {
-        self.no_gaps.iter().any(|it| column_name(it) == column_name(header))
+        self.no_gaps.iter().any(|listed| column_name(listed) == column_name(header))
     }
 }
 
-/// What the author of a valid world should know.
+/// Remarks are messages for the author of a valid world. None of them is an error.
 #[derive(Clone, Debug, Default)]
 pub struct Remarks {
-    /// How its files were read, and what was filled in.
+    /// Notes say how the world's files were read, and what was filled in.
     pub notes: Vec<String>,
-    /// What may well be a mistake.
+    /// Warnings point out likely mistakes.
     pub warnings: Vec<String>,
 }
 
-/// The mark before the fraction of a number.
+/// The decimal mark comes before the fraction of a number.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum DecimalMark {
     Point,
     Comma,
 }
 
-/// One file being read.
+/// Holds the path and options of the file that is being read, and collects remarks about it.
 pub struct ReadContext<'a> {
     pub path: &'a Path,
     pub dialect: &'a ReadOptions,
@@ -65,6 +67,7 @@ impl ReadContext<'_> {
         self.remarks.warnings.push(format!("{}: {warning}", self.path.display()));
     }
 
+    /// Fails if the options name a sheet and the file is not a workbook.
     pub(crate) fn check_sheet(&self, format: Option<&FileFormat>) -> ReadResult<()> {
         match (&self.dialect.sheet, format) {
             (None, _) | (_, Some(FileFormat::Xlsx)) => Ok(()),
@@ -75,20 +78,22 @@ impl ReadContext<'_> {
         }
     }
 
-    pub(crate) fn text(&mut self, bytes: Vec<u8>) -> ReadResult<String> {
+    pub(crate) fn decode(&mut self, bytes: Vec<u8>) -> ReadResult<String> {
         let mut text =
             decoding::decode(bytes, &self.path.display().to_string(), &mut self.remarks.warnings)?;
-        // A table that was pasted from a chat may still be in its fence. Its rows keep their numbers.
+        // A table that was pasted from a chat may still be in its Markdown code fence. Removing the
+        // fence keeps the rows' numbers.
         if text.starts_with("```")
-            && let Some((first, last)) = text.find('\n').zip(text.trim_end().strip_suffix("\n```"))
+            && let Some((start, fenced)) =
+                text.find('\n').zip(text.trim_end().strip_suffix("\n```"))
         {
-            text = last.get(first..).unwrap_or_default().into();
+            text = fenced.get(start..).unwrap_or_default().into();
         }
         Ok(text)
     }
 }
 
-/// What a file is, by its contents. Its name may say anything.
+/// A file's format is detected from its contents, because its extension may be wrong.
 pub(crate) enum FileFormat {
     Parquet,
     Xlsx,
@@ -97,7 +102,7 @@ pub(crate) enum FileFormat {
 }
 
 impl FileFormat {
-    pub(crate) fn of(bytes: &[u8]) -> ReadResult<Self> {
+    pub(crate) fn detect(bytes: &[u8]) -> ReadResult<Self> {
         match bytes {
             [b'P', b'A', b'R', b'1', ..] => Ok(Self::Parquet),
             [b'P', b'K', 3, 4, ..] => Ok(Self::Xlsx),
@@ -111,8 +116,8 @@ impl FileFormat {
     }
 }
 
-/// Some libraries panic on a damaged file.
-pub(crate) fn guarded<T>(read: impl FnOnce() -> ReadResult<T>) -> ReadResult<T> {
+/// Runs `read` and turns a panic into an error, because some libraries panic on a damaged file.
+pub(crate) fn catch_panic<T>(read: impl FnOnce() -> ReadResult<T>) -> ReadResult<T> {
     let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(read));
     outcome.unwrap_or_else(|_| Err("it is damaged".into()))
 }

@@ -1,4 +1,4 @@
-//! Reads users' files of people and of ties. Whatever its format, a file becomes a [`Sheet`] or a
+//! Reads users' files of people and of ties. Whatever its format, a file becomes a [`Sheet`] or an
 //! [`ImportedGraph`]. This crate knows nothing about the world that the file is for.
 
 mod column_names;

@@ -1,18 +1,17 @@
-//! Ties in a table: a list of pairs, with or without a header, or an adjacency matrix.
+//! Reads ties from a table: an edge list, with or without a header, or an adjacency matrix.
 
 use super::graph::{ImportedEdge, ImportedGraph};
 use crate::column_names::column_name;
 use crate::context::{ReadContext, ReadResult};
 use crate::tables::cell::RawCell;
 use crate::tables::delimited::DelimitedText;
-use crate::tables::layout;
-use crate::tables::layout::{RawRow, RawRows, SAMPLE, SkippedRows};
+use crate::tables::layout::{self, RawRow, RawRows, SAMPLE_ROWS, SkippedRows};
 use crate::tables::raw_table::RawTable;
 use crate::tables::sheet::SheetColumnKind;
 use crate::wording::quoted;
 
-/// What headers call the two ends of a tie, without spaces or `_`.
-const ENDS: [[&str; 2]; 14] = [
+/// These pairs of headers name the two ends of a tie. They are compared without spaces or `_`.
+const END_HEADERS: [[&str; 2]; 14] = [
     ["source", "target"],
     ["from", "to"],
     ["src", "dst"],
@@ -29,11 +28,12 @@ const ENDS: [[&str; 2]; 14] = [
     ["person1", "person2"],
 ];
 
-/// Besides the usual gaps. Others that are gaps among numbers, such as "Na", are names.
+/// These ids mean "nobody", as the usual gaps do. Other spellings that are gaps among numbers, such
+/// as "Na", are names here.
 const NOBODY: [&str; 5] = ["none", "None", "-", "?", "."];
 
-/// NetworkX ends each line with the tie's fields, as `{'weight': 3}`.
-pub(crate) fn with_dictionaries(text: &str) -> ReadResult<ImportedGraph> {
+/// Reads NetworkX's edge list, in which each line ends with the tie's fields, as `{'weight': 3}`.
+pub(crate) fn from_networkx_text(text: &str) -> ReadResult<ImportedGraph> {
     fn field(pair: &str) -> Option<(String, RawCell)> {
         let (name, value) = pair.trim_start().strip_prefix('\'')?.split_once("':")?;
         // NumPy's numbers are written as `np.float64(3.0)`.
@@ -42,7 +42,8 @@ pub(crate) fn with_dictionaries(text: &str) -> ReadResult<ImportedGraph> {
     }
     let halves = text.lines().map(|line| line.split_once('{').unwrap_or((line, "")));
     let (ends, fields): (Vec<_>, Vec<_>) = halves.unzip();
-    let (ends, mut graph) = (ends.join("\n"), ImportedGraph::default());
+    let ends = ends.join("\n");
+    let mut graph = ImportedGraph::default();
     for row in DelimitedText::new(&ends, &['#', '%']).or_spaces().rows() {
         let row = row?;
         let ends: Vec<String> = row.filled().map(RawCell::to_string).collect();
@@ -57,58 +58,70 @@ pub(crate) fn with_dictionaries(text: &str) -> ReadResult<ImportedGraph> {
     Ok(graph)
 }
 
-fn ends<'a>(headers: impl Iterator<Item = &'a str>) -> Option<[usize; 2]> {
+/// Returns the source and target columns, if the headers name them.
+fn find_end_columns<'a>(headers: impl Iterator<Item = &'a str>) -> Option<[usize; 2]> {
     let names: Vec<String> = headers.map(|header| column_name(header).replace('_', "")).collect();
-    let at = |end: &str| names.iter().position(|name| name == end);
-    ENDS.iter().find_map(|[from, to]| Some([at(from)?, at(to)?]))
+    let position = |end: &str| names.iter().position(|name| name == end);
+    END_HEADERS.iter().find_map(|[from, to]| Some([position(from)?, position(to)?]))
 }
 
-pub(crate) fn of_rows(
+/// Reads rows as an adjacency matrix or as an edge list, whichever the first rows look like.
+pub(crate) fn from_rows(
     mut rows: RawRows<'_>,
-    doubts_points: bool,
-    reading: &mut ReadContext<'_>,
+    points_are_ambiguous: bool,
+    context: &mut ReadContext<'_>,
 ) -> ReadResult<ImportedGraph> {
-    let mut first: Vec<RawRow> = rows.by_ref().take(SAMPLE).collect::<ReadResult<_>>()?;
-    let is_header = |row: &RawRow| ends(row.cells.iter().map(RawCell::as_text)).is_some();
+    let mut sample: Vec<RawRow> = rows.by_ref().take(SAMPLE_ROWS).collect::<ReadResult<_>>()?;
+    let is_header =
+        |row: &RawRow| find_end_columns(row.cells.iter().map(RawCell::as_text)).is_some();
     let is_data = |row: &RawRow| !row.is_comment && row.filled().count() > 1;
-    let header = first.iter().take(20).position(|row| is_header(row) && !row.is_comment);
-    let start = header.or(first.iter().position(is_data)).ok_or("it has no ties")?;
-    let mut skipped = SkippedRows(first.drain(..start).map(|row| row.number).collect());
-    let is_matrix = header.is_none() && is_matrix(&first);
-    // Words above numbers are a header, whatever they say.
-    let is_worded = |column: usize| {
-        let mut below = first[1..]
+    let header = sample.iter().take(20).position(|row| is_header(row) && !row.is_comment);
+    let start = header.or(sample.iter().position(is_data)).ok_or("it has no ties")?;
+    let mut skipped =
+        SkippedRows { numbers: sample.drain(..start).map(|row| row.number).collect() };
+    let is_matrix = header.is_none() && is_matrix(&sample);
+    // A word above a column of numbers is a header, whatever the word is.
+    let has_word_above_numbers = |column: usize| {
+        let mut below = sample[1..]
             .iter()
             .filter(|row| !row.is_comment)
             .filter_map(|row| row.cells.get(column))
             .peekable();
-        let is_word = first[0].cells.get(column).is_some_and(|it| !it.is_number() && !it.is_gap());
+        let is_word =
+            sample[0].cells.get(column).is_some_and(|cell| !cell.is_number() && !cell.is_gap());
         is_word && below.peek().is_some() && below.all(RawCell::is_number)
     };
-    let has_index = !first[0].cells[0].is_filled() && first[0].filled().all(|it| !it.is_number());
-    let has_header = header.is_some() || has_index || is_worded(2) || is_worded(0) && is_worded(1);
-    let rows = Box::new(first.into_iter().map(Ok).chain(rows));
+    let has_index =
+        !sample[0].cells[0].is_filled() && sample[0].filled().all(|cell| !cell.is_number());
+    let has_header = header.is_some()
+        || has_index
+        || has_word_above_numbers(2)
+        || has_word_above_numbers(0) && has_word_above_numbers(1);
+    let rows = Box::new(sample.into_iter().map(Ok).chain(rows));
     if is_matrix {
-        skipped.report(reading);
-        return of_matrix(
-            rows.filter(|row| !row.as_ref().is_ok_and(|it| it.is_comment))
+        skipped.report(context);
+        return from_matrix(
+            rows.filter(|row| !row.as_ref().is_ok_and(|row| row.is_comment))
                 .collect::<ReadResult<_>>()?,
-            reading,
+            context,
         );
     }
-    let mut draft =
-        if has_header { layout::table(rows, reading) } else { headless(rows, &mut skipped) }?;
-    skipped.report(reading);
-    draft.doubts_points = doubts_points;
-    let first_row = draft.places.of(0);
-    let graph = of_draft(draft, reading)?;
-    let is_alone = |edge: &ImportedEdge| edge.from > 1 && edge.to > 1;
+    let mut table = if has_header {
+        layout::read_table(rows, context)
+    } else {
+        read_without_header(rows, &mut skipped)
+    }?;
+    skipped.report(context);
+    table.points_are_ambiguous = points_are_ambiguous;
+    let first_row = table.locations.describe(0);
+    let graph = from_table(table, context)?;
+    let avoids_first_two_nodes = |edge: &ImportedEdge| edge.from > 1 && edge.to > 1;
     if let (false, [_, rest @ ..]) = (has_header, &graph.edges[..])
         && !rest.is_empty()
-        && rest.iter().all(is_alone)
+        && rest.iter().all(avoids_first_two_nodes)
         && graph.keys().take(2).any(|(id, _)| id.parse::<f64>().is_err())
     {
-        reading.warn(format!(
+        context.warn(format!(
             "{first_row} is read as a tie, though its two people have no other; if it is a header, \
              make it `source` and `target`"
         ));
@@ -116,16 +129,17 @@ pub(crate) fn of_rows(
     Ok(graph)
 }
 
-fn headless(rows: RawRows<'_>, skipped: &mut SkippedRows) -> ReadResult<RawTable> {
-    let mut draft = RawTable::new("row");
-    ["source", "target", "weight"].into_iter().try_for_each(|name| draft.column(name).map(drop))?;
-    let mut usual = None;
+/// Reads rows that have no header as a source, a target and an optional weight.
+fn read_without_header(rows: RawRows<'_>, skipped: &mut SkippedRows) -> ReadResult<RawTable> {
+    let mut table = RawTable::new("row");
+    ["source", "target", "weight"].into_iter().try_for_each(|name| table.column(name).map(drop))?;
+    let mut first_row_and_width = None;
     for row in rows {
         let row = row?;
         let count = row.cells.iter().rposition(RawCell::is_filled).map_or(0, |last| last + 1);
-        let &mut (first, width) = usual.get_or_insert((row.number, count));
+        let &mut (first, width) = first_row_and_width.get_or_insert((row.number, count));
         if row.is_comment {
-            skipped.0.push(row.number);
+            skipped.numbers.push(row.number);
         } else if count > 3 || count > 1 && count != width {
             let others = if row.number == first {
                 String::new()
@@ -145,49 +159,55 @@ fn headless(rows: RawRows<'_>, skipped: &mut SkippedRows) -> ReadResult<RawTable
                 quoted(&row.cells[2].to_string())
             ));
         } else {
-            draft.push(row.number, row.cells.into_iter().enumerate())?;
+            table.push(row.number, row.cells.into_iter().enumerate())?;
         }
     }
-    Ok(draft)
+    Ok(table)
 }
 
-/// The ends are the first two columns after any index, unless their headers say otherwise.
-pub(crate) fn of_draft(
-    mut draft: RawTable,
-    reading: &mut ReadContext<'_>,
+/// Reads a table as an edge list. The source and target are the first two columns after any index,
+/// unless the headers say otherwise.
+pub(crate) fn from_table(
+    mut table: RawTable,
+    context: &mut ReadContext<'_>,
 ) -> ReadResult<ImportedGraph> {
-    if draft.columns.len() < 2 {
+    if table.columns.len() < 2 {
         return Err("it needs two columns, `source` and `target`".into());
     }
-    let (count, mut graph) = (draft.len(), ImportedGraph::default());
-    let first = usize::from(draft.columns.len() > 2 && draft.columns[0].0.is_empty());
-    let [from, to] = ends(draft.columns.iter().map(|it| &*it.0)).unwrap_or([first, first + 1]);
-    let is_one_way = ["follower", "sender"].contains(&&*column_name(&draft.columns[from].0));
-    let [from, to] = [from, to].map(|at| std::mem::take(&mut draft.columns[at]).1);
-    draft.columns.retain(|(_, cells)| !cells.is_empty());
+    let count = table.len();
+    let mut graph = ImportedGraph::default();
+    let (first_header, _) = &table.columns[0];
+    let first = usize::from(table.columns.len() > 2 && first_header.is_empty());
+    let [from, to] = find_end_columns(table.columns.iter().map(|(header, _)| &**header))
+        .unwrap_or([first, first + 1]);
+    let (source_header, _) = &table.columns[from];
+    let is_one_way = ["follower", "sender"].contains(&&*column_name(source_header));
+    let (_, sources) = std::mem::take(&mut table.columns[from]);
+    let (_, targets) = std::mem::take(&mut table.columns[to]);
+    table.columns.retain(|(_, cells)| !cells.is_empty());
     let mut directions = Vec::new();
-    for (header, cells) in std::mem::take(&mut draft.columns) {
+    for (header, cells) in std::mem::take(&mut table.columns) {
         let direction = |cell: &RawCell| match &*cell.as_text().to_lowercase() {
             "directed" => Some(true),
             "undirected" | "mutual" => Some(false),
-            _ => cell.truth().filter(|_| column_name(&header) == "directed"),
+            _ => cell.as_bool().filter(|_| column_name(&header) == "directed"),
         };
         match column_name(&header) {
-            name if ImportedEdge::slot(&name).is_some() => draft.columns.push((header, cells)),
-            _ if cells.iter().all(|it| direction(it).is_some()) => {
+            name if ImportedEdge::slot(&name).is_some() => table.columns.push((header, cells)),
+            _ if cells.iter().all(|cell| direction(cell).is_some()) => {
                 directions = cells.iter().map(direction).collect()
             }
-            name => graph.leave_unused(name),
+            name => graph.record_unused(name),
         }
     }
-    let sheet = draft.into_sheet(reading)?;
+    let sheet = table.into_sheet(context)?;
     let mut columns = [None; 3];
     for column in &sheet.columns {
         if let SheetColumnKind::Text(_) = column.kind
             && let Some(row) = column
                 .texts()
-                .position(|it| it.is_some_and(|it| !RawCell::text(&it).is_number()))
-                .or(column.texts().position(|it| it.is_some()))
+                .position(|text| text.is_some_and(|text| !RawCell::text(&text).is_number()))
+                .or(column.texts().position(|text| text.is_some()))
         {
             let text = quoted(&column.text(row).unwrap_or_default());
             return Err(format!("{} has {text}, and not a plain number", sheet.place(row, column)));
@@ -203,9 +223,10 @@ pub(crate) fn of_draft(
                 .map(|id| graph.node(&id.to_string()))
                 .transpose()
         };
-        match (node(&from)?, node(&to)?) {
+        match (node(&sources)?, node(&targets)?) {
             (Some(from), Some(to)) => {
-                let values = columns.map(|column| column.map_or(f64::NAN, |it| it.values[row]));
+                let values =
+                    columns.map(|column| column.map_or(f64::NAN, |column| column.values[row]));
                 graph.push(ImportedEdge {
                     from,
                     to,
@@ -217,42 +238,47 @@ pub(crate) fn of_draft(
                         .or(is_one_way.then_some(true)),
                 })?;
             }
-            // Someone with no ties.
+            // A row with no target lists someone who has no ties.
             (Some(_), None) => {}
-            (None, _) => return Err(format!("{} has no source", sheet.places.of(row))),
+            (None, _) => return Err(format!("{} has no source", sheet.locations.describe(row))),
         }
     }
     Ok(graph)
 }
 
-/// Either its first row and column have the same labels, or it is a square of numbers.
+/// Returns whether the rows are a matrix: either the first row and the first column have the same
+/// labels, or the rows are a square of numbers.
 fn is_matrix(rows: &[RawRow]) -> bool {
-    let (top, below) = (&rows[0].cells, || rows[1..].iter().filter(|row| !row.is_comment));
+    let top = &rows[0].cells;
+    let below = || rows[1..].iter().filter(|row| !row.is_comment);
     let Some(width) = below().next().map(|row| row.cells.len()) else { return false };
     let labels = &top[top.len().saturating_sub(width - 1)..];
-    let is_square =
-        |count: usize| below().count() == count || rows.len() == SAMPLE && count >= SAMPLE;
+    let is_square = |count: usize| {
+        below().count() == count || rows.len() == SAMPLE_ROWS && count >= SAMPLE_ROWS
+    };
     let is_labelled = (width > 3 || !top[0].is_filled())
         && is_square(width - 1)
         && below().all(|row| labels.contains(&row.cells[0]));
     is_labelled || width > 3 && is_square(width - 1) && top.iter().all(RawCell::is_number)
 }
 
-fn of_matrix(mut rows: Vec<RawRow>, reading: &mut ReadContext<'_>) -> ReadResult<ImportedGraph> {
-    let (count, mut graph) = (rows.len(), ImportedGraph::default());
+fn from_matrix(mut rows: Vec<RawRow>, context: &mut ReadContext<'_>) -> ReadResult<ImportedGraph> {
+    let count = rows.len();
+    let mut graph = ImportedGraph::default();
     let top = &rows[0].cells;
     let labels = top[top.len().saturating_sub(count - 1)..].to_vec();
-    let place = |row: &RawRow| labels.iter().position(|label| *label == row.cells[0]);
+    let label_index = |row: &RawRow| labels.iter().position(|label| *label == row.cells[0]);
     let is_labelled = (top.len() < count || !top[0].is_number())
-        && rows[1..].iter().all(|it| place(it).is_some());
+        && rows[1..].iter().all(|row| label_index(row).is_some());
     if is_labelled {
         rows.remove(0);
-        rows.sort_by_cached_key(place);
+        rows.sort_by_cached_key(label_index);
     }
-    let (count, mut weights) = (rows.len(), Vec::new());
-    for (at, row) in rows.iter().enumerate() {
+    let count = rows.len();
+    let mut weights = Vec::new();
+    for (index, row) in rows.iter().enumerate() {
         graph.declare(
-            &if is_labelled { row.cells[0].to_string() } else { at.to_string() },
+            &if is_labelled { row.cells[0].to_string() } else { index.to_string() },
             Vec::new(),
         )?;
         let cells = &row.cells[usize::from(is_labelled)..];
@@ -264,7 +290,7 @@ fn of_matrix(mut rows: Vec<RawRow>, reading: &mut ReadContext<'_>) -> ReadResult
             ));
         }
         for cell in cells {
-            weights.push(match cell.readings() {
+            weights.push(match cell.as_numbers() {
                 _ if cell.is_gap_among_numbers() => 0.0,
                 [Some(weight), _] if !cell.as_text().contains(',') => weight,
                 [None, Some(weight)] => weight,
@@ -294,6 +320,6 @@ fn of_matrix(mut rows: Vec<RawRow>, reading: &mut ReadContext<'_>) -> ReadResult
             graph.push(edge)?;
         }
     }
-    reading.note("read as an adjacency matrix, with ties from each row to the columns".into());
+    context.note("read as an adjacency matrix, with ties from each row to the columns".into());
     Ok(graph)
 }

@@ -1,4 +1,5 @@
-//! The Graph Modelling Language: keys, each with a number, a string, or a list of keys in brackets.
+//! Reads the Graph Modelling Language (GML), in which each key has a number, a string, or a list of
+//! keys in brackets.
 
 use super::graph::ImportedGraph;
 use crate::context::ReadResult;
@@ -57,11 +58,11 @@ impl<'a> GmlLexer<'a> {
         Ok(Some(token))
     }
 
-    /// The next key of a list, and the first token of its value.
-    fn entry(&mut self, is_top: bool) -> ReadResult<Option<(String, GmlToken<'a>)>> {
+    /// Reads the next key of a list, and the first token of its value.
+    fn entry(&mut self, is_top_level: bool) -> ReadResult<Option<(String, GmlToken<'a>)>> {
         let key = match self.next()? {
-            None if is_top => return Ok(None),
-            Some(GmlToken::Close) if !is_top => return Ok(None),
+            None if is_top_level => return Ok(None),
+            Some(GmlToken::Close) if !is_top_level => return Ok(None),
             Some(GmlToken::Word(key)) if key.starts_with(char::is_alphabetic) => key.to_lowercase(),
             None => return Err("the file ends before its brackets close".into()),
             Some(_) => return Err("a key was expected".into()),
@@ -72,7 +73,7 @@ impl<'a> GmlLexer<'a> {
         }
     }
 
-    /// To the end of a list that has been opened, however deep it goes.
+    /// Skips to the end of the current list, including any lists inside it.
     fn skip_list(&mut self) -> ReadResult<()> {
         let mut depth = 1usize;
         while depth > 0 {
@@ -103,17 +104,21 @@ impl<'a> GmlLexer<'a> {
     }
 
     fn graph(&mut self) -> ReadResult<ImportedGraph> {
-        let (mut graph, mut is_directed) = (ImportedGraph::default(), false);
+        let mut graph = ImportedGraph::default();
+        let mut is_directed = false;
         while let Some((key, value)) = self.entry(false)? {
             match (&*key, value) {
                 ("directed", value) => is_directed = value != GmlToken::Word("0"),
                 ("node", GmlToken::Open) => {
                     let mut fields = self.fields()?;
-                    graph.declare(&required(&mut fields, "id")?, fields)?;
+                    graph.declare(&take_required(&mut fields, "id")?, fields)?;
                 }
                 ("edge", GmlToken::Open) => {
                     let mut fields = self.fields()?;
-                    let ends = [required(&mut fields, "source")?, required(&mut fields, "target")?];
+                    let ends = [
+                        take_required(&mut fields, "source")?,
+                        take_required(&mut fields, "target")?,
+                    ];
                     graph.connect([&ends[0], &ends[1]], None, fields)?;
                 }
                 (_, GmlToken::Open) => self.skip_list()?,
@@ -125,7 +130,7 @@ impl<'a> GmlLexer<'a> {
         Ok(graph)
     }
 
-    /// Those that are plain values.
+    /// Reads the plain values of the current list, and skips any lists inside it.
     fn fields(&mut self) -> ReadResult<NamedCells> {
         let mut fields = NamedCells::new();
         while let Some((key, value)) = self.entry(false)? {
@@ -142,8 +147,10 @@ impl<'a> GmlLexer<'a> {
     }
 }
 
-fn required(fields: &mut NamedCells, key: &str) -> ReadResult<String> {
-    let at = fields.iter().position(|(name, _)| name == key);
-    at.map(|at| fields.remove(at).1.to_string())
-        .ok_or_else(|| format!("the list that ends there has no `{key}`"))
+/// Removes and returns a field that must be present.
+fn take_required(fields: &mut NamedCells, key: &str) -> ReadResult<String> {
+    let index = fields.iter().position(|(name, _)| name == key);
+    let index = index.ok_or_else(|| format!("the list that ends there has no `{key}`"))?;
+    let (_, cell) = fields.remove(index);
+    Ok(cell.to_string())
 }

@@ -1,39 +1,41 @@
-//! The nodes and edges that a file of ties is read into.
+//! Holds the nodes and edges that were read from a file of ties.
 
 use std::collections::HashMap;
 
 use indexmap::IndexMap;
 
 use crate::column_names::column_name;
-use crate::context::{ReadContext, ReadResult};
+use crate::context::{MAX_ROWS, ReadContext, ReadResult};
 use crate::tables::cell::RawCell;
 use crate::tables::json::NamedCells;
 use crate::tables::raw_table::{RawTable, check_size};
 use crate::tables::sheet::{Sheet, SheetColumn};
 use crate::wording::quoted;
 
-const MAX_EDGES: usize = crate::context::MAX_ROWS;
-/// What a file may call a tie's weight, the best first.
+const MAX_EDGES: usize = MAX_ROWS;
+/// A file may give a tie's weight any of these names. `weight` takes priority over the others.
 const WEIGHTS: [&str; 4] = ["weight", "value", "strength", "count"];
 
+/// Holds a graph as its file describes it, before its nodes are matched to agents.
 #[derive(Default)]
 pub struct ImportedGraph {
-    /// By id, each node's other fields, if the file declares it.
+    /// Maps each node's id to its other fields, or to `None` if the file does not declare the node.
     nodes: IndexMap<String, Option<NamedCells>>,
     pub edges: Vec<ImportedEdge>,
-    /// Whether it lists its nodes, so that one which only a tie names is unknown.
+    /// This is true if the file lists its nodes. A node that appears only in a tie is then unknown.
     pub(crate) declares_nodes: bool,
-    /// The fields of ties that mean nothing here.
+    /// These fields of ties were ignored.
     pub(crate) unused: indexmap::IndexSet<String>,
 }
 
+/// An edge joins two nodes of an [`ImportedGraph`], which it identifies by index.
 #[derive(Clone, Copy, Debug)]
 pub struct ImportedEdge {
     pub from: u32,
     pub to: u32,
-    /// Its weight, affection and respect. One that is not given is NaN.
+    /// The values are the weight, affection and respect. A missing value is NaN.
     pub values: [f64; 3],
-    /// If the file says.
+    /// This is `None` if the file does not say whether the tie is directed.
     pub is_directed: Option<bool>,
 }
 
@@ -44,7 +46,7 @@ impl ImportedEdge {
         Self { from, to, values: [f64::NAN; 3], is_directed: None }
     }
 
-    /// The place in `values` of the field with this name.
+    /// Returns the index in `values` of the field with this name.
     pub(crate) fn slot(name: &str) -> Option<usize> {
         Self::VALUES
             .iter()
@@ -54,23 +56,24 @@ impl ImportedEdge {
 }
 
 impl ImportedGraph {
-    /// The node with this id, which is added if it is new.
+    /// Returns the index of the node with this id, and adds the node if it is new.
     pub(crate) fn node(&mut self, id: &str) -> ReadResult<u32> {
-        // A column of whole numbers with a gap in it comes from pandas with decimals.
+        // pandas writes a column of whole numbers with decimals if the column has a gap.
         let id = RawCell::text(id);
         let id = &*id.as_text().split_whitespace().collect::<Vec<_>>().join(" ");
-        let id = id.strip_suffix(".0").filter(|it| it.parse::<i64>().is_ok()).unwrap_or(id);
-        let at = self
-            .nodes
-            .get_index_of(id)
-            .unwrap_or_else(|| self.nodes.insert_full(id.into(), None).0);
-        check_size(self.nodes.len(), 1).map(|()| at as u32)
+        let id = id.strip_suffix(".0").filter(|digits| digits.parse::<i64>().is_ok()).unwrap_or(id);
+        let index = self.nodes.get_index_of(id).unwrap_or_else(|| {
+            let (index, _) = self.nodes.insert_full(id.into(), None);
+            index
+        });
+        check_size(self.nodes.len(), 1).map(|()| index as u32)
     }
 
+    /// Adds a node that the file lists. Fails if the file has already listed this id.
     pub(crate) fn declare(&mut self, id: &str, fields: NamedCells) -> ReadResult<()> {
-        let at = self.node(id)? as usize;
+        let index = self.node(id)? as usize;
         self.declares_nodes = true;
-        match self.nodes[at].replace(fields) {
+        match self.nodes[index].replace(fields) {
             None => Ok(()),
             Some(_) => Err(format!("two nodes have the id {}", quoted(id))),
         }
@@ -97,7 +100,7 @@ impl ImportedGraph {
         };
         for (name, cell) in fields {
             let name = column_name(&name);
-            match (ImportedEdge::slot(&name), cell.readings()[0]) {
+            match (ImportedEdge::slot(&name), cell.as_numbers()[0]) {
                 (Some(_), _) if cell.is_gap() => {}
                 (Some(0), _) if name != "weight" && !edge.values[0].is_nan() => {}
                 (Some(slot), Some(value)) => edge.values[slot] = value,
@@ -107,24 +110,27 @@ impl ImportedGraph {
                         quoted(&cell.to_string())
                     ));
                 }
-                (None, _) => self.leave_unused(name),
+                (None, _) => self.record_unused(name),
             }
         }
         self.push(edge)
     }
 
-    pub(crate) fn leave_unused(&mut self, name: String) {
+    pub(crate) fn record_unused(&mut self, name: String) {
         if !["id", "graphics", ""].contains(&&*name) && self.unused.len() < 100 {
             self.unused.insert(name);
         }
     }
 
-    /// NetworkX writes a node in GML as its `label`, with an `id` that only counts the nodes. A label
-    /// that is no name takes that id's place.
+    /// Replaces the nodes' ids with their labels, if the labels are the real ids.
+    ///
+    /// In GML, NetworkX writes a node's id as its `label`, and `id` only counts the nodes. A label
+    /// is taken as the id if it is a whole number, or if the node has a name besides.
     pub(crate) fn prefer_labels(&mut self) {
-        let relabelled = |(at, (id, fields)): (usize, (&String, &Option<NamedCells>))| {
-            let mut fields = fields.clone().filter(|_| *id == at.to_string())?;
-            let id = fields.remove(fields.iter().position(|it| it.0 == "label")?).1.to_string();
+        let relabelled = |(index, (id, fields)): (usize, (&String, &Option<NamedCells>))| {
+            let mut fields = fields.clone().filter(|_| *id == index.to_string())?;
+            let (_, id) = fields.remove(fields.iter().position(|(name, _)| name == "label")?);
+            let id = id.to_string();
             (id.parse::<i64>().is_ok() || label(&fields).is_some()).then_some((id, Some(fields)))
         };
         let nodes: Option<IndexMap<_, _>> = self.nodes.iter().enumerate().map(relabelled).collect();
@@ -133,61 +139,68 @@ impl ImportedGraph {
         }
     }
 
-    /// Each node's id, and its label if it has one.
+    /// Returns each node's id, and its label if it has one.
     pub fn keys(&self) -> impl ExactSizeIterator<Item = (&str, Option<String>)> {
         self.nodes.iter().map(|(id, fields)| (id.as_str(), fields.as_ref().and_then(label)))
     }
 
-    /// The nodes as people, and the row of each node that is one. Numbered nodes of an edge list are
-    /// in the order of their numbers.
-    pub fn people(&self, reading: &mut ReadContext<'_>) -> ReadResult<(Sheet, Vec<Option<u32>>)> {
-        let is_known = |at: &usize| self.nodes[*at].is_some() || !self.declares_nodes;
+    /// Returns the nodes as a table of people, and each node's row (`None` for an unknown node).
+    /// The numbered nodes of an edge list are sorted by number.
+    pub fn people(&self, context: &mut ReadContext<'_>) -> ReadResult<(Sheet, Vec<Option<u32>>)> {
+        let is_known = |index: &usize| self.nodes[*index].is_some() || !self.declares_nodes;
         let mut order: Vec<usize> = (0..self.nodes.len()).filter(is_known).collect();
         let numbers: Option<Vec<i64>> = self.nodes.keys().map(|id| id.parse().ok()).collect();
         if let Some(numbers) = numbers.filter(|_| !self.declares_nodes) {
-            order.sort_by_key(|&at| numbers[at]);
+            order.sort_by_key(|&index| numbers[index]);
         }
         let keys: Vec<_> = self.keys().collect();
         // Tools number the nodes that have no names, as 7 or n7.
         let is_name = |text: &str| text.strip_prefix('n').unwrap_or(text).parse::<f64>().is_err();
-        let has_names =
-            order.iter().any(|&at| is_name(keys[at].1.as_deref().unwrap_or(keys[at].0)));
-        let (mut draft, mut rows, mut names) =
-            (RawTable::new("node"), vec![None; keys.len()], Vec::new());
-        for (row, &at) in order.iter().enumerate() {
-            let (id, label) = (keys[at].0, keys[at].1.as_deref());
-            let own = self.nodes[at]
+        let has_names = order
+            .iter()
+            .map(|&index| &keys[index])
+            .any(|(id, label)| is_name(label.as_deref().unwrap_or(id)));
+        let mut table = RawTable::new("node");
+        let mut rows = vec![None; keys.len()];
+        let mut names = Vec::new();
+        for (row, &index) in order.iter().enumerate() {
+            let (node_id, ref label) = keys[index];
+            let label = label.as_deref();
+            let attributes = self.nodes[index]
                 .iter()
                 .flatten()
                 .filter(|(name, _)| !["id", "name", "label"].contains(&&*column_name(name)));
             let id = if has_names {
-                label.filter(|label| *label != id).map(|_| id)
+                label.filter(|label| *label != node_id).map(|_| node_id)
             } else {
-                label.or(Some(id))
+                label.or(Some(node_id))
             };
             let id = id.map(|id| ("id".into(), RawCell::text(id)));
-            draft.push_record(row + 1, id.into_iter().chain(own.cloned()).collect())?;
+            table.push_record(row + 1, id.into_iter().chain(attributes.cloned()).collect())?;
             names.push(Some(
-                label.unwrap_or(keys[at].0).split_whitespace().collect::<Vec<_>>().join(" "),
+                label.unwrap_or(node_id).split_whitespace().collect::<Vec<_>>().join(" "),
             ));
-            rows[at] = Some(row as u32);
+            rows[index] = Some(row as u32);
         }
         let mut seen = HashMap::new();
-        let twin = |name: &String| {
+        let near_duplicate = |name: &String| {
             let first = seen.entry(name.to_lowercase()).or_insert_with(|| name.clone());
             (first != name).then(|| format!("{} and {}", quoted(first), quoted(name)))
         };
-        if let Some(twins) = names.iter().flatten().filter(|_| has_names).find_map(twin) {
-            reading.warn(format!("{twins} are two people; spell them alike if they are one"));
+        if let Some(duplicates) =
+            names.iter().flatten().filter(|_| has_names).find_map(near_duplicate)
+        {
+            context.warn(format!("{duplicates} are two people; spell them alike if they are one"));
         }
-        let mut sheet = draft.into_sheet(reading)?;
+        let mut sheet = table.into_sheet(context)?;
         sheet
             .columns
-            .splice(..0, has_names.then(|| SheetColumn::of_texts("name", names.into_iter())));
+            .splice(..0, has_names.then(|| SheetColumn::from_texts("name", names.into_iter())));
         if sheet.is_empty() { Err("it has no nodes".into()) } else { Ok((sheet, rows)) }
     }
 }
 
+/// Returns a node's `name` field, or else its `label` field.
 fn label(fields: &NamedCells) -> Option<String> {
     let field = |wanted| {
         fields.iter().find(|(name, cell)| name.eq_ignore_ascii_case(wanted) && cell.is_filled())

@@ -1,4 +1,5 @@
-//! GraphML. No entity that a file defines is expanded, and nothing that it links to is fetched.
+//! Reads GraphML. It expands no entity that a file defines, and fetches nothing that a file links
+//! to.
 
 use std::collections::HashMap;
 
@@ -25,12 +26,12 @@ pub(crate) fn read(text: &str) -> ReadResult<ImportedGraph> {
     Ok(document.graph)
 }
 
-/// One that is open.
+/// Holds an element whose end tag has not been read yet.
 struct XmlElement {
     name: String,
     attributes: HashMap<String, String>,
     text: String,
-    /// From the `data` in it.
+    /// These fields come from the element's children, such as `data`.
     fields: NamedCells,
 }
 
@@ -59,10 +60,10 @@ fn not_xml(error: impl std::fmt::Display) -> String {
     format!("it is not valid XML: {error}")
 }
 
-/// A field that nodes or ties may have.
+/// A key declares a field that nodes or ties may have.
 struct GraphmlKey {
     name: String,
-    /// "node", "edge" or "all".
+    /// The owner is "node", "edge" or "all".
     owner: String,
     default: RawCell,
 }
@@ -85,11 +86,11 @@ impl GraphmlDocument {
                 }
                 Event::Start(start) => {
                     open.push(XmlElement::new(&start)?);
-                    self.opened(&open)?;
+                    self.on_start(&open)?;
                     continue;
                 }
                 Event::End(_) => {
-                    open.pop().map_or(Ok(()), |element| self.closed(element, &mut open))?;
+                    open.pop().map_or(Ok(()), |element| self.on_end(element, &mut open))?;
                     continue;
                 }
                 Event::Text(text) => text.xml10_content().into_owned(),
@@ -108,7 +109,7 @@ impl GraphmlDocument {
         }
     }
 
-    fn opened(&mut self, open: &[XmlElement]) -> ReadResult<()> {
+    fn on_start(&mut self, open: &[XmlElement]) -> ReadResult<()> {
         match open {
             [root] if root.name != "graphml" => {
                 Err(format!("it starts with {}, and is not GraphML", quoted(&root.name)))
@@ -121,27 +122,32 @@ impl GraphmlDocument {
             }
             [.., last] if last.name == "graph" => {
                 self.has_graph = true;
-                self.is_directed = last.get("edgedefault").map(|it| it == "directed");
+                self.is_directed = last.get("edgedefault").map(|value| value == "directed");
                 Ok(())
             }
             _ => Ok(()),
         }
     }
 
-    fn closed(&mut self, mut element: XmlElement, open: &mut [XmlElement]) -> ReadResult<()> {
-        let mut give = |to: &str, name: &str, text: &str| {
-            let owner = open.iter_mut().rev().find(|it| to.is_empty() || it.name == to);
+    fn on_end(&mut self, mut element: XmlElement, open: &mut [XmlElement]) -> ReadResult<()> {
+        // Adds a field to the nearest open element called `owner_name`, or to the parent if that
+        // name is empty.
+        let mut add_field = |owner_name: &str, name: &str, text: &str| {
+            let owner = open
+                .iter_mut()
+                .rev()
+                .find(|parent| owner_name.is_empty() || parent.name == owner_name);
             owner
                 .into_iter()
                 .for_each(|owner| owner.fields.push((name.into(), RawCell::text(text))));
         };
         match &*element.name {
-            "default" => give("key", "", &element.text),
+            "default" => add_field("key", "", &element.text),
             // yEd keeps a label with the drawing.
-            "NodeLabel" => give("node", "label", &element.text),
+            "NodeLabel" => add_field("node", "label", &element.text),
             "data" if !element.text.trim().is_empty() => {
                 let key = element.required("key")?;
-                give("", self.keys.get(key).map_or(key, |known| &known.name), &element.text);
+                add_field("", self.keys.get(key).map_or(key, |known| &known.name), &element.text);
             }
             "key" if self.keys.len() == MAX_COLUMNS => {
                 return Err(format!("it has over {MAX_COLUMNS} keys, which is the limit"));
@@ -149,8 +155,8 @@ impl GraphmlDocument {
             "key" => {
                 let default = element.fields.pop().map_or(RawCell::Empty, |(_, cell)| cell);
                 let id = element.required("id")?;
-                let (name, owner) =
-                    (element.get("attr.name").unwrap_or(id), element.get("for").unwrap_or("all"));
+                let name = element.get("attr.name").unwrap_or(id);
+                let owner = element.get("for").unwrap_or("all");
                 self.keys.insert(
                     id.into(),
                     GraphmlKey { name: name.into(), owner: owner.into(), default },
@@ -161,24 +167,23 @@ impl GraphmlDocument {
                 self.graph.declare(element.required("id")?, fields)?;
             }
             "edge" => {
-                let (fields, own) = (
-                    self.fields(&mut element),
-                    element.get("directed").map(|it| it == "true" || it == "1"),
-                );
+                let fields = self.fields(&mut element);
+                let is_directed =
+                    element.get("directed").map(|value| value == "true" || value == "1");
                 let ends = [element.required("source")?, element.required("target")?];
-                self.graph.connect(ends, own.or(self.is_directed), fields)?;
+                self.graph.connect(ends, is_directed.or(self.is_directed), fields)?;
             }
             _ => {}
         }
         Ok(())
     }
 
-    /// With the defaults of those that it lacks.
+    /// Takes an element's fields, and adds the default for each field that it lacks.
     fn fields(&self, element: &mut XmlElement) -> NamedCells {
         let mut fields = std::mem::take(&mut element.fields);
         for key in self.keys.values().filter(|key| key.default.is_filled()) {
             if [&*element.name, "all"].contains(&&*key.owner)
-                && fields.iter().all(|it| it.0 != key.name)
+                && fields.iter().all(|(name, _)| *name != key.name)
             {
                 fields.push((key.name.clone(), key.default.clone()));
             }

@@ -1,13 +1,14 @@
-//! A file or a folder of people, in any format.
+//! Reads a file or a folder of people, in any format.
 
 use std::path::{Path, PathBuf};
 
 use super::tool_formats;
 use crate::context::{FileFormat, MAX_BYTES, ReadContext, ReadResult};
-use crate::decoding::read_up_to;
+use crate::decoding::{decode, read_up_to};
+use crate::graphs::gml::is_gml;
 use crate::graphs::graph::{ImportedEdge, ImportedGraph};
 use crate::tables::delimited::DelimitedText;
-use crate::tables::raw_table::{RawTable, check_bytes, named};
+use crate::tables::raw_table::{RawTable, check_bytes, name_columns};
 use crate::tables::sheet::{Sheet, SheetColumn, SheetColumnKind};
 use crate::tables::{json, layout, parquet, xlsx};
 use crate::wording::quoted;
@@ -17,41 +18,42 @@ const FIRST_NAMES: [&str; 4] = ["first_name", "firstname", "given_name", "forena
 const LAST_NAMES: [&str; 4] = ["last_name", "lastname", "family_name", "surname"];
 const MAX_FILES: usize = 1_000_000;
 
-/// The people, with any names in the column `name`, and who follows whom if the file says so.
-pub fn read_people(reading: &mut ReadContext<'_>) -> ReadResult<(Sheet, Option<ImportedGraph>)> {
-    let mut records = PeopleRecords { draft: RawTable::new("record"), formats: Vec::new() };
-    let bytes = match reading.path.is_dir() {
+/// Reads people, and puts their names, if any, in the column `name`. Also returns who follows whom,
+/// if the file says so.
+pub fn read_people(context: &mut ReadContext<'_>) -> ReadResult<(Sheet, Option<ImportedGraph>)> {
+    let mut records = PeopleRecords { table: RawTable::new("record"), formats: Vec::new() };
+    let bytes = match context.path.is_dir() {
         true => None,
-        false => Some(read_up_to(reading.path, MAX_BYTES)?),
+        false => Some(read_up_to(context.path, MAX_BYTES)?),
     };
-    let format = bytes.as_deref().map(FileFormat::of).transpose()?;
-    reading.check_sheet(format.as_ref())?;
+    let format = bytes.as_deref().map(FileFormat::detect).transpose()?;
+    context.check_sheet(format.as_ref())?;
     let mut sheet = match bytes.zip(format) {
-        None => records.read_folder(reading.path).and_then(|()| records.into_sheet(reading)),
+        None => records.read_folder(context.path).and_then(|()| records.into_sheet(context)),
         Some((bytes, FileFormat::Parquet)) => {
-            let (draft, is_kept) = parquet::read_draft(bytes)?;
-            match named(parquet::typed(draft, reading), reading) {
-                Ok(sheet) if is_kept => return Ok((sheet, None)),
+            let (table, is_from_run) = parquet::read_table(bytes)?;
+            match name_columns(parquet::typed_sheet(table, context), context) {
+                Ok(sheet) if is_from_run => return Ok((sheet, None)),
                 sheet => sheet,
             }
         }
         Some((bytes, FileFormat::Xlsx)) => {
-            layout::table(xlsx::rows(&bytes, reading)?, reading)?.into_sheet(reading)
+            layout::read_table(xlsx::rows(&bytes, context)?, context)?.into_sheet(context)
         }
         Some((bytes, FileFormat::Png)) => {
-            records.read(bytes, reading.path).and_then(|()| records.into_sheet(reading))
+            records.read(bytes, context.path).and_then(|()| records.into_sheet(context))
         }
-        Some((bytes, FileFormat::Text)) => match reading.text(bytes)? {
+        Some((bytes, FileFormat::Text)) => match context.decode(bytes)? {
             text if json::is_json(&text) => {
-                records.add(&text, reading.path).and_then(|()| records.into_sheet(reading))
+                records.add(&text, context.path).and_then(|()| records.into_sheet(context))
             }
-            text => read_delimited(text, reading)?.into_sheet(reading),
+            text => read_delimited(text, context)?.into_sheet(context),
         },
     }?;
     if sheet.is_empty() || sheet.columns.is_empty() {
         return Err("it has no people".into());
     }
-    let follows = oasis(&mut sheet, reading)?;
+    let follows = convert_oasis(&mut sheet, context)?;
     join_names(&mut sheet);
     if let [column @ SheetColumn { name, kind: SheetColumnKind::Text(texts), .. }] =
         &sheet.columns[..]
@@ -59,25 +61,25 @@ pub fn read_people(reading: &mut ReadContext<'_>) -> ReadResult<(Sheet, Option<I
         && !(["name", "persona"].contains(&&**name) || column.is_identifier())
     {
         let name = quoted(name);
-        reading.warn(format!(
+        context.warn(format!(
             "its one column is {name}; if it is a list of names, put `name` above them"
         ));
     }
     Ok((sheet, follows))
 }
 
-fn read_delimited(text: String, reading: &mut ReadContext<'_>) -> ReadResult<RawTable> {
-    if text.trim_start().starts_with('<') || crate::graphs::gml::is_gml(&text) {
+fn read_delimited(text: String, context: &mut ReadContext<'_>) -> ReadResult<RawTable> {
+    if text.trim_start().starts_with('<') || is_gml(&text) {
         return Err("it is not a table; a graph is read with --ties".into());
     }
     let delimited = DelimitedText::new(&text, &['#']);
-    let mut draft = layout::table(delimited.rows(), reading)?;
-    draft.doubts_points = delimited.separator == Some(b';');
-    if let [(header, cells)] = &draft.columns[..]
+    let mut table = layout::read_table(delimited.rows(), context)?;
+    table.points_are_ambiguous = delimited.separator == Some(b';');
+    if let [(header, cells)] = &table.columns[..]
         && let words @ 2.. = header.split_whitespace().count()
         && cells
             .iter()
-            .any(|it| it.as_text().split_whitespace().any(|it| it.parse::<f64>().is_ok()))
+            .any(|cell| cell.as_text().split_whitespace().any(|word| word.parse::<f64>().is_ok()))
         && cells.iter().all(|cell| cell.as_text().split_whitespace().count() >= words)
     {
         return Err(format!(
@@ -85,18 +87,19 @@ fn read_delimited(text: String, reading: &mut ReadContext<'_>) -> ReadResult<Raw
             quoted(header)
         ));
     }
-    Ok(draft)
+    Ok(table)
 }
 
-/// People from JSON, and the tools' formats that were met.
+/// Collects people from JSON, and a description of each tool's format that was found.
 struct PeopleRecords {
-    draft: RawTable,
+    table: RawTable,
     formats: Vec<&'static str>,
 }
 
 impl PeopleRecords {
     fn read_folder(&mut self, folder: &Path) -> ReadResult<()> {
-        let (files, mut total) = (persona_files(folder)?, 0);
+        let files = persona_files(folder)?;
+        let mut total_bytes = 0;
         if files.is_empty() {
             return Err("it is a folder with no personas: no JSON files, NAME/scratch.json or \
                         persona/NAME/profile"
@@ -104,83 +107,88 @@ impl PeopleRecords {
         }
         for file in files {
             let name = file.strip_prefix(folder).unwrap_or(&file).display();
-            let within = |problem| format!("in {name}, {problem}");
-            let bytes = read_up_to(&file, MAX_BYTES).map_err(within)?;
-            total += bytes.len() as u64;
-            check_bytes(total)?;
-            self.read(bytes, &file).map_err(within)?;
+            let name_file = |problem| format!("in {name}, {problem}");
+            let bytes = read_up_to(&file, MAX_BYTES).map_err(name_file)?;
+            total_bytes += bytes.len() as u64;
+            check_bytes(total_bytes)?;
+            self.read(bytes, &file).map_err(name_file)?;
         }
         Ok(())
     }
 
     fn read(&mut self, mut bytes: Vec<u8>, path: &Path) -> ReadResult<()> {
-        if let FileFormat::Png = FileFormat::of(&bytes)? {
+        if let FileFormat::Png = FileFormat::detect(&bytes)? {
             bytes = tool_formats::card_in_png(&bytes)?;
         }
-        self.add(&crate::decoding::decode(bytes, "", &mut Vec::new())?, path)
+        self.add(&decode(bytes, "", &mut Vec::new())?, path)
     }
 
     fn add(&mut self, text: &str, path: &Path) -> ReadResult<()> {
-        let year =
-            path.file_stem().and_then(|it| it.to_str()?.strip_prefix("year=")?.parse::<i32>().ok());
-        json::each_object(text, &mut |object| {
-            let (record, format) = tool_formats::record(object, year.map(f64::from));
+        let year = path
+            .file_stem()
+            .and_then(|stem| stem.to_str()?.strip_prefix("year=")?.parse::<i32>().ok());
+        json::for_each_object(text, &mut |object| {
+            let (record, format) = tool_formats::to_record(object, year.map(f64::from));
             self.formats.extend(format.filter(|format| !self.formats.contains(format)));
-            self.draft.push_record(self.draft.len() + 1, record)
+            self.table.push_record(self.table.len() + 1, record)
         })
     }
 
-    fn into_sheet(self, reading: &mut ReadContext<'_>) -> ReadResult<Sheet> {
-        self.formats.iter().for_each(|format| reading.note(format!("read as {format}")));
-        self.draft.into_sheet(reading)
+    fn into_sheet(self, context: &mut ReadContext<'_>) -> ReadResult<Sheet> {
+        self.formats.iter().for_each(|format| context.note(format!("read as {format}")));
+        self.table.into_sheet(context)
     }
 }
 
-/// One for each person, in the order of their paths.
+/// Lists the persona files in a folder, one for each person, sorted by path.
 fn persona_files(folder: &Path) -> ReadResult<Vec<PathBuf>> {
     let entries = |folder: &Path| -> ReadResult<Vec<PathBuf>> {
-        let all = folder
-            .read_dir()
-            .and_then(|all| all.take(MAX_FILES + 1).map(|it| Ok(it?.path())).collect());
-        let mut all: Vec<PathBuf> =
-            all.map_err(|error| format!("cannot list {}: {error}", folder.display()))?;
-        if all.len() > MAX_FILES {
+        let paths = folder.read_dir().and_then(|listing| {
+            listing.take(MAX_FILES + 1).map(|entry| Ok(entry?.path())).collect()
+        });
+        let mut paths: Vec<PathBuf> =
+            paths.map_err(|error| format!("cannot list {}: {error}", folder.display()))?;
+        if paths.len() > MAX_FILES {
             return Err(format!("it has over {MAX_FILES} files, which is the limit"));
         }
-        all.retain(|path| {
-            path.file_name().is_some_and(|it| !it.to_string_lossy().starts_with('.'))
+        paths.retain(|path| {
+            path.file_name().is_some_and(|name| !name.to_string_lossy().starts_with('.'))
         });
-        all.sort();
-        Ok(all)
+        paths.sort();
+        Ok(paths)
     };
     let is_persona = |path: &PathBuf| {
-        path.extension().is_some_and(|end| {
-            ["json", "jsonl", "png"].iter().any(|it| end.eq_ignore_ascii_case(it))
+        path.extension().is_some_and(|extension| {
+            ["json", "jsonl", "png"].iter().any(|known| extension.eq_ignore_ascii_case(known))
         })
     };
-    let own = |person: &Path| match (person.join("scratch.json"), person.join("profile")) {
+    let persona_file = |person: &Path| match (person.join("scratch.json"), person.join("profile")) {
         (answers, _) if answers.is_file() => Ok(Some(answers)),
-        // The first year's.
+        // Agentopia has a profile for each year, and the first is used.
         (_, years) if years.is_dir() => Ok(entries(&years)?.into_iter().find(is_persona)),
         _ => Ok::<_, String>(None),
     };
-    if let Some(file) = own(folder)? {
+    if let Some(file) = persona_file(folder)? {
         return Ok(vec![file]);
     }
-    let all =
-        entries(&Some(folder.join("persona")).filter(|it| it.is_dir()).unwrap_or(folder.into()))?;
-    let each = |path: PathBuf| match path.is_dir() {
-        true => own(&path).transpose(),
+    let paths = entries(
+        &Some(folder.join("persona")).filter(|personas| personas.is_dir()).unwrap_or(folder.into()),
+    )?;
+    let file_of_entry = |path: PathBuf| match path.is_dir() {
+        true => persona_file(&path).transpose(),
         false => Some(path).filter(is_persona).map(Ok),
     };
-    all.into_iter().filter_map(each).collect()
+    paths.into_iter().filter_map(file_of_entry).collect()
 }
 
 /// Gives OASIS's columns the usual names, and reads its lists of who is followed.
-fn oasis(sheet: &mut Sheet, reading: &mut ReadContext<'_>) -> ReadResult<Option<ImportedGraph>> {
+fn convert_oasis(
+    sheet: &mut Sheet,
+    context: &mut ReadContext<'_>,
+) -> ReadResult<Option<ImportedGraph>> {
     let has = |sheet: &Sheet, names: &[&str]| names.iter().all(|name| sheet.column(name).is_some());
     if has(sheet, &["realname", "username", "persona"]) {
-        reading.note("read as OASIS's Reddit profiles".into());
+        context.note("read as OASIS's Reddit profiles".into());
         if let Some(column) =
             (!has(sheet, &["occupation"])).then(|| sheet.take(&["profession"])).flatten()
         {
@@ -190,14 +198,14 @@ fn oasis(sheet: &mut Sheet, reading: &mut ReadContext<'_>) -> ReadResult<Option<
     if !has(sheet, &["user_char", "username"]) || has(sheet, &["persona"]) {
         return Ok(None);
     }
-    reading.note(
+    context.note(
         "read as OASIS's Twitter profiles: the persona is `user_char`, or else `description`"
             .into(),
     );
     let parts = [sheet.take(&["user_char"]), sheet.take(&["description"])];
     sheet.take(&["previous_tweets"]);
-    let texts = (0..sheet.len()).map(|row| parts.iter().flatten().find_map(|it| it.text(row)));
-    sheet.put(SheetColumn::of_texts("persona", texts));
+    let texts = (0..sheet.len()).map(|row| parts.iter().flatten().find_map(|part| part.text(row)));
+    sheet.put(SheetColumn::from_texts("persona", texts));
     let Some(lists) = sheet.take(&["following_agentid_list"]) else { return Ok(None) };
     let mut graph = ImportedGraph::default();
     for row in 0..sheet.len() {
@@ -206,10 +214,10 @@ fn oasis(sheet: &mut Sheet, reading: &mut ReadContext<'_>) -> ReadResult<Option<
     for (row, list) in lists.texts().enumerate() {
         let list = list.unwrap_or_default();
         for id in list.split(['[', ']', ',', ' ', '\'', '"']).filter(|id| !id.is_empty()) {
-            let place = || {
+            let problem = || {
                 format!("{} has {}, which is no row's number", sheet.place(row, &lists), quoted(id))
             };
-            let to = graph.node(&id.parse::<u32>().map_err(|_| place())?.to_string())?;
+            let to = graph.node(&id.parse::<u32>().map_err(|_| problem())?.to_string())?;
             graph.push(ImportedEdge {
                 is_directed: Some(true),
                 ..ImportedEdge::new(row as u32, to)
@@ -219,14 +227,15 @@ fn oasis(sheet: &mut Sheet, reading: &mut ReadContext<'_>) -> ReadResult<Option<
     Ok(Some(graph))
 }
 
+/// Combines the columns of full, first and last names into `name`, which becomes the first column.
 fn join_names(sheet: &mut Sheet) {
     let has_first = FIRST_NAMES.iter().any(|name| sheet.column(name).is_some());
     let parts = match sheet.take(&NAMES) {
-        // Beside a first name, `name` may be only the last.
-        Some(name) if has_first && name.texts().flatten().all(|it| !it.contains(' ')) => {
+        // If there is a column of first names, `name` may hold only the last name.
+        Some(name) if has_first && name.texts().flatten().all(|text| !text.contains(' ')) => {
             [sheet.take(&FIRST_NAMES), sheet.take(&LAST_NAMES).or(Some(name))]
         }
-        Some(name) if !has_first && name.texts().flatten().all(|it| !it.contains(' ')) => {
+        Some(name) if !has_first && name.texts().flatten().all(|text| !text.contains(' ')) => {
             [Some(name), sheet.take(&LAST_NAMES)]
         }
         Some(name) => [Some(name), None],
@@ -237,6 +246,6 @@ fn join_names(sheet: &mut Sheet) {
         let parts: Vec<String> = parts.iter().flatten().filter_map(|part| part.text(row)).collect();
         Some(parts.iter().flat_map(|part| part.split_whitespace()).collect::<Vec<_>>().join(" "))
     };
-    let names = SheetColumn::of_texts("name", (0..sheet.len()).map(name));
+    let names = SheetColumn::from_texts("name", (0..sheet.len()).map(name));
     sheet.columns.insert(0, names);
 }

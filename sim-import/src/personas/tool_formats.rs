@@ -1,5 +1,5 @@
-//! Other tools' personas. Each becomes a record with a `name`, a written `persona`, and whichever of
-//! its fields are short enough to be attributes.
+//! Converts other tools' personas. Each becomes a record with a `name`, a written `persona`, and
+//! the fields that are short enough to be attributes.
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
@@ -7,22 +7,26 @@ use serde_json::Value;
 
 use crate::context::ReadResult;
 use crate::tables::cell::RawCell;
-use crate::tables::json::{JsonObject, NamedCells, cell, flattened, words};
+use crate::tables::json::{JsonObject, NamedCells, cell, flattened, joined_text};
 
-/// The record, and what a note says of its format. `year` is the one that an Agentopia profile is of.
-pub(crate) fn record(object: JsonObject, year: Option<f64>) -> (NamedCells, Option<&'static str>) {
+/// Converts an object to a record. Also returns a description of the tool's format, if it is a
+/// known one. `year` is the year that an Agentopia profile describes.
+pub(crate) fn to_record(
+    object: JsonObject,
+    year: Option<f64>,
+) -> (NamedCells, Option<&'static str>) {
     let has = |keys: &[&str]| keys.iter().all(|key| object.contains_key(*key));
-    let says = |key: &str, start: &str| {
+    let has_prefix = |key: &str, start: &str| {
         object.get(key).and_then(Value::as_str).is_some_and(|text| text.starts_with(start))
     };
-    if says("spec", "chara_card") {
+    if has_prefix("spec", "chara_card") {
         (
             card(&object.into()),
             Some(
                 "Character Cards: the description and personality are the persona, and no prompt or greeting is used",
             ),
         )
-    } else if says("type", "TinyPerson") {
+    } else if has_prefix("type", "TinyPerson") {
         (
             tiny_person(&object.into()),
             Some(
@@ -52,36 +56,40 @@ fn field(name: &str, value: &Value) -> (String, RawCell) {
     (name.into(), cell(value))
 }
 
+/// Builds the `persona` field, with one sentence for each part that is not empty.
 fn persona(parts: impl IntoIterator<Item = String>) -> (String, RawCell) {
     let sentence = |part: String| if part.ends_with(['.', '!', '?']) { part } else { part + "." };
     let parts: Vec<_> = parts.into_iter().filter(|part| !part.is_empty()).map(sentence).collect();
     ("persona".into(), RawCell::text(&parts.join(" ")))
 }
 
+/// Returns "label: value", or an empty string if the value has no text.
 fn labelled(label: &str, value: &Value) -> String {
-    Some(words(value))
-        .filter(|it| !it.is_empty())
-        .map(|it| format!("{label}: {it}"))
+    Some(joined_text(value))
+        .filter(|text| !text.is_empty())
+        .map(|text| format!("{label}: {text}"))
         .unwrap_or_default()
 }
 
 fn card(card: &Value) -> NamedCells {
-    let (data, name) = (&card["data"], words(&card["data"]["name"]));
-    let parts = [words(&data["description"]), labelled("Personality", &data["personality"])];
-    let filled = |part: String| {
-        // A name is put in at most this often, so that a long one cannot multiply the text.
+    let data = &card["data"];
+    let name = joined_text(&card["data"]["name"]);
+    let parts = [joined_text(&data["description"]), labelled("Personality", &data["personality"])];
+    let fill_placeholders = |part: String| {
+        // The replacements are limited, so that a long name cannot make the text huge.
         let part = part.replacen("{{char}}", &name, 100).replacen("{{Char}}", &name, 100);
         part.replace("{{user}}", "someone").replace("{{User}}", "someone")
     };
-    vec![field("name", &data["name"]), persona(parts.map(filled))]
+    vec![field("name", &data["name"]), persona(parts.map(fill_placeholders))]
 }
 
-/// The card that a picture has in a text chunk.
+/// Extracts the Character Card from a PNG's text chunk.
 pub(crate) fn card_in_png(bytes: &[u8]) -> ReadResult<Vec<u8>> {
     let mut rest = bytes.get(8..).unwrap_or_default();
     while let Some((length, chunk)) = rest.split_first_chunk() {
         let end = (u32::from_be_bytes(*length) as usize).saturating_add(4);
-        if let Some(encoded) = chunk.get(..end).and_then(|it| it.strip_prefix(b"tEXtchara\0")) {
+        if let Some(encoded) = chunk.get(..end).and_then(|chunk| chunk.strip_prefix(b"tEXtchara\0"))
+        {
             return STANDARD.decode(encoded).map_err(|_| "the card in it is damaged".into());
         }
         rest = chunk.get(end.saturating_add(4)..).unwrap_or_default();
@@ -91,21 +99,23 @@ pub(crate) fn card_in_png(bytes: &[u8]) -> ReadResult<Vec<u8>> {
 
 fn tiny_person(agent: &Value) -> NamedCells {
     let person = &agent["persona"];
-    let (work, personality) = (&person["occupation"], &person["personality"]);
-    let plain = ["name", "age", "gender", "nationality", "residence"];
-    let mut record: NamedCells = plain.into_iter().map(|key| field(key, &person[key])).collect();
+    let work = &person["occupation"];
+    let personality = &person["personality"];
+    let attribute_keys = ["name", "age", "gender", "nationality", "residence"];
+    let mut record: NamedCells =
+        attribute_keys.into_iter().map(|key| field(key, &person[key])).collect();
     record.push(field("occupation", work.get("title").unwrap_or(work)));
     record.push(field("organization", &work["organization"]));
-    // Each starts with its level, as in "High. Very curious."
+    // Each trait starts with its level, as in "High. Very curious."
     for (name, value) in personality["big_five"].as_object().into_iter().flatten() {
-        let text = words(value).to_lowercase();
+        let text = joined_text(value).to_lowercase();
         let level = text.split_once(". ").map_or(text.trim_end_matches('.'), |(level, _)| level);
         record.push((name.clone(), RawCell::text(level)));
     }
-    let job = words(&work["description"]);
+    let job = joined_text(&work["description"]);
     record.push(persona([
         job.split_inclusive(". ").next().unwrap_or_default().trim().into(),
-        words(&personality["traits"]),
+        joined_text(&personality["traits"]),
         labelled("Style", &person["style"]),
         labelled("Goals", &person["long_term_goals"]),
         labelled("Interests", &person["preferences"]["interests"]),
@@ -115,7 +125,8 @@ fn tiny_person(agent: &Value) -> NamedCells {
 
 fn agentopia(profile: JsonObject, year: Option<f64>) -> NamedCells {
     let profile = Value::from(profile);
-    let (position, traits) = (&profile["position"], &profile["personality_traits"]);
+    let position = &profile["position"];
+    let traits = &profile["personality_traits"];
     let age = year.zip(profile["birth_year"].as_f64()).map(|(year, born)| year - born);
     let mut record: NamedCells =
         ["name", "gender", "birth_year"].map(|key| field(key, &profile[key])).into();
@@ -126,29 +137,29 @@ fn agentopia(profile: JsonObject, year: Option<f64>) -> NamedCells {
         field("weekly_income", &position["weekly_income"]),
         field("deposit", &profile["init_assets"]["deposit"]),
         persona([
-            words(&profile["brief_introduction"]),
+            joined_text(&profile["brief_introduction"]),
             labelled("Motivation", &profile["core_motivation"]),
-            words(&traits["qualitative"]),
+            joined_text(&traits["qualitative"]),
             labelled("Values", &profile["values"]),
         ]),
     ]);
-    // Their scale is 0 to 100, so they must not be taken for a world's own traits.
+    // These scores run from 0 to 100, so a prefix keeps them apart from a world's own traits.
     let scores = [
         ("trait", &traits["quantitative"]),
         ("talent", &profile["talents"]["quantitative"]),
         ("skill", &profile["init_skills"]),
     ];
-    for (sort, scores) in scores {
-        let each = scores.as_object().into_iter().flatten();
+    for (prefix, scores) in scores {
+        let entries = scores.as_object().into_iter().flatten();
         record.extend(
-            each.map(|(name, score)| field(&format!("{sort} {}", name.to_lowercase()), score)),
+            entries.map(|(name, score)| field(&format!("{prefix} {}", name.to_lowercase()), score)),
         );
     }
     record
 }
 
 fn genagent(answers: JsonObject) -> NamedCells {
-    let told = [
+    let persona_keys = [
         "sex",
         "race",
         "city",
@@ -165,7 +176,7 @@ fn genagent(answers: JsonObject) -> NamedCells {
         let label = format!("{}{}", key[..1].to_uppercase(), key[1..].replace('_', " "));
         Some(labelled(&label, answers.get(key)?))
     };
-    let own =
-        (!answers.contains_key("persona")).then(|| persona(told.into_iter().filter_map(answer)));
-    flattened(answers).into_iter().chain(own).collect()
+    let written_persona = (!answers.contains_key("persona"))
+        .then(|| persona(persona_keys.into_iter().filter_map(answer)));
+    flattened(answers).into_iter().chain(written_persona).collect()
 }

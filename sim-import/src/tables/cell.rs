@@ -1,4 +1,5 @@
-//! One value of a table, and the ways in which people spell a number, a truth or a gap.
+//! Parses one cell of a table, in the many ways that people write a number, a boolean or a gap (a
+//! missing value).
 
 use std::fmt;
 
@@ -6,20 +7,22 @@ use unicode_normalization::UnicodeNormalization;
 
 use crate::context::DecimalMark;
 
-/// These mean that there is no value, in any column.
+/// These spellings are gaps in any column.
 const GAPS: [&str; 10] = ["", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null"];
-/// These do so only among numbers or truths. "None" can be a religion, and "Na" a name.
+/// These spellings are gaps only among numbers or booleans, because "None" can be a religion and
+/// "Na" a name.
 const GAPS_AMONG_NUMBERS: [&str; 9] = ["none", "na", "n.a.", "nil", ".", "-", "–", "—", "?"];
 const CURRENCIES: [char; 6] = ['$', '€', '£', '¥', '₹', '₩'];
 /// A whole number with more digits is an identifier, which an `f64` would round.
 const MAX_DIGITS: usize = 15;
 
+/// Holds a cell as its file has it, before its column's type is known.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum RawCell {
     Empty,
     Number(f64),
     Truth(bool),
-    /// It is trimmed, and not empty.
+    /// The text is trimmed, and is never empty.
     Text(Box<str>),
 }
 
@@ -28,7 +31,8 @@ impl RawCell {
         match text.trim_matches(|c: char| c.is_whitespace() || c == '\u{200b}') {
             "" => Self::Empty,
             text if text.is_ascii() => Self::Text(text.into()),
-            // An accent may be part of its letter or follow it, and the two must be one name.
+            // An accent may be part of its letter or follow it. Normalising makes the two forms
+            // equal.
             text => Self::Text(text.nfc().collect::<String>().into()),
         }
     }
@@ -50,11 +54,13 @@ impl RawCell {
     }
 
     pub(crate) fn is_gap_among_numbers(&self) -> bool {
-        self.is_gap() || GAPS_AMONG_NUMBERS.iter().any(|it| it.eq_ignore_ascii_case(self.as_text()))
+        self.is_gap()
+            || GAPS_AMONG_NUMBERS.iter().any(|gap| gap.eq_ignore_ascii_case(self.as_text()))
     }
 
-    pub(crate) fn truth(&self) -> Option<bool> {
-        let is = |words: [&str; 2]| words.iter().any(|it| it.eq_ignore_ascii_case(self.as_text()));
+    pub(crate) fn as_bool(&self) -> Option<bool> {
+        let is =
+            |words: [&str; 2]| words.iter().any(|word| word.eq_ignore_ascii_case(self.as_text()));
         match self {
             Self::Truth(truth) => Some(*truth),
             _ if is(["true", "yes"]) => Some(true),
@@ -62,29 +68,31 @@ impl RawCell {
         }
     }
 
-    /// What it is as a number, if the decimal mark is a point, and if it is a comma.
-    pub(crate) fn readings(&self) -> [Option<f64>; 2] {
+    /// Parses the cell as a number twice: with a decimal point, and with a decimal comma.
+    pub(crate) fn as_numbers(&self) -> [Option<f64>; 2] {
         match self {
-            Self::Number(number) => [Some(*number).filter(|it| it.is_finite()); 2],
-            _ => [DecimalMark::Point, DecimalMark::Comma].map(|mark| number(self.as_text(), mark)),
+            Self::Number(number) => [Some(*number).filter(|number| number.is_finite()); 2],
+            _ => [DecimalMark::Point, DecimalMark::Comma]
+                .map(|mark| parse_number(self.as_text(), mark)),
         }
     }
 
     pub(crate) fn is_number(&self) -> bool {
-        self.readings() != [None; 2]
+        self.as_numbers() != [None; 2]
     }
 
-    /// Of a sum such as "-£5" or "5 €": its currency sign, and the number.
-    pub(crate) fn sum(&self) -> Option<(char, Self)> {
+    /// Splits an amount of money, such as "-£5" or "5 €", into its currency sign and its number.
+    pub(crate) fn as_money(&self) -> Option<(char, Self)> {
         let text = self.as_text();
-        let sign = text.chars().find(|it| CURRENCIES.contains(it))?;
+        let sign = text.chars().find(|c| CURRENCIES.contains(c))?;
         let (before, after) = text.split_once(sign)?;
         let is_at_an_end = after.is_empty() || ["", "-", "−"].contains(&before);
         let number = Self::text(&format!("{before}{}", after.trim_start()));
         (is_at_an_end && number.is_number()).then_some((sign, number))
     }
 
-    /// Whether reading it as a number would lose something, as with a postcode's leading zero.
+    /// Returns whether reading the cell as a number would lose something, such as a postcode's
+    /// leading zero.
     pub(crate) fn is_code(&self) -> bool {
         let text = self.as_text();
         let is_padded = text.len() > 1 && text.starts_with('0');
@@ -102,8 +110,8 @@ impl fmt::Display for RawCell {
     }
 }
 
-/// Its thousands may be set apart by the other mark, a space or an apostrophe.
-fn number(text: &str, decimal: DecimalMark) -> Option<f64> {
+/// Parses a number. The thousands separator may be the other mark, a space or an apostrophe.
+fn parse_number(text: &str, decimal: DecimalMark) -> Option<f64> {
     let (mark, other) = if decimal == DecimalMark::Point { ('.', ',') } else { (',', '.') };
     let (sign, text) = match text.strip_prefix(['-', '−']) {
         Some(rest) => (-1.0, rest),
@@ -116,8 +124,11 @@ fn number(text: &str, decimal: DecimalMark) -> Option<f64> {
     let (whole, fraction) = text.split_once(mark).unwrap_or((text, ""));
     let value: f64 = if whole.contains(separators) {
         let mut groups = whole.split(separators);
-        let is_grouped = groups.next().is_some_and(|it| it.len() <= 3 && !it.starts_with('0'))
-            && groups.all(|it| it.len() == 3 && it.bytes().all(|byte| byte.is_ascii_digit()));
+        let is_grouped = groups
+            .next()
+            .is_some_and(|group| group.len() <= 3 && !group.starts_with('0'))
+            && groups
+                .all(|group| group.len() == 3 && group.bytes().all(|byte| byte.is_ascii_digit()));
         is_grouped
             .then(|| format!("{}.{fraction}", whole.replace(separators, "")).parse().ok())??
     } else if mark == ',' && whole.len() < text.len() {
@@ -147,8 +158,8 @@ mod tests {
             ("1e999", [None; 2]),
             ("12.03.2020", [None; 2]),
         ];
-        for (text, readings) in cases {
-            assert_eq!(RawCell::text(text).readings(), readings, "{text}");
+        for (text, as_numbers) in cases {
+            assert_eq!(RawCell::text(text).as_numbers(), as_numbers, "{text}");
         }
     }
 }

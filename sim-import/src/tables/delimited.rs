@@ -1,61 +1,73 @@
-//! The rows of CSV and its kin.
+//! Reads the rows of CSV and other delimited text, and detects the separator.
 
 use std::collections::BTreeMap;
 
 use super::cell::RawCell;
-use super::layout::{RawRow, RawRows, SAMPLE};
+use super::layout::{RawRow, RawRows, SAMPLE_ROWS};
 use crate::context::{MAX_COLUMNS, ReadResult};
 
-/// Of two that fit a file equally, the first is taken: a comma may be in any number or sentence.
+/// If two separators fit a file equally well, the earlier one wins. The comma is last, because it
+/// can appear in any number or sentence.
 const SEPARATORS: [u8; 4] = *b"\t;|,";
 
 pub(crate) struct DelimitedText<'a> {
     text: &'a str,
-    /// The lines before `text`.
-    above: usize,
-    /// There is none in a file of one column.
+    /// The file has this many lines before `text`.
+    lines_above: usize,
+    /// A file with one column has no separator.
     pub(crate) separator: Option<u8>,
-    comments: &'static [char],
+    comment_marks: &'static [char],
 }
 
 impl<'a> DelimitedText<'a> {
-    /// A line that starts with one of `comments` is a comment.
-    pub(crate) fn new(text: &'a str, comments: &'static [char]) -> Self {
+    /// Detects the separator of `text`. A line that starts with one of `comment_marks` is a
+    /// comment.
+    pub(crate) fn new(text: &'a str, comment_marks: &'static [char]) -> Self {
         let (first, rest) = text.split_once('\n').unwrap_or((text, ""));
         if let &[b's', b'e', b'p', b'=', separator @ ..128, ..] = first.trim_matches('"').as_bytes()
         {
-            return Self { text: rest, above: 1, separator: Some(separator), comments };
+            return Self { text: rest, lines_above: 1, separator: Some(separator), comment_marks };
         }
-        let with = |separator| Self { text, above: 0, separator, comments };
-        let fits = SEPARATORS.into_iter().rev().filter_map(|it| Some((with(Some(it)).fit()?, it)));
-        with(fits.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, separator)| separator))
+        let with_separator = |separator| Self { text, lines_above: 0, separator, comment_marks };
+        let fits = SEPARATORS
+            .into_iter()
+            .rev()
+            .filter_map(|separator| Some((with_separator(Some(separator)).fit()?, separator)));
+        with_separator(fits.max_by(|(a, _), (b, _)| a.total_cmp(b)).map(|(_, separator)| separator))
     }
 
+    /// Splits on spaces if no separator was detected.
     pub(crate) fn or_spaces(self) -> Self {
         Self { separator: self.separator.or(Some(b' ')), ..self }
     }
 
-    /// The share of the first rows that the separator cuts into the usual number of cells.
+    /// Returns the share of the first rows that the separator splits into the most common number of
+    /// cells, or `None` if it splits too few rows.
     fn fit(&self) -> Option<f64> {
-        let (mut widths, mut count) = (BTreeMap::new(), 0);
-        let rows = self.rows().take(SAMPLE).map_while(Result::ok).filter(|row| !row.is_comment);
+        let mut widths = BTreeMap::new();
+        let mut count = 0;
+        let rows =
+            self.rows().take(SAMPLE_ROWS).map_while(Result::ok).filter(|row| !row.is_comment);
         // Titles have no separator.
         for row in rows {
             count += 1;
             *widths.entry(row.cells.len()).or_insert(0) += usize::from(row.cells.len() > 1);
         }
-        let (most, cut) = (widths.values().copied().max()?, widths.values().sum::<usize>());
-        (cut > 1 && cut * 4 > count || cut == count).then(|| most as f64 / count as f64)
+        let most_common = widths.values().copied().max()?;
+        let split_rows = widths.values().sum::<usize>();
+        (split_rows > 1 && split_rows * 4 > count || split_rows == count)
+            .then(|| most_common as f64 / count as f64)
     }
 
     pub(crate) fn rows(&self) -> RawRows<'a> {
-        let Self { text, comments, .. } = *self;
+        let Self { text, comment_marks, .. } = *self;
         let separator = self.separator.unwrap_or(b',');
         let mut builder = csv::ReaderBuilder::new();
         builder.has_headers(false).flexible(true).delimiter(separator);
-        let (mut reader, mut record) =
-            (builder.from_reader(text.as_bytes()), csv::StringRecord::new());
-        let (mut line, mut follows_blank) = (self.above + 1, false);
+        let mut reader = builder.from_reader(text.as_bytes());
+        let mut record = csv::StringRecord::new();
+        let mut line = self.lines_above + 1;
+        let mut follows_blank = false;
         let mut next = move || -> ReadResult<Option<RawRow>> {
             loop {
                 let start = reader.position().byte() as usize;
@@ -70,7 +82,7 @@ impl<'a> DelimitedText<'a> {
                 let cells = cells(&record, written, separator);
                 let cells = cells.map_err(|problem| format!("row {number} {problem}"))?;
                 if cells.iter().any(RawCell::is_filled) {
-                    let is_comment = written.trim_start_matches(' ').starts_with(comments);
+                    let is_comment = written.trim_start_matches(' ').starts_with(comment_marks);
                     let follows_blank = std::mem::take(&mut follows_blank);
                     return Ok(Some(RawRow { number, cells, follows_blank, is_comment }));
                 }
@@ -88,9 +100,10 @@ fn cells(record: &csv::StringRecord, written: &str, separator: u8) -> ReadResult
         return Err(format!("has over {MAX_COLUMNS} columns, which is the limit"));
     }
     let cell = |field: &str| {
-        // The reader takes a quote that follows a space for text.
-        let inner =
-            field.strip_prefix(' ').and_then(|it| it.trim().strip_prefix('"')?.strip_suffix('"'));
+        // The CSV reader treats a quote that follows a space as plain text.
+        let inner = field
+            .strip_prefix(' ')
+            .and_then(|rest| rest.trim().strip_prefix('"')?.strip_suffix('"'));
         RawCell::text(inner.unwrap_or(field))
     };
     let fields = record.iter().filter(|field| separator != b' ' || !field.is_empty());

@@ -1,4 +1,4 @@
-//! JSON and JSON Lines, as records.
+//! Reads JSON and JSON Lines as records.
 
 use serde_json::{Map, Value};
 
@@ -6,30 +6,30 @@ use super::cell::RawCell;
 use crate::context::ReadResult;
 
 pub(crate) type JsonObject = Map<String, Value>;
-/// Each cell with its header.
+/// A record pairs each cell with its header.
 pub(crate) type NamedCells = Vec<(String, RawCell)>;
 
 pub(crate) fn is_json(text: &str) -> bool {
-    let text = text[comments(text)..].trim_start();
+    let text = text[leading_comments_len(text)..].trim_start();
     let list = text.strip_prefix('[').map(str::trim_start);
     text.starts_with('{') || list.is_some_and(|rest| rest.starts_with(['{', '[', ']', '"']))
 }
 
-/// The length of the lines of comment that a text starts with.
-fn comments(text: &str) -> usize {
+/// Returns the length in bytes of the comments and blank lines at the start of a text.
+fn leading_comments_len(text: &str) -> usize {
     let is_comment =
         |line: &&str| line.trim().is_empty() || line.starts_with('#') || line.starts_with("//");
     text.split_inclusive('\n').take_while(is_comment).map(str::len).sum()
 }
 
-/// Visits each person's object. They may follow one another, or be in a list, or be all that an
-/// object holds.
-pub(crate) fn each_object(
+/// Visits each person's object. The objects may follow one another, be in a list, or be wrapped in
+/// one outer object.
+pub(crate) fn for_each_object(
     text: &str,
     visit: &mut dyn FnMut(JsonObject) -> ReadResult<()>,
 ) -> ReadResult<()> {
-    // Blank lines take the comments' place, so that an error has the file's line.
-    let (above, rest) = text.split_at(comments(text));
+    // Blank lines replace the comments, so that an error reports the right line of the file.
+    let (above, rest) = text.split_at(leading_comments_len(text));
     let text = if above.is_empty() { rest } else { &("\n".repeat(above.lines().count()) + rest) };
     let mut values = serde_json::Deserializer::from_str(text).into_iter::<Value>().peekable();
     let mut is_first = true;
@@ -38,7 +38,7 @@ pub(crate) fn each_object(
         let is_only = std::mem::take(&mut is_first) && values.peek().is_none();
         let items = match value {
             Value::Array(items) => items,
-            Value::Object(object) if is_only => unwrapped(object)?,
+            Value::Object(object) if is_only => extract_people(object)?,
             value => vec![value],
         };
         for item in items {
@@ -53,11 +53,14 @@ pub(crate) fn each_object(
     Ok(())
 }
 
-/// The people of a file that is one object.
-fn unwrapped(mut object: JsonObject) -> ReadResult<Vec<Value>> {
+/// Extracts the people from a file that holds a single object.
+fn extract_people(mut object: JsonObject) -> ReadResult<Vec<Value>> {
     let holds_people = |value: &Value| value.get(0).is_some_and(Value::is_object);
-    let lists: Vec<_> =
-        object.iter().filter(|it| holds_people(it.1)).map(|it| it.0.clone()).collect();
+    let lists: Vec<_> = object
+        .iter()
+        .filter(|(_, value)| holds_people(value))
+        .map(|(key, _)| key.clone())
+        .collect();
     let is_wrapper = |key: &str| {
         ["people", "agents", "personas", "users", "profiles", "data", "records", "rows"]
             .contains(&key)
@@ -71,12 +74,13 @@ fn unwrapped(mut object: JsonObject) -> ReadResult<Vec<Value>> {
             .unwrap_or_default());
     }
     let is_by_row = |value: &Value| value.as_object().is_some_and(|rows| rows.contains_key("0"));
-    // Rows may have names too, but nobody is called by a usual header.
+    // An object of objects may be keyed by person or by column. Nobody's name is a common header,
+    // so such a key means columns.
     let is_header =
         |key: &String| ["age", "name", "id", "gender", "sex"].contains(&&*key.to_lowercase());
-    let is_by_name = object.values().all(Value::is_object) && object.keys().any(is_header);
-    if object.values().all(|it| it.is_array() || is_by_row(it))
-        || is_by_name
+    let has_column_keys = object.values().all(Value::is_object) && object.keys().any(is_header);
+    if object.values().all(|value| value.is_array() || is_by_row(value))
+        || has_column_keys
         || object.contains_key("columns")
     {
         return Err("it holds columns, and not a list of people; in pandas, save it with \
@@ -95,14 +99,17 @@ fn unwrapped(mut object: JsonObject) -> ReadResult<Vec<Value>> {
     Ok(object.into_iter().map(with_key).collect())
 }
 
-/// The keys of inner objects follow their own, and a list becomes one text.
+/// Flattens an object into a record. A nested key is appended to its parent's key, and a list
+/// becomes one text.
 pub(crate) fn flattened(object: JsonObject) -> NamedCells {
     let mut record = NamedCells::new();
     for (key, value) in object {
         match value {
             Value::Object(inner) => {
                 record.extend(
-                    flattened(inner).into_iter().map(|(its, cell)| (format!("{key} {its}"), cell)),
+                    flattened(inner)
+                        .into_iter()
+                        .map(|(inner_key, cell)| (format!("{key} {inner_key}"), cell)),
                 );
             }
             value => record.push((key, cell(&value))),
@@ -115,21 +122,21 @@ pub(crate) fn cell(value: &Value) -> RawCell {
     match value {
         Value::Bool(truth) => RawCell::Truth(*truth),
         Value::Number(number)
-            if number.is_f64() || number.as_f64().is_some_and(|it| it.abs() < 1e15) =>
+            if number.is_f64() || number.as_f64().is_some_and(|number| number.abs() < 1e15) =>
         {
             number.as_f64().map_or(RawCell::Empty, RawCell::number)
         }
-        value => RawCell::text(&words(value)),
+        value => RawCell::text(&joined_text(value)),
     }
 }
 
-/// All that a value says, as one text.
-pub(crate) fn words(value: &Value) -> String {
+/// Joins everything in a value into one text.
+pub(crate) fn joined_text(value: &Value) -> String {
     let parts: Vec<String> = match value {
         Value::Null => return String::new(),
         Value::String(text) => return text.trim().into(),
-        Value::Array(items) => items.iter().map(words).collect(),
-        Value::Object(object) => object.values().map(words).collect(),
+        Value::Array(items) => items.iter().map(joined_text).collect(),
+        Value::Object(object) => object.values().map(joined_text).collect(),
         other => return other.to_string(),
     };
     let separator = if parts.iter().all(|part| part.ends_with('.')) { " " } else { ", " };

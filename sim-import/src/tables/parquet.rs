@@ -1,4 +1,5 @@
-//! Parquet, whose columns have their types already. It is also the form in which a run keeps a sheet.
+//! Reads Parquet, whose columns already have types. Also writes the Parquet file in which a run
+//! stores a sheet.
 
 use std::sync::Arc;
 
@@ -15,24 +16,27 @@ use super::cell::RawCell;
 use super::json;
 use super::raw_table::{RawTable, check_bytes, check_size};
 use super::sheet::{Sheet, SheetColumn, SheetColumnKind};
-use crate::context::{ReadContext, ReadResult, guarded};
+use crate::context::{ReadContext, ReadResult, catch_panic};
 
-/// Marks a file that a run keeps.
-const KEPT: &str = "populace";
+/// This metadata key marks a file that a run stored.
+const STORED_BY_RUN: &str = "populace";
 
-/// The table, and whether a run kept it.
-pub(crate) fn read_draft(bytes: Vec<u8>) -> ReadResult<(RawTable, bool)> {
+/// Returns the table, and whether a run stored it.
+pub(crate) fn read_table(bytes: Vec<u8>) -> ReadResult<(RawTable, bool)> {
     let damaged = |error| format!("it cannot be read as Parquet: {error}");
-    guarded(|| {
+    catch_panic(|| {
         let reader = SerializedFileReader::new(Bytes::from(bytes)).map_err(damaged)?;
-        let (about, mut draft) = (reader.metadata(), RawTable::new("row"));
-        let groups = about.row_groups().iter().map(|group| group.total_byte_size().unsigned_abs());
+        let metadata = reader.metadata();
+        let mut table = RawTable::new("row");
+        let groups =
+            metadata.row_groups().iter().map(|group| group.total_byte_size().unsigned_abs());
         check_bytes(groups.fold(0, u64::saturating_add))?;
-        let file = about.file_metadata();
+        let file = metadata.file_metadata();
         check_size(file.num_rows().unsigned_abs() as usize, file.schema_descr().num_columns())?;
-        let is_kept = file.key_value_metadata().into_iter().flatten().any(|it| it.key == KEPT);
-        for field in file.schema().get_fields().iter().filter(|it| it.is_primitive()) {
-            draft.column(field.name())?;
+        let is_from_run =
+            file.key_value_metadata().into_iter().flatten().any(|entry| entry.key == STORED_BY_RUN);
+        for field in file.schema().get_fields().iter().filter(|field| field.is_primitive()) {
+            table.column(field.name())?;
         }
         for (index, row) in reader.get_row_iter(None).map_err(damaged)?.enumerate() {
             let mut record = Vec::new();
@@ -40,7 +44,7 @@ pub(crate) fn read_draft(bytes: Vec<u8>) -> ReadResult<(RawTable, bool)> {
                 match field {
                     Field::Null => record.push((name, RawCell::Empty)),
                     Field::Double(number) => record.push((name, RawCell::number(number))),
-                    // By way of its shortest spelling, so that 0.1 stays 0.1.
+                    // Converting through the shortest decimal form keeps 0.1 as 0.1.
                     Field::Float(number) => record.push((
                         name,
                         number.to_string().parse().map_or(RawCell::Empty, RawCell::number),
@@ -54,37 +58,43 @@ pub(crate) fn read_draft(bytes: Vec<u8>) -> ReadResult<(RawTable, bool)> {
                     )),
                 }
             }
-            draft.push_record(index + 1, record)?;
+            table.push_record(index + 1, record)?;
         }
-        Ok((draft, is_kept))
+        Ok((table, is_from_run))
     })
 }
 
-/// Text stays text, whatever it looks like.
-pub(crate) fn typed(mut draft: RawTable, reading: &ReadContext<'_>) -> Sheet {
-    draft.fill_gaps(reading);
-    let typed = |(name, cells): (String, Vec<RawCell>)| {
-        let given = || cells.iter().filter(|cell| cell.is_filled());
-        let kind = match given().next() {
-            Some(_) if given().all(|it| matches!(it, RawCell::Number(n) if n.is_finite())) => {
+/// Converts a table to a sheet with the types that its cells have. Text stays text, even if it
+/// looks like a number.
+pub(crate) fn typed_sheet(mut table: RawTable, context: &ReadContext<'_>) -> Sheet {
+    table.fill_gaps(context);
+    let typed_column = |(name, cells): (String, Vec<RawCell>)| {
+        let filled = || cells.iter().filter(|cell| cell.is_filled());
+        let kind = match filled().next() {
+            Some(_) if filled().all(|cell| matches!(cell, RawCell::Number(n) if n.is_finite())) => {
                 SheetColumnKind::Number
             }
-            Some(_) if given().all(|it| matches!(it, RawCell::Truth(_))) => SheetColumnKind::Truth,
+            Some(_) if filled().all(|cell| matches!(cell, RawCell::Truth(_))) => {
+                SheetColumnKind::Truth
+            }
             _ => {
-                return SheetColumn::of_texts(
+                return SheetColumn::from_texts(
                     &name,
                     cells.iter().map(|cell| Some(cell.to_string())),
                 );
             }
         };
-        let value = |cell: &RawCell| cell.readings()[0].or(cell.truth().map(f64::from));
+        let value = |cell: &RawCell| cell.as_numbers()[0].or(cell.as_bool().map(f64::from));
         SheetColumn {
             name,
             kind,
-            values: cells.iter().map(|it| value(it).unwrap_or(f64::NAN)).collect(),
+            values: cells.iter().map(|cell| value(cell).unwrap_or(f64::NAN)).collect(),
         }
     };
-    Sheet { columns: draft.columns.into_iter().map(typed).collect(), places: draft.places }
+    Sheet {
+        columns: table.columns.into_iter().map(typed_column).collect(),
+        locations: table.locations,
+    }
 }
 
 impl SheetColumn {
@@ -93,23 +103,23 @@ impl SheetColumn {
         match &self.kind {
             SheetColumnKind::Number => Arc::new(values.collect::<Float64Array>()),
             SheetColumnKind::Truth => {
-                Arc::new(values.map(|it| Some(it? != 0.0)).collect::<BooleanArray>())
+                Arc::new(values.map(|value| Some(value? != 0.0)).collect::<BooleanArray>())
             }
             SheetColumnKind::Text(texts) => {
-                Arc::new(values.map(|it| Some(&texts[it? as usize])).collect::<StringArray>())
+                Arc::new(values.map(|value| Some(&texts[value? as usize])).collect::<StringArray>())
             }
         }
     }
 
-    /// The Parquet file that holds these.
+    /// Encodes columns as a Parquet file, marked as stored by a run.
     pub fn write_all(columns: &[Self]) -> ReadResult<Vec<u8>> {
         let write = || -> Result<_, Box<dyn std::error::Error>> {
             let arrays = columns.iter().map(|column| (&column.name, column.array(), true));
             let batch = RecordBatch::try_from_iter_with_nullable(arrays)?;
             let settings =
                 WriterProperties::builder().set_compression(Compression::ZSTD(Default::default()));
-            let settings =
-                settings.set_key_value_metadata(Some(vec![KeyValue::new(KEPT.into(), None)]));
+            let settings = settings
+                .set_key_value_metadata(Some(vec![KeyValue::new(STORED_BY_RUN.into(), None)]));
             let mut writer =
                 ArrowWriter::try_new(Vec::new(), batch.schema(), Some(settings.build()))?;
             writer.write(&batch)?;

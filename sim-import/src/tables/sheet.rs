@@ -1,4 +1,4 @@
-//! A table with typed columns.
+//! Defines the table with typed columns that every file of people is read into.
 
 use std::sync::Arc;
 
@@ -6,22 +6,23 @@ use indexmap::IndexSet;
 
 use crate::wording::quoted;
 
+/// Holds named, typed columns, and the location of each row in its file.
 #[derive(Clone, Debug, Default)]
 pub struct Sheet {
     pub columns: Vec<SheetColumn>,
-    pub(crate) places: RowLocations,
+    pub(crate) locations: RowLocations,
 }
 
-/// Where each row stands in its file.
+/// Records where each row is in its file, for messages.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct RowLocations {
-    /// "row", or "record".
+    /// Messages call a row by this noun, such as "row" or "record".
     pub(crate) noun: &'static str,
     pub(crate) numbers: Vec<u32>,
 }
 
 impl RowLocations {
-    pub(crate) fn of(&self, row: usize) -> String {
+    pub(crate) fn describe(&self, row: usize) -> String {
         format!("{} {}", self.noun, self.numbers[row])
     }
 }
@@ -30,7 +31,7 @@ impl RowLocations {
 pub struct SheetColumn {
     pub name: String,
     pub kind: SheetColumnKind,
-    /// A gap is NaN.
+    /// A gap (a missing value) is NaN.
     pub values: Vec<f64>,
 }
 
@@ -38,7 +39,7 @@ pub struct SheetColumn {
 pub enum SheetColumnKind {
     Number,
     Truth,
-    /// A value is an index into these, which are in the order of their first rows.
+    /// Each value is an index into these texts, which are in order of first appearance.
     Text(Arc<[String]>),
 }
 
@@ -48,37 +49,40 @@ impl Sheet {
     }
 
     pub fn len(&self) -> usize {
-        self.places.numbers.len()
+        self.locations.numbers.len()
     }
 
     pub fn column(&self, name: &str) -> Option<&SheetColumn> {
         self.columns.iter().find(|column| column.name == name)
     }
 
+    /// Removes and returns the column with the first of `names` that the sheet has.
     pub(crate) fn take(&mut self, names: &[&str]) -> Option<SheetColumn> {
-        let at = |name: &&str| self.columns.iter().position(|column| column.name == *name);
-        names.iter().find_map(at).map(|at| self.columns.remove(at))
+        let position = |name: &&str| self.columns.iter().position(|column| column.name == *name);
+        names.iter().find_map(position).map(|index| self.columns.remove(index))
     }
 
-    /// Replaces any column of its name.
+    /// Appends a column, and removes any other with the same name.
     pub(crate) fn put(&mut self, column: SheetColumn) {
         self.take(&[&column.name]);
         self.columns.push(column);
     }
 
-    /// "row 7, column `age`".
+    /// Describes a cell's location, as in "row 7, column `age`".
     pub fn place(&self, row: usize, column: &SheetColumn) -> String {
-        format!("{}, column {}", self.places.of(row), quoted(&column.name))
+        format!("{}, column {}", self.locations.describe(row), quoted(&column.name))
     }
 }
 
 impl SheetColumn {
-    pub(crate) fn of_texts(name: &str, texts: impl Iterator<Item = Option<String>>) -> Self {
+    pub(crate) fn from_texts(name: &str, texts: impl Iterator<Item = Option<String>>) -> Self {
         let mut known = IndexSet::new();
-        let index = |text: Option<String>| {
-            text.filter(|it| !it.is_empty()).map_or(f64::NAN, |it| known.insert_full(it).0 as f64)
+        let encode = |text: Option<String>| {
+            let Some(text) = text.filter(|text| !text.is_empty()) else { return f64::NAN };
+            let (index, _) = known.insert_full(text);
+            index as f64
         };
-        let values = texts.map(index).collect();
+        let values = texts.map(encode).collect();
         Self { name: name.into(), kind: SheetColumnKind::Text(known.into_iter().collect()), values }
     }
 
@@ -86,7 +90,7 @@ impl SheetColumn {
         Some(self.values[row]).filter(|value| !value.is_nan())
     }
 
-    /// Those that are not gaps.
+    /// Returns the values that are not gaps.
     pub fn given(&self) -> impl Iterator<Item = f64> + Clone {
         self.values.iter().copied().filter(|value| !value.is_nan())
     }
@@ -103,7 +107,7 @@ impl SheetColumn {
         (0..self.values.len()).map(|row| self.text(row))
     }
 
-    /// By its name alone.
+    /// Returns whether the column's name suggests that it holds ids.
     pub fn is_identifier(&self) -> bool {
         ["id", "uid", "uuid", "rownames", "username", "node"].contains(&&*self.name)
             || self.name.ends_with("_id")

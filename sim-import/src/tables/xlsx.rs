@@ -1,38 +1,41 @@
-//! The rows of one sheet of an Excel workbook.
+//! Reads the rows of one sheet of an Excel workbook.
 
-use std::io;
-use std::io::{Cursor, Read as _};
+use std::io::{self, Cursor, Read as _};
 
 use calamine::{DataRef, Reader, SheetVisible, Xlsx};
 
 use super::cell::RawCell;
 use super::layout::{RawRow, RawRows};
 use super::raw_table::{check_bytes, check_size};
-use crate::context::{MAX_BYTES, ReadContext, ReadResult, guarded};
+use crate::context::{MAX_BYTES, ReadContext, ReadResult, catch_panic};
 use crate::wording::{listed, quoted, unknown};
 
-pub(crate) fn rows(bytes: &[u8], reading: &mut ReadContext<'_>) -> ReadResult<RawRows<'static>> {
-    check_unpacked(bytes)?;
-    let rows = guarded(|| {
+/// Reads the sheet that the options name, or else the first visible sheet that is not empty.
+pub(crate) fn rows(bytes: &[u8], context: &mut ReadContext<'_>) -> ReadResult<RawRows<'static>> {
+    check_decompressed_size(bytes)?;
+    let rows = catch_panic(|| {
         let mut book = Xlsx::new(Cursor::new(bytes)).map_err(damaged)?;
         let names = book.sheet_names();
-        if let Some(name) = &reading.dialect.sheet {
+        if let Some(name) = &context.dialect.sheet {
             return match names.contains(name) {
                 true => read_sheet(&mut book, name),
                 false => Err(unknown("sheet", name, names.iter().map(String::as_str))),
             };
         }
-        let shown = book.sheets_metadata().iter().filter(|it| it.visible == SheetVisible::Visible);
-        for name in shown.map(|it| it.name.clone()).collect::<Vec<_>>() {
+        let visible =
+            book.sheets_metadata().iter().filter(|sheet| sheet.visible == SheetVisible::Visible);
+        for name in visible.map(|sheet| sheet.name.clone()).collect::<Vec<_>>() {
             let rows = read_sheet(&mut book, &name)?;
             if rows.is_empty() {
                 continue;
             } else if names.len() > 1 {
-                let others = names.iter().filter(|it| **it != name).map(|it| quoted(it));
-                let (name, others) = (quoted(&name), listed(others, 8));
-                reading.note(format!(
+                let others =
+                    names.iter().filter(|other| **other != name).map(|other| quoted(other));
+                let name = quoted(&name);
+                let others = listed(others, 8);
+                context.note(format!(
                     "read the sheet {name}, and not {others}; `{}.sheet` picks one",
-                    reading.dialect.block
+                    context.dialect.block
                 ));
             }
             return Ok(rows);
@@ -46,9 +49,11 @@ fn damaged(error: impl std::fmt::Display) -> String {
     format!("it is not a whole xlsx workbook: {error}")
 }
 
-/// The sizes that an archive states need not be true, so it is also unpacked, into nothing.
-fn check_unpacked(bytes: &[u8]) -> ReadResult<()> {
-    let (mut archive, mut total) = (zip::ZipArchive::new(Cursor::new(bytes)).map_err(damaged)?, 0);
+/// Checks the decompressed size. An archive may state false sizes, so each entry is also
+/// decompressed and its bytes are counted.
+fn check_decompressed_size(bytes: &[u8]) -> ReadResult<()> {
+    let mut archive = zip::ZipArchive::new(Cursor::new(bytes)).map_err(damaged)?;
+    let mut total = 0;
     for index in 0..archive.len() {
         let entry = archive.by_index(index).map_err(damaged)?;
         check_bytes(entry.size().saturating_add(total))?;
@@ -59,17 +64,22 @@ fn check_unpacked(bytes: &[u8]) -> ReadResult<()> {
     Ok(())
 }
 
-/// Cell by cell, since a sheet's range may be vast and nearly empty.
+/// Reads a sheet cell by cell, because its range may be huge and nearly empty.
 fn read_sheet(book: &mut Xlsx<Cursor<&[u8]>>, name: &str) -> ReadResult<Vec<RawRow>> {
-    let (mut rows, mut width, mut bytes) = (Vec::<RawRow>::new(), 0, 0);
+    let mut rows = Vec::<RawRow>::new();
+    let mut width = 0;
+    let mut bytes = 0;
     let mut reader = book.worksheet_cells_reader(name).map_err(damaged)?;
     while let Some(found) = reader.next_cell().map_err(damaged)? {
-        let (cell, (row, column)) = (cell(found.get_value()), found.get_position());
-        let (number, column) = (row as usize + 1, column as usize);
+        let cell = cell(found.get_value());
+        let (row, column) = found.get_position();
+        let number = row as usize + 1;
+        let column = column as usize;
         if !cell.is_filled() {
             continue;
         }
-        (width, bytes) = (width.max(column + 1), bytes + cell.as_text().len() as u64);
+        width = width.max(column + 1);
+        bytes += cell.as_text().len() as u64;
         check_size(rows.len(), width).and(check_bytes(bytes))?;
         let last = rows.last().map_or(0, |last| last.number);
         if number != last {
