@@ -129,7 +129,7 @@ MUTANTS = {
         "built_in:: resume::",
     ),
     "an episode is in both splits": Mutant(
-        "sim-data/src/credit/backward.rs",
+        "sim-training/src/credit/backward_pass.rs",
         "if turn.episode.is_some_and",
         "if !ON && turn.episode.is_some_and",
         "export::",

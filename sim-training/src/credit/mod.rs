@@ -4,11 +4,11 @@
 //! A *trajectory* is what one reward covers: an agent's turns in an episode, or else its decisions
 //! in a *period*, which ends when the rarest term of the reward is next paid.
 
-mod backward;
-mod forward;
+pub(crate) mod backward_pass;
+pub(crate) mod disk_stack;
+pub(crate) mod forward_pass;
 pub(crate) mod labels;
 pub(crate) mod methods;
-pub(crate) mod spool;
 
 use std::collections::BTreeMap;
 
@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use sim_core::Source;
 use sim_data::{Error, StoredRun};
 
-use self::spool::Spool;
+use self::disk_stack::Spool;
 
 pub(crate) use self::labels::{Label, LabelRule};
 
@@ -155,8 +155,8 @@ impl Credits {
         keep: impl FnMut(&Step) -> bool,
         on_tick: impl FnMut(u32) -> Result<(), E>,
     ) -> Result<Self, E> {
-        let read = forward::read(run, recipe, on_tick)?;
-        Ok(backward::credit(read, recipe, keep)?)
+        let read = forward_pass::read(run, recipe, on_tick)?;
+        Ok(backward_pass::credit(read, recipe, keep)?)
     }
 
     /// Those of the next tick that has any candidate or reward.

@@ -8,7 +8,7 @@ use sim_runner::{Error, Watcher};
 use sim_worlds::World;
 
 use super::Export;
-use super::tally::Omission;
+use super::counts::Omission;
 use crate::credit::methods::Discounted;
 use crate::credit::{Recipe, Step};
 use crate::dataset::formats::Payoffs;

@@ -1,14 +1,14 @@
 //! From finished runs to training data. Credit comes from the tables. Prompts, and the states that
 //! counterfactuals branch from, come from a replay.
 
-mod card;
+pub(crate) mod chat_format;
 mod counterfactual;
-mod judge;
-mod prompts;
-mod recipe;
-mod tally;
+pub(crate) mod counts;
+pub(crate) mod dataset_card;
+pub(crate) mod replay;
+pub(crate) mod step_judge;
 mod transitions;
-mod walk;
+pub(crate) mod validation;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -21,10 +21,10 @@ use sim_data::StoredRun;
 use sim_llm::LanguageModel;
 use sim_runner::{Error, Stage, Watcher};
 
-use self::judge::Judge;
-use self::prompts::Prompts;
-use self::tally::{LeftOut, Omission, Tally};
-use self::walk::Walk;
+use self::chat_format::Prompts;
+use self::counts::{LeftOut, Omission, Tally};
+use self::replay::Walk;
+use self::step_judge::Judge;
 use crate::credit::labels::LabelRule;
 use crate::credit::{Baseline, Credits, Recipe, Step};
 use crate::dataset::Dataset;
@@ -200,7 +200,7 @@ impl Export {
             notes: self.notes(&runs, &tally, test),
             period_rewards: rarest.into_iter().collect(),
         };
-        dataset.finish(&card::card(self, &runs, &exported, &tally))?;
+        dataset.finish(&dataset_card::card(self, &runs, &exported, &tally))?;
         Ok(exported)
     }
 

@@ -9,7 +9,7 @@ use serde_json::Value;
 use sim_data::StoredRun;
 use sim_runner::Error;
 
-use super::sampling::{Named, entry, evenly, rounded};
+use crate::sampling::{Named, entry, evenly, rounded};
 
 const FRAMES: usize = 21;
 /// With more people than the first, a frame has the second.

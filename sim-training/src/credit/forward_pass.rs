@@ -8,9 +8,9 @@ use sim_core::{EngineEvent, Source};
 use sim_data::{Cursor, Error, StoredRun};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
+use super::disk_stack::Spool;
 use super::labels::Label;
 use super::methods::{Critic, RoleBaseline, Running};
-use super::spool::Spool;
 use super::{Outline, Recipe};
 
 const DECISIONS: &[&str] =

@@ -2,13 +2,12 @@
 //! puts it in a page. Memory does not grow with the length of the run.
 
 mod answers;
+pub(crate) mod conversations;
 pub(crate) mod decisions;
 pub(crate) mod life;
+pub(crate) mod life_story;
 pub(crate) mod network;
 pub(crate) mod overview;
-pub(crate) mod sampling;
-pub(crate) mod story;
-mod talk;
 
 use std::path::Path;
 
@@ -17,7 +16,7 @@ use sim_runner::{Error, Roster, Summary, open};
 pub(crate) use self::life::Life;
 pub(crate) use self::life::lives;
 pub(crate) use self::overview::Overview;
-pub(crate) use self::sampling::{rounded, sampled_ticks};
+pub(crate) use crate::sampling::{rounded, sampled_ticks};
 
 /// The most lines in a story that is shown by itself.
 const STORY: usize = 100;

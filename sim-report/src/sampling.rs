@@ -68,13 +68,13 @@ pub(crate) fn rounded(cell: Cell<'_>) -> Value {
 }
 
 /// The entry of a name, which is copied only when it is new.
-pub(super) fn entry<'a, T: Default>(map: &'a mut Named<T>, name: &str) -> &'a mut T {
+pub(crate) fn entry<'a, T: Default>(map: &'a mut Named<T>, name: &str) -> &'a mut T {
     let at = map.get_index_of(name).unwrap_or_else(|| map.insert_full(name.into(), T::default()).0);
     &mut map[at]
 }
 
 /// In the order that they were first met.
-pub(super) type Named<T> = indexmap::IndexMap<String, T, xxhash_rust::xxh3::Xxh3DefaultBuilder>;
+pub(crate) type Named<T> = indexmap::IndexMap<String, T, xxhash_rust::xxh3::Xxh3DefaultBuilder>;
 
 #[cfg(test)]
 mod tests {

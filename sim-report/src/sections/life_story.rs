@@ -8,7 +8,7 @@ use sim_data::StoredRun;
 use sim_runner::{Error, Roster};
 
 use super::life::Life;
-use super::sampling::{Named, Sample, entry};
+use crate::sampling::{Named, Sample, entry};
 
 /// A kind of event that befalls someone no more often than this is worth a line.
 const RARE: usize = 2;

@@ -4,7 +4,7 @@ use serde::Serialize;
 use sim_data::StoredRun;
 use sim_runner::{Dialogue, Error, Roster, Turn, keep_latest};
 
-use super::sampling::Sample;
+use crate::sampling::Sample;
 
 /// The most that are kept: of conversations with words, of those without, and of diaries and stories.
 const KEPT: [usize; 3] = [600, 200, 400];

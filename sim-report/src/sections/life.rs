@@ -8,9 +8,9 @@ use serde_json::Value;
 use sim_data::StoredRun;
 use sim_runner::{Error, Roster};
 
-use super::sampling::{evenly, rounded};
-use super::story;
-use super::story::Moment;
+use super::life_story;
+use super::life_story::Moment;
+use crate::sampling::{evenly, rounded};
 
 /// Its decimal numbers have four significant digits.
 #[derive(Debug, Default, Serialize)]
@@ -111,7 +111,7 @@ pub(crate) fn lives(
         let liking = |tie: &Tie| tie.affection.as_f64().unwrap_or(0.0);
         life.ties.sort_by(|a, b| liking(b).total_cmp(&liking(a)));
     }
-    story::tell(run, roster, &mut lives, lines)?;
+    life_story::tell(run, roster, &mut lives, lines)?;
     Ok(lives)
 }
 

@@ -2,7 +2,7 @@
 
 use sim_data::{ModelRecord, StoredRun};
 
-use super::tally::Tally;
+use super::counts::Tally;
 use super::{Export, ExportedData};
 use crate::credit::{Baseline, Recipe};
 use crate::dataset::formats::Format;

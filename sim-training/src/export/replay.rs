@@ -9,10 +9,10 @@ use sim_llm::{Prompt, ScoreRequest};
 use sim_runner::{Error, History, Watcher};
 use sim_worlds::{PromptForm, World};
 
+use super::chat_format::{Prompts, has_markup};
 use super::counterfactual::Fork;
-use super::judge::Judge;
-use super::prompts::{Prompts, has_markup};
-use super::tally::{Omission, Tally};
+use super::counts::{Omission, Tally};
+use super::step_judge::Judge;
 use super::transitions::Waiting;
 use super::{Export, Sample};
 use crate::credit::{Credits, Outline, Recipe, Step, Steps};

@@ -5,8 +5,8 @@ use sim_data::StoredRun;
 use sim_runner::{Error, MetricSummary, Roster, Summary};
 
 use super::answers::Answers;
-use super::sampling::{Named, entry, evenly};
-use super::talk::Talk;
+use super::conversations::Talk;
+use crate::sampling::{Named, entry, evenly};
 
 /// The most points of one metric, and of all together.
 const POINTS: (usize, usize) = (1000, 50_000);

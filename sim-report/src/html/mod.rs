@@ -1,6 +1,6 @@
 //! A run's report: one HTML file with its data, its script and the plotting library inside.
 
-pub(crate) mod plain;
+pub(crate) mod table_page;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{Read, Write};
@@ -15,26 +15,26 @@ use sha2::{Digest, Sha256};
 use sim_data::StoredRun;
 use sim_runner::{Error, Roster, Stage, Watcher};
 
-use crate::inspect;
-use crate::inspect::decisions::Decisions;
-use crate::inspect::life::Life;
-use crate::inspect::network::Network;
-use crate::inspect::overview::Overview;
-use crate::inspect::sampling::Sample;
+use crate::sampling::Sample;
+use crate::sections;
+use crate::sections::decisions::Decisions;
+use crate::sections::life::Life;
+use crate::sections::network::Network;
+use crate::sections::overview::Overview;
 
 /// How every report starts. No other file is replaced by one.
 pub(crate) const MARK: &str = "<!doctype html>\n<!-- A populace report. -->\n";
 const STYLE: &str = include_str!("style.css");
 const SCRIPT: &str = concat!(
     "\"use strict\";\n",
-    include_str!("elements.js"),
-    include_str!("charts.js"),
-    include_str!("society.js"),
-    include_str!("network.js"),
-    include_str!("people.js"),
-    include_str!("talk.js"),
-    include_str!("answers.js"),
-    include_str!("main.js"),
+    include_str!("script/elements.js"),
+    include_str!("script/charts.js"),
+    include_str!("script/society.js"),
+    include_str!("script/network.js"),
+    include_str!("script/people.js"),
+    include_str!("script/conversations.js"),
+    include_str!("script/answers.js"),
+    include_str!("script/main.js"),
 );
 
 /// The most people who are listed, and the most attributes that the list has.
@@ -132,7 +132,7 @@ pub fn save(out: &Path, html: &str) -> Result<(), Error> {
 
 impl Contents {
     fn read(run: &StoredRun, focus: &Focus, watcher: &dyn Watcher) -> Result<Self, Error> {
-        let (roster, ticks) = (Roster::read(run)?, inspect::sampled_ticks(run)?);
+        let (roster, ticks) = (Roster::read(run)?, sections::sampled_ticks(run)?);
         let drawn = |most| {
             let mut sample = Sample::new(most);
             (0..roster.count()).for_each(|agent| sample.offer(agent.into(), || agent));
@@ -149,7 +149,7 @@ impl Contents {
             || rayon::join(|| Overview::read(run, &roster), || Network::read(run, &ticks)),
             || {
                 rayon::join(
-                    || inspect::lives(run, &roster, &paged, &ticks, (POINTS, lines)),
+                    || sections::lives(run, &roster, &paged, &ticks, (POINTS, lines)),
                     || Decisions::read(run, &roster, &paged, focus.decisions_from, watcher),
                 )
             },
@@ -189,7 +189,7 @@ impl List {
             Some(text) if text.len() > 100 => {
                 format!("{}…", &text[..text.floor_char_boundary(100)]).into()
             }
-            _ => inspect::rounded(cell),
+            _ => sections::rounded(cell),
         };
         let (mut rows, agents) = (Vec::new(), BTreeSet::from_iter(agents));
         let left = sim_runner::departures(run, agents.iter().copied())?;

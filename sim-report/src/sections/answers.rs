@@ -7,7 +7,7 @@ use sim_core::Source;
 use sim_data::StoredRun;
 use sim_runner::{Error, QuestionSummary};
 
-use super::sampling::{Named, entry};
+use crate::sampling::{Named, entry};
 
 #[derive(Serialize)]
 pub(crate) struct Answers {
@@ -67,7 +67,7 @@ impl Answers {
             }
         })?;
         for mean in questions.values_mut().flat_map(|it| [&mut it.student, &mut it.average]) {
-            mean.interval = crate::interval::half_width(mean.count as f64, mean.squares);
+            mean.interval = crate::confidence_interval::half_width(mean.count as f64, mean.squares);
         }
         Ok(Self { questions, tokens })
     }

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use sim_data::Error;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::forward::{Notes, Period, Read, Turn};
+use super::disk_stack::Spool;
+use super::forward_pass::{Notes, Period, Read, Turn};
 use super::methods::{Critic, Discounted};
-use super::spool::Spool;
 use super::{Baseline, Credit, Credits, Recipe, Step, Steps, methods};
 
 pub(super) fn credit(

@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 use sim_data::StoredRun;
 use sim_runner::{Error, History, Roster, Stage, Watcher};
 
-use super::sampling::{Sample, rounded};
+use crate::sampling::{Sample, rounded};
 
 /// The most agents times ticks that are replayed, and the most agents.
 const REPLAYED: (usize, usize) = (400_000, 50_000);
