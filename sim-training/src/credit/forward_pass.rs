@@ -1,4 +1,5 @@
-//! The first pass: it reads `decisions` and `rewards`, and keeps what credit needs of each tick.
+//! The first pass, from the first tick to the last. It reads `decisions` and `rewards`, learns the
+//! baselines, and keeps the notes on each tick that the backward pass needs.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -8,134 +9,137 @@ use sim_core::{EngineEvent, Source};
 use sim_data::{Cursor, Error, StoredRun};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::disk_stack::Spool;
-use super::labels::Label;
-use super::methods::{Critic, RoleBaseline, Running};
-use super::{Outline, Recipe};
+use super::config::CreditConfig;
+use super::disk_stack::DiskStack;
+use super::labels::StepLabel;
+use super::methods::{Critic, RoleBaseline, RunningMoments};
+use super::steps::RunOutline;
 
-const DECISIONS: &[&str] =
+const DECISION_COLUMNS: &[&str] =
     &["decision", "agent", "question", "choice", "source", "cues", "episode"];
-const REWARDS: &[&str] = &["agent", "name", "value", "raw", "episode", "role"];
+const REWARD_COLUMNS: &[&str] = &["agent", "name", "value", "raw", "episode", "role"];
 
-/// Each an episode and an agent.
-type Plays = BTreeSet<(u64, u32)>;
+/// An episode's id, and the id of an agent that plays in it.
+type PlayerKey = (u64, u32);
 
-/// A candidate, or any decision of an episode.
+/// A decision that credit needs: a candidate, or any decision in an episode.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Turn {
+pub(super) struct NotedTurn {
     pub(super) decision: u64,
     pub(super) agent: u32,
     pub(super) episode: Option<u64>,
     /// A hash of the role, the question and the cues.
     pub(super) situation: u64,
-    pub(super) label: Option<Label>,
+    pub(super) label: Option<StepLabel>,
     pub(super) is_candidate: bool,
-    pub(super) is_models: bool,
+    pub(super) is_by_model: bool,
 }
 
-/// The end of an agent's period.
+/// An agent's period that has just ended.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Period {
+pub(super) struct ClosedPeriod {
     pub(super) agent: u32,
     pub(super) reward: f64,
-    pub(super) so_far: Life,
+    pub(super) stats: PeriodStats,
 }
 
-/// An agent's period up to now.
+/// What is known so far about an agent's current period.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub(super) struct Life {
-    pub(super) last_reward: Option<f64>,
+pub(super) struct PeriodStats {
+    /// The reward of the period before. It is `None` in the agent's first period.
+    pub(super) previous_reward: Option<f64>,
     pub(super) decisions: u32,
-    pub(super) by_model: u32,
+    pub(super) decisions_by_model: u32,
+    /// Whether any candidate takes its credit from this period, and not from a game.
     pub(super) has_candidate: bool,
 }
 
-/// One player's game.
+/// One player's part in an episode.
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct Play {
+pub(super) struct PlayerEpisode {
     /// A hash of the game and the role.
     pub(super) role: u64,
     pub(super) payoff: f64,
-    pub(super) over_role: f64,
-    /// Places among the tick's turns.
+    /// The payoff minus the role's baseline.
+    pub(super) role_advantage: f64,
+    /// The player's turns, as indices into [`TickNotes::turns`].
     pub(super) turns: Vec<usize>,
 }
 
+/// What the backward pass needs to know about one tick.
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct Notes {
+pub(super) struct TickNotes {
     pub(super) tick: u32,
-    pub(super) turns: Vec<Turn>,
-    /// By agent.
+    pub(super) turns: Vec<NotedTurn>,
+    /// Each agent's weighted reward in this tick.
     pub(super) rewards: BTreeMap<u32, f64>,
-    /// Those who died or left.
+    /// The agents that died or left.
     pub(super) exits: Vec<u32>,
-    pub(super) periods: Vec<Period>,
-    /// By episode and agent.
-    pub(super) plays: BTreeMap<(u64, u32), Play>,
+    pub(super) closed_periods: Vec<ClosedPeriod>,
+    pub(super) players: BTreeMap<PlayerKey, PlayerEpisode>,
 }
 
-pub(super) struct Read {
-    pub(super) notes: Spool<Notes>,
+/// What the forward pass hands to the backward pass.
+pub(super) struct ForwardPass {
+    /// The notes on each tick, with the last tick on top.
+    pub(super) notes: DiskStack<TickNotes>,
     pub(super) critic: Critic,
-    pub(super) agents: usize,
-    pub(super) outline: Outline,
+    pub(super) agent_count: usize,
+    pub(super) outline: RunOutline,
 }
 
-fn hash<'a>(seed: u64, words: impl IntoIterator<Item = &'a str>) -> u64 {
-    words.into_iter().fold(seed, |seed, word| xxh3_64_with_seed(word.as_bytes(), seed))
-}
-
-pub(super) fn read<E: From<Error>>(
+/// Runs the forward pass, and calls `on_tick` after each tick.
+pub(super) fn read_tables<E: From<Error>>(
     run: &StoredRun,
-    recipe: &Recipe,
+    config: &CreditConfig,
     mut on_tick: impl FnMut(u32) -> Result<(), E>,
-) -> Result<Read, E> {
-    let agents = run.manifest().tables.get("agents").map_or(0, |table| table.rows as usize);
-    let is_mortal = run.columns("agents")?.iter().any(|column| column == "parents");
-    let mut reader = Reader {
-        recipe,
-        decisions: Cursor::new(run, "decisions", 0).only(DECISIONS),
-        rewards: Cursor::new(run, "rewards", 0).only(REWARDS),
-        events: is_mortal.then(|| Cursor::new(run, "events", 0).only(&["kind", "actor"])),
-        groups: recipe.group.as_ref().map(|column| groups(run, column)).transpose()?,
-        running: BTreeMap::new(),
-        roles: BTreeMap::new(),
-        lives: vec![Life::default(); agents],
-        pending: BTreeMap::new(),
-        outline: Outline { rarest: rarest(run, recipe)?, ..Outline::default() },
+) -> Result<ForwardPass, E> {
+    let agent_count = run.manifest().tables.get("agents").map_or(0, |table| table.rows as usize);
+    let has_exits = run.columns("agents")?.iter().any(|column| column == "parents");
+    let mut reader = TickReader {
+        config,
+        decisions: Cursor::new(run, "decisions", 0).only(DECISION_COLUMNS),
+        rewards: Cursor::new(run, "rewards", 0).only(REWARD_COLUMNS),
+        events: has_exits.then(|| Cursor::new(run, "events", 0).only(&["kind", "actor"])),
+        groups: config.group.as_ref().map(|column| group_hashes(run, column)).transpose()?,
+        moments: BTreeMap::new(),
+        role_baselines: BTreeMap::new(),
+        open_periods: vec![PeriodStats::default(); agent_count],
+        pending_rewards: BTreeMap::new(),
+        outline: RunOutline { period_reward: rarest_reward(run, config)?, ..RunOutline::default() },
     };
-    let (mut spool, mut critic) = (Spool::new()?, Critic::default());
+    let mut stack = DiskStack::new()?;
+    let mut critic = Critic::default();
     for tick in 1..=run.manifest().tick {
-        let notes = reader.tick(tick)?;
-        for play in notes.plays.values() {
-            critic.learn(
-                play.role,
-                play.turns.iter().map(|&at| notes.turns[at].situation),
-                play.payoff,
-            );
+        let notes = reader.read_tick(tick)?;
+        for player in notes.players.values() {
+            let situations = player.turns.iter().map(|&index| notes.turns[index].situation);
+            critic.learn(player.role, situations, player.payoff);
         }
         if !(notes.turns.is_empty() && notes.rewards.is_empty() && notes.exits.is_empty()) {
-            spool.push(&notes)?;
+            stack.push(&notes)?;
         }
         on_tick(tick)?;
     }
-    Ok(Read { notes: spool, critic, agents, outline: reader.outline })
+    Ok(ForwardPass { notes: stack, critic, agent_count, outline: reader.outline })
 }
 
-/// Of the terms that were paid, the one that was in the fewest ticks. If a frequent reward ended
-/// periods, no decision would be credited with a slow one.
-fn rarest(run: &StoredRun, recipe: &Recipe) -> Result<Option<String>, Error> {
-    let mut terms: Vec<_> = recipe.terms.iter().map(|term| (&term.name, 0u32, None)).collect();
+/// Finds the term that was paid in the fewest ticks, among those that were paid at all. If a
+/// frequent reward ended periods, no decision would get credit for a slow one.
+fn rarest_reward(run: &StoredRun, config: &CreditConfig) -> Result<Option<String>, Error> {
+    let mut terms: Vec<_> = config.terms.iter().map(|term| (&term.name, 0u32, None)).collect();
     run.scan("rewards").each(["tick", "name"], |[tick, name]| {
-        if let Some((_, ticks, last)) = terms.iter_mut().find(|it| name.text() == Some(it.0)) {
-            *ticks += u32::from(std::mem::replace(last, tick.id()) != tick.id());
+        let term = terms.iter_mut().find(|(term_name, ..)| name.text() == Some(term_name));
+        if let Some((_, ticks_paid, last_tick)) = term {
+            *ticks_paid += u32::from(std::mem::replace(last_tick, tick.id()) != tick.id());
         }
     })?;
-    Ok(terms.into_iter().filter(|it| it.1 > 0).min_by_key(|it| it.1).map(|it| it.0.clone()))
+    let paid = terms.into_iter().filter(|&(_, ticks_paid, _)| ticks_paid > 0);
+    Ok(paid.min_by_key(|&(_, ticks_paid, _)| ticks_paid).map(|(name, ..)| name.clone()))
 }
 
-/// A hash of each agent's value.
-fn groups(run: &StoredRun, column: &str) -> Result<Vec<u64>, Error> {
+/// Returns a hash of each agent's value in a column of `agents`.
+fn group_hashes(run: &StoredRun, column: &str) -> Result<Vec<u64>, Error> {
     let mut groups = Vec::new();
     run.scan("agents").each([column], |[value]| {
         groups.push(hash(0, [Value::to_string(&value.json()).as_str()]));
@@ -143,148 +147,188 @@ fn groups(run: &StoredRun, column: &str) -> Result<Vec<u64>, Error> {
     Ok(groups)
 }
 
-struct Reader<'a> {
-    recipe: &'a Recipe,
-    decisions: Cursor,
-    rewards: Cursor,
-    /// Only where people can die or leave.
-    events: Option<Cursor>,
-    groups: Option<Vec<u64>>,
-    /// By group and term.
-    running: BTreeMap<(u64, usize), Running>,
-    roles: BTreeMap<u64, RoleBaseline>,
-    lives: Vec<Life>,
-    /// By agent, its rewards in the period so far.
-    pending: BTreeMap<u32, f64>,
-    outline: Outline,
+fn hash<'a>(seed: u64, words: impl IntoIterator<Item = &'a str>) -> u64 {
+    words.into_iter().fold(seed, |seed, word| xxh3_64_with_seed(word.as_bytes(), seed))
 }
 
-impl Reader<'_> {
-    fn tick(&mut self, tick: u32) -> Result<Notes, Error> {
-        let mut notes = Notes { tick, ..Notes::default() };
-        let (is_due, unjudged) = self.weigh(&mut notes)?;
-        self.decide(&mut notes, &unjudged)?;
-        for play in notes.plays.values_mut() {
-            play.over_role = self.roles.entry(play.role).or_default().advantage(play.payoff);
+/// One term's unweighted value in one row of `rewards`.
+struct TermPayment {
+    agent: u32,
+    /// An index into [`CreditConfig::terms`].
+    term: usize,
+    value: f64,
+    /// For a game's payoff, the episode and a hash of the game and the role.
+    seat: Option<(u64, u64)>,
+}
+
+/// Reads the tables one tick at a time, and holds the state that carries over between ticks.
+struct TickReader<'a> {
+    config: &'a CreditConfig,
+    decisions: Cursor,
+    rewards: Cursor,
+    /// The events are read only in worlds where agents can die or leave.
+    events: Option<Cursor>,
+    /// Each agent's group, if rewards are standardised within groups.
+    groups: Option<Vec<u64>>,
+    /// The running mean and variance for each group and term.
+    moments: BTreeMap<(u64, usize), RunningMoments>,
+    role_baselines: BTreeMap<u64, RoleBaseline>,
+    /// Each agent's current period.
+    open_periods: Vec<PeriodStats>,
+    /// The sum of each agent's rewards in its current period.
+    pending_rewards: BTreeMap<u32, f64>,
+    outline: RunOutline,
+}
+
+impl TickReader<'_> {
+    fn read_tick(&mut self, tick: u32) -> Result<TickNotes, Error> {
+        let mut notes = TickNotes { tick, ..TickNotes::default() };
+        let (ends_period, unjudged) = self.read_rewards(&mut notes)?;
+        self.read_decisions(&mut notes, &unjudged)?;
+        for player in notes.players.values_mut() {
+            let baseline = self.role_baselines.entry(player.role).or_default();
+            player.role_advantage = baseline.advantage(player.payoff);
         }
-        self.note_exits(&mut notes)?;
+        self.read_exits(&mut notes)?;
         for (&agent, reward) in &notes.rewards {
-            *self.pending.entry(agent).or_default() += reward;
+            *self.pending_rewards.entry(agent).or_default() += reward;
         }
-        let leavers = notes.exits.iter().filter_map(|agent| self.pending.remove_entry(agent));
+        let leavers =
+            notes.exits.iter().filter_map(|agent| self.pending_rewards.remove_entry(agent));
         let mut closed: BTreeMap<_, _> =
-            leavers.filter(|_| self.recipe.exit_reward.is_some()).collect();
-        if is_due {
-            closed.append(&mut self.pending);
+            leavers.filter(|_| self.config.exit_reward.is_some()).collect();
+        if ends_period {
+            closed.append(&mut self.pending_rewards);
         }
         for (agent, reward) in closed {
-            let next = Life { last_reward: Some(reward), ..Life::default() };
-            let so_far = std::mem::replace(&mut self.lives[agent as usize], next);
-            notes.periods.push(Period { agent, reward, so_far });
+            let next = PeriodStats { previous_reward: Some(reward), ..PeriodStats::default() };
+            let stats = std::mem::replace(&mut self.open_periods[agent as usize], next);
+            notes.closed_periods.push(ClosedPeriod { agent, reward, stats });
         }
         Ok(notes)
     }
 
-    fn note_exits(&mut self, notes: &mut Notes) -> Result<(), Error> {
-        let (Some(events), agents) = (&mut self.events, self.lives.len()) else { return Ok(()) };
-        let exits =
-            [EngineEvent::Death, EngineEvent::Departure].map(|it| EngineEvent::NAMES[it as usize]);
+    /// Notes the agents that died or left, and pays them the exit reward if there is one.
+    fn read_exits(&mut self, notes: &mut TickNotes) -> Result<(), Error> {
+        let Some(events) = &mut self.events else { return Ok(()) };
+        let agent_count = self.open_periods.len();
+        let exit_kinds = [EngineEvent::Death, EngineEvent::Departure]
+            .map(|event| EngineEvent::NAMES[event as usize]);
         events.each(notes.tick, |[kind, actor]| {
-            if exits.contains(&kind.text()?) {
-                let agent = actor.id().filter(|&it| (it as usize) < agents)?;
+            if exit_kinds.contains(&kind.text()?) {
+                let agent = actor.id().filter(|&id| (id as usize) < agent_count)?;
                 notes.exits.push(agent);
-                self.recipe
-                    .exit_reward
-                    .inspect(|it| *notes.rewards.entry(agent).or_default() += it);
+                if let Some(reward) = self.config.exit_reward {
+                    *notes.rewards.entry(agent).or_default() += reward;
+                }
             }
             Some(())
         })
     }
 
-    /// Notes each agent's reward and the games' payoffs. Returns whether the tick ends a period, and
-    /// the plays whose reward has a null term.
-    fn weigh(&mut self, notes: &mut Notes) -> Result<(bool, Plays), Error> {
-        let (terms, agents, mut rows) = (&self.recipe.terms, self.lives.len(), Vec::new());
-        let mut failed = BTreeSet::new();
+    /// Notes each agent's weighted reward and the games' payoffs. Returns whether the tick ends a
+    /// period, and the players whose reward has a null term.
+    fn read_rewards(
+        &mut self,
+        notes: &mut TickNotes,
+    ) -> Result<(bool, BTreeSet<PlayerKey>), Error> {
+        let terms = &self.config.terms;
+        let agent_count = self.open_periods.len();
+        let mut payments = Vec::new();
+        let mut unjudged = BTreeSet::new();
         self.rewards.each(notes.tick, |[agent, name, value, raw, episode, role]| {
-            let (agent, name) = (agent.id().filter(|&it| (it as usize) < agents)?, name.text()?);
+            let agent = agent.id().filter(|&id| (id as usize) < agent_count)?;
+            let name = name.text()?;
             let seat = episode.whole().zip(role.text());
             let seat = seat.map(|(episode, role)| (episode as u64, hash(0, [name, role])));
-            for (at, term) in terms.iter().enumerate() {
+            for (index, term) in terms.iter().enumerate() {
                 let Some(value) = value.number() else {
-                    failed.extend(seat.filter(|_| term.name == name).map(|it| (it.0, agent)));
+                    let seat = seat.filter(|_| term.name == name);
+                    unjudged.extend(seat.map(|(episode, _)| (episode, agent)));
                     continue;
                 };
-                rows.extend(term.of(name, value, raw.number()).map(|it| (agent, at, it, seat)));
+                let value = term.value_in(name, value, raw.number());
+                payments.extend(value.map(|value| TermPayment { agent, term: index, value, seat }));
             }
             Some(())
         })?;
         // A sum that lacks a judge's score would count it as zero.
-        rows.retain(|row| row.3.is_none_or(|(episode, _)| !failed.contains(&(episode, row.0))));
+        payments.retain(|payment| {
+            payment.seat.is_none_or(|(episode, _)| !unjudged.contains(&(episode, payment.agent)))
+        });
         if let Some(groups) = &self.groups {
             // All of a tick's rewards are measured against the same mean, whatever their order.
-            let key = |agent: u32, term| (groups.get(agent as usize).copied().unwrap_or(0), term);
-            for &(agent, term, value, _) in &rows {
-                self.running.entry(key(agent, term)).or_default().add(value);
+            let key = |payment: &TermPayment| {
+                (groups.get(payment.agent as usize).copied().unwrap_or(0), payment.term)
+            };
+            for payment in &payments {
+                self.moments.entry(key(payment)).or_default().add(payment.value);
             }
-            for (agent, term, value, _) in &mut rows {
-                *value = self.running[&key(*agent, *term)].standard(*value);
+            for payment in &mut payments {
+                payment.value = self.moments[&key(payment)].z_score(payment.value);
             }
         }
-        let is_due =
-            rows.iter().any(|row| Some(&terms[row.1].name) == self.outline.rarest.as_ref());
-        for (agent, term, value, seat) in rows {
+        let period_reward = self.outline.period_reward.as_ref();
+        let ends_period =
+            payments.iter().any(|payment| Some(&terms[payment.term].name) == period_reward);
+        for TermPayment { agent, term, value, seat } in payments {
             let value = terms[term].weight * value;
             *notes.rewards.entry(agent).or_default() += value;
             if let Some((episode, role)) = seat {
-                let play = notes.plays.entry((episode, agent)).or_default();
-                (play.role, play.payoff) = (role, play.payoff + value);
+                let player = notes.players.entry((episode, agent)).or_default();
+                player.role = role;
+                player.payoff += value;
             }
         }
-        Ok((is_due, failed))
+        Ok((ends_period, unjudged))
     }
 
-    fn decide(&mut self, notes: &mut Notes, unjudged: &Plays) -> Result<(), Error> {
-        let Self { recipe, decisions, lives, outline, .. } = self;
-        let Outline { sources, has_lives, unjudged: left_out, .. } = outline;
+    /// Counts the tick's decisions, and notes those that are candidates or turns of a game.
+    fn read_decisions(
+        &mut self,
+        notes: &mut TickNotes,
+        unjudged: &BTreeSet<PlayerKey>,
+    ) -> Result<(), Error> {
+        let Self { config, decisions, open_periods, outline, .. } = self;
         decisions.each(notes.tick, |[decision, agent, question, choice, source, cues, episode]| {
-            let (agent, question, source) = (agent.id()?, question.text()?, source.text()?);
-            let (life, is_models) =
-                (lives.get_mut(agent as usize)?, source == Source::Model.name());
-            (life.decisions, life.by_model) =
-                (life.decisions + 1, life.by_model + u32::from(is_models));
-            match sources.iter_mut().find(|known| known.0 == source) {
-                Some(known) => known.1 += 1,
-                None => sources.push((source.into(), 1)),
+            let agent = agent.id()?;
+            let question = question.text()?;
+            let source = source.text()?;
+            let period = open_periods.get_mut(agent as usize)?;
+            let is_by_model = source == Source::Model.name();
+            period.decisions += 1;
+            period.decisions_by_model += u32::from(is_by_model);
+            match outline.decisions_by_source.iter_mut().find(|(name, _)| name == source) {
+                Some((_, count)) => *count += 1,
+                None => outline.decisions_by_source.push((source.into(), 1)),
             }
             let episode = episode.whole().map(|episode| episode as u64);
-            let counts = recipe.sources.iter().any(|it| it.name() == source)
-                && recipe.questions.iter().any(|it| it == question);
-            let is_candidate = counts && episode.is_none_or(|it| !unjudged.contains(&(it, agent)));
-            *left_out += u64::from(counts && !is_candidate);
-            *has_lives |= episode.is_none();
+            let is_wanted = config.sources.iter().any(|wanted| wanted.name() == source)
+                && config.questions.iter().any(|wanted| wanted == question);
+            let is_candidate =
+                is_wanted && episode.is_none_or(|episode| !unjudged.contains(&(episode, agent)));
+            outline.unjudged += u64::from(is_wanted && !is_candidate);
+            outline.has_decisions_outside_games |= episode.is_none();
             if !is_candidate && episode.is_none() {
                 return Some(());
             }
             let cues: Vec<&str> = cues.list()?.filter_map(|cue| cue.text()).collect();
-            let play = episode.and_then(|episode| notes.plays.get_mut(&(episode, agent)));
-            life.has_candidate |= is_candidate && play.is_none();
-            let situation = play.map_or(0, |play| {
-                play.turns.push(notes.turns.len());
-                hash(play.role, [question].into_iter().chain(cues.iter().copied()))
+            let player = episode.and_then(|episode| notes.players.get_mut(&(episode, agent)));
+            period.has_candidate |= is_candidate && player.is_none();
+            let situation = player.map_or(0, |player| {
+                player.turns.push(notes.turns.len());
+                hash(player.role, [question].into_iter().chain(cues.iter().copied()))
             });
             let choice = choice.text()?;
-            let label =
-                recipe.labels.iter().find(|rule| rule.fits(choice, &cues)).map(|it| it.label);
-            let decision = decision.whole()? as u64;
-            notes.turns.push(Turn {
-                decision,
+            let rule = config.labels.iter().find(|rule| rule.matches(choice, &cues));
+            notes.turns.push(NotedTurn {
+                decision: decision.whole()? as u64,
                 agent,
                 episode,
                 situation,
-                label,
+                label: rule.map(|rule| rule.label),
                 is_candidate,
-                is_models,
+                is_by_model,
             });
             Some(())
         })

@@ -1,80 +1,90 @@
-//! The arithmetic of credit. `docs/training.md` names the source of each method.
+//! The credit methods: returns, baselines, advantages and selection. `docs/training.md` names the
+//! source of each. `backward_pass.rs` applies the one that the export's `Baseline` selects.
 
 use std::collections::BTreeMap;
 
 /// The weight of each new payoff in a role's baseline.
 const ROLE_STEP: f64 = 0.05;
-/// What is left of a group's earlier rewards after each new one.
+/// The factor by which the weight of a group's earlier rewards shrinks with each new one.
 const GROUP_DECAY: f64 = 0.99;
-/// Situations past this many are valued at their role's mean.
+/// The most situations that the critic tracks. Any others are valued at their role's mean.
 const MAX_SITUATIONS: usize = 1 << 20;
 
-/// A discounted return, divided by the sum of its discounts so that a run's end does not shrink it.
+/// A discounted return. It is divided by the sum of its discount factors, so that it does not
+/// shrink near the end of a run.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Discounted {
+pub(crate) struct DiscountedReturn {
     sum: f64,
     weight: f64,
 }
 
-impl Discounted {
-    /// The return of the period before this one's, which had this `reward`.
-    pub(crate) fn after(self, reward: f64, discount: f64) -> Self {
+impl DiscountedReturn {
+    /// Returns the return from one period earlier, given that period's `reward`.
+    pub(crate) fn preceded_by(self, reward: f64, discount: f64) -> Self {
         Self { sum: reward + discount * self.sum, weight: 1.0 + discount * self.weight }
     }
 
-    /// None without a reward.
+    /// Returns the discounted mean of the rewards, or `None` if there has been no reward.
     pub(crate) fn value(self) -> Option<f64> {
         (self.weight > 0.0).then(|| self.sum / self.weight)
     }
 }
 
+/// An exponential moving average of a role's payoffs, which starts at zero.
 #[derive(Default)]
-pub(super) struct RoleBaseline(f64);
+pub(super) struct RoleBaseline {
+    mean: f64,
+}
 
 impl RoleBaseline {
-    /// The advantage of a payoff, which then moves the baseline.
+    /// Returns the advantage of a payoff, then moves the baseline towards that payoff.
     pub(super) fn advantage(&mut self, payoff: f64) -> f64 {
-        let advantage = payoff - self.0;
-        self.0 += ROLE_STEP * advantage;
+        let advantage = payoff - self.mean;
+        self.mean += ROLE_STEP * advantage;
         advantage
     }
 }
 
 /// A running mean and variance, in which older values count for less.
 #[derive(Default)]
-pub(super) struct Running {
+pub(super) struct RunningMoments {
     weight: f64,
     mean: f64,
+    /// The weighted sum of squared deviations from the mean.
     squares: f64,
 }
 
-impl Running {
+impl RunningMoments {
     pub(super) fn add(&mut self, value: f64) {
-        let before = value - self.mean;
+        let deviation = value - self.mean;
         self.weight = GROUP_DECAY * self.weight + 1.0;
-        self.mean += before / self.weight;
-        self.squares = GROUP_DECAY * self.squares + before * (value - self.mean);
+        self.mean += deviation / self.weight;
+        self.squares = GROUP_DECAY * self.squares + deviation * (value - self.mean);
     }
 
-    /// Zero where all have been alike.
-    pub(super) fn standard(&self, value: f64) -> f64 {
-        let spread = (self.squares / self.weight).sqrt();
-        if spread > 1e-9 { (value - self.mean) / spread } else { 0.0 }
+    /// Standardises a value. Returns zero if all the values so far have been equal.
+    pub(super) fn z_score(&self, value: f64) -> f64 {
+        let std_dev = (self.squares / self.weight).sqrt();
+        if std_dev > 1e-9 { (value - self.mean) / std_dev } else { 0.0 }
     }
 }
 
-/// What each situation of a game is worth: the mean payoff of those who were in it.
+/// Estimates the value of each situation in a game, as the mean payoff of the players who met it.
 #[derive(Default)]
 pub(super) struct Critic {
-    /// A sum and a count, by hash.
+    /// The sum and the count of the payoffs for each role's hash.
     roles: BTreeMap<u64, (f64, f64)>,
+    /// The sum and the count of the payoffs for each situation's hash.
     situations: BTreeMap<u64, (f64, f64)>,
 }
 
 impl Critic {
-    /// One player's game.
+    /// Learns from one player's episode.
     pub(super) fn learn(&mut self, role: u64, situations: impl Iterator<Item = u64>, payoff: f64) {
-        let add = |total: &mut (f64, f64)| *total = (total.0 + payoff, total.1 + 1.0);
+        let add = |(sum, count): &mut (f64, f64)| {
+            *sum += payoff;
+            *count += 1.0;
+        };
         add(self.roles.entry(role).or_default());
         for situation in situations {
             if self.situations.len() < MAX_SITUATIONS || self.situations.contains_key(&situation) {
@@ -83,26 +93,29 @@ impl Critic {
         }
     }
 
-    /// To a player whose game it has learned. The role's mean stands in for their own `payoff`, or
-    /// else a rare situation would explain it all away.
+    /// Returns a situation's value to a player whose episode the critic has learned from. The
+    /// role's mean replaces the player's own `payoff`. Otherwise a rare situation's value would
+    /// equal that payoff, and leave no advantage.
     pub(super) fn value(&self, role: u64, situation: u64, payoff: f64) -> f64 {
         let mean = self.roles.get(&role).map_or(0.0, |(sum, count)| sum / count);
         self.situations.get(&situation).map_or(mean, |(sum, count)| (sum - payoff + mean) / count)
     }
 }
 
-/// Generalised advantage estimation, for turns with these `values` and one payoff at the end.
-pub(super) fn by_turn(values: &[f64], payoff: f64, decay: f64) -> Vec<f64> {
-    let (mut advantages, mut next, mut later) = (values.to_vec(), payoff, 0.0);
+/// Applies generalised advantage estimation to turns with these `values` and one payoff at the end.
+pub(super) fn generalised_advantages(values: &[f64], payoff: f64, decay: f64) -> Vec<f64> {
+    let mut advantages = values.to_vec();
+    let mut next_value = payoff;
+    let mut advantage = 0.0;
     for slot in advantages.iter_mut().rev() {
-        later = next - *slot + decay * later;
-        next = std::mem::replace(slot, later);
+        advantage = next_value - *slot + decay * advantage;
+        next_value = std::mem::replace(slot, advantage);
     }
     advantages
 }
 
-/// The least of the top `share`, which has at least one.
-pub(super) fn bar(mut advantages: Vec<f64>, share: f64) -> Option<f64> {
+/// Returns the lowest advantage in the top `share`. The share is rounded up, to at least one item.
+pub(super) fn top_threshold(mut advantages: Vec<f64>, share: f64) -> Option<f64> {
     advantages.sort_by(|a, b| b.total_cmp(a));
     let count = (share * advantages.len() as f64 - 1e-9).ceil().max(1.0);
     advantages.get(count as usize - 1).copied()
@@ -120,9 +133,11 @@ mod tests {
 
     #[test]
     fn a_return_is_the_discounted_mean_of_what_follows() {
-        let all = [3.0, 2.0, 1.0].iter().fold(Discounted::default(), |it, &r| it.after(r, 0.9));
+        let all = [3.0, 2.0, 1.0]
+            .iter()
+            .fold(DiscountedReturn::default(), |total, &reward| total.preceded_by(reward, 0.9));
         assert_near(all.value(), &[(1.0 + 1.8 + 2.43) / 2.71]);
-        assert_eq!(Discounted::default().value(), None);
+        assert_eq!(DiscountedReturn::default().value(), None);
     }
 
     #[test]
@@ -134,13 +149,13 @@ mod tests {
 
     #[test]
     fn a_groups_spread_is_that_of_its_weighted_values() {
-        let mut running = Running::default();
-        running.add(1.0);
-        assert_eq!(running.standard(1.0), 0.0);
-        // With weights 0.99 and 1, each of two values is the root of the weights' ratio from the mean.
-        running.add(3.0);
+        let mut moments = RunningMoments::default();
+        moments.add(1.0);
+        assert_eq!(moments.z_score(1.0), 0.0);
+        // With weights 0.99 and 1, each value's z-score is the square root of a ratio of the weights.
+        moments.add(3.0);
         assert_near(
-            [3.0, 1.0].map(|it| running.standard(it)),
+            [3.0, 1.0].map(|value| moments.z_score(value)),
             &[0.99f64.sqrt(), -1.0 / 0.99f64.sqrt()],
         );
     }
@@ -160,16 +175,19 @@ mod tests {
 
     #[test]
     fn a_payoff_is_spread_over_the_turns() {
-        // The surprises are −1.5, 1 and 2.
-        assert_near(by_turn(&[0.5, -1.0, 0.0], 2.0, 0.5), &[-1.5 + 0.5 + 0.5, 2.0, 2.0]);
-        assert_near(by_turn(&[0.5, -1.0, 0.0], 2.0, 1.0), &[1.5, 3.0, 2.0]);
+        // The temporal-difference errors are −1.5, 1 and 2.
+        assert_near(
+            generalised_advantages(&[0.5, -1.0, 0.0], 2.0, 0.5),
+            &[-1.5 + 0.5 + 0.5, 2.0, 2.0],
+        );
+        assert_near(generalised_advantages(&[0.5, -1.0, 0.0], 2.0, 1.0), &[1.5, 3.0, 2.0]);
     }
 
     #[test]
     fn the_top_share_is_rounded_up() {
-        let bars =
-            [0.01, 0.2, 0.25, 0.6, 1.0].map(|share| bar(vec![1.0, 5.0, 2.0, 4.0, 3.0], share));
-        assert_eq!(bars, [5.0, 5.0, 4.0, 3.0, 1.0].map(Some));
-        assert_eq!(bar(Vec::new(), 0.5), None);
+        let thresholds = [0.01, 0.2, 0.25, 0.6, 1.0]
+            .map(|share| top_threshold(vec![1.0, 5.0, 2.0, 4.0, 3.0], share));
+        assert_eq!(thresholds, [5.0, 5.0, 4.0, 3.0, 1.0].map(Some));
+        assert_eq!(top_threshold(Vec::new(), 0.5), None);
     }
 }

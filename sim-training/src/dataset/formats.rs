@@ -1,18 +1,21 @@
-//! The columns of each training format. `docs/training.md` says what they mean.
+//! The export formats, and the columns of each. `docs/training.md` says what the columns mean.
+//!
+//! To add a format, add it to [`DatasetFormat`] and give it an arm in [`encode`].
 
+use std::cell::Cell;
 use std::sync::Arc;
 
-use arrow_array::Array;
-use arrow_array::{ListArray, RecordBatch, StructArray};
+use arrow_array::{Array, ListArray, RecordBatch, StructArray};
 use arrow_buffer::OffsetBuffer;
 use arrow_schema::{ArrowError, Field};
-use sim_core::Source;
+use serde_json::json;
 use sim_data::Columns;
 
-use crate::credit::Step;
+use super::example::TrainingExample;
 
+/// The layout of a dataset, named for the kind of trainer that reads it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Format {
+pub enum DatasetFormat {
     Sft,
     Dpo,
     Kto,
@@ -22,184 +25,146 @@ pub enum Format {
     Transitions,
 }
 
-impl Format {
+impl DatasetFormat {
     pub const ALL: [Self; 7] =
         [Self::Sft, Self::Dpo, Self::Kto, Self::Reward, Self::Grpo, Self::Verl, Self::Transitions];
 
+    /// Returns the name that `--format` takes.
     pub fn name(self) -> &'static str {
-        ["sft", "dpo", "kto", "reward", "grpo", "verl", "transitions"][self as usize]
+        match self {
+            Self::Sft => "sft",
+            Self::Dpo => "dpo",
+            Self::Kto => "kto",
+            Self::Reward => "reward",
+            Self::Grpo => "grpo",
+            Self::Verl => "verl",
+            Self::Transitions => "transitions",
+        }
     }
 
+    /// Returns whether a row compares a chosen option with a rejected one.
     pub fn has_pairs(self) -> bool {
         matches!(self, Self::Dpo | Self::Reward)
     }
 
+    /// Returns whether a row needs rollouts of every option.
     pub fn has_counterfactuals(self) -> bool {
         self.has_pairs() || matches!(self, Self::Grpo | Self::Verl)
     }
 }
 
-/// What an agent faced.
-#[derive(Clone, Debug)]
-pub(crate) struct State {
-    pub tick: u32,
-    pub question: String,
-    /// In the model's chat format.
-    pub prompt: String,
-    pub cues: Vec<String>,
-    /// The alternatives' names.
-    pub choices: Vec<String>,
-}
-
-/// What each option led to.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Payoffs {
-    pub means: Vec<f64>,
-    pub errors: Vec<f64>,
-    pub rollouts: u32,
-    /// The best option and the worst.
-    pub pair: [usize; 2],
-    /// Of the difference between those two, which faced the same dice.
-    pub gap_error: f64,
-}
-
-impl Payoffs {
-    pub(crate) fn gap(&self) -> f64 {
-        self.means[self.pair[0]] - self.means[self.pair[1]]
-    }
-}
-
-/// One row of any format.
-#[derive(Clone, Debug)]
-pub(crate) struct Example {
-    /// Its run's place among those exported.
-    pub run: u32,
-    pub step: Step,
-    pub state: State,
-    /// The system's and the user's, which only verl reads.
-    pub messages: [String; 2],
-    pub source: Source,
-    /// The one whose mind answered.
-    pub group: Option<String>,
-    /// Its episode and its role.
-    pub seat: Option<(u64, String)>,
-    /// For each alternative, the text that continues the prompt, and its probability.
-    pub options: Vec<String>,
-    pub probs: Vec<f32>,
-    pub pick: usize,
-    /// The pick's text, or a spoken line.
-    pub completion: String,
-    pub is_speech: bool,
-    pub advantage: Option<f64>,
-    pub is_selected: bool,
-    pub payoffs: Payoffs,
-    /// These three are of a transition. `reward` came between the two states.
-    pub reward: f64,
-    pub next: Option<State>,
-    pub is_done: bool,
-}
-
-type Built = Result<RecordBatch, ArrowError>;
-
-fn texts(texts: &[String]) -> Option<impl Iterator<Item = &str>> {
-    Some(texts.iter().map(String::as_str))
-}
-
-/// `first` is the number of the split's rows before these.
-pub(crate) fn rows(format: Format, examples: &[Example], split: &str, first: u64) -> Built {
-    let all = Columns::of(examples);
-    let prompted = || Columns::of(examples).add("prompt", |e| e.state.prompt.as_str());
-    let completed = || prompted().add("completion", |e| e.completion.as_str());
+/// Builds the rows of `examples`. `first_index` is the number of rows that the split already has.
+pub(super) fn encode(
+    format: DatasetFormat,
+    examples: &[TrainingExample],
+    split: &str,
+    first_index: u64,
+) -> Result<RecordBatch, ArrowError> {
+    let prompt = || Columns::of(examples).add("prompt", |row| row.state.prompt.as_str());
+    let prompt_and_completion = || prompt().add("completion", |row| row.completion.as_str());
     let columns = match format {
-        Format::Sft => with_credit(completed()),
-        Format::Kto => with_credit(completed().add("label", |e| e.is_selected)),
-        Format::Dpo | Format::Reward => with_payoffs(
-            prompted()
-                .add("chosen", |e| e.options[e.payoffs.pair[0]].as_str())
-                .add("rejected", |e| e.options[e.payoffs.pair[1]].as_str())
-                .add("gap", |e| e.payoffs.gap())
-                .add("gap_error", |e| e.payoffs.gap_error),
+        DatasetFormat::Sft => with_credit(prompt_and_completion()),
+        DatasetFormat::Kto => {
+            with_credit(prompt_and_completion().add("label", |row| row.is_selected))
+        }
+        DatasetFormat::Dpo | DatasetFormat::Reward => with_payoffs(
+            prompt()
+                .add("chosen", |row| row.option_texts[row.payoffs.best].as_str())
+                .add("rejected", |row| row.option_texts[row.payoffs.worst].as_str())
+                .add("gap", |row| row.payoffs.gap())
+                .add("gap_error", |row| row.payoffs.gap_error),
         ),
-        Format::Grpo => with_payoffs(prompted()),
-        Format::Verl => return verl(examples, split, first),
-        Format::Transitions => all
-            .add("state", |e| e.state.prompt.as_str())
-            .add("action", |e| e.state.choices[e.pick].as_str())
-            .add("reward", |e| e.reward)
-            .add("next_state", |e| Some(e.next.as_ref()?.prompt.as_str()))
-            .add("done", |e| e.is_done)
-            .list("actions", |e| texts(&e.state.choices))
-            .list("probs", |e| Some(e.probs.iter().copied()))
-            .list("cues", |e| texts(&e.state.cues))
-            .add("next_tick", |e| Some(e.next.as_ref()?.tick))
-            .add("next_question", |e| Some(e.next.as_ref()?.question.as_str()))
-            .list("next_actions", |e| texts(&e.next.as_ref()?.choices))
-            .list("next_cues", |e| texts(&e.next.as_ref()?.cues))
-            .add("return", |e| Some(e.step.credit?.discounted))
-            .add("advantage", |e| e.advantage),
+        DatasetFormat::Grpo => with_payoffs(prompt()),
+        DatasetFormat::Verl => return encode_verl(examples, split, first_index),
+        DatasetFormat::Transitions => Columns::of(examples)
+            .add("state", |row| row.state.prompt.as_str())
+            .add("action", |row| row.state.choices[row.pick].as_str())
+            .add("reward", |row| row.reward)
+            .add("next_state", |row| Some(row.next_state.as_ref()?.prompt.as_str()))
+            .add("done", |row| row.is_done)
+            .list("actions", |row| text_list(&row.state.choices))
+            .list("probs", |row| Some(row.probs.iter().copied()))
+            .list("cues", |row| text_list(&row.state.cues))
+            .add("next_tick", |row| Some(row.next_state.as_ref()?.tick))
+            .add("next_question", |row| Some(row.next_state.as_ref()?.question.as_str()))
+            .list("next_actions", |row| text_list(&row.next_state.as_ref()?.choices))
+            .list("next_cues", |row| text_list(&row.next_state.as_ref()?.cues))
+            .add("return", |row| Some(row.step.credit?.discounted_return))
+            .add("advantage", |row| row.advantage),
     };
     with_origin(columns).finish()
 }
 
-fn with_origin(columns: Columns<'_, Example>) -> Columns<'_, Example> {
+/// Adds the columns that every format has, which say where a row came from.
+fn with_origin(columns: Columns<'_, TrainingExample>) -> Columns<'_, TrainingExample> {
     columns
-        .add("run", |e| e.run)
-        .add("decision", |e| e.step.decision as i64)
-        .add("tick", |e| e.state.tick)
-        .add("agent", |e| e.step.agent)
-        .add("question", |e| e.state.question.as_str())
-        .add("choice", |e| e.state.choices[e.pick].as_str())
-        .add("propensity", |e| e.probs[e.pick])
-        .add("source", |e| e.source.name())
-        .add("group", |e| e.group.as_deref())
-        .add("episode", |e| Some(e.seat.as_ref()?.0 as i64))
-        .add("role", |e| Some(e.seat.as_ref()?.1.as_str()))
-        .add("period_end", |e| Some(e.step.credit?.period))
-        .add("model_share", |e| Some(e.step.credit?.model_share))
+        .add("run", |row| row.run)
+        .add("decision", |row| row.step.decision as i64)
+        .add("tick", |row| row.state.tick)
+        .add("agent", |row| row.step.agent)
+        .add("question", |row| row.state.question.as_str())
+        .add("choice", |row| row.state.choices[row.pick].as_str())
+        .add("propensity", |row| row.probs[row.pick])
+        .add("source", |row| row.source.name())
+        .add("group", |row| row.group.as_deref())
+        .add("episode", |row| row.seat.as_ref().map(|(episode, _)| *episode as i64))
+        .add("role", |row| row.seat.as_ref().map(|(_, role)| role.as_str()))
+        .add("period_end", |row| Some(row.step.credit?.period_end))
+        .add("model_share", |row| Some(row.step.credit?.model_share))
 }
 
-fn with_credit(columns: Columns<'_, Example>) -> Columns<'_, Example> {
+fn with_credit(columns: Columns<'_, TrainingExample>) -> Columns<'_, TrainingExample> {
     columns
-        .add("reward", |e| Some(e.step.credit?.reward))
-        .add("return", |e| Some(e.step.credit?.discounted))
-        .add("advantage", |e| e.advantage)
-        .add("step_label", |e| Some(e.step.label?.name()))
-        .add("speech", |e| e.is_speech)
+        .add("reward", |row| Some(row.step.credit?.reward))
+        .add("return", |row| Some(row.step.credit?.discounted_return))
+        .add("advantage", |row| row.advantage)
+        .add("step_label", |row| Some(row.step.label?.name()))
+        .add("speech", |row| row.is_speech)
 }
 
-fn with_payoffs(columns: Columns<'_, Example>) -> Columns<'_, Example> {
+fn with_payoffs(columns: Columns<'_, TrainingExample>) -> Columns<'_, TrainingExample> {
     columns
-        .list("options", |e| texts(&e.state.choices))
-        .list("texts", |e| texts(&e.options))
-        .list("payoffs", |e| Some(e.payoffs.means.iter().copied()))
-        .list("payoff_errors", |e| Some(e.payoffs.errors.iter().copied()))
-        .add("rollouts", |e| e.payoffs.rollouts)
+        .list("options", |row| text_list(&row.state.choices))
+        .list("texts", |row| text_list(&row.option_texts))
+        .list("payoffs", |row| Some(row.payoffs.means.iter().copied()))
+        .list("payoff_errors", |row| Some(row.payoffs.errors.iter().copied()))
+        .add("rollouts", |row| row.payoffs.rollouts)
 }
 
-fn verl(examples: &[Example], split: &str, first: u64) -> Built {
-    fn turns(example: &Example) -> impl Iterator<Item = (&str, &str)> {
-        let turns = ["system", "user"].into_iter().zip(example.messages.iter().map(String::as_str));
-        turns.filter(|(_, content)| !content.is_empty())
+fn text_list(texts: &[String]) -> Option<impl Iterator<Item = &str>> {
+    Some(texts.iter().map(String::as_str))
+}
+
+/// Builds verl's nested rows, in which the prompt is a list of chat messages.
+fn encode_verl(
+    examples: &[TrainingExample],
+    split: &str,
+    first_index: u64,
+) -> Result<RecordBatch, ArrowError> {
+    fn messages_of(example: &TrainingExample) -> impl Iterator<Item = (&str, &str)> {
+        let contents = example.messages.iter().map(String::as_str);
+        ["system", "user"].into_iter().zip(contents).filter(|(_, content)| !content.is_empty())
     }
-    let record = |rows: RecordBatch| Arc::new(StructArray::from(rows));
-    let messages: Vec<_> = examples.iter().flat_map(turns).collect();
-    let messages =
-        record(Columns::of(&messages).add("role", |m| m.0).add("content", |m| m.1).finish()?);
+    let as_struct = |rows: RecordBatch| Arc::new(StructArray::from(rows));
+    let messages: Vec<_> = examples.iter().flat_map(messages_of).collect();
+    let messages = Columns::of(&messages)
+        .add("role", |&(role, _)| role)
+        .add("content", |&(_, content)| content);
+    let messages = as_struct(messages.finish()?);
     let item = Field::new_list_field(messages.data_type().clone(), true);
-    let ends = OffsetBuffer::from_lengths(examples.iter().map(|example| turns(example).count()));
-    let truth = |e: &Example| serde_json::json!({ "texts": e.options, "payoffs": e.payoffs.means });
-    let reward_model = Columns::of(examples)
-        .add("style", |_| "rule")
-        .add("ground_truth", |e| truth(e).to_string());
-    let index = std::cell::Cell::new(first as i64);
+    let offsets = OffsetBuffer::from_lengths(examples.iter().map(|row| messages_of(row).count()));
+    let reward_model = Columns::of(examples).add("style", |_| "rule").add("ground_truth", |row| {
+        json!({ "texts": row.option_texts, "payoffs": row.payoffs.means }).to_string()
+    });
+    let index = Cell::new(first_index as i64);
     let extra_info = Columns::of(examples)
         .add("split", |_| split)
         .add("index", |_| index.replace(index.get() + 1));
     Columns::of(examples)
         .add("data_source", |_| "populace")
-        .nest("prompt", Arc::new(ListArray::try_new(item.into(), ends, messages, None)?))
-        .add("ability", |e| e.state.question.as_str())
-        .nest("reward_model", record(reward_model.finish()?))
-        .nest("extra_info", record(with_origin(with_payoffs(extra_info)).finish()?))
+        .nest("prompt", Arc::new(ListArray::try_new(item.into(), offsets, messages, None)?))
+        .add("ability", |row| row.state.question.as_str())
+        .nest("reward_model", as_struct(reward_model.finish()?))
+        .nest("extra_info", as_struct(with_origin(with_payoffs(extra_info)).finish()?))
         .finish()
 }

@@ -1,40 +1,43 @@
-//! Prompts as one string each, in a model's chat format.
+//! Renders each prompt as one string, in a model's chat format.
 
 use std::collections::BTreeMap;
 
 use sim_llm::{LanguageModel, Prompt};
-use sim_runner::Error;
+use sim_runner::{Error, check_trust};
 use sim_worlds::MindSettings;
 
-use super::Load;
+/// A function that loads a model from its reference.
+pub(super) type ModelLoader<'a> =
+    &'a (dyn Fn(&str) -> Result<Box<dyn LanguageModel>, Error> + Sync);
 
-pub(super) struct Prompts<'a> {
-    /// The model that the user named.
-    named: Option<&'a str>,
-    load: Load<'a>,
+/// Renders prompts, and loads each model the first time that its chat format is needed.
+pub(super) struct ChatFormatter<'a> {
+    /// The model that the user named with `--model`, which replaces each mind's own.
+    named_model: Option<&'a str>,
+    load: ModelLoader<'a>,
     loaded: BTreeMap<String, Box<dyn LanguageModel>>,
 }
 
-impl<'a> Prompts<'a> {
-    pub(super) fn new(named: Option<&'a str>, load: Load<'a>) -> Self {
-        Self { named, load, loaded: BTreeMap::new() }
+impl<'a> ChatFormatter<'a> {
+    pub(super) fn new(named_model: Option<&'a str>, load: ModelLoader<'a>) -> Self {
+        Self { named_model, load, loaded: BTreeMap::new() }
     }
 
-    /// Whether a call's recorded prompt can be used as it is.
-    pub(super) fn keeps_recorded(&self) -> bool {
-        self.named.is_none()
+    /// Returns whether a call's recorded prompt can be used as it is.
+    pub(super) fn keeps_recorded_prompts(&self) -> bool {
+        self.named_model.is_none()
     }
 
-    /// `mind` is the one that was asked.
+    /// Renders a prompt that was put to `mind`.
     pub(super) fn render(&mut self, prompt: &Prompt, mind: &MindSettings) -> Result<String, Error> {
-        let reference = self.named.unwrap_or(&mind.model);
+        let reference = self.named_model.unwrap_or(&mind.model);
         if !self.loaded.contains_key(reference) {
-            self.named.map_or_else(|| sim_runner::check_trust(mind), |_| Ok(()))?;
+            self.named_model.map_or_else(|| check_trust(mind), |_| Ok(()))?;
             let model = (self.load)(reference).map_err(|error| match error {
-                error if self.named.is_none() && error.is_bad_input() => Error::Usage(format!(
-                    "{error}; its chat format is needed, so name it with --model"
-                )),
-                other if self.named.is_none() => {
+                error if self.named_model.is_none() && error.is_bad_input() => Error::Usage(
+                    format!("{error}; its chat format is needed, so name it with --model"),
+                ),
+                other if self.named_model.is_none() => {
                     tracing::warn!("the export needs a model's chat format; --model names another");
                     other
                 }
@@ -46,12 +49,12 @@ impl<'a> Prompts<'a> {
     }
 }
 
-/// Whether it has anything like `<|im_end|>`, `</s>` or `[INST]`. populace keeps those as text, but a
-/// trainer that is given a whole prompt as a string cannot.
-pub(super) fn has_markup(text: &str) -> bool {
+/// Returns whether `text` has anything like `<|im_end|>`, `</s>` or `[INST]`. populace keeps those
+/// as plain text, but a trainer that is given a whole prompt as one string cannot.
+pub(super) fn has_control_token(text: &str) -> bool {
     let has_tag = |open, close, is_inside: fn(char) -> bool| {
-        let mut insides =
-            text.split(open).skip(1).filter_map(|rest: &str| Some(rest.split_once(close)?.0));
+        let tags = text.split(open).skip(1).filter_map(|rest: &str| rest.split_once(close));
+        let mut insides = tags.map(|(inside, _)| inside);
         insides.any(|inside: &str| !inside.is_empty() && inside.chars().all(is_inside))
     };
     has_tag('<', '>', |c| !c.is_whitespace())
@@ -65,10 +68,12 @@ mod tests {
         assert!(
             ["a<|im_end|>b", "</s>", "<<start_of_turn>", "x [/INST]"]
                 .into_iter()
-                .all(super::has_markup)
+                .all(super::has_control_token)
         );
         assert!(
-            !["1 < 2 and 3 > 2", "I <3 it", "[laughs]", "<>"].into_iter().any(super::has_markup)
+            !["1 < 2 and 3 > 2", "I <3 it", "[laughs]", "<>"]
+                .into_iter()
+                .any(super::has_control_token)
         );
     }
 }

@@ -1,95 +1,50 @@
-//! What went into an export, and what was left out.
+//! Counts what went into an export and what was left out, and explains an export that is empty.
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
 use sim_runner::Error;
 
-use super::Export;
-use crate::credit::{Recipe, Step};
-use crate::dataset::formats::Format;
+use super::omissions::{LeftOut, Omission};
+use super::settings::Export;
+use crate::credit::config::CreditConfig;
+use crate::credit::steps::CreditedStep;
+use crate::dataset::formats::DatasetFormat;
 
-#[derive(Debug, Serialize)]
-pub struct LeftOut {
-    reason: Omission,
-    pub count: u64,
-    pub message: &'static str,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub(super) enum Omission {
-    Unrewarded,
-    Unjudged,
-    Gone,
-    FirstPeriod,
-    Straddling,
-    BelowTop,
-    Limit,
-    Markup,
-    OneOption,
-    Fatal,
-    NoReturn,
-    NoGap,
-}
-
-impl Omission {
-    fn reason(self) -> &'static str {
-        match self {
-            Self::Unrewarded => "no reward came after them; a longer run gives them one",
-            Self::Unjudged => "the judge gave their player no score; --reward names other terms",
-            Self::Gone => "their agent died or left before a reward; --exit-reward gives that one",
-            Self::Fatal => {
-                "whether their agent dies or leaves depends on the option; give --exit-reward"
-            }
-            Self::FirstPeriod => {
-                "they are in their agent's first period, which has no baseline; --baseline none keeps them"
-            }
-            Self::Straddling => "their episode is in the other split than their agent",
-            Self::BelowTop => "they are not in the top share",
-            Self::Limit => "they were not drawn, under --limit",
-            Self::Markup => "they have text that a tokenizer could take for a control token",
-            Self::OneOption => "only one option was open",
-            Self::NoReturn => {
-                "their agent had no reward under some option, in some rollout; raise --horizon, \
-                 or if the reward is a judge's, which rollouts lack, name another with --reward"
-            }
-            Self::NoGap => {
-                "no option was clearly better than another; raise --rollouts, or lower --min-gap"
-            }
-        }
-    }
-}
-
+/// The running totals of an export, over all its runs.
 #[derive(Default)]
-pub(super) struct Tally {
-    /// The decisions that the tables let through.
+pub(super) struct ExportCounts {
+    /// The number of candidates that the tables give no reason to leave out.
     pub(super) candidates: u64,
-    /// All of the runs' decisions.
-    pub(super) sources: BTreeMap<String, u64>,
+    /// The number of decisions that each source answered, whether or not they are candidates.
+    decisions_by_source: BTreeMap<String, u64>,
     omitted: BTreeMap<Omission, u64>,
-    /// The rows by the model's share of their trajectory: none of it, under half, more, and all.
-    pub(super) shares: [u64; 4],
-    total_share: f64,
-    /// The decisions that were selected by their advantage, and all that had one.
-    pub(super) ranked: (u64, u64),
+    /// The number of rows in whose trajectory the model answered none of the decisions, under half,
+    /// half or more, and all.
+    pub(super) rows_by_model_share: [u64; 4],
+    model_share_sum: f64,
+    /// The number of decisions that have an advantage.
+    pub(super) ranked: u64,
+    /// The number of decisions that were selected by their advantage.
+    pub(super) selected: u64,
 }
 
-impl Tally {
+impl ExportCounts {
+    /// Counts a candidate as kept or as left out. Returns whether it is kept.
     pub(super) fn admit(&mut self, omission: Option<Omission>) -> bool {
         self.candidates += u64::from(omission.is_none());
-        omission.inspect(|&omission| self.omit_many(omission, 1)).is_none()
+        omission.inspect(|&omission| self.omit(omission, 1)).is_none()
     }
 
-    pub(super) fn rank(&mut self, step: &Step, recipe: &Recipe) {
-        self.ranked.0 += u64::from(step.is_selected(recipe));
-        self.ranked.1 += u64::from(step.advantage(recipe).is_some());
+    /// Counts whether a step has an advantage, and whether it is selected.
+    pub(super) fn add_selection(&mut self, step: &CreditedStep, config: &CreditConfig) {
+        self.selected += u64::from(step.is_selected(config));
+        self.ranked += u64::from(step.advantage(config).is_some());
     }
 
-    /// Fails if there was a selection to make, and it told no decision from another.
+    /// Fails if the export selects by advantage, and that selects every decision or none.
     pub(super) fn check_selection(&self, export: &Export) -> Result<(), Error> {
-        let selects = export.top.map_or(export.format == Format::Kto, |share| share < 1.0);
-        match self.ranked {
+        let selects = export.top.map_or(export.format == DatasetFormat::Kto, |share| share < 1.0);
+        match (self.selected, self.ranked) {
             (selected, all @ 1..) if selects && (selected == 0 || selected == all) => {
                 Err(Error::Usage(format!(
                     "selection by advantage picks {selected} of the {all} decisions, so there is nothing to learn from; \
@@ -100,47 +55,55 @@ impl Tally {
         }
     }
 
-    pub(super) fn omit_many(&mut self, omission: Omission, count: u64) {
+    pub(super) fn omit(&mut self, omission: Omission, count: u64) {
         *self.omitted.entry(omission).or_default() += count;
     }
 
     pub(super) fn add_sources(&mut self, sources: &[(String, u64)]) {
         for (source, count) in sources {
-            *self.sources.entry(source.clone()).or_default() += count;
+            *self.decisions_by_source.entry(source.clone()).or_default() += count;
         }
     }
 
     pub(super) fn add_row(&mut self, model_share: f64) {
-        let steps = [model_share > 0.0, model_share >= 0.5, model_share >= 1.0];
-        self.shares[steps.into_iter().filter(|&step| step).count()] += 1;
-        self.total_share += model_share;
+        let levels = [model_share > 0.0, model_share >= 0.5, model_share >= 1.0];
+        self.rows_by_model_share[levels.into_iter().filter(|&is_reached| is_reached).count()] += 1;
+        self.model_share_sum += model_share;
     }
 
-    pub(super) fn model_share(&self) -> Option<f64> {
-        let rows: u64 = self.shares.iter().sum();
-        (rows > 0).then(|| self.total_share / rows as f64)
+    pub(super) fn mean_model_share(&self) -> Option<f64> {
+        let rows: u64 = self.rows_by_model_share.iter().sum();
+        (rows > 0).then(|| self.model_share_sum / rows as f64)
     }
 
     pub(super) fn left_out(&self) -> Vec<LeftOut> {
         let omitted = self.omitted.iter().filter(|&(_, &count)| count > 0);
         omitted
-            .map(|(&reason, &count)| LeftOut { reason, count, message: reason.reason() })
+            .map(|(&reason, &count)| LeftOut { reason, count, message: reason.message() })
             .collect()
     }
 
-    pub(super) fn answered(&self) -> String {
-        let counts: Vec<_> =
-            self.sources.iter().map(|(name, count)| format!("{name} {count}")).collect();
+    /// Lists each source with its number of decisions, as in "model 12, rules 30".
+    pub(super) fn describe_sources(&self) -> String {
+        let counts: Vec<_> = self
+            .decisions_by_source
+            .iter()
+            .map(|(name, count)| format!("{name} {count}"))
+            .collect();
         counts.join(", ")
     }
 
+    /// Returns the error for an export with no rows, which says why it has none.
     pub(super) fn why_empty(&self, export: &Export) -> Error {
-        let reasons: String =
-            self.left_out().iter().map(|it| format!("\n  {}: {}", it.count, it.message)).collect();
+        let reasons: String = self
+            .left_out()
+            .iter()
+            .map(|LeftOut { count, message, .. }| format!("\n  {count}: {message}"))
+            .collect();
         let sources: Vec<_> = export.sources.iter().map(|source| source.name()).collect();
         Error::Usage(match reasons.is_empty() {
-            true if self.sources.is_empty() => "there is nothing to export: nobody has made a decision. If the run has stopped early, resume it".into(),
-            true if export.format.has_counterfactuals() && sources.iter().any(|it| self.sources.contains_key(*it)) => format!(
+            true if self.decisions_by_source.is_empty() => "there is nothing to export: nobody has made a decision. If the run has stopped early, resume it".into(),
+            true if export.format.has_counterfactuals() && sources.iter().any(|name| self.decisions_by_source.contains_key(*name)) => format!(
                 "there is nothing to export: `{}` answered no question that counts. `{}` leaves out \
                  choices among people, and any that --question does not name",
                 sources.join("` or `"),
@@ -150,7 +113,7 @@ impl Tally {
                 "there is nothing to export: no question that counts was answered by `{}`. The \
                  decisions by source are: {}. Choose another --source, or run with --mind model",
                 sources.join("` or `"),
-                self.answered()
+                self.describe_sources()
             ),
             false => format!("there is nothing to export. These decisions were left out:{reasons}"),
         })

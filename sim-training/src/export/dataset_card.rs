@@ -1,52 +1,55 @@
-//! The dataset card: where the rows came from, and what their numbers mean.
+//! Writes the dataset card, which says where the rows came from and what their numbers mean.
 
-use sim_data::{ModelRecord, StoredRun};
+use sim_data::{Leg, ModelRecord, StoredRun, VERSION};
+use sim_llm::is_server;
 
-use super::counts::Tally;
-use super::{Export, ExportedData};
-use crate::credit::{Baseline, Recipe};
-use crate::dataset::formats::Format;
+use super::counts::ExportCounts;
+use super::omissions::LeftOut;
+use super::settings::Export;
+use super::summary::ExportedDataset;
+use crate::credit::config::{Baseline, CreditConfig};
+use crate::dataset::formats::DatasetFormat;
 
-/// As code, so that no name can be taken for Markdown or HTML.
+/// Formats text as inline code, so that no name can be mistaken for Markdown or HTML.
 fn code(text: &str) -> String {
     format!("`{}`", text.replace(|c: char| c.is_control() || "`|".contains(c), " "))
 }
 
-/// A card may be published, so it has no path or address.
-fn model(reference: &str) -> String {
-    match sim_llm::is_server(reference) {
-        true => reference.split_once('#').map_or("a served model".into(), |it| code(it.1)),
+/// Names a model without its path or address, since the card may be published.
+fn model_name(reference: &str) -> String {
+    match is_server(reference) {
+        true => reference.split_once('#').map_or("a served model".into(), |(_, name)| code(name)),
         false => code(ModelRecord::without_path(reference)),
     }
 }
 
-pub(super) fn card(
+/// Returns the card's Markdown.
+pub(super) fn dataset_card(
     export: &Export,
-    runs: &[(StoredRun, Recipe)],
-    made: &ExportedData,
-    tally: &Tally,
+    runs: &[(StoredRun, CreditConfig)],
+    summary: &ExportedDataset,
+    counts: &ExportCounts,
 ) -> String {
-    let ExportedData { format, train, test, .. } = made;
-    let version = sim_data::VERSION;
+    let ExportedDataset { format, train, test, .. } = summary;
     let mut lines = vec![
         format!("# Simulated decisions, as `{format}`\n"),
         format!(
-            "populace {version} made these from simulated agents, and no person labelled them. There are \
+            "populace {VERSION} made these from simulated agents, and no person labelled them. There are \
              {train} rows in `train` and {test} in `test`. The splits share no agent and no episode.\n"
         ),
         "| `run` | World | Seed | Ticks | Mind | Model | Reward | Digest |\n|---|---|---|---|---|---|---|---|".into(),
     ];
-    for (index, (run, recipe)) in runs.iter().enumerate() {
-        let its = run.manifest();
-        let mut models: Vec<_> = its
+    for (index, (run, config)) in runs.iter().enumerate() {
+        let manifest = run.manifest();
+        let mut models: Vec<_> = manifest
             .legs
             .iter()
-            .flat_map(sim_data::Leg::models)
-            .map(|it| format!("{} (SHA-256 {})", code(it.public_name()), code(&it.sha256)))
+            .flat_map(Leg::models)
+            .map(|model| format!("{} (SHA-256 {})", code(model.public_name()), code(&model.sha256)))
             .collect();
         models.dedup();
         let models = if models.is_empty() { "none".into() } else { models.join(", then ") };
-        let terms = recipe.terms.iter().map(|term| {
+        let terms = config.terms.iter().map(|term| {
             format!(
                 "{} × {}{}",
                 term.weight,
@@ -54,15 +57,16 @@ pub(super) fn card(
                 if term.is_raw { " (raw)" } else { "" }
             )
         });
-        let (world, mind, reward) =
-            (code(&its.world), code(&its.mind), terms.collect::<Vec<_>>().join(" + "));
+        let world = code(&manifest.world);
+        let mind = code(&manifest.mind);
+        let reward = terms.collect::<Vec<_>>().join(" + ");
         lines.push(format!(
             "| {index} | {world} | {} | {} | {mind} | {models} | {reward} | {} |",
-            its.seed, its.tick, its.digest
+            manifest.seed, manifest.tick, manifest.digest
         ));
     }
     lines.push("\n## Credit\n".into());
-    let periods: Vec<_> = made.period_rewards.iter().map(|name| code(name)).collect();
+    let periods: Vec<_> = summary.period_rewards.iter().map(|name| code(name)).collect();
     lines.extend(
         (!periods.is_empty())
             .then(|| format!("- A period ends when {} is paid.", periods.join(" or "))),
@@ -72,10 +76,10 @@ pub(super) fn card(
             .exit_reward
             .map(|reward| format!("- To die or leave ends one too, and earns {reward}.")),
     );
-    lines.extend(method(export).into_iter().map(|line| format!("- {line}")));
+    lines.extend(describe_method(export).into_iter().map(|line| format!("- {line}")));
 
     let sources: Vec<_> = export.sources.iter().map(|source| code(source.name())).collect();
-    let [none, some, most, all] = tally.shares;
+    let [none, some, most, all] = counts.rows_by_model_share;
     lines.push(format!(
         "\n## Who answered\n\nThe rows are the decisions of {}. The runs' decisions by source are: {}.\n\n\
          `model_share` is the model's share of the decisions in a row's trajectory, which are all that its \
@@ -83,17 +87,19 @@ pub(super) fn card(
          | The model's share | None | Under half | Half or more | All |\n|---|---|---|---|---|\n\
          | Rows | {none} | {some} | {most} | {all} |",
         sources.join(" or "),
-        tally.answered()
+        counts.describe_sources()
     ));
-    lines.extend(made.notes.iter().map(|note| format!("\nNote: {note}.")));
-    if !made.left_out.is_empty() {
+    lines.extend(summary.notes.iter().map(|note| format!("\nNote: {note}.")));
+    if !summary.left_out.is_empty() {
         lines.push("\n## Decisions left out\n".into());
-        lines.extend(made.left_out.iter().map(|it| format!("- {}: {}", it.count, it.message)));
+        let item = |LeftOut { count, message, .. }: &LeftOut| format!("- {count}: {message}");
+        lines.extend(summary.left_out.iter().map(item));
     }
     lines.join("\n") + "\n"
 }
 
-fn method(export: &Export) -> Vec<String> {
+/// Describes how credit was computed and prompts were written, as the items of a list.
+fn describe_method(export: &Export) -> Vec<String> {
     let Export { format, discount, turn_decay, shaping, rollouts, horizon, min_gap, seed, .. } =
         export;
     let mut lines = vec![format!(
@@ -121,10 +127,15 @@ fn method(export: &Export) -> Vec<String> {
         format!("A pair is the best option and the worst, where their gap is over {min_gap} standard errors.")
     }));
     lines.extend(
-        export.group.iter().map(|it| format!("Rewards are standardised within each {}.", code(it))),
+        export
+            .group
+            .iter()
+            .map(|name| format!("Rewards are standardised within each {}.", code(name))),
     );
     let mut labellers: Vec<_> = export.labels.iter().map(|rule| code(&rule.text)).collect();
-    labellers.extend(export.judge.iter().map(|it| format!("model-labelled by {}", model(it))));
+    labellers.extend(
+        export.judge.iter().map(|judge| format!("model-labelled by {}", model_name(judge))),
+    );
     if !labellers.is_empty() {
         lines.push(format!(
             "Each step's label adds {shaping} times its score to the advantage: {}.",
@@ -138,20 +149,20 @@ fn method(export: &Export) -> Vec<String> {
         Some(share) => {
             lines.push(format!("The top {share} of each period, by advantage, is selected."))
         }
-        None if *format == Format::Kto => {
+        None if *format == DatasetFormat::Kto => {
             lines.push("`label` is true where the advantage is above 0.".into())
         }
         None => {}
     }
     if !export.questions.is_empty() {
-        let questions: Vec<_> = export.questions.iter().map(|it| code(it)).collect();
+        let questions: Vec<_> = export.questions.iter().map(|name| code(name)).collect();
         lines.push(format!("Only these questions count: {}.", questions.join(", ")));
     }
     lines.push(match &export.model {
-        _ if *format == Format::Verl => {
+        _ if *format == DatasetFormat::Verl => {
             "Prompts are in the world's chat form, which lists the options.".into()
         }
-        Some(named) => format!("Prompts are in the chat format of {}.", model(named)),
+        Some(named) => format!("Prompts are in the chat format of {}.", model_name(named)),
         None => {
             "Prompts are what the run's model saw, or would have seen, in its chat format.".into()
         }

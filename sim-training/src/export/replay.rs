@@ -1,285 +1,331 @@
-//! Replays a run, and makes a row of each decision that its credit picked out.
+//! Replays a run, and makes a training example of each decision that credit assignment kept.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use sim_agents::{ModelMind, RecordedPrompts};
-use sim_core::{CallId, Decision, SocietyView, TickLog};
+use sim_core::{CallId, Decision, SocietyView, Source, TickLog};
 use sim_data::StoredRun;
 use sim_llm::{Prompt, ScoreRequest};
 use sim_runner::{Error, History, Watcher};
 use sim_worlds::{PromptForm, World};
 
-use super::chat_format::{Prompts, has_markup};
-use super::counterfactual::Fork;
-use super::counts::{Omission, Tally};
-use super::step_judge::Judge;
-use super::transitions::Waiting;
-use super::{Export, Sample};
-use crate::credit::{Credits, Outline, Recipe, Step, Steps};
-use crate::dataset::Dataset;
-use crate::dataset::formats::{Example, Format, Payoffs, State};
+use super::chat_format::{ChatFormatter, has_control_token};
+use super::counterfactual::BranchPoint;
+use super::counts::ExportCounts;
+use super::omissions::Omission;
+use super::sampler::SelectionSampler;
+use super::settings::Export;
+use super::step_judge::StepJudge;
+use super::transitions::OpenTransitions;
+use crate::credit::config::CreditConfig;
+use crate::credit::steps::{CreditedStep, RunCredit, RunOutline, TickSteps};
+use crate::dataset::example::{DecisionState, OptionPayoffs, TrainingExample};
+use crate::dataset::formats::DatasetFormat;
+use crate::dataset::writer::DatasetWriter;
 
-pub(super) struct Walk<'a, 'p> {
+/// Writes one run's examples to the dataset.
+pub(super) struct RunExporter<'a, 'f> {
     pub(super) export: &'a Export,
     pub(super) run: &'a StoredRun,
-    pub(super) index: u32,
-    pub(super) recipe: &'a Recipe,
-    pub(super) outline: Outline,
-    pub(super) dataset: &'a mut Dataset,
-    pub(super) tally: &'a mut Tally,
-    pub(super) prompts: &'a mut Prompts<'p>,
-    pub(super) judge: Option<&'a mut Judge>,
-    /// The decisions so far, of all the runs.
-    pub(super) done: &'a mut u32,
+    /// The index of the run among those that are exported.
+    pub(super) run_index: u32,
+    pub(super) config: &'a CreditConfig,
+    pub(super) outline: RunOutline,
+    pub(super) dataset: &'a mut DatasetWriter,
+    pub(super) counts: &'a mut ExportCounts,
+    pub(super) formatter: &'a mut ChatFormatter<'f>,
+    pub(super) judge: Option<&'a mut StepJudge>,
+    /// The number of decisions handled so far in all the runs, for the progress bar.
+    pub(super) decisions_done: &'a mut u32,
     pub(super) watcher: &'a dyn Watcher,
 }
 
 /// A tick that has just been replayed.
-struct Scene<'a> {
+struct ReplayedTick<'a> {
     world: &'a World,
     society: SocietyView<'a>,
     log: &'a TickLog,
-    /// It has the decisions that are wanted.
-    worded: &'a RecordedPrompts,
-    fork: Option<Fork<'a>>,
+    /// The prompts of the decisions that the export needs.
+    prompts: &'a RecordedPrompts,
+    /// The branch point is set only if the format has counterfactuals.
+    branch_point: Option<BranchPoint<'a>>,
 }
 
-impl Scene<'_> {
+impl ReplayedTick<'_> {
+    /// Returns a decision's prompt and options. In a choice among people, they are those for the
+    /// person who was picked.
     fn request(&self, decision: Decision<'_>) -> &ScoreRequest {
-        &self.worded[&decision.id.0][decision.question.situation_index(decision.pick)]
+        &self.prompts[&decision.id.0][decision.question.situation_index(decision.pick)]
     }
 
-    fn recorded(&self, call: CallId) -> Option<&String> {
-        let at = self.log.calls.binary_search_by_key(&call, |call| call.id).ok()?;
-        Some(&self.log.calls[at].exchange.prompt)
+    /// Returns the prompt of one of this tick's calls, exactly as the model saw it.
+    fn recorded_prompt(&self, call: CallId) -> Option<&String> {
+        let index = self.log.calls.binary_search_by_key(&call, |call| call.id).ok()?;
+        Some(&self.log.calls[index].exchange.prompt)
     }
 }
 
-impl Walk<'_, '_> {
-    pub(super) fn over(mut self, mut credits: Credits, sample: &mut Sample) -> Result<(), Error> {
-        let (mut history, mut waiting) = (
-            None::<History<'_>>,
-            Waiting { examples: BTreeMap::new(), is_episodic: !self.outline.has_lives },
-        );
-        let (manifest, mut tried) = (self.run.manifest(), 0);
-        while let Some(mut steps) = credits.next_tick()? {
-            steps.steps.retain(|_| sample.takes_next());
-            if steps.steps.is_empty() && waiting.is_empty() {
+impl RunExporter<'_, '_> {
+    /// Replays the ticks that have a sampled step, and writes the examples.
+    pub(super) fn replay(
+        mut self,
+        mut credit: RunCredit,
+        sampler: &mut SelectionSampler,
+    ) -> Result<(), Error> {
+        let manifest = self.run.manifest();
+        let mut history = None::<History<'_>>;
+        let mut open = OpenTransitions::new(!self.outline.has_decisions_outside_games);
+        // Remembering the last snapshot that was tried avoids trying a damaged one at every tick.
+        let mut tried_snapshot = 0;
+        while let Some(mut steps) = credit.next_tick()? {
+            steps.steps.retain(|_| sampler.takes_next());
+            if steps.steps.is_empty() && open.is_empty() {
                 continue;
             }
-            // A snapshot saves the ticks before it, unless a transition is waiting through them.
-            let latest = manifest.snapshots.iter().map(|it| it.tick).rfind(|&it| it < steps.tick);
-            let is_near = |history: &History<'_>| {
-                !waiting.is_empty() || latest.is_none_or(|tick| tick <= history.tick().max(tried))
+            // Jump ahead to a snapshot if there is one, unless an open transition needs the ticks
+            // in between.
+            let snapshot_ticks = manifest.snapshots.iter().map(|snapshot| snapshot.tick);
+            let latest_snapshot = snapshot_ticks.rev().find(|&tick| tick < steps.tick);
+            let can_continue = |history: &History<'_>| {
+                !open.is_empty()
+                    || latest_snapshot.is_none_or(|tick| tick <= history.tick().max(tried_snapshot))
             };
-            let history = match history.take().filter(is_near) {
-                Some(near) => history.insert(near),
+            let history = match history.take().filter(can_continue) {
+                Some(current) => history.insert(current),
                 None => history.insert(History::before(self.run, steps.tick - 1)?),
             };
-            tried = latest.unwrap_or(0);
-            self.reach(history, steps.tick - 1, &mut waiting)?;
-            self.tick(history, &steps, &mut waiting)?;
+            tried_snapshot = latest_snapshot.unwrap_or(0);
+            self.advance_to(history, steps.tick - 1, &mut open)?;
+            self.replay_tick(history, &steps, &mut open)?;
         }
-        if let Some(history) = history.as_mut().filter(|_| !waiting.is_empty()) {
-            self.reach(history, manifest.tick, &mut waiting)?;
+        if let Some(history) = history.as_mut().filter(|_| !open.is_empty()) {
+            self.advance_to(history, manifest.tick, &mut open)?;
         }
-        waiting.examples.into_values().try_for_each(|example| self.push(example))
+        open.by_agent.into_values().try_for_each(|example| self.write(example))
     }
 
-    fn reach(
+    /// Replays to the end of `tick`. These ticks have no step to export, but they can complete open
+    /// transitions.
+    fn advance_to(
         &mut self,
         history: &mut History<'_>,
         tick: u32,
-        waiting: &mut Waiting,
+        open: &mut OpenTransitions,
     ) -> Result<(), Error> {
-        (history.tick()..tick).try_for_each(|_| self.tick(history, &Steps::default(), waiting))
+        (history.tick()..tick)
+            .try_for_each(|_| self.replay_tick(history, &TickSteps::default(), open))
     }
 
-    fn tick(
+    /// Replays the next tick. Makes an example of each of `steps`, and writes the transitions that
+    /// the tick completes.
+    fn replay_tick(
         &mut self,
         history: &mut History<'_>,
-        steps: &Steps,
-        waiting: &mut Waiting,
+        steps: &TickSteps,
+        open: &mut OpenTransitions,
     ) -> Result<(), Error> {
         if self.watcher.stopping() {
             return Err(Error::Interrupted);
         }
-        let (format, simulation) = (self.export.format, history.prepare()?);
+        let format = self.export.format;
+        let simulation = history.prepare()?;
         let world = &*simulation.world.clone();
-        let wanted: BTreeMap<u64, &Step> = steps.steps.iter().map(|it| (it.decision, it)).collect();
+        let wanted: BTreeMap<u64, &CreditedStep> =
+            steps.steps.iter().map(|step| (step.decision, step)).collect();
         let before = (format.has_counterfactuals() && !wanted.is_empty())
             .then(|| simulation.engine.snapshot());
-        let mut followed: BTreeSet<u32> = waiting.examples.keys().copied().collect();
-        followed.extend(
-            steps.steps.iter().filter(|_| format == Format::Transitions).map(|it| it.agent),
-        );
+        // A transition also needs the prompt of its agent's next decision.
+        let mut followed: BTreeSet<u32> = open.by_agent.keys().copied().collect();
+        if format == DatasetFormat::Transitions {
+            followed.extend(steps.steps.iter().map(|step| step.agent));
+        }
         let wants =
             |decision: u64, agent: u32| wanted.contains_key(&decision) || followed.contains(&agent);
-        let form = (format == Format::Verl).then_some(PromptForm::Chat);
-        let (log, worded, answers_of_tick) = &history.step_and_word(&wants, form)?;
+        let form = (format == DatasetFormat::Verl).then_some(PromptForm::Chat);
+        let (log, prompts, answers_of_tick) = &history.step_and_word(&wants, form)?;
         let simulation = &history.simulation;
         self.watcher.detail(&format!("tick {}", log.tick));
-        let rarest =
-            world.catalog.rewards.iter().position(|it| Some(it) == self.outline.rarest.as_ref());
-        let fork = before.as_ref().map(|before| Fork {
+        let period_reward = self.outline.period_reward.as_ref();
+        let period_reward =
+            world.catalog.rewards.iter().position(|name| Some(name) == period_reward);
+        let branch_point = before.as_ref().map(|before| BranchPoint {
             world,
             before,
             answers_of_tick,
             students: simulation
                 .minds
                 .iter()
-                .map(|it| it.as_ref().map(ModelMind::frozen))
+                .map(|mind| mind.as_ref().map(ModelMind::frozen))
                 .collect(),
             export: self.export,
-            recipe: self.recipe,
-            rarest: rarest.map(Into::into),
+            config: self.config,
+            period_reward: period_reward.map(Into::into),
             // The world's rules may mean nothing after its end.
-            end: world.ticks.max(self.run.manifest().tick),
+            last_tick: world.ticks.max(self.run.manifest().tick),
             watcher: self.watcher,
         });
-        let scene = Scene { world, society: simulation.engine.society().view(), log, worded, fork };
-        let mut unmet = wanted.len();
-        for decision in log.each_decision().filter(|it| worded.contains_key(&it.id.0)) {
+        let society = simulation.engine.society().view();
+        let replayed = ReplayedTick { world, society, log, prompts, branch_point };
+        let mut unseen = wanted.len();
+        for decision in log.each_decision().filter(|each| prompts.contains_key(&each.id.0)) {
             let agent = decision.question.agent.0;
-            if let Some(earlier) = waiting.examples.remove(&agent) {
-                let next = self.state(&scene, decision)?;
-                let next = next.map(|next| Example { next: Some(next), ..earlier });
-                self.keep(next.ok_or(Omission::Markup))?;
+            if let Some(earlier) = open.by_agent.remove(&agent) {
+                let state = self.decision_state(&replayed, decision)?;
+                let completed =
+                    state.map(|state| TrainingExample { next_state: Some(state), ..earlier });
+                self.write_or_omit(completed.ok_or(Omission::Markup))?;
             }
             let Some(&&step) = wanted.get(&decision.id.0).filter(|step| step.agent == agent) else {
                 continue;
             };
-            match self.example(&scene, decision, step)? {
-                Ok(example) if format == Format::Transitions => {
-                    drop(waiting.examples.insert(agent, example))
+            match self.choice_example(&replayed, decision, step)? {
+                Ok(example) if format == DatasetFormat::Transitions => {
+                    open.by_agent.insert(agent, example);
                 }
                 Ok(example) if self.export.speech => {
-                    let line = self.line(&scene, &example);
-                    self.push(example)?;
-                    line.into_iter().try_for_each(|line| self.keep(line))?;
+                    let speech = speech_example(&replayed, &example);
+                    self.write(example)?;
+                    speech.into_iter().try_for_each(|speech| self.write_or_omit(speech))?;
                 }
-                other => self.keep(other)?,
+                other => self.write_or_omit(other)?,
             }
-            (unmet, *self.done) = (unmet - 1, self.done.saturating_add(1));
-            self.watcher.ticked(*self.done);
+            unseen -= 1;
+            *self.decisions_done = self.decisions_done.saturating_add(1);
+            self.watcher.ticked(*self.decisions_done);
         }
-        if unmet > 0 {
+        if unseen > 0 {
             return Err(history.diverged(log.tick, "a decision of the tables did not come up"));
         }
-        waiting
-            .end_tick(&steps.rewards, &scene.society)
-            .into_iter()
-            .try_for_each(|it| self.push(it))
+        let finished = open.end_tick(&steps.rewards, &replayed.society);
+        finished.into_iter().try_for_each(|example| self.write(example))
     }
 
-    /// None if its text cannot be kept as text.
-    fn state(&mut self, scene: &Scene<'_>, decision: Decision<'_>) -> Result<Option<State>, Error> {
-        let (Decision { kind, question, pick, .. }, catalog) = (decision, scene.society.catalog);
+    /// Returns what the agent faced, or `None` if any of its text looks like a control token.
+    fn decision_state(
+        &mut self,
+        replayed: &ReplayedTick<'_>,
+        decision: Decision<'_>,
+    ) -> Result<Option<DecisionState>, Error> {
+        let Decision { kind, question, pick, .. } = decision;
+        let catalog = replayed.society.catalog;
         let ScoreRequest { prompt: prompt @ Prompt { system, user, begun, .. }, options } =
-            scene.request(decision);
-        if [system, user, begun].into_iter().chain(options).any(|text| has_markup(text)) {
+            replayed.request(decision);
+        if [system, user, begun].into_iter().chain(options).any(|text| has_control_token(text)) {
             return Ok(None);
         }
-        let recorded = decision.call().filter(|_| self.prompts.keeps_recorded());
+        let call = decision.call().filter(|_| self.formatter.keeps_recorded_prompts());
         let cues = question.situations[question.situation_index(pick)].cues.iter();
-        let choices =
-            (0..question.alternatives()).map(|at| scene.society.alternative(kind, question, at));
-        Ok(Some(State {
-            tick: scene.log.tick,
+        let choices = (0..question.alternatives())
+            .map(|index| replayed.society.alternative(kind, question, index));
+        Ok(Some(DecisionState {
+            tick: replayed.log.tick,
             question: catalog.question(kind).name.clone(),
-            prompt: match recorded.and_then(|call| scene.recorded(call)) {
-                _ if self.export.format == Format::Verl => String::new(),
-                Some(seen) => seen.clone(),
-                None => self.prompts.render(prompt, scene.world.mind_of(decision.mind))?,
+            prompt: match call.and_then(|call| replayed.recorded_prompt(call)) {
+                _ if self.export.format == DatasetFormat::Verl => String::new(),
+                Some(recorded) => recorded.clone(),
+                None => self.formatter.render(prompt, replayed.world.mind_of(decision.mind))?,
             },
             cues: cues.map(|cue| catalog.cues[cue.index()].name.clone()).collect(),
             choices: choices.cloned().collect(),
         }))
     }
 
-    fn example(
+    /// Returns the example for a decision, or the reason to leave it out.
+    fn choice_example(
         &mut self,
-        scene: &Scene<'_>,
+        replayed: &ReplayedTick<'_>,
         decision: Decision<'_>,
-        mut step: Step,
-    ) -> Result<Result<Example, Omission>, Error> {
-        let (Decision { question, answer, pick, .. }, export) = (decision, self.export);
-        let Some(state) = self.state(scene, decision)? else { return Ok(Err(Omission::Markup)) };
-        let ScoreRequest { prompt, options: texts } = scene.request(decision);
+        mut step: CreditedStep,
+    ) -> Result<Result<TrainingExample, Omission>, Error> {
+        let Decision { question, answer, pick, .. } = decision;
+        let Some(state) = self.decision_state(replayed, decision)? else {
+            return Ok(Err(Omission::Markup));
+        };
+        let ScoreRequest { prompt, options } = replayed.request(decision);
         if let Some(judge) = self.judge.as_mut().filter(|_| step.label.is_none()) {
-            step.label = Some(judge.label(prompt, texts, question.option(pick))?);
+            step.label = Some(judge.label(prompt, options, question.option(pick))?);
         }
         if self.judge.is_some() {
-            self.tally.rank(&step, self.recipe);
+            self.counts.add_selection(&step, self.config);
         }
-        if export.drops(&step, self.recipe) {
+        if self.export.is_below_top(&step, self.config) {
             return Ok(Err(Omission::BelowTop));
         }
-        let options: Vec<_> =
-            (0..question.alternatives()).map(|at| texts[question.option(at)].clone()).collect();
-        let payoffs = match &scene.fork {
-            Some(fork) => match fork.payoffs(&step, options.len())? {
+        let option_texts: Vec<_> = (0..question.alternatives())
+            .map(|index| options[question.option(index)].clone())
+            .collect();
+        let payoffs = match &replayed.branch_point {
+            Some(branch_point) => match branch_point.payoffs(&step, option_texts.len())? {
                 Ok(payoffs) => payoffs,
                 Err(omission) => return Ok(Err(omission)),
             },
-            None => Payoffs::default(),
+            None => OptionPayoffs::default(),
         };
-        Ok(Ok(Example {
-            run: self.index,
+        let catalog = replayed.society.catalog;
+        Ok(Ok(TrainingExample {
+            run: self.run_index,
             state,
             messages: [prompt.system.clone(), prompt.user.clone()],
             source: answer.source,
-            group: scene.society.catalog.group(decision.mind).cloned(),
+            group: catalog.group(decision.mind).cloned(),
             seat: question
                 .seat
-                .map(|it| (it.episode.0, scene.society.catalog.roles[it.role.index()].clone())),
-            completion: options[pick].clone(),
-            options,
+                .map(|seat| (seat.episode.0, catalog.roles[seat.role.index()].clone())),
+            completion: option_texts[pick].clone(),
+            option_texts,
             probs: answer.probs.to_vec(),
             pick,
             is_speech: false,
-            advantage: step.advantage(self.recipe),
-            is_selected: step.is_selected(self.recipe),
+            advantage: step.advantage(self.config),
+            is_selected: step.is_selected(self.config),
             step,
             payoffs,
             reward: 0.0,
-            next: None,
+            next_state: None,
             is_done: false,
         }))
     }
 
-    /// The row of the words that the model gave a decision, if it gave any.
-    fn line(&self, scene: &Scene<'_>, choice: &Example) -> Option<Result<Example, Omission>> {
-        let said = scene
-            .log
-            .utterances
-            .iter()
-            .find(|it| it.decision.is_some_and(|it| it.0 == choice.step.decision));
-        let line = said?.line.as_ref()?;
-        let state = State { prompt: scene.recorded(line.call?)?.clone(), ..choice.state.clone() };
-        let earlier = scene
-            .log
-            .utterances
-            .iter()
-            .filter(|it| Some(it.conversation) == said.map(|it| it.conversation));
-        if earlier.filter_map(|it| it.line.as_ref()).any(|line| has_markup(&line.text)) {
-            return Some(Err(Omission::Markup));
-        }
-        // The script has opened a quotation.
-        let (completion, source) = (format!("{}\"", line.text), sim_core::Source::Model);
-        Some(Ok(Example { state, completion, source, is_speech: true, ..choice.clone() }))
-    }
-
-    fn keep(&mut self, example: Result<Example, Omission>) -> Result<(), Error> {
+    fn write_or_omit(&mut self, example: Result<TrainingExample, Omission>) -> Result<(), Error> {
         match example {
-            Ok(example) => return self.push(example),
-            Err(omission) => self.tally.omit_many(omission, 1),
+            Ok(example) => return self.write(example),
+            Err(omission) => self.counts.omit(omission, 1),
         }
         Ok(())
     }
 
-    fn push(&mut self, example: Example) -> Result<(), Error> {
-        example.step.credit.iter().for_each(|credit| self.tally.add_row(credit.model_share));
+    fn write(&mut self, example: TrainingExample) -> Result<(), Error> {
+        if let Some(credit) = example.step.credit {
+            self.counts.add_row(credit.model_share);
+        }
         Ok(self.dataset.push(example)?)
     }
+}
+
+/// Returns the example for the line that the model spoke for `choice`, if it spoke one.
+fn speech_example(
+    replayed: &ReplayedTick<'_>,
+    choice: &TrainingExample,
+) -> Option<Result<TrainingExample, Omission>> {
+    let utterances = &replayed.log.utterances;
+    let spoken = utterances
+        .iter()
+        .find(|utterance| utterance.decision.is_some_and(|id| id.0 == choice.step.decision))?;
+    let line = spoken.line.as_ref()?;
+    let prompt = replayed.recorded_prompt(line.call?)?.clone();
+    let mut conversation = utterances
+        .iter()
+        .filter(|utterance| utterance.conversation == spoken.conversation)
+        .filter_map(|utterance| utterance.line.as_ref());
+    if conversation.any(|line| has_control_token(&line.text)) {
+        return Some(Err(Omission::Markup));
+    }
+    Some(Ok(TrainingExample {
+        state: DecisionState { prompt, ..choice.state.clone() },
+        // The prompt ends with an opening quotation mark, which the completion closes.
+        completion: format!("{}\"", line.text),
+        source: Source::Model,
+        is_speech: true,
+        ..choice.clone()
+    }))
 }

@@ -1,36 +1,41 @@
-//! Transitions that wait for their next state. An agent has at most one.
+//! Holds the rows of the `transitions` format until their next state is known.
 
 use std::collections::BTreeMap;
 
 use sim_core::{AgentId, SocietyView};
 
-use crate::dataset::formats::Example;
+use crate::dataset::example::TrainingExample;
 
-pub(super) struct Waiting {
-    /// By agent.
-    pub(super) examples: BTreeMap<u32, Example>,
-    /// Whether every decision is in a game, so that none leads on to the next tick.
-    pub(super) is_episodic: bool,
+/// The transitions that are waiting for their agent's next decision. An agent has at most one.
+pub(super) struct OpenTransitions {
+    pub(super) by_agent: BTreeMap<u32, TrainingExample>,
+    /// Whether every decision is in a game, so that no transition continues into the next tick.
+    is_episodic: bool,
 }
 
-impl Waiting {
-    pub(super) fn is_empty(&self) -> bool {
-        self.examples.is_empty()
+impl OpenTransitions {
+    pub(super) fn new(is_episodic: bool) -> Self {
+        Self { by_agent: BTreeMap::new(), is_episodic }
     }
 
-    /// Adds a tick's `rewards`, and gives up the transitions that have no next state.
+    pub(super) fn is_empty(&self) -> bool {
+        self.by_agent.is_empty()
+    }
+
+    /// Adds a tick's `rewards`, then removes and returns the transitions that can have no next
+    /// state.
     pub(super) fn end_tick(
         &mut self,
         rewards: &BTreeMap<u32, f64>,
         society: &SocietyView<'_>,
-    ) -> Vec<Example> {
-        for (agent, example) in &mut self.examples {
+    ) -> Vec<TrainingExample> {
+        for (agent, example) in &mut self.by_agent {
             example.reward += rewards.get(agent).unwrap_or(&0.0);
         }
-        let is_done = |&agent: &u32, _: &mut Example| {
+        let is_done = |&agent: &u32, _: &mut TrainingExample| {
             self.is_episodic || society.life(AgentId(agent)).is_gone
         };
-        let done = self.examples.extract_if(.., is_done);
-        done.map(|(_, example)| Example { is_done: true, ..example }).collect()
+        let done = self.by_agent.extract_if(.., is_done);
+        done.map(|(_, example)| TrainingExample { is_done: true, ..example }).collect()
     }
 }

@@ -1,28 +1,32 @@
-//! An export's settings, checked against a run's worlds.
+//! Checks an export's settings against a run's worlds, and fills in the defaults that depend on
+//! them.
 
 use indexmap::IndexSet;
-use sim_core::AttributeKind;
+use sim_core::{AttributeKind, QuestionKind};
 use sim_data::StoredRun;
-use sim_runner::Error;
+use sim_runner::{Error, steering, text};
 use sim_worlds::World;
 
-use super::Export;
-use crate::credit::{Recipe, Term};
+use super::settings::Export;
+use crate::credit::config::{CreditConfig, RewardTerm};
 
 impl Export {
-    pub(super) fn recipe(&self, run: &StoredRun) -> Result<Recipe, Error> {
-        let load = |leg| Ok(World::load(&sim_runner::text(run, leg)?)?);
+    /// Returns the credit settings for `run`. Fails if a setting names a reward, question, option,
+    /// cue or attribute that none of the run's worlds has.
+    pub(super) fn credit_config(&self, run: &StoredRun) -> Result<CreditConfig, Error> {
+        let load = |leg| Ok(World::load(&text(run, leg)?)?);
         let worlds: Vec<World> =
             run.manifest().legs.iter().map(load).collect::<Result<_, Error>>()?;
         let catalogs = || worlds.iter().map(|world| &world.catalog);
         let check = |what: &str, name: &str, known: IndexSet<&String>| {
             let names: Vec<&str> = known.into_iter().map(String::as_str).collect();
-            let has = if names.is_empty() { "none".into() } else { names.join(", ") };
-            let message = format!("{} has no {what} `{name}`; it has: {has}", run.path().display());
+            let listed = if names.is_empty() { "none".into() } else { names.join(", ") };
+            let message =
+                format!("{} has no {what} `{name}`; it has: {listed}", run.path().display());
             names.contains(&name).then_some(()).ok_or(Error::Usage(message))
         };
 
-        if worlds.iter().any(|world| !sim_runner::steering(world).is_empty()) {
+        if worlds.iter().any(|world| !steering(world).is_empty()) {
             let run = run.path().display();
             tracing::warn!("{run} was steered, and an exported prompt shows nothing of that");
         }
@@ -32,20 +36,18 @@ impl Export {
         let mut terms = Vec::new();
         for (name, weight) in if self.rewards.is_empty() { &usual } else { &self.rewards } {
             let (name, is_raw) =
-                name.strip_suffix(".raw").map_or((&**name, false), |it| (it, true));
-            check("reward", name, catalogs().flat_map(|it| &it.rewards).collect())?;
+                name.strip_suffix(".raw").map_or((&**name, false), |stem| (stem, true));
+            let rewards = || catalogs().flat_map(|catalog| &catalog.rewards);
+            check("reward", name, rewards().collect())?;
             if is_raw {
-                let parts = catalogs().flat_map(|it| &it.rewards);
-                check(
-                    "raw reward",
-                    name,
-                    parts.filter(|&it| usual.iter().all(|its| its.0 != *it)).collect(),
-                )?;
+                // Only the parts of a combined reward have raw values. They are not usual rewards.
+                let is_part = |reward: &&String| usual.iter().all(|(name, _)| name != *reward);
+                check("raw reward", name, rewards().filter(is_part).collect())?;
             }
-            if terms.iter().any(|it: &Term| (&*it.name, it.is_raw) == (name, is_raw)) {
+            if terms.iter().any(|term: &RewardTerm| term.name == name && term.is_raw == is_raw) {
                 return Err(Error::Usage(format!("the reward `{name}` is named twice")));
             }
-            terms.push(Term { name: name.into(), is_raw, weight: *weight });
+            terms.push(RewardTerm { name: name.into(), is_raw, weight: *weight });
         }
         if terms.is_empty() {
             return Err(Error::Usage(format!(
@@ -54,10 +56,10 @@ impl Export {
             )));
         }
 
-        let kinds = || catalogs().flat_map(|it| &it.questions).filter(|kind| kind.is_choice());
-        let is_usable = |kind: &&sim_core::QuestionKind| {
-            !(kind.among_people && self.format.has_counterfactuals())
-        };
+        let kinds =
+            || catalogs().flat_map(|catalog| &catalog.questions).filter(|kind| kind.is_choice());
+        let is_usable =
+            |kind: &&QuestionKind| !(kind.among_people && self.format.has_counterfactuals());
         let usable: IndexSet<_> = kinds().filter(is_usable).map(|kind| &kind.name).collect();
         for name in &self.questions {
             check(&format!("question for `{}` called", self.format.name()), name, usable.clone())?;
@@ -66,16 +68,19 @@ impl Export {
             let options = kinds().filter(|kind| !kind.among_people).flat_map(|kind| &kind.options);
             check("option", &rule.option, options.map(|option| &option.name).collect())?;
             for (cue, _) in &rule.cues {
-                check("cue", cue, catalogs().flat_map(|it| &it.cues).map(|it| &it.name).collect())?;
+                let cues = catalogs().flat_map(|catalog| &catalog.cues);
+                check("cue", cue, cues.map(|known| &known.name).collect())?;
             }
         }
         if let Some(name) = &self.group {
-            let attributes = catalogs().flat_map(|it| &it.attributes);
-            let groups = attributes
-                .filter(|it| !matches!(it.kind, AttributeKind::Number { integer: false, .. }));
-            check("attribute to group by called", name, groups.map(|it| &it.name).collect())?;
+            let attributes = catalogs().flat_map(|catalog| &catalog.attributes);
+            let groups = attributes.filter(|attribute| {
+                !matches!(attribute.kind, AttributeKind::Number { integer: false, .. })
+            });
+            let names = groups.map(|attribute| &attribute.name);
+            check("attribute to group by called", name, names.collect())?;
         }
-        Ok(Recipe {
+        Ok(CreditConfig {
             terms,
             exit_reward: self.exit_reward,
             discount: self.discount,

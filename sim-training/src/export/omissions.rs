@@ -1,0 +1,86 @@
+//! The reasons why a decision is left out of an export.
+
+use serde::Serialize;
+
+use super::settings::Export;
+use crate::credit::config::CreditConfig;
+use crate::credit::steps::CreditedStep;
+use crate::dataset::formats::DatasetFormat;
+
+/// The number of decisions that were left out for one reason.
+#[derive(Debug, Serialize)]
+pub struct LeftOut {
+    pub(super) reason: Omission,
+    pub count: u64,
+    pub message: &'static str,
+}
+
+/// A reason for leaving a decision out. [`Omission::message`] explains each one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Omission {
+    Unrewarded,
+    Unjudged,
+    Gone,
+    FirstPeriod,
+    Straddling,
+    BelowTop,
+    Limit,
+    Markup,
+    OneOption,
+    Fatal,
+    NoReturn,
+    NoGap,
+}
+
+impl Omission {
+    pub(super) fn message(self) -> &'static str {
+        match self {
+            Self::Unrewarded => "no reward came after them; a longer run gives them one",
+            Self::Unjudged => "the judge gave their player no score; --reward names other terms",
+            Self::Gone => "their agent died or left before a reward; --exit-reward gives that one",
+            Self::Fatal => {
+                "whether their agent dies or leaves depends on the option; give --exit-reward"
+            }
+            Self::FirstPeriod => {
+                "they are in their agent's first period, which has no baseline; --baseline none keeps them"
+            }
+            Self::Straddling => "their episode is in the other split than their agent",
+            Self::BelowTop => "they are not in the top share",
+            Self::Limit => "they were not drawn, under --limit",
+            Self::Markup => "they have text that a tokenizer could take for a control token",
+            Self::OneOption => "only one option was open",
+            Self::NoReturn => {
+                "their agent had no reward under some option, in some rollout; raise --horizon, \
+                 or if the reward is a judge's, which rollouts lack, name another with --reward"
+            }
+            Self::NoGap => {
+                "no option was clearly better than another; raise --rollouts, or lower --min-gap"
+            }
+        }
+    }
+}
+
+impl Export {
+    /// Returns the reason to leave a candidate out, if the tables alone give one.
+    pub(super) fn omission(&self, step: &CreditedStep, config: &CreditConfig) -> Option<Omission> {
+        match (self.format, step.credit) {
+            (DatasetFormat::Transitions, _) => None,
+            (_, None) if step.has_exit => Some(Omission::Gone),
+            (_, None) => Some(Omission::Unrewarded),
+            (DatasetFormat::Sft | DatasetFormat::Kto, Some(credit))
+                if credit.advantage.is_none() =>
+            {
+                Some(Omission::FirstPeriod)
+            }
+            // With a judge, the advantage is not final until the step is labelled in the replay.
+            _ => (self.judge.is_none() && self.is_below_top(step, config))
+                .then_some(Omission::BelowTop),
+        }
+    }
+
+    /// Returns whether `--top` excludes the step. Only `sft` drops such steps.
+    pub(super) fn is_below_top(&self, step: &CreditedStep, config: &CreditConfig) -> bool {
+        self.format == DatasetFormat::Sft && self.top.is_some() && !step.is_selected(config)
+    }
+}
