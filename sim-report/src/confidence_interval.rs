@@ -1,19 +1,23 @@
-//! A mean, with Student's 95% interval.
+//! The mean of a sample and its 95% confidence interval, from Student's t distribution.
 
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
+/// Returns the mean, or `None` if there are no values.
 pub fn mean(values: &[f64]) -> Option<f64> {
     (!values.is_empty()).then(|| values.iter().sum::<f64>() / values.len() as f64)
 }
 
-/// There is none for fewer than two values.
-pub fn interval(values: &[f64]) -> Option<[f64; 2]> {
-    let (mean, count) = (mean(values)?, values.len() as f64);
+/// Returns the two ends of the 95% confidence interval of the mean, or `None` if there are fewer
+/// than two values.
+pub fn confidence_interval(values: &[f64]) -> Option<[f64; 2]> {
+    let mean = mean(values)?;
+    let count = values.len() as f64;
     let half = half_width(count, values.iter().map(|value| (value - mean).powi(2)).sum())?;
     Some([mean - half, mean + half])
 }
 
-/// From the number of values, and the sum of their squared distances from their mean.
+/// Returns half the interval's width, from the number of values and the sum of their squared
+/// deviations from the mean.
 pub(crate) fn half_width(count: f64, squares: f64) -> Option<f64> {
     let quantile = StudentsT::new(0.0, 1.0, count - 1.0).ok()?.inverse_cdf(0.975);
     Some(quantile * (squares / (count - 1.0) / count).sqrt()).filter(|half| half.is_finite())
@@ -24,12 +28,15 @@ mod tests {
     use super::*;
 
     #[test]
-    fn it_is_the_interval_in_the_tables() {
+    fn the_interval_matches_published_t_tables() {
         // The quantiles with 1, 4 and 9,999 degrees of freedom are 12.7062, 2.7764 and 1.9602.
-        let half = |values: &[f64]| interval(values).unwrap()[1] - mean(values).unwrap();
+        let half = |values: &[f64]| confidence_interval(values).unwrap()[1] - mean(values).unwrap();
         assert!((half(&[0.0, 2.0]) - 12.7062).abs() < 1e-3);
         assert!((half(&[1.0, 2.0, 3.0, 4.0, 5.0]) - 2.7764 * 0.5f64.sqrt()).abs() < 1e-3);
         assert!((half(&[-1.0, 1.0].repeat(5000)) - 0.019603).abs() < 1e-5);
-        assert_eq!([&[][..], &[1.0], &[0.0; 3]].map(interval), [None, None, Some([0.0; 2])]);
+        assert_eq!(
+            [&[][..], &[1.0], &[0.0; 3]].map(confidence_interval),
+            [None, None, Some([0.0; 2])]
+        );
     }
 }

@@ -1,4 +1,5 @@
-//! Who answered each question, what was chosen, and how far the student was from the model.
+//! Counts who answered each question and what was chosen, and measures how far the student was from
+//! the model.
 
 use std::collections::BTreeMap;
 
@@ -7,48 +8,53 @@ use sim_core::Source;
 use sim_data::StoredRun;
 use sim_runner::{Error, QuestionSummary};
 
-use crate::sampling::{Named, entry};
+use crate::confidence_interval::half_width;
+use crate::name_map::{NameMap, entry};
 
 #[derive(Serialize)]
-pub(crate) struct Answers {
-    questions: Named<Question>,
-    /// By the calls' purpose.
-    tokens: Named<u64>,
+pub(super) struct AnswersSection {
+    questions: NameMap<QuestionStats>,
+    /// The number of tokens that the model evaluated, for each purpose of a call.
+    tokens: NameMap<u64>,
 }
 
 #[derive(Default, Serialize)]
-struct Question {
+struct QuestionStats {
     #[serde(skip)]
-    sources: Named<u64>,
-    /// Empty in a choice among people.
-    choices: Named<u64>,
-    student: Mean,
-    average: Mean,
+    sources: NameMap<u64>,
+    /// How often each option was chosen. It is empty for a choice among people.
+    choices: NameMap<u64>,
+    /// The student's error in the audits.
+    student: RunningMean,
+    /// The error, in the same audits, of always giving the model's average answer.
+    average: RunningMean,
 }
 
-/// Welford's running mean and spread.
+/// A running mean and variance, by Welford's algorithm.
 #[derive(Default, Serialize)]
-struct Mean {
+struct RunningMean {
     count: u64,
     mean: f64,
-    /// Half the width of its 95% interval.
+    /// Half the width of the mean's 95% confidence interval.
     interval: Option<f64>,
+    /// The sum of squared deviations from the mean.
     #[serde(skip)]
     squares: f64,
 }
 
-impl Mean {
+impl RunningMean {
     fn add(&mut self, value: f64) {
         self.count += 1;
-        let (count, gap) = (self.count as f64, value - self.mean);
-        self.mean += gap / count;
-        self.squares += gap * (value - self.mean);
+        let deviation = value - self.mean;
+        self.mean += deviation / self.count as f64;
+        self.squares += deviation * (value - self.mean);
     }
 }
 
-impl Answers {
+impl AnswersSection {
     pub(super) fn read(run: &StoredRun) -> Result<Self, Error> {
-        let (mut questions, mut tokens) = (Named::<Question>::default(), Named::default());
+        let mut questions = NameMap::<QuestionStats>::default();
+        let mut tokens = NameMap::default();
         let columns = ["question", "source", "choice", "candidates"];
         run.scan("decisions").each(columns, |[question, source, choice, candidates]| {
             let question = entry(&mut questions, question.text().unwrap_or(""));
@@ -66,24 +72,27 @@ impl Answers {
                 question.average.add(average);
             }
         })?;
-        for mean in questions.values_mut().flat_map(|it| [&mut it.student, &mut it.average]) {
-            mean.interval = crate::confidence_interval::half_width(mean.count as f64, mean.squares);
+        for mean in
+            questions.values_mut().flat_map(|stats| [&mut stats.student, &mut stats.average])
+        {
+            mean.interval = half_width(mean.count as f64, mean.squares);
         }
         Ok(Self { questions, tokens })
     }
 
+    /// Returns each question's entry in the run's summary.
     pub(super) fn summaries(&self) -> Vec<QuestionSummary> {
-        let summary = |(name, its): (&String, &Question)| {
-            let counted = |source: Source| Some((source, *its.sources.get(source.name())?));
+        let summary = |(name, stats): (&String, &QuestionStats)| {
+            let counted = |source: Source| Some((source, *stats.sources.get(source.name())?));
             let sources: BTreeMap<_, _> = Source::ALL.into_iter().filter_map(counted).collect();
-            let audits = its.student.count;
+            let audits = stats.student.count;
             QuestionSummary {
                 name: name.clone(),
                 decisions: sources.values().sum(),
                 sources,
                 audits,
-                student_error: (audits > 0).then_some(its.student.mean),
-                average_error: (audits > 0).then_some(its.average.mean),
+                student_error: (audits > 0).then_some(stats.student.mean),
+                average_error: (audits > 0).then_some(stats.average.mean),
             }
         };
         self.questions.iter().map(summary).collect()

@@ -1,37 +1,45 @@
-//! Conversations, diaries and stories: how many there were, and some of them.
+//! Counts a run's conversations, diary entries and stories, and keeps a sample of each.
 
 use serde::Serialize;
 use sim_data::StoredRun;
 use sim_runner::{Dialogue, Error, Roster, Turn, keep_latest};
 
-use crate::sampling::Sample;
+use crate::sampling::HashSample;
 
-/// The most that are kept: of conversations with words, of those without, and of diaries and stories.
-const KEPT: [usize; 3] = [600, 200, 400];
+/// The index of conversations with words, in the arrays that have one item for each sort.
+const VOICED: usize = 0;
+/// The index of conversations that have moves but no words.
+const UNVOICED: usize = 1;
+/// The index of diary entries and stories, which have no listener.
+const MONOLOGUE: usize = 2;
+/// The most conversations of each sort that are kept.
+const MAX_KEPT: [usize; 3] = [600, 200, 400];
 
 #[derive(Serialize)]
-pub(super) struct Talk {
+pub(super) struct ConversationsSection {
     pub(super) conversations: u64,
     pub(super) turns: u64,
     pub(super) voiced_turns: u64,
-    /// How many there are of each of the three sorts.
+    /// The number of conversations of each sort.
     totals: [u64; 3],
-    kept: [Vec<Exchange>; 3],
+    /// A sample of each sort.
+    kept: [Vec<SampledConversation>; 3],
+    /// The latest conversations with words, for the run's summary.
     #[serde(skip)]
-    latest: Vec<Dialogue>,
+    pub(super) latest: Vec<Dialogue>,
 }
 
 #[derive(Serialize)]
-struct Exchange {
+struct SampledConversation {
     tick: u32,
     conversation: i64,
     question: String,
-    turns: Vec<Said>,
+    turns: Vec<SampledTurn>,
 }
 
 #[derive(Serialize)]
-struct Said {
-    /// A narrator is nobody.
+struct SampledTurn {
+    /// The speaker, or `None` for a narrator.
     agent: Option<u32>,
     name: String,
     listener: Option<String>,
@@ -39,42 +47,47 @@ struct Said {
     text: Option<String>,
 }
 
-impl Talk {
+impl ConversationsSection {
     pub(super) fn read(run: &StoredRun, roster: &Roster) -> Result<Self, Error> {
-        let (mut samples, mut totals) = (KEPT.map(Sample::<Exchange>::new), [0; 3]);
-        let (mut turns, mut voiced_turns, mut latest) = (0, 0, Vec::<Dialogue>::new());
+        let mut samples = MAX_KEPT.map(HashSample::<SampledConversation>::new);
+        let mut totals = [0; 3];
+        let mut turns = 0;
+        let mut voiced_turns = 0;
+        let mut latest = Vec::<Dialogue>::new();
         let columns =
             ["tick", "conversation", "turn", "question", "speaker", "listener", "move", "text"];
         run.scan("utterances").each(
             columns,
-            |[tick, id, turn, question, speaker, listener, act, text]| {
-                let (tick, id, text) =
-                    (tick.id().unwrap_or(0), id.whole().unwrap_or(0), text.text());
+            |[tick, id, turn, question, speaker, listener, move_name, text]| {
+                let tick = tick.id().unwrap_or(0);
+                let id = id.whole().unwrap_or(0);
+                let text = text.text();
                 let sort = match (listener.id(), text) {
                     (None, None) => return,
-                    (None, Some(_)) => 2,
-                    (Some(_), text) => usize::from(text.is_none()),
+                    (None, Some(_)) => MONOLOGUE,
+                    (Some(_), None) => UNVOICED,
+                    (Some(_), Some(_)) => VOICED,
                 };
-                turns += u64::from(sort < 2);
-                voiced_turns += u64::from(sort == 0);
+                turns += u64::from(sort != MONOLOGUE);
+                voiced_turns += u64::from(sort == VOICED);
                 let name = speaker.id().map_or("Narrator", |agent| roster.name(agent));
-                let act = act.text().unwrap_or("");
+                let move_name = move_name.text().unwrap_or("");
                 if turn.whole() == Some(0) {
                     totals[sort] += 1;
                     let question = || question.text().unwrap_or("").into();
-                    samples[sort].offer(id, || Exchange {
+                    samples[sort].offer(id, || SampledConversation {
                         tick,
                         conversation: id,
                         question: question(),
                         turns: Vec::new(),
                     });
                 }
-                if let Some(exchange) = samples.iter_mut().find_map(|sample| sample.get_mut(id)) {
-                    exchange.turns.push(Said {
+                if let Some(sampled) = samples.iter_mut().find_map(|sample| sample.get_mut(id)) {
+                    sampled.turns.push(SampledTurn {
                         agent: speaker.id(),
                         name: name.into(),
                         listener: listener.id().map(|agent| roster.name(agent).into()),
-                        r#move: act.into(),
+                        r#move: move_name.into(),
                         text: text.map(Into::into),
                     });
                 }
@@ -82,29 +95,26 @@ impl Talk {
                     if latest.last().is_some_and(|last| last.tick < tick) {
                         keep_latest(&mut latest);
                     }
-                    let at = latest
-                        .binary_search_by_key(&(id as u64), |it| it.conversation)
-                        .unwrap_or_else(|at| {
+                    let index = latest
+                        .binary_search_by_key(&(id as u64), |dialogue| dialogue.conversation)
+                        .unwrap_or_else(|index| {
                             latest.insert(
-                                at,
+                                index,
                                 Dialogue { tick, conversation: id as u64, turns: Vec::new() },
                             );
-                            at
+                            index
                         });
-                    latest[at].turns.push(Turn {
+                    latest[index].turns.push(Turn {
                         speaker: name.into(),
-                        r#move: act.into(),
+                        r#move: move_name.into(),
                         text: text.into(),
                     });
                 }
             },
         )?;
         keep_latest(&mut latest);
-        let (conversations, kept) = (totals[0] + totals[1], samples.map(Sample::into_vec));
+        let conversations = totals[VOICED] + totals[UNVOICED];
+        let kept = samples.map(HashSample::into_vec);
         Ok(Self { conversations, turns, voiced_turns, totals, kept, latest })
-    }
-
-    pub(super) fn latest(&self) -> Vec<Dialogue> {
-        self.latest.clone()
     }
 }

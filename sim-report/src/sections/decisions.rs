@@ -1,71 +1,78 @@
-//! Some decisions in full. The prompt of one that the model answered is in `calls`. That of any other
-//! was never made, and is rebuilt by replaying a stretch of the run.
+//! Reads a sample of decisions in full. If the model answered a decision, its prompt is in `calls`.
+//! Any other decision never had a prompt, so one is rebuilt by replaying part of the run.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 
 use serde::Serialize;
 use serde_json::{Map, Value};
+use sim_core::Decision;
 use sim_data::StoredRun;
+use sim_llm::Prompt;
 use sim_runner::{Error, History, Roster, Stage, Watcher};
 
-use crate::sampling::{Sample, rounded};
+use crate::rounding::rounded;
+use crate::sampling::HashSample;
 
-/// The most agents times ticks that are replayed, and the most agents.
-const REPLAYED: (usize, usize) = (400_000, 50_000);
-/// The most that are kept: of the people's own, and of the model's.
-const KEPT: (usize, usize) = (10_000, 500);
+/// The limit on the number of agents times the number of ticks that are replayed.
+const MAX_REPLAYED_AGENT_TICKS: usize = 400_000;
+/// The most agents that a run can have and still be replayed.
+const MAX_REPLAYED_AGENTS: usize = 50_000;
+/// The most decisions that are kept for all the people who have a page.
+const MAX_PEOPLE_DECISIONS: usize = 10_000;
+/// The most decisions that are kept of those that the model answered.
+const MAX_MODEL_DECISIONS: usize = 500;
 const COLUMNS: [&str; 12] = [
     "decision", "call", "other", "tick", "agent", "question", "choice", "source", "options",
     "probs", "cues", "memories",
 ];
 
 #[derive(Serialize)]
-pub(crate) struct Decisions {
-    /// The ticks that the people's own are drawn from.
+pub(super) struct DecisionsSection {
+    /// The ticks that each person's decisions are sampled from.
     ticks: RangeInclusive<u32>,
-    /// Why some have no prompt.
+    /// The reason why some prompts could not be rebuilt.
     problem: Option<String>,
     rows: Vec<Map<String, Value>>,
 }
 
-impl Decisions {
-    /// Of these `agents`, who are sorted, and of the model.
-    pub(crate) fn read(
+impl DecisionsSection {
+    /// Samples the decisions of `agents`, which must be sorted, and those that the model answered.
+    /// `from` is the first tick that the agents' decisions are sampled from.
+    pub(super) fn read(
         run: &StoredRun,
         roster: &Roster,
         agents: &[u32],
         from: Option<u32>,
         watcher: &dyn Watcher,
     ) -> Result<Self, Error> {
-        let ticks = stretch(run, from);
-        let each = (KEPT.0 / agents.len().max(1)).min(100);
-        let mut samples: Vec<_> = agents.iter().map(|_| Sample::new(each)).collect();
-        let theirs =
+        let ticks = ticks_to_replay(run, from);
+        let per_agent = (MAX_PEOPLE_DECISIONS / agents.len().max(1)).min(100);
+        let mut samples: Vec<_> = agents.iter().map(|_| HashSample::new(per_agent)).collect();
+        let own_decisions =
             run.scan("decisions").during(ticks.clone()).among("agent", agents.iter().copied());
-        theirs.each(["decision", "agent"], |[id, agent]| {
-            if let (Some(id), Some(Ok(at))) =
-                (id.whole(), agent.id().map(|it| agents.binary_search(&it)))
+        own_decisions.each(["decision", "agent"], |[id, agent]| {
+            if let (Some(id), Some(Ok(index))) =
+                (id.whole(), agent.id().map(|agent| agents.binary_search(&agent)))
             {
-                samples[at].offer(id, || id);
+                samples[index].offer(id, || id);
             }
         })?;
-        let mut models = Sample::new(KEPT.1);
+        let mut model_sample = HashSample::new(MAX_MODEL_DECISIONS);
         run.scan("calls").each(["decision", "logprobs"], |[id, scores]| {
-            id.whole()
-                .filter(|_| scores.list().is_some())
-                .into_iter()
-                .for_each(|id| models.offer(id, || id));
+            if let Some(id) = id.whole().filter(|_| scores.list().is_some()) {
+                model_sample.offer(id, || id);
+            }
         })?;
-        let ids = samples.into_iter().chain([models]).flat_map(Sample::into_vec);
+        let ids = samples.into_iter().chain([model_sample]).flat_map(HashSample::into_vec);
 
-        let (mut rows, names) =
-            (BTreeMap::<i64, Map<String, Value>>::new(), COLUMNS.map(String::from));
+        let mut rows = BTreeMap::<i64, Map<String, Value>>::new();
+        let names = COLUMNS.map(String::from);
         run.scan("decisions").among("decision", ids).each_row(&names, |cells| {
             let mut row: Map<_, _> =
-                names.iter().cloned().zip(cells.iter().map(|&it| rounded(it))).collect();
-            row.insert("name".into(), cells[4].id().map(|it| roster.name(it)).into());
-            row.insert("other_name".into(), cells[2].id().map(|it| roster.name(it)).into());
+                names.iter().cloned().zip(cells.iter().map(|&cell| rounded(cell))).collect();
+            row.insert("name".into(), cells[4].id().map(|agent| roster.name(agent)).into());
+            row.insert("other_name".into(), cells[2].id().map(|other| roster.name(other)).into());
             rows.extend(cells[0].whole().map(|id| (id, row)));
         })?;
         let calls = run.scan("calls").among("decision", rows.keys().copied());
@@ -77,29 +84,32 @@ impl Decisions {
             }
             row.extend(student.list().map(|_| ("student_probs".into(), rounded(student))));
         })?;
-        let problem = match rebuild(run, &ticks, &mut rows, watcher) {
+        let problem = match rebuild_prompts(run, &ticks, &mut rows, watcher) {
             Err(error) if error.is_interruption() => return Err(error),
             outcome => outcome.err().map(|error| error.to_string()),
         };
-        problem
-            .iter()
-            .for_each(|problem| tracing::warn!("some decisions have no prompt: {problem}"));
+        if let Some(problem) = &problem {
+            tracing::warn!("some decisions have no prompt: {problem}");
+        }
         Ok(Self { ticks, problem, rows: rows.into_values().collect() })
     }
 }
 
-/// By default the whole run if it is short, or else the ticks after the last snapshot that has enough.
-fn stretch(run: &StoredRun, from: Option<u32>) -> RangeInclusive<u32> {
+/// Chooses the ticks to replay. Unless `from` is given, they are the whole run if it is short, or
+/// else those after the last snapshot that is followed by enough ticks.
+fn ticks_to_replay(run: &StoredRun, from: Option<u32>) -> RangeInclusive<u32> {
     let manifest = run.manifest();
-    let length = (REPLAYED.0 / manifest.agents.max(1)).clamp(1, 2000) as u32;
-    let mut starts =
-        manifest.snapshots.iter().filter(|it| run.verify_snapshot(it).is_ok()).map(|it| it.tick);
-    let usual = || starts.rfind(|&tick| tick.saturating_add(length) <= manifest.tick).unwrap_or(0);
-    let start = from.map_or_else(usual, |tick| tick.saturating_sub(1));
+    let length = (MAX_REPLAYED_AGENT_TICKS / manifest.agents.max(1)).clamp(1, 2000) as u32;
+    let intact = manifest.snapshots.iter().filter(|record| run.verify_snapshot(record).is_ok());
+    let mut starts = intact.map(|record| record.tick);
+    let default_start =
+        || starts.rfind(|&tick| tick.saturating_add(length) <= manifest.tick).unwrap_or(0);
+    let start = from.map_or_else(default_start, |tick| tick.saturating_sub(1));
     start + 1..=manifest.tick.min(start + length)
 }
 
-fn rebuild(
+/// Replays `ticks`, and adds a `rebuilt` prompt to each of `rows` that has no recorded one.
+fn rebuild_prompts(
     run: &StoredRun,
     ticks: &RangeInclusive<u32>,
     rows: &mut BTreeMap<i64, Map<String, Value>>,
@@ -107,31 +117,30 @@ fn rebuild(
 ) -> Result<(), Error> {
     if rows.values().all(|row| row.contains_key("prompt")) {
         return Ok(());
-    } else if run.manifest().agents > REPLAYED.1 {
+    } else if run.manifest().agents > MAX_REPLAYED_AGENTS {
         return Err(Error::Usage(format!(
-            "a run of over {} agents is not replayed for them",
-            REPLAYED.1
+            "a run of over {MAX_REPLAYED_AGENTS} agents is not replayed for them"
         )));
     }
     let mut history = History::before(run, ticks.start() - 1)?;
     history.reach(ticks.start() - 1, watcher)?;
-    let unseen = rows.iter().filter(|it| !it.1.contains_key("prompt"));
-    let wanted: BTreeSet<u64> = unseen.map(|it| *it.0 as u64).collect();
+    let without_prompt = rows.iter().filter(|(_, row)| !row.contains_key("prompt"));
+    let wanted: BTreeSet<u64> = without_prompt.map(|(&id, _)| id as u64).collect();
     watcher.started(Stage::new("rebuilding prompts", history.tick(), *ticks.end()));
     while history.tick() < *ticks.end() {
         if watcher.stopping() {
             return Err(Error::Interrupted);
         }
         history.prepare()?;
-        let (log, worded, _) =
+        let (log, rebuilt, _) =
             history.step_and_word(&|decision, _| wanted.contains(&decision), None)?;
         watcher.ticked(log.tick);
-        for sim_core::Decision { id, question, pick, .. } in log.each_decision() {
-            let (Some(row), Some(prompts)) = (rows.get_mut(&(id.0 as i64)), worded.get(&id.0))
+        for Decision { id, question, pick, .. } in log.each_decision() {
+            let (Some(row), Some(prompts)) = (rows.get_mut(&(id.0 as i64)), rebuilt.get(&id.0))
             else {
                 continue;
             };
-            let sim_llm::Prompt { system, user, begun, .. } =
+            let Prompt { system, user, begun, .. } =
                 prompts[question.situation_index(pick)].prompt.clone();
             row.insert("rebuilt".into(), vec![system, user, begun].into());
         }

@@ -1,44 +1,51 @@
-//! One person: who they were, how they fared, and whom they knew.
+//! Reads a person's life: their attributes, their state over time, their ties and their story.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use indexmap::IndexMap;
 use serde::Serialize;
 use serde_json::Value;
-use sim_data::StoredRun;
-use sim_runner::{Error, Roster};
+use sim_data::{Cell, StoredRun};
+use sim_runner::{Error, Roster, open};
 
-use super::life_story;
-use super::life_story::Moment;
-use crate::sampling::{evenly, rounded};
+use super::life_story::{StoryEntry, read_stories};
+use crate::rounding::rounded;
+use crate::sampling::{evenly_spaced, sampled_ticks};
 
-/// Its decimal numbers have four significant digits.
+/// The limits for a life that is shown by itself, outside a report.
+const SINGLE_LIFE_LIMITS: LifeLimits = LifeLimits { chart_points: usize::MAX, story_lines: 100 };
+
+/// One person's life. Its decimal numbers are rounded to four significant digits.
 #[derive(Debug, Default, Serialize)]
-pub struct Life {
+pub struct LifeSummary {
     pub agent: u32,
     pub name: String,
+    /// The tick at which the person arrived or was born.
     pub arrived: u32,
-    /// The tick at which they died or moved away.
+    /// The tick at which the person died or moved away.
     pub left: Option<u32>,
-    /// As on arrival.
+    /// The person's attributes on arrival.
     pub attributes: IndexMap<String, Value>,
-    /// Their columns of `states`, `tick` among them.
+    /// The person's values in each column of `states`, including `tick`.
     pub states: IndexMap<String, Vec<Value>>,
-    /// How many rows they have in that table, which may be more.
+    /// The number of rows that the person has in `states`, which may be more than are kept here.
     pub samples: usize,
-    /// At the last of those ticks, the dearest first.
-    pub ties: Vec<Tie>,
-    /// How often they were the actor of each kind of event, the commonest first.
+    /// The person's ties at their last sampled tick, with the highest affection first.
+    pub ties: Vec<TieSummary>,
+    /// How often the person was the actor of each kind of event, with the most common first.
     pub events: Vec<(String, u64)>,
-    /// How many memories they formed, and how many things they said or wrote in words.
+    /// The number of memories that the person formed.
     pub memories: u64,
+    /// The number of things that the person said or wrote in words.
     pub lines: u64,
-    /// A selection, in the order of time.
-    pub story: Vec<Moment>,
+    /// A selection of what happened to the person, in order of time.
+    pub story: Vec<StoryEntry>,
 }
 
+/// A person's tie to someone else.
 #[derive(Debug, Serialize)]
-pub struct Tie {
+pub struct TieSummary {
     pub other: u32,
     pub name: String,
     pub kind: String,
@@ -46,52 +53,76 @@ pub struct Tie {
     pub respect: Value,
 }
 
-/// `agents` is sorted, and `ticks` are the sampled ones. A life has its states at up to `points` of
-/// them, its first and last included, and a story of about `lines` at most.
-pub(crate) fn lives(
+/// How much of a life is kept.
+#[derive(Clone, Copy)]
+pub(super) struct LifeLimits {
+    /// The most ticks whose states are kept. The first and the last are always among them.
+    pub(super) chart_points: usize,
+    /// The approximate limit on the lines of the story.
+    pub(super) story_lines: usize,
+}
+
+/// Reads one person's life from the stored run at `path`. `agent` is an id or a name.
+pub fn read_life(path: &Path, agent: &str) -> Result<LifeSummary, Error> {
+    let run = open(path)?;
+    let roster = Roster::read(&run)?;
+    let agents = [roster.find(agent)?];
+    let ticks = sampled_ticks(&run)?;
+    Ok(read_lives(&run, &roster, &agents, &ticks, SINGLE_LIFE_LIMITS)?.swap_remove(0))
+}
+
+/// Reads the lives of `agents`, which must be sorted. `ticks` are the run's sampled ticks.
+pub(super) fn read_lives(
     run: &StoredRun,
     roster: &Roster,
     agents: &[u32],
     ticks: &[u32],
-    (points, lines): (usize, usize),
-) -> Result<Vec<Life>, Error> {
-    let mut lives: Vec<Life> = agents
+    limits: LifeLimits,
+) -> Result<Vec<LifeSummary>, Error> {
+    let mut lives: Vec<LifeSummary> = agents
         .iter()
-        .map(|&agent| Life { agent, name: roster.name(agent).into(), ..Life::default() })
+        .map(|&agent| LifeSummary {
+            agent,
+            name: roster.name(agent).into(),
+            ..LifeSummary::default()
+        })
         .collect();
-    let place = |agent: sim_data::Cell<'_>| agents.binary_search(&agent.id()?).ok();
-    let theirs = |table| run.scan(table).among("agent", agents.iter().copied());
+    let index_of = |agent: Cell<'_>| agents.binary_search(&agent.id()?).ok();
+    let scan_agents = |table| run.scan(table).among("agent", agents.iter().copied());
 
-    let names = leading(["agent", "arrived", "name"], run.columns("agents")?);
-    theirs("agents").each_row(&names, |row| {
-        let Some(life) = place(row[0]).map(|at| &mut lives[at]) else { return };
+    let names = with_first(["agent", "arrived", "name"], run.columns("agents")?);
+    scan_agents("agents").each_row(&names, |row| {
+        let Some(life) = index_of(row[0]).map(|index| &mut lives[index]) else { return };
         life.arrived = row[1].id().unwrap_or(0);
         let columns = names.iter().zip(row).skip(3).filter(|(_, cell)| cell.list().is_none());
         life.attributes = columns.map(|(name, &cell)| (name.clone(), rounded(cell))).collect();
     })?;
 
-    theirs("states").each(["agent"], |[agent]| {
-        place(agent).into_iter().for_each(|at| lives[at].samples += 1)
+    scan_agents("states").each(["agent"], |[agent]| {
+        if let Some(index) = index_of(agent) {
+            lives[index].samples += 1;
+        }
     })?;
-    // Someone is in every sample from their arrival until they go.
-    let shown = |life: &Life| {
+    // A person is in every sample from their arrival until they die or leave.
+    let ticks_to_show = |life: &LifeSummary| {
         let since = &ticks[ticks.partition_point(|&tick| tick < life.arrived)..];
-        evenly(&since[..life.samples.min(since.len())], points)
+        evenly_spaced(&since[..life.samples.min(since.len())], limits.chart_points)
     };
-    let shown: Vec<Vec<u32>> = lives.iter().map(shown).collect();
-    let names = leading(["agent", "tick"], run.columns("states")?);
+    let shown: Vec<Vec<u32>> = lives.iter().map(ticks_to_show).collect();
+    let names = with_first(["agent", "tick"], run.columns("states")?);
     let mut last_ticks = BTreeMap::new();
-    let states = theirs("states").among("tick", shown.iter().flatten().copied());
+    let states = scan_agents("states").among("tick", shown.iter().flatten().copied());
     states.each_row(&names, |row| {
-        let is_shown =
-            |at: &usize| row[1].id().is_some_and(|tick| shown[*at].binary_search(&tick).is_ok());
-        let Some(at) = place(row[0]).filter(is_shown) else { return };
-        let states = &mut lives[at].states;
+        let is_shown = |index: &usize| {
+            row[1].id().is_some_and(|tick| shown[*index].binary_search(&tick).is_ok())
+        };
+        let Some(index) = index_of(row[0]).filter(is_shown) else { return };
+        let states = &mut lives[index].states;
         if states.is_empty() {
             *states = names[1..].iter().map(|name| (name.clone(), Vec::new())).collect();
         }
         states.values_mut().zip(&row[1..]).for_each(|(column, &cell)| column.push(rounded(cell)));
-        last_ticks.extend(row[1].id().map(|tick| (at, tick)));
+        last_ticks.extend(row[1].id().map(|tick| (index, tick)));
     })?;
 
     let ties = run
@@ -100,23 +131,34 @@ pub(crate) fn lives(
         .among("agent", agents.iter().copied());
     let columns = ["tick", "agent", "other", "kind", "affection", "respect"];
     ties.each(columns, |[tick, agent, other, kind, affection, respect]| {
-        let (Some(at), Some(other)) = (place(agent), other.id()) else { return };
-        if last_ticks.get(&at).copied() == tick.id() {
-            let (name, kind) = (roster.name(other).into(), kind.text().unwrap_or("").into());
-            let (affection, respect) = (rounded(affection), rounded(respect));
-            lives[at].ties.push(Tie { other, name, kind, affection, respect });
+        let (Some(index), Some(other)) = (index_of(agent), other.id()) else { return };
+        if last_ticks.get(&index).copied() == tick.id() {
+            lives[index].ties.push(TieSummary {
+                other,
+                name: roster.name(other).into(),
+                kind: kind.text().unwrap_or("").into(),
+                affection: rounded(affection),
+                respect: rounded(respect),
+            });
         }
     })?;
     for life in &mut lives {
-        let liking = |tie: &Tie| tie.affection.as_f64().unwrap_or(0.0);
-        life.ties.sort_by(|a, b| liking(b).total_cmp(&liking(a)));
+        let affection = |tie: &TieSummary| tie.affection.as_f64().unwrap_or(0.0);
+        life.ties.sort_by(|a, b| affection(b).total_cmp(&affection(a)));
     }
-    life_story::tell(run, roster, &mut lives, lines)?;
+    let stories = read_stories(run, roster, agents, limits.story_lines)?;
+    for (life, story) in lives.iter_mut().zip(stories) {
+        life.left = story.left;
+        life.events = story.event_counts;
+        life.memories = story.memory_count;
+        life.lines = story.line_count;
+        life.story = story.entries;
+    }
     Ok(lives)
 }
 
-/// `all`, with these first.
-fn leading<const N: usize>(first: [&str; N], all: Vec<String>) -> Vec<String> {
+/// Reorders the column names in `all` so that those in `first` come first.
+fn with_first<const N: usize>(first: [&str; N], all: Vec<String>) -> Vec<String> {
     let rest = all.into_iter().filter(|name| !first.contains(&name.as_str()));
     first.map(String::from).into_iter().chain(rest).collect()
 }

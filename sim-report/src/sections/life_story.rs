@@ -1,120 +1,135 @@
-//! Picks the moments that tell a life: its milestones, its own words, its weightiest memories, and
-//! what befell it only once or twice.
+//! Picks the entries of a life story: the person's milestones, their own words, their most
+//! important memories, and the events that happened to them only once or twice.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
+use sim_core::EngineEvent;
 use sim_data::StoredRun;
 use sim_runner::{Error, Roster};
 
-use super::life::Life;
-use crate::sampling::{Named, Sample, entry};
+use crate::name_map::{NameMap, entry};
+use crate::sampling::HashSample;
 
-/// A kind of event that befalls someone no more often than this is worth a line.
-const RARE: usize = 2;
+/// A kind of event is rare, and worth a line, if it happens to a person at most this many times.
+const MAX_RARE_COUNT: usize = 2;
 
+/// One line of a life story.
 #[derive(Clone, Debug, Serialize)]
-pub struct Moment {
+pub struct StoryEntry {
     pub tick: u32,
-    pub sort: Sort,
-    /// Of the event or the memory, or the move.
+    pub sort: StorySort,
+    /// The kind of the event or the memory, or the name of the move.
     pub kind: String,
-    /// Whom it concerns.
+    /// The other person involved.
     pub other: Option<u32>,
     pub text: String,
 }
 
+/// Where an entry of a life story comes from, and so who wrote its text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Sort {
-    /// An event of a fixed kind, in our words.
+pub enum StorySort {
+    /// An event of a built-in kind, in this module's words.
     Milestone,
-    /// An event of the world's own, by its name.
+    /// An event that the world file defines, shown by its name.
     Event,
-    /// The model's words, to someone.
+    /// The model's words, said to someone.
     Said,
-    /// The world file's sentence.
+    /// A memory, in the world file's words.
     Memory,
-    /// The model's words, to nobody.
+    /// The model's words, with no listener.
     Diary,
 }
 
-/// What might be told of one life.
-struct Draft {
-    /// Each kind's count, and its first few with their rows.
-    events: Named<(u64, Vec<(i64, Moment)>)>,
-    /// By kind, so that a common one leaves room for the rest.
-    milestones: Named<Option<Sample<Moment>>>,
-    memories: Named<Option<(f64, Sample<Moment>)>>,
-    /// Said, and written.
-    words: [Sample<Moment>; 2],
+/// A person's story, with the totals that were counted while reading it.
+pub(super) struct LifeStory {
+    pub(super) entries: Vec<StoryEntry>,
+    /// The tick at which the person died or moved away.
+    pub(super) left: Option<u32>,
+    /// How often the person was the actor of each kind of event, with the most common first.
+    pub(super) event_counts: Vec<(String, u64)>,
+    pub(super) memory_count: u64,
+    /// The number of things that the person said or wrote in words.
+    pub(super) line_count: u64,
 }
 
-/// Fills in each life's story and counts. `lives` is sorted by agent.
-pub(super) fn tell(
+/// The entries that one story may include, before the final selection.
+struct StoryDraft {
+    /// The count of each kind of event, and its first few entries with their row numbers.
+    events: NameMap<(u64, Vec<(i64, StoryEntry)>)>,
+    /// A sample of each kind of milestone, so that a common kind leaves room for the others.
+    milestones: NameMap<Option<HashSample<StoryEntry>>>,
+    /// The importance of the first memory of each kind, and a sample of that kind.
+    memories: NameMap<Option<(f64, HashSample<StoryEntry>)>>,
+    said: HashSample<StoryEntry>,
+    diary: HashSample<StoryEntry>,
+    left: Option<u32>,
+    memory_count: u64,
+    line_count: u64,
+}
+
+/// Reads the story of each of `agents`, in the same order. Each has about `max_lines` at most.
+pub(super) fn read_stories(
     run: &StoredRun,
     roster: &Roster,
-    lives: &mut [Life],
-    lines: usize,
-) -> Result<(), Error> {
-    let agents: Vec<u32> = lives.iter().map(|life| life.agent).collect();
-    let mut places = vec![None; roster.count() as usize];
-    agents.iter().enumerate().for_each(|(at, &agent)| places[agent as usize] = Some(at as u32));
-    let place = |agent: Option<u32>| Some((*places.get(agent? as usize)?)? as usize);
-    let draft = |_| {
-        let (events, milestones, memories) = Default::default();
-        Draft { events, milestones, memories, words: [(); 2].map(|()| Sample::new(lines / 4)) }
-    };
-    let (mut drafts, mut row): (Vec<Draft>, i64) = (agents.iter().map(draft).collect(), 0);
+    agents: &[u32],
+    max_lines: usize,
+) -> Result<Vec<LifeStory>, Error> {
+    let mut indices = vec![None; roster.count() as usize];
+    for (index, &agent) in agents.iter().enumerate() {
+        indices[agent as usize] = Some(index as u32);
+    }
+    let index_of = |agent: Option<u32>| Some((*indices.get(agent? as usize)?)? as usize);
+    let mut drafts: Vec<_> = agents.iter().map(|_| StoryDraft::new(max_lines)).collect();
+    // Rows are numbered through all three tables, and the samples use the numbers as ids.
+    let mut row: i64 = 0;
 
-    run.scan("events").each(
-        ["tick", "kind", "actor", "target", "amount", "decision"],
-        |[tick, kind, actor, target, amount, decision]| {
-            let (tick, kind) = (tick.id().unwrap_or(0), kind.text().unwrap_or(""));
-            row += 1;
-            for (me, other, is_actor) in
-                [(actor.id(), target.id(), true), (target.id(), actor.id(), false)]
-            {
-                let Some(at) = place(me) else { continue };
-                let name = other.map(|other| roster.name(other));
-                let moment = |sort, text| Moment { tick, sort, kind: kind.into(), other, text };
-                let text = milestone(
-                    kind,
-                    is_actor,
-                    name.unwrap_or("someone"),
-                    amount.number().unwrap_or(0.0),
-                );
-                if is_actor {
-                    let (count, first) = entry(&mut drafts[at].events, kind);
-                    *count += 1;
-                    if first.len() < RARE && !sim_core::EngineEvent::NAMES.contains(&kind) {
-                        let with = name.map(|name| format!(", with {name}")).unwrap_or_default();
-                        let how =
-                            if decision.whole().is_some() { "Chose" } else { "Had the event" };
-                        let text = format!("{how} “{}”{with}.", kind.replace('_', " "));
-                        first.push((row, moment(Sort::Event, text)));
-                    }
-                    lives[at].left =
-                        lives[at].left.or(matches!(kind, "death" | "departure").then_some(tick));
+    let columns = ["tick", "kind", "actor", "target", "amount", "decision"];
+    run.scan("events").each(columns, |[tick, kind, actor, target, amount, decision]| {
+        let tick = tick.id().unwrap_or(0);
+        let kind = kind.text().unwrap_or("");
+        row += 1;
+        for (person, other, is_actor) in
+            [(actor.id(), target.id(), true), (target.id(), actor.id(), false)]
+        {
+            let Some(index) = index_of(person) else { continue };
+            let draft = &mut drafts[index];
+            let name = other.map(|other| roster.name(other));
+            let new_entry = |sort, text| StoryEntry { tick, sort, kind: kind.into(), other, text };
+            if is_actor {
+                let (count, earliest) = entry(&mut draft.events, kind);
+                *count += 1;
+                if earliest.len() < MAX_RARE_COUNT && !EngineEvent::NAMES.contains(&kind) {
+                    let with = name.map(|name| format!(", with {name}")).unwrap_or_default();
+                    let verb = if decision.whole().is_some() { "Chose" } else { "Had the event" };
+                    let text = format!("{verb} “{}”{with}.", kind.replace('_', " "));
+                    earliest.push((row, new_entry(StorySort::Event, text)));
                 }
-                if let Some(text) = text {
-                    let sample = entry(&mut drafts[at].milestones, kind)
-                        .get_or_insert_with(|| Sample::new(lines / 4));
-                    sample.offer(row, || moment(Sort::Milestone, text));
-                }
+                draft.left = draft.left.or(is_exit(kind).then_some(tick));
             }
-        },
-    )?;
+            let amount = amount.number().unwrap_or(0.0);
+            if let Some(text) = milestone_text(kind, is_actor, name.unwrap_or("someone"), amount) {
+                let sample = entry(&mut draft.milestones, kind)
+                    .get_or_insert_with(|| HashSample::new(max_lines / 4));
+                sample.offer(row, || new_entry(StorySort::Milestone, text));
+            }
+        }
+    })?;
 
     let memories = run.scan("memories").among("agent", agents.iter().copied());
     let columns = ["tick", "agent", "kind", "about", "importance", "text"];
     memories.each(columns, |[tick, agent, kind, about, importance, text]| {
-        let (Some(at), Some(kind)) = (place(agent.id()), kind.text()) else { return };
-        let new = || (importance.number().unwrap_or(0.0), Sample::new(lines / 20));
-        (row, lives[at].memories) = (row + 1, lives[at].memories + 1);
-        entry(&mut drafts[at].memories, kind).get_or_insert_with(new).1.offer(row, || Moment {
+        let (Some(index), Some(kind)) = (index_of(agent.id()), kind.text()) else { return };
+        let draft = &mut drafts[index];
+        row += 1;
+        draft.memory_count += 1;
+        let new_kind = || (importance.number().unwrap_or(0.0), HashSample::new(max_lines / 20));
+        let (_, sample) = entry(&mut draft.memories, kind).get_or_insert_with(new_kind);
+        sample.offer(row, || StoryEntry {
             tick: tick.id().unwrap_or(0),
-            sort: Sort::Memory,
+            sort: StorySort::Memory,
             kind: kind.into(),
             other: about.id(),
             text: text.text().unwrap_or("").into(),
@@ -122,55 +137,82 @@ pub(super) fn tell(
     })?;
 
     let utterances = run.scan("utterances").among("speaker", agents.iter().copied());
-    utterances.each(
-        ["tick", "speaker", "listener", "move", "text"],
-        |[tick, speaker, listener, act, text]| {
-            let (Some(at), Some(text)) = (place(speaker.id()), text.text()) else { return };
-            let (sort, text) = match listener.id() {
-                Some(other) => (Sort::Said, format!("To {}: “{text}”", roster.name(other))),
-                None => (Sort::Diary, format!("“{text}”")),
-            };
-            (row, lives[at].lines) = (row + 1, lives[at].lines + 1);
-            let (tick, kind) = (tick.id().unwrap_or(0), act.text().unwrap_or("").into());
-            let moment = || Moment { tick, sort, kind, other: listener.id(), text };
-            drafts[at].words[usize::from(sort == Sort::Diary)].offer(row, moment);
-        },
-    )?;
+    let columns = ["tick", "speaker", "listener", "move", "text"];
+    utterances.each(columns, |[tick, speaker, listener, move_name, text]| {
+        let (Some(index), Some(text)) = (index_of(speaker.id()), text.text()) else { return };
+        let draft = &mut drafts[index];
+        row += 1;
+        draft.line_count += 1;
+        let other = listener.id();
+        let (sort, text) = match other {
+            Some(other) => (StorySort::Said, format!("To {}: “{text}”", roster.name(other))),
+            None => (StorySort::Diary, format!("“{text}”")),
+        };
+        let tick = tick.id().unwrap_or(0);
+        let kind = move_name.text().unwrap_or("").into();
+        let sample = if sort == StorySort::Diary { &mut draft.diary } else { &mut draft.said };
+        sample.offer(row, || StoryEntry { tick, sort, kind, other, text });
+    })?;
 
-    for (life, draft) in lives.iter_mut().zip(drafts) {
-        life.events = draft.events.iter().map(|(kind, its)| (kind.clone(), its.0)).collect();
-        life.events.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
-        life.story = draft.story(lines);
-    }
-    Ok(())
+    Ok(drafts.into_iter().map(|draft| draft.finish(max_lines)).collect())
 }
 
-impl Draft {
-    fn story(self, lines: usize) -> Vec<Moment> {
-        let milestones = self.milestones.into_values().flatten();
-        let mut story: Vec<Moment> =
-            milestones.chain(self.words).flat_map(Sample::into_vec).collect();
-        // What has a milestone, or was said, needs no memory of it too.
-        let told: BTreeSet<_> = story.iter().map(|moment| (moment.tick, moment.other)).collect();
+impl StoryDraft {
+    fn new(max_lines: usize) -> Self {
+        Self {
+            events: NameMap::default(),
+            milestones: NameMap::default(),
+            memories: NameMap::default(),
+            said: HashSample::new(max_lines / 4),
+            diary: HashSample::new(max_lines / 4),
+            left: None,
+            memory_count: 0,
+            line_count: 0,
+        }
+    }
+
+    /// Selects the entries: milestones and words first, then memories, then rare events.
+    fn finish(self, max_lines: usize) -> LifeStory {
+        let mut event_counts: Vec<_> =
+            self.events.iter().map(|(kind, &(count, _))| (kind.clone(), count)).collect();
+        event_counts.sort_by_key(|&(_, count)| Reverse(count));
+
+        let samples = self.milestones.into_values().flatten().chain([self.said, self.diary]);
+        let mut entries: Vec<StoryEntry> = samples.flat_map(HashSample::into_vec).collect();
+        // A memory is skipped if a milestone or a line has the same tick and the same other person.
+        let told: BTreeSet<_> = entries.iter().map(|entry| (entry.tick, entry.other)).collect();
         let mut memories: Vec<_> = self.memories.into_values().flatten().collect();
-        memories.sort_by(|a, b| b.0.total_cmp(&a.0));
+        memories.sort_by(|(a, _), (b, _)| b.total_cmp(a));
         let memories = memories.into_iter().flat_map(|(_, sample)| sample.into_vec());
         let untold = memories.filter(|memory| !told.contains(&(memory.tick, memory.other)));
-        story.extend(untold.take(lines.saturating_sub(story.len()).max(lines / 4)));
+        entries.extend(untold.take(max_lines.saturating_sub(entries.len()).max(max_lines / 4)));
 
-        let ticks: BTreeSet<u32> = story.iter().map(|moment| moment.tick).collect();
-        let rare = self.events.into_values().filter(|(count, _)| *count <= RARE as u64);
-        let rare = rare.flat_map(|(_, first)| first).filter(|event| !ticks.contains(&event.1.tick));
-        story.extend(rare.take(lines / 8).collect::<BTreeMap<_, _>>().into_values());
-        story.sort_by_key(|moment| {
-            (moment.tick, matches!(&*moment.kind, "death" | "departure"), moment.sort)
-        });
-        story.dedup_by(|a, b| (a.tick, &a.text) == (b.tick, &b.text));
-        story
+        let ticks: BTreeSet<u32> = entries.iter().map(|entry| entry.tick).collect();
+        let rare = self
+            .events
+            .into_values()
+            .filter(|&(count, _)| count <= MAX_RARE_COUNT as u64)
+            .flat_map(|(_, earliest)| earliest)
+            .filter(|(_, event)| !ticks.contains(&event.tick));
+        entries.extend(rare.take(max_lines / 8).collect::<BTreeMap<_, _>>().into_values());
+        entries.sort_by_key(|entry| (entry.tick, is_exit(&entry.kind), entry.sort));
+        entries.dedup_by(|a, b| (a.tick, &a.text) == (b.tick, &b.text));
+        LifeStory {
+            entries,
+            left: self.left,
+            event_counts,
+            memory_count: self.memory_count,
+            line_count: self.line_count,
+        }
     }
 }
 
-fn milestone(kind: &str, is_actor: bool, other: &str, amount: f64) -> Option<String> {
+fn is_exit(kind: &str) -> bool {
+    matches!(kind, "death" | "departure")
+}
+
+/// Describes an event from its actor's or its target's side, if it is a milestone for that person.
+fn milestone_text(kind: &str, is_actor: bool, other: &str, amount: f64) -> Option<String> {
     Some(match (kind, is_actor) {
         ("birth", true) => format!("Was born to {other}."),
         ("became_parent", true) => format!("Became a parent of {other}."),

@@ -1,5 +1,5 @@
-//! The network at some ticks, laid out to be drawn. Of a large one it has a neighbourhood, since a
-//! random sample of people would have hardly any ties among them.
+//! Reads the network at some ticks, and lays it out for drawing. For a large network it keeps one
+//! neighbourhood, since a random sample of people would have hardly any ties among them.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
@@ -9,64 +9,76 @@ use serde_json::Value;
 use sim_data::StoredRun;
 use sim_runner::Error;
 
-use crate::sampling::{Named, entry, evenly, rounded};
+use crate::name_map::{NameMap, entry};
+use crate::rounding::rounded;
+use crate::sampling::evenly_spaced;
 
-const FRAMES: usize = 21;
-/// With more people than the first, a frame has the second.
-const PEOPLE: (usize, usize) = (1300, 600);
-/// The most pairs in a frame. The strongest are kept.
-const PAIRS: usize = 10_000;
-/// The first columns of `states` that people can be coloured by, besides money.
-const COLOURS: usize = 4;
+/// The most ticks that are drawn.
+const MAX_FRAMES: usize = 21;
+/// The largest population that is drawn whole.
+const MAX_WHOLE_POPULATION: usize = 1300;
+/// The number of people that are drawn from a larger population.
+const NEIGHBOURHOOD_SIZE: usize = 600;
+/// The most pairs in a frame. Those with the strongest ties are kept.
+const MAX_PAIRS: usize = 10_000;
+/// How many of the first columns of `states` people can be coloured by, besides `money`.
+const COLOUR_COLUMNS: usize = 4;
 
 #[derive(Serialize)]
-pub(crate) struct Network {
-    /// The kinds of tie, with how many directed ties of each the frames' ticks have in all.
-    kinds: Named<u64>,
-    frames: Vec<Frame>,
+pub(super) struct NetworkSection {
+    /// The number of directed ties of each kind, summed over the frames' ticks.
+    kinds: NameMap<u64>,
+    frames: Vec<NetworkFrame>,
 }
 
+/// The picture of the network at one tick.
 #[derive(Default, Serialize)]
-struct Frame {
+struct NetworkFrame {
     tick: u32,
-    /// These two count the whole society.
+    /// The number of people in the whole society.
     population: usize,
+    /// The number of directed ties in the whole society.
     ties: usize,
-    /// The rest is of those who are drawn.
+    /// The people who are drawn, sorted by id. The fields below describe only them.
     agents: Vec<u32>,
     x: Vec<i32>,
     y: Vec<i32>,
-    colours: Named<Vec<Value>>,
-    /// How many pairs of them have a tie, drawn or not.
+    /// Each person's value in each column that they can be coloured by.
+    colours: NameMap<Vec<Value>>,
+    /// The number of pairs that have a tie, whether or not their line is drawn.
     pairs: usize,
-    /// For each pair: two places in `agents`, and the kind of the stronger of its ties.
+    /// Three columns with a row for each line: its two ends, as indices into `agents`, and the kind
+    /// of the pair's stronger tie.
     lines: [Vec<usize>; 3],
 }
 
-struct Tie {
+struct TieRow {
     agent: u32,
     other: u32,
+    /// An index into [`NetworkSection::kinds`].
     kind: u16,
+    /// The absolute value of the tie's affection.
     strength: f32,
 }
 
-impl Network {
-    pub(crate) fn read(run: &StoredRun, ticks: &[u32]) -> Result<Self, Error> {
-        let mut network = Self { kinds: Named::default(), frames: Vec::new() };
-        for tick in evenly(ticks, FRAMES) {
-            let frame = network.frame(run, tick)?;
+impl NetworkSection {
+    pub(super) fn read(run: &StoredRun, ticks: &[u32]) -> Result<Self, Error> {
+        let mut network = Self { kinds: NameMap::default(), frames: Vec::new() };
+        for tick in evenly_spaced(ticks, MAX_FRAMES) {
+            let frame = network.read_frame(run, tick)?;
             network.frames.push(frame);
         }
         Ok(network)
     }
 
-    /// All who are drawn at any time.
-    pub(crate) fn agents(&self) -> BTreeSet<u32> {
+    /// Returns everyone who is drawn in any frame.
+    pub(super) fn agents(&self) -> BTreeSet<u32> {
         self.frames.iter().flat_map(|frame| frame.agents.iter().copied()).collect()
     }
 
-    fn frame(&mut self, run: &StoredRun, tick: u32) -> Result<Frame, Error> {
-        let (mut living, mut ties) = (Vec::new(), Vec::new());
+    fn read_frame(&mut self, run: &StoredRun, tick: u32) -> Result<NetworkFrame, Error> {
+        let mut living = Vec::new();
+        let mut ties = Vec::new();
         run.scan("states")
             .during(tick..=tick)
             .each(["agent"], |[agent]| living.extend(agent.id()))?;
@@ -78,40 +90,40 @@ impl Network {
             };
             *entry(&mut self.kinds, kind) += 1;
             let kind = self.kinds.get_index_of(kind).unwrap_or(0) as u16;
-            ties.push(Tie {
+            ties.push(TieRow {
                 agent,
                 other,
                 kind,
                 strength: affection.number().unwrap_or(0.0).abs() as f32,
             });
         })?;
-        let before = self.frames.last();
-        let agents = match living.len() <= PEOPLE.0 {
+        let previous = self.frames.last();
+        let agents = match living.len() <= MAX_WHOLE_POPULATION {
             true => living.clone(),
-            false => neighbourhood(&living, &ties, before.map_or(&[], |frame| &frame.agents)),
+            false => neighbourhood(&living, &ties, previous.map_or(&[], |frame| &frame.agents)),
         };
 
-        let mut pairs = BTreeMap::<(usize, usize), &Tie>::new();
+        let mut pairs = BTreeMap::<(usize, usize), &TieRow>::new();
         for tie in &ties {
             if let (Ok(a), Ok(b)) =
                 (agents.binary_search(&tie.agent), agents.binary_search(&tie.other))
             {
-                let held = pairs.entry((a.min(b), a.max(b))).or_insert(tie);
-                *held = if tie.strength > held.strength { tie } else { *held };
+                let strongest = pairs.entry((a.min(b), a.max(b))).or_insert(tie);
+                *strongest = if tie.strength > strongest.strength { tie } else { *strongest };
             }
         }
         let mut drawn: Vec<_> = pairs.iter().map(|(&pair, &tie)| (pair, tie)).collect();
-        drawn.sort_by(|a, b| b.1.strength.total_cmp(&a.1.strength));
-        drawn.truncate(PAIRS);
+        drawn.sort_by(|(_, a), (_, b)| b.strength.total_cmp(&a.strength));
+        drawn.truncate(MAX_PAIRS);
         drawn.sort_by_key(|&(pair, _)| pair);
-        let (x, y) = lay_out(&agents, drawn.iter().map(|it| it.0).collect(), before);
+        let (x, y) = lay_out(&agents, drawn.iter().map(|&(pair, _)| pair).collect(), previous);
         let ends = drawn.iter().map(|&((from, to), tie)| (from, to, usize::from(tie.kind)));
         let lines: (Vec<_>, Vec<_>, Vec<_>) = ends.collect();
-        Ok(Frame {
+        Ok(NetworkFrame {
             tick,
             population: living.len(),
             ties: ties.len(),
-            colours: colours(run, tick, &agents)?,
+            colours: read_colours(run, tick, &agents)?,
             pairs: pairs.len(),
             lines: lines.into(),
             agents,
@@ -121,20 +133,20 @@ impl Network {
     }
 }
 
-/// Those of `before` who are still there, and then whoever is nearest to them. `living` and `ties` are
-/// sorted by agent, and so is the result.
-fn neighbourhood(living: &[u32], ties: &[Tie], before: &[u32]) -> Vec<u32> {
-    let is_there = |agent: &u32| living.binary_search(agent).is_ok();
+/// Chooses the people to draw: those of `previous` who are still alive, then their neighbours, by
+/// breadth-first search. `living` and `ties` must be sorted by agent, and the result is too.
+fn neighbourhood(living: &[u32], ties: &[TieRow], previous: &[u32]) -> Vec<u32> {
+    let is_alive = |agent: &u32| living.binary_search(agent).is_ok();
     let mut chosen: BTreeSet<u32> =
-        before.iter().copied().filter(is_there).take(PEOPLE.1).collect();
-    let (mut queue, mut rest): (VecDeque<u32>, _) =
-        (chosen.iter().copied().collect(), living.iter());
-    while chosen.len() < PEOPLE.1 {
+        previous.iter().copied().filter(is_alive).take(NEIGHBOURHOOD_SIZE).collect();
+    let mut queue: VecDeque<u32> = chosen.iter().copied().collect();
+    let mut rest = living.iter();
+    while chosen.len() < NEIGHBOURHOOD_SIZE {
         let Some(agent) = queue.pop_front().or_else(|| rest.next().copied()) else { break };
         let own = ties[ties.partition_point(|tie| tie.agent < agent)..].iter();
         let others = own.take_while(|tie| tie.agent == agent).map(|tie| tie.other);
-        for next in [agent].into_iter().chain(others).filter(is_there) {
-            if chosen.len() < PEOPLE.1 && chosen.insert(next) {
+        for next in [agent].into_iter().chain(others).filter(is_alive) {
+            if chosen.len() < NEIGHBOURHOOD_SIZE && chosen.insert(next) {
                 queue.push_back(next);
             }
         }
@@ -142,21 +154,24 @@ fn neighbourhood(living: &[u32], ties: &[Tie], before: &[u32]) -> Vec<u32> {
     chosen.into_iter().collect()
 }
 
-/// People start where they were `before`, so that the picture changes only as the network does.
+/// Computes a force-directed layout. People start where they were in the `previous` frame, so that
+/// the picture changes only as the network does.
 fn lay_out(
     agents: &[u32],
     pairs: Vec<(usize, usize)>,
-    before: Option<&Frame>,
+    previous: Option<&NetworkFrame>,
 ) -> (Vec<i32>, Vec<i32>) {
     let node = |agent: &u32| {
-        let known = before.and_then(|frame| Some((frame, frame.agents.binary_search(agent).ok()?)));
-        known.map_or_else(Node::default, |(frame, at)| {
-            Node::default().position(frame.x[at].into(), frame.y[at].into())
+        let known =
+            previous.and_then(|frame| Some((frame, frame.agents.binary_search(agent).ok()?)));
+        known.map_or_else(Node::default, |(frame, index)| {
+            Node::default().position(frame.x[index].into(), frame.y[index].into())
         })
     };
-    let (heat, steps) = if before.is_some() { (0.4, 50) } else { (1.0, 200) };
+    let alpha = if previous.is_some() { 0.4 } else { 1.0 };
+    let steps = if previous.is_some() { 50 } else { 200 };
     let mut forces = SimulationBuilder::new()
-        .with_alpha(heat)
+        .with_alpha(alpha)
         .with_alpha_decay(4.0 / steps as f64)
         .build(agents.iter().map(node))
         .add_force("ties", Link::new(pairs))
@@ -167,12 +182,14 @@ fn lay_out(
     forces.positions().map(|[x, y]| (x.round() as i32, y.round() as i32)).unzip()
 }
 
-fn colours(run: &StoredRun, tick: u32, agents: &[u32]) -> Result<Named<Vec<Value>>, Error> {
+/// Reads the agents' values at `tick`, in the columns of `states` that they can be coloured by.
+fn read_colours(run: &StoredRun, tick: u32, agents: &[u32]) -> Result<NameMap<Vec<Value>>, Error> {
     let names = run.columns("states")?.into_iter().skip(2).enumerate();
     let is_id = |name: &str| ["partner", "household"].contains(&name);
-    let names = names.filter(|(at, name)| (*at < COLOURS || name == "money") && !is_id(name));
-    let (names, mut colours): (Vec<_>, Named<Vec<Value>>) =
-        (names.map(|it| it.1).collect(), Named::default());
+    let names =
+        names.filter(|(index, name)| (*index < COLOUR_COLUMNS || name == "money") && !is_id(name));
+    let names: Vec<_> = names.map(|(_, name)| name).collect();
+    let mut colours = NameMap::<Vec<Value>>::default();
     if !names.is_empty() {
         let rows = run.scan("states").during(tick..=tick).among("agent", agents.iter().copied());
         rows.each_row(&names, |row| {

@@ -1,41 +1,56 @@
-//! The society as a whole: its summary, and its metrics over time.
+//! Reads the overview of a run: its summary, and its metrics over time.
+
+use std::path::Path;
 
 use serde::Serialize;
 use sim_data::StoredRun;
-use sim_runner::{Error, MetricSummary, Roster, Summary};
+use sim_runner::{Error, MetricSummary, Roster, Summary, open};
 
-use super::answers::Answers;
-use super::conversations::Talk;
-use crate::sampling::{Named, entry, evenly};
+use super::answers::AnswersSection;
+use super::conversations::ConversationsSection;
+use crate::name_map::{NameMap, entry};
+use crate::sampling::evenly_spaced;
 
-/// The most points of one metric, and of all together.
-const POINTS: (usize, usize) = (1000, 50_000);
+/// The most points that are kept of one metric.
+const MAX_SERIES_POINTS: usize = 1000;
+/// The most points that are kept of all the metrics together.
+const MAX_TOTAL_POINTS: usize = 50_000;
 
-#[derive(Serialize)]
-pub(crate) struct Overview {
-    pub(crate) summary: Summary,
-    metrics: Vec<Series>,
-    answers: Answers,
-    talk: Talk,
+/// Computes the summary of the stored run at `path` from its tables.
+pub fn summarise_run(path: &Path) -> Result<Summary, Error> {
+    let run = open(path)?;
+    Ok(OverviewSection::read(&run, &Roster::read(&run)?)?.summary)
 }
 
+/// A run's summary, with the sections that it is computed from.
+#[derive(Serialize)]
+pub(super) struct OverviewSection {
+    pub(super) summary: Summary,
+    metrics: Vec<MetricSeries>,
+    answers: AnswersSection,
+    talk: ConversationsSection,
+}
+
+/// One metric's values over time.
 #[derive(Default, Serialize)]
-struct Series {
+struct MetricSeries {
     name: String,
-    /// In the table. There may be fewer points.
+    /// The number of rows that the metric has in the table, which may exceed the number of points.
     rows: u64,
     points: Vec<(u32, Option<f64>)>,
 }
 
-impl Series {
-    /// It keeps the rows at multiples of a power of two, and the latest.
+impl MetricSeries {
+    /// Adds a point. A long series keeps only the latest row and the rows at multiples of a step,
+    /// which doubles as the series grows.
     fn add(&mut self, point: (u32, Option<f64>)) {
-        let step = |rows: u64| (rows / POINTS.0 as u64 + 1).next_power_of_two();
-        let (old, new) = (step(self.rows.saturating_sub(1)), step(self.rows));
-        if !self.rows.saturating_sub(1).is_multiple_of(old) {
+        let step = |rows: u64| (rows / MAX_SERIES_POINTS as u64 + 1).next_power_of_two();
+        let old_step = step(self.rows.saturating_sub(1));
+        let new_step = step(self.rows);
+        if !self.rows.saturating_sub(1).is_multiple_of(old_step) {
             self.points.pop();
         }
-        if new > old {
+        if new_step > old_step {
             self.points = self.points.iter().copied().step_by(2).collect();
         }
         self.points.push(point);
@@ -43,37 +58,40 @@ impl Series {
     }
 }
 
-impl Overview {
-    pub(crate) fn read(run: &StoredRun, roster: &Roster) -> Result<Self, Error> {
-        let (mut events, mut metrics) = (Named::<u64>::default(), Named::<Series>::default());
-        let (answers, talk) = rayon::join(|| Answers::read(run), || Talk::read(run, roster));
-        let (answers, talk) = (answers?, talk?);
+impl OverviewSection {
+    pub(super) fn read(run: &StoredRun, roster: &Roster) -> Result<Self, Error> {
+        let mut events = NameMap::<u64>::default();
+        let mut metrics = NameMap::<MetricSeries>::default();
+        let (answers, talk) =
+            rayon::join(|| AnswersSection::read(run), || ConversationsSection::read(run, roster));
+        let answers = answers?;
+        let talk = talk?;
         run.scan("events")
             .each(["kind"], |[kind]| *entry(&mut events, kind.text().unwrap_or("")) += 1)?;
         run.scan("metrics").each(["tick", "name", "value"], |[tick, name, value]| {
             entry(&mut metrics, name.text().unwrap_or(""))
                 .add((tick.id().unwrap_or(0), value.number()));
         })?;
-        let most = (POINTS.1 / metrics.len().max(1)).max(2);
-        let series = |(name, its): (String, Series)| Series {
+        let points_each = (MAX_TOTAL_POINTS / metrics.len().max(1)).max(2);
+        let thinned = |(name, series): (String, MetricSeries)| MetricSeries {
             name,
-            points: evenly(&its.points, most),
-            ..its
+            points: evenly_spaced(&series.points, points_each),
+            ..series
         };
-        let metrics: Vec<Series> = metrics.into_iter().map(series).collect();
-        let ends = |Series { name, points, .. }: &Series| MetricSummary {
+        let metrics: Vec<MetricSeries> = metrics.into_iter().map(thinned).collect();
+        let first_and_last = |MetricSeries { name, points, .. }: &MetricSeries| MetricSummary {
             name: name.clone(),
-            first: points.first().filter(|first| first.0 == 0).and_then(|first| first.1),
-            last: points.last().and_then(|last| last.1),
+            first: points.first().filter(|&&(tick, _)| tick == 0).and_then(|&(_, value)| value),
+            last: points.last().and_then(|&(_, value)| value),
         };
         let summary = Summary {
             events: events.into_iter().collect(),
-            metrics: metrics.iter().map(ends).collect(),
+            metrics: metrics.iter().map(first_and_last).collect(),
             questions: answers.summaries(),
             conversations: talk.conversations,
             turns: talk.turns,
             voiced_turns: talk.voiced_turns,
-            dialogues: talk.latest(),
+            dialogues: talk.latest.clone(),
             in_use: run.is_in_use(),
             ..Summary::of(run.manifest(), run.path())
         };
@@ -87,11 +105,15 @@ mod tests {
 
     #[test]
     fn a_long_series_is_thinned_evenly_and_keeps_its_ends() {
-        let mut series = Series::default();
+        let mut series = MetricSeries::default();
         for tick in 0..9000 {
             series.add((tick, None));
-            let ticks: Vec<u32> = series.points.iter().map(|point| point.0).collect();
-            assert!(ticks[0] == 0 && ticks.last() == Some(&tick) && ticks.len() <= POINTS.0 + 1);
+            let ticks: Vec<u32> = series.points.iter().map(|&(tick, _)| tick).collect();
+            assert!(
+                ticks[0] == 0
+                    && ticks.last() == Some(&tick)
+                    && ticks.len() <= MAX_SERIES_POINTS + 1
+            );
             let mut gaps = ticks[..ticks.len() - 1].windows(2).map(|pair| pair[1] - pair[0]);
             assert!(gaps.all(|gap| gap == ticks[1]) && ticks.len() > (tick as usize).min(490));
         }
