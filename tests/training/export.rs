@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use sim_core::Source;
 use sim_llm::{LanguageModel, Quiet};
 use sim_runner::Job;
-use sim_training::{Baseline, Export, Format};
+use sim_training::{Baseline, DatasetFormat, Export};
 use sim_worlds::WorldText;
 
 use crate::fixtures::fake_model::FakeModel;
@@ -42,7 +42,7 @@ fn rows(scratch: &Scratch, export: Export) -> Vec<Value> {
     train
 }
 
-fn graded(format: Format) -> Export {
+fn graded(format: DatasetFormat) -> Export {
     Export { rewards: vec![("grade".into(), 1.0)], discount: 0.5, ..Export::new(format) }
 }
 
@@ -58,7 +58,7 @@ fn assert_near(found: &Value, expected: f64) {
 #[test]
 fn a_life_is_credited_with_how_it_improved_and_not_with_its_start() {
     let scratch = run(GRADES, &[], 3);
-    let all = rows(&scratch, graded(Format::Sft));
+    let all = rows(&scratch, graded(DatasetFormat::Sft));
     assert_eq!(all.len(), 4 * 4, "the first period has no baseline, and the last tick no reward");
     for row in &all {
         // For each unit of slope, the rewards are 2, 4 and 6, and the returns 22/7, 14/3 and 6.
@@ -75,7 +75,7 @@ fn a_life_is_credited_with_how_it_improved_and_not_with_its_start() {
     }
     let agents =
         |rows: Vec<Value>| rows.iter().map(|row| number(&row["agent"])).collect::<Vec<_>>();
-    let top = Export { top: Some(0.25), ..graded(Format::Sft) };
+    let top = Export { top: Some(0.25), ..graded(DatasetFormat::Sft) };
     assert_eq!(agents(rows(&scratch, top.clone())), [0.0; 4]);
     assert_eq!(
         agents(rows(&scratch, Export { baseline: Baseline::None, ..top.clone() })),
@@ -83,7 +83,7 @@ fn a_life_is_credited_with_how_it_improved_and_not_with_its_start() {
     );
     let reversed = Export { rewards: vec![("grade".into(), -2.0)], ..top };
     assert_eq!(agents(rows(&scratch, reversed)), [3.0; 4]);
-    let halves = rows(&scratch, Export { top: Some(0.5), ..graded(Format::Kto) });
+    let halves = rows(&scratch, Export { top: Some(0.5), ..graded(DatasetFormat::Kto) });
     assert!(
         halves.len() == 16
             && halves.iter().all(|row| row["label"] == (number(&row["agent"]) < 2.0))
@@ -92,8 +92,11 @@ fn a_life_is_credited_with_how_it_improved_and_not_with_its_start() {
 
 #[test]
 fn a_group_is_measured_against_itself() {
-    let export =
-        Export { group: Some("side".into()), baseline: Baseline::None, ..graded(Format::Sft) };
+    let export = Export {
+        group: Some("side".into()),
+        baseline: Baseline::None,
+        ..graded(DatasetFormat::Sft)
+    };
     for row in &rows(&run(GRADES, &[], 3), export)[..4] {
         // The first of each side's two rewards is the lower, and weighs 0.99.
         let root = 0.99f64.sqrt();
@@ -108,10 +111,10 @@ fn a_group_is_measured_against_itself() {
 fn labels_shape_the_advantage_and_a_judge_sees_no_outcome() {
     let scratch = run(GRADES, &[], 3);
     let labels = ["progress=save if odd", "regression=save"].map(|rule| rule.parse().unwrap());
-    let shaped = Export { labels: labels.into(), shaping: 0.4, ..graded(Format::Sft) };
+    let shaped = Export { labels: labels.into(), shaping: 0.4, ..graded(DatasetFormat::Sft) };
     let mut seen = BTreeSet::new();
     for (plain, row) in
-        rows(&scratch, graded(Format::Sft)).iter().zip(rows(&scratch, shaped.clone()))
+        rows(&scratch, graded(DatasetFormat::Sft)).iter().zip(rows(&scratch, shaped.clone()))
     {
         let (label, bonus) = match (row["choice"] == "save", number(&row["tick"]) % 2.0 == 1.0) {
             (true, true) => (json!("progress"), 0.4),
@@ -125,7 +128,8 @@ fn labels_shape_the_advantage_and_a_judge_sees_no_outcome() {
     assert_eq!(seen.len(), 3);
 
     let steps = |scratch| {
-        let rows = rows(scratch, Export { judge: Some("judge".into()), ..graded(Format::Sft) });
+        let rows =
+            rows(scratch, Export { judge: Some("judge".into()), ..graded(DatasetFormat::Sft) });
         rows.iter().map(|row| row["step_label"].as_str().unwrap().to_owned()).collect::<Vec<_>>()
     };
     let (judged, other) = (steps(&scratch), run(GRADES, &[("rewards.grade.value", "'-n'")], 3));
@@ -136,7 +140,7 @@ fn labels_shape_the_advantage_and_a_judge_sees_no_outcome() {
 fn a_game_gives_no_credit_for_the_seat_or_the_cards() {
     let scratch = run(KUHN, &[("ticks", "20")], 7);
     let by_card = |baseline| {
-        let rows = rows(&scratch, Export { baseline, ..Export::new(Format::Sft) });
+        let rows = rows(&scratch, Export { baseline, ..Export::new(DatasetFormat::Sft) });
         ["lowest", "highest"].map(|card| {
             let held = rows.iter().filter(|row| row["prompt"].as_str().unwrap().contains(card));
             held.clone().map(|row| number(&row["advantage"])).sum::<f64>() / held.count() as f64
@@ -145,8 +149,10 @@ fn a_game_gives_no_credit_for_the_seat_or_the_cards() {
     assert!(by_card(Baseline::Start).iter().all(|mean| mean.abs() < 0.02));
     assert!(by_card(Baseline::Role).iter().all(|mean| mean.abs() > 0.5));
 
-    let (mut baseline, rows) =
-        (0.0, rows(&scratch, Export { baseline: Baseline::Role, ..Export::new(Format::Sft) }));
+    let (mut baseline, rows) = (
+        0.0,
+        rows(&scratch, Export { baseline: Baseline::Role, ..Export::new(DatasetFormat::Sft) }),
+    );
     for row in rows.iter().filter(|row| row["question"] == "open") {
         assert_near(&row["advantage"], number(&row["reward"]) - baseline);
         baseline = 0.95 * baseline + 0.05 * number(&row["reward"]);
@@ -161,7 +167,7 @@ fn by_situation_the_right_move_is_selected_where_little_is_at_stake_too() {
             top: Some(0.25),
             by_situation: true,
             sources: vec![Source::Rules],
-            ..Export::new(Format::Sft)
+            ..Export::new(DatasetFormat::Sft)
         },
     );
     let answers = |card| {
@@ -178,11 +184,11 @@ fn a_frequent_reward_does_not_hide_a_slow_one() {
     let settings =
         [("rewards.grade.every", "1"), ("rewards.savings", "{ value = 'saved', every = 3 }")];
     let scratch = run(GRADES, &settings, 3);
-    let pairs = rows(&scratch, Export::new(Format::Dpo));
+    let pairs = rows(&scratch, Export::new(DatasetFormat::Dpo));
     assert!(pairs.len() == 24 && pairs.iter().all(|pair| pair["chosen"] == " save"));
     let export = Export {
         rewards: vec![("grade".into(), 1.0), ("savings".into(), 0.0)],
-        ..Export::new(Format::Sft)
+        ..Export::new(DatasetFormat::Sft)
     };
     let first = &rows(&scratch, export)[0];
     assert_eq!(
@@ -201,8 +207,12 @@ fn an_option_that_kills_is_never_judged_by_its_survivors() {
     ];
     let scratch = run(&world, &settings, 3);
     let load = |_: &str| Ok(Box::new(FakeModel::default()) as _);
-    let refusal =
-        graded(Format::Dpo).run_with(&[scratch.path("r")], &scratch.path("d"), &load, &Quiet);
+    let refusal = graded(DatasetFormat::Dpo).run_with(
+        &[scratch.path("r")],
+        &scratch.path("d"),
+        &load,
+        &Quiet,
+    );
     let refusal = refusal.unwrap_err().to_string();
     assert!(
         refusal.contains("died or left before") && refusal.contains("depends on the option"),
@@ -210,16 +220,16 @@ fn an_option_that_kills_is_never_judged_by_its_survivors() {
     );
 
     let priced = |format| Export { exit_reward: Some(-4.0), ..graded(format) };
-    let pairs = rows(&scratch, priced(Format::Dpo));
+    let pairs = rows(&scratch, priced(DatasetFormat::Dpo));
     assert!(pairs.iter().all(|pair| pair["chosen"] == " rest" && pair["payoffs"][1] == 10.0));
     let mean =
         pairs.iter().map(|pair| number(&pair["payoffs"][0])).sum::<f64>() / pairs.len() as f64;
     assert!((mean - (0.2 * 11.0 - 0.8 * 4.0)).abs() < 0.4, "{mean}");
     let deaths = scratch.table("r", "events").iter().filter(|row| row["kind"] == "death").count();
     let fatal = |rows: Vec<Value>| rows.iter().filter(|row| row["reward"] == -4.0).count();
-    assert_eq!(fatal(rows(&scratch, priced(Format::Transitions))), deaths);
+    assert_eq!(fatal(rows(&scratch, priced(DatasetFormat::Transitions))), deaths);
     assert_eq!(
-        fatal(rows(&scratch, Export { baseline: Baseline::None, ..priced(Format::Sft) })),
+        fatal(rows(&scratch, Export { baseline: Baseline::None, ..priced(DatasetFormat::Sft) })),
         deaths
     );
 }
@@ -228,7 +238,7 @@ fn an_option_that_kills_is_never_judged_by_its_survivors() {
 fn a_game_within_a_life_is_part_of_one_chain_of_transitions() {
     let nap = "[choices.nap]\nask = 'Nap?'\nlead = 'I'\noptions = { nap.text = 'nap', stay.text = 'stay' }";
     let scratch = run(&format!("{KUHN}{nap}"), &[("ticks", "3"), ("games.poker.payoff", "1")], 7);
-    let all = rows(&scratch, Export::new(Format::Transitions));
+    let all = rows(&scratch, Export::new(DatasetFormat::Transitions));
     assert_eq!(all.iter().map(|row| number(&row["reward"])).sum::<f64>(), 600.0);
     assert!(
         all.iter().all(|row| row["done"] == false
@@ -239,7 +249,7 @@ fn a_game_within_a_life_is_part_of_one_chain_of_transitions() {
 #[test]
 fn the_splits_share_no_agent_and_no_episode() {
     let scratch = run(KUHN, &[("ticks", "4")], 7);
-    let both = splits(&scratch, Export { test_share: 0.3, ..Export::new(Format::Kto) });
+    let both = splits(&scratch, Export { test_share: 0.3, ..Export::new(DatasetFormat::Kto) });
     for column in ["agent", "episode"] {
         let [train, test] = both
             .each_ref()
@@ -261,12 +271,12 @@ fn rewarded_pond(settings: &[(&str, &str)], checkpoint_every: u32) -> Scratch {
 fn a_rebuilt_prompt_is_the_one_that_the_model_saw_whatever_the_checkpoints() {
     let settings = [("mind.budget", "6000"), ("mind.focal", "[3]"), ("mind.speech", "0.6")];
     let (often, once) = (rewarded_pond(&settings, 2), rewarded_pond(&settings, 99));
-    let rebuilt = Export { model: Some("any".into()), ..Export::new(Format::Sft) };
+    let rebuilt = Export { model: Some("any".into()), ..Export::new(DatasetFormat::Sft) };
     let own = rows(&often, rebuilt.clone());
     assert!(
         own.len() > 20
             && own == rows(&once, rebuilt)
-            && own == rows(&often, Export::new(Format::Sft))
+            && own == rows(&often, Export::new(DatasetFormat::Sft))
     );
     let (decisions, calls) = (once.table("r", "decisions"), once.table("r", "calls"));
     for row in &own {
@@ -282,8 +292,11 @@ fn a_rebuilt_prompt_is_the_one_that_the_model_saw_whatever_the_checkpoints() {
         assert_near(&row["model_share"], by_model as f64 / period.count() as f64);
     }
 
-    let unseen =
-        Export { sources: vec![Source::Student], limit: Some(25), ..Export::new(Format::Sft) };
+    let unseen = Export {
+        sources: vec![Source::Student],
+        limit: Some(25),
+        ..Export::new(DatasetFormat::Sft)
+    };
     let drawn = rows(&often, unseen.clone());
     assert!(drawn.len() == 25 && drawn == rows(&once, unseen.clone()));
     assert_ne!(drawn, rows(&once, Export { seed: 2, ..unseen }));
@@ -293,10 +306,10 @@ fn a_rebuilt_prompt_is_the_one_that_the_model_saw_whatever_the_checkpoints() {
 fn spoken_lines_are_rows_only_when_asked_for() {
     let scratch = rewarded_pond(&[("mind.kind", "model")], 99);
     let (lines, choices): (Vec<_>, Vec<_>) =
-        rows(&scratch, Export { speech: true, ..Export::new(Format::Sft) })
+        rows(&scratch, Export { speech: true, ..Export::new(DatasetFormat::Sft) })
             .into_iter()
             .partition(|row| row["speech"] == true);
-    assert_eq!(choices, rows(&scratch, Export::new(Format::Sft)));
+    assert_eq!(choices, rows(&scratch, Export::new(DatasetFormat::Sft)));
     assert_eq!(lines.len(), choices.iter().filter(|row| row["question"] == "talk").count());
     assert!(
         lines[0]["prompt"].as_str().unwrap().ends_with("): \"")
@@ -307,7 +320,7 @@ fn spoken_lines_are_rows_only_when_asked_for() {
 #[test]
 fn transitions_chain_and_carry_every_reward_once() {
     let scratch = run(GRADES, &[], 3);
-    let own: Vec<_> = rows(&scratch, graded(Format::Transitions))
+    let own: Vec<_> = rows(&scratch, graded(DatasetFormat::Transitions))
         .into_iter()
         .filter(|row| row["agent"] == 1)
         .collect();
@@ -317,14 +330,16 @@ fn transitions_chain_and_carry_every_reward_once() {
     );
     assert!(own.windows(2).all(|pair| pair[0]["next_state"] == pair[1]["state"]));
     assert!(own[6]["next_state"].is_null() && own.iter().all(|row| row["done"] == false));
-    let few = rows(&scratch, Export { limit: Some(5), ..graded(Format::Transitions) });
+    let few = rows(&scratch, Export { limit: Some(5), ..graded(DatasetFormat::Transitions) });
     assert!(
         few.len() == 5
-            && few.iter().all(|row| rows(&scratch, graded(Format::Transitions)).contains(row))
+            && few
+                .iter()
+                .all(|row| rows(&scratch, graded(DatasetFormat::Transitions)).contains(row))
     );
 
     let scratch = run(KUHN, &[("ticks", "2")], 7);
-    let (ends, rest): (Vec<_>, Vec<_>) = rows(&scratch, Export::new(Format::Transitions))
+    let (ends, rest): (Vec<_>, Vec<_>) = rows(&scratch, Export::new(DatasetFormat::Transitions))
         .into_iter()
         .partition(|row| row["done"] == true);
     assert!(
@@ -341,8 +356,11 @@ fn transitions_chain_and_carry_every_reward_once() {
 fn the_same_dice_show_a_small_effect_under_much_noise() {
     let scratch = run(GRADES, &[], 3);
     for horizon in [0, 4] {
-        let export =
-            Export { rewards: vec![("savings".into(), 1.0)], horizon, ..Export::new(Format::Dpo) };
+        let export = Export {
+            rewards: vec![("savings".into(), 1.0)],
+            horizon,
+            ..Export::new(DatasetFormat::Dpo)
+        };
         let pairs = rows(&scratch, export);
         assert_eq!(pairs.len(), 24);
         for pair in pairs {
@@ -358,7 +376,7 @@ fn a_branch_lives_its_tick_again_with_the_words_and_answers_that_were_given() {
     let scratch =
         rewarded_pond(&[("mind.kind", "model"), ("rewards.vigour.every", "1"), ("ticks", "4")], 3);
     let export =
-        Export { questions: vec!["talk".into()], rollouts: 2, ..Export::new(Format::Grpo) };
+        Export { questions: vec!["talk".into()], rollouts: 2, ..Export::new(DatasetFormat::Grpo) };
     let rewards = scratch.table("r", "rewards");
     for row in rows(&scratch, export) {
         let real =
@@ -374,7 +392,7 @@ fn a_control_token_in_a_name_reaches_no_trainer() {
         &[],
         3,
     );
-    assert!(rows(&scratch, graded(Format::Sft)).iter().all(|row| row["agent"] != 1));
+    assert!(rows(&scratch, graded(DatasetFormat::Sft)).iter().all(|row| row["agent"] != 1));
     let card = std::fs::read_to_string(scratch.path("d/README.md")).unwrap();
     assert!(card.contains("- 4: they have text that") && card.contains("| `a  <b>` |"), "{card}");
 }

@@ -82,7 +82,7 @@ fn the_judge_sees_no_goal_from_an_earlier_scene() {
 #[test]
 fn an_export_leaves_out_a_player_whose_score_is_null() {
     let scratch = ran(world("scenes", &[("mind.kind", "rules")]), rater);
-    let mut export = sim_training::Export::new(sim_training::Format::Transitions);
+    let mut export = sim_training::Export::new(sim_training::DatasetFormat::Transitions);
     export.sources = vec![sim_core::Source::Rules];
     let load = |_: &str| Ok(Box::new(FakeModel::default()) as _);
     let refusal = export.run_with(&[scratch.path("r")], &scratch.path("all"), &load, &Quiet);

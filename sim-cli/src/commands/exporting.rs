@@ -8,7 +8,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use sim_core::Source;
 use sim_data::StoredRun;
 use sim_runner::Error;
-use sim_training::{Baseline, Export, Exported, Format, LabelRule};
+use sim_training::{Baseline, DatasetFormat, Export, ExportedGraph, LabelRule};
 
 use super::args::between;
 
@@ -23,7 +23,7 @@ pub(super) struct ExportArgs {
     pub(super) runs: Vec<PathBuf>,
 
     /// A trainer's format, transitions for offline RL, or graphml for the people and their ties
-    #[arg(long, default_value = "sft", value_parser = PossibleValuesParser::new(Format::ALL.map(Format::name).into_iter().chain([GRAPH])))]
+    #[arg(long, default_value = "sft", value_parser = PossibleValuesParser::new(DatasetFormat::ALL.map(DatasetFormat::name).into_iter().chain([GRAPH])))]
     format: String,
 
     /// A new or empty folder; for graphml, any folder or a new file that ends in .graphml
@@ -140,7 +140,7 @@ fn term(text: &str) -> Result<(String, f64), &'static str> {
 impl ExportArgs {
     /// None for a graph.
     pub(super) fn training(&self) -> Result<Option<Export>, Error> {
-        let format = Format::ALL.into_iter().find(|format| format.name() == self.format);
+        let format = DatasetFormat::ALL.into_iter().find(|format| format.name() == self.format);
         self.refuse_idle_flags(format)?;
         let Some(usual) = format.map(Export::new) else { return Ok(None) };
         let sources =
@@ -176,11 +176,11 @@ impl ExportArgs {
         }))
     }
 
-    fn refuse_idle_flags(&self, format: Option<Format>) -> Result<(), Error> {
-        let is = |test: fn(Format) -> bool| format.is_some_and(test);
-        let (trains, rolls) = (format.is_some(), is(Format::has_counterfactuals));
+    fn refuse_idle_flags(&self, format: Option<DatasetFormat>) -> Result<(), Error> {
+        let is = |test: fn(DatasetFormat) -> bool| format.is_some_and(test);
+        let (trains, rolls) = (format.is_some(), is(DatasetFormat::has_counterfactuals));
         let (credits, selects) =
-            (trains && !rolls, is(|it| matches!(it, Format::Sft | Format::Kto)));
+            (trains && !rolls, is(|it| matches!(it, DatasetFormat::Sft | DatasetFormat::Kto)));
         let flags = [
             ("--source", !self.source.is_empty(), trains),
             ("--question", !self.question.is_empty(), trains),
@@ -191,7 +191,7 @@ impl ExportArgs {
             ("--reward", !self.reward.is_empty(), trains),
             ("--exit-reward", self.exit_reward.is_some(), trains),
             ("--discount", self.discount.is_some(), trains),
-            ("--model", self.model.is_some(), is(|it| it != Format::Verl)),
+            ("--model", self.model.is_some(), is(|it| it != DatasetFormat::Verl)),
             ("--baseline", self.baseline.is_some(), credits),
             ("--turn-decay", self.turn_decay.is_some(), credits),
             ("--by", self.by.is_some(), credits),
@@ -201,7 +201,7 @@ impl ExportArgs {
             ("--judge", self.judge.is_some(), selects),
             ("--rollouts", self.rollouts.is_some(), rolls),
             ("--horizon", self.horizon.is_some(), rolls),
-            ("--min-gap", self.min_gap.is_some(), is(Format::has_pairs)),
+            ("--min-gap", self.min_gap.is_some(), is(DatasetFormat::has_pairs)),
             ("--at", self.at.is_some(), !trains),
             ("a second run", self.runs.len() > 1, trains),
         ];
@@ -221,7 +221,7 @@ impl ExportArgs {
         Ok(())
     }
 
-    pub(super) fn graph(&self) -> Result<Exported, Error> {
+    pub(super) fn graph(&self) -> Result<ExportedGraph, Error> {
         let is_file = self.out.extension().is_some_and(|end| end == GRAPH);
         let out = if is_file { self.out.clone() } else { self.out.join("ties.graphml") };
         Ok(sim_training::export_graphml(&StoredRun::glimpse(&self.runs[0])?, self.at, &out)?)

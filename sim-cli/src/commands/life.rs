@@ -2,7 +2,7 @@
 
 use indicatif::HumanCount;
 use serde_json::Value;
-use sim_report::{Life, Moment, Sort, Tie};
+use sim_report::{LifeSummary, StoryEntry, StorySort, TieSummary};
 
 use crate::terminal::layout::{hanging, one_line, table, wrapped};
 
@@ -11,8 +11,8 @@ const LISTED: usize = 12;
 /// The most ticks whose figures are shown.
 const COLUMNS: usize = 5;
 
-pub(super) fn life(life: &Life) -> String {
-    let Life { agent, name, arrived, left, memories, lines, .. } = life;
+pub(super) fn life(life: &LifeSummary) -> String {
+    let LifeSummary { agent, name, arrived, left, memories, lines, .. } = life;
     let until = left.map(|tick| format!(" to tick {tick}")).unwrap_or_default();
     let mut opening =
         format!("{} (agent {agent}), here from tick {arrived}{until}.", one_line(name));
@@ -35,7 +35,7 @@ pub(super) fn life(life: &Life) -> String {
     }
     sections.extend(figures(life));
     if !life.ties.is_empty() {
-        let row = |Tie { other, name, kind, affection, respect }: &Tie| {
+        let row = |TieSummary { other, name, kind, affection, respect }: &TieSummary| {
             let whole = |value: &Value| {
                 format!("{:.0}", value.as_f64().unwrap_or(0.0).round_ties_even() + 0.0)
             };
@@ -57,14 +57,14 @@ pub(super) fn life(life: &Life) -> String {
     sections.join("\n\n")
 }
 
-fn moment(Moment { tick, sort, kind, text, .. }: &Moment, width: usize) -> String {
-    let text = if *sort == Sort::Diary { format!("{text} ({kind})") } else { text.clone() };
-    let mark = if *sort == Sort::Milestone { '*' } else { ' ' };
+fn moment(StoryEntry { tick, sort, kind, text, .. }: &StoryEntry, width: usize) -> String {
+    let text = if *sort == StorySort::Diary { format!("{text} ({kind})") } else { text.clone() };
+    let mark = if *sort == StorySort::Milestone { '*' } else { ' ' };
     hanging(&format!("  {tick:>width$} {mark} "), &text)
 }
 
 /// The columns of `states` that ever change, at a few ticks.
-fn figures(life: &Life) -> Option<String> {
+fn figures(life: &LifeSummary) -> Option<String> {
     let last = life.states.get("tick")?.len().checked_sub(1)?;
     let mut places: Vec<usize> = (0..COLUMNS).map(|at| at * last / (COLUMNS - 1)).collect();
     places.dedup();

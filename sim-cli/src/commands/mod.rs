@@ -20,7 +20,7 @@ use std::sync::Arc;
 
 use clap::FromArgMatches;
 use sim_data::{ExperimentFolder, RunFolder, Status};
-use sim_report::Focus;
+use sim_report::ReportFocus;
 use sim_runner::{Error, Job, Stage, Summary, Watcher};
 use sim_studies::{Experiment, Findings};
 use sim_worlds::Remarks;
@@ -121,15 +121,15 @@ fn execute(cli: &Cli, console: &Arc<Console>) -> Result<(String, u8), Error> {
             ))
         }
         Command::Show { run, agent: None } => {
-            Ok((show(cli, &sim_report::show(run)?, summary::summary), DONE))
+            Ok((show(cli, &sim_report::summarise_run(run)?, summary::summary), DONE))
         }
         Command::Show { run, agent: Some(agent) } => {
-            Ok((show(cli, &sim_report::show_life(run, agent)?, life::life), DONE))
+            Ok((show(cli, &sim_report::read_life(run, agent)?, life::life), DONE))
         }
         Command::Report { run, out, agent, decisions_from } => {
-            let focus = Focus { agents: agent.clone(), decisions_from: *decisions_from };
+            let focus = ReportFocus { agents: agent.clone(), decisions_from: *decisions_from };
             let out = out.clone().unwrap_or_else(|| run.join("report.html"));
-            let reported = sim_report::report(run, &out, &focus, console.as_ref())?;
+            let reported = sim_report::write_report(run, &out, &focus, console.as_ref())?;
             Ok((show(cli, &reported, results::reported), DONE))
         }
         Command::Interview(args) => {

@@ -1,10 +1,10 @@
 //! The shorter results in words.
 
 use indicatif::{DecimalBytes, HumanCount};
-use sim_report::Reported;
+use sim_report::WrittenReport;
 use sim_runner::{Checked, Forecast, Replay, ShownPrompt};
 use sim_studies::{ProbeReport, Surveyed};
-use sim_training::{Exported, ExportedData};
+use sim_training::{ExportedDataset, ExportedGraph};
 
 use super::new::Created;
 use crate::terminal::layout::{counted, duration, hanging, table};
@@ -64,12 +64,12 @@ pub(super) fn created(Created { out, schema }: &Created) -> String {
     )
 }
 
-pub(super) fn exported(Exported { out, tick, agents, ties }: &Exported) -> String {
+pub(super) fn exported(ExportedGraph { out, tick, agents, ties }: &ExportedGraph) -> String {
     format!("Wrote {out}: {agents} agents and {ties} directed ties, at tick {tick}")
 }
 
-pub(super) fn dataset(made: &ExportedData) -> String {
-    let ExportedData { out, format, model_share, left_out, notes, .. } = made;
+pub(super) fn dataset(made: &ExportedDataset) -> String {
+    let ExportedDataset { out, format, model_share, left_out, notes, .. } = made;
     let [train, test] = [made.train, made.test].map(HumanCount);
     let mut lines = vec![format!(
         "Wrote {out}: {train} `{format}` rows to train on and {test} to test on, and a card."
@@ -163,7 +163,7 @@ pub(super) fn forecast(forecast: &Forecast) -> String {
     )
 }
 
-pub(super) fn reported(Reported { out, bytes, agents, pages }: &Reported) -> String {
+pub(super) fn reported(WrittenReport { out, bytes, agents, pages }: &WrittenReport) -> String {
     let (size, people) = (DecimalBytes(*bytes as u64), *agents as usize);
     let [some, all] = [*pages, people].map(|count| HumanCount(count as u64));
     let whom =

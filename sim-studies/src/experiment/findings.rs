@@ -6,7 +6,7 @@ use std::path::Path;
 use rayon::prelude::*;
 use serde::Serialize;
 use sim_data::{ExperimentFolder, ModelRecord, OutcomeRow, Status};
-use sim_report::{interval, mean};
+use sim_report::{confidence_interval, mean};
 use sim_runner::Error;
 
 use super::config::{Arm, OutcomeMeasure};
@@ -128,8 +128,8 @@ impl Findings {
                     seeds: values.len(),
                     mean: mean(&values),
                     effect: mean(&gaps),
-                    low: interval(&gaps).map(|it| it[0]),
-                    high: interval(&gaps).map(|it| it[1]),
+                    low: confidence_interval(&gaps).map(|it| it[0]),
+                    high: confidence_interval(&gaps).map(|it| it[1]),
                 });
             }
         }

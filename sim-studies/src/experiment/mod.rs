@@ -209,8 +209,8 @@ impl Experiment {
 
     /// It replaces no file but an earlier report.
     pub fn report(path: &Path, out: &Path) -> Result<(), Error> {
-        sim_report::check_destination(out)?;
-        sim_report::save(out, &page::html(&Findings::read(path)?))
+        sim_report::check_report_destination(out)?;
+        sim_report::save_report(out, &page::html(&Findings::read(path)?))
     }
 
     /// The warm-ups that a run still needs, and then the runs.

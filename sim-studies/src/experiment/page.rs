@@ -1,6 +1,6 @@
 //! An experiment's report: one HTML file with no script.
 
-use sim_report::{document, escaped, table};
+use sim_report::{escape_html, html_table, table_page};
 
 use super::config::OutcomeMeasure;
 use super::findings::{Effect, Findings};
@@ -10,7 +10,7 @@ pub(super) fn html(findings: &Findings) -> String {
     let complete = arms.iter().map(|it| it.complete).sum::<usize>();
     let mut body = format!(
         "<header><h1>{}</h1><p class=note>{} arms, {seeds} seeds, ticks {} to {ticks}. {complete} of {} runs are complete.</p></header>\n<main>\n",
-        escaped(name),
+        escape_html(name),
         arms.len(),
         warm_up + 1,
         runs.len(),
@@ -20,14 +20,14 @@ pub(super) fn html(findings: &Findings) -> String {
     }
     body += &format!(
         "<p class=note>{} {}</p>\n",
-        escaped(&findings.minds()),
-        escaped(&findings.caveat())
+        escape_html(&findings.minds()),
+        escape_html(&findings.caveat())
     );
     if arms.iter().any(|it| it.audits > 0) {
         let error = |it: Option<f64>| it.map_or("-".into(), |it| format!("{it:.3}"));
         let rows = arms.iter().map(|it| {
             [
-                escaped(&it.label),
+                escape_html(&it.label),
                 it.audits.to_string(),
                 error(it.student_error),
                 error(it.average_error),
@@ -35,17 +35,17 @@ pub(super) fn html(findings: &Findings) -> String {
         });
         body += &format!(
             "<h2>The student's error</h2>{}<p class=note>An error is the total variation distance from the model, from 0 to 1.</p>\n",
-            table("", &["arm", "audits", "student's error", "average's error"], rows)
+            html_table("", &["arm", "audits", "student's error", "average's error"], rows)
         );
     }
     let failed: Vec<_> = runs
         .iter()
-        .filter_map(|it| Some([escaped(&it.run), escaped(it.error.as_ref()?)]))
+        .filter_map(|it| Some([escape_html(&it.run), escape_html(it.error.as_ref()?)]))
         .collect();
     if !failed.is_empty() {
-        body += &format!("<h2>Failed runs</h2>{}", table("causes", &["run", "cause"], failed));
+        body += &format!("<h2>Failed runs</h2>{}", html_table("causes", &["run", "cause"], failed));
     }
-    document(name, body, &findings.warnings)
+    table_page(name, body, &findings.warnings)
 }
 
 /// The arms' intervals are drawn to one scale, with a line at no effect.
@@ -74,13 +74,16 @@ fn section(outcome: &OutcomeMeasure, effects: &[Effect]) -> String {
         );
         let [mean, effect, interval] = it.figures(effects);
         let picture = format!(r#"<svg width="100%" height="20" aria-hidden="true">{marks}</svg>"#);
-        [escaped(&it.label), it.seeds.to_string(), mean, effect, interval, picture]
+        [escape_html(&it.label), it.seeds.to_string(), mean, effect, interval, picture]
     };
-    let table =
-        table("", &["arm", "seeds", "mean", "effect", "95% interval", ""], effects.iter().map(row));
+    let table = html_table(
+        "",
+        &["arm", "seeds", "mean", "effect", "95% interval", ""],
+        effects.iter().map(row),
+    );
     format!(
         "<h2>{}</h2><p class=note>{}</p>{table}\n",
-        escaped(&outcome.name),
-        escaped(&outcome.to_string())
+        escape_html(&outcome.name),
+        escape_html(&outcome.to_string())
     )
 }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use sim_data::Table;
-use sim_report::{document, escaped, table};
+use sim_report::{escape_html, html_table, table_page};
 use sim_runner::Error;
 
 use super::examiner::Answered;
@@ -124,10 +124,10 @@ impl Screened {
     fn page(&self) -> String {
         let title = format!("Screen of {}", self.world);
         let (form, model) =
-            (if self.calibrated { "calibrated" } else { "raw" }, escaped(&self.model));
+            (if self.calibrated { "calibrated" } else { "raw" }, escape_html(&self.model));
         let mut body = format!(
             "<header><h1>{}</h1><p class=note>{model}, {form}, with seed {}.</p><p>{}</p></header>\n<main>\n",
-            escaped(&title),
+            escape_html(&title),
             self.seed,
             self.outcome()
         );
@@ -146,7 +146,7 @@ impl Screened {
                 body += &section(title, note, Self::verdict_rows(noun, verdicts));
             }
         }
-        document(&title, body, &self.warnings)
+        table_page(&title, body, &self.warnings)
     }
 
     fn change_rows(&self) -> Vec<Vec<String>> {
@@ -165,10 +165,13 @@ impl Screened {
 
 fn section(title: &str, note: &str, rows: Vec<Vec<String>>) -> String {
     let cell = |text: &String| {
-        if text == FLAG { "<span class=flag>flag</span>".into() } else { escaped(text) }
+        if text == FLAG { "<span class=flag>flag</span>".into() } else { escape_html(text) }
     };
     let header: Vec<&str> = rows[0].iter().map(String::as_str).collect();
-    let table =
-        table("", &header, rows[1..].iter().map(|row| row.iter().map(cell).collect::<Vec<_>>()));
+    let table = html_table(
+        "",
+        &header,
+        rows[1..].iter().map(|row| row.iter().map(cell).collect::<Vec<_>>()),
+    );
     format!("<h2>{title}</h2><p class=note>{note}</p>{table}\n")
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use indexmap::IndexMap;
 use serde::Serialize;
-use sim_report::{interval, mean};
+use sim_report::{confidence_interval, mean};
 
 /// The share of the unsteered answers' diversity that steered ones must keep.
 const KEPT_DIVERSITY: f64 = 0.8;
@@ -39,7 +39,7 @@ impl Trial {
     fn beats(&self, other: &Self) -> bool {
         let leads: Vec<f64> =
             self.fits.iter().zip(&other.fits).map(|(own, its)| own - its).collect();
-        let is_ahead = interval(&leads).is_some_and(|[low, _]| low > 0.0);
+        let is_ahead = confidence_interval(&leads).is_some_and(|[low, _]| low > 0.0);
         is_ahead && self.rating.zip(other.rating).is_none_or(|(own, its)| own > its)
     }
 }

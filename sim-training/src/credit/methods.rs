@@ -152,7 +152,7 @@ mod tests {
         let mut moments = RunningMoments::default();
         moments.add(1.0);
         assert_eq!(moments.z_score(1.0), 0.0);
-        // With weights 0.99 and 1, each value's z-score is the square root of a ratio of the weights.
+        // With weights 0.99 and 1, each z-score is the square root of a ratio of the weights.
         moments.add(3.0);
         assert_near(
             [3.0, 1.0].map(|value| moments.z_score(value)),
