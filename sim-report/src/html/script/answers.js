@@ -1,10 +1,11 @@
-// Who answered what, how far to trust the student, and one decision in full.
+// The "Who answered" page: the source of each answer, the student's error, and what was chosen.
+// It also has the dialog that shows one decision in full.
 
 function answersPage() {
   const { summary, answers } = data;
   const sources = ["model", "student", "rules", "external"].filter((source) => answered(source) > 0);
   const asked = summary.questions.toSorted((a, b) => b.decisions - a.decisions);
-  const audited = asked.filter((its) => its.audits > 0).map(({ name }) => [name, answers.questions[name]]);
+  const audited = asked.filter(({ audits }) => audits > 0).map(({ name }) => [name, answers.questions[name]]);
   const error = ({ count, mean, interval }) => (count ? mean.toFixed(3) + (interval === null ? "" : ` ± ${interval.toFixed(3)}`) : "unknown");
   const hasStudent = sources.includes("student") || audited.length > 0;
   const row = ({ name, decisions, sources: by, audits }) => [
@@ -13,7 +14,7 @@ function answersPage() {
     ...sources.map((source) => el("span", { title: count(by[source] ?? 0) }, percent(by[source], decisions))),
     ...(hasStudent ? [count(audits), ...["student", "average"].map((who) => (by.student || audits ? error(answers.questions[name][who]) : "–"))] : []),
   ];
-  const headings = ["question", "#decisions", ...sources.map((it) => `#${it}`), ...(hasStudent ? ["#audits", "#student's error", "#average's error"] : [])];
+  const headings = ["question", "#decisions", ...sources.map((source) => `#${source}`), ...(hasStudent ? ["#audits", "#student's error", "#average's error"] : [])];
   const models = data.decisions.rows.filter((row) => row.source === "model");
   const spent = Object.entries(answers.tokens).map(([purpose, tokens]) => `${purpose} ${count(tokens)}`);
   return [
@@ -37,19 +38,20 @@ function answersPage() {
       note(models.length < answered("model") ? `A sample of ${count(models.length)}. ` : "", "Click one for its prompt and probabilities."),
       decisionTable(models, true),
     ],
-    asked.length > 0 && [el("h2", "What was chosen"), el("div.grid", asked.map(choices))],
+    asked.length > 0 && [el("h2", "What was chosen"), el("div.grid", asked.map(choiceTable))],
   ];
 }
 
+/** Charts the student's error beside that of the model's average answer, for each question. */
 function errorChart(audited) {
   const series = [["student", "the student", "c0"], ["average", "always the model's average", "c7"]];
   const traces = series.map(([who, name, shade]) => ({
     type: "bar",
     orientation: "h",
     name,
-    y: audited.map(([question]) => plain(question)),
-    x: audited.map(([, its]) => its[who].mean),
-    error_x: { array: audited.map(([, its]) => its[who].interval), color: colour("ink"), thickness: 1, width: 2 },
+    y: audited.map(([question]) => escapeForPlotly(question)),
+    x: audited.map(([, stats]) => stats[who].mean),
+    error_x: { array: audited.map(([, stats]) => stats[who].interval), color: colour("ink"), thickness: 1, width: 2 },
     marker: { color: colour(shade) },
     hovertemplate: "%{x:.3f}<extra></extra>",
   }));
@@ -64,24 +66,26 @@ function errorChart(audited) {
   return box;
 }
 
-function choices({ name, decisions }) {
-  const picks = Object.entries(data.answers.questions[name].choices).sort((a, b) => b[1] - a[1]);
+/** Shows how often each option of a question was chosen. */
+function choiceTable({ name, decisions }) {
+  const picks = Object.entries(data.answers.questions[name].choices).sort(([, a], [, b]) => b - a);
   const row = ([option, times]) => [option, meter(times, decisions), el("span", { title: count(times) }, percent(times, decisions))];
   return picks.length > 0 && table(`choices-${name}`, [name, "", "#share"], picks.map(row));
 }
 
 function decisionTable(rows, withAgent) {
   const headings = ["#tick", ...(withAgent ? ["agent"] : []), "question", "choice", withAgent ? "as" : "by"];
-  const row = (its) => [
-    count(its.tick),
-    ...(withAgent ? [person(its.agent, its.name)] : []),
-    its.question,
-    el("button.link", { onclick: () => openDecision(its) }, its.choice),
-    withAgent ? its.purpose : its.source,
+  const row = (decision) => [
+    count(decision.tick),
+    ...(withAgent ? [personLink(decision.agent, decision.name)] : []),
+    decision.question,
+    el("button.link", { onclick: () => openDecision(decision) }, decision.choice),
+    withAgent ? decision.purpose : decision.source,
   ];
   return paged(rows, 15, (some) => table("decisions", headings, some.map(row)));
 }
 
+/** Opens a dialog with one decision's probabilities and prompt. */
 function openDecision({ decision, tick, name, other_name, question, choice, source, options, probs, student_probs, cues, memories, prompt, rebuilt }) {
   const share = (value) => `${(100 * value).toFixed(1)}%`;
   const row = (option, at) => [option === choice ? el("b", option) : option, meter(probs[at]), share(probs[at]), ...(student_probs ? [share(student_probs[at])] : [])];
@@ -91,9 +95,9 @@ function openDecision({ decision, tick, name, other_name, question, choice, sour
     dialog,
     el("form", { method: "dialog" }, el("button", "Close")),
     el("h2", `${name}: ${choice}`),
-    note(`Decision ${decision}: ${question}`, other_name !== null && `, about ${other_name}`, `, at tick ${count(tick)}. The ${source} gave the probabilities, and the dice picked.`),
+    note(`Decision ${decision}: ${question}`, other_name !== null && `, about ${other_name}`, `, at tick ${count(tick)}. The ${source} gave the probabilities, and a random draw picked.`),
     table("probabilities", ["option", "", `#${source}`, ...(student_probs ? ["#student"] : [])], options.map(row)),
-    cues.length + memories.length > 0 && chips([...cues.map((it) => ["cue", it]), ...memories.map((it) => ["memory", it])]),
+    cues.length + memories.length > 0 && chips([...cues.map((cue) => ["cue", cue]), ...memories.map((memory) => ["memory", memory])]),
     el("h3", prompt ? "What the model saw" : "What the model would have seen"),
     prompt || turns ? el("pre", { id: "prompt" }, prompt ?? turns.join("\n")) : el("p.warning", `The prompt could not be rebuilt: ${data.decisions.problem}`),
     turns && note("The model was not asked. This prompt was rebuilt by replaying the run."),

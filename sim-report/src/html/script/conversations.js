@@ -1,7 +1,8 @@
-// Conversations, diaries and stories.
+// The "Conversations" page: a sample of the conversations, diary entries and stories.
 
-function talkPage() {
+function conversationsPage() {
   const { totals, kept } = data.talk;
+  // The sorts are in the order of the arrays in `sections/conversations.rs`.
   const sorts = [
     ["In the model's words", "Conversations that have words"],
     ["As moves alone", "Conversations that were never put into words"],
@@ -13,15 +14,16 @@ function talkPage() {
     const [title, what] = sorts[sort];
     const some = found.filter((exchange) => exchange.sort === sort);
     const share = kept[sort].length < totals[sort] && `, of which this report has a sample of ${count(kept[sort].length)}`;
-    return some.length > 0 && [el("h2", title), note(`${what}: ${count(totals[sort])}`, share, "."), exchanges(some)];
+    return some.length > 0 && [el("h2", title), note(`${what}: ${count(totals[sort])}`, share, "."), conversationCards(some)];
   };
   if (!all.length) return note("Nobody has spoken in this run.");
   return searchable("Search by name, move or words", all, words, (found) => [0, 2, 1].map((sort) => section(found, sort)));
 }
 
-function exchanges(all) {
+/** Shows each conversation as a card. */
+function conversationCards(all) {
   const turn = ({ agent, name, move, text }) =>
-    el("p", agent === null ? name : person(agent, name), el("span.tag", move), text !== null && el("q", text));
+    el("p", agent === null ? name : personLink(agent, name), el("span.tag", move), text !== null && el("q", text));
   const card = ({ tick, question, turns }) => {
     const unheard = turns.length === 1 && turns[0].listener !== null && `, with ${turns[0].listener}`;
     return el("article.card", el("span.note", `${question}, tick ${count(tick)}`, unheard), turns.map(turn));

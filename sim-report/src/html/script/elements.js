@@ -1,9 +1,12 @@
-// The page's parts. Strings become text nodes, and never markup.
+// The building blocks of every page. Strings always become text nodes, and never markup.
 
-/** What `mod.rs` packed. */
+/** The report's data: the JSON of `ReportData`, in `sections/mod.rs`. `main.js` unpacks it. */
 let data;
 
-/** `name` is a tag with any classes, as in "p.note". A plain object among `parts` has properties. */
+/**
+ * Creates an element. `name` is a tag with any classes, as in "p.note". A plain object among
+ * `parts` sets properties. Null, undefined and false are skipped, and the rest become children.
+ */
 function el(name, ...parts) {
   const [tag, ...classes] = name.split(".");
   const element = document.createElement(tag);
@@ -22,17 +25,18 @@ const sum = (numbers) => numbers.reduce((a, b) => a + b, 0);
 const count = (number) => number.toLocaleString("en");
 const counted = (number, one, many = `${one}s`) => `${count(number)} ${number === 1 ? one : many}`;
 
-function figure(value) {
+/** Formats any value of a table for display. */
+function formatValue(value) {
   if (value === null || value === undefined) return "–";
   if (typeof value === "boolean") return value ? "yes" : "no";
   if (typeof value !== "number") return value;
   if (Math.abs(value) >= 1e15) return value.toExponential(3);
-  // Four digits may be a year.
+  // A number of four digits gets no comma, since it may be a year.
   if (Number.isInteger(value) || Math.abs(value) >= 1000) return Math.round(value).toLocaleString("en", { useGrouping: "min2" });
   return value.toLocaleString("en", { maximumSignificantDigits: 4 });
 }
 
-/** A share that is neither none nor all is never shown as either. */
+/** Formats a share, with enough digits that it is never rounded to 0% or 100%. */
 function percent(part, whole) {
   if (!part) return "–";
   const share = (100 * part) / whole;
@@ -40,10 +44,10 @@ function percent(part, whole) {
   return `${share.toFixed(share === 100 ? 0 : digits)}%`;
 }
 
-const person = (agent, name) => el("a", { href: `#person/${agent}` }, name);
+const personLink = (agent, name) => el("a", { href: `#person/${agent}` }, name);
 const meter = (value, max = 1) => el("meter", { max, value });
 
-/** A heading that starts with "#" is of a column of numbers. */
+/** Creates a table. A heading that starts with "#" marks a column of numbers. */
 function table(id, headings, rows) {
   const cell = (tag, at, content) => el(headings[at][0] === "#" ? `${tag}.number` : tag, content);
   const head = headings.map((heading, at) => cell("th", at, heading.replace(/^#/, "")));
@@ -51,7 +55,7 @@ function table(id, headings, rows) {
   return el("div.card.scroll", el("table", { id }, el("thead", el("tr", head)), el("tbody", body)));
 }
 
-/** Shows `step` of `items` through `draw`, with a button for more. */
+/** Shows the first `step` items through `draw`, with a button that shows more. */
 function paged(items, step, draw) {
   const box = el("div");
   const show = (shown) => {
@@ -63,31 +67,34 @@ function paged(items, step, draw) {
   return box;
 }
 
-const folded = (text) => text.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase();
+/** Removes accents and capitals, for searching. */
+const normalise = (text) => text.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase();
 
-/** By each search box's label. It outlasts a visit to someone's page. */
-const typed = new Map();
+/** The text in each search box, by its label. It is kept while the reader visits other pages. */
+const searchTexts = new Map();
 
-/** A search box, and `draw` of the items whose `words` have every word that is typed. */
+/** Creates a search box, and draws the items whose `words` include every word that is typed. */
 function searchable(label, items, words, draw) {
-  const [texts, results] = [items.map((item) => folded(words(item).join(" "))), el("div")];
+  const texts = items.map((item) => normalise(words(item).join(" ")));
+  const results = el("div");
   const oninput = () => {
-    typed.set(label, box.value);
-    const wanted = folded(box.value).split(/\s+/);
+    searchTexts.set(label, box.value);
+    const wanted = normalise(box.value).split(/\s+/);
     const found = items.filter((_, at) => wanted.every((word) => texts[at].includes(word)));
     fill(results, found.length ? draw(found) : note("Nothing matches."));
   };
-  const box = el("input", { type: "search", value: typed.get(label) ?? "", placeholder: label, ariaLabel: label, oninput });
+  const box = el("input", { type: "search", value: searchTexts.get(label) ?? "", placeholder: label, ariaLabel: label, oninput });
   oninput();
   return [el("div.controls", box), results];
 }
 
-/** What `make` gives is drawn when it is first opened. */
-function later(label, make) {
+/** Creates a collapsed section. `make` builds its contents when it is first opened. */
+function collapsed(label, make) {
   const box = el("details", el("summary", label));
   box.addEventListener("toggle", () => (box.append(el("div", make())), drawCharts()), { once: true });
   return box;
 }
 
+/** Shows pairs of a name and a value as a row of small labels. */
 const chips = (pairs) =>
-  el("div.chips", pairs.map(([name, value]) => el("span", el("span.note", name), " ", figure(value))));
+  el("div.chips", pairs.map(([name, value]) => el("span", el("span.note", name), " ", formatValue(value))));

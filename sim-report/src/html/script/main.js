@@ -1,14 +1,15 @@
 // Unpacks the data, and shows the page that the address names.
 
+/** The title of each page, and the function that builds it, by its name in the address. */
 const PAGES = new Map([
   ["society", ["Society", societyPage]],
   ["network", ["Network", networkPage]],
   ["people", ["People", peoplePage]],
-  ["talk", ["Conversations", talkPage]],
+  ["talk", ["Conversations", conversationsPage]],
   ["answers", ["Who answered", answersPage]],
 ]);
 
-function show() {
+function showPage() {
   const [name, id] = location.hash.slice(1).split("/");
   const isPerson = name === "person" && /^\d+$/.test(id);
   const current = isPerson ? "people" : PAGES.has(name) ? name : "society";
@@ -31,16 +32,16 @@ function show() {
 }
 
 (async () => {
-  const bytes = Uint8Array.from(atob(document.getElementById("data").textContent), (it) => it.charCodeAt(0));
+  const bytes = Uint8Array.from(atob(document.getElementById("data").textContent), (char) => char.charCodeAt(0));
   data = await new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
-  // A seed may have more digits than a JavaScript number.
+  // A seed may have more digits than a JavaScript number holds, so it comes as text.
   data.summary.seed = data.seed;
-  addEventListener("hashchange", () => (show(), scrollTo(0, 0)));
-  matchMedia("(prefers-color-scheme: dark)").addEventListener("change", show);
+  addEventListener("hashchange", () => (showPage(), scrollTo(0, 0)));
+  matchMedia("(prefers-color-scheme: dark)").addEventListener("change", showPage);
   document.querySelector("dialog").onclick = ({ target, currentTarget, clientX, clientY }) => {
     const { left, right, top, bottom } = currentTarget.getBoundingClientRect();
     const isOutside = clientX < left || clientX > right || clientY < top || clientY > bottom;
     if (target === currentTarget && isOutside) currentTarget.close();
   };
-  show();
+  showPage();
 })();

@@ -1,15 +1,15 @@
-// The list of people, and one person's page.
+// The "People" page, which lists people, and the page of one person's life.
 
 function peoplePage() {
   const { columns, rows, left } = data.list;
   const hasPage = new Set(data.lives.map((life) => life.agent));
   const headings = columns.map((name, at) => (typeof rows[0][at] === "number" ? `#${name}` : name));
-  const ends = (value) => (Object.keys(left).length ? [value] : []);
-  headings.splice(3, 0, ...ends("#left"));
+  const ifAnyLeft = (value) => (Object.keys(left).length ? [value] : []);
+  headings.splice(3, 0, ...ifAnyLeft("#left"));
   const row = ([agent, name, arrived, ...rest]) => [
     agent,
-    hasPage.has(agent) ? person(agent, name) : name,
-    ...[arrived, ...ends(left[agent]), ...rest].map(figure),
+    hasPage.has(agent) ? personLink(agent, name) : name,
+    ...[arrived, ...ifAnyLeft(left[agent]), ...rest].map(formatValue),
   ];
   const sorted = rows.toSorted((a, b) => hasPage.has(b[0]) - hasPage.has(a[0]));
   const words = (row) => row.filter((value, at) => at === 0 || typeof value === "string");
@@ -42,15 +42,16 @@ function personPage(id) {
   const { tick: ticks = [], ...columns } = life.states;
   const isId = (name) => name === "partner" || name === "household";
   const states = Object.entries(columns).filter(([name]) => !isId(name));
-  const isCharted = ([, values]) => values.some((it) => typeof it === "number") && new Set(values).size > 1;
+  const isCharted = ([, values]) => values.some((value) => typeof value === "number") && new Set(values).size > 1;
   const series = states.filter(isCharted).map(([name, values]) => [name, ticks, values]);
+  // Money moves to sixth place, so that it is among the charts that are shown at first.
   series.splice(5, 0, ...series.splice(series.findIndex(([name]) => name === "money") >>> 0, 1));
   const isText = ([, values]) => typeof values.at(-1) === "string";
   const decisions = data.decisions.rows.filter((row) => row.agent === agent);
   const talks = data.talk.kept.slice(0, 2).flat().filter(({ turns }) => turns.some((turn) => turn.agent === agent));
-  const tie = (tie) => [person(tie.other, tie.name), tie.kind, figure(tie.affection), figure(tie.respect)];
+  const tie = (tie) => [personLink(tie.other, tie.name), tie.kind, formatValue(tie.affection), formatValue(tie.respect)];
   const { start, end } = data.decisions.ticks;
-  const all = life.story.filter((moment) => moment.sort === "diary" || moment.sort === "said").length;
+  const quoted = life.story.filter(({ sort }) => sort === "diary" || sort === "said").length;
   return [
     el("h2", { id: "name" }, life.name),
     note(`Agent ${agent}, here from tick ${count(life.arrived)} to ${count(life.left ?? data.summary.tick)}. On arrival:`),
@@ -61,16 +62,16 @@ function personPage(id) {
     ],
     series.length > 0 && [el("h2", "How they fared, by tick"), timelines(series, 6)],
     ticks.length < life.samples && note(`These have a sample of ${count(ticks.length)} of their ${count(life.samples)} rows in the states table.`),
-    ticks.length > 0 && later(`Every figure at tick ${count(ticks.at(-1))}`, () => chips(states.map(([name, values]) => [name, values.at(-1)]))),
+    ticks.length > 0 && collapsed(`Every figure at tick ${count(ticks.at(-1))}`, () => chips(states.map(([name, values]) => [name, values.at(-1)]))),
     el(
       "div.halves",
       el(
         "section",
         el("h2", "Story"),
-        life.story.length ? el("ol.story.card", { id: "story" }, life.story.map(moment)) : note("There is nothing to tell."),
+        life.story.length ? el("ol.story.card", { id: "story" }, life.story.map(storyEntry)) : note("There is nothing to tell."),
         note(
           `By tick: milestones, and a sample of their ${counted(life.memories, "memory", "memories")}, in the world file's words. `,
-          life.lines > 0 && `In quotes, ${count(all)} of the ${counted(life.lines, "line")} that the model gave them.`,
+          life.lines > 0 && `In quotes, ${count(quoted)} of the ${counted(life.lines, "line")} that the model gave them.`,
         ),
       ),
       el(
@@ -89,12 +90,12 @@ function personPage(id) {
         ),
       ),
     ),
-    life.events.length > 0 && [el("h2", "All that they did, and that befell them"), el("div", { id: "counts" }, chips(life.events))],
-    talks.length > 0 && [el("h2", "Some of their conversations"), exchanges(talks)],
+    life.events.length > 0 && [el("h2", "All that they did, and that happened to them"), el("div", { id: "counts" }, chips(life.events))],
+    talks.length > 0 && [el("h2", "Some of their conversations"), conversationCards(talks)],
   ];
 }
 
-function moment({ tick, sort, kind, other, text }) {
+function storyEntry({ tick, sort, kind, other, text }) {
   const tag = sort === "diary" && kind;
   const link = other !== null && el("a.tag", { href: `#person/${other}`, title: "The other person's page" }, "→");
   return el("li", el("span.number", count(tick)), el(`span.${sort}`, text, tag && el("span.tag", tag), link));

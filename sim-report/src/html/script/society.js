@@ -1,13 +1,14 @@
-// The society as a whole.
+// The "Society" page: the run's totals, its metrics over time, and its events.
 
-const answered = (source) => sum(data.summary.questions.map((its) => its.sources[source] ?? 0));
-const allDecisions = () => sum(data.summary.questions.map((its) => its.decisions));
+/** Counts the decisions that one source answered. */
+const answered = (source) => sum(data.summary.questions.map((question) => question.sources[source] ?? 0));
+const allDecisions = () => sum(data.summary.questions.map((question) => question.decisions));
 
 function societyPage() {
   const { summary, metrics } = data;
   const tile = (value, label) => el("div.card", el("b", value), el("span.note", label));
-  const events = Object.entries(summary.events).sort((a, b) => b[1] - a[1]);
-  const series = metrics.map(({ name, points }) => [name, points.map((it) => it[0]), points.map((it) => it[1])]);
+  const events = Object.entries(summary.events).sort(([, a], [, b]) => b - a);
+  const series = metrics.map(({ name, points }) => [name, points.map(([tick]) => tick), points.map(([, value]) => value)]);
   const isThinned = metrics.some(({ rows, points }) => points.length < rows);
   const warnings = el("a", { href: "#answers" }, counted(summary.warnings.length, "warning"));
   return [
