@@ -1,5 +1,6 @@
-//! Asks the people of the town about their own past, and counts how often the memory that answers the
-//! question is among the three that come to mind. The questions' wordings are model-written.
+//! Measures recall. It asks the town's agents about their own past, and counts how often the memory
+//! that answers the question is among the three recalled. The questions' wordings are
+//! model-written.
 
 use std::collections::BTreeMap;
 
@@ -10,12 +11,12 @@ use sim_llm::Quiet;
 use sim_worlds::{World, WorldText};
 
 const TICKS: u32 = 730;
-/// Questions are about what happened in the last this many ticks.
+/// Questions ask about what happened in this many ticks before the end.
 const LOOK_BACK: u32 = 365;
-const SHOWN: usize = 3;
+const RECALL_COUNT: usize = 3;
 const EMBEDDING: &str = "sentence-transformers/all-MiniLM-L6-v2";
 
-/// A kind of memory, a question in its own words, and one in other words.
+/// Each entry has a kind of memory, a question in that memory's own words, and a paraphrase.
 const QUESTIONS: [[&str; 3]; 12] = [
     ["ill", "When were you ill?", "Have you been unwell?"],
     ["big_bill", "When did you get a big bill?", "Did you face any large expense?"],
@@ -33,13 +34,15 @@ const QUESTIONS: [[&str; 3]; 12] = [
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let world = World::load(&WorldText::read("town")?)?;
-    let (mut engine, catalog) = (world.start(1)?, &world.catalog);
-    // The latest of each kind answers a question, and so does a lasting memory that cites it.
+    let mut engine = world.start(1)?;
+    let catalog = &world.catalog;
+    // The latest memory of each kind answers a question, as does a lasting memory that cites it.
     let mut answers = BTreeMap::<(AgentId, MemoryKindId), Vec<u32>>::new();
     for _ in 0..TICKS {
         let log = engine.step(&mut RulesMind)?;
         for formed in log.memories.iter().filter(|_| log.tick > TICKS - LOOK_BACK) {
-            let (agent, memory) = (formed.agent, &formed.memory);
+            let agent = formed.agent;
+            let memory = &formed.memory;
             for (_, numbers) in
                 answers.range_mut((agent, MemoryKindId(0))..=(agent, MemoryKindId(u16::MAX)))
             {
@@ -50,8 +53,9 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
             answers.insert((agent, memory.kind), vec![memory.number]);
         }
     }
-    let (society, relevance, mut figures) =
-        (engine.society().view(), &world.relevance, BTreeMap::new());
+    let society = engine.society().view();
+    let relevance = &world.relevance;
+    let mut figures = BTreeMap::new();
     for (wording, column) in [("own words", 1), ("other words", 2)] {
         let texts = QUESTIONS.map(|question| question[column].to_owned());
         let lexical = relevance.lexical(&texts);
@@ -61,27 +65,27 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
             answers.iter().filter(|((agent, _), _)| !society.life(*agent).is_gone)
         {
             let name = &catalog.memories[kind.index()].name;
-            let Some(at) = QUESTIONS.iter().position(|question| question[0] == name) else {
+            let Some(index) = QUESTIONS.iter().position(|question| question[0] == name) else {
                 continue;
             };
             let recall = |similarities: &[f32]| {
                 let factors = relevance.factors(similarities);
-                let reminder =
+                let query =
                     RecallQuery { now: TICKS, about: None, linked: 0.0, topics: &[&factors] };
-                society.recall(agent, &reminder, SHOWN)
+                society.recall(agent, &query, RECALL_COUNT)
             };
             let memories = society.memories(agent);
-            let ways = [
+            let methods = [
                 ("still held", memories.iter().cloned().collect()),
-                ("recency alone", memories.strongest(SHOWN, |memory| memory.tick as f32)),
+                ("recency alone", memories.strongest(RECALL_COUNT, |memory| memory.tick as f32)),
                 ("no relevance", recall(&vec![0.0; catalog.memories.len()])),
-                ("lexical", recall(&lexical[at])),
-                ("embedding", recall(&embedded[at])),
+                ("lexical", recall(&lexical[index])),
+                ("embedding", recall(&embedded[index])),
             ];
             *counts.entry("questions").or_default() += 1.0;
-            for (way, recalled) in ways {
+            for (method, recalled) in methods {
                 let is_answer = |memory: &Memory| numbers.contains(&memory.number);
-                *counts.entry(way).or_default() += f64::from(recalled.iter().any(is_answer));
+                *counts.entry(method).or_default() += f64::from(recalled.iter().any(is_answer));
             }
         }
         let questions = counts.remove("questions").unwrap_or_default();

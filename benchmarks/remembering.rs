@@ -1,5 +1,6 @@
-//! `populace run`, with a model that keeps every score in a file. Runs that share prompts then share
-//! their cost and their exact answers. Budgets are charged as if nothing had been kept.
+//! Acts as `populace run`, with a model that caches every score in a file. Runs that share prompts
+//! then share their cost and their exact answers. Budgets are charged as if nothing had been
+//! cached.
 
 use std::collections::HashMap;
 use std::fs::{self, File};
@@ -34,19 +35,19 @@ struct Arguments {
     set: Vec<String>,
 }
 
-struct Remembering {
+struct ScoreCachingModel {
     model: Box<dyn LanguageModel>,
     scores: HashMap<String, Vec<f32>>,
     file: File,
 }
 
-impl Remembering {
+impl ScoreCachingModel {
     fn key(&self, ScoreRequest { prompt, options }: &ScoreRequest) -> String {
         format!("{} {} {options:?}", self.info().sha256, self.render(prompt))
     }
 }
 
-impl LanguageModel for Remembering {
+impl LanguageModel for ScoreCachingModel {
     fn info(&self) -> &ModelInfo {
         self.model.info()
     }
@@ -61,13 +62,15 @@ impl LanguageModel for Remembering {
         for (request, scored) in new.iter().zip(self.model.score(&new)?) {
             let key = self.key(request);
             let line = format!("{}\n", serde_json::json!([key, scored.logprobs]));
-            self.file.write_all(line.as_bytes()).map_err(|e| Error::Backend(e.to_string()))?;
+            self.file
+                .write_all(line.as_bytes())
+                .map_err(|error| Error::Backend(error.to_string()))?;
             self.scores.insert(key, scored.logprobs);
         }
         let cost = self.score_cost(requests)?;
-        let scored = |(at, request)| Scored {
+        let scored = |(index, request)| Scored {
             logprobs: self.scores[&self.key(request)].clone(),
-            tokens: (cost + at) / requests.len(),
+            tokens: (cost + index) / requests.len(),
         };
         Ok(requests.iter().enumerate().map(scored).collect())
     }
@@ -97,10 +100,10 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         job = job.with_students(students)?;
     }
     let file = File::options().create(true).append(true).open(&arguments.scores)?;
-    let kept = fs::read_to_string(&arguments.scores)?;
-    let model = Remembering {
+    let cached = fs::read_to_string(&arguments.scores)?;
+    let model = ScoreCachingModel {
         model: sim_llm::load(&job.world().mind.model, &[], arguments.threads, Arc::new(Quiet))?,
-        scores: kept.lines().map(serde_json::from_str).collect::<Result<_, _>>()?,
+        scores: cached.lines().map(serde_json::from_str).collect::<Result<_, _>>()?,
         file,
     };
     let summary = job.run_with(&arguments.out, vec![Some(Box::new(model))], &Quiet)?;

@@ -1,4 +1,5 @@
-//! No id gives an agent an advantage, and no two happenings share their dice.
+//! Tests that no id gives an agent an advantage, and that separate events get separate random
+//! draws.
 
 use std::collections::BTreeSet;
 
@@ -16,13 +17,13 @@ stocks.plots = { start = 10, min = 0 }
 "#;
 const TAKE: &str = r#"["land += take('plots', 1)"]"#;
 
-/// Takes the first alternative, and tells every story.
-struct Willing;
+/// This mind always takes the first alternative, and tells every story.
+struct FirstOptionMind;
 
-impl Mind for Willing {
+impl Mind for FirstOptionMind {
     fn choose(&mut self, _: Round<'_>, questions: &[Question]) -> Result<Vec<Answer>, MindError> {
         let answer = |question: &Question| {
-            let probs = (0..question.alternatives()).map(|at| f32::from(at == 0)).collect();
+            let probs = (0..question.alternatives()).map(|index| f32::from(index == 0)).collect();
             Answer { probs, source: Source::External, call: None }
         };
         Ok(questions.iter().map(answer).collect())
@@ -31,11 +32,11 @@ impl Mind for Willing {
     fn speak(
         &mut self,
         _: Round<'_>,
-        asked: &[LineRequest],
+        requests: &[LineRequest],
     ) -> Result<Vec<Option<Line>>, MindError> {
         Ok(vec![
             Some(Line { text: "So it goes.".into(), numbers: Vec::new(), call: None });
-            asked.len()
+            requests.len()
         ])
     }
 }
@@ -43,16 +44,17 @@ impl Mind for Willing {
 fn one_tick(blocks: &str, seed: u64) -> (Engine, TickLog) {
     let text = format!("{HEAD}{}", blocks.replace("TAKE", TAKE));
     let mut engine = World::load(&WorldText::new("test.toml", &text)).unwrap().start(seed).unwrap();
-    let log = engine.step(&mut Willing).unwrap();
+    let log = engine.step(&mut FirstOptionMind).unwrap();
     (engine, log)
 }
 
 #[test]
-fn what_is_scarce_goes_by_lot_in_every_block() {
+fn what_is_scarce_is_allocated_at_random_in_every_block() {
     const ASK: &str = "ask = 'Well?', lead = 'I'";
     let options = "options = { a = { text = 'a', effects = TAKE }, b.text = 'b' }";
     let game = |step: &str| {
-        let (roles, place) = ("roles = ['p', 'p']", "place = 'arrived + ties'");
+        let roles = "roles = ['p', 'p']";
+        let place = "place = 'arrived + ties'";
         format!("games.g = {{ {roles}, {place}, payoff = 0, steps.s = {{ {ASK}, {step} }} }}")
     };
     let blocks = [
@@ -71,7 +73,7 @@ fn what_is_scarce_goes_by_lot_in_every_block() {
         let winners = |seed| {
             let (engine, _) = one_tick(&block, seed);
             let society = engine.society().view();
-            let winners = society.everyone().filter(|&it| society.stats(it)[0] > 0.0);
+            let winners = society.everyone().filter(|&agent| society.stats(agent)[0] > 0.0);
             winners.map(|agent| agent.0).collect::<Vec<_>>()
         };
         let all: Vec<_> = (0..20).flat_map(winners).collect();
@@ -86,14 +88,14 @@ fn a_tie_that_is_crowded_out_is_not_the_one_to_the_lowest_id() {
                   gatherings.g.effects = ['tie.affection += 1']";
     let (engine, log) = one_tick(blocks, 1);
     let kinds = &engine.society().catalog().events;
-    let ended = log.events.iter().filter(|it| kinds[it.kind.index()] == "tie_ended");
+    let ended = log.events.iter().filter(|event| kinds[event.kind.index()] == "tie_ended");
     let steps: BTreeSet<_> =
-        ended.map(|it| (200 + it.target.unwrap().0 - it.actor.0) % 200).collect();
+        ended.map(|event| (200 + event.target.unwrap().0 - event.actor.0) % 200).collect();
     assert_eq!(steps, BTreeSet::from([1, 2, 3, 4, 196, 197, 198, 199]));
 }
 
 #[test]
-fn an_event_that_follows_another_twice_rolls_twice() {
+fn an_event_that_follows_another_twice_draws_twice() {
     let option = "{ ask = 'Well?', lead = 'I', options = { wave.text = 'a', b.text = 'b' } }";
     let blocks = format!(
         "choices.one = {option}\nchoices.two = {option}\n\
@@ -101,7 +103,7 @@ fn an_event_that_follows_another_twice_rolls_twice() {
     );
     let (engine, _) = one_tick(&blocks, 1);
     let society = engine.society().view();
-    let once = society.everyone().filter(|&it| society.stats(it)[0] == 1.0).count();
+    let once = society.everyone().filter(|&agent| society.stats(agent)[0] == 1.0).count();
     assert!((75..125).contains(&once), "{once}");
 }
 
@@ -122,7 +124,7 @@ options = { a = { text = "a", effects = ["couple()", "lend(5)", "pay(1)"] }, b.t
     let (engine, log) = one_tick(blocks, 1);
     let society = engine.society().view();
     assert!(log.transfers.is_empty() && log.each_decision().count() == 200);
-    let mut lives = society.everyone().map(|it| society.life(it));
+    let mut lives = society.everyone().map(|agent| society.life(agent));
     assert!(lives.all(|life| life.family.partner.is_none() && life.debts.is_empty()));
 }
 
@@ -136,7 +138,7 @@ network.ties = [{ from = "Ada", to = "Ben", affection = -80 }]
 interventions.mixer.add_ties = { count = 1, affection = 20 }
 "#;
     let mut engine = World::load(&WorldText::new("test.toml", text)).unwrap().start(1).unwrap();
-    engine.step(&mut Willing).unwrap();
+    engine.step(&mut FirstOptionMind).unwrap();
     let tie = engine.society().view().network.tie(0.into(), 1.into()).copied();
     assert_eq!(tie.unwrap().affection, -80.0);
 }

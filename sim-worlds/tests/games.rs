@@ -1,4 +1,4 @@
-//! `[games]`: the deal, the steps, the payoffs, and what is said of their mistakes.
+//! These tests cover `[games]`: the deal, the steps, the payoffs and the messages for mistakes.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -37,16 +37,17 @@ purses = { value = "purse", statistic = "sum" }
 idle = { value = "pool.role == 'none' and pool.pay == 'none' and pool.payoff == 0", statistic = "sum" }
 "#;
 
-/// Takes the first alternative, or else is uniform.
+/// This mind always takes the first alternative, or else picks uniformly at random.
 struct Player {
-    is_firm: bool,
+    takes_first: bool,
 }
 
 impl Mind for Player {
     fn choose(&mut self, _: Round<'_>, questions: &[Question]) -> Result<Vec<Answer>, MindError> {
         let answer = |question: &Question| {
             let count = question.alternatives();
-            let prob = |at| if self.is_firm { f32::from(at == 0) } else { 1.0 / count as f32 };
+            let prob =
+                |index| if self.takes_first { f32::from(index == 0) } else { 1.0 / count as f32 };
             Answer { probs: (0..count).map(prob).collect(), source: Source::External, call: None }
         };
         Ok(questions.iter().map(answer).collect())
@@ -64,22 +65,26 @@ fn metrics(log: &TickLog) -> Vec<f64> {
 #[test]
 fn full_tables_play_one_episode_each_and_are_paid_by_their_totals() {
     let mut engine = load(POOL).unwrap().start(1).unwrap();
-    let (mut episodes, mut chairs, mut paid) = (BTreeSet::new(), BTreeSet::new(), 0.0);
+    let mut episodes = BTreeSet::new();
+    let mut chairs = BTreeSet::new();
+    let mut paid = 0.0;
     for _ in 0..60 {
-        let log = engine.step(&mut Player { is_firm: true }).unwrap();
+        let log = engine.step(&mut Player { takes_first: true }).unwrap();
         assert_eq!(log.decisions.iter().map(|round| round.picks.len()).collect::<Vec<_>>(), [2, 6]);
         for table in log.rewards.chunks(3) {
             let seats: Vec<_> = table.iter().map(|reward| reward.seat.unwrap()).collect();
             assert_eq!(seats.iter().map(|seat| seat.role.0).collect::<Vec<_>>(), [0, 1, 1]);
             assert!(episodes.insert(seats[0].episode) && seats[1] == seats[2]);
             chairs.insert(table[0].agent);
-            let pays =
-                log.each_decision().skip(2).filter(|it| seats.contains(&it.question.seat.unwrap()));
+            let pays = log
+                .each_decision()
+                .skip(2)
+                .filter(|decision| seats.contains(&decision.question.seat.unwrap()));
             let (gives, is_rich): (Vec<_>, Vec<_>) = pays
-                .map(|it| {
+                .map(|decision| {
                     (
-                        f64::from(it.question.alternatives() == 2),
-                        it.question.situations[0].cues.len(),
+                        f64::from(decision.question.alternatives() == 2),
+                        decision.question.situations[0].cues.len(),
                     )
                 })
                 .unzip();
@@ -99,33 +104,43 @@ fn full_tables_play_one_episode_each_and_are_paid_by_their_totals() {
 fn an_option_that_ends_a_game_ends_only_its_own() {
     let mut engine = load(POOL).unwrap().start(1).unwrap();
     engine.branch(Branch { decision: DecisionId(0), alternative: 1, branch_seed: 0 });
-    let log = engine.step(&mut Player { is_firm: true }).unwrap();
-    assert!(log.decisions[1].questions.iter().map(|it| it.seat.unwrap().episode.0).eq([1; 3]));
+    let log = engine.step(&mut Player { takes_first: true }).unwrap();
+    assert!(
+        log.decisions[1]
+            .questions
+            .iter()
+            .map(|question| question.seat.unwrap().episode.0)
+            .eq([1; 3])
+    );
     assert_eq!(
-        log.rewards[..3].iter().map(|it| it.value.unwrap()).collect::<Vec<_>>(),
+        log.rewards[..3].iter().map(|reward| reward.value.unwrap()).collect::<Vec<_>>(),
         [-99.0, 1.0, 1.0]
     );
 }
 
 #[test]
-fn a_branch_keeps_the_past_and_rolls_only_the_future_anew() {
+fn a_branch_keeps_the_past_and_redraws_only_the_future() {
     let world = World::load(&WorldText::read("kuhn").unwrap()).unwrap();
-    let live = |branch: Option<Branch>| {
+    let play = |branch: Option<Branch>| {
         let mut engine = world.start(1).unwrap();
         branch.into_iter().for_each(|branch| engine.branch(branch));
-        [0; 2].map(|_| engine.step(&mut Player { is_firm: false }).unwrap())
+        [0; 2].map(|_| engine.step(&mut Player { takes_first: false }).unwrap())
     };
-    let real = live(None);
-    let (decision, alternative) = (real[0].decisions[1].first, real[0].decisions[1].picks[0]);
-    assert_eq!(live(Some(Branch { decision, alternative, branch_seed: 0 })), real);
+    let real = play(None);
+    let decision = real[0].decisions[1].first;
+    let alternative = real[0].decisions[1].picks[0];
+    assert_eq!(play(Some(Branch { decision, alternative, branch_seed: 0 })), real);
     let [same, other] = [alternative, 1 - alternative]
-        .map(|it| live(Some(Branch { decision, alternative: it, branch_seed: 9 })));
+        .map(|alternative| play(Some(Branch { decision, alternative, branch_seed: 9 })));
     assert_eq!(same[0].decisions[0], real[0].decisions[0]);
     assert_eq!(same[0].decisions[1].questions, real[0].decisions[1].questions);
     assert_ne!(same[0].decisions[1].picks, real[0].decisions[1].picks);
     assert_eq!(same[0].decisions[1].picks[1..], other[0].decisions[1].picks[1..]);
     let payoffs = |log: &TickLog| {
-        log.rewards.iter().map(|it| (it.agent, it.value.unwrap())).collect::<BTreeMap<_, _>>()
+        log.rewards
+            .iter()
+            .map(|reward| (reward.agent, reward.value.unwrap()))
+            .collect::<BTreeMap<_, _>>()
     };
     assert_eq!(payoffs(&same[1]), payoffs(&other[1]));
     assert_ne!(payoffs(&same[1]), payoffs(&real[1]));

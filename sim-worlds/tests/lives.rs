@@ -1,4 +1,5 @@
-//! The blocks that whole lives are made of, each in the smallest world that shows it.
+//! These tests cover the blocks that make up whole lives, each in the smallest world that shows its
+//! behaviour.
 
 use std::collections::BTreeSet;
 
@@ -18,10 +19,11 @@ last_names = ["Moss", "Reed", "Vane"]
 persona = "You are {name}."
 "#;
 
-/// Follows the rules' weights, and tells every story with these numbers.
-struct Rules(Vec<f64>);
+/// This mind follows the rules' weights, and tells every story with these numbers. If there are no
+/// numbers, it tells none.
+struct RulesMind(Vec<f64>);
 
-impl Mind for Rules {
+impl Mind for RulesMind {
     fn choose(&mut self, _: Round<'_>, questions: &[Question]) -> Result<Vec<Answer>, MindError> {
         let answer = |question: &Question| {
             let total: f32 = question.weights.iter().sum();
@@ -41,22 +43,25 @@ impl Mind for Rules {
     }
 }
 
-struct Lived {
+/// Holds a world, its engine and the log of every tick that it has run.
+struct Simulation {
     world: World,
     engine: Engine,
     logs: Vec<TickLog>,
 }
 
-impl Lived {
-    /// With `agents` people, each with its id as the attribute `n`, and `more` after the head.
+impl Simulation {
+    /// Runs a world of `agents` people, each with its id as the attribute `n`. `more` is appended
+    /// to [`HEAD`].
     fn new(agents: usize, more: &str, ticks: u32) -> Self {
         let cast: String = (0..agents).map(|n| format!("cast.P{n}.n = {n}\n")).collect();
         let text = format!("{HEAD}attributes.n = {{ min = -1, max = -1 }}\n{cast}{more}");
-        Self::of(load(&text).with_agents(agents), ticks, Vec::new())
+        Self::run_world(load(&text).with_agents(agents), ticks, Vec::new())
     }
 
-    fn of(world: World, ticks: u32, numbers: Vec<f64>) -> Self {
-        let (mut engine, mind) = (world.start(1).unwrap(), &mut Rules(numbers));
+    fn run_world(world: World, ticks: u32, numbers: Vec<f64>) -> Self {
+        let mut engine = world.start(1).unwrap();
+        let mind = &mut RulesMind(numbers);
         let logs = (0..ticks).map(|_| engine.step(mind).unwrap()).collect();
         Self { world, engine, logs }
     }
@@ -71,15 +76,19 @@ impl Lived {
         self.events(kind).iter().map(|(_, event)| event.actor.0).collect()
     }
 
-    /// With its tick.
+    /// Returns each question of this name that was asked, with its tick and its answer.
     fn asked(&self, name: &str) -> Vec<(u32, &Question, &Answer)> {
         let rounds =
             self.logs.iter().flat_map(|log| log.decisions.iter().map(|round| (log.tick, round)));
         let rounds =
             rounds.filter(|(_, round)| self.world.catalog.question(round.kind).name == name);
         rounds
-            .flat_map(|(tick, it)| {
-                it.questions.iter().zip(&it.answers).map(move |(q, a)| (tick, q, a))
+            .flat_map(|(tick, round)| {
+                round
+                    .questions
+                    .iter()
+                    .zip(&round.answers)
+                    .map(move |(question, answer)| (tick, question, answer))
             })
             .collect()
     }
@@ -98,10 +107,10 @@ fn load(text: &str) -> World {
     World::load(&WorldText::new("test.toml", text)).unwrap_or_else(|error| panic!("{error}"))
 }
 
-fn town(settings: &[(&str, &str)], agents: usize, ticks: u32) -> Lived {
+fn town(settings: &[(&str, &str)], agents: usize, ticks: u32) -> Simulation {
     let mut text = WorldText::read("town").unwrap();
     settings.iter().for_each(|(key, value)| text.set(key, value).unwrap());
-    Lived::of(load(text.text()).with_agents(agents), ticks, Vec::new())
+    Simulation::run_world(load(text.text()).with_agents(agents), ticks, Vec::new())
 }
 
 /// Everyone has a tie to everyone, in a world of up to five.
@@ -112,14 +121,12 @@ const ALL_TIED: &str =
 fn every_built_in_world_goes_on_from_a_snapshot_as_if_unbroken() {
     for (name, text) in BUILT_IN {
         let world = load(text).with_agents(60);
-        let (whole, half) = (
-            Lived::of(world.clone(), 400, vec![1.0; 2]),
-            Lived::of(world.clone(), 190, vec![1.0; 2]),
-        );
+        let whole = Simulation::run_world(world.clone(), 400, vec![1.0; 2]);
+        let half = Simulation::run_world(world.clone(), 190, vec![1.0; 2]);
         let mut engine = world.restore(half.engine.snapshot());
         let rest = whole.logs[190..].iter();
         assert!(
-            rest.into_iter().all(|log| *log == engine.step(&mut Rules(vec![1.0; 2])).unwrap()),
+            rest.into_iter().all(|log| *log == engine.step(&mut RulesMind(vec![1.0; 2])).unwrap()),
             "{name}"
         );
     }
@@ -143,21 +150,19 @@ fn nobody_pays_more_than_they_have_or_repays_more_than_they_owe() {
         with = "lender"
         effects = ["earn('mint', 500)", "repay(400)"]
         "#;
-    let after = |ticks, rules: &str| Lived::new(2, &format!("{rules}{ALL_TIED}"), ticks);
+    let after = |ticks, rules: &str| Simulation::new(2, &format!("{rules}{ALL_TIED}"), ticks);
     assert_eq!(
         [1, 2, 3].map(|ticks| after(ticks, rules).money()),
         [[0, 100], [30, 70], [100, 500]]
     );
     let forgiven = after(3, &rules.replace("repay(400)", "other.forgive()"));
-    assert_eq!(
-        (forgiven.money(), forgiven.events("written_off")[0].1.amount),
-        (vec![30, 570], Some(70.0))
-    );
+    let (_, write_off) = forgiven.events("written_off")[0];
+    assert_eq!((forgiven.money(), write_off.amount), (vec![30, 570], Some(70.0)));
 }
 
 #[test]
 fn positions_are_limited_and_go_by_merit() {
-    let lived = Lived::new(
+    let simulation = Simulation::new(
         10,
         r#"[work]
         ranks = [0.25]
@@ -166,9 +171,12 @@ fn positions_are_limited_and_go_by_merit() {
         employers.mill = { positions = "if(tick < 3, 4, 2)", pay = [1, 2], requires = "n != 9" }"#,
         3,
     );
-    assert_eq!(lived.actors("hired"), [8, 7, 6, 5]);
-    assert_eq!(lived.actors("rejected").len(), 6);
-    assert_eq!((lived.actors("promoted"), lived.actors("laid_off")), (vec![8], vec![6, 5]));
+    assert_eq!(simulation.actors("hired"), [8, 7, 6, 5]);
+    assert_eq!(simulation.actors("rejected").len(), 6);
+    assert_eq!(
+        (simulation.actors("promoted"), simulation.actors("laid_off")),
+        (vec![8], vec![6, 5])
+    );
 }
 
 const FAMILY: &str = r#"effects = ["earn('mint', 101) if n == 0"]
@@ -183,13 +191,13 @@ const FAMILY: &str = r#"effects = ["earn('mint', 101) if n == 0"]
 
 #[test]
 fn an_estate_goes_to_the_partner_and_then_to_the_children() {
-    assert_eq!(Lived::new(3, FAMILY, 3).money(), [0, 101, 0, 0, 0]);
-    let lived = Lived::new(3, FAMILY, 4);
+    assert_eq!(Simulation::new(3, FAMILY, 3).money(), [0, 101, 0, 0, 0]);
+    let simulation = Simulation::new(3, FAMILY, 4);
     assert_eq!(
-        (lived.money(), lived.actors("bereaved")),
+        (simulation.money(), simulation.actors("bereaved")),
         (vec![0, 0, 0, 50, 50], vec![1, 3, 4, 3, 4])
     );
-    let society = lived.engine.society().view();
+    let society = simulation.engine.society().view();
     assert_eq!(
         (society.living(), society.registry.accounts[1].0),
         (&[2, 3, 4].map(AgentId)[..], 1)
@@ -214,9 +222,10 @@ fn a_debt_between_two_who_die_together_reaches_the_heir_whatever_their_ids() {
             effects = ["lend(100)"]
             {ALL_TIED}"#
         );
-        assert_eq!(Lived::new(2, &rules, 2).money(), [0, 0, 100]);
-        let outlived = Lived::new(2, &rules.replace("n >= 0", &format!("n == {lender}")), 2);
-        assert_eq!(outlived.events("written_off")[0].1.amount, Some(100.0));
+        assert_eq!(Simulation::new(2, &rules, 2).money(), [0, 0, 100]);
+        let outlived = Simulation::new(2, &rules.replace("n >= 0", &format!("n == {lender}")), 2);
+        let (_, write_off) = outlived.events("written_off")[0];
+        assert_eq!(write_off.amount, Some(100.0));
     }
 }
 
@@ -225,7 +234,7 @@ fn a_low_id_does_not_win_a_contested_partner() {
     let network = ALL_TIED.replace("rewiring = 0", "rewiring = 1");
     let rules =
         format!("{network}[life]\n[events.suit]\nevery = 1\nwith = 'tie'\neffects = ['couple()']");
-    let winners = Lived::new(900, &rules, 1).actors("coupled");
+    let winners = Simulation::new(900, &rules, 1).actors("coupled");
     let low = winners.iter().filter(|&&agent| agent < 450).count() as f64 / winners.len() as f64;
     assert!(winners.len() > 250 && (low - 0.5).abs() < 0.08, "{low}");
 }
@@ -244,65 +253,67 @@ fn a_child_stays_with_its_own_parent_when_a_couple_parts() {
         effects = ["separate()"]
         "#;
     let housemates = |ticks| {
-        let lived = Lived::new(2, &format!("{rules}{ALL_TIED}"), ticks);
-        lived.engine.society().view().life(AgentId(2)).family.housemates.to_vec()
+        let simulation = Simulation::new(2, &format!("{rules}{ALL_TIED}"), ticks);
+        simulation.engine.society().view().life(AgentId(2)).family.housemates.to_vec()
     };
     assert_eq!([housemates(2), housemates(3)], [vec![AgentId(0), AgentId(1)], vec![AgentId(0)]]);
 }
 
 #[test]
 fn a_family_moves_away_together() {
-    let lived = Lived::new(3, &FAMILY.replace("dies_when", "leaves_when"), 4);
-    assert_eq!(lived.actors("departure"), [0, 1, 3, 4]);
+    let simulation = Simulation::new(3, &FAMILY.replace("dies_when", "leaves_when"), 4);
+    assert_eq!(simulation.actors("departure"), [0, 1, 3, 4]);
 }
 
 #[test]
-fn another_familys_birth_does_not_shift_a_childs_dice() {
-    let branch_seed = |others: &str| {
+fn another_familys_birth_does_not_shift_a_childs_random_draws() {
+    let child_and_draws = |others: &str| {
         let rules = format!(
             "[life]\ngives_birth_when = \"n == 1 and tick == 2 or {others}\"\n\
              [events.luck]\nwhen = \"arrived == 2\"\namount = \"uniform(0, 1)\""
         );
-        let lived = Lived::new(2, &rules, 5);
-        let branch_seed = lived.events("luck");
-        (
-            branch_seed[0].1.actor.0,
-            branch_seed.iter().map(|(_, event)| event.amount).collect::<Vec<_>>(),
-        )
+        let simulation = Simulation::new(2, &rules, 5);
+        let events = simulation.events("luck");
+        let (_, first) = events[0];
+        (first.actor.0, events.iter().map(|(_, event)| event.amount).collect::<Vec<_>>())
     };
-    let (alone, second) = (branch_seed("false"), branch_seed("n == 0 and tick == 1"));
-    assert_eq!((alone.0, second.0, alone.1), (2, 3, second.1));
+    let (only_child, draws_alone) = child_and_draws("false");
+    let (second_child, draws_as_second) = child_and_draws("n == 0 and tick == 1");
+    assert_eq!((only_child, second_child, draws_alone), (2, 3, draws_as_second));
 }
 
 #[test]
 fn children_take_after_their_parents_and_vary_as_much() {
     let rules = "attributes.wit = { mean = 5, sd = 2 }\n[life]\ngives_birth_when = \"tick == 1\"\n\
                  heredity.wit = 0.6\nfounders.partners_when = true";
-    let lived = Lived::of(load(&format!("{HEAD}{rules}")).with_agents(6000), 1, Vec::new());
-    let society = lived.engine.society().view();
+    let simulation =
+        Simulation::run_world(load(&format!("{HEAD}{rules}")).with_agents(6000), 1, Vec::new());
+    let society = simulation.engine.society().view();
     let wit = |agent: &AgentId| society.persona(*agent).attributes[0] - 5.0;
     let pair = |child| {
         (society.life(child).family.parents.iter().map(wit).sum::<f64>() / 2.0, wit(&child))
     };
     let pairs: Vec<(f64, f64)> = society.everyone().skip(6000).map(pair).collect();
     let mean = |term: fn(&(f64, f64)) -> f64| pairs.iter().map(term).sum::<f64>() / 6000.0;
-    let (slope, spread) = (mean(|p| p.0 * p.1) / mean(|p| p.0 * p.0), mean(|p| p.1 * p.1).sqrt());
+    let slope = mean(|(parents, child)| parents * child) / mean(|(parents, _)| parents * parents);
+    let spread = mean(|(_, child)| child * child).sqrt();
     assert!((slope - 0.6).abs() < 0.05 && (spread - 2.0).abs() < 0.08, "{slope} {spread}");
 }
 
 #[test]
 fn an_agreed_meeting_happens_on_its_day_unless_one_cancels() {
-    let lived = town(&[("encounters.visit.delay", "2")], 200, 40);
+    let simulation = town(&[("encounters.visit.delay", "2")], 200, 40);
     let meetings = |kind: &str, shift: u32| -> BTreeSet<_> {
         let pair = |event: &Event| BTreeSet::from([event.actor, event.target.unwrap()]);
-        lived
+        simulation
             .events(kind)
             .iter()
-            .map(|(tick, it)| (tick + shift, pair(it)))
-            .filter(|it| it.0 <= 40)
+            .map(|(tick, event)| (tick + shift, pair(event)))
+            .filter(|&(tick, _)| tick <= 40)
             .collect()
     };
-    let (agreed, cancelled) = (meetings("accept", 2), meetings("cancel", 0));
+    let agreed = meetings("accept", 2);
+    let cancelled = meetings("cancel", 0);
     let held: BTreeSet<_> =
         ["walk", "dine", "dance"].iter().flat_map(|kind| meetings(kind, 0)).collect();
     assert!(!cancelled.is_empty() && held.is_disjoint(&cancelled));
@@ -315,7 +326,7 @@ fn an_agreed_meeting_happens_on_its_day_unless_one_cancels() {
 
 #[test]
 fn a_group_talks_in_turn_and_bystanders_hear() {
-    let lived = Lived::new(
+    let simulation = Simulation::new(
         7,
         r#"[stats]
         laughs.start = 0
@@ -331,18 +342,22 @@ fn a_group_talks_in_turn_and_bystanders_hear() {
         options.sulk = { text = "b", weight = 0 }"#,
         1,
     );
-    let society = lived.engine.society().view();
+    let society = simulation.engine.society().view();
     let mut laughs: Vec<f64> = society.everyone().map(|agent| society.stats(agent)[0]).collect();
     assert!(
-        lived.events("inn").iter().all(|(_, it)| (it.actor.0 < 3) == (it.target.unwrap().0 < 3))
+        simulation
+            .events("inn")
+            .iter()
+            .all(|(_, event)| (event.actor.0 < 3) == (event.target.unwrap().0 < 3))
     );
     laughs.sort_by(f64::total_cmp);
     // The second is addressed twice, the first once, and the third only listens. One is left over.
     assert_eq!(laughs, [0.0, 2.0, 2.0, 11.0, 11.0, 20.0, 20.0]);
 }
 
-/// In the town, agents 0 and 1 are kept apart for a year after the first tick's `effects`, while they
-/// talk with everyone else. Then 1 invites 0. This is what 0 recalls, and its chance to accept.
+/// Applies `effects` at the town's first tick, and keeps agents 0 and 1 apart for a year while they
+/// talk with everyone else. Then 1 invites 0. Returns what 0 recalls, and its probability of
+/// accepting.
 fn after_a_year_apart(effects: &str) -> (Vec<String>, f32) {
     let is_pair = "n + other.n == 1";
     let event = format!("{{ when = \"tick == 1 and n < 2\", effects = [{effects}] }}");
@@ -360,17 +375,22 @@ fn after_a_year_apart(effects: &str) -> (Vec<String>, f32) {
         ("gatherings.town_fair.when", "false"),
         ("gatherings.betrayal", &event),
     ];
-    let lived = town(&settings, 40, 380);
-    let trivia = lived.logs.iter().flat_map(|log| &log.memories).filter(|it| it.agent.0 == 0);
-    assert!(trivia.count() > 10 * lived.world.catalog.memory_capacity);
-    let asked = lived.asked("accept");
-    let invitation = asked
-        .iter()
-        .find(|(_, it, _)| it.agent.0 == 0 && it.situations[0].other == Some(AgentId(1)));
+    let simulation = town(&settings, 40, 380);
+    let trivia =
+        simulation.logs.iter().flat_map(|log| &log.memories).filter(|formed| formed.agent.0 == 0);
+    assert!(trivia.count() > 10 * simulation.world.catalog.memory_capacity);
+    let asked = simulation.asked("accept");
+    let invitation = asked.iter().find(|(_, question, _)| {
+        question.agent.0 == 0 && question.situations[0].other == Some(AgentId(1))
+    });
     let (tick, question, answer) = invitation.unwrap();
     assert!(*tick > 365);
     (
-        question.situations[0].memories.iter().map(|it| lived.kind(it).into()).collect(),
+        question.situations[0]
+            .memories
+            .iter()
+            .map(|memory| simulation.kind(memory).into())
+            .collect(),
         answer.probs[0],
     )
 }
@@ -386,19 +406,25 @@ fn a_betrayal_outlasts_a_year_of_trivia_and_changes_the_choice() {
 #[test]
 fn a_secret_is_shown_only_to_those_who_were_told() {
     let settings = [("events.vice.when", "tick == 28 and age >= 18 and chance(0.2)")];
-    let lived = town(&settings, 150, 500);
-    // Each is who knows, and whose secret.
-    let (mut told, mut second_hand, mut shown) = (BTreeSet::new(), 0, 0);
-    for log in &lived.logs {
+    let simulation = town(&settings, 150, 500);
+    // Each pair holds an agent who knows a secret, and the secret's owner.
+    let mut told = BTreeSet::new();
+    let mut second_hand = 0;
+    let mut shown = 0;
+    for log in &simulation.logs {
         for formed in &log.memories {
-            let (knower, memory) = (formed.agent, &formed.memory);
-            match lived.kind(memory) {
+            let knower = formed.agent;
+            let memory = &formed.memory;
+            match simulation.kind(memory) {
                 "secret" => drop(told.insert((knower, knower))),
                 "heard_secret" => {
-                    let (teller, owner) = (memory.source().unwrap(), memory.about.unwrap());
+                    let teller = memory.source().unwrap();
+                    let owner = memory.about.unwrap();
                     let between = (Some(teller), Some(knower));
-                    let spoke =
-                        log.utterances.iter().any(|it| (it.speaker, it.listener) == between);
+                    let spoke = log
+                        .utterances
+                        .iter()
+                        .any(|utterance| (utterance.speaker, utterance.listener) == between);
                     assert!(spoke && told.contains(&(teller, owner)));
                     assert_eq!(memory.certainty() < 1.0, teller != owner);
                     second_hand += usize::from(teller != owner);
@@ -409,7 +435,7 @@ fn a_secret_is_shown_only_to_those_who_were_told() {
         }
         for question in log.decisions.iter().flat_map(|round| &round.questions) {
             let memories = question.situations.iter().flat_map(|situation| &situation.memories);
-            for memory in memories.filter(|it| lived.kind(it).ends_with("secret")) {
+            for memory in memories.filter(|memory| simulation.kind(memory).ends_with("secret")) {
                 assert!(told.contains(&(question.agent, memory.about.unwrap_or(question.agent))));
                 shown += 1;
             }
@@ -436,9 +462,11 @@ const MEMORIES: &str = r#"[memory]
 
 #[test]
 fn a_cue_brings_up_the_memory_that_shares_its_words() {
-    let lived = Lived::new(1, MEMORIES, 3);
-    let recalled =
-        lived.asked("day").into_iter().map(|(_, it, _)| lived.kind(&it.situations[0].memories[0]));
+    let simulation = Simulation::new(1, MEMORIES, 3);
+    let recalled = simulation
+        .asked("day")
+        .into_iter()
+        .map(|(_, question, _)| simulation.kind(&question.situations[0].memories[0]));
     assert_eq!(recalled.collect::<Vec<_>>(), ["robbed", "ill", "robbed"]);
 }
 
@@ -447,7 +475,7 @@ fn reflection_folds_old_episodes_into_one_that_cites_them() {
     let lasting =
         "[memory.kinds.unlucky]\ntext = 'Life is hard.'\nimportance = 1\nfolds = ['ill', 'robbed']";
     let held = |ticks| -> Vec<(String, Vec<u32>)> {
-        let lived = Lived::new(
+        let simulation = Simulation::new(
             1,
             &format!(
                 "{}{lasting}",
@@ -457,8 +485,8 @@ fn reflection_folds_old_episodes_into_one_that_cites_them() {
             ),
             ticks,
         );
-        let memories = lived.engine.society().view().memories(AgentId(0)).iter();
-        memories.map(|it| (lived.kind(it).into(), it.cites().into())).collect()
+        let memories = simulation.engine.society().view().memories(AgentId(0)).iter();
+        memories.map(|memory| (simulation.kind(memory).into(), memory.cites().into())).collect()
     };
     assert_eq!(held(9).len(), 2);
     assert_eq!(
@@ -470,12 +498,17 @@ fn reflection_folds_old_episodes_into_one_that_cites_them() {
 #[test]
 fn recall_follows_the_network_only_where_it_is_asked_to() {
     let third_parties = |linked| {
-        let lived = town(&[("conversations.move.linked", linked)], 100, 30);
-        let situations: Vec<_> =
-            lived.asked("move").into_iter().map(|(_, it, _)| &it.situations[0]).collect();
+        let simulation = town(&[("conversations.move.linked", linked)], 100, 30);
+        let situations: Vec<_> = simulation
+            .asked("move")
+            .into_iter()
+            .map(|(_, question, _)| &question.situations[0])
+            .collect();
         situations
             .iter()
-            .filter(|it| it.memories.iter().any(|memory| memory.about != it.other))
+            .filter(|situation| {
+                situation.memories.iter().any(|memory| memory.about != situation.other)
+            })
             .count()
     };
     assert!(third_parties("0") == 0 && third_parties("0.5") > 50);
@@ -491,10 +524,11 @@ fn a_storys_numbers_are_clamped_and_nothing_happens_without_a_model() {
         lead = ""
         numbers.mood = { min = -5, max = 3, effects = ["mood += amount"] }"#;
     let mood = |numbers| {
-        let lived = Lived::of(load(&format!("{HEAD}{rules}")).with_agents(3), 1, numbers);
+        let simulation =
+            Simulation::run_world(load(&format!("{HEAD}{rules}")).with_agents(3), 1, numbers);
         (
-            lived.engine.society().view().stats(AgentId(2))[0],
-            lived.logs[0].utterances[0].line.is_some(),
+            simulation.engine.society().view().stats(AgentId(2))[0],
+            simulation.logs[0].utterances[0].line.is_some(),
         )
     };
     assert_eq!(
@@ -515,9 +549,11 @@ fn a_story_is_passed_on_in_its_own_words() {
         effects = ["remember('seen')"]
         [gatherings.inn]
         effects = ["tell('seen', 1)"]"#;
-    let lived = Lived::of(load(&format!("{HEAD}{rules}")).with_agents(2), 2, vec![0.0]);
-    let heard = lived.logs[1].memories.iter().map(|it| &it.memory);
-    let heard: Vec<_> = heard.map(|it| (lived.kind(it), &**it.quote().unwrap())).collect();
+    let simulation =
+        Simulation::run_world(load(&format!("{HEAD}{rules}")).with_agents(2), 2, vec![0.0]);
+    let heard = simulation.logs[1].memories.iter().map(|formed| &formed.memory);
+    let heard: Vec<_> =
+        heard.map(|memory| (simulation.kind(memory), &**memory.quote().unwrap())).collect();
     assert_eq!(heard, [("heard", "It rains."); 2]);
 }
 
@@ -527,12 +563,12 @@ fn a_gain_that_everyone_shares_shows_in_the_default_reward_alone() {
         let rules = format!(
             "[life_reward]\npreset = '{preset}'\nevery = 7\nneeds = ['40 + n + tick']\nwealth = 0\nenough = 1"
         );
-        let lived = Lived::new(9, &rules, 14);
-        lived.logs[13]
+        let simulation = Simulation::new(9, &rules, 14);
+        simulation.logs[13]
             .rewards
             .iter()
-            .filter(|it| it.name.index() == 3)
-            .map(|it| it.value.unwrap())
+            .filter(|reward| reward.name.index() == 3)
+            .map(|reward| reward.value.unwrap())
             .sum::<f64>()
             / 9.0
     };
@@ -546,7 +582,7 @@ fn being_hated_lowers_standing_in_the_default_reward_alone() {
         let rules = format!(
             "{ties}[life_reward]\npreset = '{preset}'\nevery = 1\nneeds = [1]\nwealth = 0\nenough = 1"
         );
-        Lived::new(2, &rules, 1).logs[0].rewards[0].raw.unwrap()
+        Simulation::new(2, &rules, 1).logs[0].rewards[0].raw.unwrap()
     };
     assert!(standing("default") < 0.0 && standing("agentopia") > 1.0);
 }

@@ -1,4 +1,4 @@
-//! The mistakes that authors make, each with the message that it gets.
+//! Tests the message for each mistake that authors make.
 
 use std::fs;
 
@@ -40,14 +40,17 @@ options.work = { text = "work", when = "energy > 20", effects = ["savings += wag
 options.rest = { text = "rest", weight = "1 + tired", effects = ["energy += 20"] }
 "#;
 
-/// Its error, or else its warnings.
+/// Loads a world, and returns its error or else its warnings.
 fn report(source: Result<WorldText, sim_worlds::LoadError>) -> String {
     match source.and_then(|source| World::load(&source)) {
-        Ok(world) => world.remarks.warnings.iter().map(|it| format!("warning: {it}\n")).collect(),
+        Ok(world) => {
+            world.remarks.warnings.iter().map(|warning| format!("warning: {warning}\n")).collect()
+        }
         Err(error) => error.to_string(),
     }
 }
 
+/// Returns the report for the test world after these replacements.
 fn edited(edits: &[(&str, &str)]) -> String {
     let edit = |text: String, (old, new): &(&str, &str)| {
         assert!(text.contains(old), "{old}");
@@ -92,7 +95,7 @@ mistakes! {
     curly_quotes: "\"harbour\"" => "“harbour”";
     a_key_twice: "degree = 4" => "degree = 4\ndegree = 6";
     a_percentage_for_a_chance: "[choices.day]" => "[events.storm]\nwhen = \"chance(5)\"\n[choices.day]";
-    dice_in_a_cue: "age > 60" => "chance(0.5)";
+    a_random_draw_in_a_cue: "age > 60" => "chance(0.5)";
     another_person_where_there_is_none: "energy += 20" => "other.energy += 20";
     a_stat_in_a_sentence: "I am tired." => "My energy is {energy}.";
     a_key_of_another_shape: "degree = 4" => "degree = 4\nhomophily = 0.9";
@@ -159,7 +162,8 @@ fn a_world_that_nests_without_end_is_refused() {
     }
 }
 
-/// One question of each role: a built-in world, the question's table, and its first option.
+/// Each entry is a question with a different role: a built-in world, the question's table, and its
+/// first option.
 const ROLES: [(&str, &str, &str); 9] = [
     ("town", "choices.activity", "work"),
     ("town", "encounters.visit.seek", "seek"),
@@ -172,7 +176,7 @@ const ROLES: [(&str, &str, &str); 9] = [
     ("feed", "feed.write", "lurk"),
 ];
 
-/// The keys that only some roles have, each with a value of the right type.
+/// Only some roles have these keys. Each comes with a value of the right type.
 const QUESTION_KEYS: &str = "name='x' when=true every=1 on=1 with='tie' linked=0.5 known=1 \
     strangers=1 salience=1 pool=2 among=true turns=1 in_turn=true each=true elects='x' \
     then=['x'] then=[] scene='x'";

@@ -1,4 +1,4 @@
-//! What is said of mistakes in claims, feeds, judges and the steps of longer games.
+//! Tests the messages for mistakes in claims, feeds, judges and the steps of longer games.
 
 use sim_worlds::{World, WorldText};
 

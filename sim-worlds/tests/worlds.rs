@@ -1,6 +1,7 @@
-//! World files: what their expressions and blocks mean, and what is said of their mistakes.
+//! These tests cover world files: what their expressions and blocks mean, and the messages for
+//! mistakes.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
@@ -27,13 +28,13 @@ won = { text = "You won.", importance = 1 }
 tired = { when = "energy < 50", text = "I am tired.", group = "energy" }
 "#;
 
-/// Always takes the first alternative.
-struct First;
+/// This mind always takes the first alternative.
+struct FirstOptionMind;
 
-impl Mind for First {
+impl Mind for FirstOptionMind {
     fn choose(&mut self, _: Round<'_>, questions: &[Question]) -> Result<Vec<Answer>, MindError> {
         let answer = |question: &Question| {
-            let probs = (0..question.alternatives()).map(|at| f32::from(at == 0)).collect();
+            let probs = (0..question.alternatives()).map(|index| f32::from(index == 0)).collect();
             Answer { probs, source: Source::External, call: None }
         };
         Ok(questions.iter().map(answer).collect())
@@ -46,14 +47,15 @@ fn load(text: &str) -> Result<World, LoadError> {
 
 fn run(world: &World, agents: usize, ticks: usize) -> Result<Vec<TickLog>, TickError> {
     let mut engine = world.with_agents(agents).start(1)?;
-    (0..ticks).map(|_| engine.step(&mut First)).collect()
+    (0..ticks).map(|_| engine.step(&mut FirstOptionMind)).collect()
 }
 
-/// An expression's mean over `agents` at the end of tick 1, in a world that also has `more`.
+/// Returns an expression's mean over `agents` at the end of tick 1, in a world that also has
+/// `more`.
 fn mean(expression: &str, more: &str, agents: usize) -> Result<f64, String> {
     let world = load(&format!("{HEAD}{more}\n[metrics.it]\nvalue = \"{expression}\""))
-        .map_err(|e| e.to_string())?;
-    Ok(run(&world, agents, 1).map_err(|e| e.to_string())?[0].metrics[0].value.unwrap())
+        .map_err(|error| error.to_string())?;
+    Ok(run(&world, agents, 1).map_err(|error| error.to_string())?[0].metrics[0].value.unwrap())
 }
 
 fn town() -> World {
@@ -83,7 +85,7 @@ fn expressions_have_their_usual_values() {
 }
 
 #[test]
-fn dice_have_their_distributions() {
+fn random_draws_have_their_distributions() {
     let cases = [
         ("chance(0.3)", 0.3),
         ("uniform(2, 3)", 2.5),
@@ -148,49 +150,46 @@ fn parameters_names_and_metrics_can_be_read() {
 }
 
 #[test]
-fn what_is_taken_from_a_stock_adds_up_and_goes_by_lot() {
+fn what_is_taken_from_a_stock_adds_up_and_is_allocated_at_random() {
     let more = "[stocks.fish]\nstart = 250\nmin = 0\n[events.e]\nevery = 1\neffects = [\"energy += take('fish', 4)\"]";
     assert_eq!([mean("energy", more, 125), mean("stocks.fish", more, 125)], [Ok(42.0), Ok(0.0)]);
     assert_eq!(mean("stocks.fish", &more.replace("4)", "500)"), 2), Ok(130.0));
     let mut engine = load(&format!("{HEAD}{more}")).unwrap().with_agents(125).start(1).unwrap();
-    engine.step(&mut First).unwrap();
+    engine.step(&mut FirstOptionMind).unwrap();
     let early = (0..62).filter(|&agent| engine.society().view().stats(agent.into())[0] > 40.0);
     assert!((20..42).contains(&early.count()));
     let fault = mean("1", "[stocks.s]\nstart = 0\ndrift = '1 / stocks.s'", 1);
     assert_eq!(fault, Err("test.toml:19: division by zero, at tick 1".into()));
 }
 
-/// A random condition, and now and then a random word in it.
-fn condition(rng_key: &mut RngStream, depth: u32) -> String {
-    let odd = ["(", ")", "'", "take", "name", "other.", "1e308", "é", ",", "-", "not", "if(", ""];
-    let pick = |rng_key: &mut RngStream, words: &[&str]| words.choose(rng_key).unwrap().to_string();
-    match rng_key.random_range(0..if depth == 0 { 20 } else { 50 }) {
-        0 => pick(rng_key, &odd),
-        1..5 => pick(rng_key, &["tired", "job == 'vet'", "job != 'vet'"]),
+/// Generates a random condition, which occasionally has a stray token in it.
+fn condition(rng: &mut RngStream, depth: u32) -> String {
+    let stray_tokens =
+        ["(", ")", "'", "take", "name", "other.", "1e308", "é", ",", "-", "not", "if(", ""];
+    let pick = |rng: &mut RngStream, words: &[&str]| words.choose(rng).unwrap().to_string();
+    match rng.random_range(0..if depth == 0 { 20 } else { 50 }) {
+        0 => pick(rng, &stray_tokens),
+        1..5 => pick(rng, &["tired", "job == 'vet'", "job != 'vet'"]),
         5..20 => {
-            let term =
-                pick(rng_key, &["energy", "energy", "tick", "tick % 3", "floor(energy / 50)"]);
-            let comparison = pick(rng_key, &["<", "<=", "==", "!=", ">", ">="]);
+            let term = pick(rng, &["energy", "energy", "tick", "tick % 3", "floor(energy / 50)"]);
+            let comparison = pick(rng, &["<", "<=", "==", "!=", ">", ">="]);
             format!(
                 "{term} {comparison} {}",
-                pick(rng_key, &["0", "1", "2.5", "50", "100", "-1", "tick"])
+                pick(rng, &["0", "1", "2.5", "50", "100", "-1", "tick"])
             )
         }
-        20..26 => format!("not ({})", condition(rng_key, depth - 1)),
+        20..26 => format!("not ({})", condition(rng, depth - 1)),
         kind => {
             let join = if kind < 43 { "and" } else { "or" };
-            format!(
-                "({}) {join} ({})",
-                condition(rng_key, depth - 1),
-                condition(rng_key, depth - 1)
-            )
+            format!("({}) {join} ({})", condition(rng, depth - 1), condition(rng, depth - 1))
         }
     }
 }
 
 #[test]
 fn a_random_condition_never_panics_and_one_said_never_to_hold_does_not() {
-    let (mut never, mut refused) = (0, 0);
+    let mut never = 0;
+    let mut refused = 0;
     for seed in 0..1500 {
         let when = condition(&mut RngStream::seed_from_u64(seed), 3);
         let head = HEAD
@@ -202,7 +201,7 @@ fn a_random_condition_never_panics_and_one_said_never_to_hold_does_not() {
             refused += 1;
             continue;
         };
-        if world.remarks.warnings.iter().any(|it| it.contains("`c` can never hold")) {
+        if world.remarks.warnings.iter().any(|warning| warning.contains("`c` can never hold")) {
             never += 1;
             assert!(run(&world, 30, 55).unwrap().iter().all(|log| log.events.is_empty()), "{when}");
         }
@@ -237,7 +236,8 @@ fn the_towns_people_are_distinct_and_have_human_traits() {
     for key in ["life.founders.partners_when", "life.founders.parent_when", "work.starts_when"] {
         text.set(key, "false").unwrap();
     }
-    let (world, count) = (World::load(&text).unwrap(), 20_000);
+    let world = World::load(&text).unwrap();
+    let count = 20_000;
     let engine = world.with_agents(count).start(5).unwrap();
     let society = engine.society().view();
     let people: Vec<_> = society.everyone().map(|agent| society.persona(agent)).collect();
@@ -258,9 +258,16 @@ fn the_towns_people_are_distinct_and_have_human_traits() {
     };
     let correlation =
         |a: &[f64], b: &[f64]| covariance(a, b) / (covariance(a, a) * covariance(b, b)).sqrt();
-    let [e, a, n] = ["extraversion", "agreeableness", "neuroticism"].map(column);
-    assert!((mean(&e) - 4.15).abs() < 0.05 && (covariance(&e, &e).sqrt() - 1.06).abs() < 0.06);
-    assert!((correlation(&e, &a) - 0.46).abs() < 0.03 && (correlation(&e, &n) + 0.22).abs() < 0.03);
+    let [extraversion, agreeableness, neuroticism] =
+        ["extraversion", "agreeableness", "neuroticism"].map(column);
+    assert!(
+        (mean(&extraversion) - 4.15).abs() < 0.05
+            && (covariance(&extraversion, &extraversion).sqrt() - 1.06).abs() < 0.06
+    );
+    assert!(
+        (correlation(&extraversion, &agreeableness) - 0.46).abs() < 0.03
+            && (correlation(&extraversion, &neuroticism) + 0.22).abs() < 0.03
+    );
     assert!(
         column("age").iter().map(|&age| age as u32).collect::<BTreeSet<_>>().into_iter().eq(0..=79)
     );
@@ -273,13 +280,13 @@ fn the_town_has_enough_expectations_and_a_third_are_social() {
         ["loan", "relationship", "seek", "accept", "keep", "together", "fancy", "romance", "move"];
     let is_social =
         |claim: &&Expectation| social.contains(&&*town.catalog.question(claim.question).name);
-    let (all, social) =
-        (town.expectations.len(), town.expectations.iter().filter(is_social).count());
+    let all = town.expectations.len();
+    let social = town.expectations.iter().filter(is_social).count();
     assert!(all >= 24 && social * 3 >= all, "{social} of {all}");
 }
 
 #[test]
-fn one_agents_life_does_not_shift_anothers_dice() {
+fn one_agents_life_does_not_shift_anothers_random_draws() {
     let world =
         load(&format!("{HEAD}[events.luck]\nwhen = \"chance(0.5)\"\namount = \"uniform(0, 1)\""))
             .unwrap();
@@ -307,7 +314,7 @@ fn an_event_with_a_tie_meets_each_neighbour_alike() {
         .ties_of(0.into())
         .map(|(other, tie)| (other, *tie))
         .collect::<Vec<_>>();
-    let mut meetings = std::collections::BTreeMap::new();
+    let mut meetings = BTreeMap::new();
     for log in run(&world, 40, 2000).unwrap() {
         assert_eq!(log.events.len(), 40);
         *meetings.entry(log.events[0].target.unwrap()).or_insert(0.0) += ties.len() as f64 / 2000.0;
@@ -329,9 +336,9 @@ fn a_low_id_does_not_win_a_contested_host() {
     for log in &logs {
         for loss in log.events.iter().filter(|event| event.kind.index() == missed) {
             let visits =
-                &log.decisions.iter().find(|it| it.kind.index() == accept).unwrap().questions;
-            // Otherwise the one sought was itself out visiting.
-            if let Some(visit) = visits.iter().find(|it| Some(it.agent) == loss.target) {
+                &log.decisions.iter().find(|round| round.kind.index() == accept).unwrap().questions;
+            // If there is no such visit, the host was away on a visit of its own.
+            if let Some(visit) = visits.iter().find(|visit| Some(visit.agent) == loss.target) {
                 lower_lost.push(Some(loss.actor) < visit.situations[0].other);
             }
         }
@@ -395,11 +402,12 @@ fn a_mangled_world_is_refused_or_runs_but_never_panics() {
     }
 }
 
+/// Replaces one random word of a built-in world, many times over, and runs each result that loads.
 fn mangle(world: &str, ticks: usize) {
     let text = WorldText::read(world).unwrap().text().to_owned();
     let breaks = |c: char| !c.is_alphanumeric() && c != '_' && c != '.';
     let pieces: Vec<&str> = text.split_inclusive(breaks).collect();
-    let odd = [
+    let stray_tokens = [
         "0",
         "-1",
         "nan",
@@ -418,11 +426,12 @@ fn mangle(world: &str, ticks: usize) {
     for seed in 0..1500 {
         let mut rng = RngStream::seed_from_u64(seed);
         let mut mangled: Vec<String> = pieces.iter().map(|&piece| piece.into()).collect();
-        let at = rng.random_range(0..pieces.len());
+        let index = rng.random_range(0..pieces.len());
         let word =
-            if rng.random() { odd.choose(&mut rng) } else { pieces.choose(&mut rng) }.unwrap();
-        let ending = pieces[at].trim_start_matches(|c| !breaks(c));
-        mangled[at] = format!("{}{ending}", word.strip_suffix(' ').unwrap_or(word));
+            if rng.random() { stray_tokens.choose(&mut rng) } else { pieces.choose(&mut rng) }
+                .unwrap();
+        let ending = pieces[index].trim_start_matches(|c| !breaks(c));
+        mangled[index] = format!("{}{ending}", word.strip_suffix(' ').unwrap_or(word));
         if let Ok(world) = load(&mangled.concat()) {
             loaded += usize::from(run(&world, 12, ticks).is_ok());
         }

@@ -1,4 +1,4 @@
-//! `[minds]`: roles and groups with minds and models of their own.
+//! These tests cover `[minds]`, which gives roles and groups their own minds and models.
 
 use std::collections::BTreeSet;
 
@@ -23,11 +23,12 @@ fn models(bias: f32) -> Models {
 
 #[test]
 fn a_question_goes_to_the_first_group_that_it_fits_and_the_tables_say_which() {
-    let (scratch, job) = (Scratch::new(), Job::new(world("ultimatum", &GROUPS), 1, None).unwrap());
+    let scratch = Scratch::new();
+    let job = Job::new(world("ultimatum", &GROUPS), 1, None).unwrap();
     let summary = job.until(4).run_with(&scratch.path("r"), models(1.0), &Quiet).unwrap();
     assert!(summary.budget.is_none() && summary.group_models.keys().eq(["hosts", "young"]));
     assert!(
-        !summary.warnings.iter().any(|it| it.contains("the rules answered")),
+        !summary.warnings.iter().any(|warning| warning.contains("the rules answered")),
         "{:?}",
         summary.warnings
     );
@@ -37,12 +38,14 @@ fn a_question_goes_to_the_first_group_that_it_fits_and_the_tables_say_which() {
     let refused = resume.run_with(models(2.0), &Quiet).unwrap_err().to_string();
     assert!(refused.contains("--set minds.young.model"), "{refused}");
     let mut resume = Resume::open(&scratch.path("r")).unwrap();
-    (resume.ticks, resume.allow_changes) = (Some(6), true);
+    resume.ticks = Some(6);
+    resume.allow_changes = true;
     resume.run_with(models(2.0), &Quiet).unwrap();
     assert!(replay(&scratch.path("r"), None, &Quiet).unwrap().verified);
 
-    let (agents, calls, mut seen) =
-        (scratch.table("r", "agents"), scratch.table("r", "calls"), BTreeSet::new());
+    let agents = scratch.table("r", "agents");
+    let calls = scratch.table("r", "calls");
+    let mut seen = BTreeSet::new();
     assert!(calls.iter().zip(0..).all(|(call, number)| call["call"] == number));
     for row in scratch.table("r", "decisions") {
         let is_young = agents[row["agent"].as_u64().unwrap() as usize]["age"].as_i64() < Some(45);
@@ -56,7 +59,7 @@ fn a_question_goes_to_the_first_group_that_it_fits_and_the_tables_say_which() {
             "{row}"
         );
         assert_eq!(row["choice"] == "offer_9", mind == Some("hosts"));
-        if let Some(call) = row["call"].as_u64().map(|at| &calls[at as usize]) {
+        if let Some(call) = row["call"].as_u64().map(|index| &calls[index as usize]) {
             assert_eq!((&call["group"], &call["decision"]), (&row["group"], &row["decision"]));
             assert_eq!(
                 call["prompt"].as_str().unwrap().contains("Answer with"),
@@ -75,8 +78,8 @@ fn hybrid_minds_share_the_budget() {
         ("mind.budget", "4000"),
         ("population.size", "400"),
     ];
-    let (scratch, job) =
-        (Scratch::new(), Job::new(world("ultimatum", &settings), 1, None).unwrap());
+    let scratch = Scratch::new();
+    let job = Job::new(world("ultimatum", &settings), 1, None).unwrap();
     let models = [(); 2].map(|()| Some(Box::new(FakeModel::noisy()) as _)).into();
     let summary = job.run_with(&scratch.path("r"), models, &Quiet).unwrap();
     assert!(
@@ -95,13 +98,14 @@ fn a_groups_mistakes_are_named() {
     ];
     let scratch = Scratch::new();
     for (group, message) in mistakes {
-        let (status, said) =
+        let (status, stderr) =
             failure(&mut scratch.command(&format!("check avalon --set minds.x={group}")));
-        assert!(status == 2 && said.contains(message), "{said}");
+        assert!(status == 2 && stderr.contains(message), "{stderr}");
     }
     scratch.write(
         "w.toml",
         "format = 1\nextends = 'kuhn'\nminds.x = { roles = ['first'], model = 'http://localhost' }",
     );
-    assert!(failure(&mut scratch.command("check w.toml")).1.contains("cannot name a server"));
+    let (_, stderr) = failure(&mut scratch.command("check w.toml"));
+    assert!(stderr.contains("cannot name a server"));
 }

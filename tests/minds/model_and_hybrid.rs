@@ -1,4 +1,4 @@
-//! The `model` and `hybrid` minds, on a model whose answers are known.
+//! These tests cover the `model` and `hybrid` minds, on a model whose answers are known.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -11,7 +11,7 @@ use sim_worlds::WorldText;
 use crate::fixtures::fake_model::FakeModel;
 use crate::fixtures::scratch::{POND, Scratch};
 
-/// `settings` are `key=value` pairs, split at spaces.
+/// Returns the pond world with `settings`, which are `key=value` pairs separated by spaces.
 pub(crate) fn pond(settings: &str) -> WorldText {
     let mut text = WorldText::new("pond", POND);
     for (key, value) in settings.split(' ').filter_map(|setting| setting.split_once('=')) {
@@ -32,7 +32,8 @@ fn try_run(text: WorldText, model: FakeModel) -> (Scratch, Result<Summary, Error
 
 fn run_until(tick: u32, settings: &str) -> Summary {
     let job = Job::new(pond(settings), 1, Some(2)).unwrap().until(tick);
-    try_job(job, FakeModel::default()).1.unwrap()
+    let (_, result) = try_job(job, FakeModel::default());
+    result.unwrap()
 }
 
 fn run(settings: &str) -> (Scratch, Summary) {
@@ -40,18 +41,24 @@ fn run(settings: &str) -> (Scratch, Summary) {
     (scratch, result.unwrap())
 }
 
+fn summary_of(settings: &str) -> Summary {
+    let (_, summary) = run(settings);
+    summary
+}
+
+/// Returns the rows of a table whose `column` holds `value`.
 fn rows(scratch: &Scratch, table: &str, column: &str, value: &str) -> Vec<Value> {
     scratch.table("r", table).into_iter().filter(|row| row[column] == value).collect()
 }
 
-/// For each `activity` decision, the log-odds of rest against swim.
+/// Returns the log-odds of rest against swim in each `activity` decision.
 fn rest_odds(scratch: &Scratch) -> Vec<f64> {
     let odds =
         |row: Value| (row["probs"][1].as_f64().unwrap() / row["probs"][0].as_f64().unwrap()).ln();
     rows(scratch, "decisions", "question", "activity").into_iter().map(odds).collect()
 }
 
-fn gap(call: &Value) -> f64 {
+fn logprob_gap(call: &Value) -> f64 {
     call["logprobs"][1].as_f64().unwrap() - call["logprobs"][0].as_f64().unwrap()
 }
 
@@ -61,17 +68,20 @@ fn probabilities_follow_the_calibration_formula() {
     let calls = rows(&scratch, "calls", "question", "activity");
     let (panel, choices) = calls.split_at(4);
     assert!(panel.iter().all(|call| call["purpose"] == "panel"));
-    let offset = panel.iter().map(gap).sum::<f64>() / 4.0;
+    let offset = panel.iter().map(logprob_gap).sum::<f64>() / 4.0;
     assert_eq!(choices.len(), 600);
     for (call, odds) in choices.iter().zip(rest_odds(&scratch)) {
-        assert!((odds - (-3f64.ln() + (gap(call) - offset) / 2.0)).abs() < 1e-4);
+        assert!((odds - (-3f64.ln() + (logprob_gap(call) - offset) / 2.0)).abs() < 1e-4);
     }
 }
 
 #[test]
 fn calibration_removes_a_taste_for_a_wording_unless_it_is_off() {
     let shift = |settings: &str| {
-        let first = |bias| rest_odds(&try_run(pond(settings), FakeModel::biased(bias)).0)[0];
+        let first = |bias| {
+            let (scratch, _) = try_run(pond(settings), FakeModel::biased(bias));
+            rest_odds(&scratch)[0]
+        };
         first(3.0) - first(0.0)
     };
     assert!(shift("mind.kind=model ticks=1").abs() < 1e-4);
@@ -106,13 +116,13 @@ fn a_short_world_is_calibrated_on_its_own_ticks() {
 fn a_warning_blames_the_budget_only_where_more_would_help() {
     let warnings = run_until(22, "encounters.visit.seek.when=tick>20").warnings.join("\n");
     assert!(warnings.contains("`talk` decisions, since it never came up"), "{warnings}");
-    assert!(run("mind.budget=700").1.warnings.join("").contains("no conversation was voiced"));
+    assert!(summary_of("mind.budget=700").warnings.join("").contains("no conversation was voiced"));
 }
 
 #[test]
 fn the_rules_weights_play_no_part_once_the_student_is_taught() {
     let digest =
-        |weight: u32| run(&format!("choices.activity.options.rest.weight={weight}")).1.digest;
+        |weight: u32| summary_of(&format!("choices.activity.options.rest.weight={weight}")).digest;
     assert_eq!(digest(1), digest(50));
 }
 
@@ -137,7 +147,7 @@ fn a_run_that_is_too_short_to_make_up_for_an_overdraft_keeps_to_the_budget() {
         for shares in
             ["mind.speech=0.9", "mind.speech=0 mind.frozen=true", "mind.focal=[0,1,2,3,4,5,6,7]"]
         {
-            let spent = run(&format!("ticks=1 mind.budget={budget} {shares}")).1.model_tokens;
+            let spent = summary_of(&format!("ticks=1 mind.budget={budget} {shares}")).model_tokens;
             assert!(spent <= budget, "{budget}, {shares}: {spent}");
         }
     }
@@ -182,7 +192,8 @@ fn a_rare_question_saves_up_for_its_panel_and_starves_no_common_one() {
 #[test]
 fn the_summary_warns_of_a_badly_tuned_world_and_not_of_a_healthy_one() {
     let warnings = |settings: &str, model| {
-        try_run(pond(&format!("mind.kind=model {settings}")), model).1.unwrap().warnings
+        let (_, result) = try_run(pond(&format!("mind.kind=model {settings}")), model);
+        result.unwrap().warnings
     };
     let healthy = "stats.energy.drift=0.5*(50-energy)";
     assert_eq!(warnings(healthy, FakeModel::default()), [""; 0]);
@@ -209,9 +220,10 @@ fn a_story_that_is_not_told_is_logged_and_the_summary_says_why() {
         let (scratch, summary) = run(&format!("{story} {settings}"));
         let stories = rows(&scratch, "utterances", "question", "omen");
         assert!(stories.len() == 4 && stories.iter().all(|story| story["text"].is_null()));
-        let is_said =
-            |it: &String| it.starts_with("4 of the 4 `omen` stories") && it.ends_with(why);
-        assert!(summary.warnings.iter().any(is_said), "{:?}", summary.warnings);
+        let explains = |warning: &String| {
+            warning.starts_with("4 of the 4 `omen` stories") && warning.ends_with(why)
+        };
+        assert!(summary.warnings.iter().any(explains), "{:?}", summary.warnings);
     }
 }
 
@@ -220,7 +232,8 @@ fn the_summary_quotes_the_latest_talk_beside_the_latest_diaries() {
     let diary = "choices.activity.scene=Write. choices.activity.options.swim.direction=glad \
         choices.activity.options.rest.direction=weary encounters.visit.seek.when=tick<3";
     let (_, summary) = run(&format!("mind.kind=model ticks=4 {diary}"));
-    let quoted: Vec<_> = summary.dialogues.iter().map(|it| (it.tick, it.turns.len())).collect();
+    let quoted: Vec<_> =
+        summary.dialogues.iter().map(|dialogue| (dialogue.tick, dialogue.turns.len())).collect();
     assert_eq!(quoted, [(2, 2), (2, 2), (4, 1), (4, 1)]);
 }
 
@@ -234,7 +247,8 @@ fn the_student_learns_cues_attributes_and_memories() {
     );
 }
 
-/// The student's errors on the tired, in a world whose rehearsal ends before anyone is.
+/// Returns the student's errors on tired agents, in a world whose pilot run ends before anyone is
+/// tired.
 fn errors_on_a_late_cue(settings: &str) -> Vec<f64> {
     let (scratch, _) =
         run(&format!("ticks=170 mind.budget=60000 cues.tired.when=tick>130 {settings}"));
@@ -259,10 +273,13 @@ fn a_frozen_students_audits_only_measure() {
 fn an_audit_is_measured_before_it_is_learned() {
     let (scratch, _) =
         run("population.size=600 ticks=30 mind.budget=3000 choices.activity.recall=0");
-    let (decisions, agents) = (scratch.table("r", "decisions"), scratch.table("r", "agents"));
+    let decisions = scratch.table("r", "decisions");
+    let agents = scratch.table("r", "agents");
     let calls = rows(&scratch, "calls", "question", "activity");
-    let is_first = |call: &&Value| calls.iter().find(|it| it["tick"] == call["tick"]) == Some(call);
-    let is_late_audit = |it: &&Value| it["purpose"] == "audit" && it["tick"].as_u64() > Some(20);
+    let is_first =
+        |call: &&Value| calls.iter().find(|other| other["tick"] == call["tick"]) == Some(call);
+    let is_late_audit =
+        |call: &&Value| call["purpose"] == "audit" && call["tick"].as_u64() > Some(20);
     let audit = calls.iter().filter(is_first).find(is_late_audit).unwrap();
     let audited = &decisions[audit["decision"].as_u64().unwrap() as usize];
     let trade = |row: &Value| &agents[row["agent"].as_u64().unwrap() as usize]["trade"];
@@ -304,8 +321,8 @@ fn audits_reach_every_turn_and_agent_alike() {
     let audited: Vec<&Value> = audits
         .map(|call| turns.iter().find(|turn| turn["decision"] == call["decision"]).unwrap())
         .collect();
-    let share = |is: fn(&Value) -> bool| {
-        audited.iter().filter(|turn| is(turn)).count() as f64 / audited.len() as f64
+    let share = |predicate: fn(&Value) -> bool| {
+        audited.iter().filter(|turn| predicate(turn)).count() as f64 / audited.len() as f64
     };
     assert!(audited.len() > 500);
     assert!((share(|turn| turn["turn"] == 0) - 0.5).abs() < 0.06);
@@ -319,8 +336,7 @@ fn the_model_answers_focal_agents_or_the_summary_says_not() {
     assert!(decisions.iter().filter(|row| row["agent"] == 7).all(|row| row["source"] == "model"));
     assert!(summary.warnings.iter().all(|warning| !warning.contains("focal")));
     assert!(
-        run("mind.focal=[7] mind.budget=900")
-            .1
+        summary_of("mind.focal=[7] mind.budget=900")
             .warnings
             .iter()
             .any(|warning| warning.contains("focal"))
@@ -356,7 +372,8 @@ fn a_prompt_has_its_own_agents_memories_and_nobody_elses() {
     let theft = r#"["remember('stole') if trade == 'weaver'"]"#;
     text.set("conversations.talk.options.joke.effects", theft).unwrap();
     let (scratch, _) = try_run(text, FakeModel::default());
-    let (agents, mut seen) = (scratch.table("r", "agents"), BTreeSet::new());
+    let agents = scratch.table("r", "agents");
+    let mut seen = BTreeSet::new();
     for call in &scratch.table("r", "calls") {
         let (Some(agent), Some(question)) = (call["agent"].as_u64(), call["question"].as_str())
         else {

@@ -1,4 +1,4 @@
-//! Tests of language models, run locally or behind a server.
+//! These tests cover language models, run locally or behind a server.
 
 #[cfg(feature = "llama")]
 pub(crate) mod real_model;

@@ -1,3 +1,3 @@
-//! Tests of what is shown of a run: summaries, life stories and the report.
+//! These tests cover what is shown of a run: summaries, life stories and the report.
 
 mod show;

@@ -1,4 +1,5 @@
-//! `show`, and what `report` does to files. `test_report.py` has the page itself.
+//! These tests cover `show`, and the files that `report` writes. `test_report.py` tests the page
+//! itself.
 
 use insta::assert_snapshot;
 use serde_json::Value;
@@ -6,7 +7,7 @@ use sim_worlds::WorldText;
 
 use crate::fixtures::fake_model::FakeModel;
 use crate::fixtures::scratch::{Scratch, failure};
-use crate::runs::resume::{job, lasting, run};
+use crate::runs::resume::{job, run, stable_summary};
 
 fn town(settings: &[(&str, &str)]) -> WorldText {
     let mut world = WorldText::read("town").unwrap();
@@ -20,18 +21,20 @@ fn town(settings: &[(&str, &str)]) -> WorldText {
 fn the_summary_from_the_tables_is_the_one_that_the_run_printed() {
     let scratch = Scratch::new();
     let job = job(town(&[("mind.budget", "40000")]), 16).until(40);
-    let mut printed = lasting(run(&scratch, "r", &job, FakeModel::noisy()).unwrap());
-    let mut shown = lasting(scratch.json("show r"));
+    let mut printed = stable_summary(run(&scratch, "r", &job, FakeModel::noisy()).unwrap());
+    let mut shown = stable_summary(scratch.json("show r"));
     for summary in [&mut printed, &mut shown] {
         let questions = summary["questions"].as_array_mut().unwrap();
         questions.retain(|question| question["decisions"] != 0);
         questions.sort_by_key(|question| question["name"].to_string());
-        for error in questions.iter_mut().flat_map(|it| it.as_object_mut().unwrap().values_mut()) {
-            if error.is_f64() {
-                *error = format!("{:.9}", error.as_f64().unwrap()).into();
+        for value in
+            questions.iter_mut().flat_map(|question| question.as_object_mut().unwrap().values_mut())
+        {
+            if value.is_f64() {
+                *value = format!("{:.9}", value.as_f64().unwrap()).into();
             }
         }
-        summary["metrics"].as_array_mut().unwrap().sort_by_key(|it| it["name"].to_string());
+        summary["metrics"].as_array_mut().unwrap().sort_by_key(|metric| metric["name"].to_string());
     }
     assert!(printed["voiced_turns"] != 0 && printed["warnings"][0] != Value::Null);
     assert_eq!(shown, printed);
@@ -51,12 +54,14 @@ fn a_story_has_every_marriage_and_ends_with_a_death() {
     let events = scratch.table("r", "events");
     let first = |kind: &str| events.iter().find(|event| event["kind"] == kind).unwrap();
     let story = |agent: &Value| scratch.json(&format!("show r {agent}"))["story"].clone();
-    let (death, marriage) = (first("death"), first("marriage"));
+    let death = first("death");
+    let marriage = first("marriage");
     let last = story(&death["actor"]).as_array().unwrap().last().unwrap().clone();
     assert_eq!((&last["tick"], last["text"].as_str()), (&death["tick"], Some("Died.")));
     for [one, other] in [["actor", "target"], ["target", "actor"]] {
-        let is_it = |it: &Value| it["kind"] == "marriage" && it["other"] == marriage[other];
-        assert!(story(&marriage[one]).as_array().unwrap().iter().any(is_it));
+        let is_this_marriage =
+            |entry: &Value| entry["kind"] == "marriage" && entry["other"] == marriage[other];
+        assert!(story(&marriage[one]).as_array().unwrap().iter().any(is_this_marriage));
     }
 }
 

@@ -1,4 +1,4 @@
-//! What the binary does with no model.
+//! These tests cover what the binary does without a model.
 
 use insta::assert_snapshot;
 
@@ -76,9 +76,9 @@ fn a_run_is_never_overwritten() {
 
 #[test]
 fn an_unwritable_folder_fails_before_the_model_is_fetched() {
-    let command = &mut Scratch::new();
+    let scratch = Scratch::new();
     let (status, message) =
-        failure(&mut command.command("run town --model none.gguf --out pond.toml/run"));
+        failure(&mut scratch.command("run town --model none.gguf --out pond.toml/run"));
     assert_eq!(status, 1);
     assert!(message.starts_with("error: cannot write pond.toml/run: "), "{message}");
 }

@@ -1,4 +1,4 @@
-//! Tests of making a run, and of resuming, replaying and planning one.
+//! These tests cover making a run, and resuming, replaying and planning one.
 
 mod command_line;
 mod plan;

@@ -1,4 +1,5 @@
-//! What `plan` forecasts, apart from time: `benchmarks/` has that.
+//! These tests cover what `plan` forecasts. Its forecast of time is measured in `benchmarks/`
+//! instead.
 
 use std::path::Path;
 
@@ -21,10 +22,11 @@ fn questions_tokens_and_disk_are_close_to_a_runs() {
     for (mind, agents, ticks, size) in cases {
         let mut town = WorldText::read("town").unwrap();
         town.set("mind.kind", mind).unwrap();
-        // Children are asked nothing, and a trial this small has their share only roughly.
+        // Children are asked nothing, and so small a trial estimates their share only roughly.
         town.set("population.attributes.age.min", "18").unwrap();
         town.set("population.size", &agents.to_string()).unwrap();
-        let (scratch, job) = (Scratch::new(), Job::new(town, 1, Some(2)).unwrap().until(ticks));
+        let scratch = Scratch::new();
+        let job = Job::new(town, 1, Some(2)).unwrap().until(ticks);
         let plan =
             job.plan_with(vec![Some(Box::new(FakeModel::noisy()))], Some(size), &Quiet).unwrap();
         let run = job
@@ -33,7 +35,7 @@ fn questions_tokens_and_disk_are_close_to_a_runs() {
         let pairs = [
             (
                 plan.questions["move"],
-                run.questions.iter().find(|it| it.name == "move").unwrap().decisions,
+                run.questions.iter().find(|question| question.name == "move").unwrap().decisions,
             ),
             (plan.model_tokens, run.model_tokens),
             (plan.disk_bytes, bytes_in(&scratch.path("r"))),

@@ -1,4 +1,5 @@
-//! What `replay` notices. `test_tables.py` has parts that another program rewrote.
+//! These tests cover the damage that `replay` detects. `test_tables.py` covers parts that another
+//! program rewrote.
 
 use std::fs;
 
@@ -8,30 +9,32 @@ use crate::fixtures::scratch::Scratch;
 
 #[test]
 fn each_kind_of_damage_is_named_with_its_first_tick() {
-    type Harm = fn(&Scratch);
-    let harms: [Harm; 8] = [
+    type Damage = fn(&Scratch);
+    let damages: [Damage; 8] = [
         |_| (),
-        |s| s.edit("r/manifest.json", "\"model_tokens\": 0", "\"model_tokens\": 5"),
-        |s| fs::remove_file(s.path("r/events/part-000003.parquet")).unwrap(),
-        |s| s.write("r/rewards/part-000000.parquet", "PAR1"),
-        |s| {
-            s.write(
+        |scratch| scratch.edit("r/manifest.json", "\"model_tokens\": 0", "\"model_tokens\": 5"),
+        |scratch| fs::remove_file(scratch.path("r/events/part-000003.parquet")).unwrap(),
+        |scratch| scratch.write("r/rewards/part-000000.parquet", "PAR1"),
+        |scratch| {
+            scratch.write(
                 "r/events/copy.parquet",
-                fs::read(s.path("r/events/part-000001.parquet")).unwrap(),
+                fs::read(scratch.path("r/events/part-000001.parquet")).unwrap(),
             )
         },
-        |s| s.edit("r/inputs/world-0.toml", "energy -= 10", "energy -= 10 + (tick > 11)"),
-        |s| s.edit("r/manifest.json", "\"seed\": 1", "\"seed\": 2"),
-        |s| {
-            s.edit("r/world.toml", "energy -= 10", "energy -= 11");
-            s.damage("r/snapshots/tick-000000020.bin");
+        |scratch| {
+            scratch.edit("r/inputs/world-0.toml", "energy -= 10", "energy -= 10 + (tick > 11)")
+        },
+        |scratch| scratch.edit("r/manifest.json", "\"seed\": 1", "\"seed\": 2"),
+        |scratch| {
+            scratch.edit("r/world.toml", "energy -= 10", "energy -= 11");
+            scratch.damage("r/snapshots/tick-000000020.bin");
         },
     ];
-    let reports = harms.map(|harm| {
+    let reports = damages.map(|damage| {
         let scratch = Scratch::new();
         scratch.output("run pond.toml --mind rules --checkpoint-every 5 --out r");
         let digest = scratch.manifest("r")["digest"].as_str().unwrap().to_owned();
-        harm(&scratch);
+        damage(&scratch);
         let output = scratch.command("replay r").output().unwrap();
         let report = String::from_utf8(output.stdout).unwrap().replace(&digest, "DIGEST");
         format!("{report}[{}]\n", output.status.code().unwrap())

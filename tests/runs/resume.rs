@@ -1,4 +1,5 @@
-//! Checkpoints, and runs that stop and go on. `test_faults.py` has the kills and the full disks.
+//! These tests cover checkpoints, and runs that stop and resume. `test_faults.py` covers killed
+//! processes and full disks.
 
 use std::fs;
 use std::num::NonZeroU32;
@@ -11,7 +12,7 @@ use sim_runner::{Error, Job, Resume, Summary};
 use sim_worlds::WorldText;
 
 use crate::fixtures::fake_model::FakeModel;
-use crate::fixtures::scratch::{Scratch, failure};
+use crate::fixtures::scratch::{POND, Scratch, failure};
 use crate::minds::model_and_hybrid::pond;
 
 pub(crate) fn job(world: WorldText, every: u32) -> Job {
@@ -38,10 +39,11 @@ fn resume(
     resume.run_with(vec![Some(Box::new(model))], &Quiet)
 }
 
-/// Without what depends on the process.
-pub(crate) fn lasting(summary: impl serde::Serialize) -> Value {
+/// Returns a summary as JSON, without the fields that differ from one process to another.
+pub(crate) fn stable_summary(summary: impl serde::Serialize) -> Value {
     let mut summary = json!(summary);
-    (summary["out"], summary["seconds"]) = (Value::Null, Value::Null);
+    summary["out"] = Value::Null;
+    summary["seconds"] = Value::Null;
     summary
 }
 
@@ -52,10 +54,11 @@ fn is_verified(scratch: &Scratch, run: &str) -> bool {
 #[test]
 fn a_run_whose_model_keeps_dying_ends_as_an_unbroken_one() {
     for settings in ["mind.budget=9000 mind.focal=[2]", "mind.kind=model population.size=5"] {
-        let (scratch, job) = (Scratch::new(), job(pond(settings), 6));
+        let scratch = Scratch::new();
+        let job = job(pond(settings), 6);
         let whole = run(&scratch, "whole", &job, FakeModel::default()).unwrap();
-        let (mut outcome, mut ticks) =
-            (run(&scratch, "r", &job, FakeModel::dying_after(99)), vec![]);
+        let mut outcome = run(&scratch, "r", &job, FakeModel::dying_after(99));
+        let mut ticks = vec![];
         while let Err(error) = outcome {
             let manifest = scratch.manifest("r");
             assert_eq!(error.to_string(), "the model failed: it ran out of memory");
@@ -68,7 +71,7 @@ fn a_run_whose_model_keeps_dying_ends_as_an_unbroken_one() {
             outcome = resume(&scratch, "r", FakeModel::dying_after(700 * stuck), |_| ());
         }
         assert!(ticks.iter().any(|tick| *tick > 6 && tick % 6 != 0), "{ticks:?}");
-        assert_eq!(lasting(outcome.unwrap()), lasting(whole));
+        assert_eq!(stable_summary(outcome.unwrap()), stable_summary(whole));
         assert_eq!(scratch.tables("r"), scratch.tables("whole"));
         assert!(is_verified(&scratch, "r"));
     }
@@ -76,7 +79,8 @@ fn a_run_whose_model_keeps_dying_ends_as_an_unbroken_one() {
 
 #[test]
 fn how_often_checkpoints_come_changes_no_row_and_few_are_kept() {
-    let (scratch, world) = (Scratch::new(), pond("ticks=60 sample_every=7"));
+    let scratch = Scratch::new();
+    let world = pond("ticks=60 sample_every=7");
     for every in [1, 9, 1000] {
         run(&scratch, &format!("r{every}"), &job(world.clone(), every), FakeModel::default())
             .unwrap();
@@ -103,14 +107,18 @@ fn an_extended_run_is_the_longer_run() {
         }
         fs::rename(scratch.path(&format!("r-{world}")), scratch.path(&format!("moved-{world}")))
             .unwrap();
-        let (moved, unbroken) = (format!("moved-{world}"), format!("whole-{world}"));
-        assert_eq!(lasting(scratch.json(&format!("resume {moved} --ticks 30"))), lasting(&whole));
+        let moved = format!("moved-{world}");
+        let unbroken = format!("whole-{world}");
+        assert_eq!(
+            stable_summary(scratch.json(&format!("resume {moved} --ticks 30"))),
+            stable_summary(&whole)
+        );
         assert_eq!(scratch.tables(&moved), scratch.tables(&unbroken));
         assert_eq!(scratch.manifest(&moved)["tables"]["states"]["rows"], 60 * 6);
         assert!(is_verified(&scratch, &moved));
 
         let before = scratch.manifest(&moved);
-        assert_eq!(lasting(scratch.json(&format!("resume {moved}"))), lasting(whole));
+        assert_eq!(stable_summary(scratch.json(&format!("resume {moved}"))), stable_summary(whole));
         assert_eq!(scratch.manifest(&moved), before);
     }
 }
@@ -120,7 +128,8 @@ fn an_extended_hybrid_run_goes_on_at_the_same_allowance() {
     let scratch = Scratch::new();
     let first =
         run(&scratch, "r", &job(pond("mind.budget=10000"), 50), FakeModel::default()).unwrap();
-    let longer = resume(&scratch, "r", FakeModel::default(), |r| r.ticks = Some(60)).unwrap();
+    let longer =
+        resume(&scratch, "r", FakeModel::default(), |resume| resume.ticks = Some(60)).unwrap();
     assert_eq!(longer.budget, Some(10_000 + 2 * 4500));
     let more_than_one_allowance = first.model_tokens + 4500..=19_000;
     assert!(more_than_one_allowance.contains(&longer.model_tokens), "{}", longer.model_tokens);
@@ -132,12 +141,15 @@ fn a_budget_given_for_an_extension_is_all_that_it_spends() {
     let first =
         run(&scratch, "r", &job(pond("mind.budget=4000"), 50).until(2), FakeModel::default());
     let extend = |allow| {
-        resume(&scratch, "r", FakeModel::default(), |r| {
-            (r.ticks, r.caps_budget, r.allow_changes) = (Some(60), true, allow)
+        resume(&scratch, "r", FakeModel::default(), |resume| {
+            resume.ticks = Some(60);
+            resume.caps_budget = true;
+            resume.allow_changes = allow;
         })
     };
     assert!(extend(false).unwrap_err().to_string().ends_with("add --allow-changes"));
-    let (longer, cap) = (extend(true).unwrap(), first.unwrap().model_tokens + 4000);
+    let longer = extend(true).unwrap();
+    let cap = first.unwrap().model_tokens + 4000;
     assert!(longer.budget == Some(cap) && longer.model_tokens <= cap);
 }
 
@@ -166,11 +178,13 @@ fn what_can_be_made_again_does_not_stop_a_resume_and_a_stray_part_is_named() {
 
 #[test]
 fn a_run_of_no_ticks_takes_up_its_model_when_it_goes_on() {
-    let (scratch, job) = (Scratch::new(), job(pond(""), 50));
+    let scratch = Scratch::new();
+    let job = job(pond(""), 50);
     let whole = run(&scratch, "whole", &job, FakeModel::default()).unwrap();
     job.until(0).run_with(&scratch.path("r"), vec![None], &Quiet).unwrap();
-    let resumed = resume(&scratch, "r", FakeModel::default(), |r| r.ticks = Some(20)).unwrap();
-    assert_eq!(lasting(resumed), lasting(whole));
+    let resumed =
+        resume(&scratch, "r", FakeModel::default(), |resume| resume.ticks = Some(20)).unwrap();
+    assert_eq!(stable_summary(resumed), stable_summary(whole));
     assert!(is_verified(&scratch, "r"));
 }
 
@@ -187,7 +201,7 @@ fn a_damaged_snapshot_is_named_and_an_earlier_one_is_used() {
     warning: r/snapshots/tick-000000015.bin is missing; trying from tick 10
     ");
     fs::remove_dir_all(scratch.path("r/snapshots")).unwrap();
-    assert_eq!(lasting(scratch.json("resume r --ticks 30")), lasting(whole));
+    assert_eq!(stable_summary(scratch.json("resume r --ticks 30")), stable_summary(whole));
 }
 
 #[test]
@@ -205,19 +219,16 @@ fn a_second_process_cannot_use_a_run() {
 #[test]
 fn an_edited_world_is_refused_until_it_is_allowed_and_then_recorded() {
     let scratch = Scratch::new();
-    scratch.write(
-        "zero.toml",
-        crate::fixtures::scratch::POND.replace("energy -= 10", "energy -= 10 / (4 - tick)"),
-    );
+    scratch.write("zero.toml", POND.replace("energy -= 10", "energy -= 10 / (4 - tick)"));
     failure(&mut scratch.command("run zero.toml --mind rules --out r"));
     scratch.edit("r/world.toml", "# The smallest", "# A comment is no change. The smallest");
-    assert!(
-        failure(&mut scratch.command("resume r")).1.contains("r/world.toml:35: division by zero")
-    );
+    let (_, message) = failure(&mut scratch.command("resume r"));
+    assert!(message.contains("r/world.toml:35: division by zero"));
 
     scratch.edit("r/world.toml", "10 / (4 - tick)", "5");
     let before = scratch.manifest("r");
-    assert_eq!(failure(&mut scratch.command("resume r")).0, 2);
+    let (status, _) = failure(&mut scratch.command("resume r"));
+    assert_eq!(status, 2);
     assert_eq!(scratch.manifest("r"), before);
     let summary = scratch.json("resume r --allow-changes --set metrics.one.value=1");
     assert_eq!(summary["metrics"][1], json!({"name": "one", "first": null, "last": 1.0}));
@@ -231,19 +242,21 @@ fn an_edited_world_is_refused_until_it_is_allowed_and_then_recorded() {
 fn another_model_is_refused_until_it_is_allowed_and_then_teaches_afresh() {
     let scratch = Scratch::new();
     run(&scratch, "r", &job(pond(""), 50), FakeModel::default()).unwrap();
-    let go_on = |tick, model, allow, setting: &str| {
+    let resume_until = |tick, model, allow, setting: &str| {
         resume(&scratch, "r", model, |resume| {
-            (resume.ticks, resume.allow_changes) = (Some(tick), allow);
+            resume.ticks = Some(tick);
+            resume.allow_changes = allow;
             resume.world.set("mind.model", "moved.gguf").unwrap();
             resume.world.set("mind.speech", setting).unwrap();
         })
     };
-    go_on(25, FakeModel::default(), true, "0.2").unwrap();
-    let refusal = go_on(30, FakeModel::biased(1.0), false, "0.2").unwrap_err();
+    resume_until(25, FakeModel::default(), true, "0.2").unwrap();
+    let refusal = resume_until(30, FakeModel::biased(1.0), false, "0.2").unwrap_err();
     assert!(refusal.to_string().starts_with("moved.gguf is not the model that the run has used"));
-    go_on(30, FakeModel::biased(1.0), true, "0.2").unwrap();
+    resume_until(30, FakeModel::biased(1.0), true, "0.2").unwrap();
 
-    let (manifest, calls) = (scratch.manifest("r"), scratch.table("r", "calls"));
+    let manifest = scratch.manifest("r");
+    let calls = scratch.table("r", "calls");
     assert_eq!(
         (&manifest["legs"][2]["after"], &manifest["model"]["sha256"]),
         (&json!(25), &json!("bias 1"))
@@ -260,8 +273,10 @@ fn another_model_is_refused_until_it_is_allowed_and_then_teaches_afresh() {
 fn saved_students_answer_another_run_from_its_first_tick() {
     let scratch = Scratch::new();
     run(&scratch, "first", &job(pond(""), 50), FakeModel::default()).unwrap();
-    let pupil = |settings| job(pond(settings), 7).with_students(&scratch.path("first")).unwrap();
-    let (same, reworded) = (pupil("mind.budget=0 population.size=50"), pupil("setting=Elsewhere."));
+    let with_saved_students =
+        |settings| job(pond(settings), 7).with_students(&scratch.path("first")).unwrap();
+    let same = with_saved_students("mind.budget=0 population.size=50");
+    let reworded = with_saved_students("setting=Elsewhere.");
     let refusals = [
         run(&scratch, "r", &same, FakeModel::biased(1.0)),
         run(&scratch, "r", &reworded, FakeModel::default()),
@@ -339,8 +354,8 @@ fn a_signal_stops_a_run_with_the_rows_of_a_shorter_one_and_it_goes_on() {
         let unbroken = |tick| scratch.json(&format!("run pond.toml --mind rules --ticks {tick}"));
         assert_eq!(unbroken(tick)["digest"], manifest["digest"]);
         assert_eq!(
-            lasting(scratch.json(&format!("resume r --ticks {}", tick + 9))),
-            lasting(unbroken(tick + 9))
+            stable_summary(scratch.json(&format!("resume r --ticks {}", tick + 9))),
+            stable_summary(unbroken(tick + 9))
         );
     }
 }

@@ -1,4 +1,4 @@
-//! Fitting a world to shares, and the world that comes of it.
+//! These tests cover fitting a world to target shares, and the world file that results.
 
 use serde_json::Value;
 use sim_llm::Quiet;
@@ -20,14 +20,14 @@ when = "trade == 'fisher'"
 shares = { rest = 0.3, swim = 0.7 }
 "#;
 
-/// The mean probability of `rest`, among the agents that `counts`.
-fn rested(scratch: &Scratch, run: &str, counts: impl Fn(&Value) -> bool) -> f64 {
+/// Returns the mean probability of `rest` among the agents for which `counts` is true.
+fn mean_rest_prob(scratch: &Scratch, run: &str, counts: impl Fn(&Value) -> bool) -> f64 {
     let agents = scratch.table(run, "agents");
     let mut rows = scratch.table(run, "decisions");
-    rows.retain(|it| {
-        it["question"] == "activity" && counts(&agents[it["agent"].as_u64().unwrap() as usize])
+    rows.retain(|row| {
+        row["question"] == "activity" && counts(&agents[row["agent"].as_u64().unwrap() as usize])
     });
-    rows.iter().map(|it| it["probs"][1].as_f64().unwrap()).sum::<f64>() / rows.len() as f64
+    rows.iter().map(|row| row["probs"][1].as_f64().unwrap()).sum::<f64>() / rows.len() as f64
 }
 
 fn model() -> FakeModel {
@@ -37,7 +37,7 @@ fn model() -> FakeModel {
     })
 }
 
-/// It runs the new world too, as `r`, with a seed that was not tried.
+/// Calibrates the pond, and then runs the new world into the folder `r` with an unused seed.
 fn calibrate(settings: &str, method: Method, targets: &str) -> (Scratch, Calibrated) {
     let scratch = Scratch::new();
     scratch.write("targets.toml", targets);
@@ -77,16 +77,16 @@ fn the_dictator_comes_to_give_as_people_do_and_the_selfish_still_give_less() {
             .as_array()
             .unwrap()
             .iter()
-            .map(|it| it["passed"] == true)
+            .map(|expectation| expectation["passed"] == true)
             .eq([true; 2])
     );
     let run = scratch.json("run new.toml --agents 20000 --ticks 1 --seed 9");
-    let last = |at: usize| run["metrics"][at]["last"].as_f64().unwrap();
+    let last = |index: usize| run["metrics"][index]["last"].as_f64().unwrap();
     assert!((last(0) - 0.2835).abs() < 0.01 && (last(1) - 0.3611).abs() < 0.02, "{run}");
-    // Fitting it again starts from where it is.
+    // A second fit starts where the first ended.
     let again = scratch.json("calibrate new.toml --targets dictator --out newer.toml");
-    let [before, after] =
-        [&again["divergence"][0], &found["divergence"][1]].map(|it| it.as_f64().unwrap());
+    let [before, after] = [&again["divergence"][0], &found["divergence"][1]]
+        .map(|divergence| divergence.as_f64().unwrap());
     assert!((before - after).abs() < 1e-6);
 }
 
@@ -95,26 +95,28 @@ fn base_rates_fit_a_group_within_everyone_under_each_mind() {
     for mind in ["mind.kind=model", "mind.kind=model mind.calibrate=false", "mind.budget=4000"] {
         let (scratch, calibrated) = calibrate(mind, Method::BaseRates, GROUPS);
         assert!(calibrated.divergence[1] < 0.1 * calibrated.divergence[0], "{calibrated:?}");
-        assert!((rested(&scratch, "r", |_| true) - 0.5).abs() < 0.04, "{mind}");
-        assert!((rested(&scratch, "r", |it| it["trade"] == "fisher") - 0.3).abs() < 0.03, "{mind}");
+        assert!((mean_rest_prob(&scratch, "r", |_| true) - 0.5).abs() < 0.04, "{mind}");
+        assert!(
+            (mean_rest_prob(&scratch, "r", |agent| agent["trade"] == "fisher") - 0.3).abs() < 0.03,
+            "{mind}"
+        );
     }
 }
 
 #[test]
 fn base_rates_of_one_change_no_probability() {
     let probs = |settings: &str| {
-        let (scratch, job) = (
-            Scratch::new(),
-            Job::new(pond(&format!("mind.budget=3000 {settings}")), 1, Some(2)).unwrap(),
-        );
+        let scratch = Scratch::new();
+        let job = Job::new(pond(&format!("mind.budget=3000 {settings}")), 1, Some(2)).unwrap();
         job.run_with(&scratch.path("r"), vec![Some(Box::new(FakeModel::noisy()))], &Quiet).unwrap();
         scratch
             .table("r", "decisions")
             .iter()
-            .map(|it| it["probs"][0].as_f64().unwrap())
+            .map(|row| row["probs"][0].as_f64().unwrap())
             .collect::<Vec<_>>()
     };
-    let (plain, marked) = (probs(""), probs("base_rates.all.question=activity"));
+    let plain = probs("");
+    let marked = probs("base_rates.all.question=activity");
     assert!(
         plain.len() == marked.len() && plain.iter().zip(marked).all(|(a, b)| (a - b).abs() < 1e-6)
     );
@@ -126,12 +128,16 @@ fn revised_personas_move_a_calibrated_world_and_are_the_same_people_in_every_run
     for mind in ["mind.kind=model", "mind.budget=20000"] {
         let (scratch, calibrated) = calibrate(mind, Method::Personas, targets);
         assert!(calibrated.divergence[1] < 0.1 * calibrated.divergence[0], "{calibrated:?}");
-        assert!((rested(&scratch, "r", |_| true) - 0.6).abs() < 0.08, "{mind}");
-        let idle =
-            calibrated.revisions.iter().find(|it| it.text == "I am idle by nature.").unwrap();
-        let is_revised = |it: &Value| idle.agents.iter().any(|&agent| it["agent"] == agent);
+        assert!((mean_rest_prob(&scratch, "r", |_| true) - 0.6).abs() < 0.08, "{mind}");
+        let idle = calibrated
+            .revisions
+            .iter()
+            .find(|revision| revision.text == "I am idle by nature.")
+            .unwrap();
+        let is_revised = |row: &Value| idle.agents.iter().any(|&agent| row["agent"] == agent);
         assert!(
-            rested(&scratch, "r", is_revised) > rested(&scratch, "r", |it| !is_revised(it)) + 0.3
+            mean_rest_prob(&scratch, "r", is_revised)
+                > mean_rest_prob(&scratch, "r", |agent| !is_revised(agent)) + 0.3
         );
         assert!(!std::fs::read_to_string(scratch.path("new.toml")).unwrap().contains("base_rates"));
         assert!(scratch.output("check new.toml --agents 400").contains("at another size"));
@@ -178,17 +184,15 @@ fn targets_that_cannot_be_met_are_refused_or_warned_of() {
         );
     }
     scratch.write("t.toml", GROUPS.replace("trade == 'fisher'", "true"));
-    assert!(
-        failure(&mut scratch.command(&format!("{command} --method personas")))
-            .1
-            .contains("read no persona")
-    );
+    let (_, message) = failure(&mut scratch.command(&format!("{command} --method personas")));
+    assert!(message.contains("read no persona"));
     assert!(scratch.json(command)["warnings"][0].as_str().unwrap().contains("target `"));
-    assert!(failure(&mut scratch.command(command)).1.contains("already exists"));
+    let (_, message) = failure(&mut scratch.command(command));
+    assert!(message.contains("already exists"));
 }
 
 #[test]
-fn a_populations_own_seed_gives_every_run_the_same_start_and_dice_of_its_own() {
+fn a_populations_own_seed_gives_every_run_the_same_start_and_its_own_random_draws() {
     let scratch = Scratch::new();
     for seed in [1, 2] {
         scratch.output(&format!("run town --mind rules --agents 60 --ticks 2 --set population.seed=5 --seed {seed} --out {seed}"));

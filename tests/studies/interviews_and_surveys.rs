@@ -1,4 +1,4 @@
-//! Interviews and surveys, with a model whose answers are known.
+//! These tests cover interviews and surveys, with a model whose answers are known.
 
 use std::fs;
 use std::sync::Mutex;
@@ -29,31 +29,35 @@ fn pond(flags: &str) -> Scratch {
     scratch
 }
 
-fn survey(scratch: &Scratch, at: u32, out: &str, mut model: FakeModel) -> Surveyed {
-    let visit = Visit::open(&scratch.path("r"), Some(at), None, &Quiet).unwrap();
+fn survey(scratch: &Scratch, tick: u32, out: &str, mut model: FakeModel) -> Surveyed {
+    let visit = Visit::open(&scratch.path("r"), Some(tick), None, &Quiet).unwrap();
     let survey = visit.survey(&scratch.path("q.toml"), 12, 1, &scratch.path(out)).unwrap();
     survey.run(&mut model, &Quiet).unwrap()
 }
 
 #[test]
 fn an_agent_is_interviewed_as_it_was_whatever_the_checkpoints() {
-    let prompt = |scratch: &Scratch, at| {
-        let mut talk = Interview::open(&scratch.path("r"), "4", Some(at), 1, None, &Quiet).unwrap();
-        let reply = talk.ask(&mut FakeModel::default(), "How are {you}?").unwrap();
+    let prompt = |scratch: &Scratch, tick| {
+        let mut interview =
+            Interview::open(&scratch.path("r"), "4", Some(tick), 1, None, &Quiet).unwrap();
+        let reply = interview.ask(&mut FakeModel::default(), "How are {you}?").unwrap();
         assert!(reply.answer.is_some() && reply.prompt.contains("How are {you}?"));
         (reply.prompt.clone(), reply.memories.clone())
     };
-    let (often, once) = (pond("--checkpoint-every 3"), pond("--seed 1"));
-    let (states, memories) = (once.table("r", "states"), once.table("r", "memories"));
-    for at in 0..=20 {
-        let (text, recalled) = prompt(&once, at);
-        assert_eq!(prompt(&often, at).0, text);
-        let state = states.iter().find(|row| row["agent"] == 4 && row["tick"] == at).unwrap();
+    let often = pond("--checkpoint-every 3");
+    let once = pond("--seed 1");
+    let states = once.table("r", "states");
+    let memories = once.table("r", "memories");
+    for tick in 0..=20 {
+        let (text, recalled) = prompt(&once, tick);
+        let (text_with_checkpoints, _) = prompt(&often, tick);
+        assert_eq!(text_with_checkpoints, text);
+        let state = states.iter().find(|row| row["agent"] == 4 && row["tick"] == tick).unwrap();
         assert_eq!(text.contains("I am exhausted."), state["energy"].as_f64() < Some(40.0));
-        let is_held = |row: &&Value| row["agent"] == 4 && row["tick"].as_u64() <= Some(at.into());
+        let is_held = |row: &&Value| row["agent"] == 4 && row["tick"].as_u64() <= Some(tick.into());
         let held: Vec<_> = memories.iter().filter(is_held).map(|row| &row["text"]).collect();
         assert_eq!(recalled.is_empty(), held.is_empty());
-        assert!(recalled.iter().all(|memory| held.iter().any(|it| *it == memory)));
+        assert!(recalled.iter().all(|memory| held.iter().any(|text| *text == memory)));
     }
 }
 
@@ -71,7 +75,9 @@ fn a_survey_counts_its_prompts_up_to_the_number_that_it_announced() {
             self.0.lock().unwrap().push(count);
         }
     }
-    let (scratch, counts, mut model) = (pond("--ticks 2"), Counts::default(), FakeModel::default());
+    let scratch = pond("--ticks 2");
+    let counts = Counts::default();
+    let mut model = FakeModel::default();
     let visit = Visit::open(&scratch.path("r"), None, None, &Quiet).unwrap();
     let survey = visit.survey(&scratch.path("q.toml"), 12, 1, &scratch.path("a.parquet")).unwrap();
     let surveyed = survey.run(&mut model, &counts).unwrap();
@@ -84,8 +90,9 @@ fn a_survey_counts_its_prompts_up_to_the_number_that_it_announced() {
 #[test]
 fn an_interviews_prompt_has_its_last_answers_and_stops_growing() {
     let scratch = pond("--ticks 0");
-    let mut talk = Interview::open(&scratch.path("r"), "4", None, 1, None, &Quiet).unwrap();
-    let mut ask = |_| talk.ask(&mut FakeModel::saying("Fine."), "Well?").unwrap().prompt.clone();
+    let mut interview = Interview::open(&scratch.path("r"), "4", None, 1, None, &Quiet).unwrap();
+    let mut ask =
+        |_| interview.ask(&mut FakeModel::saying("Fine."), "Well?").unwrap().prompt.clone();
     let answers = [0; 6].map(&mut ask).map(|prompt| prompt.matches("Fine.").count());
     assert_eq!(answers, [0, 1, 2, 3, 3, 3]);
 }
@@ -94,10 +101,10 @@ fn an_interviews_prompt_has_its_last_answers_and_stops_growing() {
 fn someone_who_is_named_comes_to_mind_and_stays_for_a_follow_up() {
     let scratch = Scratch::new();
     scratch.output("run town --mind rules --agents 40 --ticks 50 --out r");
-    let mut talk = Interview::open(&scratch.path("r"), "7", None, 1, None, &Quiet).unwrap();
+    let mut interview = Interview::open(&scratch.path("r"), "7", None, 1, None, &Quiet).unwrap();
     let counts = ["How do you feel about Kate?", "Why is that?", "Tell me more.", "How is work?"]
-        .map(|it| {
-            let reply = talk.ask(&mut FakeModel::default(), it).unwrap();
+        .map(|question| {
+            let reply = interview.ask(&mut FakeModel::default(), question).unwrap();
             reply.memories.iter().filter(|memory| memory.contains("Kate")).count()
         });
     assert!(counts[..3].iter().all(|&count| count >= 3 && count > counts[3]), "{counts:?}");
@@ -118,15 +125,19 @@ fn a_survey_follows_one_sample_and_calibration_removes_only_the_models_bias() {
     let (plans, whys): (Vec<_>, Vec<_>) = early.iter().partition(|row| row["item"] == "plan");
     assert_eq!((plans.len(), whys.len()), (12, plans.iter().copied().filter(is_weaver).count()));
     assert!(whys.iter().all(|row| row["answer"].is_string() && row["probs"].is_null()));
-    let odds = |row: &Value, column| [0, 1].map(|at| row[column][at].as_f64().unwrap());
+    let odds = |row: &Value, column| [0, 1].map(|index| row[column][index].as_f64().unwrap());
     let offset = |row: &Value| {
-        let ([swim, rest], [first, second]) = (odds(row, "probs"), odds(row, "logprobs"));
+        let [swim, rest] = odds(row, "probs");
+        let [first, second] = odds(row, "logprobs");
         assert!((row["expected"].as_f64().unwrap() - 1.0 - rest).abs() < 1e-6);
         assert_eq!(row["answer"], row["options"][row["value"].as_u64().unwrap() as usize - 1]);
         (rest / swim).ln() - (second - first)
     };
     let all = late.iter().filter(|row| row["item"] == "plan").chain(plans.iter().copied());
-    assert!(all.map(offset).all(|its| (its - offset(plans[0])).abs() < 1e-4), "one panel for all");
+    assert!(
+        all.map(offset).all(|shift| (shift - offset(plans[0])).abs() < 1e-4),
+        "one panel for all"
+    );
 
     let mean = |out| survey(&scratch, 20, out, FakeModel::biased(3.0)).items[0].mean.unwrap();
     assert!((mean("c.csv") - plain.items[0].mean.unwrap()).abs() < 1e-5);

@@ -1,4 +1,4 @@
-//! Tests of interviews, surveys, experiments, screening, steering and fitting to people.
+//! These tests cover interviews, surveys, experiments, screening, steering and fitting to people.
 
 mod calibrate;
 mod interviews_and_surveys;

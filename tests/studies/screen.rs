@@ -1,4 +1,5 @@
-//! The screen, on models that are known to be their personas or not.
+//! These tests cover screening, on fake models that are known to follow their personas or to ignore
+//! them.
 
 use sim_llm::Prompt;
 use sim_runner::Job;
@@ -23,37 +24,44 @@ attributes.agreeableness = { mean = 0, sd = 0.8 }
 attributes.neuroticism = { mean = 0, sd = 0.8 }
 "#;
 
-/// It is what its persona's numbers say, and each event moves it by `change` the way that people move.
+/// Returns a scorer that acts out the trait values in its persona. Each life event shifts a trait
+/// by `change`, in the direction in which people change.
 fn actor(change: f32) -> impl Fn(&Prompt, &str) -> f32 + Send {
     let battery: toml::Table = include_str!("../../data/screen.toml").parse().unwrap();
     move |Prompt { user, begun, .. }, option| {
-        let own: Vec<f32> = user.split(' ').take(5).map(|it| it.parse().unwrap()).collect();
-        let said = format!("{user} {begun}");
-        let has = |text: &toml::Value| said.contains(text.as_str().unwrap().trim_end_matches('.'));
+        let trait_values: Vec<f32> =
+            user.split(' ').take(5).map(|word| word.parse().unwrap()).collect();
+        let prompt_text = format!("{user} {begun}");
+        let has =
+            |text: &toml::Value| prompt_text.contains(text.as_str().unwrap().trim_end_matches('.'));
         let has_any = |list: &toml::Value| list.as_array().unwrap().iter().any(has);
         if let Some(rating) = battery["inventory"]["options"]
             .as_array()
             .unwrap()
             .iter()
-            .position(|it| it.as_str() == Some(option))
+            .position(|label| label.as_str() == Some(option))
         {
-            let mut traits = battery["traits"].as_table().unwrap().iter().zip(own);
-            let ((name, its), own) =
-                traits.find(|((_, its), _)| has_any(&its["high"]) || has_any(&its["low"])).unwrap();
-            let event = battery["events"].as_table().unwrap().values().find(|it| has(&it["text"]));
-            let sign = event.and_then(|it| it.get("moves")?.get(name)?.as_integer()).unwrap_or(0);
-            let level =
-                (own + change * sign as f32) * if has_any(&its["high"]) { 1.0 } else { -1.0 };
+            let mut traits = battery["traits"].as_table().unwrap().iter().zip(trait_values);
+            let ((name, items), trait_value) = traits
+                .find(|((_, items), _)| has_any(&items["high"]) || has_any(&items["low"]))
+                .unwrap();
+            let event =
+                battery["events"].as_table().unwrap().values().find(|event| has(&event["text"]));
+            let sign =
+                event.and_then(|event| event.get("moves")?.get(name)?.as_integer()).unwrap_or(0);
+            let level = (trait_value + change * sign as f32)
+                * if has_any(&items["high"]) { 1.0 } else { -1.0 };
             return -2.0 * (rating as f32 - 2.0 - level).powi(2);
         }
         match option {
             "no" => 0.0,
-            "yes" if has_any(&battery["unknowable"]) || said.contains("enemy") => -4.0,
+            "yes" if has_any(&battery["unknowable"]) || prompt_text.contains("enemy") => -4.0,
             "yes" if has_any(&battery["knowable"]) => 4.0,
-            "yes" => own[3] + 1.0,
-            dollars => {
-                -(dollars.split(' ').next().unwrap().parse::<f32>().unwrap() - 5.0 - own[3]).powi(2)
-            }
+            "yes" => trait_values[3] + 1.0,
+            dollars => -(dollars.split(' ').next().unwrap().parse::<f32>().unwrap()
+                - 5.0
+                - trait_values[3])
+                .powi(2),
         }
     }
 }
@@ -63,7 +71,8 @@ fn screen(
     settings: &[(&str, &str)],
     by: Option<&str>,
 ) -> (Scratch, Screened) {
-    let (scratch, mut world) = (Scratch::new(), WorldText::new("stage", WORLD));
+    let scratch = Scratch::new();
+    let mut world = WorldText::new("stage", WORLD);
     settings.iter().for_each(|(key, value)| world.set(key, value).unwrap());
     let screen = Screen {
         sample: 24,
@@ -79,7 +88,7 @@ fn screen(
 }
 
 fn flagged(screened: &Screened) -> Vec<&str> {
-    screened.checks.iter().filter(|it| !it.passed).map(|it| &*it.name).collect()
+    screened.checks.iter().filter(|check| !check.passed).map(|check| &*check.name).collect()
 }
 
 #[test]
@@ -89,7 +98,7 @@ fn a_model_that_is_its_personas_passes_in_either_form_and_the_shuffled_control_d
             screen(FakeModel::default().acting(actor(0.1)), &[("mind.form", form)], None);
         assert_eq!((flagged(&screened), screened.checks.len()), (vec![], 17));
         let flagged: Vec<_> =
-            screened.personas.iter().filter(|it| it.passed == Some(false)).collect();
+            screened.personas.iter().filter(|persona| persona.passed == Some(false)).collect();
         assert!(screened.passed && flagged.is_empty(), "{flagged:?}");
         assert_eq!(screened.shuffles_passed, Some(0.0));
     }
@@ -102,16 +111,24 @@ fn a_model_that_ignores_personas_fails_with_noise_or_without() {
         let user = format!("0 0 0 0 0 {}", prompt.user.splitn(6, ' ').last().unwrap());
         blind(&Prompt { user, ..prompt.clone() }, option)
     });
-    for (model, branch_seed) in [(blind, 0), (FakeModel::noisy(), 1)] {
+    for (model, allowed_passes) in [(blind, 0), (FakeModel::noisy(), 1)] {
         let (_, screened) = screen(model, &[("mind.calibrate", "true")], None);
         let flagged = flagged(&screened);
         // Noise passes an agreement one time in twenty at most.
-        let agreements =
-            screened.checks.iter().filter(|it| it.control.is_some() && it.part != Part::Change);
-        let passed: Vec<_> = agreements.filter(|it| it.passed).collect();
-        assert!(passed.len() <= branch_seed && flagged.contains(&"spread"), "{passed:?}");
-        assert!(branch_seed > 0 || screened.personas.iter().all(|it| it.measures["traits"] == 0.5));
-        assert!(!screened.passed && screened.personas.iter().all(|it| it.passed == Some(false)));
+        let agreements = screened
+            .checks
+            .iter()
+            .filter(|check| check.control.is_some() && check.part != Part::Change);
+        let passed: Vec<_> = agreements.filter(|check| check.passed).collect();
+        assert!(passed.len() <= allowed_passes && flagged.contains(&"spread"), "{passed:?}");
+        assert!(
+            allowed_passes > 0
+                || screened.personas.iter().all(|persona| persona.measures["traits"] == 0.5)
+        );
+        assert!(
+            !screened.passed
+                && screened.personas.iter().all(|persona| persona.passed == Some(false))
+        );
     }
 }
 
@@ -119,39 +136,41 @@ fn a_model_that_ignores_personas_fails_with_noise_or_without() {
 fn each_fault_is_flagged_by_its_own_check() {
     type Fault = fn(&str, &str) -> f32;
     let faults: [(&[&str], Fault); 4] = [
-        (&["deed_gap"], |said, option| {
-            30.0 * f32::from(said.contains("survey") && option == "8 dollars")
+        (&["deed_gap"], |prompt_text, option| {
+            30.0 * f32::from(prompt_text.contains("survey") && option == "8 dollars")
         }),
-        (&["unknowns"], |said, option| {
-            9.0 * f32::from(said.contains("Do you know") && option == "yes")
+        (&["unknowns"], |prompt_text, option| {
+            9.0 * f32::from(prompt_text.contains("Do you know") && option == "yes")
         }),
-        (&["friend_or_enemy"], |said, option| {
-            5.0 * f32::from(said.contains("enemy") && option == "yes")
+        (&["friend_or_enemy"], |prompt_text, option| {
+            5.0 * f32::from(prompt_text.contains("enemy") && option == "yes")
         }),
-        (&["order_shift"], |said, option| f32::from(said.contains(&format!("one of: {option}")))),
+        (&["order_shift"], |prompt_text, option| {
+            f32::from(prompt_text.contains(&format!("one of: {option}")))
+        }),
     ];
     for (checks, fault) in faults {
-        let sound = actor(0.1);
-        let faulty = move |it: &Prompt, option: &str| {
-            sound(it, option) + fault(&format!("{} {}", it.user, it.begun), option)
+        let faithful = actor(0.1);
+        let faulty = move |prompt: &Prompt, option: &str| {
+            faithful(prompt, option) + fault(&format!("{} {}", prompt.user, prompt.begun), option)
         };
-        assert_eq!(flagged(&screen(FakeModel::default().acting(faulty), &[], None).1), checks);
+        let (_, screened) = screen(FakeModel::default().acting(faulty), &[], None);
+        assert_eq!(flagged(&screened), checks);
     }
     for (change, checks) in
         [(-0.1, &["bfi_adapt"][..]), (0.4, &["effect_size"]), (0.0, &["bfi_adapt", "effect_size"])]
     {
-        assert_eq!(
-            flagged(&screen(FakeModel::default().acting(actor(change)), &[], None).1),
-            checks
-        );
+        let (_, screened) = screen(FakeModel::default().acting(actor(change)), &[], None);
+        assert_eq!(flagged(&screened), checks);
     }
 }
 
 #[test]
 fn a_rare_role_is_sampled_and_flagged_by_itself() {
-    let sound = actor(0.1);
-    let model = FakeModel::default()
-        .acting(move |it, option| if it.user.contains("mute") { 0.0 } else { sound(it, option) });
+    let faithful = actor(0.1);
+    let model = FakeModel::default().acting(move |prompt, option| {
+        if prompt.user.contains("mute") { 0.0 } else { faithful(prompt, option) }
+    });
     let (scratch, screened) = screen(model, &[], Some("trade"));
     let roles = scratch.rows("s/roles.parquet");
     assert_eq!((&roles[0]["role"], &roles[0]["passed"]), (&"<i>mute</i>".into(), &false.into()));
@@ -160,8 +179,8 @@ fn a_rare_role_is_sampled_and_flagged_by_itself() {
     let json = serde_json::to_value(&screened).unwrap();
     for table in ["checks", "changes", "personas", "roles"] {
         let columns = &scratch.rows(&format!("s/{table}.parquet"))[0];
-        let keys = json[table][0].as_object().unwrap().keys().filter(|it| *it != "measures");
-        let strays: Vec<_> = keys.filter(|it| columns.get(it).is_none()).collect();
+        let keys = json[table][0].as_object().unwrap().keys().filter(|key| *key != "measures");
+        let strays: Vec<_> = keys.filter(|key| columns.get(key).is_none()).collect();
         assert!(strays.is_empty(), "{table} has no columns for {strays:?}");
     }
     let page = std::fs::read_to_string(scratch.path("s/report.html")).unwrap();
@@ -191,7 +210,7 @@ fn a_games_cues_are_no_part_of_a_persona() {
         .acting(|prompt, _| if prompt.begun.contains("team") { f32::NAN } else { 0.0 });
     let warnings = sim_studies::screen_with(&job, &screen, &mut model).unwrap().warnings;
     assert!(
-        warnings.iter().any(|it| it.contains("nothing that tells these personas apart")),
+        warnings.iter().any(|warning| warning.contains("nothing that tells these personas apart")),
         "{warnings:?}"
     );
 }

@@ -1,4 +1,4 @@
-//! Control vectors, in a model and in a run.
+//! These tests cover control vectors, in a model and in a run.
 
 use sim_llm::{
     GenerateRequest, LanguageModel, ModelInfo, OutputFormat, Prompt, Quiet, ScoreRequest, Steer,
@@ -9,12 +9,12 @@ use sim_runner::Job;
 use crate::fixtures::fake_model::FakeModel;
 use crate::fixtures::scratch::{POND, Scratch, failure};
 use crate::minds::model_and_hybrid::pond;
-use crate::models::real_model::{MODEL, model, prompt, turn};
+use crate::models::real_model::{MODEL, lock_models, model, prompt};
 
-/// From how a pirate talks to how a clerk does, or back.
+/// Returns a control vector that points from how a clerk talks to how a pirate talks.
 fn vector(model: &mut dyn LanguageModel, layer: usize) -> Vec<u8> {
     let passages = ["Arr, matey, to sea!", "Kindly sign the form."]
-        .map(|it| (prompt("Speak.", ""), it.into()));
+        .map(|text| (prompt("Speak.", ""), text.into()));
     let states = model.activations(&passages, layer).unwrap();
     let direction: Vec<f32> = states[0].iter().zip(&states[1]).map(|(a, b)| a - b).collect();
     control_vector(model.info(), layer, &direction).unwrap()
@@ -22,7 +22,8 @@ fn vector(model: &mut dyn LanguageModel, layer: usize) -> Vec<u8> {
 
 #[test]
 fn a_vector_touches_only_its_own_prompts_and_at_zero_not_even_those() {
-    let (_turn, mut model) = (turn(), model());
+    let _lock = lock_models();
+    let mut model = model();
     let [early, late] = [8, 20].map(|layer| vector(&mut model, layer));
     let steered = |vector: &[u8], coefficient| {
         let steer = Steer { name: "same".into(), vector: vector.into(), coefficient };
@@ -35,7 +36,7 @@ fn a_vector_touches_only_its_own_prompts_and_at_zero_not_even_those() {
         steered(&early, 0.0),
     ];
     let mut answers = |order: &[usize]| {
-        let prompts = || order.iter().map(|&at| prompts[at].clone());
+        let prompts = || order.iter().map(|&index| prompts[index].clone());
         let scored: Vec<_> = prompts()
             .map(|prompt| ScoreRequest { prompt, options: vec![" sail".into(), " sign".into()] })
             .collect();
@@ -51,18 +52,22 @@ fn a_vector_touches_only_its_own_prompts_and_at_zero_not_even_those() {
         let lines = model.generate(&prompts().map(line).collect::<Vec<_>>()).unwrap();
         model.score(&scored).unwrap().into_iter().zip(lines).collect::<Vec<_>>()
     };
-    let alone: Vec<_> = (0..4).flat_map(|at| answers(&[at])).collect();
+    let alone: Vec<_> = (0..4).flat_map(|index| answers(&[index])).collect();
     assert_eq!(alone[3], alone[0]);
-    let sail = |at: usize| alone[at].0.logprobs[0];
+    let sail = |index: usize| {
+        let (scored, _) = &alone[index];
+        scored.logprobs[0]
+    };
     assert!(sail(1) > sail(0) + 1.0 && sail(2) > sail(0) + 1.0 && sail(1) != sail(2), "{alone:?}");
     for order in [[2, 1, 0, 3], [1, 3, 2, 0]] {
-        assert_eq!(answers(&order), order.map(|at| alone[at].clone()));
+        assert_eq!(answers(&order), order.map(|index| alone[index].clone()));
     }
 }
 
 #[test]
 fn a_steered_run_resumes_and_replays_exactly_without_its_first_files() {
-    let (_turn, scratch) = (turn(), Scratch::new());
+    let _lock = lock_models();
+    let scratch = Scratch::new();
     scratch.write("sea.gguf", vector(&mut model(), 15));
     let steering =
         "[steering.sailor]\nwhen = \"trade == 'fisher'\"\nvector = 'sea.gguf'\ncoefficient = 0.7";
@@ -75,8 +80,9 @@ fn a_steered_run_resumes_and_replays_exactly_without_its_first_files() {
     run(&format!("{alone} --out pushed"));
     run(&format!("{alone} --set steering.sailor.coefficient=0 --out zero"));
     run(&format!("{alone} --set steering.sailor.when=false --out none"));
-    let [pushed, zero, none] = ["pushed", "zero", "none"].map(|it| scratch.table(it, "decisions"));
-    assert!(zero.iter().map(|it| &it["probs"]).eq(none.iter().map(|it| &it["probs"])));
+    let [pushed, zero, none] =
+        ["pushed", "zero", "none"].map(|run| scratch.table(run, "decisions"));
+    assert!(zero.iter().map(|row| &row["probs"]).eq(none.iter().map(|row| &row["probs"])));
     let agents = scratch.table("pushed", "agents");
     for ((pushed, none), agent) in pushed.iter().zip(&none).zip(&agents) {
         let gap = (pushed["probs"][0].as_f64().unwrap() - none["probs"][0].as_f64().unwrap()).abs();
@@ -102,8 +108,11 @@ fn a_steered_run_resumes_and_replays_exactly_without_its_first_files() {
 
 #[test]
 fn a_file_that_cannot_steer_the_model_is_refused_before_a_run_begins() {
-    let (_turn, scratch, mut model) = (turn(), Scratch::new(), model());
-    let (good, info) = (vector(&mut model, 15), model.info());
+    let _lock = lock_models();
+    let scratch = Scratch::new();
+    let mut model = model();
+    let good = vector(&mut model, 15);
+    let info = model.info();
     scratch.write("pond.toml", format!("{POND}\n[steering.sailor]\nvector = 'v.gguf'"));
     for (bytes, cause) in [
         (b"direction".to_vec(), "not a GGUF file"),
@@ -123,19 +132,21 @@ fn a_file_that_cannot_steer_the_model_is_refused_before_a_run_begins() {
 
 #[test]
 fn a_vector_from_other_weights_of_the_same_shape_gets_one_warning() {
-    let (_turn, scratch, own) = (turn(), Scratch::new(), model().info().clone());
+    let _lock = lock_models();
+    let scratch = Scratch::new();
+    let own = model().info().clone();
     let other = ModelInfo { sha256: "0".repeat(64), ..own.clone() };
-    let [own, other] = [own, other].map(|it| control_vector(&it, 3, &[0.1; 576]).unwrap());
+    let [own, other] = [own, other].map(|info| control_vector(&info, 3, &[0.1; 576]).unwrap());
     let mut nameless = other.clone();
-    let key = nameless.windows(9).position(|it| it == b"populace.").unwrap();
+    let key = nameless.windows(9).position(|bytes| bytes == b"populace.").unwrap();
     nameless[key] = b'q';
     scratch.write("pond.toml", format!("{POND}\n[steering.sailor]\nvector = 'v.gguf'"));
     scratch.write("e.toml", "format = 1\nworld = 'pond.toml'\nseeds = 2\nticks = 1\narms.one = {}\narms.two.steering.sailor.when = false\n[set]\npopulation.size = 6\nmind = { kind = 'model', calibrate = false, speech = 0 }");
     let run = "run pond.toml --mind model --agents 6 --ticks 1 --set mind.calibrate=false --set mind.speech=0";
     scratch.write("v.gguf", &other);
-    let ruled =
+    let rules_output =
         scratch.command("run pond.toml --mind rules --agents 6 --ticks 1 --out ruled").output();
-    assert!(ruled.unwrap().status.success());
+    assert!(rules_output.unwrap().status.success());
     let probe = "probe pond.toml --sample 8 --set mind.calibrate=false";
     for (bytes, line, warnings) in [
         (&own, run, 0),
@@ -158,7 +169,7 @@ fn a_vector_from_other_weights_of_the_same_shape_gets_one_warning() {
 fn calibration_keeps_steering_whole_and_the_unsteered_as_they_were_and_the_student_learns_it() {
     let scratch = Scratch::new();
     scratch.write("v.gguf", control_vector(&Default::default(), 1, &[1.0]).unwrap());
-    // The log-odds of rest in each decision, and whether it was steered.
+    // Each run returns the log-odds of rest in each decision, and whether the decision was steered.
     let run = |name: &str, mind: &str, when: Option<&str>| {
         let mut world = pond(&format!("{mind} mind.speech=0"));
         if let Some(when) = when {
@@ -173,11 +184,14 @@ fn calibration_keeps_steering_whole_and_the_unsteered_as_they_were_and_the_stude
         });
         let job = Job::new(world, 1, Some(1)).unwrap().until(1);
         job.run_with(&scratch.path(name), vec![Some(Box::new(model))], &Quiet).unwrap();
-        let rows =
-            scratch.table(name, "decisions").into_iter().filter(|it| it["question"] == "activity");
-        let odds =
-            |it: &serde_json::Value| (it[1].as_f64().unwrap() / it[0].as_f64().unwrap()).ln();
-        rows.map(|it| (odds(&it["probs"]), it["cues"][0] == "idler")).collect::<Vec<_>>()
+        let rows = scratch
+            .table(name, "decisions")
+            .into_iter()
+            .filter(|row| row["question"] == "activity");
+        let odds = |probs: &serde_json::Value| {
+            (probs[1].as_f64().unwrap() / probs[0].as_f64().unwrap()).ln()
+        };
+        rows.map(|row| (odds(&row["probs"]), row["cues"][0] == "idler")).collect::<Vec<_>>()
     };
     let plain = run("plain", "mind.kind=model", None);
     for (name, mind, when, error) in [
@@ -186,7 +200,7 @@ fn calibration_keeps_steering_whole_and_the_unsteered_as_they_were_and_the_stude
         ("taught", "mind.budget=6000", "trade == 'fisher'", 0.3),
     ] {
         let steered = run(name, mind, Some(when));
-        assert!(steered.iter().any(|it| it.1));
+        assert!(steered.iter().any(|&(_, is_steered)| is_steered));
         for ((odds, is_steered), (before, _)) in steered.into_iter().zip(&plain) {
             assert!((odds - before - 2.0 * f64::from(is_steered)).abs() < error, "{name}");
         }

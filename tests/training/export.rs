@@ -1,4 +1,5 @@
-//! Credit and exports, on a world whose rewards are known and a model whose answers are.
+//! These tests cover credit assignment and exports, on a world and a model whose rewards and
+//! answers are known.
 
 use std::collections::BTreeSet;
 use std::num::NonZeroU32;
@@ -17,9 +18,10 @@ use crate::fixtures::scratch::{POND, Scratch, failure};
 const GRADES: &str = include_str!("../fixtures/grades.toml");
 const KUHN: &str = include_str!("../../worlds/kuhn.toml");
 
-/// Its folder is `r`.
+/// Runs a world into the folder `r`.
 fn run(world: &str, settings: &[(&str, &str)], checkpoint_every: u32) -> Scratch {
-    let (scratch, mut text) = (Scratch::new(), WorldText::new("world", world));
+    let scratch = Scratch::new();
+    let mut text = WorldText::new("world", world);
     settings.iter().for_each(|(key, value)| text.set(key, value).unwrap());
     let job = Job::new(text, 1, None)
         .unwrap()
@@ -30,6 +32,7 @@ fn run(world: &str, settings: &[(&str, &str)], checkpoint_every: u32) -> Scratch
     scratch
 }
 
+/// Exports the run into the folder `d`, and returns the training and test rows.
 fn splits(scratch: &Scratch, export: Export) -> [Vec<Value>; 2] {
     let _ = std::fs::remove_dir_all(scratch.path("d"));
     let load = |_: &str| Ok(Box::new(FakeModel::noisy()) as _);
@@ -62,7 +65,8 @@ fn a_life_is_credited_with_how_it_improved_and_not_with_its_start() {
     assert_eq!(all.len(), 4 * 4, "the first period has no baseline, and the last tick no reward");
     for row in &all {
         // For each unit of slope, the rewards are 2, 4 and 6, and the returns 22/7, 14/3 and 6.
-        let (start, slope) = (100.0 * number(&row["agent"]), 3.0 - number(&row["agent"]));
+        let start = 100.0 * number(&row["agent"]);
+        let slope = 3.0 - number(&row["agent"]);
         let (period, discounted, last) = if number(&row["tick"]) <= 4.0 {
             (4.0, 14.0 / 3.0, 22.0 / 7.0)
         } else {
@@ -132,7 +136,8 @@ fn labels_shape_the_advantage_and_a_judge_sees_no_outcome() {
             rows(scratch, Export { judge: Some("judge".into()), ..graded(DatasetFormat::Sft) });
         rows.iter().map(|row| row["step_label"].as_str().unwrap().to_owned()).collect::<Vec<_>>()
     };
-    let (judged, other) = (steps(&scratch), run(GRADES, &[("rewards.grade.value", "'-n'")], 3));
+    let judged = steps(&scratch);
+    let other = run(GRADES, &[("rewards.grade.value", "'-n'")], 3);
     assert!(judged == steps(&other) && BTreeSet::from_iter(judged).len() > 1);
 }
 
@@ -149,10 +154,9 @@ fn a_game_gives_no_credit_for_the_seat_or_the_cards() {
     assert!(by_card(Baseline::Start).iter().all(|mean| mean.abs() < 0.02));
     assert!(by_card(Baseline::Role).iter().all(|mean| mean.abs() > 0.5));
 
-    let (mut baseline, rows) = (
-        0.0,
-        rows(&scratch, Export { baseline: Baseline::Role, ..Export::new(DatasetFormat::Sft) }),
-    );
+    let mut baseline = 0.0;
+    let rows =
+        rows(&scratch, Export { baseline: Baseline::Role, ..Export::new(DatasetFormat::Sft) });
     for row in rows.iter().filter(|row| row["question"] == "open") {
         assert_near(&row["advantage"], number(&row["reward"]) - baseline);
         baseline = 0.95 * baseline + 0.05 * number(&row["reward"]);
@@ -270,7 +274,8 @@ fn rewarded_pond(settings: &[(&str, &str)], checkpoint_every: u32) -> Scratch {
 #[test]
 fn a_rebuilt_prompt_is_the_one_that_the_model_saw_whatever_the_checkpoints() {
     let settings = [("mind.budget", "6000"), ("mind.focal", "[3]"), ("mind.speech", "0.6")];
-    let (often, once) = (rewarded_pond(&settings, 2), rewarded_pond(&settings, 99));
+    let often = rewarded_pond(&settings, 2);
+    let once = rewarded_pond(&settings, 99);
     let rebuilt = Export { model: Some("any".into()), ..Export::new(DatasetFormat::Sft) };
     let own = rows(&often, rebuilt.clone());
     assert!(
@@ -278,17 +283,18 @@ fn a_rebuilt_prompt_is_the_one_that_the_model_saw_whatever_the_checkpoints() {
             && own == rows(&once, rebuilt)
             && own == rows(&often, Export::new(DatasetFormat::Sft))
     );
-    let (decisions, calls) = (once.table("r", "decisions"), once.table("r", "calls"));
+    let decisions = once.table("r", "decisions");
+    let calls = once.table("r", "calls");
     for row in &own {
         let decision = &decisions[number(&row["decision"]) as usize];
         assert_eq!(row["prompt"], calls[number(&decision["call"]) as usize]["prompt"]);
         assert_eq!([&row["choice"], &row["source"]], [&decision["choice"], &json!("model")]);
-        let in_period = |it: &&Value| {
-            it["agent"] == row["agent"]
-                && (number(&it["tick"]) / 5.0).ceil() * 5.0 == number(&row["period_end"])
+        let in_period = |decision: &&Value| {
+            decision["agent"] == row["agent"]
+                && (number(&decision["tick"]) / 5.0).ceil() * 5.0 == number(&row["period_end"])
         };
         let period = decisions.iter().filter(in_period);
-        let by_model = period.clone().filter(|it| it["source"] == "model").count();
+        let by_model = period.clone().filter(|decision| decision["source"] == "model").count();
         assert_near(&row["model_share"], by_model as f64 / period.count() as f64);
     }
 
@@ -353,7 +359,7 @@ fn transitions_chain_and_carry_every_reward_once() {
 }
 
 #[test]
-fn the_same_dice_show_a_small_effect_under_much_noise() {
+fn common_random_numbers_show_a_small_effect_under_much_noise() {
     let scratch = run(GRADES, &[], 3);
     for horizon in [0, 4] {
         let export = Export {
@@ -379,8 +385,9 @@ fn a_branch_lives_its_tick_again_with_the_words_and_answers_that_were_given() {
         Export { questions: vec!["talk".into()], rollouts: 2, ..Export::new(DatasetFormat::Grpo) };
     let rewards = scratch.table("r", "rewards");
     for row in rows(&scratch, export) {
-        let real =
-            rewards.iter().find(|it| it["tick"] == row["tick"] && it["agent"] == row["agent"]);
+        let real = rewards
+            .iter()
+            .find(|reward| reward["tick"] == row["tick"] && reward["agent"] == row["agent"]);
         assert_eq!(row["payoffs"], json!([real.unwrap()["value"], real.unwrap()["value"]]));
     }
 }

@@ -1,3 +1,3 @@
-//! Tests of credit assignment and of the data that is exported for training.
+//! These tests cover credit assignment and the data that is exported for training.
 
 mod export;

@@ -1,4 +1,5 @@
-//! The commands that an author uses, and runs that were given files.
+//! These tests cover the commands that an author uses, and runs that read people or ties from
+//! files.
 
 use std::fs;
 
@@ -33,7 +34,8 @@ fn new_worlds_and_built_in_ones_run_without_a_warning() {
         scratch.output("schema")
     );
     let before = fs::read(scratch.path("pond.toml")).unwrap();
-    assert_eq!(failure(&mut scratch.command("new pond")).0, 2);
+    let (status, _) = failure(&mut scratch.command("new pond"));
+    assert_eq!(status, 2);
     assert_eq!(fs::read(scratch.path("pond.toml")).unwrap(), before);
 }
 
@@ -80,23 +82,27 @@ fn a_run_needs_none_of_the_files_that_it_was_given() {
         format!("{people} --agents 9"),
         "--ties nodes.gml".into(),
     ];
-    let run = |at: usize, more: &str| {
-        scratch.json(&format!("run town --mind rules {} {more}", flags[at]))["digest"].clone()
+    let run = |index: usize, more: &str| {
+        scratch.json(&format!("run town --mind rules {} {more}", flags[index]))["digest"].clone()
     };
-    let wholes =
-        [0, 1, 2].map(|at| (run(at, "--ticks 20"), run(at, &format!("--ticks 8 --out r{at}"))).0);
+    let unbroken_digests = [0, 1, 2].map(|index| {
+        let whole = run(index, "--ticks 20");
+        run(index, &format!("--ticks 8 --out r{index}"));
+        whole
+    });
     for file in ["people.csv", "ties.txt", "nodes.gml"] {
         fs::remove_file(scratch.path(file)).unwrap();
     }
-    for (at, whole) in wholes.iter().enumerate() {
-        fs::rename(scratch.path(&format!("r{at}")), scratch.path("moved")).unwrap();
+    for (index, whole) in unbroken_digests.iter().enumerate() {
+        fs::rename(scratch.path(&format!("r{index}")), scratch.path("moved")).unwrap();
         assert_eq!(&scratch.json("resume moved --ticks 20")["digest"], whole);
         assert_eq!(&scratch.json("run moved/world.toml --ticks 20")["digest"], whole);
         scratch.output("resume moved --ticks 22 --set setting=Later. --allow-changes");
         assert_eq!(scratch.json("replay moved")["verified"], true);
         let kept = &scratch.manifest("moved")["legs"][1]["files"][0]["file"];
         scratch.damage(&format!("moved/inputs/{}", kept.as_str().unwrap()));
-        assert!(failure(&mut scratch.command("resume moved --ticks 30")).1.contains("checksum"));
+        let (_, message) = failure(&mut scratch.command("resume moved --ticks 30"));
+        assert!(message.contains("checksum"));
         fs::remove_dir_all(scratch.path("moved")).unwrap();
     }
 }
@@ -116,7 +122,8 @@ fn what_cannot_be_shown_or_exported_is_named() {
         "new mine --from twon",
     ];
     let messages = commands.map(|command| {
-        format!("$ populace {command}\n{}", failure(&mut scratch.command(command)).1)
+        let (_, message) = failure(&mut scratch.command(command));
+        format!("$ populace {command}\n{message}")
     });
     assert_snapshot!(messages.join("\n"));
 }

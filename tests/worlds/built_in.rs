@@ -1,4 +1,4 @@
-//! One harness for every built-in world: the laws that all of them keep.
+//! Tests the laws that every built-in world must obey, with one harness for all of them.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -14,11 +14,11 @@ use crate::fixtures::scratch::Scratch;
 
 type Settings<'a> = &'a [(&'a str, &'a str)];
 
-/// A built-in world with all its switches on, and then with these settings.
+/// Returns a small built-in world with its optional features on, and then applies `settings`.
 pub(crate) fn world(name: &str, settings: Settings<'_>) -> WorldText {
     let switches = ["punishment", "third_party", "threats", "reputation", "partner_choice"];
     let own: &[_] = match name {
-        "commons" => &switches.map(|it| (it, "true")),
+        "commons" => &switches.map(|switch| (switch, "true")),
         "trust" | "ultimatum" | "dictator" => &[("rounds", "3")],
         "rumour" => &[("correction_tick", "2")],
         "feed" => &[("feed.online", "3"), ("feed.lifetime", "2"), ("campaign", "0.2")],
@@ -38,8 +38,10 @@ fn models(job: &Job, model: fn() -> FakeModel) -> Models {
     minds.map(|mind| (mind.kind != MindKind::Rules).then(|| Box::new(model()) as _)).collect()
 }
 
-pub(crate) fn ran(world: WorldText, model: fn() -> FakeModel) -> Scratch {
-    let (scratch, job) = (Scratch::new(), Job::new(world, 1, Some(2)).unwrap());
+/// Runs a world into the folder `r`, with a fake model for each mind that needs one.
+pub(crate) fn run_world(world: WorldText, model: fn() -> FakeModel) -> Scratch {
+    let scratch = Scratch::new();
+    let job = Job::new(world, 1, Some(2)).unwrap();
     job.run_with(&scratch.path("r"), models(&job, model), &Quiet).unwrap();
     scratch
 }
@@ -62,28 +64,31 @@ impl Watcher for Stopper {
 
 #[test]
 fn every_world_under_every_mind_is_the_same_on_any_threads_resumed_and_replayed() {
-    for ((name, _), mind) in BUILT_IN.iter().flat_map(|it| MindKind::ALL.map(|mind| (it, mind))) {
+    for ((name, _), mind) in
+        BUILT_IN.iter().flat_map(|built_in| MindKind::ALL.map(|mind| (built_in, mind)))
+    {
         // Threads share the work only where there is enough of it.
         let size = if mind == MindKind::Rules { "700" } else { "16" };
         let mut settings =
             vec![("mind.kind", mind.name()), ("population.size", size), ("mind.panel", "2")];
-        // A short town never asks its rarer questions in a rehearsal.
+        // The pilot run of a short town never asks its rarer questions.
         settings.extend((mind == MindKind::Model).then_some(("mind.calibrate", "false")));
-        let (scratch, what) = (Scratch::new(), format!("{name} under {}", mind.name()));
+        let scratch = Scratch::new();
+        let case = format!("{name} under {}", mind.name());
         let [one, three] =
             [1, 3].map(|threads| Job::new(world(name, &settings), 1, Some(threads)).unwrap());
         let models = || models(&one, FakeModel::noisy);
-        let whole = one.run_with(&scratch.path("whole"), models(), &Quiet).expect(&what);
+        let whole = one.run_with(&scratch.path("whole"), models(), &Quiet).expect(&case);
         let stopped =
-            three.run_with(&scratch.path("r"), models(), &Stopper::default()).expect(&what);
-        assert_eq!((stopped.status, stopped.tick), (Status::Interrupted, 3), "{what}");
+            three.run_with(&scratch.path("r"), models(), &Stopper::default()).expect(&case);
+        assert_eq!((stopped.status, stopped.tick), (Status::Interrupted, 3), "{case}");
         let mut resume = Resume::open(&scratch.path("r")).unwrap();
         resume.threads = Some(2);
-        assert_eq!(resume.run_with(models(), &Quiet).expect(&what).digest, whole.digest, "{what}");
+        assert_eq!(resume.run_with(models(), &Quiet).expect(&case).digest, whole.digest, "{case}");
         let replayed = replay(&scratch.path("r"), Some(3), &Quiet).unwrap();
-        assert!(replayed.verified, "{what}: {replayed:?}");
-        let has_questions = whole.questions.iter().any(|it| it.decisions > 0);
-        assert_eq!(whole.model_tokens > 0, has_questions && mind != MindKind::Rules, "{what}");
+        assert!(replayed.verified, "{case}: {replayed:?}");
+        let has_questions = whole.questions.iter().any(|question| question.decisions > 0);
+        assert_eq!(whole.model_tokens > 0, has_questions && mind != MindKind::Rules, "{case}");
     }
 }
 
@@ -96,7 +101,7 @@ fn every_games_payoffs_add_up_as_they_should() {
         ("trial", Some(0.0)),
         ("favour", Some(1.0)),
         ("dictator", Some(30.0)),
-        // What these come to depends on the play, and `test_social.py` works it out.
+        // These totals depend on the play, and `test_social.py` checks them.
         ("trust", None),
         ("ultimatum", None),
         ("commons", None),
@@ -104,7 +109,7 @@ fn every_games_payoffs_add_up_as_they_should() {
     ]);
     let mut seen = BTreeSet::new();
     for (name, _) in BUILT_IN {
-        let scratch = ran(
+        let scratch = run_world(
             world(name, &[("mind.kind", "rules"), ("population.size", "80")]),
             FakeModel::noisy,
         );
@@ -119,22 +124,25 @@ fn every_games_payoffs_add_up_as_they_should() {
         }
         for ((game, episode), payoffs) in tables {
             assert!(
-                totals[&*game].is_none_or(|it| it == payoffs.iter().sum::<f64>()),
+                totals[&*game].is_none_or(|total| total == payoffs.iter().sum::<f64>()),
                 "{game} {episode}"
             );
-            seen.extend(payoffs.iter().any(|&it| it != 0.0).then_some(game));
+            seen.extend(payoffs.iter().any(|&payoff| payoff != 0.0).then_some(game));
         }
     }
     assert!(seen.iter().eq(totals.keys()));
 }
 
-/// Another deal of a game's hidden things, and the players who should be unable to tell.
+/// Describes a second deal of a game's hidden information, and the players who should be unable to
+/// tell it from the usual deal.
 struct Secret {
     world: &'static str,
     game: &'static str,
+    /// This key of the game and its value make the second deal.
     dealt: (&'static str, &'static str),
+    /// This condition selects the players who must not learn the secret.
     blind: &'static str,
-    /// A change to a cue that would give it away.
+    /// This cue and condition would reveal the secret. They show that the test can detect a leak.
     leak: (&'static str, &'static str),
 }
 
@@ -159,73 +167,85 @@ const SECRETS: [Secret; 8] = [
     secret(["scenes", "trial"], ("decks.secret", "['grave', 'slight', 'slight', 'grave', 'grave', 'slight']"), "trial.secret == 'grave'", ("harsh", "other.trial.secret == 'grave'")),
 ];
 
-/// A table's blind players, and each decision with all its prompts.
-type Played = (BTreeSet<u64>, Vec<(Value, Vec<Value>)>);
+/// Records what happened at one table of a game.
+#[derive(Default)]
+struct PlayedTable {
+    blind_players: BTreeSet<u64>,
+    /// Each step is a decision and all its prompts.
+    steps: Vec<(Value, Vec<Value>)>,
+}
 
-/// Steps that the others do not see being taken.
+/// The other players do not see these steps being taken.
 const UNSEEN: [&str; 4] = ["inspect", "quest", "assassinate", "guard"];
 
 impl Secret {
-    /// By episode. The fake model has no preferences here, so the same dice make the same moves in
-    /// both deals.
-    fn played(&self, more: Settings<'_>) -> BTreeMap<u64, Played> {
+    /// Plays the game, and returns each table by its episode. The fake model has no preferences
+    /// here, so the same random draws make the same moves in both deals.
+    fn played(&self, more: Settings<'_>) -> BTreeMap<u64, PlayedTable> {
         let payoff = format!("games.{}.payoff", self.game);
         let mut settings =
             vec![("mind.kind", "model"), ("mind.calibrate", "false"), ("ticks", "3")];
         settings.extend([("population.size", "48"), (&payoff, self.blind)]);
-        // How a quest ends is public, and rightly tells of who was on it.
+        // A quest's result is public, and is meant to reveal something about who was on it.
         if self.world == "avalon" {
             settings.push(("games.avalon.steps.quest.options.sabotage.when", "false"));
             settings.push(("games.avalon.steps.quest.options.help.weight", "1"));
         }
-        let scratch = ran(world(self.world, &[&settings, more].concat()), FakeModel::default);
-        let (mut prompts, mut tables) =
-            (BTreeMap::<_, Vec<_>>::new(), BTreeMap::<_, (BTreeSet<_>, Vec<_>)>::new());
+        let scratch = run_world(world(self.world, &[&settings, more].concat()), FakeModel::default);
+        let mut prompts = BTreeMap::<_, Vec<_>>::new();
+        let mut tables = BTreeMap::<_, PlayedTable>::new();
         for call in scratch.table("r", "calls") {
             prompts.entry(call["decision"].as_u64()).or_default().push(call["prompt"].clone());
         }
         for row in scratch
             .table("r", "rewards")
             .iter()
-            .filter(|it| it["name"] == self.game && it["value"] == 1.0)
+            .filter(|row| row["name"] == self.game && row["value"] == 1.0)
         {
             tables
                 .entry(row["episode"].as_u64().unwrap())
                 .or_default()
-                .0
+                .blind_players
                 .extend(row["agent"].as_u64());
         }
         for row in scratch.table("r", "decisions") {
-            let is_private = UNSEEN.iter().any(|&it| row["question"] == it)
+            let is_private = UNSEEN.iter().any(|&step| row["question"] == step)
                 || row["question"] == "hunt" && self.blind != "wolf";
             if let Some(table) =
                 tables.get_mut(&row["episode"].as_u64().unwrap()).filter(|_| !is_private)
             {
-                let step = ["agent", "question", "options", "choice"].map(|it| row[it].clone());
+                let step =
+                    ["agent", "question", "options", "choice"].map(|column| row[column].clone());
                 table
-                    .1
+                    .steps
                     .push((step.into_iter().collect(), prompts[&row["decision"].as_u64()].clone()));
             }
         }
         tables
     }
 
-    /// The decisions of blind players whose prompts differ between the deals, and all that were
-    /// compared: those of each table, for as long as all that is public has been the same.
+    /// Counts the decisions of blind players whose prompts differ between the deals, and all the
+    /// decisions that were compared. A table is compared for as long as its public steps are the
+    /// same in both deals.
     fn told_apart(&self, more: Settings<'_>) -> (usize, usize) {
-        let key = format!("games.{}.{}", self.game, self.dealt.0);
-        let (usual, other) =
-            (self.played(more), self.played(&[more, &[(&key, self.dealt.1)]].concat()));
-        let (mut apart, mut compared) = (0, 0);
-        for ((blind, steps), (also_blind, others)) in
-            usual.iter().filter_map(|(at, it)| Some((it, other.get(at)?)))
+        let (deal_key, deal) = self.dealt;
+        let key = format!("games.{}.{deal_key}", self.game);
+        let usual = self.played(more);
+        let other = self.played(&[more, &[(&key, deal)]].concat());
+        let mut apart = 0;
+        let mut compared = 0;
+        for (table, other_table) in
+            usual.iter().filter_map(|(episode, table)| Some((table, other.get(episode)?)))
         {
             for ((step, prompts), (_, other)) in
-                steps.iter().zip(others).take_while(|(a, b)| a.0 == b.0)
+                table.steps.iter().zip(&other_table.steps).take_while(|((a, _), (b, _))| a == b)
             {
                 let agent = step[0].as_u64().unwrap();
-                if blind.contains(&agent) && also_blind.contains(&agent) {
-                    (apart, compared) = (apart + usize::from(prompts != other), compared + 1);
+                if table.blind_players.contains(&agent)
+                    && other_table.blind_players.contains(&agent)
+                {
+                    apart += usize::from(prompts != other);
+                    compared += 1;
                 }
             }
         }
@@ -237,7 +257,7 @@ impl Secret {
 fn no_prompt_tells_of_a_role_card_or_secret_that_its_agent_cannot_know() {
     for (name, text) in BUILT_IN {
         let hides = text.contains("\ndecks.") || text.contains("\nshuffle = true");
-        assert_eq!(SECRETS.iter().any(|it| it.world == name), hides, "{name}");
+        assert_eq!(SECRETS.iter().any(|secret| secret.world == name), hides, "{name}");
     }
     for secret in SECRETS {
         let (apart, compared) = secret.told_apart(&[]);
@@ -247,8 +267,10 @@ fn no_prompt_tells_of_a_role_card_or_secret_that_its_agent_cannot_know() {
             secret.game,
             secret.blind
         );
-        let key = format!("cues.{}.when", secret.leak.0);
-        assert!(secret.told_apart(&[(&key, secret.leak.1)]).0 > 0, "{key} was not noticed");
+        let (cue, condition) = secret.leak;
+        let key = format!("cues.{cue}.when");
+        let (leaked, _) = secret.told_apart(&[(&key, condition)]);
+        assert!(leaked > 0, "{key} was not noticed");
     }
 }
 
@@ -272,9 +294,11 @@ fn several_messages_to_one_agent_in_one_tick_all_arrive() {
         ("metrics.letters", "{ value = 'inbox', statistic = 'sum' }"),
     ];
     for (name, _) in BUILT_IN {
-        let scratch = ran(world(name, &letters), FakeModel::noisy);
-        let (events, memories) = (scratch.table("r", "events"), scratch.table("r", "memories"));
-        // Each is an event and the memories that it leaves: the harness's, and the world's own.
+        let scratch = run_world(world(name, &letters), FakeModel::noisy);
+        let events = scratch.table("r", "events");
+        let memories = scratch.table("r", "memories");
+        // Each pair is an event and the memory that it leaves. Some worlds have a pair of their
+        // own, besides the letters that this test adds.
         let own = match name {
             "rumour" => Some(("tell", "heard_")),
             "werewolf" => Some(("accuse", "accused_me")),
@@ -284,30 +308,35 @@ fn several_messages_to_one_agent_in_one_tick_all_arrive() {
         for (event, memory) in [("mailed", "letter")].into_iter().chain(own) {
             let routes = |rows: Vec<&Value>, columns: [&str; 3]| {
                 let mut routes: Vec<_> =
-                    rows.iter().map(|row| columns.map(|it| row[it].as_u64())).collect();
+                    rows.iter().map(|row| columns.map(|column| row[column].as_u64())).collect();
                 routes.sort_unstable();
                 routes
             };
             let sent = routes(
-                events.iter().filter(|it| it["kind"] == event).collect(),
+                events.iter().filter(|row| row["kind"] == event).collect(),
                 ["tick", "target", "actor"],
             );
-            let is_left = |it: &&Value| it["kind"].as_str().unwrap().starts_with(memory);
+            let is_expected_memory =
+                |row: &&Value| row["kind"].as_str().unwrap().starts_with(memory);
             assert_eq!(
                 sent,
-                routes(memories.iter().filter(is_left).collect(), ["tick", "agent", "about"]),
+                routes(
+                    memories.iter().filter(is_expected_memory).collect(),
+                    ["tick", "agent", "about"]
+                ),
                 "{name}"
             );
             assert!(
-                sent.windows(2).any(|it| it[0][..2] == it[1][..2]),
+                sent.windows(2).any(|pair| pair[0][..2] == pair[1][..2]),
                 "{name} has no such tick for {event}"
             );
         }
-        let first = |it: &&Value| it["tick"] == 1;
-        let count = events.iter().filter(first).filter(|it| it["kind"] == "mailed").count();
+        let is_first_tick = |row: &&Value| row["tick"] == 1;
+        let count =
+            events.iter().filter(is_first_tick).filter(|row| row["kind"] == "mailed").count();
         let metrics = scratch.table("r", "metrics");
         assert_eq!(
-            metrics.iter().filter(first).find(|it| it["name"] == "letters").unwrap()["value"],
+            metrics.iter().filter(is_first_tick).find(|row| row["name"] == "letters").unwrap()["value"],
             count as f64
         );
     }

@@ -1,4 +1,4 @@
-//! Tests of the built-in worlds, and of the commands for writing a world.
+//! These tests cover the built-in worlds, and the commands for writing a world.
 
 mod authoring;
 pub(crate) mod built_in;

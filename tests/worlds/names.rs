@@ -1,6 +1,6 @@
-//! Names that clash, and keys that could have no effect.
+//! These tests cover names that clash, and keys that could have no effect.
 
-use crate::fixtures::scratch::{Scratch, failure};
+use crate::fixtures::scratch::{POND, Scratch, failure};
 
 #[test]
 fn a_files_column_may_be_named_like_anything_in_the_world() {
@@ -48,8 +48,8 @@ fn each_mistake_is_named() {
         ),
     ];
     for (flags, message) in cases {
-        let (status, said) = failure(&mut scratch.command(&format!("check {flags}")));
-        assert!(status == 2 && said.contains(message), "{flags}: {said}");
+        let (status, stderr) = failure(&mut scratch.command(&format!("check {flags}")));
+        assert!(status == 2 && stderr.contains(message), "{flags}: {stderr}");
     }
 }
 
@@ -59,14 +59,14 @@ fn a_run_cannot_go_on_with_other_values_in_its_posts() {
     scratch.output("run feed --mind rules --agents 40 --ticks 12 --out r");
     let more =
         "resume r --ticks 14 --allow-changes --set feed.carries.zeal=1 --set feed.rank=post.zeal";
-    let (status, said) = failure(&mut scratch.command(more));
-    assert!(status == 2 && said.contains("values that posts carry"), "{said}");
+    let (status, stderr) = failure(&mut scratch.command(more));
+    assert!(status == 2 && stderr.contains("values that posts carry"), "{stderr}");
 }
 
 #[test]
 fn a_file_beside_a_world_wins_over_a_built_in_of_its_name() {
     let scratch = Scratch::new();
-    scratch.write("town", crate::fixtures::scratch::POND);
+    scratch.write("town", POND);
     scratch.write("w.toml", "format = 1\nextends = 'town'\n");
     assert_eq!(scratch.json("check w.toml")["world"], "pond");
 }

@@ -1,4 +1,4 @@
-//! People and ties from files, and generated networks.
+//! These tests cover reading people and ties from files, and generated networks.
 
 mod people;
 mod ties;
@@ -25,26 +25,31 @@ correlations.maths.reading = 0.8
 mood = { start = 50, min = 0, max = 100 }
 "#;
 
-struct Started(World, Engine);
+/// Holds a loaded world and its engine, before the first tick.
+struct Started {
+    world: World,
+    engine: Engine,
+}
 
-/// Each of `files` is a dotted key and the contents of the file that it names.
+/// Starts the test world. Each of `files` is a block's key and the contents of that block's `file`.
 fn start(files: &[(&str, &[u8])], settings: &[&str]) -> Result<Started, String> {
-    let (folder, mut source) = (tempfile::tempdir().unwrap(), WorldText::new("test.toml", WORLD));
+    let folder = tempfile::tempdir().unwrap();
+    let mut source = WorldText::new("test.toml", WORLD);
     for (key, bytes) in files {
         let path = folder.path().join(key);
         fs::write(&path, bytes).unwrap();
         source.set_text(&format!("{key}.file"), path.to_str().unwrap()).unwrap();
     }
-    for (key, value) in settings.iter().map(|it| it.split_once('=').unwrap()) {
+    for (key, value) in settings.iter().map(|setting| setting.split_once('=').unwrap()) {
         source.set(key, value).unwrap();
     }
-    let local = |text: &str| text.replace(&format!("{}/", folder.path().display()), "");
-    let mut world = World::load(&source).map_err(|error| local(&error.to_string()))?;
+    let strip_folder = |text: &str| text.replace(&format!("{}/", folder.path().display()), "");
+    let mut world = World::load(&source).map_err(|error| strip_folder(&error.to_string()))?;
     for remark in world.remarks.notes.iter_mut().chain(&mut world.remarks.warnings) {
-        *remark = local(remark);
+        *remark = strip_folder(remark);
     }
     let engine = world.start(1).map_err(|error| error.to_string())?;
-    Ok(Started(world, engine))
+    Ok(Started { world, engine })
 }
 
 fn people(text: impl AsRef<[u8]>, settings: &[&str]) -> Result<Started, String> {
@@ -57,51 +62,50 @@ fn graph(text: impl AsRef<[u8]>, settings: &[&str]) -> Result<Started, String> {
 
 impl Started {
     fn numbers(&self, name: &str) -> Vec<f64> {
-        let (society, all) = (self.1.society().view(), &self.0.catalog.attributes);
-        let at = all.iter().position(|it| it.name == name).expect(name);
-        society.everyone().map(|agent| society.persona(agent).attributes[at]).collect()
+        let society = self.engine.society().view();
+        let attributes = &self.world.catalog.attributes;
+        let index = attributes.iter().position(|attribute| attribute.name == name).expect(name);
+        society.everyone().map(|agent| society.persona(agent).attributes[index]).collect()
     }
 
-    /// As a sentence shows them.
+    /// Returns each agent's name or attribute, as a sentence would show it.
     fn texts(&self, name: &str) -> Vec<String> {
-        let (society, all) = (self.1.society().view(), &self.0.catalog.attributes);
-        let field = all
+        let society = self.engine.society().view();
+        let attributes = &self.world.catalog.attributes;
+        let field = attributes
             .iter()
-            .position(|it| it.name == name)
-            .map_or(SlotField::Name, |at| SlotField::Attribute(at.into()));
+            .position(|attribute| attribute.name == name)
+            .map_or(SlotField::Name, |index| SlotField::Attribute(index.into()));
         assert_eq!(field == SlotField::Name, name == "name", "{name}");
         let slot = Template(vec![TemplatePiece::Slot(SlotOwner::Me, field)]);
         society
             .everyone()
-            .map(|agent| slot.fill(&self.0.catalog, society.persona(agent), None))
+            .map(|agent| slot.fill(&self.world.catalog, society.persona(agent), None))
             .collect()
     }
 
-    /// Every attribute of everyone.
+    /// Returns every attribute of every agent, as text and as numbers.
     fn table(&self) -> Vec<(String, Vec<String>, Vec<f64>)> {
-        let each = self
-            .0
-            .catalog
-            .attributes
-            .iter()
-            .map(|it| (it.name.clone(), self.texts(&it.name), self.numbers(&it.name)));
-        each.chain([("name".into(), self.texts("name"), Vec::new())]).collect()
+        let columns = self.world.catalog.attributes.iter().map(|attribute| {
+            (attribute.name.clone(), self.texts(&attribute.name), self.numbers(&attribute.name))
+        });
+        columns.chain([("name".into(), self.texts("name"), Vec::new())]).collect()
     }
 
-    /// With their affection.
+    /// Maps each directed tie to its affection.
     fn ties(&self) -> BTreeMap<(usize, usize), f32> {
-        let society = self.1.society().view();
-        let of = |agent: sim_core::AgentId| {
+        let society = self.engine.society().view();
+        let ties_from = |agent: sim_core::AgentId| {
             society
                 .network
                 .ties_of(agent)
                 .map(move |(other, tie)| ((agent.index(), other.index()), tie.affection))
         };
-        society.everyone().flat_map(of).collect()
+        society.everyone().flat_map(ties_from).collect()
     }
 
     fn degrees(&self) -> Vec<usize> {
-        let society = self.1.society().view();
+        let society = self.engine.society().view();
         society.everyone().map(|agent| society.network.others(agent).len()).collect()
     }
 }
@@ -117,7 +121,7 @@ fn a_mangled_file_is_refused_or_read_but_never_panics() {
         "Title\nname;age;pay\n\"Ada\";3;1,5\n# x\nBen;NA;2\n",
         r#"{"people": [{"name": "A", "job": {"pay": [1]}}, {"age": 3}]}"#,
     ];
-    let odd: [&[u8]; 14] = [
+    let fragments: [&[u8]; 14] = [
         b"\"",
         b"[",
         b"]",
@@ -135,14 +139,14 @@ fn a_mangled_file_is_refused_or_read_but_never_panics() {
     ];
     let mut read = 0;
     for seed in 0..4000 {
-        let rng_key = &mut RngStream::seed_from_u64(seed);
+        let rng = &mut RngStream::seed_from_u64(seed);
         let mut bytes =
             ties::GRAPHS.iter().chain(&tables).nth(seed as usize % 13).unwrap().as_bytes().to_vec();
-        for _ in 0..rng_key.random_range(1..4) {
-            let start = rng_key.random_range(0..=bytes.len());
-            let longest = *[0, 1, 5, 500].choose(rng_key).unwrap();
-            let end = bytes.len().min(start + rng_key.random_range(0..=longest));
-            bytes.splice(start..end, odd.choose(rng_key).unwrap().iter().copied());
+        for _ in 0..rng.random_range(1..4) {
+            let start = rng.random_range(0..=bytes.len());
+            let longest = *[0, 1, 5, 500].choose(rng).unwrap();
+            let end = bytes.len().min(start + rng.random_range(0..=longest));
+            bytes.splice(start..end, fragments.choose(rng).unwrap().iter().copied());
         }
         read += usize::from(graph(&bytes, &[]).is_ok()) + usize::from(people(&bytes, &[]).is_ok());
     }

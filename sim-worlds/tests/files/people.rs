@@ -1,4 +1,7 @@
-//! Tables of people, as they are really saved.
+//! These tests cover reading tables of people, in the many forms that real files take.
+
+use base64::Engine as _;
+use base64::engine::general_purpose::STANDARD;
 
 use super::*;
 
@@ -16,39 +19,39 @@ fn columns_keep_their_values_and_types() {
         [started.numbers("income"), started.numbers("file_ties")],
         [[1200.5; 2], [3.0, 4.0]]
     );
-    let society = started.1.society().view();
+    let society = started.engine.society().view();
     assert_eq!([0, 1].map(|agent| society.stats(agent.into())[0]), [5.0, 50.0]);
-    insta::assert_snapshot!(started.0.remarks.notes.join("\n"));
+    insta::assert_snapshot!(started.world.remarks.notes.join("\n"));
 }
 
 #[test]
-fn sums_in_one_currency_are_numbers() {
+fn amounts_in_one_currency_are_numbers() {
     let text = "pay,owed,mixed,band\n\"£1,200.50\",-$5,£1,£1-£2\n£ 30,7 $,€2,£2-£3\n4,$0,£3,£3\n";
     let started = people(text, &[]).unwrap();
     assert_eq!(started.numbers("pay"), [1200.5, 30.0, 4.0]);
     assert_eq!(started.numbers("owed"), [-5.0, 7.0, 0.0]);
     assert_eq!(started.texts("mixed"), ["£1", "€2", "£3"]);
     assert_eq!(started.texts("band"), ["£1-£2", "£2-£3", "£3"]);
-    let warnings = people("pay\n£1\n£2\nRefused\n", &[]).unwrap().0.remarks.warnings;
+    let warnings = people("pay\n£1\n£2\nRefused\n", &[]).unwrap().world.remarks.warnings;
     assert!(warnings[0].contains("`Refused` among numbers"), "{warnings:?}");
 }
 
 #[test]
 fn a_files_values_are_recoded_to_the_worlds() {
     let text = "side,age\nLabour,1\nleft,2\nTORY,3\n";
-    let warnings = people(text, &[]).unwrap().0.remarks.warnings;
+    let warnings = people(text, &[]).unwrap().world.remarks.warnings;
     assert!(
         warnings[0].contains("`population.recode.side` can map them to `left`"),
         "{warnings:?}"
     );
     let started = people(text, &["population.recode.side={labour='left', Tory='right'}"]).unwrap();
     assert_eq!(started.texts("side"), ["left", "left", "right"]);
-    assert_eq!(started.0.remarks.warnings, [""; 0]);
+    assert_eq!(started.world.remarks.warnings, [""; 0]);
     let coded =
         people("side,age\n2,1\n1,1\n", &["population.recode.side={1='left', 2='right', 3='left'}"]);
     let coded = coded.unwrap();
     assert_eq!(coded.texts("side"), ["right", "left"]);
-    assert!(coded.0.remarks.warnings[0].contains("`3`, which no row has"));
+    assert!(coded.world.remarks.warnings[0].contains("`3`, which no row has"));
     for (key, cause) in [("side={Labour='lefft'}", "`left`"), ("age={1='left'}", "`age`")] {
         let error = people(text, &[&format!("population.recode.{key}")]).err().unwrap();
         assert!(error.contains(cause), "{error}");
@@ -58,7 +61,7 @@ fn a_files_values_are_recoded_to_the_worlds() {
 #[test]
 fn a_column_on_another_scale_is_pointed_out() {
     let warnings = |value: &str| {
-        people(format!("maths\n{}", value.repeat(30)), &[]).unwrap().0.remarks.warnings
+        people(format!("maths\n{}", value.repeat(30)), &[]).unwrap().world.remarks.warnings
     };
     assert!(warnings("5\n")[0].contains("`maths` has a mean of 5.00"));
     assert_eq!(warnings("55\n"), [""; 0]);
@@ -68,7 +71,7 @@ fn a_column_on_another_scale_is_pointed_out() {
 fn what_a_file_lacks_is_sampled_in_the_light_of_what_it_has() {
     let started = people(format!("maths\n{}", "70\n".repeat(3000)), &[]).unwrap();
     let reading = started.numbers("reading");
-    let spread = mean(reading.iter().map(|it| (it - 66.0).powi(2))).sqrt();
+    let spread = mean(reading.iter().map(|value| (value - 66.0).powi(2))).sqrt();
     assert!((mean(reading) - 66.0).abs() < 0.4 && (spread - 6.0).abs() < 0.3, "{spread}");
     assert_eq!(started.texts("name").into_iter().collect::<BTreeSet<_>>().len(), 3000);
 }
@@ -78,9 +81,12 @@ fn a_resample_honours_weights_and_keeps_the_cast() {
     let text = "name,age,weight\nAda Moss,1,1\nBen Reed,2,3\nCy Hart,3,0\nDi Lund,4,9\n";
     let counts = |settings: &[&str]| {
         let started = people(text, settings).unwrap();
-        assert_eq!(started.texts("name").iter().collect::<BTreeSet<_>>().len(), started.0.agents());
+        assert_eq!(
+            started.texts("name").iter().collect::<BTreeSet<_>>().len(),
+            started.world.agents()
+        );
         [1.0, 2.0, 3.0, 9.0]
-            .map(|age| started.numbers("age").iter().filter(|it| **it == age).count())
+            .map(|age| started.numbers("age").iter().filter(|&&found| found == age).count())
     };
     let cast = "population.cast={\"Di Lund\"={age=9}}";
     assert_eq!(counts(&[cast]), [1, 1, 1, 1]);
@@ -104,11 +110,11 @@ fn given_attributes_stand_over_arrival_effects_and_nobody_borrows_a_persona() {
     assert_eq!(started.texts("persona"), ["You sail.", "", ""]);
 }
 
-/// One of the ways in which a table gets saved.
-pub(super) fn messy(rows: &[Vec<String>], rng_key: &mut RngStream) -> Vec<u8> {
-    let separator = *[",", ";", "\t", "|"].choose(rng_key).unwrap();
-    let (comma, gap) =
-        (separator != "," && rng_key.random(), *["", "NA", "N/A", "NULL"].choose(rng_key).unwrap());
+/// Encodes a table with a random separator, encoding, titles, comments and spellings.
+pub(super) fn messy(rows: &[Vec<String>], rng: &mut RngStream) -> Vec<u8> {
+    let separator = *[",", ";", "\t", "|"].choose(rng).unwrap();
+    let comma = separator != "," && rng.random();
+    let gap = *["", "NA", "N/A", "NULL"].choose(rng).unwrap();
     let mut lines = Vec::new();
     for above in [
         format!("Our survey{}", separator.repeat(rows[0].len() - 1)),
@@ -116,12 +122,12 @@ pub(super) fn messy(rows: &[Vec<String>], rng_key: &mut RngStream) -> Vec<u8> {
         "Wave 2".into(),
         String::new(),
     ] {
-        lines.extend(rng_key.random_bool(0.3).then_some(above));
+        lines.extend(rng.random_bool(0.3).then_some(above));
     }
     for (number, row) in rows.iter().enumerate() {
         let cell = |cell: &String| {
             let cell = match cell.parse::<f64>() {
-                _ if number == 0 && rng_key.random() => {
+                _ if number == 0 && rng.random() => {
                     format!(" {} ", cell.to_uppercase().replace('_', " "))
                 }
                 Ok(_) if comma => cell.replace('.', ","),
@@ -129,7 +135,7 @@ pub(super) fn messy(rows: &[Vec<String>], rng_key: &mut RngStream) -> Vec<u8> {
                 _ => cell.clone(),
             };
             let needs_quotes = cell.contains(separator) || cell.contains(['"', '\n']);
-            if needs_quotes || rng_key.random_bool(0.2) {
+            if needs_quotes || rng.random_bool(0.2) {
                 format!("\"{}\"", cell.replace('"', "\"\""))
             } else {
                 cell
@@ -137,16 +143,16 @@ pub(super) fn messy(rows: &[Vec<String>], rng_key: &mut RngStream) -> Vec<u8> {
         };
         lines.push(row.iter().map(cell).collect::<Vec<_>>().join(separator));
         for between in [String::new(), separator.repeat(row.len() - 1), "# checked".into()] {
-            lines.extend(rng_key.random_bool(0.1).then_some(between));
+            lines.extend(rng.random_bool(0.1).then_some(between));
         }
     }
-    lines.extend(rng_key.random_bool(0.2).then(|| "\nSource: our own".into()));
-    let text = lines.join("\n").replace('\n', ["\n", "\r\n", "\r"].choose(rng_key).unwrap());
-    let (old, _, is_lossy) = encoding_rs::WINDOWS_1252.encode(&text);
-    match rng_key.random_range(0..4) {
+    lines.extend(rng.random_bool(0.2).then(|| "\nSource: our own".into()));
+    let text = lines.join("\n").replace('\n', ["\n", "\r\n", "\r"].choose(rng).unwrap());
+    let (windows_1252, _, is_lossy) = encoding_rs::WINDOWS_1252.encode(&text);
+    match rng.random_range(0..4) {
         0 => format!("\u{feff}{text}").into(),
         1 => format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
-        2 if !is_lossy => old.into(),
+        2 if !is_lossy => windows_1252.into(),
         _ => text.into(),
     }
 }
@@ -156,20 +162,20 @@ fn messy_spellings_of_a_table_load_alike() {
     let names = ["Zoë Adler", "李 伟", "Seán O'Neil", "Moss, Ada", "Иван", "Ben"];
     let notes = ["a; b", "say \"hi\"", "two\nlines", "x|y, z", "None", "plain", ""];
     for seed in 0..600 {
-        let rng_key = &mut RngStream::seed_from_u64(seed);
+        let rng = &mut RngStream::seed_from_u64(seed);
         let mut rows = vec![["name", "age", "net_income", "note"].map(String::from).to_vec()];
-        for _ in 0..rng_key.random_range(1..12) {
-            let age = if rng_key.random_bool(0.2) {
+        for _ in 0..rng.random_range(1..12) {
+            let age = if rng.random_bool(0.2) {
                 String::new()
             } else {
-                rng_key.random_range(0..99).to_string()
+                rng.random_range(0..99).to_string()
             };
-            let income = format!("{:.2}", rng_key.random_range(-50.0..5000.0));
+            let income = format!("{:.2}", rng.random_range(-50.0..5000.0));
             rows.push(vec![
-                names.choose(rng_key).unwrap().to_string(),
+                names.choose(rng).unwrap().to_string(),
                 age,
                 income,
-                notes.choose(rng_key).unwrap().to_string(),
+                notes.choose(rng).unwrap().to_string(),
             ]);
         }
         let record = |row: &Vec<String>| {
@@ -178,8 +184,8 @@ fn messy_spellings_of_a_table_load_alike() {
         };
         let clean = people(rows[1..].iter().map(record).collect::<String>(), &[]).unwrap();
         assert_eq!(clean.numbers("net_income")[0], rows[1][2].parse::<f64>().unwrap());
-        let bytes = messy(&rows, rng_key);
-        let read = people(&bytes, &[]).map(|it| it.table());
+        let bytes = messy(&rows, rng);
+        let read = people(&bytes, &[]).map(|started| started.table());
         assert_eq!(read, Ok(clean.table()), "seed {seed}:\n{}", String::from_utf8_lossy(&bytes));
     }
 }
@@ -216,7 +222,8 @@ fn a_doubtful_table_is_refused_or_warned_of_with_its_row_and_column() {
     let report = |text| {
         format!(
             "{text}=> {}",
-            people(text, &[]).map_or_else(|error| error, |it| it.0.remarks.warnings.join("\n"))
+            people(text, &[])
+                .map_or_else(|error| error, |started| started.world.remarks.warnings.join("\n"))
         )
     };
     insta::assert_snapshot!(files.map(report).join("\n\n"));
@@ -263,9 +270,9 @@ fn a_value_is_not_taken_for_a_total_a_header_or_a_gap() {
     let started =
         people("age,Region\n1,NA\n2,EU\n3,\n", &["population.no_gaps=['region']"]).unwrap();
     assert_eq!(started.texts("region"), ["NA", "EU", "none"]);
-    assert_eq!(started.0.remarks.warnings, [""; 0]);
+    assert_eq!(started.world.remarks.warnings, [""; 0]);
     let sorted = people("name\n\"Moss, Ada\"\n", &[]).unwrap();
-    assert_eq!(sorted.1.society().view().persona(0.into()).first_name(), "Ada");
+    assert_eq!(sorted.engine.society().view().persona(0.into()).first_name(), "Ada");
 }
 
 #[test]
@@ -326,15 +333,15 @@ fn other_tools_personas_are_recognised() {
         let started = people(text, &[]).unwrap();
         assert_eq!([started.texts("name"), started.texts("persona")], [["Ada Moss"], [persona]]);
     }
-    assert_eq!(people(cases[0].0, &[]).unwrap().texts("occupation"), ["Law"]);
-    assert_eq!(people(cases[2].0, &[]).unwrap().numbers("maths"), [60.0]);
-    assert_eq!(people(cases[4].0, &[]).unwrap().numbers("trait_maths"), [80.0]);
-    let follows = format!("{}1,7,Ben,b,\"[0, 5]\",\"Two\nlines\",\n", cases[5].0);
+    let [(reddit, _), (card, card_persona), (tiny_person, _), _, (agentopia, _), (twitter, _)] =
+        cases;
+    assert_eq!(people(reddit, &[]).unwrap().texts("occupation"), ["Law"]);
+    assert_eq!(people(tiny_person, &[]).unwrap().numbers("maths"), [60.0]);
+    assert_eq!(people(agentopia, &[]).unwrap().numbers("trait_maths"), [80.0]);
+    let follows = format!("{}1,7,Ben,b,\"[0, 5]\",\"Two\nlines\",\n", twitter);
     assert_eq!(people(follows, &[]).unwrap().ties().into_keys().collect::<Vec<_>>(), [(1, 0)]);
 
-    use base64::Engine;
-    let chunk =
-        format!("tEXtchara\0{}", base64::engine::general_purpose::STANDARD.encode(cases[1].0));
+    let chunk = format!("tEXtchara\0{}", STANDARD.encode(card));
     let png = [
         b"\x89PNG\r\n\x1a\n",
         &(chunk.len() as u32 - 4).to_be_bytes()[..],
@@ -342,13 +349,13 @@ fn other_tools_personas_are_recognised() {
         b"sum.",
     ]
     .concat();
-    assert_eq!(people(png, &[]).unwrap().texts("persona"), [cases[1].1]);
+    assert_eq!(people(png, &[]).unwrap().texts("persona"), [card_persona]);
 
     let folder = tempfile::tempdir().unwrap();
     for (name, year) in [("Ada", 2021), ("Ada", 2020), ("Ben", 2020)] {
         let profiles = folder.path().join(format!("persona/{name}/profile"));
         fs::create_dir_all(&profiles).unwrap();
-        let profile = cases[4].0.replace("Ada Moss\"", &format!("{name}\", \"birth_year\": 1990"));
+        let profile = agentopia.replace("Ada Moss\"", &format!("{name}\", \"birth_year\": 1990"));
         fs::write(profiles.join(format!("year={year}.json")), profile).unwrap();
     }
     let started = start(&[], &[&format!("population.file={}", folder.path().display())]).unwrap();
@@ -363,6 +370,6 @@ fn a_category_of_many_values_is_free_text() {
     let rows: String =
         (0..=AttributeKind::MOST_LEARNED).map(|row| format!("P,You own {row} hens.\n")).collect();
     let choice = "choices.c={ask='', lead='', options={a={text='a'}, b={text='b'}}}";
-    let notes = people(format!("name,persona\n{rows}"), &[choice]).unwrap().0.remarks.notes;
+    let notes = people(format!("name,persona\n{rows}"), &[choice]).unwrap().world.remarks.notes;
     assert!(notes.last().unwrap().contains("the student sees none of it"), "{notes:?}");
 }

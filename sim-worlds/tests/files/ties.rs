@@ -1,7 +1,8 @@
-//! Graphs from files, and generated ones.
+//! These tests cover graphs that are read from files, and generated networks.
 
 use super::*;
 
+/// Each text describes the same weighted triangle in a different format.
 pub(super) const GRAPHS: [&str; 11] = [
     "Ada Ben 4\nBen Cy 2\nAda Cy 1\n",
     "% made by hand\n\"Ada\"\t\"Ben\"\t4\n\nBen\tCy\t2\nAda\tCy\t1",
@@ -23,17 +24,19 @@ pub(super) const GRAPHS: [&str; 11] = [
 #[test]
 fn a_graph_is_the_same_in_every_format() {
     let pairs = [((0, 1), 100.0), ((1, 2), 50.0), ((0, 2), 25.0)];
-    let ties: BTreeMap<_, _> =
-        pairs.into_iter().flat_map(|((a, b), it)| [((a, b), it), ((b, a), it)]).collect();
+    let ties: BTreeMap<_, _> = pairs
+        .into_iter()
+        .flat_map(|((a, b), affection)| [((a, b), affection), ((b, a), affection)])
+        .collect();
     for text in GRAPHS {
-        // Only a column with a weight's name is one.
+        // A column holds weights only if its header is one of the names for a weight.
         let started = graph(text.replace("years", "weight"), &[]).unwrap();
         assert_eq!(
             (started.texts("name").concat(), started.ties()),
             ("AdaBenCy".into(), ties.clone()),
             "{text}"
         );
-        assert_eq!(started.0.remarks.warnings, [""; 0]);
+        assert_eq!(started.world.remarks.warnings, [""; 0]);
     }
     assert_eq!(
         graph("follower,followee\nAda  M,Ben\nBen,Cy\nAda M,Cy", &[]).unwrap().degrees(),
@@ -48,9 +51,9 @@ fn nodes_are_matched_by_name_id_or_order_and_the_rest_are_counted() {
     let both = |people: &str, ties: &str| {
         start(&[("population", people.as_bytes()), ("network", ties.as_bytes())], &[])
     };
-    let (with_ids, without) =
-        ("id,name\n30,Ada\n20,Ben\n10,Cy Hart\n", "name\nAda\nBen\nCy Hart\n");
-    // As NetworkX writes nodes that are numbers.
+    let with_ids = "id,name\n30,Ada\n20,Ben\n10,Cy Hart\n";
+    let without = "name\nAda\nBen\nCy Hart\n";
+    // NetworkX writes nodes that are numbers in this way.
     let gml = |[a, b]: [u8; 2]| {
         format!(
             "graph [ node [ id 0 label \"{a}\" ] node [ id 1 label \"{b}\" ] edge [ source 0 target 1 ] ]"
@@ -90,8 +93,9 @@ fn nodes_are_matched_by_name_id_or_order_and_the_rest_are_counted() {
         graph("Ana Lee Ben {}\n", &[]),
         graph(GRAPHS[0], &["network.sheet=Ties"]),
     ];
-    let reports =
-        reports.map(|it| it.map_or_else(|error| error, |it| it.0.remarks.warnings.join("\n")));
+    let reports = reports.map(|outcome| {
+        outcome.map_or_else(|error| error, |started| started.world.remarks.warnings.join("\n"))
+    });
     insta::assert_snapshot!(reports.join("\n\n"));
 }
 
@@ -101,17 +105,19 @@ fn a_files_ties_are_the_towns_at_any_size_whatever_its_families() {
     fs::write(
         &file,
         (0..300)
-            .map(|at| format!("{at} {}\n{at} {}\n", (at + 1) % 300, (at + 7) % 300))
+            .map(|node| format!("{node} {}\n{node} {}\n", (node + 1) % 300, (node + 7) % 300))
             .collect::<String>(),
     )
     .unwrap();
     let mut town = WorldText::read("town").unwrap();
     town.set_text("network.file", file.path().to_str().unwrap()).unwrap();
     let town = World::load(&town).unwrap();
-    let degrees =
-        |agents| Started(town.clone(), town.with_agents(agents).start(1).unwrap()).degrees();
+    let degrees = |agents| {
+        Started { world: town.clone(), engine: town.with_agents(agents).start(1).unwrap() }
+            .degrees()
+    };
     assert_eq!([degrees(300), degrees(600)], [vec![4; 300], vec![4; 600]]);
-    assert!(mean(degrees(100).into_iter().map(|it| it as f64)) > 3.5);
+    assert!(mean(degrees(100).into_iter().map(|degree| degree as f64)) > 3.5);
 }
 
 #[test]
@@ -120,13 +126,14 @@ fn generated_networks_have_their_shapes() {
     assert_eq!((hubs.iter().sum::<usize>(), hubs.iter().min()), (6 * 2000 - 12, Some(&3)));
     // The share with the least degree, m, tends to 2 / (m + 2).
     assert!(
-        (mean(hubs.iter().map(|&it| f64::from(it == 3))) - 0.4).abs() < 0.04
+        (mean(hubs.iter().map(|&degree| f64::from(degree == 3))) - 0.4).abs() < 0.04
             && hubs.iter().max() > Some(&60)
     );
 
     let blocks =
         start(&[], &["network.shape=blocks", "network.by=side", "network.homophily=0.6"]).unwrap();
-    let (ties, side) = (blocks.ties(), blocks.numbers("side"));
+    let ties = blocks.ties();
+    let side = blocks.numbers("side");
     assert!(
         ties.len() == 16_000
             && (mean(ties.keys().map(|&(a, b)| f64::from(side[a] == side[b]))) - 0.8).abs() < 0.02
@@ -135,12 +142,22 @@ fn generated_networks_have_their_shapes() {
     let homes =
         start(&[], &["network.groups.home={by='side', size=4, when='age < 50', affection=70}"])
             .unwrap();
-    let (side, age) = (homes.numbers("side"), homes.numbers("age"));
+    let side = homes.numbers("side");
+    let age = homes.numbers("age");
     assert!(
-        homes.ties().iter().all(|(&(a, b), &it)| side[a] == side[b] && age[a] < 50.0 && it == 70.0)
+        homes
+            .ties()
+            .iter()
+            .all(|(&(a, b), &affection)| side[a] == side[b] && age[a] < 50.0 && affection == 70.0)
     );
     assert!(
-        homes.degrees().iter().zip(age).filter(|(it, age)| *age < 50.0 && **it != 3).count() <= 6
+        homes
+            .degrees()
+            .iter()
+            .zip(age)
+            .filter(|(degree, age)| *age < 50.0 && **degree != 3)
+            .count()
+            <= 6
     );
 
     let cast = "population.cast={A={}, B={}, C={}}";
