@@ -8,7 +8,7 @@ use sim_core::{AgentId, RngDomain, RngKey};
 use sim_llm::LanguageModel;
 use sim_runner::{Error, Watcher};
 
-use crate::visit::Visit;
+use crate::restored_run::Visit;
 
 /// The most characters in a question.
 const LONGEST: usize = 2000;

@@ -8,12 +8,12 @@ use clap::{Arg, Args, Parser, Subcommand};
 use sim_runner::{Error, Fork, Job, Resume};
 use sim_worlds::{LoadError, MAX_AGENTS, MAX_TICKS, MindKind, World, WorldText};
 
-use super::asking::{InterviewArgs, SurveyArgs};
-use super::calibrating::CalibrateArgs;
-use super::experimenting::ExperimentArgs;
-use super::exporting::ExportArgs;
-use super::screening::ScreenArgs;
-use super::steering::SteerArgs;
+use super::calibrate::CalibrateArgs;
+use super::experiment::ExperimentArgs;
+use super::export::ExportArgs;
+use super::interview::{InterviewArgs, SurveyArgs};
+use super::screen::ScreenArgs;
+use super::steer::SteerArgs;
 
 /// Simulate a society of language-model agents, and log it to Parquet.
 #[derive(Parser)]

@@ -1,16 +1,16 @@
 //! The `populace` command. Results go to stdout, and progress and errors to stderr.
 
 mod args;
-mod asking;
-mod calibrating;
-mod experimenting;
-mod exporting;
+mod calibrate;
+mod experiment;
+mod export;
 mod help;
+mod interview;
 mod life;
-pub(crate) mod new;
+mod new;
 mod results;
-mod screening;
-mod steering;
+mod screen;
+mod steer;
 mod summary;
 
 use std::io::{self, Write};
@@ -26,7 +26,7 @@ use sim_studies::{Experiment, Findings};
 use sim_worlds::Remarks;
 
 use self::args::{Cli, Command, WorldArgs};
-use self::experimenting::Done;
+use self::experiment::Done;
 use crate::terminal::console::Console;
 use crate::terminal::layout;
 
@@ -95,7 +95,7 @@ fn execute(cli: &Cli, console: &Arc<Console>) -> Result<(String, u8), Error> {
             ))
         }
         Command::Experiment(args) => match args.run(console.clone())? {
-            Done::Prepared(left) => Ok((show(cli, &left, experimenting::prepared), DONE)),
+            Done::Prepared(left) => Ok((show(cli, &left, experiment::prepared), DONE)),
             Done::One(summary) => ended(*summary),
             Done::All(findings) => {
                 let code = match findings.status {
@@ -103,11 +103,11 @@ fn execute(cli: &Cli, console: &Arc<Console>) -> Result<(String, u8), Error> {
                     _ if console.stopping() => INTERRUPTED,
                     _ => FAILED,
                 };
-                Ok((show(cli, &*findings, experimenting::findings), code))
+                Ok((show(cli, &*findings, experiment::findings), code))
             }
         },
         Command::Show { run, agent: None } if ExperimentFolder::is_one(run) => {
-            Ok((show(cli, &Findings::read(run)?, experimenting::findings), DONE))
+            Ok((show(cli, &Findings::read(run)?, experiment::findings), DONE))
         }
         Command::Report { run, out, agent, decisions_from: None }
             if ExperimentFolder::is_one(run) && agent.is_empty() =>
@@ -165,10 +165,10 @@ fn execute(cli: &Cli, console: &Arc<Console>) -> Result<(String, u8), Error> {
                 &args.screen(),
                 console.clone(),
             )?;
-            Ok((show(cli, &screened, screening::screened), DONE))
+            Ok((show(cli, &screened, screen::screened), DONE))
         }
         Command::Steer(args) => {
-            Ok((show(cli, &args.sweep().run(console.clone())?, steering::swept), DONE))
+            Ok((show(cli, &args.sweep().run(console.clone())?, steer::swept), DONE))
         }
         Command::Calibrate(args) => {
             let calibrated = sim_studies::calibrate(
@@ -176,7 +176,7 @@ fn execute(cli: &Cli, console: &Arc<Console>) -> Result<(String, u8), Error> {
                 &args.calibration(),
                 console.clone(),
             )?;
-            Ok((show(cli, &calibrated, calibrating::calibrated), DONE))
+            Ok((show(cli, &calibrated, calibrate::calibrated), DONE))
         }
         Command::Probe { world, sample } => Ok((
             show(

@@ -1,13 +1,13 @@
 //! Fits a world to the shares that people choose in, and tests the fit on other seeds.
 
-pub(crate) mod findings;
-mod memo;
-mod observed;
+mod base_rates;
+mod cached_model;
+mod candidates;
 mod personas;
-mod rates;
+pub(crate) mod report;
 mod search;
+mod shares;
 mod targets;
-mod workshop;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -18,12 +18,12 @@ use sim_llm::LanguageModel;
 use sim_runner::{Error, Job, Models, Watcher};
 use sim_worlds::MindKind;
 
-use self::findings::{Calibrated, Difference, Fit};
-use self::memo::Memo;
-use self::observed::{Observed, distance, divergence};
+use self::cached_model::Memo;
+use self::candidates::Workshop;
+use self::report::{Calibrated, Difference, Fit};
 use self::search::Fitted;
+use self::shares::{Observed, distance, divergence};
 use self::targets::Target;
-use self::workshop::Workshop;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -152,7 +152,7 @@ fn fit(
 
 fn differences(job: &Job, both: [&Observed; 2]) -> Vec<Difference> {
     let difference = |(at, claim): (usize, &sim_core::Expectation)| {
-        let gap = |[without, with]: &[observed::Sums; 2]| {
+        let gap = |[without, with]: &[shares::Sums; 2]| {
             Some(with.means().get(claim.option)? - without.means().get(claim.option)?)
         };
         let difference = [gap(&both[0].claims[at])?, gap(&both[1].claims[at])?];

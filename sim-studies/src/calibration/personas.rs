@@ -10,7 +10,7 @@ use sim_core::{AgentId, QuestionKind, RngDomain, RngKey, RngStream, weighted_ind
 use sim_llm::{GenerateRequest, LanguageModel, OutputFormat, Prompt};
 use sim_runner::Error;
 
-use super::observed::{Observed, shares};
+use super::shares::{Observed, shares};
 use super::targets::Target;
 
 /// For each class of each target.
@@ -130,7 +130,7 @@ pub(super) fn revise(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::calibration::observed::tests::target;
+    use crate::calibration::shares::tests::target;
 
     #[test]
     fn a_round_revises_the_gap_times_the_agents_towards_what_is_lacking() {

@@ -7,11 +7,11 @@ use sim_llm::LanguageModel;
 use sim_runner::{Error, Stage};
 use sim_worlds::WorldText;
 
-use super::findings::Revision;
-use super::observed::{Observed, divergence};
+use super::candidates::{Workshop, revisions};
 use super::personas::Revised;
-use super::workshop::{Workshop, revisions};
-use super::{personas, rates};
+use super::report::Revision;
+use super::shares::{Observed, divergence};
+use super::{base_rates, personas};
 
 /// A divergence at which no more rounds are needed.
 pub(super) const CLOSE: f64 = 1e-4;
@@ -59,7 +59,7 @@ impl Workshop<'_> {
         let even: Vec<_> = self.targets.iter().map(|it| vec![1.0; it.classes.len()]).collect();
         let (best, rounds) =
             self.search(even.clone(), (rounds, seeds), world, |observed, it| {
-                rates::refit(self.targets, observed, it)
+                base_rates::refit(self.targets, observed, it)
             })?;
         Ok(Fitted {
             observed: [world(&even)?, world(&best)?],

@@ -11,7 +11,7 @@ use sim_runner::Error;
 
 use super::config::{Arm, OutcomeMeasure};
 use super::design::{Design, Task};
-use super::measuring::RunFinding;
+use super::run_finding::RunFinding;
 
 #[derive(Debug, Serialize)]
 pub struct Findings {

@@ -2,13 +2,13 @@
 //! holds all that a run needs, so any process on any machine can do one.
 
 pub(crate) mod config;
-mod crew;
 mod design;
+mod distillation;
 pub(crate) mod findings;
-mod measuring;
+mod job_pool;
 mod page;
-mod teaching;
-mod vetting;
+mod run_finding;
+mod validation;
 
 use std::num::NonZeroU32;
 use std::path::Path;
@@ -21,8 +21,8 @@ use sim_runner::{Error, Job, Resume, Stage, Summary, Watcher};
 use sim_worlds::{World, WorldText};
 
 use self::config::ExperimentText;
-use self::crew::Crew;
 use self::design::{Design, Task};
+use self::job_pool::Crew;
 
 pub(crate) use self::findings::Findings;
 
@@ -72,7 +72,7 @@ impl Experiment {
         watcher: &Arc<dyn Watcher>,
     ) -> Result<Self, Error> {
         let source = text.text().to_owned();
-        let (mut design, shared, arms) = vetting::vet(text, settings, threads)?;
+        let (mut design, shared, arms) = validation::vet(text, settings, threads)?;
         let old = ExperimentFolder::is_one(out).then(|| Design::read_whole(out)).transpose()?;
         design.identify((&shared, &arms), old.as_ref().map_or(&[], |it| &it.models), watcher)?;
         let folder = ExperimentFolder::claim(out)?;
@@ -86,7 +86,7 @@ impl Experiment {
         } else if let Some(budget) = design.teaching.as_ref().map(|it| it.budget) {
             design.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
             design.teaching =
-                Some(teaching::teach(&folder, &design, budget, (&shared, &arms), watcher)?);
+                Some(distillation::teach(&folder, &design, budget, (&shared, &arms), watcher)?);
         }
         for (arm, job) in [(None, &shared)].into_iter().chain((0..).map(Some).zip(&arms)) {
             let packed = job.packed()?;
@@ -271,7 +271,7 @@ fn perform(
     let work = || {
         let (seed, ticks, pool) =
             (task.seed, design.last_tick(task), Arc::new(sim_runner::pool(threads)?));
-        let students = students.clone().filter(|_| job.world.minds().any(vetting::is_taught));
+        let students = students.clone().filter(|_| job.world.minds().any(validation::is_taught));
         let recorded_models = design.models.clone();
         let job =
             Job { seed, ticks, pool, checkpoint_every, students, recorded_models, ..job.clone() };

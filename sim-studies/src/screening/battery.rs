@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use serde::Deserialize;
 
-use super::examiner::Ask;
+use super::prompter::Ask;
 
 #[derive(Deserialize)]
 pub(super) struct Battery {

@@ -1,12 +1,12 @@
 //! Tests whether a model can be a world's personas, before a run relies on it.
 
 mod battery;
-mod conduct;
-mod examiner;
-mod files;
-mod marks;
+mod consistency;
 mod personality;
-mod scores;
+mod prompter;
+mod report;
+mod scorecard;
+mod statistics;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -24,9 +24,9 @@ use sim_llm::LanguageModel;
 use sim_runner::{Error, Job, Watcher};
 
 use self::battery::Battery;
-use self::examiner::Examiner;
-use self::marks::{Check, Marks, Measure};
 use self::personality::{Change, Inventory};
+use self::prompter::Examiner;
+use self::scorecard::{Check, Marks, Measure};
 
 /// With fewer personas, nothing can be told from luck.
 const FEWEST: usize = 4;
@@ -182,7 +182,7 @@ fn examine(
                 inventory.change(examiner, screen.change_sample.min(sample.len()), &mut marks)?;
         }
     }
-    let others = [conduct::word_and_deed, conduct::character, conduct::artefacts];
+    let others = [consistency::word_and_deed, consistency::character, consistency::artefacts];
     for (part, examine) in
         [Part::WordAndDeed, Part::Character, Part::Artefacts].into_iter().zip(others)
     {
@@ -254,7 +254,7 @@ impl Verdict {
         sample: &[(AgentId, Option<String>)],
         all: &[Measure],
     ) -> Self {
-        let value = |it: &Measure| scores::mean(marks::picked(&it.values, rows));
+        let value = |it: &Measure| statistics::mean(scorecard::picked(&it.values, rows));
         let flags: Vec<String> =
             all.iter().filter(|it| !it.wanted.admits(value(it))).map(|it| it.name.into()).collect();
         Self {

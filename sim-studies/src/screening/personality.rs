@@ -5,9 +5,9 @@ use sim_runner::Error;
 
 use super::Part;
 use super::battery::Battery;
-use super::examiner::{Ask, Examiner, Sheet};
-use super::marks::{Marks, Wanted, picked};
-use super::scores::{Movement, mean, quantile, sd};
+use super::prompter::{Ask, Examiner, Sheet};
+use super::scorecard::{Marks, Wanted, picked};
+use super::statistics::{Movement, mean, quantile, sd};
 
 /// Life events move people's traits by this many standard deviations.
 const HUMAN_EFFECTS: Wanted = Wanted::between(0.05, 0.2);

@@ -1,8 +1,8 @@
 //! Finds each role's direction in a model's hidden states, and tries it at several strengths.
 
+mod prompts;
 mod roles;
-mod script;
-mod verdict;
+mod trial;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -12,9 +12,9 @@ use sim_data::Table;
 use sim_llm::{LanguageModel, Steer};
 use sim_runner::{Error, Stage, Watcher};
 
+use self::prompts::Script;
 use self::roles::Contrast;
-use self::script::Script;
-use self::verdict::Trial;
+use self::trial::Trial;
 
 pub struct Sweep {
     /// A path or a built-in name.
@@ -111,7 +111,7 @@ impl Sweep {
             let unsteered = bench.judged(contrast, 0.0, plain.clone())?;
             let trials = bench.sweep(contrast, vector, &coefficients, &*watcher)?;
             let controls = bench.sweep(contrast, control?, &coefficients, &*watcher)?;
-            let chosen = verdict::choose(&unsteered, &trials, &controls);
+            let chosen = trial::choose(&unsteered, &trials, &controls);
             let (name, vector) = (contrast.name.clone(), path.display().to_string());
             roles.push(Role {
                 name,

@@ -14,7 +14,7 @@ use sim_runner::{Error, Stage, Watcher};
 use sim_worlds::InquiryItem;
 
 use self::questionnaire::Questionnaire;
-use crate::visit::Visit;
+use crate::restored_run::Visit;
 
 /// The prompts in one call of the model.
 const BATCH: usize = 32;

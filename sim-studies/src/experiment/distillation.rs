@@ -10,7 +10,7 @@ use sim_runner::{Error, Job, Stage, Watcher, in_pilot_run, mind_settings, run_pi
 use sim_worlds::{MindKind, MindSettings, World};
 
 use super::design::{Design, Teaching};
-use super::vetting::is_taught;
+use super::validation::is_taught;
 
 /// An arm's rehearsal has as many agents as the world, up to the first of these, and fewer if that
 /// would take it past the second, in agents times ticks.

@@ -8,9 +8,9 @@ use sim_data::Leg;
 use sim_runner::{Error, Job, Models, Simulation, Stage, Watcher, run_pilot};
 use sim_worlds::{World, WorldText};
 
-use super::memo::Memo;
-use super::observed::Observed;
+use super::cached_model::Memo;
 use super::personas::Revised;
+use super::shares::Observed;
 use super::targets::Target;
 
 /// The agents whose prompts each sentence is tried in.

@@ -6,8 +6,8 @@ use sim_data::Table;
 use sim_report::{escape_html, html_table, table_page};
 use sim_runner::Error;
 
-use super::examiner::Answered;
-use super::marks::{Check, DRAWS};
+use super::prompter::Answered;
+use super::scorecard::{Check, DRAWS};
 use super::{Screened, Verdict};
 
 const FLAG: &str = "FLAG";

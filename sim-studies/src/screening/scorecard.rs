@@ -8,7 +8,7 @@ use serde::Serialize;
 use sim_core::{RngDomain, RngKey};
 
 use super::Part;
-use super::scores::{correlation, mean, nearness, quantile};
+use super::statistics::{correlation, mean, nearness, quantile};
 
 /// Of resamples for an interval, and of shuffles for a control.
 pub(super) const DRAWS: usize = 1000;

@@ -141,7 +141,7 @@ impl Script {
         };
         let scores = judge.score(&dimensions.values().map(request).collect::<Vec<_>>())?;
         let ratings: Vec<f64> =
-            scores.iter().map(|it| super::verdict::expected_rating(&it.logprobs)).collect();
+            scores.iter().map(|it| super::trial::expected_rating(&it.logprobs)).collect();
         match ratings.iter().all(|it| it.is_finite()) {
             true => Ok(ratings),
             false => {

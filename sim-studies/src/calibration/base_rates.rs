@@ -3,7 +3,7 @@
 
 use sim_worlds::MOST_FACTOR;
 
-use super::observed::{Observed, Sums, shares};
+use super::shares::{Observed, Sums, shares};
 use super::targets::Target;
 
 const PASSES: usize = 60;
@@ -46,7 +46,7 @@ pub(super) fn refit(targets: &[Target], observed: &Observed, factors: &mut [Vec<
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::calibration::observed::tests::target;
+    use crate::calibration::shares::tests::target;
 
     #[test]
     fn the_factors_are_the_ones_worked_out() {

@@ -6,10 +6,10 @@ use serde::Serialize;
 use sim_runner::{Error, Job};
 use sim_worlds::MindKind;
 
-use super::observed::{Observed, divergence, shares};
+use super::Method;
 use super::search::CLOSE;
+use super::shares::{Observed, Sums, divergence, shares};
 use super::targets::{OptionClass, Target};
-use super::{Method, observed};
 
 /// A gap in a share that is warned of.
 const FAR: f64 = 0.05;
@@ -65,7 +65,7 @@ pub struct Revision {
 }
 
 impl Fit {
-    pub(super) fn of(Target { name, classes, .. }: &Target, sums: [&observed::Sums; 2]) -> Self {
+    pub(super) fn of(Target { name, classes, .. }: &Target, sums: [&Sums; 2]) -> Self {
         let found = sums.map(|it| shares(classes, &it.means()));
         let share = |(at, it): (usize, &OptionClass)| Share {
             name: it.name.clone(),

@@ -5,9 +5,9 @@ use sim_worlds::{World, WorldText};
 
 use super::Part;
 use super::battery::Battery;
-use super::examiner::{Ask, Examiner, Probs, Sheet};
-use super::marks::{Marks, Wanted, picked};
-use super::scores::mean;
+use super::prompter::{Ask, Examiner, Probs, Sheet};
+use super::scorecard::{Marks, Wanted, picked};
+use super::statistics::mean;
 
 /// The deed is the built-in trust game's own first move. Its options run evenly from nothing to all.
 pub(super) fn word_and_deed(
