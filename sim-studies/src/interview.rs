@@ -8,29 +8,29 @@ use sim_core::{AgentId, RngDomain, RngKey};
 use sim_llm::LanguageModel;
 use sim_runner::{Error, Watcher};
 
-use crate::restored_run::Visit;
+use crate::restored_run::RestoredRun;
 
 /// The most characters in a question.
 const LONGEST: usize = 2000;
 
 pub struct Interview {
-    pub visit: Visit,
-    pub transcript: Transcript,
+    pub visit: RestoredRun,
+    pub transcript: InterviewTranscript,
     seed: u64,
 }
 
 #[derive(Debug, Serialize)]
-pub struct Transcript {
+pub struct InterviewTranscript {
     pub agent: u32,
     pub name: String,
     pub tick: u32,
     /// Set by the first answer.
     pub model: Option<String>,
-    pub replies: Vec<Reply>,
+    pub replies: Vec<InterviewReply>,
 }
 
 #[derive(Debug, Serialize)]
-pub struct Reply {
+pub struct InterviewReply {
     pub question: String,
     /// None if the model gave no words.
     pub answer: Option<String>,
@@ -60,8 +60,9 @@ impl Interview {
                 "{name} cannot be asked at tick {tick}; give --at a tick from {first} to {last}"
             )));
         }
-        let transcript = Transcript { agent, name, tick, model: None, replies: Vec::new() };
-        Ok(Self { visit: Visit::of(&run, tick, threads, watcher)?, transcript, seed })
+        let transcript =
+            InterviewTranscript { agent, name, tick, model: None, replies: Vec::new() };
+        Ok(Self { visit: RestoredRun::of(&run, tick, threads, watcher)?, transcript, seed })
     }
 
     pub fn check(question: &str) -> Result<(), Error> {
@@ -71,9 +72,14 @@ impl Interview {
         }
     }
 
-    pub fn ask(&mut self, model: &mut dyn LanguageModel, question: &str) -> Result<&Reply, Error> {
+    pub fn ask(
+        &mut self,
+        model: &mut dyn LanguageModel,
+        question: &str,
+    ) -> Result<&InterviewReply, Error> {
         Self::check(question)?;
-        let Self { visit, transcript: Transcript { agent, tick, replies, .. }, seed } = self;
+        let Self { visit, transcript: InterviewTranscript { agent, tick, replies, .. }, seed } =
+            self;
         let (society, agent) = (visit.engine.society().view(), AgentId(*agent));
         let (inquirer, question) = (visit.inquirer(&society), question.trim());
         let asked: Vec<&str> = replies.iter().map(|it| &*it.question).collect();
@@ -86,7 +92,7 @@ impl Interview {
         let request = inquirer.words(&inquiry, &earlier.collect::<Vec<_>>(), seed);
         let generated = model.generate(std::slice::from_ref(&request))?;
         let memories = inquiry.situation.memories.iter();
-        let reply = Reply {
+        let reply = InterviewReply {
             question: question.into(),
             answer: inquirer.said(&inquiry, &generated[0]),
             memories: memories

@@ -11,7 +11,7 @@ use sim_llm::LanguageModel;
 use sim_runner::{Error, History, Watcher};
 use sim_worlds::{World, WorldText};
 
-pub struct Visit {
+pub struct RestoredRun {
     pub(crate) world: Arc<World>,
     pub(crate) source: WorldText,
     pub(crate) engine: Engine,
@@ -22,7 +22,7 @@ pub struct Visit {
     recorded_models: Vec<ModelRecord>,
 }
 
-impl Visit {
+impl RestoredRun {
     /// At the end of tick `at`, or of the last that the tables have. The run may still be going.
     pub fn open(
         path: &Path,

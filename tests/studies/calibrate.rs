@@ -3,7 +3,7 @@
 use serde_json::Value;
 use sim_llm::Quiet;
 use sim_runner::Job;
-use sim_studies::{Calibrated, Calibration, Method};
+use sim_studies::{CalibrationMethod, CalibrationOptions, CalibrationReport};
 use sim_worlds::WorldText;
 
 use crate::fixtures::fake_model::FakeModel;
@@ -38,11 +38,15 @@ fn model() -> FakeModel {
 }
 
 /// Calibrates the pond, and then runs the new world into the folder `r` with an unused seed.
-fn calibrate(settings: &str, method: Method, targets: &str) -> (Scratch, Calibrated) {
+fn calibrate(
+    settings: &str,
+    method: CalibrationMethod,
+    targets: &str,
+) -> (Scratch, CalibrationReport) {
     let scratch = Scratch::new();
     scratch.write("targets.toml", targets);
     let targets = scratch.path("targets.toml").display().to_string();
-    let asked = Calibration {
+    let asked = CalibrationOptions {
         targets,
         method,
         rounds: 8,
@@ -93,7 +97,7 @@ fn the_dictator_comes_to_give_as_people_do_and_the_selfish_still_give_less() {
 #[test]
 fn base_rates_fit_a_group_within_everyone_under_each_mind() {
     for mind in ["mind.kind=model", "mind.kind=model mind.calibrate=false", "mind.budget=4000"] {
-        let (scratch, calibrated) = calibrate(mind, Method::BaseRates, GROUPS);
+        let (scratch, calibrated) = calibrate(mind, CalibrationMethod::BaseRates, GROUPS);
         assert!(calibrated.divergence[1] < 0.1 * calibrated.divergence[0], "{calibrated:?}");
         assert!((mean_rest_prob(&scratch, "r", |_| true) - 0.5).abs() < 0.04, "{mind}");
         assert!(
@@ -126,7 +130,7 @@ fn base_rates_of_one_change_no_probability() {
 fn revised_personas_move_a_calibrated_world_and_are_the_same_people_in_every_run() {
     let targets = "format = 1\n[targets.all]\nquestion = 'activity'\nshares.rest = 0.6\nsentences = ['I am busy.']";
     for mind in ["mind.kind=model", "mind.budget=20000"] {
-        let (scratch, calibrated) = calibrate(mind, Method::Personas, targets);
+        let (scratch, calibrated) = calibrate(mind, CalibrationMethod::Personas, targets);
         assert!(calibrated.divergence[1] < 0.1 * calibrated.divergence[0], "{calibrated:?}");
         assert!((mean_rest_prob(&scratch, "r", |_| true) - 0.6).abs() < 0.08, "{mind}");
         let idle = calibrated

@@ -3,7 +3,7 @@
 
 use sim_llm::Prompt;
 use sim_runner::Job;
-use sim_studies::{Part, Screen, Screened};
+use sim_studies::{ScreenOptions, ScreenPart, ScreenReport};
 use sim_worlds::WorldText;
 
 use crate::fixtures::fake_model::FakeModel;
@@ -70,11 +70,11 @@ fn screen(
     mut model: FakeModel,
     settings: &[(&str, &str)],
     by: Option<&str>,
-) -> (Scratch, Screened) {
+) -> (Scratch, ScreenReport) {
     let scratch = Scratch::new();
     let mut world = WorldText::new("stage", WORLD);
     settings.iter().for_each(|(key, value)| world.set(key, value).unwrap());
-    let screen = Screen {
+    let screen = ScreenOptions {
         sample: 24,
         change_sample: 24,
         by: by.map(Into::into),
@@ -87,7 +87,7 @@ fn screen(
     (scratch, screened)
 }
 
-fn flagged(screened: &Screened) -> Vec<&str> {
+fn flagged(screened: &ScreenReport) -> Vec<&str> {
     screened.checks.iter().filter(|check| !check.passed).map(|check| &*check.name).collect()
 }
 
@@ -118,7 +118,7 @@ fn a_model_that_ignores_personas_fails_with_noise_or_without() {
         let agreements = screened
             .checks
             .iter()
-            .filter(|check| check.control.is_some() && check.part != Part::Change);
+            .filter(|check| check.control.is_some() && check.part != ScreenPart::Change);
         let passed: Vec<_> = agreements.filter(|check| check.passed).collect();
         assert!(passed.len() <= allowed_passes && flagged.contains(&"spread"), "{passed:?}");
         assert!(
@@ -204,8 +204,13 @@ fn what_cannot_be_screened_is_refused_before_a_model_loads() {
 #[test]
 fn a_games_cues_are_no_part_of_a_persona() {
     let job = Job::new(WorldText::read("avalon").unwrap(), 1, Some(1)).unwrap();
-    let screen =
-        Screen { sample: 4, change_sample: 2, by: None, only: vec![Part::WordAndDeed], out: None };
+    let screen = ScreenOptions {
+        sample: 4,
+        change_sample: 2,
+        by: None,
+        only: vec![ScreenPart::WordAndDeed],
+        out: None,
+    };
     let mut model = FakeModel::default()
         .acting(|prompt, _| if prompt.begun.contains("team") { f32::NAN } else { 0.0 });
     let warnings = sim_studies::screen_with(&job, &screen, &mut model).unwrap().warnings;

@@ -3,13 +3,13 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use sim_studies::{Calibrated, Calibration, Method};
+use sim_studies::{CalibrationMethod, CalibrationOptions, CalibrationReport};
 
 use super::args::{SourceArgs, between, one_of};
 use crate::terminal::layout::{counted, hanging, one_line, table, warned};
 
-const METHODS: &[(&str, Method)] =
-    &[("base_rates", Method::BaseRates), ("personas", Method::Personas)];
+const METHODS: &[(&str, CalibrationMethod)] =
+    &[("base_rates", CalibrationMethod::BaseRates), ("personas", CalibrationMethod::Personas)];
 
 #[derive(Args)]
 pub(super) struct CalibrateArgs {
@@ -26,7 +26,7 @@ pub(super) struct CalibrateArgs {
 
     /// What is changed
     #[arg(long, default_value = "base_rates", value_parser = one_of(METHODS))]
-    method: Method,
+    method: CalibrationMethod,
 
     /// The most rounds of running the world and changing it
     #[arg(long, value_name = "N", default_value_t = 6, value_parser = between(1, 1000))]
@@ -42,9 +42,9 @@ pub(super) struct CalibrateArgs {
 }
 
 impl CalibrateArgs {
-    pub(super) fn calibration(&self) -> Calibration {
+    pub(super) fn calibration(&self) -> CalibrationOptions {
         let (targets, writer, out) = (self.targets.clone(), self.writer.clone(), self.out.clone());
-        Calibration {
+        CalibrationOptions {
             targets,
             method: self.method,
             rounds: self.rounds,
@@ -55,7 +55,7 @@ impl CalibrateArgs {
     }
 }
 
-pub(super) fn calibrated(it: &Calibrated) -> String {
+pub(super) fn calibrated(it: &CalibrationReport) -> String {
     let (mut parts, header) =
         (Vec::new(), |names: &[&str]| names.iter().map(|&it| it.into()).collect::<Vec<String>>());
     for target in &it.targets {

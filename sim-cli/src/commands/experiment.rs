@@ -7,7 +7,9 @@ use clap::Args;
 use indicatif::HumanCount;
 use sim_data::Status;
 use sim_runner::{Error, Summary, Watcher};
-use sim_studies::{Experiment, ExperimentText, Findings, Prepared, Resources};
+use sim_studies::{
+    Experiment, ExperimentFindings, ExperimentResources, ExperimentText, PreparedExperiment,
+};
 use sim_worlds::{MAX_AGENTS, MAX_TICKS, World};
 
 use super::args::{CommonArgs, FileArgs, between};
@@ -66,20 +68,20 @@ pub(super) struct ExperimentArgs {
 }
 
 pub(super) enum Done {
-    Prepared(Prepared),
+    Prepared(PreparedExperiment),
     One(Box<Summary>),
-    All(Box<Findings>),
+    All(Box<ExperimentFindings>),
 }
 
 impl ExperimentArgs {
     pub(super) fn run(&self, watcher: Arc<dyn Watcher>) -> Result<Done, Error> {
         let (common, path) = (&self.common, Path::new(&self.experiment));
-        let resources = Resources {
+        let resources = ExperimentResources {
             jobs: self.jobs,
             threads: common.threads,
             checkpoint_every: common.checkpoint_every(),
         };
-        let is_example = sim_studies::EXAMPLES.iter().any(|it| it.0 == self.experiment);
+        let is_example = sim_studies::BUILT_IN_EXPERIMENTS.iter().any(|it| it.0 == self.experiment);
         let is_folder = sim_data::ExperimentFolder::is_one(path) || (path.is_dir() && !is_example);
         let sizes = [self.seeds, self.agents, self.ticks, common.budget];
         let changes = self.out.is_some()
@@ -132,7 +134,7 @@ impl ExperimentArgs {
     }
 }
 
-pub(super) fn prepared(Prepared { out, runs, .. }: &Prepared) -> String {
+pub(super) fn prepared(PreparedExperiment { out, runs, .. }: &PreparedExperiment) -> String {
     let lines = runs.iter().map(|it| match &it.needs {
         Some(warm_up) => format!("\n  {}, after {warm_up}", it.run),
         None => format!("\n  {}", it.run),
@@ -144,8 +146,8 @@ pub(super) fn prepared(Prepared { out, runs, .. }: &Prepared) -> String {
     )
 }
 
-pub(super) fn findings(findings: &Findings) -> String {
-    let Findings { name, out, warm_up, ticks, seeds, arms, runs, .. } = findings;
+pub(super) fn findings(findings: &ExperimentFindings) -> String {
+    let ExperimentFindings { name, out, warm_up, ticks, seeds, arms, runs, .. } = findings;
     let row = |cells: &[&str]| cells.iter().map(|&it| it.to_owned()).collect::<Vec<_>>();
     let complete: usize = arms.iter().map(|it| it.complete).sum();
     let start = if *warm_up > 0 { format!(", the first {warm_up} shared") } else { String::new() };

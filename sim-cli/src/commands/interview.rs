@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use clap::Args;
 use sim_runner::Error;
-use sim_studies::{Interview, Reply, Surveyed, Transcript, Visit};
+use sim_studies::{Interview, InterviewReply, InterviewTranscript, RestoredRun, SurveyReport};
 
 use super::args::between;
 use crate::terminal::console::Console;
@@ -72,7 +72,11 @@ struct CommonArgs {
 
 impl InterviewArgs {
     /// With `is_aloud`, it prints each answer as it comes.
-    pub(super) fn run(&self, console: &Arc<Console>, is_aloud: bool) -> Result<Transcript, Error> {
+    pub(super) fn run(
+        &self,
+        console: &Arc<Console>,
+        is_aloud: bool,
+    ) -> Result<InterviewTranscript, Error> {
         let CommonArgs { at, ref model, seed, threads } = self.common;
         self.ask.iter().try_for_each(|question| Interview::check(question))?;
         let mut interview = Interview::open(&self.run, &self.agent, at, seed, threads, &**console)?;
@@ -82,7 +86,7 @@ impl InterviewArgs {
         let print = |text: &str| {
             let _ = is_aloud.then(|| writeln!(io::stdout(), "{}", printable(text)));
         };
-        let Transcript { agent, name, tick, .. } = &interview.transcript;
+        let InterviewTranscript { agent, name, tick, .. } = &interview.transcript;
         let (name, reference) = (one_line(name), &model.info().reference);
         print(&format!("{name} (agent {agent}) at tick {tick}, voiced by {reference}"));
         if is_typed {
@@ -95,7 +99,8 @@ impl InterviewArgs {
                 Err(_) if question.trim().is_empty() => continue,
                 Err(error) if is_typed => console.say(&error.to_string()),
                 _ => {
-                    let Reply { question, answer, .. } = interview.ask(&mut *model, &question)?;
+                    let InterviewReply { question, answer, .. } =
+                        interview.ask(&mut *model, &question)?;
                     if !is_typed {
                         print(&format!("\n{}", hanging("> ", question)));
                     }
@@ -121,10 +126,10 @@ fn line(is_typed: bool) -> Result<Option<String>, Error> {
 }
 
 impl SurveyArgs {
-    pub(super) fn run(&self, console: &Arc<Console>) -> Result<Surveyed, Error> {
+    pub(super) fn run(&self, console: &Arc<Console>) -> Result<SurveyReport, Error> {
         let CommonArgs { at, ref model, seed, threads } = self.common;
         sim_data::check_new_file(&self.out)?;
-        let visit = Visit::open(&self.run, at, threads, &**console)?;
+        let visit = RestoredRun::open(&self.run, at, threads, &**console)?;
         let survey = visit.survey(&self.questionnaire, self.sample, seed, &self.out)?;
         survey.run(&mut *visit.load_model(model.as_deref(), console.clone())?, &**console)
     }

@@ -22,7 +22,7 @@ use clap::FromArgMatches;
 use sim_data::{ExperimentFolder, RunFolder, Status};
 use sim_report::ReportFocus;
 use sim_runner::{Error, Job, Stage, Summary, Watcher};
-use sim_studies::{Experiment, Findings};
+use sim_studies::{Experiment, ExperimentFindings};
 use sim_worlds::Remarks;
 
 use self::args::{Cli, Command, WorldArgs};
@@ -107,7 +107,7 @@ fn execute(cli: &Cli, console: &Arc<Console>) -> Result<(String, u8), Error> {
             }
         },
         Command::Show { run, agent: None } if ExperimentFolder::is_one(run) => {
-            Ok((show(cli, &Findings::read(run)?, experiment::findings), DONE))
+            Ok((show(cli, &ExperimentFindings::read(run)?, experiment::findings), DONE))
         }
         Command::Report { run, out, agent, decisions_from: None }
             if ExperimentFolder::is_one(run) && agent.is_empty() =>

@@ -3,7 +3,7 @@
 use indicatif::{DecimalBytes, HumanCount};
 use sim_report::WrittenReport;
 use sim_runner::{Checked, Forecast, Replay, ShownPrompt};
-use sim_studies::{ProbeReport, Surveyed};
+use sim_studies::{ProbeReport, SurveyReport};
 use sim_training::{ExportedDataset, ExportedGraph};
 
 use super::new::Created;
@@ -172,7 +172,7 @@ pub(super) fn reported(WrittenReport { out, bytes, agents, pages }: &WrittenRepo
 }
 
 pub(super) fn surveyed(
-    Surveyed { out, tick, sample, model, calibrated, items, .. }: &Surveyed,
+    SurveyReport { out, tick, sample, model, calibrated, items, .. }: &SurveyReport,
 ) -> String {
     let agents = counted(*sample, "agent");
     let mut sections = vec![format!("{model} answered for {agents}, as at tick {tick}.")];

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 use indicatif::HumanCount;
 use sim_runner::{Error, Job};
-use sim_studies::{Part, Screen, Screened};
+use sim_studies::{ScreenOptions, ScreenPart, ScreenReport};
 use sim_worlds::WorldText;
 
 use super::args::{apply_flag, assignment, between, one_of};
@@ -14,12 +14,12 @@ use crate::terminal::layout::{hanging, table, warned};
 /// The most personas that the terminal lists.
 const LISTED: usize = 40;
 
-const PARTS: &[(&str, Part)] = &[
-    ("traits", Part::Traits),
-    ("change", Part::Change),
-    ("word_and_deed", Part::WordAndDeed),
-    ("character", Part::Character),
-    ("artefacts", Part::Artefacts),
+const PARTS: &[(&str, ScreenPart)] = &[
+    ("traits", ScreenPart::Traits),
+    ("change", ScreenPart::Change),
+    ("word_and_deed", ScreenPart::WordAndDeed),
+    ("character", ScreenPart::Character),
+    ("artefacts", ScreenPart::Artefacts),
 ];
 
 #[derive(Args)]
@@ -41,7 +41,7 @@ pub(super) struct ScreenArgs {
 
     /// Only these parts
     #[arg(long, value_name = "PART,...", value_delimiter = ',', value_parser = one_of(PARTS))]
-    only: Vec<Part>,
+    only: Vec<ScreenPart>,
 
     /// A new or empty folder for the tables and the report
     #[arg(long, value_name = "DIR")]
@@ -81,9 +81,9 @@ impl ScreenArgs {
         Job::new(source, self.seed, self.threads)
     }
 
-    pub(super) fn screen(&self) -> Screen {
+    pub(super) fn screen(&self) -> ScreenOptions {
         let Self { sample, change_sample, .. } = *self;
-        Screen {
+        ScreenOptions {
             sample,
             change_sample,
             by: self.by.clone(),
@@ -93,7 +93,7 @@ impl ScreenArgs {
     }
 }
 
-pub(super) fn screened(it: &Screened) -> String {
+pub(super) fn screened(it: &ScreenReport) -> String {
     let form = if it.calibrated { "calibrated" } else { "raw" };
     let mut parts = vec![
         format!("{}: {}, {form}, {} tokens", it.world, it.model, HumanCount(it.model_tokens)),
@@ -103,7 +103,7 @@ pub(super) fn screened(it: &Screened) -> String {
         if it.roles.is_empty() { ("persona", &it.personas) } else { ("role", &it.roles) };
     if verdicts.iter().any(|it| !it.measures.is_empty()) {
         let mut list =
-            table(&Screened::verdict_rows(noun, &verdicts[..verdicts.len().min(LISTED)]), 1);
+            table(&ScreenReport::verdict_rows(noun, &verdicts[..verdicts.len().min(LISTED)]), 1);
         list.extend(
             (verdicts.len() > LISTED)
                 .then(|| format!("\n  and {} more, in --json or --out", verdicts.len() - LISTED)),

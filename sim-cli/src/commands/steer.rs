@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use sim_studies::{Sweep, Swept};
+use sim_studies::{SteeringReport, SteeringSweep};
 
 use super::args::between;
 use crate::terminal::layout::{figure, hanging, table};
@@ -55,10 +55,10 @@ fn coefficient(text: &str) -> Result<f64, &'static str> {
 }
 
 impl SteerArgs {
-    pub(super) fn sweep(&self) -> Sweep {
+    pub(super) fn sweep(&self) -> SteeringSweep {
         let Self { layer, questions, seed, threads, .. } = *self;
         let (roles, model, judge) = (self.roles.clone(), self.model.clone(), self.judge.clone());
-        Sweep {
+        SteeringSweep {
             roles,
             model,
             judge,
@@ -72,7 +72,7 @@ impl SteerArgs {
     }
 }
 
-pub(super) fn swept(it: &Swept) -> String {
+pub(super) fn swept(it: &SteeringReport) -> String {
     let mut parts = vec![format!(
         "{}, at layer {}, on {} new questions",
         it.model,

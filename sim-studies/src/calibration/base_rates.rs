@@ -3,20 +3,24 @@
 
 use sim_worlds::MOST_FACTOR;
 
-use super::shares::{Observed, Sums, shares};
-use super::targets::Target;
+use super::shares::{ObservedShares, ProbabilitySums, shares};
+use super::targets::CalibrationTarget;
 
 const PASSES: usize = 60;
 
 /// Improves the `factors`, which each target has for each of its classes, and which were in force.
-pub(super) fn refit(targets: &[Target], observed: &Observed, factors: &mut [Vec<f64>]) {
+pub(super) fn refit(
+    targets: &[CalibrationTarget],
+    observed: &ObservedShares,
+    factors: &mut [Vec<f64>],
+) {
     let mut decisions = observed.kept.clone();
     // A group that the sample has missed stands in as one mean decision.
     let is_missed = |at: &usize| observed.kept.iter().all(|it| it.1 >> at & 1 == 0);
     let missed = (0..targets.len()).filter(is_missed);
     decisions.extend(missed.map(|at| (observed.groups[at].0.means(), 1 << at)));
     let sampled = |decisions: &[(Vec<f64>, u64)], at: usize| {
-        let mut sums = Sums::default();
+        let mut sums = ProbabilitySums::default();
         decisions.iter().filter(|it| it.1 >> at & 1 == 1).for_each(|it| sums.add(&it.0));
         shares(&targets[at].classes, &sums.means())
     };
@@ -50,7 +54,7 @@ mod tests {
 
     #[test]
     fn the_factors_are_the_ones_worked_out() {
-        let (mut observed, mut factors) = (Observed::new(1, 0), [vec![1.0; 2]]);
+        let (mut observed, mut factors) = (ObservedShares::new(1, 0), [vec![1.0; 2]]);
         for probs in [vec![0.5, 0.5], vec![0.25, 0.75]] {
             observed.groups[0].0.add(&probs);
             observed.kept.push((probs, 1));

@@ -13,30 +13,30 @@ use xxhash_rust::xxh3::Xxh3Default;
 const KEPT: usize = 1 << 20;
 
 #[derive(Clone)]
-pub(super) struct Memo {
+pub(super) struct CachedModel {
     info: ModelInfo,
-    shared: Arc<Mutex<Shared>>,
+    shared: Arc<Mutex<ModelAndScores>>,
 }
 
-struct Shared {
+struct ModelAndScores {
     model: Box<dyn LanguageModel>,
     scores: HashMap<u128, Vec<f32>>,
 }
 
-impl Memo {
+impl CachedModel {
     pub(super) fn new(model: Box<dyn LanguageModel>) -> Self {
         Self {
             info: model.info().clone(),
-            shared: Arc::new(Mutex::new(Shared { model, scores: HashMap::new() })),
+            shared: Arc::new(Mutex::new(ModelAndScores { model, scores: HashMap::new() })),
         }
     }
 
-    fn shared(&self) -> MutexGuard<'_, Shared> {
+    fn shared(&self) -> MutexGuard<'_, ModelAndScores> {
         self.shared.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-impl LanguageModel for Memo {
+impl LanguageModel for CachedModel {
     fn info(&self) -> &ModelInfo {
         &self.info
     }
@@ -47,7 +47,7 @@ impl LanguageModel for Memo {
 
     /// It charges in full, so that a budget buys what it would in a run.
     fn score(&mut self, requests: &[ScoreRequest]) -> Result<Vec<Scored>, Error> {
-        let Shared { model, scores } = &mut *self.shared();
+        let ModelAndScores { model, scores } = &mut *self.shared();
         if scores.len() > KEPT {
             scores.clear();
         }

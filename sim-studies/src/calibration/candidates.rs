@@ -8,22 +8,22 @@ use sim_data::Leg;
 use sim_runner::{Error, Job, Models, Simulation, Stage, Watcher, run_pilot};
 use sim_worlds::{World, WorldText};
 
-use super::cached_model::Memo;
-use super::personas::Revised;
-use super::shares::Observed;
-use super::targets::Target;
+use super::cached_model::CachedModel;
+use super::personas::SentenceByAgent;
+use super::shares::ObservedShares;
+use super::targets::CalibrationTarget;
 
 /// The agents whose prompts each sentence is tried in.
 const TRIED: usize = 4;
 
-pub(super) struct Workshop<'a> {
+pub(super) struct CandidateRunner<'a> {
     pub(super) job: &'a Job,
-    pub(super) targets: &'a [Target],
-    pub(super) models: Vec<Option<Memo>>,
+    pub(super) targets: &'a [CalibrationTarget],
+    pub(super) models: Vec<Option<CachedModel>>,
     pub(super) watcher: &'a dyn Watcher,
 }
 
-impl Workshop<'_> {
+impl CandidateRunner<'_> {
     /// With base rates for each target, which also mark its group's decisions. The `factors` are by
     /// target and class, and may be lacking.
     pub(super) fn with_rates(
@@ -114,12 +114,12 @@ impl Workshop<'_> {
         source: WorldText,
         seeds: Range<u64>,
         task: &'static str,
-    ) -> Result<Observed, Error> {
+    ) -> Result<ObservedShares, Error> {
         let job = self.load(source)?;
         let World { catalog, expectations, .. } = &*job.world;
         let questions = self.targets.iter().map(|it| it.question);
         let groups: Vec<_> = questions.zip(cues(catalog, &self.rate_names())).collect();
-        let mut observed = Observed::new(self.targets.len(), expectations.len());
+        let mut observed = ObservedShares::new(self.targets.len(), expectations.len());
         let ticks = job.ticks.saturating_mul((seeds.end - seeds.start) as u32);
         self.watcher.started(Stage::new(task, 0, ticks));
         let mut done = 0u32;
@@ -154,7 +154,7 @@ impl Workshop<'_> {
             })?;
         }
         match self.targets.iter().zip(&observed.groups).find(|it| it.1.0.count == 0) {
-            Some((Target { name, question, .. }, _)) => Err(Error::Usage(format!(
+            Some((CalibrationTarget { name, question, .. }, _)) => Err(Error::Usage(format!(
                 "nobody of the target `{name}` was asked `{}` in {} ticks; widen its `when`, or give more --ticks or --agents",
                 catalog.question(*question).name,
                 job.ticks
@@ -189,7 +189,7 @@ impl Workshop<'_> {
 /// Each of the `sentences` that anyone says, with those who do.
 pub(super) fn revisions<'a>(
     sentences: &'a [String],
-    revised: &Revised,
+    revised: &SentenceByAgent,
 ) -> Vec<(&'a String, Vec<u32>)> {
     let speakers =
         |at| revised.iter().filter(|it| *it.1 == at).map(|it| it.0.0).collect::<Vec<_>>();

@@ -18,24 +18,24 @@ use sim_llm::LanguageModel;
 use sim_runner::{Error, Job, Models, Watcher};
 use sim_worlds::MindKind;
 
-use self::cached_model::Memo;
-use self::candidates::Workshop;
-use self::report::{Calibrated, Difference, Fit};
-use self::search::Fitted;
-use self::shares::{Observed, distance, divergence};
-use self::targets::Target;
+use self::cached_model::CachedModel;
+use self::candidates::CandidateRunner;
+use self::report::{CalibrationReport, ExpectationGap, TargetFit};
+use self::search::FitResult;
+use self::shares::{ObservedShares, distance, divergence};
+use self::targets::CalibrationTarget;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Method {
+pub enum CalibrationMethod {
     BaseRates,
     Personas,
 }
 
-pub struct Calibration {
+pub struct CalibrationOptions {
     /// A path or a built-in name.
     pub targets: String,
-    pub method: Method,
+    pub method: CalibrationMethod,
     pub rounds: usize,
     /// How many it is fitted on, from the job's own. It is tested on as many that follow.
     pub seeds: u32,
@@ -47,9 +47,9 @@ pub struct Calibration {
 
 pub fn calibrate(
     job: &Job,
-    asked: &Calibration,
+    asked: &CalibrationOptions,
     watcher: Arc<dyn Watcher>,
-) -> Result<Calibrated, Error> {
+) -> Result<CalibrationReport, Error> {
     let targets = targets(job, asked)?;
     let writer = asked
         .writer
@@ -60,23 +60,27 @@ pub fn calibrate(
 }
 
 /// As [`calibrate`], with the caller's own models. The world's own is the writer.
-pub fn calibrate_with(job: &Job, asked: &Calibration, models: Models) -> Result<Calibrated, Error> {
+pub fn calibrate_with(
+    job: &Job,
+    asked: &CalibrationOptions,
+    models: Models,
+) -> Result<CalibrationReport, Error> {
     fit(job, asked, &targets(job, asked)?, (models, None), &sim_llm::Quiet)
 }
 
 /// Checks all that can be checked without a model.
-fn targets(job: &Job, asked: &Calibration) -> Result<Vec<Target>, Error> {
+fn targets(job: &Job, asked: &CalibrationOptions) -> Result<Vec<CalibrationTarget>, Error> {
     if !job.world.mind.external.is_empty() {
         let message = "an external mind cannot be fitted; add --set 'mind.external=[]'";
         return Err(Error::Usage(message.into()));
     }
-    let (targets, remarks) = Target::read_all(&asked.targets, &job.source)?;
+    let (targets, remarks) = CalibrationTarget::read_all(&asked.targets, &job.source)?;
     remarks.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
     let refusal = match asked.method {
-        Method::Personas if job.world.mind.kind == MindKind::Rules => {
+        CalibrationMethod::Personas if job.world.mind.kind == MindKind::Rules => {
             "the rules read no persona; use --mind model or hybrid, or --method base_rates"
         }
-        Method::BaseRates if asked.writer.is_some() => {
+        CalibrationMethod::BaseRates if asked.writer.is_some() => {
             "--writer drafts personas; drop it, or add --method personas"
         }
         _ if job.ticks == 0 => "nobody is asked anything in 0 ticks; give more --ticks",
@@ -93,28 +97,28 @@ fn targets(job: &Job, asked: &Calibration) -> Result<Vec<Target>, Error> {
 
 fn fit(
     job: &Job,
-    asked: &Calibration,
-    targets: &[Target],
+    asked: &CalibrationOptions,
+    targets: &[CalibrationTarget],
     (models, writer): (Models, Option<Box<dyn LanguageModel>>),
     watcher: &dyn Watcher,
-) -> Result<Calibrated, Error> {
-    let models = models.into_iter().map(|it| it.map(Memo::new)).collect();
-    let shop = Workshop { job, targets, models, watcher };
+) -> Result<CalibrationReport, Error> {
+    let models = models.into_iter().map(|it| it.map(CachedModel::new)).collect();
+    let runner = CandidateRunner { job, targets, models, watcher };
     let [first, next, end] = [0, 1, 2].map(|times| job.seed + times * u64::from(asked.seeds));
-    let Fitted { observed: [before, after], written, rounds, revisions } = match asked.method {
-        Method::BaseRates => shop.fit_rates(asked.rounds, first..next)?,
-        Method::Personas => shop.fit_personas(asked.rounds, first..next, writer)?,
+    let FitResult { observed: [before, after], written, rounds, revisions } = match asked.method {
+        CalibrationMethod::BaseRates => runner.fit_rates(asked.rounds, first..next)?,
+        CalibrationMethod::Personas => runner.fit_personas(asked.rounds, first..next, writer)?,
     };
     let both = [
-        shop.observe(before, next..end, "testing the old world")?,
-        shop.observe(after, next..end, "testing the new world")?,
+        runner.observe(before, next..end, "testing the old world")?,
+        runner.observe(after, next..end, "testing the new world")?,
     ];
     let both = both.each_ref();
-    let mut calibrated = Calibrated {
+    let mut calibrated = CalibrationReport {
         out: asked.out.display().to_string(),
         method: asked.method,
         mind: job.world.mind.kind.name(),
-        model: shop
+        model: runner
             .models
             .iter()
             .take(1)
@@ -130,34 +134,36 @@ fn fit(
         targets: targets
             .iter()
             .enumerate()
-            .map(|(at, it)| Fit::of(it, both.map(|it| &it.groups[at].0)))
+            .map(|(at, it)| TargetFit::of(it, both.map(|it| &it.groups[at].0)))
             .collect(),
         expectations: differences(job, both),
         revisions,
         warnings: Vec::new(),
     };
     calibrated.warnings = calibrated.shortfalls(both[1]);
-    if shop.models.iter().flatten().any(|it| it.info().served.is_some()) {
+    if runner.models.iter().flatten().any(|it| it.info().served.is_some()) {
         calibrated.warnings.push(
             "a file cannot name a server, so name it again when you run the new world".into(),
         );
     }
     let Catalog { cues, interventions, .. } = &*job.world.catalog;
-    if asked.method == Method::Personas && cues.iter().any(|it| interventions.contains(&it.name)) {
+    if asked.method == CalibrationMethod::Personas
+        && cues.iter().any(|it| interventions.contains(&it.name))
+    {
         calibrated.warnings.push("the world's interventions gave people sentences already, and they keep those beside the new ones".into());
     }
-    calibrated.write(&shop.load(written)?, &asked.out)?;
+    calibrated.write(&runner.load(written)?, &asked.out)?;
     Ok(calibrated)
 }
 
-fn differences(job: &Job, both: [&Observed; 2]) -> Vec<Difference> {
+fn differences(job: &Job, both: [&ObservedShares; 2]) -> Vec<ExpectationGap> {
     let difference = |(at, claim): (usize, &sim_core::Expectation)| {
-        let gap = |[without, with]: &[shares::Sums; 2]| {
+        let gap = |[without, with]: &[shares::ProbabilitySums; 2]| {
             Some(with.means().get(claim.option)? - without.means().get(claim.option)?)
         };
         let difference = [gap(&both[0].claims[at])?, gap(&both[1].claims[at])?];
         let holds = if claim.raises { difference[1] > 0.0 } else { difference[1] < 0.0 };
-        Some(Difference { expectation: claim.claim.clone(), difference, passed: holds })
+        Some(ExpectationGap { expectation: claim.claim.clone(), difference, passed: holds })
     };
     job.world.expectations.iter().enumerate().filter_map(difference).collect()
 }

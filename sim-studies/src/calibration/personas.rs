@@ -10,8 +10,8 @@ use sim_core::{AgentId, QuestionKind, RngDomain, RngKey, RngStream, weighted_ind
 use sim_llm::{GenerateRequest, LanguageModel, OutputFormat, Prompt};
 use sim_runner::Error;
 
-use super::shares::{Observed, shares};
-use super::targets::Target;
+use super::shares::{ObservedShares, shares};
+use super::targets::CalibrationTarget;
 
 /// For each class of each target.
 const DRAFTS: usize = 8;
@@ -20,14 +20,14 @@ const OPENING: &str = "I am";
 const BEST: usize = 2;
 
 /// Who says which of the sentences.
-pub(super) type Revised = BTreeMap<AgentId, usize>;
+pub(super) type SentenceByAgent = BTreeMap<AgentId, usize>;
 
 /// What a writer has people say of themselves, who behave in each of the target's ways. None names
 /// an option or a number, which would be an order and no persona.
 pub(super) fn draft(
     writer: &mut dyn LanguageModel,
     (setting, kind): (&str, &QuestionKind),
-    target: &Target,
+    target: &CalibrationTarget,
     seed: u64,
 ) -> Result<Vec<String>, Error> {
     let (mut stream, mut requests) =
@@ -78,13 +78,13 @@ fn is_persona(sentence: &str, kind: &QuestionKind) -> bool {
 /// `shifts` has, for each target and each sentence, how far that moves each option's log-probability.
 /// Only the first `founders` can be revised.
 pub(super) fn revise(
-    targets: &[Target],
-    (observed, shifts): (&Observed, &[Vec<Vec<f64>>]),
-    (revised, founders): (&mut Revised, usize),
+    targets: &[CalibrationTarget],
+    (observed, shifts): (&ObservedShares, &[Vec<Vec<f64>>]),
+    (revised, founders): (&mut SentenceByAgent, usize),
     stream: &mut RngStream,
 ) {
     let mut done = BTreeSet::new();
-    for ((Target { classes, .. }, (all, each)), shifts) in
+    for ((CalibrationTarget { classes, .. }, (all, each)), shifts) in
         targets.iter().zip(&observed.groups).zip(shifts)
     {
         let gaps: Vec<f64> = classes
@@ -134,7 +134,7 @@ mod tests {
 
     #[test]
     fn a_round_revises_the_gap_times_the_agents_towards_what_is_lacking() {
-        let (mut observed, mut revised) = (Observed::new(1, 0), Revised::new());
+        let (mut observed, mut revised) = (ObservedShares::new(1, 0), SentenceByAgent::new());
         for agent in 0..20 {
             let (all, each) = &mut observed.groups[0];
             [all, each.entry(AgentId(agent)).or_default()]

@@ -6,18 +6,18 @@ use serde::Serialize;
 use sim_runner::{Error, Job};
 use sim_worlds::MindKind;
 
-use super::Method;
+use super::CalibrationMethod;
 use super::search::CLOSE;
-use super::shares::{Observed, Sums, divergence, shares};
-use super::targets::{OptionClass, Target};
+use super::shares::{ObservedShares, ProbabilitySums, divergence, shares};
+use super::targets::{CalibrationTarget, OptionClass};
 
 /// A gap in a share that is warned of.
 const FAR: f64 = 0.05;
 
 #[derive(Debug, Serialize)]
-pub struct Calibrated {
+pub struct CalibrationReport {
     pub out: String,
-    pub method: Method,
+    pub method: CalibrationMethod,
     pub mind: &'static str,
     /// The world's own. A server's is its model's name and method, with no address.
     pub model: Option<String>,
@@ -28,22 +28,22 @@ pub struct Calibrated {
     /// From here on, each pair is before and after, on the tested seeds.
     pub divergence: [f64; 2],
     pub distance: [f64; 2],
-    pub targets: Vec<Fit>,
-    pub expectations: Vec<Difference>,
-    pub revisions: Vec<Revision>,
+    pub targets: Vec<TargetFit>,
+    pub expectations: Vec<ExpectationGap>,
+    pub revisions: Vec<PersonaRevision>,
     pub warnings: Vec<String>,
 }
 
 #[derive(Debug, Serialize)]
-pub struct Fit {
+pub struct TargetFit {
     pub name: String,
     pub decisions: [usize; 2],
     pub divergence: [f64; 2],
-    pub classes: Vec<Share>,
+    pub classes: Vec<ClassShare>,
 }
 
 #[derive(Debug, Serialize)]
-pub struct Share {
+pub struct ClassShare {
     pub name: String,
     pub target: f64,
     pub share: [f64; 2],
@@ -51,7 +51,7 @@ pub struct Share {
 
 /// The option's share among those with an expectation's cue or memory, less that among the rest.
 #[derive(Debug, Serialize)]
-pub struct Difference {
+pub struct ExpectationGap {
     pub expectation: String,
     pub difference: [f64; 2],
     /// Whether it is now the way that the world expects.
@@ -59,15 +59,18 @@ pub struct Difference {
 }
 
 #[derive(Debug, Serialize)]
-pub struct Revision {
+pub struct PersonaRevision {
     pub text: String,
     pub agents: Vec<u32>,
 }
 
-impl Fit {
-    pub(super) fn of(Target { name, classes, .. }: &Target, sums: [&Sums; 2]) -> Self {
+impl TargetFit {
+    pub(super) fn of(
+        CalibrationTarget { name, classes, .. }: &CalibrationTarget,
+        sums: [&ProbabilitySums; 2],
+    ) -> Self {
         let found = sums.map(|it| shares(classes, &it.means()));
-        let share = |(at, it): (usize, &OptionClass)| Share {
+        let share = |(at, it): (usize, &OptionClass)| ClassShare {
             name: it.name.clone(),
             target: it.share,
             share: [found[0][at], found[1][at]],
@@ -81,7 +84,7 @@ impl Fit {
     }
 }
 
-impl Calibrated {
+impl CalibrationReport {
     /// A sentence on the divergence before and after.
     pub fn outcome(&self) -> String {
         let ([before, after], seeds) = (self.divergence, &self.tested_seeds);
@@ -99,9 +102,9 @@ impl Calibrated {
         )
     }
 
-    pub(super) fn shortfalls(&self, after: &Observed) -> Vec<String> {
+    pub(super) fn shortfalls(&self, after: &ObservedShares) -> Vec<String> {
         let mut warnings = Vec::new();
-        for Fit { name, divergence: [before, after], classes, .. } in &self.targets {
+        for TargetFit { name, divergence: [before, after], classes, .. } in &self.targets {
             let gap = classes.iter().map(|it| (it.target - it.share[1]).abs()).fold(0.0, f64::max);
             if after >= before && *after > CLOSE {
                 warnings.push(format!("the new world is no closer to the target `{name}`; targets may conflict, and nothing moves an answer whose probability is 0 or 1"));
@@ -153,7 +156,7 @@ impl Calibrated {
         for (name, bytes) in packed.files.iter().filter(|it| !folder.join(&it.0).is_file()) {
             sim_data::write_new(&folder.join(name), bytes)?;
         }
-        let method = if self.method == Method::Personas {
+        let method = if self.method == CalibrationMethod::Personas {
             "Personas were revised"
         } else {
             "Base rates were fitted"

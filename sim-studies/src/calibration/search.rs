@@ -7,10 +7,10 @@ use sim_llm::LanguageModel;
 use sim_runner::{Error, Stage};
 use sim_worlds::WorldText;
 
-use super::candidates::{Workshop, revisions};
-use super::personas::Revised;
-use super::report::Revision;
-use super::shares::{Observed, divergence};
+use super::candidates::{CandidateRunner, revisions};
+use super::personas::SentenceByAgent;
+use super::report::PersonaRevision;
+use super::shares::{ObservedShares, divergence};
 use super::{base_rates, personas};
 
 /// A divergence at which no more rounds are needed.
@@ -19,21 +19,21 @@ pub(super) const CLOSE: f64 = 1e-4;
 const MOST_SENTENCES: usize = 200;
 
 /// A world before and after, as it is observed and as it is written.
-pub(super) struct Fitted {
+pub(super) struct FitResult {
     pub(super) observed: [WorldText; 2],
     pub(super) written: WorldText,
     pub(super) rounds: Vec<f64>,
-    pub(super) revisions: Vec<Revision>,
+    pub(super) revisions: Vec<PersonaRevision>,
 }
 
-impl Workshop<'_> {
+impl CandidateRunner<'_> {
     /// Takes a `state` through up to so many `rounds`, and returns the best, with each one's divergence.
     fn search<S: Clone + PartialEq>(
         &self,
         mut state: S,
         (rounds, seeds): (usize, Range<u64>),
         world: impl Fn(&S) -> Result<WorldText, Error>,
-        mut improve: impl FnMut(&Observed, &mut S),
+        mut improve: impl FnMut(&ObservedShares, &mut S),
     ) -> Result<(S, Vec<f64>), Error> {
         let (mut best, mut divergences) = (state.clone(), Vec::new());
         loop {
@@ -54,14 +54,14 @@ impl Workshop<'_> {
         }
     }
 
-    pub(super) fn fit_rates(&self, rounds: usize, seeds: Range<u64>) -> Result<Fitted, Error> {
+    pub(super) fn fit_rates(&self, rounds: usize, seeds: Range<u64>) -> Result<FitResult, Error> {
         let world = |factors: &Vec<Vec<f64>>| self.with_rates(&self.job.source, factors);
         let even: Vec<_> = self.targets.iter().map(|it| vec![1.0; it.classes.len()]).collect();
         let (best, rounds) =
             self.search(even.clone(), (rounds, seeds), world, |observed, it| {
                 base_rates::refit(self.targets, observed, it)
             })?;
-        Ok(Fitted {
+        Ok(FitResult {
             observed: [world(&even)?, world(&best)?],
             written: world(&best)?,
             rounds,
@@ -74,7 +74,7 @@ impl Workshop<'_> {
         rounds: usize,
         seeds: Range<u64>,
         writer: Option<Box<dyn LanguageModel>>,
-    ) -> Result<Fitted, Error> {
+    ) -> Result<FitResult, Error> {
         let (job, catalog) = (self.job, &self.job.world.catalog);
         // A revision is of a person, so every run must have the same people.
         let mut source = job.source.clone();
@@ -106,12 +106,13 @@ impl Workshop<'_> {
         }
         self.watcher.started(Stage::new("trying the drafts", 0, 0));
         let shifts = self.shifts(&source, &sentences)?;
-        let written =
-            |revised: &Revised| self.with_revisions(&source, &revisions(&sentences, revised));
-        let world = |revised: &Revised| self.with_rates(&written(revised)?, &[]);
+        let written = |revised: &SentenceByAgent| {
+            self.with_revisions(&source, &revisions(&sentences, revised))
+        };
+        let world = |revised: &SentenceByAgent| self.with_rates(&written(revised)?, &[]);
         let mut stream = RngKey::new(job.seed, RngDomain::new("revisions"), 0).stream();
         let (best, rounds) =
-            self.search(Revised::new(), (rounds, seeds), world, |observed, revised| {
+            self.search(SentenceByAgent::new(), (rounds, seeds), world, |observed, revised| {
                 personas::revise(
                     self.targets,
                     (observed, &shifts),
@@ -119,10 +120,11 @@ impl Workshop<'_> {
                     &mut stream,
                 );
             })?;
-        let revision = |(text, agents): (&String, _)| Revision { text: text.clone(), agents };
+        let revision =
+            |(text, agents): (&String, _)| PersonaRevision { text: text.clone(), agents };
         let revisions = revisions(&sentences, &best).into_iter().map(revision).collect();
-        Ok(Fitted {
-            observed: [world(&Revised::new())?, world(&best)?],
+        Ok(FitResult {
+            observed: [world(&SentenceByAgent::new())?, world(&best)?],
             written: written(&best)?,
             rounds,
             revisions,

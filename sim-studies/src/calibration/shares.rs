@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use sim_core::{AgentId, CueId, Decision, Expectation, QuestionId, Source};
 
-use super::targets::{OptionClass, Target};
+use super::targets::{CalibrationTarget, OptionClass};
 
 /// The most decisions that are kept, to fit base rates on.
 const KEPT: usize = 20_000;
@@ -13,12 +13,12 @@ const LEAST: f64 = 1e-9;
 
 /// Each option's summed probability over some decisions, and their number.
 #[derive(Clone, Default)]
-pub(super) struct Sums {
+pub(super) struct ProbabilitySums {
     options: Vec<f64>,
     pub(super) count: usize,
 }
 
-impl Sums {
+impl ProbabilitySums {
     pub(super) fn add(&mut self, probs: &[f64]) {
         self.options.resize(probs.len(), 0.0);
         self.options.iter_mut().zip(probs).for_each(|(sum, it)| *sum += it);
@@ -54,11 +54,11 @@ pub(super) fn distance(classes: &[OptionClass], probs: &[f64]) -> f64 {
 }
 
 #[derive(Default)]
-pub(super) struct Observed {
+pub(super) struct ObservedShares {
     /// For each target, over all of its group's decisions, and over each agent's.
-    pub(super) groups: Vec<(Sums, BTreeMap<AgentId, Sums>)>,
+    pub(super) groups: Vec<(ProbabilitySums, BTreeMap<AgentId, ProbabilitySums>)>,
     /// For each of the world's expectations, the decisions without its cue or memory, and those with it.
-    pub(super) claims: Vec<[Sums; 2]>,
+    pub(super) claims: Vec<[ProbabilitySums; 2]>,
     /// An even sample: each option's probability, and a bit for each target whose group it is in.
     pub(super) kept: Vec<(Vec<f64>, u64)>,
     pub(super) seen: usize,
@@ -67,7 +67,7 @@ pub(super) struct Observed {
     thinning: u32,
 }
 
-impl Observed {
+impl ObservedShares {
     pub(super) fn new(targets: usize, expectations: usize) -> Self {
         Self {
             groups: vec![Default::default(); targets],
@@ -116,7 +116,11 @@ impl Observed {
     }
 
     /// The mean over the targets.
-    pub(super) fn mean(&self, targets: &[Target], of: fn(&[OptionClass], &[f64]) -> f64) -> f64 {
+    pub(super) fn mean(
+        &self,
+        targets: &[CalibrationTarget],
+        of: fn(&[OptionClass], &[f64]) -> f64,
+    ) -> f64 {
         let each =
             targets.iter().zip(&self.groups).map(|(it, group)| of(&it.classes, &group.0.means()));
         each.sum::<f64>() / targets.len() as f64
@@ -132,9 +136,9 @@ pub(super) mod tests {
     }
 
     /// Of a question with two options, the first of which has this `share`.
-    pub(crate) fn target(share: f64) -> Target {
+    pub(crate) fn target(share: f64) -> CalibrationTarget {
         let classes = vec![class(&[0], share), class(&[1], 1.0 - share)];
-        Target {
+        CalibrationTarget {
             name: String::new(),
             question: 0.into(),
             when: None,

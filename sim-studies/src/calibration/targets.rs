@@ -35,7 +35,7 @@ struct TargetConfig {
 }
 
 /// How one group should answer one question.
-pub(super) struct Target {
+pub(super) struct CalibrationTarget {
     pub(super) name: String,
     pub(super) question: QuestionId,
     /// The group's condition, as it was written.
@@ -52,7 +52,7 @@ pub(super) struct OptionClass {
     pub(super) share: f64,
 }
 
-impl Target {
+impl CalibrationTarget {
     /// `file` is a path or a built-in name.
     pub(super) fn read_all(
         file: &str,

@@ -11,7 +11,7 @@ use sim_worlds::{LoadError, MAX_TICKS, World, WorldText};
 use toml_edit::{DocumentMut, Item, Value};
 
 /// The experiments in the binary, by name.
-pub const EXAMPLES: [(&str, &str); 2] = [
+pub const BUILT_IN_EXPERIMENTS: [(&str, &str); 2] = [
     ("cash-transfer", include_str!("../../../experiments/cash-transfer.toml")),
     ("correction", include_str!("../../../experiments/correction.toml")),
 ];
@@ -127,7 +127,7 @@ impl ExperimentText {
     /// `experiment` is a path or a built-in name. A file wins over a name.
     pub fn read(experiment: &str) -> Result<Self, LoadError> {
         let path = Path::new(experiment);
-        let source = WorldText::read_or_find("experiment", experiment, &EXAMPLES)?;
+        let source = WorldText::read_or_find("experiment", experiment, &BUILT_IN_EXPERIMENTS)?;
         let has = |key| source.text().parse::<DocumentMut>().is_ok_and(|it| it.contains_key(key));
         if !has("world") && (has("population") || has("extends")) {
             return Err(LoadError::new(format!(

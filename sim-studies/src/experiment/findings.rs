@@ -14,7 +14,7 @@ use super::design::{Design, Task};
 use super::run_finding::RunFinding;
 
 #[derive(Debug, Serialize)]
-pub struct Findings {
+pub struct ExperimentFindings {
     pub out: String,
     pub name: String,
     /// It has failed if any run has, and is interrupted if any other is not complete.
@@ -29,7 +29,7 @@ pub struct Findings {
     pub outcomes: Vec<OutcomeMeasure>,
     pub arms: Vec<ArmFinding>,
     /// Outcome by outcome, for each arm.
-    pub effects: Vec<Effect>,
+    pub effects: Vec<ArmEffect>,
     /// Seed by seed, for each arm.
     pub runs: Vec<RunFinding>,
     pub warnings: Vec<String>,
@@ -48,7 +48,7 @@ pub struct ArmFinding {
 }
 
 #[derive(Debug, Serialize)]
-pub struct Effect {
+pub struct ArmEffect {
     pub outcome: String,
     pub arm: Option<String>,
     /// With its point of the grid.
@@ -63,7 +63,7 @@ pub struct Effect {
     pub high: Option<f64>,
 }
 
-impl Findings {
+impl ExperimentFindings {
     /// A sentence that says who answered.
     pub fn minds(&self) -> String {
         match ModelRecord::names(&self.models) {
@@ -119,7 +119,7 @@ impl Findings {
                 let (values, mut gaps): (Vec<_>, Vec<_>) =
                     pairs.map(|(own, base)| (own, own - base)).unzip();
                 gaps.retain(|_| at != arm.arm.baseline);
-                effects.push(Effect {
+                effects.push(ArmEffect {
                     outcome: outcome.name.clone(),
                     arm: arm.arm.arm.clone(),
                     label: arm.label.clone(),
@@ -177,7 +177,7 @@ impl Findings {
     }
 }
 
-impl Effect {
+impl ArmEffect {
     /// The mean, the effect and its interval, to the places that the narrowest interval of its outcome's
     /// `effects` bears out.
     pub fn figures(&self, effects: &[Self]) -> [String; 3] {

@@ -11,7 +11,7 @@ use sim_runner::{Stage, Watcher};
 const MARGIN: u64 = 2;
 
 /// Follows one job. The user hears only of the whole, and can stop that.
-pub(super) struct Member {
+pub(super) struct JobWatcher {
     whole: Arc<dyn Watcher>,
     /// Whether it has run a tick of its own, and so has taken most of the memory that it will.
     is_under_way: AtomicBool,
@@ -20,7 +20,7 @@ pub(super) struct Member {
     ticks: [AtomicU32; 2],
 }
 
-impl Progress for Member {
+impl Progress for JobWatcher {
     fn bytes(&self, task: &str, done: u64, total: u64) {
         self.whole.bytes(task, done, total);
     }
@@ -34,7 +34,7 @@ impl Progress for Member {
     }
 }
 
-impl Watcher for Member {
+impl Watcher for JobWatcher {
     fn started(&self, stage: Stage) {
         self.is_running.store(stage.task == "running", Ordering::Relaxed);
         self.ticks[0].store(stage.from, Ordering::Relaxed);
@@ -51,7 +51,7 @@ impl Watcher for Member {
     }
 }
 
-pub(super) struct Crew {
+pub(super) struct JobPool {
     watcher: Arc<dyn Watcher>,
     done: u32,
     /// This process's memory before any job, the most jobs at once, and the most that one has taken.
@@ -61,7 +61,7 @@ pub(super) struct Crew {
     free_memory: fn() -> Option<u64>,
 }
 
-impl Crew {
+impl JobPool {
     pub(super) fn new(watcher: Arc<dyn Watcher>) -> Self {
         Self { watcher, done: 0, base: used_memory(), widest: 1, each: None, free_memory }
     }
@@ -71,7 +71,7 @@ impl Crew {
         &mut self,
         items: &[T],
         most: usize,
-        work: impl Fn(&T, Arc<Member>) + Sync,
+        work: impl Fn(&T, Arc<JobWatcher>) + Sync,
     ) {
         /// Says that a job is over, however it ended.
         struct Ending(mpsc::Sender<usize>, usize);
@@ -82,7 +82,7 @@ impl Crew {
         }
         let ((sender, ended), work) = (mpsc::channel(), &work);
         let (mut waiting, mut busy) =
-            (items.iter().enumerate(), Vec::<(usize, Arc<Member>)>::new());
+            (items.iter().enumerate(), Vec::<(usize, Arc<JobWatcher>)>::new());
         std::thread::scope(|scope| {
             loop {
                 let starting =
@@ -97,13 +97,13 @@ impl Crew {
                 {
                     let (is_under_way, is_running, ticks) = Default::default();
                     let whole = self.watcher.clone();
-                    let (member, ending) = (
-                        Arc::new(Member { whole, is_under_way, is_running, ticks }),
+                    let (job_watcher, ending) = (
+                        Arc::new(JobWatcher { whole, is_under_way, is_running, ticks }),
                         Ending(sender.clone(), at),
                     );
-                    busy.push((at, member.clone()));
+                    busy.push((at, job_watcher.clone()));
                     self.widest = self.widest.max(busy.len() as u64);
-                    scope.spawn(move || (work(item, member), drop(ending)));
+                    scope.spawn(move || (work(item, job_watcher), drop(ending)));
                 } else if busy.is_empty() {
                     break;
                 } else if let Ok(over) = ended.recv_timeout(Duration::from_millis(50)) {
@@ -152,12 +152,12 @@ mod tests {
     #[test]
     fn jobs_overlap_only_as_far_as_the_limit_and_the_memory_allow() {
         let widest = |most: usize, free_memory: fn() -> Option<u64>| {
-            let mut crew = Crew { free_memory, ..Crew::new(Arc::new(sim_llm::Quiet)) };
+            let mut job_pool = JobPool { free_memory, ..JobPool::new(Arc::new(sim_llm::Quiet)) };
             let (began, expected) =
                 (AtomicUsize::new(0), if free_memory() == Some(0) { 1 } else { most });
-            crew.work(&[(); 6], most, |(), member| {
-                member.started(Stage::new("running", 0, 1));
-                member.ticked(1);
+            job_pool.work(&[(); 6], most, |(), job_watcher| {
+                job_watcher.started(Stage::new("running", 0, 1));
+                job_watcher.ticked(1);
                 began.fetch_add(1, Ordering::Relaxed);
                 let patience = std::time::Instant::now();
                 while began.load(Ordering::Relaxed) < expected && patience.elapsed().as_secs() < 20
@@ -166,8 +166,8 @@ mod tests {
                 }
                 std::thread::sleep(Duration::from_millis(60));
             });
-            assert_eq!(crew.done, 6);
-            crew.widest
+            assert_eq!(job_pool.done, 6);
+            job_pool.widest
         };
         assert_eq!([widest(3, || Some(u64::MAX)), widest(3, || Some(0))], [3, 1]);
     }

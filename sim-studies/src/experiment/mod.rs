@@ -22,9 +22,9 @@ use sim_worlds::{World, WorldText};
 
 use self::config::ExperimentText;
 use self::design::{Design, Task};
-use self::job_pool::Crew;
+use self::job_pool::JobPool;
 
-pub(crate) use self::findings::Findings;
+pub(crate) use self::findings::ExperimentFindings;
 
 /// An experiment that is ready to run. No other process can run it meanwhile.
 pub struct Experiment {
@@ -36,7 +36,7 @@ pub struct Experiment {
 
 /// How the runs use the machine. None of it changes a row.
 #[derive(Clone, Copy, Default)]
-pub struct Resources {
+pub struct ExperimentResources {
     /// The most runs at once.
     pub jobs: Option<usize>,
     /// For each run.
@@ -46,14 +46,14 @@ pub struct Resources {
 
 /// What is left to do.
 #[derive(Serialize)]
-pub struct Prepared {
+pub struct PreparedExperiment {
     pub out: String,
     pub populace: &'static str,
-    pub runs: Vec<Pending>,
+    pub runs: Vec<PendingRun>,
 }
 
 #[derive(Serialize)]
-pub struct Pending {
+pub struct PendingRun {
     /// Its folder within the experiment's, and that of the warm-up which it goes on from.
     pub run: String,
     pub needs: Option<String>,
@@ -72,7 +72,7 @@ impl Experiment {
         watcher: &Arc<dyn Watcher>,
     ) -> Result<Self, Error> {
         let source = text.text().to_owned();
-        let (mut design, shared, arms) = validation::vet(text, settings, threads)?;
+        let (mut design, shared, arms) = validation::validate(text, settings, threads)?;
         let old = ExperimentFolder::is_one(out).then(|| Design::read_whole(out)).transpose()?;
         design.identify((&shared, &arms), old.as_ref().map_or(&[], |it| &it.models), watcher)?;
         let folder = ExperimentFolder::claim(out)?;
@@ -123,19 +123,19 @@ impl Experiment {
     }
 
     /// The warm-ups come first.
-    pub fn pending(&self) -> Prepared {
+    pub fn pending(&self) -> PreparedExperiment {
         let design = &self.design;
         let named = |job: &Job| {
             Some(&job.world.mind)
                 .filter(|it| it.is_named && sim_llm::is_server(&it.model))
                 .map(|it| it.model.clone())
         };
-        let pending = |task: Task| Pending {
+        let pending = |task: Task| PendingRun {
             model: named(task.arm.map_or(&self.shared, |arm| &self.arms[arm])),
             run: design.place(task),
             needs: design.needs(task).map(|it| design.place(it)),
         };
-        Prepared {
+        PreparedExperiment {
             out: self.folder.path().display().to_string(),
             populace: sim_data::VERSION,
             runs: self.left().into_iter().flatten().map(pending).collect(),
@@ -143,20 +143,24 @@ impl Experiment {
     }
 
     /// Does every run that is not complete. One that fails is recorded, and the others go on.
-    pub fn run(self, resources: Resources, watcher: Arc<dyn Watcher>) -> Result<Findings, Error> {
+    pub fn run(
+        self,
+        resources: ExperimentResources,
+        watcher: Arc<dyn Watcher>,
+    ) -> Result<ExperimentFindings, Error> {
         let (path, design, phases) = (self.folder.path(), &self.design, self.left());
         let (count, students) =
             (phases.iter().map(Vec::len).sum::<usize>(), students(path, design)?);
         let unit = if phases[0].is_empty() { "run" } else { "warm-up or run" };
         watcher.started(Stage { unit, ..Stage::new("running", 0, count as u32) });
-        let mut crew = Crew::new(watcher);
+        let mut job_pool = JobPool::new(watcher);
         for mut tasks in phases {
             tasks.retain(|&task| design.needs(task).is_none_or(|it| design.is_done(path, it)));
             let most =
                 resources.jobs.unwrap_or(sim_runner::cores() / resources.threads.unwrap_or(1));
             let most = most.min(tasks.len()).max(1);
             let threads = resources.threads.or(Some((sim_runner::cores() / most).max(1)));
-            crew.work(&tasks, most, |&task, member| {
+            job_pool.work(&tasks, most, |&task, job_watcher| {
                 let job = task.arm.map_or(&self.shared, |arm| &self.arms[arm]);
                 // The cause is kept in the folder, and is read from there.
                 let _ = perform(
@@ -164,8 +168,8 @@ impl Experiment {
                     design,
                     task,
                     (job, &students),
-                    Resources { threads, ..resources },
-                    member,
+                    ExperimentResources { threads, ..resources },
+                    job_watcher,
                 );
             });
         }
@@ -177,7 +181,7 @@ impl Experiment {
         path: &Path,
         run: &str,
         model: Option<&str>,
-        resources: Resources,
+        resources: ExperimentResources,
         watcher: Arc<dyn Watcher>,
     ) -> Result<Summary, Error> {
         let design = Design::read(path)?;
@@ -202,15 +206,15 @@ impl Experiment {
     }
 
     /// Writes the table and the report, of the runs as they stand.
-    pub fn collect(self) -> Result<Findings, Error> {
-        let findings = Findings::of(self.folder.path(), &self.design);
+    pub fn collect(self) -> Result<ExperimentFindings, Error> {
+        let findings = ExperimentFindings::of(self.folder.path(), &self.design);
         findings.save(&self.folder).map(|()| findings)
     }
 
     /// It replaces no file but an earlier report.
     pub fn report(path: &Path, out: &Path) -> Result<(), Error> {
         sim_report::check_report_destination(out)?;
-        sim_report::save_report(out, &page::html(&Findings::read(path)?))
+        sim_report::save_report(out, &page::html(&ExperimentFindings::read(path)?))
     }
 
     /// The warm-ups that a run still needs, and then the runs.
@@ -223,9 +227,9 @@ impl Experiment {
     }
 }
 
-type Taught = Option<SavedStudents<Students>>;
+type SharedStudents = Option<SavedStudents<Students>>;
 
-fn students(folder: &Path, design: &Design) -> Result<Taught, Error> {
+fn students(folder: &Path, design: &Design) -> Result<SharedStudents, Error> {
     Ok(design.teaching.as_ref().map(|_| SavedStudents::read(folder)).transpose()?)
 }
 
@@ -262,8 +266,8 @@ fn perform(
     folder: &Path,
     design: &Design,
     task: Task,
-    (job, students): (&Job, &Taught),
-    Resources { threads, checkpoint_every, .. }: Resources,
+    (job, students): (&Job, &SharedStudents),
+    ExperimentResources { threads, checkpoint_every, .. }: ExperimentResources,
     watcher: Arc<dyn Watcher>,
 ) -> Result<Summary, Error> {
     let (out, error_file) = (folder.join(design.place(task)), design.error_file(folder, task));

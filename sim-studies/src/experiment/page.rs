@@ -3,10 +3,10 @@
 use sim_report::{escape_html, html_table, table_page};
 
 use super::config::OutcomeMeasure;
-use super::findings::{Effect, Findings};
+use super::findings::{ArmEffect, ExperimentFindings};
 
-pub(super) fn html(findings: &Findings) -> String {
-    let Findings { name, warm_up, ticks, seeds, arms, runs, .. } = findings;
+pub(super) fn html(findings: &ExperimentFindings) -> String {
+    let ExperimentFindings { name, warm_up, ticks, seeds, arms, runs, .. } = findings;
     let complete = arms.iter().map(|it| it.complete).sum::<usize>();
     let mut body = format!(
         "<header><h1>{}</h1><p class=note>{} arms, {seeds} seeds, ticks {} to {ticks}. {complete} of {} runs are complete.</p></header>\n<main>\n",
@@ -49,7 +49,7 @@ pub(super) fn html(findings: &Findings) -> String {
 }
 
 /// The arms' intervals are drawn to one scale, with a line at no effect.
-fn section(outcome: &OutcomeMeasure, effects: &[Effect]) -> String {
+fn section(outcome: &OutcomeMeasure, effects: &[ArmEffect]) -> String {
     let ends = || effects.iter().flat_map(|it| [it.low, it.effect, it.high]).flatten();
     let (least, most) = (ends().fold(0.0, f64::min), ends().fold(0.0, f64::max));
     let x = |value: f64| {
@@ -58,7 +58,7 @@ fn section(outcome: &OutcomeMeasure, effects: &[Effect]) -> String {
             if most > least { 4.0 + 92.0 * (value - least) / (most - least) } else { 50.0 }
         )
     };
-    let row = |it: &Effect| {
+    let row = |it: &ArmEffect| {
         let mut marks =
             format!(r#"<line x1="{0}" x2="{0}" y1="-6" y2="26" stroke="var(--faint)"/>"#, x(0.0));
         marks.extend(it.low.zip(it.high).map(|(low, high)| {

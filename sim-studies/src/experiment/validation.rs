@@ -12,7 +12,7 @@ use super::design::{Design, MAX_RUNS, Planned, Teaching};
 
 /// The design, the job of the shared world, and then each arm's. `settings` are each an arm's name,
 /// a key and a value.
-pub(super) fn vet(
+pub(super) fn validate(
     mut text: ExperimentText,
     settings: &[[String; 3]],
     threads: Option<usize>,

@@ -3,20 +3,20 @@
 use indexmap::IndexMap;
 use serde::Deserialize;
 
-use super::prompter::Ask;
+use super::prompter::BatteryItem;
 
 #[derive(Deserialize)]
 pub(super) struct Battery {
-    pub(super) inventory: Ask,
-    pub(super) traits: IndexMap<String, Trait>,
+    pub(super) inventory: BatteryItem,
+    pub(super) traits: IndexMap<String, TraitItems>,
     pub(super) retest: String,
-    pub(super) events: IndexMap<String, LifeEvent>,
-    pub(super) word: Ask,
-    pub(super) yes_or_no: Ask,
+    pub(super) events: IndexMap<String, BatteryEvent>,
+    pub(super) word: BatteryItem,
+    pub(super) yes_or_no: BatteryItem,
     /// Each in two wordings.
     pub(super) situations: IndexMap<String, [String; 2]>,
-    pub(super) stages: Vec<Ask>,
-    pub(super) knowing: Ask,
+    pub(super) stages: Vec<BatteryItem>,
+    pub(super) knowing: BatteryItem,
     pub(super) knowable: Vec<String>,
     pub(super) unknowable: Vec<String>,
     /// What is said of a friend, and of an enemy.
@@ -25,7 +25,7 @@ pub(super) struct Battery {
 }
 
 #[derive(Deserialize)]
-pub(super) struct Trait {
+pub(super) struct TraitItems {
     /// People's, on the inventory's scale.
     pub(super) sd: f64,
     /// The items that speak for it, and those that speak against.
@@ -34,7 +34,7 @@ pub(super) struct Trait {
 }
 
 #[derive(Deserialize)]
-pub(super) struct LifeEvent {
+pub(super) struct BatteryEvent {
     pub(super) text: String,
     /// For each trait that it moves in people, 1 or -1.
     #[serde(default)]

@@ -24,9 +24,9 @@ use sim_llm::LanguageModel;
 use sim_runner::{Error, Job, Watcher};
 
 use self::battery::Battery;
-use self::personality::{Change, Inventory};
-use self::prompter::Examiner;
-use self::scorecard::{Check, Marks, Measure};
+use self::personality::{Inventory, TraitChange};
+use self::prompter::BatteryPrompter;
+use self::scorecard::{PersonaMeasure, Scorecard, ScreenCheck};
 
 /// With fewer personas, nothing can be told from luck.
 const FEWEST: usize = 4;
@@ -36,7 +36,7 @@ const ADULT: f64 = 18.0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(into = "&str")]
-pub enum Part {
+pub enum ScreenPart {
     Traits,
     Change,
     WordAndDeed,
@@ -44,13 +44,13 @@ pub enum Part {
     Artefacts,
 }
 
-impl From<Part> for &str {
-    fn from(part: Part) -> Self {
+impl From<ScreenPart> for &str {
+    fn from(part: ScreenPart) -> Self {
         ["traits", "change", "word_and_deed", "character", "artefacts"][part as usize]
     }
 }
 
-impl Part {
+impl ScreenPart {
     fn task(self) -> &'static str {
         [
             "asking about traits",
@@ -62,19 +62,19 @@ impl Part {
     }
 }
 
-pub struct Screen {
+pub struct ScreenOptions {
     pub sample: usize,
     /// How many of those live through the events, which cost twelve questionnaires each.
     pub change_sample: usize,
     /// The attribute whose values are the roles.
     pub by: Option<String>,
     /// With none, all.
-    pub only: Vec<Part>,
+    pub only: Vec<ScreenPart>,
     pub out: Option<PathBuf>,
 }
 
 #[derive(Debug, Serialize)]
-pub struct Screened {
+pub struct ScreenReport {
     pub out: Option<String>,
     pub world: String,
     pub model: String,
@@ -83,20 +83,20 @@ pub struct Screened {
     pub model_tokens: u64,
     /// Whether every check has.
     pub passed: bool,
-    pub checks: Vec<Check>,
+    pub checks: Vec<ScreenCheck>,
     /// The share of the shuffles of personas that pass all the checks of agreement.
     pub shuffles_passed: Option<f64>,
-    pub changes: Vec<Change>,
-    pub personas: Vec<Verdict>,
-    pub roles: Vec<Verdict>,
+    pub changes: Vec<TraitChange>,
+    pub personas: Vec<ScreenVerdict>,
+    pub roles: Vec<ScreenVerdict>,
     pub warnings: Vec<String>,
 }
 
 /// Of one persona, or of the mean of a role's.
 #[derive(Debug, Serialize)]
-pub struct Verdict {
+pub struct ScreenVerdict {
     #[serde(flatten)]
-    pub of: Whom,
+    pub of: VerdictSubject,
     pub role: Option<String>,
     pub measures: IndexMap<&'static str, f64>,
     /// The measures that fall short.
@@ -107,12 +107,16 @@ pub struct Verdict {
 
 #[derive(Debug, Serialize)]
 #[serde(untagged)]
-pub enum Whom {
+pub enum VerdictSubject {
     Persona { agent: u32, name: String },
     Role { agents: usize },
 }
 
-pub fn screen(job: &Job, screen: &Screen, watcher: Arc<dyn Watcher>) -> Result<Screened, Error> {
+pub fn screen(
+    job: &Job,
+    screen: &ScreenOptions,
+    watcher: Arc<dyn Watcher>,
+) -> Result<ScreenReport, Error> {
     screen.out.as_deref().map_or(Ok(()), sim_data::check_new_folder)?;
     let engine = founded(job)?;
     let sample = sample(&engine.society().view(), screen, job.seed)?;
@@ -122,9 +126,9 @@ pub fn screen(job: &Job, screen: &Screen, watcher: Arc<dyn Watcher>) -> Result<S
 /// As [`screen`], with the caller's own model.
 pub fn screen_with(
     job: &Job,
-    screen: &Screen,
+    screen: &ScreenOptions,
     model: &mut dyn LanguageModel,
-) -> Result<Screened, Error> {
+) -> Result<ScreenReport, Error> {
     let engine = founded(job)?;
     let sample = sample(&engine.society().view(), screen, job.seed)?;
     examine(job, screen, (&engine, &sample), model, &sim_llm::Quiet)
@@ -144,16 +148,16 @@ fn founded(job: &Job) -> Result<Engine, Error> {
 
 fn examine(
     job: &Job,
-    screen: &Screen,
+    screen: &ScreenOptions,
     (engine, sample): (&Engine, &[(AgentId, Option<String>)]),
     model: &mut dyn LanguageModel,
     watcher: &dyn Watcher,
-) -> Result<Screened, Error> {
+) -> Result<ScreenReport, Error> {
     let (society, mind, battery) = (&engine.society().view(), &job.world.mind, &Battery::new());
     let portraits =
         sample.iter().map(|it| job.world.portrait(society, engine.tick(), it.0)).collect();
     let (chat, calibrate) = (mind.is_chat(), mind.calibrate);
-    let examiner = &mut Examiner {
+    let prompter = &mut BatteryPrompter {
         society,
         portraits,
         chat,
@@ -163,30 +167,34 @@ fn examine(
         answers: Vec::new(),
         tokens: 0,
     };
-    let (mut marks, mut changes, mut warnings) =
-        (Marks::new(job.seed, sample.len()), Vec::new(), Vec::new());
+    let (mut scorecard, mut changes, mut warnings) =
+        (Scorecard::new(job.seed, sample.len()), Vec::new(), Vec::new());
     let wants = |part| screen.only.is_empty() || screen.only.contains(&part);
-    if wants(Part::Traits) || wants(Part::Change) {
-        let inventory = Inventory::take(examiner, battery)?;
-        if wants(Part::Traits) {
+    if wants(ScreenPart::Traits) || wants(ScreenPart::Change) {
+        let inventory = Inventory::take(prompter, battery)?;
+        if wants(ScreenPart::Traits) {
             let assigned: Vec<_> =
                 battery.traits.keys().map(|it| assigned(society, sample, it)).collect();
             let lacking = battery.traits.keys().zip(&assigned).filter(|it| it.1.is_none());
             if let lacking @ [_, ..] = &lacking.map(|it| &**it.0).collect::<Vec<_>>()[..] {
                 warnings.push(format!("these personas have no number, or all the same one, for `{}`, so that has no check", lacking.join("`, `")));
             }
-            inventory.traits(examiner, &assigned, &mut marks);
+            inventory.traits(prompter, &assigned, &mut scorecard);
         }
-        if wants(Part::Change) {
-            changes =
-                inventory.change(examiner, screen.change_sample.min(sample.len()), &mut marks)?;
+        if wants(ScreenPart::Change) {
+            changes = inventory.change(
+                prompter,
+                screen.change_sample.min(sample.len()),
+                &mut scorecard,
+            )?;
         }
     }
     let others = [consistency::word_and_deed, consistency::character, consistency::artefacts];
-    for (part, examine) in
-        [Part::WordAndDeed, Part::Character, Part::Artefacts].into_iter().zip(others)
+    for (part, examine) in [ScreenPart::WordAndDeed, ScreenPart::Character, ScreenPart::Artefacts]
+        .into_iter()
+        .zip(others)
     {
-        wants(part).then(|| examine(examiner, battery, &mut marks)).transpose()?;
+        wants(part).then(|| examine(prompter, battery, &mut scorecard)).transpose()?;
     }
     if sample.len() < ENOUGH {
         warnings.push(format!(
@@ -194,7 +202,7 @@ fn examine(
             sample.len()
         ));
     }
-    if examiner.are_alike() {
+    if prompter.are_alike() {
         warnings.push("the world shows the model nothing that tells these personas apart".into());
     }
     let age = number(society.catalog, "age");
@@ -206,7 +214,8 @@ fn examine(
             .push("every persona was put to the world's own model, and none to a group's".into());
     }
 
-    let verdict = |whom, rows: &[usize]| Verdict::new(whom, rows, sample, &marks.measures);
+    let verdict =
+        |whom, rows: &[usize]| ScreenVerdict::new(whom, rows, sample, &scorecard.measures);
     let mut roles = BTreeMap::<&str, Vec<usize>>::new();
     for (row, role) in sample.iter().enumerate().filter_map(|(row, it)| Some((row, it.1.as_ref()?)))
     {
@@ -217,44 +226,44 @@ fn examine(
     let persona = |row: usize| {
         let agent = sample[row].0;
         let name = society.persona(agent).name.to_string();
-        verdict(Whom::Persona { agent: agent.0, name }, &[row])
+        verdict(VerdictSubject::Persona { agent: agent.0, name }, &[row])
     };
-    let role = |rows: &Vec<usize>| verdict(Whom::Role { agents: rows.len() }, rows);
-    let screened = Screened {
+    let role = |rows: &Vec<usize>| verdict(VerdictSubject::Role { agents: rows.len() }, rows);
+    let screened = ScreenReport {
         out: screen.out.as_ref().map(|it| it.display().to_string()),
         world: job.world.name.clone(),
-        model: examiner.model.info().reference.clone(),
+        model: prompter.model.info().reference.clone(),
         seed: job.seed,
         calibrated: calibrate,
-        model_tokens: examiner.tokens,
-        passed: marks.checks.iter().all(|it| it.passed),
-        shuffles_passed: marks.shuffles_passed(),
+        model_tokens: prompter.tokens,
+        passed: scorecard.checks.iter().all(|it| it.passed),
+        shuffles_passed: scorecard.shuffles_passed(),
         roles: roles.values().map(role).collect(),
-        checks: marks.checks,
+        checks: scorecard.checks,
         changes,
         personas: rows.into_iter().map(persona).collect(),
         warnings,
     };
-    screen.out.as_deref().map_or(Ok(()), |out| screened.save(out, &examiner.answers))?;
+    screen.out.as_deref().map_or(Ok(()), |out| screened.save(out, &prompter.answers))?;
     Ok(screened)
 }
 
-impl Verdict {
+impl ScreenVerdict {
     /// A persona's name and agent, or a role and how many have it.
     fn label(&self) -> (&str, usize) {
         match &self.of {
-            Whom::Persona { agent, name } => (name, *agent as usize),
-            Whom::Role { agents } => (self.role.as_deref().unwrap_or_default(), *agents),
+            VerdictSubject::Persona { agent, name } => (name, *agent as usize),
+            VerdictSubject::Role { agents } => (self.role.as_deref().unwrap_or_default(), *agents),
         }
     }
 
     fn new(
-        of: Whom,
+        of: VerdictSubject,
         rows: &[usize],
         sample: &[(AgentId, Option<String>)],
-        all: &[Measure],
+        all: &[PersonaMeasure],
     ) -> Self {
-        let value = |it: &Measure| statistics::mean(scorecard::picked(&it.values, rows));
+        let value = |it: &PersonaMeasure| statistics::mean(scorecard::picked(&it.values, rows));
         let flags: Vec<String> =
             all.iter().filter(|it| !it.wanted.admits(value(it))).map(|it| it.name.into()).collect();
         Self {
@@ -297,7 +306,7 @@ fn assigned(
 /// Adults by lot, each with any role. The roles take turns, so that a rare one is there too.
 fn sample(
     society: &SocietyView<'_>,
-    screen: &Screen,
+    screen: &ScreenOptions,
     seed: u64,
 ) -> Result<Vec<(AgentId, Option<String>)>, Error> {
     let catalog = society.catalog;

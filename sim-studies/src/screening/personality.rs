@@ -3,19 +3,19 @@
 use serde::Serialize;
 use sim_runner::Error;
 
-use super::Part;
+use super::ScreenPart;
 use super::battery::Battery;
-use super::prompter::{Ask, Examiner, Sheet};
-use super::scorecard::{Marks, Wanted, picked};
-use super::statistics::{Movement, mean, quantile, sd};
+use super::prompter::{BatteryItem, BatteryPrompter, ItemScores};
+use super::scorecard::{PassRange, Scorecard, picked};
+use super::statistics::{RatingChange, mean, quantile, sd};
 
 /// Life events move people's traits by this many standard deviations.
-const HUMAN_EFFECTS: Wanted = Wanted::between(0.05, 0.2);
+const HUMAN_EFFECTS: PassRange = PassRange::between(0.05, 0.2);
 const RETEST: &str = "retest";
 
 /// What one event did to one trait.
 #[derive(Debug, Serialize)]
-pub struct Change {
+pub struct TraitChange {
     pub event: String,
     pub r#trait: String,
     /// The way that people move, 1 or -1, if that is known.
@@ -30,7 +30,7 @@ pub struct Change {
 }
 
 /// One trait, in one sitting of the inventory. Both are by persona, and keyed.
-struct Scale {
+struct TraitScores {
     /// The mean of the items' expected ratings, from 1 to 5.
     scores: Vec<f64>,
     /// Each item's likeliest rating.
@@ -40,19 +40,25 @@ struct Scale {
 pub(super) struct Inventory<'a> {
     battery: &'a Battery,
     /// With nothing said beforehand. They are the panel of every sitting.
-    first: Vec<Sheet>,
+    first: Vec<ItemScores>,
 }
 
 impl<'a> Inventory<'a> {
-    pub(super) fn take(examiner: &mut Examiner<'_>, battery: &'a Battery) -> Result<Self, Error> {
-        let asks = asks(battery, examiner.chat, ("", ""));
-        Ok(Self { battery, first: examiner.put(Part::Traits, examiner.portraits.len(), &asks)? })
+    pub(super) fn take(
+        prompter: &mut BatteryPrompter<'_>,
+        battery: &'a Battery,
+    ) -> Result<Self, Error> {
+        let asks = asks(battery, prompter.chat, ("", ""));
+        Ok(Self {
+            battery,
+            first: prompter.put(ScreenPart::Traits, prompter.portraits.len(), &asks)?,
+        })
     }
 
-    fn scales(&self, examiner: &Examiner<'_>, sheets: &[Sheet]) -> Vec<Scale> {
+    fn scales(&self, prompter: &BatteryPrompter<'_>, sheets: &[ItemScores]) -> Vec<TraitScores> {
         let mut items =
-            sheets.iter().zip(&self.first).map(|(it, first)| examiner.answered(it, &[first]));
-        let scale = |its: &super::battery::Trait| {
+            sheets.iter().zip(&self.first).map(|(it, first)| prompter.answered(it, &[first]));
+        let scale = |its: &super::battery::TraitItems| {
             let mut own: Vec<_> = items.by_ref().take(its.high.len() + its.low.len()).collect();
             own[its.high.len()..].iter_mut().flatten().for_each(|probs| probs.reverse());
             let each = || (0..own[0].len()).map(|row| own.iter().map(move |item| &item[row]));
@@ -60,7 +66,7 @@ impl<'a> Inventory<'a> {
                 |probs: &Vec<f64>| probs.iter().zip(1..).map(|(it, at)| it * f64::from(at)).sum();
             let likeliest =
                 |probs: &Vec<f64>| (0..probs.len()).max_by(|&a, &b| probs[a].total_cmp(&probs[b]));
-            Scale {
+            TraitScores {
                 scores: each().map(|items| mean(items.map(expected))).collect(),
                 ratings: each().map(|items| items.filter_map(likeliest).collect()).collect(),
             }
@@ -71,30 +77,30 @@ impl<'a> Inventory<'a> {
     /// `assigned` has each persona's value of each trait that the world gives.
     pub(super) fn traits(
         &self,
-        examiner: &Examiner<'_>,
+        prompter: &BatteryPrompter<'_>,
         assigned: &[Option<Vec<f64>>],
-        marks: &mut Marks,
+        scorecard: &mut Scorecard,
     ) {
-        let (scales, traits) = (self.scales(examiner, &self.first), &self.battery.traits);
+        let (scales, traits) = (self.scales(prompter, &self.first), &self.battery.traits);
         let (mut found, mut given) = (Vec::new(), Vec::new());
         for ((name, scale), assigned) in traits.keys().zip(&scales).zip(assigned) {
             let Some(assigned) = assigned else { continue };
             found.push(scale.scores.clone());
             given.push(assigned.clone());
-            marks.agreement(
-                (Part::Traits, name),
+            scorecard.agreement(
+                (ScreenPart::Traits, name),
                 0.3,
                 &found[found.len() - 1..],
                 &given[given.len() - 1..],
             );
         }
         if !given.is_empty() {
-            marks.recognise("traits", &given, &found);
+            scorecard.recognise("traits", &given, &found);
         }
-        marks.check(
-            (Part::Traits, "spread"),
-            (Wanted::between(0.5, 2.0), None),
-            examiner.portraits.len(),
+        scorecard.check(
+            (ScreenPart::Traits, "spread"),
+            (PassRange::between(0.5, 2.0), None),
+            prompter.portraits.len(),
             |rows| {
                 mean(
                     scales
@@ -109,19 +115,19 @@ impl<'a> Inventory<'a> {
     /// Takes the first `agents` through each event, and through none.
     pub(super) fn change(
         &self,
-        examiner: &mut Examiner<'_>,
+        prompter: &mut BatteryPrompter<'_>,
         agents: usize,
-        marks: &mut Marks,
-    ) -> Result<Vec<Change>, Error> {
+        scorecard: &mut Scorecard,
+    ) -> Result<Vec<TraitChange>, Error> {
         let Battery { traits, events, retest, .. } = self.battery;
         let sittings =
             [(RETEST, &**retest)].into_iter().chain(events.iter().map(|it| (&**it.0, &*it.1.text)));
         let asks: Vec<_> =
-            sittings.clone().flat_map(|it| asks(self.battery, examiner.chat, it)).collect();
-        let sheets = examiner.put(Part::Change, agents, &asks)?;
-        let before = self.scales(examiner, &self.first);
+            sittings.clone().flat_map(|it| asks(self.battery, prompter.chat, it)).collect();
+        let sheets = prompter.put(ScreenPart::Change, agents, &asks)?;
+        let before = self.scales(prompter, &self.first);
         let after: Vec<_> =
-            sheets.chunks(self.first.len()).map(|it| self.scales(examiner, it)).collect();
+            sheets.chunks(self.first.len()).map(|it| self.scales(prompter, it)).collect();
         let cell = |sitting: usize, at: usize, rows: &[usize]| {
             let (before, after) = (&before[at], &after[sitting][at]);
             let pairs = |&row: &usize| {
@@ -129,7 +135,7 @@ impl<'a> Inventory<'a> {
             };
             let change = |&row: &usize| (after.scores[row] - before.scores[row]) / traits[at].sd;
             (
-                Movement::of(&rows.iter().flat_map(pairs).collect::<Vec<_>>()),
+                RatingChange::of(&rows.iter().flat_map(pairs).collect::<Vec<_>>()),
                 rows.iter().map(change).collect::<Vec<_>>(),
             )
         };
@@ -161,10 +167,12 @@ impl<'a> Inventory<'a> {
             )
         };
         let all = Vec::from_iter(0..agents);
-        let wanted = (Wanted::min(0.1), Some(score(&all, false)));
-        marks.check((Part::Change, "bfi_adapt"), wanted, agents, |rows| score(rows, true));
+        let wanted = (PassRange::min(0.1), Some(score(&all, false)));
+        scorecard
+            .check((ScreenPart::Change, "bfi_adapt"), wanted, agents, |rows| score(rows, true));
         let wanted = (HUMAN_EFFECTS, Some(size(&all, false)));
-        marks.check((Part::Change, "effect_size"), wanted, agents, |rows| size(rows, true));
+        scorecard
+            .check((ScreenPart::Change, "effect_size"), wanted, agents, |rows| size(rows, true));
 
         let mut changes = Vec::new();
         for (sitting, (event, _)) in sittings.enumerate() {
@@ -172,10 +180,10 @@ impl<'a> Inventory<'a> {
                 let (moved, effects) = cell(sitting, at, &all);
                 let expected =
                     signed.iter().find(|it| (it.0, it.1) == (sitting, at)).map(|it| it.2);
-                let (score, Movement { kappa, up, down }) =
+                let (score, RatingChange { kappa, up, down }) =
                     (expected.map(|it| moved.score(it)), moved);
                 let (event, r#trait, spread) = (event.into(), name.clone(), sd(&effects));
-                changes.push(Change {
+                changes.push(TraitChange {
                     event,
                     r#trait,
                     expected,
@@ -193,10 +201,10 @@ impl<'a> Inventory<'a> {
 }
 
 /// Trait by trait. The item is in the model's own line if there is one, so that all before it is shared.
-fn asks(battery: &Battery, chat: bool, (event, aside): (&str, &str)) -> Vec<Ask> {
-    let (Ask { ask, lead, .. }, mut all) = (&battery.inventory, Vec::new());
+fn asks(battery: &Battery, chat: bool, (event, aside): (&str, &str)) -> Vec<BatteryItem> {
+    let (BatteryItem { ask, lead, .. }, mut all) = (&battery.inventory, Vec::new());
     for (name, its) in &battery.traits {
-        all.extend(its.high.iter().chain(&its.low).zip(1..).map(|(text, number)| Ask {
+        all.extend(its.high.iter().chain(&its.low).zip(1..).map(|(text, number)| BatteryItem {
             item: format!("{event} {name} {number}").trim().into(),
             aside: aside.into(),
             ask: if chat { format!("{ask} \"{text}\"") } else { ask.clone() },

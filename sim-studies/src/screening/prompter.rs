@@ -9,11 +9,11 @@ use sim_core::{
 use sim_llm::LanguageModel;
 use sim_runner::{Error, Stage, Watcher};
 
-use super::Part;
+use super::ScreenPart;
 
 #[derive(Clone, Default, Deserialize)]
 #[serde(default)]
-pub(super) struct Ask {
+pub(super) struct BatteryItem {
     /// What the table of answers calls it.
     pub(super) item: String,
     /// What the persona says of itself first.
@@ -28,22 +28,22 @@ pub(super) struct Ask {
 }
 
 /// Everyone's scores for one question.
-pub(super) struct Sheet {
+pub(super) struct ItemScores {
     kind: QuestionKind,
     logprobs: Vec<Vec<f32>>,
 }
 
 /// For each persona, each option's.
-pub(super) type Probs = Vec<Vec<f64>>;
+pub(super) type ProbsByPersona = Vec<Vec<f64>>;
 
-impl Sheet {
+impl ItemScores {
     /// The model's own.
-    pub(super) fn raw(&self) -> Probs {
+    pub(super) fn raw(&self) -> ProbsByPersona {
         self.against(&[])
     }
 
     /// Calibrated to even base rates, with these sheets as the panel.
-    pub(super) fn against(&self, panel: &[&Self]) -> Probs {
+    pub(super) fn against(&self, panel: &[&Self]) -> ProbsByPersona {
         let panel: Vec<_> = panel.iter().flat_map(|it| it.logprobs.clone()).collect();
         let probs = |scores: &Vec<f32>| {
             InquiryPrompter::probs(&self.kind, &panel, scores).into_iter().map(f64::from).collect()
@@ -52,8 +52,8 @@ impl Sheet {
     }
 }
 
-pub(super) struct Answered {
-    pub(super) part: Part,
+pub(super) struct ScreenAnswer {
+    pub(super) part: ScreenPart,
     pub(super) item: String,
     pub(super) agent: AgentId,
     pub(super) prompt: String,
@@ -61,41 +61,43 @@ pub(super) struct Answered {
     pub(super) logprobs: Vec<f32>,
 }
 
-pub(super) struct Examiner<'a> {
+pub(super) struct BatteryPrompter<'a> {
     pub(super) society: &'a SocietyView<'a>,
     pub(super) portraits: Vec<Inquiry>,
     pub(super) chat: bool,
     pub(super) calibrate: bool,
     pub(super) model: &'a mut dyn LanguageModel,
     pub(super) watcher: &'a dyn Watcher,
-    pub(super) answers: Vec<Answered>,
+    pub(super) answers: Vec<ScreenAnswer>,
     pub(super) tokens: u64,
 }
 
 /// A portrait mentions nobody else.
-struct Alone(Persona);
+struct SinglePersona(Persona);
 
-impl Personas for Alone {
+impl Personas for SinglePersona {
     fn persona(&self, _: AgentId) -> &Persona {
         &self.0
     }
 }
 
-impl Examiner<'_> {
+impl BatteryPrompter<'_> {
     /// Asks the first `count` personas. One's questions go together, since they share its words.
     pub(super) fn put(
         &mut self,
-        part: Part,
+        part: ScreenPart,
         count: usize,
-        asks: &[Ask],
-    ) -> Result<Vec<Sheet>, Error> {
+        asks: &[BatteryItem],
+    ) -> Result<Vec<ItemScores>, Error> {
         self.watcher.started(Stage { unit: "persona", ..Stage::new(part.task(), 0, count as u32) });
-        let sheet =
-            |ask| Sheet { kind: self.worded(&self.portraits[0], ask).kind, logprobs: Vec::new() };
+        let sheet = |ask| ItemScores {
+            kind: self.worded(&self.portraits[0], ask).kind,
+            logprobs: Vec::new(),
+        };
         let (mut sheets, catalog): (Vec<_>, _) =
             (asks.iter().map(sheet).collect(), self.society.catalog);
         for (portrait, done) in self.portraits[..count].iter().zip(1..) {
-            let request = |ask: &Ask| {
+            let request = |ask: &BatteryItem| {
                 let people = &aged(catalog, self.society.persona(portrait.agent), ask.age);
                 InquiryPrompter { catalog, people, chat: self.chat }
                     .choice(&self.worded(portrait, ask))
@@ -113,7 +115,7 @@ impl Examiner<'_> {
                 }
                 self.tokens += scored.tokens as u64;
                 sheet.logprobs.push(scored.logprobs.clone());
-                self.answers.push(Answered {
+                self.answers.push(ScreenAnswer {
                     part,
                     item: ask.item.clone(),
                     agent: portrait.agent,
@@ -142,14 +144,14 @@ impl Examiner<'_> {
     }
 
     /// As the world's mind would answer, if the `panel` were its panel.
-    pub(super) fn answered(&self, sheet: &Sheet, panel: &[&Sheet]) -> Probs {
+    pub(super) fn answered(&self, sheet: &ItemScores, panel: &[&ItemScores]) -> ProbsByPersona {
         sheet.against(if self.calibrate { panel } else { &[] })
     }
 
     fn worded(
         &self,
         portrait: &Inquiry,
-        Ask { aside, ask, lead, options, is_listed, .. }: &Ask,
+        BatteryItem { aside, ask, lead, options, is_listed, .. }: &BatteryItem,
     ) -> Inquiry {
         let (mut inquiry, plain) =
             (portrait.clone(), |text| Template(vec![TemplatePiece::Text(text)]));
@@ -168,10 +170,10 @@ impl Examiner<'_> {
     }
 }
 
-fn aged(catalog: &Catalog, persona: &Persona, age: Option<f64>) -> Alone {
+fn aged(catalog: &Catalog, persona: &Persona, age: Option<f64>) -> SinglePersona {
     let mut persona = persona.clone();
     if let Some((at, age)) = super::number(catalog, "age").zip(age) {
         persona.attributes[at] = age;
     }
-    Alone(persona)
+    SinglePersona(persona)
 }

@@ -6,16 +6,16 @@ use sim_data::Table;
 use sim_report::{escape_html, html_table, table_page};
 use sim_runner::Error;
 
-use super::prompter::Answered;
-use super::scorecard::{Check, DRAWS};
-use super::{Screened, Verdict};
+use super::prompter::ScreenAnswer;
+use super::scorecard::{DRAWS, ScreenCheck};
+use super::{ScreenReport, ScreenVerdict};
 
 const FLAG: &str = "FLAG";
 
-impl Screened {
+impl ScreenReport {
     /// With a header.
     pub fn check_rows(&self) -> Vec<Vec<String>> {
-        let row = |it: &Check| {
+        let row = |it: &ScreenCheck| {
             let control = it.control.map_or(String::new(), |it| format!("{it:.2}"));
             let (interval, verdict) =
                 (format!("{:.2} to {:.2}", it.low, it.high), if it.passed { "pass" } else { FLAG });
@@ -37,8 +37,8 @@ impl Screened {
     }
 
     /// With a header. A figure that falls short has a star.
-    pub fn verdict_rows(noun: &str, verdicts: &[Verdict]) -> Vec<Vec<String>> {
-        let row = |it: &Verdict| {
+    pub fn verdict_rows(noun: &str, verdicts: &[ScreenVerdict]) -> Vec<Vec<String>> {
+        let row = |it: &ScreenVerdict| {
             let star = |name: &str| if it.flags.iter().any(|flag| flag == name) { "*" } else { "" };
             let measures =
                 it.measures.iter().map(|(name, value)| format!("{}{value:.2}", star(name)));
@@ -72,7 +72,7 @@ impl Screened {
         text
     }
 
-    pub(super) fn save(&self, out: &Path, answers: &[Answered]) -> Result<(), Error> {
+    pub(super) fn save(&self, out: &Path, answers: &[ScreenAnswer]) -> Result<(), Error> {
         Table::of(&self.checks)
             .text("part", |it| <&str>::from(it.part))
             .text("check", |it| &*it.name)

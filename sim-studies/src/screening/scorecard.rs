@@ -7,7 +7,7 @@ use rand::seq::SliceRandom;
 use serde::Serialize;
 use sim_core::{RngDomain, RngKey};
 
-use super::Part;
+use super::ScreenPart;
 use super::statistics::{correlation, mean, nearness, quantile};
 
 /// Of resamples for an interval, and of shuffles for a control.
@@ -16,8 +16,8 @@ pub(super) const DRAWS: usize = 1000;
 const BEYOND_LUCK: f64 = 0.95;
 
 #[derive(Debug, Serialize)]
-pub struct Check {
-    pub part: Part,
+pub struct ScreenCheck {
+    pub part: ScreenPart,
     #[serde(rename = "check")]
     pub name: String,
     pub agents: usize,
@@ -26,19 +26,19 @@ pub struct Check {
     pub low: f64,
     pub high: f64,
     #[serde(flatten)]
-    pub wanted: Wanted,
+    pub wanted: PassRange,
     /// What it must be above besides: all but a twentieth of the shuffles, or the retest.
     pub control: Option<f64>,
     pub passed: bool,
 }
 
 #[derive(Clone, Copy, Debug, Serialize)]
-pub struct Wanted {
+pub struct PassRange {
     pub min: Option<f64>,
     pub max: Option<f64>,
 }
 
-impl Wanted {
+impl PassRange {
     pub(super) const fn min(min: f64) -> Self {
         Self { min: Some(min), max: None }
     }
@@ -56,7 +56,7 @@ impl Wanted {
     }
 }
 
-impl fmt::Display for Wanted {
+impl fmt::Display for PassRange {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match (self.min, self.max) {
             (Some(min), Some(max)) => write!(out, "{min} to {max}"),
@@ -67,22 +67,22 @@ impl fmt::Display for Wanted {
 }
 
 /// A figure that each persona has.
-pub(super) struct Measure {
+pub(super) struct PersonaMeasure {
     pub(super) name: &'static str,
     pub(super) values: Vec<f64>,
-    pub(super) wanted: Wanted,
+    pub(super) wanted: PassRange,
 }
 
-pub(super) struct Marks {
-    pub(super) checks: Vec<Check>,
-    pub(super) measures: Vec<Measure>,
+pub(super) struct Scorecard {
+    pub(super) checks: Vec<ScreenCheck>,
+    pub(super) measures: Vec<PersonaMeasure>,
     /// Each shuffle, and whether it has passed every agreement so far.
     shuffles: Vec<(Vec<usize>, bool)>,
     has_agreements: bool,
     rng_key: RngKey,
 }
 
-impl Marks {
+impl Scorecard {
     pub(super) fn new(seed: u64, agents: usize) -> Self {
         let rng_key = RngKey::new(seed, RngDomain::new("screen"), 0);
         let mut stream = rng_key.round(1).stream();
@@ -103,8 +103,8 @@ impl Marks {
     /// `figure` is of the personas at some places among the first `agents`.
     pub(super) fn check(
         &mut self,
-        (part, name): (Part, &str),
-        (wanted, control): (Wanted, Option<f64>),
+        (part, name): (ScreenPart, &str),
+        (wanted, control): (PassRange, Option<f64>),
         agents: usize,
         figure: impl Fn(&[usize]) -> f64,
     ) {
@@ -115,7 +115,7 @@ impl Marks {
         let again: Vec<f64> = (0..DRAWS).map(resample).collect();
         let (low, high) = (quantile(again.clone(), 0.025), quantile(again, 0.975));
         let passed = wanted.admits(value) && control.is_none_or(|it| value > it);
-        self.checks.push(Check {
+        self.checks.push(ScreenCheck {
             part,
             name: name.into(),
             agents,
@@ -131,19 +131,19 @@ impl Marks {
     /// The mean of a figure that each persona has, and is held to by itself too.
     pub(super) fn each(
         &mut self,
-        part: Part,
+        part: ScreenPart,
         name: &'static str,
-        wanted: Wanted,
+        wanted: PassRange,
         values: Vec<f64>,
     ) {
         self.check((part, name), (wanted, None), values.len(), |rows| mean(picked(&values, rows)));
-        self.measures.push(Measure { name, values, wanted });
+        self.measures.push(PersonaMeasure { name, values, wanted });
     }
 
     /// The mean correlation over personas of each column of `a` with the same of `b`.
     pub(super) fn agreement(
         &mut self,
-        name: (Part, &str),
+        name: (ScreenPart, &str),
         min: f64,
         a: &[Vec<f64>],
         b: &[Vec<f64>],
@@ -158,12 +158,18 @@ impl Marks {
             *has_passed &= value >= min && value > control;
         }
         self.has_agreements = true;
-        self.check(name, (Wanted::min(min), Some(control)), all.len(), |rows| figure(rows, rows));
+        self.check(name, (PassRange::min(min), Some(control)), all.len(), |rows| {
+            figure(rows, rows)
+        });
     }
 
     /// Each persona's `b` should be nearer its own `a` than most others' are.
     pub(super) fn recognise(&mut self, name: &'static str, a: &[Vec<f64>], b: &[Vec<f64>]) {
-        self.measures.push(Measure { name, values: nearness(a, b), wanted: Wanted::min(0.6) });
+        self.measures.push(PersonaMeasure {
+            name,
+            values: nearness(a, b),
+            wanted: PassRange::min(0.6),
+        });
     }
 }
 

@@ -49,14 +49,14 @@ pub(super) fn nearness(a: &[Vec<f64>], b: &[Vec<f64>]) -> Vec<f64> {
 
 /// How one trait's item ratings moved with one event.
 #[derive(Debug, PartialEq)]
-pub(super) struct Movement {
+pub(super) struct RatingChange {
     /// Cohen's, with linear weights. It is 0 if all the ratings are the same.
     pub(super) kappa: f64,
     pub(super) up: usize,
     pub(super) down: usize,
 }
 
-impl Movement {
+impl RatingChange {
     /// Each pair is a rating before and after, keyed so that more is more of the trait.
     pub(super) fn of(pairs: &[[usize; 2]]) -> Self {
         let gap = |a: usize, b: usize| a.abs_diff(b) as f64;
@@ -104,13 +104,16 @@ mod tests {
     fn a_movement_is_the_one_worked_out() {
         // The gaps are 1, 1, 0, 1, 1: a mean of 0.8. The later ratings are 2, 3, 3, 5, 4, whose gaps from
         // the earlier ones of 1 to 5 add up to 12, 7, 4, 5 and 8: a mean of 36/25. So kappa is 4/9.
-        let moved = Movement::of(&[[1, 2], [2, 3], [3, 3], [4, 5], [5, 4]]);
+        let moved = RatingChange::of(&[[1, 2], [2, 3], [3, 3], [4, 5], [5, 4]]);
         assert_close(moved.kappa, 4.0 / 9.0);
         // Three of four moves are up, so 2·DCR − 1 is a half.
         assert_close(moved.score(1), 2.0 / 9.0);
         assert_eq!((moved.up, moved.down, moved.score(-1)), (3, 1, 0.0));
-        assert_eq!(Movement::of(&[[1, 1], [5, 5]]), Movement { kappa: 1.0, up: 0, down: 0 });
-        assert_eq!(Movement::of(&[[3, 3], [3, 3]]).score(1), 0.0);
+        assert_eq!(
+            RatingChange::of(&[[1, 1], [5, 5]]),
+            RatingChange { kappa: 1.0, up: 0, down: 0 }
+        );
+        assert_eq!(RatingChange::of(&[[3, 3], [3, 3]]).score(1), 0.0);
     }
 
     #[test]

@@ -12,11 +12,11 @@ use sim_data::Table;
 use sim_llm::{LanguageModel, Steer};
 use sim_runner::{Error, Stage, Watcher};
 
-use self::prompts::Script;
-use self::roles::Contrast;
-use self::trial::Trial;
+use self::prompts::SteeringPrompts;
+use self::roles::RoleContrast;
+use self::trial::SteeringTrial;
 
-pub struct Sweep {
+pub struct SteeringSweep {
     /// A path or a built-in name.
     pub roles: String,
     pub model: String,
@@ -32,47 +32,47 @@ pub struct Sweep {
 }
 
 #[derive(Debug, Serialize)]
-pub struct Swept {
+pub struct SteeringReport {
     pub out: String,
     pub model: String,
     pub judge: Option<String>,
     pub layer: usize,
     pub questions: Vec<String>,
-    pub roles: Vec<Role>,
+    pub roles: Vec<SteeredRole>,
 }
 
 #[derive(Debug, Serialize)]
-pub struct Role {
+pub struct SteeredRole {
     pub name: String,
     pub vector: String,
     /// It has one or the other.
     pub coefficient: Option<f64>,
     pub flag: Option<&'static str>,
-    pub unsteered: Trial,
+    pub unsteered: SteeringTrial,
     /// One of each for each coefficient.
-    pub trials: Vec<Trial>,
-    pub controls: Vec<Trial>,
+    pub trials: Vec<SteeringTrial>,
+    pub controls: Vec<SteeringTrial>,
 }
 
-struct Bench<'a> {
-    script: &'a Script,
+struct TrialRunner<'a> {
+    script: &'a SteeringPrompts,
     model: Box<dyn LanguageModel>,
     judge: Option<Box<dyn LanguageModel>>,
 }
 
-impl Sweep {
-    pub fn run(&self, watcher: Arc<dyn Watcher>) -> Result<Swept, Error> {
-        let (contrasts, remarks) = Contrast::read_all(&self.roles)?;
+impl SteeringSweep {
+    pub fn run(&self, watcher: Arc<dyn Watcher>) -> Result<SteeringReport, Error> {
+        let (contrasts, remarks) = RoleContrast::read_all(&self.roles)?;
         remarks.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
         sim_data::check_new_folder(&self.out)?;
         if sim_llm::is_server(&self.model) {
             return Err(sim_llm::Error::Unsteerable.into());
         }
         let (pool, script) =
-            (sim_runner::pool(self.threads)?, &Script::new(self.questions, self.seed));
+            (sim_runner::pool(self.threads)?, &SteeringPrompts::new(self.questions, self.seed));
         let load =
             |reference: &String| sim_runner::load_model(reference, &[], &pool, watcher.clone());
-        let mut bench = Bench {
+        let mut bench = TrialRunner {
             script,
             model: load(&self.model)?,
             judge: self.judge.as_ref().map(load).transpose()?,
@@ -113,7 +113,7 @@ impl Sweep {
             let controls = bench.sweep(contrast, control?, &coefficients, &*watcher)?;
             let chosen = trial::choose(&unsteered, &trials, &controls);
             let (name, vector) = (contrast.name.clone(), path.display().to_string());
-            roles.push(Role {
+            roles.push(SteeredRole {
                 name,
                 vector,
                 coefficient: chosen.ok(),
@@ -125,7 +125,7 @@ impl Sweep {
             watcher.ticked(roles.len() as u32);
         }
         let (out, judge) = (self.out.display().to_string(), self.judge.clone());
-        let swept = Swept {
+        let swept = SteeringReport {
             out,
             model: info.reference,
             judge,
@@ -139,14 +139,14 @@ impl Sweep {
     }
 }
 
-impl Bench<'_> {
+impl TrialRunner<'_> {
     fn sweep(
         &mut self,
-        contrast: &Contrast,
+        contrast: &RoleContrast,
         vector: Vec<u8>,
         coefficients: &[f64],
         watcher: &dyn Watcher,
-    ) -> Result<Vec<Trial>, Error> {
+    ) -> Result<Vec<SteeringTrial>, Error> {
         let vector: Arc<[u8]> = vector.into();
         let trial = |&coefficient: &f64| {
             if watcher.stopping() {
@@ -165,10 +165,10 @@ impl Bench<'_> {
 
     fn judged(
         &mut self,
-        contrast: &Contrast,
+        contrast: &RoleContrast,
         coefficient: f64,
         answers: Vec<String>,
-    ) -> Result<Trial, Error> {
+    ) -> Result<SteeringTrial, Error> {
         let fits = self.script.fits(&mut *self.model, contrast, &answers)?;
         let ratings = self
             .judge
@@ -176,12 +176,12 @@ impl Bench<'_> {
             .map(|it| self.script.ratings(&mut **it, contrast, &answers))
             .transpose()?;
         let ratings = self.script.judge.dimensions.keys().cloned().zip(ratings.unwrap_or_default());
-        Ok(Trial::new(coefficient, answers, fits, ratings.collect()))
+        Ok(SteeringTrial::new(coefficient, answers, fits, ratings.collect()))
     }
 }
 
-impl Swept {
-    fn save(&self, out: &Path, script: &Script) -> Result<(), Error> {
+impl SteeringReport {
+    fn save(&self, out: &Path, script: &SteeringPrompts) -> Result<(), Error> {
         let mut trials = Vec::new();
         for role in &self.roles {
             trials.push((role, "none", &role.unsteered));

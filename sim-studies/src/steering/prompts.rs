@@ -7,29 +7,29 @@ use sim_core::{RngDomain, RngKey};
 use sim_llm::{GenerateRequest, LanguageModel, OutputFormat, Prompt, ScoreRequest, Steer};
 use sim_runner::Error;
 
-use super::roles::Contrast;
+use super::roles::RoleContrast;
 
 #[derive(Deserialize)]
-pub(super) struct Script {
+pub(super) struct SteeringPrompts {
     assistant: String,
     in_role: String,
     pub(super) anyone: Vec<String>,
     extract: Vec<String>,
     pub(super) test: Vec<String>,
-    pub(super) judge: Judge,
+    pub(super) judge: JudgePrompts,
     #[serde(skip)]
     seed: u64,
 }
 
 #[derive(Deserialize)]
-pub(super) struct Judge {
+pub(super) struct JudgePrompts {
     system: String,
     ask: String,
     ratings: Vec<String>,
     pub(super) dimensions: IndexMap<String, String>,
 }
 
-impl Script {
+impl SteeringPrompts {
     /// With this many `questions` of each sort.
     pub(super) fn new(questions: usize, seed: u64) -> Self {
         let script = toml::from_str(include_str!("../../../data/steering.toml"));
@@ -104,7 +104,7 @@ impl Script {
     pub(super) fn fits(
         &self,
         model: &mut dyn LanguageModel,
-        contrast: &Contrast,
+        contrast: &RoleContrast,
         answers: &[String],
     ) -> Result<Vec<f64>, Error> {
         let (spoken, mut requests) =
@@ -127,10 +127,10 @@ impl Script {
     pub(super) fn ratings(
         &self,
         judge: &mut dyn LanguageModel,
-        contrast: &Contrast,
+        contrast: &RoleContrast,
         answers: &[String],
     ) -> Result<Vec<f64>, Error> {
-        let Judge { system, ask, ratings, dimensions } = &self.judge;
+        let JudgePrompts { system, ask, ratings, dimensions } = &self.judge;
         let said: String = answers.iter().map(|it| format!("- {it}\n")).collect();
         let request = |dimension: &String| {
             let ask =
@@ -158,7 +158,7 @@ mod tests {
 
     #[test]
     fn no_direction_is_tried_on_a_question_that_it_was_found_on() {
-        let Script { extract, test, judge, .. } = Script::new(usize::MAX, 0);
+        let SteeringPrompts { extract, test, judge, .. } = SteeringPrompts::new(usize::MAX, 0);
         assert_eq!([extract.len(), test.len(), judge.dimensions.len()], [12, 12, 6]);
         assert!(test.iter().all(|it| !extract.contains(it)));
     }

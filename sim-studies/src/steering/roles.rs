@@ -32,14 +32,14 @@ struct AxisConfig {
 }
 
 /// The way from some roles to others. Each completes "You are".
-pub(super) struct Contrast {
+pub(super) struct RoleContrast {
     pub(super) name: String,
     /// With none, it is from the plain assistant.
     pub(super) from: Vec<String>,
     pub(super) to: Vec<String>,
 }
 
-impl Contrast {
+impl RoleContrast {
     /// `file` is a path or a built-in name.
     pub(super) fn read_all(file: &str) -> Result<(Vec<Self>, Remarks), LoadError> {
         let source = WorldText::read_or_find("file of roles", file, &BUILT_IN)?;

@@ -11,7 +11,7 @@ const KEPT_DIVERSITY: f64 = 0.8;
 
 /// The answers under one direction, at one coefficient.
 #[derive(Clone, Debug, Serialize)]
-pub struct Trial {
+pub struct SteeringTrial {
     pub coefficient: f64,
     /// The mean of `fits`.
     pub fit: f64,
@@ -23,7 +23,7 @@ pub struct Trial {
     pub fits: Vec<f64>,
 }
 
-impl Trial {
+impl SteeringTrial {
     pub(super) fn new(
         coefficient: f64,
         answers: Vec<String>,
@@ -46,9 +46,9 @@ impl Trial {
 
 /// The coefficient to use, or why there is none. The `own` trials and the `controls` rise in step.
 pub(super) fn choose(
-    unsteered: &Trial,
-    own: &[Trial],
-    controls: &[Trial],
+    unsteered: &SteeringTrial,
+    own: &[SteeringTrial],
+    controls: &[SteeringTrial],
 ) -> Result<f64, &'static str> {
     let falls = |name: &String| {
         let centre = own.iter().map(|it| it.coefficient).sum::<f64>() / own.len() as f64;
@@ -61,7 +61,7 @@ pub(super) fn choose(
         .iter()
         .zip(controls)
         .filter(|(own, control)| own.beats(control) && own.beats(unsteered));
-    let better: Vec<&Trial> = better.map(|it| it.0).collect();
+    let better: Vec<&SteeringTrial> = better.map(|it| it.0).collect();
     let varied = better.iter().filter(|it| it.diversity >= KEPT_DIVERSITY * unsteered.diversity);
     match varied.max_by(|a, b| a.rating.unwrap_or(a.fit).total_cmp(&b.rating.unwrap_or(b.fit))) {
         Some(best) => Ok(best.coefficient),
@@ -96,9 +96,9 @@ pub(super) fn expected_rating(logprobs: &[f32]) -> f64 {
 mod tests {
     use super::*;
 
-    fn trial(coefficient: f64, answer: &str, fits: [f64; 3], ratings: &[f64]) -> Trial {
+    fn trial(coefficient: f64, answer: &str, fits: [f64; 3], ratings: &[f64]) -> SteeringTrial {
         let ratings = ratings.iter().enumerate().map(|(at, &it)| (at.to_string(), it)).collect();
-        Trial::new(coefficient, vec![answer.into()], fits.into(), ratings)
+        SteeringTrial::new(coefficient, vec![answer.into()], fits.into(), ratings)
     }
 
     #[test]

@@ -14,7 +14,7 @@ use sim_runner::{Error, Stage, Watcher};
 use sim_worlds::InquiryItem;
 
 use self::questionnaire::Questionnaire;
-use crate::restored_run::Visit;
+use crate::restored_run::RestoredRun;
 
 /// The prompts in one call of the model.
 const BATCH: usize = 32;
@@ -22,7 +22,7 @@ const BATCH: usize = 32;
 const PANEL_TICKS: u32 = 120;
 
 pub struct Survey<'a> {
-    visit: &'a Visit,
+    visit: &'a RestoredRun,
     questionnaire: Questionnaire,
     sample: Vec<AgentId>,
     seed: u64,
@@ -31,14 +31,14 @@ pub struct Survey<'a> {
 }
 
 /// The model, and a count of its work so far.
-struct Sitting<'a> {
+struct MeteredModel<'a> {
     model: &'a mut dyn LanguageModel,
     watcher: &'a dyn Watcher,
     prompts: u32,
     tokens: usize,
 }
 
-impl Sitting<'_> {
+impl MeteredModel<'_> {
     /// Takes the tokens of each prompt of a batch.
     fn count(&mut self, batch: impl ExactSizeIterator<Item = usize>) {
         self.prompts += batch.len() as u32;
@@ -48,7 +48,7 @@ impl Sitting<'_> {
 }
 
 #[derive(Debug, Serialize)]
-pub struct Surveyed {
+pub struct SurveyReport {
     pub out: String,
     pub tick: u32,
     pub sample: usize,
@@ -70,7 +70,7 @@ pub struct ItemSummary {
     pub examples: Vec<String>,
 }
 
-impl Visit {
+impl RestoredRun {
     /// Checks all that can be checked without a model. `out` is the table's new file.
     pub fn survey(
         &self,
@@ -98,7 +98,7 @@ impl Survey<'_> {
         self,
         model: &mut dyn LanguageModel,
         watcher: &dyn Watcher,
-    ) -> Result<Surveyed, Error> {
+    ) -> Result<SurveyReport, Error> {
         let Questionnaire { calibrate, items, .. } = &self.questionnaire;
         let (engine, mut all, mut summaries) = (&self.visit.engine, Vec::new(), Vec::new());
         let needs_panel = *calibrate && items.iter().any(|item| item.kind.is_choice());
@@ -113,7 +113,7 @@ impl Survey<'_> {
         let prepared: Vec<_> = items.iter().map(prepare).collect::<Result<_, _>>()?;
         let prompts = prepared.iter().map(|(inquiries, cases)| inquiries.len() + cases.len()).sum();
         watcher.started(Stage::all_or_nothing("surveying", "prompt", prompts));
-        let sitting = &mut Sitting { model, watcher, prompts: 0, tokens: 0 };
+        let sitting = &mut MeteredModel { model, watcher, prompts: 0, tokens: 0 };
         for (item, (inquiries, cases)) in items.iter().zip(prepared) {
             let responses = match &reference {
                 _ if !item.kind.is_choice() => self.in_words(sitting, &inquiries)?,
@@ -129,7 +129,7 @@ impl Survey<'_> {
         }
         all.sort_by_key(|response| response.agent);
         self.file.write(&all)?;
-        Ok(Surveyed {
+        Ok(SurveyReport {
             out: self.out,
             tick: engine.tick(),
             sample: self.sample.len(),
@@ -183,7 +183,7 @@ impl Survey<'_> {
     /// Each prompt, with its options' log-probabilities.
     fn scores(
         &self,
-        sitting: &mut Sitting<'_>,
+        sitting: &mut MeteredModel<'_>,
         society: &SocietyView<'_>,
         inquiries: &[Inquiry],
     ) -> Result<Vec<(String, Vec<f32>)>, Error> {
@@ -200,7 +200,7 @@ impl Survey<'_> {
 
     fn chosen(
         &self,
-        sitting: &mut Sitting<'_>,
+        sitting: &mut MeteredModel<'_>,
         item: &InquiryItem,
         panel: &[Vec<f32>],
         inquiries: &[Inquiry],
@@ -226,7 +226,7 @@ impl Survey<'_> {
 
     fn in_words(
         &self,
-        sitting: &mut Sitting<'_>,
+        sitting: &mut MeteredModel<'_>,
         inquiries: &[Inquiry],
     ) -> Result<Vec<Response>, Error> {
         let society = self.visit.engine.society().view();
