@@ -5,16 +5,14 @@
 //! The offset is the mean over a fixed panel, never over the live batch, which would erase
 //! whatever moves everyone at once.
 
-use serde::{Deserialize, Serialize};
+use sim_core::normalised;
 use sim_core::{PerOption, Question, QuestionKind};
 
-use crate::minds::rules::normalised;
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Calibration {
+#[derive(Clone, Debug, PartialEq)]
+pub struct Calibration {
     /// What is added to each option's tempered score.
-    shifts: Vec<f32>,
-    temperature: f32,
+    pub shifts: Vec<f32>,
+    pub temperature: f32,
 }
 
 impl Calibration {

@@ -11,6 +11,7 @@ mod inquiry;
 mod minds;
 mod probe;
 mod prompt;
+mod settings;
 
 pub use self::budget::Budget;
 pub use self::distill::fingerprint::{PromptDifference, prompt_differences};
@@ -18,13 +19,28 @@ pub use self::distill::pilot_run::PilotRun;
 pub use self::distill::shared_training::{TeachingCall, TeachingWorld};
 pub use self::distill::student_set::Students;
 pub use self::inquiry::InquiryPrompter;
-pub use self::minds::model::{FrozenMind, MindSnapshot, ModelMind, ModelMindSettings};
+pub use self::minds::model::{FrozenMind, ModelMind};
 pub use self::minds::prompt_recorder::{PromptRecorder, RecordedPrompts, score_requests};
-pub use self::minds::recorded_answers::RecordedAnswers;
+pub use self::minds::recorded_answers::{
+    BranchingMind, FollowedMind, RecordedAnswers, RecordedMind,
+};
 pub use self::minds::router::MindRouter;
 pub use self::minds::rules::RulesMind;
 pub use self::probe::{PASSING_SHIFT, ProbeFinding, probe, shifts};
 pub use self::prompt::steering;
+pub use self::settings::ModelMindSettings;
+
+/// The parts of a mind's state, for the runner to convert to and from their stored types.
+pub mod state {
+    pub use crate::budget::TokenBuckets;
+    pub use crate::calibration::Calibration;
+    pub use crate::client::LlmClientState;
+    pub use crate::client::score_cache::{ScoreCache, TextHash};
+    pub use crate::distill::active_learner::{ActiveLearner, QuestionUsage};
+    pub use crate::distill::question_model::StudentState;
+    pub use crate::distill::student::Student;
+    pub use crate::minds::model::MindState;
+}
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

@@ -1,6 +1,7 @@
 //! Tests an author's expectations: the same agents' full prompts, with and without one cue or
 //! memory.
 
+use crate::settings::ModelMindSettings;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
@@ -13,7 +14,6 @@ use crate::Error;
 use crate::calibration::{Calibration, offsets};
 use crate::distill::pilot_run::{PilotCase, PilotRun};
 use crate::distill::question_model::{DistillContext, QuestionModel};
-use crate::minds::model::ModelMindSettings;
 use crate::prompt::PromptBuilder;
 
 /// The median shift in log-odds, the expected way, at which an expectation passes.

@@ -1,12 +1,9 @@
 //! Typed identifiers. The small ones index the lists of a [`Catalog`](crate::catalog::Catalog).
 
-use serde::{Deserialize, Serialize};
-
 macro_rules! ids {
     ($($(#[$meta:meta])* $name:ident($raw:ty);)*) => {$(
         $(#[$meta])*
         #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-        #[derive(Serialize, Deserialize)]
         pub struct $name(pub $raw);
 
         impl $name {

@@ -20,12 +20,16 @@ pub use self::catalog::{
     Attribute, AttributeKind, Catalog, Cue, CueEffect, Employer, Expectation, Factor, MemoryKind,
     OptionKind, QuestionKind, SpeechForm, Stat, Voice,
 };
+pub use self::components::family::Family;
 pub use self::components::life::{Appointment, Job, Life};
+pub use self::components::memory::Recalled;
 pub use self::components::memory::{Memories, Memory, MemoryDetail};
+pub use self::components::money::{Debt, Money};
 pub use self::components::persona::{Persona, Personas};
-pub use self::engine::state::Snapshot;
+pub use self::engine::state::{AgentState, EngineState};
 pub use self::engine::tick::{Outcome, Tick};
 pub use self::engine::{Branch, Engine, Mechanism, TickError};
+pub use self::engine::{Clock, MindAssignment, Ruleset};
 pub use self::ids::{
     AccountId, AgentId, AttributeId, CallId, ConversationId, CueId, DecisionId, EmployerId,
     EpisodeId, EventKindId, MemoryKindId, MetricId, MindId, QuestionId, RewardId, RoleId, StatId,
@@ -35,16 +39,17 @@ pub use self::log::{
     Audit, Call, CallPurpose, CallResult, CallSubject, Cause, Decision, DecisionRound, EngineEvent,
     Event, Exchange, FormedMemory, Metric, Reward, TickLog, Utterance,
 };
-pub use self::mind::{Mind, MindAssignment, MindError, Round};
+pub use self::log::{Party, Transfer};
+pub use self::mind::{Mind, MindError, Round};
 pub use self::question::{
     Answer, Inquiry, Line, LineRequest, OptionSet, PerOption, Question, Seat, Situation, Source,
     SpokenTurn, Words,
 };
+pub use self::question::{RecordedLines, normalised};
 pub use self::resources::board::{Board, BoardMember, Impression, Post};
 pub use self::resources::network::{Network, Tie};
+pub use self::resources::registry::{Registry, Treatment};
 pub use self::rng::{AgentKey, RngDomain, RngKey, RngStream, weighted_index};
 pub use self::society::change::{Change, Edit, Feeling, LifeAction};
-pub use self::society::family::Family;
-pub use self::society::ledger::{Debt, Money, Party, Transfer};
-pub use self::society::recall::{RecallQuery, Recalled};
-pub use self::society::{Registry, Society, SocietyView, Treatment};
+pub use self::society::recall::RecallQuery;
+pub use self::society::{Society, SocietyView};

@@ -1,12 +1,13 @@
 //! Everything that happened in one tick, in order.
 
 use crate::components::memory::Memory;
+use crate::components::money::Money;
+use crate::ids::AccountId;
 use crate::ids::{
     AgentId, CallId, ConversationId, DecisionId, EventKindId, MetricId, MindId, QuestionId,
     RewardId,
 };
 use crate::question::{Answer, Line, LineRequest, PerOption, Question, Seat};
-use crate::society::ledger::Transfer;
 
 #[derive(Debug, Default, PartialEq)]
 pub struct TickLog {
@@ -173,6 +174,26 @@ impl Event {
     }
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Party {
+    Agent(AgentId),
+    Account(AccountId),
+}
+
+impl Party {
+    pub fn agent(self) -> Option<AgentId> {
+        if let Self::Agent(agent) = self { Some(agent) } else { None }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Transfer {
+    pub from: Party,
+    pub to: Party,
+    pub amount: Money,
+    pub cause: Cause,
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Utterance {
     pub conversation: ConversationId,
@@ -266,6 +287,9 @@ pub enum CallPurpose {
 }
 
 impl CallPurpose {
+    pub const ALL: [Self; 6] =
+        [Self::Panel, Self::Lesson, Self::Audit, Self::Choice, Self::Speech, Self::Judgement];
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Panel => "panel",

@@ -1,11 +1,9 @@
 //! The seam between the world and whoever answers it.
 
 use crate::components::persona::Personas;
-use crate::engine::TickError;
-use crate::ids::{AgentId, DecisionId, MindId, QuestionId};
+use crate::ids::{DecisionId, MindId, QuestionId};
 use crate::log::Call;
 use crate::question::{Answer, Line, LineRequest, Question};
-use crate::society::SocietyView;
 
 /// Why a mind could not answer. It stops the tick: a failure is never a decision.
 pub type MindError = Box<dyn std::error::Error + Send + Sync>;
@@ -47,18 +45,6 @@ impl Round<'_> {
         let Self { kind, tick, number, first_decision, minds, people, .. } = *self;
         Round { kind, tick, number, first_decision, places, minds, people, calls: self.calls }
     }
-}
-
-/// Says which mind a question is for.
-pub trait MindAssignment: Send + Sync + std::fmt::Debug {
-    /// A narrator's has no `agent`.
-    fn mind(
-        &self,
-        society: &SocietyView<'_>,
-        tick: u32,
-        kind: QuestionId,
-        agent: Option<AgentId>,
-    ) -> Result<MindId, TickError>;
 }
 
 pub trait Mind: Send {

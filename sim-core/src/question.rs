@@ -1,5 +1,7 @@
 //! What the world asks, and what a mind answers.
 
+use crate::components::memory::Recalled;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -7,7 +9,6 @@ use smallvec::SmallVec;
 
 use crate::catalog::{Factor, QuestionKind};
 use crate::ids::{AgentId, CallId, ConversationId, CueId, DecisionId, EpisodeId, RoleId};
-use crate::society::recall::Recalled;
 
 /// One number for each alternative of a question.
 pub type PerOption = SmallVec<[f32; 10]>;
@@ -126,6 +127,27 @@ pub struct Answer {
     pub source: Source,
     /// The call that scored the first situation. The other situations' calls follow it.
     pub call: Option<CallId>,
+    /// Whether the engine must use `probs` as they are. Otherwise it applies any `[base_rates]`.
+    pub is_final: bool,
+}
+
+impl Answer {
+    /// Makes an answer that came from no call. An external mind's answer is final.
+    pub fn new(probs: PerOption, source: Source) -> Self {
+        Self { probs, source, call: None, is_final: source == Source::External }
+    }
+
+    /// Answers in proportion to the weights that the world gives.
+    pub fn by_rules(question: &Question) -> Self {
+        Self::new(normalised(question.weights.clone()), Source::Rules)
+    }
+}
+
+/// Scales weights so that they add up to 1.
+pub fn normalised(mut weights: PerOption) -> PerOption {
+    let total: f32 = weights.iter().sum();
+    weights.iter_mut().for_each(|weight| *weight /= total);
+    weights
 }
 
 /// A request for the words of an option that has been chosen, or for a story.
@@ -176,3 +198,6 @@ pub struct Line {
     pub numbers: Vec<f64>,
     pub call: Option<CallId>,
 }
+
+/// A tick's voiced lines, by the conversation and the decision of the request for each.
+pub type RecordedLines = BTreeMap<(ConversationId, Option<DecisionId>), Line>;

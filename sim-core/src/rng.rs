@@ -4,8 +4,6 @@
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use serde::{Deserialize, Serialize};
-
 /// The random numbers at one address.
 pub type RngStream = ChaCha8Rng;
 
@@ -35,8 +33,8 @@ impl RngDomain {
 
 /// An agent's part of an address. It is not the id, which for a newborn depends on how many others
 /// came before.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct AgentKey(u64);
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct AgentKey(pub u64);
 
 impl AgentKey {
     /// Of one of the people that a world starts with.

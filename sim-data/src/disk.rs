@@ -1,5 +1,6 @@
 //! A run folder's names, and the ways of writing a file that survive a crash.
 
+use serde::{Deserialize, Serialize};
 use std::fs::{self, File, TryLockError};
 use std::io::{self, BufReader, Write};
 use std::path::Path;
@@ -7,11 +8,12 @@ use std::path::Path;
 use xxhash_rust::xxh3::Xxh3Default;
 
 use crate::Error;
-use crate::run::manifest::FileRecord;
 use crate::tables::TABLES;
 use crate::tables::digest::Digest;
 
 pub(crate) const MANIFEST: &str = "manifest.json";
+/// The file that marks an experiment's folder.
+pub(crate) const DESIGN: &str = "design.json";
 pub(crate) const WORLD: &str = "world.toml";
 pub(crate) const STUDENTS: &str = "students.bin";
 /// The folder that has what a run was given.
@@ -168,4 +170,16 @@ pub fn names(folder: &Path) -> Vec<String> {
         entries.map(|entry| entry.file_name().to_string_lossy().into()).collect();
     names.sort();
     names
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct FileRecord {
+    pub file: String,
+    /// The tick that it is of; for a part, that of its last row.
+    pub tick: u32,
+    /// Of a part.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rows: Option<u64>,
+    pub bytes: u64,
+    pub xxh3: Digest,
 }

@@ -5,30 +5,30 @@ mod disk;
 mod read;
 mod results;
 mod run;
-mod stored;
+pub mod stored;
 mod tables;
 mod version;
 
+pub use self::disk::FileRecord;
 use std::io;
 use std::path::{Path, PathBuf};
 
 pub use self::disk::{INPUTS, check_destination};
 pub use self::disk::{SCRATCH, create_new, names as file_names};
+pub use self::read::cell::Cell;
 pub use self::read::comparison::{Comparison, Difference};
 pub use self::read::cursor::Cursor;
-pub use self::read::recorded::{RecordedCalls, RecordedDecisions};
-pub use self::read::scan::{Cell, Scan};
+pub use self::read::recorded::RecordedTicks;
+pub use self::read::scan::Scan;
 pub use self::results::experiment_folder::{ExperimentFolder, OutcomeRow};
 pub use self::results::responses::{Response, ResponseFile};
 pub use self::results::table::{Table, check_new_file, check_new_folder, write_new};
 pub use self::run::folder::{Inputs, RunFolder};
-pub use self::run::manifest::{
-    FileRecord, Leg, Manifest, ModelRecord, Parent, Status, TableRecord, Writer,
-};
+pub use self::run::manifest::{Leg, Manifest, Parent, Status, TableRecord, Writer};
 pub use self::run::parts::{cause as io_cause, options as writer_options};
 pub use self::run::snapshot_thinning::snapshots_kept;
 pub use self::run::stored_run::StoredRun;
-pub use self::stored::container::SavedStudents;
+pub use self::stored::model::ModelRecord;
 pub use self::tables::columns::Columns;
 pub use self::tables::digest::Digest;
 pub use self::tables::{Rows, TABLES};

@@ -169,7 +169,7 @@ impl sim_core::Mind for External {
             }
         };
         let answers = RulesMind.choose(round, asked)?.into_iter().zip(given);
-        let external = |probs| Answer { probs, source: Source::External, call: None };
+        let external = |probs| Answer::new(probs, Source::External);
         Ok(answers.map(|(answer, given)| given.map_or(answer, external)).collect())
     }
 }

@@ -1,6 +1,7 @@
 //! Branches a run at a tick. The fork gets copies of the parent's files up to its last snapshot
 //! before then, and replays the ticks that are left.
 
+use crate::history::MindUse;
 use std::num::NonZeroU32;
 use std::path::Path;
 use std::sync::Arc;
@@ -37,7 +38,7 @@ impl Fork {
     pub fn open(parent: &Path, at: u32) -> Result<Self, Error> {
         let parent = crate::stored_run::glimpse(parent)?;
         crate::stored_run::check_tick(&parent, at)?;
-        let world = crate::history::text(&parent, leg_after(parent.manifest(), at))?;
+        let world = crate::stored_run::text(&parent, leg_after(parent.manifest(), at))?;
         let checkpoint_every = parent.manifest().checkpoint_every;
         Ok(Self {
             parent,
@@ -54,7 +55,7 @@ impl Fork {
     pub fn run(self, out: &Path, watcher: Arc<dyn Watcher>) -> Result<Summary, Error> {
         let (parent, manifest, at) = (&self.parent, self.parent.manifest(), self.at);
         let leg = leg_after(manifest, at);
-        let text = crate::history::text(parent, leg)?;
+        let text = crate::stored_run::text(parent, leg)?;
         let mut job = Job::new(self.world.clone(), manifest.seed, self.threads)?;
         let old = job.follow(&text, manifest, self.ticks, self.checkpoint_every)?;
         let is_edited = !self.world.says_the_same_as(&text) || self.has_own_budget;
@@ -126,9 +127,12 @@ impl Job {
             let began = Instant::now();
             let start = || {
                 let (mut simulation, folder) = catch_up(parent, at, out, watcher)?;
-                let inputs = is_change
-                    .then(|| self.begin_leg(&mut simulation, folder.manifest(), &models))
-                    .transpose()?;
+                let inputs = self.begin_leg_if_needed(
+                    &mut simulation,
+                    folder.manifest(),
+                    &models,
+                    is_change,
+                )?;
                 let leg =
                     inputs.as_ref().map_or(folder.manifest().last_leg(), |it| &it.leg).clone();
                 let name = resolved(parent.path())
@@ -157,7 +161,8 @@ fn catch_up(
     watcher: &dyn Watcher,
 ) -> Result<(Simulation, RunFolder), Error> {
     let mut snapshots = history::snapshots_until(parent, at);
-    let (mut history, opening) = History::from_latest(parent, None, &mut snapshots)?;
+    let (mut history, opening) =
+        History::from_latest(parent, None, MindUse::Follow, &mut snapshots)?;
     let mut manifest = Manifest {
         status: Status::Running,
         error: None,

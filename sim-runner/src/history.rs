@@ -1,85 +1,75 @@
-//! Lives a stored run again, with its recorded calls in place of the model. Each tick is compared
-//! with the tables, so nothing is ever built on a past that did not happen.
+//! Runs a stored run's ticks again, to get back the state at any of them. It needs no model.
+//!
+//! The answers come from the run's own `decisions`, so a later version's minds cannot change its past.
+//! Only a replay has the minds work the answers out again. Each tick is compared with the tables, so
+//! nothing is ever built on a past that did not happen.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use sim_agents::{RecordedAnswers, RecordedPrompts, Students};
-use sim_core::TickLog;
-use sim_data::{
-    Comparison, Difference, FileRecord, Leg, RecordedCalls, RecordedDecisions, Rows, SavedStudents,
-    StoredRun,
-};
-use sim_worlds::{PromptForm, World, WorldText};
+use sim_agents::{FollowedMind, PromptRecorder, RecordedAnswers, RecordedPrompts};
+use sim_core::{Call, MindId, Source, TickLog};
+use sim_data::stored::progress::RunSection;
+use sim_data::{Comparison, Difference, FileRecord, Leg, RecordedTicks, Rows, StoredRun};
+use sim_worlds::{PromptForm, World};
 
 use crate::error::Error;
 use crate::external::External;
-use crate::simulation::{Checkpoint, Simulation};
+use crate::simulation::Simulation;
+use crate::stored_run::{students, text};
 use crate::watcher::{Stage, Watcher};
 
+/// What the minds do while a stored run's ticks are run again.
+#[derive(Clone, Copy, PartialEq)]
+pub enum MindUse {
+    /// There are no minds. This is enough to see the society, and is the fastest.
+    Skip,
+    /// The minds follow along on the recorded calls, so that they can take over afterwards.
+    Follow,
+    /// The minds answer from the recorded calls, so that the comparison tests them too.
+    Verify,
+}
+
+/// Says whether to rebuild the prompts of a decision, given its id and its agent.
+type PromptFilter<'a> = &'a (dyn Fn(u64, u32) -> bool + Sync);
+
+/// A tick that has been run again.
+pub struct RepeatedTick {
+    pub log: TickLog,
+    /// The prompts of the decisions that were wanted.
+    pub prompts: RecordedPrompts,
+    pub answers: RecordedAnswers,
+}
+
+/// A simulation that steps through a stored run.
 pub struct History<'a> {
     run: &'a StoredRun,
     /// The last leg's world, if the caller has it from a file that messages should point to.
     latest: Option<&'a Arc<World>>,
-    calls: RecordedCalls,
-    /// Read only once a leg has external agents.
-    answers: Option<RecordedDecisions>,
-    /// None if the caller compares, or the run has no rows.
+    mind_use: MindUse,
+    record: RecordedTicks,
+    /// There is no comparison if the caller does its own, or if the run has no rows.
     comparison: Option<Comparison>,
     pub simulation: Simulation,
 }
 
 impl<'a> History<'a> {
-    /// At tick 0, with that tick's rows. It is for the caller to compare these and the later ones.
-    pub(crate) fn from_start(
-        run: &'a StoredRun,
-        latest: Option<&'a Arc<World>>,
-    ) -> Result<(Self, Rows), Error> {
-        let (manifest, leg) = (run.manifest(), &run.manifest().legs[0]);
-        let world = load(run, latest, leg)?;
-        let mut simulation = Simulation::new(world.clone(), manifest.seed)?;
-        simulation.begin_leg(world, leg, students(run, leg)?.as_ref().map(|s| &s.students))?;
-        let rows = simulation.open()?;
-        Ok((
-            Self {
-                run,
-                latest,
-                calls: RecordedCalls::after(run, 0)?,
-                answers: None,
-                comparison: None,
-                simulation,
-            },
-            rows,
-        ))
+    /// Starts from the latest snapshot that is not after `tick`, or else from the seed.
+    pub fn before(run: &'a StoredRun, tick: u32, mind_use: MindUse) -> Result<Self, Error> {
+        let (history, _) = Self::from_latest(run, None, mind_use, &mut snapshots_until(run, tick))?;
+        Ok(history)
     }
 
-    fn from_snapshot(
-        run: &'a StoredRun,
-        latest: Option<&'a Arc<World>>,
-        record: &FileRecord,
-    ) -> Result<Self, Error> {
-        let (manifest, checkpoint): (_, Checkpoint) = (run.manifest(), run.snapshot(record)?);
-        let leg = manifest.legs.get(checkpoint.legs.wrapping_sub(1));
-        let leg = leg.filter(|_| checkpoint.seed == manifest.seed).ok_or_else(|| {
-            Error::Diverged(format!(
-                "{} is of another seed or leg than the manifest says",
-                record.file
-            ))
-        })?;
-        let simulation = Simulation::restore(checkpoint, load(run, latest, leg)?, leg)?;
-        let calls = RecordedCalls::after(run, simulation.engine.tick())?;
-        let comparison = Some(Comparison::of_part(run, Some(simulation.engine.tick())));
-        Ok(Self { run, latest, calls, answers: None, comparison, simulation })
-    }
-
-    /// From the latest of `snapshots` that can be read, or else from the start, with the rows of
-    /// tick 0. Those that cannot be read are named, and dropped.
+    /// Starts from the latest of `snapshots` that can be read, and names and drops any later ones.
+    /// If none can be read, it starts from the seed, and returns the rows of tick 0 too.
     pub(crate) fn from_latest(
         run: &'a StoredRun,
         latest: Option<&'a Arc<World>>,
+        mind_use: MindUse,
         snapshots: &mut Vec<FileRecord>,
     ) -> Result<(Self, Option<Rows>), Error> {
-        while let Some(record) = snapshots.last() {
-            match Self::from_snapshot(run, latest, record) {
+        while let Some(snapshot) = snapshots.last() {
+            match Self::from_snapshot(run, latest, mind_use, snapshot) {
                 Err(Error::Data(error)) => {
                     snapshots.pop();
                     let tick = snapshots.last().map_or(0, |earlier| earlier.tick);
@@ -88,7 +78,7 @@ impl<'a> History<'a> {
                 history => return Ok((history?, None)),
             }
         }
-        let (mut history, rows) = Self::from_start(run, latest)?;
+        let (mut history, rows) = Self::from_start(run, latest, mind_use)?;
         if run.manifest().has_begun() {
             history.comparison = Some(Comparison::of_part(run, None));
         }
@@ -96,9 +86,57 @@ impl<'a> History<'a> {
         Ok((history, Some(rows)))
     }
 
-    /// As late as it can be without replaying, and not after `tick`.
-    pub fn before(run: &'a StoredRun, tick: u32) -> Result<Self, Error> {
-        Ok(Self::from_latest(run, None, &mut snapshots_until(run, tick))?.0)
+    /// Starts from the seed, and returns the rows of tick 0. The caller must compare all rows itself.
+    pub(crate) fn from_start(
+        run: &'a StoredRun,
+        latest: Option<&'a Arc<World>>,
+        mind_use: MindUse,
+    ) -> Result<(Self, Rows), Error> {
+        let leg = &run.manifest().legs[0];
+        let world = load(run, latest, leg)?;
+        let mut simulation = Simulation::new(world.clone(), run.manifest().seed)?;
+        if mind_use == MindUse::Skip {
+            simulation = simulation.without_minds();
+        }
+        let mut history = Self::around(simulation, run, latest, mind_use);
+        history.begin_leg(world, leg)?;
+        let rows = history.simulation.open()?;
+        Ok((history, rows))
+    }
+
+    fn from_snapshot(
+        run: &'a StoredRun,
+        latest: Option<&'a Arc<World>>,
+        mind_use: MindUse,
+        snapshot: &FileRecord,
+    ) -> Result<Self, Error> {
+        let manifest = run.manifest();
+        let mut sections = run.snapshot(snapshot)?;
+        let progress: RunSection = sections.take()?;
+        let leg = manifest.legs.get(progress.legs.wrapping_sub(1));
+        let leg = leg.filter(|_| progress.seed == manifest.seed).ok_or_else(|| {
+            Error::Diverged(format!(
+                "{} is of another seed or leg than the manifest says",
+                snapshot.file
+            ))
+        })?;
+        let world = load(run, latest, leg)?;
+        let simulation =
+            Simulation::restore(progress, sections, world, leg, mind_use != MindUse::Skip)?;
+        let comparison = Some(Comparison::of_part(run, Some(simulation.engine.tick())));
+        Ok(Self { comparison, ..Self::around(simulation, run, latest, mind_use) })
+    }
+
+    fn around(
+        simulation: Simulation,
+        run: &'a StoredRun,
+        latest: Option<&'a Arc<World>>,
+        mind_use: MindUse,
+    ) -> Self {
+        // A replay reads an altered part too, to name the first tick that it gets wrong.
+        let record =
+            RecordedTicks::after(run, simulation.engine.tick(), mind_use != MindUse::Verify);
+        Self { run, latest, mind_use, record, comparison: None, simulation }
     }
 
     pub fn tick(&self) -> u32 {
@@ -110,7 +148,7 @@ impl<'a> History<'a> {
         self.reach_with(tick, watcher, |_| Ok(()))
     }
 
-    /// The same, and hands over each tick's rows.
+    /// Steps to the end of `tick`, and hands each tick's rows to `take`.
     pub(crate) fn reach_with(
         &mut self,
         tick: u32,
@@ -134,19 +172,118 @@ impl<'a> History<'a> {
     }
 
     pub(crate) fn step(&mut self) -> Result<Rows, Error> {
-        let rows = self.prepare()?.step().map_err(|error| self.derailed(error))?;
-        self.check(&rows).map(|()| rows)
+        match self.mind_use {
+            MindUse::Verify => self.step_with_minds(),
+            _ => self.step_from_tables(&|_, _| false, None).map(|(rows, _)| rows),
+        }
     }
 
-    /// As [`Simulation::step_and_word`], once it has been [prepared](Self::prepare).
-    pub fn step_and_word(
+    /// Runs the next tick, and rebuilds the prompts of the decisions that are `wanted`. Without a
+    /// `form`, each prompt has that of its mind.
+    pub fn step_with_prompts(
         &mut self,
-        wants: &(dyn Fn(u64, u32) -> bool + Sync),
+        wanted: PromptFilter<'_>,
         form: Option<PromptForm>,
-    ) -> Result<(TickLog, RecordedPrompts, RecordedAnswers), Error> {
-        let stepped = self.simulation.step_and_word(wants, form);
-        let (rows, log, worded, answers_of_tick) = stepped.map_err(|error| self.derailed(error))?;
-        self.check(&rows).map(|()| (log, worded, answers_of_tick))
+    ) -> Result<RepeatedTick, Error> {
+        self.step_from_tables(wanted, form).map(|(_, tick)| tick)
+    }
+
+    fn step_from_tables(
+        &mut self,
+        wants: PromptFilter<'_>,
+        form: Option<PromptForm>,
+    ) -> Result<(Rows, RepeatedTick), Error> {
+        let calls = self.prepare_next_tick()?;
+        let tick = self.tick() + 1;
+        let answers =
+            RecordedAnswers::new(self.record.answers(tick)?, self.record.lines(tick)?, calls);
+        let world = self.simulation.world.clone();
+        let catalog = &*world.catalog;
+        let chat: Vec<_> =
+            world.minds().map(|mind| form.unwrap_or(mind.form) == PromptForm::Chat).collect();
+        // The rules stand in for an external mind, which only keeps its agents from the other minds.
+        self.simulation.external = Some(External::Recorded(BTreeMap::new()));
+        let has_minds = self.simulation.minds.iter().any(Option::is_some);
+        let is_following = has_minds && self.simulation.minds_lost_at.is_none();
+        let mut has_followed = false;
+        let mut prompts = RecordedPrompts::new();
+        let stepped = self.simulation.advance(|engine, minds| {
+            let follower = is_following.then_some(minds as _);
+            let mut mind = FollowedMind { recorded: answers.mind(catalog), follower };
+            let mut log = engine.step(&mut PromptRecorder {
+                mind: &mut mind,
+                catalog,
+                chat: &chat,
+                wants,
+                prompts: &mut prompts,
+            })?;
+            has_followed = mind.follower.is_some() && log.calls.len() == answers.calls().len();
+            log.calls = answers.calls().to_vec();
+            Ok(log)
+        });
+        let (rows, log) = stepped.map_err(|error| self.failed_again(error))?;
+        self.check(&rows)?;
+        if is_following && !has_followed {
+            self.lose_minds();
+        }
+        Ok((rows, RepeatedTick { log, prompts, answers }))
+    }
+
+    fn step_with_minds(&mut self) -> Result<Rows, Error> {
+        self.prepare_next_tick()?;
+        if !self.simulation.world.mind.external.is_empty() {
+            let answers = self.record.answers(self.tick() + 1)?.into_iter();
+            let external = answers.filter(|(_, answer)| answer.source == Source::External);
+            let by_decision = external.map(|(decision, answer)| (decision.0, answer.probs));
+            self.simulation.external = Some(External::Recorded(by_decision.collect()));
+        }
+        self.simulation.step()
+    }
+
+    /// Begins any leg that is due, gives each mind its calls of the next tick, and returns them all.
+    fn prepare_next_tick(&mut self) -> Result<Vec<Call>, Error> {
+        self.begin_due_legs()?;
+        let calls = self.record.calls(self.tick() + 1, &self.simulation.world.catalog)?;
+        for (index, mind) in self.simulation.minds.iter_mut().enumerate() {
+            if let Some(mind) = mind {
+                let own = calls.iter().filter(|call| call.mind == MindId::from(index));
+                mind.use_record(own.map(|call| call.exchange.clone()).collect());
+            }
+        }
+        Ok(calls)
+    }
+
+    /// Records that the minds have not made this tick's calls, and so can learn no more from the run.
+    /// They take the students of the leg's next snapshot, if there is one that can be read.
+    fn lose_minds(&mut self) {
+        let tick = self.tick();
+        self.simulation.minds_lost_at = Some(tick);
+        let later = self.run.manifest().snapshots.iter().filter(|snapshot| snapshot.tick >= tick);
+        let Some(mut sections) =
+            later.filter_map(|snapshot| self.run.snapshot(snapshot).ok()).next()
+        else {
+            return;
+        };
+        if sections.take::<RunSection>().is_ok_and(|progress| progress.legs == self.simulation.legs)
+            && let Ok(minds) = sections.take()
+        {
+            self.simulation.restore_minds(minds);
+        }
+    }
+
+    /// Begins each leg that runs the ticks after this one.
+    pub fn begin_due_legs(&mut self) -> Result<(), Error> {
+        let tick = self.tick();
+        let later = &self.run.manifest().legs[self.simulation.legs..];
+        for leg in later.iter().take_while(|leg| leg.after <= tick) {
+            self.begin_leg(load(self.run, self.latest, leg)?, leg)?;
+        }
+        Ok(())
+    }
+
+    fn begin_leg(&mut self, world: Arc<World>, leg: &Leg) -> Result<(), Error> {
+        let given = if self.mind_use == MindUse::Skip { None } else { students(self.run, leg)? };
+        self.simulation.begin_leg(world, leg, given.as_ref()).map(drop)
     }
 
     fn check(&mut self, rows: &Rows) -> Result<(), Error> {
@@ -157,8 +294,8 @@ impl<'a> History<'a> {
         }
     }
 
-    /// A tick that once ran has failed.
-    fn derailed(&self, error: Error) -> Error {
+    /// Reports the failure of a tick that once ran as a difference from the tables.
+    fn failed_again(&self, error: Error) -> Error {
         match self.comparison {
             Some(_) if !error.is_interruption() => self.diverged(self.tick(), &error.to_string()),
             _ => error,
@@ -166,43 +303,11 @@ impl<'a> History<'a> {
     }
 
     pub fn diverged(&self, tick: u32, problem: &str) -> Error {
+        let advice = of_another_version(self.run, tick).map(|advice| format!("; {advice}"));
         Error::Diverged(format!(
-            "the run's world and calls do not lead to its tables at tick {tick}: {problem}{}",
-            of_another_version(self.run, tick).map(|it| format!("; {it}")).unwrap_or_default()
+            "the run's world and answers do not lead to its tables at tick {tick}: {problem}{}",
+            advice.unwrap_or_default()
         ))
-    }
-
-    /// The simulation, ready for its next tick.
-    pub fn prepare(&mut self) -> Result<&mut Simulation, Error> {
-        self.begin_due_legs()?;
-        let mut calls = self.calls.of_tick(self.tick() + 1)?;
-        let Simulation { minds, world, .. } = &mut self.simulation;
-        for (at, mind) in minds.iter_mut().enumerate() {
-            let own = calls.remove(&world.catalog.group(at.into()).cloned()).unwrap_or_default();
-            mind.iter_mut().zip([own]).for_each(|(mind, own)| mind.use_record(own));
-        }
-        if !self.simulation.world.mind.external.is_empty() {
-            let (run, tick) = (self.run, self.tick() + 1);
-            let answers = self.answers.get_or_insert_with(|| RecordedDecisions::near(run, tick));
-            self.simulation.external = Some(External::Recorded(answers.until(tick)?));
-        }
-        Ok(&mut self.simulation)
-    }
-
-    /// Begins each leg that runs the ticks after this one.
-    pub(crate) fn begin_due_legs(&mut self) -> Result<(), Error> {
-        let (run, tick) = (self.run, self.tick());
-        for leg in
-            run.manifest().legs[self.simulation.legs..].iter().take_while(|l| l.after <= tick)
-        {
-            let students = students(run, leg)?;
-            self.simulation.begin_leg(
-                load(run, self.latest, leg)?,
-                leg,
-                students.as_ref().map(|s| &s.students),
-            )?;
-        }
-        Ok(())
     }
 }
 
@@ -210,7 +315,7 @@ impl<'a> History<'a> {
 pub(crate) fn of_another_version(run: &StoredRun, tick: u32) -> Option<String> {
     let version = run.manifest().other_writer(tick)?;
     Some(format!(
-        "populace {version} ran that tick, and a rule may have been corrected since; use that \
+        "populace {version} ran that tick, and a rule or a mind may have changed since; use that \
          version to recompute it"
     ))
 }
@@ -226,16 +331,4 @@ fn load(run: &StoredRun, latest: Option<&Arc<World>>, leg: &Leg) -> Result<Arc<W
     let world = World::load(&text(run, leg)?)?;
     world.check_mechanisms()?;
     Ok(Arc::new(world))
-}
-
-/// A leg's world, as it ran.
-pub fn text(run: &StoredRun, leg: &Leg) -> Result<WorldText, Error> {
-    Ok(WorldText::read_kept(&run.input(&leg.world), run.path())?)
-}
-
-pub(crate) fn students(
-    run: &StoredRun,
-    leg: &Leg,
-) -> Result<Option<SavedStudents<Students>>, Error> {
-    Ok(leg.students.as_ref().map(|record| SavedStudents::read(&run.input(record))).transpose()?)
 }

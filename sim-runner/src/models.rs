@@ -1,89 +1,18 @@
 //! Loads the models of a world's minds, and records which they were.
 
+use crate::threads::cores;
 use std::sync::Arc;
 
 use rayon::ThreadPool;
 use sim_data::{Leg, Manifest, ModelRecord};
 use sim_llm::{EarlierModel, LanguageModel, ModelInfo, Steer};
-use sim_worlds::{MindKind, MindSettings, World};
+use sim_worlds::{MindSettings, World};
 
 use crate::error::Error;
-use crate::job::{Job, cores};
 use crate::watcher::Watcher;
 
 /// The model of the world's own mind, and then each group's. Where there is none, the rules answer.
 pub type Models = Vec<Option<Box<dyn LanguageModel>>>;
-
-impl Job {
-    /// Each mind's model, if any tick will need one.
-    pub fn needed_models(&self, watcher: Arc<dyn Watcher>) -> Result<Models, Error> {
-        let load = |mind: &MindSettings| {
-            let is_needed = mind.kind != MindKind::Rules && self.ticks > 0;
-            is_needed
-                .then(|| self.load_model_of(mind, &self.recorded_models, watcher.clone()))
-                .transpose()
-        };
-        let models: Models = self.world.minds().map(load).collect::<Result<_, _>>()?;
-        // With groups, it is not known until it is asked whether a model has anyone steered.
-        if let [Some(model)] = &models[..] {
-            steering(&self.world).iter().try_for_each(|it| it.check_for(model.info()))?;
-        }
-        for model in models.iter().flatten() {
-            warn_of_foreign_vectors(&self.world, model.info(), &*watcher);
-        }
-        Ok(models)
-    }
-
-    /// A leg with these models, which has yet to be given its ticks and files.
-    pub fn leg(&self, models: &Models) -> Leg {
-        let record = |at: usize| Some(record(models.get(at)?.as_deref()?));
-        let groups = self.world.catalog.groups.iter().zip(1..);
-        let group_models =
-            groups.filter_map(|(group, at)| Some((group.clone(), record(at)?))).collect();
-        Leg { model: record(0), group_models, ..Leg::default() }
-    }
-
-    /// The first mind whose model is not the one that it had in an `old` leg, with its group's name.
-    pub(crate) fn other_model(
-        &self,
-        models: &Models,
-        old: &Leg,
-    ) -> Option<(&MindSettings, Option<&String>)> {
-        let new = self.leg(models);
-        let mut minds = self
-            .world
-            .minds()
-            .enumerate()
-            .map(|(at, mind)| (mind, self.world.catalog.group(at.into())));
-        minds.find(|&(_, group)| {
-            let [new, old] = [&new, old].map(|leg| leg.model_of(group).map(|it| &it.sha256));
-            new != old
-        })
-    }
-
-    pub fn load_model(&self, watcher: Arc<dyn Watcher>) -> Result<Box<dyn LanguageModel>, Error> {
-        let model = self.load_model_of(&self.world.mind, &self.recorded_models, watcher.clone())?;
-        warn_of_foreign_vectors(&self.world, model.info(), &*watcher);
-        Ok(model)
-    }
-
-    /// Loads a mind's model with the type of weights that it had among the `recorded` models, or else
-    /// that taught the job's students, or else that the world's control vectors were found in.
-    pub fn load_model_of(
-        &self,
-        mind: &MindSettings,
-        recorded: &[ModelRecord],
-        watcher: Arc<dyn Watcher>,
-    ) -> Result<Box<dyn LanguageModel>, Error> {
-        check_trust(mind)?;
-        let teachers = self.students.iter().flat_map(|saved| saved.students.teachers().to_vec());
-        let hashes = teachers
-            .chain(steering(&self.world).iter().filter_map(Steer::found_in).collect::<Vec<_>>());
-        let mut earlier = earlier_models(&mind.model, recorded);
-        earlier.extend(hashes.map(|sha256| EarlierModel { sha256, weights: None }));
-        load_model(&mind.model, &earlier, &self.pool, watcher)
-    }
-}
 
 /// Gives the models of the legs that began by `tick`, latest first.
 pub fn recorded_models(manifest: &Manifest, tick: u32) -> Vec<ModelRecord> {
@@ -96,8 +25,7 @@ pub fn earlier_models(reference: &str, recorded: &[ModelRecord]) -> Vec<EarlierM
     let has_moved = recorded.iter().all(|record| record.reference != reference);
     let earlier = |record: &ModelRecord| EarlierModel {
         sha256: record.sha256.clone(),
-        // 0.1.0 recorded no type, and converted to Q8_0 unless one was named.
-        weights: Some(record.weights.as_deref().unwrap_or("Q8_0").into()),
+        weights: Some(record.conversion_type().into()),
     };
     let local = recorded.iter().filter(|record| record.served.is_none());
     local.filter(|record| has_moved || record.reference == reference).map(earlier).collect()

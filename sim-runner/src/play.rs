@@ -43,7 +43,7 @@ impl Job {
         player.send(&json!({ "world": {
             "format": FORMAT,
             "name": world.name,
-            "agents": world.mind.external,
+            "agents": world.mind.external.iter().map(|agent| agent.0).collect::<Vec<_>>(),
             "questions": questions.collect::<Vec<_>>(),
             "longest_shortlist": catalog.longest_shortlist,
             "cues": catalog.cues.iter().map(|cue| &cue.name).collect::<Vec<_>>(),

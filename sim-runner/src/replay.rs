@@ -7,7 +7,7 @@ use sim_data::{Comparison, Difference, Digest, StoredRun};
 use sim_worlds::WorldText;
 
 use crate::error::Error;
-use crate::history::{History, of_another_version};
+use crate::history::{History, MindUse, of_another_version};
 use crate::watcher::{Stage, Watcher};
 
 #[derive(Debug, Serialize)]
@@ -36,7 +36,7 @@ pub fn replay(path: &Path, threads: Option<usize>, watcher: &dyn Watcher) -> Res
             "{path} stopped before it had any rows; resume it first"
         )));
     }
-    crate::job::pool(threads)?.install(|| {
+    crate::threads::pool(threads)?.install(|| {
         let mut damage: Vec<String> = run.damage().iter().map(ToString::to_string).collect();
         damage.extend(run.strays());
         let (difference, mut warnings) = (first_difference(&run, watcher)?, warnings(&run));
@@ -56,7 +56,7 @@ pub fn replay(path: &Path, threads: Option<usize>, watcher: &dyn Watcher) -> Res
 fn first_difference(run: &StoredRun, watcher: &dyn Watcher) -> Result<Option<Difference>, Error> {
     let differs = |tick, problem: String| Ok(Some(Difference { tick, problem }));
     let (manifest, mut comparison) = (run.manifest(), Comparison::new(run));
-    let (mut history, mut rows) = match History::from_start(run, None) {
+    let (mut history, mut rows) = match History::from_start(run, None, MindUse::Verify) {
         Ok(start) => start,
         // Nothing is known of a run whose intact world this program cannot load.
         Err(error @ Error::World(_)) if run.damage().is_empty() => return Err(error),

@@ -1,6 +1,7 @@
 //! Goes on with a run that stopped. Its tables are never wound back: the state comes from the last
 //! good snapshot, and catches up with them by replay.
 
+use crate::history::MindUse;
 use std::num::NonZeroU32;
 use std::path::Path;
 use std::sync::Arc;
@@ -118,10 +119,9 @@ impl Resume {
                 let out = self.run.path();
                 return Ok(simulation.tally.summary(&job.world, &manifest, out, began.elapsed()));
             }
-            let inputs = (has_ticks_left && (is_edited || !is_same_model))
-                .then(|| job.begin_leg(&mut simulation, &manifest, &models))
-                .transpose()?;
-            let allowed = manifest.budget.filter(|_| inputs.is_none());
+            let is_change = has_ticks_left && (is_edited || !is_same_model);
+            let inputs = job.begin_leg_if_needed(&mut simulation, &manifest, &models, is_change)?;
+            let allowed = manifest.budget.filter(|_| !is_change);
             job.describe(&mut manifest, inputs.as_ref().map_or(&leg, |inputs| &inputs.leg));
             if let Some((old, new)) = allowed.zip(manifest.budget).filter(|(old, new)| old < new) {
                 tracing::warn!(
@@ -140,7 +140,7 @@ impl Resume {
     /// The job, and whether its world or budget is another than the run's.
     fn job(&self) -> Result<(Job, bool), Error> {
         let manifest @ &Manifest { seed, tick, .. } = self.run.manifest();
-        let text = crate::history::text(&self.run, manifest.last_leg())?;
+        let text = crate::stored_run::text(&self.run, manifest.last_leg())?;
         let mut job = Job::new(self.world.clone(), seed, self.threads)?;
         job.follow(&text, manifest, self.ticks, self.checkpoint_every)?;
         let is_edited = !self.world.says_the_same_as(&text);
@@ -176,7 +176,8 @@ fn catch_up(
     manifest: &mut Manifest,
     watcher: &dyn Watcher,
 ) -> Result<(Simulation, Option<Rows>), Error> {
-    let (mut history, opening) = History::from_latest(run, latest, &mut manifest.snapshots)?;
+    let (mut history, opening) =
+        History::from_latest(run, latest, MindUse::Follow, &mut manifest.snapshots)?;
     history.reach(manifest.tick, watcher)?;
     history.begin_due_legs()?;
     Ok((history.simulation, opening.filter(|_| !manifest.has_begun())))

@@ -1,5 +1,7 @@
 //! The main job: tick after tick, from the engine to the tables.
 
+use crate::mind_setup;
+use crate::stored_minds::stored_students;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -7,13 +9,13 @@ use sim_data::{Inputs, Leg, Manifest, Rows, RunFolder, Status};
 use sim_worlds::MindKind;
 
 use crate::error::Error;
+use crate::external;
 use crate::external::{External, Mind};
 use crate::job::Job;
 use crate::models::Models;
 use crate::simulation::Simulation;
 use crate::summary::Summary;
 use crate::watcher::{Stage, Watcher};
-use crate::{external, simulation};
 
 /// The least and the most time between checkpoints, when they go by the clock.
 const CHECKPOINT_GAP: (Duration, Duration) = (Duration::from_secs(30), Duration::from_secs(600));
@@ -54,7 +56,7 @@ impl Job {
             simulation.external =
                 mind.map(|mind| External::live(mind, &self.world, &simulation.engine));
             let mut manifest = Manifest::new(self.seed, self.world.agents());
-            let inputs = self.begin_leg(&mut simulation, &manifest, &models)?;
+            let inputs = self.begin_leg(&mut simulation, &manifest, &models, None)?;
             self.describe(&mut manifest, &inputs.leg);
             let opening = simulation.open()?;
             let folder = RunFolder::create(out, manifest, inputs)?;
@@ -62,16 +64,54 @@ impl Job {
         })
     }
 
-    /// Starts a leg under this job's world, at the tick that `manifest` has reached.
+    /// Starts the leg that a stored run needs before it can go on, if it needs one.
+    ///
+    /// A change of world or model starts a leg with the world's whole budget. Minds that could not
+    /// follow the stored ticks start one too, but with only what the old leg had left.
+    pub(crate) fn begin_leg_if_needed(
+        &self,
+        simulation: &mut Simulation,
+        manifest: &Manifest,
+        models: &Models,
+        is_change: bool,
+    ) -> Result<Option<Inputs>, Error> {
+        let budget = match simulation.minds_lost_at {
+            _ if is_change => None,
+            Some(tick) if self.ticks > manifest.tick => {
+                tracing::warn!(
+                    "this version's mind does not make the calls that the run made at tick {tick}, so it \
+                     goes on in a new leg, with the students that the run saved and the rest of its budget"
+                );
+                mind_setup::allowance_between(
+                    &self.world,
+                    manifest.last_leg(),
+                    manifest.tick,
+                    self.ticks,
+                )
+            }
+            _ => return Ok(None),
+        };
+        self.begin_leg(simulation, manifest, models, budget).map(Some)
+    }
+
+    /// Starts a leg under this job's world, at the tick that `manifest` has reached. Without a
+    /// `budget`, the leg has the world's own.
     pub(crate) fn begin_leg(
         &self,
         simulation: &mut Simulation,
         manifest: &Manifest,
         models: &Models,
-    ) -> Result<Inputs<'_>, Error> {
+        budget: Option<u64>,
+    ) -> Result<Inputs, Error> {
         let (tick, tokens_before) = (manifest.tick, manifest.model_tokens);
-        let leg = Leg { after: tick, budget_until: self.ticks, tokens_before, ..self.leg(models) };
-        let given = self.students.as_ref().map(|saved| &saved.students);
+        let leg = Leg {
+            after: tick,
+            budget_until: self.ticks,
+            budget,
+            tokens_before,
+            ..self.leg(models)
+        };
+        let given = self.students.as_ref();
         let begun = &simulation.engine.society().view().registry.treatments;
         if let Some((name, at)) =
             self.world.timetable().find(|it| it.1 <= tick && !begun.contains_key(it.0))
@@ -104,7 +144,7 @@ impl Job {
                 tracing::warn!("no saved student fits `{question}`, so it is taught afresh");
             }
         }
-        let students = self.students.as_ref().map(|saved| saved.bytes());
+        let students = self.students.clone().map(stored_students);
         let sim_worlds::PackedWorld { text: world, files } = self.packed()?;
         Ok(Inputs { leg, world, files, students })
     }
@@ -116,7 +156,7 @@ impl Job {
         manifest.mind = self.world.mind.kind.name().into();
         manifest.model.clone_from(&leg.model);
         (manifest.ticks, manifest.checkpoint_every) = (self.ticks, self.checkpoint_every);
-        let budget = simulation::most_tokens(&self.world, leg, self.ticks);
+        let budget = mind_setup::most_tokens(&self.world, leg, self.ticks);
         manifest.budget = budget.map(|tokens| leg.tokens_before.saturating_add(tokens));
     }
 
@@ -145,7 +185,9 @@ impl Job {
         let outcome = opened.map_err(Error::from).and_then(|()| {
             let status = self.tick_on(&mut simulation, &mut folder, watcher)?;
             snapshot(&simulation, &mut folder)?;
-            simulation.students().map_or(Ok(()), |students| folder.save_students(&students))?;
+            simulation
+                .students()
+                .map_or(Ok(()), |students| folder.save_students(&stored_students(students)))?;
             Ok(folder.finish(Some(simulation.engine.society()), status, None)?)
         });
         let ending = match outcome {
@@ -211,7 +253,7 @@ impl Job {
 
 fn snapshot(simulation: &Simulation, folder: &mut RunFolder) -> Result<(), Error> {
     let warnings = simulation.tally.warnings(&simulation.world, folder.manifest());
-    Ok(folder.snapshot(&simulation.checkpoint(), warnings)?)
+    Ok(folder.snapshot(&simulation.snapshot(), warnings)?)
 }
 
 fn gap_after(elapsed: Duration) -> Duration {

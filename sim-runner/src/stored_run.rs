@@ -1,5 +1,9 @@
 //! Opens a stored run for reading, and reads the inputs of its legs.
 
+use crate::stored_minds::read_students;
+use sim_agents::Students;
+use sim_data::Leg;
+use sim_worlds::WorldText;
 use std::path::Path;
 
 use sim_data::StoredRun;
@@ -28,4 +32,14 @@ pub fn check_tick(run: &StoredRun, tick: u32) -> Result<(), Error> {
         }
         _ => Ok(()),
     }
+}
+
+/// A leg's world, as it ran.
+pub fn text(run: &StoredRun, leg: &Leg) -> Result<WorldText, Error> {
+    Ok(WorldText::read_kept(&run.input(&leg.world), run.path())?)
+}
+
+/// Reads the students that a leg was given to start with.
+pub(crate) fn students(run: &StoredRun, leg: &Leg) -> Result<Option<Students>, Error> {
+    leg.students.as_ref().map(|record| read_students(&run.input(record))).transpose()
 }

@@ -1,9 +1,9 @@
-//! What a run came to. The parts that can be deserialised are in snapshots, and so a stored format.
+//! What a run came to.
 
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use sim_core::Source;
 use sim_data::{Digest, Manifest, Status};
 
@@ -74,14 +74,14 @@ impl Summary {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct MetricSummary {
     pub name: String,
     pub first: Option<f64>,
     pub last: Option<f64>,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub struct QuestionSummary {
     pub name: String,
     pub decisions: u64,
@@ -93,14 +93,14 @@ pub struct QuestionSummary {
     pub average_error: Option<f64>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Dialogue {
     pub tick: u32,
     pub conversation: u64,
     pub turns: Vec<Turn>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Turn {
     pub speaker: String,
     pub r#move: String,

@@ -8,7 +8,7 @@ use sim_agents::InquiryPrompter;
 use sim_core::{Engine, SocietyView};
 use sim_data::{ModelRecord, StoredRun};
 use sim_llm::LanguageModel;
-use sim_runner::{Error, History, Watcher};
+use sim_runner::{Error, History, MindUse, Watcher};
 use sim_worlds::{World, WorldText};
 
 pub struct RestoredRun {
@@ -43,7 +43,7 @@ impl RestoredRun {
         let (manifest, pool) = (run.manifest(), sim_runner::pool(threads)?);
         sim_runner::check_tick(run, tick)?;
         let simulation = pool.install(|| {
-            let mut history = History::before(run, tick)?;
+            let mut history = History::before(run, tick, MindUse::Skip)?;
             history.reach(tick, watcher).map(|()| history.simulation)
         })?;
         let leg = &manifest.legs[simulation.legs - 1];

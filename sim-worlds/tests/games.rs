@@ -48,7 +48,7 @@ impl Mind for Player {
             let count = question.alternatives();
             let prob =
                 |index| if self.takes_first { f32::from(index == 0) } else { 1.0 / count as f32 };
-            Answer { probs: (0..count).map(prob).collect(), source: Source::External, call: None }
+            Answer::new((0..count).map(prob).collect(), Source::External)
         };
         Ok(questions.iter().map(answer).collect())
     }

@@ -28,7 +28,7 @@ impl Mind for RulesMind {
         let answer = |question: &Question| {
             let total: f32 = question.weights.iter().sum();
             let probs = question.weights.iter().map(|weight| weight / total).collect();
-            Answer { probs, source: Source::Rules, call: None }
+            Answer::new(probs, Source::Rules)
         };
         Ok(questions.iter().map(answer).collect())
     }
@@ -123,7 +123,7 @@ fn every_built_in_world_goes_on_from_a_snapshot_as_if_unbroken() {
         let world = load(text).with_agents(60);
         let whole = Simulation::run_world(world.clone(), 400, vec![1.0; 2]);
         let half = Simulation::run_world(world.clone(), 190, vec![1.0; 2]);
-        let mut engine = world.restore(half.engine.snapshot());
+        let mut engine = world.restore(half.engine.state());
         let rest = whole.logs[190..].iter();
         assert!(
             rest.into_iter().all(|log| *log == engine.step(&mut RulesMind(vec![1.0; 2])).unwrap()),

@@ -35,7 +35,7 @@ impl Mind for FirstOptionMind {
     fn choose(&mut self, _: Round<'_>, questions: &[Question]) -> Result<Vec<Answer>, MindError> {
         let answer = |question: &Question| {
             let probs = (0..question.alternatives()).map(|index| f32::from(index == 0)).collect();
-            Answer { probs, source: Source::External, call: None }
+            Answer::new(probs, Source::External)
         };
         Ok(questions.iter().map(answer).collect())
     }

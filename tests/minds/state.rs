@@ -28,11 +28,6 @@ fn mind(world: &World, tokens: u64) -> ModelMind {
     mind
 }
 
-fn through_bytes<T: serde::Serialize + serde::de::DeserializeOwned>(state: T) -> T {
-    let bytes = bincode::serde::encode_to_vec(state, bincode::config::standard()).unwrap();
-    bincode::serde::decode_from_slice(&bytes, bincode::config::standard()).unwrap().0
-}
-
 #[test]
 fn a_restored_engine_and_mind_go_on_as_if_unbroken() {
     for world in worlds() {
@@ -41,13 +36,13 @@ fn a_restored_engine_and_mind_go_on_as_if_unbroken() {
         for _ in 0..30 {
             engine.step(&mut first).unwrap();
         }
-        let mut restored = world.restore(through_bytes(engine.snapshot()));
+        let mut restored = world.restore(engine.state());
         let mut second = mind(&world, 30_000);
-        second.restore(through_bytes(first.snapshot()));
+        assert!(second.restore(first.state()));
         for _ in 0..30 {
             assert_eq!(restored.step(&mut second).unwrap(), engine.step(&mut first).unwrap());
         }
-        assert_eq!(restored.snapshot(), engine.snapshot());
+        assert_eq!(restored.state(), engine.state());
     }
 }
 
@@ -61,7 +56,7 @@ fn a_runs_calls_stand_in_for_its_model() {
             recorded.use_record(log.calls.iter().map(|call| call.exchange.clone()).collect());
             assert_eq!(again.step(&mut recorded).unwrap(), log);
         }
-        assert_eq!(recorded.snapshot(), live.snapshot());
+        assert_eq!(recorded.state(), live.state());
     }
 }
 
@@ -70,7 +65,7 @@ fn students_are_adopted_where_the_wording_is_the_same() {
     let world = World::load(&pond("")).unwrap();
     let mut teacher = mind(&world, 30_000);
     world.with_agents(30).start(1).unwrap().step(&mut teacher).unwrap();
-    let students = through_bytes(teacher.students("fake"));
+    let students = teacher.students("fake");
 
     let world = World::load(&pond("conversations.talk.lead='Next'")).unwrap();
     let mut pupil = mind(&world, 0);

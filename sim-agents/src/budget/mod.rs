@@ -1,8 +1,6 @@
 //! The model's tokens. The budget is split once into an opening grant, which teaches the student,
 //! and an allowance for each tick, which builds up in purses until it pays for a full batch.
 
-use serde::{Deserialize, Serialize};
-
 /// The opening grant's share of the budget.
 const OPENING: f64 = 0.55;
 /// The share of the budget that is kept for situations that first arise late, and the most kept.
@@ -21,7 +19,7 @@ const LESSONS_FULL: f64 = 20_000.0;
 const PERIODS: u32 = 10;
 
 /// The most tokens that the model may evaluate after tick `from`, up to tick `to`.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Budget {
     pub tokens: u64,
     pub from: u32,
@@ -67,17 +65,17 @@ pub(crate) struct BudgetShares {
     pub(crate) shares: Vec<f64>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct TokenBuckets {
-    budget: Budget,
-    paid_to: u32,
+#[derive(Clone, Debug, PartialEq)]
+pub struct TokenBuckets {
+    pub budget: Budget,
+    pub paid_to: u32,
     /// What the opening left of the grant, for each tick of the budget.
-    bonus: f64,
-    grant: f64,
-    focal: f64,
-    speech: Vec<f64>,
-    lessons: f64,
-    audits: Vec<f64>,
+    pub bonus: f64,
+    pub grant: f64,
+    pub focal: f64,
+    pub speech: Vec<f64>,
+    pub lessons: f64,
+    pub audits: Vec<f64>,
 }
 
 impl TokenBuckets {

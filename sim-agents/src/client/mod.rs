@@ -6,7 +6,6 @@ pub(crate) mod score_cache;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use serde::{Deserialize, Serialize};
 use sim_core::{
     Call, CallId, CallPurpose, CallResult, CallSubject, Exchange, MindId, PerOption, QuestionId,
 };
@@ -31,12 +30,12 @@ pub(crate) struct LlmClient {
     pub(crate) first_call: CallId,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct LlmClientState {
-    tick: u32,
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct LlmClientState {
+    pub tick: u32,
     /// Of this tick. One that paid for no request has a number too.
-    batches: u32,
-    cache: ScoreCache,
+    pub batches: u32,
+    pub cache: ScoreCache,
 }
 
 /// A batch of calls: what it may cost, and where and as what it is logged.

@@ -2,15 +2,14 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use serde::{Deserialize, Serialize};
 use sim_llm::{Prompt, ScoreRequest, Steer};
 use xxhash_rust::xxh3::{Xxh3Default, xxh3_128_with_seed};
 
 const CAPACITY: usize = 1 << 15;
 
 /// A hash of some texts.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(crate) struct TextHash(u128);
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct TextHash(pub u128);
 
 impl TextHash {
     pub(crate) fn of(request: &ScoreRequest) -> Self {
@@ -38,8 +37,8 @@ impl TextHash {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct ScoreCache {
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ScoreCache {
     scores: BTreeMap<TextHash, Vec<f32>>,
     oldest_first: VecDeque<TextHash>,
 }
@@ -49,7 +48,12 @@ impl ScoreCache {
         self.scores.get(&key).map(Vec::as_slice)
     }
 
-    pub(crate) fn insert(&mut self, key: TextHash, scores: &[f32]) {
+    /// Returns the entries, oldest first. Inserting them in that order gives the same cache.
+    pub fn entries(&self) -> impl Iterator<Item = (TextHash, &[f32])> {
+        self.oldest_first.iter().map(|&key| (key, self.scores[&key].as_slice()))
+    }
+
+    pub fn insert(&mut self, key: TextHash, scores: &[f32]) {
         if self.scores.insert(key, scores.into()).is_none() {
             self.oldest_first.push_back(key);
         }

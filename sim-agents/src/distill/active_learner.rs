@@ -4,7 +4,6 @@
 
 use rand::RngExt;
 use rand::seq::IndexedRandom;
-use serde::{Deserialize, Serialize};
 use sim_core::{CallPurpose, QuestionId, RngDomain, RngKey, RngStream};
 
 use super::case_selection;
@@ -26,29 +25,29 @@ const COMMON: f64 = 0.95;
 /// The most of the grant that goes to rare kinds' panels.
 const RARE_PANELS: f64 = 0.2;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct ActiveLearner {
-    pub(crate) buckets: TokenBuckets,
-    has_opened: bool,
+#[derive(Clone, Debug, PartialEq)]
+pub struct ActiveLearner {
+    pub buckets: TokenBuckets,
+    pub has_opened: bool,
     /// The lessons' balance when it last fell short of a panel.
-    refused_at: usize,
-    kinds: Vec<QuestionUsage>,
+    pub refused_at: usize,
+    pub kinds: Vec<QuestionUsage>,
 }
 
 /// How often one kind of question comes up, and what it has had of the model.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-struct QuestionUsage {
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct QuestionUsage {
     /// The last tick that it came up in, its questions in that tick, and those in the one before.
-    tick: u32,
-    asked: usize,
-    asked_before: usize,
+    pub tick: u32,
+    pub asked: usize,
+    pub asked_before: usize,
     /// Of an audit. Every question of a tick has the same, whichever round it comes in.
-    chance: f64,
+    pub chance: f64,
     /// The cost and the number of the audits so far, which give the likely cost of the next.
-    audited: (usize, usize),
-    lesson_cost: usize,
+    pub audited: (usize, usize),
+    pub lesson_cost: usize,
     /// Of a rare kind: its purse's balance when that last fell short of its panel.
-    refused_at: usize,
+    pub refused_at: usize,
 }
 
 /// A kind's part of the audits. The square root gives a rare question some, and a common one the most.

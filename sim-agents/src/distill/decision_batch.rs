@@ -68,7 +68,7 @@ impl DecisionBatch<'_, '_> {
             }
             if !only_measures {
                 let call = Some(CallId(reply.first.0 + bounds[0] as u64));
-                self.answers[at] = Some(Answer { probs, source: Source::Model, call });
+                self.answers[at] = Some(Answer { call, ..Answer::new(probs, Source::Model) });
             }
         }
         if !self.context.settings.frozen {

@@ -4,13 +4,12 @@
 
 use rand::RngExt;
 use rand::seq::SliceRandom;
+use sim_core::normalised;
 use sim_core::{
     AgentId, Answer, Catalog, CueEffect, CueId, Engine, Line, LineRequest, Mind, MindError,
     PerOption, Persona, Personas, Question, QuestionId, RngDomain, RngKey, RngStream, Round,
     Situation, Source, TickError,
 };
-
-use crate::minds::rules::normalised;
 
 /// Long enough for ties and memories to settle.
 const TICKS: u32 = 120;
@@ -252,11 +251,7 @@ impl Mind for BaseRateMind<'_> {
             }
             let bases = (0..question.alternatives())
                 .map(|at| kind.options[question.option(at)].base as f32);
-            Answer {
-                probs: normalised(bases.collect::<PerOption>()),
-                source: Source::Rules,
-                call: None,
-            }
+            Answer::new(normalised(bases.collect::<PerOption>()), Source::Rules)
         };
         Ok(questions.iter().map(answer).collect())
     }

@@ -1,8 +1,9 @@
 //! One kind of question, as a mind knows it: its panel, its calibration and its student.
 
+use crate::settings::ModelMindSettings;
+use sim_core::normalised;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
 use sim_core::{
     Answer, Audit, CallPurpose, Catalog, PerOption, Personas, Question, QuestionId, QuestionKind,
     Round, Source,
@@ -17,8 +18,6 @@ use super::student::Student;
 use crate::Error;
 use crate::calibration::{Calibration, offsets, total_variation};
 use crate::client::{BatchReply, CallContext, LlmClient};
-use crate::minds::model::ModelMindSettings;
-use crate::minds::rules::{RulesMind, normalised};
 use crate::prompt::PromptBuilder;
 
 /// The most opening lessons for one kind. Past these, a budget is better spent on live questions.
@@ -62,21 +61,21 @@ pub(crate) struct QuestionModel {
 }
 
 /// What has been learned about a kind of question.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct StudentState {
+#[derive(Clone, Debug, PartialEq)]
+pub struct StudentState {
     /// Each option's mean score over the panel.
-    pub(crate) offsets: Vec<f64>,
-    pub(crate) calibration: Calibration,
-    pub(crate) student: Student,
+    pub offsets: Vec<f64>,
+    pub calibration: Calibration,
+    pub student: Student,
     /// For each option, its summed probability over the questions where it was legal, and their
     /// number: the model's average answer, which the student must beat.
-    average: Vec<(f64, f64)>,
+    pub average: Vec<(f64, f64)>,
     /// It starts as how far the panel's answers are from their mean.
-    pub(crate) recent_error: f32,
+    pub recent_error: f32,
     /// The variance of the student's misses in recent audits, and the number of audits in it.
-    doubt: (f32, f32),
+    pub doubt: (f32, f32),
     /// What a prompt of the panel cost, on average.
-    pub(crate) prompt_cost: f64,
+    pub prompt_cost: f64,
 }
 
 impl QuestionModel {
@@ -189,12 +188,8 @@ impl QuestionModel {
         prompt_builder: &PromptBuilder<'_>,
         question: &Question,
     ) -> Answer {
-        let Some(student_state) = student_state else { return RulesMind::answer(question) };
-        Answer {
-            probs: self.guess(student_state, prompt_builder, question),
-            source: Source::Student,
-            call: None,
-        }
+        let Some(student_state) = student_state else { return Answer::by_rules(question) };
+        Answer::new(self.guess(student_state, prompt_builder, question), Source::Student)
     }
 
     fn guess(

@@ -1,5 +1,6 @@
 //! An experiment's one panel and one student for each question, made before any of its runs.
 
+use crate::settings::ModelMindSettings;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
@@ -14,7 +15,6 @@ use super::student_set::Students;
 use super::{active_learner, case_selection};
 use crate::Error;
 use crate::client::{CallContext, LlmClient};
-use crate::minds::model::ModelMindSettings;
 
 /// The lessons that are picked at a time, and the most such rounds.
 const LESSONS: (usize, usize) = (160, 12);

@@ -2,7 +2,6 @@
 //! It is fitted to whole distributions, since sampled picks teach almost nothing. Recursive least
 //! squares takes one example at a time, so neither its size nor its cost grows with a run.
 
-use serde::{Deserialize, Serialize};
 use sim_core::PerOption;
 
 use super::features::SparseFeatures;
@@ -10,14 +9,14 @@ use super::features::SparseFeatures;
 /// The variance of a weight before any example: one over the ridge.
 const PRIOR: f64 = 2.0;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Student {
-    features: usize,
-    options: usize,
+#[derive(Clone, Debug, PartialEq)]
+pub struct Student {
+    pub features: usize,
+    pub options: usize,
     /// The weights' covariance: its lower triangle, row by row.
-    covariance: Vec<f64>,
+    pub covariance: Vec<f64>,
     /// A run of `options` weights for each feature.
-    weights: Vec<f64>,
+    pub weights: Vec<f64>,
 }
 
 fn place(a: usize, b: usize) -> usize {

@@ -1,19 +1,17 @@
 //! Taught students and calibrations, apart from any run, so that another can start with them.
 
-use serde::{Deserialize, Serialize};
-
 use super::fingerprint::PosedQuestion;
 use super::question_model::StudentState;
 use crate::client::score_cache::TextHash;
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Students {
     /// Whether they are an experiment's. Those can learn no more, and fit any wording of their cues.
-    pub(crate) is_shared: bool,
+    pub is_shared: bool,
     /// What identifies each model that taught any.
-    teachers: Vec<String>,
-    students: Vec<(TextHash, StudentState)>,
-    offsets: Vec<(TextHash, Vec<f64>)>,
+    pub teachers: Vec<String>,
+    pub students: Vec<(TextHash, StudentState)>,
+    pub offsets: Vec<(TextHash, Vec<f64>)>,
 }
 
 impl Students {

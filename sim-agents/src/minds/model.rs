@@ -1,18 +1,18 @@
 //! The `model` and `hybrid` minds. They differ only in whether there is a budget.
 
+use crate::settings::ModelMindSettings;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
 use sim_core::{
-    AgentId, Answer, CallId, CallPurpose, Catalog, Exchange, Line, LineRequest, Mind, MindError,
-    MindId, Question, Round, SpeechForm,
+    Answer, CallId, CallPurpose, Catalog, Exchange, Line, LineRequest, Mind, MindError, MindId,
+    Question, Round, SpeechForm,
 };
 use sim_llm::LanguageModel;
 
 use super::rating;
 use super::speech::Speaker;
 use crate::Error;
-use crate::budget::{Budget, BudgetShares};
+use crate::budget::BudgetShares;
 use crate::client::{LlmClient, LlmClientState};
 use crate::distill::active_learner;
 use crate::distill::active_learner::ActiveLearner;
@@ -22,32 +22,14 @@ use crate::distill::pilot_run::PilotRun;
 use crate::distill::question_model::{DistillContext, QuestionModel, StudentState};
 use crate::distill::student_set::Students;
 
-#[derive(Clone, Debug)]
-pub struct ModelMindSettings {
-    pub seed: u64,
-    /// With a budget the mind is `hybrid`. Without one the model answers everything.
-    pub budget: Option<Budget>,
-    /// Agents that the model answers for ahead of any audit.
-    pub focal: Vec<AgentId>,
-    /// Ask in plain chat form, rather than begin the answer for the model.
-    pub chat: bool,
-    pub calibrate: bool,
-    /// The cases in each question's reference panel.
-    pub panel: usize,
-    /// Speech's share of the allowance. At 0 nothing is voiced, even without a budget.
-    pub speech: f64,
-    /// The student learns from no live question, so audits only measure.
-    pub frozen: bool,
-}
-
 /// All that a mind has learned and spent. Its next batches are a pure function of this.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct MindSnapshot {
-    client: LlmClientState,
-    learner: Option<ActiveLearner>,
-    student_state: Vec<Option<StudentState>>,
-    kept_offsets: Vec<Option<Vec<f64>>>,
-    is_shared: bool,
+#[derive(Clone, Debug, PartialEq)]
+pub struct MindState {
+    pub client: LlmClientState,
+    pub learner: Option<ActiveLearner>,
+    pub student_state: Vec<Option<StudentState>>,
+    pub kept_offsets: Vec<Option<Vec<f64>>>,
+    pub is_shared: bool,
 }
 
 pub struct ModelMind {
@@ -101,8 +83,8 @@ impl ModelMind {
         (self.client.model, self.client.record) = (None, calls.into());
     }
 
-    pub fn snapshot(&self) -> MindSnapshot {
-        MindSnapshot {
+    pub fn state(&self) -> MindState {
+        MindState {
             client: self.client.state.clone(),
             learner: self.learner.clone(),
             student_state: self.student_state.clone(),
@@ -111,14 +93,26 @@ impl ModelMind {
         }
     }
 
-    /// The snapshot must be of a mind with the same world and settings.
-    pub fn restore(&mut self, snapshot: MindSnapshot) {
-        let MindSnapshot { client, learner, student_state, kept_offsets, is_shared } = snapshot;
-        (self.client.state, self.learner, self.student_state) = (client, learner, student_state);
-        self.subjects.iter_mut().zip(kept_offsets).for_each(|(it, kept)| it.kept_offsets = kept);
-        if is_shared {
+    /// Takes on the state of a mind that had the same world and settings.
+    ///
+    /// Returns whether every student fits. One with another number of features, from a version that
+    /// counted them differently, is dropped.
+    pub fn restore(&mut self, state: MindState) -> bool {
+        self.client.state = state.client;
+        self.learner = state.learner;
+        self.student_state = state.student_state;
+        for (model, offsets) in self.subjects.iter_mut().zip(state.kept_offsets) {
+            model.kept_offsets = offsets;
+        }
+        if state.is_shared {
             self.share();
         }
+        let mut all_fit = true;
+        for (model, saved) in self.subjects.iter().zip(&mut self.student_state) {
+            all_fit &=
+                saved.take_if(|saved| saved.student.features != model.features.count()).is_none();
+        }
+        all_fit
     }
 
     /// Without a budget the students answer nothing in a run, but they have heard all the model's answers.

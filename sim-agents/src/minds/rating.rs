@@ -40,8 +40,13 @@ pub(crate) fn rate(
     buckets.into_iter().for_each(|buckets| buckets.spend(bucket, reply.cost));
     let calls = (reply.first.0..).step_by(each);
     for ((&(at, _), scores), call) in cases.iter().zip(reply.results.chunks(each)).zip(calls) {
-        let numbers = scores.iter().flatten().map(|&score| libm::exp(score.into())).collect();
-        lines[at] = Some(Line { text: "".into(), numbers, call: Some(CallId(call)) });
+        lines[at] = Some(line(scores.iter().flatten(), CallId(call)));
     }
     Ok(lines)
+}
+
+/// Turns a judge's log-probabilities, for one question after another, into a line with no words.
+pub(super) fn line<'a>(scores: impl Iterator<Item = &'a f32>, first_call: CallId) -> Line {
+    let numbers = scores.map(|&score| libm::exp(score.into())).collect();
+    Line { text: "".into(), numbers, call: Some(first_call) }
 }

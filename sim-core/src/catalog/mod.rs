@@ -6,8 +6,6 @@ use std::sync::Arc;
 
 use self::template::Template;
 use crate::ids::{CueId, MemoryKindId, MindId, QuestionId};
-use crate::mind::MindAssignment;
-use crate::question::{Answer, Question, Source};
 
 #[derive(Clone, Debug, Default)]
 pub struct Catalog {
@@ -45,9 +43,8 @@ pub struct Catalog {
     /// The values that a post carries.
     pub carried: Vec<String>,
     pub interventions: Vec<String>,
-    /// The groups that have a mind of their own, and who is in which.
+    /// The groups that have a mind of their own.
     pub groups: Vec<String>,
-    pub mind_assignment: Option<Arc<dyn MindAssignment>>,
 }
 
 impl Catalog {
@@ -104,23 +101,6 @@ impl Catalog {
             (self.carried == old.carried, "values that posts carry"),
         ];
         checks.into_iter().find_map(|(fits, what)| (!fits).then_some(what))
-    }
-
-    /// Multiplies each answer by the base rates that hold for it. An external one stands as it is.
-    pub(crate) fn tilt(&self, kind: QuestionId, questions: &[Question], answers: &mut [Answer]) {
-        for &cue in &self.question(kind).cues {
-            let Some(CueEffect::Rates(factors)) = &self.cues[cue.index()].force else { continue };
-            for (question, Answer { probs, source, .. }) in questions.iter().zip(&mut *answers) {
-                if *source != Source::External && question.situations[0].cues.contains(&cue) {
-                    probs
-                        .iter_mut()
-                        .zip(question.legal.iter())
-                        .for_each(|(it, at)| *it *= factors[at]);
-                    let total: f32 = probs.iter().sum();
-                    probs.iter_mut().for_each(|it| *it /= total);
-                }
-            }
-        }
     }
 }
 

@@ -1,14 +1,13 @@
 //! Where an agent stands in the society: its money, job, family and plans. Each part means
 //! something only in a world that has the block for it.
 
+use super::family::Family;
+use super::money::{Debt, Money};
 use bevy_ecs::component::Component;
-use serde::{Deserialize, Serialize};
 
 use crate::ids::{AgentId, EmployerId, QuestionId};
-use crate::society::family::Family;
-use crate::society::ledger::{Debt, Money};
 
-#[derive(Component, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Component, Clone, Debug, Default, PartialEq)]
 pub struct Life {
     pub arrived: u32,
     /// Dead, or moved away.
@@ -28,7 +27,7 @@ impl Life {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Job {
     pub employer: EmployerId,
     /// From 0.
@@ -37,11 +36,21 @@ pub struct Job {
 }
 
 /// A meeting that is agreed. Both hold it.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Appointment {
     /// The question that led to it.
     pub occasion: QuestionId,
     pub tick: u32,
     pub with: AgentId,
     pub is_seeker: bool,
+}
+
+impl Life {
+    pub fn debt(&self) -> Money {
+        Money(self.debts.iter().map(|debt| debt.owed.0).sum())
+    }
+
+    pub fn debt_to(&self, lender: AgentId) -> Option<&Debt> {
+        self.debts.iter().find(|debt| debt.lender == lender)
+    }
 }

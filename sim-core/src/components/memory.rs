@@ -1,14 +1,17 @@
 //! Bounded memories: small typed records that are cheap to recall for everyone. An episode, a
 //! belief and a lasting memory differ only in their kind and their detail.
 
+use smallvec::SmallVec;
 use std::sync::Arc;
 
 use bevy_ecs::component::Component;
-use serde::{Deserialize, Serialize};
 
 use super::persona::Personas;
 use crate::catalog::Catalog;
 use crate::ids::{AgentId, MemoryKindId};
+
+/// The memories that come to mind at one moment, oldest first.
+pub type Recalled = SmallVec<[Memory; 3]>;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Memory {
@@ -21,7 +24,7 @@ pub struct Memory {
     pub detail: Option<Arc<MemoryDetail>>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct MemoryDetail {
     /// What was said, if the model voiced it.
     pub quote: Option<Arc<str>>,
@@ -84,10 +87,10 @@ impl Memory {
 
 /// An agent's memories, oldest first. There is at most one of a kind about a person, so routine
 /// cannot crowd out the rest.
-#[derive(Component, Clone, Debug, Default)]
+#[derive(Component, Clone, Debug, Default, PartialEq)]
 pub struct Memories {
-    pub(crate) held: Vec<Memory>,
-    pub(crate) formed: u32,
+    pub held: Vec<Memory>,
+    pub formed: u32,
 }
 
 impl Memories {
@@ -116,6 +119,29 @@ impl Memories {
             }
         }
         Some(memory)
+    }
+}
+
+impl Memories {
+    /// The `count` with the highest `score` above zero, oldest first.
+    pub fn strongest(&self, count: usize, score: impl Fn(&Memory) -> f32) -> Recalled {
+        if count == 0 {
+            return Recalled::new();
+        }
+        let mut best = SmallVec::<[(f32, usize); 8]>::new();
+        // Once `best` is full, what is weaker than all of it needs no place found.
+        let mut weakest = 0.0;
+        // The newest first, since they are likely to be the strongest.
+        for (index, memory) in self.held.iter().enumerate().rev() {
+            let score = score(memory);
+            if score > weakest {
+                best.truncate(count - 1);
+                best.insert(best.partition_point(|&(other, _)| other >= score), (score, index));
+                weakest = best.get(count - 1).map_or(weakest, |last| last.0);
+            }
+        }
+        best.sort_unstable_by_key(|&(_, index)| index);
+        best.iter().map(|&(_, index)| self.held[index].clone()).collect()
     }
 }
 

@@ -1,7 +1,10 @@
 //! The components of an agent's entity.
 
+use std::fmt::Write;
+
+use crate::catalog::template::{SlotField, SlotOwner, Template, TemplatePiece};
+use crate::catalog::{AttributeKind, Catalog};
 use bevy_ecs::component::Component;
-use smallvec::SmallVec;
 
 use crate::ids::AgentId;
 use crate::rng::AgentKey;
@@ -24,15 +27,47 @@ impl Persona {
     }
 }
 
-/// One value for each of the catalog's stats. A few lie in the table itself, which saves a read.
-#[derive(Component)]
-pub(crate) struct Stats(pub(crate) SmallVec<[f64; 4]>);
-
-/// For each kind of question, the option that the agent holds to, if any.
-#[derive(Component)]
-pub(crate) struct Picks(pub(crate) Vec<Option<u8>>);
-
 /// All that a mind may look up. Stats, ties and memories reach it only inside a question.
 pub trait Personas: Sync {
     fn persona(&self, agent: AgentId) -> &Persona;
+}
+
+impl Template {
+    /// Loading a world checks that `other` is present wherever a template mentions them.
+    pub fn fill(&self, catalog: &Catalog, me: &Persona, other: Option<&Persona>) -> String {
+        let mut out = String::new();
+        for piece in &self.0 {
+            match (piece, other) {
+                (TemplatePiece::Text(text), _) => out.push_str(text),
+                (TemplatePiece::Slot(SlotOwner::Me, field), _) => {
+                    field.write(catalog, me, &mut out)
+                }
+                (TemplatePiece::Slot(SlotOwner::Other, field), Some(other)) => {
+                    field.write(catalog, other, &mut out);
+                }
+                (TemplatePiece::Slot(SlotOwner::Other, _), None) => out.push_str("someone"),
+            }
+        }
+        out
+    }
+}
+
+impl SlotField {
+    fn write(self, catalog: &Catalog, persona: &Persona, out: &mut String) {
+        match self {
+            Self::Name => out.push_str(&persona.name),
+            Self::FirstName => out.push_str(persona.first_name()),
+            Self::Attribute(id) => {
+                let value = persona.attributes[id.index()];
+                match &catalog.attributes[id.index()].kind {
+                    AttributeKind::Category(values) => out.push_str(&values[value as usize]),
+                    AttributeKind::Truth => out.push_str(if value == 0.0 { "no" } else { "yes" }),
+                    AttributeKind::Number { integer, .. } => {
+                        // Writing to a string cannot fail.
+                        let _ = write!(out, "{value:.*}", usize::from(!integer));
+                    }
+                }
+            }
+        }
+    }
 }

@@ -3,6 +3,8 @@
 pub(crate) mod state;
 pub(crate) mod tick;
 
+use crate::ids::{AgentId, MindId, QuestionId};
+use crate::society::SocietyView;
 use std::sync::Arc;
 
 use self::tick::{MAX_ROUNDS, Tick};
@@ -24,6 +26,28 @@ pub trait Mechanism: Send + Sync {
     fn run(&self, tick: &mut Tick<'_>) -> Result<(), TickError>;
 }
 
+/// Says which mind a question is for.
+pub trait MindAssignment: Send + Sync {
+    /// A narrator's has no `agent`.
+    fn mind(
+        &self,
+        society: &SocietyView<'_>,
+        tick: u32,
+        kind: QuestionId,
+        agent: Option<AgentId>,
+    ) -> Result<MindId, TickError>;
+}
+
+/// A world's rules, which stay the same from tick to tick.
+#[derive(Clone)]
+pub struct Ruleset {
+    pub catalog: Arc<Catalog>,
+    /// The mechanisms, in the order that they run.
+    pub mechanisms: Arc<[Arc<dyn Mechanism>]>,
+    /// Only a world with groups assigns its questions to different minds.
+    pub mind_assignment: Option<Arc<dyn MindAssignment>>,
+}
+
 #[derive(Debug, thiserror::Error)]
 pub enum TickError {
     /// The world's rules cannot be carried out, such as a division by zero.
@@ -38,15 +62,14 @@ pub enum TickError {
 }
 
 /// The numbers that run on from tick to tick.
-#[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
-pub(crate) struct Clock {
-    pub(crate) seed: u64,
-    pub(crate) tick: u32,
-    pub(crate) decisions: u64,
-    pub(crate) conversations: u64,
-    pub(crate) episodes: u64,
-    #[serde(skip)]
-    pub(crate) branch: Option<Branch>,
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Clock {
+    pub seed: u64,
+    pub tick: u32,
+    pub decisions: u64,
+    pub conversations: u64,
+    pub episodes: u64,
+    pub branch: Option<Branch>,
 }
 
 /// Another way that a run could have gone: one decision is taken a given way, and all dice from
@@ -61,7 +84,7 @@ pub struct Branch {
 
 pub struct Engine {
     pub(crate) society: Society,
-    pub(crate) mechanisms: Arc<[Arc<dyn Mechanism>]>,
+    pub(crate) rules: Ruleset,
     pub(crate) clock: Clock,
     /// The last tick's number of events, so that the next one's log need not grow.
     pub(crate) events: usize,
@@ -81,17 +104,17 @@ impl Mind for NoMind {
 impl Engine {
     /// `found` fills an empty society. Its arrivals, transfers and memories are logged as tick 0.
     pub fn new(
-        catalog: Arc<Catalog>,
-        mechanisms: Arc<[Arc<dyn Mechanism>]>,
+        rules: Ruleset,
         seed: u64,
         found: impl FnOnce(&mut Tick<'_>) -> Result<(), TickError>,
     ) -> Result<Self, TickError> {
-        let (mut society, mut clock) = (Society::new(catalog), Clock { seed, ..Clock::default() });
+        let (mut society, mut clock) =
+            (Society::new(rules.catalog.clone()), Clock { seed, ..Clock::default() });
         let (mind, log) = (&mut NoMind, TickLog::default());
-        let mut tick = Tick::new(&mut society, &mut clock, mind, log);
+        let mut tick = Tick::new(&mut society, &mut clock, mind, None, log);
         found(&mut tick)?;
         let founding = TickLog { events: Vec::new(), ..tick.log };
-        Ok(Self { society, mechanisms, clock, events: 0, founding })
+        Ok(Self { society, rules, clock, events: 0, founding })
     }
 
     /// The same society, with other dice from now on.
@@ -102,6 +125,10 @@ impl Engine {
 
     pub fn society(&self) -> &Society {
         &self.society
+    }
+
+    pub fn clock(&self) -> Clock {
+        self.clock
     }
 
     /// The last tick that has run.
@@ -133,8 +160,9 @@ impl Engine {
     ) -> Result<TickLog, TickError> {
         let events = Vec::with_capacity(self.events + self.events / 8);
         let log = TickLog { tick: self.clock.tick, events, ..std::mem::take(&mut self.founding) };
-        let mut tick = Tick::new(&mut self.society, &mut self.clock, mind, log);
-        for mechanism in self.mechanisms.iter() {
+        let mind_assignment = self.rules.mind_assignment.as_deref();
+        let mut tick = Tick::new(&mut self.society, &mut self.clock, mind, mind_assignment, log);
+        for mechanism in self.rules.mechanisms.iter() {
             run(mechanism.as_ref(), &mut tick)?;
         }
         self.events = tick.log.events.len();

@@ -1,5 +1,9 @@
 //! A tick in progress: all that a mechanism can ask, change and log.
 
+use super::MindAssignment;
+use crate::catalog::{Catalog, CueEffect};
+use crate::question::normalised;
+use crate::resources::registry::Treatment;
 use rand::RngExt;
 use rayon::prelude::*;
 
@@ -13,8 +17,8 @@ use crate::mind::{Mind, MindError, Round};
 use crate::question::{Answer, Line, LineRequest, Question, Situation};
 use crate::resources::board::Board;
 use crate::rng::{RngDomain, RngKey, weighted_index};
+use crate::society::Society;
 use crate::society::change::Change;
-use crate::society::{Society, Treatment};
 
 /// The most rounds in one tick.
 pub(crate) const MAX_ROUNDS: u32 = 4096;
@@ -34,6 +38,7 @@ pub struct Tick<'a> {
     society: &'a mut Society,
     clock: &'a mut Clock,
     mind: &'a mut dyn Mind,
+    mind_assignment: Option<&'a dyn MindAssignment>,
     pub(crate) log: TickLog,
     rounds: u32,
 }
@@ -43,9 +48,10 @@ impl<'a> Tick<'a> {
         society: &'a mut Society,
         clock: &'a mut Clock,
         mind: &'a mut dyn Mind,
+        mind_assignment: Option<&'a dyn MindAssignment>,
         log: TickLog,
     ) -> Self {
-        Self { society, clock, mind, log, rounds: 0 }
+        Self { society, clock, mind, mind_assignment, log, rounds: 0 }
     }
 
     pub fn now(&self) -> u32 {
@@ -77,7 +83,7 @@ impl<'a> Tick<'a> {
         let mut answers = self.ask((kind, number, &minds), questions.len(), |mind, round| {
             mind.choose(round, &questions)
         })?;
-        self.society.catalog().tilt(kind, &questions, &mut answers);
+        apply_base_rates(self.society.catalog(), kind, &questions, &mut answers);
         let first = self.clock.decisions;
         self.clock.decisions += questions.len() as u64;
         let name = &self.society.catalog().question(kind).name;
@@ -144,7 +150,7 @@ impl<'a> Tick<'a> {
         asked: &[T],
         agent: fn(&T) -> Option<AgentId>,
     ) -> Result<Vec<MindId>, TickError> {
-        let Some(mind_assignment) = &self.society.catalog().mind_assignment else {
+        let Some(mind_assignment) = self.mind_assignment else {
             return Ok(Vec::new());
         };
         let (society, now) = (&self.society.view(), self.now());
@@ -279,4 +285,24 @@ fn pick(question: &Question, answer: &Answer, rng_key: RngKey) -> Option<usize> 
         && probs.iter().all(|&prob| prob >= 0.0)
         && (probs.iter().sum::<f32>() - 1.0).abs() < 1e-3;
     is_distribution.then(|| weighted_index(probs, rng_key.stream().random()))?
+}
+
+/// Multiplies each answer by the base rates that hold for it, unless the answer is final.
+fn apply_base_rates(
+    catalog: &Catalog,
+    kind: QuestionId,
+    questions: &[Question],
+    answers: &mut [Answer],
+) {
+    for &cue in &catalog.question(kind).cues {
+        let Some(CueEffect::Rates(factors)) = &catalog.cues[cue.index()].force else { continue };
+        for (question, Answer { probs, is_final, .. }) in questions.iter().zip(&mut *answers) {
+            if !*is_final && question.situations[0].cues.contains(&cue) {
+                for (prob, option) in probs.iter_mut().zip(question.legal.iter()) {
+                    *prob *= factors[option];
+                }
+                *probs = normalised(std::mem::take(probs));
+            }
+        }
+    }
 }

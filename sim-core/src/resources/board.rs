@@ -4,11 +4,9 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
 use crate::ids::{AgentId, ConversationId};
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Board {
     /// Oldest first. A post's *number* counts all that came before it.
     pub posts: VecDeque<Post>,
@@ -29,7 +27,7 @@ impl Board {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Post {
     /// A post and its comments are one conversation.
     pub id: ConversationId,
@@ -46,7 +44,7 @@ pub struct Post {
     pub is_removed: bool,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct BoardMember {
     /// The numbers of its latest posts and reposts, each with the tick of sharing, oldest first.
     pub shared: Vec<(u64, u32)>,
@@ -54,7 +52,7 @@ pub struct BoardMember {
     pub shown: Vec<Impression>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Impression {
     pub post: u64,
     /// Of the latest.

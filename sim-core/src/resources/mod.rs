@@ -2,3 +2,5 @@
 
 pub(crate) mod board;
 pub(crate) mod network;
+
+pub(crate) mod registry;

@@ -1,9 +1,10 @@
 //! How people, their ties and their money change during a run. Changes are worked out in parallel,
 //! from the state before any of them, and applied in order.
 
+use crate::components::money::Money;
+use crate::log::Transfer;
 use rand::RngExt;
 
-use super::ledger::{Money, Transfer};
 use super::{Society, SocietyMut};
 use crate::components::life::{Appointment, Job};
 use crate::components::memory::{Memory, MemoryDetail};

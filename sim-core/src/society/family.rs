@@ -1,29 +1,10 @@
 //! Partners, parents and households. Every bond is held at both of its ends.
 
-use serde::{Deserialize, Serialize};
-use smallvec::SmallVec;
+use crate::components::family::Family;
 
 use super::{SocietyMut, SocietyView};
 use crate::components::life::Life;
 use crate::ids::AgentId;
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Family {
-    pub partner: Option<AgentId>,
-    pub is_married: bool,
-    /// These two keep those who are gone.
-    pub parents: SmallVec<[AgentId; 2]>,
-    pub children: SmallVec<[AgentId; 4]>,
-    pub household: u32,
-    pub housemates: SmallVec<[AgentId; 4]>,
-}
-
-impl Family {
-    /// Its children who live with it.
-    pub fn dependants(&self) -> impl Iterator<Item = AgentId> {
-        self.children.iter().copied().filter(|child| self.housemates.contains(child))
-    }
-}
 
 /// An agent, any partner, and the dependants of either, by id.
 fn nucleus(lives: &[Life], agent: AgentId) -> Vec<AgentId> {

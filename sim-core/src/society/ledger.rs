@@ -1,61 +1,15 @@
 //! Money. It only ever moves from one balance to another, so all the balances add up to zero: an
 //! account that is a source goes negative, and an agent never does.
 
-use serde::{Deserialize, Serialize};
+use crate::components::money::{Debt, Money};
+use crate::log::{Party, Transfer};
 
 use super::SocietyMut;
-use crate::components::life::Life;
-use crate::ids::{AccountId, AgentId};
+use crate::ids::AgentId;
 use crate::log::{Cause, EngineEvent, Event, TickLog};
 
 /// The most lenders that an agent can owe at once.
 const MAX_DEBTS: usize = 8;
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Money(pub i64);
-
-impl Money {
-    /// No balance passes this either way, so each is exact as a float.
-    pub const LIMIT: Self = Self(1 << 53);
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Party {
-    Agent(AgentId),
-    Account(AccountId),
-}
-
-impl Party {
-    pub fn agent(self) -> Option<AgentId> {
-        if let Self::Agent(agent) = self { Some(agent) } else { None }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Transfer {
-    pub from: Party,
-    pub to: Party,
-    pub amount: Money,
-    pub cause: Cause,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Debt {
-    pub lender: AgentId,
-    pub owed: Money,
-    /// The tick of the first loan that is part of it.
-    pub since: u32,
-}
-
-impl Life {
-    pub fn debt(&self) -> Money {
-        Money(self.debts.iter().map(|debt| debt.owed.0).sum())
-    }
-
-    pub fn debt_to(&self, lender: AgentId) -> Option<&Debt> {
-        self.debts.iter().find(|debt| debt.lender == lender)
-    }
-}
 
 impl SocietyMut<'_> {
     fn balance(&mut self, party: Party) -> &mut i64 {

@@ -6,22 +6,21 @@ pub(crate) mod family;
 pub(crate) mod ledger;
 pub(crate) mod recall;
 
-use std::collections::{BTreeMap, BTreeSet};
+use crate::components::money::Money;
+use crate::components::stats::{Picks, Stats};
+use crate::resources::registry::Registry;
 use std::sync::Arc;
 
 use bevy_ecs::change_detection::ContiguousMut;
 use bevy_ecs::query::QueryState;
 use bevy_ecs::world::World;
-use serde::{Deserialize, Serialize};
 
-use self::ledger::Money;
 use crate::catalog::Catalog;
 use crate::components::life::Life;
 use crate::components::memory::Memories;
-use crate::components::persona::{Persona, Personas, Picks, Stats};
-use crate::ids::{AgentId, EmployerId, QuestionId, StatId};
+use crate::components::persona::{Persona, Personas};
+use crate::ids::{AgentId, QuestionId};
 use crate::question::Question;
-use crate::resources::board::Board;
 use crate::resources::network::Network;
 use crate::rng::AgentKey;
 
@@ -34,63 +33,6 @@ type ComponentsMut = (
     &'static mut Memories,
     &'static mut Life,
 );
-
-/// What belongs to the society as a whole.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Registry {
-    /// Those who are here, by id.
-    pub living: Vec<AgentId>,
-    /// How many it started with. They have the first ids.
-    pub founders: usize,
-    /// The balance of each of the catalog's accounts.
-    pub accounts: Vec<Money>,
-    /// The level of each of the catalog's stocks.
-    pub stocks: Vec<f64>,
-    /// The latest value of each metric that has had one.
-    pub metrics: BTreeMap<String, f64>,
-    /// The mean and spread that each part of the life reward is measured against, once known.
-    pub reward_normalizers: Vec<(f64, f64)>,
-    pub board: Board,
-    /// Each intervention that has begun, by name.
-    pub treatments: BTreeMap<String, Treatment>,
-    /// The employers that have been closed.
-    pub closed: BTreeSet<EmployerId>,
-    households: u32,
-    /// By a holder and a claim's stat, the ties that they have got to with it, sorted.
-    pub(crate) approached: BTreeMap<(AgentId, StatId), Vec<AgentId>>,
-}
-
-/// When an intervention began, and whom it befell.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Treatment {
-    pub tick: u32,
-    /// Sorted.
-    pub agents: Vec<AgentId>,
-}
-
-impl Registry {
-    pub fn is_treated(&self, intervention: &str, agent: AgentId) -> bool {
-        self.treatments.get(intervention).is_some_and(|it| it.agents.binary_search(&agent).is_ok())
-    }
-
-    /// Whom an agent has had their chance to tell a claim, by id.
-    pub fn approached(&self, claim: StatId, agent: AgentId) -> &[AgentId] {
-        self.approached.get(&(agent, claim)).map_or(&[], Vec::as_slice)
-    }
-
-    /// Of a tie that has ended, so that the record is as bounded as ties are.
-    pub(crate) fn forget_approaches(&mut self, agent: AgentId, other: AgentId) {
-        let onward = self.approached.range_mut((agent, StatId::from(0))..);
-        for (_, done) in onward.take_while(|(key, _)| key.0 == agent) {
-            done.retain(|&it| it != other);
-        }
-    }
-
-    pub(crate) fn new_household(&mut self) -> u32 {
-        self.households += 1;
-        self.households - 1
-    }
-}
 
 /// Every agent has the same components and none is despawned, so they lie in one table, in the
 /// order of their ids. A pass borrows its columns once: a query for each agent is far slower.

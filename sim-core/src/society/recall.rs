@@ -1,13 +1,10 @@
 //! Which memories come to mind: by importance, recency and certainty, times their relevance to the
 //! moment, times how close they are to the person concerned.
 
-use smallvec::SmallVec;
-
 use super::SocietyView;
-use crate::components::memory::{Memories, Memory};
+use crate::components::memory::Memory;
+use crate::components::memory::Recalled;
 use crate::ids::AgentId;
-
-pub type Recalled = SmallVec<[Memory; 3]>;
 
 /// What brings memories to mind.
 pub struct RecallQuery<'a> {
@@ -39,28 +36,5 @@ impl SocietyView<'_> {
                 topics.iter().map(|topic| topic[memory.kind.index()]).fold(1.0, f32::max);
             memory.strength(self.catalog, now) * relevance * closeness
         })
-    }
-}
-
-impl Memories {
-    /// The `count` with the highest `score` above zero, oldest first.
-    pub fn strongest(&self, count: usize, score: impl Fn(&Memory) -> f32) -> Recalled {
-        if count == 0 {
-            return Recalled::new();
-        }
-        let mut best = SmallVec::<[(f32, usize); 8]>::new();
-        // Once `best` is full, what is weaker than all of it needs no place found.
-        let mut weakest = 0.0;
-        // The newest first, since they are likely to be the strongest.
-        for (index, memory) in self.held.iter().enumerate().rev() {
-            let score = score(memory);
-            if score > weakest {
-                best.truncate(count - 1);
-                best.insert(best.partition_point(|&(other, _)| other >= score), (score, index));
-                weakest = best.get(count - 1).map_or(weakest, |last| last.0);
-            }
-        }
-        best.sort_unstable_by_key(|&(_, index)| index);
-        best.iter().map(|&(_, index)| self.held[index].clone()).collect()
     }
 }

@@ -1,5 +1,6 @@
 //! Reads a table's rows back, tick by tick. The parts may have been damaged or rewritten.
 
+use crate::disk::{self, FileRecord};
 use std::collections::VecDeque;
 use std::fs::File;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -13,7 +14,7 @@ use parquet::arrow::arrow_reader::{
     ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
 };
 
-use super::scan::{Cell, Column};
+use super::cell::{Cell, Column};
 use crate::Error;
 use crate::run::parts::LAST_PART;
 use crate::run::stored_run::StoredRun;
@@ -21,8 +22,11 @@ use crate::run::stored_run::StoredRun;
 pub struct Cursor {
     /// The part being read.
     path: PathBuf,
-    /// The parts after it, each with the tick of its last row.
-    waiting: VecDeque<(PathBuf, u32)>,
+    /// The table's folder, and the parts that are still to be opened.
+    folder: PathBuf,
+    waiting: VecDeque<FileRecord>,
+    /// Whether each part's checksum is checked before it is read.
+    verifies: bool,
     /// The tick of the last row of the parts opened so far.
     opened_to: Option<u32>,
     reader: Option<ParquetRecordBatchReader>,
@@ -36,10 +40,20 @@ impl Cursor {
     /// At the first part that has a row of `tick` or later.
     pub fn new(run: &StoredRun, table: &str, tick: u32) -> Self {
         let parts = run.manifest().parts(table).iter().filter(|part| part.tick >= tick);
-        let waiting =
-            parts.map(|part| (run.path.join(table).join(&part.file), part.tick)).collect();
-        let (path, opened_to, reader, columns, held) = Default::default();
-        Self { path, waiting, opened_to, reader, columns, held }
+        Self {
+            path: PathBuf::new(),
+            folder: run.path.join(table),
+            waiting: parts.cloned().collect(),
+            verifies: false,
+            opened_to: None,
+            reader: None,
+            columns: None,
+            held: None,
+        }
+    }
+
+    pub(crate) fn verifying(self, verifies: bool) -> Self {
+        Self { verifies, ..self }
     }
 
     /// Passes over the rows up to `tick`.
@@ -49,7 +63,7 @@ impl Cursor {
     }
 
     pub(crate) fn without_last_sample(mut self) -> Self {
-        self.waiting.retain(|(path, _)| !path.ends_with(LAST_PART));
+        self.waiting.retain(|part| part.file != LAST_PART);
         self
     }
 
@@ -79,8 +93,8 @@ impl Cursor {
     pub fn next(&mut self, tick: u32) -> Result<Option<RecordBatch>, Error> {
         while self.held.as_ref().is_none_or(|(_, ticks)| ticks.is_empty()) {
             // A part is not opened early, so that damage to it is met at its own ticks.
-            let is_later = |(path, last): &(PathBuf, u32)| {
-                self.opened_to >= Some(tick) || (path.ends_with(LAST_PART) && tick < *last)
+            let is_later = |part: &FileRecord| {
+                self.opened_to >= Some(tick) || (part.file == LAST_PART && tick < part.tick)
             };
             let is_early = self.reader.is_none() && self.waiting.front().is_some_and(is_later);
             if is_early || !self.read()? {
@@ -100,8 +114,12 @@ impl Cursor {
         let reader = match &mut self.reader {
             Some(reader) => reader,
             None => {
-                let Some((path, last)) = self.waiting.pop_front() else { return Ok(false) };
-                (self.path, self.opened_to) = (path, Some(last));
+                let Some(part) = self.waiting.pop_front() else { return Ok(false) };
+                if self.verifies {
+                    disk::verify(&self.folder, &part)?;
+                }
+                self.path = self.folder.join(&part.file);
+                self.opened_to = Some(part.tick);
                 let mut builder = open(&self.path)?.with_batch_size(4096);
                 if let Some(columns) = self.columns {
                     let names = columns.iter().chain(&["tick"]);
@@ -134,11 +152,6 @@ pub(crate) fn open(path: &Path) -> Result<ParquetRecordBatchReaderBuilder<File>,
     // Then a part has the same types whichever library wrote it.
     let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
     guarded(path, || ParquetRecordBatchReaderBuilder::try_new_with_options(file, options))
-}
-
-pub(crate) fn row_bytes(path: &Path) -> Result<u64, Error> {
-    let groups = open(path)?.metadata().row_groups().to_vec();
-    Ok(groups.iter().map(|group| group.compressed_size() as u64).sum())
 }
 
 /// Parquet's reader panics on some damaged files.

@@ -4,3 +4,5 @@ pub(crate) mod comparison;
 pub(crate) mod cursor;
 pub(crate) mod recorded;
 pub(crate) mod scan;
+
+pub(crate) mod cell;

@@ -1,76 +1,141 @@
-//! The answers that a run recorded, which stand in for its model and its external minds in a replay.
+//! Reads back what a run's minds did in each tick: their calls, their answers and their words.
 
-use std::collections::BTreeMap;
+use sim_core::{
+    AgentId, Answer, Audit, Call, CallId, CallPurpose, CallResult, Catalog, ConversationId,
+    DecisionId, Exchange, Line, MindId, PerOption, RecordedLines, Source,
+};
 
-use arrow_array::cast::AsArray;
-use arrow_array::types::{Float32Type, Int32Type};
-use arrow_array::{Array, RecordBatch};
-use sim_core::{CallResult, Exchange, PerOption};
-
+use super::cell::Cell;
 use super::cursor::Cursor;
 use crate::Error;
 use crate::run::stored_run::StoredRun;
 
-/// What a run's model answered.
-pub struct RecordedCalls(Cursor);
+const CALL_COLUMNS: [&str; 15] = [
+    "call",
+    "purpose",
+    "question",
+    "group",
+    "agent",
+    "decision",
+    "batch",
+    "prompt",
+    "tokens",
+    "logprobs",
+    "text",
+    "finished",
+    "student_probs",
+    "student_error",
+    "average_error",
+];
 
-impl RecordedCalls {
-    /// Those of the ticks after `tick`.
-    pub fn after(run: &StoredRun, tick: u32) -> Result<Self, Error> {
-        let mut cursor = Cursor::new(run, "calls", tick + 1);
-        cursor.skip(tick).map(|()| Self(cursor))
-    }
-
-    /// By the group whose mind made them. Ticks must be asked for in order.
-    pub fn of_tick(&mut self, tick: u32) -> Result<BTreeMap<Option<String>, Vec<Exchange>>, Error> {
-        let mut calls = BTreeMap::<_, Vec<_>>::new();
-        while let Some(rows) = self.0.next(tick)? {
-            for row in 0..rows.num_rows() {
-                let (group, exchange) = exchange(&rows, row).ok_or_else(|| self.0.misshapen())?;
-                calls.entry(group).or_default().push(exchange);
-            }
-        }
-        Ok(calls)
-    }
+/// A reader of `calls`, `decisions` and `utterances`. Each must be asked for its ticks in order.
+pub struct RecordedTicks {
+    calls: Cursor,
+    decisions: Cursor,
+    utterances: Cursor,
 }
 
-/// What another program answered in a run.
-pub struct RecordedDecisions(Cursor);
-
-impl RecordedDecisions {
-    /// From about `tick` on.
-    pub fn near(run: &StoredRun, tick: u32) -> Self {
-        Self(Cursor::new(run, "decisions", tick).only(&["decision", "source", "probs"]))
+impl RecordedTicks {
+    /// Starts after `tick`. A caller that takes the rows on trust has their checksums `verified`.
+    pub fn after(run: &StoredRun, tick: u32, verified: bool) -> Self {
+        let cursor =
+            |table, columns| Cursor::new(run, table, tick + 1).only(columns).verifying(verified);
+        Self {
+            calls: cursor("calls", &CALL_COLUMNS),
+            decisions: cursor("decisions", &["decision", "source", "probs"]),
+            utterances: cursor("utterances", &["conversation", "decision", "text", "call"]),
+        }
     }
 
-    /// By decision, up to this tick. Ticks must be asked for in order.
-    pub fn until(&mut self, tick: u32) -> Result<BTreeMap<u64, PerOption>, Error> {
-        let mut answers = BTreeMap::new();
-        self.0.each(tick, |[decision, source, probs]| {
-            if source.text()? == sim_core::Source::External.name() {
-                let probs = probs.list()?.map(|prob| Some(prob.number()? as f32));
-                answers.insert(decision.whole()? as u64, probs.collect::<Option<_>>()?);
-            }
+    /// Returns a tick's calls. `catalog` is that of the world that the tick ran in.
+    pub fn calls(&mut self, tick: u32, catalog: &Catalog) -> Result<Vec<Call>, Error> {
+        let mut calls = Vec::new();
+        each_in_tick(&mut self.calls, tick, |cells| {
+            calls.push(call(cells, catalog)?);
+            Some(())
+        })?;
+        Ok(calls)
+    }
+
+    /// Returns a tick's answers, in order. They are final, and are not linked to their calls.
+    pub fn answers(&mut self, tick: u32) -> Result<Vec<(DecisionId, Answer)>, Error> {
+        let mut answers = Vec::new();
+        each_in_tick(&mut self.decisions, tick, |[decision, source, probs]| {
+            let name = source.text()?;
+            let source = Source::ALL.into_iter().find(|source| source.name() == name)?;
+            let answer = Answer { is_final: true, ..Answer::new(floats(probs)?, source) };
+            answers.push((DecisionId(decision.whole()? as u64), answer));
             Some(())
         })?;
         Ok(answers)
     }
+
+    /// Returns the words of a tick's voiced utterances. A story's numbers are only in its call.
+    pub fn lines(&mut self, tick: u32) -> Result<RecordedLines, Error> {
+        let mut lines = RecordedLines::new();
+        each_in_tick(&mut self.utterances, tick, |[conversation, decision, text, call]| {
+            if let Some(text) = text.text() {
+                let call = call.whole().map(|id| CallId(id as u64));
+                let key = (ConversationId(conversation.whole()? as u64), decision_id(decision));
+                lines.insert(key, Line { text: text.into(), numbers: Vec::new(), call });
+            }
+            Some(())
+        })?;
+        Ok(lines)
+    }
 }
 
-fn exchange(rows: &RecordBatch, row: usize) -> Option<(Option<String>, Exchange)> {
-    let column = |name| rows.column_by_name(name).filter(|column| column.is_valid(row));
-    let number = |name| Some(column(name)?.as_primitive_opt::<Int32Type>()?.value(row) as u32);
-    let text = |name| Some(column(name)?.as_string_opt::<i32>()?.value(row).to_owned());
-    let result = match column("logprobs") {
-        Some(lists) => {
-            let scores = lists.as_list_opt::<i32>()?.value(row);
-            CallResult::Scores(scores.as_primitive_opt::<Float32Type>()?.values().to_vec())
-        }
-        None => {
-            let finished = column("finished")?.as_boolean_opt()?.value(row);
-            CallResult::Text { text: text("text")?, finished }
-        }
+fn each_in_tick<const N: usize>(
+    cursor: &mut Cursor,
+    tick: u32,
+    see: impl FnMut([Cell<'_>; N]) -> Option<()>,
+) -> Result<(), Error> {
+    cursor.skip(tick - 1)?;
+    cursor.each(tick, see)
+}
+
+fn call(cells: [Cell<'_>; CALL_COLUMNS.len()], catalog: &Catalog) -> Option<Call> {
+    let [id, purpose, question, group, agent, decision, rest @ ..] = cells;
+    let [batch, prompt, tokens, logprobs, text, finished, audit @ ..] = rest;
+    let [student_probs, student_error, average_error] = audit;
+    let result = match floats(logprobs) {
+        Some(scores) => CallResult::Scores(scores.into_vec()),
+        None => CallResult::Text { text: text.text()?.into(), finished: finished.truth()? },
     };
-    let (batch, tokens) = (number("batch")?, number("tokens")?);
-    Some((text("group"), Exchange { batch, prompt: text("prompt")?, result, tokens }))
+    let audit = match floats(student_probs) {
+        Some(student_probs) => Some(Audit {
+            student_probs,
+            student_error: student_error.number()? as f32,
+            average_error: average_error.number()? as f32,
+        }),
+        None => None,
+    };
+    let mind = match group.text() {
+        Some(name) => MindId::from(1 + catalog.groups.iter().position(|group| group == name)?),
+        None => MindId::default(),
+    };
+    let purpose = purpose.text()?;
+    let question = question.text()?;
+    Some(Call {
+        id: CallId(id.whole()? as u64),
+        mind,
+        purpose: CallPurpose::ALL.into_iter().find(|known| known.name() == purpose)?,
+        question: catalog.questions.iter().position(|kind| kind.name == question)?.into(),
+        subject: (agent.id().map(AgentId), decision_id(decision)),
+        exchange: Exchange {
+            batch: batch.id()?,
+            prompt: prompt.text()?.into(),
+            result,
+            tokens: tokens.id()?,
+        },
+        audit,
+    })
+}
+
+fn decision_id(cell: Cell<'_>) -> Option<DecisionId> {
+    cell.whole().map(|id| DecisionId(id as u64))
+}
+
+fn floats(cell: Cell<'_>) -> Option<PerOption> {
+    cell.list()?.map(|value| Some(value.number()? as f32)).collect()
 }

@@ -1,21 +1,16 @@
 //! Reads chosen columns of chosen rows from a table, in order and in bounded memory.
 
+use super::cell::{Cell, Column};
+use crate::disk::FileRecord;
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use arrow_array::cast::AsArray;
-use arrow_array::types::{Float32Type, Float64Type, Int32Type, Int64Type};
-use arrow_array::{
-    Array, ArrayRef, BooleanArray, Float32Array, Float64Array, Int32Array, Int64Array, ListArray,
-    RecordBatch, StringArray,
-};
-use arrow_schema::DataType;
+use arrow_array::RecordBatch;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{ArrowPredicate, ArrowPredicateFn, RowFilter};
 use parquet::file::metadata::RowGroupMetaData;
 use parquet::file::statistics::Statistics;
-use serde_json::Value;
 
 use super::cursor::{guarded, open};
 use crate::Error;
@@ -62,6 +57,12 @@ impl StoredRun {
         let parts = self.manifest().parts(table).iter();
         let parts = parts.map(|part| self.path.join(table).join(&part.file)).collect();
         Scan { parts, filters: Vec::new() }
+    }
+
+    /// Returns the bytes of a part that hold its rows, without its footer.
+    pub fn row_bytes(&self, table: &str, part: &FileRecord) -> Result<u64, Error> {
+        let part = open(&self.path.join(table).join(&part.file))?;
+        Ok(part.metadata().row_groups().iter().map(|group| group.compressed_size() as u64).sum())
     }
 
     /// The names of a table's columns.
@@ -151,88 +152,5 @@ impl Scan {
             }
         }
         Ok(())
-    }
-}
-
-pub(crate) enum Column {
-    Truth(BooleanArray),
-    Int32(Int32Array),
-    Int64(Int64Array),
-    Float32(Float32Array),
-    Float64(Float64Array),
-    Text(StringArray),
-    List(ListArray, Box<Column>),
-}
-
-impl Column {
-    pub(crate) fn of(array: &ArrayRef) -> Option<Self> {
-        Some(match array.data_type() {
-            DataType::Boolean => Self::Truth(array.as_boolean().clone()),
-            DataType::Int32 => Self::Int32(array.as_primitive::<Int32Type>().clone()),
-            DataType::Int64 => Self::Int64(array.as_primitive::<Int64Type>().clone()),
-            DataType::Float32 => Self::Float32(array.as_primitive::<Float32Type>().clone()),
-            DataType::Float64 => Self::Float64(array.as_primitive::<Float64Type>().clone()),
-            DataType::Utf8 => Self::Text(array.as_string().clone()),
-            DataType::List(_) => {
-                let lists = array.as_list::<i32>();
-                Self::List(lists.clone(), Box::new(Self::of(lists.values())?))
-            }
-            _ => return None,
-        })
-    }
-}
-
-/// One value of a table. Each way to read it gives `None` for a null, or for another type.
-#[derive(Clone, Copy)]
-pub struct Cell<'a>(pub(crate) &'a Column, pub(crate) usize);
-
-impl<'a> Cell<'a> {
-    #[inline]
-    pub fn whole(self) -> Option<i64> {
-        match self {
-            Self(Column::Int32(its), row) => its.is_valid(row).then(|| its.value(row).into()),
-            Self(Column::Int64(its), row) => its.is_valid(row).then(|| its.value(row)),
-            _ => None,
-        }
-    }
-
-    /// An agent or a tick.
-    #[inline]
-    pub fn id(self) -> Option<u32> {
-        self.whole().map(|whole| whole as u32)
-    }
-
-    #[inline]
-    pub fn number(self) -> Option<f64> {
-        match self {
-            Self(Column::Float32(its), row) => its.is_valid(row).then(|| its.value(row).into()),
-            Self(Column::Float64(its), row) => its.is_valid(row).then(|| its.value(row)),
-            _ => self.whole().map(|whole| whole as f64),
-        }
-    }
-
-    #[inline]
-    pub fn text(self) -> Option<&'a str> {
-        let Self(Column::Text(its), row) = self else { return None };
-        its.is_valid(row).then(|| its.value(row))
-    }
-
-    #[inline]
-    pub fn list(self) -> Option<impl Iterator<Item = Self>> {
-        let Self(Column::List(lists, items), row) = self else { return None };
-        let (start, end) = (lists.value_offsets()[row], lists.value_offsets()[row + 1]);
-        lists.is_valid(row).then(|| (start..end).map(|at| Self(items, at as usize)))
-    }
-
-    pub fn json(self) -> Value {
-        match self {
-            Self(Column::Truth(its), row) => its.is_valid(row).then(|| its.value(row)).into(),
-            Self(Column::Int32(_) | Column::Int64(_), _) => self.whole().into(),
-            Self(Column::Float32(_) | Column::Float64(_), _) => self.number().into(),
-            Self(Column::Text(_), _) => self.text().into(),
-            Self(Column::List(..), _) => {
-                self.list().map(|items| items.map(Self::json).collect::<Vec<_>>()).into()
-            }
-        }
     }
 }

@@ -1,23 +1,24 @@
 //! An experiment's folder. `design.json` is written last, so a folder that has it is whole.
 
+use crate::disk::DESIGN;
+use crate::stored::design::StoredDesign;
+use crate::stored::file::write_students;
+use crate::stored::minds::StudentsSection;
 use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use arrow_array::RecordBatch;
 use serde::Serialize;
-use serde::de::DeserializeOwned;
 use serde_json::Value;
 use sim_core::{Call, CallResult};
 
 use crate::disk::{INPUTS, LOCK, Lock, SCRATCH, STUDENTS};
 use crate::run::parts;
-use crate::stored::container;
 use crate::tables::columns::Columns;
 use crate::tables::digest::Digest;
 use crate::{Error, disk, version};
 
-const DESIGN: &str = "design.json";
 const TEACHING: &str = "teaching.parquet";
 const FORMAT: u32 = 1;
 
@@ -73,7 +74,7 @@ impl ExperimentFolder {
         &self.path
     }
 
-    pub fn design<T: DeserializeOwned>(folder: &Path) -> Result<T, Error> {
+    pub fn design(folder: &Path) -> Result<StoredDesign, Error> {
         let path = &folder.join(DESIGN);
         if !path.is_file() {
             return Err(Error::unusable(
@@ -84,12 +85,12 @@ impl ExperimentFolder {
         version::read_json(path, FORMAT)
     }
 
-    pub fn save_design(&self, design: &impl Serialize) -> Result<(), Error> {
+    pub fn save_design(&self, design: &StoredDesign) -> Result<(), Error> {
         #[derive(Serialize)]
-        struct Versioned<'a, T> {
+        struct Versioned<'a> {
             format: u32,
             #[serde(flatten)]
-            design: &'a T,
+            design: &'a StoredDesign,
         }
         let json = serde_json::to_string_pretty(&Versioned { format: FORMAT, design });
         self.save("", DESIGN, (json.map_err(Error::write(&self.path))? + "\n").as_bytes())
@@ -103,7 +104,7 @@ impl ExperimentFolder {
     /// With the calls that taught them, each with its model's name and its question's.
     pub fn save_students(
         &self,
-        students: &impl Serialize,
+        students: &StudentsSection,
         calls: &[(String, String, Call)],
     ) -> Result<(), Error> {
         let rows = Columns::of(calls)
@@ -117,8 +118,7 @@ impl ExperimentFolder {
             })
             .add("tokens", |it| it.2.exchange.tokens);
         self.save_table(TEACHING, &rows.finish()?)?;
-        disk::replace(&self.path, &self.path, STUDENTS, |to| container::STUDENT.write(students, to))
-            .map(drop)
+        disk::replace(&self.path, &self.path, STUDENTS, |to| write_students(students, to)).map(drop)
     }
 
     /// All the rows have the same keys in their points.

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use arrow_array::RecordBatch;
 
 use crate::Error;
-use crate::read::scan::{Cell, Column};
+use crate::read::cell::{Cell, Column};
 use crate::run::parts;
 use crate::tables::columns::Columns;
 

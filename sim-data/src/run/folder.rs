@@ -1,21 +1,23 @@
 //! Writing a run. The manifest is the commit point: files are closed and synced first, and then it
 //! is replaced in one step. A file that it does not list was never committed.
 
+use crate::disk::FileRecord;
+use crate::stored::Sections;
+use crate::stored::file::{FileKind, write_students};
+use crate::stored::minds::StudentsSection;
 use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
-use serde::Serialize;
 use sim_core::Society;
 
 use super::fork_files::inherit;
-use super::manifest::{FileRecord, Leg, Manifest, Status};
+use super::manifest::{Leg, Manifest, Status};
 use super::parts::{LAST_PART, Parts};
 use super::snapshot_thinning;
 use super::stored_run::StoredRun;
 use crate::disk::{FORKING, INPUTS, LOCK, Lock, MANIFEST, SCRATCH, SNAPSHOTS, STUDENTS, WORLD};
-use crate::stored::container;
 use crate::tables::{Rows, TABLES};
 use crate::{Error, disk};
 
@@ -28,12 +30,12 @@ pub struct RunFolder {
 }
 
 /// A leg that is about to begin, with the contents of its files.
-pub struct Inputs<'a> {
+pub struct Inputs {
     pub leg: Leg,
     pub world: String,
     /// Those that the world reads, by name. One name always stands for the same table.
     pub files: Vec<(String, Vec<u8>)>,
-    pub students: Option<&'a [u8]>,
+    pub students: Option<StudentsSection>,
 }
 
 impl RunFolder {
@@ -53,7 +55,7 @@ impl RunFolder {
     }
 
     /// `path` must be new or empty.
-    pub fn create(path: &Path, manifest: Manifest, inputs: Inputs<'_>) -> Result<Self, Error> {
+    pub fn create(path: &Path, manifest: Manifest, inputs: Inputs) -> Result<Self, Error> {
         Self::start(path.into(), manifest, Some(inputs), claim(path)?)
     }
 
@@ -71,7 +73,7 @@ impl RunFolder {
     pub fn settle(
         mut self,
         describe: impl FnOnce(&mut Manifest),
-        inputs: Option<Inputs<'_>>,
+        inputs: Option<Inputs>,
     ) -> Result<Self, Error> {
         self.publish(None)?;
         describe(&mut self.manifest);
@@ -97,7 +99,7 @@ impl RunFolder {
     pub fn reopen(
         run: StoredRun,
         mut manifest: Manifest,
-        inputs: Option<Inputs<'_>>,
+        inputs: Option<Inputs>,
     ) -> Result<Self, Error> {
         (manifest.status, manifest.error) = (Status::Running, None);
         for table in manifest.tables.values_mut() {
@@ -110,7 +112,7 @@ impl RunFolder {
     fn start(
         path: PathBuf,
         mut manifest: Manifest,
-        inputs: Option<Inputs<'_>>,
+        inputs: Option<Inputs>,
         lock: Lock,
     ) -> Result<Self, Error> {
         if let Some(Inputs { mut leg, world, files, students }) = inputs {
@@ -126,8 +128,12 @@ impl RunFolder {
                     manifest.legs.iter().flat_map(|leg| &leg.files).find(|it| it.file == name);
                 leg.files.push(kept.cloned().map_or_else(|| keep(name, &bytes), Ok)?);
             }
-            if let Some(bytes) = students {
-                leg.students = Some(keep(format!("students-{number}.bin"), bytes)?);
+            if let Some(students) = students {
+                let name = format!("students-{number}.bin");
+                let file = disk::replace(&path, &path.join(INPUTS), &name, |to| {
+                    write_students(&students, to)
+                })?;
+                leg.students = Some(file.record(name, manifest.tick));
             }
             disk::replace(&path, &path, WORLD, |file| file.write_all(world.as_bytes()))?;
             manifest.legs.push(leg);
@@ -156,14 +162,14 @@ impl RunFolder {
 
     /// Saves the state at the last recorded tick, and what the user should know of the run so far.
     /// They count from the next commit.
-    pub fn snapshot(&mut self, state: &impl Serialize, warnings: Vec<String>) -> Result<(), Error> {
+    pub fn snapshot(&mut self, state: &Sections, warnings: Vec<String>) -> Result<(), Error> {
         self.manifest.warnings = warnings;
         let Manifest { tick, snapshots, .. } = &mut self.manifest;
         // The state at tick 0 comes from the seed.
         if *tick > snapshots.last().map_or(0, |last| last.tick) {
             let (name, folder) = (format!("tick-{tick:09}.bin"), self.path.join(SNAPSHOTS));
             let file = disk::replace(&self.path, &folder, &name, |to| {
-                container::SNAPSHOT.write(state, to)
+                FileKind::Snapshot.write(state, to)
             })?;
             snapshots.push(file.record(name, *tick));
             snapshot_thinning::thin(snapshots);
@@ -181,9 +187,9 @@ impl RunFolder {
         super::stored_run::strays(&self.path, &self.manifest)
     }
 
-    pub fn save_students(&self, students: &impl Serialize) -> Result<(), Error> {
+    pub fn save_students(&self, students: &StudentsSection) -> Result<(), Error> {
         let path = &self.path;
-        disk::replace(path, path, STUDENTS, |to| container::STUDENT.write(students, to)).map(drop)
+        disk::replace(path, path, STUDENTS, |to| write_students(students, to)).map(drop)
     }
 
     pub fn commit(&mut self) -> Result<(), Error> {

@@ -1,10 +1,11 @@
 //! The files that a fork has from its parent. They are copies, so each run outlives the other.
 
+use crate::disk::FileRecord;
 use std::fs::File;
 use std::io::{self, BufReader};
 use std::path::Path;
 
-use super::manifest::{FileRecord, Leg, Manifest};
+use super::manifest::{Leg, Manifest};
 use super::parts::LAST_PART;
 use super::stored_run::StoredRun;
 use crate::disk::{INPUTS, SNAPSHOTS};

@@ -1,6 +1,8 @@
 //! `manifest.json`: what a run is, and which of its files are committed. These types are a stored
 //! format, so a new key needs a default.
 
+use crate::disk::FileRecord;
+use crate::stored::model::ModelRecord;
 use std::collections::BTreeMap;
 use std::io::Write;
 use std::num::NonZeroU32;
@@ -24,42 +26,6 @@ pub enum Status {
     Interrupted,
     Failed,
     Complete,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct ModelRecord {
-    pub reference: String,
-    pub sha256: String,
-    pub parameters: Option<u64>,
-    /// The type of the weights, such as `Q8_0`. A served model has none, and 0.1.0 recorded none.
-    #[serde(default)]
-    pub weights: Option<String>,
-    /// A served model's name, and how its options were scored.
-    pub served: Option<String>,
-}
-
-impl ModelRecord {
-    /// As a reader would know them.
-    pub fn names(records: &[Self]) -> String {
-        records.iter().map(Self::public_name).collect::<Vec<_>>().join(" and ")
-    }
-
-    /// For what may be passed on: no server's address, and of a path only its last name.
-    pub fn public_name(&self) -> &str {
-        self.served.as_deref().unwrap_or_else(|| Self::without_path(&self.reference))
-    }
-
-    pub fn without_path(reference: &str) -> &str {
-        let path = Path::new(reference);
-        let is_local = path.exists() || reference.starts_with(['/', '.']);
-        path.file_name().filter(|_| is_local).and_then(|it| it.to_str()).unwrap_or(reference)
-    }
-
-    /// What tells it from another, for a message.
-    pub fn identity(&self) -> String {
-        let weights = self.weights.as_ref().map(|name| format!("{name}, ")).unwrap_or_default();
-        self.served.clone().unwrap_or_else(|| format!("{weights}SHA-256 {}", self.sha256))
-    }
 }
 
 /// `world`, `mind` and `model` are those of the last leg.
@@ -121,6 +87,9 @@ pub struct Leg {
     pub after: u32,
     /// The tick that its budget was spread up to.
     pub budget_until: u32,
+    /// The leg's budget in tokens, if that is what an earlier leg left and not its world's own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub budget: Option<u64>,
     /// The run's tokens before it.
     pub tokens_before: u64,
     pub model: Option<ModelRecord>,
@@ -152,18 +121,6 @@ impl Leg {
 pub struct TableRecord {
     pub rows: u64,
     pub parts: Vec<FileRecord>,
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct FileRecord {
-    pub file: String,
-    /// The tick that it is of; for a part, that of its last row.
-    pub tick: u32,
-    /// Of a part.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub rows: Option<u64>,
-    pub bytes: u64,
-    pub xxh3: Digest,
 }
 
 impl Manifest {

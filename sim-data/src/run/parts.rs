@@ -1,6 +1,7 @@
 //! One table's Parquet parts. A part cannot be read until its footer is written, so it is made
 //! outside the table's folder and moved in when it is whole.
 
+use crate::disk::FileRecord;
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
@@ -14,7 +15,7 @@ use parquet::errors::ParquetError;
 use parquet::file::metadata::KeyValue;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 
-use super::manifest::{FileRecord, TableRecord};
+use super::manifest::TableRecord;
 use crate::Error;
 use crate::disk::{SCRATCH, Summed, sync_folder};
 

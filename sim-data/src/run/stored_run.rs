@@ -1,15 +1,15 @@
 //! Reading a run's folder, and checking its files against the manifest.
 
+use crate::disk::FileRecord;
+use crate::stored::Sections;
+use crate::stored::file::FileKind;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
-use serde::de::DeserializeOwned;
 
-use super::manifest::{FileRecord, Manifest, Status};
+use super::manifest::{Manifest, Status};
 use crate::disk::{INPUTS, Lock, MANIFEST, SNAPSHOTS, WORLD};
-use crate::read::cursor;
-use crate::stored::container;
 use crate::tables::TABLES;
 use crate::{Error, disk};
 
@@ -44,7 +44,7 @@ impl StoredRun {
     fn with_lock(path: &Path, lock: fn(&Path) -> Result<Lock, Error>) -> Result<Self, Error> {
         path.metadata().map_err(Error::read(path))?;
         if !path.join(MANIFEST).is_file() {
-            return Err(match crate::results::experiment_folder::ExperimentFolder::is_one(path) {
+            return Err(match path.join(disk::DESIGN).is_file() {
                 true => Error::AnExperiment(path.display().to_string()),
                 false => Error::NotARun(path.into()),
             });
@@ -71,10 +71,9 @@ impl StoredRun {
         self.path.join(INPUTS).join(&record.file)
     }
 
-    pub fn snapshot<T: DeserializeOwned>(&self, record: &FileRecord) -> Result<T, Error> {
+    pub fn snapshot(&self, record: &FileRecord) -> Result<Sections, Error> {
         self.verify_snapshot(record)?;
-        let path = self.path.join(SNAPSHOTS).join(&record.file);
-        container::SNAPSHOT.decode(&path, &container::SNAPSHOT.read(&path)?)
+        FileKind::Snapshot.read(&self.path.join(SNAPSHOTS).join(&record.file))
     }
 
     pub fn verify_snapshot(&self, record: &FileRecord) -> Result<(), Error> {
@@ -86,11 +85,6 @@ impl StoredRun {
             .parts(table)
             .iter()
             .try_for_each(|part| disk::verify(&self.path.join(table), part))
-    }
-
-    /// The bytes of a part that hold its rows.
-    pub fn row_bytes(&self, table: &str, part: &FileRecord) -> Result<u64, Error> {
-        cursor::row_bytes(&self.path.join(table).join(&part.file))
     }
 
     /// An error for each input or part that is missing or altered.

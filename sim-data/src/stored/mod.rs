@@ -1,3 +1,18 @@
-//! The stored types of snapshots, students and experiments, and their migrations.
+//! The stored types: what snapshots, students' files and experiments' designs hold on disk.
+//!
+//! They are apart from the live types, which are free to change. A snapshot or a students' file is
+//! a set of named, versioned [`Sections`]. bincode does not describe itself, so a released section's
+//! types are never edited: a change raises that section's version, and `migration.rs` reads the old one.
 
-pub(crate) mod container;
+pub mod design;
+mod engine;
+pub(crate) mod file;
+mod migration;
+pub mod minds;
+pub(crate) mod model;
+pub mod progress;
+mod sections;
+
+pub use self::engine::{restore_engine, save_engine};
+pub use self::file::read_students;
+pub use self::sections::{Section, Sections};

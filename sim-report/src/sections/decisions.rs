@@ -1,6 +1,7 @@
 //! Reads a sample of decisions in full. If the model answered a decision, its prompt is in `calls`.
 //! Any other decision never had a prompt, so one is rebuilt by replaying part of the run.
 
+use sim_runner::{MindUse, RepeatedTick};
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 
@@ -122,7 +123,7 @@ fn rebuild_prompts(
             "a run of over {MAX_REPLAYED_AGENTS} agents is not replayed for them"
         )));
     }
-    let mut history = History::before(run, ticks.start() - 1)?;
+    let mut history = History::before(run, ticks.start() - 1, MindUse::Skip)?;
     history.reach(ticks.start() - 1, watcher)?;
     let without_prompt = rows.iter().filter(|(_, row)| !row.contains_key("prompt"));
     let wanted: BTreeSet<u64> = without_prompt.map(|(&id, _)| id as u64).collect();
@@ -131,9 +132,8 @@ fn rebuild_prompts(
         if watcher.stopping() {
             return Err(Error::Interrupted);
         }
-        history.prepare()?;
-        let (log, rebuilt, _) =
-            history.step_and_word(&|decision, _| wanted.contains(&decision), None)?;
+        let RepeatedTick { log, prompts: rebuilt, .. } =
+            history.step_with_prompts(&|decision, _| wanted.contains(&decision), None)?;
         watcher.ticked(log.tick);
         for Decision { id, question, pick, .. } in log.each_decision() {
             let (Some(row), Some(prompts)) = (rows.get_mut(&(id.0 as i64)), rebuilt.get(&id.0))

@@ -1,12 +1,16 @@
 //! A world with a seed: what every command starts from.
 
+mod load_models;
+
+use crate::stored_minds::read_students;
+use crate::threads::pool;
 use std::num::NonZeroU32;
 use std::path::Path;
 use std::sync::Arc;
 
 use rayon::ThreadPool;
 use sim_agents::Students;
-use sim_data::{Leg, Manifest, ModelRecord, SavedStudents, StoredRun};
+use sim_data::{Leg, Manifest, ModelRecord, StoredRun};
 use sim_llm::Steer;
 use sim_worlds::{MindKind, PackedWorld, Relevance, World, WorldText};
 
@@ -22,7 +26,7 @@ pub struct Job {
     /// The tick to stop at.
     pub ticks: u32,
     pub checkpoint_every: Option<NonZeroU32>,
-    pub students: Option<SavedStudents<Students>>,
+    pub students: Option<Students>,
     /// The models that the work began with, whose types of weights are kept.
     pub recorded_models: Vec<ModelRecord>,
     pub pool: Arc<ThreadPool>,
@@ -78,7 +82,7 @@ impl Job {
         if self.world.mind.kind == MindKind::Rules {
             return Err(Error::Usage("the `rules` mind has no students".into()));
         }
-        Ok(Self { students: Some(SavedStudents::read(path)?), ..self })
+        Ok(Self { students: Some(read_students(path)?), ..self })
     }
 
     pub fn world(&self) -> &World {
@@ -95,7 +99,7 @@ impl Job {
     pub(crate) fn inherit_from(&mut self, run: &StoredRun, leg: &Leg) -> Result<(), Error> {
         self.recorded_models = recorded_models(run.manifest(), leg.after);
         if leg.budget_until == 0 && self.world.mind.kind != MindKind::Rules {
-            self.students = crate::history::students(run, leg)?;
+            self.students = crate::stored_run::students(run, leg)?;
         }
         Ok(())
     }
@@ -114,12 +118,4 @@ impl Job {
         (self.ticks, self.checkpoint_every) = (ticks.unwrap_or(asked), checkpoint_every);
         Ok(old)
     }
-}
-
-pub fn pool(threads: Option<usize>) -> Result<ThreadPool, Error> {
-    Ok(rayon::ThreadPoolBuilder::new().num_threads(threads.unwrap_or_else(cores)).build()?)
-}
-
-pub fn cores() -> usize {
-    std::thread::available_parallelism().map_or(1, usize::from)
 }

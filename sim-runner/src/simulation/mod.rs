@@ -1,16 +1,15 @@
 //! All that a run holds between two ticks. It knows of no folder.
 
+mod snapshot;
+
+use crate::mind_setup::{mind_settings, run_pilot, share};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-use sim_agents::{
-    Budget, MindRouter, MindSnapshot, ModelMind, ModelMindSettings, PilotRun, PromptRecorder,
-    RecordedAnswers, RecordedPrompts, Students,
-};
-use sim_core::{CallId, Engine, Mind, Snapshot, TickError, TickLog};
+use sim_agents::{MindRouter, ModelMind, PilotRun, Students};
+use sim_core::{CallId, Engine, Mind, TickError, TickLog};
 use sim_data::{Digest, Leg, Rows};
-use sim_worlds::{MindKind, MindSettings, PromptForm, World};
+use sim_worlds::{MindKind, World};
 
 use crate::error::Error;
 use crate::external::External;
@@ -28,19 +27,13 @@ pub struct Simulation {
     pub(crate) digest: Digest,
     /// The legs that have begun.
     pub legs: usize,
+    /// The tick at which the minds stopped repeating a stored run's calls, as they do after a change to
+    /// how minds work. Their budgets then say nothing of the run, so it can go on only in a new leg.
+    pub(crate) minds_lost_at: Option<u32>,
+    has_minds: bool,
     /// The checksum of each mind's model.
     teachers: Vec<String>,
     seed: u64,
-}
-
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Checkpoint {
-    pub(crate) legs: usize,
-    pub(crate) seed: u64,
-    digest: Digest,
-    engine: Snapshot,
-    minds: Vec<Option<MindSnapshot>>,
-    tally: Tally,
 }
 
 impl Simulation {
@@ -49,34 +42,24 @@ impl Simulation {
         Ok(Self::around(world.start(seed)?, world, seed))
     }
 
+    /// Makes it go on with no minds, for a caller that takes every answer from a run's tables.
+    pub(crate) fn without_minds(self) -> Self {
+        Self { has_minds: false, ..self }
+    }
+
     fn around(engine: Engine, world: Arc<World>, seed: u64) -> Self {
-        let (tally, digest, minds, teachers) = Default::default();
-        Self { world, engine, minds, external: None, tally, digest, legs: 0, teachers, seed }
-    }
-
-    /// `world` and `leg` are those that the checkpoint was taken in.
-    pub(crate) fn restore(
-        checkpoint: Checkpoint,
-        world: Arc<World>,
-        leg: &Leg,
-    ) -> Result<Self, Error> {
-        let Checkpoint { legs, seed, digest, engine, minds, tally } = checkpoint;
-        let mut restored = Self::around(world.restore(engine), world, seed);
-        restored.make_minds(leg)?;
-        for (fresh, saved) in restored.minds.iter_mut().flatten().zip(minds.into_iter().flatten()) {
-            fresh.restore(saved);
-        }
-        Ok(Self { legs, digest, tally, ..restored })
-    }
-
-    pub(crate) fn checkpoint(&self) -> Checkpoint {
-        Checkpoint {
-            legs: self.legs,
-            seed: self.seed,
-            digest: self.digest,
-            engine: self.engine.snapshot(),
-            minds: self.minds.iter().map(|it| it.as_ref().map(ModelMind::snapshot)).collect(),
-            tally: self.tally.clone(),
+        Self {
+            world,
+            engine,
+            minds: Vec::new(),
+            external: None,
+            tally: Tally::default(),
+            digest: Digest::default(),
+            legs: 0,
+            minds_lost_at: None,
+            has_minds: true,
+            teachers: Vec::new(),
+            seed,
         }
     }
 
@@ -91,7 +74,7 @@ impl Simulation {
         let catalog = self.world.catalog.clone();
         if !Arc::ptr_eq(&world, &self.world) {
             check_fit(&world, &self.world)?;
-            self.engine = world.restore(self.engine.snapshot());
+            self.engine = world.restore(self.engine.state());
             self.world = world;
         }
         let kept = (0..self.minds.len()).map(|at| (catalog.group(at.into()), self.students_of(at)));
@@ -99,6 +82,7 @@ impl Simulation {
         self.make_minds(leg)?;
         self.tally.follow(&self.world);
         self.legs += 1;
+        self.minds_lost_at = None;
         let (world, mut untaught) = (&self.world, None);
         for (at, mind) in self.minds.iter_mut().enumerate() {
             let (teacher, own) = (&self.teachers[at], kept.get(&world.catalog.group(at.into())));
@@ -124,7 +108,7 @@ impl Simulation {
         for (at, mind) in world.minds().enumerate() {
             let model = leg.model_of(catalog.group(at.into()));
             self.teachers.push(model.map(|it| it.sha256.clone()).unwrap_or_default());
-            if model.is_none() {
+            if model.is_none() || !self.has_minds {
                 self.minds.push(None);
                 continue;
             }
@@ -171,25 +155,8 @@ impl Simulation {
         Ok(self.advance(|engine, mind| engine.step(mind))?.1)
     }
 
-    /// As [`step`](Self::step). Returns also what happened, the prompts of the decisions that it `wants`,
-    /// and what the minds answered. Without a `form`, each prompt has that of its mind.
-    pub(crate) fn step_and_word(
-        &mut self,
-        wants: &(dyn Fn(u64, u32) -> bool + Sync),
-        form: Option<PromptForm>,
-    ) -> Result<(Rows, TickLog, RecordedPrompts, RecordedAnswers), Error> {
-        let forms = self.world.minds().map(|mind| form.unwrap_or(mind.form) == PromptForm::Chat);
-        let (catalog, chat) = (&*self.world.catalog.clone(), &forms.collect::<Vec<_>>());
-        let (mut worded, mut answers_of_tick) =
-            (RecordedPrompts::new(), RecordedAnswers::default());
-        let (rows, log) = self.advance(|engine, mind| {
-            let (mind, prompts) = (&mut answers_of_tick.recording(mind), &mut worded);
-            engine.step(&mut PromptRecorder { mind, catalog, chat, wants, prompts })
-        })?;
-        Ok((rows, log, worded, answers_of_tick))
-    }
-
-    fn advance(
+    /// Has `run` step the engine with the minds, and then makes and counts the tick's rows.
+    pub(crate) fn advance(
         &mut self,
         run: impl FnOnce(&mut Engine, &mut dyn Mind) -> Result<TickLog, TickError>,
     ) -> Result<(Rows, TickLog), Error> {
@@ -227,57 +194,4 @@ pub(crate) fn check_fit(new: &World, old: &World) -> Result<(), Error> {
 pub fn incompatibility(new: &World, old: &World) -> Option<&'static str> {
     let resized = (new.agents() != old.agents()).then_some("number of agents");
     resized.or(new.catalog.incompatibility(&old.catalog))
-}
-
-/// How many of a leg's minds are of this kind, and have a model.
-pub(crate) fn count(world: &World, leg: &Leg, kind: MindKind) -> u64 {
-    let has_model = |at: usize| leg.model_of(world.catalog.group(at.into())).is_some();
-    world.minds().enumerate().filter(|(at, it)| it.kind == kind && has_model(*at)).count() as u64
-}
-
-/// Each `hybrid` mind's equal part of the budget.
-fn share(world: &World, leg: &Leg) -> Option<Budget> {
-    let tokens = world.mind.budget.checked_div(count(world, leg, MindKind::Hybrid))?;
-    Some(Budget { tokens, from: leg.after, to: leg.budget_until })
-}
-
-/// The most tokens that a leg may spend by this tick, if all of its minds are bound to a budget.
-pub(crate) fn most_tokens(world: &World, leg: &Leg, tick: u32) -> Option<u64> {
-    let share = share(world, leg).filter(|_| count(world, leg, MindKind::Model) == 0)?;
-    Some(share.until(tick).saturating_mul(count(world, leg, MindKind::Hybrid)))
-}
-
-/// Interventions are left out, or calibration would erase their effects. They count only for a
-/// question that never comes up without them.
-pub fn run_pilot(world: &World, seed: u64) -> Result<PilotRun, Error> {
-    let run = |world: &World| {
-        let engine = world.with_agents(PilotRun::AGENTS).start(seed);
-        engine.and_then(|engine| PilotRun::run(engine, seed, world.ticks)).map_err(in_pilot_run)
-    };
-    let (plain, catalog) = (run(&world.left_alone())?, &world.catalog);
-    let mut choices = catalog.questions.iter().enumerate().filter(|(_, kind)| kind.is_choice());
-    match catalog.interventions.is_empty() || choices.all(|(id, _)| plain.has_cases(id.into())) {
-        true => Ok(plain),
-        false => Ok(plain.or(run(world)?)),
-    }
-}
-
-pub fn in_pilot_run(error: TickError) -> Error {
-    match error.into() {
-        Error::Rule(message) => Error::Rule(format!("{message} of the world's rehearsal")),
-        other => other,
-    }
-}
-
-pub fn mind_settings(mind: &MindSettings, seed: u64, budget: Option<Budget>) -> ModelMindSettings {
-    ModelMindSettings {
-        seed,
-        budget,
-        focal: mind.focal.clone(),
-        chat: mind.is_chat(),
-        calibrate: mind.calibrate,
-        panel: mind.panel,
-        speech: mind.speech,
-        frozen: mind.frozen,
-    }
 }

@@ -3,7 +3,6 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use serde::{Deserialize, Serialize};
 use sim_core::{SocietyView, TickLog};
 use sim_worlds::World;
 
@@ -18,14 +17,14 @@ const LINES: (usize, u64, f64) = (200, 20, 0.25);
 
 /// Each count is a part and a whole. A changed world keeps its stats' names, and the places of its
 /// questions and options.
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default)]
 pub(crate) struct Health {
     /// By stat and bound.
-    stuck: BTreeMap<(String, String), (u64, u64)>,
+    pub(super) stuck: BTreeMap<(String, String), (u64, u64)>,
     /// By question, for each option: how often it was picked, and how often it was open.
-    picks: Vec<Vec<(u64, u64)>>,
-    repeats: (u64, u64),
-    latest_lines: VecDeque<String>,
+    pub(super) picks: Vec<Vec<(u64, u64)>>,
+    pub(super) repeats: (u64, u64),
+    pub(super) latest_lines: VecDeque<String>,
 }
 
 impl Health {

@@ -1,13 +1,13 @@
 //! Counts what a run comes to, as it goes.
 
 mod health;
+mod stored;
 mod warnings;
 
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
 use sim_core::{Society, Source, SpeechForm, TickLog};
 use sim_data::Manifest;
 use sim_worlds::{MindKind, World};
@@ -21,7 +21,7 @@ pub(crate) use self::health::silence;
 const DIALOGUES: usize = 2;
 
 /// It is saved in snapshots, and outlasts changes to the world.
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default)]
 pub(crate) struct Tally {
     /// The questions that did not come up in the rehearsal.
     pub(crate) missing_from_pilot: Vec<String>,

@@ -5,7 +5,7 @@ use sim_data::Manifest;
 use sim_worlds::{MindKind, World};
 
 use super::Tally;
-use crate::simulation;
+use crate::mind_setup;
 use crate::summary::QuestionSummary;
 
 /// With fewer audits than this, an error is too rough to warn about.
@@ -45,7 +45,7 @@ impl Tally {
         for (reason, count) in &self.unjudged {
             warnings.push(format!("{count} of the judge's scores are null, since {reason}"));
         }
-        if simulation::count(world, manifest.last_leg(), MindKind::Hybrid) > 0 {
+        if mind_setup::count(world, manifest.last_leg(), MindKind::Hybrid) > 0 {
             warnings.extend(self.shortfalls(world, manifest));
         }
         warnings

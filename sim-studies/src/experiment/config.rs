@@ -62,7 +62,7 @@ pub enum OutcomeStatistic {
     Max,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct OutcomeMeasure {
     pub name: String,
     pub metric: String,
@@ -86,7 +86,7 @@ impl std::fmt::Display for OutcomeMeasure {
 }
 
 /// One of the file's arms, at one point of its grid.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Arm {
     /// Its folder's.
     #[serde(rename = "folder")]

@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
 use sim_data::{ExperimentFolder, ModelRecord, Status, StoredRun};
 use sim_runner::{Error, Job, Watcher};
 use sim_worlds::MindKind;
@@ -14,7 +13,7 @@ use super::config::{Arm, OutcomeMeasure};
 /// Of all the arms together.
 pub(super) const MAX_RUNS: u64 = 100_000;
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 pub(super) struct Design {
     /// The version that prepared it.
     pub(super) populace: String,
@@ -36,9 +35,8 @@ pub(super) struct Design {
     pub(super) warnings: Vec<String>,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 pub(super) struct Planned {
-    #[serde(flatten)]
     pub(super) arm: Arm,
     /// Its world's.
     pub(super) fingerprint: String,
@@ -46,7 +44,7 @@ pub(super) struct Planned {
     pub(super) models: Vec<String>,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 pub(super) struct Teaching {
     /// For each model, if there are students and not only panels.
     pub(super) budget: Option<u64>,
@@ -65,7 +63,7 @@ pub(super) struct Task {
 
 impl Design {
     pub(super) fn read(folder: &Path) -> Result<Self, Error> {
-        let design: Self = ExperimentFolder::design(folder)?;
+        let design = Self::from(ExperimentFolder::design(folder)?);
         let keys = |it: &Planned| it.arm.point.iter().map(|it| it.0.clone()).collect::<Vec<_>>();
         let is_sound = |it: &Planned| {
             Path::new(&it.arm.name).file_name() == Some(it.arm.name.as_ref())

@@ -69,7 +69,7 @@ pub(super) fn teach(
             warnings.push(format!("the budget was too small to teach `{names}`, so the rules answer that in every arm; raise --budget"));
         }
     }
-    folder.save_students(&students, &calls)?;
+    folder.save_students(&sim_runner::stored_students(students), &calls)?;
     let tokens = calls.iter().map(|it| u64::from(it.2.exchange.tokens)).sum();
     Ok(Teaching { budget, tokens, taught, warnings })
 }
@@ -83,7 +83,7 @@ fn course(design: &Design, shared: &World, arm: &World) -> Result<TeachingWorld,
             if design.warm_up > 0 { shared } else { arm }.with_agents(agents).start(seed)?;
         if design.warm_up > 0 {
             PilotRun::warm_up(&mut engine, design.warm_up)?;
-            engine = arm.restore(engine.snapshot());
+            engine = arm.restore(engine.state());
         }
         PilotRun::of_arm(engine, seed, design.ticks - design.warm_up)
     };

@@ -8,6 +8,7 @@ pub(crate) mod findings;
 mod job_pool;
 mod page;
 mod run_finding;
+mod stored_design;
 mod validation;
 
 use std::num::NonZeroU32;
@@ -16,7 +17,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 use sim_agents::Students;
-use sim_data::{ExperimentFolder, INPUTS, ModelRecord, SavedStudents, StoredRun};
+use sim_data::{ExperimentFolder, INPUTS, ModelRecord, StoredRun};
 use sim_runner::{Error, Job, Resume, Stage, Summary, Watcher};
 use sim_worlds::{World, WorldText};
 
@@ -102,7 +103,7 @@ impl Experiment {
             )?;
         }
         folder.save("", ExperimentFolder::SOURCE, source.as_bytes())?;
-        folder.save_design(&design)?;
+        folder.save_design(&design.clone().into())?;
         Ok(Self { folder, design, shared, arms })
     }
 
@@ -227,10 +228,10 @@ impl Experiment {
     }
 }
 
-type SharedStudents = Option<SavedStudents<Students>>;
+type SharedStudents = Option<Students>;
 
 fn students(folder: &Path, design: &Design) -> Result<SharedStudents, Error> {
-    Ok(design.teaching.as_ref().map(|_| SavedStudents::read(folder)).transpose()?)
+    design.teaching.as_ref().map(|_| sim_runner::read_students(folder)).transpose()
 }
 
 fn stored_job(

@@ -3,8 +3,10 @@
 
 use rand::RngExt;
 use rayon::prelude::*;
-use sim_agents::{FrozenMind, MindRouter, RecordedAnswers};
-use sim_core::{AgentId, Branch, DecisionId, Mind, RewardId, RngDomain, RngKey, Snapshot, TickLog};
+use sim_agents::{BranchingMind, FrozenMind, MindRouter, RecordedAnswers};
+use sim_core::{
+    AgentId, Branch, DecisionId, EngineState, Mind, RewardId, RngDomain, RngKey, TickLog,
+};
 use sim_runner::{Error, Watcher};
 use sim_worlds::World;
 
@@ -19,7 +21,7 @@ use crate::dataset::example::OptionPayoffs;
 pub(super) struct BranchPoint<'a> {
     pub(super) world: &'a World,
     /// The state before the tick.
-    pub(super) before: &'a Snapshot,
+    pub(super) before: &'a EngineState,
     /// The answers that the tick had in the run. A rollout repeats them up to the decision.
     pub(super) answers_of_tick: &'a RecordedAnswers,
     /// Each mind's student, which answers after the decision. Where there is none, the rules do.
@@ -96,7 +98,12 @@ impl BranchPoint<'_> {
         let minds =
             students.iter_mut().map(|student| Some(student.as_mut()? as &mut dyn Mind)).collect();
         let mind = &mut MindRouter { minds, only: self.world.mind.only.as_deref(), external: None };
-        let mut log = engine.step(&mut self.answers_of_tick.playing(branch.decision, mind))?;
+        let recorded = self.answers_of_tick.mind(&self.world.catalog);
+        let mut log = engine.step(&mut BranchingMind {
+            recorded,
+            until: branch.decision,
+            afterwards: mind,
+        })?;
         let period_end = step.credit.map_or(0, |credit| credit.period_end);
         let CreditConfig { exit_reward, discount, .. } = *self.config;
         let mut period_rewards = Vec::new();

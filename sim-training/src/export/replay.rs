@@ -1,5 +1,6 @@
 //! Replays a run, and makes a training example of each decision that credit assignment kept.
 
+use sim_runner::{MindUse, RepeatedTick};
 use std::collections::{BTreeMap, BTreeSet};
 
 use sim_agents::{ModelMind, RecordedPrompts};
@@ -77,6 +78,9 @@ impl RunExporter<'_, '_> {
         let mut open = OpenTransitions::new(!self.outline.has_decisions_outside_games);
         // Remembering the last snapshot that was tried avoids trying a damaged one at every tick.
         let mut tried_snapshot = 0;
+        // Only a rollout needs minds, to answer after its decision.
+        let mind_use =
+            if self.export.format.has_counterfactuals() { MindUse::Follow } else { MindUse::Skip };
         while let Some(mut steps) = credit.next_tick()? {
             steps.steps.retain(|_| sampler.takes_next());
             if steps.steps.is_empty() && open.is_empty() {
@@ -92,7 +96,7 @@ impl RunExporter<'_, '_> {
             };
             let history = match history.take().filter(can_continue) {
                 Some(current) => history.insert(current),
-                None => history.insert(History::before(self.run, steps.tick - 1)?),
+                None => history.insert(History::before(self.run, steps.tick - 1, mind_use)?),
             };
             tried_snapshot = latest_snapshot.unwrap_or(0);
             self.advance_to(history, steps.tick - 1, &mut open)?;
@@ -128,12 +132,13 @@ impl RunExporter<'_, '_> {
             return Err(Error::Interrupted);
         }
         let format = self.export.format;
-        let simulation = history.prepare()?;
+        history.begin_due_legs()?;
+        let simulation = &history.simulation;
         let world = &*simulation.world.clone();
         let wanted: BTreeMap<u64, &CreditedStep> =
             steps.steps.iter().map(|step| (step.decision, step)).collect();
-        let before = (format.has_counterfactuals() && !wanted.is_empty())
-            .then(|| simulation.engine.snapshot());
+        let before =
+            (format.has_counterfactuals() && !wanted.is_empty()).then(|| simulation.engine.state());
         // A transition also needs the prompt of its agent's next decision.
         let mut followed: BTreeSet<u32> = open.by_agent.keys().copied().collect();
         if format == DatasetFormat::Transitions {
@@ -142,7 +147,8 @@ impl RunExporter<'_, '_> {
         let wants =
             |decision: u64, agent: u32| wanted.contains_key(&decision) || followed.contains(&agent);
         let form = (format == DatasetFormat::Verl).then_some(PromptForm::Chat);
-        let (log, prompts, answers_of_tick) = &history.step_and_word(&wants, form)?;
+        let RepeatedTick { log, prompts, answers: answers_of_tick } =
+            &history.step_with_prompts(&wants, form)?;
         let simulation = &history.simulation;
         self.watcher.detail(&format!("tick {}", log.tick));
         let period_reward = self.outline.period_reward.as_ref();

@@ -79,7 +79,11 @@ impl MindSettings {
     }
 
     /// Those of each group, which start as these. It comes after every question and game.
-    pub(crate) fn of_groups(&self, c: &mut Compiler<'_>, file: &WorldConfig) -> Vec<Self> {
+    pub(crate) fn of_groups(
+        &self,
+        c: &mut Compiler<'_>,
+        file: &WorldConfig,
+    ) -> (Vec<Self>, Option<Arc<dyn MindAssignment>>) {
         let (mut settings, mut groups) = (Vec::new(), Vec::new());
         for (name, group) in c.entries(&file.minds) {
             let message = format!("a world may have at most {MAX_GROUPS} groups with a mind");
@@ -98,8 +102,7 @@ impl MindSettings {
                 ..self.clone()
             });
         }
-        c.catalog.mind_assignment = (!groups.is_empty()).then(|| Arc::new(MindGroups(groups)) as _);
-        settings
+        (settings, (!groups.is_empty()).then(|| Arc::new(MindGroups(groups)) as _))
     }
 }
 

@@ -5,7 +5,10 @@ mod tick_order;
 
 use std::sync::Arc;
 
-use sim_core::{Catalog, Engine, EngineEvent, Expectation, Mechanism, MindId, Snapshot, TickError};
+use sim_core::{
+    Catalog, Engine, EngineEvent, EngineState, Expectation, Mechanism, MindAssignment, MindId,
+    Ruleset, TickError,
+};
 use sim_import::{Remarks, Sheet};
 
 use self::initial_state::InitialState;
@@ -34,6 +37,7 @@ pub struct World {
     pub mind: MindSettings,
     /// For each of the catalog's groups.
     group_minds: Vec<MindSettings>,
+    mind_assignment: Option<Arc<dyn MindAssignment>>,
     pub expectations: Vec<Expectation>,
     pub catalog: Arc<Catalog>,
     pub relevance: Relevance,
@@ -96,7 +100,7 @@ impl World {
         let ticks = c.count(&file.ticks, 0..=MAX_TICKS);
         let sample_every = c.count_or(&file.sample_every, 1, 1..=MAX_TICKS);
         let mind = MindSettings::compile(c, &file, &founding.newcomers.population);
-        let group_minds = mind.of_groups(c, &file);
+        let (group_minds, mind_assignment) = mind.of_groups(c, &file);
         lints::check_world(c, &file);
         let world = Self {
             remarks: std::mem::replace(&mut c.diagnostics, Diagnostics::new(source)).finish()?,
@@ -105,6 +109,7 @@ impl World {
             sample_every,
             mind,
             group_minds,
+            mind_assignment,
             expectations,
             catalog: Arc::new(c.catalog.clone()),
             outline: Arc::new(InterviewProfile::new(c, &file)),
@@ -204,23 +209,26 @@ impl World {
         self.interventions.iter().any(|it| it.mind.as_ref() == Some(group))
     }
 
-    fn all_mechanisms(&self) -> Arc<[Arc<dyn Mechanism>]> {
+    fn ruleset(&self) -> Ruleset {
         let first = self.interventions.iter().map(|it| it.clone() as Arc<dyn Mechanism>);
-        first.chain(self.mechanisms.iter().cloned()).collect()
+        Ruleset {
+            catalog: self.catalog.clone(),
+            mechanisms: first.chain(self.mechanisms.iter().cloned()).collect(),
+            mind_assignment: self.mind_assignment.clone(),
+        }
     }
 
     /// An engine at tick 0.
     pub fn start(&self, seed: u64) -> Result<Engine, TickError> {
         let first = self.founding.newcomers.population.seed.unwrap_or(seed);
-        let engine = Engine::new(self.catalog.clone(), self.all_mechanisms(), first, |tick| {
-            self.founding.run(tick, self.agents)
-        });
+        let engine =
+            Engine::new(self.ruleset(), first, |tick| self.founding.run(tick, self.agents));
         Ok(engine?.with_seed(seed))
     }
 
     /// An engine that goes on from a snapshot of this world.
-    pub fn restore(&self, snapshot: Snapshot) -> Engine {
-        Engine::restore(snapshot, self.catalog.clone(), self.all_mechanisms())
+    pub fn restore(&self, state: EngineState) -> Engine {
+        Engine::restore(state, self.ruleset())
     }
 }
 

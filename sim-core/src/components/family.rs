@@ -1,0 +1,23 @@
+//! An agent's partner, parents, children and household.
+
+use smallvec::SmallVec;
+
+use crate::ids::AgentId;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Family {
+    pub partner: Option<AgentId>,
+    pub is_married: bool,
+    /// These two keep those who are gone.
+    pub parents: SmallVec<[AgentId; 2]>,
+    pub children: SmallVec<[AgentId; 4]>,
+    pub household: u32,
+    pub housemates: SmallVec<[AgentId; 4]>,
+}
+
+impl Family {
+    /// Its children who live with it.
+    pub fn dependants(&self) -> impl Iterator<Item = AgentId> {
+        self.children.iter().copied().filter(|child| self.housemates.contains(child))
+    }
+}

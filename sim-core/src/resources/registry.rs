@@ -1,0 +1,65 @@
+//! The society's shared numbers and lists: who is here, its accounts, its stocks and the like.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::board::Board;
+use crate::components::money::Money;
+use crate::ids::{AgentId, EmployerId, StatId};
+
+/// What belongs to the society as a whole.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Registry {
+    /// Those who are here, by id.
+    pub living: Vec<AgentId>,
+    /// How many it started with. They have the first ids.
+    pub founders: usize,
+    /// The balance of each of the catalog's accounts.
+    pub accounts: Vec<Money>,
+    /// The level of each of the catalog's stocks.
+    pub stocks: Vec<f64>,
+    /// The latest value of each metric that has had one.
+    pub metrics: BTreeMap<String, f64>,
+    /// The mean and spread that each part of the life reward is measured against, once known.
+    pub reward_normalizers: Vec<(f64, f64)>,
+    pub board: Board,
+    /// Each intervention that has begun, by name.
+    pub treatments: BTreeMap<String, Treatment>,
+    /// The employers that have been closed.
+    pub closed: BTreeSet<EmployerId>,
+    /// The number of households that have ever been formed.
+    pub households: u32,
+    /// By a holder and a claim's stat, the ties that they have got to with it, sorted.
+    pub approached: BTreeMap<(AgentId, StatId), Vec<AgentId>>,
+}
+
+/// When an intervention began, and whom it befell.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Treatment {
+    pub tick: u32,
+    /// Sorted.
+    pub agents: Vec<AgentId>,
+}
+
+impl Registry {
+    pub fn is_treated(&self, intervention: &str, agent: AgentId) -> bool {
+        self.treatments.get(intervention).is_some_and(|it| it.agents.binary_search(&agent).is_ok())
+    }
+
+    /// Whom an agent has had their chance to tell a claim, by id.
+    pub fn approached(&self, claim: StatId, agent: AgentId) -> &[AgentId] {
+        self.approached.get(&(agent, claim)).map_or(&[], Vec::as_slice)
+    }
+
+    /// Of a tie that has ended, so that the record is as bounded as ties are.
+    pub(crate) fn forget_approaches(&mut self, agent: AgentId, other: AgentId) {
+        let onward = self.approached.range_mut((agent, StatId::from(0))..);
+        for (_, done) in onward.take_while(|(key, _)| key.0 == agent) {
+            done.retain(|&it| it != other);
+        }
+    }
+
+    pub(crate) fn new_household(&mut self) -> u32 {
+        self.households += 1;
+        self.households - 1
+    }
+}

@@ -1,0 +1,63 @@
+//! An experiment's `design.json`. JSON describes itself, so a new key needs only a default.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use super::model::ModelRecord;
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct StoredDesign {
+    /// The version that prepared the experiment.
+    pub populace: String,
+    pub name: String,
+    pub warm_up: u32,
+    pub ticks: u32,
+    pub first_seed: u64,
+    pub seeds: u32,
+    /// The fingerprint of the world that the arms share.
+    pub shared: String,
+    pub arms: Vec<StoredArm>,
+    pub warm_up_models: Vec<String>,
+    pub models: Vec<ModelRecord>,
+    pub outcomes: Vec<StoredOutcome>,
+    pub teaching: Option<StoredTeaching>,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct StoredArm {
+    pub folder: String,
+    pub arm: Option<String>,
+    pub point: Vec<(String, serde_json::Value)>,
+    pub baseline_index: usize,
+    pub fingerprint: String,
+    pub models: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct StoredOutcome {
+    pub name: String,
+    pub metric: String,
+    pub statistic: StoredStatistic,
+    pub from: u32,
+    pub to: u32,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum StoredStatistic {
+    Last,
+    Mean,
+    Sum,
+    Min,
+    Max,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct StoredTeaching {
+    pub budget: Option<u64>,
+    pub tokens: u64,
+    pub taught: BTreeSet<String>,
+    pub warnings: Vec<String>,
+}

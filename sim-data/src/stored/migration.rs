@@ -1,0 +1,163 @@
+//! Reads what earlier releases stored. No other module knows an old format.
+//!
+//! 0.1.0 wrote format 1: a snapshot or a students' file was one bincode value, with no sections. The
+//! `V1` types give that value's layout. They use today's stored types where the layout is the same,
+//! so a section whose version is raised leaves a copy of its old types here.
+//!
+//! A manifest and an experiment's design are JSON, and differ from 0.1.0's only by added keys.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde::Deserialize;
+
+use super::engine::agents::{AgentsSection, StoredAgent};
+use super::engine::appointments::{AppointmentsSection, StoredAppointment};
+use super::engine::claims::ClaimsSection;
+use super::engine::clock::ClockSection;
+use super::engine::families::{FamiliesSection, StoredFamily};
+use super::engine::feed::FeedSection;
+use super::engine::interventions::InterventionsSection;
+use super::engine::ledger::{LedgerSection, StoredWallet};
+use super::engine::measures::{LifeRewardSection, MetricsSection, StocksSection};
+use super::engine::memories::{MemoriesSection, StoredMemories, StoredMemory};
+use super::engine::network::{NetworkSection, StoredTie};
+use super::engine::work::{StoredCareer, WorkSection};
+use super::minds::{MindsSection, StoredLearner, StoredMind, StoredStudent, StudentsSection};
+use super::model::ModelRecord;
+use super::progress::{HealthSection, RunSection, TallySection};
+use super::sections::{Sections, decode_all};
+use crate::Error;
+use crate::tables::digest::Digest;
+
+#[derive(Deserialize)]
+struct SnapshotV1 {
+    legs: usize,
+    seed: u64,
+    digest: Digest,
+    clock: ClockSection,
+    registry: RegistryV1,
+    agents: Vec<AgentV1>,
+    minds: Vec<Option<MindV1>>,
+    tally: TallySection,
+    health: HealthSection,
+}
+
+#[derive(Deserialize)]
+struct RegistryV1 {
+    /// This list and the count of founders both follow from the agents.
+    _living: Vec<u32>,
+    _founders: usize,
+    accounts: Vec<i64>,
+    stocks: StocksSection,
+    metrics: MetricsSection,
+    life_reward: LifeRewardSection,
+    feed: FeedSection,
+    interventions: InterventionsSection,
+    closed_employers: Vec<u16>,
+    households: u32,
+    claims: ClaimsSection,
+}
+
+#[derive(Deserialize)]
+struct AgentV1 {
+    name: String,
+    key: u64,
+    arrived: u32,
+    is_gone: bool,
+    wallet: StoredWallet,
+    career: StoredCareer,
+    family: StoredFamily,
+    appointment: Option<StoredAppointment>,
+    memories_formed: u32,
+    attributes: Vec<f64>,
+    stats: Vec<f64>,
+    picks: Vec<Option<u8>>,
+    memories: Vec<StoredMemory>,
+    ties: Vec<StoredTie>,
+}
+
+#[derive(Deserialize)]
+struct MindV1 {
+    tick: u32,
+    batches: u32,
+    cached_scores: BTreeMap<u128, Vec<f32>>,
+    cached_oldest_first: Vec<u128>,
+    learner: Option<StoredLearner>,
+    students: Vec<Option<StoredStudent>>,
+    kept_offsets: Vec<Option<Vec<f64>>>,
+    is_shared: bool,
+}
+
+pub(super) fn snapshot_from_format_1(path: &Path, payload: &[u8]) -> Result<Sections, Error> {
+    let SnapshotV1 { legs, seed, digest, clock, registry, agents, minds, tally, health } =
+        decode_all(path, payload)?;
+    let mut sections = Sections::of_file(path);
+    sections.put(&RunSection { legs, seed, digest, minds_lost_at: None });
+    sections.put(&clock);
+    sections.put(&MindsSection {
+        minds: minds.into_iter().map(|mind| mind.map(mind_from_v1)).collect(),
+    });
+    sections.put(&tally);
+    sections.put(&health);
+    put_society_v1(registry, agents, &mut sections);
+    Ok(sections)
+}
+
+/// Format 1 kept all of an agent's state together. Each section now has its own part of every agent's.
+fn put_society_v1(registry: RegistryV1, old_agents: Vec<AgentV1>, sections: &mut Sections) {
+    let mut agents = AgentsSection::default();
+    let mut memories = MemoriesSection::default();
+    let mut network = NetworkSection::default();
+    let mut appointments = AppointmentsSection::default();
+    let mut ledger = LedgerSection { accounts: registry.accounts, agents: Vec::new() };
+    let mut work = WorkSection { closed_employers: registry.closed_employers, agents: Vec::new() };
+    let mut families = FamiliesSection { households: registry.households, agents: Vec::new() };
+    for agent in old_agents {
+        let AgentV1 { name, key, arrived, is_gone, attributes, stats, picks, .. } = agent;
+        agents.agents.push(StoredAgent { name, key, arrived, is_gone, attributes, stats, picks });
+        memories
+            .agents
+            .push(StoredMemories { formed: agent.memories_formed, held: agent.memories });
+        network.agents.push(agent.ties);
+        appointments.agents.push(agent.appointment);
+        ledger.agents.push(agent.wallet);
+        work.agents.push(agent.career);
+        families.agents.push(agent.family);
+    }
+    sections.put(&agents);
+    sections.put(&memories);
+    sections.put(&network);
+    sections.put(&appointments);
+    sections.put(&ledger);
+    sections.put(&work);
+    sections.put(&families);
+    sections.put(&registry.stocks);
+    sections.put(&registry.metrics);
+    sections.put(&registry.life_reward);
+    sections.put(&registry.feed);
+    sections.put(&registry.interventions);
+    sections.put(&registry.claims);
+}
+
+fn mind_from_v1(mut mind: MindV1) -> StoredMind {
+    let cached = mind.cached_oldest_first.iter();
+    let score_cache = cached.filter_map(|hash| mind.cached_scores.remove_entry(hash)).collect();
+    let MindV1 { tick, batches, learner, students, kept_offsets, is_shared, .. } = mind;
+    StoredMind { tick, batches, score_cache, learner, students, kept_offsets, is_shared }
+}
+
+pub(super) fn students_from_format_1(path: &Path, payload: &[u8]) -> Result<Sections, Error> {
+    let mut sections = Sections::of_file(path);
+    sections.put(&decode_all::<StudentsSection>(path, payload)?);
+    Ok(sections)
+}
+
+impl ModelRecord {
+    /// Returns the type to convert the model's checkpoint to, to get the same weights again.
+    ///
+    /// 0.1.0 recorded no type, and converted to Q8_0 unless the reference named another.
+    pub fn conversion_type(&self) -> &str {
+        self.weights.as_deref().unwrap_or("Q8_0")
+    }
+}

@@ -1,0 +1,103 @@
+//! Converts the tally to and from its sections of a snapshot.
+
+use sim_core::Source;
+use sim_data::stored::Sections;
+use sim_data::stored::progress::{
+    HealthSection, StoredDialogue, StoredMetricTally, StoredQuestionTally, StoredSource,
+    StoredTurn, TallySection,
+};
+
+use super::Tally;
+use super::health::Health;
+use crate::error::Error;
+use crate::summary::{Dialogue, MetricSummary, QuestionSummary, Turn};
+
+impl Tally {
+    pub(crate) fn save(&self, sections: &mut Sections) {
+        let tally = self.clone();
+        let metric = |MetricSummary { name, first, last }| StoredMetricTally { name, first, last };
+        sections.put(&TallySection {
+            missing_from_pilot: tally.missing_from_pilot,
+            calls: tally.calls,
+            tokens: tally.tokens,
+            is_shared: tally.is_shared,
+            treated: tally.treated,
+            events: tally.events,
+            metrics: tally.metrics.into_iter().map(metric).collect(),
+            questions: tally.questions.into_iter().map(stored_question).collect(),
+            focal_decisions: tally.focal_decisions,
+            scripted: tally.scripted,
+            unjudged: tally.unjudged,
+            conversations: tally.conversations,
+            turns: tally.turns,
+            voiced_turns: tally.voiced_turns,
+            could_voice: tally.could_voice,
+            stories: tally.stories,
+            dialogues: tally.dialogues.into_iter().map(stored_dialogue).collect(),
+        });
+        let Health { stuck, picks, repeats, latest_lines } = tally.health;
+        sections.put(&HealthSection { stuck, picks, repeats, latest_lines: latest_lines.into() });
+    }
+
+    pub(crate) fn restore(sections: &mut Sections) -> Result<Self, Error> {
+        let stored: TallySection = sections.take()?;
+        let HealthSection { stuck, picks, repeats, latest_lines } = sections.take()?;
+        let metric = |StoredMetricTally { name, first, last }| MetricSummary { name, first, last };
+        Ok(Self {
+            missing_from_pilot: stored.missing_from_pilot,
+            calls: stored.calls,
+            tokens: stored.tokens,
+            is_shared: stored.is_shared,
+            treated: stored.treated,
+            events: stored.events,
+            metrics: stored.metrics.into_iter().map(metric).collect(),
+            questions: stored.questions.into_iter().map(live_question).collect(),
+            focal_decisions: stored.focal_decisions,
+            scripted: stored.scripted,
+            unjudged: stored.unjudged,
+            conversations: stored.conversations,
+            turns: stored.turns,
+            voiced_turns: stored.voiced_turns,
+            could_voice: stored.could_voice,
+            stories: stored.stories,
+            dialogues: stored.dialogues.into_iter().map(live_dialogue).collect(),
+            health: Health { stuck, picks, repeats, latest_lines: latest_lines.into() },
+        })
+    }
+}
+
+fn stored_question(question: QuestionSummary) -> StoredQuestionTally {
+    let QuestionSummary { name, decisions, sources, audits, student_error, average_error } =
+        question;
+    let stored = |source| match source {
+        Source::Model => StoredSource::Model,
+        Source::Student => StoredSource::Student,
+        Source::Rules => StoredSource::Rules,
+        Source::External => StoredSource::External,
+    };
+    let sources = sources.into_iter().map(|(source, count)| (stored(source), count)).collect();
+    StoredQuestionTally { name, decisions, sources, audits, student_error, average_error }
+}
+
+fn live_question(question: StoredQuestionTally) -> QuestionSummary {
+    let StoredQuestionTally { name, decisions, sources, audits, student_error, average_error } =
+        question;
+    let live = |source| match source {
+        StoredSource::Model => Source::Model,
+        StoredSource::Student => Source::Student,
+        StoredSource::Rules => Source::Rules,
+        StoredSource::External => Source::External,
+    };
+    let sources = sources.into_iter().map(|(source, count)| (live(source), count)).collect();
+    QuestionSummary { name, decisions, sources, audits, student_error, average_error }
+}
+
+fn stored_dialogue(Dialogue { tick, conversation, turns }: Dialogue) -> StoredDialogue {
+    let turn = |Turn { speaker, r#move, text }| StoredTurn { speaker, r#move, text };
+    StoredDialogue { tick, conversation, turns: turns.into_iter().map(turn).collect() }
+}
+
+fn live_dialogue(StoredDialogue { tick, conversation, turns }: StoredDialogue) -> Dialogue {
+    let turn = |StoredTurn { speaker, r#move, text }| Turn { speaker, r#move, text };
+    Dialogue { tick, conversation, turns: turns.into_iter().map(turn).collect() }
+}
