@@ -29,7 +29,12 @@ impl InquiryPrompter<'_> {
     }
 
     /// `earlier` has the questions and answers so far.
-    pub fn words(&self, inquiry: &Inquiry, earlier: &[[String; 2]], seed: u64) -> GenerateRequest {
+    pub fn text_request(
+        &self,
+        inquiry: &Inquiry,
+        earlier: &[[String; 2]],
+        seed: u64,
+    ) -> GenerateRequest {
         let earlier = &earlier[earlier.len().saturating_sub(REMEMBERED)..];
         GenerateRequest {
             prompt: self.prompt_builder(&inquiry.kind).interview(
@@ -47,7 +52,7 @@ impl InquiryPrompter<'_> {
     }
 
     /// The answer, with its `lead`. There is none if the model gave no words.
-    pub fn said(&self, inquiry: &Inquiry, generated: &Generated) -> Option<String> {
+    pub fn answer_text(&self, inquiry: &Inquiry, generated: &Generated) -> Option<String> {
         let (words, kind) = (speech::spoken(&generated.text, generated.finished)?, &inquiry.kind);
         let lead = kind.lead.fill(self.catalog, self.people.persona(inquiry.agent), None);
         let space = if generated.text.starts_with(' ') { " " } else { "" };

@@ -26,7 +26,7 @@ pub use self::minds::recorded_answers::{
 };
 pub use self::minds::router::MindRouter;
 pub use self::minds::rules::RulesMind;
-pub use self::probe::{PASSING_SHIFT, ProbeFinding, probe, shifts};
+pub use self::probe::{PASSING_SHIFT, ProbeFinding, cue_shifts, probe};
 pub use self::prompt::steering;
 pub use self::settings::ModelMindSettings;
 

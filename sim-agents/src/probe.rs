@@ -82,7 +82,7 @@ pub fn probe(
 
 /// For each of the `cues`, how far it moves each option's log-probability, as a mean over the prompts
 /// of a few `agents` that lack it.
-pub fn shifts(
+pub fn cue_shifts(
     (catalog, chat): (&Catalog, bool),
     id: QuestionId,
     cues: &[CueId],

@@ -209,7 +209,7 @@ pub struct Utterance {
 
 impl Utterance {
     /// Of a diary or a story, which has one turn and no listener.
-    pub fn alone(question: QuestionId, request: &LineRequest, line: Option<Line>) -> Self {
+    pub fn monologue(question: QuestionId, request: &LineRequest, line: Option<Line>) -> Self {
         let LineRequest { conversation, option, decision, .. } = *request;
         let speaker = request.speaker();
         Self { conversation, turn: 0, speaker, listener: None, question, option, decision, line }

@@ -107,7 +107,7 @@ impl RngKey {
 
     /// One roll in `0..1` for each founder, from the first on. A founder's is at its own place in one
     /// stream, which is far cheaper than a stream for each.
-    pub fn roll_for_each(self) -> impl Iterator<Item = f64> {
+    pub fn founder_draws(self) -> impl Iterator<Item = f64> {
         self.stream().random_iter()
     }
 }

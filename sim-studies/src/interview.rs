@@ -89,12 +89,12 @@ impl Interview {
         let rng_key =
             RngKey::new(*seed, RngDomain::new("interview"), *tick).round(replies.len() as u32);
         let seed = rng_key.agent(society.key(agent)).stream().random();
-        let request = inquirer.words(&inquiry, &earlier.collect::<Vec<_>>(), seed);
+        let request = inquirer.text_request(&inquiry, &earlier.collect::<Vec<_>>(), seed);
         let generated = model.generate(std::slice::from_ref(&request))?;
         let memories = inquiry.situation.memories.iter();
         let reply = InterviewReply {
             question: question.into(),
-            answer: inquirer.said(&inquiry, &generated[0]),
+            answer: inquirer.answer_text(&inquiry, &generated[0]),
             memories: memories
                 .map(|memory| memory.text(society.catalog, &society, agent))
                 .collect(),

@@ -69,7 +69,7 @@ impl PilotRun {
     }
 
     /// Goes on for all these `ticks`, and misses nothing that arises in them, however rare.
-    pub fn of_arm(engine: Engine, seed: u64, ticks: u32) -> Result<Self, TickError> {
+    pub fn run_arm(engine: Engine, seed: u64, ticks: u32) -> Result<Self, TickError> {
         Self::play(engine, seed, (ticks, ticks), FIRST)
     }
 
@@ -162,7 +162,7 @@ impl PilotRun {
 }
 
 fn steers(catalog: &Catalog, cue: CueId) -> bool {
-    matches!(catalog.cues[cue.index()].force, Some(CueEffect::Steer { .. }))
+    matches!(catalog.cues[cue.index()].effect, Some(CueEffect::Steer { .. }))
 }
 
 /// A reservoir.

@@ -42,7 +42,7 @@ impl Students {
     /// A question's panel comes from the first of the `courses` that it arises in, and its lessons
     /// from all. Without a budget in the `settings` there are only panels. Returns every call, and
     /// the questions that the budget fell short of.
-    pub fn teach(
+    pub fn train(
         &mut self,
         courses: Vec<TeachingWorld>,
         settings: &ModelMindSettings,

@@ -212,7 +212,7 @@ impl Mind for ModelMind {
             Speaker { prompt_builder, voice, seed: settings.seed, focal: &settings.focal };
         let mut buckets = self.learner.as_mut().map(|learner| &mut learner.buckets);
         buckets.iter_mut().for_each(|buckets| buckets.advance(round.tick, &self.budget_shares));
-        if voice.telling == SpeechForm::Ratings {
+        if voice.form == SpeechForm::Ratings {
             return Ok(rating::rate(&speaker, &mut self.client, buckets, round, requests)?);
         }
         Ok(speaker.speak(&mut self.client, buckets, round, requests)?)

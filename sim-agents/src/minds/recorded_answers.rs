@@ -135,7 +135,7 @@ impl Mind for RecordedMind<'_> {
         let Some(voice) = &self.catalog.question(round.kind).voice else {
             return Ok(vec![None; requests.len()]);
         };
-        let line = |request| match &voice.telling {
+        let line = |request| match &voice.form {
             SpeechForm::Line => self.line(request, None),
             SpeechForm::Story(names) => self.line(request, Some(names)),
             SpeechForm::Ratings => Ok(self.ratings(request, voice.directions.len())),

@@ -76,7 +76,7 @@ impl Speaker<'_> {
         let mut lines = vec![None; requests.len()];
         let results = chosen.into_iter().zip(&batch).zip(&reply.results);
         for (((index, request), (text, finished)), call) in results.zip(reply.first.0..) {
-            let words = match &self.voice.telling {
+            let words = match &self.voice.form {
                 SpeechForm::Story(names) => story::read(names, text).map(|(rest, numbers)| {
                     (format!("{}{rest}", request.prompt.begun).trim().into(), numbers)
                 }),
@@ -137,7 +137,7 @@ impl Speaker<'_> {
             temperature: TEMPERATURE,
             seed: if request.is_narrator { rng_key } else { rng_key.agent(key) }.stream().random(),
         };
-        match &self.voice.telling {
+        match &self.voice.form {
             SpeechForm::Story(names) => story::request(names, line),
             _ => line,
         }

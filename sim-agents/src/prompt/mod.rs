@@ -81,7 +81,7 @@ impl PromptBuilder<'_> {
         let scene = self.fill(&voice.scene, *agent, situation.other);
         Prompt {
             user: join([self.background(*agent, &situation), self.cues(*agent, &situation), scene]),
-            begun: match voice.telling {
+            begun: match voice.form {
                 SpeechForm::Story(_) => self.fill(&self.kind.lead, *agent, situation.other),
                 _ => {
                     let lines = earlier.chain([direction(*agent, request.option)]);
@@ -144,7 +144,7 @@ impl PromptBuilder<'_> {
 /// That of these cues. A coefficient of zero is none, so its prompts are batched with the unsteered.
 pub fn steering(catalog: &Catalog, cues: &[CueId]) -> Vec<Steer> {
     let steer = |cue: &CueId| match &catalog.cues[cue.index()] {
-        Cue { name, force: Some(CueEffect::Steer { vector, coefficient }), .. }
+        Cue { name, effect: Some(CueEffect::Steer { vector, coefficient }), .. }
             if *coefficient != 0.0 =>
         {
             Some(Steer { name: name.clone(), vector: vector.clone(), coefficient: *coefficient })

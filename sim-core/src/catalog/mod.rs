@@ -132,10 +132,10 @@ pub enum AttributeKind {
 
 impl AttributeKind {
     /// The most values that a category can have and still be learned by a student.
-    pub const MOST_LEARNED: usize = 100;
+    pub const MAX_LEARNED_VALUES: usize = 100;
 
     pub fn is_free_text(&self) -> bool {
-        matches!(self, Self::Category(values) if values.len() > Self::MOST_LEARNED)
+        matches!(self, Self::Category(values) if values.len() > Self::MAX_LEARNED_VALUES)
     }
 
     /// The nearest value that it can have.
@@ -162,7 +162,7 @@ pub struct Stat {
 
 impl Stat {
     /// One that a mechanism keeps.
-    pub fn kept(name: String, hidden: bool) -> Self {
+    pub fn for_mechanism(name: String, hidden: bool) -> Self {
         Self { name, min: -Self::UNBOUNDED, max: Self::UNBOUNDED, hidden, is_authored: false }
     }
 
@@ -174,7 +174,7 @@ impl Stat {
     }
 
     /// Whether it lies between two bounds, as a need does.
-    pub fn is_level(&self) -> bool {
+    pub fn is_bounded(&self) -> bool {
         self.is_authored
             && -Self::UNBOUNDED < self.min
             && self.min < self.max
@@ -190,7 +190,7 @@ pub struct Cue {
     /// At most one cue of a group holds at a time.
     pub group: Option<usize>,
     /// One that has this has no words.
-    pub force: Option<CueEffect>,
+    pub effect: Option<CueEffect>,
 }
 
 /// What a cue does in place of a sentence.
@@ -242,14 +242,14 @@ pub struct QuestionKind {
 impl QuestionKind {
     /// Whether anyone chooses. A story is only told, and a judge only rates.
     pub fn is_choice(&self) -> bool {
-        let is_rated = |voice: &Voice| voice.telling == SpeechForm::Ratings;
+        let is_rated = |voice: &Voice| voice.form == SpeechForm::Ratings;
         self.options.len() > 1 && !self.voice.as_ref().is_some_and(is_rated)
     }
 
     /// Those of its cues that reach a model.
     pub fn shown_cues<'a>(&'a self, catalog: &'a Catalog) -> impl Iterator<Item = CueId> {
         let is_rates =
-            |cue: &CueId| matches!(catalog.cues[cue.index()].force, Some(CueEffect::Rates(_)));
+            |cue: &CueId| matches!(catalog.cues[cue.index()].effect, Some(CueEffect::Rates(_)));
         self.cues.iter().copied().filter(move |cue| !is_rates(cue))
     }
 
@@ -281,7 +281,7 @@ pub struct Voice {
     pub scene: Template,
     /// For each option, what the script says before the spoken words.
     pub directions: Vec<Template>,
-    pub telling: SpeechForm,
+    pub form: SpeechForm,
 }
 
 #[derive(Clone, Debug, PartialEq)]

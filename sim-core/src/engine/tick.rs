@@ -198,7 +198,7 @@ impl<'a> Tick<'a> {
 
     /// From now on it has no positions.
     pub fn close_employer(&mut self, employer: EmployerId) {
-        self.society.registry.closed.insert(employer);
+        self.society.registry.closed_employers.insert(employer);
     }
 
     pub fn board(&mut self) -> &mut Board {
@@ -295,7 +295,7 @@ fn apply_base_rates(
     answers: &mut [Answer],
 ) {
     for &cue in &catalog.question(kind).cues {
-        let Some(CueEffect::Rates(factors)) = &catalog.cues[cue.index()].force else { continue };
+        let Some(CueEffect::Rates(factors)) = &catalog.cues[cue.index()].effect else { continue };
         for (question, Answer { probs, is_final, .. }) in questions.iter().zip(&mut *answers) {
             if !*is_final && question.situations[0].cues.contains(&cue) {
                 for (prob, option) in probs.iter_mut().zip(question.legal.iter()) {

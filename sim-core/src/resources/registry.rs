@@ -25,7 +25,7 @@ pub struct Registry {
     /// Each intervention that has begun, by name.
     pub treatments: BTreeMap<String, Treatment>,
     /// The employers that have been closed.
-    pub closed: BTreeSet<EmployerId>,
+    pub closed_employers: BTreeSet<EmployerId>,
     /// The number of households that have ever been formed.
     pub households: u32,
     /// By a holder and a claim's stat, the ties that they have got to with it, sorted.

@@ -119,7 +119,7 @@ pub enum Change {
     Pay(Transfer),
     LifeAction {
         pair: [AgentId; 2],
-        life_action: LifeAction,
+        action: LifeAction,
         cause: Cause,
     },
     Job {
@@ -167,9 +167,8 @@ impl SocietyMut<'_> {
             // A player may pick themselves.
             Change::Feel { agent, other, .. } if agent == other => {}
             Change::Pay(Transfer { from, to, .. }) if from == to => {}
-            Change::LifeAction { pair: [agent, other], life_action, .. }
-                if agent == other
-                    && !matches!(life_action, LifeAction::MoveOut | LifeAction::Quit) => {}
+            Change::LifeAction { pair: [agent, other], action, .. }
+                if agent == other && !matches!(action, LifeAction::MoveOut | LifeAction::Quit) => {}
             Change::Feel { agent, other, feeling, edit, cause } => {
                 if self.network.tie(agent, other).is_none() && self.are_here([agent, other]) {
                     self.form_tie(agent, other, cause, log);
@@ -197,9 +196,7 @@ impl SocietyMut<'_> {
                 self.memories[agent.index()].held.retain(|memory| !memory.is(kind, about));
             }
             Change::Pay(transfer) => drop(self.pay(transfer, log)),
-            Change::LifeAction { pair, life_action, cause } => {
-                self.carry_out(pair, life_action, cause, log)
-            }
+            Change::LifeAction { pair, action, cause } => self.carry_out(pair, action, cause, log),
             Change::Job { agent, job } => {
                 let life = &mut self.lives[agent.index()];
                 let employer = |job: Option<Job>| job.map(|job| job.employer);
@@ -243,13 +240,13 @@ impl SocietyMut<'_> {
     fn carry_out(
         &mut self,
         pair: [AgentId; 2],
-        life_action: LifeAction,
+        action: LifeAction,
         cause: Cause,
         log: &mut TickLog,
     ) {
         let ([actor, other], decision) = (pair, cause.decision);
         let was_married = self.lives[actor.index()].family.is_married;
-        let (is_done, kind) = match life_action {
+        let (is_done, kind) = match action {
             LifeAction::Lend(amount) => return self.lend(pair, amount, cause, log),
             LifeAction::Repay(amount) => return self.repay(pair, amount, cause, log),
             LifeAction::Forgive => return self.write_off(pair, cause, log),

@@ -7,7 +7,7 @@ use crate::components::life::Life;
 use crate::ids::AgentId;
 
 /// An agent, any partner, and the dependants of either, by id.
-fn nucleus(lives: &[Life], agent: AgentId) -> Vec<AgentId> {
+fn nuclear_family(lives: &[Life], agent: AgentId) -> Vec<AgentId> {
     let couple = lives[agent.index()].family.partner.into_iter().chain([agent]);
     let mut members: Vec<_> =
         couple.flat_map(|it| lives[it.index()].family.dependants().chain([it])).collect();
@@ -18,8 +18,8 @@ fn nucleus(lives: &[Life], agent: AgentId) -> Vec<AgentId> {
 
 impl SocietyView<'_> {
     /// Those who move when this agent does: any partner, and the dependants of either.
-    pub fn nucleus(&self, agent: AgentId) -> Vec<AgentId> {
-        nucleus(self.lives, agent)
+    pub fn nuclear_family(&self, agent: AgentId) -> Vec<AgentId> {
+        nuclear_family(self.lives, agent)
     }
 
     /// Whether one is the other's parent, or they share one.
@@ -34,8 +34,8 @@ impl SocietyMut<'_> {
         &mut self.lives[agent.index()].family
     }
 
-    fn nucleus(&self, agent: AgentId) -> Vec<AgentId> {
-        nucleus(self.lives, agent)
+    fn nuclear_family(&self, agent: AgentId) -> Vec<AgentId> {
+        nuclear_family(self.lives, agent)
     }
 
     /// They set up a home, with their dependants. Like the next two, it returns whether it happened.
@@ -44,7 +44,7 @@ impl SocietyMut<'_> {
             return false;
         }
         (self.family(a).partner, self.family(b).partner) = (Some(b), Some(a));
-        let members = self.nucleus(a);
+        let members = self.nuclear_family(a);
         self.set_up_home(&members);
         true
     }
@@ -62,7 +62,7 @@ impl SocietyMut<'_> {
         let is_possible = self.family(a).partner == Some(b);
         if is_possible {
             self.end_partnership(a);
-            let (mut members, theirs) = (self.nucleus(a), &self.family(b).children);
+            let (mut members, theirs) = (self.nuclear_family(a), &self.family(b).children);
             members.retain(|member| !theirs.contains(member));
             self.set_up_home(&members);
         }
@@ -77,7 +77,7 @@ impl SocietyMut<'_> {
 
     /// With any partner and dependants. Returns whether anyone stays behind.
     pub(crate) fn move_out(&mut self, agent: AgentId) -> bool {
-        let members = self.nucleus(agent);
+        let members = self.nuclear_family(agent);
         let is_move = self.family(agent).housemates.iter().any(|other| !members.contains(other));
         if is_move {
             self.set_up_home(&members);

@@ -50,7 +50,8 @@ impl Health {
         if log.tick == 0 || !log.tick.is_multiple_of(world.sample_every) {
             return;
         }
-        for (index, stat) in catalog.stats.iter().enumerate().filter(|(_, stat)| stat.is_level()) {
+        for (index, stat) in catalog.stats.iter().enumerate().filter(|(_, stat)| stat.is_bounded())
+        {
             for (end, bound) in [("minimum", stat.min), ("maximum", stat.max)] {
                 let counts = self.stuck.entry((stat.name.clone(), end.into())).or_default();
                 for &agent in society.living() {

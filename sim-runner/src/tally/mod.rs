@@ -121,11 +121,7 @@ impl Tally {
         let mut voiced = BTreeMap::<u64, Vec<Turn>>::new();
         for utterance in &log.utterances {
             let kind = society.catalog().question(utterance.question);
-            if kind
-                .voice
-                .as_ref()
-                .is_some_and(|voice| matches!(voice.telling, SpeechForm::Story(_)))
-            {
+            if kind.voice.as_ref().is_some_and(|voice| matches!(voice.form, SpeechForm::Story(_))) {
                 let (untold, due) = self.stories.entry(kind.name.clone()).or_default();
                 (*untold, *due) = (*untold + u64::from(utterance.line.is_none()), *due + 1);
             } else if utterance.listener.is_some() {

@@ -93,7 +93,7 @@ impl CandidateRunner<'_> {
         for (target, mut model) in
             self.targets.iter().filter_map(|it| Some((it, self.models[0].clone()?)))
         {
-            all.push(sim_agents::shifts(
+            all.push(sim_agents::cue_shifts(
                 form,
                 target.question,
                 &cues,

@@ -58,7 +58,7 @@ pub(super) fn teach(
         watcher.started(Stage { tokens: budget, ..Stage::new(task, 0, 0) });
         let settings =
             mind_settings(mind, 0, budget.map(|tokens| Budget { tokens, from: 0, to: 0 }));
-        let (lessons, untaught) = students.teach(courses, &settings, model)?;
+        let (lessons, untaught) = students.train(courses, &settings, model)?;
         let asked = lessons.iter().map(|it| it.0.clone());
         taught.extend(asked.filter(|it| budget.is_some() && !untaught.contains(it)));
         calls.extend(
@@ -85,7 +85,7 @@ fn course(design: &Design, shared: &World, arm: &World) -> Result<TeachingWorld,
             PilotRun::warm_up(&mut engine, design.warm_up)?;
             engine = arm.restore(engine.state());
         }
-        PilotRun::of_arm(engine, seed, design.ticks - design.warm_up)
+        PilotRun::run_arm(engine, seed, design.ticks - design.warm_up)
     };
     Ok(TeachingWorld { catalog: arm.catalog.clone(), pilot: run().map_err(in_pilot_run)? })
 }

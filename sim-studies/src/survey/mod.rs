@@ -232,14 +232,15 @@ impl Survey<'_> {
         let society = self.visit.engine.society().view();
         let (inquirer, mut responses) = (self.visit.inquirer(&society), Vec::new());
         for batch in inquiries.chunks(BATCH) {
-            let request = |it| inquirer.words(it, &[], self.rng_key(it).stream().random());
+            let request = |it| inquirer.text_request(it, &[], self.rng_key(it).stream().random());
             let requests: Vec<_> = batch.iter().map(request).collect();
             let generated = sitting.model.generate(&requests)?;
             sitting.count(generated.iter().map(|it| it.tokens));
             let model = &*sitting.model;
             for ((inquiry, request), words) in batch.iter().zip(&requests).zip(generated) {
                 let response = self.response(model, inquiry, model.render(&request.prompt));
-                responses.push(Response { answer: inquirer.said(inquiry, &words), ..response });
+                responses
+                    .push(Response { answer: inquirer.answer_text(inquiry, &words), ..response });
             }
         }
         Ok(responses)

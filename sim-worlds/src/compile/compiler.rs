@@ -292,7 +292,7 @@ impl<'a> Compiler<'a> {
         }
         let is_free = self.names.add_note(&name, id.into(), kind, is_open);
         self.diagnostics.require(is_free, place.span(), format!("`{name}` is taken"));
-        self.catalog.stats.push(Stat::kept(name, true));
+        self.catalog.stats.push(Stat::for_mechanism(name, true));
         id.into()
     }
 

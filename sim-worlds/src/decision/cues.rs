@@ -23,6 +23,6 @@ pub(crate) fn declare(compiler: &mut Compiler<'_>, cues: &Named<CueConfig>) {
         let text = compiler.sentence(&cue.text, anywhere);
         let group =
             cues.iter().position(|(_, other)| other.group.is_some() && other.group == cue.group);
-        compiler.catalog.cues.push(Cue { name: name.get_ref().clone(), text, group, force: None });
+        compiler.catalog.cues.push(Cue { name: name.get_ref().clone(), text, group, effect: None });
     }
 }

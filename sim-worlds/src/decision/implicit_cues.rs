@@ -27,15 +27,16 @@ pub(crate) fn declare(c: &mut Compiler<'_>, file: &WorldConfig) {
         let fits = |it: f64| it.abs() <= 100.0;
         let coefficient = c.constant(&steering.coefficient, fits, "a number from -100 to 100");
         let coefficient = coefficient.unwrap_or(1.0) as f32;
-        let (when, force) = (
+        let (when, effect) = (
             c.when(&steering.when, ExprContext::STATE),
             CueEffect::Steer { vector: vector.into(), coefficient },
         );
-        add(c, name, when, (Template::default(), Some(force)), None);
+        add(c, name, when, (Template::default(), Some(effect)), None);
     }
     for (name, rates) in c.entries(&file.base_rates) {
-        let (when, force) = (c.when(&rates.when, ExprContext::STATE), CueEffect::Rates(Vec::new()));
-        add(c, name, when, (Template::default(), Some(force)), Some(rates.question.to_string()));
+        let (when, effect) =
+            (c.when(&rates.when, ExprContext::STATE), CueEffect::Rates(Vec::new()));
+        add(c, name, when, (Template::default(), Some(effect)), Some(rates.question.to_string()));
     }
     for (name, text) in file.interventions.iter().filter_map(|it| Some((it.0, it.1.text.as_ref()?)))
     {
@@ -62,7 +63,7 @@ fn add(
     c: &mut Compiler<'_>,
     name: &Text,
     when: Expr,
-    (text, force): (Template, Option<CueEffect>),
+    (text, effect): (Template, Option<CueEffect>),
     question: Option<String>,
 ) {
     let is_new = c.catalog.cues.iter().all(|it| it.name != *name.get_ref());
@@ -70,7 +71,7 @@ fn add(
     c.diagnostics.require(is_new, name.span(), message);
     c.unlisted.push((c.catalog.cues.len().into(), question));
     c.cues.push(when);
-    c.catalog.cues.push(Cue { name: name.to_string(), text, group: None, force });
+    c.catalog.cues.push(Cue { name: name.to_string(), text, group: None, effect });
 }
 
 /// Once the questions have their options, gives each of the base rates its factors.
@@ -83,7 +84,7 @@ pub(crate) fn finish(c: &mut Compiler<'_>, file: &WorldConfig) {
             option(c, question, name).into_iter().for_each(|at| factors[at] = factor);
         }
         if let Some(cue) = cue(&c.catalog, name.get_ref()) {
-            c.catalog.cues[cue.index()].force = Some(CueEffect::Rates(factors));
+            c.catalog.cues[cue.index()].effect = Some(CueEffect::Rates(factors));
         }
     }
 }

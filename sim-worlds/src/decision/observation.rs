@@ -71,7 +71,7 @@ impl ObservationBuilder {
             }
         }
         let topics = situation.cues.iter().map(|cue| cue.index());
-        let topics = topics.filter(|&cue| catalog.cues[cue].force.is_none());
+        let topics = topics.filter(|&cue| catalog.cues[cue].effect.is_none());
         let topics = topics.chain([catalog.cues.len() + self.id.index()]);
         let topics: SmallVec<[&[f32]; 12]> =
             topics.filter_map(|topic| Some(catalog.relevance.get(topic)?.as_slice())).collect();

@@ -312,7 +312,7 @@ fn voice(
             Template::default()
         }
     });
-    Voice { scene, directions: directions.collect(), telling: SpeechForm::Line }
+    Voice { scene, directions: directions.collect(), form: SpeechForm::Line }
 }
 
 /// A choice among people scores the people, so its options have no terms of their own, and only

@@ -196,13 +196,11 @@ impl Effect {
                 pay(me, Party::Account(to), amount.money(scope)?)
             }
             EffectAction::Pay(ref amount) => pay(me, Party::Agent(other), amount.money(scope)?),
-            EffectAction::Owing(life_action, ref amount) => {
-                Change::LifeAction { pair, life_action: life_action(amount.money(scope)?), cause }
+            EffectAction::Owing(action, ref amount) => {
+                Change::LifeAction { pair, action: action(amount.money(scope)?), cause }
             }
-            EffectAction::Together(life_action) => Change::LifeAction { pair, life_action, cause },
-            EffectAction::Alone(life_action) => {
-                Change::LifeAction { pair: [agent; 2], life_action, cause }
-            }
+            EffectAction::Together(action) => Change::LifeAction { pair, action, cause },
+            EffectAction::Alone(action) => Change::LifeAction { pair: [agent; 2], action, cause },
         }))
     }
 }

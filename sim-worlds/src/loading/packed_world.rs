@@ -82,7 +82,7 @@ pub(crate) fn pack(
     let keys: Vec<_> =
         catalog.cues.iter().map(|it| format!("steering.{}.vector", it.name)).collect();
     for (cue, key) in catalog.cues.iter().zip(&keys) {
-        if let Some(CueEffect::Steer { vector, .. }) = &cue.force {
+        if let Some(CueEffect::Steer { vector, .. }) = &cue.effect {
             let name = format!("vector-{:016x}.gguf", xxh3_64(vector));
             edits.push((key, Some(format!("{folder}/{name}").into())));
             if files.iter().all(|it| it.0 != name) {

@@ -64,7 +64,7 @@ impl SoloChoice {
         .joined();
         let lines = tick.speak(question, 0, &requests)?;
         for (request, line) in requests.iter().zip(&lines) {
-            tick.log_utterance(Utterance::alone(question, request, line.clone()));
+            tick.log_utterance(Utterance::monologue(question, request, line.clone()));
         }
         Ok(lines)
     }

@@ -24,7 +24,11 @@ pub(crate) fn declare(c: &mut Compiler<'_>, claims: &Named<ClaimConfig>) {
     for (name, claim) in c.entries(claims) {
         c.claim_head(name);
         c.names.add_stat(name.get_ref(), c.catalog.stats.len().into());
-        c.catalog.stats.push(Stat { min: 0.0, max: 1.0, ..Stat::kept(name.to_string(), false) });
+        c.catalog.stats.push(Stat {
+            min: 0.0,
+            max: 1.0,
+            ..Stat::for_mechanism(name.to_string(), false)
+        });
         for key in [&claim.seed_at, &claim.seed_by] {
             c.refuse_idle(key, claim.seeds.is_none(), "`seeds`");
         }

@@ -82,8 +82,7 @@ impl Story {
         let mut scene = kind.ask.clone();
         scene.0.push(TemplatePiece::Text(form));
         let names = entries.iter().map(|(key, _)| key.get_ref().clone()).collect();
-        kind.voice =
-            Some(Voice { scene, directions: Vec::new(), telling: SpeechForm::Story(names) });
+        kind.voice = Some(Voice { scene, directions: Vec::new(), form: SpeechForm::Story(names) });
         kind.options.push(OptionKind {
             name: name.get_ref().clone(),
             text: String::new(),
@@ -163,7 +162,7 @@ impl Mechanism for Story {
         let changes = moment.fairly(is_contested, changes);
         tick.apply(changes);
         for (request, line) in requests.iter().zip(lines) {
-            tick.log_utterance(Utterance::alone(self.view.id, request, line));
+            tick.log_utterance(Utterance::monologue(self.view.id, request, line));
         }
         Ok(())
     }

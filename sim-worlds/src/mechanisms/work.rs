@@ -115,7 +115,7 @@ impl LabourMarket {
         };
         let mut rolls: Vec<_> =
             self.employers.iter().map(roll).collect::<Result<_, EvalError>>()?;
-        for employer in &moment.society.registry.closed {
+        for employer in &moment.society.registry.closed_employers {
             rolls[employer.index()].0 = 0;
         }
         for &agent in moment.society.living() {

@@ -47,7 +47,7 @@ impl LifeReward {
         catalog.rewards.extend(NAMES.map(String::from));
         let notes = ["readings", "needs", "wealth"].map(|name| {
             let name = format!("life reward {name}");
-            catalog.stats.push(Stat::kept(name, true));
+            catalog.stats.push(Stat::for_mechanism(name, true));
             StatId::from(catalog.stats.len() - 1)
         });
         let needs = file.needs.get_ref();

@@ -294,7 +294,7 @@ pub(crate) fn show_personas(compiler: &mut Compiler<'_>) {
     for (id, Attribute { name, kind, .. }) in catalog.attributes.iter().enumerate() {
         let seen = match kind.is_free_text() {
             _ if !shows(catalog, id) => continue,
-            true => format!("sees none of it, since it has over {} values", AttributeKind::MOST_LEARNED),
+            true => format!("sees none of it, since it has over {} values", AttributeKind::MAX_LEARNED_VALUES),
             false if Some(id) == persona => "reads no text, and learns each one only as a label, from the few answers that the model gives with it".into(),
             false => continue,
         };

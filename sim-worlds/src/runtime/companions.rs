@@ -35,7 +35,7 @@ impl EvalContext<'_> {
     ) -> Result<Chunks<T>, EvalError> {
         let Some(company) = company else { return self.for_everyone(work) };
         let (society, living) = (&self.society, self.society.living());
-        let rolls: Vec<f64> = rng_key.roll_for_each().take(society.registry.founders).collect();
+        let rolls: Vec<f64> = rng_key.founder_draws().take(society.registry.founders).collect();
         let companion = |&agent: &AgentId| {
             let own = || rng_key.agent(society.key(agent)).stream().random();
             companion(

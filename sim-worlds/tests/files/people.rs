@@ -367,8 +367,9 @@ fn other_tools_personas_are_recognised() {
 
 #[test]
 fn a_category_of_many_values_is_free_text() {
-    let rows: String =
-        (0..=AttributeKind::MOST_LEARNED).map(|row| format!("P,You own {row} hens.\n")).collect();
+    let rows: String = (0..=AttributeKind::MAX_LEARNED_VALUES)
+        .map(|row| format!("P,You own {row} hens.\n"))
+        .collect();
     let choice = "choices.c={ask='', lead='', options={a={text='a'}, b={text='b'}}}";
     let notes = people(format!("name,persona\n{rows}"), &[choice]).unwrap().world.remarks.notes;
     assert!(notes.last().unwrap().contains("the student sees none of it"), "{notes:?}");

@@ -38,7 +38,8 @@ impl EngineSection for WorkSection {
             let life = society.life(agent);
             StoredCareer { job: life.job.map(stored), jobs_held: life.jobs_held }
         });
-        let closed = engine.society().view().registry.closed.iter().map(|employer| employer.0);
+        let closed =
+            engine.society().view().registry.closed_employers.iter().map(|employer| employer.0);
         Self { closed_employers: closed.collect(), agents }
     }
 
@@ -48,7 +49,8 @@ impl EngineSection for WorkSection {
             rank,
             hired,
         };
-        state.registry.closed = self.closed_employers.into_iter().map(EmployerId).collect();
+        state.registry.closed_employers =
+            self.closed_employers.into_iter().map(EmployerId).collect();
         for (agent, career) in state.agents.iter_mut().zip(self.agents) {
             agent.life.job = career.job.map(live);
             agent.life.jobs_held = career.jobs_held;

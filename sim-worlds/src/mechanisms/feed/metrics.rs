@@ -14,7 +14,7 @@ pub(super) fn declare(c: &mut Compiler<'_>, file: &FeedConfig) {
     for name in FEED_STATS {
         c.claim(&Spanned::new(file.online.span(), name.into()));
         c.names.add_stat(name, c.catalog.stats.len().into());
-        c.catalog.stats.push(Stat::kept(name.into(), false));
+        c.catalog.stats.push(Stat::for_mechanism(name.into(), false));
     }
 }
 

@@ -62,7 +62,7 @@ impl GameJudge {
         let option = |text: String| OptionKind { name: text.clone(), text, base: 1.0 };
         kind.options = texts.into_iter().map(option).collect();
         kind.voice =
-            Some(Voice { scene: Template::default(), directions, telling: SpeechForm::Ratings });
+            Some(Voice { scene: Template::default(), directions, form: SpeechForm::Ratings });
         Self {
             view,
             least: c.bounded_or(&file.min_probability, 0.001, 1e-30..=1.0),

@@ -32,9 +32,9 @@ impl InitialFamilies {
     /// file's, families form only along them.
     pub(crate) fn found(&self, tick: &mut Tick<'_>, along_ties: bool) -> Result<(), EvalError> {
         let founders = tick.society().view().living().to_vec();
-        let life_action = |life_action, pair| Change::LifeAction {
+        let life_action = |action, pair| Change::LifeAction {
             pair,
-            life_action,
+            action,
             cause: Cause::of(EngineEvent::Arrival),
         };
         for &agent in &founders {

@@ -121,7 +121,7 @@ impl LifeCycle {
         tick.apply([happened(EngineEvent::Birth, child, parent)]);
         tick.apply(parents.into_iter().flat_map(|parent| {
             let adoption =
-                Change::LifeAction { pair: [parent, child], life_action: LifeAction::Adopt, cause };
+                Change::LifeAction { pair: [parent, child], action: LifeAction::Adopt, cause };
             [adoption, happened(EngineEvent::BecameParent, parent, child)]
         }));
         apply(tick, "newborn", &self.newborn, &[[child, parent]], EngineEvent::Birth)?;
@@ -235,7 +235,7 @@ fn repay_debts(tick: &mut Tick<'_>, dead: &[AgentId]) {
             left.0 -= amount.0;
             changes.push(Change::LifeAction {
                 pair: [agent, debt.lender],
-                life_action: LifeAction::Repay(amount),
+                action: LifeAction::Repay(amount),
                 cause,
             });
         }
@@ -306,7 +306,8 @@ impl Mechanism for LifeCycle {
         }
         let society = tick.society().view();
         let leavers = leavers.into_iter().filter(|&agent| !society.life(agent).is_gone);
-        let mut leavers: Vec<AgentId> = leavers.flat_map(|agent| society.nucleus(agent)).collect();
+        let mut leavers: Vec<AgentId> =
+            leavers.flat_map(|agent| society.nuclear_family(agent)).collect();
         leavers.sort_unstable();
         leavers.dedup();
         self.remove(tick, &leavers, EngineEvent::Departure);
