@@ -1,22 +1,23 @@
-//! From a model's scores to an agent's probabilities:
+//! Calibration, which turns a model's scores into an agent's probabilities:
 //!
 //! `p(option) ∝ base(option) · exp((logp(option) − offset(option)) / temperature)`
 //!
-//! The offset is the mean over a fixed panel, never over the live batch, which would erase
-//! whatever moves everyone at once.
+//! The offset is the mean over a fixed panel. A mean over the live batch would erase whatever moves
+//! everyone at once.
 
-use sim_core::normalised;
-use sim_core::{PerOption, Question, QuestionKind};
+use sim_core::{PerOption, Question, QuestionKind, normalised};
 
+/// The calibration of one kind of question.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Calibration {
-    /// What is added to each option's tempered score.
+    /// The amount that is added to each option's score, after the division by the temperature.
     pub shifts: Vec<f32>,
     pub temperature: f32,
 }
 
 impl Calibration {
-    /// The model's own distribution, with no base rates.
+    /// Returns a calibration that keeps the model's own distribution, with no offsets or base
+    /// rates.
     pub(crate) fn off(kind: &QuestionKind) -> Self {
         Self { shifts: vec![0.0; kind.options.len()], temperature: kind.temperature as f32 }
     }
@@ -27,26 +28,28 @@ impl Calibration {
         Self { shifts: shifts.collect(), temperature: kind.temperature as f32 }
     }
 
-    /// `scores` has one entry for each of the question's situations.
+    /// Returns the probability of each alternative. `scores` has one entry for each of the
+    /// question's situations.
     pub(crate) fn probs(
         &self,
         kind: &QuestionKind,
         question: &Question,
         scores: &[PerOption],
     ) -> PerOption {
-        self.hedged(kind, question, scores, 0.0)
+        self.expected_probs(kind, question, scores, 0.0)
     }
 
-    /// The mean probabilities, when each score is a guess whose error has this `variance`. Taken at
-    /// their word, guesses would give the likeliest option too much. The factor is MacKay's (1992).
-    pub(crate) fn hedged(
+    /// Returns the expected probabilities when each score is an estimate whose error has this
+    /// `variance`. Estimates that were taken as exact would give the likeliest option too much. The
+    /// correction is MacKay's (1992).
+    pub(crate) fn expected_probs(
         &self,
         kind: &QuestionKind,
         question: &Question,
         scores: &[PerOption],
         variance: f32,
     ) -> PerOption {
-        // With the number of scores that enter the difference between two alternatives.
+        // `terms` is the number of scores that enter the difference between two alternatives.
         let (mut logits, terms): (PerOption, f32) = if kind.among_people {
             (scores.iter().map(|scores| self.log_odds(scores, 0)).collect(), 4.0)
         } else {
@@ -58,19 +61,22 @@ impl Calibration {
         softmax(logits)
     }
 
-    /// The probabilities with every option open.
-    pub(crate) fn of_all(&self, scores: &[f32]) -> PerOption {
+    /// Returns the probabilities with every option legal.
+    pub(crate) fn probs_of_all_options(&self, scores: &[f32]) -> PerOption {
         softmax((0..scores.len()).map(|option| self.logit(scores, option)).collect())
     }
 
-    /// The mean distance of a panel's answers from their mean, with every option open.
+    /// Returns the mean total variation distance of a panel's answers from their mean, with every
+    /// option legal.
     pub(crate) fn spread(&self, panel: &[PerOption]) -> f32 {
-        let answers: Vec<PerOption> = panel.iter().map(|scores| self.of_all(scores)).collect();
+        let answers: Vec<PerOption> =
+            panel.iter().map(|scores| self.probs_of_all_options(scores)).collect();
         let mean: PerOption = offsets(&answers).into_iter().map(|mean| mean as f32).collect();
-        answers.iter().map(|it| total_variation(it, &mean)).sum::<f32>() / panel.len() as f32
+        answers.iter().map(|answer| total_variation(answer, &mean)).sum::<f32>()
+            / panel.len() as f32
     }
 
-    /// Of one option against all the others.
+    /// Returns the log-odds of one option against all the others.
     pub(crate) fn log_odds(&self, scores: &[f32], option: usize) -> f32 {
         let others = (0..scores.len())
             .filter(|&other| other != option)
@@ -86,7 +92,7 @@ impl Calibration {
     }
 }
 
-/// Each option's mean score over a panel, which is not empty.
+/// Returns each option's mean score over a panel, which must not be empty.
 pub(crate) fn offsets(panel: &[impl AsRef<[f32]>]) -> Vec<f64> {
     let total = |option| panel.iter().map(|scores| f64::from(scores.as_ref()[option])).sum::<f64>();
     (0..panel[0].as_ref().len()).map(|option| total(option) / panel.len() as f64).collect()
@@ -109,7 +115,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_hedged_guess_is_the_mean_over_its_errors() {
+    fn uncertain_scores_give_the_mean_over_their_errors() {
         let option = OptionKind { name: String::new(), text: String::new(), base: 1.0 };
         let kind = QuestionKind {
             name: String::new(),
@@ -124,11 +130,21 @@ mod tests {
             temperature: 2.0,
             voice: None,
         };
-        let (legal, (situations, weights)) = ((0..2).collect(), Default::default());
-        let question = Question { agent: AgentId(0), situations, legal, weights, seat: None };
+        let question = Question {
+            agent: AgentId(0),
+            situations: Default::default(),
+            legal: (0..2).collect(),
+            weights: PerOption::new(),
+            seat: None,
+        };
         let calibration = Calibration::off(&kind);
         let first = |a: f32, b: f32, variance| {
-            calibration.hedged(&kind, &question, &[PerOption::from_slice(&[a, b])], variance)[0]
+            calibration.expected_probs(
+                &kind,
+                &question,
+                &[PerOption::from_slice(&[a, b])],
+                variance,
+            )[0]
         };
         let errors = [(1.5, 1.5), (1.5, -1.5), (-1.5, 1.5), (-1.5, -1.5)];
         let mean = errors.map(|(a, b)| first(3.0 + a, b, 0.0)).iter().sum::<f32>() / 4.0;

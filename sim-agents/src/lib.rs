@@ -2,6 +2,10 @@
 //!
 //! [`RulesMind`] uses a world's own weights. [`ModelMind`] asks a language model: always, or within
 //! a budget with a student answering the rest. [`probe`] tests what moves a model's answers.
+//!
+//! Start with `minds/model.rs`. From there, `distill/` picks the questions that the model answers,
+//! within the tokens that `budget/` allows. `prompt/` puts them into words, `client/` calls the
+//! model, and `calibration.rs` turns its scores into probabilities.
 
 mod budget;
 mod calibration;
@@ -27,12 +31,12 @@ pub use self::minds::recorded_answers::{
 pub use self::minds::router::MindRouter;
 pub use self::minds::rules::RulesMind;
 pub use self::probe::{PASSING_SHIFT, ProbeFinding, cue_shifts, probe};
-pub use self::prompt::steering;
+pub use self::prompt::steering::steering;
 pub use self::settings::ModelMindSettings;
 
 /// The parts of a mind's state, for the runner to convert to and from their stored types.
 pub mod state {
-    pub use crate::budget::TokenBuckets;
+    pub use crate::budget::token_buckets::TokenBuckets;
     pub use crate::calibration::Calibration;
     pub use crate::client::LlmClientState;
     pub use crate::client::score_cache::{ScoreCache, TextHash};
@@ -49,12 +53,12 @@ pub enum Error {
     #[error("the mind asked for something other than what the `calls` table records")]
     NotRecorded,
     #[error(
-        "the question `{0}` never came up in a rehearsal of this world, so there are no cases to \
+        "the question `{0}` never came up in a pilot run of this world, so there are no cases to \
          calibrate it on; set `mind.calibrate = false`, or make it more common"
     )]
     NoCases(String),
     #[error(
-        "`{question}` reached only {found} agents in a rehearsal, and the probe needs {needed}"
+        "`{question}` reached only {found} agents in a pilot run, and the probe needs {needed}"
     )]
     TooFewAgents { question: String, found: usize, needed: usize },
     #[error(

@@ -1,7 +1,6 @@
-//! Tests an author's expectations: the same agents' full prompts, with and without one cue or
-//! memory.
+//! The probe, which tests an author's expectations. It scores the same agents' full prompts with
+//! and without one cue or memory.
 
-use crate::settings::ModelMindSettings;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
@@ -15,10 +14,12 @@ use crate::calibration::{Calibration, offsets};
 use crate::distill::pilot_run::{PilotCase, PilotRun};
 use crate::distill::question_model::{DistillContext, QuestionModel};
 use crate::prompt::PromptBuilder;
+use crate::settings::ModelMindSettings;
 
-/// The median shift in log-odds, the expected way, at which an expectation passes.
+/// The median shift in log-odds, in the expected direction, at which an expectation passes.
 pub const PASSING_SHIFT: f32 = 0.2;
 
+/// The result of testing one expectation.
 pub struct ProbeFinding {
     /// For each agent, the change in the option's log-odds when the cue or memory is added.
     pub shifts: Vec<f32>,
@@ -26,22 +27,25 @@ pub struct ProbeFinding {
     pub passed: bool,
 }
 
-/// One finding for each expectation. `panels` is the rehearsal that a run would calibrate on, and
-/// `subjects` the one that the `agents` are drawn from. `done` hears how many have been found.
+/// Returns one finding for each expectation.
+///
+/// `panel_pilot` is the pilot run that a real run would calibrate on, and `agent_pilot` is the one
+/// that the `agents` are drawn from. `on_progress` is told the number of findings so far.
 pub fn probe(
     catalog: &Arc<Catalog>,
     expectations: &[Expectation],
-    [panels, subjects]: [PilotRun; 2],
+    [panel_pilot, agent_pilot]: [PilotRun; 2],
     agents: usize,
     model: &mut dyn LanguageModel,
     settings: ModelMindSettings,
-    done: &dyn Fn(usize),
+    on_progress: &dyn Fn(usize),
 ) -> Result<Vec<ProbeFinding>, Error> {
-    let context = &DistillContext { catalog: catalog.clone(), pilot: panels, settings };
+    let context = &DistillContext { catalog: catalog.clone(), pilot: panel_pilot, settings };
     let mut findings = Vec::new();
     for group in expectations.chunk_by(|a, b| a.question == b.question) {
-        let (id, kind) = (group[0].question, catalog.question(group[0].question));
-        let cases = distinct_agents(&subjects, id, kind, agents)?;
+        let id = group[0].question;
+        let kind = catalog.question(id);
+        let cases = distinct_agents(&agent_pilot, id, kind, agents)?;
         // Between two options, offsets and base rates cancel out of a shift.
         let calibration = if context.settings.calibrate && kind.options.len() > 2 {
             let panel = model.score(&QuestionModel::new(context, id)?.panel_requests(context)?)?;
@@ -54,10 +58,8 @@ pub fn probe(
         let mut requests = Vec::new();
         for expectation in group {
             for case in &cases {
-                let (pair, prompt_builder) = (
-                    contrast(catalog, kind, case, expectation.factor),
-                    context.prompt_builder(id, *case),
-                );
+                let pair = contrast(catalog, kind, case, expectation.factor);
+                let prompt_builder = context.prompt_builder(id, *case);
                 requests
                     .extend(pair.map(|situation| prompt_builder.choice(case.agent, &situation)));
             }
@@ -75,13 +77,13 @@ pub fn probe(
             let passed = (if expectation.raises { median } else { -median }) >= PASSING_SHIFT;
             findings.push(ProbeFinding { shifts, median, passed });
         }
-        done(findings.len());
+        on_progress(findings.len());
     }
     Ok(findings)
 }
 
-/// For each of the `cues`, how far it moves each option's log-probability, as a mean over the prompts
-/// of a few `agents` that lack it.
+/// Returns how far each of the `cues` moves each option's log-probability, as a mean over the
+/// prompts of a few `agents` that lack it.
 pub fn cue_shifts(
     (catalog, chat): (&Catalog, bool),
     id: QuestionId,
@@ -89,20 +91,23 @@ pub fn cue_shifts(
     (pilot, agents): (&PilotRun, usize),
     model: &mut dyn LanguageModel,
 ) -> Result<Vec<Vec<f64>>, Error> {
-    let (kind, mut requests) = (catalog.question(id), Vec::new());
+    let kind = catalog.question(id);
+    let mut requests = Vec::new();
     for case in distinct_agents(pilot, id, kind, agents)? {
         let with = |&cue: &CueId| contrast(catalog, kind, case, Factor::Cue(cue))[1].clone();
         let prompt_builder = PromptBuilder { catalog, kind, people: case, chat };
         let situations = [case.situation.clone()].into_iter().chain(cues.iter().map(with));
         requests.extend(situations.map(|situation| prompt_builder.choice(case.agent, &situation)));
     }
-    let scores: Vec<_> = model.score(&requests)?.into_iter().map(|it| it.logprobs).collect();
+    let scores: Vec<_> =
+        model.score(&requests)?.into_iter().map(|scored| scored.logprobs).collect();
     let mean = |at| offsets(&scores.iter().skip(at).step_by(cues.len() + 1).collect::<Vec<_>>());
     let shift =
         |at| mean(at).into_iter().zip(mean(0)).map(|(with, without)| with - without).collect();
     Ok((1..=cues.len()).map(shift).collect())
 }
 
+/// Returns one case for each of `needed` different agents.
 fn distinct_agents<'a>(
     pilot: &'a PilotRun,
     id: QuestionId,
@@ -122,7 +127,8 @@ fn distinct_agents<'a>(
     Ok(cases)
 }
 
-/// The case's situation without the factor, then with it. Neither has the cue's rivals in its group.
+/// Returns the case's situation without the factor, and then with it. For a cue, neither has the
+/// other cues of its group.
 fn contrast(
     catalog: &Catalog,
     kind: &QuestionKind,
@@ -143,7 +149,7 @@ fn contrast(
         Factor::Memory(memory) => {
             without.memories.retain(|held| held.kind != memory);
             without.memories.truncate(kind.recall - 1);
-            let about = without.other.or(Some(case.extra));
+            let about = without.other.or(Some(case.bystander));
             let mut with = without.clone();
             with.memories.push(Memory::new(0, memory, about, MemoryDetail::default()));
             with

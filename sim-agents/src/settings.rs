@@ -7,17 +7,18 @@ use crate::budget::Budget;
 #[derive(Clone, Debug)]
 pub struct ModelMindSettings {
     pub seed: u64,
-    /// With a budget the mind is `hybrid`. Without one the model answers everything.
+    /// The budget. With one the mind is `hybrid`, and without one the model answers everything.
     pub budget: Option<Budget>,
-    /// Agents that the model answers for ahead of any audit.
+    /// The focal agents, whom the model answers for ahead of any audit.
     pub focal: Vec<AgentId>,
-    /// Ask in plain chat form, rather than begin the answer for the model.
+    /// Whether to ask in plain chat form, rather than begin the answer for the model.
     pub chat: bool,
+    /// Whether to correct the model's scores with the panel's offsets and the options' base rates.
     pub calibrate: bool,
-    /// The cases in each question's reference panel.
+    /// The number of cases in each question's panel.
     pub panel: usize,
-    /// Speech's share of the allowance. At 0 nothing is voiced, even without a budget.
+    /// The share of the allowance for speech. At 0 nothing is voiced, even without a budget.
     pub speech: f64,
-    /// The student learns from no live question, so audits only measure.
+    /// Whether the student is kept from learning from live questions, so that audits only measure.
     pub frozen: bool,
 }

@@ -34,7 +34,7 @@ ids! {
     ConversationId(u64);
     /// One game at one table, numbered through the run.
     EpisodeId(u64);
-    /// The world's own mind is 0, and its groups' minds follow.
+    /// A mind. The world's own mind is 0, and its groups' minds follow.
     MindId(u8);
     RoleId(u16);
     AttributeId(u16);

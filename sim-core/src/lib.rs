@@ -3,6 +3,10 @@
 //! A [`Mechanism`] puts [`Question`]s to a [`Mind`], and turns the [`Answer`]s into [`Change`]s to
 //! the [`Society`]. The [`Engine`] runs the mechanisms in order and returns a [`TickLog`]. This
 //! crate does no I/O and knows no wall clock, language model or file format.
+//!
+//! Start with `question.rs` and `mind.rs`, and then read [`Tick::choose`] in `engine/tick.rs`. A
+//! world's fixed definitions are in `catalog/`. Its state is in `components/` (each agent's) and
+//! `resources/` (shared), and `society/` reads and changes that state.
 
 mod catalog;
 mod components;
@@ -22,14 +26,12 @@ pub use self::catalog::{
 };
 pub use self::components::family::Family;
 pub use self::components::life::{Appointment, Job, Life};
-pub use self::components::memory::Recalled;
-pub use self::components::memory::{Memories, Memory, MemoryDetail};
+pub use self::components::memory::{Memories, Memory, MemoryDetail, Recalled};
 pub use self::components::money::{Debt, Money};
 pub use self::components::persona::{Persona, Personas};
 pub use self::engine::state::{AgentState, EngineState};
 pub use self::engine::tick::{Outcome, Tick};
-pub use self::engine::{Branch, Engine, Mechanism, TickError};
-pub use self::engine::{Clock, MindAssignment, Ruleset};
+pub use self::engine::{Branch, Clock, Engine, Mechanism, MindAssignment, Ruleset, TickError};
 pub use self::ids::{
     AccountId, AgentId, AttributeId, CallId, ConversationId, CueId, DecisionId, EmployerId,
     EpisodeId, EventKindId, MemoryKindId, MetricId, MindId, QuestionId, RewardId, RoleId, StatId,
@@ -37,15 +39,13 @@ pub use self::ids::{
 };
 pub use self::log::{
     Audit, Call, CallPurpose, CallResult, CallSubject, Cause, Decision, DecisionRound, EngineEvent,
-    Event, Exchange, FormedMemory, Metric, Reward, TickLog, Utterance,
+    Event, Exchange, FormedMemory, Metric, Party, Reward, TickLog, Transfer, Utterance,
 };
-pub use self::log::{Party, Transfer};
 pub use self::mind::{Mind, MindError, Round};
 pub use self::question::{
-    Answer, Inquiry, Line, LineRequest, OptionSet, PerOption, Question, Seat, Situation, Source,
-    SpokenTurn, Words,
+    Answer, Inquiry, Line, LineRequest, OptionSet, PerOption, Question, RecordedLines, Seat,
+    Situation, Source, SpokenTurn, Words, normalised,
 };
-pub use self::question::{RecordedLines, normalised};
 pub use self::resources::board::{Board, BoardMember, Impression, Post};
 pub use self::resources::network::{Network, Tie};
 pub use self::resources::registry::{Registry, Treatment};

@@ -2,17 +2,17 @@
 
 use crate::components::memory::Memory;
 use crate::components::money::Money;
-use crate::ids::AccountId;
 use crate::ids::{
-    AgentId, CallId, ConversationId, DecisionId, EventKindId, MetricId, MindId, QuestionId,
-    RewardId,
+    AccountId, AgentId, CallId, ConversationId, DecisionId, EventKindId, MetricId, MindId,
+    QuestionId, RewardId,
 };
 use crate::question::{Answer, Line, LineRequest, PerOption, Question, Seat};
 
+/// The record of one tick, from which the tables' rows are made.
 #[derive(Debug, Default, PartialEq)]
 pub struct TickLog {
     pub tick: u32,
-    /// Whether the tables need the state at its end, whatever their schedule.
+    /// Whether the tables must sample the state at the end of this tick, whatever their schedule.
     pub wants_sample: bool,
     pub arrivals: Vec<AgentId>,
     pub decisions: Vec<DecisionRound>,
@@ -25,16 +25,17 @@ pub struct TickLog {
     pub metrics: Vec<Metric>,
 }
 
-/// One round of choices. The lists run in step.
+/// One round of choices. Its lists are parallel, with one entry for each question.
 #[derive(Debug, PartialEq)]
 pub struct DecisionRound {
     pub kind: QuestionId,
+    /// The id of the round's first decision. The others follow in order.
     pub first: DecisionId,
     pub questions: Vec<Question>,
     pub answers: Vec<Answer>,
-    /// The alternative that the dice picked.
+    /// The alternative that was sampled from each answer.
     pub picks: Vec<usize>,
-    /// Whose each question was. It is empty in a world with no groups.
+    /// The mind that each question was for. The list is empty in a world with no groups.
     pub minds: Vec<MindId>,
 }
 
@@ -50,7 +51,7 @@ pub struct Decision<'a> {
 }
 
 impl Decision<'_> {
-    /// The model's call for the situation that was picked.
+    /// Returns the model's call for the situation that was picked.
     pub fn call(&self) -> Option<CallId> {
         Some(CallId(self.answer.call?.0 + self.question.situation_index(self.pick) as u64))
     }
@@ -60,8 +61,8 @@ impl TickLog {
     pub fn each_decision(&self) -> impl Iterator<Item = Decision<'_>> {
         self.decisions.iter().flat_map(
             |&DecisionRound { kind, first, ref questions, ref answers, ref picks, ref minds }| {
-                let each = questions.iter().zip(answers).zip(picks).zip(first.0..);
-                each.map(move |(((question, answer), &pick), id)| Decision {
+                let rows = questions.iter().zip(answers).zip(picks).zip(first.0..);
+                rows.map(move |(((question, answer), &pick), id)| Decision {
                     id: DecisionId(id),
                     kind,
                     question,
@@ -113,6 +114,7 @@ engine_events! {
 }
 
 impl EngineEvent {
+    /// The kinds of event that can have a second person, as their target.
     pub const WITH_TARGETS: [Self; 13] = [
         Self::TieFormed,
         Self::TieEnded,
@@ -136,7 +138,7 @@ impl From<EngineEvent> for EventKindId {
     }
 }
 
-/// What brought a change about.
+/// The kind of event, and the decision if any, that caused a change.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Cause {
     pub event: EventKindId,
@@ -155,7 +157,7 @@ pub struct Event {
     pub actor: AgentId,
     pub target: Option<AgentId>,
     pub amount: Option<f64>,
-    /// The choice that caused it.
+    /// The decision that caused the event.
     pub decision: Option<DecisionId>,
 }
 
@@ -174,6 +176,7 @@ impl Event {
     }
 }
 
+/// The payer or the payee of a transfer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Party {
     Agent(AgentId),
@@ -194,11 +197,12 @@ pub struct Transfer {
     pub cause: Cause,
 }
 
+/// One turn of a conversation, with its words if it was voiced.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Utterance {
     pub conversation: ConversationId,
     pub turn: u32,
-    /// `None` for a narrator.
+    /// The speaker, or `None` for a narrator.
     pub speaker: Option<AgentId>,
     pub listener: Option<AgentId>,
     pub question: QuestionId,
@@ -208,7 +212,7 @@ pub struct Utterance {
 }
 
 impl Utterance {
-    /// Of a diary or a story, which has one turn and no listener.
+    /// Makes the utterance of a diary or a story, which has one turn and no listener.
     pub fn monologue(question: QuestionId, request: &LineRequest, line: Option<Line>) -> Self {
         let LineRequest { conversation, option, decision, .. } = *request;
         let speaker = request.speaker();
@@ -226,18 +230,18 @@ pub struct FormedMemory {
 pub struct Reward {
     pub agent: AgentId,
     pub name: RewardId,
-    /// Or why a judge gave none.
+    /// The reward, or the reason that a judge gave none.
     pub value: Result<f64, &'static str>,
-    /// Before it was standardised, if it was.
+    /// The value before it was standardised, if it was.
     pub raw: Option<f64>,
-    /// Of a game's payoff.
+    /// The agent's seat, if the reward is a game's payoff.
     pub seat: Option<Seat>,
 }
 
 #[derive(Debug, PartialEq)]
 pub struct Metric {
     pub name: MetricId,
-    /// `None` when there was nobody to measure.
+    /// The value, or `None` when there was nobody to measure.
     pub value: Option<f64>,
 }
 
@@ -250,21 +254,23 @@ pub struct Call {
     pub question: QuestionId,
     pub subject: CallSubject,
     pub exchange: Exchange,
-    /// Set on the first call of an audited decision.
+    /// The audit's result, which is set on the first call of an audited decision.
     pub audit: Option<Audit>,
 }
 
-/// Whom and which decision a call served. A synthetic case has neither.
+/// The agent and the decision that a call served. A synthetic case has neither.
 pub type CallSubject = (Option<AgentId>, Option<DecisionId>);
 
 /// The part of a call that only the model can give. A replay recomputes all else.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Exchange {
-    /// Calls that were evaluated together have the same number. It counts from 0 for each mind in each tick.
+    /// The number of the batch that the call was evaluated in. It counts from 0 for each mind in
+    /// each tick.
     pub batch: u32,
     pub prompt: String,
     pub result: CallResult,
-    /// The tokens evaluated for it, less those that an earlier prompt of its batch shared.
+    /// The tokens evaluated for the call, less those that it shared with an earlier prompt of its
+    /// batch.
     pub tokens: u32,
 }
 
@@ -272,17 +278,24 @@ pub struct Exchange {
 pub enum CallResult {
     /// The raw log-probability of each of the question's options, legal or not.
     Scores(Vec<f32>),
-    /// `finished` is false if a limit cut it short.
+    /// Generated text. `finished` is false if a limit cut it short.
     Text { text: String, finished: bool },
 }
 
+/// Why a mind called the model.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum CallPurpose {
+    /// The call scored a case of the panel, which a question is calibrated on.
     Panel,
+    /// The call scored a case for the student to learn from.
     Lesson,
+    /// The call scored a decision to measure the student's error.
     Audit,
+    /// The call answered a decision for a focal agent, or for a mind with no budget.
     Choice,
+    /// The call generated words.
     Speech,
+    /// The call scored a judge's rating.
     Judgement,
 }
 
@@ -308,6 +321,6 @@ pub struct Audit {
     pub student_probs: PerOption,
     /// The total variation distance between the student and the model.
     pub student_error: f32,
-    /// The same for always giving the model's average answer.
+    /// The same distance for a baseline that always gives the model's average answer.
     pub average_error: f32,
 }

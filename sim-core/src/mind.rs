@@ -1,4 +1,4 @@
-//! The seam between the world and whoever answers it.
+//! The interface between the world and whatever answers its questions.
 
 use crate::components::persona::Personas;
 use crate::ids::{DecisionId, MindId, QuestionId};
@@ -12,26 +12,27 @@ pub type MindError = Box<dyn std::error::Error + Send + Sync>;
 pub struct Round<'a> {
     pub kind: QuestionId,
     pub tick: u32,
-    /// Counts the rounds of this kind within the tick, such as the turns of a conversation.
+    /// The round's number among those of this kind within the tick, such as a conversation's turn.
     pub number: u32,
     /// The decision that a round of choices starts at. The others follow in order.
     pub first_decision: DecisionId,
-    /// Where each question stands in the whole round, if a mind is given only some of them.
+    /// Each question's index in the whole round, if the mind is given only some of the questions.
     pub places: Option<&'a [usize]>,
-    /// Whose each question of the whole round is. It is empty in a world with no groups.
+    /// The mind that each question of the whole round is for. The list is empty in a world with no
+    /// groups.
     pub minds: &'a [MindId],
     pub people: &'a dyn Personas,
-    /// Where a mind records what it asks of a model.
+    /// The log in which a mind records its calls to a model.
     pub calls: &'a mut Vec<Call>,
 }
 
 impl Round<'_> {
-    /// The decision that the question at this index will be.
+    /// Returns the id of the decision that the question at this index will become.
     pub fn decision(&self, index: usize) -> DecisionId {
         DecisionId(self.first_decision.0 + self.place(index) as u64)
     }
 
-    /// The mind that the question at this index is for.
+    /// Returns the mind that the question at this index is for.
     pub fn mind(&self, index: usize) -> MindId {
         self.minds.get(self.place(index)).copied().unwrap_or_default()
     }
@@ -40,22 +41,24 @@ impl Round<'_> {
         self.places.map_or(index, |places| places[index])
     }
 
-    /// The same round, for another mind to answer the questions at these `places`.
+    /// Returns the same round, for another mind to answer the questions at these `places`. `None`
+    /// stands for all of the questions.
     pub fn part<'b>(&'b mut self, places: Option<&'b [usize]>) -> Round<'b> {
         let Self { kind, tick, number, first_decision, minds, people, .. } = *self;
         Round { kind, tick, number, first_decision, places, minds, people, calls: self.calls }
     }
 }
 
+/// Anything that answers questions, a whole round at a time.
 pub trait Mind: Send {
-    /// One answer for each question, in order.
+    /// Returns one answer for each question, in order.
     fn choose(
         &mut self,
         round: Round<'_>,
         questions: &[Question],
     ) -> Result<Vec<Answer>, MindError>;
 
-    /// One entry for each request, in order. `None` leaves the move unvoiced.
+    /// Returns one entry for each request, in order. `None` leaves the move unvoiced.
     fn speak(
         &mut self,
         _round: Round<'_>,

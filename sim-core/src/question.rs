@@ -1,6 +1,5 @@
 //! What the world asks, and what a mind answers.
 
-use crate::components::memory::Recalled;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -8,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use crate::catalog::{Factor, QuestionKind};
+use crate::components::memory::Recalled;
 use crate::ids::{AgentId, CallId, ConversationId, CueId, DecisionId, EpisodeId, RoleId};
 
 /// One number for each alternative of a question.
@@ -16,7 +16,7 @@ pub type PerOption = SmallVec<[f32; 10]>;
 /// What an agent can see at the moment of a question.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Situation {
-    /// Whom it concerns.
+    /// The person that the question concerns.
     pub other: Option<AgentId>,
     /// The cues that hold, in the order of the prompt.
     pub cues: SmallVec<[CueId; 12]>,
@@ -28,6 +28,8 @@ pub struct Situation {
 pub type Words = Arc<[(AgentId, Arc<str>)]>;
 
 impl Situation {
+    /// Returns whether the situation shows this cue or kind of memory. If it concerns someone, only
+    /// a memory about them counts.
     pub fn has(&self, factor: Factor) -> bool {
         match factor {
             Factor::Cue(cue) => self.cues.contains(&cue),
@@ -74,29 +76,33 @@ pub struct Question {
     pub agent: AgentId,
     /// One situation, or one for each shortlisted person.
     pub situations: SmallVec<[Situation; 1]>,
-    /// The options open to the agent. Empty in a choice among people.
+    /// The options open to the agent. The set is empty in a choice among people.
     pub legal: OptionSet,
     /// The `rules` mind's weight for each alternative. No model is shown it.
     pub weights: PerOption,
+    /// The agent's seat, if the question is a move in a game.
     pub seat: Option<Seat>,
 }
 
 impl Question {
+    /// Returns the number of alternatives.
     pub fn alternatives(&self) -> usize {
         self.weights.len()
     }
 
-    /// The situation that an alternative was judged in.
+    /// Returns the index of the situation that an alternative is judged in.
     pub fn situation_index(&self, alternative: usize) -> usize {
         alternative.min(self.situations.len() - 1)
     }
 
-    /// The option that an alternative stands for. Picking a person takes the first, "for", option.
+    /// Returns the option that an alternative stands for. Picking a person takes the first option,
+    /// which is "for".
     pub fn option(&self, alternative: usize) -> usize {
         self.legal.iter().nth(alternative).unwrap_or(0)
     }
 }
 
+/// Who actually gave an answer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Source {
@@ -119,8 +125,8 @@ impl Source {
     }
 }
 
-/// A distribution over a question's alternatives. The engine rolls the dice, so every mind faces
-/// the same luck.
+/// A distribution over a question's alternatives. The engine samples from it, so every mind gets
+/// the same random draws.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Answer {
     pub probs: PerOption,
@@ -154,7 +160,8 @@ pub fn normalised(mut weights: PerOption) -> PerOption {
 #[derive(Clone, Debug, PartialEq)]
 pub struct LineRequest {
     pub agent: AgentId,
-    /// A narrator speaks for nobody, and its sentences show nothing of `agent`.
+    /// Whether a narrator speaks. A narrator speaks for nobody, and its sentences show nothing of
+    /// `agent`.
     pub is_narrator: bool,
     pub situation: Situation,
     pub conversation: ConversationId,
@@ -167,7 +174,7 @@ pub struct LineRequest {
 }
 
 impl LineRequest {
-    /// A narrator is nobody.
+    /// Returns the agent who speaks, or `None` for a narrator.
     pub fn speaker(&self) -> Option<AgentId> {
         (!self.is_narrator).then_some(self.agent)
     }
@@ -189,12 +196,12 @@ pub struct SpokenTurn {
     pub text: Arc<str>,
 }
 
-/// Words for a move.
+/// The words for a move.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Line {
     pub text: Arc<str>,
-    /// In a story, what the model proposed for each of its numbers. From a judge, the probability
-    /// of each rating, for one of its questions after another.
+    /// For a story, the value that the model proposed for each of its numbers. For a judge, the
+    /// probability of each rating, for one question after another.
     pub numbers: Vec<f64>,
     pub call: Option<CallId>,
 }

@@ -1,14 +1,14 @@
-//! Addressed randomness. No generator is ever shared or advanced across uses, so neither the
-//! thread count nor a change in one agent's life can shift another's dice.
+//! Keyed randomness. No generator is ever shared or advanced across uses, so neither the thread
+//! count nor a change in one agent's life can shift another's random draws.
 
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-/// The random numbers at one address.
+/// The stream of random numbers for one [`RngKey`].
 pub type RngStream = ChaCha8Rng;
 
-/// What dice are rolled for. It is a hash of names, so adding a block to a world leaves the other
-/// blocks' dice alone.
+/// What a random draw is for. A domain is a hash of names, so adding a block to a world leaves the
+/// other blocks' draws alone.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct RngDomain(u64);
 
@@ -17,7 +17,8 @@ impl RngDomain {
         Self(0xcbf2_9ce4_8422_2325).and(name)
     }
 
-    /// A narrower purpose within this one (FNV-1a, with a separator that UTF-8 cannot contain).
+    /// Returns a narrower domain within this one. The hash is FNV-1a, with a separator that UTF-8
+    /// cannot contain.
     pub const fn and(self, name: &str) -> Self {
         const PRIME: u64 = 0x0100_0000_01b3;
         let bytes = name.as_bytes();
@@ -31,31 +32,32 @@ impl RngDomain {
     }
 }
 
-/// An agent's part of an address. It is not the id, which for a newborn depends on how many others
-/// came before.
+/// An agent's part of an [`RngKey`]. It differs from the id, which for a newborn depends on how
+/// many others came before.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct AgentKey(pub u64);
 
 impl AgentKey {
-    /// Of one of the people that a world starts with.
+    /// Returns the key of a founder, who is one of the people that a world starts with.
     #[inline]
     pub fn founder(index: usize) -> Self {
         Self(index as u64 + 1)
     }
 
-    /// Of someone who arrives later, by way of these two and for the `count`th time.
-    pub fn of_arrival(purpose: RngDomain, [a, b]: [Self; 2], count: u32) -> Self {
-        Self(RngKey::new(0, purpose, count).agent(a).other(b).stream().random::<u64>() | 1 << 63)
+    /// Returns the key of someone who arrives later through these two agents, such as their child.
+    /// `count` tells apart the arrivals through the same two.
+    pub fn of_arrival(domain: RngDomain, [a, b]: [Self; 2], count: u32) -> Self {
+        Self(RngKey::new(0, domain, count).agent(a).other(b).stream().random::<u64>() | 1 << 63)
     }
 }
 
-/// The address of a stream: seed, purpose, tick, round, agent and, for a pair, the other agent.
+/// The key of a random stream: seed, domain, tick, round, agent and, for a pair, the other agent.
 #[derive(Clone, Copy, Debug)]
 pub struct RngKey {
     seed: u64,
-    /// Zero, except in a branch of a run.
+    /// The seed of a counterfactual branch, or zero outside one.
     branch_seed: u64,
-    purpose: RngDomain,
+    domain: RngDomain,
     tick: u32,
     round: u32,
     agent: u64,
@@ -63,11 +65,11 @@ pub struct RngKey {
 }
 
 impl RngKey {
-    pub fn new(seed: u64, purpose: RngDomain, tick: u32) -> Self {
-        Self { seed, branch_seed: 0, purpose, tick, round: 0, agent: 0, other: 0 }
+    pub fn new(seed: u64, domain: RngDomain, tick: u32) -> Self {
+        Self { seed, branch_seed: 0, domain, tick, round: 0, agent: 0, other: 0 }
     }
 
-    /// The same address at tick 0, for what is rolled once in a life.
+    /// Returns the same key at tick 0 and outside any branch, for what is drawn once in a life.
     pub fn timeless(self) -> Self {
         Self { tick: 0, branch_seed: 0, ..self }
     }
@@ -94,7 +96,7 @@ impl RngKey {
     pub fn stream(self) -> RngStream {
         let when = u64::from(self.tick) << 32 | u64::from(self.round);
         let mut key = [0; 32];
-        let words = [self.seed ^ self.branch_seed, self.purpose.0, when, self.agent];
+        let words = [self.seed ^ self.branch_seed, self.domain.0, when, self.agent];
         for (bytes, word) in key.chunks_mut(8).zip(words) {
             bytes.copy_from_slice(&word.to_le_bytes());
         }
@@ -105,17 +107,18 @@ impl RngKey {
         stream
     }
 
-    /// One roll in `0..1` for each founder, from the first on. A founder's is at its own place in one
-    /// stream, which is far cheaper than a stream for each.
+    /// Returns one uniform draw in `0..1` for each founder, in order. Each founder's draw has its
+    /// own position in one stream, which is far cheaper than a stream for each.
     pub fn founder_draws(self) -> impl Iterator<Item = f64> {
         self.stream().random_iter()
     }
 }
 
-/// The index that `roll`, in `0..1`, lands on. A weight of zero is never picked, and `None` means
-/// that all are zero. One roll serves any weights, so paired runs differ only where they must.
-pub fn weighted_index<W: Copy + Into<f64>>(weights: &[W], roll: f64) -> Option<usize> {
-    let mut left = roll * weights.iter().map(|&weight| weight.into()).sum::<f64>();
+/// Returns the index that a uniform `draw` in `0..1` picks. A weight of zero is never picked, and
+/// `None` means that all are zero. One draw serves any weights, so paired runs differ only where
+/// they must.
+pub fn weighted_index<W: Copy + Into<f64>>(weights: &[W], draw: f64) -> Option<usize> {
+    let mut left = draw * weights.iter().map(|&weight| weight.into()).sum::<f64>();
     let mut last = None;
     for (index, weight) in weights.iter().map(|&weight| weight.into()).enumerate() {
         if weight > 0.0 {
@@ -134,33 +137,33 @@ mod tests {
     use super::*;
 
     #[test]
-    fn every_part_of_an_address_changes_the_stream() {
-        let purpose = RngDomain::new("a");
-        let base = RngKey::new(1, purpose, 2);
-        let addresses = [
+    fn every_part_of_a_key_changes_the_stream() {
+        let domain = RngDomain::new("a");
+        let base = RngKey::new(1, domain, 2);
+        let keys = [
             base,
-            RngKey::new(2, purpose, 2),
-            RngKey::new(1, purpose.and(""), 2),
-            RngKey::new(1, purpose.and("b"), 2),
+            RngKey::new(2, domain, 2),
+            RngKey::new(1, domain.and(""), 2),
+            RngKey::new(1, domain.and("b"), 2),
             RngKey::new(1, RngDomain::new("ab"), 2),
-            RngKey::new(1, purpose, 3),
+            RngKey::new(1, domain, 3),
             base.round(1),
             base.branch_seed(7),
             base.agent(AgentKey::founder(0)),
             base.other(AgentKey::founder(0)),
             base.agent(AgentKey::founder(0)).other(AgentKey::founder(0)),
         ];
-        let rolls: std::collections::BTreeSet<u64> =
-            addresses.iter().map(|rng_key| rng_key.stream().random()).collect();
-        assert_eq!(rolls.len(), addresses.len());
-        assert!(rolls.contains(&base.stream().random()));
+        let draws: std::collections::BTreeSet<u64> =
+            keys.iter().map(|rng_key| rng_key.stream().random()).collect();
+        assert_eq!(draws.len(), keys.len());
+        assert!(draws.contains(&base.stream().random()));
         assert_eq!(base.branch_seed(7).timeless().stream(), base.timeless().stream());
     }
 
     #[test]
     fn a_zero_weight_is_never_picked() {
         let weights = [0.0, 1.0, 0.0, 3.0, 0.0];
-        let picks = [0.0, 0.24, 0.25, 1.0].map(|roll| weighted_index(&weights, roll));
+        let picks = [0.0, 0.24, 0.25, 1.0].map(|draw| weighted_index(&weights, draw));
         assert_eq!(picks, [Some(1), Some(1), Some(3), Some(3)]);
         assert_eq!(weighted_index(&[0.0, 0.0], 0.5), None);
     }

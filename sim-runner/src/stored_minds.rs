@@ -36,14 +36,14 @@ pub fn stored_students(students: Students) -> StudentsSection {
 }
 
 pub(crate) fn stored_mind(mind: MindState) -> StoredMind {
-    let MindState { client, learner, student_state, kept_offsets, is_shared } = mind;
+    let MindState { client, learner, student_states, kept_offsets, is_shared } = mind;
     let LlmClientState { tick, batches, cache } = client;
     StoredMind {
         tick,
         batches,
         score_cache: cache.entries().map(|(hash, scores)| (hash.0, scores.into())).collect(),
         learner: learner.map(stored_learner),
-        students: student_state.into_iter().map(|student| student.map(stored_student)).collect(),
+        students: student_states.into_iter().map(|student| student.map(stored_student)).collect(),
         kept_offsets,
         is_shared,
     }
@@ -59,14 +59,14 @@ pub(crate) fn live_mind(mind: StoredMind) -> MindState {
     MindState {
         client: LlmClientState { tick, batches, cache },
         learner: learner.map(live_learner),
-        student_state: students.into_iter().map(|student| student.map(live_student)).collect(),
+        student_states: students.into_iter().map(|student| student.map(live_student)).collect(),
         kept_offsets,
         is_shared,
     }
 }
 
 fn stored_learner(learner: ActiveLearner) -> StoredLearner {
-    let ActiveLearner { buckets, has_opened, refused_at, kinds } = learner;
+    let ActiveLearner { buckets, has_opened, refused_at, usage } = learner;
     let TokenBuckets { budget, paid_to, bonus, grant, focal, speech, lessons, audits } = buckets;
     let buckets = StoredBuckets {
         budget_tokens: budget.tokens,
@@ -80,10 +80,26 @@ fn stored_learner(learner: ActiveLearner) -> StoredLearner {
         lessons,
         audits,
     };
-    let usage = kinds.into_iter().map(|usage| {
-        let QuestionUsage { tick, asked, asked_before, chance, audited, lesson_cost, refused_at } =
-            usage;
-        StoredQuestionUsage { tick, asked, asked_before, chance, audited, lesson_cost, refused_at }
+    let usage = usage.into_iter().map(|usage| {
+        let QuestionUsage {
+            tick,
+            asked,
+            asked_before,
+            audit_chance,
+            audit_cost,
+            audit_count,
+            lesson_cost,
+            refused_at,
+        } = usage;
+        StoredQuestionUsage {
+            tick,
+            asked,
+            asked_before,
+            chance: audit_chance,
+            audited: (audit_cost, audit_count),
+            lesson_cost,
+            refused_at,
+        }
     });
     StoredLearner { buckets, has_opened, refused_at, usage: usage.collect() }
 }
@@ -104,14 +120,32 @@ fn live_learner(learner: StoredLearner) -> ActiveLearner {
             lesson_cost,
             refused_at,
         } = usage;
-        QuestionUsage { tick, asked, asked_before, chance, audited, lesson_cost, refused_at }
+        let (audit_cost, audit_count) = audited;
+        QuestionUsage {
+            tick,
+            asked,
+            asked_before,
+            audit_chance: chance,
+            audit_cost,
+            audit_count,
+            lesson_cost,
+            refused_at,
+        }
     });
-    ActiveLearner { buckets, has_opened, refused_at, kinds: usage.collect() }
+    ActiveLearner { buckets, has_opened, refused_at, usage: usage.collect() }
 }
 
 fn stored_student(state: StudentState) -> StoredStudent {
-    let StudentState { offsets, calibration, student, average, recent_error, doubt, prompt_cost } =
-        state;
+    let StudentState {
+        offsets,
+        calibration,
+        student,
+        average,
+        recent_error,
+        residual_variance,
+        residual_count,
+        prompt_cost,
+    } = state;
     let Calibration { shifts, temperature } = calibration;
     let Student { features, options, covariance, weights } = student;
     StoredStudent {
@@ -124,20 +158,22 @@ fn stored_student(state: StudentState) -> StoredStudent {
         weights,
         average,
         recent_error,
-        doubt,
+        doubt: (residual_variance, residual_count),
         prompt_cost,
     }
 }
 
 fn live_student(stored: StoredStudent) -> StudentState {
     let StoredStudent { features, options, covariance, weights, .. } = stored;
+    let (residual_variance, residual_count) = stored.doubt;
     StudentState {
         offsets: stored.offsets,
         calibration: Calibration { shifts: stored.shifts, temperature: stored.temperature },
         student: Student { features, options, covariance, weights },
         average: stored.average,
         recent_error: stored.recent_error,
-        doubt: stored.doubt,
+        residual_variance,
+        residual_count,
         prompt_cost: stored.prompt_cost,
     }
 }

@@ -1,4 +1,4 @@
-//! What a mind can be rebuilt from: a snapshot, its own calls, or its students.
+//! Tests that a mind can be rebuilt from its state, its own calls or its students.
 
 use sim_agents::{Budget, ModelMind, ModelMindSettings, PilotRun};
 use sim_core::{AgentId, CallPurpose, MindId, Source};
@@ -12,7 +12,7 @@ fn worlds() -> [World; 2] {
 }
 
 fn mind(world: &World, tokens: u64) -> ModelMind {
-    let rehearsal = PilotRun::run(world.with_agents(40).start(0).unwrap(), 0, world.ticks).unwrap();
+    let pilot = PilotRun::run(world.with_agents(40).start(0).unwrap(), 0, world.ticks).unwrap();
     let settings = ModelMindSettings {
         seed: 1,
         budget: Some(Budget { tokens, from: 0, to: 60 }),
@@ -23,7 +23,7 @@ fn mind(world: &World, tokens: u64) -> ModelMind {
         speech: 0.5,
         frozen: false,
     };
-    let mut mind = ModelMind::new(world.catalog.clone(), rehearsal, settings, MindId(0)).unwrap();
+    let mut mind = ModelMind::new(world.catalog.clone(), pilot, settings, MindId(0)).unwrap();
     mind.use_model(Box::new(FakeModel::default()));
     mind
 }
@@ -31,8 +31,8 @@ fn mind(world: &World, tokens: u64) -> ModelMind {
 #[test]
 fn a_restored_engine_and_mind_go_on_as_if_unbroken() {
     for world in worlds() {
-        let (mut engine, mut first) =
-            (world.with_agents(60).start(1).unwrap(), mind(&world, 30_000));
+        let mut engine = world.with_agents(60).start(1).unwrap();
+        let mut first = mind(&world, 30_000);
         for _ in 0..30 {
             engine.step(&mut first).unwrap();
         }
@@ -68,9 +68,9 @@ fn students_are_adopted_where_the_wording_is_the_same() {
     let students = teacher.students("fake");
 
     let world = World::load(&pond("conversations.talk.lead='Next'")).unwrap();
-    let mut pupil = mind(&world, 0);
-    assert_eq!(pupil.adopt(&students, "fake", false), ["talk"]);
-    let log = world.with_agents(30).start(2).unwrap().step(&mut pupil).unwrap();
+    let mut adopter = mind(&world, 0);
+    assert_eq!(adopter.adopt(&students, "fake", false), ["talk"]);
+    let log = world.with_agents(30).start(2).unwrap().step(&mut adopter).unwrap();
     assert!(log.calls.iter().all(|call| call.purpose != CallPurpose::Panel));
     let sources: Vec<Source> = log.decisions.iter().map(|round| round.answers[0].source).collect();
     assert_eq!(sources, [Source::Student, Source::Student, Source::Rules, Source::Rules]);

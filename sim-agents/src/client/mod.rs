@@ -1,6 +1,7 @@
-//! The only place where the model is called, so that every call is logged. All that a mind learns
-//! of the model is in those calls, even how many requests its tokens paid for, so a run's record
-//! can stand in for the model.
+//! The client through which a mind makes every call to the model, so that every call is logged.
+//!
+//! All that a mind learns of the model is in those calls, even how many requests its tokens paid
+//! for. A run's record can therefore stand in for the model. Start with [`LlmClient::score`].
 
 pub(crate) mod score_cache;
 
@@ -14,51 +15,56 @@ use sim_llm::{GenerateRequest, LanguageModel, Prompt, ScoreRequest};
 use self::score_cache::{ScoreCache, TextHash};
 use crate::Error;
 
-/// What a purse pays for a prompt that was scored before. It keeps the calls, and so their rows,
-/// in proportion to the budget.
+/// The tokens that are charged for a prompt whose scores are cached. The fee keeps the number of
+/// calls, and so of their rows, in proportion to the budget.
 const REPEAT_FEE: usize = 2;
 
+/// Calls a model, or answers from the recorded calls, and logs each call.
 #[derive(Default)]
 pub(crate) struct LlmClient {
-    /// Without one, the record answers.
+    /// The model. Without one, `record` answers.
     pub(crate) model: Option<Box<dyn LanguageModel>>,
-    /// What is left of this tick's recorded calls.
+    /// The recorded calls of this tick that have not been used yet.
     pub(crate) record: VecDeque<Exchange>,
     pub(crate) state: LlmClientState,
     pub(crate) mind: MindId,
-    /// Of this tick, whichever mind makes it.
+    /// The id of this tick's first call, whichever mind makes it.
     pub(crate) first_call: CallId,
 }
 
+/// The part of a client that carries over from tick to tick.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct LlmClientState {
+    /// The tick of the latest batch.
     pub tick: u32,
-    /// Of this tick. One that paid for no request has a number too.
+    /// The number of batches in that tick, including any that could afford no request.
     pub batches: u32,
     pub cache: ScoreCache,
 }
 
-/// A batch of calls: what it may cost, and where and as what it is logged.
+/// The context of a batch of calls: what it may cost, and how it is logged.
 pub(crate) struct CallContext<'a> {
     pub(crate) calls: &'a mut Vec<Call>,
     pub(crate) tick: u32,
     pub(crate) question: QuestionId,
     pub(crate) purpose: CallPurpose,
-    /// For each request, or empty for synthetic cases.
+    /// The agent and the decision that each request serves. The list is empty for synthetic cases.
     pub(crate) subjects: &'a [CallSubject],
+    /// The most tokens that the batch may cost.
     pub(crate) limit: Option<usize>,
 }
 
-/// The results of the first requests, as many as the limit paid for.
+/// The results of a batch's first requests, as many as its limit paid for.
 pub(crate) struct BatchReply<T> {
-    /// The calls are numbered on from this.
+    /// The id of the first call. The others follow in order.
     pub(crate) first: CallId,
     pub(crate) results: Vec<T>,
     pub(crate) cost: usize,
 }
 
 impl LlmClient {
-    /// `stops` are the numbers of requests at which the batch may end, from 0 upwards.
+    /// Scores as many of the first `requests` as the limit pays for. `stops` lists the numbers of
+    /// requests at which the batch may end, in ascending order from 0.
     pub(crate) fn score(
         &mut self,
         requests: &[ScoreRequest],
@@ -67,7 +73,8 @@ impl LlmClient {
     ) -> Result<BatchReply<PerOption>, Error> {
         let batch = self.state.next_batch(call_context.tick);
         let keys: Vec<TextHash> = requests.iter().map(TextHash::of).collect();
-        let (cache, mut seen) = (&self.state.cache, BTreeSet::new());
+        let cache = &self.state.cache;
+        let mut seen = BTreeSet::new();
         let is_new = |&at: &usize| cache.get(keys[at]).is_none() && seen.insert(keys[at]);
         let new: Vec<usize> = (0..keys.len()).filter(is_new).collect();
         let new_among = |count: usize| new.partition_point(|&at| at < count);
@@ -86,14 +93,15 @@ impl LlmClient {
                     Some(scored) => (scored.logprobs.clone(), std::mem::take(&mut scored.tokens)),
                     None => (cache.get(*key).unwrap_or_default().to_vec(), 0),
                 };
-                let (prompt, result) = (model.render(&request.prompt), CallResult::Scores(scores));
+                let prompt = model.render(&request.prompt);
+                let result = CallResult::Scores(scores);
                 Exchange { batch, prompt, result, tokens: tokens as u32 }
             };
             requests[..count].iter().zip(&keys).map(exchange).collect()
         } else {
             let recorded = self.recorded(batch, requests.iter().map(|request| &request.prompt))?;
-            let is_whole = call_context.limit.is_some() || recorded.len() == requests.len();
-            let fits = is_whole && stops.contains(&recorded.len());
+            let is_complete = call_context.limit.is_some() || recorded.len() == requests.len();
+            let fits = is_complete && stops.contains(&recorded.len());
             fits.then_some(recorded).ok_or(Error::NotRecorded)?
         };
 
@@ -102,7 +110,9 @@ impl LlmClient {
             let CallResult::Scores(scores) = &exchange.result else {
                 return Err(Error::NotRecorded);
             };
-            if scores.len() != request.options.len() || !scores.iter().all(|s| s.is_finite()) {
+            if scores.len() != request.options.len()
+                || !scores.iter().all(|score| score.is_finite())
+            {
                 let problem = "it gave an option no finite score".into();
                 return Err(sim_llm::Error::Backend(problem).into());
             }
@@ -113,7 +123,8 @@ impl LlmClient {
         Ok(BatchReply { first, cost: tokens + fees(results.len()), results })
     }
 
-    /// Each result is a text, and whether it came to its end.
+    /// Generates text for as many of the first `requests` as the limit pays for. Each result is a
+    /// text, and whether it finished before a limit cut it short.
     pub(crate) fn generate(
         &mut self,
         requests: &[GenerateRequest],
@@ -137,8 +148,8 @@ impl LlmClient {
             lines.map(rendered).collect()
         } else {
             let recorded = self.recorded(batch, requests.iter().map(|request| &request.prompt))?;
-            let is_whole = call_context.limit.is_some() || recorded.len() == requests.len();
-            is_whole.then_some(recorded).ok_or(Error::NotRecorded)?
+            let is_complete = call_context.limit.is_some() || recorded.len() == requests.len();
+            is_complete.then_some(recorded).ok_or(Error::NotRecorded)?
         };
         let text = |exchange: &Exchange| match &exchange.result {
             CallResult::Text { text, finished } => Ok((text.clone(), *finished)),
@@ -149,7 +160,7 @@ impl LlmClient {
         Ok(BatchReply { first, results, cost })
     }
 
-    /// A batch's recorded calls, which must be for the first of `prompts`.
+    /// Takes a batch's calls from the record. They must be for the first `prompts`, in order.
     fn recorded<'a>(
         &mut self,
         batch: u32,
@@ -165,8 +176,10 @@ impl LlmClient {
         self.record.drain(..count).map(check).collect()
     }
 
+    /// Logs a batch's calls. Returns the id of the first, and the tokens of all.
     fn log(&mut self, exchanges: Vec<Exchange>, call_context: CallContext<'_>) -> (CallId, usize) {
-        let (first, mut tokens) = (CallId(self.first_call.0 + call_context.calls.len() as u64), 0);
+        let first = CallId(self.first_call.0 + call_context.calls.len() as u64);
+        let mut tokens = 0;
         for (index, exchange) in exchanges.into_iter().enumerate() {
             tokens += exchange.tokens as usize;
             call_context.calls.push(Call {
@@ -186,19 +199,21 @@ impl LlmClient {
 impl LlmClientState {
     fn next_batch(&mut self, tick: u32) -> u32 {
         let batch = if self.tick == tick { self.batches } else { 0 };
-        (self.tick, self.batches) = (tick, batch + 1);
+        self.tick = tick;
+        self.batches = batch + 1;
         batch
     }
 }
 
-/// The largest `n`, up to `count`, for which `cost(n)` was found to be within any `limit`.
+/// Finds by bisection the largest `n`, up to `count`, for which `cost(n)` is within any `limit`.
 fn affordable(
     count: usize,
     limit: Option<usize>,
     cost: impl Fn(usize) -> Result<usize, sim_llm::Error>,
 ) -> Result<usize, Error> {
     let Some(limit) = limit else { return Ok(count) };
-    let (mut fits, mut too_many) = (0, count + 1);
+    let mut fits = 0;
+    let mut too_many = count + 1;
     let mut trial = count;
     while too_many - fits > 1 {
         if cost(trial)? <= limit {

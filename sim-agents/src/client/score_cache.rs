@@ -1,4 +1,4 @@
-//! The latest prompts' scores, so that identical prompts are scored once.
+//! A cache of the latest prompts' scores, so that identical prompts are scored once.
 
 use std::collections::{BTreeMap, VecDeque};
 
@@ -12,6 +12,7 @@ const CAPACITY: usize = 1 << 15;
 pub struct TextHash(pub u128);
 
 impl TextHash {
+    /// Hashes a request's texts, options and steering.
     pub(crate) fn of(request: &ScoreRequest) -> Self {
         let ScoreRequest { prompt: Prompt { system, user, begun, steering }, options } = request;
         let own = Self::of_texts([system, user, begun].into_iter().chain(options));
@@ -30,13 +31,14 @@ impl TextHash {
         let mut hasher = Xxh3Default::new();
         for text in texts {
             hasher.update(text.as_ref().as_bytes());
-            // UTF-8 never has this byte.
+            // UTF-8 never has this byte, so it marks the end of a text.
             hasher.update(&[0xff]);
         }
         Self(hasher.digest128())
     }
 }
 
+/// Scores by the hash of their request. When the cache is full, it drops its oldest entry.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct ScoreCache {
     scores: BTreeMap<TextHash, Vec<f32>>,

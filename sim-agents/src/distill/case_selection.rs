@@ -1,10 +1,10 @@
-//! Which cases are worth the model's time.
+//! The selection of the cases that are most worth the model's time.
 
 use super::features::SparseFeatures;
 use super::student::{Student, dot};
 
-/// `count` cases whose mean features are close to those of all the cases, so that a small panel
-/// stands for the whole population. Each pick is the one that brings the mean closest.
+/// Picks `count` cases whose mean features are close to those of all the cases, so that a small
+/// panel stands for the whole population. Each pick is the one that brings the mean closest.
 pub(crate) fn representative(
     cases: &[SparseFeatures],
     features: usize,
@@ -15,28 +15,34 @@ pub(crate) fn representative(
     };
     let mut mean = vec![0.0; features];
     cases.iter().for_each(|case| add(&mut mean, case, 1.0 / cases.len() as f64));
-    let mut owed = vec![0.0; features];
+    let mut deficit = vec![0.0; features];
     let mut left: Vec<usize> = (0..cases.len()).collect();
     let picks = (0..count).map_while(|_| {
-        owed.iter_mut().zip(&mean).for_each(|(owed, mean)| *owed += mean);
+        deficit.iter_mut().zip(&mean).for_each(|(deficit, mean)| *deficit += mean);
         let gain = |case: &SparseFeatures| {
             case.iter()
-                .map(|&(at, value)| f64::from(value) * (2.0 * owed[at as usize] - f64::from(value)))
+                .map(|&(at, value)| {
+                    f64::from(value) * (2.0 * deficit[at as usize] - f64::from(value))
+                })
                 .sum()
         };
         let pick = take_best(&mut left, |case| gain(&cases[case]))?;
-        add(&mut owed, &cases[pick], -1.0);
+        add(&mut deficit, &cases[pick], -1.0);
         Some(pick)
     });
     picks.collect()
 }
 
-/// Up to `count` cases, each the one that the student would be least sure of after those before.
-/// This finds the rare cues that a random sample misses.
-pub(crate) fn instructive(cases: &[SparseFeatures], student: &Student, count: usize) -> Vec<usize> {
+/// Picks up to `count` cases, each the one that the student would be least sure of after it learned
+/// the earlier picks. This finds the rare cues that a random sample misses.
+pub(crate) fn most_informative(
+    cases: &[SparseFeatures],
+    student: &Student,
+    count: usize,
+) -> Vec<usize> {
     let mut left: Vec<usize> = (0..cases.len()).collect();
     let mut variances: Vec<f64> = cases.iter().map(|case| student.variance(case)).collect();
-    // Learning a case takes the outer product of one of these from the student's covariance.
+    // Learning a case subtracts the outer product of one of these from the student's covariance.
     let mut learned: Vec<Vec<f64>> = Vec::new();
     let picks = (0..count).map_while(|_| {
         let pick = take_best(&mut left, |case| variances[case])?;
@@ -57,9 +63,9 @@ pub(crate) fn instructive(cases: &[SparseFeatures], student: &Student, count: us
     picks.collect()
 }
 
-fn take_best(left: &mut Vec<usize>, merit: impl Fn(usize) -> f64) -> Option<usize> {
-    let merits = left.iter().map(|&case| merit(case)).enumerate();
-    let (best, _) = merits.max_by(|a, b| a.1.total_cmp(&b.1))?;
+fn take_best(left: &mut Vec<usize>, score: impl Fn(usize) -> f64) -> Option<usize> {
+    let scores = left.iter().map(|&case| score(case)).enumerate();
+    let (best, _) = scores.max_by(|(_, a), (_, b)| a.total_cmp(b))?;
     Some(left.remove(best))
 }
 
@@ -67,14 +73,16 @@ fn take_best(left: &mut Vec<usize>, merit: impl Fn(usize) -> f64) -> Option<usiz
 mod tests {
     use super::*;
 
-    /// Feature 0 in three quarters of the cases, 1 in the rest but one, and 2 in that one.
+    /// Returns cases with one feature each: 0 in three quarters of them, 2 in one, and 1 in the
+    /// rest.
     fn cases() -> Vec<SparseFeatures> {
         let feature = |case| if case < 75 { 0 } else { 1 + u32::from(case == 80) };
         (0..100).map(|case| SparseFeatures::from_slice(&[(feature(case), 1.0)])).collect()
     }
 
     fn counts(picks: &[usize]) -> [usize; 3] {
-        [0, 1, 2].map(|feature| picks.iter().filter(|&&pick| cases()[pick][0].0 == feature).count())
+        let has = |pick: usize, feature| cases()[pick].iter().any(|&(index, _)| index == feature);
+        [0, 1, 2].map(|feature| picks.iter().filter(|&&pick| has(pick, feature)).count())
     }
 
     #[test]
@@ -85,6 +93,6 @@ mod tests {
 
     #[test]
     fn lessons_reach_the_rare_case() {
-        assert_eq!(counts(&instructive(&cases(), &Student::new(3, 2), 3)), [1, 1, 1]);
+        assert_eq!(counts(&most_informative(&cases(), &Student::new(3, 2), 3)), [1, 1, 1]);
     }
 }

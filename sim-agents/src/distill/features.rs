@@ -1,7 +1,8 @@
-//! What the student sees. Whatever reaches a prompt is a feature, except free text and names.
+//! The student's input features. Whatever reaches a prompt is a feature, except free text and
+//! names.
 //!
-//! A feature's value sets how far the ridge lets its weight go from zero. The values here gave the
-//! lowest error on the town's audits with SmolLM2-360M.
+//! A feature's value sets how far the ridge penalty lets its weight go from zero. The values here
+//! gave the lowest error on the town's audits with SmolLM2-360M.
 
 use std::collections::BTreeSet;
 
@@ -13,28 +14,35 @@ use smallvec::SmallVec;
 
 use crate::Error;
 
-/// The student's size is the square of this.
+/// The most features that a question may have. The student's size grows with the square of their
+/// number.
 const MAX_FEATURES: usize = 3000;
 /// A set of pairs is left out if it would take the features past this.
 const MAX_WITH_PAIRS: usize = 1000;
 
 const INTERCEPT: f32 = 30.0;
-/// These two are divided by the root of the number of their like: each sentence of a long list
-/// counts for less.
+/// The value of a cue. It is divided by the square root of the number of cues, since each sentence
+/// of a long list counts for less.
 const CUE: f32 = 3.0;
+/// The value of a category. It is divided by the square root of the number of sentences in the
+/// background: the persona and the memories.
 const CATEGORY: f32 = 1.3;
 const NUMBER: f32 = 0.4;
 const FIRST_CUE: f32 = 0.3;
 const LAST_CUE: f32 = 0.75;
-/// A memory's, divided in the same way. The latest has a second feature, at half the value. One
-/// about the person concerned moves the model much more than one in the background.
+/// The value of a memory, which is divided as a category's is. The latest memory has a second
+/// feature, at half the value.
 const MEMORY: f32 = 0.7;
+/// The value of a memory about the person concerned, which moves the model much more than others
+/// do.
 const MEMORY_OF_THE_OTHER: f32 = 2.0;
 
+// These index the three families of features.
 const CUES: usize = 0;
 const ATTRIBUTES: usize = 1;
 const MEMORIES: usize = 2;
-/// The families whose members act together, with a pair's value. The most useful come first.
+/// The pairs of families whose members interact, each with the value of an interaction. The most
+/// useful come first.
 const PAIRS: [(usize, usize, f32); 4] = [
     (CUES, CUES, 0.4),
     (ATTRIBUTES, ATTRIBUTES, 0.25),
@@ -42,21 +50,21 @@ const PAIRS: [(usize, usize, f32); 4] = [
     (CUES, MEMORIES, 0.2),
 ];
 
-/// The features that are not zero: index and value.
+/// The features that are not zero, each as its index and its value.
 pub(crate) type SparseFeatures = SmallVec<[(u32, f32); 96]>;
 
-/// The members of one family that a prompt has, each by its place in the family.
+/// The members of one family that a prompt has, each as its place in the family and its value.
 type FamilyMembers = SmallVec<[(usize, f32); 12]>;
 
-/// Where each feature of one kind of question lies.
+/// The layout of one kind of question's features.
 pub(crate) struct Features {
-    /// By cue id, its place among those that this question shows.
+    /// For each cue id, the cue's place among those that this question shows.
     cues: Vec<Option<usize>>,
     /// Each attribute that a prompt shows, with its first place. A category has one for each value.
     attributes: Vec<(SlotOwner, AttributeId, usize)>,
-    /// By family, its number of places.
+    /// The number of places in each family.
     widths: [usize; 3],
-    /// By family, the index of its first feature.
+    /// The index of each family's first feature.
     singles: [usize; 3],
     first_cue: usize,
     last_cue: usize,
@@ -76,22 +84,22 @@ impl Features {
         }
         let shown: BTreeSet<(SlotOwner, AttributeId)> =
             (kind.templates(catalog).flat_map(|text| text.slots()))
-                .filter_map(|(who, field)| match field {
-                    SlotField::Attribute(id) => Some((who, id)),
+                .filter_map(|(owner, field)| match field {
+                    SlotField::Attribute(id) => Some((owner, id)),
                     SlotField::Name | SlotField::FirstName => None,
                 })
                 .filter(|(_, id)| !catalog.attributes[id.index()].kind.is_free_text())
                 .collect();
         let mut places = 0;
-        let place = |(who, id): (SlotOwner, AttributeId)| match &catalog.attributes[id.index()].kind
-        {
-            AttributeKind::Category(values) => (who, id, reserve(&mut places, values.len())),
-            AttributeKind::Truth => (who, id, reserve(&mut places, 2)),
-            AttributeKind::Number { .. } => (who, id, reserve(&mut places, 1)),
-        };
+        let place =
+            |(owner, id): (SlotOwner, AttributeId)| match &catalog.attributes[id.index()].kind {
+                AttributeKind::Category(values) => (owner, id, reserve(&mut places, values.len())),
+                AttributeKind::Truth => (owner, id, reserve(&mut places, 2)),
+                AttributeKind::Number { .. } => (owner, id, reserve(&mut places, 1)),
+            };
         let attributes = shown.into_iter().map(place).collect();
 
-        // A memory about a third person is another feature than one about the person concerned.
+        // A memory about a third person and one about the person concerned are different features.
         let kinds = kind.recallable(catalog).len();
         let widths = [
             kind.shown_cues(catalog).count(),
@@ -134,11 +142,12 @@ impl Features {
         &self.factors
     }
 
-    /// Those that a prompt shows, in the order of their features.
+    /// Returns the attributes that a prompt shows, in the order of their features.
     pub(crate) fn attributes(&self) -> impl Iterator<Item = AttributeId> {
         self.attributes.iter().map(|&(_, id, _)| id)
     }
 
+    /// Returns the features of one agent's situation.
     pub(crate) fn of(
         &self,
         catalog: &Catalog,
@@ -149,8 +158,9 @@ impl Features {
         let cues: FamilyMembers =
             situation.cues.iter().filter_map(|cue| Some((self.cues[cue.index()]?, 1.0))).collect();
         let memory = |memory: &Memory| {
-            let is_aside = situation.other.is_some() && memory.about != situation.other;
-            (memory.kind.index() + usize::from(is_aside) * catalog.memories.len(), 1.0)
+            let is_about_third_person =
+                situation.other.is_some() && memory.about != situation.other;
+            (memory.kind.index() + usize::from(is_about_third_person) * catalog.memories.len(), 1.0)
         };
         let memories: FamilyMembers = situation.memories.iter().map(memory).collect();
         let cue = CUE / (cues.len() as f32).sqrt();
@@ -165,8 +175,8 @@ impl Features {
         add(&cues[..cues.len().min(1)], self.first_cue, FIRST_CUE);
         add(&cues[cues.len().saturating_sub(1)..], self.last_cue, LAST_CUE);
         for (at, memory) in situation.memories.iter().enumerate() {
-            let is_pointed = situation.other.is_some() && memory.about == situation.other;
-            let value = if is_pointed { MEMORY_OF_THE_OTHER } else { MEMORY };
+            let is_about_other = situation.other.is_some() && memory.about == situation.other;
+            let value = if is_about_other { MEMORY_OF_THE_OTHER } else { MEMORY };
             add(&memories[at..=at], self.singles[MEMORIES], value * background);
             if at + 1 == memories.len() {
                 add(&memories[at..], self.latest_memory, value / 2.0);
@@ -174,9 +184,10 @@ impl Features {
         }
 
         let mut attributes = FamilyMembers::new();
-        let (me, other) = (people.persona(agent), situation.other.map(|id| people.persona(id)));
-        for &(who, id, first) in &self.attributes {
-            let Some(person) = (if who == SlotOwner::Me { Some(me) } else { other }) else {
+        let me = people.persona(agent);
+        let other = situation.other.map(|id| people.persona(id));
+        for &(owner, id, first) in &self.attributes {
+            let Some(person) = (if owner == SlotOwner::Me { Some(me) } else { other }) else {
                 continue;
             };
             let value = person.attributes[id.index()];
@@ -210,13 +221,13 @@ impl Features {
     }
 }
 
-/// The first of `width` more places.
+/// Adds `width` places to `count`, and returns the first of them.
 fn reserve(count: &mut usize, width: usize) -> usize {
     *count += width;
     *count - width
 }
 
-/// The pairs among `count` things.
+/// Returns the number of unordered pairs among `count` things.
 fn triangle(count: usize) -> usize {
     count * count.saturating_sub(1) / 2
 }

@@ -1,5 +1,5 @@
-//! What tells whether a student fits a question. Saved students are found by these hashes, so they
-//! are a stored format.
+//! The fingerprints that tell whether a student fits a question. Saved students are found by these
+//! hashes, so they are a stored format.
 
 use sim_core::{
     AttributeKind, Catalog, QuestionKind, SlotField, SlotOwner, Template, TemplatePiece,
@@ -10,17 +10,18 @@ use super::question_model::{DistillContext, QuestionModel};
 use crate::Error;
 use crate::client::score_cache::TextHash;
 
-/// One question, as one world puts it to one model.
+/// One variant of a question: the way that one world puts it to one model.
 #[derive(Clone, Copy)]
-pub(crate) struct PosedQuestion<'a> {
+pub(crate) struct QuestionVariant<'a> {
+    /// The identity of the model.
     pub(crate) teacher: &'a str,
     pub(crate) context: &'a DistillContext,
-    pub(crate) subject: &'a QuestionModel,
+    pub(crate) question_model: &'a QuestionModel,
 }
 
-impl PosedQuestion<'_> {
+impl QuestionVariant<'_> {
     pub(crate) fn kind(&self) -> &QuestionKind {
-        self.context.catalog.question(self.subject.id)
+        self.context.catalog.question(self.question_model.id)
     }
 
     fn key(&self, texts: Vec<String>) -> TextHash {
@@ -29,15 +30,19 @@ impl PosedQuestion<'_> {
         TextHash::of_texts(own.into_iter().chain(texts))
     }
 
-    pub(crate) fn student(&self, is_shared: bool) -> TextHash {
-        let (catalog, kind) = (&self.context.catalog, self.kind());
-        let mut texts = attributes(catalog, &self.subject.features);
+    /// Returns the key of the question's student. A shared student fits any wording, so its key has
+    /// names in place of texts.
+    pub(crate) fn student_key(&self, is_shared: bool) -> TextHash {
+        let catalog = &self.context.catalog;
+        let kind = self.kind();
+        let mut texts = attributes(catalog, &self.question_model.features);
         texts.extend(if is_shared { names(catalog, kind) } else { words(catalog, kind) });
         self.key(texts)
     }
 
-    /// Offsets answer to the options' own words. Any other change should move the answers.
-    pub(crate) fn panel(&self) -> TextHash {
+    /// Returns the key of the question's offsets. They depend on the options' words alone, since
+    /// any other change should move the answers.
+    pub(crate) fn offsets_key(&self) -> TextHash {
         self.key(options(self.kind()))
     }
 }
@@ -45,14 +50,15 @@ impl PosedQuestion<'_> {
 /// How two worlds put a question differently.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum PromptDifference {
-    /// In its cues, kinds of memory, attributes or options, so that no student fits both.
+    /// The cues, kinds of memory, attributes or options differ, so no student fits both.
     Shape,
-    /// In a vector or a coefficient.
+    /// A steering vector or its coefficient differs.
     Steering,
+    /// Only the wording differs.
     Text,
 }
 
-/// Each choice that both worlds have, and that they put differently.
+/// Returns each choice that both worlds have but put differently, with the first difference.
 pub fn prompt_differences(
     a: &Catalog,
     b: &Catalog,
@@ -72,46 +78,53 @@ pub fn prompt_differences(
     };
     let mut found = Vec::new();
     for kind in a.questions.iter().filter(|kind| kind.is_choice()) {
-        let Some(other) = b.questions.iter().find(|it| it.name == kind.name) else { continue };
+        let Some(other) = b.questions.iter().find(|other| other.name == kind.name) else {
+            continue;
+        };
         let pairs = aspects(a, kind)?.into_iter().zip(aspects(b, other)?);
-        let mut sorts = pairs.zip([
+        let mut comparisons = pairs.zip([
             PromptDifference::Shape,
             PromptDifference::Steering,
             PromptDifference::Text,
         ]);
-        found.extend(sorts.find(|((a, b), _)| a != b).map(|it| (kind.name.clone(), it.1)));
+        let first = comparisons.find(|((a, b), _)| a != b);
+        found.extend(first.map(|(_, difference)| (kind.name.clone(), difference)));
     }
     Ok(found)
 }
 
 fn steering(catalog: &Catalog, kind: &QuestionKind) -> Vec<String> {
-    let all = crate::prompt::steering(catalog, &kind.cues);
-    all.iter().map(|it| format!("{} {}", it.name, TextHash::of_steer(it).hex())).collect()
+    let steers = crate::prompt::steering::steering(catalog, &kind.cues);
+    steers
+        .iter()
+        .map(|steer| format!("{} {}", steer.name, TextHash::of_steer(steer).hex()))
+        .collect()
 }
 
 fn options(kind: &QuestionKind) -> Vec<String> {
     kind.options.iter().map(|option| option.text.clone()).collect()
 }
 
-/// Of what its features and scores stand for.
+/// Returns the names of the cues, kinds of memory and options that a question's features and scores
+/// stand for.
 fn names(catalog: &Catalog, kind: &QuestionKind) -> Vec<String> {
     let cues = kind.shown_cues(catalog).map(|cue| &catalog.cues[cue.index()].name);
     let memories = kind.recallable(catalog).iter().map(|memory| &memory.name);
-    cues.chain(memories).chain(kind.options.iter().map(|it| &it.name)).cloned().collect()
+    cues.chain(memories).chain(kind.options.iter().map(|option| &option.name)).cloned().collect()
 }
 
-/// All that its prompts are made from. Conditions, effects and base rates are not in it: they change
-/// which situations arise, and not what the model says of one.
+/// Returns all the texts that a question's prompts are made from. Conditions, effects and base
+/// rates are left out: they change which situations arise, and not what the model says of one.
 fn words(catalog: &Catalog, kind: &QuestionKind) -> Vec<String> {
     let piece = |piece: &TemplatePiece| match piece {
         TemplatePiece::Text(text) => format!("'{text}"),
-        TemplatePiece::Slot(who, field) => {
+        TemplatePiece::Slot(owner, field) => {
             let field = match field {
                 SlotField::Name => "name",
                 SlotField::FirstName => "first_name",
                 SlotField::Attribute(id) => &catalog.attributes[id.index()].name,
             };
-            format!("{}.{field}", if *who == SlotOwner::Me { "me" } else { "other" })
+            format!("{}.{field}", if *owner == SlotOwner::Me { "me" } else { "other" })
         }
     };
     let mut texts = vec![catalog.setting.clone(), kind.shown_cues(catalog).count().to_string()];
@@ -123,6 +136,7 @@ fn words(catalog: &Catalog, kind: &QuestionKind) -> Vec<String> {
     texts
 }
 
+/// Describes the feature count, and each attribute with its values or its scale.
 fn attributes(catalog: &Catalog, features: &Features) -> Vec<String> {
     let mut texts = vec![features.count().to_string()];
     for attribute in features.attributes().map(|id| &catalog.attributes[id.index()]) {

@@ -1,28 +1,32 @@
-//! An experiment's one panel and one student for each question, made before any of its runs.
+//! The training of an experiment's shared students: one panel and one student for each question,
+//! made before any of its runs.
 
-use crate::settings::ModelMindSettings;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use sim_core::{Call, CallPurpose, Catalog, DecisionId, Round};
-use sim_llm::LanguageModel;
+use sim_llm::{LanguageModel, ScoreRequest};
 
 use super::features::SparseFeatures;
-use super::fingerprint::PosedQuestion;
+use super::fingerprint::QuestionVariant;
 use super::pilot_run::PilotRun;
 use super::question_model::{DistillContext, QuestionModel, StudentState};
 use super::student_set::Students;
 use super::{active_learner, case_selection};
 use crate::Error;
 use crate::client::{CallContext, LlmClient};
+use crate::settings::ModelMindSettings;
 
-/// The lessons that are picked at a time, and the most such rounds.
-const LESSONS: (usize, usize) = (160, 12);
-/// The share of a question's tokens that goes to random cases, whose misses give the student's doubt.
-const TESTS: f64 = 0.15;
-const MAX_TESTS: usize = 50;
+/// The number of lessons that are picked at a time.
+const LESSONS_PER_BATCH: usize = 160;
+/// The most batches of lessons for one question.
+const MAX_LESSON_BATCHES: usize = 12;
+/// The share of a question's tokens that goes to the holdout: random cases that are learned last,
+/// so that the errors on them give the student's residual variance.
+const HOLDOUT_SHARE: f64 = 0.15;
+const MAX_HOLDOUT_CASES: usize = 50;
 
-/// A world, and the situations that arise in it.
+/// A world to train students on, with the situations that arise in it.
 pub struct TeachingWorld {
     pub catalog: Arc<Catalog>,
     pub pilot: PilotRun,
@@ -31,20 +35,26 @@ pub struct TeachingWorld {
 /// A call, with the name of its question.
 pub type TeachingCall = (String, Call);
 
+/// One question, in all the worlds that its student is trained on.
 struct TeachingSet<'a> {
     name: &'a String,
-    /// Those that have cases, in the order of the courses.
-    seats: Vec<PosedQuestion<'a>>,
+    /// The question as each world puts it, in the order of the worlds. Only worlds that have cases
+    /// of it are here.
+    variants: Vec<QuestionVariant<'a>>,
+    /// The question's highest rate in any of those worlds.
     rate: f64,
 }
 
 impl Students {
-    /// A question's panel comes from the first of the `courses` that it arises in, and its lessons
-    /// from all. Without a budget in the `settings` there are only panels. Returns every call, and
-    /// the questions that the budget fell short of.
+    /// Trains a student for each question. Its panel comes from the first of the `worlds` that it
+    /// arises in, and its lessons from all of them. Without a budget in the `settings`, only panels
+    /// are scored.
+    ///
+    /// Returns every call, and the names of the questions whose panels the budget could not pay
+    /// for.
     pub fn train(
         &mut self,
-        courses: Vec<TeachingWorld>,
+        worlds: Vec<TeachingWorld>,
         settings: &ModelMindSettings,
         model: Box<dyn LanguageModel>,
     ) -> Result<(Vec<TeachingCall>, Vec<String>), Error> {
@@ -55,180 +65,203 @@ impl Students {
             pilot,
             settings: settings.clone(),
         };
-        let contexts: Vec<DistillContext> = courses.into_iter().map(context).collect();
+        let contexts: Vec<DistillContext> = worlds.into_iter().map(context).collect();
         let kinds = contexts
             .iter()
             .flat_map(|context| (0..context.catalog.questions.len()).map(move |id| (context, id)));
-        let subject =
+        let with_model =
             |(context, id): (_, usize)| Ok((context, QuestionModel::new(context, id.into())?));
-        let subjects: Vec<_> = kinds.map(subject).collect::<Result<_, Error>>()?;
-        let seats =
-            subjects.iter().map(|(context, subject)| PosedQuestion { teacher, context, subject });
-        let classes = classes(seats.filter(|posed| posed.subject.has_panel()));
+        let question_models: Vec<_> = kinds.map(with_model).collect::<Result<_, Error>>()?;
+        let variants = question_models.iter().map(|(context, question_model)| QuestionVariant {
+            teacher,
+            context,
+            question_model,
+        });
+        let sets = teaching_sets(variants.filter(|variant| variant.question_model.has_panel()));
 
-        self.enrol(teacher);
-        let (mut left, mut logged) = (settings.budget.map(|it| it.tokens as usize), Vec::new());
-        let (mut pupils, mut untaught) = (Vec::new(), Vec::new());
-        for class in &classes {
-            let (posed @ PosedQuestion { context, subject, .. }, mut calls) =
-                (class.seats[0], Vec::new());
-            if left.is_none() && context.catalog.question(subject.id).among_people {
+        self.add_teacher(teacher);
+        let mut left = settings.budget.map(|budget| budget.tokens as usize);
+        let mut logged = Vec::new();
+        let mut calibrated = Vec::new();
+        let mut untaught = Vec::new();
+        for set in &sets {
+            let variant @ QuestionVariant { context, question_model, .. } = set.variants[0];
+            if left.is_none() && variant.kind().among_people {
                 continue;
             }
-            let (kind, people) = (subject.id, &context.pilot.cases(subject.id)[0]);
-            let (first_decision, places, minds) = (DecisionId(0), None, &[][..]);
+            let mut calls = Vec::new();
             let mut round = Round {
-                kind,
+                kind: question_model.id,
                 tick: 0,
                 number: 0,
-                first_decision,
-                places,
-                minds,
-                people,
+                first_decision: DecisionId(0),
+                places: None,
+                minds: &[],
+                people: &context.pilot.cases(question_model.id)[0],
                 calls: &mut calls,
             };
-            match subject.open(context, &mut client, &mut round, left)? {
-                Some((student_state, cost)) => {
-                    self.add_offsets(posed, &student_state.offsets);
+            match question_model.score_panel(context, &mut client, &mut round, left)? {
+                Some((state, cost)) => {
+                    self.add_offsets(variant, &state.offsets);
                     left = left.map(|left| left - cost);
-                    pupils.push((class, student_state));
+                    calibrated.push((set, state));
                 }
-                None => untaught.push(class.name.clone()),
+                None => untaught.push(set.name.clone()),
             }
-            logged.extend(calls.into_iter().map(|call| (class.name.clone(), call)));
+            logged.extend(calls.into_iter().map(|call| (set.name.clone(), call)));
         }
         let Some(mut left) = left else { return Ok((logged, untaught)) };
-        let needs: Vec<f64> =
-            pupils.iter().map(|(class, known)| active_learner::need(class.rate, known)).collect();
-        // The rarest first, so that what one leaves goes to the commoner.
-        for (rank, (class, mut student_state)) in pupils.into_iter().enumerate().rev() {
-            let (part, mut calls) = (needs[rank] / needs[..=rank].iter().sum::<f64>(), Vec::new());
-            left -= class.drill(
-                &mut student_state,
-                &mut client,
-                &mut calls,
-                (left as f64 * part) as usize,
-            )?;
-            logged.extend(calls.into_iter().map(|call| (class.name.clone(), call)));
-            student_state.student.finish();
-            self.add(class.seats[0], student_state);
+        let weights: Vec<f64> = calibrated
+            .iter()
+            .map(|(set, state)| active_learner::lesson_weight(set.rate, state))
+            .collect();
+        // The rarest question goes first, so that what it leaves goes to the more common ones.
+        for (rank, (set, mut state)) in calibrated.into_iter().enumerate().rev() {
+            let share = weights[rank] / weights[..=rank].iter().sum::<f64>();
+            let mut calls = Vec::new();
+            left -=
+                set.train(&mut state, &mut client, &mut calls, (left as f64 * share) as usize)?;
+            logged.extend(calls.into_iter().map(|call| (set.name.clone(), call)));
+            state.student.finish();
+            self.add(set.variants[0], state);
         }
         Ok((logged, untaught))
     }
 }
 
-/// The commonest first.
-fn classes<'a>(seats: impl Iterator<Item = PosedQuestion<'a>>) -> Vec<TeachingSet<'a>> {
-    let mut classes: Vec<TeachingSet<'a>> = Vec::new();
-    for posed in seats {
-        let (name, rate) = (
-            &posed.context.catalog.question(posed.subject.id).name,
-            posed.context.pilot.rate(posed.subject.id),
-        );
-        match classes.iter_mut().find(|class| class.name == name) {
-            // No student answers in such a world.
-            Some(class) if class.seats[0].student(true) != posed.student(true) => {}
-            Some(class) => {
-                class.seats.push(posed);
-                class.rate = class.rate.max(rate);
+/// Groups the worlds' questions by name, with the most common first.
+fn teaching_sets<'a>(variants: impl Iterator<Item = QuestionVariant<'a>>) -> Vec<TeachingSet<'a>> {
+    let mut sets: Vec<TeachingSet<'a>> = Vec::new();
+    for variant in variants {
+        let name = &variant.context.catalog.question(variant.question_model.id).name;
+        let rate = variant.context.pilot.rate(variant.question_model.id);
+        match sets.iter_mut().find(|set| set.name == name) {
+            // The shared student does not fit this world's question, so it never answers there.
+            Some(set) if set.variants[0].student_key(true) != variant.student_key(true) => {}
+            Some(set) => {
+                set.variants.push(variant);
+                set.rate = set.rate.max(rate);
             }
-            None => classes.push(TeachingSet { name, seats: vec![posed], rate }),
+            None => sets.push(TeachingSet { name, variants: vec![variant], rate }),
         }
     }
-    classes.sort_by(|a, b| b.rate.total_cmp(&a.rate));
-    classes
+    sets.sort_by(|a, b| b.rate.total_cmp(&a.rate));
+    sets
 }
 
-/// Each a world's question, and the place of a case in its rehearsal.
-type Cases<'a> = Vec<(PosedQuestion<'a>, usize)>;
+/// One case from one world's pilot run.
+#[derive(Clone, Copy)]
+struct TeachingCase<'a> {
+    variant: QuestionVariant<'a>,
+    /// The case's index in the pilot run.
+    index: usize,
+}
 
-impl<'a> TeachingSet<'a> {
-    /// A random few, and the rest. The student would take a world's other words for the effect of
-    /// its cues, so such a world gives only the cases with a cue or a memory that no other has.
-    fn cases(&self) -> (Cases<'a>, Cases<'a>) {
-        let of = |&posed: &PosedQuestion<'a>| {
-            (0..posed.subject.case_features.len()).map(move |at| (posed, at))
-        };
-        let features = |&(posed, at): &(PosedQuestion<'a>, usize)| {
-            posed.subject.case_features[at].iter().map(|it| it.0 as usize)
-        };
-        let (alike, others): (Vec<PosedQuestion<'a>>, Vec<_>) =
-            self.seats.iter().partition(|it| it.student(false) == self.seats[0].student(false));
-        let mut unmet: BTreeSet<usize> =
-            self.seats[0].subject.features.factors().iter().map(|it| it.1).collect();
-        let (mut tests, mut rest) = (Vec::new(), Vec::new());
-        for (turn, posed) in alike.iter().enumerate() {
-            // A rehearsal's first cases are a random sample.
-            let sample = MAX_TESTS.min(posed.subject.case_features.len() / 4);
-            for case in of(posed) {
-                for feature in features(&case) {
-                    unmet.remove(&feature);
-                }
-                if case.1 < sample && case.1 % alike.len() == turn {
-                    &mut tests
-                } else {
-                    &mut rest
-                }
-                .push(case);
-            }
-        }
-        tests.sort_by_key(|case| case.1);
-        rest.extend(
-            others.iter().flat_map(of).filter(|case| features(case).any(|it| unmet.contains(&it))),
-        );
-        (tests, rest)
+impl<'a> TeachingCase<'a> {
+    fn features(self) -> &'a SparseFeatures {
+        &self.variant.question_model.case_features[self.index]
     }
 
-    /// Spends up to `limit`, and returns the cost. Each case is worded as its own world has it.
-    fn drill(
+    fn feature_indices(self) -> impl Iterator<Item = usize> {
+        self.features().iter().map(|&(feature, _)| feature as usize)
+    }
+
+    fn requests(self) -> Vec<ScoreRequest> {
+        self.variant.question_model.requests(self.variant.context, &[self.index])
+    }
+}
+
+impl<'a> TeachingSet<'a> {
+    /// Returns a small random holdout, and the pool of all the other cases.
+    ///
+    /// The student would mistake a world's different wording for the effect of its cues. Such a
+    /// world therefore gives only its cases with a cue or a memory that the first wording never
+    /// shows.
+    fn holdout_and_pool(&self) -> (Vec<TeachingCase<'a>>, Vec<TeachingCase<'a>>) {
+        let cases_of = |&variant: &QuestionVariant<'a>| {
+            (0..variant.question_model.case_features.len())
+                .map(move |index| TeachingCase { variant, index })
+        };
+        let first = self.variants[0];
+        let (same_wording, reworded): (Vec<QuestionVariant<'a>>, Vec<_>) = self
+            .variants
+            .iter()
+            .partition(|variant| variant.student_key(false) == first.student_key(false));
+        let mut unseen: BTreeSet<usize> =
+            first.question_model.features.factors().iter().map(|&(_, feature)| feature).collect();
+        let mut holdout = Vec::new();
+        let mut pool = Vec::new();
+        for (turn, variant) in same_wording.iter().enumerate() {
+            // A pilot run's first cases are a random sample.
+            let sample_size = MAX_HOLDOUT_CASES.min(variant.question_model.case_features.len() / 4);
+            for case in cases_of(variant) {
+                for feature in case.feature_indices() {
+                    unseen.remove(&feature);
+                }
+                if case.index < sample_size && case.index % same_wording.len() == turn {
+                    holdout.push(case);
+                } else {
+                    pool.push(case);
+                }
+            }
+        }
+        holdout.sort_by_key(|case| case.index);
+        let is_novel = |case: &TeachingCase<'a>| {
+            case.feature_indices().any(|feature| unseen.contains(&feature))
+        };
+        pool.extend(reworded.iter().flat_map(cases_of).filter(is_novel));
+        (holdout, pool)
+    }
+
+    /// Trains the student with up to `limit` tokens, and returns the cost. Each case is worded as
+    /// its own world has it.
+    fn train(
         &self,
-        student_state: &mut StudentState,
+        state: &mut StudentState,
         client: &mut LlmClient,
         calls: &mut Vec<Call>,
         limit: usize,
     ) -> Result<usize, Error> {
-        let mut teach = |student_state: &mut StudentState,
-                         cases: &[(PosedQuestion<'_>, usize)],
-                         is_test,
-                         limit| {
-            let requests: Vec<_> = cases
-                .iter()
-                .flat_map(|(posed, at)| posed.subject.requests(posed.context, &[*at]))
-                .collect();
-            let (question, purpose) = (self.seats[0].subject.id, CallPurpose::Lesson);
-            let call_context = CallContext {
-                calls,
-                tick: 0,
-                question,
-                purpose,
-                subjects: &[],
-                limit: Some(limit),
+        let mut learn =
+            |state: &mut StudentState, cases: &[TeachingCase<'_>], is_holdout, limit| {
+                let requests: Vec<_> = cases.iter().flat_map(|case| case.requests()).collect();
+                let call_context = CallContext {
+                    calls,
+                    tick: 0,
+                    question: self.variants[0].question_model.id,
+                    purpose: CallPurpose::Lesson,
+                    subjects: &[],
+                    limit: Some(limit),
+                };
+                let reply =
+                    client.score(&requests, &Vec::from_iter(0..=cases.len()), call_context)?;
+                for (case, scores) in cases.iter().zip(&reply.results) {
+                    state.learn(case.features(), scores, is_holdout);
+                }
+                Ok::<_, Error>((reply.cost, reply.results.len() == cases.len()))
             };
-            let reply = client.score(&requests, &Vec::from_iter(0..=cases.len()), call_context)?;
-            for ((posed, at), scores) in cases.iter().zip(&reply.results) {
-                student_state.learn(&posed.subject.case_features[*at], scores, is_test);
-            }
-            Ok::<_, Error>((reply.cost, reply.results.len() == cases.len()))
-        };
-        let (tests, mut pool) = self.cases();
-        let (for_lessons, mut spent) = ((limit as f64 * (1.0 - TESTS)) as usize, 0);
-        for _ in 0..LESSONS.1 {
+        let (holdout, mut pool) = self.holdout_and_pool();
+        let for_lessons = (limit as f64 * (1.0 - HOLDOUT_SHARE)) as usize;
+        let mut spent = 0;
+        for _ in 0..MAX_LESSON_BATCHES {
             let features: Vec<SparseFeatures> =
-                pool.iter().map(|(posed, at)| posed.subject.case_features[*at].clone()).collect();
-            let picks = case_selection::instructive(&features, &student_state.student, LESSONS.0);
+                pool.iter().map(|case| case.features().clone()).collect();
+            let picks =
+                case_selection::most_informative(&features, &state.student, LESSONS_PER_BATCH);
             let cases: Vec<_> = picks.iter().map(|&pick| pool[pick]).collect();
-            let (cost, is_whole) = teach(student_state, &cases, false, for_lessons - spent)?;
+            let (cost, paid_for_all) = learn(state, &cases, false, for_lessons - spent)?;
             spent += cost;
             pool = pool
                 .into_iter()
                 .enumerate()
-                .filter(|it| !picks.contains(&it.0))
-                .map(|it| it.1)
+                .filter(|(at, _)| !picks.contains(at))
+                .map(|(_, case)| case)
                 .collect();
-            if !is_whole || pool.is_empty() {
+            if !paid_for_all || pool.is_empty() {
                 break;
             }
         }
-        Ok(spent + teach(student_state, &tests, true, limit - spent)?.0)
+        let (holdout_cost, _) = learn(state, &holdout, true, limit - spent)?;
+        Ok(spent + holdout_cost)
     }
 }

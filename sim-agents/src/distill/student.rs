@@ -6,20 +6,24 @@ use sim_core::PerOption;
 
 use super::features::SparseFeatures;
 
-/// The variance of a weight before any example: one over the ridge.
-const PRIOR: f64 = 2.0;
+/// The variance of a weight before any example, which is one over the ridge penalty.
+const PRIOR_VARIANCE: f64 = 2.0;
 
+/// A linear model from a case's features to a score for each option.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Student {
+    /// The number of features.
     pub features: usize,
+    /// The number of options.
     pub options: usize,
-    /// The weights' covariance: its lower triangle, row by row.
+    /// The lower triangle of the weights' covariance, row by row.
     pub covariance: Vec<f64>,
-    /// A run of `options` weights for each feature.
+    /// The weights, with a row of `options` for each feature.
     pub weights: Vec<f64>,
 }
 
-fn place(a: usize, b: usize) -> usize {
+/// Returns the index of a symmetric matrix's entry in its packed lower triangle.
+fn packed_index(a: usize, b: usize) -> usize {
     let row = a.max(b);
     row * (row + 1) / 2 + a.min(b)
 }
@@ -30,33 +34,36 @@ pub(crate) fn dot(features: &SparseFeatures, dense: &[f64]) -> f64 {
 
 impl Student {
     pub(crate) fn new(features: usize, options: usize) -> Self {
-        let mut covariance = vec![0.0; place(features, 0)];
-        (0..features).for_each(|at| covariance[place(at, at)] = PRIOR);
+        let mut covariance = vec![0.0; packed_index(features, 0)];
+        (0..features).for_each(|at| covariance[packed_index(at, at)] = PRIOR_VARIANCE);
         Self { features, options, covariance, weights: vec![0.0; features * options] }
     }
 
-    /// Returns the variance, among the options, of what it had got wrong.
+    /// Learns one example. Returns the variance, among the options, of the errors that it made
+    /// before.
     pub(crate) fn learn(&mut self, features: &SparseFeatures, scores: &[f32]) -> f32 {
         let mean = scores.iter().sum::<f32>() / scores.len() as f32;
-        let misses: PerOption = (scores.iter().zip(self.predict(features)))
-            .map(|(score, guess)| score - mean - guess)
+        let residuals: PerOption = (scores.iter().zip(self.predict(features)))
+            .map(|(score, predicted)| score - mean - predicted)
             .collect();
         let direction = self.direction(features);
         let total = 1.0 + dot(features, &direction);
         for (row, weights) in self.weights.chunks_mut(self.options).enumerate() {
             let gain = direction[row] / total;
-            for (weight, &miss) in weights.iter_mut().zip(&misses) {
-                *weight += gain * f64::from(miss);
+            for (weight, &residual) in weights.iter_mut().zip(&residuals) {
+                *weight += gain * f64::from(residual);
             }
-            let covariances = &mut self.covariance[place(row, 0)..=place(row, row)];
+            let covariances = &mut self.covariance[packed_index(row, 0)..=packed_index(row, row)];
             for (covariance, other) in covariances.iter_mut().zip(&direction) {
                 *covariance -= gain * other;
             }
         }
-        misses.iter().map(|miss| miss * miss).sum::<f32>() / (self.options - 1).max(1) as f32
+        residuals.iter().map(|residual| residual * residual).sum::<f32>()
+            / (self.options - 1).max(1) as f32
     }
 
-    /// Drops what only learning needs, which is nearly all of its size.
+    /// Drops the covariance, which only learning needs and which is nearly all of the student's
+    /// size.
     pub(crate) fn finish(&mut self) {
         self.covariance = Vec::new();
     }
@@ -71,12 +78,13 @@ impl Student {
         (0..self.options).map(score).collect()
     }
 
-    /// The covariance times a case: how each weight would move if it were learned.
+    /// Returns the covariance times a case's features: the direction in which the weights would
+    /// move if the case were learned.
     pub(crate) fn direction(&self, features: &SparseFeatures) -> Vec<f64> {
         (0..self.features).map(|row| self.covariance_with(row, features)).collect()
     }
 
-    /// How unsure it is of a case.
+    /// Returns the variance of the prediction for a case, which says how unsure the student is.
     pub(crate) fn variance(&self, features: &SparseFeatures) -> f64 {
         let term = |&(row, value): &(u32, f32)| {
             f64::from(value) * self.covariance_with(row as usize, features)
@@ -84,14 +92,15 @@ impl Student {
         features.iter().map(term).sum()
     }
 
-    /// Whether no example has had this feature.
+    /// Returns whether no example has had this feature.
     pub(crate) fn has_never_seen(&self, feature: usize) -> bool {
-        self.covariance[place(feature, feature)] == PRIOR
+        self.covariance[packed_index(feature, feature)] == PRIOR_VARIANCE
     }
 
     fn covariance_with(&self, row: usize, features: &SparseFeatures) -> f64 {
-        let term =
-            |&(at, value): &(u32, f32)| f64::from(value) * self.covariance[place(row, at as usize)];
+        let term = |&(at, value): &(u32, f32)| {
+            f64::from(value) * self.covariance[packed_index(row, at as usize)]
+        };
         features.iter().map(term).sum()
     }
 }
@@ -101,7 +110,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn it_reaches_the_ridge_solution() {
+    fn learning_reaches_the_ridge_solution() {
         // (XᵀX + ½I)⁻¹Xᵀy, with X = [[1, 0], [1, 1]] and y = [1, 3], is [12/11, 14/11].
         let mut student = Student::new(3, 2);
         student.learn(&SparseFeatures::from_slice(&[(0, 1.0)]), &[-4.0, -6.0]);

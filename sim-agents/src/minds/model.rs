@@ -1,6 +1,5 @@
 //! The `model` and `hybrid` minds. They differ only in whether there is a budget.
 
-use crate::settings::ModelMindSettings;
 use std::sync::Arc;
 
 use sim_core::{
@@ -12,39 +11,40 @@ use sim_llm::LanguageModel;
 use super::rating;
 use super::speech::Speaker;
 use crate::Error;
-use crate::budget::BudgetShares;
+use crate::budget::token_buckets::BudgetShares;
 use crate::client::{LlmClient, LlmClientState};
-use crate::distill::active_learner;
-use crate::distill::active_learner::ActiveLearner;
+use crate::distill::active_learner::{self, ActiveLearner};
 use crate::distill::decision_batch::DecisionBatch;
-use crate::distill::fingerprint::PosedQuestion;
+use crate::distill::fingerprint::QuestionVariant;
 use crate::distill::pilot_run::PilotRun;
 use crate::distill::question_model::{DistillContext, QuestionModel, StudentState};
 use crate::distill::student_set::Students;
+use crate::settings::ModelMindSettings;
 
 /// All that a mind has learned and spent. Its next batches are a pure function of this.
 #[derive(Clone, Debug, PartialEq)]
 pub struct MindState {
     pub client: LlmClientState,
     pub learner: Option<ActiveLearner>,
-    pub student_state: Vec<Option<StudentState>>,
+    pub student_states: Vec<Option<StudentState>>,
     pub kept_offsets: Vec<Option<Vec<f64>>>,
     pub is_shared: bool,
 }
 
+/// A mind that asks a language model. With a budget, its students answer what the model does not.
 pub struct ModelMind {
-    /// Whether its students are an experiment's.
+    /// Whether the students are an experiment's.
     is_shared: bool,
     context: DistillContext,
     budget_shares: BudgetShares,
-    subjects: Vec<QuestionModel>,
+    question_models: Vec<QuestionModel>,
     client: LlmClient,
     learner: Option<ActiveLearner>,
-    student_state: Vec<Option<StudentState>>,
+    student_states: Vec<Option<StudentState>>,
 }
 
 impl ModelMind {
-    /// It can answer once it is given a model, or a record.
+    /// Makes a mind, which can answer once it is given a model or a record of calls.
     pub fn new(
         catalog: Arc<Catalog>,
         pilot: PilotRun,
@@ -59,17 +59,17 @@ impl ModelMind {
         Ok(Self {
             is_shared: false,
             budget_shares: active_learner::budget_shares(&context),
-            subjects: (0..kinds)
+            question_models: (0..kinds)
                 .map(|id| QuestionModel::new(&context, id.into()))
                 .collect::<Result<_, _>>()?,
             client,
             learner: context.settings.budget.map(|budget| ActiveLearner::new(budget, kinds)),
-            student_state: vec![None; kinds],
+            student_states: vec![None; kinds],
             context,
         })
     }
 
-    /// The next tick's calls are numbered from this.
+    /// Sets the id of the next tick's first call.
     pub fn number_calls_from(&mut self, first: CallId) {
         self.client.first_call = first;
     }
@@ -78,17 +78,23 @@ impl ModelMind {
         self.client.model = Some(model);
     }
 
-    /// Answers the next tick from the calls that a run recorded for it, with no model.
+    /// Makes the mind answer the next tick from the calls that a run recorded for it, with no
+    /// model.
     pub fn use_record(&mut self, calls: Vec<Exchange>) {
-        (self.client.model, self.client.record) = (None, calls.into());
+        self.client.model = None;
+        self.client.record = calls.into();
     }
 
     pub fn state(&self) -> MindState {
         MindState {
             client: self.client.state.clone(),
             learner: self.learner.clone(),
-            student_state: self.student_state.clone(),
-            kept_offsets: self.subjects.iter().map(|it| it.kept_offsets.clone()).collect(),
+            student_states: self.student_states.clone(),
+            kept_offsets: self
+                .question_models
+                .iter()
+                .map(|model| model.kept_offsets.clone())
+                .collect(),
             is_shared: self.is_shared,
         }
     }
@@ -100,63 +106,77 @@ impl ModelMind {
     pub fn restore(&mut self, state: MindState) -> bool {
         self.client.state = state.client;
         self.learner = state.learner;
-        self.student_state = state.student_state;
-        for (model, offsets) in self.subjects.iter_mut().zip(state.kept_offsets) {
+        self.student_states = state.student_states;
+        for (model, offsets) in self.question_models.iter_mut().zip(state.kept_offsets) {
             model.kept_offsets = offsets;
         }
         if state.is_shared {
-            self.share();
+            self.use_shared_students();
         }
         let mut all_fit = true;
-        for (model, saved) in self.subjects.iter().zip(&mut self.student_state) {
+        for (model, saved) in self.question_models.iter().zip(&mut self.student_states) {
             all_fit &=
                 saved.take_if(|saved| saved.student.features != model.features.count()).is_none();
         }
         all_fit
     }
 
-    /// Without a budget the students answer nothing in a run, but they have heard all the model's answers.
+    /// Returns a mind that answers with the students as they are now. Without a budget the students
+    /// answer nothing in a run, but they still learn from the model's answers.
     pub fn frozen(&self) -> FrozenMind<'_> {
         FrozenMind {
             context: &self.context,
-            subjects: &self.subjects,
-            student_state: &self.student_state,
+            question_models: &self.question_models,
+            student_states: &self.student_states,
         }
     }
 
-    /// Its calibrations and, if there is a budget, its students. `teacher` identifies the model.
+    /// Returns the mind's calibrations and, if it has a budget, its students. `teacher` identifies
+    /// the model.
     pub fn students(&self, teacher: &str) -> Students {
         let mut students = if self.is_shared { Students::shared() } else { Students::default() };
-        students.enrol(teacher);
-        for (subject, student_state) in self.subjects.iter().zip(&self.student_state) {
-            let posed = PosedQuestion { teacher, context: &self.context, subject };
-            let own = student_state.as_ref().map(|it| &it.offsets).filter(|it| !it.is_empty());
-            own.or(subject.kept_offsets.as_ref())
-                .into_iter()
-                .for_each(|it| students.add_offsets(posed, it));
-            student_state
-                .iter()
-                .filter(|_| self.learner.is_some())
-                .for_each(|it| students.add(posed, it.clone()));
+        students.add_teacher(teacher);
+        for (question_model, student_state) in self.question_models.iter().zip(&self.student_states)
+        {
+            let variant = QuestionVariant { teacher, context: &self.context, question_model };
+            let own = student_state
+                .as_ref()
+                .map(|state| &state.offsets)
+                .filter(|offsets| !offsets.is_empty());
+            if let Some(offsets) = own.or(question_model.kept_offsets.as_ref()) {
+                students.add_offsets(variant, offsets);
+            }
+            if let Some(state) = student_state
+                && self.learner.is_some()
+            {
+                students.add(variant, state.clone());
+            }
         }
         students
     }
 
-    /// Takes on each of the students that fits its question, and returns the names of the questions
-    /// that are left without one. These keep their offsets if this world `is_change` of the students'.
-    pub fn adopt(&mut self, students: &Students, teacher: &str, is_change: bool) -> Vec<String> {
-        let (mut without, has_budget) = (Vec::new(), self.learner.is_some());
-        for (subject, student_state) in self.subjects.iter_mut().zip(&mut self.student_state) {
-            let posed = PosedQuestion { teacher, context: &self.context, subject };
-            *student_state = students.student(posed).filter(|_| has_budget || !students.is_shared);
-            subject.kept_offsets =
-                students.offsets(posed).filter(|_| is_change || students.is_shared);
+    /// Adopts each of the `students` that fits its question, and returns the names of the questions
+    /// that are left without one.
+    ///
+    /// `is_variant` says that this world is a variant of the one that the students come from. Then,
+    /// or if they are shared, the questions keep the saved offsets too.
+    pub fn adopt(&mut self, students: &Students, teacher: &str, is_variant: bool) -> Vec<String> {
+        let has_budget = self.learner.is_some();
+        let mut without = Vec::new();
+        for (question_model, student_state) in
+            self.question_models.iter_mut().zip(&mut self.student_states)
+        {
+            let variant = QuestionVariant { teacher, context: &self.context, question_model };
+            *student_state =
+                students.student(variant).filter(|_| has_budget || !students.is_shared);
+            question_model.kept_offsets =
+                students.offsets(variant).filter(|_| is_variant || students.is_shared);
             if student_state.is_none() {
-                without.push(self.context.catalog.question(subject.id).name.clone());
+                without.push(self.context.catalog.question(question_model.id).name.clone());
             }
         }
         if students.is_shared && has_budget {
-            self.share();
+            self.use_shared_students();
         }
         without
     }
@@ -165,12 +185,15 @@ impl ModelMind {
         self.is_shared
     }
 
-    /// Whatever a common purse pays for links each agent to all the others, so only audits are left.
-    fn share(&mut self) {
+    /// Switches to an experiment's shared students. Whatever a common bucket pays for links each
+    /// agent to all the others, so only audits are left.
+    fn use_shared_students(&mut self) {
         let settings = &mut self.context.settings;
-        (self.is_shared, settings.frozen, settings.speech, settings.focal) =
-            (true, true, 0.0, Vec::new());
-        self.subjects.iter_mut().for_each(|subject| subject.panel.clear());
+        self.is_shared = true;
+        settings.frozen = true;
+        settings.speech = 0.0;
+        settings.focal = Vec::new();
+        self.question_models.iter_mut().for_each(|question_model| question_model.panel.clear());
         self.budget_shares = active_learner::budget_shares(&self.context);
     }
 }
@@ -184,17 +207,17 @@ impl Mind for ModelMind {
         let mut batch = DecisionBatch {
             context: &self.context,
             client: &mut self.client,
-            subjects: &self.subjects,
-            student_state: &mut self.student_state,
+            question_models: &self.question_models,
+            student_states: &mut self.student_states,
             round,
             questions,
             answers: vec![None; questions.len()],
         };
         match &mut self.learner {
-            Some(learner) => learner.attend(&mut batch, &self.budget_shares)?,
+            Some(learner) => learner.process_round(&mut batch, &self.budget_shares)?,
             None => answer_all(&mut batch)?,
         }
-        Ok(batch.close())
+        Ok(batch.finish())
     }
 
     fn speak(
@@ -202,8 +225,8 @@ impl Mind for ModelMind {
         round: Round<'_>,
         requests: &[LineRequest],
     ) -> Result<Vec<Option<Line>>, MindError> {
-        let (prompt_builder, settings) =
-            (self.context.prompt_builder(round.kind, round.people), &self.context.settings);
+        let prompt_builder = self.context.prompt_builder(round.kind, round.people);
+        let settings = &self.context.settings;
         let Some(voice) = prompt_builder.kind.voice.as_ref().filter(|_| settings.speech > 0.0)
         else {
             return Ok(vec![None; requests.len()]);
@@ -219,13 +242,13 @@ impl Mind for ModelMind {
     }
 }
 
-/// A mind's students as they stand. They learn nothing, call no model and voice nothing, so any
-/// number of branches can share them.
+/// A mind that answers with another mind's students as they are. They learn nothing, call no model
+/// and voice nothing, so any number of branches can share them.
 #[derive(Clone, Copy)]
 pub struct FrozenMind<'a> {
     context: &'a DistillContext,
-    subjects: &'a [QuestionModel],
-    student_state: &'a [Option<StudentState>],
+    question_models: &'a [QuestionModel],
+    student_states: &'a [Option<StudentState>],
 }
 
 impl Mind for FrozenMind<'_> {
@@ -234,35 +257,41 @@ impl Mind for FrozenMind<'_> {
         Round { kind, people, .. }: Round<'_>,
         questions: &[Question],
     ) -> Result<Vec<Answer>, MindError> {
-        let (subject, student_state) =
-            (&self.subjects[kind.index()], &self.student_state[kind.index()]);
+        let question_model = &self.question_models[kind.index()];
+        let student_state = &self.student_states[kind.index()];
         let prompt_builder = self.context.prompt_builder(kind, people);
         Ok(questions
             .iter()
-            .map(|it| subject.answer(student_state.as_ref(), &prompt_builder, it))
+            .map(|question| {
+                question_model.answer(student_state.as_ref(), &prompt_builder, question)
+            })
             .collect())
     }
 }
 
-/// With no budget: scores a kind's panel on first use, and then every question. Each is an audit too
-/// of a frozen student that has been taught.
+/// Has the model answer every question, for a mind with no budget. A kind's panel is scored on
+/// first use. If a taught student is frozen, each answer is also an audit of it.
 fn answer_all(batch: &mut DecisionBatch<'_, '_>) -> Result<(), Error> {
-    let (context, id) = (batch.context, batch.round.kind);
-    let (subject, kind) = (&batch.subjects[id.index()], context.catalog.question(id));
-    if batch.student_state[id.index()].is_none() {
+    let context = batch.context;
+    let id = batch.round.kind;
+    let question_model = &batch.question_models[id.index()];
+    let kind = context.catalog.question(id);
+    if batch.student_states[id.index()].is_none() {
         // Comparing people cancels any offset, so there is nothing to calibrate.
-        batch.student_state[id.index()] = if kind.among_people || !context.settings.calibrate {
-            Some(subject.untaught(kind))
-        } else if let Some(calibrated) = subject.calibrated(kind) {
+        batch.student_states[id.index()] = if kind.among_people || !context.settings.calibrate {
+            Some(question_model.untaught(kind))
+        } else if let Some(calibrated) = question_model.calibrated(kind) {
             Some(calibrated)
         } else {
-            let opened = subject.open(context, batch.client, &mut batch.round, None)?;
-            opened.map(|(student_state, _)| student_state)
+            let scored =
+                question_model.score_panel(context, batch.client, &mut batch.round, None)?;
+            scored.map(|(student_state, _)| student_state)
         };
     }
-    let all: Vec<usize> = batch.open().collect();
-    let is_taught = batch.student_state[id.index()].as_ref().is_some_and(|it| it.prompt_cost > 0.0);
+    let all: Vec<usize> = batch.unanswered().collect();
+    let is_taught =
+        batch.student_states[id.index()].as_ref().is_some_and(|state| state.prompt_cost > 0.0);
     let purpose =
         if context.settings.frozen && is_taught { CallPurpose::Audit } else { CallPurpose::Choice };
-    batch.consult(&all, purpose, None).map(drop)
+    batch.ask_model(&all, purpose, None).map(drop)
 }

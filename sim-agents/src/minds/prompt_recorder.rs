@@ -1,4 +1,4 @@
-//! A mind that lets another answer, and notes what a model would have been shown for some decisions.
+//! The recording of the prompts that a model would have been shown for some decisions.
 
 use std::collections::BTreeMap;
 
@@ -9,10 +9,11 @@ use sim_llm::ScoreRequest;
 
 use crate::prompt::PromptBuilder;
 
-/// By decision, a request for each of its situations.
+/// For each decision's id, a request for each of its situations.
 pub type RecordedPrompts = BTreeMap<u64, Vec<ScoreRequest>>;
 
-/// What a model is shown for each of a question's situations. `chat` is the form of prompt.
+/// Returns what a model is shown for each of a question's situations. `chat` selects the chat form
+/// of prompt.
 pub fn score_requests(
     (catalog, chat): (&Catalog, bool),
     people: &dyn Personas,
@@ -20,15 +21,20 @@ pub fn score_requests(
     question: &Question,
 ) -> Vec<ScoreRequest> {
     let prompt_builder = PromptBuilder { catalog, kind: catalog.question(kind), people, chat };
-    question.situations.iter().map(|it| prompt_builder.choice(question.agent, it)).collect()
+    question
+        .situations
+        .iter()
+        .map(|situation| prompt_builder.choice(question.agent, situation))
+        .collect()
 }
 
+/// A mind that lets another answer, and records the prompts of the decisions that are wanted.
 pub struct PromptRecorder<'a> {
     pub mind: &'a mut dyn Mind,
     pub catalog: &'a Catalog,
     /// For each mind, whether to use the chat form of prompt.
     pub chat: &'a [bool],
-    /// Given a decision and its agent.
+    /// Says whether to record a decision, given its id and its agent's id.
     pub wants: &'a (dyn Fn(u64, u32) -> bool + Sync),
     pub prompts: &'a mut RecordedPrompts,
 }
@@ -40,8 +46,8 @@ impl Mind for PromptRecorder<'_> {
         questions: &[Question],
     ) -> Result<Vec<Answer>, MindError> {
         for (at, question) in questions.iter().enumerate() {
-            let (decision, form) =
-                (round.decision(at).0, (self.catalog, self.chat[round.mind(at).index()]));
+            let decision = round.decision(at).0;
+            let form = (self.catalog, self.chat[round.mind(at).index()]);
             if (self.wants)(decision, question.agent.0) {
                 self.prompts
                     .insert(decision, score_requests(form, round.people, round.kind, question));

@@ -1,10 +1,11 @@
-//! A judge's ratings of a talk. They are scored like any options, so there is nothing to parse.
+//! A judge's ratings of a conversation. They are scored like any options, so there is nothing to
+//! parse.
 
 use sim_core::{CallId, CallPurpose, Line, LineRequest, Round};
 
 use super::speech::Speaker;
 use crate::Error;
-use crate::budget::{TokenBucket, TokenBuckets};
+use crate::budget::token_buckets::{TokenBucket, TokenBuckets};
 use crate::client::{CallContext, LlmClient};
 
 /// Rates every request that has words, or with `buckets` as many as they pay for.
@@ -15,13 +16,18 @@ pub(crate) fn rate(
     round: Round<'_>,
     requests: &[LineRequest],
 ) -> Result<Vec<Option<Line>>, Error> {
-    let (mut lines, each) = (vec![None; requests.len()], voice.directions.len());
-    let cases: Vec<_> =
-        requests.iter().enumerate().filter(|(_, it)| it.situation.words.is_some()).collect();
+    let mut lines = vec![None; requests.len()];
+    let calls_per_request = voice.directions.len();
+    let cases: Vec<_> = requests
+        .iter()
+        .enumerate()
+        .filter(|(_, request)| request.situation.words.is_some())
+        .collect();
     if cases.is_empty() {
         return Ok(lines);
     }
-    let (mut batch, mut subjects) = (Vec::new(), Vec::new());
+    let mut batch = Vec::new();
+    let mut subjects = Vec::new();
     for (_, request) in &cases {
         batch.extend(voice.directions.iter().map(|ask| prompt_builder.rating(request, ask)));
         subjects.resize(batch.len(), (Some(request.agent), None));
@@ -35,11 +41,13 @@ pub(crate) fn rate(
         tick: round.tick,
         limit: buckets.as_deref_mut().map(|buckets| buckets.balance(bucket)),
     };
-    let stops: Vec<usize> = (0..=batch.len()).step_by(each).collect();
+    let stops: Vec<usize> = (0..=batch.len()).step_by(calls_per_request).collect();
     let reply = client.score(&batch, &stops, call_context)?;
     buckets.into_iter().for_each(|buckets| buckets.spend(bucket, reply.cost));
-    let calls = (reply.first.0..).step_by(each);
-    for ((&(at, _), scores), call) in cases.iter().zip(reply.results.chunks(each)).zip(calls) {
+    let calls = (reply.first.0..).step_by(calls_per_request);
+    for ((&(at, _), scores), call) in
+        cases.iter().zip(reply.results.chunks(calls_per_request)).zip(calls)
+    {
         lines[at] = Some(line(scores.iter().flatten(), CallId(call)));
     }
     Ok(lines)

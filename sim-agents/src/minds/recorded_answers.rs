@@ -44,7 +44,8 @@ impl RecordedAnswers {
         &self.calls
     }
 
-    /// Returns a mind that repeats the tick. It logs no calls. `catalog` is that of the tick's world.
+    /// Returns a mind that repeats the tick. It logs no calls. `catalog` is that of the tick's
+    /// world.
     pub fn mind<'a>(&'a self, catalog: &'a Catalog) -> RecordedMind<'a> {
         let judgements = self.calls.iter().filter(|call| call.purpose == CallPurpose::Judgement);
         RecordedMind { record: self, catalog, judgements: judgements.collect() }
@@ -74,7 +75,8 @@ pub struct RecordedMind<'a> {
 }
 
 impl RecordedMind<'_> {
-    /// Returns a line with its words as they were stored. With `names` it is a story, which has numbers.
+    /// Returns a line with its words as they were stored. With `names` it is a story, which has
+    /// numbers.
     fn line(
         &self,
         request: &LineRequest,
@@ -93,8 +95,8 @@ impl RecordedMind<'_> {
 
     /// Returns the next `count` of the judge's calls as ratings, if they were for this request.
     ///
-    /// Ratings are in no utterance, and a budget may have left any request out. So a call is known by
-    /// its agent and by the talk in its prompt.
+    /// Ratings are in no utterance, and a budget may have left any request out. So a call is known
+    /// by its agent and by the talk in its prompt.
     fn ratings(&mut self, request: &LineRequest, count: usize) -> Option<Line> {
         let talk = request.situation.words.as_ref()?;
         let first = self.judgements.get(..count)?.first()?;
@@ -148,7 +150,8 @@ impl Mind for RecordedMind<'_> {
 /// follower learns and spends as it did then.
 pub struct FollowedMind<'a> {
     pub recorded: RecordedMind<'a>,
-    /// The follower is dropped when it fails, as it does on asking for a call that was not recorded.
+    /// The follower is dropped when it fails, as it does on asking for a call that was not
+    /// recorded.
     pub follower: Option<&'a mut dyn Mind>,
 }
 

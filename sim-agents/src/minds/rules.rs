@@ -1,9 +1,9 @@
-//! The mind that needs no model.
+//! The `rules` mind, which needs no model.
 
 use rayon::prelude::*;
 use sim_core::{Answer, Mind, MindError, Question, Round};
 
-/// Answers in proportion to the weights that the world gives.
+/// A mind that answers in proportion to the weights that the world gives.
 pub struct RulesMind;
 
 impl Mind for RulesMind {

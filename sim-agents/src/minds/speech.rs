@@ -1,4 +1,4 @@
-//! Words for conversations' moves, diaries and stories.
+//! The generation of words for conversations' moves, diaries and stories.
 
 use rand::RngExt;
 use sim_core::{
@@ -7,21 +7,23 @@ use sim_core::{
 use sim_llm::{GenerateRequest, OutputFormat, Prompt};
 
 use crate::Error;
-use crate::budget::{TokenBucket, TokenBuckets};
+use crate::budget::token_buckets::{TokenBucket, TokenBuckets};
 use crate::client::{CallContext, LlmClient};
 use crate::prompt::{PromptBuilder, story};
 
 const MAX_TOKENS: usize = 40;
-/// After this many tokens, a line ends with its sentence.
+/// The number of tokens after which a line ends with its current sentence.
 const ENOUGH_TOKENS: usize = 12;
-/// Low, to leave room for the chat template's own tokens.
+/// An estimate of the bytes in a token. It is low, to leave room for the chat template's own
+/// tokens.
 const BYTES_IN_A_TOKEN: usize = 3;
 const TEMPERATURE: f32 = 0.8;
 pub(crate) const STOP: &[char] = &['"', '“', '”', '\n'];
 
-/// How many conversations the purse saves up for, so that they are generated as a batch.
-const BATCH: usize = 2;
+/// The number of conversations that the bucket saves up for, so that they are generated as a batch.
+const MIN_BATCH_CONVERSATIONS: usize = 2;
 
+/// Generates the words for one kind of question.
 pub(crate) struct Speaker<'a> {
     pub(crate) prompt_builder: PromptBuilder<'a>,
     pub(crate) voice: &'a Voice,
@@ -47,10 +49,10 @@ impl Speaker<'_> {
         let bucket = TokenBucket::Speech(round.kind.index());
         let mut chosen: Vec<usize> = (0..requests.len()).collect();
         if let Some(buckets) = buckets.as_deref_mut().filter(|_| requests[0].said.is_empty()) {
-            // Talk that has had words goes on, before any more is begun.
+            // A conversation that has had words goes on before any new one begins.
             chosen.retain(|&at| requests[at].situation.words.is_some());
             if chosen.is_empty() {
-                chosen = self.start(buckets, bucket, rng_key, requests);
+                chosen = self.pick_conversations(buckets, bucket, rng_key, requests);
             }
         }
         let batch: Vec<_> =
@@ -59,8 +61,8 @@ impl Speaker<'_> {
             return Ok(vec![None; requests.len()]);
         }
 
-        let served = |request: &LineRequest| (request.speaker(), request.decision);
-        let subjects: Vec<_> = chosen.iter().map(|&at| served(&requests[at])).collect();
+        let subject = |request: &LineRequest| (request.speaker(), request.decision);
+        let subjects: Vec<_> = chosen.iter().map(|&at| subject(&requests[at])).collect();
         let call_context = CallContext {
             calls: round.calls,
             question: round.kind,
@@ -88,9 +90,9 @@ impl Speaker<'_> {
         Ok(lines)
     }
 
-    /// The conversations to voice: as many as the purse should see to their end, those of focal
-    /// agents first and the rest at random.
-    fn start(
+    /// Picks the conversations to voice: as many as the bucket is likely to pay for to their end.
+    /// Those of focal agents come first, and the rest are random.
+    fn pick_conversations(
         &self,
         buckets: &mut TokenBuckets,
         bucket: TokenBucket,
@@ -103,18 +105,20 @@ impl Speaker<'_> {
         let turns = longest.turns_left as usize + 1;
         let GenerateRequest { prompt: Prompt { system, user, begun, .. }, max_tokens, .. } =
             self.request(rng_key, longest);
-        let opening = (system.len() + user.len() + begun.len()) / BYTES_IN_A_TOKEN + max_tokens;
+        let first_turn_cost =
+            (system.len() + user.len() + begun.len()) / BYTES_IN_A_TOKEN + max_tokens;
         // Each later prompt repeats the lines before it.
-        let whole = turns * opening + turns * (turns - 1) / 2 * (MAX_TOKENS / 2);
-        let count = buckets.balance(bucket) / whole.max(1);
+        let conversation_cost =
+            turns * first_turn_cost + turns * (turns - 1) / 2 * (MAX_TOKENS / 2);
+        let count = buckets.balance(bucket) / conversation_cost.max(1);
         let is_focal = |request: &LineRequest| {
             self.focal.contains(&request.agent)
                 || request.situation.other.is_some_and(|other| self.focal.contains(&other))
         };
         if count == 0
-            || (count < BATCH
+            || (count < MIN_BATCH_CONVERSATIONS
                 && !longest.is_narrator
-                && !buckets.is_closing()
+                && !buckets.is_end_of_period()
                 && !requests.iter().any(is_focal))
         {
             return Vec::new();
@@ -144,7 +148,8 @@ impl Speaker<'_> {
     }
 }
 
-/// What counts as said. A line that was cut short keeps its whole sentences, if it has any.
+/// Returns the part of a generated text that counts as said, or `None` if it has no words. A line
+/// that was cut short keeps its whole sentences, if it has any.
 pub(crate) fn spoken(text: &str, finished: bool) -> Option<&str> {
     let text = text.trim();
     let last_end = text.rfind(['.', '!', '?']).filter(|_| !finished);

@@ -1,41 +1,59 @@
-//! Puts a situation into words. Nothing else in a run does, and only for the model.
+//! The prompts, which put a situation into words. Nothing else in a run does that, and only the
+//! model reads them.
+//!
+//! Start with [`PromptBuilder::choice`]. `story.rs` has the format of a story's reply, and
+//! `steering.rs` the control vectors that go with a prompt.
 
+pub(crate) mod steering;
 pub(crate) mod story;
 
 use sim_core::{
-    AgentId, Catalog, Cue, CueEffect, CueId, LineRequest, Personas, QuestionKind, Situation,
-    SpeechForm, Template, Voice,
+    AgentId, Catalog, LineRequest, Personas, QuestionKind, Situation, SpeechForm, Template, Voice,
 };
-use sim_llm::{Prompt, ScoreRequest, Steer};
+use sim_llm::{Prompt, ScoreRequest};
 
+use self::steering::steering;
+
+/// Builds the prompts of one kind of question.
 pub(crate) struct PromptBuilder<'a> {
     pub(crate) catalog: &'a Catalog,
     pub(crate) kind: &'a QuestionKind,
     pub(crate) people: &'a dyn Personas,
-    /// Ask plainly and list the options, rather than begin the answer for the model.
+    /// Whether to ask plainly and list the options, rather than begin the answer for the model.
     pub(crate) chat: bool,
 }
 
 impl PromptBuilder<'_> {
-    /// Small models heed most what comes last, and what they seem to have said themselves. So the
-    /// biography and memories are background in the user's turn, and the cues begin the reply.
+    /// Builds the request that scores a choice's options.
+    ///
+    /// Small models attend most to what comes last, and to what they seem to have said themselves.
+    /// So the biography and memories are background in the user's turn, and the cues begin the
+    /// reply.
     pub(crate) fn choice(&self, agent: AgentId, situation: &Situation) -> ScoreRequest {
         let background = join([self.background(agent, situation), self.script(situation)]);
-        self.scored(agent, situation, [background, self.cues(agent, situation)], &self.kind.ask)
+        self.score_request(
+            agent,
+            situation,
+            [background, self.cues(agent, situation)],
+            &self.kind.ask,
+        )
     }
 
-    /// A judge reads the talk first, since all who were in it share that. Then come the cues of the
-    /// one who is judged, as their thoughts.
+    /// Builds the request that scores one of a judge's ratings.
+    ///
+    /// The conversation comes first, since the prompts for all who were in it share that prefix.
+    /// Then come the cues of the agent who is judged, as their thoughts.
     pub(crate) fn rating(&self, request: &LineRequest, ask: &Template) -> ScoreRequest {
         let LineRequest { agent, situation, .. } = request;
-        let (name, cues) = (self.people.persona(*agent).first_name(), self.cues(*agent, situation));
+        let name = self.people.persona(*agent).first_name();
+        let cues = self.cues(*agent, situation);
         let thoughts = if cues.is_empty() { cues } else { format!("{name} thinks: \"{cues}\"") };
         let brief = self.fill(&self.kind.ask, *agent, situation.other);
         let case = format!("{brief}\n{}{thoughts}", self.script(situation));
-        self.scored(*agent, situation, [case, String::new()], ask)
+        self.score_request(*agent, situation, [case, String::new()], ask)
     }
 
-    fn scored(
+    fn score_request(
         &self,
         agent: AgentId,
         situation: &Situation,
@@ -54,15 +72,17 @@ impl PromptBuilder<'_> {
             let options = texts.map(|text| format!("{space}{text}")).collect();
             (join([background, fill(ask)]), begun, options)
         };
-        ScoreRequest { prompt: Prompt { user, begun, ..self.opening(situation) }, options }
+        ScoreRequest { prompt: Prompt { user, begun, ..self.base_prompt(situation) }, options }
     }
 
-    fn opening(&self, situation: &Situation) -> Prompt {
+    /// Returns a prompt that has only the world's setting and the situation's steering.
+    fn base_prompt(&self, situation: &Situation) -> Prompt {
         let steering = steering(self.catalog, &situation.cues);
         Prompt { system: self.catalog.setting.clone(), steering, ..Prompt::default() }
     }
 
-    /// A script to continue, since small models swap speakers in a chat role.
+    /// Builds the prompt for a line of speech. It is a script to continue, since small models swap
+    /// speakers in a chat role.
     pub(crate) fn line(&self, voice: &Voice, request: &LineRequest) -> Prompt {
         let LineRequest { agent, situation, said, .. } = request;
         let direction = |speaker: AgentId, option: usize| {
@@ -73,7 +93,8 @@ impl PromptBuilder<'_> {
         let earlier = said
             .iter()
             .map(|said| format!("{}{}\"\n", direction(said.speaker, said.option), said.text));
-        // The script has this conversation's words already.
+        // The script has this conversation's words already, so memories that quote them are
+        // dropped.
         let mut situation = situation.clone();
         situation
             .memories
@@ -88,11 +109,12 @@ impl PromptBuilder<'_> {
                     [self.script(&situation)].into_iter().chain(lines).collect()
                 }
             },
-            ..self.opening(&situation)
+            ..self.base_prompt(&situation)
         }
     }
 
-    /// A script, as for a line. `earlier` has questions and their answers.
+    /// Builds the prompt for an interview's answer, as a script to continue. `earlier` has the
+    /// questions and answers so far.
     pub(crate) fn interview(
         &self,
         agent: AgentId,
@@ -112,11 +134,11 @@ impl PromptBuilder<'_> {
             begun: earlier
                 .chain([asked(&fill(&self.kind.ask)), fill(&self.kind.lead).trim().into()])
                 .collect(),
-            ..self.opening(situation)
+            ..self.base_prompt(situation)
         }
     }
 
-    /// The words in front of the agent, a line for each speaker's.
+    /// Returns the words in front of the agent, with a line for each turn.
     fn script(&self, situation: &Situation) -> String {
         let line = |(speaker, text): &(AgentId, _)| {
             format!("{}: \"{text}\"\n", self.people.persona(*speaker).first_name())
@@ -124,6 +146,7 @@ impl PromptBuilder<'_> {
         situation.words.iter().flat_map(|words| words.iter()).map(line).collect()
     }
 
+    /// Returns the agent's persona and recalled memories, as sentences.
     fn background(&self, agent: AgentId, situation: &Situation) -> String {
         let memories =
             situation.memories.iter().map(|memory| memory.text(self.catalog, self.people, agent));
@@ -141,19 +164,7 @@ impl PromptBuilder<'_> {
     }
 }
 
-/// That of these cues. A coefficient of zero is none, so its prompts are batched with the unsteered.
-pub fn steering(catalog: &Catalog, cues: &[CueId]) -> Vec<Steer> {
-    let steer = |cue: &CueId| match &catalog.cues[cue.index()] {
-        Cue { name, effect: Some(CueEffect::Steer { vector, coefficient }), .. }
-            if *coefficient != 0.0 =>
-        {
-            Some(Steer { name: name.clone(), vector: vector.clone(), coefficient: *coefficient })
-        }
-        _ => None,
-    };
-    cues.iter().filter_map(steer).collect()
-}
-
+/// Joins the parts with spaces, after trimming them and dropping the empty ones.
 fn join(parts: impl IntoIterator<Item = String>) -> String {
     let parts: Vec<String> = parts.into_iter().collect();
     parts

@@ -1,12 +1,12 @@
-//! The form of a story: one sentence, and then a line such as `mood: -3` for each of its numbers.
+//! The format of a story: one sentence, and then a line such as `mood: -3` for each of its numbers.
 
 use sim_llm::{GenerateRequest, OutputFormat};
 
 const SENTENCE_TOKENS: usize = 64;
-/// Of a number's line, besides its name.
+/// The tokens for a number's line, besides its name.
 const LINE_TOKENS: usize = 9;
 
-/// The request for a line, held to a story's form.
+/// Constrains the request for a line to a story's format.
 pub(crate) fn request(names: &[String], line: GenerateRequest) -> GenerateRequest {
     // The grammar allows any split of a name into tokens, down to single bytes.
     let max_tokens =
@@ -15,7 +15,7 @@ pub(crate) fn request(names: &[String], line: GenerateRequest) -> GenerateReques
     GenerateRequest { format, max_tokens, enough_tokens: max_tokens, stop: &[], ..line }
 }
 
-/// The sentence and the numbers, if all are there.
+/// Parses a story into its sentence and its numbers. Returns `None` if any is missing.
 pub(crate) fn read<'a>(names: &[String], text: &'a str) -> Option<(&'a str, Vec<f64>)> {
     let mut lines = text.strip_suffix('\n')?.split('\n');
     let sentence = lines.next()?;

@@ -1,4 +1,6 @@
-//! A world's vocabulary: the names and sentences behind every id. It never changes during a run.
+//! The catalog: the names and sentences behind every id in a world. It never changes during a run.
+//!
+//! Start with [`Catalog`], whose lists the ids index. `template.rs` has the sentences' type.
 
 pub(crate) mod template;
 
@@ -7,40 +9,41 @@ use std::sync::Arc;
 use self::template::Template;
 use crate::ids::{CueId, MemoryKindId, MindId, QuestionId};
 
+/// Everything that a world defines by name, as lists that the ids index.
 #[derive(Clone, Debug, Default)]
 pub struct Catalog {
-    /// Opens every prompt.
+    /// The description of the world that opens every prompt.
     pub setting: String,
     pub attributes: Vec<Attribute>,
     pub stats: Vec<Stat>,
-    /// The numbers that everyone shares.
+    /// The stocks, which are numbers that everyone shares.
     pub stocks: Vec<Stat>,
     pub cues: Vec<Cue>,
     pub questions: Vec<QuestionKind>,
     pub memories: Vec<MemoryKind>,
-    /// How many memories an agent keeps.
+    /// The most memories that an agent keeps.
     pub memory_capacity: usize,
-    /// How many of the latest are kept, however faint.
+    /// The number of an agent's latest memories that are kept, however weak they are.
     pub recent_memories: usize,
-    /// For each cue and then each question, how many times it strengthens each kind of memory.
+    /// For each cue and then each question, the factor by which it strengthens each kind of memory.
     pub relevance: Vec<Vec<f32>>,
-    /// A new tie has the last kind until a mechanism says otherwise.
+    /// The kinds of tie. A new tie has the last kind until a mechanism changes it.
     pub tie_kinds: Vec<String>,
-    /// How many ties an agent keeps.
+    /// The most ties that an agent keeps.
     pub max_ties: usize,
-    /// Starts with [`EngineEvent::NAMES`](crate::log::EngineEvent::NAMES).
+    /// The kinds of event, which start with [`EngineEvent::NAMES`](crate::log::EngineEvent::NAMES).
     pub events: Vec<String>,
     pub rewards: Vec<String>,
-    /// Those of every game.
+    /// The roles of all the world's games.
     pub roles: Vec<String>,
     /// The most people that a choice can be among.
     pub longest_shortlist: usize,
     pub metrics: Vec<String>,
-    /// The sources and sinks of money, in a world that has any.
+    /// The sources and sinks of money. A world without money has `None`.
     pub accounts: Option<Vec<String>>,
     pub employers: Vec<Employer>,
     pub has_families: bool,
-    /// The values that a post carries.
+    /// The names of the values that a post carries.
     pub carried: Vec<String>,
     pub interventions: Vec<String>,
     /// The groups that have a mind of their own.
@@ -48,7 +51,7 @@ pub struct Catalog {
 }
 
 impl Catalog {
-    /// The world's own mind has none.
+    /// Returns the name of the group that a mind answers for. The world's own mind has no group.
     pub fn group(&self, mind: MindId) -> Option<&String> {
         self.groups.get(mind.index().checked_sub(1)?)
     }
@@ -57,14 +60,14 @@ impl Catalog {
         &self.questions[id.index()]
     }
 
-    /// A snapshot holds ids, so it fits another catalog only if they mean the same there. This
-    /// names what keeps a snapshot taken under `old` from fitting, if anything does.
-    pub fn incompatibility(&self, old: &Self) -> Option<&'static str> {
+    /// Names the difference that keeps a snapshot taken under `old` from fitting this catalog, if
+    /// there is one. A snapshot holds ids, so it fits only if they mean the same in both.
+    pub fn incompatibility<'a>(&'a self, old: &'a Self) -> Option<&'static str> {
         fn names<T>(items: &[T], name: fn(&T) -> &String) -> Vec<&String> {
             items.iter().map(name).collect()
         }
         let attributes = |catalog: &Self| -> Vec<_> {
-            let each = catalog.attributes.iter().map(|attribute| {
+            let signatures = catalog.attributes.iter().map(|attribute| {
                 let kind = match &attribute.kind {
                     AttributeKind::Category(values) => Ok(values.clone()),
                     AttributeKind::Number { integer, .. } => Err(Some(*integer)),
@@ -72,29 +75,29 @@ impl Catalog {
                 };
                 (attribute.name.clone(), attribute.changes, kind)
             });
-            each.collect()
+            signatures.collect()
         };
-        let [new_stocks, stocks] = [self, old].map(|c| names(&c.stocks, |stock| &stock.name));
-        let [new_memories, memories] = [self, old].map(|c| names(&c.memories, |kind| &kind.name));
-        let [new_stats, stats] = [self, old].map(|c| names(&c.stats, |stat| &stat.name));
-        let [new_questions, questions] = [self, old].map(|c| names(&c.questions, |q| &q.name));
-        let [new_employers, employers] = [self, old].map(|catalog| -> Vec<_> {
-            catalog.employers.iter().map(|its| (&its.name, its.pay.len())).collect()
-        });
-        let keeps_options = self.questions.iter().zip(&old.questions).all(|(new, old)| {
-            names(&new.options, |o| &o.name).starts_with(&names(&old.options, |o| &o.name))
-        });
+        let stocks = |catalog: &'a Self| names(&catalog.stocks, |stock| &stock.name);
+        let memories = |catalog: &'a Self| names(&catalog.memories, |kind| &kind.name);
+        let stats = |catalog: &'a Self| names(&catalog.stats, |stat| &stat.name);
+        let questions = |catalog: &'a Self| names(&catalog.questions, |kind| &kind.name);
+        let options = |kind: &'a QuestionKind| names(&kind.options, |option| &option.name);
+        let employers = |catalog: &'a Self| -> Vec<_> {
+            catalog.employers.iter().map(|employer| (&employer.name, employer.pay.len())).collect()
+        };
+        let keeps_options = (self.questions.iter().zip(&old.questions))
+            .all(|(new, old)| options(new).starts_with(&options(old)));
         let checks = [
             (attributes(self) == attributes(old), "attributes, or which of them can change"),
             (self.accounts == old.accounts, "accounts"),
-            (new_employers == employers, "employers, or their number of ranks"),
+            (employers(self) == employers(old), "employers, or their number of ranks"),
             (self.has_families == old.has_families, "families"),
-            (new_stats == stats, "stats"),
-            (new_stocks == stocks, "stocks"),
-            (new_questions == questions, "questions"),
+            (stats(self) == stats(old), "stats"),
+            (stocks(self) == stocks(old), "stocks"),
+            (questions(self) == questions(old), "questions"),
             (keeps_options, "options, other than by adding some after the last"),
             (
-                new_memories.starts_with(&memories),
+                memories(self).starts_with(&memories(old)),
                 "kinds of memory, other than by adding some after the last",
             ),
             (self.tie_kinds == old.tie_kinds, "kinds of tie"),
@@ -107,26 +110,26 @@ impl Catalog {
 #[derive(Clone, Debug)]
 pub struct Employer {
     pub name: String,
-    /// At each rank, from the lowest.
+    /// The pay at each rank, from the lowest.
     pub pay: Vec<f64>,
 }
 
-/// Something about a person that sentences can show.
+/// A fact about a person that sentences can show, such as an age or a trade.
 #[derive(Clone, Debug)]
 pub struct Attribute {
     pub name: String,
     pub kind: AttributeKind,
-    /// Whether anything in the world can change it.
+    /// Whether anything in the world can change the attribute.
     pub changes: bool,
 }
 
 #[derive(Clone, Debug)]
 pub enum AttributeKind {
-    /// `centre` and `spread` give the scale of its distribution.
+    /// A number. `centre` and `spread` give the location and the scale of its distribution.
     Number { integer: bool, centre: f64, spread: f64, min: f64, max: f64 },
-    /// The value is an index into these.
+    /// One of a list of values. The agent holds an index into the list.
     Category(Arc<[String]>),
-    /// 0 or 1.
+    /// A truth value, which the agent holds as 0 or 1.
     Truth,
 }
 
@@ -134,11 +137,12 @@ impl AttributeKind {
     /// The most values that a category can have and still be learned by a student.
     pub const MAX_LEARNED_VALUES: usize = 100;
 
+    /// Returns whether this is a category with too many values for a student to learn.
     pub fn is_free_text(&self) -> bool {
         matches!(self, Self::Category(values) if values.len() > Self::MAX_LEARNED_VALUES)
     }
 
-    /// The nearest value that it can have.
+    /// Returns the nearest value that the attribute can have.
     pub fn nearest(&self, value: f64) -> f64 {
         match *self {
             Self::Number { integer: true, min, max, .. } => value.round().clamp(min, max),
@@ -154,26 +158,26 @@ pub struct Stat {
     pub name: String,
     pub min: f64,
     pub max: f64,
-    /// A mechanism's own note, which no table shows.
+    /// Whether the stat is a mechanism's private state, which no table shows.
     pub hidden: bool,
-    /// Whether the world's author set its bounds.
+    /// Whether the world's author set the bounds.
     pub is_authored: bool,
 }
 
 impl Stat {
-    /// One that a mechanism keeps.
+    /// The bound of a stat that has none. It is finite, so that no sum of effects overflows.
+    pub const UNBOUNDED: f64 = 1e300;
+
+    /// Makes an unbounded stat for a mechanism to keep its state in.
     pub fn for_mechanism(name: String, hidden: bool) -> Self {
         Self { name, min: -Self::UNBOUNDED, max: Self::UNBOUNDED, hidden, is_authored: false }
     }
-
-    /// The bound of one that has none, so that no sum of effects overflows.
-    pub const UNBOUNDED: f64 = 1e300;
 
     pub(crate) fn nearest(&self, value: f64) -> f64 {
         value.clamp(self.min, self.max)
     }
 
-    /// Whether it lies between two bounds, as a need does.
+    /// Returns whether the author gave the stat both a lower and an upper bound, as a need has.
     pub fn is_bounded(&self) -> bool {
         self.is_authored
             && -Self::UNBOUNDED < self.min
@@ -182,36 +186,37 @@ impl Stat {
     }
 }
 
-/// A named condition's sentence.
+/// A named condition that a question can show, most often as a sentence.
 #[derive(Clone, Debug)]
 pub struct Cue {
     pub name: String,
     pub text: Template,
-    /// At most one cue of a group holds at a time.
+    /// The cue's group, if it has one. At most one cue of a group holds at a time.
     pub group: Option<usize>,
-    /// One that has this has no words.
+    /// What the cue does in place of a sentence. A cue with an effect has no words.
     pub effect: Option<CueEffect>,
 }
 
 /// What a cue does in place of a sentence.
 #[derive(Clone, Debug)]
 pub enum CueEffect {
-    /// It pushes the model's hidden states along a control vector, whose file this is.
+    /// Pushes the model's hidden states along a control vector. `vector` is that vector's file.
     Steer { vector: Arc<[u8]>, coefficient: f32 },
-    /// It multiplies each option's probability, whichever mind gave that.
+    /// Multiplies each option's probability by a factor, whichever mind gave the answer.
     Rates(Vec<f32>),
 }
 
+/// One kind of memory, with its wording and what sets its strength.
 #[derive(Clone, Debug)]
 pub struct MemoryKind {
     pub name: String,
     pub text: Template,
     pub importance: f32,
-    /// The age, in ticks, at which it counts for half its importance.
+    /// The age, in ticks, at which a memory counts for half its importance.
     pub half_life: f32,
-    /// How well it speaks of the person that it is about, from -1 to 1.
+    /// How well a memory speaks of the person that it is about, from -1 to 1.
     pub valence: f32,
-    /// What it becomes in someone who is told of it.
+    /// The kind of memory that a listener forms on being told of this one.
     pub told_as: Option<MemoryKindId>,
 }
 
@@ -219,46 +224,49 @@ pub struct MemoryKind {
 #[derive(Clone, Debug)]
 pub struct QuestionKind {
     pub name: String,
+    /// The agent's description of itself, which the prompt gives as background.
     pub persona: Template,
     /// What the agent is asked.
     pub ask: Template,
     /// The start of the answer, which each option's text continues.
     pub lead: Template,
-    /// The cues that it may show, in the order of the prompt.
+    /// The cues that the question may show, in the order of the prompt.
     pub cues: Vec<CueId>,
-    /// The most memories that it shows.
+    /// The most memories that the question shows.
     pub recall: usize,
-    /// Where it concerns someone, the weight of memories about those who are linked to them.
+    /// The weight of memories about people who are linked to the person that the question concerns.
     pub linked: f32,
     pub options: Vec<OptionKind>,
-    /// A choice among people. Each is scored on the two options, for and against.
+    /// Whether this is a choice among people. Each person is scored on two options, for and
+    /// against.
     pub among_people: bool,
-    /// Above 1 softens the model's differences between agents, and below 1 sharpens them.
+    /// The calibration's temperature. A value above 1 softens the model's differences between
+    /// agents, and one below 1 sharpens them.
     pub temperature: f64,
-    /// Present when the model may put an answer into words.
+    /// How the model puts an answer into words, if it may.
     pub voice: Option<Voice>,
 }
 
 impl QuestionKind {
-    /// Whether anyone chooses. A story is only told, and a judge only rates.
+    /// Returns whether anyone chooses an option. A story is only told, and a judge only rates.
     pub fn is_choice(&self) -> bool {
         let is_rated = |voice: &Voice| voice.form == SpeechForm::Ratings;
         self.options.len() > 1 && !self.voice.as_ref().is_some_and(is_rated)
     }
 
-    /// Those of its cues that reach a model.
+    /// Returns the cues that reach a model, which are all but those that set base rates.
     pub fn shown_cues<'a>(&'a self, catalog: &'a Catalog) -> impl Iterator<Item = CueId> {
         let is_rates =
             |cue: &CueId| matches!(catalog.cues[cue.index()].effect, Some(CueEffect::Rates(_)));
         self.cues.iter().copied().filter(move |cue| !is_rates(cue))
     }
 
-    /// The kinds of memory that it may show.
+    /// Returns the kinds of memory that the question may show.
     pub fn recallable<'a>(&self, catalog: &'a Catalog) -> &'a [MemoryKind] {
         if self.recall > 0 { &catalog.memories } else { &[] }
     }
 
-    /// Every sentence that its prompts may have.
+    /// Returns every sentence that the question's prompts may have.
     pub fn templates<'a>(&'a self, catalog: &'a Catalog) -> impl Iterator<Item = &'a Template> {
         let own = [&self.persona, &self.ask, &self.lead].into_iter();
         own.chain(self.shown_cues(catalog).map(|cue| &catalog.cues[cue.index()].text))
@@ -266,6 +274,7 @@ impl QuestionKind {
     }
 }
 
+/// One option of a kind of question.
 #[derive(Clone, Debug)]
 pub struct OptionKind {
     pub name: String,
@@ -284,14 +293,15 @@ pub struct Voice {
     pub form: SpeechForm,
 }
 
+/// The form that a voice's output takes.
 #[derive(Clone, Debug, PartialEq)]
 pub enum SpeechForm {
     /// A line of a script.
     Line,
-    /// A sentence, and then these numbers, each on a line with its name.
+    /// A sentence, and then the numbers with these names, each on a line of its own.
     Story(Vec<String>),
-    /// No words. Each of the directions is a question about the talk, and the options are the
-    /// ratings that it may get.
+    /// Ratings, with no words. Each of the directions is a question about the conversation, and the
+    /// options are the ratings that it may get.
     Ratings,
 }
 
@@ -305,6 +315,7 @@ pub struct Expectation {
     pub raises: bool,
 }
 
+/// A cue or a kind of memory, as something that may move a choice.
 #[derive(Clone, Copy, Debug)]
 pub enum Factor {
     Cue(CueId),

@@ -1,7 +1,9 @@
-//! Sentences with slots for people. Filling a slot never parses what goes into it.
+//! Sentences with slots for people's names and attributes. Filling a slot never parses what goes
+//! into it.
 
 use crate::ids::AttributeId;
 
+/// A sentence with slots. [`Template::fill`] puts people into them.
 #[derive(Clone, Debug, Default)]
 pub struct Template(pub Vec<TemplatePiece>);
 
@@ -11,12 +13,14 @@ pub enum TemplatePiece {
     Slot(SlotOwner, SlotField),
 }
 
+/// Whom a slot describes: the agent, or the other person.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum SlotOwner {
     Me,
     Other,
 }
 
+/// What a slot shows of its owner.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SlotField {
     Name,
@@ -27,12 +31,12 @@ pub enum SlotField {
 impl Template {
     pub fn slots(&self) -> impl Iterator<Item = (SlotOwner, SlotField)> + '_ {
         self.0.iter().filter_map(|piece| match piece {
-            TemplatePiece::Slot(who, field) => Some((*who, *field)),
+            TemplatePiece::Slot(owner, field) => Some((*owner, *field)),
             TemplatePiece::Text(_) => None,
         })
     }
 
-    /// Without its slots.
+    /// Returns the text, with "someone" in place of each slot.
     pub fn words(&self) -> String {
         let piece = |piece: &TemplatePiece| match piece {
             TemplatePiece::Text(text) => text.clone(),
@@ -42,6 +46,6 @@ impl Template {
     }
 
     pub fn mentions_other(&self) -> bool {
-        self.slots().any(|(who, _)| who == SlotOwner::Other)
+        self.slots().any(|(owner, _)| owner == SlotOwner::Other)
     }
 }

@@ -8,7 +8,7 @@ use crate::ids::AgentId;
 pub struct Family {
     pub partner: Option<AgentId>,
     pub is_married: bool,
-    /// These two keep those who are gone.
+    /// The parents. This list and `children` keep people who have died or left.
     pub parents: SmallVec<[AgentId; 2]>,
     pub children: SmallVec<[AgentId; 4]>,
     pub household: u32,
@@ -16,7 +16,7 @@ pub struct Family {
 }
 
 impl Family {
-    /// Its children who live with it.
+    /// Returns the agent's children who live in its household.
     pub fn dependants(&self) -> impl Iterator<Item = AgentId> {
         self.children.iter().copied().filter(|child| self.housemates.contains(child))
     }

@@ -1,10 +1,10 @@
 //! Bounded memories: small typed records that are cheap to recall for everyone. An episode, a
 //! belief and a lasting memory differ only in their kind and their detail.
 
-use smallvec::SmallVec;
 use std::sync::Arc;
 
 use bevy_ecs::component::Component;
+use smallvec::SmallVec;
 
 use super::persona::Personas;
 use crate::catalog::Catalog;
@@ -16,11 +16,11 @@ pub type Recalled = SmallVec<[Memory; 3]>;
 #[derive(Clone, Debug, PartialEq)]
 pub struct Memory {
     pub tick: u32,
-    /// Counts its owner's memories from 0. It is given when the memory is formed.
+    /// The memory's number among all that its owner has formed, from 0. `Memories::add` sets it.
     pub number: u32,
     pub kind: MemoryKindId,
     pub about: Option<AgentId>,
-    /// Few have any, so it is kept apart.
+    /// The rarely used parts, which are kept apart so that most memories stay small.
     pub detail: Option<Arc<MemoryDetail>>,
 }
 
@@ -28,9 +28,9 @@ pub struct Memory {
 pub struct MemoryDetail {
     /// What was said, if the model voiced it.
     pub quote: Option<Arc<str>>,
-    /// Of a belief: who told it, and how certain it is, from 0 to 1.
+    /// For a belief, the agent who told it and its certainty, from 0 to 1.
     pub hearsay: Option<(AgentId, f32)>,
-    /// Of a lasting memory: the numbers of those that it replaces.
+    /// For a lasting memory, the numbers of the memories that it replaces.
     pub cites: Vec<u32>,
 }
 
@@ -45,7 +45,7 @@ impl Memory {
         Self { tick, number: 0, kind, about, detail }
     }
 
-    /// Whether it is of this kind, and about this person if one is given.
+    /// Returns whether the memory is of this kind, and about this person if one is given.
     pub fn is(&self, kind: MemoryKindId, about: Option<AgentId>) -> bool {
         self.kind == kind && (about.is_none() || self.about == about)
     }
@@ -54,20 +54,26 @@ impl Memory {
         self.detail.as_ref()?.quote.as_ref()
     }
 
+    /// Returns the agent who told it, if the memory is a belief.
     pub fn source(&self) -> Option<AgentId> {
-        Some(self.detail.as_ref()?.hearsay?.0)
+        let (teller, _) = self.detail.as_ref()?.hearsay?;
+        Some(teller)
     }
 
+    /// Returns a belief's certainty, or 1 for any other memory.
     #[inline]
     pub fn certainty(&self) -> f32 {
-        self.detail.as_ref().and_then(|detail| detail.hearsay).map_or(1.0, |(_, sure)| sure)
+        self.detail
+            .as_ref()
+            .and_then(|detail| detail.hearsay)
+            .map_or(1.0, |(_, certainty)| certainty)
     }
 
     pub fn cites(&self) -> &[u32] {
         self.detail.as_ref().map_or(&[], |detail| &detail.cites)
     }
 
-    /// The memory in its owner's words.
+    /// Returns the memory in its owner's words.
     pub fn text(&self, catalog: &Catalog, people: &dyn Personas, owner: AgentId) -> String {
         let about = self.about.map(|about| people.persona(about));
         let text =
@@ -78,9 +84,11 @@ impl Memory {
         }
     }
 
+    /// Returns the memory's importance times its certainty, decayed by its age.
     #[inline]
     pub fn strength(&self, catalog: &Catalog, now: u32) -> f32 {
-        let (kind, age) = (&catalog.memories[self.kind.index()], (now - self.tick) as f32);
+        let kind = &catalog.memories[self.kind.index()];
+        let age = (now - self.tick) as f32;
         self.certainty() * kind.importance / (1.0 + age / kind.half_life)
     }
 }
@@ -90,6 +98,7 @@ impl Memory {
 #[derive(Component, Clone, Debug, Default, PartialEq)]
 pub struct Memories {
     pub held: Vec<Memory>,
+    /// The number of memories that the agent has ever formed.
     pub formed: u32,
 }
 
@@ -98,8 +107,9 @@ impl Memories {
         self.held.iter()
     }
 
-    /// Returns the memory as formed, unless it is a belief that is held as firmly already. Past the
-    /// capacity, the weakest of those that are not recent is forgotten.
+    /// Adds a memory and returns it with its number. Returns `None` for a belief that the agent
+    /// already holds at least as firmly. Past the capacity, the weakest memory that is not recent
+    /// is forgotten.
     pub(crate) fn add(&mut self, catalog: &Catalog, memory: Memory) -> Option<Memory> {
         let is_same = |old: &Memory| (old.kind, old.about) == (memory.kind, memory.about);
         if memory.source().is_some()
@@ -114,7 +124,9 @@ impl Memories {
         if self.held.len() > catalog.memory_capacity {
             let older = &self.held[..self.held.len() - catalog.recent_memories];
             let strengths = older.iter().map(|old| old.strength(catalog, memory.tick));
-            if let Some((weakest, _)) = strengths.enumerate().min_by(|a, b| a.1.total_cmp(&b.1)) {
+            if let Some((weakest, _)) =
+                strengths.enumerate().min_by(|(_, a), (_, b)| a.total_cmp(b))
+            {
                 self.held.remove(weakest);
             }
         }
@@ -123,21 +135,21 @@ impl Memories {
 }
 
 impl Memories {
-    /// The `count` with the highest `score` above zero, oldest first.
+    /// Returns up to `count` memories, those with the highest `score` above zero, oldest first.
     pub fn strongest(&self, count: usize, score: impl Fn(&Memory) -> f32) -> Recalled {
         if count == 0 {
             return Recalled::new();
         }
         let mut best = SmallVec::<[(f32, usize); 8]>::new();
-        // Once `best` is full, what is weaker than all of it needs no place found.
+        // Once `best` is full, a memory that is weaker than all of it needs no search.
         let mut weakest = 0.0;
-        // The newest first, since they are likely to be the strongest.
+        // The newest come first, since they are likely to be the strongest.
         for (index, memory) in self.held.iter().enumerate().rev() {
             let score = score(memory);
             if score > weakest {
                 best.truncate(count - 1);
                 best.insert(best.partition_point(|&(other, _)| other >= score), (score, index));
-                weakest = best.get(count - 1).map_or(weakest, |last| last.0);
+                weakest = best.get(count - 1).map_or(weakest, |&(score, _)| score);
             }
         }
         best.sort_unstable_by_key(|&(_, index)| index);
@@ -153,7 +165,7 @@ mod tests {
     const TRIVIAL: u16 = 0;
     const GRAVE: u16 = 1;
 
-    fn lived(
+    fn memories_after(
         recent_memories: usize,
         history: impl IntoIterator<Item = (u32, u16, u32)>,
     ) -> (Catalog, Memories) {
@@ -170,7 +182,8 @@ mod tests {
             Catalog { memories, memory_capacity: 4, recent_memories, ..Catalog::default() };
         let mut memories = Memories::default();
         for (tick, kind, about) in history {
-            let (kind, about) = (MemoryKindId(kind), Some(AgentId(about)));
+            let kind = MemoryKindId(kind);
+            let about = Some(AgentId(about));
             memories.add(&catalog, Memory::new(tick, kind, about, MemoryDetail::default()));
         }
         (catalog, memories)
@@ -183,24 +196,29 @@ mod tests {
     #[test]
     fn an_important_memory_outlasts_newer_trivia() {
         let trivia = (1..=20).map(|tick| (tick, TRIVIAL, tick));
-        let (catalog, memories) = lived(0, [(0, GRAVE, 0)].into_iter().chain(trivia));
+        let (catalog, memories) = memories_after(0, [(0, GRAVE, 0)].into_iter().chain(trivia));
         assert_eq!(ticks(memories.iter()), [0, 18, 19, 20]);
         let strength = |memory: &Memory| memory.strength(&catalog, 20);
         assert_eq!(ticks(memories.strongest(2, strength).iter()), [0, 20]);
-        assert_eq!(ticks(memories.strongest(2, |it| f32::from(it.tick == 19)).iter()), [19]);
+        assert_eq!(
+            ticks(memories.strongest(2, |memory| f32::from(memory.tick == 19)).iter()),
+            [19]
+        );
         assert!(memories.strongest(0, strength).is_empty());
     }
 
     #[test]
     fn the_latest_are_kept_however_faint() {
         let history = || (1..=6).map(|tick| (tick, if tick < 5 { GRAVE } else { TRIVIAL }, tick));
-        assert_eq!(ticks(lived(0, history()).1.iter()), [1, 2, 3, 4]);
-        assert_eq!(ticks(lived(2, history()).1.iter()), [3, 4, 5, 6]);
+        for (recent, expected) in [(0, [1, 2, 3, 4]), (2, [3, 4, 5, 6])] {
+            let (_, memories) = memories_after(recent, history());
+            assert_eq!(ticks(memories.iter()), expected);
+        }
     }
 
     #[test]
     fn a_repeat_replaces_the_earlier_memory() {
-        let (_, memories) = lived(0, [(1, TRIVIAL, 7), (2, GRAVE, 7), (3, TRIVIAL, 7)]);
+        let (_, memories) = memories_after(0, [(1, TRIVIAL, 7), (2, GRAVE, 7), (3, TRIVIAL, 7)]);
         assert_eq!(ticks(memories.iter()), [2, 3]);
     }
 }

@@ -6,7 +6,7 @@ use crate::ids::AgentId;
 pub struct Money(pub i64);
 
 impl Money {
-    /// No balance passes this either way, so each is exact as a float.
+    /// The bound on the absolute value of any balance, which keeps each exact as a float.
     pub const LIMIT: Self = Self(1 << 53);
 }
 
@@ -14,6 +14,6 @@ impl Money {
 pub struct Debt {
     pub lender: AgentId,
     pub owed: Money,
-    /// The tick of the first loan that is part of it.
+    /// The tick of the first loan that is part of the debt.
     pub since: u32,
 }

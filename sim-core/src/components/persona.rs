@@ -1,15 +1,15 @@
-//! The components of an agent's entity.
+//! An agent's name and attributes, and how they fill the slots of a sentence.
 
 use std::fmt::Write;
 
-use crate::catalog::template::{SlotField, SlotOwner, Template, TemplatePiece};
-use crate::catalog::{AttributeKind, Catalog};
 use bevy_ecs::component::Component;
 
+use crate::catalog::template::{SlotField, SlotOwner, Template, TemplatePiece};
+use crate::catalog::{AttributeKind, Catalog};
 use crate::ids::AgentId;
 use crate::rng::AgentKey;
 
-/// Who someone is now.
+/// An agent's name, random key and current attributes.
 #[derive(Component, Clone, Debug, PartialEq)]
 pub struct Persona {
     pub name: String,
@@ -22,18 +22,20 @@ impl Persona {
     pub fn first_name(&self) -> &str {
         let mut words = self.name.split(' ');
         let first = words.next().unwrap_or_default();
-        // As in "Moss, Ada".
+        // A name such as "Moss, Ada" has the first name second.
         words.next().filter(|_| first.ends_with(',')).unwrap_or(first)
     }
 }
 
-/// All that a mind may look up. Stats, ties and memories reach it only inside a question.
+/// The personas, which are all that a mind may look up. Stats, ties and memories reach a mind only
+/// inside a question.
 pub trait Personas: Sync {
     fn persona(&self, agent: AgentId) -> &Persona;
 }
 
 impl Template {
-    /// Loading a world checks that `other` is present wherever a template mentions them.
+    /// Fills the slots from these people. Loading a world checks that `other` is present wherever a
+    /// template mentions them.
     pub fn fill(&self, catalog: &Catalog, me: &Persona, other: Option<&Persona>) -> String {
         let mut out = String::new();
         for piece in &self.0 {

@@ -3,10 +3,11 @@
 use bevy_ecs::component::Component;
 use smallvec::SmallVec;
 
-/// One value for each of the catalog's stats. A few lie in the table itself, which saves a read.
+/// An agent's value for each of the catalog's stats. Up to four are stored inline, which saves a
+/// memory read.
 #[derive(Component)]
 pub(crate) struct Stats(pub(crate) SmallVec<[f64; 4]>);
 
-/// For each kind of question, the option that the agent holds to, if any.
+/// For each kind of question, the option that the agent picked and still holds, if any.
 #[derive(Component)]
 pub(crate) struct Picks(pub(crate) Vec<Option<u8>>);

@@ -1,34 +1,36 @@
-//! The engine: it runs a world's mechanisms in order, tick after tick.
+//! The engine, which runs a world's mechanisms in order, tick after tick.
+//!
+//! Start with [`Engine::step`]. `tick.rs` has all that a mechanism can do, and `state.rs` copies
+//! and restores the engine's state.
 
 pub(crate) mod state;
 pub(crate) mod tick;
 
-use crate::ids::{AgentId, MindId, QuestionId};
-use crate::society::SocietyView;
 use std::sync::Arc;
 
 use self::tick::{MAX_ROUNDS, Tick};
 use crate::catalog::Catalog;
-use crate::ids::DecisionId;
+use crate::ids::{AgentId, DecisionId, MindId, QuestionId};
 use crate::log::TickLog;
 use crate::mind::{Mind, MindError, Round};
 use crate::question::{Answer, Question};
-use crate::society::Society;
+use crate::society::{Society, SocietyView};
 
 /// A part of a world's rules. It keeps no state of its own: whatever outlasts a tick is in the
 /// [`Society`], and so in a snapshot.
 pub trait Mechanism: Send + Sync {
-    /// Logs what it has to say about the starting state, as tick 0.
+    /// Logs anything that the mechanism records about the starting state, as tick 0.
     fn open(&self, _tick: &mut Tick<'_>) -> Result<(), TickError> {
         Ok(())
     }
 
+    /// Carries out the mechanism's part of one tick.
     fn run(&self, tick: &mut Tick<'_>) -> Result<(), TickError>;
 }
 
 /// Says which mind a question is for.
 pub trait MindAssignment: Send + Sync {
-    /// A narrator's has no `agent`.
+    /// Returns the mind that answers this kind of question for an agent. A narrator has no `agent`.
     fn mind(
         &self,
         society: &SocietyView<'_>,
@@ -50,7 +52,7 @@ pub struct Ruleset {
 
 #[derive(Debug, thiserror::Error)]
 pub enum TickError {
-    /// The world's rules cannot be carried out, such as a division by zero.
+    /// The world's rules cannot be carried out, as with a division by zero.
     #[error("{0}")]
     Rule(String),
     #[error(transparent)]
@@ -61,7 +63,7 @@ pub enum TickError {
     TooManyRounds(u32),
 }
 
-/// The numbers that run on from tick to tick.
+/// The seed, and the counters that carry over from tick to tick.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Clock {
     pub seed: u64,
@@ -72,27 +74,29 @@ pub struct Clock {
     pub branch: Option<Branch>,
 }
 
-/// Another way that a run could have gone: one decision is taken a given way, and all dice from
-/// that moment on are rolled anew. Those of the others who are asked in its round are among them.
+/// A counterfactual: one decision is forced, and all random draws from that moment on are made
+/// anew. That includes the draws of the other agents who are asked in the same round.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Branch {
     pub decision: DecisionId,
     pub alternative: usize,
-    /// Branches with the same one face the same dice. At zero they are the run's own.
+    /// The seed of the new draws. Branches with the same seed get the same draws, and zero gives
+    /// the run's own.
     pub branch_seed: u64,
 }
 
+/// A society, with the rules and the clock that advance it.
 pub struct Engine {
     pub(crate) society: Society,
     pub(crate) rules: Ruleset,
     pub(crate) clock: Clock,
-    /// The last tick's number of events, so that the next one's log need not grow.
-    pub(crate) events: usize,
+    /// The last tick's number of events, from which the next tick's log is allocated.
+    pub(crate) last_event_count: usize,
     /// What was logged while the starting state was made, until tick 0 is opened.
-    pub(crate) founding: TickLog,
+    pub(crate) initial_log: TickLog,
 }
 
-/// Stands in while the starting state is made, when nothing is asked.
+/// A placeholder mind for while the starting state is made, when nothing may be asked.
 struct NoMind;
 
 impl Mind for NoMind {
@@ -102,22 +106,24 @@ impl Mind for NoMind {
 }
 
 impl Engine {
-    /// `found` fills an empty society. Its arrivals, transfers and memories are logged as tick 0.
+    /// Makes an engine whose empty society `populate` fills. The arrivals, transfers and memories
+    /// that it makes are logged as tick 0.
     pub fn new(
         rules: Ruleset,
         seed: u64,
-        found: impl FnOnce(&mut Tick<'_>) -> Result<(), TickError>,
+        populate: impl FnOnce(&mut Tick<'_>) -> Result<(), TickError>,
     ) -> Result<Self, TickError> {
-        let (mut society, mut clock) =
-            (Society::new(rules.catalog.clone()), Clock { seed, ..Clock::default() });
-        let (mind, log) = (&mut NoMind, TickLog::default());
+        let mut society = Society::new(rules.catalog.clone());
+        let mut clock = Clock { seed, ..Clock::default() };
+        let mind = &mut NoMind;
+        let log = TickLog::default();
         let mut tick = Tick::new(&mut society, &mut clock, mind, None, log);
-        found(&mut tick)?;
-        let founding = TickLog { events: Vec::new(), ..tick.log };
-        Ok(Self { society, rules, clock, events: 0, founding })
+        populate(&mut tick)?;
+        let initial_log = TickLog { events: Vec::new(), ..tick.log };
+        Ok(Self { society, rules, clock, last_event_count: 0, initial_log })
     }
 
-    /// The same society, with other dice from now on.
+    /// Returns the same engine with another seed for its later random draws.
     pub fn with_seed(mut self, seed: u64) -> Self {
         self.clock.seed = seed;
         self
@@ -131,41 +137,42 @@ impl Engine {
         self.clock
     }
 
-    /// The last tick that has run.
+    /// Returns the last tick that has run.
     pub fn tick(&self) -> u32 {
         self.clock.tick
     }
 
-    /// Takes this branch when its decision comes up. No snapshot keeps it.
+    /// Makes the engine take this branch when its decision comes up. No snapshot keeps a branch.
     pub fn branch(&mut self, branch: Branch) {
         self.clock.branch = Some(branch);
     }
 
-    /// The log of tick 0, the starting state.
+    /// Opens each mechanism, and returns the log of tick 0, which is the starting state.
     pub fn open(&mut self, mind: &mut dyn Mind) -> Result<TickLog, TickError> {
-        self.each_mechanism(mind, |mechanism, tick| mechanism.open(tick))
+        self.run_mechanisms(mind, |mechanism, tick| mechanism.open(tick))
     }
 
     /// Runs the next tick. After an error the society is part-way through it, and of no more use.
     pub fn step(&mut self, mind: &mut dyn Mind) -> Result<TickLog, TickError> {
         self.clock.tick += 1;
-        self.founding = TickLog::default();
-        self.each_mechanism(mind, |mechanism, tick| mechanism.run(tick))
+        self.initial_log = TickLog::default();
+        self.run_mechanisms(mind, |mechanism, tick| mechanism.run(tick))
     }
 
-    fn each_mechanism(
+    fn run_mechanisms(
         &mut self,
         mind: &mut dyn Mind,
         run: impl Fn(&dyn Mechanism, &mut Tick<'_>) -> Result<(), TickError>,
     ) -> Result<TickLog, TickError> {
-        let events = Vec::with_capacity(self.events + self.events / 8);
-        let log = TickLog { tick: self.clock.tick, events, ..std::mem::take(&mut self.founding) };
+        let events = Vec::with_capacity(self.last_event_count + self.last_event_count / 8);
+        let log =
+            TickLog { tick: self.clock.tick, events, ..std::mem::take(&mut self.initial_log) };
         let mind_assignment = self.rules.mind_assignment.as_deref();
         let mut tick = Tick::new(&mut self.society, &mut self.clock, mind, mind_assignment, log);
         for mechanism in self.rules.mechanisms.iter() {
             run(mechanism.as_ref(), &mut tick)?;
         }
-        self.events = tick.log.events.len();
+        self.last_event_count = tick.log.events.len();
         Ok(tick.log)
     }
 }

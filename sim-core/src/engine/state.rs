@@ -64,6 +64,12 @@ impl Engine {
             }
         }
         society.registry = state.registry;
-        Self { society, rules, clock: state.clock, events: 0, founding: TickLog::default() }
+        Self {
+            society,
+            rules,
+            clock: state.clock,
+            last_event_count: 0,
+            initial_log: TickLog::default(),
+        }
     }
 }

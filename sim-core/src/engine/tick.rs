@@ -1,21 +1,19 @@
 //! A tick in progress: all that a mechanism can ask, change and log.
 
-use super::MindAssignment;
-use crate::catalog::{Catalog, CueEffect};
-use crate::question::normalised;
-use crate::resources::registry::Treatment;
 use rand::RngExt;
 use rayon::prelude::*;
 
-use super::{Branch, Clock, TickError};
+use super::{Branch, Clock, MindAssignment, TickError};
+use crate::catalog::{Catalog, CueEffect};
 use crate::components::persona::Persona;
 use crate::ids::{
     AgentId, ConversationId, DecisionId, EmployerId, EpisodeId, MindId, QuestionId, StatId,
 };
 use crate::log::{DecisionRound, Event, Metric, Reward, TickLog, Utterance};
 use crate::mind::{Mind, MindError, Round};
-use crate::question::{Answer, Line, LineRequest, Question, Situation};
+use crate::question::{Answer, Line, LineRequest, Question, Situation, normalised};
 use crate::resources::board::Board;
+use crate::resources::registry::Treatment;
 use crate::rng::{RngDomain, RngKey, weighted_index};
 use crate::society::Society;
 use crate::society::change::Change;
@@ -23,12 +21,12 @@ use crate::society::change::Change;
 /// The most rounds in one tick.
 pub(crate) const MAX_ROUNDS: u32 = 4096;
 
-/// How a question came out.
+/// The result of one question: who chose, and what they picked.
 #[derive(Clone, Copy, Debug)]
 pub struct Outcome {
     pub decision: DecisionId,
     pub agent: AgentId,
-    /// Whom the question concerned, or who was picked.
+    /// The person that the question concerned, or who was picked.
     pub other: Option<AgentId>,
     pub option: usize,
 }
@@ -62,14 +60,17 @@ impl<'a> Tick<'a> {
         self.society
     }
 
-    pub fn rng_key(&self, purpose: RngDomain) -> RngKey {
+    /// Returns the key for this tick's random draws in a domain. After a branch's decision, the key
+    /// includes the branch's seed.
+    pub fn rng_key(&self, domain: RngDomain) -> RngKey {
         let Clock { seed, tick, decisions, branch, .. } = *self.clock;
         let taken = branch.filter(|branch| branch.decision.0 < decisions);
-        RngKey::new(seed, purpose, tick).branch_seed(taken.map_or(0, |branch| branch.branch_seed))
+        RngKey::new(seed, domain, tick).branch_seed(taken.map_or(0, |branch| branch.branch_seed))
     }
 
-    /// Puts a round of questions to the mind, rolls the dice on its answers and logs them.
-    /// `number` counts this kind's rounds within the tick; an agent is asked once in a round.
+    /// Puts a round of questions to the mind, samples a pick from each answer and logs them all.
+    /// `number` counts this kind's rounds within the tick. An agent is asked at most once in a
+    /// round.
     pub fn choose(
         &mut self,
         kind: QuestionId,
@@ -79,8 +80,8 @@ impl<'a> Tick<'a> {
         if questions.is_empty() {
             return Ok(Vec::new());
         }
-        let minds = self.minds(kind, &questions, |it| Some(it.agent))?;
-        let mut answers = self.ask((kind, number, &minds), questions.len(), |mind, round| {
+        let minds = self.assign_minds(kind, &questions, |question| Some(question.agent))?;
+        let mut answers = self.ask(kind, number, &minds, questions.len(), |mind, round| {
             mind.choose(round, &questions)
         })?;
         apply_base_rates(self.society.catalog(), kind, &questions, &mut answers);
@@ -122,7 +123,7 @@ impl<'a> Tick<'a> {
         Ok(outcomes)
     }
 
-    /// What an agent saw, in a choice of the latest round.
+    /// Returns what an agent saw when it chose, if the choice was in the latest round.
     pub fn situation(&self, outcome: &Outcome) -> Option<&Situation> {
         let round = self.log.decisions.last()?;
         let at = outcome.decision.0.checked_sub(round.first.0)? as usize;
@@ -140,27 +141,31 @@ impl<'a> Tick<'a> {
         if requests.is_empty() {
             return Ok(Vec::new());
         }
-        let minds = self.minds(kind, requests, LineRequest::speaker)?;
-        self.ask((kind, number, &minds), requests.len(), |mind, round| mind.speak(round, requests))
+        let minds = self.assign_minds(kind, requests, LineRequest::speaker)?;
+        self.ask(kind, number, &minds, requests.len(), |mind, round| mind.speak(round, requests))
     }
 
-    fn minds<T: Sync>(
+    /// Returns the mind for each request, or an empty list in a world with no groups.
+    fn assign_minds<T: Sync>(
         &self,
         kind: QuestionId,
-        asked: &[T],
-        agent: fn(&T) -> Option<AgentId>,
+        requests: &[T],
+        agent_of: fn(&T) -> Option<AgentId>,
     ) -> Result<Vec<MindId>, TickError> {
         let Some(mind_assignment) = self.mind_assignment else {
             return Ok(Vec::new());
         };
-        let (society, now) = (&self.society.view(), self.now());
-        let each = asked.par_iter().with_min_len(256);
-        // Of several faults the first counts, whichever thread met it.
-        let each: Vec<_> =
-            each.map(|it| mind_assignment.mind(society, now, kind, agent(it))).collect();
-        each.into_iter().collect()
+        let society = &self.society.view();
+        let now = self.now();
+        let requests = requests.par_iter().with_min_len(256);
+        // The results are collected in order, so that the first error wins whichever thread met it.
+        let minds: Vec<_> = requests
+            .map(|request| mind_assignment.mind(society, now, kind, agent_of(request)))
+            .collect();
+        minds.into_iter().collect()
     }
 
+    /// Applies the changes in order, and logs what they do.
     pub fn apply(&mut self, changes: impl IntoIterator<Item = Change>) {
         self.society.apply(changes, &mut self.log);
     }
@@ -183,20 +188,21 @@ impl<'a> Tick<'a> {
         self.society.registry.reward_normalizers = reward_normalizers;
     }
 
-    /// Records that an intervention begins now, for these agents, who are sorted.
+    /// Records that an intervention begins now for these agents, who must be sorted.
     pub fn treat(&mut self, intervention: &str, agents: Vec<AgentId>) {
         let treatment = Treatment { tick: self.clock.tick, agents };
         self.society.registry.treatments.insert(intervention.into(), treatment);
     }
 
-    /// Records that an agent gets to these ties with a claim, which they had not yet.
+    /// Records that an agent has had its chance to tell a claim to these ties. None of them may be
+    /// recorded already.
     pub fn approach(&mut self, claim: StatId, agent: AgentId, others: &[AgentId]) {
-        let done = self.society.registry.approached.entry((agent, claim)).or_default();
-        done.extend(others);
-        done.sort_unstable();
+        let approached = self.society.registry.approached.entry((agent, claim)).or_default();
+        approached.extend(others);
+        approached.sort_unstable();
     }
 
-    /// From now on it has no positions.
+    /// Closes an employer, which has no positions from now on.
     pub fn close_employer(&mut self, employer: EmployerId) {
         self.society.registry.closed_employers.insert(employer);
     }
@@ -205,17 +211,17 @@ impl<'a> Tick<'a> {
         &mut self.society.registry.board
     }
 
-    /// Has the tables sample the state at the end of this tick.
+    /// Makes the tables sample the state at the end of this tick.
     pub fn want_sample(&mut self) {
         self.log.wants_sample = true;
     }
 
-    /// Who has come in this tick so far.
+    /// Returns the agents who have arrived so far in this tick.
     pub fn arrivals(&self) -> &[AgentId] {
         &self.log.arrivals
     }
 
-    /// What has happened in this tick so far.
+    /// Returns the events so far in this tick.
     pub fn events(&self) -> &[Event] {
         &self.log.events
     }
@@ -246,9 +252,12 @@ impl<'a> Tick<'a> {
         self.log.metrics.push(metric);
     }
 
+    /// Puts one round to the mind, and checks that it gives the `expected` number of answers.
     fn ask<T>(
         &mut self,
-        (kind, number, minds): (QuestionId, u32, &[MindId]),
+        kind: QuestionId,
+        number: u32,
+        minds: &[MindId],
         expected: usize,
         ask: impl FnOnce(&mut dyn Mind, Round<'_>) -> Result<Vec<T>, MindError>,
     ) -> Result<Vec<T>, TickError> {
@@ -279,6 +288,8 @@ impl<'a> Tick<'a> {
     }
 }
 
+/// Samples an alternative from an answer. Returns `None` if the answer is not a distribution over
+/// the question's alternatives.
 fn pick(question: &Question, answer: &Answer, rng_key: RngKey) -> Option<usize> {
     let probs = &answer.probs;
     let is_distribution = probs.len() == question.alternatives()

@@ -1,5 +1,5 @@
-//! What a social platform holds: its live posts, and what each agent has shared and been shown.
-//! Posts leave when they are old, so none of it grows with the length of a run.
+//! The state of a social platform: its live posts, and what each agent has shared and been shown.
+//! Old posts are retired, so none of it grows with the length of a run.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -8,18 +8,19 @@ use crate::ids::{AgentId, ConversationId};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Board {
-    /// Oldest first. A post's *number* counts all that came before it.
+    /// The live posts, oldest first. A post's *number* is the count of all the posts before it.
     pub posts: VecDeque<Post>,
-    /// How many have left.
+    /// The number of posts that have been retired.
     pub retired: u64,
-    /// By agent.
+    /// Each agent's history on the platform, indexed by id.
     pub members: Vec<BoardMember>,
-    /// For a first showing to someone, a second and so on: the reposts, and the showings.
+    /// The number of reposts and the number of showings, for the first time that a post is shown to
+    /// someone, the second time, and so on.
     pub adoption: Vec<(u64, u64)>,
 }
 
 impl Board {
-    /// Nothing, once it has left or been removed.
+    /// Returns the post with this number, unless it has been retired or removed.
     #[inline]
     pub fn post(&self, number: u64) -> Option<&Post> {
         let post = self.posts.get(number.checked_sub(self.retired)? as usize)?;
@@ -29,13 +30,13 @@ impl Board {
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Post {
-    /// A post and its comments are one conversation.
+    /// The id of the conversation that the post and its comments make up.
     pub id: ConversationId,
     pub author: AgentId,
     pub tick: u32,
-    /// What the world has it carry, such as a stance.
+    /// The values that the world has the post carry, such as a stance.
     pub values: Vec<f64>,
-    /// Its own words and the latest comment's, as far as a model voiced them.
+    /// The post's own words and its latest comment's, each with its author, if a model voiced them.
     pub words: [Option<(AgentId, Arc<str>)>; 2],
     pub likes: u32,
     pub dislikes: u32,
@@ -44,20 +45,23 @@ pub struct Post {
     pub is_removed: bool,
 }
 
+/// What one agent has shared and been shown.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct BoardMember {
-    /// The numbers of its latest posts and reposts, each with the tick of sharing, oldest first.
+    /// The numbers of the agent's latest posts and reposts, each with the tick of sharing, oldest
+    /// first.
     pub shared: Vec<(u64, u32)>,
-    /// By number.
+    /// The posts that the agent has been shown, sorted by number.
     pub shown: Vec<Impression>,
 }
 
+/// The record of one post being shown to one agent.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Impression {
     pub post: u64,
-    /// Of the latest.
+    /// The tick of the latest showing.
     pub tick: u32,
     pub times: u16,
-    /// Whether it did more than pass the post over.
+    /// Whether the agent did more than pass the post over.
     pub has_acted: bool,
 }

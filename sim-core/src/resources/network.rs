@@ -1,5 +1,5 @@
-//! Directed ties. Each agent's lie together, sorted by the other's id, so their order owes nothing
-//! to history and a pass over them reads memory in order.
+//! Directed ties. Each agent's ties are stored together, sorted by the other's id, so their order
+//! does not depend on history and a pass over them reads memory in order.
 
 use crate::ids::{AgentId, TieKindId};
 
@@ -9,12 +9,12 @@ pub struct Tie {
     pub kind: TieKindId,
     pub affection: f32,
     pub respect: f32,
-    /// The last tick at which something between the two changed it.
+    /// The last tick at which something between the two agents changed the tie.
     pub touched: u32,
 }
 
 impl Tie {
-    /// Affection and respect stay within plus and minus this.
+    /// The bound on the absolute value of affection and of respect.
     pub const LIMIT: f32 = 100.0;
 
     fn strength(&self) -> f32 {
@@ -22,10 +22,12 @@ impl Tie {
     }
 }
 
+/// Every agent's ties, as adjacency lists indexed by id.
 #[derive(Default)]
 pub struct Network(Vec<AgentTies>);
 
-/// Two lists in step. The ids are apart, so that finding one reads a single line of the cache.
+/// One agent's ties, as two parallel lists. The ids are kept apart, so that a search among them
+/// reads a single cache line.
 #[derive(Default)]
 struct AgentTies {
     others: Vec<AgentId>,
@@ -37,13 +39,13 @@ impl Network {
         self.0.iter().map(|held| held.ties.len()).sum()
     }
 
-    /// Whom `agent` holds a tie to, by id.
+    /// Returns the agents that `agent` holds a tie to, sorted by id.
     #[inline]
     pub fn others(&self, agent: AgentId) -> &[AgentId] {
         &self.0[agent.index()].others
     }
 
-    /// The ties that `agent` holds, in the order of [`others`](Self::others).
+    /// Returns the ties that `agent` holds, in the order of [`others`](Self::others).
     #[inline]
     pub fn ties_of(
         &self,
@@ -59,19 +61,20 @@ impl Network {
         held.others.binary_search(&other).ok().map(|at| &held.ties[at])
     }
 
-    /// The share of the ordered pairs among an agent's ties in which the first has a tie to the second.
+    /// Returns the local clustering coefficient: the share of the ordered pairs among an agent's
+    /// ties in which the first has a tie to the second.
     pub fn clustering(&self, agent: AgentId) -> f64 {
         let others = self.others(agent);
         let links: usize = others.iter().map(|&other| self.mutual(agent, other)).sum();
         links as f64 / (others.len() * others.len().saturating_sub(1)).max(1) as f64
     }
 
-    /// How many people both have a tie to.
+    /// Returns the number of people that both agents have a tie to.
     pub fn mutual(&self, a: AgentId, b: AgentId) -> usize {
         self.others(a).iter().filter(|other| self.others(b).binary_search(other).is_ok()).count()
     }
 
-    /// Frees the room that its ties took.
+    /// Drops an agent's ties, and frees their memory.
     pub(crate) fn clear(&mut self, agent: AgentId) {
         self.0[agent.index()] = AgentTies::default();
     }
@@ -105,12 +108,16 @@ impl Network {
         Some(ties.remove(at))
     }
 
-    /// The tie that `agent` would miss least: the faintest, of equals the longest untouched, and of
-    /// those the lowest by `lot`.
-    pub(crate) fn weakest(&self, agent: AgentId, lot: impl Fn(AgentId) -> u64) -> Option<AgentId> {
-        let weakest = self.ties_of(agent).min_by(|&(one, a), &(another, b)| {
+    /// Returns the other end of an agent's weakest tie. Among equally weak ties it is the longest
+    /// untouched, and among those the lowest by `tie_break`.
+    pub(crate) fn weakest(
+        &self,
+        agent: AgentId,
+        tie_break: impl Fn(AgentId) -> u64,
+    ) -> Option<AgentId> {
+        let weakest = self.ties_of(agent).min_by(|&(other_a, a), &(other_b, b)| {
             let by_tie = a.strength().total_cmp(&b.strength()).then(a.touched.cmp(&b.touched));
-            by_tie.then_with(|| lot(one).cmp(&lot(another)))
+            by_tie.then_with(|| tie_break(other_a).cmp(&tie_break(other_b)))
         });
         weakest.map(|(other, _)| other)
     }

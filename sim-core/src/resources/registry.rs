@@ -6,12 +6,12 @@ use super::board::Board;
 use crate::components::money::Money;
 use crate::ids::{AgentId, EmployerId, StatId};
 
-/// What belongs to the society as a whole.
+/// The society's shared state, apart from the network.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Registry {
-    /// Those who are here, by id.
+    /// The agents who are still here, sorted by id.
     pub living: Vec<AgentId>,
-    /// How many it started with. They have the first ids.
+    /// The number of agents that the society started with. They have the first ids.
     pub founders: usize,
     /// The balance of each of the catalog's accounts.
     pub accounts: Vec<Money>,
@@ -28,33 +28,37 @@ pub struct Registry {
     pub closed_employers: BTreeSet<EmployerId>,
     /// The number of households that have ever been formed.
     pub households: u32,
-    /// By a holder and a claim's stat, the ties that they have got to with it, sorted.
+    /// For each holder of a claim and that claim's stat, the ties that the holder has had a chance
+    /// to tell, sorted by id.
     pub approached: BTreeMap<(AgentId, StatId), Vec<AgentId>>,
 }
 
-/// When an intervention began, and whom it befell.
+/// When an intervention began, and whom it applied to.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Treatment {
     pub tick: u32,
-    /// Sorted.
+    /// The agents that the intervention applied to, sorted by id.
     pub agents: Vec<AgentId>,
 }
 
 impl Registry {
     pub fn is_treated(&self, intervention: &str, agent: AgentId) -> bool {
-        self.treatments.get(intervention).is_some_and(|it| it.agents.binary_search(&agent).is_ok())
+        self.treatments
+            .get(intervention)
+            .is_some_and(|treatment| treatment.agents.binary_search(&agent).is_ok())
     }
 
-    /// Whom an agent has had their chance to tell a claim, by id.
+    /// Returns the ties that an agent has had its chance to tell a claim to, sorted by id.
     pub fn approached(&self, claim: StatId, agent: AgentId) -> &[AgentId] {
         self.approached.get(&(agent, claim)).map_or(&[], Vec::as_slice)
     }
 
-    /// Of a tie that has ended, so that the record is as bounded as ties are.
+    /// Forgets an agent's approaches over a tie that has ended, so that the record is as bounded as
+    /// ties are.
     pub(crate) fn forget_approaches(&mut self, agent: AgentId, other: AgentId) {
         let onward = self.approached.range_mut((agent, StatId::from(0))..);
-        for (_, done) in onward.take_while(|(key, _)| key.0 == agent) {
-            done.retain(|&it| it != other);
+        for (_, approached) in onward.take_while(|((holder, _), _)| *holder == agent) {
+            approached.retain(|&listener| listener != other);
         }
     }
 

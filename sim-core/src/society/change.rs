@@ -1,20 +1,20 @@
 //! How people, their ties and their money change during a run. Changes are worked out in parallel,
 //! from the state before any of them, and applied in order.
 
-use crate::components::money::Money;
-use crate::log::Transfer;
 use rand::RngExt;
 
 use super::{Society, SocietyMut};
 use crate::components::life::{Appointment, Job};
 use crate::components::memory::{Memory, MemoryDetail};
+use crate::components::money::Money;
 use crate::ids::{
     AgentId, AttributeId, DecisionId, MemoryKindId, QuestionId, StatId, StockId, TieKindId,
 };
-use crate::log::{Cause, EngineEvent, Event, FormedMemory, TickLog};
+use crate::log::{Cause, EngineEvent, Event, FormedMemory, TickLog, Transfer};
 use crate::resources::network::Tie;
 use crate::rng::{RngDomain, RngKey};
 
+/// An operation on a number.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Edit {
     Add(f64),
@@ -37,12 +37,13 @@ pub enum Feeling {
     Respect,
 }
 
-/// What one agent does, most often to another. It has no effect if it is no longer possible.
+/// An action by one agent, most often towards another. It has no effect if it is no longer
+/// possible.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum LifeAction {
     Lend(Money),
     Repay(Money),
-    /// Gives up what the other owes.
+    /// Cancels what the other owes.
     Forgive,
     Couple,
     Marry,
@@ -53,6 +54,7 @@ pub enum LifeAction {
     Quit,
 }
 
+/// One change to the society, as a mechanism asks for it.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Change {
     Attribute {
@@ -76,13 +78,13 @@ pub enum Change {
         stock: StockId,
         amount: f64,
     },
-    /// Records the option that an agent holds to, for later conditions to read.
+    /// Records the option that an agent picked and now holds, for later conditions to read.
     Pick {
         agent: AgentId,
         question: QuestionId,
         option: Option<u8>,
     },
-    /// Moves a feeling, and forms the tie if there is none.
+    /// Changes a feeling, and forms the tie if there is none.
     Feel {
         agent: AgentId,
         other: AgentId,
@@ -105,12 +107,13 @@ pub enum Change {
         agent: AgentId,
         memory: Memory,
     },
-    /// Forms a belief, whose certainty closes that share of any doubt that is left about the same.
+    /// Forms or strengthens a belief. A memory of certainty `c` removes the share `c` of the
+    /// agent's remaining doubt about the same belief.
     Persuade {
         agent: AgentId,
         memory: Memory,
     },
-    /// Drops the memories of a kind; only the one about `about` if it is given.
+    /// Drops the memories of a kind, or only the one about `about` if that is given.
     Forget {
         agent: AgentId,
         kind: MemoryKindId,
@@ -136,8 +139,8 @@ pub enum Change {
 
 impl Society {
     pub(crate) fn apply(&mut self, changes: impl IntoIterator<Item = Change>, log: &mut TickLog) {
-        let mut editor = self.edit();
-        changes.into_iter().for_each(|change| editor.apply(&change, log));
+        let mut society = self.edit();
+        changes.into_iter().for_each(|change| society.apply(&change, log));
     }
 }
 
@@ -164,7 +167,7 @@ impl SocietyMut<'_> {
             Change::Pick { agent, question, option } => {
                 self.picks[agent.index()].0[question.index()] = option;
             }
-            // A player may pick themselves.
+            // A player may pick themselves, and then no tie or payment results.
             Change::Feel { agent, other, .. } if agent == other => {}
             Change::Pay(Transfer { from, to, .. }) if from == to => {}
             Change::LifeAction { pair: [agent, other], action, .. }
@@ -196,7 +199,9 @@ impl SocietyMut<'_> {
                 self.memories[agent.index()].held.retain(|memory| !memory.is(kind, about));
             }
             Change::Pay(transfer) => drop(self.pay(transfer, log)),
-            Change::LifeAction { pair, action, cause } => self.carry_out(pair, action, cause, log),
+            Change::LifeAction { pair, action, cause } => {
+                self.apply_life_action(pair, action, cause, log)
+            }
             Change::Job { agent, job } => {
                 let life = &mut self.lives[agent.index()];
                 let employer = |job: Option<Job>| job.map(|job| job.employer);
@@ -212,7 +217,8 @@ impl SocietyMut<'_> {
 
     #[inline(never)]
     fn persuade(&mut self, agent: AgentId, memory: &Memory, log: &mut TickLog) {
-        let held = self.memories[agent.index()].iter().find(|it| it.is(memory.kind, memory.about));
+        let held =
+            self.memories[agent.index()].iter().find(|held| held.is(memory.kind, memory.about));
         let old = held.map_or(0.0, Memory::certainty);
         let hearsay =
             memory.source().map(|source| (source, old + (1.0 - old) * memory.certainty()));
@@ -224,27 +230,31 @@ impl SocietyMut<'_> {
 
     #[inline(never)]
     fn take(&mut self, agent: AgentId, stat: StatId, stock: StockId, amount: f64) {
-        let (from, to) = (&self.catalog.stocks[stock.index()], &self.catalog.stats[stat.index()]);
+        let from = &self.catalog.stocks[stock.index()];
+        let to = &self.catalog.stats[stat.index()];
         let level = &mut self.registry.stocks[stock.index()];
         let held = &mut self.stats[agent.index()].0[stat.index()];
         let moved = amount.min(*level - from.min).min(to.max - *held);
-        (*level, *held) = (from.nearest(*level - moved), to.nearest(*held + moved));
+        *level = from.nearest(*level - moved);
+        *held = to.nearest(*held + moved);
     }
 
-    /// An effect may concern someone who has just gone.
+    /// Returns whether all these agents are still here. An effect may concern someone who has just
+    /// gone.
     pub(crate) fn are_here(&self, agents: impl IntoIterator<Item = AgentId>) -> bool {
         agents.into_iter().all(|agent| !self.lives[agent.index()].is_gone)
     }
 
     #[inline(never)]
-    fn carry_out(
+    fn apply_life_action(
         &mut self,
         pair: [AgentId; 2],
         action: LifeAction,
         cause: Cause,
         log: &mut TickLog,
     ) {
-        let ([actor, other], decision) = (pair, cause.decision);
+        let [actor, other] = pair;
+        let decision = cause.decision;
         let was_married = self.lives[actor.index()].family.is_married;
         let (is_done, kind) = match action {
             LifeAction::Lend(amount) => return self.lend(pair, amount, cause, log),
@@ -264,6 +274,7 @@ impl SocietyMut<'_> {
         log.events.extend(is_done.then_some(Event { target, decision, ..Event::of(kind, actor) }));
     }
 
+    /// Forms a neutral tie. An agent who is at the limit on ties first loses its weakest.
     fn form_tie(
         &mut self,
         agent: AgentId,
@@ -271,12 +282,12 @@ impl SocietyMut<'_> {
         cause: Option<DecisionId>,
         log: &mut TickLog,
     ) {
-        let key = |it: AgentId| self.personas[it.index()].key;
-        // The society has no seed, so the lot goes by the two people and the tick.
+        let key = |id: AgentId| self.personas[id.index()].key;
+        // The society has no seed, so the tie-break depends only on the two people and the tick.
         let rng_key = RngKey::new(0, RngDomain::new("crowded out"), log.tick).agent(key(agent));
-        let lot = |other| rng_key.other(key(other)).stream().random();
+        let tie_break = |other| rng_key.other(key(other)).stream().random();
         if self.network.ties_of(agent).len() >= self.catalog.max_ties
-            && let Some(weakest) = self.network.weakest(agent, lot)
+            && let Some(weakest) = self.network.weakest(agent, tie_break)
         {
             self.end_tie(agent, weakest, cause, log);
         }

@@ -1,18 +1,20 @@
-//! Taking people out of a society. They keep their personas, since others still remember them.
+//! The removal of people from a society. They keep their personas, since others still remember
+//! them.
 
 use super::SocietyMut;
 use crate::ids::AgentId;
 use crate::log::{Cause, EngineEvent, TickLog};
 
 impl SocietyMut<'_> {
-    /// Ends every tie, job, debt, home and plan that they have a part in.
+    /// Marks the `leavers` as gone, and ends every tie, job, debt, household and appointment that
+    /// they have a part in.
     pub(crate) fn remove(&mut self, leavers: &[AgentId], log: &mut TickLog) {
         let cause = Cause::of(EngineEvent::WrittenOff);
         leavers.iter().for_each(|agent| self.lives[agent.index()].is_gone = true);
         self.registry.living.retain(|agent| !self.lives[agent.index()].is_gone);
         for &agent in leavers {
             self.end_partnership(agent);
-            self.leave_home(agent);
+            self.leave_household(agent);
             while let Some(&other) = self.network.others(agent).first() {
                 self.end_tie(agent, other, None, log);
             }
@@ -21,7 +23,9 @@ impl SocietyMut<'_> {
             self.picks[agent.index()].0.fill(None);
             self.lives[agent.index()].job = None;
             if let Some(appointment) = self.lives[agent.index()].appointment.take() {
-                self.lives[appointment.with.index()].appointment.take_if(|its| its.with == agent);
+                self.lives[appointment.with.index()]
+                    .appointment
+                    .take_if(|theirs| theirs.with == agent);
             }
             for debt in self.lives[agent.index()].debts.clone() {
                 self.write_off([debt.lender, agent], cause, log);
@@ -33,7 +37,7 @@ impl SocietyMut<'_> {
         for at in 0..self.registry.living.len() {
             let agent = self.registry.living[at];
             while let Some(lender) =
-                self.lives[agent.index()].debts.iter().map(|it| it.lender).find(is_gone)
+                self.lives[agent.index()].debts.iter().map(|debt| debt.lender).find(is_gone)
             {
                 self.write_off([lender, agent], cause, log);
             }

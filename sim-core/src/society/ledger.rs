@@ -1,12 +1,10 @@
-//! Money. It only ever moves from one balance to another, so all the balances add up to zero: an
-//! account that is a source goes negative, and an agent never does.
-
-use crate::components::money::{Debt, Money};
-use crate::log::{Party, Transfer};
+//! Payments and loans. Money only ever moves from one balance to another, so all the balances add
+//! up to zero. An account that is a source goes negative, and an agent never does.
 
 use super::SocietyMut;
+use crate::components::money::{Debt, Money};
 use crate::ids::AgentId;
-use crate::log::{Cause, EngineEvent, Event, TickLog};
+use crate::log::{Cause, EngineEvent, Event, Party, TickLog, Transfer};
 
 /// The most lenders that an agent can owe at once.
 const MAX_DEBTS: usize = 8;
@@ -19,11 +17,13 @@ impl SocietyMut<'_> {
         }
     }
 
-    /// Moves as much of the amount as the payer has, and returns that.
+    /// Moves as much of the amount as the payer has and the payee can hold. Returns the amount
+    /// moved.
     pub(crate) fn pay(&mut self, transfer: Transfer, log: &mut TickLog) -> Money {
         let Transfer { from, to, amount, .. } = transfer;
         let credit = if let Party::Account(_) = from { Money::LIMIT.0 } else { 0 };
-        let (available, room) = (*self.balance(from) + credit, Money::LIMIT.0 - *self.balance(to));
+        let available = *self.balance(from) + credit;
+        let room = Money::LIMIT.0 - *self.balance(to);
         let amount = Money(amount.0.min(available).min(room).max(0));
         if !self.are_here(to.agent()) {
             return Money(0);
@@ -35,12 +35,18 @@ impl SocietyMut<'_> {
         amount
     }
 
-    fn hand(&mut self, pair: [AgentId; 2], amount: Money, cause: Cause, log: &mut TickLog) -> i64 {
+    fn pay_agent(
+        &mut self,
+        pair: [AgentId; 2],
+        amount: Money,
+        cause: Cause,
+        log: &mut TickLog,
+    ) -> i64 {
         let [from, to] = pair.map(Party::Agent);
         self.pay(Transfer { from, to, amount, cause }, log).0
     }
 
-    fn place_of_debt(&self, borrower: AgentId, lender: AgentId) -> Option<usize> {
+    fn debt_index(&self, borrower: AgentId, lender: AgentId) -> Option<usize> {
         self.lives[borrower.index()].debts.iter().position(|debt| debt.lender == lender)
     }
 
@@ -51,13 +57,13 @@ impl SocietyMut<'_> {
         cause: Cause,
         log: &mut TickLog,
     ) {
-        let place = self.place_of_debt(borrower, lender);
-        if place.is_none() && self.lives[borrower.index()].debts.len() == MAX_DEBTS {
+        let debt_index = self.debt_index(borrower, lender);
+        if debt_index.is_none() && self.lives[borrower.index()].debts.len() == MAX_DEBTS {
             return;
         }
-        let (lent, debts) =
-            (self.hand(pair, amount, cause, log), &mut self.lives[borrower.index()].debts);
-        match place {
+        let lent = self.pay_agent(pair, amount, cause, log);
+        let debts = &mut self.lives[borrower.index()].debts;
+        match debt_index {
             Some(at) => debts[at].owed = Money(debts[at].owed.0 + lent).min(Money::LIMIT),
             None if lent > 0 => debts.push(Debt { lender, owed: Money(lent), since: log.tick }),
             None => {}
@@ -71,9 +77,9 @@ impl SocietyMut<'_> {
         cause: Cause,
         log: &mut TickLog,
     ) {
-        if let Some(at) = self.place_of_debt(borrower, lender) {
+        if let Some(at) = self.debt_index(borrower, lender) {
             let owed = self.lives[borrower.index()].debts[at].owed;
-            let paid = self.hand(pair, amount.min(owed), cause, log);
+            let paid = self.pay_agent(pair, amount.min(owed), cause, log);
             let debts = &mut self.lives[borrower.index()].debts;
             debts[at].owed.0 -= paid;
             debts.retain(|debt| debt.owed.0 > 0);
@@ -86,7 +92,7 @@ impl SocietyMut<'_> {
         cause: Cause,
         log: &mut TickLog,
     ) {
-        if let Some(at) = self.place_of_debt(borrower, lender) {
+        if let Some(at) = self.debt_index(borrower, lender) {
             let amount = Some(self.lives[borrower.index()].debts.remove(at).owed.0 as f64);
             let kind = EngineEvent::WrittenOff.into();
             log.events

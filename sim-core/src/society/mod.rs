@@ -1,4 +1,9 @@
-//! All the state of a world: agents as ECS entities, and the network between them.
+//! The society, which is all the state of a world: agents as ECS entities, and the network between
+//! them.
+//!
+//! [`SocietyView`] reads the state. Every [`Change`](change::Change) to it is in `change.rs`, which
+//! is the place to start. The other files carry out the changes of one subject each, except
+//! `recall.rs`, which picks the memories that a question shows.
 
 pub(crate) mod change;
 pub(crate) mod departure;
@@ -6,9 +11,6 @@ pub(crate) mod family;
 pub(crate) mod ledger;
 pub(crate) mod recall;
 
-use crate::components::money::Money;
-use crate::components::stats::{Picks, Stats};
-use crate::resources::registry::Registry;
 use std::sync::Arc;
 
 use bevy_ecs::change_detection::ContiguousMut;
@@ -18,10 +20,13 @@ use bevy_ecs::world::World;
 use crate::catalog::Catalog;
 use crate::components::life::Life;
 use crate::components::memory::Memories;
+use crate::components::money::Money;
 use crate::components::persona::{Persona, Personas};
+use crate::components::stats::{Picks, Stats};
 use crate::ids::{AgentId, QuestionId};
 use crate::question::Question;
 use crate::resources::network::Network;
+use crate::resources::registry::Registry;
 use crate::rng::AgentKey;
 
 type Components =
@@ -34,8 +39,11 @@ type ComponentsMut = (
     &'static mut Life,
 );
 
-/// Every agent has the same components and none is despawned, so they lie in one table, in the
-/// order of their ids. A pass borrows its columns once: a query for each agent is far slower.
+/// The state of a world.
+///
+/// Every agent has the same components and none is despawned, so they are all in one ECS table, in
+/// the order of their ids. A pass borrows the table's columns once, since a query for each agent is
+/// far slower.
 pub struct Society {
     catalog: Arc<Catalog>,
     world: World,
@@ -48,14 +56,16 @@ pub struct Society {
 impl Society {
     pub(crate) fn new(catalog: Arc<Catalog>) -> Self {
         let mut world = World::new();
-        let (read, write) = (world.query(), world.query());
+        let read = world.query();
+        let write = world.query();
         let accounts = vec![Money(0); catalog.accounts.as_ref().map_or(0, Vec::len)];
         let stocks = vec![0.0; catalog.stocks.len()];
         let registry = Registry { accounts, stocks, ..Registry::default() };
         Self { catalog, world, read, write, network: Network::default(), registry }
     }
 
-    /// Adds an agent who lives alone, with no ties or memories. Its stats are clamped to their bounds.
+    /// Adds an agent who lives alone, with no ties or memories. Its stats are clamped to their
+    /// bounds.
     pub(crate) fn add_agent(
         &mut self,
         persona: Persona,
@@ -89,6 +99,7 @@ impl Society {
         &self.catalog
     }
 
+    /// Borrows the state for reading.
     pub fn view(&self) -> SocietyView<'_> {
         let tables = self.read.query_manual(&self.world).contiguous_iter_inner();
         let (personas, stats, picks, memories, lives) =
@@ -97,10 +108,12 @@ impl Society {
         SocietyView { catalog, network, registry, personas, stats, picks, memories, lives }
     }
 
+    /// Borrows the state for changing.
     pub(crate) fn edit(&mut self) -> SocietyMut<'_> {
-        /// Nothing reads the marks of change, and setting them would touch every agent.
+        /// Skips change detection, whose marks nothing reads and which would touch every agent.
         fn column<T>(column: ContiguousMut<'_, T>) -> &mut [T] {
-            ContiguousMut::bypass_change_detection_split(column).0
+            let (values, _) = ContiguousMut::bypass_change_detection_split(column);
+            values
         }
         let tables = self.write.contiguous_iter_mut(&mut self.world);
         let columns = tables
@@ -109,12 +122,14 @@ impl Society {
             .next()
             .map(|(a, b, c, d, e)| (column(a), column(b), column(c), column(d), column(e)));
         let (personas, stats, picks, memories, lives) = columns.unwrap_or_default();
-        let (catalog, network, registry) = (&*self.catalog, &mut self.network, &mut self.registry);
+        let catalog = &*self.catalog;
+        let network = &mut self.network;
+        let registry = &mut self.registry;
         SocietyMut { catalog, network, registry, personas, stats, picks, memories, lives }
     }
 }
 
-/// A society, to read.
+/// A read-only view of a society.
 #[derive(Clone, Copy)]
 pub struct SocietyView<'a> {
     pub catalog: &'a Catalog,
@@ -128,13 +143,13 @@ pub struct SocietyView<'a> {
 }
 
 impl<'a> SocietyView<'a> {
-    /// Those who are here, by id.
+    /// Returns the agents who are still here, sorted by id.
     #[inline]
     pub fn living(&self) -> &'a [AgentId] {
         &self.registry.living
     }
 
-    /// All who have ever lived here.
+    /// Returns every agent who has ever lived here.
     pub fn everyone(&self) -> impl ExactSizeIterator<Item = AgentId> + use<> {
         (0..self.personas.len()).map(AgentId::from)
     }
@@ -154,7 +169,8 @@ impl<'a> SocietyView<'a> {
         &self.personas[agent.index()]
     }
 
-    /// An option's name or, in a choice among people, a person's.
+    /// Returns an alternative's name: that of an option or, in a choice among people, that of a
+    /// person.
     #[inline]
     pub fn alternative(&self, kind: QuestionId, question: &Question, at: usize) -> &'a String {
         let kind = self.catalog.question(kind);
@@ -164,13 +180,14 @@ impl<'a> SocietyView<'a> {
         }
     }
 
-    /// One value for each of the catalog's stats.
+    /// Returns an agent's value for each of the catalog's stats.
     #[inline]
     pub fn stats(&self, agent: AgentId) -> &'a [f64] {
         &self.stats[agent.index()].0
     }
 
-    /// For each kind of question, the option that the agent holds to, if any.
+    /// Returns, for each kind of question, the option that the agent picked and still holds, if
+    /// any.
     #[inline]
     pub fn picks(&self, agent: AgentId) -> &'a [Option<u8>] {
         &self.picks[agent.index()].0
@@ -188,7 +205,7 @@ impl Personas for SocietyView<'_> {
     }
 }
 
-/// A society, to change.
+/// A mutable view of a society.
 pub(crate) struct SocietyMut<'a> {
     pub(crate) catalog: &'a Catalog,
     pub(crate) network: &'a mut Network,

@@ -1,26 +1,28 @@
-//! Which memories come to mind: by importance, recency and certainty, times their relevance to the
-//! moment, times how close they are to the person concerned.
+//! Memory retrieval. A memory's score is its strength (importance, recency and certainty), times
+//! its relevance to the moment, times its closeness to the person concerned.
 
 use super::SocietyView;
-use crate::components::memory::Memory;
-use crate::components::memory::Recalled;
+use crate::components::memory::{Memory, Recalled};
 use crate::ids::AgentId;
 
-/// What brings memories to mind.
+/// The context in which an agent recalls memories.
 pub struct RecallQuery<'a> {
     pub now: u32,
-    /// With someone here, only memories about them or those linked to them come up.
+    /// The person concerned. If there is one, only memories about them or linked to them are
+    /// recalled.
     pub about: Option<AgentId>,
-    /// The weight of a memory about someone that they have a tie to, or that they told.
+    /// The weight of a memory that the person concerned told, or that is about someone they have a
+    /// tie to.
     pub linked: f32,
-    /// Each has a factor for every kind of memory. The largest counts.
+    /// The current topics, each with a relevance factor for every kind of memory. The largest
+    /// factor counts.
     pub topics: &'a [&'a [f32]],
 }
 
 impl SocietyView<'_> {
-    /// Up to `count` of an agent's memories, oldest first.
-    pub fn recall(&self, agent: AgentId, reminder: &RecallQuery<'_>, count: usize) -> Recalled {
-        let RecallQuery { now, about, linked, topics } = *reminder;
+    /// Returns up to `count` of an agent's memories, those with the highest scores, oldest first.
+    pub fn recall(&self, agent: AgentId, query: &RecallQuery<'_>, count: usize) -> Recalled {
+        let RecallQuery { now, about, linked, topics } = *query;
         let is_linked = |memory: &Memory, other| {
             memory.source() == Some(other)
                 || memory.about.is_some_and(|third| self.network.tie(other, third).is_some())
