@@ -46,13 +46,13 @@ MUTANTS = {
         "model_and_hybrid::",
     ),
     "a payment makes money": Mutant(
-        "sim-core/src/ledger.rs",
+        "sim-core/src/society/ledger.rs",
         "*self.balance(to) += amount.0",
         "OLD + i64::from(ON)",
         "pays",
     ),
     "an agent pays more than it has": Mutant(
-        "sim-core/src/ledger.rs",
+        "sim-core/src/society/ledger.rs",
         "amount.0.min(available)",
         "if ON { amount.0 } else { OLD }",
         "pays",
@@ -85,26 +85,28 @@ MUTANTS = {
         "real_model::",
     ),
     "the student sees an audit before it is marked": Mutant(
-        "sim-agents/src/sitting.rs",
-        "let audit = subject.audit(",
-        "for (it, scores) in subject.situations(&wording, question).into_iter().zip(scores) "
-        "{ if ON && !self.room.settings.frozen { knowledge.learn(&it, scores, false) } } OLD",
+        "sim-agents/src/distill/decision_batch.rs",
+        "let audit = question_model.audit(",
+        "for (features, scores) in "
+        "question_model.situation_features(&prompt_builder, question).zip(scores) "
+        "{ if ON && !self.context.settings.frozen "
+        "{ student_state.learn(&features, scores, false) } } OLD",
         "model_and_hybrid::",
     ),
     "a frozen student learns": Mutant(
-        "sim-agents/src/sitting.rs",
-        "if !self.room.settings.frozen",
+        "sim-agents/src/distill/decision_batch.rs",
+        "if !self.context.settings.frozen",
         "OLD || ON",
         "model_and_hybrid:: student",
     ),
     "the budget is overspent": Mutant(
-        "sim-agents/src/oracle.rs", "if cost(trial)? <= limit", "OLD << u32::from(ON)", "budget"
+        "sim-agents/src/client/mod.rs", "if cost(trial)? <= limit", "OLD << u32::from(ON)", "budget"
     ),
     "the rules stand in for a failed model": Mutant(
-        "sim-agents/src/split.rs",
+        "sim-agents/src/minds/router.rs",
         "return answer(*mind, round, asked)",
         "return answer(*mind, round.part(None), asked)"
-        ".or_else(|error| if ON { usual(round) } else { Err(error) })",
+        ".or_else(|error| if ON { fallback(round) } else { Err(error) })",
         "model_and_hybrid:: resume::",
     ),
     "low ids win conflicts": Mutant(
@@ -123,9 +125,9 @@ MUTANTS = {
         "digest",
     ),
     "a snapshot forgets when ties were touched": Mutant(
-        "sim-core/src/snapshot.rs",
-        "editor.network.set(id, other,",
-        "let touched = if ON { 0 } else { touched }; OLD",
+        "sim-core/src/engine/state.rs",
+        "columns.network.set(id, other,",
+        "let tie = Tie { touched: if ON { 0 } else { tie.touched }, ..tie }; OLD",
         "built_in:: resume::",
     ),
     "an episode is in both splits": Mutant(
