@@ -1,10 +1,10 @@
 //! A run folder's names, and the ways of writing a file that survive a crash.
 
-use serde::{Deserialize, Serialize};
 use std::fs::{self, File, TryLockError};
 use std::io::{self, BufReader, Write};
 use std::path::Path;
 
+use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::Xxh3Default;
 
 use crate::Error;

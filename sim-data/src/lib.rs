@@ -9,12 +9,12 @@ pub mod stored;
 mod tables;
 mod version;
 
-pub use self::disk::FileRecord;
 use std::io;
 use std::path::{Path, PathBuf};
 
-pub use self::disk::{INPUTS, check_destination};
-pub use self::disk::{SCRATCH, create_new, names as file_names};
+pub use self::disk::{
+    FileRecord, INPUTS, SCRATCH, check_destination, create_new, names as file_names,
+};
 pub use self::read::cell::Cell;
 pub use self::read::comparison::{Comparison, Difference};
 pub use self::read::cursor::Cursor;

@@ -6,8 +6,8 @@ use sim_core::{AgentId, SocietyView};
 use sim_llm::{Prompt, ScoreRequest};
 
 use crate::error::Error;
-use crate::job::Job;
-use crate::tally;
+use crate::run_spec::Job;
+use crate::summary::health;
 
 /// The most agents times ticks that are tried, though there is always one tick.
 const TRIAL: usize = 30_000;
@@ -62,7 +62,7 @@ impl Job {
             let (directed_ties, pairs) = (society.network.tie_count(), pairs(society));
             let find = |wanted| {
                 let names = society.everyone().map(|it| society.persona(it).name.as_str());
-                crate::roster::find(&names.collect::<Vec<_>>(), wanted).map(AgentId)
+                crate::past_run::roster::find(&names.collect::<Vec<_>>(), wanted).map(AgentId)
             };
             let agent = agent.map(find).transpose()?;
             let name = agent.map(|agent| society.persona(agent).name.clone()).unwrap_or_default();
@@ -109,7 +109,7 @@ impl Job {
             let unasked = checked.questions.iter().zip(unasked).filter(|it| it.1);
             let unasked: Vec<_> = unasked.map(|it| format!("`{}`", it.0)).collect();
             if engine.tick() > 0 && unasked.len() == kinds {
-                checked.warnings.extend(tally::silence(world));
+                checked.warnings.extend(health::silence(world));
             } else if engine.tick() > 0 && !unasked.is_empty() {
                 let names = unasked.join(", ");
                 checked

@@ -1,7 +1,6 @@
 //! Branches a run at a tick. The fork gets copies of the parent's files up to its last snapshot
 //! before then, and replays the ticks that are left.
 
-use crate::history::MindUse;
 use std::num::NonZeroU32;
 use std::path::Path;
 use std::sync::Arc;
@@ -11,12 +10,12 @@ use sim_data::{Leg, Manifest, Parent, RunFolder, Status, StoredRun};
 use sim_worlds::{MindKind, WorldText};
 
 use crate::error::Error;
-use crate::history;
-use crate::history::History;
-use crate::job::Job;
-use crate::models::Models;
+use crate::minds::models::Models;
+use crate::past_run::history;
+use crate::past_run::history::{History, MindUse};
+use crate::run_spec::Job;
 use crate::simulation::Simulation;
-use crate::summary::Summary;
+use crate::summary::run_summary::Summary;
 use crate::watcher::Watcher;
 
 /// A stored run, which may still be going, and how a fork of it is to differ.
@@ -36,9 +35,9 @@ pub struct Fork {
 impl Fork {
     /// The two share the ticks up to `at`, and that one.
     pub fn open(parent: &Path, at: u32) -> Result<Self, Error> {
-        let parent = crate::stored_run::glimpse(parent)?;
-        crate::stored_run::check_tick(&parent, at)?;
-        let world = crate::stored_run::text(&parent, leg_after(parent.manifest(), at))?;
+        let parent = crate::past_run::open::glimpse(parent)?;
+        crate::past_run::open::check_tick(&parent, at)?;
+        let world = crate::past_run::open::text(&parent, leg_after(parent.manifest(), at))?;
         let checkpoint_every = parent.manifest().checkpoint_every;
         Ok(Self {
             parent,
@@ -55,7 +54,7 @@ impl Fork {
     pub fn run(self, out: &Path, watcher: Arc<dyn Watcher>) -> Result<Summary, Error> {
         let (parent, manifest, at) = (&self.parent, self.parent.manifest(), self.at);
         let leg = leg_after(manifest, at);
-        let text = crate::stored_run::text(parent, leg)?;
+        let text = crate::past_run::open::text(parent, leg)?;
         let mut job = Job::new(self.world.clone(), manifest.seed, self.threads)?;
         let old = job.follow(&text, manifest, self.ticks, self.checkpoint_every)?;
         let is_edited = !self.world.says_the_same_as(&text) || self.has_own_budget;

@@ -9,9 +9,9 @@ use sim_data::RunFolder;
 use sim_worlds::Failure;
 
 use crate::error::Error;
-use crate::external::{Ended, Mind, Question};
-use crate::job::Job;
-use crate::summary::Summary;
+use crate::minds::external_api::{Ended, Mind, Question};
+use crate::run_spec::Job;
+use crate::summary::run_summary::Summary;
 use crate::watcher::Watcher;
 
 /// The version of these lines. New keys do not change it.

@@ -7,7 +7,7 @@ use sim_data::{Comparison, Difference, Digest, StoredRun};
 use sim_worlds::WorldText;
 
 use crate::error::Error;
-use crate::history::{History, MindUse, of_another_version};
+use crate::past_run::history::{History, MindUse, of_another_version};
 use crate::watcher::{Stage, Watcher};
 
 #[derive(Debug, Serialize)]

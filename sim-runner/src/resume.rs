@@ -1,7 +1,6 @@
 //! Goes on with a run that stopped. Its tables are never wound back: the state comes from the last
 //! good snapshot, and catches up with them by replay.
 
-use crate::history::MindUse;
 use std::num::NonZeroU32;
 use std::path::Path;
 use std::sync::Arc;
@@ -11,11 +10,11 @@ use sim_data::{Manifest, ModelRecord, Rows, RunFolder, Status, StoredRun};
 use sim_worlds::{MindKind, World, WorldText};
 
 use crate::error::Error;
-use crate::history::History;
-use crate::job::Job;
-use crate::models::Models;
+use crate::minds::models::Models;
+use crate::past_run::history::{History, MindUse};
+use crate::run_spec::Job;
 use crate::simulation::Simulation;
-use crate::summary::Summary;
+use crate::summary::run_summary::Summary;
 use crate::watcher::Watcher;
 
 /// A stopped run, which no other process can use meanwhile, and how it is to go on.
@@ -140,7 +139,7 @@ impl Resume {
     /// The job, and whether its world or budget is another than the run's.
     fn job(&self) -> Result<(Job, bool), Error> {
         let manifest @ &Manifest { seed, tick, .. } = self.run.manifest();
-        let text = crate::stored_run::text(&self.run, manifest.last_leg())?;
+        let text = crate::past_run::open::text(&self.run, manifest.last_leg())?;
         let mut job = Job::new(self.world.clone(), seed, self.threads)?;
         job.follow(&text, manifest, self.ticks, self.checkpoint_every)?;
         let is_edited = !self.world.says_the_same_as(&text);

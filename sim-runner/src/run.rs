@@ -1,7 +1,5 @@
 //! The main job: tick after tick, from the engine to the tables.
 
-use crate::mind_setup;
-use crate::stored_minds::stored_students;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -9,12 +7,13 @@ use sim_data::{Inputs, Leg, Manifest, Rows, RunFolder, Status};
 use sim_worlds::MindKind;
 
 use crate::error::Error;
-use crate::external;
-use crate::external::{External, Mind};
-use crate::job::Job;
-use crate::models::Models;
+use crate::minds::external_api::{External, Mind};
+use crate::minds::models::Models;
+use crate::minds::stored::stored_students;
+use crate::minds::{external_api, setup};
+use crate::run_spec::Job;
 use crate::simulation::Simulation;
-use crate::summary::Summary;
+use crate::summary::run_summary::Summary;
 use crate::watcher::{Stage, Watcher};
 
 /// The least and the most time between checkpoints, when they go by the clock.
@@ -38,7 +37,7 @@ impl Job {
     pub fn refuse_external(&self) -> Result<(), Error> {
         let message = "`mind.external` names agents that another program must answer, as through \
                        `populace play`; to have their own mind answer, add --set 'mind.external=[]'";
-        let is_answered = self.world.mind.external.is_empty() || external::is_registered();
+        let is_answered = self.world.mind.external.is_empty() || external_api::is_registered();
         is_answered.then_some(()).ok_or_else(|| Error::Usage(message.into()))
     }
 
@@ -82,7 +81,7 @@ impl Job {
                     "this version's mind does not make the calls that the run made at tick {tick}, so it \
                      goes on in a new leg, with the students that the run saved and the rest of its budget"
                 );
-                mind_setup::allowance_between(
+                setup::allowance_between(
                     &self.world,
                     manifest.last_leg(),
                     manifest.tick,
@@ -156,7 +155,7 @@ impl Job {
         manifest.mind = self.world.mind.kind.name().into();
         manifest.model.clone_from(&leg.model);
         (manifest.ticks, manifest.checkpoint_every) = (self.ticks, self.checkpoint_every);
-        let budget = mind_setup::most_tokens(&self.world, leg, self.ticks);
+        let budget = setup::most_tokens(&self.world, leg, self.ticks);
         manifest.budget = budget.map(|tokens| leg.tokens_before.saturating_add(tokens));
     }
 
@@ -173,7 +172,7 @@ impl Job {
     ) -> Result<Summary, Error> {
         simulation.use_models(models);
         if !matches!(simulation.external, Some(External::Live(_))) {
-            let mind = external::registered().filter(|_| !self.world.mind.external.is_empty());
+            let mind = external_api::registered().filter(|_| !self.world.mind.external.is_empty());
             simulation.external =
                 mind.map(|mind| External::live(mind, &self.world, &simulation.engine));
         }

@@ -1,6 +1,5 @@
 //! Reads a table's rows back, tick by tick. The parts may have been damaged or rewritten.
 
-use crate::disk::{self, FileRecord};
 use std::collections::VecDeque;
 use std::fs::File;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -16,6 +15,7 @@ use parquet::arrow::arrow_reader::{
 
 use super::cell::{Cell, Column};
 use crate::Error;
+use crate::disk::{self, FileRecord};
 use crate::run::parts::LAST_PART;
 use crate::run::stored_run::StoredRun;
 

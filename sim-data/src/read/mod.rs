@@ -1,8 +1,7 @@
 //! Reads a run's tables back.
 
+pub(crate) mod cell;
 pub(crate) mod comparison;
 pub(crate) mod cursor;
 pub(crate) mod recorded;
 pub(crate) mod scan;
-
-pub(crate) mod cell;

@@ -1,7 +1,5 @@
 //! Reads chosen columns of chosen rows from a table, in order and in bounded memory.
 
-use super::cell::{Cell, Column};
-use crate::disk::FileRecord;
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -12,8 +10,10 @@ use parquet::arrow::arrow_reader::{ArrowPredicate, ArrowPredicateFn, RowFilter};
 use parquet::file::metadata::RowGroupMetaData;
 use parquet::file::statistics::Statistics;
 
+use super::cell::{Cell, Column};
 use super::cursor::{guarded, open};
 use crate::Error;
+use crate::disk::FileRecord;
 use crate::run::stored_run::StoredRun;
 
 pub struct Scan {

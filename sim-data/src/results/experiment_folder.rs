@@ -1,9 +1,5 @@
 //! An experiment's folder. `design.json` is written last, so a folder that has it is whole.
 
-use crate::disk::DESIGN;
-use crate::stored::design::StoredDesign;
-use crate::stored::file::write_students;
-use crate::stored::minds::StudentsSection;
 use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -13,8 +9,11 @@ use serde::Serialize;
 use serde_json::Value;
 use sim_core::{Call, CallResult};
 
-use crate::disk::{INPUTS, LOCK, Lock, SCRATCH, STUDENTS};
+use crate::disk::{DESIGN, INPUTS, LOCK, Lock, SCRATCH, STUDENTS};
 use crate::run::parts;
+use crate::stored::design::StoredDesign;
+use crate::stored::file::write_students;
+use crate::stored::minds::StudentsSection;
 use crate::tables::columns::Columns;
 use crate::tables::digest::Digest;
 use crate::{Error, disk, version};

@@ -1,10 +1,6 @@
 //! Writing a run. The manifest is the commit point: files are closed and synced first, and then it
 //! is replaced in one step. A file that it does not list was never committed.
 
-use crate::disk::FileRecord;
-use crate::stored::Sections;
-use crate::stored::file::{FileKind, write_students};
-use crate::stored::minds::StudentsSection;
 use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -17,7 +13,12 @@ use super::manifest::{Leg, Manifest, Status};
 use super::parts::{LAST_PART, Parts};
 use super::snapshot_thinning;
 use super::stored_run::StoredRun;
-use crate::disk::{FORKING, INPUTS, LOCK, Lock, MANIFEST, SCRATCH, SNAPSHOTS, STUDENTS, WORLD};
+use crate::disk::{
+    FORKING, FileRecord, INPUTS, LOCK, Lock, MANIFEST, SCRATCH, SNAPSHOTS, STUDENTS, WORLD,
+};
+use crate::stored::Sections;
+use crate::stored::file::{FileKind, write_students};
+use crate::stored::minds::StudentsSection;
 use crate::tables::{Rows, TABLES};
 use crate::{Error, disk};
 

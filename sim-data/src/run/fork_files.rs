@@ -1,6 +1,5 @@
 //! The files that a fork has from its parent. They are copies, so each run outlives the other.
 
-use crate::disk::FileRecord;
 use std::fs::File;
 use std::io::{self, BufReader};
 use std::path::Path;
@@ -8,7 +7,7 @@ use std::path::Path;
 use super::manifest::{Leg, Manifest};
 use super::parts::LAST_PART;
 use super::stored_run::StoredRun;
-use crate::disk::{INPUTS, SNAPSHOTS};
+use crate::disk::{FileRecord, INPUTS, SNAPSHOTS};
 use crate::{Error, disk};
 
 /// Copies the inputs and the snapshot that `manifest` lists, and the parts up to that snapshot, which

@@ -1,8 +1,6 @@
 //! `manifest.json`: what a run is, and which of its files are committed. These types are a stored
 //! format, so a new key needs a default.
 
-use crate::disk::FileRecord;
-use crate::stored::model::ModelRecord;
 use std::collections::BTreeMap;
 use std::io::Write;
 use std::num::NonZeroU32;
@@ -10,7 +8,8 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::disk::MANIFEST;
+use crate::disk::{FileRecord, MANIFEST};
+use crate::stored::model::ModelRecord;
 use crate::tables::TABLES;
 use crate::tables::digest::Digest;
 use crate::version::VERSION;

@@ -1,7 +1,6 @@
 //! One table's Parquet parts. A part cannot be read until its footer is written, so it is made
 //! outside the table's folder and moved in when it is whole.
 
-use crate::disk::FileRecord;
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
@@ -17,7 +16,7 @@ use parquet::file::properties::{EnabledStatistics, WriterProperties};
 
 use super::manifest::TableRecord;
 use crate::Error;
-use crate::disk::{SCRATCH, Summed, sync_folder};
+use crate::disk::{FileRecord, SCRATCH, Summed, sync_folder};
 
 /// The name of the part that holds a last sample which is off the schedule.
 pub(crate) const LAST_PART: &str = "part-last.parquet";

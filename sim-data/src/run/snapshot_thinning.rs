@@ -1,6 +1,7 @@
 //! Which snapshots to keep.
 
 use crate::disk::FileRecord;
+
 /// Drops each snapshot whose neighbours are no farther apart than the later of them is old. The
 /// last two always stay, and the number kept grows with the logarithm of the run's length.
 pub(crate) fn thin(snapshots: &mut Vec<FileRecord>) {

@@ -1,15 +1,14 @@
 //! Reading a run's folder, and checking its files against the manifest.
 
-use crate::disk::FileRecord;
-use crate::stored::Sections;
-use crate::stored::file::FileKind;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
 use super::manifest::{Manifest, Status};
-use crate::disk::{INPUTS, Lock, MANIFEST, SNAPSHOTS, WORLD};
+use crate::disk::{FileRecord, INPUTS, Lock, MANIFEST, SNAPSHOTS, WORLD};
+use crate::stored::Sections;
+use crate::stored::file::FileKind;
 use crate::tables::TABLES;
 use crate::{Error, disk};
 

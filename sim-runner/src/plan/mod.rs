@@ -16,10 +16,10 @@ use sim_llm::LanguageModel;
 use self::dry_run_model::Understudy;
 use self::trial::{Sample, Trial, resident};
 use crate::error::Error;
-use crate::job::Job;
-use crate::models::Models;
+use crate::minds::models::Models;
 use crate::run;
-use crate::summary::QuestionSummary;
+use crate::run_spec::Job;
+use crate::summary::run_summary::QuestionSummary;
 use crate::watcher::{Stage, Watcher};
 
 /// The seconds that the last trial should take, and the time that the model is timed for.

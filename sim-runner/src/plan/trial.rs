@@ -11,8 +11,8 @@ use sim_llm::Progress;
 
 use super::dry_run_model::Understudy;
 use crate::error::Error;
-use crate::job::Job;
-use crate::summary::Summary;
+use crate::run_spec::Job;
+use crate::summary::run_summary::Summary;
 use crate::watcher::{Stage, Watcher};
 
 /// Ticks enough for ties and memories to settle.

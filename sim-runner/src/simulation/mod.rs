@@ -2,7 +2,6 @@
 
 mod snapshot;
 
-use crate::mind_setup::{mind_settings, run_pilot, share};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -12,9 +11,10 @@ use sim_data::{Digest, Leg, Rows};
 use sim_worlds::{MindKind, World};
 
 use crate::error::Error;
-use crate::external::External;
-use crate::models::Models;
-use crate::tally::Tally;
+use crate::minds::external_api::External;
+use crate::minds::models::Models;
+use crate::minds::setup::{mind_settings, run_pilot, share};
+use crate::summary::counters::Tally;
 
 pub struct Simulation {
     pub world: Arc<World>,

@@ -10,8 +10,8 @@ use sim_worlds::World;
 
 use super::Simulation;
 use crate::error::Error;
-use crate::stored_minds::{live_mind, stored_mind};
-use crate::tally::Tally;
+use crate::minds::stored::{live_mind, stored_mind};
+use crate::summary::counters::Tally;
 
 impl Simulation {
     pub(crate) fn snapshot(&self) -> Sections {

@@ -2,8 +2,6 @@
 
 mod load_models;
 
-use crate::stored_minds::read_students;
-use crate::threads::pool;
 use std::num::NonZeroU32;
 use std::path::Path;
 use std::sync::Arc;
@@ -15,8 +13,10 @@ use sim_llm::Steer;
 use sim_worlds::{MindKind, PackedWorld, Relevance, World, WorldText};
 
 use crate::error::Error;
-use crate::models::{recorded_models, steering};
+use crate::minds::models::{recorded_models, steering};
+use crate::minds::stored::read_students;
 use crate::simulation::check_fit;
+use crate::threads::pool;
 
 #[derive(Clone)]
 pub struct Job {
@@ -99,7 +99,7 @@ impl Job {
     pub(crate) fn inherit_from(&mut self, run: &StoredRun, leg: &Leg) -> Result<(), Error> {
         self.recorded_models = recorded_models(run.manifest(), leg.after);
         if leg.budget_until == 0 && self.world.mind.kind != MindKind::Rules {
-            self.students = crate::stored_run::students(run, leg)?;
+            self.students = crate::past_run::open::students(run, leg)?;
         }
         Ok(())
     }

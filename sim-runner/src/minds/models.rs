@@ -1,6 +1,5 @@
 //! Loads the models of a world's minds, and records which they were.
 
-use crate::threads::cores;
 use std::sync::Arc;
 
 use rayon::ThreadPool;
@@ -9,6 +8,7 @@ use sim_llm::{EarlierModel, LanguageModel, ModelInfo, Steer};
 use sim_worlds::{MindSettings, World};
 
 use crate::error::Error;
+use crate::threads::cores;
 use crate::watcher::Watcher;
 
 /// The model of the world's own mind, and then each group's. Where there is none, the rules answer.

@@ -4,9 +4,9 @@ use sim_core::Source;
 use sim_data::Manifest;
 use sim_worlds::{MindKind, World};
 
-use super::Tally;
-use crate::mind_setup;
-use crate::summary::QuestionSummary;
+use super::counters::Tally;
+use super::run_summary::QuestionSummary;
+use crate::minds::setup;
 
 /// With fewer audits than this, an error is too rough to warn about.
 const ENOUGH_AUDITS: u64 = 20;
@@ -45,7 +45,7 @@ impl Tally {
         for (reason, count) in &self.unjudged {
             warnings.push(format!("{count} of the judge's scores are null, since {reason}"));
         }
-        if mind_setup::count(world, manifest.last_leg(), MindKind::Hybrid) > 0 {
+        if setup::count(world, manifest.last_leg(), MindKind::Hybrid) > 0 {
             warnings.extend(self.shortfalls(world, manifest));
         }
         warnings

@@ -13,10 +13,10 @@ use sim_data::stored::progress::RunSection;
 use sim_data::{Comparison, Difference, FileRecord, Leg, RecordedTicks, Rows, StoredRun};
 use sim_worlds::{PromptForm, World};
 
+use super::open::{students, text};
 use crate::error::Error;
-use crate::external::External;
+use crate::minds::external_api::External;
 use crate::simulation::Simulation;
-use crate::stored_run::{students, text};
 use crate::watcher::{Stage, Watcher};
 
 /// What the minds do while a stored run's ticks are run again.

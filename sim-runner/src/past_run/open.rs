@@ -1,14 +1,13 @@
 //! Opens a stored run for reading, and reads the inputs of its legs.
 
-use crate::stored_minds::read_students;
-use sim_agents::Students;
-use sim_data::Leg;
-use sim_worlds::WorldText;
 use std::path::Path;
 
-use sim_data::StoredRun;
+use sim_agents::Students;
+use sim_data::{Leg, StoredRun};
+use sim_worlds::WorldText;
 
 use crate::error::Error;
+use crate::minds::stored::read_students;
 
 /// As at its last checkpoint, if it is still going.
 pub fn open(path: &Path) -> Result<StoredRun, Error> {

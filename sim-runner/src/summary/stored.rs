@@ -7,10 +7,10 @@ use sim_data::stored::progress::{
     StoredTurn, TallySection,
 };
 
-use super::Tally;
+use super::counters::Tally;
 use super::health::Health;
+use super::run_summary::{Dialogue, MetricSummary, QuestionSummary, Turn};
 use crate::error::Error;
-use crate::summary::{Dialogue, MetricSummary, QuestionSummary, Turn};
 
 impl Tally {
     pub(crate) fn save(&self, sections: &mut Sections) {

@@ -8,7 +8,7 @@ use sim_worlds::{MindKind, MindSettings};
 
 use super::Job;
 use crate::error::Error;
-use crate::models::{
+use crate::minds::models::{
     Models, check_trust, earlier_models, load_model, record, steering, warn_of_foreign_vectors,
 };
 use crate::watcher::Watcher;

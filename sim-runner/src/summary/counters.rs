@@ -1,9 +1,5 @@
 //! Counts what a run comes to, as it goes.
 
-mod health;
-mod stored;
-mod warnings;
-
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::Duration;
@@ -12,10 +8,8 @@ use sim_core::{Society, Source, SpeechForm, TickLog};
 use sim_data::Manifest;
 use sim_worlds::{MindKind, World};
 
-use self::health::Health;
-use crate::summary::{Dialogue, MetricSummary, QuestionSummary, Summary, Turn};
-
-pub(crate) use self::health::silence;
+use super::health::Health;
+use super::run_summary::{Dialogue, MetricSummary, QuestionSummary, Summary, Turn};
 
 /// How many voiced texts a summary quotes: of conversations, and of diaries and stories.
 const DIALOGUES: usize = 2;
@@ -30,26 +24,26 @@ pub(crate) struct Tally {
     /// Whether the students are an experiment's, so that the model only audits.
     pub(crate) is_shared: bool,
     /// By intervention that has begun, how many it befell.
-    treated: BTreeMap<String, usize>,
-    events: BTreeMap<String, u64>,
-    metrics: Vec<MetricSummary>,
+    pub(super) treated: BTreeMap<String, usize>,
+    pub(super) events: BTreeMap<String, u64>,
+    pub(super) metrics: Vec<MetricSummary>,
     /// Their errors are sums until the end.
-    questions: Vec<QuestionSummary>,
+    pub(super) questions: Vec<QuestionSummary>,
     /// The focal agents' decisions, and those of them that the model did not answer.
-    focal_decisions: (u64, u64),
+    pub(super) focal_decisions: (u64, u64),
     /// By question, the decisions of minds that are meant to be the rules, in a world with groups.
-    scripted: BTreeMap<String, u64>,
+    pub(super) scripted: BTreeMap<String, u64>,
     /// By reason, the scores that a judge did not give.
-    unjudged: BTreeMap<String, u64>,
-    conversations: u64,
-    turns: u64,
-    voiced_turns: u64,
+    pub(super) unjudged: BTreeMap<String, u64>,
+    pub(super) conversations: u64,
+    pub(super) turns: u64,
+    pub(super) voiced_turns: u64,
     /// Whether a conversation was held that a model could have voiced.
-    could_voice: bool,
+    pub(super) could_voice: bool,
     /// By name, the stories that were not told, and all that were due.
-    stories: BTreeMap<String, (u64, u64)>,
-    dialogues: Vec<Dialogue>,
-    health: Health,
+    pub(super) stories: BTreeMap<String, (u64, u64)>,
+    pub(super) dialogues: Vec<Dialogue>,
+    pub(super) health: Health,
 }
 
 impl Tally {
