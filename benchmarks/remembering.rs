@@ -13,7 +13,7 @@ use sim_llm::{
     Error, GenerateRequest, Generated, LanguageModel, ModelInfo, Prompt, Quiet, ScoreRequest,
     Scored,
 };
-use sim_runner::Job;
+use sim_runner::RunSpec;
 use sim_worlds::WorldText;
 
 #[derive(Parser)]
@@ -95,18 +95,19 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         let (key, value) = setting.split_once('=').ok_or("write KEY=VALUE")?;
         world.set(key, value)?;
     }
-    let mut job = Job::new(world, arguments.seed, Some(arguments.threads))?.until(arguments.ticks);
+    let mut spec =
+        RunSpec::new(world, arguments.seed, Some(arguments.threads))?.until(arguments.ticks);
     if let Some(students) = &arguments.students {
-        job = job.with_students(students)?;
+        spec = spec.with_students(students)?;
     }
     let file = File::options().create(true).append(true).open(&arguments.scores)?;
     let cached = fs::read_to_string(&arguments.scores)?;
     let model = ScoreCachingModel {
-        model: sim_llm::load(&job.world().mind.model, &[], arguments.threads, Arc::new(Quiet))?,
+        model: sim_llm::load(&spec.world().mind.model, &[], arguments.threads, Arc::new(Quiet))?,
         scores: cached.lines().map(serde_json::from_str).collect::<Result<_, _>>()?,
         file,
     };
-    let summary = job.run_with(&arguments.out, vec![Some(Box::new(model))], &Quiet)?;
+    let summary = spec.run_with(&arguments.out, vec![Some(Box::new(model))], &Quiet)?;
     println!("{}", serde_json::json!(summary));
     Ok(())
 }

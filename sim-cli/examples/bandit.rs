@@ -5,8 +5,7 @@
 use std::collections::BTreeMap;
 use std::process::ExitCode;
 
-use sim_cli::{Failure, Program};
-use sim_runner::{Ended, Mind, Question};
+use sim_cli::{Ended, Failure, Mind, Program, Question};
 
 /// A question, the cues that held, and an option.
 type Move = (String, Vec<String>, String);

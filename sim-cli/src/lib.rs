@@ -22,7 +22,10 @@ mod program;
 mod terminal;
 
 #[doc(inline)]
-pub use sim_runner::{Ended, Mind, Question, Reward, Situation};
+pub use sim_runner::{
+    ExternalMind as Mind, ExternalQuestion as Question, ExternalReward as Reward,
+    ExternalSituation as Situation, TickEnded as Ended,
+};
 #[doc(inline)]
 pub use sim_worlds::{CustomEvent as Event, CustomTick as Tick, Failure};
 

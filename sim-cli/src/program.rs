@@ -2,9 +2,7 @@
 
 use std::process::ExitCode;
 
-use sim_runner::Mind;
-
-use crate::{Event, Failure, Tick, commands};
+use crate::{Event, Failure, Mind, Tick, commands};
 
 /// The whole `populace` command line, with mechanisms and a mind of your own. A process runs one.
 #[derive(Default)]
@@ -33,7 +31,7 @@ impl Program {
 
     /// Has each run's `mind.external` agents answered by a new mind from `make`.
     pub fn mind<M: Mind + 'static>(self, make: impl Fn() -> M + Send + Sync + 'static) -> Self {
-        sim_runner::register(Box::new(move || Box::new(make())));
+        sim_runner::register_external_mind(Box::new(move || Box::new(make())));
         self
     }
 

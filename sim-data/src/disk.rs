@@ -106,7 +106,7 @@ pub fn check_destination(path: &Path) -> Result<(), Error> {
 }
 
 /// A file for the user. It replaces none, and is removed if it cannot be finished.
-pub fn create_new(
+pub fn create_new_file(
     path: &Path,
     write: impl FnOnce(&mut File) -> io::Result<()>,
 ) -> Result<(), Error> {
@@ -164,7 +164,7 @@ impl Lock {
 }
 
 /// The names in a folder, sorted. One that cannot be listed has none.
-pub fn names(folder: &Path) -> Vec<String> {
+pub fn file_names(folder: &Path) -> Vec<String> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
     let mut names: Vec<String> =
         entries.map(|entry| entry.file_name().to_string_lossy().into()).collect();

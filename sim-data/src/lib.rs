@@ -12,26 +12,24 @@ mod version;
 use std::io;
 use std::path::{Path, PathBuf};
 
-pub use self::disk::{
-    FileRecord, INPUTS, SCRATCH, check_destination, create_new, names as file_names,
-};
+pub use self::disk::{FileRecord, INPUTS, SCRATCH, check_destination, create_new_file, file_names};
 pub use self::read::cell::Cell;
 pub use self::read::comparison::{Comparison, Difference};
-pub use self::read::cursor::Cursor;
+pub use self::read::cursor::TableCursor;
 pub use self::read::recorded::RecordedTicks;
-pub use self::read::scan::Scan;
+pub use self::read::scan::TableScan;
 pub use self::results::experiment_folder::{ExperimentFolder, OutcomeRow};
-pub use self::results::responses::{Response, ResponseFile};
-pub use self::results::table::{Table, check_new_file, check_new_folder, write_new};
-pub use self::run::folder::{Inputs, RunFolder};
-pub use self::run::manifest::{Leg, Manifest, Parent, Status, TableRecord, Writer};
-pub use self::run::parts::{cause as io_cause, options as writer_options};
+pub use self::results::responses::{ResponseFile, SurveyResponse};
+pub use self::results::table::{ResultTable, check_new_file, check_new_folder, write_new_file};
+pub use self::run::folder::{LegInputs, RunFolder};
+pub use self::run::manifest::{Leg, Manifest, ParentRecord, RunStatus, TableRecord, WriterRecord};
+pub use self::run::parts::{parquet_io_error, parquet_writer_options};
 pub use self::run::snapshot_thinning::snapshots_kept;
 pub use self::run::stored_run::StoredRun;
 pub use self::stored::model::ModelRecord;
 pub use self::tables::columns::Columns;
 pub use self::tables::digest::Digest;
-pub use self::tables::{Rows, TABLES};
+pub use self::tables::{TABLES, TickRows};
 pub use self::version::VERSION;
 
 #[derive(Debug, thiserror::Error)]

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use serde::Serialize;
-use sim_runner::{Error, Stage, Watcher, check_tick, open};
+use sim_runner::{Error, Stage, Watcher, check_tick, open_run};
 
 use crate::html::file::{check_report_destination, save_report};
 use crate::html::run_page::run_page;
@@ -27,7 +27,7 @@ pub fn write_report(
     focus: &ReportFocus,
     watcher: &dyn Watcher,
 ) -> Result<WrittenReport, Error> {
-    let run = open(path)?;
+    let run = open_run(path)?;
     focus.decisions_from.map_or(Ok(()), |tick| check_tick(&run, tick))?;
     check_report_destination(out)?;
     watcher.started(Stage::new("reading the tables", 0, 0));

@@ -6,7 +6,7 @@ use sim_core::{AgentId, SocietyView};
 use sim_llm::{Prompt, ScoreRequest};
 
 use crate::error::Error;
-use crate::run_spec::Job;
+use crate::run_spec::RunSpec;
 use crate::summary::health;
 
 /// The most agents times ticks that are tried, though there is always one tick.
@@ -16,7 +16,7 @@ const WAIT: usize = 400_000;
 
 /// What a valid world holds.
 #[derive(Debug, Serialize)]
-pub struct Checked {
+pub struct CheckReport {
     pub world: String,
     pub agents: usize,
     /// A pair of people counts once, unless the world was given ties that go one way.
@@ -51,10 +51,10 @@ pub struct ShownPrompt {
     pub steering: indexmap::IndexMap<String, f32>,
 }
 
-impl Job {
+impl RunSpec {
     /// Builds the starting state, and runs the first ticks under the rules. With an `agent`, by id or
     /// name, it has the first prompt of each question that is put to them.
-    pub fn check(&self, agent: Option<&str>) -> Result<Checked, Error> {
+    pub fn check(&self, agent: Option<&str>) -> Result<CheckReport, Error> {
         self.pool.install(|| {
             let (world, catalog) = (&self.world, &self.world.catalog);
             let mut engine = world.start(self.seed)?;
@@ -62,7 +62,7 @@ impl Job {
             let (directed_ties, pairs) = (society.network.tie_count(), pairs(society));
             let find = |wanted| {
                 let names = society.everyone().map(|it| society.persona(it).name.as_str());
-                crate::past_run::roster::find(&names.collect::<Vec<_>>(), wanted).map(AgentId)
+                crate::past_run::roster::find_agent(&names.collect::<Vec<_>>(), wanted).map(AgentId)
             };
             let agent = agent.map(find).transpose()?;
             let name = agent.map(|agent| society.persona(agent).name.clone()).unwrap_or_default();
@@ -92,7 +92,7 @@ impl Job {
                     unasked[round.kind.index()] = false;
                 }
             }
-            let mut checked = Checked {
+            let mut checked = CheckReport {
                 world: world.name.clone(),
                 agents: world.agents(),
                 ties: if world.has_directed_ties() { directed_ties } else { pairs },

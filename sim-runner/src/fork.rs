@@ -6,16 +6,16 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
-use sim_data::{Leg, Manifest, Parent, RunFolder, Status, StoredRun};
+use sim_data::{Leg, Manifest, ParentRecord, RunFolder, RunStatus, StoredRun};
 use sim_worlds::{MindKind, WorldText};
 
 use crate::error::Error;
 use crate::minds::models::Models;
 use crate::past_run::history;
 use crate::past_run::history::{History, MindUse};
-use crate::run_spec::Job;
+use crate::run_spec::RunSpec;
 use crate::simulation::Simulation;
-use crate::summary::run_summary::Summary;
+use crate::summary::run_summary::RunSummary;
 use crate::watcher::Watcher;
 
 /// A stored run, which may still be going, and how a fork of it is to differ.
@@ -35,9 +35,9 @@ pub struct Fork {
 impl Fork {
     /// The two share the ticks up to `at`, and that one.
     pub fn open(parent: &Path, at: u32) -> Result<Self, Error> {
-        let parent = crate::past_run::open::glimpse(parent)?;
+        let parent = crate::past_run::open::open_unverified(parent)?;
         crate::past_run::open::check_tick(&parent, at)?;
-        let world = crate::past_run::open::text(&parent, leg_after(parent.manifest(), at))?;
+        let world = crate::past_run::open::leg_world(&parent, leg_after(parent.manifest(), at))?;
         let checkpoint_every = parent.manifest().checkpoint_every;
         Ok(Self {
             parent,
@@ -51,14 +51,14 @@ impl Fork {
     }
 
     /// `out` must be new or empty.
-    pub fn run(self, out: &Path, watcher: Arc<dyn Watcher>) -> Result<Summary, Error> {
+    pub fn run(self, out: &Path, watcher: Arc<dyn Watcher>) -> Result<RunSummary, Error> {
         let (parent, manifest, at) = (&self.parent, self.parent.manifest(), self.at);
         let leg = leg_after(manifest, at);
-        let text = crate::past_run::open::text(parent, leg)?;
-        let mut job = Job::new(self.world.clone(), manifest.seed, self.threads)?;
-        let old = job.follow(&text, manifest, self.ticks, self.checkpoint_every)?;
+        let text = crate::past_run::open::leg_world(parent, leg)?;
+        let mut spec = RunSpec::new(self.world.clone(), manifest.seed, self.threads)?;
+        let old = spec.follow(&text, manifest, self.ticks, self.checkpoint_every)?;
         let is_edited = !self.world.says_the_same_as(&text) || self.has_own_budget;
-        if job.ticks < at || (job.ticks == at && is_edited) {
+        if spec.ticks < at || (spec.ticks == at && is_edited) {
             return Err(Error::Usage(format!(
                 "the fork starts after tick {at}; give a later tick to stop at with --ticks"
             )));
@@ -70,31 +70,32 @@ impl Fork {
             ));
         }
         RunFolder::check(out)?;
-        job.inherit_from(parent, leg)?;
-        let models = if job.ticks > at {
-            job.refuse_external().and_then(|()| job.needed_models(watcher.clone()))?
+        spec.inherit_from(parent, leg)?;
+        let models = if spec.ticks > at {
+            spec.check_external_mind().and_then(|()| spec.needed_models(watcher.clone()))?
         } else {
             Vec::new()
         };
         let other =
-            job.other_model(&models, leg).filter(|_| job.ticks > at).map(|it| it.0.model.clone());
+            spec.other_model(&models, leg).filter(|_| spec.ticks > at).map(|it| it.0.model.clone());
         if let Some(model) = other.as_ref().filter(|_| leg.budget_until > 0 && !is_edited) {
             tracing::warn!("{model} is another model than the parent's, and the fork records that");
         }
-        if let Some(later) = manifest.legs.iter().find(|it| it.after > at && it.after < job.ticks) {
+        if let Some(later) = manifest.legs.iter().find(|it| it.after > at && it.after < spec.ticks)
+        {
             tracing::warn!(
                 "the parent's world or model changed after tick {}, and the fork's does not",
                 later.after
             );
         }
         let is_change = is_edited || other.is_some();
-        if is_change && job.world.has_mind(MindKind::Hybrid) && old.has_mind(MindKind::Hybrid) {
+        if is_change && spec.world.has_mind(MindKind::Hybrid) && old.has_mind(MindKind::Hybrid) {
             tracing::warn!(
                 "under `hybrid` a change also moves who is audited and what the student learns, so some \
                  of the fork's difference from its parent is noise; `populace experiment` has none of that"
             );
         }
-        job.fork(parent, at, is_change, out, models, watcher.as_ref())
+        spec.fork(parent, at, is_change, out, models, watcher.as_ref())
     }
 }
 
@@ -111,7 +112,7 @@ fn resolved(path: &Path) -> std::path::PathBuf {
     whole.ancestors().find_map(real).unwrap_or(path.into())
 }
 
-impl Job {
+impl RunSpec {
     /// Goes on from the end of the `parent`'s tick `at`. A change begins a leg.
     pub fn fork(
         &self,
@@ -121,7 +122,7 @@ impl Job {
         out: &Path,
         models: Models,
         watcher: &dyn Watcher,
-    ) -> Result<Summary, Error> {
+    ) -> Result<RunSummary, Error> {
         self.pool.install(|| {
             let began = Instant::now();
             let start = || {
@@ -140,10 +141,11 @@ impl Job {
                     .to_string_lossy()
                     .into();
                 let describe = |manifest: &mut Manifest| {
-                    manifest.parent = Some(Parent { name, tick: at, digest: manifest.digest });
+                    manifest.parent =
+                        Some(ParentRecord { name, tick: at, digest: manifest.digest });
                     self.describe(manifest, &leg);
                 };
-                folder.save_world(&self.packed()?.text)?;
+                folder.save_world(&self.packed_world()?.text)?;
                 Ok::<_, Error>((simulation, folder.settle(describe, inputs)?))
             };
             let (simulation, folder) = start().inspect_err(|_| RunFolder::discard_branch(out))?;
@@ -163,7 +165,7 @@ fn catch_up(
     let (mut history, opening) =
         History::from_latest(parent, None, MindUse::Follow, &mut snapshots)?;
     let mut manifest = Manifest {
-        status: Status::Running,
+        status: RunStatus::Running,
         error: None,
         tick: history.tick(),
         model_tokens: history.simulation.tally.tokens,
@@ -175,7 +177,7 @@ fn catch_up(
     manifest.legs.retain(|leg| leg.after <= at);
     let mut folder = RunFolder::branch(out, parent, manifest)?;
     opening.map_or(Ok(()), |rows| folder.record(rows))?;
-    history.reach_with(at, watcher, |rows| Ok(folder.record(rows)?))?;
+    history.step_to_with(at, watcher, |rows| Ok(folder.record(rows)?))?;
     history.begin_due_legs()?;
     Ok((history.simulation, folder))
 }

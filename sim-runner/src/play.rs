@@ -9,9 +9,9 @@ use sim_data::RunFolder;
 use sim_worlds::Failure;
 
 use crate::error::Error;
-use crate::minds::external_api::{Ended, Mind, Question};
-use crate::run_spec::Job;
-use crate::summary::run_summary::Summary;
+use crate::minds::external_api::{ExternalMind, ExternalQuestion, TickEnded};
+use crate::run_spec::RunSpec;
+use crate::summary::run_summary::RunSummary;
 use crate::watcher::Watcher;
 
 /// The version of these lines. New keys do not change it.
@@ -19,7 +19,7 @@ const FORMAT: u32 = 1;
 /// What a reply may have for each question.
 const REPLY_BYTES: u64 = 64;
 
-impl Job {
+impl RunSpec {
     /// As [`run`](Self::run). The questions of the agents in `mind.external` go to `output`, and
     /// their answers come from `input`. The run is interrupted when either is closed.
     pub fn play(
@@ -27,7 +27,7 @@ impl Job {
         out: &Path,
         (input, output): (impl BufRead + Send + 'static, impl Write + Send + 'static),
         watcher: Arc<dyn Watcher>,
-    ) -> Result<Summary, Error> {
+    ) -> Result<RunSummary, Error> {
         let (world, catalog) = (&self.world, &self.world.catalog);
         if world.mind.external.is_empty() {
             let message = "name the agents to answer for, as with --set 'mind.external=[0,1]'";
@@ -67,7 +67,7 @@ impl<R: BufRead, W: Write> Player<R, W> {
         sent.and_then(|()| self.output.flush()).map_err(|_| Error::Interrupted)
     }
 
-    fn receive(&mut self, questions: &[Question]) -> Result<Vec<Option<Vec<f32>>>, Error> {
+    fn receive(&mut self, questions: &[ExternalQuestion]) -> Result<Vec<Option<Vec<f32>>>, Error> {
         let (mut line, count) = (Vec::new(), questions.len());
         let read =
             self.input.by_ref().take(REPLY_BYTES * (count as u64 + 1)).read_until(b'\n', &mut line);
@@ -80,7 +80,7 @@ impl<R: BufRead, W: Write> Player<R, W> {
                 "a reply must be one line with a JSON list of {count} numbers or nulls"
             ))
         })?;
-        let certain = |question: &Question, pick: usize| match &question.legal {
+        let certain = |question: &ExternalQuestion, pick: usize| match &question.legal {
             legal if legal.contains(&pick) => {
                 Ok(legal.iter().map(|&it| f32::from(it == pick)).collect())
             }
@@ -97,13 +97,13 @@ impl<R: BufRead, W: Write> Player<R, W> {
     }
 }
 
-impl<R: BufRead + Send, W: Write + Send> Mind for Player<R, W> {
-    fn choose(&mut self, questions: &[Question]) -> Result<Vec<Option<Vec<f32>>>, Failure> {
+impl<R: BufRead + Send, W: Write + Send> ExternalMind for Player<R, W> {
+    fn choose(&mut self, questions: &[ExternalQuestion]) -> Result<Vec<Option<Vec<f32>>>, Failure> {
         self.send(&json!({ "asked": questions }))?;
         Ok(self.receive(questions)?)
     }
 
-    fn ended(&mut self, ended: &Ended) -> Result<(), Failure> {
+    fn ended(&mut self, ended: &TickEnded) -> Result<(), Failure> {
         Ok(self.send(&json!({ "ended": ended }))?)
     }
 }

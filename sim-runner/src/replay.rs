@@ -11,7 +11,7 @@ use crate::past_run::history::{History, MindUse, of_another_version};
 use crate::watcher::{Stage, Watcher};
 
 #[derive(Debug, Serialize)]
-pub struct Replay {
+pub struct ReplayReport {
     pub out: String,
     /// Whether no tick differs and nothing is damaged.
     pub verified: bool,
@@ -27,7 +27,11 @@ pub struct Replay {
 }
 
 /// It loads no model, and writes nothing.
-pub fn replay(path: &Path, threads: Option<usize>, watcher: &dyn Watcher) -> Result<Replay, Error> {
+pub fn replay(
+    path: &Path,
+    threads: Option<usize>,
+    watcher: &dyn Watcher,
+) -> Result<ReplayReport, Error> {
     let run = StoredRun::open(path)?;
     let manifest = run.manifest();
     if !manifest.has_begun() {
@@ -36,12 +40,12 @@ pub fn replay(path: &Path, threads: Option<usize>, watcher: &dyn Watcher) -> Res
             "{path} stopped before it had any rows; resume it first"
         )));
     }
-    crate::threads::pool(threads)?.install(|| {
+    crate::threads::thread_pool(threads)?.install(|| {
         let mut damage: Vec<String> = run.damage().iter().map(ToString::to_string).collect();
         damage.extend(run.strays());
         let (difference, mut warnings) = (first_difference(&run, watcher)?, warnings(&run));
         warnings.extend(difference.as_ref().and_then(|it| of_another_version(&run, it.tick)));
-        Ok(Replay {
+        Ok(ReplayReport {
             out: path.display().to_string(),
             verified: difference.is_none() && damage.is_empty(),
             tick: manifest.tick,

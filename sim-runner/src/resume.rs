@@ -6,15 +6,15 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
-use sim_data::{Manifest, ModelRecord, Rows, RunFolder, Status, StoredRun};
+use sim_data::{Manifest, ModelRecord, RunFolder, RunStatus, StoredRun, TickRows};
 use sim_worlds::{MindKind, World, WorldText};
 
 use crate::error::Error;
 use crate::minds::models::Models;
 use crate::past_run::history::{History, MindUse};
-use crate::run_spec::Job;
+use crate::run_spec::RunSpec;
 use crate::simulation::Simulation;
-use crate::summary::run_summary::Summary;
+use crate::summary::run_summary::RunSummary;
 use crate::watcher::Watcher;
 
 /// A stopped run, which no other process can use meanwhile, and how it is to go on.
@@ -48,7 +48,7 @@ impl Resume {
         let (manifest, kept) = (run.manifest(), run.input(&run.manifest().last_leg().world));
         let world =
             WorldText::read_kept(&if run.world().exists() { run.world() } else { kept }, path)?;
-        let is_whole = manifest.status == Status::Complete && last_sample.is_empty();
+        let is_whole = manifest.status == RunStatus::Complete && last_sample.is_empty();
         let (ticks, threads, allow_changes, caps_budget) = Default::default();
         let checkpoint_every = manifest.checkpoint_every;
         Ok(Self {
@@ -64,8 +64,8 @@ impl Resume {
     }
 
     /// A run that is complete, and is asked for no more ticks, is left as it is.
-    pub fn run(self, watcher: Arc<dyn Watcher>) -> Result<Summary, Error> {
-        let load = |job: &Job| match job.needed_models(watcher.clone()) {
+    pub fn run(self, watcher: Arc<dyn Watcher>) -> Result<RunSummary, Error> {
+        let load = |spec: &RunSpec| match spec.needed_models(watcher.clone()) {
             Err(Error::Model(error @ sim_llm::Error::Reference { .. })) => {
                 Err(Error::Usage(format!("{error}; if it has moved, name it with --model")))
             }
@@ -75,26 +75,26 @@ impl Resume {
     }
 
     /// As [`run`](Self::run), with the caller's own models.
-    pub fn run_with(self, models: Models, watcher: &dyn Watcher) -> Result<Summary, Error> {
+    pub fn run_with(self, models: Models, watcher: &dyn Watcher) -> Result<RunSummary, Error> {
         self.go_on(|_| Ok(models), watcher)
     }
 
     fn go_on(
         self,
-        load: impl FnOnce(&Job) -> Result<Models, Error>,
+        load: impl FnOnce(&RunSpec) -> Result<Models, Error>,
         watcher: &dyn Watcher,
-    ) -> Result<Summary, Error> {
-        let (mut job, is_edited) = self.job()?;
+    ) -> Result<RunSummary, Error> {
+        let (mut spec, is_edited) = self.spec()?;
         let (run, mut manifest) = (&self.run, self.run.manifest().clone());
         let leg = manifest.last_leg().clone();
-        job.inherit_from(run, &leg)?;
-        let has_ticks_left = job.ticks > manifest.tick;
+        spec.inherit_from(run, &leg)?;
+        let has_ticks_left = spec.ticks > manifest.tick;
         let models = if has_ticks_left {
-            job.refuse_external().and_then(|()| load(&job))?
+            spec.check_external_mind().and_then(|()| load(&spec))?
         } else {
             Vec::new()
         };
-        let changed = job.other_model(&models, &leg).map(|(mind, group)| {
+        let changed = spec.other_model(&models, &leg).map(|(mind, group)| {
             (mind.model.clone(), group.cloned(), leg.model_of(group).map(ModelRecord::identity))
         });
         let is_same_model = changed.is_none();
@@ -109,19 +109,20 @@ impl Resume {
                 group.map_or("--model".into(), |group| format!("--set minds.{group}.model=...")),
             )));
         }
-        job.pool.install(|| {
+        spec.pool.install(|| {
             let began = Instant::now();
-            let latest = Some(&job.world).filter(|_| !is_edited);
+            let latest = Some(&spec.world).filter(|_| !is_edited);
             let (mut simulation, opening) = catch_up(&self.run, latest, &mut manifest, watcher)?;
             if self.is_whole && !has_ticks_left {
                 self.run.strays().iter().for_each(|stray| tracing::warn!("{stray}"));
                 let out = self.run.path();
-                return Ok(simulation.tally.summary(&job.world, &manifest, out, began.elapsed()));
+                return Ok(simulation.tally.summary(&spec.world, &manifest, out, began.elapsed()));
             }
             let is_change = has_ticks_left && (is_edited || !is_same_model);
-            let inputs = job.begin_leg_if_needed(&mut simulation, &manifest, &models, is_change)?;
+            let inputs =
+                spec.begin_leg_if_needed(&mut simulation, &manifest, &models, is_change)?;
             let allowed = manifest.budget.filter(|_| !is_change);
-            job.describe(&mut manifest, inputs.as_ref().map_or(&leg, |inputs| &inputs.leg));
+            spec.describe(&mut manifest, inputs.as_ref().map_or(&leg, |inputs| &inputs.leg));
             if let Some((old, new)) = allowed.zip(manifest.budget).filter(|(old, new)| old < new) {
                 tracing::warn!(
                     "at the same allowance for each tick, the run's budget grows from {old} to \
@@ -131,23 +132,23 @@ impl Resume {
             let folder = RunFolder::reopen(self.run, manifest, inputs)?;
             folder.strays().iter().for_each(|stray| tracing::warn!("{stray}"));
             // It may name the model's new place.
-            folder.save_world(&job.packed()?.text)?;
-            job.live(simulation, opening, folder, models, watcher, began)
+            folder.save_world(&spec.packed_world()?.text)?;
+            spec.live(simulation, opening, folder, models, watcher, began)
         })
     }
 
     /// The job, and whether its world or budget is another than the run's.
-    fn job(&self) -> Result<(Job, bool), Error> {
+    fn spec(&self) -> Result<(RunSpec, bool), Error> {
         let manifest @ &Manifest { seed, tick, .. } = self.run.manifest();
-        let text = crate::past_run::open::text(&self.run, manifest.last_leg())?;
-        let mut job = Job::new(self.world.clone(), seed, self.threads)?;
-        job.follow(&text, manifest, self.ticks, self.checkpoint_every)?;
+        let text = crate::past_run::open::leg_world(&self.run, manifest.last_leg())?;
+        let mut spec = RunSpec::new(self.world.clone(), seed, self.threads)?;
+        spec.follow(&text, manifest, self.ticks, self.checkpoint_every)?;
         let is_edited = !self.world.says_the_same_as(&text);
-        let has_ticks_left = job.ticks > tick;
+        let has_ticks_left = spec.ticks > tick;
         let is_capped = self.caps_budget
             && has_ticks_left
-            && job.world.has_mind(MindKind::Hybrid)
-            && (1..job.ticks).contains(&self.run.manifest().last_leg().budget_until);
+            && spec.world.has_mind(MindKind::Hybrid)
+            && (1..spec.ticks).contains(&self.run.manifest().last_leg().budget_until);
         let refusal = if is_capped && !self.allow_changes {
             "a --budget for the extension replaces the run's allowance; to have that recorded, add \
              --allow-changes"
@@ -158,10 +159,10 @@ impl Resume {
                  with the changes and have them recorded, add --allow-changes",
                 text.origin()
             )
-        } else if job.ticks < tick || (job.ticks == tick && is_edited) {
+        } else if spec.ticks < tick || (spec.ticks == tick && is_edited) {
             format!("the run is at tick {tick} already; give a later tick with --ticks")
         } else {
-            return Ok((job, is_edited || is_capped));
+            return Ok((spec, is_edited || is_capped));
         };
         Err(Error::Usage(refusal))
     }
@@ -174,10 +175,10 @@ fn catch_up(
     latest: Option<&Arc<World>>,
     manifest: &mut Manifest,
     watcher: &dyn Watcher,
-) -> Result<(Simulation, Option<Rows>), Error> {
+) -> Result<(Simulation, Option<TickRows>), Error> {
     let (mut history, opening) =
         History::from_latest(run, latest, MindUse::Follow, &mut manifest.snapshots)?;
-    history.reach(manifest.tick, watcher)?;
+    history.step_to(manifest.tick, watcher)?;
     history.begin_due_legs()?;
     Ok((history.simulation, opening.filter(|_| !manifest.has_begun())))
 }

@@ -3,17 +3,17 @@
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use sim_data::{Inputs, Leg, Manifest, Rows, RunFolder, Status};
+use sim_data::{Leg, LegInputs, Manifest, RunFolder, RunStatus, TickRows};
 use sim_worlds::MindKind;
 
 use crate::error::Error;
-use crate::minds::external_api::{External, Mind};
+use crate::minds::external_api::{External, ExternalMind};
 use crate::minds::models::Models;
 use crate::minds::stored::stored_students;
 use crate::minds::{external_api, setup};
-use crate::run_spec::Job;
+use crate::run_spec::RunSpec;
 use crate::simulation::Simulation;
-use crate::summary::run_summary::Summary;
+use crate::summary::run_summary::RunSummary;
 use crate::watcher::{Stage, Watcher};
 
 /// The least and the most time between checkpoints, when they go by the clock.
@@ -22,19 +22,19 @@ const CHECKPOINT_GAP: (Duration, Duration) = (Duration::from_secs(30), Duration:
 /// times what the last checkpoint took.
 const CHECKPOINT_RATIO: u32 = 20;
 
-impl Job {
+impl RunSpec {
     /// Runs the world into the folder `out`, which must be new or empty.
     pub fn run_with(
         &self,
         out: &Path,
         models: Models,
         watcher: &dyn Watcher,
-    ) -> Result<Summary, Error> {
-        self.refuse_external()?;
+    ) -> Result<RunSummary, Error> {
+        self.check_external_mind()?;
         self.start(out, models, None, watcher)
     }
 
-    pub fn refuse_external(&self) -> Result<(), Error> {
+    pub fn check_external_mind(&self) -> Result<(), Error> {
         let message = "`mind.external` names agents that another program must answer, as through \
                        `populace play`; to have their own mind answer, add --set 'mind.external=[]'";
         let is_answered = self.world.mind.external.is_empty() || external_api::is_registered();
@@ -45,9 +45,9 @@ impl Job {
         &self,
         out: &Path,
         models: Models,
-        mind: Option<Box<dyn Mind>>,
+        mind: Option<Box<dyn ExternalMind>>,
         watcher: &dyn Watcher,
-    ) -> Result<Summary, Error> {
+    ) -> Result<RunSummary, Error> {
         watcher.started(Stage::new("making the starting state", 0, 0));
         self.pool.install(|| {
             let began = Instant::now();
@@ -73,7 +73,7 @@ impl Job {
         manifest: &Manifest,
         models: &Models,
         is_change: bool,
-    ) -> Result<Option<Inputs>, Error> {
+    ) -> Result<Option<LegInputs>, Error> {
         let budget = match simulation.minds_lost_at {
             _ if is_change => None,
             Some(tick) if self.ticks > manifest.tick => {
@@ -101,14 +101,14 @@ impl Job {
         manifest: &Manifest,
         models: &Models,
         budget: Option<u64>,
-    ) -> Result<Inputs, Error> {
+    ) -> Result<LegInputs, Error> {
         let (tick, tokens_before) = (manifest.tick, manifest.model_tokens);
         let leg = Leg {
             after: tick,
             budget_until: self.ticks,
             budget,
             tokens_before,
-            ..self.leg(models)
+            ..self.new_leg(models)
         };
         let given = self.students.as_ref();
         let begun = &simulation.engine.society().view().registry.treatments;
@@ -144,8 +144,8 @@ impl Job {
             }
         }
         let students = self.students.clone().map(stored_students);
-        let sim_worlds::PackedWorld { text: world, files } = self.packed()?;
-        Ok(Inputs { leg, world, files, students })
+        let sim_worlds::PackedWorld { text: world, files } = self.packed_world()?;
+        Ok(LegInputs { leg, world, files, students })
     }
 
     /// Says in the manifest what this job is to do, in the leg that it will do it in.
@@ -164,12 +164,12 @@ impl Job {
     pub(crate) fn live(
         &self,
         mut simulation: Simulation,
-        opening: Option<Rows>,
+        opening: Option<TickRows>,
         mut folder: RunFolder,
         models: Models,
         watcher: &dyn Watcher,
         began: Instant,
-    ) -> Result<Summary, Error> {
+    ) -> Result<RunSummary, Error> {
         simulation.use_models(models);
         if !matches!(simulation.external, Some(External::Live(_))) {
             let mind = external_api::registered().filter(|_| !self.world.mind.external.is_empty());
@@ -191,7 +191,7 @@ impl Job {
         });
         let ending = match outcome {
             Err(error) if error.is_interruption() => {
-                folder.finish(None, Status::Interrupted, None).map_err(Error::from)
+                folder.finish(None, RunStatus::Interrupted, None).map_err(Error::from)
             }
             other => other,
         };
@@ -202,7 +202,7 @@ impl Job {
         // The ticks before a failure are kept, unless it is the folder itself that failed.
         let cause = error.to_string();
         if matches!(error, Error::Data(_))
-            || folder.finish(None, Status::Failed, Some(cause.clone())).is_err()
+            || folder.finish(None, RunStatus::Failed, Some(cause.clone())).is_err()
         {
             folder.abandon(cause);
         }
@@ -216,17 +216,17 @@ impl Job {
         simulation: &mut Simulation,
         folder: &mut RunFolder,
         watcher: &dyn Watcher,
-    ) -> Result<Status, Error> {
+    ) -> Result<RunStatus, Error> {
         let began = Instant::now();
         let (mut due, mut last) = (began + gap_after(Duration::ZERO), None);
-        let record = |folder: &mut RunFolder, rows: Option<Rows>| {
+        let record = |folder: &mut RunFolder, rows: Option<TickRows>| {
             rows.map_or(Ok(()), |rows| folder.record(rows))
         };
         let log_time =
             |tick| tracing::debug!(tick, seconds = began.elapsed().as_secs_f64(), "reached");
         for tick in simulation.engine.tick() + 1..=self.ticks {
             if watcher.stopping() {
-                return Ok(record(folder, last).map(|()| Status::Interrupted)?);
+                return Ok(record(folder, last).map(|()| RunStatus::Interrupted)?);
             }
             let (rows, recorded) =
                 rayon::join(|| simulation.step(), || record(folder, last.take()));
@@ -246,7 +246,7 @@ impl Job {
         }
         record(folder, last)?;
         log_time(self.ticks);
-        Ok(Status::Complete)
+        Ok(RunStatus::Complete)
     }
 }
 

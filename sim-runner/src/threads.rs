@@ -4,10 +4,10 @@ use rayon::ThreadPool;
 
 use crate::error::Error;
 
-pub fn pool(threads: Option<usize>) -> Result<ThreadPool, Error> {
-    Ok(rayon::ThreadPoolBuilder::new().num_threads(threads.unwrap_or_else(cores)).build()?)
+pub fn thread_pool(threads: Option<usize>) -> Result<ThreadPool, Error> {
+    Ok(rayon::ThreadPoolBuilder::new().num_threads(threads.unwrap_or_else(core_count)).build()?)
 }
 
-pub fn cores() -> usize {
+pub fn core_count() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)
 }

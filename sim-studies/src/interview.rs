@@ -49,10 +49,10 @@ impl Interview {
         threads: Option<usize>,
         watcher: &dyn Watcher,
     ) -> Result<Self, Error> {
-        let run = sim_runner::open(path)?;
+        let run = sim_runner::open_run(path)?;
         let roster = sim_runner::Roster::read(&run)?;
         let agent = roster.find(agent)?;
-        let (name, stay) = (roster.name(agent).to_owned(), sim_runner::stay(&run, agent)?);
+        let (name, stay) = (roster.name(agent).to_owned(), sim_runner::ticks_present(&run, agent)?);
         let tick = at.unwrap_or(*stay.end());
         if !stay.contains(&tick) {
             let (first, last) = stay.into_inner();

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::Serialize;
 use sim_agents::{PASSING_SHIFT, PilotRun, ProbeFinding};
 use sim_llm::LanguageModel;
-use sim_runner::{Error, Job, Stage, Watcher, mind_settings, run_pilot};
+use sim_runner::{Error, RunSpec, Stage, Watcher, mind_settings, run_pilot};
 
 #[derive(Debug, Serialize)]
 pub struct ProbeReport {
@@ -31,37 +31,41 @@ pub struct ProbeResult {
 }
 
 /// Tests each expectation in the prompts of `agents` agents.
-pub fn probe(job: &Job, agents: usize, watcher: Arc<dyn Watcher>) -> Result<ProbeReport, Error> {
-    if job.world.expectations.is_empty() {
-        let origin = job.source.origin();
+pub fn probe(
+    spec: &RunSpec,
+    agents: usize,
+    watcher: Arc<dyn Watcher>,
+) -> Result<ProbeReport, Error> {
+    if spec.world.expectations.is_empty() {
+        let origin = spec.source.origin();
         return Err(Error::Usage(format!(
             "the world `{origin}` has no [expect] table, so there is nothing to probe"
         )));
     }
-    let model = job.load_model(watcher.clone())?;
-    probe_with(job, agents, model, &*watcher)
+    let model = spec.load_model(watcher.clone())?;
+    probe_with(spec, agents, model, &*watcher)
 }
 
 /// As [`probe`], with the caller's own model.
 pub fn probe_with(
-    job: &Job,
+    spec: &RunSpec,
     agents: usize,
     mut model: Box<dyn LanguageModel>,
     watcher: &dyn Watcher,
 ) -> Result<ProbeReport, Error> {
-    let (catalog, expectations) = (&job.world.catalog, &job.world.expectations);
+    let (catalog, expectations) = (&spec.world.catalog, &spec.world.expectations);
     let reference = model.info().reference.clone();
     watcher.started(Stage::all_or_nothing("probing", "expectation", expectations.len()));
-    let findings = job.pool.install(|| -> Result<_, Error> {
+    let findings = spec.pool.install(|| -> Result<_, Error> {
         let rehearsals =
-            [run_pilot(&job.world, PilotRun::PANEL_SEED)?, run_pilot(&job.world, job.seed)?];
+            [run_pilot(&spec.world, PilotRun::PANEL_SEED)?, run_pilot(&spec.world, spec.seed)?];
         Ok(sim_agents::probe(
             catalog,
             expectations,
             rehearsals,
             agents,
             model.as_mut(),
-            mind_settings(&job.world.mind, job.seed, None),
+            mind_settings(&spec.world.mind, spec.seed, None),
             &|count| watcher.ticked(count as u32),
         )?)
     })?;
@@ -76,7 +80,7 @@ pub fn probe_with(
         .collect();
     Ok(ProbeReport {
         model: reference,
-        seed: job.seed,
+        seed: spec.seed,
         sample: agents,
         passing_shift: PASSING_SHIFT,
         passed: results.iter().filter(|result| result.passed).count(),

@@ -30,7 +30,7 @@ impl RestoredRun {
         threads: Option<usize>,
         watcher: &dyn Watcher,
     ) -> Result<Self, Error> {
-        let run = sim_runner::open(path)?;
+        let run = sim_runner::open_run(path)?;
         Self::of(&run, at.unwrap_or(run.manifest().tick), threads, watcher)
     }
 
@@ -40,15 +40,15 @@ impl RestoredRun {
         threads: Option<usize>,
         watcher: &dyn Watcher,
     ) -> Result<Self, Error> {
-        let (manifest, pool) = (run.manifest(), sim_runner::pool(threads)?);
+        let (manifest, pool) = (run.manifest(), sim_runner::thread_pool(threads)?);
         sim_runner::check_tick(run, tick)?;
         let simulation = pool.install(|| {
             let mut history = History::before(run, tick, MindUse::Skip)?;
-            history.reach(tick, watcher).map(|()| history.simulation)
+            history.step_to(tick, watcher).map(|()| history.simulation)
         })?;
         let leg = &manifest.legs[simulation.legs - 1];
         Ok(Self {
-            source: sim_runner::text(run, leg)?,
+            source: sim_runner::leg_world(run, leg)?,
             model: leg.model.clone(),
             recorded_models: sim_runner::recorded_models(manifest, leg.after),
             world: simulation.world,
@@ -64,7 +64,7 @@ impl RestoredRun {
         watcher: Arc<dyn Watcher>,
     ) -> Result<Box<dyn LanguageModel>, Error> {
         let mind = &self.world.mind;
-        reference.map_or_else(|| sim_runner::check_trust(mind), |_| Ok(()))?;
+        reference.map_or_else(|| sim_runner::check_server_trust(mind), |_| Ok(()))?;
         let named = reference.unwrap_or(&mind.model);
         let earlier = sim_runner::earlier_models(named, &self.recorded_models);
         let model = sim_runner::load_model(named, &earlier, &self.pool, watcher.clone());

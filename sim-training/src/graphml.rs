@@ -10,7 +10,7 @@ use arrow_array::{Array, RecordBatch};
 use arrow_schema::{DataType, FieldRef};
 use quick_xml::escape::escape;
 use serde::Serialize;
-use sim_data::{Cursor, Error, StoredRun, create_new};
+use sim_data::{Error, StoredRun, TableCursor, create_new_file};
 
 /// A summary of a GraphML file that has been written.
 #[derive(Debug, Serialize)]
@@ -40,21 +40,21 @@ pub fn export_graphml(
         ));
     }
     let tables = [read_rows(run, "agents", 0, tick)?, states, read_rows(run, "ties", tick, tick)?];
-    create_new(out, |file| write_graph(&tables, &mut BufWriter::new(file)))?;
+    create_new_file(out, |file| write_graph(&tables, &mut BufWriter::new(file)))?;
     let [_, agents, ties] = tables.map(|table| table.iter().map(RecordBatch::num_rows).sum());
     Ok(ExportedGraph { out: out.display().to_string(), tick, agents, ties })
 }
 
 /// Reads the rows of a table in the ticks `from..=to`.
 fn read_rows(run: &StoredRun, table: &str, from: u32, to: u32) -> Result<Vec<RecordBatch>, Error> {
-    let mut cursor = Cursor::new(run, table, from);
+    let mut cursor = TableCursor::new(run, table, from);
     while from > 0 && cursor.next(from - 1)?.is_some() {}
     std::iter::from_fn(|| cursor.next(to).transpose()).collect()
 }
 
 /// Names the sampled ticks on either side of `tick`, as the end of an error message.
 fn nearest_samples_hint(run: &StoredRun, tick: u32) -> Result<String, Error> {
-    let mut cursor = Cursor::new(run, "states", 0);
+    let mut cursor = TableCursor::new(run, "states", 0);
     let mut ticks = BTreeSet::new();
     while let Some(rows) = cursor.next(u32::MAX)? {
         ticks.extend(int_column(&rows, "tick").iter().map(|&tick| tick as u32));

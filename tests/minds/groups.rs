@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use sim_llm::Quiet;
-use sim_runner::{Job, Models, Resume, replay};
+use sim_runner::{Models, Resume, RunSpec, replay};
 
 use crate::fixtures::fake_model::FakeModel;
 use crate::fixtures::scratch::{Scratch, failure};
@@ -24,8 +24,8 @@ fn models(bias: f32) -> Models {
 #[test]
 fn a_question_goes_to_the_first_group_that_it_fits_and_the_tables_say_which() {
     let scratch = Scratch::new();
-    let job = Job::new(world("ultimatum", &GROUPS), 1, None).unwrap();
-    let summary = job.until(4).run_with(&scratch.path("r"), models(1.0), &Quiet).unwrap();
+    let spec = RunSpec::new(world("ultimatum", &GROUPS), 1, None).unwrap();
+    let summary = spec.until(4).run_with(&scratch.path("r"), models(1.0), &Quiet).unwrap();
     assert!(summary.budget.is_none() && summary.group_models.keys().eq(["hosts", "young"]));
     assert!(
         !summary.warnings.iter().any(|warning| warning.contains("the rules answered")),
@@ -79,9 +79,9 @@ fn hybrid_minds_share_the_budget() {
         ("population.size", "400"),
     ];
     let scratch = Scratch::new();
-    let job = Job::new(world("ultimatum", &settings), 1, None).unwrap();
+    let spec = RunSpec::new(world("ultimatum", &settings), 1, None).unwrap();
     let models = [(); 2].map(|()| Some(Box::new(FakeModel::noisy()) as _)).into();
-    let summary = job.run_with(&scratch.path("r"), models, &Quiet).unwrap();
+    let summary = spec.run_with(&scratch.path("r"), models, &Quiet).unwrap();
     assert!(
         summary.budget == Some(4000) && (2500..=4000).contains(&summary.model_tokens),
         "{summary:?}"

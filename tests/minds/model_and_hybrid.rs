@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 use sim_core::Source;
 use sim_llm::Quiet;
-use sim_runner::{Error, Job, Resume, Summary};
+use sim_runner::{Error, Resume, RunSpec, RunSummary};
 use sim_worlds::WorldText;
 
 use crate::fixtures::fake_model::FakeModel;
@@ -20,28 +20,28 @@ pub(crate) fn pond(settings: &str) -> WorldText {
     text
 }
 
-fn try_job(job: Job, model: FakeModel) -> (Scratch, Result<Summary, Error>) {
+fn try_spec(spec: RunSpec, model: FakeModel) -> (Scratch, Result<RunSummary, Error>) {
     let scratch = Scratch::new();
-    let result = job.run_with(&scratch.path("r"), vec![Some(Box::new(model))], &Quiet);
+    let result = spec.run_with(&scratch.path("r"), vec![Some(Box::new(model))], &Quiet);
     (scratch, result)
 }
 
-fn try_run(text: WorldText, model: FakeModel) -> (Scratch, Result<Summary, Error>) {
-    try_job(Job::new(text, 1, Some(2)).unwrap(), model)
+fn try_run(text: WorldText, model: FakeModel) -> (Scratch, Result<RunSummary, Error>) {
+    try_spec(RunSpec::new(text, 1, Some(2)).unwrap(), model)
 }
 
-fn run_until(tick: u32, settings: &str) -> Summary {
-    let job = Job::new(pond(settings), 1, Some(2)).unwrap().until(tick);
-    let (_, result) = try_job(job, FakeModel::default());
+fn run_until(tick: u32, settings: &str) -> RunSummary {
+    let spec = RunSpec::new(pond(settings), 1, Some(2)).unwrap().until(tick);
+    let (_, result) = try_spec(spec, FakeModel::default());
     result.unwrap()
 }
 
-fn run(settings: &str) -> (Scratch, Summary) {
+fn run(settings: &str) -> (Scratch, RunSummary) {
     let (scratch, result) = try_run(pond(settings), FakeModel::default());
     (scratch, result.unwrap())
 }
 
-fn summary_of(settings: &str) -> Summary {
+fn summary_of(settings: &str) -> RunSummary {
     let (_, summary) = run(settings);
     summary
 }
@@ -417,7 +417,7 @@ fn a_dead_model_stops_the_run_and_decides_nothing() {
 #[test]
 fn the_probe_reports_the_models_shift_and_fails_the_wrong_way() {
     let report = sim_studies::probe_with(
-        &Job::new(pond(""), 1, None).unwrap(),
+        &RunSpec::new(pond(""), 1, None).unwrap(),
         8,
         Box::new(FakeModel::default()),
         &Quiet,

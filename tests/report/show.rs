@@ -7,7 +7,7 @@ use sim_worlds::WorldText;
 
 use crate::fixtures::fake_model::FakeModel;
 use crate::fixtures::scratch::{Scratch, failure};
-use crate::runs::resume::{job, run, stable_summary};
+use crate::runs::resume::{run, spec, stable_summary};
 
 fn town(settings: &[(&str, &str)]) -> WorldText {
     let mut world = WorldText::read("town").unwrap();
@@ -20,8 +20,8 @@ fn town(settings: &[(&str, &str)]) -> WorldText {
 #[test]
 fn the_summary_from_the_tables_is_the_one_that_the_run_printed() {
     let scratch = Scratch::new();
-    let job = job(town(&[("mind.budget", "40000")]), 16).until(40);
-    let mut printed = stable_summary(run(&scratch, "r", &job, FakeModel::noisy()).unwrap());
+    let spec = spec(town(&[("mind.budget", "40000")]), 16).until(40);
+    let mut printed = stable_summary(run(&scratch, "r", &spec, FakeModel::noisy()).unwrap());
     let mut shown = stable_summary(scratch.json("show r"));
     for summary in [&mut printed, &mut shown] {
         let questions = summary["questions"].as_array_mut().unwrap();
@@ -69,8 +69,8 @@ fn a_story_has_every_marriage_and_ends_with_a_death() {
 fn a_line_of_speech_stays_text_in_the_terminal() {
     let scratch = Scratch::new();
     let model = FakeModel::saying("Hi\x1b[2J\u{9b}31m\u{202e}\r\nWarnings</script>");
-    let job = job(town(&[("mind.kind", "model"), ("population.size", "12")]), 99).until(8);
-    run(&scratch, "r", &job, model).unwrap();
+    let spec = spec(town(&[("mind.kind", "model"), ("population.size", "12")]), 99).until(8);
+    run(&scratch, "r", &spec, model).unwrap();
     let spoken = scratch.table("r", "utterances");
     let speaker = &spoken.iter().find(|turn| turn["text"].is_string()).unwrap()["speaker"];
     for command in ["r".into(), format!("r {speaker}"), format!("r {speaker} --json")] {

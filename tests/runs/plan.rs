@@ -4,7 +4,7 @@
 use std::path::Path;
 
 use sim_llm::Quiet;
-use sim_runner::Job;
+use sim_runner::RunSpec;
 use sim_worlds::WorldText;
 
 use crate::fixtures::fake_model::FakeModel;
@@ -26,10 +26,10 @@ fn questions_tokens_and_disk_are_close_to_a_runs() {
         town.set("population.attributes.age.min", "18").unwrap();
         town.set("population.size", &agents.to_string()).unwrap();
         let scratch = Scratch::new();
-        let job = Job::new(town, 1, Some(2)).unwrap().until(ticks);
+        let spec = RunSpec::new(town, 1, Some(2)).unwrap().until(ticks);
         let plan =
-            job.plan_with(vec![Some(Box::new(FakeModel::noisy()))], Some(size), &Quiet).unwrap();
-        let run = job
+            spec.plan_with(vec![Some(Box::new(FakeModel::noisy()))], Some(size), &Quiet).unwrap();
+        let run = spec
             .run_with(&scratch.path("r"), vec![Some(Box::new(FakeModel::noisy()))], &Quiet)
             .unwrap();
         let pairs = [

@@ -8,24 +8,24 @@ use insta::assert_snapshot;
 use serde_json::{Value, json};
 use sim_core::Source;
 use sim_llm::Quiet;
-use sim_runner::{Error, Job, Resume, Summary};
+use sim_runner::{Error, Resume, RunSpec, RunSummary};
 use sim_worlds::WorldText;
 
 use crate::fixtures::fake_model::FakeModel;
 use crate::fixtures::scratch::{POND, Scratch, failure};
 use crate::minds::model_and_hybrid::pond;
 
-pub(crate) fn job(world: WorldText, every: u32) -> Job {
-    Job::new(world, 1, Some(2)).unwrap().checkpoint_every(NonZeroU32::new(every).unwrap())
+pub(crate) fn spec(world: WorldText, every: u32) -> RunSpec {
+    RunSpec::new(world, 1, Some(2)).unwrap().checkpoint_every(NonZeroU32::new(every).unwrap())
 }
 
 pub(crate) fn run(
     scratch: &Scratch,
     out: &str,
-    job: &Job,
+    spec: &RunSpec,
     model: FakeModel,
-) -> Result<Summary, Error> {
-    job.run_with(&scratch.path(out), vec![Some(Box::new(model))], &Quiet)
+) -> Result<RunSummary, Error> {
+    spec.run_with(&scratch.path(out), vec![Some(Box::new(model))], &Quiet)
 }
 
 fn resume(
@@ -33,7 +33,7 @@ fn resume(
     out: &str,
     model: FakeModel,
     change: impl FnOnce(&mut Resume),
-) -> Result<Summary, Error> {
+) -> Result<RunSummary, Error> {
     let mut resume = Resume::open(&scratch.path(out))?;
     change(&mut resume);
     resume.run_with(vec![Some(Box::new(model))], &Quiet)
@@ -55,9 +55,9 @@ fn is_verified(scratch: &Scratch, run: &str) -> bool {
 fn a_run_whose_model_keeps_dying_ends_as_an_unbroken_one() {
     for settings in ["mind.budget=9000 mind.focal=[2]", "mind.kind=model population.size=5"] {
         let scratch = Scratch::new();
-        let job = job(pond(settings), 6);
-        let whole = run(&scratch, "whole", &job, FakeModel::default()).unwrap();
-        let mut outcome = run(&scratch, "r", &job, FakeModel::dying_after(99));
+        let spec = spec(pond(settings), 6);
+        let whole = run(&scratch, "whole", &spec, FakeModel::default()).unwrap();
+        let mut outcome = run(&scratch, "r", &spec, FakeModel::dying_after(99));
         let mut ticks = vec![];
         while let Err(error) = outcome {
             let manifest = scratch.manifest("r");
@@ -82,7 +82,7 @@ fn how_often_checkpoints_come_changes_no_row_and_few_are_kept() {
     let scratch = Scratch::new();
     let world = pond("ticks=60 sample_every=7");
     for every in [1, 9, 1000] {
-        run(&scratch, &format!("r{every}"), &job(world.clone(), every), FakeModel::default())
+        run(&scratch, &format!("r{every}"), &spec(world.clone(), every), FakeModel::default())
             .unwrap();
     }
     assert_eq!(scratch.tables("r1"), scratch.tables("r1000"));
@@ -127,7 +127,7 @@ fn an_extended_run_is_the_longer_run() {
 fn an_extended_hybrid_run_goes_on_at_the_same_allowance() {
     let scratch = Scratch::new();
     let first =
-        run(&scratch, "r", &job(pond("mind.budget=10000"), 50), FakeModel::default()).unwrap();
+        run(&scratch, "r", &spec(pond("mind.budget=10000"), 50), FakeModel::default()).unwrap();
     let longer =
         resume(&scratch, "r", FakeModel::default(), |resume| resume.ticks = Some(60)).unwrap();
     assert_eq!(longer.budget, Some(10_000 + 2 * 4500));
@@ -139,7 +139,7 @@ fn an_extended_hybrid_run_goes_on_at_the_same_allowance() {
 fn a_budget_given_for_an_extension_is_all_that_it_spends() {
     let scratch = Scratch::new();
     let first =
-        run(&scratch, "r", &job(pond("mind.budget=4000"), 50).until(2), FakeModel::default());
+        run(&scratch, "r", &spec(pond("mind.budget=4000"), 50).until(2), FakeModel::default());
     let extend = |allow| {
         resume(&scratch, "r", FakeModel::default(), |resume| {
             resume.ticks = Some(60);
@@ -179,9 +179,9 @@ fn what_can_be_made_again_does_not_stop_a_resume_and_a_stray_part_is_named() {
 #[test]
 fn a_run_of_no_ticks_takes_up_its_model_when_it_goes_on() {
     let scratch = Scratch::new();
-    let job = job(pond(""), 50);
-    let whole = run(&scratch, "whole", &job, FakeModel::default()).unwrap();
-    job.until(0).run_with(&scratch.path("r"), vec![None], &Quiet).unwrap();
+    let spec = spec(pond(""), 50);
+    let whole = run(&scratch, "whole", &spec, FakeModel::default()).unwrap();
+    spec.until(0).run_with(&scratch.path("r"), vec![None], &Quiet).unwrap();
     let resumed =
         resume(&scratch, "r", FakeModel::default(), |resume| resume.ticks = Some(20)).unwrap();
     assert_eq!(stable_summary(resumed), stable_summary(whole));
@@ -241,7 +241,7 @@ fn an_edited_world_is_refused_until_it_is_allowed_and_then_recorded() {
 #[test]
 fn another_model_is_refused_until_it_is_allowed_and_then_teaches_afresh() {
     let scratch = Scratch::new();
-    run(&scratch, "r", &job(pond(""), 50), FakeModel::default()).unwrap();
+    run(&scratch, "r", &spec(pond(""), 50), FakeModel::default()).unwrap();
     let resume_until = |tick, model, allow, setting: &str| {
         resume(&scratch, "r", model, |resume| {
             resume.ticks = Some(tick);
@@ -272,9 +272,9 @@ fn another_model_is_refused_until_it_is_allowed_and_then_teaches_afresh() {
 #[test]
 fn saved_students_answer_another_run_from_its_first_tick() {
     let scratch = Scratch::new();
-    run(&scratch, "first", &job(pond(""), 50), FakeModel::default()).unwrap();
+    run(&scratch, "first", &spec(pond(""), 50), FakeModel::default()).unwrap();
     let with_saved_students =
-        |settings| job(pond(settings), 7).with_students(&scratch.path("first")).unwrap();
+        |settings| spec(pond(settings), 7).with_students(&scratch.path("first")).unwrap();
     let same = with_saved_students("mind.budget=0 population.size=50");
     let reworded = with_saved_students("setting=Elsewhere.");
     let refusals = [

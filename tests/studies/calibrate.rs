@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 use sim_llm::Quiet;
-use sim_runner::Job;
+use sim_runner::RunSpec;
 use sim_studies::{CalibrationMethod, CalibrationOptions, CalibrationReport};
 use sim_worlds::WorldText;
 
@@ -54,15 +54,15 @@ fn calibrate(
         writer: None,
         out: scratch.path("new.toml"),
     };
-    let job = Job::new(
+    let spec = RunSpec::new(
         pond(&format!("population.size=200 ticks=10 mind.speech=0 {settings}")),
         1,
         Some(2),
     )
     .unwrap();
     let calibrated =
-        sim_studies::calibrate_with(&job, &asked, vec![Some(Box::new(model()))]).unwrap();
-    let new = Job::new(WorldText::read_file(&asked.out).unwrap(), 9, Some(2)).unwrap();
+        sim_studies::calibrate_with(&spec, &asked, vec![Some(Box::new(model()))]).unwrap();
+    let new = RunSpec::new(WorldText::read_file(&asked.out).unwrap(), 9, Some(2)).unwrap();
     new.run_with(&scratch.path("r"), vec![Some(Box::new(model()))], &Quiet).unwrap();
     assert_eq!(scratch.json("replay r")["verified"], true);
     (scratch, calibrated)
@@ -111,8 +111,9 @@ fn base_rates_fit_a_group_within_everyone_under_each_mind() {
 fn base_rates_of_one_change_no_probability() {
     let probs = |settings: &str| {
         let scratch = Scratch::new();
-        let job = Job::new(pond(&format!("mind.budget=3000 {settings}")), 1, Some(2)).unwrap();
-        job.run_with(&scratch.path("r"), vec![Some(Box::new(FakeModel::noisy()))], &Quiet).unwrap();
+        let spec = RunSpec::new(pond(&format!("mind.budget=3000 {settings}")), 1, Some(2)).unwrap();
+        spec.run_with(&scratch.path("r"), vec![Some(Box::new(FakeModel::noisy()))], &Quiet)
+            .unwrap();
         scratch
             .table("r", "decisions")
             .iter()

@@ -2,7 +2,7 @@
 //! them.
 
 use sim_llm::Prompt;
-use sim_runner::Job;
+use sim_runner::RunSpec;
 use sim_studies::{ScreenOptions, ScreenPart, ScreenReport};
 use sim_worlds::WorldText;
 
@@ -82,7 +82,7 @@ fn screen(
         out: Some(scratch.path("s")),
     };
     let screened =
-        sim_studies::screen_with(&Job::new(world, 1, Some(1)).unwrap(), &screen, &mut model)
+        sim_studies::screen_with(&RunSpec::new(world, 1, Some(1)).unwrap(), &screen, &mut model)
             .unwrap();
     (scratch, screened)
 }
@@ -203,7 +203,7 @@ fn what_cannot_be_screened_is_refused_before_a_model_loads() {
 
 #[test]
 fn a_games_cues_are_no_part_of_a_persona() {
-    let job = Job::new(WorldText::read("avalon").unwrap(), 1, Some(1)).unwrap();
+    let spec = RunSpec::new(WorldText::read("avalon").unwrap(), 1, Some(1)).unwrap();
     let screen = ScreenOptions {
         sample: 4,
         change_sample: 2,
@@ -213,7 +213,7 @@ fn a_games_cues_are_no_part_of_a_persona() {
     };
     let mut model = FakeModel::default()
         .acting(|prompt, _| if prompt.begun.contains("team") { f32::NAN } else { 0.0 });
-    let warnings = sim_studies::screen_with(&job, &screen, &mut model).unwrap().warnings;
+    let warnings = sim_studies::screen_with(&spec, &screen, &mut model).unwrap().warnings;
     assert!(
         warnings.iter().any(|warning| warning.contains("nothing that tells these personas apart")),
         "{warnings:?}"

@@ -4,7 +4,7 @@ use sim_llm::{
     GenerateRequest, LanguageModel, ModelInfo, OutputFormat, Prompt, Quiet, ScoreRequest, Steer,
     control_vector,
 };
-use sim_runner::Job;
+use sim_runner::RunSpec;
 
 use crate::fixtures::fake_model::FakeModel;
 use crate::fixtures::scratch::{POND, Scratch, failure};
@@ -182,8 +182,8 @@ fn calibration_keeps_steering_whole_and_the_unsteered_as_they_were_and_the_stude
             f32::from(option == "rest")
                 * (2.0 * prompt.steering.len() as f32 + f32::from(prompt.begun.contains("bold")))
         });
-        let job = Job::new(world, 1, Some(1)).unwrap().until(1);
-        job.run_with(&scratch.path(name), vec![Some(Box::new(model))], &Quiet).unwrap();
+        let spec = RunSpec::new(world, 1, Some(1)).unwrap().until(1);
+        spec.run_with(&scratch.path(name), vec![Some(Box::new(model))], &Quiet).unwrap();
         let rows = scratch
             .table(name, "decisions")
             .into_iter()

@@ -8,7 +8,7 @@ use insta::assert_snapshot;
 use serde_json::{Value, json};
 use sim_core::Source;
 use sim_llm::{LanguageModel, Quiet};
-use sim_runner::Job;
+use sim_runner::RunSpec;
 use sim_training::{Baseline, DatasetFormat, Export};
 use sim_worlds::WorldText;
 
@@ -23,12 +23,12 @@ fn run(world: &str, settings: &[(&str, &str)], checkpoint_every: u32) -> Scratch
     let scratch = Scratch::new();
     let mut text = WorldText::new("world", world);
     settings.iter().for_each(|(key, value)| text.set(key, value).unwrap());
-    let job = Job::new(text, 1, None)
+    let spec = RunSpec::new(text, 1, None)
         .unwrap()
         .checkpoint_every(NonZeroU32::new(checkpoint_every).unwrap());
     let model: Box<dyn LanguageModel> = Box::new(FakeModel::noisy());
-    let has_model = job.world().mind.kind != sim_worlds::MindKind::Rules;
-    job.run_with(&scratch.path("r"), vec![has_model.then_some(model)], &Quiet).unwrap();
+    let has_model = spec.world().mind.kind != sim_worlds::MindKind::Rules;
+    spec.run_with(&scratch.path("r"), vec![has_model.then_some(model)], &Quiet).unwrap();
     scratch
 }
 

@@ -4,7 +4,7 @@
 use std::fs;
 
 use insta::assert_snapshot;
-use sim_runner::Job;
+use sim_runner::RunSpec;
 use sim_worlds::{BUILT_IN, WorldText};
 
 use crate::fixtures::fake_model::FakeModel;
@@ -61,8 +61,8 @@ fn the_prompt_that_check_shows_is_the_one_that_the_model_gets() {
     let mut world = WorldText::read_file(&scratch.path("pond.toml")).unwrap();
     world.set_text("population.file", scratch.path("people.csv").to_str().unwrap()).unwrap();
     world.set("mind.kind", "model").unwrap();
-    let job = Job::new(world, 1, None).unwrap().until(1);
-    job.run_with(&scratch.path("r"), vec![Some(Box::new(FakeModel::default()))], &sim_llm::Quiet)
+    let spec = RunSpec::new(world, 1, None).unwrap().until(1);
+    spec.run_with(&scratch.path("r"), vec![Some(Box::new(FakeModel::default()))], &sim_llm::Quiet)
         .unwrap();
     let decision =
         scratch.table("r", "decisions").into_iter().find(|row| row["agent"] == 2).unwrap();

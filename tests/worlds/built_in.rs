@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use serde_json::Value;
-use sim_data::Status;
+use sim_data::RunStatus;
 use sim_llm::{Progress, Quiet};
-use sim_runner::{Job, Models, Resume, Watcher, replay};
+use sim_runner::{Models, Resume, RunSpec, Watcher, replay};
 use sim_worlds::{BUILT_IN, MindKind, WorldText};
 
 use crate::fixtures::fake_model::FakeModel;
@@ -33,16 +33,16 @@ pub(crate) fn world(name: &str, settings: Settings<'_>) -> WorldText {
     world
 }
 
-fn models(job: &Job, model: fn() -> FakeModel) -> Models {
-    let minds = job.world().minds();
+fn models(spec: &RunSpec, model: fn() -> FakeModel) -> Models {
+    let minds = spec.world().minds();
     minds.map(|mind| (mind.kind != MindKind::Rules).then(|| Box::new(model()) as _)).collect()
 }
 
 /// Runs a world into the folder `r`, with a fake model for each mind that needs one.
 pub(crate) fn run_world(world: WorldText, model: fn() -> FakeModel) -> Scratch {
     let scratch = Scratch::new();
-    let job = Job::new(world, 1, Some(2)).unwrap();
-    job.run_with(&scratch.path("r"), models(&job, model), &Quiet).unwrap();
+    let spec = RunSpec::new(world, 1, Some(2)).unwrap();
+    spec.run_with(&scratch.path("r"), models(&spec, model), &Quiet).unwrap();
     scratch
 }
 
@@ -76,12 +76,12 @@ fn every_world_under_every_mind_is_the_same_on_any_threads_resumed_and_replayed(
         let scratch = Scratch::new();
         let case = format!("{name} under {}", mind.name());
         let [one, three] =
-            [1, 3].map(|threads| Job::new(world(name, &settings), 1, Some(threads)).unwrap());
+            [1, 3].map(|threads| RunSpec::new(world(name, &settings), 1, Some(threads)).unwrap());
         let models = || models(&one, FakeModel::noisy);
         let whole = one.run_with(&scratch.path("whole"), models(), &Quiet).expect(&case);
         let stopped =
             three.run_with(&scratch.path("r"), models(), &Stopper::default()).expect(&case);
-        assert_eq!((stopped.status, stopped.tick), (Status::Interrupted, 3), "{case}");
+        assert_eq!((stopped.status, stopped.tick), (RunStatus::Interrupted, 3), "{case}");
         let mut resume = Resume::open(&scratch.path("r")).unwrap();
         resume.threads = Some(2);
         assert_eq!(resume.run_with(models(), &Quiet).expect(&case).digest, whole.digest, "{case}");

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use sim_llm::Quiet;
-use sim_runner::Job;
+use sim_runner::RunSpec;
 
 use crate::fixtures::fake_model::FakeModel;
 use crate::fixtures::scratch::Scratch;
@@ -53,10 +53,14 @@ fn one_judge_reads_the_whole_talk_whoever_played() {
         ("ticks", "1"),
     ];
     let scratch = Scratch::new();
-    let job = Job::new(world("scenes", &groups), 1, None).unwrap();
+    let spec = RunSpec::new(world("scenes", &groups), 1, None).unwrap();
     let models = [FakeModel::default(), FakeModel::default(), rater()];
-    job.run_with(&scratch.path("r"), models.map(|model| Some(Box::new(model) as _)).into(), &Quiet)
-        .unwrap();
+    spec.run_with(
+        &scratch.path("r"),
+        models.map(|model| Some(Box::new(model) as _)).into(),
+        &Quiet,
+    )
+    .unwrap();
     assert_eq!(scores(&scratch), ["-2.50", "7.50"]);
     let mut calls = scratch.table("r", "calls");
     let utterances = scratch.table("r", "utterances");

@@ -1,11 +1,11 @@
-//! The command line, and its one translation into a [`Job`], a [`Resume`] or a [`Fork`].
+//! The command line, and its one translation into a [`RunSpec`], a [`Resume`] or a [`Fork`].
 
 use std::num::NonZeroU32;
 use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, RangedU64ValueParser, TypedValueParser};
 use clap::{Arg, Args, Parser, Subcommand};
-use sim_runner::{Error, Fork, Job, Resume};
+use sim_runner::{Error, Fork, Resume, RunSpec};
 use sim_worlds::{LoadError, MAX_AGENTS, MAX_TICKS, MindKind, World, WorldText};
 
 use super::calibrate::CalibrateArgs;
@@ -362,39 +362,39 @@ impl CommonArgs {
 }
 
 impl SourceArgs {
-    pub(super) fn job(&self) -> Result<Job, Error> {
+    pub(super) fn spec(&self) -> Result<RunSpec, Error> {
         let mut source = WorldText::read(&self.world)?;
         self.files.edit(&mut source, &self.common)?;
         self.common.edit(&mut source, self.agents)?;
-        let mut job = Job::new(source, self.seed, self.common.threads)?;
-        self.common.check_flags(job.world())?;
+        let mut spec = RunSpec::new(source, self.seed, self.common.threads)?;
+        self.common.check_flags(spec.world())?;
         if let Some(tick) = self.ticks {
-            job = job.until(tick as u32);
+            spec = spec.until(tick as u32);
         }
         if let Some(ticks) = self.common.checkpoint_every() {
-            job = job.checkpoint_every(ticks);
+            spec = spec.checkpoint_every(ticks);
         }
-        Ok(job)
+        Ok(spec)
     }
 }
 
 impl WorldArgs {
-    pub(super) fn job(&self) -> Result<Job, Error> {
-        let job = self.source.job()?;
+    pub(super) fn spec(&self) -> Result<RunSpec, Error> {
+        let spec = self.source.spec()?;
         match &self.students {
-            Some(path) => job.with_students(path),
-            None => Ok(job),
+            Some(path) => spec.with_students(path),
+            None => Ok(spec),
         }
     }
 
     /// For a command that asks the model, whichever mind the world has.
-    pub(super) fn job_for_model(&self) -> Result<Job, Error> {
+    pub(super) fn spec_for_model(&self) -> Result<RunSpec, Error> {
         if self.source.common.mind.as_deref() == Some(MindKind::Rules.name()) {
             return Err(Error::Usage(
                 "this tests a model, and the `rules` mind has none; drop --mind, or try the rules with `populace check`".into(),
             ));
         }
-        self.job()
+        self.spec()
     }
 }
 

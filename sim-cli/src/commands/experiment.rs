@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use clap::Args;
 use indicatif::HumanCount;
-use sim_data::Status;
-use sim_runner::{Error, Summary, Watcher};
+use sim_data::RunStatus;
+use sim_runner::{Error, RunSummary, Watcher};
 use sim_studies::{
     Experiment, ExperimentFindings, ExperimentResources, ExperimentText, PreparedExperiment,
 };
@@ -69,7 +69,7 @@ pub(super) struct ExperimentArgs {
 
 pub(super) enum Done {
     Prepared(PreparedExperiment),
-    One(Box<Summary>),
+    One(Box<RunSummary>),
     All(Box<ExperimentFindings>),
 }
 
@@ -82,7 +82,8 @@ impl ExperimentArgs {
             checkpoint_every: common.checkpoint_every(),
         };
         let is_example = sim_studies::BUILT_IN_EXPERIMENTS.iter().any(|it| it.0 == self.experiment);
-        let is_folder = sim_data::ExperimentFolder::is_one(path) || (path.is_dir() && !is_example);
+        let is_folder =
+            sim_data::ExperimentFolder::is_experiment(path) || (path.is_dir() && !is_example);
         let sizes = [self.seeds, self.agents, self.ticks, common.budget];
         let changes = self.out.is_some()
             || sizes.iter().any(Option::is_some)
@@ -204,7 +205,7 @@ pub(super) fn findings(findings: &ExperimentFindings) -> String {
     sections.push(format!(
         "In {out}\n  outcomes.parquet, report.html, and each run as runs/ARM/seed-N"
     ));
-    if findings.status != Status::Complete {
+    if findings.status != RunStatus::Complete {
         sections.push(format!("To go on: populace experiment {out}"));
     }
     sections.join("\n\n")

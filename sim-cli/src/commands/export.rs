@@ -224,6 +224,6 @@ impl ExportArgs {
     pub(super) fn graph(&self) -> Result<ExportedGraph, Error> {
         let is_file = self.out.extension().is_some_and(|end| end == GRAPH);
         let out = if is_file { self.out.clone() } else { self.out.join("ties.graphml") };
-        Ok(sim_training::export_graphml(&StoredRun::glimpse(&self.runs[0])?, self.at, &out)?)
+        Ok(sim_training::export_graphml(&StoredRun::open_unlocked(&self.runs[0])?, self.at, &out)?)
     }
 }

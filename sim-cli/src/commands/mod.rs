@@ -19,9 +19,9 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use clap::FromArgMatches;
-use sim_data::{ExperimentFolder, RunFolder, Status};
+use sim_data::{ExperimentFolder, RunFolder, RunStatus};
 use sim_report::ReportFocus;
-use sim_runner::{Error, Job, Stage, Summary, Watcher};
+use sim_runner::{Error, RunSpec, RunSummary, Stage, Watcher};
 use sim_studies::{Experiment, ExperimentFindings};
 use sim_worlds::Remarks;
 
@@ -69,9 +69,10 @@ fn execute(cli: &Cli, console: &Arc<Console>) -> Result<(String, u8), Error> {
             layout::printable(&text(result))
         }
     }
-    let status =
-        |summary: &Summary| if summary.status == Status::Interrupted { INTERRUPTED } else { DONE };
-    let ended = |summary: Summary| Ok((show(cli, &summary, summary::summary), status(&summary)));
+    let status = |summary: &RunSummary| {
+        if summary.status == RunStatus::Interrupted { INTERRUPTED } else { DONE }
+    };
+    let ended = |summary: RunSummary| Ok((show(cli, &summary, summary::summary), status(&summary)));
     match &cli.command {
         Command::New { name, from } => {
             Ok((show(cli, &self::new::create(name, from.as_deref())?, results::created), DONE))
@@ -86,9 +87,9 @@ fn execute(cli: &Cli, console: &Arc<Console>) -> Result<(String, u8), Error> {
             None => Ok((show(cli, &args.graph()?, results::exported), DONE)),
         },
         Command::Play(args) => {
-            let (job, pipes) =
-                (remarked(args.job()?, console), (io::BufReader::new(io::stdin()), io::stdout()));
-            let summary = in_folder(args, &job, |out| job.play(out, pipes, console.clone()))?;
+            let (spec, pipes) =
+                (remarked(args.spec()?, console), (io::BufReader::new(io::stdin()), io::stdout()));
+            let summary = in_folder(args, &spec, |out| spec.play(out, pipes, console.clone()))?;
             Ok((
                 layout::escaped(&serde_json::json!({ "summary": summary }).to_string()),
                 status(&summary),
@@ -99,18 +100,18 @@ fn execute(cli: &Cli, console: &Arc<Console>) -> Result<(String, u8), Error> {
             Done::One(summary) => ended(*summary),
             Done::All(findings) => {
                 let code = match findings.status {
-                    Status::Complete => DONE,
+                    RunStatus::Complete => DONE,
                     _ if console.stopping() => INTERRUPTED,
                     _ => FAILED,
                 };
                 Ok((show(cli, &*findings, experiment::findings), code))
             }
         },
-        Command::Show { run, agent: None } if ExperimentFolder::is_one(run) => {
+        Command::Show { run, agent: None } if ExperimentFolder::is_experiment(run) => {
             Ok((show(cli, &ExperimentFindings::read(run)?, experiment::findings), DONE))
         }
         Command::Report { run, out, agent, decisions_from: None }
-            if ExperimentFolder::is_one(run) && agent.is_empty() =>
+            if ExperimentFolder::is_experiment(run) && agent.is_empty() =>
         {
             let out = out.clone().unwrap_or_else(|| run.join("report.html"));
             Experiment::report(run, &out)?;
@@ -137,14 +138,14 @@ fn execute(cli: &Cli, console: &Arc<Console>) -> Result<(String, u8), Error> {
         }
         Command::Survey(args) => Ok((show(cli, &args.run(console)?, results::surveyed), DONE)),
         Command::Run(args) => {
-            let job = remarked(args.job()?, console);
+            let spec = remarked(args.spec()?, console);
             // The usual folder is taken only once the models are there, which may be never.
-            job.refuse_external()?;
+            spec.check_external_mind()?;
             args.out
                 .as_deref()
                 .map_or_else(check_usual_folder, |out| Ok(RunFolder::check(out)?))?;
-            let models = job.needed_models(console.clone())?;
-            ended(in_folder(args, &job, |out| job.run_with(out, models, console.as_ref()))?)
+            let models = spec.needed_models(console.clone())?;
+            ended(in_folder(args, &spec, |out| spec.run_with(out, models, console.as_ref()))?)
         }
         Command::Resume(args) => ended(args.resume()?.run(console.clone())?),
         Command::Fork(args) => ended(args.fork()?.run(&args.out, console.clone())?),
@@ -153,15 +154,15 @@ fn execute(cli: &Cli, console: &Arc<Console>) -> Result<(String, u8), Error> {
             Ok((show(cli, &replay, results::replay), if replay.verified { DONE } else { FAILED }))
         }
         Command::Plan(args) => Ok((
-            show(cli, &remarked(args.job()?, console).plan(console.clone())?, results::forecast),
+            show(cli, &remarked(args.spec()?, console).plan(console.clone())?, results::forecast),
             DONE,
         )),
         Command::Check { world, prompt } => {
-            Ok((show(cli, &world.job()?.check(prompt.as_deref())?, results::checked), DONE))
+            Ok((show(cli, &world.spec()?.check(prompt.as_deref())?, results::checked), DONE))
         }
         Command::Screen(args) => {
             let screened = sim_studies::screen(
-                &remarked(args.job()?, console),
+                &remarked(args.spec()?, console),
                 &args.screen(),
                 console.clone(),
             )?;
@@ -172,7 +173,7 @@ fn execute(cli: &Cli, console: &Arc<Console>) -> Result<(String, u8), Error> {
         }
         Command::Calibrate(args) => {
             let calibrated = sim_studies::calibrate(
-                &remarked(args.source.job()?, console),
+                &remarked(args.source.spec()?, console),
                 &args.calibration(),
                 console.clone(),
             )?;
@@ -182,7 +183,7 @@ fn execute(cli: &Cli, console: &Arc<Console>) -> Result<(String, u8), Error> {
             show(
                 cli,
                 &sim_studies::probe(
-                    &remarked(world.job_for_model()?, console),
+                    &remarked(world.spec_for_model()?, console),
                     *sample,
                     console.clone(),
                 )?,
@@ -193,13 +194,13 @@ fn execute(cli: &Cli, console: &Arc<Console>) -> Result<(String, u8), Error> {
     }
 }
 
-/// The job, once the user has been told how its world was read.
-fn remarked(job: Job, console: &Console) -> Job {
-    let Remarks { notes, warnings } = &job.world().remarks;
+/// The spec, once the user has been told how its world was read.
+fn remarked(spec: RunSpec, console: &Console) -> RunSpec {
+    let Remarks { notes, warnings } = &spec.world().remarks;
     for line in results::remarks(notes, warnings) {
         console.say(&line);
     }
-    job
+    spec
 }
 
 /// It makes no folder, and touches none that another run could be taking.
@@ -211,9 +212,9 @@ fn check_usual_folder() -> Result<(), Error> {
 /// Makes a usual folder before it is used, so that runs which start together get one each.
 fn in_folder(
     args: &WorldArgs,
-    job: &Job,
-    run: impl FnOnce(&Path) -> Result<Summary, Error>,
-) -> Result<Summary, Error> {
+    spec: &RunSpec,
+    run: impl FnOnce(&Path) -> Result<RunSummary, Error>,
+) -> Result<RunSummary, Error> {
     if let Some(out) = &args.out {
         return run(out);
     }
@@ -222,7 +223,7 @@ fn in_folder(
         // The run itself reports any other failure.
         !matches!(made, Ok(Err(error)) if error.kind() == io::ErrorKind::AlreadyExists)
     };
-    let world = layout::folder_name(&job.world().name);
+    let world = layout::folder_name(&spec.world().name);
     let mut folders = (1u32..).map(|number| Path::new(RUNS).join(format!("{world}-{number}")));
     let out = folders.find(is_ours).unwrap_or_default();
     // Only an empty one can be removed.

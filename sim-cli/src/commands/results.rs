@@ -2,7 +2,7 @@
 
 use indicatif::{DecimalBytes, HumanCount};
 use sim_report::WrittenReport;
-use sim_runner::{Checked, Forecast, Replay, ShownPrompt};
+use sim_runner::{CheckReport, Forecast, ReplayReport, ShownPrompt};
 use sim_studies::{ProbeReport, SurveyReport};
 use sim_training::{ExportedDataset, ExportedGraph};
 
@@ -14,9 +14,10 @@ pub(super) fn remarks(notes: &[String], warnings: &[String]) -> Vec<String> {
     notes.chain(warnings.iter().map(|warning| format!("warning: {warning}"))).collect()
 }
 
-pub(super) fn checked(checked: &Checked) -> String {
-    let Checked { world, agents, ties, ticks, ticks_tried, questions, cues, expectations, .. } =
-        checked;
+pub(super) fn checked(checked: &CheckReport) -> String {
+    let CheckReport {
+        world, agents, ties, ticks, ticks_tried, questions, cues, expectations, ..
+    } = checked;
     let counts = [
         (*agents, "agent"),
         (*ties, "tie"),
@@ -117,10 +118,10 @@ pub(super) fn probe(report: &ProbeReport) -> String {
     )
 }
 
-pub(super) fn replay(replay: &Replay) -> String {
+pub(super) fn replay(replay: &ReplayReport) -> String {
     /// The most damaged files that are named.
     const NAMED: usize = 10;
-    let Replay { out, tick, digest, damage, warnings, .. } = replay;
+    let ReplayReport { out, tick, digest, damage, warnings, .. } = replay;
     let mut lines = vec![match &replay.difference {
         Some(first) => format!("{out} first differs at tick {}: {}", first.tick, first.problem),
         None if damage.is_empty() => {

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use indicatif::HumanCount;
-use sim_runner::{Error, Job};
+use sim_runner::{Error, RunSpec};
 use sim_studies::{ScreenOptions, ScreenPart, ScreenReport};
 use sim_worlds::WorldText;
 
@@ -69,7 +69,7 @@ pub(super) struct ScreenArgs {
 }
 
 impl ScreenArgs {
-    pub(super) fn job(&self) -> Result<Job, Error> {
+    pub(super) fn spec(&self) -> Result<RunSpec, Error> {
         let mut source = WorldText::read(&self.world)?;
         self.set.iter().try_for_each(|(key, value)| source.set(key, value))?;
         for (flag, text) in [
@@ -78,7 +78,7 @@ impl ScreenArgs {
         ] {
             apply_flag(&self.set, flag, text.as_ref(), |key, it| source.set_text(key, it))?;
         }
-        Job::new(source, self.seed, self.threads)
+        RunSpec::new(source, self.seed, self.threads)
     }
 
     pub(super) fn screen(&self) -> ScreenOptions {

@@ -2,20 +2,20 @@
 
 use indicatif::HumanCount;
 use sim_core::Source;
-use sim_data::{Status, TABLES};
-use sim_runner::{QuestionSummary, Summary};
+use sim_data::{RunStatus, TABLES};
+use sim_runner::{QuestionSummary, RunSummary};
 
 use crate::terminal::layout::{counted, duration, figure, one_line, table, wrapped};
 
-pub(super) fn summary(summary: &Summary) -> String {
-    let Summary { world, agents, tick, ticks, seed, out, status, in_use, .. } = summary;
+pub(super) fn summary(summary: &RunSummary) -> String {
+    let RunSummary { world, agents, tick, ticks, seed, out, status, in_use, .. } = summary;
     let time = summary.seconds.map(|it| format!(", in {}", duration(it))).unwrap_or_default();
     let ending = match status {
-        Status::Complete => String::new(),
-        Status::Running if *in_use => format!(", and still running to tick {ticks}"),
-        Status::Running => format!(", killed on the way to tick {ticks}"),
-        Status::Interrupted => ", interrupted".into(),
-        Status::Failed => format!(", failed: {}", summary.error.as_deref().unwrap_or("")),
+        RunStatus::Complete => String::new(),
+        RunStatus::Running if *in_use => format!(", and still running to tick {ticks}"),
+        RunStatus::Running => format!(", killed on the way to tick {ticks}"),
+        RunStatus::Interrupted => ", interrupted".into(),
+        RunStatus::Failed => format!(", failed: {}", summary.error.as_deref().unwrap_or("")),
     };
     let (world, agents) = (one_line(world), counted(*agents, "agent"));
     let done = counted(*tick as usize, "tick");
@@ -31,13 +31,13 @@ pub(super) fn summary(summary: &Summary) -> String {
         wrapped(TABLES.map(String::from)),
         summary.digest
     ));
-    if *status != Status::Complete && !in_use {
+    if *status != RunStatus::Complete && !in_use {
         sections.push(format!("To go on: populace resume {out}"));
     }
     sections.join("\n\n")
 }
 
-fn happenings(summary: &Summary) -> Vec<String> {
+fn happenings(summary: &RunSummary) -> Vec<String> {
     let mut sections = Vec::new();
     let mut events: Vec<_> = summary.events.iter().collect();
     events.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
@@ -56,7 +56,7 @@ fn happenings(summary: &Summary) -> Vec<String> {
     sections
 }
 
-fn answers(summary: &Summary) -> Option<String> {
+fn answers(summary: &RunSummary) -> Option<String> {
     let mut all = QuestionSummary { name: "all".into(), ..QuestionSummary::default() };
     for question in &summary.questions {
         all.decisions += question.decisions;
@@ -105,7 +105,7 @@ fn answers(summary: &Summary) -> Option<String> {
     (all.decisions > 0).then_some(text)
 }
 
-fn dialogues(summary: &Summary) -> Option<String> {
+fn dialogues(summary: &RunSummary) -> Option<String> {
     let [conversations, turns, voiced] =
         [summary.conversations, summary.turns, summary.voiced_turns].map(HumanCount);
     let mut text =

@@ -43,7 +43,7 @@ pub struct Cell<'a>(pub(crate) &'a Column, pub(crate) usize);
 
 impl<'a> Cell<'a> {
     #[inline]
-    pub fn whole(self) -> Option<i64> {
+    pub fn integer(self) -> Option<i64> {
         match self {
             Self(Column::Int32(its), row) => its.is_valid(row).then(|| its.value(row).into()),
             Self(Column::Int64(its), row) => its.is_valid(row).then(|| its.value(row)),
@@ -54,7 +54,7 @@ impl<'a> Cell<'a> {
     /// An agent or a tick.
     #[inline]
     pub fn id(self) -> Option<u32> {
-        self.whole().map(|whole| whole as u32)
+        self.integer().map(|whole| whole as u32)
     }
 
     #[inline]
@@ -62,11 +62,11 @@ impl<'a> Cell<'a> {
         match self {
             Self(Column::Float32(its), row) => its.is_valid(row).then(|| its.value(row).into()),
             Self(Column::Float64(its), row) => its.is_valid(row).then(|| its.value(row)),
-            _ => self.whole().map(|whole| whole as f64),
+            _ => self.integer().map(|whole| whole as f64),
         }
     }
 
-    pub fn truth(self) -> Option<bool> {
+    pub fn boolean(self) -> Option<bool> {
         let Self(Column::Truth(values), row) = self else { return None };
         values.is_valid(row).then(|| values.value(row))
     }
@@ -86,8 +86,8 @@ impl<'a> Cell<'a> {
 
     pub fn json(self) -> Value {
         match self {
-            Self(Column::Truth(_), _) => self.truth().into(),
-            Self(Column::Int32(_) | Column::Int64(_), _) => self.whole().into(),
+            Self(Column::Truth(_), _) => self.boolean().into(),
+            Self(Column::Int32(_) | Column::Int64(_), _) => self.integer().into(),
             Self(Column::Float32(_) | Column::Float64(_), _) => self.number().into(),
             Self(Column::Text(_), _) => self.text().into(),
             Self(Column::List(..), _) => {

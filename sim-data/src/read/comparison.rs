@@ -5,15 +5,15 @@ use rayon::prelude::*;
 use serde::Serialize;
 use sim_core::Society;
 
-use super::cursor::Cursor;
+use super::cursor::TableCursor;
 use crate::Error;
 use crate::run::parts::LAST_PART;
 use crate::run::stored_run::StoredRun;
 use crate::tables::digest::Digest;
-use crate::tables::{Rows, TABLES};
+use crate::tables::{TABLES, TickRows};
 
 pub struct Comparison {
-    cursors: Vec<Cursor>,
+    cursors: Vec<TableCursor>,
     /// The run's last tick, and whether it has a sample that is off the schedule.
     end: (u32, bool),
     /// The manifest's totals, less what has been recomputed: the rows of each table, and the tokens.
@@ -34,7 +34,7 @@ impl Comparison {
     pub fn new(run: &StoredRun) -> Self {
         let manifest = run.manifest();
         let has_last = manifest.parts("states").iter().any(|part| part.file == LAST_PART);
-        let cursors = TABLES.iter().map(|table| Cursor::new(run, table, 0)).collect();
+        let cursors = TABLES.iter().map(|table| TableCursor::new(run, table, 0)).collect();
         let rows = TABLES.map(|table| manifest.tables.get(table).map_or(0, |its| its.rows));
         Self {
             cursors,
@@ -48,15 +48,19 @@ impl Comparison {
     /// that cannot be read is an error here, and no difference.
     pub fn of_part(run: &StoredRun, after: Option<u32>) -> Self {
         let first = after.map_or(0, |tick| tick + 1);
-        let cursors = TABLES.map(|table| Cursor::new(run, table, first).without_last_sample());
+        let cursors = TABLES.map(|table| TableCursor::new(run, table, first).without_last_sample());
         Self { cursors: cursors.into(), end: (run.manifest().tick, false), unmet: None, after }
     }
 
     /// Takes each tick's rows in turn, with the society that the tick left.
-    pub fn check(&mut self, rows: &Rows, society: &Society) -> Result<Option<Difference>, Error> {
+    pub fn check(
+        &mut self,
+        rows: &TickRows,
+        society: &Society,
+    ) -> Result<Option<Difference>, Error> {
         let (tick, mut tables) = (rows.tick, rows.tables.clone());
         if self.end == (tick, true) {
-            let sample = Rows::sample(tick, society)?.tables.into_iter();
+            let sample = TickRows::sample(tick, society)?.tables.into_iter();
             let filled = tables.iter_mut().zip(sample).filter(|(_, sample)| sample.num_rows() > 0);
             filled.for_each(|(table, sample)| *table = sample);
         }
@@ -85,7 +89,7 @@ impl Comparison {
 }
 
 fn mismatch(
-    cursor: &mut Cursor,
+    cursor: &mut TableCursor,
     through: u32,
     expected: &RecordBatch,
     table: &str,

@@ -19,7 +19,7 @@ use crate::disk::{self, FileRecord};
 use crate::run::parts::LAST_PART;
 use crate::run::stored_run::StoredRun;
 
-pub struct Cursor {
+pub struct TableCursor {
     /// The part being read.
     path: PathBuf,
     /// The table's folder, and the parts that are still to be opened.
@@ -36,7 +36,7 @@ pub struct Cursor {
     held: Option<(RecordBatch, Vec<i32>)>,
 }
 
-impl Cursor {
+impl TableCursor {
     /// At the first part that has a row of `tick` or later.
     pub fn new(run: &StoredRun, table: &str, tick: u32) -> Self {
         let parts = run.manifest().parts(table).iter().filter(|part| part.tick >= tick);

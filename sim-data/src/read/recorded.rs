@@ -6,7 +6,7 @@ use sim_core::{
 };
 
 use super::cell::Cell;
-use super::cursor::Cursor;
+use super::cursor::TableCursor;
 use crate::Error;
 use crate::run::stored_run::StoredRun;
 
@@ -30,16 +30,17 @@ const CALL_COLUMNS: [&str; 15] = [
 
 /// A reader of `calls`, `decisions` and `utterances`. Each must be asked for its ticks in order.
 pub struct RecordedTicks {
-    calls: Cursor,
-    decisions: Cursor,
-    utterances: Cursor,
+    calls: TableCursor,
+    decisions: TableCursor,
+    utterances: TableCursor,
 }
 
 impl RecordedTicks {
     /// Starts after `tick`. A caller that takes the rows on trust has their checksums `verified`.
     pub fn after(run: &StoredRun, tick: u32, verified: bool) -> Self {
-        let cursor =
-            |table, columns| Cursor::new(run, table, tick + 1).only(columns).verifying(verified);
+        let cursor = |table, columns| {
+            TableCursor::new(run, table, tick + 1).only(columns).verifying(verified)
+        };
         Self {
             calls: cursor("calls", &CALL_COLUMNS),
             decisions: cursor("decisions", &["decision", "source", "probs"]),
@@ -64,7 +65,7 @@ impl RecordedTicks {
             let name = source.text()?;
             let source = Source::ALL.into_iter().find(|source| source.name() == name)?;
             let answer = Answer { is_final: true, ..Answer::new(floats(probs)?, source) };
-            answers.push((DecisionId(decision.whole()? as u64), answer));
+            answers.push((DecisionId(decision.integer()? as u64), answer));
             Some(())
         })?;
         Ok(answers)
@@ -75,8 +76,8 @@ impl RecordedTicks {
         let mut lines = RecordedLines::new();
         each_in_tick(&mut self.utterances, tick, |[conversation, decision, text, call]| {
             if let Some(text) = text.text() {
-                let call = call.whole().map(|id| CallId(id as u64));
-                let key = (ConversationId(conversation.whole()? as u64), decision_id(decision));
+                let call = call.integer().map(|id| CallId(id as u64));
+                let key = (ConversationId(conversation.integer()? as u64), decision_id(decision));
                 lines.insert(key, Line { text: text.into(), numbers: Vec::new(), call });
             }
             Some(())
@@ -86,7 +87,7 @@ impl RecordedTicks {
 }
 
 fn each_in_tick<const N: usize>(
-    cursor: &mut Cursor,
+    cursor: &mut TableCursor,
     tick: u32,
     see: impl FnMut([Cell<'_>; N]) -> Option<()>,
 ) -> Result<(), Error> {
@@ -100,7 +101,7 @@ fn call(cells: [Cell<'_>; CALL_COLUMNS.len()], catalog: &Catalog) -> Option<Call
     let [student_probs, student_error, average_error] = audit;
     let result = match floats(logprobs) {
         Some(scores) => CallResult::Scores(scores.into_vec()),
-        None => CallResult::Text { text: text.text()?.into(), finished: finished.truth()? },
+        None => CallResult::Text { text: text.text()?.into(), finished: finished.boolean()? },
     };
     let audit = match floats(student_probs) {
         Some(student_probs) => Some(Audit {
@@ -117,7 +118,7 @@ fn call(cells: [Cell<'_>; CALL_COLUMNS.len()], catalog: &Catalog) -> Option<Call
     let purpose = purpose.text()?;
     let question = question.text()?;
     Some(Call {
-        id: CallId(id.whole()? as u64),
+        id: CallId(id.integer()? as u64),
         mind,
         purpose: CallPurpose::ALL.into_iter().find(|known| known.name() == purpose)?,
         question: catalog.questions.iter().position(|kind| kind.name == question)?.into(),
@@ -133,7 +134,7 @@ fn call(cells: [Cell<'_>; CALL_COLUMNS.len()], catalog: &Catalog) -> Option<Call
 }
 
 fn decision_id(cell: Cell<'_>) -> Option<DecisionId> {
-    cell.whole().map(|id| DecisionId(id as u64))
+    cell.integer().map(|id| DecisionId(id as u64))
 }
 
 fn floats(cell: Cell<'_>) -> Option<PerOption> {

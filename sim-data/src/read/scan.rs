@@ -16,7 +16,7 @@ use crate::Error;
 use crate::disk::FileRecord;
 use crate::run::stored_run::StoredRun;
 
-pub struct Scan {
+pub struct TableScan {
     parts: Vec<PathBuf>,
     filters: Vec<(&'static str, Wanted)>,
 }
@@ -53,10 +53,10 @@ impl Wanted {
 
 impl StoredRun {
     /// Of the parts that the manifest lists.
-    pub fn scan(&self, table: &str) -> Scan {
+    pub fn scan(&self, table: &str) -> TableScan {
         let parts = self.manifest().parts(table).iter();
         let parts = parts.map(|part| self.path.join(table).join(&part.file)).collect();
-        Scan { parts, filters: Vec::new() }
+        TableScan { parts, filters: Vec::new() }
     }
 
     /// Returns the bytes of a part that hold its rows, without its footer.
@@ -72,7 +72,7 @@ impl StoredRun {
     }
 }
 
-impl Scan {
+impl TableScan {
     pub fn during(mut self, ticks: RangeInclusive<u32>) -> Self {
         let (first, last) = ticks.into_inner();
         self.filters.push(("tick", Wanted::Between(first.into()..=last.into())));
@@ -130,7 +130,7 @@ impl Scan {
                 let test = move |rows: RecordBatch| {
                     let column = Column::of(rows.column(0));
                     let is_wanted = |row| {
-                        let value = column.as_ref().and_then(|column| Cell(column, row).whole());
+                        let value = column.as_ref().and_then(|column| Cell(column, row).integer());
                         value.is_some_and(|value| wanted.has_any(value, value))
                     };
                     Ok((0..rows.num_rows()).map(is_wanted).collect::<Vec<_>>().into())

@@ -48,7 +48,7 @@ impl ExperimentFolder {
     pub const SOURCE: &str = "experiment.toml";
     pub const WORLDS: &str = "worlds";
 
-    pub fn is_one(path: &Path) -> bool {
+    pub fn is_experiment(path: &Path) -> bool {
         path.join(DESIGN).is_file()
     }
 
@@ -56,10 +56,10 @@ impl ExperimentFolder {
     pub fn claim(path: &Path) -> Result<Self, Error> {
         disk::check_destination(path)?;
         let ours = [LOCK, SCRATCH, INPUTS, STUDENTS, TEACHING, Self::SOURCE, Self::WORLDS];
-        let names = disk::names(path);
+        let names = disk::file_names(path);
         let is_begun =
             names.iter().any(|it| it == LOCK) && names.iter().all(|it| ours.contains(&&**it));
-        if path.is_file() || !(names.is_empty() || is_begun || Self::is_one(path)) {
+        if path.is_file() || !(names.is_empty() || is_begun || Self::is_experiment(path)) {
             return Err(Error::unusable(
                 path,
                 "is neither empty nor an experiment's folder; choose another --out",
@@ -73,7 +73,7 @@ impl ExperimentFolder {
         &self.path
     }
 
-    pub fn design(folder: &Path) -> Result<StoredDesign, Error> {
+    pub fn read_design(folder: &Path) -> Result<StoredDesign, Error> {
         let path = &folder.join(DESIGN);
         if !path.is_file() {
             return Err(Error::unusable(

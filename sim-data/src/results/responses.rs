@@ -13,7 +13,7 @@ use crate::tables::columns::Columns;
 
 /// One agent's answer to one item.
 #[derive(Clone, Debug, Default)]
-pub struct Response {
+pub struct SurveyResponse {
     pub tick: u32,
     pub agent: u32,
     pub name: String,
@@ -46,7 +46,7 @@ impl ResponseFile {
         Ok(Self { path: path.into(), is_csv: end == "csv" })
     }
 
-    pub fn write(self, responses: &[Response]) -> Result<(), Error> {
+    pub fn write(self, responses: &[SurveyResponse]) -> Result<(), Error> {
         fn unless_empty<T>(list: &[T]) -> Option<std::slice::Iter<'_, T>> {
             (!list.is_empty()).then(|| list.iter())
         }
@@ -64,7 +64,7 @@ impl ResponseFile {
             .add("prompt", |r| r.prompt.as_str())
             .add("model", |r| r.model.as_str())
             .finish()?;
-        crate::disk::create_new(&self.path, |file| {
+        crate::disk::create_new_file(&self.path, |file| {
             if self.is_csv { csv(&rows, file) } else { parts::write_whole(&rows, file) }
         })
     }

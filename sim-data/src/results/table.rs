@@ -9,9 +9,9 @@ use crate::tables::columns::Columns;
 use crate::{Error, disk};
 
 /// It is built one column at a time.
-pub struct Table<'a, R>(Columns<'a, R>);
+pub struct ResultTable<'a, R>(Columns<'a, R>);
 
-impl<'a, R> Table<'a, R> {
+impl<'a, R> ResultTable<'a, R> {
     pub fn of(rows: &'a [R]) -> Self {
         Self(Columns::of(rows))
     }
@@ -24,11 +24,11 @@ impl<'a, R> Table<'a, R> {
         Self(self.0.add(name, |row| cell(row).into()))
     }
 
-    pub fn whole<T: Into<Option<i32>>>(self, name: &str, cell: impl Fn(&'a R) -> T) -> Self {
+    pub fn integer<T: Into<Option<i32>>>(self, name: &str, cell: impl Fn(&'a R) -> T) -> Self {
         Self(self.0.add(name, |row| cell(row).into()))
     }
 
-    pub fn truth(self, name: &str, cell: impl Fn(&'a R) -> Option<bool>) -> Self {
+    pub fn boolean(self, name: &str, cell: impl Fn(&'a R) -> Option<bool>) -> Self {
         Self(self.0.add(name, cell))
     }
 
@@ -43,17 +43,17 @@ impl<'a, R> Table<'a, R> {
     /// As Parquet.
     pub fn write(self, path: &Path) -> Result<(), Error> {
         let rows = self.0.finish()?;
-        disk::create_new(path, |file| parts::write_whole(&rows, file))
+        disk::create_new_file(path, |file| parts::write_whole(&rows, file))
     }
 }
 
-pub fn write_new(path: &Path, bytes: &[u8]) -> Result<(), Error> {
-    disk::create_new(path, |file| file.write_all(bytes))
+pub fn write_new_file(path: &Path, bytes: &[u8]) -> Result<(), Error> {
+    disk::create_new_file(path, |file| file.write_all(bytes))
 }
 
 /// Fails now, and not after the work, if the file could not be made.
 pub fn check_new_file(path: &Path) -> Result<(), Error> {
-    write_new(path, &[])?;
+    write_new_file(path, &[])?;
     std::fs::remove_file(path).map_err(Error::write(path))
 }
 

@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use sim_core::Society;
 
 use super::fork_files::inherit;
-use super::manifest::{Leg, Manifest, Status};
+use super::manifest::{Leg, Manifest, RunStatus};
 use super::parts::{LAST_PART, Parts};
 use super::snapshot_thinning;
 use super::stored_run::StoredRun;
@@ -19,7 +19,7 @@ use crate::disk::{
 use crate::stored::Sections;
 use crate::stored::file::{FileKind, write_students};
 use crate::stored::minds::StudentsSection;
-use crate::tables::{Rows, TABLES};
+use crate::tables::{TABLES, TickRows};
 use crate::{Error, disk};
 
 pub struct RunFolder {
@@ -31,7 +31,7 @@ pub struct RunFolder {
 }
 
 /// A leg that is about to begin, with the contents of its files.
-pub struct Inputs {
+pub struct LegInputs {
     pub leg: Leg,
     pub world: String,
     /// Those that the world reads, by name. One name always stands for the same table.
@@ -56,7 +56,7 @@ impl RunFolder {
     }
 
     /// `path` must be new or empty.
-    pub fn create(path: &Path, manifest: Manifest, inputs: Inputs) -> Result<Self, Error> {
+    pub fn create(path: &Path, manifest: Manifest, inputs: LegInputs) -> Result<Self, Error> {
         Self::start(path.into(), manifest, Some(inputs), claim(path)?)
     }
 
@@ -74,7 +74,7 @@ impl RunFolder {
     pub fn settle(
         mut self,
         describe: impl FnOnce(&mut Manifest),
-        inputs: Option<Inputs>,
+        inputs: Option<LegInputs>,
     ) -> Result<Self, Error> {
         self.publish(None)?;
         describe(&mut self.manifest);
@@ -83,7 +83,7 @@ impl RunFolder {
 
     /// Empties the folder of a fork that was never settled, unless another process is making it.
     pub fn discard_branch(path: &Path) {
-        if is_unsettled(&disk::names(path))
+        if is_unsettled(&disk::file_names(path))
             && let Ok(_lock) = Lock::for_writing(path)
         {
             for folder in TABLES.into_iter().chain([INPUTS, SNAPSHOTS, SCRATCH]) {
@@ -100,9 +100,9 @@ impl RunFolder {
     pub fn reopen(
         run: StoredRun,
         mut manifest: Manifest,
-        inputs: Option<Inputs>,
+        inputs: Option<LegInputs>,
     ) -> Result<Self, Error> {
-        (manifest.status, manifest.error) = (Status::Running, None);
+        (manifest.status, manifest.error) = (RunStatus::Running, None);
         for table in manifest.tables.values_mut() {
             let last = table.parts.pop_if(|part| part.file == LAST_PART);
             table.rows = table.rows.saturating_sub(last.and_then(|part| part.rows).unwrap_or(0));
@@ -113,10 +113,10 @@ impl RunFolder {
     fn start(
         path: PathBuf,
         mut manifest: Manifest,
-        inputs: Option<Inputs>,
+        inputs: Option<LegInputs>,
         lock: Lock,
     ) -> Result<Self, Error> {
-        if let Some(Inputs { mut leg, world, files, students }) = inputs {
+        if let Some(LegInputs { mut leg, world, files, students }) = inputs {
             let keep = |name: String, bytes: &[u8]| {
                 let file =
                     disk::replace(&path, &path.join(INPUTS), &name, |file| file.write_all(bytes))?;
@@ -154,7 +154,7 @@ impl RunFolder {
     }
 
     /// Adds a tick's rows. They can be read after the next commit.
-    pub fn record(&mut self, rows: Rows) -> Result<(), Error> {
+    pub fn record(&mut self, rows: TickRows) -> Result<(), Error> {
         self.append(&rows)?;
         (self.manifest.tick, self.manifest.digest) = (rows.tick, rows.digest);
         self.manifest.model_tokens += rows.model_tokens;
@@ -205,14 +205,14 @@ impl RunFolder {
     pub fn finish(
         &mut self,
         society: Option<&Society>,
-        status: Status,
+        status: RunStatus,
         error: Option<String>,
     ) -> Result<(), Error> {
         self.publish(None)?;
         let tick = self.manifest.tick;
         let is_sampled = self.manifest.parts("states").last().is_some_and(|last| last.tick == tick);
         if let Some(society) = society.filter(|_| !is_sampled) {
-            self.append(&Rows::sample(tick, society)?)?;
+            self.append(&TickRows::sample(tick, society)?)?;
             self.publish(Some(LAST_PART))?;
         }
         (self.manifest.status, self.manifest.error) = (status, error);
@@ -227,12 +227,12 @@ impl RunFolder {
         self.tables.clear();
         if let Ok(mut committed) = Manifest::read(&self.path) {
             sweep(&self.path, &committed);
-            (committed.status, committed.error) = (Status::Failed, Some(error));
+            (committed.status, committed.error) = (RunStatus::Failed, Some(error));
             let _ = committed.write(&self.path);
         }
     }
 
-    fn append(&mut self, rows: &Rows) -> Result<(), Error> {
+    fn append(&mut self, rows: &TickRows) -> Result<(), Error> {
         let tables = self.tables.par_iter_mut().zip(&rows.tables).with_max_len(1);
         tables.try_for_each(|(table, batch)| table.append(rows.tick, batch))
     }
@@ -266,7 +266,7 @@ fn is_unsettled(names: &[String]) -> bool {
 
 /// Creates the folder, and fails if it holds more than the start of a run that never had a manifest.
 fn make_room(path: &Path) -> Result<(), Error> {
-    let names = disk::names(path);
+    let names = disk::file_names(path);
     let was_claimed = names.iter().any(|name| name == LOCK);
     let is_leftover = |name: &String| {
         name.starts_with(SCRATCH)

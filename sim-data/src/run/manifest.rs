@@ -20,7 +20,7 @@ const FORMAT: u32 = 1;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Status {
+pub enum RunStatus {
     Running,
     Interrupted,
     Failed,
@@ -34,8 +34,8 @@ pub struct Manifest {
     /// The version of populace that last ran it.
     pub populace: String,
     /// Each version that ran some of its ticks, in order.
-    pub writers: Vec<Writer>,
-    pub status: Status,
+    pub writers: Vec<WriterRecord>,
+    pub status: RunStatus,
     /// Why it failed.
     pub error: Option<String>,
     pub world: String,
@@ -56,7 +56,7 @@ pub struct Manifest {
     /// Without it, checkpoints go by the clock.
     pub checkpoint_every: Option<NonZeroU32>,
     /// The run that it is a fork of.
-    pub parent: Option<Parent>,
+    pub parent: Option<ParentRecord>,
     pub legs: Vec<Leg>,
     pub snapshots: Vec<FileRecord>,
     /// Empty until tick 0 is committed.
@@ -64,14 +64,14 @@ pub struct Manifest {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Writer {
+pub struct WriterRecord {
     /// It ran the ticks after this one.
     pub after: u32,
     pub populace: String,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Parent {
+pub struct ParentRecord {
     /// Its folder's name.
     pub name: String,
     /// The last tick that the two share, and the digest then.
@@ -129,7 +129,7 @@ impl Manifest {
             format: FORMAT,
             populace: VERSION.into(),
             writers: Vec::new(),
-            status: Status::Running,
+            status: RunStatus::Running,
             error: None,
             world: String::new(),
             seed,
@@ -155,7 +155,7 @@ impl Manifest {
         let earlier = self.writers.iter().filter(|it| it.after < self.tick).count();
         self.writers.truncate(earlier.max(self.has_begun().into()));
         if self.writers.last().is_none_or(|last| last.populace != VERSION) {
-            self.writers.push(Writer { after: self.tick, populace: VERSION.into() });
+            self.writers.push(WriterRecord { after: self.tick, populace: VERSION.into() });
         }
         self.populace = VERSION.into();
     }

@@ -49,19 +49,23 @@ impl Parts {
                 let writer = ArrowWriter::try_new_with_options(
                     Summed::new(file),
                     rows.schema(),
-                    options(rows),
+                    parquet_writer_options(rows),
                 );
-                self.open.insert(writer.map_err(cause).map_err(Error::write(&self.folder))?)
+                self.open
+                    .insert(writer.map_err(parquet_io_error).map_err(Error::write(&self.folder))?)
             }
         };
         self.pending = (self.pending.0 + rows.num_rows() as u64, tick);
-        writer.write(rows).map_err(cause).map_err(Error::write(&self.folder))
+        writer.write(rows).map_err(parquet_io_error).map_err(Error::write(&self.folder))
     }
 
     /// Finishes the open part, if there is one, and syncs it.
     pub(crate) fn seal(&mut self) -> Result<(), Error> {
         if let Some(writer) = self.open.take() {
-            let file = writer.into_inner().map_err(cause).map_err(Error::write(&self.folder))?;
+            let file = writer
+                .into_inner()
+                .map_err(parquet_io_error)
+                .map_err(Error::write(&self.folder))?;
             self.sealed.insert(file).sync().map_err(Error::write(&self.folder))?;
         }
         Ok(())
@@ -86,12 +90,13 @@ impl Parts {
 /// A table that is one file.
 pub(crate) fn write_whole(rows: &RecordBatch, file: impl io::Write + Send) -> io::Result<()> {
     let mut writer =
-        ArrowWriter::try_new_with_options(file, rows.schema(), options(rows)).map_err(cause)?;
-    writer.write(rows).and_then(|()| writer.close().map(drop)).map_err(cause)
+        ArrowWriter::try_new_with_options(file, rows.schema(), parquet_writer_options(rows))
+            .map_err(parquet_io_error)?;
+    writer.write(rows).and_then(|()| writer.close().map(drop)).map_err(parquet_io_error)
 }
 
 /// The system's own error, such as a full disk, from inside Parquet's.
-pub fn cause(error: ParquetError) -> io::Error {
+pub fn parquet_io_error(error: ParquetError) -> io::Error {
     match error {
         ParquetError::External(inner) => {
             inner.downcast().map_or_else(io::Error::other, |inner| *inner)
@@ -100,7 +105,7 @@ pub fn cause(error: ParquetError) -> io::Error {
     }
 }
 
-pub fn options(rows: &RecordBatch) -> ArrowWriterOptions {
+pub fn parquet_writer_options(rows: &RecordBatch) -> ArrowWriterOptions {
     let mut properties = WriterProperties::builder()
         .set_compression(Compression::ZSTD(ZstdLevel::default()))
         .set_key_value_metadata(Some(vec![KeyValue::new(

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
-use super::manifest::{Manifest, Status};
+use super::manifest::{Manifest, RunStatus};
 use crate::disk::{FileRecord, INPUTS, Lock, MANIFEST, SNAPSHOTS, WORLD};
 use crate::stored::Sections;
 use crate::stored::file::FileKind;
@@ -31,13 +31,13 @@ impl StoredRun {
 
     /// As at its last commit. Another process may go on writing it, and so take away
     /// snapshots and the last sample.
-    pub fn glimpse(path: &Path) -> Result<Self, Error> {
+    pub fn open_unlocked(path: &Path) -> Result<Self, Error> {
         Self::with_lock(path, |_| Ok(Lock::NONE))
     }
 
     /// Whether another process is writing it. The status of a run that was killed is `running` too.
     pub fn is_in_use(&self) -> bool {
-        self.manifest.status == Status::Running && Lock::for_reading(&self.path).is_err()
+        self.manifest.status == RunStatus::Running && Lock::for_reading(&self.path).is_err()
     }
 
     fn with_lock(path: &Path, lock: fn(&Path) -> Result<Lock, Error>) -> Result<Self, Error> {
@@ -119,5 +119,5 @@ pub(crate) fn strays(run: &Path, manifest: &Manifest) -> Vec<String> {
 
 pub(crate) fn unlisted(folder: &Path, listed: &[FileRecord]) -> Vec<String> {
     let listed: BTreeSet<&str> = listed.iter().map(|record| record.file.as_str()).collect();
-    disk::names(folder).into_iter().filter(|name| !listed.contains(name.as_str())).collect()
+    disk::file_names(folder).into_iter().filter(|name| !listed.contains(name.as_str())).collect()
 }

@@ -39,7 +39,7 @@ const BUILDERS: [fn(TickView<'_>) -> Built; 11] = [
 ];
 
 /// One tick's rows, for each of [`TABLES`].
-pub struct Rows {
+pub struct TickRows {
     pub(crate) tick: u32,
     pub(crate) tables: Vec<RecordBatch>,
     pub(crate) model_tokens: u64,
@@ -47,7 +47,7 @@ pub struct Rows {
     pub digest: Digest,
 }
 
-impl Rows {
+impl TickRows {
     /// `states` and `ties` get rows if `sampled`. `before` is the digest up to the tick before.
     pub fn new(
         log: &TickLog,

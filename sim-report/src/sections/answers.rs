@@ -65,7 +65,8 @@ impl AnswersSection {
         })?;
         let columns = ["question", "purpose", "tokens", "student_error", "average_error"];
         run.scan("calls").each(columns, |[question, purpose, count, student, average]| {
-            *entry(&mut tokens, purpose.text().unwrap_or("")) += count.whole().unwrap_or(0) as u64;
+            *entry(&mut tokens, purpose.text().unwrap_or("")) +=
+                count.integer().unwrap_or(0) as u64;
             if let (Some(student), Some(average)) = (student.number(), average.number()) {
                 let question = entry(&mut questions, question.text().unwrap_or(""));
                 question.student.add(student);

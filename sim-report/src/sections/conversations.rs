@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 use sim_data::StoredRun;
-use sim_runner::{Dialogue, Error, Roster, Turn, keep_latest};
+use sim_runner::{Dialogue, DialogueTurn, Error, Roster, keep_latest_dialogues};
 
 use crate::sampling::HashSample;
 
@@ -60,7 +60,7 @@ impl ConversationsSection {
             columns,
             |[tick, id, turn, question, speaker, listener, move_name, text]| {
                 let tick = tick.id().unwrap_or(0);
-                let id = id.whole().unwrap_or(0);
+                let id = id.integer().unwrap_or(0);
                 let text = text.text();
                 let sort = match (listener.id(), text) {
                     (None, None) => return,
@@ -72,7 +72,7 @@ impl ConversationsSection {
                 voiced_turns += u64::from(sort == VOICED);
                 let name = speaker.id().map_or("Narrator", |agent| roster.name(agent));
                 let move_name = move_name.text().unwrap_or("");
-                if turn.whole() == Some(0) {
+                if turn.integer() == Some(0) {
                     totals[sort] += 1;
                     let question = || question.text().unwrap_or("").into();
                     samples[sort].offer(id, || SampledConversation {
@@ -93,7 +93,7 @@ impl ConversationsSection {
                 }
                 if let Some(text) = text {
                     if latest.last().is_some_and(|last| last.tick < tick) {
-                        keep_latest(&mut latest);
+                        keep_latest_dialogues(&mut latest);
                     }
                     let index = latest
                         .binary_search_by_key(&(id as u64), |dialogue| dialogue.conversation)
@@ -104,7 +104,7 @@ impl ConversationsSection {
                             );
                             index
                         });
-                    latest[index].turns.push(Turn {
+                    latest[index].turns.push(DialogueTurn {
                         speaker: name.into(),
                         r#move: move_name.into(),
                         text: text.into(),
@@ -112,7 +112,7 @@ impl ConversationsSection {
                 }
             },
         )?;
-        keep_latest(&mut latest);
+        keep_latest_dialogues(&mut latest);
         let conversations = totals[VOICED] + totals[UNVOICED];
         let kept = samples.map(HashSample::into_vec);
         Ok(Self { conversations, turns, voiced_turns, totals, kept, latest })

@@ -54,14 +54,14 @@ impl DecisionsSection {
             run.scan("decisions").during(ticks.clone()).among("agent", agents.iter().copied());
         own_decisions.each(["decision", "agent"], |[id, agent]| {
             if let (Some(id), Some(Ok(index))) =
-                (id.whole(), agent.id().map(|agent| agents.binary_search(&agent)))
+                (id.integer(), agent.id().map(|agent| agents.binary_search(&agent)))
             {
                 samples[index].offer(id, || id);
             }
         })?;
         let mut model_sample = HashSample::new(MAX_MODEL_DECISIONS);
         run.scan("calls").each(["decision", "logprobs"], |[id, scores]| {
-            if let Some(id) = id.whole().filter(|_| scores.list().is_some()) {
+            if let Some(id) = id.integer().filter(|_| scores.list().is_some()) {
                 model_sample.offer(id, || id);
             }
         })?;
@@ -74,12 +74,12 @@ impl DecisionsSection {
                 names.iter().cloned().zip(cells.iter().map(|&cell| rounded(cell))).collect();
             row.insert("name".into(), cells[4].id().map(|agent| roster.name(agent)).into());
             row.insert("other_name".into(), cells[2].id().map(|other| roster.name(other)).into());
-            rows.extend(cells[0].whole().map(|id| (id, row)));
+            rows.extend(cells[0].integer().map(|id| (id, row)));
         })?;
         let calls = run.scan("calls").among("decision", rows.keys().copied());
         let columns = ["decision", "call", "purpose", "prompt", "student_probs"];
         calls.each(columns, |[id, call, purpose, prompt, student]| {
-            let Some(row) = id.whole().and_then(|id| rows.get_mut(&id)) else { return };
+            let Some(row) = id.integer().and_then(|id| rows.get_mut(&id)) else { return };
             if row["call"] == call.json() {
                 row.extend([("prompt".into(), prompt.json()), ("purpose".into(), purpose.json())]);
             }
@@ -124,7 +124,7 @@ fn rebuild_prompts(
         )));
     }
     let mut history = History::before(run, ticks.start() - 1, MindUse::Skip)?;
-    history.reach(ticks.start() - 1, watcher)?;
+    history.step_to(ticks.start() - 1, watcher)?;
     let without_prompt = rows.iter().filter(|(_, row)| !row.contains_key("prompt"));
     let wanted: BTreeSet<u64> = without_prompt.map(|(&id, _)| id as u64).collect();
     watcher.started(Stage::new("rebuilding prompts", history.tick(), *ticks.end()));

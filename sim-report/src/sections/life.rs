@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use serde::Serialize;
 use serde_json::Value;
 use sim_data::{Cell, StoredRun};
-use sim_runner::{Error, Roster, open};
+use sim_runner::{Error, Roster, open_run};
 
 use super::life_story::{StoryEntry, read_stories};
 use crate::rounding::rounded;
@@ -64,7 +64,7 @@ pub(super) struct LifeLimits {
 
 /// Reads one person's life from the stored run at `path`. `agent` is an id or a name.
 pub fn read_life(path: &Path, agent: &str) -> Result<LifeSummary, Error> {
-    let run = open(path)?;
+    let run = open_run(path)?;
     let roster = Roster::read(&run)?;
     let agents = [roster.find(agent)?];
     let ticks = sampled_ticks(&run)?;

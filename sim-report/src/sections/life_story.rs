@@ -103,7 +103,7 @@ pub(super) fn read_stories(
                 *count += 1;
                 if earliest.len() < MAX_RARE_COUNT && !EngineEvent::NAMES.contains(&kind) {
                     let with = name.map(|name| format!(", with {name}")).unwrap_or_default();
-                    let verb = if decision.whole().is_some() { "Chose" } else { "Had the event" };
+                    let verb = if decision.integer().is_some() { "Chose" } else { "Had the event" };
                     let text = format!("{verb} “{}”{with}.", kind.replace('_', " "));
                     earliest.push((row, new_entry(StorySort::Event, text)));
                 }

@@ -16,11 +16,11 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 use sim_data::{StoredRun, VERSION};
-use sim_runner::{Error, Roster, Summary, Watcher};
+use sim_runner::{Error, Roster, RunSummary, Watcher};
 
 use self::decisions::DecisionsSection;
 use self::life::{LifeLimits, LifeSummary, read_lives};
-use self::network::NetworkSection;
+use self::network::NetworkPictures;
 use self::overview::OverviewSection;
 use self::people::PeopleSection;
 use crate::sampling::{HashSample, sampled_ticks};
@@ -63,7 +63,7 @@ pub(crate) struct ReportData {
     samples: usize,
     list: PeopleSection,
     pub(crate) lives: Vec<LifeSummary>,
-    network: NetworkSection,
+    network: NetworkPictures,
     decisions: DecisionsSection,
 }
 
@@ -92,7 +92,7 @@ impl ReportData {
         let limits = LifeLimits { chart_points: MAX_CHART_POINTS, story_lines };
 
         let overview = || OverviewSection::read(run, &roster);
-        let network = || NetworkSection::read(run, &ticks);
+        let network = || NetworkPictures::read(run, &ticks);
         let lives = || read_lives(run, &roster, &with_page, &ticks, limits);
         let decisions =
             || DecisionsSection::read(run, &roster, &with_page, focus.decisions_from, watcher);
@@ -117,7 +117,7 @@ impl ReportData {
 }
 
 /// Replaces the paths of the run and its models with names, since a report may be shared.
-fn remove_paths(summary: &mut Summary, run: &StoredRun) {
+fn remove_paths(summary: &mut RunSummary, run: &StoredRun) {
     let folder = run.path().canonicalize().unwrap_or_default();
     summary.out = folder.file_name().unwrap_or_default().to_string_lossy().into();
     let leg = run.manifest().last_leg();

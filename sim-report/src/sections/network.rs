@@ -25,7 +25,7 @@ const MAX_PAIRS: usize = 10_000;
 const COLOUR_COLUMNS: usize = 4;
 
 #[derive(Serialize)]
-pub(super) struct NetworkSection {
+pub(super) struct NetworkPictures {
     /// The number of directed ties of each kind, summed over the frames' ticks.
     kinds: NameMap<u64>,
     frames: Vec<NetworkFrame>,
@@ -55,13 +55,13 @@ struct NetworkFrame {
 struct TieRow {
     agent: u32,
     other: u32,
-    /// An index into [`NetworkSection::kinds`].
+    /// An index into [`NetworkPictures::kinds`].
     kind: u16,
     /// The absolute value of the tie's affection.
     strength: f32,
 }
 
-impl NetworkSection {
+impl NetworkPictures {
     pub(super) fn read(run: &StoredRun, ticks: &[u32]) -> Result<Self, Error> {
         let mut network = Self { kinds: NameMap::default(), frames: Vec::new() };
         for tick in evenly_spaced(ticks, MAX_FRAMES) {

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde::Serialize;
 use sim_data::StoredRun;
-use sim_runner::{Error, MetricSummary, Roster, Summary, open};
+use sim_runner::{Error, MetricSummary, Roster, RunSummary, open_run};
 
 use super::answers::AnswersSection;
 use super::conversations::ConversationsSection;
@@ -17,15 +17,15 @@ const MAX_SERIES_POINTS: usize = 1000;
 const MAX_TOTAL_POINTS: usize = 50_000;
 
 /// Computes the summary of the stored run at `path` from its tables.
-pub fn summarise_run(path: &Path) -> Result<Summary, Error> {
-    let run = open(path)?;
+pub fn summarise_run(path: &Path) -> Result<RunSummary, Error> {
+    let run = open_run(path)?;
     Ok(OverviewSection::read(&run, &Roster::read(&run)?)?.summary)
 }
 
 /// A run's summary, with the sections that it is computed from.
 #[derive(Serialize)]
 pub(super) struct OverviewSection {
-    pub(super) summary: Summary,
+    pub(super) summary: RunSummary,
     metrics: Vec<MetricSeries>,
     answers: AnswersSection,
     talk: ConversationsSection,
@@ -84,7 +84,7 @@ impl OverviewSection {
             first: points.first().filter(|&&(tick, _)| tick == 0).and_then(|&(_, value)| value),
             last: points.last().and_then(|&(_, value)| value),
         };
-        let summary = Summary {
+        let summary = RunSummary {
             events: events.into_iter().collect(),
             metrics: metrics.iter().map(first_and_last).collect(),
             questions: answers.summaries(),
@@ -93,7 +93,7 @@ impl OverviewSection {
             voiced_turns: talk.voiced_turns,
             dialogues: talk.latest.clone(),
             in_use: run.is_in_use(),
-            ..Summary::of(run.manifest(), run.path())
+            ..RunSummary::from_manifest(run.manifest(), run.path())
         };
         Ok(Self { summary, metrics, answers, talk })
     }

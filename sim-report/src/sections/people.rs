@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 use serde_json::Value;
 use sim_data::{Cell, StoredRun};
-use sim_runner::{Error, departures};
+use sim_runner::{Error, departure_ticks};
 
 use crate::rounding::rounded;
 
@@ -34,7 +34,7 @@ impl PeopleSection {
             _ => rounded(cell),
         };
         let agents = BTreeSet::from_iter(agents);
-        let left = departures(run, agents.iter().copied())?;
+        let left = departure_ticks(run, agents.iter().copied())?;
         let mut rows = Vec::new();
         run.scan("agents")
             .among("agent", agents)

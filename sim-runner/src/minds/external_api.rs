@@ -1,4 +1,4 @@
-//! Who answers for the agents in `mind.external`: a user's own [`Mind`], or a stored run's record.
+//! Who answers for the agents in `mind.external`: a user's own [`ExternalMind`], or a stored run's record.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, PoisonError, RwLock};
@@ -15,14 +15,14 @@ use sim_worlds::{Failure, World};
 ///
 /// Its answers are logged with the source `external`, so any populace can replay the run. No
 /// snapshot keeps its own state: a resumed run or a fork has a new one.
-pub trait Mind: Send {
+pub trait ExternalMind: Send {
     /// One entry for each question of a round, in order: a weight for each of its
-    /// [`options`](Question::options), or `None` for the rules to answer. Weights need not add up to
+    /// [`options`](ExternalQuestion::options), or `None` for the rules to answer. Weights need not add up to
     /// 1. The engine rolls the dice.
-    fn choose(&mut self, questions: &[Question]) -> Result<Vec<Option<Vec<f32>>>, Failure>;
+    fn choose(&mut self, questions: &[ExternalQuestion]) -> Result<Vec<Option<Vec<f32>>>, Failure>;
 
     /// Hears of each tick that has ended.
-    fn ended(&mut self, _ended: &Ended) -> Result<(), Failure> {
+    fn ended(&mut self, _ended: &TickEnded) -> Result<(), Failure> {
         Ok(())
     }
 }
@@ -30,7 +30,7 @@ pub trait Mind: Send {
 /// A choice that is put to one agent, with all that it can see.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
-pub struct Question {
+pub struct ExternalQuestion {
     /// Its row in `decisions`.
     pub decision: u64,
     /// When it is asked.
@@ -48,13 +48,13 @@ pub struct Question {
     /// The place of each of those among all the question's options, or among its people.
     pub legal: Vec<usize>,
     /// One, or one for each person to choose among.
-    pub situations: Vec<Situation>,
+    pub situations: Vec<ExternalSituation>,
 }
 
 /// What an agent can see, and the prompt that a model would get for it.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
-pub struct Situation {
+pub struct ExternalSituation {
     /// Whom it concerns.
     pub other: Option<u32>,
     /// The names of the cues that hold.
@@ -74,11 +74,11 @@ pub struct Situation {
 /// What a tick brought the external agents.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
-pub struct Ended {
+pub struct TickEnded {
     /// The tick that has ended.
     pub tick: u32,
     /// Their rows of `rewards`.
-    pub rewards: Vec<Reward>,
+    pub rewards: Vec<ExternalReward>,
     /// Those who died or left in it.
     pub gone: Vec<u32>,
 }
@@ -86,7 +86,7 @@ pub struct Ended {
 /// A row of `rewards`.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
-pub struct Reward {
+pub struct ExternalReward {
     /// Whose it is.
     pub agent: u32,
     /// Its name in the world.
@@ -97,13 +97,13 @@ pub struct Reward {
     pub raw: Option<f64>,
 }
 
-type Factory = Box<dyn Fn() -> Box<dyn Mind> + Send + Sync>;
+type Factory = Box<dyn Fn() -> Box<dyn ExternalMind> + Send + Sync>;
 
 /// The program's own, which makes a mind for each run.
 static FACTORY: RwLock<Option<Factory>> = RwLock::new(None);
 
 /// Sets what makes the mind of each run's external agents.
-pub fn register(factory: Factory) {
+pub fn register_external_mind(factory: Factory) {
     *FACTORY.write().unwrap_or_else(PoisonError::into_inner) = Some(factory);
 }
 
@@ -111,7 +111,7 @@ pub(crate) fn is_registered() -> bool {
     FACTORY.read().unwrap_or_else(PoisonError::into_inner).is_some()
 }
 
-pub(crate) fn registered() -> Option<Box<dyn Mind>> {
+pub(crate) fn registered() -> Option<Box<dyn ExternalMind>> {
     FACTORY.read().unwrap_or_else(PoisonError::into_inner).as_ref().map(|make| make())
 }
 
@@ -122,14 +122,14 @@ pub(crate) enum External {
 }
 
 pub(crate) struct Live {
-    mind: Box<dyn Mind>,
+    mind: Box<dyn ExternalMind>,
     world: Arc<World>,
     /// The external agents that have not died or left.
     here: Vec<AgentId>,
 }
 
 impl External {
-    pub(crate) fn live(mind: Box<dyn Mind>, world: &Arc<World>, engine: &Engine) -> Self {
+    pub(crate) fn live(mind: Box<dyn ExternalMind>, world: &Arc<World>, engine: &Engine) -> Self {
         let (society, mut here) = (engine.society().view(), world.mind.external.clone());
         here.retain(|&agent| !society.life(agent).is_gone);
         Self::Live(Live { mind, world: world.clone(), here })
@@ -142,7 +142,7 @@ impl External {
     ) -> Result<(), crate::error::Error> {
         let Self::Live(Live { mind, here, .. }) = self else { return Ok(()) };
         let theirs = log.rewards.iter().filter(|it| here.binary_search(&it.agent).is_ok());
-        let rewards = theirs.map(|it| Reward {
+        let rewards = theirs.map(|it| ExternalReward {
             agent: it.agent.0,
             name: society.catalog.rewards[it.name.index()].clone(),
             value: it.value.ok(),
@@ -151,7 +151,7 @@ impl External {
         let rewards = rewards.collect();
         let gone =
             here.extract_if(.., |agent| society.life(*agent).is_gone).map(|it| it.0).collect();
-        let heard = mind.ended(&Ended { tick: log.tick, rewards, gone });
+        let heard = mind.ended(&TickEnded { tick: log.tick, rewards, gone });
         Ok(heard.map_err(sim_core::TickError::Mind)?)
     }
 }
@@ -181,7 +181,7 @@ impl Live {
         asked: &[sim_core::Question],
     ) -> Result<Vec<Option<PerOption>>, Failure> {
         let questions = asked.iter().enumerate().map(|(at, it)| self.describe(round, at, it));
-        let questions: Vec<Question> = questions.collect();
+        let questions: Vec<ExternalQuestion> = questions.collect();
         let given = self.mind.choose(&questions)?;
         if given.len() != questions.len() {
             let (given, asked) = (given.len(), questions.len());
@@ -196,7 +196,12 @@ impl Live {
             .collect()
     }
 
-    fn describe(&self, round: &Round<'_>, at: usize, question: &sim_core::Question) -> Question {
+    fn describe(
+        &self,
+        round: &Round<'_>,
+        at: usize,
+        question: &sim_core::Question,
+    ) -> ExternalQuestion {
         let (catalog, seat) = (&*self.world.catalog, question.seat);
         let (kind, form) = (catalog.question(round.kind), (catalog, self.world.mind.is_chat()));
         let worded = sim_agents::score_requests(form, round.people, round.kind, question);
@@ -207,7 +212,7 @@ impl Live {
             let kinds = it.memories.iter().map(|memory| &catalog.memories[memory.kind.index()]);
             let (other, memories) =
                 (it.other.map(|it| it.0), kinds.map(|it| it.name.clone()).collect());
-            Situation { other, cues, memories, system, user, begun, texts }
+            ExternalSituation { other, cues, memories, system, user, begun, texts }
         });
         let places = 0..question.alternatives();
         let legal: Vec<_> = places.map(|at| question.legal.iter().nth(at).unwrap_or(at)).collect();
@@ -215,7 +220,7 @@ impl Live {
             Some(person) if kind.among_people => round.people.persona(person).name.clone(),
             _ => kind.options[at].name.clone(),
         };
-        Question {
+        ExternalQuestion {
             decision: round.decision(at).0,
             tick: round.tick,
             agent: question.agent.0,
@@ -229,12 +234,12 @@ impl Live {
     }
 }
 
-fn shares(asked: &Question, weights: &[f32]) -> Result<PerOption, Failure> {
+fn shares(asked: &ExternalQuestion, weights: &[f32]) -> Result<PerOption, Failure> {
     let (total, count) = (weights.iter().sum::<f32>(), asked.options.len());
     if weights.len() == count && weights.iter().all(|&it| it >= 0.0) && total.is_normal() {
         return Ok(weights.iter().map(|weight| weight / total).collect());
     }
-    let Question { question, agent, tick, .. } = asked;
+    let ExternalQuestion { question, agent, tick, .. } = asked;
     Err(format!(
         "the external mind's answer to `{question}`, for agent {agent} at tick {tick}, is \
          {weights:?}; it needs {count} weights, none negative and not all zero"

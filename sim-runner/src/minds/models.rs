@@ -8,7 +8,7 @@ use sim_llm::{EarlierModel, LanguageModel, ModelInfo, Steer};
 use sim_worlds::{MindSettings, World};
 
 use crate::error::Error;
-use crate::threads::cores;
+use crate::threads::core_count;
 use crate::watcher::Watcher;
 
 /// The model of the world's own mind, and then each group's. Where there is none, the rules answer.
@@ -31,7 +31,7 @@ pub fn earlier_models(reference: &str, recorded: &[ModelRecord]) -> Vec<EarlierM
     local.filter(|record| has_moved || record.reference == reference).map(earlier).collect()
 }
 
-pub fn steering(world: &World) -> Vec<Steer> {
+pub fn world_steering(world: &World) -> Vec<Steer> {
     let cues: Vec<_> = (0..world.catalog.cues.len()).map(Into::into).collect();
     sim_agents::steering(&world.catalog, &cues)
 }
@@ -44,7 +44,7 @@ pub fn warn_of_foreign_vectors(world: &World, model: &ModelInfo, watcher: &dyn W
             && it.check_for(model).is_ok()
             && it.found_in().is_some_and(|hash| hash != model.sha256)
     };
-    for steer in steering(world).iter().filter(is_foreign) {
+    for steer in world_steering(world).iter().filter(is_foreign) {
         // A note is given once, however many of an experiment's runs load the model.
         watcher.note(&format!(
             "warning: the vector of `{}` was found in another model, and may mean nothing to {}; \
@@ -54,13 +54,13 @@ pub fn warn_of_foreign_vectors(world: &World, model: &ModelInfo, watcher: &dyn W
     }
 }
 
-pub fn record(model: &dyn LanguageModel) -> ModelRecord {
+pub fn model_record(model: &dyn LanguageModel) -> ModelRecord {
     let ModelInfo { reference, sha256, parameters, weights, served, .. } = model.info().clone();
     ModelRecord { reference, sha256, parameters, weights, served }
 }
 
 /// A run may come from anyone, so the servers that it names do not get the user's key.
-pub fn check_trust(mind: &MindSettings) -> Result<(), Error> {
+pub fn check_server_trust(mind: &MindSettings) -> Result<(), Error> {
     if !mind.is_named && sim_llm::sends_key_away(&mind.model) {
         return Err(Error::Usage(format!(
             "POPULACE_API_KEY goes only to servers that a flag names; if you trust them, add --model '{}'",
@@ -77,5 +77,5 @@ pub fn load_model(
     pool: &ThreadPool,
     watcher: Arc<dyn Watcher>,
 ) -> Result<Box<dyn LanguageModel>, Error> {
-    Ok(sim_llm::load(reference, earlier, pool.current_num_threads().min(cores()), watcher)?)
+    Ok(sim_llm::load(reference, earlier, pool.current_num_threads().min(core_count()), watcher)?)
 }

@@ -31,7 +31,7 @@ pub(crate) fn most_tokens(world: &World, leg: &Leg, tick: u32) -> Option<u64> {
 pub fn run_pilot(world: &World, seed: u64) -> Result<PilotRun, Error> {
     let run = |world: &World| {
         let engine = world.with_agents(PilotRun::AGENTS).start(seed);
-        engine.and_then(|engine| PilotRun::run(engine, seed, world.ticks)).map_err(in_pilot_run)
+        engine.and_then(|engine| PilotRun::run(engine, seed, world.ticks)).map_err(pilot_run_error)
     };
     let (plain, catalog) = (run(&world.left_alone())?, &world.catalog);
     let mut choices = catalog.questions.iter().enumerate().filter(|(_, kind)| kind.is_choice());
@@ -41,7 +41,7 @@ pub fn run_pilot(world: &World, seed: u64) -> Result<PilotRun, Error> {
     }
 }
 
-pub fn in_pilot_run(error: TickError) -> Error {
+pub fn pilot_run_error(error: TickError) -> Error {
     match error.into() {
         Error::Rule(message) => Error::Rule(format!("{message} of the world's rehearsal")),
         other => other,

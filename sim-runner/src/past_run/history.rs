@@ -10,10 +10,10 @@ use std::sync::Arc;
 use sim_agents::{FollowedMind, PromptRecorder, RecordedAnswers, RecordedPrompts};
 use sim_core::{Call, MindId, Source, TickLog};
 use sim_data::stored::progress::RunSection;
-use sim_data::{Comparison, Difference, FileRecord, Leg, RecordedTicks, Rows, StoredRun};
+use sim_data::{Comparison, Difference, FileRecord, Leg, RecordedTicks, StoredRun, TickRows};
 use sim_worlds::{PromptForm, World};
 
-use super::open::{students, text};
+use super::open::{leg_students, leg_world};
 use crate::error::Error;
 use crate::minds::external_api::External;
 use crate::simulation::Simulation;
@@ -67,7 +67,7 @@ impl<'a> History<'a> {
         latest: Option<&'a Arc<World>>,
         mind_use: MindUse,
         snapshots: &mut Vec<FileRecord>,
-    ) -> Result<(Self, Option<Rows>), Error> {
+    ) -> Result<(Self, Option<TickRows>), Error> {
         while let Some(snapshot) = snapshots.last() {
             match Self::from_snapshot(run, latest, mind_use, snapshot) {
                 Err(Error::Data(error)) => {
@@ -91,7 +91,7 @@ impl<'a> History<'a> {
         run: &'a StoredRun,
         latest: Option<&'a Arc<World>>,
         mind_use: MindUse,
-    ) -> Result<(Self, Rows), Error> {
+    ) -> Result<(Self, TickRows), Error> {
         let leg = &run.manifest().legs[0];
         let world = load(run, latest, leg)?;
         let mut simulation = Simulation::new(world.clone(), run.manifest().seed)?;
@@ -144,16 +144,16 @@ impl<'a> History<'a> {
     }
 
     /// Steps to the end of `tick`.
-    pub fn reach(&mut self, tick: u32, watcher: &dyn Watcher) -> Result<(), Error> {
-        self.reach_with(tick, watcher, |_| Ok(()))
+    pub fn step_to(&mut self, tick: u32, watcher: &dyn Watcher) -> Result<(), Error> {
+        self.step_to_with(tick, watcher, |_| Ok(()))
     }
 
     /// Steps to the end of `tick`, and hands each tick's rows to `take`.
-    pub(crate) fn reach_with(
+    pub(crate) fn step_to_with(
         &mut self,
         tick: u32,
         watcher: &dyn Watcher,
-        mut take: impl FnMut(Rows) -> Result<(), Error>,
+        mut take: impl FnMut(TickRows) -> Result<(), Error>,
     ) -> Result<(), Error> {
         watcher.started(Stage::new("catching up", self.tick(), tick));
         while self.tick() < tick {
@@ -171,7 +171,7 @@ impl<'a> History<'a> {
         }
     }
 
-    pub(crate) fn step(&mut self) -> Result<Rows, Error> {
+    pub(crate) fn step(&mut self) -> Result<TickRows, Error> {
         match self.mind_use {
             MindUse::Verify => self.step_with_minds(),
             _ => self.step_from_tables(&|_, _| false, None).map(|(rows, _)| rows),
@@ -192,7 +192,7 @@ impl<'a> History<'a> {
         &mut self,
         wants: PromptFilter<'_>,
         form: Option<PromptForm>,
-    ) -> Result<(Rows, RepeatedTick), Error> {
+    ) -> Result<(TickRows, RepeatedTick), Error> {
         let calls = self.prepare_next_tick()?;
         let tick = self.tick() + 1;
         let answers =
@@ -229,7 +229,7 @@ impl<'a> History<'a> {
         Ok((rows, RepeatedTick { log, prompts, answers }))
     }
 
-    fn step_with_minds(&mut self) -> Result<Rows, Error> {
+    fn step_with_minds(&mut self) -> Result<TickRows, Error> {
         self.prepare_next_tick()?;
         if !self.simulation.world.mind.external.is_empty() {
             let answers = self.record.answers(self.tick() + 1)?.into_iter();
@@ -282,11 +282,12 @@ impl<'a> History<'a> {
     }
 
     fn begin_leg(&mut self, world: Arc<World>, leg: &Leg) -> Result<(), Error> {
-        let given = if self.mind_use == MindUse::Skip { None } else { students(self.run, leg)? };
+        let given =
+            if self.mind_use == MindUse::Skip { None } else { leg_students(self.run, leg)? };
         self.simulation.begin_leg(world, leg, given.as_ref()).map(drop)
     }
 
-    fn check(&mut self, rows: &Rows) -> Result<(), Error> {
+    fn check(&mut self, rows: &TickRows) -> Result<(), Error> {
         let Some(comparison) = &mut self.comparison else { return Ok(()) };
         match comparison.check(rows, self.simulation.engine.society())? {
             Some(Difference { tick, problem }) => Err(self.diverged(tick, &problem)),
@@ -328,7 +329,7 @@ fn load(run: &StoredRun, latest: Option<&Arc<World>>, leg: &Leg) -> Result<Arc<W
     if let Some(world) = latest.filter(|_| std::ptr::eq(leg, run.manifest().last_leg())) {
         return Ok(world.clone());
     }
-    let world = World::load(&text(run, leg)?)?;
+    let world = World::load(&leg_world(run, leg)?)?;
     world.check_mechanisms()?;
     Ok(Arc::new(world))
 }

@@ -10,14 +10,14 @@ use crate::error::Error;
 use crate::minds::stored::read_students;
 
 /// As at its last checkpoint, if it is still going.
-pub fn open(path: &Path) -> Result<StoredRun, Error> {
-    let run = glimpse(path)?;
+pub fn open_run(path: &Path) -> Result<StoredRun, Error> {
+    let run = open_unverified(path)?;
     run.damage().into_iter().next().map_or(Ok(run), |damage| Err(damage.into()))
 }
 
 /// The same, with none of its files checked.
-pub(crate) fn glimpse(path: &Path) -> Result<StoredRun, Error> {
-    let run = StoredRun::glimpse(path)?;
+pub(crate) fn open_unverified(path: &Path) -> Result<StoredRun, Error> {
+    let run = StoredRun::open_unlocked(path)?;
     if !run.manifest().has_begun() {
         return Err(Error::Usage(format!("{} has no rows yet", path.display())));
     }
@@ -34,11 +34,11 @@ pub fn check_tick(run: &StoredRun, tick: u32) -> Result<(), Error> {
 }
 
 /// A leg's world, as it ran.
-pub fn text(run: &StoredRun, leg: &Leg) -> Result<WorldText, Error> {
+pub fn leg_world(run: &StoredRun, leg: &Leg) -> Result<WorldText, Error> {
     Ok(WorldText::read_kept(&run.input(&leg.world), run.path())?)
 }
 
 /// Reads the students that a leg was given to start with.
-pub(crate) fn students(run: &StoredRun, leg: &Leg) -> Result<Option<Students>, Error> {
+pub(crate) fn leg_students(run: &StoredRun, leg: &Leg) -> Result<Option<Students>, Error> {
     leg.students.as_ref().map(|record| read_students(&run.input(record))).transpose()
 }

@@ -26,12 +26,12 @@ impl Roster {
     }
 
     pub fn find(&self, wanted: &str) -> Result<u32, Error> {
-        find(&self.0.iter().map(String::as_str).collect::<Vec<_>>(), wanted)
+        find_agent(&self.0.iter().map(String::as_str).collect::<Vec<_>>(), wanted)
     }
 }
 
 /// `wanted` is an id, a whole name, or a word of one, in any letter case.
-pub fn find(names: &[&str], wanted: &str) -> Result<u32, Error> {
+pub fn find_agent(names: &[&str], wanted: &str) -> Result<u32, Error> {
     let (everyone, lower) = (0..names.len() as u32, wanted.trim().to_lowercase());
     let called = |is_it: &dyn Fn(&str) -> bool| -> Vec<u32> {
         everyone.clone().filter(|&agent| is_it(&names[agent as usize].to_lowercase())).collect()
@@ -63,15 +63,15 @@ pub fn find(names: &[&str], wanted: &str) -> Result<u32, Error> {
 }
 
 /// The ticks at whose end an agent was there.
-pub fn stay(run: &StoredRun, agent: u32) -> Result<RangeInclusive<u32>, Error> {
+pub fn ticks_present(run: &StoredRun, agent: u32) -> Result<RangeInclusive<u32>, Error> {
     let (mut first, arrival) = (0, run.scan("agents").among("agent", [agent]));
     arrival.each(["arrived"], |[tick]| first = tick.id().unwrap_or(first))?;
-    let left = departures(run, [agent])?.remove(&agent);
+    let left = departure_ticks(run, [agent])?.remove(&agent);
     Ok(first..=left.map_or(run.manifest().tick, |tick| tick.saturating_sub(1)).max(first))
 }
 
 /// For those of `agents` who died or moved away, the tick.
-pub fn departures(
+pub fn departure_ticks(
     run: &StoredRun,
     agents: impl IntoIterator<Item = u32>,
 ) -> Result<BTreeMap<u32, u32>, Error> {

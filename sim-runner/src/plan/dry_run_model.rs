@@ -15,7 +15,7 @@ const KEPT: (usize, usize) = (16, 8);
 const LINE_OVERRUN: usize = 4;
 
 #[derive(Clone)]
-pub(crate) struct Understudy {
+pub(crate) struct DryRunModel {
     info: ModelInfo,
     notes: Arc<Mutex<Notes>>,
 }
@@ -68,7 +68,7 @@ impl<R: Clone> Work<R> {
     }
 }
 
-impl Understudy {
+impl DryRunModel {
     pub(crate) fn new(model: Box<dyn LanguageModel>) -> Self {
         let info = model.info().clone();
         let notes = Notes { model, busy: Duration::ZERO, choices: Work::NONE, lines: Work::NONE };
@@ -120,7 +120,7 @@ fn noise(of: impl Hash) -> f32 {
     hasher.finish() as f32 / u64::MAX as f32
 }
 
-impl LanguageModel for Understudy {
+impl LanguageModel for DryRunModel {
     fn info(&self) -> &ModelInfo {
         &self.info
     }

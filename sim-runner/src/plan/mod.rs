@@ -13,12 +13,12 @@ use sim_core::Source;
 use sim_data::FileRecord;
 use sim_llm::LanguageModel;
 
-use self::dry_run_model::Understudy;
-use self::trial::{Sample, Trial, resident};
+use self::dry_run_model::DryRunModel;
+use self::trial::{RunSize, Trial, resident};
 use crate::error::Error;
 use crate::minds::models::Models;
 use crate::run;
-use crate::run_spec::Job;
+use crate::run_spec::RunSpec;
 use crate::summary::run_summary::QuestionSummary;
 use crate::watcher::{Stage, Watcher};
 
@@ -47,10 +47,10 @@ pub struct Forecast {
     pub memory_bytes: Option<u64>,
     pub disk_bytes: u64,
     /// What it is scaled up from.
-    pub trial: Sample,
+    pub trial: RunSize,
 }
 
-impl Job {
+impl RunSpec {
     /// It takes about half a minute, and leaves nothing behind.
     pub fn plan(&self, watcher: Arc<dyn Watcher>) -> Result<Forecast, Error> {
         self.plan_with(self.needed_models(watcher.clone())?, None, watcher.as_ref())
@@ -63,8 +63,8 @@ impl Job {
         size: Option<f64>,
         watcher: &dyn Watcher,
     ) -> Result<Forecast, Error> {
-        let understudies: Vec<_> = models.into_iter().map(|it| it.map(Understudy::new)).collect();
-        let whole = Sample { agents: self.world.agents(), ticks: self.ticks };
+        let understudies: Vec<_> = models.into_iter().map(|it| it.map(DryRunModel::new)).collect();
+        let whole = RunSize { agents: self.world.agents(), ticks: self.ticks };
         let try_size = |size| Trial::run(self, whole.shrunk_to(size), &understudies, watcher);
         let (first, mut later) = (try_size(FIRST_TRIAL)?, size.map(try_size).transpose()?);
         let is_fixed = size.is_some();
@@ -74,7 +74,8 @@ impl Job {
             let seconds = later.insert(try_size(size)?).seconds;
             room = TRIAL_SECONDS / (seconds - first.seconds).max(1e-3);
         }
-        let scaling = Scaling { job: self, first: &first, trial: later.as_ref().unwrap_or(&first) };
+        let scaling =
+            Scaling { spec: self, first: &first, trial: later.as_ref().unwrap_or(&first) };
 
         watcher.started(Stage::new("timing the model", 0, 0));
         let before = resident();
@@ -84,37 +85,37 @@ impl Job {
             (tokens, seconds) = (tokens + its.0, seconds + its.1);
         }
         let speed = (tokens > 0.0).then(|| tokens / seconds);
-        let caches: usize = understudies.iter().flatten().map(Understudy::spare_cache_bytes).sum();
+        let caches: usize = understudies.iter().flatten().map(DryRunModel::spare_cache_bytes).sum();
         Ok(scaling.forecast(speed, resident().saturating_sub(before) + caches))
     }
 }
 
 /// From a trial to the job's run. The trial's second half is taken to go on to the end.
 struct Scaling<'a> {
-    job: &'a Job,
+    spec: &'a RunSpec,
     first: &'a Trial,
     trial: &'a Trial,
 }
 
 impl Scaling<'_> {
     fn forecast(&self, tokens_a_second: Option<f64>, model_memory: usize) -> Forecast {
-        let Self { job, first, trial } = *self;
+        let Self { spec, first, trial } = *self;
         let tokens = self.tokens();
         let model_seconds = tokens_a_second.map_or(0.0, |speed| tokens / speed);
         let unchecked = self.engine_seconds() + model_seconds;
-        let checkpoints = match job.checkpoint_every {
-            Some(every) => job.ticks.saturating_sub(1) / every,
-            None => run::checkpoints_in(unchecked).min(job.ticks.saturating_sub(1)),
+        let checkpoints = match spec.checkpoint_every {
+            Some(every) => spec.ticks.saturating_sub(1) / every,
+            None => run::checkpoints_in(unchecked).min(spec.ticks.saturating_sub(1)),
         };
         let memory = self.by_agents(first.peak_memory as f64, trial.peak_memory as f64);
         let asked = |question: &QuestionSummary| {
             (question.name.clone(), self.by_agent_ticks(question.decisions).round() as u64)
         };
         Forecast {
-            world: job.world.name.clone(),
-            agents: job.world.agents(),
-            ticks: job.ticks,
-            mind: job.world.mind.kind.name(),
+            world: spec.world.name.clone(),
+            agents: spec.world.agents(),
+            ticks: spec.ticks,
+            mind: spec.world.mind.kind.name(),
             model: trial.manifest.last_leg().models().next().map(|it| it.reference.clone()),
             questions: trial.summary.questions.iter().map(asked).collect(),
             model_tokens: tokens as u64,
@@ -128,7 +129,7 @@ impl Scaling<'_> {
     }
 
     fn crowd(&self) -> f64 {
-        self.job.world.agents() as f64 / self.trial.sample.agents as f64
+        self.spec.world.agents() as f64 / self.trial.sample.agents as f64
     }
 
     /// What is `measured` in the trial, of which `fixed` does not grow with the population.
@@ -137,7 +138,7 @@ impl Scaling<'_> {
     }
 
     fn by_agent_ticks(&self, count: u64) -> f64 {
-        let ticks = f64::from(self.job.ticks) / f64::from(self.trial.sample.ticks.max(1));
+        let ticks = f64::from(self.spec.ticks) / f64::from(self.trial.sample.ticks.max(1));
         count as f64 * self.crowd() * ticks
     }
 
@@ -153,7 +154,7 @@ impl Scaling<'_> {
             true => 1.0,
             false => summary.model_tokens as f64 / trial_budget.max(1) as f64,
         };
-        in_proportion.min(used * self.job.world.mind.budget as f64)
+        in_proportion.min(used * self.spec.world.mind.budget as f64)
     }
 
     /// Of one tick in the trial's second half.
@@ -173,7 +174,7 @@ impl Scaling<'_> {
     }
 
     fn engine_seconds(&self) -> f64 {
-        let more_ticks = f64::from(self.job.ticks - self.trial.sample.ticks);
+        let more_ticks = f64::from(self.spec.ticks - self.trial.sample.ticks);
         self.by_agents(self.first.engine_seconds(), self.trial.engine_seconds() - self.pause())
             + more_ticks * self.pace() * self.crowd()
     }
@@ -183,16 +184,16 @@ impl Scaling<'_> {
     }
 
     fn table_bytes(&self, tokens: f64) -> f64 {
-        let Self { job, trial, .. } = *self;
+        let Self { spec, trial, .. } = *self;
         let bytes = |parts: &[FileRecord]| parts.iter().map(|part| part.bytes as f64).sum::<f64>();
         let of_table = |(name, table): (&String, &sim_data::TableRecord)| {
             let late = table.parts.partition_point(|part| part.tick <= trial.middle);
             let (early, late) = (bytes(&table.parts[..late]), bytes(&table.parts[late..]));
             let every =
-                if ["states", "ties"].contains(&&**name) { job.world.sample_every } else { 1 };
+                if ["states", "ties"].contains(&&**name) { spec.world.sample_every } else { 1 };
             let late_ticks = |end: u32| f64::from(end.div_ceil(every) - trial.middle / every);
             let all =
-                early + late * late_ticks(job.ticks) / late_ticks(trial.sample.ticks).max(1.0);
+                early + late * late_ticks(spec.ticks) / late_ticks(trial.sample.ticks).max(1.0);
             match name.as_str() {
                 _ if table.rows == 0 => early,
                 "calls" => (early + late) * tokens / trial.summary.model_tokens.max(1) as f64,

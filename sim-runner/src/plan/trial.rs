@@ -6,13 +6,13 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use serde::Serialize;
-use sim_data::{Manifest, Status, StoredRun};
+use sim_data::{Manifest, RunStatus, StoredRun};
 use sim_llm::Progress;
 
-use super::dry_run_model::Understudy;
+use super::dry_run_model::DryRunModel;
 use crate::error::Error;
-use crate::run_spec::Job;
-use crate::summary::run_summary::Summary;
+use crate::run_spec::RunSpec;
+use crate::summary::run_summary::RunSummary;
 use crate::watcher::{Stage, Watcher};
 
 /// Ticks enough for ties and memories to settle.
@@ -23,12 +23,12 @@ const MEMORY_READ_EVERY: Duration = Duration::from_millis(40);
 
 /// The size of a run.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-pub struct Sample {
+pub struct RunSize {
     pub agents: usize,
     pub ticks: u32,
 }
 
-impl Sample {
+impl RunSize {
     /// To about `size` agents times ticks. A large one keeps agents, once it has ticks enough.
     pub(crate) fn shrunk_to(self, size: f64) -> Self {
         let ticks = (size / self.agents as f64).max(size.sqrt().min(SETTLED)) as u32;
@@ -42,12 +42,12 @@ impl Sample {
 }
 
 pub(crate) struct Trial {
-    pub(crate) sample: Sample,
+    pub(crate) sample: RunSize,
     /// The tick of a checkpoint near the middle.
     pub(crate) middle: u32,
     /// Whether it has checkpoints as often as the job does, rather than only that one.
     pub(crate) has_all_checkpoints: bool,
-    pub(crate) summary: Summary,
+    pub(crate) summary: RunSummary,
     pub(crate) seconds: f64,
     /// Its parts' sizes leave out their footers, which do not grow with the rows.
     pub(crate) manifest: Manifest,
@@ -62,34 +62,38 @@ pub(crate) struct Trial {
 
 impl Trial {
     pub(crate) fn run(
-        job: &Job,
-        sample: Sample,
-        understudies: &[Option<Understudy>],
+        spec: &RunSpec,
+        sample: RunSize,
+        understudies: &[Option<DryRunModel>],
         watcher: &dyn Watcher,
     ) -> Result<Self, Error> {
-        let whole = Sample { agents: job.world.agents(), ticks: job.ticks };
-        let mut world = job.world.with_agents(sample.agents);
+        let whole = RunSize { agents: spec.world.agents(), ticks: spec.ticks };
+        let mut world = spec.world.with_agents(sample.agents);
         let share = (world.mind.budget as f64 * sample.size() / whole.size()) as u64;
         world.mind.budget = world.mind.budget.min(share.max(WHOLE_BUDGET));
         let middle = sample.ticks.div_ceil(2).min(sample.ticks.saturating_sub(1));
-        let own = job.checkpoint_every.filter(|every| every.get() <= middle / 2);
+        let own = spec.checkpoint_every.filter(|every| every.get() <= middle / 2);
         let middle = own.map_or(middle, |every| middle - middle % every);
         let checkpoint_every = own.or(NonZeroU32::new(middle));
-        let job =
-            Job { world: Arc::new(world), ticks: sample.ticks, checkpoint_every, ..job.clone() };
+        let spec = RunSpec {
+            world: Arc::new(world),
+            ticks: sample.ticks,
+            checkpoint_every,
+            ..spec.clone()
+        };
 
         let folder = tempfile::Builder::new().prefix("populace-plan-").tempdir();
         let folder = folder
             .map_err(|source| sim_data::Error::Write { path: std::env::temp_dir(), source })?;
-        understudies.iter().flatten().for_each(Understudy::reset);
+        understudies.iter().flatten().for_each(DryRunModel::reset);
         let stopwatch =
             Stopwatch { began: Instant::now(), understudies, watcher, clock: Mutex::default() };
         let models = understudies.iter().map(|it| Some(Box::new(it.clone()?) as _)).collect();
         let (summary, peak_memory) =
-            with_peak_memory(|| job.run_with(folder.path(), models, &stopwatch));
+            with_peak_memory(|| spec.run_with(folder.path(), models, &stopwatch));
         stopwatch.note();
         let summary = summary?;
-        if summary.status == Status::Interrupted {
+        if summary.status == RunStatus::Interrupted {
             return Err(Error::Interrupted);
         }
         let run = StoredRun::open(folder.path())?;
@@ -125,14 +129,14 @@ impl Trial {
 
 struct Stopwatch<'a> {
     began: Instant,
-    understudies: &'a [Option<Understudy>],
+    understudies: &'a [Option<DryRunModel>],
     watcher: &'a dyn Watcher,
     clock: Mutex<Vec<f64>>,
 }
 
 impl Stopwatch<'_> {
     fn note(&self) {
-        let busy = self.understudies.iter().flatten().map(Understudy::busy).sum();
+        let busy = self.understudies.iter().flatten().map(DryRunModel::busy).sum();
         let seconds = self.began.elapsed().saturating_sub(busy).as_secs_f64();
         self.clock.lock().unwrap_or_else(PoisonError::into_inner).push(seconds);
     }

@@ -6,14 +6,15 @@ use sim_data::{Leg, ModelRecord};
 use sim_llm::{EarlierModel, LanguageModel, Steer};
 use sim_worlds::{MindKind, MindSettings};
 
-use super::Job;
+use super::RunSpec;
 use crate::error::Error;
 use crate::minds::models::{
-    Models, check_trust, earlier_models, load_model, record, steering, warn_of_foreign_vectors,
+    Models, check_server_trust, earlier_models, load_model, model_record, warn_of_foreign_vectors,
+    world_steering,
 };
 use crate::watcher::Watcher;
 
-impl Job {
+impl RunSpec {
     /// Each mind's model, if any tick will need one.
     pub fn needed_models(&self, watcher: Arc<dyn Watcher>) -> Result<Models, Error> {
         let load = |mind: &MindSettings| {
@@ -25,7 +26,7 @@ impl Job {
         let models: Models = self.world.minds().map(load).collect::<Result<_, _>>()?;
         // With groups, it is not known until it is asked whether a model has anyone steered.
         if let [Some(model)] = &models[..] {
-            steering(&self.world).iter().try_for_each(|it| it.check_for(model.info()))?;
+            world_steering(&self.world).iter().try_for_each(|it| it.check_for(model.info()))?;
         }
         for model in models.iter().flatten() {
             warn_of_foreign_vectors(&self.world, model.info(), &*watcher);
@@ -34,8 +35,8 @@ impl Job {
     }
 
     /// A leg with these models, which has yet to be given its ticks and files.
-    pub fn leg(&self, models: &Models) -> Leg {
-        let record = |at: usize| Some(record(models.get(at)?.as_deref()?));
+    pub fn new_leg(&self, models: &Models) -> Leg {
+        let record = |at: usize| Some(model_record(models.get(at)?.as_deref()?));
         let groups = self.world.catalog.groups.iter().zip(1..);
         let group_models =
             groups.filter_map(|(group, at)| Some((group.clone(), record(at)?))).collect();
@@ -48,7 +49,7 @@ impl Job {
         models: &Models,
         old: &Leg,
     ) -> Option<(&MindSettings, Option<&String>)> {
-        let new = self.leg(models);
+        let new = self.new_leg(models);
         let mut minds = self
             .world
             .minds()
@@ -74,10 +75,11 @@ impl Job {
         recorded: &[ModelRecord],
         watcher: Arc<dyn Watcher>,
     ) -> Result<Box<dyn LanguageModel>, Error> {
-        check_trust(mind)?;
+        check_server_trust(mind)?;
         let teachers = self.students.iter().flat_map(|saved| saved.teachers().to_vec());
-        let hashes = teachers
-            .chain(steering(&self.world).iter().filter_map(Steer::found_in).collect::<Vec<_>>());
+        let hashes = teachers.chain(
+            world_steering(&self.world).iter().filter_map(Steer::found_in).collect::<Vec<_>>(),
+        );
         let mut earlier = earlier_models(&mind.model, recorded);
         earlier.extend(hashes.map(|sha256| EarlierModel { sha256, weights: None }));
         load_model(&mind.model, &earlier, &self.pool, watcher)

@@ -13,13 +13,13 @@ use sim_llm::Steer;
 use sim_worlds::{MindKind, PackedWorld, Relevance, World, WorldText};
 
 use crate::error::Error;
-use crate::minds::models::{recorded_models, steering};
+use crate::minds::models::{recorded_models, world_steering};
 use crate::minds::stored::read_students;
 use crate::simulation::check_fit;
-use crate::threads::pool;
+use crate::threads::thread_pool;
 
 #[derive(Clone)]
-pub struct Job {
+pub struct RunSpec {
     pub source: WorldText,
     pub world: Arc<World>,
     pub seed: u64,
@@ -32,13 +32,13 @@ pub struct Job {
     pub pool: Arc<ThreadPool>,
 }
 
-impl Job {
+impl RunSpec {
     /// With no `threads`, there is one for each core.
     ///
     /// An embedding model that the world names is run now, and its work is written into the world, so
     /// the run needs it no more.
     pub fn new(source: WorldText, seed: u64, threads: Option<usize>) -> Result<Self, Error> {
-        Self::in_pool(source, seed, Arc::new(pool(threads)?))
+        Self::in_pool(source, seed, Arc::new(thread_pool(threads)?))
     }
 
     pub fn in_pool(mut source: WorldText, seed: u64, pool: Arc<ThreadPool>) -> Result<Self, Error> {
@@ -52,7 +52,7 @@ impl Job {
         }
         world.check_mechanisms()?;
         world.minds().try_for_each(|mind| sim_llm::check_reference(&mind.model))?;
-        steering(&world).iter().try_for_each(Steer::check)?;
+        world_steering(&world).iter().try_for_each(Steer::check)?;
         let world = Arc::new(world);
         let (ticks, checkpoint_every, students) = (world.ticks, None, None);
         Ok(Self {
@@ -90,7 +90,7 @@ impl Job {
     }
 
     /// The world as a run keeps it.
-    pub fn packed(&self) -> Result<PackedWorld, Error> {
+    pub fn packed_world(&self) -> Result<PackedWorld, Error> {
         Ok(self.world.pack(&self.source, sim_data::INPUTS)?)
     }
 
@@ -99,7 +99,7 @@ impl Job {
     pub(crate) fn inherit_from(&mut self, run: &StoredRun, leg: &Leg) -> Result<(), Error> {
         self.recorded_models = recorded_models(run.manifest(), leg.after);
         if leg.budget_until == 0 && self.world.mind.kind != MindKind::Rules {
-            self.students = crate::past_run::open::students(run, leg)?;
+            self.students = crate::past_run::open::leg_students(run, leg)?;
         }
         Ok(())
     }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use sim_agents::{MindRouter, ModelMind, PilotRun, Students};
 use sim_core::{CallId, Engine, Mind, TickError, TickLog};
-use sim_data::{Digest, Leg, Rows};
+use sim_data::{Digest, Leg, TickRows};
 use sim_worlds::{MindKind, World};
 
 use crate::error::Error;
@@ -141,12 +141,12 @@ impl Simulation {
     }
 
     /// The rows of tick 0.
-    pub fn open(&mut self) -> Result<Rows, Error> {
+    pub fn open(&mut self) -> Result<TickRows, Error> {
         Ok(self.advance(|engine, mind| engine.open(mind))?.0)
     }
 
     /// Runs the next tick. After an error, only the tally and the students are of any use.
-    pub(crate) fn step(&mut self) -> Result<Rows, Error> {
+    pub(crate) fn step(&mut self) -> Result<TickRows, Error> {
         Ok(self.advance(|engine, mind| engine.step(mind))?.0)
     }
 
@@ -159,7 +159,7 @@ impl Simulation {
     pub(crate) fn advance(
         &mut self,
         run: impl FnOnce(&mut Engine, &mut dyn Mind) -> Result<TickLog, TickError>,
-    ) -> Result<(Rows, TickLog), Error> {
+    ) -> Result<(TickRows, TickLog), Error> {
         let (settings, first_call) = (&self.world.mind, CallId(self.tally.calls));
         self.minds.iter_mut().flatten().for_each(|mind| mind.number_calls_from(first_call));
         let minds = self.minds.iter_mut().map(|it| Some(it.as_mut()? as &mut dyn Mind)).collect();
@@ -175,7 +175,7 @@ impl Simulation {
         let (world, society) = (&self.world, self.engine.society());
         let sampled = log.wants_sample || log.tick.is_multiple_of(world.sample_every);
         let (rows, ()) = rayon::join(
-            || Rows::new(&log, society, sampled, self.digest),
+            || TickRows::new(&log, society, sampled, self.digest),
             || self.tally.add(&log, world, society),
         );
         Ok((rows.inspect(|rows| self.digest = rows.digest)?, log))
@@ -184,14 +184,14 @@ impl Simulation {
 
 /// Fails unless the people of `old` can live on in `new`.
 pub(crate) fn check_fit(new: &World, old: &World) -> Result<(), Error> {
-    incompatibility(new, old).map_or(Ok(()), |what| {
+    world_incompatibility(new, old).map_or(Ok(()), |what| {
         Err(Error::Usage(format!(
             "a run cannot go on in a world that changes its {what}; start a new run"
         )))
     })
 }
 
-pub fn incompatibility(new: &World, old: &World) -> Option<&'static str> {
+pub fn world_incompatibility(new: &World, old: &World) -> Option<&'static str> {
     let resized = (new.agents() != old.agents()).then_some("number of agents");
     resized.or(new.catalog.incompatibility(&old.catalog))
 }

@@ -9,7 +9,7 @@ use sim_data::Manifest;
 use sim_worlds::{MindKind, World};
 
 use super::health::Health;
-use super::run_summary::{Dialogue, MetricSummary, QuestionSummary, Summary, Turn};
+use super::run_summary::{Dialogue, DialogueTurn, MetricSummary, QuestionSummary, RunSummary};
 
 /// How many voiced texts a summary quotes: of conversations, and of diaries and stories.
 const DIALOGUES: usize = 2;
@@ -112,7 +112,7 @@ impl Tally {
 
     /// Keeps the latest voiced conversations, diaries and stories, with no pick of the best.
     fn add_talk(&mut self, log: &TickLog, society: &Society) {
-        let mut voiced = BTreeMap::<u64, Vec<Turn>>::new();
+        let mut voiced = BTreeMap::<u64, Vec<DialogueTurn>>::new();
         for utterance in &log.utterances {
             let kind = society.catalog().question(utterance.question);
             if kind.voice.as_ref().is_some_and(|voice| matches!(voice.form, SpeechForm::Story(_))) {
@@ -125,7 +125,7 @@ impl Tally {
                 self.voiced_turns += u64::from(utterance.line.is_some());
             }
             if let Some(line) = &utterance.line {
-                voiced.entry(utterance.conversation.0).or_default().push(Turn {
+                voiced.entry(utterance.conversation.0).or_default().push(DialogueTurn {
                     speaker: utterance
                         .speaker
                         .map_or("Narrator".into(), |it| society.view().persona(it).name.clone()),
@@ -136,7 +136,7 @@ impl Tally {
         }
         let dialogue = |(conversation, turns)| Dialogue { tick: log.tick, conversation, turns };
         self.dialogues.extend(voiced.into_iter().map(dialogue));
-        keep_latest(&mut self.dialogues);
+        keep_latest_dialogues(&mut self.dialogues);
     }
 
     pub(crate) fn summary(
@@ -145,7 +145,7 @@ impl Tally {
         manifest: &Manifest,
         out: &Path,
         elapsed: Duration,
-    ) -> Summary {
+    ) -> RunSummary {
         let warnings = self.warnings(world, manifest);
         for question in &mut self.questions {
             for error in
@@ -154,7 +154,7 @@ impl Tally {
                 *error /= question.audits as f64;
             }
         }
-        Summary {
+        RunSummary {
             seconds: Some(elapsed.as_secs_f64()),
             warnings,
             events: self.events,
@@ -164,12 +164,12 @@ impl Tally {
             turns: self.turns,
             voiced_turns: self.voiced_turns,
             dialogues: self.dialogues,
-            ..Summary::of(manifest, out)
+            ..RunSummary::from_manifest(manifest, out)
         }
     }
 }
 
-pub fn keep_latest(dialogues: &mut Vec<Dialogue>) {
+pub fn keep_latest_dialogues(dialogues: &mut Vec<Dialogue>) {
     // A diary entry or a story has one turn. They cost less, and would crowd out the talk.
     for is_alone in [true, false] {
         let is_alike = |dialogue: &Dialogue| (dialogue.turns.len() == 1) == is_alone;

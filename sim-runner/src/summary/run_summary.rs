@@ -5,13 +5,13 @@ use std::path::Path;
 
 use serde::Serialize;
 use sim_core::Source;
-use sim_data::{Digest, Manifest, Status};
+use sim_data::{Digest, Manifest, RunStatus};
 
 #[derive(Debug, Serialize)]
-pub struct Summary {
+pub struct RunSummary {
     pub out: String,
     pub world: String,
-    pub status: Status,
+    pub status: RunStatus,
     /// Whether another process is writing it.
     pub in_use: bool,
     /// Why it failed.
@@ -40,9 +40,9 @@ pub struct Summary {
     pub warnings: Vec<String>,
 }
 
-impl Summary {
+impl RunSummary {
     /// What the manifest says, with nothing counted.
-    pub fn of(manifest: &Manifest, out: &Path) -> Self {
+    pub fn from_manifest(manifest: &Manifest, out: &Path) -> Self {
         Self {
             out: out.display().to_string(),
             world: manifest.world.clone(),
@@ -97,11 +97,11 @@ pub struct QuestionSummary {
 pub struct Dialogue {
     pub tick: u32,
     pub conversation: u64,
-    pub turns: Vec<Turn>,
+    pub turns: Vec<DialogueTurn>,
 }
 
 #[derive(Clone, Debug, Serialize)]
-pub struct Turn {
+pub struct DialogueTurn {
     pub speaker: String,
     pub r#move: String,
     pub text: String,

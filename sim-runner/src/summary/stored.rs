@@ -9,7 +9,7 @@ use sim_data::stored::progress::{
 
 use super::counters::Tally;
 use super::health::Health;
-use super::run_summary::{Dialogue, MetricSummary, QuestionSummary, Turn};
+use super::run_summary::{Dialogue, DialogueTurn, MetricSummary, QuestionSummary};
 use crate::error::Error;
 
 impl Tally {
@@ -93,11 +93,11 @@ fn live_question(question: StoredQuestionTally) -> QuestionSummary {
 }
 
 fn stored_dialogue(Dialogue { tick, conversation, turns }: Dialogue) -> StoredDialogue {
-    let turn = |Turn { speaker, r#move, text }| StoredTurn { speaker, r#move, text };
+    let turn = |DialogueTurn { speaker, r#move, text }| StoredTurn { speaker, r#move, text };
     StoredDialogue { tick, conversation, turns: turns.into_iter().map(turn).collect() }
 }
 
 fn live_dialogue(StoredDialogue { tick, conversation, turns }: StoredDialogue) -> Dialogue {
-    let turn = |StoredTurn { speaker, r#move, text }| Turn { speaker, r#move, text };
+    let turn = |StoredTurn { speaker, r#move, text }| DialogueTurn { speaker, r#move, text };
     Dialogue { tick, conversation, turns: turns.into_iter().map(turn).collect() }
 }

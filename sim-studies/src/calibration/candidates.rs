@@ -5,7 +5,7 @@ use std::ops::Range;
 use sim_agents::PilotRun;
 use sim_core::{Catalog, CueId};
 use sim_data::Leg;
-use sim_runner::{Error, Job, Models, Simulation, Stage, Watcher, run_pilot};
+use sim_runner::{Error, Models, RunSpec, Simulation, Stage, Watcher, run_pilot};
 use sim_worlds::{World, WorldText};
 
 use super::cached_model::CachedModel;
@@ -17,7 +17,7 @@ use super::targets::CalibrationTarget;
 const TRIED: usize = 4;
 
 pub(super) struct CandidateRunner<'a> {
-    pub(super) job: &'a Job,
+    pub(super) spec: &'a RunSpec,
     pub(super) targets: &'a [CalibrationTarget],
     pub(super) models: Vec<Option<CachedModel>>,
     pub(super) watcher: &'a dyn Watcher,
@@ -34,7 +34,7 @@ impl CandidateRunner<'_> {
         let mut source = source.clone();
         for (at, (target, name)) in self.targets.iter().zip(self.rate_names()).enumerate() {
             let (kind, key) = (
-                self.job.world.catalog.question(target.question),
+                self.spec.world.catalog.question(target.question),
                 format!("base_rates.{}", quoted(&name)),
             );
             source.set_text(&format!("{key}.question"), &kind.name)?;
@@ -88,7 +88,7 @@ impl CandidateRunner<'_> {
         let unsaid: Vec<_> = sentences.iter().map(|it| (it, Vec::new())).collect();
         let world = self.load(self.with_revisions(source, &unsaid)?)?.world;
         let cues = cues(&world.catalog, &self.free_names(["revision"].repeat(sentences.len())));
-        let pilot = self.job.pool.install(|| run_pilot(&world, PilotRun::PANEL_SEED))?;
+        let pilot = self.spec.pool.install(|| run_pilot(&world, PilotRun::PANEL_SEED))?;
         let (form, mut all) = ((&*world.catalog, world.mind.is_chat()), Vec::new());
         for (target, mut model) in
             self.targets.iter().filter_map(|it| Some((it, self.models[0].clone()?)))
@@ -104,8 +104,8 @@ impl CandidateRunner<'_> {
         Ok(all)
     }
 
-    pub(super) fn load(&self, source: WorldText) -> Result<Job, Error> {
-        Ok(Job::in_pool(source, self.job.seed, self.job.pool.clone())?.until(self.job.ticks))
+    pub(super) fn load(&self, source: WorldText) -> Result<RunSpec, Error> {
+        Ok(RunSpec::in_pool(source, self.spec.seed, self.spec.pool.clone())?.until(self.spec.ticks))
     }
 
     /// Runs a world that has been given [`with_rates`](Self::with_rates), as `run` would, and keeps no table.
@@ -115,27 +115,27 @@ impl CandidateRunner<'_> {
         seeds: Range<u64>,
         task: &'static str,
     ) -> Result<ObservedShares, Error> {
-        let job = self.load(source)?;
-        let World { catalog, expectations, .. } = &*job.world;
+        let spec = self.load(source)?;
+        let World { catalog, expectations, .. } = &*spec.world;
         let questions = self.targets.iter().map(|it| it.question);
         let groups: Vec<_> = questions.zip(cues(catalog, &self.rate_names())).collect();
         let mut observed = ObservedShares::new(self.targets.len(), expectations.len());
-        let ticks = job.ticks.saturating_mul((seeds.end - seeds.start) as u32);
+        let ticks = spec.ticks.saturating_mul((seeds.end - seeds.start) as u32);
         self.watcher.started(Stage::new(task, 0, ticks));
         let mut done = 0u32;
         for seed in seeds {
-            job.pool.install(|| {
+            spec.pool.install(|| {
                 let models: Models =
                     self.models.iter().map(|it| Some(Box::new(it.clone()?) as _)).collect();
-                let mut simulation = Simulation::new(job.world.clone(), seed)?;
+                let mut simulation = Simulation::new(spec.world.clone(), seed)?;
                 simulation.begin_leg(
-                    job.world.clone(),
-                    &Leg { budget_until: job.ticks, ..job.leg(&models) },
+                    spec.world.clone(),
+                    &Leg { budget_until: spec.ticks, ..spec.new_leg(&models) },
                     None,
                 )?;
                 simulation.open()?;
                 simulation.use_models(models);
-                for _ in 0..job.ticks {
+                for _ in 0..spec.ticks {
                     for decision in simulation.step_to_log()?.each_decision() {
                         observed.add(
                             decision,
@@ -157,7 +157,7 @@ impl CandidateRunner<'_> {
             Some((CalibrationTarget { name, question, .. }, _)) => Err(Error::Usage(format!(
                 "nobody of the target `{name}` was asked `{}` in {} ticks; widen its `when`, or give more --ticks or --agents",
                 catalog.question(*question).name,
-                job.ticks
+                spec.ticks
             ))),
             None => Ok(observed),
         }
@@ -169,7 +169,7 @@ impl CandidateRunner<'_> {
 
     /// Names like these, that the world does not use.
     fn free_names(&self, stems: Vec<&str>) -> Vec<String> {
-        let (Catalog { cues, events, .. }, mut names) = (&*self.job.world.catalog, Vec::new());
+        let (Catalog { cues, events, .. }, mut names) = (&*self.spec.world.catalog, Vec::new());
         for stem in stems {
             let stem = &stem[..stem.floor_char_boundary(56)];
             let mut all = (1..)

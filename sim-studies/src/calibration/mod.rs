@@ -15,7 +15,7 @@ use std::sync::Arc;
 use serde::Serialize;
 use sim_core::Catalog;
 use sim_llm::LanguageModel;
-use sim_runner::{Error, Job, Models, Watcher};
+use sim_runner::{Error, Models, RunSpec, Watcher};
 use sim_worlds::MindKind;
 
 use self::cached_model::CachedModel;
@@ -37,7 +37,7 @@ pub struct CalibrationOptions {
     pub targets: String,
     pub method: CalibrationMethod,
     pub rounds: usize,
-    /// How many it is fitted on, from the job's own. It is tested on as many that follow.
+    /// How many it is fitted on, from the spec's own. It is tested on as many that follow.
     pub seeds: u32,
     /// The model that drafts sentences, if not the world's.
     pub writer: Option<String>,
@@ -46,45 +46,45 @@ pub struct CalibrationOptions {
 }
 
 pub fn calibrate(
-    job: &Job,
+    spec: &RunSpec,
     asked: &CalibrationOptions,
     watcher: Arc<dyn Watcher>,
 ) -> Result<CalibrationReport, Error> {
-    let targets = targets(job, asked)?;
+    let targets = targets(spec, asked)?;
     let writer = asked
         .writer
         .as_ref()
-        .map(|it| sim_runner::load_model(it, &[], &job.pool, watcher.clone()))
+        .map(|it| sim_runner::load_model(it, &[], &spec.pool, watcher.clone()))
         .transpose()?;
-    fit(job, asked, &targets, (job.needed_models(watcher.clone())?, writer), &*watcher)
+    fit(spec, asked, &targets, (spec.needed_models(watcher.clone())?, writer), &*watcher)
 }
 
 /// As [`calibrate`], with the caller's own models. The world's own is the writer.
 pub fn calibrate_with(
-    job: &Job,
+    spec: &RunSpec,
     asked: &CalibrationOptions,
     models: Models,
 ) -> Result<CalibrationReport, Error> {
-    fit(job, asked, &targets(job, asked)?, (models, None), &sim_llm::Quiet)
+    fit(spec, asked, &targets(spec, asked)?, (models, None), &sim_llm::Quiet)
 }
 
 /// Checks all that can be checked without a model.
-fn targets(job: &Job, asked: &CalibrationOptions) -> Result<Vec<CalibrationTarget>, Error> {
-    if !job.world.mind.external.is_empty() {
+fn targets(spec: &RunSpec, asked: &CalibrationOptions) -> Result<Vec<CalibrationTarget>, Error> {
+    if !spec.world.mind.external.is_empty() {
         let message = "an external mind cannot be fitted; add --set 'mind.external=[]'";
         return Err(Error::Usage(message.into()));
     }
-    let (targets, remarks) = CalibrationTarget::read_all(&asked.targets, &job.source)?;
+    let (targets, remarks) = CalibrationTarget::read_all(&asked.targets, &spec.source)?;
     remarks.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
     let refusal = match asked.method {
-        CalibrationMethod::Personas if job.world.mind.kind == MindKind::Rules => {
+        CalibrationMethod::Personas if spec.world.mind.kind == MindKind::Rules => {
             "the rules read no persona; use --mind model or hybrid, or --method base_rates"
         }
         CalibrationMethod::BaseRates if asked.writer.is_some() => {
             "--writer drafts personas; drop it, or add --method personas"
         }
-        _ if job.ticks == 0 => "nobody is asked anything in 0 ticks; give more --ticks",
-        _ if job.seed.checked_add(2 * u64::from(asked.seeds)).is_none() => {
+        _ if spec.ticks == 0 => "nobody is asked anything in 0 ticks; give more --ticks",
+        _ if spec.seed.checked_add(2 * u64::from(asked.seeds)).is_none() => {
             "the seeds count up from --seed, so give a lower one"
         }
         _ if asked.out.extension().is_none_or(|it| it != "toml") => {
@@ -96,15 +96,15 @@ fn targets(job: &Job, asked: &CalibrationOptions) -> Result<Vec<CalibrationTarge
 }
 
 fn fit(
-    job: &Job,
+    spec: &RunSpec,
     asked: &CalibrationOptions,
     targets: &[CalibrationTarget],
     (models, writer): (Models, Option<Box<dyn LanguageModel>>),
     watcher: &dyn Watcher,
 ) -> Result<CalibrationReport, Error> {
     let models = models.into_iter().map(|it| it.map(CachedModel::new)).collect();
-    let runner = CandidateRunner { job, targets, models, watcher };
-    let [first, next, end] = [0, 1, 2].map(|times| job.seed + times * u64::from(asked.seeds));
+    let runner = CandidateRunner { spec, targets, models, watcher };
+    let [first, next, end] = [0, 1, 2].map(|times| spec.seed + times * u64::from(asked.seeds));
     let FitResult { observed: [before, after], written, rounds, revisions } = match asked.method {
         CalibrationMethod::BaseRates => runner.fit_rates(asked.rounds, first..next)?,
         CalibrationMethod::Personas => runner.fit_personas(asked.rounds, first..next, writer)?,
@@ -117,7 +117,7 @@ fn fit(
     let mut calibrated = CalibrationReport {
         out: asked.out.display().to_string(),
         method: asked.method,
-        mind: job.world.mind.kind.name(),
+        mind: spec.world.mind.kind.name(),
         model: runner
             .models
             .iter()
@@ -136,7 +136,7 @@ fn fit(
             .enumerate()
             .map(|(at, it)| TargetFit::of(it, both.map(|it| &it.groups[at].0)))
             .collect(),
-        expectations: differences(job, both),
+        expectations: differences(spec, both),
         revisions,
         warnings: Vec::new(),
     };
@@ -146,7 +146,7 @@ fn fit(
             "a file cannot name a server, so name it again when you run the new world".into(),
         );
     }
-    let Catalog { cues, interventions, .. } = &*job.world.catalog;
+    let Catalog { cues, interventions, .. } = &*spec.world.catalog;
     if asked.method == CalibrationMethod::Personas
         && cues.iter().any(|it| interventions.contains(&it.name))
     {
@@ -156,7 +156,7 @@ fn fit(
     Ok(calibrated)
 }
 
-fn differences(job: &Job, both: [&ObservedShares; 2]) -> Vec<ExpectationGap> {
+fn differences(spec: &RunSpec, both: [&ObservedShares; 2]) -> Vec<ExpectationGap> {
     let difference = |(at, claim): (usize, &sim_core::Expectation)| {
         let gap = |[without, with]: &[shares::ProbabilitySums; 2]| {
             Some(with.means().get(claim.option)? - without.means().get(claim.option)?)
@@ -165,5 +165,5 @@ fn differences(job: &Job, both: [&ObservedShares; 2]) -> Vec<ExpectationGap> {
         let holds = if claim.raises { difference[1] > 0.0 } else { difference[1] < 0.0 };
         Some(ExpectationGap { expectation: claim.claim.clone(), difference, passed: holds })
     };
-    job.world.expectations.iter().enumerate().filter_map(difference).collect()
+    spec.world.expectations.iter().enumerate().filter_map(difference).collect()
 }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use serde::Serialize;
-use sim_runner::{Error, Job};
+use sim_runner::{Error, RunSpec};
 use sim_worlds::MindKind;
 
 use super::CalibrationMethod;
@@ -138,23 +138,23 @@ impl CalibrationReport {
     }
 
     /// The files that the world reads are copied to a folder beside it.
-    pub(super) fn write(&self, job: &Job, out: &Path) -> Result<(), Error> {
-        let (mut source, folder) = (job.source.clone(), out.with_extension("inputs"));
+    pub(super) fn write(&self, spec: &RunSpec, out: &Path) -> Result<(), Error> {
+        let (mut source, folder) = (spec.source.clone(), out.with_extension("inputs"));
         // A file cannot name a server.
-        let groups = job.world.catalog.groups.iter().map(|it| format!("minds.{it}.model"));
+        let groups = spec.world.catalog.groups.iter().map(|it| format!("minds.{it}.model"));
         for (key, _) in ["mind.model".into()]
             .into_iter()
             .chain(groups)
-            .zip(job.world.minds())
+            .zip(spec.world.minds())
             .filter(|it| sim_llm::is_server(&it.1.model))
         {
             source.unset(&key)?;
         }
         let packed =
-            job.world.pack(&source, &folder.file_name().unwrap_or_default().to_string_lossy())?;
+            spec.world.pack(&source, &folder.file_name().unwrap_or_default().to_string_lossy())?;
         // Each is named by its contents.
         for (name, bytes) in packed.files.iter().filter(|it| !folder.join(&it.0).is_file()) {
-            sim_data::write_new(&folder.join(name), bytes)?;
+            sim_data::write_new_file(&folder.join(name), bytes)?;
         }
         let method = if self.method == CalibrationMethod::Personas {
             "Personas were revised"
@@ -167,6 +167,6 @@ impl CalibrationReport {
             self.mind,
             self.outcome()
         );
-        Ok(sim_data::write_new(out, (head + &packed.text).as_bytes())?)
+        Ok(sim_data::write_new_file(out, (head + &packed.text).as_bytes())?)
     }
 }

@@ -55,7 +55,7 @@ impl CandidateRunner<'_> {
     }
 
     pub(super) fn fit_rates(&self, rounds: usize, seeds: Range<u64>) -> Result<FitResult, Error> {
-        let world = |factors: &Vec<Vec<f64>>| self.with_rates(&self.job.source, factors);
+        let world = |factors: &Vec<Vec<f64>>| self.with_rates(&self.spec.source, factors);
         let even: Vec<_> = self.targets.iter().map(|it| vec![1.0; it.classes.len()]).collect();
         let (best, rounds) =
             self.search(even.clone(), (rounds, seeds), world, |observed, it| {
@@ -75,11 +75,11 @@ impl CandidateRunner<'_> {
         seeds: Range<u64>,
         writer: Option<Box<dyn LanguageModel>>,
     ) -> Result<FitResult, Error> {
-        let (job, catalog) = (self.job, &self.job.world.catalog);
+        let (spec, catalog) = (self.spec, &self.spec.world.catalog);
         // A revision is of a person, so every run must have the same people.
-        let mut source = job.source.clone();
-        if !job.world.has_own_people() {
-            source.set("population.seed", &(job.seed & i64::MAX as u64).to_string())?;
+        let mut source = spec.source.clone();
+        if !spec.world.has_own_people() {
+            source.set("population.seed", &(spec.seed & i64::MAX as u64).to_string())?;
         }
         self.watcher.started(Stage::new("drafting personas", 0, 0));
         let own = || Some(Box::new(self.models.first()?.clone()?) as _);
@@ -93,7 +93,7 @@ impl CandidateRunner<'_> {
                 &mut *writer,
                 (&catalog.setting, catalog.question(target.question)),
                 target,
-                job.seed,
+                spec.seed,
             )?);
         }
         drop(writer);
@@ -110,13 +110,13 @@ impl CandidateRunner<'_> {
             self.with_revisions(&source, &revisions(&sentences, revised))
         };
         let world = |revised: &SentenceByAgent| self.with_rates(&written(revised)?, &[]);
-        let mut stream = RngKey::new(job.seed, RngDomain::new("revisions"), 0).stream();
+        let mut stream = RngKey::new(spec.seed, RngDomain::new("revisions"), 0).stream();
         let (best, rounds) =
             self.search(SentenceByAgent::new(), (rounds, seeds), world, |observed, revised| {
                 personas::revise(
                     self.targets,
                     (observed, &shifts),
-                    (revised, job.world.agents()),
+                    (revised, spec.world.agents()),
                     &mut stream,
                 );
             })?;

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use sim_data::{ExperimentFolder, ModelRecord, Status, StoredRun};
-use sim_runner::{Error, Job, Watcher};
+use sim_data::{ExperimentFolder, ModelRecord, RunStatus, StoredRun};
+use sim_runner::{Error, RunSpec, Watcher};
 use sim_worlds::MindKind;
 
 use super::config::{Arm, OutcomeMeasure};
@@ -63,7 +63,7 @@ pub(super) struct Task {
 
 impl Design {
     pub(super) fn read(folder: &Path) -> Result<Self, Error> {
-        let design = Self::from(ExperimentFolder::design(folder)?);
+        let design = Self::from(ExperimentFolder::read_design(folder)?);
         let keys = |it: &Planned| it.arm.point.iter().map(|it| it.0.clone()).collect::<Vec<_>>();
         let is_sound = |it: &Planned| {
             Path::new(&it.arm.name).file_name() == Some(it.arm.name.as_ref())
@@ -84,7 +84,7 @@ impl Design {
         let design = Self::read(folder)?;
         for task in design.warm_ups().chain(design.runs()) {
             if let Err(error @ sim_data::Error::Later { .. }) =
-                StoredRun::glimpse(&folder.join(design.place(task)))
+                StoredRun::open_unlocked(&folder.join(design.place(task)))
             {
                 return Err(error.into());
             }
@@ -131,9 +131,10 @@ impl Design {
 
     /// A run that has since been extended still has all that the experiment needs.
     pub(super) fn is_done(&self, folder: &Path, task: Task) -> bool {
-        StoredRun::glimpse(&folder.join(self.place(task))).is_ok_and(|run| {
+        StoredRun::open_unlocked(&folder.join(self.place(task))).is_ok_and(|run| {
             let (manifest, last) = (run.manifest(), self.last_tick(task));
-            manifest.tick > last || (manifest.tick == last && manifest.status == Status::Complete)
+            manifest.tick > last
+                || (manifest.tick == last && manifest.status == RunStatus::Complete)
         })
     }
 
@@ -149,23 +150,23 @@ impl Design {
     /// Finds out which model each mind has, by loading each whose name is not among the `known`.
     pub(super) fn identify(
         &mut self,
-        (shared, arms): (&Job, &[Job]),
+        (shared, arms): (&RunSpec, &[RunSpec]),
         known: &[ModelRecord],
         watcher: &Arc<dyn Watcher>,
     ) -> Result<(), Error> {
         self.models.clear();
         let warm_up = (self.warm_up > 0).then_some((shared, &mut self.warm_up_models));
-        for (job, sums) in warm_up
+        for (spec, sums) in warm_up
             .into_iter()
             .chain(arms.iter().zip(self.arms.iter_mut().map(|it| &mut it.models)))
         {
             sums.clear();
-            for mind in job.world.minds().filter(|it| it.kind != MindKind::Rules) {
+            for mind in spec.world.minds().filter(|it| it.kind != MindKind::Rules) {
                 let record =
                     match self.models.iter().chain(known).find(|it| it.reference == mind.model) {
                         Some(record) => record.clone(),
-                        None => sim_runner::record(
-                            job.load_model_of(mind, known, watcher.clone())?.as_ref(),
+                        None => sim_runner::model_record(
+                            spec.load_model_of(mind, known, watcher.clone())?.as_ref(),
                         ),
                     };
                 sums.push(record.sha256.clone());

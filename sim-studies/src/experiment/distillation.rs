@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use sim_agents::{Budget, PilotRun, Students, TeachingWorld};
 use sim_data::ExperimentFolder;
-use sim_runner::{Error, Job, Stage, Watcher, in_pilot_run, mind_settings, run_pilot};
+use sim_runner::{Error, RunSpec, Stage, Watcher, mind_settings, pilot_run_error, run_pilot};
 use sim_worlds::{MindKind, MindSettings, World};
 
 use super::design::{Design, Teaching};
@@ -21,17 +21,17 @@ pub(super) fn teach(
     folder: &ExperimentFolder,
     design: &Design,
     budget: Option<u64>,
-    (shared, arms): (&Job, &[Job]),
+    (shared, arms): (&RunSpec, &[RunSpec]),
     watcher: &Arc<dyn Watcher>,
 ) -> Result<Teaching, Error> {
     let is_alike = |a: &MindSettings, b: &MindSettings| {
         is_taught(a) && (&a.model, a.form) == (&b.model, b.form)
     };
-    let jobs = || (design.warm_up > 0).then_some(shared).into_iter().chain(arms);
+    let specs = || (design.warm_up > 0).then_some(shared).into_iter().chain(arms);
     let (mut students, mut calls, mut warnings) = (Students::shared(), Vec::new(), Vec::new());
     let mut taught = BTreeSet::new();
     let minds: Vec<&MindSettings> =
-        jobs().flat_map(|job| job.world.minds()).filter(|it| is_taught(it)).collect();
+        specs().flat_map(|spec| spec.world.minds()).filter(|it| is_taught(it)).collect();
     for (_, &mind) in minds
         .iter()
         .enumerate()
@@ -87,5 +87,5 @@ fn course(design: &Design, shared: &World, arm: &World) -> Result<TeachingWorld,
         }
         PilotRun::run_arm(engine, seed, design.ticks - design.warm_up)
     };
-    Ok(TeachingWorld { catalog: arm.catalog.clone(), pilot: run().map_err(in_pilot_run)? })
+    Ok(TeachingWorld { catalog: arm.catalog.clone(), pilot: run().map_err(pilot_run_error)? })
 }

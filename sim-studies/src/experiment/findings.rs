@@ -5,7 +5,7 @@ use std::path::Path;
 
 use rayon::prelude::*;
 use serde::Serialize;
-use sim_data::{ExperimentFolder, ModelRecord, OutcomeRow, Status};
+use sim_data::{ExperimentFolder, ModelRecord, OutcomeRow, RunStatus};
 use sim_report::{confidence_interval, mean};
 use sim_runner::Error;
 
@@ -18,7 +18,7 @@ pub struct ExperimentFindings {
     pub out: String,
     pub name: String,
     /// It has failed if any run has, and is interrupted if any other is not complete.
-    pub status: Status,
+    pub status: RunStatus,
     pub warm_up: u32,
     pub ticks: u32,
     pub seeds: u32,
@@ -137,10 +137,10 @@ impl ExperimentFindings {
         Self {
             out: folder.display().to_string(),
             name: design.name.clone(),
-            status: [("failed", Status::Failed), ("unfinished", Status::Interrupted)]
+            status: [("failed", RunStatus::Failed), ("unfinished", RunStatus::Interrupted)]
                 .into_iter()
                 .find_map(|it| has(it.0).then_some(it.1))
-                .unwrap_or(Status::Complete),
+                .unwrap_or(RunStatus::Complete),
             warm_up: design.warm_up,
             ticks: design.ticks,
             seeds: design.seeds,

@@ -18,7 +18,7 @@ use std::sync::Arc;
 use serde::Serialize;
 use sim_agents::Students;
 use sim_data::{ExperimentFolder, INPUTS, ModelRecord, StoredRun};
-use sim_runner::{Error, Job, Resume, Stage, Summary, Watcher};
+use sim_runner::{Error, Resume, RunSpec, RunSummary, Stage, Watcher};
 use sim_worlds::{World, WorldText};
 
 use self::config::ExperimentText;
@@ -31,8 +31,8 @@ pub(crate) use self::findings::ExperimentFindings;
 pub struct Experiment {
     folder: ExperimentFolder,
     design: Design,
-    shared: Job,
-    arms: Vec<Job>,
+    shared: RunSpec,
+    arms: Vec<RunSpec>,
 }
 
 /// How the runs use the machine. None of it changes a row.
@@ -74,7 +74,8 @@ impl Experiment {
     ) -> Result<Self, Error> {
         let source = text.text().to_owned();
         let (mut design, shared, arms) = validation::validate(text, settings, threads)?;
-        let old = ExperimentFolder::is_one(out).then(|| Design::read_whole(out)).transpose()?;
+        let old =
+            ExperimentFolder::is_experiment(out).then(|| Design::read_whole(out)).transpose()?;
         design.identify((&shared, &arms), old.as_ref().map_or(&[], |it| &it.models), watcher)?;
         let folder = ExperimentFolder::claim(out)?;
         if let Some(old) = old {
@@ -89,8 +90,8 @@ impl Experiment {
             design.teaching =
                 Some(distillation::teach(&folder, &design, budget, (&shared, &arms), watcher)?);
         }
-        for (arm, job) in [(None, &shared)].into_iter().chain((0..).map(Some).zip(&arms)) {
-            let packed = job.packed()?;
+        for (arm, spec) in [(None, &shared)].into_iter().chain((0..).map(Some).zip(&arms)) {
+            let packed = spec.packed_world()?;
             for (name, bytes) in
                 packed.files.iter().filter(|it| !out.join(INPUTS).join(&it.0).exists())
             {
@@ -115,8 +116,8 @@ impl Experiment {
     ) -> Result<Self, Error> {
         let old = Design::read_whole(path)?;
         let (folder, shared) =
-            (ExperimentFolder::claim(path)?, stored_job(path, &old, None, model)?);
-        let arms = (0..old.arms.len()).map(|arm| stored_job(path, &old, Some(arm), model));
+            (ExperimentFolder::claim(path)?, stored_spec(path, &old, None, model)?);
+        let arms = (0..old.arms.len()).map(|arm| stored_spec(path, &old, Some(arm), model));
         let (arms, mut design) = (arms.collect::<Result<Vec<_>, _>>()?, old.clone());
         design.identify((&shared, &arms), &old.models, watcher)?;
         design.follow(&old, path)?;
@@ -126,8 +127,8 @@ impl Experiment {
     /// The warm-ups come first.
     pub fn pending(&self) -> PreparedExperiment {
         let design = &self.design;
-        let named = |job: &Job| {
-            Some(&job.world.mind)
+        let named = |spec: &RunSpec| {
+            Some(&spec.world.mind)
                 .filter(|it| it.is_named && sim_llm::is_server(&it.model))
                 .map(|it| it.model.clone())
         };
@@ -158,17 +159,17 @@ impl Experiment {
         for mut tasks in phases {
             tasks.retain(|&task| design.needs(task).is_none_or(|it| design.is_done(path, it)));
             let most =
-                resources.jobs.unwrap_or(sim_runner::cores() / resources.threads.unwrap_or(1));
+                resources.jobs.unwrap_or(sim_runner::core_count() / resources.threads.unwrap_or(1));
             let most = most.min(tasks.len()).max(1);
-            let threads = resources.threads.or(Some((sim_runner::cores() / most).max(1)));
+            let threads = resources.threads.or(Some((sim_runner::core_count() / most).max(1)));
             job_pool.work(&tasks, most, |&task, job_watcher| {
-                let job = task.arm.map_or(&self.shared, |arm| &self.arms[arm]);
+                let spec = task.arm.map_or(&self.shared, |arm| &self.arms[arm]);
                 // The cause is kept in the folder, and is read from there.
                 let _ = perform(
                     path,
                     design,
                     task,
-                    (job, &students),
+                    (spec, &students),
                     ExperimentResources { threads, ..resources },
                     job_watcher,
                 );
@@ -184,7 +185,7 @@ impl Experiment {
         model: Option<&str>,
         resources: ExperimentResources,
         watcher: Arc<dyn Watcher>,
-    ) -> Result<Summary, Error> {
+    ) -> Result<RunSummary, Error> {
         let design = Design::read(path)?;
         let task = design
             .warm_ups()
@@ -194,16 +195,16 @@ impl Experiment {
             Error::Usage(format!("the experiment has no run `{run}`; --prepare lists them"))
         })?;
         if let Some(warm_up) = design.needs(task).filter(|&it| !design.is_done(path, it))
-            && StoredRun::glimpse(&path.join(design.place(task))).is_err()
+            && StoredRun::open_unlocked(&path.join(design.place(task))).is_err()
         {
             return Err(Error::Usage(format!(
                 "this run goes on from {}, so do that first",
                 design.place(warm_up)
             )));
         }
-        let (job, students) =
-            (stored_job(path, &design, task.arm, model)?, students(path, &design)?);
-        perform(path, &design, task, (&job, &students), resources, watcher)
+        let (spec, students) =
+            (stored_spec(path, &design, task.arm, model)?, students(path, &design)?);
+        perform(path, &design, task, (&spec, &students), resources, watcher)
     }
 
     /// Writes the table and the report, of the runs as they stand.
@@ -234,12 +235,12 @@ fn students(folder: &Path, design: &Design) -> Result<SharedStudents, Error> {
     design.teaching.as_ref().map(|_| sim_runner::read_students(folder)).transpose()
 }
 
-fn stored_job(
+fn stored_spec(
     folder: &Path,
     design: &Design,
     arm: Option<usize>,
     model: Option<&str>,
-) -> Result<Job, Error> {
+) -> Result<RunSpec, Error> {
     let file = |arm| folder.join(ExperimentFolder::WORLDS).join(design.world_file(arm));
     let (mut source, fingerprint) = (
         WorldText::read_kept(&file(arm), folder)?,
@@ -259,7 +260,7 @@ fn stored_job(
             source.set_text("mind.model", model)?;
         }
     }
-    Job::new(source, 0, Some(1))
+    RunSpec::new(source, 0, Some(1))
 }
 
 /// Starts a run, or resumes it, and keeps the cause of a failure beside it.
@@ -267,20 +268,27 @@ fn perform(
     folder: &Path,
     design: &Design,
     task: Task,
-    (job, students): (&Job, &SharedStudents),
+    (spec, students): (&RunSpec, &SharedStudents),
     ExperimentResources { threads, checkpoint_every, .. }: ExperimentResources,
     watcher: Arc<dyn Watcher>,
-) -> Result<Summary, Error> {
+) -> Result<RunSummary, Error> {
     let (out, error_file) = (folder.join(design.place(task)), design.error_file(folder, task));
     let _ = std::fs::remove_file(&error_file);
     let work = || {
         let (seed, ticks, pool) =
-            (task.seed, design.last_tick(task), Arc::new(sim_runner::pool(threads)?));
-        let students = students.clone().filter(|_| job.world.minds().any(validation::is_taught));
+            (task.seed, design.last_tick(task), Arc::new(sim_runner::thread_pool(threads)?));
+        let students = students.clone().filter(|_| spec.world.minds().any(validation::is_taught));
         let recorded_models = design.models.clone();
-        let job =
-            Job { seed, ticks, pool, checkpoint_every, students, recorded_models, ..job.clone() };
-        let models = job.needed_models(watcher.clone())?;
+        let spec = RunSpec {
+            seed,
+            ticks,
+            pool,
+            checkpoint_every,
+            students,
+            recorded_models,
+            ..spec.clone()
+        };
+        let models = spec.needed_models(watcher.clone())?;
         if !models.iter().flatten().map(|it| &it.info().sha256).eq(design.models_of(task)) {
             return Err(Error::Usage(format!(
                 "the model is not the one that the experiment began with: {}",
@@ -294,10 +302,10 @@ fn perform(
             }
             (Err(error), _) if out.join("manifest.json").exists() => Err(error),
             (_, Some(warm_up)) => {
-                let parent = StoredRun::glimpse(&folder.join(design.place(warm_up)))?;
-                job.fork(&parent, design.warm_up, true, &out, models, watcher.as_ref())
+                let parent = StoredRun::open_unlocked(&folder.join(design.place(warm_up)))?;
+                spec.fork(&parent, design.warm_up, true, &out, models, watcher.as_ref())
             }
-            (_, None) => job.run_with(&out, models, watcher.as_ref()),
+            (_, None) => spec.run_with(&out, models, watcher.as_ref()),
         }
     };
     work().inspect_err(|error| {

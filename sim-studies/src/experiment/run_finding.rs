@@ -64,7 +64,7 @@ impl RunFinding {
     }
 
     fn measure(&mut self, folder: &Path, design: &Design) -> Result<(), Error> {
-        let run = StoredRun::glimpse(&folder.join(&self.run))?;
+        let run = StoredRun::open_unlocked(&folder.join(&self.run))?;
         ["metrics", "calls"].iter().try_for_each(|table| run.verify_table(table))?;
         let mut series = vec![Vec::new(); design.outcomes.len()];
         run.scan("metrics").each(["tick", "name", "value"], |[tick, name, value]| {

@@ -4,28 +4,28 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use sim_agents::PromptDifference;
-use sim_runner::{Error, Job};
+use sim_runner::{Error, RunSpec};
 use sim_worlds::{MindKind, MindSettings, World, WorldText};
 
 use super::config::ExperimentText;
 use super::design::{Design, MAX_RUNS, Planned, Teaching};
 
-/// The design, the job of the shared world, and then each arm's. `settings` are each an arm's name,
+/// The design, the spec of the shared world, and then each arm's. `settings` are each an arm's name,
 /// a key and a value.
 pub(super) fn validate(
     mut text: ExperimentText,
     settings: &[[String; 3]],
     threads: Option<usize>,
-) -> Result<(Design, Job, Vec<Job>), Error> {
-    let pool = Arc::new(sim_runner::pool(threads)?);
-    let first = Job::in_pool(text.world, 0, pool.clone())?;
+) -> Result<(Design, RunSpec, Vec<RunSpec>), Error> {
+    let pool = Arc::new(sim_runner::thread_pool(threads)?);
+    let first = RunSpec::in_pool(text.world, 0, pool.clone())?;
     text.world = first.source;
     for name in first.world.untimed() {
         text.world.set(&format!("interventions.'{name}'.at"), &(text.warm_up + 1).to_string())?;
     }
     // A warm-up is in no arm's error, so it has no audits.
     text.world.set("mind.budget", "0")?;
-    let shared = Job::in_pool(text.world.clone(), 0, pool.clone())?;
+    let shared = RunSpec::in_pool(text.world.clone(), 0, pool.clone())?;
     text.world.set("mind.budget", &text.audit_budget.to_string())?;
     let (warm_up, ticks) = (text.warm_up, text.ticks.unwrap_or(shared.ticks));
     if ticks <= warm_up {
@@ -39,7 +39,7 @@ pub(super) fn validate(
     {
         return Err(Error::Usage(format!("--set names the arm `{name}`, and there is none")));
     }
-    let (mut planned, mut jobs, mut warnings) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut planned, mut specs, mut warnings) = (Vec::new(), Vec::new(), Vec::new());
     let mut overridden = BTreeSet::new();
     for (arm, mut source) in all {
         let is_ours = |key: &String| {
@@ -49,28 +49,28 @@ pub(super) fn validate(
         for [_, key, value] in settings.iter().filter(|it| arm.arm.as_ref() == Some(&it[0])) {
             source.set(key, value)?;
         }
-        let job = Job::in_pool(source, 0, pool.clone()).and_then(|job| {
-            job.refuse_external()?;
-            check_arm(&job.world, &shared.world, &text)?;
-            Ok(job)
+        let spec = RunSpec::in_pool(source, 0, pool.clone()).and_then(|spec| {
+            spec.check_external_mind()?;
+            check_arm(&spec.world, &shared.world, &text)?;
+            Ok(spec)
         });
         let name = arm.label();
-        let job = job.map_err(|error| match error.is_bad_input() {
+        let spec = spec.map_err(|error| match error.is_bad_input() {
             true => Error::Usage(format!("in the arm `{name}`, {error}")),
             false => error,
         })?;
         warnings.extend(unseen(
             &name,
-            &job.world,
-            [&shared].into_iter().chain(&jobs).map(Job::world),
+            &spec.world,
+            [&shared].into_iter().chain(&specs).map(RunSpec::world),
         )?);
-        planned.push(Planned { arm, fingerprint: fingerprint(&job)?, models: Vec::new() });
-        jobs.push(job);
+        planned.push(Planned { arm, fingerprint: fingerprint(&spec)?, models: Vec::new() });
+        specs.push(spec);
     }
     warnings.extend(overridden.iter().map(|key| {
         format!("a flag sets `{key}`, and an arm or the grid has its own value, which stands")
     }));
-    let worlds: Vec<&World> = jobs.iter().map(Job::world).collect();
+    let worlds: Vec<&World> = specs.iter().map(RunSpec::world).collect();
     let remarks =
         worlds.iter().flat_map(|it| &it.remarks.warnings).cloned().collect::<BTreeSet<_>>();
     // A parameter may be there for some of the arms alone.
@@ -109,7 +109,7 @@ pub(super) fn validate(
             "an experiment may have {MAX_RUNS} runs at most, and seeds below 2^63"
         )));
     }
-    Ok((design, shared, jobs))
+    Ok((design, shared, specs))
 }
 
 /// Whether it needs a student or a panel.
@@ -118,8 +118,8 @@ pub(super) fn is_taught(mind: &MindSettings) -> bool {
 }
 
 /// It covers the files of people and ties too, which a packed world names by their contents.
-fn fingerprint(job: &Job) -> Result<String, Error> {
-    Ok(WorldText::new("", &job.packed()?.text).fingerprint().unwrap_or_default())
+fn fingerprint(spec: &RunSpec) -> Result<String, Error> {
+    Ok(WorldText::new("", &spec.packed_world()?.text).fingerprint().unwrap_or_default())
 }
 
 fn check_arm(arm: &World, shared: &World, text: &ExperimentText) -> Result<(), Error> {
@@ -141,7 +141,9 @@ fn check_arm(arm: &World, shared: &World, text: &ExperimentText) -> Result<(), E
         format!(
             "an intervention limits the group `{group}`, which answers for more in the other arms; declare the group in this arm alone"
         )
-    } else if let Some(what) = sim_runner::incompatibility(arm, shared).filter(|_| warm_up > 0) {
+    } else if let Some(what) =
+        sim_runner::world_incompatibility(arm, shared).filter(|_| warm_up > 0)
+    {
         format!(
             "the world changes its {what}, which it cannot after a warm-up; make that change for all the arms in [set], or set `warm_up = 0`"
         )

@@ -21,7 +21,7 @@ use sim_core::{
     Template, TemplatePiece,
 };
 use sim_llm::LanguageModel;
-use sim_runner::{Error, Job, Watcher};
+use sim_runner::{Error, RunSpec, Watcher};
 
 use self::battery::Battery;
 use self::personality::{Inventory, TraitChange};
@@ -113,33 +113,33 @@ pub enum VerdictSubject {
 }
 
 pub fn screen(
-    job: &Job,
+    spec: &RunSpec,
     screen: &ScreenOptions,
     watcher: Arc<dyn Watcher>,
 ) -> Result<ScreenReport, Error> {
     screen.out.as_deref().map_or(Ok(()), sim_data::check_new_folder)?;
-    let engine = founded(job)?;
-    let sample = sample(&engine.society().view(), screen, job.seed)?;
-    examine(job, screen, (&engine, &sample), &mut *job.load_model(watcher.clone())?, &*watcher)
+    let engine = founded(spec)?;
+    let sample = sample(&engine.society().view(), screen, spec.seed)?;
+    examine(spec, screen, (&engine, &sample), &mut *spec.load_model(watcher.clone())?, &*watcher)
 }
 
 /// As [`screen`], with the caller's own model.
 pub fn screen_with(
-    job: &Job,
+    spec: &RunSpec,
     screen: &ScreenOptions,
     model: &mut dyn LanguageModel,
 ) -> Result<ScreenReport, Error> {
-    let engine = founded(job)?;
-    let sample = sample(&engine.society().view(), screen, job.seed)?;
-    examine(job, screen, (&engine, &sample), model, &sim_llm::Quiet)
+    let engine = founded(spec)?;
+    let sample = sample(&engine.society().view(), screen, spec.seed)?;
+    examine(spec, screen, (&engine, &sample), model, &sim_llm::Quiet)
 }
 
 /// An intervention may revise personas, and the earliest begin with the first tick.
-fn founded(job: &Job) -> Result<Engine, Error> {
-    job.pool.install(|| {
-        let mut engine = job.world.start(job.seed)?;
+fn founded(spec: &RunSpec) -> Result<Engine, Error> {
+    spec.pool.install(|| {
+        let mut engine = spec.world.start(spec.seed)?;
         engine.open(&mut RulesMind)?;
-        if !job.world.catalog.interventions.is_empty() {
+        if !spec.world.catalog.interventions.is_empty() {
             engine.step(&mut RulesMind)?;
         }
         Ok(engine)
@@ -147,15 +147,15 @@ fn founded(job: &Job) -> Result<Engine, Error> {
 }
 
 fn examine(
-    job: &Job,
+    spec: &RunSpec,
     screen: &ScreenOptions,
     (engine, sample): (&Engine, &[(AgentId, Option<String>)]),
     model: &mut dyn LanguageModel,
     watcher: &dyn Watcher,
 ) -> Result<ScreenReport, Error> {
-    let (society, mind, battery) = (&engine.society().view(), &job.world.mind, &Battery::new());
+    let (society, mind, battery) = (&engine.society().view(), &spec.world.mind, &Battery::new());
     let portraits =
-        sample.iter().map(|it| job.world.portrait(society, engine.tick(), it.0)).collect();
+        sample.iter().map(|it| spec.world.portrait(society, engine.tick(), it.0)).collect();
     let (chat, calibrate) = (mind.is_chat(), mind.calibrate);
     let prompter = &mut BatteryPrompter {
         society,
@@ -168,7 +168,7 @@ fn examine(
         tokens: 0,
     };
     let (mut scorecard, mut changes, mut warnings) =
-        (Scorecard::new(job.seed, sample.len()), Vec::new(), Vec::new());
+        (Scorecard::new(spec.seed, sample.len()), Vec::new(), Vec::new());
     let wants = |part| screen.only.is_empty() || screen.only.contains(&part);
     if wants(ScreenPart::Traits) || wants(ScreenPart::Change) {
         let inventory = Inventory::take(prompter, battery)?;
@@ -209,7 +209,7 @@ fn examine(
     if age.is_some_and(|at| sample.iter().any(|it| society.persona(it.0).attributes[at] < ADULT)) {
         warnings.push(format!("there are fewer than {FEWEST} adults, so the sample has children"));
     }
-    if job.world.minds().count() > 1 {
+    if spec.world.minds().count() > 1 {
         warnings
             .push("every persona was put to the world's own model, and none to a group's".into());
     }
@@ -231,9 +231,9 @@ fn examine(
     let role = |rows: &Vec<usize>| verdict(VerdictSubject::Role { agents: rows.len() }, rows);
     let screened = ScreenReport {
         out: screen.out.as_ref().map(|it| it.display().to_string()),
-        world: job.world.name.clone(),
+        world: spec.world.name.clone(),
         model: prompter.model.info().reference.clone(),
-        seed: job.seed,
+        seed: spec.seed,
         calibrated: calibrate,
         model_tokens: prompter.tokens,
         passed: scorecard.checks.iter().all(|it| it.passed),

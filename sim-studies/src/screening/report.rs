@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use sim_data::Table;
+use sim_data::ResultTable;
 use sim_report::{escape_html, html_table, table_page};
 use sim_runner::Error;
 
@@ -73,33 +73,33 @@ impl ScreenReport {
     }
 
     pub(super) fn save(&self, out: &Path, answers: &[ScreenAnswer]) -> Result<(), Error> {
-        Table::of(&self.checks)
+        ResultTable::of(&self.checks)
             .text("part", |it| <&str>::from(it.part))
             .text("check", |it| &*it.name)
-            .whole("agents", |it| it.agents as i32)
+            .integer("agents", |it| it.agents as i32)
             .number("value", |it| it.value)
             .number("low", |it| it.low)
             .number("high", |it| it.high)
             .number("min", |it| it.wanted.min)
             .number("max", |it| it.wanted.max)
             .number("control", |it| it.control)
-            .truth("passed", |it| Some(it.passed))
+            .boolean("passed", |it| Some(it.passed))
             .write(&out.join("checks.parquet"))?;
-        Table::of(&self.changes)
+        ResultTable::of(&self.changes)
             .text("event", |it| &*it.event)
             .text("trait", |it| &*it.r#trait)
-            .whole("expected", |it| it.expected)
+            .integer("expected", |it| it.expected)
             .number("effect", |it| it.effect)
             .number("spread", |it| it.spread)
             .number("kappa", |it| it.kappa)
-            .whole("up", |it| it.up as i32)
-            .whole("down", |it| it.down as i32)
+            .integer("up", |it| it.up as i32)
+            .integer("down", |it| it.down as i32)
             .number("score", |it| it.score)
             .write(&out.join("changes.parquet"))?;
-        let personas = Table::of(&self.personas)
-            .whole("agent", |it| it.label().1 as i32)
+        let personas = ResultTable::of(&self.personas)
+            .integer("agent", |it| it.label().1 as i32)
             .text("name", |it| it.label().0);
-        let roles = Table::of(&self.roles).whole("agents", |it| it.label().1 as i32);
+        let roles = ResultTable::of(&self.roles).integer("agents", |it| it.label().1 as i32);
         for (table, file) in [(personas, "personas.parquet"), (roles, "roles.parquet")] {
             let (table, measures) =
                 (table.text("role", |it| it.role.as_deref()), self.personas[0].measures.keys());
@@ -107,18 +107,18 @@ impl ScreenReport {
                 measures.fold(table, |table, name| table.number(name, |it| it.measures[name]));
             table
                 .texts("flags", |it| &it.flags)
-                .truth("passed", |it| it.passed)
+                .boolean("passed", |it| it.passed)
                 .write(&out.join(file))?;
         }
-        Table::of(answers)
+        ResultTable::of(answers)
             .text("part", |it| <&str>::from(it.part))
             .text("item", |it| &*it.item)
-            .whole("agent", |it| it.agent.0 as i32)
+            .integer("agent", |it| it.agent.0 as i32)
             .text("prompt", |it| &*it.prompt)
             .texts("options", |it| &it.options)
             .numbers("logprobs", |it| &it.logprobs)
             .write(&out.join("answers.parquet"))?;
-        Ok(sim_data::write_new(&out.join("report.html"), self.page().as_bytes())?)
+        Ok(sim_data::write_new_file(&out.join("report.html"), self.page().as_bytes())?)
     }
 
     fn page(&self) -> String {

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde::Serialize;
-use sim_data::Table;
+use sim_data::ResultTable;
 use sim_llm::{LanguageModel, Steer};
 use sim_runner::{Error, Stage, Watcher};
 
@@ -68,8 +68,10 @@ impl SteeringSweep {
         if sim_llm::is_server(&self.model) {
             return Err(sim_llm::Error::Unsteerable.into());
         }
-        let (pool, script) =
-            (sim_runner::pool(self.threads)?, &SteeringPrompts::new(self.questions, self.seed));
+        let (pool, script) = (
+            sim_runner::thread_pool(self.threads)?,
+            &SteeringPrompts::new(self.questions, self.seed),
+        );
         let load =
             |reference: &String| sim_runner::load_model(reference, &[], &pool, watcher.clone());
         let mut bench = TrialRunner {
@@ -133,7 +135,7 @@ impl SteeringSweep {
             questions: script.test.clone(),
             roles,
         };
-        vectors.iter().try_for_each(|(path, vector)| sim_data::write_new(path, vector))?;
+        vectors.iter().try_for_each(|(path, vector)| sim_data::write_new_file(path, vector))?;
         swept.save(&self.out, script)?;
         Ok(swept)
     }
@@ -188,11 +190,11 @@ impl SteeringReport {
             trials.extend(role.trials.iter().map(|it| (role, "role", it)));
             trials.extend(role.controls.iter().map(|it| (role, "control", it)));
         }
-        let table = Table::of(&trials)
+        let table = ResultTable::of(&trials)
             .text("role", |it| &*it.0.name)
             .text("direction", |it| it.1)
             .number("coefficient", |it| it.2.coefficient)
-            .truth("chosen", |it| {
+            .boolean("chosen", |it| {
                 Some(it.1 == "role" && it.0.coefficient == Some(it.2.coefficient))
             })
             .text("flag", |it| it.0.flag)
@@ -207,7 +209,7 @@ impl SteeringReport {
             .iter()
             .flat_map(|it| (0..self.questions.len()).map(move |at| (it, at)))
             .collect();
-        Table::of(&answers)
+        ResultTable::of(&answers)
             .text("role", |(it, _)| &*it.0.name)
             .text("direction", |(it, _)| it.1)
             .number("coefficient", |(it, _)| it.2.coefficient)

@@ -8,7 +8,7 @@ use rand::RngExt;
 use serde::Serialize;
 use sim_agents::{InquiryPrompter, PilotRun, RulesMind};
 use sim_core::{AgentId, Engine, Inquiry, RngDomain, RngKey, SocietyView, weighted_index};
-use sim_data::{Response, ResponseFile};
+use sim_data::{ResponseFile, SurveyResponse};
 use sim_llm::LanguageModel;
 use sim_runner::{Error, Stage, Watcher};
 use sim_worlds::InquiryItem;
@@ -204,7 +204,7 @@ impl Survey<'_> {
         item: &InquiryItem,
         panel: &[Vec<f32>],
         inquiries: &[Inquiry],
-    ) -> Result<Vec<Response>, Error> {
+    ) -> Result<Vec<SurveyResponse>, Error> {
         let scores = self.scores(sitting, &self.visit.engine.society().view(), inquiries)?;
         let options: Vec<String> = item.kind.options.iter().map(|it| it.name.clone()).collect();
         let response = |(inquiry, (prompt, logprobs)): (&Inquiry, (String, Vec<f32>))| {
@@ -212,7 +212,7 @@ impl Survey<'_> {
             let pick = weighted_index(&probs, self.rng_key(inquiry).stream().random());
             let expected =
                 probs.iter().zip(1..).map(|(&it, place)| f64::from(it) * f64::from(place)).sum();
-            Response {
+            SurveyResponse {
                 answer: pick.map(|pick| options[pick].clone()),
                 value: pick.filter(|_| item.is_scale).map(|pick| (pick as u32 + 1, expected)),
                 options: options.clone(),
@@ -228,7 +228,7 @@ impl Survey<'_> {
         &self,
         sitting: &mut MeteredModel<'_>,
         inquiries: &[Inquiry],
-    ) -> Result<Vec<Response>, Error> {
+    ) -> Result<Vec<SurveyResponse>, Error> {
         let society = self.visit.engine.society().view();
         let (inquirer, mut responses) = (self.visit.inquirer(&society), Vec::new());
         for batch in inquiries.chunks(BATCH) {
@@ -239,8 +239,10 @@ impl Survey<'_> {
             let model = &*sitting.model;
             for ((inquiry, request), words) in batch.iter().zip(&requests).zip(generated) {
                 let response = self.response(model, inquiry, model.render(&request.prompt));
-                responses
-                    .push(Response { answer: inquirer.answer_text(inquiry, &words), ..response });
+                responses.push(SurveyResponse {
+                    answer: inquirer.answer_text(inquiry, &words),
+                    ..response
+                });
             }
         }
         Ok(responses)
@@ -252,22 +254,27 @@ impl Survey<'_> {
             .agent(engine.society().view().key(inquiry.agent))
     }
 
-    fn response(&self, model: &dyn LanguageModel, inquiry: &Inquiry, prompt: String) -> Response {
+    fn response(
+        &self,
+        model: &dyn LanguageModel,
+        inquiry: &Inquiry,
+        prompt: String,
+    ) -> SurveyResponse {
         let engine = &self.visit.engine;
-        Response {
+        SurveyResponse {
             tick: engine.tick(),
             agent: inquiry.agent.0,
             name: engine.society().view().persona(inquiry.agent).name.clone(),
             item: inquiry.kind.name.clone(),
             prompt,
             model: model.info().reference.clone(),
-            ..Response::default()
+            ..SurveyResponse::default()
         }
     }
 }
 
-fn summary(item: &InquiryItem, responses: &[Response]) -> ItemSummary {
-    let mean = |of: &dyn Fn(&Response) -> Option<f64>| {
+fn summary(item: &InquiryItem, responses: &[SurveyResponse]) -> ItemSummary {
+    let mean = |of: &dyn Fn(&SurveyResponse) -> Option<f64>| {
         let total: Option<f64> = responses.iter().map(of).sum();
         total.filter(|_| !responses.is_empty()).map(|total| total / responses.len() as f64)
     };

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sim_core::{EngineEvent, Source};
-use sim_data::{Cursor, Error, StoredRun};
+use sim_data::{Error, StoredRun, TableCursor};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::config::CreditConfig;
@@ -98,9 +98,9 @@ pub(super) fn read_tables<E: From<Error>>(
     let has_exits = run.columns("agents")?.iter().any(|column| column == "parents");
     let mut reader = TickReader {
         config,
-        decisions: Cursor::new(run, "decisions", 0).only(DECISION_COLUMNS),
-        rewards: Cursor::new(run, "rewards", 0).only(REWARD_COLUMNS),
-        events: has_exits.then(|| Cursor::new(run, "events", 0).only(&["kind", "actor"])),
+        decisions: TableCursor::new(run, "decisions", 0).only(DECISION_COLUMNS),
+        rewards: TableCursor::new(run, "rewards", 0).only(REWARD_COLUMNS),
+        events: has_exits.then(|| TableCursor::new(run, "events", 0).only(&["kind", "actor"])),
         groups: config.group.as_ref().map(|column| group_hashes(run, column)).transpose()?,
         moments: BTreeMap::new(),
         role_baselines: BTreeMap::new(),
@@ -164,10 +164,10 @@ struct TermPayment {
 /// Reads the tables one tick at a time, and holds the state that carries over between ticks.
 struct TickReader<'a> {
     config: &'a CreditConfig,
-    decisions: Cursor,
-    rewards: Cursor,
+    decisions: TableCursor,
+    rewards: TableCursor,
     /// The events are read only in worlds where agents can die or leave.
-    events: Option<Cursor>,
+    events: Option<TableCursor>,
     /// Each agent's group, if rewards are standardised within groups.
     groups: Option<Vec<u64>>,
     /// The running mean and variance for each group and term.
@@ -239,7 +239,7 @@ impl TickReader<'_> {
         self.rewards.each(notes.tick, |[agent, name, value, raw, episode, role]| {
             let agent = agent.id().filter(|&id| (id as usize) < agent_count)?;
             let name = name.text()?;
-            let seat = episode.whole().zip(role.text());
+            let seat = episode.integer().zip(role.text());
             let seat = seat.map(|(episode, role)| (episode as u64, hash(0, [name, role])));
             for (index, term) in terms.iter().enumerate() {
                 let Some(value) = value.number() else {
@@ -302,7 +302,7 @@ impl TickReader<'_> {
                 Some((_, count)) => *count += 1,
                 None => outline.decisions_by_source.push((source.into(), 1)),
             }
-            let episode = episode.whole().map(|episode| episode as u64);
+            let episode = episode.integer().map(|episode| episode as u64);
             let is_wanted = config.sources.iter().any(|wanted| wanted.name() == source)
                 && config.questions.iter().any(|wanted| wanted == question);
             let is_candidate =
@@ -322,7 +322,7 @@ impl TickReader<'_> {
             let choice = choice.text()?;
             let rule = config.labels.iter().find(|rule| rule.matches(choice, &cues));
             notes.turns.push(NotedTurn {
-                decision: decision.whole()? as u64,
+                decision: decision.integer()? as u64,
                 agent,
                 episode,
                 situation,

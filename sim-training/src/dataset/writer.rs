@@ -5,7 +5,9 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use parquet::arrow::ArrowWriter;
-use sim_data::{Error, SCRATCH, check_destination, file_names, io_cause, writer_options};
+use sim_data::{
+    Error, SCRATCH, check_destination, file_names, parquet_io_error, parquet_writer_options,
+};
 
 use super::example::TrainingExample;
 use super::formats::{DatasetFormat, encode};
@@ -65,9 +67,12 @@ impl DatasetWriter {
         let empty = encode(format, &[], "", 0)?;
         let open_split = |name| {
             let file = File::create(folder.temp_file(name)).map_err(Error::write(path))?;
-            let writer =
-                ArrowWriter::try_new_with_options(file, empty.schema(), writer_options(&empty));
-            let writer = writer.map_err(io_cause).map_err(Error::write(path))?;
+            let writer = ArrowWriter::try_new_with_options(
+                file,
+                empty.schema(),
+                parquet_writer_options(&empty),
+            );
+            let writer = writer.map_err(parquet_io_error).map_err(Error::write(path))?;
             Ok(SplitWriter { name, writer, buffered: Vec::new(), written: 0 })
         };
         let splits = SPLITS.into_iter().map(open_split).collect::<Result<_, Error>>()?;
@@ -96,7 +101,7 @@ impl DatasetWriter {
         let mut header = "---\ntags:\n- populace\n- synthetic\nconfigs:\n- config_name: default\n  data_files:\n".to_owned();
         for mut split in self.splits {
             split.write(self.format, path)?;
-            let file = split.writer.into_inner().map_err(io_cause);
+            let file = split.writer.into_inner().map_err(parquet_io_error);
             file.and_then(|file| file.sync_all()).map_err(Error::write(path))?;
             // The `datasets` library refuses a split with no rows.
             if split.written > 0 {
@@ -121,6 +126,6 @@ impl SplitWriter {
         if self.writer.memory_size() > ROW_GROUP_BYTES {
             result = result.and_then(|()| self.writer.flush());
         }
-        result.map_err(io_cause).map_err(Error::write(folder))
+        result.map_err(parquet_io_error).map_err(Error::write(folder))
     }
 }

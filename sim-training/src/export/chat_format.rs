@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use sim_llm::{LanguageModel, Prompt};
-use sim_runner::{Error, check_trust};
+use sim_runner::{Error, check_server_trust};
 use sim_worlds::MindSettings;
 
 /// A function that loads a model from its reference.
@@ -32,7 +32,7 @@ impl<'a> ChatFormatter<'a> {
     pub(super) fn render(&mut self, prompt: &Prompt, mind: &MindSettings) -> Result<String, Error> {
         let reference = self.named_model.unwrap_or(&mind.model);
         if !self.loaded.contains_key(reference) {
-            self.named_model.map_or_else(|| check_trust(mind), |_| Ok(()))?;
+            self.named_model.map_or_else(|| check_server_trust(mind), |_| Ok(()))?;
             let model = (self.load)(reference).map_err(|error| match error {
                 error if self.named_model.is_none() && error.is_bad_input() => Error::Usage(
                     format!("{error}; its chat format is needed, so name it with --model"),

@@ -19,7 +19,9 @@ use std::sync::Arc;
 
 use indexmap::IndexSet;
 use sim_data::StoredRun;
-use sim_runner::{Error, Stage, Watcher, earlier_models, load_model, open, pool, recorded_models};
+use sim_runner::{
+    Error, Stage, Watcher, earlier_models, load_model, open_run, recorded_models, thread_pool,
+};
 
 use self::chat_format::{ChatFormatter, ModelLoader};
 use self::counts::ExportCounts;
@@ -45,10 +47,10 @@ impl Export {
         out: &Path,
         watcher: Arc<dyn Watcher>,
     ) -> Result<ExportedDataset, Error> {
-        let pool = pool(self.threads)?;
+        let pool = thread_pool(self.threads)?;
         // The weights that a run used are in the cache already. `run_with` reports any run that
         // cannot be read.
-        let stored = runs.iter().filter_map(|run| StoredRun::glimpse(run).ok());
+        let stored = runs.iter().filter_map(|run| StoredRun::open_unlocked(run).ok());
         let recorded: Vec<_> =
             stored.flat_map(|run| recorded_models(run.manifest(), u32::MAX)).collect();
         let load = |reference: &str| {
@@ -133,7 +135,7 @@ impl Export {
     fn open_runs(&self, paths: &[PathBuf]) -> Result<Vec<(StoredRun, CreditConfig)>, Error> {
         let mut runs: Vec<(StoredRun, CreditConfig)> = Vec::new();
         for path in paths {
-            let run = open(path)?;
+            let run = open_run(path)?;
             if let Some((duplicate, _)) =
                 runs.iter().find(|(other, _)| other.manifest().digest == run.manifest().digest)
             {

@@ -4,7 +4,7 @@
 use indexmap::IndexSet;
 use sim_core::{AttributeKind, QuestionKind};
 use sim_data::StoredRun;
-use sim_runner::{Error, steering, text};
+use sim_runner::{Error, leg_world, world_steering};
 use sim_worlds::World;
 
 use super::settings::Export;
@@ -14,7 +14,7 @@ impl Export {
     /// Returns the credit settings for `run`. Fails if a setting names a reward, question, option,
     /// cue or attribute that none of the run's worlds has.
     pub(super) fn credit_config(&self, run: &StoredRun) -> Result<CreditConfig, Error> {
-        let load = |leg| Ok(World::load(&text(run, leg)?)?);
+        let load = |leg| Ok(World::load(&leg_world(run, leg)?)?);
         let worlds: Vec<World> =
             run.manifest().legs.iter().map(load).collect::<Result<_, Error>>()?;
         let catalogs = || worlds.iter().map(|world| &world.catalog);
@@ -26,7 +26,7 @@ impl Export {
             names.contains(&name).then_some(()).ok_or(Error::Usage(message))
         };
 
-        if worlds.iter().any(|world| !steering(world).is_empty()) {
+        if worlds.iter().any(|world| !world_steering(world).is_empty()) {
             let run = run.path().display();
             tracing::warn!("{run} was steered, and an exported prompt shows nothing of that");
         }
