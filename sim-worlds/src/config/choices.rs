@@ -8,11 +8,11 @@ use super::values::{Code, Count, Named, Number, Spanned, Text};
 question_config! {
     /// A question that each agent answers by itself.
     struct ChoiceConfig of ChoiceOptionConfig with [when, linked, scene] {
-        /// It is asked once in this many ticks [1].
+        /// The question is asked once in this many ticks [1].
         pub(crate) every: Option<Count>,
-        /// On which of those ticks [the last].
+        /// The tick, within each period of `every` ticks, on which it is asked [the last].
         pub(crate) on: Option<Count>,
-        /// Who `other` is drawn from.
+        /// The relation from which `other` is drawn at random.
         pub(crate) with: Option<Spanned<CompanionKind>>,
     }
 }

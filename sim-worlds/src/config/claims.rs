@@ -11,21 +11,23 @@ use super::values::{Code, Count, Named, Number, Spanned, Text};
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct ClaimConfig {
-    /// The kind of memory that being told leaves, about the teller.
+    /// The kind of memory that a listener forms about the teller.
     pub(crate) memory: Text,
-    /// How many people it starts with [0].
+    /// The number of agents who hold the claim at first [0].
     pub(crate) seeds: Option<Code>,
-    /// The tick at which they have it [1].
+    /// The tick at which the seeds receive the claim [1].
     pub(crate) seed_at: Option<Code>,
-    /// Those with the highest value are the seeds, and equals draw lots [all are equal].
+    /// The agents with the highest value are the seeds. Equal values are ordered at random [all are
+    /// equal].
     pub(crate) seed_by: Option<Code>,
-    /// Who, of those with any certainty, goes round their ties [all].
+    /// An agent with any certainty in the claim approaches its ties if this holds [always].
     pub(crate) when: Option<Code>,
-    /// The most ties that one of them gets to in a tick [32].
+    /// The largest number of ties that one teller approaches in a tick [32].
     pub(crate) listeners: Option<Count>,
-    /// Asked once about each tie. An option with `ends = true` keeps it back.
+    /// The teller is asked this once about each tie. An option with `ends = true` does not pass the
+    /// claim on.
     pub(crate) tell: TellConfig,
-    /// Asked of the one who is told. An option's `amount` is the share of doubt that it removes.
+    /// The listener is asked this. An option's `amount` is the share of doubt that it removes.
     pub(crate) hear: HearConfig,
 }
 
@@ -48,6 +50,7 @@ option_config! {
     struct HearOptionConfig with [base, when, amount, direction] {}
 }
 
+/// Adds the hint for an `ends` key that is written in `hear`.
 fn ends_belongs_in_tell(schema: &mut Schema) {
     schema.ensure_object()[BELONGS]["ends"] = "in `tell`".into();
 }

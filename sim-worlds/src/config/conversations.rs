@@ -7,7 +7,7 @@ use super::values::{Code, Count, Named, Number, Spanned, Text};
 question_config! {
     /// A question that people answer in turn.
     struct ConversationConfig of ConversationOptionConfig with [linked, scene] {
-        /// The most turns [4].
+        /// The largest number of turns in one conversation [4].
         pub(crate) turns: Option<Count>,
     }
 }

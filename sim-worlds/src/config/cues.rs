@@ -8,33 +8,33 @@ use super::values::{Code, Named, Number, Text};
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct CueConfig {
-    /// The condition.
+    /// The cue applies when this condition holds.
     pub(crate) when: Code,
-    /// What the agent says of it, such as "I am exhausted."
+    /// The sentence that the agent says when the cue applies, such as "I am exhausted."
     pub(crate) text: Text,
-    /// Of a group's cues, a prompt shows only the first that holds.
+    /// Among the cues with the same group, a prompt shows only the first that holds.
     pub(crate) group: Option<String>,
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct SteeringConfig {
-    /// Who is steered, at the moment of a question [everyone].
+    /// An agent is steered if this holds when it is asked a question [everyone].
     pub(crate) when: Option<Code>,
-    /// A llama.cpp control vector, as a path from this file.
+    /// The path of a llama.cpp control vector, relative to this file.
     pub(crate) vector: Text,
-    /// What the vector is multiplied by: a number or a parameter [1].
+    /// The vector is multiplied by this number or parameter [1].
     pub(crate) coefficient: Option<Code>,
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct BaseRatesConfig {
-    /// The question whose answers they change.
+    /// The question whose answers the factors change.
     pub(crate) question: Text,
-    /// Whose answers, at the moment of the question [everyone's].
+    /// The factors apply to an agent if this holds when it is asked [everyone].
     pub(crate) when: Option<Code>,
-    /// What each option's probability is multiplied by [1].
+    /// Each option's probability is multiplied by its factor here [1].
     #[serde(default)]
     pub(crate) factors: Named<Number>,
 }

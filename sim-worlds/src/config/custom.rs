@@ -8,26 +8,26 @@ use super::values::{Code, Count, Named, Text};
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct CustomMechanismConfig {
-    /// Who takes part [everyone].
+    /// The agents for whom this holds take part [everyone].
     pub(crate) when: Option<Code>,
-    /// Ticks between its runs [1].
+    /// The mechanism runs once in this many ticks [1].
     pub(crate) every: Option<Count>,
-    /// Which of those ticks it runs on [the last].
+    /// The tick, within each period of `every` ticks, on which it runs [the last].
     pub(crate) on: Option<Count>,
-    /// The numbers that it is given for each of those who take part.
+    /// The mechanism receives these values for each agent that takes part.
     #[serde(default)]
     pub(crate) inputs: Named<Code>,
-    /// The kinds of event that it may return.
+    /// The kinds of event that the mechanism may return.
     pub(crate) events: Named<CustomEventConfig>,
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct CustomEventConfig {
-    /// Whether it has a second person, who is `other` in its effects [false].
+    /// Whether the event has a second person, who is `other` in its effects [false].
     #[serde(default)]
     pub(crate) has_target: bool,
-    /// For its actor, with its `amount`.
+    /// These effects apply to the event's actor, and may use the event's `amount`.
     #[serde(default)]
     pub(crate) effects: Vec<Text>,
 }

@@ -10,34 +10,35 @@ use super::values::{Code, Count, Named, Number, Spanned, Text};
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct EncounterConfig {
-    /// Whom to seek out. Its two options are for a person, and against.
+    /// This question picks a person to seek out. Its first option is for a person, and its second
+    /// is against.
     pub(crate) seek: SeekConfig,
-    /// The answer of the one sought.
+    /// The person who is sought is asked this, and may decline.
     pub(crate) accept: Option<EncounterStepConfig>,
-    /// The ticks until they meet.
+    /// The number of ticks until the two meet.
     pub(crate) delay: Option<Code>,
-    /// On the day, each may cancel.
+    /// Each of the two is asked this on the agreed tick, and may cancel.
     pub(crate) keep: Option<EncounterStepConfig>,
-    /// The seeker picks what they do.
+    /// The seeker is asked this, to pick what the two do.
     pub(crate) together: Option<EncounterStepConfig>,
-    /// A conversation's name.
+    /// The name of the conversation that the two then have.
     pub(crate) talk: Option<Text>,
 }
 
 question_config! {
     /// The first step of an encounter, in which the agent picks someone from a shortlist.
     struct SeekConfig of SeekOptionConfig with [name, when, linked] {
-        /// It is asked once in this many ticks [1].
+        /// The question is asked once in this many ticks [1].
         pub(crate) every: Option<Count>,
-        /// On which of those ticks [the last].
+        /// The tick, within each period of `every` ticks, on which it is asked [the last].
         pub(crate) on: Option<Count>,
-        /// How many of the agent's ties are shortlisted [2].
+        /// The number of the agent's ties that are shortlisted [2].
         pub(crate) known: Option<Count>,
-        /// How many strangers are shortlisted [1].
+        /// The number of strangers that are shortlisted [1].
         pub(crate) strangers: Option<Count>,
-        /// How likely someone is to come to mind; 0 rules them out.
+        /// This weight says how likely a person is to be shortlisted. A weight of 0 rules them out.
         pub(crate) salience: Option<Code>,
-        /// With `salience`, how many are weighed for each stranger's place [4].
+        /// With `salience`, each shortlisted stranger is drawn from this many candidates [4].
         pub(crate) pool: Option<Count>,
     }
 }
@@ -58,23 +59,24 @@ option_config! {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct GatheringConfig {
-    /// Who comes [everyone].
+    /// The agents for whom this holds attend [everyone].
     pub(crate) when: Option<Code>,
-    /// It is held once in this many ticks [1].
+    /// The gathering is held once in this many ticks [1].
     pub(crate) every: Option<Count>,
-    /// On which of those ticks [the last].
+    /// The tick, within each period of `every` ticks, on which it is held [the last].
     pub(crate) on: Option<Count>,
-    /// Only those who share this value meet.
+    /// Only agents who share this value meet.
     pub(crate) place: Option<Code>,
-    /// Of a group [2].
+    /// The number of agents in a group [2].
     pub(crate) size: Option<Count>,
-    /// How many seats people stray from their usual one. Without it, groups are drawn afresh.
+    /// The typical number of seats that people move from their usual one. Without it, groups are
+    /// drawn anew each time.
     pub(crate) mixing: Option<Number>,
-    /// Logged with it, and usable in its effects.
+    /// This value is logged with the event, and its effects can use it.
     pub(crate) amount: Option<Code>,
-    /// For each member, with the next member as `other`.
+    /// These effects apply to each member, with the next member as `other`.
     #[serde(default)]
     pub(crate) effects: Vec<Text>,
-    /// A conversation's name.
+    /// The name of the conversation that each group has.
     pub(crate) talk: Option<Text>,
 }

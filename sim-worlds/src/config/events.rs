@@ -8,21 +8,21 @@ use super::values::{Code, Count, Spanned, Text};
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct EventConfig {
-    /// Whom it befalls, such as "chance(0.01)".
+    /// The event applies to the agents for whom this holds, such as "chance(0.01)".
     pub(crate) when: Option<Code>,
-    /// It is tested once in this many ticks [1].
+    /// The condition is tested once in this many ticks [1].
     pub(crate) every: Option<Count>,
-    /// On which of those ticks [the last].
+    /// The tick, within each period of `every` ticks, on which it is tested [the last].
     pub(crate) on: Option<Count>,
-    /// Who `other` is drawn from.
+    /// The relation from which `other` is drawn at random.
     pub(crate) with: Option<Spanned<CompanionKind>>,
-    /// A kind of event that this one follows, in the same tick.
+    /// The kind of event that this one follows, in the same tick.
     pub(crate) after: Option<Text>,
-    /// Whom it befalls, of those in the event that it follows.
+    /// The side of the earlier event that this one applies to.
     pub(crate) befalls: Option<Spanned<EventSide>>,
-    /// Logged with it, and usable in its effects.
+    /// This value is logged with the event, and its effects can use it.
     pub(crate) amount: Option<Code>,
-    /// What it changes, such as "energy -= 10".
+    /// The changes that the event makes, such as "energy -= 10".
     #[serde(default)]
     pub(crate) effects: Vec<Text>,
 }
@@ -35,7 +35,8 @@ pub(crate) enum EventSide {
     Both,
 }
 
-/// Who else is in an event or a choice: one of these, each as likely.
+/// The relation from which the other person in an event or a choice is drawn. Each person in that
+/// relation is equally likely.
 #[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum CompanionKind {

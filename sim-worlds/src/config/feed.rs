@@ -10,36 +10,37 @@ use super::values::{Code, Count, Named, Number, Spanned, Text};
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct FeedConfig {
-    /// The length of a tick, for the hour and the hot rank [3600].
+    /// The length of a tick in seconds, which sets the hour of the day and `post.hot` [3600].
     pub(crate) seconds: Option<Count>,
-    /// An agent's chance of coming online in a tick.
+    /// The chance that an agent comes online in a tick.
     pub(crate) online: Code,
-    /// What that is multiplied by in each of the 24 hours, from midnight.
+    /// These 24 factors multiply `online`, one in each hour from midnight.
     pub(crate) hours: Option<Spanned<Vec<Number>>>,
-    /// The ticks that a post can be shown for [24].
+    /// The number of ticks for which a post can be shown [24].
     pub(crate) lifetime: Option<Count>,
-    /// Which of an agent's ties it follows [all].
+    /// An agent follows the ties for which this holds [all].
     pub(crate) follows_when: Option<Code>,
-    /// How many of the whole platform's hottest posts are candidates for every feed [0].
+    /// The number of the platform's hottest posts that are candidates for every feed [0].
     pub(crate) hottest: Option<Count>,
-    /// How many posts are drawn by lot as candidates for each feed [0].
+    /// The number of posts that are drawn at random as candidates for each feed [0].
     pub(crate) random: Option<Count>,
-    /// Which candidates may be shown, with the author as `other` [all].
+    /// A candidate post may be shown if this holds, with its author as `other` [all].
     pub(crate) shows_when: Option<Code>,
-    /// The highest come first, and of equals the newest.
+    /// Posts with a higher value come first. Among equal values, the newest comes first.
     pub(crate) rank: Code,
-    /// How many posts a feed has [3].
+    /// The number of posts in a feed [3].
     pub(crate) length: Option<Count>,
-    /// What a post takes from its author, as `post.NAME`.
+    /// A post takes these values from its author, and expressions read them as `post.NAME`.
     #[serde(default)]
     pub(crate) carries: Named<Code>,
-    /// Moderation: tested each tick on each post, with its author as the agent.
+    /// Moderators remove a post if this holds. It is tested in each tick, with the author as the
+    /// agent.
     pub(crate) removes_when: Option<Code>,
-    /// Ticks between counts of `followers` and the `core` [24].
+    /// The stats `followers` and `core` are updated once in this many ticks [24].
     pub(crate) count_every: Option<Count>,
-    /// Asked about each post in a feed.
+    /// An agent is asked this about each post in its feed.
     pub(crate) read: ReadConfig,
-    /// Asked of everyone who is online, after reading.
+    /// Each agent who is online is asked this after reading.
     pub(crate) write: WriteConfig,
 }
 
@@ -53,7 +54,7 @@ question_config! {
 
 option_config! {
     struct ReadOptionConfig with [base, when, ends, direction] {
-        /// What it does to the platform.
+        /// The action that the option takes on the platform.
         pub(crate) does: Option<Spanned<FeedAction>>,
     }
 }
@@ -65,7 +66,7 @@ question_config! {
 
 option_config! {
     struct WriteOptionConfig with [base, when, direction] {
-        /// What it does to the platform.
+        /// The action that the option takes on the platform.
         pub(crate) does: Option<Spanned<FeedAction>>,
     }
 }

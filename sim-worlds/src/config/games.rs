@@ -10,51 +10,54 @@ use super::values::{Code, Count, Named, Number, Spanned, Text};
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct GameConfig {
-    /// One for each seat at a table. A name may repeat.
+    /// The role of each seat at a table. A name may repeat.
     pub(crate) roles: Spanned<Vec<Text>>,
-    /// Whether roles are dealt to the seats by lot, so that the order gives none away [false].
+    /// Whether roles are dealt to the seats at random, so that the order reveals none [false].
     #[serde(default)]
     pub(crate) shuffle: bool,
-    /// Who plays [everyone].
+    /// The agents for whom this holds play [everyone].
     pub(crate) when: Option<Code>,
-    /// It is played once in this many ticks [1].
+    /// The game is played once in this many ticks [1].
     pub(crate) every: Option<Count>,
-    /// On which of those ticks [the last].
+    /// The tick, within each period of `every` ticks, on which it is played [the last].
     pub(crate) on: Option<Count>,
-    /// Only those who share this value sit together.
+    /// Only agents who share this value sit together.
     pub(crate) place: Option<Code>,
-    /// How many seats people stray from their usual one. Without it, tables are drawn afresh.
+    /// The typical number of seats that people move from their usual one. Without it, tables are
+    /// drawn anew each time.
     pub(crate) mixing: Option<Number>,
-    /// With it, a host fills a table from their ties, in proportion to this weight.
+    /// If this is set, a host fills a table from their ties, in proportion to this weight.
     pub(crate) along_ties: Option<Code>,
-    /// Kinds of memory that the players drop at the deal.
+    /// The players forget these kinds of memory when the game is dealt.
     #[serde(default)]
     pub(crate) forgets: Vec<Text>,
-    /// Numbers or truths that each player has, and that effects change. Each with its first value.
+    /// Each player has these numbers or truth values, which effects can change. Each entry gives
+    /// the starting value.
     #[serde(default)]
     pub(crate) notes: Named<Code>,
-    /// How many times the steps are played [1].
+    /// The number of times that the steps are played [1].
     pub(crate) rounds: Option<Code>,
     /// A table's game ends after any step at which this holds for one of its players.
     pub(crate) until: Option<Code>,
-    /// How many of the latest voiced lines at the table a prompt has [6].
+    /// The number of the table's latest spoken lines that a prompt shows [6].
     pub(crate) hears: Option<Count>,
-    /// What a player can work out about a hidden side.
+    /// These keys let a player work out who may be on a hidden side.
     pub(crate) deduction: Option<DeductionConfig>,
-    /// Whether `[judge]` scores its players [false].
+    /// Whether `[judge]` scores the game's players [false].
     #[serde(default)]
     pub(crate) judged: bool,
-    /// Each is shuffled at each table, and every player is dealt one of its cards.
+    /// Each deck is shuffled at each table, and every player is dealt one of its cards.
     #[serde(default)]
     pub(crate) decks: Named<Vec<Text>>,
-    /// Each is summed over a table's players, after the deal and after every step.
+    /// Each expression is summed over a table's players, after the deal and after every step.
     #[serde(default)]
     pub(crate) totals: Named<Code>,
-    /// Questions, in order. All for whom a step's `when` holds answer it at once.
+    /// The game's questions, in order. All players for whom a step's `when` holds answer it at
+    /// once.
     pub(crate) steps: Named<GameStepConfig>,
-    /// Each player's reward at the end.
+    /// The reward that each player gets at the end.
     pub(crate) payoff: Code,
-    /// For each player at the end, with the payoff as `amount`.
+    /// These effects apply to each player at the end, with the payoff as `amount`.
     #[serde(default)]
     pub(crate) effects: Vec<Text>,
 }
@@ -62,17 +65,19 @@ pub(crate) struct GameConfig {
 question_config! {
     /// A question that is put to the players of a game.
     struct GameStepConfig of GameOptionConfig with [name, when, linked, scene] {
-        /// The players to pick one of.
+        /// The agent picks one of the players for whom this holds.
         pub(crate) among: Option<Code>,
-        /// With `among`, a name for whoever is picked most. Equals draw lots.
+        /// With `among`, this names the note that marks the player with the most picks. A draw is
+        /// settled at random.
         pub(crate) elects: Option<Text>,
-        /// How often the step is repeated [1].
+        /// The number of times that the step is played in a round [1].
         pub(crate) turns: Option<Count>,
         /// Whether players answer one after another, and hear each other [false].
         pub(crate) in_turn: Option<Spanned<bool>>,
-        /// The other players that it is asked about, one at a time.
+        /// The question is asked about each other player for whom this holds, one at a time.
         pub(crate) each: Option<Code>,
-        /// Effects for every player once the step is over, asked or not.
+        /// These effects apply to every player once the step is over, whether or not they were
+        /// asked.
         #[serde(default)]
         pub(crate) then: Vec<Text>,
     }
@@ -91,42 +96,42 @@ option_config! {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct DeductionConfig {
-    /// Who is on the hidden side. Everyone knows how many are.
+    /// The players for whom this holds are on the hidden side. Everyone knows how many there are.
     pub(crate) hidden: Code,
-    /// Whether a player knows the other's side from the start. Each knows their own.
+    /// Whether a player knows the other's side from the start. Each player knows their own.
     pub(crate) sees: Code,
-    /// Who is on the team so far.
+    /// The players for whom this holds are on the team so far.
     pub(crate) team: Code,
-    /// How many the team will have.
+    /// The number of players that the team will have.
     pub(crate) size: Code,
-    /// After a step, how many of the team everyone knows to be hidden.
+    /// The number of the team's members that everyone knows to be hidden, after a step.
     pub(crate) at_least: Code,
-    /// After a step, whether the team has proved itself.
+    /// Whether the team has proved itself, after a step.
     pub(crate) proven: Code,
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct JudgeConfig {
-    /// What the judge is told before the talk.
+    /// The instruction that the judge reads before the conversation.
     pub(crate) ask: Text,
     /// The start of each answer, which a rating continues.
     pub(crate) lead: Text,
-    /// Words for equal steps, from the lowest score to the highest.
+    /// The words for equal steps on the scale, from the lowest score to the highest.
     pub(crate) ratings: Spanned<Vec<Text>>,
-    /// The cues of the one who is judged that the judge is shown.
+    /// The judge is shown these cues of the player who is judged.
     #[serde(default)]
     pub(crate) cues: Vec<Text>,
     /// A score is null if the ratings together have less probability than this [0.001].
     pub(crate) min_probability: Option<Number>,
-    /// Each is a reward for each player.
+    /// Each dimension gives each player a reward.
     pub(crate) dimensions: Named<DimensionConfig>,
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct DimensionConfig {
-    /// The question, such as "How well did {first_name} reach their goal?"
+    /// The question that the judge answers, such as "How well did {first_name} reach their goal?"
     pub(crate) ask: Text,
     /// The score of the lowest rating.
     pub(crate) min: Number,

@@ -8,44 +8,46 @@ use super::values::{Code, Count, Number, Spanned, Text};
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct InterventionConfig {
-    /// Its tick; with `once`, the earliest [the next to run].
+    /// The tick at which the intervention begins. With `once`, it is the earliest tick [the next to
+    /// run].
     pub(crate) at: Option<Code>,
-    /// It waits for this condition on the society, such as "metrics.gini > 0.4".
+    /// The intervention waits for this condition on the society, such as "metrics.gini > 0.4".
     pub(crate) once: Option<Code>,
-    /// Whom it may befall [everyone].
+    /// The intervention can apply to the agents for whom this holds [everyone].
     pub(crate) when: Option<Code>,
-    /// The names or ids of the only ones whom it may befall.
+    /// The names or ids of the only agents that it can apply to.
     pub(crate) agents: Option<Spanned<Vec<Code>>>,
-    /// The share of those whom it does befall, by lot [1].
+    /// The share of the eligible agents that it does apply to, drawn at random [1].
     pub(crate) share: Option<Code>,
-    /// Logged with it, and usable in its effects.
+    /// This value is logged with the event, and its effects can use it.
     pub(crate) amount: Option<Code>,
-    /// What it changes, such as "earn('state', amount)".
+    /// The changes that the intervention makes, such as "earn('state', amount)".
     #[serde(default)]
     pub(crate) effects: Vec<Text>,
-    /// It befalls the same people again after this many ticks.
+    /// The intervention applies to the same agents again after this many ticks.
     pub(crate) repeat_every: Option<Count>,
-    /// With `every`, how often it befalls them in all [with no end].
+    /// With `repeat_every`, the intervention applies this many times in all [with no end].
     pub(crate) times: Option<Count>,
-    /// An employer that closes for good. It befalls the staff.
+    /// This employer closes permanently, and the intervention applies to its staff.
     pub(crate) close: Option<Text>,
-    /// Which of their ties end, both ways, such as "tie.kind == 'friend'".
+    /// The agents' ties for which this holds end in both directions, such as "tie.kind ==
+    /// 'friend'".
     pub(crate) cut_ties: Option<Code>,
-    /// New ties, both ways, to strangers drawn by lot.
+    /// The agents get new ties, in both directions, to strangers who are drawn at random.
     pub(crate) add_ties: Option<Spanned<NewTiesConfig>>,
-    /// What they say of themselves in every prompt from then on, such as "I am a miser."
+    /// The agents say this of themselves in every later prompt, such as "I am a miser."
     pub(crate) text: Option<Text>,
-    /// One of `[minds]`, which answers for them from then on.
+    /// This group of `[minds]` answers for the agents from then on.
     pub(crate) mind: Option<Text>,
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct NewTiesConfig {
-    /// For each one whom it befalls.
+    /// The number of new ties for each agent that the intervention applies to.
     pub(crate) count: Count,
-    /// Who `other` may be [anyone].
+    /// A stranger, as `other`, can be picked if this holds [anyone].
     pub(crate) when: Option<Code>,
-    /// Each tie's first [0].
+    /// The affection that each new tie starts with [0].
     pub(crate) affection: Option<Number>,
 }

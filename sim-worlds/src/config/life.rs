@@ -8,32 +8,32 @@ use super::values::{Code, Count, Named, Number, Text};
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct LifeConfig {
-    /// Its conditions are tested once in this many ticks [1].
+    /// The block's conditions are tested once in this many ticks [1].
     pub(crate) every: Option<Count>,
-    /// On which of those ticks [the last].
+    /// The tick, within each period of `every` ticks, on which they are tested [the last].
     pub(crate) on: Option<Count>,
-    /// Who has a child.
+    /// An agent has a child if this holds.
     pub(crate) gives_birth_when: Option<Code>,
-    /// Who is host to a newcomer.
+    /// An agent becomes the host of a newcomer if this holds.
     pub(crate) welcomes_when: Option<Code>,
-    /// Who dies.
+    /// An agent dies if this holds.
     pub(crate) dies_when: Option<Code>,
-    /// Who moves away, with any partner and the children at home.
+    /// An agent moves away if this holds, with any partner and the children at home.
     pub(crate) leaves_when: Option<Code>,
-    /// The account that takes money with no heir, and that of those who leave.
+    /// This account takes the money that has no heir, and the money of agents who leave.
     pub(crate) estates: Option<Text>,
-    /// Who else with a tie is bereaved, besides the family.
+    /// Besides the family, an agent with a tie to the dead person is bereaved if this holds.
     pub(crate) mourned_when: Option<Code>,
-    /// By attribute, how far a child follows its parents' mean, from 0 to 1.
+    /// Each entry says how closely a child's attribute follows its parents' mean, from 0 to 1.
     #[serde(default)]
     pub(crate) heredity: Named<Number>,
-    /// A newborn's effects, with the parent as `other`.
+    /// These effects apply to a newborn, with the parent as `other`.
     #[serde(default)]
     pub(crate) newborn: Vec<Text>,
-    /// A newcomer's effects, with the host as `other`.
+    /// These effects apply to a newcomer, with the host as `other`.
     #[serde(default)]
     pub(crate) newcomer: Vec<Text>,
-    /// Effects between those who come to live together as family.
+    /// These effects apply between agents who come to live together as a family.
     #[serde(default)]
     pub(crate) kin: Vec<Text>,
     /// The families that the world starts with.
@@ -44,7 +44,7 @@ pub(crate) struct LifeConfig {
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct FoundersConfig {
-    /// Whether two can be partners.
+    /// Whether the agent and `other` can be partners.
     pub(crate) partners_when: Option<Code>,
     /// Whether those partners are married.
     pub(crate) married_when: Option<Code>,

@@ -8,10 +8,10 @@ use super::values::{Code, Number};
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct LimitConfig {
-    /// It must be one of these.
+    /// The parameter must be one of these values.
     pub(crate) values: Option<Vec<Code>>,
-    /// Or else a number of at least this.
+    /// The parameter must be a number of at least this. It cannot be combined with `values`.
     pub(crate) min: Option<Number>,
-    /// And of at most this.
+    /// The parameter must be a number of at most this. It cannot be combined with `values`.
     pub(crate) max: Option<Number>,
 }

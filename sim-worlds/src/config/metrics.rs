@@ -5,7 +5,7 @@ use serde::Deserialize;
 
 use super::values::{Code, Count, Number, Spanned};
 
-/// How a metric sums up its agents' values.
+/// The statistic that summarizes the agents' values in a metric.
 #[derive(Clone, Copy, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum MetricStatistic {
@@ -21,13 +21,13 @@ pub(crate) enum MetricStatistic {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct MeasureConfig {
-    /// For each agent.
+    /// This expression is evaluated for each agent.
     pub(crate) value: Code,
-    /// In a metric, how the values are summed up [mean].
+    /// In a metric, this statistic summarizes the agents' values [mean].
     pub(crate) statistic: Option<Spanned<MetricStatistic>>,
-    /// Which agents count [all].
+    /// The agents for whom this holds are measured [all].
     pub(crate) when: Option<Code>,
-    /// Ticks between rows [1].
+    /// The measure is logged once in this many ticks [1].
     pub(crate) every: Option<Count>,
 }
 
@@ -42,27 +42,27 @@ pub(crate) enum LifeRewardPreset {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct LifeRewardConfig {
-    /// Whose definition it follows.
+    /// The definition of the reward that is used [default].
     #[serde(default)]
     pub(crate) preset: LifeRewardPreset,
-    /// The ticks in a year.
+    /// The number of ticks in a year.
     pub(crate) every: Count,
-    /// The ticks between readings [7].
+    /// The needs are read once in this many ticks [7].
     pub(crate) read_every: Option<Count>,
-    /// The years that the world needs to leave its starting state behind [1].
+    /// The number of years that the world needs to leave its starting state behind [1].
     pub(crate) settling: Option<Count>,
-    /// Who counts, as rated and as rater [all].
+    /// The agents for whom this holds are rewarded, and their feelings for others count [all].
     pub(crate) when: Option<Code>,
-    /// Values from 0 to 100.
+    /// The needs that make up the subjective part. Each is a value from 0 to 100.
     pub(crate) needs: Spanned<Vec<Code>>,
-    /// One more, which only counts when it is low.
+    /// This is one more need, which counts only when it is low.
     pub(crate) vitality: Option<Code>,
-    /// What the economy part is measured on.
+    /// The economy part is measured on this value.
     pub(crate) wealth: Code,
-    /// Wealth past this counts for nothing.
+    /// Wealth above this level adds nothing to the reward.
     pub(crate) enough: Option<Number>,
-    /// The least that a rater's feelings are divided by [600].
+    /// A rater's feelings are divided by their total size, or by this if it is larger [600].
     pub(crate) attention: Option<Number>,
-    /// Of the social, subjective and economy parts [0.4, 0.4, 0.2].
+    /// The weights of the social, subjective and economy parts [0.4, 0.4, 0.2].
     pub(crate) weights: Option<[Number; 3]>,
 }

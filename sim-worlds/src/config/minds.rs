@@ -37,49 +37,51 @@ pub enum PromptForm {
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub(crate) struct MindConfig {
-    /// The model and its student, the model alone, or the options' weights [hybrid].
+    /// This says who answers: the model and its student, the model alone, or the options' weights
+    /// [hybrid].
     pub(crate) kind: MindKind,
-    /// A GGUF file, or a Hugging Face repository or folder.
+    /// The language model, as a GGUF file, or a Hugging Face repository or folder.
     pub(crate) model: Option<Text>,
-    /// The most tokens that the model evaluates in a hybrid run [20,000].
+    /// The largest number of tokens that the model evaluates in a hybrid run [20,000].
     pub(crate) budget: Option<Spanned<u64>>,
-    /// The names or ids of those whom the model answers first.
+    /// The names or ids of the agents whose questions the model answers first.
     pub(crate) focal: Vec<Code>,
-    /// The names or ids of the only ones whom this mind answers. The rules answer the rest.
+    /// The names or ids of the only agents that this mind answers for. The rules answer for the
+    /// rest.
     pub(crate) only: Option<Vec<Code>>,
-    /// The names or ids of those whom another program answers, through `populace play`.
+    /// The names or ids of the agents that another program answers for, through `populace play`.
     pub(crate) external: Vec<Code>,
-    /// Whether the model continues its own line, or is asked plainly [continuation].
+    /// Whether the model continues the agent's own sentence, or is asked in a chat [continuation].
     pub(crate) form: PromptForm,
-    /// Whether levels come from the options' `base` [true].
+    /// Whether the model's average answers are calibrated to the options' `base` rates [true].
     pub(crate) calibrate: Option<Spanned<bool>>,
-    /// The cases that each question is calibrated on [16].
+    /// The number of cases that each question is calibrated on [16].
     pub(crate) panel: Option<Count>,
-    /// The share of the allowance that goes to words [0.4].
+    /// The share of the token budget that is spent on generated speech [0.4].
     pub(crate) speech: Option<Number>,
-    /// Whether the students learn from no live question, and audits only measure [false].
+    /// Whether the students stop learning during the run, so that audits only measure them [false].
     pub(crate) frozen: bool,
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct GroupMindConfig {
-    /// Who is in it, at the moment of a question [everyone].
+    /// An agent is in the group if this holds when it is asked a question [everyone].
     pub(crate) when: Option<Code>,
-    /// Only those who have one of these roles in a game.
+    /// The group is limited to agents who have one of these roles in a game.
     #[serde(default)]
     pub(crate) roles: Vec<Text>,
-    /// Only these kinds of question.
+    /// The group is limited to these kinds of question.
     #[serde(default)]
     pub(crate) questions: Vec<Text>,
-    /// In place of `[mind]`'s.
+    /// This replaces `mind.kind` for the group.
     pub(crate) kind: Option<MindKind>,
-    /// In place of `[mind]`'s.
+    /// This replaces `mind.model` for the group.
     pub(crate) model: Option<Text>,
-    /// In place of `[mind]`'s.
+    /// This replaces `mind.form` for the group.
     pub(crate) form: Option<PromptForm>,
-    /// In place of `[mind]`'s.
+    /// This replaces `mind.calibrate` for the group.
     pub(crate) calibrate: Option<bool>,
-    /// In place of `[mind]`'s.
+    /// This replaces `mind.speech` for the group.
     pub(crate) speech: Option<Number>,
 }

@@ -7,7 +7,7 @@ pub(crate) const BELONGS: &str = "belongs";
 /// These keys may be empty lists in any role, since an empty list asks for nothing.
 pub(crate) const HARMLESS_IF_EMPTY: [&str; 2] = ["then", "audience"];
 
-/// Words the message. `place` completes "it belongs".
+/// Returns the message. `place` completes "it belongs".
 pub(crate) fn misplaced_key(place: &str) -> String {
     format!("this key has no effect here; it belongs {place}")
 }

@@ -1,5 +1,7 @@
-//! The world file's keys, as they are written. The doc comments of keys become the JSON Schema's
-//! descriptions, which editors show. The manual says more about each key.
+//! The keys of a world file, as the types that the file is deserialized into.
+//!
+//! The doc comments of keys become the JSON Schema's descriptions, which editors show. A value in
+//! square brackets at the end of one is the key's default. The manual says more about each key.
 
 mod choices;
 mod claims;

@@ -30,28 +30,28 @@ macro_rules! option_config {
     // Each of these rules adds one optional key.
     ($head:tt [$($field:tt)*] base $($rest:ident)*) => {
         option_config!($head [
-            /// Its base rate, relative to the other options' [1].
+            /// The option's base rate, relative to those of the other options [1].
             pub(crate) base: Option<Number>,
             $($field)*
         ] $($rest)*);
     };
     ($head:tt [$($field:tt)*] when $($rest:ident)*) => {
         option_config!($head [
-            /// Whether it is legal [always].
+            /// The option can be picked only if this holds [always].
             pub(crate) when: Option<Code>,
             $($field)*
         ] $($rest)*);
     };
     ($head:tt [$($field:tt)*] amount $($rest:ident)*) => {
         option_config!($head [
-            /// Logged with its event, and usable in its effects.
+            /// This value is logged with the option's event, and its effects can use it.
             pub(crate) amount: Option<Code>,
             $($field)*
         ] $($rest)*);
     };
     ($head:tt [$($field:tt)*] audience $($rest:ident)*) => {
         option_config!($head [
-            /// Effects with each bystander as `other`.
+            /// These effects apply once for each bystander, who is `other`.
             #[serde(default)]
             pub(crate) audience: Vec<Text>,
             $($field)*
@@ -59,14 +59,14 @@ macro_rules! option_config {
     };
     ($head:tt [$($field:tt)*] ends $($rest:ident)*) => {
         option_config!($head [
-            /// Whether no later step or turn follows it [false].
+            /// Whether picking the option skips all later steps or turns [false].
             pub(crate) ends: Option<Spanned<bool>>,
             $($field)*
         ] $($rest)*);
     };
     ($head:tt [$($field:tt)*] direction $($rest:ident)*) => {
         option_config!($head [
-            /// How the script introduces its words, such as "joking".
+            /// The stage direction that introduces the option's spoken line, such as "joking".
             pub(crate) direction: Option<Text>,
             $($field)*
         ] $($rest)*);
@@ -78,11 +78,11 @@ macro_rules! option_config {
         #[schemars(transform = super::options::explain_misplaced_keys)]
         $(#[$meta])*
         pub(crate) struct $config {
-            /// What the model scores. One common word works best.
+            /// The text that the model scores. One common word works best.
             pub(crate) text: Text,
-            /// Multiplies `base` when the rules answer [1].
+            /// This multiplies `base` when the rules answer [1].
             pub(crate) weight: Option<Code>,
-            /// What it changes, such as "energy -= 10".
+            /// The changes that the option makes, such as "energy -= 10".
             #[serde(default)]
             pub(crate) effects: Vec<Text>,
             $($field)*

@@ -1,8 +1,8 @@
 //! The keys that questions share, whatever their role.
 //!
 //! Each block declares its own question type with [`question_config`], so the type and its schema
-//! have only the keys of that role. It is a macro because `#[serde(flatten)]` loses spans and cannot
-//! deny unknown keys.
+//! have only the keys of that role. It is a macro because `#[serde(flatten)]` loses spans and
+//! cannot deny unknown keys.
 
 use schemars::Schema;
 use serde_json::json;
@@ -47,28 +47,29 @@ macro_rules! question_config {
     // Each of these rules adds one optional key.
     ($head:tt [$($field:tt)*] name $($rest:ident)*) => {
         question_config!($head [
-            /// What the tables call this step.
+            /// The name that the tables use for this step.
             pub(crate) name: Option<Text>,
             $($field)*
         ] $($rest)*);
     };
     ($head:tt [$($field:tt)*] when $($rest:ident)*) => {
         question_config!($head [
-            /// Who is asked [everyone].
+            /// The agents for whom this holds are asked [everyone].
             pub(crate) when: Option<Code>,
             $($field)*
         ] $($rest)*);
     };
     ($head:tt [$($field:tt)*] linked $($rest:ident)*) => {
         question_config!($head [
-            /// The weight of memories about people linked to the other person [0].
+            /// The weight in recall of memories about people who are linked to the other person
+            /// [0].
             pub(crate) linked: Option<Number>,
             $($field)*
         ] $($rest)*);
     };
     ($head:tt [$($field:tt)*] scene $($rest:ident)*) => {
         question_config!($head [
-            /// The request for a script, with which the model may voice the picks.
+            /// This prompt asks for a script, in which the model may put the picks into words.
             pub(crate) scene: Option<Text>,
             $($field)*
         ] $($rest)*);
@@ -80,20 +81,20 @@ macro_rules! question_config {
         #[serde(deny_unknown_fields)]
         #[schemars(transform = super::questions::explain_misplaced_keys)]
         pub(crate) struct $config {
-            /// The question, such as "What will you do today?"
+            /// The question that the agent is asked, such as "What will you do today?"
             pub(crate) ask: Text,
             /// The start of the answer, which each option continues, such as "So today I will".
             pub(crate) lead: Text,
-            /// Two or more.
+            /// The options that the agent picks from. There must be at least two.
             pub(crate) options: Spanned<Named<$option>>,
-            /// The cues that it may show, in the prompt's order.
+            /// The cues that the prompt may show, in order.
             #[serde(default)]
             pub(crate) cues: Vec<Text>,
-            /// How many memories it shows [0].
+            /// The number of memories that the prompt shows [0].
             pub(crate) recall: Option<Count>,
-            /// In place of the population's.
+            /// This replaces `population.persona` for this question.
             pub(crate) persona: Option<Text>,
-            /// Above 1 softens the model's differences between agents [1].
+            /// A value above 1 softens the model's differences between agents [1].
             pub(crate) temperature: Option<Number>,
             $($field)*
         }

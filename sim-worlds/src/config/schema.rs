@@ -12,6 +12,7 @@ use super::world::WorldConfig;
 
 pub(crate) static WORLD_SCHEMA: LazyLock<Value> = LazyLock::new(schema_of::<WorldConfig>);
 
+/// Returns the schema that a file of type `T` is checked against.
 pub(crate) fn schema_of<T: JsonSchema>() -> Value {
     generate::<T>(settings())
 }
@@ -24,8 +25,8 @@ fn generate<T: JsonSchema>(settings: SchemaSettings) -> Value {
     settings.into_generator().into_root_schema_for::<T>().into()
 }
 
-/// The JSON Schema of a world file, for editors. It requires no key, since a world that extends
-/// another may leave out any.
+/// Returns the JSON Schema of a world file, for editors. It requires no key, since a world that
+/// extends another may leave out any.
 pub fn schema() -> String {
     let relax = |schema: &mut schemars::Schema| {
         schema.remove("required");

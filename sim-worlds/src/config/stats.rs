@@ -8,12 +8,12 @@ use super::values::Code;
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct StatConfig {
-    /// Its first value.
+    /// The value at the start.
     pub(crate) start: Code,
-    /// Every change is clamped to this.
+    /// The value is never allowed below this.
     pub(crate) min: Option<f64>,
-    /// Every change is clamped to this.
+    /// The value is never allowed above this.
     pub(crate) max: Option<f64>,
-    /// Added each tick.
+    /// This is added to the value in each tick.
     pub(crate) drift: Option<Code>,
 }

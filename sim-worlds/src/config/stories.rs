@@ -8,30 +8,31 @@ use super::values::{Code, Count, Named, Number, Text};
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct StoryConfig {
-    /// Whether one story is told by nobody, and befalls all for whom `when` holds [false].
+    /// Whether a narrator tells one story, which applies to all agents for whom `when` holds
+    /// [false].
     #[serde(default)]
     pub(crate) narrator: bool,
-    /// Who tells one [everyone].
+    /// Each agent for whom this holds tells a story [everyone].
     pub(crate) when: Option<Code>,
-    /// It is told once in this many ticks [1].
+    /// The story is told once in this many ticks [1].
     pub(crate) every: Option<Count>,
-    /// On which of those ticks [the last].
+    /// The tick, within each period of `every` ticks, on which it is told [the last].
     pub(crate) on: Option<Count>,
-    /// In place of the population's.
+    /// This replaces `population.persona` for this story.
     pub(crate) persona: Option<Text>,
-    /// The request for the story.
+    /// The prompt that asks for the story.
     pub(crate) ask: Text,
-    /// Its first words.
+    /// The first words of the story, which the model continues.
     pub(crate) lead: Text,
-    /// The cues that it may show, in the prompt's order.
+    /// The cues that the prompt may show, in order.
     #[serde(default)]
     pub(crate) cues: Vec<Text>,
-    /// How many memories it shows [0].
+    /// The number of memories that the prompt shows [0].
     pub(crate) recall: Option<Count>,
-    /// A memory that they form keeps the sentence.
+    /// The changes that the story makes. A memory that they form keeps the story's sentence.
     #[serde(default)]
     pub(crate) effects: Vec<Text>,
-    /// What the model proposes after its sentence.
+    /// The numbers that the model proposes after its sentence.
     #[serde(default)]
     pub(crate) numbers: Named<StoryNumberConfig>,
 }
@@ -39,10 +40,10 @@ pub(crate) struct StoryConfig {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct StoryNumberConfig {
-    /// The model's number is clamped to this.
+    /// A lower number from the model is raised to this.
     pub(crate) min: Number,
-    /// The model's number is clamped to this.
+    /// A higher number from the model is lowered to this.
     pub(crate) max: Number,
-    /// In these, `amount` is the number.
+    /// The changes that the number makes. They read it as `amount`.
     pub(crate) effects: Vec<Text>,
 }

@@ -13,11 +13,12 @@ pub type Span = std::ops::Range<usize>;
 pub type Text = Spanned<String>;
 pub type Number = Spanned<f64>;
 pub type Count = Spanned<u32>;
+/// The source of an expression, or a plain number or truth value.
 pub type Code = Spanned<Scalar>;
-/// Tables by name, in the order of the file.
+/// A table of named entries, in the order of the file.
 pub type Named<T> = IndexMap<Text, T>;
 
-/// `toml`'s, with the schema of what it holds.
+/// A value with its span in the file. It wraps `toml::Spanned` to give it the schema of `T`.
 #[derive(Clone, PartialEq, Eq, Hash, Deserialize)]
 #[serde(transparent)]
 pub struct Spanned<T>(toml::Spanned<T>);
@@ -62,7 +63,7 @@ impl<T: JsonSchema> JsonSchema for Spanned<T> {
     }
 }
 
-/// A text, a number or a truth value, as text.
+/// A string, a number or a truth value, stored as text.
 #[derive(Clone)]
 pub struct Scalar {
     pub text: String,
@@ -70,12 +71,13 @@ pub struct Scalar {
 }
 
 impl Scalar {
-    /// A truth counts as 0 or 1.
+    /// Returns the value as a number, unless it is quoted. A truth value counts as 0 or 1.
     pub fn number(&self) -> Option<f64> {
         let truth = self.truth().map(f64::from);
         truth.or(self.text.parse().ok().filter(|_| !self.is_quoted))
     }
 
+    /// Returns the value if it is an unquoted `true` or `false`.
     pub fn truth(&self) -> Option<bool> {
         self.text.parse().ok().filter(|_| !self.is_quoted)
     }

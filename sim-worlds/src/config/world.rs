@@ -30,104 +30,106 @@ use super::values::{Code, Count, Named, Spanned, Text};
 #[serde(deny_unknown_fields)]
 #[schemars(title = "populace world")]
 pub(crate) struct WorldConfig {
-    /// The version of this format: 1.
+    /// The version of the file format, which must be 1.
     #[serde(rename = "format")]
     _checked_beforehand: Count,
-    /// The world that this one changes: a built-in name, or a path from this file.
+    /// The world that this one changes, as a built-in name or a path relative to this file.
     pub(crate) extends: Option<Text>,
-    /// Dotted keys of the extended world to leave out, such as "cues.lonely".
+    /// These dotted keys of the extended world are left out, such as "cues.lonely".
     pub(crate) remove: Option<Spanned<Vec<Text>>>,
-    /// What runs and messages call it.
+    /// The name that runs and messages use for the world.
     pub(crate) name: Text,
-    /// The length of a run.
+    /// The number of ticks in a run.
     pub(crate) ticks: Count,
-    /// Opens every prompt, as the system message.
+    /// This text opens every prompt, as the system message.
     pub(crate) setting: Option<Text>,
-    /// Ticks between samples of `states` and `ties` [1].
+    /// The tables `states` and `ties` are sampled once in this many ticks [1].
     pub(crate) sample_every: Option<Count>,
-    /// Named values for expressions and sentences, which `--set NAME=VALUE` changes.
+    /// Expressions and sentences can use these named values, which `--set NAME=VALUE` changes.
     #[serde(default)]
     pub(crate) params: Named<Code>,
     /// The values that each parameter may have.
     #[serde(default)]
     pub(crate) limits: Named<LimitConfig>,
-    /// Who answers, and how.
+    /// These keys say who answers the agents' questions, and how.
     #[serde(default)]
     pub(crate) mind: MindConfig,
-    /// Groups that have a mind of their own. A question goes to the first that it fits.
+    /// These groups have a mind of their own. A question goes to the first group that it fits.
     #[serde(default)]
     pub(crate) minds: Named<GroupMindConfig>,
-    /// The people: written, read from a file, or sampled.
+    /// The people of the world, who are written out, read from a file, or sampled.
     pub(crate) population: PopulationConfig,
-    /// The starting ties, and how ties change.
+    /// The ties that the world starts with, and the rules by which ties change.
     pub(crate) network: Option<NetworkConfig>,
-    /// Numbers that each agent has, and that change.
+    /// Stats are numbers that each agent has, and that change.
     #[serde(default)]
     pub(crate) stats: Named<StatConfig>,
-    /// Numbers that everyone shares.
+    /// Stocks are numbers that everyone shares.
     #[serde(default)]
     pub(crate) stocks: Named<StatConfig>,
-    /// Named conditions, each with the sentence that a prompt has when it holds.
+    /// Cues are named conditions, each with a sentence that a prompt shows when it holds.
     #[serde(default)]
     pub(crate) cues: Named<CueConfig>,
-    /// Directions that the model's hidden states are pushed in, for some agents.
+    /// Each entry pushes the model's hidden states in a direction, for some agents.
     #[serde(default)]
     pub(crate) steering: Named<SteeringConfig>,
-    /// Factors on a question's answers, for everyone or a group, which `populace calibrate` fits.
+    /// Each entry multiplies the probabilities of a question's options, for everyone or for a
+    /// group. `populace calibrate` fits them.
     #[serde(default)]
     pub(crate) base_rates: Named<BaseRatesConfig>,
-    /// What agents can remember, and for how long.
+    /// These keys say what agents can remember, and for how long.
     #[serde(default)]
     pub(crate) memory: MemoryConfig,
-    /// What happens to people, by the calendar, by chance or after another event.
+    /// Events happen to people on a schedule, by chance or after another event.
     #[serde(default)]
     pub(crate) events: Named<EventConfig>,
-    /// What a researcher does to the society, at a tick or on a condition.
+    /// Interventions are what a researcher does to the society, at a tick or on a condition.
     #[serde(default)]
     pub(crate) interventions: Named<InterventionConfig>,
-    /// Questions that each agent answers by itself.
+    /// Choices are questions that each agent answers by itself.
     #[serde(default)]
     pub(crate) choices: Named<ChoiceConfig>,
-    /// People are dealt into tables, and play one whole game.
+    /// In a game, people are dealt into tables, and play it to the end within one tick.
     #[serde(default)]
     pub(crate) games: Named<GameConfig>,
-    /// A model scores the players of each game that is `judged`.
+    /// The judge is a model that scores the players of each game that is `judged`.
     pub(crate) judge: Option<JudgeConfig>,
-    /// What people tell their ties, who may believe it and pass it on.
+    /// People tell claims to their ties, who may believe them and pass them on.
     #[serde(default)]
     pub(crate) claims: Named<ClaimConfig>,
-    /// A social platform.
+    /// The feed is a social platform, on which agents read and write posts.
     pub(crate) feed: Option<FeedConfig>,
-    /// One agent seeks another out.
+    /// In an encounter, one agent seeks another out.
     #[serde(default)]
     pub(crate) encounters: Named<EncounterConfig>,
-    /// Those who are in one place fall into groups.
+    /// In a gathering, the agents who are in one place form groups.
     #[serde(default)]
     pub(crate) gatherings: Named<GatheringConfig>,
-    /// Questions that the people of an encounter or a gathering answer in turn.
+    /// Conversations are questions that the people of an encounter or a gathering answer in turn.
     #[serde(default)]
     pub(crate) conversations: Named<ConversationConfig>,
-    /// The model says what happens, and proposes its effects.
+    /// In a story, the model says what happens, and proposes its effects.
     #[serde(default)]
     pub(crate) stories: Named<StoryConfig>,
-    /// Rules that are written in Rust, in a program of your own.
+    /// These rules are written in Rust, in a program of your own.
     #[serde(default)]
     pub(crate) mechanisms: Named<CustomMechanismConfig>,
-    /// Money that adds up.
+    /// The ledger gives agents money, which only moves between them and its accounts.
     pub(crate) ledger: Option<LedgerConfig>,
-    /// Employers with limited positions.
+    /// These keys add employers, who have a limited number of positions.
     pub(crate) work: Option<WorkConfig>,
-    /// Births, newcomers, deaths and families.
+    /// These keys add births, newcomers, deaths and families.
     pub(crate) life: Option<LifeConfig>,
-    /// A yearly reward for a life well lived.
+    /// This yearly reward measures how well each agent's life went.
     pub(crate) life_reward: Option<LifeRewardConfig>,
-    /// Each is a row of `rewards` for each agent.
+    /// Each entry logs a row of `rewards` for each agent.
     #[serde(default)]
     pub(crate) rewards: Named<MeasureConfig>,
-    /// Each is one row of `metrics` for everyone.
+    /// Each entry logs one row of `metrics` for the whole society.
     #[serde(default)]
     pub(crate) metrics: Named<MeasureConfig>,
-    /// For each question, expectations for `populace probe`, such as "tired raises rest".
+    /// Each entry lists a question's expectations for `populace probe`, such as "tired raises
+    /// rest".
     #[serde(default)]
     pub(crate) expect: Named<Vec<Text>>,
 }
