@@ -71,9 +71,9 @@ MUTANTS = {
     ),
     "a prompt has the other person's memories": Mutant(
         "sim-worlds/src/decision/observation.rs",
-        "society.recall(scope.me, &reminder, recall)",
+        "society.recall(scope.me, &query, recall)",
         "if ON && let Some(other) = scope.other "
-        "{ society.recall(other, &RecallQuery { about: Some(scope.me), ..reminder }, recall) } "
+        "{ society.recall(other, &RecallQuery { about: Some(scope.me), ..query }, recall) } "
         "else { OLD }",
         "prompt",
     ),

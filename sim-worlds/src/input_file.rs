@@ -1,8 +1,8 @@
 //! Reads other TOML files, such as a questionnaire, with the diagnostics that a world file gets.
 //!
-//! Read the text with [`WorldText::read_as`] or [`WorldText::read_or_find`], and then check it with a
-//! [`FileChecker`]. Give the fields of its config types the spanned types from this module, so that
-//! messages can point at them.
+//! Read the text with [`WorldText::read_as`] or [`WorldText::read_or_find`], and then check it with
+//! a [`FileChecker`]. Give the fields of its config types the spanned types from this module, so
+//! that messages can point at them.
 
 use std::ops::RangeInclusive;
 
@@ -116,7 +116,7 @@ impl<'a> FileChecker<'a> {
 
     /// Compiles a condition on one agent. It always holds if it is left out.
     pub fn condition(&mut self, code: &Option<Code>) -> AgentCondition {
-        AgentCondition(self.compiler.when(code, ExprContext::STATE))
+        AgentCondition(self.compiler.condition_or_true(code, ExprContext::STATE))
     }
 
     /// Compiles a sentence whose slots are about one agent.
@@ -131,18 +131,18 @@ impl<'a> FileChecker<'a> {
 
     /// Returns the implicit cues that every question has, followed by the cues with these names.
     pub fn cues(&mut self, names: &[Text]) -> Vec<CueId> {
-        let listed = observation::cues(&mut self.compiler, names, ExprContext::STATE);
-        self.compiler.unlisted_cues("").chain(listed).map(|(cue, _)| cue).collect()
+        let listed = observation::resolve_cues(&mut self.compiler, names, ExprContext::STATE);
+        self.compiler.implicit_cues_for("").chain(listed).map(|(cue, _)| cue).collect()
     }
 
     /// Finds the world's question of this name, which must be a choice among fixed options.
     pub fn question(&mut self, name: &Text) -> Option<QuestionId> {
-        implicit_cues::question(&mut self.compiler, name)
+        implicit_cues::find_question(&mut self.compiler, name)
     }
 
     /// Finds the index of one of a question's options.
     pub fn option(&mut self, question: QuestionId, name: &Text) -> Option<usize> {
-        implicit_cues::option(&mut self.compiler, question, name)
+        implicit_cues::find_option(&mut self.compiler, question, name)
     }
 
     pub fn catalog(&self) -> &Catalog {

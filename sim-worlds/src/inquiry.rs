@@ -1,5 +1,6 @@
-//! Questions from outside a run, in an interview or a survey. The agent has what a question of the
-//! world's would give it, and knows who its family and friends are.
+//! Builds the questions that come from outside a run, in an interview or a survey. The agent has
+//! the persona, cues and memories that the world's own questions give it, and also knows who its
+//! family and friends are.
 
 use sim_core::{
     AgentId, CueId, Inquiry, QuestionKind, RecallQuery, RngDomain, RngKey, Situation, SocietyView,
@@ -10,10 +11,10 @@ use sim_import::wording::listed;
 use crate::expr::{Expr, ExprContext, Scope};
 use crate::world::World;
 
-/// The memories that are shown, unless an item says otherwise.
-const RECALL: usize = 5;
-/// The most friends, and the most children, who are named.
-const NAMED: usize = 3;
+/// The number of memories that are shown, unless an item says otherwise.
+const DEFAULT_RECALL: usize = 5;
+/// The largest number of friends, and of children, that a prompt names.
+const MAX_NAMED: usize = 3;
 
 /// A compiled condition on one agent, which draws no random numbers.
 pub struct AgentCondition(pub(crate) Expr);
@@ -29,39 +30,41 @@ impl AgentCondition {
     }
 }
 
-/// Something to ask. With no options, it is answered in words.
+/// A question for an interview or a survey. If it has no options, it is answered in words.
 pub struct InquiryItem {
     pub kind: QuestionKind,
     /// Whether the options are steps from low to high.
     pub is_scale: bool,
-    /// The agents that it is put to.
+    /// The item is asked of the agents for whom this holds.
     pub when: AgentCondition,
-    /// How many times its words strengthen each kind of memory.
-    topic: Vec<f32>,
+    /// The factor by which the item's words strengthen each kind of memory in recall.
+    relevance: Vec<f32>,
 }
 
 impl World {
     /// Returns an item that asks `ask` of everyone, in words.
     pub fn item(&self, ask: Template) -> InquiryItem {
-        let topic = self.relevance.factors(&self.relevance.lexical(&[ask.words()])[0]);
+        let relevance = self.relevance.factors(&self.relevance.lexical(&[ask.words()])[0]);
         let kind = QuestionKind {
             name: String::new(),
-            persona: self.outline.persona.clone(),
+            persona: self.interview_profile.persona.clone(),
             ask,
             lead: Template::default(),
             cues: (0..self.catalog.cues.len()).map(CueId::from).collect(),
-            recall: RECALL,
+            recall: DEFAULT_RECALL,
             linked: 0.0,
             options: Vec::new(),
             among_people: false,
             temperature: 1.0,
             voice: None,
         };
-        InquiryItem { kind, is_scale: false, when: AgentCondition(Expr::constant(1.0)), topic }
+        InquiryItem { kind, is_scale: false, when: AgentCondition(Expr::constant(1.0)), relevance }
     }
 
-    /// The user's own words, after their `earlier` questions. If they name someone whom the agent
-    /// knows, that person comes to mind. A follow-up keeps the subject of the question that it follows.
+    /// Builds the inquiry for a user's own `text`, which follows their `earlier` questions.
+    ///
+    /// If the text names someone whom the agent knows, that person becomes the other. A follow-up
+    /// keeps the subject of the question that it follows.
     pub fn inquire(
         &self,
         society: &SocietyView<'_>,
@@ -70,17 +73,21 @@ impl World {
         text: &str,
         earlier: &[&str],
     ) -> Inquiry {
-        let begun = earlier.iter().rposition(|it| !follows_up(it)).unwrap_or(0);
-        let thread = if follows_up(text) { &earlier[begun..] } else { &[] };
-        let other =
-            [text].iter().chain(thread.iter().rev()).find_map(|it| named(society, agent, it));
+        let thread_start =
+            earlier.iter().rposition(|question| !is_follow_up(question)).unwrap_or(0);
+        let thread = if is_follow_up(text) { &earlier[thread_start..] } else { &[] };
+        let other = [text]
+            .iter()
+            .chain(thread.iter().rev())
+            .find_map(|question| find_named_person(society, agent, question));
         let subject = format!("{} {text}", thread.first().unwrap_or(&""));
         let mut item = self.item(Template(vec![TemplatePiece::Text(subject)]));
         item.kind.ask = Template(vec![TemplatePiece::Text(text.into())]);
         self.inquiry(&item, society, tick, agent, other)
     }
 
-    /// Nothing, if the agent is not one whom the item is for.
+    /// Builds the inquiry that asks `item` of an agent, or returns `None` if the item's condition
+    /// excludes the agent.
     pub fn put(
         &self,
         item: &InquiryItem,
@@ -92,11 +99,12 @@ impl World {
         Ok(is_asked.then(|| self.inquiry(item, society, tick, agent, None)))
     }
 
-    /// Who an agent is in every prompt: its persona and the cues that hold. It asks nothing yet.
+    /// Builds an inquiry with only the agent's persona and the cues that hold. It has no question
+    /// and no memories.
     pub fn portrait(&self, society: &SocietyView<'_>, tick: u32, agent: AgentId) -> Inquiry {
         let mut item = self.item(Template::default());
         item.kind.recall = 0;
-        item.kind.cues.retain(|cue| !self.outline.of_games.contains(cue));
+        item.kind.cues.retain(|cue| !self.interview_profile.game_cues.contains(cue));
         Inquiry { kind: item.kind.clone(), ..self.inquiry(&item, society, tick, agent, None) }
     }
 
@@ -112,64 +120,77 @@ impl World {
         let context = ExprContext::STATE | other.map_or(ExprContext::NONE, |_| ExprContext::OTHER);
         let group = |cue: &CueId| self.catalog.cues[cue.index()].group;
         for cue in &item.kind.cues {
-            let (condition, needs) = &self.outline.cues[cue.index()];
+            let (condition, needs) = &self.interview_profile.cues[cue.index()];
             let mut scope = other.into_iter().fold(scope(society, tick, agent), Scope::with);
-            // A cue may mean nothing, and divide by zero, for those whom its question is never put to.
+            // A cue may divide by zero for an agent who is never asked the cue's own question.
             if context.lacks(*needs).is_none()
                 && condition.holds(&mut scope).unwrap_or(false)
-                && (group(cue).is_none() || situation.cues.iter().all(|it| group(it) != group(cue)))
+                && (group(cue).is_none()
+                    || situation.cues.iter().all(|held| group(held) != group(cue)))
             {
                 situation.cues.push(*cue);
             }
         }
-        let reminder = RecallQuery { now: tick, about: other, linked: 0.0, topics: &[&item.topic] };
-        situation.memories = society.recall(agent, &reminder, item.kind.recall);
+        let query =
+            RecallQuery { now: tick, about: other, linked: 0.0, topics: &[&item.relevance] };
+        situation.memories = society.recall(agent, &query, item.kind.recall);
         let mut kind = item.kind.clone();
         kind.persona.0.push(TemplatePiece::Text(circumstances(society, agent)));
         Inquiry { agent, kind, situation }
     }
 }
 
-fn follows_up(question: &str) -> bool {
-    const POINTERS: [&str; 11] =
+/// Guesses from its words whether a question refers back to the previous one.
+fn is_follow_up(question: &str) -> bool {
+    const BACK_REFERENCES: [&str; 11] =
         ["he", "she", "they", "him", "her", "them", "his", "their", "that", "why", "more"];
-    question.to_lowercase().split(|c: char| !c.is_alphabetic()).any(|it| POINTERS.contains(&it))
+    question
+        .to_lowercase()
+        .split(|character: char| !character.is_alphabetic())
+        .any(|word| BACK_REFERENCES.contains(&word))
 }
 
-/// Nothing here rolls its dice.
+/// Returns a scope for an agent. Its key is arbitrary, since inquiries make no random draws.
 fn scope<'a>(society: &'a SocietyView<'a>, tick: u32, agent: AgentId) -> Scope<'a> {
     Scope::new(society, tick, RngKey::new(0, RngDomain::new("inquiry"), tick), agent)
 }
 
-/// Those whom it has a tie to, the dearest first.
-fn dearest(society: &SocietyView<'_>, agent: AgentId) -> Vec<(AgentId, f32)> {
+/// Returns the agent's ties with their affection, from the highest to the lowest.
+fn ties_by_affection(society: &SocietyView<'_>, agent: AgentId) -> Vec<(AgentId, f32)> {
     let mut ties: Vec<_> =
-        society.network.ties_of(agent).map(|(it, tie)| (it, tie.affection)).collect();
-    ties.sort_by(|a, b| b.1.total_cmp(&a.1));
+        society.network.ties_of(agent).map(|(other, tie)| (other, tie.affection)).collect();
+    ties.sort_by(|(_, a), (_, b)| b.total_cmp(a));
     ties
 }
 
-/// Sentences on its partner, children, job and friends, each after a space.
+/// Returns sentences about the agent's partner, children, friends and job, each after a space.
 fn circumstances(society: &SocietyView<'_>, agent: AgentId) -> String {
-    let (life, mut text) = (society.life(agent), String::new());
+    let life = society.life(agent);
+    let mut text = String::new();
     let family = &life.family;
-    let mut say = |[one, several]: [&str; 2], people: Vec<AgentId>| {
-        let names = people.iter().map(|&it| society.persona(it).first_name().to_owned());
+    let mut add_sentence = |[one, several]: [&str; 2], people: Vec<AgentId>| {
+        let names = people.iter().map(|&person| society.persona(person).first_name().to_owned());
         let start = if people.len() == 1 { one } else { several };
         if !people.is_empty() {
-            text += &format!(" {start} {}.", listed(names, NAMED));
+            text += &format!(" {start} {}.", listed(names, MAX_NAMED));
         }
     };
     let partner = if family.is_married { "You are married to" } else { "Your partner is" };
-    say([partner; 2], family.partner.into_iter().collect());
+    add_sentence([partner; 2], family.partner.into_iter().collect());
     let children = family.children.iter().copied().filter(|&child| !society.life(child).is_gone);
-    say(["Your child is", "Your children are"], children.collect());
-    let is_kin = |it| {
-        family.partner == Some(it) || family.children.contains(&it) || family.parents.contains(&it)
+    add_sentence(["Your child is", "Your children are"], children.collect());
+    let is_kin = |other| {
+        family.partner == Some(other)
+            || family.children.contains(&other)
+            || family.parents.contains(&other)
     };
-    let friends =
-        dearest(society, agent).into_iter().filter(|&(it, liking)| liking > 0.0 && !is_kin(it));
-    say(["You get on best with"; 2], friends.map(|(it, _)| it).take(NAMED).collect());
+    let friends = ties_by_affection(society, agent)
+        .into_iter()
+        .filter(|&(other, affection)| affection > 0.0 && !is_kin(other));
+    add_sentence(
+        ["You get on best with"; 2],
+        friends.map(|(other, _)| other).take(MAX_NAMED).collect(),
+    );
     if let Some(job) = life.job {
         let employer = society.catalog.employers[job.employer.index()].name.replace('_', " ");
         text += &format!(" You work for the {employer}.");
@@ -177,16 +198,21 @@ fn circumstances(society: &SocietyView<'_>, agent: AgentId) -> String {
     text
 }
 
-/// Someone whom the agent knows or remembers, and whose name is in `text`. A first name does not
-/// count as its first word, which may be "Will" or "May".
-fn named(society: &SocietyView<'_>, agent: AgentId, text: &str) -> Option<AgentId> {
+/// Finds someone whom the agent knows or remembers, and whose name is in `text`. The first word of
+/// the text does not count as a first name, since it may be "Will" or "May".
+fn find_named_person(society: &SocietyView<'_>, agent: AgentId, text: &str) -> Option<AgentId> {
     let remembered = society.memories(agent).iter().filter_map(|memory| memory.about);
-    let known: Vec<_> =
-        dearest(society, agent).into_iter().map(|it| it.0).chain(remembered).collect();
-    let spaced =
-        |text: &str| format!(" {} ", text.replace(|c: char| !c.is_alphanumeric(), " ").trim());
+    let known: Vec<_> = ties_by_affection(society, agent)
+        .into_iter()
+        .map(|(other, _)| other)
+        .chain(remembered)
+        .collect();
+    let spaced = |text: &str| {
+        format!(" {} ", text.replace(|character: char| !character.is_alphanumeric(), " ").trim())
+    };
     let text = spaced(text);
-    let in_full = |it: &&AgentId| text.contains(&spaced(&society.persona(**it).name));
-    let in_part = |it: &&AgentId| text[1..].contains(&spaced(society.persona(**it).first_name()));
-    known.iter().find(in_full).or_else(|| known.iter().find(in_part)).copied()
+    let has_full_name = |other: &&AgentId| text.contains(&spaced(&society.persona(**other).name));
+    let has_first_name =
+        |other: &&AgentId| text[1..].contains(&spaced(society.persona(**other).first_name()));
+    known.iter().find(has_full_name).or_else(|| known.iter().find(has_first_name)).copied()
 }

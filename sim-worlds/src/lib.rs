@@ -1,7 +1,7 @@
 //! World files: their format, their expressions, and the mechanisms that they configure.
 //!
 //! [`WorldText`] is the file as written. [`World::load`] checks and compiles it, and
-//! [`World::start`] gives an engine at tick 0.
+//! [`World::start`] returns an engine at tick 0.
 
 mod compile;
 mod config;

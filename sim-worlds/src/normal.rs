@@ -1,14 +1,14 @@
-//! The one way to draw from a normal distribution.
+//! Draws from the standard normal distribution, with the same result on every platform.
 
 use rand::RngExt;
 use rand_distr::StandardNormal;
 use sim_core::RngStream;
 
-/// Where the ziggurat's tail begins.
+/// The tail of the ziggurat algorithm begins at this value.
 const TAIL: f64 = 3.654;
 
-/// The tail is drawn with the system's logarithm, whose last bits differ between platforms. So they
-/// are dropped.
+/// Draws a standard normal value. The tail is drawn with the system's logarithm, whose last bits
+/// differ between platforms, so a value from the tail is rounded to an `f32`.
 #[inline]
 pub(crate) fn standard(stream: &mut RngStream) -> f64 {
     let score: f64 = stream.sample(StandardNormal);

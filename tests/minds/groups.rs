@@ -94,7 +94,7 @@ fn a_groups_mistakes_are_named() {
         ("{kind='rules'}", "needs `when`, `roles`, `questions`, or an intervention"),
         ("{roles=['merlyn']}", "did you mean `merlin`"),
         ("{questions=['voat']}", "there is no question `voat`"),
-        ("{when='chance(0.5)'}", "rolls dice"),
+        ("{when='chance(0.5)'}", "makes a random draw"),
     ];
     let scratch = Scratch::new();
     for (group, message) in mistakes {

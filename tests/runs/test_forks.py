@@ -176,7 +176,7 @@ def test_a_mind_is_swapped(tmp_path):
         ),
         (["--at=9", "--set=interventions.x.share=50"], "a number from 0 to 1"),
         (["--at=9", "--set=interventions.x.close=bakry"], "did you mean `bakery`?"),
-        (["--at=9", "--set=interventions.x={close='bakery', share=0}"], "befalls all the staff"),
+        (["--at=9", "--set=interventions.x={close='bakery', share=0}"], "to all the staff"),
         (["--at=9", "--set=interventions.x.mind=clever"], "no group in [minds] named `clever`"),
         (["--at=9", "--set=interventions.x.once=money > 1"], "is about one agent"),
         (["--at=9", "--set=interventions.work.at=10"], "an event or an option has this name"),

@@ -1,5 +1,5 @@
-//! What every block needs to compile its part of the file. An error is recorded and a harmless
-//! stand-in returned, so that one pass finds them all.
+//! The state and the checks that every block uses to compile its part of the file. A method that
+//! finds a mistake records it and returns a harmless placeholder, so that one pass finds them all.
 
 use std::ops::RangeInclusive;
 
@@ -12,14 +12,16 @@ use crate::config::{Code, Count, Named, Number, Span, Spanned, Text, misplaced_k
 use crate::diagnostics::Diagnostics;
 use crate::expr::{Effect, Expr, ExprContext, ExprType, SymbolTable, SyntaxError, parse_sentence};
 
-/// The most entries in any one table of a world: its stats, its cues, and so on.
+/// The largest number of entries in any one table of a world, such as its stats or its cues.
 pub(crate) const MAX_ENTRIES: usize = 1000;
-/// With the world's own stats.
+/// The largest number of notes and stats together.
 const MAX_NOTES: usize = 2 * MAX_ENTRIES;
+/// The greatest length of a name.
 pub const MAX_NAME: usize = 64;
+/// The greatest length of a run.
 pub const MAX_TICKS: u32 = 100_000_000;
 
-/// A question, as far as its options may be closed.
+/// The conditions of a question and of its options, which the lints check.
 pub(crate) struct OptionConditions {
     pub(crate) name: String,
     pub(crate) span: Span,
@@ -31,42 +33,46 @@ pub(crate) struct Compiler<'a> {
     pub(crate) diagnostics: Diagnostics<'a>,
     pub(crate) catalog: Catalog,
     pub(crate) names: SymbolTable,
-    /// Each cue's condition, by id.
-    pub(crate) cues: Vec<Expr>,
-    /// The cues that questions have without listing them: all of an agent's own, or the one named.
-    pub(crate) unlisted: Vec<(CueId, Option<String>)>,
-    /// The options of every conversation, and of every step of a game that goes in turn.
+    /// Each cue's condition, indexed by the cue's id.
+    pub(crate) cue_conditions: Vec<Expr>,
+    /// The cues that a question has without listing them. Each applies to the question that it
+    /// names, or else to every question that an agent answers.
+    pub(crate) implicit_cues: Vec<(CueId, Option<String>)>,
+    /// The names of the options of every conversation, and of every game step that is played in
+    /// turn.
     pub(crate) moves: Vec<String>,
+    /// The persona of every question that does not set its own.
     pub(crate) persona: Template,
+    /// The kinds of event that have a second person.
     pub(crate) events_with_targets: Vec<EventKindId>,
-    /// For each attribute, the least and the most that it can be.
-    pub(crate) ranges: Vec<[f64; 2]>,
-    pub(crate) menus: Vec<OptionConditions>,
+    /// The lowest and the highest value that each attribute can have.
+    pub(crate) attribute_ranges: Vec<[f64; 2]>,
+    pub(crate) option_conditions: Vec<OptionConditions>,
 }
 
 impl<'a> Compiler<'a> {
     pub(crate) fn new(diagnostics: Diagnostics<'a>, catalog: Catalog, moves: Vec<String>) -> Self {
-        let (names, cues, unlisted, persona, ranges, menus) = Default::default();
         let events_with_targets = EngineEvent::WITH_TARGETS.map(Into::into).into();
         Self {
             diagnostics,
             catalog,
-            names,
-            cues,
-            unlisted,
+            names: SymbolTable::default(),
+            cue_conditions: Vec::new(),
+            implicit_cues: Vec::new(),
             moves,
-            persona,
+            persona: Template::default(),
             events_with_targets,
-            ranges,
-            menus,
+            attribute_ranges: Vec::new(),
+            option_conditions: Vec::new(),
         }
     }
 
-    /// Those that the `question` has without listing them.
-    pub(crate) fn unlisted_cues(&self, question: &str) -> impl Iterator<Item = (CueId, Expr)> {
-        let own =
-            self.unlisted.iter().filter(move |it| it.1.as_ref().is_none_or(|it| it == question));
-        own.map(|&(cue, _)| (cue, self.cues[cue.index()].clone()))
+    /// Returns the cues that `question` has without listing them, with their conditions.
+    pub(crate) fn implicit_cues_for(&self, question: &str) -> impl Iterator<Item = (CueId, Expr)> {
+        let applies =
+            move |only: &Option<String>| only.as_ref().is_none_or(|name| name == question);
+        let cues = self.implicit_cues.iter().filter(move |(_, only)| applies(only));
+        cues.map(|&(cue, _)| (cue, self.cue_conditions[cue.index()].clone()))
     }
 
     pub(crate) fn number(&mut self, code: &Code, context: ExprContext) -> Expr {
@@ -77,8 +83,8 @@ impl<'a> Compiler<'a> {
         self.expr(code, Some(&ExprType::Truth), context)
     }
 
-    /// A number, a truth or a category.
-    pub(crate) fn anything(&mut self, code: &Code, context: ExprContext) -> Expr {
+    /// Compiles an expression of any type: a number, a truth value or a category.
+    pub(crate) fn any_value(&mut self, code: &Code, context: ExprContext) -> Expr {
         self.expr(code, None, context)
     }
 
@@ -91,15 +97,17 @@ impl<'a> Compiler<'a> {
         code.as_ref().map_or(Expr::constant(default), |code| self.number(code, context))
     }
 
-    /// A number or a parameter that `fits`.
+    /// Compiles a number or a parameter, which must pass `is_valid`. `wanted` describes the valid
+    /// values for the error message.
     pub(crate) fn constant(
         &mut self,
         code: &Option<Code>,
-        fits: impl Fn(f64) -> bool,
+        is_valid: impl Fn(f64) -> bool,
         wanted: &str,
     ) -> Option<f64> {
         let code = code.as_ref()?;
-        let value = self.number(code, ExprContext::NONE).as_constant().filter(|&it| fits(it));
+        let value =
+            self.number(code, ExprContext::NONE).as_constant().filter(|&value| is_valid(value));
         self.diagnostics.require(
             value.is_some(),
             code.span(),
@@ -108,12 +116,12 @@ impl<'a> Compiler<'a> {
         value
     }
 
-    /// A condition that never holds if it is left out.
-    pub(crate) fn only_when(&mut self, code: &Option<Code>, context: ExprContext) -> Expr {
+    /// Compiles a condition that never holds if it is left out.
+    pub(crate) fn condition_or_false(&mut self, code: &Option<Code>, context: ExprContext) -> Expr {
         code.as_ref().map_or(Expr::constant(0.0), |code| self.condition(code, context))
     }
 
-    /// The place of a name in one of the catalog's lists.
+    /// Finds the index of a name in one of the catalog's lists. `what` names the list in the error.
     pub(crate) fn find(
         &mut self,
         what: &str,
@@ -124,16 +132,18 @@ impl<'a> Compiler<'a> {
         found.map_err(|problem| self.diagnostics.error(name.span(), problem)).ok()
     }
 
-    /// A condition that always holds if it is left out.
-    pub(crate) fn when(&mut self, code: &Option<Code>, context: ExprContext) -> Expr {
+    /// Compiles a condition that always holds if it is left out.
+    pub(crate) fn condition_or_true(&mut self, code: &Option<Code>, context: ExprContext) -> Expr {
         code.as_ref().map_or(Expr::constant(1.0), |code| self.condition(code, context))
     }
 
+    /// Compiles effects, and leaves out any that has a mistake. It also marks the attributes that
+    /// they change.
     pub(crate) fn effects(&mut self, effects: &[Text], context: ExprContext) -> Vec<Effect> {
         let parse = |text: &Text| {
             let place = self.diagnostics.place(&text.span());
             let effect = Effect::parse(text.get_ref(), &self.names, context, place);
-            let effect = self.reported(effect, text.span(), text.get_ref())?;
+            let effect = self.report_syntax_error(effect, text.span(), text.get_ref())?;
             let memory =
                 effect.remembered().and_then(|kind| self.catalog.memories.get(kind.index()));
             if let Some(memory) = memory.filter(|memory| memory.text.mentions_other())
@@ -148,7 +158,7 @@ impl<'a> Compiler<'a> {
             }
             if let Some(attribute) = effect.attribute() {
                 self.catalog.attributes[attribute.index()].changes = true;
-                self.ranges[attribute.index()] = [f64::MIN, f64::MAX];
+                self.attribute_ranges[attribute.index()] = [f64::MIN, f64::MAX];
             }
             Some(effect)
         };
@@ -158,11 +168,13 @@ impl<'a> Compiler<'a> {
     pub(crate) fn sentence(&mut self, text: &Text, context: ExprContext) -> Template {
         let template =
             parse_sentence(text.get_ref(), &self.catalog.attributes, &self.names, context);
-        self.reported(template, text.span(), text.get_ref()).unwrap_or_default()
+        self.report_syntax_error(template, text.span(), text.get_ref()).unwrap_or_default()
     }
 
+    /// Returns a whole number, which must be in `range`.
     pub(crate) fn count(&mut self, count: &Count, range: RangeInclusive<u32>) -> u32 {
-        let (value, (low, high)) = (*count.get_ref(), range.clone().into_inner());
+        let value = *count.get_ref();
+        let (low, high) = range.clone().into_inner();
         self.diagnostics.require(
             range.contains(&value),
             count.span(),
@@ -180,8 +192,10 @@ impl<'a> Compiler<'a> {
         count.as_ref().map_or(default, |count| self.count(count, range))
     }
 
+    /// Returns a number, which must be in `range`.
     pub(crate) fn bounded(&mut self, number: &Number, range: RangeInclusive<f64>) -> f64 {
-        let (value, (low, high)) = (*number.get_ref(), range.clone().into_inner());
+        let value = *number.get_ref();
+        let (low, high) = range.clone().into_inner();
         let message = format!("this must be from {low} to {high}");
         if self.diagnostics.require(range.contains(&value), number.span(), message) {
             value
@@ -199,17 +213,17 @@ impl<'a> Compiler<'a> {
         number.as_ref().map_or(default, |number| self.bounded(number, range))
     }
 
-    /// A table's entries, once their number and names are checked.
+    /// Returns a table's entries, after checking their number and their names.
     pub(crate) fn entries<'t, T>(&mut self, table: &'t Named<T>) -> Vec<(&'t Text, &'t T)> {
-        let entries = self.limited(table);
+        let entries = self.limited_entries(table);
         for (name, _) in &entries {
             self.check_name(name);
         }
         entries
     }
 
-    /// The entries of a table whose keys are any text.
-    pub(crate) fn limited<'t, T>(&mut self, table: &'t Named<T>) -> Vec<(&'t Text, &'t T)> {
+    /// Returns the entries of a table whose keys can be any text, after checking their number.
+    pub(crate) fn limited_entries<'t, T>(&mut self, table: &'t Named<T>) -> Vec<(&'t Text, &'t T)> {
         if let Some((extra, _)) = table.get_index(MAX_ENTRIES) {
             self.diagnostics
                 .error(extra.span(), format!("a table may have at most {MAX_ENTRIES} entries"));
@@ -217,7 +231,7 @@ impl<'a> Compiler<'a> {
         table.iter().take(MAX_ENTRIES).collect()
     }
 
-    /// A sentence that is the same for everyone.
+    /// Compiles a sentence that is the same for every agent.
     pub(crate) fn plain_text(&mut self, text: &Text) -> String {
         let template = self.sentence(text, ExprContext::OTHER);
         let message = "this is the same for every agent, so only a parameter can fill a slot";
@@ -225,11 +239,12 @@ impl<'a> Compiler<'a> {
         template.words().trim().into()
     }
 
+    /// Checks that a name is well formed, and is neither `none` nor the name of an engine event.
     pub(crate) fn check_name(&mut self, name: &Text) {
         let text = name.get_ref();
         let is_name = text.len() <= MAX_NAME
             && text.starts_with(char::is_alphabetic)
-            && text.chars().all(|c| c.is_alphanumeric() || c == '_');
+            && text.chars().all(|character| character.is_alphanumeric() || character == '_');
         let message =
             format!("a name is up to {MAX_NAME} letters, digits and `_`, and starts with a letter");
         self.diagnostics.require(is_name, name.span(), message);
@@ -237,35 +252,37 @@ impl<'a> Compiler<'a> {
         self.diagnostics.require(is_free, name.span(), format!("`{text}` is a reserved word"));
     }
 
-    /// Checks that a name which expressions will use is free.
-    pub(crate) fn claim(&mut self, name: &Text) {
-        if let Some(objection) = self.names.objection(name.get_ref()) {
-            self.diagnostics.error(name.span(), objection);
+    /// Checks that a name which expressions will use is not taken.
+    pub(crate) fn require_free_name(&mut self, name: &Text) {
+        if let Some(conflict) = self.names.name_conflict(name.get_ref()) {
+            self.diagnostics.error(name.span(), conflict);
         }
     }
 
-    /// The same for a game or a claim, whose notes are `NAME.NOTE`.
-    pub(crate) fn claim_head(&mut self, name: &Text) {
-        const HEADS: [&str; 9] =
+    /// Checks that the name of a game or a claim is free as a prefix, since its notes are
+    /// `NAME.NOTE`.
+    pub(crate) fn require_free_prefix(&mut self, name: &Text) {
+        const RESERVED_PREFIXES: [&str; 9] =
             ["deduced", "family", "feed", "job", "metrics", "post", "society", "stocks", "treated"];
-        let (text, prefix) = (name.get_ref(), format!("{name}."));
-        if HEADS.contains(&&**text) {
+        let text = name.get_ref();
+        let prefix = format!("{name}.");
+        if RESERVED_PREFIXES.contains(&&**text) {
             self.diagnostics.error(name.span(), format!("`{text}` is a reserved word"));
-        } else if self.catalog.stats.iter().any(|it| it.name.starts_with(&prefix)) {
+        } else if self.catalog.stats.iter().any(|stat| stat.name.starts_with(&prefix)) {
             self.diagnostics.error(name.span(), format!("`{text}` already names a game"));
         } else {
-            self.claim(name);
+            self.require_free_name(name);
         }
     }
 
-    /// Reports a key that is given although it can have no effect `without` something.
-    pub(crate) fn refuse_idle<T>(
+    /// Reports a key that is given although it has no effect `without` something else.
+    pub(crate) fn refuse_unused<T>(
         &mut self,
         key: &Option<Spanned<T>>,
-        is_idle: bool,
+        is_unused: bool,
         without: &str,
     ) {
-        if let Some(key) = key.as_ref().filter(|_| is_idle) {
+        if let Some(key) = key.as_ref().filter(|_| is_unused) {
             self.diagnostics.error(key.span(), format!("this key has no effect without {without}"));
         }
     }
@@ -277,40 +294,44 @@ impl<'a> Compiler<'a> {
         }
     }
 
-    /// Adds a stat that a mechanism keeps, and no table shows. Effects may change one that `is_open`.
-    pub(crate) fn note(
+    /// Adds a note: a hidden stat that a mechanism keeps, and that no table shows. Effects may
+    /// change it only if it `is_writable`.
+    pub(crate) fn add_note(
         &mut self,
         name: String,
         place: &Text,
         kind: ExprType,
-        is_open: bool,
+        is_writable: bool,
     ) -> StatId {
         let id = self.catalog.stats.len();
         if id >= MAX_NOTES {
             self.diagnostics.error(place.span(), "the world has too many notes, totals and steps");
             return StatId(0);
         }
-        let is_free = self.names.add_note(&name, id.into(), kind, is_open);
+        let is_free = self.names.add_note(&name, id.into(), kind, is_writable);
         self.diagnostics.require(is_free, place.span(), format!("`{name}` is taken"));
         self.catalog.stats.push(Stat::for_mechanism(name, true));
         id.into()
     }
 
-    /// A stat or a note that has been declared.
-    pub(crate) fn stat(&self, name: &str) -> StatId {
-        self.catalog.stats.iter().position(|it| it.name == name).unwrap_or(0).into()
+    /// Returns the id of a stat or a note that has been declared.
+    pub(crate) fn stat_id(&self, name: &str) -> StatId {
+        self.catalog.stats.iter().position(|stat| stat.name == name).unwrap_or(0).into()
     }
 
-    /// The first of these metrics of a mechanism's. The rest follow it.
-    pub(crate) fn metrics(&mut self, names: impl IntoIterator<Item = String>) -> usize {
+    /// Adds a mechanism's metrics, and returns the index of the first. The others follow it in
+    /// order.
+    pub(crate) fn add_metrics(&mut self, names: impl IntoIterator<Item = String>) -> usize {
         let first = self.catalog.metrics.len();
         self.catalog.metrics.extend(names);
         first
     }
 
     pub(crate) fn attribute(&mut self, name: &Text) -> Option<AttributeId> {
-        self.find("attribute", name, |its| its.attributes.iter().map(|it| &*it.name).collect())
-            .map(AttributeId::from)
+        self.find("attribute", name, |catalog| {
+            catalog.attributes.iter().map(|attribute| &*attribute.name).collect()
+        })
+        .map(AttributeId::from)
     }
 
     pub(crate) fn memory_kind(&mut self, name: &Text) -> Option<MemoryKindId> {
@@ -320,6 +341,7 @@ impl<'a> Compiler<'a> {
             .ok()
     }
 
+    /// Returns the id of a kind of event, and adds the kind if it is new.
     pub(crate) fn event_kind(&mut self, name: &str) -> EventKindId {
         let events = &mut self.catalog.events;
         let index = events.iter().position(|known| known == name).unwrap_or_else(|| {
@@ -330,12 +352,19 @@ impl<'a> Compiler<'a> {
     }
 
     fn expr(&mut self, code: &Code, wanted: Option<&ExprType>, context: ExprContext) -> Expr {
-        let (text, place) = (&code.get_ref().text, self.diagnostics.place(&code.span()));
+        let text = &code.get_ref().text;
+        let place = self.diagnostics.place(&code.span());
         let expr = Expr::parse(text, wanted, &self.names, context, place);
-        self.reported(expr, code.span(), text).unwrap_or(Expr::constant(1.0))
+        self.report_syntax_error(expr, code.span(), text).unwrap_or(Expr::constant(1.0))
     }
 
-    fn reported<T>(&mut self, result: Result<T, SyntaxError>, span: Span, text: &str) -> Option<T> {
+    /// Records a syntax error at its place within `text`, which the file has at `span`.
+    fn report_syntax_error<T>(
+        &mut self,
+        result: Result<T, SyntaxError>,
+        span: Span,
+        text: &str,
+    ) -> Option<T> {
         let report = |error: SyntaxError| {
             self.diagnostics.error(self.diagnostics.within(span, text, error.span), error.message);
         };

@@ -1,4 +1,5 @@
-//! Mistakes that show only once a whole world is compiled: what can never happen, or is never used.
+//! Finds the mistakes that show only once a whole world is compiled: what can never happen, and
+//! what is never used.
 
 use sim_import::wording::{listed, quoted};
 
@@ -6,24 +7,36 @@ use super::compiler::{Compiler, OptionConditions};
 use crate::config::WorldConfig;
 use crate::expr::{ConditionSolver, Expr, Satisfiability};
 
-/// The most conditions that are judged, so that a vast world is still checked quickly.
-const JUDGED: usize = 3000;
+/// The largest number of conditions that are solved, so that a huge world is still checked quickly.
+const MAX_SOLVED: usize = 3000;
 
-/// An option's condition that has a mistake stands in as true, so that brings no second error.
-pub(crate) fn check_world(compiler: &mut Compiler<'_>, file: &WorldConfig) {
-    let Compiler { diagnostics, catalog, names, cues, ranges, menus, .. } = compiler;
-    let (logic, mut left) = (ConditionSolver { names, catalog, ranges }, JUDGED);
-    let mut judge = |holding: &Expr, failing: &[&Expr]| {
-        left = left.saturating_sub(1);
-        if left == 0 {
+/// Reports questions that can have no open option, conditions that never hold, and unused cues and
+/// parameters.
+///
+/// An option's condition that has a mistake was compiled as true, so it causes no second error.
+pub(crate) fn check_world(compiler: &mut Compiler<'_>, config: &WorldConfig) {
+    let Compiler {
+        diagnostics,
+        catalog,
+        names,
+        cue_conditions: cues,
+        attribute_ranges,
+        option_conditions,
+        ..
+    } = compiler;
+    let solver = ConditionSolver { names, catalog, attribute_ranges };
+    let mut remaining = MAX_SOLVED;
+    let mut solve = |holding: &Expr, failing: &[&Expr]| {
+        remaining = remaining.saturating_sub(1);
+        if remaining == 0 {
             Satisfiability::Unknown
         } else {
-            logic.judge(holding, failing.iter().copied())
+            solver.solve(holding, failing.iter().copied())
         }
     };
-    for OptionConditions { name, span, asked_when, options } in menus {
-        let conditions: Vec<&Expr> = options.iter().map(|option| &option.1).collect();
-        if let Satisfiability::Possible { example, is_sure } = judge(asked_when, &conditions)
+    for OptionConditions { name, span, asked_when, options } in option_conditions {
+        let conditions: Vec<&Expr> = options.iter().map(|(_, condition)| condition).collect();
+        if let Satisfiability::Possible { example, is_certain } = solve(asked_when, &conditions)
             && !options.is_empty()
         {
             let when = if example.is_empty() { example } else { format!(", as when {example}") };
@@ -32,13 +45,13 @@ pub(crate) fn check_world(compiler: &mut Compiler<'_>, file: &WorldConfig) {
                     "`{name}` {can} be left with no open option{when}; leave one option without a `when`"
                 )
             };
-            match is_sure {
+            match is_certain {
                 true => diagnostics.error(span.clone(), message("can")),
                 false => diagnostics.warn(span.clone(), message("may")),
             }
         }
-        for (span, condition) in options.iter().filter(|option| option.1.is_beyond_switches()) {
-            if let Satisfiability::Never = judge(condition, &[]) {
+        for (span, condition) in options.iter().filter(|(_, condition)| !condition.is_switch()) {
+            if let Satisfiability::Never = solve(condition, &[]) {
                 diagnostics
                     .warn(span.clone(), "this can never hold, so the option is never open".into());
             }
@@ -47,7 +60,7 @@ pub(crate) fn check_world(compiler: &mut Compiler<'_>, file: &WorldConfig) {
     if diagnostics.has_errors() {
         return;
     }
-    for (id, (name, cue)) in file.cues.iter().enumerate() {
+    for (id, (name, cue)) in config.cues.iter().enumerate() {
         let shown_in = || catalog.questions.iter().filter(|kind| kind.cues.contains(&id.into()));
         if shown_in().next().is_none() && !names.is_used(name.get_ref()) {
             diagnostics.warn(
@@ -56,9 +69,9 @@ pub(crate) fn check_world(compiler: &mut Compiler<'_>, file: &WorldConfig) {
                     "no question lists the cue `{name}` in its `cues`, and no expression uses it"
                 ),
             );
-        } else if !cues[id].is_beyond_switches() {
+        } else if cues[id].is_switch() {
             continue;
-        } else if let Satisfiability::Never = judge(&cues[id], &[]) {
+        } else if let Satisfiability::Never = solve(&cues[id], &[]) {
             diagnostics.warn(cue.when.span(), format!("the cue `{name}` can never hold"));
         } else if let Some(group) = catalog.cues[id].group {
             for kind in shown_in() {
@@ -68,7 +81,7 @@ pub(crate) fn check_world(compiler: &mut Compiler<'_>, file: &WorldConfig) {
                     earlier.filter(|&other| catalog.cues[other].group == Some(group)).collect();
                 let conditions: Vec<&Expr> = earlier.iter().map(|&other| &cues[other]).collect();
                 if !earlier.is_empty()
-                    && matches!(judge(&cues[id], &conditions), Satisfiability::Never)
+                    && matches!(solve(&cues[id], &conditions), Satisfiability::Never)
                 {
                     let earlier =
                         listed(earlier.iter().map(|&other| quoted(&catalog.cues[other].name)), 4);
@@ -81,7 +94,7 @@ pub(crate) fn check_world(compiler: &mut Compiler<'_>, file: &WorldConfig) {
             }
         }
     }
-    for name in file.params.keys().filter(|name| !names.is_used(name.get_ref())) {
+    for name in config.params.keys().filter(|name| !names.is_used(name.get_ref())) {
         diagnostics.warn(name.span(), format!("nothing uses the parameter `{name}`"));
     }
 }

@@ -1,4 +1,4 @@
-//! `[expect]`: what the author thinks should move a choice, for `probe` to test.
+//! Compiles `[expect]`: what the author thinks should change a choice, for `probe` to test.
 
 use sim_core::{Catalog, Expectation, Factor};
 use sim_import::wording::find;
@@ -26,6 +26,7 @@ pub(crate) fn compile(compiler: &mut Compiler<'_>, expect: &Named<Vec<Text>>) ->
     expectations
 }
 
+/// Parses an expectation about a question, such as "tired raises rest".
 fn parse(catalog: &Catalog, question: usize, claim: &str) -> Result<Expectation, String> {
     let kind = &catalog.questions[question];
     let words: Vec<&str> = claim.split_whitespace().collect();

@@ -1,5 +1,6 @@
-//! The cues that no question lists: `[steering]`, `[base_rates]`, and an intervention's `text`. Being
-//! cues, they are logged with each decision, and the student learns of those that reach the model.
+//! Compiles the cues that no question lists: `[steering]`, `[base_rates]`, and an intervention's
+//! `text`. Because they are cues, they are logged with each decision, and the student learns from
+//! the ones that reach the model.
 
 use sim_core::{Catalog, Cue, CueEffect, CueId, QuestionId, Template};
 use sim_import::read_up_to;
@@ -10,101 +11,126 @@ use crate::config::{Code, Scalar, Span, Text, WorldConfig};
 use crate::expr::{Expr, ExprContext};
 use crate::text::world_text::LayerAuthor;
 
-/// Far more than a direction for every layer of the largest models.
+/// The largest size of a control vector's file. It is far more than the largest models need.
 const MAX_VECTOR_BYTES: u64 = 32 << 20;
-/// The most that base rates multiply an option by, or divide it by.
+/// The largest factor by which base rates can multiply or divide an option's probability.
 pub const MOST_FACTOR: f64 = 1e6;
 
-/// It comes after `[cues]`, and before any question.
-pub(crate) fn declare(c: &mut Compiler<'_>, file: &WorldConfig) {
-    for (name, steering) in c.entries(&file.steering) {
-        let path = c.diagnostics.path(&steering.vector);
+/// Adds the implicit cues to the catalog. Call it after `[cues]` is declared, and before any
+/// question is compiled.
+pub(crate) fn declare(compiler: &mut Compiler<'_>, config: &WorldConfig) {
+    for (name, steering) in compiler.entries(&config.steering) {
+        let path = compiler.diagnostics.path(&steering.vector);
         let vector = read_up_to(&path, MAX_VECTOR_BYTES).unwrap_or_else(|problem| {
             let message = format!("cannot read {}: {problem}", path.display());
-            c.diagnostics.error(steering.vector.span(), message);
+            compiler.diagnostics.error(steering.vector.span(), message);
             Vec::new()
         });
-        let fits = |it: f64| it.abs() <= 100.0;
-        let coefficient = c.constant(&steering.coefficient, fits, "a number from -100 to 100");
+        let is_valid = |value: f64| value.abs() <= 100.0;
+        let coefficient =
+            compiler.constant(&steering.coefficient, is_valid, "a number from -100 to 100");
         let coefficient = coefficient.unwrap_or(1.0) as f32;
-        let (when, effect) = (
-            c.when(&steering.when, ExprContext::STATE),
-            CueEffect::Steer { vector: vector.into(), coefficient },
+        let when = compiler.condition_or_true(&steering.when, ExprContext::STATE);
+        let effect = CueEffect::Steer { vector: vector.into(), coefficient };
+        add(compiler, name, when, Template::default(), Some(effect), None);
+    }
+    for (name, rates) in compiler.entries(&config.base_rates) {
+        let when = compiler.condition_or_true(&rates.when, ExprContext::STATE);
+        let effect = CueEffect::Rates(Vec::new());
+        add(
+            compiler,
+            name,
+            when,
+            Template::default(),
+            Some(effect),
+            Some(rates.question.to_string()),
         );
-        add(c, name, when, (Template::default(), Some(effect)), None);
     }
-    for (name, rates) in c.entries(&file.base_rates) {
-        let (when, effect) =
-            (c.when(&rates.when, ExprContext::STATE), CueEffect::Rates(Vec::new()));
-        add(c, name, when, (Template::default(), Some(effect)), Some(rates.question.to_string()));
-    }
-    for (name, text) in file.interventions.iter().filter_map(|it| Some((it.0, it.1.text.as_ref()?)))
+    for (name, text) in config
+        .interventions
+        .iter()
+        .filter_map(|(name, intervention)| Some((name, intervention.text.as_ref()?)))
     {
         let when =
             Code::new(name.span(), Scalar { text: format!("treated.{name}"), is_quoted: true });
         let message = "this cannot be empty";
-        c.diagnostics.require(!text.get_ref().trim().is_empty(), text.span(), message);
-        let (when, text) =
-            (c.condition(&when, ExprContext::STATE), c.sentence(text, ExprContext::STATE));
-        add(c, name, when, (text, None), None);
+        compiler.diagnostics.require(!text.get_ref().trim().is_empty(), text.span(), message);
+        let when = compiler.condition(&when, ExprContext::STATE);
+        let text = compiler.sentence(text, ExprContext::STATE);
+        add(compiler, name, when, text, None, None);
     }
-    let is_flag = |span: &Span| c.diagnostics.author(span) == LayerAuthor::User;
-    let revisions = file.interventions.values().filter(|it| it.text.is_some());
-    let listed =
-        revisions.filter_map(|it| Some(it.agents.as_ref()?.span())).find(|it| !is_flag(it));
-    if let Some(span) = listed.filter(|_| file.population.size.iter().any(|it| is_flag(&it.span())))
+    let is_from_flag = |span: &Span| compiler.diagnostics.author(span) == LayerAuthor::User;
+    let revisions =
+        config.interventions.values().filter(|intervention| intervention.text.is_some());
+    let listed = revisions
+        .filter_map(|intervention| Some(intervention.agents.as_ref()?.span()))
+        .find(|span| !is_from_flag(span));
+    if let Some(span) =
+        listed.filter(|_| config.population.size.iter().any(|size| is_from_flag(&size.span())))
     {
         let message = "only these agents are revised, so at another size the shares that were fitted do not hold";
-        c.diagnostics.warn(span, message.into());
+        compiler.diagnostics.warn(span, message.into());
     }
 }
 
+/// Adds one implicit cue, which applies to the named `question`, or else to all questions.
 fn add(
-    c: &mut Compiler<'_>,
+    compiler: &mut Compiler<'_>,
     name: &Text,
     when: Expr,
-    (text, effect): (Template, Option<CueEffect>),
+    text: Template,
+    effect: Option<CueEffect>,
     question: Option<String>,
 ) {
-    let is_new = c.catalog.cues.iter().all(|it| it.name != *name.get_ref());
+    let is_new = compiler.catalog.cues.iter().all(|cue| cue.name != *name.get_ref());
     let message = format!("`{name}` is logged as a cue, and there is one of that name already");
-    c.diagnostics.require(is_new, name.span(), message);
-    c.unlisted.push((c.catalog.cues.len().into(), question));
-    c.cues.push(when);
-    c.catalog.cues.push(Cue { name: name.to_string(), text, group: None, effect });
+    compiler.diagnostics.require(is_new, name.span(), message);
+    compiler.implicit_cues.push((compiler.catalog.cues.len().into(), question));
+    compiler.cue_conditions.push(when);
+    compiler.catalog.cues.push(Cue { name: name.to_string(), text, group: None, effect });
 }
 
-/// Once the questions have their options, gives each of the base rates its factors.
-pub(crate) fn finish(c: &mut Compiler<'_>, file: &WorldConfig) {
-    for (name, rates) in &file.base_rates {
-        let Some(question) = question(c, &rates.question) else { continue };
-        let mut factors = vec![1.0; c.catalog.question(question).options.len()];
+/// Sets the factors of each `[base_rates]` entry. Call it once the questions have their options.
+pub(crate) fn finish(compiler: &mut Compiler<'_>, config: &WorldConfig) {
+    for (name, rates) in &config.base_rates {
+        let Some(question) = find_question(compiler, &rates.question) else { continue };
+        let mut factors = vec![1.0; compiler.catalog.question(question).options.len()];
         for (name, factor) in &rates.factors {
-            let factor = c.bounded(factor, 1.0 / MOST_FACTOR..=MOST_FACTOR) as f32;
-            option(c, question, name).into_iter().for_each(|at| factors[at] = factor);
+            let factor = compiler.bounded(factor, 1.0 / MOST_FACTOR..=MOST_FACTOR) as f32;
+            if let Some(index) = find_option(compiler, question, name) {
+                factors[index] = factor;
+            }
         }
-        if let Some(cue) = cue(&c.catalog, name.get_ref()) {
-            c.catalog.cues[cue.index()].effect = Some(CueEffect::Rates(factors));
+        if let Some(cue) = find_cue(&compiler.catalog, name.get_ref()) {
+            compiler.catalog.cues[cue.index()].effect = Some(CueEffect::Rates(factors));
         }
     }
 }
 
-fn cue(catalog: &Catalog, name: &str) -> Option<CueId> {
-    catalog.cues.iter().rposition(|it| it.name == name).map(Into::into)
+fn find_cue(catalog: &Catalog, name: &str) -> Option<CueId> {
+    catalog.cues.iter().rposition(|cue| cue.name == name).map(Into::into)
 }
 
-/// A choice among fixed options.
-pub(crate) fn question(c: &mut Compiler<'_>, name: &Text) -> Option<QuestionId> {
-    let id = c.find("question", name, |its| its.questions.iter().map(|it| &*it.name).collect())?;
-    let kind = &c.catalog.questions[id];
+/// Finds a question by name, and checks that it is a choice among fixed options.
+pub(crate) fn find_question(compiler: &mut Compiler<'_>, name: &Text) -> Option<QuestionId> {
+    let id = compiler.find("question", name, |catalog| {
+        catalog.questions.iter().map(|kind| &*kind.name).collect()
+    })?;
+    let kind = &compiler.catalog.questions[id];
     let message = format!("`{name}` is no choice among fixed options, so it has no base rates");
-    c.diagnostics
+    compiler
+        .diagnostics
         .require(kind.is_choice() && !kind.among_people, name.span(), message)
         .then(|| id.into())
 }
 
-pub(crate) fn option(c: &mut Compiler<'_>, question: QuestionId, name: &Text) -> Option<usize> {
-    let known = c.catalog.question(question).options.iter().map(|it| &*it.name);
+/// Finds the index of one of a question's options by name.
+pub(crate) fn find_option(
+    compiler: &mut Compiler<'_>,
+    question: QuestionId,
+    name: &Text,
+) -> Option<usize> {
+    let known = compiler.catalog.question(question).options.iter().map(|option| &*option.name);
     let found = find("option", name.get_ref(), known);
-    found.map_err(|problem| c.diagnostics.error(name.span(), problem)).ok()
+    found.map_err(|problem| compiler.diagnostics.error(name.span(), problem)).ok()
 }

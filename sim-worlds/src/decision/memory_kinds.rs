@@ -1,4 +1,4 @@
-//! `[memory]`: the kinds of memory, and how many are kept.
+//! Compiles `[memory]`: the kinds of memory, and how many memories an agent keeps.
 
 use sim_core::MemoryKind;
 

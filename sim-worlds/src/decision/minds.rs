@@ -1,4 +1,4 @@
-//! `[mind]` and `[minds]`: who answers, and how.
+//! Compiles `[mind]` and `[minds]`, which say who answers each question, and how.
 
 use std::sync::Arc;
 
@@ -15,11 +15,12 @@ use crate::expr::{Expr, ExprContext, Scope};
 use crate::population::Population;
 use crate::text::world_text::LayerAuthor;
 
+/// The model that answers if the world and the flags name none.
 pub const DEFAULT_MODEL: &str = "HuggingFaceTB/SmolLM2-360M-Instruct";
 const DEFAULT_BUDGET: u64 = 20_000;
 const MAX_GROUPS: usize = 16;
 
-/// The file's `[mind]`, with its defaults filled in.
+/// The keys of `[mind]`, or of one group in `[minds]`, with the defaults filled in.
 #[derive(Clone, Debug)]
 pub struct MindSettings {
     pub kind: MindKind,
@@ -27,9 +28,11 @@ pub struct MindSettings {
     /// Whether the user gave the model in a flag, rather than in a file that may be anyone's.
     pub is_named: bool,
     pub budget: u64,
+    /// The agents whose questions the model answers first, in order of id.
     pub focal: Vec<AgentId>,
-    /// These two are sorted.
+    /// The only agents that this mind answers for, in order of id.
     pub only: Option<Vec<AgentId>>,
+    /// The agents that another program answers for, in order of id.
     pub external: Vec<AgentId>,
     pub form: PromptForm,
     pub calibrate: bool,
@@ -44,24 +47,24 @@ impl MindSettings {
     }
 
     pub(crate) fn compile(
-        c: &mut Compiler<'_>,
-        file: &WorldConfig,
+        compiler: &mut Compiler<'_>,
+        config: &WorldConfig,
         population: &Population,
     ) -> Self {
-        let mind = &file.mind;
-        // A world may come from anyone, and its prompts hold the user's people.
-        let of_groups = file.minds.values().flat_map(|group| &group.model);
-        for model in mind.model.iter().chain(of_groups).chain(&file.memory.embedding) {
+        let mind = &config.mind;
+        // A world may come from anyone, and a server would receive prompts about the user's people.
+        let group_models = config.minds.values().flat_map(|group| &group.model);
+        for model in mind.model.iter().chain(group_models).chain(&config.memory.embedding) {
             let is_allowed = !model.get_ref().contains("://")
-                || c.diagnostics.author(&model.span()) != LayerAuthor::Anyone;
-            c.diagnostics.require(
+                || compiler.diagnostics.author(&model.span()) != LayerAuthor::Anyone;
+            compiler.diagnostics.require(
                 is_allowed,
                 model.span(),
                 "a file cannot name a server; give it with --model or --set",
             );
         }
-        let is_named = mind.model.as_ref().is_some_and(|it| is_named(c, it));
-        let mut agents = |codes: &[Code]| population.named(c, codes);
+        let is_named = mind.model.as_ref().is_some_and(|model| is_named(compiler, model));
+        let mut agents = |codes: &[Code]| population.resolve_agents(compiler, codes);
         Self {
             focal: agents(&mind.focal),
             only: mind.only.as_deref().map(&mut agents),
@@ -69,36 +72,41 @@ impl MindSettings {
             kind: mind.kind,
             is_named,
             model: mind.model.as_ref().map_or(DEFAULT_MODEL.into(), Text::to_string),
-            budget: mind.budget.as_ref().map_or(DEFAULT_BUDGET, |it| *it.get_ref()),
+            budget: mind.budget.as_ref().map_or(DEFAULT_BUDGET, |budget| *budget.get_ref()),
             form: mind.form,
-            calibrate: mind.calibrate.as_ref().is_none_or(|it| *it.get_ref()),
-            panel: c.count_or(&mind.panel, 16, 2..=256) as usize,
-            speech: c.bounded_or(&mind.speech, 0.4, 0.0..=0.9),
+            calibrate: mind.calibrate.as_ref().is_none_or(|calibrate| *calibrate.get_ref()),
+            panel: compiler.count_or(&mind.panel, 16, 2..=256) as usize,
+            speech: compiler.bounded_or(&mind.speech, 0.4, 0.0..=0.9),
             frozen: mind.frozen,
         }
     }
 
-    /// Those of each group, which start as these. It comes after every question and game.
-    pub(crate) fn of_groups(
+    /// Returns each group's settings, which default to these, and the rule that assigns questions
+    /// to groups. Call it after every question and game is compiled.
+    pub(crate) fn compile_groups(
         &self,
-        c: &mut Compiler<'_>,
-        file: &WorldConfig,
+        compiler: &mut Compiler<'_>,
+        config: &WorldConfig,
     ) -> (Vec<Self>, Option<Arc<dyn MindAssignment>>) {
-        let (mut settings, mut groups) = (Vec::new(), Vec::new());
-        for (name, group) in c.entries(&file.minds) {
+        let mut settings = Vec::new();
+        let mut groups = Vec::new();
+        for (name, group) in compiler.entries(&config.minds) {
             let message = format!("a world may have at most {MAX_GROUPS} groups with a mind");
-            if !c.diagnostics.require(groups.len() < MAX_GROUPS, name.span(), message) {
+            if !compiler.diagnostics.require(groups.len() < MAX_GROUPS, name.span(), message) {
                 break;
             }
-            c.catalog.groups.push(name.to_string());
-            groups.push(MindGroup::compile(c, name, group, file));
+            compiler.catalog.groups.push(name.to_string());
+            groups.push(MindGroup::compile(compiler, name, group, config));
             settings.push(Self {
                 kind: group.kind.unwrap_or(self.kind),
                 model: group.model.as_ref().map_or(self.model.clone(), Text::to_string),
-                is_named: group.model.as_ref().map_or(self.is_named, |it| is_named(c, it)),
+                is_named: group
+                    .model
+                    .as_ref()
+                    .map_or(self.is_named, |model| is_named(compiler, model)),
                 form: group.form.unwrap_or(self.form),
                 calibrate: group.calibrate.unwrap_or(self.calibrate),
-                speech: c.bounded_or(&group.speech, self.speech, 0.0..=0.9),
+                speech: compiler.bounded_or(&group.speech, self.speech, 0.0..=0.9),
                 ..self.clone()
             });
         }
@@ -106,66 +114,82 @@ impl MindSettings {
     }
 }
 
-fn is_named(c: &Compiler<'_>, model: &Text) -> bool {
-    c.diagnostics.author(&model.span()) == LayerAuthor::User
+fn is_named(compiler: &Compiler<'_>, model: &Text) -> bool {
+    compiler.diagnostics.author(&model.span()) == LayerAuthor::User
 }
 
+/// The conditions under which a question goes to one group's mind.
 #[derive(Debug)]
 struct MindGroup {
-    /// If there are any, it is limited to those whom one of them befell.
+    /// If there are any, the group is limited to the agents that one of these interventions
+    /// treated.
     interventions: Vec<String>,
     when: Option<Expr>,
-    /// Each a game's note of the role, and the role's code.
+    /// Each role, as the `role` note of a game and the value that the note has for that role.
     roles: Vec<(StatId, f64)>,
     questions: Vec<QuestionId>,
 }
 
 impl MindGroup {
     fn compile(
-        c: &mut Compiler<'_>,
+        compiler: &mut Compiler<'_>,
         name: &Text,
-        file: &GroupMindConfig,
+        config: &GroupMindConfig,
         world: &WorldConfig,
     ) -> Self {
-        let is_given = |it: &(_, &InterventionConfig)| {
-            it.1.mind.as_ref().map(Text::get_ref) == Some(name.get_ref())
+        let names_group = |(_, intervention): &(_, &InterventionConfig)| {
+            intervention.mind.as_ref().map(Text::get_ref) == Some(name.get_ref())
         };
-        let interventions: Vec<_> =
-            world.interventions.iter().filter(is_given).map(|it| it.0.to_string()).collect();
-        let limits =
-            file.when.iter().len() + file.roles.len() + file.questions.len() + interventions.len();
+        let interventions: Vec<_> = world
+            .interventions
+            .iter()
+            .filter(names_group)
+            .map(|(name, _)| name.to_string())
+            .collect();
+        let limits = config.when.iter().len()
+            + config.roles.len()
+            + config.questions.len()
+            + interventions.len();
         let message =
             "a group needs `when`, `roles`, `questions`, or an intervention that names it";
-        c.diagnostics.require(limits > 0, name.span(), message);
+        compiler.diagnostics.require(limits > 0, name.span(), message);
         let mut roles = Vec::new();
-        for role in &file.roles {
+        for role in &config.roles {
             if let Err(problem) =
-                find("role", role.get_ref(), c.catalog.roles.iter().map(String::as_str))
+                find("role", role.get_ref(), compiler.catalog.roles.iter().map(String::as_str))
             {
-                c.diagnostics.error(role.span(), problem);
+                compiler.diagnostics.error(role.span(), problem);
             }
-            for (game, its) in &world.games {
-                let at =
-                    distinct_names(its.roles.get_ref()).iter().position(|it| it == role.get_ref());
-                roles.extend(at.map(|at| (c.stat(&format!("{game}.role")), at as f64 + 1.0)));
+            for (game, game_config) in &world.games {
+                let index = distinct_names(game_config.roles.get_ref())
+                    .iter()
+                    .position(|known| known == role.get_ref());
+                roles.extend(
+                    index.map(|index| {
+                        (compiler.stat_id(&format!("{game}.role")), index as f64 + 1.0)
+                    }),
+                );
             }
         }
-        let question = |c: &mut Compiler<'_>, name| {
-            c.find("question", name, |its| its.questions.iter().map(|it| &*it.name).collect())
+        let question = |compiler: &mut Compiler<'_>, name| {
+            compiler.find("question", name, |catalog| {
+                catalog.questions.iter().map(|kind| &*kind.name).collect()
+            })
         };
         Self {
-            when: file.when.as_ref().map(|code| c.condition(code, ExprContext::STATE)),
+            when: config.when.as_ref().map(|code| compiler.condition(code, ExprContext::STATE)),
             interventions,
             roles,
-            questions: file
+            questions: config
                 .questions
                 .iter()
-                .filter_map(|it| Some(question(c, it)?.into()))
+                .filter_map(|name| Some(question(compiler, name)?.into()))
                 .collect(),
         }
     }
 }
 
+/// Assigns each question to the first group that it fits, or else to the world's own mind.
 #[derive(Debug)]
 struct MindGroups(Vec<MindGroup>);
 
@@ -184,18 +208,18 @@ impl MindAssignment for MindGroups {
             let fits = match agent {
                 None => when.is_none() && roles.is_empty() && interventions.is_empty(),
                 Some(agent) => {
-                    let has =
+                    let has_role =
                         |&(note, code): &(StatId, f64)| society.stats(agent)[note.index()] == code;
-                    // The condition rolls no dice.
+                    // The key is arbitrary, since the condition makes no random draws.
                     let scope = &mut Scope::new(
                         society,
                         tick,
                         RngKey::new(0, RngDomain::new(""), 0),
                         agent,
                     );
-                    let befell = |name: &String| society.registry.is_treated(name, agent);
-                    (roles.is_empty() || roles.iter().any(has))
-                        && (interventions.is_empty() || interventions.iter().any(befell))
+                    let is_treated_by = |name: &String| society.registry.is_treated(name, agent);
+                    (roles.is_empty() || roles.iter().any(has_role))
+                        && (interventions.is_empty() || interventions.iter().any(is_treated_by))
                         && when.as_ref().map_or(Ok(true), |when| when.holds(scope))?
                 }
             };

@@ -1,4 +1,5 @@
-//! What an agent sees when it is asked: the cues that hold, and the memories that they bring up.
+//! Builds what an agent sees when it is asked: the cues that hold, and the memories that it
+//! recalls.
 
 use sim_core::{CueId, QuestionId, QuestionKind, RecallQuery, Situation};
 use smallvec::SmallVec;
@@ -15,39 +16,42 @@ pub(crate) struct PromptKeys<'a> {
     pub(crate) lead: &'a Text,
     pub(crate) cues: &'a [Text],
     pub(crate) recall: &'a Option<Count>,
-    /// Whether an agent answers it, and no judge or narrator.
+    /// Whether an agent answers, rather than a judge or a narrator. Only an agent gets implicit
+    /// cues.
     pub(crate) is_own: bool,
 }
 
+/// Builds an agent's situation for one kind of question.
 pub(crate) struct ObservationBuilder {
     pub(crate) id: QuestionId,
     cues: Vec<(CueId, Expr)>,
 }
 
 impl ObservationBuilder {
-    /// Adds a kind of question to the catalog, which the caller must give its options.
+    /// Adds a kind of question to the catalog. The caller must then give it its options.
     pub(crate) fn compile(
         compiler: &mut Compiler<'_>,
-        wording: &PromptKeys<'_>,
+        keys: &PromptKeys<'_>,
         context: ExprContext,
     ) -> Self {
-        let name = wording.name;
+        let name = keys.name;
         let is_new = compiler.catalog.questions.iter().all(|other| other.name != *name.get_ref());
         let message =
             format!("there is already a question `{name}`; rename one, or give a step a `name`");
         compiler.diagnostics.require(is_new, name.span(), message);
-        let unlisted = compiler.unlisted_cues(name.get_ref()).filter(|_| wording.is_own).collect();
-        let cues = [unlisted, cues(compiler, wording.cues, context)].concat();
+        let implicit_cues =
+            compiler.implicit_cues_for(name.get_ref()).filter(|_| keys.is_own).collect();
+        let cues = [implicit_cues, resolve_cues(compiler, keys.cues, context)].concat();
         let kind = QuestionKind {
             name: name.get_ref().clone(),
-            persona: match wording.persona {
+            persona: match keys.persona {
                 Some(text) => compiler.sentence(text, context),
                 None => compiler.persona.clone(),
             },
-            ask: compiler.sentence(wording.ask, context),
-            lead: compiler.sentence(wording.lead, context),
+            ask: compiler.sentence(keys.ask, context),
+            lead: compiler.sentence(keys.lead, context),
             cues: cues.iter().map(|&(id, _)| id).collect(),
-            recall: compiler.count_or(wording.recall, 0, 0..=16) as usize,
+            recall: compiler.count_or(keys.recall, 0, 0..=16) as usize,
             linked: 0.0,
             options: Vec::new(),
             among_people: false,
@@ -58,8 +62,11 @@ impl ObservationBuilder {
         Self { id: (compiler.catalog.questions.len() - 1).into(), cues }
     }
 
+    /// Returns the cues that hold for the agent, and the memories that those and the question
+    /// recall.
     pub(crate) fn situation(&self, scope: &mut Scope<'_>) -> Result<Situation, EvalError> {
-        let (society, catalog) = (scope.society, scope.society.catalog);
+        let society = scope.society;
+        let catalog = scope.society.catalog;
         let mut situation = Situation { other: scope.other, ..Situation::default() };
         let group = |cue: &CueId| catalog.cues[cue.index()].group;
         for (cue, condition) in &self.cues {
@@ -76,26 +83,28 @@ impl ObservationBuilder {
         let topics: SmallVec<[&[f32]; 12]> =
             topics.filter_map(|topic| Some(catalog.relevance.get(topic)?.as_slice())).collect();
         let QuestionKind { linked, recall, .. } = *catalog.question(self.id);
-        let reminder = RecallQuery { now: scope.tick, about: scope.other, linked, topics: &topics };
-        situation.memories = society.recall(scope.me, &reminder, recall);
+        let query = RecallQuery { now: scope.tick, about: scope.other, linked, topics: &topics };
+        situation.memories = society.recall(scope.me, &query, recall);
         Ok(situation)
     }
 }
 
-pub(crate) fn cues(
+/// Resolves the names of cues to their ids and conditions, and checks that `context` has what each
+/// needs.
+pub(crate) fn resolve_cues(
     compiler: &mut Compiler<'_>,
     names: &[Text],
     context: ExprContext,
 ) -> Vec<(CueId, Expr)> {
     let mut cues: Vec<(CueId, Expr)> = Vec::new();
     for name in names {
-        let found =
-            compiler.find("cue", name, |its| its.cues.iter().map(|cue| &*cue.name).collect());
+        let found = compiler
+            .find("cue", name, |catalog| catalog.cues.iter().map(|cue| &*cue.name).collect());
         let Some(index) = found else { continue };
-        let is_listable = compiler.unlisted.iter().all(|it| it.0.index() != index);
+        let is_listable = compiler.implicit_cues.iter().all(|(id, _)| id.index() != index);
         let message = format!("`{name}` holds without being listed; remove it here");
         compiler.diagnostics.require(is_listable, name.span(), message);
-        let condition = compiler.cues[index].clone();
+        let condition = compiler.cue_conditions[index].clone();
         let names_other = compiler.catalog.cues[index].text.mentions_other();
         let needs =
             condition.needs() | if names_other { ExprContext::OTHER } else { ExprContext::NONE };

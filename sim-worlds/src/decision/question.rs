@@ -1,5 +1,5 @@
-//! The part that every kind of choice shares: from cues to a question, and from its outcome to
-//! changes.
+//! The steps that every kind of choice shares: building the question from cues, and turning its
+//! outcome into changes.
 
 use std::sync::Arc;
 
@@ -7,7 +7,7 @@ use sim_core::{
     Cause, Change, OptionKind, OptionSet, Outcome, PerOption, Question, RngDomain, SpeechForm,
     Template, Voice,
 };
-use smallvec::smallvec;
+use smallvec::{SmallVec, smallvec};
 
 use super::observation::{ObservationBuilder, PromptKeys};
 use crate::compile::{Compiler, OptionConditions};
@@ -15,24 +15,24 @@ use crate::config::{Named, OptionKeys, QuestionKeys, Spanned, Text};
 use crate::expr::{EvalError, Expr, ExprContext, Scope};
 use crate::runtime::{Consequence, Effects};
 
+/// The place of a question in its block, which decides the context of its expressions.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum QuestionRole {
-    Solo {
-        has_companion: bool,
-    },
+    /// A choice that an agent makes by itself.
+    Solo { has_companion: bool },
+    /// The first step of an encounter.
     Seek,
     /// Any later step of an encounter.
     Step,
+    /// A turn of a conversation.
     Talk,
-    /// A step of a game, with what else the game has at hand.
-    Play {
-        extra: ExprContext,
-        among_people: bool,
-    },
-    /// Telling a claim, or hearing it.
-    Word,
-    /// These two are a feed's.
+    /// A step of a game. `extra` is any further context that the game supplies.
+    Play { extra: ExprContext, among_people: bool },
+    /// The telling or the hearing of a claim.
+    Claim,
+    /// The reaction to a post in a feed.
     Read,
+    /// The choice of whether to write a post.
     Write,
 }
 
@@ -41,78 +41,80 @@ impl QuestionRole {
         let pair = ExprContext::STATE | ExprContext::OTHER;
         match self {
             Self::Solo { has_companion: false } | Self::Write => ExprContext::STATE,
-            Self::Solo { has_companion: true } | Self::Seek | Self::Step | Self::Word => pair,
-            Self::Talk => pair | ExprContext::TALK,
-            Self::Play { extra, .. } => pair | ExprContext::TALK | extra,
+            Self::Solo { has_companion: true } | Self::Seek | Self::Step | Self::Claim => pair,
+            Self::Talk => pair | ExprContext::CONVERSATION,
+            Self::Play { extra, .. } => pair | ExprContext::CONVERSATION | extra,
             Self::Read => pair | ExprContext::POST,
         }
     }
 
-    /// Whether it is all talk, so that a voice must have a direction for every option.
-    fn only_talks(self) -> bool {
+    /// Whether every option is spoken, so that a `scene` needs a direction for each one.
+    fn is_always_spoken(self) -> bool {
         matches!(self, Self::Solo { .. } | Self::Talk)
     }
 
-    /// Whether the agent picks a person, and not one of the options.
+    /// Whether the agent picks a person, rather than one of the options.
     fn is_among_people(self) -> bool {
         matches!(self, Self::Seek | Self::Play { among_people: true, .. })
     }
 }
 
+/// The compiled rules of one option.
 struct OptionRule {
     base: f64,
     when: Expr,
     weight: Expr,
     consequence: Consequence,
-    /// For each bystander in a group.
+    /// The effects that apply for each bystander in a group.
     audience: Effects,
     ends: bool,
     is_spoken: bool,
 }
 
+/// Builds the questions of one kind, and turns their outcomes into changes.
 pub(crate) struct QuestionBuilder {
-    pub(crate) view: ObservationBuilder,
-    pub(crate) purpose: RngDomain,
-    /// Who is asked.
+    pub(crate) observation: ObservationBuilder,
+    pub(crate) domain: RngDomain,
+    /// The agents for whom this holds are asked.
     pub(crate) when: Expr,
-
     options: Vec<OptionRule>,
+    /// The place where the question is written, for errors during a run.
     place: Arc<str>,
 }
 
 impl QuestionBuilder {
-    /// Of a block's step, which has its `usual` name unless it is given one.
-    pub(crate) fn step(
-        c: &mut Compiler<'_>,
-        file: &QuestionKeys<'_>,
-        usual: &str,
+    /// Compiles a step of a block. It is called `default_name` unless it has a `name` key.
+    pub(crate) fn compile_step(
+        compiler: &mut Compiler<'_>,
+        keys: &QuestionKeys<'_>,
+        default_name: &str,
         role: QuestionRole,
     ) -> Self {
-        let name = file.name.clone().unwrap_or(Spanned::new(file.ask.span(), usual.into()));
-        c.check_name(&name);
-        Self::compile(c, &name, file, role)
+        let name = keys.name.clone().unwrap_or(Spanned::new(keys.ask.span(), default_name.into()));
+        compiler.check_name(&name);
+        Self::compile(compiler, &name, keys, role)
     }
 
     pub(crate) fn compile(
         compiler: &mut Compiler<'_>,
         name: &Text,
-        file: &QuestionKeys<'_>,
+        keys: &QuestionKeys<'_>,
         role: QuestionRole,
     ) -> Self {
         let context = role.context();
         let among_people = role.is_among_people();
         if among_people {
-            check_among_people(compiler, &file.options);
+            check_among_people(compiler, &keys.options);
         }
-        if file.scene.is_none() {
-            for option in file.options.values() {
+        if keys.scene.is_none() {
+            for option in keys.options.values() {
                 let belongs = "in a question that has a `scene`";
                 compiler.refuse_misplaced(option.direction.as_ref(), belongs);
             }
         }
-        let heard_in = if among_people { context | ExprContext::PICKED } else { context };
+        let audience_context = if among_people { context | ExprContext::PICKED } else { context };
 
-        let entries = compiler.entries(&file.options);
+        let entries = compiler.entries(&keys.options);
         let (allowed, message) = match among_people {
             true => (
                 2..=2,
@@ -125,10 +127,11 @@ impl QuestionBuilder {
         };
         compiler.diagnostics.require(
             allowed.contains(&entries.len()),
-            file.options_span.clone(),
+            keys.options_span.clone(),
             message,
         );
-        let (mut kinds, mut options) = (Vec::<OptionKind>::new(), Vec::new());
+        let mut kinds = Vec::<OptionKind>::new();
+        let mut options = Vec::new();
         for &(name, option) in &entries {
             let text = compiler.plain_text(option.text);
             let is_distinct = !text.is_empty() && kinds.iter().all(|other| other.text != text);
@@ -142,7 +145,7 @@ impl QuestionBuilder {
             kinds.push(OptionKind { name: name.clone(), text, base });
             options.push(OptionRule {
                 base,
-                when: compiler.when(option.when, context),
+                when: compiler.condition_or_true(option.when, context),
                 weight: option
                     .weight
                     .as_ref()
@@ -154,34 +157,39 @@ impl QuestionBuilder {
                     option.effects,
                     context,
                 ),
-                audience: Effects::compile(compiler, option.audience, heard_in),
+                audience: Effects::compile(compiler, option.audience, audience_context),
                 is_spoken: option.direction.is_some(),
                 ends: option.ends.as_ref().is_some_and(|ends| *ends.get_ref()),
             });
         }
 
-        let QuestionKeys { persona, ask, lead, cues, recall, .. } = *file;
-        let view = ObservationBuilder::compile(
+        let QuestionKeys { persona, ask, lead, cues, recall, .. } = *keys;
+        let observation = ObservationBuilder::compile(
             compiler,
             &PromptKeys { name, persona, ask, lead, cues, recall, is_own: true },
             context,
         );
-        let linked = compiler.bounded_or(file.linked, 0.0, 0.0..=1.0) as f32;
-        let temperature = compiler.bounded_or(file.temperature, 1.0, 0.05..=100.0);
-        let voice =
-            file.scene.as_ref().map(|scene| voice(compiler, scene, &entries, role, context));
-        let kind = &mut compiler.catalog.questions[view.id.index()];
-        (kind.options, kind.among_people) = (kinds, among_people);
-        (kind.linked, kind.temperature, kind.voice) = (linked, temperature, voice);
-        // Who seeks is settled before there is anyone else in the scene.
-        let asked_in = if role == QuestionRole::Seek { ExprContext::STATE } else { context };
-        let when = compiler.when(file.when, asked_in | ExprContext::DICE);
+        let linked = compiler.bounded_or(keys.linked, 0.0, 0.0..=1.0) as f32;
+        let temperature = compiler.bounded_or(keys.temperature, 1.0, 0.05..=100.0);
+        let voice = keys
+            .scene
+            .as_ref()
+            .map(|scene| compile_voice(compiler, scene, &entries, role, context));
+        let kind = &mut compiler.catalog.questions[observation.id.index()];
+        kind.options = kinds;
+        kind.among_people = among_people;
+        kind.linked = linked;
+        kind.temperature = temperature;
+        kind.voice = voice;
+        // A seeker's `when` is tested before there is any other person.
+        let when_context = if role == QuestionRole::Seek { ExprContext::STATE } else { context };
+        let when = compiler.condition_or_true(keys.when, when_context | ExprContext::RANDOM);
         if !among_people {
             let spans = entries
                 .iter()
                 .map(|(name, option)| option.when.as_ref().map_or(name.span(), Spanned::span));
             let options = spans.zip(options.iter().map(|option| option.when.clone())).collect();
-            compiler.menus.push(OptionConditions {
+            compiler.option_conditions.push(OptionConditions {
                 name: name.to_string(),
                 span: name.span(),
                 asked_when: when.clone(),
@@ -189,17 +197,18 @@ impl QuestionBuilder {
             });
         }
         Self {
-            view,
-            purpose: RngDomain::new("question").and(name.get_ref()),
+            observation,
+            domain: RngDomain::new("question").and(name.get_ref()),
             when,
             options,
             place: compiler.diagnostics.place(&name.span()),
         }
     }
 
-    /// The question of which option to take.
+    /// Builds the question of which option to take.
     pub(crate) fn question(&self, scope: &mut Scope<'_>) -> Result<Question, EvalError> {
-        let (mut legal, mut weights) = (OptionSet::default(), PerOption::new());
+        let mut legal = OptionSet::default();
+        let mut weights = PerOption::new();
         for (index, option) in self.options.iter().enumerate() {
             if option.when.holds(scope)? {
                 legal.insert(index);
@@ -209,7 +218,7 @@ impl QuestionBuilder {
         self.checked(
             Question {
                 agent: scope.me,
-                situations: smallvec![self.view.situation(scope)?],
+                situations: smallvec![self.observation.situation(scope)?],
                 legal,
                 weights,
                 seat: None,
@@ -218,17 +227,22 @@ impl QuestionBuilder {
         )
     }
 
-    /// The question of whom to pick, with one of the `candidates` as each scope's other. There is
-    /// none if there is nobody.
-    pub(crate) fn pick<'a>(
+    /// Builds the question of which person to pick. Each scope in `candidates` has one candidate as
+    /// its other. Returns `None` if there are no candidates.
+    pub(crate) fn question_among<'a>(
         &self,
         scope: &Scope<'_>,
         candidates: impl IntoIterator<Item = Scope<'a>>,
     ) -> Result<Option<Question>, EvalError> {
-        let (situations, legal, weights, seat) = Default::default();
-        let mut question = Question { agent: scope.me, situations, legal, weights, seat };
+        let mut question = Question {
+            agent: scope.me,
+            situations: SmallVec::new(),
+            legal: OptionSet::default(),
+            weights: PerOption::new(),
+            seat: None,
+        };
         for mut candidate in candidates {
-            question.situations.push(self.view.situation(&mut candidate)?);
+            question.situations.push(self.observation.situation(&mut candidate)?);
             question.weights.push(self.weight(0, &mut candidate)?);
         }
         (!question.situations.is_empty()).then(|| self.checked(question, scope)).transpose()
@@ -239,11 +253,11 @@ impl QuestionBuilder {
         Ok((option.base * option.weight.weight(scope)?) as f32)
     }
 
-    /// Refuses a question that has no answer.
+    /// Fails if the question has no open option with a weight above zero.
     fn checked(&self, question: Question, scope: &Scope<'_>) -> Result<Question, EvalError> {
         match question.weights.as_slice() {
-            [] => Err(scope.fault(&self.place, "no option is open")),
-            weights if weights.iter().all(|&weight| weight == 0.0) => Err(scope.fault(
+            [] => Err(scope.error_at(&self.place, "no option is open")),
+            weights if weights.iter().all(|&weight| weight == 0.0) => Err(scope.error_at(
                 &self.place,
                 "every weight is zero (add a little to one, as in `0.01 + friend`)",
             )),
@@ -251,6 +265,7 @@ impl QuestionBuilder {
         }
     }
 
+    /// Pushes the event and the effects of the option that was picked.
     pub(crate) fn changes(
         &self,
         scope: &mut Scope<'_>,
@@ -261,8 +276,8 @@ impl QuestionBuilder {
         self.options[outcome.option].consequence.changes(scope, Some(outcome.decision), quote, out)
     }
 
-    /// What follows for a bystander, who is the other person in `scope`.
-    pub(crate) fn overheard(
+    /// Pushes the picked option's effects for a bystander, who is the other person in `scope`.
+    pub(crate) fn bystander_changes(
         &self,
         scope: &mut Scope<'_>,
         outcome: &Outcome,
@@ -274,8 +289,11 @@ impl QuestionBuilder {
         audience.changes(scope, cause, quote, out)
     }
 
+    /// Whether the result can depend on which agent's outcome is applied first.
     pub(crate) fn is_contested(&self) -> bool {
-        self.options.iter().any(|it| it.consequence.is_contested() || it.audience.are_contested())
+        self.options
+            .iter()
+            .any(|option| option.consequence.is_contested() || option.audience.are_contested())
     }
 
     pub(crate) fn has_audience(&self) -> bool {
@@ -287,13 +305,14 @@ impl QuestionBuilder {
         self.options[outcome.option].is_spoken
     }
 
-    /// Whether the outcome ends what it is a step of.
+    /// Whether the outcome ends the encounter, conversation or other sequence that it is a step of.
     pub(crate) fn ends(&self, outcome: &Outcome) -> bool {
         self.options[outcome.option].ends
     }
 }
 
-fn voice(
+/// Compiles a question's `scene`, and the `direction` of each of its options.
+fn compile_voice(
     compiler: &mut Compiler<'_>,
     scene: &Text,
     options: &[(&Text, &OptionKeys<'_>)],
@@ -302,21 +321,21 @@ fn voice(
 ) -> Voice {
     let is_used = options.iter().any(|(_, option)| option.direction.is_some());
     let message = "with a `scene`, an option needs a `direction`";
-    compiler.diagnostics.require(is_used || role.only_talks(), scene.span(), message);
+    compiler.diagnostics.require(is_used || role.is_always_spoken(), scene.span(), message);
     let scene = compiler.sentence(scene, context);
     let directions = options.iter().map(|(name, option)| match option.direction {
         Some(text) => compiler.sentence(text, context),
         None => {
             let message = "with a `scene`, every option needs a `direction`";
-            compiler.diagnostics.require(!role.only_talks(), name.span(), message);
+            compiler.diagnostics.require(!role.is_always_spoken(), name.span(), message);
             Template::default()
         }
     });
     Voice { scene, directions: directions.collect(), form: SpeechForm::Line }
 }
 
-/// A choice among people scores the people, so its options have no terms of their own, and only
-/// the first option has an outcome.
+/// Reports the keys that have no effect in a choice among people. Such a choice scores the people,
+/// so its options have no `when` or `base`, and only the first option has an outcome.
 fn check_among_people(compiler: &mut Compiler<'_>, options: &Named<OptionKeys<'_>>) {
     for (index, option) in options.values().enumerate() {
         let belongs = "in an option outside a choice among people";

@@ -1,5 +1,5 @@
-//! How much each cue and question has to do with each kind of memory. All three are fixed sentences,
-//! so this is worked out once: from the words that they share, or by an embedding model.
+//! Measures how relevant each kind of memory is to each cue and question. All three are fixed
+//! sentences, so this is computed once, from the words that they share or by an embedding model.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -9,43 +9,47 @@ use sim_core::Catalog;
 use crate::compile::Compiler;
 use crate::config::MemoryConfig;
 
-/// Words this short say too little, in English.
-const SHORTEST_WORD: usize = 3;
+/// Words that are shorter than this are ignored, since in English they carry little meaning.
+const MIN_WORD_LENGTH: usize = 3;
 
-/// How a world weighs relevance, and the sentences that it compares.
+/// The weight that a world gives to relevance, and the sentences that it compares.
 #[derive(Clone, Debug)]
 pub struct Relevance {
     weight: f32,
-    /// Each cue's, and then each question's.
+    /// The sentence of each cue, followed by that of each question.
     pub topics: Vec<String>,
+    /// The sentence of each kind of memory.
     pub memories: Vec<String>,
-    /// The embedding model that is named, if the file does not yet hold its work on these sentences.
+    /// The embedding model that the world names, if the file does not yet hold its similarities for
+    /// these sentences.
     pub awaits: Option<String>,
 }
 
 impl Relevance {
-    /// Fills in the catalog's table, so it comes after every cue and question.
-    pub(crate) fn compile(compiler: &mut Compiler<'_>, file: &MemoryConfig) -> Self {
-        let weight = compiler.bounded_or(&file.relevance, 4.0, 0.0..=20.0) as f32;
+    /// Fills in the catalog's table of relevance. Call it after every cue and question is compiled.
+    pub(crate) fn compile(compiler: &mut Compiler<'_>, config: &MemoryConfig) -> Self {
+        let weight = compiler.bounded_or(&config.relevance, 4.0, 0.0..=20.0) as f32;
         let Catalog { cues, questions, memories, .. } = &compiler.catalog;
         let topics = cues.iter().map(|cue| &cue.text).chain(questions.iter().map(|kind| &kind.ask));
         let mut relevance = Self {
             weight,
             topics: topics.map(|text| text.words()).collect(),
             memories: memories.iter().map(|kind| kind.text.words()).collect(),
-            awaits: file.embedding.as_ref().map(|model| model.get_ref().clone()),
+            awaits: config.embedding.as_ref().map(|model| model.get_ref().clone()),
         };
-        let embedded = file.embedded.as_ref().filter(|it| {
-            let rows = &it.similarities;
+        let embedded = config.embedded.as_ref().filter(|stored| {
+            let rows = &stored.similarities;
             relevance.awaits.is_some()
-                && it.of == relevance.key()
+                && stored.of == relevance.key()
                 && rows.len() == relevance.topics.len()
                 && rows.iter().all(|row| row.len() == relevance.memories.len())
         });
         let similarities = match embedded {
             Some(embedded) => {
                 relevance.awaits = None;
-                let row = |row: &Vec<i8>| row.iter().map(|&it| f32::from(it) / 100.0).collect();
+                let row = |row: &Vec<i8>| {
+                    row.iter().map(|&hundredths| f32::from(hundredths) / 100.0).collect()
+                };
                 embedded.similarities.iter().map(row).collect()
             }
             None => relevance.lexical(&relevance.topics),
@@ -57,19 +61,21 @@ impl Relevance {
         relevance
     }
 
-    /// How many times each similarity strengthens a memory.
+    /// Converts similarities to the factors by which they strengthen memories in recall.
     pub fn factors(&self, similarities: &[f32]) -> Vec<f32> {
         similarities.iter().map(|similarity| libm::expf(self.weight * similarity)).collect()
     }
 
-    /// Each text's cosine with each kind of memory, over stemmed words weighted by their rarity.
+    /// Returns each text's cosine similarity to each kind of memory, over stemmed words that are
+    /// weighted by their rarity.
     pub fn lexical(&self, texts: &[String]) -> Vec<Vec<f32>> {
         let stemmer = Stemmer::create(Algorithm::English);
         let stems = |text: &String| -> BTreeSet<String> {
-            let (text, is_word) = (text.to_lowercase(), |word: &&str| word.len() >= SHORTEST_WORD);
-            text.split(|c: char| !c.is_alphanumeric())
+            let text = text.to_lowercase();
+            let is_word = |word: &&str| word.len() >= MIN_WORD_LENGTH;
+            text.split(|character: char| !character.is_alphanumeric())
                 .filter(is_word)
-                .map(|it| stemmer.stem(it).into())
+                .map(|word| stemmer.stem(word).into())
                 .collect()
         };
         let mut counts = BTreeMap::<String, f32>::new();
@@ -77,10 +83,10 @@ impl Relevance {
             .iter()
             .chain(&self.memories)
             .flat_map(stems)
-            .for_each(|it| *counts.entry(it).or_default() += 1.0);
-        let all = (self.topics.len() + self.memories.len() + 1) as f32;
+            .for_each(|stem| *counts.entry(stem).or_default() += 1.0);
+        let text_count = (self.topics.len() + self.memories.len() + 1) as f32;
         let vector = |text: &String| -> BTreeMap<String, f32> {
-            let rarity = |stem: String| Some((libm::logf(all / counts.get(&stem)?), stem));
+            let rarity = |stem: String| Some((libm::logf(text_count / counts.get(&stem)?), stem));
             let weights: Vec<_> = stems(text).into_iter().filter_map(rarity).collect();
             let length = weights.iter().map(|(weight, _)| weight * weight).sum::<f32>().sqrt();
             weights.into_iter().map(|(weight, stem)| (stem, weight / length)).collect()
@@ -95,13 +101,16 @@ impl Relevance {
         texts.iter().map(vector).map(row).collect()
     }
 
-    /// The value of `memory.embedded` that holds the awaited model's similarities.
+    /// Returns the TOML value of `memory.embedded` that stores the embedding model's similarities.
     pub fn embedded(&self, similarities: &[Vec<f32>]) -> String {
-        let row = |row: &Vec<f32>| row.iter().map(|it| (100.0 * it).round() as i8).collect();
+        let row = |row: &Vec<f32>| {
+            row.iter().map(|similarity| (100.0 * similarity).round() as i8).collect()
+        };
         let rows: Vec<Vec<i8>> = similarities.iter().map(row).collect();
         format!("{{ of = \"{}\", similarities = {rows:?} }}", self.key())
     }
 
+    /// Hashes the model's name and the sentences, so that stale similarities can be detected.
     fn key(&self) -> String {
         let texts: Vec<&str> = self
             .awaits

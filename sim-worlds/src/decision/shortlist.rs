@@ -1,4 +1,4 @@
-//! The few people that a seeker chooses among.
+//! Draws the few people that a seeker chooses among.
 
 use rand::RngExt;
 use rand::seq::IndexedRandom;
@@ -15,7 +15,8 @@ type ShortlistedAgents = SmallVec<[AgentId; 8]>;
 pub(crate) struct Shortlist {
     known: u32,
     strangers: u32,
-    /// How likely someone is to come to mind, and how many strangers are weighed for each place.
+    /// The weight with which a person is shortlisted, and the number of candidates from which each
+    /// stranger is drawn.
     salience: Option<(Expr, u32)>,
 }
 
@@ -43,60 +44,66 @@ impl Shortlist {
         Self { known, strangers, salience }
     }
 
-    /// Some of the agent's ties, and some people that it has no tie to.
+    /// Draws some of the agent's ties, and some people that it has no tie to.
     pub(crate) fn draw(
         &self,
-        moment: &EvalContext<'_>,
+        context: &EvalContext<'_>,
         agent: AgentId,
     ) -> Result<ShortlistedAgents, EvalError> {
-        let (network, stream) = (moment.society.network, &mut moment.stream(agent));
-        let weigh =
-            |salience: &Expr, people: &[AgentId]| -> Result<SmallVec<[f32; 24]>, EvalError> {
-                people
-                    .iter()
-                    .map(|&other| Ok(salience.weight(&mut moment.scope(agent).with(other))? as f32))
-                    .collect()
-            };
+        let network = context.society.network;
+        let stream = &mut context.stream(agent);
+        let weigh = |salience: &Expr,
+                     people: &[AgentId]|
+         -> Result<SmallVec<[f32; 24]>, EvalError> {
+            people
+                .iter()
+                .map(|&other| Ok(salience.weight(&mut context.scope(agent).with(other))? as f32))
+                .collect()
+        };
         let known = network.others(agent);
         let mut weights = match &self.salience {
             Some((salience, _)) => weigh(salience, known)?,
             None => network.ties_of(agent).map(|(_, tie)| 5.0 + tie.affection.abs()).collect(),
         };
-        let mut list = ShortlistedAgents::new();
+        let mut shortlist = ShortlistedAgents::new();
         for _ in 0..self.known {
             if let Some(index) = weighted_index(&weights, stream.random()) {
                 weights[index] = 0.0;
-                list.push(known[index]);
+                shortlist.push(known[index]);
             }
         }
         for _ in 0..self.strangers {
             let stranger = match &self.salience {
                 Some((salience, pool)) => {
-                    let pool: ShortlistedAgents =
-                        (0..*pool).filter_map(|_| stranger(moment, agent, &list, stream)).collect();
-                    weighted_index(&weigh(salience, &pool)?, stream.random()).map(|at| pool[at])
+                    let pool: ShortlistedAgents = (0..*pool)
+                        .filter_map(|_| draw_stranger(context, agent, &shortlist, stream))
+                        .collect();
+                    weighted_index(&weigh(salience, &pool)?, stream.random())
+                        .map(|index| pool[index])
                 }
-                None => stranger(moment, agent, &list, stream),
+                None => draw_stranger(context, agent, &shortlist, stream),
             };
-            list.extend(stranger);
+            shortlist.extend(stranger);
         }
-        Ok(list)
+        Ok(shortlist)
     }
 }
 
-/// A friend's friend if that is someone new, or else anyone.
-fn stranger(
-    moment: &EvalContext<'_>,
+/// Draws a friend of a friend, or else anyone. Returns `None` if neither is new to the agent and to
+/// the shortlist.
+fn draw_stranger(
+    context: &EvalContext<'_>,
     agent: AgentId,
-    list: &[AgentId],
+    shortlist: &[AgentId],
     stream: &mut RngStream,
 ) -> Option<AgentId> {
-    let (network, living) = (moment.society.network, moment.society.living());
+    let network = context.society.network;
+    let living = context.society.living();
     let known = network.others(agent);
     let introduced =
         known.choose(stream).and_then(|friend| network.others(*friend).choose(stream).copied());
     let anyone = living[stream.random_range(0..living.len() as u32) as usize];
     let is_new =
-        |other: &AgentId| *other != agent && !list.contains(other) && !known.contains(other);
+        |other: &AgentId| *other != agent && !shortlist.contains(other) && !known.contains(other);
     introduced.into_iter().chain([anyone]).find(is_new)
 }

@@ -1,4 +1,4 @@
-//! Words for the picks of a round in a game, a claim or a feed.
+//! Puts the picks of a round into words, in a game, a claim or a feed.
 
 use std::sync::Arc;
 
@@ -6,19 +6,19 @@ use sim_core::{ConversationId, LineRequest, Outcome, Tick, TickError, Utterance}
 
 use super::question::QuestionBuilder;
 
-/// Where a pick stands in a conversation.
+/// The position of a pick in a conversation.
 #[derive(Clone, Copy)]
 pub(crate) struct ConversationTurn {
     pub(crate) conversation: ConversationId,
     pub(crate) number: u32,
-    /// The most that may follow it.
-    pub(crate) left: u32,
+    /// The largest number of turns that may follow this one.
+    pub(crate) turns_left: u32,
 }
 
 impl QuestionBuilder {
-    /// Logs as an utterance each of the latest round's `outcomes` that has one of the `turns`, and
-    /// returns the model's words for each, where it has any.
-    pub(crate) fn say(
+    /// Logs an utterance for each of the latest round's `outcomes` that has a turn in `turns`.
+    /// Returns the model's words for each outcome, where there are any.
+    pub(crate) fn speak(
         &self,
         tick: &mut Tick<'_>,
         round: u32,
@@ -26,7 +26,7 @@ impl QuestionBuilder {
         turns: &[Option<ConversationTurn>],
     ) -> Result<Vec<Option<Arc<str>>>, TickError> {
         let request = |(outcome, turn): (&Outcome, &Option<ConversationTurn>)| {
-            let ConversationTurn { conversation, left, .. } =
+            let ConversationTurn { conversation, turns_left, .. } =
                 turn.filter(|_| self.is_spoken(outcome))?;
             Some(LineRequest {
                 agent: outcome.agent,
@@ -36,11 +36,11 @@ impl QuestionBuilder {
                 decision: Some(outcome.decision),
                 option: outcome.option,
                 said: Vec::new(),
-                turns_left: if self.ends(outcome) { 0 } else { left },
+                turns_left: if self.ends(outcome) { 0 } else { turns_left },
             })
         };
         let requests: Vec<_> = outcomes.iter().zip(turns).filter_map(request).collect();
-        let mut lines = tick.speak(self.view.id, round, &requests)?.into_iter();
+        let mut lines = tick.speak(self.observation.id, round, &requests)?.into_iter();
         let log = |(outcome, turn): (&Outcome, &Option<ConversationTurn>)| {
             let ConversationTurn { conversation, number, .. } = (*turn)?;
             let line = if self.is_spoken(outcome) { lines.next().flatten() } else { None };
@@ -50,7 +50,7 @@ impl QuestionBuilder {
                 turn: number,
                 speaker: Some(outcome.agent),
                 listener: outcome.other,
-                question: self.view.id,
+                question: self.observation.id,
                 option: outcome.option,
                 decision: Some(outcome.decision),
                 line,

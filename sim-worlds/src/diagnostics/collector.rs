@@ -1,4 +1,4 @@
-//! Errors and warnings that point into a world file.
+//! Collects errors and warnings, and renders each at its place in a world file.
 
 use std::collections::HashSet;
 use std::path::PathBuf;
@@ -11,10 +11,10 @@ use crate::config::{Span, Text};
 use crate::text::origins::SourceMap;
 use crate::text::world_text::{Layer, LayerAuthor, LayerOrigin, WorldText};
 
-/// The most errors, and the most warnings, that are shown at once.
-const SHOWN: usize = 100;
+/// The largest number of errors, and of warnings, that are shown at once.
+const MAX_SHOWN: usize = 100;
 
-/// Why a world cannot be used, worded for its author.
+/// The reason why a world cannot be used, worded for its author.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct LoadError(pub(crate) String);
@@ -29,13 +29,14 @@ impl LoadError {
 pub(crate) struct Diagnostics<'a> {
     source: &'a WorldText,
     origins: SourceMap,
-    /// For each layer.
+    /// The offset of each line, in each layer.
     line_starts: Vec<Vec<usize>>,
-    /// One with no span is about another file, and says where.
+    /// The errors. One that has no span is about another file, and its message says where.
     errors: Vec<(Option<Span>, String)>,
     warnings: Vec<(Option<Span>, String)>,
-    /// Where a stand-in has taken a mistake's place.
-    mended: HashSet<Span>,
+    /// The spans at which a mistake was replaced by a placeholder. No more errors are reported
+    /// there.
+    placeholders: HashSet<Span>,
     /// Whether a file could not be read, so that its names are not known.
     lacks_file: bool,
     pub(crate) remarks: Remarks,
@@ -44,32 +45,35 @@ pub(crate) struct Diagnostics<'a> {
 impl<'a> Diagnostics<'a> {
     pub(crate) fn new(source: &'a WorldText) -> Self {
         let line_starts = |layer: &Layer| {
-            [0].into_iter().chain(layer.text.match_indices('\n').map(|(at, _)| at + 1)).collect()
+            [0].into_iter()
+                .chain(layer.text.match_indices('\n').map(|(offset, _)| offset + 1))
+                .collect()
         };
-        let (errors, warnings, mended) = Default::default();
+
         Self {
             source,
             origins: SourceMap::new(source),
             line_starts: source.layers.iter().map(line_starts).collect(),
-            errors,
-            warnings,
-            mended,
+            errors: Vec::new(),
+            warnings: Vec::new(),
+            placeholders: HashSet::new(),
             lacks_file: false,
             remarks: Remarks { notes: Vec::new(), warnings: source.warnings.clone() },
         }
     }
 
+    /// Records an error, unless it probably follows from an earlier one.
     pub(crate) fn error(&mut self, span: Span, message: impl Into<String>) {
         let message = message.into();
-        let may_be_in_file = |sort: &&str| message.starts_with(&format!("there is no {sort} "));
-        let follows =
+        let may_be_in_file = |noun: &&str| message.starts_with(&format!("there is no {noun} "));
+        let follows_from_file =
             self.lacks_file && ["name", "attribute", "person", "value"].iter().any(may_be_in_file);
-        if !self.mended.contains(&span) && !follows {
+        if !self.placeholders.contains(&span) && !follows_from_file {
             self.errors.push((Some(span), message));
         }
     }
 
-    /// A file that the world needs cannot be read.
+    /// Records that a file which the world needs cannot be read.
     pub(crate) fn unreadable(&mut self, message: String) {
         self.lacks_file = true;
         self.error_elsewhere(message);
@@ -87,23 +91,32 @@ impl<'a> Diagnostics<'a> {
         self.source
     }
 
+    /// Returns the author of the layer that a span came from.
     pub(crate) fn author(&self, span: &Span) -> LayerAuthor {
-        self.source.layers[self.origins.of(span).0].author
+        self.layer(span).author
     }
 
-    /// The place of a top-level key.
+    fn layer(&self, span: &Span) -> &Layer {
+        let (layer, _) = self.origins.locate(span);
+        &self.source.layers[layer]
+    }
+
+    /// Returns the span of a top-level key.
     pub(crate) fn key(&self, name: &str) -> Span {
         let table = toml::de::DeTable::parse(&self.source.text).ok();
-        table.and_then(|it| Some(it.get_ref().get_key_value(name)?.0.span())).unwrap_or_default()
+        table
+            .and_then(|table| table.get_ref().get_key_value(name).map(|(key, _)| key.span()))
+            .unwrap_or_default()
     }
 
-    /// An error that is the last to be reported at its place.
-    pub(crate) fn mended(&mut self, span: Span, message: String) {
+    /// Records an error whose value is replaced by a placeholder, and ignores later errors at its
+    /// span.
+    pub(crate) fn error_with_placeholder(&mut self, span: Span, message: String) {
         self.errors.push((Some(span.clone()), message));
-        self.mended.insert(span);
+        self.placeholders.insert(span);
     }
 
-    /// An error in a file that the world reads.
+    /// Records an error in a file that the world reads.
     pub(crate) fn error_elsewhere(&mut self, message: String) {
         self.errors.push((None, message));
     }
@@ -126,16 +139,16 @@ impl<'a> Diagnostics<'a> {
 
     /// Whether there are more errors than will be shown.
     pub(crate) fn is_full(&self) -> bool {
-        self.errors.len() > SHOWN
+        self.errors.len() > MAX_SHOWN
     }
 
-    /// The first of each line, since the others mostly follow from it.
+    /// Records the first syntax error of each line, since the others mostly follow from it.
     pub(crate) fn syntax_errors(&mut self, errors: &[toml::de::Error]) {
         let mut lines = HashSet::new();
         for error in errors {
             let span = error.span().unwrap_or_default();
-            let (layer, there) = self.origins.of(&span);
-            if lines.insert((layer, self.line(layer, there.start))) {
+            let (layer, layer_span) = self.origins.locate(&span);
+            if lines.insert((layer, self.line(layer, layer_span.start))) {
                 let rest = self.source.text.get(span.start..).unwrap_or_default();
                 let hint = match rest.chars().next() {
                     Some('“' | '”' | '‘' | '’') => "; use straight quotes, not curly ones",
@@ -146,20 +159,20 @@ impl<'a> Diagnostics<'a> {
         }
     }
 
-    /// The span of `part` of the string `value`, which the file has at `span`. If escapes keep it
-    /// from standing there letter for letter, this is the whole string's.
+    /// Returns the span of `part` of the string `value`, which the file has at `span`. If escapes
+    /// make the written string differ from `value`, it returns the whole span.
     pub(crate) fn within(&self, span: Span, value: &str, part: Span) -> Span {
         match self.source.text.get(span.clone()).and_then(|written| written.find(value)) {
-            Some(at) if !part.is_empty() && !self.mended.contains(&span) => {
-                span.start + at + part.start..span.start + at + part.end
+            Some(start) if !part.is_empty() && !self.placeholders.contains(&span) => {
+                span.start + start + part.start..span.start + start + part.end
             }
             _ => span,
         }
     }
 
-    /// `FILE:LINE`, for errors that come later, in a run.
+    /// Returns `FILE:LINE` for a span, for errors that come later, during a run.
     pub(crate) fn place(&self, span: &Span) -> Arc<str> {
-        let (layer, span) = self.origins.of(span);
+        let (layer, span) = self.origins.locate(span);
         match &self.source.layers[layer].origin {
             LayerOrigin::File(name) => {
                 format!("{name}:{}", self.line(layer, span.start) + 1).into()
@@ -170,21 +183,23 @@ impl<'a> Diagnostics<'a> {
         }
     }
 
-    /// A path in the world starts from the file that has it.
+    /// Resolves a path in the world against the folder of the file that has it.
     pub(crate) fn path(&self, path: &Text) -> PathBuf {
-        self.source.layers[self.origins.of(&path.span()).0].folder.join(path.get_ref())
+        self.layer(&path.span()).folder.join(path.get_ref())
     }
 
-    /// Counts from 0.
+    /// Returns the line that contains an offset, counting from 0.
     fn line(&self, layer: usize, offset: usize) -> usize {
         self.line_starts[layer].partition_point(|&start| start <= offset) - 1
     }
 
+    /// Records one last error, and returns all of them.
     pub(crate) fn single(mut self, span: Option<Span>, message: &str) -> LoadError {
         self.error(span.unwrap_or(0..0), message);
         self.report()
     }
 
+    /// Returns the notes and warnings, or the errors if there are any.
     pub(crate) fn finish(self) -> Result<Remarks, LoadError> {
         if !self.errors.is_empty() {
             return Err(self.report());
@@ -196,40 +211,42 @@ impl<'a> Diagnostics<'a> {
     }
 
     pub(crate) fn report(self) -> LoadError {
-        let ((errors, count), WorldText { noun, origin, .. }) =
-            (self.rendered(&self.errors), self.source);
+        let (errors, count) = self.rendered(&self.errors);
+        let WorldText { noun, origin, .. } = self.source;
         let title = match count {
             1 => format!("the {noun} `{origin}` has an error"),
-            ..=SHOWN => format!("the {noun} `{origin}` has {count} errors"),
-            _ => format!("the {noun} `{origin}` has {count} errors; the first {SHOWN} follow"),
+            ..=MAX_SHOWN => format!("the {noun} `{origin}` has {count} errors"),
+            _ => format!("the {noun} `{origin}` has {count} errors; the first {MAX_SHOWN} follow"),
         };
         LoadError(format!("{title}\n\n{}", errors.join("\n\n")))
     }
 
-    /// The first of them, in the order of the files, and how many there are.
-    fn rendered(&self, all: &[(Option<Span>, String)]) -> (Vec<String>, usize) {
+    /// Renders the first [`MAX_SHOWN`] messages, in the order of the files. Returns the number of
+    /// all distinct messages too.
+    fn rendered(&self, messages: &[(Option<Span>, String)]) -> (Vec<String>, usize) {
         let located = |(span, message): &(Option<Span>, String)| {
-            let place = span.as_ref().map(|span| self.origins.of(span));
+            let place = span.as_ref().map(|span| self.origins.locate(span));
             (place.map(|(layer, span)| (layer, span.start, span.end)), message.clone())
         };
-        let mut all: Vec<_> = all.iter().map(located).collect();
-        all.sort();
-        all.dedup();
-        let count = all.len();
+        let mut messages: Vec<_> = messages.iter().map(located).collect();
+        messages.sort();
+        messages.dedup();
+        let count = messages.len();
         let render = |(place, message)| match place {
             Some((layer, start, end)) => self.snippet(layer, start..end, message),
             None => message,
         };
-        (all.into_iter().take(SHOWN).map(render).collect(), count)
+        (messages.into_iter().take(MAX_SHOWN).map(render).collect(), count)
     }
 
+    /// Renders a message with the line that it points at.
     fn snippet(&self, layer: usize, span: Span, message: String) -> String {
         let Layer { origin, text, .. } = &self.source.layers[layer];
         // A table's span runs over all its lines, and the first is enough.
         let start = text.floor_char_boundary(span.start);
-        let line_end = text[start..].find('\n').map_or(text.len(), |at| start + at);
-        let (line, end) =
-            (self.line(layer, start), text.ceil_char_boundary(span.end).min(line_end));
+        let line_end = text[start..].find('\n').map_or(text.len(), |length| start + length);
+        let line = self.line(layer, start);
+        let end = text.ceil_char_boundary(span.end).min(line_end);
         let line_start = self.line_starts[layer][line];
         let mark = AnnotationKind::Primary.span(start - line_start..end - line_start);
         let snippet = Snippet::source(&text[line_start..line_end]).annotation(mark);

@@ -9,24 +9,30 @@ use crate::text::world_text::WorldText;
 /// The version of the file format that this build reads.
 const FORMAT: i64 = 1;
 
+fn wrong_format(is_integer: bool) -> String {
+    if is_integer {
+        format!("this version of populace reads format {FORMAT}; a later one may read this")
+    } else {
+        format!("this must be a whole number, without quotes: {FORMAT}")
+    }
+}
+
 impl WorldText {
-    /// Fails unless it is TOML, of this format. A newer file's other keys would only confuse.
+    /// Fails unless the text is TOML in this version of the format. It is checked first, because
+    /// errors about a newer format's keys would only confuse.
     pub(crate) fn check_syntax(&self) -> Result<(), LoadError> {
         let (table, errors) = toml::de::DeTable::parse_recoverable(&self.text);
         let mut diagnostics = Diagnostics::new(self);
         diagnostics.syntax_errors(&errors);
         if errors.is_empty() {
             match table.get_ref().get("format") {
-                None => diagnostics
-                    .error(0..0, format!("{} starts with `format = {FORMAT}`", with_article(self.noun))),
-                Some(format) if self.text[format.span()] != FORMAT.to_string() => diagnostics
-                    .error(
-                        format.span(),
-                        match format.get_ref().is_integer() {
-                            true => format!("this version of populace reads format {FORMAT}; a later one may read this"),
-                            false => format!("this must be a whole number, without quotes: {FORMAT}"),
-                        },
-                    ),
+                None => {
+                    let file = with_article(self.noun);
+                    diagnostics.error(0..0, format!("{file} starts with `format = {FORMAT}`"));
+                }
+                Some(format) if self.text[format.span()] != FORMAT.to_string() => {
+                    diagnostics.error(format.span(), wrong_format(format.get_ref().is_integer()));
+                }
                 Some(_) => {}
             }
         }

@@ -1,26 +1,35 @@
-//! Which values are available where an expression is written.
+//! Describes which values are available where an expression is written.
 
 use std::ops::BitOr;
 
-/// What is at hand where an expression is evaluated, or what an expression needs.
+/// A set of flags for the values that are available to an expression, or that it needs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct ExprContext(u16);
 
 impl ExprContext {
     pub(crate) const NONE: Self = Self(0);
+    /// There is an agent, with its name and attributes.
     pub(crate) const AGENT: Self = Self(32);
-    /// An agent with its stats, picks, ties and memories, and not just its attributes.
+    /// There is an agent, with its stats, picks, ties and memories as well as its attributes.
     pub(crate) const STATE: Self = Self(1 | Self::AGENT.0);
+    /// There is another person, `other`.
     pub(crate) const OTHER: Self = Self(2);
-    pub(crate) const TALK: Self = Self(4);
-    pub(crate) const DICE: Self = Self(8);
+    /// There is a conversation, with its `turn` and `heard`.
+    pub(crate) const CONVERSATION: Self = Self(4);
+    /// Random draws are allowed.
+    pub(crate) const RANDOM: Self = Self(8);
+    /// There is an `amount`.
     pub(crate) const AMOUNT: Self = Self(16);
-    /// These are at hand everywhere.
+    /// The expression uses a parameter. Parameters are available everywhere.
     pub(crate) const PARAMS: Self = Self(64);
+    /// There is a post in a feed.
     pub(crate) const POST: Self = Self(128);
+    /// There are the `deduced` values of a game.
     pub(crate) const DEDUCED: Self = Self(256);
+    /// There is a person whom the agent has just picked.
     pub(crate) const PICKED: Self = Self(512);
 
+    /// Returns the union of two sets. Unlike `|`, it can be used in a constant.
     pub(crate) const fn and(self, other: Self) -> Self {
         Self(self.0 | other.0)
     }
@@ -29,20 +38,21 @@ impl ExprContext {
         self.0 & needs.0 == needs.0
     }
 
-    /// Why something with these `needs` cannot be used here, if it cannot.
+    /// Returns the reason why something with these `needs` cannot be used here, or `None` if it
+    /// can.
     pub(crate) fn lacks(self, needs: Self) -> Option<&'static str> {
         let reasons = [
             (Self::AGENT, "is about one agent, and there is none here"),
             (Self::STATE, "is not known yet when agents are created"),
             (Self::OTHER, "is about another person, and there is none here"),
-            (Self::TALK, "is about a conversation, and there is none here"),
+            (Self::CONVERSATION, "is about a conversation, and there is none here"),
             (Self::POST, "is about a post in a feed, and there is none here"),
             (Self::DEDUCED, "is only known in the steps of a game that has a `deduction`"),
             (
                 Self::PICKED,
                 "is about someone who was picked, so it belongs in the `audience` of a step that has `among`",
             ),
-            (Self::DICE, "rolls dice, which cannot be done here"),
+            (Self::RANDOM, "makes a random draw, which cannot be done here"),
             (Self::AMOUNT, "is only known in the effects of something that has an `amount`"),
         ];
         let missing = reasons.into_iter().find(|&(need, _)| needs.has(need) && !self.has(need));

@@ -1,4 +1,4 @@
-//! Effects: `energy -= 10`, `other.tie.affection += 3 if friend`, `remember('quarrelled')`, `pay(5)`.
+//! Turns compiled effects, such as `energy -= 10` or `remember('quarrelled')`, into changes.
 
 use std::sync::Arc;
 
@@ -11,32 +11,38 @@ use super::scope::{EvalError, Scope};
 use super::variable::Variable;
 use super::{Expr, ExprNode};
 
-/// The most that one effect can move.
+/// The largest sum of money that one effect can move.
 const MAX_PAYMENT: f64 = 1e12;
 
 pub(crate) struct Effect {
-    /// Whose stat, tie or memory it changes, or who acts.
+    /// The person who acts, or whose stat, tie or memory changes.
     pub(super) who: SlotOwner,
     pub(super) action: EffectAction,
+    /// The condition after `if`, without which the effect always applies.
     pub(super) condition: Option<Expr>,
 }
 
 pub(super) enum EffectAction {
     Assign(EffectTarget, Assignment, Expr),
-    /// From a stock into a stat.
+    /// Moves an amount from a stock into a stat.
     Take(StatId, StockId, Expr),
     Remember(MemoryKindId),
     Forget(MemoryKindId),
-    /// With how much of the teller's certainty is left in the listener.
+    /// Passes a memory on. The expression is the share of the teller's certainty that the listener
+    /// gets.
     Tell(MemoryKindId, Expr),
-    /// With how much of the listener's doubt it removes.
+    /// Strengthens the listener's belief about the picked person. The expression is the share of
+    /// the listener's doubt that is removed.
     Persuade(MemoryKindId, Expr),
     Untie,
     Earn(AccountId, Expr),
     Spend(AccountId, Expr),
     Pay(Expr),
+    /// Lends or repays a sum of money.
     Owing(fn(Money) -> LifeAction, Expr),
+    /// Takes a life action that involves both people, such as marrying.
     Together(LifeAction),
+    /// Takes a life action that involves one person, such as quitting a job.
     Alone(LifeAction),
 }
 
@@ -56,37 +62,39 @@ pub(super) enum EffectTarget {
 }
 
 impl Effect {
+    /// Returns the kind of memory that a `remember` effect forms.
     pub(crate) fn remembered(&self) -> Option<MemoryKindId> {
         if let EffectAction::Remember(kind) = self.action { Some(kind) } else { None }
     }
 
+    /// Returns the kind of memory that a `tell` effect passes on.
     pub(crate) fn told(&self) -> Option<MemoryKindId> {
         if let EffectAction::Tell(kind, _) = self.action { Some(kind) } else { None }
     }
 
-    pub(crate) fn is_of_other(&self) -> bool {
+    pub(crate) fn applies_to_other(&self) -> bool {
         self.who == SlotOwner::Other
     }
 
     pub(crate) fn changes_own_stat(&self) -> bool {
-        !self.is_of_other()
+        !self.applies_to_other()
             && matches!(
                 self.action,
                 EffectAction::Assign(EffectTarget::Stat(_), ..) | EffectAction::Take(..)
             )
     }
 
-    /// Whether one agent's may succeed only because it comes before another's.
+    /// Whether one agent's effect may succeed only because it is applied before another agent's.
     pub(crate) fn is_contested(&self) -> bool {
         match self.action {
-            EffectAction::Spend(..) => self.is_of_other(),
+            EffectAction::Spend(..) => self.applies_to_other(),
             EffectAction::Assign(EffectTarget::Stock(_), ..) | EffectAction::Take(..) => true,
             EffectAction::Pay(_) | EffectAction::Owing(..) | EffectAction::Together(_) => true,
             _ => false,
         }
     }
 
-    /// Whether it moves `amount` as money, whatever that is.
+    /// Whether the effect unconditionally moves exactly `amount` as money.
     pub(crate) fn always_pays_amount(&self) -> bool {
         let (EffectAction::Earn(_, sum)
         | EffectAction::Spend(_, sum)
@@ -98,6 +106,7 @@ impl Effect {
         self.condition.is_none() && matches!(*sum.node, ExprNode::Variable(Variable::Amount))
     }
 
+    /// Returns the attribute that the effect assigns to, if any.
     pub(crate) fn attribute(&self) -> Option<AttributeId> {
         if let EffectAction::Assign(EffectTarget::Attribute(id), ..) = self.action {
             Some(id)
@@ -106,7 +115,8 @@ impl Effect {
         }
     }
 
-    /// `quote` is what the model said, which the memories that it forms keep.
+    /// Pushes the effect's change, if its condition holds. `quote` is what the model said, and any
+    /// memory that the effect forms keeps it.
     #[inline(always)]
     pub(crate) fn change(
         &self,
@@ -123,10 +133,11 @@ impl Effect {
         let agent = scope.who(self.who);
         let about = if self.who == SlotOwner::Me { scope.other } else { Some(scope.me) };
         let EffectAction::Assign(target, assignment, value) = &self.action else {
-            out.extend(self.act(scope, about, cause, quote)?);
+            out.extend(self.action_change(scope, about, cause, quote)?);
             return Ok(());
         };
-        let (value, cause) = (value.value(scope)?, cause.decision);
+        let value = value.value(scope)?;
+        let cause = cause.decision;
         let edit = match assignment {
             Assignment::Add => Edit::Add(value),
             Assignment::Subtract => Edit::Add(-value),
@@ -146,8 +157,9 @@ impl Effect {
         Ok(())
     }
 
+    /// Returns the change of any action other than an assignment.
     #[inline(never)]
-    fn act(
+    fn action_change(
         &self,
         scope: &mut Scope<'_>,
         about: Option<AgentId>,
@@ -161,7 +173,7 @@ impl Effect {
             EffectAction::Assign(..) => return Ok(None),
             EffectAction::Take(stat, stock, ref amount) => match amount.value(scope)? {
                 amount @ 0.0.. => Change::Take { agent, stat, stock, amount },
-                _ => return Err(scope.fault(&amount.place, "a negative amount cannot be taken")),
+                _ => return Err(scope.error_at(&amount.place, "a negative amount cannot be taken")),
             },
             EffectAction::Remember(kind) => {
                 let detail = MemoryDetail { quote: quote.cloned(), ..MemoryDetail::default() };
@@ -170,14 +182,17 @@ impl Effect {
             EffectAction::Forget(kind) => Change::Forget { agent, kind, about },
             EffectAction::Tell(kind, ref credence) => {
                 let told_as = scope.society.catalog.memories[kind.index()].told_as;
-                let Some((news, kind)) = scope.news(self.who, kind).zip(told_as) else {
+                let Some((original, kind)) = scope.tellable_memory(self.who, kind).zip(told_as)
+                else {
                     return Ok(None);
                 };
-                let certainty = news.certainty() * credence.value(scope)?.clamp(0.0, 1.0) as f32;
-                let (quote, hearsay) = (news.quote().cloned(), Some((agent, certainty)));
+                let certainty =
+                    original.certainty() * credence.value(scope)?.clamp(0.0, 1.0) as f32;
+                let quote = original.quote().cloned();
+                let hearsay = Some((agent, certainty));
                 let detail = MemoryDetail { quote, hearsay, ..MemoryDetail::default() };
-                // What the teller remembers of nobody else is about the teller.
-                let memory = Memory::new(scope.tick, kind, news.about.or(Some(agent)), detail);
+                // If the memory is about nobody else, the listener's copy is about the teller.
+                let memory = Memory::new(scope.tick, kind, original.about.or(Some(agent)), detail);
                 Change::Remember { agent: other, memory }
             }
             EffectAction::Persuade(..) if scope.picked == Some(other) => return Ok(None),
@@ -206,19 +221,18 @@ impl Effect {
 }
 
 impl Expr {
+    /// Evaluates the expression as a sum of money, rounded to a whole number.
     fn money(&self, scope: &mut Scope<'_>) -> Result<Money, EvalError> {
         match self.value(scope)?.round() {
             amount @ 0.0..=MAX_PAYMENT => Ok(Money(amount as i64)),
-            amount => {
-                Err(scope
-                    .fault(&self.place, &format!("a payment of {amount} is not from 0 to 1e12")))
-            }
+            amount => Err(scope
+                .error_at(&self.place, &format!("a payment of {amount} is not from 0 to 1e12"))),
         }
     }
 }
 
-/// Builds a change in its place. `Vec::push` builds it on the stack and copies it, which stalls the
-/// processor for longer than most effects take.
+/// Builds a change directly in the vector. `Vec::push` builds it on the stack and copies it, which
+/// stalls the processor for longer than most effects take.
 #[inline]
 pub(crate) fn push(out: &mut Vec<Change>, change: impl FnOnce() -> Change) {
     out.extend(std::iter::once_with(change));

@@ -1,4 +1,4 @@
-//! From an effect's text to its action.
+//! Parses the text of an effect.
 
 use std::sync::Arc;
 
@@ -14,7 +14,7 @@ use super::variable::{AgentField, TieField, Variable};
 use super::{ExprType, SyntaxError};
 use crate::config::Span;
 
-/// Each with whether it needs another person, and the block that it needs.
+/// Each verb's name, whether it needs another person, and the block that it needs.
 const VERBS: [(&str, bool, &str); 16] = [
     ("remember", false, ""),
     ("forget", false, ""),
@@ -86,15 +86,16 @@ impl ExprParser<'_> {
         Ok((who, EffectAction::Assign(target, assignment, self.expr(&kind)?)))
     }
 
+    /// Resolves the name on the left of an assignment.
     fn target(
         &mut self,
         name: &str,
         span: Span,
     ) -> ParseResult<(SlotOwner, EffectTarget, ExprType)> {
-        let meaning =
-            self.names.meaning(name).or_else(|message| SyntaxError::at(span.clone(), message))?;
+        let symbol =
+            self.names.lookup(name).or_else(|message| SyntaxError::at(span.clone(), message))?;
         let mut hint = "only stats, stocks, attributes, affection and respect can";
-        if let Symbol::Variable(variable, kind, needs) = meaning {
+        if let Symbol::Variable(variable, kind, needs) = symbol {
             self.need(*needs, name, &span)?;
             let found = |who, target| Ok((who, target, kind.clone()));
             match *variable {
@@ -116,13 +117,13 @@ impl ExprParser<'_> {
         SyntaxError::at(span, format!("`{name}` cannot be changed; {hint}"))
     }
 
-    /// From after its opening bracket.
+    /// Parses a call such as `pay(5)`, starting after its opening bracket.
     fn verb(&mut self, name: &str, span: Span) -> ParseResult<(SlotOwner, EffectAction)> {
         let (who, verb) = name
             .strip_prefix("other.")
-            .map_or((SlotOwner::Me, name), |its| (SlotOwner::Other, its));
-        let Some(&(_, needs_other, block)) = VERBS.iter().find(|known| known.0 == verb) else {
-            return SyntaxError::at(span, unknown("effect", verb, VERBS.map(|known| known.0)));
+            .map_or((SlotOwner::Me, name), |verb| (SlotOwner::Other, verb));
+        let Some(&(_, needs_other, block)) = VERBS.iter().find(|(known, ..)| *known == verb) else {
+            return SyntaxError::at(span, unknown("effect", verb, VERBS.map(|(known, ..)| known)));
         };
         let is_missing = match block {
             "ledger" => self.names.accounts.is_none(),
@@ -136,18 +137,18 @@ impl ExprParser<'_> {
             self.need(ExprContext::OTHER, name, &span)?;
         }
         let number = |parser: &mut Self| parser.expr(&ExprType::Number);
-        let second = |parser: &mut Self| parser.symbol(",").and_then(|_| number(parser));
+        let second_argument = |parser: &mut Self| parser.symbol(",").and_then(|_| number(parser));
         let action = match verb {
             "remember" => EffectAction::Remember(self.memory_kind()?),
             "forget" => EffectAction::Forget(self.memory_kind()?),
-            "tell" => EffectAction::Tell(self.memory_kind()?, second(self)?),
+            "tell" => EffectAction::Tell(self.memory_kind()?, second_argument(self)?),
             "persuade" => {
                 self.need(ExprContext::PICKED, name, &span)?;
-                EffectAction::Persuade(self.memory_kind()?, second(self)?)
+                EffectAction::Persuade(self.memory_kind()?, second_argument(self)?)
             }
             "untie" => EffectAction::Untie,
-            "earn" => EffectAction::Earn(self.account()?, second(self)?),
-            "spend" => EffectAction::Spend(self.account()?, second(self)?),
+            "earn" => EffectAction::Earn(self.account()?, second_argument(self)?),
+            "spend" => EffectAction::Spend(self.account()?, second_argument(self)?),
             "pay" => EffectAction::Pay(number(self)?),
             "lend" => EffectAction::Owing(LifeAction::Lend, number(self)?),
             "repay" => EffectAction::Owing(LifeAction::Repay, number(self)?),

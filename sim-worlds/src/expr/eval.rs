@@ -1,4 +1,4 @@
-//! Evaluation. No result is ever infinite or NaN: what would be is a [`EvalError`].
+//! Evaluates expressions. A result that would be infinite or NaN is an [`EvalError`] instead.
 
 use std::ops::RangeInclusive;
 
@@ -9,13 +9,16 @@ use super::variable::Variable;
 use super::{Expr, ExprNode, Function, Operator};
 
 impl Scope<'_> {
+    /// Records the problem if it is the first, and returns a placeholder so that evaluation can go
+    /// on.
     #[cold]
     fn fail(&mut self, problem: &'static str) -> f64 {
         self.problem.get_or_insert(problem);
         0.0
     }
 
-    /// Most nodes are leaves, so the commonest of those cost no call.
+    /// Evaluates a node. Most nodes are leaves, so the most common leaves are handled without a
+    /// call.
     #[inline(always)]
     fn eval(&mut self, node: &ExprNode) -> f64 {
         match *node {
@@ -25,20 +28,22 @@ impl Scope<'_> {
             }
             ExprNode::Variable(Variable::Amount) => self.amount,
             ExprNode::Variable(ref variable) => self.variable(variable),
-            ExprNode::Named(..) | ExprNode::Metric(_) => self.by_name(node),
-            ExprNode::Shared(ref node) => self.shared(node),
+            ExprNode::Named(..) | ExprNode::Metric(_) => self.eval_by_name(node),
+            ExprNode::Shared(ref node) => self.eval_out_of_line(node),
             ExprNode::Binary(operator, ref operands) => self.binary(operator, operands),
             ExprNode::Call(function, ref arguments) => self.call(function, arguments),
         }
     }
 
+    /// Calls [`eval`](Self::eval) without inlining it, for recursion.
     #[inline(never)]
-    fn shared(&mut self, node: &ExprNode) -> f64 {
+    fn eval_out_of_line(&mut self, node: &ExprNode) -> f64 {
         self.eval(node)
     }
 
+    /// Evaluates a node that compares or looks up a name.
     #[inline(never)]
-    fn by_name(&self, node: &ExprNode) -> f64 {
+    fn eval_by_name(&self, node: &ExprNode) -> f64 {
         match node {
             ExprNode::Named(who, name) => {
                 (self.society.persona(self.who(*who)).name == **name).into()
@@ -80,7 +85,7 @@ impl Scope<'_> {
 
     fn call(&mut self, function: Function, arguments: &[ExprNode]) -> f64 {
         let a = self.eval(&arguments[0]);
-        let mut argument = |index: usize| self.shared(&arguments[index]);
+        let mut argument = |index: usize| self.eval_out_of_line(&arguments[index]);
         let value = match function {
             Function::If => argument(if a != 0.0 { 1 } else { 2 }),
             Function::Min => a.min(argument(1)),
@@ -112,25 +117,31 @@ impl Expr {
     #[inline(always)]
     pub(crate) fn value(&self, scope: &mut Scope<'_>) -> Result<f64, EvalError> {
         let value = scope.eval(&self.node);
-        scope.problem.map_or(Ok(value), |problem| Err(scope.fault(&self.place, problem)))
+        scope.problem.map_or(Ok(value), |problem| Err(scope.error_at(&self.place, problem)))
     }
 
-    /// Of one that is about no agent.
-    pub(crate) fn shared_value(&self, scope: &mut Scope<'_>) -> Result<f64, EvalError> {
-        let (value, place, tick) = (scope.eval(&self.node), &self.place, scope.tick);
+    /// Evaluates an expression that refers to no agent, such as a stock's drift.
+    pub(crate) fn global_value(&self, scope: &mut Scope<'_>) -> Result<f64, EvalError> {
+        let value = scope.eval(&self.node);
+        let place = &self.place;
+        let tick = scope.tick;
         scope.problem.map_or(Ok(value), |problem| {
             Err(EvalError(format!("{place}: {problem}, at tick {tick}").into()))
         })
     }
 
-    /// As [`shared_value`](Self::shared_value), for a whole number within a `range`.
-    pub(crate) fn shared_count(
+    /// Evaluates an expression that refers to no agent, and checks that it is a whole number in
+    /// `range`.
+    pub(crate) fn global_count(
         &self,
         scope: &mut Scope<'_>,
         range: RangeInclusive<u32>,
     ) -> Result<u32, EvalError> {
-        let (value, place, tick) = (self.shared_value(scope)?, &self.place, scope.tick);
-        let (count, (low, high)) = (value as u32, range.clone().into_inner());
+        let value = self.global_value(scope)?;
+        let place = &self.place;
+        let tick = scope.tick;
+        let count = value as u32;
+        let (low, high) = range.clone().into_inner();
         (f64::from(count) == value && range.contains(&count)).then_some(count).ok_or_else(|| {
             let problem = format!("{value} is not a whole number from {low} to {high}");
             EvalError(format!("{place}: {problem}, at tick {tick}").into())
@@ -142,12 +153,12 @@ impl Expr {
         Ok(self.value(scope)? != 0.0)
     }
 
-    /// A value that may not be negative.
+    /// Evaluates the expression as a weight, which must be from 0 to 1e12.
     pub(crate) fn weight(&self, scope: &mut Scope<'_>) -> Result<f64, EvalError> {
         let weight = self.value(scope)?;
         if !(0.0..=1e12).contains(&weight) {
             return Err(
-                scope.fault(&self.place, &format!("a weight of {weight} is not from 0 to 1e12"))
+                scope.error_at(&self.place, &format!("a weight of {weight} is not from 0 to 1e12"))
             );
         }
         Ok(weight)

@@ -1,23 +1,25 @@
+//! Splits the text of an expression into tokens.
+
 use super::SyntaxError;
 use crate::config::Span;
 
 const MAX_LENGTH: usize = 2000;
 
-/// Longer ones first, so that `<=` is not read as `<`.
+/// The longer symbols come first, so that `<=` is not read as `<`.
 const SYMBOLS: [&str; 17] =
     ["==", "!=", "<=", ">=", "+=", "-=", "<", ">", "=", "+", "-", "*", "/", "%", "(", ")", ","];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum ExprToken<'a> {
     Number(f64),
-    /// A name, perhaps dotted, or a word of the language.
+    /// A name, which may be dotted, or a keyword.
     Word(&'a str),
     Quoted(&'a str),
     Symbol(&'static str),
     End,
 }
 
-/// The last token is always [`ExprToken::End`].
+/// Returns the tokens with their spans. The last token is always [`ExprToken::End`].
 pub(super) fn lex(text: &str) -> Result<Vec<(ExprToken<'_>, Span)>, SyntaxError> {
     if text.len() > MAX_LENGTH {
         return SyntaxError::at(
@@ -30,8 +32,12 @@ pub(super) fn lex(text: &str) -> Result<Vec<(ExprToken<'_>, Span)>, SyntaxError>
     while let Some(first) = rest.chars().next() {
         let start = text.len() - rest.len();
         let word_end = |from: usize| {
-            let is_part = |c: char| c.is_alphanumeric() || c == '_' || c == '.';
-            rest[from..].find(|c| !is_part(c)).map_or(rest.len(), |at| from + at)
+            let is_part = |character: char| {
+                character.is_alphanumeric() || character == '_' || character == '.'
+            };
+            rest[from..]
+                .find(|character| !is_part(character))
+                .map_or(rest.len(), |length| from + length)
         };
         let (token, length) = if first.is_ascii_digit() || first == '.' {
             let mut end = word_end(0);

@@ -1,6 +1,9 @@
-//! Whether some conditions can hold together. Each comparison is of a *term* with a constant, and
-//! only values around those constants need trying. Terms are taken to be independent, so "never" is
-//! always right, and an example is sure only where its terms are plain stats, attributes and picks.
+//! Decides whether some conditions can hold together, for the lints.
+//!
+//! Each comparison sets a *term* against a constant, so only the values around those constants need
+//! to be tried. Terms are assumed to be independent. The answer "never" is therefore always right,
+//! but an example is certain only if its terms are plain stats, stocks, attributes, picks or
+//! chances.
 
 use sim_core::{AttributeKind, Catalog, Tie};
 use sim_import::wording::listed;
@@ -10,23 +13,24 @@ use super::variable::{AgentField, PairField, TieField, Variable};
 use super::{Expr, ExprNode, ExprType, Function, Operator};
 
 /// The search gives up after this many parts of a formula have been evaluated.
-const EFFORT: usize = 300_000;
+const MAX_EFFORT: usize = 300_000;
 
 pub(crate) enum Satisfiability {
     Never,
-    /// With an example, such as "`energy` is 30", which may be empty.
+    /// The conditions can hold. The example, such as "`energy` is 30", may be empty.
     Possible {
         example: String,
-        is_sure: bool,
+        is_certain: bool,
     },
+    /// The search gave up.
     Unknown,
 }
 
 pub(crate) struct ConditionSolver<'a> {
     pub(crate) names: &'a SymbolTable,
     pub(crate) catalog: &'a Catalog,
-    /// The least and the most of each attribute that no effect changes.
-    pub(crate) ranges: &'a [[f64; 2]],
+    /// The lowest and the highest value of each attribute that no effect changes.
+    pub(crate) attribute_ranges: &'a [[f64; 2]],
 }
 
 enum Formula {
@@ -34,15 +38,18 @@ enum Formula {
     Not(Box<Formula>),
     All(Vec<Formula>),
     Any(Vec<Formula>),
-    /// A term, by index, against a constant.
+    /// Compares the term at this index with a constant.
     Test(usize, Operator, f64),
 }
 
+/// A part of an expression that the search treats as one unknown.
 struct LogicTerm {
+    /// The debug text of the term's node, which identifies repeats of the term.
     key: String,
     variable: Option<Variable>,
     is_chance: bool,
     domain: TermDomain,
+    /// The constants that the term is compared with.
     constants: Vec<f64>,
 }
 
@@ -58,8 +65,8 @@ const COUNT: TermDomain = TermDomain { min: 0.0, is_whole: true, ..ANY };
 const TRUTH: TermDomain = TermDomain { max: 1.0, ..COUNT };
 
 impl ConditionSolver<'_> {
-    /// Whether every one of `holding` can hold while none of `failing` does.
-    pub(crate) fn judge<'e>(
+    /// Decides whether `holding` can be true while all of `failing` are false.
+    pub(crate) fn solve<'e>(
         &self,
         holding: &Expr,
         failing: impl Iterator<Item = &'e Expr>,
@@ -67,9 +74,10 @@ impl ConditionSolver<'_> {
         let mut terms = Vec::new();
         let mut all = vec![self.formula(&holding.node, &mut terms)];
         all.extend(
-            failing.take(64).map(|it| Formula::Not(self.formula(&it.node, &mut terms).into())),
+            failing.take(64).map(|expr| Formula::Not(self.formula(&expr.node, &mut terms).into())),
         );
-        let (mut values, mut effort) = (Vec::new(), EFFORT);
+        let mut values = Vec::new();
+        let mut effort = MAX_EFFORT;
         let candidates: Vec<_> = terms.iter().map(LogicTerm::candidates).collect();
         match search(&Formula::All(all), &candidates, &mut values, &mut effort) {
             true => self.example(&terms, &values),
@@ -78,6 +86,7 @@ impl ConditionSolver<'_> {
         }
     }
 
+    /// Describes the values that the search found.
     fn example(&self, terms: &[LogicTerm], values: &[f64]) -> Satisfiability {
         let is_plain = |term: &LogicTerm| {
             term.is_chance
@@ -92,7 +101,7 @@ impl ConditionSolver<'_> {
                 )
         };
         let part = |(term, &value): (&LogicTerm, &f64)| {
-            let (name, kind) = self.names.of(term.variable?)?;
+            let (name, kind) = self.names.name_and_type(term.variable?)?;
             Some(match kind {
                 ExprType::Number => format!("`{name}` is {value}"),
                 ExprType::Truth => format!("`{name}` is {}", value != 0.0),
@@ -100,9 +109,10 @@ impl ConditionSolver<'_> {
             })
         };
         let example = listed(terms.iter().zip(values).filter_map(part), 8);
-        Satisfiability::Possible { example, is_sure: terms[..values.len()].iter().all(is_plain) }
+        Satisfiability::Possible { example, is_certain: terms[..values.len()].iter().all(is_plain) }
     }
 
+    /// Converts a condition to a formula, and adds its terms to `terms`.
     fn formula(&self, node: &ExprNode, terms: &mut Vec<LogicTerm>) -> Formula {
         use Operator::*;
         let ExprNode::Binary(operator, operands) = node else {
@@ -130,6 +140,7 @@ impl ConditionSolver<'_> {
         }
     }
 
+    /// Converts a comparison to a formula. Each random draw counts as a new term.
     fn test(
         &self,
         [left, right]: [&ExprNode; 2],
@@ -144,25 +155,28 @@ impl ConditionSolver<'_> {
                 return self.test([right, left], mirrored(operator), terms);
             }
             (None, Some(value)) => (keys[0].clone(), value, self.domain(left)),
-            // The term is their difference.
+            // Neither side is a constant, so the term is their difference.
             (None, None) => (keys.concat(), 0.0, ANY),
         };
         let is_alone = key == keys[0];
-        let rolls = ["Chance", "Uniform", "Normal"].iter().any(|rng_key| key.contains(rng_key));
-        let at = terms.iter().position(|term| term.key == key && !rolls).unwrap_or_else(|| {
-            let variable = if let (ExprNode::Variable(variable), true) = (left, is_alone) {
-                Some(*variable)
-            } else {
-                None
-            };
-            let is_chance = is_alone && matches!(left, ExprNode::Call(Function::Chance, _));
-            terms.push(LogicTerm { key, variable, is_chance, domain, constants: Vec::new() });
-            terms.len() - 1
-        });
-        terms[at].constants.push(value);
-        Formula::Test(at, operator, value)
+        let is_random =
+            ["Chance", "Uniform", "Normal"].iter().any(|function| key.contains(function));
+        let index =
+            terms.iter().position(|term| term.key == key && !is_random).unwrap_or_else(|| {
+                let variable = if let (ExprNode::Variable(variable), true) = (left, is_alone) {
+                    Some(*variable)
+                } else {
+                    None
+                };
+                let is_chance = is_alone && matches!(left, ExprNode::Call(Function::Chance, _));
+                terms.push(LogicTerm { key, variable, is_chance, domain, constants: Vec::new() });
+                terms.len() - 1
+            });
+        terms[index].constants.push(value);
+        Formula::Test(index, operator, value)
     }
 
+    /// Returns the values that a node can have, as far as they are known.
     fn domain(&self, node: &ExprNode) -> TermDomain {
         let between = |min, max| TermDomain { min, max, ..ANY };
         let variable = match node {
@@ -193,7 +207,7 @@ impl ConditionSolver<'_> {
             }
             _ => return ANY,
         };
-        match (variable, self.names.of(variable).map(|(_, kind)| kind)) {
+        match (variable, self.names.name_and_type(variable).map(|(_, kind)| kind)) {
             (_, Some(ExprType::OneOf(names))) => {
                 TermDomain { max: names.len() as f64 - 1.0, ..COUNT }
             }
@@ -206,8 +220,8 @@ impl ConditionSolver<'_> {
             }
             (Variable::Attribute(_, id), _) => match self.catalog.attributes[id.index()].kind {
                 AttributeKind::Number { integer, min, max, .. } => {
-                    let [least, most] = self.ranges[id.index()];
-                    TermDomain { min: min.max(least), max: max.min(most), is_whole: integer }
+                    let [low, high] = self.attribute_ranges[id.index()];
+                    TermDomain { min: min.max(low), max: max.min(high), is_whole: integer }
                 }
                 _ => ANY,
             },
@@ -229,18 +243,21 @@ impl ConditionSolver<'_> {
 }
 
 impl LogicTerm {
-    /// One from each stretch that its constants cut its domain into.
+    /// Returns one value from each of the intervals into which the term's constants cut its domain.
     fn candidates(&self) -> Vec<f64> {
-        let (TermDomain { min, max, is_whole }, mut marks) = (self.domain, self.constants.clone());
-        marks.sort_by(f64::total_cmp);
-        let mut all = marks.clone();
+        let TermDomain { min, max, is_whole } = self.domain;
+        let mut constants = self.constants.clone();
+        constants.sort_by(f64::total_cmp);
+        let mut all = constants.clone();
         if is_whole {
-            all = marks
+            all = constants
                 .iter()
-                .flat_map(|mark| [mark.ceil() - 1.0, mark.floor(), mark.floor() + 1.0])
+                .flat_map(|threshold| {
+                    [threshold.ceil() - 1.0, threshold.floor(), threshold.floor() + 1.0]
+                })
                 .collect();
-        } else if let (Some(first), Some(last)) = (marks.first(), marks.last()) {
-            all.extend(marks.windows(2).map(|pair| pair[0].midpoint(pair[1])));
+        } else if let (Some(first), Some(last)) = (constants.first(), constants.last()) {
+            all.extend(constants.windows(2).map(|pair| pair[0].midpoint(pair[1])));
             all.extend([(first - 1.0).min(first.next_down()), (last + 1.0).max(last.next_up())]);
         }
         all.iter_mut().for_each(|value| *value = value.max(min).min(max) + 0.0);
@@ -250,7 +267,7 @@ impl LogicTerm {
     }
 }
 
-/// Gives values to the terms in turn, and leaves in `values` those that made the formula hold.
+/// Assigns values to the terms in turn. If it returns true, `values` makes the formula hold.
 fn search(
     formula: &Formula,
     candidates: &[Vec<f64>],
@@ -273,7 +290,7 @@ fn search(
 }
 
 impl Formula {
-    /// If the terms that have values settle it.
+    /// Returns the formula's value, or `None` if the terms that have values do not yet decide it.
     fn value(&self, values: &[f64], effort: &mut usize) -> Option<bool> {
         *effort = effort.saturating_sub(1);
         match self {
@@ -283,24 +300,27 @@ impl Formula {
                 Some(compare(*values.get(*term)?, *operator, *constant))
             }
             Self::All(parts) | Self::Any(parts) => {
-                let (decisive, mut is_open) = (matches!(self, Self::Any(_)), false);
+                let decisive = matches!(self, Self::Any(_));
+                let mut is_undecided = false;
                 for part in parts {
                     match part.value(values, effort) {
                         Some(truth) if truth == decisive => return Some(decisive),
-                        value => is_open |= value.is_none(),
+                        value => is_undecided |= value.is_none(),
                     }
                 }
-                (!is_open).then_some(!decisive)
+                (!is_undecided).then_some(!decisive)
             }
         }
     }
 }
 
+/// Returns the value of a node that is only arithmetic on constants.
 fn constant(node: &ExprNode) -> Option<f64> {
     let ExprNode::Binary(operator, operands) = node else {
         return if let ExprNode::Constant(value) = node { Some(*value) } else { None };
     };
-    let (b, a) = (constant(&operands[1])?, constant(&operands[0])?);
+    let b = constant(&operands[1])?;
+    let a = constant(&operands[0])?;
     let value = match operator {
         Operator::Add => a + b,
         Operator::Subtract => a - b,
@@ -322,6 +342,7 @@ fn compare(a: f64, operator: Operator, b: f64) -> bool {
     }
 }
 
+/// Returns the operator that gives the same result when its operands are swapped.
 fn mirrored(operator: Operator) -> Operator {
     match operator {
         Operator::Less => Operator::Greater,

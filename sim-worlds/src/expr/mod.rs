@@ -1,5 +1,7 @@
-//! The expression language: conditions, weights and effects. Text is lexed, then parsed, resolved
-//! and type-checked in one pass into a tree that is evaluated with few names to look up.
+//! The expression language, in which a world writes its conditions, weights and effects.
+//!
+//! Text is split into tokens. One pass then parses it, resolves its names and checks its types. The
+//! result is a tree that is evaluated with few names left to look up.
 
 mod context;
 mod effect;
@@ -25,7 +27,7 @@ pub(crate) use self::names::{SymbolTable, or_none};
 pub(crate) use self::scope::{EvalError, Scope};
 pub(crate) use self::sentence::parse_sentence;
 
-/// What is wrong with an expression, and where in its text.
+/// A mistake in an expression, with its span in the expression's text.
 #[derive(Debug)]
 pub(crate) struct SyntaxError {
     pub(crate) span: Span,
@@ -38,23 +40,25 @@ impl SyntaxError {
     }
 }
 
-/// Every value is an `f64` once checked: truth is 0 or 1, and a name is its index.
+/// The type of an expression. At run time every value is an `f64`: a truth value is 0 or 1, and a
+/// category is the index of its name.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum ExprType {
     Number,
     Truth,
-    /// One of these names.
+    /// A category, whose value is one of these names.
     OneOf(Arc<[String]>),
 }
 
+/// A compiled expression, which is cheap to clone.
 #[derive(Clone, Debug)]
 pub(crate) struct Expr {
     node: Arc<ExprNode>,
-    /// The size of the tree, with any cues that it names written out.
+    /// The size of the tree, including the conditions of any cues that it names.
     size: usize,
-    /// What it needs of its context.
+    /// The values that the expression needs from its context.
     needs: ExprContext,
-    /// `FILE:LINE`.
+    /// The place where the expression is written, as `FILE:LINE`, for errors during a run.
     place: Arc<str>,
 }
 
@@ -76,19 +80,22 @@ impl Expr {
         self.needs
     }
 
-    /// Whether it reads any of these stats or notes.
-    pub(crate) fn reads(&self, is_one: &dyn Fn(sim_core::StatId) -> bool) -> bool {
-        self.node
-            .reads(&|it| matches!(it, Variable::Stat(_, id) | Variable::Note(_, id) if is_one(id)))
+    /// Whether the expression reads any stat or note that `is_match` accepts.
+    pub(crate) fn reads(&self, is_match: &dyn Fn(sim_core::StatId) -> bool) -> bool {
+        self.node.reads(
+            &|variable| matches!(variable, Variable::Stat(_, id) | Variable::Note(_, id) if is_match(id)),
+        )
     }
 
+    /// Whether the expression reads an agent's latest pick in a choice.
     pub(crate) fn reads_a_choice(&self) -> bool {
-        self.node.reads(&|it| matches!(it, Variable::Pick(..)))
+        self.node.reads(&|variable| matches!(variable, Variable::Pick(..)))
     }
 
-    /// Whether it is more than a switch: a plain `false`, or anything that a parameter can turn off.
-    pub(crate) fn is_beyond_switches(&self) -> bool {
-        !self.needs.has(ExprContext::PARAMS) && !matches!(*self.node, ExprNode::Constant(_))
+    /// Whether the expression is a constant or uses a parameter. Such a condition may be false on
+    /// purpose, so the lints do not warn that it never holds.
+    pub(crate) fn is_switch(&self) -> bool {
+        self.needs.has(ExprContext::PARAMS) || matches!(*self.node, ExprNode::Constant(_))
     }
 }
 
@@ -96,23 +103,23 @@ impl Expr {
 enum ExprNode {
     Constant(f64),
     Variable(Variable),
-    /// Whether this one has this name.
+    /// Tests whether the agent, or the other, has this name.
     Named(sim_core::SlotOwner, Arc<String>),
-    /// Its latest value.
+    /// Reads the latest value of this metric.
     Metric(Arc<String>),
-    /// A cue's condition.
+    /// Evaluates a cue's condition, which is shared by all the expressions that name the cue.
     Shared(Arc<ExprNode>),
     Binary(Operator, Box<[ExprNode; 2]>),
     Call(Function, Box<[ExprNode]>),
 }
 
 impl ExprNode {
-    fn reads(&self, is_one: &dyn Fn(Variable) -> bool) -> bool {
+    fn reads(&self, is_match: &dyn Fn(Variable) -> bool) -> bool {
         match self {
-            Self::Variable(variable) => is_one(*variable),
-            Self::Shared(node) => node.reads(is_one),
-            Self::Binary(_, nodes) => nodes.iter().any(|it| it.reads(is_one)),
-            Self::Call(_, nodes) => nodes.iter().any(|it| it.reads(is_one)),
+            Self::Variable(variable) => is_match(*variable),
+            Self::Shared(node) => node.reads(is_match),
+            Self::Binary(_, nodes) => nodes.iter().any(|node| node.reads(is_match)),
+            Self::Call(_, nodes) => nodes.iter().any(|node| node.reads(is_match)),
             Self::Constant(_) | Self::Named(..) | Self::Metric(_) => false,
         }
     }

@@ -1,4 +1,4 @@
-//! What the names in an expression mean, and which of them make sense where.
+//! The symbol table, which says what each name in an expression means and where it can be used.
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
@@ -14,15 +14,17 @@ use crate::config::Scalar;
 
 #[derive(Clone)]
 pub(super) enum Symbol {
+    /// A variable, with its type and the context that it needs.
     Variable(Variable, ExprType, ExprContext),
     Cue(Expr),
-    /// With the values that its limit lists, if it does.
+    /// A parameter's value, with the values that its limit allows. The list is empty if it has
+    /// none.
     Param(Scalar, Vec<String>),
     Metric(Arc<String>),
 }
 
-/// Words of the language and of the tables, which a world cannot use as names. One more would break
-/// the worlds that have it, so a new name is dotted, or is known by its bracket.
+/// The words of the language and of the tables, which a world cannot use as names. Adding one would
+/// break the worlds that use it, so a new built-in name is dotted, or is followed by a bracket.
 const RESERVED: &[&str] = &[
     "true",
     "false",
@@ -50,56 +52,60 @@ const RESERVED: &[&str] = &[
 
 #[derive(Default)]
 pub(crate) struct SymbolTable {
-    meanings: BTreeMap<String, Symbol>,
+    symbols: BTreeMap<String, Symbol>,
+    /// The names of the kinds of memory, in order of id.
     pub(crate) memories: Vec<String>,
-    /// Cues further down the file, which cannot be used yet.
+    /// The names of all cues, so that an error can explain the use of one that is not yet defined.
     pub(crate) later_cues: Vec<String>,
-    /// Known before they have their meanings, for a hint.
+    /// The names of all stats, which are known for error messages before the stats are declared.
     pub(crate) later_stats: Vec<String>,
-    /// Those of the cast and the file.
+    /// The names of the people in the cast and in the people file.
     pub(crate) people: Vec<String>,
     pub(super) stocks: Vec<String>,
     /// The cues and parameters that an expression or a sentence has named.
     used: RefCell<BTreeSet<String>>,
     pub(super) accounts: Option<Vec<String>>,
-    /// Columns of `states` or `agents` that a block adds.
+    /// The columns that a block adds to `states` or `agents`, which a world cannot use as names.
     columns: Vec<&'static str>,
 }
 
 impl SymbolTable {
-    /// `moves` are the options of every conversation.
+    /// Creates a table with the built-in names. `moves` are the values that `heard` can have.
     pub(crate) fn new(catalog: &Catalog, moves: &[String]) -> Self {
         use ExprType::{Number, Truth};
-        let (mut names, tie_kinds) = (Self::default(), &catalog.tie_kinds);
+        let mut names = Self::default();
+        let tie_kinds = &catalog.tie_kinds;
         names.add("society.population", Variable::Population, Number, ExprContext::NONE);
         names.add("society.founders", Variable::Founders, Number, ExprContext::NONE);
         names.add("tick", Variable::Tick, ExprType::Number, ExprContext::NONE);
-        names.add("turn", Variable::Turn, ExprType::Number, ExprContext::TALK);
-        names.add("heard", Variable::Heard, or_none(moves), ExprContext::TALK);
+        names.add("turn", Variable::Turn, ExprType::Number, ExprContext::CONVERSATION);
+        names.add("heard", Variable::Heard, or_none(moves), ExprContext::CONVERSATION);
         names.add("amount", Variable::Amount, ExprType::Number, ExprContext::AMOUNT);
         names.add("oneself", Variable::Oneself, Truth, ExprContext::OTHER);
-        let mut own = vec![
+        let mut agent_fields = vec![
             ("ties", AgentField::Ties, Number),
             ("ties.clustering", AgentField::Clustering, Number),
             ("arrived", AgentField::Arrived, Number),
             ("booked", AgentField::Booked, Truth),
         ];
-        let mut bonds = vec![
+        let mut pair_fields = vec![
             ("tie.mutual", PairField::Mutual, Number),
             ("tie.impression", PairField::Impression, Number),
         ];
         if catalog.accounts.is_some() {
             names.accounts.clone_from(&catalog.accounts);
-            own.extend([("money", AgentField::Money, Number), ("debt", AgentField::Debt, Number)]);
-            bonds.extend([
+            agent_fields
+                .extend([("money", AgentField::Money, Number), ("debt", AgentField::Debt, Number)]);
+            pair_fields.extend([
                 ("tie.debt", PairField::Debt, Number),
                 ("tie.debt_age", PairField::DebtAge, Number),
             ]);
         }
         if !catalog.employers.is_empty() {
-            let employers: Vec<_> = catalog.employers.iter().map(|its| its.name.clone()).collect();
+            let employers: Vec<_> =
+                catalog.employers.iter().map(|employer| employer.name.clone()).collect();
             names.columns.extend(["employer", "rank"]);
-            own.extend([
+            agent_fields.extend([
                 ("job.exists", AgentField::Employed, Truth),
                 ("job.employer", AgentField::Employer, or_none(&employers)),
                 ("job.rank", AgentField::Rank, Number),
@@ -107,11 +113,11 @@ impl SymbolTable {
                 ("job.tenure", AgentField::Tenure, Number),
                 ("job.count", AgentField::JobsHeld, Number),
             ]);
-            bonds.push(("tie.colleague", PairField::Colleague, Truth));
+            pair_fields.push(("tie.colleague", PairField::Colleague, Truth));
         }
         if catalog.has_families {
             names.columns.extend(["partner", "married", "household", "parents"]);
-            own.extend([
+            agent_fields.extend([
                 ("family.partnered", AgentField::Partnered, Truth),
                 ("family.married", AgentField::Married, Truth),
                 ("family.children", AgentField::Children, Number),
@@ -119,7 +125,7 @@ impl SymbolTable {
                 ("family.housemates", AgentField::Housemates, Number),
                 ("family.with_parent", AgentField::LivesWithParent, Truth),
             ]);
-            bonds.extend([
+            pair_fields.extend([
                 ("tie.partner", PairField::Partner, Truth),
                 ("tie.parent", PairField::Parent, Truth),
                 ("tie.child", PairField::Child, Truth),
@@ -127,54 +133,58 @@ impl SymbolTable {
                 ("tie.housemate", PairField::Housemate, Truth),
             ]);
         }
-        let of_kinds: Vec<String> = tie_kinds.iter().map(|kind| format!("ties.{kind}")).collect();
-        own.extend(
-            of_kinds
+        let tie_count_names: Vec<String> =
+            tie_kinds.iter().map(|kind| format!("ties.{kind}")).collect();
+        agent_fields.extend(
+            tie_count_names
                 .iter()
                 .enumerate()
                 .map(|(id, name)| (&**name, AgentField::TiesOfKind(id.into()), Number)),
         );
         let treated: Vec<_> =
-            catalog.interventions.iter().map(|it| format!("treated.{it}")).collect();
-        own.extend(
-            treated.iter().zip(0..).map(|(name, at)| (&**name, AgentField::Treated(at), Truth)),
+            catalog.interventions.iter().map(|name| format!("treated.{name}")).collect();
+        agent_fields.extend(
+            treated
+                .iter()
+                .zip(0..)
+                .map(|(name, index)| (&**name, AgentField::Treated(index), Truth)),
         );
-        for (name, own, kind) in own {
-            names.add_for_both(name, |who| Variable::Own(who, own), kind, ExprContext::STATE);
+        for (name, field, kind) in agent_fields {
+            names.add_for_both(name, |who| Variable::Own(who, field), kind, ExprContext::STATE);
         }
-        for (name, bond, kind) in bonds {
+        for (name, field, kind) in pair_fields {
             let needs = ExprContext::STATE | ExprContext::OTHER;
-            names.add_for_both(name, |who| Variable::Bond(who, bond), kind, needs);
+            names.add_for_both(name, |who| Variable::Bond(who, field), kind, needs);
         }
-        let fields = [
+        let tie_fields = [
             ("tie.exists", TieField::Exists, ExprType::Truth),
             ("tie.kind", TieField::Kind, or_none(tie_kinds)),
             ("tie.affection", TieField::Affection, ExprType::Number),
             ("tie.respect", TieField::Respect, ExprType::Number),
             ("tie.idle", TieField::Idle, ExprType::Number),
         ];
-        for (name, field, kind) in fields {
+        for (name, field, kind) in tie_fields {
             let needs = ExprContext::STATE | ExprContext::OTHER;
             names.add_for_both(name, |who| Variable::Tie(who, field), kind, needs);
         }
         names
     }
 
-    /// Why a world cannot define `name`, if it cannot.
-    pub(crate) fn objection(&self, name: &str) -> Option<String> {
-        // As columns, names that differ only in case are the same to SQL.
+    /// Returns the reason why a world cannot define `name`, or `None` if it can.
+    pub(crate) fn name_conflict(&self, name: &str) -> Option<String> {
+        // Names become columns, and SQL does not tell apart names that differ only in case.
         let is_same = |other: &&str| other.eq_ignore_ascii_case(name);
         if let Some(word) = RESERVED.iter().chain(&self.columns).copied().find(is_same) {
             return Some(format!("`{word}` is a reserved word"));
         }
-        let taken = self.meanings.keys().map(String::as_str).find(is_same)?;
-        Some(match self.meanings[taken] {
+        let taken = self.symbols.keys().map(String::as_str).find(is_same)?;
+        Some(match self.symbols[taken] {
             Symbol::Variable(Variable::Own(..), ..) => format!("`{taken}` is a reserved word"),
             _ => format!("`{taken}` already names a parameter, attribute, stat, choice or cue"),
         })
     }
 
-    /// It may be added again, with more values.
+    /// Adds an attribute. Adding it again replaces its type, since a file may bring more values.
     pub(crate) fn add_attribute(&mut self, name: &str, id: AttributeId, kind: &AttributeKind) {
         let kind = match kind {
             AttributeKind::Number { .. } => ExprType::Number,
@@ -182,15 +192,15 @@ impl SymbolTable {
             AttributeKind::Category(values) => ExprType::OneOf(values.clone()),
         };
         for name in [name.to_owned(), format!("other.{name}")] {
-            if let Some(Symbol::Variable(Variable::Attribute(..), ..)) = self.meanings.get(&name) {
-                self.meanings.remove(&name);
+            if let Some(Symbol::Variable(Variable::Attribute(..), ..)) = self.symbols.get(&name) {
+                self.symbols.remove(&name);
             }
         }
         self.add_for_both(name, |who| Variable::Attribute(who, id), kind, ExprContext::AGENT);
     }
 
     pub(crate) fn add_param(&mut self, name: &str, value: Scalar, allowed: Vec<String>) {
-        self.meanings.entry(name.into()).or_insert(Symbol::Param(value, allowed));
+        self.symbols.entry(name.into()).or_insert(Symbol::Param(value, allowed));
     }
 
     pub(crate) fn add_stock(&mut self, name: &str) {
@@ -200,27 +210,30 @@ impl SymbolTable {
     }
 
     pub(crate) fn add_metric(&mut self, name: &str) {
-        self.meanings.insert(format!("metrics.{name}"), Symbol::Metric(Arc::new(name.into())));
+        self.symbols.insert(format!("metrics.{name}"), Symbol::Metric(Arc::new(name.into())));
     }
 
     pub(crate) fn is_used(&self, name: &str) -> bool {
         self.used.borrow().contains(name)
     }
 
-    /// A parameter's value, as a sentence has it.
+    /// Returns a parameter's value as text for a sentence, and marks the parameter as used.
     pub(super) fn param(&self, name: &str) -> Option<&str> {
-        let Symbol::Param(value, _) = self.meanings.get(name)? else { return None };
+        let Symbol::Param(value, _) = self.symbols.get(name)? else { return None };
         self.used.borrow_mut().insert(name.into());
         Some(&value.text)
     }
 
     pub(super) fn params(&self) -> impl Iterator<Item = &str> {
-        self.meanings.iter().filter(|it| matches!(it.1, Symbol::Param(..))).map(|it| it.0.as_str())
+        self.symbols
+            .iter()
+            .filter(|(_, symbol)| matches!(symbol, Symbol::Param(..)))
+            .map(|(name, _)| name.as_str())
     }
 
-    /// What a variable is called, and its type.
-    pub(super) fn of(&self, wanted: Variable) -> Option<(&str, &ExprType)> {
-        self.meanings.iter().find_map(|(name, meaning)| match meaning {
+    /// Returns a variable's name and type.
+    pub(super) fn name_and_type(&self, wanted: Variable) -> Option<(&str, &ExprType)> {
+        self.symbols.iter().find_map(|(name, symbol)| match symbol {
             Symbol::Variable(variable, kind, _) if *variable == wanted => Some((&**name, kind)),
             _ => None,
         })
@@ -244,49 +257,51 @@ impl SymbolTable {
         );
     }
 
-    /// One that a mechanism keeps. Returns whether the name was free.
+    /// Adds a hidden stat that a mechanism keeps. Returns whether the name was free.
     pub(crate) fn add_note(
         &mut self,
         name: &str,
         id: StatId,
         kind: ExprType,
-        is_open: bool,
+        is_writable: bool,
     ) -> bool {
-        let is_free = !self.meanings.contains_key(name);
-        let variable = if is_open { Variable::Stat } else { Variable::Note };
+        let is_free = !self.symbols.contains_key(name);
+        let variable = if is_writable { Variable::Stat } else { Variable::Note };
         self.add_for_both(name, |who| variable(who, id), kind, ExprContext::STATE);
         is_free
     }
 
-    /// One of the values that a mechanism has at hand. Returns whether the name was free.
+    /// Adds a name for the value at `index` of [`Scope::local`](super::Scope::local). Returns
+    /// whether the name was free.
     pub(crate) fn add_local(
         &mut self,
         name: &str,
-        at: usize,
+        index: usize,
         kind: ExprType,
         needs: ExprContext,
     ) -> bool {
-        let is_free = !self.meanings.contains_key(name);
-        self.add(name, Variable::Local(needs, at as u16), kind, needs);
+        let is_free = !self.symbols.contains_key(name);
+        self.add(name, Variable::Local(needs, index as u16), kind, needs);
         is_free
     }
 
     pub(crate) fn add_cue(&mut self, name: &str, condition: Expr) {
-        self.meanings.entry(name.into()).or_insert(Symbol::Cue(condition));
+        self.symbols.entry(name.into()).or_insert(Symbol::Cue(condition));
     }
 
-    pub(super) fn meaning(&self, name: &str) -> Result<&Symbol, String> {
-        if let Some(Symbol::Cue(_) | Symbol::Param(..)) = self.meanings.get(name) {
+    /// Looks up a name, and marks a cue or a parameter as used. The error suggests a fix.
+    pub(super) fn lookup(&self, name: &str) -> Result<&Symbol, String> {
+        if let Some(Symbol::Cue(_) | Symbol::Param(..)) = self.symbols.get(name) {
             self.used.borrow_mut().insert(name.into());
         }
-        self.meanings.get(name).ok_or_else(|| {
+        self.symbols.get(name).ok_or_else(|| {
             let mut prefixed =
                 ["stocks", "metrics", "tie"].into_iter().map(|start| format!("{start}.{name}"));
             let bare =
                 name.strip_prefix("params.").or(name.strip_prefix("stats.")).map(String::from);
             if let Some(meant) = prefixed
-                .find(|it| self.meanings.contains_key(it))
-                .or(bare.filter(|it| self.meanings.contains_key(it)))
+                .find(|candidate| self.symbols.contains_key(candidate))
+                .or(bare.filter(|candidate| self.symbols.contains_key(candidate)))
             {
                 format!("there is no name `{name}`; did you mean `{meant}`?")
             } else if self.is_value(name) {
@@ -296,27 +311,28 @@ impl SymbolTable {
             } else if let Some(block) = self.missing_block(name) {
                 format!("`{name}` needs a [{block}] block")
             } else {
-                unknown("name", name, self.meanings.keys().map(String::as_str))
+                unknown("name", name, self.symbols.keys().map(String::as_str))
             }
         })
     }
 
+    /// Whether a word is a value of any category.
     fn is_value(&self, word: &str) -> bool {
-        self.meanings.values().any(|meaning| {
-            matches!(meaning, Symbol::Variable(_, ExprType::OneOf(values), _) if values.iter().take(1000).any(|it| it == word))
+        self.symbols.values().any(|symbol| {
+            matches!(symbol, Symbol::Variable(_, ExprType::OneOf(values), _) if values.iter().take(1000).any(|value| value == word))
         })
     }
 
-    /// The block that would give a name its meaning, if the world lacks it.
+    /// Returns the block that would define a name, if the world lacks that block.
     pub(super) fn missing_block(&self, name: &str) -> Option<&'static str> {
         let name = name.strip_prefix("other.").unwrap_or(name);
-        let (block, sign) = match name.split_once('.').map_or(name, |(head, _)| head) {
+        let (block, marker_name) = match name.split_once('.').map_or(name, |(head, _)| head) {
             "post" if name.contains('.') => ("feed", "post.likes"),
             "job" if name.contains('.') => ("work", "job.exists"),
             "family" if name.contains('.') => ("life", "family.married"),
             _ => return None,
         };
-        (!self.meanings.contains_key(sign)).then_some(block)
+        (!self.symbols.contains_key(marker_name)).then_some(block)
     }
 
     pub(crate) fn memory(&self, name: &str) -> Result<MemoryKindId, String> {
@@ -325,22 +341,28 @@ impl SymbolTable {
     }
 
     fn add(&mut self, name: &str, variable: Variable, kind: ExprType, needs: ExprContext) {
-        self.meanings.entry(name.into()).or_insert(Symbol::Variable(variable, kind, needs));
+        self.symbols.entry(name.into()).or_insert(Symbol::Variable(variable, kind, needs));
     }
 
+    /// Adds both `NAME` and `other.NAME`.
     fn add_for_both(
         &mut self,
         name: &str,
-        of: impl Fn(SlotOwner) -> Variable,
+        variable_of: impl Fn(SlotOwner) -> Variable,
         kind: ExprType,
         needs: ExprContext,
     ) {
-        self.add(name, of(SlotOwner::Me), kind.clone(), needs);
-        self.add(&format!("other.{name}"), of(SlotOwner::Other), kind, needs | ExprContext::OTHER);
+        self.add(name, variable_of(SlotOwner::Me), kind.clone(), needs);
+        self.add(
+            &format!("other.{name}"),
+            variable_of(SlotOwner::Other),
+            kind,
+            needs | ExprContext::OTHER,
+        );
     }
 }
 
-/// `'none'` is 0, and the names count from 1.
+/// Returns the type of a category in which `'none'` is 0, and the names count from 1.
 pub(crate) fn or_none(names: &[String]) -> ExprType {
     ExprType::OneOf(
         ["none".to_owned()].into_iter().chain(names.iter().cloned()).collect::<Arc<_>>(),

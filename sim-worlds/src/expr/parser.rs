@@ -1,4 +1,4 @@
-//! Precedence climbing, with names resolved and types checked on the way.
+//! Parses expressions by precedence climbing, and resolves names and checks types in the same pass.
 
 use std::sync::Arc;
 
@@ -15,11 +15,12 @@ use crate::config::Span;
 const MAX_DEPTH: usize = 32;
 const MAX_SIZE: usize = 2000;
 
+/// These are levels of precedence. A higher level binds more tightly.
 const NOT: u8 = 3;
 const COMPARE: u8 = 4;
 const NEGATE: u8 = 7;
 
-/// Name, function, and its number of arguments.
+/// Each function's name, its variant, and the number of arguments that it takes.
 const FUNCTIONS: [(&str, Function, usize); 14] = [
     ("if", Function::If, 3),
     ("min", Function::Min, 2),
@@ -41,9 +42,9 @@ pub(super) type ParseResult<T> = Result<T, SyntaxError>;
 
 enum TermValue<'a> {
     Typed(ExprNode, ExprType),
-    /// It means something only beside the thing that it is compared with.
+    /// Text in quotes, which gets its meaning from the category that it is compared with.
     Quoted(&'a str),
-    /// A parameter's text, with all that its limits allow.
+    /// A parameter's text, with all the values that its limit allows.
     Limited(&'a str, &'a [String]),
 }
 
@@ -64,13 +65,14 @@ impl ParsedTerm<'_> {
         }
     }
 
+    /// Converts the term to the `wanted` type, or explains why it does not fit.
     fn into_node(self, wanted: &ExprType) -> ParseResult<ExprNode> {
         let message = match (self.value, wanted) {
             (TermValue::Typed(node, kind), _) if kind == *wanted => return Ok(node),
-            // Truth counts as 1 or 0, so that `2 * lonely` works and a mean is a share.
+            // A truth value counts as 1 or 0, so that `2 * lonely` works and a mean is a share.
             (TermValue::Typed(node, ExprType::Truth), ExprType::Number) => return Ok(node),
             (TermValue::Quoted(text) | TermValue::Limited(text, _), ExprType::OneOf(names)) => {
-                match names.iter().position(|n| n == text) {
+                match names.iter().position(|name| name == text) {
                     Some(index) => return Ok(ExprNode::Constant(index as f64)),
                     None => unknown("value", text, names.iter().map(String::as_str)),
                 }
@@ -86,7 +88,7 @@ impl ParsedTerm<'_> {
             (_, ExprType::OneOf(names)) => {
                 format!(
                     "a value in quotes is needed here, such as '{}'",
-                    names.last().map_or("", |n| n)
+                    names.last().map_or("", String::as_str)
                 )
             }
         };
@@ -96,16 +98,18 @@ impl ParsedTerm<'_> {
 
 pub(super) struct ExprParser<'a> {
     tokens: Vec<(ExprToken<'a>, Span)>,
-    at: usize,
+    position: usize,
     pub(super) names: &'a SymbolTable,
     context: ExprContext,
     place: Arc<str>,
+    /// The context that the text parsed so far needs.
     needs: ExprContext,
     size: usize,
     depth: usize,
 }
 
 impl Expr {
+    /// Parses a whole text as one expression, of the `wanted` type if one is given.
     pub(crate) fn parse(
         text: &str,
         wanted: Option<&ExprType>,
@@ -129,7 +133,7 @@ impl<'a> ExprParser<'a> {
         let tokens = lex(text)?;
         Ok(Self {
             tokens,
-            at: 0,
+            position: 0,
             names,
             context,
             place,
@@ -146,20 +150,26 @@ impl<'a> ExprParser<'a> {
     fn any_expr(&mut self, wanted: Option<&ExprType>) -> ParseResult<Expr> {
         let term = self.term(0)?;
         let wanted = &wanted.or(term.kind()).cloned().unwrap_or(ExprType::Number);
-        self.misplaced_assignment()?;
+        self.refuse_assignment()?;
         let node = Arc::new(term.into_node(wanted)?);
         Ok(Expr { node, size: self.size, needs: self.needs, place: self.place.clone() })
     }
 
     pub(super) fn next(&mut self) -> (ExprToken<'a>, Span) {
-        let token = self.tokens[self.at].clone();
-        self.at += usize::from(token.0 != ExprToken::End);
+        let (token, span) = self.tokens[self.position].clone();
+        self.position += usize::from(token != ExprToken::End);
+        (token, span)
+    }
+
+    fn peek(&self) -> ExprToken<'a> {
+        let (token, _) = self.tokens[self.position];
         token
     }
 
+    /// Consumes the next token if it equals `token`, and returns whether it did.
     pub(super) fn take(&mut self, token: ExprToken<'_>) -> bool {
-        let found = self.tokens[self.at].0 == token;
-        self.at += usize::from(found);
+        let found = self.peek() == token;
+        self.position += usize::from(found);
         found
     }
 
@@ -170,7 +180,7 @@ impl<'a> ExprParser<'a> {
         }
     }
 
-    /// Notes that `what` has `needs`, or explains why it cannot be used here.
+    /// Records that `what` has `needs`, or explains why it cannot be used here.
     pub(super) fn need(&mut self, needs: ExprContext, what: &str, span: &Span) -> ParseResult<()> {
         self.needs = self.needs | needs;
         match self.context.lacks(needs) {
@@ -184,7 +194,7 @@ impl<'a> ExprParser<'a> {
         self.quoted("a kind of memory", |name| names.memory(name))
     }
 
-    /// What the next token, a name in quotes, stands for.
+    /// Consumes a name in quotes, and resolves it with `find`.
     pub(super) fn quoted<T>(
         &mut self,
         what: &str,
@@ -198,16 +208,18 @@ impl<'a> ExprParser<'a> {
         found.or_else(|message| SyntaxError::at(span, message))
     }
 
+    /// Consumes this symbol, and returns the offset of its end.
     pub(super) fn symbol(&mut self, symbol: &'static str) -> ParseResult<usize> {
-        self.misplaced_assignment()?;
+        self.refuse_assignment()?;
         match self.next() {
             (token, span) if token == ExprToken::Symbol(symbol) => Ok(span.end),
             (_, span) => SyntaxError::at(span, format!("`{symbol}` was expected here")),
         }
     }
 
-    fn misplaced_assignment(&self) -> ParseResult<()> {
-        match &self.tokens[self.at] {
+    /// Fails if the next token is `=`, which is probably meant as `==`.
+    fn refuse_assignment(&self) -> ParseResult<()> {
+        match &self.tokens[self.position] {
             (ExprToken::Symbol("="), span) => {
                 SyntaxError::at(span.clone(), "write `==` to compare")
             }
@@ -215,7 +227,8 @@ impl<'a> ExprParser<'a> {
         }
     }
 
-    fn term(&mut self, floor: u8) -> ParseResult<ParsedTerm<'a>> {
+    /// Parses an operand and the operators after it that bind more tightly than `min_level`.
+    fn term(&mut self, min_level: u8) -> ParseResult<ParsedTerm<'a>> {
         self.depth += 1;
         if self.depth > MAX_DEPTH {
             return SyntaxError::at(
@@ -225,7 +238,8 @@ impl<'a> ExprParser<'a> {
         }
         let mut left = self.operand()?;
         let mut compared = false;
-        while let Some((operator, level)) = operator(self.tokens[self.at].0).filter(|o| o.1 > floor)
+        while let Some((operator, level)) =
+            operator(self.peek()).filter(|&(_, level)| level > min_level)
         {
             let (_, span) = self.next();
             if compared && level == COMPARE {
@@ -276,7 +290,7 @@ impl<'a> ExprParser<'a> {
                 let node = ExprNode::Variable(variable(self.memory_kind()?));
                 Ok(ParsedTerm::new(node, ExprType::Truth, span.start..self.symbol(")")?))
             }
-            ExprToken::Word(word @ ("name" | "other.name")) => self.named(word, span),
+            ExprToken::Word(word @ ("name" | "other.name")) => self.name_comparison(word, span),
             ExprToken::Word("take") => {
                 SyntaxError::at(span, "`take` is a whole effect, as in `catch += take('fish', 3)`")
             }
@@ -287,12 +301,13 @@ impl<'a> ExprParser<'a> {
         }
     }
 
-    fn condition(&mut self, floor: u8) -> ParseResult<ParsedTerm<'a>> {
-        let term = self.term(floor)?;
+    fn condition(&mut self, min_level: u8) -> ParseResult<ParsedTerm<'a>> {
+        let term = self.term(min_level)?;
         let span = term.span.clone();
         Ok(ParsedTerm::new(term.into_node(&ExprType::Truth)?, ExprType::Truth, span))
     }
 
+    /// Adds to the size of the expression, and fails if it becomes too large.
     fn grow(&mut self, size: usize) -> ParseResult<()> {
         self.size += size;
         if self.size > MAX_SIZE {
@@ -305,7 +320,7 @@ impl<'a> ExprParser<'a> {
     }
 
     fn name(&mut self, name: &str, span: Span) -> ParseResult<ParsedTerm<'a>> {
-        match self.names.meaning(name).or_else(|message| SyntaxError::at(span.clone(), message))? {
+        match self.names.lookup(name).or_else(|message| SyntaxError::at(span.clone(), message))? {
             Symbol::Variable(variable, kind, needs) => {
                 self.need(*needs, name, &span)?;
                 Ok(ParsedTerm::new(ExprNode::Variable(*variable), kind.clone(), span))
@@ -332,8 +347,8 @@ impl<'a> ExprParser<'a> {
         }
     }
 
-    /// `name == 'Ada Moss'`, from after its first word.
-    fn named(&mut self, word: &str, span: Span) -> ParseResult<ParsedTerm<'a>> {
+    /// Parses a comparison such as `name == 'Ada Moss'`, starting after its first word.
+    fn name_comparison(&mut self, word: &str, span: Span) -> ParseResult<ParsedTerm<'a>> {
         let (who, needs) = if word == "name" {
             (SlotOwner::Me, ExprContext::AGENT)
         } else {
@@ -346,7 +361,7 @@ impl<'a> ExprParser<'a> {
             .transpose()?;
         let Some(ParsedTerm {
             value: TermValue::Quoted(name) | TermValue::Limited(name, _),
-            span: there,
+            span: name_span,
         }) = term
         else {
             return SyntaxError::at(
@@ -355,21 +370,22 @@ impl<'a> ExprParser<'a> {
             );
         };
         find("person", name, self.names.people.iter().map(String::as_str))
-            .or_else(|message| SyntaxError::at(there.clone(), message))?;
+            .or_else(|message| SyntaxError::at(name_span.clone(), message))?;
         let mut node = ExprNode::Named(who, Arc::new(name.into()));
         if is_unequal {
             node = ExprNode::Binary(Operator::Equal, Box::new([ExprNode::Constant(0.0), node]));
         }
-        Ok(ParsedTerm::new(node, ExprType::Truth, span.start..there.end))
+        Ok(ParsedTerm::new(node, ExprType::Truth, span.start..name_span.end))
     }
 
     fn call(&mut self, name: &str, span: Span) -> ParseResult<ParsedTerm<'a>> {
-        let Some(&(_, function, count)) = FUNCTIONS.iter().find(|entry| entry.0 == name) else {
-            let known = FUNCTIONS.iter().map(|entry| entry.0).chain(["remembers", "can_tell"]);
+        let Some(&(_, function, count)) = FUNCTIONS.iter().find(|(known, ..)| *known == name)
+        else {
+            let known = FUNCTIONS.iter().map(|&(known, ..)| known).chain(["remembers", "can_tell"]);
             return SyntaxError::at(span, unknown("function", name, known));
         };
         if matches!(function, Function::Uniform | Function::Normal | Function::Chance) {
-            self.need(ExprContext::DICE, name, &span)?;
+            self.need(ExprContext::RANDOM, name, &span)?;
         }
         let mut arguments = vec![self.term(0)?];
         while self.take(ExprToken::Symbol(",")) {
@@ -402,7 +418,7 @@ impl<'a> ExprParser<'a> {
     }
 }
 
-/// An operator, and how tightly it binds.
+/// Returns the binary operator that a token stands for, and its level of precedence.
 fn operator(token: ExprToken<'_>) -> Option<(Operator, u8)> {
     Some(match token {
         ExprToken::Word("or") => (Operator::Or, 1),
@@ -422,6 +438,7 @@ fn operator(token: ExprToken<'_>) -> Option<(Operator, u8)> {
     })
 }
 
+/// Checks the types of two operands, and joins them with an operator.
 fn binary<'a>(
     operator: Operator,
     left: ParsedTerm<'a>,
@@ -442,13 +459,13 @@ fn binary<'a>(
     for (one, other) in [(&left, &right), (&right, &left)] {
         if let (TermValue::Limited(_, allowed), TermValue::Quoted(text)) =
             (&one.value, &other.value)
-            && allowed.iter().all(|it| it != text)
+            && allowed.iter().all(|value| value != text)
         {
             let message = unknown("value", text, allowed.iter().map(String::as_str));
             return Err(SyntaxError { span: other.span.clone(), message });
         }
     }
-    // One of them is a parameter.
+    // Two texts, such as a parameter and a quoted value, are compared at once.
     if let (
         Equal | Unequal,
         TermValue::Quoted(a) | TermValue::Limited(a, _),

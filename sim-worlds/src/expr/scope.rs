@@ -4,17 +4,18 @@ use std::borrow::Cow;
 
 use sim_core::{AgentId, RngKey, RngStream, SlotOwner, SocietyView, TickError, Tie};
 
-/// An expression that went wrong in a run, worded with its line, agent and tick.
+/// An error in evaluating an expression during a run. Its message names the line, the tick and any
+/// agent.
 #[derive(Debug)]
 pub(crate) struct EvalError(pub(super) Box<str>);
 
 impl From<EvalError> for TickError {
-    fn from(fault: EvalError) -> Self {
-        Self::Rule(fault.0.into())
+    fn from(error: EvalError) -> Self {
+        Self::Rule(error.0.into())
     }
 }
 
-/// What an expression is evaluated against.
+/// The values that an expression can read: an agent, any other person, and the society around them.
 pub(crate) struct Scope<'a> {
     pub(crate) society: &'a SocietyView<'a>,
     pub(crate) tick: u32,
@@ -23,18 +24,18 @@ pub(crate) struct Scope<'a> {
     /// The tie that `me` holds to `other`. It is not read from memory until it is needed.
     pub(crate) tie: Option<Cow<'a, Tie>>,
     pub(crate) turn: u32,
-    /// The index of the other's last move among all the world's moves.
+    /// The index, among all the world's moves, of the previous move in the conversation.
     pub(crate) heard: Option<usize>,
     pub(crate) amount: f64,
-    /// What the mechanism has at hand, such as a post's likes.
+    /// The values that the mechanism supplies, such as a post's likes.
     pub(crate) local: &'a [f64],
-    /// For a bystander's effects, whom the agent picked.
+    /// The person whom the agent picked, for the effects on a bystander.
     pub(crate) picked: Option<AgentId>,
     rng_key: RngKey,
-    /// Made at the first roll, since most expressions roll nothing.
+    /// The random stream, which is created at the first draw, since most expressions make none.
     stream: Option<Box<RngStream>>,
-    /// The first thing that went wrong. Evaluation goes on past it, which is faster than a check
-    /// at every step.
+    /// The first problem in the evaluation. Evaluation continues past it, which is faster than a
+    /// check at every step.
     pub(super) problem: Option<&'static str>,
 }
 
@@ -46,48 +47,53 @@ impl<'a> Scope<'a> {
         rng_key: RngKey,
         me: AgentId,
     ) -> Self {
-        let (other, tie, turn, heard, amount, local, picked, stream, problem) = Default::default();
         Self {
             society,
             tick,
             me,
-            other,
-            tie,
-            turn,
-            heard,
-            amount,
-            local,
-            picked,
+            other: None,
+            tie: None,
+            turn: 0,
+            heard: None,
+            amount: 0.0,
+            local: &[],
+            picked: None,
             rng_key,
-            stream,
-            problem,
+            stream: None,
+            problem: None,
         }
     }
 
+    /// Sets the other person, and looks up the agent's tie to them.
     #[inline]
     pub(crate) fn with(self, other: AgentId) -> Self {
         let tie = self.society.network.tie(self.me, other);
         self.with_tie(other, tie)
     }
 
-    /// For a caller that has the tie at hand.
+    /// Sets the other person, for a caller that already has the tie.
     #[inline]
     pub(crate) fn with_tie(self, other: AgentId, tie: Option<&'a Tie>) -> Self {
         Self { other: Some(other), tie: tie.map(Cow::Borrowed), ..self }
     }
 
+    /// Returns an error about the expression at `place`, which names the agent and the tick.
     #[cold]
-    pub(crate) fn fault(&self, place: &str, problem: &str) -> EvalError {
-        let (id, name, tick) = (self.me.0, &self.society.persona(self.me).name, self.tick);
+    pub(crate) fn error_at(&self, place: &str, problem: &str) -> EvalError {
+        let id = self.me.0;
+        let name = &self.society.persona(self.me).name;
+        let tick = self.tick;
         EvalError(format!("{place}: {problem}, for agent {id} ({name}) at tick {tick}").into())
     }
 
-    /// Loading checks that there is an other wherever one is named.
+    /// Returns the agent or the other. Loading has checked that there is an other wherever one is
+    /// named.
     #[inline]
     pub(super) fn who(&self, who: SlotOwner) -> AgentId {
         self.other.filter(|_| who == SlotOwner::Other).unwrap_or(self.me)
     }
 
+    /// Returns the random stream of this agent and any other person.
     pub(super) fn stream(&mut self) -> &mut RngStream {
         self.stream.get_or_insert_with(|| {
             let rng_key = self.rng_key.agent(self.society.key(self.me));

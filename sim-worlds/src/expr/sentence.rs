@@ -1,4 +1,4 @@
-//! Sentences with slots, such as `I dislike {other.first_name}.`
+//! Parses sentences with slots, such as `I dislike {other.first_name}.`
 
 use sim_core::{Attribute, SlotField, SlotOwner, Template, TemplatePiece};
 use sim_import::wording::unknown;
@@ -7,6 +7,7 @@ use super::SyntaxError;
 use super::context::ExprContext;
 use super::names::SymbolTable;
 
+/// Parses a sentence into a template. A slot that names a parameter is filled at once.
 pub(crate) fn parse_sentence(
     text: &str,
     attributes: &[Attribute],
@@ -14,12 +15,12 @@ pub(crate) fn parse_sentence(
     context: ExprContext,
 ) -> Result<Template, SyntaxError> {
     let mut pieces = Vec::new();
-    let mut at = 0;
-    while let Some(open) = text[at..].find(['{', '}']).map(|found| at + found) {
+    let mut position = 0;
+    while let Some(open) = text[position..].find(['{', '}']).map(|found| position + found) {
         let rest = &text[open..];
         if rest.starts_with("{{") || rest.starts_with("}}") {
-            pieces.push(TemplatePiece::Text(text[at..=open].into()));
-            at = open + 2;
+            pieces.push(TemplatePiece::Text(text[position..=open].into()));
+            position = open + 2;
             continue;
         }
         let Some(length) = rest.find('}').filter(|&length| length > 0) else {
@@ -28,10 +29,11 @@ pub(crate) fn parse_sentence(
                 "this brace has no partner; double it to keep it as text",
             );
         };
-        let (slot, span) = (rest[1..length].trim(), open..open + length + 1);
+        let slot = rest[1..length].trim();
+        let span = open..open + length + 1;
         if let Some(value) = known.param(slot) {
-            pieces.push(TemplatePiece::Text(format!("{}{value}", &text[at..open])));
-            at = span.end;
+            pieces.push(TemplatePiece::Text(format!("{}{value}", &text[position..open])));
+            position = span.end;
             continue;
         }
         let (who, name) = slot
@@ -68,10 +70,12 @@ pub(crate) fn parse_sentence(
         {
             return SyntaxError::at(span, format!("`{slot}` {reason}"));
         }
-        pieces
-            .extend([TemplatePiece::Text(text[at..open].into()), TemplatePiece::Slot(who, field)]);
-        at = span.end;
+        pieces.extend([
+            TemplatePiece::Text(text[position..open].into()),
+            TemplatePiece::Slot(who, field),
+        ]);
+        position = span.end;
     }
-    pieces.push(TemplatePiece::Text(text[at..].into()));
+    pieces.push(TemplatePiece::Text(text[position..].into()));
     Ok(Template(pieces))
 }

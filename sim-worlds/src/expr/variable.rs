@@ -1,4 +1,4 @@
-//! What an expression can read.
+//! The variables that an expression can read, and how each is looked up.
 
 use sim_core::{
     AgentId, AttributeId, Memory, MemoryKindId, QuestionId, SlotOwner, StatId, StockId, TieKindId,
@@ -8,7 +8,7 @@ use super::context::ExprContext;
 use super::scope::Scope;
 
 /// A belief that is less certain than this is not passed on.
-const WORTH_TELLING: f32 = 0.1;
+const MIN_CERTAINTY_TO_TELL: f32 = 0.1;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Variable {
@@ -18,24 +18,27 @@ pub(super) enum Variable {
     Amount,
     /// Whether the other is the agent itself.
     Oneself,
-    /// One of the values that a mechanism has at hand, in this context.
+    /// The value at this index of [`Scope::local`]. The context tells apart the values of different
+    /// mechanisms.
     Local(ExprContext, u16),
     Population,
     Founders,
     Stock(StockId),
     Attribute(SlotOwner, AttributeId),
     Stat(SlotOwner, StatId),
+    /// The option that an agent last picked in a choice.
     Pick(SlotOwner, QuestionId),
     /// A hidden stat that a mechanism keeps, and no effect can change.
     Note(SlotOwner, StatId),
+    /// A built-in property of one agent.
     Own(SlotOwner, AgentField),
-    /// Of the tie that this one holds to the other.
+    /// A property of the tie that this person holds to the other one.
     Tie(SlotOwner, TieField),
-    /// What the other is to this one, tie or no tie.
+    /// A property of this person's relation to the other one, whether or not they have a tie.
     Bond(SlotOwner, PairField),
-    /// About the other, where there is one.
+    /// Whether the agent has a memory of this kind. If there is an other, it must be about them.
     Remembers(MemoryKindId),
-    /// Has one to tell the other.
+    /// Whether the agent has a memory of this kind that it can tell the other.
     Knows(MemoryKindId),
 }
 
@@ -60,7 +63,7 @@ pub(super) enum AgentField {
     Dependants,
     Housemates,
     LivesWithParent,
-    /// By the intervention at this place in the catalog.
+    /// Whether the intervention at this index of the catalog has been applied to the agent.
     Treated(u16),
 }
 
@@ -87,7 +90,7 @@ pub(super) enum PairField {
     Housemate,
 }
 
-/// `'none'` is 0, and names count from 1.
+/// Encodes an optional index as a category, in which `'none'` is 0 and the names count from 1.
 fn or_none(index: Option<usize>) -> f64 {
     index.map_or(0.0, |index| index as f64 + 1.0)
 }
@@ -101,7 +104,7 @@ impl<'a> Scope<'a> {
             Variable::Heard => or_none(self.heard),
             Variable::Amount => self.amount,
             Variable::Oneself => (self.other == Some(self.me)).into(),
-            Variable::Local(_, at) => self.local[usize::from(at)],
+            Variable::Local(_, index) => self.local[usize::from(index)],
             Variable::Population => society.living().len() as f64,
             Variable::Founders => society.registry.founders as f64,
             Variable::Stock(id) => society.registry.stocks[id.index()],
@@ -112,12 +115,12 @@ impl<'a> Scope<'a> {
             Variable::Pick(who, id) => {
                 or_none(society.picks(self.who(who))[id.index()].map(usize::from))
             }
-            Variable::Own(who, own) => self.own(self.who(who), own),
-            Variable::Bond(who, bond) => self.bond(self.pair(who), bond),
+            Variable::Own(who, field) => self.agent_field(self.who(who), field),
+            Variable::Bond(who, field) => self.pair_field(self.pair(who), field),
             Variable::Remembers(kind) => {
                 society.memories(self.me).iter().any(|memory| memory.is(kind, self.other)).into()
             }
-            Variable::Knows(kind) => self.news(SlotOwner::Me, kind).is_some().into(),
+            Variable::Knows(kind) => self.tellable_memory(SlotOwner::Me, kind).is_some().into(),
             Variable::Tie(who, field) => {
                 let tie = match who {
                     SlotOwner::Me => self.tie.as_deref(),
@@ -134,7 +137,7 @@ impl<'a> Scope<'a> {
         }
     }
 
-    /// This one, and then the remaining one.
+    /// Returns the two people of the scope, with `who` first.
     pub(super) fn pair(&self, who: SlotOwner) -> [AgentId; 2] {
         [
             self.who(who),
@@ -142,29 +145,37 @@ impl<'a> Scope<'a> {
         ]
     }
 
-    /// The strongest memory of a kind that is neither about the listener nor from them.
-    pub(super) fn news(&self, teller: SlotOwner, kind: MemoryKindId) -> Option<&'a Memory> {
-        let ([teller, listener], catalog) = (self.pair(teller), self.society.catalog);
-        let is_news = |memory: &&Memory| {
+    /// Returns the teller's strongest memory of a kind that is neither about the listener nor from
+    /// them.
+    pub(super) fn tellable_memory(
+        &self,
+        teller: SlotOwner,
+        kind: MemoryKindId,
+    ) -> Option<&'a Memory> {
+        let [teller, listener] = self.pair(teller);
+        let catalog = self.society.catalog;
+        let is_tellable = |memory: &&Memory| {
             memory.kind == kind
-                && memory.certainty() >= WORTH_TELLING
+                && memory.certainty() >= MIN_CERTAINTY_TO_TELL
                 && ![memory.about, memory.source()].contains(&Some(listener))
         };
         let strength = |memory: &Memory| memory.strength(catalog, self.tick);
-        let news = self.society.memories(teller).iter().filter(is_news);
-        news.max_by(|a, b| strength(a).total_cmp(&strength(b)))
+        let tellable = self.society.memories(teller).iter().filter(is_tellable);
+        tellable.max_by(|a, b| strength(a).total_cmp(&strength(b)))
     }
 
-    fn own(&self, agent: AgentId, own: AgentField) -> f64 {
-        let (network, life) = (self.society.network, self.society.life(agent));
-        let (job, family) = (&life.job, &life.family);
-        match own {
+    fn agent_field(&self, agent: AgentId, field: AgentField) -> f64 {
+        let network = self.society.network;
+        let life = self.society.life(agent);
+        let job = &life.job;
+        let family = &life.family;
+        match field {
             AgentField::Ties => network.others(agent).len() as f64,
             AgentField::TiesOfKind(kind) => {
                 network.ties_of(agent).filter(|(_, tie)| tie.kind == kind).count() as f64
             }
-            AgentField::Treated(at) => {
-                let name = &self.society.catalog.interventions[usize::from(at)];
+            AgentField::Treated(index) => {
+                let name = &self.society.catalog.interventions[usize::from(index)];
                 self.society.registry.is_treated(name, agent).into()
             }
             AgentField::Clustering => network.clustering(agent),
@@ -191,15 +202,18 @@ impl<'a> Scope<'a> {
         }
     }
 
-    fn bond(&self, [agent, other]: [AgentId; 2], bond: PairField) -> f64 {
-        let (society, life) = (self.society, self.society.life(agent));
+    fn pair_field(&self, [agent, other]: [AgentId; 2], field: PairField) -> f64 {
+        let society = self.society;
+        let life = self.society.life(agent);
         let employer = |agent| society.life(agent).job.map(|job| job.employer);
-        match bond {
+        match field {
             PairField::Mutual => society.network.mutual(agent, other) as f64,
             PairField::Impression => {
-                let known = society.memories(agent).iter().filter(|it| it.about == Some(other));
-                let valence = |it: &Memory| society.catalog.memories[it.kind.index()].valence;
-                known.map(|it| f64::from(valence(it) * it.certainty())).sum::<f64>()
+                let known =
+                    society.memories(agent).iter().filter(|memory| memory.about == Some(other));
+                let valence =
+                    |memory: &Memory| society.catalog.memories[memory.kind.index()].valence;
+                known.map(|memory| f64::from(valence(memory) * memory.certainty())).sum::<f64>()
             }
             PairField::Debt => life.debt_to(other).map_or(0.0, |debt| debt.owed.0 as f64),
             PairField::DebtAge => {

@@ -6,38 +6,36 @@ use toml_edit::{DocumentMut, Item, Key, Value};
 use crate::config::is_top_level;
 use crate::diagnostics::LoadError;
 use crate::text::merge;
-use crate::text::merge::parts;
 use crate::text::world_text::{Layer, LayerAuthor, LayerOrigin, WorldText};
 
 impl WorldText {
-    /// Sets a parameter or a dotted key, keeping the rest of the text and its comments. A value that
-    /// is not TOML is taken as a string. Whether a key means anything is found when the world loads.
+    /// Sets a parameter or a dotted key, and keeps the rest of the text and its comments. A value
+    /// that is not TOML is taken as a string. The key is checked only when the world loads.
     pub fn set(&mut self, key: &str, value: &str) -> Result<(), LoadError> {
-        self.put(key, value.trim().parse().unwrap_or_else(|_| value.into()))
+        self.set_value(key, value.trim().parse().unwrap_or_else(|_| value.into()))
     }
 
-    /// Sets a key to a string, whatever it looks like.
+    /// Sets a key to a string, even if the text looks like another TOML value.
     pub fn set_text(&mut self, key: &str, text: &str) -> Result<(), LoadError> {
-        self.put(key, text.into())
+        self.set_value(key, text.into())
     }
 
-    /// Takes a dotted key out, if it is there.
+    /// Removes a dotted key, if it is there.
     pub fn unset(&mut self, key: &str) -> Result<(), LoadError> {
         self.text = self.rewritten(&[(key, None)])?;
         Ok(())
     }
 
-    fn put(&mut self, key: &str, value: Value) -> Result<(), LoadError> {
+    fn set_value(&mut self, key: &str, value: Value) -> Result<(), LoadError> {
         let mut document = self.document()?;
-        let put = put(&mut document, key, value);
-        let (path, text) =
-            put.map_err(|problem| LoadError(format!("cannot set `{key}`: {problem}")))?;
+        let (path, text) = set_key(&mut document, key, value)
+            .map_err(|problem| LoadError(format!("cannot set `{key}`: {problem}")))?;
         self.layers.push(Layer::new(LayerOrigin::Flag(path), text, LayerAuthor::User));
         self.text = document.to_string();
         Ok(())
     }
 
-    /// The text with these dotted keys set, or removed, and no other touched.
+    /// Returns the text with these dotted keys set or removed, and no other key changed.
     pub(crate) fn rewritten(&self, edits: &[(&str, Option<Value>)]) -> Result<String, LoadError> {
         let mut document = self.document()?;
         for (key, value) in edits {
@@ -53,20 +51,25 @@ impl WorldText {
     }
 }
 
-/// Returns the whole key that was set, and a line that says so.
-pub(crate) fn put(
+/// Sets a key as a flag does. Returns the key's whole path, and the setting as a line of TOML.
+pub(crate) fn set_key(
     world: &mut DocumentMut,
     key: &str,
     value: Value,
 ) -> Result<(Vec<String>, String), String> {
-    let path = aim(world, parts(key)?, &value)?;
+    let path = resolve_path(world, merge::parts(key)?, &value)?;
     let dotted: Vec<_> = path.iter().map(|part| Key::new(part).to_string()).collect();
     let line = format!("{} = {}\n", dotted.join("."), value.to_string().trim());
     merge::set(world, &path, value).map(|()| (path, line))
 }
 
-/// The whole key that a flag means. A parameter must be one that the world declares, and keep its type.
-fn aim(world: &DocumentMut, path: Vec<String>, value: &Value) -> Result<Vec<String>, String> {
+/// Returns the whole path of the key that a flag means. A parameter must be one that the world
+/// declares, and must keep its type.
+fn resolve_path(
+    world: &DocumentMut,
+    path: Vec<String>,
+    value: &Value,
+) -> Result<Vec<String>, String> {
     let params = world.get("params").and_then(Item::as_table_like);
     let name = match &path[..] {
         [table, name] if table == "params" => name,

@@ -1,4 +1,5 @@
-//! The form in which a run keeps its world and that world's files. Their names are a stored format.
+//! Packs a world and its input files into the form that a run stores. The files' names are a stored
+//! format.
 
 use sim_core::{Catalog, CueEffect};
 use sim_import::{ImportedEdge, Sheet, SheetColumn, SheetColumnKind};
@@ -8,15 +9,15 @@ use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
 use crate::diagnostics::LoadError;
 use crate::text::world_text::WorldText;
 
-/// A world that needs no file but these.
+/// A world's text, together with all the files that it needs.
 pub struct PackedWorld {
     pub text: String,
-    /// Each is named by its contents.
+    /// Each file's name and contents. The name includes a hash of the contents.
     pub files: Vec<(String, Vec<u8>)>,
 }
 
-/// The files are kept as they were understood, with no dialect or missing codes left to guess.
-/// The text looks for them in `folder`.
+/// Packs a world. Its files are stored as they were understood, so that no dialect or code for
+/// missing values has to be guessed again. The packed text looks for them in `folder`.
 pub(crate) fn pack(
     source: &WorldText,
     catalog: &Catalog,
@@ -24,8 +25,9 @@ pub(crate) fn pack(
     ties: Option<&[ImportedEdge]>,
     folder: &str,
 ) -> Result<PackedWorld, LoadError> {
-    let (mut files, mut edits) = (Vec::new(), Vec::new());
-    let mut keep = |sort: &str, columns: &[SheetColumn]| {
+    let mut files = Vec::new();
+    let mut edits = Vec::new();
+    let mut add_table = |prefix: &str, columns: &[SheetColumn]| {
         let mut hasher = Xxh3Default::new();
         for SheetColumn { name, kind, values } in columns {
             let (tag, texts) = match kind {
@@ -33,20 +35,21 @@ pub(crate) fn pack(
                 SheetColumnKind::Truth => ("truth", &[][..]),
                 SheetColumnKind::Text(texts) => ("text", &texts[..]),
             };
-            // UTF-8 never has this byte.
+            // The byte 0xff separates the texts, since UTF-8 never contains it.
             let texts = [name.as_str(), tag].into_iter().chain(texts.iter().map(String::as_str));
             texts.for_each(|text| hasher.update(&[text.as_bytes(), &[0xff]].concat()));
-            values.iter().for_each(|it| {
-                hasher.update(&if it.is_nan() { u64::MAX } else { it.to_bits() }.to_le_bytes())
+            values.iter().for_each(|value| {
+                hasher
+                    .update(&if value.is_nan() { u64::MAX } else { value.to_bits() }.to_le_bytes())
             });
         }
-        let name = format!("{sort}-{:016x}.parquet", hasher.digest());
+        let name = format!("{prefix}-{:016x}.parquet", hasher.digest());
         let path = Value::from(format!("{folder}/{name}"));
         files.push((name, SheetColumn::write_all(columns).map_err(LoadError)?));
         Ok::<_, LoadError>(Some(path))
     };
     if let Some(sheet) = people {
-        edits.push(("population.file", keep("people", &sheet.columns)?));
+        edits.push(("population.file", add_table("people", &sheet.columns)?));
     }
     if let Some(edges) = ties {
         let column = |name: &str, kind, value: &dyn Fn(&ImportedEdge) -> f64| SheetColumn {
@@ -65,10 +68,10 @@ pub(crate) fn pack(
             column(ImportedEdge::VALUES[slot], SheetColumnKind::Number, &|edge| edge.values[slot])
         }));
         edits.extend([
-            ("network.file", keep("ties", &columns)?),
+            ("network.file", add_table("ties", &columns)?),
             ("network.match", Some("agent".into())),
         ]);
-        let spent = [
+        let obsolete = [
             "network.sheet",
             "network.directed",
             "network.shape",
@@ -77,15 +80,15 @@ pub(crate) fn pack(
             "network.by",
             "network.homophily",
         ];
-        edits.extend(spent.map(|key| (key, None)));
+        edits.extend(obsolete.map(|key| (key, None)));
     }
     let keys: Vec<_> =
-        catalog.cues.iter().map(|it| format!("steering.{}.vector", it.name)).collect();
+        catalog.cues.iter().map(|cue| format!("steering.{}.vector", cue.name)).collect();
     for (cue, key) in catalog.cues.iter().zip(&keys) {
         if let Some(CueEffect::Steer { vector, .. }) = &cue.effect {
             let name = format!("vector-{:016x}.gguf", xxh3_64(vector));
             edits.push((key, Some(format!("{folder}/{name}").into())));
-            if files.iter().all(|it| it.0 != name) {
+            if files.iter().all(|(known, _)| *known != name) {
                 files.push((name, vector.to_vec()));
             }
         }

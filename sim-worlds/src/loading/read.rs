@@ -8,15 +8,14 @@ use crate::config::Span;
 use crate::diagnostics::{Diagnostics, LoadError};
 use crate::text::built_in::{built_in, no_such_world};
 use crate::text::merge;
-use crate::text::merge::parts;
 use crate::text::world_text::{LayerAuthor, WorldText};
 
 const MAX_BYTES: u64 = 4 << 20;
-/// The most files in a chain of `extends`.
+/// The largest number of files in a chain of `extends`.
 const MAX_CHAIN: usize = 16;
 
 impl WorldText {
-    /// `world` is a path or a built-in name. A file wins over a name.
+    /// Reads a world by its path or its built-in name. A file wins over a name.
     pub fn read(world: &str) -> Result<Self, LoadError> {
         match built_in(world).filter(|_| !Path::new(world).is_file()) {
             Some(text) => Ok(text),
@@ -28,39 +27,42 @@ impl WorldText {
         }
     }
 
+    /// Reads a world's file, and merges it with the worlds that it extends.
     pub fn read_file(path: &Path) -> Result<Self, LoadError> {
         Self::read_chain(path, path.parent().unwrap_or(path), &mut Vec::new())
     }
 
-    /// One that a run or an experiment keeps, and whose paths start from its `folder`.
+    /// Reads a world that a run or an experiment has stored. Its paths start from `folder`.
     pub fn read_kept(path: &Path, folder: &Path) -> Result<Self, LoadError> {
         let mut world = Self::read_chain(path, folder, &mut Vec::new())?;
-        world.layers.last_mut().into_iter().for_each(|own| own.author = LayerAuthor::Populace);
+        world.layers.last_mut().into_iter().for_each(|layer| layer.author = LayerAuthor::Populace);
         Ok(world)
     }
 
-    /// With the changes in a file, which is written as one that extends it, but for `extends`.
+    /// Applies the changes in a file. The file is written like a world that extends this one, but
+    /// without `extends`.
     pub fn changed_by(self, path: &Path) -> Result<Self, LoadError> {
-        let mut own = Self::read_as("file of changes", path)?;
-        own.layers[0].folder = path.parent().unwrap_or(path).into();
-        if own.document()?.contains_key("extends") {
-            let diagnostics = Diagnostics::new(&own);
-            let (span, message) =
-                (diagnostics.key("extends"), "it changes the run's own world; remove this");
+        let mut changes = Self::read_as("file of changes", path)?;
+        changes.layers[0].folder = path.parent().unwrap_or(path).into();
+        if changes.document()?.contains_key("extends") {
+            let diagnostics = Diagnostics::new(&changes);
+            let span = diagnostics.key("extends");
+            let message = "it changes the run's own world; remove this";
             return Err(diagnostics.single(Some(span), message));
         }
-        self.extended_by(&own)
+        self.extended_by(&changes)
     }
 
-    /// `name` is a path, or one of these texts. A file wins over a name.
+    /// Reads the file at the path `name`, or else finds the `built_in` text of that name. `noun`
+    /// says in messages what kind of file it is.
     pub fn read_or_find(
         noun: &'static str,
         name: &str,
         built_in: &[(&str, &str)],
     ) -> Result<Self, LoadError> {
-        match built_in.iter().find(|it| it.0 == name) {
-            Some(found) if !Path::new(name).is_file() => {
-                Ok(Self { noun, ..Self::new(name, found.1) })
+        match built_in.iter().find(|&&(known, _)| known == name) {
+            Some((_, text)) if !Path::new(name).is_file() => {
+                Ok(Self { noun, ..Self::new(name, text) })
             }
             _ if Path::new(name).exists() => {
                 let path = Path::new(name);
@@ -69,7 +71,7 @@ impl WorldText {
                 Ok(source)
             }
             _ => {
-                let names = built_in.iter().map(|it| it.0).collect::<Vec<_>>().join(", ");
+                let names = built_in.iter().map(|&(known, _)| known).collect::<Vec<_>>().join(", ");
                 Err(LoadError(format!(
                     "cannot read the {noun} `{name}`: there is no such file, and the built-in ones are: {names}"
                 )))
@@ -77,27 +79,29 @@ impl WorldText {
         }
     }
 
-    /// The file alone, whatever it extends.
+    /// Reads one file, without following `extends`. `noun` says in messages what kind of file it
+    /// is.
     pub fn read_as(noun: &'static str, path: &Path) -> Result<Self, LoadError> {
-        let (name, mut warnings) = (&path.display().to_string(), Vec::new());
+        let name = &path.display().to_string();
+        let mut warnings = Vec::new();
         let text = read_up_to(path, MAX_BYTES).and_then(|bytes| decode(bytes, name, &mut warnings));
         let text = text
             .map_err(|problem| LoadError(format!("cannot read the {noun} `{name}`: {problem}")));
         Ok(Self { noun, warnings, ..Self::new(name, &text?) })
     }
 
-    /// `chain` has the files that extend this one.
+    /// Reads a file and the worlds that it extends. `chain` holds the files that extend this one.
     fn read_chain(path: &Path, folder: &Path, chain: &mut Vec<PathBuf>) -> Result<Self, LoadError> {
-        let mut own = Self::read_as("world", path)?;
-        own.layers[0].folder = folder.into();
-        // Whoever loads or edits it is told of its mistakes.
-        let Ok(table) = toml::de::DeTable::parse(&own.text) else { return Ok(own) };
-        let Some(extends) = table.get_ref().get("extends") else { return Ok(own) };
-        let refuse = |message: &str| Diagnostics::new(&own).single(Some(extends.span()), message);
+        let mut world = Self::read_as("world", path)?;
+        world.layers[0].folder = folder.into();
+        // Syntax errors are reported later, when the text is loaded or edited.
+        let Ok(table) = toml::de::DeTable::parse(&world.text) else { return Ok(world) };
+        let Some(extends) = table.get_ref().get("extends") else { return Ok(world) };
+        let refuse = |message: &str| Diagnostics::new(&world).single(Some(extends.span()), message);
         let name = extends.get_ref().as_str();
         let name =
             name.ok_or_else(|| refuse("this must be one world's name or path, in quotes"))?;
-        own.check_syntax()?;
+        world.check_syntax()?;
 
         chain.push(path.canonicalize().unwrap_or(path.into()));
         let path = folder.join(name);
@@ -114,14 +118,18 @@ impl WorldText {
             }
             None => Self::read_chain(&path, path.parent().unwrap_or(&path), chain)?,
         };
-        base.extended_by(&own)
+        base.extended_by(&world)
     }
 
-    fn extended_by(mut self, own: &Self) -> Result<Self, LoadError> {
-        let (mut base, mut changes) = (self.document()?, own.document()?);
-        let mut diagnostics = Diagnostics::new(own);
-        for (span, key) in own.removals(&mut diagnostics) {
-            if let Err(problem) = parts(&key).and_then(|parts| merge::remove(&mut base, &parts)) {
+    /// Applies the `remove` list of `extension` to this text, and then merges its keys in.
+    fn extended_by(mut self, extension: &Self) -> Result<Self, LoadError> {
+        let mut base = self.document()?;
+        let mut changes = extension.document()?;
+        let mut diagnostics = Diagnostics::new(extension);
+        for (span, key) in extension.removals(&mut diagnostics) {
+            if let Err(problem) =
+                merge::parts(&key).and_then(|parts| merge::remove(&mut base, &parts))
+            {
                 diagnostics
                     .error(span, format!("cannot remove this from `{}`: {problem}", self.origin));
             }
@@ -129,11 +137,12 @@ impl WorldText {
         diagnostics.finish()?;
         changes.retain(|key, _| !["extends", "remove"].contains(&key));
         merge::extend(&mut base, changes);
-        self.layers.extend(own.layers.iter().cloned());
-        self.warnings.extend(own.warnings.iter().cloned());
-        Ok(Self { origin: own.origin.clone(), text: base.to_string(), ..self })
+        self.layers.extend(extension.layers.iter().cloned());
+        self.warnings.extend(extension.warnings.iter().cloned());
+        Ok(Self { origin: extension.origin.clone(), text: base.to_string(), ..self })
     }
 
+    /// Returns the dotted keys in the `remove` list, with their spans.
     fn removals(&self, diagnostics: &mut Diagnostics<'_>) -> Vec<(Span, String)> {
         #[derive(serde::Deserialize)]
         struct Removals {

@@ -10,27 +10,29 @@ use crate::text::merge;
 use crate::text::world_text::{Layer, LayerAuthor, LayerOrigin, WorldText};
 
 impl WorldText {
-    /// Applies the changes in the table at `within` of another file, whose entries are `keys`. A key
-    /// that is not one of a world's top-level keys is a parameter.
+    /// Applies the changes in the table at `within` of another file, whose entries are `keys`. A
+    /// key that is not one of a world's top-level keys is a parameter.
     pub fn changed_by_table(
         mut self,
         source: &WorldText,
         within: &[&str],
         keys: &Named<AnyValue>,
     ) -> Result<WorldText, LoadError> {
-        let (file, mut base, mut changes) =
-            (source.document()?, self.document()?, DocumentMut::new());
-        let table = within.iter().try_fold(file.as_table() as &dyn TableLike, |table, key| {
+        let document = source.document()?;
+        let mut base = self.document()?;
+        let mut changes = DocumentMut::new();
+        let table = within.iter().try_fold(document.as_table() as &dyn TableLike, |table, key| {
             table.get(key)?.as_table_like()
         });
-        let (mut diagnostics, mut parameters) = (Diagnostics::new(source), Vec::new());
+        let mut diagnostics = Diagnostics::new(source);
+        let mut parameters = Vec::new();
         for (key, item) in keys.keys().filter_map(|key| Some((key, table?.get(key.get_ref())?))) {
             let outcome = match (key.get_ref().as_str(), item) {
                 ("format" | "extends", _) => Err("only a world's own file has this key".into()),
                 ("remove", _) => {
-                    let listed = item
-                        .as_array()
-                        .and_then(|it| it.iter().map(Value::as_str).collect::<Option<Vec<_>>>());
+                    let listed = item.as_array().and_then(|array| {
+                        array.iter().map(Value::as_str).collect::<Option<Vec<_>>>()
+                    });
                     let listed = listed.ok_or("this must be a list of keys in quotes".to_owned());
                     let remove = |key: &&str| merge::remove(&mut base, &merge::parts(key)?);
                     listed.and_then(|keys| keys.iter().try_for_each(remove))
@@ -49,13 +51,13 @@ impl WorldText {
         }
         merge::extend(&mut base, changes);
         for (key, value) in parameters {
-            if let Err(problem) = overrides::put(&mut base, &dotted(key.get_ref()), value) {
+            if let Err(problem) = overrides::set_key(&mut base, &dotted(key.get_ref()), value) {
                 diagnostics.error(key.span(), problem);
             }
         }
         diagnostics.finish()?;
         self.layers.push(Layer {
-            within: within.iter().map(|&it| it.into()).collect(),
+            within: within.iter().map(|&key| key.into()).collect(),
             ..source.layers[0].clone()
         });
         Ok(WorldText { text: base.to_string(), ..self })
@@ -92,7 +94,7 @@ impl<'a> LayerBuilder<'a> {
     /// Sets a parameter or a dotted key, and returns the key's whole path.
     pub fn set(&mut self, key: &str, value: &Value) -> Result<Vec<String>, String> {
         let value = value.clone().decorated(" ", "");
-        let (path, line) = overrides::put(&mut self.document, &dotted(key), value)?;
+        let (path, line) = overrides::set_key(&mut self.document, &dotted(key), value)?;
         self.lines += &line;
         Ok(path)
     }
@@ -108,7 +110,8 @@ impl<'a> LayerBuilder<'a> {
     }
 }
 
-/// A key in quotes may be a dotted one, as in the grid.
+/// Quotes the parts of a key where TOML needs it. A key that was written in quotes may itself be
+/// dotted, as in an experiment's grid.
 fn dotted(key: &str) -> String {
     key.split('.').map(|part| toml_edit::Key::new(part).to_string()).collect::<Vec<_>>().join(".")
 }

@@ -1,4 +1,4 @@
-//! What everyone goes through on arrival, whether a founder, a newborn or a newcomer.
+//! Sets up each agent who arrives, whether as a founder, a newborn or a newcomer.
 
 use sim_core::{AgentId, Cause, Edit, EngineEvent, RngDomain, Tick};
 
@@ -19,36 +19,43 @@ impl Arrivals {
     pub(crate) fn compile(
         compiler: &mut Compiler<'_>,
         population: Population,
-        file: &WorldConfig,
+        config: &WorldConfig,
     ) -> Self {
-        let starts = StatExpressions::starts(compiler, &file.stats);
+        let starts = StatExpressions::starts(compiler, &config.stats);
         Self {
             population,
             starts,
-            effects: on_arrival(compiler, &file.population.effects, ExprContext::STATE),
+            effects: on_arrival(compiler, &config.population.effects, ExprContext::STATE),
         }
     }
 
+    /// Sets the starting stats of agents who have just arrived.
     pub(crate) fn start(&self, tick: &mut Tick<'_>, agents: &[AgentId]) -> Result<(), EvalError> {
         let changes = self.starts.changes(tick, agents, Edit::Set)?;
         tick.apply(changes);
         Ok(())
     }
 
-    /// The last step, once they have their stats and their families.
-    pub(crate) fn settle(&self, tick: &mut Tick<'_>, agents: &[AgentId]) -> Result<(), EvalError> {
+    /// Applies `population.effects`. This is the last step, once the agents have their stats and
+    /// their families.
+    pub(crate) fn apply_arrival_effects(
+        &self,
+        tick: &mut Tick<'_>,
+        agents: &[AgentId],
+    ) -> Result<(), EvalError> {
         let cause = Cause::of(EngineEvent::Arrival);
-        let (moment, mut agents) =
-            (EvalContext::of(tick, RngDomain::new("arrival")), agents.to_vec());
-        moment.queue(self.effects.are_contested(), &mut agents, |&agent| agent);
-        let changes =
-            moment.for_each(&agents, |scope, out| self.effects.changes(scope, cause, None, out))?;
+        let context = EvalContext::new(tick, RngDomain::new("arrival"));
+        let mut agents = agents.to_vec();
+        context.sort_fairly(self.effects.are_contested(), &mut agents, |&agent| agent);
+        let changes = context
+            .for_each(&agents, |scope, out| self.effects.changes(scope, cause, None, out))?;
         tick.apply(changes);
         Ok(())
     }
 }
 
-/// An attribute that is set only on one's own arrival does not count as one that changes.
+/// Compiles effects that apply on arrival. An attribute that is set only on an agent's own arrival
+/// is not marked as one that changes.
 pub(crate) fn on_arrival(
     compiler: &mut Compiler<'_>,
     effects: &[Text],
@@ -57,7 +64,9 @@ pub(crate) fn on_arrival(
     let attributes = compiler.catalog.attributes.clone();
     let effects = Effects::compile(compiler, effects, context);
     compiler.catalog.attributes = attributes;
-    for attribute in effects.0.iter().filter(|it| it.is_of_other()).filter_map(Effect::attribute) {
+    for attribute in
+        effects.0.iter().filter(|effect| effect.applies_to_other()).filter_map(Effect::attribute)
+    {
         compiler.catalog.attributes[attribute.index()].changes = true;
     }
     effects

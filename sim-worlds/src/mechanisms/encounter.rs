@@ -1,5 +1,5 @@
-//! `[encounters]`: one agent seeks another out, who may decline. They meet at once or on an agreed
-//! day, when either may cancel, and then do something together and talk.
+//! `[encounters]`: one agent seeks out another, who may decline. They meet at once, or on an agreed
+//! tick when either may cancel. They then do something together, and talk.
 
 use rand::RngExt;
 use sim_core::{
@@ -13,7 +13,7 @@ use crate::config::EncounterConfig;
 use crate::decision::question::{QuestionBuilder, QuestionRole};
 use crate::decision::shortlist::Shortlist;
 use crate::expr::{Expr, ExprContext};
-use crate::runtime::{Chunks, EvalContext, Schedule, gather};
+use crate::runtime::{Chunks, EvalContext, Schedule, parallel_collect};
 
 pub(crate) struct Encounter {
     schedule: Schedule,
@@ -26,7 +26,7 @@ pub(crate) struct Encounter {
     talk: Option<Conversation>,
 }
 
-/// The seeker, and the one sought.
+/// The seeker, and the host who is sought.
 type EncounterPair = [AgentId; 2];
 
 const SEEKER: usize = 0;
@@ -36,77 +36,87 @@ impl Encounter {
     pub(crate) fn compile(
         compiler: &mut Compiler<'_>,
         conversations: &mut Conversations<'_>,
-        file: &EncounterConfig,
+        config: &EncounterConfig,
     ) -> Self {
-        let seek = QuestionBuilder::step(compiler, &file.seek.keys(), "seek", QuestionRole::Seek);
+        let seek = QuestionBuilder::compile_step(
+            compiler,
+            &config.seek.keys(),
+            "seek",
+            QuestionRole::Seek,
+        );
         let [accept, keep, together] =
-            [(&file.accept, "accept"), (&file.keep, "keep"), (&file.together, "together")].map(
-                |(file, name)| {
-                    Some(QuestionBuilder::step(
+            [(&config.accept, "accept"), (&config.keep, "keep"), (&config.together, "together")]
+                .map(|(step, name)| {
+                    Some(QuestionBuilder::compile_step(
                         compiler,
-                        &file.as_ref()?.keys(),
+                        &step.as_ref()?.keys(),
                         name,
                         QuestionRole::Step,
                     ))
-                },
-            );
-        if let Some(keep) = &file.keep {
+                });
+        if let Some(keep) = &config.keep {
             compiler.diagnostics.require(
-                file.delay.is_some(),
+                config.delay.is_some(),
                 keep.ask.span(),
                 "`keep` needs a `delay`",
             );
         }
-        let context = ExprContext::STATE | ExprContext::OTHER | ExprContext::DICE;
+        let context = ExprContext::STATE | ExprContext::OTHER | ExprContext::RANDOM;
         Self {
-            schedule: Schedule::compile(compiler, &file.seek.every, &file.seek.on),
+            schedule: Schedule::compile(compiler, &config.seek.every, &config.seek.on),
             seek,
-            shortlist: Shortlist::compile(compiler, &file.seek),
+            shortlist: Shortlist::compile(compiler, &config.seek),
             accept,
-            delay: file.delay.as_ref().map(|code| compiler.number(code, context)),
+            delay: config.delay.as_ref().map(|code| compiler.number(code, context)),
             keep,
             together,
-            talk: file.talk.as_ref().and_then(|name| conversations.hold(compiler, name)),
+            talk: config.talk.as_ref().and_then(|name| conversations.instantiate(compiler, name)),
         }
     }
 
+    /// Asks each seeker whom to seek out.
     fn seek(&self, tick: &mut Tick<'_>) -> Result<Vec<Outcome>, TickError> {
-        let asker = &self.seek;
-        let moment = EvalContext::of(tick, asker.purpose.and("when"));
-        let shortlists = EvalContext::of(tick, asker.purpose.and("shortlist"));
-        let questions = moment.for_everyone(|scope, out| {
-            let agent = scope.me;
-            if self.is_booked(&moment, agent) || !asker.when.holds(scope)? {
-                return Ok(());
-            }
-            let shortlist = self.shortlist.draw(&shortlists, agent)?.into_iter();
-            out.extend(asker.pick(scope, shortlist.map(|other| moment.scope(agent).with(other)))?);
-            Ok(())
-        })?;
-        resolve(asker, tick, 0, questions)
+        let builder = &self.seek;
+        let context = EvalContext::new(tick, builder.domain.and("when"));
+        let shortlists = EvalContext::new(tick, builder.domain.and("shortlist"));
+        let questions =
+            context.for_everyone(|scope, out| {
+                let agent = scope.me;
+                if self.is_booked(&context, agent) || !builder.when.holds(scope)? {
+                    return Ok(());
+                }
+                let shortlist = self.shortlist.draw(&shortlists, agent)?.into_iter();
+                out.extend(builder.question_among(
+                    scope,
+                    shortlist.map(|other| context.scope(agent).with(other)),
+                )?);
+                Ok(())
+            })?;
+        ask_and_apply(builder, tick, 0, questions)
     }
 
-    fn is_booked(&self, moment: &EvalContext<'_>, agent: AgentId) -> bool {
-        self.delay.is_some() && moment.society.life(agent).is_booked(moment.tick)
+    fn is_booked(&self, context: &EvalContext<'_>, agent: AgentId) -> bool {
+        self.delay.is_some() && context.society.life(agent).is_booked(context.tick)
     }
 
-    /// Each agent receives at most one seeker, by seeded priority, and the others miss them. Where
-    /// meetings are agreed, nobody has more than one.
-    fn arrive(&self, tick: &mut Tick<'_>, seekers: &[Outcome]) -> Vec<EncounterPair> {
-        let moment = EvalContext::of(tick, self.seek.purpose.and("priority"));
+    /// Pairs seekers with hosts. Each host receives at most one seeker, by seeded priority, and the
+    /// others miss them. If meetings have a `delay`, nobody has more than one appointment.
+    fn match_seekers(&self, tick: &mut Tick<'_>, seekers: &[Outcome]) -> Vec<EncounterPair> {
+        let context = EvalContext::new(tick, self.seek.domain.and("priority"));
         let entry = |seeker: &Outcome| {
-            let priority: u64 = moment.stream(seeker.agent).random();
+            let priority: u64 = context.stream(seeker.agent).random();
             Some((priority, seeker.other?, seeker.agent, seeker.decision))
         };
         let mut queue: Vec<_> = seekers.iter().filter_map(entry).collect();
         queue.sort_unstable();
-        let mut is_taken = vec![false; moment.society.everyone().len()];
-        let (mut pairs, mut missed) = (Vec::new(), Vec::new());
+        let mut is_taken = vec![false; context.society.everyone().len()];
+        let mut pairs = Vec::new();
+        let mut missed = Vec::new();
         for (_, host, seeker, decision) in queue {
             let is_exclusive = self.delay.is_some();
             if is_taken[host.index()]
                 || is_exclusive && is_taken[seeker.index()]
-                || self.is_booked(&moment, host)
+                || self.is_booked(&context, host)
             {
                 missed.push(Event::between(
                     EngineEvent::Missed.into(),
@@ -126,19 +136,20 @@ impl Encounter {
         pairs
     }
 
-    /// Books the `pairs`, and returns those whose day has come.
+    /// Makes appointments for the `pairs`, and returns the pairs whose appointment is in this tick.
     fn book(
         &self,
         tick: &mut Tick<'_>,
         delay: &Expr,
         pairs: &[EncounterPair],
     ) -> Result<Vec<EncounterPair>, TickError> {
-        let (occasion, now) = (self.seek.view.id, tick.now());
-        let moment = EvalContext::of(tick, self.seek.purpose.and("delay"));
-        let bookings = gather(pairs.len(), |index, out| {
+        let occasion = self.seek.observation.id;
+        let now = tick.now();
+        let context = EvalContext::new(tick, self.seek.domain.and("delay"));
+        let bookings = parallel_collect(pairs.len(), |index, out| {
             let [seeker, host] = pairs[index];
             let tick =
-                now.saturating_add(delay.value(&mut moment.scope(seeker).with(host))? as u32);
+                now.saturating_add(delay.value(&mut context.scope(seeker).with(host))? as u32);
             out.extend([(seeker, host), (host, seeker)].map(|(agent, with)| {
                 let appointment =
                     Some(Appointment { occasion, tick, with, is_seeker: agent == seeker });
@@ -149,9 +160,9 @@ impl Encounter {
         tick.apply(bookings);
         let society = tick.society().view();
         let due = |&agent: &AgentId| {
-            let its = society.life(agent).appointment?;
-            (its.occasion == occasion && its.tick == now && its.is_seeker)
-                .then_some([agent, its.with])
+            let appointment = society.life(agent).appointment?;
+            (appointment.occasion == occasion && appointment.tick == now && appointment.is_seeker)
+                .then_some([agent, appointment.with])
         };
         let due: Vec<EncounterPair> = society.living().iter().filter_map(due).collect();
         tick.apply(
@@ -163,39 +174,40 @@ impl Encounter {
     }
 }
 
-/// Asks one side of each pair, if there is such a step, and drops the pairs that it ends.
-fn step(
-    asker: &Option<QuestionBuilder>,
+/// Asks one side of each pair, if the encounter has this step, and drops the pairs whose answer
+/// ends the encounter.
+fn run_step(
+    builder: &Option<QuestionBuilder>,
     tick: &mut Tick<'_>,
     side: usize,
-    number: u32,
+    round: u32,
     pairs: &mut Vec<EncounterPair>,
 ) -> Result<(), TickError> {
-    let Some(asker) = asker else { return Ok(()) };
-    let moment = EvalContext::of(tick, asker.purpose);
-    let questions = gather(pairs.len(), |index, out| {
+    let Some(builder) = builder else { return Ok(()) };
+    let context = EvalContext::new(tick, builder.domain);
+    let questions = parallel_collect(pairs.len(), |index, out| {
         let pair = pairs[index];
-        out.push(asker.question(&mut moment.scope(pair[side]).with(pair[1 - side]))?);
+        out.push(builder.question(&mut context.scope(pair[side]).with(pair[1 - side]))?);
         Ok(())
     })?;
-    let mut answers = resolve(asker, tick, number, questions)?.into_iter();
-    pairs.retain(|_| answers.next().is_some_and(|answer| !asker.ends(&answer)));
+    let mut answers = ask_and_apply(builder, tick, round, questions)?.into_iter();
+    pairs.retain(|_| answers.next().is_some_and(|answer| !builder.ends(&answer)));
     Ok(())
 }
 
-/// Asks questions about other people, and applies what follows.
-fn resolve(
-    asker: &QuestionBuilder,
+/// Asks questions about other people, and applies the outcomes.
+fn ask_and_apply(
+    builder: &QuestionBuilder,
     tick: &mut Tick<'_>,
-    number: u32,
+    round: u32,
     questions: Chunks<Question>,
 ) -> Result<Vec<Outcome>, TickError> {
-    let outcomes = tick.choose(asker.view.id, number, questions.joined())?;
-    let moment = EvalContext::of(tick, asker.purpose);
-    let changes = gather(outcomes.len(), |index, out| {
-        asker.changes(&mut moment.scope_of(&outcomes[index]), &outcomes[index], None, out)
+    let outcomes = tick.choose(builder.observation.id, round, questions.into_vec())?;
+    let context = EvalContext::new(tick, builder.domain);
+    let changes = parallel_collect(outcomes.len(), |index, out| {
+        builder.changes(&mut context.scope_of(&outcomes[index]), &outcomes[index], None, out)
     })?;
-    let changes = moment.fairly(asker.is_contested(), changes);
+    let changes = context.in_fair_order(builder.is_contested(), changes);
     tick.apply(changes);
     Ok(outcomes)
 }
@@ -205,15 +217,15 @@ impl Mechanism for Encounter {
         let mut pairs = Vec::new();
         if self.schedule.is_due(tick.now()) {
             let seekers = self.seek(tick)?;
-            pairs = self.arrive(tick, &seekers);
-            step(&self.accept, tick, HOST, 0, &mut pairs)?;
+            pairs = self.match_seekers(tick, &seekers);
+            run_step(&self.accept, tick, HOST, 0, &mut pairs)?;
         }
         if let Some(delay) = &self.delay {
             pairs = self.book(tick, delay, &pairs)?;
-            step(&self.keep, tick, SEEKER, 0, &mut pairs)?;
-            step(&self.keep, tick, HOST, 1, &mut pairs)?;
+            run_step(&self.keep, tick, SEEKER, 0, &mut pairs)?;
+            run_step(&self.keep, tick, HOST, 1, &mut pairs)?;
         }
-        step(&self.together, tick, SEEKER, 0, &mut pairs)?;
+        run_step(&self.together, tick, SEEKER, 0, &mut pairs)?;
         let parties = pairs.into_iter().map(SmallVec::from).collect();
         self.talk.as_ref().map_or(Ok(()), |talk| talk.run(tick, parties))
     }

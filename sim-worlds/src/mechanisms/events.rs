@@ -1,4 +1,4 @@
-//! `[events]`: things that happen to people, by the calendar, by chance, or after another event.
+//! `[events]`: things happen to people on a schedule, by chance, or after another event.
 
 use std::collections::BTreeMap;
 
@@ -7,19 +7,20 @@ use sim_core::{AgentId, EngineEvent, Event, EventKindId, Mechanism, RngDomain, T
 use crate::compile::Compiler;
 use crate::config::{CompanionKind, EventConfig, EventSide, Spanned, Text};
 use crate::expr::{Expr, ExprContext, Scope};
-use crate::runtime::{Consequence, EvalContext, Schedule, companions, gather};
+use crate::runtime::{Consequence, EvalContext, Schedule, companions, parallel_collect};
 
 pub(crate) struct EventRule {
-    purpose: RngDomain,
+    domain: RngDomain,
     schedule: Schedule,
-    company: Option<CompanionKind>,
+    companion_kind: Option<CompanionKind>,
+    /// The kind of event that this one follows, and the side of it that this one applies to.
     after: Option<(EventKindId, Option<EventSide>)>,
     when: Expr,
     consequence: Consequence,
 }
 
 impl EventRule {
-    /// One that follows another event must be compiled after it.
+    /// Compiles an event. An event that follows another must be compiled after it.
     pub(crate) fn compile(compiler: &mut Compiler<'_>, name: &Text, event: &EventConfig) -> Self {
         let EventConfig { when, every, on, with, after, befalls, amount, effects } = event;
         let mut refuse = |is_wrong: bool, span: Option<_>, message: &str| {
@@ -42,30 +43,42 @@ impl EventRule {
         if with.is_some() || befalls.is_some() {
             context = context | ExprContext::OTHER;
         }
-        let after = after.as_ref().and_then(|after| {
+        if after.is_some() {
             context = context | ExprContext::AMOUNT;
-            let kind = compiler.find("earlier event", after, |its| {
-                its.events.iter().map(String::as_str).collect()
-            })?;
-            let (kind, name) = (EventKindId::from(kind), after.get_ref());
-            let is_last = [EngineEvent::Death, EngineEvent::Departure].map(Into::into).contains(&kind);
-            let message = format!("nothing befalls anyone after their `{name}`; for those who stay, there is `bereaved`");
-            compiler.diagnostics.require(!is_last, after.span(), message);
-            if let Some(side) = befalls {
-                let has_target = compiler.events_with_targets.contains(&kind);
-                compiler.diagnostics.require(has_target, side.span(), format!("`{name}` has no target; leave this out"));
-            }
-            Some((kind, befalls.as_ref().map(|side| *side.get_ref())))
-        });
+        }
+        let after = after.as_ref().and_then(|after| compile_after(compiler, after, befalls));
         Self {
-            purpose: RngDomain::new("event").and(name.get_ref()),
+            domain: RngDomain::new("event").and(name.get_ref()),
             schedule: Schedule::compile(compiler, every, on),
-            company: companions::compile(compiler, with),
+            companion_kind: companions::compile(compiler, with),
             after,
-            when: compiler.when(when, context | ExprContext::DICE),
+            when: compiler.condition_or_true(when, context | ExprContext::RANDOM),
             consequence: Consequence::compile(compiler, name.get_ref(), amount, effects, context),
         }
     }
+}
+
+/// Finds the kind of event that `after` names, and checks that an event can follow it on `side`.
+fn compile_after(
+    compiler: &mut Compiler<'_>,
+    after: &Text,
+    side: &Option<Spanned<EventSide>>,
+) -> Option<(EventKindId, Option<EventSide>)> {
+    let index = compiler.find("earlier event", after, |catalog| {
+        catalog.events.iter().map(String::as_str).collect()
+    })?;
+    let kind = EventKindId::from(index);
+    let is_last = [EngineEvent::Death, EngineEvent::Departure].map(Into::into).contains(&kind);
+    let message = format!(
+        "no event applies to anyone after their `{after}`; for those who stay, there is `bereaved`"
+    );
+    compiler.diagnostics.require(!is_last, after.span(), message);
+    if let Some(side) = side {
+        let has_target = compiler.events_with_targets.contains(&kind);
+        let message = format!("`{after}` has no target; leave this out");
+        compiler.diagnostics.require(has_target, side.span(), message);
+    }
+    Some((kind, side.as_ref().map(|side| *side.get_ref())))
 }
 
 impl Mechanism for EventRule {
@@ -73,35 +86,39 @@ impl Mechanism for EventRule {
         if !self.schedule.is_due(tick.now()) {
             return Ok(());
         }
-        let moment = EvalContext::of(tick, self.purpose);
-        let happen = |scope: &mut Scope<'_>, decision, out: &mut _| match self.when.holds(scope)? {
-            true => self.consequence.changes(scope, decision, None, out),
-            false => Ok(()),
-        };
+        let context = EvalContext::new(tick, self.domain);
+        let apply_if_holds =
+            |scope: &mut Scope<'_>, decision, out: &mut _| match self.when.holds(scope)? {
+                true => self.consequence.changes(scope, decision, None, out),
+                false => Ok(()),
+            };
         let changes = if let Some((kind, side)) = self.after {
             let causes = tick.events().iter().filter(|event| event.kind == kind);
-            let mut befallen: Vec<_> = causes.flat_map(|event| befallen(event, side)).collect();
-            befallen.retain(|(_, agent, _)| !moment.society.life(*agent).is_gone);
-            let numbers = repeats(befallen.iter().map(|it| (it.1, it.2)));
-            gather(befallen.len(), |index, out| {
-                let ((cause, agent, other), moment) =
-                    (befallen[index], moment.round(numbers[index]));
-                let mut scope = other.into_iter().fold(moment.scope(agent), Scope::with);
+            let mut affected: Vec<_> =
+                causes.flat_map(|event| affected_agents(event, side)).collect();
+            affected.retain(|(_, agent, _)| !context.society.life(*agent).is_gone);
+            let rounds = repeat_numbers(affected.iter().map(|&(_, agent, other)| (agent, other)));
+            parallel_collect(affected.len(), |index, out| {
+                let (cause, agent, other) = affected[index];
+                let context = context.round(rounds[index]);
+                let mut scope = other.into_iter().fold(context.scope(agent), Scope::with);
                 scope.amount = cause.amount.unwrap_or(0.0);
-                happen(&mut scope, cause.decision, out)
+                apply_if_holds(&mut scope, cause.decision, out)
             })
         } else {
-            let rng_key = tick.rng_key(self.purpose.and("with"));
-            moment.for_everyone_with(self.company, rng_key, |scope, out| happen(scope, None, out))
+            let rng_key = tick.rng_key(self.domain.and("with"));
+            context.for_everyone_with(self.companion_kind, rng_key, |scope, out| {
+                apply_if_holds(scope, None, out)
+            })
         }?;
-        let changes = moment.fairly(self.consequence.is_contested(), changes);
+        let changes = context.in_fair_order(self.consequence.is_contested(), changes);
         tick.apply(changes);
         Ok(())
     }
 }
 
-/// Each one that it befalls, and the other person.
-fn befallen(
+/// Returns each agent of `event` that a following event applies to, with the other person.
+fn affected_agents(
     event: &Event,
     side: Option<EventSide>,
 ) -> impl Iterator<Item = (&Event, AgentId, Option<AgentId>)> {
@@ -112,8 +129,9 @@ fn befallen(
     alone.into_iter().chain(actor).chain(target)
 }
 
-/// For each of these people, how often the same came before. So each time has dice of its own.
-pub(crate) fn repeats(people: impl Iterator<Item = (AgentId, Option<AgentId>)>) -> Vec<u32> {
+/// Returns, for each pair of people, how many times the same pair came before. Using that as the
+/// round gives each repeat its own random draws.
+pub(crate) fn repeat_numbers(people: impl Iterator<Item = (AgentId, Option<AgentId>)>) -> Vec<u32> {
     let mut counts = BTreeMap::new();
-    people.map(|it| *counts.entry(it).and_modify(|count| *count += 1).or_insert(0)).collect()
+    people.map(|pair| *counts.entry(pair).and_modify(|count| *count += 1).or_insert(0)).collect()
 }

@@ -1,4 +1,4 @@
-//! `[gatherings]`: people who are in the same place fall into groups, and may talk.
+//! `[gatherings]`: people who are in the same place form groups, and may talk.
 
 use sim_core::{Mechanism, RngDomain, Tick, TickError};
 
@@ -7,10 +7,10 @@ use super::seating::GroupAssigner;
 use crate::compile::Compiler;
 use crate::config::GatheringConfig;
 use crate::expr::ExprContext;
-use crate::runtime::{Consequence, EvalContext, Schedule, gather};
+use crate::runtime::{Consequence, EvalContext, Schedule, parallel_collect};
 
 pub(crate) struct Gathering {
-    purpose: RngDomain,
+    domain: RngDomain,
     schedule: Schedule,
     seating: GroupAssigner,
     size: usize,
@@ -23,22 +23,28 @@ impl Gathering {
         compiler: &mut Compiler<'_>,
         conversations: &mut Conversations<'_>,
         name: &str,
-        file: &GatheringConfig,
+        config: &GatheringConfig,
     ) -> Self {
-        let (purpose, pair) =
-            (RngDomain::new("gathering").and(name), ExprContext::STATE | ExprContext::OTHER);
+        let domain = RngDomain::new("gathering").and(name);
+        let pair = ExprContext::STATE | ExprContext::OTHER;
         Self {
-            purpose,
-            schedule: Schedule::compile(compiler, &file.every, &file.on),
+            domain,
+            schedule: Schedule::compile(compiler, &config.every, &config.on),
             seating: GroupAssigner::compile(
                 compiler,
-                purpose,
-                [&file.when, &file.place],
-                &file.mixing,
+                domain,
+                [&config.when, &config.place],
+                &config.mixing,
             ),
-            size: compiler.count_or(&file.size, 2, 2..=32) as usize,
-            consequence: Consequence::compile(compiler, name, &file.amount, &file.effects, pair),
-            talk: file.talk.as_ref().and_then(|name| conversations.hold(compiler, name)),
+            size: compiler.count_or(&config.size, 2, 2..=32) as usize,
+            consequence: Consequence::compile(
+                compiler,
+                name,
+                &config.amount,
+                &config.effects,
+                pair,
+            ),
+            talk: config.talk.as_ref().and_then(|name| conversations.instantiate(compiler, name)),
         }
     }
 }
@@ -49,14 +55,14 @@ impl Mechanism for Gathering {
             return Ok(());
         }
         let groups = self.seating.groups(tick, self.size)?;
-        let moment = EvalContext::of(tick, self.purpose);
-        let changes = gather(groups.len(), |index, out| {
+        let context = EvalContext::new(tick, self.domain);
+        let changes = parallel_collect(groups.len(), |index, out| {
             let group = &groups[index];
             group.iter().zip(group.iter().cycle().skip(1)).try_for_each(|(&agent, &next)| {
-                self.consequence.changes(&mut moment.scope(agent).with(next), None, None, out)
+                self.consequence.changes(&mut context.scope(agent).with(next), None, None, out)
             })
         })?;
-        let changes = moment.fairly(self.consequence.is_contested(), changes);
+        let changes = context.in_fair_order(self.consequence.is_contested(), changes);
         tick.apply(changes);
         self.talk.as_ref().map_or(Ok(()), |talk| talk.run(tick, groups))
     }

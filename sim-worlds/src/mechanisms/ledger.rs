@@ -1,4 +1,4 @@
-//! `[ledger]`: the accounts that money comes from and goes to. Effects move it.
+//! `[ledger]`: money comes from named accounts and goes back to them. Effects move it.
 
 use sim_core::{Mechanism, Metric, MetricId, Tick, TickError};
 
@@ -6,18 +6,18 @@ use crate::compile::Compiler;
 use crate::config::LedgerConfig;
 use crate::population::names::distinct;
 
-pub(crate) fn declare(compiler: &mut Compiler<'_>, file: &LedgerConfig) {
-    file.accounts.get_ref().iter().for_each(|name| compiler.check_name(name));
-    compiler.catalog.accounts = Some(distinct(compiler, &file.accounts));
+pub(crate) fn declare(compiler: &mut Compiler<'_>, config: &LedgerConfig) {
+    config.accounts.get_ref().iter().for_each(|name| compiler.check_name(name));
+    compiler.catalog.accounts = Some(distinct(compiler, &config.accounts));
 }
 
-/// Logs what the living hold, and then each account's balance. They add up to zero.
+/// Logs the money that living agents hold, and then each account's balance. These add up to zero.
 pub(crate) struct LedgerMetrics(Vec<MetricId>);
 
 impl LedgerMetrics {
-    pub(crate) fn compile(compiler: &mut Compiler<'_>, file: &LedgerConfig) -> Self {
-        let accounts = file.accounts.get_ref().iter().map(|name| format!("ledger.{name}"));
-        let first = compiler.metrics(["ledger".into()].into_iter().chain(accounts));
+    pub(crate) fn compile(compiler: &mut Compiler<'_>, config: &LedgerConfig) -> Self {
+        let accounts = config.accounts.get_ref().iter().map(|name| format!("ledger.{name}"));
+        let first = compiler.add_metrics(["ledger".into()].into_iter().chain(accounts));
         Self((first..compiler.catalog.metrics.len()).map(MetricId::from).collect())
     }
 }

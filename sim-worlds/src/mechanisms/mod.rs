@@ -1,5 +1,17 @@
 //! The mechanisms that change a society in each tick. Each one compiles its own block of the file.
-//! `world/tick_order.rs` lists them in the order that they run.
+//!
+//! To add a mechanism:
+//!
+//! 1. Describe its keys in a type in `config/`, and add a field for the block to `WorldConfig`.
+//! 2. Add a module here, with a type that has a `compile` function and implements
+//!    [`Mechanism`](sim_core::Mechanism). `gathering.rs` is a short example.
+//! 3. Add it to `world/tick_order.rs`, at the point in the tick where it should run.
+//! 4. If expressions can use names that it defines, give it a `declare` function, and call that in
+//!    `world/initial_state.rs`.
+//!
+//! A mechanism keeps no state of its own. Whatever outlasts a tick goes in the society, for example
+//! in a hidden stat from `Compiler::add_note`. It takes its random draws from an `RngDomain` of its
+//! own, so that adding it changes no other block's draws.
 
 pub(crate) mod arrivals;
 pub(crate) mod choice;

@@ -1,4 +1,4 @@
-//! How those who come to a gathering or a game fall into groups.
+//! Divides the agents who attend a gathering or a game into groups.
 
 use rand::RngExt;
 use sim_core::{AgentId, RngDomain, Tick, weighted_index};
@@ -10,12 +10,13 @@ use crate::expr::{EvalError, Expr, ExprContext};
 use crate::runtime::EvalContext;
 
 pub(crate) struct GroupAssigner {
-    purpose: RngDomain,
+    domain: RngDomain,
     when: Expr,
     place: Expr,
     mixing: Option<f64>,
 }
 
+/// An agent's position in the row of seats at one place.
 struct SeatPosition {
     place: f64,
     position: f64,
@@ -26,50 +27,52 @@ struct SeatPosition {
 impl GroupAssigner {
     pub(crate) fn compile(
         compiler: &mut Compiler<'_>,
-        purpose: RngDomain,
+        domain: RngDomain,
         [when, place]: [&Option<Code>; 2],
         mixing: &Option<Number>,
     ) -> Self {
-        let alone = ExprContext::STATE | ExprContext::DICE;
+        let alone = ExprContext::STATE | ExprContext::RANDOM;
         Self {
-            purpose,
-            when: compiler.when(when, alone),
+            domain,
+            when: compiler.condition_or_true(when, alone),
             place: place
                 .as_ref()
-                .map_or(Expr::constant(0.0), |code| compiler.anything(code, alone)),
+                .map_or(Expr::constant(0.0), |code| compiler.any_value(code, alone)),
             mixing: mixing.as_ref().map(|mixing| compiler.bounded(mixing, 0.0..=1e6)),
         }
     }
 
-    /// In the order of a lottery, each who has no seat yet hosts a full group of their ties, if
-    /// enough of them are free. `weight` says how likely a tie is to be asked.
+    /// Forms groups of hosts and their ties. In a random order, each agent who has no seat yet
+    /// hosts a full group, if enough of its ties are free. `weight` says how likely a tie is to be
+    /// invited.
     pub(crate) fn along_ties(
         &self,
         tick: &Tick<'_>,
         size: usize,
         weight: &Expr,
     ) -> Result<Vec<Speakers>, EvalError> {
-        let (moment, lots) =
-            (EvalContext::of(tick, self.purpose), EvalContext::of(tick, self.purpose.and("seat")));
-        let mut hosts = moment.those(&self.when)?;
-        let mut is_free = vec![false; moment.society.everyone().len()];
+        let context = EvalContext::new(tick, self.domain);
+        let lottery = EvalContext::new(tick, self.domain.and("seat"));
+        let mut hosts = context.agents_where(&self.when)?;
+        let mut is_free = vec![false; context.society.everyone().len()];
         hosts.iter().for_each(|host| is_free[host.index()] = true);
-        hosts.sort_by_cached_key(|&host| lots.round(1).stream(host).random::<u64>());
+        hosts.sort_by_cached_key(|&host| lottery.round(1).stream(host).random::<u64>());
         let mut groups = Vec::new();
         for host in hosts {
             if !is_free[host.index()] {
                 continue;
             }
-            let (known, stream) = (moment.society.network.others(host), &mut lots.stream(host));
+            let known = context.society.network.others(host);
+            let stream = &mut lottery.stream(host);
             let weigh = |&other: &AgentId| match is_free[other.index()] {
-                true => weight.weight(&mut moment.scope(host).with(other)),
+                true => weight.weight(&mut context.scope(host).with(other)),
                 false => Ok(0.0),
             };
             let mut weights: Vec<f64> = known.iter().map(weigh).collect::<Result<_, _>>()?;
             let mut guest = |_| {
-                let at = weighted_index(&weights, stream.random())?;
-                weights[at] = 0.0;
-                Some(known[at])
+                let index = weighted_index(&weights, stream.random())?;
+                weights[index] = 0.0;
+                Some(known[index])
             };
             if let Some(mut group) = (1..size).map(&mut guest).collect::<Option<Speakers>>() {
                 group.insert(0, host);
@@ -80,22 +83,24 @@ impl GroupAssigner {
         Ok(groups)
     }
 
-    /// Everyone has a usual position in a place's row, and is shifted from it by `mixing` seats, so
-    /// regulars keep meeting. Without `mixing`, the positions are new each time.
+    /// Forms groups of neighbours in each place's row of seats. Every agent has a usual position in
+    /// the row, and moves about `mixing` seats from it, so the same people keep meeting. Without
+    /// `mixing`, the positions are new each time.
     pub(crate) fn groups(&self, tick: &Tick<'_>, size: usize) -> Result<Vec<Speakers>, EvalError> {
-        let (moment, today) =
-            (EvalContext::of(tick, self.purpose), EvalContext::of(tick, self.purpose.and("seat")));
-        let usual = EvalContext { rng_key: today.rng_key.timeless(), ..today };
-        let seats = moment.for_everyone(|scope, out| {
+        let context = EvalContext::new(tick, self.domain);
+        let this_tick = EvalContext::new(tick, self.domain.and("seat"));
+        let usual = EvalContext { rng_key: this_tick.rng_key.timeless(), ..this_tick };
+        let seats = context.for_everyone(|scope, out| {
             if self.when.holds(scope)? {
-                let (agent, stream) = (scope.me, &mut today.stream(scope.me));
+                let agent = scope.me;
+                let stream = &mut this_tick.stream(scope.me);
                 let (position, shift) = match self.mixing {
                     Some(seats) => {
                         (usual.stream(agent).random(), seats * crate::normal::standard(stream))
                     }
                     None => (stream.random(), 0.0),
                 };
-                // Adding zero makes one place of 0 and -0.
+                // Adding zero turns -0 into 0, so that the two are one place.
                 out.push(SeatPosition {
                     place: self.place.value(scope)? + 0.0,
                     position,
@@ -105,12 +110,15 @@ impl GroupAssigner {
             }
             Ok(())
         });
-        let mut seats = seats?.joined();
+        let mut seats = seats?.into_vec();
         let order = |a: &SeatPosition, b: &SeatPosition| {
             a.place.total_cmp(&b.place).then(a.position.total_cmp(&b.position))
         };
         seats.sort_by(order);
-        seats.iter_mut().zip(0..).for_each(|(seat, at)| seat.position = f64::from(at) + seat.shift);
+        seats
+            .iter_mut()
+            .zip(0..)
+            .for_each(|(seat, index)| seat.position = f64::from(index) + seat.shift);
         seats.sort_by(order);
         let groups = seats.chunk_by(|a, b| a.place == b.place).flat_map(|row| row.chunks(size));
         Ok(groups

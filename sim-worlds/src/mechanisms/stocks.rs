@@ -1,4 +1,4 @@
-//! `[stocks]`: numbers that everyone shares. Each is also a metric.
+//! `[stocks]`: everyone shares these numbers. Each one is also logged as a metric.
 
 use sim_core::{AgentId, Change, Edit, Mechanism, Metric, MetricId, RngDomain, Tick, TickError};
 
@@ -8,7 +8,7 @@ use crate::config::{Named, StatConfig, Text};
 use crate::expr::{EvalError, Expr, ExprContext};
 use crate::runtime::EvalContext;
 
-/// Makes the stocks' names known, before any expression is compiled.
+/// Declares the stocks' names, before any expression that can use them is compiled.
 pub(crate) fn declare(compiler: &mut Compiler<'_>, stocks: &Named<StatConfig>) {
     for (name, stock) in compiler.entries(stocks) {
         compiler.names.add_stock(name.get_ref());
@@ -18,24 +18,25 @@ pub(crate) fn declare(compiler: &mut Compiler<'_>, stocks: &Named<StatConfig>) {
 }
 
 struct Stock {
-    purpose: RngDomain,
+    domain: RngDomain,
     start: Expr,
     drift: Expr,
 }
 
+/// Sets the stocks' starting values, and adds their `drift` in every tick.
 pub(crate) struct Stocks(Vec<Stock>);
 
 impl Stocks {
     pub(crate) fn compile(compiler: &mut Compiler<'_>, stocks: &Named<StatConfig>) -> Self {
         let stock = |(name, stock): (&Text, &StatConfig)| Stock {
-            purpose: RngDomain::new("stock").and(name.get_ref()),
-            start: compiler.number(&stock.start, ExprContext::DICE),
-            drift: compiler.number_or(&stock.drift, 0.0, ExprContext::DICE),
+            domain: RngDomain::new("stock").and(name.get_ref()),
+            start: compiler.number(&stock.start, ExprContext::RANDOM),
+            drift: compiler.number_or(&stock.drift, 0.0, ExprContext::RANDOM),
         };
         Self(stocks.iter().map(stock).collect())
     }
 
-    /// One at a time, so that each may start from those above it.
+    /// Sets the starting values one at a time, so that each can use the stocks above it.
     pub(crate) fn start(&self, tick: &mut Tick<'_>) -> Result<(), EvalError> {
         for (id, stock) in self.0.iter().enumerate() {
             let edit = Edit::Set(value(tick, stock, &stock.start)?);
@@ -46,7 +47,7 @@ impl Stocks {
 }
 
 fn value(tick: &Tick<'_>, stock: &Stock, expr: &Expr) -> Result<f64, EvalError> {
-    expr.shared_value(&mut EvalContext::of(tick, stock.purpose).scope(AgentId(0)))
+    expr.global_value(&mut EvalContext::new(tick, stock.domain).scope(AgentId(0)))
 }
 
 impl Mechanism for Stocks {
@@ -69,7 +70,8 @@ pub(crate) struct StockMetrics(Vec<MetricId>);
 
 impl StockMetrics {
     pub(crate) fn compile(compiler: &mut Compiler<'_>) -> Self {
-        let (first, catalog) = (compiler.catalog.metrics.len(), &mut compiler.catalog);
+        let first = compiler.catalog.metrics.len();
+        let catalog = &mut compiler.catalog;
         catalog.metrics.extend(catalog.stocks.iter().map(|stock| format!("stocks.{}", stock.name)));
         Self((first..catalog.metrics.len()).map(MetricId::from).collect())
     }

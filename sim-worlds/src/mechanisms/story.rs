@@ -1,5 +1,5 @@
-//! `[stories]`: the model tells what happens, in its own words, and proposes some numbers. The rules
-//! clamp those and apply them. Where no model speaks, nothing happens.
+//! `[stories]`: the model tells what happens, in its own words, and proposes some numbers. The
+//! rules clamp those numbers and apply them. If no model speaks, nothing happens.
 
 use sim_core::{
     AgentId, Cause, Change, Event, EventKindId, Line, LineRequest, Mechanism, OptionKind,
@@ -10,18 +10,18 @@ use crate::compile::Compiler;
 use crate::config::{StoryConfig, Text};
 use crate::decision::observation::{ObservationBuilder, PromptKeys};
 use crate::expr::{EvalError, Expr, ExprContext, Scope};
-use crate::runtime::{Consequence, Effects, EvalContext, Schedule, gather};
+use crate::runtime::{Consequence, Effects, EvalContext, Schedule, parallel_collect};
 
 const MAX_NUMBERS: usize = 8;
-/// The model writes at most four digits.
-const LARGEST: f64 = 9999.0;
+/// The largest size of a story's number, since the model writes at most four digits.
+const MAX_MAGNITUDE: f64 = 9999.0;
 
 pub(crate) struct Story {
-    purpose: RngDomain,
+    domain: RngDomain,
     schedule: Schedule,
     is_narrated: bool,
     when: Expr,
-    view: ObservationBuilder,
+    observation: ObservationBuilder,
     consequence: Consequence,
     numbers: Vec<StoryNumber>,
 }
@@ -34,30 +34,31 @@ struct StoryNumber {
 }
 
 impl Story {
-    pub(crate) fn compile(compiler: &mut Compiler<'_>, name: &Text, file: &StoryConfig) -> Self {
-        let StoryConfig { persona, ask, lead, cues, recall, .. } = file;
-        let view = ObservationBuilder::compile(
+    pub(crate) fn compile(compiler: &mut Compiler<'_>, name: &Text, config: &StoryConfig) -> Self {
+        let StoryConfig { persona, ask, lead, cues, recall, .. } = config;
+        let observation = ObservationBuilder::compile(
             compiler,
-            &PromptKeys { name, persona, ask, lead, cues, recall, is_own: !file.narrator },
+            &PromptKeys { name, persona, ask, lead, cues, recall, is_own: !config.narrator },
             ExprContext::STATE,
         );
-        if file.narrator {
+        if config.narrator {
             [ask, lead].into_iter().chain(persona).for_each(|text| drop(compiler.plain_text(text)));
-            let is_nobody = cues.is_empty() && recall.is_none();
+            let is_impersonal = cues.is_empty() && recall.is_none();
             compiler.diagnostics.require(
-                is_nobody,
+                is_impersonal,
                 name.span(),
                 "a narrator has no `cues` or `recall`",
             );
         }
-        let entries = compiler.entries(&file.numbers);
+        let entries = compiler.entries(&config.numbers);
         let message = format!("a story may have at most {MAX_NUMBERS} numbers");
         compiler.diagnostics.require(entries.len() <= MAX_NUMBERS, name.span(), message);
-        let (mut numbers, mut form) = (Vec::new(), String::from(" Write one sentence."));
+        let mut numbers = Vec::new();
+        let mut instructions = String::from(" Write one sentence.");
         for &(key, number) in &entries {
-            let min = compiler.bounded(&number.min, -LARGEST..=LARGEST);
-            let max = compiler.bounded(&number.max, min..=LARGEST);
-            form += &format!(" Then a line for {key}, from {min} to {max}.");
+            let min = compiler.bounded(&number.min, -MAX_MAGNITUDE..=MAX_MAGNITUDE);
+            let max = compiler.bounded(&number.max, min..=MAX_MAGNITUDE);
+            instructions += &format!(" Then a line for {key}, from {min} to {max}.");
             let effects = Effects::compile(
                 compiler,
                 &number.effects,
@@ -75,12 +76,12 @@ impl Story {
                 effects,
             });
         }
-        let kind = &mut compiler.catalog.questions[view.id.index()];
-        if file.narrator && persona.is_none() {
+        let kind = &mut compiler.catalog.questions[observation.id.index()];
+        if config.narrator && persona.is_none() {
             kind.persona = Template::default();
         }
         let mut scene = kind.ask.clone();
-        scene.0.push(TemplatePiece::Text(form));
+        scene.0.push(TemplatePiece::Text(instructions));
         let names = entries.iter().map(|(key, _)| key.get_ref().clone()).collect();
         kind.voice = Some(Voice { scene, directions: Vec::new(), form: SpeechForm::Story(names) });
         kind.options.push(OptionKind {
@@ -89,16 +90,17 @@ impl Story {
             base: 1.0,
         });
         Self {
-            purpose: RngDomain::new("story").and(name.get_ref()),
-            schedule: Schedule::compile(compiler, &file.every, &file.on),
-            is_narrated: file.narrator,
-            when: compiler.when(&file.when, ExprContext::STATE | ExprContext::DICE),
-            view,
+            domain: RngDomain::new("story").and(name.get_ref()),
+            schedule: Schedule::compile(compiler, &config.every, &config.on),
+            is_narrated: config.narrator,
+            when: compiler
+                .condition_or_true(&config.when, ExprContext::STATE | ExprContext::RANDOM),
+            observation,
             consequence: Consequence::compile(
                 compiler,
                 name.get_ref(),
                 &None,
-                &file.effects,
+                &config.effects,
                 ExprContext::STATE,
             ),
             numbers,
@@ -108,7 +110,9 @@ impl Story {
     fn request(&self, tick: &mut Tick<'_>, agent: AgentId) -> Result<LineRequest, EvalError> {
         let situation = match self.is_narrated {
             true => Situation::default(),
-            false => self.view.situation(&mut EvalContext::of(tick, self.purpose).scope(agent))?,
+            false => {
+                self.observation.situation(&mut EvalContext::new(tick, self.domain).scope(agent))?
+            }
         };
         Ok(LineRequest {
             agent,
@@ -122,6 +126,7 @@ impl Story {
         })
     }
 
+    /// Pushes the story's event and effects, and then those of each number that the model proposed.
     fn changes(
         &self,
         scope: &mut Scope<'_>,
@@ -146,23 +151,24 @@ impl Mechanism for Story {
         if !self.schedule.is_due(tick.now()) {
             return Ok(());
         }
-        let agents = EvalContext::of(tick, self.purpose.and("when")).those(&self.when)?;
+        let agents = EvalContext::new(tick, self.domain.and("when")).agents_where(&self.when)?;
         let tellers = agents.iter().take(if self.is_narrated { 1 } else { agents.len() });
         let requests: Vec<_> =
             tellers.map(|&agent| self.request(tick, agent)).collect::<Result<_, _>>()?;
-        let lines = tick.speak(self.view.id, 0, &requests)?;
-        let moment = EvalContext::of(tick, self.purpose);
-        let changes =
-            gather(agents.len(), |index, out| match &lines[index.min(lines.len() - 1)] {
-                Some(line) => self.changes(&mut moment.scope(agents[index]), line, out),
+        let lines = tick.speak(self.observation.id, 0, &requests)?;
+        let context = EvalContext::new(tick, self.domain);
+        let changes = parallel_collect(agents.len(), |index, out| {
+            match &lines[index.min(lines.len() - 1)] {
+                Some(line) => self.changes(&mut context.scope(agents[index]), line, out),
                 None => Ok(()),
-            })?;
+            }
+        })?;
         let is_contested = self.consequence.is_contested()
             || self.numbers.iter().any(|number| number.effects.are_contested());
-        let changes = moment.fairly(is_contested, changes);
+        let changes = context.in_fair_order(is_contested, changes);
         tick.apply(changes);
         for (request, line) in requests.iter().zip(lines) {
-            tick.log_utterance(Utterance::monologue(self.view.id, request, line));
+            tick.log_utterance(Utterance::monologue(self.observation.id, request, line));
         }
         Ok(())
     }

@@ -1,4 +1,4 @@
-//! `[work]`: employers with limited positions, who lay off, promote and hire by merit.
+//! `[work]`: employers with limited positions promote, hire and lay off agents by merit.
 
 use rand::RngExt;
 use sim_core::{
@@ -12,17 +12,18 @@ use crate::config::{EmployerConfig, Text, WorkConfig};
 use crate::expr::{EvalError, Expr, ExprContext};
 use crate::runtime::{EvalContext, Schedule};
 
-const PURPOSE: RngDomain = RngDomain::new("work");
+const RNG_DOMAIN: RngDomain = RngDomain::new("work");
 const MAX_RANKS: usize = 16;
-/// The rounds of applications that fill the first jobs.
-const FIRST_ROUNDS: u32 = 6;
+/// The number of rounds of applications that fill the founders' jobs.
+const INITIAL_ROUNDS: u32 = 6;
 
-pub(crate) fn declare(compiler: &mut Compiler<'_>, file: &WorkConfig) {
-    let ranks = 1 + file.ranks.as_ref().map_or(0, |ranks| ranks.get_ref().len());
-    let employers = compiler.entries(file.employers.get_ref());
+/// Adds the employers and their pay to the catalog.
+pub(crate) fn declare(compiler: &mut Compiler<'_>, config: &WorkConfig) {
+    let ranks = 1 + config.ranks.as_ref().map_or(0, |ranks| ranks.get_ref().len());
+    let employers = compiler.entries(config.employers.get_ref());
     compiler.diagnostics.require(
         !employers.is_empty(),
-        file.employers.span(),
+        config.employers.span(),
         "there must be an employer",
     );
     for (name, employer) in employers {
@@ -60,11 +61,11 @@ struct EmployerRules {
 }
 
 impl LabourMarket {
-    pub(crate) fn compile(compiler: &mut Compiler<'_>, file: &WorkConfig) -> Self {
-        let context = ExprContext::STATE | ExprContext::DICE;
-        let shares = file.ranks.iter().flat_map(|ranks| ranks.get_ref());
+    pub(crate) fn compile(compiler: &mut Compiler<'_>, config: &WorkConfig) -> Self {
+        let context = ExprContext::STATE | ExprContext::RANDOM;
+        let shares = config.ranks.iter().flat_map(|ranks| ranks.get_ref());
         let ranks: Vec<f64> = shares.map(|share| compiler.bounded(share, 0.0..=1.0)).collect();
-        if let Some(list) = &file.ranks {
+        if let Some(list) = &config.ranks {
             compiler.diagnostics.require(
                 ranks.iter().sum::<f64>() <= 1.0,
                 list.span(),
@@ -73,9 +74,9 @@ impl LabourMarket {
         }
         let employer = |(name, employer): (&Text, &EmployerConfig)| EmployerRules {
             positions: compiler.number(&employer.positions, ExprContext::NONE),
-            requires: compiler.when(&employer.requires, ExprContext::STATE),
-            title: match (&file.title_attribute, &employer.title) {
-                (Some(attribute), Some(value)) => title(compiler, attribute, value),
+            requires: compiler.condition_or_true(&employer.requires, ExprContext::STATE),
+            title: match (&config.title_attribute, &employer.title) {
+                (Some(attribute), Some(value)) => resolve_title(compiler, attribute, value),
                 (None, None) => None,
                 _ => {
                     let message = "with a `title_attribute` every employer needs a `title`, and without it none may have one";
@@ -85,22 +86,22 @@ impl LabourMarket {
             },
         };
         Self {
-            employers: file.employers.get_ref().iter().map(employer).collect(),
-            schedule: Schedule::compile(compiler, &file.every, &file.on),
+            employers: config.employers.get_ref().iter().map(employer).collect(),
+            schedule: Schedule::compile(compiler, &config.every, &config.on),
             ranks,
-            starts_when: compiler.only_when(&file.starts_when, context),
-            applies_when: compiler.only_when(&file.applies_when, context),
-            promotable_when: compiler.when(&file.promotable_when, context),
-            laid_off_when: compiler.only_when(&file.laid_off_when, context),
-            merit: compiler.number_or(&file.merit, 0.0, context),
+            starts_when: compiler.condition_or_false(&config.starts_when, context),
+            applies_when: compiler.condition_or_false(&config.applies_when, context),
+            promotable_when: compiler.condition_or_true(&config.promotable_when, context),
+            laid_off_when: compiler.condition_or_false(&config.laid_off_when, context),
+            merit: compiler.number_or(&config.merit, 0.0, context),
         }
     }
 
     /// Gives the founders their jobs.
-    pub(crate) fn found(&self, tick: &mut Tick<'_>) -> Result<(), EvalError> {
+    pub(crate) fn assign_initial_jobs(&self, tick: &mut Tick<'_>) -> Result<(), EvalError> {
         let mut applicants =
-            EvalContext::of(tick, PURPOSE.and("starts")).those(&self.starts_when)?;
-        for round in 0..FIRST_ROUNDS {
+            EvalContext::new(tick, RNG_DOMAIN.and("starts")).agents_where(&self.starts_when)?;
+        for round in 0..INITIAL_ROUNDS {
             self.hire(tick, &applicants, round)?;
             let society = tick.society().view();
             applicants.retain(|&agent| society.life(agent).job.is_none());
@@ -108,43 +109,53 @@ impl LabourMarket {
         self.ranks.iter().try_for_each(|_| self.promote(tick, &Expr::constant(1.0)))
     }
 
-    /// For each employer, its number of positions and its staff.
-    fn rolls(&self, moment: &EvalContext<'_>) -> Result<Vec<(usize, Vec<AgentId>)>, EvalError> {
-        let roll = |its: &EmployerRules| {
-            Ok((its.positions.shared_value(&mut moment.scope(AgentId(0)))? as usize, Vec::new()))
+    /// Returns each employer's number of positions and its staff.
+    fn staffing(&self, context: &EvalContext<'_>) -> Result<Vec<(usize, Vec<AgentId>)>, EvalError> {
+        let empty_staffing = |employer: &EmployerRules| {
+            Ok((
+                employer.positions.global_value(&mut context.scope(AgentId(0)))? as usize,
+                Vec::new(),
+            ))
         };
-        let mut rolls: Vec<_> =
-            self.employers.iter().map(roll).collect::<Result<_, EvalError>>()?;
-        for employer in &moment.society.registry.closed_employers {
-            rolls[employer.index()].0 = 0;
+        let mut staffing: Vec<_> =
+            self.employers.iter().map(empty_staffing).collect::<Result<_, EvalError>>()?;
+        for employer in &context.society.registry.closed_employers {
+            let (positions, _) = &mut staffing[employer.index()];
+            *positions = 0;
         }
-        for &agent in moment.society.living() {
-            if let Some(job) = moment.society.life(agent).job {
-                rolls[job.employer.index()].1.push(agent);
+        for &agent in context.society.living() {
+            if let Some(job) = context.society.life(agent).job {
+                let (_, staff) = &mut staffing[job.employer.index()];
+                staff.push(agent);
             }
         }
-        Ok(rolls)
+        Ok(staffing)
     }
 
-    /// The best first, and equals by seeded priority.
+    /// Sorts agents by merit, the highest first. Equal values are ordered by seeded priority.
     fn by_merit(
         &self,
-        moment: &EvalContext<'_>,
+        context: &EvalContext<'_>,
         agents: &[AgentId],
     ) -> Result<Vec<AgentId>, EvalError> {
-        moment.ranked(agents, &self.merit, &moment.round(u32::MAX))
+        context.ranked(agents, &self.merit, &context.round(u32::MAX))
     }
 
+    /// Lays off the staff for whom `laid_off_when` holds, and then those with the lowest merit if
+    /// positions are short.
     fn lay_off(&self, tick: &mut Tick<'_>) -> Result<(), EvalError> {
-        let (moment, mut leavers) = (EvalContext::of(tick, PURPOSE.and("lay off")), Vec::new());
-        for (positions, staff) in self.rolls(&moment)? {
+        let context = EvalContext::new(tick, RNG_DOMAIN.and("lay off"));
+        let mut leavers = Vec::new();
+        for (positions, staff) in self.staffing(&context)? {
             let mut kept = Vec::new();
-            for (&agent, goes) in staff.iter().zip(moment.values(&staff, &self.laid_off_when)?) {
-                if goes != 0.0 { &mut leavers } else { &mut kept }.push(agent);
+            for (&agent, is_laid_off) in
+                staff.iter().zip(context.values(&staff, &self.laid_off_when)?)
+            {
+                if is_laid_off != 0.0 { &mut leavers } else { &mut kept }.push(agent);
             }
             if kept.len() > positions {
                 leavers.extend(
-                    &self.by_merit(&EvalContext::of(tick, PURPOSE.and("keep")), &kept)?
+                    &self.by_merit(&EvalContext::new(tick, RNG_DOMAIN.and("keep")), &kept)?
                         [positions..],
                 );
             }
@@ -155,21 +166,27 @@ impl LabourMarket {
 
     /// Fills each rank's vacancies from the rank below.
     fn promote(&self, tick: &mut Tick<'_>, when: &Expr) -> Result<(), EvalError> {
-        let (moment, mut changes) = (EvalContext::of(tick, PURPOSE.and("promote")), Vec::new());
-        let merits = EvalContext::of(tick, PURPOSE.and("promotion"));
-        let job = |agent| moment.society.life(agent).job;
-        for (positions, staff) in self.rolls(&moment)? {
-            let at = |rank: u8| {
-                staff.iter().copied().filter(move |&it| job(it).is_some_and(|job| job.rank == rank))
+        let context = EvalContext::new(tick, RNG_DOMAIN.and("promote"));
+        let mut changes = Vec::new();
+        let merits = EvalContext::new(tick, RNG_DOMAIN.and("promotion"));
+        let job = |agent| context.society.life(agent).job;
+        for (positions, staff) in self.staffing(&context)? {
+            let staff_at = |rank: u8| {
+                staff
+                    .iter()
+                    .copied()
+                    .filter(move |&agent| job(agent).is_some_and(|job| job.rank == rank))
             };
             for (rank, share) in (1..).zip(&self.ranks) {
                 let vacancies =
-                    ((positions as f64 * share) as usize).saturating_sub(at(rank).count());
-                let below: Vec<AgentId> = at(rank - 1).filter(|_| vacancies > 0).collect();
-                let able =
-                    below.iter().zip(moment.values(&below, when)?).filter(|(_, is)| *is != 0.0);
-                let able: Vec<AgentId> = able.map(|(&agent, _)| agent).collect();
-                for agent in self.by_merit(&merits, &able)?.into_iter().take(vacancies) {
+                    ((positions as f64 * share) as usize).saturating_sub(staff_at(rank).count());
+                let below: Vec<AgentId> = staff_at(rank - 1).filter(|_| vacancies > 0).collect();
+                let eligible = below
+                    .iter()
+                    .zip(context.values(&below, when)?)
+                    .filter(|(_, value)| *value != 0.0);
+                let eligible: Vec<AgentId> = eligible.map(|(&agent, _)| agent).collect();
+                for agent in self.by_merit(&merits, &eligible)?.into_iter().take(vacancies) {
                     let event = Event {
                         amount: Some(rank.into()),
                         ..Event::of(EngineEvent::Promoted, agent)
@@ -183,39 +200,47 @@ impl LabourMarket {
         Ok(())
     }
 
-    /// Each applicant tries one other employer that would have them, the more vacancies the likelier.
+    /// Lets each applicant try one other employer whose requirements it meets. An employer with
+    /// more vacancies is more likely to be tried.
     fn hire(
         &self,
         tick: &mut Tick<'_>,
         applicants: &[AgentId],
         round: u32,
     ) -> Result<(), EvalError> {
-        let moment = EvalContext::of(tick, PURPOSE.and("apply")).round(round);
-        let rolls = self.rolls(&moment)?;
-        let mut vacancies: Vec<usize> =
-            rolls.iter().map(|(all, staff)| all.saturating_sub(staff.len())).collect();
-        let applicants = self.by_merit(&EvalContext::of(tick, PURPOSE.and("hire")), applicants)?;
-        let targets = moment.for_each(&applicants, |scope, out| {
-            let own = moment.society.life(scope.me).job.map(|job| job.employer.index());
+        let context = EvalContext::new(tick, RNG_DOMAIN.and("apply")).round(round);
+        let staffing = self.staffing(&context)?;
+        let mut vacancies: Vec<usize> = staffing
+            .iter()
+            .map(|(positions, staff)| positions.saturating_sub(staff.len()))
+            .collect();
+        let applicants =
+            self.by_merit(&EvalContext::new(tick, RNG_DOMAIN.and("hire")), applicants)?;
+        let targets = context.for_each(&applicants, |scope, out| {
+            let current_employer =
+                context.society.life(scope.me).job.map(|job| job.employer.index());
             let weight = |(id, employer): (usize, &EmployerRules)| {
-                let is_open =
-                    own != Some(id) && vacancies[id] > 0 && employer.requires.holds(scope)?;
+                let is_open = current_employer != Some(id)
+                    && vacancies[id] > 0
+                    && employer.requires.holds(scope)?;
                 Ok(if is_open { vacancies[id] as f64 } else { 0.0 })
             };
             let mut weights: Vec<f64> =
                 self.employers.iter().enumerate().map(weight).collect::<Result<_, EvalError>>()?;
-            // A founder who is given a trade tries that first.
-            let has = |(id, value): (AttributeId, f64)| {
-                moment.society.persona(scope.me).attributes[id.index()] == value
+            // A founder who already has an employer's title tries that employer first.
+            let has_value = |(id, value): (AttributeId, f64)| {
+                context.society.persona(scope.me).attributes[id.index()] == value
             };
-            let fits = |at: usize| moment.tick == 0 && self.employers[at].title.is_some_and(has);
-            if (0..weights.len()).any(|at| fits(at) && weights[at] > 0.0) {
+            let has_title = |index: usize| {
+                context.tick == 0 && self.employers[index].title.is_some_and(has_value)
+            };
+            if (0..weights.len()).any(|index| has_title(index) && weights[index] > 0.0) {
                 weights
                     .iter_mut()
                     .enumerate()
-                    .for_each(|(at, weight)| *weight *= f64::from(fits(at)));
+                    .for_each(|(index, weight)| *weight *= f64::from(has_title(index)));
             }
-            out.push(weighted_index(&weights, moment.stream(scope.me).random()));
+            out.push(weighted_index(&weights, context.stream(scope.me).random()));
             Ok(())
         })?;
         let mut changes = Vec::new();
@@ -225,7 +250,7 @@ impl LabourMarket {
                 continue;
             };
             vacancies[id] -= 1;
-            let job = Some(Job { employer: EmployerId::from(id), rank: 0, hired: moment.tick });
+            let job = Some(Job { employer: EmployerId::from(id), rank: 0, hired: context.tick });
             changes.extend([
                 Change::Job { agent, job },
                 Change::Event(Event::of(EngineEvent::Hired, agent)),
@@ -242,11 +267,14 @@ impl LabourMarket {
     }
 }
 
+/// Returns the changes that end an agent's job, and log the layoff.
 pub(crate) fn laid_off(agent: AgentId) -> [Change; 2] {
     [Change::Job { agent, job: None }, Change::Event(Event::of(EngineEvent::LaidOff, agent))]
 }
 
-fn title(
+/// Resolves an employer's `title` to an attribute and a value, and marks the attribute as one that
+/// changes.
+fn resolve_title(
     compiler: &mut Compiler<'_>,
     attribute: &Text,
     value: &Text,
@@ -260,7 +288,7 @@ fn title(
     };
     compiler.catalog.attributes[id.index()].changes = true;
     found
-        .map(|at| (id, at as f64))
+        .map(|index| (id, index as f64))
         .map_err(|problem| compiler.diagnostics.error(value.span(), problem))
         .ok()
 }
@@ -268,8 +296,8 @@ fn title(
 impl Mechanism for LabourMarket {
     fn run(&self, tick: &mut Tick<'_>) -> Result<(), TickError> {
         if self.schedule.is_due(tick.now()) {
-            let applicants =
-                EvalContext::of(tick, PURPOSE.and("applies")).those(&self.applies_when)?;
+            let applicants = EvalContext::new(tick, RNG_DOMAIN.and("applies"))
+                .agents_where(&self.applies_when)?;
             self.promote(tick, &self.promotable_when)?;
             self.hire(tick, &applicants, 0)?;
             self.lay_off(tick)?;

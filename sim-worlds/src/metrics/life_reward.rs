@@ -1,4 +1,4 @@
-//! `[life_reward]`: how well each life went over a year, in three parts and their total.
+//! `[life_reward]`: measures how well each life went over a year, in three parts and their total.
 
 use sim_core::{
     AgentId, Change, Edit, Mechanism, Reward, RewardId, RngDomain, Stat, StatId, Tick, TickError,
@@ -12,21 +12,25 @@ use crate::config::{LifeRewardConfig, LifeRewardPreset};
 use crate::expr::{EvalError, Expr, ExprContext};
 use crate::runtime::EvalContext;
 
+/// The names of the three parts, and then of their total.
 pub(crate) const NAMES: [&str; 4] = ["social", "subjective", "economy", "life"];
-const PURPOSE: RngDomain = RngDomain::new("life reward");
+const RNG_DOMAIN: RngDomain = RngDomain::new("life reward");
 
-/// Each reading under the line takes this off the sum of the needs.
+/// Each reading below the threshold takes this off the sum of the needs.
 const PENALTY: f64 = 5.0;
-/// The line: a percentile of the population for Agentopia, and otherwise a level.
-const LOW: f64 = 25.0;
-/// No part of the default counts for more than this many spreads, so none can outweigh the rest.
+/// The threshold for a low need. It is a percentile of the population in the Agentopia preset, and
+/// a fixed level in the default one.
+const LOW_THRESHOLD: f64 = 25.0;
+/// In the default preset, each part is clipped to this many standard deviations, so that none can
+/// outweigh the rest.
 const CLIP: f64 = 3.0;
 
 pub(crate) struct LifeReward {
     preset: LifeRewardPreset,
     every: u32,
     read_every: u32,
-    /// The years in which the default still takes new yardsticks.
+    /// The number of years in which the default preset still updates its means and standard
+    /// deviations.
     settling: u32,
     when: Expr,
     needs: Vec<Expr>,
@@ -35,108 +39,123 @@ pub(crate) struct LifeReward {
     enough: f64,
     attention: f64,
     weights: [f64; 3],
-    first: RewardId,
-    /// Hidden stats: the year's number of readings, its sum of needs, and its note of wealth.
+    /// The id of the first of the rewards in [`NAMES`].
+    first_reward: RewardId,
+    /// The hidden stats for the year's number of readings, its sum of needs, and its record of
+    /// wealth.
     notes: [StatId; 3],
 }
 
 impl LifeReward {
-    pub(crate) fn compile(compiler: &mut Compiler<'_>, file: &LifeRewardConfig) -> Self {
-        let (catalog, context) = (&mut compiler.catalog, ExprContext::STATE);
-        let first = catalog.rewards.len().into();
+    pub(crate) fn compile(compiler: &mut Compiler<'_>, config: &LifeRewardConfig) -> Self {
+        let catalog = &mut compiler.catalog;
+        let context = ExprContext::STATE;
+        let first_reward = catalog.rewards.len().into();
         catalog.rewards.extend(NAMES.map(String::from));
         let notes = ["readings", "needs", "wealth"].map(|name| {
             let name = format!("life reward {name}");
             catalog.stats.push(Stat::for_mechanism(name, true));
             StatId::from(catalog.stats.len() - 1)
         });
-        let needs = file.needs.get_ref();
+        let needs = config.needs.get_ref();
         compiler.diagnostics.require(
             (1..=16).contains(&needs.len()),
-            file.needs.span(),
+            config.needs.span(),
             "there must be from 1 to 16",
         );
-        let is_set = file.enough.is_some() || file.preset == LifeRewardPreset::Agentopia;
+        let is_set = config.enough.is_some() || config.preset == LifeRewardPreset::Agentopia;
         compiler.diagnostics.require(
             is_set,
-            file.wealth.span(),
+            config.wealth.span(),
             "this needs `enough`: the wealth past which more counts for nothing",
         );
-        let every = compiler.count(&file.every, 1..=u32::MAX);
+        let every = compiler.count(&config.every, 1..=u32::MAX);
         Self {
-            preset: file.preset,
+            preset: config.preset,
             every,
-            read_every: compiler.count_or(&file.read_every, every.min(7), 1..=every),
-            settling: compiler.count_or(&file.settling, 1, 1..=u32::MAX),
-            when: compiler.when(&file.when, context),
+            read_every: compiler.count_or(&config.read_every, every.min(7), 1..=every),
+            settling: compiler.count_or(&config.settling, 1, 1..=u32::MAX),
+            when: compiler.condition_or_true(&config.when, context),
             needs: needs.iter().map(|code| compiler.number(code, context)).collect(),
-            vitality: file.vitality.as_ref().map(|code| compiler.number(code, context)),
-            wealth: compiler.number(&file.wealth, context),
-            enough: compiler.bounded_or(&file.enough, 1.0, 0.000001..=1e15),
-            attention: compiler.bounded_or(&file.attention, 600.0, 1.0..=1e6),
-            weights: match &file.weights {
+            vitality: config.vitality.as_ref().map(|code| compiler.number(code, context)),
+            wealth: compiler.number(&config.wealth, context),
+            enough: compiler.bounded_or(&config.enough, 1.0, 0.000001..=1e15),
+            attention: compiler.bounded_or(&config.attention, 600.0, 1.0..=1e6),
+            weights: match &config.weights {
                 Some(weights) => {
                     weights.each_ref().map(|weight| compiler.bounded(weight, 0.0..=1.0))
                 }
                 None => [0.4, 0.4, 0.2],
             },
-            first,
+            first_reward,
             notes,
         }
     }
 
-    /// Agentopia's economy is the change from the wealth noted at the year's start, or on arrival.
+    fn readings_note(&self) -> StatId {
+        let [readings, ..] = self.notes;
+        readings
+    }
+
+    fn wealth_note(&self) -> StatId {
+        let [.., wealth] = self.notes;
+        wealth
+    }
+
+    /// Records the agents' wealth at the start of a year, or on arrival. Agentopia's economy part
+    /// is the change from that value.
     fn note_wealth(&self, tick: &mut Tick<'_>, agents: &[AgentId]) -> Result<(), EvalError> {
         if self.preset == LifeRewardPreset::Agentopia {
-            let (wealth, stat) =
-                (EvalContext::of(tick, PURPOSE).values(agents, &self.wealth)?, self.notes[2]);
-            tick.apply(agents.iter().zip(wealth).map(|(&agent, it)| Change::Stat {
+            let wealth = EvalContext::new(tick, RNG_DOMAIN).values(agents, &self.wealth)?;
+            let stat = self.wealth_note();
+            tick.apply(agents.iter().zip(wealth).map(|(&agent, value)| Change::Stat {
                 agent,
                 stat,
-                edit: Edit::Set(it),
+                edit: Edit::Set(value),
             }));
         }
         Ok(())
     }
 
-    fn read(&self, tick: &mut Tick<'_>) -> Result<(), EvalError> {
-        let moment = EvalContext::of(tick, PURPOSE);
-        let agents = moment.those(&self.when)?;
+    /// Takes one reading of the needs and the wealth, and adds it to the year's sums.
+    fn take_reading(&self, tick: &mut Tick<'_>) -> Result<(), EvalError> {
+        let context = EvalContext::new(tick, RNG_DOMAIN);
+        let agents = context.agents_where(&self.when)?;
         let mut sums = vec![0.0; agents.len()];
-        for (at, need) in self.needs.iter().chain(&self.vitality).enumerate() {
-            let values = moment.values(&agents, need)?;
-            let line = if self.preset == LifeRewardPreset::Agentopia {
-                quantile(values.clone(), LOW / 100.0)
+        for (index, need) in self.needs.iter().chain(&self.vitality).enumerate() {
+            let values = context.values(&agents, need)?;
+            let threshold = if self.preset == LifeRewardPreset::Agentopia {
+                quantile(values.clone(), LOW_THRESHOLD / 100.0)
             } else {
-                LOW
+                LOW_THRESHOLD
             };
             for (sum, value) in sums.iter_mut().zip(values) {
-                *sum += if at < self.needs.len() { value } else { 0.0 }
-                    - PENALTY * f64::from(value < line);
+                *sum += if index < self.needs.len() { value } else { 0.0 }
+                    - PENALTY * f64::from(value < threshold);
             }
         }
         let security = |wealth: f64| match self.preset {
             LifeRewardPreset::Default => (wealth / self.enough).clamp(-1.0, 1.0),
             LifeRewardPreset::Agentopia => 0.0,
         };
-        let wealth = moment.values(&agents, &self.wealth)?;
+        let wealth = context.values(&agents, &self.wealth)?;
         tick.apply(agents.iter().zip(sums).zip(wealth).flat_map(|((&agent, sum), wealth)| {
             let additions =
                 self.notes.into_iter().zip([1.0, sum / self.needs.len() as f64, security(wealth)]);
-            additions.map(move |(stat, it)| Change::Stat { agent, stat, edit: Edit::Add(it) })
+            additions.map(move |(stat, value)| Change::Stat { agent, stat, edit: Edit::Add(value) })
         }));
         Ok(())
     }
 
-    /// Each part's raw value for each of the agents.
+    /// Returns each part's raw value for each of the agents.
     fn parts(
         &self,
-        moment: &EvalContext<'_>,
+        context: &EvalContext<'_>,
         agents: &[AgentId],
     ) -> Result<[Vec<f64>; 3], EvalError> {
         let feelings: [fn(&Tie) -> f32; 2] = [|tie| tie.affection, |tie| tie.respect];
         let [liked, respected] = feelings.map(|feeling| {
-            let graph = pagerank::graph(&moment.society, agents, feeling);
+            let graph = pagerank::graph(&context.society, agents, feeling);
             match self.preset {
                 LifeRewardPreset::Default => pagerank::by_feelings(&graph, self.attention),
                 LifeRewardPreset::Agentopia => pagerank::by_ranks(graph),
@@ -144,7 +163,7 @@ impl LifeReward {
         });
         let notes = agents
             .iter()
-            .map(|&agent| self.notes.map(|stat| moment.society.stats(agent)[stat.index()]));
+            .map(|&agent| self.notes.map(|stat| context.society.stats(agent)[stat.index()]));
         let economy = |([readings, _, noted], wealth): ([f64; 3], f64)| match self.preset {
             LifeRewardPreset::Default => noted / readings,
             LifeRewardPreset::Agentopia => wealth - noted,
@@ -152,39 +171,38 @@ impl LifeReward {
         Ok([
             liked.into_iter().zip(respected).map(|(a, b)| a.midpoint(b)).collect(),
             notes.clone().map(|[readings, sum, _]| sum / readings).collect(),
-            notes.zip(moment.values(agents, &self.wealth)?).map(economy).collect(),
+            notes.zip(context.values(agents, &self.wealth)?).map(economy).collect(),
         ])
     }
 
+    /// Standardizes and logs the year's rewards, and resets the sums.
     fn close_year(&self, tick: &mut Tick<'_>) -> Result<(), EvalError> {
-        let moment = EvalContext::of(tick, PURPOSE);
-        let (living, mut agents) = (moment.society.living().to_vec(), moment.those(&self.when)?);
-        agents.retain(|&agent| moment.society.stats(agent)[self.notes[0].index()] > 0.0);
-        let parts = self.parts(&moment, &agents)?;
-        let is_settling = moment.tick / self.every <= self.settling;
-        // The default then keeps its yardsticks, so a gain that everyone shares still shows.
-        let (mut reward_normalizers, is_default) = (
-            moment.society.registry.reward_normalizers.clone(),
-            self.preset == LifeRewardPreset::Default,
-        );
+        let context = EvalContext::new(tick, RNG_DOMAIN);
+        let living = context.society.living().to_vec();
+        let mut agents = context.agents_where(&self.when)?;
+        agents.retain(|&agent| context.society.stats(agent)[self.readings_note().index()] > 0.0);
+        let parts = self.parts(&context, &agents)?;
+        let is_settling = context.tick / self.every <= self.settling;
+        // After settling, the default preset keeps its normalizers, so that a gain which everyone
+        // shares still shows.
+        let mut reward_normalizers = context.society.registry.reward_normalizers.clone();
+        let is_default = self.preset == LifeRewardPreset::Default;
         if !agents.is_empty() && (reward_normalizers.is_empty() || is_settling || !is_default) {
-            reward_normalizers = parts.iter().map(|values| mean_and_spread(values)).collect();
+            reward_normalizers = parts.iter().map(|values| mean_and_sd(values)).collect();
         }
-        for (at, &agent) in agents.iter().enumerate() {
-            let standard = [0, 1, 2].map(|part| {
-                let (mean, spread) = reward_normalizers[part];
-                // Where all were alike, differences stay in the part's own units.
-                let value = (parts[part][at] - mean) / if spread > 1e-9 { spread } else { 1.0 };
+        for (index, &agent) in agents.iter().enumerate() {
+            let z_scores = [0, 1, 2].map(|part| {
+                let (mean, sd) = reward_normalizers[part];
+                // If all agents were alike, differences stay in the part's own units.
+                let value = (parts[part][index] - mean) / if sd > 1e-9 { sd } else { 1.0 };
                 if is_default { value.clamp(-CLIP, CLIP) } else { value }
             });
             let total =
-                standard.iter().zip(self.weights).map(|(value, weight)| value * weight).sum();
-            tick.log_rewards(standard.into_iter().chain([total]).enumerate().map(
+                z_scores.iter().zip(self.weights).map(|(value, weight)| value * weight).sum();
+            tick.log_rewards(z_scores.into_iter().chain([total]).enumerate().map(
                 |(part, value)| {
-                    let (name, raw) = (
-                        (self.first.index() + part).into(),
-                        parts.get(part).map(|values| values[at]),
-                    );
+                    let name = (self.first_reward.index() + part).into();
+                    let raw = parts.get(part).map(|values| values[index]);
                     Reward { agent, name, value: Ok(value), raw, seat: None }
                 },
             ));
@@ -208,7 +226,7 @@ impl Mechanism for LifeReward {
         let arrivals = tick.arrivals().to_vec();
         self.note_wealth(tick, &arrivals)?;
         if tick.now().is_multiple_of(self.read_every) {
-            self.read(tick)?;
+            self.take_reading(tick)?;
         }
         if tick.now().is_multiple_of(self.every) {
             self.close_year(tick)?;
@@ -217,8 +235,10 @@ impl Mechanism for LifeReward {
     }
 }
 
-fn mean_and_spread(values: &[f64]) -> (f64, f64) {
-    let (count, sum) = (values.len() as f64, values.iter().sum::<f64>());
+/// Returns the mean and the population standard deviation.
+fn mean_and_sd(values: &[f64]) -> (f64, f64) {
+    let count = values.len() as f64;
+    let sum = values.iter().sum::<f64>();
     let squares = values.iter().map(|value| (value - sum / count) * (value - sum / count));
     (sum / count, (squares.sum::<f64>() / count).sqrt())
 }

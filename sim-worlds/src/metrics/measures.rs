@@ -1,4 +1,5 @@
-//! `[rewards]` and `[metrics]`: an expression for each agent, or its summary over the society.
+//! `[rewards]` and `[metrics]`: logs an expression's value for each agent, or a summary of it over
+//! the society.
 
 use sim_core::{
     AgentId, Mechanism, Metric, MetricId, Reward, RewardId, RngDomain, Tick, TickError,
@@ -14,20 +15,21 @@ enum MeasureOutput {
     Metric(MetricId, MetricStatistic),
 }
 
+/// One entry of `[rewards]` or `[metrics]`.
 pub(crate) struct Measure {
     output: MeasureOutput,
-    purpose: RngDomain,
+    domain: RngDomain,
     value: Expr,
     when: Expr,
     every: u32,
 }
 
 impl Measure {
-    pub(crate) fn reward(compiler: &mut Compiler<'_>, name: &Text, file: &MeasureConfig) -> Self {
-        if let Some(take) = &file.statistic {
+    pub(crate) fn reward(compiler: &mut Compiler<'_>, name: &Text, config: &MeasureConfig) -> Self {
+        if let Some(statistic) = &config.statistic {
             compiler
                 .diagnostics
-                .error(take.span(), "this key has no effect here; it belongs in a metric");
+                .error(statistic.span(), "this key has no effect here; it belongs in a metric");
         }
         let is_new = !compiler.catalog.rewards.contains(name.get_ref());
         compiler.diagnostics.require(
@@ -38,55 +40,56 @@ impl Measure {
         let name = name.get_ref();
         let output = MeasureOutput::Reward(compiler.catalog.rewards.len().into());
         compiler.catalog.rewards.push(name.into());
-        Self::compile(compiler, output, RngDomain::new("reward").and(name), file)
+        Self::compile(compiler, output, RngDomain::new("reward").and(name), config)
     }
 
-    pub(crate) fn metric(compiler: &mut Compiler<'_>, name: &Text, file: &MeasureConfig) -> Self {
+    pub(crate) fn metric(compiler: &mut Compiler<'_>, name: &Text, config: &MeasureConfig) -> Self {
         let is_new = !compiler.catalog.metrics.contains(name.get_ref());
         compiler.diagnostics.require(is_new, name.span(), "[ledger] has a metric of this name");
-        let (name, take) = (
-            name.get_ref(),
-            file.statistic.as_ref().map_or(MetricStatistic::Mean, |it| *it.get_ref()),
-        );
-        let output = MeasureOutput::Metric(compiler.catalog.metrics.len().into(), take);
+        let name = name.get_ref();
+        let statistic = config
+            .statistic
+            .as_ref()
+            .map_or(MetricStatistic::Mean, |statistic| *statistic.get_ref());
+        let output = MeasureOutput::Metric(compiler.catalog.metrics.len().into(), statistic);
         compiler.catalog.metrics.push(name.into());
-        Self::compile(compiler, output, RngDomain::new("metric").and(name), file)
+        Self::compile(compiler, output, RngDomain::new("metric").and(name), config)
     }
 
     fn compile(
         compiler: &mut Compiler<'_>,
         output: MeasureOutput,
-        purpose: RngDomain,
-        file: &MeasureConfig,
+        domain: RngDomain,
+        config: &MeasureConfig,
     ) -> Self {
-        let context = ExprContext::STATE | ExprContext::DICE;
-        let (value, when) =
-            (compiler.number(&file.value, context), compiler.when(&file.when, context));
+        let context = ExprContext::STATE | ExprContext::RANDOM;
+        let value = compiler.number(&config.value, context);
+        let when = compiler.condition_or_true(&config.when, context);
         Self {
             output,
-            purpose,
+            domain,
             value,
             when,
-            every: compiler.count_or(&file.every, 1, 1..=u32::MAX),
+            every: compiler.count_or(&config.every, 1, 1..=u32::MAX),
         }
     }
 
     fn values(&self, tick: &Tick<'_>) -> Result<Vec<(AgentId, f64)>, EvalError> {
-        EvalContext::of(tick, self.purpose)
+        EvalContext::new(tick, self.domain)
             .for_everyone(|scope, out| {
                 if self.when.holds(scope)? {
                     out.push((scope.me, self.value.value(scope)?));
                 }
                 Ok(())
             })
-            .map(Chunks::joined)
+            .map(Chunks::into_vec)
     }
 }
 
 impl Mechanism for Measure {
     fn open(&self, tick: &mut Tick<'_>) -> Result<(), TickError> {
         match self.output {
-            // Nobody has chosen yet, which is not the same as nobody choosing this.
+            // Nobody has chosen yet, so the value is missing rather than zero.
             MeasureOutput::Metric(name, _) if self.value.reads_a_choice() => {
                 tick.log_metric(Metric { name, value: None });
                 Ok(())
@@ -112,7 +115,8 @@ impl Mechanism for Measure {
                 }));
             }
             MeasureOutput::Metric(name, statistic) => {
-                let value = statistic.of(values.into_iter().map(|(_, value)| value).collect());
+                let value =
+                    statistic.summarize(values.into_iter().map(|(_, value)| value).collect());
                 tick.log_metric(Metric { name, value: value.filter(|value| value.is_finite()) });
             }
         }
@@ -121,9 +125,11 @@ impl Mechanism for Measure {
 }
 
 impl MetricStatistic {
-    fn of(self, mut values: Vec<f64>) -> Option<f64> {
-        // Summed in id order, so that the result does not depend on the threads.
-        let (sum, count) = (values.iter().fold(0.0, |sum, value| sum + value), values.len() as f64);
+    /// Returns the statistic of the values, or `None` if it is undefined for them.
+    fn summarize(self, mut values: Vec<f64>) -> Option<f64> {
+        // The sum is taken in order of id, so that the result does not depend on the threads.
+        let sum = values.iter().fold(0.0, |sum, value| sum + value);
+        let count = values.len() as f64;
         match self {
             Self::Sum => Some(sum),
             _ if values.is_empty() => None,
@@ -147,11 +153,12 @@ impl MetricStatistic {
     }
 }
 
-/// Between the two nearest values, in proportion. It is 0 for none.
+/// Returns a quantile, by linear interpolation between the two nearest values. It is 0 if there are
+/// no values.
 pub(crate) fn quantile(mut values: Vec<f64>, share: f64) -> f64 {
     values.sort_by(f64::total_cmp);
-    let place = share * values.len().saturating_sub(1) as f64;
-    let [low, high] =
-        [place.floor(), place.ceil()].map(|at| values.get(at as usize).copied().unwrap_or(0.0));
-    low + (high - low) * place.fract()
+    let position = share * values.len().saturating_sub(1) as f64;
+    let [low, high] = [position.floor(), position.ceil()]
+        .map(|index| values.get(index as usize).copied().unwrap_or(0.0));
+    low + (high - low) * position.fract()
 }

@@ -1,15 +1,18 @@
-//! Social standing: PageRank over one feeling, in the two forms that the life reward has.
+//! Computes social standing as PageRank over one feeling, in the form of each of the life reward's
+//! presets.
 
 use sim_core::{AgentId, SocietyView, Tie};
 
 const DAMPING: f64 = 0.85;
-/// `DAMPING` to this power is under 1e-9.
+/// The number of iterations. `DAMPING` to this power is below 1e-9.
 const STEPS: usize = 130;
 
-/// For each rater, whom it rates and with what weight. Both are places in a sorted list of agents.
+/// The ratings that each agent gives. Agents are indices into a sorted list.
 type RatingGraph = Vec<Ratings>;
+/// The agents that one rater rates, in order, each with a weight.
 type Ratings = Vec<(usize, f64)>;
 
+/// Builds the graph of one feeling among `agents`, which must be sorted.
 pub(crate) fn graph(
     society: &SocietyView<'_>,
     agents: &[AgentId],
@@ -20,10 +23,13 @@ pub(crate) fn graph(
 }
 
 fn weight(graph: &RatingGraph, rater: usize, rated: usize) -> f64 {
-    graph[rater].binary_search_by_key(&rated, |edge| edge.0).map_or(0.0, |at| graph[rater][at].1)
+    graph[rater].binary_search_by_key(&rated, |&(agent, _)| agent).map_or(0.0, |index| {
+        let (_, weight) = graph[rater][index];
+        weight
+    })
 }
 
-/// For each agent, the sum of `term(rater, agent, weight)` over its raters.
+/// Returns, for each agent, the sum of `term(rater, agent, weight)` over its raters.
 fn inflow(graph: &RatingGraph, term: impl Fn(usize, usize, f64) -> f64) -> Vec<f64> {
     let mut sums = vec![0.0; graph.len()];
     for (rater, edges) in graph.iter().enumerate() {
@@ -32,40 +38,44 @@ fn inflow(graph: &RatingGraph, term: impl Fn(usize, usize, f64) -> f64) -> Vec<f
     sums
 }
 
-/// Scaled so that the mean is 1 where no weight is lost. A rater with no edges spreads its rank
-/// over everyone if `spreads`.
-fn page_rank(graph: &RatingGraph, spreads: bool) -> Vec<f64> {
+/// Returns the ranks, scaled so that their mean is 1 if no weight is lost. If `spreads_dangling`, a
+/// rater with no edges spreads its rank over everyone.
+fn page_rank(graph: &RatingGraph, spreads_dangling: bool) -> Vec<f64> {
     let mut ranks = vec![1.0; graph.len()];
     for _ in 0..STEPS {
-        let loose = graph.iter().zip(&ranks).filter(|(edges, _)| spreads && edges.is_empty());
-        let loose = loose.map(|(_, rank)| rank).sum::<f64>() / graph.len() as f64;
+        let dangling =
+            graph.iter().zip(&ranks).filter(|(edges, _)| spreads_dangling && edges.is_empty());
+        let dangling = dangling.map(|(_, rank)| rank).sum::<f64>() / graph.len() as f64;
         let sums = inflow(graph, |rater, _, weight| weight.max(0.0) * ranks[rater]);
-        ranks = sums.into_iter().map(|sum| 1.0 - DAMPING + DAMPING * (sum + loose)).collect();
+        ranks = sums.into_iter().map(|sum| 1.0 - DAMPING + DAMPING * (sum + dangling)).collect();
     }
     ranks
 }
 
-/// Agentopia's: feelings become ranks that sum to 1, and a returned feeling counts up to threefold.
+/// Returns standing by Agentopia's definition. Each rater's feelings become ranks that sum to 1,
+/// and a feeling that is returned counts up to three times as much.
 pub(crate) fn by_ranks(mut graph: RatingGraph) -> Vec<f64> {
     for edges in &mut graph {
-        let (feelings, count) = (edges.clone(), edges.len() as f64);
+        let feelings = edges.clone();
+        let count = edges.len() as f64;
         for (_, value) in edges {
-            let tally = |is: fn(&f64, &f64) -> bool| {
-                feelings.iter().filter(|it| is(&it.1, value)).count() as f64
+            let count_where = |compare: fn(&f64, &f64) -> bool| {
+                feelings.iter().filter(|(_, feeling)| compare(feeling, value)).count() as f64
             };
-            // Equals share the mean of their ranks.
-            *value =
-                (tally(f64::lt) + (tally(f64::eq) + 1.0) / 2.0) / (count * (count + 1.0) / 2.0);
+            // Equal feelings share the mean of their ranks.
+            *value = (count_where(f64::lt) + (count_where(f64::eq) + 1.0) / 2.0)
+                / (count * (count + 1.0) / 2.0);
         }
     }
     let ranks = page_rank(&graph, true);
-    inflow(&graph, |rater, rated, own| {
-        own * (1.0 + 2.0 * weight(&graph, rated, rater)) * ranks[rater]
+    inflow(&graph, |rater, rated, rating| {
+        rating * (1.0 + 2.0 * weight(&graph, rated, rater)) * ranks[rater]
     })
 }
 
-/// A feeling counts by its size and sign, out of the rater's `attention`. It counts for less the
-/// more that the two are fond of the same people, so a closed circle cannot lift itself.
+/// Returns standing by the default definition. A feeling counts by its size and sign, as a share of
+/// the rater's `attention`. It counts for less when the two like the same people, so that a closed
+/// circle cannot raise its own standing.
 pub(crate) fn by_feelings(graph: &RatingGraph, attention: f64) -> Vec<f64> {
     let scaled = |total: &dyn Fn(&Ratings) -> f64| -> RatingGraph {
         let scale = |edges: &Ratings| {
@@ -74,19 +84,20 @@ pub(crate) fn by_feelings(graph: &RatingGraph, attention: f64) -> Vec<f64> {
         };
         graph.iter().map(scale).collect()
     };
-    let fondness =
-        scaled(&|edges| edges.iter().map(|it| it.1.max(0.0)).sum::<f64>().max(f64::MIN_POSITIVE));
+    let fondness = scaled(&|edges| {
+        edges.iter().map(|(_, feeling)| feeling.max(0.0)).sum::<f64>().max(f64::MIN_POSITIVE)
+    });
     let mut weights =
-        scaled(&|edges| edges.iter().map(|it| it.1.abs()).sum::<f64>().max(attention));
+        scaled(&|edges| edges.iter().map(|(_, feeling)| feeling.abs()).sum::<f64>().max(attention));
     for (rater, edges) in weights.iter_mut().enumerate() {
-        for (rated, own) in edges.iter_mut().filter(|edge| edge.1 > 0.0) {
+        for (rated, rating) in edges.iter_mut().filter(|(_, feeling)| *feeling > 0.0) {
             let shared = |&(third, share): &(usize, f64)| {
                 share.min(weight(&fondness, *rated, third)).max(0.0)
             };
             let apart = 1.0 - fondness[rater].iter().map(shared).sum::<f64>();
-            *own *= apart * apart;
+            *rating *= apart * apart;
         }
     }
     let ranks = page_rank(&weights, false);
-    inflow(&weights, |rater, _, own| own * ranks[rater])
+    inflow(&weights, |rater, _, rating| rating * ranks[rater])
 }

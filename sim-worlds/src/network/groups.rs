@@ -1,17 +1,16 @@
-//! `[network.groups]`: households, workplaces and the like, whose members start with ties.
+//! `[network.groups]`: the members of households, workplaces and similar groups start with ties.
 
 use rand::seq::SliceRandom;
 use sim_core::{AgentId, RngDomain, Tick};
 
-use super::generators;
-use super::generators::{AdjacencyList, alike};
+use super::generators::{self, AdjacencyList, group_by_value};
 use crate::compile::Compiler;
 use crate::config::{Text, TieGroupConfig};
 use crate::expr::{EvalError, Expr, ExprContext};
 use crate::runtime::EvalContext;
 
 pub(crate) struct TieGroup {
-    pub(crate) purpose: RngDomain,
+    pub(crate) domain: RngDomain,
     when: Expr,
     by: Expr,
     size: Expr,
@@ -19,41 +18,48 @@ pub(crate) struct TieGroup {
 }
 
 impl TieGroup {
-    pub(crate) fn compile(compiler: &mut Compiler<'_>, name: &Text, file: &TieGroupConfig) -> Self {
-        let (context, most) =
-            (ExprContext::STATE | ExprContext::DICE, compiler.catalog.max_ties as u32);
-        let is_split = file.by.is_some() || file.size.is_some() || file.when.is_some();
+    pub(crate) fn compile(
+        compiler: &mut Compiler<'_>,
+        name: &Text,
+        config: &TieGroupConfig,
+    ) -> Self {
+        let context = ExprContext::STATE | ExprContext::RANDOM;
+        let max_ties = compiler.catalog.max_ties as u32;
+        let is_split = config.by.is_some() || config.size.is_some() || config.when.is_some();
         compiler.diagnostics.require(is_split, name.span(), "a group needs `by`, `size` or `when`");
         Self {
-            purpose: RngDomain::new("group").and(name.get_ref()),
-            when: compiler.when(&file.when, context),
-            by: file
+            domain: RngDomain::new("group").and(name.get_ref()),
+            when: compiler.condition_or_true(&config.when, context),
+            by: config
                 .by
                 .as_ref()
-                .map_or(Expr::constant(0.0), |code| compiler.anything(code, context)),
-            size: compiler.number_or(&file.size, f64::MAX, context),
-            degree: file
+                .map_or(Expr::constant(0.0), |code| compiler.any_value(code, context)),
+            size: compiler.number_or(&config.size, f64::MAX, context),
+            degree: config
                 .degree
                 .as_ref()
-                .map_or(most as usize, |it| generators::degree(compiler, it)),
+                .map_or(max_ties as usize, |count| generators::degree(compiler, count)),
         }
     }
 
-    /// Each one who gets a tie, and to whom.
+    /// Forms the groups, and returns each tie to make, as its holder and its target.
     pub(crate) fn pairs(&self, tick: &Tick<'_>) -> Result<Vec<[AgentId; 2]>, EvalError> {
-        let moment = |purpose| EvalContext::of(tick, self.purpose.and(purpose));
-        let (members, sizes, mut pairs) =
-            (moment("when").those(&self.when)?, moment("size"), Vec::new());
-        let mut stream = tick.rng_key(self.purpose.and("seats")).stream();
-        for mut left in alike(moment("by").values(&members, &self.by)?.into_iter().zip(members)) {
-            left.shuffle(&mut stream);
-            while let Some(&first) = left.last() {
+        let context_for = |label| EvalContext::new(tick, self.domain.and(label));
+        let members = context_for("when").agents_where(&self.when)?;
+        let sizes = context_for("size");
+        let mut pairs = Vec::new();
+        let mut stream = tick.rng_key(self.domain.and("seats")).stream();
+        for mut ungrouped in
+            group_by_value(context_for("by").values(&members, &self.by)?.into_iter().zip(members))
+        {
+            ungrouped.shuffle(&mut stream);
+            while let Some(&first) = ungrouped.last() {
                 let size = self.size.value(&mut sizes.scope(first))?.round().max(1.0) as usize;
-                let group = left.split_off(left.len().saturating_sub(size));
+                let group = ungrouped.split_off(ungrouped.len().saturating_sub(size));
                 let degree =
                     if group.len() <= self.degree + 1 { 2 * group.len() } else { self.degree };
-                for (&agent, others) in group.iter().zip(AdjacencyList::ring(group.len(), degree).0)
-                {
+                let ring = AdjacencyList::ring(group.len(), degree);
+                for (&agent, others) in group.iter().zip(ring.neighbours) {
                     pairs.extend(others.iter().map(|other| [agent, group[other.index()]]));
                 }
             }

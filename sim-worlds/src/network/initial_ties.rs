@@ -1,4 +1,5 @@
-//! The ties that a world starts with: a generated graph or a file's, then groups, then named ties.
+//! Makes the ties that a world starts with: a generated graph or a file's, then groups, and then
+//! named ties.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -11,19 +12,20 @@ use super::groups::TieGroup;
 use super::tie_rules::TieRules;
 use super::{generators, node_matching};
 use crate::compile::Compiler;
-use crate::config::{Code, NamedTieConfig, NetworkConfig, NetworkShape, Spanned};
+use crate::config::{Code, NamedTieConfig, NetworkConfig, NetworkShape, Span, Spanned};
 use crate::expr::{EvalError, Expr, ExprContext};
 use crate::population::Population;
-use crate::population::founder_selection::FounderSelection;
+use crate::population::founder_selection::{FounderCopies, FounderSelection};
 use crate::population::input_files::InputFiles;
-use crate::runtime::{EvalContext, gather};
+use crate::runtime::{EvalContext, parallel_collect};
 
-const PURPOSE: RngDomain = RngDomain::new("first ties");
-const PAIR: ExprContext = ExprContext::STATE.and(ExprContext::OTHER).and(ExprContext::DICE);
+const RNG_DOMAIN: RngDomain = RngDomain::new("first ties");
+const PAIR: ExprContext = ExprContext::STATE.and(ExprContext::OTHER).and(ExprContext::RANDOM);
 
-/// Affection, then respect.
+/// The expressions for a new tie's affection and respect.
 type InitialFeelings = [Expr; 2];
-/// A tie to make, with its weight and any feelings that a file gives it.
+/// A tie to make, with the weight, affection and respect that a file gives it. A value that the
+/// file lacks is NaN.
 type PlannedTie = ([AgentId; 2], [f64; 3]);
 
 enum TieSource {
@@ -39,7 +41,8 @@ enum TieSource {
         by: Expr,
         homophily: f64,
     },
-    /// With the affection that a weight of 1 gives, if the world does not use the weights itself.
+    /// The edges of a file. `scale` is the affection that a weight of 1 gives, unless the world
+    /// uses the weights itself.
     File {
         edges: Vec<ImportedEdge>,
         scale: Option<f64>,
@@ -47,7 +50,7 @@ enum TieSource {
 }
 
 pub(crate) struct InitialTies {
-    network: Arc<TieRules>,
+    rules: Arc<TieRules>,
     graph: TieSource,
     feelings: InitialFeelings,
     groups: Vec<(TieGroup, InitialFeelings)>,
@@ -55,65 +58,82 @@ pub(crate) struct InitialTies {
 }
 
 impl InitialTies {
-    /// `file` is empty unless the world has the block, which `is_written` says.
+    /// Compiles the starting ties. `has_block` says whether the world has a `[network]` block. If
+    /// it does not, `config` is empty.
     pub(crate) fn compile(
         compiler: &mut Compiler<'_>,
-        (file, is_written): (&NetworkConfig, bool),
-        network: Arc<TieRules>,
+        config: &NetworkConfig,
+        has_block: bool,
+        rules: Arc<TieRules>,
         files: &InputFiles,
         population: &Population,
     ) -> Self {
-        let context = if files.ties.is_some() || file.file.is_some() {
+        let context = if files.ties.is_some() || config.file.is_some() {
             PAIR | ExprContext::AMOUNT
         } else {
             PAIR
         };
-        let usual =
-            [&file.affection, &file.respect].map(|code| compiler.number_or(code, 0.0, context));
-        let own = |compiler: &mut Compiler<'_>, codes: [&Option<Code>; 2]| {
-            [0, 1].map(|at| {
-                codes[at].as_ref().map_or(usual[at].clone(), |code| compiler.number(code, PAIR))
+        let default_feelings =
+            [&config.affection, &config.respect].map(|code| compiler.number_or(code, 0.0, context));
+        let feelings_or_default = |compiler: &mut Compiler<'_>, codes: [&Option<Code>; 2]| {
+            [0, 1].map(|index| {
+                codes[index]
+                    .as_ref()
+                    .map_or(default_feelings[index].clone(), |code| compiler.number(code, PAIR))
             })
         };
-        let (mut groups, mut named) = (Vec::new(), Vec::new());
-        for (name, its) in compiler.entries(&file.groups) {
+        let mut groups = Vec::new();
+        let mut named = Vec::new();
+        for (name, group) in compiler.entries(&config.groups) {
             groups.push((
-                TieGroup::compile(compiler, name, its),
-                own(compiler, [&its.affection, &its.respect]),
+                TieGroup::compile(compiler, name, group),
+                feelings_or_default(compiler, [&group.affection, &group.respect]),
             ));
         }
-        for tie in &file.ties {
-            let feelings = own(compiler, [&tie.get_ref().affection, &tie.get_ref().respect]);
+        for tie in &config.ties {
+            let feelings =
+                feelings_or_default(compiler, [&tie.get_ref().affection, &tie.get_ref().respect]);
             named.push((named_tie(compiler, tie, population), feelings));
         }
-        refuse_unused_keys(compiler, file);
-        let graph = match node_matching::ties(compiler, files, file, population) {
-            Some(edges) => from_file(compiler, edges, &usual),
-            None => generated(compiler, file, is_written),
+        refuse_unused_keys(compiler, config);
+        let graph = match node_matching::match_edges(compiler, files, config, population) {
+            Some(edges) => from_file(compiler, edges, &default_feelings),
+            None => generated(compiler, config, has_block),
         };
-        Self { network, graph, feelings: usual, groups, named }
+        Self { rules, graph, feelings: default_feelings, groups, named }
     }
 
-    /// Between places in the population.
-    pub(crate) fn file(&self) -> Option<&[ImportedEdge]> {
+    /// Returns the edges of the file of ties, if there is one. Their ends are indices into the
+    /// population.
+    pub(crate) fn file_edges(&self) -> Option<&[ImportedEdge]> {
         if let TieSource::File { edges, .. } = &self.graph { Some(edges) } else { None }
     }
 
-    /// Those of the file, and those that are named.
+    /// Returns the edges of the file, and then the named ones.
     pub(crate) fn edges(&self) -> impl Iterator<Item = &ImportedEdge> {
-        self.file().into_iter().flatten().chain(self.named.iter().flat_map(|named| &named.0))
+        self.file_edges()
+            .into_iter()
+            .flatten()
+            .chain(self.named.iter().flat_map(|(edges, _)| edges))
     }
 
-    /// Before the founders have families or jobs.
+    /// Makes the ties of the generated graph or the file. Call it before the founders get families
+    /// or jobs.
     pub(crate) fn connect(
         &self,
         tick: &mut Tick<'_>,
-        lineup: &FounderSelection,
+        selection: &FounderSelection,
     ) -> Result<(), EvalError> {
-        let (count, rng_key) = (lineup.people.len(), tick.rng_key(RngDomain::new("rewiring")));
-        let AdjacencyList(neighbours) = match self.graph {
+        let count = selection.people.len();
+        let rng_key = tick.rng_key(RngDomain::new("rewiring"));
+        let AdjacencyList { neighbours } = match self.graph {
             TieSource::File { .. } => {
-                return self.tie(tick, PURPOSE, &self.links_of_file(lineup), &self.feelings);
+                return self.make_ties(
+                    tick,
+                    RNG_DOMAIN,
+                    &self.file_ties(selection),
+                    &self.feelings,
+                );
             }
             TieSource::SmallWorld { degree, rewiring } => AdjacencyList::small_world(
                 count,
@@ -126,81 +146,89 @@ impl InitialTies {
                 AdjacencyList::preferential(count, degree, rng_key)
             }
             TieSource::Blocks { degree, ref by, homophily } => {
-                let moment = EvalContext::of(tick, PURPOSE.and("blocks"));
+                let context = EvalContext::new(tick, RNG_DOMAIN.and("blocks"));
                 AdjacencyList::blocks(
-                    &moment.values(moment.society.living(), by)?,
+                    &context.values(context.society.living(), by)?,
                     degree,
                     homophily,
                     rng_key,
                 )
             }
         };
-        // Some at a time, so that a large graph is not held three times over.
+        // The ties are made in chunks, so that a large graph is not held in memory three times.
         for (chunk, lists) in neighbours.chunks(1 << 16).enumerate() {
             let each = (chunk << 16..).zip(lists);
             let pairs = each
                 .flat_map(|(agent, others)| others.iter().map(move |&other| [agent.into(), other]));
-            self.tie(tick, PURPOSE, &plain(pairs), &self.feelings)?;
+            self.make_ties(tick, RNG_DOMAIN, &without_values(pairs), &self.feelings)?;
         }
         Ok(())
     }
 
-    /// Once they have both. Whatever those did to a file's ties is undone, except to feelings that
-    /// the file leaves open.
+    /// Adds the ties of groups and the named ties. Call it once the founders have families and
+    /// jobs.
+    ///
+    /// It first undoes whatever those did to a file's ties, except to feelings that the file does
+    /// not give.
     pub(crate) fn finish(
         &self,
         tick: &mut Tick<'_>,
-        lineup: &FounderSelection,
+        selection: &FounderSelection,
     ) -> Result<(), EvalError> {
-        if self.file().is_some() {
-            let (mut links, society) = (self.links_of_file(lineup), tick.society().view());
-            let listed: HashSet<[AgentId; 2]> = links.iter().map(|link| link.0).collect();
-            let held = society
-                .everyone()
-                .flat_map(|agent| society.network.others(agent).iter().map(move |&it| [agent, it]));
+        if self.file_edges().is_some() {
+            let mut links = self.file_ties(selection);
+            let society = tick.society().view();
+            let listed: HashSet<[AgentId; 2]> = links.iter().map(|&(pair, _)| pair).collect();
+            let held = society.everyone().flat_map(|agent| {
+                society.network.others(agent).iter().map(move |&other| [agent, other])
+            });
             let extra: Vec<_> = held.filter(|pair| !listed.contains(pair)).collect();
             links.retain(|&([a, b], values)| {
-                society.network.tie(a, b).is_none() || values.iter().any(|it| !it.is_nan())
+                society.network.tie(a, b).is_none() || values.iter().any(|value| !value.is_nan())
             });
             tick.apply(extra.into_iter().map(|[agent, other]| Change::EndTie {
                 agent,
                 other,
                 cause: None,
             }));
-            self.tie(tick, PURPOSE, &links, &self.feelings)?;
+            self.make_ties(tick, RNG_DOMAIN, &links, &self.feelings)?;
         }
         for (group, feelings) in &self.groups {
-            self.tie(tick, group.purpose, &plain(group.pairs(tick)?), feelings)?;
+            self.make_ties(tick, group.domain, &without_values(group.pairs(tick)?), feelings)?;
         }
-        let places = if self.named.is_empty() { Vec::new() } else { lineup.places() };
+        let copies = if self.named.is_empty() { Vec::new() } else { selection.copies() };
         self.named.iter().try_for_each(|(edges, feelings)| {
-            self.tie(tick, PURPOSE.and("named"), &links(&places, edges), feelings)
+            self.make_ties(tick, RNG_DOMAIN.and("named"), &plan_ties(&copies, edges), feelings)
         })
     }
 
-    fn links_of_file(&self, lineup: &FounderSelection) -> Vec<PlannedTie> {
+    fn file_ties(&self, selection: &FounderSelection) -> Vec<PlannedTie> {
         let TieSource::File { edges, scale } = &self.graph else { return Vec::new() };
-        let mut links = links(&lineup.places(), edges);
-        for (_, [weight, affection, _]) in links.iter_mut().filter(|link| link.1[1].is_nan()) {
+        let mut links = plan_ties(&selection.copies(), edges);
+        for (_, [weight, affection, _]) in
+            links.iter_mut().filter(|(_, [_, affection, _])| affection.is_nan())
+        {
             *affection = *weight * scale.unwrap_or(f64::NAN);
         }
         links
     }
 
-    fn tie(
+    /// Makes the planned ties. `feelings` supplies any affection or respect that a tie lacks.
+    fn make_ties(
         &self,
         tick: &mut Tick<'_>,
-        purpose: RngDomain,
+        domain: RngDomain,
         links: &[PlannedTie],
         feelings: &InitialFeelings,
     ) -> Result<(), EvalError> {
-        let (moment, still) = (EvalContext::of(tick, purpose), [0.0; 2].map(Expr::constant));
-        let ties = gather(links.len(), |index, out| {
+        let context = EvalContext::new(tick, domain);
+        let no_change = [0.0; 2].map(Expr::constant);
+        let ties = parallel_collect(links.len(), |index, out| {
             let ([agent, other], [weight, given @ ..]) = links[index];
-            let scope = &mut moment.scope(agent).with_tie(other, None);
+            let scope = &mut context.scope(agent).with_tie(other, None);
             scope.amount = if weight.is_nan() { 1.0 } else { weight };
-            let mut feeling = |at: usize| {
-                if given[at].is_nan() { feelings[at].value(scope) } else { Ok(given[at]) }
+            let mut feeling = |index: usize| {
+                if given[index].is_nan() { feelings[index].value(scope) } else { Ok(given[index]) }
             };
             let tie = Tie {
                 kind: TieKindId(0),
@@ -208,7 +236,7 @@ impl InitialTies {
                 respect: feeling(1)? as f32,
                 touched: 0,
             };
-            out.push((agent, other, self.network.moved(tie, &still, scope)?));
+            out.push((agent, other, self.rules.drifted(tie, &no_change, scope)?));
             Ok(())
         })?;
         tick.apply(ties.into_iter().map(|(agent, other, tie)| Change::Tie { agent, other, tie }));
@@ -216,28 +244,29 @@ impl InitialTies {
     }
 }
 
-fn plain(pairs: impl IntoIterator<Item = [AgentId; 2]>) -> Vec<PlannedTie> {
+/// Plans ties that have no values from a file.
+fn without_values(pairs: impl IntoIterator<Item = [AgentId; 2]>) -> Vec<PlannedTie> {
     pairs.into_iter().map(|pair| (pair, [f64::NAN; 3])).collect()
 }
 
-/// `places` has the founders who stand for each place.
-fn links(
-    places: &[crate::population::founder_selection::FounderCopies],
-    edges: &[ImportedEdge],
-) -> Vec<PlannedTie> {
-    let of = |place: u32| places.get(place as usize).into_iter().flatten().copied();
+/// Plans the ties for `edges`. `copies` holds the founders who stand for each index of the
+/// population.
+fn plan_ties(copies: &[FounderCopies], edges: &[ImportedEdge]) -> Vec<PlannedTie> {
+    let founders_at = |place: u32| copies.get(place as usize).into_iter().flatten().copied();
     let mut links = Vec::new();
     for edge in edges {
-        for (from, to) in of(edge.from).zip(of(edge.to)) {
+        for (from, to) in founders_at(edge.from).zip(founders_at(edge.to)) {
             links.push(([from, to], edge.values));
             links.extend((edge.is_directed != Some(true)).then_some(([to, from], edge.values)));
         }
     }
-    // In this order each is added at the end of its holder's list.
-    links.sort_by_key(|link| link.0);
+    // In this order, each tie is added at the end of its holder's list, which is fast.
+    links.sort_by_key(|&(pair, _)| pair);
     links
 }
 
+/// Uses a file's edges. If their weights differ and the world does not use them, they become
+/// affection.
 fn from_file(
     compiler: &mut Compiler<'_>,
     edges: Vec<ImportedEdge>,
@@ -245,10 +274,11 @@ fn from_file(
 ) -> TieSource {
     let weights =
         edges.iter().filter(|edge| edge.values[1].is_nan()).map(|edge| edge.values[0].abs());
-    let (least, most) =
-        weights.fold((f64::INFINITY, 0.0f64), |(least, most), it| (least.min(it), most.max(it)));
+    let (least, most) = weights.fold((f64::INFINITY, 0.0f64), |(least, most), weight| {
+        (least.min(weight), most.max(weight))
+    });
     let differ = least < most || edges.iter().any(|edge| edge.values[0] < 0.0);
-    let is_used = feelings.iter().any(|it| it.needs().has(ExprContext::AMOUNT));
+    let is_used = feelings.iter().any(|feeling| feeling.needs().has(ExprContext::AMOUNT));
     let scale = (differ && most > 0.0 && !is_used).then(|| 100.0 / most);
     if scale.is_some() {
         compiler.diagnostics.note(format!(
@@ -259,68 +289,71 @@ fn from_file(
     TieSource::File { edges, scale }
 }
 
-fn generated(compiler: &mut Compiler<'_>, file: &NetworkConfig, is_written: bool) -> TieSource {
-    let is_wanted = file.shape.is_some()
-        || file.rewiring.is_some()
-        || is_written && file.groups.is_empty() && file.ties.is_empty();
-    let usual = if is_wanted { 8.min(compiler.catalog.max_ties / 2 * 2) } else { 0 };
-    let degree = file.degree.as_ref().map_or(usual, |it| generators::degree(compiler, it));
-    match file.shape.as_ref().map(|shape| (*shape.get_ref(), shape.span())) {
+/// Compiles the keys of a generated graph.
+fn generated(compiler: &mut Compiler<'_>, config: &NetworkConfig, has_block: bool) -> TieSource {
+    let is_wanted = config.shape.is_some()
+        || config.rewiring.is_some()
+        || has_block && config.groups.is_empty() && config.ties.is_empty();
+    let default_degree = if is_wanted { 8.min(compiler.catalog.max_ties / 2 * 2) } else { 0 };
+    let degree =
+        config.degree.as_ref().map_or(default_degree, |count| generators::degree(compiler, count));
+    match config.shape.as_ref().map(|shape| (*shape.get_ref(), shape.span())) {
         Some((NetworkShape::Preferential, _)) => TieSource::Preferential { degree },
         Some((NetworkShape::Blocks, span)) => {
             compiler.diagnostics.require(
-                file.by.is_some(),
+                config.by.is_some(),
                 span,
                 "blocks need `by`, the value that those of one block share",
             );
-            let by = file
+            let by = config
                 .by
                 .as_ref()
-                .map(|code| compiler.anything(code, ExprContext::STATE | ExprContext::DICE));
-            let homophily = compiler.bounded_or(&file.homophily, 0.8, 0.0..=1.0);
+                .map(|code| compiler.any_value(code, ExprContext::STATE | ExprContext::RANDOM));
+            let homophily = compiler.bounded_or(&config.homophily, 0.8, 0.0..=1.0);
             TieSource::Blocks { degree, by: by.unwrap_or(Expr::constant(0.0)), homophily }
         }
         _ => TieSource::SmallWorld {
             degree,
-            rewiring: compiler.bounded_or(&file.rewiring, 0.1, 0.0..=1.0),
+            rewiring: compiler.bounded_or(&config.rewiring, 0.1, 0.0..=1.0),
         },
     }
 }
 
-fn refuse_unused_keys(compiler: &mut Compiler<'_>, file: &NetworkConfig) {
-    fn span<T>(key: &Option<Spanned<T>>) -> Option<crate::config::Span> {
+fn refuse_unused_keys(compiler: &mut Compiler<'_>, config: &NetworkConfig) {
+    fn span<T>(key: &Option<Spanned<T>>) -> Option<Span> {
         key.as_ref().map(Spanned::span)
     }
-    let shape = file
+    let shape = config
         .file
         .is_none()
-        .then(|| file.shape.as_ref().map_or(NetworkShape::default(), |it| *it.get_ref()));
+        .then(|| config.shape.as_ref().map_or(NetworkShape::default(), |shape| *shape.get_ref()));
     let keys = [
-        (shape.is_some(), [span(&file.shape), span(&file.degree)], "beside a `file`"),
+        (shape.is_some(), [span(&config.shape), span(&config.degree)], "beside a `file`"),
         (
             shape.is_none(),
-            [span(&file.matched_by), span(&file.directed)],
+            [span(&config.matched_by), span(&config.directed)],
             "without a `file`, or --ties",
         ),
-        (shape.is_none(), [span(&file.sheet), None], "without a `file`, or --ties"),
+        (shape.is_none(), [span(&config.sheet), None], "without a `file`, or --ties"),
         (
             shape == Some(NetworkShape::SmallWorld),
-            [span(&file.rewiring), None],
+            [span(&config.rewiring), None],
             "unless the `shape` is \"small_world\"",
         ),
         (
             shape == Some(NetworkShape::Blocks),
-            [span(&file.by), span(&file.homophily)],
+            [span(&config.by), span(&config.homophily)],
             "unless the `shape` is \"blocks\"",
         ),
     ];
-    for (_, spans, reason) in keys.into_iter().filter(|key| !key.0) {
+    for (_, spans, reason) in keys.into_iter().filter(|(is_used, ..)| !is_used) {
         spans.into_iter().flatten().for_each(|span| {
             compiler.diagnostics.error(span, format!("this key has no effect {reason}"))
         });
     }
 }
 
+/// Returns the edges of one entry of `network.ties`.
 fn named_tie(
     compiler: &mut Compiler<'_>,
     tie: &Spanned<NamedTieConfig>,

@@ -1,4 +1,4 @@
-//! From the ties of a file to ties between a world's people.
+//! Matches the nodes of a file of ties to a world's people.
 
 use std::collections::{HashMap, HashSet};
 
@@ -11,39 +11,46 @@ use crate::population::Population;
 use crate::population::input_files::{InputFiles, LoadedFile};
 use crate::population::supplied_agents::SuppliedAgents;
 
-/// For each node, its person's place in the population.
+/// The index in the population of each node's person, if it has one.
 type NodePlaces = Vec<Option<u32>>;
 
-/// Those that can be used. Each says whether it is directed.
-pub(crate) fn ties(
+/// Returns the file's edges between people of the world, each marked as directed or not. It leaves
+/// out self-loops, duplicates and edges to unknown people, and warns about them.
+pub(crate) fn match_edges(
     compiler: &mut Compiler<'_>,
     files: &InputFiles,
-    file: &NetworkConfig,
+    config: &NetworkConfig,
     population: &Population,
 ) -> Option<Vec<ImportedEdge>> {
-    let (LoadedFile { path, contents: graph }, given) = (files.ties.as_ref()?, &population.given);
+    let LoadedFile { path, contents: graph } = files.ties.as_ref()?;
+    let supplied = &population.supplied;
     let places = match &files.rows {
-        Some(rows) => rows.iter().map(|row| Some(given.rows[(*row)? as usize])).collect(),
+        Some(rows) => rows.iter().map(|row| Some(supplied.rows[(*row)? as usize])).collect(),
         None if compiler.diagnostics.lacks_file() => return None,
         None => {
-            let found = matched(compiler, files, graph, file.matched_by.as_ref(), population)?;
+            let found =
+                match_nodes(compiler, files, graph, config.matched_by.as_ref(), population)?;
             let found = found.map_err(|problem| {
                 compiler.diagnostics.error_elsewhere(format!("{path}: {problem}"))
             });
             let (places, how) = found.ok()?;
-            if file.matched_by.is_none() {
+            if config.matched_by.is_none() {
                 compiler.diagnostics.note(format!("{path}: matched to people by {how}"));
             }
             places
         }
     };
     let places: NodePlaces =
-        places.into_iter().map(|it| it.filter(|&it| it < population.size)).collect();
-    let (mut edges, mut seen) = (Vec::new(), HashSet::new());
-    let (mut loops, mut duplicates, mut strays) = (0, 0, 0);
+        places.into_iter().map(|place| place.filter(|&place| place < population.size)).collect();
+    let mut edges = Vec::new();
+    let mut seen = HashSet::new();
+    let mut loops = 0;
+    let mut duplicates = 0;
+    let mut unmatched = 0;
     for edge in &graph.edges {
         let is_directed =
-            file.directed.as_ref().map(|it| *it.get_ref()).or(edge.is_directed) == Some(true);
+            config.directed.as_ref().map(|directed| *directed.get_ref()).or(edge.is_directed)
+                == Some(true);
         match (places[edge.from as usize], places[edge.to as usize]) {
             (Some(from), Some(to)) if from == to => loops += 1,
             (Some(from), Some(to)) if !seen.insert((from, to)) => duplicates += 1,
@@ -56,20 +63,20 @@ pub(crate) fn ties(
                     values: edge.values,
                 });
             }
-            _ => strays += 1,
+            _ => unmatched += 1,
         }
     }
     let one_way = edges.iter().filter(|edge| edge.is_directed == Some(true)).count();
-    let sort = if one_way == 0 {
+    let noun = if one_way == 0 {
         "undirected tie"
     } else if one_way == edges.len() {
         "directed tie"
     } else {
         "tie"
     };
-    let has_more = !file.groups.is_empty() || !file.ties.is_empty();
+    let has_more = !config.groups.is_empty() || !config.ties.is_empty();
     let more = if has_more { ", to which the world adds its own groups and ties" } else { "" };
-    compiler.diagnostics.note(format!("{path}: {}{more}", counted(edges.len(), sort)));
+    compiler.diagnostics.note(format!("{path}: {}{more}", counted(edges.len(), noun)));
     let mut warn = |count: usize, warning: String| {
         compiler
             .diagnostics
@@ -87,26 +94,29 @@ pub(crate) fn ties(
         duplicates,
         format!("{}, and kept the first of each{hint}", counted(duplicates, "duplicate")),
     );
-    let strangers = graph.keys().zip(&places).filter(|(_, place)| place.is_none());
-    let strangers: Vec<String> =
-        strangers.map(|((id, label), _)| label.unwrap_or(id.into())).collect();
-    let named = strangers.iter().enumerate().map(|(at, name)| {
-        let like = (at < 5)
-            .then(|| closest(name, given.names.iter().flatten().map(String::as_str)))
+    let unknown_nodes = graph.keys().zip(&places).filter(|(_, place)| place.is_none());
+    let unknown_nodes: Vec<String> =
+        unknown_nodes.map(|((id, label), _)| label.unwrap_or(id.into())).collect();
+    let named = unknown_nodes.iter().enumerate().map(|(index, name)| {
+        let suggestion = (index < 5)
+            .then(|| closest(name, supplied.names.iter().flatten().map(String::as_str)))
             .flatten();
         format!(
             "{}{}",
             quoted(name),
-            like.map(|it| format!(" (did you mean {}?)", quoted(it))).unwrap_or_default()
+            suggestion
+                .map(|known| format!(" (did you mean {}?)", quoted(known)))
+                .unwrap_or_default()
         )
     });
-    let people = counted(strangers.len(), "person").replacen(' ', " unknown ", 1);
+    let people = counted(unknown_nodes.len(), "person").replacen(' ', " unknown ", 1);
     warn(
-        strangers.len(),
-        format!("{people}, with {}: {}", counted(strays, "tie"), listed(named, 5)),
+        unknown_nodes.len(),
+        format!("{people}, with {}: {}", counted(unmatched, "tie"), listed(named, 5)),
     );
     let is_feeling = |value: &f64| value.is_nan() || value.abs() <= 100.0;
-    if let Some(value) = edges.iter().flat_map(|edge| &edge.values[1..]).find(|it| !is_feeling(it))
+    if let Some(value) =
+        edges.iter().flat_map(|edge| &edge.values[1..]).find(|value| !is_feeling(value))
     {
         compiler.diagnostics.error_elsewhere(format!(
             "{path}: affection and respect are from -100 to 100, and one is {value}"
@@ -115,20 +125,22 @@ pub(crate) fn ties(
     Some(edges)
 }
 
-/// Letter case and spacing do not tell people apart.
-fn folded(key: &str) -> String {
+/// Normalizes a key, since letter case and spacing do not tell people apart.
+fn normalized(key: &str) -> String {
     key.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase()
 }
 
-/// The places, and the column that gave them. It is the one that finds the most nodes.
-fn matched(
+/// Matches nodes to people by the column `by`, or else by the column that finds the most nodes.
+/// Returns the matches, and a description of how they were made.
+fn match_nodes(
     compiler: &mut Compiler<'_>,
     files: &InputFiles,
     graph: &ImportedGraph,
     by: Option<&Text>,
     population: &Population,
 ) -> Option<Result<(NodePlaces, String), String>> {
-    let (given, sheet) = (&population.given, files.sheet().unwrap_or_default());
+    let supplied = &population.supplied;
+    let sheet = files.sheet().unwrap_or_default();
     let wanted = by.map(|by| column_name(by.get_ref()));
     if wanted.as_deref() == Some("agent") {
         return Some(Ok((graph.keys().map(|(id, _)| id.parse().ok()).collect(), String::new())));
@@ -137,32 +149,42 @@ fn matched(
         |name: &str, is_usual| wanted.as_ref().map_or(is_usual, |wanted| wanted == name);
     let mut found = Vec::new();
     if is_wanted("name", true) {
-        found.extend(by_keys(graph, "name", (0..).zip(given.names.iter().cloned())));
+        found.extend(match_by_column(graph, "name", (0..).zip(supplied.names.iter().cloned())));
     }
-    let columns = sheet.columns.iter().filter(|it| it.name != "name");
-    for column in columns.filter(|it| is_wanted(&it.name, it.is_identifier() || it.name == "agent"))
+    let columns = sheet.columns.iter().filter(|column| column.name != "name");
+    for column in columns
+        .filter(|column| is_wanted(&column.name, column.is_identifier() || column.name == "agent"))
     {
-        found.extend(by_keys(graph, &column.name, given.rows.iter().copied().zip(column.texts())));
+        found.extend(match_by_column(
+            graph,
+            &column.name,
+            supplied.rows.iter().copied().zip(column.texts()),
+        ));
     }
     if let Some(by) = by.filter(|_| found.is_empty()) {
-        let known = sheet.columns.iter().map(|it| &*it.name).chain(["agent"]);
+        let known = sheet.columns.iter().map(|column| &*column.name).chain(["agent"]);
         compiler.diagnostics.error(by.span(), unknown("column of people", by.get_ref(), known));
         return None;
     }
-    let has_ids = sheet.columns.iter().any(|it| it.is_identifier()) || by.is_some();
-    Some(best(found).unwrap_or_else(|| {
+    let has_ids = sheet.columns.iter().any(|column| column.is_identifier()) || by.is_some();
+    Some(best_matching(found).unwrap_or_else(|| {
         // Any column may be an identifier under a name of its own.
-        let others =
-            sheet.columns.iter().filter(|it| by.is_none() && it.kind != SheetColumnKind::Truth);
-        let each = others
-            .flat_map(|it| by_keys(graph, &it.name, given.rows.iter().copied().zip(it.texts())));
-        let whole = each.filter(|it| it.shared.is_none() && it.count() == it.places.len());
-        match (best(whole.collect()), by_row(graph, given, has_ids)) {
+        let others = sheet
+            .columns
+            .iter()
+            .filter(|column| by.is_none() && column.kind != SheetColumnKind::Truth);
+        let matchings = others.flat_map(|column| {
+            match_by_column(graph, &column.name, supplied.rows.iter().copied().zip(column.texts()))
+        });
+        let complete = matchings.filter(|matching| {
+            matching.ambiguous_key.is_none() && matching.count() == matching.places.len()
+        });
+        match (best_matching(complete.collect()), match_by_row(graph, supplied, has_ids)) {
             // Ages or scores may hold every node's number by chance.
             (Some(Ok((places, column))), in_order)
                 if !column.ends_with("id`")
                     && graph.keys().all(|(id, _)| id.parse::<f64>().is_ok())
-                    && !in_order.as_ref().is_ok_and(|it| it.0 == places) =>
+                    && !in_order.as_ref().is_ok_and(|(by_order, _)| *by_order == places) =>
             {
                 Err(format!(
                     "its nodes are all in {column}; if that identifies the people, name it with \
@@ -174,11 +196,12 @@ fn matched(
     }))
 }
 
+/// The result of matching the nodes by one column.
 struct NodeMatching {
     column: String,
     places: NodePlaces,
-    /// A key that a node has, and that two people have.
-    shared: Option<String>,
+    /// A node's key that two people both have, if there is one.
+    ambiguous_key: Option<String>,
 }
 
 impl NodeMatching {
@@ -187,40 +210,50 @@ impl NodeMatching {
     }
 }
 
-/// By the nodes' labels, and by their ids.
-fn by_keys(
+/// Matches the nodes to one column in two ways: by their labels, and by their ids.
+fn match_by_column(
     graph: &ImportedGraph,
     column: &str,
     keys: impl Iterator<Item = (u32, Option<String>)>,
 ) -> [NodeMatching; 2] {
     let mut known: HashMap<String, (u32, bool)> = HashMap::new();
     for (place, key) in keys.filter_map(|(place, key)| Some((place, key?))) {
-        known.entry(folded(&key)).and_modify(|it| it.1 = true).or_insert((place, false));
+        known
+            .entry(normalized(&key))
+            .and_modify(|(_, is_ambiguous)| *is_ambiguous = true)
+            .or_insert((place, false));
     }
     [true, false].map(|by_label| {
-        let mut shared = None;
+        let mut ambiguous_key = None;
         let place = |(id, label): (&str, Option<String>)| {
             let key = label.filter(|_| by_label).unwrap_or(id.into());
-            let &(place, is_shared) = known.get(&folded(&key))?;
-            shared = shared.take().or(is_shared.then_some(key));
+            let &(place, is_ambiguous) = known.get(&normalized(&key))?;
+            ambiguous_key = ambiguous_key.take().or(is_ambiguous.then_some(key));
             Some(place)
         };
-        NodeMatching { places: graph.keys().map(place).collect(), column: quoted(column), shared }
+        NodeMatching {
+            places: graph.keys().map(place).collect(),
+            column: quoted(column),
+            ambiguous_key,
+        }
     })
 }
 
-fn best(mut found: Vec<NodeMatching>) -> Option<Result<(NodePlaces, String), String>> {
-    found.sort_by_cached_key(|it| (std::cmp::Reverse(it.count()), it.shared.is_some()));
+/// Picks the matching that finds the most nodes, and fails if it is ambiguous.
+fn best_matching(mut found: Vec<NodeMatching>) -> Option<Result<(NodePlaces, String), String>> {
+    found.sort_by_cached_key(|matching| {
+        (std::cmp::Reverse(matching.count()), matching.ambiguous_key.is_some())
+    });
     let mut found = found.into_iter();
-    let best = found.next().filter(|it| it.count() > 0)?;
-    // Names that fit are surer than numbers that do.
-    let is_rival = |it: &NodeMatching| {
-        it.count() == best.count()
-            && it.shared.is_none()
-            && it.places != best.places
-            && it.column != best.column
+    let best = found.next().filter(|matching| matching.count() > 0)?;
+    // A match by name is more reliable than one by number, so it has no rival.
+    let is_rival = |matching: &NodeMatching| {
+        matching.count() == best.count()
+            && matching.ambiguous_key.is_none()
+            && matching.places != best.places
+            && matching.column != best.column
     };
-    Some(match (&best.shared, found.find(is_rival).filter(|_| best.column != "`name`")) {
+    Some(match (&best.ambiguous_key, found.find(is_rival).filter(|_| best.column != "`name`")) {
         (Some(key), _) => Err(format!(
             "several people have the {} {}; give each an `id`, and use those in the ties",
             best.column,
@@ -234,27 +267,28 @@ fn best(mut found: Vec<NodeMatching>) -> Option<Result<(NodePlaces, String), Str
     })
 }
 
-fn by_row(
+/// Matches numbered nodes to the rows of the people file, in order.
+fn match_by_row(
     graph: &ImportedGraph,
-    given: &SuppliedAgents,
+    supplied: &SuppliedAgents,
     has_ids: bool,
 ) -> Result<(NodePlaces, String), String> {
     let numbers: Option<Vec<usize>> = graph.keys().map(|(id, _)| id.parse().ok()).collect();
     let Some(numbers) = numbers.filter(|_| !has_ids) else {
-        let some =
+        let examples =
             listed(graph.keys().map(|(id, label)| quoted(label.as_deref().unwrap_or(id))), 3);
         return Err(format!(
-            "none of its nodes ({some}) is the name or the id of one of the people; name their \
+            "none of its nodes ({examples}) is the name or the id of one of the people; name their \
              column with `network.match`, or set that to \"agent\" for their order, from 0"
         ));
     };
     let first = usize::from(!numbers.contains(&0));
-    if first == 1 && !numbers.contains(&given.rows.len()) {
+    if first == 1 && !numbers.contains(&supplied.rows.len()) {
         return Err("its nodes are numbers, the people have no `id`, and nothing shows whether they \
                     count from 0 or from 1; give them an `id`, or set `network.match = \"agent\"` to \
                     count from 0"
             .into());
     }
-    let places = numbers.iter().map(|number| given.rows.get(number - first).copied()).collect();
+    let places = numbers.iter().map(|number| supplied.rows.get(number - first).copied()).collect();
     Ok((places, format!("their order, counting from {first}")))
 }

@@ -1,4 +1,4 @@
-//! `[network]`: how ties fade, change kind and end.
+//! The rules by which ties drift, change kind and end.
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -12,6 +12,7 @@ use crate::runtime::{EvalContext, Schedule};
 
 const DEFAULT_MAX_TIES: u32 = 32;
 
+/// Returns the names of the kinds of tie.
 pub(crate) fn kind_names(network: &NetworkConfig) -> Vec<String> {
     match &network.kinds {
         Some(kinds) => kinds.get_ref().keys().map(|name| name.get_ref().clone()).collect(),
@@ -21,22 +22,22 @@ pub(crate) fn kind_names(network: &NetworkConfig) -> Vec<String> {
 
 pub(crate) struct TieRules {
     schedule: Schedule,
-    /// Affection, then respect.
+    /// The drift of affection, and then of respect.
     drift: [Expr; 2],
     ends_when: Expr,
-    /// The conditions of all kinds but the last, which is what remains.
+    /// The condition of each kind but the last, which takes all the remaining ties.
     kinds: Vec<Expr>,
     /// Whether time alone can change a tie.
     pub(crate) needs_upkeep: bool,
 }
 
 impl TieRules {
-    pub(crate) fn compile(compiler: &mut Compiler<'_>, file: &NetworkConfig) -> Arc<Self> {
+    pub(crate) fn compile(compiler: &mut Compiler<'_>, config: &NetworkConfig) -> Arc<Self> {
         compiler.catalog.max_ties =
-            compiler.count_or(&file.max_ties, DEFAULT_MAX_TIES, 1..=1000) as usize;
+            compiler.count_or(&config.max_ties, DEFAULT_MAX_TIES, 1..=1000) as usize;
         let pair = ExprContext::STATE | ExprContext::OTHER;
         let mut kinds = Vec::new();
-        if let Some(table) = &file.kinds {
+        if let Some(table) = &config.kinds {
             let entries = compiler.entries(table.get_ref());
             let catches_all =
                 entries.last().is_some_and(|(_, code)| code.get_ref().text.trim() == "true");
@@ -46,17 +47,17 @@ impl TieRules {
                 span,
                 "the last kind must be `true`, so that every tie has one",
             );
-            for (name, _) in entries.iter().filter(|it| it.0.get_ref() == "clustering") {
+            for (name, _) in entries.iter().filter(|(name, _)| name.get_ref() == "clustering") {
                 compiler.diagnostics.error(name.span(), "`clustering` is a reserved word");
             }
             kinds.extend(entries.iter().map(|(_, code)| compiler.condition(code, pair)));
             kinds.pop();
         }
-        let context = pair | ExprContext::DICE;
+        let context = pair | ExprContext::RANDOM;
 
-        let in_time = [&file.affection_drift, &file.respect_drift, &file.ends_when];
-        let needs_upkeep = !kinds.is_empty() || in_time.iter().any(|code| code.is_some());
-        if let Some(every) = file.every.as_ref().filter(|_| !needs_upkeep) {
+        let changes_over_time = [&config.affection_drift, &config.respect_drift, &config.ends_when];
+        let needs_upkeep = !kinds.is_empty() || changes_over_time.iter().any(|code| code.is_some());
+        if let Some(every) = config.every.as_ref().filter(|_| !needs_upkeep) {
             compiler.diagnostics.error(
                 every.span(),
                 "this key has no effect without a drift, `ends_when` or `kinds`",
@@ -64,10 +65,10 @@ impl TieRules {
         }
         Arc::new(Self {
             needs_upkeep,
-            schedule: Schedule::compile(compiler, &file.every, &None),
-            drift: [&file.affection_drift, &file.respect_drift]
+            schedule: Schedule::compile(compiler, &config.every, &None),
+            drift: [&config.affection_drift, &config.respect_drift]
                 .map(|code| compiler.number_or(code, 0.0, context)),
-            ends_when: compiler.only_when(&file.ends_when, context),
+            ends_when: compiler.condition_or_false(&config.ends_when, context),
             kinds,
         })
     }
@@ -77,18 +78,19 @@ impl TieRules {
         self.update(tick, &[0.0; 2].map(Expr::constant), &Expr::constant(0.0))
     }
 
+    /// Adds `drift` to every tie's feelings, updates its kind, and ends it if `ends_when` holds.
     fn update(
         &self,
         tick: &mut Tick<'_>,
-        by: &[Expr; 2],
+        drift: &[Expr; 2],
         ends_when: &Expr,
     ) -> Result<(), EvalError> {
-        let moment = EvalContext::of(tick, RngDomain::new("ties"));
-        let changes = moment.for_everyone(|own, out| {
-            let agent = own.me;
-            for (other, old) in moment.society.network.ties_of(agent) {
-                let scope = &mut moment.scope(agent).with_tie(other, Some(old));
-                let tie = self.moved(*old, by, scope)?;
+        let context = EvalContext::new(tick, RngDomain::new("ties"));
+        let changes = context.for_everyone(|holder, out| {
+            let agent = holder.me;
+            for (other, old) in context.society.network.ties_of(agent) {
+                let scope = &mut context.scope(agent).with_tie(other, Some(old));
+                let tie = self.drifted(*old, drift, scope)?;
                 if ends_when.holds(scope)? {
                     out.push(Change::EndTie { agent, other, cause: None });
                 } else if tie != *old {
@@ -101,15 +103,15 @@ impl TieRules {
         Ok(())
     }
 
-    /// The tie with `by` added to its feelings, and the kind that it then has.
-    pub(crate) fn moved(
+    /// Returns the tie with `drift` added to its feelings, and with the kind that it then has.
+    pub(crate) fn drifted(
         &self,
         mut tie: Tie,
-        by: &[Expr; 2],
+        drift: &[Expr; 2],
         scope: &mut Scope<'_>,
     ) -> Result<Tie, EvalError> {
-        for (feeling, by) in [&mut tie.affection, &mut tie.respect].into_iter().zip(by) {
-            *feeling = (*feeling + by.value(scope)? as f32).clamp(-Tie::LIMIT, Tie::LIMIT);
+        for (feeling, drift) in [&mut tie.affection, &mut tie.respect].into_iter().zip(drift) {
+            *feeling = (*feeling + drift.value(scope)? as f32).clamp(-Tie::LIMIT, Tie::LIMIT);
         }
         scope.tie = Some(Cow::Owned(tie));
         for (kind, condition) in self.kinds.iter().enumerate() {
@@ -121,14 +123,15 @@ impl TieRules {
     }
 }
 
+/// The mechanism that updates all ties when that is due.
 pub(crate) struct TieUpkeep(pub(crate) Arc<TieRules>);
 
 impl Mechanism for TieUpkeep {
     fn run(&self, tick: &mut Tick<'_>) -> Result<(), TickError> {
-        let Self(network) = self;
-        if !network.schedule.is_due(tick.now()) {
+        let Self(rules) = self;
+        if !rules.schedule.is_due(tick.now()) {
             return Ok(());
         }
-        Ok(network.update(tick, &network.drift, &network.ends_when)?)
+        Ok(rules.update(tick, &rules.drift, &rules.ends_when)?)
     }
 }

@@ -1,4 +1,7 @@
-//! `[population.attributes]`: what people are like, and how what is not given is sampled.
+//! `[population.attributes]`: declares people's attributes, and samples the values that are not
+//! supplied.
+
+use std::collections::HashSet;
 
 use nalgebra::DMatrix;
 use rand::RngExt;
@@ -11,11 +14,12 @@ use super::names::distinct;
 use crate::compile::Compiler;
 use crate::config::{AttributeConfig, PopulationConfig, Text};
 
-/// Of an attribute, either way.
-pub(crate) const LARGEST: f64 = 1e15;
+/// The largest size of an attribute, whether positive or negative.
+pub(crate) const MAX_ATTRIBUTE: f64 = 1e15;
 /// The attribute that holds a written persona.
 pub(crate) const PERSONA: &str = "persona";
 
+/// An attribute, with the distribution that its missing values are drawn from.
 pub(crate) struct AttributeSpec {
     pub(crate) name: String,
     pub(crate) kind: AttributeKind,
@@ -23,6 +27,7 @@ pub(crate) struct AttributeSpec {
 }
 
 pub(crate) enum AttributeDistribution {
+    /// Draws a category's values with these weights.
     Category(Vec<f64>),
     Uniform {
         min: f64,
@@ -36,28 +41,29 @@ pub(crate) enum AttributeDistribution {
         max: f64,
         integer: bool,
     },
-    /// Any of these, each as likely.
-    Like(Vec<f64>),
+    /// Draws one of these values, each equally likely.
+    Empirical(Vec<f64>),
 }
 
 impl AttributeSpec {
+    /// Compiles an attribute that the world declares.
     pub(crate) fn declared(
         compiler: &mut Compiler<'_>,
         name: &Text,
-        file: &AttributeConfig,
+        config: &AttributeConfig,
     ) -> Self {
-        compiler.claim(name);
-        let (kind, distribution) = distribution(compiler, name, file);
+        compiler.require_free_name(name);
+        let (kind, distribution) = distribution(compiler, name, config);
         Self { name: name.to_string(), kind, distribution }
     }
 
-    /// One that only a file or the cast brings. Whoever lacks it takes another's value, unless that
-    /// is personal: then it is blank, or -1.
-    pub(crate) fn brought(column: &SheetColumn) -> Self {
+    /// Describes an attribute that only a file or the cast has. An agent who lacks it takes the
+    /// value of another. If it is personal, such as an id, that agent gets a blank text or -1
+    /// instead.
+    pub(crate) fn from_column(column: &SheetColumn) -> Self {
         let mut values: Vec<f64> = column.given().collect();
         let are_distinct = || {
-            values.iter().map(|it| it.to_bits()).collect::<std::collections::HashSet<_>>().len()
-                == values.len()
+            values.iter().map(|value| value.to_bits()).collect::<HashSet<_>>().len() == values.len()
         };
         let is_personal = column.name == PERSONA || column.is_identifier() && are_distinct();
         let (kind, blank) = match &column.kind {
@@ -68,14 +74,21 @@ impl AttributeSpec {
             }
             SheetColumnKind::Text(texts) => (AttributeKind::Category(texts.clone()), 0.0),
             SheetColumnKind::Number => {
-                let mean = |of: &dyn Fn(f64) -> f64| {
-                    values.iter().map(|&it| of(it)).sum::<f64>() / values.len().max(1) as f64
+                let mean = |transform: &dyn Fn(f64) -> f64| {
+                    values.iter().map(|&value| transform(value)).sum::<f64>()
+                        / values.len().max(1) as f64
                 };
                 let centre = mean(&|value| value);
                 let spread = mean(&|value| (value - centre) * (value - centre)).sqrt();
                 let integer = values.iter().all(|value| value.fract() == 0.0);
                 (
-                    AttributeKind::Number { integer, centre, spread, min: -LARGEST, max: LARGEST },
+                    AttributeKind::Number {
+                        integer,
+                        centre,
+                        spread,
+                        min: -MAX_ATTRIBUTE,
+                        max: MAX_ATTRIBUTE,
+                    },
                     -1.0,
                 )
             }
@@ -83,74 +96,78 @@ impl AttributeSpec {
         if is_personal {
             values = vec![blank];
         }
-        Self { name: column.name.clone(), kind, distribution: AttributeDistribution::Like(values) }
+        Self {
+            name: column.name.clone(),
+            kind,
+            distribution: AttributeDistribution::Empirical(values),
+        }
     }
 
-    /// The least and the most that can be sampled.
+    /// Returns the lowest and the highest value that can be sampled.
     pub(crate) fn range(&self) -> [f64; 2] {
         match self.distribution {
             AttributeDistribution::Uniform { min, max, .. }
             | AttributeDistribution::Normal { min, max, .. } => [min, max],
             AttributeDistribution::Category(ref weights) => [0.0, weights.len() as f64],
-            AttributeDistribution::Like(ref values) => {
+            AttributeDistribution::Empirical(ref values) => {
                 widened([f64::INFINITY, f64::NEG_INFINITY], values)
             }
         }
     }
 }
 
-/// Gaps widen nothing.
+/// Widens a range to include the values. A missing value, which is NaN, has no effect.
 pub(crate) fn widened(range: [f64; 2], values: &[f64]) -> [f64; 2] {
     values.iter().fold(range, |[min, max], &value| [min.min(value), max.max(value)])
 }
 
 pub(crate) struct AttributeSampler {
-    pub(crate) traits: Vec<AttributeSpec>,
-    /// The traits that are correlated with any other, in order.
-    linked: Vec<usize>,
-    /// Among those.
+    pub(crate) specs: Vec<AttributeSpec>,
+    /// The indices of the attributes that are correlated with any other, in order.
+    correlated: Vec<usize>,
+    /// The matrix of correlations among those attributes.
     correlations: DMatrix<f64>,
-    /// Its Cholesky factor.
-    mixing: DMatrix<f64>,
+    /// The Cholesky factor of that matrix.
+    cholesky: DMatrix<f64>,
 }
 
 impl AttributeSampler {
     pub(crate) fn compile(
         compiler: &mut Compiler<'_>,
-        file: &PopulationConfig,
-        traits: Vec<AttributeSpec>,
+        config: &PopulationConfig,
+        specs: Vec<AttributeSpec>,
     ) -> Self {
-        let all = correlations(compiler, file, &traits);
-        let linked: Vec<usize> =
-            (0..traits.len()).filter(|&at| all.row(at).abs().sum() > 1.0).collect();
-        let correlations = all.select_rows(&linked).select_columns(&linked);
-        let mixing =
+        let all = correlations(compiler, config, &specs);
+        let correlated: Vec<usize> =
+            (0..specs.len()).filter(|&index| all.row(index).abs().sum() > 1.0).collect();
+        let correlations = all.select_rows(&correlated).select_columns(&correlated);
+        let cholesky =
             correlations.clone().cholesky().map(|factor| factor.unpack()).unwrap_or_else(|| {
                 let span =
-                    file.correlations.first().map(|(name, _)| name.span()).unwrap_or_default();
+                    config.correlations.first().map(|(name, _)| name.span()).unwrap_or_default();
                 compiler
                     .diagnostics
                     .error(span, "these correlations cannot all hold at once; weaken some");
                 correlations.clone()
             });
-        Self { traits, linked, correlations, mixing }
+        Self { specs, correlated, correlations, cholesky }
     }
 
-    /// Fills each NaN among someone's `values`. There are `rng_key` for each trait.
-    pub(crate) fn fill(&self, values: &mut [f64], rng_key: &[RngKey], key: AgentKey) {
-        let mut scores = self.linked.iter().zip(self.scores(values, rng_key, key)).peekable();
-        for (at, (value, its)) in values.iter_mut().zip(&self.traits).enumerate() {
-            let linked = scores.next_if(|(linked, _)| **linked == at);
+    /// Samples each NaN among one agent's `values`. `rng_keys` has a key for each attribute.
+    pub(crate) fn fill(&self, values: &mut [f64], rng_keys: &[RngKey], key: AgentKey) {
+        let mut scores = self.correlated.iter().zip(self.scores(values, rng_keys, key)).peekable();
+        for (index, (value, spec)) in values.iter_mut().zip(&self.specs).enumerate() {
+            let correlated = scores.next_if(|(correlated, _)| **correlated == index);
             if !value.is_nan() {
                 continue;
             }
-            let mut stream = rng_key[at].agent(key).stream();
-            let own = crate::normal::standard(&mut stream);
-            *value = match its.distribution {
+            let mut stream = rng_keys[index].agent(key).stream();
+            let independent = crate::normal::standard(&mut stream);
+            *value = match spec.distribution {
                 AttributeDistribution::Category(ref weights) => {
                     weighted_index(weights, stream.random()).unwrap_or(0) as f64
                 }
-                AttributeDistribution::Like(ref values) => {
+                AttributeDistribution::Empirical(ref values) => {
                     values.choose(&mut stream).copied().unwrap_or(0.0)
                 }
                 AttributeDistribution::Uniform { min, max, integer } => {
@@ -158,36 +175,46 @@ impl AttributeSampler {
                     if integer { value.floor().min(max) } else { value }
                 }
                 AttributeDistribution::Normal { mean, sd, min, max, integer } => {
-                    let value = mean + sd * linked.map_or(own, |(_, score)| score);
+                    let value = mean + sd * correlated.map_or(independent, |(_, score)| score);
                     if integer { value.round() } else { value }.clamp(min, max)
                 }
             };
         }
     }
 
-    /// Standard scores for the linked traits, drawn in the light of those that have `values`.
-    fn scores(&self, values: &[f64], rng_key: &[RngKey], key: AgentKey) -> Vec<f64> {
-        let own = |&at: &usize| crate::normal::standard(&mut rng_key[at].agent(key).stream());
-        let own: Vec<f64> = self.linked.iter().map(own).collect();
-        let mixed = |row: usize| (0..=row).map(|at| self.mixing[(row, at)] * own[at]).sum();
-        let (mut scores, mut left) = ((0..own.len()).map(mixed).collect::<Vec<f64>>(), None);
-        for (row, &at) in self.linked.iter().enumerate() {
+    /// Draws standard scores for the correlated attributes, conditional on the ones that already
+    /// have `values`.
+    fn scores(&self, values: &[f64], rng_keys: &[RngKey], key: AgentKey) -> Vec<f64> {
+        let independent =
+            |&index: &usize| crate::normal::standard(&mut rng_keys[index].agent(key).stream());
+        let independent: Vec<f64> = self.correlated.iter().map(independent).collect();
+        let mixed = |row: usize| {
+            (0..=row).map(|index| self.cholesky[(row, index)] * independent[index]).sum()
+        };
+        let mut scores = (0..independent.len()).map(mixed).collect::<Vec<f64>>();
+        let mut covariances = None;
+        for (row, &index) in self.correlated.iter().enumerate() {
             if let AttributeDistribution::Normal { mean, sd: sd @ 1e-12.., .. } =
-                self.traits[at].distribution
-                && !values[at].is_nan()
+                self.specs[index].distribution
+                && !values[index].is_nan()
             {
-                // The covariances that are left, once the earlier ones are known.
-                let left: &mut DMatrix<f64> = left.get_or_insert_with(|| self.correlations.clone());
-                let (pull, surprise) =
-                    (left.column(row) / left[(row, row)], (values[at] - mean) / sd - scores[row]);
-                scores.iter_mut().zip(&pull).for_each(|(score, pull)| *score += pull * surprise);
-                *left -= pull * left.row(row).clone_owned();
+                // These are the covariances that remain once the earlier attributes are known.
+                let covariances: &mut DMatrix<f64> =
+                    covariances.get_or_insert_with(|| self.correlations.clone());
+                let slopes = covariances.column(row) / covariances[(row, row)];
+                let residual = (values[index] - mean) / sd - scores[row];
+                scores
+                    .iter_mut()
+                    .zip(&slopes)
+                    .for_each(|(score, slope)| *score += slope * residual);
+                *covariances -= slopes * covariances.row(row).clone_owned();
             }
         }
         scores
     }
 }
 
+/// Checks an attribute's keys, and returns its kind and its distribution.
 fn distribution(
     compiler: &mut Compiler<'_>,
     name: &Text,
@@ -216,10 +243,14 @@ fn distribution(
         return (AttributeKind::Category(values.into()), AttributeDistribution::Category(shares));
     }
     let integer = integer.unwrap_or(false);
-    let (low, high) = (min.unwrap_or(f64::NEG_INFINITY), max.unwrap_or(f64::INFINITY));
-    // A uniform attribute's range is only where it starts, so that an age can pass it.
-    let (floor, ceiling) =
-        if mean.is_some() { (low.max(-LARGEST), high.min(LARGEST)) } else { (-LARGEST, LARGEST) };
+    let low = min.unwrap_or(f64::NEG_INFINITY);
+    let high = max.unwrap_or(f64::INFINITY);
+    // A uniform attribute's range bounds only its starting value, so that an age can pass it.
+    let (floor, ceiling) = if mean.is_some() {
+        (low.max(-MAX_ATTRIBUTE), high.min(MAX_ATTRIBUTE))
+    } else {
+        (-MAX_ATTRIBUTE, MAX_ATTRIBUTE)
+    };
     let number = |centre, spread| AttributeKind::Number {
         integer,
         centre,
@@ -231,7 +262,11 @@ fn distribution(
         |mean, sd| AttributeDistribution::Normal { mean, sd, min: low, max: high, integer };
     let problem = match numbers {
         _ if weights.is_some() => "`weights` needs `values`",
-        _ if numbers.iter().flatten().any(|number| !(-LARGEST..LARGEST).contains(number)) => {
+        _ if numbers
+            .iter()
+            .flatten()
+            .any(|number| !(-MAX_ATTRIBUTE..MAX_ATTRIBUTE).contains(number)) =>
+        {
             "an attribute's numbers must be within ±1e15"
         }
         _ if low > high => "`min` is above `max`",
@@ -243,28 +278,33 @@ fn distribution(
             return (number(centre, spread), normal(centre, spread));
         }
         [None, None, Some(min), Some(max)] => {
-            let (centre, spread) = ((min + max) / 2.0, (max - min) / 12f64.sqrt());
+            let centre = (min + max) / 2.0;
+            let spread = (max - min) / 12f64.sqrt();
             return (number(centre, spread), AttributeDistribution::Uniform { min, max, integer });
         }
         _ => "an attribute needs `values`, or `mean` and `sd`, or `min` and `max`",
     };
     compiler.diagnostics.error(name.span(), problem);
-    let (centre, spread, min, max) = (0.0, 1.0, -LARGEST, LARGEST);
-    let stand_in = AttributeDistribution::Normal { mean: centre, sd: spread, min, max, integer };
-    (AttributeKind::Number { integer, centre, spread, min, max }, stand_in)
+    let centre = 0.0;
+    let spread = 1.0;
+    let min = -MAX_ATTRIBUTE;
+    let max = MAX_ATTRIBUTE;
+    let placeholder = AttributeDistribution::Normal { mean: centre, sd: spread, min, max, integer };
+    (AttributeKind::Number { integer, centre, spread, min, max }, placeholder)
 }
 
+/// Returns the matrix of correlations among all the attributes.
 fn correlations(
     compiler: &mut Compiler<'_>,
-    file: &PopulationConfig,
-    traits: &[AttributeSpec],
+    config: &PopulationConfig,
+    specs: &[AttributeSpec],
 ) -> DMatrix<f64> {
-    let mut matrix = DMatrix::identity(traits.len(), traits.len());
+    let mut matrix = DMatrix::identity(specs.len(), specs.len());
     let index = |compiler: &mut Compiler<'_>, name: &Text| {
-        let known = traits.iter().map(|it| it.name.as_str());
+        let known = specs.iter().map(|spec| spec.name.as_str());
         let problem = match known.clone().position(|known| known == name.get_ref()) {
             Some(index)
-                if matches!(traits[index].distribution, AttributeDistribution::Normal { .. }) =>
+                if matches!(specs[index].distribution, AttributeDistribution::Normal { .. }) =>
             {
                 return Some(index);
             }
@@ -274,7 +314,7 @@ fn correlations(
         compiler.diagnostics.error(name.span(), problem);
         None
     };
-    for (first, row) in &file.correlations {
+    for (first, row) in &config.correlations {
         for (second, value) in row {
             let value = compiler.bounded(value, -1.0..=1.0);
             if let (Some(a), Some(b)) = (index(compiler, first), index(compiler, second)) {
@@ -284,7 +324,8 @@ fn correlations(
                     second.span(),
                     "this pair already has a correlation",
                 );
-                (matrix[(a, b)], matrix[(b, a)]) = (value, value);
+                matrix[(a, b)] = value;
+                matrix[(b, a)] = value;
             }
         }
     }

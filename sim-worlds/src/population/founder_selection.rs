@@ -1,4 +1,4 @@
-//! Who the founders are: the given people as they stand, a resample of them, or some of them.
+//! Selects the founders: the supplied agents as they are, a resample of them, or a subset of them.
 
 use std::collections::VecDeque;
 
@@ -13,8 +13,8 @@ use super::supplied_agents::SuppliedAgents;
 use crate::compile::Compiler;
 use crate::config::PopulationConfig;
 
-/// What a column of survey weights is usually called.
-const WEIGHTS: [&str; 8] = [
+/// The usual names of a column of survey weights.
+const WEIGHT_COLUMNS: [&str; 8] = [
     "survey_weight",
     "sample_weight",
     "sampling_weight",
@@ -25,19 +25,20 @@ const WEIGHTS: [&str; 8] = [
     "wt",
 ];
 
-/// The weights of those after the cast, if `size` calls for a resample of them.
+/// Returns the sampling weight of each supplied agent after the cast, if `size` calls for a
+/// resample.
 pub(crate) fn weights(
     compiler: &mut Compiler<'_>,
-    file: &PopulationConfig,
+    config: &PopulationConfig,
     files: &InputFiles,
-    given: &SuppliedAgents,
+    supplied: &SuppliedAgents,
 ) -> Option<Vec<f64>> {
-    let (path, sheet) = files.people.as_ref().map(|it| (&it.path, &it.contents))?;
-    let column = match &file.weight_column {
+    let (path, sheet) = files.people.as_ref().map(|people| (&people.path, &people.contents))?;
+    let column = match &config.weight_column {
         Some(key) if key.get_ref().truth() == Some(false) => None,
         Some(key) => {
-            let (name, known) =
-                (column_name(&key.get_ref().text), sheet.columns.iter().map(|it| &*it.name));
+            let name = column_name(&key.get_ref().text);
+            let known = sheet.columns.iter().map(|column| &*column.name);
             let column = sheet.column(&name);
             compiler.diagnostics.require(
                 column.is_some(),
@@ -46,24 +47,24 @@ pub(crate) fn weights(
             );
             column
         }
-        None => WEIGHTS.iter().find_map(|name| sheet.column(name)),
+        None => WEIGHT_COLUMNS.iter().find_map(|name| sheet.column(name)),
     };
-    let may_resample = file.resample.as_ref().is_none_or(|it| *it.get_ref());
-    let Some(size) = file.size.as_ref().filter(|it| {
-        may_resample && *it.get_ref() as usize > given.cast && given.len() > given.cast
+    let may_resample = config.resample.as_ref().is_none_or(|resample| *resample.get_ref());
+    let Some(size) = config.size.as_ref().filter(|size| {
+        may_resample && *size.get_ref() as usize > supplied.cast && supplied.len() > supplied.cast
     }) else {
-        let unused = column.map(|it| format!("{path}: `{}` counts as a survey weight only in a resample, which --agents asks for", it.name));
+        let unused = column.map(|column| format!("{path}: `{}` counts as a survey weight only in a resample, which --agents asks for", column.name));
         compiler.diagnostics.remarks.notes.extend(unused);
         return None;
     };
     let count = *size.get_ref() as usize;
-    if count == given.len() && (column.is_none() || files.ties.is_some()) {
+    if count == supplied.len() && (column.is_none() || files.ties.is_some()) {
         return None;
     } else if files.ties.is_some() {
         let message = format!(
             "the ties are between {}, and a resample would have none; leave the size out, or set \
              `population.resample = false` to cut the list short or add people with no ties",
-            counted(given.len(), "person")
+            counted(supplied.len(), "person")
         );
         compiler.diagnostics.error(size.span(), message);
         return None;
@@ -72,13 +73,13 @@ pub(crate) fn weights(
     let how = column.map_or("each row alike".into(), |column| {
         let is_wrong =
             |weight: &f64| column.kind != SheetColumnKind::Number || !(0.0..1e15).contains(weight);
-        if let Some(row) =
-            weights.iter().position(is_wrong).or(weights.iter().all(|it| *it == 0.0).then_some(0))
+        if let Some(row) = weights
+            .iter()
+            .position(is_wrong)
+            .or(weights.iter().all(|weight| *weight == 0.0).then_some(0))
         {
-            let (place, text) = (
-                sheet.place(row, column),
-                column.text(row).map_or("nothing".into(), |it| quoted(&it)),
-            );
+            let place = sheet.place(row, column);
+            let text = column.text(row).map_or("nothing".into(), |text| quoted(&text));
             compiler.diagnostics.error_elsewhere(format!(
                 "{path}: {place} has {text}, and survey weights are numbers, none negative and not \
                  all 0; if these are not weights, set `population.weight_column = false`"
@@ -91,21 +92,23 @@ pub(crate) fn weights(
     });
     compiler
         .diagnostics
-        .note(format!("{path}: resampled to {}, {how}", counted(count - given.cast, "person")));
-    Some(given.spread(weights.into_iter()).split_off(given.cast))
+        .note(format!("{path}: resampled to {}, {how}", counted(count - supplied.cast, "person")));
+    Some(supplied.spread(weights.into_iter()).split_off(supplied.cast))
 }
 
+/// The founders who are copies of one member of the population.
 pub(crate) type FounderCopies = smallvec::SmallVec<[AgentId; 2]>;
 
 pub(crate) struct FounderSelection {
-    /// For each founder, the given person that it is, if any.
+    /// The index of the supplied agent that each founder is, or `None` for a sampled founder.
     pub(crate) people: Vec<Option<u32>>,
 }
 
 impl FounderSelection {
-    /// Of a world at its own `size`.
+    /// Selects the founders of a world at its own `size`. With `weights`, the agents after the cast
+    /// are resampled.
     pub(crate) fn whole(
-        given: &SuppliedAgents,
+        supplied: &SuppliedAgents,
         size: usize,
         weights: Option<&[f64]>,
         mut stream: RngStream,
@@ -113,43 +116,47 @@ impl FounderSelection {
         let Some(weights) = weights else {
             return Self {
                 people: (0..size)
-                    .map(|place| (place < given.len()).then_some(place as u32))
+                    .map(|place| (place < supplied.len()).then_some(place as u32))
                     .collect(),
             };
         };
-        // Evenly spaced draws give each row its due, to within one.
-        let count = size - given.cast;
-        let (step, offset) = (weights.iter().sum::<f64>() / count as f64, stream.random::<f64>());
+        // Systematic resampling gives each row its expected number of copies, to within one.
+        let count = size - supplied.cast;
+        let step = weights.iter().sum::<f64>() / count as f64;
+        let offset = stream.random::<f64>();
         let last = weights.iter().rposition(|&weight| weight > 0.0).unwrap_or(0);
-        let (mut row, mut passed) = (0, 0.0);
+        let mut row = 0;
+        let mut cumulative = 0.0;
         let draw = |number: usize| {
-            while row < last && passed + weights[row] <= (number as f64 + offset) * step {
-                (passed, row) = (passed + weights[row], row + 1);
+            while row < last && cumulative + weights[row] <= (number as f64 + offset) * step {
+                cumulative += weights[row];
+                row += 1;
             }
-            (given.cast + row) as u32
+            (supplied.cast + row) as u32
         };
         let mut drawn: Vec<u32> = (0..count).map(draw).collect();
         drawn.shuffle(&mut stream);
-        Self { people: (0..given.cast as u32).chain(drawn).map(Some).collect() }
+        Self { people: (0..supplied.cast as u32).chain(drawn).map(Some).collect() }
     }
 
-    /// A likeness with `count` founders, for a rehearsal or a trial. A larger one repeats them. A
-    /// smaller keeps the cast, and then people who are tied to each other, or else an even spread.
+    /// Returns a similar selection with `count` founders, for a pilot run or a trial. A larger one
+    /// repeats the founders. A smaller one keeps the cast, and then people who are tied to each
+    /// other, or an even spread if there is no file of ties.
     pub(crate) fn scaled(self, count: usize, cast: usize, ties: Option<&[ImportedEdge]>) -> Self {
         let size = self.people.len();
         let places: Vec<usize> = match ties {
             _ if count >= size || count <= cast => (0..count).map(|place| place % size).collect(),
-            Some(ties) => nearest(count, size, cast, ties),
+            Some(ties) => breadth_first(count, size, cast, ties),
             None => (0..cast)
-                .chain((0..count - cast).map(|at| cast + at * (size - cast) / (count - cast)))
+                .chain((0..count - cast).map(|index| cast + index * (size - cast) / (count - cast)))
                 .collect(),
         };
         Self { people: places.into_iter().map(|place| self.people[place]).collect() }
     }
 
-    /// For each founder, how many before it are the same given person.
-    pub(crate) fn repeats(&self, given: usize) -> Vec<u32> {
-        let mut seen = vec![0; given];
+    /// Returns, for each founder, how many earlier founders are the same supplied agent.
+    pub(crate) fn repeats(&self, supplied_count: usize) -> Vec<u32> {
+        let mut seen = vec![0; supplied_count];
         let repeat = |person: &Option<u32>| {
             person.map_or(0, |person| {
                 seen[person as usize] += 1;
@@ -159,8 +166,8 @@ impl FounderSelection {
         self.people.iter().map(repeat).collect()
     }
 
-    /// For each place in the whole population, the founders who stand for it.
-    pub(crate) fn places(&self) -> Vec<FounderCopies> {
+    /// Returns, for each index of the whole population, the founders who stand for it.
+    pub(crate) fn copies(&self) -> Vec<FounderCopies> {
         let mut copies: Vec<FounderCopies> = Vec::new();
         for (agent, person) in self.people.iter().enumerate() {
             let place = person.map_or(agent, |person| person as usize);
@@ -171,22 +178,23 @@ impl FounderSelection {
     }
 }
 
-/// The cast, and then those who are reached first along the ties.
-fn nearest(count: usize, size: usize, cast: usize, ties: &[ImportedEdge]) -> Vec<usize> {
+/// Returns `count` people: the cast, and then the others in breadth-first order along the ties.
+fn breadth_first(count: usize, size: usize, cast: usize, ties: &[ImportedEdge]) -> Vec<usize> {
     let mut neighbours = vec![Vec::new(); size];
     for edge in ties {
         neighbours[edge.from as usize].push(edge.to as usize);
         neighbours[edge.to as usize].push(edge.from as usize);
     }
-    let (mut places, mut is_met, mut waiting) =
-        (Vec::new(), vec![false; size], VecDeque::from_iter(0..cast));
-    let mut unmet = cast..size;
+    let mut places = Vec::new();
+    let mut is_visited = vec![false; size];
+    let mut queue = VecDeque::from_iter(0..cast);
+    let mut unvisited = cast..size;
     while places.len() < count
-        && let Some(place) = waiting.pop_front().or_else(|| unmet.next())
+        && let Some(place) = queue.pop_front().or_else(|| unvisited.next())
     {
-        if !std::mem::replace(&mut is_met[place], true) {
+        if !std::mem::replace(&mut is_visited[place], true) {
             places.push(place);
-            waiting.extend(&neighbours[place]);
+            queue.extend(&neighbours[place]);
         }
     }
     places

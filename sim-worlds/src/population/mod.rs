@@ -1,4 +1,5 @@
-//! `[population]`: a cast, a file's people and sampled ones, made into founders and later arrivals.
+//! `[population]`: makes the founders, and the agents who arrive later, from a cast, from a people
+//! file and by sampling.
 
 pub(crate) mod attributes;
 pub(crate) mod cast;
@@ -14,7 +15,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 use sim_core::{
-    AgentId, AgentKey, Attribute, AttributeKind, Change, Edit, Persona, RngDomain, RngKey,
+    AgentId, AgentKey, Attribute, AttributeKind, Catalog, Change, Edit, Persona, RngDomain, RngKey,
     SlotField, SlotOwner, TemplatePiece, Tick,
 };
 use sim_import::wording::{counted, find};
@@ -29,16 +30,17 @@ use crate::compile::Compiler;
 use crate::config::{Code, Count, PopulationConfig, Span, Text, WorldConfig};
 use crate::expr::ExprContext;
 
+/// The largest number of agents that can ever have lived in one run.
 pub const MAX_AGENTS: u32 = 10_000_000;
 
 pub(crate) struct Population {
     pub(crate) size: u32,
-    /// What the starting state is drawn with, if not the run's.
+    /// The seed of the starting state, if it is not the run's seed.
     pub(crate) seed: Option<u64>,
-    pub(crate) given: SuppliedAgents,
-    /// Of those after the cast, if they are resampled.
+    pub(crate) supplied: SuppliedAgents,
+    /// The sampling weights of the supplied agents after the cast, if they are resampled.
     weights: Option<Vec<f64>>,
-    roster: NameGenerator,
+    name_generator: NameGenerator,
     sampler: AttributeSampler,
 }
 
@@ -48,33 +50,34 @@ impl Population {
         world: &WorldConfig,
         files: &InputFiles,
     ) -> Self {
-        let (file, mut traits) = (&world.population, Vec::new());
-        for (name, its) in compiler.entries(&file.attributes) {
-            traits.push(AttributeSpec::declared(compiler, name, its));
-            // It has its meaning once the file's values are known, and meanwhile its name is taken.
+        let config = &world.population;
+        let mut specs = Vec::new();
+        for (name, attribute) in compiler.entries(&config.attributes) {
+            specs.push(AttributeSpec::declared(compiler, name, attribute));
+            // This only reserves the name. Its type is set once the file's values are known.
             compiler.names.add_attribute(
                 name.get_ref(),
-                (traits.len() - 1).into(),
+                (specs.len() - 1).into(),
                 &AttributeKind::Truth,
             );
         }
-        let mut given = SuppliedAgents::named(compiler, file, files);
-        let own = files
+        let mut supplied = SuppliedAgents::named(compiler, config, files);
+        let extra_columns = files
             .people
             .as_ref()
-            .map(|it| columns::bind(compiler, world, it, &mut traits, &mut given));
-        let mut own = own.unwrap_or_default();
-        cast::bind(compiler, world, &traits, &mut given, &mut own);
-        shorten_personas(compiler, file, &mut own);
-        for column in own {
-            traits.push(AttributeSpec::brought(&column));
-            given.attributes.push((traits.len() - 1, column.values));
+            .map(|people| columns::bind(compiler, world, people, &mut specs, &mut supplied));
+        let mut extra_columns = extra_columns.unwrap_or_default();
+        cast::bind(compiler, world, &specs, &mut supplied, &mut extra_columns);
+        shorten_personas(compiler, config, &mut extra_columns);
+        for column in extra_columns {
+            specs.push(AttributeSpec::from_column(&column));
+            supplied.attributes.push((specs.len() - 1, column.values));
         }
-        compiler.ranges = traits.iter().map(AttributeSpec::range).collect();
-        for (index, values) in &given.attributes {
-            compiler.ranges[*index] = widened(compiler.ranges[*index], values);
+        compiler.attribute_ranges = specs.iter().map(AttributeSpec::range).collect();
+        for (index, values) in &supplied.attributes {
+            compiler.attribute_ranges[*index] = widened(compiler.attribute_ranges[*index], values);
         }
-        for (index, AttributeSpec { name, kind, .. }) in traits.iter().enumerate() {
+        for (index, AttributeSpec { name, kind, .. }) in specs.iter().enumerate() {
             compiler.names.add_attribute(name, index.into(), kind);
             compiler.catalog.attributes.push(Attribute {
                 name: name.clone(),
@@ -82,54 +85,60 @@ impl Population {
                 changes: false,
             });
         }
-        compiler.names.people = given.names.iter().flatten().cloned().collect();
-        let usual = Text::new(0..0, "You are {name}.".into());
+        compiler.names.people = supplied.names.iter().flatten().cloned().collect();
+        let default_persona = Text::new(0..0, "You are {name}.".into());
         compiler.names.later_stats = world.stats.keys().map(Text::to_string).collect();
-        compiler.persona =
-            compiler.sentence(file.persona.as_ref().unwrap_or(&usual), ExprContext::NONE);
+        compiler.persona = compiler
+            .sentence(config.persona.as_ref().unwrap_or(&default_persona), ExprContext::NONE);
 
-        let is_sized = file.size.is_some() || given.len() > 0 || compiler.diagnostics.lacks_file();
+        let is_sized =
+            config.size.is_some() || supplied.len() > 0 || compiler.diagnostics.lacks_file();
         if !is_sized {
             let span = compiler.diagnostics.key("population");
             compiler.diagnostics.error(span, "`population` needs a `size`, a `cast` or a `file`");
         }
         Self {
             size: compiler.count_or(
-                &file.size,
-                given.len().clamp(1, MAX_AGENTS as usize) as u32,
+                &config.size,
+                supplied.len().clamp(1, MAX_AGENTS as usize) as u32,
                 1..=MAX_AGENTS,
             ),
-            seed: file.seed,
-            weights: founder_selection::weights(compiler, file, files, &given),
-            roster: NameGenerator::compile(compiler, file),
-            sampler: AttributeSampler::compile(compiler, file, traits),
-            given,
+            seed: config.seed,
+            weights: founder_selection::weights(compiler, config, files, &supplied),
+            name_generator: NameGenerator::compile(compiler, config),
+            sampler: AttributeSampler::compile(compiler, config, specs),
+            supplied,
         }
     }
 
-    /// Founders, by id or name. They come sorted.
-    pub(crate) fn named(&self, c: &mut Compiler<'_>, codes: &[Code]) -> Vec<AgentId> {
-        let mut has_strayed = false;
+    /// Resolves a list of founders' ids and names. The result is sorted, and has no repeats.
+    pub(crate) fn resolve_agents(
+        &self,
+        compiler: &mut Compiler<'_>,
+        codes: &[Code],
+    ) -> Vec<AgentId> {
+        let mut has_reported = false;
         let agent = |code: &Code| match code.get_ref().text.parse() {
             // One message is enough for a long list.
-            Ok(id) if id >= self.size && has_strayed => None,
+            Ok(id) if id >= self.size && has_reported => None,
             Ok(id) if !code.get_ref().is_quoted => {
-                has_strayed |= id >= self.size;
-                Some(AgentId(c.count(&Count::new(code.span(), id), 0..=self.size - 1)))
+                has_reported |= id >= self.size;
+                Some(AgentId(compiler.count(&Count::new(code.span(), id), 0..=self.size - 1)))
             }
-            _ => self.find(c, &code.get_ref().text, code.span()),
+            _ => self.find(compiler, &code.get_ref().text, code.span()),
         };
         Vec::from_iter(codes.iter().filter_map(agent).collect::<BTreeSet<_>>())
     }
 
-    /// The id of someone whom the world names.
+    /// Returns the id of the founder who has this name, or reports why there is none.
     pub(crate) fn find(
         &self,
         compiler: &mut Compiler<'_>,
         name: &str,
         span: Span,
     ) -> Option<AgentId> {
-        let (names, cast) = (&self.given.names, self.given.cast);
+        let names = &self.supplied.names;
+        let cast = self.supplied.cast;
         let mut places = (0..names.len()).filter(|&place| names[place].as_deref() == Some(name));
         let problem = match (places.next(), places.next()) {
             (None, _) if names.is_empty() => format!(
@@ -151,47 +160,54 @@ impl Population {
         None
     }
 
-    /// At another `count` than its own size, a world with a file is as like itself as it can be.
-    pub(crate) fn lineup(
+    /// Selects `count` founders. If that is not the size of a world with a people file, the
+    /// selection is as similar to the full one as it can be.
+    pub(crate) fn select_founders(
         &self,
         tick: &Tick<'_>,
         count: usize,
         ties: Option<&[ImportedEdge]>,
     ) -> FounderSelection {
-        let (given, stream) = (&self.given, tick.rng_key(RngDomain::new("resample")).stream());
-        if given.rows.is_empty() {
-            return FounderSelection::whole(given, count, None, stream);
+        let supplied = &self.supplied;
+        let stream = tick.rng_key(RngDomain::new("resample")).stream();
+        if supplied.rows.is_empty() {
+            return FounderSelection::whole(supplied, count, None, stream);
         }
-        FounderSelection::whole(given, self.size as usize, self.weights.as_deref(), stream)
-            .scaled(count, given.cast, ties)
+        FounderSelection::whole(supplied, self.size as usize, self.weights.as_deref(), stream)
+            .scaled(count, supplied.cast, ties)
     }
 
-    pub(crate) fn founders(&self, tick: &Tick<'_>, lineup: &FounderSelection) -> Vec<Persona> {
-        let given = |person: &Option<u32>| self.given.names[(*person)? as usize].as_deref();
-        let taken: HashSet<&str> = self.given.names.iter().flatten().map(String::as_str).collect();
-        let nameless = lineup.people.iter().filter(|person| given(person).is_none()).count();
+    /// Returns the founders' personas, and samples any name or attribute that is not supplied.
+    pub(crate) fn founders(&self, tick: &Tick<'_>, selection: &FounderSelection) -> Vec<Persona> {
+        let supplied_name =
+            |person: &Option<u32>| self.supplied.names[(*person)? as usize].as_deref();
+        let taken: HashSet<&str> =
+            self.supplied.names.iter().flatten().map(String::as_str).collect();
+        let nameless =
+            selection.people.iter().filter(|person| supplied_name(person).is_none()).count();
         let count = if nameless == 0 { 0 } else { nameless + taken.len() };
-        let sampled = self.roster.names(count, tick.rng_key(RngDomain::new("names")).stream());
+        let sampled =
+            self.name_generator.names(count, tick.rng_key(RngDomain::new("names")).stream());
         let mut sampled = sampled.into_iter().filter(|name| !taken.contains(&**name));
-        let name = |(person, repeat)| match given(person)
+        let name = |(person, repeat)| match supplied_name(person)
             .map(|name| name.split_once(' ').unwrap_or((name, "")))
         {
             Some((first, rest)) => with_initials(first, repeat as usize, rest),
             None => sampled.next().unwrap_or_default(),
         };
         let names: Vec<String> =
-            lineup.people.iter().zip(lineup.repeats(self.given.len())).map(name).collect();
-        let rng_key = self.rng_key(tick);
+            selection.people.iter().zip(selection.repeats(self.supplied.len())).map(name).collect();
+        let rng_keys = self.attribute_keys(tick);
         let person = |(index, name): (usize, String)| {
-            self.sample(&rng_key, name, AgentKey::founder(index), lineup.people[index])
+            self.sample(&rng_keys, name, AgentKey::founder(index), selection.people[index])
         };
         names.into_par_iter().enumerate().map(person).collect()
     }
 
-    /// Sets the founders' stats that are given.
-    pub(crate) fn give_stats(&self, tick: &mut Tick<'_>, lineup: &FounderSelection) {
-        tick.apply(lineup.people.iter().enumerate().flat_map(|(agent, &person)| {
-            values_of(&self.given.stats, person).map(move |(stat, value)| Change::Stat {
+    /// Sets the founders' stats that the cast or the file supplies.
+    pub(crate) fn set_supplied_stats(&self, tick: &mut Tick<'_>, selection: &FounderSelection) {
+        tick.apply(selection.people.iter().enumerate().flat_map(|(agent, &person)| {
+            values_of(&self.supplied.stats, person).map(move |(stat, value)| Change::Stat {
                 agent: agent.into(),
                 stat: stat.into(),
                 edit: Edit::Set(value),
@@ -199,10 +215,14 @@ impl Population {
         }));
     }
 
-    /// Undoes whatever the founding has done to the attributes that are given.
-    pub(crate) fn give_attributes(&self, tick: &mut Tick<'_>, lineup: &FounderSelection) {
-        tick.apply(lineup.people.iter().enumerate().flat_map(|(agent, &person)| {
-            values_of(&self.given.attributes, person).map(move |(attribute, value)| {
+    /// Restores the supplied attributes, which the making of the starting state may have changed.
+    pub(crate) fn set_supplied_attributes(
+        &self,
+        tick: &mut Tick<'_>,
+        selection: &FounderSelection,
+    ) {
+        tick.apply(selection.people.iter().enumerate().flat_map(|(agent, &person)| {
+            values_of(&self.supplied.attributes, person).map(move |(attribute, value)| {
                 Change::Attribute {
                     agent: agent.into(),
                     attribute: attribute.into(),
@@ -212,45 +232,61 @@ impl Population {
         }));
     }
 
-    /// Someone who comes later. The name may be one that another has.
-    pub(crate) fn person(&self, tick: &Tick<'_>, key: AgentKey, surname: Option<&str>) -> Persona {
+    /// Samples the persona of an agent who arrives later. Another agent may have the same name.
+    pub(crate) fn sample_person(
+        &self,
+        tick: &Tick<'_>,
+        key: AgentKey,
+        surname: Option<&str>,
+    ) -> Persona {
         let stream = tick.rng_key(RngDomain::new("names")).timeless().agent(key).stream();
-        self.sample(&self.rng_key(tick), self.roster.name(surname, stream), key, None)
+        self.sample(
+            &self.attribute_keys(tick),
+            self.name_generator.name(surname, stream),
+            key,
+            None,
+        )
     }
 
-    fn rng_key(&self, tick: &Tick<'_>) -> Vec<RngKey> {
-        let purposes =
-            self.sampler.traits.iter().map(|it| RngDomain::new("attribute").and(&it.name));
-        purposes.map(|purpose| tick.rng_key(purpose).timeless()).collect()
+    /// Returns the random key of each attribute.
+    fn attribute_keys(&self, tick: &Tick<'_>) -> Vec<RngKey> {
+        let domains =
+            self.sampler.specs.iter().map(|spec| RngDomain::new("attribute").and(&spec.name));
+        domains.map(|domain| tick.rng_key(domain).timeless()).collect()
     }
 
     fn sample(
         &self,
-        rng_key: &[RngKey],
+        rng_keys: &[RngKey],
         name: String,
         key: AgentKey,
         person: Option<u32>,
     ) -> Persona {
-        let mut attributes = vec![f64::NAN; rng_key.len()];
-        values_of(&self.given.attributes, person)
+        let mut attributes = vec![f64::NAN; rng_keys.len()];
+        values_of(&self.supplied.attributes, person)
             .for_each(|(index, value)| attributes[index] = value);
-        self.sampler.fill(&mut attributes, rng_key, key);
+        self.sampler.fill(&mut attributes, rng_keys, key);
         Persona { name, key, attributes }
     }
 }
 
-/// Each is cut at the end of a sentence if it can be, or else of a word.
-fn shorten_personas(compiler: &mut Compiler<'_>, file: &PopulationConfig, own: &mut [SheetColumn]) {
-    let most = compiler.count_or(&file.persona_length, 600, 20..=10_000) as usize;
+/// Cuts each written persona to `persona_length`, at the end of a sentence if possible, or else at
+/// the end of a word.
+fn shorten_personas(
+    compiler: &mut Compiler<'_>,
+    config: &PopulationConfig,
+    extra_columns: &mut [SheetColumn],
+) {
+    let max_length = compiler.count_or(&config.persona_length, 600, 20..=10_000) as usize;
     let Some(SheetColumn { kind: SheetColumnKind::Text(texts), .. }) =
-        own.iter_mut().find(|it| it.name == PERSONA)
+        extra_columns.iter_mut().find(|column| column.name == PERSONA)
     else {
-        let idle = file
+        let unused = config
             .persona_length
             .iter()
             .filter(|_| !compiler.diagnostics.lacks_file())
-            .map(|it| it.span());
-        for span in idle.collect::<Vec<_>>() {
+            .map(|length| length.span());
+        for span in unused.collect::<Vec<_>>() {
             compiler
                 .diagnostics
                 .error(span, "this key has no effect, since nobody has a written `persona`");
@@ -260,30 +296,35 @@ fn shorten_personas(compiler: &mut Compiler<'_>, file: &PopulationConfig, own: &
     let mut cut = 0;
     let shortened = |text: &String| {
         let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
-        let Some((end, _)) = text.char_indices().nth(most) else { return text };
+        let Some((end, _)) = text.char_indices().nth(max_length) else { return text };
         cut += 1;
-        let stop = text[..end].rfind(". ").map(|at| at + 1).filter(|&at| at > end / 2);
-        text[..stop.or(text[..end].rfind(' ').filter(|&at| at > end / 2)).unwrap_or(end)].into()
+        let stop =
+            text[..end].rfind(". ").map(|offset| offset + 1).filter(|&offset| offset > end / 2);
+        text[..stop.or(text[..end].rfind(' ').filter(|&offset| offset > end / 2)).unwrap_or(end)]
+            .into()
     };
     *texts = texts.iter().map(shortened).collect::<Arc<_>>();
     if cut > 0 {
         let cut = counted(cut, "written persona");
-        compiler
-            .diagnostics
-            .note(format!("{cut} cut to {most} characters, which is `population.persona_length`"));
+        compiler.diagnostics.note(format!(
+            "{cut} cut to {max_length} characters, which is `population.persona_length`"
+        ));
     }
 }
 
-/// Once the questions are compiled: puts a written persona in their prompts, unless the world has
-/// placed it, and says what the student makes of free text.
+/// Adds the written persona to every question's prompt, unless the world has placed it in one, and
+/// notes how the student treats free text. Call it once the questions are compiled.
 pub(crate) fn show_personas(compiler: &mut Compiler<'_>) {
     let catalog = &mut compiler.catalog;
-    let shows = |catalog: &sim_core::Catalog, id: usize| {
-        let mut slots =
-            catalog.questions.iter().flat_map(|it| it.templates(catalog)).flat_map(|it| it.slots());
+    let shows = |catalog: &Catalog, id: usize| {
+        let mut slots = catalog
+            .questions
+            .iter()
+            .flat_map(|kind| kind.templates(catalog))
+            .flat_map(|template| template.slots());
         slots.any(|(_, field)| field == SlotField::Attribute(id.into()))
     };
-    let persona = catalog.attributes.iter().position(|it| it.name == PERSONA);
+    let persona = catalog.attributes.iter().position(|attribute| attribute.name == PERSONA);
     if let Some(id) = persona.filter(|&id| !shows(catalog, id)) {
         let pieces = [
             TemplatePiece::Text(" ".into()),
@@ -294,7 +335,10 @@ pub(crate) fn show_personas(compiler: &mut Compiler<'_>) {
     for (id, Attribute { name, kind, .. }) in catalog.attributes.iter().enumerate() {
         let seen = match kind.is_free_text() {
             _ if !shows(catalog, id) => continue,
-            true => format!("sees none of it, since it has over {} values", AttributeKind::MAX_LEARNED_VALUES),
+            true => format!(
+                "sees none of it, since it has over {} values",
+                AttributeKind::MAX_LEARNED_VALUES
+            ),
             false if Some(id) == persona => "reads no text, and learns each one only as a label, from the few answers that the model gives with it".into(),
             false => continue,
         };

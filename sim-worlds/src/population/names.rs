@@ -1,4 +1,4 @@
-//! Distinct names for any number of people.
+//! Generates distinct names for any number of people.
 
 use std::collections::{HashMap, HashSet};
 
@@ -14,30 +14,32 @@ pub(crate) struct NameGenerator {
 }
 
 impl NameGenerator {
-    pub(crate) fn compile(compiler: &mut Compiler<'_>, file: &PopulationConfig) -> Self {
-        let mut list = |list: &Option<_>, usual: &str| match list {
+    pub(crate) fn compile(compiler: &mut Compiler<'_>, config: &PopulationConfig) -> Self {
+        let mut list = |list: &Option<_>, default: &str| match list {
             Some(list) => distinct(compiler, list),
-            None => usual.split_whitespace().map(String::from).collect(),
+            None => default.split_whitespace().map(String::from).collect(),
         };
-        let roster = Self {
-            first: list(&file.first_names, include_str!("../../../data/first_names.txt")),
-            last: list(&file.last_names, include_str!("../../../data/last_names.txt")),
+        let name_generator = Self {
+            first: list(&config.first_names, include_str!("../../../data/first_names.txt")),
+            last: list(&config.last_names, include_str!("../../../data/last_names.txt")),
         };
-        for name in file.first_names.iter().flat_map(Spanned::get_ref) {
+        for name in config.first_names.iter().flat_map(Spanned::get_ref) {
             let is_one_word = !name.get_ref().contains(char::is_whitespace);
             compiler.diagnostics.require(is_one_word, name.span(), "a first name is one word");
         }
-        roster
+        name_generator
     }
 
+    /// Draws one name, which may not be distinct. It has `surname` if that is given.
     pub(crate) fn name(&self, surname: Option<&str>, mut stream: RngStream) -> String {
         let [first, last] = [&self.first, &self.last]
             .map(|list| &list[stream.random_range(0..list.len() as u32) as usize]);
         format!("{first} {}", surname.unwrap_or(last))
     }
 
-    /// Each pair of a first and a last name is used once, in a shuffled order, and then again with
-    /// middle initials. A person's name does not depend on how many come after.
+    /// Returns `count` distinct names. Each pair of a first and a last name is used once, in a
+    /// shuffled order, and then again with middle initials. A person's name does not depend on how
+    /// many people come after.
     pub(crate) fn names(&self, count: usize, mut stream: RngStream) -> Vec<String> {
         let pairs = self.first.len() * self.last.len();
         let mut moved = HashMap::new();
@@ -50,15 +52,15 @@ impl NameGenerator {
             .collect();
         let name = |person: usize| {
             let pair = shuffled[person % pairs];
-            let (first, last) =
-                (&self.first[pair % self.first.len()], &self.last[pair / self.first.len()]);
+            let first = &self.first[pair % self.first.len()];
+            let last = &self.last[pair / self.first.len()];
             with_initials(first, person / pairs, last)
         };
         (0..count).map(name).collect()
     }
 }
 
-/// The name of one who comes after `repeat` others of that name.
+/// Returns the name of a person who comes after `repeat` others with the same first and last name.
 pub(crate) fn with_initials(first: &str, mut repeat: usize, last: &str) -> String {
     let mut name = first.to_owned();
     while repeat > 0 {
@@ -68,7 +70,7 @@ pub(crate) fn with_initials(first: &str, mut repeat: usize, last: &str) -> Strin
     if last.is_empty() { name } else { format!("{name} {last}") }
 }
 
-/// A list of texts, none of them blank or repeated.
+/// Returns the texts of a list, after checking that none is blank or repeated.
 pub(crate) fn distinct(compiler: &mut Compiler<'_>, list: &Spanned<Vec<Text>>) -> Vec<String> {
     let diagnostics = &mut compiler.diagnostics;
     diagnostics.require(!list.get_ref().is_empty(), list.span(), "this list cannot be empty");

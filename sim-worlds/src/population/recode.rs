@@ -1,4 +1,4 @@
-//! `population.recode`: which of the world's values a file's texts stand for.
+//! `population.recode`: maps the texts in a people file to the values of the world's categories.
 
 use std::collections::HashSet;
 
@@ -10,31 +10,35 @@ use super::attributes::AttributeSpec;
 use crate::compile::Compiler;
 use crate::config::PopulationConfig;
 
-/// Each attribute's name, a text of the file in lower case, and its value's place.
+/// Returns each mapping as an attribute's name, a text of the file in lower case, and the index of
+/// the world's value.
 pub(crate) fn recoded(
     compiler: &mut Compiler<'_>,
-    file: &PopulationConfig,
+    config: &PopulationConfig,
     sheet: &Sheet,
-    traits: &[AttributeSpec],
+    specs: &[AttributeSpec],
 ) -> Vec<(String, String, usize)> {
-    let given = traits.iter().filter_map(|its| match &its.kind {
+    let categories = specs.iter().filter_map(|spec| match &spec.kind {
         AttributeKind::Category(values) => {
-            Some((&*its.name, values, sheet.column(&column_name(&its.name))?))
+            Some((&*spec.name, values, sheet.column(&column_name(&spec.name))?))
         }
         _ => None,
     });
-    let (given, mut recoded): (Vec<_>, _) = (given.collect(), Vec::new());
-    for (name, pairs) in compiler.entries(&file.recode) {
+    let categories: Vec<_> = categories.collect();
+    let mut recoded = Vec::new();
+    for (name, pairs) in compiler.entries(&config.recode) {
         let what = "category that the world and the file share called";
-        let (_, values, column) = match find(what, name.get_ref(), given.iter().map(|it| it.0)) {
-            Ok(at) => given[at],
-            Err(problem) => {
-                compiler.diagnostics.error(name.span(), problem);
-                continue;
-            }
-        };
-        let texts: HashSet<String> = column.texts().flatten().map(|it| it.to_lowercase()).collect();
-        for (from, to) in compiler.limited(pairs) {
+        let (_, values, column) =
+            match find(what, name.get_ref(), categories.iter().map(|&(name, ..)| name)) {
+                Ok(index) => categories[index],
+                Err(problem) => {
+                    compiler.diagnostics.error(name.span(), problem);
+                    continue;
+                }
+            };
+        let texts: HashSet<String> =
+            column.texts().flatten().map(|text| text.to_lowercase()).collect();
+        for (from, to) in compiler.limited_entries(pairs) {
             let text = from.get_ref().to_lowercase();
             if !texts.contains(&text) {
                 compiler.diagnostics.remarks.warnings.push(format!(
@@ -43,7 +47,7 @@ pub(crate) fn recoded(
                 ));
             }
             match find("value", to.get_ref(), values.iter().map(String::as_str)) {
-                Ok(at) => recoded.push((name.to_string(), text, at)),
+                Ok(index) => recoded.push((name.to_string(), text, index)),
                 Err(problem) => compiler.diagnostics.error(to.span(), problem),
             }
         }

@@ -1,4 +1,4 @@
-//! What follows from an option or an event: a row in the log, and effects.
+//! The results of an option or an event: a row in the log, and effects.
 
 use std::sync::Arc;
 
@@ -8,6 +8,7 @@ use crate::compile::Compiler;
 use crate::config::{Code, Text};
 use crate::expr::{Effect, EvalError, Expr, ExprContext, Scope, push};
 
+/// An event to log, with its optional amount and its effects.
 pub(crate) struct Consequence {
     pub(crate) event: EventKindId,
     amount: Option<Expr>,
@@ -22,7 +23,8 @@ impl Consequence {
         effects: &[Text],
         context: ExprContext,
     ) -> Self {
-        let amount = amount.as_ref().map(|code| compiler.number(code, context | ExprContext::DICE));
+        let amount =
+            amount.as_ref().map(|code| compiler.number(code, context | ExprContext::RANDOM));
         let context = if amount.is_some() { context | ExprContext::AMOUNT } else { context };
         let effects = Effects::compile(compiler, effects, context);
         let event = compiler.event_kind(name);
@@ -36,7 +38,8 @@ impl Consequence {
         self.effects.are_contested()
     }
 
-    /// `quote` is what the model said, if it voiced the decision.
+    /// Pushes the event and then its effects' changes. `quote` is what the model said, if it put
+    /// the decision into words.
     pub(crate) fn changes(
         &self,
         scope: &mut Scope<'_>,
@@ -46,19 +49,24 @@ impl Consequence {
     ) -> Result<(), EvalError> {
         let amount = self.amount.as_ref().map(|amount| amount.value(scope)).transpose()?;
         scope.amount = amount.unwrap_or(scope.amount);
-        let (kind, actor, target) = (self.event, scope.me, scope.other);
+        let kind = self.event;
+        let actor = scope.me;
+        let target = scope.other;
         push(out, || Change::Event(Event { kind, actor, target, amount, decision }));
         self.effects.changes(scope, Cause { event: kind, decision }, quote, out)
     }
 }
 
+/// A list of compiled effects, which apply in order.
 pub(crate) struct Effects(pub(crate) Vec<Effect>);
 
 impl Effects {
+    /// Whether the result can depend on which agent's effects are applied first.
     pub(crate) fn are_contested(&self) -> bool {
         self.0.iter().any(Effect::is_contested)
     }
 
+    /// Whether any effect unconditionally moves `amount` as money.
     pub(crate) fn always_pay_amount(&self) -> bool {
         self.0.iter().any(Effect::always_pays_amount)
     }
@@ -68,7 +76,7 @@ impl Effects {
         effects: &[Text],
         context: ExprContext,
     ) -> Self {
-        Self(compiler.effects(effects, context | ExprContext::DICE))
+        Self(compiler.effects(effects, context | ExprContext::RANDOM))
     }
 
     #[inline(always)]
@@ -87,6 +95,6 @@ impl Effects {
 }
 
 /// Returns the change that sets one of an agent's stats or notes.
-pub(crate) fn note(agent: AgentId, stat: StatId, value: f64) -> Change {
+pub(crate) fn set_stat(agent: AgentId, stat: StatId, value: f64) -> Change {
     Change::Stat { agent, stat, edit: Edit::Set(value) }
 }

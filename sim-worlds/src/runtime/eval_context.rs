@@ -1,12 +1,15 @@
-//! How a block works over many agents: in parallel, with their own dice, and in a fair order.
+//! Evaluates expressions over many agents: in parallel, with separate random draws for each agent,
+//! and in a fair order.
+
+use std::ops::RangeInclusive;
 
 use rand::RngExt;
-use sim_core::{AgentId, Change, RngKey, RngStream, SocietyView};
+use sim_core::{AgentId, Change, Outcome, RngDomain, RngKey, RngStream, SocietyView, Tick};
 
-use super::parallel::{Chunks, gather};
+use super::parallel::{Chunks, parallel_collect};
 use crate::expr::{EvalError, Expr, Scope};
 
-/// A society at a moment, with the dice of one purpose: what scopes are made from.
+/// A view of the society at one tick, with the random key of one domain. Scopes are made from it.
 #[derive(Clone, Copy)]
 pub(crate) struct EvalContext<'a> {
     pub(crate) society: SocietyView<'a>,
@@ -15,10 +18,11 @@ pub(crate) struct EvalContext<'a> {
 }
 
 impl<'a> EvalContext<'a> {
-    pub(crate) fn of(tick: &'a sim_core::Tick<'_>, purpose: sim_core::RngDomain) -> Self {
-        Self { society: tick.society().view(), tick: tick.now(), rng_key: tick.rng_key(purpose) }
+    pub(crate) fn new(tick: &'a Tick<'_>, domain: RngDomain) -> Self {
+        Self { society: tick.society().view(), tick: tick.now(), rng_key: tick.rng_key(domain) }
     }
 
+    /// Returns the same context with the random draws of another round.
     pub(crate) fn round(self, round: u32) -> Self {
         Self { rng_key: self.rng_key.round(round), ..self }
     }
@@ -27,50 +31,47 @@ impl<'a> EvalContext<'a> {
         Scope::new(&self.society, self.tick, self.rng_key, agent)
     }
 
-    /// Of whoever made a choice, with any other person that it concerned.
-    pub(crate) fn scope_of(&self, outcome: &sim_core::Outcome) -> Scope<'_> {
+    /// Returns the scope of the agent who made a choice, with any other person that it concerned.
+    pub(crate) fn scope_of(&self, outcome: &Outcome) -> Scope<'_> {
         outcome.other.into_iter().fold(self.scope(outcome.agent), Scope::with)
     }
 
-    /// An agent's own dice, outside any expression.
+    /// Returns an agent's own random stream, for draws outside any expression.
     pub(crate) fn stream(&self, agent: AgentId) -> RngStream {
         self.rng_key.agent(self.society.key(agent)).stream()
     }
 
-    /// A whole number that is about no agent.
-    pub(crate) fn count(
-        &self,
-        expr: &Expr,
-        range: std::ops::RangeInclusive<u32>,
-    ) -> Result<u32, EvalError> {
-        expr.shared_count(&mut self.scope(AgentId(0)), range)
+    /// Evaluates an expression that refers to no agent, and checks that it is a whole number in
+    /// `range`.
+    pub(crate) fn count(&self, expr: &Expr, range: RangeInclusive<u32>) -> Result<u32, EvalError> {
+        expr.global_count(&mut self.scope(AgentId(0)), range)
     }
 
-    /// Those for whom a condition holds.
-    pub(crate) fn those(&self, when: &Expr) -> Result<Vec<AgentId>, EvalError> {
-        let those = self.for_everyone(|scope, out| {
+    /// Returns the living agents for whom a condition holds, in order of id.
+    pub(crate) fn agents_where(&self, when: &Expr) -> Result<Vec<AgentId>, EvalError> {
+        let agents = self.for_everyone(|scope, out| {
             out.extend(when.holds(scope)?.then_some(scope.me));
             Ok(())
         });
-        those.map(Chunks::joined)
+        agents.map(Chunks::into_vec)
     }
 
-    /// [`gather`] over these agents.
+    /// Runs `work` in parallel with the scope of each of these agents.
     pub(crate) fn for_each<T: Send>(
         &self,
         agents: &[AgentId],
         work: impl Fn(&mut Scope<'_>, &mut Vec<T>) -> Result<(), EvalError> + Sync,
     ) -> Result<Chunks<T>, EvalError> {
-        gather(agents.len(), |index, out| work(&mut self.scope(agents[index]), out))
+        parallel_collect(agents.len(), |index, out| work(&mut self.scope(agents[index]), out))
     }
 
-    /// An expression's value for each of these agents.
+    /// Evaluates an expression for each of these agents.
     pub(crate) fn values(&self, agents: &[AgentId], expr: &Expr) -> Result<Vec<f64>, EvalError> {
         self.for_each(agents, |scope, out| expr.value(scope).map(|value| out.push(value)))
-            .map(Chunks::joined)
+            .map(Chunks::into_vec)
     }
 
-    /// [`gather`] over the living.
+    /// Runs `work` in parallel with the scope of each living agent.
     pub(crate) fn for_everyone<T: Send>(
         &self,
         work: impl Fn(&mut Scope<'_>, &mut Vec<T>) -> Result<(), EvalError> + Sync,
@@ -78,44 +79,57 @@ impl<'a> EvalContext<'a> {
         self.for_each(self.society.living(), work)
     }
 
-    /// Where consequences can compete for a partner or a purse, they are applied by their actors'
-    /// seeded priority, and not by id. Each starts with its event.
-    pub(crate) fn fairly(&self, is_contested: bool, changes: Chunks<Change>) -> Chunks<Change> {
+    /// Orders contested changes by a seeded random priority for each actor, so that a low id does
+    /// not win the competition for a partner or for money. Each consequence must start with its
+    /// event.
+    pub(crate) fn in_fair_order(
+        &self,
+        is_contested: bool,
+        changes: Chunks<Change>,
+    ) -> Chunks<Change> {
         if !is_contested {
             return changes;
         }
-        let (lots, mut priority) = (Self { rng_key: self.rng_key.round(u32::MAX), ..*self }, 0u64);
+        let lottery = Self { rng_key: self.rng_key.round(u32::MAX), ..*self };
+        let mut priority = 0u64;
         let entry = |change| {
             if let Change::Event(event) = &change {
-                priority = lots.stream(event.actor).random();
+                priority = lottery.stream(event.actor).random();
             }
             (priority, change)
         };
         let mut entries: Vec<_> = changes.into_iter().map(entry).collect();
-        entries.sort_by_key(|entry| entry.0);
-        Chunks(vec![entries.into_iter().map(|entry| entry.1).collect()])
+        entries.sort_by_key(|&(priority, _)| priority);
+        Chunks(vec![entries.into_iter().map(|(_, change)| change).collect()])
     }
 
-    /// The same for effects that have no event: `items` are put in their agents' seeded order.
-    pub(crate) fn queue<T>(&self, is_contested: bool, items: &mut [T], agent: fn(&T) -> AgentId) {
+    /// Orders contested `items` by a seeded random priority for each agent. It serves effects that
+    /// have no event, and so cannot use [`in_fair_order`](Self::in_fair_order).
+    pub(crate) fn sort_fairly<T>(
+        &self,
+        is_contested: bool,
+        items: &mut [T],
+        agent: fn(&T) -> AgentId,
+    ) {
         if is_contested {
-            let lots = self.round(u32::MAX);
-            items.sort_by_cached_key(|it| lots.stream(agent(it)).random::<u64>());
+            let lottery = self.round(u32::MAX);
+            items.sort_by_cached_key(|item| lottery.stream(agent(item)).random::<u64>());
         }
     }
 
-    /// These agents by an expression's value, the highest first, and equals by `lots`.
+    /// Sorts agents by an expression's value, the highest first. Draws from `lottery` order equal
+    /// values.
     pub(crate) fn ranked(
         &self,
         agents: &[AgentId],
         by: &Expr,
-        lots: &Self,
+        lottery: &Self,
     ) -> Result<Vec<AgentId>, EvalError> {
-        // Adding zero makes -0 the equal of 0.
-        let entry = |(value, &agent)| (value + 0.0, lots.stream(agent).random::<u64>(), agent);
+        // Adding zero turns -0 into 0, so that the two sort as equal.
+        let entry = |(value, &agent)| (value + 0.0, lottery.stream(agent).random::<u64>(), agent);
         let mut entries: Vec<(f64, _, _)> =
             self.values(agents, by)?.into_iter().zip(agents).map(entry).collect();
-        entries.sort_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(&b.1)));
-        Ok(entries.into_iter().map(|entry| entry.2).collect())
+        entries.sort_by(|(a, a_draw, _), (b, b_draw, _)| b.total_cmp(a).then(a_draw.cmp(b_draw)));
+        Ok(entries.into_iter().map(|(_, _, agent)| agent).collect())
     }
 }

@@ -1,4 +1,5 @@
-//! What mechanisms share during a tick: evaluation over many agents, schedules and effects.
+//! The parts that mechanisms share during a tick: evaluation over many agents, schedules and
+//! effects.
 
 pub(crate) mod companions;
 mod consequence;
@@ -6,7 +7,7 @@ mod eval_context;
 mod parallel;
 mod schedule;
 
-pub(crate) use self::consequence::{Consequence, Effects, note};
+pub(crate) use self::consequence::{Consequence, Effects, set_stat};
 pub(crate) use self::eval_context::EvalContext;
-pub(crate) use self::parallel::{Chunks, gather};
+pub(crate) use self::parallel::{Chunks, parallel_collect};
 pub(crate) use self::schedule::Schedule;

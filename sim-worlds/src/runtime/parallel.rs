@@ -4,16 +4,17 @@ use rayon::prelude::*;
 
 use crate::expr::EvalError;
 
-/// The items that one parallel task takes.
-const CHUNK: usize = 128;
+/// The number of items that one parallel task handles.
+const CHUNK_SIZE: usize = 128;
 
-/// What parallel tasks made, in order. It is copied together only where a list is needed.
+/// The results of parallel tasks, in order. They are copied into one list only where that is
+/// needed.
 pub(crate) struct Chunks<T>(pub(crate) Vec<Vec<T>>);
 
 impl<T> Chunks<T> {
-    pub(crate) fn joined(self) -> Vec<T> {
+    pub(crate) fn into_vec(self) -> Vec<T> {
         let mut all = Vec::with_capacity(self.0.iter().map(Vec::len).sum());
-        self.0.into_iter().for_each(|piece| all.extend(piece));
+        self.0.into_iter().for_each(|chunk| all.extend(chunk));
         all
     }
 }
@@ -27,19 +28,21 @@ impl<T> IntoIterator for Chunks<T> {
     }
 }
 
-/// Runs `work` for each index below `count`, in parallel, and keeps what it pushes in order. Of
-/// several faults it returns the first, whichever thread met it.
-pub(crate) fn gather<T: Send>(
+/// Runs `work` in parallel for each index below `count`, and keeps what it pushes in order. If
+/// there are several errors, it returns the one with the lowest index, whichever thread met it.
+pub(crate) fn parallel_collect<T: Send>(
     count: usize,
     work: impl Fn(usize, &mut Vec<T>) -> Result<(), EvalError> + Sync,
 ) -> Result<Chunks<T>, EvalError> {
-    // A piece is likely to need the room that its thread's last one did.
-    let piece = |room: &mut usize, chunk: usize| {
-        let mut out = Vec::with_capacity(*room);
-        (chunk * CHUNK..count.min((chunk + 1) * CHUNK)).try_for_each(|at| work(at, &mut out))?;
-        *room = out.len() + out.len() / 8;
+    // A chunk is likely to need the same capacity as the previous chunk on its thread.
+    let run_chunk = |capacity: &mut usize, chunk: usize| {
+        let mut out = Vec::with_capacity(*capacity);
+        (chunk * CHUNK_SIZE..count.min((chunk + 1) * CHUNK_SIZE))
+            .try_for_each(|index| work(index, &mut out))?;
+        *capacity = out.len() + out.len() / 8;
         Ok(out)
     };
-    let pieces: Vec<_> = (0..count.div_ceil(CHUNK)).into_par_iter().map_with(0, piece).collect();
-    pieces.into_iter().collect::<Result<_, _>>().map(Chunks)
+    let chunks: Vec<_> =
+        (0..count.div_ceil(CHUNK_SIZE)).into_par_iter().map_with(0, run_chunk).collect();
+    chunks.into_iter().collect::<Result<_, _>>().map(Chunks)
 }

@@ -1,4 +1,4 @@
-//! `every` and `on`: the ticks in which a block runs at all.
+//! The ticks in which a block runs, as its `every` and `on` keys say.
 
 use crate::compile::Compiler;
 use crate::config::Count;
@@ -6,6 +6,7 @@ use crate::config::Count;
 #[derive(Clone, Copy)]
 pub(crate) struct Schedule {
     every: u32,
+    /// The remainder of the tick, divided by `every`, at which the block runs.
     on: u32,
 }
 

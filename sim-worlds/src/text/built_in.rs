@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::world_text::WorldText;
 
-/// The worlds in the binary, by name.
+/// The name and the text of each built-in world.
 pub const BUILT_IN: [(&str, &str); 16] = [
     ("town", include_str!("../../../worlds/town.toml")),
     ("campus", include_str!("../../../worlds/campus.toml")),
@@ -25,9 +25,13 @@ pub const BUILT_IN: [(&str, &str); 16] = [
 ];
 
 pub(crate) fn built_in(name: &str) -> Option<WorldText> {
-    BUILT_IN.iter().find(|its| its.0 == name).map(|(name, text)| WorldText::new(name, text))
+    BUILT_IN
+        .iter()
+        .find(|&&(known, _)| known == name)
+        .map(|(name, text)| WorldText::new(name, text))
 }
 
+/// Returns the message for a name that is neither a file nor a built-in world.
 pub(crate) fn no_such_world(name: &str, path: &Path) -> String {
     if path.with_extension("toml").is_file() {
         return format!("there is no such file; did you mean `{name}.toml`?");

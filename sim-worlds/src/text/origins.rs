@@ -1,4 +1,4 @@
-//! From a place in a world's merged text to the place in the layer that it came from.
+//! Maps a span in a world's merged text to the span in the layer that it came from.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -8,7 +8,7 @@ use toml::de::{DeTable, DeValue};
 use super::world_text::{LayerOrigin, WorldText};
 use crate::config::{Span, is_top_level};
 
-/// A key or a value, by the keys and indices that lead to it.
+/// The address of a key or a value, as the keys and indices that lead to it.
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct TomlAddress {
     path: Vec<String>,
@@ -17,9 +17,10 @@ struct TomlAddress {
 
 #[derive(Default)]
 pub(crate) struct SourceMap {
-    /// By where each starts, with its end. It is empty for a world of one layer.
+    /// The end and the address of each item in the merged text, by its start. It is empty for a
+    /// world of one layer.
     merged: BTreeMap<usize, (usize, TomlAddress)>,
-    /// Each with its layer.
+    /// The index of the layer that wrote each address, and its span there.
     written: HashMap<TomlAddress, (usize, Span)>,
 }
 
@@ -45,8 +46,8 @@ impl SourceMap {
                     address.path =
                         start.map(String::from).chain(rest[1..].iter().cloned()).collect();
                 }
-                let only_leads_there = matches!(&layer.origin, LayerOrigin::Flag(key) if address.path.len() < key.len());
-                if !(only_leads_there && origins.written.contains_key(&address)) {
+                let is_parent_of_flag = matches!(&layer.origin, LayerOrigin::Flag(key) if address.path.len() < key.len());
+                if !(is_parent_of_flag && origins.written.contains_key(&address)) {
                     origins.written.insert(address, (index, span));
                 }
             });
@@ -54,22 +55,24 @@ impl SourceMap {
         origins
     }
 
-    /// A layer, and a span of its text.
-    pub(crate) fn of(&self, span: &Span) -> (usize, Span) {
+    /// Returns the index of the layer that a span of the merged text came from, and its span in
+    /// that layer.
+    pub(crate) fn locate(&self, span: &Span) -> (usize, Span) {
         if self.merged.is_empty() {
             return (0, span.clone());
         }
         let nearest = self.merged.range(..=span.start).next_back();
         let found = nearest.and_then(|(&start, (end, address))| {
-            let (layer, there) = self.written.get(address)?.clone();
-            let is_part = span.end <= *end && end - start == there.len();
-            let shifted = |at: usize| there.start + at - start;
-            Some((layer, if is_part { shifted(span.start)..shifted(span.end) } else { there }))
+            let (layer, layer_span) = self.written.get(address)?.clone();
+            let is_part = span.end <= *end && end - start == layer_span.len();
+            let shifted = |offset: usize| layer_span.start + offset - start;
+            Some((layer, if is_part { shifted(span.start)..shifted(span.end) } else { layer_span }))
         });
         found.unwrap_or((0, 0..0))
     }
 }
 
+/// Visits every key and value of a TOML text.
 fn walk(text: &str, visit: &mut dyn FnMut(TomlAddress, Span)) {
     fn descend(
         value: &Spanned<DeValue<'_>>,
@@ -86,10 +89,15 @@ fn walk(text: &str, visit: &mut dyn FnMut(TomlAddress, Span)) {
         };
         match value.get_ref() {
             DeValue::Table(table) => {
-                table.iter().for_each(|(key, its)| enter(key.to_string(), Some(key.span()), its));
+                table
+                    .iter()
+                    .for_each(|(key, child)| enter(key.to_string(), Some(key.span()), child));
             }
             DeValue::Array(items) => {
-                items.iter().enumerate().for_each(|(at, its)| enter(at.to_string(), None, its));
+                items
+                    .iter()
+                    .enumerate()
+                    .for_each(|(index, child)| enter(index.to_string(), None, child));
             }
             _ => {}
         }

@@ -1,47 +1,53 @@
-//! A world's text. It is built from layers: a file, those that it extends, and flags. Their merge is
-//! what is loaded and what a run keeps, and messages point into the layer that a key came from.
+//! A world's text, which is built from layers: a file, the files that it extends, and flags. The
+//! merged text is what is loaded and what a run stores. Messages point into the layer that a key
+//! came from.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use xxhash_rust::xxh3::Xxh3Default;
 
+/// The TOML text of a world, or of another input file with the same syntax.
 #[derive(Clone, Debug)]
 pub struct WorldText {
-    /// "world", unless it is another sort of file with the same syntax.
+    /// The word that messages use for this kind of file, such as "world".
     pub(crate) noun: &'static str,
-    /// What messages call it.
+    /// The name that messages use for the file.
     pub(crate) origin: String,
     pub(crate) text: String,
-    /// A later one overrides an earlier.
+    /// The layers of the text. A later one overrides an earlier one.
     pub(crate) layers: Vec<Layer>,
-    /// What its author should know of how it was read.
+    /// The warnings that came from reading the files.
     pub(crate) warnings: Vec<String>,
 }
 
+/// One file or flag that contributes to a world's text.
 #[derive(Clone, Debug)]
 pub(crate) struct Layer {
     pub(crate) origin: LayerOrigin,
     pub(crate) text: String,
-    /// What its paths start from.
+    /// The folder that the layer's paths start from.
     pub(crate) folder: PathBuf,
     pub(crate) author: LayerAuthor,
-    /// The table of its text that holds the world's keys, in a file of another sort.
+    /// The path of the table that holds the world's keys, if the layer is another kind of file.
     pub(crate) within: Vec<String>,
 }
 
+/// The author of a layer, which decides how far the layer is trusted.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum LayerAuthor {
+    /// The layer is a file, which anyone may have written.
     Anyone,
-    /// A run or an experiment, which keeps what its user gave.
+    /// The layer was stored by a run or an experiment, and holds what its user gave.
     Populace,
-    /// In a flag.
+    /// The user gave the layer in a flag.
     User,
 }
 
 #[derive(Clone, Debug)]
 pub(crate) enum LayerOrigin {
     File(String),
-    /// With the parts of the key that it set.
+    /// The layer is a flag, which set the key with these parts.
     Flag(Vec<String>),
 }
 
@@ -52,10 +58,11 @@ impl Layer {
 }
 
 impl WorldText {
-    /// `origin` is what messages call it.
+    /// Creates a text of one layer. `origin` is the name that messages use for it.
     pub fn new(origin: &str, text: &str) -> Self {
         let layer = Layer::new(LayerOrigin::File(origin.into()), text.into(), LayerAuthor::Anyone);
-        let (origin, text) = (origin.into(), text.into());
+        let origin = origin.into();
+        let text = text.into();
         Self { noun: "world", origin, text, layers: vec![layer], warnings: Vec::new() }
     }
 
@@ -63,48 +70,51 @@ impl WorldText {
         &self.origin
     }
 
-    /// With all that it extends, and every setting, written in.
+    /// Returns the merged text, which includes every extended world and every setting.
     pub fn text(&self) -> &str {
         &self.text
     }
 
-    /// Whether the two differ in no more than comments, layout and the models' names.
+    /// Whether two worlds differ only in comments, layout and the models' names.
     pub fn says_the_same_as(&self, other: &Self) -> bool {
         self.fingerprint().is_some_and(|own| Some(own) == other.fingerprint())
     }
 
-    /// A hash of what it says, which is the same if [`says_the_same_as`](Self::says_the_same_as) holds.
+    /// Returns a hash of the world's contents, or `None` if the text is not TOML. Two worlds have
+    /// the same hash if one [`is_equivalent_to`](Self::is_equivalent_to) the other.
     pub fn fingerprint(&self) -> Option<String> {
         let mut table: toml::Table = self.text.parse().ok()?;
         let mind = table.remove("mind").and_then(|mind| mind.try_into().ok());
-        let mut mind: std::collections::BTreeMap<String, toml::Value> = mind.unwrap_or_default();
+        let mut mind: BTreeMap<String, toml::Value> = mind.unwrap_or_default();
         mind.remove("model");
         let groups =
             table.get_mut("minds").and_then(toml::Value::as_table_mut).into_iter().flatten();
         groups
-            .filter_map(|it| it.1.as_table_mut())
-            .for_each(|it| it.retain(|key, _| key != "model"));
-        // The order of a world's keys counts, but not that of the mind's.
+            .filter_map(|(_, group)| group.as_table_mut())
+            .for_each(|group| group.retain(|key, _| key != "model"));
+        // The order of a world's keys matters, except within `[mind]`.
         let mut hasher = Xxh3Default::new();
         [table, toml::Table::from_iter(mind)]
             .into_iter()
-            .for_each(|it| hash(&it.into(), &mut hasher));
+            .for_each(|table| hash(&table.into(), &mut hasher));
         Some(format!("{:032x}", hasher.digest128()))
     }
 
-    /// An intervention's keys, and the values of the parameters that they name.
+    /// Returns an intervention's keys, and the values of the parameters that they name, as text.
     pub(crate) fn definition(&self, intervention: &str) -> String {
         let table: toml::Table = self.text.parse().unwrap_or_default();
-        let own = table.get("interventions").and_then(|all| all.get(intervention));
-        let own = own.map(ToString::to_string).unwrap_or_default();
-        let words = own.split(|c: char| !c.is_alphanumeric() && c != '_');
-        let values =
-            words.filter_map(|word| table.get("params")?.get(word)).map(|it| format!(" {it}"));
-        own.clone() + &values.collect::<String>()
+        let keys = table.get("interventions").and_then(|all| all.get(intervention));
+        let keys = keys.map(ToString::to_string).unwrap_or_default();
+        let words = keys.split(|character: char| !character.is_alphanumeric() && character != '_');
+        let values = words
+            .filter_map(|word| table.get("params")?.get(word))
+            .map(|value| format!(" {value}"));
+        keys.clone() + &values.collect::<String>()
     }
 }
 
-/// Experiments store this, so it must not depend on how a library prints.
+/// Hashes a TOML value. Experiments store the result, so it must not depend on how a library
+/// prints.
 fn hash(value: &toml::Value, hasher: &mut Xxh3Default) {
     let mut write = |tag: u8, number: u64, bytes: &[u8]| {
         hasher.update(&[&[tag], &number.to_le_bytes()[..], bytes].concat());
@@ -114,7 +124,7 @@ fn hash(value: &toml::Value, hasher: &mut Xxh3Default) {
         toml::Value::Integer(number) => write(b'i', *number as u64, &[]),
         toml::Value::Float(number) => write(b'f', number.to_bits(), &[]),
         toml::Value::Boolean(truth) => write(b'b', (*truth).into(), &[]),
-        // No key takes one.
+        // No key of a world takes a date.
         toml::Value::Datetime(_) => write(b'd', 0, &[]),
         toml::Value::Array(items) => {
             write(b'a', items.len() as u64, &[]);

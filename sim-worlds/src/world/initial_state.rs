@@ -1,4 +1,4 @@
-//! The making of the starting state, in order.
+//! Compiles the blocks that make the starting state, and runs them in order.
 
 use std::sync::Arc;
 
@@ -19,78 +19,85 @@ use crate::network::tie_rules::TieRules;
 use crate::population::Population;
 use crate::population::input_files::InputFiles;
 
-/// The blocks that have a part in it.
+/// The blocks that take part in making the starting state.
 pub(crate) struct InitialState {
-    pub(crate) newcomers: Arc<Arrivals>,
+    pub(crate) arrivals: Arc<Arrivals>,
     pub(crate) stocks: Arc<Stocks>,
     pub(crate) ties: InitialTies,
-    pub(crate) network: Arc<TieRules>,
+    pub(crate) tie_rules: Arc<TieRules>,
     pub(crate) life: Option<Arc<LifeCycle>>,
     pub(crate) work: Option<Arc<LabourMarket>>,
 }
 
 impl InitialState {
+    /// Creates `agents` founders, with their stats, ties, families and jobs.
     pub(crate) fn run(&self, tick: &mut Tick<'_>, agents: usize) -> Result<(), TickError> {
-        let (population, file) = (&self.newcomers.population, self.ties.file());
-        let lineup = &population.lineup(tick, agents, file);
-        let founders = population.founders(tick, lineup).into_iter();
+        let population = &self.arrivals.population;
+        let file_edges = self.ties.file_edges();
+        let selection = &population.select_founders(tick, agents, file_edges);
+        let founders = population.founders(tick, selection).into_iter();
         let founders: Vec<AgentId> = founders.map(|persona| tick.admit(persona)).collect();
         self.stocks.start(tick)?;
-        self.newcomers.start(tick, &founders)?;
-        population.give_stats(tick, lineup);
-        self.ties.connect(tick, lineup)?;
+        self.arrivals.start(tick, &founders)?;
+        population.set_supplied_stats(tick, selection);
+        self.ties.connect(tick, selection)?;
         if let Some(life) = &self.life {
-            life.found(tick, file.is_some())?;
-            self.network.classify(tick)?;
+            life.create_initial_families(tick, file_edges.is_some())?;
+            self.tie_rules.classify(tick)?;
         }
-        self.newcomers.settle(tick, &founders)?;
-        population.give_attributes(tick, lineup);
+        self.arrivals.apply_arrival_effects(tick, &founders)?;
+        population.set_supplied_attributes(tick, selection);
         if let Some(work) = &self.work {
-            work.found(tick)?;
-            population.give_attributes(tick, lineup);
+            work.assign_initial_jobs(tick)?;
+            population.set_supplied_attributes(tick, selection);
         }
-        Ok(self.ties.finish(tick, lineup)?)
+        Ok(self.ties.finish(tick, selection)?)
     }
 }
 
-/// Gives every name its meaning, and compiles the blocks that make the starting state.
+/// Declares every name, and compiles the blocks that make the starting state. Returns the table of
+/// the people file too, if there is one.
 pub(super) fn compile(
-    c: &mut Compiler<'_>,
-    file: &WorldConfig,
+    compiler: &mut Compiler<'_>,
+    config: &WorldConfig,
     network: &NetworkConfig,
 ) -> (InitialState, Option<Arc<Sheet>>) {
-    file.ledger.iter().for_each(|its| ledger::declare(c, its));
-    file.work.iter().for_each(|its| work::declare(c, its));
-    c.names = SymbolTable::new(&c.catalog, &c.moves);
-    params::declare(c, file);
-    stocks::declare(c, &file.stocks);
-    file.metrics.keys().for_each(|name| c.names.add_metric(name.get_ref()));
-    let files = InputFiles::read(c, file);
-    let population = Population::compile(c, file, &files);
-    stats::declare(c, &file.stats);
-    choice::declare(c, &file.choices);
-    game::declare(c, &file.games);
-    claim::declare(c, &file.claims);
-    file.feed.iter().for_each(|its| feed::declare(c, its));
-    memory_kinds::declare(c, &file.memory);
-    cues::declare(c, &file.cues);
-    implicit_cues::declare(c, file);
-    let upkeep = TieRules::compile(c, network);
+    config.ledger.iter().for_each(|ledger| ledger::declare(compiler, ledger));
+    config.work.iter().for_each(|work| work::declare(compiler, work));
+    compiler.names = SymbolTable::new(&compiler.catalog, &compiler.moves);
+    params::declare(compiler, config);
+    stocks::declare(compiler, &config.stocks);
+    config.metrics.keys().for_each(|name| compiler.names.add_metric(name.get_ref()));
+    let files = InputFiles::read(compiler, config);
+    let population = Population::compile(compiler, config, &files);
+    stats::declare(compiler, &config.stats);
+    choice::declare(compiler, &config.choices);
+    game::declare(compiler, &config.games);
+    claim::declare(compiler, &config.claims);
+    config.feed.iter().for_each(|feed| feed::declare(compiler, feed));
+    memory_kinds::declare(compiler, &config.memory);
+    cues::declare(compiler, &config.cues);
+    implicit_cues::declare(compiler, config);
+    let tie_rules = TieRules::compile(compiler, network);
     let ties = InitialTies::compile(
-        c,
-        (network, file.network.is_some()),
-        upkeep.clone(),
+        compiler,
+        network,
+        config.network.is_some(),
+        tie_rules.clone(),
         &files,
         &population,
     );
-    let newcomers = Arc::new(Arrivals::compile(c, population, file));
-    let founding = InitialState {
-        stocks: Arc::new(Stocks::compile(c, &file.stocks)),
+    let arrivals = Arc::new(Arrivals::compile(compiler, population, config));
+    let initial_state = InitialState {
+        stocks: Arc::new(Stocks::compile(compiler, &config.stocks)),
         ties,
-        network: upkeep,
-        life: file.life.as_ref().map(|its| Arc::new(LifeCycle::compile(c, its, newcomers.clone()))),
-        work: file.work.as_ref().map(|its| Arc::new(LabourMarket::compile(c, its))),
-        newcomers,
+        tie_rules,
+        life: config
+            .life
+            .as_ref()
+            .map(|life| Arc::new(LifeCycle::compile(compiler, life, arrivals.clone()))),
+        work: config.work.as_ref().map(|work| Arc::new(LabourMarket::compile(compiler, work))),
+        arrivals,
     };
-    (founding, files.sheet())
+    (initial_state, files.sheet())
 }

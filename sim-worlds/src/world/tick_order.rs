@@ -27,72 +27,98 @@ use crate::metrics::life_reward::LifeReward;
 use crate::metrics::measures::Measure;
 use crate::network::tie_rules::TieUpkeep;
 
-/// In the order that they run within a tick.
+/// Returns the mechanisms in the order that they run within a tick. The interventions, which run
+/// before them all, are added to `interventions` instead.
 pub(super) fn compile_mechanisms(
-    c: &mut Compiler<'_>,
-    file: &WorldConfig,
-    founding: &InitialState,
+    compiler: &mut Compiler<'_>,
+    config: &WorldConfig,
+    initial_state: &InitialState,
     interventions: &mut Vec<Arc<Intervention>>,
 ) -> Vec<Arc<dyn Mechanism>> {
-    let mut all: Vec<Arc<dyn Mechanism>> = Vec::new();
-    let (sequels, events): (Vec<_>, Vec<_>) =
-        c.entries(&file.events).into_iter().partition(|(_, event)| event.after.is_some());
+    let mut mechanisms: Vec<Arc<dyn Mechanism>> = Vec::new();
+    let (follow_up_events, events): (Vec<_>, Vec<_>) =
+        compiler.entries(&config.events).into_iter().partition(|(_, event)| event.after.is_some());
     for (name, event) in events {
-        all.push(Arc::new(EventRule::compile(c, name, event)));
+        mechanisms.push(Arc::new(EventRule::compile(compiler, name, event)));
     }
-    for (name, choice) in c.entries(&file.choices) {
-        all.push(Arc::new(SoloChoice::compile(c, name, choice)));
+    for (name, choice) in compiler.entries(&config.choices) {
+        mechanisms.push(Arc::new(SoloChoice::compile(compiler, name, choice)));
     }
-    let judge = file.judge.as_ref().map(|its| Arc::new(GameJudge::compile(c, its)));
-    if let Some(its) = &file.judge {
-        let is_used = file.games.values().any(|game| game.judged);
-        c.diagnostics.require(is_used, its.ask.span(), "no game has `judged = true`");
+    let judge = config.judge.as_ref().map(|judge| Arc::new(GameJudge::compile(compiler, judge)));
+    if let Some(judge) = &config.judge {
+        let is_used = config.games.values().any(|game| game.judged);
+        compiler.diagnostics.require(is_used, judge.ask.span(), "no game has `judged = true`");
     }
-    for game in file.games.iter().take(MAX_ENTRIES) {
-        all.push(Arc::new(Game::compile(c, game, judge.as_ref())));
+    for (name, game) in config.games.iter().take(MAX_ENTRIES) {
+        mechanisms.push(Arc::new(Game::compile(compiler, name, game, judge.as_ref())));
     }
-    for (name, claim) in file.claims.iter().take(MAX_ENTRIES) {
-        all.push(Arc::new(Claim::compile(c, name, claim)));
+    for (name, claim) in config.claims.iter().take(MAX_ENTRIES) {
+        mechanisms.push(Arc::new(Claim::compile(compiler, name, claim)));
     }
-    all.extend(file.feed.as_ref().map(|its| Arc::new(Feed::compile(c, its)) as _));
-    let mut conversations = Conversations::new(c, &file.conversations);
-    for (_, encounter) in c.entries(&file.encounters) {
-        all.push(Arc::new(Encounter::compile(c, &mut conversations, encounter)));
+    mechanisms
+        .extend(config.feed.as_ref().map(|feed| Arc::new(Feed::compile(compiler, feed)) as _));
+    let mut conversations = Conversations::new(compiler, &config.conversations);
+    for (_, encounter) in compiler.entries(&config.encounters) {
+        mechanisms.push(Arc::new(Encounter::compile(compiler, &mut conversations, encounter)));
     }
-    for (name, gathering) in c.entries(&file.gatherings) {
-        all.push(Arc::new(Gathering::compile(c, &mut conversations, name.get_ref(), gathering)));
+    for (name, gathering) in compiler.entries(&config.gatherings) {
+        mechanisms.push(Arc::new(Gathering::compile(
+            compiler,
+            &mut conversations,
+            name.get_ref(),
+            gathering,
+        )));
     }
-    conversations.finish(c);
-    for (name, story) in c.entries(&file.stories) {
-        all.push(Arc::new(Story::compile(c, name, story)));
+    conversations.finish(compiler);
+    for (name, story) in compiler.entries(&config.stories) {
+        mechanisms.push(Arc::new(Story::compile(compiler, name, story)));
     }
-    for (name, mechanism) in c.entries(&file.mechanisms) {
-        all.push(Arc::new(CustomMechanism::compile(c, name, mechanism)));
+    for (name, mechanism) in compiler.entries(&config.mechanisms) {
+        mechanisms.push(Arc::new(CustomMechanism::compile(compiler, name, mechanism)));
     }
-    all.extend(founding.work.clone().map(|it| it as _));
-    all.extend(founding.life.clone().map(|it| it as _));
-    for (name, intervention) in c.entries(&file.interventions) {
-        let world = (file, &founding.newcomers.population);
-        interventions.push(Arc::new(Intervention::compile(c, name, intervention, world)));
+    mechanisms.extend(initial_state.work.clone().map(|work| work as _));
+    mechanisms.extend(initial_state.life.clone().map(|life| life as _));
+    for (name, intervention) in compiler.entries(&config.interventions) {
+        let population = &initial_state.arrivals.population;
+        interventions.push(Arc::new(Intervention::compile(
+            compiler,
+            name,
+            intervention,
+            config,
+            population,
+        )));
     }
-    for (name, event) in sequels {
-        all.push(Arc::new(EventRule::compile(c, name, event)));
+    for (name, event) in follow_up_events {
+        mechanisms.push(Arc::new(EventRule::compile(compiler, name, event)));
     }
-    all.push(Arc::new(StatDrift(StatExpressions::drifts(c, &file.stats))));
-    all.push(founding.stocks.clone());
-    all.extend(
-        founding.network.needs_upkeep.then(|| Arc::new(TieUpkeep(founding.network.clone())) as _),
+    mechanisms.push(Arc::new(StatDrift(StatExpressions::drifts(compiler, &config.stats))));
+    mechanisms.push(initial_state.stocks.clone());
+    mechanisms.extend(
+        initial_state
+            .tie_rules
+            .needs_upkeep
+            .then(|| Arc::new(TieUpkeep(initial_state.tie_rules.clone())) as _),
     );
-    all.extend(Reflection::compile(c, &file.memory).map(|it| Arc::new(it) as _));
-    all.extend(file.life_reward.as_ref().map(|it| Arc::new(LifeReward::compile(c, it)) as _));
-    for (name, reward) in c.entries(&file.rewards) {
-        all.push(Arc::new(Measure::reward(c, name, reward)));
+    mechanisms.extend(
+        Reflection::compile(compiler, &config.memory).map(|reflection| Arc::new(reflection) as _),
+    );
+    mechanisms.extend(
+        config
+            .life_reward
+            .as_ref()
+            .map(|reward| Arc::new(LifeReward::compile(compiler, reward)) as _),
+    );
+    for (name, reward) in compiler.entries(&config.rewards) {
+        mechanisms.push(Arc::new(Measure::reward(compiler, name, reward)));
     }
-    let books = file.ledger.as_ref().map(|it| Arc::new(LedgerMetrics::compile(c, it)) as _);
-    for (name, metric) in c.entries(&file.metrics) {
-        all.push(Arc::new(Measure::metric(c, name, metric)));
+    let ledger_metrics = config
+        .ledger
+        .as_ref()
+        .map(|ledger| Arc::new(LedgerMetrics::compile(compiler, ledger)) as _);
+    for (name, metric) in compiler.entries(&config.metrics) {
+        mechanisms.push(Arc::new(Measure::metric(compiler, name, metric)));
     }
-    all.extend(books);
-    all.push(Arc::new(StockMetrics::compile(c)));
-    all
+    mechanisms.extend(ledger_metrics);
+    mechanisms.push(Arc::new(StockMetrics::compile(compiler)));
+    mechanisms
 }

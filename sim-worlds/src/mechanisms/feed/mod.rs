@@ -1,8 +1,11 @@
-//! `[feed]`: a social platform. Those who are online read a few posts, and may write one. Following
-//! is a tie, and a post with its comments is a conversation.
+//! `[feed]`: on a social platform, the agents who are online read a few posts, and may write one.
+//! Following is a tie, and a post with its comments is a conversation.
 
 pub(crate) mod metrics;
 mod ranking;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use rand::RngExt;
 use sim_core::{
@@ -11,116 +14,140 @@ use sim_core::{
 };
 
 use self::metrics::{EXPOSURES, FeedMetrics};
-use self::ranking::{FeedItem, FeedItems, FeedRanking, OF_A_POST, with_facts};
+use self::ranking::{FeedItem, FeedItems, FeedRanking, POST_CONTEXT, with_facts};
 use crate::compile::{Compiler, MAX_ENTRIES};
 use crate::config::{FeedAction, FeedConfig, OptionKeys, QuestionKeys, Spanned};
 use crate::decision::question::{QuestionBuilder, QuestionRole};
 use crate::decision::speech::ConversationTurn;
 use crate::expr::{EvalError, Expr, ExprContext};
-use crate::runtime::{EvalContext, gather};
+use crate::runtime::{EvalContext, parallel_collect};
 
-const PURPOSE: RngDomain = RngDomain::new("feed");
-/// How many of an account's latest posts and reposts its followers can be shown.
-const SHARED: usize = 8;
+const RNG_DOMAIN: RngDomain = RngDomain::new("feed");
+/// The number of an agent's latest posts and reposts that its followers can be shown.
+const MAX_SHARED: usize = 8;
 
-pub(crate) fn declare(c: &mut Compiler<'_>, file: &FeedConfig) {
-    metrics::declare(c, file);
-    ranking::declare(c, file);
+pub(crate) fn declare(compiler: &mut Compiler<'_>, config: &FeedConfig) {
+    metrics::declare(compiler, config);
+    ranking::declare(compiler, config);
 }
 
 pub(crate) struct Feed {
     online: Expr,
+    /// The factor on the chance of being online, for each hour of the day.
     hours: Vec<f64>,
     lifetime: u32,
     ranking: FeedRanking,
     carries: Vec<Expr>,
     removes: Option<Expr>,
-    /// Each with what its options do.
+    /// The question about a post, with the action of each of its options.
     read: (QuestionBuilder, Vec<Option<FeedAction>>),
+    /// The question of whether to post, with the action of each of its options.
     write: (QuestionBuilder, Vec<Option<FeedAction>>),
     removed: EventKindId,
     cascade: EventKindId,
-    figures: FeedMetrics,
+    metrics: FeedMetrics,
 }
 
-fn question<'a>(
-    c: &mut Compiler<'_>,
-    file: &QuestionKeys<'_>,
+/// Compiles `read` or `write`, and returns the action of each option too.
+fn compile_question<'a>(
+    compiler: &mut Compiler<'_>,
+    config: &QuestionKeys<'_>,
     does: impl Iterator<Item = &'a Option<Spanned<FeedAction>>>,
     role: QuestionRole,
 ) -> (QuestionBuilder, Vec<Option<FeedAction>>) {
     let writes = role == QuestionRole::Write;
-    let act = |(option, does): (&OptionKeys<'_>, &Option<Spanned<FeedAction>>)| {
-        let act = does.as_ref().map(|it| *it.get_ref());
+    let action = |(option, does): (&OptionKeys<'_>, &Option<Spanned<FeedAction>>)| {
+        let action = does.as_ref().map(|does| *does.get_ref());
         if let Some(does) = does {
             let message = "\"post\" belongs in `write`, and all else in `read`";
-            c.diagnostics.require((act == Some(FeedAction::Post)) == writes, does.span(), message);
+            compiler.diagnostics.require(
+                (action == Some(FeedAction::Post)) == writes,
+                does.span(),
+                message,
+            );
         }
         if let Some(direction) = option.direction {
-            let has_words = matches!(act, Some(FeedAction::Post | FeedAction::Comment));
-            c.diagnostics.require(
+            let has_words = matches!(action, Some(FeedAction::Post | FeedAction::Comment));
+            compiler.diagnostics.require(
                 has_words,
                 direction.span(),
                 "only a post or a comment has words",
             );
         }
-        act
+        action
     };
-    let acts: Vec<_> = file.options.values().zip(does).map(act).collect();
-    let can_post = !writes || acts.contains(&Some(FeedAction::Post));
-    c.diagnostics.require(can_post, file.options_span.clone(), "an option needs `does = \"post\"`");
-    (QuestionBuilder::step(c, file, if writes { "write" } else { "read" }, role), acts)
+    let actions: Vec<_> = config.options.values().zip(does).map(action).collect();
+    let can_post = !writes || actions.contains(&Some(FeedAction::Post));
+    compiler.diagnostics.require(
+        can_post,
+        config.options_span.clone(),
+        "an option needs `does = \"post\"`",
+    );
+    (
+        QuestionBuilder::compile_step(
+            compiler,
+            config,
+            if writes { "write" } else { "read" },
+            role,
+        ),
+        actions,
+    )
 }
 
-/// Has the event that starts `changes` name its post.
-fn name_post(changes: &mut [Change], post: Option<ConversationId>) {
+/// Sets the amount of the event at the start of `changes` to the id of its post.
+fn set_post_id(changes: &mut [Change], post: Option<ConversationId>) {
     if let [Change::Event(event), ..] = changes {
         event.amount = post.map(|post| post.0 as f64);
     }
 }
 
+/// Adds a post to the latest ones that a member has shared.
 fn share(member: &mut BoardMember, post: u64, tick: u32) {
-    member.shared.drain(..member.shared.len().saturating_sub(SHARED - 1));
+    member.shared.drain(..member.shared.len().saturating_sub(MAX_SHARED - 1));
     member.shared.push((post, tick));
 }
 
 impl Feed {
-    pub(crate) fn compile(c: &mut Compiler<'_>, file: &FeedConfig) -> Self {
+    pub(crate) fn compile(compiler: &mut Compiler<'_>, config: &FeedConfig) -> Self {
         let mut hours = vec![1.0; 24];
-        if let Some(given) = &file.hours {
+        if let Some(factors) = &config.hours {
             let message = "this needs 24 numbers, one for each hour from midnight";
-            c.diagnostics.require(given.get_ref().len() == 24, given.span(), message);
+            compiler.diagnostics.require(factors.get_ref().len() == 24, factors.span(), message);
             hours
                 .iter_mut()
-                .zip(given.get_ref())
-                .for_each(|(own, it)| *own = c.bounded(it, 0.0..=1e3));
+                .zip(factors.get_ref())
+                .for_each(|(hour, factor)| *hour = compiler.bounded(factor, 0.0..=1e3));
         }
-        let reads = file.read.options.get_ref().values().map(|option| &option.does);
-        let writes = file.write.options.get_ref().values().map(|option| &option.does);
-        let alone = ExprContext::STATE | ExprContext::DICE;
+        let reads = config.read.options.get_ref().values().map(|option| &option.does);
+        let writes = config.write.options.get_ref().values().map(|option| &option.does);
+        let alone = ExprContext::STATE | ExprContext::RANDOM;
         Self {
-            online: c.number(&file.online, ExprContext::STATE),
+            online: compiler.number(&config.online, ExprContext::STATE),
             hours,
-            lifetime: c.count_or(&file.lifetime, 24, 1..=1000),
-            ranking: FeedRanking::compile(c, file),
-            carries: file
+            lifetime: compiler.count_or(&config.lifetime, 24, 1..=1000),
+            ranking: FeedRanking::compile(compiler, config),
+            carries: config
                 .carries
                 .values()
                 .take(MAX_ENTRIES)
-                .map(|it| c.number(it, alone))
+                .map(|code| compiler.number(code, alone))
                 .collect(),
-            removes: file.removes_when.as_ref().map(|code| c.condition(code, OF_A_POST)),
-            read: question(c, &file.read.keys(), reads, QuestionRole::Read),
-            write: question(c, &file.write.keys(), writes, QuestionRole::Write),
-            removed: c.event_kind("post_removed"),
-            cascade: c.event_kind("cascade"),
-            figures: FeedMetrics::compile(c, file),
+            removes: config
+                .removes_when
+                .as_ref()
+                .map(|code| compiler.condition(code, POST_CONTEXT)),
+            read: compile_question(compiler, &config.read.keys(), reads, QuestionRole::Read),
+            write: compile_question(compiler, &config.write.keys(), writes, QuestionRole::Write),
+            removed: compiler.event_kind("post_removed"),
+            cascade: compiler.event_kind("cascade"),
+            metrics: FeedMetrics::compile(compiler, config),
         }
     }
 
-    /// Takes the old posts off the board, and logs the size that each one's cascade came to.
+    /// Takes the old posts off the board, and logs the final size of each one's cascade.
     fn retire(&self, tick: &mut Tick<'_>) -> Vec<Post> {
-        let (now, everyone) = (tick.now(), tick.society().view().everyone().len());
+        let now = tick.now();
+        let everyone = tick.society().view().everyone().len();
         let board = tick.board();
         board.members.resize_with(everyone, BoardMember::default);
         board.adoption.resize(EXPOSURES, (0, 0));
@@ -134,56 +161,60 @@ impl Feed {
         retired
     }
 
+    /// Marks the posts for which `removes` holds as removed.
     fn moderate(&self, tick: &mut Tick<'_>, removes: &Expr) -> Result<(), EvalError> {
-        let moment = EvalContext::of(tick, PURPOSE.and("removes"));
-        let posts = &moment.society.registry.board.posts;
-        let removed = gather(posts.len(), |at, out| {
-            // An author has at most one post of any tick.
-            let (post, moment) = (&posts[at], moment.round(posts[at].tick));
+        let context = EvalContext::new(tick, RNG_DOMAIN.and("removes"));
+        let posts = &context.society.registry.board.posts;
+        let removed = parallel_collect(posts.len(), |index, out| {
+            // An author has at most one post from any tick, so each post gets its own random draws.
+            let post = &posts[index];
+            let context = context.round(posts[index].tick);
             let facts = self.ranking.facts(post, FeedItem::default());
             if !post.is_removed
-                && removes.holds(&mut with_facts(moment.scope(post.author), &facts))?
+                && removes.holds(&mut with_facts(context.scope(post.author), &facts))?
             {
                 let amount = Some(post.id.0 as f64);
-                out.push((at, Event { amount, ..Event::of(self.removed, post.author) }));
+                out.push((index, Event { amount, ..Event::of(self.removed, post.author) }));
             }
             Ok(())
         })?;
-        let (places, events): (Vec<usize>, Vec<Event>) = removed.into_iter().unzip();
-        places.into_iter().for_each(|at| tick.board().posts[at].is_removed = true);
+        let (indices, events): (Vec<usize>, Vec<Event>) = removed.into_iter().unzip();
+        indices.into_iter().for_each(|index| tick.board().posts[index].is_removed = true);
         tick.apply(events.into_iter().map(Change::Event));
         Ok(())
     }
 
+    /// Draws the agents who are online in this tick.
     fn online(&self, tick: &Tick<'_>) -> Result<Vec<AgentId>, EvalError> {
-        let moment = EvalContext::of(tick, PURPOSE.and("online"));
+        let context = EvalContext::new(tick, RNG_DOMAIN.and("online"));
         let hour = self.hours[(self.ranking.time(tick.now()) / 3600 % 24) as usize];
-        let online = moment.for_everyone(|scope, out| {
+        let online = context.for_everyone(|scope, out| {
             let chance = hour * self.online.weight(scope)?;
-            out.extend((moment.stream(scope.me).random::<f64>() < chance).then_some(scope.me));
+            out.extend((context.stream(scope.me).random::<f64>() < chance).then_some(scope.me));
             Ok(())
         })?;
-        Ok(online.joined())
+        Ok(online.into_vec())
     }
 
-    /// Shows each reader the post at this `place` in their feed. One who ends their reading has the
-    /// rest of it taken away.
+    /// Shows each reader the post at this `position` in their feed. If a reader's answer ends their
+    /// reading, the rest of their feed is dropped.
     fn read(
         &self,
         tick: &mut Tick<'_>,
-        place: u32,
+        position: u32,
         feeds: &mut [(AgentId, FeedItems)],
     ) -> Result<(), TickError> {
-        let (asker, acts) = &self.read;
-        let moment = EvalContext::of(tick, asker.purpose.and("when")).round(place);
-        let asked = gather(feeds.len(), |index, out| {
+        let (builder, actions) = &self.read;
+        let context = EvalContext::new(tick, builder.domain.and("when")).round(position);
+        let asked = parallel_collect(feeds.len(), |index, out| {
             let (agent, items) = &feeds[index];
-            let Some(&item) = items.get(place as usize) else { return Ok(()) };
-            let post = post(&moment.society.registry.board, item);
+            let Some(&item) = items.get(position as usize) else { return Ok(()) };
+            let post = post_of(&context.society.registry.board, item);
             let facts = self.ranking.facts(post, item);
-            let scope = &mut with_facts(moment.scope(*agent).with(post.author), &facts);
-            if asker.when.holds(scope)? {
-                let (mut question, words) = (asker.question(scope)?, post.words.iter().flatten());
+            let scope = &mut with_facts(context.scope(*agent).with(post.author), &facts);
+            if builder.when.holds(scope)? {
+                let mut question = builder.question(scope)?;
+                let words = post.words.iter().flatten();
                 question.situations[0].words =
                     words.clone().next().map(|_| words.cloned().collect());
                 out.push(((index, item), question));
@@ -191,82 +222,91 @@ impl Feed {
             Ok(())
         })?;
         let (shown, questions): (Vec<(usize, FeedItem)>, _) = asked.into_iter().unzip();
-        let outcomes = tick.choose(asker.view.id, place, questions)?;
-        let mut comments = std::collections::BTreeMap::new();
+        let outcomes = tick.choose(builder.observation.id, position, questions)?;
+        let mut comments = BTreeMap::new();
         let turn = |(outcome, &(_, item)): (&Outcome, &(usize, FeedItem))| {
-            (acts[outcome.option] == Some(FeedAction::Comment)).then(|| {
-                let post = post(&tick.society().view().registry.board, item);
+            (actions[outcome.option] == Some(FeedAction::Comment)).then(|| {
+                let post = post_of(&tick.society().view().registry.board, item);
                 let count = comments.entry(item.post).or_insert(post.comments);
                 *count += 1;
-                ConversationTurn { conversation: post.id, number: *count, left: 0 }
+                ConversationTurn { conversation: post.id, number: *count, turns_left: 0 }
             })
         };
         let turns: Vec<_> = outcomes.iter().zip(&shown).map(turn).collect();
-        let lines = asker.say(tick, place, &outcomes, &turns)?;
+        let lines = builder.speak(tick, position, &outcomes, &turns)?;
 
-        let moment = EvalContext::of(tick, asker.purpose).round(place);
-        let changes = gather(outcomes.len(), |at, out| {
-            let (post, start) = (post(&moment.society.registry.board, shown[at].1), out.len());
-            let facts = self.ranking.facts(post, shown[at].1);
-            let scope = &mut with_facts(moment.scope_of(&outcomes[at]), &facts);
-            asker.changes(scope, &outcomes[at], lines[at].as_ref(), out)?;
-            name_post(&mut out[start..], Some(post.id));
+        let context = EvalContext::new(tick, builder.domain).round(position);
+        let changes = parallel_collect(outcomes.len(), |index, out| {
+            let (_, item) = shown[index];
+            let post = post_of(&context.society.registry.board, item);
+            let start = out.len();
+            let facts = self.ranking.facts(post, item);
+            let scope = &mut with_facts(context.scope_of(&outcomes[index]), &facts);
+            builder.changes(scope, &outcomes[index], lines[index].as_ref(), out)?;
+            set_post_id(&mut out[start..], Some(post.id));
             Ok(())
         })?;
-        let (changes, now) = (moment.fairly(asker.is_contested(), changes), tick.now());
+        let changes = context.in_fair_order(builder.is_contested(), changes);
+        let now = tick.now();
         tick.apply(changes);
         for ((outcome, (index, item)), line) in outcomes.iter().zip(shown).zip(lines) {
-            react(tick.board(), (outcome.agent, now), item, acts[outcome.option], line);
-            if asker.ends(outcome) {
-                feeds[index].1.clear();
+            react(tick.board(), outcome.agent, now, item, actions[outcome.option], line);
+            if builder.ends(outcome) {
+                let (_, items) = &mut feeds[index];
+                items.clear();
             }
         }
         Ok(())
     }
 
+    /// Asks each agent who is online whether to post, and adds the new posts to the board.
     fn write(&self, tick: &mut Tick<'_>, online: &[AgentId]) -> Result<(), TickError> {
-        let (asker, acts) = &self.write;
+        let (builder, actions) = &self.write;
         let questions =
-            EvalContext::of(tick, asker.purpose.and("when")).for_each(online, |scope, out| {
-                if asker.when.holds(scope)? {
-                    out.push(asker.question(scope)?);
+            EvalContext::new(tick, builder.domain.and("when")).for_each(online, |scope, out| {
+                if builder.when.holds(scope)? {
+                    out.push(builder.question(scope)?);
                 }
                 Ok(())
             })?;
-        let outcomes = tick.choose(asker.view.id, 0, questions.joined())?;
+        let outcomes = tick.choose(builder.observation.id, 0, questions.into_vec())?;
         let turn = |outcome: &Outcome| {
-            acts[outcome.option].map(|_| ConversationTurn {
+            actions[outcome.option].map(|_| ConversationTurn {
                 conversation: tick.new_conversation(),
                 number: 0,
-                left: 0,
+                turns_left: 0,
             })
         };
         let turns: Vec<_> = outcomes.iter().map(turn).collect();
-        let lines = asker.say(tick, 0, &outcomes, &turns)?;
+        let lines = builder.speak(tick, 0, &outcomes, &turns)?;
 
-        let moment = EvalContext::of(tick, PURPOSE.and("carries"));
-        let posts = gather(outcomes.len(), |at, out| {
-            let Some(ConversationTurn { conversation: id, .. }) = turns[at] else { return Ok(()) };
-            let Outcome { agent: author, option, .. } = outcomes[at];
-            let scope = &mut moment.scope(author);
-            let carried = self.carries.iter().map(|it| it.value(scope));
+        let context = EvalContext::new(tick, RNG_DOMAIN.and("carries"));
+        let posts = parallel_collect(outcomes.len(), |index, out| {
+            let Some(ConversationTurn { conversation: id, .. }) = turns[index] else {
+                return Ok(());
+            };
+            let Outcome { agent: author, option, .. } = outcomes[index];
+            let scope = &mut context.scope(author);
+            let carried = self.carries.iter().map(|expr| expr.value(scope));
             let values =
                 [Ok(option as f64 + 1.0)].into_iter().chain(carried).collect::<Result<_, _>>()?;
-            let words = [lines[at].clone().map(|line| (author, line)), None];
-            out.push(Post { id, author, tick: moment.tick, values, words, ..Post::default() });
+            let words = [lines[index].clone().map(|line| (author, line)), None];
+            out.push(Post { id, author, tick: context.tick, values, words, ..Post::default() });
             Ok(())
         })?;
-        let moment = EvalContext::of(tick, asker.purpose);
-        let changes = gather(outcomes.len(), |at, out| {
-            let (scope, start) = (&mut moment.scope_of(&outcomes[at]), out.len());
-            asker.changes(scope, &outcomes[at], lines[at].as_ref(), out)?;
-            name_post(&mut out[start..], turns[at].map(|turn| turn.conversation));
+        let context = EvalContext::new(tick, builder.domain);
+        let changes = parallel_collect(outcomes.len(), |index, out| {
+            let scope = &mut context.scope_of(&outcomes[index]);
+            let start = out.len();
+            builder.changes(scope, &outcomes[index], lines[index].as_ref(), out)?;
+            set_post_id(&mut out[start..], turns[index].map(|turn| turn.conversation));
             Ok(())
         })?;
-        let changes = moment.fairly(asker.is_contested(), changes);
-        // Of equals the newest is shown first, so their order must owe nothing to their authors' ids.
-        let (mut posts, lots) = (posts.joined(), EvalContext::of(tick, PURPOSE.and("order")));
-        posts.sort_by_cached_key(|post| lots.stream(post.author).random::<u64>());
+        let changes = context.in_fair_order(builder.is_contested(), changes);
+        // Among equal ranks the newest post comes first, so the order must not depend on ids.
+        let mut posts = posts.into_vec();
+        let lottery = EvalContext::new(tick, RNG_DOMAIN.and("order"));
+        posts.sort_by_cached_key(|post| lottery.stream(post.author).random::<u64>());
         tick.apply(changes);
         let board = tick.board();
         for post in posts {
@@ -278,21 +318,23 @@ impl Feed {
     }
 }
 
-/// No post leaves between the making of a feed and its reading.
-fn post(board: &Board, item: FeedItem) -> &Post {
+/// Returns the post of a feed item. No post leaves the board between ranking and reading.
+fn post_of(board: &Board, item: FeedItem) -> &Post {
     &board.posts[(item.post - board.retired) as usize]
 }
 
+/// Records on the board that an agent was shown a post, and any action that the agent took.
 fn react(
     board: &mut Board,
-    (agent, tick): (AgentId, u32),
+    agent: AgentId,
+    tick: u32,
     item: FeedItem,
-    act: Option<FeedAction>,
-    line: Option<std::sync::Arc<str>>,
+    action: Option<FeedAction>,
+    line: Option<Arc<str>>,
 ) {
     let post = &mut board.posts[(item.post - board.retired) as usize];
     let member = &mut board.members[agent.index()];
-    match act {
+    match action {
         Some(FeedAction::Like) => post.likes += 1,
         Some(FeedAction::Dislike) => post.dislikes += 1,
         Some(FeedAction::Comment) => {
@@ -305,38 +347,41 @@ fn react(
         }
         Some(FeedAction::Post) | None => {}
     }
-    let counts = &mut board.adoption[usize::from(item.exposures).min(EXPOSURES) - 1];
-    *counts = (counts.0 + u64::from(act == Some(FeedAction::Repost)), counts.1 + 1);
-    member.shown.retain(|it| it.post >= board.retired && it.post != item.post);
-    let showing =
-        Impression { post: item.post, tick, times: item.exposures, has_acted: act.is_some() };
-    member.shown.insert(member.shown.partition_point(|it| it.post < item.post), showing);
+    let (reposts, impressions) =
+        &mut board.adoption[usize::from(item.exposures).min(EXPOSURES) - 1];
+    *reposts += u64::from(action == Some(FeedAction::Repost));
+    *impressions += 1;
+    member.shown.retain(|shown| shown.post >= board.retired && shown.post != item.post);
+    let impression =
+        Impression { post: item.post, tick, times: item.exposures, has_acted: action.is_some() };
+    member.shown.insert(member.shown.partition_point(|shown| shown.post < item.post), impression);
 }
 
 impl Mechanism for Feed {
     fn open(&self, tick: &mut Tick<'_>) -> Result<(), TickError> {
-        self.figures.count(tick, &self.ranking.follows)?;
-        self.figures.log(tick, 0, &[]);
+        self.metrics.count_followers(tick, &self.ranking.follows)?;
+        self.metrics.log(tick, 0, &[]);
         Ok(())
     }
 
     fn run(&self, tick: &mut Tick<'_>) -> Result<(), TickError> {
         let retired = self.retire(tick);
         self.removes.as_ref().map_or(Ok(()), |removes| self.moderate(tick, removes))?;
-        let (online, moment) = (self.online(tick)?, EvalContext::of(tick, PURPOSE.and("rank")));
-        let hottest = self.ranking.hottest(&moment.society.registry.board);
-        let feeds = gather(online.len(), |at, out| {
+        let online = self.online(tick)?;
+        let context = EvalContext::new(tick, RNG_DOMAIN.and("rank"));
+        let hottest = self.ranking.hottest(&context.society.registry.board);
+        let feeds = parallel_collect(online.len(), |index, out| {
             self.ranking
-                .feed(&moment, &hottest, online[at])
-                .map(|items| out.push((online[at], items)))
+                .feed(&context, &hottest, online[index])
+                .map(|items| out.push((online[index], items)))
         })?;
-        let mut feeds = feeds.joined();
-        for place in 0..self.ranking.length as u32 {
-            self.read(tick, place, &mut feeds)?;
+        let mut feeds = feeds.into_vec();
+        for position in 0..self.ranking.length as u32 {
+            self.read(tick, position, &mut feeds)?;
         }
         self.write(tick, &online)?;
-        self.figures.count(tick, &self.ranking.follows)?;
-        self.figures.log(tick, online.len(), &retired);
+        self.metrics.count_followers(tick, &self.ranking.follows)?;
+        self.metrics.log(tick, online.len(), &retired);
         Ok(())
     }
 }

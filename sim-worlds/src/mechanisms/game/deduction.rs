@@ -1,9 +1,10 @@
-//! What a player can work out about a hidden side, from what they see and from how teams have fared.
-//! It is exact: every line-up of the hidden side is tried. Sets of seats are bit masks.
+//! Computes what a player can work out about a hidden side, from what they see and from how teams
+//! have fared. The result is exact, because every line-up of the hidden side is tried. Sets of
+//! seats are bit masks.
 
 use smallvec::SmallVec;
 
-use super::AT_TABLE;
+use super::TABLE_CONTEXT;
 use super::table::GameTable;
 use crate::compile::Compiler;
 use crate::config::{GameConfig, Text};
@@ -13,12 +14,13 @@ use crate::runtime::EvalContext;
 const MAX_SEATS: usize = 10;
 const NAMES: [&str; 3] = ["deduced.suspicion", "deduced.teams", "deduced.teams_with_other"];
 
-/// A value for each of [`NAMES`].
+/// The value of each of [`NAMES`].
 pub(super) type DeducedValues = [f64; NAMES.len()];
 
-pub(super) fn declare(c: &mut Compiler<'_>) {
-    for (at, name) in NAMES.into_iter().enumerate() {
-        c.names.add_local(name, at, ExprType::Number, ExprContext::DEDUCED);
+/// Declares the `deduced.NAME` names.
+pub(super) fn declare(compiler: &mut Compiler<'_>) {
+    for (index, name) in NAMES.into_iter().enumerate() {
+        compiler.names.add_local(name, index, ExprType::Number, ExprContext::DEDUCED);
     }
 }
 
@@ -33,31 +35,42 @@ pub(super) struct Deduction {
 }
 
 impl Deduction {
-    pub(super) fn compile(c: &mut Compiler<'_>, game: &Text, file: &GameConfig) -> Option<Self> {
-        let its = file.deduction.as_ref()?;
+    pub(super) fn compile(
+        compiler: &mut Compiler<'_>,
+        game: &Text,
+        config: &GameConfig,
+    ) -> Option<Self> {
+        let deduction = config.deduction.as_ref()?;
         let message = format!("a game with a `deduction` may have at most {MAX_SEATS} roles");
-        c.diagnostics.require(file.roles.get_ref().len() <= MAX_SEATS, game.span(), message);
+        compiler.diagnostics.require(
+            config.roles.get_ref().len() <= MAX_SEATS,
+            game.span(),
+            message,
+        );
         let [hidden, sees, team, proven] =
-            [&its.hidden, &its.sees, &its.team, &its.proven].map(|it| c.condition(it, AT_TABLE));
-        let [size, at_least] = [&its.size, &its.at_least].map(|it| c.number(it, AT_TABLE));
-        let place = c.diagnostics.place(&its.at_least.span());
+            [&deduction.hidden, &deduction.sees, &deduction.team, &deduction.proven]
+                .map(|code| compiler.condition(code, TABLE_CONTEXT));
+        let [size, at_least] =
+            [&deduction.size, &deduction.at_least].map(|code| compiler.number(code, TABLE_CONTEXT));
+        let place = compiler.diagnostics.place(&deduction.at_least.span());
         Some(Self { hidden, sees, team, size, at_least, proven, place })
     }
 
-    /// Takes in what a step has shown.
+    /// Adds what a step has revealed to the table's evidence.
     pub(super) fn observe(
         &self,
-        moment: &EvalContext<'_>,
+        context: &EvalContext<'_>,
         table: &mut GameTable,
     ) -> Result<(), EvalError> {
-        let scope = &mut moment.scope(table.players[0]).with(table.next(0));
-        let (at_least, is_proven) = (self.at_least.value(scope)? as u32, self.proven.holds(scope)?);
+        let scope = &mut context.scope(table.players[0]).with(table.next(0));
+        let at_least = self.at_least.value(scope)? as u32;
+        let is_proven = self.proven.holds(scope)?;
         if at_least == 0 && !is_proven {
             return Ok(());
         }
-        let team = seats(moment, table, &self.team)?;
-        if (seats(moment, table, &self.hidden)? & team).count_ones() < at_least {
-            return Err(scope.fault(&self.place, "the team has fewer hidden players than this"));
+        let team = seats_where(context, table, &self.team)?;
+        if (seats_where(context, table, &self.hidden)? & team).count_ones() < at_least {
+            return Err(scope.error_at(&self.place, "the team has fewer hidden players than this"));
         }
         let evidence = &mut table.evidence;
         if at_least > 0 && !evidence.failures.contains(&(team, at_least)) {
@@ -69,33 +82,45 @@ impl Deduction {
         Ok(())
     }
 
-    /// What the player in `seat` makes of each seat.
-    pub(super) fn of(
+    /// Returns what the player in `seat` deduces about each seat.
+    pub(super) fn deduce(
         &self,
-        moment: &EvalContext<'_>,
+        context: &EvalContext<'_>,
         table: &GameTable,
         seat: usize,
     ) -> Result<SmallVec<[DeducedValues; 5]>, EvalError> {
-        let (me, count, mut known) = (table.players[seat], table.players.len(), 1 << seat);
-        for (at, &other) in table.players.iter().enumerate() {
-            known |= u32::from(self.sees.holds(&mut moment.scope(me).with(other))?) << at;
+        let me = table.players[seat];
+        let count = table.players.len();
+        let mut known = 1 << seat;
+        for (index, &other) in table.players.iter().enumerate() {
+            known |= u32::from(self.sees.holds(&mut context.scope(me).with(other))?) << index;
         }
-        let (hidden, team) =
-            (seats(moment, table, &self.hidden)?, seats(moment, table, &self.team)?);
-        let size = self.size.value(&mut moment.scope(me).with(table.next(seat)))? as u32;
+        let hidden = seats_where(context, table, &self.hidden)?;
+        let team = seats_where(context, table, &self.team)?;
+        let size = self.size.value(&mut context.scope(me).with(table.next(seat)))? as u32;
         let line_ups = table.evidence.line_ups(count, hidden, known);
-        let kept = table.evidence.kept(count, size, &line_ups);
-        let holding =
-            |sets: &[u32], part: u32| sets.iter().filter(|&it| it & part == part).count() as f64;
-        let of_seat = |at: usize| {
-            let suspicion = holding(&line_ups, 1 << at) / line_ups.len().max(1) as f64;
-            [suspicion, holding(&kept, team), holding(&kept, team | 1 << at)]
+        let best_teams = table.evidence.best_teams(count, size, &line_ups);
+        let count_containing = |sets: &[u32], subset: u32| {
+            sets.iter().filter(|&set| set & subset == subset).count() as f64
         };
-        Ok((0..count).map(of_seat).collect())
+        let values_for = |index: usize| {
+            let suspicion = count_containing(&line_ups, 1 << index) / line_ups.len().max(1) as f64;
+            [
+                suspicion,
+                count_containing(&best_teams, team),
+                count_containing(&best_teams, team | 1 << index),
+            ]
+        };
+        Ok((0..count).map(values_for).collect())
     }
 }
 
-fn seats(moment: &EvalContext<'_>, table: &GameTable, condition: &Expr) -> Result<u32, EvalError> {
+/// Returns the set of seats for which a condition holds.
+fn seats_where(
+    context: &EvalContext<'_>,
+    table: &GameTable,
+    condition: &Expr,
+) -> Result<u32, EvalError> {
     let bit = |(seat, mut scope)| Ok(u32::from(condition.holds(&mut scope)?) << seat);
-    table.scopes(moment).map(bit).sum()
+    table.scopes(context).map(bit).sum()
 }

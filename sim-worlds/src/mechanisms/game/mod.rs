@@ -24,29 +24,34 @@ use crate::compile::{Compiler, MAX_ENTRIES, distinct_names};
 use crate::config::{GameConfig, Spanned, Text};
 use crate::expr::{EvalError, Expr, ExprContext};
 use crate::metrics::life_reward;
-use crate::runtime::{Chunks, Consequence, EvalContext, Schedule, gather, note};
+use crate::runtime::{Chunks, Consequence, EvalContext, Schedule, parallel_collect, set_stat};
 
 pub(crate) use self::judge::GameJudge;
 pub(crate) use self::notes::declare;
 
 const MAX_SEATS: usize = 32;
 const MAX_ROUNDS: u32 = 100;
-const AT_TABLE: ExprContext = ExprContext::STATE.and(ExprContext::OTHER);
+/// The context of an expression about a player, with another player as `other`.
+const TABLE_CONTEXT: ExprContext = ExprContext::STATE.and(ExprContext::OTHER);
 
 pub(crate) struct Game {
-    purpose: RngDomain,
+    domain: RngDomain,
     schedule: Schedule,
     seating: GroupAssigner,
     along_ties: Option<Expr>,
-    /// For each seat, with its code.
+    /// Each seat's role, with the value that the `role` note has for it.
     roles: Vec<(RoleId, f64)>,
-    shuffles: bool,
+    shuffles_roles: bool,
     forgets: Vec<MemoryKindId>,
-    /// All of its notes. The role's comes first.
+    /// The stat ids of all the game's notes. The `role` note comes first.
     notes: Range<usize>,
-    /// For each of [`notes::OWN`].
-    own: [StatId; 4],
+    payoff_note: StatId,
+    seat_note: StatId,
+    round_note: StatId,
+    table_note: StatId,
+    /// Each deck's note, its random domain and its cards.
     decks: Vec<(StatId, RngDomain, Vec<f64>)>,
+    /// Each note of `notes` in the file, with its random domain and its starting value.
     starts: Vec<(StatId, RngDomain, Expr)>,
     totals: Vec<(StatId, Expr)>,
     rounds: Expr,
@@ -55,68 +60,102 @@ pub(crate) struct Game {
     deduction: Option<Deduction>,
     steps: Vec<GameStep>,
     reward: RewardId,
-    /// Its amount is the payoff.
+    /// The event and the effects at the end of the game. Its amount is the payoff.
     ending: Consequence,
-    /// With the first of its metrics.
+    /// The judge, with the index of the first of this game's metrics.
     judge: Option<(Arc<GameJudge>, usize)>,
 }
 
 impl Game {
     pub(crate) fn compile(
-        c: &mut Compiler<'_>,
-        (game, file): (&Text, &GameConfig),
+        compiler: &mut Compiler<'_>,
+        game: &Text,
+        config: &GameConfig,
         judge: Option<&Arc<GameJudge>>,
     ) -> Self {
-        check(c, game, file, judge.is_some());
-        let stat = |c: &Compiler<'_>, name: &str| c.stat(&format!("{game}.{name}"));
-        let (purpose, seats) = (RngDomain::new("game").and(game.get_ref()), file.roles.get_ref());
-        let first_role = c.catalog.roles.len();
-        c.catalog.roles.extend(distinct_names(seats));
-        c.catalog.rewards.push(game.to_string());
-        if file.steps.values().any(|step| step.among.is_some()) {
-            c.catalog.longest_shortlist = c.catalog.longest_shortlist.max(seats.len());
+        check_config(compiler, game, config, judge.is_some());
+        let stat =
+            |compiler: &Compiler<'_>, name: &str| compiler.stat_id(&format!("{game}.{name}"));
+        let domain = RngDomain::new("game").and(game.get_ref());
+        let seats = config.roles.get_ref();
+        let first_role = compiler.catalog.roles.len();
+        compiler.catalog.roles.extend(distinct_names(seats));
+        compiler.catalog.rewards.push(game.to_string());
+        if config.steps.values().any(|step| step.among.is_some()) {
+            compiler.catalog.longest_shortlist =
+                compiler.catalog.longest_shortlist.max(seats.len());
         }
         let role = |code: f64| (RoleId::from(first_role + code as usize - 1), code);
-        let (first, prefix) = (stat(c, "role").index(), format!("{game}."));
-        let count = c.catalog.stats.iter().filter(|it| it.name.starts_with(&prefix)).count();
-        let more = if file.deduction.is_some() { ExprContext::DEDUCED } else { ExprContext::NONE };
-        let payoff = Some(file.payoff.clone());
-        let is_silent = file.steps.values().all(|step| step.scene.is_none());
-        c.refuse_idle(&file.hears, is_silent, "a step that has a `scene`");
+        let first = stat(compiler, "role").index();
+        let prefix = format!("{game}.");
+        let count =
+            compiler.catalog.stats.iter().filter(|stat| stat.name.starts_with(&prefix)).count();
+        let extra_context =
+            if config.deduction.is_some() { ExprContext::DEDUCED } else { ExprContext::NONE };
+        let payoff = Some(config.payoff.clone());
+        let is_silent = config.steps.values().all(|step| step.scene.is_none());
+        compiler.refuse_unused(&config.hears, is_silent, "a step that has a `scene`");
+        let [payoff_note, seat_note, round_note, table_note] =
+            notes::OWN.map(|name| stat(compiler, name));
         Self {
-            purpose,
-            schedule: Schedule::compile(c, &file.every, &file.on),
-            seating: GroupAssigner::compile(c, purpose, [&file.when, &file.place], &file.mixing),
-            along_ties: file.along_ties.as_ref().map(|code| c.number(code, AT_TABLE)),
-            roles: notes::codes(c, seats).into_iter().map(role).collect(),
-            shuffles: file.shuffle,
-            forgets: file.forgets.iter().filter_map(|name| c.memory_kind(name)).collect(),
+            domain,
+            schedule: Schedule::compile(compiler, &config.every, &config.on),
+            seating: GroupAssigner::compile(
+                compiler,
+                domain,
+                [&config.when, &config.place],
+                &config.mixing,
+            ),
+            along_ties: config.along_ties.as_ref().map(|code| compiler.number(code, TABLE_CONTEXT)),
+            roles: notes::codes(compiler, seats).into_iter().map(role).collect(),
+            shuffles_roles: config.shuffle,
+            forgets: config.forgets.iter().filter_map(|name| compiler.memory_kind(name)).collect(),
             notes: first..first + count,
-            own: notes::OWN.map(|name| stat(c, name)),
-            decks: (file.decks.iter().take(MAX_ENTRIES))
+            payoff_note,
+            seat_note,
+            round_note,
+            table_note,
+            decks: (config.decks.iter().take(MAX_ENTRIES))
                 .map(|(name, cards)| (name.get_ref(), cards))
-                .map(|(name, cards)| (stat(c, name), purpose.and(name), notes::codes(c, cards)))
-                .collect(),
-            starts: (file.notes.iter().take(MAX_ENTRIES))
-                .map(|(name, code)| (name.get_ref(), code))
-                .map(|(name, code)| {
-                    (stat(c, name), purpose.and(name), c.number(code, AT_TABLE | ExprContext::DICE))
+                .map(|(name, cards)| {
+                    (stat(compiler, name), domain.and(name), notes::codes(compiler, cards))
                 })
                 .collect(),
-            totals: (file.totals.iter().take(MAX_ENTRIES))
-                .map(|(name, code)| (stat(c, name.get_ref()), c.number(code, AT_TABLE)))
+            starts: (config.notes.iter().take(MAX_ENTRIES))
+                .map(|(name, code)| (name.get_ref(), code))
+                .map(|(name, code)| {
+                    (
+                        stat(compiler, name),
+                        domain.and(name),
+                        compiler.number(code, TABLE_CONTEXT | ExprContext::RANDOM),
+                    )
+                })
                 .collect(),
-            rounds: c.number_or(&file.rounds, 1.0, ExprContext::NONE),
-            until: file.until.as_ref().map(|code| c.condition(code, AT_TABLE | ExprContext::DICE)),
-            hears: c.count_or(&file.hears, 6, 0..=32) as usize,
-            deduction: Deduction::compile(c, game, file),
-            steps: (file.steps.iter().take(MAX_ENTRIES))
-                .map(|(name, step)| GameStep::compile(c, (game, more), name, step))
+            totals: (config.totals.iter().take(MAX_ENTRIES))
+                .map(|(name, code)| {
+                    (stat(compiler, name.get_ref()), compiler.number(code, TABLE_CONTEXT))
+                })
                 .collect(),
-            reward: (c.catalog.rewards.len() - 1).into(),
-            ending: Consequence::compile(c, game.get_ref(), &payoff, &file.effects, AT_TABLE),
-            judge: (judge.filter(|_| file.judged))
-                .map(|judge| (judge.clone(), c.metrics(judge.metrics(game.get_ref())))),
+            rounds: compiler.number_or(&config.rounds, 1.0, ExprContext::NONE),
+            until: config
+                .until
+                .as_ref()
+                .map(|code| compiler.condition(code, TABLE_CONTEXT | ExprContext::RANDOM)),
+            hears: compiler.count_or(&config.hears, 6, 0..=32) as usize,
+            deduction: Deduction::compile(compiler, game, config),
+            steps: (config.steps.iter().take(MAX_ENTRIES))
+                .map(|(name, step)| GameStep::compile(compiler, game, extra_context, name, step))
+                .collect(),
+            reward: (compiler.catalog.rewards.len() - 1).into(),
+            ending: Consequence::compile(
+                compiler,
+                game.get_ref(),
+                &payoff,
+                &config.effects,
+                TABLE_CONTEXT,
+            ),
+            judge: (judge.filter(|_| config.judged))
+                .map(|judge| (judge.clone(), compiler.add_metrics(judge.metrics(game.get_ref())))),
         }
     }
 
@@ -128,43 +167,49 @@ impl Game {
         }?;
         parties.retain(|party| party.len() == self.roles.len());
         let episodes: Vec<_> = parties.iter().map(|_| tick.new_episode()).collect();
-        let moment = EvalContext::of(tick, self.purpose.and("deal seats"));
-        let rng_key: Vec<_> = self.decks.iter().map(|deck| tick.rng_key(deck.1)).collect();
-        let [_, seat_note, _, table_note] = self.own;
-        let dealt = gather(parties.len(), |index, out| {
-            let (mut players, mut roles) = (parties[index].clone(), self.roles.clone());
-            let (stream, episode) = (&mut moment.stream(players[0]), episodes[index]);
+        let context = EvalContext::new(tick, self.domain.and("deal seats"));
+        let deck_keys: Vec<_> =
+            self.decks.iter().map(|&(_, domain, _)| tick.rng_key(domain)).collect();
+
+        let dealt = parallel_collect(parties.len(), |index, out| {
+            let mut players = parties[index].clone();
+            let mut roles = self.roles.clone();
+            let stream = &mut context.stream(players[0]);
+            let episode = episodes[index];
             players.shuffle(stream);
-            if self.shuffles {
+            if self.shuffles_roles {
                 roles.shuffle(stream);
             }
             let mut changes = Vec::new();
-            for ((&agent, role), seat) in players.iter().zip(&roles).zip(1..) {
-                changes.push(note(agent, self.notes.start.into(), role.1));
-                changes.push(note(agent, seat_note, seat.into()));
-                changes.push(note(agent, table_note, episode.0 as f64 + 1.0));
+            for ((&agent, &(_, role_code)), seat) in players.iter().zip(&roles).zip(1..) {
+                changes.push(set_stat(agent, self.notes.start.into(), role_code));
+                changes.push(set_stat(agent, self.seat_note, seat.into()));
+                changes.push(set_stat(agent, self.table_note, episode.0 as f64 + 1.0));
                 let forget = |&kind: &MemoryKindId| Change::Forget { agent, kind, about: None };
                 changes.extend(self.forgets.iter().map(forget));
             }
-            for ((stat, _, cards), rng_key) in self.decks.iter().zip(&rng_key) {
+            for ((stat, _, cards), rng_key) in self.decks.iter().zip(&deck_keys) {
                 let mut cards = cards.clone();
-                cards.shuffle(&mut EvalContext { rng_key: *rng_key, ..moment }.stream(players[0]));
-                changes.extend(players.iter().zip(cards).map(|(&it, card)| note(it, *stat, card)));
+                cards.shuffle(&mut EvalContext { rng_key: *rng_key, ..context }.stream(players[0]));
+                changes.extend(
+                    players.iter().zip(cards).map(|(&player, card)| set_stat(player, *stat, card)),
+                );
             }
-            let roles = roles.iter().map(|role| role.0).collect();
+            let roles = roles.iter().map(|&(role, _)| role).collect();
             out.push((changes, GameTable { episode, players, roles, ..GameTable::default() }));
             Ok(())
         })?;
         let (changes, tables): (_, Vec<_>) = dealt.into_iter().unzip();
-        let (living, notes) = (moment.society.living().to_vec(), &self.notes);
-        let clear = |agent| notes.clone().map(move |stat| note(agent, stat.into(), 0.0));
+        let living = context.society.living().to_vec();
+        let notes = &self.notes;
+        let clear = |agent| notes.clone().map(move |stat| set_stat(agent, stat.into(), 0.0));
         tick.apply(living.into_iter().flat_map(clear));
         tick.apply(Chunks(changes));
-        for (stat, purpose, start) in &self.starts {
-            let moment = EvalContext::of(tick, *purpose);
-            let changes = gather(tables.len(), |index, out| {
-                tables[index].scopes(&moment).try_for_each(|(_, mut scope)| {
-                    start.value(&mut scope).map(|value| out.push(note(scope.me, *stat, value)))
+        for (stat, domain, start) in &self.starts {
+            let context = EvalContext::new(tick, *domain);
+            let changes = parallel_collect(tables.len(), |index, out| {
+                tables[index].scopes(&context).try_for_each(|(_, mut scope)| {
+                    start.value(&mut scope).map(|value| out.push(set_stat(scope.me, *stat, value)))
                 })
             })?;
             tick.apply(changes);
@@ -172,21 +217,23 @@ impl Game {
         Ok(tables)
     }
 
-    /// In the file's order, so that a total can use those above it.
-    fn add_up<'a>(
+    /// Updates the tables' totals. They are computed in the file's order, so that a total can use
+    /// the ones above it.
+    fn update_totals<'a>(
         &self,
         tick: &mut Tick<'_>,
         tables: impl Iterator<Item = &'a GameTable>,
     ) -> Result<(), EvalError> {
         let tables: Vec<&GameTable> = tables.collect();
         for (stat, expr) in &self.totals {
-            let moment = EvalContext::of(tick, self.purpose);
-            let changes = gather(tables.len(), |index, out| {
+            let context = EvalContext::new(tick, self.domain);
+            let changes = parallel_collect(tables.len(), |index, out| {
                 let players = &tables[index].players;
-                let values = tables[index].scopes(&moment).map(|(_, mut it)| expr.value(&mut it));
+                let values =
+                    tables[index].scopes(&context).map(|(_, mut scope)| expr.value(&mut scope));
                 let total = values.sum::<Result<f64, _>>()?;
-                if total != moment.society.stats(players[0])[stat.index()] {
-                    out.extend(players.iter().map(|&it| note(it, *stat, total)));
+                if total != context.society.stats(players[0])[stat.index()] {
+                    out.extend(players.iter().map(|&player| set_stat(player, *stat, total)));
                 }
                 Ok(())
             })?;
@@ -195,85 +242,99 @@ impl Game {
         Ok(())
     }
 
+    /// Adds what a step has revealed to each table's evidence, if the game has a deduction.
     fn observe(&self, tick: &Tick<'_>, tables: &mut [GameTable]) -> Result<(), EvalError> {
         let Some(deduction) = &self.deduction else { return Ok(()) };
-        let moment = EvalContext::of(tick, self.purpose);
-        tables.iter_mut().try_for_each(|table| deduction.observe(&moment, table))
+        let context = EvalContext::new(tick, self.domain);
+        tables.iter_mut().try_for_each(|table| deduction.observe(&context, table))
     }
 
-    /// Plays the steps once, and moves the tables whose game ends to those that are `over`.
+    /// Plays one round of the steps, and moves each table whose game ends to `finished`.
     fn play(
         &self,
         tick: &mut Tick<'_>,
         round: u32,
         tables: &mut Vec<GameTable>,
-        over: &mut Vec<GameTable>,
+        finished: &mut Vec<GameTable>,
     ) -> Result<(), TickError> {
-        let afresh = |&agent: &AgentId| {
-            let picks =
-                self.steps.iter().flat_map(GameStep::notes).map(move |it| note(agent, it, 0.0));
-            picks.chain([note(agent, self.own[2], f64::from(round + 1))])
+        let reset_notes = |&agent: &AgentId| {
+            let picks = self
+                .steps
+                .iter()
+                .flat_map(GameStep::notes)
+                .map(move |note| set_stat(agent, note, 0.0));
+            picks.chain([set_stat(agent, self.round_note, f64::from(round + 1))])
         };
-        tick.apply(tables.iter().flat_map(|table| &table.players).flat_map(afresh));
-        self.add_up(tick, tables.iter())?;
-        for (step, at) in self.steps.iter().zip(round * self.steps.len() as u32..) {
+        tick.apply(tables.iter().flat_map(|table| &table.players).flat_map(reset_notes));
+        self.update_totals(tick, tables.iter())?;
+        for (step, step_number) in self.steps.iter().zip(round * self.steps.len() as u32..) {
             step.play(self, tick, round, tables)?;
             if let Some(until) = &self.until {
-                let moment = EvalContext::of(tick, self.purpose.and("until")).round(at);
+                let context = EvalContext::new(tick, self.domain.and("until")).round(step_number);
                 for table in tables.iter_mut() {
                     let holds = table
-                        .scopes(&moment)
-                        .map(|(_, mut it)| until.holds(&mut it).map(u32::from));
+                        .scopes(&context)
+                        .map(|(_, mut scope)| until.holds(&mut scope).map(u32::from));
                     table.is_over |= holds.sum::<Result<u32, _>>()? > 0;
                 }
             }
-            over.extend(tables.extract_if(.., |table| table.is_over));
+            finished.extend(tables.extract_if(.., |table| table.is_over));
         }
         Ok(())
     }
 
+    /// Applies the game's final effects, and logs each player's payoff as a reward.
     fn pay_off(&self, tick: &mut Tick<'_>, tables: &[GameTable]) -> Result<(), EvalError> {
-        let moment = EvalContext::of(tick, self.purpose.and("payoff"));
-        let ended = gather(tables.len(), |index, out| {
-            for (seat, mut scope) in tables[index].scopes(&moment) {
+        let context = EvalContext::new(tick, self.domain.and("payoff"));
+        let ended = parallel_collect(tables.len(), |index, out| {
+            for (seat, mut scope) in tables[index].scopes(&context) {
                 let mut changes = Vec::new();
                 self.ending.changes(&mut scope, None, None, &mut changes)?;
-                let (agent, value, seat) = (scope.me, Ok(scope.amount), tables[index].seat(seat));
-                changes.push(note(agent, self.own[0], scope.amount));
+                let agent = scope.me;
+                let value = Ok(scope.amount);
+                let seat = tables[index].seat(seat);
+                changes.push(set_stat(agent, self.payoff_note, scope.amount));
                 out.push((changes, Reward { agent, name: self.reward, value, raw: None, seat }));
             }
             Ok(())
         })?;
         let (changes, rewards): (_, Vec<_>) = ended.into_iter().unzip();
-        let changes = moment.fairly(self.ending.is_contested(), Chunks(changes));
+        let changes = context.in_fair_order(self.ending.is_contested(), Chunks(changes));
         tick.apply(changes);
         tick.log_rewards(rewards);
         Ok(())
     }
 }
 
-fn check(c: &mut Compiler<'_>, game: &Text, file: &GameConfig, has_judge: bool) {
-    let (seats, name) = (file.roles.get_ref().len(), game.get_ref());
+/// Reports the mistakes in a game's keys that need no expression to be compiled.
+fn check_config(compiler: &mut Compiler<'_>, game: &Text, config: &GameConfig, has_judge: bool) {
+    let seats = config.roles.get_ref().len();
+    let name = game.get_ref();
     let message = format!("a game needs from 2 to {MAX_SEATS} roles");
-    c.diagnostics.require((2..=MAX_SEATS).contains(&seats), file.roles.span(), message);
-    let is_voiced = file.steps.values().any(|step| step.scene.is_some());
+    compiler.diagnostics.require((2..=MAX_SEATS).contains(&seats), config.roles.span(), message);
+    let is_voiced = config.steps.values().any(|step| step.scene.is_some());
     let checks = [
-        (!file.steps.is_empty(), "a game needs a step"),
+        (!config.steps.is_empty(), "a game needs a step"),
         (!life_reward::NAMES.contains(&&**name), "the life reward has a part of this name"),
-        (!c.catalog.rewards.contains(name), "the judge has a dimension of this name"),
-        (has_judge || !file.judged, "a game that is `judged` needs a [judge] block"),
-        (is_voiced || !file.judged, "a game that is `judged` needs a step with a `scene`"),
+        (!compiler.catalog.rewards.contains(name), "the judge has a dimension of this name"),
+        (has_judge || !config.judged, "a game that is `judged` needs a [judge] block"),
+        (is_voiced || !config.judged, "a game that is `judged` needs a step with a `scene`"),
     ];
     for (holds, message) in checks {
-        c.diagnostics.require(holds, game.span(), message);
+        compiler.diagnostics.require(holds, game.span(), message);
     }
-    let unused = [file.place.as_ref().map(Spanned::span), file.mixing.as_ref().map(Spanned::span)];
-    for span in unused.into_iter().flatten().filter(|_| file.along_ties.is_some()) {
-        c.diagnostics.error(span, "this key has no effect beside `along_ties`");
+    let unused =
+        [config.place.as_ref().map(Spanned::span), config.mixing.as_ref().map(Spanned::span)];
+    for span in unused.into_iter().flatten().filter(|_| config.along_ties.is_some()) {
+        compiler.diagnostics.error(span, "this key has no effect beside `along_ties`");
     }
-    for (name, cards) in file.decks.iter().take(MAX_ENTRIES) {
+    for (name, cards) in config.decks.iter().take(MAX_ENTRIES) {
         let message = format!("a deck needs a card for each role, and at most {MAX_ENTRIES}");
-        c.diagnostics.require((seats..=MAX_ENTRIES).contains(&cards.len()), name.span(), message);
+        compiler.diagnostics.require(
+            (seats..=MAX_ENTRIES).contains(&cards.len()),
+            name.span(),
+            message,
+        );
     }
 }
 
@@ -282,12 +343,13 @@ impl Mechanism for Game {
         if !self.schedule.is_due(tick.now()) {
             return Ok(());
         }
-        let rounds = EvalContext::of(tick, self.purpose).count(&self.rounds, 1..=MAX_ROUNDS)?;
-        let (mut tables, mut over) = (self.deal(tick)?, Vec::new());
+        let rounds = EvalContext::new(tick, self.domain).count(&self.rounds, 1..=MAX_ROUNDS)?;
+        let mut tables = self.deal(tick)?;
+        let mut finished = Vec::new();
         for round in 0..rounds {
-            self.play(tick, round, &mut tables, &mut over)?;
+            self.play(tick, round, &mut tables, &mut finished)?;
         }
-        tables.append(&mut over);
+        tables.append(&mut finished);
         tables.sort_unstable_by_key(|table| table.episode);
         self.pay_off(tick, &tables)?;
         self.judge.as_ref().map_or(Ok(()), |(judge, metric)| judge.score(tick, &tables, *metric))

@@ -1,4 +1,7 @@
-//! A step of a game. It is played in *beats*, each a round of questions to all tables at once.
+//! Plays one step of a game. A step consists of rounds of questions, each asked at all tables at
+//! once.
+
+use std::sync::Arc;
 
 use rand::RngExt;
 use sim_core::{
@@ -8,120 +11,133 @@ use smallvec::SmallVec;
 
 use super::deduction::DeducedValues;
 use super::table::GameTable;
-use super::{AT_TABLE, Game};
+use super::{Game, TABLE_CONTEXT};
 use crate::compile::Compiler;
 use crate::config::{GameStepConfig, Text};
 use crate::decision::question::{QuestionBuilder, QuestionRole};
 use crate::decision::speech::ConversationTurn;
 use crate::expr::{EvalError, Expr, ExprContext, Scope};
-use crate::runtime::{Effects, EvalContext, gather, note};
+use crate::runtime::{Effects, EvalContext, parallel_collect, set_stat};
 
 const MAX_TURNS: u32 = 32;
 
+/// The order in which the players answer, and whom they are asked about.
 enum TurnOrder {
-    /// Everyone at once, about the next player.
+    /// All players answer at once, about the next player.
     Together,
-    /// One seat at a time, about whoever went last.
+    /// One seat answers at a time, about the player who answered last.
     InTurn,
-    /// Everyone at once, about each of the others for whom this holds.
+    /// All players answer at once, about each of the other players for whom this holds.
     Each(Expr),
 }
 
 pub(super) struct GameStep {
-    asker: QuestionBuilder,
-    /// A player's pick or, in a choice among people, how often they were picked.
+    builder: QuestionBuilder,
+    /// The note that holds a player's pick or, in a choice among people, how often they were
+    /// picked.
     note: StatId,
-    manner: TurnOrder,
+    order: TurnOrder,
     among: Option<Expr>,
+    /// The note and the event that mark the player with the most picks.
     elects: Option<(StatId, EventKindId)>,
     turns: u32,
     /// Each option's index among all the world's moves.
     moves: Vec<Option<usize>>,
+    /// Whether the picks are logged as turns of the table's conversation.
     is_talk: bool,
     then: Effects,
     event: EventKindId,
 }
 
+/// One round of questions within a step.
 #[derive(Clone, Copy)]
 struct StepRound {
     turn: u32,
-    /// The seat whose turn it is, or how many seats away the other is.
+    /// The seat whose turn it is, or else the number of seats from the player to the other.
     slot: usize,
-    /// For its dice. No two beats of a step in one tick have the same.
+    /// The round's number, which keys its random draws. It is unique within the step and the tick.
     number: u32,
-    left: u32,
+    /// The number of the step's rounds that follow this one.
+    rounds_left: u32,
 }
 
-/// A player, with all that their scopes are made from.
+/// A player, with everything that their scopes are made from.
 struct PlayerView<'a> {
     table: &'a GameTable,
     seat: usize,
     turn: u32,
-    /// By seat, if the game has a deduction.
+    /// The player's deductions about each seat. It is empty if the game has no deduction.
     deduced: SmallVec<[DeducedValues; 5]>,
 }
 
 impl PlayerView<'_> {
-    fn scope<'a>(&'a self, moment: &'a EvalContext<'_>, other: AgentId) -> Scope<'a> {
+    fn scope<'a>(&'a self, context: &'a EvalContext<'_>, other: AgentId) -> Scope<'a> {
         let GameTable { players, talk, .. } = self.table;
-        let mut scope = moment.scope(players[self.seat]).with(other);
-        let deduced = self.deduced.iter().zip(players).find(|it| *it.1 == other);
-        (scope.turn, scope.heard) = (self.turn, talk.last.and_then(|last| last.1));
-        scope.local = deduced.map_or(&[], |it| it.0);
+        let mut scope = context.scope(players[self.seat]).with(other);
+        let deduced = self.deduced.iter().zip(players).find(|&(_, &player)| player == other);
+        scope.turn = self.turn;
+        scope.heard = talk.last.and_then(|(_, last_move)| last_move);
+        scope.local = deduced.map_or(&[], |(values, _)| values);
         scope
     }
 }
 
 impl GameStep {
     pub(super) fn compile(
-        c: &mut Compiler<'_>,
-        (game, more): (&Text, ExprContext),
+        compiler: &mut Compiler<'_>,
+        game: &Text,
+        extra_context: ExprContext,
         name: &Text,
-        file: &GameStepConfig,
+        config: &GameStepConfig,
     ) -> Self {
-        let among_people = file.among.is_some();
+        let among_people = config.among.is_some();
         if !among_people {
-            c.refuse_misplaced(file.elects.as_ref(), "in a game's step that has `among`");
+            compiler.refuse_misplaced(config.elects.as_ref(), "in a game's step that has `among`");
         }
-        if among_people || file.is_in_turn() {
+        if among_people || config.is_in_turn() {
             let belongs = "in a game's step that has neither `among` nor `in_turn`";
-            c.refuse_misplaced(file.each.as_ref(), belongs);
+            compiler.refuse_misplaced(config.each.as_ref(), belongs);
         }
-        let role = QuestionRole::Play { extra: more, among_people };
+        let role = QuestionRole::Play { extra: extra_context, among_people };
         let context = role.context();
-        let position = |name: &String| c.moves.iter().position(|known| known == name);
-        let moves = file.keys().option_names().iter().map(position).collect();
-        file.name.iter().for_each(|its| c.check_name(its));
+        let position = |name: &String| compiler.moves.iter().position(|known| known == name);
+        let moves = config.keys().option_names().iter().map(position).collect();
+        config.name.iter().for_each(|name| compiler.check_name(name));
         Self {
             moves,
-            asker: QuestionBuilder::compile(
-                c,
-                file.name.as_ref().unwrap_or(name),
-                &file.keys(),
+            builder: QuestionBuilder::compile(
+                compiler,
+                config.name.as_ref().unwrap_or(name),
+                &config.keys(),
                 role,
             ),
-            note: c.stat(&format!("{game}.{name}")),
-            manner: match &file.each {
-                Some(code) => TurnOrder::Each(c.condition(code, context)),
-                None if file.is_in_turn() => TurnOrder::InTurn,
+            note: compiler.stat_id(&format!("{game}.{name}")),
+            order: match &config.each {
+                Some(code) => TurnOrder::Each(compiler.condition(code, context)),
+                None if config.is_in_turn() => TurnOrder::InTurn,
                 None => TurnOrder::Together,
             },
-            among: file.among.as_ref().map(|code| c.condition(code, context)),
-            elects: (file.elects.as_ref())
-                .map(|it| (c.stat(&format!("{game}.{it}")), c.event_kind(it.get_ref()))),
-            turns: c.count_or(&file.turns, 1, 1..=MAX_TURNS),
-            is_talk: file.is_in_turn() || file.scene.is_some(),
-            then: Effects::compile(c, &file.then, AT_TABLE),
-            event: c.event_kind(game.get_ref()),
+            among: config.among.as_ref().map(|code| compiler.condition(code, context)),
+            elects: (config.elects.as_ref()).map(|elected| {
+                (
+                    compiler.stat_id(&format!("{game}.{elected}")),
+                    compiler.event_kind(elected.get_ref()),
+                )
+            }),
+            turns: compiler.count_or(&config.turns, 1, 1..=MAX_TURNS),
+            is_talk: config.is_in_turn() || config.scene.is_some(),
+            then: Effects::compile(compiler, &config.then, TABLE_CONTEXT),
+            event: compiler.event_kind(game.get_ref()),
         }
     }
 
-    /// Those that start afresh in each round.
+    /// Returns the notes that are reset in each round of the game.
     pub(super) fn notes(&self) -> impl Iterator<Item = StatId> {
-        [self.note].into_iter().chain(self.elects.map(|it| it.0))
+        [self.note].into_iter().chain(self.elects.map(|(stat, _)| stat))
     }
 
-    /// `round` counts from 0. Only `tables` whose game is not over may be given.
+    /// Plays the step in one `round` of the game, which counts from 0. Only `tables` whose game is
+    /// not over may be given.
     pub(super) fn play(
         &self,
         game: &Game,
@@ -129,156 +145,180 @@ impl GameStep {
         round: u32,
         tables: &mut [GameTable],
     ) -> Result<(), TickError> {
-        let slots = match self.manner {
+        let slots = match self.order {
             TurnOrder::Together => 1..2,
             TurnOrder::InTurn => 0..game.roles.len(),
             TurnOrder::Each(_) => 1..game.roles.len(),
         };
         let count = self.turns * slots.len() as u32;
-        let beats = (0..self.turns).flat_map(|turn| slots.clone().map(move |slot| (turn, slot)));
-        for ((turn, slot), at) in beats.zip(0..) {
-            let beat = StepRound { turn, slot, number: round * count + at, left: count - at - 1 };
-            self.beat(game, tick, beat, tables)?;
+        let step_rounds =
+            (0..self.turns).flat_map(|turn| slots.clone().map(move |slot| (turn, slot)));
+        for ((turn, slot), position) in step_rounds.zip(0..) {
+            let step_round = StepRound {
+                turn,
+                slot,
+                number: round * count + position,
+                rounds_left: count - position - 1,
+            };
+            self.play_round(game, tick, step_round, tables)?;
         }
-        let moment = EvalContext::of(tick, self.asker.purpose.and("then")).round(round);
-        if let Some(elects) = self.elects {
-            let elected = tables.iter().filter_map(|table| self.elect(&moment, table));
+        let context = EvalContext::new(tick, self.builder.domain.and("then")).round(round);
+        if let Some((stat, event)) = self.elects {
+            let elected = tables.iter().filter_map(|table| self.elect(&context, table));
             let elected: Vec<AgentId> = elected.collect();
             tick.apply(elected.into_iter().flat_map(|agent| {
-                [note(agent, elects.0, 1.0), Change::Event(Event::of(elects.1, agent))]
+                [set_stat(agent, stat, 1.0), Change::Event(Event::of(event, agent))]
             }));
-            game.add_up(tick, tables.iter())?;
+            game.update_totals(tick, tables.iter())?;
         }
         if !self.then.0.is_empty() {
-            let moment = EvalContext::of(tick, self.asker.purpose.and("then")).round(round);
+            let context = EvalContext::new(tick, self.builder.domain.and("then")).round(round);
             let mut queue: Vec<&GameTable> = tables.iter().collect();
-            moment.queue(self.then.are_contested(), &mut queue, |table| table.players[0]);
-            let changes = gather(queue.len(), |index, out| {
-                queue[index].scopes(&moment).try_for_each(|(_, mut scope)| {
+            context.sort_fairly(self.then.are_contested(), &mut queue, |table| table.players[0]);
+            let changes = parallel_collect(queue.len(), |index, out| {
+                queue[index].scopes(&context).try_for_each(|(_, mut scope)| {
                     self.then.changes(&mut scope, Cause::of(self.event), None, out)
                 })
             })?;
             tick.apply(changes);
-            game.add_up(tick, tables.iter())?;
+            game.update_totals(tick, tables.iter())?;
         }
         Ok(game.observe(tick, tables)?)
     }
 
-    fn elect(&self, moment: &EvalContext<'_>, table: &GameTable) -> Option<AgentId> {
-        let votes = |agent| moment.society.stats(agent)[self.note.index()] as u32;
-        let lots = EvalContext {
-            rng_key: moment.rng_key.other(moment.society.key(table.players[0])),
-            ..*moment
+    /// Returns the player with the most picks. A random draw decides between equals.
+    fn elect(&self, context: &EvalContext<'_>, table: &GameTable) -> Option<AgentId> {
+        let votes = |agent| context.society.stats(agent)[self.note.index()] as u32;
+        let lottery = EvalContext {
+            rng_key: context.rng_key.other(context.society.key(table.players[0])),
+            ..*context
         };
         let picked = table.players.iter().copied().filter(|&agent| votes(agent) > 0);
-        picked.max_by_key(|&agent| (votes(agent), lots.stream(agent).random::<u64>()))
+        picked.max_by_key(|&agent| (votes(agent), lottery.stream(agent).random::<u64>()))
     }
 
-    fn beat(
+    /// Asks one round of questions at all tables, and applies the outcomes.
+    fn play_round(
         &self,
         game: &Game,
         tick: &mut Tick<'_>,
-        beat: StepRound,
+        step_round: StepRound,
         tables: &mut [GameTable],
     ) -> Result<(), TickError> {
-        let asker = &self.asker;
-        let moment = EvalContext::of(tick, asker.purpose.and("when")).round(beat.number);
-        let asked = gather(tables.len(), |index, out| {
+        let builder = &self.builder;
+        let context = EvalContext::new(tick, builder.domain.and("when")).round(step_round.number);
+        let asked = parallel_collect(tables.len(), |index, out| {
             let table = &tables[index];
-            let seats = match self.manner {
+            let seats = match self.order {
                 _ if table.is_over => 0..0,
-                TurnOrder::InTurn => beat.slot..beat.slot + 1,
+                TurnOrder::InTurn => step_round.slot..step_round.slot + 1,
                 _ => 0..table.players.len(),
             };
             for seat in seats {
-                let player = game.player(&moment, table, seat, beat)?;
-                if let Some(mut question) = self.question(&moment, &player, beat)? {
+                let player = game.player(&context, table, seat, step_round)?;
+                if let Some(mut question) = self.question(&context, &player, step_round)? {
                     let words = table.talk.latest(game.hears);
-                    question.situations.iter_mut().for_each(|it| it.words.clone_from(&words));
+                    question
+                        .situations
+                        .iter_mut()
+                        .for_each(|situation| situation.words.clone_from(&words));
                     out.push(((index, seat), Question { seat: table.seat(seat), ..question }));
                 }
             }
             Ok(())
         })?;
-        let (places, questions): (Vec<(usize, usize)>, _) = asked.into_iter().unzip();
-        let outcomes = tick.choose(asker.view.id, beat.number, questions)?;
+        let (asked_seats, questions): (Vec<(usize, usize)>, _) = asked.into_iter().unzip();
+        let outcomes = tick.choose(builder.observation.id, step_round.number, questions)?;
         let turn = |&(index, _): &(usize, usize)| {
             let talk = self.is_talk.then_some(&mut tables[index].talk)?;
             let conversation = *talk.conversation.get_or_insert_with(|| tick.new_conversation());
             talk.turns += 1;
-            Some(ConversationTurn { conversation, number: talk.turns - 1, left: beat.left })
+            Some(ConversationTurn {
+                conversation,
+                number: talk.turns - 1,
+                turns_left: step_round.rounds_left,
+            })
         };
-        let turns: Vec<_> = places.iter().map(turn).collect();
-        let lines = asker.say(tick, beat.number, &outcomes, &turns)?;
+        let turns: Vec<_> = asked_seats.iter().map(turn).collect();
+        let lines = builder.speak(tick, step_round.number, &outcomes, &turns)?;
 
-        let moment = EvalContext::of(tick, asker.purpose).round(beat.number);
-        let changes = gather(outcomes.len(), |at, out| {
-            let player = game.player(&moment, &tables[places[at].0], places[at].1, beat)?;
-            self.changes(&moment, &player, &outcomes[at], lines[at].as_ref(), out)
+        let context = EvalContext::new(tick, builder.domain).round(step_round.number);
+        let changes = parallel_collect(outcomes.len(), |position, out| {
+            let (index, seat) = asked_seats[position];
+            let player = game.player(&context, &tables[index], seat, step_round)?;
+            self.changes(&context, &player, &outcomes[position], lines[position].as_ref(), out)
         })?;
-        let changes = moment.fairly(asker.is_contested(), changes);
+        let changes = context.in_fair_order(builder.is_contested(), changes);
         tick.apply(changes);
-        for ((&(index, _), outcome), line) in places.iter().zip(&outcomes).zip(lines) {
+        for ((&(index, _), outcome), line) in asked_seats.iter().zip(&outcomes).zip(lines) {
             let GameTable { is_over, talk, .. } = &mut tables[index];
-            *is_over |= asker.ends(outcome);
-            talk.has_gap |= asker.is_spoken(outcome) && line.is_none();
+            *is_over |= builder.ends(outcome);
+            talk.has_gap |= builder.is_spoken(outcome) && line.is_none();
             talk.lines.extend(line.map(|line| (outcome.agent, line)));
-            if let TurnOrder::InTurn = self.manner {
+            if let TurnOrder::InTurn = self.order {
                 talk.last = Some((outcome.agent, self.moves[outcome.option]));
             }
         }
-        let changed = places.chunk_by(|a, b| a.0 == b.0).map(|same| &tables[same[0].0]);
-        Ok(game.add_up(tick, changed)?)
+        let changed = asked_seats.chunk_by(|(a, _), (b, _)| a == b).map(|same_table| {
+            let (index, _) = same_table[0];
+            &tables[index]
+        });
+        Ok(game.update_totals(tick, changed)?)
     }
 
+    /// Builds a player's question, or returns `None` if the player is not asked in this round.
     fn question(
         &self,
-        moment: &EvalContext<'_>,
+        context: &EvalContext<'_>,
         player: &PlayerView<'_>,
-        beat: StepRound,
+        step_round: StepRound,
     ) -> Result<Option<Question>, EvalError> {
-        let (PlayerView { table, seat, .. }, players) = (player, &player.table.players);
-        let other = match (&self.manner, table.talk.last) {
+        let PlayerView { table, seat, .. } = player;
+        let players = &player.table.players;
+        let other = match (&self.order, table.talk.last) {
             (TurnOrder::InTurn, Some((last, _))) if last != players[*seat] => last,
             (TurnOrder::InTurn, _) => table.next(*seat),
-            _ => players[(seat + beat.slot) % players.len()],
+            _ => players[(seat + step_round.slot) % players.len()],
         };
-        let scope = &mut player.scope(moment, other);
-        let is_about_them = match &self.manner {
+        let scope = &mut player.scope(context, other);
+        let is_about_them = match &self.order {
             TurnOrder::Each(condition) => condition.holds(scope)?,
             _ => true,
         };
-        if !(is_about_them && self.asker.when.holds(scope)?) {
+        if !(is_about_them && self.builder.when.holds(scope)?) {
             return Ok(None);
         }
-        let Some(among) = &self.among else { return self.asker.question(scope).map(Some) };
+        let Some(among) = &self.among else { return self.builder.question(scope).map(Some) };
         let mut candidates = Vec::new();
         for &other in players {
-            let mut scope = player.scope(moment, other);
+            let mut scope = player.scope(context, other);
             candidates.extend(among.holds(&mut scope)?.then_some(scope));
         }
-        self.asker.pick(scope, candidates)
+        self.builder.question_among(scope, candidates)
     }
 
+    /// Pushes the outcome's changes: its effects, the step's note, and the effects for the
+    /// audience.
     fn changes(
         &self,
-        moment: &EvalContext<'_>,
+        context: &EvalContext<'_>,
         player: &PlayerView<'_>,
         outcome: &Outcome,
-        line: Option<&std::sync::Arc<str>>,
+        line: Option<&Arc<str>>,
         out: &mut Vec<Change>,
     ) -> Result<(), EvalError> {
-        let (me, other) = (outcome.agent, outcome.other.unwrap_or(outcome.agent));
-        self.asker.changes(&mut player.scope(moment, other), outcome, line, out)?;
+        let me = outcome.agent;
+        let other = outcome.other.unwrap_or(outcome.agent);
+        self.builder.changes(&mut player.scope(context, other), outcome, line, out)?;
         out.push(match self.among {
             Some(_) => Change::Stat { agent: other, stat: self.note, edit: Edit::Add(1.0) },
-            None => note(me, self.note, outcome.option as f64 + 1.0),
+            None => set_stat(me, self.note, outcome.option as f64 + 1.0),
         });
-        if self.asker.has_audience() {
-            for &listener in player.table.players.iter().filter(|&&it| it != me) {
-                let mut scope = player.scope(moment, listener);
+        if self.builder.has_audience() {
+            for &listener in player.table.players.iter().filter(|&&agent| agent != me) {
+                let mut scope = player.scope(context, listener);
                 scope.picked = Some(other);
-                self.asker.overheard(&mut scope, outcome, line, out)?;
+                self.builder.bystander_changes(&mut scope, outcome, line, out)?;
             }
         }
         Ok(())
@@ -288,12 +328,16 @@ impl GameStep {
 impl Game {
     fn player<'a>(
         &self,
-        moment: &EvalContext<'_>,
+        context: &EvalContext<'_>,
         table: &'a GameTable,
         seat: usize,
         StepRound { turn, .. }: StepRound,
     ) -> Result<PlayerView<'a>, EvalError> {
-        let deduced = self.deduction.as_ref().map(|it| it.of(moment, table, seat)).transpose()?;
+        let deduced = self
+            .deduction
+            .as_ref()
+            .map(|deduction| deduction.deduce(context, table, seat))
+            .transpose()?;
         Ok(PlayerView { table, seat, turn, deduced: deduced.unwrap_or_default() })
     }
 }

@@ -1,4 +1,4 @@
-//! One table's game, as far as it has gone.
+//! The state of the game at one table.
 
 use std::sync::Arc;
 
@@ -13,27 +13,30 @@ use crate::runtime::EvalContext;
 #[derive(Default)]
 pub(super) struct GameTable {
     pub(super) episode: EpisodeId,
-    /// These two are by seat.
+    /// The player in each seat.
     pub(super) players: Speakers,
+    /// The role of each seat.
     pub(super) roles: SmallVec<[RoleId; 8]>,
     pub(super) is_over: bool,
     pub(super) talk: TableTalk,
     pub(super) evidence: Evidence,
 }
 
+/// The conversation at a table.
 #[derive(Default)]
 pub(super) struct TableTalk {
-    /// Once there has been a turn.
+    /// The conversation's id, which is assigned at the first turn.
     pub(super) conversation: Option<ConversationId>,
     pub(super) turns: u32,
-    /// Who last took a turn, and their move among all the world's.
+    /// The player who last took a turn, and the index of their move among all the world's moves.
     pub(super) last: Option<(AgentId, Option<usize>)>,
     pub(super) lines: Vec<(AgentId, Arc<str>)>,
-    /// Whether a move that could have had words had none.
+    /// Whether a move that could have been spoken had no words.
     pub(super) has_gap: bool,
 }
 
 impl TableTalk {
+    /// Returns the last `count` lines, or `None` if that leaves none.
     pub(super) fn latest(&self, count: usize) -> Option<Words> {
         let lines = &self.lines[self.lines.len().saturating_sub(count)..];
         (!lines.is_empty()).then(|| lines.into())
@@ -45,16 +48,17 @@ impl GameTable {
         Some(Seat { episode: self.episode, role: self.roles[seat] })
     }
 
+    /// Returns the player in the seat after this one.
     pub(super) fn next(&self, seat: usize) -> AgentId {
         self.players[(seat + 1) % self.players.len()]
     }
 
-    /// Each seat's number and scope, with the next player as the other.
+    /// Returns each seat's number and scope, with the next player as the other.
     pub(super) fn scopes<'a>(
         &self,
-        moment: &'a EvalContext<'_>,
+        context: &'a EvalContext<'_>,
     ) -> impl Iterator<Item = (usize, Scope<'a>)> {
         let seats = self.players.iter().enumerate();
-        seats.map(|(seat, &agent)| (seat, moment.scope(agent).with(self.next(seat))))
+        seats.map(|(seat, &agent)| (seat, context.scope(agent).with(self.next(seat))))
     }
 }

@@ -1,4 +1,4 @@
-//! `[life.founders]`: the couples and the children that a world starts with.
+//! `[life.founders]`: the founders form the couples and the families that a world starts with.
 
 use sim_core::{AgentId, Cause, Change, EngineEvent, LifeAction, RngDomain, Tick};
 
@@ -7,9 +7,9 @@ use crate::config::FoundersConfig;
 use crate::expr::{EvalError, Expr, ExprContext};
 use crate::runtime::EvalContext;
 
-/// How far along the starting ring a partner or a parent is looked for, each way. Neighbours there
-/// have friends in common.
-const REACH: usize = 40;
+/// A partner or a parent is looked for this far along the starting ring, in each direction.
+/// Neighbours on the ring have friends in common.
+const SEARCH_RADIUS: usize = 40;
 
 pub(crate) struct InitialFamilies {
     partners_when: Expr,
@@ -18,19 +18,23 @@ pub(crate) struct InitialFamilies {
 }
 
 impl InitialFamilies {
-    pub(crate) fn compile(compiler: &mut Compiler<'_>, file: &FoundersConfig) -> Self {
-        let context = ExprContext::STATE | ExprContext::OTHER | ExprContext::DICE;
-        compiler.refuse_idle(&file.married_when, file.partners_when.is_none(), "`partners_when`");
+    pub(crate) fn compile(compiler: &mut Compiler<'_>, config: &FoundersConfig) -> Self {
+        let context = ExprContext::STATE | ExprContext::OTHER | ExprContext::RANDOM;
+        compiler.refuse_unused(
+            &config.married_when,
+            config.partners_when.is_none(),
+            "`partners_when`",
+        );
         Self {
-            partners_when: compiler.only_when(&file.partners_when, context),
-            married_when: compiler.only_when(&file.married_when, context),
-            parent_when: compiler.only_when(&file.parent_when, context),
+            partners_when: compiler.condition_or_false(&config.partners_when, context),
+            married_when: compiler.condition_or_false(&config.married_when, context),
+            parent_when: compiler.condition_or_false(&config.parent_when, context),
         }
     }
 
-    /// One at a time, since each match changes who is free for the next. Where the ties are a
-    /// file's, families form only along them.
-    pub(crate) fn found(&self, tick: &mut Tick<'_>, along_ties: bool) -> Result<(), EvalError> {
+    /// Matches partners and then parents, one at a time, since each match changes who is free for
+    /// the next. If the ties come from a file, families form only `along_ties`.
+    pub(crate) fn create(&self, tick: &mut Tick<'_>, along_ties: bool) -> Result<(), EvalError> {
         let founders = tick.society().view().living().to_vec();
         let life_action = |action, pair| Change::LifeAction {
             pair,
@@ -38,25 +42,25 @@ impl InitialFamilies {
             cause: Cause::of(EngineEvent::Arrival),
         };
         for &agent in &founders {
-            let moment = EvalContext::of(tick, RngDomain::new("first partners"));
-            let is_single = |agent| moment.society.life(agent).family.partner.is_none();
+            let context = EvalContext::new(tick, RngDomain::new("first partners"));
+            let is_single = |agent| context.society.life(agent).family.partner.is_none();
             if is_single(agent)
                 && let Some(other) =
-                    nearest(&moment, agent, along_ties, &self.partners_when, is_single)?
+                    nearest_match(&context, agent, along_ties, &self.partners_when, is_single)?
             {
-                let weddings = EvalContext::of(tick, RngDomain::new("first marriages"));
+                let weddings = EvalContext::new(tick, RngDomain::new("first marriages"));
                 let marries = self.married_when.holds(&mut weddings.scope(agent).with(other))?;
-                let deeds =
+                let actions =
                     [LifeAction::Couple].into_iter().chain(marries.then_some(LifeAction::Marry));
-                tick.apply(deeds.map(|it| life_action(it, [agent, other])));
+                tick.apply(actions.map(|action| life_action(action, [agent, other])));
             }
         }
         for &child in &founders {
-            let moment = EvalContext::of(tick, RngDomain::new("first parents"));
-            let family = |agent| &moment.society.life(agent).family;
+            let context = EvalContext::new(tick, RngDomain::new("first parents"));
+            let family = |agent| &context.society.life(agent).family;
             if family(child).housemates.is_empty()
                 && let Some(parent) =
-                    nearest(&moment, child, along_ties, &self.parent_when, |_| true)?
+                    nearest_match(&context, child, along_ties, &self.parent_when, |_| true)?
             {
                 let parents = [parent].into_iter().chain(family(parent).partner);
                 tick.apply(parents.map(|parent| life_action(LifeAction::Adopt, [parent, child])));
@@ -66,21 +70,26 @@ impl InitialFamilies {
     }
 }
 
-fn nearest(
-    moment: &EvalContext<'_>,
+/// Returns the nearest founder on the ring, or else the first tie, who is free and for whom `when`
+/// holds.
+fn nearest_match(
+    context: &EvalContext<'_>,
     agent: AgentId,
     along_ties: bool,
     when: &Expr,
     is_free: impl Fn(AgentId) -> bool,
 ) -> Result<Option<AgentId>, EvalError> {
-    let count = moment.society.living().len();
-    let (reach, tied) =
-        if along_ties { (0, moment.society.network.others(agent)) } else { (REACH, &[][..]) };
-    let steps = (1..=reach.min(count / 2)).flat_map(|step| [step, count - step]);
+    let count = context.society.living().len();
+    let (radius, tied) = if along_ties {
+        (0, context.society.network.others(agent))
+    } else {
+        (SEARCH_RADIUS, &[][..])
+    };
+    let steps = (1..=radius.min(count / 2)).flat_map(|step| [step, count - step]);
     for other in
         steps.map(|step| AgentId::from((agent.index() + step) % count)).chain(tied.iter().copied())
     {
-        if is_free(other) && when.holds(&mut moment.scope(agent).with(other))? {
+        if is_free(other) && when.holds(&mut context.scope(agent).with(other))? {
             return Ok(Some(other));
         }
     }
