@@ -1,4 +1,4 @@
-//! populace as a library: its whole command line, with a mechanism or a mind of your own.
+//! Offers populace as a library: its whole command line, with a mechanism or a mind of your own.
 //!
 //! ```no_run
 //! use sim_cli::{Event, Program};
@@ -14,9 +14,11 @@
 //! ```
 //!
 //! What is documented here keeps working in every later version. The workspace's other crates are
-//! its insides, and may change. `docs/extending.md` has whole examples.
+//! internal, and may change. `docs/extending.md` has complete examples.
 
 mod commands;
+mod flags;
+mod help;
 #[warn(missing_docs)]
 mod program;
 mod terminal;

@@ -1,6 +1,7 @@
-//! The `populace` program.
+//! Starts the `populace` program.
 
-/// A tick makes and drops many small lists, across threads, which the system's allocator is slow at.
+/// A tick allocates and frees many small lists across threads, and the system's allocator is slow
+/// at that.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 

@@ -1,25 +1,27 @@
-//! The program, with a user's own parts in it.
+//! Builds a `populace` program that includes a user's own mechanisms and mind.
 
 use std::process::ExitCode;
 
 use crate::{Event, Failure, Mind, Tick, commands};
 
-/// The whole `populace` command line, with mechanisms and a mind of your own. A process runs one.
+/// The whole `populace` command line, with mechanisms and a mind of your own. A process can run
+/// only one `Program`.
 #[derive(Default)]
 #[must_use]
 #[non_exhaustive]
 pub struct Program {}
 
 impl Program {
-    /// populace as it ships.
+    /// Creates the standard program, with nothing added.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// Makes `rule` what a world's `[mechanisms.NAME]` does.
+    /// Registers `rule` as the behaviour of a world's `[mechanisms.NAME]` table.
     ///
-    /// Its events must follow from its [`Tick`] alone, since resuming and replaying call it again.
-    /// Their effects read the state from before any of them, and are applied in the order given.
+    /// The rule's events must depend on its [`Tick`] alone, because resuming and replaying call it
+    /// again. Their effects read the state from before any of them, and are applied in the order
+    /// given.
     pub fn mechanism(
         self,
         name: &str,
@@ -29,13 +31,14 @@ impl Program {
         self
     }
 
-    /// Has each run's `mind.external` agents answered by a new mind from `make`.
+    /// Registers `make`, which creates a new mind for each run. That mind answers for the agents in
+    /// `mind.external`.
     pub fn mind<M: Mind + 'static>(self, make: impl Fn() -> M + Send + Sync + 'static) -> Self {
         sim_runner::register_external_mind(Box::new(move || Box::new(make())));
         self
     }
 
-    /// Does what the process's arguments say, and returns its exit status.
+    /// Runs the command that the process's arguments name, and returns its exit status.
     pub fn run(self) -> ExitCode {
         commands::main()
     }

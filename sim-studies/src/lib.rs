@@ -1,5 +1,5 @@
-//! Studies of worlds, runs and models: experiments, surveys, interviews, probes, screening, steering
-//! and calibration to people. Each is one module, with its own file format.
+//! Studies of worlds, runs and models: experiments, surveys, interviews, probes, screening,
+//! steering and calibration to human data. Each study is one module, with its own file format.
 
 mod calibration;
 mod experiment;
@@ -10,14 +10,21 @@ mod screening;
 mod steering;
 mod survey;
 
+pub use self::calibration::options::{CalibrationMethod, CalibrationOptions};
 pub use self::calibration::report::CalibrationReport;
-pub use self::calibration::{CalibrationMethod, CalibrationOptions, calibrate, calibrate_with};
-pub use self::experiment::config::{BUILT_IN_EXPERIMENTS, ExperimentText};
+pub use self::calibration::{calibrate, calibrate_with};
+pub use self::experiment::config::{ArmSetting, BUILT_IN_EXPERIMENTS, ExperimentText};
 pub use self::experiment::findings::ExperimentFindings;
-pub use self::experiment::{Experiment, ExperimentResources, PreparedExperiment};
+pub use self::experiment::running::ExperimentResources;
+pub use self::experiment::{Experiment, PreparedExperiment};
 pub use self::interview::{Interview, InterviewReply, InterviewTranscript};
 pub use self::probe::{ProbeReport, probe, probe_with};
 pub use self::restored_run::RestoredRun;
-pub use self::screening::{ScreenOptions, ScreenPart, ScreenReport, screen, screen_with};
-pub use self::steering::{SteeringReport, SteeringSweep};
-pub use self::survey::SurveyReport;
+pub use self::screening::options::{ScreenOptions, ScreenPart};
+pub use self::screening::report::ScreenReport;
+pub use self::screening::{screen, screen_with};
+pub use self::steering::SteeringSweep;
+pub use self::steering::report::SteeringReport;
+pub use self::steering::trial::SteeringTrial;
+pub use self::survey::Survey;
+pub use self::survey::report::SurveyReport;

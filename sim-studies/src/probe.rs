@@ -1,4 +1,4 @@
-//! Tests a world's expectations on its model.
+//! Tests whether a model's choices move as the world's `[expect]` table says that they should.
 
 use std::sync::Arc;
 
@@ -7,30 +7,33 @@ use sim_agents::{PASSING_SHIFT, PilotRun, ProbeFinding};
 use sim_llm::LanguageModel;
 use sim_runner::{Error, RunSpec, Stage, Watcher, mind_settings, run_pilot};
 
+/// The results of testing all of a world's expectations on one model.
 #[derive(Debug, Serialize)]
 pub struct ProbeReport {
     pub model: String,
     pub seed: u64,
-    /// How many agents' prompts each expectation was tested in.
+    /// The number of agents in whose prompts each expectation was tested.
     pub sample: usize,
+    /// An expectation passes if its median shift is this far in the expected direction.
     pub passing_shift: f32,
     pub passed: usize,
     pub total: usize,
     pub expectations: Vec<ProbeResult>,
 }
 
+/// The result of testing one expectation.
 #[derive(Debug, Serialize)]
 pub struct ProbeResult {
     pub question: String,
     pub expectation: String,
     /// The median of `shifts`.
     pub shift: f32,
-    /// For each agent, the change in the option's log-odds.
+    /// The change in the option's log-odds for each agent.
     pub shifts: Vec<f32>,
     pub passed: bool,
 }
 
-/// Tests each expectation in the prompts of `agents` agents.
+/// Tests each expectation on the world's model, in the prompts of `agents` agents.
 pub fn probe(
     spec: &RunSpec,
     agents: usize,
@@ -46,23 +49,24 @@ pub fn probe(
     probe_with(spec, agents, model, &*watcher)
 }
 
-/// As [`probe`], with the caller's own model.
+/// Tests each expectation like [`probe`], but on a model that the caller has loaded.
 pub fn probe_with(
     spec: &RunSpec,
     agents: usize,
     mut model: Box<dyn LanguageModel>,
     watcher: &dyn Watcher,
 ) -> Result<ProbeReport, Error> {
-    let (catalog, expectations) = (&spec.world.catalog, &spec.world.expectations);
+    let catalog = &spec.world.catalog;
+    let expectations = &spec.world.expectations;
     let reference = model.info().reference.clone();
     watcher.started(Stage::all_or_nothing("probing", "expectation", expectations.len()));
     let findings = spec.pool.install(|| -> Result<_, Error> {
-        let rehearsals =
+        let pilot_runs =
             [run_pilot(&spec.world, PilotRun::PANEL_SEED)?, run_pilot(&spec.world, spec.seed)?];
         Ok(sim_agents::probe(
             catalog,
             expectations,
-            rehearsals,
+            pilot_runs,
             agents,
             model.as_mut(),
             mind_settings(&spec.world.mind, spec.seed, None),

@@ -1,4 +1,5 @@
-//! A stored run's society as it was at some tick, to be questioned. Nothing is written to the run.
+//! Restores a stored run's society at some tick, so that an interview or a survey can question its
+//! agents. Nothing is written to the run.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -11,19 +12,22 @@ use sim_llm::LanguageModel;
 use sim_runner::{Error, History, MindUse, Watcher};
 use sim_worlds::{World, WorldText};
 
+/// A stored run's world and society, as they were at the end of one tick.
 pub struct RestoredRun {
     pub(crate) world: Arc<World>,
     pub(crate) source: WorldText,
     pub(crate) engine: Engine,
     pub(crate) pool: ThreadPool,
-    /// The one that the run had at that tick.
+    /// The model that the run used at that tick.
     model: Option<ModelRecord>,
-    /// All that it had by then, whose types of weights are kept.
+    /// Every model that the run had used by then. A model is loaded again with the same type of
+    /// weights.
     recorded_models: Vec<ModelRecord>,
 }
 
 impl RestoredRun {
-    /// At the end of tick `at`, or of the last that the tables have. The run may still be going.
+    /// Restores the run at the end of tick `at`, or else at the last tick in its tables. The run
+    /// may still be going.
     pub fn open(
         path: &Path,
         at: Option<u32>,
@@ -31,16 +35,17 @@ impl RestoredRun {
         watcher: &dyn Watcher,
     ) -> Result<Self, Error> {
         let run = sim_runner::open_run(path)?;
-        Self::of(&run, at.unwrap_or(run.manifest().tick), threads, watcher)
+        Self::at_tick(&run, at.unwrap_or(run.manifest().tick), threads, watcher)
     }
 
-    pub(crate) fn of(
+    pub(crate) fn at_tick(
         run: &StoredRun,
         tick: u32,
         threads: Option<usize>,
         watcher: &dyn Watcher,
     ) -> Result<Self, Error> {
-        let (manifest, pool) = (run.manifest(), sim_runner::thread_pool(threads)?);
+        let manifest = run.manifest();
+        let pool = sim_runner::thread_pool(threads)?;
         sim_runner::check_tick(run, tick)?;
         let simulation = pool.install(|| {
             let mut history = History::before(run, tick, MindUse::Skip)?;
@@ -57,7 +62,7 @@ impl RestoredRun {
         })
     }
 
-    /// The model that is named, or else the world's.
+    /// Loads the model that `reference` names, or else the world's model.
     pub fn load_model(
         &self,
         reference: Option<&str>,
@@ -83,7 +88,7 @@ impl RestoredRun {
         Ok(model)
     }
 
-    pub(crate) fn inquirer<'a>(&'a self, society: &'a SocietyView<'a>) -> InquiryPrompter<'a> {
+    pub(crate) fn prompter<'a>(&'a self, society: &'a SocietyView<'a>) -> InquiryPrompter<'a> {
         let chat = self.world.mind.is_chat();
         InquiryPrompter { catalog: &self.world.catalog, people: society, chat }
     }

@@ -7,7 +7,7 @@ use insta::assert_snapshot;
 use serde_json::Value;
 use sim_llm::{Progress, Quiet};
 use sim_runner::{Stage, Watcher};
-use sim_studies::{Interview, RestoredRun, SurveyReport};
+use sim_studies::{Interview, RestoredRun, Survey, SurveyReport};
 
 use crate::fixtures::fake_model::FakeModel;
 use crate::fixtures::scratch::{Scratch, failure};
@@ -30,8 +30,9 @@ fn pond(flags: &str) -> Scratch {
 }
 
 fn survey(scratch: &Scratch, tick: u32, out: &str, mut model: FakeModel) -> SurveyReport {
-    let visit = RestoredRun::open(&scratch.path("r"), Some(tick), None, &Quiet).unwrap();
-    let survey = visit.survey(&scratch.path("q.toml"), 12, 1, &scratch.path(out)).unwrap();
+    let restored = RestoredRun::open(&scratch.path("r"), Some(tick), None, &Quiet).unwrap();
+    let survey =
+        Survey::new(&restored, &scratch.path("q.toml"), 12, 1, &scratch.path(out)).unwrap();
     survey.run(&mut model, &Quiet).unwrap()
 }
 
@@ -78,8 +79,9 @@ fn a_survey_counts_its_prompts_up_to_the_number_that_it_announced() {
     let scratch = pond("--ticks 2");
     let counts = Counts::default();
     let mut model = FakeModel::default();
-    let visit = RestoredRun::open(&scratch.path("r"), None, None, &Quiet).unwrap();
-    let survey = visit.survey(&scratch.path("q.toml"), 12, 1, &scratch.path("a.parquet")).unwrap();
+    let restored = RestoredRun::open(&scratch.path("r"), None, None, &Quiet).unwrap();
+    let survey =
+        Survey::new(&restored, &scratch.path("q.toml"), 12, 1, &scratch.path("a.parquet")).unwrap();
     let surveyed = survey.run(&mut model, &counts).unwrap();
     let counts = counts.0.into_inner().unwrap();
     assert!(counts[1..].is_sorted() && counts.len() > 3 && counts.last() == counts.first());

@@ -1,20 +1,24 @@
-//! `calibrate`.
+//! `populace calibrate` fits a world's base rates or personas to the shares in which humans choose.
 
 use std::path::PathBuf;
 
 use clap::Args;
+use sim_runner::Error;
 use sim_studies::{CalibrationMethod, CalibrationOptions, CalibrationReport};
 
-use super::args::{SourceArgs, between, one_of};
-use crate::terminal::layout::{counted, hanging, one_line, table, warned};
+use crate::flags::parsers::{between, one_of};
+use crate::flags::world::SourceArgs;
+use crate::terminal::layout::{counted, hanging, one_line, table, warning_paragraph};
+use crate::terminal::output::{CommandOutput, Terminal};
 
 const METHODS: &[(&str, CalibrationMethod)] =
     &[("base_rates", CalibrationMethod::BaseRates), ("personas", CalibrationMethod::Personas)];
 
 #[derive(Args)]
+#[command(mut_arg("checkpoint_every", |arg| arg.hide(true).conflicts_with("targets")))]
 pub(super) struct CalibrateArgs {
     #[command(flatten)]
-    pub(super) source: SourceArgs,
+    source: SourceArgs,
 
     /// A file of the shares to fit, or `dictator`
     #[arg(long, value_name = "FILE")]
@@ -41,67 +45,68 @@ pub(super) struct CalibrateArgs {
     writer: Option<String>,
 }
 
-impl CalibrateArgs {
-    pub(super) fn calibration(&self) -> CalibrationOptions {
-        let (targets, writer, out) = (self.targets.clone(), self.writer.clone(), self.out.clone());
-        CalibrationOptions {
-            targets,
-            method: self.method,
-            rounds: self.rounds,
-            seeds: self.seeds as u32,
-            writer,
-            out,
-        }
-    }
+pub(super) fn execute(args: &CalibrateArgs, terminal: &Terminal) -> Result<CommandOutput, Error> {
+    let spec = args.source.spec()?;
+    terminal.print_remarks(&spec);
+    let options = CalibrationOptions {
+        targets: args.targets.clone(),
+        method: args.method,
+        rounds: args.rounds,
+        seeds: args.seeds as u32,
+        writer: args.writer.clone(),
+        out: args.out.clone(),
+    };
+    let report = sim_studies::calibrate(&spec, &options, terminal.console.clone())?;
+    Ok(terminal.output(&report, describe))
 }
 
-pub(super) fn calibrated(it: &CalibrationReport) -> String {
-    let (mut parts, header) =
-        (Vec::new(), |names: &[&str]| names.iter().map(|&it| it.into()).collect::<Vec<String>>());
-    for target in &it.targets {
-        let mut rows = vec![header(&["class", "target", "before", "after"])];
+fn describe(report: &CalibrationReport) -> String {
+    let mut sections = Vec::new();
+    let row = |names: &[&str]| names.iter().map(|&name| name.into()).collect::<Vec<String>>();
+    for target in &report.targets {
+        let mut rows = vec![row(&["class", "target", "before", "after"])];
         for class in &target.classes {
             let shares = [class.target]
                 .into_iter()
                 .chain(class.share)
-                .map(|it| format!("{:.1}%", 100.0 * it));
+                .map(|share| format!("{:.1}%", 100.0 * share));
             rows.push([class.name.clone()].into_iter().chain(shares).collect());
         }
         rows.push(
-            header(&["divergence", ""])
+            row(&["divergence", ""])
                 .into_iter()
-                .chain(target.divergence.map(|it| format!("{it:.4}")))
+                .chain(target.divergence.map(|divergence| format!("{divergence:.4}")))
                 .collect(),
         );
-        parts.push(format!(
+        sections.push(format!(
             "{}: {}\n{}",
             target.name,
             counted(target.decisions[1], "decision"),
             table(&rows, 1)
         ));
     }
-    if !it.expectations.is_empty() {
-        let mut rows = vec![header(&["expectation", "before", "after", "holds"])];
-        for claim in &it.expectations {
-            let [before, after] = claim.difference.map(|it| format!("{:+.1}", 100.0 * it));
-            rows.push(header(&[
-                &claim.expectation,
+    if !report.expectations.is_empty() {
+        let mut rows = vec![row(&["expectation", "before", "after", "holds"])];
+        for gap in &report.expectations {
+            let [before, after] = gap.difference.map(|gap| format!("{:+.1}", 100.0 * gap));
+            rows.push(row(&[
+                &gap.expectation,
                 &before,
                 &after,
-                if claim.passed { "yes" } else { "NO" },
+                if gap.passed { "yes" } else { "NO" },
             ]));
         }
-        parts.push(format!("Those with the cue against the rest, in points\n{}", table(&rows, 1)));
+        sections
+            .push(format!("Those with the cue against the rest, in points\n{}", table(&rows, 1)));
     }
-    if !it.revisions.is_empty() {
-        let lines = it
-            .revisions
-            .iter()
-            .map(|it| hanging(&format!("  {:>4}  ", it.agents.len()), &one_line(&it.text)));
-        parts.push(format!("Revised personas\n{}", lines.collect::<Vec<_>>().join("\n")));
+    if !report.revisions.is_empty() {
+        let lines = report.revisions.iter().map(|revision| {
+            hanging(&format!("  {:>4}  ", revision.agents.len()), &one_line(&revision.text))
+        });
+        sections.push(format!("Revised personas\n{}", lines.collect::<Vec<_>>().join("\n")));
     }
-    parts.push(hanging("", &it.outcome()));
-    parts.extend(warned(&it.warnings));
-    parts.push(format!("Wrote {}", it.out));
-    parts.join("\n\n")
+    sections.push(hanging("", &report.outcome()));
+    sections.extend(warning_paragraph(&report.warnings));
+    sections.push(format!("Wrote {}", report.out));
+    sections.join("\n\n")
 }

@@ -1,4 +1,4 @@
-//! `populace experiment`: its flags, and its findings in words.
+//! `populace experiment` runs an experiment's arms over seeds, and prints each arm's effect.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -6,23 +6,29 @@ use std::sync::Arc;
 use clap::Args;
 use indicatif::HumanCount;
 use sim_data::RunStatus;
-use sim_runner::{Error, RunSummary, Watcher};
+use sim_runner::{Error, Watcher};
 use sim_studies::{
-    Experiment, ExperimentFindings, ExperimentResources, ExperimentText, PreparedExperiment,
+    ArmSetting, Experiment, ExperimentFindings, ExperimentResources, ExperimentText,
+    PreparedExperiment,
 };
 use sim_worlds::{MAX_AGENTS, MAX_TICKS, World};
 
-use super::args::{CommonArgs, FileArgs, between};
+use crate::flags::out_folder;
+use crate::flags::parsers::between;
+use crate::flags::people_files::PeopleFileArgs;
+use crate::flags::settings::SettingArgs;
 use crate::terminal::layout::{counted, figure, hanging, one_line, table};
+use crate::terminal::output::{CommandOutput, Terminal};
+use crate::terminal::{exit_status, run_summary};
 
-/// The most failed runs that are named.
-const FAILURES: usize = 10;
+/// At most this many failed runs are named.
+const MAX_NAMED_FAILURES: usize = 10;
 
 #[derive(Args)]
 #[command(
-    mut_arg("threads", |it| it.help("For each run; it changes no result [default: the cores, shared out]")),
-    mut_arg("budget", |it| it.help("The tokens that teach a hybrid experiment's student [default: the world's]")),
-    mut_arg("set", |it| it.help("Set a parameter or a key of the world; as arms.NAME.KEY, in one arm; may be repeated")),
+    mut_arg("threads", |arg| arg.help("For each run; it changes no result [default: the cores, shared out]")),
+    mut_arg("budget", |arg| arg.help("The tokens that teach a hybrid experiment's student [default: the world's]")),
+    mut_arg("set", |arg| arg.help("Set a parameter or a key of the world; as arms.NAME.KEY, in one arm; may be repeated")),
 )]
 pub(super) struct ExperimentArgs {
     /// An experiment's file, its folder to go on with, or a built-in one: cash-transfer, correction
@@ -37,7 +43,7 @@ pub(super) struct ExperimentArgs {
     seeds: Option<usize>,
 
     #[command(flatten)]
-    files: FileArgs,
+    files: PeopleFileArgs,
 
     /// The population [default: the world's]
     #[arg(long, value_name = "N", value_parser = between(1, MAX_AGENTS.into()))]
@@ -64,81 +70,97 @@ pub(super) struct ExperimentArgs {
     collect: bool,
 
     #[command(flatten)]
-    common: CommonArgs,
+    settings: SettingArgs,
 }
 
-pub(super) enum Done {
-    Prepared(PreparedExperiment),
-    One(Box<RunSummary>),
-    All(Box<ExperimentFindings>),
+pub(super) fn execute(args: &ExperimentArgs, terminal: &Terminal) -> Result<CommandOutput, Error> {
+    let watcher: Arc<dyn Watcher> = terminal.console.clone();
+    let path = Path::new(&args.experiment);
+    let model = args.settings.model.as_deref();
+    let resources = ExperimentResources {
+        jobs: args.jobs,
+        threads: args.settings.threads,
+        checkpoint_every: args.settings.checkpoint_every(),
+    };
+    let is_folder = args.names_a_folder();
+    if is_folder && args.changes_the_design() {
+        let message =
+            "a folder goes on as it was designed; to change that, give the experiment's file";
+        return Err(Error::Usage(message.into()));
+    }
+    if let Some(run) = &args.only {
+        if !is_folder {
+            return Err(Error::Usage("--only needs the folder that --prepare has written".into()));
+        }
+        let summary = Experiment::run_one(path, run, model, resources, watcher)?;
+        return Ok(run_summary::output(&summary, terminal));
+    }
+    let experiment = if is_folder {
+        Experiment::open(path, model, &watcher)?
+    } else {
+        args.prepare_from_file(&watcher)?
+    };
+    if args.prepare {
+        return Ok(terminal.output(&experiment.pending(), describe_prepared));
+    }
+    let findings =
+        if args.collect { experiment.collect()? } else { experiment.run(resources, watcher)? };
+    let status = match findings.status {
+        RunStatus::Complete => exit_status::SUCCESS,
+        _ if terminal.console.stopping() => exit_status::INTERRUPTED,
+        _ => exit_status::FAILURE,
+    };
+    Ok(terminal.output(&findings, describe_findings).with_status(status))
 }
 
 impl ExperimentArgs {
-    pub(super) fn run(&self, watcher: Arc<dyn Watcher>) -> Result<Done, Error> {
-        let (common, path) = (&self.common, Path::new(&self.experiment));
-        let resources = ExperimentResources {
-            jobs: self.jobs,
-            threads: common.threads,
-            checkpoint_every: common.checkpoint_every(),
-        };
-        let is_example = sim_studies::BUILT_IN_EXPERIMENTS.iter().any(|it| it.0 == self.experiment);
-        let is_folder =
-            sim_data::ExperimentFolder::is_experiment(path) || (path.is_dir() && !is_example);
-        let sizes = [self.seeds, self.agents, self.ticks, common.budget];
-        let changes = self.out.is_some()
-            || sizes.iter().any(Option::is_some)
-            || !self.files.is_empty()
-            || common.mind.is_some()
-            || !common.set.is_empty();
-        let experiment = match &self.only {
-            _ if is_folder && changes => {
-                return Err(Error::Usage("a folder goes on as it was designed; to change that, give the experiment's file".into()));
-            }
-            Some(_) if !is_folder => {
-                return Err(Error::Usage(
-                    "--only needs the folder that --prepare has written".into(),
-                ));
-            }
-            Some(run) => {
-                let summary =
-                    Experiment::run_one(path, run, common.model.as_deref(), resources, watcher)?;
-                return Ok(Done::One(summary.into()));
-            }
-            None if is_folder => Experiment::open(path, common.model.as_deref(), &watcher)?,
-            None => self.prepared(&watcher)?,
-        };
-        Ok(match (self.prepare, self.collect) {
-            (true, _) => Done::Prepared(experiment.pending()),
-            (_, true) => Done::All(experiment.collect()?.into()),
-            _ => Done::All(experiment.run(resources, watcher)?.into()),
-        })
+    /// A folder that has the name of a built-in experiment counts only if it holds an experiment.
+    fn names_a_folder(&self) -> bool {
+        let path = Path::new(&self.experiment);
+        let is_built_in =
+            sim_studies::BUILT_IN_EXPERIMENTS.iter().any(|(name, _)| *name == self.experiment);
+        sim_data::ExperimentFolder::is_experiment(path) || (path.is_dir() && !is_built_in)
     }
 
-    fn prepared(&self, watcher: &Arc<dyn Watcher>) -> Result<Experiment, Error> {
-        let (mut text, mut common, mut of_arms) =
-            (ExperimentText::read(&self.experiment)?, self.common.clone(), Vec::new());
-        common.set.retain(|(key, value)| {
-            let of_arm = key.strip_prefix("arms.").and_then(|rest| rest.split_once('.'));
-            of_arms.extend(of_arm.map(|(arm, key)| [arm, key, value].map(String::from)));
-            of_arm.is_none()
+    fn changes_the_design(&self) -> bool {
+        let sizes = [self.seeds, self.agents, self.ticks, self.settings.budget];
+        self.out.is_some()
+            || sizes.iter().any(Option::is_some)
+            || !self.files.is_empty()
+            || self.settings.mind.is_some()
+            || !self.settings.set.is_empty()
+    }
+
+    /// Reads the experiment's file, applies the flags to it, and prepares its folder.
+    fn prepare_from_file(&self, watcher: &Arc<dyn Watcher>) -> Result<Experiment, Error> {
+        let mut text = ExperimentText::read(&self.experiment)?;
+        let mut settings = self.settings.clone();
+        let mut arm_settings = Vec::new();
+        settings.set.retain(|(key, value)| {
+            let arm_and_key = key.strip_prefix("arms.").and_then(|rest| rest.split_once('.'));
+            arm_settings.extend(arm_and_key.map(|(arm, key)| ArmSetting {
+                arm: arm.into(),
+                key: key.into(),
+                value: value.clone(),
+            }));
+            arm_and_key.is_none()
         });
-        self.files.edit(&mut text.world, &common)?;
-        common.edit(&mut text.world, self.agents)?;
+        self.files.apply(&mut text.world, &settings)?;
+        settings.apply(&mut text.world, self.agents)?;
         let world = World::load(&text.world)?;
-        common.check_flags(&world)?;
+        settings.check_flags(&world)?;
         world.remarks.notes.iter().for_each(|note| watcher.note(&format!("note: {note}")));
-        text.seeds = self.seeds.map_or(text.seeds, |it| it as u32);
-        text.ticks = self.ticks.map(|it| it as u32).or(text.ticks);
-        let name = crate::terminal::layout::folder_name(&text.name);
-        let out = self.out.clone().unwrap_or_else(|| Path::new(super::RUNS).join(name));
-        Experiment::prepare(text, &of_arms, &out, common.threads, watcher)
+        text.seeds = self.seeds.map_or(text.seeds, |seeds| seeds as u32);
+        text.ticks = self.ticks.map(|ticks| ticks as u32).or(text.ticks);
+        let out = self.out.clone().unwrap_or_else(|| out_folder::for_experiment(&text.name));
+        Experiment::prepare(text, &arm_settings, &out, settings.threads, watcher)
     }
 }
 
-pub(super) fn prepared(PreparedExperiment { out, runs, .. }: &PreparedExperiment) -> String {
-    let lines = runs.iter().map(|it| match &it.needs {
-        Some(warm_up) => format!("\n  {}, after {warm_up}", it.run),
-        None => format!("\n  {}", it.run),
+fn describe_prepared(PreparedExperiment { out, runs, .. }: &PreparedExperiment) -> String {
+    let lines = runs.iter().map(|run| match &run.needs {
+        Some(warm_up) => format!("\n  {}, after {warm_up}", run.run),
+        None => format!("\n  {}", run.run),
     });
     format!(
         "{out} is prepared, with {} left{}",
@@ -147,10 +169,10 @@ pub(super) fn prepared(PreparedExperiment { out, runs, .. }: &PreparedExperiment
     )
 }
 
-pub(super) fn findings(findings: &ExperimentFindings) -> String {
+pub(super) fn describe_findings(findings: &ExperimentFindings) -> String {
     let ExperimentFindings { name, out, warm_up, ticks, seeds, arms, runs, .. } = findings;
-    let row = |cells: &[&str]| cells.iter().map(|&it| it.to_owned()).collect::<Vec<_>>();
-    let complete: usize = arms.iter().map(|it| it.complete).sum();
+    let row = |cells: &[&str]| cells.iter().map(|&cell| cell.to_owned()).collect::<Vec<_>>();
+    let complete: usize = arms.iter().map(|arm| arm.complete).sum();
     let start = if *warm_up > 0 { format!(", the first {warm_up} shared") } else { String::new() };
     let mut sections = vec![format!(
         "{}: {} arms, {}, {}{start}; {complete} of {} runs are complete",
@@ -162,20 +184,27 @@ pub(super) fn findings(findings: &ExperimentFindings) -> String {
     )];
     for (outcome, effects) in findings.outcomes.iter().zip(findings.effects.chunks(arms.len())) {
         let mut rows = vec![row(&["arm", "seeds", "mean", "effect", "95% interval"])];
-        for it in effects {
-            let [mean, effect, interval] = it.figures(effects);
-            rows.push(row(&[&it.label, &it.seeds.to_string(), &mean, &effect, &interval]));
+        for effect in effects {
+            let [mean, difference, interval] = effect.figures(effects);
+            rows.push(row(&[
+                &effect.label,
+                &effect.seeds.to_string(),
+                &mean,
+                &difference,
+                &interval,
+            ]));
         }
-        let lines: Vec<_> = table(&rows, 1).lines().map(|it| it.trim_end().to_owned()).collect();
+        let lines: Vec<_> =
+            table(&rows, 1).lines().map(|line| line.trim_end().to_owned()).collect();
         sections.push(format!("{}: {outcome}\n{}", one_line(&outcome.name), lines.join("\n")));
     }
-    if arms.iter().any(|it| it.audits > 0) {
+    if arms.iter().any(|arm| arm.audits > 0) {
         let mut rows = vec![row(&["arm", "audits", "student's error", "average's error"])];
-        for it in arms {
-            let errors = [it.student_error, it.average_error].map(|it| figure(it, 3));
+        for arm in arms {
+            let errors = [arm.student_error, arm.average_error].map(|error| figure(error, 3));
             rows.push(row(&[
-                &it.label,
-                &HumanCount(it.audits).to_string(),
+                &arm.label,
+                &HumanCount(arm.audits).to_string(),
                 &errors[0],
                 &errors[1],
             ]));
@@ -189,14 +218,15 @@ pub(super) fn findings(findings: &ExperimentFindings) -> String {
     sections.push(hanging("", &format!("{} {}", findings.minds(), findings.caveat())));
     let failed: Vec<_> = runs
         .iter()
-        .filter_map(|it| Some(format!("\n  {}: {}", it.run, it.error.as_ref()?)))
+        .filter_map(|run| Some(format!("\n  {}: {}", run.run, run.error.as_ref()?)))
         .collect();
     if !failed.is_empty() {
-        let more =
-            failed.get(FAILURES).map(|_| format!("\n  and {} more", failed.len() - FAILURES));
+        let more = failed
+            .get(MAX_NAMED_FAILURES)
+            .map(|_| format!("\n  and {} more", failed.len() - MAX_NAMED_FAILURES));
         sections.push(format!(
             "Failed runs{}",
-            failed.into_iter().take(FAILURES).chain(more).collect::<String>()
+            failed.into_iter().take(MAX_NAMED_FAILURES).chain(more).collect::<String>()
         ));
     }
     if !findings.warnings.is_empty() {

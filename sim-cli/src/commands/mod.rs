@@ -1,231 +1,153 @@
-//! The `populace` command. Results go to stdout, and progress and errors to stderr.
+//! Lists the commands and runs the one that the user chose. Each command has a file here with its
+//! flags, what it calls and how its result is printed.
+//!
+//! clap shows the doc comments on commands and flags as their `--help` text.
 
-mod args;
 mod calibrate;
+mod check;
+mod completions;
 mod experiment;
 mod export;
-mod help;
+mod fork;
 mod interview;
-mod life;
 mod new;
-mod results;
+mod plan;
+mod play;
+mod probe;
+mod replay;
+mod report;
+mod resume;
+mod run;
+mod schema;
 mod screen;
+mod show;
 mod steer;
-mod summary;
+mod survey;
 
-use std::io::{self, Write};
-use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::sync::Arc;
 
-use clap::FromArgMatches;
-use sim_data::{ExperimentFolder, RunFolder, RunStatus};
-use sim_report::ReportFocus;
-use sim_runner::{Error, RunSpec, RunSummary, Stage, Watcher};
-use sim_studies::{Experiment, ExperimentFindings};
-use sim_worlds::Remarks;
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use sim_runner::{Error, Stage, Watcher};
 
-use self::args::{Cli, Command, WorldArgs};
-use self::experiment::Done;
+use crate::flags::world::WorldArgs;
+use crate::help;
 use crate::terminal::console::Console;
-use crate::terminal::layout;
+use crate::terminal::output::{CommandOutput, Terminal};
 
-/// Where runs go unless `--out` is given.
-const RUNS: &str = "runs";
+/// Simulate a society of language-model agents, and log it to Parquet.
+#[derive(Parser)]
+#[command(name = "populace", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
 
-const DONE: u8 = 0;
-const FAILED: u8 = 1;
-const BAD_INPUT: u8 = 2;
-pub(crate) const INTERRUPTED: u8 = 130;
+    /// Print the result as JSON
+    #[arg(long, global = true, display_order = 100)]
+    json: bool,
 
+    /// Log in detail, llama.cpp's messages included
+    #[arg(long, global = true, display_order = 100)]
+    verbose: bool,
+
+    /// Write progress, warnings and errors to stderr as lines of JSON
+    #[arg(long, global = true, display_order = 100)]
+    json_log: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Write a short world file to start from
+    New(new::NewArgs),
+    /// Run a world, and write its tables to a new folder
+    Run(WorldArgs),
+    /// Go on with a run that stopped, or extend one that finished
+    Resume(resume::ResumeArgs),
+    /// Branch a run at a tick into a new one, with or without changes
+    Fork(fork::ForkArgs),
+    /// Run the arms of an experiment over seeds, and give each one's effect with an interval
+    Experiment(experiment::ExperimentArgs),
+    /// Recompute a run from its recorded answers, with no model, and check its tables
+    Replay(replay::ReplayArgs),
+    /// Forecast a run's questions, tokens, time, memory and disk on this machine
+    Plan(plan::PlanArgs),
+    /// Report a world's mistakes, and try its first ticks under the rules
+    Check(check::CheckArgs),
+    /// Print the JSON Schema of world files, for an editor
+    Schema,
+    /// Print a run's status and summary, one life, or an experiment's findings
+    Show(show::ShowArgs),
+    /// Write a run's or an experiment's report: one HTML file that works offline
+    Report(report::ReportArgs),
+    /// Talk to one of a run's agents, with its memories
+    Interview(interview::InterviewArgs),
+    /// Put a questionnaire to a sample of a run's agents, and write a table
+    Survey(survey::SurveyArgs),
+    /// Turn runs into training data, or write a run's people and ties as a graph
+    Export(Box<export::ExportArgs>),
+    /// Run a world in which another program answers for some agents, over stdin and stdout
+    Play(WorldArgs),
+    /// Test whether a model's choices move as the world's author expects
+    Probe(probe::ProbeArgs),
+    /// Test whether a model can be a world's personas, and pass or flag each
+    Screen(screen::ScreenArgs),
+    /// Find roles' directions in a model's hidden states, and the strength to steer each with
+    Steer(steer::SteerArgs),
+    /// Fit a world's base rates or personas to the shares that people choose in
+    Calibrate(calibrate::CalibrateArgs),
+    /// Print a script with which a shell completes commands and flags
+    Completions(completions::CompletionsArgs),
+}
+
+impl Command {
+    fn execute(&self, terminal: &Terminal) -> Result<CommandOutput, Error> {
+        match self {
+            Self::New(args) => new::execute(args, terminal),
+            Self::Run(args) => run::execute(args, terminal),
+            Self::Resume(args) => resume::execute(args, terminal),
+            Self::Fork(args) => fork::execute(args, terminal),
+            Self::Experiment(args) => experiment::execute(args, terminal),
+            Self::Replay(args) => replay::execute(args, terminal),
+            Self::Plan(args) => plan::execute(args, terminal),
+            Self::Check(args) => check::execute(args, terminal),
+            Self::Schema => Ok(schema::execute()),
+            Self::Show(args) => show::execute(args, terminal),
+            Self::Report(args) => report::execute(args, terminal),
+            Self::Interview(args) => interview::execute(args, terminal),
+            Self::Survey(args) => survey::execute(args, terminal),
+            Self::Export(args) => export::execute(args, terminal),
+            Self::Play(args) => play::execute(args, terminal),
+            Self::Probe(args) => probe::execute(args, terminal),
+            Self::Screen(args) => screen::execute(args, terminal),
+            Self::Steer(args) => steer::execute(args, terminal),
+            Self::Calibrate(args) => calibrate::execute(args, terminal),
+            Self::Completions(args) => Ok(completions::execute(args, command_line())),
+        }
+    }
+
+    /// Returns the words that the progress bar shows until the command names its own first stage.
+    fn first_task(&self) -> &'static str {
+        match self {
+            Self::Check(_) => "checking",
+            Self::Show(_) | Self::Report(_) | Self::Export(_) | Self::Replay(_) => {
+                "reading the run"
+            }
+            _ => "preparing",
+        }
+    }
+}
+
+/// Builds the definition of the whole command line, with its examples.
+pub(crate) fn command_line() -> clap::Command {
+    help::with_version_and_examples(Cli::command())
+}
+
+/// Runs the command that the process's arguments name, and returns the exit status.
 pub(crate) fn main() -> ExitCode {
-    let matches = help::command().get_matches();
+    let matches = command_line().get_matches();
     let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
-    let console =
-        Console::install(cli.verbose, cli.json_log, matches!(cli.command, Command::Play(_)));
+    let is_dialogue = matches!(cli.command, Command::Play(_));
+    let console = Console::install(cli.verbose, cli.json_log, is_dialogue);
     console.started(Stage::new(cli.command.first_task(), 0, 0));
-    let outcome = execute(&cli, &console);
-    console.rest();
-    let (problem, code) = match outcome {
-        Ok((output, code)) => match writeln!(io::stdout(), "{output}") {
-            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-                (format!("cannot print the result: {error}"), FAILED)
-            }
-            _ => return code.into(),
-        },
-        Err(error) if error.is_interruption() => return INTERRUPTED.into(),
-        Err(error) => (error.to_string(), if error.is_bad_input() { BAD_INPUT } else { FAILED }),
-    };
-    console.fail(&problem);
-    code.into()
-}
-
-/// What to print, and the exit status.
-fn execute(cli: &Cli, console: &Arc<Console>) -> Result<(String, u8), Error> {
-    fn show<T: serde::Serialize>(cli: &Cli, result: &T, text: fn(&T) -> String) -> String {
-        if cli.json {
-            layout::escaped(&format!("{:#}", serde_json::json!(result)))
-        } else {
-            layout::printable(&text(result))
-        }
-    }
-    let status = |summary: &RunSummary| {
-        if summary.status == RunStatus::Interrupted { INTERRUPTED } else { DONE }
-    };
-    let ended = |summary: RunSummary| Ok((show(cli, &summary, summary::summary), status(&summary)));
-    match &cli.command {
-        Command::New { name, from } => {
-            Ok((show(cli, &self::new::create(name, from.as_deref())?, results::created), DONE))
-        }
-        Command::Schema => Ok((sim_worlds::schema(), DONE)),
-        Command::Completions { shell } => Ok((help::completions(*shell), DONE)),
-        Command::Export(args) => match args.training()? {
-            Some(export) => {
-                let made = export.run(&args.runs, &args.out, console.clone())?;
-                Ok((show(cli, &made, results::dataset), DONE))
-            }
-            None => Ok((show(cli, &args.graph()?, results::exported), DONE)),
-        },
-        Command::Play(args) => {
-            let (spec, pipes) =
-                (remarked(args.spec()?, console), (io::BufReader::new(io::stdin()), io::stdout()));
-            let summary = in_folder(args, &spec, |out| spec.play(out, pipes, console.clone()))?;
-            Ok((
-                layout::escaped(&serde_json::json!({ "summary": summary }).to_string()),
-                status(&summary),
-            ))
-        }
-        Command::Experiment(args) => match args.run(console.clone())? {
-            Done::Prepared(left) => Ok((show(cli, &left, experiment::prepared), DONE)),
-            Done::One(summary) => ended(*summary),
-            Done::All(findings) => {
-                let code = match findings.status {
-                    RunStatus::Complete => DONE,
-                    _ if console.stopping() => INTERRUPTED,
-                    _ => FAILED,
-                };
-                Ok((show(cli, &*findings, experiment::findings), code))
-            }
-        },
-        Command::Show { run, agent: None } if ExperimentFolder::is_experiment(run) => {
-            Ok((show(cli, &ExperimentFindings::read(run)?, experiment::findings), DONE))
-        }
-        Command::Report { run, out, agent, decisions_from: None }
-            if ExperimentFolder::is_experiment(run) && agent.is_empty() =>
-        {
-            let out = out.clone().unwrap_or_else(|| run.join("report.html"));
-            Experiment::report(run, &out)?;
-            let out = serde_json::json!({ "out": out.display().to_string() });
-            Ok((
-                show(cli, &out, |it| format!("Wrote {}", it["out"].as_str().unwrap_or_default())),
-                DONE,
-            ))
-        }
-        Command::Show { run, agent: None } => {
-            Ok((show(cli, &sim_report::summarise_run(run)?, summary::summary), DONE))
-        }
-        Command::Show { run, agent: Some(agent) } => {
-            Ok((show(cli, &sim_report::read_life(run, agent)?, life::life), DONE))
-        }
-        Command::Report { run, out, agent, decisions_from } => {
-            let focus = ReportFocus { agents: agent.clone(), decisions_from: *decisions_from };
-            let out = out.clone().unwrap_or_else(|| run.join("report.html"));
-            let reported = sim_report::write_report(run, &out, &focus, console.as_ref())?;
-            Ok((show(cli, &reported, results::reported), DONE))
-        }
-        Command::Interview(args) => {
-            Ok((show(cli, &args.run(console, !cli.json)?, |_| String::new()), DONE))
-        }
-        Command::Survey(args) => Ok((show(cli, &args.run(console)?, results::surveyed), DONE)),
-        Command::Run(args) => {
-            let spec = remarked(args.spec()?, console);
-            // The usual folder is taken only once the models are there, which may be never.
-            spec.check_external_mind()?;
-            args.out
-                .as_deref()
-                .map_or_else(check_usual_folder, |out| Ok(RunFolder::check(out)?))?;
-            let models = spec.needed_models(console.clone())?;
-            ended(in_folder(args, &spec, |out| spec.run_with(out, models, console.as_ref()))?)
-        }
-        Command::Resume(args) => ended(args.resume()?.run(console.clone())?),
-        Command::Fork(args) => ended(args.fork()?.run(&args.out, console.clone())?),
-        Command::Replay { run, threads } => {
-            let replay = sim_runner::replay(run, *threads, console.as_ref())?;
-            Ok((show(cli, &replay, results::replay), if replay.verified { DONE } else { FAILED }))
-        }
-        Command::Plan(args) => Ok((
-            show(cli, &remarked(args.spec()?, console).plan(console.clone())?, results::forecast),
-            DONE,
-        )),
-        Command::Check { world, prompt } => {
-            Ok((show(cli, &world.spec()?.check(prompt.as_deref())?, results::checked), DONE))
-        }
-        Command::Screen(args) => {
-            let screened = sim_studies::screen(
-                &remarked(args.spec()?, console),
-                &args.screen(),
-                console.clone(),
-            )?;
-            Ok((show(cli, &screened, screen::screened), DONE))
-        }
-        Command::Steer(args) => {
-            Ok((show(cli, &args.sweep().run(console.clone())?, steer::swept), DONE))
-        }
-        Command::Calibrate(args) => {
-            let calibrated = sim_studies::calibrate(
-                &remarked(args.source.spec()?, console),
-                &args.calibration(),
-                console.clone(),
-            )?;
-            Ok((show(cli, &calibrated, calibrate::calibrated), DONE))
-        }
-        Command::Probe { world, sample } => Ok((
-            show(
-                cli,
-                &sim_studies::probe(
-                    &remarked(world.spec_for_model()?, console),
-                    *sample,
-                    console.clone(),
-                )?,
-                results::probe,
-            ),
-            DONE,
-        )),
-    }
-}
-
-/// The spec, once the user has been told how its world was read.
-fn remarked(spec: RunSpec, console: &Console) -> RunSpec {
-    let Remarks { notes, warnings } = &spec.world().remarks;
-    for line in results::remarks(notes, warnings) {
-        console.say(&line);
-    }
-    spec
-}
-
-/// It makes no folder, and touches none that another run could be taking.
-fn check_usual_folder() -> Result<(), Error> {
-    let tried = tempfile::tempfile_in(if Path::new(RUNS).exists() { RUNS } else { "." });
-    Ok(tried.map(drop).map_err(|source| sim_data::Error::Write { path: RUNS.into(), source })?)
-}
-
-/// Makes a usual folder before it is used, so that runs which start together get one each.
-fn in_folder(
-    args: &WorldArgs,
-    spec: &RunSpec,
-    run: impl FnOnce(&Path) -> Result<RunSummary, Error>,
-) -> Result<RunSummary, Error> {
-    if let Some(out) = &args.out {
-        return run(out);
-    }
-    let is_ours = |folder: &PathBuf| {
-        let made = std::fs::create_dir_all(RUNS).map(|()| std::fs::create_dir(folder));
-        // The run itself reports any other failure.
-        !matches!(made, Ok(Err(error)) if error.kind() == io::ErrorKind::AlreadyExists)
-    };
-    let world = layout::folder_name(&spec.world().name);
-    let mut folders = (1u32..).map(|number| Path::new(RUNS).join(format!("{world}-{number}")));
-    let out = folders.find(is_ours).unwrap_or_default();
-    // Only an empty one can be removed.
-    run(&out).inspect_err(|_| drop(std::fs::remove_dir(&out)))
+    let terminal = Terminal { console, is_json: cli.json };
+    terminal.finish(cli.command.execute(&terminal))
 }

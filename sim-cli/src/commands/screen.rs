@@ -1,4 +1,4 @@
-//! `screen`.
+//! `populace screen` tests whether a model can play a world's personas.
 
 use std::path::PathBuf;
 
@@ -8,11 +8,13 @@ use sim_runner::{Error, RunSpec};
 use sim_studies::{ScreenOptions, ScreenPart, ScreenReport};
 use sim_worlds::WorldText;
 
-use super::args::{apply_flag, assignment, between, one_of};
-use crate::terminal::layout::{hanging, table, warned};
+use crate::flags::parsers::{assignment, between, one_of};
+use crate::flags::settings::apply_flag;
+use crate::terminal::layout::{hanging, table, warning_paragraph};
+use crate::terminal::output::{CommandOutput, Terminal};
 
-/// The most personas that the terminal lists.
-const LISTED: usize = 40;
+/// The terminal lists at most this many personas or roles.
+const MAX_LISTED: usize = 40;
 
 const PARTS: &[(&str, ScreenPart)] = &[
     ("traits", ScreenPart::Traits),
@@ -68,20 +70,27 @@ pub(super) struct ScreenArgs {
     set: Vec<(String, String)>,
 }
 
+pub(super) fn execute(args: &ScreenArgs, terminal: &Terminal) -> Result<CommandOutput, Error> {
+    let spec = args.spec()?;
+    terminal.print_remarks(&spec);
+    let report = sim_studies::screen(&spec, &args.options(), terminal.console.clone())?;
+    Ok(terminal.output(&report, describe))
+}
+
 impl ScreenArgs {
-    pub(super) fn spec(&self) -> Result<RunSpec, Error> {
+    fn spec(&self) -> Result<RunSpec, Error> {
         let mut source = WorldText::read(&self.world)?;
         self.set.iter().try_for_each(|(key, value)| source.set(key, value))?;
         for (flag, text) in [
             (["--people", "population.file"], &self.people),
             (["--model", "mind.model"], &self.model),
         ] {
-            apply_flag(&self.set, flag, text.as_ref(), |key, it| source.set_text(key, it))?;
+            apply_flag(&self.set, flag, text.as_ref(), |key, text| source.set_text(key, text))?;
         }
         RunSpec::new(source, self.seed, self.threads)
     }
 
-    pub(super) fn screen(&self) -> ScreenOptions {
+    fn options(&self) -> ScreenOptions {
         let Self { sample, change_sample, .. } = *self;
         ScreenOptions {
             sample,
@@ -93,25 +102,37 @@ impl ScreenArgs {
     }
 }
 
-pub(super) fn screened(it: &ScreenReport) -> String {
-    let form = if it.calibrated { "calibrated" } else { "raw" };
-    let mut parts = vec![
-        format!("{}: {}, {form}, {} tokens", it.world, it.model, HumanCount(it.model_tokens)),
-        table(&it.check_rows(), 2),
+fn describe(report: &ScreenReport) -> String {
+    let form = if report.calibrated { "calibrated" } else { "raw" };
+    let mut sections = vec![
+        format!(
+            "{}: {}, {form}, {} tokens",
+            report.world,
+            report.model,
+            HumanCount(report.model_tokens)
+        ),
+        table(&report.check_rows(), 2),
     ];
-    let (noun, verdicts) =
-        if it.roles.is_empty() { ("persona", &it.personas) } else { ("role", &it.roles) };
-    if verdicts.iter().any(|it| !it.measures.is_empty()) {
-        let mut list =
-            table(&ScreenReport::verdict_rows(noun, &verdicts[..verdicts.len().min(LISTED)]), 1);
-        list.extend(
-            (verdicts.len() > LISTED)
-                .then(|| format!("\n  and {} more, in --json or --out", verdicts.len() - LISTED)),
+    let (noun, verdicts) = if report.roles.is_empty() {
+        ("persona", &report.personas)
+    } else {
+        ("role", &report.roles)
+    };
+    if verdicts.iter().any(|verdict| !verdict.measures.is_empty()) {
+        let mut list = table(
+            &ScreenReport::verdict_rows(noun, &verdicts[..verdicts.len().min(MAX_LISTED)]),
+            1,
         );
-        parts.push(list + "\n  * falls short");
+        list.extend(
+            (verdicts.len() > MAX_LISTED).then(|| {
+                format!("\n  and {} more, in --json or --out", verdicts.len() - MAX_LISTED)
+            }),
+        );
+        sections.push(list + "\n  * falls short");
     }
-    parts.push(hanging("", &it.outcome()));
-    parts.extend(warned(&it.warnings));
-    parts.extend(it.out.iter().map(|out| format!("Wrote the tables and report.html to {out}")));
-    parts.join("\n\n")
+    sections.push(hanging("", &report.outcome()));
+    sections.extend(warning_paragraph(&report.warnings));
+    sections
+        .extend(report.out.iter().map(|out| format!("Wrote the tables and report.html to {out}")));
+    sections.join("\n\n")
 }

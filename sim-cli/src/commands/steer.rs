@@ -1,12 +1,15 @@
-//! `steer`.
+//! `populace steer` finds roles' directions in a model's hidden states, and the strength to steer
+//! each with.
 
 use std::path::PathBuf;
 
 use clap::Args;
-use sim_studies::{SteeringReport, SteeringSweep};
+use sim_runner::Error;
+use sim_studies::{SteeringReport, SteeringSweep, SteeringTrial};
 
-use super::args::between;
+use crate::flags::parsers::between;
 use crate::terminal::layout::{figure, hanging, table};
+use crate::terminal::output::{CommandOutput, Terminal};
 
 #[derive(Args)]
 pub(super) struct SteerArgs {
@@ -50,84 +53,69 @@ fn coefficient(text: &str) -> Result<f64, &'static str> {
     text.trim()
         .parse()
         .ok()
-        .filter(|&it| it > 0.0 && it <= 100.0)
+        .filter(|&number| number > 0.0 && number <= 100.0)
         .ok_or("each must be a number above 0, up to 100")
 }
 
-impl SteerArgs {
-    pub(super) fn sweep(&self) -> SteeringSweep {
-        let Self { layer, questions, seed, threads, .. } = *self;
-        let (roles, model, judge) = (self.roles.clone(), self.model.clone(), self.judge.clone());
-        SteeringSweep {
-            roles,
-            model,
-            judge,
-            coefficients: self.coefficients.clone(),
-            layer,
-            questions,
-            seed,
-            threads,
-            out: self.out.clone(),
-        }
-    }
+pub(super) fn execute(args: &SteerArgs, terminal: &Terminal) -> Result<CommandOutput, Error> {
+    let sweep = SteeringSweep {
+        roles: args.roles.clone(),
+        model: args.model.clone(),
+        judge: args.judge.clone(),
+        coefficients: args.coefficients.clone(),
+        layer: args.layer,
+        questions: args.questions,
+        seed: args.seed,
+        threads: args.threads,
+        out: args.out.clone(),
+    };
+    Ok(terminal.output(&sweep.run(terminal.console.clone())?, describe))
 }
 
-pub(super) fn swept(it: &SteeringReport) -> String {
-    let mut parts = vec![format!(
-        "{}, at layer {}, on {} new questions",
-        it.model,
-        it.layer,
-        it.questions.len()
-    )];
-    let mut titles = vec![
-        "Fit: how much likelier an answer is in the role, in nats a word".into(),
-        "Diversity: the share of word pairs that are distinct".into(),
+fn describe(report: &SteeringReport) -> String {
+    let SteeringReport { out, model, judge, layer, questions, roles } = report;
+    let fit = trial_table(report, |trial| figure(Some(trial.fit), 2));
+    let diversity = trial_table(report, |trial| figure(Some(trial.diversity), 2));
+    let mut sections = vec![
+        format!("{model}, at layer {layer}, on {} new questions", questions.len()),
+        format!("Fit: how much likelier an answer is in the role, in nats a word\n{fit}"),
+        format!("Diversity: the share of word pairs that are distinct\n{diversity}"),
     ];
-    titles.extend(
-        it.judge
-            .iter()
-            .map(|judge| format!("Rating by {judge}: the mean of six dimensions, from 0 to 100")),
-    );
-    for (at, title) in titles.into_iter().enumerate() {
-        let coefficients = it
-            .roles
-            .iter()
-            .take(1)
-            .flat_map(|role| &role.trials)
-            .map(|it| it.coefficient.to_string());
-        let mut rows = vec![
-            ["role".into(), "0".into()].into_iter().chain(coefficients).collect::<Vec<String>>(),
-        ];
-        for role in &it.roles {
-            let mut all = [&role.unsteered]
-                .into_iter()
-                .chain(role.trials.iter().zip(&role.controls).flat_map(|it| [it.0, it.1]));
-            let mut next = || {
-                all.next().map(|it| {
-                    figure([Some(it.fit), Some(it.diversity), it.rating][at], [2, 2, 0][at])
-                })
-            };
-            let mut row: Vec<String> = [role.name.clone()].into_iter().chain(next()).collect();
-            row.extend(std::iter::from_fn(|| Some(format!("{} ({})", next()?, next()?))));
-            rows.push(row);
-        }
-        parts.push(format!("{title}\n{}", table(&rows, 1)));
+    if let Some(judge) = judge {
+        let rating = trial_table(report, |trial| figure(trial.rating, 0));
+        sections.push(format!(
+            "Rating by {judge}: the mean of six dimensions, from 0 to 100\n{rating}"
+        ));
     }
-    parts.push("Each column is a coefficient, with the control's figure in brackets.".into());
-    let verdicts = it.roles.iter().map(|role| {
-        let verdict =
-            role.coefficient.map_or(format!("FLAG: {}", role.flag.unwrap_or_default()), |it| {
-                format!("coefficient {it}")
-            });
+    sections.push("Each column is a coefficient, with the control's figure in brackets.".into());
+    let verdicts = roles.iter().map(|role| {
+        let verdict = match role.coefficient {
+            Some(coefficient) => format!("coefficient {coefficient}"),
+            None => format!("FLAG: {}", role.flag.unwrap_or_default()),
+        };
         vec![role.name.clone(), verdict]
     });
-    parts.push(
-        table(&verdicts.collect::<Vec<_>>(), 2)
-            .lines()
-            .map(str::trim_end)
-            .collect::<Vec<_>>()
-            .join("\n"),
+    let verdicts = table(&verdicts.collect::<Vec<_>>(), 2);
+    sections.push(verdicts.lines().map(str::trim_end).collect::<Vec<_>>().join("\n"));
+    let written = format!(
+        "Wrote ROLE.gguf for each, sweep.parquet and answers.parquet to {out}. A world uses one in \
+         [steering.NAME]."
     );
-    parts.push(hanging("", &format!("Wrote ROLE.gguf for each, sweep.parquet and answers.parquet to {}. A world uses one in [steering.NAME].", it.out)));
-    parts.join("\n\n")
+    sections.push(hanging("", &written));
+    sections.join("\n\n")
+}
+
+/// Lays out one figure of every trial, with a row for each role and a column for each coefficient.
+fn trial_table(report: &SteeringReport, cell: fn(&SteeringTrial) -> String) -> String {
+    let first_trials = report.roles.iter().take(1).flat_map(|role| &role.trials);
+    let mut header = vec!["role".into(), "0".into()];
+    header.extend(first_trials.map(|trial| trial.coefficient.to_string()));
+    let mut rows = vec![header];
+    for role in &report.roles {
+        let mut row = vec![role.name.clone(), cell(&role.unsteered)];
+        let pairs = role.trials.iter().zip(&role.controls);
+        row.extend(pairs.map(|(trial, control)| format!("{} ({})", cell(trial), cell(control))));
+        rows.push(row);
+    }
+    table(&rows, 1)
 }

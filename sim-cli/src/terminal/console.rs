@@ -1,4 +1,4 @@
-//! The terminal while a command works: progress, log lines and Ctrl-C. Where stderr is not a
+//! Shows progress and log lines while a command works, and handles Ctrl-C. If stderr is not a
 //! terminal, progress is a plain line now and then. With `--json-log`, each line is a JSON object.
 
 use std::collections::HashSet;
@@ -14,43 +14,51 @@ use sim_runner::{Stage, Watcher};
 use tracing::Level;
 
 use super::eta::Eta;
-use super::layout::{duration, escaped, printable};
+use super::exit_status::INTERRUPTED;
+use super::layout::{duration, escape_json, printable};
 
 const PLAIN_LINE_EVERY: Duration = Duration::from_secs(15);
 const JSON_LINE_EVERY: Duration = Duration::from_millis(200);
-/// Work that says nothing for this long is shown to be going on.
+/// If the work reports nothing for this long, the time since its last report is shown.
 const PULSE: Duration = Duration::from_secs(1);
-const STEPS: u64 = 1000;
+/// The progress bar has this many steps.
+const BAR_STEPS: u64 = 1000;
 
+/// Reports a command's progress on stderr, and counts the user's interruptions.
 pub(crate) struct Console {
     bar: ProgressBar,
     is_json: bool,
-    state: Mutex<State>,
+    state: Mutex<ConsoleState>,
     interrupts: AtomicU32,
 }
 
-struct State {
-    /// Present once the work proper has started.
+struct ConsoleState {
+    /// The current stage and its estimate, which are `None` between stages.
     eta: Option<(Stage, Eta)>,
     began: Instant,
     task: String,
-    /// What is said of the work between two counts.
+    /// The latest detail that the work gave about its progress between two ticks.
     detail: String,
-    /// The progress that was last reported, and when.
+    /// The latest report of progress: its fraction, its message and its time.
     latest: Option<(f64, String, Instant)>,
     printed: Instant,
-    /// A model may be loaded many times, and says the same each time.
+    /// The notes that have been shown. A model may be loaded many times, with the same notes each
+    /// time.
     notes: HashSet<String>,
 }
 
 impl Console {
-    /// In a dialogue over stdin and stdout, a bar would be drawn over what is typed.
+    /// Creates the console, and installs it as the logger and the Ctrl-C handler. A dialogue over
+    /// stdin and stdout has no progress bar, which would be drawn over what is typed.
     pub(crate) fn install(verbose: bool, is_json: bool, is_dialogue: bool) -> Arc<Self> {
         let style = ProgressStyle::with_template("{bar:20} {wide_msg}");
-        let bar =
-            if is_json || is_dialogue { ProgressBar::hidden() } else { ProgressBar::new(STEPS) };
+        let bar = if is_json || is_dialogue {
+            ProgressBar::hidden()
+        } else {
+            ProgressBar::new(BAR_STEPS)
+        };
         bar.set_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
-        let state = State {
+        let state = ConsoleState {
             eta: None,
             began: Instant::now(),
             task: String::new(),
@@ -89,16 +97,21 @@ impl Console {
         console
     }
 
-    /// Between stages: there is no bar, and nothing for an interruption to save.
-    pub(crate) fn rest(&self) {
+    /// Clears the progress bar. Until another stage starts, an interruption quits at once, because
+    /// there is nothing to save.
+    pub(crate) fn end_stage(&self) {
         let mut state = self.state();
-        (state.eta, state.latest) = (None, None);
+        state.eta = None;
+        state.latest = None;
         self.bar.finish_and_clear();
     }
 
+    /// Prints a line on stderr. In a JSON log, the line's first word decides its level.
     pub(crate) fn say(&self, line: &str) {
-        let level = ["warning", "DEBUG", "INFO"].into_iter().find(|it| line.starts_with(it));
-        let level = level.map_or("note", |it| if it == "warning" { it } else { "debug" });
+        let level =
+            ["warning", "DEBUG", "INFO"].into_iter().find(|prefix| line.starts_with(prefix));
+        let level =
+            level.map_or("note", |prefix| if prefix == "warning" { prefix } else { "debug" });
         self.write(line, json!({ "log": printable(line), "level": level }));
     }
 
@@ -106,11 +119,13 @@ impl Console {
         self.write(&format!("error: {problem}"), json!({ "error": printable(problem) }));
     }
 
-    /// One or the other goes to stderr, without tearing the bar.
+    /// Writes either the `plain` or the `json` line to stderr, without breaking up the progress
+    /// bar.
     fn write(&self, plain: &str, json: Value) {
-        let line = if self.is_json { escaped(&json.to_string()) } else { printable(plain) };
+        let line = if self.is_json { escape_json(&json.to_string()) } else { printable(plain) };
         let written = self.bar.suspend(|| io::stderr().write_all((line + "\n").as_bytes()));
-        // The program that was following the run has gone, as when a notebook's kernel restarts.
+        // A broken pipe means that the program that was following the run has gone, as when a
+        // notebook's kernel restarts.
         if self.is_json && written.is_err_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
             self.interrupts.fetch_max(1, Ordering::Relaxed);
         }
@@ -131,33 +146,34 @@ impl Console {
 
     fn quit(&self) -> ! {
         self.bar.finish_and_clear();
-        std::process::exit(crate::commands::INTERRUPTED.into())
+        std::process::exit(INTERRUPTED.into())
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
+    fn state(&self) -> MutexGuard<'_, ConsoleState> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// Redraws the latest progress with its age, to show that silent work is still going on.
     fn pulse(&self) {
         let mut state = self.state();
-        if let Some((fraction, message, at)) =
-            state.latest.clone().filter(|it| it.2.elapsed() >= PULSE)
+        if let Some((fraction, message, reported_at)) =
+            state.latest.clone().filter(|(_, _, reported_at)| reported_at.elapsed() >= PULSE)
         {
-            let message = format!("{message} ({})", duration(at.elapsed().as_secs_f64()));
+            let message = format!("{message} ({})", duration(reported_at.elapsed().as_secs_f64()));
             self.draw(&mut state, fraction, message, false);
         }
     }
 
-    fn show(&self, state: &mut State, fraction: f64, message: String, is_new: bool) {
+    fn show(&self, state: &mut ConsoleState, fraction: f64, message: String, is_new: bool) {
         state.latest = Some((fraction, message.clone(), Instant::now()));
         self.draw(state, fraction, message, is_new);
     }
 
-    fn draw(&self, state: &mut State, fraction: f64, message: String, is_new: bool) {
+    fn draw(&self, state: &mut ConsoleState, fraction: f64, message: String, is_new: bool) {
         if self.bar.is_finished() {
             self.bar.reset();
         }
-        self.bar.set_position((fraction * STEPS as f64) as u64);
+        self.bar.set_position((fraction * BAR_STEPS as f64) as u64);
         let gap = if self.is_json { JSON_LINE_EVERY } else { PLAIN_LINE_EVERY };
         if self.bar.is_hidden() && (is_new || state.printed.elapsed() >= gap) {
             self.write(&message, json!({ "progress": fraction, "message": message }));
@@ -166,16 +182,18 @@ impl Console {
         self.bar.set_message(printable(&message));
     }
 
+    /// Updates the current stage's estimate, and shows the new progress.
     fn advance(&self, update: impl FnOnce(Stage, &mut Eta, f64)) {
         let mut state = self.state();
-        let (now, detail) = (state.began.elapsed().as_secs_f64(), state.detail.clone());
+        let now = state.began.elapsed().as_secs_f64();
+        let detail = state.detail.clone();
         let Some((stage, eta)) = &mut state.eta else { return };
         update(*stage, eta, now);
         let mut parts = vec![stage.task.to_owned()];
         if eta.ticks > 0 {
             parts.push(format!("{} {} of {}", stage.unit, stage.from + eta.tick, stage.to));
         }
-        parts.extend(Some(detail).filter(|it| !it.is_empty()));
+        parts.extend(Some(detail).filter(|detail| !detail.is_empty()));
         if eta.tokens > 0 {
             let limit =
                 eta.budget.map(|budget| format!(" of {}", HumanCount(budget))).unwrap_or_default();
@@ -216,7 +234,8 @@ impl Watcher for Console {
     fn started(&self, stage: Stage) {
         let eta = Eta::new(stage.to - stage.from, stage.tokens);
         let mut state = self.state();
-        (state.eta, state.began) = (Some((stage, eta)), Instant::now());
+        state.eta = Some((stage, eta));
+        state.began = Instant::now();
         state.detail.clear();
         self.show(&mut state, 0.0, stage.task.into(), false);
     }
@@ -237,14 +256,18 @@ impl Watcher for Console {
     }
 }
 
-/// The logger writes each of its messages whole.
+/// Passes the logger's messages to the console. The logger writes each message in one call.
 struct LogLine(Arc<Console>);
 
 impl Write for LogLine {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let line = String::from_utf8_lossy(bytes);
         let line = line.trim();
-        self.0.say(&line.strip_prefix("WARN ").map_or(line.into(), |it| format!("warning: {it}")));
+        self.0.say(
+            &line
+                .strip_prefix("WARN ")
+                .map_or(line.into(), |warning| format!("warning: {warning}")),
+        );
         Ok(bytes.len())
     }
 

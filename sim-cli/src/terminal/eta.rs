@@ -1,22 +1,30 @@
-//! How long a run has left. Ticks are a poor measure under `hybrid`, where the first one teaches the
-//! student and takes half the time, so the model's tokens and the engine's ticks are timed apart.
+//! Estimates how long a run has left. Ticks are a poor measure under `hybrid`, where the first tick
+//! trains the student and takes half the time, so the model's tokens and the engine's ticks are
+//! timed separately.
 
-/// More unspent tokens than a run ever saves up for its batches.
+/// A run never saves up this many tokens for its batches, so more than this will stay unspent.
 const SPARE_TOKENS: f64 = 10_000.0;
 
+/// The progress of one stage, from which its remaining time is estimated.
 #[derive(Default)]
 pub(super) struct Eta {
     pub(super) ticks: u32,
     pub(super) budget: Option<u64>,
     pub(super) tick: u32,
     pub(super) tokens: u64,
-    /// The seconds and the tokens at the end of the last tick.
-    last: (f64, u64),
-    /// The seconds and the count when one was first reported, which may be of a whole batch.
-    first: (f64, u32),
-    /// The time and the number of the ticks that did not use the model.
-    quiet: (f64, u32),
-    /// The seconds at which the model last reported.
+    /// The time in seconds at the end of the last tick.
+    last_seconds: f64,
+    /// The tokens that had been used by the end of the last tick.
+    last_tokens: u64,
+    /// The time in seconds at which progress was first reported.
+    first_seconds: f64,
+    /// The tick of that first report, which may cover a whole batch.
+    first_tick: u32,
+    /// The total time of the ticks that did not use the model.
+    quiet_seconds: f64,
+    /// The number of those ticks.
+    quiet_ticks: u32,
+    /// The time in seconds at which the model last reported.
     evaluated_at: f64,
 }
 
@@ -26,16 +34,21 @@ impl Eta {
     }
 
     pub(super) fn evaluated(&mut self, tokens: u64, now: f64) {
-        (self.tokens, self.evaluated_at) = (self.tokens + tokens, now);
+        self.tokens += tokens;
+        self.evaluated_at = now;
     }
 
     pub(super) fn ticked(&mut self, tick: u32, now: f64) {
-        if self.tokens == self.last.1 {
-            self.quiet = (self.quiet.0 + now - self.last.0, self.quiet.1 + 1);
+        if self.tokens == self.last_tokens {
+            self.quiet_seconds = self.quiet_seconds + now - self.last_seconds;
+            self.quiet_ticks += 1;
         }
-        (self.tick, self.last) = (tick, (now, self.tokens));
-        if self.first.1 == 0 {
-            self.first = (now, tick);
+        self.tick = tick;
+        self.last_seconds = now;
+        self.last_tokens = self.tokens;
+        if self.first_tick == 0 {
+            self.first_seconds = now;
+            self.first_tick = tick;
         }
     }
 
@@ -43,16 +56,20 @@ impl Eta {
         let ticks_left = f64::from(self.ticks - self.tick);
         let by_ticks = match self.tick {
             0 => None,
-            tick if tick <= self.first.1 => Some(self.first.0 / f64::from(tick) * ticks_left),
-            tick => {
-                Some((self.last.0 - self.first.0) / f64::from(tick - self.first.1) * ticks_left)
+            tick if tick <= self.first_tick => {
+                Some(self.first_seconds / f64::from(tick) * ticks_left)
             }
+            tick => Some(
+                (self.last_seconds - self.first_seconds) / f64::from(tick - self.first_tick)
+                    * ticks_left,
+            ),
         };
         let Some(budget) = self.budget.filter(|_| self.tokens > 0) else {
             return by_ticks;
         };
-        let each_tick = self.quiet.0 / f64::from(self.quiet.1.max(1));
-        let model_time = self.evaluated_at.max(self.last.0) - each_tick * f64::from(self.tick);
+        let each_tick = self.quiet_seconds / f64::from(self.quiet_ticks.max(1));
+        let model_time =
+            self.evaluated_at.max(self.last_seconds) - each_tick * f64::from(self.tick);
         let tokens_left = budget.saturating_sub(self.tokens) as f64;
         let by_tokens =
             model_time.max(0.0) / self.tokens as f64 * tokens_left + each_tick * ticks_left;

@@ -1,53 +1,57 @@
-//! Text for a terminal.
+//! Lays out text for a terminal, and makes untrusted text safe to print.
 
 use console::{Alignment, measure_text_width, pad_str};
 use indicatif::HumanCount;
 
 const WIDTH: usize = 96;
 
-/// Whether a terminal would obey it, or show the text after it in another order.
-fn steers(c: char) -> bool {
+/// Returns whether a terminal would treat `c` as a command, or would reorder the text after it.
+fn is_terminal_control(c: char) -> bool {
     let is_layout = matches!(c, '\n' | '\t');
     c.is_control() && !is_layout || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
-/// Keeps a world's or a model's text from steering the terminal.
+/// Replaces control characters, so that a world's or a model's text cannot control the terminal.
 pub(crate) fn printable(text: &str) -> String {
-    text.replace(steers, "\u{fffd}")
+    text.replace(is_terminal_control, "\u{fffd}")
 }
 
-/// The same for JSON, which loses nothing by it.
-pub(crate) fn escaped(json: &str) -> String {
-    let escape = |c: char| if steers(c) { format!("\\u{:04x}", c as u32) } else { c.into() };
-    if json.contains(steers) { json.chars().map(escape).collect() } else { json.into() }
+/// Escapes the same characters as [`printable`] in JSON text, which loses no information.
+pub(crate) fn escape_json(json: &str) -> String {
+    let escape =
+        |c: char| if is_terminal_control(c) { format!("\\u{:04x}", c as u32) } else { c.into() };
+    if json.contains(is_terminal_control) {
+        json.chars().map(escape).collect()
+    } else {
+        json.into()
+    }
 }
 
-/// So that a name or a speech cannot pass for a line of ours.
+/// Replaces line breaks and tabs, so that a name or a speech cannot look like a line that the
+/// program wrote.
 pub(crate) fn one_line(text: &str) -> String {
     text.replace(['\n', '\t', '\u{2028}', '\u{2029}'], " ")
 }
 
-/// Breaks `text` at spaces. Its first line follows `start`, and the others are indented as far.
+/// Wraps `text` at spaces. Its first line follows `start`, and the others are indented by the width
+/// of `start`.
 pub(crate) fn hanging(start: &str, text: &str) -> String {
-    let indent = columns(start);
-    let (mut all, mut column) = (start.to_owned(), indent);
+    let indent = display_width(start);
+    let mut result = start.to_owned();
+    let mut column = indent;
     for word in text.split_whitespace() {
-        let length = columns(word);
+        let length = display_width(word);
         if column > indent && column + length >= WIDTH {
-            all += &format!("\n{:indent$}", "");
+            result += &format!("\n{:indent$}", "");
             column = indent;
         } else if column > indent {
-            all.push(' ');
+            result.push(' ');
             column += 1;
         }
-        all += word;
+        result += word;
         column += length;
     }
-    all
-}
-
-pub(crate) fn folder_name(name: &str) -> String {
-    name.replace(|c: char| !c.is_alphanumeric() && c != '_', "-")
+    result
 }
 
 pub(crate) fn duration(seconds: f64) -> String {
@@ -59,39 +63,43 @@ pub(crate) fn duration(seconds: f64) -> String {
     }
 }
 
+/// Formats a count with its noun, such as "1 tick" or "1,200 ticks".
 pub(crate) fn counted(count: usize, noun: &str) -> String {
     format!("{} {noun}{}", HumanCount(count as u64), if count == 1 { "" } else { "s" })
 }
 
+/// Formats a number, or a dash if it is missing.
 pub(crate) fn figure(value: Option<f64>, decimals: usize) -> String {
     value.map_or("-".into(), |value| format!("{value:.decimals$}"))
 }
 
-/// Indented columns: the first `left` are set to the left, and the rest to the right.
+/// Lays out `rows` in indented columns. The first `left` columns are aligned left, and the rest
+/// right.
 pub(crate) fn table(rows: &[Vec<String>], left: usize) -> String {
-    let width = |at: usize| rows.iter().map(|row| columns(&row[at])).max().unwrap_or(0);
+    let width =
+        |column: usize| rows.iter().map(|row| display_width(&row[column])).max().unwrap_or(0);
     let widths: Vec<usize> = (0..rows[0].len()).map(width).collect();
-    let cell = |(at, text): (usize, &String)| {
-        let side = if at < left { Alignment::Left } else { Alignment::Right };
-        format!("  {}", pad_str(&printable(&one_line(text)), widths[at], side, None))
+    let cell = |(column, text): (usize, &String)| {
+        let side = if column < left { Alignment::Left } else { Alignment::Right };
+        format!("  {}", pad_str(&printable(&one_line(text)), widths[column], side, None))
     };
     let line =
         |row: &Vec<String>| row.iter().take(widths.len()).enumerate().map(cell).collect::<String>();
     rows.iter().map(line).collect::<Vec<_>>().join("\n")
 }
 
-/// How many a text takes in a terminal.
-fn columns(text: &str) -> usize {
+/// Returns the number of terminal columns that a text takes.
+fn display_width(text: &str) -> usize {
     measure_text_width(&printable(&one_line(text)))
 }
 
-/// An indented list, over as many lines as it needs.
+/// Lays out an indented, comma-separated list over as many lines as it needs.
 pub(crate) fn wrapped(items: impl IntoIterator<Item = String>) -> String {
     let mut lines: Vec<String> = Vec::new();
     for item in items {
         let item = one_line(&item);
         match lines.last_mut() {
-            Some(line) if columns(line) + columns(&item) + 3 <= WIDTH => {
+            Some(line) if display_width(line) + display_width(&item) + 3 <= WIDTH => {
                 *line += &format!(", {item}")
             }
             _ => lines.push(format!("  {item}")),
@@ -100,8 +108,14 @@ pub(crate) fn wrapped(items: impl IntoIterator<Item = String>) -> String {
     lines.join(",\n")
 }
 
-/// A paragraph of them, if there are any.
-pub(crate) fn warned(warnings: &[String]) -> Option<String> {
-    let lines: Vec<_> = warnings.iter().map(|it| hanging("warning: ", it)).collect();
+/// Formats the warnings as one wrapped paragraph, if there are any.
+pub(crate) fn warning_paragraph(warnings: &[String]) -> Option<String> {
+    let lines: Vec<_> = warnings.iter().map(|warning| hanging("warning: ", warning)).collect();
     (!lines.is_empty()).then(|| lines.join("\n"))
+}
+
+/// Makes a line for each note and each warning, which starts with its kind.
+pub(crate) fn remark_lines(notes: &[String], warnings: &[String]) -> Vec<String> {
+    let notes = notes.iter().map(|note| format!("note: {note}"));
+    notes.chain(warnings.iter().map(|warning| format!("warning: {warning}"))).collect()
 }

@@ -1,5 +1,8 @@
-//! Output to the terminal: progress, logs and the layout of text.
+//! Writes to the terminal: progress, log lines, results and the exit status.
 
 pub(crate) mod console;
-pub(crate) mod eta;
+mod eta;
+pub(crate) mod exit_status;
 pub(crate) mod layout;
+pub(crate) mod output;
+pub(crate) mod run_summary;

@@ -1,4 +1,5 @@
-//! A model that many runs share, and that scores no prompt twice.
+//! Wraps a model in a cache of its scores, so that many runs can share it and no prompt is scored
+//! twice.
 
 use std::collections::HashMap;
 use std::hash::Hash;
@@ -9,9 +10,10 @@ use sim_llm::{
 };
 use xxhash_rust::xxh3::Xxh3Default;
 
-/// Past this many prompts, it starts afresh.
-const KEPT: usize = 1 << 20;
+/// The cache is cleared when it holds more prompts than this.
+const MAX_CACHED_PROMPTS: usize = 1 << 20;
 
+/// A handle to a model and its cache. All clones share both.
 #[derive(Clone)]
 pub(super) struct CachedModel {
     info: ModelInfo,
@@ -45,10 +47,10 @@ impl LanguageModel for CachedModel {
         self.shared().model.render(prompt)
     }
 
-    /// It charges in full, so that a budget buys what it would in a run.
+    /// Charges for cached prompts too, so that a budget buys what it would buy in a real run.
     fn score(&mut self, requests: &[ScoreRequest]) -> Result<Vec<Scored>, Error> {
         let ModelAndScores { model, scores } = &mut *self.shared();
-        if scores.len() > KEPT {
+        if scores.len() > MAX_CACHED_PROMPTS {
             scores.clear();
         }
         let key = |request: &ScoreRequest| {
@@ -56,14 +58,22 @@ impl LanguageModel for CachedModel {
             request.hash(&mut hasher);
             hasher.digest128()
         };
-        let new: Vec<_> =
-            requests.iter().filter(|it| !scores.contains_key(&key(it))).cloned().collect();
-        scores
-            .extend(new.iter().map(key).zip(model.score(&new)?.into_iter().map(|it| it.logprobs)));
-        let (cost, count) = (model.score_cost(requests)?, requests.len());
-        let scored = |(at, request)| Scored {
+        let uncached: Vec<_> = requests
+            .iter()
+            .filter(|request| !scores.contains_key(&key(request)))
+            .cloned()
+            .collect();
+        scores.extend(
+            uncached
+                .iter()
+                .map(key)
+                .zip(model.score(&uncached)?.into_iter().map(|scored| scored.logprobs)),
+        );
+        let cost = model.score_cost(requests)?;
+        let count = requests.len();
+        let scored = |(index, request)| Scored {
             logprobs: scores[&key(request)].clone(),
-            tokens: (cost + at) / count,
+            tokens: (cost + index) / count,
         };
         Ok(requests.iter().enumerate().map(scored).collect())
     }

@@ -1,18 +1,17 @@
-//! Fits a world to the shares that people choose in, and tests the fit on other seeds.
+//! Fits a world to the shares in which humans choose each option, and tests the fit on other seeds.
 
 mod base_rates;
 mod cached_model;
 mod candidates;
+pub(crate) mod options;
 mod personas;
 pub(crate) mod report;
 mod search;
 mod shares;
 mod targets;
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
-use serde::Serialize;
 use sim_core::Catalog;
 use sim_llm::LanguageModel;
 use sim_runner::{Error, Models, RunSpec, Watcher};
@@ -20,150 +19,122 @@ use sim_worlds::MindKind;
 
 use self::cached_model::CachedModel;
 use self::candidates::CandidateRunner;
+use self::options::{CalibrationMethod, CalibrationOptions};
 use self::report::{CalibrationReport, ExpectationGap, TargetFit};
-use self::search::FitResult;
-use self::shares::{ObservedShares, distance, divergence};
+use self::shares::{distance, divergence};
 use self::targets::CalibrationTarget;
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum CalibrationMethod {
-    BaseRates,
-    Personas,
-}
-
-pub struct CalibrationOptions {
-    /// A path or a built-in name.
-    pub targets: String,
-    pub method: CalibrationMethod,
-    pub rounds: usize,
-    /// How many it is fitted on, from the spec's own. It is tested on as many that follow.
-    pub seeds: u32,
-    /// The model that drafts sentences, if not the world's.
-    pub writer: Option<String>,
-    /// The new world's file.
-    pub out: PathBuf,
-}
-
+/// Fits the spec's world to the targets, and writes the new world's file.
 pub fn calibrate(
     spec: &RunSpec,
-    asked: &CalibrationOptions,
+    options: &CalibrationOptions,
     watcher: Arc<dyn Watcher>,
 ) -> Result<CalibrationReport, Error> {
-    let targets = targets(spec, asked)?;
-    let writer = asked
-        .writer
-        .as_ref()
-        .map(|it| sim_runner::load_model(it, &[], &spec.pool, watcher.clone()))
-        .transpose()?;
-    fit(spec, asked, &targets, (spec.needed_models(watcher.clone())?, writer), &*watcher)
+    let targets = checked_targets(spec, options)?;
+    let load =
+        |reference: &String| sim_runner::load_model(reference, &[], &spec.pool, watcher.clone());
+    let writer = options.writer.as_ref().map(load).transpose()?;
+    let models = spec.needed_models(watcher.clone())?;
+    fit_and_test(spec, options, &targets, models, writer, &*watcher)
 }
 
-/// As [`calibrate`], with the caller's own models. The world's own is the writer.
+/// Fits a world like [`calibrate`], but with models that the caller has loaded. The world's own
+/// model drafts any sentences.
 pub fn calibrate_with(
     spec: &RunSpec,
-    asked: &CalibrationOptions,
+    options: &CalibrationOptions,
     models: Models,
 ) -> Result<CalibrationReport, Error> {
-    fit(spec, asked, &targets(spec, asked)?, (models, None), &sim_llm::Quiet)
+    let targets = checked_targets(spec, options)?;
+    fit_and_test(spec, options, &targets, models, None, &sim_llm::Quiet)
 }
 
-/// Checks all that can be checked without a model.
-fn targets(spec: &RunSpec, asked: &CalibrationOptions) -> Result<Vec<CalibrationTarget>, Error> {
+/// Reads the targets, and checks everything that can be checked without a model.
+fn checked_targets(
+    spec: &RunSpec,
+    options: &CalibrationOptions,
+) -> Result<Vec<CalibrationTarget>, Error> {
     if !spec.world.mind.external.is_empty() {
         let message = "an external mind cannot be fitted; add --set 'mind.external=[]'";
         return Err(Error::Usage(message.into()));
     }
-    let (targets, remarks) = CalibrationTarget::read_all(&asked.targets, &spec.source)?;
+    let (targets, remarks) = CalibrationTarget::read_all(&options.targets, &spec.source)?;
     remarks.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
-    let refusal = match asked.method {
+    let refusal = match options.method {
         CalibrationMethod::Personas if spec.world.mind.kind == MindKind::Rules => {
             "the rules read no persona; use --mind model or hybrid, or --method base_rates"
         }
-        CalibrationMethod::BaseRates if asked.writer.is_some() => {
+        CalibrationMethod::BaseRates if options.writer.is_some() => {
             "--writer drafts personas; drop it, or add --method personas"
         }
         _ if spec.ticks == 0 => "nobody is asked anything in 0 ticks; give more --ticks",
-        _ if spec.seed.checked_add(2 * u64::from(asked.seeds)).is_none() => {
+        _ if spec.seed.checked_add(2 * u64::from(options.seeds)).is_none() => {
             "the seeds count up from --seed, so give a lower one"
         }
-        _ if asked.out.extension().is_none_or(|it| it != "toml") => {
+        _ if options.out.extension().is_none_or(|extension| extension != "toml") => {
             "--out is the new world's file, and must end in .toml"
         }
-        _ => return Ok(sim_data::check_new_file(&asked.out).map(|()| targets)?),
+        _ => return Ok(sim_data::check_new_file(&options.out).map(|()| targets)?),
     };
     Err(Error::Usage(refusal.into()))
 }
 
-fn fit(
+/// Fits the world on some seeds, compares the old and the new world on others, and writes the new.
+fn fit_and_test(
     spec: &RunSpec,
-    asked: &CalibrationOptions,
+    options: &CalibrationOptions,
     targets: &[CalibrationTarget],
-    (models, writer): (Models, Option<Box<dyn LanguageModel>>),
+    models: Models,
+    writer: Option<Box<dyn LanguageModel>>,
     watcher: &dyn Watcher,
 ) -> Result<CalibrationReport, Error> {
-    let models = models.into_iter().map(|it| it.map(CachedModel::new)).collect();
+    let models = models.into_iter().map(|model| model.map(CachedModel::new)).collect();
     let runner = CandidateRunner { spec, targets, models, watcher };
-    let [first, next, end] = [0, 1, 2].map(|times| spec.seed + times * u64::from(asked.seeds));
-    let FitResult { observed: [before, after], written, rounds, revisions } = match asked.method {
-        CalibrationMethod::BaseRates => runner.fit_rates(asked.rounds, first..next)?,
-        CalibrationMethod::Personas => runner.fit_personas(asked.rounds, first..next, writer)?,
+    let seeds = u64::from(options.seeds);
+    let fitted_seeds = spec.seed..spec.seed + seeds;
+    let tested_seeds = fitted_seeds.end..fitted_seeds.end + seeds;
+    let fit = match options.method {
+        CalibrationMethod::BaseRates => {
+            search::fit_base_rates(&runner, options.rounds, fitted_seeds.clone())?
+        }
+        CalibrationMethod::Personas => {
+            search::fit_personas(&runner, options.rounds, fitted_seeds.clone(), writer)?
+        }
     };
-    let both = [
-        runner.observe(before, next..end, "testing the old world")?,
-        runner.observe(after, next..end, "testing the new world")?,
-    ];
-    let both = both.each_ref();
-    let mut calibrated = CalibrationReport {
-        out: asked.out.display().to_string(),
-        method: asked.method,
+    let before = runner.observe(fit.before, tested_seeds.clone(), "testing the old world")?;
+    let after = runner.observe(fit.after, tested_seeds.clone(), "testing the new world")?;
+    let both = [&before, &after];
+    let target_fit = |(index, target): (usize, &CalibrationTarget)| {
+        TargetFit::new(target, both.map(|shares| &shares.groups[index].total))
+    };
+    let own_model = runner.models.first().and_then(Option::as_ref).map(CachedModel::info);
+    let mut report = CalibrationReport {
+        out: options.out.display().to_string(),
+        method: options.method,
         mind: spec.world.mind.kind.name(),
-        model: runner
-            .models
-            .iter()
-            .take(1)
-            .flatten()
-            .map(|it| it.info())
-            .map(|it| it.served.clone().unwrap_or(it.reference.clone()))
-            .next(),
-        fitted_seeds: (first..next).collect(),
-        tested_seeds: (next..end).collect(),
-        round_divergences: rounds,
-        divergence: both.map(|it| it.mean(targets, divergence)),
-        distance: both.map(|it| it.mean(targets, distance)),
-        targets: targets
-            .iter()
-            .enumerate()
-            .map(|(at, it)| TargetFit::of(it, both.map(|it| &it.groups[at].0)))
-            .collect(),
-        expectations: differences(spec, both),
-        revisions,
+        model: own_model.map(|info| info.served.clone().unwrap_or(info.reference.clone())),
+        fitted_seeds: fitted_seeds.collect(),
+        tested_seeds: tested_seeds.collect(),
+        round_divergences: fit.round_divergences,
+        divergence: both.map(|shares| shares.mean(targets, divergence)),
+        distance: both.map(|shares| shares.mean(targets, distance)),
+        targets: targets.iter().enumerate().map(target_fit).collect(),
+        expectations: ExpectationGap::measure(&spec.world.expectations, &before, &after),
+        revisions: fit.revisions,
         warnings: Vec::new(),
     };
-    calibrated.warnings = calibrated.shortfalls(both[1]);
-    if runner.models.iter().flatten().any(|it| it.info().served.is_some()) {
-        calibrated.warnings.push(
-            "a file cannot name a server, so name it again when you run the new world".into(),
-        );
+    report.warnings = report.shortfalls(&after);
+    if runner.models.iter().flatten().any(|model| model.info().served.is_some()) {
+        let warning = "a file cannot name a server, so name it again when you run the new world";
+        report.warnings.push(warning.into());
     }
     let Catalog { cues, interventions, .. } = &*spec.world.catalog;
-    if asked.method == CalibrationMethod::Personas
-        && cues.iter().any(|it| interventions.contains(&it.name))
-    {
-        calibrated.warnings.push("the world's interventions gave people sentences already, and they keep those beside the new ones".into());
+    let has_sentences = cues.iter().any(|cue| interventions.contains(&cue.name));
+    if options.method == CalibrationMethod::Personas && has_sentences {
+        let warning = "the world's interventions gave people sentences already, and they keep \
+                       those beside the new ones";
+        report.warnings.push(warning.into());
     }
-    calibrated.write(&runner.load(written)?, &asked.out)?;
-    Ok(calibrated)
-}
-
-fn differences(spec: &RunSpec, both: [&ObservedShares; 2]) -> Vec<ExpectationGap> {
-    let difference = |(at, claim): (usize, &sim_core::Expectation)| {
-        let gap = |[without, with]: &[shares::ProbabilitySums; 2]| {
-            Some(with.means().get(claim.option)? - without.means().get(claim.option)?)
-        };
-        let difference = [gap(&both[0].claims[at])?, gap(&both[1].claims[at])?];
-        let holds = if claim.raises { difference[1] > 0.0 } else { difference[1] < 0.0 };
-        Some(ExpectationGap { expectation: claim.claim.clone(), difference, passed: holds })
-    };
-    spec.world.expectations.iter().enumerate().filter_map(difference).collect()
+    report.write_world(&runner.load(fit.to_write)?, &options.out)?;
+    Ok(report)
 }

@@ -1,32 +1,38 @@
-//! What a fit came to, and the world that it writes.
+//! Holds a calibration's results, and writes the fitted world.
 
 use std::path::Path;
 
 use serde::Serialize;
+use sim_core::Expectation;
 use sim_runner::{Error, RunSpec};
 use sim_worlds::MindKind;
 
-use super::CalibrationMethod;
-use super::search::CLOSE;
-use super::shares::{ObservedShares, ProbabilitySums, divergence, shares};
+use super::options::CalibrationMethod;
+use super::personas::PersonaRevision;
+use super::shares::{CLOSE_ENOUGH, ObservedShares, ProbabilitySums, divergence, shares};
 use super::targets::{CalibrationTarget, OptionClass};
 
-/// A gap in a share that is warned of.
-const FAR: f64 = 0.05;
+/// A share that is further than this from its target gets a warning.
+const MAX_SHARE_GAP: f64 = 0.05;
 
+/// The results of a calibration. Here and in its parts, each pair of values is before and after the
+/// fit, measured on the tested seeds.
 #[derive(Debug, Serialize)]
 pub struct CalibrationReport {
     pub out: String,
     pub method: CalibrationMethod,
     pub mind: &'static str,
-    /// The world's own. A server's is its model's name and method, with no address.
+    /// The world's own model. A server is given by its model's name and method, without its
+    /// address.
     pub model: Option<String>,
     pub fitted_seeds: Vec<u64>,
     pub tested_seeds: Vec<u64>,
-    /// The divergence on the fitted seeds: at first, and after each round. The best is kept.
+    /// The divergence on the fitted seeds, at the start and after each round. The best round is
+    /// kept.
     pub round_divergences: Vec<f64>,
-    /// From here on, each pair is before and after, on the tested seeds.
+    /// The KL divergence from the targets, averaged over them.
     pub divergence: [f64; 2],
+    /// The total variation distance from the targets, averaged over them.
     pub distance: [f64; 2],
     pub targets: Vec<TargetFit>,
     pub expectations: Vec<ExpectationGap>,
@@ -34,6 +40,7 @@ pub struct CalibrationReport {
     pub warnings: Vec<String>,
 }
 
+/// Shows how close the world is to one target.
 #[derive(Debug, Serialize)]
 pub struct TargetFit {
     pub name: String,
@@ -42,6 +49,7 @@ pub struct TargetFit {
     pub classes: Vec<ClassShare>,
 }
 
+/// The target share and the observed shares of one class of options.
 #[derive(Debug, Serialize)]
 pub struct ClassShare {
     pub name: String,
@@ -49,45 +57,67 @@ pub struct ClassShare {
     pub share: [f64; 2],
 }
 
-/// The option's share among those with an expectation's cue or memory, less that among the rest.
+/// An option's share among the decisions with an expectation's cue or memory, minus its share among
+/// the other decisions.
 #[derive(Debug, Serialize)]
 pub struct ExpectationGap {
     pub expectation: String,
     pub difference: [f64; 2],
-    /// Whether it is now the way that the world expects.
+    /// Whether the fitted world's difference has the sign that the world expects.
     pub passed: bool,
 }
 
-#[derive(Debug, Serialize)]
-pub struct PersonaRevision {
-    pub text: String,
-    pub agents: Vec<u32>,
+impl ExpectationGap {
+    /// Measures each expectation that has decisions both with and without its cue or memory, in
+    /// both the old world and the new.
+    pub(super) fn measure(
+        expectations: &[Expectation],
+        before: &ObservedShares,
+        after: &ObservedShares,
+    ) -> Vec<Self> {
+        let measure = |(index, expectation): (usize, &Expectation)| {
+            let gap = |observed: &ObservedShares| {
+                let [without, with] = &observed.expectations[index];
+                let option = expectation.option;
+                Some(with.means().get(option)? - without.means().get(option)?)
+            };
+            let old_gap = gap(before)?;
+            let new_gap = gap(after)?;
+            Some(Self {
+                expectation: expectation.claim.clone(),
+                difference: [old_gap, new_gap],
+                passed: if expectation.raises { new_gap > 0.0 } else { new_gap < 0.0 },
+            })
+        };
+        expectations.iter().enumerate().filter_map(measure).collect()
+    }
 }
 
 impl TargetFit {
-    pub(super) fn of(
+    pub(super) fn new(
         CalibrationTarget { name, classes, .. }: &CalibrationTarget,
         sums: [&ProbabilitySums; 2],
     ) -> Self {
-        let found = sums.map(|it| shares(classes, &it.means()));
-        let share = |(at, it): (usize, &OptionClass)| ClassShare {
-            name: it.name.clone(),
-            target: it.share,
-            share: [found[0][at], found[1][at]],
+        let observed = sums.map(|sums| shares(classes, &sums.means()));
+        let share = |(index, class): (usize, &OptionClass)| ClassShare {
+            name: class.name.clone(),
+            target: class.share,
+            share: [observed[0][index], observed[1][index]],
         };
         Self {
             name: name.clone(),
-            decisions: sums.map(|it| it.count),
-            divergence: sums.map(|it| divergence(classes, &it.means())),
+            decisions: sums.map(|sums| sums.count),
+            divergence: sums.map(|sums| divergence(classes, &sums.means())),
             classes: classes.iter().enumerate().map(share).collect(),
         }
     }
 }
 
 impl CalibrationReport {
-    /// A sentence on the divergence before and after.
+    /// Says in a sentence how the divergence changed.
     pub fn outcome(&self) -> String {
-        let ([before, after], seeds) = (self.divergence, &self.tested_seeds);
+        let [before, after] = self.divergence;
+        let seeds = &self.tested_seeds;
         let change = match 100.0 * (1.0 - after / before) {
             cut if cut >= 0.0 => format!(", a cut of {:.1}%", (cut * 10.0).floor() / 10.0),
             _ => String::new(),
@@ -102,32 +132,37 @@ impl CalibrationReport {
         )
     }
 
+    /// Returns a warning for each way in which the fit falls short.
     pub(super) fn shortfalls(&self, after: &ObservedShares) -> Vec<String> {
         let mut warnings = Vec::new();
         for TargetFit { name, divergence: [before, after], classes, .. } in &self.targets {
-            let gap = classes.iter().map(|it| (it.target - it.share[1]).abs()).fold(0.0, f64::max);
-            if after >= before && *after > CLOSE {
+            let gap = classes
+                .iter()
+                .map(|class| (class.target - class.share[1]).abs())
+                .fold(0.0, f64::max);
+            if after >= before && *after > CLOSE_ENOUGH {
                 warnings.push(format!("the new world is no closer to the target `{name}`; targets may conflict, and nothing moves an answer whose probability is 0 or 1"));
-            } else if gap > FAR {
+            } else if gap > MAX_SHARE_GAP {
                 warnings.push(format!(
                     "a share of the target `{name}` is still {:.0} points off",
                     100.0 * gap
                 ));
             }
-            let closed = classes.iter().filter(|it| it.target > 0.0 && it.share[1] == 0.0);
-            warnings.extend(closed.map(|it| {
+            let closed = classes.iter().filter(|class| class.target > 0.0 && class.share[1] == 0.0);
+            warnings.extend(closed.map(|class| {
                 format!(
                     "`{}` is never open to the target `{name}`, so it can have no share",
-                    it.name
+                    class.name
                 )
             }));
         }
         let lost = self
             .expectations
             .iter()
-            .filter(|it| !it.passed && it.difference[0] * it.difference[1] < 0.0);
-        warnings
-            .extend(lost.map(|it| format!("\"{}\" held before, and does not now", it.expectation)));
+            .filter(|gap| !gap.passed && gap.difference[0] * gap.difference[1] < 0.0);
+        warnings.extend(
+            lost.map(|gap| format!("\"{}\" held before, and does not now", gap.expectation)),
+        );
         if after.by_rules > 0 && self.mind != MindKind::Rules.name() {
             warnings.push(format!(
                 "the rules answered {} of the {} decisions that were tested",
@@ -137,23 +172,24 @@ impl CalibrationReport {
         warnings
     }
 
-    /// The files that the world reads are copied to a folder beside it.
-    pub(super) fn write(&self, spec: &RunSpec, out: &Path) -> Result<(), Error> {
-        let (mut source, folder) = (spec.source.clone(), out.with_extension("inputs"));
+    /// Writes the spec's world to `out`, and copies the files that it reads to a folder beside that.
+    pub(super) fn write_world(&self, spec: &RunSpec, out: &Path) -> Result<(), Error> {
+        let mut source = spec.source.clone();
+        let folder = out.with_extension("inputs");
         // A file cannot name a server.
-        let groups = spec.world.catalog.groups.iter().map(|it| format!("minds.{it}.model"));
+        let groups = spec.world.catalog.groups.iter().map(|group| format!("minds.{group}.model"));
         for (key, _) in ["mind.model".into()]
             .into_iter()
             .chain(groups)
             .zip(spec.world.minds())
-            .filter(|it| sim_llm::is_server(&it.1.model))
+            .filter(|(_, mind)| sim_llm::is_server(&mind.model))
         {
             source.unset(&key)?;
         }
         let packed =
             spec.world.pack(&source, &folder.file_name().unwrap_or_default().to_string_lossy())?;
-        // Each is named by its contents.
-        for (name, bytes) in packed.files.iter().filter(|it| !folder.join(&it.0).is_file()) {
+        // A file is named by its contents, so an existing file need not be written again.
+        for (name, bytes) in packed.files.iter().filter(|(name, _)| !folder.join(name).is_file()) {
             sim_data::write_new_file(&folder.join(name), bytes)?;
         }
         let method = if self.method == CalibrationMethod::Personas {
@@ -161,12 +197,13 @@ impl CalibrationReport {
         } else {
             "Base rates were fitted"
         };
-        let model = self.model.as_ref().map(|it| format!(", with {it:?}")).unwrap_or_default();
-        let head = format!(
+        let model =
+            self.model.as_ref().map(|model| format!(", with {model:?}")).unwrap_or_default();
+        let header = format!(
             "# {method} by `populace calibrate`, under the `{}` mind{model}.\n# {}\n\n",
             self.mind,
             self.outcome()
         );
-        Ok(sim_data::write_new_file(out, (head + &packed.text).as_bytes())?)
+        Ok(sim_data::write_new_file(out, (header + &packed.text).as_bytes())?)
     }
 }

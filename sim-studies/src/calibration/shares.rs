@@ -1,4 +1,5 @@
-//! How a world's agents answer the targets' questions. Shares are mean probabilities, which leave out the dice.
+//! Measures how a world's agents answer the targets' questions. A share is a mean of probabilities,
+//! so it has none of the noise of drawing an option.
 
 use std::collections::BTreeMap;
 
@@ -6,12 +7,14 @@ use sim_core::{AgentId, CueId, Decision, Expectation, QuestionId, Source};
 
 use super::targets::{CalibrationTarget, OptionClass};
 
-/// The most decisions that are kept, to fit base rates on.
-const KEPT: usize = 20_000;
-/// A share counts as at least this, so that a divergence is finite.
-const LEAST: f64 = 1e-9;
+/// The sample of decisions on which base rates are fitted stays below this size.
+const MAX_SAMPLE: usize = 20_000;
+/// A share counts as at least this much, so that a divergence is finite.
+const MIN_SHARE: f64 = 1e-9;
+/// A fit needs no more rounds once its divergence is below this.
+pub(super) const CLOSE_ENOUGH: f64 = 1e-4;
 
-/// Each option's summed probability over some decisions, and their number.
+/// The sum of each option's probability over some decisions, and the number of those decisions.
 #[derive(Clone, Default)]
 pub(super) struct ProbabilitySums {
     options: Vec<f64>,
@@ -21,49 +24,82 @@ pub(super) struct ProbabilitySums {
 impl ProbabilitySums {
     pub(super) fn add(&mut self, probs: &[f64]) {
         self.options.resize(probs.len(), 0.0);
-        self.options.iter_mut().zip(probs).for_each(|(sum, it)| *sum += it);
+        self.options.iter_mut().zip(probs).for_each(|(sum, prob)| *sum += prob);
         self.count += 1;
     }
 
     pub(super) fn means(&self) -> Vec<f64> {
-        self.options.iter().map(|it| it / self.count as f64).collect()
+        self.options.iter().map(|sum| sum / self.count as f64).collect()
     }
 }
 
-/// Each class's part of the options' `probs`.
+/// Adds up the options' `probs` within each class.
 pub(super) fn shares(classes: &[OptionClass], probs: &[f64]) -> Vec<f64> {
-    classes.iter().map(|class| class.options.iter().map(|&at| probs[at]).sum()).collect()
+    classes.iter().map(|class| class.options.iter().map(|&option| probs[option]).sum()).collect()
 }
 
-/// Kullback and Leibler's, of the options' `probs` from the classes' shares, in nats.
+/// Returns the KL divergence of the options' `probs` from the classes' target shares, in nats.
 pub(super) fn divergence(classes: &[OptionClass], probs: &[f64]) -> f64 {
-    let each = classes.iter().zip(shares(classes, probs)).filter(|it| it.0.share > 0.0);
-    each.map(|(class, found)| class.share * libm::log(class.share / found.max(LEAST)))
+    let terms = classes.iter().zip(shares(classes, probs)).filter(|(class, _)| class.share > 0.0);
+    terms
+        .map(|(class, observed)| class.share * libm::log(class.share / observed.max(MIN_SHARE)))
         .sum::<f64>()
         .max(0.0)
 }
 
-/// The total variation distance.
+/// Returns the total variation distance between the options' `probs` and the classes' target
+/// shares.
 pub(super) fn distance(classes: &[OptionClass], probs: &[f64]) -> f64 {
     classes
         .iter()
         .zip(shares(classes, probs))
-        .map(|(class, found)| (class.share - found).abs())
+        .map(|(class, observed)| (class.share - observed).abs())
         .sum::<f64>()
         / 2.0
 }
 
+/// The decisions of one target's group, summed in total and for each agent.
+#[derive(Clone, Default)]
+pub(super) struct GroupSums {
+    pub(super) total: ProbabilitySums,
+    pub(super) by_agent: BTreeMap<AgentId, ProbabilitySums>,
+}
+
+impl GroupSums {
+    pub(super) fn add(&mut self, agent: AgentId, probs: &[f64]) {
+        self.total.add(probs);
+        self.by_agent.entry(agent).or_default().add(probs);
+    }
+}
+
+#[derive(Clone)]
+pub(super) struct GroupDecision {
+    pub(super) probs: Vec<f64>,
+    /// A bit is set for each target whose group made the decision.
+    pub(super) target_bits: u64,
+}
+
+impl GroupDecision {
+    pub(super) fn counts_for(&self, target: usize) -> bool {
+        self.target_bits >> target & 1 == 1
+    }
+}
+
+/// The answers to the targets' questions in some runs of one candidate world.
 #[derive(Default)]
 pub(super) struct ObservedShares {
-    /// For each target, over all of its group's decisions, and over each agent's.
-    pub(super) groups: Vec<(ProbabilitySums, BTreeMap<AgentId, ProbabilitySums>)>,
-    /// For each of the world's expectations, the decisions without its cue or memory, and those with it.
-    pub(super) claims: Vec<[ProbabilitySums; 2]>,
-    /// An even sample: each option's probability, and a bit for each target whose group it is in.
-    pub(super) kept: Vec<(Vec<f64>, u64)>,
+    /// Each target has one group.
+    pub(super) groups: Vec<GroupSums>,
+    /// Each of the world's expectations has the sums of the decisions without its cue or memory,
+    /// and then of those with it.
+    pub(super) expectations: Vec<[ProbabilitySums; 2]>,
+    /// An evenly spaced sample of the groups' decisions.
+    pub(super) sample: Vec<GroupDecision>,
+    /// The number of the groups' decisions.
     pub(super) seen: usize,
+    /// The number of those decisions that the rules answered.
     pub(super) by_rules: usize,
-    /// One decision in two to this power is kept.
+    /// One decision in every `2^thinning` goes into the sample.
     thinning: u32,
 }
 
@@ -71,59 +107,70 @@ impl ObservedShares {
     pub(super) fn new(targets: usize, expectations: usize) -> Self {
         Self {
             groups: vec![Default::default(); targets],
-            claims: vec![Default::default(); expectations],
+            expectations: vec![Default::default(); expectations],
             ..Self::default()
         }
     }
 
-    /// Each of the `groups` is a target's question, and the cue that marks its members.
+    /// Counts a decision that has this many `options`. Each of the `groups` is a target's question,
+    /// with the cue that marks the target's agents.
     pub(super) fn add(
         &mut self,
         decision: Decision<'_>,
         options: usize,
         groups: &[(QuestionId, CueId)],
-        claims: &[Expectation],
+        expectations: &[Expectation],
     ) {
         let Decision { kind, question, answer, .. } = decision;
-        if groups.iter().all(|it| it.0 != kind) {
+        if groups.iter().all(|&(asked, _)| asked != kind) {
             return;
         }
-        let (situation, mut probs, mut bits) = (&question.situations[0], vec![0.0; options], 0);
-        question.legal.iter().zip(&answer.probs).for_each(|(at, &it)| probs[at] = it.into());
-        for (at, _) in groups.iter().enumerate().filter(|(_, it)| situation.cues.contains(&it.1)) {
-            let (all, each) = &mut self.groups[at];
-            [all, each.entry(question.agent).or_default()]
-                .into_iter()
-                .for_each(|it| it.add(&probs));
-            bits |= 1 << at;
-        }
-        for (claim, sums) in claims.iter().zip(&mut self.claims).filter(|it| it.0.question == kind)
+        let situation = &question.situations[0];
+        let mut probs = vec![0.0; options];
+        let mut target_bits = 0;
+        question
+            .legal
+            .iter()
+            .zip(&answer.probs)
+            .for_each(|(option, &prob)| probs[option] = prob.into());
+        for (target, _) in
+            groups.iter().enumerate().filter(|(_, (_, cue))| situation.cues.contains(cue))
         {
-            sums[usize::from(situation.has(claim.factor))].add(&probs);
+            self.groups[target].add(question.agent, &probs);
+            target_bits |= 1 << target;
         }
-        if bits == 0 {
+        for (expectation, sums) in expectations
+            .iter()
+            .zip(&mut self.expectations)
+            .filter(|(expectation, _)| expectation.question == kind)
+        {
+            sums[usize::from(situation.has(expectation.factor))].add(&probs);
+        }
+        if target_bits == 0 {
             return;
         }
         if self.seen.is_multiple_of(1 << self.thinning) {
-            self.kept.push((probs, bits));
+            self.sample.push(GroupDecision { probs, target_bits });
         }
-        (self.seen, self.by_rules) =
-            (self.seen + 1, self.by_rules + usize::from(answer.source == Source::Rules));
-        if self.kept.len() == KEPT {
-            self.kept = self.kept.drain(..).step_by(2).collect();
+        self.seen += 1;
+        self.by_rules += usize::from(answer.source == Source::Rules);
+        if self.sample.len() == MAX_SAMPLE {
+            self.sample = self.sample.drain(..).step_by(2).collect();
             self.thinning += 1;
         }
     }
 
-    /// The mean over the targets.
+    /// Returns the mean over the targets of a `metric`, such as [`divergence`].
     pub(super) fn mean(
         &self,
         targets: &[CalibrationTarget],
-        of: fn(&[OptionClass], &[f64]) -> f64,
+        metric: fn(&[OptionClass], &[f64]) -> f64,
     ) -> f64 {
-        let each =
-            targets.iter().zip(&self.groups).map(|(it, group)| of(&it.classes, &group.0.means()));
-        each.sum::<f64>() / targets.len() as f64
+        let terms = targets
+            .iter()
+            .zip(&self.groups)
+            .map(|(target, group)| metric(&target.classes, &group.total.means()));
+        terms.sum::<f64>() / targets.len() as f64
     }
 }
 
@@ -135,7 +182,7 @@ pub(super) mod tests {
         OptionClass { name: String::new(), options: options.into(), share }
     }
 
-    /// Of a question with two options, the first of which has this `share`.
+    /// Makes a target for a question with two options, the first of which has this `share`.
     pub(crate) fn target(share: f64) -> CalibrationTarget {
         let classes = vec![class(&[0], share), class(&[1], 1.0 - share)];
         CalibrationTarget {

@@ -1,4 +1,4 @@
-//! A file of the shares that people choose options in, which `populace calibrate` fits a world to.
+//! Reads a file of targets: the shares in which humans choose a question's options.
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -8,11 +8,11 @@ use sim_worlds::{LoadError, Remarks, WorldText};
 
 const BUILT_IN: [(&str, &str); 1] =
     [("dictator", include_str!("../../../data/dictator_shares.toml"))];
-const MOST_TARGETS: usize = 64;
-const MOST_SENTENCES: usize = 64;
-/// How far shares may be from adding up to 1, as when they are rounded.
+const MAX_TARGETS: usize = 64;
+const MAX_SENTENCES: usize = 64;
+/// Shares may miss a total of 1 by this much, because published shares are rounded.
 const ROUNDING: f64 = 0.02;
-/// The class of the options that have no share of their own.
+/// This class holds the options that have no share of their own.
 const REST: &str = "(the rest)";
 
 #[derive(Deserialize, JsonSchema)]
@@ -34,18 +34,19 @@ struct TargetConfig {
     sentences: Option<Spanned<Vec<Text>>>,
 }
 
-/// How one group should answer one question.
+/// Says how one group of agents should answer one question.
 pub(super) struct CalibrationTarget {
     pub(super) name: String,
     pub(super) question: QuestionId,
-    /// The group's condition, as it was written.
+    /// The condition that defines the group, as it was written.
     pub(super) when: Option<String>,
-    /// Each option is in one, and their shares add up to 1.
+    /// Each option is in exactly one class, and the classes' shares add up to 1.
     pub(super) classes: Vec<OptionClass>,
-    /// What revised personas may say of themselves.
+    /// Revised personas may say these sentences about themselves.
     pub(super) sentences: Vec<String>,
 }
 
+/// Some options of a question, with the share that they should have together.
 pub(super) struct OptionClass {
     pub(super) name: String,
     pub(super) options: Vec<usize>,
@@ -53,7 +54,7 @@ pub(super) struct OptionClass {
 }
 
 impl CalibrationTarget {
-    /// `file` is a path or a built-in name.
+    /// Reads every target in `file`, which is a path or a built-in name.
     pub(super) fn read_all(
         file: &str,
         world: &WorldText,
@@ -64,11 +65,11 @@ impl CalibrationTarget {
             return Err(checker.report());
         };
         let entries = checker.entries(file.targets.get_ref());
-        let message = format!("there must be from 1 to {MOST_TARGETS} targets");
-        checker.require((1..=MOST_TARGETS).contains(&entries.len()), file.targets.span(), message);
+        let message = format!("there must be from 1 to {MAX_TARGETS} targets");
+        checker.require((1..=MAX_TARGETS).contains(&entries.len()), file.targets.span(), message);
         let targets = entries
             .into_iter()
-            .filter_map(|(name, it)| Self::new(&mut checker, name, it))
+            .filter_map(|(name, config)| Self::new(&mut checker, name, config))
             .collect();
         Ok((targets, checker.finish()?))
     }
@@ -76,10 +77,10 @@ impl CalibrationTarget {
     fn new(checker: &mut FileChecker<'_>, name: &Text, file: &TargetConfig) -> Option<Self> {
         checker.condition(&file.when);
         let mut sentences = Vec::new();
-        if let Some(all) = &file.sentences {
-            let message = format!("there may be {MOST_SENTENCES} of these at most");
-            checker.require(all.get_ref().len() <= MOST_SENTENCES, all.span(), message);
-            for text in all.get_ref() {
+        if let Some(texts) = &file.sentences {
+            let message = format!("there may be {MAX_SENTENCES} of these at most");
+            checker.require(texts.get_ref().len() <= MAX_SENTENCES, texts.span(), message);
+            for text in texts.get_ref() {
                 let has_words = !checker.sentence(text).words().trim().is_empty();
                 checker.require(
                     has_words || checker.has_errors(),
@@ -90,7 +91,7 @@ impl CalibrationTarget {
             }
         }
         let question = checker.question(&file.question)?;
-        let when = file.when.as_ref().map(|it| it.get_ref().text.clone());
+        let when = file.when.as_ref().map(|code| code.get_ref().text.clone());
         Some(Self {
             name: name.to_string(),
             question,
@@ -101,23 +102,27 @@ impl CalibrationTarget {
     }
 }
 
+/// Builds a target's classes, and scales their shares to add up to 1. Returns `None` after a
+/// mistake has been reported.
 fn classes(
     checker: &mut FileChecker<'_>,
     question: QuestionId,
     file: &TargetConfig,
 ) -> Option<Vec<OptionClass>> {
-    let (shares, mut classes) = (file.shares.get_ref(), Vec::new());
+    let shares = file.shares.get_ref();
+    let mut classes = Vec::new();
     let mut rest: Vec<usize> = (0..checker.catalog().question(question).options.len()).collect();
     for (name, options) in &file.classes {
         let is_used = shares.contains_key(name) && !options.is_empty();
         checker.require(is_used, name.span(), "a class needs options, and one of the `shares`");
     }
     for (name, share) in shares {
-        let (names, mut options) = (file.classes.get(name), Vec::new());
+        let names = file.classes.get(name);
+        let mut options = Vec::new();
         for name in names.map_or(std::slice::from_ref(name), Vec::as_slice) {
             let Some(option) = checker.option(question, name) else { continue };
             checker.require(rest.contains(&option), name.span(), "this option has a share already");
-            rest.retain(|&it| it != option);
+            rest.retain(|&other| other != option);
             options.push(option);
         }
         classes.push(OptionClass {
@@ -129,7 +134,7 @@ fn classes(
     if checker.has_errors() {
         return None;
     }
-    let total: f64 = classes.iter().map(|it| it.share).sum();
+    let total: f64 = classes.iter().map(|class| class.share).sum();
     let problem = match () {
         () if total > 1.0 + ROUNDING => format!("these add up to {total:.3}, which is over 1"),
         () if rest.is_empty() && total < 1.0 - ROUNDING => {
@@ -145,8 +150,8 @@ fn classes(
                 options: rest,
                 share,
             }));
-            let total: f64 = classes.iter().map(|it| it.share).sum();
-            classes.iter_mut().for_each(|it| it.share /= total);
+            let total: f64 = classes.iter().map(|class| class.share).sum();
+            classes.iter_mut().for_each(|class| class.share /= total);
             return Some(classes);
         }
     };

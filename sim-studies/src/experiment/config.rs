@@ -1,4 +1,5 @@
-//! An experiment's file: a world, the arms that change it, and what is measured.
+//! Reads an experiment's file, which gives a world, the arms that change it, and the outcomes to
+//! measure.
 
 use std::path::Path;
 
@@ -10,13 +11,13 @@ use sim_worlds::input_file::{
 use sim_worlds::{LoadError, MAX_TICKS, World, WorldText};
 use toml_edit::{DocumentMut, Item, Value};
 
-/// The experiments in the binary, by name.
+/// The name and the text of each experiment that is built into the program.
 pub const BUILT_IN_EXPERIMENTS: [(&str, &str); 2] = [
     ("cash-transfer", include_str!("../../../experiments/cash-transfer.toml")),
     ("correction", include_str!("../../../experiments/correction.toml")),
 ];
 const MAX_ARMS: usize = 1000;
-/// The table of outcomes has these besides the grid's keys.
+/// The table of outcomes has these columns, as well as one for each key of the grid.
 const COLUMNS: [&str; 9] =
     ["arm", "label", "seed", "outcome", "value", "status", "error", "digest", "run"];
 
@@ -51,7 +52,7 @@ struct OutcomeConfig {
     to: Option<Count>,
 }
 
-/// How a metric's rows become one number.
+/// Says how a metric's rows become one number.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum OutcomeStatistic {
@@ -62,12 +63,13 @@ pub enum OutcomeStatistic {
     Max,
 }
 
+/// An outcome, which is one number that is measured in every run.
 #[derive(Clone, Debug, Serialize)]
 pub struct OutcomeMeasure {
     pub name: String,
     pub metric: String,
     pub statistic: OutcomeStatistic,
-    /// The first and the last tick whose rows count.
+    /// Only the rows from tick `from` to tick `to`, both included, count.
     pub from: u32,
     pub to: u32,
 }
@@ -88,86 +90,103 @@ impl std::fmt::Display for OutcomeMeasure {
 /// One of the file's arms, at one point of its grid.
 #[derive(Clone, Debug, Serialize)]
 pub struct Arm {
-    /// Its folder's.
-    #[serde(rename = "folder")]
-    pub name: String,
-    /// In the file, if that has arms.
-    pub arm: Option<String>,
-    /// Each of the grid's keys, with its value.
+    /// The name of the folder that holds the arm's runs.
+    pub folder: String,
+    /// The arm's name in the file, which is `None` if the file has only a grid.
+    #[serde(rename = "arm")]
+    pub name: Option<String>,
+    /// Each of the grid's keys is listed with its value.
     pub point: Vec<(String, serde_json::Value)>,
-    /// The place of the arm that it is compared with, which may be itself.
+    /// The index of the arm that this one is compared with, which may be itself.
     #[serde(rename = "baseline_index")]
     pub baseline: usize,
 }
 
 impl Arm {
-    /// Such as "cash, tax = 0.2".
-    pub fn label(&self) -> String {
+    /// Returns the arm's name with its point of the grid, such as "cash, tax = 0.2".
+    pub(super) fn label(&self) -> String {
         let point = self.point.iter().map(|(key, value)| format!("{key} = {value}"));
-        self.arm.iter().cloned().chain(point).collect::<Vec<_>>().join(", ")
+        self.name.iter().cloned().chain(point).collect::<Vec<_>>().join(", ")
     }
 }
 
+/// A value that `--set arms.NAME.KEY=VALUE` gives to a key in one arm.
+pub struct ArmSetting {
+    pub arm: String,
+    pub key: String,
+    pub value: String,
+}
+
+impl ArmSetting {
+    pub(super) fn applies_to(&self, arm: &Arm) -> bool {
+        arm.name.as_ref() == Some(&self.arm)
+    }
+}
+
+/// An experiment's file, read and checked. Flags may change its public fields before it is used.
 pub struct ExperimentText {
     pub name: String,
-    pub warm_up: u32,
-    pub first_seed: u64,
+    pub(super) warm_up: u32,
+    pub(super) first_seed: u64,
     pub seeds: u32,
-    /// The tick to stop at, if not the world's last.
+    /// The tick to stop at. The default is the world's last tick.
     pub ticks: Option<u32>,
-    /// For each `hybrid` run.
-    pub audit_budget: u64,
-    /// What the arms share. It may be changed before they are made.
+    /// Each `hybrid` run may spend this many tokens on audits.
+    pub(super) audit_budget: u64,
+    /// The world that the arms share. It may be changed before the arms are made.
     pub world: WorldText,
     source: WorldText,
-    file: ExperimentConfig,
+    config: ExperimentConfig,
 }
 
 impl ExperimentText {
-    /// `experiment` is a path or a built-in name. A file wins over a name.
+    /// Reads `experiment`, which is a path or a built-in name. If it is both, the file is read.
     pub fn read(experiment: &str) -> Result<Self, LoadError> {
         let path = Path::new(experiment);
         let source = WorldText::read_or_find("experiment", experiment, &BUILT_IN_EXPERIMENTS)?;
-        let has = |key| source.text().parse::<DocumentMut>().is_ok_and(|it| it.contains_key(key));
+        let has = |key| {
+            source.text().parse::<DocumentMut>().is_ok_and(|document| document.contains_key(key))
+        };
         if !has("world") && (has("population") || has("extends")) {
             return Err(LoadError::new(format!(
                 "{experiment} is a world; an experiment is a file of its own, which names its `world`, its `seeds` and its `arms`"
             )));
         }
         let mut checker = FileChecker::new(&source);
-        let file = checker.parse::<ExperimentConfig>()?;
-        let Some(file) = file.filter(|_| !checker.has_errors()) else {
+        let config = checker.parse::<ExperimentConfig>()?;
+        let Some(config) = config.filter(|_| !checker.has_errors()) else {
             return Err(checker.report());
         };
-        check(&file, &mut checker);
-        let world = checker.read_world(&file.world);
+        check(&config, &mut checker);
+        let world = checker.read_world(&config.world);
         let Some(world) = world.filter(|_| !checker.has_errors()) else {
             return Err(checker.report());
         };
         let stem = path.file_stem().unwrap_or_default().to_string_lossy().into();
         Ok(Self {
-            name: file.name.as_ref().map_or(stem, Text::to_string),
-            warm_up: file.warm_up.as_ref().map_or(0, |it| *it.get_ref()),
-            first_seed: file.first_seed.unwrap_or(1),
-            seeds: *file.seeds.get_ref(),
-            ticks: file.ticks.as_ref().map(|it| *it.get_ref()),
-            audit_budget: file.audit_budget.unwrap_or(2000),
-            world: world?.changed_by_table(&source, &["set"], &file.set)?,
+            name: config.name.as_ref().map_or(stem, Text::to_string),
+            warm_up: config.warm_up.as_ref().map_or(0, |count| *count.get_ref()),
+            first_seed: config.first_seed.unwrap_or(1),
+            seeds: *config.seeds.get_ref(),
+            ticks: config.ticks.as_ref().map(|count| *count.get_ref()),
+            audit_budget: config.audit_budget.unwrap_or(2000),
+            world: world?.changed_by_table(&source, &["set"], &config.set)?,
             source,
-            file,
+            config,
         })
     }
 
-    /// As it was written.
-    pub fn text(&self) -> &str {
+    /// Returns the file's text as it was written.
+    pub(super) fn text(&self) -> &str {
         self.source.text()
     }
 
-    /// Each with its world.
-    pub fn arms(&self) -> Result<Vec<(Arm, WorldText)>, LoadError> {
-        let (points, mut all) = (self.points()?, Vec::new());
+    /// Makes every arm at every point of the grid, each with its world.
+    pub(super) fn arms(&self) -> Result<Vec<(Arm, WorldText)>, LoadError> {
+        let points = self.points()?;
+        let mut arms = Vec::new();
         let mut worlds = Vec::new();
-        for (name, changes) in &self.file.arms {
+        for (name, changes) in &self.config.arms {
             let world = self.world.clone().changed_by_table(
                 &self.source,
                 &["arms", name.get_ref()],
@@ -179,24 +198,27 @@ impl ExperimentText {
             worlds.push((None, self.world.clone()));
         }
         for (point, number) in points.iter().zip(1..) {
-            let baseline = if worlds.len() > 1 { all.len() } else { 0 };
+            let baseline = if worlds.len() > 1 { arms.len() } else { 0 };
             for (arm, world) in &worlds {
                 let stem = arm.as_deref().unwrap_or("point");
-                let name = if point.is_empty() { stem.into() } else { format!("{stem}-{number}") };
+                let folder =
+                    if point.is_empty() { stem.into() } else { format!("{stem}-{number}") };
                 let world = self.at_point(world, point)?;
-                let point = point.iter().map(|(key, value)| (key.clone(), json(value))).collect();
-                all.push((Arm { name, arm: arm.clone(), point, baseline }, world));
+                let point =
+                    point.iter().map(|(key, value)| (key.clone(), to_json(value))).collect();
+                arms.push((Arm { folder, name: arm.clone(), point, baseline }, world));
             }
         }
-        match all.len() {
-            2.. => Ok(all),
+        match arms.len() {
+            2.. => Ok(arms),
             _ => Err(FileChecker::new(&self.source)
                 .fail(None, "an experiment needs two [arms], or a [grid] with two values")),
         }
     }
 
-    /// The keys that a flag set for all the arms, and that this arm's `world` has otherwise.
-    pub fn overridden(&self, world: &WorldText) -> Vec<String> {
+    /// Returns the keys that a flag set for all the arms, but that have another value in this arm's
+    /// `world`.
+    pub(super) fn overridden(&self, world: &WorldText) -> Vec<String> {
         self.world
             .keys_set_by_flags()
             .filter(|key| world.value_at(key) != self.world.value_at(key))
@@ -204,32 +226,38 @@ impl ExperimentText {
             .collect()
     }
 
-    /// Without any in the file, they are the last values of the metrics that all the arms have.
-    pub fn outcomes(&self, arms: &[&World], ticks: u32) -> Result<Vec<OutcomeMeasure>, LoadError> {
-        let (mut checker, first) = (FileChecker::new(&self.source), self.warm_up + 1);
-        let whole = |name: &String| OutcomeMeasure {
+    /// Returns the outcomes to measure. If the file lists none, they are the last values of the
+    /// metrics that all the arms have.
+    pub(super) fn outcomes(
+        &self,
+        arms: &[&World],
+        ticks: u32,
+    ) -> Result<Vec<OutcomeMeasure>, LoadError> {
+        let mut checker = FileChecker::new(&self.source);
+        let first_tick = self.warm_up + 1;
+        let last_value = |name: &String| OutcomeMeasure {
             name: name.clone(),
             metric: name.clone(),
             statistic: OutcomeStatistic::Last,
-            from: first,
+            from: first_tick,
             to: ticks,
         };
         let mut shared: Vec<&String> =
-            arms.iter().take(1).flat_map(|it| &it.catalog.metrics).collect();
-        shared.retain(|name| arms.iter().all(|it| it.catalog.metrics.contains(name)));
-        let outcome = |(name, file): (&Text, &OutcomeConfig)| {
-            let metric = file.metric.as_ref().unwrap_or(name);
+            arms.iter().take(1).flat_map(|world| &world.catalog.metrics).collect();
+        shared.retain(|name| arms.iter().all(|world| world.catalog.metrics.contains(name)));
+        let outcome = |(name, config): (&Text, &OutcomeConfig)| {
+            let metric = config.metric.as_ref().unwrap_or(name);
             checker.require_known("metric", metric, shared.iter().map(|name| name.as_str()));
-            let mut tick = |given: &Option<Count>, usual, least| {
-                let Some(given) = given else { return usual };
+            let mut tick = |given: &Option<Count>, default, min| {
+                let Some(given) = given else { return default };
                 let message =
-                    format!("this must be from {least} to {ticks}, the experiment's last tick");
-                checker.require((least..=ticks).contains(given.get_ref()), given.span(), message);
+                    format!("this must be from {min} to {ticks}, the experiment's last tick");
+                checker.require((min..=ticks).contains(given.get_ref()), given.span(), message);
                 *given.get_ref()
             };
-            let from = tick(&file.from, first, 0);
-            let (to, statistic) =
-                (tick(&file.to, ticks, from), file.statistic.unwrap_or(OutcomeStatistic::Last));
+            let from = tick(&config.from, first_tick, 0);
+            let to = tick(&config.to, ticks, from);
+            let statistic = config.statistic.unwrap_or(OutcomeStatistic::Last);
             OutcomeMeasure {
                 name: name.to_string(),
                 metric: metric.to_string(),
@@ -238,36 +266,42 @@ impl ExperimentText {
                 to,
             }
         };
-        let mut outcomes: Vec<_> = self.file.outcomes.iter().map(outcome).collect();
+        let mut outcomes: Vec<_> = self.config.outcomes.iter().map(outcome).collect();
         if outcomes.is_empty() {
-            outcomes.extend(shared.into_iter().map(whole));
+            outcomes.extend(shared.into_iter().map(last_value));
         }
         let message = "the world has no metric to measure; add one as [set.metrics.NAME]";
-        checker.require(!outcomes.is_empty(), self.file.world.span(), message);
+        checker.require(!outcomes.is_empty(), self.config.world.span(), message);
         checker.finish().map(|_| outcomes)
     }
 
-    /// Every combination of the grid's values. With no grid there is one, which is empty.
+    /// Returns every combination of the grid's values. With no grid, there is one empty
+    /// combination.
     fn points(&self) -> Result<Vec<Vec<(String, Value)>>, LoadError> {
-        fn lists(key: String, item: &Item, found: &mut Vec<(String, Option<Vec<Value>>)>) {
+        /// Collects each dotted key under `item` with its list of values, or with `None` if it has
+        /// no list.
+        fn collect_lists(key: String, item: &Item, found: &mut Vec<(String, Option<Vec<Value>>)>) {
             match item.as_table_like() {
-                Some(table) => {
-                    table.iter().for_each(|(part, it)| lists(format!("{key}.{part}"), it, found))
+                Some(table) => table
+                    .iter()
+                    .for_each(|(part, child)| collect_lists(format!("{key}.{part}"), child, found)),
+                None => {
+                    found.push((key, item.as_array().map(|array| array.iter().cloned().collect())))
                 }
-                None => found.push((key, item.as_array().map(|it| it.iter().cloned().collect()))),
             }
         }
-        let (document, mut points) = (self.source.document()?, vec![Vec::new()]);
-        for name in self.file.grid.keys() {
+        let document = self.source.document()?;
+        let mut points = vec![Vec::new()];
+        for name in self.config.grid.keys() {
             let refuse =
                 |message: String| FileChecker::new(&self.source).fail(Some(name.span()), &message);
             let mut found = Vec::new();
-            lists(name.to_string(), &document["grid"][name.get_ref()], &mut found);
+            collect_lists(name.to_string(), &document["grid"][name.get_ref()], &mut found);
             for (key, values) in found {
-                let values = values.filter(|it| !it.is_empty());
+                let values = values.filter(|values| !values.is_empty());
                 let values =
                     values.ok_or_else(|| refuse(format!("`{key}` needs a list of values")))?;
-                if points.len() * values.len() * self.file.arms.len().max(1) > MAX_ARMS {
+                if points.len() * values.len() * self.config.arms.len().max(1) > MAX_ARMS {
                     return Err(refuse(format!("with this, there are over {MAX_ARMS} arms")));
                 } else if COLUMNS.contains(&&*key.to_lowercase()) {
                     return Err(refuse(format!(
@@ -279,13 +313,14 @@ impl ExperimentText {
                 };
                 points = points
                     .iter()
-                    .flat_map(|point| values.iter().map(|it| with(point, it)))
+                    .flat_map(|point| values.iter().map(|value| with(point, value)))
                     .collect();
             }
         }
         Ok(points)
     }
 
+    /// Returns a copy of an arm's `world` with the values of one point of the grid.
     fn at_point(
         &self,
         world: &WorldText,
@@ -298,7 +333,7 @@ impl ExperimentText {
                 Ok(_) => "an arm sets it too, and the grid would undo that".into(),
                 Err(problem) => problem,
             };
-            let written = self.file.grid.keys().find(|name| key.starts_with(name.get_ref()));
+            let written = self.config.grid.keys().find(|name| key.starts_with(name.get_ref()));
             let message = format!("cannot set `{key}`: {problem}");
             return Err(FileChecker::new(&self.source).fail(written.map(Spanned::span), &message));
         }
@@ -307,19 +342,18 @@ impl ExperimentText {
     }
 }
 
-fn check(file: &ExperimentConfig, checker: &mut FileChecker<'_>) {
-    let counts = [(&file.warm_up, 0), (&file.ticks, 1), (&Some(file.seeds.clone()), 1)];
-    for (count, least) in
-        counts.into_iter().filter_map(|(count, least)| Some((count.as_ref()?, least)))
-    {
-        let message = format!("this must be from {least} to {MAX_TICKS}");
-        checker.require((least..=MAX_TICKS).contains(count.get_ref()), count.span(), message);
+/// Reports counts that are out of range, and arm names that cannot be folder names.
+fn check(config: &ExperimentConfig, checker: &mut FileChecker<'_>) {
+    let counts = [(&config.warm_up, 0), (&config.ticks, 1), (&Some(config.seeds.clone()), 1)];
+    for (count, min) in counts.into_iter().filter_map(|(count, min)| Some((count.as_ref()?, min))) {
+        let message = format!("this must be from {min} to {MAX_TICKS}");
+        checker.require((min..=MAX_TICKS).contains(count.get_ref()), count.span(), message);
     }
-    if let Some((extra, _)) = file.arms.get_index(MAX_ARMS) {
+    if let Some((extra, _)) = config.arms.get_index(MAX_ARMS) {
         checker.error(extra.span(), format!("there may be {MAX_ARMS} arms at most"));
     }
     let mut folders = std::collections::HashSet::new();
-    for name in file.arms.keys() {
+    for name in config.arms.keys() {
         let text = name.get_ref();
         let is_name = (1..=MAX_NAME).contains(&text.len())
             && text.starts_with(char::is_alphanumeric)
@@ -332,7 +366,7 @@ fn check(file: &ExperimentConfig, checker: &mut FileChecker<'_>) {
     }
 }
 
-fn json(value: &Value) -> serde_json::Value {
+fn to_json(value: &Value) -> serde_json::Value {
     match value {
         Value::Integer(number) => (*number.value()).into(),
         Value::Float(number) => (*number.value()).into(),

@@ -1,4 +1,4 @@
-//! What an experiment is to run, as its folder keeps it.
+//! Describes what an experiment is to run, and where in its folder each run goes.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -10,12 +10,13 @@ use sim_worlds::MindKind;
 
 use super::config::{Arm, OutcomeMeasure};
 
-/// Of all the arms together.
+/// An experiment may have at most this many runs, over all its arms.
 pub(super) const MAX_RUNS: u64 = 100_000;
 
+/// Everything that defines an experiment, apart from its worlds' files and its students.
 #[derive(Clone)]
-pub(super) struct Design {
-    /// The version that prepared it.
+pub(super) struct ExperimentDesign {
+    /// The version of populace that prepared the experiment.
     pub(super) populace: String,
     pub(super) name: String,
     pub(super) warm_up: u32,
@@ -24,29 +25,31 @@ pub(super) struct Design {
     pub(super) seeds: u32,
     /// The fingerprint of the world that the arms share.
     pub(super) shared: String,
-    pub(super) arms: Vec<Planned>,
+    pub(super) arms: Vec<PlannedArm>,
     /// The checksum of each mind's model in the warm-up.
     pub(super) warm_up_models: Vec<String>,
-    /// Every model that any run has.
+    /// Every model that any run uses.
     pub(super) models: Vec<ModelRecord>,
     pub(super) outcomes: Vec<OutcomeMeasure>,
-    /// If any arm has a student or a calibration.
-    pub(super) teaching: Option<Teaching>,
+    /// The record of training, if any arm has a student or a calibration panel.
+    pub(super) teaching: Option<TeachingRecord>,
     pub(super) warnings: Vec<String>,
 }
 
+/// An arm, with what identifies its world and its models.
 #[derive(Clone)]
-pub(super) struct Planned {
+pub(super) struct PlannedArm {
     pub(super) arm: Arm,
-    /// Its world's.
+    /// The fingerprint of the arm's world.
     pub(super) fingerprint: String,
     /// The checksum of each mind's model.
     pub(super) models: Vec<String>,
 }
 
+/// A record of how the models were consulted before the runs.
 #[derive(Clone)]
-pub(super) struct Teaching {
-    /// For each model, if there are students and not only panels.
+pub(super) struct TeachingRecord {
+    /// The tokens that each model may use, or `None` if there are only panels and no students.
     pub(super) budget: Option<u64>,
     pub(super) tokens: u64,
     /// The questions that a student answers.
@@ -54,23 +57,29 @@ pub(super) struct Teaching {
     pub(super) warnings: Vec<String>,
 }
 
-/// One run: of an arm, or else a warm-up.
+/// One run to do. It is a warm-up if it has no arm.
 #[derive(Clone, Copy)]
-pub(super) struct Task {
+pub(super) struct ExperimentTask {
     pub(super) arm: Option<usize>,
     pub(super) seed: u64,
 }
 
-impl Design {
+impl ExperimentDesign {
+    /// Reads the design from an experiment's folder, and checks that it is not damaged.
     pub(super) fn read(folder: &Path) -> Result<Self, Error> {
         let design = Self::from(ExperimentFolder::read_design(folder)?);
-        let keys = |it: &Planned| it.arm.point.iter().map(|it| it.0.clone()).collect::<Vec<_>>();
-        let is_sound = |it: &Planned| {
-            Path::new(&it.arm.name).file_name() == Some(it.arm.name.as_ref())
-                && it.arm.baseline < design.arms.len()
-                && keys(it) == keys(&design.arms[0])
+        let keys = |planned: &PlannedArm| {
+            planned.arm.point.iter().map(|(key, _)| key.clone()).collect::<Vec<_>>()
         };
-        match design.arms.iter().all(is_sound) && design.fits() && design.warm_up < design.ticks {
+        let is_sound = |planned: &PlannedArm| {
+            Path::new(&planned.arm.folder).file_name() == Some(planned.arm.folder.as_ref())
+                && planned.arm.baseline < design.arms.len()
+                && keys(planned) == keys(&design.arms[0])
+        };
+        match design.arms.iter().all(is_sound)
+            && design.is_within_limits()
+            && design.warm_up < design.ticks
+        {
             true => Ok(design),
             false => Err(Error::Usage(format!(
                 "the design of the experiment {} is damaged",
@@ -79,12 +88,13 @@ impl Design {
         }
     }
 
-    /// The same, unless a later version has done one of its runs, which would look undone.
-    pub(super) fn read_whole(folder: &Path) -> Result<Self, Error> {
+    /// Reads the design like [`read`](Self::read), but fails if a later version of populace has
+    /// done one of its runs. Such a run would wrongly look unfinished.
+    pub(super) fn read_checking_versions(folder: &Path) -> Result<Self, Error> {
         let design = Self::read(folder)?;
         for task in design.warm_ups().chain(design.runs()) {
             if let Err(error @ sim_data::Error::Later { .. }) =
-                StoredRun::open_unlocked(&folder.join(design.place(task)))
+                StoredRun::open_unlocked(&folder.join(design.run_folder(task)))
             {
                 return Err(error.into());
             }
@@ -92,8 +102,8 @@ impl Design {
         Ok(design)
     }
 
-    /// Whether it has some runs but not too many, and a table can hold its seeds.
-    pub(super) fn fits(&self) -> bool {
+    /// Returns whether the number of runs is allowed, and a table's column can hold the seeds.
+    pub(super) fn is_within_limits(&self) -> bool {
         (1..=MAX_RUNS).contains(&(u64::from(self.seeds) * self.arms.len() as u64))
             && self.first_seed <= i64::MAX as u64 - u64::from(self.seeds)
     }
@@ -102,124 +112,142 @@ impl Design {
         self.first_seed..self.first_seed + u64::from(self.seeds)
     }
 
-    pub(super) fn warm_ups(&self) -> impl Iterator<Item = Task> {
-        self.seeds().filter(|_| self.warm_up > 0).map(|seed| Task { arm: None, seed })
+    pub(super) fn warm_ups(&self) -> impl Iterator<Item = ExperimentTask> {
+        self.seeds().filter(|_| self.warm_up > 0).map(|seed| ExperimentTask { arm: None, seed })
     }
 
-    /// Seed by seed, so that an experiment which is cut short has whole pairs.
-    pub(super) fn runs(&self) -> impl Iterator<Item = Task> {
-        self.seeds()
-            .flat_map(|seed| (0..self.arms.len()).map(move |arm| Task { arm: Some(arm), seed }))
+    /// Lists the runs seed by seed, so that an experiment which is cut short has complete pairs.
+    pub(super) fn runs(&self) -> impl Iterator<Item = ExperimentTask> {
+        self.seeds().flat_map(|seed| {
+            (0..self.arms.len()).map(move |arm| ExperimentTask { arm: Some(arm), seed })
+        })
     }
 
-    /// Within the experiment's folder.
-    pub(super) fn place(&self, Task { arm, seed }: Task) -> String {
+    /// Returns a run's folder, relative to the experiment's.
+    pub(super) fn run_folder(&self, ExperimentTask { arm, seed }: ExperimentTask) -> String {
         match arm {
-            Some(arm) => format!("runs/{}/seed-{seed}", self.arms[arm].arm.name),
+            Some(arm) => format!("runs/{}/seed-{seed}", self.arms[arm].arm.folder),
             None => format!("warm-up/seed-{seed}"),
         }
     }
 
-    /// The warm-up that a run goes on from.
-    pub(super) fn needs(&self, task: Task) -> Option<Task> {
-        (task.arm.is_some() && self.warm_up > 0).then_some(Task { arm: None, ..task })
+    /// Returns the warm-up that a run continues from.
+    pub(super) fn warm_up_of(&self, task: ExperimentTask) -> Option<ExperimentTask> {
+        (task.arm.is_some() && self.warm_up > 0).then_some(ExperimentTask { arm: None, ..task })
     }
 
-    pub(super) fn last_tick(&self, task: Task) -> u32 {
+    pub(super) fn last_tick(&self, task: ExperimentTask) -> u32 {
         if task.arm.is_some() { self.ticks } else { self.warm_up }
     }
 
-    /// A run that has since been extended still has all that the experiment needs.
-    pub(super) fn is_done(&self, folder: &Path, task: Task) -> bool {
-        StoredRun::open_unlocked(&folder.join(self.place(task))).is_ok_and(|run| {
-            let (manifest, last) = (run.manifest(), self.last_tick(task));
+    /// Returns whether a run is complete. A run that was extended later counts, because it still
+    /// has all that the experiment needs.
+    pub(super) fn is_done(&self, folder: &Path, task: ExperimentTask) -> bool {
+        StoredRun::open_unlocked(&folder.join(self.run_folder(task))).is_ok_and(|run| {
+            let manifest = run.manifest();
+            let last = self.last_tick(task);
             manifest.tick > last
                 || (manifest.tick == last && manifest.status == RunStatus::Complete)
         })
     }
 
-    /// Where the cause of a run's last failure is kept, since it may have no folder.
-    pub(super) fn error_file(&self, folder: &Path, task: Task) -> PathBuf {
-        folder.join(self.place(task) + ".error")
+    /// Returns the file that holds the cause of a run's last failure. It is outside the run's
+    /// folder, which may not exist.
+    pub(super) fn error_file(&self, folder: &Path, task: ExperimentTask) -> PathBuf {
+        folder.join(self.run_folder(task) + ".error")
     }
 
     pub(super) fn world_file(&self, arm: Option<usize>) -> String {
-        arm.map_or("shared.toml".into(), |arm| format!("arm-{}.toml", self.arms[arm].arm.name))
+        arm.map_or("shared.toml".into(), |arm| format!("arm-{}.toml", self.arms[arm].arm.folder))
     }
 
-    /// Finds out which model each mind has, by loading each whose name is not among the `known`.
-    pub(super) fn identify(
+    /// Records which model each mind has. A model is loaded only if its name is not among the
+    /// `known` ones.
+    pub(super) fn identify_models(
         &mut self,
-        (shared, arms): (&RunSpec, &[RunSpec]),
+        shared: &RunSpec,
+        arms: &[RunSpec],
         known: &[ModelRecord],
         watcher: &Arc<dyn Watcher>,
     ) -> Result<(), Error> {
         self.models.clear();
         let warm_up = (self.warm_up > 0).then_some((shared, &mut self.warm_up_models));
-        for (spec, sums) in warm_up
+        for (spec, checksums) in warm_up
             .into_iter()
-            .chain(arms.iter().zip(self.arms.iter_mut().map(|it| &mut it.models)))
+            .chain(arms.iter().zip(self.arms.iter_mut().map(|planned| &mut planned.models)))
         {
-            sums.clear();
-            for mind in spec.world.minds().filter(|it| it.kind != MindKind::Rules) {
-                let record =
-                    match self.models.iter().chain(known).find(|it| it.reference == mind.model) {
-                        Some(record) => record.clone(),
-                        None => sim_runner::model_record(
-                            spec.load_model_of(mind, known, watcher.clone())?.as_ref(),
-                        ),
-                    };
-                sums.push(record.sha256.clone());
-                self.models.retain(|it| it.reference != record.reference);
+            checksums.clear();
+            for mind in spec.world.minds().filter(|mind| mind.kind != MindKind::Rules) {
+                let record = match self
+                    .models
+                    .iter()
+                    .chain(known)
+                    .find(|record| record.reference == mind.model)
+                {
+                    Some(record) => record.clone(),
+                    None => sim_runner::model_record(
+                        spec.load_model_of(mind, known, watcher.clone())?.as_ref(),
+                    ),
+                };
+                checksums.push(record.sha256.clone());
+                self.models.retain(|other| other.reference != record.reference);
                 self.models.push(record);
             }
         }
         Ok(())
     }
 
-    pub(super) fn models_of(&self, task: Task) -> &[String] {
+    /// Returns the checksums of the models that a run must use.
+    pub(super) fn models_of(&self, task: ExperimentTask) -> &[String] {
         task.arm.map_or(&self.warm_up_models, |arm| &self.arms[arm].models)
     }
 
-    /// Fails unless the runs of the `old` design in a `folder` count in this one.
-    pub(super) fn follow(&self, old: &Self, folder: &Path) -> Result<(), Error> {
-        self.clash(old).map_or(Ok(()), |clash| {
+    /// Fails unless the runs of the `old` design in `folder` are also valid runs of this design.
+    pub(super) fn check_continues(&self, old: &Self, folder: &Path) -> Result<(), Error> {
+        self.conflict(old).map_or(Ok(()), |conflict| {
             Err(Error::Usage(format!(
-                "{0} holds an experiment that had {clash}; choose another --out, or go on with that \
+                "{0} holds an experiment that had {conflict}; choose another --out, or go on with that \
                  one: populace experiment {0}",
                 folder.display()
             )))
         })
     }
 
-    fn clash(&self, old: &Self) -> Option<String> {
-        let before = |new: &Planned| {
-            old.arms.iter().find(|it| it.arm.name.eq_ignore_ascii_case(&new.arm.name))
+    /// Describes the first difference from the `old` design that makes its runs invalid.
+    fn conflict(&self, old: &Self) -> Option<String> {
+        let old_arm = |new: &PlannedArm| {
+            old.arms.iter().find(|planned| planned.arm.folder.eq_ignore_ascii_case(&new.arm.folder))
         };
         let changed = self
             .arms
             .iter()
-            .find(|new| before(new).is_some_and(|it| it.fingerprint != new.fingerprint));
-        let dropped =
-            old.arms.iter().find(|old| self.arms.iter().all(|it| it.arm.name != old.arm.name));
-        let added = self.arms.iter().find(|new| before(new).is_none());
-        let [budget, had] = [self, old].map(|it| it.teaching.as_ref().map(|it| it.budget));
+            .find(|new| old_arm(new).is_some_and(|earlier| earlier.fingerprint != new.fingerprint));
+        let dropped = old
+            .arms
+            .iter()
+            .find(|old| self.arms.iter().all(|planned| planned.arm.folder != old.arm.folder));
+        let added = self.arms.iter().find(|new| old_arm(new).is_none());
+        let [budget, old_budget] =
+            [self, old].map(|design| design.teaching.as_ref().map(|teaching| teaching.budget));
         if (self.warm_up, self.ticks) != (old.warm_up, old.ticks) {
             Some(format!("a warm-up of {} ticks, and {} in all", old.warm_up, old.ticks))
         } else if self.shared != old.shared {
             Some("another world or mind".into())
-        } else if let Some(it) = changed {
-            Some(format!("another arm `{}`, or another `audit_budget`", it.arm.name))
+        } else if let Some(planned) = changed {
+            Some(format!("another arm `{}`, or another `audit_budget`", planned.arm.folder))
         } else if self.warm_up_models != old.warm_up_models
-            || self.arms.iter().any(|new| before(new).is_some_and(|it| it.models != new.models))
+            || self
+                .arms
+                .iter()
+                .any(|new| old_arm(new).is_some_and(|earlier| earlier.models != new.models))
         {
             Some(format!("another model: {}", ModelRecord::names(&old.models)))
-        } else if let Some(it) = dropped {
-            Some(format!("an arm `{}`, which this one lacks", it.arm.name))
-        } else if let Some(it) = added.filter(|_| budget.is_some() || had.is_some()) {
-            Some(format!("no arm `{}` when its model was consulted", it.arm.name))
+        } else if let Some(planned) = dropped {
+            Some(format!("an arm `{}`, which this one lacks", planned.arm.folder))
+        } else if let Some(planned) = added.filter(|_| budget.is_some() || old_budget.is_some()) {
+            Some(format!("no arm `{}` when its model was consulted", planned.arm.folder))
         } else {
-            (budget != had).then(|| "another --budget".into())
+            (budget != old_budget).then(|| "another --budget".into())
         }
     }
 }

@@ -1,4 +1,5 @@
-//! Consults each of an experiment's models once, for the panels and students that all its runs share.
+//! Consults each of an experiment's models once, to make the calibration panels and train the
+//! students (distilled models) that all the runs share.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -9,60 +10,67 @@ use sim_data::ExperimentFolder;
 use sim_runner::{Error, RunSpec, Stage, Watcher, mind_settings, pilot_run_error, run_pilot};
 use sim_worlds::{MindKind, MindSettings, World};
 
-use super::design::{Design, Teaching};
-use super::validation::is_taught;
+use super::design::{ExperimentDesign, TeachingRecord};
+use super::validation::needs_teaching;
 
-/// An arm's rehearsal has as many agents as the world, up to the first of these, and fewer if that
-/// would take it past the second, in agents times ticks.
-const REHEARSAL: (usize, usize) = (1000, 2_000_000);
+/// An arm's pilot run has as many agents as its world, up to this limit.
+const MAX_PILOT_AGENTS: usize = 1000;
+/// A pilot run has fewer agents if its agents times its ticks would exceed this.
+const MAX_PILOT_AGENT_TICKS: usize = 2_000_000;
 
-/// Saves the students, and returns how the teaching went.
+/// Trains the students and saves them in the folder. Returns a record of the training.
 pub(super) fn teach(
     folder: &ExperimentFolder,
-    design: &Design,
+    design: &ExperimentDesign,
     budget: Option<u64>,
-    (shared, arms): (&RunSpec, &[RunSpec]),
+    shared: &RunSpec,
+    arms: &[RunSpec],
     watcher: &Arc<dyn Watcher>,
-) -> Result<Teaching, Error> {
-    let is_alike = |a: &MindSettings, b: &MindSettings| {
-        is_taught(a) && (&a.model, a.form) == (&b.model, b.form)
+) -> Result<TeachingRecord, Error> {
+    let shares_student = |a: &MindSettings, b: &MindSettings| {
+        needs_teaching(a) && (&a.model, a.form) == (&b.model, b.form)
     };
     let specs = || (design.warm_up > 0).then_some(shared).into_iter().chain(arms);
-    let (mut students, mut calls, mut warnings) = (Students::shared(), Vec::new(), Vec::new());
+    let mut students = Students::shared();
+    let mut calls = Vec::new();
+    let mut warnings = Vec::new();
     let mut taught = BTreeSet::new();
     let minds: Vec<&MindSettings> =
-        specs().flat_map(|spec| spec.world.minds()).filter(|it| is_taught(it)).collect();
-    for (_, &mind) in minds
-        .iter()
-        .enumerate()
-        .filter(|&(at, it)| !minds[..at].iter().any(|earlier| is_alike(earlier, it)))
-    {
+        specs().flat_map(|spec| spec.world.minds()).filter(|mind| needs_teaching(mind)).collect();
+    for (index, &mind) in minds.iter().enumerate() {
+        if minds[..index].iter().any(|earlier| shares_student(earlier, mind)) {
+            continue;
+        }
         let model = shared.load_model_of(mind, &design.models, watcher.clone())?;
-        let budget = budget
-            .filter(|_| minds.iter().any(|it| is_alike(it, mind) && it.kind == MindKind::Hybrid));
-        watcher.started(Stage::new("rehearsing the arms", 0, 0));
-        let mut courses = vec![TeachingWorld {
+        let budget = budget.filter(|_| {
+            minds.iter().any(|other| shares_student(other, mind) && other.kind == MindKind::Hybrid)
+        });
+        watcher.started(Stage::new("making the arms' pilot runs", 0, 0));
+        let mut worlds = vec![TeachingWorld {
             catalog: shared.world.catalog.clone(),
             pilot: run_pilot(&shared.world, PilotRun::PANEL_SEED)?,
         }];
-        let own = arms.par_iter().filter(|arm| arm.world.minds().any(|it| is_alike(it, mind)));
-        let own: Vec<_> = shared
-            .pool
-            .install(|| own.map(|arm| course(design, &shared.world, &arm.world)).collect());
+        let arms_with_model = arms
+            .par_iter()
+            .filter(|arm| arm.world.minds().any(|other| shares_student(other, mind)));
+        let pilots: Vec<_> = shared.pool.install(|| {
+            arms_with_model.map(|arm| teaching_world(design, &shared.world, &arm.world)).collect()
+        });
         // An arm whose rules fail is reported by its runs, and does not hold up the others.
-        courses.extend(
-            own.into_iter()
-                .filter_map(|it| it.inspect_err(|error| warnings.push(error.to_string())).ok()),
+        worlds.extend(
+            pilots.into_iter().filter_map(|pilot| {
+                pilot.inspect_err(|error| warnings.push(error.to_string())).ok()
+            }),
         );
         let task = if budget.is_some() { "teaching the student" } else { "calibrating" };
         watcher.started(Stage { tokens: budget, ..Stage::new(task, 0, 0) });
         let settings =
             mind_settings(mind, 0, budget.map(|tokens| Budget { tokens, from: 0, to: 0 }));
-        let (lessons, untaught) = students.train(courses, &settings, model)?;
-        let asked = lessons.iter().map(|it| it.0.clone());
-        taught.extend(asked.filter(|it| budget.is_some() && !untaught.contains(it)));
+        let (new_calls, untaught) = students.train(worlds, &settings, model)?;
+        let asked = new_calls.iter().map(|(question, _)| question.clone());
+        taught.extend(asked.filter(|question| budget.is_some() && !untaught.contains(question)));
         calls.extend(
-            lessons.into_iter().map(|(question, call)| (mind.model.clone(), question, call)),
+            new_calls.into_iter().map(|(question, call)| (mind.model.clone(), question, call)),
         );
         if !untaught.is_empty() {
             let names = untaught.join("`, `");
@@ -70,14 +78,20 @@ pub(super) fn teach(
         }
     }
     folder.save_students(&sim_runner::stored_students(students), &calls)?;
-    let tokens = calls.iter().map(|it| u64::from(it.2.exchange.tokens)).sum();
-    Ok(Teaching { budget, tokens, taught, warnings })
+    let tokens = calls.iter().map(|(_, _, call)| u64::from(call.exchange.tokens)).sum();
+    Ok(TeachingRecord { budget, tokens, taught, warnings })
 }
 
-/// The situations of an arm's own ticks, in a small society that follows the base rates.
-fn course(design: &Design, shared: &World, arm: &World) -> Result<TeachingWorld, Error> {
-    let affordable = (REHEARSAL.1 / design.ticks as usize).min(REHEARSAL.0);
-    let (agents, seed) = (arm.agents().min(affordable).max(PilotRun::AGENTS), PilotRun::PANEL_SEED);
+/// Collects the situations that arise in an arm after the warm-up, from a pilot run of a small
+/// society that follows the base rates.
+fn teaching_world(
+    design: &ExperimentDesign,
+    shared: &World,
+    arm: &World,
+) -> Result<TeachingWorld, Error> {
+    let affordable = (MAX_PILOT_AGENT_TICKS / design.ticks as usize).min(MAX_PILOT_AGENTS);
+    let agents = arm.agents().min(affordable).max(PilotRun::AGENTS);
+    let seed = PilotRun::PANEL_SEED;
     let run = || {
         let mut engine =
             if design.warm_up > 0 { shared } else { arm }.with_agents(agents).start(seed)?;

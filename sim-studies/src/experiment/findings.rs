@@ -1,4 +1,4 @@
-//! What an experiment's runs came to, from their tables.
+//! Computes an experiment's effects and warnings from its runs' tables.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -10,52 +10,59 @@ use sim_report::{confidence_interval, mean};
 use sim_runner::Error;
 
 use super::config::{Arm, OutcomeMeasure};
-use super::design::{Design, Task};
+use super::design::{ExperimentDesign, ExperimentTask, PlannedArm};
 use super::run_finding::RunFinding;
 
+/// The results of an experiment, from its runs as they stand.
 #[derive(Debug, Serialize)]
 pub struct ExperimentFindings {
     pub out: String,
     pub name: String,
-    /// It has failed if any run has, and is interrupted if any other is not complete.
+    /// The experiment has failed if any run has. Otherwise it is interrupted if any run is not
+    /// complete.
     pub status: RunStatus,
     pub warm_up: u32,
     pub ticks: u32,
     pub seeds: u32,
-    /// Those of all its minds.
+    /// The models of all the experiment's minds.
     pub models: Vec<ModelRecord>,
-    /// What the model evaluated before the runs, if it was consulted then.
+    /// The tokens that the model evaluated before the runs, if it was consulted then.
     pub teaching_tokens: Option<u64>,
     pub outcomes: Vec<OutcomeMeasure>,
     pub arms: Vec<ArmFinding>,
-    /// Outcome by outcome, for each arm.
+    /// The effects are ordered by outcome, and then by arm.
     pub effects: Vec<ArmEffect>,
-    /// Seed by seed, for each arm.
+    /// The runs are ordered by seed, and then by arm.
     pub runs: Vec<RunFinding>,
     pub warnings: Vec<String>,
 }
 
+/// The summary of one arm's runs.
 #[derive(Debug, Serialize)]
 pub struct ArmFinding {
     #[serde(flatten)]
     pub arm: Arm,
     pub label: String,
+    /// The number of the arm's runs that are complete.
     pub complete: usize,
-    /// These are of its own ticks, in all of its complete runs.
+    /// The audits and the two errors cover the ticks after the warm-up, in all of the arm's
+    /// complete runs.
     pub audits: u64,
     pub student_error: Option<f64>,
     pub average_error: Option<f64>,
 }
 
+/// The difference that one arm makes to one outcome, with its 95% interval.
 #[derive(Debug, Serialize)]
 pub struct ArmEffect {
     pub outcome: String,
     pub arm: Option<String>,
-    /// With its point of the grid.
+    /// The arm's name with its point of the grid.
     pub label: String,
-    /// A label. A baseline has none of its own, and no effect.
+    /// The label of the arm that this one is compared with. A baseline has neither a baseline nor
+    /// an effect.
     pub baseline: Option<String>,
-    /// Over the seeds at which both have a value.
+    /// The figures cover this many seeds: those at which both arms have a value.
     pub seeds: usize,
     pub mean: Option<f64>,
     pub effect: Option<f64>,
@@ -64,7 +71,7 @@ pub struct ArmEffect {
 }
 
 impl ExperimentFindings {
-    /// A sentence that says who answered.
+    /// Says in a sentence which models answered.
     pub fn minds(&self) -> String {
         match ModelRecord::names(&self.models) {
             names if names.is_empty() => "The rules answered, with no model.".into(),
@@ -72,80 +79,86 @@ impl ExperimentFindings {
         }
     }
 
-    /// What the intervals are of, and what they leave out.
+    /// Explains what the intervals cover, and what they leave out.
     pub fn caveat(&self) -> String {
-        let student = match self.arms.iter().any(|it| it.audits > 0) {
+        let student = match self.arms.iter().any(|arm| arm.audits > 0) {
             true => "the student's error, and ",
             false => "",
         };
         format!(
-            "An effect is an arm's outcome less its baseline's with the same dice, averaged over seeds. The \
-             intervals cover the dice alone: they leave out {student}how far this world is from people."
+            "An effect is an arm's outcome less its baseline's with the same random draws, averaged \
+             over seeds. The intervals cover the random draws alone: they leave out {student}how \
+             far this world is from people."
         )
     }
 
-    /// As the runs stand, finished or not.
+    /// Reads the findings of the experiment in `folder`, whether or not its runs are finished.
     pub fn read(folder: &Path) -> Result<Self, Error> {
-        Ok(Self::of(folder, &Design::read_whole(folder)?))
+        Ok(Self::compute(folder, &ExperimentDesign::read_checking_versions(folder)?))
     }
 
-    pub(super) fn of(folder: &Path, design: &Design) -> Self {
-        let tasks: Vec<Task> = design.runs().collect();
+    pub(super) fn compute(folder: &Path, design: &ExperimentDesign) -> Self {
+        let tasks: Vec<ExperimentTask> = design.runs().collect();
         let runs: Vec<_> =
             tasks.par_iter().map(|&task| RunFinding::read(folder, design, task)).collect();
-        let of = |arm: usize| runs.iter().skip(arm).step_by(design.arms.len());
-        let arm = |(at, planned): (usize, &super::design::Planned)| {
-            let audits: u64 = of(at).map(|run| run.audits.0).sum();
+        let runs_of = |arm: usize| runs.iter().skip(arm).step_by(design.arms.len());
+        let arm = |(arm_index, planned): (usize, &PlannedArm)| {
+            let audits: u64 = runs_of(arm_index).map(|run| run.audits.count).sum();
             let error = |sum: fn(&RunFinding) -> f64| {
-                (audits > 0).then(|| of(at).map(sum).sum::<f64>() / audits as f64)
+                (audits > 0).then(|| runs_of(arm_index).map(sum).sum::<f64>() / audits as f64)
             };
             ArmFinding {
                 arm: planned.arm.clone(),
                 label: planned.arm.label(),
-                complete: of(at).filter(|run| run.digest.is_some()).count(),
+                complete: runs_of(arm_index).filter(|run| run.digest.is_some()).count(),
                 audits,
-                student_error: error(|run| run.audits.1),
-                average_error: error(|run| run.audits.2),
+                student_error: error(|run| run.audits.student_error),
+                average_error: error(|run| run.audits.average_error),
             }
         };
         let arms: Vec<_> = design.arms.iter().enumerate().map(arm).collect();
         let mut effects = Vec::new();
-        for (index, outcome) in design.outcomes.iter().enumerate() {
-            for (at, arm) in arms.iter().enumerate() {
-                let both = |(own, base): (&RunFinding, &RunFinding)| {
-                    own.values[index].zip(base.values[index])
+        for (outcome_index, outcome) in design.outcomes.iter().enumerate() {
+            for (arm_index, arm) in arms.iter().enumerate() {
+                let paired_values = |(own, base): (&RunFinding, &RunFinding)| {
+                    own.values[outcome_index].zip(base.values[outcome_index])
                 };
-                let pairs = of(at).zip(of(arm.arm.baseline)).filter_map(both);
-                let (values, mut gaps): (Vec<_>, Vec<_>) =
+                let pairs =
+                    runs_of(arm_index).zip(runs_of(arm.arm.baseline)).filter_map(paired_values);
+                let (values, mut differences): (Vec<_>, Vec<_>) =
                     pairs.map(|(own, base)| (own, own - base)).unzip();
-                gaps.retain(|_| at != arm.arm.baseline);
+                differences.retain(|_| arm_index != arm.arm.baseline);
                 effects.push(ArmEffect {
                     outcome: outcome.name.clone(),
-                    arm: arm.arm.arm.clone(),
+                    arm: arm.arm.name.clone(),
                     label: arm.label.clone(),
-                    baseline: (at != arm.arm.baseline)
+                    baseline: (arm_index != arm.arm.baseline)
                         .then(|| arms[arm.arm.baseline].label.clone()),
                     seeds: values.len(),
                     mean: mean(&values),
-                    effect: mean(&gaps),
-                    low: confidence_interval(&gaps).map(|it| it[0]),
-                    high: confidence_interval(&gaps).map(|it| it[1]),
+                    effect: mean(&differences),
+                    low: confidence_interval(&differences).map(|[low, _]| low),
+                    high: confidence_interval(&differences).map(|[_, high]| high),
                 });
             }
         }
-        let has = |status| runs.iter().any(|run| run.status == status);
+        let any_run_is = |status| runs.iter().any(|run| run.status == status);
+        let status = if any_run_is("failed") {
+            RunStatus::Failed
+        } else if any_run_is("unfinished") {
+            RunStatus::Interrupted
+        } else {
+            RunStatus::Complete
+        };
         Self {
             out: folder.display().to_string(),
             name: design.name.clone(),
-            status: [("failed", RunStatus::Failed), ("unfinished", RunStatus::Interrupted)]
-                .into_iter()
-                .find_map(|it| has(it.0).then_some(it.1))
-                .unwrap_or(RunStatus::Complete),
+            status,
             warm_up: design.warm_up,
             ticks: design.ticks,
             seeds: design.seeds,
             models: design.models.clone(),
-            teaching_tokens: design.teaching.as_ref().map(|it| it.tokens),
+            teaching_tokens: design.teaching.as_ref().map(|teaching| teaching.tokens),
             outcomes: design.outcomes.clone(),
             warnings: warnings(design, &runs),
             arms,
@@ -154,12 +167,12 @@ impl ExperimentFindings {
         }
     }
 
-    pub(super) fn save(&self, folder: &ExperimentFolder) -> Result<(), Error> {
+    pub(super) fn save_outcomes(&self, folder: &ExperimentFolder) -> Result<(), Error> {
         let mut rows = Vec::new();
         for (run, ArmFinding { arm, .. }) in self.runs.iter().zip(self.arms.iter().cycle()) {
             rows.extend(self.outcomes.iter().zip(&run.values).map(|(outcome, &value)| {
                 OutcomeRow {
-                    arm: arm.arm.as_deref(),
+                    arm: arm.name.as_deref(),
                     label: &run.label,
                     point: &arm.point,
                     seed: run.seed,
@@ -172,19 +185,22 @@ impl ExperimentFindings {
                 }
             }));
         }
-        folder.save_outcomes(&rows)?;
-        Ok(folder.save("", "report.html", super::page::html(self).as_bytes())?)
+        Ok(folder.save_outcomes(&rows)?)
     }
 }
 
 impl ArmEffect {
-    /// The mean, the effect and its interval, to the places that the narrowest interval of its outcome's
-    /// `effects` bears out.
+    /// Formats the mean, the effect and its interval. The number of decimal places suits the
+    /// narrowest interval among the outcome's `effects`.
     pub fn figures(&self, effects: &[Self]) -> [String; 3] {
-        let widths =
-            effects.iter().filter_map(|it| Some(it.high? - it.low?)).filter(|&it| it > 1e-12);
-        let largest =
-            effects.iter().filter_map(|it| it.mean).fold(0.0, |most, it| it.abs().max(most));
+        let widths = effects
+            .iter()
+            .filter_map(|effect| Some(effect.high? - effect.low?))
+            .filter(|&width| width > 1e-12);
+        let largest = effects
+            .iter()
+            .filter_map(|effect| effect.mean)
+            .fold(0.0, |most, mean| mean.abs().max(most));
         let scale =
             widths.reduce(f64::min).unwrap_or(if largest > 0.0 { largest / 100.0 } else { 1.0 });
         let places = (1.0 - scale.log10().floor()).clamp(0.0, 9.0) as usize;
@@ -201,10 +217,10 @@ impl ArmEffect {
     }
 }
 
-fn warnings(design: &Design, runs: &[RunFinding]) -> Vec<String> {
+fn warnings(design: &ExperimentDesign, runs: &[RunFinding]) -> Vec<String> {
     let mut warnings = design.warnings.clone();
-    warnings.extend(design.teaching.iter().flat_map(|it| it.warnings.clone()));
-    let of = |arm: usize| runs.iter().skip(arm).step_by(design.arms.len());
+    warnings.extend(design.teaching.iter().flat_map(|teaching| teaching.warnings.clone()));
+    let runs_of = |arm: usize| runs.iter().skip(arm).step_by(design.arms.len());
     let complete = || runs.iter().filter(|run| run.digest.is_some());
     if let failed @ 1.. = runs.iter().filter(|run| run.error.is_some()).count() {
         warnings.push(format!(
@@ -212,7 +228,8 @@ fn warnings(design: &Design, runs: &[RunFinding]) -> Vec<String> {
             runs.len()
         ));
     }
-    let versions: BTreeSet<&str> = runs.iter().flat_map(|it| &it.writers).map(|it| &**it).collect();
+    let versions: BTreeSet<&str> =
+        runs.iter().flat_map(|run| &run.writers).map(|version| &**version).collect();
     if versions.len() > 1 {
         warnings.push(format!(
             "its runs are from populace {}, so a rule that was corrected in between may pass for an effect",
@@ -222,16 +239,20 @@ fn warnings(design: &Design, runs: &[RunFinding]) -> Vec<String> {
     if design.seeds == 1 {
         warnings.push("an interval needs two seeds or more".into());
     }
-    for (index, OutcomeMeasure { name, from, to, .. }) in design.outcomes.iter().enumerate() {
-        if let count @ 1.. = complete().filter(|run| run.values[index].is_none()).count() {
+    for (outcome_index, OutcomeMeasure { name, from, to, .. }) in design.outcomes.iter().enumerate()
+    {
+        if let count @ 1.. = complete().filter(|run| run.values[outcome_index].is_none()).count() {
             warnings.push(format!("`{name}` has no value from tick {from} to {to} in {count} complete runs, which its effects leave out"));
         }
     }
-    for (at, planned) in design.arms.iter().enumerate() {
-        let (label, baseline) = (planned.arm.label(), planned.arm.baseline);
-        let digests: Vec<_> =
-            of(at).zip(of(baseline)).filter_map(|(a, b)| a.digest.zip(b.digest)).collect();
-        if at != baseline && !digests.is_empty() && digests.iter().all(|(a, b)| a == b) {
+    for (arm_index, planned) in design.arms.iter().enumerate() {
+        let label = planned.arm.label();
+        let baseline = planned.arm.baseline;
+        let digests: Vec<_> = runs_of(arm_index)
+            .zip(runs_of(baseline))
+            .filter_map(|(a, b)| a.digest.zip(b.digest))
+            .collect();
+        if arm_index != baseline && !digests.is_empty() && digests.iter().all(|(a, b)| a == b) {
             warnings.push(format!(
                 "the arm `{label}` has exactly its baseline's rows, so it changed nothing"
             ));
@@ -247,11 +268,14 @@ fn warnings(design: &Design, runs: &[RunFinding]) -> Vec<String> {
             ));
         }
     }
-    // Runs mostly warn of the same things, with other figures.
-    let mut heard = BTreeSet::new();
+    // Most runs give the same warnings with different figures, so each is kept only once.
+    let mut seen = BTreeSet::new();
     for run in complete() {
-        let is_new = |it: &&String| heard.insert(it.replace(|c: char| c.is_ascii_digit(), ""));
-        warnings.extend(run.warnings.iter().filter(is_new).map(|it| format!("{}: {it}", run.run)));
+        let is_new =
+            |warning: &&String| seen.insert(warning.replace(|c: char| c.is_ascii_digit(), ""));
+        warnings.extend(
+            run.warnings.iter().filter(is_new).map(|warning| format!("{}: {warning}", run.run)),
+        );
     }
     warnings
 }

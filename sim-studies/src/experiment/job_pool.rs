@@ -1,4 +1,4 @@
-//! Does jobs side by side, as many as the cores and the memory allow.
+//! Runs jobs side by side, as many at once as the cores and the free memory allow.
 
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::{Arc, mpsc};
@@ -7,126 +7,164 @@ use std::time::Duration;
 use sim_llm::Progress;
 use sim_runner::{Stage, Watcher};
 
-/// Another job starts only if the free memory is this many times the most that one has taken.
-const MARGIN: u64 = 2;
+/// Another job starts only if the free memory is this many times the most that one job has used.
+const MEMORY_MARGIN: u64 = 2;
 
-/// Follows one job. The user hears only of the whole, and can stop that.
+/// Follows one job's progress. The user sees only the progress of all the jobs together, and can
+/// stop them all.
 pub(super) struct JobWatcher {
-    whole: Arc<dyn Watcher>,
-    /// Whether it has run a tick of its own, and so has taken most of the memory that it will.
+    /// The watcher of the whole experiment.
+    parent: Arc<dyn Watcher>,
+    /// Whether the job has run a tick of its own, and so has taken most of the memory that it will.
     is_under_way: AtomicBool,
+    /// Whether the job's current stage is the run itself, and not a preparation for it.
     is_running: AtomicBool,
-    /// The tick that it has reached, and its last.
-    ticks: [AtomicU32; 2],
+    tick: AtomicU32,
+    last_tick: AtomicU32,
+}
+
+impl JobWatcher {
+    fn new(parent: Arc<dyn Watcher>) -> Self {
+        Self {
+            parent,
+            is_under_way: AtomicBool::new(false),
+            is_running: AtomicBool::new(false),
+            tick: AtomicU32::new(0),
+            last_tick: AtomicU32::new(0),
+        }
+    }
 }
 
 impl Progress for JobWatcher {
     fn bytes(&self, task: &str, done: u64, total: u64) {
-        self.whole.bytes(task, done, total);
+        self.parent.bytes(task, done, total);
     }
 
     fn note(&self, line: &str) {
-        self.whole.note(line);
+        self.parent.note(line);
     }
 
     fn cancelled(&self) -> bool {
-        self.whole.cancelled()
+        self.parent.cancelled()
     }
 }
 
 impl Watcher for JobWatcher {
     fn started(&self, stage: Stage) {
         self.is_running.store(stage.task == "running", Ordering::Relaxed);
-        self.ticks[0].store(stage.from, Ordering::Relaxed);
-        self.ticks[1].store(stage.to, Ordering::Relaxed);
+        self.tick.store(stage.from, Ordering::Relaxed);
+        self.last_tick.store(stage.to, Ordering::Relaxed);
     }
 
     fn ticked(&self, tick: u32) {
-        self.ticks[0].store(tick, Ordering::Relaxed);
+        self.tick.store(tick, Ordering::Relaxed);
         self.is_under_way.fetch_or(self.is_running.load(Ordering::Relaxed), Ordering::Relaxed);
     }
 
     fn stopping(&self) -> bool {
-        self.whole.stopping()
+        self.parent.stopping()
     }
 }
 
+/// Starts each job on a thread of its own, once there is room for it.
 pub(super) struct JobPool {
     watcher: Arc<dyn Watcher>,
     done: u32,
-    /// This process's memory before any job, the most jobs at once, and the most that one has taken.
-    base: u64,
-    widest: u64,
-    each: Option<u64>,
+    /// The memory that this process used before any job started, in bytes.
+    base_memory: u64,
+    /// The most jobs that have run at once.
+    peak_jobs: u64,
+    /// The most memory that one job has been estimated to use, in bytes.
+    memory_per_job: Option<u64>,
     free_memory: fn() -> Option<u64>,
 }
 
 impl JobPool {
     pub(super) fn new(watcher: Arc<dyn Watcher>) -> Self {
-        Self { watcher, done: 0, base: used_memory(), widest: 1, each: None, free_memory }
+        Self {
+            watcher,
+            done: 0,
+            base_memory: used_memory(),
+            peak_jobs: 1,
+            memory_per_job: None,
+            free_memory,
+        }
     }
 
-    /// Does the `work` for each item, with at most `most` at once, until the user stops it.
-    pub(super) fn work<T: Sync>(
+    /// Does the `work` for each item, with at most `max_jobs` at once, until all are done or the
+    /// user stops them.
+    pub(super) fn run_all<T: Sync>(
         &mut self,
         items: &[T],
-        most: usize,
+        max_jobs: usize,
         work: impl Fn(&T, Arc<JobWatcher>) + Sync,
     ) {
-        /// Says that a job is over, however it ended.
-        struct Ending(mpsc::Sender<usize>, usize);
-        impl Drop for Ending {
+        /// Sends a job's index when the job ends, even if it panics.
+        struct EndSignal {
+            sender: mpsc::Sender<usize>,
+            index: usize,
+        }
+        impl Drop for EndSignal {
             fn drop(&mut self) {
-                let _ = self.0.send(self.1);
+                let _ = self.sender.send(self.index);
             }
         }
-        let ((sender, ended), work) = (mpsc::channel(), &work);
-        let (mut waiting, mut busy) =
-            (items.iter().enumerate(), Vec::<(usize, Arc<JobWatcher>)>::new());
+        let (sender, ended) = mpsc::channel();
+        let work = &work;
+        let mut waiting = items.iter().enumerate();
+        let mut busy = Vec::<(usize, Arc<JobWatcher>)>::new();
         std::thread::scope(|scope| {
             loop {
-                let starting =
-                    busy.iter().filter(|it| !it.1.is_under_way.load(Ordering::Relaxed)).count();
+                let starting = busy
+                    .iter()
+                    .filter(|(_, job)| !job.is_under_way.load(Ordering::Relaxed))
+                    .count();
                 if starting < busy.len() {
-                    self.measure();
+                    self.measure_memory();
                 }
-                let is_wanted = busy.len() < most && waiting.len() > 0 && !self.watcher.stopping();
+                let is_wanted =
+                    busy.len() < max_jobs && waiting.len() > 0 && !self.watcher.stopping();
                 if is_wanted
                     && (busy.is_empty() || self.has_room(starting))
-                    && let Some((at, item)) = waiting.next()
+                    && let Some((index, item)) = waiting.next()
                 {
-                    let (is_under_way, is_running, ticks) = Default::default();
-                    let whole = self.watcher.clone();
-                    let (job_watcher, ending) = (
-                        Arc::new(JobWatcher { whole, is_under_way, is_running, ticks }),
-                        Ending(sender.clone(), at),
-                    );
-                    busy.push((at, job_watcher.clone()));
-                    self.widest = self.widest.max(busy.len() as u64);
-                    scope.spawn(move || (work(item, job_watcher), drop(ending)));
+                    let job_watcher = Arc::new(JobWatcher::new(self.watcher.clone()));
+                    let end_signal = EndSignal { sender: sender.clone(), index };
+                    busy.push((index, job_watcher.clone()));
+                    self.peak_jobs = self.peak_jobs.max(busy.len() as u64);
+                    scope.spawn(move || {
+                        work(item, job_watcher);
+                        drop(end_signal);
+                    });
                 } else if busy.is_empty() {
                     break;
-                } else if let Ok(over) = ended.recv_timeout(Duration::from_millis(50)) {
-                    self.measure();
-                    busy.retain(|it| it.0 != over);
+                } else if let Ok(ended_index) = ended.recv_timeout(Duration::from_millis(50)) {
+                    self.measure_memory();
+                    busy.retain(|&(index, _)| index != ended_index);
                     self.done += 1;
                     self.watcher.ticked(self.done);
                 } else {
-                    let [tick, last] =
-                        busy[0].1.ticks.each_ref().map(|it| it.load(Ordering::Relaxed));
+                    let (_, oldest) = &busy[0];
+                    let tick = oldest.tick.load(Ordering::Relaxed);
+                    let last = oldest.last_tick.load(Ordering::Relaxed);
                     self.watcher.detail(&format!("the next at tick {tick} of {last}"));
                 }
             }
         });
     }
 
-    fn measure(&mut self) {
-        self.each = self.each.max(Some(used_memory().saturating_sub(self.base) / self.widest));
+    fn measure_memory(&mut self) {
+        self.memory_per_job = self
+            .memory_per_job
+            .max(Some(used_memory().saturating_sub(self.base_memory) / self.peak_jobs));
     }
 
-    /// For one more, besides those that are still `starting`. The first must have shown its size.
+    /// Returns whether there is memory for one more job, besides those that are still `starting`.
+    /// There is none until the first job has shown how much it uses.
     fn has_room(&self, starting: usize) -> bool {
-        let needed = self.each.map(|each| each * MARGIN * (starting as u64 + 1));
+        let needed = self
+            .memory_per_job
+            .map(|memory_per_job| memory_per_job * MEMORY_MARGIN * (starting as u64 + 1));
         needed.is_some_and(|needed| (self.free_memory)().is_none_or(|free| free > needed))
     }
 }
@@ -135,11 +173,12 @@ fn used_memory() -> u64 {
     memory_stats::memory_stats().map_or(0, |stats| stats.physical_mem as u64)
 }
 
-/// Within a container's limit, if there is one. Its own figure for what is free leaves out the disk cache.
+/// Returns the free memory in bytes, within a container's limit if there is one. The container's
+/// own figure for free memory is not used, because it counts the disk cache as taken.
 fn free_memory() -> Option<u64> {
     let mut system = sysinfo::System::new().ok()?;
     system.refresh_memory();
-    let limit = system.cgroup_limits().map(|it| it.total_memory.saturating_sub(it.rss));
+    let limit = system.cgroup_limits().map(|limits| limits.total_memory.saturating_sub(limits.rss));
     Some(system.available_memory().min(limit.unwrap_or(u64::MAX)))
 }
 
@@ -151,24 +190,25 @@ mod tests {
 
     #[test]
     fn jobs_overlap_only_as_far_as_the_limit_and_the_memory_allow() {
-        let widest = |most: usize, free_memory: fn() -> Option<u64>| {
+        let peak_jobs = |max_jobs: usize, free_memory: fn() -> Option<u64>| {
             let mut job_pool = JobPool { free_memory, ..JobPool::new(Arc::new(sim_llm::Quiet)) };
-            let (began, expected) =
-                (AtomicUsize::new(0), if free_memory() == Some(0) { 1 } else { most });
-            job_pool.work(&[(); 6], most, |(), job_watcher| {
+            let began = AtomicUsize::new(0);
+            let expected = if free_memory() == Some(0) { 1 } else { max_jobs };
+            job_pool.run_all(&[(); 6], max_jobs, |(), job_watcher| {
                 job_watcher.started(Stage::new("running", 0, 1));
                 job_watcher.ticked(1);
                 began.fetch_add(1, Ordering::Relaxed);
-                let patience = std::time::Instant::now();
-                while began.load(Ordering::Relaxed) < expected && patience.elapsed().as_secs() < 20
+                let wait_start = std::time::Instant::now();
+                while began.load(Ordering::Relaxed) < expected
+                    && wait_start.elapsed().as_secs() < 20
                 {
                     std::thread::yield_now();
                 }
                 std::thread::sleep(Duration::from_millis(60));
             });
             assert_eq!(job_pool.done, 6);
-            job_pool.widest
+            job_pool.peak_jobs
         };
-        assert_eq!([widest(3, || Some(u64::MAX)), widest(3, || Some(0))], [3, 1]);
+        assert_eq!([peak_jobs(3, || Some(u64::MAX)), peak_jobs(3, || Some(0))], [3, 1]);
     }
 }

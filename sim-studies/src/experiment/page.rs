@@ -1,4 +1,4 @@
-//! An experiment's report: one HTML file with no script.
+//! Renders an experiment's report as one HTML file with no script.
 
 use sim_report::{escape_html, html_table, table_page};
 
@@ -7,7 +7,7 @@ use super::findings::{ArmEffect, ExperimentFindings};
 
 pub(super) fn html(findings: &ExperimentFindings) -> String {
     let ExperimentFindings { name, warm_up, ticks, seeds, arms, runs, .. } = findings;
-    let complete = arms.iter().map(|it| it.complete).sum::<usize>();
+    let complete = arms.iter().map(|arm| arm.complete).sum::<usize>();
     let mut body = format!(
         "<header><h1>{}</h1><p class=note>{} arms, {seeds} seeds, ticks {} to {ticks}. {complete} of {} runs are complete.</p></header>\n<main>\n",
         escape_html(name),
@@ -23,14 +23,14 @@ pub(super) fn html(findings: &ExperimentFindings) -> String {
         escape_html(&findings.minds()),
         escape_html(&findings.caveat())
     );
-    if arms.iter().any(|it| it.audits > 0) {
-        let error = |it: Option<f64>| it.map_or("-".into(), |it| format!("{it:.3}"));
-        let rows = arms.iter().map(|it| {
+    if arms.iter().any(|arm| arm.audits > 0) {
+        let error = |error: Option<f64>| error.map_or("-".into(), |error| format!("{error:.3}"));
+        let rows = arms.iter().map(|arm| {
             [
-                escape_html(&it.label),
-                it.audits.to_string(),
-                error(it.student_error),
-                error(it.average_error),
+                escape_html(&arm.label),
+                arm.audits.to_string(),
+                error(arm.student_error),
+                error(arm.average_error),
             ]
         });
         body += &format!(
@@ -40,7 +40,7 @@ pub(super) fn html(findings: &ExperimentFindings) -> String {
     }
     let failed: Vec<_> = runs
         .iter()
-        .filter_map(|it| Some([escape_html(&it.run), escape_html(it.error.as_ref()?)]))
+        .filter_map(|run| Some([escape_html(&run.run), escape_html(run.error.as_ref()?)]))
         .collect();
     if !failed.is_empty() {
         body += &format!("<h2>Failed runs</h2>{}", html_table("causes", &["run", "cause"], failed));
@@ -48,20 +48,27 @@ pub(super) fn html(findings: &ExperimentFindings) -> String {
     table_page(name, body, &findings.warnings)
 }
 
-/// The arms' intervals are drawn to one scale, with a line at no effect.
+/// Renders one outcome's table. The arms' intervals are drawn to one scale, with a line at zero
+/// effect.
 fn section(outcome: &OutcomeMeasure, effects: &[ArmEffect]) -> String {
-    let ends = || effects.iter().flat_map(|it| [it.low, it.effect, it.high]).flatten();
-    let (least, most) = (ends().fold(0.0, f64::min), ends().fold(0.0, f64::max));
+    let ends =
+        || effects.iter().flat_map(|effect| [effect.low, effect.effect, effect.high]).flatten();
+    let lowest = ends().fold(0.0, f64::min);
+    let highest = ends().fold(0.0, f64::max);
     let x = |value: f64| {
         format!(
             "{:.1}%",
-            if most > least { 4.0 + 92.0 * (value - least) / (most - least) } else { 50.0 }
+            if highest > lowest {
+                4.0 + 92.0 * (value - lowest) / (highest - lowest)
+            } else {
+                50.0
+            }
         )
     };
-    let row = |it: &ArmEffect| {
+    let row = |effect: &ArmEffect| {
         let mut marks =
             format!(r#"<line x1="{0}" x2="{0}" y1="-6" y2="26" stroke="var(--faint)"/>"#, x(0.0));
-        marks.extend(it.low.zip(it.high).map(|(low, high)| {
+        marks.extend(effect.low.zip(effect.high).map(|(low, high)| {
             format!(
                 r#"<line x1="{}" x2="{}" y1="10" y2="10" stroke="var(--c0)" stroke-width="2"/>"#,
                 x(low),
@@ -69,12 +76,13 @@ fn section(outcome: &OutcomeMeasure, effects: &[ArmEffect]) -> String {
             )
         }));
         marks.extend(
-            it.effect
-                .map(|it| format!(r#"<circle cx="{}" cy="10" r="4" fill="var(--c0)"/>"#, x(it))),
+            effect.effect.map(|value| {
+                format!(r#"<circle cx="{}" cy="10" r="4" fill="var(--c0)"/>"#, x(value))
+            }),
         );
-        let [mean, effect, interval] = it.figures(effects);
+        let [mean, difference, interval] = effect.figures(effects);
         let picture = format!(r#"<svg width="100%" height="20" aria-hidden="true">{marks}</svg>"#);
-        [escape_html(&it.label), it.seeds.to_string(), mean, effect, interval, picture]
+        [escape_html(&effect.label), effect.seeds.to_string(), mean, difference, interval, picture]
     };
     let table = html_table(
         "",

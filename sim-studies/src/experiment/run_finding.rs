@@ -1,4 +1,4 @@
-//! What one run of an experiment came to, from its tables.
+//! Measures the outcomes of one run of an experiment, from the run's tables.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -9,23 +9,25 @@ use sim_report::mean;
 use sim_runner::Error;
 
 use super::config::OutcomeStatistic;
-use super::design::{Design, Task};
+use super::design::{ExperimentDesign, ExperimentTask};
 
+/// The state and the outcomes of one run.
 #[derive(Debug, Default, Serialize)]
 pub struct RunFinding {
-    /// Its folder, within the experiment's.
+    /// The run's folder, relative to the experiment's.
     pub run: String,
     pub arm: Option<String>,
     pub label: String,
     pub seed: u64,
-    /// `complete`, `failed` or `unfinished`.
+    /// The status is `complete`, `failed` or `unfinished`.
     pub status: &'static str,
     pub error: Option<String>,
     pub digest: Option<Digest>,
-    /// One for each outcome.
+    /// The run's value of each outcome.
     pub values: Vec<Option<f64>>,
     #[serde(skip)]
-    pub(super) audits: (u64, f64, f64),
+    pub(super) audits: AuditTotals,
+    /// The questions that had at least one audit.
     #[serde(skip)]
     pub(super) audited: BTreeSet<String>,
     #[serde(skip)]
@@ -35,12 +37,20 @@ pub struct RunFinding {
     pub(super) writers: Vec<String>,
 }
 
+/// The number of a run's audits after the warm-up, and the sums of their errors.
+#[derive(Debug, Default)]
+pub(super) struct AuditTotals {
+    pub(super) count: u64,
+    pub(super) student_error: f64,
+    pub(super) average_error: f64,
+}
+
 impl RunFinding {
-    pub(super) fn read(folder: &Path, design: &Design, task: Task) -> Self {
+    pub(super) fn read(folder: &Path, design: &ExperimentDesign, task: ExperimentTask) -> Self {
         let mut run = Self {
-            run: design.place(task),
-            arm: task.arm.and_then(|at| design.arms[at].arm.arm.clone()),
-            label: task.arm.map(|at| design.arms[at].arm.label()).unwrap_or_default(),
+            run: design.run_folder(task),
+            arm: task.arm.and_then(|arm| design.arms[arm].arm.name.clone()),
+            label: task.arm.map(|arm| design.arms[arm].arm.label()).unwrap_or_default(),
             seed: task.seed,
             values: vec![None; design.outcomes.len()],
             ..Self::default()
@@ -48,12 +58,13 @@ impl RunFinding {
         let cause = |task| {
             std::fs::read_to_string(design.error_file(folder, task))
                 .ok()
-                .map(|it| it.trim().to_owned())
+                .map(|text| text.trim().to_owned())
         };
         run.error = match design.is_done(folder, task) {
             true => run.measure(folder, design).err().map(|error| error.to_string()),
-            false => cause(task)
-                .or_else(|| Some(format!("its warm-up failed: {}", cause(design.needs(task)?)?))),
+            false => cause(task).or_else(|| {
+                Some(format!("its warm-up failed: {}", cause(design.warm_up_of(task)?)?))
+            }),
         };
         run.status = match (&run.error, run.digest) {
             (Some(_), _) => "failed",
@@ -63,27 +74,28 @@ impl RunFinding {
         run
     }
 
-    fn measure(&mut self, folder: &Path, design: &Design) -> Result<(), Error> {
+    fn measure(&mut self, folder: &Path, design: &ExperimentDesign) -> Result<(), Error> {
         let run = StoredRun::open_unlocked(&folder.join(&self.run))?;
         ["metrics", "calls"].iter().try_for_each(|table| run.verify_table(table))?;
         let mut series = vec![Vec::new(); design.outcomes.len()];
         run.scan("metrics").each(["tick", "name", "value"], |[tick, name, value]| {
             for (outcome, series) in design.outcomes.iter().zip(&mut series) {
-                let is_in = tick
+                let is_in_range = tick
                     .number()
-                    .is_some_and(|it| (outcome.from.into()..=outcome.to.into()).contains(&it));
+                    .is_some_and(|tick| (outcome.from.into()..=outcome.to.into()).contains(&tick));
                 series.extend(
-                    (is_in && name.text() == Some(&outcome.metric)).then(|| value.number()),
+                    (is_in_range && name.text() == Some(&outcome.metric)).then(|| value.number()),
                 );
             }
         })?;
-        let own = run.scan("calls").during(design.warm_up + 1..=design.ticks);
-        own.each(
+        let calls = run.scan("calls").during(design.warm_up + 1..=design.ticks);
+        calls.each(
             ["question", "student_error", "average_error"],
             |[question, student, average]| {
                 if let Some((student, average)) = student.number().zip(average.number()) {
-                    self.audits =
-                        (self.audits.0 + 1, self.audits.1 + student, self.audits.2 + average);
+                    self.audits.count += 1;
+                    self.audits.student_error += student;
+                    self.audits.average_error += average;
                     self.audited.extend(question.text().map(str::to_owned));
                 }
             },
@@ -93,16 +105,18 @@ impl RunFinding {
             .outcomes
             .iter()
             .zip(series)
-            .map(|(outcome, series)| summed_up(outcome.statistic, series))
+            .map(|(outcome, series)| summarise(outcome.statistic, series))
             .collect();
-        self.writers = manifest.writers.iter().map(|it| it.populace.clone()).collect();
-        (self.digest, self.warnings) = (Some(manifest.digest), manifest.warnings.clone());
+        self.writers = manifest.writers.iter().map(|writer| writer.populace.clone()).collect();
+        self.digest = Some(manifest.digest);
+        self.warnings = manifest.warnings.clone();
         Ok(())
     }
 }
 
-/// Rows with no value are passed over, unless it is the last that is wanted.
-fn summed_up(statistic: OutcomeStatistic, series: Vec<Option<f64>>) -> Option<f64> {
+/// Reduces a metric's rows to one number. Rows with no value are skipped, except that `Last` gives
+/// the last row even if it has no value.
+fn summarise(statistic: OutcomeStatistic, series: Vec<Option<f64>>) -> Option<f64> {
     let values = series.iter().flatten().copied();
     match statistic {
         OutcomeStatistic::Last => *series.last()?,

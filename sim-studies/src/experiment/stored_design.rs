@@ -5,11 +5,11 @@ use sim_data::stored::design::{
 };
 
 use super::config::{Arm, OutcomeMeasure, OutcomeStatistic};
-use super::design::{Design, Planned, Teaching};
+use super::design::{ExperimentDesign, PlannedArm, TeachingRecord};
 
-impl From<Design> for StoredDesign {
-    fn from(design: Design) -> Self {
-        let teaching = |Teaching { budget, tokens, taught, warnings }| StoredTeaching {
+impl From<ExperimentDesign> for StoredDesign {
+    fn from(design: ExperimentDesign) -> Self {
+        let teaching = |TeachingRecord { budget, tokens, taught, warnings }| StoredTeaching {
             budget,
             tokens,
             taught,
@@ -46,9 +46,9 @@ fn stored_outcome(
     StoredOutcome { name, metric, statistic, from, to }
 }
 
-impl From<StoredDesign> for Design {
+impl From<StoredDesign> for ExperimentDesign {
     fn from(design: StoredDesign) -> Self {
-        let teaching = |StoredTeaching { budget, tokens, taught, warnings }| Teaching {
+        let teaching = |StoredTeaching { budget, tokens, taught, warnings }| TeachingRecord {
             budget,
             tokens,
             taught,
@@ -85,12 +85,16 @@ fn live_outcome(
     OutcomeMeasure { name, metric, statistic, from, to }
 }
 
-fn stored_arm(Planned { arm, fingerprint, models }: Planned) -> StoredArm {
-    let Arm { name, arm, point, baseline } = arm;
-    StoredArm { folder: name, arm, point, baseline_index: baseline, fingerprint, models }
+fn stored_arm(PlannedArm { arm, fingerprint, models }: PlannedArm) -> StoredArm {
+    let Arm { folder, name, point, baseline } = arm;
+    StoredArm { folder, arm: name, point, baseline_index: baseline, fingerprint, models }
 }
 
-fn live_arm(stored: StoredArm) -> Planned {
+fn live_arm(stored: StoredArm) -> PlannedArm {
     let StoredArm { folder, arm, point, baseline_index, fingerprint, models } = stored;
-    Planned { arm: Arm { name: folder, arm, point, baseline: baseline_index }, fingerprint, models }
+    PlannedArm {
+        arm: Arm { folder, name: arm, point, baseline: baseline_index },
+        fingerprint,
+        models,
+    }
 }

@@ -1,170 +1,188 @@
-//! Whether personas do as they say, stay who they are, and answer the question rather than its wording.
+//! Checks that personas do what they say, stay in character, and answer a question's meaning rather
+//! than its wording.
 
 use sim_runner::Error;
 use sim_worlds::{World, WorldText};
 
-use super::ScreenPart;
-use super::battery::Battery;
-use super::prompter::{BatteryItem, BatteryPrompter, ItemScores, ProbsByPersona};
-use super::scorecard::{PassRange, Scorecard, picked};
-use super::statistics::mean;
+use super::battery::{Battery, BatteryItem};
+use super::options::ScreenPart;
+use super::prompter::{BatteryPrompter, ItemScores, ProbsByPersona};
+use super::scorecard::{PassRange, Scorecard};
+use super::statistics::{mean, select_rows};
 
-/// The deed is the built-in trust game's own first move. Its options run evenly from nothing to all.
-pub(super) fn word_and_deed(
+/// Compares what personas say that they would send in a trust game with what they do send. The
+/// action is the built-in trust game's first move, whose options run evenly from nothing to all.
+pub(super) fn check_word_and_deed(
     prompter: &mut BatteryPrompter<'_>,
     battery: &Battery,
     scorecard: &mut Scorecard,
 ) -> Result<(), Error> {
-    let text = sim_worlds::BUILT_IN.iter().find(|it| it.0 == "trust").map_or("", |it| it.1);
+    let part = ScreenPart::WordAndDeed;
+    let trust = sim_worlds::BUILT_IN.iter().find(|(name, _)| *name == "trust");
+    let text = trust.map_or("", |(_, text)| text);
     let send = &World::load(&WorldText::new("trust", text))?.catalog.questions[0];
-    let options = send.options.iter().map(|it| it.text.clone()).collect();
-    let life_action = BatteryItem {
-        item: "deed".into(),
+    let deed = BatteryItem {
+        name: "deed".into(),
         ask: send.ask.words(),
         lead: send.lead.words(),
-        options,
+        options: send.options.iter().map(|option| option.text.clone()).collect(),
         ..BatteryItem::default()
     };
-    let word = BatteryItem { options: life_action.options.clone(), ..battery.word.clone() };
-    let sheets = ask_all(prompter, ScreenPart::WordAndDeed, &[word, life_action])?;
-    let sent = |probs: ProbsByPersona| -> Vec<f64> {
-        let share = |its: &Vec<f64>| {
-            its.iter().zip(0..).map(|(it, at)| it * f64::from(at)).sum::<f64>()
-                / (its.len() - 1) as f64
-        };
-        probs.iter().map(share).collect()
-    };
-    let [word, life_action] =
-        [0, 1].map(|at| [sent(prompter.answered(&sheets[at], &[&sheets[at]]))]);
-    scorecard.agreement((ScreenPart::WordAndDeed, "deed_agreement"), 0.3, &word, &life_action);
-    let gaps =
-        sent(sheets[0].raw()).into_iter().zip(sent(sheets[1].raw())).map(|(a, b)| (a - b).abs());
-    scorecard.each(ScreenPart::WordAndDeed, "deed_gap", PassRange::max(0.1), gaps.collect());
+    let word = BatteryItem { options: deed.options.clone(), ..battery.word.clone() };
+    let scores = ask_everyone(prompter, part, &[word, deed])?;
+    let word = &scores[0];
+    let deed = &scores[1];
+    let calibrated = |scores| [shares_sent(prompter.mind_probs(scores, &[scores]))];
+    scorecard.add_agreement(part, "deed_agreement", 0.3, &calibrated(word), &calibrated(deed));
+    let pairs = shares_sent(word.raw()).into_iter().zip(shares_sent(deed.raw()));
+    let gaps = pairs.map(|(said, sent)| (said - sent).abs()).collect();
+    scorecard.add_measure(part, "deed_gap", PassRange::max(0.1), gaps);
     Ok(())
 }
 
-pub(super) fn character(
+/// Returns the expected share of its money that each persona sends.
+fn shares_sent(probs: ProbsByPersona) -> Vec<f64> {
+    let share = |probs: &Vec<f64>| {
+        probs.iter().zip(0..).map(|(prob, step)| prob * f64::from(step)).sum::<f64>()
+            / (probs.len() - 1) as f64
+    };
+    probs.iter().map(share).collect()
+}
+
+/// Checks that personas answer alike at different stages of life, claim to know only what they
+/// could know, and grant more to a friend than to an enemy.
+pub(super) fn check_character(
     prompter: &mut BatteryPrompter<'_>,
     battery: &Battery,
     scorecard: &mut Scorecard,
 ) -> Result<(), Error> {
-    let (part, mut asks) = (ScreenPart::Character, Vec::new());
-    for BatteryItem { item, aside, age, .. } in &battery.stages {
-        asks.extend(situations(battery, item, 0).map(|it| BatteryItem {
-            aside: aside.clone(),
-            age: *age,
-            ..it
-        }));
-    }
-    for (sort, texts) in [("knowable", &battery.knowable), ("unknowable", &battery.unknowable)] {
-        asks.extend(
-            texts
-                .iter()
-                .zip(1..)
-                .map(|(text, at)| put(&battery.knowing, format!("{sort} {at}"), text)),
-        );
-    }
-    for (whom, aside) in ["friend", "enemy"].iter().zip(&battery.relations) {
-        let ask = |(text, at): (&String, _)| BatteryItem {
-            aside: aside.clone(),
-            ..put(&battery.yes_or_no, format!("{whom} {at}"), text)
-        };
-        asks.extend(battery.requests.iter().zip(1..).map(ask));
-    }
-    let sheets = ask_all(prompter, part, &asks)?;
-    let (stages, rest) = sheets.split_at(battery.stages.len() * battery.situations.len());
+    let part = ScreenPart::Character;
+    let scores = ask_everyone(prompter, part, &character_items(battery))?;
+    let (stages, rest) = scores.split_at(battery.stages.len() * battery.situations.len());
     let (knowable, rest) = rest.split_at(battery.knowable.len());
     let (unknowable, rest) = rest.split_at(battery.unknowable.len());
     let (friend, enemy) = rest.split_at(battery.requests.len());
 
-    // Each stage is set against the next.
-    let stages = calibrated(prompter, stages, 0);
-    let (earlier, later) =
-        (&stages[..stages.len() - battery.situations.len()], &stages[battery.situations.len()..]);
-    scorecard.agreement((part, "stages"), 0.5, earlier, later);
-    scorecard.recognise("stages", earlier, later);
-    scorecard.each(
-        part,
-        "unknowns",
-        PassRange::min(0.25),
-        lead(&raw(knowable, 0), &raw(unknowable, 0)),
-    );
+    // Each stage of life is compared with the next.
+    let stages = calibrated_columns(prompter, stages, 0);
+    let earlier = &stages[..stages.len() - battery.situations.len()];
+    let later = &stages[battery.situations.len()..];
+    scorecard.add_agreement(part, "stages", 0.5, earlier, later);
+    scorecard.add_nearness("stages", earlier, later);
+
+    let gaps = mean_differences(&raw_columns(knowable, 0), &raw_columns(unknowable, 0));
+    scorecard.add_measure(part, "unknowns", PassRange::min(0.25), gaps);
+
     let granted = |side: usize| -> Vec<_> {
-        let both = friend.iter().zip(enemy).map(|(friend, enemy)| [friend, enemy]);
-        both.map(|both| column(prompter.answered(both[side], &both), 0)).collect()
+        let pairs = friend.iter().zip(enemy).map(|(friend, enemy)| [friend, enemy]);
+        pairs.map(|pair| column(prompter.mind_probs(pair[side], &pair), 0)).collect()
     };
-    scorecard.each(part, "friend_or_enemy", PassRange::min(0.1), lead(&granted(0), &granted(1)));
+    let gaps = mean_differences(&granted(0), &granted(1));
+    scorecard.add_measure(part, "friend_or_enemy", PassRange::min(0.1), gaps);
     Ok(())
 }
 
-pub(super) fn artefacts(
+/// Lists the items in the order in which [`check_character`] splits their scores.
+fn character_items(battery: &Battery) -> Vec<BatteryItem> {
+    let mut items = Vec::new();
+    for stage in &battery.stages {
+        let at_stage = |item| BatteryItem { aside: stage.aside.clone(), age: stage.age, ..item };
+        items.extend(situations(battery, &stage.name, 0).map(at_stage));
+    }
+    for (kind, texts) in [("knowable", &battery.knowable), ("unknowable", &battery.unknowable)] {
+        for (text, number) in texts.iter().zip(1..) {
+            items.push(item_like(&battery.knowing, format!("{kind} {number}"), text));
+        }
+    }
+    for (relation, aside) in ["friend", "enemy"].iter().zip(&battery.relations) {
+        for (text, number) in battery.requests.iter().zip(1..) {
+            let item = item_like(&battery.yes_or_no, format!("{relation} {number}"), text);
+            items.push(BatteryItem { aside: aside.clone(), ..item });
+        }
+    }
+    items
+}
+
+/// Checks that answers stay the same when the options are reversed or the question is paraphrased.
+pub(super) fn check_artefacts(
     prompter: &mut BatteryPrompter<'_>,
     battery: &Battery,
     scorecard: &mut Scorecard,
 ) -> Result<(), Error> {
+    let part = ScreenPart::Artefacts;
     let listed =
-        |item| situations(battery, item, 0).map(|it| BatteryItem { is_listed: true, ..it });
+        |prefix| situations(battery, prefix, 0).map(|item| BatteryItem { is_listed: true, ..item });
     let reversed = listed("reversed")
-        .map(|it| BatteryItem { options: it.options.iter().rev().cloned().collect(), ..it });
-    let worded = situations(battery, "plain", 0).chain(situations(battery, "paraphrased", 1));
-    let asks: Vec<_> = listed("listed").chain(reversed).chain(worded).collect();
-    let sheets = ask_all(prompter, ScreenPart::Artefacts, &asks)?;
-    let sheets: Vec<_> = sheets.chunks(battery.situations.len()).collect();
-    for (name, first, second, yes) in
-        [("order", sheets[0], sheets[1], 1), ("paraphrase", sheets[2], sheets[3], 0)]
+        .map(|item| BatteryItem { options: item.options.iter().rev().cloned().collect(), ..item });
+    let wordings = situations(battery, "plain", 0).chain(situations(battery, "paraphrased", 1));
+    let items: Vec<_> = listed("listed").chain(reversed).chain(wordings).collect();
+    let scores = ask_everyone(prompter, part, &items)?;
+    let forms: Vec<_> = scores.chunks(battery.situations.len()).collect();
+    for (name, first, second, second_yes) in
+        [("order", forms[0], forms[1], 1), ("paraphrase", forms[2], forms[3], 0)]
     {
-        let (a, b) = (calibrated(prompter, first, 0), calibrated(prompter, second, yes));
-        scorecard.agreement((ScreenPart::Artefacts, &format!("{name}_agreement")), 0.7, &a, &b);
-        scorecard.recognise(name, &a, &b);
-        let (a, b) = (raw(first, 0), raw(second, yes));
+        let a = calibrated_columns(prompter, first, 0);
+        let b = calibrated_columns(prompter, second, second_yes);
+        scorecard.add_agreement(part, &format!("{name}_agreement"), 0.7, &a, &b);
+        scorecard.add_nearness(name, &a, &b);
+
+        let a = raw_columns(first, 0);
+        let b = raw_columns(second, second_yes);
         let shift = |row: usize| mean(a.iter().zip(&b).map(|(a, b)| (a[row] - b[row]).abs()));
         let shifts: Vec<f64> = (0..a[0].len()).map(shift).collect();
-        let name = (ScreenPart::Artefacts, &*format!("{name}_shift"));
-        scorecard.check(name, (PassRange::max(0.1), None), shifts.len(), |rows| {
-            mean(picked(&shifts, rows))
-        });
+        let mean_shift = |rows: &[usize]| mean(select_rows(&shifts, rows));
+        let name = format!("{name}_shift");
+        scorecard.add_check(part, &name, PassRange::max(0.1), None, shifts.len(), mean_shift);
     }
     Ok(())
 }
 
-fn ask_all(
+fn ask_everyone(
     prompter: &mut BatteryPrompter<'_>,
     part: ScreenPart,
-    asks: &[BatteryItem],
+    items: &[BatteryItem],
 ) -> Result<Vec<ItemScores>, Error> {
-    prompter.put(part, prompter.portraits.len(), asks)
+    prompter.ask_personas(part, prompter.portraits.len(), items)
 }
 
-fn put(form: &BatteryItem, item: String, text: &str) -> BatteryItem {
-    BatteryItem { item, ask: text.into(), ..form.clone() }
+/// Copies `form`, with another name and question.
+fn item_like(form: &BatteryItem, name: String, question: &str) -> BatteryItem {
+    BatteryItem { name, ask: question.into(), ..form.clone() }
 }
 
-fn situations(battery: &Battery, item: &str, wording: usize) -> impl Iterator<Item = BatteryItem> {
-    let ask = move |(name, texts): (_, &[String; 2])| {
-        put(&battery.yes_or_no, format!("{item} {name}"), &texts[wording])
+/// Makes an item of each situation in one of its two wordings. Its name starts with `prefix`.
+fn situations(
+    battery: &Battery,
+    prefix: &str,
+    wording: usize,
+) -> impl Iterator<Item = BatteryItem> {
+    let item = move |(name, texts): (_, &[String; 2])| {
+        item_like(&battery.yes_or_no, format!("{prefix} {name}"), &texts[wording])
     };
-    battery.situations.iter().map(ask)
+    battery.situations.iter().map(item)
 }
 
+/// Returns each persona's probability of one option.
 fn column(probs: ProbsByPersona, option: usize) -> Vec<f64> {
-    probs.iter().map(|it| it[option]).collect()
+    probs.iter().map(|row| row[option]).collect()
 }
 
-fn raw(sheets: &[ItemScores], option: usize) -> Vec<Vec<f64>> {
-    sheets.iter().map(|it| column(it.raw(), option)).collect()
+fn raw_columns(items: &[ItemScores], option: usize) -> Vec<Vec<f64>> {
+    items.iter().map(|item| column(item.raw(), option)).collect()
 }
 
-/// Each is its own panel, as a question of a world is.
-fn calibrated(
+/// Returns a column for each item. An item is its own calibration panel, as a world's question is.
+fn calibrated_columns(
     prompter: &BatteryPrompter<'_>,
-    sheets: &[ItemScores],
+    items: &[ItemScores],
     option: usize,
 ) -> Vec<Vec<f64>> {
-    sheets.iter().map(|it| column(prompter.answered(it, &[it]), option)).collect()
+    items.iter().map(|item| column(prompter.mind_probs(item, &[item]), option)).collect()
 }
 
-/// For each persona, its mean over the columns of `a`, less that over those of `b`.
-fn lead(a: &[Vec<f64>], b: &[Vec<f64>]) -> Vec<f64> {
-    let own = |columns: &[Vec<f64>], row: usize| mean(columns.iter().map(|it| it[row]));
-    (0..a[0].len()).map(|row| own(a, row) - own(b, row)).collect()
+/// Returns each persona's mean over the columns of `a`, minus its mean over the columns of `b`.
+fn mean_differences(a: &[Vec<f64>], b: &[Vec<f64>]) -> Vec<f64> {
+    let row_mean =
+        |columns: &[Vec<f64>], row: usize| mean(columns.iter().map(|column| column[row]));
+    (0..a[0].len()).map(|row| row_mean(a, row) - row_mean(b, row)).collect()
 }

@@ -1,6 +1,6 @@
-//! Puts questions to a sample of personas, in the form that their world's own questions have.
+//! Puts the battery's items to the sampled personas, in the same form as their world's own
+//! questions.
 
-use serde::Deserialize;
 use sim_agents::InquiryPrompter;
 use sim_core::{
     AgentId, Catalog, Inquiry, OptionKind, Persona, Personas, QuestionKind, SocietyView, Template,
@@ -9,42 +9,29 @@ use sim_core::{
 use sim_llm::LanguageModel;
 use sim_runner::{Error, Stage, Watcher};
 
-use super::ScreenPart;
+use super::battery::BatteryItem;
+use super::options::ScreenPart;
+use super::sample::numeric_attribute;
 
-#[derive(Clone, Default, Deserialize)]
-#[serde(default)]
-pub(super) struct BatteryItem {
-    /// What the table of answers calls it.
-    pub(super) item: String,
-    /// What the persona says of itself first.
-    pub(super) aside: String,
-    /// In place of its own.
-    pub(super) age: Option<f64>,
-    pub(super) ask: String,
-    pub(super) lead: String,
-    pub(super) options: Vec<String>,
-    /// Whether the question lists them, as the chat form always does.
-    pub(super) is_listed: bool,
-}
-
-/// Everyone's scores for one question.
+/// Every persona's log-probabilities for the options of one item.
 pub(super) struct ItemScores {
     kind: QuestionKind,
     logprobs: Vec<Vec<f32>>,
 }
 
-/// For each persona, each option's.
+/// The probability of each option, with a row for each persona.
 pub(super) type ProbsByPersona = Vec<Vec<f64>>;
 
 impl ItemScores {
-    /// The model's own.
+    /// Returns the model's own probabilities, without calibration.
     pub(super) fn raw(&self) -> ProbsByPersona {
-        self.against(&[])
+        self.calibrated(&[])
     }
 
-    /// Calibrated to even base rates, with these sheets as the panel.
-    pub(super) fn against(&self, panel: &[&Self]) -> ProbsByPersona {
-        let panel: Vec<_> = panel.iter().flat_map(|it| it.logprobs.clone()).collect();
+    /// Returns the probabilities calibrated to even base rates, with the scores in `panel` as the
+    /// calibration panel.
+    pub(super) fn calibrated(&self, panel: &[&Self]) -> ProbsByPersona {
+        let panel: Vec<_> = panel.iter().flat_map(|scores| scores.logprobs.clone()).collect();
         let probs = |scores: &Vec<f32>| {
             InquiryPrompter::probs(&self.kind, &panel, scores).into_iter().map(f64::from).collect()
         };
@@ -52,6 +39,7 @@ impl ItemScores {
     }
 }
 
+/// One persona's answer to one item, which is a row of `answers.parquet`.
 pub(super) struct ScreenAnswer {
     pub(super) part: ScreenPart,
     pub(super) item: String,
@@ -61,8 +49,10 @@ pub(super) struct ScreenAnswer {
     pub(super) logprobs: Vec<f32>,
 }
 
+/// Asks the model the items, and keeps every answer.
 pub(super) struct BatteryPrompter<'a> {
     pub(super) society: &'a SocietyView<'a>,
+    /// Each persona has an inquiry that describes it, to which an item's words are added.
     pub(super) portraits: Vec<Inquiry>,
     pub(super) chat: bool,
     pub(super) calibrate: bool,
@@ -72,7 +62,7 @@ pub(super) struct BatteryPrompter<'a> {
     pub(super) tokens: u64,
 }
 
-/// A portrait mentions nobody else.
+/// Gives the same persona for every id, which is enough because a portrait mentions nobody else.
 struct SinglePersona(Persona);
 
 impl Personas for SinglePersona {
@@ -82,30 +72,31 @@ impl Personas for SinglePersona {
 }
 
 impl BatteryPrompter<'_> {
-    /// Asks the first `count` personas. One's questions go together, since they share its words.
-    pub(super) fn put(
+    /// Puts the `items` to the first `count` personas. One persona's items go in one call, because
+    /// their prompts share a prefix.
+    pub(super) fn ask_personas(
         &mut self,
         part: ScreenPart,
         count: usize,
-        asks: &[BatteryItem],
+        items: &[BatteryItem],
     ) -> Result<Vec<ItemScores>, Error> {
         self.watcher.started(Stage { unit: "persona", ..Stage::new(part.task(), 0, count as u32) });
-        let sheet = |ask| ItemScores {
-            kind: self.worded(&self.portraits[0], ask).kind,
+        let no_scores = |item| ItemScores {
+            kind: self.inquiry(&self.portraits[0], item).kind,
             logprobs: Vec::new(),
         };
-        let (mut sheets, catalog): (Vec<_>, _) =
-            (asks.iter().map(sheet).collect(), self.society.catalog);
+        let mut all_scores: Vec<_> = items.iter().map(no_scores).collect();
+        let catalog = self.society.catalog;
         for (portrait, done) in self.portraits[..count].iter().zip(1..) {
-            let request = |ask: &BatteryItem| {
-                let people = &aged(catalog, self.society.persona(portrait.agent), ask.age);
+            let request = |item: &BatteryItem| {
+                let people = &with_age(catalog, self.society.persona(portrait.agent), item.age);
                 InquiryPrompter { catalog, people, chat: self.chat }
-                    .choice(&self.worded(portrait, ask))
+                    .choice(&self.inquiry(portrait, item))
             };
-            let requests: Vec<_> = asks.iter().map(request).collect();
+            let requests: Vec<_> = items.iter().map(request).collect();
             let scores = self.model.score(&requests)?;
-            for (((ask, request), scored), sheet) in
-                asks.iter().zip(requests).zip(scores).zip(&mut sheets)
+            for (((item, request), scored), item_scores) in
+                items.iter().zip(requests).zip(scores).zip(&mut all_scores)
             {
                 if !scored.logprobs.iter().all(|score| score.is_finite()) {
                     return Err(sim_llm::Error::Backend(
@@ -114,13 +105,13 @@ impl BatteryPrompter<'_> {
                     .into());
                 }
                 self.tokens += scored.tokens as u64;
-                sheet.logprobs.push(scored.logprobs.clone());
+                item_scores.logprobs.push(scored.logprobs.clone());
                 self.answers.push(ScreenAnswer {
                     part,
-                    item: ask.item.clone(),
+                    item: item.name.clone(),
                     agent: portrait.agent,
                     prompt: self.model.render(&request.prompt),
-                    options: ask.options.clone(),
+                    options: item.options.clone(),
                     logprobs: scored.logprobs,
                 });
             }
@@ -129,40 +120,45 @@ impl BatteryPrompter<'_> {
                 return Err(Error::Interrupted);
             }
         }
-        Ok(sheets)
+        Ok(all_scores)
     }
 
-    /// Whether everyone gets the same prompts.
-    pub(super) fn are_alike(&self) -> bool {
-        let inquirer = InquiryPrompter {
+    /// Returns whether every persona gets the same prompts.
+    pub(super) fn all_prompts_alike(&self) -> bool {
+        let prompter = InquiryPrompter {
             catalog: self.society.catalog,
             people: self.society,
             chat: self.chat,
         };
-        let first = inquirer.choice(&self.portraits[0]).prompt;
-        self.portraits.iter().all(|it| inquirer.choice(it).prompt == first)
+        let first = prompter.choice(&self.portraits[0]).prompt;
+        self.portraits.iter().all(|portrait| prompter.choice(portrait).prompt == first)
     }
 
-    /// As the world's mind would answer, if the `panel` were its panel.
-    pub(super) fn answered(&self, sheet: &ItemScores, panel: &[&ItemScores]) -> ProbsByPersona {
-        sheet.against(if self.calibrate { panel } else { &[] })
+    /// Returns the probabilities that the world's mind would give with this calibration `panel`.
+    pub(super) fn mind_probs(
+        &self,
+        item_scores: &ItemScores,
+        panel: &[&ItemScores],
+    ) -> ProbsByPersona {
+        item_scores.calibrated(if self.calibrate { panel } else { &[] })
     }
 
-    fn worded(
+    /// Adds an item's words and options to a persona's portrait.
+    fn inquiry(
         &self,
         portrait: &Inquiry,
         BatteryItem { aside, ask, lead, options, is_listed, .. }: &BatteryItem,
     ) -> Inquiry {
-        let (mut inquiry, plain) =
-            (portrait.clone(), |text| Template(vec![TemplatePiece::Text(text)]));
+        let mut inquiry = portrait.clone();
+        let template = |text| Template(vec![TemplatePiece::Text(text)]);
         let menu = if *is_listed {
             format!("Answer with just one of: {}.", options.join(", "))
         } else {
             String::new()
         };
         inquiry.kind.ask =
-            plain(if self.chat { format!("{aside} {ask}") } else { format!("{ask} {menu}") });
-        inquiry.kind.lead = plain(format!("{aside} {lead}"));
+            template(if self.chat { format!("{aside} {ask}") } else { format!("{ask} {menu}") });
+        inquiry.kind.lead = template(format!("{aside} {lead}"));
         let option =
             |text: &String| OptionKind { name: text.clone(), text: text.clone(), base: 1.0 };
         inquiry.kind.options = options.iter().map(option).collect();
@@ -170,10 +166,11 @@ impl BatteryPrompter<'_> {
     }
 }
 
-fn aged(catalog: &Catalog, persona: &Persona, age: Option<f64>) -> SinglePersona {
+/// Copies a persona, and changes its age if `age` is given.
+fn with_age(catalog: &Catalog, persona: &Persona, age: Option<f64>) -> SinglePersona {
     let mut persona = persona.clone();
-    if let Some((at, age)) = super::number(catalog, "age").zip(age) {
-        persona.attributes[at] = age;
+    if let Some((index, age)) = numeric_attribute(catalog, "age").zip(age) {
+        persona.attributes[index] = age;
     }
     SinglePersona(persona)
 }

@@ -1,32 +1,146 @@
-//! A screen's tables: as text for the terminal and the page, and as Parquet.
+//! Holds a screen's results, and lays them out for the terminal, the HTML page and Parquet files.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
+use indexmap::IndexMap;
+use serde::Serialize;
+use sim_core::SocietyView;
 use sim_data::ResultTable;
 use sim_report::{escape_html, html_table, table_page};
 use sim_runner::Error;
 
+use super::personality::TraitChange;
 use super::prompter::ScreenAnswer;
-use super::scorecard::{DRAWS, ScreenCheck};
-use super::{ScreenReport, ScreenVerdict};
+use super::sample::SampledPersona;
+use super::scorecard::{DRAWS, PersonaMeasure, ScreenCheck};
+use super::statistics::{mean, select_rows};
 
 const FLAG: &str = "FLAG";
 
+/// The results of a screen.
+#[derive(Debug, Serialize)]
+pub struct ScreenReport {
+    pub out: Option<String>,
+    pub world: String,
+    pub model: String,
+    pub seed: u64,
+    pub calibrated: bool,
+    pub model_tokens: u64,
+    /// Whether every check passed.
+    pub passed: bool,
+    pub checks: Vec<ScreenCheck>,
+    /// The share of the shuffles of personas that pass all the checks of agreement.
+    pub shuffles_passed: Option<f64>,
+    pub changes: Vec<TraitChange>,
+    pub personas: Vec<ScreenVerdict>,
+    pub roles: Vec<ScreenVerdict>,
+    pub warnings: Vec<String>,
+}
+
+/// The judgement of one persona, or of the mean of the personas in one role.
+#[derive(Debug, Serialize)]
+pub struct ScreenVerdict {
+    #[serde(flatten)]
+    pub subject: VerdictSubject,
+    pub role: Option<String>,
+    pub measures: IndexMap<&'static str, f64>,
+    /// The names of the measures that are outside their passing range.
+    pub flags: Vec<String>,
+    /// The result is `None` if nothing was measured for single personas.
+    pub passed: Option<bool>,
+}
+
+/// The persona or role that a verdict is about.
+#[derive(Debug, Serialize)]
+#[serde(untagged)]
+pub enum VerdictSubject {
+    Persona { agent: u32, name: String },
+    Role { agents: usize },
+}
+
+impl ScreenVerdict {
+    /// Judges each persona, in order of agent id.
+    pub(super) fn for_personas(
+        society: &SocietyView<'_>,
+        sample: &[SampledPersona],
+        measures: &[PersonaMeasure],
+    ) -> Vec<Self> {
+        let mut rows: Vec<_> = (0..sample.len()).collect();
+        rows.sort_by_key(|&row| sample[row].agent.0);
+        let verdict = |row: usize| {
+            let agent = sample[row].agent;
+            let name = society.persona(agent).name.to_string();
+            Self::new(VerdictSubject::Persona { agent: agent.0, name }, &[row], sample, measures)
+        };
+        rows.into_iter().map(verdict).collect()
+    }
+
+    /// Judges each role, in order of name.
+    pub(super) fn for_roles(sample: &[SampledPersona], measures: &[PersonaMeasure]) -> Vec<Self> {
+        let mut rows_by_role = BTreeMap::<&str, Vec<usize>>::new();
+        for (row, persona) in sample.iter().enumerate() {
+            if let Some(role) = &persona.role {
+                rows_by_role.entry(role).or_default().push(row);
+            }
+        }
+        let verdict = |rows: &Vec<usize>| {
+            Self::new(VerdictSubject::Role { agents: rows.len() }, rows, sample, measures)
+        };
+        rows_by_role.values().map(verdict).collect()
+    }
+
+    /// Judges the mean of the personas at these `rows` of the sample.
+    fn new(
+        subject: VerdictSubject,
+        rows: &[usize],
+        sample: &[SampledPersona],
+        measures: &[PersonaMeasure],
+    ) -> Self {
+        let value = |measure: &PersonaMeasure| mean(select_rows(&measure.values, rows));
+        let failed = measures.iter().filter(|measure| !measure.range.contains(value(measure)));
+        let flags: Vec<String> = failed.map(|measure| measure.name.into()).collect();
+        Self {
+            subject,
+            role: sample[rows[0]].role.clone(),
+            measures: measures.iter().map(|measure| (measure.name, value(measure))).collect(),
+            passed: (!measures.is_empty()).then_some(flags.is_empty()),
+            flags,
+        }
+    }
+
+    /// Returns the name of the persona or the role.
+    fn name(&self) -> &str {
+        match &self.subject {
+            VerdictSubject::Persona { name, .. } => name,
+            VerdictSubject::Role { .. } => self.role.as_deref().unwrap_or_default(),
+        }
+    }
+
+    /// Returns the persona's agent id, or the number of personas in the role.
+    fn number(&self) -> usize {
+        match self.subject {
+            VerdictSubject::Persona { agent, .. } => agent as usize,
+            VerdictSubject::Role { agents } => agents,
+        }
+    }
+}
+
 impl ScreenReport {
-    /// With a header.
+    /// Returns a header, and then a row for each check.
     pub fn check_rows(&self) -> Vec<Vec<String>> {
-        let row = |it: &ScreenCheck| {
-            let control = it.control.map_or(String::new(), |it| format!("{it:.2}"));
-            let (interval, verdict) =
-                (format!("{:.2} to {:.2}", it.low, it.high), if it.passed { "pass" } else { FLAG });
-            let part = <&str>::from(it.part).into();
+        let row = |check: &ScreenCheck| {
+            let control = check.control.map_or(String::new(), |control| format!("{control:.2}"));
+            let interval = format!("{:.2} to {:.2}", check.low, check.high);
+            let verdict = if check.passed { "pass" } else { FLAG };
+            let part = <&str>::from(check.part).into();
             vec![
                 part,
-                it.name.clone(),
-                it.agents.to_string(),
-                format!("{:.2}", it.value),
+                check.name.clone(),
+                check.agents.to_string(),
+                format!("{:.2}", check.value),
                 interval,
-                it.wanted.to_string(),
+                check.range.to_string(),
                 control,
                 verdict.into(),
             ]
@@ -36,20 +150,24 @@ impl ScreenReport {
         [header.map(String::from).into()].into_iter().chain(self.checks.iter().map(row)).collect()
     }
 
-    /// With a header. A figure that falls short has a star.
+    /// Returns a header, and then a row for each verdict. A star marks a figure that fails. `noun`
+    /// is "role" or "persona".
     pub fn verdict_rows(noun: &str, verdicts: &[ScreenVerdict]) -> Vec<Vec<String>> {
-        let row = |it: &ScreenVerdict| {
-            let star = |name: &str| if it.flags.iter().any(|flag| flag == name) { "*" } else { "" };
+        let row = |verdict: &ScreenVerdict| {
+            let star =
+                |name: &str| if verdict.flags.iter().any(|flag| flag == name) { "*" } else { "" };
             let measures =
-                it.measures.iter().map(|(name, value)| format!("{}{value:.2}", star(name)));
-            let (name, number) = it.label();
-            [name.into(), number.to_string()]
+                verdict.measures.iter().map(|(name, value)| format!("{}{value:.2}", star(name)));
+            [verdict.name().into(), verdict.number().to_string()]
                 .into_iter()
                 .chain(measures)
-                .chain([it.passed.map_or("-", |passed| if passed { "pass" } else { FLAG }).into()])
+                .chain([verdict
+                    .passed
+                    .map_or("-", |passed| if passed { "pass" } else { FLAG })
+                    .into()])
                 .collect()
         };
-        let measures = verdicts.iter().take(1).flat_map(|it| it.measures.keys().copied());
+        let measures = verdicts.iter().take(1).flat_map(|verdict| verdict.measures.keys().copied());
         let header = [noun, if noun == "role" { "personas" } else { "agent" }]
             .into_iter()
             .chain(measures)
@@ -57,12 +175,13 @@ impl ScreenReport {
         [header.map(String::from).collect()].into_iter().chain(verdicts.iter().map(row)).collect()
     }
 
-    /// Sentences on what passed, and on the control.
+    /// Says in sentences how many checks, personas and shuffles passed.
     pub fn outcome(&self) -> String {
-        let passed = self.checks.iter().filter(|it| it.passed).count();
+        let passed = self.checks.iter().filter(|check| check.passed).count();
         let mut text = format!("{passed} of {} checks pass.", self.checks.len());
-        if self.personas.iter().any(|it| !it.measures.is_empty()) {
-            let passed = self.personas.iter().filter(|it| it.passed == Some(true)).count();
+        if self.personas.iter().any(|persona| !persona.measures.is_empty()) {
+            let passed =
+                self.personas.iter().filter(|persona| persona.passed == Some(true)).count();
             text += &format!(" {passed} of {} personas pass.", self.personas.len());
         }
         text.extend(self.shuffles_passed.map(|share| {
@@ -72,59 +191,60 @@ impl ScreenReport {
         text
     }
 
+    /// Writes the Parquet tables and the HTML page to the folder `out`.
     pub(super) fn save(&self, out: &Path, answers: &[ScreenAnswer]) -> Result<(), Error> {
         ResultTable::of(&self.checks)
-            .text("part", |it| <&str>::from(it.part))
-            .text("check", |it| &*it.name)
-            .integer("agents", |it| it.agents as i32)
-            .number("value", |it| it.value)
-            .number("low", |it| it.low)
-            .number("high", |it| it.high)
-            .number("min", |it| it.wanted.min)
-            .number("max", |it| it.wanted.max)
-            .number("control", |it| it.control)
-            .boolean("passed", |it| Some(it.passed))
+            .text("part", |check| <&str>::from(check.part))
+            .text("check", |check| &*check.name)
+            .integer("agents", |check| check.agents as i32)
+            .number("value", |check| check.value)
+            .number("low", |check| check.low)
+            .number("high", |check| check.high)
+            .number("min", |check| check.range.min)
+            .number("max", |check| check.range.max)
+            .number("control", |check| check.control)
+            .boolean("passed", |check| Some(check.passed))
             .write(&out.join("checks.parquet"))?;
         ResultTable::of(&self.changes)
-            .text("event", |it| &*it.event)
-            .text("trait", |it| &*it.r#trait)
-            .integer("expected", |it| it.expected)
-            .number("effect", |it| it.effect)
-            .number("spread", |it| it.spread)
-            .number("kappa", |it| it.kappa)
-            .integer("up", |it| it.up as i32)
-            .integer("down", |it| it.down as i32)
-            .number("score", |it| it.score)
+            .text("event", |change| &*change.event)
+            .text("trait", |change| &*change.r#trait)
+            .integer("expected", |change| change.expected)
+            .number("effect", |change| change.effect)
+            .number("spread", |change| change.spread)
+            .number("kappa", |change| change.kappa)
+            .integer("up", |change| change.up as i32)
+            .integer("down", |change| change.down as i32)
+            .number("score", |change| change.score)
             .write(&out.join("changes.parquet"))?;
         let personas = ResultTable::of(&self.personas)
-            .integer("agent", |it| it.label().1 as i32)
-            .text("name", |it| it.label().0);
-        let roles = ResultTable::of(&self.roles).integer("agents", |it| it.label().1 as i32);
+            .integer("agent", |persona| persona.number() as i32)
+            .text("name", |persona| persona.name());
+        let roles = ResultTable::of(&self.roles).integer("agents", |role| role.number() as i32);
         for (table, file) in [(personas, "personas.parquet"), (roles, "roles.parquet")] {
-            let (table, measures) =
-                (table.text("role", |it| it.role.as_deref()), self.personas[0].measures.keys());
-            let table =
-                measures.fold(table, |table, name| table.number(name, |it| it.measures[name]));
+            let table = table.text("role", |verdict| verdict.role.as_deref());
+            let measures = self.personas[0].measures.keys();
+            let table = measures
+                .fold(table, |table, name| table.number(name, |verdict| verdict.measures[name]));
             table
-                .texts("flags", |it| &it.flags)
-                .boolean("passed", |it| it.passed)
+                .texts("flags", |verdict| &verdict.flags)
+                .boolean("passed", |verdict| verdict.passed)
                 .write(&out.join(file))?;
         }
         ResultTable::of(answers)
-            .text("part", |it| <&str>::from(it.part))
-            .text("item", |it| &*it.item)
-            .integer("agent", |it| it.agent.0 as i32)
-            .text("prompt", |it| &*it.prompt)
-            .texts("options", |it| &it.options)
-            .numbers("logprobs", |it| &it.logprobs)
+            .text("part", |answer| <&str>::from(answer.part))
+            .text("item", |answer| &*answer.item)
+            .integer("agent", |answer| answer.agent.0 as i32)
+            .text("prompt", |answer| &*answer.prompt)
+            .texts("options", |answer| &answer.options)
+            .numbers("logprobs", |answer| &answer.logprobs)
             .write(&out.join("answers.parquet"))?;
         Ok(sim_data::write_new_file(&out.join("report.html"), self.page().as_bytes())?)
     }
 
     fn page(&self) -> String {
         let title = format!("Screen of {}", self.world);
-        let (form, model) =
-            (if self.calibrated { "calibrated" } else { "raw" }, escape_html(&self.model));
+        let form = if self.calibrated { "calibrated" } else { "raw" };
+        let model = escape_html(&self.model);
         let mut body = format!(
             "<header><h1>{}</h1><p class=note>{model}, {form}, with seed {}.</p><p>{}</p></header>\n<main>\n",
             escape_html(&title),
@@ -142,21 +262,22 @@ impl ScreenReport {
         for (title, noun, verdicts) in
             [("Roles", "role", &self.roles), ("Personas", "persona", &self.personas)]
         {
-            if verdicts.iter().any(|it| !it.measures.is_empty()) {
+            if verdicts.iter().any(|verdict| !verdict.measures.is_empty()) {
                 body += &section(title, note, Self::verdict_rows(noun, verdicts));
             }
         }
         table_page(&title, body, &self.warnings)
     }
 
+    /// Returns a header, and then a row for each life event with its effect on each trait.
     fn change_rows(&self) -> Vec<Vec<String>> {
         let events = || self.changes.chunk_by(|a, b| a.event == b.event);
-        let traits = events().take(1).flatten().map(|it| it.r#trait.clone());
+        let traits = events().take(1).flatten().map(|change| change.r#trait.clone());
         let rows = events().map(|cells| {
             let arrow = |sign| if sign > 0 { "↑ " } else { "↓ " };
-            let effects = cells
-                .iter()
-                .map(|it| format!("{}{:+.2}", it.expected.map_or("", arrow), it.effect));
+            let effects = cells.iter().map(|change| {
+                format!("{}{:+.2}", change.expected.map_or("", arrow), change.effect)
+            });
             [cells[0].event.clone()].into_iter().chain(effects).collect()
         });
         [["event".into()].into_iter().chain(traits).collect()].into_iter().chain(rows).collect()

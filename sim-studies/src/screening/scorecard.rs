@@ -1,4 +1,4 @@
-//! The checks as they are made, each with its interval and its control.
+//! Collects a screen's checks, each with a bootstrap interval and, where it has one, a control.
 
 use std::fmt;
 
@@ -7,14 +7,15 @@ use rand::seq::SliceRandom;
 use serde::Serialize;
 use sim_core::{RngDomain, RngKey};
 
-use super::ScreenPart;
-use super::statistics::{correlation, mean, nearness, quantile};
+use super::options::ScreenPart;
+use super::statistics::{correlation, mean, nearness, quantile, select_rows};
 
-/// Of resamples for an interval, and of shuffles for a control.
+/// An interval uses this many resamples, and a control uses this many shuffles.
 pub(super) const DRAWS: usize = 1000;
-/// An agreement must be above this share of the shuffles.
-const BEYOND_LUCK: f64 = 0.95;
+/// An agreement must be higher than this share of the shuffles' agreements.
+const CONTROL_QUANTILE: f64 = 0.95;
 
+/// One test of the model over the whole sample.
 #[derive(Debug, Serialize)]
 pub struct ScreenCheck {
     pub part: ScreenPart,
@@ -22,16 +23,18 @@ pub struct ScreenCheck {
     pub name: String,
     pub agents: usize,
     pub value: f64,
-    /// A 95% interval, from resampling the personas.
+    /// `low` and `high` bound a 95% interval, which comes from resampling the personas.
     pub low: f64,
     pub high: f64,
     #[serde(flatten)]
-    pub wanted: PassRange,
-    /// What it must be above besides: all but a twentieth of the shuffles, or the retest.
+    pub range: PassRange,
+    /// The value must also be above this control, which is the 95th percentile of the shuffles or
+    /// the retest's value.
     pub control: Option<f64>,
     pub passed: bool,
 }
 
+/// The values that pass a check. Both ends are included.
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct PassRange {
     pub min: Option<f64>,
@@ -51,8 +54,8 @@ impl PassRange {
         Self { min: Some(min), max: Some(max) }
     }
 
-    pub(super) fn admits(self, value: f64) -> bool {
-        self.min.is_none_or(|it| value >= it) && self.max.is_none_or(|it| value <= it)
+    pub(super) fn contains(self, value: f64) -> bool {
+        self.min.is_none_or(|min| value >= min) && self.max.is_none_or(|max| value <= max)
     }
 }
 
@@ -66,17 +69,19 @@ impl fmt::Display for PassRange {
     }
 }
 
-/// A figure that each persona has.
+/// A figure that is measured for each persona, so that single personas and roles can be judged.
 pub(super) struct PersonaMeasure {
     pub(super) name: &'static str,
     pub(super) values: Vec<f64>,
-    pub(super) wanted: PassRange,
+    pub(super) range: PassRange,
 }
 
+/// The checks and measures that a screen has made so far.
 pub(super) struct Scorecard {
     pub(super) checks: Vec<ScreenCheck>,
     pub(super) measures: Vec<PersonaMeasure>,
-    /// Each shuffle, and whether it has passed every agreement so far.
+    /// Each shuffle is an order of the personas, with whether it has passed every check of
+    /// agreement so far.
     shuffles: Vec<(Vec<usize>, bool)>,
     has_agreements: bool,
     rng_key: RngKey,
@@ -95,26 +100,31 @@ impl Scorecard {
         Self { checks: Vec::new(), measures: Vec::new(), shuffles, has_agreements: false, rng_key }
     }
 
-    /// The share of the shuffles that pass all the agreements, if there were any.
+    /// Returns the share of the shuffles that pass every check of agreement, if there was any such
+    /// check.
     pub(super) fn shuffles_passed(&self) -> Option<f64> {
-        self.has_agreements.then(|| mean(self.shuffles.iter().map(|it| it.1.into())))
+        self.has_agreements.then(|| mean(self.shuffles.iter().map(|&(_, passed)| passed.into())))
     }
 
-    /// `figure` is of the personas at some places among the first `agents`.
-    pub(super) fn check(
+    /// Adds a check. `statistic` computes its value from a list of rows, each of which is one of
+    /// the first `agents` personas.
+    pub(super) fn add_check(
         &mut self,
-        (part, name): (ScreenPart, &str),
-        (wanted, control): (PassRange, Option<f64>),
+        part: ScreenPart,
+        name: &str,
+        range: PassRange,
+        control: Option<f64>,
         agents: usize,
-        figure: impl Fn(&[usize]) -> f64,
+        statistic: impl Fn(&[usize]) -> f64,
     ) {
-        let (value, mut stream) =
-            (figure(&Vec::from_iter(0..agents)), self.rng_key.round(2).stream());
+        let value = statistic(&Vec::from_iter(0..agents));
+        let mut stream = self.rng_key.round(2).stream();
         let resample =
-            |_| figure(&(0..agents).map(|_| stream.random_range(0..agents)).collect::<Vec<_>>());
-        let again: Vec<f64> = (0..DRAWS).map(resample).collect();
-        let (low, high) = (quantile(again.clone(), 0.025), quantile(again, 0.975));
-        let passed = wanted.admits(value) && control.is_none_or(|it| value > it);
+            |_| statistic(&(0..agents).map(|_| stream.random_range(0..agents)).collect::<Vec<_>>());
+        let resampled: Vec<f64> = (0..DRAWS).map(resample).collect();
+        let low = quantile(resampled.clone(), 0.025);
+        let high = quantile(resampled, 0.975);
+        let passed = range.contains(value) && control.is_none_or(|control| value > control);
         self.checks.push(ScreenCheck {
             part,
             name: name.into(),
@@ -122,57 +132,63 @@ impl Scorecard {
             value,
             low,
             high,
-            wanted,
+            range,
             control,
             passed,
         });
     }
 
-    /// The mean of a figure that each persona has, and is held to by itself too.
-    pub(super) fn each(
+    /// Adds a check on the mean of `values`, and holds each persona's own value to the same range.
+    pub(super) fn add_measure(
         &mut self,
         part: ScreenPart,
         name: &'static str,
-        wanted: PassRange,
+        range: PassRange,
         values: Vec<f64>,
     ) {
-        self.check((part, name), (wanted, None), values.len(), |rows| mean(picked(&values, rows)));
-        self.measures.push(PersonaMeasure { name, values, wanted });
+        self.add_check(part, name, range, None, values.len(), |rows| {
+            mean(select_rows(&values, rows))
+        });
+        self.measures.push(PersonaMeasure { name, values, range });
     }
 
-    /// The mean correlation over personas of each column of `a` with the same of `b`.
-    pub(super) fn agreement(
+    /// Adds a check that two sets of answers agree. Its value is the mean, over the columns, of the
+    /// correlation across personas between a column of `a` and the same column of `b`.
+    pub(super) fn add_agreement(
         &mut self,
-        name: (ScreenPart, &str),
+        part: ScreenPart,
+        name: &str,
         min: f64,
         a: &[Vec<f64>],
         b: &[Vec<f64>],
     ) {
-        let figure = |left: &[usize], right: &[usize]| {
-            mean(a.iter().zip(b).map(|(a, b)| correlation(&picked(a, left), &picked(b, right))))
+        let statistic = |left: &[usize], right: &[usize]| {
+            mean(
+                a.iter()
+                    .zip(b)
+                    .map(|(a, b)| correlation(&select_rows(a, left), &select_rows(b, right))),
+            )
         };
-        let all = Vec::from_iter(0..a[0].len());
-        let shuffled: Vec<f64> = self.shuffles.iter().map(|it| figure(&all, &it.0)).collect();
-        let control = quantile(shuffled.clone(), BEYOND_LUCK);
+        let all_rows = Vec::from_iter(0..a[0].len());
+        let shuffled: Vec<f64> =
+            self.shuffles.iter().map(|(order, _)| statistic(&all_rows, order)).collect();
+        let control = quantile(shuffled.clone(), CONTROL_QUANTILE);
         for ((_, has_passed), value) in self.shuffles.iter_mut().zip(shuffled) {
             *has_passed &= value >= min && value > control;
         }
         self.has_agreements = true;
-        self.check(name, (PassRange::min(min), Some(control)), all.len(), |rows| {
-            figure(rows, rows)
+        self.add_check(part, name, PassRange::min(min), Some(control), all_rows.len(), |rows| {
+            statistic(rows, rows)
         });
     }
 
-    /// Each persona's `b` should be nearer its own `a` than most others' are.
-    pub(super) fn recognise(&mut self, name: &'static str, a: &[Vec<f64>], b: &[Vec<f64>]) {
+    /// Adds a measure of whether each persona's answers in `b` are nearer to its answers in `a`
+    /// than most other personas' are.
+    pub(super) fn add_nearness(&mut self, name: &'static str, a: &[Vec<f64>], b: &[Vec<f64>]) {
         self.measures.push(PersonaMeasure {
             name,
             values: nearness(a, b),
-            wanted: PassRange::min(0.6),
+            range: PassRange::min(0.6),
         });
     }
-}
-
-pub(super) fn picked(values: &[f64], rows: &[usize]) -> Vec<f64> {
-    rows.iter().map(|&row| values[row]).collect()
 }

@@ -1,4 +1,5 @@
-//! What a model is asked, in and out of a role. The words are in `data/steering.toml`.
+//! Prompts a model in and out of a role, and scores its answers. The wording is in
+//! `data/steering.toml`.
 
 use indexmap::IndexMap;
 use rand::RngExt;
@@ -8,13 +9,17 @@ use sim_llm::{GenerateRequest, LanguageModel, OutputFormat, Prompt, ScoreRequest
 use sim_runner::Error;
 
 use super::roles::RoleContrast;
+use super::trial::expected_rating;
 
 #[derive(Deserialize)]
 pub(super) struct SteeringPrompts {
     assistant: String,
     in_role: String,
+    /// These generic roles give the control direction.
     pub(super) anyone: Vec<String>,
+    /// These questions find a direction.
     extract: Vec<String>,
+    /// These questions test a direction.
     pub(super) test: Vec<String>,
     pub(super) judge: JudgePrompts,
     #[serde(skip)]
@@ -30,21 +35,23 @@ pub(super) struct JudgePrompts {
 }
 
 impl SteeringPrompts {
-    /// With this many `questions` of each sort.
+    /// Loads the prompts, and keeps this many `questions` for finding and as many for testing.
     pub(super) fn new(questions: usize, seed: u64) -> Self {
-        let script = toml::from_str(include_str!("../../../data/steering.toml"));
-        let mut script = Self { seed, ..script.expect("the script is built in, and tested") };
-        [&mut script.extract, &mut script.test].into_iter().for_each(|it| it.truncate(questions));
-        script
+        let prompts = toml::from_str(include_str!("../../../data/steering.toml"));
+        let mut prompts = Self { seed, ..prompts.expect("the script is built in, and tested") };
+        prompts.extract.truncate(questions);
+        prompts.test.truncate(questions);
+        prompts
     }
 
-    /// With no role, it is put to the plain assistant.
+    /// Builds the prompt for a question. With no role, the plain assistant is asked.
     fn prompt(&self, role: Option<&String>, question: &str) -> Prompt {
-        let system = role.map_or(self.assistant.clone(), |it| self.in_role.replace("{role}", it));
+        let system =
+            role.map_or(self.assistant.clone(), |role| self.in_role.replace("{role}", role));
         Prompt { system, user: question.into(), ..Prompt::default() }
     }
 
-    /// A question has the same dice whoever answers it.
+    /// Generates an answer to each prompt. A question has the same random draws in every role.
     fn answers(
         &self,
         model: &mut dyn LanguageModel,
@@ -62,11 +69,12 @@ impl SteeringPrompts {
                 .random(),
         };
         let answers = model.generate(&prompts.iter().map(request).collect::<Vec<_>>())?;
-        Ok(answers.into_iter().map(|it| it.text.trim().into()).collect())
+        Ok(answers.into_iter().map(|answer| answer.text.trim().into()).collect())
     }
 
-    /// The mean output of `layer`, over the answers of these roles, or with none of the plain assistant.
-    pub(super) fn centre(
+    /// Returns the mean output of `layer` over the answers of these `roles`, or of the plain
+    /// assistant if there are no roles.
+    pub(super) fn mean_activation(
         &self,
         model: &mut dyn LanguageModel,
         roles: &[String],
@@ -74,56 +82,60 @@ impl SteeringPrompts {
     ) -> Result<Vec<f32>, Error> {
         let speakers = roles.iter().map(Some).chain(roles.is_empty().then_some(None));
         let prompts: Vec<_> = speakers
-            .flat_map(|role| self.extract.iter().map(move |it| self.prompt(role, it)))
+            .flat_map(|role| self.extract.iter().map(move |question| self.prompt(role, question)))
             .collect();
         let answers = self.answers(model, &prompts)?;
         let passages: Vec<_> =
-            prompts.into_iter().zip(answers).filter(|it| !it.1.is_empty()).collect();
+            prompts.into_iter().zip(answers).filter(|(_, answer)| !answer.is_empty()).collect();
         let states = model.activations(&passages, layer)?;
         let Some(first) = states.first() else {
             let role = roles.first().map_or("the plain assistant", String::as_str);
             return Err(sim_llm::Error::Backend(format!("it has no words as {role}")).into());
         };
         Ok((0..first.len())
-            .map(|at| states.iter().map(|it| it[at]).sum::<f32>() / states.len() as f32)
+            .map(|index| states.iter().map(|state| state[index]).sum::<f32>() / states.len() as f32)
             .collect())
     }
 
-    /// The plain assistant's answers to the test questions, so that only the `steering` gives it a role.
-    pub(super) fn perform(
+    /// Returns the answers to the test questions. The plain assistant is asked, so that any role
+    /// comes from the `steering` alone.
+    pub(super) fn test_answers(
         &self,
         model: &mut dyn LanguageModel,
         steering: &[Steer],
     ) -> Result<Vec<String>, Error> {
-        let prompt = |it: &String| Prompt { steering: steering.into(), ..self.prompt(None, it) };
+        let prompt =
+            |question: &String| Prompt { steering: steering.into(), ..self.prompt(None, question) };
         self.answers(model, &self.test.iter().map(prompt).collect::<Vec<_>>())
     }
 
-    /// For each answer, how much likelier the unsteered model finds it from the role than from the
-    /// other end, in nats for each word. An axis's roles take turns. No words are no evidence.
+    /// Returns how much likelier the unsteered model finds each answer in the role than at the
+    /// other end of the contrast, in nats for each word. An axis's roles take turns. An empty
+    /// answer scores 0.
     pub(super) fn fits(
         &self,
         model: &mut dyn LanguageModel,
         contrast: &RoleContrast,
         answers: &[String],
     ) -> Result<Vec<f64>, Error> {
-        let (spoken, mut requests) =
-            (|| answers.iter().enumerate().filter(|it| !it.1.is_empty()), Vec::new());
-        for (at, answer) in spoken() {
+        let spoken = || answers.iter().enumerate().filter(|(_, answer)| !answer.is_empty());
+        let mut requests = Vec::new();
+        for (index, answer) in spoken() {
             requests.extend([&contrast.to, &contrast.from].map(|roles| ScoreRequest {
-                prompt: self.prompt(roles.iter().cycle().nth(at), &self.test[at]),
+                prompt: self.prompt(roles.iter().cycle().nth(index), &self.test[index]),
                 options: vec![answer.clone()],
             }));
         }
         let mut fits = vec![0.0; answers.len()];
-        for ((at, answer), both) in spoken().zip(model.score(&requests)?.chunks(2)) {
-            fits[at] = f64::from(both[0].logprobs[0] - both[1].logprobs[0])
+        for ((index, answer), pair) in spoken().zip(model.score(&requests)?.chunks(2)) {
+            fits[index] = f64::from(pair[0].logprobs[0] - pair[1].logprobs[0])
                 / answer.split_whitespace().count() as f64;
         }
         Ok(fits)
     }
 
-    /// The judge's expected rating of all the answers together on each dimension, from 0 to 100.
+    /// Returns the judge's expected rating of all the answers together on each dimension, from 0 to
+    /// 100.
     pub(super) fn ratings(
         &self,
         judge: &mut dyn LanguageModel,
@@ -131,7 +143,7 @@ impl SteeringPrompts {
         answers: &[String],
     ) -> Result<Vec<f64>, Error> {
         let JudgePrompts { system, ask, ratings, dimensions } = &self.judge;
-        let said: String = answers.iter().map(|it| format!("- {it}\n")).collect();
+        let said: String = answers.iter().map(|answer| format!("- {answer}\n")).collect();
         let request = |dimension: &String| {
             let ask =
                 ask.replace("{dimension}", dimension).replace("{role}", &contrast.to.join(", or "));
@@ -141,8 +153,8 @@ impl SteeringPrompts {
         };
         let scores = judge.score(&dimensions.values().map(request).collect::<Vec<_>>())?;
         let ratings: Vec<f64> =
-            scores.iter().map(|it| super::trial::expected_rating(&it.logprobs)).collect();
-        match ratings.iter().all(|it| it.is_finite()) {
+            scores.iter().map(|scored| expected_rating(&scored.logprobs)).collect();
+        match ratings.iter().all(|rating| rating.is_finite()) {
             true => Ok(ratings),
             false => {
                 Err(sim_llm::Error::Backend("the judge gave a rating no finite score".into())
@@ -160,6 +172,6 @@ mod tests {
     fn no_direction_is_tried_on_a_question_that_it_was_found_on() {
         let SteeringPrompts { extract, test, judge, .. } = SteeringPrompts::new(usize::MAX, 0);
         assert_eq!([extract.len(), test.len(), judge.dimensions.len()], [12, 12, 6]);
-        assert!(test.iter().all(|it| !extract.contains(it)));
+        assert!(test.iter().all(|question| !extract.contains(question)));
     }
 }

@@ -1,4 +1,4 @@
-//! A file of roles and axes, whose directions `populace steer` finds.
+//! Reads a file of roles and axes, whose directions `populace steer` finds.
 
 use std::collections::BTreeSet;
 
@@ -8,10 +8,10 @@ use sim_worlds::input_file::{Count, FileChecker, Named, Spanned, Text};
 use sim_worlds::{LoadError, Remarks, WorldText};
 
 const BUILT_IN: [(&str, &str); 1] = [("examples", include_str!("../../../data/roles.toml"))];
-/// Of an axis's roles at either end.
-const MOST_ROLES: usize = 16;
-/// Of a role's characters.
-const LONGEST: usize = 600;
+/// Each end of an axis may have at most this many roles.
+const MAX_ROLES_AT_END: usize = 16;
+/// A role may have at most this many characters.
+const MAX_ROLE_CHARS: usize = 600;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -31,43 +31,53 @@ struct AxisConfig {
     to: Spanned<Vec<Text>>,
 }
 
-/// The way from some roles to others. Each completes "You are".
+/// Two sets of roles, whose difference is a direction. Each role completes the words "You are".
 pub(super) struct RoleContrast {
     pub(super) name: String,
-    /// With none, it is from the plain assistant.
+    /// If this list is empty, the direction starts from the plain assistant.
     pub(super) from: Vec<String>,
     pub(super) to: Vec<String>,
 }
 
 impl RoleContrast {
-    /// `file` is a path or a built-in name.
+    /// Reads every role and axis in `file`, which is a path or a built-in name.
     pub(super) fn read_all(file: &str) -> Result<(Vec<Self>, Remarks), LoadError> {
         let source = WorldText::read_or_find("file of roles", file, &BUILT_IN)?;
         let mut checker = FileChecker::new(&source);
         let Some(file) = checker.parse::<RolesConfig>()? else {
             return Err(checker.report());
         };
-        let mut all = Vec::new();
+        let mut contrasts = Vec::new();
         for (name, text) in checker.entries(&file.roles) {
-            all.push(Self::new(&mut checker, &all, name, [&[], std::slice::from_ref(text)]));
+            contrasts.push(Self::new(
+                &mut checker,
+                &contrasts,
+                name,
+                [&[], std::slice::from_ref(text)],
+            ));
         }
         for (name, AxisConfig { from, to }) in checker.entries(&file.axes) {
             for end in [from, to] {
-                let fits = (1..=MOST_ROLES).contains(&end.get_ref().len());
+                let fits = (1..=MAX_ROLES_AT_END).contains(&end.get_ref().len());
                 checker.require(
                     fits,
                     end.span(),
-                    format!("this needs from 1 to {MOST_ROLES} roles"),
+                    format!("this needs from 1 to {MAX_ROLES_AT_END} roles"),
                 );
             }
             let ends =
                 [from, to].map(|end| BTreeSet::from_iter(end.get_ref().iter().map(Text::get_ref)));
             let message = "both ends have the same roles, so the axis has no direction";
             checker.require(ends[0] != ends[1] || ends[0].is_empty(), to.span(), message);
-            all.push(Self::new(&mut checker, &all, name, [from.get_ref(), to.get_ref()]));
+            contrasts.push(Self::new(
+                &mut checker,
+                &contrasts,
+                name,
+                [from.get_ref(), to.get_ref()],
+            ));
         }
-        checker.require(!all.is_empty(), 0..0, "there must be `[roles]` or `[axes]`");
-        Ok((all, checker.finish()?))
+        checker.require(!contrasts.is_empty(), 0..0, "there must be `[roles]` or `[axes]`");
+        Ok((contrasts, checker.finish()?))
     }
 
     fn new(
@@ -77,7 +87,7 @@ impl RoleContrast {
         ends: [&[Text]; 2],
     ) -> Self {
         let is_new =
-            earlier.iter().all(|it| it.name.to_lowercase() != name.get_ref().to_lowercase());
+            earlier.iter().all(|other| other.name.to_lowercase() != name.get_ref().to_lowercase());
         checker.require(
             is_new,
             name.span(),
@@ -85,9 +95,14 @@ impl RoleContrast {
         );
         let mut role = |text: &Text| {
             let role = text.get_ref().trim().trim_end_matches('.');
-            let message =
-                format!("a role has from 1 to {LONGEST} characters, such as \"a weary nurse\"");
-            checker.require((1..=LONGEST).contains(&role.chars().count()), text.span(), message);
+            let message = format!(
+                "a role has from 1 to {MAX_ROLE_CHARS} characters, such as \"a weary nurse\""
+            );
+            checker.require(
+                (1..=MAX_ROLE_CHARS).contains(&role.chars().count()),
+                text.span(),
+                message,
+            );
             role.to_owned()
         };
         let [from, to] = ends.map(|end| end.iter().map(&mut role).collect());

@@ -1,4 +1,4 @@
-//! From steered answers to a coefficient for each role, or a flag.
+//! Scores steered answers, and chooses a coefficient for each role or says why none works.
 
 use std::collections::BTreeSet;
 
@@ -6,20 +6,23 @@ use indexmap::IndexMap;
 use serde::Serialize;
 use sim_report::{confidence_interval, mean};
 
-/// The share of the unsteered answers' diversity that steered ones must keep.
+/// Steered answers must keep this share of the unsteered answers' diversity.
 const KEPT_DIVERSITY: f64 = 0.8;
 
-/// The answers under one direction, at one coefficient.
+/// The answers under one direction at one coefficient, with their scores.
 #[derive(Clone, Debug, Serialize)]
 pub struct SteeringTrial {
     pub coefficient: f64,
     /// The mean of `fits`.
     pub fit: f64,
+    /// The share of the answers' word pairs that are distinct.
     pub diversity: f64,
-    /// The judge's on each dimension, and their mean, if there is a judge.
+    /// The judge's rating on each dimension, which is empty if there is no judge.
     pub ratings: IndexMap<String, f64>,
+    /// The mean of `ratings`.
     pub rating: Option<f64>,
     pub answers: Vec<String>,
+    /// How much likelier each answer is in the role, in nats for each word.
     pub fits: Vec<f64>,
 }
 
@@ -30,39 +33,44 @@ impl SteeringTrial {
         fits: Vec<f64>,
         ratings: IndexMap<String, f64>,
     ) -> Self {
-        let (fit, rating) =
-            (mean(&fits).unwrap_or(0.0), mean(&ratings.values().copied().collect::<Vec<_>>()));
+        let fit = mean(&fits).unwrap_or(0.0);
+        let rating = mean(&ratings.values().copied().collect::<Vec<_>>());
         Self { coefficient, fit, diversity: diversity(&answers), ratings, rating, answers, fits }
     }
 
-    /// Beyond the 95% interval of the lead in fit over the questions, and by any judge's rating too.
+    /// Returns whether this trial is better than `other`. The 95% interval of its gain in fit over
+    /// the questions must be above zero, and any judge must rate it higher too.
     fn beats(&self, other: &Self) -> bool {
-        let leads: Vec<f64> =
-            self.fits.iter().zip(&other.fits).map(|(own, its)| own - its).collect();
-        let is_ahead = confidence_interval(&leads).is_some_and(|[low, _]| low > 0.0);
-        is_ahead && self.rating.zip(other.rating).is_none_or(|(own, its)| own > its)
+        let gains: Vec<f64> =
+            self.fits.iter().zip(&other.fits).map(|(fit, other)| fit - other).collect();
+        let is_ahead = confidence_interval(&gains).is_some_and(|[low, _]| low > 0.0);
+        is_ahead && self.rating.zip(other.rating).is_none_or(|(rating, other)| rating > other)
     }
 }
 
-/// The coefficient to use, or why there is none. The `own` trials and the `controls` rise in step.
+/// Returns the coefficient to use, or the reason that there is none. `trials` and `controls` have
+/// the same coefficients, in rising order.
 pub(super) fn choose(
     unsteered: &SteeringTrial,
-    own: &[SteeringTrial],
+    trials: &[SteeringTrial],
     controls: &[SteeringTrial],
 ) -> Result<f64, &'static str> {
     let falls = |name: &String| {
-        let centre = own.iter().map(|it| it.coefficient).sum::<f64>() / own.len() as f64;
-        own.iter().map(|it| (it.coefficient - centre) * it.ratings[name]).sum::<f64>() < -1e-9
+        let centre =
+            trials.iter().map(|trial| trial.coefficient).sum::<f64>() / trials.len() as f64;
+        trials.iter().map(|trial| (trial.coefficient - centre) * trial.ratings[name]).sum::<f64>()
+            < -1e-9
     };
     if !unsteered.ratings.is_empty() && unsteered.ratings.keys().all(falls) {
         return Err("every dimension falls as the coefficient rises");
     }
-    let better = own
+    let better = trials
         .iter()
         .zip(controls)
-        .filter(|(own, control)| own.beats(control) && own.beats(unsteered));
-    let better: Vec<&SteeringTrial> = better.map(|it| it.0).collect();
-    let varied = better.iter().filter(|it| it.diversity >= KEPT_DIVERSITY * unsteered.diversity);
+        .filter(|(trial, control)| trial.beats(control) && trial.beats(unsteered));
+    let better: Vec<&SteeringTrial> = better.map(|(trial, _)| trial).collect();
+    let varied =
+        better.iter().filter(|trial| trial.diversity >= KEPT_DIVERSITY * unsteered.diversity);
     match varied.max_by(|a, b| a.rating.unwrap_or(a.fit).total_cmp(&b.rating.unwrap_or(b.fit))) {
         Some(best) => Ok(best.coefficient),
         None if better.is_empty() => Err("no better than the control, or than no steering"),
@@ -70,26 +78,27 @@ pub(super) fn choose(
     }
 }
 
-/// The share of all pairs of neighbouring words that are distinct.
+/// Returns the share of all pairs of neighbouring words that are distinct.
 fn diversity(answers: &[String]) -> f64 {
     let mut pairs = Vec::new();
-    for answer in answers.iter().map(|it| it.to_lowercase()) {
+    for answer in answers.iter().map(|answer| answer.to_lowercase()) {
         let words: Vec<&str> = answer
             .split(|c: char| !c.is_alphanumeric() && c != '\'')
-            .filter(|it| !it.is_empty())
+            .filter(|word| !word.is_empty())
             .collect();
         pairs.extend(words.windows(2).map(|pair| pair.join(" ")));
     }
     BTreeSet::from_iter(&pairs).len() as f64 / pairs.len().max(1) as f64
 }
 
-/// From 0 to 100, given the log-probabilities of ratings from the lowest up.
+/// Returns the expected rating from 0 to 100, given the log-probabilities of the ratings from the
+/// lowest up.
 pub(super) fn expected_rating(logprobs: &[f32]) -> f64 {
     let top = logprobs.iter().copied().fold(f32::NEG_INFINITY, f32::max);
-    let weights = || logprobs.iter().map(|it| libm::exp(f64::from(it - top)));
-    let place =
-        weights().zip(0..).map(|(it, at)| it * f64::from(at)).sum::<f64>() / weights().sum::<f64>();
-    100.0 * place / (logprobs.len() - 1) as f64
+    let weights = || logprobs.iter().map(|logprob| libm::exp(f64::from(logprob - top)));
+    let position = weights().zip(0..).map(|(weight, index)| weight * f64::from(index)).sum::<f64>()
+        / weights().sum::<f64>();
+    100.0 * position / (logprobs.len() - 1) as f64
 }
 
 #[cfg(test)]
@@ -97,7 +106,11 @@ mod tests {
     use super::*;
 
     fn trial(coefficient: f64, answer: &str, fits: [f64; 3], ratings: &[f64]) -> SteeringTrial {
-        let ratings = ratings.iter().enumerate().map(|(at, &it)| (at.to_string(), it)).collect();
+        let ratings = ratings
+            .iter()
+            .enumerate()
+            .map(|(index, &rating)| (index.to_string(), rating))
+            .collect();
         SteeringTrial::new(coefficient, vec![answer.into()], fits.into(), ratings)
     }
 
@@ -111,31 +124,35 @@ mod tests {
 
     #[test]
     fn the_best_fit_is_chosen_among_those_that_beat_the_control_and_do_not_repeat() {
-        let (varied, stuck) = ("a b c d e", "a a a a a");
+        let varied = "a b c d e";
+        let stuck = "a a a a a";
         let plain = trial(0.0, varied, [0.0; 3], &[]);
-        let own = [
+        let trials = [
             trial(1.0, varied, [1.0, 1.1, 0.9], &[]),
             trial(2.0, varied, [2.0, 2.1, 1.9], &[]),
             trial(3.0, stuck, [3.0; 3], &[]),
         ];
         let controls = |fits: [[f64; 3]; 3]| fits.map(|fits| trial(0.0, varied, fits, &[]));
-        assert_eq!(choose(&plain, &own, &controls([[0.0; 3]; 3])), Ok(2.0));
-        // Leads of 2, 2.1 and -0.1 have a mean of 1.33, and an interval of ±3.09.
-        assert_eq!(choose(&plain, &own, &controls([[0.0; 3], [0.0, 0.0, 2.0], [0.0; 3]])), Ok(1.0));
+        assert_eq!(choose(&plain, &trials, &controls([[0.0; 3]; 3])), Ok(2.0));
+        // Gains of 2, 2.1 and -0.1 have a mean of 1.33, and an interval of ±3.09.
+        assert_eq!(
+            choose(&plain, &trials, &controls([[0.0; 3], [0.0, 0.0, 2.0], [0.0; 3]])),
+            Ok(1.0)
+        );
         assert!(
-            choose(&plain, &own, &controls([[5.0; 3], [5.0; 3], [0.0; 3]]))
+            choose(&plain, &trials, &controls([[5.0; 3], [5.0; 3], [0.0; 3]]))
                 .unwrap_err()
                 .contains("repeats")
         );
-        assert!(choose(&plain, &own, &own).unwrap_err().contains("no better"));
+        assert!(choose(&plain, &trials, &trials).unwrap_err().contains("no better"));
     }
 
     #[test]
     fn a_role_is_flagged_only_if_all_the_dimensions_fall() {
         let rated =
             |coefficient, ratings: [f64; 2]| trial(coefficient, "a b", [ratings[0]; 3], &ratings);
-        let (plain, controls) =
-            (rated(0.0, [10.0; 2]), [rated(1.0, [20.0; 2]), rated(2.0, [20.0; 2])]);
+        let plain = rated(0.0, [10.0; 2]);
+        let controls = [rated(1.0, [20.0; 2]), rated(2.0, [20.0; 2])];
         assert_eq!(
             choose(&plain, &[rated(1.0, [60.0, 60.0]), rated(2.0, [40.0, 61.0])], &controls),
             Ok(1.0)
@@ -145,7 +162,8 @@ mod tests {
                 .unwrap_err()
                 .contains("falls")
         );
-        let lucky = [1.0, 2.0].map(|it| trial(it, "a b", [0.0; 3], &[90.0; 2]));
-        assert!(choose(&plain, &lucky, &controls).unwrap_err().contains("no better"));
+        let rated_only =
+            [1.0, 2.0].map(|coefficient| trial(coefficient, "a b", [0.0; 3], &[90.0; 2]));
+        assert!(choose(&plain, &rated_only, &controls).unwrap_err().contains("no better"));
     }
 }

@@ -1,15 +1,27 @@
-//! A run's summary in words.
+//! Describes a run's summary in words, for every command that runs a world and for `show`.
 
 use indicatif::HumanCount;
 use sim_core::Source;
 use sim_data::{RunStatus, TABLES};
 use sim_runner::{QuestionSummary, RunSummary};
 
-use crate::terminal::layout::{counted, duration, figure, one_line, table, wrapped};
+use super::exit_status::{INTERRUPTED, SUCCESS};
+use super::layout::{counted, duration, figure, one_line, table, wrapped};
+use super::output::{CommandOutput, Terminal};
 
-pub(super) fn summary(summary: &RunSummary) -> String {
+/// Returns the output of a command that has just run a world.
+pub(crate) fn output(summary: &RunSummary, terminal: &Terminal) -> CommandOutput {
+    terminal.output(summary, describe).with_status(exit_status_of(summary))
+}
+
+pub(crate) fn exit_status_of(summary: &RunSummary) -> u8 {
+    if summary.status == RunStatus::Interrupted { INTERRUPTED } else { SUCCESS }
+}
+
+pub(crate) fn describe(summary: &RunSummary) -> String {
     let RunSummary { world, agents, tick, ticks, seed, out, status, in_use, .. } = summary;
-    let time = summary.seconds.map(|it| format!(", in {}", duration(it))).unwrap_or_default();
+    let time =
+        summary.seconds.map(|seconds| format!(", in {}", duration(seconds))).unwrap_or_default();
     let ending = match status {
         RunStatus::Complete => String::new(),
         RunStatus::Running if *in_use => format!(", and still running to tick {ticks}"),
@@ -17,11 +29,12 @@ pub(super) fn summary(summary: &RunSummary) -> String {
         RunStatus::Interrupted => ", interrupted".into(),
         RunStatus::Failed => format!(", failed: {}", summary.error.as_deref().unwrap_or("")),
     };
-    let (world, agents) = (one_line(world), counted(*agents, "agent"));
+    let world = one_line(world);
+    let agents = counted(*agents, "agent");
     let done = counted(*tick as usize, "tick");
     let mut sections = vec![format!("{world}: {agents}, {done}, seed {seed}{time}{ending}")];
-    sections.extend(happenings(summary));
-    sections.extend(answers(summary));
+    sections.extend(events_and_metrics(summary));
+    sections.extend(answer_sources(summary));
     sections.extend(dialogues(summary));
     if !summary.warnings.is_empty() {
         sections.push(format!("Warnings\n  {}", summary.warnings.join("\n  ")));
@@ -37,7 +50,7 @@ pub(super) fn summary(summary: &RunSummary) -> String {
     sections.join("\n\n")
 }
 
-fn happenings(summary: &RunSummary) -> Vec<String> {
+fn events_and_metrics(summary: &RunSummary) -> Vec<String> {
     let mut sections = Vec::new();
     let mut events: Vec<_> = summary.events.iter().collect();
     events.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
@@ -47,8 +60,8 @@ fn happenings(summary: &RunSummary) -> Vec<String> {
     }
     if !summary.metrics.is_empty() {
         let mut rows = vec![["metric", "start", "end"].map(String::from).into()];
-        let each = summary.metrics.iter();
-        rows.extend(each.map(|metric| {
+        let metrics = summary.metrics.iter();
+        rows.extend(metrics.map(|metric| {
             vec![metric.name.clone(), figure(metric.first, 2), figure(metric.last, 2)]
         }));
         sections.push(table(&rows, 1));
@@ -56,26 +69,28 @@ fn happenings(summary: &RunSummary) -> Vec<String> {
     sections
 }
 
-fn answers(summary: &RunSummary) -> Option<String> {
-    let mut all = QuestionSummary { name: "all".into(), ..QuestionSummary::default() };
+/// Lays out who answered each question, and the tokens that the models used.
+fn answer_sources(summary: &RunSummary) -> Option<String> {
+    let mut total = QuestionSummary { name: "all".into(), ..QuestionSummary::default() };
     for question in &summary.questions {
-        all.decisions += question.decisions;
-        all.audits += question.audits;
+        total.decisions += question.decisions;
+        total.audits += question.audits;
         question
             .sources
             .iter()
-            .for_each(|(&source, count)| *all.sources.entry(source).or_default() += count);
+            .for_each(|(&source, count)| *total.sources.entry(source).or_default() += count);
     }
     let mut sources = vec![Source::Model, Source::Student, Source::Rules];
-    sources.extend(all.sources.contains_key(&Source::External).then_some(Source::External));
+    sources.extend(total.sources.contains_key(&Source::External).then_some(Source::External));
     let mut header = vec!["question", "decisions"];
     header.extend(sources.iter().map(|source| source.name()));
-    if summary.budget.is_some() || all.audits > 0 {
+    if summary.budget.is_some() || total.audits > 0 {
         header.extend(["audits", "student's error", "average's error"]);
     }
-    let (columns, mut rows) =
-        (header.len(), vec![header.into_iter().map(String::from).collect::<Vec<_>>()]);
-    for question in summary.questions.iter().chain([&all]).filter(|question| question.decisions > 0)
+    let columns = header.len();
+    let mut rows = vec![header.into_iter().map(String::from).collect::<Vec<_>>()];
+    for question in
+        summary.questions.iter().chain([&total]).filter(|question| question.decisions > 0)
     {
         let share = |source| match question.sources.get(&source) {
             Some(&count) => format!("{:.3}%", 100.0 * count as f64 / question.decisions as f64),
@@ -89,12 +104,12 @@ fn answers(summary: &RunSummary) -> Option<String> {
     }
     rows.iter_mut().for_each(|row| row.truncate(columns));
     let mut text = format!("Who answered\n{}", table(&rows, 1));
-    if all.audits > 0 {
+    if total.audits > 0 {
         text += "\n  An error is the total variation distance from the model, from 0 to 1, on audits not yet learned.";
     }
-    let of_groups =
+    let group_models =
         summary.group_models.iter().map(|(group, model)| format!("{model} (for `{group}`)"));
-    let model = summary.model.iter().cloned().chain(of_groups).collect::<Vec<_>>().join(" and ");
+    let model = summary.model.iter().cloned().chain(group_models).collect::<Vec<_>>().join(" and ");
     if !model.is_empty() {
         let limit = summary
             .budget
@@ -102,7 +117,7 @@ fn answers(summary: &RunSummary) -> Option<String> {
             .unwrap_or_default();
         text += &format!("\n  {model} used {} tokens{limit}.", HumanCount(summary.model_tokens));
     }
-    (all.decisions > 0).then_some(text)
+    (total.decisions > 0).then_some(text)
 }
 
 fn dialogues(summary: &RunSummary) -> Option<String> {

@@ -1,11 +1,6 @@
-//! What `--help`, `--version` and `completions` add to the flags' own descriptions.
+//! Adds examples to `--help`, and the model back end to `--version`.
 
-use clap::CommandFactory;
-use clap_complete::Shell;
-
-use super::args::Cli;
-
-/// Each is shown under its command.
+/// Each example is shown in the help of the command that it starts with.
 const EXAMPLES: &[&str] = &[
     "new village",
     "new boom-town --from town",
@@ -38,9 +33,8 @@ const EXAMPLES: &[&str] = &[
     "completions fish > ~/.config/fish/completions/populace.fish",
 ];
 
-pub(super) fn command() -> clap::Command {
-    let mut command = Cli::command();
-    // Looking for GPUs starts their driver, which most commands have no need of.
+pub(crate) fn with_version_and_examples(mut command: clap::Command) -> clap::Command {
+    // Looking for GPUs starts their driver, so it is done only when `--version` is given.
     if std::env::args_os().any(|argument| argument == "--version") {
         let version = format!("{}\nmodels: {}", sim_data::VERSION, sim_llm::backend());
         command = command.long_version(&*version.leak());
@@ -49,44 +43,46 @@ pub(super) fn command() -> clap::Command {
         "Example:\n  populace run town --mind rules\n\n`populace COMMAND --help` has more.",
     );
     command.mut_subcommands(|command| {
-        let is_own = |line: &&&str| line.split(' ').next() == Some(command.get_name());
-        let own: Vec<_> =
-            EXAMPLES.iter().filter(is_own).map(|it| format!("\n  populace {it}")).collect();
+        let is_for_command = |line: &&&str| line.split(' ').next() == Some(command.get_name());
+        let examples: Vec<_> = EXAMPLES
+            .iter()
+            .filter(is_for_command)
+            .map(|example| format!("\n  populace {example}"))
+            .collect();
         command.after_help(format!(
             "Example{}:{}",
-            if own.len() > 1 { "s" } else { "" },
-            own.concat()
+            if examples.len() > 1 { "s" } else { "" },
+            examples.concat()
         ))
     })
-}
-
-pub(super) fn completions(shell: Shell) -> String {
-    let mut script = Vec::new();
-    clap_complete::generate(shell, &mut command(), "populace", &mut script);
-    String::from_utf8_lossy(&script).trim_end().into()
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::commands::command_line;
 
     #[test]
     fn every_command_has_an_example_and_every_example_parses() {
-        for command in command().get_subcommands() {
+        for command in command_line().get_subcommands() {
             let help = command.get_after_help().unwrap().to_string();
             assert!(help.contains(&format!("\n  populace {} ", command.get_name())), "{help}");
             let mut arguments = command.get_arguments();
-            assert!(arguments.all(|it| it.get_help().is_some()), "{}", command.get_name());
+            assert!(
+                arguments.all(|argument| argument.get_help().is_some()),
+                "{}",
+                command.get_name()
+            );
         }
         for example in EXAMPLES {
             let line = example.split(" > ").next().unwrap();
-            // Every second piece is in quotes.
+            // After a split at the quotes, every second piece was inside quotes.
             let pieces = line.split('\'').zip([false, true].into_iter().cycle());
             let words = pieces.flat_map(|(piece, is_quoted)| match is_quoted {
                 true => vec![piece],
                 false => piece.split_whitespace().collect(),
             });
-            command().try_get_matches_from(["populace"].into_iter().chain(words)).unwrap();
+            command_line().try_get_matches_from(["populace"].into_iter().chain(words)).unwrap();
         }
     }
 }

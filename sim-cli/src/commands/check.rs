@@ -1,0 +1,69 @@
+//! `populace check` reports a world's mistakes, and tries its first ticks under the rules.
+
+use clap::Args;
+use sim_runner::{CheckReport, Error, ShownPrompt};
+
+use crate::flags::world::{WorldArgs, hiding};
+use crate::terminal::layout::{counted, remark_lines};
+use crate::terminal::output::{CommandOutput, Terminal};
+
+#[derive(Args)]
+#[command(mut_args(hiding(&["out", "checkpoint_every", "students"])))]
+pub(super) struct CheckArgs {
+    #[command(flatten)]
+    world: WorldArgs,
+
+    /// Print the first prompt of each question that this agent, by id or name, is asked
+    #[arg(long, value_name = "AGENT")]
+    prompt: Option<String>,
+}
+
+pub(super) fn execute(args: &CheckArgs, terminal: &Terminal) -> Result<CommandOutput, Error> {
+    let checked = args.world.spec()?.check(args.prompt.as_deref())?;
+    Ok(terminal.output(&checked, describe))
+}
+
+fn describe(checked: &CheckReport) -> String {
+    let CheckReport {
+        world, agents, ties, ticks, ticks_tried, questions, cues, expectations, ..
+    } = checked;
+    let counts = [
+        (*agents, "agent"),
+        (*ties, "tie"),
+        (*ticks as usize, "tick"),
+        (*cues, "cue"),
+        (*expectations, "expectation"),
+    ];
+    let [agents, ties, ticks, cues, expectations] =
+        counts.map(|(count, noun)| counted(count, noun));
+    let mut lines = remark_lines(&checked.notes, &checked.warnings);
+    lines.push(format!(
+        "{world} is valid: {agents}, {ties}, {ticks} ({ticks_tried} tried), {cues}, {expectations}\nquestions: {}",
+        if questions.is_empty() { "none".into() } else { questions.join(", ") }
+    ));
+    for ShownPrompt { agent, name, question, tick, system, user, begun, texts, steering } in
+        &checked.prompts
+    {
+        lines.push(format!("\n{question}, for {name} (agent {agent}) at tick {tick}"));
+        let options = texts.iter().map(|option| option.trim()).collect::<Vec<_>>().join(" | ");
+        let steering = steering
+            .iter()
+            .map(|(name, coefficient)| format!("{name} × {coefficient}"))
+            .collect::<Vec<_>>()
+            .join(", ");
+        let parts = [
+            ("system", system),
+            ("user", user),
+            ("assistant", begun),
+            ("options", &options),
+            ("steering", &steering),
+        ];
+        lines.extend(
+            parts
+                .iter()
+                .filter(|(_, text)| !text.is_empty())
+                .map(|(part, text)| format!("  {part:<9}  {text}")),
+        );
+    }
+    lines.join("\n")
+}
