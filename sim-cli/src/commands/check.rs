@@ -27,15 +27,11 @@ fn describe(checked: &CheckReport) -> String {
     let CheckReport {
         world, agents, ties, ticks, ticks_tried, questions, cues, expectations, ..
     } = checked;
-    let counts = [
-        (*agents, "agent"),
-        (*ties, "tie"),
-        (*ticks as usize, "tick"),
-        (*cues, "cue"),
-        (*expectations, "expectation"),
-    ];
-    let [agents, ties, ticks, cues, expectations] =
-        counts.map(|(count, noun)| counted(count, noun));
+    let agents = counted(*agents, "agent");
+    let ties = counted(*ties, "tie");
+    let ticks = counted(*ticks as usize, "tick");
+    let cues = counted(*cues, "cue");
+    let expectations = counted(*expectations, "expectation");
     let mut lines = remark_lines(&checked.notes, &checked.warnings);
     lines.push(format!(
         "{world} is valid: {agents}, {ties}, {ticks} ({ticks_tried} tried), {cues}, {expectations}\nquestions: {}",

@@ -239,7 +239,8 @@ impl ExportArgs {
 
 fn describe_dataset(dataset: &ExportedDataset) -> String {
     let ExportedDataset { out, format, model_share, left_out, notes, .. } = dataset;
-    let [train, test] = [dataset.train, dataset.test].map(HumanCount);
+    let train = HumanCount(dataset.train);
+    let test = HumanCount(dataset.test);
     let mut lines = vec![format!(
         "Wrote {out}: {train} `{format}` rows to train on and {test} to test on, and a card."
     )];

@@ -46,7 +46,8 @@ pub(super) fn execute(args: &ReportArgs, terminal: &Terminal) -> Result<CommandO
 fn describe(WrittenReport { out, bytes, agents, pages }: &WrittenReport) -> String {
     let size = DecimalBytes(*bytes as u64);
     let people = *agents as usize;
-    let [some, all] = [*pages, people].map(|count| HumanCount(count as u64));
+    let some = HumanCount(*pages as u64);
+    let all = HumanCount(people as u64);
     let whom =
         if *pages == people { "everyone".into() } else { format!("{some} of the {all} people") };
     format!("Wrote {out}: {size}, with a page for {whom}. Open it in a browser.")

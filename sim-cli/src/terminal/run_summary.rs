@@ -121,8 +121,9 @@ fn answer_sources(summary: &RunSummary) -> Option<String> {
 }
 
 fn dialogues(summary: &RunSummary) -> Option<String> {
-    let [conversations, turns, voiced] =
-        [summary.conversations, summary.turns, summary.voiced_turns].map(HumanCount);
+    let conversations = HumanCount(summary.conversations);
+    let turns = HumanCount(summary.turns);
+    let voiced = HumanCount(summary.voiced_turns);
     let mut text =
         format!("{conversations} conversations; the model voiced {voiced} of their {turns} turns");
     for dialogue in &summary.dialogues {

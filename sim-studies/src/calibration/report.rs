@@ -172,7 +172,8 @@ impl CalibrationReport {
         warnings
     }
 
-    /// Writes the spec's world to `out`, and copies the files that it reads to a folder beside that.
+    /// Writes the spec's world to `out`, and copies the files that it reads to a folder beside
+    /// that.
     pub(super) fn write_world(&self, spec: &RunSpec, out: &Path) -> Result<(), Error> {
         let mut source = spec.source.clone();
         let folder = out.with_extension("inputs");

@@ -227,8 +227,8 @@ impl ExperimentDesign {
             .iter()
             .find(|old| self.arms.iter().all(|planned| planned.arm.folder != old.arm.folder));
         let added = self.arms.iter().find(|new| old_arm(new).is_none());
-        let [budget, old_budget] =
-            [self, old].map(|design| design.teaching.as_ref().map(|teaching| teaching.budget));
+        let budget = self.teaching.as_ref().map(|teaching| teaching.budget);
+        let old_budget = old.teaching.as_ref().map(|teaching| teaching.budget);
         if (self.warm_up, self.ticks) != (old.warm_up, old.ticks) {
             Some(format!("a warm-up of {} ticks, and {} in all", old.warm_up, old.ticks))
         } else if self.shared != old.shared {

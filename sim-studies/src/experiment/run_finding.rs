@@ -32,7 +32,7 @@ pub struct RunFinding {
     pub(super) audited: BTreeSet<String>,
     #[serde(skip)]
     pub(super) warnings: Vec<String>,
-    /// The versions of populace that ran it.
+    /// The versions of populace that wrote this run.
     #[serde(skip)]
     pub(super) writers: Vec<String>,
 }

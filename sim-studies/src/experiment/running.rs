@@ -51,8 +51,8 @@ pub(super) fn stored_spec(
         )));
     }
     if let Some(model) = model {
-        let [own, shared] =
-            [World::load(&source)?, World::load(&WorldText::read_kept(&file(None), folder)?)?];
+        let own = World::load(&source)?;
+        let shared = World::load(&WorldText::read_kept(&file(None), folder)?)?;
         if own.mind.model == shared.mind.model || own.mind.model == model {
             source.set_text("mind.model", model)?;
         }
@@ -74,18 +74,13 @@ pub(super) fn run_task(
     let error_file = design.error_file(folder, task);
     let _ = std::fs::remove_file(&error_file);
     let attempt = || {
-        let seed = task.seed;
-        let ticks = design.last_tick(task);
-        let pool = Arc::new(sim_runner::thread_pool(threads)?);
-        let students = students.clone().filter(|_| spec.world.minds().any(needs_teaching));
-        let recorded_models = design.models.clone();
         let spec = RunSpec {
-            seed,
-            ticks,
-            pool,
+            seed: task.seed,
+            ticks: design.last_tick(task),
+            pool: Arc::new(sim_runner::thread_pool(threads)?),
             checkpoint_every,
-            students,
-            recorded_models,
+            students: students.clone().filter(|_| spec.world.minds().any(needs_teaching)),
+            recorded_models: design.models.clone(),
             ..spec.clone()
         };
         let models = spec.needed_models(watcher.clone())?;

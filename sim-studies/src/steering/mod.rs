@@ -73,7 +73,8 @@ impl SteeringSweep {
         coefficients.dedup();
 
         watcher.started(Stage::new("finding the control", 0, 0));
-        // The control is the direction of any role at all, scaled to each role's own length.
+        // The control is the mean direction of some generic roles, scaled to each role's own
+        // length.
         let assistant = prompts.mean_activation(&mut *runner.model, &[], layer)?;
         let anyone = difference(
             &prompts.mean_activation(&mut *runner.model, &prompts.anyone, layer)?,
@@ -106,11 +107,9 @@ impl SteeringSweep {
             let trials = runner.sweep(contrast, vector, &coefficients, &*watcher)?;
             let controls = runner.sweep(contrast, control?, &coefficients, &*watcher)?;
             let chosen = trial::choose(&unsteered, &trials, &controls);
-            let name = contrast.name.clone();
-            let vector = path.display().to_string();
             roles.push(SteeredRole {
-                name,
-                vector,
+                name: contrast.name.clone(),
+                vector: path.display().to_string(),
                 coefficient: chosen.ok(),
                 flag: chosen.err(),
                 unsteered,
@@ -119,12 +118,10 @@ impl SteeringSweep {
             });
             watcher.ticked(roles.len() as u32);
         }
-        let out = self.out.display().to_string();
-        let judge = self.judge.clone();
         let report = SteeringReport {
-            out,
+            out: self.out.display().to_string(),
             model: info.reference,
-            judge,
+            judge: self.judge.clone(),
             layer,
             questions: prompts.test.clone(),
             roles,

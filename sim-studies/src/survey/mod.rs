@@ -91,9 +91,9 @@ impl<'a> Survey<'a> {
         // time.
         let prepare = |item: &InquiryItem| -> Result<_, Error> {
             let inquiries = self.inquiries(item, engine, &self.sample)?;
-            let engine =
+            let panel =
                 panel_engine.as_ref().filter(|_| item.kind.is_choice() && !inquiries.is_empty());
-            let cases = engine.map(|engine| self.panel_cases(item, engine)).transpose()?;
+            let cases = panel.map(|panel| self.panel_cases(item, panel)).transpose()?;
             Ok((inquiries, cases.unwrap_or_default()))
         };
         let prepared: Vec<_> = items.iter().map(prepare).collect::<Result<_, _>>()?;
