@@ -7,7 +7,7 @@
 //! Program::new()
 //!     .mechanism("auction", |tick| {
 //!         let bids = tick.agents().iter().zip(tick.input("bid")?);
-//!         let best = bids.max_by(|a, b| a.1.total_cmp(b.1));
+//!         let best = bids.max_by(|(_, a), (_, b)| a.total_cmp(b));
 //!         Ok(best.map(|(&agent, &bid)| Event::of("won", agent, bid)).into_iter().collect())
 //!     })
 //!     .run();
