@@ -138,7 +138,7 @@ MUTANTS = {
     ),
     "a stored run gets the user's key": Mutant(
         "sim-cli/src/models.rs",
-        "if !mind.is_named",
+        "if !mind.is_model_from_flag",
         "OLD && !ON",
         "tests/models/test_servers.py -k key",
     ),

@@ -57,7 +57,7 @@ impl Fork {
         let text = crate::past_run::open::leg_world(parent, leg)?;
         let mut spec = RunSpec::new(self.world.clone(), manifest.seed, self.threads)?;
         let old = spec.follow(&text, manifest, self.ticks, self.checkpoint_every)?;
-        let is_edited = !self.world.says_the_same_as(&text) || self.has_own_budget;
+        let is_edited = !self.world.is_equivalent_to(&text) || self.has_own_budget;
         if spec.ticks < at || (spec.ticks == at && is_edited) {
             return Err(Error::Usage(format!(
                 "the fork starts after tick {at}; give a later tick to stop at with --ticks"

@@ -50,7 +50,7 @@ impl RunSpec {
             "memories": catalog.memories.iter().map(|kind| &kind.name).collect::<Vec<_>>(),
             "roles": catalog.roles,
             "rewards": catalog.rewards,
-            "usual_rewards": world.usual_rewards().collect::<Vec<_>>(),
+            "usual_rewards": world.default_rewards().collect::<Vec<_>>(),
         }}))?;
         self.start(out, models, Some(Box::new(player)), watcher.as_ref())
     }

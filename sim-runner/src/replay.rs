@@ -95,7 +95,7 @@ fn warnings(run: &StoredRun) -> Vec<String> {
     let mut warnings: Vec<String> = snapshots.map(|error| error.to_string()).collect();
     let (copy, used) = (run.world(), run.input(&manifest.last_leg().world));
     let [edited, kept] = [&copy, &used].map(|path| WorldText::read_file(path));
-    if kept.is_ok_and(|kept| !edited.is_ok_and(|edited| edited.says_the_same_as(&kept))) {
+    if kept.is_ok_and(|kept| !edited.is_ok_and(|edited| edited.is_equivalent_to(&kept))) {
         let (copy, used) = (copy.display(), used.display());
         warnings.push(format!(
             "{copy} is not there, or is not the world that ran; the replay used {used}"

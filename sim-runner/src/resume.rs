@@ -47,7 +47,7 @@ impl Resume {
         }
         let (manifest, kept) = (run.manifest(), run.input(&run.manifest().last_leg().world));
         let world =
-            WorldText::read_kept(&if run.world().exists() { run.world() } else { kept }, path)?;
+            WorldText::read_stored(&if run.world().exists() { run.world() } else { kept }, path)?;
         let is_whole = manifest.status == RunStatus::Complete && last_sample.is_empty();
         let (ticks, threads, allow_changes, caps_budget) = Default::default();
         let checkpoint_every = manifest.checkpoint_every;
@@ -143,7 +143,7 @@ impl Resume {
         let text = crate::past_run::open::leg_world(&self.run, manifest.last_leg())?;
         let mut spec = RunSpec::new(self.world.clone(), seed, self.threads)?;
         spec.follow(&text, manifest, self.ticks, self.checkpoint_every)?;
-        let is_edited = !self.world.says_the_same_as(&text);
+        let is_edited = !self.world.is_equivalent_to(&text);
         let has_ticks_left = spec.ticks > tick;
         let is_capped = self.caps_budget
             && has_ticks_left

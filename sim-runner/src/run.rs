@@ -112,16 +112,20 @@ impl RunSpec {
         };
         let given = self.students.as_ref();
         let begun = &simulation.engine.society().view().registry.treatments;
-        if let Some((name, at)) =
-            self.world.timetable().find(|it| it.1 <= tick && !begun.contains_key(it.0))
+        if let Some((name, at)) = self
+            .world
+            .scheduled_interventions()
+            .find(|it| it.1 <= tick && !begun.contains_key(it.0))
         {
             return Err(Error::Usage(format!(
                 "the intervention `{name}` is for tick {at}, and this goes on after tick {tick}; \
                  give it a later `at`, or none"
             )));
         }
-        for (name, _) in
-            self.world.redefined(&simulation.world).filter(|it| begun.contains_key(it.0))
+        for (name, _) in self
+            .world
+            .redefined_interventions(&simulation.world)
+            .filter(|it| begun.contains_key(it.0))
         {
             tracing::warn!(
                 "the intervention `{name}` has begun already, so the change counts only if it is to befall \

@@ -94,7 +94,7 @@ impl Interview {
         let prompter = restored.prompter(&society);
         let question = question.trim();
         let asked: Vec<&str> = replies.iter().map(|reply| &*reply.question).collect();
-        let inquiry = restored.world.inquire(&society, *tick, agent, question, &asked);
+        let inquiry = restored.world.interview_inquiry(&society, *tick, agent, question, &asked);
         let earlier = replies
             .iter()
             .filter_map(|reply| Some([reply.question.clone(), reply.answer.clone()?]));

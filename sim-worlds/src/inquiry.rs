@@ -43,7 +43,7 @@ pub struct InquiryItem {
 
 impl World {
     /// Returns an item that asks `ask` of everyone, in words.
-    pub fn item(&self, ask: Template) -> InquiryItem {
+    pub fn inquiry_item(&self, ask: Template) -> InquiryItem {
         let relevance = self.relevance.factors(&self.relevance.lexical(&[ask.words()])[0]);
         let kind = QuestionKind {
             name: String::new(),
@@ -65,7 +65,7 @@ impl World {
     ///
     /// If the text names someone whom the agent knows, that person becomes the other. A follow-up
     /// keeps the subject of the question that it follows.
-    pub fn inquire(
+    pub fn interview_inquiry(
         &self,
         society: &SocietyView<'_>,
         tick: u32,
@@ -81,14 +81,14 @@ impl World {
             .chain(thread.iter().rev())
             .find_map(|question| find_named_person(society, agent, question));
         let subject = format!("{} {text}", thread.first().unwrap_or(&""));
-        let mut item = self.item(Template(vec![TemplatePiece::Text(subject)]));
+        let mut item = self.inquiry_item(Template(vec![TemplatePiece::Text(subject)]));
         item.kind.ask = Template(vec![TemplatePiece::Text(text.into())]);
         self.inquiry(&item, society, tick, agent, other)
     }
 
     /// Builds the inquiry that asks `item` of an agent, or returns `None` if the item's condition
     /// excludes the agent.
-    pub fn put(
+    pub fn survey_inquiry(
         &self,
         item: &InquiryItem,
         society: &SocietyView<'_>,
@@ -101,8 +101,8 @@ impl World {
 
     /// Builds an inquiry with only the agent's persona and the cues that hold. It has no question
     /// and no memories.
-    pub fn portrait(&self, society: &SocietyView<'_>, tick: u32, agent: AgentId) -> Inquiry {
-        let mut item = self.item(Template::default());
+    pub fn persona_inquiry(&self, society: &SocietyView<'_>, tick: u32, agent: AgentId) -> Inquiry {
+        let mut item = self.inquiry_item(Template::default());
         item.kind.recall = 0;
         item.kind.cues.retain(|cue| !self.interview_profile.game_cues.contains(cue));
         Inquiry { kind: item.kind.clone(), ..self.inquiry(&item, society, tick, agent, None) }

@@ -24,7 +24,7 @@ pub use sim_import::Remarks;
 
 pub use self::compile::MAX_TICKS;
 pub use self::config::{MindKind, PromptForm, schema};
-pub use self::decision::implicit_cues::MOST_FACTOR;
+pub use self::decision::implicit_cues::MAX_RATE_FACTOR;
 pub use self::decision::minds::{DEFAULT_MODEL, MindSettings};
 pub use self::decision::relevance::Relevance;
 pub use self::diagnostics::LoadError;

@@ -61,7 +61,7 @@ pub fn model_record(model: &dyn LanguageModel) -> ModelRecord {
 
 /// A run may come from anyone, so the servers that it names do not get the user's key.
 pub fn check_server_trust(mind: &MindSettings) -> Result<(), Error> {
-    if !mind.is_named && sim_llm::sends_key_away(&mind.model) {
+    if !mind.is_model_from_flag && sim_llm::sends_key_away(&mind.model) {
         return Err(Error::Usage(format!(
             "POPULACE_API_KEY goes only to servers that a flag names; if you trust them, add --model '{}'",
             mind.model

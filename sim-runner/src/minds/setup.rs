@@ -33,7 +33,7 @@ pub fn run_pilot(world: &World, seed: u64) -> Result<PilotRun, Error> {
         let engine = world.with_agents(PilotRun::AGENTS).start(seed);
         engine.and_then(|engine| PilotRun::run(engine, seed, world.ticks)).map_err(pilot_run_error)
     };
-    let (plain, catalog) = (run(&world.left_alone())?, &world.catalog);
+    let (plain, catalog) = (run(&world.without_interventions())?, &world.catalog);
     let mut choices = catalog.questions.iter().enumerate().filter(|(_, kind)| kind.is_choice());
     match catalog.interventions.is_empty() || choices.all(|(id, _)| plain.has_cases(id.into())) {
         true => Ok(plain),

@@ -35,7 +35,7 @@ pub fn check_tick(run: &StoredRun, tick: u32) -> Result<(), Error> {
 
 /// A leg's world, as it ran.
 pub fn leg_world(run: &StoredRun, leg: &Leg) -> Result<WorldText, Error> {
-    Ok(WorldText::read_kept(&run.input(&leg.world), run.path())?)
+    Ok(WorldText::read_stored(&run.input(&leg.world), run.path())?)
 }
 
 /// Reads the students that a leg was given to start with.

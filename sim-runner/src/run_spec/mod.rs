@@ -43,7 +43,7 @@ impl RunSpec {
 
     pub fn in_pool(mut source: WorldText, seed: u64, pool: Arc<ThreadPool>) -> Result<Self, Error> {
         let mut world = World::load(&source)?;
-        if let relevance @ Relevance { awaits: Some(model), topics, memories, .. } =
+        if let relevance @ Relevance { pending_model: Some(model), topics, memories, .. } =
             &world.relevance
         {
             let similarities = sim_llm::similarities(model, [topics, memories], &sim_llm::Quiet)?;

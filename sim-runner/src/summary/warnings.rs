@@ -18,7 +18,8 @@ impl Tally {
             warnings.extend(super::health::silence(world));
         }
         for name in &world.catalog.interventions {
-            let is_to_come = world.timetable().any(|it| it.0 == name && it.1 <= manifest.ticks);
+            let is_to_come =
+                world.scheduled_interventions().any(|it| it.0 == name && it.1 <= manifest.ticks);
             match self.treated.get(name) {
                 Some(0) => warnings.push(format!("the intervention `{name}` befell nobody")),
                 None if manifest.tick > 0 && !is_to_come => {

@@ -2,7 +2,7 @@
 //! known, so it needs no new run. Its effect on which situations arise does need one, and is left
 //! to the next round.
 
-use sim_worlds::MOST_FACTOR;
+use sim_worlds::MAX_RATE_FACTOR;
 
 use super::shares::{GroupDecision, ObservedShares, ProbabilitySums, shares};
 use super::targets::CalibrationTarget;
@@ -46,7 +46,8 @@ pub(super) fn refit(
         {
             let share = current[index] * overall[index] / initial[target][index];
             let factor = &mut factors[target][index];
-            let new_factor = (*factor * class.share / share).clamp(1.0 / MOST_FACTOR, MOST_FACTOR);
+            let new_factor =
+                (*factor * class.share / share).clamp(1.0 / MAX_RATE_FACTOR, MAX_RATE_FACTOR);
             for probs in &mut group_probs {
                 class.options.iter().for_each(|&option| probs[option] *= new_factor / *factor);
             }

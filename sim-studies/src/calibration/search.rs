@@ -59,7 +59,7 @@ pub(super) fn fit_personas(
     let spec = runner.spec;
     // A revision belongs to one agent, so every run must have the same population.
     let mut source = spec.source.clone();
-    if !spec.world.has_own_people() {
+    if !spec.world.has_fixed_population() {
         source.set("population.seed", &(spec.seed & i64::MAX as u64).to_string())?;
     }
     let sentences = candidate_sentences(runner, writer)?;

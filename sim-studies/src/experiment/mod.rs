@@ -133,7 +133,7 @@ impl Experiment {
         let design = &self.design;
         let named_servers = |spec: &RunSpec| {
             Some(&spec.world.mind)
-                .filter(|mind| mind.is_named && sim_llm::is_server(&mind.model))
+                .filter(|mind| mind.is_model_from_flag && sim_llm::is_server(&mind.model))
                 .map(|mind| mind.model.clone())
         };
         let pending = |task: ExperimentTask| PendingRun {

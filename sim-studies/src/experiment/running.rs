@@ -41,7 +41,7 @@ pub(super) fn stored_spec(
     model: Option<&str>,
 ) -> Result<RunSpec, Error> {
     let file = |arm| folder.join(ExperimentFolder::WORLDS).join(design.world_file(arm));
-    let mut source = WorldText::read_kept(&file(arm), folder)?;
+    let mut source = WorldText::read_stored(&file(arm), folder)?;
     let fingerprint = arm.map_or(&design.shared, |arm| &design.arms[arm].fingerprint);
     if source.fingerprint().as_ref() != Some(fingerprint) {
         let file = file(arm);
@@ -52,7 +52,7 @@ pub(super) fn stored_spec(
     }
     if let Some(model) = model {
         let own = World::load(&source)?;
-        let shared = World::load(&WorldText::read_kept(&file(None), folder)?)?;
+        let shared = World::load(&WorldText::read_stored(&file(None), folder)?)?;
         if own.mind.model == shared.mind.model || own.mind.model == model {
             source.set_text("mind.model", model)?;
         }

@@ -19,7 +19,7 @@ pub(super) fn validate(
     let pool = Arc::new(sim_runner::thread_pool(threads)?);
     let original = RunSpec::in_pool(text.world, 0, pool.clone())?;
     text.world = original.source;
-    for name in original.world.untimed() {
+    for name in original.world.unscheduled_interventions() {
         text.world.set(&format!("interventions.'{name}'.at"), &(text.warm_up + 1).to_string())?;
     }
     // A warm-up counts towards no arm's student error, so it has no audits.
@@ -45,7 +45,10 @@ pub(super) fn validate(
     let mut overridden = BTreeSet::new();
     for (arm, mut source) in arms {
         let is_default_start = |key: &String| {
-            original.world.untimed().any(|name| *key == format!("interventions.{name}.at"))
+            original
+                .world
+                .unscheduled_interventions()
+                .any(|name| *key == format!("interventions.{name}.at"))
         };
         overridden
             .extend(text.overridden(&source).into_iter().filter(|key| !is_default_start(key)));
@@ -136,23 +139,26 @@ fn fingerprint(spec: &RunSpec) -> Result<String, Error> {
 /// Fails if an arm differs from the shared world in a way that would spoil the comparison.
 fn check_arm(arm: &World, shared: &World, text: &ExperimentText) -> Result<(), Error> {
     let warm_up = text.warm_up;
-    let is_new =
-        |name: &str| shared.timetable().all(|(other, start)| other != name || start > warm_up);
+    let is_new = |name: &str| {
+        shared.scheduled_interventions().all(|(other, start)| other != name || start > warm_up)
+    };
     let problem = if arm.ticks != shared.ticks || arm.mind.budget != text.audit_budget {
         "`ticks` and `mind.budget` cannot differ from the other arms'".into()
     } else if let Some((name, at)) =
-        arm.timetable().find(|&(name, start)| start <= warm_up && is_new(name))
+        arm.scheduled_interventions().find(|&(name, start)| start <= warm_up && is_new(name))
     {
         format!(
             "the intervention `{name}` is for tick {at}, within the shared warm-up; give it a later `at`, or none"
         )
-    } else if let Some((name, _)) = arm.redefined(shared).find(|&(_, start)| start <= warm_up) {
+    } else if let Some((name, _)) =
+        arm.redefined_interventions(shared).find(|&(_, start)| start <= warm_up)
+    {
         format!(
             "the intervention `{name}` differs from the one that begins in the shared warm-up; give it a later `at`, or none"
         )
-    } else if let Some(group) =
-        shared.catalog.groups.iter().find(|group| arm.swaps_in(group) && !shared.swaps_in(group))
-    {
+    } else if let Some(group) = shared.catalog.groups.iter().find(|group| {
+        arm.has_intervention_for_group(group) && !shared.has_intervention_for_group(group)
+    }) {
         format!(
             "an intervention limits the group `{group}`, which answers for more in the other arms; declare the group in this arm alone"
         )

@@ -76,8 +76,9 @@ fn screen_sample(
 ) -> Result<ScreenReport, Error> {
     let society = &engine.society().view();
     let battery = &Battery::new();
-    let portrait =
-        |persona: &SampledPersona| spec.world.portrait(society, engine.tick(), persona.agent);
+    let portrait = |persona: &SampledPersona| {
+        spec.world.persona_inquiry(society, engine.tick(), persona.agent)
+    };
     let prompter = &mut BatteryPrompter {
         society,
         portraits: sample.iter().map(portrait).collect(),

@@ -134,8 +134,9 @@ impl<'a> Survey<'a> {
         agents: &[AgentId],
     ) -> Result<Vec<Inquiry>, Error> {
         let society = engine.society().view();
-        let put =
-            |&agent| self.restored.world.put(item, &society, engine.tick(), agent).transpose();
+        let put = |&agent| {
+            self.restored.world.survey_inquiry(item, &society, engine.tick(), agent).transpose()
+        };
         Ok(agents.iter().filter_map(put).collect::<Result<_, _>>()?)
     }
 
@@ -144,8 +145,10 @@ impl<'a> Survey<'a> {
     fn simulate_panel(&self) -> Result<Engine, Error> {
         let world = &self.restored.world;
         self.restored.pool.install(|| {
-            let mut engine =
-                world.left_alone().with_agents(PilotRun::AGENTS).start(PilotRun::PANEL_SEED)?;
+            let mut engine = world
+                .without_interventions()
+                .with_agents(PilotRun::AGENTS)
+                .start(PilotRun::PANEL_SEED)?;
             engine.open(&mut RulesMind)?;
             for _ in 0..PANEL_TICKS.min(world.ticks) {
                 engine.step(&mut RulesMind)?;

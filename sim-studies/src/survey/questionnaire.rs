@@ -88,7 +88,7 @@ fn compile_item(
     config: &SurveyItemConfig,
     calibrate: bool,
 ) -> InquiryItem {
-    let mut item = world.item(checker.sentence(&config.ask));
+    let mut item = world.inquiry_item(checker.sentence(&config.ask));
     item.kind.name = name.to_string();
     item.when = checker.condition(&config.when);
     item.kind.recall = checker.count_or(&config.recall, item.kind.recall as u32, 0..=16) as usize;

@@ -31,7 +31,7 @@ impl Export {
             tracing::warn!("{run} was steered, and an exported prompt shows nothing of that");
         }
 
-        let usual: IndexSet<_> = worlds.iter().flat_map(World::usual_rewards).collect();
+        let usual: IndexSet<_> = worlds.iter().flat_map(World::default_rewards).collect();
         let usual: Vec<_> = usual.into_iter().map(|name| (name.clone(), 1.0)).collect();
         let mut terms = Vec::new();
         for (name, weight) in if self.rewards.is_empty() { &usual } else { &self.rewards } {

@@ -14,7 +14,7 @@ use crate::text::world_text::LayerAuthor;
 /// The largest size of a control vector's file. It is far more than the largest models need.
 const MAX_VECTOR_BYTES: u64 = 32 << 20;
 /// The largest factor by which base rates can multiply or divide an option's probability.
-pub const MOST_FACTOR: f64 = 1e6;
+pub const MAX_RATE_FACTOR: f64 = 1e6;
 
 /// Adds the implicit cues to the catalog. Call it after `[cues]` is declared, and before any
 /// question is compiled.
@@ -96,7 +96,7 @@ pub(crate) fn finish(compiler: &mut Compiler<'_>, config: &WorldConfig) {
         let Some(question) = find_question(compiler, &rates.question) else { continue };
         let mut factors = vec![1.0; compiler.catalog.question(question).options.len()];
         for (name, factor) in &rates.factors {
-            let factor = compiler.bounded(factor, 1.0 / MOST_FACTOR..=MOST_FACTOR) as f32;
+            let factor = compiler.bounded(factor, 1.0 / MAX_RATE_FACTOR..=MAX_RATE_FACTOR) as f32;
             if let Some(index) = find_option(compiler, question, name) {
                 factors[index] = factor;
             }

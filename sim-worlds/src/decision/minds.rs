@@ -26,7 +26,7 @@ pub struct MindSettings {
     pub kind: MindKind,
     pub model: String,
     /// Whether the user gave the model in a flag, rather than in a file that may be anyone's.
-    pub is_named: bool,
+    pub is_model_from_flag: bool,
     pub budget: u64,
     /// The agents whose questions the model answers first, in order of id.
     pub focal: Vec<AgentId>,
@@ -63,14 +63,15 @@ impl MindSettings {
                 "a file cannot name a server; give it with --model or --set",
             );
         }
-        let is_named = mind.model.as_ref().is_some_and(|model| is_named(compiler, model));
+        let is_model_from_flag =
+            mind.model.as_ref().is_some_and(|model| is_model_from_flag(compiler, model));
         let mut agents = |codes: &[Code]| population.resolve_agents(compiler, codes);
         Self {
             focal: agents(&mind.focal),
             only: mind.only.as_deref().map(&mut agents),
             external: agents(&mind.external),
             kind: mind.kind,
-            is_named,
+            is_model_from_flag,
             model: mind.model.as_ref().map_or(DEFAULT_MODEL.into(), Text::to_string),
             budget: mind.budget.as_ref().map_or(DEFAULT_BUDGET, |budget| *budget.get_ref()),
             form: mind.form,
@@ -100,10 +101,10 @@ impl MindSettings {
             settings.push(Self {
                 kind: group.kind.unwrap_or(self.kind),
                 model: group.model.as_ref().map_or(self.model.clone(), Text::to_string),
-                is_named: group
+                is_model_from_flag: group
                     .model
                     .as_ref()
-                    .map_or(self.is_named, |model| is_named(compiler, model)),
+                    .map_or(self.is_model_from_flag, |model| is_model_from_flag(compiler, model)),
                 form: group.form.unwrap_or(self.form),
                 calibrate: group.calibrate.unwrap_or(self.calibrate),
                 speech: compiler.bounded_or(&group.speech, self.speech, 0.0..=0.9),
@@ -114,7 +115,7 @@ impl MindSettings {
     }
 }
 
-fn is_named(compiler: &Compiler<'_>, model: &Text) -> bool {
+fn is_model_from_flag(compiler: &Compiler<'_>, model: &Text) -> bool {
     compiler.diagnostics.author(&model.span()) == LayerAuthor::User
 }
 

@@ -22,7 +22,7 @@ pub struct Relevance {
     pub memories: Vec<String>,
     /// The embedding model that the world names, if the file does not yet hold its similarities for
     /// these sentences.
-    pub awaits: Option<String>,
+    pub pending_model: Option<String>,
 }
 
 impl Relevance {
@@ -35,18 +35,18 @@ impl Relevance {
             weight,
             topics: topics.map(|text| text.words()).collect(),
             memories: memories.iter().map(|kind| kind.text.words()).collect(),
-            awaits: config.embedding.as_ref().map(|model| model.get_ref().clone()),
+            pending_model: config.embedding.as_ref().map(|model| model.get_ref().clone()),
         };
         let embedded = config.embedded.as_ref().filter(|stored| {
             let rows = &stored.similarities;
-            relevance.awaits.is_some()
+            relevance.pending_model.is_some()
                 && stored.of == relevance.key()
                 && rows.len() == relevance.topics.len()
                 && rows.iter().all(|row| row.len() == relevance.memories.len())
         });
         let similarities = match embedded {
             Some(embedded) => {
-                relevance.awaits = None;
+                relevance.pending_model = None;
                 let row = |row: &Vec<i8>| {
                     row.iter().map(|&hundredths| f32::from(hundredths) / 100.0).collect()
                 };
@@ -113,7 +113,7 @@ impl Relevance {
     /// Hashes the model's name and the sentences, so that stale similarities can be detected.
     fn key(&self) -> String {
         let texts: Vec<&str> = self
-            .awaits
+            .pending_model
             .iter()
             .chain(&self.topics)
             .chain(&self.memories)

@@ -33,7 +33,7 @@ impl WorldText {
     }
 
     /// Reads a world that a run or an experiment has stored. Its paths start from `folder`.
-    pub fn read_kept(path: &Path, folder: &Path) -> Result<Self, LoadError> {
+    pub fn read_stored(path: &Path, folder: &Path) -> Result<Self, LoadError> {
         let mut world = Self::read_chain(path, folder, &mut Vec::new())?;
         world.layers.last_mut().into_iter().for_each(|layer| layer.author = LayerAuthor::Populace);
         Ok(world)

@@ -76,7 +76,7 @@ impl WorldText {
     }
 
     /// Whether two worlds differ only in comments, layout and the models' names.
-    pub fn says_the_same_as(&self, other: &Self) -> bool {
+    pub fn is_equivalent_to(&self, other: &Self) -> bool {
         self.fingerprint().is_some_and(|own| Some(own) == other.fingerprint())
     }
 
@@ -147,7 +147,7 @@ mod tests {
     #[test]
     fn comments_do_not_change_what_a_world_says_and_order_does() {
         let is_same =
-            |text| WorldText::new("", "a = 1\nb = 2").says_the_same_as(&WorldText::new("", text));
+            |text| WorldText::new("", "a = 1\nb = 2").is_equivalent_to(&WorldText::new("", text));
         assert!(is_same("# A note.\na=1\n\nb = 2\n[mind]\nmodel = 'x'"));
         assert!(!is_same("b = 2\na = 1") && !is_same("a = 1\nb = 2\nmind.budget = 3"));
     }

@@ -163,7 +163,7 @@ impl World {
 
     /// Returns the rewards that count unless others are named: all but the parts of the life
     /// reward.
-    pub fn usual_rewards(&self) -> impl Iterator<Item = &String> {
+    pub fn default_rewards(&self) -> impl Iterator<Item = &String> {
         let parts = if self.has_life_reward { &life_reward::NAMES[..3] } else { &[] };
         self.catalog.rewards.iter().filter(|name| !parts.contains(&name.as_str()))
     }
@@ -187,7 +187,7 @@ impl World {
     }
 
     /// Whether `population.seed` gives every run the same founders.
-    pub fn has_own_people(&self) -> bool {
+    pub fn has_fixed_population(&self) -> bool {
         self.initial_state.arrivals.population.seed.is_some()
     }
 
@@ -198,19 +198,19 @@ impl World {
     }
 
     /// Returns the same world without its interventions.
-    pub fn left_alone(&self) -> Self {
+    pub fn without_interventions(&self) -> Self {
         Self { interventions: Vec::new(), ..self.clone() }
     }
 
     /// Returns each intervention that can begin at only one tick, with that tick.
-    pub fn timetable(&self) -> impl Iterator<Item = (&str, u32)> {
+    pub fn scheduled_interventions(&self) -> impl Iterator<Item = (&str, u32)> {
         self.interventions
             .iter()
             .filter_map(|intervention| Some((&*intervention.name, intervention.only_tick()?)))
     }
 
     /// Returns the names of the interventions that have no `at`.
-    pub fn untimed(&self) -> impl Iterator<Item = &str> {
+    pub fn unscheduled_interventions(&self) -> impl Iterator<Item = &str> {
         self.interventions
             .iter()
             .filter(|intervention| intervention.at.is_none())
@@ -219,7 +219,10 @@ impl World {
 
     /// Returns each intervention that an `old` world defines differently, with the earliest tick at
     /// which it could begin there.
-    pub fn redefined<'a>(&'a self, old: &'a Self) -> impl Iterator<Item = (&'a str, u32)> {
+    pub fn redefined_interventions<'a>(
+        &'a self,
+        old: &'a Self,
+    ) -> impl Iterator<Item = (&'a str, u32)> {
         let differs = |previous: &&Arc<Intervention>| {
             self.interventions
                 .iter()
@@ -232,7 +235,7 @@ impl World {
     }
 
     /// Whether an intervention limits this group of `[minds]` to the agents that it treats.
-    pub fn swaps_in(&self, group: &String) -> bool {
+    pub fn has_intervention_for_group(&self, group: &String) -> bool {
         self.interventions.iter().any(|intervention| intervention.mind.as_ref() == Some(group))
     }
 
