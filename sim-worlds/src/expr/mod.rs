@@ -82,9 +82,10 @@ impl Expr {
 
     /// Whether the expression reads any stat or note that `is_match` accepts.
     pub(crate) fn reads(&self, is_match: &dyn Fn(sim_core::StatId) -> bool) -> bool {
-        self.node.reads(
-            &|variable| matches!(variable, Variable::Stat(_, id) | Variable::Note(_, id) if is_match(id)),
-        )
+        self.node.reads(&|variable| match variable {
+            Variable::Stat(_, id) | Variable::Note(_, id) => is_match(id),
+            _ => false,
+        })
     }
 
     /// Whether the expression reads an agent's latest pick in a choice.

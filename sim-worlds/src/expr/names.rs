@@ -318,8 +318,11 @@ impl SymbolTable {
 
     /// Whether a word is a value of any category.
     fn is_value(&self, word: &str) -> bool {
-        self.symbols.values().any(|symbol| {
-            matches!(symbol, Symbol::Variable(_, ExprType::OneOf(values), _) if values.iter().take(1000).any(|value| value == word))
+        self.symbols.values().any(|symbol| match symbol {
+            Symbol::Variable(_, ExprType::OneOf(values), _) => {
+                values.iter().take(1000).any(|value| value == word)
+            }
+            _ => false,
         })
     }
 

@@ -46,7 +46,10 @@ impl SourceMap {
                     address.path =
                         start.map(String::from).chain(rest[1..].iter().cloned()).collect();
                 }
-                let is_parent_of_flag = matches!(&layer.origin, LayerOrigin::Flag(key) if address.path.len() < key.len());
+                let is_parent_of_flag = match &layer.origin {
+                    LayerOrigin::Flag(key) => address.path.len() < key.len(),
+                    LayerOrigin::File(_) => false,
+                };
                 if !(is_parent_of_flag && origins.written.contains_key(&address)) {
                     origins.written.insert(address, (index, span));
                 }

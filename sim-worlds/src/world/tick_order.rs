@@ -14,8 +14,7 @@ use crate::mechanisms::custom::CustomMechanism;
 use crate::mechanisms::encounter::Encounter;
 use crate::mechanisms::events::EventRule;
 use crate::mechanisms::feed::Feed;
-use crate::mechanisms::game::Game;
-use crate::mechanisms::game::judge::GameJudge;
+use crate::mechanisms::game::{Game, GameJudge};
 use crate::mechanisms::gathering::Gathering;
 use crate::mechanisms::intervention::Intervention;
 use crate::mechanisms::ledger::LedgerMetrics;
@@ -55,19 +54,16 @@ pub(super) fn compile_mechanisms(
     for (name, claim) in config.claims.iter().take(MAX_ENTRIES) {
         mechanisms.push(Arc::new(Claim::compile(compiler, name, claim)));
     }
-    mechanisms
-        .extend(config.feed.as_ref().map(|feed| Arc::new(Feed::compile(compiler, feed)) as _));
+    if let Some(feed) = &config.feed {
+        mechanisms.push(Arc::new(Feed::compile(compiler, feed)));
+    }
     let mut conversations = Conversations::new(compiler, &config.conversations);
     for (_, encounter) in compiler.entries(&config.encounters) {
         mechanisms.push(Arc::new(Encounter::compile(compiler, &mut conversations, encounter)));
     }
     for (name, gathering) in compiler.entries(&config.gatherings) {
-        mechanisms.push(Arc::new(Gathering::compile(
-            compiler,
-            &mut conversations,
-            name.get_ref(),
-            gathering,
-        )));
+        let gathering = Gathering::compile(compiler, &mut conversations, name.get_ref(), gathering);
+        mechanisms.push(Arc::new(gathering));
     }
     conversations.finish(compiler);
     for (name, story) in compiler.entries(&config.stories) {
@@ -80,34 +76,23 @@ pub(super) fn compile_mechanisms(
     mechanisms.extend(initial_state.life.clone().map(|life| life as _));
     for (name, intervention) in compiler.entries(&config.interventions) {
         let population = &initial_state.arrivals.population;
-        interventions.push(Arc::new(Intervention::compile(
-            compiler,
-            name,
-            intervention,
-            config,
-            population,
-        )));
+        let intervention = Intervention::compile(compiler, name, intervention, config, population);
+        interventions.push(Arc::new(intervention));
     }
     for (name, event) in follow_up_events {
         mechanisms.push(Arc::new(EventRule::compile(compiler, name, event)));
     }
     mechanisms.push(Arc::new(StatDrift(StatExpressions::drifts(compiler, &config.stats))));
     mechanisms.push(initial_state.stocks.clone());
-    mechanisms.extend(
-        initial_state
-            .tie_rules
-            .needs_upkeep
-            .then(|| Arc::new(TieUpkeep(initial_state.tie_rules.clone())) as _),
-    );
-    mechanisms.extend(
-        Reflection::compile(compiler, &config.memory).map(|reflection| Arc::new(reflection) as _),
-    );
-    mechanisms.extend(
-        config
-            .life_reward
-            .as_ref()
-            .map(|reward| Arc::new(LifeReward::compile(compiler, reward)) as _),
-    );
+    if initial_state.tie_rules.needs_upkeep {
+        mechanisms.push(Arc::new(TieUpkeep(initial_state.tie_rules.clone())));
+    }
+    if let Some(reflection) = Reflection::compile(compiler, &config.memory) {
+        mechanisms.push(Arc::new(reflection));
+    }
+    if let Some(life_reward) = &config.life_reward {
+        mechanisms.push(Arc::new(LifeReward::compile(compiler, life_reward)));
+    }
     for (name, reward) in compiler.entries(&config.rewards) {
         mechanisms.push(Arc::new(Measure::reward(compiler, name, reward)));
     }
