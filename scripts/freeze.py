@@ -27,8 +27,6 @@ RELEASED = ROOT / "tests/released"
 POPULACE = Path(os.environ.get("POPULACE", ROOT / "target/release/populace")).resolve()
 # A stored run knows its model by a hash, so that must not move.
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct@12fd25f77366fa6b3b4b768ec3050bf629380bac"
-# The ticks that each run is extended by.
-MORE = 2
 
 RULES, SMALL = "--mind rules --checkpoint-every 4", f"--model {MODEL} --checkpoint-every 2"
 # By the run's folder. The commands are given in a copy of the inputs.
@@ -81,9 +79,6 @@ QUERIES = [
     "calibrate pond.toml --targets shares.toml --mind rules --out fitted.toml",
     "experiment feast",
 ]
-EXPORT = (
-    f"--format transitions --source model,student,rules,external --test-share 0 --model {MODEL}"
-)
 
 
 def call(line: str, folder: Path, run: str = "") -> tuple[Any, str]:
@@ -95,14 +90,6 @@ def call(line: str, folder: Path, run: str = "") -> tuple[Any, str]:
     if done.returncode != 0:
         raise RuntimeError(f"`{line}` ended with {done.returncode}: {done.stdout}{done.stderr}")
     return json.loads(done.stdout), done.stderr
-
-
-def exported(run: str, folder: Path) -> str:
-    """A hash of the run's prompts, choices and rewards, as an export has them."""
-    call(f"export runs/{run} {EXPORT} --out export-{run}", folder, run)
-    columns = ["decision", "state", "action", "reward", "next_state"]
-    rows = pl.read_parquet(folder / f"export-{run}/train.parquet", columns=columns).rows()
-    return hashlib.sha256(json.dumps(rows).encode()).hexdigest()
 
 
 def keys(value: object, path: str = "") -> Iterator[str]:
@@ -294,15 +281,7 @@ def main() -> None:
 
         (kept / "names.txt").write_text("".join(f"{it}\n" for it in sorted(names(folder))))
         (kept / "reserved.txt").write_text("".join(f"{it}\n" for it in sorted(reserved())))
-        expected = {}
-        for run in RUNS:
-            summary = call(f"show runs/{run}", folder)[0]
-            has_rewards = not pl.read_parquet(folder / f"runs/{run}/rewards").is_empty()
-            export = exported(run, folder) if has_rewards else None
-            longer = call(f"resume runs/{run} --ticks {summary['tick'] + MORE}", folder, run)[0]
-            # A model's last digits differ between processors.
-            digest = None if longer["model"] else longer["digest"]
-            expected[run] = {"events": summary["events"], "export": export, "extended": digest}
+        expected = {run: {"events": call(f"show runs/{run}", folder)[0]["events"]} for run in RUNS}
         (kept / "expected.json").write_text(json.dumps(expected, indent=1) + "\n")
         shutil.copytree(kept, out)
     print(f"{version}: {checksum(out)}")

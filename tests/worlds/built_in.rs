@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use serde_json::Value;
-use sim_data::RunStatus;
+use sim_data::{RunStatus, StoredRun};
 use sim_llm::{Progress, Quiet};
-use sim_runner::{Models, Resume, RunSpec, Watcher, replay};
+use sim_runner::{History, MindUse, Models, Resume, RunSpec, Watcher, replay};
 use sim_worlds::{BUILT_IN, MindKind, WorldText};
 
 use crate::fixtures::fake_model::FakeModel;
@@ -87,6 +87,18 @@ fn every_world_under_every_mind_is_the_same_on_any_threads_resumed_and_replayed(
         assert_eq!(resume.run_with(models(), &Quiet).expect(&case).digest, whole.digest, "{case}");
         let replayed = replay(&scratch.path("r"), Some(3), &Quiet).unwrap();
         assert!(replayed.verified, "{case}: {replayed:?}");
+        // The tables alone lead back to the same society, with no mind.
+        let stored = StoredRun::open(&scratch.path("whole")).unwrap();
+        let mut history = History::before(&stored, 0, MindUse::Skip).expect(&case);
+        history.reach(whole.tick, &Quiet).expect(&case);
+        if mind != MindKind::Rules {
+            // Minds that follow the tables from the seed go on as those in the snapshot did.
+            one.run_with(&scratch.path("bare"), models(), &Stopper::default()).expect(&case);
+            std::fs::remove_dir_all(scratch.path("bare/snapshots")).unwrap();
+            let resumed = Resume::open(&scratch.path("bare")).unwrap().run_with(models(), &Quiet);
+            assert_eq!(resumed.expect(&case).digest, whole.digest, "{case}");
+            assert_eq!(scratch.manifest("bare")["legs"].as_array().unwrap().len(), 1, "{case}");
+        }
         let has_questions = whole.questions.iter().any(|question| question.decisions > 0);
         assert_eq!(whole.model_tokens > 0, has_questions && mind != MindKind::Rules, "{case}");
     }
