@@ -90,7 +90,7 @@ fn every_world_under_every_mind_is_the_same_on_any_threads_resumed_and_replayed(
         // The tables alone lead back to the same society, with no mind.
         let stored = StoredRun::open(&scratch.path("whole")).unwrap();
         let mut history = History::before(&stored, 0, MindUse::Skip).expect(&case);
-        history.reach(whole.tick, &Quiet).expect(&case);
+        history.step_to(whole.tick, &Quiet).expect(&case);
         if mind != MindKind::Rules {
             // Minds that follow the tables from the seed go on as those in the snapshot did.
             one.run_with(&scratch.path("bare"), models(), &Stopper::default()).expect(&case);
