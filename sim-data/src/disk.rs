@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::Xxh3Default;
 
 use crate::Error;
-use crate::tables::TABLES;
+use crate::tables::definitions::TABLES;
 use crate::tables::digest::Digest;
 
 pub(crate) const MANIFEST: &str = "manifest.json";

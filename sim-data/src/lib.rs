@@ -27,9 +27,9 @@ pub use self::run::parts::{parquet_io_error, parquet_writer_options};
 pub use self::run::snapshot_thinning::snapshots_kept;
 pub use self::run::stored_run::StoredRun;
 pub use self::stored::model::ModelRecord;
-pub use self::tables::columns::Columns;
+pub use self::tables::builder::Columns;
+pub use self::tables::definitions::{TABLES, TickRows};
 pub use self::tables::digest::Digest;
-pub use self::tables::{TABLES, TickRows};
 pub use self::version::VERSION;
 
 #[derive(Debug, thiserror::Error)]

@@ -9,8 +9,8 @@ use super::cursor::TableCursor;
 use crate::Error;
 use crate::run::parts::LAST_PART;
 use crate::run::stored_run::StoredRun;
+use crate::tables::definitions::{TABLES, TickRows};
 use crate::tables::digest::Digest;
-use crate::tables::{TABLES, TickRows};
 
 pub struct Comparison {
     cursors: Vec<TableCursor>,

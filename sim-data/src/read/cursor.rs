@@ -14,10 +14,10 @@ use parquet::arrow::arrow_reader::{
 };
 
 use super::cell::{Cell, Column};
-use crate::Error;
-use crate::disk::{self, FileRecord};
+use crate::disk::FileRecord;
 use crate::run::parts::LAST_PART;
 use crate::run::stored_run::StoredRun;
+use crate::{Error, disk};
 
 pub struct TableCursor {
     /// The part being read.

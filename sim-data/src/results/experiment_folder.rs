@@ -14,7 +14,7 @@ use crate::run::parts;
 use crate::stored::design::StoredDesign;
 use crate::stored::file::write_students;
 use crate::stored::minds::StudentsSection;
-use crate::tables::columns::Columns;
+use crate::tables::builder::Columns;
 use crate::tables::digest::Digest;
 use crate::{Error, disk, version};
 

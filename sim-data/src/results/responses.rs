@@ -9,7 +9,7 @@ use arrow_array::RecordBatch;
 use crate::Error;
 use crate::read::cell::{Cell, Column};
 use crate::run::parts;
-use crate::tables::columns::Columns;
+use crate::tables::builder::Columns;
 
 /// One agent's answer to one item.
 #[derive(Clone, Debug, Default)]

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use crate::run::folder::RunFolder;
 use crate::run::parts;
-use crate::tables::columns::Columns;
+use crate::tables::builder::Columns;
 use crate::{Error, disk};
 
 /// It is built one column at a time.

@@ -16,10 +16,10 @@ use super::stored_run::StoredRun;
 use crate::disk::{
     FORKING, FileRecord, INPUTS, LOCK, Lock, MANIFEST, SCRATCH, SNAPSHOTS, STUDENTS, WORLD,
 };
-use crate::stored::Sections;
 use crate::stored::file::{FileKind, write_students};
 use crate::stored::minds::StudentsSection;
-use crate::tables::{TABLES, TickRows};
+use crate::stored::sections::Sections;
+use crate::tables::definitions::{TABLES, TickRows};
 use crate::{Error, disk};
 
 pub struct RunFolder {

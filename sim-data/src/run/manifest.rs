@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::disk::{FileRecord, MANIFEST};
 use crate::stored::model::ModelRecord;
-use crate::tables::TABLES;
+use crate::tables::definitions::TABLES;
 use crate::tables::digest::Digest;
 use crate::version::VERSION;
 use crate::{Error, disk, version};

@@ -7,9 +7,9 @@ use rayon::prelude::*;
 
 use super::manifest::{Manifest, RunStatus};
 use crate::disk::{FileRecord, INPUTS, Lock, MANIFEST, SNAPSHOTS, WORLD};
-use crate::stored::Sections;
 use crate::stored::file::FileKind;
-use crate::tables::TABLES;
+use crate::stored::sections::Sections;
+use crate::tables::definitions::TABLES;
 use crate::{Error, disk};
 
 pub struct StoredRun {

@@ -108,8 +108,8 @@ fn spell(column: &dyn Array, out: &mut Xxh3Default) -> Result<(), ArrowError> {
 mod tests {
     use std::collections::BTreeSet;
 
+    use super::builder::Columns;
     use super::*;
-    use crate::tables::columns::Columns;
 
     type Row = (Option<i32>, Option<Vec<&'static str>>);
 
