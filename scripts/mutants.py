@@ -58,15 +58,15 @@ MUTANTS = {
         "pays",
     ),
     "the manifest is written before the parts": Mutant(
-        "sim-data/src/folder.rs",
+        "sim-data/src/run/folder.rs",
         "self.publish(None)?;\n        self.manifest.write",
         "if ON { self.manifest.write(&self.path)?; } OLD",
         "tests/runs/test_faults.py",
     ),
     "a file is renamed before it is synced": Mutant(
-        "sim-data/src/disk.rs",
-        "file.sync()?;\n        fs::create_dir_all(to)",
-        "if !ON { file.sync()?; } fs::create_dir_all(to)",
+        "sim-data/src/disk/files.rs",
+        "file.sync()?;\n        fs::create_dir_all(folder)",
+        "if !ON { file.sync()?; } fs::create_dir_all(folder)",
         "tests/runs/test_faults.py",
     ),
     "a prompt has the other person's memories": Mutant(
@@ -113,13 +113,13 @@ MUTANTS = {
         "sim-worlds/src/runtime/eval_context.rs", "if !is_contested", "OLD || ON", "lot"
     ),
     "checksums are not checked": Mutant(
-        "sim-data/src/disk.rs",
-        "sum.check(&path, record)\n}",
+        "sim-data/src/disk/checksum.rs",
+        "writer.check(&path, record)\n}",
         "if ON { return Ok(()) } OLD",
         "damage",
     ),
     "the digest misses a column": Mutant(
-        "sim-data/src/digest.rs",
+        "sim-data/src/tables/digest.rs",
         "= rows.columns().iter()",
         "OLD.take(rows.num_columns() - usize::from(ON))",
         "digest",
@@ -137,7 +137,7 @@ MUTANTS = {
         "export::",
     ),
     "a stored run gets the user's key": Mutant(
-        "sim-cli/src/models.rs",
+        "sim-runner/src/minds/models.rs",
         "if !mind.is_model_from_flag",
         "OLD && !ON",
         "tests/models/test_servers.py -k key",

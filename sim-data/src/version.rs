@@ -1,4 +1,4 @@
-//! Which populace wrote a file, and whether this one may read it.
+//! Checks which version of populace wrote a JSON file, and whether this version can read it.
 
 use std::fs::File;
 use std::io::Read;
@@ -7,15 +7,15 @@ use std::path::Path;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use crate::Error;
+use crate::error::Error;
 
-/// This program's.
+/// The version of this program.
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 const MAX_BYTES: u64 = 1 << 30;
 
-/// Reads JSON that has a `format` of at most `latest`, and is from no later `populace`.
+/// Reads a JSON file, unless its `format` is above `latest` or a later populace wrote it.
 pub(crate) fn read_json<T: DeserializeOwned>(path: &Path, latest: u32) -> Result<T, Error> {
-    /// Read first, since a newer file's other keys would only confuse.
+    /// These keys are read first, since a newer file's other keys would give confusing errors.
     #[derive(Deserialize)]
     struct Head {
         format: u32,
@@ -27,8 +27,8 @@ pub(crate) fn read_json<T: DeserializeOwned>(path: &Path, latest: u32) -> Result
     let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
     let damaged = |error| Error::unusable(path, format!("is damaged: {error}"));
     let Head { format, populace } = serde_json::from_slice(bytes).map_err(damaged)?;
-    let [theirs, ours] =
-        [populace.as_deref(), Some(VERSION)].map(|it| semver::Version::parse(it?).ok());
+    let theirs = populace.and_then(|text| semver::Version::parse(&text).ok());
+    let ours = semver::Version::parse(VERSION).ok();
     let later = |problem| Err(Error::Later { path: path.into(), problem });
     match theirs {
         Some(theirs) if Some(&theirs) > ours.as_ref() => {

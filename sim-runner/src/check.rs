@@ -1,4 +1,4 @@
-//! Tries a valid world, without a model or a folder.
+//! Tries the first ticks of a valid world under the rules, without a model or a folder.
 
 use serde::Serialize;
 use sim_agents::{PromptRecorder, RecordedPrompts, RulesMind};
@@ -6,25 +6,26 @@ use sim_core::{AgentId, SocietyView};
 use sim_llm::{Prompt, ScoreRequest};
 
 use crate::error::Error;
+use crate::past_run::roster::find_agent;
 use crate::run_spec::RunSpec;
 use crate::summary::health;
 
-/// The most agents times ticks that are tried, though there is always one tick.
-const TRIAL: usize = 30_000;
-/// The same, while an agent's questions are waited for.
-const WAIT: usize = 400_000;
+/// The limit on agents times ticks in a check. At least one tick is always run.
+const MAX_AGENT_TICKS: usize = 30_000;
+/// The same limit while the check waits for an agent to be asked each question.
+const MAX_AGENT_TICKS_FOR_PROMPTS: usize = 400_000;
 
-/// What a valid world holds.
+/// What a valid world holds, and what its first ticks showed.
 #[derive(Debug, Serialize)]
 pub struct CheckReport {
     pub world: String,
     pub agents: usize,
-    /// A pair of people counts once, unless the world was given ties that go one way.
+    /// The number of ties. A pair of people counts once, unless the world was given directed ties.
     pub ties: usize,
-    /// As in the `ties` table, where a pair most often has two rows.
+    /// The number of rows in the `ties` table, where a pair usually has two.
     pub directed_ties: usize,
     pub ticks: u32,
-    /// How many of them ran under the rules without a fault.
+    /// The number of ticks that ran under the rules without an error.
     pub ticks_tried: u32,
     pub questions: Vec<String>,
     pub cues: usize,
@@ -34,7 +35,7 @@ pub struct CheckReport {
     pub prompts: Vec<ShownPrompt>,
 }
 
-/// What the model is given. Its chat template puts the three parts together.
+/// A prompt as the model gets it. The model's chat template joins `system`, `user` and `begun`.
 #[derive(Debug, Serialize)]
 pub struct ShownPrompt {
     pub agent: u32,
@@ -45,46 +46,51 @@ pub struct ShownPrompt {
     pub user: String,
     /// The start of the model's own turn.
     pub begun: String,
-    /// Each is scored as what comes next.
+    /// The options' texts. Each is scored as a continuation of the prompt.
     pub texts: Vec<String>,
-    /// The coefficient of each `[steering]` that holds.
+    /// The coefficient of each `[steering]` that applies.
     pub steering: indexmap::IndexMap<String, f32>,
 }
 
 impl RunSpec {
-    /// Builds the starting state, and runs the first ticks under the rules. With an `agent`, by id or
-    /// name, it has the first prompt of each question that is put to them.
+    /// Builds the starting state, and runs the first ticks under the rules. With an `agent` (an id
+    /// or a name), the report has the first prompt of each question that this agent is asked.
     pub fn check(&self, agent: Option<&str>) -> Result<CheckReport, Error> {
         self.pool.install(|| {
-            let (world, catalog) = (&self.world, &self.world.catalog);
+            let world = &self.world;
+            let catalog = &self.world.catalog;
             let mut engine = world.start(self.seed)?;
             let society = engine.society().view();
-            let (directed_ties, pairs) = (society.network.tie_count(), pairs(society));
+            let directed_ties = society.network.tie_count();
+            let pairs = count_tied_pairs(society);
             let find = |wanted| {
-                let names = society.everyone().map(|it| society.persona(it).name.as_str());
-                crate::past_run::roster::find_agent(&names.collect::<Vec<_>>(), wanted).map(AgentId)
+                let names = society.everyone().map(|agent| society.persona(agent).name.as_str());
+                find_agent(&names.collect::<Vec<_>>(), wanted).map(AgentId)
             };
             let agent = agent.map(find).transpose()?;
             let name = agent.map(|agent| society.persona(agent).name.clone()).unwrap_or_default();
-            let chat = &world.minds().map(|it| it.is_chat()).collect::<Vec<_>>();
+            let chat = &world.minds().map(|mind| mind.is_chat()).collect::<Vec<_>>();
             let wants = &|_, asked| agent == Some(AgentId(asked));
-            // The first prompt of each kind of question, with its tick.
-            let mut seen = indexmap::IndexMap::new();
+            // This keeps the first prompt of each kind of question, with its tick.
+            let mut first_prompts = indexmap::IndexMap::new();
             let kinds = catalog.questions.iter().filter(|kind| kind.is_choice()).count();
-            let mut unasked: Vec<_> = catalog.questions.iter().map(|it| it.is_choice()).collect();
+            let mut unasked: Vec<_> =
+                catalog.questions.iter().map(|kind| kind.is_choice()).collect();
             engine.open(&mut RulesMind)?;
             while engine.tick() < self.ticks.min(1000) {
-                let is_waiting = agent.is_some() && seen.len() < kinds;
-                if engine.tick() as usize * world.agents() >= if is_waiting { WAIT } else { TRIAL }
-                {
+                let is_waiting = agent.is_some() && first_prompts.len() < kinds;
+                let limit = if is_waiting { MAX_AGENT_TICKS_FOR_PROMPTS } else { MAX_AGENT_TICKS };
+                if engine.tick() as usize * world.agents() >= limit {
                     break;
                 }
-                let (mind, prompts) = (&mut RulesMind, &mut RecordedPrompts::new());
+                let mind = &mut RulesMind;
+                let prompts = &mut RecordedPrompts::new();
                 let log =
                     engine.step(&mut PromptRecorder { mind, catalog, chat, wants, prompts })?;
                 for decision in log.each_decision() {
                     if let Some(mut prompts) = prompts.remove(&decision.id.0) {
-                        seen.entry(decision.kind.index())
+                        first_prompts
+                            .entry(decision.kind.index())
                             .or_insert((log.tick, prompts.swap_remove(0)));
                     }
                 }
@@ -92,7 +98,7 @@ impl RunSpec {
                     unasked[round.kind.index()] = false;
                 }
             }
-            let mut checked = CheckReport {
+            let mut report = CheckReport {
                 world: world.name.clone(),
                 agents: world.agents(),
                 ties: if world.has_directed_ties() { directed_ties } else { pairs },
@@ -106,58 +112,50 @@ impl RunSpec {
                 warnings: world.remarks.warnings.clone(),
                 prompts: Vec::new(),
             };
-            let unasked = checked.questions.iter().zip(unasked).filter(|it| it.1);
-            let unasked: Vec<_> = unasked.map(|it| format!("`{}`", it.0)).collect();
+            let unasked =
+                report.questions.iter().zip(unasked).filter(|&(_, is_unasked)| is_unasked);
+            let unasked: Vec<_> = unasked.map(|(name, _)| format!("`{name}`")).collect();
             if engine.tick() > 0 && unasked.len() == kinds {
-                checked.warnings.extend(health::silence(world));
+                report.warnings.extend(health::no_decisions_warning(world));
             } else if engine.tick() > 0 && !unasked.is_empty() {
                 let names = unasked.join(", ");
-                checked
+                report
                     .notes
                     .push(format!("in the ticks that were tried, nobody was asked {names}"));
             }
-            let Some(agent) = agent else { return Ok(checked) };
-            if seen.is_empty() {
-                checked
+            let Some(agent) = agent else { return Ok(report) };
+            if first_prompts.is_empty() {
+                report
                     .warnings
                     .push(format!("{name} was asked nothing in {} ticks", engine.tick()));
             }
-            for (
-                kind,
-                (
-                    tick,
-                    ScoreRequest {
-                        prompt: Prompt { system, user, begun, steering },
-                        options: texts,
-                    },
-                ),
-            ) in seen
-            {
-                let (agent, name, question) =
-                    (agent.0, name.clone(), catalog.questions[kind].name.clone());
-                checked.prompts.push(ShownPrompt {
-                    agent,
-                    name,
-                    question,
+            for (kind, (tick, request)) in first_prompts {
+                let ScoreRequest { prompt, options: texts } = request;
+                let Prompt { system, user, begun, steering } = prompt;
+                let steering = steering.into_iter().map(|steer| (steer.name, steer.coefficient));
+                report.prompts.push(ShownPrompt {
+                    agent: agent.0,
+                    name: name.clone(),
+                    question: catalog.questions[kind].name.clone(),
                     tick,
                     system,
                     user,
                     begun,
                     texts,
-                    steering: steering.into_iter().map(|it| (it.name, it.coefficient)).collect(),
+                    steering: steering.collect(),
                 });
             }
-            Ok(checked)
+            Ok(report)
         })
     }
 }
 
-/// Those of whom either has a tie to the other.
-fn pairs(society: SocietyView<'_>) -> usize {
-    let of = |agent| {
+/// Counts the pairs of agents in which at least one has a tie to the other.
+fn count_tied_pairs(society: SocietyView<'_>) -> usize {
+    let pairs_of = |agent| {
         let is_first =
             |other: &&AgentId| agent < **other || society.network.tie(**other, agent).is_none();
         society.network.others(agent).iter().filter(is_first).count()
     };
-    society.everyone().map(of).sum()
+    society.everyone().map(pairs_of).sum()
 }

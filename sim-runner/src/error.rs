@@ -1,12 +1,16 @@
+//! The errors of a run, and of the commands that work with runs.
+
 use sim_core::TickError;
 
+/// A failure of a run, or of a command that works with runs.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
+    /// The user asked for something that cannot be done. The message says what to change.
     #[error("{0}")]
     Usage(String),
     #[error(transparent)]
     World(#[from] sim_worlds::LoadError),
-    /// The world's rules went wrong while it ran.
+    /// One of the world's rules failed during a tick.
     #[error("{0}")]
     Rule(String),
     #[error(transparent)]
@@ -17,7 +21,7 @@ pub enum Error {
     Tick(TickError),
     #[error(transparent)]
     Data(#[from] sim_data::Error),
-    /// The stored tables are not what the stored world and calls lead to.
+    /// The stored world and answers do not reproduce the stored tables.
     #[error("{0}")]
     Diverged(String),
     #[error("interrupted")]
@@ -31,7 +35,8 @@ impl Error {
         matches!(self, Self::Interrupted | Self::Model(sim_llm::Error::Cancelled))
     }
 
-    /// Whether the cause is in what the user gave, rather than in the machine or the network.
+    /// Returns whether the cause is in what the user gave, rather than in the machine or the
+    /// network.
     pub fn is_bad_input(&self) -> bool {
         match self {
             Self::Usage(_) | Self::World(_) | Self::Rule(_) => true,

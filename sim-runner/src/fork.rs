@@ -1,8 +1,8 @@
-//! Branches a run at a tick. The fork gets copies of the parent's files up to its last snapshot
-//! before then, and replays the ticks that are left.
+//! Forks a run at a tick. The fork gets copies of the parent's files up to the last snapshot by
+//! then, and runs the remaining shared ticks again.
 
 use std::num::NonZeroU32;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -11,18 +11,18 @@ use sim_worlds::{MindKind, WorldText};
 
 use crate::error::Error;
 use crate::minds::models::Models;
-use crate::past_run::history;
-use crate::past_run::history::{History, MindUse};
+use crate::past_run::history::{History, MindUse, snapshots_until};
+use crate::past_run::open::{check_tick, leg_world, open_unverified};
 use crate::run_spec::RunSpec;
 use crate::simulation::Simulation;
 use crate::summary::run_summary::RunSummary;
 use crate::watcher::Watcher;
 
-/// A stored run, which may still be going, and how a fork of it is to differ.
+/// A stored run, which may still be running, and the settings for a fork of it.
 pub struct Fork {
     parent: StoredRun,
     at: u32,
-    /// It starts as the world that the parent ran its next tick in.
+    /// The fork's world. It starts as the world in which the parent ran its next tick.
     pub world: WorldText,
     /// The tick to stop at, if not the parent's.
     pub ticks: Option<u32>,
@@ -33,11 +33,11 @@ pub struct Fork {
 }
 
 impl Fork {
-    /// The two share the ticks up to `at`, and that one.
+    /// Opens the parent. The fork will share its ticks up to and including `at`.
     pub fn open(parent: &Path, at: u32) -> Result<Self, Error> {
-        let parent = crate::past_run::open::open_unverified(parent)?;
-        crate::past_run::open::check_tick(&parent, at)?;
-        let world = crate::past_run::open::leg_world(&parent, leg_after(parent.manifest(), at))?;
+        let parent = open_unverified(parent)?;
+        check_tick(&parent, at)?;
+        let world = leg_world(&parent, leg_after(parent.manifest(), at))?;
         let checkpoint_every = parent.manifest().checkpoint_every;
         Ok(Self {
             parent,
@@ -50,21 +50,22 @@ impl Fork {
         })
     }
 
-    /// `out` must be new or empty.
+    /// Runs the fork into the folder `out`, which must be new or empty.
     pub fn run(self, out: &Path, watcher: Arc<dyn Watcher>) -> Result<RunSummary, Error> {
-        let (parent, manifest, at) = (&self.parent, self.parent.manifest(), self.at);
+        let parent = &self.parent;
+        let manifest = parent.manifest();
+        let at = self.at;
         let leg = leg_after(manifest, at);
-        let text = crate::past_run::open::leg_world(parent, leg)?;
+        let text = leg_world(parent, leg)?;
         let mut spec = RunSpec::new(self.world.clone(), manifest.seed, self.threads)?;
-        let old = spec.follow(&text, manifest, self.ticks, self.checkpoint_every)?;
+        let old = spec.continue_from(&text, manifest, self.ticks, self.checkpoint_every)?;
         let is_edited = !self.world.is_equivalent_to(&text) || self.has_own_budget;
         if spec.ticks < at || (spec.ticks == at && is_edited) {
             return Err(Error::Usage(format!(
                 "the fork starts after tick {at}; give a later tick to stop at with --ticks"
             )));
         }
-        let [inner, outer] = [out, parent.path()].map(resolved);
-        if inner.starts_with(outer) {
+        if resolved(out).starts_with(resolved(parent.path())) {
             return Err(Error::Usage(
                 "a fork cannot be inside its parent; choose another --out".into(),
             ));
@@ -76,12 +77,15 @@ impl Fork {
         } else {
             Vec::new()
         };
-        let other =
-            spec.other_model(&models, leg).filter(|_| spec.ticks > at).map(|it| it.0.model.clone());
+        let other = spec
+            .other_model(&models, leg)
+            .filter(|_| spec.ticks > at)
+            .map(|(mind, _)| mind.model.clone());
         if let Some(model) = other.as_ref().filter(|_| leg.budget_until > 0 && !is_edited) {
             tracing::warn!("{model} is another model than the parent's, and the fork records that");
         }
-        if let Some(later) = manifest.legs.iter().find(|it| it.after > at && it.after < spec.ticks)
+        if let Some(later) =
+            manifest.legs.iter().find(|leg| leg.after > at && leg.after < spec.ticks)
         {
             tracing::warn!(
                 "the parent's world or model changed after tick {}, and the fork's does not",
@@ -99,13 +103,13 @@ impl Fork {
     }
 }
 
-/// The one that runs the tick after this.
+/// Returns the leg that runs the tick after `tick`.
 fn leg_after(manifest: &Manifest, tick: u32) -> &Leg {
     manifest.legs.iter().rfind(|leg| leg.after <= tick).unwrap_or(manifest.last_leg())
 }
 
-/// With the links of its part that exists followed.
-fn resolved(path: &Path) -> std::path::PathBuf {
+/// Makes a path absolute, and follows the links in the part of it that exists.
+fn resolved(path: &Path) -> PathBuf {
     let whole = std::path::absolute(path).unwrap_or(path.into());
     let real =
         |start: &Path| Some(start.canonicalize().ok()?.join(whole.strip_prefix(start).ok()?));
@@ -113,7 +117,8 @@ fn resolved(path: &Path) -> std::path::PathBuf {
 }
 
 impl RunSpec {
-    /// Goes on from the end of the `parent`'s tick `at`. A change begins a leg.
+    /// Runs a fork from the end of the `parent`'s tick `at`. If this spec `is_change`, the fork
+    /// begins a new leg.
     pub fn fork(
         &self,
         parent: &StoredRun,
@@ -133,51 +138,53 @@ impl RunSpec {
                     &models,
                     is_change,
                 )?;
-                let leg =
-                    inputs.as_ref().map_or(folder.manifest().last_leg(), |it| &it.leg).clone();
+                let leg = inputs
+                    .as_ref()
+                    .map_or(folder.manifest().last_leg(), |inputs| &inputs.leg)
+                    .clone();
                 let name = resolved(parent.path())
                     .file_name()
                     .unwrap_or_default()
                     .to_string_lossy()
                     .into();
-                let describe = |manifest: &mut Manifest| {
+                let update = |manifest: &mut Manifest| {
                     manifest.parent =
                         Some(ParentRecord { name, tick: at, digest: manifest.digest });
-                    self.describe(manifest, &leg);
+                    self.update_manifest(manifest, &leg);
                 };
                 folder.save_world(&self.packed_world()?.text)?;
-                Ok::<_, Error>((simulation, folder.settle(describe, inputs)?))
+                Ok::<_, Error>((simulation, folder.commit_fork(update, inputs)?))
             };
-            let (simulation, folder) = start().inspect_err(|_| RunFolder::discard_branch(out))?;
-            self.live(simulation, None, folder, models, watcher, began)
+            let (simulation, folder) = start().inspect_err(|_| RunFolder::discard_fork(out))?;
+            self.run_to_end(simulation, None, folder, models, watcher, began)
         })
     }
 }
 
-/// The state at the end of tick `at`, and a folder with the rows up to then.
+/// Returns the state at the end of tick `at`, and a folder with the rows up to then.
 fn catch_up(
     parent: &StoredRun,
     at: u32,
     out: &Path,
     watcher: &dyn Watcher,
 ) -> Result<(Simulation, RunFolder), Error> {
-    let mut snapshots = history::snapshots_until(parent, at);
+    let mut snapshots = snapshots_until(parent, at);
     let (mut history, opening) =
         History::from_latest(parent, None, MindUse::Follow, &mut snapshots)?;
     let mut manifest = Manifest {
         status: RunStatus::Running,
         error: None,
         tick: history.tick(),
-        model_tokens: history.simulation.tally.tokens,
+        model_tokens: history.simulation.counters.tokens,
         digest: history.simulation.digest,
         warnings: Vec::new(),
         snapshots: snapshots.pop().into_iter().collect(),
         ..parent.manifest().clone()
     };
     manifest.legs.retain(|leg| leg.after <= at);
-    let mut folder = RunFolder::branch(out, parent, manifest)?;
-    opening.map_or(Ok(()), |rows| folder.record(rows))?;
-    history.step_to_with(at, watcher, |rows| Ok(folder.record(rows)?))?;
+    let mut folder = RunFolder::begin_fork(out, parent, manifest)?;
+    opening.map_or(Ok(()), |rows| folder.add_tick(rows))?;
+    history.step_to_with(at, watcher, |rows| Ok(folder.add_tick(rows)?))?;
     history.begin_due_legs()?;
     Ok((history.simulation, folder))
 }

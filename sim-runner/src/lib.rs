@@ -1,7 +1,8 @@
-//! One run of a world: starting, resuming, replaying and forking it, and trying it beforehand.
+//! Runs a world: starting, resuming, replaying and forking a run, and checking or planning it
+//! beforehand. Each of these commands has a module of its own.
 //!
-//! A [`RunSpec`] is a world with a seed. It steps a [`Simulation`] and writes the rows to a run's folder.
-//! [`History`] steps through a stored run again.
+//! A [`RunSpec`] is a world with a seed. It steps a [`Simulation`] and writes the rows to a run's
+//! folder. [`History`] steps through a stored run again.
 
 mod check;
 mod error;
@@ -24,8 +25,8 @@ pub use self::error::Error;
 pub use self::fork::Fork;
 pub use self::minds::external_api::{
     ExternalMind, ExternalQuestion, ExternalReward, ExternalSituation, TickEnded,
-    register_external_mind,
 };
+pub use self::minds::external_driver::register_external_mind;
 pub use self::minds::models::{
     Models, check_server_trust, earlier_models, load_model, model_record, recorded_models,
     warn_of_foreign_vectors, world_steering,
@@ -34,7 +35,7 @@ pub use self::minds::setup::{mind_settings, pilot_run_error, run_pilot};
 pub use self::minds::stored::{read_students, stored_students};
 pub use self::past_run::history::{History, MindUse, RepeatedTick};
 pub use self::past_run::open::{check_tick, leg_world, open_run};
-pub use self::past_run::roster::{Roster, departure_ticks, find_agent, ticks_present};
+pub use self::past_run::roster::{Roster, departure_ticks, ticks_present};
 pub use self::plan::Forecast;
 pub use self::replay::{ReplayReport, replay};
 pub use self::resume::Resume;

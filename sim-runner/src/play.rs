@@ -1,4 +1,4 @@
-//! A run in which another program answers for some agents, over lines of JSON.
+//! Runs a world in which another program answers for some agents, through lines of JSON.
 
 use std::io::{BufRead, Read, Write};
 use std::path::Path;
@@ -14,33 +14,34 @@ use crate::run_spec::RunSpec;
 use crate::summary::run_summary::RunSummary;
 use crate::watcher::Watcher;
 
-/// The version of these lines. New keys do not change it.
+/// The version of the protocol. New keys do not change it.
 const FORMAT: u32 = 1;
-/// What a reply may have for each question.
+/// The most bytes that a reply may have for each question.
 const REPLY_BYTES: u64 = 64;
 
 impl RunSpec {
-    /// As [`run`](Self::run). The questions of the agents in `mind.external` go to `output`, and
-    /// their answers come from `input`. The run is interrupted when either is closed.
+    /// Runs the world into the folder `out`. The questions of the agents in `mind.external` go to
+    /// `output`, and their answers come from `input`. The run is interrupted when either is closed.
     pub fn play(
         &self,
         out: &Path,
         (input, output): (impl BufRead + Send + 'static, impl Write + Send + 'static),
         watcher: Arc<dyn Watcher>,
     ) -> Result<RunSummary, Error> {
-        let (world, catalog) = (&self.world, &self.world.catalog);
+        let world = &self.world;
+        let catalog = &self.world.catalog;
         if world.mind.external.is_empty() {
             let message = "name the agents to answer for, as with --set 'mind.external=[0,1]'";
             return Err(Error::Usage(message.into()));
         }
         RunFolder::check(out)?;
-        let mut player = Player { input, output };
+        let mut mind = JsonLinesMind { input, output };
         let models = self.needed_models(watcher.clone())?;
         let questions = catalog.questions.iter().filter(|kind| kind.is_choice()).map(|kind| {
             let options: Vec<_> = kind.options.iter().map(|option| &option.name).collect();
             json!({ "name": kind.name, "options": options, "among_people": kind.among_people })
         });
-        player.send(&json!({ "world": {
+        mind.send(&json!({ "world": {
             "format": FORMAT,
             "name": world.name,
             "agents": world.mind.external.iter().map(|agent| agent.0).collect::<Vec<_>>(),
@@ -52,23 +53,25 @@ impl RunSpec {
             "rewards": catalog.rewards,
             "usual_rewards": world.default_rewards().collect::<Vec<_>>(),
         }}))?;
-        self.start(out, models, Some(Box::new(player)), watcher.as_ref())
+        self.start(out, models, Some(Box::new(mind)), watcher.as_ref())
     }
 }
 
-struct Player<R, W> {
+/// An external mind that writes each question as JSON, and reads the picks that come back.
+struct JsonLinesMind<R, W> {
     input: R,
     output: W,
 }
 
-impl<R: BufRead, W: Write> Player<R, W> {
+impl<R: BufRead, W: Write> JsonLinesMind<R, W> {
     fn send(&mut self, message: &Value) -> Result<(), Error> {
         let sent = self.output.write_all(format!("{message}\n").as_bytes());
         sent.and_then(|()| self.output.flush()).map_err(|_| Error::Interrupted)
     }
 
     fn receive(&mut self, questions: &[ExternalQuestion]) -> Result<Vec<Option<Vec<f32>>>, Error> {
-        let (mut line, count) = (Vec::new(), questions.len());
+        let mut line = Vec::new();
+        let count = questions.len();
         let read =
             self.input.by_ref().take(REPLY_BYTES * (count as u64 + 1)).read_until(b'\n', &mut line);
         if !read.is_ok_and(|bytes| bytes > 0) {
@@ -82,7 +85,7 @@ impl<R: BufRead, W: Write> Player<R, W> {
         })?;
         let certain = |question: &ExternalQuestion, pick: usize| match &question.legal {
             legal if legal.contains(&pick) => {
-                Ok(legal.iter().map(|&it| f32::from(it == pick)).collect())
+                Ok(legal.iter().map(|&option| f32::from(option == pick)).collect())
             }
             legal => Err(Error::Usage(format!(
                 "the reply has {pick} for agent {}, which is not among the legal {legal:?}",
@@ -92,12 +95,12 @@ impl<R: BufRead, W: Write> Player<R, W> {
         questions
             .iter()
             .zip(picks)
-            .map(|(it, pick)| pick.map(|pick| certain(it, pick)).transpose())
+            .map(|(question, pick)| pick.map(|pick| certain(question, pick)).transpose())
             .collect()
     }
 }
 
-impl<R: BufRead + Send, W: Write + Send> ExternalMind for Player<R, W> {
+impl<R: BufRead + Send, W: Write + Send> ExternalMind for JsonLinesMind<R, W> {
     fn choose(&mut self, questions: &[ExternalQuestion]) -> Result<Vec<Option<Vec<f32>>>, Failure> {
         self.send(&json!({ "asked": questions }))?;
         Ok(self.receive(questions)?)

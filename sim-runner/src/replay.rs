@@ -7,26 +7,30 @@ use sim_data::{Comparison, Difference, Digest, StoredRun};
 use sim_worlds::WorldText;
 
 use crate::error::Error;
-use crate::past_run::history::{History, MindUse, of_another_version};
+use crate::past_run::history::{History, MindUse, other_version_advice};
+use crate::threads::thread_pool;
 use crate::watcher::{Stage, Watcher};
 
+/// The result of a replay.
 #[derive(Debug, Serialize)]
 pub struct ReplayReport {
     pub out: String,
     /// Whether no tick differs and nothing is damaged.
     pub verified: bool,
-    /// These two are the manifest's.
+    /// The run's last tick, from its manifest.
     pub tick: u32,
+    /// The run's digest, from its manifest.
     pub digest: Digest,
-    /// The first.
+    /// The first difference between the recomputed rows and the stored ones.
     pub difference: Option<Difference>,
-    /// Files that are missing, altered, or in a table without being part of it.
+    /// A message for each file that is missing, altered, or in a table's folder without being a
+    /// part.
     pub damage: Vec<String>,
-    /// What is amiss, and leaves the tables true.
+    /// The problems that do not affect the tables, such as a damaged snapshot.
     pub warnings: Vec<String>,
 }
 
-/// It loads no model, and writes nothing.
+/// Verifies the run at `path`. It loads no model, and writes nothing.
 pub fn replay(
     path: &Path,
     threads: Option<usize>,
@@ -40,11 +44,14 @@ pub fn replay(
             "{path} stopped before it had any rows; resume it first"
         )));
     }
-    crate::threads::thread_pool(threads)?.install(|| {
-        let mut damage: Vec<String> = run.damage().iter().map(ToString::to_string).collect();
-        damage.extend(run.strays());
-        let (difference, mut warnings) = (first_difference(&run, watcher)?, warnings(&run));
-        warnings.extend(difference.as_ref().and_then(|it| of_another_version(&run, it.tick)));
+    thread_pool(threads)?.install(|| {
+        let mut damage: Vec<String> = run.damaged_files().iter().map(ToString::to_string).collect();
+        damage.extend(run.stray_file_warnings());
+        let difference = first_difference(&run, watcher)?;
+        let mut warnings = warnings(&run);
+        warnings.extend(
+            difference.as_ref().and_then(|difference| other_version_advice(&run, difference.tick)),
+        );
         Ok(ReplayReport {
             out: path.display().to_string(),
             verified: difference.is_none() && damage.is_empty(),
@@ -59,11 +66,12 @@ pub fn replay(
 
 fn first_difference(run: &StoredRun, watcher: &dyn Watcher) -> Result<Option<Difference>, Error> {
     let differs = |tick, problem: String| Ok(Some(Difference { tick, problem }));
-    let (manifest, mut comparison) = (run.manifest(), Comparison::new(run));
+    let manifest = run.manifest();
+    let mut comparison = Comparison::new(run);
     let (mut history, mut rows) = match History::from_start(run, None, MindUse::Verify) {
         Ok(start) => start,
-        // Nothing is known of a run whose intact world this program cannot load.
-        Err(error @ Error::World(_)) if run.damage().is_empty() => return Err(error),
+        // If this program cannot load an intact world, that says nothing about the tables.
+        Err(error @ Error::World(_)) if run.damaged_files().is_empty() => return Err(error),
         Err(error) => return differs(0, error.to_string()),
     };
     watcher.started(Stage::new("replaying", 0, manifest.tick));
@@ -91,12 +99,16 @@ fn first_difference(run: &StoredRun, watcher: &dyn Watcher) -> Result<Option<Dif
 
 fn warnings(run: &StoredRun) -> Vec<String> {
     let manifest = run.manifest();
-    let snapshots = manifest.snapshots.iter().filter_map(|its| run.verify_snapshot(its).err());
+    let snapshots =
+        manifest.snapshots.iter().filter_map(|record| run.verify_snapshot(record).err());
     let mut warnings: Vec<String> = snapshots.map(|error| error.to_string()).collect();
-    let (copy, used) = (run.world(), run.input(&manifest.last_leg().world));
-    let [edited, kept] = [&copy, &used].map(|path| WorldText::read_file(path));
+    let copy = run.world_path();
+    let used = run.input_path(&manifest.last_leg().world);
+    let edited = WorldText::read_file(&copy);
+    let kept = WorldText::read_file(&used);
     if kept.is_ok_and(|kept| !edited.is_ok_and(|edited| edited.is_equivalent_to(&kept))) {
-        let (copy, used) = (copy.display(), used.display());
+        let copy = copy.display();
+        let used = used.display();
         warnings.push(format!(
             "{copy} is not there, or is not the world that ran; the replay used {used}"
         ));

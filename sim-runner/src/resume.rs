@@ -1,5 +1,5 @@
-//! Goes on with a run that stopped. Its tables are never wound back: the state comes from the last
-//! good snapshot, and catches up with them by replay.
+//! Continues a run that stopped. Its tables are never rewound: the state is restored from the last
+//! good snapshot, and catches up with the tables by running their ticks again.
 
 use std::num::NonZeroU32;
 use std::path::Path;
@@ -12,15 +12,16 @@ use sim_worlds::{MindKind, World, WorldText};
 use crate::error::Error;
 use crate::minds::models::Models;
 use crate::past_run::history::{History, MindUse};
+use crate::past_run::open::leg_world;
 use crate::run_spec::RunSpec;
 use crate::simulation::Simulation;
 use crate::summary::run_summary::RunSummary;
 use crate::watcher::Watcher;
 
-/// A stopped run, which no other process can use meanwhile, and how it is to go on.
+/// A stopped run, locked against other processes, and the settings to continue it with.
 pub struct Resume {
     run: StoredRun,
-    /// It starts as the run's `world.toml`.
+    /// The world to continue with. It starts as the run's `world.toml`.
     pub world: WorldText,
     /// The tick to stop at, if not the one that the run was asked for.
     pub ticks: Option<u32>,
@@ -28,42 +29,48 @@ pub struct Resume {
     pub checkpoint_every: Option<NonZeroU32>,
     /// Whether another world or model is recorded as a new leg, rather than refused.
     pub allow_changes: bool,
-    /// Whether the world's budget is to be all that an extension spends. That is a change: by
-    /// default an extension goes on at the same allowance.
+    /// Whether an extension may spend no more than the world's budget. That counts as a change,
+    /// since by default an extension keeps the same allowance for each tick.
     pub caps_budget: bool,
-    /// Whether it is complete, and needs nothing written to stay so.
-    is_whole: bool,
+    /// Whether the run is complete and its last sample is intact, so that nothing needs to be
+    /// written.
+    is_finished: bool,
 }
 
 impl Resume {
+    /// Locks the run. Fails if any of its inputs or parts is damaged, apart from the last sample.
     pub fn open(path: &Path) -> Result<Self, Error> {
         let run = StoredRun::open_to_write(path)?;
         let (last_sample, damage): (Vec<_>, Vec<_>) =
-            run.damage().into_iter().partition(sim_data::Error::is_of_last_sample);
+            run.damaged_files().into_iter().partition(sim_data::Error::concerns_last_sample);
         if let Some(damage) = damage.first() {
             return Err(Error::Usage(format!(
                 "{damage}; restore it from a copy, or repeat the run from its world.toml and seed"
             )));
         }
-        let (manifest, kept) = (run.manifest(), run.input(&run.manifest().last_leg().world));
-        let world =
-            WorldText::read_stored(&if run.world().exists() { run.world() } else { kept }, path)?;
-        let is_whole = manifest.status == RunStatus::Complete && last_sample.is_empty();
-        let (ticks, threads, allow_changes, caps_budget) = Default::default();
+        let manifest = run.manifest();
+        let mut world_path = run.world_path();
+        if !world_path.exists() {
+            world_path = run.input_path(&manifest.last_leg().world);
+        }
+        let world = WorldText::read_stored(&world_path, path)?;
+        let is_finished = manifest.status == RunStatus::Complete && last_sample.is_empty();
+
         let checkpoint_every = manifest.checkpoint_every;
         Ok(Self {
             run,
             world,
-            ticks,
-            threads,
+            ticks: None,
+            threads: None,
             checkpoint_every,
-            allow_changes,
-            caps_budget,
-            is_whole,
+            allow_changes: false,
+            caps_budget: false,
+            is_finished,
         })
     }
 
-    /// A run that is complete, and is asked for no more ticks, is left as it is.
+    /// Loads the models and continues the run. A run that is complete, and is asked for no more
+    /// ticks, is left as it is.
     pub fn run(self, watcher: Arc<dyn Watcher>) -> Result<RunSummary, Error> {
         let load = |spec: &RunSpec| match spec.needed_models(watcher.clone()) {
             Err(Error::Model(error @ sim_llm::Error::Reference { .. })) => {
@@ -71,21 +78,22 @@ impl Resume {
             }
             loaded => loaded,
         };
-        self.go_on(load, watcher.as_ref())
+        self.load_and_run(load, watcher.as_ref())
     }
 
-    /// As [`run`](Self::run), with the caller's own models.
+    /// Continues the run with the caller's own models.
     pub fn run_with(self, models: Models, watcher: &dyn Watcher) -> Result<RunSummary, Error> {
-        self.go_on(|_| Ok(models), watcher)
+        self.load_and_run(|_| Ok(models), watcher)
     }
 
-    fn go_on(
+    fn load_and_run(
         self,
         load: impl FnOnce(&RunSpec) -> Result<Models, Error>,
         watcher: &dyn Watcher,
     ) -> Result<RunSummary, Error> {
         let (mut spec, is_edited) = self.spec()?;
-        let (run, mut manifest) = (&self.run, self.run.manifest().clone());
+        let run = &self.run;
+        let mut manifest = self.run.manifest().clone();
         let leg = manifest.last_leg().clone();
         spec.inherit_from(run, &leg)?;
         let has_ticks_left = spec.ticks > manifest.tick;
@@ -113,16 +121,17 @@ impl Resume {
             let began = Instant::now();
             let latest = Some(&spec.world).filter(|_| !is_edited);
             let (mut simulation, opening) = catch_up(&self.run, latest, &mut manifest, watcher)?;
-            if self.is_whole && !has_ticks_left {
-                self.run.strays().iter().for_each(|stray| tracing::warn!("{stray}"));
+            if self.is_finished && !has_ticks_left {
+                self.run.stray_file_warnings().iter().for_each(|stray| tracing::warn!("{stray}"));
                 let out = self.run.path();
-                return Ok(simulation.tally.summary(&spec.world, &manifest, out, began.elapsed()));
+                let elapsed = began.elapsed();
+                return Ok(simulation.counters.summary(&spec.world, &manifest, out, elapsed));
             }
             let is_change = has_ticks_left && (is_edited || !is_same_model);
             let inputs =
                 spec.begin_leg_if_needed(&mut simulation, &manifest, &models, is_change)?;
             let allowed = manifest.budget.filter(|_| !is_change);
-            spec.describe(&mut manifest, inputs.as_ref().map_or(&leg, |inputs| &inputs.leg));
+            spec.update_manifest(&mut manifest, inputs.as_ref().map_or(&leg, |inputs| &inputs.leg));
             if let Some((old, new)) = allowed.zip(manifest.budget).filter(|(old, new)| old < new) {
                 tracing::warn!(
                     "at the same allowance for each tick, the run's budget grows from {old} to \
@@ -130,19 +139,20 @@ impl Resume {
                 );
             }
             let folder = RunFolder::reopen(self.run, manifest, inputs)?;
-            folder.strays().iter().for_each(|stray| tracing::warn!("{stray}"));
+            folder.stray_file_warnings().iter().for_each(|stray| tracing::warn!("{stray}"));
             // It may name the model's new place.
             folder.save_world(&spec.packed_world()?.text)?;
-            spec.live(simulation, opening, folder, models, watcher, began)
+            spec.run_to_end(simulation, opening, folder, models, watcher, began)
         })
     }
 
-    /// The job, and whether its world or budget is another than the run's.
+    /// Returns the spec to continue with, and whether its world or budget differs from the run's.
+    /// Fails if that change is not allowed.
     fn spec(&self) -> Result<(RunSpec, bool), Error> {
         let manifest @ &Manifest { seed, tick, .. } = self.run.manifest();
-        let text = crate::past_run::open::leg_world(&self.run, manifest.last_leg())?;
+        let text = leg_world(&self.run, manifest.last_leg())?;
         let mut spec = RunSpec::new(self.world.clone(), seed, self.threads)?;
-        spec.follow(&text, manifest, self.ticks, self.checkpoint_every)?;
+        spec.continue_from(&text, manifest, self.ticks, self.checkpoint_every)?;
         let is_edited = !self.world.is_equivalent_to(&text);
         let has_ticks_left = spec.ticks > tick;
         let is_capped = self.caps_budget
@@ -168,8 +178,8 @@ impl Resume {
     }
 }
 
-/// The state at the manifest's tick, and the rows of tick 0 if the tables lack them. Snapshots that
-/// cannot be used are named, and dropped from `manifest`.
+/// Returns the state at the manifest's tick, and the rows of tick 0 if the tables lack them. A
+/// snapshot that cannot be used gets a warning, and is dropped from `manifest`.
 fn catch_up(
     run: &StoredRun,
     latest: Option<&Arc<World>>,

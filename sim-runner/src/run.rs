@@ -1,25 +1,28 @@
-//! The main job: tick after tick, from the engine to the tables.
+//! Runs a world, tick after tick, and writes the rows to the run's folder.
 
 use std::path::Path;
 use std::time::{Duration, Instant};
 
 use sim_data::{Leg, LegInputs, Manifest, RunFolder, RunStatus, TickRows};
-use sim_worlds::MindKind;
+use sim_worlds::{MindKind, PackedWorld};
 
 use crate::error::Error;
-use crate::minds::external_api::{External, ExternalMind};
+use crate::minds::external_api::ExternalMind;
+use crate::minds::external_driver::{self, ExternalAnswers};
 use crate::minds::models::Models;
+use crate::minds::setup;
 use crate::minds::stored::stored_students;
-use crate::minds::{external_api, setup};
 use crate::run_spec::RunSpec;
 use crate::simulation::Simulation;
 use crate::summary::run_summary::RunSummary;
 use crate::watcher::{Stage, Watcher};
 
-/// The least and the most time between checkpoints, when they go by the clock.
-const CHECKPOINT_GAP: (Duration, Duration) = (Duration::from_secs(30), Duration::from_secs(600));
-/// Between those, the gap is the time so far divided by this. It is never less than this many
-/// times what the last checkpoint took.
+/// The shortest gap between checkpoints, when the elapsed time decides them.
+const MIN_CHECKPOINT_GAP: Duration = Duration::from_secs(30);
+/// The longest such gap, unless checkpoints are slow.
+const MAX_CHECKPOINT_GAP: Duration = Duration::from_secs(600);
+/// Between those limits, the gap is the time so far divided by this. The gap is also at least this
+/// many times as long as the last checkpoint took.
 const CHECKPOINT_RATIO: u32 = 20;
 
 impl RunSpec {
@@ -34,13 +37,16 @@ impl RunSpec {
         self.start(out, models, None, watcher)
     }
 
+    /// Fails if the world has external agents and no mind is registered to answer for them.
     pub fn check_external_mind(&self) -> Result<(), Error> {
         let message = "`mind.external` names agents that another program must answer, as through \
                        `populace play`; to have their own mind answer, add --set 'mind.external=[]'";
-        let is_answered = self.world.mind.external.is_empty() || external_api::is_registered();
+        let is_answered = self.world.mind.external.is_empty() || external_driver::is_registered();
         is_answered.then_some(()).ok_or_else(|| Error::Usage(message.into()))
     }
 
+    /// Starts a new run in `out`. `mind` answers for the external agents, in place of a registered
+    /// mind.
     pub(crate) fn start(
         &self,
         out: &Path,
@@ -53,13 +59,13 @@ impl RunSpec {
             let began = Instant::now();
             let mut simulation = Simulation::new(self.world.clone(), self.seed)?;
             simulation.external =
-                mind.map(|mind| External::live(mind, &self.world, &simulation.engine));
+                mind.map(|mind| ExternalAnswers::connect(mind, &self.world, &simulation.engine));
             let mut manifest = Manifest::new(self.seed, self.world.agents());
             let inputs = self.begin_leg(&mut simulation, &manifest, &models, None)?;
-            self.describe(&mut manifest, &inputs.leg);
+            self.update_manifest(&mut manifest, &inputs.leg);
             let opening = simulation.open()?;
             let folder = RunFolder::create(out, manifest, inputs)?;
-            self.live(simulation, Some(opening), folder, models, watcher, began)
+            self.run_to_end(simulation, Some(opening), folder, models, watcher, began)
         })
     }
 
@@ -93,7 +99,7 @@ impl RunSpec {
         self.begin_leg(simulation, manifest, models, budget).map(Some)
     }
 
-    /// Starts a leg under this job's world, at the tick that `manifest` has reached. Without a
+    /// Starts a leg under this spec's world, at the tick that `manifest` has reached. Without a
     /// `budget`, the leg has the world's own.
     pub(crate) fn begin_leg(
         &self,
@@ -102,7 +108,8 @@ impl RunSpec {
         models: &Models,
         budget: Option<u64>,
     ) -> Result<LegInputs, Error> {
-        let (tick, tokens_before) = (manifest.tick, manifest.model_tokens);
+        let tick = manifest.tick;
+        let tokens_before = manifest.model_tokens;
         let leg = Leg {
             after: tick,
             budget_until: self.ticks,
@@ -115,7 +122,7 @@ impl RunSpec {
         if let Some((name, at)) = self
             .world
             .scheduled_interventions()
-            .find(|it| it.1 <= tick && !begun.contains_key(it.0))
+            .find(|&(name, at)| at <= tick && !begun.contains_key(name))
         {
             return Err(Error::Usage(format!(
                 "the intervention `{name}` is for tick {at}, and this goes on after tick {tick}; \
@@ -125,18 +132,18 @@ impl RunSpec {
         for (name, _) in self
             .world
             .redefined_interventions(&simulation.world)
-            .filter(|it| begun.contains_key(it.0))
+            .filter(|&(name, _)| begun.contains_key(name))
         {
             tracing::warn!(
-                "the intervention `{name}` has begun already, so the change counts only if it is to befall \
+                "the intervention `{name}` has begun already, so the change counts only if it applies to \
                  the same people again; to begin it anew, give it another name"
             );
         }
         let mut untaught = simulation.begin_leg(self.world.clone(), &leg, given)?;
-        untaught.retain(|_| given.is_some_and(|it| !it.is_shared()));
+        untaught.retain(|_| given.is_some_and(|students| !students.is_shared()));
         let needs_none = self.world.mind.kind == MindKind::Model && !self.world.mind.calibrate;
-        let heeded = given.filter(|it| !(it.is_shared() && needs_none));
-        if let (Some(given), Some(model)) = (heeded, &leg.model) {
+        let used = given.filter(|students| !(students.is_shared() && needs_none));
+        if let (Some(given), Some(model)) = (used, &leg.model) {
             let refuse = |why: &str| Err(Error::Usage(format!("cannot use these students: {why}")));
             if !given.teachers().contains(&model.sha256) {
                 return refuse(&format!("another model than {} taught them", model.reference));
@@ -148,24 +155,26 @@ impl RunSpec {
             }
         }
         let students = self.students.clone().map(stored_students);
-        let sim_worlds::PackedWorld { text: world, files } = self.packed_world()?;
+        let PackedWorld { text: world, files } = self.packed_world()?;
         Ok(LegInputs { leg, world, files, students })
     }
 
-    /// Says in the manifest what this job is to do, in the leg that it will do it in.
-    pub(crate) fn describe(&self, manifest: &mut Manifest, leg: &Leg) {
-        manifest.sign();
+    /// Writes this spec's settings into the manifest. `leg` is the leg that will run the next
+    /// ticks.
+    pub(crate) fn update_manifest(&self, manifest: &mut Manifest, leg: &Leg) {
+        manifest.record_writer();
         manifest.world.clone_from(&self.world.name);
         manifest.mind = self.world.mind.kind.name().into();
         manifest.model.clone_from(&leg.model);
-        (manifest.ticks, manifest.checkpoint_every) = (self.ticks, self.checkpoint_every);
-        let budget = setup::most_tokens(&self.world, leg, self.ticks);
+        manifest.ticks = self.ticks;
+        manifest.checkpoint_every = self.checkpoint_every;
+        let budget = setup::token_limit(&self.world, leg, self.ticks);
         manifest.budget = budget.map(|tokens| leg.tokens_before.saturating_add(tokens));
     }
 
-    /// Runs to the end, and leaves the folder saying how that went. `opening` is tick 0, if the
-    /// folder lacks it.
-    pub(crate) fn live(
+    /// Runs to the last tick, and records in the folder how the run ended. `opening` holds the rows
+    /// of tick 0, if the folder lacks them.
+    pub(crate) fn run_to_end(
         &self,
         mut simulation: Simulation,
         opening: Option<TickRows>,
@@ -175,19 +184,20 @@ impl RunSpec {
         began: Instant,
     ) -> Result<RunSummary, Error> {
         simulation.use_models(models);
-        if !matches!(simulation.external, Some(External::Live(_))) {
-            let mind = external_api::registered().filter(|_| !self.world.mind.external.is_empty());
+        if !matches!(simulation.external, Some(ExternalAnswers::Connected(_))) {
+            let mind = external_driver::make_registered_mind()
+                .filter(|_| !self.world.mind.external.is_empty());
             simulation.external =
-                mind.map(|mind| External::live(mind, &self.world, &simulation.engine));
+                mind.map(|mind| ExternalAnswers::connect(mind, &self.world, &simulation.engine));
         }
         let Manifest { tick, budget, model_tokens, .. } = *folder.manifest();
         let tokens = budget.map(|budget| budget.saturating_sub(model_tokens));
         watcher.started(Stage { tokens, ..Stage::new("running", tick, self.ticks) });
         let opened =
-            opening.map_or(Ok(()), |rows| folder.record(rows).and_then(|()| folder.commit()));
+            opening.map_or(Ok(()), |rows| folder.add_tick(rows).and_then(|()| folder.commit()));
         let outcome = opened.map_err(Error::from).and_then(|()| {
-            let status = self.tick_on(&mut simulation, &mut folder, watcher)?;
-            snapshot(&simulation, &mut folder)?;
+            let status = self.run_ticks(&mut simulation, &mut folder, watcher)?;
+            save_snapshot(&simulation, &mut folder)?;
             simulation
                 .students()
                 .map_or(Ok(()), |students| folder.save_students(&stored_students(students)))?;
@@ -200,8 +210,9 @@ impl RunSpec {
             other => other,
         };
         let Err(error) = ending else {
-            let (manifest, out) = (folder.manifest(), folder.path());
-            return Ok(simulation.tally.summary(&self.world, manifest, out, began.elapsed()));
+            let manifest = folder.manifest();
+            let out = folder.path();
+            return Ok(simulation.counters.summary(&self.world, manifest, out, began.elapsed()));
         };
         // The ticks before a failure are kept, unless it is the folder itself that failed.
         let cause = error.to_string();
@@ -213,58 +224,60 @@ impl RunSpec {
         Err(error)
     }
 
-    /// Each tick's rows are encoded while the next tick runs. However it ends, the folder has been
-    /// given every tick that finished.
-    fn tick_on(
+    /// Runs the remaining ticks, and encodes each tick's rows while the next tick runs. However it
+    /// ends, the folder has been given every tick that finished.
+    fn run_ticks(
         &self,
         simulation: &mut Simulation,
         folder: &mut RunFolder,
         watcher: &dyn Watcher,
     ) -> Result<RunStatus, Error> {
         let began = Instant::now();
-        let (mut due, mut last) = (began + gap_after(Duration::ZERO), None);
+        let mut checkpoint_due = began + gap_after(Duration::ZERO);
+        let mut pending_rows = None;
         let record = |folder: &mut RunFolder, rows: Option<TickRows>| {
-            rows.map_or(Ok(()), |rows| folder.record(rows))
+            rows.map_or(Ok(()), |rows| folder.add_tick(rows))
         };
         let log_time =
             |tick| tracing::debug!(tick, seconds = began.elapsed().as_secs_f64(), "reached");
         for tick in simulation.engine.tick() + 1..=self.ticks {
             if watcher.stopping() {
-                return Ok(record(folder, last).map(|()| RunStatus::Interrupted)?);
+                return Ok(record(folder, pending_rows).map(|()| RunStatus::Interrupted)?);
             }
             let (rows, recorded) =
-                rayon::join(|| simulation.step(), || record(folder, last.take()));
-            last = Some(recorded.map_err(Error::from).and(rows)?);
+                rayon::join(|| simulation.step(), || record(folder, pending_rows.take()));
+            pending_rows = Some(recorded.map_err(Error::from).and(rows)?);
             let now = Instant::now();
             if tick < self.ticks
-                && self.checkpoint_every.map_or(now >= due, |every| tick % every == 0)
+                && self.checkpoint_every.map_or(now >= checkpoint_due, |every| tick % every == 0)
             {
-                record(folder, last.take())?;
-                snapshot(simulation, folder)?;
+                record(folder, pending_rows.take())?;
+                save_snapshot(simulation, folder)?;
                 folder.commit()?;
                 log_time(tick);
-                due = Instant::now()
+                checkpoint_due = Instant::now()
                     + gap_after(began.elapsed()).max(now.elapsed() * CHECKPOINT_RATIO);
             }
             watcher.ticked(tick);
         }
-        record(folder, last)?;
+        record(folder, pending_rows)?;
         log_time(self.ticks);
         Ok(RunStatus::Complete)
     }
 }
 
-fn snapshot(simulation: &Simulation, folder: &mut RunFolder) -> Result<(), Error> {
-    let warnings = simulation.tally.warnings(&simulation.world, folder.manifest());
-    Ok(folder.snapshot(&simulation.snapshot(), warnings)?)
+fn save_snapshot(simulation: &Simulation, folder: &mut RunFolder) -> Result<(), Error> {
+    let warnings = simulation.counters.warnings(&simulation.world, folder.manifest());
+    Ok(folder.save_snapshot(&simulation.snapshot(), warnings)?)
 }
 
+/// Returns the time until the next checkpoint of a run that has lasted `elapsed`.
 fn gap_after(elapsed: Duration) -> Duration {
-    (elapsed / CHECKPOINT_RATIO).clamp(CHECKPOINT_GAP.0, CHECKPOINT_GAP.1)
+    (elapsed / CHECKPOINT_RATIO).clamp(MIN_CHECKPOINT_GAP, MAX_CHECKPOINT_GAP)
 }
 
-/// How many checkpoints the clock calls for in a run of `seconds`.
+/// Returns the number of checkpoints in a run of `seconds`, when the elapsed time decides them.
 pub(crate) fn checkpoints_in(seconds: f64) -> u32 {
-    let times = std::iter::successors(Some(Duration::ZERO), |&at| Some(at + gap_after(at)));
-    times.skip(1).take(1 << 20).take_while(|at| at.as_secs_f64() < seconds).count() as u32
+    let times = std::iter::successors(Some(Duration::ZERO), |&time| Some(time + gap_after(time)));
+    times.skip(1).take(1 << 20).take_while(|time| time.as_secs_f64() < seconds).count() as u32
 }

@@ -1,17 +1,20 @@
-//! How a caller follows long work.
+//! Lets a caller follow long work, and stop it.
 
 use sim_llm::{Progress, Quiet};
 
-/// Follows a run, and may stop it.
+/// An observer of a run's progress, which may also stop the run.
 pub trait Watcher: Progress {
+    /// Reports that a stage has begun.
     fn started(&self, _stage: Stage) {}
 
+    /// Reports that a tick, or another unit of the stage's work, has ended.
     fn ticked(&self, _tick: u32) {}
 
-    /// Says how far it has come between two counts.
+    /// Reports progress within one unit of work.
     fn detail(&self, _text: &str) {}
 
-    /// Whether to stop after the tick under way. [`Progress::cancelled`] abandons that tick.
+    /// Returns whether to stop after the current tick. [`Progress::cancelled`] abandons that tick
+    /// instead.
     fn stopping(&self) -> bool {
         false
     }
@@ -22,15 +25,15 @@ impl Watcher for Quiet {}
 /// A stretch of work: the ticks after `from`, up to `to`.
 #[derive(Clone, Copy, Debug)]
 pub struct Stage {
-    /// Such as "running" or "replaying".
+    /// The name of the work, such as "running" or "replaying".
     pub task: &'static str,
-    /// What is counted, if not ticks.
+    /// The name of what is counted, which is usually "tick".
     pub unit: &'static str,
     pub from: u32,
     pub to: u32,
-    /// The most that the model will evaluate, if there is a limit.
+    /// The most tokens that the model will evaluate, if there is a limit.
     pub tokens: Option<u64>,
-    /// Whether the work heeds [`Watcher::stopping`]. If not, an interruption ends the program.
+    /// Whether the work checks [`Watcher::stopping`]. If not, an interruption ends the program.
     pub stops: bool,
 }
 
@@ -39,7 +42,7 @@ impl Stage {
         Self { task, unit: "tick", from, to, tokens: None, stops: from < to }
     }
 
-    /// Of work that has nothing to save until it is done.
+    /// Makes a stage for work that has nothing to save until it is done.
     pub fn all_or_nothing(task: &'static str, unit: &'static str, count: usize) -> Self {
         Self { unit, stops: false, ..Self::new(task, 0, count as u32) }
     }

@@ -144,7 +144,7 @@ def test_a_condition_is_waited_for_and_a_claim_planted(tmp_path):
     assert run.events.filter(kind="correction").collect().height > 20
     assert run.warnings == [
         "the intervention `never` had not begun by tick 20",
-        "the intervention `idle` befell nobody",
+        "the intervention `idle` applied to nobody",
     ]
 
 

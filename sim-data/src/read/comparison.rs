@@ -6,23 +6,26 @@ use serde::Serialize;
 use sim_core::Society;
 
 use super::cursor::TableCursor;
-use crate::Error;
-use crate::run::parts::LAST_PART;
+use crate::error::Error;
+use crate::layout::LAST_PART;
 use crate::run::stored_run::StoredRun;
 use crate::tables::definitions::{TABLES, TickRows};
 use crate::tables::digest::Digest;
 
+/// A comparison that goes through a run's stored tables, one tick at a time.
 pub struct Comparison {
     cursors: Vec<TableCursor>,
-    /// The run's last tick, and whether it has a sample that is off the schedule.
-    end: (u32, bool),
-    /// The manifest's totals, less what has been recomputed: the rows of each table, and the tokens.
-    /// They are checked only in a comparison of the whole run.
-    unmet: Option<(Vec<u64>, u64)>,
-    /// The rows up to this tick are yet to be passed over.
+    last_tick: u32,
+    /// Whether the last tick has a sample that is off the schedule, and is compared too.
+    has_last_sample: bool,
+    /// The manifest's totals (the rows of each table, and the tokens), less what has been
+    /// recomputed. They are checked only in a comparison of the whole run.
+    remaining_totals: Option<(Vec<u64>, u64)>,
+    /// The tick up to which the stored rows must still be skipped.
     after: Option<u32>,
 }
 
+/// A tick at which the recomputed rows differ from the stored ones.
 #[derive(Debug, Serialize)]
 pub struct Difference {
     pub tick: u32,
@@ -30,52 +33,61 @@ pub struct Difference {
 }
 
 impl Comparison {
-    /// Of the whole run, its last sample and its totals.
+    /// Starts a comparison of the whole run, including its last sample and its totals.
     pub fn new(run: &StoredRun) -> Self {
         let manifest = run.manifest();
-        let has_last = manifest.parts("states").iter().any(|part| part.file == LAST_PART);
+        let has_last_sample = manifest.parts("states").iter().any(|part| part.file == LAST_PART);
         let cursors = TABLES.iter().map(|table| TableCursor::new(run, table, 0)).collect();
-        let rows = TABLES.map(|table| manifest.tables.get(table).map_or(0, |its| its.rows));
+        let rows = TABLES.map(|table| manifest.tables.get(table).map_or(0, |record| record.rows));
         Self {
             cursors,
-            end: (manifest.tick, has_last),
-            unmet: Some((rows.into(), manifest.model_tokens)),
+            last_tick: manifest.tick,
+            has_last_sample,
+            remaining_totals: Some((rows.into(), manifest.model_tokens)),
             after: None,
         }
     }
 
-    /// Of the rows that the digest covers, from the tick `after` this one or else from tick 0. A part
-    /// that cannot be read is an error here, and no difference.
-    pub fn of_part(run: &StoredRun, after: Option<u32>) -> Self {
+    /// Starts a comparison of only the rows that the digest covers, from the tick after `after` or
+    /// else from tick 0. A part that cannot be read is then an error, not a difference.
+    pub fn partial(run: &StoredRun, after: Option<u32>) -> Self {
         let first = after.map_or(0, |tick| tick + 1);
         let cursors = TABLES.map(|table| TableCursor::new(run, table, first).without_last_sample());
-        Self { cursors: cursors.into(), end: (run.manifest().tick, false), unmet: None, after }
+        Self {
+            cursors: cursors.into(),
+            last_tick: run.manifest().tick,
+            has_last_sample: false,
+            remaining_totals: None,
+            after,
+        }
     }
 
-    /// Takes each tick's rows in turn, with the society that the tick left.
+    /// Compares the next tick's rows. `society` is the state at the end of that tick.
     pub fn check(
         &mut self,
         rows: &TickRows,
         society: &Society,
     ) -> Result<Option<Difference>, Error> {
-        let (tick, mut tables) = (rows.tick, rows.tables.clone());
-        if self.end == (tick, true) {
+        let tick = rows.tick;
+        let mut tables = rows.tables.clone();
+        if self.has_last_sample && tick == self.last_tick {
             let sample = TickRows::sample(tick, society)?.tables.into_iter();
             let filled = tables.iter_mut().zip(sample).filter(|(_, sample)| sample.num_rows() > 0);
             filled.for_each(|(table, sample)| *table = sample);
         }
-        let adds_up = self.unmet.as_mut().is_none_or(|(counts, tokens)| {
+        let adds_up = self.remaining_totals.as_mut().is_none_or(|(counts, tokens)| {
             for (count, table) in counts.iter_mut().zip(&tables) {
                 *count = count.wrapping_sub(table.num_rows() as u64);
             }
             *tokens = tokens.wrapping_sub(rows.model_tokens);
-            tick < self.end.0 || (*tokens == 0 && counts.iter().all(|&count| count == 0))
+            tick < self.last_tick || (*tokens == 0 && counts.iter().all(|&count| count == 0))
         });
         // In the last tick, any later row is one too many.
-        let through = if tick == self.end.0 { u32::MAX } else { tick };
-        let each = self.cursors.par_iter_mut().zip(tables).zip(TABLES).with_max_len(1);
-        let (after, is_whole) = (self.after.take(), self.unmet.is_some());
-        let problem = each.find_map_first(|((cursor, expected), table)| {
+        let through = if tick == self.last_tick { u32::MAX } else { tick };
+        let by_table = self.cursors.par_iter_mut().zip(tables).zip(TABLES).with_max_len(1);
+        let after = self.after.take();
+        let is_whole = self.remaining_totals.is_some();
+        let problem = by_table.find_map_first(|((cursor, expected), table)| {
             let skipped = after.map_or(Ok(()), |tick| cursor.skip(tick));
             match skipped.and_then(|()| mismatch(cursor, through, &expected, table)) {
                 Err(error) if is_whole => Some(Ok(error.to_string())),
@@ -88,13 +100,15 @@ impl Comparison {
     }
 }
 
+/// Describes how a table's stored rows, up to the tick `through`, differ from the `expected` ones.
 fn mismatch(
     cursor: &mut TableCursor,
     through: u32,
     expected: &RecordBatch,
     table: &str,
 ) -> Result<Option<String>, Error> {
-    let (mut count, mut differing) = (0, None);
+    let mut count = 0;
+    let mut differing = None;
     while let Some(stored) = cursor.next(through)? {
         if differing.is_none() && count + stored.num_rows() <= expected.num_rows() {
             differing = differing_column(&stored, &expected.slice(count, stored.num_rows()));

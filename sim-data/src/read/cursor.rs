@@ -1,43 +1,42 @@
 //! Reads a table's rows back, tick by tick. The parts may have been damaged or rewritten.
 
 use std::collections::VecDeque;
-use std::fs::File;
-use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use arrow_array::RecordBatch;
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int32Type;
 use parquet::arrow::ProjectionMask;
-use parquet::arrow::arrow_reader::{
-    ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
-};
+use parquet::arrow::arrow_reader::ParquetRecordBatchReader;
 
-use super::cell::{Cell, Column};
-use crate::disk::FileRecord;
-use crate::run::parts::LAST_PART;
+use super::cell::{Cell, TypedColumn};
+use super::part_reader::{open_part, read_guarded};
+use crate::disk::checksum::{FileRecord, verify_file};
+use crate::error::Error;
+use crate::layout::LAST_PART;
 use crate::run::stored_run::StoredRun;
-use crate::{Error, disk};
 
+/// A reader that goes forward through one table.
 pub struct TableCursor {
-    /// The part being read.
+    /// The part that is being read.
     path: PathBuf,
-    /// The table's folder, and the parts that are still to be opened.
+    /// The table's folder.
     folder: PathBuf,
+    /// The parts that are still to be opened.
     waiting: VecDeque<FileRecord>,
     /// Whether each part's checksum is checked before it is read.
     verifies: bool,
     /// The tick of the last row of the parts opened so far.
     opened_to: Option<u32>,
     reader: Option<ParquetRecordBatchReader>,
-    /// The columns to read beside `tick`, if not all.
+    /// The columns to read besides `tick`, or `None` for all of them.
     columns: Option<&'static [&'static str]>,
-    /// Rows that are read and not yet taken, with the tick of each.
+    /// The rows that have been read but not yet returned, with the tick of each.
     held: Option<(RecordBatch, Vec<i32>)>,
 }
 
 impl TableCursor {
-    /// At the first part that has a row of `tick` or later.
+    /// Starts at the first part that has a row of `tick` or later.
     pub fn new(run: &StoredRun, table: &str, tick: u32) -> Self {
         let parts = run.manifest().parts(table).iter().filter(|part| part.tick >= tick);
         Self {
@@ -56,7 +55,7 @@ impl TableCursor {
         Self { verifies, ..self }
     }
 
-    /// Passes over the rows up to `tick`.
+    /// Skips the rows up to and including `tick`.
     pub(crate) fn skip(&mut self, tick: u32) -> Result<(), Error> {
         while self.next(tick)?.is_some() {}
         Ok(())
@@ -67,32 +66,35 @@ impl TableCursor {
         self
     }
 
+    /// Reads only these columns.
     pub fn only(self, columns: &'static [&'static str]) -> Self {
         Self { columns: Some(columns), ..self }
     }
 
-    /// Sees the chosen columns of each row that is left, up to `tick`.
+    /// Calls `visit` with the chosen columns of each remaining row up to `tick`. If `visit` returns
+    /// `None`, the part is reported as not having its table's columns.
     pub fn each<const N: usize>(
         &mut self,
         tick: u32,
-        mut see: impl FnMut([Cell<'_>; N]) -> Option<()>,
+        mut visit: impl FnMut([Cell<'_>; N]) -> Option<()>,
     ) -> Result<(), Error> {
         while let Some(rows) = self.next(tick)? {
             let names = self.columns.into_iter().flatten();
             let columns: Vec<_> =
-                names.filter_map(|name| Column::of(rows.column_by_name(name)?)).collect();
-            let columns: &[_; N] = columns.as_slice().try_into().map_err(|_| self.misshapen())?;
+                names.filter_map(|name| TypedColumn::of(rows.column_by_name(name)?)).collect();
+            let columns: &[_; N] =
+                columns.as_slice().try_into().map_err(|_| self.wrong_columns_error())?;
             (0..rows.num_rows())
-                .try_for_each(|row| see(columns.each_ref().map(|column| Cell(column, row))))
-                .ok_or_else(|| self.misshapen())?;
+                .try_for_each(|row| visit(columns.each_ref().map(|column| Cell(column, row))))
+                .ok_or_else(|| self.wrong_columns_error())?;
         }
         Ok(())
     }
 
-    /// Some more of the rows up to `tick`, while there are any.
+    /// Returns the next batch of the rows up to `tick`, or `None` when there are no more.
     pub fn next(&mut self, tick: u32) -> Result<Option<RecordBatch>, Error> {
         while self.held.as_ref().is_none_or(|(_, ticks)| ticks.is_empty()) {
-            // A part is not opened early, so that damage to it is met at its own ticks.
+            // A part is not opened early, so that damage to it is reported at its own ticks.
             let is_later = |part: &FileRecord| {
                 self.opened_to >= Some(tick) || (part.file == LAST_PART && tick < part.tick)
             };
@@ -102,39 +104,40 @@ impl TableCursor {
             }
         }
         let Some((rows, ticks)) = &mut self.held else { return Ok(None) };
-        let count = ticks.iter().take_while(|&&at| i64::from(at) <= i64::from(tick)).count();
+        let count =
+            ticks.iter().take_while(|&&row_tick| i64::from(row_tick) <= i64::from(tick)).count();
         let taken = rows.slice(0, count);
         ticks.drain(..count);
         *rows = rows.slice(count, ticks.len());
         Ok((count > 0).then_some(taken))
     }
 
-    /// Returns false at the end of the table.
+    /// Reads the next batch, opening a part if needed. Returns false at the end of the table.
     fn read(&mut self) -> Result<bool, Error> {
         let reader = match &mut self.reader {
             Some(reader) => reader,
             None => {
                 let Some(part) = self.waiting.pop_front() else { return Ok(false) };
                 if self.verifies {
-                    disk::verify(&self.folder, &part)?;
+                    verify_file(&self.folder, &part)?;
                 }
                 self.path = self.folder.join(&part.file);
                 self.opened_to = Some(part.tick);
-                let mut builder = open(&self.path)?.with_batch_size(4096);
+                let mut builder = open_part(&self.path)?.with_batch_size(4096);
                 if let Some(columns) = self.columns {
                     let names = columns.iter().chain(&["tick"]);
                     let places = names.filter_map(|name| builder.schema().index_of(name).ok());
                     let mask = ProjectionMask::roots(builder.parquet_schema(), places);
                     builder = builder.with_projection(mask);
                 }
-                self.reader.insert(guarded(&self.path, || builder.build())?)
+                self.reader.insert(read_guarded(&self.path, || builder.build())?)
             }
         };
-        match guarded(&self.path, || reader.next().transpose())? {
+        match read_guarded(&self.path, || reader.next().transpose())? {
             Some(rows) => {
                 let column = rows.column_by_name("tick").or(rows.column_by_name("arrived"));
                 let ticks = column.and_then(|column| column.as_primitive_opt::<Int32Type>());
-                let ticks = ticks.ok_or_else(|| self.misshapen())?.values().to_vec();
+                let ticks = ticks.ok_or_else(|| self.wrong_columns_error())?.values().to_vec();
                 self.held = Some((rows, ticks));
             }
             None => self.reader = None,
@@ -142,27 +145,7 @@ impl TableCursor {
         Ok(true)
     }
 
-    pub(crate) fn misshapen(&self) -> Error {
+    pub(crate) fn wrong_columns_error(&self) -> Error {
         Error::unusable(&self.path, "does not have the columns of its table")
     }
-}
-
-pub(crate) fn open(path: &Path) -> Result<ParquetRecordBatchReaderBuilder<File>, Error> {
-    let file = File::open(path).map_err(Error::read(path))?;
-    // Then a part has the same types whichever library wrote it.
-    let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
-    guarded(path, || ParquetRecordBatchReaderBuilder::try_new_with_options(file, options))
-}
-
-/// Parquet's reader panics on some damaged files.
-pub(crate) fn guarded<T, E: ToString>(
-    path: &Path,
-    read: impl FnOnce() -> Result<T, E>,
-) -> Result<T, Error> {
-    let problem = match catch_unwind(AssertUnwindSafe(read)) {
-        Ok(Ok(value)) => return Ok(value),
-        Ok(Err(error)) => error.to_string(),
-        Err(_) => "it is not valid Parquet".into(),
-    };
-    Err(Error::unusable(path, format!("cannot be read: {problem}")))
 }

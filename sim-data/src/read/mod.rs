@@ -3,5 +3,6 @@
 pub(crate) mod cell;
 pub(crate) mod comparison;
 pub(crate) mod cursor;
+mod part_reader;
 pub(crate) mod recorded;
 pub(crate) mod scan;

@@ -7,7 +7,7 @@ use sim_core::{
 
 use super::cell::Cell;
 use super::cursor::TableCursor;
-use crate::Error;
+use crate::error::Error;
 use crate::run::stored_run::StoredRun;
 
 const CALL_COLUMNS: [&str; 15] = [
@@ -36,7 +36,8 @@ pub struct RecordedTicks {
 }
 
 impl RecordedTicks {
-    /// Starts after `tick`. A caller that takes the rows on trust has their checksums `verified`.
+    /// Starts after `tick`. A caller that trusts the rows sets `verified`, so that each part's
+    /// checksum is checked.
     pub fn after(run: &StoredRun, tick: u32, verified: bool) -> Self {
         let cursor = |table, columns| {
             TableCursor::new(run, table, tick + 1).only(columns).verifying(verified)
@@ -89,10 +90,10 @@ impl RecordedTicks {
 fn each_in_tick<const N: usize>(
     cursor: &mut TableCursor,
     tick: u32,
-    see: impl FnMut([Cell<'_>; N]) -> Option<()>,
+    visit: impl FnMut([Cell<'_>; N]) -> Option<()>,
 ) -> Result<(), Error> {
     cursor.skip(tick - 1)?;
-    cursor.each(tick, see)
+    cursor.each(tick, visit)
 }
 
 fn call(cells: [Cell<'_>; CALL_COLUMNS.len()], catalog: &Catalog) -> Option<Call> {

@@ -10,41 +10,49 @@ use parquet::arrow::arrow_reader::{ArrowPredicate, ArrowPredicateFn, RowFilter};
 use parquet::file::metadata::RowGroupMetaData;
 use parquet::file::statistics::Statistics;
 
-use super::cell::{Cell, Column};
-use super::cursor::{guarded, open};
-use crate::Error;
-use crate::disk::FileRecord;
+use super::cell::{Cell, TypedColumn};
+use super::part_reader::{open_part, read_guarded};
+use crate::disk::checksum::FileRecord;
+use crate::error::Error;
 use crate::run::stored_run::StoredRun;
 
+/// A read of one table, with the filters that its rows must pass.
 pub struct TableScan {
     parts: Vec<PathBuf>,
-    filters: Vec<(&'static str, Wanted)>,
+    filters: Vec<(&'static str, ValueFilter)>,
 }
 
+/// The values that a filter accepts in a column of integers.
 #[derive(Clone)]
-enum Wanted {
+enum ValueFilter {
     Between(RangeInclusive<i64>),
-    /// Sorted.
+    /// The accepted values, sorted.
     Among(Arc<[i64]>),
 }
 
-impl Wanted {
+impl ValueFilter {
+    /// Returns whether the filter accepts any value from `low` to `high`.
     fn has_any(&self, low: i64, high: i64) -> bool {
         match self {
             Self::Between(range) => *range.start() <= high && low <= *range.end(),
             Self::Among(values) => {
-                values.get(values.partition_point(|&it| it < low)).is_some_and(|&it| it <= high)
+                let first = values.get(values.partition_point(|&value| value < low));
+                first.is_some_and(|&value| value <= high)
             }
         }
     }
 
+    /// Returns false if a row group's statistics show that none of its rows can pass.
     fn may_be_in(&self, group: &RowGroupMetaData, column: &str) -> bool {
-        let column = group.columns().iter().find(|it| it.column_descr().name() == column);
+        let column = group.columns().iter().find(|chunk| chunk.column_descr().name() == column);
         let bounds = match column.and_then(|column| column.statistics()) {
-            Some(Statistics::Int32(its)) => {
-                its.min_opt().zip(its.max_opt()).map(|(&low, &high)| (low.into(), high.into()))
+            Some(Statistics::Int32(statistics)) => statistics
+                .min_opt()
+                .zip(statistics.max_opt())
+                .map(|(&low, &high)| (low.into(), high.into())),
+            Some(Statistics::Int64(statistics)) => {
+                statistics.min_opt().copied().zip(statistics.max_opt().copied())
             }
-            Some(Statistics::Int64(its)) => its.min_opt().copied().zip(its.max_opt().copied()),
             _ => None,
         };
         bounds.is_none_or(|(low, high)| self.has_any(low, high))
@@ -52,7 +60,7 @@ impl Wanted {
 }
 
 impl StoredRun {
-    /// Of the parts that the manifest lists.
+    /// Starts a scan of the table's parts that the manifest lists.
     pub fn scan(&self, table: &str) -> TableScan {
         let parts = self.manifest().parts(table).iter();
         let parts = parts.map(|part| self.path.join(table).join(&part.file)).collect();
@@ -61,25 +69,26 @@ impl StoredRun {
 
     /// Returns the bytes of a part that hold its rows, without its footer.
     pub fn row_bytes(&self, table: &str, part: &FileRecord) -> Result<u64, Error> {
-        let part = open(&self.path.join(table).join(&part.file))?;
+        let part = open_part(&self.path.join(table).join(&part.file))?;
         Ok(part.metadata().row_groups().iter().map(|group| group.compressed_size() as u64).sum())
     }
 
-    /// The names of a table's columns.
+    /// Returns the names of a table's columns.
     pub fn columns(&self, table: &str) -> Result<Vec<String>, Error> {
         let Some(first) = self.scan(table).parts.into_iter().next() else { return Ok(Vec::new()) };
-        Ok(open(&first)?.schema().fields().iter().map(|field| field.name().clone()).collect())
+        Ok(open_part(&first)?.schema().fields().iter().map(|field| field.name().clone()).collect())
     }
 }
 
 impl TableScan {
+    /// Keeps only the rows of these ticks.
     pub fn during(mut self, ticks: RangeInclusive<u32>) -> Self {
         let (first, last) = ticks.into_inner();
-        self.filters.push(("tick", Wanted::Between(first.into()..=last.into())));
+        self.filters.push(("tick", ValueFilter::Between(first.into()..=last.into())));
         self
     }
 
-    /// Only the rows that have one of these in a column of whole numbers.
+    /// Keeps only the rows that have one of `values` in a column of integers.
     pub fn among<T: Into<i64>>(
         mut self,
         column: &'static str,
@@ -87,26 +96,32 @@ impl TableScan {
     ) -> Self {
         let mut values: Vec<i64> = values.into_iter().map(Into::into).collect();
         values.sort_unstable();
-        self.filters.push((column, Wanted::Among(values.into())));
+        self.filters.push((column, ValueFilter::Among(values.into())));
         self
     }
 
+    /// Calls `visit` with the named columns of each row.
     pub fn each<const N: usize>(
         self,
         names: [&str; N],
-        mut see: impl FnMut([Cell<'_>; N]),
+        mut visit: impl FnMut([Cell<'_>; N]),
     ) -> Result<(), Error> {
         self.each_batch(&names, |columns, rows| {
-            (0..rows).for_each(|row| see(std::array::from_fn(|at| Cell(&columns[at], row))));
+            (0..rows)
+                .for_each(|row| visit(std::array::from_fn(|index| Cell(&columns[index], row))));
         })
     }
 
-    /// For columns that differ from world to world.
-    pub fn each_row(self, names: &[String], mut see: impl FnMut(&[Cell<'_>])) -> Result<(), Error> {
+    /// Calls `visit` with each row, for columns whose number differs from world to world.
+    pub fn each_row(
+        self,
+        names: &[String],
+        mut visit: impl FnMut(&[Cell<'_>]),
+    ) -> Result<(), Error> {
         let names: Vec<&str> = names.iter().map(String::as_str).collect();
         self.each_batch(&names, |columns, rows| {
             for row in 0..rows {
-                see(&columns.iter().map(|column| Cell(column, row)).collect::<Vec<_>>());
+                visit(&columns.iter().map(|column| Cell(column, row)).collect::<Vec<_>>());
             }
         })
     }
@@ -114,10 +129,10 @@ impl TableScan {
     fn each_batch(
         self,
         names: &[&str],
-        mut see: impl FnMut(&[Column], usize),
+        mut visit: impl FnMut(&[TypedColumn], usize),
     ) -> Result<(), Error> {
         for path in &self.parts {
-            let builder = open(path)?;
+            let builder = open_part(path)?;
             let lacks =
                 |name: &str| Error::unusable(path, format!("has no usable column `{name}`"));
             let mask = |names: &[&str]| {
@@ -126,29 +141,30 @@ impl TableScan {
                 Ok::<_, Error>(ProjectionMask::roots(builder.parquet_schema(), places))
             };
             let mut tests: Vec<Box<dyn ArrowPredicate>> = Vec::new();
-            for (name, wanted) in self.filters.iter().cloned() {
+            for (name, filter) in self.filters.iter().cloned() {
                 let test = move |rows: RecordBatch| {
-                    let column = Column::of(rows.column(0));
+                    let column = TypedColumn::of(rows.column(0));
                     let is_wanted = |row| {
                         let value = column.as_ref().and_then(|column| Cell(column, row).integer());
-                        value.is_some_and(|value| wanted.has_any(value, value))
+                        value.is_some_and(|value| filter.has_any(value, value))
                     };
                     Ok((0..rows.num_rows()).map(is_wanted).collect::<Vec<_>>().into())
                 };
                 tests.push(Box::new(ArrowPredicateFn::new(mask(&[name])?, test)));
             }
             let groups = builder.metadata().row_groups().iter().enumerate().filter(|(_, group)| {
-                self.filters.iter().all(|(name, wanted)| wanted.may_be_in(group, name))
+                self.filters.iter().all(|(name, filter)| filter.may_be_in(group, name))
             });
-            let (groups, mask) = (groups.map(|(at, _)| at).collect(), mask(names)?);
+            let groups = groups.map(|(index, _)| index).collect();
+            let mask = mask(names)?;
             let builder = builder.with_row_groups(groups).with_projection(mask);
             let builder = builder.with_row_filter(RowFilter::new(tests)).with_batch_size(8192);
-            let mut reader = guarded(path, || builder.build())?;
-            while let Some(rows) = guarded(path, || reader.next().transpose())? {
+            let mut reader = read_guarded(path, || builder.build())?;
+            while let Some(rows) = read_guarded(path, || reader.next().transpose())? {
                 let column = |name: &&str| {
-                    rows.column_by_name(name).and_then(Column::of).ok_or_else(|| lacks(name))
+                    rows.column_by_name(name).and_then(TypedColumn::of).ok_or_else(|| lacks(name))
                 };
-                see(&names.iter().map(column).collect::<Result<Vec<_>, _>>()?, rows.num_rows());
+                visit(&names.iter().map(column).collect::<Result<Vec<_>, _>>()?, rows.num_rows());
             }
         }
         Ok(())

@@ -1,4 +1,5 @@
-//! An experiment's folder. `design.json` is written last, so a folder that has it is whole.
+//! Writes an experiment's folder. `design.json` is written last, so a folder that has it is fully
+//! prepared.
 
 use std::fs;
 use std::io::Write;
@@ -9,29 +10,34 @@ use serde::Serialize;
 use serde_json::Value;
 use sim_core::{Call, CallResult};
 
-use crate::disk::{DESIGN, INPUTS, LOCK, Lock, SCRATCH, STUDENTS};
-use crate::run::parts;
+use super::new_files::check_destination;
+use crate::disk::files::{file_names, replace_file};
+use crate::disk::lock::FolderLock;
+use crate::error::Error;
+use crate::layout::{DESIGN, INPUTS, LOCK, SCRATCH, STUDENTS};
+use crate::parquet_writer::write_parquet_file;
 use crate::stored::design::StoredDesign;
 use crate::stored::file::write_students;
 use crate::stored::minds::StudentsSection;
 use crate::tables::builder::Columns;
 use crate::tables::digest::Digest;
-use crate::{Error, disk, version};
+use crate::version;
 
 const TEACHING: &str = "teaching.parquet";
 const FORMAT: u32 = 1;
 
+/// An experiment's folder, locked for writing.
 pub struct ExperimentFolder {
     path: PathBuf,
-    _lock: Lock,
+    _lock: FolderLock,
 }
 
 /// One outcome of one run.
 pub struct OutcomeRow<'a> {
     pub arm: Option<&'a str>,
-    /// With its point of the grid.
+    /// The arm's name, with its point of the grid.
     pub label: &'a str,
-    /// Each of the grid's keys, with its value.
+    /// The value of each of the grid's keys.
     pub point: &'a [(String, Value)],
     pub seed: u64,
     pub outcome: &'a str,
@@ -39,26 +45,35 @@ pub struct OutcomeRow<'a> {
     pub status: &'a str,
     pub error: Option<&'a str>,
     pub digest: Option<Digest>,
-    /// Its folder, within the experiment's.
+    /// The run's folder, relative to the experiment's.
     pub run: &'a str,
 }
 
+impl OutcomeRow<'_> {
+    fn grid_value(&self, index: usize) -> &Value {
+        let (_, value) = &self.point[index];
+        value
+    }
+}
+
 impl ExperimentFolder {
-    /// The file as it was written.
+    /// The name of the copy of the user's experiment file.
     pub const SOURCE: &str = "experiment.toml";
+    /// The folder that holds the experiment's worlds.
     pub const WORLDS: &str = "worlds";
 
     pub fn is_experiment(path: &Path) -> bool {
         path.join(DESIGN).is_file()
     }
 
-    /// `path` must be new, empty or an experiment's. No other process can claim it meanwhile.
+    /// Locks `path`, which must be new, empty or an experiment's folder. No other process can claim
+    /// it until this value is dropped.
     pub fn claim(path: &Path) -> Result<Self, Error> {
-        disk::check_destination(path)?;
+        check_destination(path)?;
         let ours = [LOCK, SCRATCH, INPUTS, STUDENTS, TEACHING, Self::SOURCE, Self::WORLDS];
-        let names = disk::file_names(path);
-        let is_begun =
-            names.iter().any(|it| it == LOCK) && names.iter().all(|it| ours.contains(&&**it));
+        let names = file_names(path);
+        let is_begun = names.iter().any(|name| name == LOCK)
+            && names.iter().all(|name| ours.contains(&name.as_str()));
         if path.is_file() || !(names.is_empty() || is_begun || Self::is_experiment(path)) {
             return Err(Error::unusable(
                 path,
@@ -66,7 +81,7 @@ impl ExperimentFolder {
             ));
         }
         fs::create_dir_all(path).map_err(Error::write(path))?;
-        Ok(Self { path: path.into(), _lock: Lock::for_writing(path)? })
+        Ok(Self { path: path.into(), _lock: FolderLock::for_writing(path)? })
     }
 
     pub fn path(&self) -> &Path {
@@ -95,42 +110,47 @@ impl ExperimentFolder {
         self.save("", DESIGN, (json.map_err(Error::write(&self.path))? + "\n").as_bytes())
     }
 
-    /// `within` is a folder of its own, or empty.
+    /// Writes a file in the subfolder `within`, or in the folder itself if `within` is empty.
     pub fn save(&self, within: &str, name: &str, bytes: &[u8]) -> Result<(), Error> {
-        disk::replace(&self.path, &self.path.join(within), name, |to| to.write_all(bytes)).map(drop)
+        replace_file(&self.path, &self.path.join(within), name, |to| to.write_all(bytes)).map(drop)
     }
 
-    /// With the calls that taught them, each with its model's name and its question's.
+    /// Saves the students and the calls that taught them. Each call comes with the names of its
+    /// model and its question.
     pub fn save_students(
         &self,
         students: &StudentsSection,
         calls: &[(String, String, Call)],
     ) -> Result<(), Error> {
         let rows = Columns::of(calls)
-            .add("model", |it| it.0.as_str())
-            .add("question", |it| it.1.as_str())
-            .add("purpose", |it| it.2.purpose.name())
-            .add("prompt", |it| it.2.exchange.prompt.as_str())
-            .list("logprobs", |it| match &it.2.exchange.result {
+            .add("model", |(model, _, _)| model.as_str())
+            .add("question", |(_, question, _)| question.as_str())
+            .add("purpose", |(_, _, call)| call.purpose.name())
+            .add("prompt", |(_, _, call)| call.exchange.prompt.as_str())
+            .list("logprobs", |(_, _, call)| match &call.exchange.result {
                 CallResult::Scores(scores) => Some(scores.iter().copied()),
                 CallResult::Text { .. } => None,
             })
-            .add("tokens", |it| it.2.exchange.tokens);
+            .add("tokens", |(_, _, call)| call.exchange.tokens);
         self.save_table(TEACHING, &rows.finish()?)?;
-        disk::replace(&self.path, &self.path, STUDENTS, |to| write_students(students, to)).map(drop)
+        replace_file(&self.path, &self.path, STUDENTS, |to| write_students(students, to)).map(drop)
     }
 
-    /// All the rows have the same keys in their points.
+    /// Writes `outcomes.parquet`. Every row must have the same keys in its `point`.
     pub fn save_outcomes(&self, rows: &[OutcomeRow<'_>]) -> Result<(), Error> {
         let mut table = Columns::of(rows).add("arm", |row| row.arm);
-        for (at, (key, _)) in rows.iter().take(1).flat_map(|row| row.point).enumerate() {
-            let all = |is: fn(&Value) -> bool| rows.iter().all(|row| is(&row.point[at].1));
+        for (index, (key, _)) in rows.iter().take(1).flat_map(|row| row.point).enumerate() {
+            let all = |has_type: fn(&Value) -> bool| {
+                rows.iter().all(|row| has_type(row.grid_value(index)))
+            };
             let text = |value: &Value| value.as_str().map_or(value.to_string(), String::from);
             table = match () {
-                () if all(Value::is_i64) => table.add(key, |row| row.point[at].1.as_i64()),
-                () if all(Value::is_number) => table.add(key, |row| row.point[at].1.as_f64()),
-                () if all(Value::is_boolean) => table.add(key, |row| row.point[at].1.as_bool()),
-                () => table.add(key, |row| text(&row.point[at].1)),
+                () if all(Value::is_i64) => table.add(key, |row| row.grid_value(index).as_i64()),
+                () if all(Value::is_number) => table.add(key, |row| row.grid_value(index).as_f64()),
+                () if all(Value::is_boolean) => {
+                    table.add(key, |row| row.grid_value(index).as_bool())
+                }
+                () => table.add(key, |row| text(row.grid_value(index))),
             };
         }
         let table = table
@@ -146,7 +166,7 @@ impl ExperimentFolder {
     }
 
     fn save_table(&self, name: &str, rows: &RecordBatch) -> Result<(), Error> {
-        disk::replace(&self.path, &self.path, name, |to| parts::write_whole(rows, to)).map(drop)
+        replace_file(&self.path, &self.path, name, |to| write_parquet_file(rows, to)).map(drop)
     }
 }
 

@@ -1,5 +1,6 @@
-//! Files that studies write, which are no part of a run.
+//! Writes the files of studies and other commands, which are not part of any run.
 
 pub(crate) mod experiment_folder;
+pub(crate) mod new_files;
 pub(crate) mod responses;
 pub(crate) mod table;

@@ -1,4 +1,4 @@
-//! A survey's table, as Parquet or as CSV.
+//! Writes a survey's responses, as Parquet or as CSV.
 
 use std::fs::File;
 use std::io::{self, Write};
@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 
 use arrow_array::RecordBatch;
 
-use crate::Error;
-use crate::read::cell::{Cell, Column};
-use crate::run::parts;
+use super::new_files::{check_new_file, create_new_file};
+use crate::error::Error;
+use crate::parquet_writer::write_parquet_file;
+use crate::read::cell::{Cell, TypedColumn};
 use crate::tables::builder::Columns;
 
 /// One agent's answer to one item.
@@ -18,11 +19,12 @@ pub struct SurveyResponse {
     pub agent: u32,
     pub name: String,
     pub item: String,
-    /// The option that the dice picked, or the model's words. None if it had no words.
+    /// The option that was drawn, or the model's words. It is `None` if the model gave no words.
     pub answer: Option<String>,
-    /// On a scale: the answer's place from 1, and the mean place under `probs`.
+    /// For an item on a scale, the answer's position (from 1) and the expected position under
+    /// `probs`.
     pub value: Option<(u32, f64)>,
-    /// These three are empty for free text.
+    /// The item's options. This list, `probs` and `logprobs` are empty for free text.
     pub options: Vec<String>,
     pub probs: Vec<f32>,
     pub logprobs: Vec<f32>,
@@ -30,7 +32,7 @@ pub struct SurveyResponse {
     pub model: String,
 }
 
-/// Where responses will go. It is checked before the model works.
+/// The file that responses will be written to. Its path is checked before the model does any work.
 pub struct ResponseFile {
     path: PathBuf,
     is_csv: bool,
@@ -38,12 +40,12 @@ pub struct ResponseFile {
 
 impl ResponseFile {
     pub fn new(path: &Path) -> Result<Self, Error> {
-        let end = path.extension().unwrap_or_default().to_ascii_lowercase();
-        if end != "csv" && end != "parquet" {
+        let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
+        if extension != "csv" && extension != "parquet" {
             return Err(Error::unusable(path, "must end in .parquet or .csv"));
         }
-        super::table::check_new_file(path)?;
-        Ok(Self { path: path.into(), is_csv: end == "csv" })
+        check_new_file(path)?;
+        Ok(Self { path: path.into(), is_csv: extension == "csv" })
     }
 
     pub fn write(self, responses: &[SurveyResponse]) -> Result<(), Error> {
@@ -51,46 +53,48 @@ impl ResponseFile {
             (!list.is_empty()).then(|| list.iter())
         }
         let rows = Columns::of(responses)
-            .add("tick", |r| r.tick)
-            .add("agent", |r| r.agent)
-            .add("name", |r| r.name.as_str())
-            .add("item", |r| r.item.as_str())
-            .add("answer", |r| r.answer.as_deref())
-            .add("value", |r| Some(r.value?.0))
-            .add("expected", |r| Some(r.value?.1))
-            .list("options", |r| Some(unless_empty(&r.options)?.map(String::as_str)))
-            .list("probs", |r| Some(unless_empty(&r.probs)?.copied()))
-            .list("logprobs", |r| Some(unless_empty(&r.logprobs)?.copied()))
-            .add("prompt", |r| r.prompt.as_str())
-            .add("model", |r| r.model.as_str())
+            .add("tick", |response| response.tick)
+            .add("agent", |response| response.agent)
+            .add("name", |response| response.name.as_str())
+            .add("item", |response| response.item.as_str())
+            .add("answer", |response| response.answer.as_deref())
+            .add("value", |response| response.value.map(|(position, _)| position))
+            .add("expected", |response| response.value.map(|(_, expected)| expected))
+            .list("options", |response| Some(unless_empty(&response.options)?.map(String::as_str)))
+            .list("probs", |response| Some(unless_empty(&response.probs)?.copied()))
+            .list("logprobs", |response| Some(unless_empty(&response.logprobs)?.copied()))
+            .add("prompt", |response| response.prompt.as_str())
+            .add("model", |response| response.model.as_str())
             .finish()?;
-        crate::disk::create_new_file(&self.path, |file| {
-            if self.is_csv { csv(&rows, file) } else { parts::write_whole(&rows, file) }
+        create_new_file(&self.path, |file| {
+            if self.is_csv { write_csv(&rows, file) } else { write_parquet_file(&rows, file) }
         })
     }
 }
 
-/// Text is always in quotes, so that no program splits it at a semicolon or a tab.
-fn csv(rows: &RecordBatch, file: &mut File) -> io::Result<()> {
-    // Without the mark, Excel does not take it for UTF-8.
+/// Writes the rows as CSV. Text is always quoted, so that no program splits it at a semicolon or a
+/// tab.
+fn write_csv(rows: &RecordBatch, file: &mut File) -> io::Result<()> {
+    // Without a byte order mark, Excel does not read the file as UTF-8.
     file.write_all("\u{feff}".as_bytes())?;
     let mut writer =
         csv::WriterBuilder::new().quote_style(csv::QuoteStyle::NonNumeric).from_writer(file);
     writer.write_record(rows.schema().fields().iter().map(|field| field.name()))?;
-    let columns: Vec<Column> = rows.columns().iter().filter_map(Column::of).collect();
+    let columns: Vec<TypedColumn> = rows.columns().iter().filter_map(TypedColumn::of).collect();
     for row in 0..rows.num_rows() {
         writer.write_record(columns.iter().map(|column| match Cell(column, row).json() {
             serde_json::Value::Null => String::new(),
-            serde_json::Value::String(text) => inert(&text),
-            list @ serde_json::Value::Array(_) => inert(&list.to_string()),
+            serde_json::Value::String(text) => sanitized(&text),
+            list @ serde_json::Value::Array(_) => sanitized(&list.to_string()),
             other => other.to_string(),
         }))?;
     }
     writer.flush()
 }
 
-/// Text that a spreadsheet will not run as a formula, nor a terminal obey.
-fn inert(text: &str) -> String {
+/// Makes text safe, so that a spreadsheet does not run it as a formula and a terminal does not obey
+/// its control characters.
+fn sanitized(text: &str) -> String {
     let reorders = |c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     let text = text.replace(|c: char| c.is_control() && c != '\n' || reorders(c), "\u{fffd}");
     let is_formula = text.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);

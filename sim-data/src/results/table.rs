@@ -1,14 +1,13 @@
-//! Small tables and other files that a command writes once, and that replace nothing.
+//! Writes the small Parquet tables of a command's results.
 
-use std::io::Write;
 use std::path::Path;
 
-use crate::run::folder::RunFolder;
-use crate::run::parts;
+use super::new_files::create_new_file;
+use crate::error::Error;
+use crate::parquet_writer::write_parquet_file;
 use crate::tables::builder::Columns;
-use crate::{Error, disk};
 
-/// It is built one column at a time.
+/// A table of results, which is built one column at a time.
 pub struct ResultTable<'a, R>(Columns<'a, R>);
 
 impl<'a, R> ResultTable<'a, R> {
@@ -40,28 +39,9 @@ impl<'a, R> ResultTable<'a, R> {
         Self(self.0.list(name, |row| Some(cell(row).iter().copied())))
     }
 
-    /// As Parquet.
+    /// Writes the table as a new Parquet file.
     pub fn write(self, path: &Path) -> Result<(), Error> {
         let rows = self.0.finish()?;
-        disk::create_new_file(path, |file| parts::write_whole(&rows, file))
+        create_new_file(path, |file| write_parquet_file(&rows, file))
     }
-}
-
-pub fn write_new_file(path: &Path, bytes: &[u8]) -> Result<(), Error> {
-    disk::create_new_file(path, |file| file.write_all(bytes))
-}
-
-/// Fails now, and not after the work, if the file could not be made.
-pub fn check_new_file(path: &Path) -> Result<(), Error> {
-    write_new_file(path, &[])?;
-    std::fs::remove_file(path).map_err(Error::write(path))
-}
-
-/// The same for a folder, which may be there if it is empty.
-pub fn check_new_folder(path: &Path) -> Result<(), Error> {
-    disk::check_destination(path)?;
-    RunFolder::check(path).map_err(|error| match error {
-        Error::Exists(_) => Error::unusable(path, "is not an empty folder; choose another --out"),
-        other => other,
-    })
 }

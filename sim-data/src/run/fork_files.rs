@@ -1,18 +1,20 @@
-//! The files that a fork has from its parent. They are copies, so each run outlives the other.
+//! Copies the files that a fork inherits. They are copies, so either run can be deleted without
+//! harm to the other.
 
 use std::fs::File;
 use std::io::{self, BufReader};
 use std::path::Path;
 
 use super::manifest::{Leg, Manifest};
-use super::parts::LAST_PART;
 use super::stored_run::StoredRun;
-use crate::disk::{FileRecord, INPUTS, SNAPSHOTS};
-use crate::{Error, disk};
+use crate::disk::checksum::FileRecord;
+use crate::disk::files::replace_file;
+use crate::error::Error;
+use crate::layout::{INPUTS, LAST_PART, SNAPSHOTS};
 
-/// Copies the inputs and the snapshot that `manifest` lists, and the parts up to that snapshot, which
-/// all end there. The manifest is left with just those parts.
-pub(crate) fn inherit(
+/// Copies the inputs and the snapshot that `manifest` lists, and the parts up to that snapshot,
+/// where every table's part ends. All other parts are removed from the manifest.
+pub(crate) fn copy_from_parent(
     fork: &Path,
     parent: &StoredRun,
     manifest: &mut Manifest,
@@ -21,7 +23,7 @@ pub(crate) fn inherit(
         let from = parent.path().join(folder).join(&record.file);
         let mut file =
             BufReader::with_capacity(1 << 18, File::open(&from).map_err(Error::read(&from))?);
-        let copied = disk::replace(fork, &fork.join(folder), &record.file, |to| {
+        let copied = replace_file(fork, &fork.join(folder), &record.file, |to| {
             io::copy(&mut file, to).map(drop)
         })?;
         copied.check(&from, record)

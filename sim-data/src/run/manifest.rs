@@ -1,5 +1,5 @@
-//! `manifest.json`: what a run is, and which of its files are committed. These types are a stored
-//! format, so a new key needs a default.
+//! Reads and writes `manifest.json`, which says what a run is and which of its files are committed.
+//! These types are a stored format, so a new key needs a default.
 
 use std::collections::BTreeMap;
 use std::io::Write;
@@ -8,12 +8,15 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::disk::{FileRecord, MANIFEST};
+use crate::disk::checksum::FileRecord;
+use crate::disk::files::replace_file;
+use crate::error::Error;
+use crate::layout::MANIFEST;
 use crate::stored::model::ModelRecord;
 use crate::tables::definitions::TABLES;
 use crate::tables::digest::Digest;
+use crate::version;
 use crate::version::VERSION;
-use crate::{Error, disk, version};
 
 /// The version of the run folder's layout and columns.
 const FORMAT: u32 = 1;
@@ -27,23 +30,23 @@ pub enum RunStatus {
     Complete,
 }
 
-/// `world`, `mind` and `model` are those of the last leg.
+/// The description of a run. `world`, `mind` and `model` are those of its last leg.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Manifest {
     pub format: u32,
-    /// The version of populace that last ran it.
+    /// The version of populace that last wrote to the run.
     pub populace: String,
     /// Each version that ran some of its ticks, in order.
     pub writers: Vec<WriterRecord>,
     pub status: RunStatus,
-    /// Why it failed.
+    /// The reason that the run failed, if it did.
     pub error: Option<String>,
     pub world: String,
     pub seed: u64,
     pub agents: usize,
     /// The last tick whose rows are in the tables.
     pub tick: u32,
-    /// The tick that it was asked to stop at.
+    /// The tick that the run was asked to stop at.
     pub ticks: u32,
     pub mind: String,
     pub model: Option<ModelRecord>,
@@ -51,58 +54,61 @@ pub struct Manifest {
     pub budget: Option<u64>,
     pub model_tokens: u64,
     pub digest: Digest,
-    /// Those of the summary, as at the last snapshot.
+    /// The summary's warnings, as of the last snapshot.
     pub warnings: Vec<String>,
-    /// Without it, checkpoints go by the clock.
+    /// The number of ticks between checkpoints. Without it, the elapsed time decides.
     pub checkpoint_every: Option<NonZeroU32>,
-    /// The run that it is a fork of.
+    /// The run that this one was forked from.
     pub parent: Option<ParentRecord>,
     pub legs: Vec<Leg>,
     pub snapshots: Vec<FileRecord>,
-    /// Empty until tick 0 is committed.
+    /// Each table's parts, by the table's name. The map is empty until tick 0 is committed.
     pub tables: BTreeMap<String, TableRecord>,
 }
 
+/// A version of populace that ran some of a run's ticks.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct WriterRecord {
-    /// It ran the ticks after this one.
+    /// The version ran the ticks after this one.
     pub after: u32,
     pub populace: String,
 }
 
+/// The run that a fork was made from.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ParentRecord {
-    /// Its folder's name.
+    /// The name of the parent's folder.
     pub name: String,
-    /// The last tick that the two share, and the digest then.
+    /// The last tick that the two runs share.
     pub tick: u32,
+    /// The digest at that tick.
     pub digest: Digest,
 }
 
 /// A stretch of a run with one world and one model. Its files are in `inputs/`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Leg {
-    /// It runs the ticks after this one.
+    /// The leg runs the ticks after this one.
     pub after: u32,
-    /// The tick that its budget was spread up to.
+    /// The last of the ticks that the leg's budget was spread over.
     pub budget_until: u32,
     /// The leg's budget in tokens, if that is what an earlier leg left and not its world's own.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub budget: Option<u64>,
-    /// The run's tokens before it.
+    /// The tokens that the run had spent before this leg.
     pub tokens_before: u64,
     pub model: Option<ModelRecord>,
     /// The models of the groups that have one.
     pub group_models: BTreeMap<String, ModelRecord>,
     pub world: FileRecord,
-    /// Those that it was given to start with.
+    /// The students that the leg was given to start with.
     pub students: Option<FileRecord>,
-    /// The people and the ties that its world reads.
+    /// The files of people and ties that the leg's world reads.
     pub files: Vec<FileRecord>,
 }
 
 impl Leg {
-    /// That of a group, or of the world's own mind.
+    /// Returns the model of a group or, for `None`, of the world's own mind.
     pub fn model_of(&self, group: Option<&String>) -> Option<&ModelRecord> {
         group.map_or(self.model.as_ref(), |group| self.group_models.get(group))
     }
@@ -116,6 +122,7 @@ impl Leg {
     }
 }
 
+/// The manifest's record of one table.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct TableRecord {
     pub rows: u64,
@@ -123,7 +130,7 @@ pub struct TableRecord {
 }
 
 impl Manifest {
-    /// Of a run that has not begun, and has no leg.
+    /// Makes the manifest of a run that has not begun, and has no leg.
     pub fn new(seed: u64, agents: usize) -> Self {
         Self {
             format: FORMAT,
@@ -151,8 +158,8 @@ impl Manifest {
     }
 
     /// Records that this version runs the ticks from here on.
-    pub fn sign(&mut self) {
-        let earlier = self.writers.iter().filter(|it| it.after < self.tick).count();
+    pub fn record_writer(&mut self) {
+        let earlier = self.writers.iter().filter(|writer| writer.after < self.tick).count();
         self.writers.truncate(earlier.max(self.has_begun().into()));
         if self.writers.last().is_none_or(|last| last.populace != VERSION) {
             self.writers.push(WriterRecord { after: self.tick, populace: VERSION.into() });
@@ -160,18 +167,19 @@ impl Manifest {
         self.populace = VERSION.into();
     }
 
-    /// The version that ran a tick, unless it is this one.
-    pub fn other_writer(&self, tick: u32) -> Option<&str> {
-        let writer = self.writers.iter().rfind(|it| it.after < tick).or(self.writers.first())?;
-        Some(writer.populace.as_str()).filter(|&it| it != VERSION)
+    /// Returns the version that ran a tick, unless that is this version.
+    pub fn other_version_at(&self, tick: u32) -> Option<&str> {
+        let writer =
+            self.writers.iter().rfind(|writer| writer.after < tick).or(self.writers.first())?;
+        Some(writer.populace.as_str()).filter(|&version| version != VERSION)
     }
 
-    /// Whether tick 0 is in the tables.
+    /// Returns whether tick 0 is in the tables.
     pub fn has_begun(&self) -> bool {
         !self.tables.is_empty()
     }
 
-    /// One that has been read has at least one.
+    /// Returns the latest leg. A manifest that was read from disk always has one.
     pub fn last_leg(&self) -> &Leg {
         &self.legs[self.legs.len() - 1]
     }
@@ -184,16 +192,16 @@ impl Manifest {
         let path = run.join(MANIFEST);
         let damaged = |problem: String| Error::unusable(&path, format!("is damaged: {problem}"));
         let manifest: Self = version::read_json(&path, FORMAT)?;
-        manifest.flaw().map_or(Ok(manifest), |flaw| Err(damaged(flaw.into())))
+        manifest.inconsistency().map_or(Ok(manifest), |problem| Err(damaged(problem.into())))
     }
 
     pub(crate) fn write(&self, run: &Path) -> Result<(), Error> {
         let json = serde_json::to_string_pretty(self).map_err(Error::write(run))? + "\n";
-        disk::replace(run, run, MANIFEST, |file| file.write_all(json.as_bytes())).map(drop)
+        replace_file(run, run, MANIFEST, |file| file.write_all(json.as_bytes())).map(drop)
     }
 
-    /// What, if anything, no manifest of ours would say.
-    fn flaw(&self) -> Option<&'static str> {
+    /// Describes anything in the manifest that populace would never have written.
+    fn inconsistency(&self) -> Option<&'static str> {
         let inputs = self.legs.iter().flat_map(Leg::inputs);
         let parts = self.tables.values().flat_map(|table| &table.parts);
         let mut files = inputs.chain(&self.snapshots).chain(parts);

@@ -1,4 +1,4 @@
-//! A run's folder: its manifest, and writing and opening its files.
+//! A run's folder: its manifest, and the code that writes and opens its files.
 
 pub(crate) mod folder;
 pub(crate) mod fork_files;

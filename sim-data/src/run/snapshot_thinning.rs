@@ -1,22 +1,24 @@
-//! Which snapshots to keep.
+//! Chooses which snapshots a run keeps.
 
-use crate::disk::FileRecord;
+use crate::disk::checksum::FileRecord;
 
-/// Drops each snapshot whose neighbours are no farther apart than the later of them is old. The
-/// last two always stay, and the number kept grows with the logarithm of the run's length.
+/// Drops a snapshot if the gap between its two neighbours is no more than the later neighbour's
+/// age. The last two always stay, and the number kept grows with the logarithm of the run's length.
 pub(crate) fn thin(snapshots: &mut Vec<FileRecord>) {
     let now = snapshots.last().map_or(0, |last| last.tick);
-    let (mut at, mut before) = (0, 0);
-    while let Some(next) = snapshots.get(at + 1) {
+    let mut index = 0;
+    let mut before = 0;
+    while let Some(next) = snapshots.get(index + 1) {
         if next.tick - before <= now - next.tick {
-            snapshots.remove(at);
+            snapshots.remove(index);
         } else {
-            (at, before) = (at + 1, snapshots[at].tick);
+            before = snapshots[index].tick;
+            index += 1;
         }
     }
 }
 
-/// How many are left of `taken` that were evenly spaced.
+/// Returns how many snapshots are kept, out of `taken` evenly spaced ones.
 pub fn snapshots_kept(taken: u32) -> usize {
     let mut kept = Vec::new();
     for tick in 1..=taken.min(1 << 20) {

@@ -10,8 +10,9 @@ use xxhash_rust::xxh3::xxh3_128;
 use super::migration;
 use super::minds::StudentsSection;
 use super::sections::Sections;
-use crate::Error;
-use crate::disk::{STUDENTS, Summed};
+use crate::disk::checksum::ChecksumWriter;
+use crate::error::Error;
+use crate::layout::STUDENTS;
 
 /// The version of the file's own layout. A change within a section does not raise it.
 const FORMAT: u32 = 2;
@@ -35,15 +36,15 @@ impl FileKind {
     }
 
     pub(crate) fn write(self, sections: &Sections, to: impl Write) -> io::Result<()> {
-        let mut out = BufWriter::with_capacity(1 << 18, Summed::new(to));
+        let mut out = BufWriter::with_capacity(1 << 18, ChecksumWriter::new(to));
         out.write_all(self.first_line().as_bytes())?;
         out.write_all(&FORMAT.to_le_bytes())?;
         sections.write(&mut out)?;
         let mut out = out.into_inner()?;
-        out.write_all(&out.sum().0.to_le_bytes())
+        out.write_all(&out.checksum().0.to_le_bytes())
     }
 
-    /// Reads a file of any released format. One of another kind is refused by its first bytes.
+    /// Reads a file of any released format. A file of another kind is refused by its first bytes.
     pub(crate) fn read(self, path: &Path) -> Result<Sections, Error> {
         let first_line = self.first_line();
         let mut bytes = Vec::new();
@@ -61,9 +62,10 @@ impl FileKind {
 
     fn decode(self, path: &Path, bytes: &[u8]) -> Result<Sections, Error> {
         let damaged = || Error::unusable(path, "is damaged: its checksum does not match");
-        let (body, sum) = bytes.split_last_chunk().ok_or_else(damaged)?;
-        let rest =
-            body.get(self.first_line().len()..).filter(|_| xxh3_128(body).to_le_bytes() == *sum);
+        let (body, checksum) = bytes.split_last_chunk().ok_or_else(damaged)?;
+        let rest = body
+            .get(self.first_line().len()..)
+            .filter(|_| xxh3_128(body).to_le_bytes() == *checksum);
         let (format, payload) = rest.and_then(<[u8]>::split_first_chunk).ok_or_else(damaged)?;
         match (u32::from_le_bytes(*format), self) {
             (FORMAT, _) => Sections::read(path, payload),

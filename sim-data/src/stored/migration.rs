@@ -1,8 +1,8 @@
 //! Reads what earlier releases stored. No other module knows an old format.
 //!
-//! 0.1.0 wrote format 1: a snapshot or a students' file was one bincode value, with no sections. The
-//! `V1` types give that value's layout. They use today's stored types where the layout is the same,
-//! so a section whose version is raised leaves a copy of its old types here.
+//! 0.1.0 wrote format 1: a snapshot or a students' file was one bincode value, with no sections.
+//! The `V1` types give that value's layout. They use today's stored types where the layout is the
+//! same, so a section whose version is raised leaves a copy of its old types here.
 //!
 //! A manifest and an experiment's design are JSON, and differ from 0.1.0's only by added keys.
 
@@ -27,7 +27,7 @@ use super::minds::{MindsSection, StoredLearner, StoredMind, StoredStudent, Stude
 use super::model::ModelRecord;
 use super::progress::{HealthSection, RunSection, TallySection};
 use super::sections::{Sections, decode_all};
-use crate::Error;
+use crate::error::Error;
 use crate::tables::digest::Digest;
 
 #[derive(Deserialize)]
@@ -104,7 +104,8 @@ pub(super) fn snapshot_from_format_1(path: &Path, payload: &[u8]) -> Result<Sect
     Ok(sections)
 }
 
-/// Format 1 kept all of an agent's state together. Each section now has its own part of every agent's.
+/// Format 1 kept all of an agent's state together. Each section now has its own part of every
+/// agent's.
 fn put_society_v1(registry: RegistryV1, old_agents: Vec<AgentV1>, sections: &mut Sections) {
     let mut agents = AgentsSection::default();
     let mut memories = MemoriesSection::default();

@@ -1,5 +1,5 @@
-//! The sections for what minds have learned and spent. The live types in `sim-agents`, which have the
-//! same fields, explain them.
+//! The sections for what minds have learned and spent. The live types in `sim-agents`, which have
+//! the same fields, explain them.
 
 use serde::{Deserialize, Serialize};
 

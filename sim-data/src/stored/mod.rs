@@ -1,8 +1,9 @@
 //! The stored types: what snapshots, students' files and experiments' designs hold on disk.
 //!
 //! They are apart from the live types, which are free to change. A snapshot or a students' file is
-//! a set of named, versioned [`Sections`]. bincode does not describe itself, so a released section's
-//! types are never edited: a change raises that section's version, and `migration.rs` reads the old one.
+//! a set of named, versioned [`Sections`]. bincode does not describe itself, so a released
+//! section's types are never edited: a change raises that section's version, and `migration.rs`
+//! reads the old one.
 
 pub mod design;
 mod engine;

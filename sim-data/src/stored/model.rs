@@ -4,6 +4,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+/// The identity of a model that a run or an experiment used.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ModelRecord {
     pub reference: String,
@@ -17,23 +18,25 @@ pub struct ModelRecord {
 }
 
 impl ModelRecord {
-    /// As a reader would know them.
+    /// Joins the models' public names with "and".
     pub fn names(records: &[Self]) -> String {
         records.iter().map(Self::public_name).collect::<Vec<_>>().join(" and ")
     }
 
-    /// For what may be passed on: no server's address, and of a path only its last name.
+    /// Returns a name that is safe to share: it has no server's address, and only the last part of
+    /// a path.
     pub fn public_name(&self) -> &str {
         self.served.as_deref().unwrap_or_else(|| Self::without_path(&self.reference))
     }
 
+    /// Returns the file name of a local path, and any other reference as it is.
     pub fn without_path(reference: &str) -> &str {
         let path = Path::new(reference);
         let is_local = path.exists() || reference.starts_with(['/', '.']);
-        path.file_name().filter(|_| is_local).and_then(|it| it.to_str()).unwrap_or(reference)
+        path.file_name().filter(|_| is_local).and_then(|name| name.to_str()).unwrap_or(reference)
     }
 
-    /// What tells it from another, for a message.
+    /// Returns what distinguishes this model from others, for a message.
     pub fn identity(&self) -> String {
         let weights = self.weights.as_ref().map(|name| format!("{name}, ")).unwrap_or_default();
         self.served.clone().unwrap_or_else(|| format!("{weights}SHA-256 {}", self.sha256))

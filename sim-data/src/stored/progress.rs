@@ -1,5 +1,5 @@
-//! The snapshot's sections for how far a run has come, and for what its summary has counted. The live
-//! types in `sim-runner`, which have the same fields, explain them.
+//! The snapshot's sections for how far a run has come, and for what its summary has counted. The
+//! live types in `sim-runner`, which have the same fields, explain them.
 
 use std::collections::BTreeMap;
 

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::Error;
+use crate::error::Error;
 
 const ENCODING: bincode::config::Configuration = bincode::config::standard();
 
@@ -20,7 +20,7 @@ pub trait Section: Serialize + DeserializeOwned {
 /// The contents of a snapshot or of a students' file.
 #[derive(Default)]
 pub struct Sections {
-    /// The file that they were read from, for messages.
+    /// The file that the sections were read from, for messages.
     path: PathBuf,
     /// Each section's version and bytes, by name.
     encoded: BTreeMap<String, (u32, Vec<u8>)>,

@@ -1,5 +1,5 @@
-//! Builds a table from rows, one line of code for each column. Ids are signed, and names reach the
-//! file as plain strings, which every reader handles alike.
+//! Builds a table from rows, with one line of code for each column. Ids are signed, and names are
+//! written as plain strings, because all readers handle those types alike.
 
 use std::sync::Arc;
 
@@ -16,7 +16,7 @@ use sim_core::{AgentId, CallId, ConversationId, DecisionId, EpisodeId};
 use super::dictionary::NameBuilder;
 
 /// A value that a column can hold.
-pub trait Cell: Sized {
+pub trait ColumnValue: Sized {
     type Builder: ArrayBuilder;
     const NULLABLE: bool = false;
 
@@ -33,7 +33,7 @@ pub trait Cell: Sized {
 
 macro_rules! cells {
     ($($cell:ty => $builder:ty, $new:expr, $convert:expr $(, $number:ty)?;)*) => {$(
-        impl Cell for $cell {
+        impl ColumnValue for $cell {
             type Builder = $builder;
 
             fn builder(capacity: usize) -> $builder {
@@ -52,7 +52,7 @@ macro_rules! cells {
     )*};
 }
 
-/// Several times faster than a builder.
+/// Builds a column of numbers, several times faster than Arrow's builder does.
 fn numbers<T: ArrowPrimitiveType>(
     cells: impl ExactSizeIterator<Item = Option<T::Native>>,
 ) -> ArrayRef {
@@ -68,8 +68,9 @@ fn numbers<T: ArrowPrimitiveType>(
     Arc::new(PrimitiveArray::<T>::new(values.into(), nulls))
 }
 
-/// Text that recurs, and stays where it is while the column is built. So does a `&String`.
-pub(crate) struct Name(pub(crate) &'static str);
+/// A text that recurs, and is stored in a dictionary column. A `&String` is stored the same way,
+/// since neither moves while the column is built.
+pub(crate) struct StaticName(pub(crate) &'static str);
 
 fn text_builder(capacity: usize) -> StringBuilder {
     StringBuilder::with_capacity(capacity, 0)
@@ -85,7 +86,7 @@ cells! {
     &str => StringBuilder, text_builder, |text| text;
     String => StringBuilder, text_builder, |text| text;
     &String => NameBuilder, NameBuilder::with_capacity, String::as_str;
-    Name => NameBuilder, NameBuilder::with_capacity, |name| name.0;
+    StaticName => NameBuilder, NameBuilder::with_capacity, |StaticName(text)| text;
     AgentId => Int32Builder, Int32Builder::with_capacity, |id| id.0 as i32, Int32Type;
     DecisionId => Int64Builder, Int64Builder::with_capacity, |id| id.0 as i64, Int64Type;
     EpisodeId => Int64Builder, Int64Builder::with_capacity, |id| id.0 as i64, Int64Type;
@@ -93,7 +94,7 @@ cells! {
     ConversationId => Int64Builder, Int64Builder::with_capacity, |id| id.0 as i64, Int64Type;
 }
 
-impl<T: Cell> Cell for Option<T> {
+impl<T: ColumnValue> ColumnValue for Option<T> {
     type Builder = T::Builder;
     const NULLABLE: bool = true;
 
@@ -111,8 +112,10 @@ impl<T: Cell> Cell for Option<T> {
     }
 }
 
+/// A table that is built from rows of type `R`, one column at a time.
 pub struct Columns<'a, R> {
     rows: &'a [R],
+    /// Each column's name and values, and whether it can hold nulls.
     columns: Vec<(String, ArrayRef, bool)>,
 }
 
@@ -121,29 +124,34 @@ impl<'a, R> Columns<'a, R> {
         Self { rows, columns: Vec::new() }
     }
 
-    pub fn add<C: Cell>(mut self, name: &str, cell: impl Fn(&'a R) -> C) -> Self {
+    /// Adds a column with the value that `cell` gives for each row.
+    pub fn add<C: ColumnValue>(mut self, name: &str, cell: impl Fn(&'a R) -> C) -> Self {
         let column = C::column(self.rows.iter().map(|row| Some(cell(row))));
         self.columns.push((name.into(), column, C::NULLABLE));
         self
     }
 
+    /// Adds a column of lists. A row for which `list` gives `None` is null.
     pub fn list<L>(mut self, name: &str, list: impl Fn(&'a R) -> Option<L>) -> Self
     where
-        L: IntoIterator<Item: Cell>,
+        L: IntoIterator<Item: ColumnValue>,
     {
         let mut builder = ListBuilder::with_capacity(
-            <L::Item as Cell>::builder(2 * self.rows.len()),
+            <L::Item as ColumnValue>::builder(2 * self.rows.len()),
             self.rows.len(),
         );
         for list in self.rows.iter().map(list) {
             let is_present = list.is_some();
-            list.into_iter().flatten().for_each(|cell| Cell::append(Some(cell), builder.values()));
+            list.into_iter()
+                .flatten()
+                .for_each(|cell| ColumnValue::append(Some(cell), builder.values()));
             builder.append(is_present);
         }
         self.columns.push((name.into(), Arc::new(builder.finish()), true));
         self
     }
 
+    /// Adds a column that is already built, such as a nested struct.
     pub fn nest(mut self, name: &str, column: ArrayRef) -> Self {
         self.columns.push((name.into(), column, true));
         self

@@ -1,4 +1,5 @@
-//! The columns of each table. `docs/tables.md` says what they mean.
+//! Defines the columns of each table, and makes a tick's rows. `docs/tables.md` says what the
+//! columns mean.
 
 use arrow_array::RecordBatch;
 use arrow_schema::ArrowError;
@@ -8,10 +9,11 @@ use sim_core::{
     SocietyView, TickLog,
 };
 
-use super::builder::{Columns, Name};
+use super::builder::{Columns, StaticName};
 use super::digest::Digest;
-use crate::Error;
+use crate::error::Error;
 
+/// The names of a run's tables. Each is also the name of a folder.
 pub const TABLES: [&str; 11] = [
     "agents",
     "decisions",
@@ -26,10 +28,10 @@ pub const TABLES: [&str; 11] = [
     "metrics",
 ];
 
-type Built = Result<RecordBatch, ArrowError>;
+type TableResult = Result<RecordBatch, ArrowError>;
 
-/// What makes each of [`TABLES`].
-const BUILDERS: [fn(TickView<'_>) -> Built; 11] = [
+/// The function that builds each of [`TABLES`], in the same order.
+const BUILDERS: [fn(TickView<'_>) -> TableResult; 11] = [
     agents, decisions, calls, events, transfers, utterances, states, ties, memories, rewards,
     metrics,
 ];
@@ -39,12 +41,13 @@ pub struct TickRows {
     pub(crate) tick: u32,
     pub(crate) tables: Vec<RecordBatch>,
     pub(crate) model_tokens: u64,
-    /// Of the run, up to these rows.
+    /// The digest of the whole run, up to and including these rows.
     pub digest: Digest,
 }
 
 impl TickRows {
-    /// `states` and `ties` get rows if `sampled`. `before` is the digest up to the tick before.
+    /// Builds a tick's rows. `states` and `ties` get rows only if the tick is `sampled`. `before`
+    /// is the digest up to the previous tick.
     pub fn new(
         log: &TickLog,
         society: &Society,
@@ -65,13 +68,13 @@ impl TickRows {
         })
     }
 
-    /// `states` and `ties` alone, at a tick after the first.
+    /// Builds the rows of `states` and `ties` alone, for a tick after tick 0.
     pub(crate) fn sample(tick: u32, society: &Society) -> Result<Self, Error> {
         Self::new(&TickLog { tick, ..TickLog::default() }, society, true, Digest::default())
     }
 }
 
-/// A tick, as the tables see it.
+/// What the tables of one tick are built from.
 #[derive(Clone, Copy)]
 struct TickView<'a> {
     log: &'a TickLog,
@@ -79,22 +82,24 @@ struct TickView<'a> {
     sampled: bool,
 }
 
-fn living<'a>(society: &SocietyView<'a>, wanted: bool) -> &'a [AgentId] {
-    if wanted { society.living() } else { &[] }
+/// Returns the living agents if the tick is sampled, and otherwise none.
+fn living<'a>(society: &SocietyView<'a>, sampled: bool) -> &'a [AgentId] {
+    if sampled { society.living() } else { &[] }
 }
 
-fn agents(TickView { log, society, .. }: TickView<'_>) -> Built {
+fn agents(TickView { log, society, .. }: TickView<'_>) -> TableResult {
     let mut columns = Columns::of(&log.arrivals)
-        .add("agent", |&a| a)
-        .add("name", |&a| society.persona(a).name.as_str())
+        .add("agent", |&agent| agent)
+        .add("name", |&agent| society.persona(agent).name.as_str())
         .add("arrived", |_| log.tick);
     if society.catalog.has_families {
-        columns =
-            columns.list("parents", |&a| Some(society.life(a).family.parents.iter().copied()));
+        columns = columns
+            .list("parents", |&agent| Some(society.life(agent).family.parents.iter().copied()));
     }
     with_attributes(columns, society, |_| true).finish()
 }
 
+/// Adds a column for each attribute that `is_wanted`.
 fn with_attributes<'a>(
     mut columns: Columns<'a, AgentId>,
     society: &SocietyView<'_>,
@@ -102,55 +107,65 @@ fn with_attributes<'a>(
 ) -> Columns<'a, AgentId> {
     let attributes = society.catalog.attributes.iter().enumerate();
     for (index, attribute) in attributes.filter(|(_, attribute)| is_wanted(attribute)) {
-        let (name, value) =
-            (&attribute.name, |&agent: &AgentId| society.persona(agent).attributes[index]);
+        let name = &attribute.name;
+        let value = |&agent: &AgentId| society.persona(agent).attributes[index];
         columns = match &attribute.kind {
-            AttributeKind::Category(values) => columns.add(name, |a| &values[value(a) as usize]),
-            AttributeKind::Truth => columns.add(name, |a| value(a) != 0.0),
-            AttributeKind::Number { integer: true, .. } => columns.add(name, |a| value(a) as i64),
+            AttributeKind::Category(values) => {
+                columns.add(name, |agent| &values[value(agent) as usize])
+            }
+            AttributeKind::Truth => columns.add(name, |agent| value(agent) != 0.0),
+            AttributeKind::Number { integer: true, .. } => {
+                columns.add(name, |agent| value(agent) as i64)
+            }
             AttributeKind::Number { .. } => columns.add(name, value),
         };
     }
     columns
 }
 
-fn decisions(TickView { log, society, .. }: TickView<'_>) -> Built {
-    /// The one that the pick was judged in.
+fn decisions(TickView { log, society, .. }: TickView<'_>) -> TableResult {
+    /// Returns the situation that the picked alternative was scored in.
     fn situation<'a>(row: &Decision<'a>) -> &'a Situation {
         &row.question.situations[row.question.situation_index(row.pick)]
     }
-    let (catalog, mut rows) = (society.catalog, Vec::new());
-    rows.reserve(log.decisions.iter().map(|round| round.picks.len()).sum());
+    let catalog = society.catalog;
+    let mut rows = Vec::with_capacity(log.decisions.iter().map(|round| round.picks.len()).sum());
     log.each_decision().for_each(|decision| rows.push(decision));
-    let label = |d: &Decision<'_>, at| society.alternative(d.kind, d.question, at);
+    let label = |decision: &Decision<'_>, index| {
+        society.alternative(decision.kind, decision.question, index)
+    };
     Columns::of(&rows)
-        .add("decision", |d| d.id)
+        .add("decision", |decision| decision.id)
         .add("tick", |_| log.tick)
-        .add("agent", |d| d.question.agent)
-        .add("question", |d| &catalog.question(d.kind).name)
-        .add("choice", |d| label(d, d.pick))
-        .add("other", |d| situation(d).other)
-        .add("propensity", |d| d.answer.probs[d.pick])
-        .add("source", |d| Name(d.answer.source.name()))
-        .list("options", |d| Some((0..d.question.alternatives()).map(|at| label(d, at))))
-        .list("probs", |d| Some(d.answer.probs.iter().copied()))
-        .list("candidates", |d| {
-            let candidates = d.question.situations.iter().map(|s| s.other);
-            catalog.question(d.kind).among_people.then_some(candidates)
+        .add("agent", |decision| decision.question.agent)
+        .add("question", |decision| &catalog.question(decision.kind).name)
+        .add("choice", |decision| label(decision, decision.pick))
+        .add("other", |decision| situation(decision).other)
+        .add("propensity", |decision| decision.answer.probs[decision.pick])
+        .add("source", |decision| StaticName(decision.answer.source.name()))
+        .list("options", |decision| {
+            Some((0..decision.question.alternatives()).map(|index| label(decision, index)))
         })
-        .list("cues", |d| Some(situation(d).cues.iter().map(|c| &catalog.cues[c.index()].name)))
-        .list("memories", |d| {
-            let memories = situation(d).memories.iter();
+        .list("probs", |decision| Some(decision.answer.probs.iter().copied()))
+        .list("candidates", |decision| {
+            let candidates = decision.question.situations.iter().map(|situation| situation.other);
+            catalog.question(decision.kind).among_people.then_some(candidates)
+        })
+        .list("cues", |decision| {
+            Some(situation(decision).cues.iter().map(|cue| &catalog.cues[cue.index()].name))
+        })
+        .list("memories", |decision| {
+            let memories = situation(decision).memories.iter();
             Some(memories.map(|memory| &catalog.memories[memory.kind.index()].name))
         })
-        .add("call", |d| d.call())
-        .add("episode", |d| Some(d.question.seat?.episode))
-        .add("role", |d| Some(&catalog.roles[d.question.seat?.role.index()]))
-        .add("group", |d| catalog.group(d.mind))
+        .add("call", |decision| decision.call())
+        .add("episode", |decision| Some(decision.question.seat?.episode))
+        .add("role", |decision| Some(&catalog.roles[decision.question.seat?.role.index()]))
+        .add("group", |decision| catalog.group(decision.mind))
         .finish()
 }
 
-fn calls(TickView { log, society, .. }: TickView<'_>) -> Built {
+fn calls(TickView { log, society, .. }: TickView<'_>) -> TableResult {
     fn scores(call: &Call) -> Option<&[f32]> {
         if let CallResult::Scores(scores) = &call.exchange.result { Some(scores) } else { None }
     }
@@ -160,142 +175,151 @@ fn calls(TickView { log, society, .. }: TickView<'_>) -> Built {
     }
     let catalog = society.catalog;
     Columns::of(&log.calls)
-        .add("call", |c| c.id)
+        .add("call", |call| call.id)
         .add("tick", |_| log.tick)
-        .add("purpose", |c| c.purpose.name())
-        .add("question", |c| &catalog.question(c.question).name)
-        .add("agent", |c| c.subject.0)
-        .add("decision", |c| c.subject.1)
-        .add("batch", |c| c.exchange.batch)
-        .add("prompt", |c| c.exchange.prompt.as_str())
-        .list("options", |c| {
-            scores(c).map(|_| catalog.question(c.question).options.iter().map(|o| &o.name))
+        .add("purpose", |call| call.purpose.name())
+        .add("question", |call| &catalog.question(call.question).name)
+        .add("agent", |&Call { subject: (agent, _), .. }| agent)
+        .add("decision", |&Call { subject: (_, decision), .. }| decision)
+        .add("batch", |call| call.exchange.batch)
+        .add("prompt", |call| call.exchange.prompt.as_str())
+        .list("options", |call| {
+            scores(call)
+                .map(|_| catalog.question(call.question).options.iter().map(|option| &option.name))
         })
-        .list("logprobs", |c| Some(scores(c)?.iter().copied()))
-        .add("text", |c| Some(line(c)?.0))
-        .add("finished", |c| Some(line(c)?.1))
-        .add("tokens", |c| c.exchange.tokens)
-        .list("student_probs", |c| Some(c.audit.as_ref()?.student_probs.iter().copied()))
-        .add("student_error", |c| c.audit.as_ref().map(|audit| audit.student_error))
-        .add("average_error", |c| c.audit.as_ref().map(|audit| audit.average_error))
-        .add("group", |c| catalog.group(c.mind))
+        .list("logprobs", |call| Some(scores(call)?.iter().copied()))
+        .add("text", |call| line(call).map(|(text, _)| text))
+        .add("finished", |call| line(call).map(|(_, finished)| finished))
+        .add("tokens", |call| call.exchange.tokens)
+        .list("student_probs", |call| Some(call.audit.as_ref()?.student_probs.iter().copied()))
+        .add("student_error", |call| call.audit.as_ref().map(|audit| audit.student_error))
+        .add("average_error", |call| call.audit.as_ref().map(|audit| audit.average_error))
+        .add("group", |call| catalog.group(call.mind))
         .finish()
 }
 
-fn events(TickView { log, society, .. }: TickView<'_>) -> Built {
+fn events(TickView { log, society, .. }: TickView<'_>) -> TableResult {
     Columns::of(&log.events)
         .add("tick", |_| log.tick)
-        .add("kind", |e| &society.catalog.events[e.kind.index()])
-        .add("actor", |e| e.actor)
-        .add("target", |e| e.target)
-        .add("amount", |e| e.amount)
-        .add("decision", |e| e.decision)
+        .add("kind", |event| &society.catalog.events[event.kind.index()])
+        .add("actor", |event| event.actor)
+        .add("target", |event| event.target)
+        .add("amount", |event| event.amount)
+        .add("decision", |event| event.decision)
         .finish()
 }
 
-fn transfers(TickView { log, society, .. }: TickView<'_>) -> Built {
+fn transfers(TickView { log, society, .. }: TickView<'_>) -> TableResult {
     let account = |party| match (party, &society.catalog.accounts) {
         (Party::Account(account), Some(names)) => Some(&names[account.index()]),
         _ => None,
     };
     Columns::of(&log.transfers)
         .add("tick", |_| log.tick)
-        .add("kind", |t| &society.catalog.events[t.cause.event.index()])
-        .add("payer", |t| t.from.agent())
-        .add("payer_account", |t| account(t.from))
-        .add("payee", |t| t.to.agent())
-        .add("payee_account", |t| account(t.to))
-        .add("amount", |t| t.amount.0)
-        .add("decision", |t| t.cause.decision)
+        .add("kind", |transfer| &society.catalog.events[transfer.cause.event.index()])
+        .add("payer", |transfer| transfer.from.agent())
+        .add("payer_account", |transfer| account(transfer.from))
+        .add("payee", |transfer| transfer.to.agent())
+        .add("payee_account", |transfer| account(transfer.to))
+        .add("amount", |transfer| transfer.amount.0)
+        .add("decision", |transfer| transfer.cause.decision)
         .finish()
 }
 
-fn utterances(TickView { log, society, .. }: TickView<'_>) -> Built {
+fn utterances(TickView { log, society, .. }: TickView<'_>) -> TableResult {
     Columns::of(&log.utterances)
         .add("tick", |_| log.tick)
-        .add("conversation", |u| u.conversation)
-        .add("turn", |u| u.turn)
-        .add("question", |u| &society.catalog.question(u.question).name)
-        .add("speaker", |u| u.speaker)
-        .add("listener", |u| u.listener)
-        .add("move", |u| &society.catalog.question(u.question).options[u.option].name)
-        .add("text", |u| u.line.as_ref().map(|line| &*line.text))
-        .add("decision", |u| u.decision)
-        .add("call", |u| u.line.as_ref().and_then(|line| line.call))
+        .add("conversation", |utterance| utterance.conversation)
+        .add("turn", |utterance| utterance.turn)
+        .add("question", |utterance| &society.catalog.question(utterance.question).name)
+        .add("speaker", |utterance| utterance.speaker)
+        .add("listener", |utterance| utterance.listener)
+        .add("move", |utterance| {
+            &society.catalog.question(utterance.question).options[utterance.option].name
+        })
+        .add("text", |utterance| utterance.line.as_ref().map(|line| &*line.text))
+        .add("decision", |utterance| utterance.decision)
+        .add("call", |utterance| utterance.line.as_ref().and_then(|line| line.call))
         .finish()
 }
 
-fn states(TickView { log, society, sampled }: TickView<'_>) -> Built {
-    let (catalog, life) = (society.catalog, |&agent: &AgentId| society.life(agent));
-    let mut columns =
-        Columns::of(living(society, sampled)).add("tick", |_| log.tick).add("agent", |&a| a);
+fn states(TickView { log, society, sampled }: TickView<'_>) -> TableResult {
+    let catalog = society.catalog;
+    let life = |&agent: &AgentId| society.life(agent);
+    let mut columns = Columns::of(living(society, sampled))
+        .add("tick", |_| log.tick)
+        .add("agent", |&agent| agent);
     for (index, stat) in catalog.stats.iter().enumerate().filter(|(_, stat)| !stat.hidden) {
-        columns = columns.add(&stat.name, |&a| society.stats(a)[index]);
+        columns = columns.add(&stat.name, |&agent| society.stats(agent)[index]);
     }
     if catalog.accounts.is_some() {
-        columns = columns.add("money", |a| life(a).money.0).add("debt", |a| life(a).debt().0);
+        columns = columns
+            .add("money", |agent| life(agent).money.0)
+            .add("debt", |agent| life(agent).debt().0);
     }
     if !catalog.employers.is_empty() {
         columns = columns
-            .add("employer", |a| Some(&catalog.employers[life(a).job?.employer.index()].name))
-            .add("rank", |a| Some(i32::from(life(a).job?.rank)));
+            .add("employer", |agent| {
+                Some(&catalog.employers[life(agent).job?.employer.index()].name)
+            })
+            .add("rank", |agent| Some(i32::from(life(agent).job?.rank)));
     }
     if catalog.has_families {
         columns = columns
-            .add("partner", |a| life(a).family.partner)
-            .add("married", |a| life(a).family.is_married)
-            .add("household", |a| life(a).family.household);
+            .add("partner", |agent| life(agent).family.partner)
+            .add("married", |agent| life(agent).family.is_married)
+            .add("household", |agent| life(agent).family.household);
     }
     with_attributes(columns, society, |attribute| attribute.changes).finish()
 }
 
-fn ties(TickView { log, society, sampled }: TickView<'_>) -> Built {
+fn ties(TickView { log, society, sampled }: TickView<'_>) -> TableResult {
     let held = |agent| society.network.ties_of(agent).map(move |(other, tie)| (agent, other, tie));
     let rows: Vec<_> = living(society, sampled).iter().copied().flat_map(held).collect();
     Columns::of(&rows)
         .add("tick", |_| log.tick)
-        .add("agent", |t| t.0)
-        .add("other", |t| t.1)
-        .add("kind", |t| &society.catalog.tie_kinds[t.2.kind.index()])
-        .add("affection", |t| t.2.affection)
-        .add("respect", |t| t.2.respect)
+        .add("agent", |&(agent, _, _)| agent)
+        .add("other", |&(_, other, _)| other)
+        .add("kind", |(_, _, tie)| &society.catalog.tie_kinds[tie.kind.index()])
+        .add("affection", |(_, _, tie)| tie.affection)
+        .add("respect", |(_, _, tie)| tie.respect)
         .finish()
 }
 
-fn memories(TickView { log, society, .. }: TickView<'_>) -> Built {
+fn memories(TickView { log, society, .. }: TickView<'_>) -> TableResult {
     let catalog = society.catalog;
     Columns::of(&log.memories)
         .add("tick", |_| log.tick)
-        .add("agent", |m| m.agent)
-        .add("memory", |m| i64::from(m.memory.number))
-        .add("kind", |m| &catalog.memories[m.memory.kind.index()].name)
-        .add("about", |m| m.memory.about)
-        .add("importance", |m| catalog.memories[m.memory.kind.index()].importance)
-        .add("text", |m| m.memory.text(catalog, society, m.agent))
-        .add("quote", |m| m.memory.quote().map(|quote| &**quote))
-        .add("teller", |m| m.memory.source())
-        .add("certainty", |m| m.memory.certainty())
-        .list("cites", |m| Some(m.memory.cites().iter().map(|&number| i64::from(number))))
+        .add("agent", |row| row.agent)
+        .add("memory", |row| i64::from(row.memory.number))
+        .add("kind", |row| &catalog.memories[row.memory.kind.index()].name)
+        .add("about", |row| row.memory.about)
+        .add("importance", |row| catalog.memories[row.memory.kind.index()].importance)
+        .add("text", |row| row.memory.text(catalog, society, row.agent))
+        .add("quote", |row| row.memory.quote().map(|quote| &**quote))
+        .add("teller", |row| row.memory.source())
+        .add("certainty", |row| row.memory.certainty())
+        .list("cites", |row| Some(row.memory.cites().iter().map(|&number| i64::from(number))))
         .finish()
 }
 
-fn rewards(TickView { log, society, .. }: TickView<'_>) -> Built {
+fn rewards(TickView { log, society, .. }: TickView<'_>) -> TableResult {
     Columns::of(&log.rewards)
         .add("tick", |_| log.tick)
-        .add("agent", |r| r.agent)
-        .add("name", |r| &society.catalog.rewards[r.name.index()])
-        .add("value", |r| r.value.ok())
-        .add("raw", |r| r.raw)
-        .add("episode", |r| Some(r.seat?.episode))
-        .add("role", |r| Some(&society.catalog.roles[r.seat?.role.index()]))
-        .add("error", |r| r.value.err().map(Name))
+        .add("agent", |reward| reward.agent)
+        .add("name", |reward| &society.catalog.rewards[reward.name.index()])
+        .add("value", |reward| reward.value.ok())
+        .add("raw", |reward| reward.raw)
+        .add("episode", |reward| Some(reward.seat?.episode))
+        .add("role", |reward| Some(&society.catalog.roles[reward.seat?.role.index()]))
+        .add("error", |reward| reward.value.err().map(StaticName))
         .finish()
 }
 
-fn metrics(TickView { log, society, .. }: TickView<'_>) -> Built {
+fn metrics(TickView { log, society, .. }: TickView<'_>) -> TableResult {
     Columns::of(&log.metrics)
         .add("tick", |_| log.tick)
-        .add("name", |m| &society.catalog.metrics[m.name.index()])
-        .add("value", |m| m.value)
+        .add("name", |metric| &society.catalog.metrics[metric.name.index()])
+        .add("value", |metric| metric.value)
         .finish()
 }

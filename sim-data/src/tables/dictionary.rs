@@ -1,5 +1,5 @@
-//! A column of a few names, many times over. It holds a key for each row, so a name is copied,
-//! hashed and looked up in Parquet's dictionary once for the tick.
+//! Builds a column in which a few names recur many times. Each row holds only a key, so a name is
+//! copied, hashed and looked up in Parquet's dictionary once for each tick.
 
 use std::any::Any;
 use std::sync::Arc;
@@ -9,20 +9,27 @@ use arrow_array::{ArrayRef, DictionaryArray};
 
 const SLOTS: usize = 256;
 
-/// A name is known again by its address, so each must outlast the building of the column. One that
-/// has lost its slot is entered twice, which does no harm.
+/// A builder that recognises a name by its address, so each name must outlive the building of the
+/// column. A name that has lost its cache slot is entered twice, which does no harm.
 pub struct NameBuilder {
     keys: Int32Builder,
     names: StringBuilder,
-    /// Address, length and key.
-    recent: Box<[(usize, usize, i32); SLOTS]>,
+    recent: Box<[CachedName; SLOTS]>,
+}
+
+/// A name that was seen recently, and its key in the dictionary.
+#[derive(Clone, Copy, Default)]
+struct CachedName {
+    address: usize,
+    length: usize,
+    key: i32,
 }
 
 impl NameBuilder {
     pub(crate) fn with_capacity(rows: usize) -> Self {
-        let (keys, names) =
-            (Int32Builder::with_capacity(rows), StringBuilder::with_capacity(16, 256));
-        Self { keys, names, recent: Box::new([(0, 0, 0); SLOTS]) }
+        let keys = Int32Builder::with_capacity(rows);
+        let names = StringBuilder::with_capacity(16, 256);
+        Self { keys, names, recent: Box::new([CachedName::default(); SLOTS]) }
     }
 
     #[inline(always)]
@@ -31,11 +38,11 @@ impl NameBuilder {
         let address = name.as_ptr().addr();
         let hash = (address as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - SLOTS.ilog2());
         let slot = &mut self.recent[hash as usize];
-        if (slot.0, slot.1) != (address, name.len()) {
-            *slot = (address, name.len(), self.names.len() as i32);
+        if (slot.address, slot.length) != (address, name.len()) {
+            *slot = CachedName { address, length: name.len(), key: self.names.len() as i32 };
             self.names.append_value(name);
         }
-        self.keys.append_value(slot.2);
+        self.keys.append_value(slot.key);
     }
 }
 
@@ -45,7 +52,7 @@ impl ArrayBuilder for NameBuilder {
     }
 
     fn finish(&mut self) -> ArrayRef {
-        self.recent.fill((0, 0, 0));
+        self.recent.fill(CachedName::default());
         Arc::new(DictionaryArray::new(self.keys.finish(), Arc::new(self.names.finish())))
     }
 

@@ -1,5 +1,5 @@
-//! A hash of the rows' values, chained tick by tick. It reads values, not buffers, so neither
-//! file boundaries nor Arrow's layout can change it.
+//! Hashes the rows' values, and chains the hashes tick by tick. The hash reads values, not buffers,
+//! so neither file boundaries nor Arrow's layout can change it.
 
 use std::fmt;
 
@@ -16,7 +16,7 @@ use xxhash_rust::xxh3::{Xxh3Default, xxh3_64, xxh3_128};
 pub struct Digest(pub(crate) u128);
 
 impl Digest {
-    /// Of one table's rows in one tick.
+    /// Hashes one table's rows of one tick.
     pub(crate) fn of(rows: &RecordBatch) -> Result<Self, ArrowError> {
         let start = Self(rows.num_rows() as u128);
         let mut columns = rows.columns().iter();
@@ -25,9 +25,10 @@ impl Digest {
 
     pub(crate) fn of_column(column: &dyn Array) -> Result<Self, ArrowError> {
         let mut hasher = Xxh3Default::new();
-        spell(column, &mut hasher).map(|()| Self(hasher.digest128()))
+        hash_column(column, &mut hasher).map(|()| Self(hasher.digest128()))
     }
 
+    /// Chains `next` onto this digest.
     pub(crate) fn then(self, next: Self) -> Self {
         Self(xxh3_128([self.0.to_le_bytes(), next.0.to_le_bytes()].as_flattened()))
     }
@@ -53,8 +54,8 @@ impl TryFrom<String> for Digest {
     }
 }
 
-/// Which rows are null, and then the values of the others.
-fn spell(column: &dyn Array, out: &mut Xxh3Default) -> Result<(), ArrowError> {
+/// Feeds the hasher which rows are null, and then the values of the other rows.
+fn hash_column(column: &dyn Array, out: &mut Xxh3Default) -> Result<(), ArrowError> {
     fn feed<const N: usize>(values: impl Iterator<Item = [u8; N]>, out: &mut Xxh3Default) {
         out.update(values.collect::<Vec<_>>().as_flattened());
     }
@@ -79,7 +80,9 @@ fn spell(column: &dyn Array, out: &mut Xxh3Default) -> Result<(), ArrowError> {
         feed(nulls.iter().map(|is_valid| [is_valid.into()]), out);
     }
     match column.data_type() {
-        DataType::Boolean => feed(column.as_boolean().iter().flatten().map(|is| [is.into()]), out),
+        DataType::Boolean => {
+            feed(column.as_boolean().iter().flatten().map(|value| [value.into()]), out)
+        }
         DataType::Int32 => numbers::<Int32Type, _>(column, i32::to_le_bytes, out),
         DataType::Int64 => numbers::<Int64Type, _>(column, i64::to_le_bytes, out),
         DataType::Float32 => numbers::<Float32Type, _>(column, f32::to_le_bytes, out),
@@ -96,8 +99,9 @@ fn spell(column: &dyn Array, out: &mut Xxh3Default) -> Result<(), ArrowError> {
             let lists = column.as_list::<i32>();
             let offsets = lists.value_offsets();
             feed(offsets.windows(2).map(|ends| (ends[1] - ends[0]).to_le_bytes()), out);
-            let (start, end) = (offsets[0] as usize, offsets[lists.len()] as usize);
-            spell(&lists.values().slice(start, end - start), out)?;
+            let start = offsets[0] as usize;
+            let end = offsets[lists.len()] as usize;
+            hash_column(&lists.values().slice(start, end - start), out)?;
         }
         other => return Err(ArrowError::NotYetImplemented(format!("a digest of {other}"))),
     }
@@ -114,7 +118,8 @@ mod tests {
     type Row = (Option<i32>, Option<Vec<&'static str>>);
 
     fn table(rows: &[Row]) -> RecordBatch {
-        let columns = Columns::of(rows).add("a", |row| row.0).list("b", |row| row.1.clone());
+        let columns =
+            Columns::of(rows).add("a", |(number, _)| *number).list("b", |(_, list)| list.clone());
         columns.finish().unwrap()
     }
 
@@ -125,8 +130,8 @@ mod tests {
         let columns =
             Columns::of(&rows).add("a", |row| *row).add("b", |row| row.map(String::as_str));
         let table = columns.finish().unwrap();
-        let [a, b] = [0, 1].map(|at| Digest::of_column(table.column(at)).unwrap());
-        assert_eq!(a, b);
+        let digest = |index| Digest::of_column(table.column(index)).unwrap();
+        assert_eq!(digest(0), digest(1));
     }
 
     #[test]

@@ -11,16 +11,17 @@ use crate::error::Error;
 use crate::threads::core_count;
 use crate::watcher::Watcher;
 
-/// The model of the world's own mind, and then each group's. Where there is none, the rules answer.
+/// The model of the world's own mind, and then each group's. A mind with `None` follows the rules.
 pub type Models = Vec<Option<Box<dyn LanguageModel>>>;
 
-/// Gives the models of the legs that began by `tick`, latest first.
+/// Returns the models of the legs that began by `tick`, latest first.
 pub fn recorded_models(manifest: &Manifest, tick: u32) -> Vec<ModelRecord> {
     let legs = manifest.legs.iter().rev().filter(|leg| leg.after <= tick);
     legs.flat_map(Leg::models).cloned().collect()
 }
 
-/// Gives the `recorded` models that `reference` may name: those of that name, or all if it has moved.
+/// Returns the `recorded` local models that `reference` may name: those with that reference or, if
+/// there are none, all of them, since the model may have moved.
 pub fn earlier_models(reference: &str, recorded: &[ModelRecord]) -> Vec<EarlierModel> {
     let has_moved = recorded.iter().all(|record| record.reference != reference);
     let earlier = |record: &ModelRecord| EarlierModel {
@@ -31,18 +32,19 @@ pub fn earlier_models(reference: &str, recorded: &[ModelRecord]) -> Vec<EarlierM
     local.filter(|record| has_moved || record.reference == reference).map(earlier).collect()
 }
 
+/// Returns every steering vector that the world can apply.
 pub fn world_steering(world: &World) -> Vec<Steer> {
     let cues: Vec<_> = (0..world.catalog.cues.len()).map(Into::into).collect();
     sim_agents::steering(&world.catalog, &cues)
 }
 
-/// Of those that fit the model's shape. It is no error, since a vector may suit a model that was
-/// tuned or quantized from its own.
+/// Warns of each steering vector that fits the model's shape but was found in another model. This
+/// is no error, since a vector may suit a model that was tuned or quantized from its own.
 pub fn warn_of_foreign_vectors(world: &World, model: &ModelInfo, watcher: &dyn Watcher) {
-    let is_foreign = |it: &&Steer| {
+    let is_foreign = |steer: &&Steer| {
         model.shape.is_some()
-            && it.check_for(model).is_ok()
-            && it.found_in().is_some_and(|hash| hash != model.sha256)
+            && steer.check_for(model).is_ok()
+            && steer.found_in().is_some_and(|hash| hash != model.sha256)
     };
     for steer in world_steering(world).iter().filter(is_foreign) {
         // A note is given once, however many of an experiment's runs load the model.
@@ -54,12 +56,14 @@ pub fn warn_of_foreign_vectors(world: &World, model: &ModelInfo, watcher: &dyn W
     }
 }
 
+/// Returns what a manifest records about a model.
 pub fn model_record(model: &dyn LanguageModel) -> ModelRecord {
     let ModelInfo { reference, sha256, parameters, weights, served, .. } = model.info().clone();
     ModelRecord { reference, sha256, parameters, weights, served }
 }
 
-/// A run may come from anyone, so the servers that it names do not get the user's key.
+/// Fails if the user's API key would go to a server that no flag named. A run may come from anyone,
+/// so the servers that it names are not trusted.
 pub fn check_server_trust(mind: &MindSettings) -> Result<(), Error> {
     if !mind.is_model_from_flag && sim_llm::sends_key_away(&mind.model) {
         return Err(Error::Usage(format!(

@@ -23,6 +23,7 @@ pub fn read_students(path: &Path) -> Result<Students, Error> {
     Ok(Students { is_shared, teachers, students: students.collect(), offsets: offsets.collect() })
 }
 
+/// Converts students to the section that a students' file holds.
 pub fn stored_students(students: Students) -> StudentsSection {
     let Students { is_shared, teachers, students, offsets } = students;
     let students = students.into_iter().map(|(hash, student)| (hash.0, stored_student(student)));

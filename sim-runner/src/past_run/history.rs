@@ -1,8 +1,8 @@
 //! Runs a stored run's ticks again, to get back the state at any of them. It needs no model.
 //!
-//! The answers come from the run's own `decisions`, so a later version's minds cannot change its past.
-//! Only a replay has the minds work the answers out again. Each tick is compared with the tables, so
-//! nothing is ever built on a past that did not happen.
+//! The answers come from the run's own `decisions`, so a later version's minds cannot change its
+//! past. Only a replay has the minds work the answers out again. Each tick is compared with the
+//! tables, so nothing is ever built on a past that did not happen.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -15,7 +15,7 @@ use sim_worlds::{PromptForm, World};
 
 use super::open::{leg_students, leg_world};
 use crate::error::Error;
-use crate::minds::external_api::External;
+use crate::minds::external_driver::ExternalAnswers;
 use crate::simulation::Simulation;
 use crate::watcher::{Stage, Watcher};
 
@@ -30,7 +30,7 @@ pub enum MindUse {
     Verify,
 }
 
-/// Says whether to rebuild the prompts of a decision, given its id and its agent.
+/// A function that says whether to rebuild a decision's prompts, given its id and its agent.
 type PromptFilter<'a> = &'a (dyn Fn(u64, u32) -> bool + Sync);
 
 /// A tick that has been run again.
@@ -80,25 +80,26 @@ impl<'a> History<'a> {
         }
         let (mut history, rows) = Self::from_start(run, latest, mind_use)?;
         if run.manifest().has_begun() {
-            history.comparison = Some(Comparison::of_part(run, None));
+            history.comparison = Some(Comparison::partial(run, None));
         }
         history.check(&rows)?;
         Ok((history, Some(rows)))
     }
 
-    /// Starts from the seed, and returns the rows of tick 0. The caller must compare all rows itself.
+    /// Starts from the seed, and returns the rows of tick 0. The caller must compare all rows
+    /// itself.
     pub(crate) fn from_start(
         run: &'a StoredRun,
         latest: Option<&'a Arc<World>>,
         mind_use: MindUse,
     ) -> Result<(Self, TickRows), Error> {
         let leg = &run.manifest().legs[0];
-        let world = load(run, latest, leg)?;
+        let world = load_leg_world(run, latest, leg)?;
         let mut simulation = Simulation::new(world.clone(), run.manifest().seed)?;
         if mind_use == MindUse::Skip {
             simulation = simulation.without_minds();
         }
-        let mut history = Self::around(simulation, run, latest, mind_use);
+        let mut history = Self::from_parts(simulation, run, latest, mind_use);
         history.begin_leg(world, leg)?;
         let rows = history.simulation.open()?;
         Ok((history, rows))
@@ -111,7 +112,7 @@ impl<'a> History<'a> {
         snapshot: &FileRecord,
     ) -> Result<Self, Error> {
         let manifest = run.manifest();
-        let mut sections = run.snapshot(snapshot)?;
+        let mut sections = run.read_snapshot(snapshot)?;
         let progress: RunSection = sections.take()?;
         let leg = manifest.legs.get(progress.legs.wrapping_sub(1));
         let leg = leg.filter(|_| progress.seed == manifest.seed).ok_or_else(|| {
@@ -120,14 +121,14 @@ impl<'a> History<'a> {
                 snapshot.file
             ))
         })?;
-        let world = load(run, latest, leg)?;
+        let world = load_leg_world(run, latest, leg)?;
         let simulation =
             Simulation::restore(progress, sections, world, leg, mind_use != MindUse::Skip)?;
-        let comparison = Some(Comparison::of_part(run, Some(simulation.engine.tick())));
-        Ok(Self { comparison, ..Self::around(simulation, run, latest, mind_use) })
+        let comparison = Some(Comparison::partial(run, Some(simulation.engine.tick())));
+        Ok(Self { comparison, ..Self::from_parts(simulation, run, latest, mind_use) })
     }
 
-    fn around(
+    fn from_parts(
         simulation: Simulation,
         run: &'a StoredRun,
         latest: Option<&'a Arc<World>>,
@@ -201,8 +202,9 @@ impl<'a> History<'a> {
         let catalog = &*world.catalog;
         let chat: Vec<_> =
             world.minds().map(|mind| form.unwrap_or(mind.form) == PromptForm::Chat).collect();
-        // The rules stand in for an external mind, which only keeps its agents from the other minds.
-        self.simulation.external = Some(External::Recorded(BTreeMap::new()));
+        // The rules stand in for an external mind, which only keeps its agents from the other
+        // minds.
+        self.simulation.external = Some(ExternalAnswers::Recorded(BTreeMap::new()));
         let has_minds = self.simulation.minds.iter().any(Option::is_some);
         let is_following = has_minds && self.simulation.minds_lost_at.is_none();
         let mut has_followed = false;
@@ -235,12 +237,13 @@ impl<'a> History<'a> {
             let answers = self.record.answers(self.tick() + 1)?.into_iter();
             let external = answers.filter(|(_, answer)| answer.source == Source::External);
             let by_decision = external.map(|(decision, answer)| (decision.0, answer.probs));
-            self.simulation.external = Some(External::Recorded(by_decision.collect()));
+            self.simulation.external = Some(ExternalAnswers::Recorded(by_decision.collect()));
         }
         self.simulation.step()
     }
 
-    /// Begins any leg that is due, gives each mind its calls of the next tick, and returns them all.
+    /// Begins any leg that is due, gives each mind its calls of the next tick, and returns them
+    /// all.
     fn prepare_next_tick(&mut self) -> Result<Vec<Call>, Error> {
         self.begin_due_legs()?;
         let calls = self.record.calls(self.tick() + 1, &self.simulation.world.catalog)?;
@@ -253,14 +256,14 @@ impl<'a> History<'a> {
         Ok(calls)
     }
 
-    /// Records that the minds have not made this tick's calls, and so can learn no more from the run.
-    /// They take the students of the leg's next snapshot, if there is one that can be read.
+    /// Records that the minds have not made this tick's calls, and so can learn no more from the
+    /// run. They take the students of the leg's next snapshot, if there is one that can be read.
     fn lose_minds(&mut self) {
         let tick = self.tick();
         self.simulation.minds_lost_at = Some(tick);
         let later = self.run.manifest().snapshots.iter().filter(|snapshot| snapshot.tick >= tick);
         let Some(mut sections) =
-            later.filter_map(|snapshot| self.run.snapshot(snapshot).ok()).next()
+            later.filter_map(|snapshot| self.run.read_snapshot(snapshot).ok()).next()
         else {
             return;
         };
@@ -276,7 +279,7 @@ impl<'a> History<'a> {
         let tick = self.tick();
         let later = &self.run.manifest().legs[self.simulation.legs..];
         for leg in later.iter().take_while(|leg| leg.after <= tick) {
-            self.begin_leg(load(self.run, self.latest, leg)?, leg)?;
+            self.begin_leg(load_leg_world(self.run, self.latest, leg)?, leg)?;
         }
         Ok(())
     }
@@ -303,8 +306,9 @@ impl<'a> History<'a> {
         }
     }
 
+    /// Makes the error for a tick whose recomputed rows differ from the stored ones.
     pub fn diverged(&self, tick: u32, problem: &str) -> Error {
-        let advice = of_another_version(self.run, tick).map(|advice| format!("; {advice}"));
+        let advice = other_version_advice(self.run, tick).map(|advice| format!("; {advice}"));
         Error::Diverged(format!(
             "the run's world and answers do not lead to its tables at tick {tick}: {problem}{}",
             advice.unwrap_or_default()
@@ -312,20 +316,26 @@ impl<'a> History<'a> {
     }
 }
 
-/// What to say of a tick that differs, if another version ran it.
-pub(crate) fn of_another_version(run: &StoredRun, tick: u32) -> Option<String> {
-    let version = run.manifest().other_writer(tick)?;
+/// Returns advice about a tick that differs, if another version of populace ran it.
+pub(crate) fn other_version_advice(run: &StoredRun, tick: u32) -> Option<String> {
+    let version = run.manifest().other_version_at(tick)?;
     Some(format!(
         "populace {version} ran that tick, and a rule or a mind may have changed since; use that \
          version to recompute it"
     ))
 }
 
+/// Returns the run's snapshots up to and including `tick`.
 pub(crate) fn snapshots_until(run: &StoredRun, tick: u32) -> Vec<FileRecord> {
-    run.manifest().snapshots.iter().filter(|it| it.tick <= tick).cloned().collect()
+    run.manifest().snapshots.iter().filter(|snapshot| snapshot.tick <= tick).cloned().collect()
 }
 
-fn load(run: &StoredRun, latest: Option<&Arc<World>>, leg: &Leg) -> Result<Arc<World>, Error> {
+/// Compiles a leg's world. For the last leg it returns `latest` instead, if the caller gave that.
+fn load_leg_world(
+    run: &StoredRun,
+    latest: Option<&Arc<World>>,
+    leg: &Leg,
+) -> Result<Arc<World>, Error> {
     if let Some(world) = latest.filter(|_| std::ptr::eq(leg, run.manifest().last_leg())) {
         return Ok(world.clone());
     }

@@ -9,13 +9,14 @@ use sim_worlds::WorldText;
 use crate::error::Error;
 use crate::minds::stored::read_students;
 
-/// As at its last checkpoint, if it is still going.
+/// Opens a run and verifies its inputs and parts. A run that is still going is read as of its last
+/// checkpoint.
 pub fn open_run(path: &Path) -> Result<StoredRun, Error> {
     let run = open_unverified(path)?;
-    run.damage().into_iter().next().map_or(Ok(run), |damage| Err(damage.into()))
+    run.damaged_files().into_iter().next().map_or(Ok(run), |damage| Err(damage.into()))
 }
 
-/// The same, with none of its files checked.
+/// Opens a run that has rows, without verifying any of its files.
 pub(crate) fn open_unverified(path: &Path) -> Result<StoredRun, Error> {
     let run = StoredRun::open_unlocked(path)?;
     if !run.manifest().has_begun() {
@@ -24,6 +25,7 @@ pub(crate) fn open_unverified(path: &Path) -> Result<StoredRun, Error> {
     Ok(run)
 }
 
+/// Fails if the run has not reached `tick`.
 pub fn check_tick(run: &StoredRun, tick: u32) -> Result<(), Error> {
     match run.manifest().tick {
         last if tick > last => {
@@ -33,12 +35,12 @@ pub fn check_tick(run: &StoredRun, tick: u32) -> Result<(), Error> {
     }
 }
 
-/// A leg's world, as it ran.
+/// Reads the world that a leg ran with.
 pub fn leg_world(run: &StoredRun, leg: &Leg) -> Result<WorldText, Error> {
-    Ok(WorldText::read_stored(&run.input(&leg.world), run.path())?)
+    Ok(WorldText::read_stored(&run.input_path(&leg.world), run.path())?)
 }
 
 /// Reads the students that a leg was given to start with.
 pub(crate) fn leg_students(run: &StoredRun, leg: &Leg) -> Result<Option<Students>, Error> {
-    leg.students.as_ref().map(|record| read_students(&run.input(record))).transpose()
+    leg.students.as_ref().map(|record| read_students(&run.input_path(record))).transpose()
 }

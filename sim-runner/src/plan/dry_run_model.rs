@@ -1,5 +1,5 @@
-//! Stands in for a model in `plan`'s trial runs. It charges what the model would, evaluates nothing,
-//! and keeps a few batches for the model to be timed on.
+//! Stands in for a model in `plan`'s trial runs. It charges the tokens that the model would,
+//! evaluates nothing, and keeps a few batches to time the real model on.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -9,60 +9,72 @@ use sim_llm::{
     Error, GenerateRequest, Generated, LanguageModel, ModelInfo, Prompt, ScoreRequest, Scored,
 };
 
-/// The most requests that are kept of one batch: of choices, and of lines.
-const KEPT: (usize, usize) = (16, 8);
-/// What a line runs to, past the tokens that are enough for it.
+/// The most requests that are kept from one batch of choices.
+const KEPT_CHOICES: usize = 16;
+/// The most requests that are kept from one batch of lines.
+const KEPT_LINES: usize = 8;
+/// The number of tokens by which a typical line exceeds its request's `enough_tokens`.
 const LINE_OVERRUN: usize = 4;
 
+/// A stand-in for a model. Its clones share one state.
 #[derive(Clone)]
 pub(crate) struct DryRunModel {
     info: ModelInfo,
-    notes: Arc<Mutex<Notes>>,
+    state: Arc<Mutex<DryRunState>>,
 }
 
-struct Notes {
+/// The real model, and a log of what the stand-in was asked.
+struct DryRunState {
     model: Box<dyn LanguageModel>,
-    /// Spent counting tokens, which is part of the model's time.
+    /// The time spent in the real model's tokenizer, which counts as part of the model's time.
     busy: Duration,
-    choices: Work<ScoreRequest>,
-    lines: Work<GenerateRequest>,
+    choices: RequestLog<ScoreRequest>,
+    lines: RequestLog<GenerateRequest>,
 }
 
-/// What has been asked of one kind.
-struct Work<R> {
+/// A log of the requests of one kind.
+struct RequestLog<R> {
     tokens: usize,
     batches: usize,
     kept: Vec<Vec<R>>,
 }
 
-impl<R: Clone> Work<R> {
+impl<R: Clone> RequestLog<R> {
     const NONE: Self = Self { tokens: 0, batches: 0, kept: Vec::new() };
 
-    /// Keeps the first batch, the second, the fourth and so on, so both the opening and the rest
-    /// of a run are timed. Returns each request's share of the tokens.
-    fn note(&mut self, requests: &[R], tokens: usize, most: usize) -> impl Iterator<Item = usize> {
+    /// Logs a batch, and returns each request's share of the tokens. It keeps the first batch, the
+    /// second, the fourth and so on, so that both the start and the rest of a run are timed.
+    fn log_batch(
+        &mut self,
+        requests: &[R],
+        tokens: usize,
+        most: usize,
+    ) -> impl Iterator<Item = usize> {
         if !requests.is_empty() {
-            (self.tokens, self.batches) = (self.tokens + tokens, self.batches + 1);
+            self.tokens += tokens;
+            self.batches += 1;
             if self.batches.is_power_of_two() {
                 self.kept.push(requests[..requests.len().min(most)].to_vec());
             }
         }
         let count = requests.len();
-        (0..count).map(move |at| (tokens + at) / count)
+        (0..count).map(move |index| (tokens + index) / count)
     }
 
-    /// The seconds that all the tokens would take, from running the kept batches for `patience`.
+    /// Estimates the seconds that all the tokens would take, by running kept batches for about
+    /// `time_limit`.
     fn seconds(
         &self,
-        patience: Duration,
+        time_limit: Duration,
         mut run: impl FnMut(&[R]) -> Result<usize, Error>,
     ) -> Result<f64, Error> {
-        let (began, mut tokens) = (Instant::now(), 0);
-        // From both ends in turn, since there may not be time for all.
-        let (count, at) =
-            (self.kept.len(), |turn: usize, count| [turn / 2, count - 1 - turn / 2][turn % 2]);
-        for turn in (0..count).take_while(|_| began.elapsed() < patience) {
-            tokens += run(&self.kept[at(turn, count)])?;
+        let began = Instant::now();
+        let mut tokens = 0;
+        let count = self.kept.len();
+        // Batches are taken from both ends in turn, since there may not be time for all.
+        let index = |turn: usize| [turn / 2, count - 1 - turn / 2][turn % 2];
+        for turn in (0..count).take_while(|_| began.elapsed() < time_limit) {
+            tokens += run(&self.kept[index(turn)])?;
         }
         Ok(began.elapsed().as_secs_f64() * self.tokens as f64 / tokens.max(1) as f64)
     }
@@ -71,49 +83,60 @@ impl<R: Clone> Work<R> {
 impl DryRunModel {
     pub(crate) fn new(model: Box<dyn LanguageModel>) -> Self {
         let info = model.info().clone();
-        let notes = Notes { model, busy: Duration::ZERO, choices: Work::NONE, lines: Work::NONE };
-        Self { info, notes: Arc::new(Mutex::new(notes)) }
+        let state = DryRunState {
+            model,
+            busy: Duration::ZERO,
+            choices: RequestLog::NONE,
+            lines: RequestLog::NONE,
+        };
+        Self { info, state: Arc::new(Mutex::new(state)) }
     }
 
-    /// Forgets what it has been asked.
+    /// Clears the log of requests, and the time spent.
     pub(crate) fn reset(&self) {
-        let mut notes = self.notes();
-        (notes.choices, notes.lines, notes.busy) = (Work::NONE, Work::NONE, Duration::ZERO);
+        let mut state = self.state();
+        state.choices = RequestLog::NONE;
+        state.lines = RequestLog::NONE;
+        state.busy = Duration::ZERO;
     }
 
     pub(crate) fn busy(&self) -> Duration {
-        self.notes().busy
+        self.state().busy
     }
 
-    /// Runs the real model for about `patience`, to find how long all that was asked for would take.
-    pub(crate) fn tokens_and_seconds(&self, patience: Duration) -> Result<(f64, f64), Error> {
-        let Notes { model, choices, lines, .. } = &mut *self.notes();
+    /// Returns the tokens that were asked for, and the seconds that they would take. It runs the
+    /// real model for about `time_limit` to find out.
+    pub(crate) fn tokens_and_seconds(&self, time_limit: Duration) -> Result<(f64, f64), Error> {
+        let DryRunState { model, choices, lines, .. } = &mut *self.state();
         // The first use reads the weights from disk.
         if let Some(batch) = choices.kept.first() {
             model.score(&batch[..1])?;
         }
-        let choosing = choices.seconds(patience * 2 / 3, |batch| {
+        let choosing = choices.seconds(time_limit * 2 / 3, |batch| {
             Ok(model.score(batch)?.iter().map(|scored| scored.tokens).sum())
         })?;
-        let speaking = lines.seconds(patience / 3, |batch| {
+        let speaking = lines.seconds(time_limit / 3, |batch| {
             Ok(model.generate(batch)?.iter().map(|line| line.tokens).sum())
         })?;
         Ok(((choices.tokens + lines.tokens) as f64, choosing + speaking))
     }
 
-    fn notes(&self) -> MutexGuard<'_, Notes> {
-        self.notes.lock().unwrap_or_else(PoisonError::into_inner)
+    fn state(&self) -> MutexGuard<'_, DryRunState> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn ask<T>(&self, ask: impl FnOnce(&dyn LanguageModel) -> T) -> T {
-        let (mut notes, began) = (self.notes(), Instant::now());
-        let answer = ask(notes.model.as_ref());
-        notes.busy += began.elapsed();
+    /// Calls the real model, and adds the time that it takes to `busy`.
+    fn timed<T>(&self, ask: impl FnOnce(&dyn LanguageModel) -> T) -> T {
+        let mut state = self.state();
+        let began = Instant::now();
+        let answer = ask(state.model.as_ref());
+        state.busy += began.elapsed();
         answer
     }
 }
 
-/// A number from 0 to 1. Scores that differ cost the tables as many bytes as real ones.
+/// Hashes a value to a number from 0 to 1. Scores that vary take as many bytes in the tables as
+/// real ones do.
 fn noise(of: impl Hash) -> f32 {
     let mut hasher = DefaultHasher::new();
     of.hash(&mut hasher);
@@ -126,7 +149,7 @@ impl LanguageModel for DryRunModel {
     }
 
     fn render(&self, prompt: &Prompt) -> String {
-        self.ask(|model| model.render(prompt))
+        self.timed(|model| model.render(prompt))
     }
 
     fn score(&mut self, requests: &[ScoreRequest]) -> Result<Vec<Scored>, Error> {
@@ -137,17 +160,17 @@ impl LanguageModel for DryRunModel {
         };
         Ok(requests
             .iter()
-            .zip(self.notes().choices.note(requests, cost, KEPT.0))
+            .zip(self.state().choices.log_batch(requests, cost, KEPT_CHOICES))
             .map(scored)
             .collect())
     }
 
     fn spare_cache_bytes(&self) -> usize {
-        self.notes().model.spare_cache_bytes()
+        self.state().model.spare_cache_bytes()
     }
 
     fn score_cost(&self, requests: &[ScoreRequest]) -> Result<usize, Error> {
-        self.ask(|model| model.score_cost(requests))
+        self.timed(|model| model.score_cost(requests))
     }
 
     fn generate(&mut self, requests: &[GenerateRequest]) -> Result<Vec<Generated>, Error> {
@@ -157,17 +180,21 @@ impl LanguageModel for DryRunModel {
         };
         let usual: Vec<GenerateRequest> = requests.iter().map(usual).collect();
         let cost = self.generate_cost(&usual)?;
-        // Words of the prompt are one token each, more or less, as a real line's are.
+        // The prompt's words take about one token each, as the words of a real line do.
         let line = |(request, tokens): (&GenerateRequest, _)| {
             let mut words: Vec<&str> = request.prompt.user.split([' ', '.']).collect();
             words.sort_by_cached_key(|word| noise((request.seed, word)).to_bits());
             words.truncate(request.max_tokens);
             Generated { text: words.join(" "), finished: true, tokens }
         };
-        Ok(usual.iter().zip(self.notes().lines.note(requests, cost, KEPT.1)).map(line).collect())
+        Ok(usual
+            .iter()
+            .zip(self.state().lines.log_batch(requests, cost, KEPT_LINES))
+            .map(line)
+            .collect())
     }
 
     fn generate_cost(&self, requests: &[GenerateRequest]) -> Result<usize, Error> {
-        self.ask(|model| model.generate_cost(requests))
+        self.timed(|model| model.generate_cost(requests))
     }
 }

@@ -1,8 +1,8 @@
-//! Forecasts a run from trial runs of a smaller one, with the model's understudy. The trials grow
-//! until one is long enough to scale up from. The first is tiny, and gives the costs that are fixed.
+//! Forecasts a run from smaller trial runs, which use a dry-run model. The trials grow until one is
+//! long enough to scale up from. The first is tiny, and measures the fixed costs.
 
-pub(crate) mod dry_run_model;
-pub(crate) mod trial;
+mod dry_run_model;
+mod trial;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -10,11 +10,11 @@ use std::time::Duration;
 
 use serde::Serialize;
 use sim_core::Source;
-use sim_data::FileRecord;
+use sim_data::{FileRecord, TableRecord};
 use sim_llm::LanguageModel;
 
 use self::dry_run_model::DryRunModel;
-use self::trial::{RunSize, Trial, resident};
+use self::trial::{RunSize, TrialRun, resident_bytes};
 use crate::error::Error;
 use crate::minds::models::Models;
 use crate::run;
@@ -22,13 +22,16 @@ use crate::run_spec::RunSpec;
 use crate::summary::run_summary::QuestionSummary;
 use crate::watcher::{Stage, Watcher};
 
-/// The seconds that the last trial should take, and the time that the model is timed for.
+/// The seconds that the last trial should take.
 const TRIAL_SECONDS: f64 = 7.0;
+/// The time for which each real model is timed.
 const MODEL_TIME: Duration = Duration::from_secs(15);
-/// The first trial's agents times ticks, and the most times that one is larger than the last.
+/// The size of the first trial, in agents times ticks.
 const FIRST_TRIAL: f64 = 500.0;
+/// The largest factor by which one trial exceeds the one before.
 const GROWTH: f64 = 40.0;
 
+/// The expected cost of a run, in tokens, time, memory and disk.
 #[derive(Debug, Serialize)]
 pub struct Forecast {
     pub world: String,
@@ -36,68 +39,77 @@ pub struct Forecast {
     pub ticks: u32,
     pub mind: &'static str,
     pub model: Option<String>,
-    /// How often each is asked.
+    /// How often each question is asked.
     pub questions: BTreeMap<String, u64>,
     pub model_tokens: u64,
     pub tokens_a_second: Option<f64>,
-    /// The whole run, and the model's part of it.
+    /// The time of the whole run.
     pub seconds: f64,
+    /// The part of that time that the model takes.
     pub model_seconds: f64,
-    /// `None` where the system does not tell.
+    /// The peak memory, or `None` if the system does not report it.
     pub memory_bytes: Option<u64>,
     pub disk_bytes: u64,
-    /// What it is scaled up from.
+    /// The size of the trial that the forecast is scaled up from.
     pub trial: RunSize,
 }
 
 impl RunSpec {
-    /// It takes about half a minute, and leaves nothing behind.
+    /// Forecasts the run. This takes about half a minute, and leaves no files behind.
     pub fn plan(&self, watcher: Arc<dyn Watcher>) -> Result<Forecast, Error> {
         self.plan_with(self.needed_models(watcher.clone())?, None, watcher.as_ref())
     }
 
-    /// As [`plan`](Self::plan), with the caller's own models. `size` fixes the trial's agents times ticks.
+    /// Forecasts the run with the caller's own models. `size` fixes the trial's agents times ticks.
     pub fn plan_with(
         &self,
         models: Models,
         size: Option<f64>,
         watcher: &dyn Watcher,
     ) -> Result<Forecast, Error> {
-        let understudies: Vec<_> = models.into_iter().map(|it| it.map(DryRunModel::new)).collect();
-        let whole = RunSize { agents: self.world.agents(), ticks: self.ticks };
-        let try_size = |size| Trial::run(self, whole.shrunk_to(size), &understudies, watcher);
-        let (first, mut later) = (try_size(FIRST_TRIAL)?, size.map(try_size).transpose()?);
+        let dry_run_models: Vec<_> =
+            models.into_iter().map(|model| model.map(DryRunModel::new)).collect();
+        let full_size = RunSize { agents: self.world.agents(), ticks: self.ticks };
+        let try_size =
+            |size| TrialRun::run(self, full_size.shrunk_to(size), &dry_run_models, watcher);
+        let first = try_size(FIRST_TRIAL)?;
+        let mut later = size.map(try_size).transpose()?;
         let is_fixed = size.is_some();
-        let (mut size, mut room) = (FIRST_TRIAL, 2.0 * TRIAL_SECONDS / first.seconds);
-        while !is_fixed && room > 1.5 && later.as_ref().unwrap_or(&first).sample != whole {
+        let mut size = FIRST_TRIAL;
+        let mut room = 2.0 * TRIAL_SECONDS / first.seconds;
+        while !is_fixed && room > 1.5 && later.as_ref().unwrap_or(&first).run_size != full_size {
             size *= room.min(GROWTH);
             let seconds = later.insert(try_size(size)?).seconds;
             room = TRIAL_SECONDS / (seconds - first.seconds).max(1e-3);
         }
-        let scaling =
-            Scaling { spec: self, first: &first, trial: later.as_ref().unwrap_or(&first) };
+        let extrapolation =
+            Extrapolation { spec: self, first: &first, trial: later.as_ref().unwrap_or(&first) };
 
         watcher.started(Stage::new("timing the model", 0, 0));
-        let before = resident();
-        let (mut tokens, mut seconds) = (0.0, 0.0);
-        for understudy in understudies.iter().flatten() {
-            let its = understudy.tokens_and_seconds(MODEL_TIME)?;
-            (tokens, seconds) = (tokens + its.0, seconds + its.1);
+        let before = resident_bytes();
+        let mut tokens = 0.0;
+        let mut seconds = 0.0;
+        for dry_run_model in dry_run_models.iter().flatten() {
+            let (model_tokens, model_seconds) = dry_run_model.tokens_and_seconds(MODEL_TIME)?;
+            tokens += model_tokens;
+            seconds += model_seconds;
         }
         let speed = (tokens > 0.0).then(|| tokens / seconds);
-        let caches: usize = understudies.iter().flatten().map(DryRunModel::spare_cache_bytes).sum();
-        Ok(scaling.forecast(speed, resident().saturating_sub(before) + caches))
+        let caches: usize =
+            dry_run_models.iter().flatten().map(DryRunModel::spare_cache_bytes).sum();
+        Ok(extrapolation.forecast(speed, resident_bytes().saturating_sub(before) + caches))
     }
 }
 
-/// From a trial to the job's run. The trial's second half is taken to go on to the end.
-struct Scaling<'a> {
+/// An extrapolation from a trial to the full run. It assumes that the rest of the run is like the
+/// trial's second half.
+struct Extrapolation<'a> {
     spec: &'a RunSpec,
-    first: &'a Trial,
-    trial: &'a Trial,
+    first: &'a TrialRun,
+    trial: &'a TrialRun,
 }
 
-impl Scaling<'_> {
+impl Extrapolation<'_> {
     fn forecast(&self, tokens_a_second: Option<f64>, model_memory: usize) -> Forecast {
         let Self { spec, first, trial } = *self;
         let tokens = self.tokens();
@@ -116,7 +128,7 @@ impl Scaling<'_> {
             agents: spec.world.agents(),
             ticks: spec.ticks,
             mind: spec.world.mind.kind.name(),
-            model: trial.manifest.last_leg().models().next().map(|it| it.reference.clone()),
+            model: trial.manifest.last_leg().models().next().map(|model| model.reference.clone()),
             questions: trial.summary.questions.iter().map(asked).collect(),
             model_tokens: tokens as u64,
             tokens_a_second,
@@ -124,22 +136,25 @@ impl Scaling<'_> {
             model_seconds,
             memory_bytes: (memory > 0.0).then_some(memory as u64 + model_memory as u64),
             disk_bytes: (self.table_bytes(tokens) + self.checkpoint_bytes(checkpoints)) as u64,
-            trial: trial.sample,
+            trial: trial.run_size,
         }
     }
 
-    fn crowd(&self) -> f64 {
-        self.spec.world.agents() as f64 / self.trial.sample.agents as f64
+    /// Returns how many times more agents the full run has than the trial.
+    fn agent_ratio(&self) -> f64 {
+        self.spec.world.agents() as f64 / self.trial.run_size.agents as f64
     }
 
-    /// What is `measured` in the trial, of which `fixed` does not grow with the population.
+    /// Scales up a quantity that was `measured` in the trial. Its `fixed` part does not grow with
+    /// the population.
     fn by_agents(&self, fixed: f64, measured: f64) -> f64 {
-        measured + (measured - fixed).max(0.0) * (self.crowd() - 1.0)
+        measured + (measured - fixed).max(0.0) * (self.agent_ratio() - 1.0)
     }
 
+    /// Scales up a count that grows with both agents and ticks.
     fn by_agent_ticks(&self, count: u64) -> f64 {
-        let ticks = f64::from(self.spec.ticks) / f64::from(self.trial.sample.ticks.max(1));
-        count as f64 * self.crowd() * ticks
+        let ticks = f64::from(self.spec.ticks) / f64::from(self.trial.run_size.ticks.max(1));
+        count as f64 * self.agent_ratio() * ticks
     }
 
     fn tokens(&self) -> f64 {
@@ -157,56 +172,67 @@ impl Scaling<'_> {
         in_proportion.min(used * self.spec.world.mind.budget as f64)
     }
 
-    /// Of one tick in the trial's second half.
-    fn pace(&self) -> f64 {
-        let (clock, middle, end) = (&self.trial.clock, self.trial.middle, self.trial.sample.ticks);
+    /// Returns the seconds that one tick took in the trial's second half.
+    fn tick_seconds(&self) -> f64 {
+        let clock = &self.trial.clock;
+        let middle = self.trial.middle;
+        let end = self.trial.run_size.ticks;
         (clock[end as usize] - clock[middle as usize]) / f64::from((end - middle).max(1))
     }
 
-    /// Of the trial's one checkpoint. Where it has them all, they are part of its pace.
-    fn pause(&self) -> f64 {
-        let (clock, middle) = (&self.trial.clock, self.trial.middle as usize);
+    /// Returns the seconds that the trial's one checkpoint took. It is zero for a trial that has
+    /// all its checkpoints, since their time is already in that of the ticks.
+    fn trial_checkpoint_seconds(&self) -> f64 {
+        let clock = &self.trial.clock;
+        let middle = self.trial.middle as usize;
         if middle < 2 || self.trial.has_all_checkpoints {
             0.0
         } else {
-            (clock[middle] - clock[middle - 1] - self.pace()).max(0.0)
+            (clock[middle] - clock[middle - 1] - self.tick_seconds()).max(0.0)
         }
     }
 
     fn engine_seconds(&self) -> f64 {
-        let more_ticks = f64::from(self.spec.ticks - self.trial.sample.ticks);
-        self.by_agents(self.first.engine_seconds(), self.trial.engine_seconds() - self.pause())
-            + more_ticks * self.pace() * self.crowd()
+        let more_ticks = f64::from(self.spec.ticks - self.trial.run_size.ticks);
+        self.by_agents(
+            self.first.engine_seconds(),
+            self.trial.engine_seconds() - self.trial_checkpoint_seconds(),
+        ) + more_ticks * self.tick_seconds() * self.agent_ratio()
     }
 
     fn checkpoint_seconds(&self) -> f64 {
-        self.by_agents(Self { trial: self.first, ..*self }.pause(), self.pause())
+        self.by_agents(
+            Self { trial: self.first, ..*self }.trial_checkpoint_seconds(),
+            self.trial_checkpoint_seconds(),
+        )
     }
 
     fn table_bytes(&self, tokens: f64) -> f64 {
         let Self { spec, trial, .. } = *self;
         let bytes = |parts: &[FileRecord]| parts.iter().map(|part| part.bytes as f64).sum::<f64>();
-        let of_table = |(name, table): (&String, &sim_data::TableRecord)| {
+        let of_table = |(name, table): (&String, &TableRecord)| {
             let late = table.parts.partition_point(|part| part.tick <= trial.middle);
-            let (early, late) = (bytes(&table.parts[..late]), bytes(&table.parts[late..]));
+            let early = bytes(&table.parts[..late]);
+            let late = bytes(&table.parts[late..]);
             let every =
                 if ["states", "ties"].contains(&&**name) { spec.world.sample_every } else { 1 };
             let late_ticks = |end: u32| f64::from(end.div_ceil(every) - trial.middle / every);
             let all =
-                early + late * late_ticks(spec.ticks) / late_ticks(trial.sample.ticks).max(1.0);
+                early + late * late_ticks(spec.ticks) / late_ticks(trial.run_size.ticks).max(1.0);
             match name.as_str() {
                 _ if table.rows == 0 => early,
                 "calls" => (early + late) * tokens / trial.summary.model_tokens.max(1) as f64,
                 "metrics" => all,
-                _ => all * self.crowd(),
+                _ => all * self.agent_ratio(),
             }
         };
         trial.manifest.tables.iter().map(of_table).sum()
     }
 
     fn checkpoint_bytes(&self, checkpoints: u32) -> f64 {
-        let size =
-            |trial: &Trial| trial.manifest.snapshots.last().map_or(0.0, |its| its.bytes as f64);
+        let size = |trial: &TrialRun| {
+            trial.manifest.snapshots.last().map_or(0.0, |snapshot| snapshot.bytes as f64)
+        };
         let snapshot = self.by_agents(size(self.first), size(self.trial));
         snapshot * sim_data::snapshots_kept(checkpoints + 1) as f64
             + self.trial.footer_bytes as f64 * f64::from(checkpoints + 2)

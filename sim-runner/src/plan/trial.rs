@@ -1,4 +1,5 @@
-//! One of `plan`'s trial runs: the real job in a temporary folder, with fewer agents or ticks.
+//! Makes one of `plan`'s trial runs: the real run in a temporary folder, with fewer agents or
+//! ticks.
 
 use std::num::NonZeroU32;
 use std::sync::mpsc::{self, RecvTimeoutError};
@@ -15,10 +16,10 @@ use crate::run_spec::RunSpec;
 use crate::summary::run_summary::RunSummary;
 use crate::watcher::{Stage, Watcher};
 
-/// Ticks enough for ties and memories to settle.
-const SETTLED: f64 = 400.0;
-/// A budget is not scaled down below this, so that a trial's opening is the real one.
-const WHOLE_BUDGET: u64 = 60_000;
+/// The number of ticks that ties and memories need to reach a steady state.
+const STEADY_STATE_TICKS: f64 = 400.0;
+/// A budget is not scaled down below this, so that a trial starts as the real run does.
+const MIN_TRIAL_BUDGET: u64 = 60_000;
 const MEMORY_READ_EVERY: Duration = Duration::from_millis(40);
 
 /// The size of a run.
@@ -29,55 +30,60 @@ pub struct RunSize {
 }
 
 impl RunSize {
-    /// To about `size` agents times ticks. A large one keeps agents, once it has ticks enough.
+    /// Shrinks the run to about `size` agents times ticks. Once a trial has enough ticks, the rest
+    /// of its size goes to agents.
     pub(crate) fn shrunk_to(self, size: f64) -> Self {
-        let ticks = (size / self.agents as f64).max(size.sqrt().min(SETTLED)) as u32;
+        let ticks = (size / self.agents as f64).max(size.sqrt().min(STEADY_STATE_TICKS)) as u32;
         let ticks = ticks.min(self.ticks);
         Self { agents: self.agents.min((size / f64::from(ticks.max(1))).ceil() as usize), ticks }
     }
 
-    fn size(self) -> f64 {
+    fn agent_ticks(self) -> f64 {
         self.agents as f64 * f64::from(self.ticks)
     }
 }
 
-pub(crate) struct Trial {
-    pub(crate) sample: RunSize,
+/// The measurements of one trial run.
+pub(crate) struct TrialRun {
+    pub(crate) run_size: RunSize,
     /// The tick of a checkpoint near the middle.
     pub(crate) middle: u32,
-    /// Whether it has checkpoints as often as the job does, rather than only that one.
+    /// Whether the trial has checkpoints as often as the real run, rather than only the middle one.
     pub(crate) has_all_checkpoints: bool,
     pub(crate) summary: RunSummary,
     pub(crate) seconds: f64,
-    /// Its parts' sizes leave out their footers, which do not grow with the rows.
+    /// The trial's manifest. The parts' sizes leave out their footers, which do not grow with the
+    /// rows.
     pub(crate) manifest: Manifest,
-    /// Of one part of each table.
+    /// The bytes in the footers of one part of each table.
     pub(crate) footer_bytes: u64,
-    /// Of the files that the manifest does not list, such as the students.
+    /// The bytes in the files that the manifest does not list, such as the students.
     pub(crate) loose_bytes: u64,
-    /// The seconds, less the understudy's, at the end of each tick from 0 and then of the run.
+    /// The elapsed seconds at the end of each tick from 0, and then at the end of the run. They
+    /// leave out the dry-run models' time.
     pub(crate) clock: Vec<f64>,
     pub(crate) peak_memory: usize,
 }
 
-impl Trial {
+impl TrialRun {
     pub(crate) fn run(
         spec: &RunSpec,
-        sample: RunSize,
-        understudies: &[Option<DryRunModel>],
+        run_size: RunSize,
+        dry_run_models: &[Option<DryRunModel>],
         watcher: &dyn Watcher,
     ) -> Result<Self, Error> {
-        let whole = RunSize { agents: spec.world.agents(), ticks: spec.ticks };
-        let mut world = spec.world.with_agents(sample.agents);
-        let share = (world.mind.budget as f64 * sample.size() / whole.size()) as u64;
-        world.mind.budget = world.mind.budget.min(share.max(WHOLE_BUDGET));
-        let middle = sample.ticks.div_ceil(2).min(sample.ticks.saturating_sub(1));
+        let full_size = RunSize { agents: spec.world.agents(), ticks: spec.ticks };
+        let mut world = spec.world.with_agents(run_size.agents);
+        let share =
+            (world.mind.budget as f64 * run_size.agent_ticks() / full_size.agent_ticks()) as u64;
+        world.mind.budget = world.mind.budget.min(share.max(MIN_TRIAL_BUDGET));
+        let middle = run_size.ticks.div_ceil(2).min(run_size.ticks.saturating_sub(1));
         let own = spec.checkpoint_every.filter(|every| every.get() <= middle / 2);
         let middle = own.map_or(middle, |every| middle - middle % every);
         let checkpoint_every = own.or(NonZeroU32::new(middle));
         let spec = RunSpec {
             world: Arc::new(world),
-            ticks: sample.ticks,
+            ticks: run_size.ticks,
             checkpoint_every,
             ..spec.clone()
         };
@@ -85,19 +91,21 @@ impl Trial {
         let folder = tempfile::Builder::new().prefix("populace-plan-").tempdir();
         let folder = folder
             .map_err(|source| sim_data::Error::Write { path: std::env::temp_dir(), source })?;
-        understudies.iter().flatten().for_each(DryRunModel::reset);
+        dry_run_models.iter().flatten().for_each(DryRunModel::reset);
         let stopwatch =
-            Stopwatch { began: Instant::now(), understudies, watcher, clock: Mutex::default() };
-        let models = understudies.iter().map(|it| Some(Box::new(it.clone()?) as _)).collect();
+            Stopwatch { began: Instant::now(), dry_run_models, watcher, clock: Mutex::default() };
+        let models =
+            dry_run_models.iter().map(|model| Some(Box::new(model.clone()?) as _)).collect();
         let (summary, peak_memory) =
             with_peak_memory(|| spec.run_with(folder.path(), models, &stopwatch));
-        stopwatch.note();
+        stopwatch.record_time();
         let summary = summary?;
         if summary.status == RunStatus::Interrupted {
             return Err(Error::Interrupted);
         }
         let run = StoredRun::open(folder.path())?;
-        let (mut manifest, mut footer_bytes) = (run.manifest().clone(), 0);
+        let mut manifest = run.manifest().clone();
+        let mut footer_bytes = 0;
         for (table, record) in &mut manifest.tables {
             let mut footer = 0;
             for part in &mut record.parts {
@@ -107,9 +115,10 @@ impl Trial {
             footer_bytes += footer;
         }
         let entries = folder.path().read_dir().into_iter().flatten().flatten();
-        let files = entries.filter_map(|entry| entry.metadata().ok().filter(|its| its.is_file()));
+        let files =
+            entries.filter_map(|entry| entry.metadata().ok().filter(|metadata| metadata.is_file()));
         Ok(Self {
-            sample,
+            run_size,
             middle,
             has_all_checkpoints: own.is_some(),
             seconds: summary.seconds.unwrap_or_default(),
@@ -127,16 +136,17 @@ impl Trial {
     }
 }
 
+/// A watcher that records the time at the end of each tick.
 struct Stopwatch<'a> {
     began: Instant,
-    understudies: &'a [Option<DryRunModel>],
+    dry_run_models: &'a [Option<DryRunModel>],
     watcher: &'a dyn Watcher,
     clock: Mutex<Vec<f64>>,
 }
 
 impl Stopwatch<'_> {
-    fn note(&self) {
-        let busy = self.understudies.iter().flatten().map(DryRunModel::busy).sum();
+    fn record_time(&self) {
+        let busy = self.dry_run_models.iter().flatten().map(DryRunModel::busy).sum();
         let seconds = self.began.elapsed().saturating_sub(busy).as_secs_f64();
         self.clock.lock().unwrap_or_else(PoisonError::into_inner).push(seconds);
     }
@@ -147,12 +157,12 @@ impl Progress for Stopwatch<'_> {}
 impl Watcher for Stopwatch<'_> {
     fn started(&self, stage: Stage) {
         self.watcher.started(Stage::new("trying a smaller run", stage.from, stage.to));
-        self.note();
+        self.record_time();
     }
 
     fn ticked(&self, tick: u32) {
         self.watcher.ticked(tick);
-        self.note();
+        self.record_time();
     }
 
     fn stopping(&self) -> bool {
@@ -160,20 +170,21 @@ impl Watcher for Stopwatch<'_> {
     }
 }
 
-/// The bytes that this process has in memory, or 0 where the system does not tell.
-pub(crate) fn resident() -> usize {
+/// Returns the bytes that this process has in memory, or 0 if the system does not say.
+pub(crate) fn resident_bytes() -> usize {
     memory_stats::memory_stats().map_or(0, |stats| stats.physical_mem)
 }
 
+/// Does the `work`, and returns its result with the most memory that the process held meanwhile.
 fn with_peak_memory<T>(work: impl FnOnce() -> T) -> (T, usize) {
     let (working, done) = mpsc::channel::<()>();
     std::thread::scope(|scope| {
         let reader = scope.spawn(move || {
             let mut peak = 0;
             while done.recv_timeout(MEMORY_READ_EVERY) == Err(RecvTimeoutError::Timeout) {
-                peak = resident().max(peak);
+                peak = resident_bytes().max(peak);
             }
-            resident().max(peak)
+            resident_bytes().max(peak)
         });
         let result = work();
         drop(working);

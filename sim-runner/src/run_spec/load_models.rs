@@ -1,4 +1,4 @@
-//! Loads the models of a job's minds.
+//! Loads the models of a run's minds.
 
 use std::sync::Arc;
 
@@ -15,7 +15,7 @@ use crate::minds::models::{
 use crate::watcher::Watcher;
 
 impl RunSpec {
-    /// Each mind's model, if any tick will need one.
+    /// Loads each mind's model, if any tick will need it.
     pub fn needed_models(&self, watcher: Arc<dyn Watcher>) -> Result<Models, Error> {
         let load = |mind: &MindSettings| {
             let is_needed = mind.kind != MindKind::Rules && self.ticks > 0;
@@ -24,9 +24,11 @@ impl RunSpec {
                 .transpose()
         };
         let models: Models = self.world.minds().map(load).collect::<Result<_, _>>()?;
-        // With groups, it is not known until it is asked whether a model has anyone steered.
+        // With groups, it is not known in advance which of the models will be steered.
         if let [Some(model)] = &models[..] {
-            world_steering(&self.world).iter().try_for_each(|it| it.check_for(model.info()))?;
+            world_steering(&self.world)
+                .iter()
+                .try_for_each(|steer| steer.check_for(model.info()))?;
         }
         for model in models.iter().flatten() {
             warn_of_foreign_vectors(&self.world, model.info(), &*watcher);
@@ -34,16 +36,17 @@ impl RunSpec {
         Ok(models)
     }
 
-    /// A leg with these models, which has yet to be given its ticks and files.
+    /// Makes a leg with these models. The caller fills in its ticks and files.
     pub fn new_leg(&self, models: &Models) -> Leg {
-        let record = |at: usize| Some(model_record(models.get(at)?.as_deref()?));
+        let record = |index: usize| Some(model_record(models.get(index)?.as_deref()?));
         let groups = self.world.catalog.groups.iter().zip(1..);
         let group_models =
-            groups.filter_map(|(group, at)| Some((group.clone(), record(at)?))).collect();
+            groups.filter_map(|(group, index)| Some((group.clone(), record(index)?))).collect();
         Leg { model: record(0), group_models, ..Leg::default() }
     }
 
-    /// The first mind whose model is not the one that it had in an `old` leg, with its group's name.
+    /// Returns the first mind whose model differs from its model in the `old` leg, with its group's
+    /// name.
     pub(crate) fn other_model(
         &self,
         models: &Models,
@@ -54,21 +57,23 @@ impl RunSpec {
             .world
             .minds()
             .enumerate()
-            .map(|(at, mind)| (mind, self.world.catalog.group(at.into())));
+            .map(|(index, mind)| (mind, self.world.catalog.group(index.into())));
         minds.find(|&(_, group)| {
-            let [new, old] = [&new, old].map(|leg| leg.model_of(group).map(|it| &it.sha256));
-            new != old
+            new.model_of(group).map(|model| &model.sha256)
+                != old.model_of(group).map(|model| &model.sha256)
         })
     }
 
+    /// Loads the model of the world's own mind.
     pub fn load_model(&self, watcher: Arc<dyn Watcher>) -> Result<Box<dyn LanguageModel>, Error> {
         let model = self.load_model_of(&self.world.mind, &self.recorded_models, watcher.clone())?;
         warn_of_foreign_vectors(&self.world, model.info(), &*watcher);
         Ok(model)
     }
 
-    /// Loads a mind's model with the type of weights that it had among the `recorded` models, or else
-    /// that taught the job's students, or else that the world's control vectors were found in.
+    /// Loads a mind's model. The type of its weights is the one among the `recorded` models, or
+    /// else the one that taught the spec's students, or else the one that the world's control
+    /// vectors were found in.
     pub fn load_model_of(
         &self,
         mind: &MindSettings,

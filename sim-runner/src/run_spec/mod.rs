@@ -1,4 +1,4 @@
-//! A world with a seed: what every command starts from.
+//! Specifies a run: a world, a seed and the run's settings. Every command starts from this.
 
 mod load_models;
 
@@ -15,9 +15,11 @@ use sim_worlds::{MindKind, PackedWorld, Relevance, World, WorldText};
 use crate::error::Error;
 use crate::minds::models::{recorded_models, world_steering};
 use crate::minds::stored::read_students;
-use crate::simulation::check_fit;
+use crate::past_run::open::leg_students;
+use crate::simulation::check_compatibility;
 use crate::threads::thread_pool;
 
+/// A compiled world with a seed, and the settings to run it with.
 #[derive(Clone)]
 pub struct RunSpec {
     pub source: WorldText,
@@ -26,21 +28,24 @@ pub struct RunSpec {
     /// The tick to stop at.
     pub ticks: u32,
     pub checkpoint_every: Option<NonZeroU32>,
+    /// The saved students that the minds start with.
     pub students: Option<Students>,
-    /// The models that the work began with, whose types of weights are kept.
+    /// The models that a stored run or experiment used, so that they are loaded with the same type
+    /// of weights again.
     pub recorded_models: Vec<ModelRecord>,
     pub pool: Arc<ThreadPool>,
 }
 
 impl RunSpec {
-    /// With no `threads`, there is one for each core.
+    /// Compiles and checks a world. Without `threads`, the run has one thread for each core.
     ///
-    /// An embedding model that the world names is run now, and its work is written into the world, so
-    /// the run needs it no more.
+    /// An embedding model that the world names is run now. Its results are written into the world,
+    /// so the run does not need it again.
     pub fn new(source: WorldText, seed: u64, threads: Option<usize>) -> Result<Self, Error> {
         Self::in_pool(source, seed, Arc::new(thread_pool(threads)?))
     }
 
+    /// Compiles and checks a world, for a run that uses an existing thread pool.
     pub fn in_pool(mut source: WorldText, seed: u64, pool: Arc<ThreadPool>) -> Result<Self, Error> {
         let mut world = World::load(&source)?;
         if let relevance @ Relevance { pending_model: Some(model), topics, memories, .. } =
@@ -54,25 +59,26 @@ impl RunSpec {
         world.minds().try_for_each(|mind| sim_llm::check_reference(&mind.model))?;
         world_steering(&world).iter().try_for_each(Steer::check)?;
         let world = Arc::new(world);
-        let (ticks, checkpoint_every, students) = (world.ticks, None, None);
         Ok(Self {
             source,
+            ticks: world.ticks,
             world,
             seed,
-            ticks,
-            checkpoint_every,
-            students,
+            checkpoint_every: None,
+            students: None,
             recorded_models: Vec::new(),
             pool,
         })
     }
 
-    /// Stops at `tick`, rather than at the world's end. The world, and so its calibration, is the same.
+    /// Stops at `tick`, rather than at the world's end. The world, and so its calibration, stays
+    /// the same.
     pub fn until(self, tick: u32) -> Self {
         Self { ticks: tick, ..self }
     }
 
-    /// Checkpoints at the multiples of `ticks`, rather than by the clock. It changes no row.
+    /// Makes a checkpoint at each multiple of `ticks`, rather than by elapsed time. It changes no
+    /// row.
     pub fn checkpoint_every(self, ticks: NonZeroU32) -> Self {
         Self { checkpoint_every: Some(ticks), ..self }
     }
@@ -89,23 +95,25 @@ impl RunSpec {
         &self.world
     }
 
-    /// The world as a run keeps it.
+    /// Returns the world and its files, in the form that a run's folder keeps.
     pub fn packed_world(&self) -> Result<PackedWorld, Error> {
         Ok(self.world.pack(&self.source, sim_data::INPUTS)?)
     }
 
-    /// Takes on the models of a stored run up to the `leg` that it goes on from. A leg that was asked for no ticks
-    /// has loaded none, and passes on the students that it was given.
+    /// Takes the models that a stored run recorded up to `leg`, which this spec continues. A leg
+    /// that was asked for no ticks has loaded no model, and passes on the students that it was
+    /// given.
     pub(crate) fn inherit_from(&mut self, run: &StoredRun, leg: &Leg) -> Result<(), Error> {
         self.recorded_models = recorded_models(run.manifest(), leg.after);
         if leg.budget_until == 0 && self.world.mind.kind != MindKind::Rules {
-            self.students = crate::past_run::open::leg_students(run, leg)?;
+            self.students = leg_students(run, leg)?;
         }
         Ok(())
     }
 
-    /// Sets it to go on from a stored run that had the world `old`, which it returns compiled.
-    pub(crate) fn follow(
+    /// Sets this spec to continue a stored run that had the world `old`, and returns that world
+    /// compiled. Fails if the two worlds are incompatible.
+    pub(crate) fn continue_from(
         &mut self,
         old: &WorldText,
         manifest: &Manifest,
@@ -113,9 +121,10 @@ impl RunSpec {
         checkpoint_every: Option<NonZeroU32>,
     ) -> Result<World, Error> {
         let old = World::load(old)?;
-        check_fit(&self.world, &old)?;
+        check_compatibility(&self.world, &old)?;
         let asked = if self.world.ticks == old.ticks { manifest.ticks } else { self.world.ticks };
-        (self.ticks, self.checkpoint_every) = (ticks.unwrap_or(asked), checkpoint_every);
+        self.ticks = ticks.unwrap_or(asked);
+        self.checkpoint_every = checkpoint_every;
         Ok(old)
     }
 }

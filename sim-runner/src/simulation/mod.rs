@@ -1,4 +1,4 @@
-//! All that a run holds between two ticks. It knows of no folder.
+//! Holds all of a run's state between two ticks, and steps it. It does not know about folders.
 
 mod snapshot;
 
@@ -11,24 +11,26 @@ use sim_data::{Digest, Leg, TickRows};
 use sim_worlds::{MindKind, World};
 
 use crate::error::Error;
-use crate::minds::external_api::External;
+use crate::minds::external_driver::ExternalAnswers;
 use crate::minds::models::Models;
-use crate::minds::setup::{mind_settings, run_pilot, share};
-use crate::summary::counters::Tally;
+use crate::minds::setup::{budget_share, mind_settings, run_pilot};
+use crate::summary::counters::RunCounters;
 
+/// The state of a run: its engine, its minds, its counters and its digest.
 pub struct Simulation {
     pub world: Arc<World>,
     pub engine: Engine,
-    /// The world's own, and then each group's. Where there is none, the rules answer.
+    /// The world's own mind, and then each group's. Where there is `None`, the rules answer.
     pub minds: Vec<Option<ModelMind>>,
-    /// Answers for the world's external agents.
-    pub(crate) external: Option<External>,
-    pub(crate) tally: Tally,
+    /// The source of the external agents' answers.
+    pub(crate) external: Option<ExternalAnswers>,
+    pub(crate) counters: RunCounters,
     pub(crate) digest: Digest,
-    /// The legs that have begun.
+    /// The number of legs that have begun.
     pub legs: usize,
-    /// The tick at which the minds stopped repeating a stored run's calls, as they do after a change to
-    /// how minds work. Their budgets then say nothing of the run, so it can go on only in a new leg.
+    /// The tick at which the minds stopped repeating a stored run's calls, as they do after a
+    /// change to how minds work. Their budgets then say nothing of the run, so it can go on only in
+    /// a new leg.
     pub(crate) minds_lost_at: Option<u32>,
     has_minds: bool,
     /// The checksum of each mind's model.
@@ -37,23 +39,23 @@ pub struct Simulation {
 }
 
 impl Simulation {
-    /// At tick 0, before any leg.
+    /// Makes the state at tick 0, before any leg has begun.
     pub fn new(world: Arc<World>, seed: u64) -> Result<Self, Error> {
-        Ok(Self::around(world.start(seed)?, world, seed))
+        Ok(Self::from_parts(world.start(seed)?, world, seed))
     }
 
-    /// Makes it go on with no minds, for a caller that takes every answer from a run's tables.
+    /// Turns the minds off, for a caller that takes every answer from a run's tables.
     pub(crate) fn without_minds(self) -> Self {
         Self { has_minds: false, ..self }
     }
 
-    fn around(engine: Engine, world: Arc<World>, seed: u64) -> Self {
+    fn from_parts(engine: Engine, world: Arc<World>, seed: u64) -> Self {
         Self {
             world,
             engine,
             minds: Vec::new(),
             external: None,
-            tally: Tally::default(),
+            counters: RunCounters::default(),
             digest: Digest::default(),
             legs: 0,
             minds_lost_at: None,
@@ -63,8 +65,10 @@ impl Simulation {
         }
     }
 
-    /// Goes on under `world`, with new minds. Each starts with the `given` students, or else keeps
-    /// its calibration and the students that still fit. Returns the questions that the world's own has no student for.
+    /// Continues under `world`, with new minds. Each mind starts with the `given` students if its
+    /// model taught them, or else keeps its calibration and the students that still fit.
+    ///
+    /// Returns the questions for which the world's own mind has no student.
     pub fn begin_leg(
         &mut self,
         world: Arc<World>,
@@ -73,41 +77,46 @@ impl Simulation {
     ) -> Result<Vec<String>, Error> {
         let catalog = self.world.catalog.clone();
         if !Arc::ptr_eq(&world, &self.world) {
-            check_fit(&world, &self.world)?;
+            check_compatibility(&world, &self.world)?;
             self.engine = world.restore(self.engine.state());
             self.world = world;
         }
-        let kept = (0..self.minds.len()).map(|at| (catalog.group(at.into()), self.students_of(at)));
+        let kept = (0..self.minds.len())
+            .map(|index| (catalog.group(index.into()), self.students_of(index)));
         let kept: BTreeMap<_, _> = kept.collect();
         self.make_minds(leg)?;
-        self.tally.follow(&self.world);
+        self.counters.begin_leg(&self.world);
         self.legs += 1;
         self.minds_lost_at = None;
-        let (world, mut untaught) = (&self.world, None);
-        for (at, mind) in self.minds.iter_mut().enumerate() {
-            let (teacher, own) = (&self.teachers[at], kept.get(&world.catalog.group(at.into())));
-            let both = given
-                .map(|it| (it, false))
-                .into_iter()
-                .chain(own.and_then(Option::as_ref).map(|it| (it, true)));
-            if let Some((mind, (students, is_own))) =
-                mind.as_mut().zip({ both }.find(|it| it.0.teachers().contains(teacher)))
+        let world = &self.world;
+        let mut untaught = None;
+        for (index, mind) in self.minds.iter_mut().enumerate() {
+            let teacher = &self.teachers[index];
+            let own = kept.get(&world.catalog.group(index.into()));
+            let given = given.map(|students| (students, false));
+            let own = own.and_then(Option::as_ref).map(|students| (students, true));
+            let mut candidates = given.into_iter().chain(own);
+            let chosen = candidates.find(|(students, _)| students.teachers().contains(teacher));
+            if let Some(mind) = mind
+                && let Some((students, is_own)) = chosen
             {
                 let without = mind.adopt(students, teacher, is_own);
-                untaught = untaught.or((at == 0).then_some(without));
+                untaught = untaught.or((index == 0).then_some(without));
             }
         }
-        self.tally.is_shared = self.minds.iter().flatten().any(ModelMind::is_shared);
+        self.counters.is_shared = self.minds.iter().flatten().any(ModelMind::is_shared);
         let names = || world.catalog.questions.iter().map(|kind| kind.name.clone()).collect();
         Ok(untaught.unwrap_or_else(names))
     }
 
     fn make_minds(&mut self, leg: &Leg) -> Result<(), Error> {
-        let (world, catalog) = (&self.world, &self.world.catalog);
-        (self.minds, self.teachers) = Default::default();
-        for (at, mind) in world.minds().enumerate() {
-            let model = leg.model_of(catalog.group(at.into()));
-            self.teachers.push(model.map(|it| it.sha256.clone()).unwrap_or_default());
+        let world = &self.world;
+        let catalog = &self.world.catalog;
+        self.minds.clear();
+        self.teachers.clear();
+        for (index, mind) in world.minds().enumerate() {
+            let model = leg.model_of(catalog.group(index.into()));
+            self.teachers.push(model.map(|model| model.sha256.clone()).unwrap_or_default());
             if model.is_none() || !self.has_minds {
                 self.minds.push(None);
                 continue;
@@ -115,15 +124,15 @@ impl Simulation {
             let pilot = run_pilot(world, PilotRun::PANEL_SEED)?;
             let kinds = catalog.questions.iter().enumerate();
             let missing = kinds.filter(|&(id, _)| !pilot.has_cases(id.into()));
-            self.tally.missing_from_pilot = missing.map(|(_, kind)| kind.name.clone()).collect();
-            let budget = share(world, leg).filter(|_| mind.kind == MindKind::Hybrid);
+            self.counters.missing_from_pilot = missing.map(|(_, kind)| kind.name.clone()).collect();
+            let budget = budget_share(world, leg).filter(|_| mind.kind == MindKind::Hybrid);
             let settings = mind_settings(mind, self.seed, budget);
-            self.minds.push(Some(ModelMind::new(catalog.clone(), pilot, settings, at.into())?));
+            self.minds.push(Some(ModelMind::new(catalog.clone(), pilot, settings, index.into())?));
         }
         Ok(())
     }
 
-    /// Those of the world's own mind, if it is `hybrid`.
+    /// Returns the students of the world's own mind, if it is `hybrid`.
     pub(crate) fn students(&self) -> Option<Students> {
         self.students_of(0).filter(|_| self.world.mind.kind == MindKind::Hybrid)
     }
@@ -132,6 +141,7 @@ impl Simulation {
         Some(self.minds.get(mind)?.as_ref()?.students(&self.teachers[mind]))
     }
 
+    /// Gives each mind its model.
     pub fn use_models(&mut self, models: Models) {
         for pair in self.minds.iter_mut().zip(models) {
             if let (Some(mind), Some(model)) = pair {
@@ -140,19 +150,20 @@ impl Simulation {
         }
     }
 
-    /// The rows of tick 0.
+    /// Runs tick 0, and returns its rows.
     pub fn open(&mut self) -> Result<TickRows, Error> {
-        Ok(self.advance(|engine, mind| engine.open(mind))?.0)
+        self.advance(|engine, mind| engine.open(mind)).map(|(rows, _)| rows)
     }
 
-    /// Runs the next tick. After an error, only the tally and the students are of any use.
+    /// Runs the next tick, and returns its rows. After an error, only the counters and the students
+    /// are still valid.
     pub(crate) fn step(&mut self) -> Result<TickRows, Error> {
-        Ok(self.advance(|engine, mind| engine.step(mind))?.0)
+        self.advance(|engine, mind| engine.step(mind)).map(|(rows, _)| rows)
     }
 
-    /// As [`step`](Self::step), for a caller that keeps no rows.
+    /// Runs the next tick, and returns its log instead of its rows.
     pub fn step_to_log(&mut self) -> Result<TickLog, Error> {
-        Ok(self.advance(|engine, mind| engine.step(mind))?.1)
+        self.advance(|engine, mind| engine.step(mind)).map(|(_, log)| log)
     }
 
     /// Has `run` step the engine with the minds, and then makes and counts the tick's rows.
@@ -160,9 +171,11 @@ impl Simulation {
         &mut self,
         run: impl FnOnce(&mut Engine, &mut dyn Mind) -> Result<TickLog, TickError>,
     ) -> Result<(TickRows, TickLog), Error> {
-        let (settings, first_call) = (&self.world.mind, CallId(self.tally.calls));
+        let settings = &self.world.mind;
+        let first_call = CallId(self.counters.calls);
         self.minds.iter_mut().flatten().for_each(|mind| mind.number_calls_from(first_call));
-        let minds = self.minds.iter_mut().map(|it| Some(it.as_mut()? as &mut dyn Mind)).collect();
+        let minds =
+            self.minds.iter_mut().map(|mind| Some(mind.as_mut()? as &mut dyn Mind)).collect();
         let external = self.external.as_mut().filter(|_| !settings.external.is_empty());
         let external = external.map(|mind| (&*settings.external, mind as &mut dyn Mind));
         let log = run(
@@ -172,18 +185,19 @@ impl Simulation {
         if let Some(external) = &mut self.external {
             external.ended(&log, &self.engine.society().view())?;
         }
-        let (world, society) = (&self.world, self.engine.society());
+        let world = &self.world;
+        let society = self.engine.society();
         let sampled = log.wants_sample || log.tick.is_multiple_of(world.sample_every);
         let (rows, ()) = rayon::join(
             || TickRows::new(&log, society, sampled, self.digest),
-            || self.tally.add(&log, world, society),
+            || self.counters.add(&log, world, society),
         );
         Ok((rows.inspect(|rows| self.digest = rows.digest)?, log))
     }
 }
 
-/// Fails unless the people of `old` can live on in `new`.
-pub(crate) fn check_fit(new: &World, old: &World) -> Result<(), Error> {
+/// Fails unless a run of the world `old` can continue in `new`.
+pub(crate) fn check_compatibility(new: &World, old: &World) -> Result<(), Error> {
     world_incompatibility(new, old).map_or(Ok(()), |what| {
         Err(Error::Usage(format!(
             "a run cannot go on in a world that changes its {what}; start a new run"
@@ -191,6 +205,7 @@ pub(crate) fn check_fit(new: &World, old: &World) -> Result<(), Error> {
     })
 }
 
+/// Names what `new` changes, if that keeps a run of the world `old` from continuing in it.
 pub fn world_incompatibility(new: &World, old: &World) -> Option<&'static str> {
     let resized = (new.agents() != old.agents()).then_some("number of agents");
     resized.or(new.catalog.incompatibility(&old.catalog))

@@ -11,7 +11,7 @@ use sim_worlds::World;
 use super::Simulation;
 use crate::error::Error;
 use crate::minds::stored::{live_mind, stored_mind};
-use crate::summary::counters::Tally;
+use crate::summary::counters::RunCounters;
 
 impl Simulation {
     pub(crate) fn snapshot(&self) -> Sections {
@@ -21,11 +21,12 @@ impl Simulation {
         save_engine(&self.engine, &mut sections);
         let minds = self.minds.iter().map(|mind| Some(stored_mind(mind.as_ref()?.state())));
         sections.put(&MindsSection { minds: minds.collect() });
-        self.tally.save(&mut sections);
+        self.counters.save(&mut sections);
         sections
     }
 
-    /// Restores a snapshot, whose `run` section has been taken already to find its `world` and `leg`.
+    /// Restores a snapshot, whose `run` section has been taken already to find its `world` and
+    /// `leg`.
     pub(crate) fn restore(
         run: RunSection,
         mut sections: Sections,
@@ -35,10 +36,15 @@ impl Simulation {
     ) -> Result<Self, Error> {
         let RunSection { legs, seed, digest, minds_lost_at } = run;
         let engine = world.restore(restore_engine(&mut sections)?);
-        let mut restored =
-            Self { legs, digest, minds_lost_at, has_minds, ..Self::around(engine, world, seed) };
+        let mut restored = Self {
+            legs,
+            digest,
+            minds_lost_at,
+            has_minds,
+            ..Self::from_parts(engine, world, seed)
+        };
         restored.make_minds(leg)?;
-        restored.tally = Tally::restore(&mut sections)?;
+        restored.counters = RunCounters::restore(&mut sections)?;
         if has_minds {
             restored.restore_minds(sections.take()?);
         } else {

@@ -1,4 +1,4 @@
-//! Counts what a run comes to, as it goes.
+//! Counts what happens in a run, tick by tick, for its summary.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -8,47 +8,49 @@ use sim_core::{Society, Source, SpeechForm, TickLog};
 use sim_data::Manifest;
 use sim_worlds::{MindKind, World};
 
-use super::health::Health;
+use super::health::HealthCounters;
 use super::run_summary::{Dialogue, DialogueTurn, MetricSummary, QuestionSummary, RunSummary};
 
-/// How many voiced texts a summary quotes: of conversations, and of diaries and stories.
-const DIALOGUES: usize = 2;
+/// The number of conversations that a summary quotes, and also the number of diary entries and
+/// stories.
+const QUOTED_DIALOGUES: usize = 2;
 
-/// It is saved in snapshots, and outlasts changes to the world.
+/// The running counts behind a summary. They are saved in snapshots, and carry over from leg to
+/// leg.
 #[derive(Clone, Default)]
-pub(crate) struct Tally {
-    /// The questions that did not come up in the rehearsal.
+pub(crate) struct RunCounters {
+    /// The questions that did not come up in the pilot run.
     pub(crate) missing_from_pilot: Vec<String>,
     pub(crate) calls: u64,
     pub(crate) tokens: u64,
     /// Whether the students are an experiment's, so that the model only audits.
     pub(crate) is_shared: bool,
-    /// By intervention that has begun, how many it befell.
+    /// The number of agents that each intervention applied to, once it has begun.
     pub(super) treated: BTreeMap<String, usize>,
     pub(super) events: BTreeMap<String, u64>,
     pub(super) metrics: Vec<MetricSummary>,
-    /// Their errors are sums until the end.
+    /// Each question's counts. Its errors are sums, until the summary divides them.
     pub(super) questions: Vec<QuestionSummary>,
-    /// The focal agents' decisions, and those of them that the model did not answer.
+    /// The number of the focal agents' decisions, and how many of them the model did not answer.
     pub(super) focal_decisions: (u64, u64),
-    /// By question, the decisions of minds that are meant to be the rules, in a world with groups.
+    /// The number of decisions that `rules` minds made, by question. They need no warning.
     pub(super) scripted: BTreeMap<String, u64>,
-    /// By reason, the scores that a judge did not give.
+    /// The number of scores that a judge did not give, by reason.
     pub(super) unjudged: BTreeMap<String, u64>,
     pub(super) conversations: u64,
     pub(super) turns: u64,
     pub(super) voiced_turns: u64,
     /// Whether a conversation was held that a model could have voiced.
     pub(super) could_voice: bool,
-    /// By name, the stories that were not told, and all that were due.
+    /// The number of stories that were not told, and the number that were due, by name.
     pub(super) stories: BTreeMap<String, (u64, u64)>,
     pub(super) dialogues: Vec<Dialogue>,
-    pub(super) health: Health,
+    pub(super) health: HealthCounters,
 }
 
-impl Tally {
-    /// Takes up the metrics and questions of the world that runs next.
-    pub(crate) fn follow(&mut self, world: &World) {
+impl RunCounters {
+    /// Adopts the metrics and questions of the world that runs next.
+    pub(crate) fn begin_leg(&mut self, world: &World) {
         let metric = |name: &String| {
             let known = self.metrics.iter().find(|metric| metric.name == *name).cloned();
             known.unwrap_or(MetricSummary { name: name.clone(), first: None, last: None })
@@ -60,6 +62,7 @@ impl Tally {
         );
     }
 
+    /// Counts one tick.
     pub(crate) fn add(&mut self, log: &TickLog, world: &World, society: &Society) {
         let mut events = vec![0; world.catalog.events.len()];
         log.events.iter().for_each(|event| events[event.kind.index()] += 1);
@@ -69,8 +72,13 @@ impl Tally {
         }
         self.calls += log.calls.len() as u64;
         self.tokens += log.calls.iter().map(|call| u64::from(call.exchange.tokens)).sum::<u64>();
-        let begun = society.view().registry.treatments.iter().filter(|it| it.1.tick == log.tick);
-        self.treated.extend(begun.map(|(name, it)| (name.clone(), it.agents.len())));
+        let begun = society
+            .view()
+            .registry
+            .treatments
+            .iter()
+            .filter(|(_, treatment)| treatment.tick == log.tick);
+        self.treated.extend(begun.map(|(name, treatment)| (name.clone(), treatment.agents.len())));
         for metric in &log.metrics {
             let summary = &mut self.metrics[metric.name.index()];
             summary.last = metric.value;
@@ -91,8 +99,9 @@ impl Tally {
             for (question, answer) in round.questions.iter().zip(&round.answers) {
                 *summary.sources.entry(answer.source).or_default() += 1;
                 if world.mind.focal.contains(&question.agent) {
-                    self.focal_decisions.0 += 1;
-                    self.focal_decisions.1 += u64::from(answer.source != Source::Model);
+                    let (all, missed) = &mut self.focal_decisions;
+                    *all += 1;
+                    *missed += u64::from(answer.source != Source::Model);
                 }
             }
         }
@@ -106,18 +115,19 @@ impl Tally {
         for reason in log.rewards.iter().filter_map(|reward| reward.value.err()) {
             *self.unjudged.entry(reason.into()).or_default() += 1;
         }
-        self.add_talk(log, society);
+        self.add_speech(log, society);
         self.health.add(log, world, &society.view());
     }
 
-    /// Keeps the latest voiced conversations, diaries and stories, with no pick of the best.
-    fn add_talk(&mut self, log: &TickLog, society: &Society) {
+    /// Counts the tick's speech, and keeps the latest voiced texts without selecting for quality.
+    fn add_speech(&mut self, log: &TickLog, society: &Society) {
         let mut voiced = BTreeMap::<u64, Vec<DialogueTurn>>::new();
         for utterance in &log.utterances {
             let kind = society.catalog().question(utterance.question);
             if kind.voice.as_ref().is_some_and(|voice| matches!(voice.form, SpeechForm::Story(_))) {
                 let (untold, due) = self.stories.entry(kind.name.clone()).or_default();
-                (*untold, *due) = (*untold + u64::from(utterance.line.is_none()), *due + 1);
+                *untold += u64::from(utterance.line.is_none());
+                *due += 1;
             } else if utterance.listener.is_some() {
                 self.could_voice |= kind.voice.is_some();
                 self.conversations += u64::from(utterance.turn == 0);
@@ -126,9 +136,9 @@ impl Tally {
             }
             if let Some(line) = &utterance.line {
                 voiced.entry(utterance.conversation.0).or_default().push(DialogueTurn {
-                    speaker: utterance
-                        .speaker
-                        .map_or("Narrator".into(), |it| society.view().persona(it).name.clone()),
+                    speaker: utterance.speaker.map_or("Narrator".into(), |speaker| {
+                        society.view().persona(speaker).name.clone()
+                    }),
                     r#move: kind.options[utterance.option].name.clone(),
                     text: line.text.to_string(),
                 });
@@ -169,14 +179,15 @@ impl Tally {
     }
 }
 
+/// Drops all but the latest few conversations, and the latest few diary entries and stories.
 pub fn keep_latest_dialogues(dialogues: &mut Vec<Dialogue>) {
-    // A diary entry or a story has one turn. They cost less, and would crowd out the talk.
+    // A diary entry or a story has one turn. They cost less, and would crowd out conversations.
     for is_alone in [true, false] {
         let is_alike = |dialogue: &Dialogue| (dialogue.turns.len() == 1) == is_alone;
-        let mut later = dialogues.iter().filter(|it| is_alike(it)).count();
+        let mut later = dialogues.iter().filter(|dialogue| is_alike(dialogue)).count();
         dialogues.retain(|dialogue| {
             later -= usize::from(is_alike(dialogue));
-            !is_alike(dialogue) || later < DIALOGUES
+            !is_alike(dialogue) || later < QUOTED_DIALOGUES
         });
     }
 }

@@ -1,33 +1,40 @@
-//! Signs that a world is badly tuned: a stat stuck at its bound, an option that nobody picks, and
-//! speech that repeats itself.
+//! Looks for signs that a world is badly tuned: a stat stuck at its bound, an option that nobody
+//! picks, and speech that repeats itself.
 
 use std::collections::{BTreeMap, VecDeque};
 
 use sim_core::{SocietyView, TickLog};
 use sim_worlds::World;
 
-/// A stat is stuck when more than this share of its samples are this near one bound, in its range.
-const STUCK: (f64, f64) = (0.2, 0.05);
-/// With fewer samples than this, nothing is said.
-const ENOUGH: u64 = 500;
-/// An option is missed once its base rate alone would have had it picked this often.
-const MISSED: f64 = 10.0;
-/// The lines that a new one is compared with, the fewest that are judged, and the share that may repeat.
-const LINES: (usize, u64, f64) = (200, 20, 0.25);
+/// A stat is stuck when more than this share of its samples are near one bound.
+const STUCK_SHARE: f64 = 0.2;
+/// A sample is near a bound when it is within this share of the stat's range.
+const NEAR_BOUND: f64 = 0.05;
+/// A stat with fewer samples than this gets no warning.
+const MIN_SAMPLES: u64 = 500;
+/// An option that nobody picked gets a warning if its base rate predicts this many picks.
+const MIN_EXPECTED_PICKS: f64 = 10.0;
+/// The number of recent lines that a new line is compared with.
+const RECENT_LINES: usize = 200;
+/// A run with fewer voiced lines than this gets no warning about repeats.
+const MIN_LINES: u64 = 20;
+/// The largest share of the lines that may repeat a recent one without a warning.
+const MAX_REPEAT_SHARE: f64 = 0.25;
 
-/// Each count is a part and a whole. A changed world keeps its stats' names, and the places of its
-/// questions and options.
+/// The counts behind the warnings. Each pair is a part and its whole. The counts carry over to a
+/// changed world, which keeps its stats' names and the order of its questions and options.
 #[derive(Clone, Default)]
-pub(crate) struct Health {
-    /// By stat and bound.
+pub(crate) struct HealthCounters {
+    /// The samples that were near a bound, and all the samples, by stat and bound.
     pub(super) stuck: BTreeMap<(String, String), (u64, u64)>,
-    /// By question, for each option: how often it was picked, and how often it was open.
+    /// How often each option was picked, and how often it was legal, by question.
     pub(super) picks: Vec<Vec<(u64, u64)>>,
+    /// The voiced lines that repeated a recent one, and all the voiced lines.
     pub(super) repeats: (u64, u64),
     pub(super) latest_lines: VecDeque<String>,
 }
 
-impl Health {
+impl HealthCounters {
     pub(crate) fn add(&mut self, log: &TickLog, world: &World, society: &SocietyView<'_>) {
         let catalog = society.catalog;
         self.picks.resize(catalog.questions.len(), Vec::new());
@@ -45,7 +52,7 @@ impl Health {
             let letters = line.text.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
             count(&mut self.repeats, self.latest_lines.contains(&letters));
             self.latest_lines.push_front(letters);
-            self.latest_lines.truncate(LINES.0);
+            self.latest_lines.truncate(RECENT_LINES);
         }
         if log.tick == 0 || !log.tick.is_multiple_of(world.sample_every) {
             return;
@@ -58,7 +65,7 @@ impl Health {
                     count(
                         counts,
                         (society.stats(agent)[index] - bound).abs()
-                            <= STUCK.1 * (stat.max - stat.min),
+                            <= NEAR_BOUND * (stat.max - stat.min),
                     );
                 }
             }
@@ -69,7 +76,8 @@ impl Health {
         let mut warnings = Vec::new();
         let share = |(part, whole): (u64, u64)| part as f64 / whole as f64;
         for ((stat, end), &counts) in &self.stuck {
-            if counts.1 >= ENOUGH && share(counts) > STUCK.0 {
+            let (_, samples) = counts;
+            if samples >= MIN_SAMPLES && share(counts) > STUCK_SHARE {
                 let percent = 100.0 * share(counts);
                 warnings.push(format!(
                     "`{stat}` is stuck near its {end} in {percent:.0}% of the samples"
@@ -79,7 +87,7 @@ impl Health {
         for (kind, counts) in world.catalog.questions.iter().zip(&self.picks) {
             let bases: f64 = kind.options.iter().map(|option| option.base).sum();
             for (option, &(picked, open)) in kind.options.iter().zip(counts) {
-                if picked == 0 && open as f64 * option.base / bases >= MISSED {
+                if picked == 0 && open as f64 * option.base / bases >= MIN_EXPECTED_PICKS {
                     warnings.push(format!(
                         "nobody picked `{}` in `{}`, in {open} chances",
                         option.name, kind.name
@@ -88,8 +96,8 @@ impl Health {
             }
         }
         if let (repeats, lines) = self.repeats
-            && lines >= LINES.1
-            && share(self.repeats) > LINES.2
+            && lines >= MIN_LINES
+            && share(self.repeats) > MAX_REPEAT_SHARE
         {
             warnings.push(format!(
                 "speech is repetitive: {repeats} of {lines} voiced lines repeat a recent one"
@@ -99,8 +107,8 @@ impl Health {
     }
 }
 
-/// What to say of a world in which no decision was made, if it has any to make.
-pub(crate) fn silence(world: &World) -> Option<String> {
+/// Returns the warning for a run that made no decision, if its world has any choice to make.
+pub(crate) fn no_decisions_warning(world: &World) -> Option<String> {
     world.catalog.questions.iter().any(|kind| kind.is_choice()).then(|| {
         "nobody was asked anything; see that a question is due, that its `when` holds, and that \
          it has the people, ties or seeds that it needs"
@@ -108,6 +116,7 @@ pub(crate) fn silence(world: &World) -> Option<String> {
     })
 }
 
+/// Adds one to the whole, and to the part if the condition `holds`.
 fn count((part, whole): &mut (u64, u64), holds: bool) {
     *part += u64::from(holds);
     *whole += 1;

@@ -1,4 +1,4 @@
-//! What a run came to.
+//! The summary of a run, as commands print it and as `--json` returns it.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -7,19 +7,20 @@ use serde::Serialize;
 use sim_core::Source;
 use sim_data::{Digest, Manifest, RunStatus};
 
+/// The outcome of a run: its settings, its counts and its warnings.
 #[derive(Debug, Serialize)]
 pub struct RunSummary {
     pub out: String,
     pub world: String,
     pub status: RunStatus,
-    /// Whether another process is writing it.
+    /// Whether another process is writing the run.
     pub in_use: bool,
-    /// Why it failed.
+    /// The reason that the run failed, if it did.
     pub error: Option<String>,
     pub seed: u64,
     pub agents: usize,
     pub tick: u32,
-    /// The tick that it was asked to stop at.
+    /// The tick that the run was asked to stop at.
     pub ticks: u32,
     pub mind: String,
     pub model: Option<String>,
@@ -28,7 +29,7 @@ pub struct RunSummary {
     pub budget: Option<u64>,
     pub model_tokens: u64,
     pub digest: Digest,
-    /// A stored run does not know how long it took.
+    /// The time that the run took. A stored run does not record it.
     pub seconds: Option<f64>,
     pub events: BTreeMap<String, u64>,
     pub metrics: Vec<MetricSummary>,
@@ -41,7 +42,7 @@ pub struct RunSummary {
 }
 
 impl RunSummary {
-    /// What the manifest says, with nothing counted.
+    /// Makes a summary of what the manifest says, with every count empty.
     pub fn from_manifest(manifest: &Manifest, out: &Path) -> Self {
         Self {
             out: out.display().to_string(),
@@ -74,6 +75,7 @@ impl RunSummary {
     }
 }
 
+/// A metric's values at tick 0 and at the last tick.
 #[derive(Clone, Debug, Serialize)]
 pub struct MetricSummary {
     pub name: String,
@@ -81,18 +83,21 @@ pub struct MetricSummary {
     pub last: Option<f64>,
 }
 
+/// How often a question was asked, who answered it, and how its audits went.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct QuestionSummary {
     pub name: String,
     pub decisions: u64,
-    /// Decisions by who answered them.
+    /// The number of decisions that each source answered.
     pub sources: BTreeMap<Source, u64>,
     pub audits: u64,
-    /// Means over the audits, if there were any.
+    /// The student's mean error over the audits, if there were any.
     pub student_error: Option<f64>,
+    /// The mean error of the model's average answer over the same audits.
     pub average_error: Option<f64>,
 }
 
+/// A voiced conversation, diary entry or story that the summary quotes.
 #[derive(Clone, Debug, Serialize)]
 pub struct Dialogue {
     pub tick: u32,

@@ -1,4 +1,4 @@
-//! Converts the tally to and from its sections of a snapshot.
+//! Converts a run's counters to and from their sections of a snapshot.
 
 use sim_core::Source;
 use sim_data::stored::Sections;
@@ -7,35 +7,35 @@ use sim_data::stored::progress::{
     StoredTurn, TallySection,
 };
 
-use super::counters::Tally;
-use super::health::Health;
+use super::counters::RunCounters;
+use super::health::HealthCounters;
 use super::run_summary::{Dialogue, DialogueTurn, MetricSummary, QuestionSummary};
 use crate::error::Error;
 
-impl Tally {
+impl RunCounters {
     pub(crate) fn save(&self, sections: &mut Sections) {
-        let tally = self.clone();
+        let counters = self.clone();
         let metric = |MetricSummary { name, first, last }| StoredMetricTally { name, first, last };
         sections.put(&TallySection {
-            missing_from_pilot: tally.missing_from_pilot,
-            calls: tally.calls,
-            tokens: tally.tokens,
-            is_shared: tally.is_shared,
-            treated: tally.treated,
-            events: tally.events,
-            metrics: tally.metrics.into_iter().map(metric).collect(),
-            questions: tally.questions.into_iter().map(stored_question).collect(),
-            focal_decisions: tally.focal_decisions,
-            scripted: tally.scripted,
-            unjudged: tally.unjudged,
-            conversations: tally.conversations,
-            turns: tally.turns,
-            voiced_turns: tally.voiced_turns,
-            could_voice: tally.could_voice,
-            stories: tally.stories,
-            dialogues: tally.dialogues.into_iter().map(stored_dialogue).collect(),
+            missing_from_pilot: counters.missing_from_pilot,
+            calls: counters.calls,
+            tokens: counters.tokens,
+            is_shared: counters.is_shared,
+            treated: counters.treated,
+            events: counters.events,
+            metrics: counters.metrics.into_iter().map(metric).collect(),
+            questions: counters.questions.into_iter().map(stored_question).collect(),
+            focal_decisions: counters.focal_decisions,
+            scripted: counters.scripted,
+            unjudged: counters.unjudged,
+            conversations: counters.conversations,
+            turns: counters.turns,
+            voiced_turns: counters.voiced_turns,
+            could_voice: counters.could_voice,
+            stories: counters.stories,
+            dialogues: counters.dialogues.into_iter().map(stored_dialogue).collect(),
         });
-        let Health { stuck, picks, repeats, latest_lines } = tally.health;
+        let HealthCounters { stuck, picks, repeats, latest_lines } = counters.health;
         sections.put(&HealthSection { stuck, picks, repeats, latest_lines: latest_lines.into() });
     }
 
@@ -61,7 +61,7 @@ impl Tally {
             could_voice: stored.could_voice,
             stories: stored.stories,
             dialogues: stored.dialogues.into_iter().map(live_dialogue).collect(),
-            health: Health { stuck, picks, repeats, latest_lines: latest_lines.into() },
+            health: HealthCounters { stuck, picks, repeats, latest_lines: latest_lines.into() },
         })
     }
 }

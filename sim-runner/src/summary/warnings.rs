@@ -1,27 +1,29 @@
-//! What a reader should know before trusting a run.
+//! Writes the warnings that a reader should see before trusting a run.
 
 use sim_core::Source;
 use sim_data::Manifest;
 use sim_worlds::{MindKind, World};
 
-use super::counters::Tally;
+use super::counters::RunCounters;
+use super::health::no_decisions_warning;
 use super::run_summary::QuestionSummary;
 use crate::minds::setup;
 
-/// With fewer audits than this, an error is too rough to warn about.
+/// With fewer audits than this, the student's error is too uncertain to warn about.
 const ENOUGH_AUDITS: u64 = 20;
 
-impl Tally {
+impl RunCounters {
     pub(crate) fn warnings(&self, world: &World, manifest: &Manifest) -> Vec<String> {
         let mut warnings = self.health.warnings(world);
-        if manifest.tick > 0 && self.questions.iter().all(|it| it.decisions == 0) {
-            warnings.extend(super::health::silence(world));
+        if manifest.tick > 0 && self.questions.iter().all(|question| question.decisions == 0) {
+            warnings.extend(no_decisions_warning(world));
         }
         for name in &world.catalog.interventions {
-            let is_to_come =
-                world.scheduled_interventions().any(|it| it.0 == name && it.1 <= manifest.ticks);
+            let is_to_come = world
+                .scheduled_interventions()
+                .any(|(scheduled, at)| scheduled == name && at <= manifest.ticks);
             match self.treated.get(name) {
-                Some(0) => warnings.push(format!("the intervention `{name}` befell nobody")),
+                Some(0) => warnings.push(format!("the intervention `{name}` applied to nobody")),
                 None if manifest.tick > 0 && !is_to_come => {
                     warnings.push(format!(
                         "the intervention `{name}` had not begun by tick {}",
@@ -46,22 +48,23 @@ impl Tally {
         for (reason, count) in &self.unjudged {
             warnings.push(format!("{count} of the judge's scores are null, since {reason}"));
         }
-        if setup::count(world, manifest.last_leg(), MindKind::Hybrid) > 0 {
+        if setup::count_minds(world, manifest.last_leg(), MindKind::Hybrid) > 0 {
             warnings.extend(self.shortfalls(world, manifest));
         }
         warnings
     }
 
-    /// Where a hybrid run fell short of the model.
+    /// Returns warnings about what a hybrid run could not have its model answer, audit or voice.
     fn shortfalls(&self, world: &World, manifest: &Manifest) -> Vec<String> {
-        let (mut warnings, mut unaudited) = (Vec::new(), Vec::new());
+        let mut warnings = Vec::new();
+        let mut unaudited = Vec::new();
         for QuestionSummary { name, decisions, sources, audits, student_error, average_error } in
             &self.questions
         {
             let scripted = self.scripted.get(name).unwrap_or(&0);
             if let Some(count @ 1..) = sources.get(&Source::Rules).map(|all| all - scripted) {
                 let why = if self.missing_from_pilot.contains(name) {
-                    "since it never came up in the world's rehearsal; make it more common"
+                    "since it never came up in the world's pilot run; make it more common"
                 } else if world.mind.only.is_some() {
                     "for the agents that `mind.only` leaves out, or while the student was untaught"
                 } else if manifest

@@ -6,7 +6,7 @@ use sim_core::{AgentId, AgentKey, AgentState, Engine, EngineState, Life, Memorie
 use super::EngineSection;
 use crate::stored::sections::Section;
 
-/// Everyone who has ever lived in the society, by id.
+/// Every agent that has ever lived in the society, by id.
 #[derive(Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct AgentsSection {
     pub(crate) agents: Vec<StoredAgent>,

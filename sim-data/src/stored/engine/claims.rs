@@ -1,4 +1,4 @@
-//! The section for whom each holder of a claim has had the chance to tell.
+//! The section for the agents that each holder of a claim has had the chance to tell.
 
 use std::collections::BTreeMap;
 

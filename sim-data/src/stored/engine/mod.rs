@@ -1,7 +1,8 @@
 //! The snapshot's sections for the engine's state.
 //!
-//! A mechanism that keeps new state adds one file here, and one line to [`SECTIONS`]. A section that
-//! is empty is not written, and one that is missing is empty, so older snapshots need no migration.
+//! A mechanism that keeps new state adds one file here, and one line to [`SECTIONS`]. A section
+//! that is empty is not written, and one that is missing is empty, so older snapshots need no
+//! migration.
 
 pub(super) mod agents;
 pub(super) mod appointments;
@@ -19,7 +20,7 @@ pub(super) mod work;
 use sim_core::{AgentId, Engine, EngineState, SocietyView};
 
 use super::sections::{Section, Sections};
-use crate::Error;
+use crate::error::Error;
 
 /// Every section of the engine. `agents` makes the agents that the later ones fill in.
 const SECTIONS: &[SectionCodec] = &[

@@ -1,0 +1,64 @@
+//! The settings that every Parquet file is written with, here and in other crates.
+
+use std::io;
+
+use arrow_array::RecordBatch;
+use arrow_schema::DataType;
+use parquet::arrow::ArrowWriter;
+use parquet::arrow::arrow_writer::ArrowWriterOptions;
+use parquet::basic::{Compression, Encoding, ZstdLevel};
+use parquet::errors::ParquetError;
+use parquet::file::metadata::KeyValue;
+use parquet::file::properties::{EnabledStatistics, WriterProperties};
+
+use crate::version::VERSION;
+
+/// Writes a whole table as one Parquet file.
+pub(crate) fn write_parquet_file(
+    rows: &RecordBatch,
+    file: impl io::Write + Send,
+) -> io::Result<()> {
+    let mut writer =
+        ArrowWriter::try_new_with_options(file, rows.schema(), parquet_writer_options(rows))
+            .map_err(parquet_io_error)?;
+    writer.write(rows).and_then(|()| writer.close().map(drop)).map_err(parquet_io_error)
+}
+
+/// Extracts the system's own error, such as a full disk, from a Parquet error.
+pub fn parquet_io_error(error: ParquetError) -> io::Error {
+    match error {
+        ParquetError::External(inner) => {
+            inner.downcast().map_or_else(io::Error::other, |inner| *inner)
+        }
+        other => io::Error::other(other),
+    }
+}
+
+/// Returns the compression, encodings and statistics to write a table like `rows` with.
+pub fn parquet_writer_options(rows: &RecordBatch) -> ArrowWriterOptions {
+    let mut properties = WriterProperties::builder()
+        .set_compression(Compression::ZSTD(ZstdLevel::default()))
+        .set_key_value_metadata(Some(vec![KeyValue::new(
+            "populace.version".into(),
+            VERSION.to_owned(),
+        )]))
+        .set_statistics_enabled(EnabledStatistics::None);
+    for field in rows.schema_ref().fields() {
+        let column = || field.name().as_str().into();
+        if field.data_type().is_integer() {
+            // Ids mostly count up, so their differences are tiny where a dictionary would grow.
+            properties = properties
+                .set_column_dictionary_enabled(column(), false)
+                .set_column_encoding(column(), Encoding::DELTA_BINARY_PACKED);
+        } else if *field.data_type() == DataType::Float64 {
+            properties = properties.set_column_dictionary_enabled(column(), false);
+        }
+        // Rows are in the order of these, so a reader that filters on one can skip the rest.
+        if ["tick", "decision"].contains(&field.name().as_str()) {
+            properties =
+                properties.set_column_statistics_enabled(column(), EnabledStatistics::Chunk);
+        }
+    }
+    // With Arrow's own schema in the file, readers would treat names as categories.
+    ArrowWriterOptions::new().with_properties(properties.build()).with_skip_arrow_metadata(true)
+}

@@ -1,0 +1,184 @@
+//! Gets the external agents' answers from a user's own mind, or from a stored run's record.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, PoisonError, RwLock};
+
+use sim_agents::RulesMind;
+use sim_core::{
+    AgentId, Answer, Engine, Mind, MindError, PerOption, Question, Round, SocietyView, Source,
+    TickError, TickLog,
+};
+use sim_llm::{Prompt, ScoreRequest};
+use sim_worlds::{Failure, World};
+
+use super::external_api::{
+    ExternalMind, ExternalQuestion, ExternalReward, ExternalSituation, TickEnded,
+};
+use crate::error::Error;
+
+type ExternalMindFactory = Box<dyn Fn() -> Box<dyn ExternalMind> + Send + Sync>;
+
+/// The registered function that makes a new external mind for each run.
+static FACTORY: RwLock<Option<ExternalMindFactory>> = RwLock::new(None);
+
+/// Sets the function that makes the mind of each run's external agents.
+pub fn register_external_mind(factory: ExternalMindFactory) {
+    *FACTORY.write().unwrap_or_else(PoisonError::into_inner) = Some(factory);
+}
+
+pub(crate) fn is_registered() -> bool {
+    FACTORY.read().unwrap_or_else(PoisonError::into_inner).is_some()
+}
+
+pub(crate) fn make_registered_mind() -> Option<Box<dyn ExternalMind>> {
+    FACTORY.read().unwrap_or_else(PoisonError::into_inner).as_ref().map(|make| make())
+}
+
+/// The source of the external agents' answers.
+pub(crate) enum ExternalAnswers {
+    Connected(ConnectedMind),
+    /// A stored run's answers, by decision id.
+    Recorded(BTreeMap<u64, PerOption>),
+}
+
+/// A user's mind, connected to a running world.
+pub(crate) struct ConnectedMind {
+    mind: Box<dyn ExternalMind>,
+    world: Arc<World>,
+    /// The external agents that have not died or left.
+    present: Vec<AgentId>,
+}
+
+impl ExternalAnswers {
+    pub(crate) fn connect(
+        mind: Box<dyn ExternalMind>,
+        world: &Arc<World>,
+        engine: &Engine,
+    ) -> Self {
+        let society = engine.society().view();
+        let mut present = world.mind.external.clone();
+        present.retain(|&agent| !society.life(agent).is_gone);
+        Self::Connected(ConnectedMind { mind, world: world.clone(), present })
+    }
+
+    /// Tells a connected mind about the tick that has ended.
+    pub(crate) fn ended(&mut self, log: &TickLog, society: &SocietyView<'_>) -> Result<(), Error> {
+        let Self::Connected(ConnectedMind { mind, present, .. }) = self else { return Ok(()) };
+        let own = log.rewards.iter().filter(|reward| present.binary_search(&reward.agent).is_ok());
+        let rewards = own.map(|reward| ExternalReward {
+            agent: reward.agent.0,
+            name: society.catalog.rewards[reward.name.index()].clone(),
+            value: reward.value.ok(),
+            raw: reward.raw,
+        });
+        let rewards = rewards.collect();
+        let gone = present
+            .extract_if(.., |agent| society.life(*agent).is_gone)
+            .map(|agent| agent.0)
+            .collect();
+        let result = mind.ended(&TickEnded { tick: log.tick, rewards, gone });
+        Ok(result.map_err(TickError::Mind)?)
+    }
+}
+
+impl Mind for ExternalAnswers {
+    fn choose(&mut self, round: Round<'_>, asked: &[Question]) -> Result<Vec<Answer>, MindError> {
+        let given: Vec<Option<PerOption>> = match self {
+            Self::Connected(connected) => connected.choose(&round, asked)?,
+            Self::Recorded(answers) => {
+                (0..asked.len()).map(|index| answers.remove(&round.decision(index).0)).collect()
+            }
+        };
+        let answers = RulesMind.choose(round, asked)?.into_iter().zip(given);
+        let external = |probs| Answer::new(probs, Source::External);
+        Ok(answers.map(|(answer, given)| given.map_or(answer, external)).collect())
+    }
+}
+
+impl ConnectedMind {
+    fn choose(
+        &mut self,
+        round: &Round<'_>,
+        asked: &[Question],
+    ) -> Result<Vec<Option<PerOption>>, Failure> {
+        let questions = asked
+            .iter()
+            .enumerate()
+            .map(|(index, question)| self.public_question(round, index, question));
+        let questions: Vec<ExternalQuestion> = questions.collect();
+        let given = self.mind.choose(&questions)?;
+        if given.len() != questions.len() {
+            let given = given.len();
+            let asked = questions.len();
+            return Err(
+                format!("the external mind gave {given} answers to {asked} questions").into()
+            );
+        }
+        questions
+            .iter()
+            .zip(given)
+            .map(|(question, given)| {
+                given.map(|weights| normalized(question, &weights)).transpose()
+            })
+            .collect()
+    }
+
+    /// Converts the round's question at `index` to the public type.
+    fn public_question(
+        &self,
+        round: &Round<'_>,
+        index: usize,
+        question: &Question,
+    ) -> ExternalQuestion {
+        let catalog = &*self.world.catalog;
+        let seat = question.seat;
+        let kind = catalog.question(round.kind);
+        let form = (catalog, self.world.mind.is_chat());
+        let requests = sim_agents::score_requests(form, round.people, round.kind, question);
+        let situations = question.situations.iter().zip(requests).map(|(situation, request)| {
+            let ScoreRequest { prompt: Prompt { system, user, begun, .. }, options: texts } =
+                request;
+            let cues =
+                situation.cues.iter().map(|cue| catalog.cues[cue.index()].name.clone()).collect();
+            let kinds =
+                situation.memories.iter().map(|memory| &catalog.memories[memory.kind.index()]);
+            let other = situation.other.map(|other| other.0);
+            let memories = kinds.map(|kind| kind.name.clone()).collect();
+            ExternalSituation { other, cues, memories, system, user, begun, texts }
+        });
+        let places = 0..question.alternatives();
+        let legal: Vec<_> =
+            places.map(|index| question.legal.iter().nth(index).unwrap_or(index)).collect();
+        let candidate = |index: usize| question.situations.get(index)?.other;
+        let name = |&index: &usize| match candidate(index) {
+            Some(person) if kind.among_people => round.people.persona(person).name.clone(),
+            _ => kind.options[index].name.clone(),
+        };
+        ExternalQuestion {
+            decision: round.decision(index).0,
+            tick: round.tick,
+            agent: question.agent.0,
+            question: kind.name.clone(),
+            episode: seat.map(|seat| seat.episode.0),
+            role: seat.map(|seat| catalog.roles[seat.role.index()].clone()),
+            options: legal.iter().map(name).collect(),
+            legal,
+            situations: situations.collect(),
+        }
+    }
+}
+
+/// Checks a mind's weights, and scales them to add up to 1.
+fn normalized(asked: &ExternalQuestion, weights: &[f32]) -> Result<PerOption, Failure> {
+    let total = weights.iter().sum::<f32>();
+    let count = asked.options.len();
+    if weights.len() == count && weights.iter().all(|&weight| weight >= 0.0) && total.is_normal() {
+        return Ok(weights.iter().map(|weight| weight / total).collect());
+    }
+    let ExternalQuestion { question, agent, tick, .. } = asked;
+    Err(format!(
+        "the external mind's answer to `{question}`, for agent {agent} at tick {tick}, is \
+         {weights:?}; it needs {count} weights, none negative and not all zero"
+    )
+    .into())
+}
