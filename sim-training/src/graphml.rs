@@ -35,7 +35,7 @@ pub fn export_graphml(
     let states = read_rows(run, "states", tick, tick)?;
     if states.is_empty() {
         return Err(Error::unusable(
-            &run.path,
+            run.path(),
             format!("has no sample of tick {tick}{}", nearest_samples_hint(run, tick)?),
         ));
     }

@@ -17,7 +17,7 @@ use crate::tables::definitions::TABLES;
 
 /// A run on disk, as its manifest described it when it was opened.
 pub struct StoredRun {
-    pub path: PathBuf,
+    pub(crate) path: PathBuf,
     pub(crate) lock: FolderLock,
     manifest: Manifest,
 }

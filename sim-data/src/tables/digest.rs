@@ -112,8 +112,8 @@ fn hash_column(column: &dyn Array, out: &mut Xxh3Default) -> Result<(), ArrowErr
 mod tests {
     use std::collections::BTreeSet;
 
-    use super::builder::Columns;
     use super::*;
+    use crate::tables::builder::Columns;
 
     type Row = (Option<i32>, Option<Vec<&'static str>>);
 
