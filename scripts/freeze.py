@@ -107,7 +107,7 @@ def flags() -> Iterator[str]:
     """From bash's completions, which have the hidden ones too, and their values from the help."""
     script = subprocess.check_output([POPULACE, "completions", "bash"], text=True)
     for command, words in re.findall(r'populace__(?:subcmd__)?([a-z]+)\)\s+opts="(.*?)"', script):
-        own = [f"flag {command} {it}" for it in words.split() if it.startswith("--")]
+        own = [f"flag {command} {word}" for word in words.split() if word.startswith("--")]
         text = subprocess.check_output([POPULACE, command, "-h"], text=True) if own else ""
         yield from own
         for flag, help in re.findall(r"^ +(--[\w-]+)(.*(?:\n {9,}\S.*)*)", text, re.MULTILINE):
@@ -115,11 +115,13 @@ def flags() -> Iterator[str]:
             for value in re.findall(r"\[default: (\S+)\]", help):
                 yield f"flag {command} {flag} by default {value}"
             for values in re.findall(r"\[possible values: (.*?)\]", help):
-                yield from (f"flag {command} {flag} {it}" for it in values.split(", "))
+                yield from (f"flag {command} {flag} {value}" for value in values.split(", "))
     text = importlib.import_module("populace.train.__main__").parser().format_usage()
-    yield from (f"flag train {it}" for it in re.findall(r"--[\w-]+", text))
+    yield from (f"flag train {flag}" for flag in re.findall(r"--[\w-]+", text))
     for path in ROOT.glob("sim-*/src/**/*.rs"):
-        yield from (f"variable {it}" for it in re.findall(r'"(POPULACE_\w+)"', path.read_text()))
+        yield from (
+            f"variable {name}" for name in re.findall(r'"(POPULACE_\w+)"', path.read_text())
+        )
 
 
 def language() -> Iterator[str]:
@@ -127,7 +129,7 @@ def language() -> Iterator[str]:
 
     def values(schema: Any) -> Iterator[str]:
         if isinstance(schema, dict):
-            yield from (f"value {it}" for it in schema.get("enum", []))
+            yield from (f"value {value}" for value in schema.get("enum", []))
         for inner in schema.values() if isinstance(schema, dict) else schema:
             if isinstance(inner, dict | list):
                 yield from values(inner)
@@ -139,7 +141,7 @@ def language() -> Iterator[str]:
             yield "key " + key.replace(".properties", "").replace("additionalProperties", "*")
     for name in ("parser", "effect_parser", "names"):
         source = (ROOT / f"sim-worlds/src/expr/{name}.rs").read_text()
-        yield from (f"word {it}" for it in re.findall(r'\(\s*"([\w.]+)",', source))
+        yield from (f"word {word}" for word in re.findall(r'\(\s*"([\w.]+)",', source))
     for file, constant, prefix in [
         ("expr/names", "RESERVED", ""),
         ("mechanisms/feed/ranking", "FACTS", "post."),
@@ -147,7 +149,7 @@ def language() -> Iterator[str]:
     ]:
         source = (ROOT / f"sim-worlds/src/{file}.rs").read_text().split(f"const {constant}")[1]
         words = re.findall(r'"([\w.]+)"', source.split("];\n")[0])
-        yield from (f"word {prefix}{it}" for it in words)
+        yield from (f"word {prefix}{word}" for word in words)
     for name, file in [
         ("experiment", "experiment/config"),
         ("questionnaire", "survey/questionnaire"),
@@ -156,14 +158,16 @@ def language() -> Iterator[str]:
     ]:
         source = (ROOT / f"sim-studies/src/{file}.rs").read_text()
         for fields in re.findall(r"deny_unknown_fields\)\]\nstruct \w+ \{(.*?)\n\}", source, re.S):
-            yield from (f"key {name} {it}" for it in re.findall(r"^ +([a-z]\w*):", fields, re.M))
+            yield from (f"key {name} {key}" for key in re.findall(r"^ +([a-z]\w*):", fields, re.M))
 
 
 def reserved() -> set[str]:
     """The words that a world cannot have as names. One more would break those that do."""
     words = (ROOT / "sim-worlds/src/expr/names.rs").read_text().split("const RESERVED")[1]
     events = (ROOT / "sim-core/src/log.rs").read_text().split("\nengine_events! {")[1].split("}")[0]
-    return {it for text in (words, events) for it in re.findall(r'"(\w+)"', text.split("];\n")[0])}
+    return {
+        word for text in (words, events) for word in re.findall(r'"(\w+)"', text.split("];\n")[0])
+    }
 
 
 def parts(table: dict[str, Any], path: str = "") -> Iterator[str]:
@@ -185,7 +189,7 @@ def messages(folder: Path) -> Iterator[str]:
         for message in (done.stdout + done.stderr).splitlines():
             found = keys(json.loads(message))
             # Progress comes by the clock.
-            yield from (f"json play {it}" for it in found if it not in (".progress", ".message"))
+            yield from (f"json play {key}" for key in found if key not in (".progress", ".message"))
 
 
 def python_names() -> Iterator[str]:
@@ -195,11 +199,14 @@ def python_names() -> Iterator[str]:
         yield f"python {name}"
         is_class = inspect.isclass(thing)
         if inspect.isfunction(thing) or (is_class and not issubclass(thing, Exception)):
-            for at, it in enumerate(inspect.signature(thing).parameters.values()):
-                is_rest = it.kind in (it.VAR_POSITIONAL, it.VAR_KEYWORD)
-                yield f"python {name}({it.kind.name if is_rest else it.name})"
-                if it.kind == it.POSITIONAL_OR_KEYWORD and not dataclasses.is_dataclass(thing):
-                    yield f"python {name}({it.name} at {at})"
+            for at, parameter in enumerate(inspect.signature(thing).parameters.values()):
+                is_rest = parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
+                yield f"python {name}({parameter.kind.name if is_rest else parameter.name})"
+                if (
+                    parameter.kind == parameter.POSITIONAL_OR_KEYWORD
+                    and not dataclasses.is_dataclass(thing)
+                ):
+                    yield f"python {name}({parameter.name} at {at})"
         for base in thing.__mro__ if is_class else []:
             for key, inner in {**inspect.get_annotations(base), **vars(base)}.items():
                 if base.__module__.startswith("populace") and not key.startswith("_"):
@@ -225,38 +232,41 @@ def frames(folder: Path) -> Iterator[str]:
         "loop/trials": trials,
         "loop/results": scoring.compare(trials),
     }.items():
-        yield from (f"column {name} {it} {kind}" for it, kind in frame.schema.items())
+        yield from (f"column {name} {column} {kind}" for column, kind in frame.schema.items())
 
 
 def names(folder: Path) -> set[str]:
     """All that a program may rely on. `folder` has the inputs and the runs, and is written in."""
     found = {*flags(), *python_names(), *language(), *messages(folder)}
     for path in (ROOT / "worlds").glob("*.toml"):
-        found |= {f"world {path.stem} {it}" for it in parts(tomllib.loads(path.read_text()))}
+        found |= {f"world {path.stem} {part}" for part in parts(tomllib.loads(path.read_text()))}
     for line in QUERIES:
-        found |= {f"json {line.split()[0]} {it}" for it in keys(call(line, folder)[0])}
+        found |= {f"json {line.split()[0]} {key}" for key in keys(call(line, folder)[0])}
     found |= set(frames(folder))
     graph = (folder / "ties.graphml").read_text()
-    found |= {f"column graphml {it}" for it in re.findall(r'attr\.name="(.*?)"', graph)}
+    found |= {f"column graphml {column}" for column in re.findall(r'attr\.name="(.*?)"', graph)}
     call("run town --mind rules --agents 10 --ticks 1 --out newest", folder)
     call("fork runs/hybrid --at 4 --out branch", folder)
     for run in ("newest", "branch"):
         manifest = json.loads((folder / run / "manifest.json").read_bytes())
-        found |= {f"manifest {it}" for it in keys(manifest)}
+        found |= {f"manifest {key}" for key in keys(manifest)}
     tables = ["newest/*/part-000000", "data/*/train", "answers", "screen/*", "vectors/*"]
-    for path in (it for table in [*tables, "feast/*"] for it in folder.glob(f"{table}.parquet")):
+    for path in (
+        file for table in [*tables, "feast/*"] for file in folder.glob(f"{table}.parquet")
+    ):
         table = path.relative_to(folder).as_posix().removesuffix("/part-000000.parquet")
         found |= {
-            f"column {table} {it} {kind}" for it, kind in pl.read_parquet_schema(path).items()
+            f"column {table} {column} {kind}"
+            for column, kind in pl.read_parquet_schema(path).items()
         }
     return found
 
 
 def checksum(folder: Path) -> str:
     files = sorted(
-        it.relative_to(folder).as_posix() for it in folder.rglob("[!.]*") if it.is_file()
+        path.relative_to(folder).as_posix() for path in folder.rglob("[!.]*") if path.is_file()
     )
-    sums = [(it, hashlib.sha256((folder / it).read_bytes()).hexdigest()) for it in files]
+    sums = [(file, hashlib.sha256((folder / file).read_bytes()).hexdigest()) for file in files]
     return hashlib.sha256(json.dumps(sums).encode()).hexdigest()[:16]
 
 
@@ -273,14 +283,14 @@ def main() -> None:
         prepared = call(
             f"experiment feast.toml --model {MODEL} --budget 900 --prepare --out feast", folder
         )
-        for its in prepared[0]["runs"][:-1]:
-            call(f"experiment feast --only {its['run']}", folder)
+        for pending in prepared[0]["runs"][:-1]:
+            call(f"experiment feast --only {pending['run']}", folder)
         kept = shutil.copytree(RELEASED / "inputs", Path(scratch, "kept"))
         for name in ("runs", "feast"):
             shutil.copytree(folder / name, kept / name, ignore=shutil.ignore_patterns(".*"))
 
-        (kept / "names.txt").write_text("".join(f"{it}\n" for it in sorted(names(folder))))
-        (kept / "reserved.txt").write_text("".join(f"{it}\n" for it in sorted(reserved())))
+        (kept / "names.txt").write_text("".join(f"{name}\n" for name in sorted(names(folder))))
+        (kept / "reserved.txt").write_text("".join(f"{word}\n" for word in sorted(reserved())))
         expected = {run: {"events": call(f"show runs/{run}", folder)[0]["events"]} for run in RUNS}
         (kept / "expected.json").write_text(json.dumps(expected, indent=1) + "\n")
         shutil.copytree(kept, out)

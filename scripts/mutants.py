@@ -19,7 +19,7 @@ ROOT = Path(__file__).resolve().parent.parent
 CARGO = ["cargo", "test", "--release", "--locked", "--workspace"]
 SWITCH = (
     "({static IS_ON: std::sync::LazyLock<bool> = std::sync::LazyLock::new(|| "
-    'std::env::var("MUTANT").is_ok_and(|it| it == "NAME")); *IS_ON})'
+    'std::env::var("MUTANT").is_ok_and(|name| name == "NAME")); *IS_ON})'
 )
 
 
@@ -168,7 +168,8 @@ def failures(name: str, copy: Path) -> list[str]:
     switched = os.environ | {"MUTANT": name}
     done = subprocess.run([*line, *tests], cwd=copy, env=switched, capture_output=True, text=True)
     return [
-        "".join(it) for it in re.findall(r"(?m)^test (\S+) ... FAILED|^FAILED (\S+)", done.stdout)
+        "".join(groups)
+        for groups in re.findall(r"(?m)^test (\S+) ... FAILED|^FAILED (\S+)", done.stdout)
     ]
 
 
@@ -187,7 +188,7 @@ def main() -> None:
                 print(f"{name}: {found[0] if found else 'NO TEST FAILS'}", flush=True)
         finally:
             # Cargo could take what was built for the real thing.
-            crates = [f"--package={it.name}" for it in ROOT.glob("sim-*")]
+            crates = [f"--package={crate.name}" for crate in ROOT.glob("sim-*")]
             subprocess.run(["cargo", "clean", "--release", *crates], cwd=ROOT, check=True)
     raise SystemExit(survivors > 0)
 

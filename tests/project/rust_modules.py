@@ -36,7 +36,7 @@ def used_paths(text):
             path = prefixes[-1] + re.findall(r"\w+", name)
             if end == "{":
                 prefixes.append(path)
-            elif name.strip():
+            elif name.strip() and "*" not in name:
                 path = path[:-1] if path[-1] == "self" else path
                 yield path, alias.strip() or path[-1]
             if end == "}":

@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use sim_agents::{FollowedMind, PromptRecorder, RecordedAnswers, RecordedPrompts};
 use sim_core::{Call, MindId, Source, TickLog};
+use sim_data::stored::minds::MindsSection;
 use sim_data::stored::progress::RunSection;
 use sim_data::{Comparison, Difference, FileRecord, Leg, RecordedTicks, StoredRun, TickRows};
 use sim_worlds::{PromptForm, World};
@@ -261,17 +262,21 @@ impl<'a> History<'a> {
     fn lose_minds(&mut self) {
         let tick = self.tick();
         self.simulation.minds_lost_at = Some(tick);
-        let later = self.run.manifest().snapshots.iter().filter(|snapshot| snapshot.tick >= tick);
-        let Some(mut sections) =
-            later.filter_map(|snapshot| self.run.read_snapshot(snapshot).ok()).next()
-        else {
-            return;
-        };
-        if sections.take::<RunSection>().is_ok_and(|progress| progress.legs == self.simulation.legs)
-            && let Ok(minds) = sections.take()
-        {
-            self.simulation.restore_minds(minds);
+        match self.minds_of_next_snapshot() {
+            Some(minds) => self.simulation.restore_minds(minds),
+            None => tracing::warn!(
+                "no snapshot has what the students learned from tick {tick} on, so they keep what \
+                 they knew then; the rules answer for any that was untaught"
+            ),
         }
+    }
+
+    fn minds_of_next_snapshot(&self) -> Option<MindsSection> {
+        let snapshots = self.run.manifest().snapshots.iter();
+        let mut later = snapshots.filter(|snapshot| snapshot.tick >= self.tick());
+        let mut sections = later.find_map(|snapshot| self.run.read_snapshot(snapshot).ok())?;
+        let progress: RunSection = sections.take().ok()?;
+        sections.take().ok().filter(|_| progress.legs == self.simulation.legs)
     }
 
     /// Begins each leg that runs the ticks after this one.
