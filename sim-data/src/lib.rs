@@ -32,7 +32,7 @@ pub use self::run::folder::{LegInputs, RunFolder};
 pub use self::run::manifest::{Leg, Manifest, ParentRecord, RunStatus, TableRecord, WriterRecord};
 pub use self::run::snapshot_thinning::snapshots_kept;
 pub use self::run::stored_run::StoredRun;
-pub use self::stored::model::ModelRecord;
+pub use self::stored::model_record::ModelRecord;
 pub use self::tables::builder::Columns;
 pub use self::tables::definitions::{TABLES, TickRows};
 pub use self::tables::digest::Digest;

@@ -8,7 +8,7 @@ use sim_llm::{Prompt, ScoreRequest};
 use crate::error::Error;
 use crate::past_run::roster::find_agent;
 use crate::run_spec::RunSpec;
-use crate::summary::health;
+use crate::summary::world_health;
 
 /// The limit on agents times ticks in a check. At least one tick is always run.
 const MAX_AGENT_TICKS: usize = 30_000;
@@ -116,7 +116,7 @@ impl RunSpec {
                 report.questions.iter().zip(unasked).filter(|&(_, is_unasked)| is_unasked);
             let unasked: Vec<_> = unasked.map(|(name, _)| format!("`{name}`")).collect();
             if engine.tick() > 0 && unasked.len() == kinds {
-                report.warnings.extend(health::no_decisions_warning(world));
+                report.warnings.extend(world_health::no_decisions_warning(world));
             } else if engine.tick() > 0 && !unasked.is_empty() {
                 let names = unasked.join(", ");
                 report

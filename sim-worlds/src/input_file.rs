@@ -20,9 +20,9 @@ use crate::decision::{implicit_cues, observation};
 use crate::diagnostics::{Diagnostics, LoadError, parse_checked};
 use crate::expr::ExprContext;
 use crate::inquiry::AgentCondition;
+use crate::layers::built_in::{built_in, no_such_world};
+use crate::layers::world_text::WorldText;
 pub use crate::loading::variants::LayerBuilder;
-use crate::text::built_in::{built_in, no_such_world};
-use crate::text::world_text::WorldText;
 use crate::world::World;
 
 /// Checks one file and compiles its expressions. A method that finds a mistake records it and

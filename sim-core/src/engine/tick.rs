@@ -12,7 +12,7 @@ use crate::ids::{
 use crate::log::{DecisionRound, Event, Metric, Reward, TickLog, Utterance};
 use crate::mind::{Mind, MindError, Round};
 use crate::question::{Answer, Line, LineRequest, Question, Situation, normalised};
-use crate::resources::board::Board;
+use crate::resources::feed_posts::Board;
 use crate::resources::registry::Treatment;
 use crate::rng::{RngDomain, RngKey, weighted_index};
 use crate::society::Society;

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::board::Board;
+use super::feed_posts::Board;
 use crate::components::money::Money;
 use crate::ids::{AgentId, EmployerId, StatId};
 

@@ -12,7 +12,7 @@ use crate::disk::checksum::FileRecord;
 use crate::disk::files::replace_file;
 use crate::error::Error;
 use crate::layout::MANIFEST;
-use crate::stored::model::ModelRecord;
+use crate::stored::model_record::ModelRecord;
 use crate::tables::definitions::TABLES;
 use crate::tables::digest::Digest;
 use crate::version;

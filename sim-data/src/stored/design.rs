@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::model::ModelRecord;
+use super::model_record::ModelRecord;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct StoredDesign {

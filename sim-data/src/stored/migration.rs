@@ -24,7 +24,7 @@ use super::engine::memories::{MemoriesSection, StoredMemories, StoredMemory};
 use super::engine::network::{NetworkSection, StoredTie};
 use super::engine::work::{StoredCareer, WorkSection};
 use super::minds::{MindsSection, StoredLearner, StoredMind, StoredStudent, StudentsSection};
-use super::model::ModelRecord;
+use super::model_record::ModelRecord;
 use super::progress::{HealthSection, RunSection, TallySection};
 use super::sections::{Sections, decode_all};
 use crate::error::Error;

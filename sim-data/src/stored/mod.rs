@@ -10,7 +10,7 @@ mod engine;
 pub(crate) mod file;
 mod migration;
 pub mod minds;
-pub(crate) mod model;
+pub(crate) mod model_record;
 pub mod progress;
 mod sections;
 

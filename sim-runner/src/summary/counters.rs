@@ -8,8 +8,8 @@ use sim_core::{Society, Source, SpeechForm, TickLog};
 use sim_data::Manifest;
 use sim_worlds::{MindKind, World};
 
-use super::health::HealthCounters;
 use super::run_summary::{Dialogue, DialogueTurn, MetricSummary, QuestionSummary, RunSummary};
+use super::world_health::HealthCounters;
 
 /// The number of conversations that a summary quotes, and also the number of diary entries and
 /// stories.

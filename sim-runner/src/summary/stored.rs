@@ -8,8 +8,8 @@ use sim_data::stored::progress::{
 };
 
 use super::counters::RunCounters;
-use super::health::HealthCounters;
 use super::run_summary::{Dialogue, DialogueTurn, MetricSummary, QuestionSummary};
+use super::world_health::HealthCounters;
 use crate::error::Error;
 
 impl RunCounters {

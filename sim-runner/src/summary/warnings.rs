@@ -5,8 +5,8 @@ use sim_data::Manifest;
 use sim_worlds::{MindKind, World};
 
 use super::counters::RunCounters;
-use super::health::no_decisions_warning;
 use super::run_summary::QuestionSummary;
+use super::world_health::no_decisions_warning;
 use crate::minds::setup;
 
 /// With fewer audits than this, the student's error is too uncertain to warn about.

@@ -1,11 +1,11 @@
 //! Runs an export, from finished runs to a dataset. Credit comes from the tables. Prompts, and the
 //! states that counterfactuals branch from, come from a replay.
 
-mod chat_format;
 mod counterfactual;
 mod counts;
 mod dataset_card;
 pub(crate) mod omissions;
+mod prompt_rendering;
 mod replay;
 mod sampler;
 pub(crate) mod settings;
@@ -23,10 +23,10 @@ use sim_runner::{
     Error, Stage, Watcher, earlier_models, load_model, open_run, recorded_models, thread_pool,
 };
 
-use self::chat_format::{ChatFormatter, ModelLoader};
 use self::counts::ExportCounts;
 use self::dataset_card::dataset_card;
 use self::omissions::Omission;
+use self::prompt_rendering::{ChatFormatter, ModelLoader};
 use self::replay::RunExporter;
 use self::sampler::SelectionSampler;
 use self::settings::Export;

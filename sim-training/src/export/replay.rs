@@ -10,10 +10,10 @@ use sim_llm::{Prompt, ScoreRequest};
 use sim_runner::{Error, History, Watcher};
 use sim_worlds::{PromptForm, World};
 
-use super::chat_format::{ChatFormatter, has_control_token};
 use super::counterfactual::BranchPoint;
 use super::counts::ExportCounts;
 use super::omissions::Omission;
+use super::prompt_rendering::{ChatFormatter, has_control_token};
 use super::sampler::SelectionSampler;
 use super::settings::Export;
 use super::step_judge::StepJudge;

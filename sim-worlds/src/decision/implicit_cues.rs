@@ -9,7 +9,7 @@ use sim_import::wording::find;
 use crate::compile::Compiler;
 use crate::config::{Code, Scalar, Span, Text, WorldConfig};
 use crate::expr::{Expr, ExprContext};
-use crate::text::world_text::LayerAuthor;
+use crate::layers::world_text::LayerAuthor;
 
 /// The largest size of a control vector's file. It is far more than the largest models need.
 const MAX_VECTOR_BYTES: u64 = 32 << 20;

@@ -12,8 +12,8 @@ use crate::config::{
     Code, GroupMindConfig, InterventionConfig, MindKind, PromptForm, Text, WorldConfig,
 };
 use crate::expr::{Expr, ExprContext, Scope};
+use crate::layers::world_text::LayerAuthor;
 use crate::population::Population;
-use crate::text::world_text::LayerAuthor;
 
 /// The model that answers if the world and the flags name none.
 pub const DEFAULT_MODEL: &str = "HuggingFaceTB/SmolLM2-360M-Instruct";

@@ -8,8 +8,8 @@ use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 use sim_import::Remarks;
 
 use crate::config::{Span, Text};
-use crate::text::origins::SourceMap;
-use crate::text::world_text::{Layer, LayerAuthor, LayerOrigin, WorldText};
+use crate::layers::origins::SourceMap;
+use crate::layers::world_text::{Layer, LayerAuthor, LayerOrigin, WorldText};
 
 /// The largest number of errors, and of warnings, that are shown at once.
 const MAX_SHOWN: usize = 100;

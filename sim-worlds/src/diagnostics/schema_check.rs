@@ -9,7 +9,7 @@ use toml::de::{DeArray, DeTable, DeValue};
 
 use super::collector::{Diagnostics, LoadError};
 use crate::config::{BELONGS, HARMLESS_IF_EMPTY, Span, misplaced_key};
-use crate::text::world_text::WorldText;
+use crate::layers::world_text::WorldText;
 
 /// Checks a file against `schema`, and deserializes it. Returns `None` if the mistakes in its keys
 /// could not be repaired.

@@ -4,7 +4,7 @@ use sim_import::wording::with_article;
 use toml_edit::DocumentMut;
 
 use super::collector::{Diagnostics, LoadError};
-use crate::text::world_text::WorldText;
+use crate::layers::world_text::WorldText;
 
 /// The version of the file format that this build reads.
 const FORMAT: i64 = 1;

@@ -5,8 +5,8 @@ use toml_edit::{DocumentMut, Item, Key, Value};
 
 use crate::config::is_top_level;
 use crate::diagnostics::LoadError;
-use crate::text::merge;
-use crate::text::world_text::{Layer, LayerAuthor, LayerOrigin, WorldText};
+use crate::layers::merge;
+use crate::layers::world_text::{Layer, LayerAuthor, LayerOrigin, WorldText};
 
 impl WorldText {
     /// Sets a parameter or a dotted key, and keeps the rest of the text and its comments. A value

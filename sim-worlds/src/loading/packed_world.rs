@@ -7,7 +7,7 @@ use toml_edit::Value;
 use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
 
 use crate::diagnostics::LoadError;
-use crate::text::world_text::WorldText;
+use crate::layers::world_text::WorldText;
 
 /// A world's text, together with all the files that it needs.
 pub struct PackedWorld {

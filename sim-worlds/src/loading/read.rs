@@ -6,9 +6,9 @@ use sim_import::{decode, read_up_to};
 
 use crate::config::Span;
 use crate::diagnostics::{Diagnostics, LoadError};
-use crate::text::built_in::{built_in, no_such_world};
-use crate::text::merge;
-use crate::text::world_text::{LayerAuthor, WorldText};
+use crate::layers::built_in::{built_in, no_such_world};
+use crate::layers::merge;
+use crate::layers::world_text::{LayerAuthor, WorldText};
 
 const MAX_BYTES: u64 = 4 << 20;
 /// The largest number of files in a chain of `extends`.

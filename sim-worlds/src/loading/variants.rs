@@ -6,8 +6,8 @@ use toml_edit::{DocumentMut, Item, TableLike, Value};
 use super::overrides;
 use crate::config::{AnyValue, Named, is_top_level, top_level_keys};
 use crate::diagnostics::{Diagnostics, LoadError};
-use crate::text::merge;
-use crate::text::world_text::{Layer, LayerAuthor, LayerOrigin, WorldText};
+use crate::layers::merge;
+use crate::layers::world_text::{Layer, LayerAuthor, LayerOrigin, WorldText};
 
 impl WorldText {
     /// Applies the changes in the table at `within` of another file, whose entries are `keys`. A

@@ -19,13 +19,13 @@ use crate::decision::minds::MindSettings;
 use crate::decision::relevance::Relevance;
 use crate::decision::{expectations, implicit_cues};
 use crate::diagnostics::{Diagnostics, LoadError, parse_checked};
+use crate::layers::world_text::WorldText;
 use crate::loading::packed_world::{self, PackedWorld};
 use crate::mechanisms::custom;
 use crate::mechanisms::intervention::Intervention;
 use crate::metrics::life_reward;
 use crate::network::tie_rules;
 use crate::population;
-use crate::text::world_text::WorldText;
 
 /// A checked and compiled world, from which any number of runs can start.
 #[derive(Clone)]
