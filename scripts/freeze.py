@@ -139,7 +139,7 @@ def language() -> Iterator[str]:
     for key in keys(schema):
         if re.search(r"\.properties\.\w+$", key):
             yield "key " + key.replace(".properties", "").replace("additionalProperties", "*")
-    for name in ("parser", "effect_parser", "names"):
+    for name in ("functions", "parser", "effect_parser", "names"):
         source = (ROOT / f"sim-worlds/src/expr/{name}.rs").read_text()
         yield from (f"word {word}" for word in re.findall(r'\(\s*"([\w.]+)",', source))
     for file, constant, prefix in [

@@ -2,17 +2,15 @@
 
 use std::ops::RangeInclusive;
 
-use rand::RngExt;
-
 use super::scope::{EvalError, Scope};
 use super::variable::Variable;
-use super::{Expr, ExprNode, Function, Operator};
+use super::{Expr, ExprNode, Operator};
 
 impl Scope<'_> {
     /// Records the problem if it is the first, and returns a placeholder so that evaluation can go
     /// on.
     #[cold]
-    fn fail(&mut self, problem: &'static str) -> f64 {
+    pub(super) fn fail(&mut self, problem: &'static str) -> f64 {
         self.problem.get_or_insert(problem);
         0.0
     }
@@ -20,7 +18,7 @@ impl Scope<'_> {
     /// Evaluates a node. Most nodes are leaves, so the most common leaves are handled without a
     /// call.
     #[inline(always)]
-    fn eval(&mut self, node: &ExprNode) -> f64 {
+    pub(super) fn eval(&mut self, node: &ExprNode) -> f64 {
         match *node {
             ExprNode::Constant(value) => value,
             ExprNode::Variable(Variable::Stat(who, id)) => {
@@ -37,7 +35,7 @@ impl Scope<'_> {
 
     /// Calls [`eval`](Self::eval) without inlining it, for recursion.
     #[inline(never)]
-    fn eval_out_of_line(&mut self, node: &ExprNode) -> f64 {
+    pub(super) fn eval_out_of_line(&mut self, node: &ExprNode) -> f64 {
         self.eval(node)
     }
 
@@ -56,7 +54,7 @@ impl Scope<'_> {
     }
 
     #[inline]
-    fn finite(&mut self, value: f64) -> f64 {
+    pub(super) fn finite(&mut self, value: f64) -> f64 {
         if value.is_finite() { value } else { self.fail("the result is too large or undefined") }
     }
 
@@ -81,35 +79,6 @@ impl Scope<'_> {
             Operator::Divide => self.finite(a / b),
             Operator::Modulo => self.finite(a.rem_euclid(b)),
         }
-    }
-
-    fn call(&mut self, function: Function, arguments: &[ExprNode]) -> f64 {
-        let a = self.eval(&arguments[0]);
-        let mut argument = |index: usize| self.eval_out_of_line(&arguments[index]);
-        let value = match function {
-            Function::If => argument(if a != 0.0 { 1 } else { 2 }),
-            Function::Min => a.min(argument(1)),
-            Function::Max => a.max(argument(1)),
-            Function::Clamp => match (argument(1), argument(2)) {
-                (low, high) if low <= high => a.clamp(low, high),
-                _ => self.fail("the low end of `clamp` is above its high end"),
-            },
-            Function::Abs => a.abs(),
-            Function::Floor => a.floor(),
-            Function::Round => a.round(),
-            Function::Sqrt if a < 0.0 => self.fail("the square root of a negative number"),
-            Function::Sqrt => a.sqrt(),
-            Function::Exp => libm::exp(a),
-            Function::Log if a <= 0.0 => {
-                self.fail("the logarithm of a number that is not positive")
-            }
-            Function::Log => libm::log(a),
-            Function::Pow => libm::pow(a, argument(1)),
-            Function::Uniform => a + (argument(1) - a) * self.stream().random::<f64>(),
-            Function::Normal => a + argument(1) * crate::normal::standard(self.stream()),
-            Function::Chance => (self.stream().random::<f64>() < a).into(),
-        };
-        self.finite(value)
     }
 }
 

@@ -8,9 +8,10 @@
 use sim_core::{AttributeKind, Catalog, Tie};
 use sim_import::wording::listed;
 
+use super::functions::Function;
 use super::names::SymbolTable;
 use super::variable::{AgentField, PairField, TieField, Variable};
-use super::{Expr, ExprNode, ExprType, Function, Operator};
+use super::{Expr, ExprNode, ExprType, Operator};
 
 /// The search gives up after this many parts of a formula have been evaluated.
 const MAX_EFFORT: usize = 300_000;

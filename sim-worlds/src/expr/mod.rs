@@ -7,6 +7,7 @@ mod context;
 mod effect;
 mod effect_parser;
 mod eval;
+mod functions;
 mod lexer;
 mod logic;
 mod names;
@@ -17,6 +18,7 @@ mod variable;
 
 use std::sync::Arc;
 
+use self::functions::Function;
 use self::variable::Variable;
 use crate::config::Span;
 
@@ -141,22 +143,4 @@ enum Operator {
     Multiply,
     Divide,
     Modulo,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Function {
-    If,
-    Min,
-    Max,
-    Clamp,
-    Abs,
-    Floor,
-    Round,
-    Sqrt,
-    Exp,
-    Log,
-    Pow,
-    Uniform,
-    Normal,
-    Chance,
 }

@@ -6,10 +6,11 @@ use sim_core::SlotOwner;
 use sim_import::wording::{find, unknown};
 
 use super::context::ExprContext;
+use super::functions::{FUNCTIONS, Function};
 use super::lexer::{ExprToken, lex};
 use super::names::{Symbol, SymbolTable};
 use super::variable::Variable;
-use super::{Expr, ExprNode, ExprType, Function, Operator, SyntaxError};
+use super::{Expr, ExprNode, ExprType, Operator, SyntaxError};
 use crate::config::Span;
 
 const MAX_DEPTH: usize = 32;
@@ -19,24 +20,6 @@ const MAX_SIZE: usize = 2000;
 const NOT: u8 = 3;
 const COMPARE: u8 = 4;
 const NEGATE: u8 = 7;
-
-/// Each function's name, its variant, and the number of arguments that it takes.
-const FUNCTIONS: [(&str, Function, usize); 14] = [
-    ("if", Function::If, 3),
-    ("min", Function::Min, 2),
-    ("max", Function::Max, 2),
-    ("clamp", Function::Clamp, 3),
-    ("abs", Function::Abs, 1),
-    ("floor", Function::Floor, 1),
-    ("round", Function::Round, 1),
-    ("sqrt", Function::Sqrt, 1),
-    ("exp", Function::Exp, 1),
-    ("log", Function::Log, 1),
-    ("pow", Function::Pow, 2),
-    ("uniform", Function::Uniform, 2),
-    ("normal", Function::Normal, 2),
-    ("chance", Function::Chance, 1),
-];
 
 pub(super) type ParseResult<T> = Result<T, SyntaxError>;
 
