@@ -54,7 +54,7 @@ pub enum DecimalMark {
 /// Holds the path and options of the file that is being read, and collects remarks about it.
 pub struct ReadContext<'a> {
     pub path: &'a Path,
-    pub dialect: &'a ReadOptions,
+    pub options: &'a ReadOptions,
     pub remarks: &'a mut Remarks,
 }
 
@@ -69,11 +69,11 @@ impl ReadContext<'_> {
 
     /// Fails if the options name a sheet and the file is not a workbook.
     pub(crate) fn check_sheet(&self, format: Option<&FileFormat>) -> ReadResult<()> {
-        match (&self.dialect.sheet, format) {
+        match (&self.options.sheet, format) {
             (None, _) | (_, Some(FileFormat::Xlsx)) => Ok(()),
             _ => Err(format!(
                 "`{}.sheet` is set, and this is not an xlsx workbook",
-                self.dialect.block
+                self.options.block
             )),
         }
     }

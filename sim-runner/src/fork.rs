@@ -13,6 +13,7 @@ use crate::error::Error;
 use crate::minds::models::Models;
 use crate::past_run::history::{History, MindUse, snapshots_until};
 use crate::past_run::open::{check_tick, leg_world, open_unverified};
+use crate::run::save_snapshot;
 use crate::run_spec::RunSpec;
 use crate::simulation::Simulation;
 use crate::summary::run_summary::RunSummary;
@@ -117,8 +118,8 @@ fn resolved(path: &Path) -> PathBuf {
 }
 
 impl RunSpec {
-    /// Runs a fork from the end of the `parent`'s tick `at`. If this spec `is_change`, the fork
-    /// begins a new leg.
+    /// Runs a fork from the end of the `parent`'s tick `at`. `is_change` says that this spec's
+    /// world or model is not the parent's, so the fork begins a new leg.
     pub fn fork(
         &self,
         parent: &StoredRun,
@@ -131,13 +132,18 @@ impl RunSpec {
         self.pool.install(|| {
             let began = Instant::now();
             let start = || {
-                let (mut simulation, folder) = catch_up(parent, at, out, watcher)?;
+                let (mut simulation, mut folder) = catch_up(parent, at, out, watcher)?;
+                let has_lost_minds = simulation.minds_lost_at.is_some();
                 let inputs = self.begin_leg_if_needed(
                     &mut simulation,
                     folder.manifest(),
                     &models,
                     is_change,
                 )?;
+                if has_lost_minds {
+                    // The students may be from a later snapshot of the parent, which is not copied.
+                    save_snapshot(&simulation, &mut folder)?;
+                }
                 let leg = inputs
                     .as_ref()
                     .map_or(folder.manifest().last_leg(), |inputs| &inputs.leg)
@@ -170,7 +176,7 @@ fn catch_up(
 ) -> Result<(Simulation, RunFolder), Error> {
     let mut snapshots = snapshots_until(parent, at);
     let (mut history, opening) =
-        History::from_latest(parent, None, MindUse::Follow, &mut snapshots)?;
+        History::from_last_readable(parent, None, MindUse::Follow, &mut snapshots)?;
     let mut manifest = Manifest {
         status: RunStatus::Running,
         error: None,

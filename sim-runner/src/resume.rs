@@ -119,8 +119,9 @@ impl Resume {
         }
         spec.pool.install(|| {
             let began = Instant::now();
-            let latest = Some(&spec.world).filter(|_| !is_edited);
-            let (mut simulation, opening) = catch_up(&self.run, latest, &mut manifest, watcher)?;
+            let last_world = Some(&spec.world).filter(|_| !is_edited);
+            let (mut simulation, opening) =
+                catch_up(&self.run, last_world, &mut manifest, watcher)?;
             if self.is_finished && !has_ticks_left {
                 self.run.stray_file_warnings().iter().for_each(|stray| tracing::warn!("{stray}"));
                 let out = self.run.path();
@@ -140,7 +141,7 @@ impl Resume {
             }
             let folder = RunFolder::reopen(self.run, manifest, inputs)?;
             folder.stray_file_warnings().iter().for_each(|stray| tracing::warn!("{stray}"));
-            // It may name the model's new place.
+            // The world is saved again because it may name the model's new path.
             folder.save_world(&spec.packed_world()?.text)?;
             spec.run_to_end(simulation, opening, folder, models, watcher, began)
         })
@@ -182,12 +183,12 @@ impl Resume {
 /// snapshot that cannot be used gets a warning, and is dropped from `manifest`.
 fn catch_up(
     run: &StoredRun,
-    latest: Option<&Arc<World>>,
+    last_world: Option<&Arc<World>>,
     manifest: &mut Manifest,
     watcher: &dyn Watcher,
 ) -> Result<(Simulation, Option<TickRows>), Error> {
     let (mut history, opening) =
-        History::from_latest(run, latest, MindUse::Follow, &mut manifest.snapshots)?;
+        History::from_last_readable(run, last_world, MindUse::Follow, &mut manifest.snapshots)?;
     history.step_to(manifest.tick, watcher)?;
     history.begin_due_legs()?;
     Ok((history.simulation, opening.filter(|_| !manifest.has_begun())))

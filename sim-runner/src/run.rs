@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use sim_data::{Leg, LegInputs, Manifest, RunFolder, RunStatus, TickRows};
+use sim_data::{InheritedBudget, Leg, LegInputs, Manifest, RunFolder, RunStatus, TickRows};
 use sim_worlds::{MindKind, PackedWorld};
 
 use crate::error::Error;
@@ -72,7 +72,7 @@ impl RunSpec {
     /// Starts the leg that a stored run needs before it can go on, if it needs one.
     ///
     /// A change of world or model starts a leg with the world's whole budget. Minds that could not
-    /// follow the stored ticks start one too, but with only what the old leg had left.
+    /// follow the stored ticks start one too, which goes on with the old leg's budget.
     pub(crate) fn begin_leg_if_needed(
         &self,
         simulation: &mut Simulation,
@@ -80,40 +80,37 @@ impl RunSpec {
         models: &Models,
         is_change: bool,
     ) -> Result<Option<LegInputs>, Error> {
-        let budget = match simulation.minds_lost_at {
+        let lost_at = simulation.minds_lost_at.filter(|_| self.ticks > manifest.tick);
+        if let Some(tick) = lost_at {
+            tracing::warn!(
+                "this version's mind cannot follow the run from tick {tick}, so it goes on in a new \
+                 leg. It keeps any saved students that still fit, which may have learned from later \
+                 ticks, and trains the others again"
+            );
+        }
+        let budget = match lost_at {
             _ if is_change => None,
-            Some(tick) if self.ticks > manifest.tick => {
-                tracing::warn!(
-                    "this version's mind does not make the calls that the run made at tick {tick}, so it \
-                     goes on in a new leg, with the students that the run saved and the rest of its budget"
-                );
-                setup::allowance_between(
-                    &self.world,
-                    manifest.last_leg(),
-                    manifest.tick,
-                    self.ticks,
-                )
-            }
-            _ => return Ok(None),
+            Some(_) => setup::rest_of_budget(&self.world, manifest, self.ticks),
+            None => return Ok(None),
         };
         self.begin_leg(simulation, manifest, models, budget).map(Some)
     }
 
-    /// Starts a leg under this spec's world, at the tick that `manifest` has reached. Without a
-    /// `budget`, the leg has the world's own.
+    /// Starts a leg under this spec's world, at the tick that `manifest` has reached. Without an
+    /// `inherited_budget`, the leg has the world's own.
     pub(crate) fn begin_leg(
         &self,
         simulation: &mut Simulation,
         manifest: &Manifest,
         models: &Models,
-        budget: Option<u64>,
+        inherited_budget: Option<InheritedBudget>,
     ) -> Result<LegInputs, Error> {
         let tick = manifest.tick;
         let tokens_before = manifest.model_tokens;
         let leg = Leg {
             after: tick,
             budget_until: self.ticks,
-            budget,
+            inherited_budget,
             tokens_before,
             ..self.new_leg(models)
         };
@@ -139,18 +136,20 @@ impl RunSpec {
                  the same people again; to begin it anew, give it another name"
             );
         }
-        let mut untaught = simulation.begin_leg(self.world.clone(), &leg, given)?;
-        untaught.retain(|_| given.is_some_and(|students| !students.is_shared()));
+        let untaught = simulation.begin_leg(self.world.clone(), &leg, given)?;
         let needs_none = self.world.mind.kind == MindKind::Model && !self.world.mind.calibrate;
         let used = given.filter(|students| !(students.is_shared() && needs_none));
         if let (Some(given), Some(model)) = (used, &leg.model) {
             let refuse = |why: &str| Err(Error::Usage(format!("cannot use these students: {why}")));
+            // Shared students cannot be trained again, so without them the rules would answer.
+            let needs_one = !given.is_shared()
+                || (self.world.mind.kind == MindKind::Hybrid && !given.students.is_empty());
             if !given.teachers().contains(&model.sha256) {
                 return refuse(&format!("another model than {} taught them", model.reference));
-            } else if !given.is_shared() && untaught.len() == self.world.catalog.questions.len() {
+            } else if needs_one && untaught.len() == self.world.catalog.questions.len() {
                 return refuse("none was taught a question as this world words it");
             }
-            for question in untaught {
+            for question in untaught.iter().filter(|_| !given.is_shared()) {
                 tracing::warn!("no saved student fits `{question}`, so it is taught afresh");
             }
         }
@@ -266,7 +265,7 @@ impl RunSpec {
     }
 }
 
-fn save_snapshot(simulation: &Simulation, folder: &mut RunFolder) -> Result<(), Error> {
+pub(crate) fn save_snapshot(simulation: &Simulation, folder: &mut RunFolder) -> Result<(), Error> {
     let warnings = simulation.counters.warnings(&simulation.world, folder.manifest());
     Ok(folder.save_snapshot(&simulation.snapshot(), warnings)?)
 }

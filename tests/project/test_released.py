@@ -105,6 +105,11 @@ def test_its_worlds_students_and_experiment_are_still_of_use(folder):
     assert "warning" not in log
     assert [list(question["sources"]) for question in summary["questions"]] == [["student"]] * 3
 
+    # An experiment's students cannot be trained again, so the rules must not stand in unnoticed.
+    line = f"run dictator --mind hybrid --model {MODEL} --students feast --out unfit"
+    refused = command(*line.split(), cwd=folder)
+    assert refused.returncode == 2 and "none was taught a question" in refused.stderr
+
     assert populace.Experiment(folder / "feast").status == "interrupted"
     found = populace.experiment(folder / "feast")
     assert found.status == "complete" and found.effects.filter(arm="feast")["effect"][0] > 0
@@ -170,6 +175,20 @@ def test_a_later_versions_work_is_refused_and_left_alone(folder, change, message
 
 
 @pytest.mark.parametrize("version", VERSIONS[:1])
+def test_a_snapshot_of_a_later_format_is_refused_and_never_deleted(folder):
+    run = folder / "runs/hamlet"
+    body = b"populace snapshot\n" + (99).to_bytes(4, "little")
+    data = body + xxhash.xxh3_128_intdigest(body).to_bytes(16, "little")
+    snapshot = max((run / "snapshots").iterdir())
+    snapshot.write_bytes(data)
+    record = {"bytes": len(data), "xxh3": xxhash.xxh3_128_hexdigest(data)}
+    rewrite(run, lambda manifest: manifest["snapshots"][-1].update(record))
+    done = command("resume", run, "--ticks", "12")
+    assert done.returncode == 2 and "has format 99" in done.stderr
+    assert snapshot.read_bytes() == data
+
+
+@pytest.mark.parametrize("version", VERSIONS[:1])
 def test_an_experiment_that_a_later_version_went_on_with_is_refused(folder):
     rewrite(
         folder / "feast/runs/control/seed-1", lambda manifest: manifest.update(populace="999.0.0")
@@ -223,14 +242,23 @@ def test_after_a_change_to_the_mind_only_replay_needs_the_old_version(folder):
     for at in (1, 3):
         forked, log = call(f"fork runs/hybrid --at {at} --out fork-{at}", folder)
         assert forked["status"] == "complete" and (at > 1 or "in a new leg" in log)
-        assert forked["model_tokens"] <= forked["budget"] <= 1500
+        assert forked["model_tokens"] <= forked["budget"] == 1500
         decisions = populace.open(folder / f"fork-{at}").decisions.collect()
         assert decisions.filter(pl.col("tick") <= at).equals(stored.filter(pl.col("tick") <= at))
         assert "rules" not in decisions["source"]
+    # The fork has its own copy of the students that it took, and the parent's allowance.
+    assert populace.open(folder / "fork-1").manifest["snapshots"][0]["tick"] == 1
+    allowance = 0.45 * 1500 / populace.open(run).tick
+    longer = call(f"resume fork-1 --ticks {populace.open(run).tick + 4}", folder)[0]
+    assert longer["budget"] == pytest.approx(1500 + 4 * allowance, abs=4)
+    assert "cannot follow" in call("fork runs/hybrid --at 1 --budget 900 --out changed", folder)[1]
+
     assert call("interview runs/hybrid 0 --at 1 --ask Why?", folder)[0]["replies"][0]["answer"]
     line = "survey runs/hybrid questions.toml --at 1 --sample 2 --out answers.parquet"
     assert call(line, folder)[0]["sample"] == 2
     assert "warning" not in call("report runs/hybrid", folder)[1]
     for flags in ("transitions", "grpo --rollouts 4"):
         line = f"export runs/hybrid --source student --format {flags} --out {flags.split()[0]}"
-        assert call(line, folder)[0]["train"] > 0
+        exported = call(line, folder)[0]
+        assert exported["train"] > 0
+        assert ("cannot follow" in str(exported["notes"])) == ("rollouts" in flags)

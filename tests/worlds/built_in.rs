@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use serde_json::Value;
+use sim_data::stored::{Sections, restore_engine, save_engine};
 use sim_data::{RunStatus, StoredRun};
 use sim_llm::{Progress, Quiet};
 use sim_runner::{History, MindUse, Models, Resume, RunSpec, Watcher, replay};
@@ -91,6 +92,11 @@ fn every_world_under_every_mind_is_the_same_on_any_threads_resumed_and_replayed(
         let stored = StoredRun::open(&scratch.path("whole")).unwrap();
         let mut history = History::before(&stored, 0, MindUse::Skip).expect(&case);
         history.step_to(whole.tick, &Quiet).expect(&case);
+        // A snapshot's sections hold all of the engine's state.
+        let engine = &history.simulation.engine;
+        let mut sections = Sections::default();
+        save_engine(engine, &mut sections);
+        assert!(restore_engine(&mut sections).unwrap() == engine.state(), "{case}");
         if mind != MindKind::Rules {
             // Minds that follow the tables from the seed go on as those in the snapshot did.
             one.run_with(&scratch.path("bare"), models(), &Stopper::default()).expect(&case);

@@ -20,9 +20,19 @@ impl Budget {
     /// Returns the most tokens that may be spent by `tick`. A run that is extended goes on at the
     /// same allowance.
     pub fn until(self, tick: u32) -> u64 {
+        self.grant().saturating_add(self.allowance_until(tick))
+    }
+
+    /// Returns the sum of the ticks' allowances up to `tick`, without the grant.
+    pub fn allowance_until(self, tick: u32) -> u64 {
         let allowed = u128::from(self.tokens - self.grant()) * u128::from(tick - self.from);
-        let allowed = allowed.div_ceil(self.ticks().into());
-        self.grant().saturating_add(allowed.try_into().unwrap_or(u64::MAX))
+        allowed.div_ceil(self.ticks().into()).try_into().unwrap_or(u64::MAX)
+    }
+
+    /// Returns the budget for other ticks that has the same allowance for each tick.
+    pub fn pro_rata(self, from: u32, to: u32) -> Self {
+        let tokens = u128::from(self.tokens) * u128::from(to - from) / u128::from(self.ticks());
+        Self { tokens: tokens.try_into().unwrap_or(u64::MAX), from, to }
     }
 
     fn grant(self) -> u64 {

@@ -39,7 +39,7 @@ pub struct ActiveLearner {
     /// Whether the opening grant has been spent.
     pub has_opened: bool,
     /// The lessons' token balance after the last attempt to pay for the common kinds' panels.
-    pub refused_at: usize,
+    pub balance_at_refusal: usize,
     /// The usage of each kind of question.
     pub usage: Vec<QuestionUsage>,
 }
@@ -63,7 +63,7 @@ pub struct QuestionUsage {
     /// The tokens spent so far on questions that the student was unsure of.
     pub lesson_cost: usize,
     /// The token balance after the last attempt to pay for the kind's panel, if the kind is rare.
-    pub refused_at: usize,
+    pub balance_at_refusal: usize,
 }
 
 /// Returns a kind's weight in the split of audits. The square root gives a rare question some, and
@@ -107,7 +107,7 @@ impl ActiveLearner {
         Self {
             buckets: TokenBuckets::new(budget, kinds),
             has_opened: false,
-            refused_at: 0,
+            balance_at_refusal: 0,
             usage: vec![QuestionUsage::default(); kinds],
         }
     }
@@ -227,25 +227,26 @@ impl ActiveLearner {
     /// panel at the start of this round.
     fn save_for_panels(&mut self, batch: &mut DecisionBatch<'_, '_>) -> Result<bool, Error> {
         // Pricing a panel means tokenizing it, which is too slow for every round.
-        let has_grown = |balance: usize, refused_at: usize| balance * 20 > refused_at * 21;
+        let has_grown =
+            |balance: usize, balance_at_refusal: usize| balance * 20 > balance_at_refusal * 21;
         let [common, rare] = untaught(batch);
         if !common.is_empty() {
             let speech = (0..self.usage.len()).map(TokenBucket::Speech);
             for bucket in common.iter().copied().map(TokenBucket::Audits).chain(speech) {
                 self.buckets.save_for_lessons(bucket, usize::MAX);
             }
-            if has_grown(self.buckets.balance(TokenBucket::Lessons), self.refused_at) {
+            if has_grown(self.buckets.balance(TokenBucket::Lessons), self.balance_at_refusal) {
                 self.score_panels(batch, &common, TokenBucket::Lessons, 0)?;
-                self.refused_at = self.buckets.balance(TokenBucket::Lessons);
+                self.balance_at_refusal = self.buckets.balance(TokenBucket::Lessons);
             }
         }
         let kind = batch.round.kind.index();
         let bucket = TokenBucket::Audits(kind);
         if rare.contains(&kind)
-            && has_grown(self.buckets.balance(bucket), self.usage[kind].refused_at)
+            && has_grown(self.buckets.balance(bucket), self.usage[kind].balance_at_refusal)
         {
             self.score_panels(batch, &[kind], bucket, 0)?;
-            self.usage[kind].refused_at = self.buckets.balance(bucket);
+            self.usage[kind].balance_at_refusal = self.buckets.balance(bucket);
         }
         Ok(!common.is_empty())
     }

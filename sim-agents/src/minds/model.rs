@@ -69,6 +69,13 @@ impl ModelMind {
         })
     }
 
+    /// Gives a new mind an opening grant of `tokens`, in place of the grant's share of its budget.
+    pub fn replace_grant(&mut self, tokens: u64) {
+        if let Some(learner) = &mut self.learner {
+            learner.buckets.grant = tokens as f64;
+        }
+    }
+
     /// Sets the id of the next tick's first call.
     pub fn number_calls_from(&mut self, first: CallId) {
         self.client.first_call = first;

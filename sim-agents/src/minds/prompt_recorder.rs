@@ -15,7 +15,8 @@ pub type RecordedPrompts = BTreeMap<u64, Vec<ScoreRequest>>;
 /// Returns what a model is shown for each of a question's situations. `chat` selects the chat form
 /// of prompt.
 pub fn score_requests(
-    (catalog, chat): (&Catalog, bool),
+    catalog: &Catalog,
+    chat: bool,
     people: &dyn Personas,
     kind: QuestionId,
     question: &Question,
@@ -47,10 +48,11 @@ impl Mind for PromptRecorder<'_> {
     ) -> Result<Vec<Answer>, MindError> {
         for (at, question) in questions.iter().enumerate() {
             let decision = round.decision(at).0;
-            let form = (self.catalog, self.chat[round.mind(at).index()]);
             if (self.wants)(decision, question.agent.0) {
-                self.prompts
-                    .insert(decision, score_requests(form, round.people, round.kind, question));
+                let chat = self.chat[round.mind(at).index()];
+                let requests =
+                    score_requests(self.catalog, chat, round.people, round.kind, question);
+                self.prompts.insert(decision, requests);
             }
         }
         self.mind.choose(round, questions)

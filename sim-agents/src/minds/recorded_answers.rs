@@ -95,8 +95,8 @@ impl RecordedMind<'_> {
 
     /// Returns the next `count` of the judge's calls as ratings, if they were for this request.
     ///
-    /// Ratings are in no utterance, and a budget may have left any request out. So a call is known
-    /// by its agent and by the talk in its prompt.
+    /// The `utterances` table has no ratings, and a budget may have left any request unanswered. So
+    /// a call is matched to a request by its agent, and by the conversation that its prompt quotes.
     fn ratings(&mut self, request: &LineRequest, count: usize) -> Option<Line> {
         let talk = request.situation.words.as_ref()?;
         let first = self.judgements.get(..count)?.first()?;

@@ -2,7 +2,8 @@
 //! trains the student and takes half the time, so the model's tokens and the engine's ticks are
 //! timed separately.
 
-/// A run never saves up this many tokens for its batches, so more than this will stay unspent.
+/// A run that is this many tokens behind an even spending of its budget is taken to leave some of
+/// it unspent.
 const SPARE_TOKENS: f64 = 10_000.0;
 
 /// The progress of one stage, from which its remaining time is estimated.

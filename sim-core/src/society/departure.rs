@@ -7,7 +7,7 @@ use crate::log::{Cause, EngineEvent, TickLog};
 
 impl SocietyMut<'_> {
     /// Marks the `leavers` as gone, and ends every tie, job, debt, household and appointment that
-    /// they have a part in.
+    /// they have a part in. Their memories and picks are erased.
     pub(crate) fn remove(&mut self, leavers: &[AgentId], log: &mut TickLog) {
         let cause = Cause::of(EngineEvent::WrittenOff);
         leavers.iter().for_each(|agent| self.lives[agent.index()].is_gone = true);

@@ -28,7 +28,9 @@ pub struct StoredDesign {
 #[derive(Default, Serialize, Deserialize)]
 pub struct StoredArm {
     pub folder: String,
+    /// The arm's name in the experiment's file, if the file has arms.
     pub arm: Option<String>,
+    /// The value of each swept key.
     pub point: Vec<(String, serde_json::Value)>,
     pub baseline_index: usize,
     pub fingerprint: String,

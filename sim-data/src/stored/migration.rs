@@ -145,7 +145,15 @@ fn mind_from_v1(mut mind: MindV1) -> StoredMind {
     let cached = mind.cached_oldest_first.iter();
     let score_cache = cached.filter_map(|hash| mind.cached_scores.remove_entry(hash)).collect();
     let MindV1 { tick, batches, learner, students, kept_offsets, is_shared, .. } = mind;
-    StoredMind { tick, batches, score_cache, learner, students, kept_offsets, is_shared }
+    StoredMind {
+        tick,
+        batches,
+        score_cache,
+        learner,
+        student_states: students,
+        kept_offsets,
+        is_shared,
+    }
 }
 
 pub(super) fn students_from_format_1(path: &Path, payload: &[u8]) -> Result<Sections, Error> {

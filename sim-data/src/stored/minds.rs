@@ -1,5 +1,5 @@
-//! The sections for what minds have learned and spent. The live types in `sim-agents`, which have
-//! the same fields, explain them.
+//! The sections for what minds have learned and spent. Each field is explained on the live type in
+//! `sim-agents`, under the same name. bincode stores no names, so only the order is fixed.
 
 use serde::{Deserialize, Serialize};
 
@@ -40,7 +40,7 @@ pub struct StoredMind {
     /// The cached scores, oldest first, each with the hash of its prompt.
     pub score_cache: Vec<(u128, Vec<f32>)>,
     pub learner: Option<StoredLearner>,
-    pub students: Vec<Option<StoredStudent>>,
+    pub student_states: Vec<Option<StoredStudent>>,
     pub kept_offsets: Vec<Option<Vec<f64>>>,
     pub is_shared: bool,
 }
@@ -49,7 +49,7 @@ pub struct StoredMind {
 pub struct StoredLearner {
     pub buckets: StoredBuckets,
     pub has_opened: bool,
-    pub refused_at: usize,
+    pub balance_at_refusal: usize,
     pub usage: Vec<StoredQuestionUsage>,
 }
 
@@ -72,10 +72,11 @@ pub struct StoredQuestionUsage {
     pub tick: u32,
     pub asked: usize,
     pub asked_before: usize,
-    pub chance: f64,
-    pub audited: (usize, usize),
+    pub audit_chance: f64,
+    pub audit_cost: usize,
+    pub audit_count: usize,
     pub lesson_cost: usize,
-    pub refused_at: usize,
+    pub balance_at_refusal: usize,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -89,6 +90,7 @@ pub struct StoredStudent {
     pub weights: Vec<f64>,
     pub average: Vec<(f64, f64)>,
     pub recent_error: f32,
-    pub doubt: (f32, f32),
+    pub residual_variance: f32,
+    pub residual_count: f32,
     pub prompt_cost: f64,
 }

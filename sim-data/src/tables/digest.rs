@@ -10,7 +10,7 @@ use arrow_schema::{ArrowError, DataType};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{Xxh3Default, xxh3_64, xxh3_128};
 
-/// A 128-bit XXH3 hash, written in hexadecimal.
+/// A 128-bit XXH3 hash, written in hexadecimal. Manifests and snapshots store that text.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
 pub struct Digest(pub(crate) u128);

@@ -89,11 +89,11 @@ impl RawTable {
     /// `no_gaps` column, empty cells become "none" instead.
     pub(crate) fn fill_gaps(&mut self, context: &ReadContext<'_>) {
         let rows = self.len();
-        let codes = &context.dialect.missing;
+        let codes = &context.options.missing;
         let codes: Vec<RawCell> = codes.iter().map(|code| RawCell::text(code)).collect();
         for (header, cells) in &mut self.columns {
             cells.resize(rows, RawCell::Empty);
-            if context.dialect.has_no_gaps(header) {
+            if context.options.has_no_gaps(header) {
                 let blank = cells.iter_mut().filter(|cell| !cell.is_filled());
                 blank.for_each(|cell| *cell = RawCell::text("none"));
                 continue;
@@ -111,12 +111,12 @@ impl RawTable {
     pub(crate) fn into_sheet(mut self, context: &mut ReadContext<'_>) -> ReadResult<Sheet> {
         self.fill_gaps(context);
         let columns =
-            self.columns.iter_mut().filter(|(header, _)| !context.dialect.has_no_gaps(header));
+            self.columns.iter_mut().filter(|(header, _)| !context.options.has_no_gaps(header));
         columns.for_each(|(_, cells)| drop_currency(cells));
         let marks: Vec<_> =
             self.columns.iter().map(|(_, cells)| find_decimal_marks(cells)).collect();
         let has_mark = [0, 1].map(|mark| marks.iter().flatten().any(|rows| rows[mark].is_some()));
-        let default_mark = context.dialect.decimal.or(match has_mark {
+        let default_mark = context.options.decimal.or(match has_mark {
             [true, false] => Some(DecimalMark::Point),
             [false, true] => Some(DecimalMark::Comma),
             _ => None,
@@ -127,7 +127,7 @@ impl RawTable {
                 |row| format!("{}, column {}", self.locations.describe(row), quoted(&header));
             let column = RawColumn { cells: &cells, place: &place };
             let (kind, values) = match marks {
-                _ if context.dialect.has_no_gaps(&header) => {
+                _ if context.options.has_no_gaps(&header) => {
                     let texts = SheetColumn::from_texts(
                         "",
                         cells.iter().map(|cell| Some(cell.to_string())),
@@ -223,7 +223,7 @@ impl RawColumn<'_> {
         points_are_ambiguous: bool,
         context: &mut ReadContext<'_>,
     ) -> ReadResult<Vec<f64>> {
-        let mark = match (marks, context.dialect.decimal) {
+        let mark = match (marks, context.options.decimal) {
             ([Some(point), Some(comma)], _) => {
                 let point = self.describe_cell(point);
                 let comma = self.describe_cell(comma);
@@ -241,7 +241,7 @@ impl RawColumn<'_> {
             _ => default_mark,
         };
         if let ([_, Some(row)], false, None) =
-            (marks, points_are_ambiguous, context.dialect.decimal)
+            (marks, points_are_ambiguous, context.options.decimal)
         {
             context.note(format!(
                 "{}, so that column is read with decimal commas",
@@ -263,7 +263,7 @@ impl RawColumn<'_> {
         };
         let is_ambiguous =
             |cell: &RawCell| cell.as_numbers()[0] != cell.as_numbers()[1] && is_fraction(cell);
-        if let ([None, None], None) = (marks, context.dialect.decimal)
+        if let ([None, None], None) = (marks, context.options.decimal)
             && let Some(row) = self.cells.iter().position(is_ambiguous)
             && (points_are_ambiguous || mark == Some(DecimalMark::Comma) || has_whole())
         {
@@ -334,7 +334,7 @@ pub(crate) fn name_columns(mut sheet: Sheet, context: &mut ReadContext<'_>) -> R
     let headers: Vec<String> = sheet.columns.iter().map(|column| column.name.clone()).collect();
     let mut names: Vec<String> = headers.iter().map(|header| column_name(header)).collect();
     let default_names = names.clone();
-    for (name, header) in &context.dialect.columns {
+    for (name, header) in &context.options.columns {
         let exact = headers.iter().position(|known| known == header.trim());
         let index =
             exact.or_else(|| default_names.iter().position(|known| *known == column_name(header)));
@@ -343,7 +343,7 @@ pub(crate) fn name_columns(mut sheet: Sheet, context: &mut ReadContext<'_>) -> R
         names[index] = column_name(name);
     }
     if let Some(name) =
-        context.dialect.no_gaps.iter().find(|name| !default_names.contains(&column_name(name)))
+        context.options.no_gaps.iter().find(|name| !default_names.contains(&column_name(name)))
     {
         return Err(unknown("column", name, headers.iter().map(String::as_str)));
     }

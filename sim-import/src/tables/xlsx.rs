@@ -16,7 +16,7 @@ pub(crate) fn rows(bytes: &[u8], context: &mut ReadContext<'_>) -> ReadResult<Ra
     let rows = catch_panic(|| {
         let mut book = Xlsx::new(Cursor::new(bytes)).map_err(damaged)?;
         let names = book.sheet_names();
-        if let Some(name) = &context.dialect.sheet {
+        if let Some(name) = &context.options.sheet {
             return match names.contains(name) {
                 true => read_sheet(&mut book, name),
                 false => Err(unknown("sheet", name, names.iter().map(String::as_str))),
@@ -35,7 +35,7 @@ pub(crate) fn rows(bytes: &[u8], context: &mut ReadContext<'_>) -> ReadResult<Ra
                 let others = listed(others, 8);
                 context.note(format!(
                     "read the sheet {name}, and not {others}; `{}.sheet` picks one",
-                    context.dialect.block
+                    context.options.block
                 ));
             }
             return Ok(rows);

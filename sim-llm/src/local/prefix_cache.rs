@@ -1,5 +1,5 @@
 //! Caches the model's states for prefixes that it has read, such as a system prompt or a persona.
-//! The states outlast a tree and a call, within a limit on their bytes.
+//! The states are kept from call to call, within a limit on their bytes.
 //!
 //! The end of a prompt is seldom seen again, and one large call would flush a cache that evicted
 //! its oldest entries. So eviction follows the GreedyDual rule: an entry's priority is its worth

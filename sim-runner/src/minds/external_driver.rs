@@ -133,8 +133,9 @@ impl ConnectedMind {
         let catalog = &*self.world.catalog;
         let seat = question.seat;
         let kind = catalog.question(round.kind);
-        let form = (catalog, self.world.mind.is_chat());
-        let requests = sim_agents::score_requests(form, round.people, round.kind, question);
+        let chat = self.world.mind.is_chat();
+        let requests =
+            sim_agents::score_requests(catalog, chat, round.people, round.kind, question);
         let situations = question.situations.iter().zip(requests).map(|(situation, request)| {
             let ScoreRequest { prompt: Prompt { system, user, begun, .. }, options: texts } =
                 request;

@@ -3,7 +3,7 @@
 
 use sim_agents::{Budget, ModelMindSettings, PilotRun};
 use sim_core::TickError;
-use sim_data::Leg;
+use sim_data::{InheritedBudget, Leg, Manifest};
 use sim_worlds::{MindKind, MindSettings, World};
 
 use crate::error::Error;
@@ -18,16 +18,42 @@ pub(crate) fn count_minds(world: &World, leg: &Leg, kind: MindKind) -> u64 {
 /// Returns each `hybrid` mind's equal share of the leg's budget.
 pub(crate) fn budget_share(world: &World, leg: &Leg) -> Option<Budget> {
     let hybrids = count_minds(world, leg, MindKind::Hybrid);
-    let tokens = leg.budget.unwrap_or(world.mind.budget).checked_div(hybrids)?;
+    let own = world.mind.budget.checked_div(hybrids)?;
+    let tokens = leg.inherited_budget.map_or(own, |inherited| inherited.tokens);
     Some(Budget { tokens, from: leg.after, to: leg.budget_until })
 }
 
 /// Returns the most tokens that a leg may spend by `tick`, if all of its models are bound by a
 /// budget.
 pub(crate) fn token_limit(world: &World, leg: &Leg, tick: u32) -> Option<u64> {
-    let share =
-        budget_share(world, leg).filter(|_| count_minds(world, leg, MindKind::Model) == 0)?;
-    Some(share.until(tick).saturating_mul(count_minds(world, leg, MindKind::Hybrid)))
+    let share = share_until(world, leg, tick)?;
+    let is_bound = count_minds(world, leg, MindKind::Model) == 0;
+    is_bound.then(|| share.saturating_mul(count_minds(world, leg, MindKind::Hybrid)))
+}
+
+/// Returns the most tokens that each `hybrid` mind of a leg may spend by `tick`.
+fn share_until(world: &World, leg: &Leg, tick: u32) -> Option<u64> {
+    let share = budget_share(world, leg)?;
+    Some(match leg.inherited_budget {
+        Some(inherited) => inherited.grant.saturating_add(share.allowance_until(tick)),
+        None => share.until(tick),
+    })
+}
+
+/// Returns the budget for a new leg that ends at tick `to`, and goes on with the last leg's budget.
+/// The run keeps its limit and its allowance for each tick.
+pub(crate) fn rest_of_budget(
+    world: &World,
+    manifest: &Manifest,
+    to: u32,
+) -> Option<InheritedBudget> {
+    let leg = manifest.last_leg();
+    let rest = budget_share(world, leg)?.pro_rata(manifest.tick, to);
+    let spent = manifest.model_tokens - leg.tokens_before;
+    let spent = spent.div_ceil(count_minds(world, leg, MindKind::Hybrid));
+    let unspent = share_until(world, leg, to)?.saturating_sub(spent);
+    let grant = unspent.saturating_sub(rest.allowance_until(to));
+    Some(InheritedBudget { tokens: rest.tokens, grant })
 }
 
 /// Runs a small copy of the world under the rules, to collect cases of each question.
@@ -68,11 +94,4 @@ pub fn mind_settings(mind: &MindSettings, seed: u64, budget: Option<Budget>) -> 
         speech: mind.speech,
         frozen: mind.frozen,
     }
-}
-
-/// Returns the tokens that a leg's budget allows after tick `from`, up to tick `to`.
-pub(crate) fn allowance_between(world: &World, leg: &Leg, from: u32, to: u32) -> Option<u64> {
-    let share = budget_share(world, leg)?;
-    let hybrids = count_minds(world, leg, MindKind::Hybrid);
-    Some((share.until(to) - share.until(from)).saturating_mul(hybrids))
 }

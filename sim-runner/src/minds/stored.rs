@@ -44,14 +44,17 @@ pub(crate) fn stored_mind(mind: MindState) -> StoredMind {
         batches,
         score_cache: cache.entries().map(|(hash, scores)| (hash.0, scores.into())).collect(),
         learner: learner.map(stored_learner),
-        students: student_states.into_iter().map(|student| student.map(stored_student)).collect(),
+        student_states: student_states
+            .into_iter()
+            .map(|student| student.map(stored_student))
+            .collect(),
         kept_offsets,
         is_shared,
     }
 }
 
 pub(crate) fn live_mind(mind: StoredMind) -> MindState {
-    let StoredMind { tick, batches, score_cache, learner, students, kept_offsets, is_shared } =
+    let StoredMind { tick, batches, score_cache, learner, student_states, kept_offsets, is_shared } =
         mind;
     let mut cache = ScoreCache::default();
     for (hash, scores) in score_cache {
@@ -60,14 +63,17 @@ pub(crate) fn live_mind(mind: StoredMind) -> MindState {
     MindState {
         client: LlmClientState { tick, batches, cache },
         learner: learner.map(live_learner),
-        student_states: students.into_iter().map(|student| student.map(live_student)).collect(),
+        student_states: student_states
+            .into_iter()
+            .map(|student| student.map(live_student))
+            .collect(),
         kept_offsets,
         is_shared,
     }
 }
 
 fn stored_learner(learner: ActiveLearner) -> StoredLearner {
-    let ActiveLearner { buckets, has_opened, refused_at, usage } = learner;
+    let ActiveLearner { buckets, has_opened, balance_at_refusal, usage } = learner;
     let TokenBuckets { budget, paid_to, bonus, grant, focal, speech, lessons, audits } = buckets;
     let buckets = StoredBuckets {
         budget_tokens: budget.tokens,
@@ -90,23 +96,24 @@ fn stored_learner(learner: ActiveLearner) -> StoredLearner {
             audit_cost,
             audit_count,
             lesson_cost,
-            refused_at,
+            balance_at_refusal,
         } = usage;
         StoredQuestionUsage {
             tick,
             asked,
             asked_before,
-            chance: audit_chance,
-            audited: (audit_cost, audit_count),
+            audit_chance,
+            audit_cost,
+            audit_count,
             lesson_cost,
-            refused_at,
+            balance_at_refusal,
         }
     });
-    StoredLearner { buckets, has_opened, refused_at, usage: usage.collect() }
+    StoredLearner { buckets, has_opened, balance_at_refusal, usage: usage.collect() }
 }
 
 fn live_learner(learner: StoredLearner) -> ActiveLearner {
-    let StoredLearner { buckets, has_opened, refused_at, usage } = learner;
+    let StoredLearner { buckets, has_opened, balance_at_refusal, usage } = learner;
     let budget =
         Budget { tokens: buckets.budget_tokens, from: buckets.budget_from, to: buckets.budget_to };
     let StoredBuckets { paid_to, bonus, grant, focal, speech, lessons, audits, .. } = buckets;
@@ -116,24 +123,24 @@ fn live_learner(learner: StoredLearner) -> ActiveLearner {
             tick,
             asked,
             asked_before,
-            chance,
-            audited,
+            audit_chance,
+            audit_cost,
+            audit_count,
             lesson_cost,
-            refused_at,
+            balance_at_refusal,
         } = usage;
-        let (audit_cost, audit_count) = audited;
         QuestionUsage {
             tick,
             asked,
             asked_before,
-            audit_chance: chance,
+            audit_chance,
             audit_cost,
             audit_count,
             lesson_cost,
-            refused_at,
+            balance_at_refusal,
         }
     });
-    ActiveLearner { buckets, has_opened, refused_at, usage: usage.collect() }
+    ActiveLearner { buckets, has_opened, balance_at_refusal, usage: usage.collect() }
 }
 
 fn stored_student(state: StudentState) -> StoredStudent {
@@ -159,22 +166,22 @@ fn stored_student(state: StudentState) -> StoredStudent {
         weights,
         average,
         recent_error,
-        doubt: (residual_variance, residual_count),
+        residual_variance,
+        residual_count,
         prompt_cost,
     }
 }
 
 fn live_student(stored: StoredStudent) -> StudentState {
     let StoredStudent { features, options, covariance, weights, .. } = stored;
-    let (residual_variance, residual_count) = stored.doubt;
     StudentState {
         offsets: stored.offsets,
         calibration: Calibration { shifts: stored.shifts, temperature: stored.temperature },
         student: Student { features, options, covariance, weights },
         average: stored.average,
         recent_error: stored.recent_error,
-        residual_variance,
-        residual_count,
+        residual_variance: stored.residual_variance,
+        residual_count: stored.residual_count,
         prompt_cost: stored.prompt_cost,
     }
 }

@@ -46,7 +46,7 @@ pub struct RepeatedTick {
 pub struct History<'a> {
     run: &'a StoredRun,
     /// The last leg's world, if the caller has it from a file that messages should point to.
-    latest: Option<&'a Arc<World>>,
+    last_world: Option<&'a Arc<World>>,
     mind_use: MindUse,
     record: RecordedTicks,
     /// There is no comparison if the caller does its own, or if the run has no rows.
@@ -57,21 +57,23 @@ pub struct History<'a> {
 impl<'a> History<'a> {
     /// Starts from the latest snapshot that is not after `tick`, or else from the seed.
     pub fn before(run: &'a StoredRun, tick: u32, mind_use: MindUse) -> Result<Self, Error> {
-        let (history, _) = Self::from_latest(run, None, mind_use, &mut snapshots_until(run, tick))?;
+        let (history, _) =
+            Self::from_last_readable(run, None, mind_use, &mut snapshots_until(run, tick))?;
         Ok(history)
     }
 
     /// Starts from the latest of `snapshots` that can be read, and names and drops any later ones.
-    /// If none can be read, it starts from the seed, and returns the rows of tick 0 too.
-    pub(crate) fn from_latest(
+    /// If none can be read, it starts from the seed, and returns the rows of tick 0 too. A
+    /// snapshot of a later version is an error, since a dropped one is deleted.
+    pub(crate) fn from_last_readable(
         run: &'a StoredRun,
-        latest: Option<&'a Arc<World>>,
+        last_world: Option<&'a Arc<World>>,
         mind_use: MindUse,
         snapshots: &mut Vec<FileRecord>,
     ) -> Result<(Self, Option<TickRows>), Error> {
         while let Some(snapshot) = snapshots.last() {
-            match Self::from_snapshot(run, latest, mind_use, snapshot) {
-                Err(Error::Data(error)) => {
+            match Self::from_snapshot(run, last_world, mind_use, snapshot) {
+                Err(Error::Data(error)) if !matches!(error, sim_data::Error::Later { .. }) => {
                     snapshots.pop();
                     let tick = snapshots.last().map_or(0, |earlier| earlier.tick);
                     tracing::warn!("{error}; trying from tick {tick}");
@@ -79,7 +81,7 @@ impl<'a> History<'a> {
                 history => return Ok((history?, None)),
             }
         }
-        let (mut history, rows) = Self::from_start(run, latest, mind_use)?;
+        let (mut history, rows) = Self::from_start(run, last_world, mind_use)?;
         if run.manifest().has_begun() {
             history.comparison = Some(Comparison::partial(run, None));
         }
@@ -91,16 +93,16 @@ impl<'a> History<'a> {
     /// itself.
     pub(crate) fn from_start(
         run: &'a StoredRun,
-        latest: Option<&'a Arc<World>>,
+        last_world: Option<&'a Arc<World>>,
         mind_use: MindUse,
     ) -> Result<(Self, TickRows), Error> {
         let leg = &run.manifest().legs[0];
-        let world = load_leg_world(run, latest, leg)?;
+        let world = load_leg_world(run, last_world, leg)?;
         let mut simulation = Simulation::new(world.clone(), run.manifest().seed)?;
         if mind_use == MindUse::Skip {
             simulation = simulation.without_minds();
         }
-        let mut history = Self::from_parts(simulation, run, latest, mind_use);
+        let mut history = Self::from_parts(simulation, run, last_world, mind_use);
         history.begin_leg(world, leg)?;
         let rows = history.simulation.open()?;
         Ok((history, rows))
@@ -108,7 +110,7 @@ impl<'a> History<'a> {
 
     fn from_snapshot(
         run: &'a StoredRun,
-        latest: Option<&'a Arc<World>>,
+        last_world: Option<&'a Arc<World>>,
         mind_use: MindUse,
         snapshot: &FileRecord,
     ) -> Result<Self, Error> {
@@ -122,23 +124,23 @@ impl<'a> History<'a> {
                 snapshot.file
             ))
         })?;
-        let world = load_leg_world(run, latest, leg)?;
+        let world = load_leg_world(run, last_world, leg)?;
         let simulation =
             Simulation::restore(progress, sections, world, leg, mind_use != MindUse::Skip)?;
         let comparison = Some(Comparison::partial(run, Some(simulation.engine.tick())));
-        Ok(Self { comparison, ..Self::from_parts(simulation, run, latest, mind_use) })
+        Ok(Self { comparison, ..Self::from_parts(simulation, run, last_world, mind_use) })
     }
 
     fn from_parts(
         simulation: Simulation,
         run: &'a StoredRun,
-        latest: Option<&'a Arc<World>>,
+        last_world: Option<&'a Arc<World>>,
         mind_use: MindUse,
     ) -> Self {
         // A replay reads an altered part too, to name the first tick that it gets wrong.
         let record =
             RecordedTicks::after(run, simulation.engine.tick(), mind_use != MindUse::Verify);
-        Self { run, latest, mind_use, record, comparison: None, simulation }
+        Self { run, last_world, mind_use, record, comparison: None, simulation }
     }
 
     pub fn tick(&self) -> u32 {
@@ -203,8 +205,8 @@ impl<'a> History<'a> {
         let catalog = &*world.catalog;
         let chat: Vec<_> =
             world.minds().map(|mind| form.unwrap_or(mind.form) == PromptForm::Chat).collect();
-        // The rules stand in for an external mind, which only keeps its agents from the other
-        // minds.
+        // The external agents' answers come from the tables too. An empty record is enough to keep
+        // their questions from the minds that follow along.
         self.simulation.external = Some(ExternalAnswers::Recorded(BTreeMap::new()));
         let has_minds = self.simulation.minds.iter().any(Option::is_some);
         let is_following = has_minds && self.simulation.minds_lost_at.is_none();
@@ -260,14 +262,9 @@ impl<'a> History<'a> {
     /// Records that the minds have not made this tick's calls, and so can learn no more from the
     /// run. They take the students of the leg's next snapshot, if there is one that can be read.
     fn lose_minds(&mut self) {
-        let tick = self.tick();
-        self.simulation.minds_lost_at = Some(tick);
-        match self.minds_of_next_snapshot() {
-            Some(minds) => self.simulation.restore_minds(minds),
-            None => tracing::warn!(
-                "no snapshot has what the students learned from tick {tick} on, so they keep what \
-                 they knew then; the rules answer for any that was untaught"
-            ),
+        self.simulation.minds_lost_at = Some(self.tick());
+        if let Some(minds) = self.minds_of_next_snapshot() {
+            self.simulation.restore_minds(minds);
         }
     }
 
@@ -284,7 +281,7 @@ impl<'a> History<'a> {
         let tick = self.tick();
         let later = &self.run.manifest().legs[self.simulation.legs..];
         for leg in later.iter().take_while(|leg| leg.after <= tick) {
-            self.begin_leg(load_leg_world(self.run, self.latest, leg)?, leg)?;
+            self.begin_leg(load_leg_world(self.run, self.last_world, leg)?, leg)?;
         }
         Ok(())
     }
@@ -324,9 +321,11 @@ impl<'a> History<'a> {
 /// Returns advice about a tick that differs, if another version of populace ran it.
 pub(crate) fn other_version_advice(run: &StoredRun, tick: u32) -> Option<String> {
     let version = run.manifest().other_version_at(tick)?;
+    let is_extended = run.manifest().populace != version;
+    let copy = if is_extended { ", from a copy that no later version has written to" } else { "" };
     Some(format!(
         "populace {version} ran that tick, and a rule or a mind may have changed since; use that \
-         version to recompute it"
+         version to recompute it{copy}"
     ))
 }
 
@@ -335,13 +334,14 @@ pub(crate) fn snapshots_until(run: &StoredRun, tick: u32) -> Vec<FileRecord> {
     run.manifest().snapshots.iter().filter(|snapshot| snapshot.tick <= tick).cloned().collect()
 }
 
-/// Compiles a leg's world. For the last leg it returns `latest` instead, if the caller gave that.
+/// Compiles a leg's world. For the last leg it returns `last_world` instead, if the caller gave
+/// that.
 fn load_leg_world(
     run: &StoredRun,
-    latest: Option<&Arc<World>>,
+    last_world: Option<&Arc<World>>,
     leg: &Leg,
 ) -> Result<Arc<World>, Error> {
-    if let Some(world) = latest.filter(|_| std::ptr::eq(leg, run.manifest().last_leg())) {
+    if let Some(world) = last_world.filter(|_| std::ptr::eq(leg, run.manifest().last_leg())) {
         return Ok(world.clone());
     }
     let world = World::load(&leg_world(run, leg)?)?;

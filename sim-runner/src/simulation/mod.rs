@@ -28,10 +28,10 @@ pub struct Simulation {
     pub(crate) digest: Digest,
     /// The number of legs that have begun.
     pub legs: usize,
-    /// The tick at which the minds stopped repeating a stored run's calls, as they do after a
-    /// change to how minds work. Their budgets then say nothing of the run, so it can go on only in
-    /// a new leg.
-    pub(crate) minds_lost_at: Option<u32>,
+    /// The tick from which the minds could not follow a stored run, as happens after a change to
+    /// how minds work: they made other calls, or a stored student did not fit. Their budgets then
+    /// say nothing of the run, so it can go on only in a new leg.
+    pub minds_lost_at: Option<u32>,
     has_minds: bool,
     /// The checksum of each mind's model.
     teachers: Vec<String>,
@@ -127,7 +127,11 @@ impl Simulation {
             self.counters.missing_from_pilot = missing.map(|(_, kind)| kind.name.clone()).collect();
             let budget = budget_share(world, leg).filter(|_| mind.kind == MindKind::Hybrid);
             let settings = mind_settings(mind, self.seed, budget);
-            self.minds.push(Some(ModelMind::new(catalog.clone(), pilot, settings, index.into())?));
+            let mut mind = ModelMind::new(catalog.clone(), pilot, settings, index.into())?;
+            if let Some(inherited) = leg.inherited_budget {
+                mind.replace_grant(inherited.grant);
+            }
+            self.minds.push(Some(mind));
         }
         Ok(())
     }

@@ -22,7 +22,7 @@ impl StepLabel {
         ["progress", "exploration", "no_progress", "regression"][self as usize]
     }
 
-    /// Returns the label's score for reward shaping. The values are those of TRIAGE.
+    /// Returns the label's score for reward shaping. The values are from the TRIAGE method.
     pub(crate) fn score(self) -> f64 {
         [1.0, 0.5, -0.1, -0.5][self as usize]
     }
@@ -42,7 +42,7 @@ pub struct LabelRule {
 impl LabelRule {
     pub(super) fn matches(&self, choice: &str, cues: &[&str]) -> bool {
         self.option == choice
-            && self.cues.iter().all(|(cue, is_required)| cues.contains(&&**cue) == *is_required)
+            && self.cues.iter().all(|(cue, is_present)| cues.contains(&&**cue) == *is_present)
     }
 }
 

@@ -26,6 +26,8 @@ pub(super) struct ExportCounts {
     pub(super) ranked: u64,
     /// The number of decisions that were selected by their advantage.
     pub(super) selected: u64,
+    /// Whether any rollouts had minds that could not follow their run.
+    pub(super) has_lost_minds: bool,
 }
 
 impl ExportCounts {

@@ -204,6 +204,11 @@ impl Export {
                 starts.len() < runs.len(),
                 "some runs have the same world and seed, so their rows may repeat",
             ),
+            (
+                counts.has_lost_minds,
+                "this version's mind cannot follow a run, so in its rollouts a student from another \
+                 tick answered, or the rules where no saved student fits",
+            ),
         ];
         notes.into_iter().filter(|&(applies, _)| applies).map(|(_, note)| note.into()).collect()
     }

@@ -151,6 +151,7 @@ impl RunExporter<'_, '_> {
             &history.step_with_prompts(&wants, form)?;
         let simulation = &history.simulation;
         self.watcher.detail(&format!("tick {}", log.tick));
+        self.counts.has_lost_minds |= before.is_some() && simulation.minds_lost_at.is_some();
         let period_reward = self.outline.period_reward.as_ref();
         let period_reward =
             world.catalog.rewards.iter().position(|name| Some(name) == period_reward);

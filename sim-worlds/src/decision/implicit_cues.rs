@@ -59,6 +59,8 @@ pub(crate) fn declare(compiler: &mut Compiler<'_>, config: &WorldConfig) {
         let text = compiler.sentence(text, ExprContext::STATE);
         add(compiler, name, when, text, None, None);
     }
+    // `calibrate` revises personas by writing interventions with a `text` for listed agents. Those
+    // lists fit only the size of population that they were made for.
     let is_from_flag = |span: &Span| compiler.diagnostics.author(span) == LayerAuthor::User;
     let revisions =
         config.interventions.values().filter(|intervention| intervention.text.is_some());

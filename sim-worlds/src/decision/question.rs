@@ -48,12 +48,12 @@ impl QuestionRole {
         }
     }
 
-    /// Whether every option is spoken, so that a `scene` needs a direction for each one.
+    /// Returns whether every option is spoken, so that a `scene` needs a direction for each one.
     fn is_always_spoken(self) -> bool {
         matches!(self, Self::Solo { .. } | Self::Talk)
     }
 
-    /// Whether the agent picks a person, rather than one of the options.
+    /// Returns whether the agent picks a person, rather than one of the options.
     fn is_among_people(self) -> bool {
         matches!(self, Self::Seek | Self::Play { among_people: true, .. })
     }
@@ -289,7 +289,7 @@ impl QuestionBuilder {
         audience.changes(scope, cause, quote, out)
     }
 
-    /// Whether the result can depend on which agent's outcome is applied first.
+    /// Returns whether the result can depend on which agent's outcome is applied first.
     pub(crate) fn is_contested(&self) -> bool {
         self.options
             .iter()
@@ -300,12 +300,13 @@ impl QuestionBuilder {
         self.options.iter().any(|option| !option.audience.0.is_empty())
     }
 
-    /// Whether the model may put the outcome into words.
+    /// Returns whether the model may put the outcome into words.
     pub(crate) fn is_spoken(&self, outcome: &Outcome) -> bool {
         self.options[outcome.option].is_spoken
     }
 
-    /// Whether the outcome ends the encounter, conversation or other sequence that it is a step of.
+    /// Returns whether the outcome ends the encounter, conversation or other sequence that it is a
+    /// step of.
     pub(crate) fn ends(&self, outcome: &Outcome) -> bool {
         self.options[outcome.option].ends
     }

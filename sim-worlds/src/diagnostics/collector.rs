@@ -137,7 +137,7 @@ impl<'a> Diagnostics<'a> {
         holds
     }
 
-    /// Whether there are more errors than will be shown.
+    /// Returns whether there are more errors than will be shown.
     pub(crate) fn is_full(&self) -> bool {
         self.errors.len() > MAX_SHOWN
     }

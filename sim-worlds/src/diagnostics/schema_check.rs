@@ -211,7 +211,7 @@ fn unknown_key(
     format!("{} has no key `{key}`; {hint}", location.name())
 }
 
-/// Whether a schema allows a JSON type.
+/// Returns whether a schema allows a JSON type.
 fn allows_type(schema: &Value, kind: &str) -> bool {
     texts(&schema["type"]).any(|allowed| allowed == kind)
 }

@@ -84,7 +84,8 @@ impl Effect {
             )
     }
 
-    /// Whether one agent's effect may succeed only because it is applied before another agent's.
+    /// Returns whether one agent's effect may succeed only because it is applied before another
+    /// agent's.
     pub(crate) fn is_contested(&self) -> bool {
         match self.action {
             EffectAction::Spend(..) => self.applies_to_other(),
@@ -94,7 +95,7 @@ impl Effect {
         }
     }
 
-    /// Whether the effect unconditionally moves exactly `amount` as money.
+    /// Returns whether the effect unconditionally moves exactly `amount` as money.
     pub(crate) fn always_pays_amount(&self) -> bool {
         let (EffectAction::Earn(_, sum)
         | EffectAction::Spend(_, sum)

@@ -82,7 +82,7 @@ impl Expr {
         self.needs
     }
 
-    /// Whether the expression reads any stat or note that `is_match` accepts.
+    /// Returns whether the expression reads any stat or note that `is_match` accepts.
     pub(crate) fn reads(&self, is_match: &dyn Fn(sim_core::StatId) -> bool) -> bool {
         self.node.reads(&|variable| match variable {
             Variable::Stat(_, id) | Variable::Note(_, id) => is_match(id),
@@ -90,13 +90,13 @@ impl Expr {
         })
     }
 
-    /// Whether the expression reads an agent's latest pick in a choice.
+    /// Returns whether the expression reads an agent's latest pick in a choice.
     pub(crate) fn reads_a_choice(&self) -> bool {
         self.node.reads(&|variable| matches!(variable, Variable::Pick(..)))
     }
 
-    /// Whether the expression is a constant or uses a parameter. Such a condition may be false on
-    /// purpose, so the lints do not warn that it never holds.
+    /// Returns whether the expression is a constant or uses a parameter. Such a condition may be
+    /// false on purpose, so the lints do not warn that it never holds.
     pub(crate) fn is_switch(&self) -> bool {
         self.needs.has(ExprContext::PARAMS) || matches!(*self.node, ExprNode::Constant(_))
     }

@@ -316,7 +316,7 @@ impl SymbolTable {
         })
     }
 
-    /// Whether a word is a value of any category.
+    /// Returns whether a word is a value of any category.
     fn is_value(&self, word: &str) -> bool {
         self.symbols.values().any(|symbol| match symbol {
             Symbol::Variable(_, ExprType::OneOf(values), _) => {

@@ -75,7 +75,7 @@ impl WorldText {
         &self.text
     }
 
-    /// Whether two worlds differ only in comments, layout and the models' names.
+    /// Returns whether two worlds differ only in comments, layout and the models' names.
     pub fn is_equivalent_to(&self, other: &Self) -> bool {
         self.fingerprint().is_some_and(|own| Some(own) == other.fingerprint())
     }

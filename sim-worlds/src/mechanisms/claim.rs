@@ -75,7 +75,7 @@ impl Claim {
         let [reached, hops, exposures] =
             NOTES.map(|(suffix, _)| compiler.stat_id(&format!("{name}.{suffix}")));
         let event = compiler.event_kind(name.get_ref());
-        let alone = ExprContext::STATE | ExprContext::RANDOM;
+        let agent_context = ExprContext::STATE | ExprContext::RANDOM;
         compiler.events_with_targets.push(event);
         let has_amount =
             config.hear.options.get_ref().values().any(|option| option.amount.is_some());
@@ -96,8 +96,8 @@ impl Claim {
             exposures,
             seeds: compiler.number_or(&config.seeds, 0.0, ExprContext::NONE),
             seed_at: compiler.number_or(&config.seed_at, 1.0, ExprContext::NONE),
-            seed_by: compiler.number_or(&config.seed_by, 0.0, alone),
-            when: compiler.condition_or_true(&config.when, alone),
+            seed_by: compiler.number_or(&config.seed_by, 0.0, agent_context),
+            when: compiler.condition_or_true(&config.when, agent_context),
             listeners: compiler.count_or(&config.listeners, 32, 1..=256),
             tell: QuestionBuilder::compile_step(
                 compiler,
@@ -117,12 +117,12 @@ impl Claim {
     /// Gives the claim to its first holders, if this is the tick for it.
     fn seed(&self, tick: &mut Tick<'_>) -> Result<(), EvalError> {
         let context = EvalContext::new(tick, self.domain.and("seed"));
-        let lottery = EvalContext::new(tick, self.domain);
+        let draws = EvalContext::new(tick, self.domain);
         let count = context.count(&self.seeds, 0..=u32::MAX)?;
         if context.count(&self.seed_at, 1..=u32::MAX)? != context.tick {
             return Ok(());
         }
-        let ranked = context.ranked(context.society.living(), &self.seed_by, &lottery)?;
+        let ranked = context.ranked(context.society.living(), &self.seed_by, &draws)?;
         tick.apply(
             ranked.iter().take(count as usize).map(|&agent| set_stat(agent, self.certainty, 1.0)),
         );
@@ -320,9 +320,9 @@ impl Mechanism for Claim {
             messages.extend(self.tell(tick, round, &mut tellers)?);
         }
         // A listener hears all of its messages, one after another in a random order.
-        let lottery = EvalContext::new(tick, self.domain.and("order"));
+        let draws = EvalContext::new(tick, self.domain.and("order"));
         messages.sort_by_cached_key(|message| {
-            (message.listener, lottery.stream(message.teller).random::<u64>())
+            (message.listener, draws.stream(message.teller).random::<u64>())
         });
         let mut queues: Vec<_> = messages.chunk_by(|a, b| a.listener == b.listener).collect();
         for round in 0.. {

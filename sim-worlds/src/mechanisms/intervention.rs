@@ -74,7 +74,7 @@ impl Intervention {
                 compiler.diagnostics.error(mind.span(), problem);
             }
         }
-        let alone = ExprContext::STATE | ExprContext::RANDOM;
+        let agent_context = ExprContext::STATE | ExprContext::RANDOM;
         let pair = ExprContext::STATE | ExprContext::RANDOM | ExprContext::OTHER;
         let is_tick =
             |value: f64| value.fract() == 0.0 && (1.0..=MAX_TICKS.into()).contains(&value);
@@ -98,7 +98,7 @@ impl Intervention {
             domain: RngDomain::new("intervention").and(name.get_ref()),
             at: at.map(|at| at as u32),
             once: config.once.as_ref().map(|code| compiler.condition(code, ExprContext::NONE)),
-            when: compiler.condition_or_true(&config.when, alone),
+            when: compiler.condition_or_true(&config.when, agent_context),
             agents: config
                 .agents
                 .as_ref()
@@ -156,9 +156,9 @@ impl Intervention {
         agents.retain(|agent| {
             self.agents.as_ref().is_none_or(|listed| listed.binary_search(agent).is_ok())
         });
-        let lottery =
+        let draws =
             EvalContext { rng_key: tick.rng_key(self.domain.and("lot")).timeless(), ..context };
-        agents.sort_by_cached_key(|&agent| lottery.stream(agent).random::<u64>());
+        agents.sort_by_cached_key(|&agent| draws.stream(agent).random::<u64>());
         agents.truncate((self.share * agents.len() as f64).round() as usize);
         agents.sort_unstable();
         Ok(agents)

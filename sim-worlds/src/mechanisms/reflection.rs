@@ -52,7 +52,7 @@ impl Reflection {
                 compiler.diagnostics.require(
                     !is_belief,
                     name.span(),
-                    "a belief has no part in a lasting memory, which would make it certain",
+                    "a belief cannot be folded into a lasting memory, since that would make it certain",
                 );
                 let is_free = rules[part.index()].replace(rule).is_none();
                 let message = "a kind of memory can be folded into only one other, and a lasting one into none";

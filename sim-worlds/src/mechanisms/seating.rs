@@ -31,13 +31,13 @@ impl GroupAssigner {
         [when, place]: [&Option<Code>; 2],
         mixing: &Option<Number>,
     ) -> Self {
-        let alone = ExprContext::STATE | ExprContext::RANDOM;
+        let agent_context = ExprContext::STATE | ExprContext::RANDOM;
         Self {
             domain,
-            when: compiler.condition_or_true(when, alone),
+            when: compiler.condition_or_true(when, agent_context),
             place: place
                 .as_ref()
-                .map_or(Expr::constant(0.0), |code| compiler.any_value(code, alone)),
+                .map_or(Expr::constant(0.0), |code| compiler.any_value(code, agent_context)),
             mixing: mixing.as_ref().map(|mixing| compiler.bounded(mixing, 0.0..=1e6)),
         }
     }
@@ -52,18 +52,18 @@ impl GroupAssigner {
         weight: &Expr,
     ) -> Result<Vec<Speakers>, EvalError> {
         let context = EvalContext::new(tick, self.domain);
-        let lottery = EvalContext::new(tick, self.domain.and("seat"));
+        let draws = EvalContext::new(tick, self.domain.and("seat"));
         let mut hosts = context.agents_where(&self.when)?;
         let mut is_free = vec![false; context.society.everyone().len()];
         hosts.iter().for_each(|host| is_free[host.index()] = true);
-        hosts.sort_by_cached_key(|&host| lottery.round(1).stream(host).random::<u64>());
+        hosts.sort_by_cached_key(|&host| draws.round(1).stream(host).random::<u64>());
         let mut groups = Vec::new();
         for host in hosts {
             if !is_free[host.index()] {
                 continue;
             }
             let known = context.society.network.others(host);
-            let stream = &mut lottery.stream(host);
+            let stream = &mut draws.stream(host);
             let weigh = |&other: &AgentId| match is_free[other.index()] {
                 true => weight.weight(&mut context.scope(host).with(other)),
                 false => Ok(0.0),

@@ -26,10 +26,10 @@ impl InputFiles {
         let population = &world.population;
         let network = world.network.as_ref();
         let ties = network.and_then(|network| network.file.as_ref());
-        let dialect = read_options(compiler, population, ties.is_some());
+        let options = read_options(compiler, population, ties.is_some());
         let mut files = Self::default();
         if let Some(LoadedFile { path, contents: (sheet, follows) }) =
-            population.file.as_ref().and_then(|path| open(compiler, path, &dialect, read_people))
+            population.file.as_ref().and_then(|path| open(compiler, path, &options, read_people))
         {
             if let Some(graph) = follows {
                 if ties.is_some() || population.size.is_some() {
@@ -52,7 +52,7 @@ impl InputFiles {
         let graph_options = ReadOptions {
             block: "network",
             sheet,
-            decimal: dialect.decimal,
+            decimal: options.decimal,
             ..ReadOptions::default()
         };
         files.ties = open(compiler, ties, &graph_options, read_graph);
@@ -61,7 +61,7 @@ impl InputFiles {
         if let Some(LoadedFile { contents: graph, .. }) =
             files.ties.as_ref().filter(|_| has_own_people)
             && let Some(LoadedFile { path, contents: (sheet, rows) }) =
-                open(compiler, ties, &dialect, |context| graph.people(context))
+                open(compiler, ties, &options, |context| graph.people(context))
         {
             files.people = Some(LoadedFile { path, contents: Arc::new(sheet) });
             files.rows = Some(rows);
@@ -128,12 +128,12 @@ fn read_options(
 fn open<T>(
     compiler: &mut Compiler<'_>,
     key: &Text,
-    dialect: &ReadOptions,
+    options: &ReadOptions,
     read: impl FnOnce(&mut ReadContext<'_>) -> Result<T, String>,
 ) -> Option<LoadedFile<T>> {
     let path = &compiler.diagnostics.path(key);
     let diagnostics = &mut compiler.diagnostics;
-    let contents = read(&mut ReadContext { path, dialect, remarks: &mut diagnostics.remarks });
+    let contents = read(&mut ReadContext { path, options, remarks: &mut diagnostics.remarks });
     let path = path.display().to_string();
     let contents = contents
         .map_err(|problem| diagnostics.unreadable(format!("cannot read {path}: {problem}")));

@@ -61,12 +61,12 @@ impl Consequence {
 pub(crate) struct Effects(pub(crate) Vec<Effect>);
 
 impl Effects {
-    /// Whether the result can depend on which agent's effects are applied first.
+    /// Returns whether the result can depend on which agent's effects are applied first.
     pub(crate) fn are_contested(&self) -> bool {
         self.0.iter().any(Effect::is_contested)
     }
 
-    /// Whether any effect unconditionally moves `amount` as money.
+    /// Returns whether any effect unconditionally moves `amount` as money.
     pub(crate) fn always_pay_amount(&self) -> bool {
         self.0.iter().any(Effect::always_pays_amount)
     }

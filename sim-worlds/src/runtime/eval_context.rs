@@ -90,11 +90,11 @@ impl<'a> EvalContext<'a> {
         if !is_contested {
             return changes;
         }
-        let lottery = Self { rng_key: self.rng_key.round(u32::MAX), ..*self };
+        let draws = Self { rng_key: self.rng_key.round(u32::MAX), ..*self };
         let mut priority = 0u64;
         let entry = |change| {
             if let Change::Event(event) = &change {
-                priority = lottery.stream(event.actor).random();
+                priority = draws.stream(event.actor).random();
             }
             (priority, change)
         };
@@ -112,21 +112,21 @@ impl<'a> EvalContext<'a> {
         agent: fn(&T) -> AgentId,
     ) {
         if is_contested {
-            let lottery = self.round(u32::MAX);
-            items.sort_by_cached_key(|item| lottery.stream(agent(item)).random::<u64>());
+            let draws = self.round(u32::MAX);
+            items.sort_by_cached_key(|item| draws.stream(agent(item)).random::<u64>());
         }
     }
 
-    /// Sorts agents by an expression's value, the highest first. Draws from `lottery` order equal
+    /// Sorts agents by an expression's value, the highest first. Random `draws` order equal
     /// values.
     pub(crate) fn ranked(
         &self,
         agents: &[AgentId],
         by: &Expr,
-        lottery: &Self,
+        draws: &Self,
     ) -> Result<Vec<AgentId>, EvalError> {
         // Adding zero turns -0 into 0, so that the two sort as equal.
-        let entry = |(value, &agent)| (value + 0.0, lottery.stream(agent).random::<u64>(), agent);
+        let entry = |(value, &agent)| (value + 0.0, draws.stream(agent).random::<u64>(), agent);
         let mut entries: Vec<(f64, _, _)> =
             self.values(agents, by)?.into_iter().zip(agents).map(entry).collect();
         entries.sort_by(|(a, a_draw, _), (b, b_draw, _)| b.total_cmp(a).then(a_draw.cmp(b_draw)));

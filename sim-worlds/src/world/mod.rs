@@ -156,7 +156,8 @@ impl World {
             .map_err(LoadError)
     }
 
-    /// Whether any tie from the world's file of ties, or any tie that it names, goes one way.
+    /// Returns whether any tie from the world's file of ties, or any tie that it names, goes one
+    /// way.
     pub fn has_directed_ties(&self) -> bool {
         self.initial_state.ties.edges().any(|edge| edge.is_directed == Some(true))
     }
@@ -186,7 +187,7 @@ impl World {
         self.agents
     }
 
-    /// Whether `population.seed` gives every run the same founders.
+    /// Returns whether `population.seed` gives every run the same founders.
     pub fn has_fixed_population(&self) -> bool {
         self.initial_state.arrivals.population.seed.is_some()
     }
@@ -234,7 +235,7 @@ impl World {
             .map(|previous| (&*previous.name, previous.at.unwrap_or(1)))
     }
 
-    /// Whether an intervention limits this group of `[minds]` to the agents that it treats.
+    /// Returns whether an intervention limits this group of `[minds]` to the agents that it treats.
     pub fn has_intervention_for_group(&self, group: &String) -> bool {
         self.interventions.iter().any(|intervention| intervention.mind.as_ref() == Some(group))
     }

@@ -120,7 +120,7 @@ impl Feed {
         }
         let reads = config.read.options.get_ref().values().map(|option| &option.does);
         let writes = config.write.options.get_ref().values().map(|option| &option.does);
-        let alone = ExprContext::STATE | ExprContext::RANDOM;
+        let agent_context = ExprContext::STATE | ExprContext::RANDOM;
         Self {
             online: compiler.number(&config.online, ExprContext::STATE),
             hours,
@@ -130,7 +130,7 @@ impl Feed {
                 .carries
                 .values()
                 .take(MAX_ENTRIES)
-                .map(|code| compiler.number(code, alone))
+                .map(|code| compiler.number(code, agent_context))
                 .collect(),
             removes: config
                 .removes_when
@@ -305,8 +305,8 @@ impl Feed {
         let changes = context.in_fair_order(builder.is_contested(), changes);
         // Among equal ranks the newest post comes first, so the order must not depend on ids.
         let mut posts = posts.into_vec();
-        let lottery = EvalContext::new(tick, RNG_DOMAIN.and("order"));
-        posts.sort_by_cached_key(|post| lottery.stream(post.author).random::<u64>());
+        let draws = EvalContext::new(tick, RNG_DOMAIN.and("order"));
+        posts.sort_by_cached_key(|post| draws.stream(post.author).random::<u64>());
         tick.apply(changes);
         let board = tick.board();
         for post in posts {

@@ -189,12 +189,12 @@ impl GameStep {
     /// Returns the player with the most picks. A random draw decides between equals.
     fn elect(&self, context: &EvalContext<'_>, table: &GameTable) -> Option<AgentId> {
         let votes = |agent| context.society.stats(agent)[self.note.index()] as u32;
-        let lottery = EvalContext {
+        let draws = EvalContext {
             rng_key: context.rng_key.other(context.society.key(table.players[0])),
             ..*context
         };
         let picked = table.players.iter().copied().filter(|&agent| votes(agent) > 0);
-        picked.max_by_key(|&agent| (votes(agent), lottery.stream(agent).random::<u64>()))
+        picked.max_by_key(|&agent| (votes(agent), draws.stream(agent).random::<u64>()))
     }
 
     /// Asks one round of questions at all tables, and applies the outcomes.

@@ -43,7 +43,7 @@ impl LifeCycle {
         config: &LifeConfig,
         arrivals: Arc<Arrivals>,
     ) -> Self {
-        let alone = ExprContext::STATE | ExprContext::RANDOM;
+        let agent_context = ExprContext::STATE | ExprContext::RANDOM;
         let pair = ExprContext::STATE | ExprContext::OTHER;
         let estates = config.estates.as_ref().and_then(|name| {
             compiler.find("account", name, |catalog| {
@@ -72,10 +72,10 @@ impl LifeCycle {
         Self {
             heredity: config.heredity.iter().filter_map(inherited).collect(),
             schedule: Schedule::compile(compiler, &config.every, &config.on),
-            gives_birth_when: compiler.condition_or_false(&config.gives_birth_when, alone),
-            welcomes_when: compiler.condition_or_false(&config.welcomes_when, alone),
-            dies_when: compiler.condition_or_false(&config.dies_when, alone),
-            leaves_when: compiler.condition_or_false(&config.leaves_when, alone),
+            gives_birth_when: compiler.condition_or_false(&config.gives_birth_when, agent_context),
+            welcomes_when: compiler.condition_or_false(&config.welcomes_when, agent_context),
+            dies_when: compiler.condition_or_false(&config.dies_when, agent_context),
+            leaves_when: compiler.condition_or_false(&config.leaves_when, agent_context),
             mourned_when: compiler.condition_or_false(&config.mourned_when, pair),
             estates: estates.map(AccountId::from),
             newborn: compile_before_stats(compiler, &config.newborn, pair),
