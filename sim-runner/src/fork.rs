@@ -93,6 +93,12 @@ impl Fork {
                 later.after
             );
         }
+        if let Some(version) = manifest.other_version_at(at + 1).filter(|_| at < manifest.tick) {
+            tracing::warn!(
+                "populace {version} ran the parent after tick {at}, so some of the fork's difference \
+                 from it may be the versions'; to avoid that, compare with a fork that changes nothing"
+            );
+        }
         let is_change = is_edited || other.is_some();
         if is_change && spec.world.has_mind(MindKind::Hybrid) && old.has_mind(MindKind::Hybrid) {
             tracing::warn!(

@@ -40,7 +40,8 @@ impl RunSpec {
     /// Fails if the world has external agents and no mind is registered to answer for them.
     pub fn check_external_mind(&self) -> Result<(), Error> {
         let message = "`mind.external` names agents that another program must answer, as through \
-                       `populace play`; to have their own mind answer, add --set 'mind.external=[]'";
+                       `populace play`; to have their own mind answer, add --set 'mind.external=[]', \
+                       and to `resume` add --allow-changes too";
         let is_answered = self.world.mind.external.is_empty() || external_driver::is_registered();
         is_answered.then_some(()).ok_or_else(|| Error::Usage(message.into()))
     }

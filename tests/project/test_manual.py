@@ -101,7 +101,7 @@ def test_every_key_is_described_in_the_schema_and_in_the_manual():
 def test_every_function_and_effect_is_in_the_manual():
     source = "".join(
         (ROOT / f"sim-worlds/src/expr/{name}.rs").read_text()
-        for name in ("parser", "effect_parser")
+        for name in ("functions", "effect_parser")
     )
     names = re.findall(r'^    \("(\w+)", ', source, re.MULTILINE)
     manual = "".join(map(page, BLOCKS))

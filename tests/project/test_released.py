@@ -111,6 +111,7 @@ def test_its_worlds_students_and_experiment_are_still_of_use(folder):
     assert refused.returncode == 2 and "none was taught a question" in refused.stderr
 
     assert populace.Experiment(folder / "feast").status == "interrupted"
+    assert "report.html" not in command("show", folder / "feast").stdout
     found = populace.experiment(folder / "feast")
     assert found.status == "complete" and found.effects.filter(arm="feast")["effect"][0] > 0
 
@@ -223,8 +224,12 @@ def test_after_a_corrected_rule_a_run_opens_and_goes_on_but_is_never_recomputed_
     assert not [*folder.glob("late/*"), *folder.glob("data/*")]
 
     assert excuse in call("report runs/hamlet", folder)[1]
-    assert call("fork runs/hamlet --at 5 --out early", folder)[0]["status"] == "complete"
-    longer = populace.open(run).resume(12)
+    forked, log = call("fork runs/hamlet --at 5 --out early", folder)
+    assert forked["status"] == "complete" and "populace 0.0.1 ran the parent after tick 5" in log
+    call("resume runs/hamlet --ticks 40 --checkpoint-every 1", folder)
+    longer = populace.open(run)
+    # No version can compute tick 10 again, so its snapshot outlasts the thinning.
+    assert 10 in [snapshot["tick"] for snapshot in longer.manifest["snapshots"]]
     assert longer.transfers.filter(pl.col("tick") <= 10).collect().equals(stored)
     writers = [tuple(writer.values()) for writer in longer.manifest["writers"]]
     assert writers == [(0, "0.0.1"), (10, longer.manifest["populace"])]

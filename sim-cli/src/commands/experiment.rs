@@ -232,9 +232,10 @@ pub(super) fn describe_findings(findings: &ExperimentFindings) -> String {
     if !findings.warnings.is_empty() {
         sections.push(format!("Warnings\n  {}", findings.warnings.join("\n  ")));
     }
-    sections.push(format!(
-        "In {out}\n  outcomes.parquet, report.html, and each run as runs/ARM/seed-N"
-    ));
+    // An experiment that was killed has not written these yet.
+    let is_collected = Path::new(out).join("outcomes.parquet").exists();
+    let files = if is_collected { "outcomes.parquet, report.html, and " } else { "" };
+    sections.push(format!("In {out}\n  {files}each run as runs/ARM/seed-N"));
     if findings.status != RunStatus::Complete {
         sections.push(format!("To go on: populace experiment {out}"));
     }

@@ -183,7 +183,7 @@ impl RunFolder {
     /// the next commit.
     pub fn save_snapshot(&mut self, state: &Sections, warnings: Vec<String>) -> Result<(), Error> {
         self.manifest.warnings = warnings;
-        let Manifest { tick, snapshots, .. } = &mut self.manifest;
+        let Manifest { tick, snapshots, writers, .. } = &mut self.manifest;
         // The state at tick 0 comes from the seed.
         if *tick > snapshots.last().map_or(0, |last| last.tick) {
             let name = format!("tick-{tick:09}.bin");
@@ -191,7 +191,9 @@ impl RunFolder {
             let file =
                 replace_file(&self.path, &folder, &name, |to| FileKind::Snapshot.write(state, to))?;
             snapshots.push(file.record(name, *tick));
-            snapshot_thinning::thin(snapshots);
+            // Where another version took over, it may not be able to compute the state again.
+            let handovers: Vec<_> = writers.iter().map(|writer| writer.after).collect();
+            snapshot_thinning::thin(snapshots, &handovers);
         }
         Ok(())
     }

@@ -112,13 +112,13 @@ pub(super) use option_config;
 /// Records where each key belongs, for the message about a key that this role does not have.
 pub(super) fn explain_misplaced_keys(schema: &mut Schema) {
     let places = json!({
-        "base": "in an option outside a choice among people",
-        "when": "in an option outside a choice among people",
+        "base": "in a question that picks an option, and this one picks a person",
+        "when": "in a question that picks an option, and this one picks a person",
         "amount": "outside a feed, where the amount is the post",
         "audience": "in a conversation or a game",
         "does": "in a feed",
-        "ends": "in something that has a later step or turn",
-        "direction": "in a question that has a `scene`",
+        "ends": "in a question that a later step or turn follows",
+        "direction": "in a question that has a `scene`, which an encounter's steps cannot have",
     });
     schema.insert(BELONGS.into(), places);
 }

@@ -128,7 +128,7 @@ pub(super) use question_config;
 pub(super) fn explain_misplaced_keys(schema: &mut Schema) {
     let places = json!({
         "name": "in a step of an encounter, a game, a claim or a feed",
-        "when": "outside a conversation, and outside the steps after `seek`",
+        "when": "in a choice, in `seek`, or in a step of a game, a claim or a feed",
         "every": "in a choice or in `seek`",
         "on": "in a choice or in `seek`",
         "with": "in a choice",
@@ -137,13 +137,13 @@ pub(super) fn explain_misplaced_keys(schema: &mut Schema) {
         "strangers": "in `seek`",
         "salience": "in `seek`",
         "pool": "beside `salience`, in `seek`",
-        "among": "in a game's step; `seek` has `salience`",
+        "among": "in a game's step",
         "turns": "in a conversation or a game's step",
         "in_turn": "in a game's step",
         "then": "in a game's step",
         "each": "in a game's step that has neither `among` nor `in_turn`",
         "elects": "in a game's step that has `among`",
-        "scene": "outside the steps of an encounter",
+        "scene": "in a choice, a conversation, or a step of a game, a claim or a feed",
     });
     schema.insert(BELONGS.into(), places);
 }

@@ -339,7 +339,7 @@ fn compile_voice(
 /// so its options have no `when` or `base`, and only the first option has an outcome.
 fn check_among_people(compiler: &mut Compiler<'_>, options: &Named<OptionKeys<'_>>) {
     for (index, option) in options.values().enumerate() {
-        let belongs = "in an option outside a choice among people";
+        let belongs = "in a question that picks an option, and this one picks a person";
         compiler.refuse_misplaced(option.when.as_ref(), belongs);
         compiler.refuse_misplaced(option.base.as_ref(), belongs);
         if index > 0 {
