@@ -110,7 +110,7 @@ MUTANTS = {
         "model_and_hybrid:: resume::",
     ),
     "low ids win conflicts": Mutant(
-        "sim-worlds/src/runtime/eval_context.rs", "if !is_contested", "OLD || ON", "lot"
+        "sim-worlds/src/runtime/eval_context.rs", "if !is_contested", "OLD || ON", "scarce"
     ),
     "checksums are not checked": Mutant(
         "sim-data/src/disk/checksum.rs",
@@ -149,8 +149,8 @@ def plant(copy: Path) -> None:
     for name in subprocess.check_output(["git", "ls-files"], cwd=ROOT, text=True).splitlines():
         (copy / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(ROOT / name, copy / name)
-    if (ROOT / ".cargo").is_dir():
-        shutil.copytree(ROOT / ".cargo", copy / ".cargo")
+    # `scripts/setup` may have put an untracked file there.
+    shutil.copytree(ROOT / ".cargo", copy / ".cargo", dirs_exist_ok=True)
     for name, (file, old, new, _) in MUTANTS.items():
         text = (copy / file).read_text()
         if text.count(old) != 1:
