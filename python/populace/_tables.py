@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     import networkx
     import pandas
 
-FORMAT = 1
+FORMAT = 2
 StrPath = str | os.PathLike[str]
 # An agent is given by its id or its name.
 Agent = int | str
@@ -193,11 +193,11 @@ def read_manifest(run: Path) -> dict[str, Any]:
     try:
         manifest: dict[str, Any] = json.loads(path.read_bytes())
         version = manifest["format"]
-        if version == FORMAT:
+        if version in range(1, FORMAT + 1):
             check_manifest(manifest)
     except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         raise BadInput(f"{path} is damaged: {type(error).__name__}: {error}") from None
-    if version != FORMAT:
+    if version not in range(1, FORMAT + 1):
         raise BadInput(
             f"{path} has format {version!r}, and this populace reads format {FORMAT}; "
             "upgrade to open it"

@@ -46,7 +46,9 @@ pub use self::question::{
     Answer, Inquiry, Line, LineRequest, OptionSet, PerOption, Question, RecordedLines, Seat,
     Situation, Source, SpokenTurn, Words, normalised,
 };
+pub use self::resources::archive::{Archive, DepartedAgent};
 pub use self::resources::feed_posts::{Board, BoardMember, Impression, Post};
+pub use self::resources::households::{Household, HouseholdMember};
 pub use self::resources::network::{Network, Tie};
 pub use self::resources::registry::{Registry, Treatment};
 pub use self::rng::{AgentKey, RngDomain, RngKey, RngStream, weighted_index};

@@ -15,6 +15,11 @@ pub struct TickLog {
     /// Whether the tables must sample the state at the end of this tick, whatever their schedule.
     pub wants_sample: bool,
     pub arrivals: Vec<AgentId>,
+    /// For each founder in turn, whether the world supplied each attribute and did not sample it.
+    /// It is empty after tick 0, and unless the catalog `records_sampled`.
+    pub supplied: Vec<bool>,
+    /// The first balance or debt that would have passed [`Money::LIMIT`], which stops the run.
+    pub overflow: Option<Party>,
     pub decisions: Vec<DecisionRound>,
     pub calls: Vec<Call>,
     pub events: Vec<Event>,

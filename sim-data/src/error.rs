@@ -16,6 +16,10 @@ pub enum Error {
     AnExperiment(String),
     #[error("another process is using {}", .0.display())]
     Locked(PathBuf),
+    #[error("{} was deleted or emptied while this was writing to it, so this has stopped", .0.display())]
+    Deleted(PathBuf),
+    #[error("{} was moved or deleted, so the experiment has stopped; if it was moved, give its new place to `populace experiment`", .0.display())]
+    Moved(PathBuf),
     #[error("{} {problem}", path.display())]
     Unusable { path: PathBuf, problem: String },
     /// The file was written by a later version of populace.

@@ -10,7 +10,7 @@ pub const INPUTS: &str = "inputs";
 pub(crate) const SNAPSHOTS: &str = "snapshots";
 /// The folder for files that are still being written. It is outside the tables' folders, so readers
 /// never see an unfinished part.
-pub const SCRATCH: &str = ".unfinished";
+pub(crate) const SCRATCH: &str = ".unfinished";
 /// The file that marks a fork's folder until the fork has a manifest.
 pub(crate) const FORKING: &str = ".unfinished-fork";
 pub(crate) const LOCK: &str = ".lock";

@@ -13,9 +13,8 @@ mod tables;
 mod version;
 
 pub use self::disk::checksum::FileRecord;
-pub use self::disk::files::file_names;
 pub use self::error::Error;
-pub use self::layout::{INPUTS, SCRATCH};
+pub use self::layout::INPUTS;
 pub use self::parquet_writer::{parquet_io_error, parquet_writer_options};
 pub use self::read::cell::Cell;
 pub use self::read::comparison::{Comparison, Difference};
@@ -24,7 +23,8 @@ pub use self::read::recorded::RecordedTicks;
 pub use self::read::scan::TableScan;
 pub use self::results::experiment_folder::{ExperimentFolder, OutcomeRow};
 pub use self::results::new_files::{
-    check_destination, check_new_file, check_new_folder, create_new_file, write_new_file,
+    NewFiles, check_destination, check_new_file, create_new_file, exit_without_unfinished_files,
+    replace_file, write_new_file,
 };
 pub use self::results::responses::{ResponseFile, SurveyResponse};
 pub use self::results::table::ResultTable;

@@ -24,9 +24,9 @@ pub(crate) fn read_json<T: DeserializeOwned>(path: &Path, latest: u32) -> Result
     let mut bytes = Vec::new();
     let file = File::open(path).map_err(Error::read(path))?;
     file.take(MAX_BYTES).read_to_end(&mut bytes).map_err(Error::read(path))?;
-    let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
+    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
     let damaged = |error| Error::unusable(path, format!("is damaged: {error}"));
-    let Head { format, populace } = serde_json::from_slice(bytes).map_err(damaged)?;
+    let Head { format, populace } = serde_json::from_str(&text).map_err(damaged)?;
     let theirs = populace.and_then(|text| semver::Version::parse(&text).ok());
     let ours = semver::Version::parse(VERSION).ok();
     let later = |problem| Err(Error::Later { path: path.into(), problem });
@@ -37,7 +37,7 @@ pub(crate) fn read_json<T: DeserializeOwned>(path: &Path, latest: u32) -> Result
         _ if format > latest => {
             later(format!("has format {format}, and this populace reads format {latest}"))
         }
-        Some(_) if format > 0 => serde_json::from_slice(bytes).map_err(damaged),
+        Some(_) if format > 0 => serde_json::from_str(&text).map_err(damaged),
         _ => Err(Error::unusable(path, "is damaged: its `format` or its `populace` is no version")),
     }
 }

@@ -3,11 +3,13 @@
 use std::path::Path;
 
 use crate::column_names::column_name;
-use crate::decoding;
+use crate::decoding::{self, DecodedText, TextEncoding};
+use crate::file_format::FileFormat;
+use crate::graphs::options::TieOptions;
 
 /// This limit applies both to a file and to its decompressed contents.
 pub(crate) const MAX_BYTES: u64 = 1 << 30;
-pub(crate) const MAX_COLUMNS: usize = 1000;
+pub(crate) const MAX_COLUMNS: usize = 10_000;
 pub(crate) const MAX_ROWS: usize = 10_000_000;
 pub(crate) const MAX_CELLS: usize = 100_000_000;
 
@@ -17,9 +19,10 @@ pub type ReadResult<T> = Result<T, String>;
 /// These options come from the world file, and say how to read a file of people or ties.
 #[derive(Default)]
 pub struct ReadOptions {
-    /// Messages name this block of the world file as the place where `sheet` is set.
+    /// Messages name this block of the world file as the place where `sheet` and `encoding` are set.
     pub block: &'static str,
     pub sheet: Option<String>,
+    pub encoding: Option<TextEncoding>,
     pub decimal: Option<DecimalMark>,
     /// These codes stand for a gap (a missing value).
     pub missing: Vec<String>,
@@ -27,9 +30,19 @@ pub struct ReadOptions {
     pub no_gaps: Vec<String>,
     /// Each pair holds a column's new name and its header in the file.
     pub columns: Vec<(String, String)>,
+    /// The world needs these columns as numbers, so they keep their codes and not their value
+    /// labels.
+    pub numbers: Vec<String>,
+    pub ties: TieOptions,
 }
 
 impl ReadOptions {
+    pub(crate) fn needs_numbers(&self, header: &str) -> bool {
+        let name = column_name(header);
+        let renamed = self.columns.iter().find(|(_, known)| column_name(known) == name);
+        self.numbers.contains(&renamed.map_or(name, |(new, _)| column_name(new)))
+    }
+
     pub(crate) fn has_no_gaps(&self, header: &str) -> bool {
         self.no_gaps.iter().any(|listed| column_name(listed) == column_name(header))
     }
@@ -64,11 +77,14 @@ impl ReadContext<'_> {
     }
 
     pub fn warn(&mut self, warning: String) {
-        self.remarks.warnings.push(format!("{}: {warning}", self.path.display()));
+        let warning = format!("{}: {warning}", self.path.display());
+        if !self.remarks.warnings.contains(&warning) {
+            self.remarks.warnings.push(warning);
+        }
     }
 
     /// Fails if the options name a sheet and the file is not a workbook.
-    pub(crate) fn check_sheet(&self, format: Option<&FileFormat>) -> ReadResult<()> {
+    pub(crate) fn check_sheet(&self, format: Option<FileFormat>) -> ReadResult<()> {
         match (&self.options.sheet, format) {
             (None, _) | (_, Some(FileFormat::Xlsx)) => Ok(()),
             _ => Err(format!(
@@ -78,9 +94,18 @@ impl ReadContext<'_> {
         }
     }
 
+    /// Decodes the file, or one of the folder's files, and warns if the encoding is a guess.
     pub(crate) fn decode(&mut self, bytes: Vec<u8>) -> ReadResult<String> {
-        let mut text =
-            decoding::decode(bytes, &self.path.display().to_string(), &mut self.remarks.warnings)?;
+        let key = format!("`{}.encoding`", self.options.block);
+        let DecodedText { mut text, guess } = decoding::decode(&bytes, self.options.encoding)
+            .map_err(|problem| {
+                format!("{problem}, or in any other known format; if it is text, set {key}")
+            })?;
+        if let Some(guess) = guess {
+            self.warn(format!(
+                "not UTF-8, so read as {guess}, which is a guess; check its names, and set {key}"
+            ));
+        }
         // A table that was pasted from a chat may still be in its Markdown code fence. Removing the
         // fence keeps the rows' numbers.
         if text.starts_with("```")
@@ -90,29 +115,6 @@ impl ReadContext<'_> {
             text = fenced.get(start..).unwrap_or_default().into();
         }
         Ok(text)
-    }
-}
-
-/// A file's format is detected from its contents, because its extension may be wrong.
-pub(crate) enum FileFormat {
-    Parquet,
-    Xlsx,
-    Png,
-    Text,
-}
-
-impl FileFormat {
-    pub(crate) fn detect(bytes: &[u8]) -> ReadResult<Self> {
-        match bytes {
-            [b'P', b'A', b'R', b'1', ..] => Ok(Self::Parquet),
-            [b'P', b'K', 3, 4, ..] => Ok(Self::Xlsx),
-            [0x89, b'P', b'N', b'G', ..] => Ok(Self::Png),
-            [0xd0, 0xcf, 0x11, 0xe0, ..] => {
-                Err("it is an old or an encrypted Excel file; save it as xlsx or CSV".into())
-            }
-            [0x1f, 0x8b, ..] => Err("it is compressed with gzip; unpack it first".into()),
-            _ => Ok(Self::Text),
-        }
     }
 }
 

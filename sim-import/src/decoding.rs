@@ -1,65 +1,55 @@
-//! Reads a file's bytes, and decodes them as text.
+//! Turns bytes into text.
 
-use std::fs::File;
-use std::io::{ErrorKind, Read};
-use std::path::Path;
+use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
+use encoding_rs::{Encoding, UTF_8};
 
-use encoding_rs::{Encoding, UTF_16BE, UTF_16LE, WINDOWS_1252};
+use crate::wording::quoted;
 
-/// Reads a file of at most `max_bytes`. Only a regular file is opened, because a pipe or a device
-/// might never end.
-pub fn read_up_to(path: &Path, max_bytes: u64) -> Result<Vec<u8>, String> {
-    let describe = |error: std::io::Error| match error.kind() {
-        ErrorKind::NotFound => "there is no such file".into(),
-        _ => error.to_string(),
-    };
-    let metadata = path.metadata().map_err(describe)?;
-    let mut bytes = Vec::new();
-    if !metadata.is_file() {
-        return Err(
-            if metadata.is_dir() { "it is a folder" } else { "it is not a regular file" }.into()
-        );
-    } else if metadata.len() > max_bytes {
-        return Err(format!("it is over the limit of {} MiB", max_bytes >> 20));
+/// The detector sees this many bytes, from the first that is not ASCII.
+const DETECTION_BYTES: usize = 1 << 16;
+
+/// An encoding that a user has named.
+#[derive(Clone, Copy)]
+pub struct TextEncoding(pub(crate) &'static Encoding);
+
+impl TextEncoding {
+    /// Finds an encoding by one of its labels in the WHATWG Encoding Standard.
+    pub fn named(label: &str) -> Result<Self, String> {
+        Encoding::for_label_no_replacement(label.as_bytes()).map(Self).ok_or_else(|| {
+            format!(
+                "there is no encoding {}; some are utf-8, utf-16, windows-1252, windows-1251, \
+                 macintosh, gbk and shift_jis",
+                quoted(label)
+            )
+        })
     }
-    File::open(path)
-        .and_then(|file| file.take(max_bytes).read_to_end(&mut bytes))
-        .map_err(describe)?;
-    Ok(bytes)
 }
 
-/// Decodes UTF-8, UTF-16 or Windows-1252, and turns every line ending into `\n`. Warnings call the
-/// file `name`.
-pub fn decode(bytes: Vec<u8>, name: &str, warnings: &mut Vec<String>) -> Result<String, String> {
-    let without_bom = match bytes[..] {
-        [1..=255, 0, 1..=255, 0, ..] => Some((UTF_16LE, 0)),
-        [0, 1..=255, 0, 1..=255, ..] => Some((UTF_16BE, 0)),
-        _ => None,
-    };
-    let text = match Encoding::for_bom(&bytes).or(without_bom) {
-        Some((encoding, bom_length)) => encoding
-            .decode_without_bom_handling_and_without_replacement(&bytes[bom_length..])
-            .ok_or(format!("it starts as {} but is not; save it as UTF-8", encoding.name()))?
-            .into(),
-        None => match String::from_utf8(bytes) {
-            Ok(text) => text,
-            Err(error) if error.as_bytes().utf8_chunks().all(|part| part.valid().is_ascii()) => {
-                warnings.push(format!("{name} is not UTF-8, so it is read as Windows-1252"));
-                let (text, _) = WINDOWS_1252.decode_without_bom_handling(error.as_bytes());
-                text.into()
-            }
-            Err(_) => return Err("it is not text in one encoding; save it as UTF-8".into()),
-        },
-    };
-    if text.contains('\0') {
-        return Err("it is not text; save it as UTF-8".into());
+pub struct DecodedText {
+    /// Every line ends with `\n`, however it was saved.
+    pub text: String,
+    /// The name of the encoding, if it was a guess. The caller must tell the user.
+    pub guess: Option<&'static str>,
+}
+
+/// Decodes text by its byte order mark, or else as `encoding`, or else as the detector guesses.
+pub fn decode(bytes: &[u8], encoding: Option<TextEncoding>) -> Result<DecodedText, String> {
+    let assumed = encoding.map(|TextEncoding(encoding)| encoding).unwrap_or_else(|| {
+        let end = bytes.len().min(Encoding::ascii_valid_up_to(bytes) + DETECTION_BYTES);
+        let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+        detector.feed(&bytes[..end], end == bytes.len());
+        detector.guess(None, Utf8Detection::Allow)
+    });
+    let (text, used, is_malformed) = assumed.decode(bytes);
+    if is_malformed || text.contains('\0') {
+        return Err(format!("it is not text in {}", used.name()));
     }
-    // Concatenated files may have a byte order mark in the middle, and DOS ended a file with
-    // control-Z.
-    Ok(match text.contains(['\r', '\u{feff}', '\u{1a}']) {
-        true => text.replace("\r\n", "\n").replace('\r', "\n").replace(['\u{feff}', '\u{1a}'], ""),
-        false => text,
-    })
+    let is_guess = encoding.is_none() && used == assumed && used != UTF_8;
+    let text = match text.contains('\r') {
+        true => text.replace("\r\n", "\n").replace('\r', "\n"),
+        false => text.into_owned(),
+    };
+    Ok(DecodedText { text, guess: is_guess.then(|| used.name()) })
 }
 
 #[cfg(test)]
@@ -67,19 +57,23 @@ mod tests {
     use super::*;
 
     #[test]
-    fn text_reads_the_same_however_it_was_saved() {
-        let decoded = |bytes: &[u8]| decode(bytes.into(), "", &mut Vec::new());
+    fn text_reads_the_same_however_it_was_saved_and_a_guess_is_named() {
         let utf_16 =
             |text: &str| text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();
-        let saved: [&[u8]; 4] = [
-            "\u{feff}café\r\n".as_bytes(),
-            b"caf\xe9\r",
-            &utf_16("\u{feff}café\r\n"),
-            &utf_16("café\n"),
+        let saved: [(&[u8], _, _); 6] = [
+            ("café\n".as_bytes(), None, None),
+            ("\u{feff}café\r\n".as_bytes(), Some("gbk"), None),
+            (b"caf\xe9\r", None, Some("windows-1252")),
+            (b"caf\x8e\n", Some("macintosh"), None),
+            (&utf_16("\u{feff}café\r\n"), None, None),
+            (&utf_16("café\n"), Some("utf-16"), None),
         ];
-        for bytes in saved {
-            assert_eq!(decoded(bytes).as_deref(), Ok("café\n"));
+        for (bytes, label, guess) in saved {
+            let encoding = label.map(|label| TextEncoding::named(label).unwrap());
+            let decoded = decode(bytes, encoding).unwrap();
+            assert_eq!((&*decoded.text, decoded.guess), ("café\n", guess));
         }
-        assert!(decoded(b"caf\xe9 caf\xc3\xa9").is_err() && decoded(b"abc\0").is_err());
+        assert!(decode(b"caf\xe9", TextEncoding::named("utf-8").ok()).is_err());
+        assert!(decode(b"abc\0", None).is_err());
     }
 }

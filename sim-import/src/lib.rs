@@ -4,6 +4,7 @@
 mod column_names;
 mod context;
 mod decoding;
+mod file_format;
 mod graphs;
 mod personas;
 mod tables;
@@ -11,8 +12,10 @@ pub mod wording;
 
 pub use self::column_names::column_name;
 pub use self::context::{DecimalMark, ReadContext, ReadOptions, ReadResult, Remarks};
-pub use self::decoding::{decode, read_up_to};
+pub use self::decoding::{DecodedText, TextEncoding, decode};
+pub use self::file_format::read_up_to;
 pub use self::graphs::graph::{ImportedEdge, ImportedGraph};
+pub use self::graphs::options::{TieLayout, TieOptions, WeightField};
 pub use self::graphs::read::read_graph;
 pub use self::personas::read::read_people;
 pub use self::tables::sheet::{Sheet, SheetColumn, SheetColumnKind};

@@ -58,9 +58,9 @@ pub(crate) fn hex(bytes: &[u8]) -> String {
 }
 
 pub(crate) fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T, Error> {
-    let text = fs::read_to_string(path).map_err(|error| Error::damaged(path, error))?;
-    serde_json::from_str(text.trim_start_matches('\u{feff}'))
-        .map_err(|error| Error::damaged(path, error))
+    let bytes = fs::read(path).map_err(|error| Error::damaged(path, error))?;
+    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+    serde_json::from_str(&text).map_err(|error| Error::damaged(path, error))
 }
 
 /// Lists the names of a folder's files in sorted order.

@@ -56,6 +56,7 @@ impl RunSpec {
     /// Builds the starting state, and runs the first ticks under the rules. With an `agent` (an id
     /// or a name), the report has the first prompt of each question that this agent is asked.
     pub fn check(&self, agent: Option<&str>) -> Result<CheckReport, Error> {
+        self.check_memory()?;
         self.pool.install(|| {
             let world = &self.world;
             let catalog = &self.world.catalog;
@@ -77,12 +78,14 @@ impl RunSpec {
             let mut unasked: Vec<_> =
                 catalog.questions.iter().map(|kind| kind.is_choice()).collect();
             engine.open(&mut RulesMind)?;
+            let mut agent_ticks = 0;
             while engine.tick() < self.ticks.min(1000) {
                 let is_waiting = agent.is_some() && first_prompts.len() < kinds;
                 let limit = if is_waiting { MAX_AGENT_TICKS_FOR_PROMPTS } else { MAX_AGENT_TICKS };
-                if engine.tick() as usize * world.agents() >= limit {
+                if agent_ticks >= limit {
                     break;
                 }
+                agent_ticks += engine.society().view().living().len().max(world.agents());
                 let mind = &mut RulesMind;
                 let prompts = &mut RecordedPrompts::new();
                 let log =

@@ -24,6 +24,9 @@ pub enum Error {
     /// The stored world and answers do not reproduce the stored tables.
     #[error("{0}")]
     Diverged(String),
+    /// The run does not fit in memory.
+    #[error("{0}")]
+    Memory(String),
     #[error("interrupted")]
     Interrupted,
     #[error("cannot start threads: {0}")]
@@ -43,7 +46,11 @@ impl Error {
             Self::Mind(error) => !matches!(error, sim_agents::Error::NotRecorded),
             Self::Model(error) => error.is_bad_input(),
             Self::Data(error) => error.is_bad_input(),
-            Self::Tick(_) | Self::Diverged(_) | Self::Interrupted | Self::Threads(_) => false,
+            Self::Tick(_)
+            | Self::Diverged(_)
+            | Self::Memory(_)
+            | Self::Interrupted
+            | Self::Threads(_) => false,
         }
     }
 }

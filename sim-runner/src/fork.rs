@@ -167,7 +167,7 @@ impl RunSpec {
                 folder.save_world(&self.packed_world()?.text)?;
                 Ok::<_, Error>((simulation, folder.commit_fork(update, inputs)?))
             };
-            let (simulation, folder) = start().inspect_err(|_| RunFolder::discard_fork(out))?;
+            let (simulation, folder) = start()?;
             self.run_to_end(simulation, None, folder, models, watcher, began)
         })
     }

@@ -7,6 +7,8 @@
 mod check;
 mod error;
 mod fork;
+mod machine;
+mod memory_guard;
 mod minds;
 mod past_run;
 mod plan;
@@ -23,6 +25,7 @@ mod watcher;
 pub use self::check::{CheckReport, ShownPrompt};
 pub use self::error::Error;
 pub use self::fork::Fork;
+pub use self::machine::{FreeMemory, resident_bytes};
 pub use self::minds::external_api::{
     ExternalMind, ExternalQuestion, ExternalReward, ExternalSituation, TickEnded,
 };

@@ -53,7 +53,7 @@ impl Resume {
         if !world_path.exists() {
             world_path = run.input_path(&manifest.last_leg().world);
         }
-        let world = WorldText::read_stored(&world_path, path)?;
+        let world = WorldText::read_stored(&world_path, path, manifest.is_first_format())?;
         let is_finished = manifest.status == RunStatus::Complete && last_sample.is_empty();
 
         let checkpoint_every = manifest.checkpoint_every;

@@ -7,6 +7,7 @@ use sim_data::{InheritedBudget, Leg, LegInputs, Manifest, RunFolder, RunStatus, 
 use sim_worlds::{MindKind, PackedWorld};
 
 use crate::error::Error;
+use crate::memory_guard::MemoryGuard;
 use crate::minds::external_api::ExternalMind;
 use crate::minds::external_driver::{self, ExternalAnswers};
 use crate::minds::models::Models;
@@ -55,13 +56,15 @@ impl RunSpec {
         mind: Option<Box<dyn ExternalMind>>,
         watcher: &dyn Watcher,
     ) -> Result<RunSummary, Error> {
+        self.check_memory()?;
         watcher.started(Stage::new("making the starting state", 0, 0));
         self.pool.install(|| {
             let began = Instant::now();
             let mut simulation = Simulation::new(self.world.clone(), self.seed)?;
             simulation.external =
                 mind.map(|mind| ExternalAnswers::connect(mind, &self.world, &simulation.engine));
-            let mut manifest = Manifest::new(self.seed, self.world.agents());
+            let mut manifest =
+                Manifest::new(self.seed, self.world.agents(), self.source.is_first_format);
             let inputs = self.begin_leg(&mut simulation, &manifest, &models, None)?;
             self.update_manifest(&mut manifest, &inputs.leg);
             let opening = simulation.open()?;
@@ -211,7 +214,13 @@ impl RunSpec {
         };
         let Err(error) = ending else {
             let manifest = folder.manifest();
-            let out = folder.path();
+            let out = &folder.current_path().unwrap_or_default();
+            if out != folder.path() {
+                tracing::warn!(
+                    "{} was moved, and the run went on in the moved folder",
+                    folder.path().display()
+                );
+            }
             return Ok(simulation.counters.summary(&self.world, manifest, out, began.elapsed()));
         };
         // The ticks before a failure are kept, unless it is the folder itself that failed.
@@ -235,6 +244,7 @@ impl RunSpec {
         let began = Instant::now();
         let mut checkpoint_due = began + gap_after(Duration::ZERO);
         let mut pending_rows = None;
+        let mut memory = MemoryGuard::new(simulation.engine.society());
         let record = |folder: &mut RunFolder, rows: Option<TickRows>| {
             rows.map_or(Ok(()), |rows| folder.add_tick(rows))
         };
@@ -248,9 +258,14 @@ impl RunSpec {
                 rayon::join(|| simulation.step(), || record(folder, pending_rows.take()));
             pending_rows = Some(recorded.map_err(Error::from).and(rows)?);
             let now = Instant::now();
-            if tick < self.ticks
-                && self.checkpoint_every.map_or(now >= checkpoint_due, |every| tick % every == 0)
-            {
+            let has_room = if tick < self.ticks {
+                memory.check(simulation.engine.society(), tick)
+            } else {
+                Ok(())
+            };
+            let is_due =
+                self.checkpoint_every.map_or(now >= checkpoint_due, |every| tick % every == 0);
+            if tick < self.ticks && is_due || has_room.is_err() {
                 record(folder, pending_rows.take())?;
                 save_snapshot(simulation, folder)?;
                 folder.commit()?;
@@ -258,6 +273,11 @@ impl RunSpec {
                 checkpoint_due = Instant::now()
                     + gap_after(began.elapsed()).max(now.elapsed() * CHECKPOINT_RATIO);
             }
+            has_room.map_err(|error| {
+                Error::Memory(format!(
+                    "{error}; the run has stopped at a checkpoint, and `resume` goes on from there"
+                ))
+            })?;
             watcher.ticked(tick);
         }
         record(folder, pending_rows)?;

@@ -177,7 +177,7 @@ fn circumstances(society: &SocietyView<'_>, agent: AgentId) -> String {
     };
     let partner = if family.is_married { "You are married to" } else { "Your partner is" };
     add_sentence([partner; 2], family.partner.into_iter().collect());
-    let children = family.children.iter().copied().filter(|&child| !society.life(child).is_gone);
+    let children = family.children.iter().copied().filter(|&child| !society.is_gone(child));
     add_sentence(["Your child is", "Your children are"], children.collect());
     let is_kin = |other| {
         family.partner == Some(other)

@@ -190,7 +190,7 @@ impl Features {
             let Some(person) = (if owner == SlotOwner::Me { Some(me) } else { other }) else {
                 continue;
             };
-            let value = person.attributes[id.index()];
+            let Some(value) = person.attribute(id.index()) else { continue };
             let (place, value, scale) = match catalog.attributes[id.index()].kind {
                 AttributeKind::Category(_) | AttributeKind::Truth => {
                     (first + value as usize, 1.0, CATEGORY * background)

@@ -4,6 +4,7 @@ use std::io::{self, BufRead, IsTerminal, Read, Write};
 use std::path::PathBuf;
 
 use clap::Args;
+use sim_import::{DecodedText, decode};
 use sim_runner::Error;
 use sim_studies::{Interview, InterviewReply, InterviewTranscript};
 
@@ -72,9 +73,13 @@ pub(super) fn execute(args: &InterviewArgs, terminal: &Terminal) -> Result<Comma
 /// line.
 fn next_line(is_typed: bool) -> Result<Option<String>, Error> {
     let _ = is_typed.then(|| write!(io::stderr(), "\n> "));
-    let mut line = String::new();
-    let read = io::stdin().lock().take(MAX_LINE_BYTES).read_line(&mut line);
-    let bytes = read.map_err(|error| Error::Usage(format!("cannot read a question: {error}")))?;
-    let line = line.trim_start_matches('\u{feff}');
-    Ok((bytes > 0 && !(is_typed && line.trim().is_empty())).then(|| line.into()))
+    let mut line = Vec::new();
+    let unreadable = |problem: String| Error::Usage(format!("cannot read a question: {problem}"));
+    let read = io::stdin().lock().take(MAX_LINE_BYTES).read_until(b'\n', &mut line);
+    let bytes = read.map_err(|error| unreadable(error.to_string()))?;
+    let DecodedText { text, guess } = decode(&line, None).map_err(unreadable)?;
+    guess
+        .into_iter()
+        .for_each(|guess| tracing::warn!("a question is not UTF-8, so it is read as {guess}"));
+    Ok((bytes > 0 && !(is_typed && text.trim().is_empty())).then_some(text))
 }

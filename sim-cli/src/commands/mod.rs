@@ -143,6 +143,9 @@ pub(crate) fn command_line() -> clap::Command {
 
 /// Runs the command that the process's arguments name, and returns the exit status.
 pub(crate) fn main() -> ExitCode {
+    // A write past the limit on file sizes then fails with an error. Later threads inherit this.
+    #[cfg(unix)]
+    let _ = nix::sys::signal::SigSet::from(nix::sys::signal::SIGXFSZ).thread_block();
     let matches = command_line().get_matches();
     let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let is_dialogue = matches!(cli.command, Command::Play(_));

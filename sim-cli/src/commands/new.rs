@@ -1,7 +1,5 @@
 //! `populace new` writes a short world file to start from.
 
-use std::fs::{self, File};
-use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use clap::Args;
@@ -62,26 +60,18 @@ fn create(name: &str, from: Option<&str>) -> Result<CreatedFiles, Error> {
             format!("{head}{}{}", quoted(&base), with_name(rest))
         }
     };
-    let write_error = |path: &Path| {
-        let path = path.to_owned();
-        move |source| Error::from(sim_data::Error::Write { path, source })
-    };
-    fs::create_dir_all(folder).map_err(write_error(folder))?;
-    match File::create_new(&path) {
-        Err(error) if error.kind() == ErrorKind::AlreadyExists => {
-            return Err(Error::Usage(format!(
-                "{} already exists; choose another name",
-                path.display()
-            )));
-        }
-        file => {
-            file.and_then(|mut file| file.write_all(text.as_bytes())).map_err(write_error(&path))?
-        }
+    if path.symlink_metadata().is_ok() {
+        return Err(Error::Usage(format!(
+            "{} already exists; choose another name",
+            path.display()
+        )));
     }
+    // The world comes last, so that a failure leaves nothing in the way of another try.
     let schema = folder.join(SCHEMA);
     if !schema.exists() {
-        fs::write(&schema, sim_worlds::schema() + "\n").map_err(write_error(&schema))?;
+        sim_data::replace_file(&schema, (sim_worlds::schema() + "\n").as_bytes())?;
     }
+    sim_data::write_new_file(&path, text.as_bytes())?;
     Ok(CreatedFiles { out: path.display().to_string(), schema: schema.display().to_string() })
 }
 

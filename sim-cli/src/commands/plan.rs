@@ -18,7 +18,9 @@ pub(super) struct PlanArgs {
 pub(super) fn execute(args: &PlanArgs, terminal: &Terminal) -> Result<CommandOutput, Error> {
     let spec = args.world.spec()?;
     terminal.print_remarks(&spec);
-    Ok(terminal.output(&spec.plan(terminal.console.clone())?, describe))
+    let forecast = spec.plan(terminal.console.clone())?;
+    forecast.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+    Ok(terminal.output(&forecast, describe))
 }
 
 fn describe(forecast: &Forecast) -> String {

@@ -14,6 +14,7 @@ pub(super) fn execute(args: &WorldArgs, terminal: &Terminal) -> Result<CommandOu
     let spec = args.spec()?;
     terminal.print_remarks(&spec);
     spec.check_external_mind()?;
+    spec.check_memory()?;
     // The folder is checked now, but made only after the models have loaded, which may fail.
     match &args.out {
         Some(out) => RunFolder::check(out)?,

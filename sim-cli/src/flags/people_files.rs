@@ -8,11 +8,11 @@ use super::settings::{SettingArgs, apply_flag};
 
 #[derive(Args)]
 pub(crate) struct PeopleFileArgs {
-    /// Read the people from CSV, TSV, xlsx, JSON, JSON Lines, Parquet, or other tools' personas
+    /// Read the people from CSV, TSV, xlsx, JSON, JSON Lines, Parquet, SPSS, Stata, or other tools' personas
     #[arg(long, value_name = "FILE")]
     people: Option<String>,
 
-    /// Read the starting ties from an edge list, CSV, GML or GraphML
+    /// Read the starting ties from a table, a matrix, GraphML, GEXF, GML, Pajek or JSON
     #[arg(long, value_name = "FILE")]
     ties: Option<String>,
 }

@@ -146,7 +146,7 @@ impl Console {
 
     fn quit(&self) -> ! {
         self.bar.finish_and_clear();
-        std::process::exit(INTERRUPTED.into())
+        sim_data::exit_without_unfinished_files(INTERRUPTED.into())
     }
 
     fn state(&self) -> MutexGuard<'_, ConsoleState> {

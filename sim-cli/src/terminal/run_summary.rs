@@ -62,7 +62,9 @@ fn events_and_metrics(summary: &RunSummary) -> Vec<String> {
         let mut rows = vec![["metric", "start", "end"].map(String::from).into()];
         let metrics = summary.metrics.iter();
         rows.extend(metrics.map(|metric| {
-            vec![metric.name.clone(), figure(metric.first, 2), figure(metric.last, 2)]
+            let earlier = metric.last_tick.filter(|&tick| tick < summary.tick);
+            let when = earlier.map(|tick| format!("(at tick {tick}) ")).unwrap_or_default();
+            vec![metric.name.clone(), figure(metric.first, 2), when + &figure(metric.last, 2)]
         }));
         sections.push(table(&rows, 1));
     }

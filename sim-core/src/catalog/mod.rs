@@ -15,6 +15,8 @@ pub struct Catalog {
     /// The description of the world that opens every prompt.
     pub setting: String,
     pub attributes: Vec<Attribute>,
+    /// Whether `agents` says which of each agent's attributes were sampled, and not in a file.
+    pub records_sampled: bool,
     pub stats: Vec<Stat>,
     /// The stocks, which are numbers that everyone shares.
     pub stocks: Vec<Stat>,
@@ -73,7 +75,7 @@ impl Catalog {
                     AttributeKind::Number { integer, .. } => Err(Some(*integer)),
                     AttributeKind::Truth => Err(None),
                 };
-                (attribute.name.clone(), attribute.changes, kind)
+                (attribute.name.clone(), attribute.changes, attribute.has_gaps, kind)
             });
             signatures.collect()
         };
@@ -88,7 +90,8 @@ impl Catalog {
         let keeps_options = (self.questions.iter().zip(&old.questions))
             .all(|(new, old)| options(new).starts_with(&options(old)));
         let checks = [
-            (attributes(self) == attributes(old), "attributes, or which of them can change"),
+            (attributes(self) == attributes(old), "attributes, or which can change or have gaps"),
+            (self.records_sampled == old.records_sampled, "attributes that are sampled"),
             (self.accounts == old.accounts, "accounts"),
             (employers(self) == employers(old), "employers, or their number of ranks"),
             (self.has_families == old.has_families, "families"),
@@ -121,6 +124,13 @@ pub struct Attribute {
     pub kind: AttributeKind,
     /// Whether anything in the world can change the attribute.
     pub changes: bool,
+    /// Whether an agent may lack a value. Such a gap is NaN.
+    pub has_gaps: bool,
+}
+
+impl Attribute {
+    /// The name of the attribute that holds a written persona, which is whole sentences.
+    pub const PERSONA: &str = "persona";
 }
 
 #[derive(Clone, Debug)]

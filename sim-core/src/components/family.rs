@@ -12,12 +12,7 @@ pub struct Family {
     pub parents: SmallVec<[AgentId; 2]>,
     pub children: SmallVec<[AgentId; 4]>,
     pub household: u32,
-    pub housemates: SmallVec<[AgentId; 4]>,
-}
-
-impl Family {
-    /// Returns the agent's children who live in its household.
-    pub fn dependants(&self) -> impl Iterator<Item = AgentId> {
-        self.children.iter().copied().filter(|child| self.housemates.contains(child))
-    }
+    /// The agent's position among its [`Household`](crate::Household)'s members, unless it lives
+    /// alone.
+    pub seat: u32,
 }

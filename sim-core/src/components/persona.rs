@@ -5,7 +5,7 @@ use std::fmt::Write;
 use bevy_ecs::component::Component;
 
 use crate::catalog::template::{SlotField, SlotOwner, Template, TemplatePiece};
-use crate::catalog::{AttributeKind, Catalog};
+use crate::catalog::{Attribute, AttributeKind, Catalog};
 use crate::ids::AgentId;
 use crate::rng::AgentKey;
 
@@ -14,11 +14,16 @@ use crate::rng::AgentKey;
 pub struct Persona {
     pub name: String,
     pub key: AgentKey,
-    /// One value for each of the catalog's attributes.
+    /// One value for each of the catalog's attributes. A gap is NaN.
     pub attributes: Vec<f64>,
 }
 
 impl Persona {
+    /// Returns the value of the attribute at `index`, or `None` for a gap.
+    pub fn attribute(&self, index: usize) -> Option<f64> {
+        Some(self.attributes[index]).filter(|value| !value.is_nan())
+    }
+
     pub fn first_name(&self) -> &str {
         let mut words = self.name.split(' ');
         let first = words.next().unwrap_or_default();
@@ -34,24 +39,56 @@ pub trait Personas: Sync {
 }
 
 impl Template {
-    /// Fills the slots from these people. Loading a world checks that `other` is present wherever a
-    /// template mentions them.
+    /// Fills the slots from these people, and leaves out each sentence that would show a gap.
+    /// Loading a world checks that `other` is present wherever a template mentions them.
     pub fn fill(&self, catalog: &Catalog, me: &Persona, other: Option<&Persona>) -> String {
         let mut out = String::new();
+        let mut sentence_start = 0;
+        let mut has_gap = false;
         for piece in &self.0 {
-            match (piece, other) {
-                (TemplatePiece::Text(text), _) => out.push_str(text),
-                (TemplatePiece::Slot(SlotOwner::Me, field), _) => {
-                    field.write(catalog, me, &mut out)
+            let (field, person) = match piece {
+                TemplatePiece::Text(text) => {
+                    let mut written = 0;
+                    for end in sentence_ends(text) {
+                        out.push_str(&text[written..end]);
+                        out.truncate(if has_gap { sentence_start } else { out.len() });
+                        (written, sentence_start, has_gap) = (end, out.len(), false);
+                    }
+                    out.push_str(&text[written..]);
+                    continue;
                 }
-                (TemplatePiece::Slot(SlotOwner::Other, field), Some(other)) => {
-                    field.write(catalog, other, &mut out);
+                TemplatePiece::Slot(SlotOwner::Me, field) => (*field, Some(me)),
+                TemplatePiece::Slot(SlotOwner::Other, field) => (*field, other),
+            };
+            let is_persona = matches!(field, SlotField::Attribute(id) if catalog.attributes[id.index()].name == Attribute::PERSONA);
+            match (field, person) {
+                (_, None) => out.push_str("someone"),
+                (SlotField::Attribute(id), Some(person))
+                    if person.attribute(id.index()).is_none() =>
+                {
+                    has_gap |= !is_persona;
                 }
-                (TemplatePiece::Slot(SlotOwner::Other, _), None) => out.push_str("someone"),
+                (_, Some(person)) => field.write(catalog, person, &mut out),
+            }
+            if is_persona && !has_gap {
+                sentence_start = out.len();
             }
         }
+        out.truncate(if has_gap { sentence_start } else { out.len() });
         out
     }
+}
+
+/// Returns the offset after each sentence that ends in `text`, and after the spaces that follow it.
+fn sentence_ends(text: &str) -> impl Iterator<Item = usize> {
+    const ABBREVIATIONS: [&str; 8] = ["Mr", "Mrs", "Ms", "Dr", "Prof", "St", "e.g", "i.e"];
+    text.match_indices(['.', '!', '?', '\n', '。']).filter_map(|(at, mark)| {
+        let rest = text[at + mark.len()..].trim_start_matches(['"', '\'', '”', '’', ')']);
+        let is_followed = rest.starts_with(char::is_whitespace) || ["\n", "。"].contains(&mark);
+        let word = text[..at].rsplit(' ').next().unwrap_or_default();
+        let is_end = is_followed && !(mark == "." && ABBREVIATIONS.contains(&word));
+        is_end.then(|| text.len() - rest.trim_start().len())
+    })
 }
 
 impl SlotField {

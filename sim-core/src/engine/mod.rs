@@ -14,6 +14,7 @@ use crate::ids::{AgentId, DecisionId, MindId, QuestionId};
 use crate::log::TickLog;
 use crate::mind::{Mind, MindError, Round};
 use crate::question::{Answer, Question};
+use crate::resources::archive::Archive;
 use crate::society::{Society, SocietyView};
 
 /// A part of a world's rules. It keeps no state of its own: whatever outlasts a tick is in the
@@ -113,12 +114,13 @@ impl Engine {
         seed: u64,
         populate: impl FnOnce(&mut Tick<'_>) -> Result<(), TickError>,
     ) -> Result<Self, TickError> {
-        let mut society = Society::new(rules.catalog.clone());
+        let mut society = Society::new(rules.catalog.clone(), Archive::default());
         let mut clock = Clock { seed, ..Clock::default() };
         let mind = &mut NoMind;
         let log = TickLog::default();
         let mut tick = Tick::new(&mut society, &mut clock, mind, None, log);
         populate(&mut tick)?;
+        tick.check_money()?;
         let initial_log = TickLog { events: Vec::new(), ..tick.log };
         Ok(Self { society, rules, clock, last_event_count: 0, initial_log })
     }
@@ -155,6 +157,7 @@ impl Engine {
     /// Runs the next tick. After an error the society is part-way through it, and of no more use.
     pub fn step(&mut self, mind: &mut dyn Mind) -> Result<TickLog, TickError> {
         self.clock.tick += 1;
+        self.society.archive_departed();
         self.initial_log = TickLog::default();
         self.run_mechanisms(mind, |mechanism, tick| mechanism.run(tick))
     }
@@ -171,6 +174,7 @@ impl Engine {
         let mut tick = Tick::new(&mut self.society, &mut self.clock, mind, mind_assignment, log);
         for mechanism in self.rules.mechanisms.iter() {
             run(mechanism.as_ref(), &mut tick)?;
+            tick.check_money()?;
         }
         self.last_event_count = tick.log.events.len();
         Ok(tick.log)

@@ -8,6 +8,7 @@ use crate::components::memory::Memories;
 use crate::components::persona::Persona;
 use crate::ids::AgentId;
 use crate::log::TickLog;
+use crate::resources::archive::Archive;
 use crate::resources::network::Tie;
 use crate::resources::registry::Registry;
 use crate::society::Society;
@@ -16,12 +17,14 @@ use crate::society::Society;
 pub struct EngineState {
     pub clock: Clock,
     pub registry: Registry,
-    /// Everyone who has ever lived in the society, by id.
+    /// Everyone who is not archived, sorted by id.
     pub agents: Vec<AgentState>,
+    pub archive: Archive,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct AgentState {
+    pub id: AgentId,
     pub persona: Persona,
     pub stats: Vec<f64>,
     pub picks: Vec<Option<u8>>,
@@ -34,7 +37,8 @@ impl Engine {
     /// Copies the engine's state.
     pub fn state(&self) -> EngineState {
         let society = self.society.view();
-        let agents = society.everyone().map(|agent| AgentState {
+        let agents = society.in_table().into_iter().map(|agent| AgentState {
+            id: agent,
             persona: society.persona(agent).clone(),
             stats: society.stats(agent).to_vec(),
             picks: society.picks(agent).to_vec(),
@@ -46,19 +50,21 @@ impl Engine {
             clock: self.clock,
             registry: society.registry.clone(),
             agents: agents.collect(),
+            archive: society.archive.clone(),
         }
     }
 
     /// Makes an engine that goes on from `state`. The ids in the state must mean the same under
     /// these `rules`, which [`Catalog::incompatibility`](crate::Catalog::incompatibility) checks.
     pub fn restore(state: EngineState, rules: Ruleset) -> Self {
-        let mut society = Society::new(rules.catalog.clone());
+        let mut society = Society::new(rules.catalog.clone(), state.archive);
         for agent in state.agents {
-            let id = society.add_agent(agent.persona, agent.stats, agent.life.arrived);
+            let id = agent.id;
+            society.add_row(id, agent.persona, agent.stats, agent.life);
             let columns = society.edit();
-            columns.memories[id.index()] = agent.memories;
-            columns.picks[id.index()].0 = agent.picks;
-            columns.lives[id.index()] = agent.life;
+            let row = columns.network.row(id);
+            columns.memories[row] = agent.memories;
+            columns.picks[row].0 = agent.picks;
             for (other, tie) in agent.ties {
                 columns.network.set(id, other, tie);
             }

@@ -5,11 +5,12 @@ use rayon::prelude::*;
 
 use super::{Branch, Clock, MindAssignment, TickError};
 use crate::catalog::{Catalog, CueEffect};
+use crate::components::money::Money;
 use crate::components::persona::Persona;
 use crate::ids::{
     AgentId, ConversationId, DecisionId, EmployerId, EpisodeId, MindId, QuestionId, StatId,
 };
-use crate::log::{DecisionRound, Event, Metric, Reward, TickLog, Utterance};
+use crate::log::{DecisionRound, Event, Metric, Party, Reward, TickLog, Utterance};
 use crate::mind::{Mind, MindError, Round};
 use crate::question::{Answer, Line, LineRequest, Question, Situation, normalised};
 use crate::resources::feed_posts::Board;
@@ -172,9 +173,37 @@ impl<'a> Tick<'a> {
 
     /// Adds a person, whose stats are yet to be set.
     pub fn admit(&mut self, persona: Persona) -> AgentId {
-        let agent = self.society.add_agent(persona, Vec::new(), self.clock.tick);
+        let agent = self.society.add_agent(persona, self.clock.tick);
         self.log.arrivals.push(agent);
         agent
+    }
+
+    /// Records, for each founder in turn, which attributes the world supplied.
+    pub fn log_supplied(&mut self, supplied: Vec<bool>) {
+        self.log.supplied = supplied;
+    }
+
+    /// Fails if money could not move because a balance is at its limit.
+    pub(crate) fn check_money(&self) -> Result<(), TickError> {
+        let Some(party) = self.log.overflow else { return Ok(()) };
+        let society = self.society.view();
+        let holder = match (party, &society.catalog.accounts) {
+            (Party::Agent(agent), _) => {
+                format!("agent {} ({})", agent.0, society.persona(agent).name)
+            }
+            (Party::Account(account), names) => {
+                format!(
+                    "the account `{}`",
+                    names.as_ref().map_or("", |names| &names[account.index()])
+                )
+            }
+        };
+        Err(TickError::Rule(format!(
+            "at tick {}, a payment would take {holder} past the limit on money, which is {} either \
+             way; count money in larger units",
+            self.now(),
+            Money::LIMIT.0
+        )))
     }
 
     /// Takes people out of the society. Their money must have been paid out.

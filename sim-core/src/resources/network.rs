@@ -22,9 +22,22 @@ impl Tie {
     }
 }
 
-/// Every agent's ties, as adjacency lists indexed by id.
-#[derive(Default)]
-pub struct Network(Vec<AgentTies>);
+/// A row with this bit is the index of a record in the archive.
+const ARCHIVED: u32 = 1 << 31;
+
+/// Every agent's ties, as adjacency lists in the order of the rows of the society's table.
+pub struct Network {
+    /// Row 0 is a placeholder, which stands for all who are archived and has no ties.
+    lists: Vec<AgentTies>,
+    /// Each agent's row, by id.
+    rows: Vec<u32>,
+}
+
+impl Default for Network {
+    fn default() -> Self {
+        Self { lists: vec![AgentTies::default()], rows: Vec::new() }
+    }
+}
 
 /// One agent's ties, as two parallel lists. The ids are kept apart, so that a search among them
 /// reads a single cache line.
@@ -36,13 +49,13 @@ struct AgentTies {
 
 impl Network {
     pub fn tie_count(&self) -> usize {
-        self.0.iter().map(|held| held.ties.len()).sum()
+        self.lists.iter().map(|held| held.ties.len()).sum()
     }
 
     /// Returns the agents that `agent` holds a tie to, sorted by id.
     #[inline]
     pub fn others(&self, agent: AgentId) -> &[AgentId] {
-        &self.0[agent.index()].others
+        &self.lists[self.row(agent)].others
     }
 
     /// Returns the ties that `agent` holds, in the order of [`others`](Self::others).
@@ -51,13 +64,13 @@ impl Network {
         &self,
         agent: AgentId,
     ) -> impl ExactSizeIterator<Item = (AgentId, &Tie)> + use<'_> {
-        let AgentTies { others, ties } = &self.0[agent.index()];
+        let AgentTies { others, ties } = &self.lists[self.row(agent)];
         others.iter().copied().zip(ties)
     }
 
     #[inline]
     pub fn tie(&self, agent: AgentId, other: AgentId) -> Option<&Tie> {
-        let held = &self.0[agent.index()];
+        let held = &self.lists[self.row(agent)];
         held.others.binary_search(&other).ok().map(|at| &held.ties[at])
     }
 
@@ -74,24 +87,59 @@ impl Network {
         self.others(a).iter().filter(|other| self.others(b).binary_search(other).is_ok()).count()
     }
 
-    /// Drops an agent's ties, and frees their memory.
-    pub(crate) fn clear(&mut self, agent: AgentId) {
-        self.0[agent.index()] = AgentTies::default();
+    /// Returns the number of agents that have ever lived.
+    pub(crate) fn agent_count(&self) -> usize {
+        self.rows.len()
     }
 
-    pub(crate) fn add_agent(&mut self) -> AgentId {
-        self.0.push(AgentTies::default());
-        AgentId::from(self.0.len() - 1)
+    /// Returns an agent's row, or the placeholder's if the agent is archived.
+    #[inline]
+    pub(crate) fn row(&self, agent: AgentId) -> usize {
+        Some(self.rows[agent.index()]).filter(|&row| row < ARCHIVED).unwrap_or(0) as usize
+    }
+
+    /// Returns an agent's value in one of the table's columns, or else the index of its record in
+    /// the archive.
+    #[inline]
+    pub(crate) fn find<'a, T>(&self, agent: AgentId, column: &'a [T]) -> Result<&'a T, usize> {
+        let row = self.rows[agent.index()];
+        column.get(row as usize).ok_or((row & !ARCHIVED) as usize)
+    }
+
+    /// Gives an agent the next row.
+    pub(crate) fn add_agent(&mut self, agent: AgentId) {
+        self.place(agent, self.lists.len() as u32);
+        self.lists.push(AgentTies::default());
+    }
+
+    pub(crate) fn mark_archived(&mut self, agent: AgentId, record: usize) {
+        self.place(agent, ARCHIVED | record as u32);
+    }
+
+    /// Removes a row, and moves into it the `last` agent's, as the society's table does.
+    pub(crate) fn remove_row(&mut self, row: usize, last: AgentId) {
+        self.lists.swap_remove(row);
+        self.place(last, row as u32);
+    }
+
+    fn place(&mut self, agent: AgentId, row: u32) {
+        self.rows.resize(self.rows.len().max(agent.index() + 1), 0);
+        self.rows[agent.index()] = row;
+    }
+
+    #[inline]
+    fn list_mut(&mut self, agent: AgentId) -> Option<&mut AgentTies> {
+        self.lists.get_mut(self.rows[agent.index()] as usize)
     }
 
     #[inline]
     pub(crate) fn tie_mut(&mut self, agent: AgentId, other: AgentId) -> Option<&mut Tie> {
-        let held = &mut self.0[agent.index()];
+        let held = self.list_mut(agent)?;
         held.others.binary_search(&other).ok().map(|at| &mut held.ties[at])
     }
 
     pub(crate) fn set(&mut self, agent: AgentId, other: AgentId, tie: Tie) {
-        let AgentTies { others, ties } = &mut self.0[agent.index()];
+        let Some(AgentTies { others, ties }) = self.list_mut(agent) else { return };
         match others.binary_search(&other) {
             Ok(at) => ties[at] = tie,
             Err(at) => {
@@ -102,7 +150,7 @@ impl Network {
     }
 
     pub(crate) fn remove(&mut self, agent: AgentId, other: AgentId) -> Option<Tie> {
-        let AgentTies { others, ties } = &mut self.0[agent.index()];
+        let AgentTies { others, ties } = self.list_mut(agent)?;
         let at = others.binary_search(&other).ok()?;
         others.remove(at);
         Some(ties.remove(at))

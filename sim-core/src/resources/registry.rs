@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::feed_posts::Board;
+use super::households::Household;
 use crate::components::money::Money;
 use crate::ids::{AgentId, EmployerId, StatId};
 
@@ -28,6 +29,8 @@ pub struct Registry {
     pub closed_employers: BTreeSet<EmployerId>,
     /// The number of households that have ever been formed.
     pub households: u32,
+    /// Each household of two or more, by its number.
+    pub shared_households: BTreeMap<u32, Household>,
     /// For each holder of a claim and that claim's stat, the ties that the holder has had a chance
     /// to tell, sorted by id.
     pub approached: BTreeMap<(AgentId, StatId), Vec<AgentId>>,

@@ -150,22 +150,29 @@ impl SocietyMut<'_> {
         match *change {
             Change::Stat { agent, stat, edit } => {
                 let bounds = &self.catalog.stats[stat.index()];
-                let value = &mut self.stats[agent.index()].0[stat.index()];
+                let value = &mut self.stats[self.network.row(agent)].0[stat.index()];
                 *value = edit.applied_to(*value).clamp(bounds.min, bounds.max);
             }
             Change::Stock { stock, edit } => {
                 let level = &mut self.registry.stocks[stock.index()];
                 *level = self.catalog.stocks[stock.index()].nearest(edit.applied_to(*level));
             }
+            // The placeholder for archived agents must stay empty.
+            Change::Take { agent, .. }
+            | Change::Pick { agent, .. }
+            | Change::Job { agent, .. }
+            | Change::Appointment { agent, .. }
+                if self.network.row(agent) == 0 => {}
             Change::Take { agent, stat, stock, amount } => self.take(agent, stat, stock, amount),
             Change::Attribute { agent, attribute, edit } => {
-                let value = &mut self.personas[agent.index()].attributes[attribute.index()];
+                let value =
+                    &mut self.personas[self.network.row(agent)].attributes[attribute.index()];
                 *value = self.catalog.attributes[attribute.index()]
                     .kind
                     .nearest(edit.applied_to(*value));
             }
             Change::Pick { agent, question, option } => {
-                self.picks[agent.index()].0[question.index()] = option;
+                self.picks[self.network.row(agent)].0[question.index()] = option;
             }
             // A player may pick themselves, and then no tie or payment results.
             Change::Feel { agent, other, .. } if agent == other => {}
@@ -191,25 +198,28 @@ impl SocietyMut<'_> {
             Change::Remember { agent, .. } if !self.are_here([agent]) => {}
             Change::LifeAction { pair, .. } if !self.are_here(pair) => {}
             Change::Remember { agent, ref memory } => {
-                let formed = self.memories[agent.index()].add(self.catalog, memory.clone());
+                let formed =
+                    self.memories[self.network.row(agent)].add(self.catalog, memory.clone());
                 log.memories.extend(formed.map(|memory| FormedMemory { agent, memory }));
             }
             Change::Persuade { agent, ref memory } => self.persuade(agent, memory, log),
             Change::Forget { agent, kind, about } => {
-                self.memories[agent.index()].held.retain(|memory| !memory.is(kind, about));
+                self.memories[self.network.row(agent)]
+                    .held
+                    .retain(|memory| !memory.is(kind, about));
             }
             Change::Pay(transfer) => drop(self.pay(transfer, log)),
             Change::LifeAction { pair, action, cause } => {
                 self.apply_life_action(pair, action, cause, log)
             }
             Change::Job { agent, job } => {
-                let life = &mut self.lives[agent.index()];
+                let life = &mut self.lives[self.network.row(agent)];
                 let employer = |job: Option<Job>| job.map(|job| job.employer);
                 life.jobs_held += u32::from(job.is_some() && employer(job) != employer(life.job));
                 life.job = job;
             }
             Change::Appointment { agent, appointment } => {
-                self.lives[agent.index()].appointment = appointment;
+                self.lives[self.network.row(agent)].appointment = appointment;
             }
             Change::Event(event) => log.events.push(event),
         }
@@ -217,8 +227,9 @@ impl SocietyMut<'_> {
 
     #[inline(never)]
     fn persuade(&mut self, agent: AgentId, memory: &Memory, log: &mut TickLog) {
-        let held =
-            self.memories[agent.index()].iter().find(|held| held.is(memory.kind, memory.about));
+        let held = self.memories[self.network.row(agent)]
+            .iter()
+            .find(|held| held.is(memory.kind, memory.about));
         let old = held.map_or(0.0, Memory::certainty);
         let hearsay =
             memory.source().map(|source| (source, old + (1.0 - old) * memory.certainty()));
@@ -233,7 +244,7 @@ impl SocietyMut<'_> {
         let from = &self.catalog.stocks[stock.index()];
         let to = &self.catalog.stats[stat.index()];
         let level = &mut self.registry.stocks[stock.index()];
-        let held = &mut self.stats[agent.index()].0[stat.index()];
+        let held = &mut self.stats[self.network.row(agent)].0[stat.index()];
         let moved = amount.min(*level - from.min).min(to.max - *held);
         *level = from.nearest(*level - moved);
         *held = to.nearest(*held + moved);
@@ -242,7 +253,7 @@ impl SocietyMut<'_> {
     /// Returns whether all these agents are still here. An effect may concern someone who has just
     /// gone.
     pub(crate) fn are_here(&self, agents: impl IntoIterator<Item = AgentId>) -> bool {
-        agents.into_iter().all(|agent| !self.lives[agent.index()].is_gone)
+        agents.into_iter().all(|agent| !self.lives[self.network.row(agent)].is_gone)
     }
 
     #[inline(never)]
@@ -255,7 +266,7 @@ impl SocietyMut<'_> {
     ) {
         let [actor, other] = pair;
         let decision = cause.decision;
-        let was_married = self.lives[actor.index()].family.is_married;
+        let was_married = self.lives[self.network.row(actor)].family.is_married;
         let (is_done, kind) = match action {
             LifeAction::Lend(amount) => return self.lend(pair, amount, cause, log),
             LifeAction::Repay(amount) => return self.repay(pair, amount, cause, log),
@@ -267,7 +278,7 @@ impl SocietyMut<'_> {
             LifeAction::Separate => (self.separate(pair), EngineEvent::Breakup),
             LifeAction::MoveOut => (self.move_out(actor), EngineEvent::MovedOut),
             LifeAction::Quit => {
-                (self.lives[actor.index()].job.take().is_some(), EngineEvent::LeftJob)
+                (self.lives[self.network.row(actor)].job.take().is_some(), EngineEvent::LeftJob)
             }
         };
         let target = Some(other).filter(|&other| other != actor);
@@ -282,7 +293,7 @@ impl SocietyMut<'_> {
         cause: Option<DecisionId>,
         log: &mut TickLog,
     ) {
-        let key = |id: AgentId| self.personas[id.index()].key;
+        let key = |id: AgentId| self.personas[self.network.row(id)].key;
         // The society has no seed, so the tie-break depends only on the two people and the tick.
         let rng_key = RngKey::new(0, RngDomain::new("crowded out"), log.tick).agent(key(agent));
         let tie_break = |other| rng_key.other(key(other)).stream().random();

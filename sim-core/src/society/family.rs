@@ -4,22 +4,76 @@ use super::{SocietyMut, SocietyView};
 use crate::components::family::Family;
 use crate::components::life::Life;
 use crate::ids::AgentId;
+use crate::resources::households::Household;
+use crate::resources::network::Network;
 
-/// Returns an agent, any partner and the dependants of either, sorted by id.
-fn nuclear_family(lives: &[Life], agent: AgentId) -> Vec<AgentId> {
-    let couple = lives[agent.index()].family.partner.into_iter().chain([agent]);
-    let mut members: Vec<_> =
-        couple.flat_map(|adult| lives[adult.index()].family.dependants().chain([adult])).collect();
-    members.sort_unstable();
-    members.dedup();
-    members
+/// The families of those in the table, for a reader or a writer of the society.
+#[derive(Clone, Copy)]
+struct Families<'a> {
+    network: &'a Network,
+    lives: &'a [Life],
 }
 
-impl SocietyView<'_> {
+impl<'a> Families<'a> {
+    fn life(self, agent: AgentId) -> &'a Life {
+        &self.lives[self.network.row(agent)]
+    }
+
+    fn are_housemates(self, a: AgentId, b: AgentId) -> bool {
+        let [first, second] = [a, b].map(|agent| self.life(agent));
+        a != b
+            && !first.is_gone
+            && !second.is_gone
+            && first.family.household == second.family.household
+    }
+
+    fn dependants(self, agent: AgentId) -> impl Iterator<Item = AgentId> {
+        let children = self.life(agent).family.children.iter().copied();
+        children.filter(move |&child| self.are_housemates(agent, child))
+    }
+
+    fn nuclear_family(self, agent: AgentId) -> Vec<AgentId> {
+        let couple = self.life(agent).family.partner.into_iter().chain([agent]);
+        let mut members: Vec<_> =
+            couple.flat_map(|adult| self.dependants(adult).chain([adult])).collect();
+        members.sort_unstable();
+        members.dedup();
+        members
+    }
+}
+
+impl<'a> SocietyView<'a> {
+    fn families(&self) -> Families<'a> {
+        Families { network: self.network, lives: self.lives }
+    }
+
     /// Returns the people who move when this agent does, sorted by id: the agent, any partner and
     /// the dependants of either.
     pub fn nuclear_family(&self, agent: AgentId) -> Vec<AgentId> {
-        nuclear_family(self.lives, agent)
+        self.families().nuclear_family(agent)
+    }
+
+    /// Returns an agent's children who live in its household.
+    pub fn dependants(&self, agent: AgentId) -> impl Iterator<Item = AgentId> {
+        self.families().dependants(agent)
+    }
+
+    pub fn are_housemates(&self, a: AgentId, b: AgentId) -> bool {
+        self.families().are_housemates(a, b)
+    }
+
+    fn shared_household(&self, agent: AgentId) -> Option<(&'a Household, u32)> {
+        let Life { family, is_gone: false, .. } = self.families().life(agent) else { return None };
+        Some((self.registry.shared_households.get(&family.household)?, family.seat))
+    }
+
+    pub fn housemates(&self, agent: AgentId) -> Vec<AgentId> {
+        self.shared_household(agent)
+            .map_or(Vec::new(), |(household, seat)| household.housemates(seat))
+    }
+
+    pub fn housemate_count(&self, agent: AgentId) -> usize {
+        self.shared_household(agent).map_or(0, |(household, _)| household.size() - 1)
     }
 
     /// Returns whether one agent is the other's parent, or they share a parent.
@@ -33,11 +87,11 @@ impl SocietyView<'_> {
 
 impl SocietyMut<'_> {
     fn family(&mut self, agent: AgentId) -> &mut Family {
-        &mut self.lives[agent.index()].family
+        &mut self.lives[self.network.row(agent)].family
     }
 
     fn nuclear_family(&self, agent: AgentId) -> Vec<AgentId> {
-        nuclear_family(self.lives, agent)
+        Families { network: self.network, lives: self.lives }.nuclear_family(agent)
     }
 
     /// Makes two single agents partners, in a new household with their dependants. Returns whether
@@ -88,7 +142,14 @@ impl SocietyMut<'_> {
     /// moved, which they do only if someone else stays behind.
     pub(crate) fn move_out(&mut self, agent: AgentId) -> bool {
         let members = self.nuclear_family(agent);
-        let is_move = self.family(agent).housemates.iter().any(|other| !members.contains(other));
+        let household = self.family(agent).household;
+        let movers =
+            members.iter().filter(|&&member| self.family(member).household == household).count();
+        let is_move = self
+            .registry
+            .shared_households
+            .get(&household)
+            .is_some_and(|shared| shared.size() > movers);
         if is_move {
             self.form_household(&members);
         }
@@ -100,26 +161,39 @@ impl SocietyMut<'_> {
         self.family(parent).children.push(child);
         self.family(child).parents.push(parent);
         self.leave_household(child);
-        let Family { household, mut housemates, .. } = self.family(parent).clone();
-        housemates.push(parent);
-        housemates.iter().for_each(|&other| self.family(other).housemates.push(child));
+        let Family { household, seat, .. } = *self.family(parent);
+        let shared = self
+            .registry
+            .shared_households
+            .entry(household)
+            .or_insert_with(|| Household::of(&[parent]));
+        self.family(child).seat = shared.join(child, seat);
         self.family(child).household = household;
-        self.family(child).housemates = housemates;
     }
 
+    /// Takes an agent off its household's list. The caller gives it another, unless it is gone.
     pub(crate) fn leave_household(&mut self, agent: AgentId) {
-        for other in std::mem::take(&mut self.family(agent).housemates) {
-            self.family(other).housemates.retain(|housemate| *housemate != agent);
+        let seat = std::mem::take(&mut self.family(agent).seat);
+        let household = self.family(agent).household;
+        let Some(shared) = self.registry.shared_households.get_mut(&household) else { return };
+        shared.leave(seat);
+        if shared.size() == 1
+            && let Some(last) = shared.members().iter().find(|member| member.is_present).copied()
+        {
+            self.registry.shared_households.remove(&household);
+            self.family(last.agent).seat = 0;
         }
     }
 
     fn form_household(&mut self, members: &[AgentId]) {
-        members.iter().for_each(|&member| self.leave_household(member));
         let household = self.registry.new_household();
-        for &member in members {
-            let others = members.iter().copied().filter(|&other| other != member).collect();
+        for (&member, seat) in members.iter().zip(0..) {
+            self.leave_household(member);
             self.family(member).household = household;
-            self.family(member).housemates = others;
+            self.family(member).seat = seat;
+        }
+        if members.len() > 1 {
+            self.registry.shared_households.insert(household, Household::of(members));
         }
     }
 }

@@ -12,20 +12,25 @@ const MAX_DEBTS: usize = 8;
 impl SocietyMut<'_> {
     fn balance(&mut self, party: Party) -> &mut i64 {
         match party {
-            Party::Agent(agent) => &mut self.lives[agent.index()].money.0,
+            Party::Agent(agent) => &mut self.lives[self.network.row(agent)].money.0,
             Party::Account(account) => &mut self.registry.accounts[account.index()].0,
         }
     }
 
-    /// Moves as much of the amount as the payer has and the payee can hold. Returns the amount
-    /// moved.
+    /// Moves the amount, or as much of it as an agent who pays has. Returns the amount moved. A
+    /// balance that would pass its limit is logged, and stops the run.
     pub(crate) fn pay(&mut self, transfer: Transfer, log: &mut TickLog) -> Money {
         let Transfer { from, to, amount, .. } = transfer;
-        let credit = if let Party::Account(_) = from { Money::LIMIT.0 } else { 0 };
-        let available = *self.balance(from) + credit;
-        let room = Money::LIMIT.0 - *self.balance(to);
-        let amount = Money(amount.0.min(available).min(room).max(0));
+        let funds = if let Party::Agent(_) = from { *self.balance(from) } else { i64::MAX };
+        let amount = Money(amount.0.min(funds).max(0));
         if !self.are_here(to.agent()) {
+            return Money(0);
+        }
+        let mut changes = [(from, -amount.0), (to, amount.0)].into_iter();
+        if let Some((party, _)) =
+            changes.find(|&(party, change)| (*self.balance(party) + change).abs() > Money::LIMIT.0)
+        {
+            log.overflow.get_or_insert(party);
             return Money(0);
         } else if amount.0 > 0 {
             *self.balance(from) -= amount.0;
@@ -47,7 +52,7 @@ impl SocietyMut<'_> {
     }
 
     fn debt_index(&self, borrower: AgentId, lender: AgentId) -> Option<usize> {
-        self.lives[borrower.index()].debts.iter().position(|debt| debt.lender == lender)
+        self.lives[self.network.row(borrower)].debts.iter().position(|debt| debt.lender == lender)
     }
 
     pub(crate) fn lend(
@@ -58,13 +63,16 @@ impl SocietyMut<'_> {
         log: &mut TickLog,
     ) {
         let debt_index = self.debt_index(borrower, lender);
-        if debt_index.is_none() && self.lives[borrower.index()].debts.len() == MAX_DEBTS {
+        if debt_index.is_none() && self.lives[self.network.row(borrower)].debts.len() == MAX_DEBTS {
             return;
         }
         let lent = self.pay_agent(pair, amount, cause, log);
-        let debts = &mut self.lives[borrower.index()].debts;
+        let debts = &mut self.lives[self.network.row(borrower)].debts;
         match debt_index {
-            Some(at) => debts[at].owed = Money(debts[at].owed.0 + lent).min(Money::LIMIT),
+            Some(at) if debts[at].owed.0 + lent > Money::LIMIT.0 => {
+                log.overflow.get_or_insert(Party::Agent(borrower));
+            }
+            Some(at) => debts[at].owed.0 += lent,
             None if lent > 0 => debts.push(Debt { lender, owed: Money(lent), since: log.tick }),
             None => {}
         }
@@ -78,9 +86,9 @@ impl SocietyMut<'_> {
         log: &mut TickLog,
     ) {
         if let Some(at) = self.debt_index(borrower, lender) {
-            let owed = self.lives[borrower.index()].debts[at].owed;
+            let owed = self.lives[self.network.row(borrower)].debts[at].owed;
             let paid = self.pay_agent(pair, amount.min(owed), cause, log);
-            let debts = &mut self.lives[borrower.index()].debts;
+            let debts = &mut self.lives[self.network.row(borrower)].debts;
             debts[at].owed.0 -= paid;
             debts.retain(|debt| debt.owed.0 > 0);
         }
@@ -93,7 +101,8 @@ impl SocietyMut<'_> {
         log: &mut TickLog,
     ) {
         if let Some(at) = self.debt_index(borrower, lender) {
-            let amount = Some(self.lives[borrower.index()].debts.remove(at).owed.0 as f64);
+            let amount =
+                Some(self.lives[self.network.row(borrower)].debts.remove(at).owed.0 as f64);
             let kind = EngineEvent::WrittenOff.into();
             log.events
                 .push(Event { amount, ..Event::between(kind, lender, borrower, cause.decision) });

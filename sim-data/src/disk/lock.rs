@@ -15,10 +15,12 @@ pub(crate) struct FolderLock {
 impl FolderLock {
     pub(crate) const NONE: Self = Self { file: None };
 
-    /// Takes the lock for this process alone, or fails if another process has it.
-    pub(crate) fn for_writing(run: &Path) -> Result<Self, Error> {
-        let file = File::options().append(true).create(true).open(run.join(LOCK));
-        let file = file.map_err(Error::write(run))?;
+    pub(crate) fn file(&self) -> Option<&File> {
+        self.file.as_ref()
+    }
+
+    /// Locks the `file` of the folder `run` for this process alone, or fails if another has it.
+    pub(crate) fn for_writing(file: File, run: &Path) -> Result<Self, Error> {
         match file.try_lock() {
             Ok(()) => Ok(Self { file: Some(file) }),
             Err(TryLockError::WouldBlock) => Err(Error::Locked(run.into())),
@@ -52,10 +54,13 @@ mod tests {
     #[test]
     fn a_lock_is_released_even_while_its_file_is_shared() {
         let folder = tempfile::tempdir().unwrap();
-        let lock = FolderLock::for_writing(folder.path()).unwrap();
-        let _shared = lock.file.as_ref().unwrap().try_clone().unwrap();
-        assert!(matches!(FolderLock::for_writing(folder.path()), Err(Error::Locked(_))));
+        let take = || {
+            FolderLock::for_writing(File::create(folder.path().join(LOCK)).unwrap(), folder.path())
+        };
+        let lock = take().unwrap();
+        let _shared = lock.file().unwrap().try_clone().unwrap();
+        assert!(matches!(take(), Err(Error::Locked(_))));
         drop(lock);
-        FolderLock::for_writing(folder.path()).unwrap();
+        take().unwrap();
     }
 }

@@ -2,4 +2,5 @@
 
 pub(crate) mod checksum;
 pub(crate) mod files;
+pub(crate) mod held_folder;
 pub(crate) mod lock;

@@ -1,18 +1,17 @@
 //! Writes an experiment's folder. `design.json` is written last, so a folder that has it is fully
 //! prepared.
 
-use std::fs;
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::Path;
+use std::sync::Arc;
 
 use arrow_array::RecordBatch;
-use serde::Serialize;
 use serde_json::Value;
 use sim_core::{Call, CallResult};
 
 use super::new_files::check_destination;
-use crate::disk::files::{file_names, replace_file};
-use crate::disk::lock::FolderLock;
+use crate::disk::files::file_names;
+use crate::disk::held_folder::HeldFolder;
 use crate::error::Error;
 use crate::layout::{DESIGN, INPUTS, LOCK, SCRATCH, STUDENTS};
 use crate::parquet_writer::write_parquet_file;
@@ -24,12 +23,10 @@ use crate::tables::digest::Digest;
 use crate::version;
 
 const TEACHING: &str = "teaching.parquet";
-const FORMAT: u32 = 1;
 
-/// An experiment's folder, locked for writing.
+/// An experiment's folder. Its runs can be opened for writing only while it stays in its place.
 pub struct ExperimentFolder {
-    path: PathBuf,
-    _lock: FolderLock,
+    folder: Arc<HeldFolder>,
 }
 
 /// One outcome of one run.
@@ -80,12 +77,36 @@ impl ExperimentFolder {
                 "is neither empty nor an experiment's folder; choose another --out",
             ));
         }
-        fs::create_dir_all(path).map_err(Error::write(path))?;
-        Ok(Self { path: path.into(), _lock: FolderLock::for_writing(path)? })
+        Ok(Self { folder: HeldFolder::create(path)?.locked()?.enclosing() })
+    }
+
+    /// Opens an experiment's folder to do one run, as other processes may too.
+    pub fn shared(path: &Path) -> Result<Self, Error> {
+        Self::read_design(path)?;
+        Ok(Self { folder: HeldFolder::create(path)?.enclosing() })
     }
 
     pub fn path(&self) -> &Path {
-        &self.path
+        self.folder.path()
+    }
+
+    /// Fails if the folder has been moved or deleted, so that its path may lead to another.
+    pub fn check_in_place(&self) -> Result<(), Error> {
+        self.folder.check_in_place()
+    }
+
+    /// Saves why a run failed in the file `name`, which may be in a subfolder, or removes that file.
+    pub fn set_error(&self, name: &Path, error: Option<&str>) -> Result<(), Error> {
+        let Some(error) = error else {
+            self.folder.remove_file("", &name.to_string_lossy());
+            return Ok(());
+        };
+        self.folder.check()?;
+        let dir = &self.folder.dir;
+        let saved = dir
+            .create_dir_all(name.parent().unwrap_or(name))
+            .and_then(|()| dir.write(name, format!("{error}\n")));
+        saved.map_err(self.folder.write_error(name))
     }
 
     pub fn read_design(folder: &Path) -> Result<StoredDesign, Error> {
@@ -96,23 +117,17 @@ impl ExperimentFolder {
                 format!("is not an experiment's folder: it has no {DESIGN}"),
             ));
         }
-        version::read_json(path, FORMAT)
+        version::read_json(path, StoredDesign::FORMAT)
     }
 
     pub fn save_design(&self, design: &StoredDesign) -> Result<(), Error> {
-        #[derive(Serialize)]
-        struct Versioned<'a> {
-            format: u32,
-            #[serde(flatten)]
-            design: &'a StoredDesign,
-        }
-        let json = serde_json::to_string_pretty(&Versioned { format: FORMAT, design });
-        self.save("", DESIGN, (json.map_err(Error::write(&self.path))? + "\n").as_bytes())
+        let json = serde_json::to_string_pretty(design);
+        self.save("", DESIGN, (json.map_err(Error::write(self.path()))? + "\n").as_bytes())
     }
 
     /// Writes a file in the subfolder `within`, or in the folder itself if `within` is empty.
     pub fn save(&self, within: &str, name: &str, bytes: &[u8]) -> Result<(), Error> {
-        replace_file(&self.path, &self.path.join(within), name, |to| to.write_all(bytes)).map(drop)
+        self.folder.replace_file(within, name, |to| to.write_all(bytes)).map(drop)
     }
 
     /// Saves the students and the calls that taught them. Each call comes with the names of its
@@ -133,7 +148,7 @@ impl ExperimentFolder {
             })
             .add("tokens", |(_, _, call)| call.exchange.tokens);
         self.save_table(TEACHING, &rows.finish()?)?;
-        replace_file(&self.path, &self.path, STUDENTS, |to| write_students(students, to)).map(drop)
+        self.folder.replace_file("", STUDENTS, |to| write_students(students, to)).map(drop)
     }
 
     /// Writes `outcomes.parquet`. Every row must have the same keys in its `point`.
@@ -166,12 +181,12 @@ impl ExperimentFolder {
     }
 
     fn save_table(&self, name: &str, rows: &RecordBatch) -> Result<(), Error> {
-        replace_file(&self.path, &self.path, name, |to| write_parquet_file(rows, to)).map(drop)
+        self.folder.replace_file("", name, |to| write_parquet_file(rows, to)).map(drop)
     }
 }
 
 impl Drop for ExperimentFolder {
     fn drop(&mut self) {
-        let _ = fs::remove_dir(self.path.join(SCRATCH));
+        self.folder.remove_scratch();
     }
 }

@@ -1,8 +1,6 @@
 //! Writes the small Parquet tables of a command's results.
 
-use std::path::Path;
-
-use super::new_files::create_new_file;
+use super::new_files::NewFiles;
 use crate::error::Error;
 use crate::parquet_writer::write_parquet_file;
 use crate::tables::builder::Columns;
@@ -39,9 +37,9 @@ impl<'a, R> ResultTable<'a, R> {
         Self(self.0.list(name, |row| Some(cell(row).iter().copied())))
     }
 
-    /// Writes the table as a new Parquet file.
-    pub fn write(self, path: &Path) -> Result<(), Error> {
+    /// Writes the table as the Parquet file `name` among `files`.
+    pub fn write(self, files: &mut NewFiles, name: &str) -> Result<(), Error> {
         let rows = self.0.finish()?;
-        create_new_file(path, |file| write_parquet_file(&rows, file))
+        files.write_with(name, |file| write_parquet_file(&rows, file))
     }
 }

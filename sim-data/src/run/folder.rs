@@ -14,8 +14,8 @@ use super::parts::PartWriter;
 use super::snapshot_thinning;
 use super::stored_run::{StoredRun, stray_file_warnings, unlisted};
 use crate::disk::checksum::FileRecord;
-use crate::disk::files::{file_names, replace_file};
-use crate::disk::lock::FolderLock;
+use crate::disk::files::file_names;
+use crate::disk::held_folder::HeldFolder;
 use crate::error::Error;
 use crate::layout::{
     FORKING, INPUTS, LAST_PART, LOCK, MANIFEST, SCRATCH, SNAPSHOTS, STUDENTS, WORLD,
@@ -27,11 +27,12 @@ use crate::tables::definitions::{TABLES, TickRows};
 
 /// A run's folder, locked for writing.
 pub struct RunFolder {
-    path: PathBuf,
+    folder: HeldFolder,
     /// The manifest, including what has been added but not yet committed.
     manifest: Manifest,
     tables: Vec<PartWriter>,
-    _lock: FolderLock,
+    /// The manifest as it was last written. A fork has none until it is committed.
+    committed: Option<Manifest>,
 }
 
 /// A leg that is about to begin, with the contents of its files.
@@ -52,8 +53,10 @@ impl RunFolder {
             .take_while(|folder| !folder.as_os_str().is_empty() && !folder.exists())
             .collect();
         let trial = path.join(format!("{SCRATCH}-{}", std::process::id()));
-        let checked = make_room(path).and_then(|()| {
-            fs::create_dir(&trial).and_then(|()| fs::remove_dir(&trial)).map_err(Error::write(path))
+        let checked = check_room(path, &file_names(path)).and_then(|()| {
+            fs::create_dir_all(&trial)
+                .and_then(|()| fs::remove_dir(&trial))
+                .map_err(Error::write(path))
         });
         for created in missing {
             let _ = fs::remove_dir(created);
@@ -63,7 +66,7 @@ impl RunFolder {
 
     /// Starts a new run in `path`, which must be new or empty.
     pub fn create(path: &Path, manifest: Manifest, inputs: LegInputs) -> Result<Self, Error> {
-        Self::start(path.into(), manifest, Some(inputs), claim(path)?)
+        Self::over(claim(path)?, manifest).start(Some(inputs))
     }
 
     /// Starts a fork with copies of the `parent`'s files up to the tick of `manifest`, which lists
@@ -75,10 +78,12 @@ impl RunFolder {
         parent: &StoredRun,
         mut manifest: Manifest,
     ) -> Result<Self, Error> {
-        let _lock = claim(path)?;
-        fs::write(path.join(FORKING), "").map_err(Error::write(path))?;
-        copy_from_parent(path, parent, &mut manifest)?;
-        Ok(Self { tables: part_writers(path, &manifest), path: path.into(), manifest, _lock })
+        let mut fork = Self::over(claim(path)?, manifest.clone());
+        fork.folder.dir.write(FORKING, "").map_err(Error::write(path))?;
+        copy_from_parent(&fork.folder, parent, &mut manifest)?;
+        fork.tables = part_writers(&manifest);
+        fork.manifest = manifest;
+        Ok(fork)
     }
 
     /// Commits a fork's start, after `update` has written the fork's own settings into the
@@ -90,21 +95,7 @@ impl RunFolder {
     ) -> Result<Self, Error> {
         self.publish(None)?;
         update(&mut self.manifest);
-        Self::start(self.path, self.manifest, inputs, self._lock)
-    }
-
-    /// Empties the folder of a fork that was never committed, unless another process is making it.
-    pub fn discard_fork(path: &Path) {
-        if is_uncommitted_fork(&file_names(path))
-            && let Ok(_lock) = FolderLock::for_writing(path)
-        {
-            for folder in TABLES.into_iter().chain([INPUTS, SNAPSHOTS, SCRATCH]) {
-                let _ = fs::remove_dir_all(path.join(folder));
-            }
-            [WORLD, FORKING, LOCK]
-                .into_iter()
-                .for_each(|file| drop(fs::remove_file(path.join(file))));
-        }
+        self.start(inputs)
     }
 
     /// Continues a run that was opened for writing. `manifest` is the run's own, updated with what
@@ -120,20 +111,21 @@ impl RunFolder {
             let last = table.parts.pop_if(|part| part.file == LAST_PART);
             table.rows = table.rows.saturating_sub(last.and_then(|part| part.rows).unwrap_or(0));
         }
-        Self::start(run.path, manifest, inputs, run.lock)
+        let folder =
+            run.held.ok_or_else(|| Error::unusable(&run.path, "was not opened for writing"))?;
+        Self::over(folder, manifest).start(inputs)
+    }
+
+    fn over(folder: HeldFolder, manifest: Manifest) -> Self {
+        Self { folder, tables: part_writers(&manifest), manifest, committed: None }
     }
 
     /// Saves a new leg's inputs, if there are any, and commits the manifest.
-    fn start(
-        path: PathBuf,
-        mut manifest: Manifest,
-        inputs: Option<LegInputs>,
-        lock: FolderLock,
-    ) -> Result<Self, Error> {
+    fn start(mut self, inputs: Option<LegInputs>) -> Result<Self, Error> {
+        let Self { folder, manifest, .. } = &mut self;
         if let Some(LegInputs { mut leg, world, files, students }) = inputs {
             let keep = |name: String, bytes: &[u8]| {
-                let file =
-                    replace_file(&path, &path.join(INPUTS), &name, |file| file.write_all(bytes))?;
+                let file = folder.replace_file(INPUTS, &name, |file| file.write_all(bytes))?;
                 Ok::<_, Error>(file.record(name, manifest.tick))
             };
             let number = manifest.legs.len();
@@ -148,22 +140,35 @@ impl RunFolder {
             }
             if let Some(students) = students {
                 let name = format!("students-{number}.bin");
-                let file = replace_file(&path, &path.join(INPUTS), &name, |to| {
-                    write_students(&students, to)
-                })?;
+                let file =
+                    folder.replace_file(INPUTS, &name, |to| write_students(&students, to))?;
                 leg.students = Some(file.record(name, manifest.tick));
             }
-            replace_file(&path, &path, WORLD, |file| file.write_all(world.as_bytes()))?;
+            folder.replace_file("", WORLD, |file| file.write_all(world.as_bytes()))?;
             manifest.legs.push(leg);
         }
-        manifest.write(&path)?;
-        remove_uncommitted(&path, &manifest);
-        let _ = fs::remove_file(path.join(FORKING));
-        Ok(Self { tables: part_writers(&path, &manifest), path, manifest, _lock: lock })
+        manifest.write(folder)?;
+        remove_uncommitted(folder, manifest);
+        folder.remove_file("", FORKING);
+        self.committed = Some(self.manifest.clone());
+        Ok(self)
     }
 
+    /// Returns the path that the run was given.
     pub fn path(&self) -> &Path {
-        &self.path
+        self.folder.path()
+    }
+
+    /// Returns where the folder is now, or `None` if it was moved and the system cannot say where.
+    pub fn current_path(&self) -> Option<PathBuf> {
+        self.folder.current_path()
+    }
+
+    /// Fails if the folder, or what was committed to it, has been deleted.
+    fn check_intact(&self) -> Result<(), Error> {
+        self.folder.check()?;
+        let is_intact = self.committed.is_none() || self.folder.dir.exists(MANIFEST);
+        is_intact.then_some(()).ok_or_else(|| Error::Deleted(self.path().into()))
     }
 
     pub fn manifest(&self) -> &Manifest {
@@ -172,6 +177,7 @@ impl RunFolder {
 
     /// Adds a tick's rows. They can be read after the next commit.
     pub fn add_tick(&mut self, rows: TickRows) -> Result<(), Error> {
+        self.check_intact()?;
         self.append(&rows)?;
         self.manifest.tick = rows.tick;
         self.manifest.digest = rows.digest;
@@ -187,9 +193,9 @@ impl RunFolder {
         // The state at tick 0 comes from the seed.
         if *tick > snapshots.last().map_or(0, |last| last.tick) {
             let name = format!("tick-{tick:09}.bin");
-            let folder = self.path.join(SNAPSHOTS);
-            let file =
-                replace_file(&self.path, &folder, &name, |to| FileKind::Snapshot.write(state, to))?;
+            let file = self
+                .folder
+                .replace_file(SNAPSHOTS, &name, |to| FileKind::Snapshot.write(state, to))?;
             snapshots.push(file.record(name, *tick));
             // Where another version took over, it may not be able to compute the state again.
             let handovers: Vec<_> = writers.iter().map(|writer| writer.after).collect();
@@ -200,25 +206,25 @@ impl RunFolder {
 
     /// Replaces the copy of the world that users read.
     pub fn save_world(&self, text: &str) -> Result<(), Error> {
-        replace_file(&self.path, &self.path, WORLD, |to| to.write_all(text.as_bytes())).map(drop)
+        self.folder.replace_file("", WORLD, |to| to.write_all(text.as_bytes())).map(drop)
     }
 
     /// Returns a warning for each unlisted file that readers would mistake for a part.
     pub fn stray_file_warnings(&self) -> Vec<String> {
-        stray_file_warnings(&self.path, &self.manifest)
+        stray_file_warnings(self.path(), &self.manifest)
     }
 
     pub fn save_students(&self, students: &StudentsSection) -> Result<(), Error> {
-        let path = &self.path;
-        replace_file(path, path, STUDENTS, |to| write_students(students, to)).map(drop)
+        self.folder.replace_file("", STUDENTS, |to| write_students(students, to)).map(drop)
     }
 
     /// Makes all that has been added a part of the run, and removes the snapshots that it no longer
     /// keeps.
     pub fn commit(&mut self) -> Result<(), Error> {
         self.publish(None)?;
-        self.manifest.write(&self.path)?;
-        remove_unlisted(&self.path.join(SNAPSHOTS), &self.manifest.snapshots, "tick-", ".bin");
+        self.manifest.write(&self.folder)?;
+        self.committed = Some(self.manifest.clone());
+        remove_unlisted(&self.folder, SNAPSHOTS, &self.manifest.snapshots, "tick-", ".bin");
         Ok(())
     }
 
@@ -241,7 +247,7 @@ impl RunFolder {
         self.manifest.status = status;
         self.manifest.error = error;
         self.commit()?;
-        let _ = fs::remove_dir(self.path.join(SCRATCH));
+        self.folder.remove_scratch();
         Ok(())
     }
 
@@ -249,84 +255,108 @@ impl RunFolder {
     /// record the error in the manifest.
     pub fn abandon(mut self, error: String) {
         self.tables.clear();
-        if let Ok(mut committed) = Manifest::read(&self.path) {
-            remove_uncommitted(&self.path, &committed);
+        if let (Ok(()), Some(mut committed)) = (self.check_intact(), self.committed.clone()) {
+            remove_uncommitted(&self.folder, &committed);
             committed.status = RunStatus::Failed;
             committed.error = Some(error);
-            let _ = committed.write(&self.path);
+            let _ = committed.write(&self.folder);
         }
     }
 
     fn append(&mut self, rows: &TickRows) -> Result<(), Error> {
         let tables = self.tables.par_iter_mut().zip(&rows.tables).with_max_len(1);
-        tables.try_for_each(|(table, batch)| table.append(rows.tick, batch))
+        tables.try_for_each(|(table, batch)| table.append(&self.folder, rows.tick, batch))
     }
 
     /// Moves the open parts into their tables. Every part is sealed before any is moved, so readers
     /// see the tables out of step only briefly.
     fn publish(&mut self, name: Option<&str>) -> Result<(), Error> {
-        self.tables.par_iter_mut().with_max_len(1).try_for_each(PartWriter::seal)?;
+        self.check_intact()?;
+        self.tables
+            .par_iter_mut()
+            .with_max_len(1)
+            .try_for_each(|parts| parts.seal(&self.folder))?;
         for (table, parts) in TABLES.iter().zip(&mut self.tables) {
-            parts.publish(name)?;
+            parts.publish(&self.folder, name)?;
             self.manifest.tables.insert((*table).into(), parts.record.clone());
         }
         Ok(())
     }
 }
 
-fn part_writers(run: &Path, manifest: &Manifest) -> Vec<PartWriter> {
+impl Drop for RunFolder {
+    /// Empties the folder of a fork that was never committed.
+    fn drop(&mut self) {
+        let folder = &self.folder;
+        if self.committed.is_none()
+            && folder.check().is_ok()
+            && is_uncommitted_fork(&folder.names(""))
+        {
+            for name in TABLES.into_iter().chain([INPUTS, SNAPSHOTS, SCRATCH]) {
+                let _ = folder.dir.remove_dir_all(name);
+            }
+            [WORLD, FORKING, LOCK].into_iter().for_each(|name| folder.remove_file("", name));
+        }
+    }
+}
+
+fn part_writers(manifest: &Manifest) -> Vec<PartWriter> {
     let record = |table: &str| manifest.tables.get(table).cloned().unwrap_or_default();
-    TABLES.iter().map(|table| PartWriter::new(run, table, record(table))).collect()
+    TABLES.iter().map(|table| PartWriter::new(table, record(table))).collect()
 }
 
 /// Creates and locks the folder of a new run.
-fn claim(path: &Path) -> Result<FolderLock, Error> {
-    make_room(path)?;
-    let lock = FolderLock::for_writing(path)?;
+fn claim(path: &Path) -> Result<HeldFolder, Error> {
+    check_room(path, &file_names(path))?;
+    let folder = HeldFolder::create(path)?.locked()?;
     // Another process may have begun and ended a run here in between.
-    make_room(path).map(|()| lock)
+    check_room(path, &folder.names("")).map(|()| folder)
 }
 
 fn is_uncommitted_fork(names: &[String]) -> bool {
     names.iter().any(|name| name == FORKING) && !names.iter().any(|name| name == MANIFEST)
 }
 
-/// Creates the folder. Fails if it holds anything but the remains of a run that never had a
-/// manifest.
-fn make_room(path: &Path) -> Result<(), Error> {
-    let names = file_names(path);
+/// Fails if the folder's `names` are anything but the remains of a run that never had a manifest.
+fn check_room(path: &Path, names: &[String]) -> Result<(), Error> {
     let was_claimed = names.iter().any(|name| name == LOCK);
     let is_leftover = |name: &String| {
         name.starts_with(SCRATCH)
             || was_claimed && [LOCK, INPUTS, WORLD].contains(&name.as_str())
-            || is_uncommitted_fork(&names) && (TABLES.contains(&name.as_str()) || name == SNAPSHOTS)
+            || is_uncommitted_fork(names) && (TABLES.contains(&name.as_str()) || name == SNAPSHOTS)
     };
     if path.is_file() || !names.iter().all(is_leftover) {
         return Err(Error::Exists(path.into()));
     }
-    fs::create_dir_all(path).map_err(Error::write(path))
+    Ok(())
 }
 
 /// Removes the files that an unfinished commit left behind.
-fn remove_uncommitted(run: &Path, manifest: &Manifest) {
-    remove_unlisted(&run.join(SCRATCH), &[], "", "");
-    remove_unlisted(&run.join(SNAPSHOTS), &manifest.snapshots, "tick-", ".bin");
+fn remove_uncommitted(run: &HeldFolder, manifest: &Manifest) {
+    remove_unlisted(run, SCRATCH, &[], "", "");
+    remove_unlisted(run, SNAPSHOTS, &manifest.snapshots, "tick-", ".bin");
     for table in TABLES {
-        remove_unlisted(&run.join(table), manifest.parts(table), "part-", ".parquet");
+        remove_unlisted(run, table, manifest.parts(table), "part-", ".parquet");
     }
 }
 
 /// Removes the files that are not `listed` and have a name that populace writes: `prefix`, a number
 /// and `suffix`, or the name of a last sample. With an empty `prefix`, it removes every unlisted
 /// file.
-fn remove_unlisted(folder: &Path, listed: &[FileRecord], prefix: &str, suffix: &str) {
-    for name in unlisted(folder, listed) {
+fn remove_unlisted(
+    run: &HeldFolder,
+    within: &str,
+    listed: &[FileRecord],
+    prefix: &str,
+    suffix: &str,
+) {
+    for name in unlisted(run.names(within), listed) {
         let middle = name.strip_prefix(prefix).and_then(|rest| rest.strip_suffix(suffix));
         if prefix.is_empty()
             || name == LAST_PART
             || middle.is_some_and(|number| number.parse::<u64>().is_ok())
         {
-            let _ = fs::remove_file(folder.join(name));
+            run.remove_file(within, &name);
         }
     }
 }

@@ -3,19 +3,18 @@
 
 use std::fs::File;
 use std::io::{self, BufReader};
-use std::path::Path;
 
 use super::manifest::{Leg, Manifest};
 use super::stored_run::StoredRun;
 use crate::disk::checksum::FileRecord;
-use crate::disk::files::replace_file;
+use crate::disk::held_folder::HeldFolder;
 use crate::error::Error;
 use crate::layout::{INPUTS, LAST_PART, SNAPSHOTS};
 
 /// Copies the inputs and the snapshot that `manifest` lists, and the parts up to that snapshot,
 /// where every table's part ends. All other parts are removed from the manifest.
 pub(crate) fn copy_from_parent(
-    fork: &Path,
+    fork: &HeldFolder,
     parent: &StoredRun,
     manifest: &mut Manifest,
 ) -> Result<(), Error> {
@@ -23,9 +22,8 @@ pub(crate) fn copy_from_parent(
         let from = parent.path().join(folder).join(&record.file);
         let mut file =
             BufReader::with_capacity(1 << 18, File::open(&from).map_err(Error::read(&from))?);
-        let copied = replace_file(fork, &fork.join(folder), &record.file, |to| {
-            io::copy(&mut file, to).map(drop)
-        })?;
+        let copied =
+            fork.replace_file(folder, &record.file, |to| io::copy(&mut file, to).map(drop))?;
         copied.check(&from, record)
     };
     manifest.legs.iter().flat_map(Leg::inputs).try_for_each(|record| copy(INPUTS, record))?;

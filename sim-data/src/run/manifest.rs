@@ -9,7 +9,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use crate::disk::checksum::FileRecord;
-use crate::disk::files::replace_file;
+use crate::disk::held_folder::HeldFolder;
 use crate::error::Error;
 use crate::layout::MANIFEST;
 use crate::stored::model_record::ModelRecord;
@@ -18,8 +18,9 @@ use crate::tables::digest::Digest;
 use crate::version;
 use crate::version::VERSION;
 
-/// The version of the run folder's layout and columns.
-const FORMAT: u32 = 1;
+/// The version of the run folder's layout and columns. Since format 2, `agents` has nulls and
+/// `sampled`.
+const FORMAT: u32 = 2;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -140,9 +141,9 @@ pub struct TableRecord {
 
 impl Manifest {
     /// Makes the manifest of a run that has not begun, and has no leg.
-    pub fn new(seed: u64, agents: usize) -> Self {
+    pub fn new(seed: u64, agents: usize, is_first_format: bool) -> Self {
         Self {
-            format: FORMAT,
+            format: if is_first_format { 1 } else { FORMAT },
             populace: VERSION.into(),
             writers: Vec::new(),
             status: RunStatus::Running,
@@ -164,6 +165,11 @@ impl Manifest {
             snapshots: Vec::new(),
             tables: BTreeMap::new(),
         }
+    }
+
+    /// Returns whether the run has the format of populace 0.1. A run keeps its format.
+    pub fn is_first_format(&self) -> bool {
+        self.format == 1
     }
 
     /// Records that this version runs the ticks from here on.
@@ -204,9 +210,9 @@ impl Manifest {
         manifest.inconsistency().map_or(Ok(manifest), |problem| Err(damaged(problem.into())))
     }
 
-    pub(crate) fn write(&self, run: &Path) -> Result<(), Error> {
-        let json = serde_json::to_string_pretty(self).map_err(Error::write(run))? + "\n";
-        replace_file(run, run, MANIFEST, |file| file.write_all(json.as_bytes())).map(drop)
+    pub(crate) fn write(&self, run: &HeldFolder) -> Result<(), Error> {
+        let json = serde_json::to_string_pretty(self).map_err(Error::write(run.path()))? + "\n";
+        run.replace_file("", MANIFEST, |file| file.write_all(json.as_bytes())).map(drop)
     }
 
     /// Describes anything in the manifest that populace would never have written.

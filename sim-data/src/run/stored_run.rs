@@ -8,17 +8,20 @@ use rayon::prelude::*;
 use super::manifest::{Leg, Manifest, RunStatus};
 use crate::disk::checksum::{FileRecord, verify_file};
 use crate::disk::files::file_names;
+use crate::disk::held_folder::HeldFolder;
 use crate::disk::lock::FolderLock;
 use crate::error::Error;
 use crate::layout::{DESIGN, INPUTS, MANIFEST, SNAPSHOTS, WORLD};
-use crate::stored::Sections;
 use crate::stored::file::FileKind;
+use crate::stored::{Sections, migration};
 use crate::tables::definitions::TABLES;
 
 /// A run on disk, as its manifest described it when it was opened.
 pub struct StoredRun {
     pub(crate) path: PathBuf,
-    pub(crate) lock: FolderLock,
+    _lock: FolderLock,
+    /// The folder, if the run was opened for writing.
+    pub(crate) held: Option<HeldFolder>,
     manifest: Manifest,
 }
 
@@ -30,7 +33,9 @@ impl StoredRun {
 
     /// Opens a run for writing. No other process can lock the run while it is open.
     pub fn open_to_write(path: &Path) -> Result<Self, Error> {
-        Self::with_lock(path, FolderLock::for_writing)
+        check_is_run(path)?;
+        let held = Some(HeldFolder::create(path)?.locked()?);
+        Ok(Self { held, ..Self::open_unlocked(path)? })
     }
 
     /// Opens a run as of its last commit, without a lock. Another process may go on writing it, and
@@ -46,15 +51,9 @@ impl StoredRun {
     }
 
     fn with_lock(path: &Path, lock: fn(&Path) -> Result<FolderLock, Error>) -> Result<Self, Error> {
-        path.metadata().map_err(Error::read(path))?;
-        if !path.join(MANIFEST).is_file() {
-            return Err(match path.join(DESIGN).is_file() {
-                true => Error::AnExperiment(path.display().to_string()),
-                false => Error::NotARun(path.into()),
-            });
-        }
-        let lock = lock(path)?;
-        Ok(Self { manifest: Manifest::read(path)?, path: path.into(), lock })
+        check_is_run(path)?;
+        let _lock = lock(path)?;
+        Ok(Self { manifest: Manifest::read(path)?, path: path.into(), _lock, held: None })
     }
 
     pub fn path(&self) -> &Path {
@@ -78,7 +77,10 @@ impl StoredRun {
     /// Reads a snapshot, after checking it against its record.
     pub fn read_snapshot(&self, record: &FileRecord) -> Result<Sections, Error> {
         self.verify_snapshot(record)?;
-        FileKind::Snapshot.read(&self.path.join(SNAPSHOTS).join(&record.file))
+        let mut sections =
+            FileKind::Snapshot.read(&self.path.join(SNAPSHOTS).join(&record.file))?;
+        migration::add_metric_ticks(self, record.tick, &mut sections)?;
+        Ok(sections)
     }
 
     pub fn verify_snapshot(&self, record: &FileRecord) -> Result<(), Error> {
@@ -111,10 +113,21 @@ impl StoredRun {
     }
 }
 
+fn check_is_run(path: &Path) -> Result<(), Error> {
+    path.metadata().map_err(Error::read(path))?;
+    if !path.join(MANIFEST).is_file() {
+        return Err(match path.join(DESIGN).is_file() {
+            true => Error::AnExperiment(path.display().to_string()),
+            false => Error::NotARun(path.into()),
+        });
+    }
+    Ok(())
+}
+
 pub(crate) fn stray_file_warnings(run: &Path, manifest: &Manifest) -> Vec<String> {
     let of_table = |table: &&str| {
         let folder = run.join(table);
-        let names = unlisted(&folder, manifest.parts(table)).into_iter();
+        let names = unlisted(file_names(&folder), manifest.parts(table)).into_iter();
         names.filter(|name| !name.starts_with(['.', '_'])).map(move |name| folder.join(name))
     };
     let line = |path: PathBuf| {
@@ -123,8 +136,8 @@ pub(crate) fn stray_file_warnings(run: &Path, manifest: &Manifest) -> Vec<String
     TABLES.iter().flat_map(of_table).map(line).collect()
 }
 
-/// Returns the names in `folder` that are not among the `listed` files.
-pub(crate) fn unlisted(folder: &Path, listed: &[FileRecord]) -> Vec<String> {
+/// Returns those of the `names` that are not among the `listed` files.
+pub(crate) fn unlisted(names: Vec<String>, listed: &[FileRecord]) -> Vec<String> {
     let listed: BTreeSet<&str> = listed.iter().map(|record| record.file.as_str()).collect();
-    file_names(folder).into_iter().filter(|name| !listed.contains(name.as_str())).collect()
+    names.into_iter().filter(|name| !listed.contains(name.as_str())).collect()
 }

@@ -8,6 +8,8 @@ use super::model_record::ModelRecord;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct StoredDesign {
+    /// An experiment keeps its format, and its runs have the same one.
+    pub format: u32,
     /// The version that prepared the experiment.
     pub populace: String,
     pub name: String,
@@ -23,6 +25,10 @@ pub struct StoredDesign {
     pub outcomes: Vec<StoredOutcome>,
     pub teaching: Option<StoredTeaching>,
     pub warnings: Vec<String>,
+}
+
+impl StoredDesign {
+    pub const FORMAT: u32 = 2;
 }
 
 #[derive(Default, Serialize, Deserialize)]

@@ -4,7 +4,8 @@
 //! The `V1` types give that value's layout. They use today's stored types where the layout is the
 //! same, so a section whose version is raised leaves a copy of its old types here.
 //!
-//! A manifest and an experiment's design are JSON, and differ from 0.1.0's only by added keys.
+//! A manifest and an experiment's design are JSON, and differ from 0.1.0's only by added keys. A
+//! run or an experiment keeps its format, and its worlds are read by that format's rules.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -15,7 +16,7 @@ use super::engine::agents::{AgentsSection, StoredAgent};
 use super::engine::appointments::{AppointmentsSection, StoredAppointment};
 use super::engine::claims::ClaimsSection;
 use super::engine::clock::ClockSection;
-use super::engine::families::{FamiliesSection, StoredFamily};
+use super::engine::families::{FamiliesSection, StoredFamily, StoredHousehold};
 use super::engine::feed::FeedSection;
 use super::engine::interventions::InterventionsSection;
 use super::engine::ledger::{LedgerSection, StoredWallet};
@@ -25,9 +26,10 @@ use super::engine::network::{NetworkSection, StoredTie};
 use super::engine::work::{StoredCareer, WorkSection};
 use super::minds::{MindsSection, StoredLearner, StoredMind, StoredStudent, StudentsSection};
 use super::model_record::ModelRecord;
-use super::progress::{HealthSection, RunSection, TallySection};
+use super::progress::{HealthSection, MetricTicksSection, RunSection, TallySection};
 use super::sections::{Sections, decode_all};
 use crate::error::Error;
+use crate::run::stored_run::StoredRun;
 use crate::tables::digest::Digest;
 
 #[derive(Deserialize)]
@@ -67,7 +69,7 @@ struct AgentV1 {
     is_gone: bool,
     wallet: StoredWallet,
     career: StoredCareer,
-    family: StoredFamily,
+    family: FamilyV1,
     appointment: Option<StoredAppointment>,
     memories_formed: u32,
     attributes: Vec<f64>,
@@ -75,6 +77,16 @@ struct AgentV1 {
     picks: Vec<Option<u8>>,
     memories: Vec<StoredMemory>,
     ties: Vec<StoredTie>,
+}
+
+#[derive(Deserialize)]
+struct FamilyV1 {
+    partner: Option<u32>,
+    is_married: bool,
+    parents: Vec<u32>,
+    children: Vec<u32>,
+    household: u32,
+    housemates: Vec<u32>,
 }
 
 #[derive(Deserialize)]
@@ -113,7 +125,7 @@ fn put_society_v1(registry: RegistryV1, old_agents: Vec<AgentV1>, sections: &mut
     let mut appointments = AppointmentsSection::default();
     let mut ledger = LedgerSection { accounts: registry.accounts, agents: Vec::new() };
     let mut work = WorkSection { closed_employers: registry.closed_employers, agents: Vec::new() };
-    let mut families = FamiliesSection { households: registry.households, agents: Vec::new() };
+    let mut families = Vec::new();
     for agent in old_agents {
         let AgentV1 { name, key, arrived, is_gone, attributes, stats, picks, .. } = agent;
         agents.agents.push(StoredAgent { name, key, arrived, is_gone, attributes, stats, picks });
@@ -124,7 +136,7 @@ fn put_society_v1(registry: RegistryV1, old_agents: Vec<AgentV1>, sections: &mut
         appointments.agents.push(agent.appointment);
         ledger.agents.push(agent.wallet);
         work.agents.push(agent.career);
-        families.agents.push(agent.family);
+        families.push(agent.family);
     }
     sections.put(&agents);
     sections.put(&memories);
@@ -132,13 +144,38 @@ fn put_society_v1(registry: RegistryV1, old_agents: Vec<AgentV1>, sections: &mut
     sections.put(&appointments);
     sections.put(&ledger);
     sections.put(&work);
-    sections.put(&families);
+    sections.put(&families_from_v1(registry.households, families));
     sections.put(&registry.stocks);
     sections.put(&registry.metrics);
     sections.put(&registry.life_reward);
     sections.put(&registry.feed);
     sections.put(&registry.interventions);
     sections.put(&registry.claims);
+}
+
+/// Format 1 gave each agent a list of its housemates, in an order of its own.
+fn families_from_v1(households: u32, old: Vec<FamilyV1>) -> FamiliesSection {
+    let mut shared = BTreeMap::<u32, StoredHousehold>::new();
+    let mut seats = vec![0; old.len()];
+    for (agent, family) in
+        old.iter().enumerate().filter(|(_, family)| !family.housemates.is_empty())
+    {
+        let household = shared.entry(family.household).or_default();
+        household.number = family.household;
+        seats[agent] = household.members.len() as u32;
+        household.members.push((agent as u32, true, None));
+    }
+    for household in shared.values_mut() {
+        let order = |&(agent, ..): &(u32, _, _)| {
+            old[agent as usize].housemates.iter().map(|&other| seats[other as usize]).collect()
+        };
+        household.orders = household.members.iter().map(order).collect();
+    }
+    let family = |(FamilyV1 { partner, is_married, parents, children, household, .. }, seat)| {
+        StoredFamily { partner, is_married, parents, children, household, seat }
+    };
+    let agents = old.into_iter().zip(seats).map(family).collect();
+    FamiliesSection { households, agents, shared: shared.into_values().collect() }
 }
 
 fn mind_from_v1(mut mind: MindV1) -> StoredMind {
@@ -154,6 +191,24 @@ fn mind_from_v1(mut mind: MindV1) -> StoredMind {
         kept_offsets,
         is_shared,
     }
+}
+
+/// Format 1 did not keep the tick of each metric's latest value, so that is read from the table.
+pub(crate) fn add_metric_ticks(
+    run: &StoredRun,
+    until: u32,
+    sections: &mut Sections,
+) -> Result<(), Error> {
+    let mut section = sections.take_optional::<MetricTicksSection>()?;
+    if section.is_none() {
+        let MetricTicksSection(ticks) = section.insert(MetricTicksSection::default());
+        run.scan("metrics").each(["tick", "name"], |[tick, name]| {
+            ticks
+                .extend(name.text().map(String::from).zip(tick.id().filter(|&tick| tick <= until)));
+        })?;
+    }
+    sections.put(&section.unwrap_or_default());
+    Ok(())
 }
 
 pub(super) fn students_from_format_1(path: &Path, payload: &[u8]) -> Result<Sections, Error> {

@@ -48,6 +48,15 @@ impl Section for TallySection {
     const VERSION: u32 = 1;
 }
 
+/// The tick of each metric's latest value, by the metric's name.
+#[derive(Default, Serialize, Deserialize)]
+pub struct MetricTicksSection(pub BTreeMap<String, u32>);
+
+impl Section for MetricTicksSection {
+    const NAME: &str = "metric_ticks";
+    const VERSION: u32 = 1;
+}
+
 #[derive(Default, Serialize, Deserialize)]
 pub struct HealthSection {
     pub stuck: BTreeMap<(String, String), (u64, u64)>,

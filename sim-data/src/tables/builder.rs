@@ -131,6 +131,17 @@ impl<'a, R> Columns<'a, R> {
         self
     }
 
+    /// Adds a column that may have nulls only if it `is_nullable`.
+    pub(crate) fn add_nullable_if<C: ColumnValue>(
+        mut self,
+        is_nullable: bool,
+        name: &str,
+        cell: impl Fn(&'a R) -> Option<C>,
+    ) -> Self {
+        self.columns.push((name.into(), C::column(self.rows.iter().map(cell)), is_nullable));
+        self
+    }
+
     /// Adds a column of lists. A row for which `list` gives `None` is null.
     pub fn list<L>(mut self, name: &str, list: impl Fn(&'a R) -> Option<L>) -> Self
     where

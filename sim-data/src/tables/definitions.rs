@@ -96,7 +96,27 @@ fn agents(TickView { log, society, .. }: TickView<'_>) -> TableResult {
         columns = columns
             .list("parents", |&agent| Some(society.life(agent).family.parents.iter().copied()));
     }
-    with_attributes(columns, society, |_| true).finish()
+    columns = with_attributes(columns, society, |_| true);
+    if society.catalog.records_sampled {
+        let attributes = &society.catalog.attributes;
+        // The column gives way to an attribute of its name.
+        let is_taken =
+            attributes.iter().any(|attribute| attribute.name.eq_ignore_ascii_case("sampled"));
+        columns = columns.list(if is_taken { "_sampled" } else { "sampled" }, |&agent| {
+            let is_sampled = move |&(index, attribute): &(usize, &Attribute)| {
+                !attribute.has_gaps
+                    && log.supplied.get(agent.index() * attributes.len() + index) != Some(&true)
+            };
+            Some(
+                attributes
+                    .iter()
+                    .enumerate()
+                    .filter(is_sampled)
+                    .map(|(_, attribute)| &attribute.name),
+            )
+        });
+    }
+    columns.finish()
 }
 
 /// Adds a column for each attribute that `is_wanted`.
@@ -108,16 +128,18 @@ fn with_attributes<'a>(
     let attributes = society.catalog.attributes.iter().enumerate();
     for (index, attribute) in attributes.filter(|(_, attribute)| is_wanted(attribute)) {
         let name = &attribute.name;
-        let value = |&agent: &AgentId| society.persona(agent).attributes[index];
+        let value = |&agent: &AgentId| society.persona(agent).attribute(index);
+        let has_gaps = attribute.has_gaps;
         columns = match &attribute.kind {
-            AttributeKind::Category(values) => {
-                columns.add(name, |agent| &values[value(agent) as usize])
+            AttributeKind::Category(values) => columns
+                .add_nullable_if(has_gaps, name, |agent| Some(&values[value(agent)? as usize])),
+            AttributeKind::Truth => {
+                columns.add_nullable_if(has_gaps, name, |agent| Some(value(agent)? != 0.0))
             }
-            AttributeKind::Truth => columns.add(name, |agent| value(agent) != 0.0),
             AttributeKind::Number { integer: true, .. } => {
-                columns.add(name, |agent| value(agent) as i64)
+                columns.add_nullable_if(has_gaps, name, |agent| Some(value(agent)? as i64))
             }
-            AttributeKind::Number { .. } => columns.add(name, value),
+            AttributeKind::Number { .. } => columns.add_nullable_if(has_gaps, name, value),
         };
     }
     columns

@@ -25,9 +25,9 @@ pub(crate) fn is_gml(text: &str) -> bool {
     first.windows(2).any(|pair| matches!(pair, [GmlToken::Word(word), GmlToken::Open] if word.eq_ignore_ascii_case("graph")))
 }
 
-pub(crate) fn read(text: &str) -> ReadResult<ImportedGraph> {
+pub(crate) fn read(text: &str, graph: &mut ImportedGraph) -> ReadResult<()> {
     let mut tokens = GmlLexer { rest: text };
-    tokens.file().map_err(|problem| {
+    tokens.file(graph).map_err(|problem| {
         let line = text[..text.len() - tokens.rest.len()].matches('\n').count() + 1;
         format!("at line {line}, {problem}")
     })
@@ -86,12 +86,13 @@ impl<'a> GmlLexer<'a> {
         Ok(())
     }
 
-    fn file(&mut self) -> ReadResult<ImportedGraph> {
-        let mut graph = None;
+    fn file(&mut self, graph: &mut ImportedGraph) -> ReadResult<()> {
+        let mut has_graph = false;
         while let Some(entry) = self.entry(true)? {
             match entry {
-                (key, GmlToken::Open) if key == "graph" && graph.is_none() => {
-                    graph = Some(self.graph()?)
+                (key, GmlToken::Open) if key == "graph" && !has_graph => {
+                    has_graph = true;
+                    self.graph(graph)?;
                 }
                 (key, GmlToken::Open) if key == "graph" => {
                     return Err("a second graph starts; a file may have one".into());
@@ -100,11 +101,10 @@ impl<'a> GmlLexer<'a> {
                 _ => {}
             }
         }
-        graph.ok_or("there is no graph".into())
+        has_graph.then_some(()).ok_or("there is no graph".into())
     }
 
-    fn graph(&mut self) -> ReadResult<ImportedGraph> {
-        let mut graph = ImportedGraph::default();
+    fn graph(&mut self, graph: &mut ImportedGraph) -> ReadResult<()> {
         let mut is_directed = false;
         while let Some((key, value)) = self.entry(false)? {
             match (&*key, value) {
@@ -119,15 +119,16 @@ impl<'a> GmlLexer<'a> {
                         take_required(&mut fields, "source")?,
                         take_required(&mut fields, "target")?,
                     ];
-                    graph.connect([&ends[0], &ends[1]], None, fields)?;
+                    let own = take_required(&mut fields, "directed").ok();
+                    graph.connect([&ends[0], &ends[1]], own.map(|flag| flag != "0"), fields)?;
                 }
                 (_, GmlToken::Open) => self.skip_list()?,
                 _ => {}
             }
         }
-        graph.edges.iter_mut().for_each(|edge| edge.is_directed = Some(is_directed));
-        graph.prefer_labels();
-        Ok(graph)
+        graph.edges.iter_mut().for_each(|edge| _ = edge.is_directed.get_or_insert(is_directed));
+        graph.prefer_labels(0);
+        Ok(())
     }
 
     /// Reads the plain values of the current list, and skips any lists inside it.

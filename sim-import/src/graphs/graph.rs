@@ -1,9 +1,11 @@
 //! Holds the nodes and edges that were read from a file of ties.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 
 use indexmap::IndexMap;
 
+use super::options::WeightField;
 use crate::column_names::column_name;
 use crate::context::{MAX_ROWS, ReadContext, ReadResult};
 use crate::tables::cell::RawCell;
@@ -14,7 +16,7 @@ use crate::wording::quoted;
 
 const MAX_EDGES: usize = MAX_ROWS;
 /// A file may give a tie's weight any of these names. `weight` takes priority over the others.
-const WEIGHTS: [&str; 4] = ["weight", "value", "strength", "count"];
+pub(crate) const WEIGHTS: [&str; 4] = ["weight", "value", "strength", "count"];
 
 /// Holds a graph as its file describes it, before its nodes are matched to agents.
 #[derive(Default)]
@@ -26,6 +28,7 @@ pub struct ImportedGraph {
     pub(crate) declares_nodes: bool,
     /// These fields of ties were ignored.
     pub(crate) unused: indexmap::IndexSet<String>,
+    weight_field: WeightField,
 }
 
 /// An edge joins two nodes of an [`ImportedGraph`], which it identifies by index.
@@ -45,23 +48,26 @@ impl ImportedEdge {
     pub fn new(from: u32, to: u32) -> Self {
         Self { from, to, values: [f64::NAN; 3], is_directed: None }
     }
-
-    /// Returns the index in `values` of the field with this name.
-    pub(crate) fn slot(name: &str) -> Option<usize> {
-        Self::VALUES
-            .iter()
-            .position(|known| *known == name)
-            .or(WEIGHTS.contains(&name).then_some(0))
-    }
 }
 
 impl ImportedGraph {
+    pub(crate) fn weighted_by(weight_field: WeightField) -> Self {
+        Self { weight_field, ..Self::default() }
+    }
+
+    /// Returns the index in an edge's `values` of the field with this name.
+    fn slot(&self, name: &str) -> Option<usize> {
+        let is_weight = match &self.weight_field {
+            WeightField::Usual => WEIGHTS.contains(&name),
+            WeightField::Named(field) => column_name(field) == name,
+            WeightField::Unweighted => false,
+        };
+        is_weight.then_some(0).or((1..3).find(|&slot| ImportedEdge::VALUES[slot] == name))
+    }
+
     /// Returns the index of the node with this id, and adds the node if it is new.
     pub(crate) fn node(&mut self, id: &str) -> ReadResult<u32> {
-        // pandas writes a column of whole numbers with decimals if the column has a gap.
-        let id = RawCell::text(id);
-        let id = &*id.as_text().split_whitespace().collect::<Vec<_>>().join(" ");
-        let id = id.strip_suffix(".0").filter(|digits| digits.parse::<i64>().is_ok()).unwrap_or(id);
+        let id = &*node_id(id);
         let index = self.nodes.get_index_of(id).unwrap_or_else(|| {
             let (index, _) = self.nodes.insert_full(id.into(), None);
             index
@@ -87,6 +93,19 @@ impl ImportedGraph {
         Ok(())
     }
 
+    /// Adds a tie between two nodes, with a weight or NaN. A zero stays, since it marks a pair that
+    /// has no tie.
+    pub(crate) fn link(
+        &mut self,
+        [from, to]: [u32; 2],
+        is_directed: Option<bool>,
+        weight: f64,
+    ) -> ReadResult<()> {
+        let is_dropped = self.weight_field == WeightField::Unweighted && weight != 0.0;
+        let weight = if is_dropped { f64::NAN } else { weight };
+        self.push(ImportedEdge { from, to, values: [weight, f64::NAN, f64::NAN], is_directed })
+    }
+
     /// Adds a tie whose fields have names.
     pub(crate) fn connect(
         &mut self,
@@ -100,7 +119,7 @@ impl ImportedGraph {
         };
         for (name, cell) in fields {
             let name = column_name(&name);
-            match (ImportedEdge::slot(&name), cell.as_numbers()[0]) {
+            match (self.slot(&name), cell.as_numbers()[0]) {
                 (Some(_), _) if cell.is_gap() => {}
                 (Some(0), _) if name != "weight" && !edge.values[0].is_nan() => {}
                 (Some(slot), Some(value)) => edge.values[slot] = value,
@@ -117,18 +136,21 @@ impl ImportedGraph {
     }
 
     pub(crate) fn record_unused(&mut self, name: String) {
-        if !["id", "graphics", ""].contains(&&*name) && self.unused.len() < 100 {
+        if !["id", "graphics", "key", "label", ""].contains(&&*name.to_lowercase())
+            && self.unused.len() < 100
+        {
             self.unused.insert(name);
         }
     }
 
     /// Replaces the nodes' ids with their labels, if the labels are the real ids.
     ///
-    /// In GML, NetworkX writes a node's id as its `label`, and `id` only counts the nodes. A label
-    /// is taken as the id if it is a whole number, or if the node has a name besides.
-    pub(crate) fn prefer_labels(&mut self) {
+    /// In GML and Pajek, NetworkX writes a node's id as its `label`, and `id` only counts the nodes
+    /// from `first`. A label is taken as the id if it is a whole number, or if the node has a name
+    /// besides.
+    pub(crate) fn prefer_labels(&mut self, first: usize) {
         let relabelled = |(index, (id, fields)): (usize, (&String, &Option<NamedCells>))| {
-            let mut fields = fields.clone().filter(|_| *id == index.to_string())?;
+            let mut fields = fields.clone().filter(|_| *id == (first + index).to_string())?;
             let (_, id) = fields.remove(fields.iter().position(|(name, _)| name == "label")?);
             let id = id.to_string();
             (id.parse::<i64>().is_ok() || label(&fields).is_some()).then_some((id, Some(fields)))
@@ -198,6 +220,21 @@ impl ImportedGraph {
             .splice(..0, has_names.then(|| SheetColumn::from_texts("name", names.into_iter())));
         if sheet.is_empty() { Err("it has no nodes".into()) } else { Ok((sheet, rows)) }
     }
+}
+
+/// Returns an id in the form that all its spellings share.
+pub(crate) fn node_id(id: &str) -> Cow<'_, str> {
+    if id.bytes().all(|byte| byte.is_ascii_alphanumeric()) {
+        return id.into();
+    }
+    let id = RawCell::text(id).as_text().split_whitespace().collect::<Vec<_>>().join(" ");
+    // pandas writes whole numbers with decimals if their column has a gap, and NumPy always does.
+    let whole =
+        id.parse::<f64>().ok().filter(|number| number.fract() == 0.0 && number.abs() < 1e15);
+    whole
+        .filter(|_| id.ends_with(".0") || id.contains("e+"))
+        .map_or(id, |whole| whole.to_string())
+        .into()
 }
 
 /// Returns a node's `name` field, or else its `label` field.

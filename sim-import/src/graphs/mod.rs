@@ -1,7 +1,23 @@
-//! Reads files of ties: edge lists, adjacency matrices, GML and GraphML.
+//! Reads files of ties. A guess is made only where a file has one reading.
+//!
+//! `read.rs` picks the reader. A format that says what it is (`text_format.rs`) has a file of its
+//! own here. A plain table goes to `table_layout.rs`, which decides between a matrix, an adjacency
+//! list and a list of ties, and `tie_columns.rs` then decides which of a list's columns is which.
 
+pub(crate) mod adjacency_list;
 pub(crate) mod edge_list;
+pub(crate) mod gexf;
 pub(crate) mod gml;
 pub(crate) mod graph;
 pub(crate) mod graphml;
+pub(crate) mod matrix;
+pub(crate) mod matrix_market;
+pub(crate) mod networkx_text;
+pub(crate) mod node_link;
+pub(crate) mod options;
+pub(crate) mod pajek;
 pub(crate) mod read;
+pub(crate) mod table_layout;
+pub(crate) mod text_format;
+pub(crate) mod tie_columns;
+pub(crate) mod xml;

@@ -1,44 +1,82 @@
 //! Reads a file of ties, whatever its format.
 
 use super::graph::ImportedGraph;
-use super::{edge_list, gml, graphml};
-use crate::context::{FileFormat, MAX_BYTES, ReadContext, ReadResult};
-use crate::decoding::read_up_to;
+use super::options::WeightField;
+use super::text_format::GraphFormat;
+use super::{
+    gexf, gml, graphml, matrix_market, networkx_text, node_link, pajek, table_layout, xml,
+};
+use crate::context::{ReadContext, ReadResult};
+use crate::file_format::{FileFormat, read_unpacked};
 use crate::tables::delimited::DelimitedText;
-use crate::tables::json::is_json;
-use crate::tables::{parquet, xlsx};
-use crate::wording::{listed, quoted};
+use crate::tables::{parquet, spss, stata, xlsx};
+use crate::wording::{listed, quoted, unknown};
 
-/// Reads an edge list, an adjacency matrix, GML or GraphML.
 pub fn read_graph(context: &mut ReadContext<'_>) -> ReadResult<ImportedGraph> {
-    let bytes = read_up_to(context.path, MAX_BYTES)?;
+    let bytes = read_unpacked(context.path)?;
     let format = FileFormat::detect(&bytes)?;
-    context.check_sheet(Some(&format))?;
+    context.check_sheet(Some(format))?;
     let graph = match format {
         FileFormat::Parquet => {
             let (table, _) = parquet::read_table(bytes)?;
-            edge_list::from_table(table, context)
+            table_layout::read_columns(table, context)
         }
-        FileFormat::Xlsx => edge_list::from_rows(xlsx::rows(&bytes, context)?, false, context),
+        FileFormat::Spss => table_layout::read_columns(spss::read_table(bytes)?, context),
+        FileFormat::Stata => {
+            table_layout::read_columns(stata::read_table(&bytes, context.options)?, context)
+        }
+        FileFormat::Xlsx => table_layout::read_rows(xlsx::rows(&bytes, context)?, false, context),
         FileFormat::Png => Err("it is a picture".into()),
-        FileFormat::Text => match context.decode(bytes)? {
-            text if text.trim_start().starts_with('<') => graphml::read(&text),
-            text if gml::is_gml(&text) => gml::read(&text),
-            text if is_json(&text) || text.trim_start().starts_with('*') => {
-                Err("it is not an edge list, a matrix, GML or GraphML".into())
-            }
-            text if text.trim_end().ends_with('}') => edge_list::from_networkx_text(&text),
-            text => {
-                let delimited = DelimitedText::new(&text, &['#', '%']).or_spaces();
-                edge_list::from_rows(delimited.rows(), delimited.separator == Some(b';'), context)
-            }
-        },
+        FileFormat::Text => read_text(&context.decode(bytes)?, context),
     }?;
-    if !graph.unused.is_empty() {
+    if !graph.unused.is_empty() && context.options.ties.weight == WeightField::Usual {
         let unused = listed(graph.unused.iter().map(|name| quoted(name)), 8);
-        context.note(format!(
-            "of a tie, only `weight`, `affection` and `respect` are used, and not {unused}"
-        ));
+        let has_weights = graph.edges.iter().any(|edge| !edge.values[0].is_nan());
+        let hint = if has_weights { "" } else { "; `network.weight` can name one as the weight" };
+        context.note(format!("its ties also have {unused}, which nothing reads{hint}"));
     }
     Ok(graph)
+}
+
+fn read_text(text: &str, context: &mut ReadContext<'_>) -> ReadResult<ImportedGraph> {
+    let Some(format) = GraphFormat::detect(text)? else {
+        let delimited = DelimitedText::new(text, &['#', '%']).or_spaces();
+        return table_layout::read_rows(
+            delimited.rows(),
+            delimited.separator == Some(b';'),
+            context,
+        );
+    };
+    let options = &context.options.ties;
+    let has_table_keys = options.layout.is_some()
+        || options.header.is_some()
+        || options.source.is_some()
+        || !options.targets.is_empty();
+    let mut graph = ImportedGraph::weighted_by(options.weight.clone());
+    match format {
+        GraphFormat::Json if !node_link::is_node_link(text) => {
+            return table_layout::read_columns(node_link::read_records(text)?, context);
+        }
+        _ if has_table_keys => Err("it is no plain table, so `layout`, `header`, `source` and \
+                                    `target` in [network] have no effect"
+            .into()),
+        GraphFormat::Xml => match &*xml::root_name(text)? {
+            "graphml" => graphml::read(text, &mut graph),
+            "gexf" => gexf::read(text, &mut graph),
+            root => {
+                Err(format!("it is XML that starts with {}, and not GraphML or GEXF", quoted(root)))
+            }
+        },
+        GraphFormat::Gml => gml::read(text, &mut graph),
+        GraphFormat::Json => node_link::read(text, &mut graph),
+        GraphFormat::Pajek => pajek::read(text, &mut graph),
+        GraphFormat::MatrixMarket => matrix_market::read(text, options.directed, &mut graph),
+        GraphFormat::NetworkxText => networkx_text::read(text, &mut graph),
+    }?;
+    match &options.weight {
+        WeightField::Named(name) if graph.edges.iter().all(|edge| edge.values[0].is_nan()) => {
+            Err(unknown("field of ties", name, graph.unused.iter().map(String::as_str)))
+        }
+        _ => Ok(graph),
+    }
 }

@@ -3,14 +3,15 @@
 use std::path::{Path, PathBuf};
 
 use super::tool_formats;
-use crate::context::{FileFormat, MAX_BYTES, ReadContext, ReadResult};
-use crate::decoding::{decode, read_up_to};
-use crate::graphs::gml::is_gml;
+use crate::context::{ReadContext, ReadResult};
+use crate::file_format::{FileFormat, read_unpacked};
 use crate::graphs::graph::{ImportedEdge, ImportedGraph};
+use crate::graphs::text_format::GraphFormat;
 use crate::tables::delimited::DelimitedText;
-use crate::tables::raw_table::{RawTable, check_bytes, name_columns};
+use crate::tables::headers::name_columns;
+use crate::tables::raw_table::{RawTable, check_bytes};
 use crate::tables::sheet::{Sheet, SheetColumn, SheetColumnKind};
-use crate::tables::{json, layout, parquet, xlsx};
+use crate::tables::{json, layout, parquet, spss, stata, xlsx};
 use crate::wording::quoted;
 
 const NAMES: [&str; 5] = ["name", "full_name", "fullname", "realname", "real_name"];
@@ -24,12 +25,12 @@ pub fn read_people(context: &mut ReadContext<'_>) -> ReadResult<(Sheet, Option<I
     let mut records = PeopleRecords { table: RawTable::new("record"), formats: Vec::new() };
     let bytes = match context.path.is_dir() {
         true => None,
-        false => Some(read_up_to(context.path, MAX_BYTES)?),
+        false => Some(read_unpacked(context.path)?),
     };
     let format = bytes.as_deref().map(FileFormat::detect).transpose()?;
-    context.check_sheet(format.as_ref())?;
+    context.check_sheet(format)?;
     let mut sheet = match bytes.zip(format) {
-        None => records.read_folder(context.path).and_then(|()| records.into_sheet(context)),
+        None => records.read_folder(context).and_then(|()| records.into_sheet(context)),
         Some((bytes, FileFormat::Parquet)) => {
             let (table, is_from_run) = parquet::read_table(bytes)?;
             match name_columns(parquet::typed_sheet(table, context), context) {
@@ -40,8 +41,12 @@ pub fn read_people(context: &mut ReadContext<'_>) -> ReadResult<(Sheet, Option<I
         Some((bytes, FileFormat::Xlsx)) => {
             layout::read_table(xlsx::rows(&bytes, context)?, context)?.into_sheet(context)
         }
+        Some((bytes, FileFormat::Spss)) => spss::read_table(bytes)?.into_sheet(context),
+        Some((bytes, FileFormat::Stata)) => {
+            stata::read_table(&bytes, context.options)?.into_sheet(context)
+        }
         Some((bytes, FileFormat::Png)) => {
-            records.read(bytes, context.path).and_then(|()| records.into_sheet(context))
+            records.read(bytes, context.path, context).and_then(|()| records.into_sheet(context))
         }
         Some((bytes, FileFormat::Text)) => match context.decode(bytes)? {
             text if json::is_json(&text) => {
@@ -69,24 +74,30 @@ pub fn read_people(context: &mut ReadContext<'_>) -> ReadResult<(Sheet, Option<I
 }
 
 fn read_delimited(text: String, context: &mut ReadContext<'_>) -> ReadResult<RawTable> {
-    if text.trim_start().starts_with('<') || is_gml(&text) {
+    if GraphFormat::detect(&text)
+        .is_ok_and(|graph| graph.is_some_and(|format| format != GraphFormat::NetworkxText))
+    {
         return Err("it is not a table; a graph is read with --ties".into());
     }
-    let delimited = DelimitedText::new(&text, &['#']);
+    let mut delimited = DelimitedText::new(&text, &['#']);
+    if delimited.separator.is_none()
+        && let mut lines = text.lines().filter(|line| !line.starts_with('#') && !line.is_empty())
+        && let words @ 2.. = lines.next().map_or(0, |header| header.split_whitespace().count())
+        && lines.clone().any(|line| line.split_whitespace().any(|word| word.parse::<f64>().is_ok()))
+        && let counts = lines.map(|line| line.split_whitespace().count())
+        && counts.clone().all(|count| count >= words)
+    {
+        if counts.clone().min() != counts.max() {
+            return Err(
+                "its columns are set apart by spaces, and its rows have different numbers \
+                        of words; use commas or tabs"
+                    .into(),
+            );
+        }
+        delimited = delimited.or_spaces();
+    }
     let mut table = layout::read_table(delimited.rows(), context)?;
     table.points_are_ambiguous = delimited.separator == Some(b';');
-    if let [(header, cells)] = &table.columns[..]
-        && let words @ 2.. = header.split_whitespace().count()
-        && cells
-            .iter()
-            .any(|cell| cell.as_text().split_whitespace().any(|word| word.parse::<f64>().is_ok()))
-        && cells.iter().all(|cell| cell.as_text().split_whitespace().count() >= words)
-    {
-        return Err(format!(
-            "its columns, {}, are set apart by spaces; use commas or tabs",
-            quoted(header)
-        ));
-    }
     Ok(table)
 }
 
@@ -97,7 +108,8 @@ struct PeopleRecords {
 }
 
 impl PeopleRecords {
-    fn read_folder(&mut self, folder: &Path) -> ReadResult<()> {
+    fn read_folder(&mut self, context: &mut ReadContext<'_>) -> ReadResult<()> {
+        let folder = context.path;
         let files = persona_files(folder)?;
         let mut total_bytes = 0;
         if files.is_empty() {
@@ -108,19 +120,24 @@ impl PeopleRecords {
         for file in files {
             let name = file.strip_prefix(folder).unwrap_or(&file).display();
             let name_file = |problem| format!("in {name}, {problem}");
-            let bytes = read_up_to(&file, MAX_BYTES).map_err(name_file)?;
+            let bytes = read_unpacked(&file).map_err(name_file)?;
             total_bytes += bytes.len() as u64;
             check_bytes(total_bytes)?;
-            self.read(bytes, &file).map_err(name_file)?;
+            self.read(bytes, &file, context).map_err(name_file)?;
         }
         Ok(())
     }
 
-    fn read(&mut self, mut bytes: Vec<u8>, path: &Path) -> ReadResult<()> {
+    fn read(
+        &mut self,
+        mut bytes: Vec<u8>,
+        path: &Path,
+        context: &mut ReadContext<'_>,
+    ) -> ReadResult<()> {
         if let FileFormat::Png = FileFormat::detect(&bytes)? {
             bytes = tool_formats::card_in_png(&bytes)?;
         }
-        self.add(&decode(bytes, "", &mut Vec::new())?, path)
+        self.add(&context.decode(bytes)?, path)
     }
 
     fn add(&mut self, text: &str, path: &Path) -> ReadResult<()> {
@@ -240,12 +257,31 @@ fn join_names(sheet: &mut Sheet) {
         }
         Some(name) => [Some(name), None],
         None if has_first => [sheet.take(&FIRST_NAMES), sheet.take(&LAST_NAMES)],
-        None => return,
+        None => [gephi_labels(sheet), None],
     };
+    if parts.iter().all(Option::is_none) {
+        return;
+    }
     let name = |row| {
         let parts: Vec<String> = parts.iter().flatten().filter_map(|part| part.text(row)).collect();
         Some(parts.iter().flat_map(|part| part.split_whitespace()).collect::<Vec<_>>().join(" "))
     };
-    let names = SheetColumn::from_texts("name", (0..sheet.len()).map(name));
+    let mut names = SheetColumn::from_texts("name", (0..sheet.len()).map(name));
+    names
+        .remarks
+        .warnings
+        .extend(parts.into_iter().flatten().flat_map(|part| part.remarks.warnings));
     sheet.columns.insert(0, names);
+}
+
+/// Returns the names in Gephi's table of nodes, which starts with `Id` and `Label`. A `label` whose
+/// values repeat much is a class, and no name.
+fn gephi_labels(sheet: &Sheet) -> Option<SheetColumn> {
+    let [id, label @ SheetColumn { kind: SheetColumnKind::Text(texts), .. }, ..] =
+        &sheet.columns[..]
+    else {
+        return None;
+    };
+    let are_names = texts.len() * 10 >= label.given().count() * 8;
+    (id.name == "id" && label.name == "label" && are_names).then(|| label.clone())
 }

@@ -5,6 +5,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::Value;
 
+use crate::column_names::column_name;
 use crate::context::ReadResult;
 use crate::tables::cell::RawCell;
 use crate::tables::json::{JsonObject, NamedCells, cell, flattened, joined_text};
@@ -150,10 +151,14 @@ fn agentopia(profile: JsonObject, year: Option<f64>) -> NamedCells {
         ("skill", &profile["init_skills"]),
     ];
     for (prefix, scores) in scores {
-        let entries = scores.as_object().into_iter().flatten();
-        record.extend(
-            entries.map(|(name, score)| field(&format!("{prefix} {}", name.to_lowercase()), score)),
-        );
+        for (name, score) in scores.as_object().into_iter().flatten() {
+            // Profiles spell one skill in several ways. One that has two spellings keeps both.
+            let mut header = column_name(&format!("{prefix} {name}"));
+            while record.iter().any(|(known, _)| *known == header) {
+                header.push('_');
+            }
+            record.push(field(&header, score));
+        }
     }
     record
 }

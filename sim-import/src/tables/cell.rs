@@ -12,6 +12,8 @@ const GAPS: [&str; 10] = ["", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", 
 /// These spellings are gaps only among numbers or booleans, because "None" can be a religion and
 /// "Na" a name.
 const GAPS_AMONG_NUMBERS: [&str; 9] = ["none", "na", "n.a.", "nil", ".", "-", "–", "—", "?"];
+const NONRESPONSES: [&str; 6] =
+    ["refused", "don't know", "no answer", "not applicable", "prefer not to say", "missing"];
 const CURRENCIES: [char; 6] = ['$', '€', '£', '¥', '₹', '₩'];
 /// A whole number with more digits is an identifier, which an `f64` would round.
 const MAX_DIGITS: usize = 15;
@@ -28,7 +30,8 @@ pub(crate) enum RawCell {
 
 impl RawCell {
     pub(crate) fn text(text: &str) -> Self {
-        match text.trim_matches(|c: char| c.is_whitespace() || c == '\u{200b}') {
+        let is_invisible = |c: char| matches!(c, '\u{200b}' | '\u{feff}' | '\u{1a}');
+        match text.trim_matches(|c: char| c.is_whitespace() || is_invisible(c)) {
             "" => Self::Empty,
             text if text.is_ascii() => Self::Text(text.into()),
             // An accent may be part of its letter or follow it. Normalising makes the two forms
@@ -39,6 +42,11 @@ impl RawCell {
 
     pub(crate) fn number(number: f64) -> Self {
         if number.is_nan() { Self::Empty } else { Self::Number(number) }
+    }
+
+    /// Converts a 32-bit number through its shortest decimal form, which keeps 0.1 as 0.1.
+    pub(crate) fn single(number: f32) -> Self {
+        number.to_string().parse().map_or(Self::Empty, Self::number)
     }
 
     pub(crate) fn is_filled(&self) -> bool {
@@ -72,9 +80,28 @@ impl RawCell {
     pub(crate) fn as_numbers(&self) -> [Option<f64>; 2] {
         match self {
             Self::Number(number) => [Some(*number).filter(|number| number.is_finite()); 2],
+            // Most numbers are whole and have no marks, so they need be parsed only once.
+            Self::Text(text) if let Ok(whole) = text.parse::<u32>() => [Some(whole.into()); 2],
             _ => [DecimalMark::Point, DecimalMark::Comma]
                 .map(|mark| parse_number(self.as_text(), mark)),
         }
+    }
+
+    /// Returns the cell's number, unless it has none or could be either of two.
+    pub(crate) fn as_plain_number(&self) -> Option<f64> {
+        match self.as_numbers() {
+            [Some(number), _] if !self.as_text().contains(',') => Some(number),
+            [None, number] => number,
+            _ => None,
+        }
+    }
+
+    /// Returns whether the cell is one of the codes that surveys use for a lack of an answer.
+    pub(crate) fn is_nonresponse(&self) -> bool {
+        let text = self.as_text();
+        // Stata's missing values are `.a` to `.z`, and the GSS adds a colon and the reason.
+        matches!(text.as_bytes(), [b'.', b'a'..=b'z'] | [b'.', b'a'..=b'z', b':', ..])
+            || NONRESPONSES.iter().any(|code| code.eq_ignore_ascii_case(text))
     }
 
     pub(crate) fn is_number(&self) -> bool {

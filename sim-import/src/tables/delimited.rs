@@ -17,18 +17,26 @@ pub(crate) struct DelimitedText<'a> {
     /// A file with one column has no separator.
     pub(crate) separator: Option<u8>,
     comment_marks: &'static [char],
+    /// Whether this is R's `write.table`, which puts one space between cells, quotes all text, and
+    /// writes `\"` for a quote.
+    is_from_r: bool,
 }
 
 impl<'a> DelimitedText<'a> {
     /// Detects the separator of `text`. A line that starts with one of `comment_marks` is a
     /// comment.
     pub(crate) fn new(text: &'a str, comment_marks: &'static [char]) -> Self {
+        let with_separator =
+            |separator| Self { text, lines_above: 0, separator, comment_marks, is_from_r: false };
         let (first, rest) = text.split_once('\n').unwrap_or((text, ""));
         if let &[b's', b'e', b'p', b'=', separator @ ..128, ..] = first.trim_matches('"').as_bytes()
         {
-            return Self { text: rest, lines_above: 1, separator: Some(separator), comment_marks };
+            return Self { text: rest, lines_above: 1, ..with_separator(Some(separator)) };
         }
-        let with_separator = |separator| Self { text, lines_above: 0, separator, comment_marks };
+        let mut between_quotes = first.split('"').step_by(2).filter(|gap| !gap.is_empty());
+        if first.contains("\" \"") && between_quotes.all(|gap| gap == " ") {
+            return Self { is_from_r: true, ..with_separator(Some(b' ')) };
+        }
         let fits = SEPARATORS
             .into_iter()
             .rev()
@@ -60,10 +68,11 @@ impl<'a> DelimitedText<'a> {
     }
 
     pub(crate) fn rows(&self) -> RawRows<'a> {
-        let Self { text, comment_marks, .. } = *self;
+        let Self { text, comment_marks, is_from_r, .. } = *self;
         let separator = self.separator.unwrap_or(b',');
         let mut builder = csv::ReaderBuilder::new();
         builder.has_headers(false).flexible(true).delimiter(separator);
+        builder.escape(is_from_r.then_some(b'\\'));
         let mut reader = builder.from_reader(text.as_bytes());
         let mut record = csv::StringRecord::new();
         let mut line = self.lines_above + 1;
@@ -79,12 +88,19 @@ impl<'a> DelimitedText<'a> {
                 let number = line + whole.len() - written.len();
                 follows_blank |= number > line;
                 line += whole.bytes().filter(|&byte| byte == b'\n').count();
-                let cells = cells(&record, written, separator);
+                let cells = cells(&record, written, separator == b' ' && !is_from_r);
                 let cells = cells.map_err(|problem| format!("row {number} {problem}"))?;
                 if cells.iter().any(RawCell::is_filled) {
                     let is_comment = written.trim_start_matches(' ').starts_with(comment_marks);
                     let follows_blank = std::mem::take(&mut follows_blank);
-                    return Ok(Some(RawRow { number, cells, follows_blank, is_comment }));
+                    let is_quoted = written.starts_with('"');
+                    return Ok(Some(RawRow {
+                        number,
+                        cells,
+                        follows_blank,
+                        is_comment,
+                        is_quoted,
+                    }));
                 }
                 follows_blank = true;
             }
@@ -93,10 +109,11 @@ impl<'a> DelimitedText<'a> {
     }
 }
 
-fn cells(record: &csv::StringRecord, written: &str, separator: u8) -> ReadResult<Vec<RawCell>> {
+/// Converts a record to cells. If it `is_padded`, several separators in a row count as one.
+fn cells(record: &csv::StringRecord, written: &str, is_padded: bool) -> ReadResult<Vec<RawCell>> {
     if record.as_slice().contains('\n') && written.matches('"').count() % 2 == 1 {
         return Err("opens a quote that is never closed".into());
-    } else if record.len() > 20 * MAX_COLUMNS {
+    } else if record.len() > 2 * MAX_COLUMNS {
         return Err(format!("has over {MAX_COLUMNS} columns, which is the limit"));
     }
     let cell = |field: &str| {
@@ -106,6 +123,6 @@ fn cells(record: &csv::StringRecord, written: &str, separator: u8) -> ReadResult
             .and_then(|rest| rest.trim().strip_prefix('"')?.strip_suffix('"'));
         RawCell::text(inner.unwrap_or(field))
     };
-    let fields = record.iter().filter(|field| separator != b' ' || !field.is_empty());
+    let fields = record.iter().filter(|field| !is_padded || !field.is_empty());
     Ok(fields.map(cell).collect())
 }

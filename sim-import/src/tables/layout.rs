@@ -3,6 +3,7 @@
 
 use super::cell::RawCell;
 use super::raw_table::RawTable;
+use super::survey_headers;
 use crate::column_names::column_name;
 use crate::context::{MAX_COLUMNS, ReadContext, ReadResult};
 use crate::wording::{counted, listed, quoted};
@@ -15,13 +16,15 @@ const TOTALS: [&str; 9] =
     ["total", "totals", "subtotal", "grand_total", "sum", "mean", "average", "median", "sd"];
 
 /// Holds a row of a file. It has at least one filled cell.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(crate) struct RawRow {
     /// Rows are numbered as in the file, from 1.
     pub(crate) number: usize,
     pub(crate) cells: Vec<RawCell>,
     pub(crate) follows_blank: bool,
     pub(crate) is_comment: bool,
+    /// Whether the first cell is in quotes.
+    pub(crate) is_quoted: bool,
 }
 
 impl RawRow {
@@ -29,7 +32,12 @@ impl RawRow {
         self.cells.iter().filter(|cell| cell.is_filled())
     }
 
-    fn fills(&self, column: usize) -> bool {
+    /// Returns the number of cells up to the last that is filled.
+    pub(crate) fn width(&self) -> usize {
+        self.cells.iter().rposition(RawCell::is_filled).map_or(0, |last| last + 1)
+    }
+
+    pub(crate) fn fills(&self, column: usize) -> bool {
         self.cells.get(column).is_some_and(RawCell::is_filled)
     }
 
@@ -67,14 +75,34 @@ pub(crate) fn read_table(
     context: &mut ReadContext<'_>,
 ) -> ReadResult<RawTable> {
     let mut sample: Vec<RawRow> = rows.by_ref().take(SAMPLE_ROWS).collect::<ReadResult<_>>()?;
-    let header_index = find_header(&sample).ok_or("it has no rows")?;
-    let mut skipped =
+    let mut tool = survey_headers::merge(&mut sample);
+    let header_index = tool.map(|_| 0).or_else(|| find_header(&sample)).ok_or("it has no rows")?;
+    let skipped =
         SkippedRows { numbers: sample.drain(..header_index).map(|row| row.number).collect() };
+    tool = tool.or_else(|| survey_headers::merge(&mut sample));
     let header = sample.remove(0);
     let header = if header.is_comment { header.uncommented() } else { header };
-    // Below its header, Qualtrics has each question's text, and then its id.
-    if sample.get(1).is_some_and(|row| row.cells[0].as_text().starts_with("{\"ImportId\"")) {
-        skipped.numbers.extend(sample.drain(..2).map(|row| row.number));
+    let rows = Box::new(sample.into_iter().map(Ok).chain(rows));
+    let mut table = read_below(header, rows, skipped, context)?;
+    if let Some(tool) = tool {
+        context.note(format!("read as an export of {tool}"));
+        let names = table.columns.iter_mut().filter(|(header, _)| header == "Name");
+        let cells = names.flat_map(|(_, cells)| cells);
+        cells.filter(|cell| cell.as_text() == "Anonymous").for_each(|cell| *cell = RawCell::Empty);
+    }
+    Ok(table)
+}
+
+/// Reads the rows below a header, without any comments or footers.
+pub(crate) fn read_below(
+    mut header: RawRow,
+    mut rows: RawRows<'_>,
+    mut skipped: SkippedRows,
+    context: &mut ReadContext<'_>,
+) -> ReadResult<RawTable> {
+    let sample: Vec<RawRow> = rows.by_ref().take(SAMPLE_ROWS).collect::<ReadResult<_>>()?;
+    if has_row_names(&header, &sample) {
+        header.cells.insert(0, RawCell::Empty);
     }
     let mut builder = TableBuilder::new(header)?;
     // These rows are a footer, unless more of the table follows them.
@@ -100,11 +128,25 @@ pub(crate) fn read_table(
     builder.finish(context)
 }
 
+/// Returns whether each row starts with a name that the header has no cell for, as R's `write.table`
+/// leaves it. A stray separator also makes a row longer, so the names must be in quotes or count up.
+fn has_row_names(header: &RawRow, rows: &[RawRow]) -> bool {
+    let width = header.cells.len() + 1;
+    let is_named = |(number, row): (u32, &RawRow)| {
+        let is_counted = row.cells[0].as_plain_number() == Some(number.into());
+        row.cells.len() == width && (is_counted || header.is_quoted && row.is_quoted)
+    };
+    rows.iter().any(|row| row.width() == width) && (1..).zip(rows).all(is_named)
+}
+
 /// Returns the index of the header, which is normally the first row to fill the columns that most
 /// rows fill. The first column is ignored, because an index may have no header.
 fn find_header(rows: &[RawRow]) -> Option<usize> {
     let non_comments = || rows.iter().enumerate().filter(|(_, row)| !row.is_comment);
     let width = non_comments().map(|(_, row)| row.cells.len()).max()?;
+    if width > 2 && !rows[0].is_comment && has_row_names(&rows[0], &rows[1..]) {
+        return Some(0);
+    }
     let count = non_comments().count();
     let is_mostly_filled = |column: &usize| {
         let mut from_first = non_comments().skip_while(|(_, row)| !row.fills(*column));
@@ -194,15 +236,8 @@ impl TableBuilder {
             ));
         }
         for (index, cell) in header.cells.iter().enumerate() {
-            let column = (index == 0 || cell.is_filled()).then(|| table.column(&cell.to_string()));
-            let column = column.transpose()?;
-            if column.is_some() && columns.contains(&column) {
-                return Err(format!(
-                    "row {row} has the header {} twice",
-                    quoted(&cell.to_string())
-                ));
-            }
-            columns.push(column);
+            let is_column = index == 0 || cell.is_filled();
+            columns.push(is_column.then(|| table.add_column(&cell.to_string())).transpose()?);
         }
         Ok(Self {
             header,

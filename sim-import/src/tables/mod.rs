@@ -1,14 +1,19 @@
-//! Reads CSV, xlsx, Parquet and JSON into a table with typed columns.
+//! Reads a table in any format into one with named, typed columns.
 //!
-//! `delimited.rs`, `xlsx.rs`, `parquet.rs` and `json.rs` each read one format, which
-//! `FileFormat::detect` picks. `layout.rs`, `raw_table.rs` and `cell.rs` then find the header and the
-//! columns' types, and the result is the `Sheet` of `sheet.rs`.
+//! `delimited.rs`, `xlsx.rs`, `parquet.rs`, `json.rs`, `spss.rs` and `stata.rs` each read one format.
+//! `layout.rs` and `survey_headers.rs` find the header, and `raw_table.rs` holds the cells below it.
+//! `column_types.rs` and `headers.rs` then make the `Sheet` of `sheet.rs`.
 
 pub(crate) mod cell;
+pub(crate) mod column_types;
 pub(crate) mod delimited;
+pub(crate) mod headers;
 pub(crate) mod json;
 pub(crate) mod layout;
 pub(crate) mod parquet;
 pub(crate) mod raw_table;
 pub(crate) mod sheet;
+pub(crate) mod spss;
+pub(crate) mod stata;
+pub(crate) mod survey_headers;
 pub(crate) mod xlsx;

@@ -44,11 +44,7 @@ pub(crate) fn read_table(bytes: Vec<u8>) -> ReadResult<(RawTable, bool)> {
                 match field {
                     Field::Null => record.push((name, RawCell::Empty)),
                     Field::Double(number) => record.push((name, RawCell::number(number))),
-                    // Converting through the shortest decimal form keeps 0.1 as 0.1.
-                    Field::Float(number) => record.push((
-                        name,
-                        number.to_string().parse().map_or(RawCell::Empty, RawCell::number),
-                    )),
+                    Field::Float(number) => record.push((name, RawCell::single(number))),
                     Field::Decimal(_) => record.push((
                         name,
                         field.to_string().parse().map_or(RawCell::Empty, RawCell::number),
@@ -67,7 +63,7 @@ pub(crate) fn read_table(bytes: Vec<u8>) -> ReadResult<(RawTable, bool)> {
 /// Converts a table to a sheet with the types that its cells have. Text stays text, even if it
 /// looks like a number.
 pub(crate) fn typed_sheet(mut table: RawTable, context: &ReadContext<'_>) -> Sheet {
-    table.fill_gaps(context);
+    table.mark_gaps(context.options);
     let typed_column = |(name, cells): (String, Vec<RawCell>)| {
         let filled = || cells.iter().filter(|cell| cell.is_filled());
         let kind = match filled().next() {
@@ -85,11 +81,8 @@ pub(crate) fn typed_sheet(mut table: RawTable, context: &ReadContext<'_>) -> She
             }
         };
         let value = |cell: &RawCell| cell.as_numbers()[0].or(cell.as_bool().map(f64::from));
-        SheetColumn {
-            name,
-            kind,
-            values: cells.iter().map(|cell| value(cell).unwrap_or(f64::NAN)).collect(),
-        }
+        let values = cells.iter().map(|cell| value(cell).unwrap_or(f64::NAN));
+        SheetColumn::new(&name, kind, values.collect())
     };
     Sheet {
         columns: table.columns.into_iter().map(typed_column).collect(),

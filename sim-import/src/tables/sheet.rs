@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use indexmap::IndexSet;
 
+use crate::context::Remarks;
 use crate::wording::quoted;
 
 /// Holds named, typed columns, and the location of each row in its file.
@@ -33,6 +34,8 @@ pub struct SheetColumn {
     pub kind: SheetColumnKind,
     /// A gap (a missing value) is NaN.
     pub values: Vec<f64>,
+    /// What there is to say of this column, if the world uses it.
+    pub remarks: Remarks,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -75,6 +78,10 @@ impl Sheet {
 }
 
 impl SheetColumn {
+    pub fn new(name: &str, kind: SheetColumnKind, values: Vec<f64>) -> Self {
+        Self { name: name.into(), kind, values, remarks: Remarks::default() }
+    }
+
     pub(crate) fn from_texts(name: &str, texts: impl Iterator<Item = Option<String>>) -> Self {
         let mut known = IndexSet::new();
         let encode = |text: Option<String>| {
@@ -83,7 +90,7 @@ impl SheetColumn {
             index as f64
         };
         let values = texts.map(encode).collect();
-        Self { name: name.into(), kind: SheetColumnKind::Text(known.into_iter().collect()), values }
+        Self::new(name, SheetColumnKind::Text(known.into_iter().collect()), values)
     }
 
     pub fn value(&self, row: usize) -> Option<f64> {

@@ -53,6 +53,11 @@ fn damaged(error: impl std::fmt::Display) -> String {
 /// decompressed and its bytes are counted.
 fn check_decompressed_size(bytes: &[u8]) -> ReadResult<()> {
     let mut archive = zip::ZipArchive::new(Cursor::new(bytes)).map_err(damaged)?;
+    if archive.index_for_name("[Content_Types].xml").is_none() {
+        return Err(
+            "it is a ZIP archive, and no xlsx workbook; unpack it, or save it as xlsx".into()
+        );
+    }
     let mut total = 0;
     for index in 0..archive.len() {
         let entry = archive.by_index(index).map_err(damaged)?;
@@ -84,12 +89,8 @@ fn read_sheet(book: &mut Xlsx<Cursor<&[u8]>>, name: &str) -> ReadResult<Vec<RawR
         let last = rows.last().map_or(0, |last| last.number);
         if number != last {
             let is_comment = column == 0 && cell.as_text().starts_with("# ");
-            rows.push(RawRow {
-                number,
-                cells: Vec::new(),
-                follows_blank: number > last + 1,
-                is_comment,
-            });
+            let follows_blank = number > last + 1;
+            rows.push(RawRow { number, follows_blank, is_comment, ..RawRow::default() });
         }
         if let Some(RawRow { cells, .. }) = rows.last_mut() {
             cells.resize(cells.len().max(column + 1), RawCell::Empty);

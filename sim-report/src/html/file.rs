@@ -1,6 +1,6 @@
 //! Saves a report. A report may replace an earlier report, but never any other file.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
@@ -28,6 +28,5 @@ pub fn check_report_destination(out: &Path) -> Result<(), Error> {
 /// Writes `html` to `out`, and creates its folder if needed. Call [`check_report_destination`]
 /// first.
 pub fn save_report(out: &Path, html: &str) -> Result<(), Error> {
-    let saved = fs::create_dir_all(out.parent().unwrap_or(out)).and_then(|()| fs::write(out, html));
-    Ok(saved.map_err(sim_data::Error::write(out))?)
+    Ok(sim_data::replace_file(out, html.as_bytes())?)
 }

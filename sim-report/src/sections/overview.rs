@@ -83,6 +83,7 @@ impl OverviewSection {
             name: name.clone(),
             first: points.first().filter(|&&(tick, _)| tick == 0).and_then(|&(_, value)| value),
             last: points.last().and_then(|&(_, value)| value),
+            last_tick: points.last().map(|&(tick, _)| tick),
         };
         let summary = RunSummary {
             events: events.into_iter().collect(),

@@ -25,7 +25,7 @@ pub(super) struct PeopleSection {
 impl PeopleSection {
     pub(super) fn read(run: &StoredRun, agents: impl Iterator<Item = u32>) -> Result<Self, Error> {
         let mut columns = run.columns("agents")?;
-        columns.retain(|name| name != "parents" && name != "persona");
+        columns.retain(|name| !["parents", "persona", "sampled", "_sampled"].contains(&&**name));
         columns.truncate(3 + MAX_ATTRIBUTES);
         let shortened = |&cell: &Cell<'_>| match cell.text() {
             Some(text) if text.len() > MAX_TEXT_BYTES => {

@@ -57,7 +57,7 @@ impl ExternalAnswers {
     ) -> Self {
         let society = engine.society().view();
         let mut present = world.mind.external.clone();
-        present.retain(|&agent| !society.life(agent).is_gone);
+        present.retain(|&agent| !society.is_gone(agent));
         Self::Connected(ConnectedMind { mind, world: world.clone(), present })
     }
 
@@ -72,10 +72,8 @@ impl ExternalAnswers {
             raw: reward.raw,
         });
         let rewards = rewards.collect();
-        let gone = present
-            .extract_if(.., |agent| society.life(*agent).is_gone)
-            .map(|agent| agent.0)
-            .collect();
+        let gone =
+            present.extract_if(.., |agent| society.is_gone(*agent)).map(|agent| agent.0).collect();
         let result = mind.ended(&TickEnded { tick: log.tick, rewards, gone });
         Ok(result.map_err(TickError::Mind)?)
     }

@@ -37,7 +37,11 @@ pub fn check_tick(run: &StoredRun, tick: u32) -> Result<(), Error> {
 
 /// Reads the world that a leg ran with.
 pub fn leg_world(run: &StoredRun, leg: &Leg) -> Result<WorldText, Error> {
-    Ok(WorldText::read_stored(&run.input_path(&leg.world), run.path())?)
+    Ok(WorldText::read_stored(
+        &run.input_path(&leg.world),
+        run.path(),
+        run.manifest().is_first_format(),
+    )?)
 }
 
 /// Reads the students that a leg was given to start with.

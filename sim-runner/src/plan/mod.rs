@@ -8,14 +8,16 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use indicatif::DecimalBytes;
 use serde::Serialize;
 use sim_core::Source;
 use sim_data::{FileRecord, TableRecord};
 use sim_llm::LanguageModel;
 
 use self::dry_run_model::DryRunModel;
-use self::trial::{RunSize, TrialRun, resident_bytes};
+use self::trial::{RunSize, TrialRun};
 use crate::error::Error;
+use crate::machine::{FreeMemory, free_disk_bytes, resident_bytes};
 use crate::minds::models::Models;
 use crate::run;
 use crate::run_spec::RunSpec;
@@ -52,6 +54,8 @@ pub struct Forecast {
     pub disk_bytes: u64,
     /// The size of the trial that the forecast is scaled up from.
     pub trial: RunSize,
+    /// Says if this machine has too little memory or disk space for the run.
+    pub warnings: Vec<String>,
 }
 
 impl RunSpec {
@@ -97,8 +101,34 @@ impl RunSpec {
         let speed = (tokens > 0.0).then(|| tokens / seconds);
         let caches: usize =
             dry_run_models.iter().flatten().map(DryRunModel::spare_cache_bytes).sum();
-        Ok(extrapolation.forecast(speed, resident_bytes().saturating_sub(before) + caches))
+        let mut forecast =
+            extrapolation.forecast(speed, resident_bytes().saturating_sub(before) + caches as u64);
+        forecast
+            .warnings
+            .extend(memory_warning(&forecast).into_iter().chain(disk_warning(&forecast)));
+        Ok(forecast)
     }
+}
+
+fn memory_warning(forecast: &Forecast) -> Option<String> {
+    let mut free = FreeMemory::measure()?;
+    // The forecast includes what this process holds already.
+    free.bytes += resident_bytes();
+    let needed = forecast.memory_bytes.filter(|&needed| needed > free.bytes)?;
+    Some(format!(
+        "the run will not fit in memory: it needs about {}, and {free}",
+        DecimalBytes(needed)
+    ))
+}
+
+fn disk_warning(forecast: &Forecast) -> Option<String> {
+    let free = free_disk_bytes(".".as_ref()).filter(|&free| free < forecast.disk_bytes)?;
+    Some(format!(
+        "the run will not fit on this folder's disk: it needs about {}, and {} is free; a larger \
+         `sample_every` may help",
+        DecimalBytes(forecast.disk_bytes),
+        DecimalBytes(free)
+    ))
 }
 
 /// An extrapolation from a trial to the full run. It assumes that the rest of the run is like the
@@ -110,7 +140,7 @@ struct Extrapolation<'a> {
 }
 
 impl Extrapolation<'_> {
-    fn forecast(&self, tokens_a_second: Option<f64>, model_memory: usize) -> Forecast {
+    fn forecast(&self, tokens_a_second: Option<f64>, model_memory: u64) -> Forecast {
         let Self { spec, first, trial } = *self;
         let tokens = self.tokens();
         let model_seconds = tokens_a_second.map_or(0.0, |speed| tokens / speed);
@@ -134,9 +164,10 @@ impl Extrapolation<'_> {
             tokens_a_second,
             seconds: unchecked + f64::from(checkpoints) * self.checkpoint_seconds(),
             model_seconds,
-            memory_bytes: (memory > 0.0).then_some(memory as u64 + model_memory as u64),
+            memory_bytes: (memory > 0.0).then_some(memory as u64 + model_memory),
             disk_bytes: (self.table_bytes(tokens) + self.checkpoint_bytes(checkpoints)) as u64,
             trial: trial.run_size,
+            warnings: Vec::new(),
         }
     }
 

@@ -12,6 +12,7 @@ use sim_llm::Progress;
 
 use super::dry_run_model::DryRunModel;
 use crate::error::Error;
+use crate::machine::resident_bytes;
 use crate::run_spec::RunSpec;
 use crate::summary::run_summary::RunSummary;
 use crate::watcher::{Stage, Watcher};
@@ -62,7 +63,7 @@ pub(crate) struct TrialRun {
     /// The elapsed seconds at the end of each tick from 0, and then at the end of the run. They
     /// leave out the dry-run models' time.
     pub(crate) clock: Vec<f64>,
-    pub(crate) peak_memory: usize,
+    pub(crate) peak_memory: u64,
 }
 
 impl TrialRun {
@@ -170,13 +171,8 @@ impl Watcher for Stopwatch<'_> {
     }
 }
 
-/// Returns the bytes that this process has in memory, or 0 if the system does not say.
-pub(crate) fn resident_bytes() -> usize {
-    memory_stats::memory_stats().map_or(0, |stats| stats.physical_mem)
-}
-
 /// Does the `work`, and returns its result with the most memory that the process held meanwhile.
-fn with_peak_memory<T>(work: impl FnOnce() -> T) -> (T, usize) {
+fn with_peak_memory<T>(work: impl FnOnce() -> T) -> (T, u64) {
     let (working, done) = mpsc::channel::<()>();
     std::thread::scope(|scope| {
         let reader = scope.spawn(move || {

@@ -53,7 +53,12 @@ impl RunCounters {
     pub(crate) fn begin_leg(&mut self, world: &World) {
         let metric = |name: &String| {
             let known = self.metrics.iter().find(|metric| metric.name == *name).cloned();
-            known.unwrap_or(MetricSummary { name: name.clone(), first: None, last: None })
+            known.unwrap_or(MetricSummary {
+                name: name.clone(),
+                first: None,
+                last: None,
+                last_tick: None,
+            })
         };
         self.metrics = world.catalog.metrics.iter().map(metric).collect();
         let new = world.catalog.questions.iter().skip(self.questions.len());
@@ -82,6 +87,7 @@ impl RunCounters {
         for metric in &log.metrics {
             let summary = &mut self.metrics[metric.name.index()];
             summary.last = metric.value;
+            summary.last_tick = Some(log.tick);
             if log.tick == 0 {
                 summary.first = metric.value;
             }

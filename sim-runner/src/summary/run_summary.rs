@@ -75,12 +75,14 @@ impl RunSummary {
     }
 }
 
-/// A metric's values at tick 0 and at the last tick.
+/// A metric's value at tick 0, and its latest.
 #[derive(Clone, Debug, Serialize)]
 pub struct MetricSummary {
     pub name: String,
     pub first: Option<f64>,
     pub last: Option<f64>,
+    /// The tick that `last` is from, since a metric need not be measured at every tick.
+    pub last_tick: Option<u32>,
 }
 
 /// How often a question was asked, who answered it, and how its audits went.

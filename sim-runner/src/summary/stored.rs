@@ -3,8 +3,8 @@
 use sim_core::Source;
 use sim_data::stored::Sections;
 use sim_data::stored::progress::{
-    HealthSection, StoredDialogue, StoredMetricTally, StoredQuestionTally, StoredSource,
-    StoredTurn, TallySection,
+    HealthSection, MetricTicksSection, StoredDialogue, StoredMetricTally, StoredQuestionTally,
+    StoredSource, StoredTurn, TallySection,
 };
 
 use super::counters::RunCounters;
@@ -15,7 +15,11 @@ use crate::error::Error;
 impl RunCounters {
     pub(crate) fn save(&self, sections: &mut Sections) {
         let counters = self.clone();
-        let metric = |MetricSummary { name, first, last }| StoredMetricTally { name, first, last };
+        let ticks =
+            self.metrics.iter().filter_map(|metric| Some((metric.name.clone(), metric.last_tick?)));
+        sections.put(&MetricTicksSection(ticks.collect()));
+        let metric =
+            |MetricSummary { name, first, last, .. }| StoredMetricTally { name, first, last };
         sections.put(&TallySection {
             missing_from_pilot: counters.missing_from_pilot,
             calls: counters.calls,
@@ -42,7 +46,13 @@ impl RunCounters {
     pub(crate) fn restore(sections: &mut Sections) -> Result<Self, Error> {
         let stored: TallySection = sections.take()?;
         let HealthSection { stuck, picks, repeats, latest_lines } = sections.take()?;
-        let metric = |StoredMetricTally { name, first, last }| MetricSummary { name, first, last };
+        let MetricTicksSection(ticks) = sections.take()?;
+        let metric = |StoredMetricTally { name, first, last }| MetricSummary {
+            last_tick: ticks.get(&name).copied(),
+            name,
+            first,
+            last,
+        };
         Ok(Self {
             missing_from_pilot: stored.missing_from_pilot,
             calls: stored.calls,

@@ -18,6 +18,8 @@ pub(super) const MAX_RUNS: u64 = 100_000;
 pub(super) struct ExperimentDesign {
     /// The version of populace that prepared the experiment.
     pub(super) populace: String,
+    /// Whether populace 0.1 began the experiment, whose runs then all have its format.
+    pub(super) is_first_format: bool,
     pub(super) name: String,
     pub(super) warm_up: u32,
     pub(super) ticks: u32,
@@ -153,8 +155,8 @@ impl ExperimentDesign {
 
     /// Returns the file that holds the cause of a run's last failure. It is outside the run's
     /// folder, which may not exist.
-    pub(super) fn error_file(&self, folder: &Path, task: ExperimentTask) -> PathBuf {
-        folder.join(self.run_folder(task) + ".error")
+    pub(super) fn error_file(&self, task: ExperimentTask) -> PathBuf {
+        (self.run_folder(task) + ".error").into()
     }
 
     pub(super) fn world_file(&self, arm: Option<usize>) -> String {

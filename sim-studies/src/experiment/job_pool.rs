@@ -5,7 +5,7 @@ use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use sim_llm::Progress;
-use sim_runner::{Stage, Watcher};
+use sim_runner::{FreeMemory, Stage, Watcher, resident_bytes};
 
 /// Another job starts only if the free memory is this many times the most that one job has used.
 const MEMORY_MARGIN: u64 = 2;
@@ -84,10 +84,10 @@ impl JobPool {
         Self {
             watcher,
             done: 0,
-            base_memory: used_memory(),
+            base_memory: resident_bytes(),
             peak_jobs: 1,
             memory_per_job: None,
-            free_memory,
+            free_memory: || Some(FreeMemory::measure()?.bytes),
         }
     }
 
@@ -156,7 +156,7 @@ impl JobPool {
     fn measure_memory(&mut self) {
         self.memory_per_job = self
             .memory_per_job
-            .max(Some(used_memory().saturating_sub(self.base_memory) / self.peak_jobs));
+            .max(Some(resident_bytes().saturating_sub(self.base_memory) / self.peak_jobs));
     }
 
     /// Returns whether there is memory for one more job, besides those that are still `starting`.
@@ -167,19 +167,6 @@ impl JobPool {
             .map(|memory_per_job| memory_per_job * MEMORY_MARGIN * (starting as u64 + 1));
         needed.is_some_and(|needed| (self.free_memory)().is_none_or(|free| free > needed))
     }
-}
-
-fn used_memory() -> u64 {
-    memory_stats::memory_stats().map_or(0, |stats| stats.physical_mem as u64)
-}
-
-/// Returns the free memory in bytes, within a container's limit if there is one. The container's
-/// own figure for free memory is not used, because it counts the disk cache as taken.
-fn free_memory() -> Option<u64> {
-    let mut system = sysinfo::System::new().ok()?;
-    system.refresh_memory();
-    let limit = system.cgroup_limits().map(|limits| limits.total_memory.saturating_sub(limits.rss));
-    Some(system.available_memory().min(limit.unwrap_or(u64::MAX)))
 }
 
 #[cfg(test)]

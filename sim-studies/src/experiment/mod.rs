@@ -60,17 +60,18 @@ impl Experiment {
     /// Validates an experiment, trains its student (a distilled model) and writes its folder. If
     /// `out` already holds the experiment, and its runs are still valid, then it is continued.
     pub fn prepare(
-        text: ExperimentText,
+        mut text: ExperimentText,
         settings: &[ArmSetting],
         out: &Path,
         threads: Option<usize>,
         watcher: &Arc<dyn Watcher>,
     ) -> Result<Self, Error> {
         let source = text.text().to_owned();
-        let (mut design, shared, arms) = validation::validate(text, settings, threads)?;
         let old = ExperimentFolder::is_experiment(out)
             .then(|| ExperimentDesign::read_checking_versions(out))
             .transpose()?;
+        text.world.is_first_format = old.as_ref().is_some_and(|old| old.is_first_format);
+        let (mut design, shared, arms) = validation::validate(text, settings, threads)?;
         design.identify_models(
             &shared,
             &arms,
@@ -108,6 +109,7 @@ impl Experiment {
         }
         folder.save("", ExperimentFolder::SOURCE, source.as_bytes())?;
         folder.save_design(&design.clone().into())?;
+        folder.check_in_place()?;
         Ok(Self { folder, design, shared, arms })
     }
 
@@ -175,7 +177,7 @@ impl Experiment {
                 let spec = task.arm.map_or(&self.shared, |arm| &self.arms[arm]);
                 // A failure's cause is saved in the folder, and the findings read it from there.
                 let _ = run_task(
-                    path,
+                    &self.folder,
                     design,
                     task,
                     spec,
@@ -196,6 +198,7 @@ impl Experiment {
         resources: ExperimentResources,
         watcher: Arc<dyn Watcher>,
     ) -> Result<RunSummary, Error> {
+        let folder = ExperimentFolder::shared(path)?;
         let design = ExperimentDesign::read(path)?;
         let task = design
             .warm_ups()
@@ -215,12 +218,13 @@ impl Experiment {
         }
         let spec = stored_spec(path, &design, task.arm, model)?;
         let students = read_students(path, &design)?;
-        run_task(path, &design, task, &spec, &students, resources, watcher)
+        run_task(&folder, &design, task, &spec, &students, resources, watcher)
     }
 
     /// Writes the table of outcomes and the report, from the runs as they stand.
     pub fn collect(self) -> Result<ExperimentFindings, Error> {
         let findings = ExperimentFindings::compute(self.folder.path(), &self.design);
+        self.folder.check_in_place()?;
         findings.save_outcomes(&self.folder)?;
         self.folder.save("", "report.html", page::html(&findings).as_bytes())?;
         Ok(findings)

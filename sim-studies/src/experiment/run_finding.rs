@@ -56,7 +56,7 @@ impl RunFinding {
             ..Self::default()
         };
         let cause = |task| {
-            std::fs::read_to_string(design.error_file(folder, task))
+            std::fs::read_to_string(folder.join(design.error_file(task)))
                 .ok()
                 .map(|text| text.trim().to_owned())
         };

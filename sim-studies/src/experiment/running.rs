@@ -41,7 +41,7 @@ pub(super) fn stored_spec(
     model: Option<&str>,
 ) -> Result<RunSpec, Error> {
     let file = |arm| folder.join(ExperimentFolder::WORLDS).join(design.world_file(arm));
-    let mut source = WorldText::read_stored(&file(arm), folder)?;
+    let mut source = WorldText::read_stored(&file(arm), folder, design.is_first_format)?;
     let fingerprint = arm.map_or(&design.shared, |arm| &design.arms[arm].fingerprint);
     if source.fingerprint().as_ref() != Some(fingerprint) {
         let file = file(arm);
@@ -52,7 +52,8 @@ pub(super) fn stored_spec(
     }
     if let Some(model) = model {
         let own = World::load(&source)?;
-        let shared = World::load(&WorldText::read_stored(&file(None), folder)?)?;
+        let shared =
+            World::load(&WorldText::read_stored(&file(None), folder, design.is_first_format)?)?;
         if own.mind.model == shared.mind.model || own.mind.model == model {
             source.set_text("mind.model", model)?;
         }
@@ -62,7 +63,7 @@ pub(super) fn stored_spec(
 
 /// Starts or resumes a run. If it fails, the cause is saved in a file beside the run's folder.
 pub(super) fn run_task(
-    folder: &Path,
+    experiment: &ExperimentFolder,
     design: &ExperimentDesign,
     task: ExperimentTask,
     spec: &RunSpec,
@@ -70,9 +71,11 @@ pub(super) fn run_task(
     ExperimentResources { threads, checkpoint_every, .. }: ExperimentResources,
     watcher: Arc<dyn Watcher>,
 ) -> Result<RunSummary, Error> {
+    experiment.check_in_place()?;
+    let folder = experiment.path();
     let out = folder.join(design.run_folder(task));
-    let error_file = design.error_file(folder, task);
-    let _ = std::fs::remove_file(&error_file);
+    let error_file = design.error_file(task);
+    experiment.set_error(&error_file, None)?;
     let attempt = || {
         let spec = RunSpec {
             seed: task.seed,
@@ -107,12 +110,12 @@ pub(super) fn run_task(
     attempt().inspect_err(|error| {
         // A locked run has not failed: another process is working on it.
         use sim_data::Error::{Later, Locked};
-        if !error.is_interruption() && !matches!(error, Error::Data(Locked(_) | Later { .. })) {
-            let saved = std::fs::create_dir_all(out.parent().unwrap_or(folder))
-                .and_then(|()| std::fs::write(&error_file, format!("{error}\n")));
-            if saved.is_err() {
-                tracing::warn!("{} failed: {error}", out.display());
-            }
+        if !error.is_interruption()
+            && !matches!(error, Error::Data(Locked(_) | Later { .. }))
+            && experiment.check_in_place().is_ok()
+            && experiment.set_error(&error_file, Some(&error.to_string())).is_err()
+        {
+            tracing::warn!("{} failed: {error}", out.display());
         }
     })
 }

@@ -16,6 +16,7 @@ impl From<ExperimentDesign> for StoredDesign {
             warnings,
         };
         Self {
+            format: if design.is_first_format { 1 } else { Self::FORMAT },
             populace: design.populace,
             name: design.name,
             warm_up: design.warm_up,
@@ -55,6 +56,7 @@ impl From<StoredDesign> for ExperimentDesign {
             warnings,
         };
         Self {
+            is_first_format: design.format == 1,
             populace: design.populace,
             name: design.name,
             warm_up: design.warm_up,

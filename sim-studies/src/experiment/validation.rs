@@ -99,6 +99,7 @@ pub(super) fn validate(
     }
     let design = ExperimentDesign {
         populace: sim_data::VERSION.into(),
+        is_first_format: shared.source.is_first_format,
         outcomes: text.outcomes(&worlds, ticks)?,
         name: text.name,
         warm_up,

@@ -34,7 +34,7 @@ pub fn screen(
     options: &ScreenOptions,
     watcher: Arc<dyn Watcher>,
 ) -> Result<ScreenReport, Error> {
-    options.out.as_deref().map_or(Ok(()), sim_data::check_new_folder)?;
+    options.out.as_deref().map(sim_data::NewFiles::in_empty_folder).transpose()?;
     let engine = starting_engine(spec)?;
     let sample = sample::draw(&engine.society().view(), options, spec.seed)?;
     let mut model = spec.load_model(watcher.clone())?;

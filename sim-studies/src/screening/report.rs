@@ -6,7 +6,7 @@ use std::path::Path;
 use indexmap::IndexMap;
 use serde::Serialize;
 use sim_core::SocietyView;
-use sim_data::ResultTable;
+use sim_data::{NewFiles, ResultTable};
 use sim_report::{escape_html, html_table, table_page};
 use sim_runner::Error;
 
@@ -193,6 +193,7 @@ impl ScreenReport {
 
     /// Writes the Parquet tables and the HTML page to the folder `out`.
     pub(super) fn save(&self, out: &Path, answers: &[ScreenAnswer]) -> Result<(), Error> {
+        let mut files = NewFiles::in_empty_folder(out)?;
         ResultTable::of(&self.checks)
             .text("part", |check| <&str>::from(check.part))
             .text("check", |check| &*check.name)
@@ -204,7 +205,7 @@ impl ScreenReport {
             .number("max", |check| check.range.max)
             .number("control", |check| check.control)
             .boolean("passed", |check| Some(check.passed))
-            .write(&out.join("checks.parquet"))?;
+            .write(&mut files, "checks.parquet")?;
         ResultTable::of(&self.changes)
             .text("event", |change| &*change.event)
             .text("trait", |change| &*change.r#trait)
@@ -215,7 +216,7 @@ impl ScreenReport {
             .integer("up", |change| change.up as i32)
             .integer("down", |change| change.down as i32)
             .number("score", |change| change.score)
-            .write(&out.join("changes.parquet"))?;
+            .write(&mut files, "changes.parquet")?;
         let personas = ResultTable::of(&self.personas)
             .integer("agent", |persona| persona.number() as i32)
             .text("name", |persona| persona.name());
@@ -228,7 +229,7 @@ impl ScreenReport {
             table
                 .texts("flags", |verdict| &verdict.flags)
                 .boolean("passed", |verdict| verdict.passed)
-                .write(&out.join(file))?;
+                .write(&mut files, file)?;
         }
         ResultTable::of(answers)
             .text("part", |answer| <&str>::from(answer.part))
@@ -237,8 +238,9 @@ impl ScreenReport {
             .text("prompt", |answer| &*answer.prompt)
             .texts("options", |answer| &answer.options)
             .numbers("logprobs", |answer| &answer.logprobs)
-            .write(&out.join("answers.parquet"))?;
-        Ok(sim_data::write_new_file(&out.join("report.html"), self.page().as_bytes())?)
+            .write(&mut files, "answers.parquet")?;
+        files.write("report.html", self.page().as_bytes())?;
+        Ok(files.finish()?)
     }
 
     fn page(&self) -> String {

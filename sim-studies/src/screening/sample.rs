@@ -33,7 +33,9 @@ pub(super) fn draw(
     let age = numeric_attribute(catalog, "age");
     let mut agents = society.living().to_vec();
     let is_adult = |agent: &AgentId| {
-        age.is_none_or(|index| society.persona(*agent).attributes[index] >= ADULT_AGE)
+        age.is_none_or(|index| {
+            society.persona(*agent).attribute(index).is_none_or(|age| age >= ADULT_AGE)
+        })
     };
     if agents.iter().copied().filter(is_adult).count() >= MIN_PERSONAS {
         agents.retain(is_adult);
@@ -48,6 +50,7 @@ pub(super) fn draw(
     let with_turn = |agent| {
         let persona = society.persona(agent);
         let role = role_template.as_ref().map(|template| template.fill(catalog, persona, None));
+        let role = role.map(|role| if role.is_empty() { "(not known)".into() } else { role });
         let turn = *turns.entry(role.clone()).and_modify(|turn| *turn += 1).or_default();
         (turn, SampledPersona { agent, role })
     };
@@ -79,7 +82,7 @@ pub(super) fn has_children(society: &SocietyView<'_>, sample: &[SampledPersona])
 }
 
 /// Returns each persona's value of the numeric attribute or stat `name`. Returns `None` if the
-/// world has no such number, or if all the personas have the same value.
+/// world has no such number, if a persona lacks it, or if all the personas have the same value.
 pub(super) fn assigned_values(
     society: &SocietyView<'_>,
     sample: &[SampledPersona],
@@ -89,7 +92,7 @@ pub(super) fn assigned_values(
     let stat = society.catalog.stats.iter().position(|stat| stat.name == name);
     let value = |&SampledPersona { agent, .. }: &SampledPersona| {
         attribute
-            .map(|index| society.persona(agent).attributes[index])
+            .and_then(|index| society.persona(agent).attribute(index))
             .or(stat.map(|index| society.stats(agent)[index]))
     };
     let values: Vec<f64> = sample.iter().map(value).collect::<Option<_>>()?;

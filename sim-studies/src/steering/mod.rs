@@ -47,7 +47,7 @@ impl SteeringSweep {
     pub fn run(&self, watcher: Arc<dyn Watcher>) -> Result<SteeringReport, Error> {
         let (contrasts, remarks) = RoleContrast::read_all(&self.roles)?;
         remarks.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
-        sim_data::check_new_folder(&self.out)?;
+        let mut files = sim_data::NewFiles::in_empty_folder(&self.out)?;
         if sim_llm::is_server(&self.model) {
             return Err(sim_llm::Error::Unsteerable.into());
         }
@@ -126,8 +126,10 @@ impl SteeringSweep {
             questions: prompts.test.clone(),
             roles,
         };
-        vectors.iter().try_for_each(|(path, vector)| sim_data::write_new_file(path, vector))?;
-        report.save(&self.out, prompts)?;
+        for (path, vector) in vectors {
+            files.write(&path.file_name().unwrap_or_default().to_string_lossy(), &vector)?;
+        }
+        report.save(files, prompts)?;
         Ok(report)
     }
 }

@@ -1,9 +1,7 @@
 //! Holds a steering sweep's results, and writes them as Parquet tables.
 
-use std::path::Path;
-
 use serde::Serialize;
-use sim_data::ResultTable;
+use sim_data::{NewFiles, ResultTable};
 use sim_runner::Error;
 
 use super::prompts::SteeringPrompts;
@@ -47,7 +45,7 @@ struct TrialRow<'a> {
 
 impl SteeringReport {
     /// Writes `sweep.parquet` and `answers.parquet` to the folder `out`.
-    pub(super) fn save(&self, out: &Path, prompts: &SteeringPrompts) -> Result<(), Error> {
+    pub(super) fn save(&self, mut files: NewFiles, prompts: &SteeringPrompts) -> Result<(), Error> {
         let mut rows = Vec::new();
         for role in &self.roles {
             let row = |direction, trial| TrialRow { role, direction, trial };
@@ -69,7 +67,7 @@ impl SteeringReport {
         for name in prompts.judge.dimensions.keys() {
             table = table.number(name, |row| row.trial.ratings.get(name).copied());
         }
-        table.write(&out.join("sweep.parquet"))?;
+        table.write(&mut files, "sweep.parquet")?;
 
         let answers: Vec<_> = rows
             .iter()
@@ -82,7 +80,7 @@ impl SteeringReport {
             .text("question", |(_, question)| &*self.questions[*question])
             .text("answer", |(row, question)| &*row.trial.answers[*question])
             .number("fit", |(row, question)| row.trial.fits[*question])
-            .write(&out.join("answers.parquet"))?;
-        Ok(())
+            .write(&mut files, "answers.parquet")?;
+        Ok(files.finish()?)
     }
 }

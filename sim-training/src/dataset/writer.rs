@@ -1,13 +1,11 @@
 //! Writes a folder of training examples. The files get their final names only when all of them are
 //! complete.
 
-use std::fs::{self, File};
-use std::path::{Path, PathBuf};
+use std::fs::File;
+use std::path::Path;
 
 use parquet::arrow::ArrowWriter;
-use sim_data::{
-    Error, SCRATCH, check_destination, file_names, parquet_io_error, parquet_writer_options,
-};
+use sim_data::{Error, NewFiles, parquet_io_error, parquet_writer_options};
 
 use super::example::TrainingExample;
 use super::formats::{DatasetFormat, encode};
@@ -23,7 +21,7 @@ const ROW_GROUP_BYTES: usize = 16 << 20;
 pub(crate) struct DatasetWriter {
     format: DatasetFormat,
     splits: Vec<SplitWriter>,
-    folder: UnfinishedFolder,
+    files: NewFiles,
 }
 
 struct SplitWriter {
@@ -33,40 +31,13 @@ struct SplitWriter {
     written: u64,
 }
 
-/// Removes the temporary files of an unfinished dataset when it is dropped.
-struct UnfinishedFolder {
-    path: PathBuf,
-    /// Whether the export created the folder, and so may remove it.
-    is_new: bool,
-}
-
-impl UnfinishedFolder {
-    fn temp_file(&self, split: &str) -> PathBuf {
-        self.path.join(format!("{SCRATCH}-{split}"))
-    }
-}
-
-impl Drop for UnfinishedFolder {
-    fn drop(&mut self) {
-        SPLITS.iter().for_each(|split| drop(fs::remove_file(self.temp_file(split))));
-        // This fails if the folder has anything in it.
-        let _ = self.is_new.then(|| fs::remove_dir(&self.path));
-    }
-}
-
 impl DatasetWriter {
     /// Starts a dataset in `path`, which must be a new or an empty folder.
     pub(crate) fn create(path: &Path, format: DatasetFormat) -> Result<Self, Error> {
-        check_destination(path)?;
-        if path.is_file() || file_names(path).iter().any(|name| !name.starts_with(SCRATCH)) {
-            let problem = "already exists and is not an empty folder; choose another --out";
-            return Err(Error::unusable(path, problem));
-        }
-        let folder = UnfinishedFolder { path: path.into(), is_new: !path.exists() };
-        fs::create_dir_all(path).map_err(Error::write(path))?;
+        let mut files = NewFiles::in_empty_folder(path)?;
         let empty = encode(format, &[], "", 0)?;
         let open_split = |name| {
-            let file = File::create(folder.temp_file(name)).map_err(Error::write(path))?;
+            let file = files.create(&format!("{name}.parquet"))?;
             let writer = ArrowWriter::try_new_with_options(
                 file,
                 empty.schema(),
@@ -76,7 +47,7 @@ impl DatasetWriter {
             Ok(SplitWriter { name, writer, buffered: Vec::new(), written: 0 })
         };
         let splits = SPLITS.into_iter().map(open_split).collect::<Result<_, Error>>()?;
-        Ok(Self { format, splits, folder })
+        Ok(Self { format, splits, files })
     }
 
     pub(crate) fn push(&mut self, example: TrainingExample) -> Result<(), Error> {
@@ -85,7 +56,7 @@ impl DatasetWriter {
         if split.buffered.len() < BATCH_ROWS {
             Ok(())
         } else {
-            split.write(self.format, &self.folder.path)
+            split.write(self.format, self.files.path())
         }
     }
 
@@ -96,25 +67,19 @@ impl DatasetWriter {
 
     /// Completes the files and gives them their names. `card` is the Markdown of the dataset card,
     /// without its metadata header.
-    pub(crate) fn finish(self, card: &str) -> Result<(), Error> {
-        let path = &self.folder.path;
+    pub(crate) fn finish(mut self, card: &str) -> Result<(), Error> {
+        let path = self.files.path();
         let mut header = "---\ntags:\n- populace\n- synthetic\nconfigs:\n- config_name: default\n  data_files:\n".to_owned();
         for mut split in self.splits {
             split.write(self.format, path)?;
-            let file = split.writer.into_inner().map_err(parquet_io_error);
-            file.and_then(|file| file.sync_all()).map_err(Error::write(path))?;
+            split.writer.close().map_err(parquet_io_error).map_err(Error::write(path))?;
             // The `datasets` library refuses a split with no rows.
             if split.written > 0 {
                 header += &format!("  - split: {0}\n    path: {0}.parquet\n", split.name);
             }
         }
-        for split in SPLITS {
-            let final_path = path.join(format!("{split}.parquet"));
-            fs::rename(self.folder.temp_file(split), &final_path)
-                .map_err(Error::write(&final_path))?;
-        }
-        fs::write(path.join(CARD_FILE), format!("{header}---\n\n{card}"))
-            .map_err(Error::write(path))
+        self.files.write(CARD_FILE, format!("{header}---\n\n{card}").as_bytes())?;
+        self.files.finish()
     }
 }
 

@@ -8,6 +8,7 @@ use sim_core::{
 };
 use sim_import::wording::find;
 
+use super::gaps::GapScope;
 use crate::config::{Code, Count, Named, Number, Span, Spanned, Text, misplaced_key};
 use crate::diagnostics::Diagnostics;
 use crate::expr::{Effect, Expr, ExprContext, ExprType, SymbolTable, SyntaxError, parse_sentence};
@@ -48,6 +49,7 @@ pub(crate) struct Compiler<'a> {
     /// The lowest and the highest value that each attribute can have.
     pub(crate) attribute_ranges: Vec<[f64; 2]>,
     pub(crate) option_conditions: Vec<OptionConditions>,
+    pub(crate) gaps: GapScope,
 }
 
 impl<'a> Compiler<'a> {
@@ -64,7 +66,13 @@ impl<'a> Compiler<'a> {
             events_with_targets,
             attribute_ranges: Vec::new(),
             option_conditions: Vec::new(),
+            gaps: GapScope::default(),
         }
+    }
+
+    /// Returns whether this is the world of a run or an experiment in the first format.
+    pub(crate) fn is_first_format(&self) -> bool {
+        self.diagnostics.source().is_first_format
     }
 
     /// Returns the cues that `question` has without listing them, with their conditions.
@@ -79,11 +87,16 @@ impl<'a> Compiler<'a> {
         self.expr(code, Some(&ExprType::Number), context)
     }
 
+    /// Compiles a number that the caller does not use if it reads a gap.
+    pub(crate) fn number_or_gap(&mut self, code: &Code, context: ExprContext) -> Expr {
+        self.parse(code, Some(&ExprType::Number), context)
+    }
+
     pub(crate) fn condition(&mut self, code: &Code, context: ExprContext) -> Expr {
         self.expr(code, Some(&ExprType::Truth), context)
     }
 
-    /// Compiles an expression of any type: a number, a truth value or a category.
+    /// Compiles an expression of any type: a number, a truth value or a category. It may be a gap.
     pub(crate) fn any_value(&mut self, code: &Code, context: ExprContext) -> Expr {
         self.expr(code, None, context)
     }
@@ -144,6 +157,7 @@ impl<'a> Compiler<'a> {
             let place = self.diagnostics.place(&text.span());
             let effect = Effect::parse(text.get_ref(), &self.names, context, place);
             let effect = self.report_syntax_error(effect, text.span(), text.get_ref())?;
+            self.refuse_gap(text.span(), |finder| finder.in_effect(&effect));
             let memory =
                 effect.remembered().and_then(|kind| self.catalog.memories.get(kind.index()));
             if let Some(memory) = memory.filter(|memory| memory.text.mentions_other())
@@ -328,6 +342,7 @@ impl<'a> Compiler<'a> {
     }
 
     pub(crate) fn attribute(&mut self, name: &Text) -> Option<AttributeId> {
+        self.names.mark_used(name.get_ref());
         self.find("attribute", name, |catalog| {
             catalog.attributes.iter().map(|attribute| &*attribute.name).collect()
         })
@@ -352,6 +367,14 @@ impl<'a> Compiler<'a> {
     }
 
     fn expr(&mut self, code: &Code, wanted: Option<&ExprType>, context: ExprContext) -> Expr {
+        let expr = self.parse(code, wanted, context);
+        self.refuse_gap(code.span(), |finder| {
+            finder.in_expr(&expr, wanted != Some(&ExprType::Number))
+        });
+        expr
+    }
+
+    fn parse(&mut self, code: &Code, wanted: Option<&ExprType>, context: ExprContext) -> Expr {
         let text = &code.get_ref().text;
         let place = self.diagnostics.place(&code.span());
         let expr = Expr::parse(text, wanted, &self.names, context, place);

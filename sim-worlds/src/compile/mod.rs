@@ -1,6 +1,7 @@
 //! The state that all blocks share while a world compiles, and the checks of the whole world.
 
 mod compiler;
+pub(crate) mod gaps;
 pub(crate) mod lints;
 pub(crate) mod params;
 

@@ -50,7 +50,9 @@ pub(crate) use self::metrics::{
 pub(crate) use self::minds::GroupMindConfig;
 pub use self::minds::{MindKind, PromptForm};
 pub(crate) use self::misplaced::{BELONGS, HARMLESS_IF_EMPTY, misplaced_key};
-pub(crate) use self::network::{NamedTieConfig, NetworkConfig, NetworkShape, TieGroupConfig};
+pub(crate) use self::network::{
+    NamedTieConfig, NetworkConfig, NetworkShape, Repeats, TieGroupConfig,
+};
 pub(crate) use self::options::OptionKeys;
 pub(crate) use self::population::{AttributeConfig, PopulationConfig};
 pub(crate) use self::questions::QuestionKeys;

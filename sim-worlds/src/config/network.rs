@@ -2,6 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::Deserialize;
+use sim_import::TieLayout;
 
 use super::values::{Code, Count, Named, Number, Spanned, Text};
 
@@ -23,6 +24,25 @@ pub(crate) struct NetworkConfig {
     pub(crate) file: Option<Text>,
     /// The sheet to read from an xlsx file [the first that has cells].
     pub(crate) sheet: Option<Text>,
+    /// The encoding of the file's text, such as "windows-1251" [UTF-8, or a guess that is named].
+    pub(crate) encoding: Option<Text>,
+    /// How a plain table lays out its ties [its only reading].
+    pub(crate) layout: Option<Spanned<LayoutConfig>>,
+    /// Whether a table's first row names its columns [as its cells show].
+    pub(crate) header: Option<Spanned<bool>>,
+    /// The column of those who hold the ties, by its header or its position from 1.
+    pub(crate) source: Option<Code>,
+    /// The column of those whom the ties are to.
+    pub(crate) target: Option<Code>,
+    /// The columns of each person's nominations.
+    pub(crate) targets: Option<Spanned<Vec<Code>>>,
+    /// The column or field of a tie's weight, or false for none [`weight`, `value`, `strength` or
+    /// `count`].
+    pub(crate) weight: Option<Code>,
+    /// These codes stand for no nomination, or for a missing weight, such as -99.
+    pub(crate) missing: Option<Spanned<Vec<Code>>>,
+    /// What to do with a pair that the file has more than once [one tie, if the values agree].
+    pub(crate) repeats: Option<Spanned<Repeats>>,
     /// The column of the people that the file's nodes are matched to, or "agent" for their order
     /// [the best match].
     #[serde(rename = "match")]
@@ -61,6 +81,33 @@ pub(crate) enum NetworkShape {
     SmallWorld,
     Preferential,
     Blocks,
+}
+
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum LayoutConfig {
+    EdgeList,
+    Nominations,
+    AdjacencyList,
+    Matrix,
+}
+
+impl From<LayoutConfig> for TieLayout {
+    fn from(layout: LayoutConfig) -> Self {
+        match layout {
+            LayoutConfig::EdgeList => Self::EdgeList,
+            LayoutConfig::Nominations => Self::Nominations,
+            LayoutConfig::AdjacencyList => Self::AdjacencyList,
+            LayoutConfig::Matrix => Self::Matrix,
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Repeats {
+    Sum,
+    First,
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -29,12 +29,18 @@ pub(crate) struct PopulationConfig {
     pub(crate) file: Option<Text>,
     /// The sheet to read from an xlsx file [the first that has cells].
     pub(crate) sheet: Option<Text>,
+    /// The encoding of the file's text, such as "windows-1251" [UTF-8, or a guess that is named].
+    pub(crate) encoding: Option<Text>,
     /// The decimal mark that the files use, in case their numbers do not show it.
     pub(crate) decimal: Option<Spanned<DecimalConfig>>,
     /// These codes stand for a missing value in the file, such as -99.
     pub(crate) missing: Option<Spanned<Vec<Code>>>,
     /// These columns of text have no missing values: `NA` is a value, and an empty cell is "none".
     pub(crate) no_gaps: Option<Spanned<Vec<Text>>>,
+    /// Each entry fills the gaps in a column that is not one of `attributes`, as NAME = a constant,
+    /// or NAME = "draw" for the value of a person drawn at random [gaps stay gaps].
+    #[serde(default)]
+    pub(crate) fill: Named<Code>,
     /// Each entry renames a column of the file, as NAME = "its header".
     #[serde(default)]
     pub(crate) columns: Named<Text>,

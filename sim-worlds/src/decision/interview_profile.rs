@@ -1,11 +1,10 @@
 //! The persona and the cues that an agent has in an interview or a survey.
 
-use sim_core::{CueId, SlotField, SlotOwner, Template, TemplatePiece};
+use sim_core::{Attribute, CueId, SlotField, SlotOwner, Template, TemplatePiece};
 
 use crate::compile::Compiler;
 use crate::config::WorldConfig;
 use crate::expr::{Expr, ExprContext};
-use crate::population::attributes::PERSONA;
 
 /// The persona and the cues with which a world can describe any of its agents.
 pub(crate) struct InterviewProfile {
@@ -21,7 +20,7 @@ impl InterviewProfile {
         let catalog = &compiler.catalog;
         let mut persona = compiler.persona.clone();
         let written_persona =
-            catalog.attributes.iter().position(|attribute| attribute.name == PERSONA);
+            catalog.attributes.iter().position(|attribute| attribute.name == Attribute::PERSONA);
         let written_persona = written_persona.map(|id| SlotField::Attribute(id.into()));
         if let Some(field) =
             written_persona.filter(|&field| persona.slots().all(|(_, shown)| shown != field))

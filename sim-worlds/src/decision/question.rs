@@ -130,6 +130,15 @@ impl QuestionBuilder {
             keys.options_span.clone(),
             message,
         );
+        // A seeker's `when` is tested before there is any other person.
+        let when_context = if role == QuestionRole::Seek { ExprContext::STATE } else { context };
+        let when = compiler.condition_or_true(keys.when, when_context | ExprContext::RANDOM);
+        // Other roles may test `when` with another pair of people than the options have.
+        let guard = if matches!(role, QuestionRole::Solo { .. }) {
+            when.clone()
+        } else {
+            Expr::constant(1.0)
+        };
         let mut kinds = Vec::<OptionKind>::new();
         let mut options = Vec::new();
         for &(name, option) in &entries {
@@ -143,13 +152,12 @@ impl QuestionBuilder {
             let base = compiler.bounded_or(option.base, 1.0, 0.000001..=1e6);
             let name = name.get_ref();
             kinds.push(OptionKind { name: name.clone(), text, base });
-            options.push(OptionRule {
+            let when = compiler
+                .guarded(&guard, |compiler| compiler.condition_or_true(option.when, context));
+            let rule = |compiler: &mut Compiler<'_>| OptionRule {
                 base,
-                when: compiler.condition_or_true(option.when, context),
-                weight: option
-                    .weight
-                    .as_ref()
-                    .map_or(Expr::constant(1.0), |code| compiler.number(code, context)),
+                when: when.clone(),
+                weight: compiler.number_or(option.weight, 1.0, context),
                 consequence: Consequence::compile(
                     compiler,
                     name,
@@ -157,9 +165,14 @@ impl QuestionBuilder {
                     option.effects,
                     context,
                 ),
-                audience: Effects::compile(compiler, option.audience, audience_context),
+                audience: Effects(Vec::new()),
                 is_spoken: option.direction.is_some(),
                 ends: option.ends.as_ref().is_some_and(|ends| *ends.get_ref()),
+            };
+            let rule = compiler.guarded(&guard, |compiler| compiler.guarded(&when, rule));
+            options.push(OptionRule {
+                audience: Effects::compile(compiler, option.audience, audience_context),
+                ..rule
             });
         }
 
@@ -181,9 +194,6 @@ impl QuestionBuilder {
         kind.linked = linked;
         kind.temperature = temperature;
         kind.voice = voice;
-        // A seeker's `when` is tested before there is any other person.
-        let when_context = if role == QuestionRole::Seek { ExprContext::STATE } else { context };
-        let when = compiler.condition_or_true(keys.when, when_context | ExprContext::RANDOM);
         if !among_people {
             let spans = entries
                 .iter()

@@ -37,6 +37,8 @@ pub(crate) struct Diagnostics<'a> {
     /// The spans at which a mistake was replaced by a placeholder. No more errors are reported
     /// there.
     placeholders: HashSet<Span>,
+    /// Warnings about files that may explain an error, and so are shown with any.
+    causes: Vec<String>,
     /// Whether a file could not be read, so that its names are not known.
     lacks_file: bool,
     pub(crate) remarks: Remarks,
@@ -57,6 +59,7 @@ impl<'a> Diagnostics<'a> {
             errors: Vec::new(),
             warnings: Vec::new(),
             placeholders: HashSet::new(),
+            causes: Vec::new(),
             lacks_file: false,
             remarks: Remarks { notes: Vec::new(), warnings: source.warnings.clone() },
         }
@@ -123,6 +126,14 @@ impl<'a> Diagnostics<'a> {
 
     pub(crate) fn warn(&mut self, span: Span, message: String) {
         self.warnings.push((Some(span), message));
+    }
+
+    /// Records a warning about a file, which is shown even if the world has errors.
+    pub(crate) fn warn_of_cause(&mut self, warning: String) {
+        self.causes.push(format!("warning: {warning}"));
+        if !self.remarks.warnings.contains(&warning) {
+            self.remarks.warnings.push(warning);
+        }
     }
 
     pub(crate) fn note(&mut self, note: String) {
@@ -211,7 +222,8 @@ impl<'a> Diagnostics<'a> {
     }
 
     pub(crate) fn report(self) -> LoadError {
-        let (errors, count) = self.rendered(&self.errors);
+        let (mut errors, count) = self.rendered(&self.errors);
+        errors.extend(self.causes.iter().take(MAX_SHOWN).cloned());
         let WorldText { noun, origin, .. } = self.source;
         let title = match count {
             1 => format!("the {noun} `{origin}` has an error"),

@@ -6,6 +6,12 @@ use super::scope::{EvalError, Scope};
 use super::variable::Variable;
 use super::{Expr, ExprNode, Operator};
 
+/// Returns whether a condition's value is true. A gap is neither true nor false.
+#[inline(always)]
+pub(super) fn is_true(value: f64) -> bool {
+    value.abs() > 0.0
+}
+
 impl Scope<'_> {
     /// Records the problem if it is the first, and returns a placeholder so that evaluation can go
     /// on.
@@ -27,7 +33,7 @@ impl Scope<'_> {
             ExprNode::Variable(Variable::Amount) => self.amount,
             ExprNode::Variable(ref variable) => self.variable(variable),
             ExprNode::Named(..) | ExprNode::Metric(_) => self.eval_by_name(node),
-            ExprNode::Shared(ref node) => self.eval_out_of_line(node),
+            ExprNode::Shared(ref node) => is_true(self.eval_out_of_line(node)).into(),
             ExprNode::Binary(operator, ref operands) => self.binary(operator, operands),
             ExprNode::Call(function, ref arguments) => self.call(function, arguments),
         }
@@ -60,14 +66,14 @@ impl Scope<'_> {
 
     fn binary(&mut self, operator: Operator, [left, right]: &[ExprNode; 2]) -> f64 {
         let a = self.eval(left);
-        if (operator == Operator::Or && a != 0.0) || (operator == Operator::And && a == 0.0) {
-            return a;
+        if (operator == Operator::Or && is_true(a)) || (operator == Operator::And && !is_true(a)) {
+            return is_true(a).into();
         }
         let b = self.eval(right);
         match operator {
-            Operator::Or | Operator::And => b,
+            Operator::Or | Operator::And => is_true(b).into(),
             Operator::Equal => (a == b).into(),
-            Operator::Unequal => (a != b).into(),
+            Operator::Unequal => is_true(a - b).into(),
             Operator::Less => (a < b).into(),
             Operator::AtMost => (a <= b).into(),
             Operator::Greater => (a > b).into(),
@@ -87,6 +93,17 @@ impl Expr {
     pub(crate) fn value(&self, scope: &mut Scope<'_>) -> Result<f64, EvalError> {
         let value = scope.eval(&self.node);
         scope.problem.map_or(Ok(value), |problem| Err(scope.error_at(&self.place, problem)))
+    }
+
+    /// Evaluates the expression, or returns `None` if that reads a gap.
+    pub(crate) fn value_unless_gap(&self, scope: &mut Scope<'_>) -> Result<Option<f64>, EvalError> {
+        scope.has_read_gap = false;
+        let value = self.value(scope);
+        if scope.has_read_gap {
+            scope.problem = None;
+            return Ok(None);
+        }
+        value.map(Some)
     }
 
     /// Evaluates an expression that refers to no agent, such as a stock's drift.
@@ -119,7 +136,7 @@ impl Expr {
 
     #[inline(always)]
     pub(crate) fn holds(&self, scope: &mut Scope<'_>) -> Result<bool, EvalError> {
-        Ok(self.value(scope)? != 0.0)
+        self.value(scope).map(is_true)
     }
 
     /// Evaluates the expression as a weight, which must be from 0 to 1e12.

@@ -3,6 +3,7 @@
 use rand::RngExt;
 
 use super::ExprNode;
+use super::eval::is_true;
 use super::scope::Scope;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -41,12 +42,28 @@ pub(super) const FUNCTIONS: [(&str, Function, usize); 14] = [
     ("chance", Function::Chance, 1),
 ];
 
+impl Function {
+    /// Returns what is wrong with a draw's two arguments, as far as they are known.
+    #[inline]
+    pub(super) fn problem(self, arguments: [Option<f64>; 2]) -> Option<&'static str> {
+        match (self, arguments) {
+            (Self::Uniform, [Some(low), Some(high)]) if low > high => {
+                Some("the low end of `uniform` is above its high end")
+            }
+            (Self::Normal, [_, Some(..0.0)]) => {
+                Some("the standard deviation of `normal` is negative")
+            }
+            _ => None,
+        }
+    }
+}
+
 impl Scope<'_> {
     pub(super) fn call(&mut self, function: Function, arguments: &[ExprNode]) -> f64 {
         let a = self.eval(&arguments[0]);
         let mut argument = |index: usize| self.eval_out_of_line(&arguments[index]);
         let value = match function {
-            Function::If => argument(if a != 0.0 { 1 } else { 2 }),
+            Function::If => argument(if is_true(a) { 1 } else { 2 }),
             Function::Min => a.min(argument(1)),
             Function::Max => a.max(argument(1)),
             Function::Clamp => match (argument(1), argument(2)) {
@@ -64,8 +81,16 @@ impl Scope<'_> {
             }
             Function::Log => libm::log(a),
             Function::Pow => libm::pow(a, argument(1)),
-            Function::Uniform => a + (argument(1) - a) * self.stream().random::<f64>(),
-            Function::Normal => a + argument(1) * crate::normal::standard(self.stream()),
+            Function::Uniform | Function::Normal => {
+                let b = argument(1);
+                match function.problem([Some(a), Some(b)]) {
+                    Some(problem) => self.fail(problem),
+                    None if function == Function::Uniform => {
+                        a + (b - a) * self.stream().random::<f64>()
+                    }
+                    None => a + b * crate::normal::standard(self.stream()),
+                }
+            }
             Function::Chance => (self.stream().random::<f64>() < a).into(),
         };
         self.finite(value)

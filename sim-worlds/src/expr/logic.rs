@@ -8,6 +8,7 @@
 use sim_core::{AttributeKind, Catalog, Tie};
 use sim_import::wording::listed;
 
+use super::eval::is_true;
 use super::functions::Function;
 use super::names::SymbolTable;
 use super::variable::{AgentField, PairField, TieField, Variable};
@@ -49,6 +50,7 @@ struct LogicTerm {
     key: String,
     variable: Option<Variable>,
     is_chance: bool,
+    has_gaps: bool,
     domain: TermDomain,
     /// The constants that the term is compared with.
     constants: Vec<f64>,
@@ -104,6 +106,7 @@ impl ConditionSolver<'_> {
         let part = |(term, &value): (&LogicTerm, &f64)| {
             let (name, kind) = self.names.name_and_type(term.variable?)?;
             Some(match kind {
+                _ if value.is_nan() => format!("`{name}` is a gap"),
                 ExprType::Number => format!("`{name}` is {value}"),
                 ExprType::Truth => format!("`{name}` is {}", value != 0.0),
                 ExprType::OneOf(names) => format!("`{name}` is '{}'", names.get(value as usize)?),
@@ -119,6 +122,10 @@ impl ConditionSolver<'_> {
         let ExprNode::Binary(operator, operands) = node else {
             return match node {
                 ExprNode::Shared(node) => self.formula(node, terms),
+                &ExprNode::Variable(Variable::Known(who, id)) => {
+                    let attribute = ExprNode::Variable(Variable::Attribute(who, id));
+                    self.test([&attribute, &ExprNode::Constant(f64::MIN)], AtLeast, terms)
+                }
                 ExprNode::Constant(value) => Formula::Is(*value != 0.0),
                 ExprNode::Call(Function::Chance, p)
                     if constant(&p[0]).is_some_and(|p| p <= 0.0) =>
@@ -133,12 +140,18 @@ impl ConditionSolver<'_> {
             (And, _) => Formula::All(vec![self.formula(left, terms), self.formula(right, terms)]),
             (Or, _) => Formula::Any(vec![self.formula(left, terms), self.formula(right, terms)]),
             // This is what `not` becomes.
-            (Equal, ExprNode::Constant(0.0)) => Formula::Not(self.formula(right, terms).into()),
+            (Equal, ExprNode::Constant(0.0)) if !self.has_gaps(right) => {
+                Formula::Not(self.formula(right, terms).into())
+            }
             (Add | Subtract | Multiply | Divide | Modulo, _) => {
                 self.test([node, &ExprNode::Constant(0.0)], Unequal, terms)
             }
             _ => self.test([left, right], *operator, terms),
         }
+    }
+
+    fn has_gaps(&self, node: &ExprNode) -> bool {
+        matches!(node, ExprNode::Variable(Variable::Attribute(_, id)) if self.catalog.attributes[id.index()].has_gaps)
     }
 
     /// Converts a comparison to a formula. Each random draw counts as a new term.
@@ -170,7 +183,15 @@ impl ConditionSolver<'_> {
                     None
                 };
                 let is_chance = is_alone && matches!(left, ExprNode::Call(Function::Chance, _));
-                terms.push(LogicTerm { key, variable, is_chance, domain, constants: Vec::new() });
+                let has_gaps = is_alone && self.has_gaps(left);
+                terms.push(LogicTerm {
+                    key,
+                    variable,
+                    is_chance,
+                    has_gaps,
+                    domain,
+                    constants: Vec::new(),
+                });
                 terms.len() - 1
             });
         terms[index].constants.push(value);
@@ -264,6 +285,7 @@ impl LogicTerm {
         all.iter_mut().for_each(|value| *value = value.max(min).min(max) + 0.0);
         all.sort_by(f64::total_cmp);
         all.dedup();
+        all.extend(self.has_gaps.then_some(f64::NAN));
         all
     }
 }
@@ -316,7 +338,7 @@ impl Formula {
 }
 
 /// Returns the value of a node that is only arithmetic on constants.
-fn constant(node: &ExprNode) -> Option<f64> {
+pub(super) fn constant(node: &ExprNode) -> Option<f64> {
     let ExprNode::Binary(operator, operands) = node else {
         return if let ExprNode::Constant(value) = node { Some(*value) } else { None };
     };
@@ -339,7 +361,7 @@ fn compare(a: f64, operator: Operator, b: f64) -> bool {
         Operator::AtMost => a <= b,
         Operator::Greater => a > b,
         Operator::AtLeast => a >= b,
-        _ => a != b,
+        _ => is_true(a - b),
     }
 }
 

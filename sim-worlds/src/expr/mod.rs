@@ -8,6 +8,7 @@ mod effect;
 mod effect_parser;
 mod eval;
 mod functions;
+mod gaps;
 mod lexer;
 mod logic;
 mod names;
@@ -24,6 +25,7 @@ use crate::config::Span;
 
 pub(crate) use self::context::ExprContext;
 pub(crate) use self::effect::{Effect, push};
+pub(crate) use self::gaps::{GapFinder, PersonAttribute};
 pub(crate) use self::logic::{ConditionSolver, Satisfiability};
 pub(crate) use self::names::{SymbolTable, or_none};
 pub(crate) use self::scope::{EvalError, Scope};
@@ -43,7 +45,7 @@ impl SyntaxError {
 }
 
 /// The type of an expression. At run time every value is an `f64`: a truth value is 0 or 1, and a
-/// category is the index of its name.
+/// category is the index of its name. A gap in an attribute is NaN.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum ExprType {
     Number,

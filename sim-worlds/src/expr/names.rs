@@ -62,11 +62,13 @@ pub(crate) struct SymbolTable {
     /// The names of the people in the cast and in the people file.
     pub(crate) people: Vec<String>,
     pub(super) stocks: Vec<String>,
-    /// The cues and parameters that an expression or a sentence has named.
+    /// The cues, parameters and attributes that an expression or a sentence has named.
     used: RefCell<BTreeSet<String>>,
     pub(super) accounts: Option<Vec<String>>,
     /// The columns that a block adds to `states` or `agents`, which a world cannot use as names.
     columns: Vec<&'static str>,
+    /// Whether the world is that of a run in the first format, which has to open as it is.
+    pub(crate) is_first_format: bool,
 }
 
 impl SymbolTable {
@@ -217,10 +219,14 @@ impl SymbolTable {
         self.used.borrow().contains(name)
     }
 
+    pub(crate) fn mark_used(&self, name: &str) {
+        self.used.borrow_mut().insert(name.into());
+    }
+
     /// Returns a parameter's value as text for a sentence, and marks the parameter as used.
     pub(super) fn param(&self, name: &str) -> Option<&str> {
         let Symbol::Param(value, _) = self.symbols.get(name)? else { return None };
-        self.used.borrow_mut().insert(name.into());
+        self.mark_used(name);
         Some(&value.text)
     }
 
@@ -289,10 +295,13 @@ impl SymbolTable {
         self.symbols.entry(name.into()).or_insert(Symbol::Cue(condition));
     }
 
-    /// Looks up a name, and marks a cue or a parameter as used. The error suggests a fix.
+    /// Looks up a name, and marks a cue, a parameter or an attribute as used. The error suggests a fix.
     pub(super) fn lookup(&self, name: &str) -> Result<&Symbol, String> {
-        if let Some(Symbol::Cue(_) | Symbol::Param(..)) = self.symbols.get(name) {
-            self.used.borrow_mut().insert(name.into());
+        if let Some(
+            Symbol::Cue(_) | Symbol::Param(..) | Symbol::Variable(Variable::Attribute(..), ..),
+        ) = self.symbols.get(name)
+        {
+            self.mark_used(name.strip_prefix("other.").unwrap_or(name));
         }
         self.symbols.get(name).ok_or_else(|| {
             let mut prefixed =

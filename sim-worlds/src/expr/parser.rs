@@ -8,6 +8,7 @@ use sim_import::wording::{find, unknown};
 use super::context::ExprContext;
 use super::functions::{FUNCTIONS, Function};
 use super::lexer::{ExprToken, lex};
+use super::logic::constant;
 use super::names::{Symbol, SymbolTable};
 use super::variable::Variable;
 use super::{Expr, ExprNode, ExprType, Operator, SyntaxError};
@@ -277,6 +278,19 @@ impl<'a> ExprParser<'a> {
             ExprToken::Word("take") => {
                 SyntaxError::at(span, "`take` is a whole effect, as in `catch += take('fish', 3)`")
             }
+            ExprToken::Word("known") if self.take(ExprToken::Symbol("(")) => match self.term(0)? {
+                ParsedTerm {
+                    value: TermValue::Typed(ExprNode::Variable(Variable::Attribute(who, id)), _),
+                    ..
+                } => {
+                    let node = ExprNode::Variable(Variable::Known(who, id));
+                    Ok(ParsedTerm::new(node, ExprType::Truth, span.start..self.symbol(")")?))
+                }
+                term => SyntaxError::at(
+                    term.span,
+                    "`known` takes an attribute, since nothing else has gaps",
+                ),
+            },
             ExprToken::Word(name) if self.take(ExprToken::Symbol("(")) => self.call(name, span),
             ExprToken::Word(name) => self.name(name, span),
             ExprToken::End => SyntaxError::at(span, "the expression ends too early"),
@@ -364,7 +378,11 @@ impl<'a> ExprParser<'a> {
     fn call(&mut self, name: &str, span: Span) -> ParseResult<ParsedTerm<'a>> {
         let Some(&(_, function, count)) = FUNCTIONS.iter().find(|(known, ..)| *known == name)
         else {
-            let known = FUNCTIONS.iter().map(|&(known, ..)| known).chain(["remembers", "can_tell"]);
+            let known = FUNCTIONS.iter().map(|&(known, ..)| known).chain([
+                "remembers",
+                "can_tell",
+                "known",
+            ]);
             return SyntaxError::at(span, unknown("function", name, known));
         };
         if matches!(function, Function::Uniform | Function::Normal | Function::Chance) {
@@ -395,6 +413,10 @@ impl<'a> ExprParser<'a> {
         let nodes: Box<[ExprNode]> = nodes.collect::<ParseResult<_>>()?;
         if function == Function::Chance && matches!(nodes[0], ExprNode::Constant(p) if p > 1.0) {
             return SyntaxError::at(span, "a chance is from 0 to 1, so 5% is 0.05");
+        }
+        let problem = function.problem([0, 1].map(|index| constant(nodes.get(index)?)));
+        if let Some(problem) = problem.filter(|_| !self.names.is_first_format) {
+            return SyntaxError::at(span, problem);
         }
         let node = ExprNode::Call(function, nodes);
         Ok(ParsedTerm::new(node, if is_truth { ExprType::Truth } else { ExprType::Number }, span))

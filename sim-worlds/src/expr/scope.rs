@@ -37,6 +37,7 @@ pub(crate) struct Scope<'a> {
     /// The first problem in the evaluation. Evaluation continues past it, which is faster than a
     /// check at every step.
     pub(super) problem: Option<&'static str>,
+    pub(super) has_read_gap: bool,
 }
 
 impl<'a> Scope<'a> {
@@ -61,6 +62,7 @@ impl<'a> Scope<'a> {
             rng_key,
             stream: None,
             problem: None,
+            has_read_gap: false,
         }
     }
 

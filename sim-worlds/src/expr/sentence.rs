@@ -43,7 +43,10 @@ pub(crate) fn parse_sentence(
         let field = match (name, names.clone().position(|known| known == name)) {
             ("name", _) => SlotField::Name,
             ("first_name", _) => SlotField::FirstName,
-            (_, Some(index)) => SlotField::Attribute(index.into()),
+            (_, Some(index)) => {
+                known.mark_used(name);
+                SlotField::Attribute(index.into())
+            }
             ("other", _) => {
                 return SyntaxError::at(span, "write `{other.name}` or `{other.first_name}`");
             }

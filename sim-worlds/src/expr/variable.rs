@@ -25,6 +25,8 @@ pub(super) enum Variable {
     Founders,
     Stock(StockId),
     Attribute(SlotOwner, AttributeId),
+    /// Whether an attribute has a value, and is no gap.
+    Known(SlotOwner, AttributeId),
     Stat(SlotOwner, StatId),
     /// The option that an agent last picked in a choice.
     Pick(SlotOwner, QuestionId),
@@ -96,7 +98,7 @@ fn or_none(index: Option<usize>) -> f64 {
 }
 
 impl<'a> Scope<'a> {
-    pub(super) fn variable(&self, variable: &Variable) -> f64 {
+    pub(super) fn variable(&mut self, variable: &Variable) -> f64 {
         let society = self.society;
         match *variable {
             Variable::Tick => self.tick.into(),
@@ -108,7 +110,14 @@ impl<'a> Scope<'a> {
             Variable::Population => society.living().len() as f64,
             Variable::Founders => society.registry.founders as f64,
             Variable::Stock(id) => society.registry.stocks[id.index()],
-            Variable::Attribute(who, id) => society.persona(self.who(who)).attributes[id.index()],
+            Variable::Attribute(who, id) => {
+                let value = society.persona(self.who(who)).attributes[id.index()];
+                self.has_read_gap |= value.is_nan();
+                value
+            }
+            Variable::Known(who, id) => {
+                society.persona(self.who(who)).attribute(id.index()).is_some().into()
+            }
             Variable::Stat(who, id) | Variable::Note(who, id) => {
                 society.stats(self.who(who))[id.index()]
             }
@@ -194,11 +203,13 @@ impl<'a> Scope<'a> {
             AgentField::Partnered => family.partner.is_some().into(),
             AgentField::Married => family.is_married.into(),
             AgentField::Children => family.children.len() as f64,
-            AgentField::Dependants => family.dependants().count() as f64,
-            AgentField::Housemates => family.housemates.len() as f64,
-            AgentField::LivesWithParent => {
-                family.parents.iter().any(|parent| family.housemates.contains(parent)).into()
-            }
+            AgentField::Dependants => self.society.dependants(agent).count() as f64,
+            AgentField::Housemates => self.society.housemate_count(agent) as f64,
+            AgentField::LivesWithParent => family
+                .parents
+                .iter()
+                .any(|&parent| self.society.are_housemates(agent, parent))
+                .into(),
         }
     }
 
@@ -226,7 +237,7 @@ impl<'a> Scope<'a> {
             PairField::Parent => life.family.parents.contains(&other).into(),
             PairField::Child => life.family.children.contains(&other).into(),
             PairField::Kin => society.are_kin(agent, other).into(),
-            PairField::Housemate => life.family.housemates.contains(&other).into(),
+            PairField::Housemate => society.are_housemates(agent, other).into(),
         }
     }
 }

@@ -19,6 +19,9 @@ pub struct WorldText {
     pub(crate) layers: Vec<Layer>,
     /// The warnings that came from reading the files.
     pub(crate) warnings: Vec<String>,
+    /// Whether the world belongs to a run or an experiment in the first format. Their rows were
+    /// made with every gap filled and every zero a tie, so they can only go on that way.
+    pub is_first_format: bool,
 }
 
 /// One file or flag that contributes to a world's text.
@@ -63,7 +66,14 @@ impl WorldText {
         let layer = Layer::new(LayerOrigin::File(origin.into()), text.into(), LayerAuthor::Anyone);
         let origin = origin.into();
         let text = text.into();
-        Self { noun: "world", origin, text, layers: vec![layer], warnings: Vec::new() }
+        Self {
+            noun: "world",
+            origin,
+            text,
+            layers: vec![layer],
+            warnings: Vec::new(),
+            is_first_format: false,
+        }
     }
 
     pub fn origin(&self) -> &str {

@@ -29,7 +29,7 @@ pub(crate) fn pack(
     let mut edits = Vec::new();
     let mut add_table = |prefix: &str, columns: &[SheetColumn]| {
         let mut hasher = Xxh3Default::new();
-        for SheetColumn { name, kind, values } in columns {
+        for SheetColumn { name, kind, values, .. } in columns {
             let (tag, texts) = match kind {
                 SheetColumnKind::Number => ("number", &[][..]),
                 SheetColumnKind::Truth => ("truth", &[][..]),
@@ -52,10 +52,8 @@ pub(crate) fn pack(
         edits.push(("population.file", add_table("people", &sheet.columns)?));
     }
     if let Some(edges) = ties {
-        let column = |name: &str, kind, value: &dyn Fn(&ImportedEdge) -> f64| SheetColumn {
-            name: name.into(),
-            kind,
-            values: edges.iter().map(value).collect(),
+        let column = |name: &str, kind, value: &dyn Fn(&ImportedEdge) -> f64| {
+            SheetColumn::new(name, kind, edges.iter().map(value).collect())
         };
         let mut columns = vec![
             column("source", SheetColumnKind::Number, &|edge| edge.from.into()),
@@ -73,6 +71,15 @@ pub(crate) fn pack(
         ]);
         let obsolete = [
             "network.sheet",
+            "network.encoding",
+            "network.layout",
+            "network.header",
+            "network.source",
+            "network.target",
+            "network.targets",
+            "network.weight",
+            "network.missing",
+            "network.repeats",
             "network.directed",
             "network.shape",
             "network.degree",
@@ -99,6 +106,7 @@ pub(crate) fn pack(
     edits.extend(
         [
             "population.sheet",
+            "population.encoding",
             "population.decimal",
             "population.missing",
             "population.no_gaps",

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use sim_import::{decode, read_up_to};
+use sim_import::{DecodedText, decode, read_up_to};
 
 use crate::config::Span;
 use crate::diagnostics::{Diagnostics, LoadError};
@@ -33,8 +33,13 @@ impl WorldText {
     }
 
     /// Reads a world that a run or an experiment has stored. Its paths start from `folder`.
-    pub fn read_stored(path: &Path, folder: &Path) -> Result<Self, LoadError> {
-        let mut world = Self::read_chain(path, folder, &mut Vec::new())?;
+    pub fn read_stored(
+        path: &Path,
+        folder: &Path,
+        is_first_format: bool,
+    ) -> Result<Self, LoadError> {
+        let mut world =
+            Self { is_first_format, ..Self::read_chain(path, folder, &mut Vec::new())? };
         world.layers.last_mut().into_iter().for_each(|layer| layer.author = LayerAuthor::Populace);
         Ok(world)
     }
@@ -83,11 +88,14 @@ impl WorldText {
     /// is.
     pub fn read_as(noun: &'static str, path: &Path) -> Result<Self, LoadError> {
         let name = &path.display().to_string();
-        let mut warnings = Vec::new();
-        let text = read_up_to(path, MAX_BYTES).and_then(|bytes| decode(bytes, name, &mut warnings));
-        let text = text
-            .map_err(|problem| LoadError(format!("cannot read the {noun} `{name}`: {problem}")));
-        Ok(Self { noun, warnings, ..Self::new(name, &text?) })
+        let decoded = read_up_to(path, MAX_BYTES).and_then(|bytes| {
+            decode(&bytes, None).map_err(|problem| format!("{problem}; save it as UTF-8"))
+        });
+        let DecodedText { text, guess } = decoded
+            .map_err(|problem| LoadError(format!("cannot read the {noun} `{name}`: {problem}")))?;
+        let warning =
+            |guess| format!("{name} is not UTF-8, so it is read as {guess}, which is a guess");
+        Ok(Self { noun, warnings: Vec::from_iter(guess.map(warning)), ..Self::new(name, &text) })
     }
 
     /// Reads a file and the worlds that it extends. `chain` holds the files that extend this one.

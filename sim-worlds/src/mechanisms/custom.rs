@@ -140,14 +140,20 @@ impl CustomMechanism {
                 .insert(kind.to_string(), CustomEventKind { id, has_target: *has_target, effects });
         }
         let inputs = compiler.entries(&config.inputs).into_iter();
+        let when = compiler.condition_or_true(&config.when, context);
         Self {
             name: name.to_string(),
             domain: RngDomain::new("mechanism").and(name.get_ref()),
             inputs: inputs
-                .map(|(name, code)| (name.to_string(), compiler.number(code, context)))
+                .map(|(name, code)| {
+                    (
+                        name.to_string(),
+                        compiler.guarded(&when, |compiler| compiler.number(code, context)),
+                    )
+                })
                 .collect(),
             schedule: Schedule::compile(compiler, &config.every, &config.on),
-            when: compiler.condition_or_true(&config.when, context),
+            when,
             kinds,
         }
     }

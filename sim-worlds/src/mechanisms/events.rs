@@ -47,13 +47,16 @@ impl EventRule {
             context = context | ExprContext::AMOUNT;
         }
         let after = after.as_ref().and_then(|after| compile_after(compiler, after, befalls));
+        let when = compiler.condition_or_true(when, context | ExprContext::RANDOM);
         Self {
             domain: RngDomain::new("event").and(name.get_ref()),
             schedule: Schedule::compile(compiler, every, on),
             companion_kind: companions::compile(compiler, with),
             after,
-            when: compiler.condition_or_true(when, context | ExprContext::RANDOM),
-            consequence: Consequence::compile(compiler, name.get_ref(), amount, effects, context),
+            consequence: compiler.guarded(&when, |compiler| {
+                Consequence::compile(compiler, name.get_ref(), amount, effects, context)
+            }),
+            when,
         }
     }
 }
@@ -96,7 +99,7 @@ impl Mechanism for EventRule {
             let causes = tick.events().iter().filter(|event| event.kind == kind);
             let mut affected: Vec<_> =
                 causes.flat_map(|event| affected_agents(event, side)).collect();
-            affected.retain(|(_, agent, _)| !context.society.life(*agent).is_gone);
+            affected.retain(|(_, agent, _)| !context.society.is_gone(*agent));
             let rounds = repeat_numbers(affected.iter().map(|&(_, agent, other)| (agent, other)));
             parallel_collect(affected.len(), |index, out| {
                 let (cause, agent, other) = affected[index];

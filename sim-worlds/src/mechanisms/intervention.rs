@@ -91,6 +91,17 @@ impl Intervention {
         let employers: fn(&Catalog) -> Vec<&str> =
             |catalog| catalog.employers.iter().map(|employer| &*employer.name).collect();
         let limit = f64::from(Tie::LIMIT);
+        // Interventions run first in a tick, so on tick 1 nobody has been born or has arrived.
+        let is_for_founders =
+            at == Some(1.0) && config.once.is_none() && config.repeat_every.is_none();
+        let (when, consequence) = compiler.for_founders(is_for_founders, |compiler| {
+            let when = compiler.condition_or_true(&config.when, agent_context);
+            let InterventionConfig { amount, effects, .. } = config;
+            let consequence = compiler.guarded(&when, |compiler| {
+                Consequence::compile(compiler, name.get_ref(), amount, effects, ExprContext::STATE)
+            });
+            (when, consequence)
+        });
         Self {
             name: name.to_string(),
             definition: compiler.diagnostics.source().definition(name.get_ref()),
@@ -98,7 +109,7 @@ impl Intervention {
             domain: RngDomain::new("intervention").and(name.get_ref()),
             at: at.map(|at| at as u32),
             once: config.once.as_ref().map(|code| compiler.condition(code, ExprContext::NONE)),
-            when: compiler.condition_or_true(&config.when, agent_context),
+            when,
             agents: config
                 .agents
                 .as_ref()
@@ -110,13 +121,7 @@ impl Intervention {
                 if config.repeat_every.is_some() { u32::MAX } else { 1 },
                 1..=MAX_TICKS,
             ),
-            consequence: Consequence::compile(
-                compiler,
-                name.get_ref(),
-                &config.amount,
-                &config.effects,
-                ExprContext::STATE,
-            ),
+            consequence,
             close: config
                 .close
                 .as_ref()
@@ -234,7 +239,7 @@ impl Mechanism for Intervention {
             let age = tick.now() - treatment.tick;
             if age.is_multiple_of(self.every) && age / self.every < self.times {
                 let mut agents = treatment.agents.clone();
-                agents.retain(|&agent| !society.life(agent).is_gone);
+                agents.retain(|&agent| !society.is_gone(agent));
                 self.apply_to(tick, &agents)?;
             }
         } else if self.is_due(tick)? {

@@ -89,7 +89,9 @@ impl LabourMarket {
             employers: config.employers.get_ref().iter().map(employer).collect(),
             schedule: Schedule::compile(compiler, &config.every, &config.on),
             ranks,
-            starts_when: compiler.condition_or_false(&config.starts_when, context),
+            starts_when: compiler.for_founders(true, |compiler| {
+                compiler.condition_or_false(&config.starts_when, context)
+            }),
             applies_when: compiler.condition_or_false(&config.applies_when, context),
             promotable_when: compiler.condition_or_true(&config.promotable_when, context),
             laid_off_when: compiler.condition_or_false(&config.laid_off_when, context),

@@ -63,8 +63,13 @@ impl Measure {
         config: &MeasureConfig,
     ) -> Self {
         let context = ExprContext::STATE | ExprContext::RANDOM;
-        let value = compiler.number(&config.value, context);
         let when = compiler.condition_or_true(&config.when, context);
+        let value = match output {
+            MeasureOutput::Metric(..) => compiler.number_or_gap(&config.value, context),
+            MeasureOutput::Reward(_) => {
+                compiler.guarded(&when, |compiler| compiler.number(&config.value, context))
+            }
+        };
         Self {
             output,
             domain,
@@ -74,11 +79,16 @@ impl Measure {
         }
     }
 
+    /// Returns each agent's value. A metric leaves out those for whom it would read a gap.
     fn values(&self, tick: &Tick<'_>) -> Result<Vec<(AgentId, f64)>, EvalError> {
         EvalContext::new(tick, self.domain)
             .for_everyone(|scope, out| {
                 if self.when.holds(scope)? {
-                    out.push((scope.me, self.value.value(scope)?));
+                    let value = match self.output {
+                        MeasureOutput::Metric(..) => self.value.value_unless_gap(scope)?,
+                        MeasureOutput::Reward(_) => Some(self.value.value(scope)?),
+                    };
+                    out.extend(value.map(|value| (scope.me, value)));
                 }
                 Ok(())
             })

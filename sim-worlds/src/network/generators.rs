@@ -103,11 +103,17 @@ impl AdjacencyList {
     ) -> Self {
         let mut graph = Self::new(block_values.len());
         let everyone = (0..block_values.len()).collect::<Vec<_>>();
-        for block in group_by_value(block_values.iter().copied().zip(0..)) {
-            for &agent in &block {
+        let blocks: Vec<_> = group_by_value(block_values.iter().copied().zip(0..)).collect();
+        // Those whose block is not known draw all their links from everyone.
+        let unplaced =
+            everyone.iter().copied().filter(|&agent| block_values[agent].is_nan()).collect();
+        for (members, block) in
+            blocks.iter().map(|block| (block, block)).chain([(&unplaced, &everyone)])
+        {
+            for &agent in members {
                 let mut stream = rng_key.agent(AgentKey::founder(agent)).stream();
                 for _ in 0..degree / 2 {
-                    let pool = if stream.random_bool(homophily) { &block } else { &everyone };
+                    let pool = if stream.random_bool(homophily) { block } else { &everyone };
                     let mut drawn = (0..TRIES).filter_map(|_| pool.choose(&mut stream));
                     drawn.any(|&other| graph.link(agent, other));
                 }
@@ -122,12 +128,14 @@ fn neighbours_ahead(agent: usize, count: usize, degree: usize) -> impl Iterator<
     (1..=(degree / 2).min(count - 1)).map(move |step| (agent + step) % count)
 }
 
-/// Groups the items that have the same value.
+/// Groups the items that have the same value. An item whose value is a gap is in no group.
 pub(crate) fn group_by_value<T>(
     items: impl Iterator<Item = (f64, T)>,
 ) -> impl Iterator<Item = Vec<T>> {
     let mut groups: BTreeMap<u64, Vec<T>> = BTreeMap::new();
-    items.for_each(|(value, item)| groups.entry((value + 0.0).to_bits()).or_default().push(item));
+    items
+        .filter(|(value, _)| !value.is_nan())
+        .for_each(|(value, item)| groups.entry((value + 0.0).to_bits()).or_default().push(item));
     groups.into_values()
 }
 

@@ -27,9 +27,10 @@ impl TieGroup {
         let max_ties = compiler.catalog.max_ties as u32;
         let is_split = config.by.is_some() || config.size.is_some() || config.when.is_some();
         compiler.diagnostics.require(is_split, name.span(), "a group needs `by`, `size` or `when`");
-        Self {
+        let when = compiler.condition_or_true(&config.when, context);
+        compiler.guarded(&when.clone(), |compiler| Self {
             domain: RngDomain::new("group").and(name.get_ref()),
-            when: compiler.condition_or_true(&config.when, context),
+            when,
             by: config
                 .by
                 .as_ref()
@@ -39,7 +40,7 @@ impl TieGroup {
                 .degree
                 .as_ref()
                 .map_or(max_ties as usize, |count| generators::degree(compiler, count)),
-        }
+        })
     }
 
     /// Forms the groups, and returns each tie to make, as its holder and its target.

@@ -279,6 +279,14 @@ fn from_file(
     });
     let differ = least < most || edges.iter().any(|edge| edge.values[0] < 0.0);
     let is_used = feelings.iter().any(|feeling| feeling.needs().has(ExprContext::AMOUNT));
+    let weighted = edges.iter().filter(|edge| !edge.values[0].is_nan()).count();
+    if is_used && (1..edges.len()).contains(&weighted) && !compiler.is_first_format() {
+        compiler.diagnostics.error_elsewhere(
+            "the world uses each tie's weight as `amount`, and some in its file have none; give them \
+             one, or set `network.repeats = \"sum\"` to count each as 1"
+                .into(),
+        );
+    }
     let scale = (differ && most > 0.0 && !is_used).then(|| 100.0 / most);
     if scale.is_some() {
         compiler.diagnostics.note(format!(
@@ -327,27 +335,36 @@ fn refuse_unused_keys(compiler: &mut Compiler<'_>, config: &NetworkConfig) {
         .file
         .is_none()
         .then(|| config.shape.as_ref().map_or(NetworkShape::default(), |shape| *shape.get_ref()));
-    let keys = [
-        (shape.is_some(), [span(&config.shape), span(&config.degree)], "beside a `file`"),
-        (
-            shape.is_none(),
-            [span(&config.matched_by), span(&config.directed)],
-            "without a `file`, or --ties",
-        ),
-        (shape.is_none(), [span(&config.sheet), None], "without a `file`, or --ties"),
+    let file_keys = [
+        span(&config.matched_by),
+        span(&config.directed),
+        span(&config.sheet),
+        span(&config.encoding),
+        span(&config.layout),
+        span(&config.header),
+        span(&config.source),
+        span(&config.target),
+        span(&config.targets),
+        span(&config.weight),
+        span(&config.missing),
+        span(&config.repeats),
+    ];
+    let keys: [(_, &[_], _); 4] = [
+        (shape.is_some(), &[span(&config.shape), span(&config.degree)], "beside a `file`"),
+        (shape.is_none(), &file_keys, "without a `file`, or --ties"),
         (
             shape == Some(NetworkShape::SmallWorld),
-            [span(&config.rewiring), None],
+            &[span(&config.rewiring)],
             "unless the `shape` is \"small_world\"",
         ),
         (
             shape == Some(NetworkShape::Blocks),
-            [span(&config.by), span(&config.homophily)],
+            &[span(&config.by), span(&config.homophily)],
             "unless the `shape` is \"blocks\"",
         ),
     ];
     for (_, spans, reason) in keys.into_iter().filter(|(is_used, ..)| !is_used) {
-        spans.into_iter().flatten().for_each(|span| {
+        spans.iter().flatten().cloned().for_each(|span| {
             compiler.diagnostics.error(span, format!("this key has no effect {reason}"))
         });
     }

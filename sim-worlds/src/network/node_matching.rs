@@ -1,10 +1,11 @@
 //! Matches the nodes of a file of ties to a world's people.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use sim_import::wording::{closest, counted, listed, quoted, unknown};
 use sim_import::{ImportedEdge, ImportedGraph, SheetColumnKind, column_name};
 
+use super::file_edges;
 use crate::compile::Compiler;
 use crate::config::{NetworkConfig, Text};
 use crate::population::Population;
@@ -15,7 +16,7 @@ use crate::population::supplied_agents::SuppliedAgents;
 type NodePlaces = Vec<Option<u32>>;
 
 /// Returns the file's edges between people of the world, each marked as directed or not. It leaves
-/// out self-loops, duplicates and edges to unknown people, and warns about them.
+/// out self-loops and edges to unknown people, and warns about them.
 pub(crate) fn match_edges(
     compiler: &mut Compiler<'_>,
     files: &InputFiles,
@@ -43,40 +44,25 @@ pub(crate) fn match_edges(
     let places: NodePlaces =
         places.into_iter().map(|place| place.filter(|&place| place < population.size)).collect();
     let mut edges = Vec::new();
-    let mut seen = HashSet::new();
     let mut loops = 0;
-    let mut duplicates = 0;
     let mut unmatched = 0;
     for edge in &graph.edges {
-        let is_directed =
-            config.directed.as_ref().map(|directed| *directed.get_ref()).or(edge.is_directed)
-                == Some(true);
+        let directed = config.directed.as_ref().map(|directed| *directed.get_ref());
+        let is_directed = Some(directed.or(edge.is_directed) == Some(true));
+        let is_tie = usize::from(edge.values[0] != 0.0);
         match (places[edge.from as usize], places[edge.to as usize]) {
-            (Some(from), Some(to)) if from == to => loops += 1,
-            (Some(from), Some(to)) if !seen.insert((from, to)) => duplicates += 1,
+            (Some(from), Some(to)) if from == to => loops += is_tie,
             (Some(from), Some(to)) => {
-                seen.extend((!is_directed).then_some((to, from)));
-                edges.push(ImportedEdge {
-                    from,
-                    to,
-                    is_directed: Some(is_directed),
-                    values: edge.values,
-                });
+                edges.push(ImportedEdge { from, to, is_directed, values: edge.values })
             }
-            _ => unmatched += 1,
+            _ => unmatched += is_tie,
         }
     }
-    let one_way = edges.iter().filter(|edge| edge.is_directed == Some(true)).count();
-    let noun = if one_way == 0 {
-        "undirected tie"
-    } else if one_way == edges.len() {
-        "directed tie"
-    } else {
-        "tie"
+    let name = |place: u32| {
+        let node = graph.keys().zip(&places).find(|(_, known)| **known == Some(place));
+        node.map(|((id, label), _)| quoted(label.as_deref().unwrap_or(id))).unwrap_or_default()
     };
-    let has_more = !config.groups.is_empty() || !config.ties.is_empty();
-    let more = if has_more { ", to which the world adds its own groups and ties" } else { "" };
-    compiler.diagnostics.note(format!("{path}: {}{more}", counted(edges.len(), noun)));
+    let edges = file_edges::settle(compiler, path, config, edges, &name);
     let mut warn = |count: usize, warning: String| {
         compiler
             .diagnostics
@@ -84,16 +70,7 @@ pub(crate) fn match_edges(
             .warnings
             .extend((count > 0).then(|| format!("{path}: left out {warning}")));
     };
-    let hint = if one_way > 0 {
-        ""
-    } else {
-        "; if A to B is another tie than B to A, set `network.directed = true`"
-    };
     warn(loops, counted(loops, "self-loop"));
-    warn(
-        duplicates,
-        format!("{}, and kept the first of each{hint}", counted(duplicates, "duplicate")),
-    );
     let unknown_nodes = graph.keys().zip(&places).filter(|(_, place)| place.is_none());
     let unknown_nodes: Vec<String> =
         unknown_nodes.map(|((id, label), _)| label.unwrap_or(id.into())).collect();
@@ -114,14 +91,6 @@ pub(crate) fn match_edges(
         unknown_nodes.len(),
         format!("{people}, with {}: {}", counted(unmatched, "tie"), listed(named, 5)),
     );
-    let is_feeling = |value: &f64| value.is_nan() || value.abs() <= 100.0;
-    if let Some(value) =
-        edges.iter().flat_map(|edge| &edge.values[1..]).find(|value| !is_feeling(value))
-    {
-        compiler.diagnostics.error_elsewhere(format!(
-            "{path}: affection and respect are from -100 to 100, and one is {value}"
-        ));
-    }
     Some(edges)
 }
 

@@ -1,23 +1,19 @@
 //! `[population.attributes]`: declares people's attributes, and samples the values that are not
 //! supplied.
 
-use std::collections::HashSet;
-
 use nalgebra::DMatrix;
 use rand::RngExt;
 use rand::seq::IndexedRandom;
 use sim_core::{AgentKey, AttributeKind, RngKey, weighted_index};
 use sim_import::wording::unknown;
-use sim_import::{SheetColumn, SheetColumnKind};
 
 use super::names::distinct;
-use crate::compile::Compiler;
+use crate::compile::{Compiler, MAX_ENTRIES};
 use crate::config::{AttributeConfig, PopulationConfig, Text};
 
 /// The largest size of an attribute, whether positive or negative.
 pub(crate) const MAX_ATTRIBUTE: f64 = 1e15;
-/// The attribute that holds a written persona.
-pub(crate) const PERSONA: &str = "persona";
+const EMPTY_RANGE: [f64; 2] = [f64::INFINITY, f64::NEG_INFINITY];
 
 /// An attribute, with the distribution that its missing values are drawn from.
 pub(crate) struct AttributeSpec {
@@ -43,6 +39,8 @@ pub(crate) enum AttributeDistribution {
     },
     /// Draws one of these values, each equally likely.
     Empirical(Vec<f64>),
+    /// Draws nothing, so a gap stays a gap.
+    Gaps,
 }
 
 impl AttributeSpec {
@@ -57,50 +55,8 @@ impl AttributeSpec {
         Self { name: name.to_string(), kind, distribution }
     }
 
-    /// Describes an attribute that only a file or the cast has. An agent who lacks it takes the
-    /// value of another. If it is personal, such as an id, that agent gets a blank text or -1
-    /// instead.
-    pub(crate) fn from_column(column: &SheetColumn) -> Self {
-        let mut values: Vec<f64> = column.given().collect();
-        let are_distinct = || {
-            values.iter().map(|value| value.to_bits()).collect::<HashSet<_>>().len() == values.len()
-        };
-        let is_personal = column.name == PERSONA || column.is_identifier() && are_distinct();
-        let (kind, blank) = match &column.kind {
-            SheetColumnKind::Truth => (AttributeKind::Truth, 0.0),
-            SheetColumnKind::Text(texts) if is_personal => {
-                let with_blank = texts.iter().cloned().chain([String::new()]).collect();
-                (AttributeKind::Category(with_blank), texts.len() as f64)
-            }
-            SheetColumnKind::Text(texts) => (AttributeKind::Category(texts.clone()), 0.0),
-            SheetColumnKind::Number => {
-                let mean = |transform: &dyn Fn(f64) -> f64| {
-                    values.iter().map(|&value| transform(value)).sum::<f64>()
-                        / values.len().max(1) as f64
-                };
-                let centre = mean(&|value| value);
-                let spread = mean(&|value| (value - centre) * (value - centre)).sqrt();
-                let integer = values.iter().all(|value| value.fract() == 0.0);
-                (
-                    AttributeKind::Number {
-                        integer,
-                        centre,
-                        spread,
-                        min: -MAX_ATTRIBUTE,
-                        max: MAX_ATTRIBUTE,
-                    },
-                    -1.0,
-                )
-            }
-        };
-        if is_personal {
-            values = vec![blank];
-        }
-        Self {
-            name: column.name.clone(),
-            kind,
-            distribution: AttributeDistribution::Empirical(values),
-        }
+    pub(crate) fn has_gaps(&self) -> bool {
+        matches!(self.distribution, AttributeDistribution::Gaps)
     }
 
     /// Returns the lowest and the highest value that can be sampled.
@@ -109,9 +65,8 @@ impl AttributeSpec {
             AttributeDistribution::Uniform { min, max, .. }
             | AttributeDistribution::Normal { min, max, .. } => [min, max],
             AttributeDistribution::Category(ref weights) => [0.0, weights.len() as f64],
-            AttributeDistribution::Empirical(ref values) => {
-                widened([f64::INFINITY, f64::NEG_INFINITY], values)
-            }
+            AttributeDistribution::Empirical(ref values) => widened(EMPTY_RANGE, values),
+            AttributeDistribution::Gaps => EMPTY_RANGE,
         }
     }
 }
@@ -139,7 +94,7 @@ impl AttributeSampler {
     ) -> Self {
         let all = correlations(compiler, config, &specs);
         let correlated: Vec<usize> =
-            (0..specs.len()).filter(|&index| all.row(index).abs().sum() > 1.0).collect();
+            (0..all.nrows()).filter(|&index| all.row(index).abs().sum() > 1.0).collect();
         let correlations = all.select_rows(&correlated).select_columns(&correlated);
         let cholesky =
             correlations.clone().cholesky().map(|factor| factor.unpack()).unwrap_or_else(|| {
@@ -158,7 +113,7 @@ impl AttributeSampler {
         let mut scores = self.correlated.iter().zip(self.scores(values, rng_keys, key)).peekable();
         for (index, (value, spec)) in values.iter_mut().zip(&self.specs).enumerate() {
             let correlated = scores.next_if(|(correlated, _)| **correlated == index);
-            if !value.is_nan() {
+            if !value.is_nan() || spec.has_gaps() {
                 continue;
             }
             let mut stream = rng_keys[index].agent(key).stream();
@@ -170,6 +125,7 @@ impl AttributeSampler {
                 AttributeDistribution::Empirical(ref values) => {
                     values.choose(&mut stream).copied().unwrap_or(0.0)
                 }
+                AttributeDistribution::Gaps => f64::NAN,
                 AttributeDistribution::Uniform { min, max, integer } => {
                     let value = min + (max - min + f64::from(integer)) * stream.random::<f64>();
                     if integer { value.floor().min(max) } else { value }
@@ -293,13 +249,14 @@ fn distribution(
     (AttributeKind::Number { integer, centre, spread, min, max }, placeholder)
 }
 
-/// Returns the matrix of correlations among all the attributes.
+/// Returns the matrix of correlations among the attributes that the world declares, which come first.
 fn correlations(
     compiler: &mut Compiler<'_>,
     config: &PopulationConfig,
     specs: &[AttributeSpec],
 ) -> DMatrix<f64> {
-    let mut matrix = DMatrix::identity(specs.len(), specs.len());
+    let count = config.attributes.len().min(MAX_ENTRIES);
+    let mut matrix = DMatrix::identity(count, count);
     let index = |compiler: &mut Compiler<'_>, name: &Text| {
         let known = specs.iter().map(|spec| spec.name.as_str());
         let problem = match known.clone().position(|known| known == name.get_ref()) {

@@ -45,11 +45,11 @@ pub(crate) fn bind(
                         .copied()
                         .filter(|other| other != name && values.len() < cast.len());
                     check_new_key(compiler, key, cast, closest(name, known.chain(others)));
-                    extra_columns.push(SheetColumn {
-                        name: name.clone(),
-                        kind: kind_of(values),
-                        values: vec![f64::NAN; count],
-                    });
+                    extra_columns.push(SheetColumn::new(
+                        name,
+                        kind_of(values),
+                        vec![f64::NAN; count],
+                    ));
                     extra_columns.len() - 1
                 });
             let kind = widen_column(&mut extra_columns[position].kind, values);
@@ -106,7 +106,7 @@ fn check_new_key(
 }
 
 /// Infers a column's type from its values.
-fn kind_of(values: &[(usize, &Code)]) -> SheetColumnKind {
+pub(super) fn kind_of(values: &[(usize, &Code)]) -> SheetColumnKind {
     let sources = || values.iter().map(|(_, code)| code.get_ref());
     if sources().all(|source| source.truth().is_some()) {
         SheetColumnKind::Truth
@@ -124,7 +124,7 @@ fn number(min: Option<f64>, max: Option<f64>) -> AttributeKind {
 }
 
 /// Adds any new texts to a column of text, and returns the kind of attribute that the column holds.
-fn widen_column(kind: &mut SheetColumnKind, values: &[(usize, &Code)]) -> AttributeKind {
+pub(super) fn widen_column(kind: &mut SheetColumnKind, values: &[(usize, &Code)]) -> AttributeKind {
     match kind {
         SheetColumnKind::Number => number(None, None),
         SheetColumnKind::Truth => AttributeKind::Truth,
@@ -138,7 +138,7 @@ fn widen_column(kind: &mut SheetColumnKind, values: &[(usize, &Code)]) -> Attrib
 }
 
 /// Converts a written value to a number, and checks that it fits `kind`.
-fn parse_value(key: &str, code: &Code, kind: &AttributeKind) -> Result<f64, String> {
+pub(super) fn parse_value(key: &str, code: &Code, kind: &AttributeKind) -> Result<f64, String> {
     let source = code.get_ref();
     match *kind {
         AttributeKind::Category(ref values) => {

@@ -4,11 +4,12 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use sim_core::AttributeKind;
-use sim_import::wording::{closest, counted, listed, quoted};
+use sim_core::{Attribute, AttributeKind};
+use sim_import::wording::{closest, listed, quoted};
 use sim_import::{Sheet, SheetColumn, SheetColumnKind, column_name};
 
-use super::attributes::{AttributeDistribution, AttributeSpec, MAX_ATTRIBUTE, PERSONA};
+use super::attributes::{AttributeDistribution, AttributeSpec, MAX_ATTRIBUTE};
+use super::file_report::{ColumnReport, FileReport};
 use super::input_files::LoadedFile;
 use super::recode::recoded;
 use super::supplied_agents::SuppliedAgents;
@@ -24,20 +25,28 @@ const MIN_VALUES_FOR_SCALE_CHECK: usize = 30;
 /// A column may be on another scale if its mean is over this many standard deviations from the
 /// world's.
 const MAX_MEAN_SHIFT: f64 = 0.75;
+/// A value is refused if it is over this many standard deviations from the world's mean, on a side
+/// that has no bound.
+const MAX_DEVIATIONS: f64 = 10.0;
 
 /// Adds the values of the columns that the world knows to `supplied`. Returns the other columns,
-/// each with a value for every supplied agent.
+/// each with a value for every supplied agent, and the report of the file.
 pub(crate) fn bind(
     compiler: &mut Compiler<'_>,
     world: &WorldConfig,
     people: &LoadedFile<Arc<Sheet>>,
     specs: &mut [AttributeSpec],
     supplied: &mut SuppliedAgents,
-) -> Vec<SheetColumn> {
+) -> (Vec<SheetColumn>, FileReport) {
     let sheet = &*people.contents;
     let mut extra_columns = Vec::new();
     let recoded = recoded(compiler, &world.population, sheet, specs);
-    let mut binding = ColumnBinding { sheet, recoded, warnings: Vec::new() };
+    let mut binding = ColumnBinding {
+        sheet,
+        recoded,
+        is_first_format: compiler.is_first_format(),
+        warnings: Vec::new(),
+    };
     let names: Vec<String> = specs.iter().map(|spec| column_name(&spec.name)).collect();
     let absent = || names.iter().map(String::as_str).filter(|name| sheet.column(name).is_none());
     // These blocks declare their names later.
@@ -46,19 +55,27 @@ pub(crate) fn bind(
     let taken = taken.chain(world.steering.keys()).chain(world.base_rates.keys());
     let mut taken: Vec<String> = taken.map(|name| name.get_ref().to_lowercase()).collect();
     taken.extend(world.feed.iter().flat_map(|_| FEED_STATS).map(String::from));
-    let mut renamed = Vec::new();
-    let mut gaps = Vec::new();
-    let mut filled_from_others = Vec::new();
-    for column in sheet.columns.iter().filter(|column| column.name != "name") {
+    let mut reports = Vec::new();
+    for column in &sheet.columns {
         let name = &column.name;
         let count = column.given().count();
+        let mut report = ColumnReport {
+            name: name.clone(),
+            renamed_from: None,
+            is_declared: true,
+            kind: column.kind.clone(),
+            gaps: sheet.len() - count,
+            remarks: column.remarks.clone(),
+        };
         let stat = world
             .stats
             .iter()
             .enumerate()
             .find(|(_, (key, _))| column_name(key.get_ref()) == *name);
-        gaps.extend((count < sheet.len()).then(|| (name, sheet.len() - count)));
-        let bound = if let Some(index) = names.iter().position(|known| known == name) {
+        let bound = if name == "name" {
+            report.gaps *= usize::from(count > 0);
+            Ok(())
+        } else if let Some(index) = names.iter().position(|known| known == name) {
             let values = binding.attribute(column, &mut specs[index]);
             values.map(|values| {
                 supplied.attributes.push((index, supplied.spread(values.into_iter())))
@@ -69,7 +86,7 @@ pub(crate) fn bind(
                 .numbers(column, None)
                 .and_then(|values| binding.check_range(column, values, range));
             values.map(|values| supplied.stats.push((index, supplied.spread(values.into_iter()))))
-        } else if count > 0 {
+        } else if count > 0 || !(binding.is_first_format || name == Attribute::PERSONA) {
             let mut name = name.clone();
             while taken.contains(&name)
                 || compiler.names.name_conflict(&name).is_some()
@@ -77,7 +94,9 @@ pub(crate) fn bind(
             {
                 name.insert_str(0, "file_");
             }
-            renamed.extend((name != column.name).then(|| format!("`{}` as `{name}`", column.name)));
+            report.renamed_from = Some(column.name.clone()).filter(|original| *original != name);
+            report.name.clone_from(&name);
+            report.is_declared = false;
             if let Some(similar) = closest(&name, absent())
                 .filter(|similar| strsim::damerau_levenshtein(similar, &name) * 4 <= similar.len())
                 .or_else(|| absent().find(|similar| name.ends_with(&format!("_{similar}"))))
@@ -87,80 +106,45 @@ pub(crate) fn bind(
                      `population.columns.{similar} = \"{name}\"`"
                 ));
             }
-            let is_personal = column.name == PERSONA || column.is_identifier();
-            if matches!(column.kind, SheetColumnKind::Text(_))
-                && count < sheet.len()
-                && !is_personal
-            {
-                filled_from_others.push(quoted(&column.name));
-            }
+            // A column of nothing but gaps has no texts to compare with.
+            let kind = if count == 0 { SheetColumnKind::Number } else { column.kind.clone() };
             let values =
                 binding.check_range(column, column.values.clone(), [-MAX_ATTRIBUTE, MAX_ATTRIBUTE]);
             values.map(|values| {
-                extra_columns.push(SheetColumn {
-                    name,
-                    kind: column.kind.clone(),
-                    values: supplied.spread(values.into_iter()),
-                })
+                extra_columns.push(SheetColumn::new(
+                    &name,
+                    kind,
+                    supplied.spread(values.into_iter()),
+                ))
             })
         } else {
-            Ok(())
+            continue;
         };
-        bound.unwrap_or_else(|problem| {
-            compiler.diagnostics.error_elsewhere(format!("{}: {problem}", people.path))
-        });
+        match bound {
+            Ok(()) => reports.push(report),
+            Err(problem) => {
+                compiler.diagnostics.error_elsewhere(format!("{}: {problem}", people.path))
+            }
+        }
     }
-    binding.warnings.extend((!filled_from_others.is_empty()).then(|| {
-        format!(
-            "the gaps in {} take other rows' values; if an empty cell means none, or `NA` is a \
-             value, list the column in `population.no_gaps`",
-            listed(filled_from_others, 8)
-        )
-    }));
-    let nameless = supplied.names.iter().filter(|name| name.is_none()).count();
-    let lacking = (nameless == sheet.len()).then_some("name").into_iter().chain(absent());
-    let name = "name".to_owned();
-    gaps.extend((0 < nameless && nameless < sheet.len()).then_some((&name, nameless)));
-    let list_of_kind = |is_kind: fn(&SheetColumnKind) -> bool, what: &str| {
-        let names: Vec<_> = extra_columns
-            .iter()
-            .filter(|column| is_kind(&column.kind))
-            .map(|column| quoted(&column.name))
-            .collect();
-        (!names.is_empty()).then(|| format!("{} ({what})", listed(names, 12)))
-    };
-    let kept = [
-        list_of_kind(|kind| *kind == SheetColumnKind::Number, "numbers"),
-        list_of_kind(|kind| *kind == SheetColumnKind::Truth, "true or false"),
-        list_of_kind(|kind| matches!(kind, SheetColumnKind::Text(_)), "text"),
-    ];
-    let known = supplied.attributes.iter().map(|&(index, _)| &*specs[index].name);
-    let known = known.chain(supplied.stats.iter().filter_map(|&(index, _)| {
-        let (name, _) = world.stats.get_index(index)?;
-        Some(&**name.get_ref())
-    }));
-    let lists = [
-        ("it gives the world's", listed(known.map(quoted), 20)),
-        ("sampled, since it lacks them:", listed(lacking.map(quoted), 20)),
-        (
-            "kept as attributes, for cues and sentences; those who come later draw them from its rows:",
-            kept.into_iter().flatten().collect::<Vec<_>>().join("; "),
-        ),
-        ("the world has other uses for some names, so it keeps", listed(renamed, 12)),
-        (
-            "gaps were filled in",
-            listed(gaps.iter().map(|(name, count)| format!("`{name}` ({count})")), 12),
-        ),
-    ];
-    let lists = lists
-        .into_iter()
-        .filter(|(_, list)| !list.is_empty())
-        .map(|(start, list)| format!("{start} {list}"));
     let remarks = &mut compiler.diagnostics.remarks;
-    let about = |remark| format!("{}: {remark}", people.path);
-    remarks.notes.extend([counted(sheet.len(), "person")].into_iter().chain(lists).map(about));
-    remarks.warnings.extend(binding.warnings.into_iter().map(about));
-    extra_columns
+    remarks
+        .warnings
+        .extend(binding.warnings.iter().map(|warning| format!("{}: {warning}", people.path)));
+    let is_nameless = sheet.column("name").is_none_or(|names| names.given().next().is_none());
+    let report = FileReport {
+        path: people.path.clone(),
+        rows: sheet.len(),
+        lacking: is_nameless
+            .then_some("name")
+            .into_iter()
+            .chain(absent())
+            .map(String::from)
+            .collect(),
+        columns: reports,
+        notes_before: remarks.notes.len(),
+    };
+    (extra_columns, report)
 }
 
 /// Converts the columns of one file, and collects the warnings about them.
@@ -169,6 +153,7 @@ struct ColumnBinding<'a> {
     /// Each recoded attribute's name, with a text of the file in lower case and the index of its
     /// value.
     recoded: Vec<(String, String, usize)>,
+    is_first_format: bool,
     warnings: Vec<String>,
 }
 
@@ -192,6 +177,7 @@ impl ColumnBinding<'_> {
             return Ok(self.category(column, spec));
         };
         let mut values = self.check_range(column, self.numbers(column, Some(spec))?, [min, max])?;
+        self.refuse_outliers(column, &values, spec)?;
         if let Some(row) = values.iter().position(|value| integer && value.fract().abs() > 0.0) {
             self.warnings.push(format!(
                 "{}, and the world's is whole, so the column is rounded",
@@ -221,6 +207,42 @@ impl ColumnBinding<'_> {
             ));
         }
         Ok(values)
+    }
+
+    /// Fails if a value is so far from what the world samples that it must be a typo, a code or on
+    /// another scale.
+    fn refuse_outliers(
+        &self,
+        column: &SheetColumn,
+        values: &[f64],
+        spec: &AttributeSpec,
+    ) -> Result<(), String> {
+        let (is_far, sampled): (&dyn Fn(&f64) -> bool, _) = match spec.distribution {
+            _ if self.is_first_format => return Ok(()),
+            AttributeDistribution::Uniform { min, max, .. } => (
+                &move |&value| {
+                    let excess = (min - value).max(value - max);
+                    excess > 0.0 && excess >= max - min || value < 0.0 && min >= 0.0
+                },
+                format!("from {min} to {max}"),
+            ),
+            AttributeDistribution::Normal { mean, sd: sd @ 1e-12.., min, max, .. } => (
+                &move |&value| {
+                    let bound = if value < mean { min } else { max };
+                    bound.is_infinite() && (value - mean).abs() > MAX_DEVIATIONS * sd
+                },
+                format!("around {mean}, with a standard deviation of {sd}"),
+            ),
+            _ => return Ok(()),
+        };
+        values.iter().position(is_far).map_or(Ok(()), |row| {
+            Err(format!(
+                "{}, where the world samples {sampled}; correct it, list it in `population.missing` \
+                 if it stands for a gap, or give `population.attributes.{}` a `min` and `max` that allow it",
+                self.describe_cell(column, row),
+                spec.name
+            ))
+        })
     }
 
     /// Converts a column to numbers. For a normal attribute, it also accepts the words in

@@ -90,6 +90,7 @@ pub(crate) fn weights(
             column.name
         )
     });
+    column.into_iter().for_each(|column| compiler.names.mark_used(&column.name));
     compiler
         .diagnostics
         .note(format!("{path}: resampled to {}, {how}", counted(count - supplied.cast, "person")));

@@ -2,10 +2,13 @@
 
 use std::sync::Arc;
 
-use sim_import::{ImportedGraph, ReadContext, ReadOptions, Sheet, read_graph, read_people};
+use sim_import::{
+    ImportedGraph, ReadContext, ReadOptions, Sheet, TextEncoding, TieOptions, WeightField,
+    column_name, read_graph, read_people,
+};
 
 use crate::compile::{Compiler, MAX_ENTRIES};
-use crate::config::{PopulationConfig, Spanned, Text, WorldConfig};
+use crate::config::{Code, NetworkConfig, Spanned, Text, WorldConfig};
 
 /// The contents of a file, with the path that messages use for it.
 pub(crate) struct LoadedFile<T> {
@@ -26,7 +29,7 @@ impl InputFiles {
         let population = &world.population;
         let network = world.network.as_ref();
         let ties = network.and_then(|network| network.file.as_ref());
-        let options = read_options(compiler, population, ties.is_some());
+        let options = read_options(compiler, world, ties.is_some());
         let mut files = Self::default();
         if let Some(LoadedFile { path, contents: (sheet, follows) }) =
             population.file.as_ref().and_then(|path| open(compiler, path, &options, read_people))
@@ -47,17 +50,11 @@ impl InputFiles {
             }
             files.people = Some(LoadedFile { path, contents: Arc::new(sheet) });
         }
-        let Some(ties) = ties else { return files };
-        let sheet = network.and_then(|network| network.sheet.as_ref()).map(Text::to_string);
-        let graph_options = ReadOptions {
-            block: "network",
-            sheet,
-            decimal: options.decimal,
-            ..ReadOptions::default()
-        };
+        let Some((ties, config)) = ties.zip(network) else { return files };
+        let graph_options =
+            ReadOptions { decimal: options.decimal, ..tie_options(compiler, config) };
         files.ties = open(compiler, ties, &graph_options, read_graph);
-        let has_own_people = population.file.is_none()
-            && network.is_some_and(|network| network.matched_by.is_none());
+        let has_own_people = population.file.is_none() && config.matched_by.is_none();
         if let Some(LoadedFile { contents: graph, .. }) =
             files.ties.as_ref().filter(|_| has_own_people)
             && let Some(LoadedFile { path, contents: (sheet, rows) }) =
@@ -75,11 +72,8 @@ impl InputFiles {
 }
 
 /// Checks the keys that say how to read the people file, and returns them as options.
-fn read_options(
-    compiler: &mut Compiler<'_>,
-    config: &PopulationConfig,
-    has_ties: bool,
-) -> ReadOptions {
+fn read_options(compiler: &mut Compiler<'_>, world: &WorldConfig, has_ties: bool) -> ReadOptions {
+    let config = &world.population;
     let keys_for_any_file = [
         config.decimal.as_ref().map(Spanned::span),
         config.missing.as_ref().map(Spanned::span),
@@ -89,6 +83,7 @@ fn read_options(
     ];
     let keys_for_people_file = [
         config.sheet.as_ref().map(Spanned::span),
+        config.encoding.as_ref().map(Spanned::span),
         config.weight_column.as_ref().map(Spanned::span),
     ];
     let unused = keys_for_any_file
@@ -99,29 +94,70 @@ fn read_options(
     for span in unused.flatten().filter(|_| config.file.is_none()) {
         compiler.diagnostics.error(span, "this key has no effect without a `file`, or --people");
     }
-    let lists = [
-        config.missing.as_ref().map(|list| (list.span(), list.get_ref().len())),
-        config.no_gaps.as_ref().map(|list| (list.span(), list.get_ref().len())),
-    ];
-    for (span, _) in lists.into_iter().flatten().filter(|&(_, length)| length > MAX_ENTRIES) {
-        compiler.diagnostics.error(span, format!("this may have at most {MAX_ENTRIES} entries"));
-    }
-    let codes = config.missing.iter().flat_map(Spanned::get_ref);
     let columns = compiler.entries(&config.columns).into_iter();
+    let numbers = config.attributes.iter().filter(|(_, attribute)| attribute.values.is_none());
+    let numbers = numbers.map(|(name, _)| name).chain(world.stats.keys());
     ReadOptions {
         block: "population",
-        no_gaps: config
-            .no_gaps
-            .iter()
-            .flat_map(Spanned::get_ref)
-            .take(MAX_ENTRIES)
-            .map(Text::to_string)
-            .collect(),
+        no_gaps: texts(compiler, &config.no_gaps, Text::to_string),
         sheet: config.sheet.as_ref().map(Text::to_string),
+        encoding: encoding(compiler, &config.encoding),
         decimal: config.decimal.as_ref().map(|mark| (*mark.get_ref()).into()),
-        missing: codes.take(MAX_ENTRIES).map(|code| code.get_ref().text.clone()).collect(),
+        missing: texts(compiler, &config.missing, code_text),
         columns: columns.map(|(name, header)| (name.to_string(), header.to_string())).collect(),
+        numbers: numbers.map(|name| column_name(name.get_ref())).collect(),
+        ties: TieOptions::default(),
     }
+}
+
+/// Checks the keys that say how to read the file of ties, and returns them as options.
+fn tie_options(compiler: &mut Compiler<'_>, config: &NetworkConfig) -> ReadOptions {
+    let mut targets = texts(compiler, &config.targets, code_text);
+    targets.extend(config.target.as_ref().map(code_text));
+    let weight = match &config.weight {
+        None => WeightField::Usual,
+        Some(key) if key.get_ref().truth() == Some(false) => WeightField::Unweighted,
+        Some(key) => WeightField::Named(code_text(key)),
+    };
+    ReadOptions {
+        block: "network",
+        sheet: config.sheet.as_ref().map(Text::to_string),
+        encoding: encoding(compiler, &config.encoding),
+        missing: texts(compiler, &config.missing, code_text),
+        numbers: vec!["weight".into()],
+        ties: TieOptions {
+            layout: config.layout.as_ref().map(|layout| (*layout.get_ref()).into()),
+            header: config.header.as_ref().map(|header| *header.get_ref()),
+            source: config.source.as_ref().map(code_text),
+            targets,
+            weight,
+            directed: config.directed.as_ref().map(|directed| *directed.get_ref()),
+        },
+        ..ReadOptions::default()
+    }
+}
+
+fn code_text(code: &Code) -> String {
+    code.get_ref().text.clone()
+}
+
+/// Returns the texts of a list, after checking its length.
+fn texts<T>(
+    compiler: &mut Compiler<'_>,
+    list: &Option<Spanned<Vec<T>>>,
+    text: fn(&T) -> String,
+) -> Vec<String> {
+    let Some(list) = list else { return Vec::new() };
+    let message = format!("this may have at most {MAX_ENTRIES} entries");
+    compiler.diagnostics.require(list.get_ref().len() <= MAX_ENTRIES, list.span(), message);
+    list.get_ref().iter().take(MAX_ENTRIES).map(text).collect()
+}
+
+fn encoding(compiler: &mut Compiler<'_>, label: &Option<Text>) -> Option<TextEncoding> {
+    let label = label.as_ref()?;
+    TextEncoding::named(label.get_ref())
+        .map_err(|problem| compiler.diagnostics.error(label.span(), problem))
+        .ok()
 }
 
 /// Reads the file that `key` names, and reports any failure.

@@ -4,6 +4,8 @@
 pub(crate) mod attributes;
 pub(crate) mod cast;
 pub(crate) mod columns;
+pub(crate) mod extra_attributes;
+pub(crate) mod file_report;
 pub(crate) mod founder_selection;
 pub(crate) mod input_files;
 pub(crate) mod names;
@@ -21,7 +23,8 @@ use sim_core::{
 use sim_import::wording::{counted, find};
 use sim_import::{ImportedEdge, SheetColumn, SheetColumnKind};
 
-use self::attributes::{AttributeSampler, AttributeSpec, PERSONA, widened};
+use self::attributes::{AttributeSampler, AttributeSpec, widened};
+use self::file_report::FileReport;
 use self::founder_selection::FounderSelection;
 use self::input_files::InputFiles;
 use self::names::{NameGenerator, with_initials};
@@ -40,6 +43,7 @@ pub(crate) struct Population {
     pub(crate) supplied: SuppliedAgents,
     /// The sampling weights of the supplied agents after the cast, if they are resampled.
     weights: Option<Vec<f64>>,
+    pub(crate) file_report: Option<FileReport>,
     name_generator: NameGenerator,
     sampler: AttributeSampler,
 }
@@ -62,27 +66,48 @@ impl Population {
             );
         }
         let mut supplied = SuppliedAgents::named(compiler, config, files);
-        let extra_columns = files
+        let bound = files
             .people
             .as_ref()
             .map(|people| columns::bind(compiler, world, people, &mut specs, &mut supplied));
+        let (extra_columns, file_report) = bound.unzip();
         let mut extra_columns = extra_columns.unwrap_or_default();
         cast::bind(compiler, world, &specs, &mut supplied, &mut extra_columns);
         shorten_personas(compiler, config, &mut extra_columns);
-        for column in extra_columns {
-            specs.push(AttributeSpec::from_column(&column));
-            supplied.attributes.push((specs.len() - 1, column.values));
+        let size = compiler.count_or(
+            &config.size,
+            supplied.len().clamp(1, MAX_AGENTS as usize) as u32,
+            1..=MAX_AGENTS,
+        );
+        let weights = founder_selection::weights(compiler, config, files, &supplied);
+        let has_sampled_founders = weights.is_none() && size as usize > supplied.len();
+        let has_later_arrivals = world
+            .life
+            .as_ref()
+            .is_some_and(|life| life.gives_birth_when.is_some() || life.welcomes_when.is_some());
+        compiler.catalog.records_sampled = files.people.is_some()
+            && !compiler.is_first_format()
+            && !(specs.is_empty() && config.fill.is_empty());
+        compiler.gaps.founders_lack = vec![false; specs.len()];
+        let has_others = has_sampled_founders || has_later_arrivals;
+        let extra_specs = extra_attributes::specs(compiler, config, &mut extra_columns, has_others);
+        for (spec, SheetColumn { values, .. }) in extra_specs.into_iter().zip(extra_columns) {
+            let is_lacking = has_sampled_founders || values.iter().any(|value| value.is_nan());
+            compiler.gaps.founders_lack.push(spec.has_gaps() && is_lacking);
+            supplied.attributes.push((specs.len(), values));
+            specs.push(spec);
         }
         compiler.attribute_ranges = specs.iter().map(AttributeSpec::range).collect();
         for (index, values) in &supplied.attributes {
             compiler.attribute_ranges[*index] = widened(compiler.attribute_ranges[*index], values);
         }
-        for (index, AttributeSpec { name, kind, .. }) in specs.iter().enumerate() {
+        for (index, spec @ AttributeSpec { name, kind, .. }) in specs.iter().enumerate() {
             compiler.names.add_attribute(name, index.into(), kind);
             compiler.catalog.attributes.push(Attribute {
                 name: name.clone(),
                 kind: kind.clone(),
                 changes: false,
+                has_gaps: spec.has_gaps(),
             });
         }
         compiler.names.people = supplied.names.iter().flatten().cloned().collect();
@@ -98,13 +123,10 @@ impl Population {
             compiler.diagnostics.error(span, "`population` needs a `size`, a `cast` or a `file`");
         }
         Self {
-            size: compiler.count_or(
-                &config.size,
-                supplied.len().clamp(1, MAX_AGENTS as usize) as u32,
-                1..=MAX_AGENTS,
-            ),
+            size,
             seed: config.seed,
-            weights: founder_selection::weights(compiler, config, files, &supplied),
+            weights,
+            file_report,
             name_generator: NameGenerator::compile(compiler, config),
             sampler: AttributeSampler::compile(compiler, config, specs),
             supplied,
@@ -215,6 +237,19 @@ impl Population {
         }));
     }
 
+    /// Logs which of each founder's attributes the cast or the file supplies.
+    pub(crate) fn log_supplied(&self, tick: &mut Tick<'_>, selection: &FounderSelection) {
+        if tick.society().catalog().records_sampled {
+            let count = self.sampler.specs.len();
+            let mut supplied = vec![false; selection.people.len() * count];
+            for (flags, &person) in supplied.chunks_mut(count).zip(&selection.people) {
+                values_of(&self.supplied.attributes, person)
+                    .for_each(|(index, _)| flags[index] = true);
+            }
+            tick.log_supplied(supplied);
+        }
+    }
+
     /// Restores the supplied attributes, which the making of the starting state may have changed.
     pub(crate) fn set_supplied_attributes(
         &self,
@@ -279,7 +314,7 @@ fn shorten_personas(
 ) {
     let max_length = compiler.count_or(&config.persona_length, 600, 20..=10_000) as usize;
     let Some(SheetColumn { kind: SheetColumnKind::Text(texts), .. }) =
-        extra_columns.iter_mut().find(|column| column.name == PERSONA)
+        extra_columns.iter_mut().find(|column| column.name == Attribute::PERSONA)
     else {
         let unused = config
             .persona_length
@@ -324,7 +359,8 @@ pub(crate) fn show_personas(compiler: &mut Compiler<'_>) {
             .flat_map(|template| template.slots());
         slots.any(|(_, field)| field == SlotField::Attribute(id.into()))
     };
-    let persona = catalog.attributes.iter().position(|attribute| attribute.name == PERSONA);
+    let persona =
+        catalog.attributes.iter().position(|attribute| attribute.name == Attribute::PERSONA);
     if let Some(id) = persona.filter(|&id| !shows(catalog, id)) {
         let pieces = [
             TemplatePiece::Text(" ".into()),

@@ -87,9 +87,9 @@ fn candidates(
         CompanionKind::Partner => life.family.partner.into_iter().collect(),
         CompanionKind::Parent => life.family.parents[..].into(),
         CompanionKind::Child => life.family.children[..].into(),
-        CompanionKind::Housemate => life.family.housemates[..].into(),
+        CompanionKind::Housemate => society.housemates(agent).into(),
         CompanionKind::Lender => life.debts.iter().map(|debt| debt.lender).collect(),
     };
-    candidates.retain(|other| !society.life(*other).is_gone);
+    candidates.retain(|other| !society.is_gone(*other));
     candidates
 }

@@ -37,6 +37,7 @@ impl InitialState {
         let selection = &population.select_founders(tick, agents, file_edges);
         let founders = population.founders(tick, selection).into_iter();
         let founders: Vec<AgentId> = founders.map(|persona| tick.admit(persona)).collect();
+        population.log_supplied(tick, selection);
         self.stocks.start(tick)?;
         self.arrivals.start(tick, &founders)?;
         population.set_supplied_stats(tick, selection);
@@ -65,6 +66,7 @@ pub(super) fn compile(
     config.ledger.iter().for_each(|ledger| ledger::declare(compiler, ledger));
     config.work.iter().for_each(|work| work::declare(compiler, work));
     compiler.names = SymbolTable::new(&compiler.catalog, &compiler.moves);
+    compiler.names.is_first_format = compiler.is_first_format();
     params::declare(compiler, config);
     stocks::declare(compiler, &config.stocks);
     config.metrics.keys().for_each(|name| compiler.names.add_metric(name.get_ref()));
@@ -79,14 +81,10 @@ pub(super) fn compile(
     cues::declare(compiler, &config.cues);
     implicit_cues::declare(compiler, config);
     let tie_rules = TieRules::compile(compiler, network);
-    let ties = InitialTies::compile(
-        compiler,
-        network,
-        config.network.is_some(),
-        tie_rules.clone(),
-        &files,
-        &population,
-    );
+    let ties = compiler.for_founders(true, |compiler| {
+        let has_block = config.network.is_some();
+        InitialTies::compile(compiler, network, has_block, tie_rules.clone(), &files, &population)
+    });
     let arrivals = Arc::new(Arrivals::compile(compiler, population, config));
     let initial_state = InitialState {
         stocks: Arc::new(Stocks::compile(compiler, &config.stocks)),

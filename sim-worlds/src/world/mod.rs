@@ -111,6 +111,12 @@ impl World {
         let mind =
             MindSettings::compile(&mut compiler, &config, &initial_state.arrivals.population);
         let (group_minds, mind_assignment) = mind.compile_groups(&mut compiler, &config);
+        initial_state
+            .arrivals
+            .population
+            .file_report
+            .iter()
+            .for_each(|report| report.write(&mut compiler));
         lints::check_world(&mut compiler, &config);
         let world = Self {
             remarks: std::mem::replace(&mut compiler.diagnostics, Diagnostics::new(source))

@@ -6,7 +6,7 @@ use sim_core::{AgentId, AgentKey, AgentState, Engine, EngineState, Life, Memorie
 use super::EngineSection;
 use crate::stored::sections::Section;
 
-/// Every agent that has ever lived in the society, by id.
+/// Every agent that is not archived, in order of id. The other sections' lists of agents follow it.
 #[derive(Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct AgentsSection {
     pub(crate) agents: Vec<StoredAgent>,
@@ -31,11 +31,11 @@ impl Section for AgentsSection {
 impl EngineSection for AgentsSection {
     fn save(engine: &Engine) -> Self {
         let society = engine.society().view();
-        let agents = society.everyone().map(|agent| StoredAgent {
+        let agents = society.in_table().into_iter().map(|agent| StoredAgent {
             name: society.persona(agent).name.clone(),
             key: society.key(agent).0,
             arrived: society.life(agent).arrived,
-            is_gone: society.life(agent).is_gone,
+            is_gone: society.is_gone(agent),
             attributes: society.persona(agent).attributes.clone(),
             stats: society.stats(agent).to_vec(),
             picks: society.picks(agent).to_vec(),
@@ -44,12 +44,18 @@ impl EngineSection for AgentsSection {
     }
 
     fn restore(self, state: &mut EngineState) {
-        for StoredAgent { name, key, arrived, is_gone, attributes, stats, picks } in self.agents {
-            if !is_gone {
-                state.registry.living.push(AgentId::from(state.agents.len()));
-            }
+        let mut is_archived = vec![false; self.agents.len() + state.archive.len()];
+        for agent in state.archive.iter() {
+            is_archived[agent.id.index()] = true;
+            state.registry.founders += usize::from(agent.life.arrived == 0);
+        }
+        let ids = (0..is_archived.len()).filter(|&id| !is_archived[id]).map(AgentId::from);
+        for (id, agent) in ids.zip(self.agents) {
+            let StoredAgent { name, key, arrived, is_gone, attributes, stats, picks } = agent;
+            state.registry.living.extend((!is_gone).then_some(id));
             state.registry.founders += usize::from(arrived == 0);
             state.agents.push(AgentState {
+                id,
                 persona: Persona { name, key: AgentKey(key), attributes },
                 stats,
                 picks,

@@ -8,6 +8,7 @@ pub(super) mod agents;
 pub(super) mod appointments;
 pub(super) mod claims;
 pub(super) mod clock;
+pub(super) mod departed;
 pub(super) mod families;
 pub(super) mod feed;
 pub(super) mod interventions;
@@ -22,9 +23,11 @@ use sim_core::{AgentId, Engine, EngineState, SocietyView};
 use super::sections::{Section, Sections};
 use crate::error::Error;
 
-/// Every section of the engine. `agents` makes the agents that the later ones fill in.
+/// Every section of the engine. `agents` takes the ids that `departed` leaves, and makes the agents
+/// that the later ones fill in.
 const SECTIONS: &[SectionCodec] = &[
     codec::<clock::ClockSection>(),
+    codec::<departed::DepartedSection>(),
     codec::<agents::AgentsSection>(),
     codec::<memories::MemoriesSection>(),
     codec::<network::NetworkSection>(),
@@ -79,12 +82,13 @@ pub fn restore_engine(sections: &mut Sections) -> Result<EngineState, Error> {
     Ok(state)
 }
 
-/// Collects a value for each agent, by id. The list is empty if every value is the default.
+/// Collects a value for each agent that is not archived, in order of id. The list is empty if every value is the default.
 fn per_agent<T: Default + PartialEq>(
     engine: &Engine,
     value: impl Fn(&SocietyView<'_>, AgentId) -> T,
 ) -> Vec<T> {
     let society = engine.society().view();
-    let values = || society.everyone().map(|agent| value(&society, agent));
+    let agents = society.in_table();
+    let values = || agents.iter().map(|&agent| value(&society, agent));
     if values().all(|value| value == T::default()) { Vec::new() } else { values().collect() }
 }

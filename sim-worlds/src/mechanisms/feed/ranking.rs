@@ -177,8 +177,7 @@ impl FeedRanking {
             // A post that the reader passed over comes back only if it has been shared since.
             let is_exhausted = last_shown
                 .is_some_and(|impression| impression.has_acted || shared_at < impression.tick);
-            let is_showable =
-                |post: &&Post| post.author != agent && !society.life(post.author).is_gone;
+            let is_showable = |post: &&Post| post.author != agent && !society.is_gone(post.author);
             let Some(post) = board.post(number).filter(|_| !is_exhausted).filter(is_showable)
             else {
                 continue;

@@ -58,7 +58,7 @@ impl InitialFamilies {
         for &child in &founders {
             let context = EvalContext::new(tick, RngDomain::new("first parents"));
             let family = |agent| &context.society.life(agent).family;
-            if family(child).housemates.is_empty()
+            if context.society.housemate_count(child) == 0
                 && let Some(parent) =
                     nearest_match(&context, child, along_ties, &self.parent_when, |_| true)?
             {

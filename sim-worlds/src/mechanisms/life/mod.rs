@@ -6,12 +6,13 @@ use std::sync::Arc;
 
 use sim_core::{
     AccountId, AgentId, AgentKey, AttributeId, AttributeKind, Cause, Change, EngineEvent, Event,
-    Life, LifeAction, Mechanism, Money, Party, RngDomain, Tick, TickError, Transfer,
+    Life, LifeAction, Mechanism, Money, Party, RngDomain, SocietyView, Tick, TickError, Transfer,
 };
 
 use self::initial_families::InitialFamilies;
 use super::arrivals::{Arrivals, on_arrival};
 use crate::compile::Compiler;
+use crate::compile::gaps::fill_hint;
 use crate::config::{LifeConfig, Text};
 use crate::expr::{EvalError, Expr, ExprContext};
 use crate::population::MAX_AGENTS;
@@ -64,6 +65,14 @@ impl LifeCycle {
                 AttributeKind::Number { .. }
             );
             compiler.attribute_ranges[id.index()] = [f64::MIN, f64::MAX];
+            if compiler.catalog.attributes[id.index()].has_gaps {
+                let hint = fill_hint(name.get_ref());
+                let message = format!(
+                    "{}, and a gap cannot be inherited; {hint}",
+                    compiler.describe_gaps(id)
+                );
+                compiler.diagnostics.error(name.span(), message);
+            }
             compiler
                 .diagnostics
                 .require(is_number, name.span(), "only a number can be inherited")
@@ -81,7 +90,9 @@ impl LifeCycle {
             newborn: compile_before_stats(compiler, &config.newborn, pair),
             newcomer: compile_before_stats(compiler, &config.newcomer, pair),
             kin: Effects::compile(compiler, &config.kin, pair),
-            founders: InitialFamilies::compile(compiler, &config.founders),
+            founders: compiler.for_founders(true, |compiler| {
+                InitialFamilies::compile(compiler, &config.founders)
+            }),
             arrivals,
         }
     }
@@ -94,11 +105,15 @@ impl LifeCycle {
     ) -> Result<(), EvalError> {
         self.founders.create(tick, along_ties)?;
         let society = tick.society().view();
-        let at_home = |&agent: &AgentId| {
-            society.life(agent).family.housemates.iter().map(move |&housemate| [agent, housemate])
-        };
+        let at_home = |&agent: &AgentId| self.kin_of(&society, agent).map(move |kin| [agent, kin]);
         let pairs: Vec<_> = society.living().iter().flat_map(at_home).collect();
         apply_to_pairs(tick, "kin", &self.kin, &pairs, EngineEvent::Arrival)
+    }
+
+    /// Returns the housemates that `kin` applies to. A world without those effects lists none, since
+    /// a household has as many pairs as its size squared.
+    fn kin_of(&self, society: &SocietyView<'_>, agent: AgentId) -> std::vec::IntoIter<AgentId> {
+        if self.kin.0.is_empty() { Vec::new() } else { society.housemates(agent) }.into_iter()
     }
 
     fn give_birth(&self, tick: &mut Tick<'_>, parent: AgentId) -> Result<AgentId, EvalError> {
@@ -133,9 +148,8 @@ impl LifeCycle {
             [adoption, event_between(EngineEvent::BecameParent, parent, child)]
         }));
         apply_to_pairs(tick, "newborn", &self.newborn, &[[child, parent]], EngineEvent::Birth)?;
-        let housemates = tick.society().view().life(child).family.housemates.iter();
-        let pairs: Vec<_> =
-            housemates.flat_map(|&housemate| [[child, housemate], [housemate, child]]).collect();
+        let housemates = self.kin_of(&tick.society().view(), child);
+        let pairs: Vec<_> = housemates.flat_map(|kin| [[child, kin], [kin, child]]).collect();
         apply_to_pairs(tick, "kin", &self.kin, &pairs, EngineEvent::Birth).map(|()| child)
     }
 
@@ -185,7 +199,7 @@ impl LifeCycle {
         let society = tick.society().view();
         let Life { money, family, .. } = society.life(agent).clone();
         let survives =
-            |heir: &AgentId| !society.life(*heir).is_gone && dead.binary_search(heir).is_err();
+            |heir: &AgentId| !society.is_gone(*heir) && dead.binary_search(heir).is_err();
         let heirs: Vec<AgentId> = match family.partner.filter(survives) {
             Some(partner) => vec![partner],
             None => family.children.into_iter().filter(survives).collect(),
@@ -312,7 +326,7 @@ impl Mechanism for LifeCycle {
         {
             let now = tick.now();
             return Err(TickError::Rule(format!(
-                "over {MAX_AGENTS} people would have lived by tick {now}"
+                "over {MAX_AGENTS} people would have lived by tick {now}, which is the limit"
             )));
         }
         let mut new_agents = Vec::new();
@@ -332,7 +346,7 @@ impl Mechanism for LifeCycle {
             self.remove(tick, &dead, EngineEvent::Death);
         }
         let society = tick.society().view();
-        let leavers = leavers.into_iter().filter(|&agent| !society.life(agent).is_gone);
+        let leavers = leavers.into_iter().filter(|&agent| !society.is_gone(agent));
         let mut leavers: Vec<AgentId> =
             leavers.flat_map(|agent| society.nuclear_family(agent)).collect();
         leavers.sort_unstable();

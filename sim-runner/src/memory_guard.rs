@@ -1,0 +1,104 @@
+//! Refuses a run that cannot fit in memory, and stops one that is about to outgrow it.
+
+use std::time::{Duration, Instant};
+
+use indicatif::{DecimalBytes, HumanCount};
+use sim_core::Society;
+
+use crate::error::Error;
+use crate::machine::{FreeMemory, resident_bytes};
+use crate::run_spec::RunSpec;
+
+/// The starting state of a larger world is made with this many agents, to estimate its size.
+const SAMPLE_AGENTS: usize = 2000;
+/// Worlds of up to this many agents start without an estimate.
+const MAX_UNCHECKED_AGENTS: usize = 20_000;
+/// These are the bytes of an agent, of each of its numbers, of a tie and of a memory.
+const AGENT_BYTES: f64 = 420.0;
+const NUMBER_BYTES: f64 = 8.0;
+const TIE_BYTES: f64 = 28.0;
+const MEMORY_BYTES: f64 = 32.0;
+/// A tick's rows, or a snapshot, take at least this share of the state's bytes again.
+const COPY_SHARE: f64 = 0.6;
+/// Free memory is measured this often, and whenever the society has grown by a twentieth.
+const MEASURE_EVERY: Duration = Duration::from_millis(500);
+
+/// Estimates the bytes that the living agents take.
+fn state_bytes(society: &Society) -> f64 {
+    let society = society.view();
+    let living = society.living();
+    let numbers = society.catalog.attributes.len() + society.catalog.stats.len();
+    // A few agents are enough for the mean number of ties and memories.
+    let sample = living.iter().step_by((living.len() / 64).max(1));
+    let own_bytes = |&agent| {
+        society.network.others(agent).len() as f64 * TIE_BYTES
+            + society.memories(agent).held.len() as f64 * MEMORY_BYTES
+    };
+    let mean = sample.clone().map(own_bytes).sum::<f64>() / sample.count().max(1) as f64;
+    living.len() as f64 * (AGENT_BYTES + numbers as f64 * NUMBER_BYTES + mean)
+}
+
+impl RunSpec {
+    /// Fails if the starting state and its first rows cannot fit in the memory that is free.
+    pub fn check_memory(&self) -> Result<(), Error> {
+        let agents = self.world.agents();
+        let Some(free) = (agents > MAX_UNCHECKED_AGENTS).then(FreeMemory::measure).flatten() else {
+            return Ok(());
+        };
+        // A sample may break a rule that the whole world keeps, and then there is no estimate.
+        let Ok(sample) =
+            self.pool.install(|| self.world.with_agents(SAMPLE_AGENTS).start(self.seed))
+        else {
+            return Ok(());
+        };
+        let needed = state_bytes(sample.society()) * (1.0 + COPY_SHARE) * agents as f64
+            / SAMPLE_AGENTS as f64;
+        if needed > free.bytes as f64 {
+            return Err(Error::Memory(format!(
+                "{} agents need at least {} of memory, and {free}; use fewer agents or ties",
+                HumanCount(agents as u64),
+                DecimalBytes(needed as u64)
+            )));
+        }
+        Ok(())
+    }
+}
+
+/// Follows a society's size from tick to tick.
+pub(crate) struct MemoryGuard {
+    /// The state's bytes after the last tick, and when free memory was last measured.
+    last_bytes: f64,
+    measured_bytes: f64,
+    measured_at: Instant,
+}
+
+impl MemoryGuard {
+    pub(crate) fn new(society: &Society) -> Self {
+        let bytes = state_bytes(society);
+        Self { last_bytes: bytes, measured_bytes: bytes, measured_at: Instant::now() }
+    }
+
+    /// Fails if another tick like `tick`, and a snapshot after it, would not fit.
+    pub(crate) fn check(&mut self, society: &Society, tick: u32) -> Result<(), Error> {
+        let bytes = state_bytes(society);
+        let growth =
+            (bytes / std::mem::replace(&mut self.last_bytes, bytes).max(1.0)).clamp(1.0, 3.0);
+        let has_grown = bytes > self.measured_bytes * 1.05 && bytes > 1e6;
+        if !has_grown && self.measured_at.elapsed() < MEASURE_EVERY {
+            return Ok(());
+        }
+        self.measured_bytes = bytes;
+        self.measured_at = Instant::now();
+        // A list that grows is copied, so for a moment the growth counts twice.
+        let needed = bytes * (2.0 * (growth - 1.0) * (1.0 + COPY_SHARE) + growth * COPY_SHARE);
+        match FreeMemory::measure() {
+            Some(free) if needed > free.bytes as f64 => Err(Error::Memory(format!(
+                "out of memory after tick {tick}: {} agents hold {}, going on needs about {} more, and {free}",
+                HumanCount(society.view().living().len() as u64),
+                DecimalBytes(resident_bytes()),
+                DecimalBytes(needed as u64),
+            ))),
+            _ => Ok(()),
+        }
+    }
+}
