@@ -6,6 +6,7 @@
  * FAULT_COUNT  a file that gets the number of calls at exit
  */
 #define _GNU_SOURCE
+#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -41,7 +42,20 @@ ssize_t write(int file, const void *bytes, size_t count) {
     return is_stored && fails(1, file, bytes, count) ? -1 : syscall(SYS_write, file, bytes, count);
 }
 
-int open64(const char *path, int flags, ...) {
+/* Files are created with openat2, which has no function of its own, or else with openat64. */
+long syscall(long number, ...) {
+    static long (*real)(long, ...);
+    if (!real) real = dlsym(RTLD_NEXT, "syscall");
+    long given[6];
+    va_list rest;
+    va_start(rest, number);
+    for (int index = 0; index < 6; index++) given[index] = va_arg(rest, long);
+    va_end(rest);
+    if (number == SYS_openat2 && *(long *)given[2] & O_CREAT && fails(1, 0, NULL, 0)) return -1;
+    return real(number, given[0], given[1], given[2], given[3], given[4], given[5]);
+}
+
+int openat64(int folder, const char *path, int flags, ...) {
     int mode = 0;
     if (flags & O_CREAT) {
         va_list rest;
@@ -50,7 +64,16 @@ int open64(const char *path, int flags, ...) {
         va_end(rest);
         if (fails(1, 0, NULL, 0)) return -1;
     }
-    return syscall(SYS_openat, AT_FDCWD, path, flags, mode);
+    return syscall(SYS_openat, folder, path, flags, mode);
+}
+
+/* Writes into `path` where an open file is, or the file `name` in an open folder. */
+static char *locate(char path[4400], int file, const char *name) {
+    char link[64];
+    snprintf(link, sizeof link, "/proc/self/fd/%d", file);
+    ssize_t length = readlink(link, path, 4096);
+    snprintf(path + (length > 0 ? length : 0), 300, name ? "/%s" : "%s", name ? name : "");
+    return path;
 }
 
 /* It goes around the calls above, so it is not counted. */
@@ -64,9 +87,8 @@ static void note(const char *call, const char *path, const char *to) {
 }
 
 int fsync(int file) {
-    char link[64], path[4096] = "";
-    snprintf(link, sizeof link, "/proc/self/fd/%d", file);
-    if (readlink(link, path, sizeof path - 1) > 0) note("sync", path, "");
+    char path[4400];
+    note("sync", locate(path, file, NULL), "");
     return fails(1, 0, NULL, 0) ? -1 : syscall(SYS_fsync, file);
 }
 
@@ -74,13 +96,18 @@ int mkdir(const char *path, mode_t mode) {
     return fails(1, 0, NULL, 0) ? -1 : syscall(SYS_mkdirat, AT_FDCWD, path, mode);
 }
 
-int rename(const char *from, const char *to) {
-    note("rename", from, to);
-    return fails(1, 0, NULL, 0) ? -1 : syscall(SYS_renameat2, AT_FDCWD, from, AT_FDCWD, to, 0);
+int mkdirat(int folder, const char *name, mode_t mode) {
+    return fails(1, 0, NULL, 0) ? -1 : syscall(SYS_mkdirat, folder, name, mode);
 }
 
-int unlink(const char *path) {
-    return fails(0, 0, NULL, 0) ? -1 : syscall(SYS_unlinkat, AT_FDCWD, path, 0);
+int renameat(int old_folder, const char *old, int new_folder, const char *new) {
+    char from[4400], to[4400];
+    note("rename", locate(from, old_folder, old), locate(to, new_folder, new));
+    return fails(1, 0, NULL, 0) ? -1 : syscall(SYS_renameat2, old_folder, old, new_folder, new, 0);
+}
+
+int unlinkat(int folder, const char *name, int flags) {
+    return fails(0, 0, NULL, 0) ? -1 : syscall(SYS_unlinkat, folder, name, flags);
 }
 
 __attribute__((destructor)) static void report(void) {

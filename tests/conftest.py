@@ -1,6 +1,7 @@
 """Provides the runs that several tests read and none changes, and sets up pytest's workers."""
 
 import os
+import resource
 import subprocess
 from pathlib import Path
 
@@ -42,6 +43,18 @@ def command(*words, cwd=None, **environment):
     environment = os.environ | environment
     return subprocess.run(
         line, capture_output=True, text=True, cwd=cwd, env=environment, timeout=120
+    )
+
+
+def limited(limit, size, line, folder):
+    """Runs the program in `folder`, with one of its resources limited to `size`."""
+    return subprocess.run(
+        [POPULACE, *line.split()],
+        cwd=folder,
+        capture_output=True,
+        text=True,
+        timeout=120,
+        preexec_fn=lambda: resource.setrlimit(limit, (size, size)),
     )
 
 

@@ -3,6 +3,7 @@
 import contextlib
 import fcntl
 import math
+import os
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -73,7 +74,7 @@ class Ray:
             except BlockingIOError as error:
                 raise PopulaceError(f"another process is using {folder}") from error
             models = {entry["run"]: entry["model"] or flags["model"] for entry in prepared["runs"]}
-            dispatcher = Dispatcher(folder, prepared["runs"], self.retries)
+            dispatcher = Dispatcher(folder, os.fstat(lock.fileno()), prepared["runs"], self.retries)
             try:
                 while dispatcher.needs:
                     capacity = (
@@ -91,7 +92,8 @@ class Ray:
                     bar.update(bar.total - len(dispatcher.needs) - bar.n)
             finally:
                 for stream, (_, receiver) in dispatcher.busy.items():
-                    receiver.close()
+                    if dispatcher.is_in_place():
+                        receiver.close()
                     with contextlib.suppress(ray.exceptions.RayError):
                         ray.cancel(stream)
 
@@ -99,8 +101,9 @@ class Ray:
 class Dispatcher:
     """Tracks, on the driver, which runs are waiting, running or due for a retry."""
 
-    def __init__(self, folder: Path, runs: list[dict[str, Any]], retries: int) -> None:
+    def __init__(self, folder: Path, lock: os.stat_result, runs: list[dict[str, Any]], retries: int) -> None:
         self.folder = folder
+        self.lock = lock
         self.retries = retries
         self.tries = Counter[str]()
         # This maps each unfinished run to the warm-up run that it continues, if any.
@@ -109,6 +112,17 @@ class Dispatcher:
         shared = ["design.json", "students.bin", "worlds/*", "inputs/*"]
         self.shared = self.put([file for pattern in shared for file in folder.glob(pattern)])
         self.warm_up: tuple[str | None, dict[str, Any]] = (None, {})
+
+    def is_in_place(self) -> bool:
+        """Returns whether the folder's path still leads to the folder that was locked."""
+        try:
+            return os.path.samestat(self.lock, (self.folder / ".lock").stat())
+        except OSError:
+            return False
+
+    def check_in_place(self) -> None:
+        if not self.is_in_place():
+            raise PopulaceError(f"{self.folder} was moved or deleted, so the experiment has stopped")
 
     def put(self, files: list[Path]) -> dict[str, Any]:
         """Puts files in Ray's object store, and returns their references by relative path."""
@@ -127,6 +141,7 @@ class Dispatcher:
 
     def input_files(self, run: str) -> dict[str, Any]:
         """Returns the experiment's files, with the run so far or else its warm-up."""
+        self.check_in_place()
         (self.folder / f"{run}.error").unlink(missing_ok=True)
         needs = self.needs[run]
         own = self.put(_run_transfer.committed_files(self.folder / run))
@@ -148,6 +163,7 @@ class Dispatcher:
                 message = RunExit(
                     1, f"its worker was lost: {str(error).strip() or 'it ended early'}"
                 )
+            self.check_in_place()
             if isinstance(message, RunExit):
                 self.busy.pop(stream)[1].close()
                 self.end(run, message)

@@ -3,7 +3,8 @@
 use std::time::{Duration, Instant};
 
 use indicatif::{DecimalBytes, HumanCount};
-use sim_core::Society;
+use sim_agents::RulesMind;
+use sim_core::{Society, TickError};
 
 use crate::error::Error;
 use crate::machine::{FreeMemory, resident_bytes};
@@ -18,8 +19,11 @@ const AGENT_BYTES: f64 = 420.0;
 const NUMBER_BYTES: f64 = 8.0;
 const TIE_BYTES: f64 = 28.0;
 const MEMORY_BYTES: f64 = 32.0;
-/// A tick's rows, or a snapshot, take at least this share of the state's bytes again.
-const COPY_SHARE: f64 = 0.6;
+/// These are the bytes of a decision and of an event, in a tick's log and its rows together.
+const DECISION_BYTES: f64 = 450.0;
+const EVENT_BYTES: f64 = 90.0;
+/// A snapshot takes this share of the state's bytes again while it is written.
+const COPY_SHARE: f64 = 1.1;
 /// Free memory is measured this often, and whenever the society has grown by a twentieth.
 const MEASURE_EVERY: Duration = Duration::from_millis(500);
 
@@ -39,28 +43,35 @@ fn state_bytes(society: &Society) -> f64 {
 }
 
 impl RunSpec {
-    /// Fails if the starting state and its first rows cannot fit in the memory that is free.
+    /// Fails if the starting state and its first tick cannot fit in the memory that is free.
     pub fn check_memory(&self) -> Result<(), Error> {
         let agents = self.world.agents();
         let Some(free) = (agents > MAX_UNCHECKED_AGENTS).then(FreeMemory::measure).flatten() else {
             return Ok(());
         };
         // A sample may break a rule that the whole world keeps, and then there is no estimate.
-        let Ok(sample) =
-            self.pool.install(|| self.world.with_agents(SAMPLE_AGENTS).start(self.seed))
-        else {
-            return Ok(());
-        };
-        let needed = state_bytes(sample.society()) * (1.0 + COPY_SHARE) * agents as f64
-            / SAMPLE_AGENTS as f64;
+        let Ok(sample_bytes) = self.pool.install(|| self.sample_bytes()) else { return Ok(()) };
+        let needed = sample_bytes * agents as f64 / SAMPLE_AGENTS as f64;
         if needed > free.bytes as f64 {
             return Err(Error::Memory(format!(
-                "{} agents need at least {} of memory, and {free}; use fewer agents or ties",
+                "{} agents need about {} of memory, and {free}; use fewer agents or ties",
                 HumanCount(agents as u64),
                 DecimalBytes(needed as u64)
             )));
         }
         Ok(())
+    }
+
+    /// Estimates the most bytes that a sample of the world takes in its first tick.
+    fn sample_bytes(&self) -> Result<f64, TickError> {
+        let mut engine = self.world.with_agents(SAMPLE_AGENTS).start(self.seed)?;
+        engine.open(&mut RulesMind)?;
+        let log =
+            (self.ticks > 0).then(|| engine.step(&mut RulesMind)).transpose()?.unwrap_or_default();
+        let events = log.events.len() + log.memories.len() + log.transfers.len();
+        let log_bytes =
+            log.each_decision().count() as f64 * DECISION_BYTES + events as f64 * EVENT_BYTES;
+        Ok(state_bytes(engine.society()) * (1.0 + COPY_SHARE) + log_bytes)
     }
 }
 
@@ -90,7 +101,7 @@ impl MemoryGuard {
         self.measured_bytes = bytes;
         self.measured_at = Instant::now();
         // A list that grows is copied, so for a moment the growth counts twice.
-        let needed = bytes * (2.0 * (growth - 1.0) * (1.0 + COPY_SHARE) + growth * COPY_SHARE);
+        let needed = bytes * (2.0 * (growth - 1.0) + growth * COPY_SHARE);
         match FreeMemory::measure() {
             Some(free) if needed > free.bytes as f64 => Err(Error::Memory(format!(
                 "out of memory after tick {tick}: {} agents hold {}, going on needs about {} more, and {free}",

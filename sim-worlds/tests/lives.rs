@@ -202,7 +202,7 @@ fn an_estate_goes_to_the_partner_and_then_to_the_children() {
         (society.living(), society.registry.accounts[1].0),
         (&[2, 3, 4].map(AgentId)[..], 1)
     );
-    assert_eq!(society.life(AgentId(3)).family.housemates[..], [AgentId(4)]);
+    assert_eq!(society.housemates(AgentId(3)), [AgentId(4)]);
 }
 
 #[test]
@@ -254,7 +254,7 @@ fn a_child_stays_with_its_own_parent_when_a_couple_parts() {
         "#;
     let housemates = |ticks| {
         let simulation = Simulation::new(2, &format!("{rules}{ALL_TIED}"), ticks);
-        simulation.engine.society().view().life(AgentId(2)).family.housemates.to_vec()
+        simulation.engine.society().view().housemates(AgentId(2))
     };
     assert_eq!([housemates(2), housemates(3)], [vec![AgentId(0), AgentId(1)], vec![AgentId(0)]]);
 }

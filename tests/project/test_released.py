@@ -116,6 +116,22 @@ def test_its_worlds_students_and_experiment_are_still_of_use(folder):
     assert found.status == "complete" and found.effects.filter(arm="feast")["effect"][0] > 0
 
 
+@pytest.mark.parametrize("version", VERSIONS[:1])
+def test_a_run_that_filled_gaps_goes_on_doing_so_and_a_new_one_does_not(folder):
+    run = folder / "runs/hamlet"
+    old = "treated_money = {"
+    rewrite_world(run, old, 'never = { value = 0, when = "survey_weight * 2 < 0", every = 99 }\n' + old)
+    _, log = call("resume runs/hamlet --ticks 30", folder, "hamlet")
+    agents = pl.read_parquet(run / "agents")
+    assert "still take other people's values" in log and agents["side"].null_count() == 0
+    assert "sampled" not in agents.columns and populace.open(run).manifest["format"] == 1
+
+    refused = command("run", run / "world.toml", "--out", folder / "new")
+    assert refused.returncode == 2 and "population.fill.survey_weight" in refused.stderr
+    new = populace.run(run / "world.toml", out=folder / "new", set={"population.fill.survey_weight": 1})
+    assert new.agents.collect()["side"].null_count() > 0 and new.manifest["format"] == 2
+
+
 def never_valid():
     """Yields the keys that 0.1.0's schema listed for every role, though loading refused them."""
     encounter_step = ("name linked", "base when amount ends")

@@ -231,7 +231,10 @@ fn an_edited_world_is_refused_until_it_is_allowed_and_then_recorded() {
     assert_eq!(status, 2);
     assert_eq!(scratch.manifest("r"), before);
     let summary = scratch.json("resume r --allow-changes --set metrics.one.value=1");
-    assert_eq!(summary["metrics"][1], json!({"name": "one", "first": null, "last": 1.0}));
+    assert_eq!(
+        summary["metrics"][1],
+        json!({"name": "one", "first": null, "last": 1.0, "last_tick": 20})
+    );
     let leg = &scratch.manifest("r")["legs"][1];
     assert_eq!((&leg["after"], &leg["world"]["file"]), (&json!(3), &json!("world-1.toml")));
     assert_eq!(scratch.json("resume r --ticks 25")["tick"], 25);
@@ -302,7 +305,7 @@ fn what_cannot_go_on_is_named() {
         scratch.output(&format!("run pond.toml --mind rules --out {run}"));
     }
     scratch.damage("part/events/part-000001.parquet");
-    scratch.edit("newer/manifest.json", "\"format\": 1", "\"format\": 2");
+    scratch.edit("newer/manifest.json", "\"format\": 2", "\"format\": 3");
     scratch.write("cut/manifest.json", "{\"format\": 1,");
     scratch.edit("outside/manifest.json", "\"tick-0", "\"../../tick-0");
     scratch.edit("digest/manifest.json", scratch.manifest("r")["digest"].as_str().unwrap(), "0");

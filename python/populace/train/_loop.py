@@ -9,6 +9,7 @@ from typing import Any
 import polars as pl
 
 from populace._binary import BadInput, log
+from populace._files import replacing
 from populace._export import export
 from populace._run import Run, run
 from populace._tables import StrPath
@@ -36,9 +37,10 @@ def train(settings: Settings, out: StrPath, *, progress: bool = True) -> pl.Data
             loop.learn("control", number, top=None, limit=rows)
             trials += loop.evaluate("control", number)
         table = pl.DataFrame(trials, _scoring.TRIALS, orient="row")
-        table.write_parquet(loop.out / "trials.parquet")
         results = _scoring.compare(table)
-        results.write_parquet(loop.out / "results.parquet")
+        for name, rows_to_save in [("trials", table), ("results", results)]:
+            with replacing(loop.out / f"{name}.parquet") as path:
+                rows_to_save.write_parquet(path)
     return results
 
 

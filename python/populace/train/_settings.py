@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from populace._binary import BadInput
+from populace._files import replacing
 
 # No training round reaches this seed, so models are evaluated on people that they have not seen.
 FIRST_EVALUATION_SEED = 10**13
@@ -78,7 +79,8 @@ class Settings:
                         f"{out} was begun with another `{changed[0]}`; choose another --out"
                     )
             out.mkdir(parents=True, exist_ok=True)
-            path.write_text(json.dumps(own, indent=2) + "\n")
+            with replacing(path) as unfinished:
+                unfinished.write_text(json.dumps(own, indent=2) + "\n")
         except BadInput:
             raise
         except (OSError, ValueError, LookupError, TypeError) as error:

@@ -10,12 +10,21 @@ use crate::ids::AgentId;
 use crate::rng::AgentKey;
 
 /// An agent's name, random key and current attributes.
-#[derive(Component, Clone, Debug, PartialEq)]
+#[derive(Component, Clone, Debug)]
 pub struct Persona {
     pub name: String,
     pub key: AgentKey,
     /// One value for each of the catalog's attributes. A gap is NaN.
     pub attributes: Vec<f64>,
+}
+
+impl PartialEq for Persona {
+    /// Two gaps are equal.
+    fn eq(&self, other: &Self) -> bool {
+        let [own, others] = [self, other]
+            .map(|persona| (0..persona.attributes.len()).map(|index| persona.attribute(index)));
+        self.name == other.name && self.key == other.key && own.eq(others)
+    }
 }
 
 impl Persona {

@@ -29,6 +29,8 @@ impl Society {
             self.network.remove_row(row, last);
             self.network.mark_archived(agent.id, self.archive.push(&agent));
         }
+        // The world keeps a note of each removed component until this is called.
+        self.world.clear_trackers();
     }
 }
 

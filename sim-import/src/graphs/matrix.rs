@@ -50,11 +50,19 @@ impl Matrix {
                 }
             }
         }
-        let certain = readings.iter().filter(|(evidence, _)| *evidence == MatrixEvidence::Certain);
-        let has_rivals = certain.count() > 1 && rows[0].fills(0);
-        let (evidence, matrix) =
-            readings.into_iter().max_by_key(|&(evidence, _)| evidence).ok_or(problem)?;
-        Ok((matrix, if has_rivals { MatrixEvidence::Possible } else { evidence }))
+        // A number in the corner is no header's, unless the rest of its row counts the columns.
+        let has_number_in_corner = rows[0].cells[0].is_number() && rows[0].width() == width;
+        let mut has_rival = false;
+        for (evidence, matrix) in readings.iter_mut().filter(|_| has_number_in_corner) {
+            if let (Some(labels), Some(_)) = (&matrix.column_labels, &matrix.row_labels) {
+                has_rival |= *evidence == MatrixEvidence::Certain && are_default_labels(labels);
+                *evidence = if header.is_some() { *evidence } else { MatrixEvidence::Shape };
+            }
+        }
+        // Of readings that are equally good, this takes the one with the fewest labels.
+        let best = readings.into_iter().rev().max_by_key(|&(evidence, _)| evidence);
+        let (evidence, matrix) = best.ok_or(problem)?;
+        Ok((matrix, if has_rival { MatrixEvidence::Possible } else { evidence }))
     }
 
     fn parse(rows: &[RawRow], has_header: bool, has_row_labels: bool) -> ReadResult<Self> {

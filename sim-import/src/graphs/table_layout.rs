@@ -13,6 +13,8 @@ use crate::tables::raw_table::{RawTable, check_size};
 
 /// A header is looked for among this many rows.
 const HEADER_ROWS: usize = 20;
+/// A row that starts with one of these words is a header.
+const PERSON_HEADERS: [&str; 6] = ["name", "id", "ego", "person", "respondent", "student"];
 
 /// Reads the rows of a text file or a sheet, which may or may not have a header.
 pub(crate) fn read_rows(
@@ -234,6 +236,7 @@ fn looks_like_header(rows: &[RawRow]) -> bool {
     let recurs = |cell: &RawCell| below.iter().any(|row| row.cells.contains(cell));
     !top.filled().any(RawCell::is_number)
         && (!top.fills(0)
+            || PERSON_HEADERS.contains(&&*names[0]) && !top.filled().any(recurs)
             || top.cells.iter().enumerate().any(is_above_values)
             || names.iter().skip(2).any(|name| WEIGHTS.contains(&&**name))
             || names.len() > 2

@@ -417,6 +417,20 @@ impl<'a> TieTable<'a> {
                 || numbers.clone().is_sorted() && rises.count() >= 20)
     }
 
+    /// Returns whether three columns look as much like a time and two people as like two people and
+    /// a weight.
+    fn may_start_with_times(&self) -> bool {
+        let numbers = |column| self.values(column).filter_map(RawCell::as_plain_number);
+        let are_contacts = self.is_numeric(0)
+            && numbers(0).is_sorted()
+            && numbers(2).all(|number| number.fract() == 0.0)
+            && self.cells(1).iter().zip(self.cells(2)).all(|(a, b)| a != b);
+        let [first_pair, last_pair] = [self.overlap(0, 1), self.overlap(1, 2)];
+        last_pair > 2.0 * first_pair
+            || are_contacts && last_pair >= first_pair
+            || self.holds_times(0) && !self.holds_times(1)
+    }
+
     /// Fails unless the rows of a table with no header can only be pairs, with or without weights.
     fn check_pairs(&self, options: &TieOptions) -> ReadResult<()> {
         let width = self.names.len();
@@ -438,10 +452,7 @@ impl<'a> TieTable<'a> {
                 "{row} could be a person and their ties, a tie with more columns, or names with \
                  spaces that need quotes"
             ));
-        } else if width == 3
-            && (self.overlap(1, 2) > 2.0 * self.overlap(0, 1)
-                || self.holds_times(0) && !self.holds_times(1))
-        {
+        } else if width == 3 && self.may_start_with_times() {
             return doubt("a row could be two people and a weight, or a time and two people");
         } else if !self.could_be_ends([0, 1]) {
             return doubt("its first two columns do not look like the same kind of people");

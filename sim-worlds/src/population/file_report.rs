@@ -53,10 +53,12 @@ impl FileReport {
                 SheetColumnKind::Truth => "true or false",
                 SheetColumnKind::Text(_) => "text",
             };
-            let origin = column.renamed_from.as_ref().map(|name| format!(", from `{name}`"));
-            (!column.is_declared)
-                .then(|| format!("`{}` ({kind}{})", column.name, origin.unwrap_or_default()))
+            (!column.is_declared).then(|| format!("`{}` ({kind})", column.name))
         };
+        // The world uses these names, so a reader could take it to use the columns.
+        let renamed = self.columns.iter().filter_map(|column| {
+            Some(format!("`{}` as `{}`", column.renamed_from.as_ref()?, column.name))
+        });
         let unused = self.columns.len() - used.len();
         let lists = [
             (
@@ -69,6 +71,7 @@ impl FileReport {
                 "sampled, since it lacks them:",
                 listed(self.lacking.iter().map(|name| quoted(name)), 20),
             ),
+            ("the world has other uses for some names, so it keeps", listed(renamed, 12)),
             ("the world also uses", list(&with_kind)),
             (
                 "gaps are filled as the world says in",

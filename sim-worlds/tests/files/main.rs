@@ -1,6 +1,9 @@
 //! These tests cover reading people and ties from files, and generated networks.
 
+mod gaps;
 mod people;
+mod survey_tools;
+mod tie_layouts;
 mod ties;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -84,10 +87,11 @@ impl Started {
             .collect()
     }
 
-    /// Returns every attribute of every agent, as text and as numbers.
-    fn table(&self) -> Vec<(String, Vec<String>, Vec<f64>)> {
+    /// Returns every attribute of every agent, as text and as the bits of numbers.
+    fn table(&self) -> Vec<(String, Vec<String>, Vec<u64>)> {
         let columns = self.world.catalog.attributes.iter().map(|attribute| {
-            (attribute.name.clone(), self.texts(&attribute.name), self.numbers(&attribute.name))
+            let numbers = self.numbers(&attribute.name).into_iter().map(f64::to_bits).collect();
+            (attribute.name.clone(), self.texts(&attribute.name), numbers)
         });
         columns.chain([("name".into(), self.texts("name"), Vec::new())]).collect()
     }
@@ -104,10 +108,21 @@ impl Started {
         society.everyone().flat_map(ties_from).collect()
     }
 
+    fn warnings(&self) -> String {
+        self.world.remarks.warnings.join("\n")
+    }
+
     fn degrees(&self) -> Vec<usize> {
         let society = self.engine.society().view();
         society.everyone().map(|agent| society.network.others(agent).len()).collect()
     }
+}
+
+/// Asserts that a world was refused, with a message that has each of `parts`.
+#[track_caller]
+fn assert_refused(outcome: Result<Started, String>, parts: &[&str]) {
+    let message = outcome.err().expect("it was accepted");
+    assert!(parts.iter().all(|part| message.contains(part)), "{message}");
 }
 
 fn mean(values: impl IntoIterator<Item = f64>) -> f64 {
@@ -140,8 +155,13 @@ fn a_mangled_file_is_refused_or_read_but_never_panics() {
     let mut read = 0;
     for seed in 0..4000 {
         let rng = &mut RngStream::seed_from_u64(seed);
-        let mut bytes =
-            ties::GRAPHS.iter().chain(&tables).nth(seed as usize % 13).unwrap().as_bytes().to_vec();
+        let mut bytes = ties::GRAPHS
+            .iter()
+            .chain(&tables)
+            .nth(seed as usize % (ties::GRAPHS.len() + tables.len()))
+            .unwrap()
+            .as_bytes()
+            .to_vec();
         for _ in 0..rng.random_range(1..4) {
             let start = rng.random_range(0..=bytes.len());
             let longest = *[0, 1, 5, 500].choose(rng).unwrap();

@@ -15,10 +15,7 @@ fn columns_keep_their_values_and_types() {
     assert_eq!(started.texts("name"), ["Ada Moss", "Ben Reed"]);
     assert_eq!(started.texts("side"), ["left", "centre"]);
     assert_eq!(started.texts("religion"), ["None", "Quaker"]);
-    assert_eq!(
-        [started.numbers("income"), started.numbers("file_ties")],
-        [[1200.5; 2], [3.0, 4.0]]
-    );
+    assert_eq!([started.texts("income"), started.texts("file_ties")], [["1200.5", ""], ["3", "4"]]);
     let society = started.engine.society().view();
     assert_eq!([0, 1].map(|agent| society.stats(agent.into())[0]), [5.0, 50.0]);
     insta::assert_snapshot!(started.world.remarks.notes.join("\n"));
@@ -33,7 +30,7 @@ fn amounts_in_one_currency_are_numbers() {
     assert_eq!(started.texts("mixed"), ["£1", "€2", "£3"]);
     assert_eq!(started.texts("band"), ["£1-£2", "£2-£3", "£3"]);
     let warnings = people("pay\n£1\n£2\nRefused\n", &[]).unwrap().world.remarks.warnings;
-    assert!(warnings[0].contains("`Refused` among numbers"), "{warnings:?}");
+    assert!(warnings[0].contains("`Refused` (row 4) among numbers"), "{warnings:?}");
 }
 
 #[test]
@@ -103,15 +100,16 @@ fn given_attributes_stand_over_arrival_effects_and_nobody_borrows_a_persona() {
     let settings =
         ["population.effects=['age = 7']", "population.size=3", "population.resample=false"];
     let started = people("id,age,persona\n5,30,You sail.\n6,,\n", &settings).unwrap();
-    assert_eq!(
-        [started.numbers("age"), started.numbers("id")],
-        [[30.0, 7.0, 7.0], [5.0, 6.0, -1.0]]
-    );
+    assert_eq!([started.texts("age"), started.texts("id")], [["30", "7", "7"], ["5", "6", ""]]);
     assert_eq!(started.texts("persona"), ["You sail.", "", ""]);
 }
 
-/// Encodes a table with a random separator, encoding, titles, comments and spellings.
-pub(super) fn messy(rows: &[Vec<String>], rng: &mut RngStream) -> Vec<u8> {
+/// Encodes a table with a random separator, encoding, titles, comments and spellings. Returns the
+/// settings that its encoding needs too.
+pub(super) fn messy(
+    rows: &[Vec<String>],
+    rng: &mut RngStream,
+) -> (Vec<u8>, &'static [&'static str]) {
     let separator = *[",", ";", "\t", "|"].choose(rng).unwrap();
     let comma = separator != "," && rng.random();
     let gap = *["", "NA", "N/A", "NULL"].choose(rng).unwrap();
@@ -150,10 +148,10 @@ pub(super) fn messy(rows: &[Vec<String>], rng: &mut RngStream) -> Vec<u8> {
     let text = lines.join("\n").replace('\n', ["\n", "\r\n", "\r"].choose(rng).unwrap());
     let (windows_1252, _, is_lossy) = encoding_rs::WINDOWS_1252.encode(&text);
     match rng.random_range(0..4) {
-        0 => format!("\u{feff}{text}").into(),
-        1 => format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
-        2 if !is_lossy => windows_1252.into(),
-        _ => text.into(),
+        0 => (format!("\u{feff}{text}").into(), &[]),
+        1 => (format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect(), &[]),
+        2 if !is_lossy => (windows_1252.into(), &["population.encoding=windows-1252"]),
+        _ => (text.into(), &[]),
     }
 }
 
@@ -184,8 +182,8 @@ fn messy_spellings_of_a_table_load_alike() {
         };
         let clean = people(rows[1..].iter().map(record).collect::<String>(), &[]).unwrap();
         assert_eq!(clean.numbers("net_income")[0], rows[1][2].parse::<f64>().unwrap());
-        let bytes = messy(&rows, rng);
-        let read = people(&bytes, &[]).map(|started| started.table());
+        let (bytes, settings) = messy(&rows, rng);
+        let read = people(&bytes, settings).map(|started| started.table());
         assert_eq!(read, Ok(clean.table()), "seed {seed}:\n{}", String::from_utf8_lossy(&bytes));
     }
 }
@@ -204,7 +202,7 @@ fn a_doubtful_table_is_refused_or_warned_of_with_its_row_and_column() {
         "Ada,30\nBen,4\n",
         "name,Age,age \nAda,1,2\n",
         "name,age\n",
-        "name age\nAda 30\n",
+        "name age\nAda 30\nBen Reed 4\n",
         "{\"age\": [1, 2]}",
         "[{\"age\": 1},\n{\"age\": }]",
         "name,pay,maht,readin\nAda,1,1,1\nBen,2\nCy,lots,1,1\n#Di,4,1,1\n",
@@ -219,10 +217,16 @@ fn a_doubtful_table_is_refused_or_warned_of_with_its_row_and_column() {
         "Ada Moss\nBen Reed\n",
         "{\"age\": {\"Ada\": 30}}",
     ];
+    // A column is spoken of only if the world uses it.
+    let persona = |text: &str| match text {
+        _ if text.starts_with("town") => "population.persona='{town}'",
+        _ if text.contains("lots") => "population.persona='{pay}'",
+        _ => "ticks=1",
+    };
     let report = |text| {
         format!(
             "{text}=> {}",
-            people(text, &[])
+            people(text, &[persona(text)])
                 .map_or_else(|error| error, |started| started.world.remarks.warnings.join("\n"))
         )
     };
@@ -277,9 +281,9 @@ fn a_value_is_not_taken_for_a_total_a_header_or_a_gap() {
 
 #[test]
 fn input_past_a_limit_is_refused() {
-    let wide: String = (0..1001).map(|column| format!("c{column},")).collect();
+    let wide: String = (0..10_001).map(|column| format!("c{column},")).collect();
     let refusals = [
-        (people(format!("{wide}\n{wide}"), &[]), "over 1000 columns"),
+        (people(format!("{wide}\n{wide}"), &[]), "over 10000 columns"),
         (people("[".repeat(100_000), &[]), "recursion limit"),
         (graph("<graphml>".repeat(100_000), &[]), "nests over 64"),
         (graph("graph [ ".repeat(100_000), &[]), "before its brackets close"),

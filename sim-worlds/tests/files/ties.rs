@@ -3,7 +3,7 @@
 use super::*;
 
 /// Each text describes the same weighted triangle in a different format.
-pub(super) const GRAPHS: [&str; 11] = [
+pub(super) const GRAPHS: [&str; 16] = [
     "Ada Ben 4\nBen Cy 2\nAda Cy 1\n",
     "% made by hand\n\"Ada\"\t\"Ben\"\t4\n\nBen\tCy\t2\nAda\tCy\t1",
     "Friends\nWeight;From;To;Label\n4;Ada;Ben;x\n2,0;Ben;Cy;y\n1;Ada;Cy;z\n",
@@ -19,6 +19,15 @@ pub(super) const GRAPHS: [&str; 11] = [
        <graph edgedefault="undirected"><edge source="Ada" target="Ben"><data key="d0">4</data></edge>
        <node id="Ada"/><node id="Ben"/><node id="Cy"/>
        <edge source="Ben" target="Cy"><data key="d0">2</data></edge><edge source="Ada" target="Cy"/></graph></graphml>"#,
+    r#"<gexf><graph><attributes class="edge"><attribute id="0" title="weight"><default>1</default></attribute></attributes>
+       <nodes><node id="1" label="Ada"/><node id="2" label="Ben"/><node id="3" label="Cy"/></nodes>
+       <edges><edge source="1" target="2" weight="4"/><edge source="1" target="3"/>
+       <edge source="2" target="3"><attvalues><attvalue for="0" value="2"/></attvalues></edge></edges></graph></gexf>"#,
+    "*Network club\n*Vertices 3\n1 \"Ada\" 0.1 0.2\n2 Ben\n3 \"Cy\"\n*Edges\n1 2 4 c Red\n2 3 2\n*Arcs\n1 3 1\n3 1 1\n",
+    r#"{"nodes": [{"name": "Ada"}, {"name": "Ben"}, {"name": "Cy"}], "links": [{"source": 0, "target": 1, "value": 4},
+       {"source": 1, "target": 2, "value": 2}, {"source": 0, "target": 2, "value": 1}]}"#,
+    ",Ada,Ben,Cy\nAda,0,,\nBen,4,0,\nCy,1,2,0\n",
+    "\"Ada\" \"Ben\" \"Cy\"\n\"Ada\" 0 4 1\n\"Ben\" 4 0 2\n\"Cy\" 1 2 0\n",
 ];
 
 #[test]
