@@ -101,7 +101,9 @@ class Ray:
 class Dispatcher:
     """Tracks, on the driver, which runs are waiting, running or due for a retry."""
 
-    def __init__(self, folder: Path, lock: os.stat_result, runs: list[dict[str, Any]], retries: int) -> None:
+    def __init__(
+        self, folder: Path, lock: os.stat_result, runs: list[dict[str, Any]], retries: int
+    ) -> None:
         self.folder = folder
         self.lock = lock
         self.retries = retries
@@ -122,7 +124,9 @@ class Dispatcher:
 
     def check_in_place(self) -> None:
         if not self.is_in_place():
-            raise PopulaceError(f"{self.folder} was moved or deleted, so the experiment has stopped")
+            raise PopulaceError(
+                f"{self.folder} was moved or deleted, so the experiment has stopped"
+            )
 
     def put(self, files: list[Path]) -> dict[str, Any]:
         """Puts files in Ray's object store, and returns their references by relative path."""

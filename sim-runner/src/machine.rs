@@ -14,10 +14,10 @@ pub struct FreeMemory {
 }
 
 impl FreeMemory {
-    /// Returns `None` if the system reports no limit.
-    pub fn measure() -> Option<Self> {
-        let limits = system_limits().into_iter().flatten().chain(process_limits());
-        limits.min_by_key(|free| free.bytes)
+    /// Returns what is left, if that is less than `needed` bytes.
+    pub fn short_of(needed: u64) -> Option<Self> {
+        let limits = system_limits().into_iter().flatten().chain(process_limit(needed));
+        limits.min_by_key(|free| free.bytes).filter(|free| free.bytes < needed)
     }
 }
 
@@ -45,23 +45,32 @@ fn system_limits() -> Option<Vec<FreeMemory>> {
     Some(groups.chain((system.total_memory() > 0).then_some(machine)).collect())
 }
 
-/// These limits count address space, of which the allocator reserves more than it uses.
+/// Returns what `ulimit` leaves of `needed` bytes. It counts address space, of which threads and the
+/// allocator reserve far more than they use. So this asks for the bytes, and touches none.
 #[cfg(unix)]
-fn process_limits() -> Vec<FreeMemory> {
+fn process_limit(needed: u64) -> Option<FreeMemory> {
     use nix::sys::resource::{RLIM_INFINITY, Resource, getrlimit};
-    const USABLE_SHARE: f64 = 0.7;
+    /// Large lists need their space in one piece.
+    const MAX_BLOCK_BYTES: u64 = 48 << 20;
+    /// The allocator keeps the space that it is asked for, so this much is held back for C libraries.
+    const SPARED_BYTES: usize = 32 << 20;
     let limits = [(Resource::RLIMIT_AS, "`ulimit -v`"), (Resource::RLIMIT_DATA, "`ulimit -d`")];
-    let free = |(resource, limit)| {
-        let (bytes, _) = getrlimit(resource).ok().filter(|&(bytes, _)| bytes != RLIM_INFINITY)?;
-        let usable = (bytes as f64 * USABLE_SHARE) as u64;
-        Some(FreeMemory { bytes: usable.saturating_sub(resident_bytes()), limit })
+    let limits =
+        limits.into_iter().filter_map(|(resource, name)| Some((getrlimit(resource).ok()?.0, name)));
+    let (_, limit) = limits.filter(|&(bytes, _)| bytes != RLIM_INFINITY).min()?;
+    let _spared = memmap2::MmapMut::map_anon(SPARED_BYTES);
+    let block_bytes = (needed / 4).clamp(1, MAX_BLOCK_BYTES);
+    let reserve = |_| {
+        let mut block = Vec::<u8>::new();
+        block.try_reserve_exact(block_bytes as usize).ok().map(|()| std::hint::black_box(block))
     };
-    limits.into_iter().filter_map(free).collect()
+    let blocks: Vec<_> = (0..needed.div_ceil(block_bytes)).map_while(reserve).collect();
+    Some(FreeMemory { bytes: blocks.len() as u64 * block_bytes, limit })
 }
 
 #[cfg(not(unix))]
-fn process_limits() -> Vec<FreeMemory> {
-    Vec::new()
+fn process_limit(_needed: u64) -> Option<FreeMemory> {
+    None
 }
 
 /// Returns the bytes that this process has in memory, or 0 if the system does not say.

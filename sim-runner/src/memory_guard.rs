@@ -46,13 +46,13 @@ impl RunSpec {
     /// Fails if the starting state and its first tick cannot fit in the memory that is free.
     pub fn check_memory(&self) -> Result<(), Error> {
         let agents = self.world.agents();
-        let Some(free) = (agents > MAX_UNCHECKED_AGENTS).then(FreeMemory::measure).flatten() else {
+        if agents <= MAX_UNCHECKED_AGENTS {
             return Ok(());
-        };
+        }
         // A sample may break a rule that the whole world keeps, and then there is no estimate.
         let Ok(sample_bytes) = self.pool.install(|| self.sample_bytes()) else { return Ok(()) };
         let needed = sample_bytes * agents as f64 / SAMPLE_AGENTS as f64;
-        if needed > free.bytes as f64 {
+        if let Some(free) = FreeMemory::short_of(needed as u64) {
             return Err(Error::Memory(format!(
                 "{} agents need about {} of memory, and {free}; use fewer agents or ties",
                 HumanCount(agents as u64),
@@ -81,12 +81,18 @@ pub(crate) struct MemoryGuard {
     last_bytes: f64,
     measured_bytes: f64,
     measured_at: Instant,
+    measured_resident: u64,
 }
 
 impl MemoryGuard {
     pub(crate) fn new(society: &Society) -> Self {
         let bytes = state_bytes(society);
-        Self { last_bytes: bytes, measured_bytes: bytes, measured_at: Instant::now() }
+        Self {
+            last_bytes: bytes,
+            measured_bytes: bytes,
+            measured_at: Instant::now(),
+            measured_resident: resident_bytes(),
+        }
     }
 
     /// Fails if another tick like `tick`, and a snapshot after it, would not fit.
@@ -100,16 +106,21 @@ impl MemoryGuard {
         }
         self.measured_bytes = bytes;
         self.measured_at = Instant::now();
-        // A list that grows is copied, so for a moment the growth counts twice.
-        let needed = bytes * (2.0 * (growth - 1.0) + growth * COPY_SHARE);
-        match FreeMemory::measure() {
-            Some(free) if needed > free.bytes as f64 => Err(Error::Memory(format!(
+        let resident = resident_bytes();
+        // Rows that wait to be written grow too. The cap leaves out a model that has just loaded.
+        let measured =
+            resident.saturating_sub(std::mem::replace(&mut self.measured_resident, resident));
+        let increase = (bytes * (growth - 1.0)).max((measured as f64).min(bytes));
+        // A list that grows is copied, so for a moment the increase counts twice.
+        let needed = 2.0 * increase + bytes * growth * COPY_SHARE;
+        match FreeMemory::short_of(needed as u64) {
+            Some(free) => Err(Error::Memory(format!(
                 "out of memory after tick {tick}: {} agents hold {}, going on needs about {} more, and {free}",
                 HumanCount(society.view().living().len() as u64),
-                DecimalBytes(resident_bytes()),
+                DecimalBytes(resident),
                 DecimalBytes(needed as u64),
             ))),
-            _ => Ok(()),
+            None => Ok(()),
         }
     }
 }

@@ -12,7 +12,17 @@ import sys
 import pytest
 from conftest import POPULACE, ROOT
 
-BLOCKS = ["worlds", "people", "ties", "lives", "games", "spread", "experiments", "steering", "calibrating"]
+BLOCKS = [
+    "worlds",
+    "people",
+    "ties",
+    "lives",
+    "games",
+    "spread",
+    "experiments",
+    "steering",
+    "calibrating",
+]
 WORLDS = sorted(f"worlds/{path.stem}" for path in ROOT.glob("docs/worlds/*.md"))
 PAGES = [
     "installing",

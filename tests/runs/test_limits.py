@@ -80,7 +80,12 @@ def test_a_summary_says_when_a_metric_was_last_measured(tmp_path):
 def test_the_starter_world_samples_its_ties_now_and_then(tmp_path):
     for line in ["new village", "run village.toml --mind rules --out run"]:
         assert command(*line.split(), cwd=tmp_path).returncode == 0
-    assert pl.read_parquet(tmp_path / "run/ties")["tick"].unique().sort().to_list() == [0, 10, 20, 30]
+    assert pl.read_parquet(tmp_path / "run/ties")["tick"].unique().sort().to_list() == [
+        0,
+        10,
+        20,
+        30,
+    ]
 
 
 @on_linux
@@ -98,12 +103,13 @@ def test_the_dead_cost_a_few_dozen_bytes_each(tmp_path):
     peaks = [peak_memory(f"run w.toml --ticks {n} --out {n}", tmp_path) for n in (1000, 4000)]
     counts = [len(pl.read_parquet(tmp_path / f"{n}/agents")) for n in (1000, 4000)]
     # While a snapshot is written, each is held twice.
-    assert (peaks[1] - peaks[0]) / (counts[1] - counts[0]) < 200
+    assert (peaks[1] - peaks[0]) / (counts[1] - counts[0]) < 180
 
 
 def test_those_long_dead_are_remembered_alike_after_a_resume(tmp_path):
     rules = (
-        TURNOVER + 'mourned_when = true\nnewcomer = ["tie.affection = 1", "other.tie.affection = 1"]\n'
+        TURNOVER
+        + 'mourned_when = true\nnewcomer = ["tie.affection = 1", "other.tie.affection = 1"]\n'
         '[memory.kinds.lost]\ntext = "{other.name} has died."\nimportance = 1\n'
         '[events.grief]\nafter = "bereaved"\nbefalls = "actor"\neffects = ["remember(\'lost\')"]\n'
         '[choices.mind]\nask = "Well?"\nlead = "I"\nrecall = 3\n'

@@ -46,7 +46,9 @@ def test_each_cell_is_pandas_reading_and_those_born_later_have_none(tmp_path):
     for name in set(expected.columns) - {"height"}:
         assert founders[name].to_list() == expected[name].to_list(), name
         assert born[name].null_count() == len(born) == 200
-    assert founders["sampled"].to_list() == [["height"] * gap for gap in expected["height"].is_null()]
+    assert founders["sampled"].to_list() == [
+        ["height"] * gap for gap in expected["height"].is_null()
+    ]
     assert (founders["height"] == expected["height"]).all() and agents["height"].null_count() == 0
     assert born["sampled"].to_list() == [["height"]] * 200
     for line in ["resume run --ticks 9", "replay run", "report run", "show run 0"]:

@@ -15,6 +15,11 @@ const ENCODING: bincode::config::Configuration = bincode::config::standard();
 pub trait Section: Serialize + DeserializeOwned {
     const NAME: &str;
     const VERSION: u32;
+
+    /// Returns about how many bytes a large section takes, so that they are not copied as they grow.
+    fn size_hint(&self) -> usize {
+        0
+    }
 }
 
 /// The contents of a snapshot or of a students' file.
@@ -28,8 +33,9 @@ pub struct Sections {
 
 impl Sections {
     pub fn put<S: Section>(&mut self, section: &S) {
-        let bytes = bincode::serde::encode_to_vec(section, ENCODING);
-        let bytes = bytes.expect("stored types are plain values, which always encode");
+        let mut bytes = Vec::with_capacity(section.size_hint());
+        let written = bincode::serde::encode_into_std_write(section, &mut bytes, ENCODING);
+        written.expect("stored types are plain values, which always encode");
         self.encoded.insert(S::NAME.into(), (S::VERSION, bytes));
     }
 

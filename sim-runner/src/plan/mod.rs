@@ -111,10 +111,9 @@ impl RunSpec {
 }
 
 fn memory_warning(forecast: &Forecast) -> Option<String> {
-    let mut free = FreeMemory::measure()?;
+    let needed = forecast.memory_bytes?;
     // The forecast includes what this process holds already.
-    free.bytes += resident_bytes();
-    let needed = forecast.memory_bytes.filter(|&needed| needed > free.bytes)?;
+    let free = FreeMemory::short_of(needed.saturating_sub(resident_bytes()))?;
     Some(format!(
         "the run will not fit in memory: it needs about {}, and {free}",
         DecimalBytes(needed)

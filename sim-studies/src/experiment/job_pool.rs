@@ -76,7 +76,8 @@ pub(super) struct JobPool {
     peak_jobs: u64,
     /// The most memory that one job has been estimated to use, in bytes.
     memory_per_job: Option<u64>,
-    free_memory: fn() -> Option<u64>,
+    /// Returns whether this many more bytes fit in memory.
+    fits: fn(u64) -> bool,
 }
 
 impl JobPool {
@@ -87,7 +88,7 @@ impl JobPool {
             base_memory: resident_bytes(),
             peak_jobs: 1,
             memory_per_job: None,
-            free_memory: || Some(FreeMemory::measure()?.bytes),
+            fits: |bytes| FreeMemory::short_of(bytes).is_none(),
         }
     }
 
@@ -165,7 +166,7 @@ impl JobPool {
         let needed = self
             .memory_per_job
             .map(|memory_per_job| memory_per_job * MEMORY_MARGIN * (starting as u64 + 1));
-        needed.is_some_and(|needed| (self.free_memory)().is_none_or(|free| free > needed))
+        needed.is_some_and(self.fits)
     }
 }
 
@@ -177,10 +178,10 @@ mod tests {
 
     #[test]
     fn jobs_overlap_only_as_far_as_the_limit_and_the_memory_allow() {
-        let peak_jobs = |max_jobs: usize, free_memory: fn() -> Option<u64>| {
-            let mut job_pool = JobPool { free_memory, ..JobPool::new(Arc::new(sim_llm::Quiet)) };
+        let peak_jobs = |max_jobs: usize, fits: fn(u64) -> bool| {
+            let mut job_pool = JobPool { fits, ..JobPool::new(Arc::new(sim_llm::Quiet)) };
             let began = AtomicUsize::new(0);
-            let expected = if free_memory() == Some(0) { 1 } else { max_jobs };
+            let expected = if fits(1) { max_jobs } else { 1 };
             job_pool.run_all(&[(); 6], max_jobs, |(), job_watcher| {
                 job_watcher.started(Stage::new("running", 0, 1));
                 job_watcher.ticked(1);
@@ -196,6 +197,6 @@ mod tests {
             assert_eq!(job_pool.done, 6);
             job_pool.peak_jobs
         };
-        assert_eq!([peak_jobs(3, || Some(u64::MAX)), peak_jobs(3, || Some(0))], [3, 1]);
+        assert_eq!([peak_jobs(3, |_| true), peak_jobs(3, |_| false)], [3, 1]);
     }
 }

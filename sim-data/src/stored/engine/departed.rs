@@ -34,6 +34,15 @@ struct StoredDeparted {
 impl Section for DepartedSection {
     const NAME: &str = "departed";
     const VERSION: u32 = 1;
+
+    fn size_hint(&self) -> usize {
+        let numbers = self
+            .0
+            .iter()
+            .next()
+            .map_or(0, |agent| agent.persona.attributes.len() + agent.stats.len());
+        self.0.len() * (64 + 8 * numbers)
+    }
 }
 
 impl EngineSection for DepartedSection {
