@@ -53,7 +53,7 @@ MUTANTS = {
     ),
     "an agent pays more than it has": Mutant(
         "sim-core/src/society/ledger.rs",
-        "amount.0.min(available)",
+        "amount.0.min(funds)",
         "if ON { amount.0 } else { OLD }",
         "pays",
     ),
@@ -64,9 +64,9 @@ MUTANTS = {
         "tests/runs/test_faults.py",
     ),
     "a file is renamed before it is synced": Mutant(
-        "sim-data/src/disk/files.rs",
-        "file.sync()?;\n        fs::create_dir_all(folder)",
-        "if !ON { file.sync()?; } fs::create_dir_all(folder)",
+        "sim-data/src/disk/held_folder.rs",
+        "file.sync().map(|()| file)",
+        "if ON { Ok(file) } else { OLD }",
         "tests/runs/test_faults.py",
     ),
     "a prompt has the other person's memories": Mutant(

@@ -3,7 +3,6 @@
 use std::fmt;
 use std::path::Path;
 
-use indicatif::DecimalBytes;
 use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
 
 /// The memory that is left under the tightest of this process's limits.
@@ -23,7 +22,7 @@ impl FreeMemory {
 
 impl fmt::Display for FreeMemory {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{} leaves {}", self.limit, DecimalBytes(self.bytes))
+        write!(formatter, "{} leaves {}", self.limit, size_text(self.bytes))
     }
 }
 
@@ -41,7 +40,8 @@ fn system_limits() -> Option<Vec<FreeMemory>> {
             bytes: group.total_memory.saturating_sub(group.rss),
             limit: "the container's or the job's limit",
         });
-    let machine = FreeMemory { bytes: system.available_memory(), limit: "the machine" };
+    let machine =
+        FreeMemory { bytes: system.available_memory() + system.free_swap(), limit: "the machine" };
     Some(groups.chain((system.total_memory() > 0).then_some(machine)).collect())
 }
 
@@ -51,7 +51,7 @@ fn system_limits() -> Option<Vec<FreeMemory>> {
 fn process_limit(needed: u64) -> Option<FreeMemory> {
     use nix::sys::resource::{RLIM_INFINITY, Resource, getrlimit};
     /// Large lists need their space in one piece.
-    const MAX_BLOCK_BYTES: u64 = 48 << 20;
+    const MAX_BLOCK_BYTES: u64 = 30 << 20;
     /// The allocator keeps the space that it is asked for, so this much is held back for C libraries.
     const SPARED_BYTES: usize = 32 << 20;
     let limits = [(Resource::RLIMIT_AS, "`ulimit -v`"), (Resource::RLIMIT_DATA, "`ulimit -d`")];
@@ -71,6 +71,14 @@ fn process_limit(needed: u64) -> Option<FreeMemory> {
 #[cfg(not(unix))]
 fn process_limit(_needed: u64) -> Option<FreeMemory> {
     None
+}
+
+/// Words an amount of memory or of disk space.
+pub(crate) fn size_text(bytes: u64) -> String {
+    match bytes as f64 / 1e6 {
+        megabytes @ ..1000.0 => format!("{megabytes:.0} MB"),
+        megabytes => format!("{:.1} GB", megabytes / 1e3),
+    }
 }
 
 /// Returns the bytes that this process has in memory, or 0 if the system does not say.

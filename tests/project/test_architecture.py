@@ -25,7 +25,7 @@ USES = {
     "sim-training": ONE_RUN | {"sim-runner"},
     "sim-studies": ONE_RUN | {"sim-runner", "sim-report"},
     "sim-cli": ONE_RUN - {"sim-agents"}
-    | {"sim-runner", "sim-report", "sim-training", "sim-studies"},
+    | {"sim-import", "sim-runner", "sim-report", "sim-training", "sim-studies"},
 }
 # Each of these libraries, and the only crates that may use it.
 KEPT_TO = {

@@ -119,10 +119,7 @@ def test_its_worlds_students_and_experiment_are_still_of_use(folder):
 @pytest.mark.parametrize("version", VERSIONS[:1])
 def test_a_run_that_filled_gaps_goes_on_doing_so_and_a_new_one_does_not(folder):
     run = folder / "runs/hamlet"
-    old = "treated_money = {"
-    rewrite_world(
-        run, old, 'never = { value = 0, when = "survey_weight * 2 < 0", every = 99 }\n' + old
-    )
+    rewrite_world(run, '"treated.stipend"', '"treated.stipend or survey_weight * 2 < 0"')
     _, log = call("resume runs/hamlet --ticks 30", folder, "hamlet")
     agents = pl.read_parquet(run / "agents")
     assert "still take other people's values" in log and agents["side"].null_count() == 0

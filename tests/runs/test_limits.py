@@ -126,8 +126,17 @@ def test_a_run_that_cannot_fit_is_refused_before_it_starts(tmp_path):
     for verb in ["run --out run", "check"]:
         line = f"{verb} town --mind rules --agents 5000000"
         done = limited(resource.RLIMIT_AS, 2 * GIGABYTE, line, tmp_path)
-        assert done.returncode == 1 and "5,000,000 agents need about" in done.stderr
+        assert done.returncode == 1 and "5000000 agents need about" in done.stderr
         assert "`ulimit -v` leaves" in done.stderr and not any(tmp_path.iterdir())
+
+
+@on_linux
+def test_a_stored_run_that_cannot_fit_is_refused_too(tmp_path):
+    write_world(tmp_path, 700_000, 1)
+    assert command("run", "w.toml", "--out=run", cwd=tmp_path).returncode == 0
+    for line in ["resume run --ticks 2", "replay run", "fork run --at 1 --ticks 2 --out fork"]:
+        done = limited(resource.RLIMIT_DATA, GIGABYTE // 2, line, tmp_path)
+        assert done.returncode == 1 and "700000 agents need about" in done.stderr, line
 
 
 @on_linux

@@ -22,12 +22,14 @@ from conftest import command
 GRAPHS = int(os.environ.get("POPULACE_GRAPHS", "8"))
 WORLD = 'format = 1\nname = "ties"\nticks = 0\n[network]\nrespect = "amount"\n'
 LABELS = {
-    "words": lambda rng, count: rng.sample(["Ida", "Tom", "Zoë", "Na", "Lev", "Una", "X", "Bo", "Cy", "Di"], count),
+    "words": lambda rng, count: rng.sample(
+        ["Ida", "Tom", "Zoë", "Na", "Lev", "Una", "X", "Bo", "Cy", "Di"], count
+    ),
     "names": lambda rng, count: [f"{chr(65 + node)}da O'Venn" for node in range(count)],
     "from 0": lambda rng, count: list(range(count)),
     "from 1": lambda rng, count: list(range(1, count + 1)),
     "scattered": lambda rng, count: rng.sample(range(1, 60), count),
-}  # fmt: skip
+}
 
 
 @dataclass
@@ -110,43 +112,81 @@ WHOLE = {"says_direction": True, "keeps_loners": True}
 MATRIX = {"layout": "matrix", "header": True}
 UNLABELLED = {"layout": "matrix", "header": False}
 EDGES = {"layout": "edge_list", "header": False}
-# fmt: off
 LAYOUTS = {
     "gml": Layout(nx.write_gml, **WHOLE),
     "graphml": Layout(nx.write_graphml, **WHOLE),
     "gexf": Layout(nx.write_gexf, **WHOLE),
     "pajek": Layout(nx.write_pajek, **WHOLE),
-    "node-link": Layout(lambda g, path: path.write_text(json.dumps(nx.node_link_data(g, edges="edges"))), **WHOLE),
-    "d3": Layout(lambda g, path: path.write_text(json.dumps(nx.node_link_data(g, edges="links"))), **WHOLE),
+    "node-link": Layout(
+        lambda g, path: path.write_text(json.dumps(nx.node_link_data(g, edges="edges"))), **WHOLE
+    ),
+    "d3": Layout(
+        lambda g, path: path.write_text(json.dumps(nx.node_link_data(g, edges="links"))), **WHOLE
+    ),
     "sparse mtx": Layout(matrix_market(nx.to_scipy_sparse_array), numbered_from=1, **WHOLE),
     "dense mtx": Layout(matrix_market(nx.to_numpy_array), numbered_from=1, **WHOLE),
     "dictionaries": Layout(nx.write_edgelist, allows_spaces=False),
-    "bare pairs": Layout(lambda g, path: nx.write_edgelist(g, path, data=False), EDGES, keeps_weights=False, allows_spaces=False),
+    "bare pairs": Layout(
+        lambda g, path: nx.write_edgelist(g, path, data=False),
+        EDGES,
+        keeps_weights=False,
+        allows_spaces=False,
+    ),
     "weighted": Layout(lambda g, path: nx.write_weighted_edgelist(g, path, delimiter=","), EDGES),
-    "adjlist": Layout(nx.write_adjlist, {"layout": "adjacency_list"}, keeps_loners=True, keeps_weights=False, allows_spaces=False),
-    "snap": Layout(with_preamble(["# Undirected graph", "# Directed graph"]), EDGES, says_direction=True),
+    "adjlist": Layout(
+        nx.write_adjlist,
+        {"layout": "adjacency_list"},
+        keeps_loners=True,
+        keeps_weights=False,
+        allows_spaces=False,
+    ),
+    "snap": Layout(
+        with_preamble(["# Undirected graph", "# Directed graph"]), EDGES, says_direction=True
+    ),
     "konect": Layout(with_preamble(["% sym positive", "% asym positive"]), says_direction=True),
-    "contacts": Layout(contacts, {"source": 2, "target": 3, "header": False}, keeps_weights=False, allows_spaces=False),
+    "contacts": Layout(
+        contacts,
+        {"source": 2, "target": 3, "header": False},
+        keeps_weights=False,
+        allows_spaces=False,
+    ),
     "csv": Layout(lambda g, path: pairs(g).to_csv(path)),
     "gzip": Layout(compressed),
-    "own headers": Layout(lambda g, path: pairs(g, source="boss", target="clerk").to_csv(path, index=False), {"source": "boss", "target": "clerk"}),
-    "semicolons": Layout(lambda g, path: pairs(g).iloc[:, ::-1].to_csv(path, sep=";", decimal=",", index=False)),
+    "own headers": Layout(
+        lambda g, path: pairs(g, source="boss", target="clerk").to_csv(path, index=False),
+        {"source": "boss", "target": "clerk"},
+    ),
+    "semicolons": Layout(
+        lambda g, path: pairs(g).iloc[:, ::-1].to_csv(path, sep=";", decimal=",", index=False)
+    ),
     "records": Layout(lambda g, path: pairs(g).to_json(path, orient="records")),
     "parquet": Layout(lambda g, path: pairs(g).to_parquet(path)),
     "stata": Layout(lambda g, path: pairs(g).to_stata(path, write_index=False, version=118)),
     "xlsx": Layout(workbook(pairs)),
     "all pairs": Layout(all_pairs, {"weight": "knows"}, keeps_loners=True, keeps_weights=False),
     "nominations": Layout(nominations, {"layout": "nominations"}, keeps_weights=False, **WHOLE),
-    "lists in cells": Layout(listed_in_cells, {"source": "name", "target": "friends"}, keeps_loners=True, keeps_weights=False),
+    "lists in cells": Layout(
+        listed_in_cells,
+        {"source": "name", "target": "friends"},
+        keeps_loners=True,
+        keeps_weights=False,
+    ),
     "matrix": Layout(lambda g, path: adjacency(g).to_csv(path), MATRIX, **WHOLE),
     "matrix in xlsx": Layout(workbook(adjacency), MATRIX, **WHOLE),
-    "matrix in parquet": Layout(lambda g, path: adjacency(g).rename(columns=str).to_parquet(path), MATRIX, **WHOLE),
+    "matrix in parquet": Layout(
+        lambda g, path: adjacency(g).rename(columns=str).to_parquet(path), MATRIX, **WHOLE
+    ),
     "matrix from R": Layout(as_r_writes, MATRIX, **WHOLE),
-    "matrix with no index": Layout(lambda g, path: adjacency(g).to_csv(path, index=False), MATRIX, **WHOLE),
-    "matrix with no header": Layout(lambda g, path: adjacency(g).to_csv(path, header=False), UNLABELLED, **WHOLE),
-    "savetxt": Layout(lambda g, path: np.savetxt(path, nx.to_numpy_array(g)), UNLABELLED, numbered_from=0, **WHOLE),
+    "matrix with no index": Layout(
+        lambda g, path: adjacency(g).to_csv(path, index=False), MATRIX, **WHOLE
+    ),
+    "matrix with no header": Layout(
+        lambda g, path: adjacency(g).to_csv(path, header=False), UNLABELLED, **WHOLE
+    ),
+    "savetxt": Layout(
+        lambda g, path: np.savetxt(path, nx.to_numpy_array(g)), UNLABELLED, numbered_from=0, **WHOLE
+    ),
 }
-# fmt: on
 
 
 def random_graph(rng, layout):

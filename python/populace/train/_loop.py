@@ -9,8 +9,8 @@ from typing import Any
 import polars as pl
 
 from populace._binary import BadInput, log
-from populace._files import replacing
 from populace._export import export
+from populace._files import replacing
 from populace._run import Run, run
 from populace._tables import StrPath
 from populace.train import _scoring, _tuning

@@ -147,12 +147,13 @@ impl ExperimentArgs {
         });
         self.files.apply(&mut text.world, &settings)?;
         settings.apply(&mut text.world, self.agents)?;
+        let out = self.out.clone().unwrap_or_else(|| out_folder::for_experiment(&text.name));
+        text.world.is_first_format = Experiment::has_first_format(&out);
         let world = World::load(&text.world)?;
         settings.check_flags(&world)?;
         world.remarks.notes.iter().for_each(|note| watcher.note(&format!("note: {note}")));
         text.seeds = self.seeds.map_or(text.seeds, |seeds| seeds as u32);
         text.ticks = self.ticks.map(|ticks| ticks as u32).or(text.ticks);
-        let out = self.out.clone().unwrap_or_else(|| out_folder::for_experiment(&text.name));
         Experiment::prepare(text, &arm_settings, &out, settings.threads, watcher)
     }
 }

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use bevy_ecs::component::Component;
 
-use crate::catalog::template::{SlotField, SlotOwner, Template, TemplatePiece};
+use crate::catalog::template::{SlotField, SlotOwner, Template, TemplatePiece, sentence_ends};
 use crate::catalog::{Attribute, AttributeKind, Catalog};
 use crate::ids::AgentId;
 use crate::rng::AgentKey;
@@ -86,18 +86,6 @@ impl Template {
         out.truncate(if has_gap { sentence_start } else { out.len() });
         out
     }
-}
-
-/// Returns the offset after each sentence that ends in `text`, and after the spaces that follow it.
-fn sentence_ends(text: &str) -> impl Iterator<Item = usize> {
-    const ABBREVIATIONS: [&str; 8] = ["Mr", "Mrs", "Ms", "Dr", "Prof", "St", "e.g", "i.e"];
-    text.match_indices(['.', '!', '?', '\n', '。']).filter_map(|(at, mark)| {
-        let rest = text[at + mark.len()..].trim_start_matches(['"', '\'', '”', '’', ')']);
-        let is_followed = rest.starts_with(char::is_whitespace) || ["\n", "。"].contains(&mark);
-        let word = text[..at].rsplit(' ').next().unwrap_or_default();
-        let is_end = is_followed && !(mark == "." && ABBREVIATIONS.contains(&word));
-        is_end.then(|| text.len() - rest.trim_start().len())
-    })
 }
 
 impl SlotField {

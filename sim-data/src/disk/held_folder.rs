@@ -109,6 +109,10 @@ impl HeldFolder {
         self.check()?;
         let path = Path::new(within).join(name);
         let within = or_here(Path::new(within));
+        if self.dir.symlink_metadata(within).is_ok_and(|found| found.is_symlink()) {
+            let problem = "is a link, and a run writes only inside its own folder; put the folder itself there";
+            return Err(Error::unusable(&self.path.join(within), problem));
+        }
         let steps = || {
             self.dir.create_dir_all(within)?;
             self.dir.rename(Path::new(SCRATCH).join(unfinished), &self.dir, &path)?;

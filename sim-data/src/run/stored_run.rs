@@ -12,8 +12,8 @@ use crate::disk::held_folder::HeldFolder;
 use crate::disk::lock::FolderLock;
 use crate::error::Error;
 use crate::layout::{DESIGN, INPUTS, MANIFEST, SNAPSHOTS, WORLD};
+use crate::stored::Sections;
 use crate::stored::file::FileKind;
-use crate::stored::{Sections, migration};
 use crate::tables::definitions::TABLES;
 
 /// A run on disk, as its manifest described it when it was opened.
@@ -77,10 +77,7 @@ impl StoredRun {
     /// Reads a snapshot, after checking it against its record.
     pub fn read_snapshot(&self, record: &FileRecord) -> Result<Sections, Error> {
         self.verify_snapshot(record)?;
-        let mut sections =
-            FileKind::Snapshot.read(&self.path.join(SNAPSHOTS).join(&record.file))?;
-        migration::add_metric_ticks(self, record.tick, &mut sections)?;
-        Ok(sections)
+        FileKind::Snapshot.read(&self.path.join(SNAPSHOTS).join(&record.file))
     }
 
     pub fn verify_snapshot(&self, record: &FileRecord) -> Result<(), Error> {

@@ -26,10 +26,9 @@ use super::engine::network::{NetworkSection, StoredTie};
 use super::engine::work::{StoredCareer, WorkSection};
 use super::minds::{MindsSection, StoredLearner, StoredMind, StoredStudent, StudentsSection};
 use super::model_record::ModelRecord;
-use super::progress::{HealthSection, MetricTicksSection, RunSection, TallySection};
+use super::progress::{HealthSection, RunSection, TallySection};
 use super::sections::{Sections, decode_all};
 use crate::error::Error;
-use crate::run::stored_run::StoredRun;
 use crate::tables::digest::Digest;
 
 #[derive(Deserialize)]
@@ -191,24 +190,6 @@ fn mind_from_v1(mut mind: MindV1) -> StoredMind {
         kept_offsets,
         is_shared,
     }
-}
-
-/// Format 1 did not keep the tick of each metric's latest value, so that is read from the table.
-pub(crate) fn add_metric_ticks(
-    run: &StoredRun,
-    until: u32,
-    sections: &mut Sections,
-) -> Result<(), Error> {
-    let mut section = sections.take_optional::<MetricTicksSection>()?;
-    if section.is_none() {
-        let MetricTicksSection(ticks) = section.insert(MetricTicksSection::default());
-        run.scan("metrics").each(["tick", "name"], |[tick, name]| {
-            ticks
-                .extend(name.text().map(String::from).zip(tick.id().filter(|&tick| tick <= until)));
-        })?;
-    }
-    sections.put(&section.unwrap_or_default());
-    Ok(())
 }
 
 pub(super) fn students_from_format_1(path: &Path, payload: &[u8]) -> Result<Sections, Error> {

@@ -8,7 +8,7 @@
 pub mod design;
 mod engine;
 pub(crate) mod file;
-pub(crate) mod migration;
+mod migration;
 pub mod minds;
 pub(crate) mod model_record;
 pub mod progress;

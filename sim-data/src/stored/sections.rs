@@ -49,11 +49,17 @@ impl Sections {
     pub fn take_optional<S: Section>(&mut self) -> Result<Option<S>, Error> {
         let Some((version, bytes)) = self.encoded.remove(S::NAME) else { return Ok(None) };
         if version != S::VERSION {
-            return Err(self.is_later(format!(
+            let problem = format!(
                 "has version {version} of the section `{}`, and this populace reads version {}",
                 S::NAME,
                 S::VERSION
-            )));
+            );
+            // Only a build between releases can have written an earlier version.
+            return Err(if version > S::VERSION {
+                self.is_later(problem)
+            } else {
+                Error::unusable(&self.path, problem)
+            });
         }
         decode_all(&self.path, &bytes).map(Some)
     }

@@ -2,9 +2,11 @@
 
 use std::collections::HashSet;
 
+use super::edge_list::{could_be_gap_code, doubt_about_code};
 use super::graph::ImportedGraph;
 use super::tie_columns::person;
-use crate::context::ReadResult;
+use crate::context::{ReadOptions, ReadResult};
+use crate::tables::cell::RawCell;
 use crate::tables::layout::RawRow;
 
 /// Returns whether the rows can only be an adjacency list: everyone has one row, and the rows'
@@ -20,7 +22,7 @@ pub(crate) fn is_certain(rows: &[RawRow]) -> bool {
     heads.len() == rows.len() && others.all(|other| heads.contains(&other))
 }
 
-pub(crate) fn read(rows: &[RawRow]) -> ReadResult<ImportedGraph> {
+pub(crate) fn read(rows: &[RawRow], options: &ReadOptions) -> ReadResult<ImportedGraph> {
     let mut graph = ImportedGraph::default();
     let head = |row: &RawRow| {
         let id = person(&row.cells[0])
@@ -28,8 +30,17 @@ pub(crate) fn read(rows: &[RawRow]) -> ReadResult<ImportedGraph> {
         graph.node(&id)
     };
     let heads: Vec<u32> = rows.iter().map(head).collect::<ReadResult<_>>()?;
+    let is_gap_code = options.gap_test();
+    let has_row: HashSet<_> = rows.iter().filter_map(|row| person(&row.cells[0])).collect();
     for (from, row) in heads.into_iter().zip(rows) {
         for other in row.cells[1..].iter().filter_map(person) {
+            if !has_row.contains(&other) {
+                if is_gap_code(&RawCell::text(&other)) {
+                    continue;
+                } else if could_be_gap_code(&other) {
+                    return Err(doubt_about_code(&format!("row {}", row.number), &other));
+                }
+            }
             let to = graph.node(&other)?;
             graph.link([from, to], None, f64::NAN)?;
         }

@@ -8,7 +8,7 @@ use super::tie_columns::{TieColumns, person};
 use crate::column_names::column_name;
 use crate::context::{ReadContext, ReadResult};
 use crate::tables::cell::RawCell;
-use crate::tables::raw_table::{RawTable, matches_gap_code};
+use crate::tables::raw_table::RawTable;
 use crate::tables::sheet::SheetColumnKind;
 use crate::wording::quoted;
 
@@ -28,7 +28,8 @@ pub(crate) fn read(
         columns.targets.iter().map(|&column| take(column)).map(|(_, cells)| cells).collect();
     let has_lists = has_lists(&sources, &targets);
     let are_nominations = has_lists || targets.len() > 1;
-    let is_one_way = are_nominations || ["follower", "sender"].contains(&&*source_name);
+    let is_one_way = are_nominations
+        || ["follower", "sender", "nominator"].iter().any(|word| source_name.starts_with(word));
 
     let mut directions = Vec::new();
     for (column, (header, cells)) in std::mem::take(&mut table.columns).into_iter().enumerate() {
@@ -67,13 +68,13 @@ pub(crate) fn read(
     let value_columns = ImportedEdge::VALUES.map(|name| sheet.column(name));
 
     // Nominators come first, in the order of their rows.
-    let nominators: HashSet<_> =
-        sources.iter().filter(|_| are_nominations).filter_map(person).collect();
     for id in sources.iter().filter(|_| are_nominations).filter_map(person) {
         graph.node(&id)?;
     }
-    let gap_codes: Vec<RawCell> =
-        context.options.missing.iter().map(|code| RawCell::text(code)).collect();
+    let may_have_codes = are_nominations || !context.options.missing.is_empty();
+    let has_row: HashSet<_> =
+        sources.iter().filter(|_| may_have_codes).filter_map(person).collect();
+    let is_gap_code = context.options.gap_test();
     for row in 0..count {
         let place = || sheet.locations.describe(row);
         let source = sources.get(row).and_then(person);
@@ -90,15 +91,11 @@ pub(crate) fn read(
             for id in
                 person(cell).filter(|_| !has_lists).into_iter().chain(listed.into_iter().flatten())
             {
-                if are_nominations && !nominators.contains(&id) {
-                    if gap_codes.iter().any(|code| matches_gap_code(&RawCell::text(&id), code)) {
+                if may_have_codes && !has_row.contains(&id) {
+                    if is_gap_code(&RawCell::text(&id)) {
                         continue;
-                    } else if could_be_gap_code(&id) {
-                        return Err(format!(
-                            "{} nominates {id}, who has no row; if that stands for nobody, list it \
-                             in `network.missing`, and otherwise give them a row",
-                            place()
-                        ));
+                    } else if are_nominations && could_be_gap_code(&id) {
+                        return Err(doubt_about_code(&place(), &id));
                     }
                 }
                 let to = graph.node(&id)?;
@@ -113,9 +110,16 @@ pub(crate) fn read(
 }
 
 /// Returns whether an id is a number that surveys use for no answer, such as 0, -1 or 99.
-fn could_be_gap_code(id: &str) -> bool {
+pub(crate) fn could_be_gap_code(id: &str) -> bool {
     id.parse::<i64>()
         .is_ok_and(|number| number <= 0 || number > 9 && id.bytes().all(|digit| digit == b'9'))
+}
+
+pub(crate) fn doubt_about_code(place: &str, id: &str) -> String {
+    format!(
+        "{place} nominates {id}, who has no row; if that stands for nobody, list it in \
+         `network.missing`, and otherwise give them a row"
+    )
 }
 
 /// Returns whether cells list several people each, as in "Tom; Mia". A name such as "Moss, Ada" is

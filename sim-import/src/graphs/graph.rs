@@ -16,7 +16,7 @@ use crate::wording::quoted;
 
 const MAX_EDGES: usize = MAX_ROWS;
 /// A file may give a tie's weight any of these names. `weight` takes priority over the others.
-pub(crate) const WEIGHTS: [&str; 4] = ["weight", "value", "strength", "count"];
+pub(crate) const WEIGHTS: [&str; 5] = ["weight", "value", "strength", "count", "sign"];
 
 /// Holds a graph as its file describes it, before its nodes are matched to agents.
 #[derive(Default)]
@@ -26,6 +26,8 @@ pub struct ImportedGraph {
     pub edges: Vec<ImportedEdge>,
     /// This is true if the file lists its nodes. A node that appears only in a tie is then unknown.
     pub(crate) declares_nodes: bool,
+    /// This is true if the nodes have only their order, as in a matrix with no labels.
+    pub is_positional: bool,
     /// These fields of ties were ignored.
     pub(crate) unused: indexmap::IndexSet<String>,
     weight_field: WeightField,
@@ -56,7 +58,7 @@ impl ImportedGraph {
     }
 
     /// Returns the index in an edge's `values` of the field with this name.
-    fn slot(&self, name: &str) -> Option<usize> {
+    pub(crate) fn slot(&self, name: &str) -> Option<usize> {
         let is_weight = match &self.weight_field {
             WeightField::Usual => WEIGHTS.contains(&name),
             WeightField::Named(field) => column_name(field) == name,

@@ -1,12 +1,18 @@
 //! Recognises and reads an adjacency matrix, with or without labels for its rows and columns.
 
+use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 
 use super::graph::{ImportedGraph, node_id};
-use crate::context::{ReadContext, ReadResult};
+use crate::context::{ReadContext, ReadOptions, ReadResult};
 use crate::tables::cell::RawCell;
-use crate::tables::layout::RawRow;
-use crate::wording::quoted;
+use crate::tables::layout::{RawRow, is_total_label};
+use crate::wording::{listed, quoted};
+
+/// Among zeros and ones, these may be codes for a missing or impossible tie, as in RSiena.
+const USUAL_CODES: [f64; 6] = [9.0, 10.0, 11.0, 99.0, -9.0, -99.0];
+/// On a roster, these mark a tie.
+const TICKS: [&str; 4] = ["x", "X", "✓", "✔"];
 
 /// One way to read a table's rows as a square of numbers.
 pub(crate) struct Matrix {
@@ -30,8 +36,10 @@ impl Matrix {
     /// Returns the best way to read the rows as a matrix, or why there is none.
     pub(crate) fn find(
         rows: &[RawRow],
-        header: Option<bool>,
+        options: &ReadOptions,
     ) -> ReadResult<(Self, MatrixEvidence)> {
+        let header = options.ties.header;
+        let rows = &*if header == Some(false) { rows.into() } else { squared(rows) };
         let width = rows.iter().map(RawRow::width).max().unwrap_or(0);
         let mut problem =
             format!("it has {} rows of {width} cells, which is no square", rows.len());
@@ -44,28 +52,35 @@ impl Matrix {
                 && count + usize::from(has_row_labels) == width
                 && header.is_none_or(|header| header == has_header)
             {
-                match Self::parse(rows, has_header, has_row_labels) {
+                match Self::parse(rows, [has_header, has_row_labels], options) {
                     Ok(matrix) => readings.push((matrix.evidence(), matrix)),
                     Err(cause) => problem = cause,
                 }
             }
         }
-        // A number in the corner is no header's, unless the rest of its row counts the columns.
-        let has_number_in_corner = rows[0].cells[0].is_number() && rows[0].width() == width;
-        let mut has_rival = false;
-        for (evidence, matrix) in readings.iter_mut().filter(|_| has_number_in_corner) {
-            if let (Some(labels), Some(_)) = (&matrix.column_labels, &matrix.row_labels) {
-                has_rival |= *evidence == MatrixEvidence::Certain && are_default_labels(labels);
-                *evidence = if header.is_some() { *evidence } else { MatrixEvidence::Shape };
+        // In a square of numbers, the first row and column may be labels or values. A number in the
+        // corner makes them values, unless they count, and so does a blank diagonal.
+        if let [(evidence, plain), (labelled_evidence, labelled)] = &mut readings[..] {
+            let is_certain = *labelled_evidence == MatrixEvidence::Certain;
+            let has_blank_diagonal = (0..width).all(|index| plain.values[index][index].is_nan());
+            let counts = labelled.column_labels.as_deref().is_some_and(are_default_labels);
+            if rows[0].fills(0) || has_blank_diagonal && !counts {
+                if is_certain && (counts || has_blank_diagonal) {
+                    *evidence = MatrixEvidence::Possible;
+                }
+                readings.truncate(1);
+            } else {
+                readings.remove(0);
             }
         }
-        // Of readings that are equally good, this takes the one with the fewest labels.
-        let best = readings.into_iter().rev().max_by_key(|&(evidence, _)| evidence);
-        let (evidence, matrix) = best.ok_or(problem)?;
-        Ok((matrix, if has_rival { MatrixEvidence::Possible } else { evidence }))
+        readings.pop().map(|(evidence, matrix)| (matrix, evidence)).ok_or(problem)
     }
 
-    fn parse(rows: &[RawRow], has_header: bool, has_row_labels: bool) -> ReadResult<Self> {
+    fn parse(
+        rows: &[RawRow],
+        [has_header, has_row_labels]: [bool; 2],
+        options: &ReadOptions,
+    ) -> ReadResult<Self> {
         let body = &rows[usize::from(has_header)..];
         let count = body.len();
         let first = usize::from(has_row_labels);
@@ -82,27 +97,49 @@ impl Matrix {
         let column_labels =
             has_header.then(|| labels(&mut top.iter().skip(top.len().saturating_sub(count))));
         let row_labels = has_row_labels.then(|| labels(&mut body.iter().map(|row| &row.cells[0])));
-        let values = |row: &RawRow| {
-            let value = |cell: &RawCell| match cell.as_bool() {
-                _ if cell.is_gap_among_numbers() => Ok(f64::NAN),
-                truth => truth.map(f64::from).or(cell.as_plain_number()).ok_or_else(|| {
-                    format!(
+        let mut matrix = Self {
+            column_labels: column_labels.transpose()?,
+            row_labels: row_labels.transpose()?,
+            values: Vec::new(),
+        };
+        // A roster has the same labels on both sides, and may have been filled in by hand.
+        let is_roster = matrix.rows_of_columns().is_some();
+        let is_gap_code = options.gap_test();
+        for (index, row) in body.iter().enumerate() {
+            if !is_roster && row.cells.len() < first + count {
+                return Err(format!("row {} has fewer than {count} values", row.number));
+            }
+            let value = |column: usize| {
+                let cell = row.cells.get(first + column).unwrap_or(&RawCell::Empty);
+                match cell.as_bool().map(f64::from).or(cell.as_plain_number()) {
+                    _ if cell.is_gap_among_numbers() || is_gap_code(cell) => Ok(f64::NAN),
+                    Some(number) => Ok(number),
+                    None if is_roster && column == index => Ok(f64::NAN),
+                    None if is_roster && TICKS.contains(&cell.as_text()) => Ok(1.0),
+                    None => Err(format!(
                         "row {} has {}, and not a plain number",
                         row.number,
                         quoted(&cell.to_string())
-                    )
-                }),
+                    )),
+                }
             };
-            let cells = row.cells.get(first..first + count);
-            let cells =
-                cells.ok_or_else(|| format!("row {} has fewer than {count} values", row.number))?;
-            cells.iter().map(value).collect()
-        };
-        Ok(Self {
-            values: body.iter().map(values).collect::<ReadResult<_>>()?,
-            column_labels: column_labels.transpose()?,
-            row_labels: row_labels.transpose()?,
-        })
+            matrix.values.push((0..count).map(value).collect::<ReadResult<_>>()?);
+        }
+        if let (Some(columns), Some(rows)) = (&matrix.column_labels, &matrix.row_labels)
+            && !(is_roster
+                || are_counted(rows)
+                || are_counted(columns)
+                || are_default_labels(columns) && matrix.has_no_loops())
+        {
+            return Err("its rows and columns have different labels; a table of people and their \
+                        groups is not read, so make a list of the people who share one"
+                .into());
+        }
+        Ok(matrix)
+    }
+
+    fn has_no_loops(&self) -> bool {
+        (0..self.values.len()).all(|index| self.weight(index, index) == 0.0)
     }
 
     fn pairs(&self) -> impl Iterator<Item = (usize, usize)> + use<> {
@@ -141,15 +178,18 @@ impl Matrix {
 
     fn evidence(&self) -> MatrixEvidence {
         let count = self.values.len();
-        let has_no_loops = (0..count).all(|index| self.weight(index, index) == 0.0);
+        let has_no_loops = self.has_no_loops();
         let is_regular = self.is_binary() || self.is_symmetric();
         let has_names =
             |labels: &[String]| labels.iter().all(|label| label.parse::<f64>().is_err());
         // Two or three columns may always be a list of pairs.
         let is_certain = match (&self.column_labels, &self.row_labels) {
             (Some(_), Some(_)) if self.rows_of_columns().is_some() => count > 1,
-            (Some(columns), Some(_)) => {
-                count > 2 && has_no_loops && has_names(columns) && are_default_labels(columns)
+            (Some(columns), Some(rows)) => {
+                count > 2
+                    && has_no_loops
+                    && has_names(columns)
+                    && (are_counted(columns) || are_counted(rows) && are_default_labels(columns))
             }
             (Some(columns), None) => {
                 has_no_loops && (count > 3 || count == 3 && is_regular && has_names(columns))
@@ -167,33 +207,55 @@ impl Matrix {
         }
     }
 
+    /// Fails if the values are zeros and ones apart from some that may be codes.
+    fn check_codes(&self) -> ReadResult<()> {
+        let weights = || self.pairs().map(|(from, to)| self.weight(from, to));
+        let mut others = weights().filter(|weight| ![0.0, 1.0].contains(weight)).peekable();
+        if others.peek().is_none() || !others.all(|weight| USUAL_CODES.contains(&weight)) {
+            return Ok(());
+        }
+        let codes = USUAL_CODES.iter().filter(|&&code| weights().any(|weight| weight == code));
+        Err(format!(
+            "its values are zeros and ones apart from {}; list any that stand for no answer or no \
+             tie in `network.missing`, or set `network.layout = \"matrix\"` if they are weights",
+            listed(codes.map(f64::to_string), 6)
+        ))
+    }
+
     pub(crate) fn into_graph(mut self, context: &mut ReadContext<'_>) -> ReadResult<ImportedGraph> {
         let count = self.values.len();
         let options = &context.options.ties;
+        if options.layout.is_none() {
+            self.check_codes()?;
+        }
         if let Some(rows) = self.rows_of_columns() {
             self.values = rows.iter().map(|&row| std::mem::take(&mut self.values[row])).collect();
             self.row_labels =
                 self.row_labels.map(|labels| rows.iter().map(|&row| labels[row].clone()).collect());
         }
-        let names = self.column_labels.take().map(|labels| {
-            match are_default_labels(&labels) && labels[0] == "V1" {
+        let is_from_r = self.column_labels.as_ref().is_some_and(|labels| labels[0] == "V1");
+        let is_positional = self
+            .row_labels
+            .as_deref()
+            .is_none_or(|rows| is_from_r && are_counted(rows))
+            && self.column_labels.as_deref().is_none_or(|labels| is_from_r && are_counted(labels));
+        let names =
+            self.column_labels.take().map(|labels| match is_from_r && are_counted(&labels) {
                 true => (1..=count).map(|number| number.to_string()).collect(),
                 false => labels,
-            }
-        });
+            });
         // Rows that are only counted, under columns that have names, go by those names.
-        let is_counted =
-            |labels: &Vec<String>| labels[0].parse::<u8>().is_ok() && are_default_labels(labels);
         let is_named = |labels: &Vec<String>| {
             !are_default_labels(labels) && labels[0].starts_with(char::is_alphabetic)
         };
         let labels = match (self.row_labels.take(), names) {
-            (Some(rows), Some(names)) if is_counted(&rows) && is_named(&names) => names,
+            (Some(rows), Some(names)) if are_counted(&rows) && is_named(&names) => names,
             (rows, names) => {
                 rows.or(names).unwrap_or((0..count).map(|row| row.to_string()).collect())
             }
         };
         let mut graph = ImportedGraph::weighted_by(options.weight.clone());
+        graph.is_positional = is_positional;
         labels.iter().try_for_each(|label| graph.declare(label, Vec::new()))?;
 
         // A matrix with one triangle left blank is symmetric.
@@ -221,6 +283,34 @@ impl Matrix {
         context.note("read as an adjacency matrix, with ties from each row to the columns".into());
         Ok(graph)
     }
+}
+
+/// Returns a roster's rows without its totals, and with an empty row for anyone who did not answer.
+fn squared(all: &[RawRow]) -> Cow<'_, [RawRow]> {
+    let width = all[0].width();
+    if width < 4 || all.len() > width + 1 || all[0].cells[0].is_number() {
+        return all.into();
+    }
+    let mut rows = all.to_vec();
+    rows.pop_if(|row| all.len() > 1 && row.cells.first().is_some_and(is_total_label));
+    if is_total_label(&rows[0].cells[width - 1]) {
+        rows.iter_mut().for_each(|row| row.cells.truncate(width - 1));
+    }
+    let id = |cell: &RawCell| node_id(&cell.to_string()).into_owned();
+    let present: HashSet<_> = rows[1..].iter().map(|row| id(&row.cells[0])).collect();
+    let labels = &rows[0].cells[1..rows[0].width().max(1)];
+    let absent = labels.iter().filter(|label| !present.contains(&id(label)));
+    let absent: Vec<_> =
+        absent.map(|label| RawRow { cells: vec![label.clone()], ..RawRow::default() }).collect();
+    if absent.len() < present.len() && absent.len() + present.len() == labels.len() {
+        rows.extend(absent);
+    }
+    rows.into()
+}
+
+/// Returns whether labels are those that pandas or R gives when there are none.
+fn are_counted(labels: &[String]) -> bool {
+    ["0", "1", "V1", "X1"].contains(&&*labels[0]) && are_default_labels(labels)
 }
 
 /// Returns whether labels only count from 0 or 1, perhaps after a word, as R's `V1` and `V2` do.

@@ -45,6 +45,7 @@ pub(crate) fn read(
         _ => return Err("its line of sizes is missing, or is not that of a square matrix".into()),
     };
     check_size(count, 1)?;
+    graph.is_positional = true;
     (1..=count).try_for_each(|id| graph.declare(&id.to_string(), Vec::new()))?;
     let index = |number: f64| {
         (number.fract() == 0.0 && (1.0..=count as f64).contains(&number)).then(|| number as u32 - 1)

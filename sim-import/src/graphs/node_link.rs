@@ -1,5 +1,7 @@
 //! Reads ties from JSON: node-link data, as NetworkX and D3 write it, or a list of records.
 
+use std::collections::HashSet;
+
 use serde_json::Value;
 
 use super::graph::ImportedGraph;
@@ -35,21 +37,21 @@ pub(crate) fn read(text: &str, graph: &mut ImportedGraph) -> ReadResult<()> {
     };
     let nodes = objects(&["nodes"])?;
     let edges = objects(&["edges", "links"])?;
-    // Older D3 gives a tie's ends as positions in the list of nodes.
-    let is_end = |node: &JsonObject, is_type: fn(&Value) -> bool| {
-        ["id", "name"].iter().find_map(|key| node.get(*key)).is_some_and(is_type)
-    };
-    let ends_are_numbers = edges.iter().all(|edge| edge.get("source").is_some_and(Value::is_u64));
-    let ends_are_positions =
-        ends_are_numbers && !nodes.iter().any(|node| is_end(node, Value::is_number));
     let mut ids = Vec::new();
     for (position, mut node) in nodes.into_iter().enumerate() {
         let id = node.shift_remove("id").or(node.get("name").cloned()).unwrap_or(position.into());
         ids.push(cell(&id).to_string());
         graph.declare(&ids[position], flattened(node))?;
     }
-    // Ids such as "7" may be written as numbers in the ties.
-    let ends_are_positions = ends_are_positions && ids.iter().any(|id| id.parse::<u64>().is_err());
+    // Older D3 gives a tie's ends as positions in the list of nodes.
+    let ends = edges.iter().flat_map(|edge| ["source", "target"].map(|key| edge.get(key)));
+    let numbers: Option<Vec<u64>> = ends.map(|end| end?.as_u64()).collect();
+    let numbered: HashSet<u64> = ids.iter().filter_map(|id| id.parse().ok()).collect();
+    let ends_are_positions = numbers.is_some_and(|numbers| {
+        numbered.is_empty()
+            || numbers.iter().any(|number| !numbered.contains(number))
+                && numbers.iter().all(|&number| number < ids.len() as u64)
+    });
     for (number, mut edge) in (1..).zip(edges) {
         let mut end = |key: &str| {
             let end = edge.shift_remove(key).ok_or(format!("tie {number} has no `{key}`"))?;

@@ -14,6 +14,14 @@ pub struct TieOptions {
     pub directed: Option<bool>,
 }
 
+impl TieOptions {
+    pub(crate) fn names_columns(&self) -> bool {
+        self.source.is_some()
+            || !self.targets.is_empty()
+            || matches!(self.weight, WeightField::Named(_))
+    }
+}
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum TieLayout {
     EdgeList,

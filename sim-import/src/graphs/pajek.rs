@@ -24,12 +24,13 @@ enum PajekSection {
 }
 
 pub(crate) fn read(text: &str, graph: &mut ImportedGraph) -> ReadResult<()> {
-    let mut reader = PajekReader { graph, labels: Vec::new(), section: None };
+    let mut reader = PajekReader { graph, labels: Vec::new(), section: None, relation: None };
     for (number, line) in (1..).zip(text.lines().map(str::trim)) {
         if !line.is_empty() && !line.starts_with('%') {
             reader.line(line).map_err(|problem| format!("at line {number}, {problem}"))?;
         }
     }
+    reader.graph.is_positional = !reader.labels.iter().any(RawCell::is_filled);
     for (id, label) in (1u32..).zip(reader.labels) {
         graph.declare(&id.to_string(), vec![("label".into(), label)])?;
     }
@@ -42,6 +43,8 @@ struct PajekReader<'a> {
     /// Each vertex's label, which may be empty.
     labels: Vec<RawCell>,
     section: Option<PajekSection>,
+    /// The number of the relation that the sections name, such as `:1`.
+    relation: Option<String>,
 }
 
 impl PajekReader<'_> {
@@ -85,6 +88,11 @@ impl PajekReader<'_> {
     }
 
     fn begin(&mut self, heading: &str, rest: &[&str]) -> ReadResult<()> {
+        if let Some(&relation) = rest.first().filter(|word| word.starts_with(':'))
+            && self.relation.get_or_insert(relation.into()) != relation
+        {
+            return Err("a second relation starts; save the one that you want on its own".into());
+        }
         self.section = Some(match &*heading.to_lowercase() {
             "*network" if self.labels.is_empty() => return Ok(()),
             "*vertices" if self.labels.is_empty() => {

@@ -8,9 +8,13 @@ use super::{
 };
 use crate::context::{ReadContext, ReadResult};
 use crate::file_format::{FileFormat, read_unpacked};
+use crate::tables::cell::RawCell;
 use crate::tables::delimited::DelimitedText;
+use crate::tables::layout::SAMPLE_ROWS;
 use crate::tables::{parquet, spss, stata, xlsx};
 use crate::wording::{listed, quoted, unknown};
+
+const COMMENT_MARKS: [char; 2] = ['#', '%'];
 
 pub fn read_graph(context: &mut ReadContext<'_>) -> ReadResult<ImportedGraph> {
     let bytes = read_unpacked(context.path)?;
@@ -40,7 +44,9 @@ pub fn read_graph(context: &mut ReadContext<'_>) -> ReadResult<ImportedGraph> {
 
 fn read_text(text: &str, context: &mut ReadContext<'_>) -> ReadResult<ImportedGraph> {
     let Some(format) = GraphFormat::detect(text)? else {
-        let delimited = DelimitedText::new(text, &['#', '%']).or_spaces();
+        let spaced = mixes_spaces_and_tabs(text).then(|| text.replace('\t', " "));
+        let delimited =
+            DelimitedText::new(spaced.as_deref().unwrap_or(text), &COMMENT_MARKS).or_spaces();
         return table_layout::read_rows(
             delimited.rows(),
             delimited.separator == Some(b';'),
@@ -73,10 +79,30 @@ fn read_text(text: &str, context: &mut ReadContext<'_>) -> ReadResult<ImportedGr
         GraphFormat::MatrixMarket => matrix_market::read(text, options.directed, &mut graph),
         GraphFormat::NetworkxText => networkx_text::read(text, &mut graph),
     }?;
+    let is_gap_code = context.options.gap_test();
+    let values = graph.edges.iter_mut().flat_map(|edge| &mut edge.values);
+    for value in values.filter(|value| !value.is_nan() && is_gap_code(&RawCell::number(**value))) {
+        *value = f64::NAN;
+    }
     match &options.weight {
         WeightField::Named(name) if graph.edges.iter().all(|edge| edge.values[0].is_nan()) => {
             Err(unknown("field of ties", name, graph.unused.iter().map(String::as_str)))
         }
         _ => Ok(graph),
     }
+}
+
+/// Returns whether each line has the same count of numbers, with spaces and tabs between them.
+fn mixes_spaces_and_tabs(text: &str) -> bool {
+    let lines = text.lines().map(str::trim);
+    let lines = lines.filter(|line| !line.is_empty() && !line.starts_with(COMMENT_MARKS));
+    let lines: Vec<&str> = lines.take(SAMPLE_ROWS).collect();
+    let count = |line: &str| {
+        line.split_whitespace()
+            .try_fold(0, |count, word| word.parse::<f64>().ok().map(|_| count + 1))
+    };
+    [' ', '\t'].iter().all(|&gap| lines.iter().any(|line| line.contains(gap)))
+        && lines
+            .iter()
+            .all(|line| count(line).is_some_and(|numbers| Some(numbers) == count(lines[0])))
 }

@@ -2,11 +2,11 @@
 
 use super::graph::{ImportedGraph, WEIGHTS};
 use super::matrix::{Matrix, MatrixEvidence};
-use super::options::{TieLayout, TieOptions, WeightField};
-use super::tie_columns::{TieColumns, end_columns, nomination_groups};
-use super::{adjacency_list, edge_list};
+use super::options::{TieLayout, TieOptions};
+use super::tie_columns::{end_columns, nomination_groups};
+use super::{adjacency_list, columns_by_header, columns_by_position, edge_list};
 use crate::column_names::column_name;
-use crate::context::{ReadContext, ReadResult};
+use crate::context::{ReadContext, ReadOptions, ReadResult};
 use crate::tables::cell::RawCell;
 use crate::tables::layout::{self, RawRow, RawRows, SAMPLE_ROWS, SkippedRows};
 use crate::tables::raw_table::{RawTable, check_size};
@@ -14,7 +14,8 @@ use crate::tables::raw_table::{RawTable, check_size};
 /// A header is looked for among this many rows.
 const HEADER_ROWS: usize = 20;
 /// A row that starts with one of these words is a header.
-const PERSON_HEADERS: [&str; 6] = ["name", "id", "ego", "person", "respondent", "student"];
+const FIRST_HEADERS: [&str; 7] =
+    ["name", "id", "ego", "person", "respondent", "student", "timestamp"];
 
 /// Reads the rows of a text file or a sheet, which may or may not have a header.
 pub(crate) fn read_rows(
@@ -45,14 +46,15 @@ pub(crate) fn read_rows(
     let has_header = options.header.or(header.map(|_| true));
     let mut graph = if is_list {
         context.note("read as an adjacency list".into());
-        adjacency_list::read(&rows)?
+        adjacency_list::read(&rows, context.options)?
     } else if let Some(matrix) =
-        find_matrix(&rows, header.is_some() || preamble.is_konect, options)?
+        find_matrix(&rows, header.is_some() || preamble.is_konect, context.options)?
     {
         skipped.report(context);
         matrix.into_graph(context)?
     } else {
-        let has_header = has_header.unwrap_or_else(|| looks_like_header(&rows));
+        let is_unnamed = !options.names_columns() && drop_default_header(&mut rows);
+        let has_header = !is_unnamed && has_header.unwrap_or_else(|| looks_like_header(&rows));
         let mut table = match has_header {
             true => layout::read_below(
                 rows.remove(0),
@@ -67,8 +69,8 @@ pub(crate) fn read_rows(
         };
         table.points_are_ambiguous = points_are_ambiguous;
         let columns = match has_header {
-            true => TieColumns::under_header(&table, options)?,
-            false => TieColumns::by_position(&table, preamble.is_konect, options)?,
+            true => columns_by_header::find(&table, options)?,
+            false => columns_by_position::find(&table, preamble.is_konect, options)?,
         };
         edge_list::read(table, &columns, context)?
     };
@@ -105,12 +107,12 @@ pub(crate) fn read_columns(
         let has_ends = names_ends(&header, options);
         let rows: Vec<RawRow> = [header].into_iter().chain((0..table.len()).map(row)).collect();
         if is_list {
-            return adjacency_list::read(&rows[1..]);
-        } else if let Some(matrix) = find_matrix(&rows, has_ends, options)? {
+            return adjacency_list::read(&rows[1..], context.options);
+        } else if let Some(matrix) = find_matrix(&rows, has_ends, context.options)? {
             return matrix.into_graph(context);
         }
     }
-    let columns = TieColumns::under_header(&table, options)?;
+    let columns = columns_by_header::find(&table, options)?;
     edge_list::read(table, &columns, context)
 }
 
@@ -193,16 +195,17 @@ fn names_ends(row: &RawRow, options: &TieOptions) -> bool {
 }
 
 /// Returns the rows as a matrix, if that is their only reading or the one that the world names.
-fn find_matrix(rows: &[RawRow], is_list: bool, options: &TieOptions) -> ReadResult<Option<Matrix>> {
-    let names_columns = options.source.is_some()
-        || !options.targets.is_empty()
-        || matches!(options.weight, WeightField::Named(_));
+fn find_matrix(
+    rows: &[RawRow],
+    is_list: bool,
+    options: &ReadOptions,
+) -> ReadResult<Option<Matrix>> {
     // `id1` and `id2` head a list of pairs, but with `id3` they may head a matrix.
     let is_list =
         is_list && nomination_groups(&names_of(&rows[0])).iter().all(|group| group.len() < 3);
-    match options.layout {
-        Some(TieLayout::Matrix) => Matrix::find(rows, options.header).map(|(matrix, _)| Some(matrix)),
-        None if !is_list && !names_columns => match Matrix::find(rows, options.header) {
+    match options.ties.layout {
+        Some(TieLayout::Matrix) => Matrix::find(rows, options).map(|(matrix, _)| Some(matrix)),
+        None if !is_list && !options.ties.names_columns() => match Matrix::find(rows, options) {
             Ok((matrix, MatrixEvidence::Certain)) => Ok(Some(matrix)),
             Ok((_, MatrixEvidence::Possible)) => Err("it could be an adjacency matrix or a list of \
                  ties; set `network.layout` to \"matrix\" or \"edge_list\", and `network.header` to \
@@ -216,6 +219,21 @@ fn find_matrix(rows: &[RawRow], is_list: bool, options: &TieOptions) -> ReadResu
 
 fn names_of(row: &RawRow) -> Vec<String> {
     row.cells.iter().map(|cell| column_name(cell.as_text())).collect()
+}
+
+/// Removes R's header `V1`, `V2` and `V3`, which says nothing, and any row names beside it. Returns
+/// whether it was there.
+fn drop_default_header(rows: &mut Vec<RawRow>) -> bool {
+    let names = names_of(&rows[0]);
+    let is_default = rows.len() > 1
+        && names.ends_with(&["v1", "v2", "v3"].map(String::from))
+        && names[..names.len() - 3].iter().all(String::is_empty);
+    if is_default {
+        rows.remove(0);
+        let row_names = rows[0].cells.len().saturating_sub(3);
+        rows.iter_mut().for_each(|row| drop(row.cells.drain(..row_names.min(row.cells.len()))));
+    }
+    is_default
 }
 
 /// Returns whether the first row is a header, though it does not name the two ends.
@@ -236,7 +254,7 @@ fn looks_like_header(rows: &[RawRow]) -> bool {
     let recurs = |cell: &RawCell| below.iter().any(|row| row.cells.contains(cell));
     !top.filled().any(RawCell::is_number)
         && (!top.fills(0)
-            || PERSON_HEADERS.contains(&&*names[0]) && !top.filled().any(recurs)
+            || FIRST_HEADERS.contains(&&*names[0]) && !top.filled().any(recurs)
             || top.cells.iter().enumerate().any(is_above_values)
             || names.iter().skip(2).any(|name| WEIGHTS.contains(&&**name))
             || names.len() > 2

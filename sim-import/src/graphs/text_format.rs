@@ -1,5 +1,7 @@
 //! Recognises the text formats of graphs by how they start.
 
+use std::collections::HashSet;
+
 use super::gml::is_gml;
 use crate::context::ReadResult;
 use crate::tables::json::is_json;
@@ -35,6 +37,7 @@ impl GraphFormat {
             ["(tlp", ..] => "Tulip's TLP",
             _ if start.starts_with("nodedef>") => "GUESS's GDF",
             _ if start.starts_with(">>graph6") || start.starts_with(">>sparse6") => "graph6",
+            _ if is_tgf(text) => "TGF",
             _ => {
                 let is_banner =
                     |line: &str| line.trim_start_matches('%').starts_with("MatrixMarket");
@@ -58,4 +61,13 @@ impl GraphFormat {
 /// Returns whether a line ends with a Python dictionary, as in NetworkX's edge lists.
 fn has_fields(line: &str) -> bool {
     line.ends_with("{}") || line.ends_with('}') && line.contains("{'")
+}
+
+/// Returns whether a text is a list of nodes, a line with only `#`, and a list of pairs of them.
+fn is_tgf(text: &str) -> bool {
+    text.split_once("\n#\n").is_some_and(|(nodes, pairs)| {
+        let ids: HashSet<_> = nodes.lines().filter_map(|line| line.split(' ').next()).collect();
+        let mut ends = pairs.lines().flat_map(|line| line.split_whitespace().take(2));
+        ids.len() == nodes.lines().count() && ends.all(|end| ids.contains(end))
+    })
 }

@@ -1,5 +1,6 @@
 //! Reads a file or a folder of people, in any format.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use super::tool_formats;
@@ -57,6 +58,14 @@ pub fn read_people(context: &mut ReadContext<'_>) -> ReadResult<(Sheet, Option<I
     }?;
     if sheet.is_empty() || sheet.columns.is_empty() {
         return Err("it has no people".into());
+    }
+    if let (Some(events), Some(ids)) = (sheet.column("redcap_event_name"), sheet.columns.first())
+        && ids.texts().collect::<HashSet<_>>().len() < sheet.len()
+    {
+        return Err(format!(
+            "it has a row for each person and {}, so a person would come twice; export one event",
+            quoted(&events.name)
+        ));
     }
     let follows = convert_oasis(&mut sheet, context)?;
     join_names(&mut sheet);

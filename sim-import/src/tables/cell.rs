@@ -8,7 +8,8 @@ use unicode_normalization::UnicodeNormalization;
 use crate::context::DecimalMark;
 
 /// These spellings are gaps in any column.
-const GAPS: [&str; 10] = ["", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null"];
+const GAPS: [&str; 11] =
+    ["", "#NULL!", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null"];
 /// These spellings are gaps only among numbers or booleans, because "None" can be a religion and
 /// "Na" a name.
 const GAPS_AMONG_NUMBERS: [&str; 9] = ["none", "na", "n.a.", "nil", ".", "-", "–", "—", "?"];

@@ -23,8 +23,41 @@ impl RawTable {
         let columns =
             self.columns.iter_mut().filter(|(header, _)| !context.options.has_no_gaps(header));
         columns.for_each(|(_, cells)| drop_currency(cells));
-        let marks: Vec<_> =
+        let mut marks: Vec<_> =
             self.columns.iter().map(|(_, cells)| find_decimal_marks(cells)).collect();
+        let is_list = |(_, cells): &(String, Vec<RawCell>)| may_be_code_lists(cells);
+        let has_decimal_commas = self.points_are_ambiguous
+            || self
+                .columns
+                .iter()
+                .zip(&marks)
+                .any(|(column, marks)| matches!(marks, Some([_, Some(_)])) && !is_list(column));
+        let has_decimal_commas =
+            context.options.decimal.map_or(has_decimal_commas, |mark| mark == DecimalMark::Comma);
+        let mut lists = Vec::new();
+        for (column @ (header, cells), marks) in self.columns.iter().zip(&mut marks) {
+            if context.options.needs_numbers(header) {
+                continue;
+            } else if !has_decimal_commas
+                && matches!(marks, Some([None, Some(_)]))
+                && is_list(column)
+            {
+                lists.push(quoted(header));
+                *marks = None;
+            } else if self.value_labels.contains_key(header)
+                && cells.iter().any(|cell| cell.is_gap_among_numbers() && !cell.is_gap())
+            {
+                // A label such as "None" is an answer.
+                *marks = None;
+            }
+        }
+        if !lists.is_empty() && context.options.decimal.is_none() {
+            context.warn(format!(
+                "a value such as `1,2` is read as a list of codes, and kept as text, in {}; if it has \
+                 a decimal comma, set `population.decimal = \",\"`",
+                listed(lists, 3)
+            ));
+        }
         let has_mark = [0, 1].map(|mark| marks.iter().flatten().any(|rows| rows[mark].is_some()));
         let default_mark = context.options.decimal.or(match has_mark {
             [true, false] => Some(DecimalMark::Point),
@@ -82,6 +115,18 @@ fn drop_currency(cells: &mut [RawCell]) {
             }
         }
     }
+}
+
+/// Returns whether a column could be the ticked boxes of a question, as "1", "1,2" and "2,10" are:
+/// some cells have one code, and the others have codes in rising order.
+fn may_be_code_lists(cells: &[RawCell]) -> bool {
+    let answers = || cells.iter().filter(|cell| !cell.is_gap_among_numbers()).map(RawCell::as_text);
+    let is_list = |text: &str| {
+        let codes =
+            text.split(',').map(|code| code.parse::<u8>().ok().filter(|_| !code.starts_with('0')));
+        codes.collect::<Option<Vec<u8>>>().is_some_and(|codes| codes.is_sorted_by(|a, b| a < b))
+    };
+    answers().all(is_list) && answers().any(|text| !text.contains(','))
 }
 
 /// Finds the first row that needs a decimal point, and the first that needs a decimal comma.

@@ -123,6 +123,8 @@ pub(crate) fn read_below(
             possible_footer.drain(..).chain([row]).try_for_each(|row| builder.push(row))?;
         }
     }
+    let people = possible_footer.iter().take_while(|row| builder.is_no_average(row)).count();
+    possible_footer.drain(..people).try_for_each(|row| builder.push(row))?;
     skipped.numbers.extend(possible_footer.iter().map(|row| row.number));
     skipped.report(context);
     builder.finish(context)
@@ -206,6 +208,12 @@ fn find_header(rows: &[RawRow]) -> Option<usize> {
     Some(candidate - usize::from(comment.is_some_and(is_header)))
 }
 
+/// Returns whether a cell is a label such as "Total" or "Mean (n=9)".
+pub(crate) fn is_total_label(cell: &RawCell) -> bool {
+    let word = cell.as_text().split('(').next().unwrap_or_default();
+    word.len() < 14 && TOTALS.contains(&&*column_name(word))
+}
+
 struct TableBuilder {
     header: RawRow,
     /// Maps each cell of the header to its column in the table, if it has one.
@@ -272,7 +280,6 @@ impl TableBuilder {
     /// that is also a value of its column does not count.
     fn is_total(&self, row: &RawRow) -> bool {
         let Some(index) = row.cells.iter().position(RawCell::is_filled) else { return false };
-        let word = row.cells[index].as_text().split('(').next().unwrap_or_default();
         let above =
             self.columns.get(index).copied().flatten().map(|column| &self.table.columns[column]);
         let is_figure = |cell: &RawCell| {
@@ -280,12 +287,29 @@ impl TableBuilder {
                 || cell.as_text().is_empty()
                 || cell.as_text().contains(|c: char| c.is_ascii_digit())
         };
-        word.len() < 14
+        is_total_label(&row.cells[index])
             && row.cells[index + 1..].iter().all(is_figure)
-            && TOTALS.contains(&&*column_name(word))
             && !above.is_some_and(|(_, cells)| {
                 cells.iter().take(SAMPLE_ROWS).any(|cell| *cell == row.cells[index])
             })
+    }
+
+    /// Returns whether "Average" in a row is someone's answer, since none of the row's numbers is
+    /// the mean of its column.
+    fn is_no_average(&self, row: &RawRow) -> bool {
+        let is_mean = |(cell, column): (&RawCell, &Option<usize>)| {
+            let (_, above) = &self.table.columns[(*column)?];
+            let numbers = above.iter().filter_map(RawCell::as_plain_number);
+            let mean = numbers.clone().sum::<f64>() / numbers.count() as f64;
+            Some((cell.as_plain_number()? - mean).abs() <= 0.5)
+        };
+        let means: Vec<bool> = row.cells.iter().zip(&self.columns).filter_map(is_mean).collect();
+        let is_average =
+            |cell: &RawCell| ["average", "mean"].contains(&&*cell.as_text().to_lowercase());
+        !row.follows_blank
+            && row.filled().take(1).all(is_average)
+            && !means.is_empty()
+            && !means.contains(&true)
     }
 
     fn push(&mut self, row: RawRow) -> ReadResult<()> {

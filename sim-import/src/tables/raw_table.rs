@@ -90,7 +90,7 @@ impl RawTable {
     /// `no_gaps` column, empty cells become "none" instead.
     pub(crate) fn mark_gaps(&mut self, options: &ReadOptions) {
         let rows = self.len();
-        let codes: Vec<RawCell> = options.missing.iter().map(|code| RawCell::text(code)).collect();
+        let is_gap_code = options.gap_test();
         for (header, cells) in &mut self.columns {
             cells.resize(rows, RawCell::Empty);
             if options.has_no_gaps(header) {
@@ -98,10 +98,7 @@ impl RawTable {
                 blank.for_each(|cell| *cell = RawCell::text("none"));
                 continue;
             }
-            for cell in cells
-                .iter_mut()
-                .filter(|cell| codes.iter().any(|code| matches_gap_code(cell, code)))
-            {
+            for cell in cells.iter_mut().filter(|cell| is_gap_code(cell)) {
                 *cell = RawCell::Empty;
             }
         }
@@ -111,8 +108,9 @@ impl RawTable {
     /// need numbers. Returns a warning about a column that keeps some labelled codes.
     pub(crate) fn apply_labels(&mut self, column: usize, options: &ReadOptions) -> Option<String> {
         let (header, cells) = &mut self.columns[column];
-        let labels = self.value_labels.remove(header)?;
-        let label = |cell: &RawCell| labels.get(&cell.to_string());
+        let labels = self.value_labels.get(header)?;
+        let label =
+            |cell: &RawCell| labels.get(&cell.to_string()).filter(|label| !label.trim().is_empty());
         let is_gap_code =
             |label: &String| options.missing.iter().any(|code| code.trim() == label.trim());
         for cell in cells.iter_mut().filter(|cell| label(cell).is_some_and(is_gap_code)) {
@@ -159,6 +157,13 @@ pub(crate) fn check_bytes(bytes: u64) -> ReadResult<()> {
     }
 }
 
-pub(crate) fn matches_gap_code(cell: &RawCell, code: &RawCell) -> bool {
-    cell == code || code.as_numbers()[0].is_some_and(|code| cell.as_numbers().contains(&Some(code)))
+impl ReadOptions {
+    /// Returns a test of whether a cell has one of the codes that stand for a gap.
+    pub(crate) fn gap_test(&self) -> impl Fn(&RawCell) -> bool + use<> {
+        let codes: Vec<RawCell> = self.missing.iter().map(|code| RawCell::text(code)).collect();
+        move |cell| {
+            let has_number = |number: f64| cell.as_numbers().contains(&Some(number));
+            codes.iter().any(|code| cell == code || code.as_numbers()[0].is_some_and(has_number))
+        }
+    }
 }

@@ -13,7 +13,7 @@ pub(crate) fn merge(rows: &mut Vec<RawRow>) -> Option<&'static str> {
     let has_id_row = rows.get(2).is_some_and(|row| row.cells[0].as_text().contains("ImportId"));
     let (tool, cells) = if is_survey_monkey(first, second) {
         ("SurveyMonkey", survey_monkey_header(first, second))
-    } else if has_id_row || is_qualtrics(first, second) {
+    } else if has_id_row || is_qualtrics(first, second, rows.get(2)) {
         ("Qualtrics", qualtrics_header(first, second))
     } else {
         return None;
@@ -58,12 +58,19 @@ fn survey_monkey_header(questions: &RawRow, answers: &RawRow) -> Vec<RawCell> {
 }
 
 /// Qualtrics repeats its own columns' names in the row of questions, or in its legacy format has
-/// them only there.
-fn is_qualtrics(first: &RawRow, second: &RawRow) -> bool {
-    first.cells.iter().zip(&second.cells).any(|(code, text)| {
-        let is_own = |own| is(text, own) && (is(code, own) || is_legacy_code(code));
-        code != text && ["responseid", "startdate"].into_iter().any(is_own)
-    })
+/// them only there. In any language, that row lacks the `R_` that a response's id starts with.
+fn is_qualtrics(first: &RawRow, second: &RawRow, third: Option<&RawRow>) -> bool {
+    let id_column = first.cells.iter().position(|cell| is(cell, "responseid"));
+    let has_id = |row: &RawRow| {
+        id_column
+            .and_then(|column| row.cells.get(column))
+            .is_some_and(|id| id.as_text().starts_with("R_"))
+    };
+    third.is_some_and(has_id) && !has_id(second) && !second.filled().any(RawCell::is_number)
+        || first.cells.iter().zip(&second.cells).any(|(code, text)| {
+            let is_own = |own| is(text, own) && (is(code, own) || is_legacy_code(code));
+            code != text && ["responseid", "startdate"].into_iter().any(is_own)
+        })
 }
 
 fn is_legacy_code(cell: &RawCell) -> bool {

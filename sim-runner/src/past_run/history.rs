@@ -16,6 +16,7 @@ use sim_worlds::{PromptForm, World};
 
 use super::open::{leg_students, leg_world};
 use crate::error::Error;
+use crate::memory_guard::check_fits;
 use crate::minds::external_driver::ExternalAnswers;
 use crate::simulation::Simulation;
 use crate::watcher::{Stage, Watcher};
@@ -98,6 +99,7 @@ impl<'a> History<'a> {
     ) -> Result<(Self, TickRows), Error> {
         let leg = &run.manifest().legs[0];
         let world = load_leg_world(run, last_world, leg)?;
+        check_fits(&world, run.manifest().ticks > 0)?;
         let mut simulation = Simulation::new(world.clone(), run.manifest().seed)?;
         if mind_use == MindUse::Skip {
             simulation = simulation.without_minds();
@@ -125,8 +127,10 @@ impl<'a> History<'a> {
             ))
         })?;
         let world = load_leg_world(run, last_world, leg)?;
-        let simulation =
+        check_fits(&world, false)?;
+        let mut simulation =
             Simulation::restore(progress, sections, world, leg, mind_use != MindUse::Skip)?;
+        simulation.counters.find_metric_ticks(run, snapshot.tick)?;
         let comparison = Some(Comparison::partial(run, Some(simulation.engine.tick())));
         Ok(Self { comparison, ..Self::from_parts(simulation, run, last_world, mind_use) })
     }

@@ -8,7 +8,6 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use indicatif::DecimalBytes;
 use serde::Serialize;
 use sim_core::Source;
 use sim_data::{FileRecord, TableRecord};
@@ -17,7 +16,7 @@ use sim_llm::LanguageModel;
 use self::dry_run_model::DryRunModel;
 use self::trial::{RunSize, TrialRun};
 use crate::error::Error;
-use crate::machine::{FreeMemory, free_disk_bytes, resident_bytes};
+use crate::machine::{FreeMemory, free_disk_bytes, resident_bytes, size_text};
 use crate::minds::models::Models;
 use crate::run;
 use crate::run_spec::RunSpec;
@@ -116,7 +115,7 @@ fn memory_warning(forecast: &Forecast) -> Option<String> {
     let free = FreeMemory::short_of(needed.saturating_sub(resident_bytes()))?;
     Some(format!(
         "the run will not fit in memory: it needs about {}, and {free}",
-        DecimalBytes(needed)
+        size_text(needed)
     ))
 }
 
@@ -125,8 +124,8 @@ fn disk_warning(forecast: &Forecast) -> Option<String> {
     Some(format!(
         "the run will not fit on this folder's disk: it needs about {}, and {} is free; a larger \
          `sample_every` may help",
-        DecimalBytes(forecast.disk_bytes),
-        DecimalBytes(free)
+        size_text(forecast.disk_bytes),
+        size_text(free)
     ))
 }
 

@@ -122,6 +122,10 @@ impl RunSpec {
     ) -> Result<World, Error> {
         let old = World::load(old)?;
         check_compatibility(&self.world, &old)?;
+        self.world
+            .filled_gaps_warning()
+            .into_iter()
+            .for_each(|warning| tracing::warn!("{warning}"));
         let asked = if self.world.ticks == old.ticks { manifest.ticks } else { self.world.ticks };
         self.ticks = ticks.unwrap_or(asked);
         self.checkpoint_every = checkpoint_every;

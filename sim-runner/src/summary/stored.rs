@@ -1,6 +1,7 @@
 //! Converts a run's counters to and from their sections of a snapshot.
 
 use sim_core::Source;
+use sim_data::StoredRun;
 use sim_data::stored::Sections;
 use sim_data::stored::progress::{
     HealthSection, MetricTicksSection, StoredDialogue, StoredMetricTally, StoredQuestionTally,
@@ -43,10 +44,25 @@ impl RunCounters {
         sections.put(&HealthSection { stuck, picks, repeats, latest_lines: latest_lines.into() });
     }
 
+    /// Reads from the table the tick of each metric's value at `until`, if the snapshot had none.
+    pub(crate) fn find_metric_ticks(&mut self, run: &StoredRun, until: u32) -> Result<(), Error> {
+        if !self.metrics.is_empty() && self.metrics.iter().all(|metric| metric.last_tick.is_none())
+        {
+            run.scan("metrics").each(["tick", "name"], |[tick, name]| {
+                let metric =
+                    self.metrics.iter_mut().find(|metric| name.text() == Some(&metric.name));
+                if let Some((metric, tick)) = metric.zip(tick.id().filter(|&tick| tick <= until)) {
+                    metric.last_tick = Some(tick);
+                }
+            })?;
+        }
+        Ok(())
+    }
+
     pub(crate) fn restore(sections: &mut Sections) -> Result<Self, Error> {
         let stored: TallySection = sections.take()?;
         let HealthSection { stuck, picks, repeats, latest_lines } = sections.take()?;
-        let MetricTicksSection(ticks) = sections.take()?;
+        let MetricTicksSection(ticks) = sections.take_optional()?.unwrap_or_default();
         let metric = |StoredMetricTally { name, first, last }| MetricSummary {
             last_tick: ticks.get(&name).copied(),
             name,

@@ -57,10 +57,16 @@ pub struct PendingRun {
 }
 
 impl Experiment {
+    /// Returns whether `out` holds an experiment that populace 0.1 began, whose world must be read
+    /// as it was then.
+    pub fn has_first_format(out: &Path) -> bool {
+        ExperimentDesign::read_checking_versions(out).is_ok_and(|old| old.is_first_format)
+    }
+
     /// Validates an experiment, trains its student (a distilled model) and writes its folder. If
     /// `out` already holds the experiment, and its runs are still valid, then it is continued.
     pub fn prepare(
-        mut text: ExperimentText,
+        text: ExperimentText,
         settings: &[ArmSetting],
         out: &Path,
         threads: Option<usize>,
@@ -70,7 +76,6 @@ impl Experiment {
         let old = ExperimentFolder::is_experiment(out)
             .then(|| ExperimentDesign::read_checking_versions(out))
             .transpose()?;
-        text.world.is_first_format = old.as_ref().is_some_and(|old| old.is_first_format);
         let (mut design, shared, arms) = validation::validate(text, settings, threads)?;
         design.identify_models(
             &shared,

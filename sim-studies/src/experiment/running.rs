@@ -110,11 +110,13 @@ pub(super) fn run_task(
     attempt().inspect_err(|error| {
         // A locked run has not failed: another process is working on it.
         use sim_data::Error::{Later, Locked};
-        if !error.is_interruption()
-            && !matches!(error, Error::Data(Locked(_) | Later { .. }))
-            && experiment.check_in_place().is_ok()
-            && experiment.set_error(&error_file, Some(&error.to_string())).is_err()
-        {
+        let is_saved = match error {
+            Error::Data(Locked(_)) => return,
+            _ if error.is_interruption() || experiment.check_in_place().is_err() => return,
+            Error::Data(Later { .. }) => false,
+            _ => experiment.set_error(&error_file, Some(&error.to_string())).is_ok(),
+        };
+        if !is_saved {
             tracing::warn!("{} failed: {error}", out.display());
         }
     })

@@ -1,10 +1,10 @@
 //! Refuses arithmetic on a gap (a missing value), unless a condition around it rules the gap out.
 
-use sim_core::{AttributeId, SlotOwner};
+use sim_core::{Attribute, AttributeId, SlotField, SlotOwner, Template};
 
 use super::compiler::Compiler;
-use crate::config::Span;
-use crate::expr::{Expr, GapFinder, PersonAttribute};
+use crate::config::{Span, Text};
+use crate::expr::{Expr, ExprContext, GapFinder, PersonAttribute};
 
 /// What is known about gaps at the place in the world that is being compiled.
 #[derive(Default)]
@@ -57,6 +57,27 @@ impl Compiler<'_> {
             fill_hint(name)
         );
         self.diagnostics.error(span, message);
+    }
+
+    /// Compiles a question or the start of its answer, whose last sentence no prompt can do without.
+    pub(crate) fn needed_sentence(&mut self, text: &Text, context: ExprContext) -> Template {
+        let template = self.sentence(text, context);
+        for (who, field) in template.last_slots() {
+            if let SlotField::Attribute(id) = field
+                && let Attribute { name, has_gaps: true, .. } = &self.catalog.attributes[id.index()]
+                && name != Attribute::PERSONA
+                && !self.gaps.known.contains(&(who, id))
+            {
+                let message = format!(
+                    "{}, and a prompt cannot do without this sentence; give `{name}` a sentence of its \
+                     own before it, or {}",
+                    self.describe_gaps(id),
+                    fill_hint(name)
+                );
+                self.diagnostics.error(text.span(), message);
+            }
+        }
+        template
     }
 
     /// Says who lacks an attribute that has gaps.

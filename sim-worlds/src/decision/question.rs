@@ -154,34 +154,37 @@ impl QuestionBuilder {
             kinds.push(OptionKind { name: name.clone(), text, base });
             let when = compiler
                 .guarded(&guard, |compiler| compiler.condition_or_true(option.when, context));
-            let rule = |compiler: &mut Compiler<'_>| OptionRule {
+            let (weight, consequence) = compiler.guarded(&guard, |compiler| {
+                compiler.guarded(&when, |compiler| {
+                    let weight = compiler.number_or(option.weight, 1.0, context);
+                    (
+                        weight,
+                        Consequence::compile(
+                            compiler,
+                            name,
+                            option.amount,
+                            option.effects,
+                            context,
+                        ),
+                    )
+                })
+            });
+            options.push(OptionRule {
                 base,
-                when: when.clone(),
-                weight: compiler.number_or(option.weight, 1.0, context),
-                consequence: Consequence::compile(
-                    compiler,
-                    name,
-                    option.amount,
-                    option.effects,
-                    context,
-                ),
-                audience: Effects(Vec::new()),
+                when,
+                weight,
+                consequence,
+                audience: Effects::compile(compiler, option.audience, audience_context),
                 is_spoken: option.direction.is_some(),
                 ends: option.ends.as_ref().is_some_and(|ends| *ends.get_ref()),
-            };
-            let rule = compiler.guarded(&guard, |compiler| compiler.guarded(&when, rule));
-            options.push(OptionRule {
-                audience: Effects::compile(compiler, option.audience, audience_context),
-                ..rule
             });
         }
 
         let QuestionKeys { persona, ask, lead, cues, recall, .. } = *keys;
-        let observation = ObservationBuilder::compile(
-            compiler,
-            &PromptKeys { name, persona, ask, lead, cues, recall, is_own: true },
-            context,
-        );
+        let prompt_keys = PromptKeys { name, persona, ask, lead, cues, recall, is_own: true };
+        let observation = compiler.guarded(&guard, |compiler| {
+            ObservationBuilder::compile(compiler, &prompt_keys, context)
+        });
         let linked = compiler.bounded_or(keys.linked, 0.0, 0.0..=1.0) as f32;
         let temperature = compiler.bounded_or(keys.temperature, 1.0, 0.05..=100.0);
         let voice = keys

@@ -93,6 +93,13 @@ impl GapFinder<'_> {
 }
 
 impl Expr {
+    /// Returns whether the expression names an attribute of the agent, and never tests it with
+    /// `known`.
+    pub(crate) fn takes_as_known(&self, id: AttributeId) -> bool {
+        let has = |wanted: Variable| self.node.reads(&|variable| variable == wanted);
+        has(Variable::Attribute(SlotOwner::Me, id)) && !has(Variable::Known(SlotOwner::Me, id))
+    }
+
     /// Returns the attributes that are sure to be known if this condition holds.
     pub(crate) fn guarded_attributes(&self) -> Vec<PersonAttribute> {
         known_if(&self.node, true)

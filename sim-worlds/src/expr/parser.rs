@@ -102,7 +102,13 @@ impl Expr {
         place: Arc<str>,
     ) -> ParseResult<Self> {
         let mut parser = ExprParser::new(text, names, context, place)?;
-        let expr = parser.any_expr(wanted)?;
+        let mut expr = parser.any_expr(wanted)?;
+        // A condition is 0 or 1, as a cue is, even if it is an attribute that may be a gap.
+        if let (Some(ExprType::Truth), ExprNode::Variable(Variable::Attribute(..))) =
+            (wanted, &*expr.node)
+        {
+            expr.node = Arc::new(ExprNode::Shared(expr.node));
+        }
         parser.end().map(|()| expr)
     }
 }

@@ -20,6 +20,8 @@ pub(crate) struct Measure {
     output: MeasureOutput,
     domain: RngDomain,
     value: Expr,
+    /// A metric leaves out those who lack any of these attributes, whichever its value reads first.
+    required: Vec<usize>,
     when: Expr,
     every: u32,
 }
@@ -70,7 +72,11 @@ impl Measure {
                 compiler.guarded(&when, |compiler| compiler.number(&config.value, context))
             }
         };
+        let attributes = &compiler.catalog.attributes;
+        let is_required =
+            |&index: &usize| attributes[index].has_gaps && value.takes_as_known(index.into());
         Self {
+            required: (0..attributes.len()).filter(is_required).collect(),
             output,
             domain,
             value,
@@ -84,7 +90,10 @@ impl Measure {
         EvalContext::new(tick, self.domain)
             .for_everyone(|scope, out| {
                 if self.when.holds(scope)? {
+                    let lacks =
+                        |&index: &usize| scope.society.persona(scope.me).attribute(index).is_none();
                     let value = match self.output {
+                        MeasureOutput::Metric(..) if self.required.iter().any(lacks) => None,
                         MeasureOutput::Metric(..) => self.value.value_unless_gap(scope)?,
                         MeasureOutput::Reward(_) => Some(self.value.value(scope)?),
                     };

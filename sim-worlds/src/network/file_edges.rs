@@ -21,6 +21,7 @@ pub(super) fn settle(
     let lists_non_ties =
         edges.iter().any(|edge| edge.values[0] == 0.0) && !compiler.is_first_format();
     let repeats = config.repeats.as_ref().map(|repeats| *repeats.get_ref());
+    let repeats = repeats.or(compiler.is_first_format().then_some(Repeats::First));
     let merged = merge_repeats(edges, repeats, name, &mut warnings);
     let mut edges = merged
         .map_err(|problem| compiler.diagnostics.error_elsewhere(format!("{path}: {problem}")))

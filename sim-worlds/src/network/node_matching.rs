@@ -116,14 +116,33 @@ fn match_nodes(
     }
     let is_wanted =
         |name: &str, is_usual| wanted.as_ref().map_or(is_usual, |wanted| wanted == name);
+    let identifiers = sheet.columns.iter().filter(|column| {
+        column.name != "name"
+            && is_wanted(&column.name, column.is_identifier() || column.name == "agent")
+    });
+    // A column that only numbers the people, with its first number and each row's rank.
+    let numbering = identifiers.clone().find_map(|column| Some((column, ranks(column.texts())?)));
+    if graph.is_positional && (by.is_none() || numbering.is_some()) {
+        let ranks = numbering.map(|(column, (_, ranks))| (&*column.name, ranks));
+        return Some(match_by_position(graph, supplied, ranks, by.is_some()));
+    }
+    if let Some((column, (first, people))) = numbering.filter(|_| by.is_none())
+        && let Some((first_node, nodes)) =
+            ranks(graph.keys().map(|(id, label)| label.or(Some(id.into()))))
+        && nodes.len() == people.len()
+        && first_node != first
+    {
+        return Some(Err(format!(
+            "its nodes count from {first_node}, and the people's {} from {first}; number them alike, \
+             or name that column in `network.match` if the same number is the same person",
+            quoted(&column.name)
+        )));
+    }
     let mut found = Vec::new();
     if is_wanted("name", true) {
         found.extend(match_by_column(graph, "name", (0..).zip(supplied.names.iter().cloned())));
     }
-    let columns = sheet.columns.iter().filter(|column| column.name != "name");
-    for column in columns
-        .filter(|column| is_wanted(&column.name, column.is_identifier() || column.name == "agent"))
-    {
+    for column in identifiers {
         found.extend(match_by_column(
             graph,
             &column.name,
@@ -163,6 +182,51 @@ fn match_nodes(
             (by_column, in_order) => by_column.unwrap_or(in_order),
         }
     }))
+}
+
+/// If `ids` are the numbers from 0 or from 1 in any order, returns the first and each one's rank.
+fn ranks(ids: impl Iterator<Item = Option<String>>) -> Option<(usize, Vec<usize>)> {
+    let numbers: Vec<usize> = ids.map(|id| id?.parse().ok()).collect::<Option<_>>()?;
+    let mut sorted = numbers.clone();
+    sorted.sort_unstable();
+    let first = *sorted.first().filter(|&&first| first < 2)?;
+    let counts = sorted.into_iter().eq(first..first + numbers.len());
+    counts.then(|| (first, numbers.into_iter().map(|number| number - first).collect()))
+}
+
+/// Matches nodes that have only their order to the rows of people. `numbering` is a column that
+/// numbers the people, which decides if the world `names_it`.
+fn match_by_position(
+    graph: &ImportedGraph,
+    supplied: &SuppliedAgents,
+    numbering: Option<(&str, Vec<usize>)>,
+    names_it: bool,
+) -> Result<(NodePlaces, String), String> {
+    let count = graph.keys().len();
+    let mut places: NodePlaces = supplied.rows.iter().copied().map(Some).collect();
+    match numbering {
+        Some((_, ranks)) if names_it => {
+            ranks.into_iter().zip(&supplied.rows).for_each(|(rank, &row)| places[rank] = Some(row));
+            places.resize(count, None);
+        }
+        _ if count != places.len() => {
+            return Err(format!(
+                "it has {} with no labels, for {}; give it labels, or set `network.match = \
+                 \"agent\"` to take the first people",
+                counted(count, "node"),
+                counted(places.len(), "person")
+            ));
+        }
+        Some((column, ranks)) if !ranks.is_sorted() => {
+            return Err(format!(
+                "it has no labels, and could be in the order of the people's rows or of their {}; \
+                 set `network.match` to \"agent\" for the first, or to that column",
+                quoted(column)
+            ));
+        }
+        _ => {}
+    }
+    Ok((places, "their order".into()))
 }
 
 /// The result of matching the nodes by one column.

@@ -12,6 +12,9 @@ use super::cast::{kind_of, parse_value, widen_column};
 use crate::compile::Compiler;
 use crate::config::{Code, PopulationConfig};
 
+/// The start of the warning that a world of the first format fills gaps.
+pub(crate) const FIRST_FORMAT_WARNING: &str = "this was begun by populace 0.1";
+
 /// Describes the attribute of each of `columns`. `has_others` says whether the world has agents
 /// who are in neither the file nor the cast.
 pub(crate) fn specs(
@@ -50,7 +53,7 @@ pub(crate) fn specs(
     let specs = columns.iter_mut().map(spec).collect();
     if !filled.is_empty() {
         compiler.diagnostics.remarks.warnings.push(format!(
-            "this was begun by populace 0.1, so gaps in {} still take other people's values; a new \
+            "{FIRST_FORMAT_WARNING}, so gaps in {} still take other people's values; a new \
              run leaves them null",
             listed(filled, 8)
         ));

@@ -26,6 +26,7 @@ use crate::mechanisms::intervention::Intervention;
 use crate::metrics::life_reward;
 use crate::network::tie_rules;
 use crate::population;
+use crate::population::extra_attributes::FIRST_FORMAT_WARNING;
 
 /// A checked and compiled world, from which any number of runs can start.
 #[derive(Clone)]
@@ -186,6 +187,11 @@ impl World {
 
     pub fn has_mind(&self, kind: MindKind) -> bool {
         self.minds().any(|mind| mind.kind == kind)
+    }
+
+    /// Returns the warning that this world fills gaps because of its run's format, if it does.
+    pub fn filled_gaps_warning(&self) -> Option<&String> {
+        self.remarks.warnings.iter().find(|warning| warning.starts_with(FIRST_FORMAT_WARNING))
     }
 
     /// Returns the number of founders.

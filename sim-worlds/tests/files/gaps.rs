@@ -57,11 +57,16 @@ fn a_metric_leaves_out_those_for_whom_it_reads_a_gap() {
         ("vote == 'left'", 0.5),
         ("owner", 0.5),
         ("rich", 0.5),
+        ("age < 0 and owner", 0.0),
+        ("age >= 0 or owner", 1.0),
         ("3 * known(pay)", 2.0),
         ("if(known(pay), pay, 5)", 15.0),
     ];
     for (value, mean) in means {
         assert_eq!(metric(&format!("value=\"{value}\""), &rich), Some(mean), "{value}");
+    }
+    for value in ["age < 0 and owner", "owner and age < 0"] {
+        assert_eq!(metric(&format!("value='1 + ({value})', statistic='sum'"), &[]), Some(2.0));
     }
     assert_eq!(metric("value='pay', when='not known(vote)'", &[]), None);
 }
@@ -150,6 +155,7 @@ fn a_sentence_that_would_show_a_gap_is_left_out() {
         ("Dr. {name} earns {pay}! Why?", "Why?"),
         ("I am {name}. I say \\\"{pay}.\\\" Yes. {pay}", "I am Ben. Yes. "),
         ("I am {name}. {persona} I fish.", "I am Ben.  I fish."),
+        ("Hi. I serve the U.S. Army at No. 5 for approx. {pay}, etc. and more. Bye.", "Hi. Bye."),
         ("I am {name}", "I am Ben "),
     ];
     for (persona, expected) in cases {
@@ -184,4 +190,39 @@ fn a_value_far_outside_the_worlds_range_is_refused_with_its_row() {
         people(text, &["population.missing=[999, -9, -99]"]).unwrap();
     }
     assert_eq!(people("age\n104\n", &[]).unwrap().numbers("age"), [104.0]);
+}
+
+#[test]
+fn a_question_cannot_be_left_out_for_a_gap() {
+    let choice =
+        |keys: &str| format!("choices.c={{{keys}, options={{a={{text='a'}}, b={{text='b'}}}}}}");
+    for keys in [
+        "ask='Spend {pay}?', lead=''",
+        "ask='', lead='Well. With {pay} I'",
+        "ask='Spend {pay}? ', lead=''",
+    ] {
+        assert_refused(
+            people(PEOPLE, &[&choice(keys)]),
+            &["cannot do without", "population.fill.pay"],
+        );
+    }
+    for keys in [
+        "ask='You have {pay}. {name}, spend?', lead=''",
+        "when='known(pay)', ask='{pay}?', lead=''",
+    ] {
+        people(PEOPLE, &[&choice(keys)]).unwrap();
+    }
+}
+
+#[test]
+fn nobody_is_laid_off_for_a_gap() {
+    let work =
+        "work={starts_when=true, laid_off_when='owner', employers={mill={positions=3, pay=[1]}}}";
+    let mut started = people(PEOPLE, &[work]).unwrap();
+    started.engine.step(&mut NoMind).unwrap();
+    let society = started.engine.society().view();
+    assert_eq!(
+        [0, 1, 2].map(|agent| society.life(agent.into()).job.is_some()),
+        [false, true, true]
+    );
 }

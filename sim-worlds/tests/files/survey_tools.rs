@@ -35,6 +35,7 @@ fn surveymonkeys_two_header_rows_are_one() {
 fn qualtrics_is_read_in_each_of_its_formats() {
     let exports = [
         "V1,V3,V7,Q1\nResponseID,Name,Status,Height?\nR_1,Anonymous,0,170\nR_2,Anonymous,0,165\n",
+        "ResponseId,Status,Q1\nAntwort-ID,Antworttyp,Größe?\nR_1,0,170\nR_2,0,165\n",
         "ResponseId,Status,Q1\nResponse ID,Response Type,Height?\nR_1,0,170\nR_2,0,165\n",
         "ResponseId,Status,Q1\nResponse ID,Type,Height?\n\"{\"\"ImportId\"\":1}\",x,y\nR_1,0,170\nR_2,0,165\n",
     ];
@@ -197,4 +198,23 @@ fn gzip_is_unpacked_and_other_formats_are_named() {
     ] {
         assert_refused(graph(text, &[]), &[format]);
     }
+}
+
+#[test]
+fn ticked_boxes_are_no_decimals_and_an_answer_is_no_footer() {
+    let ticked = "age,pets\n1,\"1,2\"\n2,1\n3,\"1,10\"\n";
+    let started = people(ticked, &[]).unwrap();
+    assert_eq!(started.texts("pets"), ["1,2", "1", "1,10"]);
+    assert!(started.warnings().contains("population.decimal"));
+    assert_eq!(people(ticked, &["population.decimal=,"]).unwrap().numbers("pets"), [1.2, 1.0, 1.1]);
+    assert_eq!(
+        people("age,pay\n1,\"1,5\"\n2,3\n3,\"7,5\"\n", &[]).unwrap().numbers("pay"),
+        [1.5, 3.0, 7.5]
+    );
+
+    let count = |last: &str| {
+        people(format!("health,age\nGood,34\nPoor,40\n{last}"), &[]).unwrap().world.agents()
+    };
+    assert_eq!([count("Average,50"), count("Average,37")], [3, 2]);
+    assert_refused(people("record_id,redcap_event_name\n1,a\n1,b\n", &[]), &["come twice"]);
 }
