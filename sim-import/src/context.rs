@@ -4,7 +4,6 @@ use std::path::Path;
 
 use crate::column_names::column_name;
 use crate::decoding::{self, DecodedText, TextEncoding};
-use crate::file_format::FileFormat;
 use crate::graphs::options::TieOptions;
 
 /// This limit applies both to a file and to its decompressed contents.
@@ -84,9 +83,9 @@ impl ReadContext<'_> {
     }
 
     /// Fails if the options name a sheet and the file is not a workbook.
-    pub(crate) fn check_sheet(&self, format: Option<FileFormat>) -> ReadResult<()> {
-        match (&self.options.sheet, format) {
-            (None, _) | (_, Some(FileFormat::Xlsx)) => Ok(()),
+    pub(crate) fn check_sheet(&self, is_workbook: bool) -> ReadResult<()> {
+        match (&self.options.sheet, is_workbook) {
+            (None, _) | (_, true) => Ok(()),
             _ => Err(format!(
                 "`{}.sheet` is set, and this is not an xlsx workbook",
                 self.options.block

@@ -29,7 +29,9 @@ pub enum Error {
     Memory(String),
     #[error("interrupted")]
     Interrupted,
-    #[error("cannot start threads: {0}")]
+    #[error(
+        "cannot start threads: {0}; check `ulimit -u` and `ulimit -v`, or use fewer with --threads"
+    )]
     Threads(#[from] rayon::ThreadPoolBuildError),
 }
 

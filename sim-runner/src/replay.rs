@@ -72,6 +72,7 @@ fn first_difference(run: &StoredRun, watcher: &dyn Watcher) -> Result<Option<Dif
         Ok(start) => start,
         // If this program cannot load an intact world, that says nothing about the tables.
         Err(error @ Error::World(_)) if run.damaged_files().is_empty() => return Err(error),
+        Err(error @ Error::Memory(_)) => return Err(error),
         Err(error) => return differs(0, error.to_string()),
     };
     watcher.started(Stage::new("replaying", 0, manifest.tick));

@@ -98,7 +98,7 @@ def test_a_damaged_or_newer_run_is_refused(town, tmp_path):
         populace.open(copy).graph()
     text = (copy / "manifest.json").read_text()
     for message, spoiled in {
-        "has format 2": text.replace('"format": 1', '"format": 2'),
+        "has format 3": text.replace('"format": 2', '"format": 3'),
         "is damaged: JSON": text[:200],
         "is damaged: TypeError": "[]",
         "does not list the parts": text.replace('"part-000001', '"../part-000001'),

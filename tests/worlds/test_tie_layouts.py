@@ -60,7 +60,7 @@ def all_pairs(graph, path):
 
 
 def nominations(graph, path):
-    table = pd.DataFrame([list(graph[node]) for node in graph], index=list(graph))
+    table = pd.DataFrame([dict(enumerate(graph[node])) for node in graph], index=list(graph))
     table = table.reindex(columns=range(max(2, table.shape[1])))
     table.rename(columns=lambda number: f"friend{number + 1}").to_csv(path, index_label="id")
 

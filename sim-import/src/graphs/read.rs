@@ -19,7 +19,7 @@ const COMMENT_MARKS: [char; 2] = ['#', '%'];
 pub fn read_graph(context: &mut ReadContext<'_>) -> ReadResult<ImportedGraph> {
     let bytes = read_unpacked(context.path)?;
     let format = FileFormat::detect(&bytes)?;
-    context.check_sheet(Some(format))?;
+    context.check_sheet(format == FileFormat::Xlsx)?;
     let graph = match format {
         FileFormat::Parquet => {
             let (table, _) = parquet::read_table(bytes)?;

@@ -29,7 +29,7 @@ pub fn read_people(context: &mut ReadContext<'_>) -> ReadResult<(Sheet, Option<I
         false => Some(read_unpacked(context.path)?),
     };
     let format = bytes.as_deref().map(FileFormat::detect).transpose()?;
-    context.check_sheet(format)?;
+    context.check_sheet(format == Some(FileFormat::Xlsx))?;
     let mut sheet = match bytes.zip(format) {
         None => records.read_folder(context).and_then(|()| records.into_sheet(context)),
         Some((bytes, FileFormat::Parquet)) => {
