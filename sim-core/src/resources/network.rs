@@ -31,11 +31,13 @@ pub struct Network {
     lists: Vec<AgentTies>,
     /// Each agent's row, by id.
     rows: Vec<u32>,
+    /// Until someone is archived, the rows are in the order of the ids, which saves looking them up.
+    is_reordered: bool,
 }
 
 impl Default for Network {
     fn default() -> Self {
-        Self { lists: vec![AgentTies::default()], rows: Vec::new() }
+        Self { lists: vec![AgentTies::default()], rows: Vec::new(), is_reordered: false }
     }
 }
 
@@ -92,17 +94,22 @@ impl Network {
         self.rows.len()
     }
 
+    #[inline]
+    fn entry(&self, agent: AgentId) -> u32 {
+        if self.is_reordered { self.rows[agent.index()] } else { agent.index() as u32 + 1 }
+    }
+
     /// Returns an agent's row, or the placeholder's if the agent is archived.
     #[inline]
     pub(crate) fn row(&self, agent: AgentId) -> usize {
-        Some(self.rows[agent.index()]).filter(|&row| row < ARCHIVED).unwrap_or(0) as usize
+        Some(self.entry(agent)).filter(|&row| row < ARCHIVED).unwrap_or(0) as usize
     }
 
     /// Returns an agent's value in one of the table's columns, or else the index of its record in
     /// the archive.
     #[inline]
     pub(crate) fn find<'a, T>(&self, agent: AgentId, column: &'a [T]) -> Result<&'a T, usize> {
-        let row = self.rows[agent.index()];
+        let row = self.entry(agent);
         column.get(row as usize).ok_or((row & !ARCHIVED) as usize)
     }
 
@@ -125,11 +132,13 @@ impl Network {
     fn place(&mut self, agent: AgentId, row: u32) {
         self.rows.resize(self.rows.len().max(agent.index() + 1), 0);
         self.rows[agent.index()] = row;
+        self.is_reordered |= row as usize != agent.index() + 1;
     }
 
     #[inline]
     fn list_mut(&mut self, agent: AgentId) -> Option<&mut AgentTies> {
-        self.lists.get_mut(self.rows[agent.index()] as usize)
+        let row = self.entry(agent);
+        self.lists.get_mut(row as usize)
     }
 
     #[inline]

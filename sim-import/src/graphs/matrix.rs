@@ -131,9 +131,12 @@ impl Matrix {
                 || are_counted(columns)
                 || are_default_labels(columns) && matrix.has_no_loops())
         {
-            return Err("its rows and columns have different labels; a table of people and their \
-                        groups is not read, so make a list of the people who share one"
-                .into());
+            let odd = rows.iter().find(|label| !columns.contains(label)).unwrap_or(&rows[0]);
+            return Err(format!(
+                "its rows and columns have different labels, such as {}; spell them alike, or, for \
+                 a table of people and their groups, make a list of the people who share one",
+                quoted(odd)
+            ));
         }
         Ok(matrix)
     }
@@ -167,7 +170,7 @@ impl Matrix {
                 .strip_prefix('X')
                 .filter(|rest| rest.starts_with(char::is_numeric))
                 .unwrap_or(label);
-            label.replace(|c: char| !c.is_alphanumeric(), ".")
+            label.replace(|c: char| !c.is_alphanumeric(), ".").to_lowercase()
         };
         [String::clone as fn(&String) -> String, simplified].into_iter().find_map(|key| {
             let mut rows: HashMap<_, _> =
@@ -283,6 +286,20 @@ impl Matrix {
         context.note("read as an adjacency matrix, with ties from each row to the columns".into());
         Ok(graph)
     }
+}
+
+/// Returns whether most columns have the label of a row, and numbers below it.
+pub(crate) fn resembles_roster(rows: &[RawRow]) -> bool {
+    let [top, body @ ..] = rows else { return false };
+    if top.width() < 4 || top.cells[0].is_number() || body.len() > 2 * top.width() {
+        return false;
+    }
+    let labels: HashSet<_> = body.iter().map(|row| row.cells[0].to_string()).collect();
+    let fits = |&column: &usize| {
+        labels.contains(&top.cells[column].to_string())
+            && body.iter().any(|row| row.cells.get(column).is_some_and(RawCell::is_number))
+    };
+    2 * (1..top.width()).filter(fits).count() >= top.width()
 }
 
 /// Returns a roster's rows without its totals, and with an empty row for anyone who did not answer.

@@ -1,7 +1,7 @@
 //! Decides how a plain table lays out its ties, and refuses one that has two readings.
 
 use super::graph::{ImportedGraph, WEIGHTS};
-use super::matrix::{Matrix, MatrixEvidence};
+use super::matrix::{Matrix, MatrixEvidence, resembles_roster};
 use super::options::{TieLayout, TieOptions};
 use super::tie_columns::{end_columns, nomination_groups};
 use super::{adjacency_list, columns_by_header, columns_by_position, edge_list};
@@ -211,6 +211,7 @@ fn find_matrix(
                  ties; set `network.layout` to \"matrix\" or \"edge_list\", and `network.header` to \
                  whether the first row has labels"
                 .into()),
+            Err(problem) if resembles_roster(rows) => Err(format!("it looks like a matrix, but {problem}")),
             _ => Ok(None),
         },
         _ => Ok(None),

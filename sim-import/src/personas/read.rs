@@ -268,8 +268,21 @@ fn join_names(sheet: &mut Sheet) {
         None if has_first => [sheet.take(&FIRST_NAMES), sheet.take(&LAST_NAMES)],
         None => [gephi_labels(sheet), None],
     };
-    if parts.iter().all(Option::is_none) {
-        return;
+    let is_tidy = |text: &String| {
+        text.split(' ').all(|word| !word.is_empty() && !word.contains(char::is_whitespace))
+    };
+    match parts {
+        [None, None] => return,
+        [Some(SheetColumn { kind: SheetColumnKind::Text(ref texts), .. }), None]
+            if texts.iter().all(is_tidy) =>
+        {
+            let names = parts.into_iter().flatten();
+            sheet
+                .columns
+                .splice(..0, names.map(|names| SheetColumn { name: "name".into(), ..names }));
+            return;
+        }
+        _ => {}
     }
     let name = |row| {
         let parts: Vec<String> = parts.iter().flatten().filter_map(|part| part.text(row)).collect();

@@ -83,6 +83,15 @@ impl RawCell {
             Self::Number(number) => [Some(*number).filter(|number| number.is_finite()); 2],
             // Most numbers are whole and have no marks, so they need be parsed only once.
             Self::Text(text) if let Ok(whole) = text.parse::<u32>() => [Some(whole.into()); 2],
+            // A point can set thousands apart only before three digits.
+            Self::Text(text)
+                if let Some((whole, fraction)) = text.split_once('.')
+                    && fraction.len() != 3
+                    && whole.len() < MAX_DIGITS
+                    && whole.bytes().chain(fraction.bytes()).all(|byte| byte.is_ascii_digit()) =>
+            {
+                [text.parse().ok(), None]
+            }
             _ => [DecimalMark::Point, DecimalMark::Comma]
                 .map(|mark| parse_number(self.as_text(), mark)),
         }

@@ -211,7 +211,7 @@ fn find_header(rows: &[RawRow]) -> Option<usize> {
 /// Returns whether a cell is a label such as "Total" or "Mean (n=9)".
 pub(crate) fn is_total_label(cell: &RawCell) -> bool {
     let word = cell.as_text().split('(').next().unwrap_or_default();
-    word.len() < 14 && TOTALS.contains(&&*column_name(word))
+    word.len() < 14 && !word.starts_with(char::is_numeric) && TOTALS.contains(&&*column_name(word))
 }
 
 struct TableBuilder {

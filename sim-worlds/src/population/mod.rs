@@ -203,11 +203,11 @@ impl Population {
     pub(crate) fn founders(&self, tick: &Tick<'_>, selection: &FounderSelection) -> Vec<Persona> {
         let supplied_name =
             |person: &Option<u32>| self.supplied.names[(*person)? as usize].as_deref();
-        let taken: HashSet<&str> =
-            self.supplied.names.iter().flatten().map(String::as_str).collect();
         let nameless =
             selection.people.iter().filter(|person| supplied_name(person).is_none()).count();
-        let count = if nameless == 0 { 0 } else { nameless + taken.len() };
+        let supplied_names = self.supplied.names.iter().flatten().filter(|_| nameless > 0);
+        let taken: HashSet<&str> = supplied_names.map(String::as_str).collect();
+        let count = nameless + taken.len();
         let sampled =
             self.name_generator.names(count, tick.rng_key(RngDomain::new("names")).stream());
         let mut sampled = sampled.into_iter().filter(|name| !taken.contains(&**name));

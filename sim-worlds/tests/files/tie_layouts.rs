@@ -31,7 +31,7 @@ fn a_table_with_one_reading_needs_no_key() {
         ("source,target,weight\nA,B,0\nB,C,3\nC,D,\n", "4: 1-2=3"),
         ("\"\",\"V1\",\"V2\",\"V3\"\n\"1\",0,1,0\n\"2\",1,0,1\n\"3\",0,1,0\n", "3: 0-1 1-2"),
         (",id1,id2,id3\n1,0,1,0\n2,0,0,1\n3,0,0,0\n", "3: 0>1 1>2"),
-        (",Ada.Moss,X7\nAda Moss,0,2\n7,2,0\n", "2: 0-1=2"),
+        (",ADA.MOSS,X7\nAda Moss,0,2\n7,2,0\n", "2: 0-1=2"),
         ("A,B,C\n0,1,1\n1,0,0\n1,0,0\n", "3: 0-1 0-2"),
         ("time,caller,callee\n10,A,B\n20,B,C\n30,A,B\n", "3: 0-1 1-2"),
         ("wave,who,whom\n1,A,B\n2,B,C\n", "3: 0-1 1-2"),
@@ -121,6 +121,9 @@ fn a_table_with_two_readings_is_refused_with_the_key_that_settles_it() {
         Ok("3: 0-1 1>2")
     );
     assert_eq!(read("ego,alter\n1,2\n2,3\n3,0\n", &["missing=[0]"]).as_deref(), Ok("3: 0-1 1-2"));
+    for (last_row, cause) in [("Cc,1,0,0", "such as `Cc`"), ("C,1,#REF!,0", "row 4 has `#REF!`")] {
+        assert_refused(graph(format!(",A,B,C\nA,0,1,0\nB,0,0,1\n{last_row}\n"), &[]), &[cause]);
+    }
     let groups = "Name,E1,E2,E3\nA,1,0,1\nB,0,1,1\nC,1,1,0\n";
     assert_refused(graph(groups, &["network.layout=matrix"]), &["different labels"]);
     assert_refused(graph("1 A\n2 B\n3 C\n#\n1 2\n2 3\n", &[]), &["TGF"]);
