@@ -103,7 +103,12 @@ impl Matrix {
             values: Vec::new(),
         };
         // A roster has the same labels on both sides, and may have been filled in by hand.
-        let is_roster = matrix.rows_of_columns().is_some();
+        // In an adjacency list, by contrast, the corner is one of the people.
+        let has_same_labels = matrix.rows_of_columns().is_some();
+        let corner = &rows[0].cells[0];
+        let is_roster = has_same_labels
+            && (!corner.is_filled()
+                || !corner.is_number() && !body.iter().any(|row| row.cells.contains(corner)));
         let is_gap_code = options.gap_test();
         for (index, row) in body.iter().enumerate() {
             if !is_roster && row.cells.len() < first + count {
@@ -126,7 +131,7 @@ impl Matrix {
             matrix.values.push((0..count).map(value).collect::<ReadResult<_>>()?);
         }
         if let (Some(columns), Some(rows)) = (&matrix.column_labels, &matrix.row_labels)
-            && !(is_roster
+            && !(has_same_labels
                 || are_counted(rows)
                 || are_counted(columns)
                 || are_default_labels(columns) && matrix.has_no_loops())
@@ -203,7 +208,10 @@ impl Matrix {
                     || count == 3 && has_no_loops && is_regular
             }
         };
-        match is_certain {
+        let whole = self.values.iter().map(|row| row[0]).filter(|value| value.fract() == 0.0);
+        let may_start_with_ids = self.row_labels.is_none()
+            && whole.map(f64::to_bits).collect::<HashSet<_>>().len() == count;
+        match is_certain && !may_start_with_ids {
             true => MatrixEvidence::Certain,
             false if count > 1 && (has_no_loops || self.is_binary()) => MatrixEvidence::Possible,
             false => MatrixEvidence::Shape,

@@ -207,9 +207,8 @@ fn find_matrix(
         Some(TieLayout::Matrix) => Matrix::find(rows, options).map(|(matrix, _)| Some(matrix)),
         None if !is_list && !options.ties.names_columns() => match Matrix::find(rows, options) {
             Ok((matrix, MatrixEvidence::Certain)) => Ok(Some(matrix)),
-            Ok((_, MatrixEvidence::Possible)) => Err("it could be an adjacency matrix or a list of \
-                 ties; set `network.layout` to \"matrix\" or \"edge_list\", and `network.header` to \
-                 whether the first row has labels"
+            Ok((_, MatrixEvidence::Possible)) => Err("it could be an adjacency matrix or a list; set `network.layout` to \"matrix\", \
+                 \"edge_list\" or \"nominations\", and `network.header` to whether the first row has labels"
                 .into()),
             Err(problem) if resembles_roster(rows) => Err(format!("it looks like a matrix, but {problem}")),
             _ => Ok(None),

@@ -81,7 +81,7 @@ fn a_table_with_one_reading_needs_no_key() {
 
 #[test]
 fn a_table_with_two_readings_is_refused_with_the_key_that_settles_it() {
-    let cases: [(&str, &[&str], &str); 17] = [
+    let cases: [(&str, &[&str], &str); 19] = [
         (
             "20 71 72\n40 71 73\n60 71 72\n",
             &["source=2", "target=3", "repeats=sum"],
@@ -105,6 +105,8 @@ fn a_table_with_two_readings_is_refused_with_the_key_that_settles_it() {
             &["layout=adjacency_list", "missing=[0]"],
             "3: 0-1 0-2",
         ),
+        ("id,friend1,friend2\n0,1,2\n1,0,\n2,0,\n", &["layout=nominations"], "3: 0-1 0-2"),
+        ("0 1 2\n1 2\n2 0\n", &["layout=adjacency_list"], "3: 0-1 0-2 1-2"),
         ("A B 2\nB A 3\n", &["directed=true"], "2: 0>1=2 1>0=3"),
         ("A B 2\nA B 3\n", &["repeats=sum"], "2: 0-1=5"),
     ];
