@@ -11,8 +11,7 @@ use crate::tables::cell::RawCell;
 use crate::tables::raw_table::RawTable;
 use crate::wording::quoted;
 
-const NAME_POSITIONS: &str =
-    "give the positions of a tie's two ends in `network.source` and `network.target`";
+const NAME_POSITIONS: &str = "give the positions of a tie's columns in `network.source`, `network.target` and `network.weight`";
 
 /// A row is two people and perhaps a weight, unless its values suggest something else.
 pub(crate) fn find(
