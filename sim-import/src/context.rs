@@ -4,7 +4,7 @@ use std::path::Path;
 
 use crate::column_names::column_name;
 use crate::decoding::{self, DecodedText, TextEncoding};
-use crate::graphs::options::TieOptions;
+use crate::tie_options::TieOptions;
 
 /// This limit applies both to a file and to its decompressed contents.
 pub(crate) const MAX_BYTES: u64 = 1 << 30;

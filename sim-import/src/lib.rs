@@ -8,6 +8,7 @@ mod file_format;
 mod graphs;
 mod personas;
 mod tables;
+mod tie_options;
 pub mod wording;
 
 pub use self::column_names::column_name;
@@ -15,7 +16,7 @@ pub use self::context::{DecimalMark, ReadContext, ReadOptions, ReadResult, Remar
 pub use self::decoding::{DecodedText, TextEncoding, decode};
 pub use self::file_format::read_up_to;
 pub use self::graphs::graph::{ImportedEdge, ImportedGraph};
-pub use self::graphs::options::{TieLayout, TieOptions, WeightField};
 pub use self::graphs::read::read_graph;
 pub use self::personas::read::read_people;
 pub use self::tables::sheet::{Sheet, SheetColumn, SheetColumnKind};
+pub use self::tie_options::{TieLayout, TieOptions, WeightField};

@@ -9,7 +9,6 @@ use sim_worlds::World;
 
 use crate::error::Error;
 use crate::machine::{FreeMemory, resident_bytes, size_text};
-use crate::run_spec::RunSpec;
 
 /// A larger world is tried with these two numbers of agents, to estimate what each one more takes.
 const SAMPLE_AGENTS: [usize; 2] = [2000, 4000];
@@ -81,13 +80,6 @@ pub(crate) fn check_fits(world: &World, has_ticks: bool) -> Result<(), Error> {
             size_text(needed as u64)
         )))
     })
-}
-
-impl RunSpec {
-    /// Fails if the starting state and its first tick cannot fit in the memory that is free.
-    pub fn check_memory(&self) -> Result<(), Error> {
-        self.pool.install(|| check_fits(&self.world, self.ticks > 0))
-    }
 }
 
 /// Follows a society's size from tick to tick. Growth counts only if it has happened twice in a

@@ -3,11 +3,10 @@
 use std::collections::HashSet;
 
 use super::edge_list::{could_be_gap_code, doubt_about_code};
-use super::graph::ImportedGraph;
-use super::tie_columns::person;
+use super::graph::{ImportedGraph, person};
 use crate::context::{ReadOptions, ReadResult};
 use crate::tables::cell::RawCell;
-use crate::tables::layout::RawRow;
+use crate::tables::raw_row::RawRow;
 
 /// Returns whether the rows can only be an adjacency list: everyone has one row, and the rows'
 /// lengths are not those of a list of pairs, with or without weights.

@@ -3,13 +3,13 @@
 
 use std::collections::HashSet;
 
-use super::graph::WEIGHTS;
-use super::options::{TieOptions, WeightField};
-use super::tie_columns::{TieColumns, end_columns, nomination_groups, person};
+use super::graph::{WEIGHTS, person};
+use super::tie_columns::{TieColumns, end_columns, nomination_groups};
 use super::tie_table::TieTable;
 use crate::context::ReadResult;
 use crate::tables::cell::RawCell;
 use crate::tables::raw_table::RawTable;
+use crate::tie_options::{TieOptions, WeightField};
 use crate::wording::listed;
 
 /// A numbered column with one of these words in its header holds nominations.

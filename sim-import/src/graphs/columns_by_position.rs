@@ -3,12 +3,13 @@
 
 use std::collections::HashSet;
 
-use super::options::{TieOptions, WeightField};
-use super::tie_columns::{TieColumns, person};
+use super::graph::person;
+use super::tie_columns::TieColumns;
 use super::tie_table::{COMPARED_ROWS, TieTable};
 use crate::context::ReadResult;
 use crate::tables::cell::RawCell;
 use crate::tables::raw_table::RawTable;
+use crate::tie_options::{TieOptions, WeightField};
 use crate::wording::quoted;
 
 const NAME_POSITIONS: &str = "give the positions of a tie's columns in `network.source`, `network.target` and `network.weight`";

@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 use std::collections::HashSet;
 
-use super::graph::{ImportedEdge, ImportedGraph, node_id};
-use super::tie_columns::{TieColumns, person};
+use super::graph::{ImportedEdge, ImportedGraph, node_id, person};
+use super::tie_columns::TieColumns;
 use crate::column_names::column_name;
 use crate::context::{ReadContext, ReadResult};
 use crate::tables::cell::RawCell;

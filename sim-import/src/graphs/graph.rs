@@ -5,16 +5,19 @@ use std::collections::HashMap;
 
 use indexmap::IndexMap;
 
-use super::options::WeightField;
 use crate::column_names::column_name;
 use crate::context::{MAX_ROWS, ReadContext, ReadResult};
 use crate::tables::cell::RawCell;
 use crate::tables::json::NamedCells;
 use crate::tables::raw_table::{RawTable, check_size};
 use crate::tables::sheet::{Sheet, SheetColumn};
+use crate::tie_options::WeightField;
 use crate::wording::quoted;
 
 const MAX_EDGES: usize = MAX_ROWS;
+/// These ids mean "nobody", as the usual gaps do. Other spellings that are gaps among numbers, such
+/// as "Na", are names here.
+const NOBODY: [&str; 5] = ["none", "None", "-", "?", "."];
 /// A file may give a tie's weight any of these names. `weight` takes priority over the others.
 pub(crate) const WEIGHTS: [&str; 5] = ["weight", "value", "strength", "count", "sign"];
 
@@ -221,6 +224,15 @@ impl ImportedGraph {
             .columns
             .splice(..0, has_names.then(|| SheetColumn::from_texts("name", names.into_iter())));
         if sheet.is_empty() { Err("it has no nodes".into()) } else { Ok((sheet, rows)) }
+    }
+}
+
+/// Returns the id of the person in a cell, if it names anyone.
+pub(crate) fn person(cell: &RawCell) -> Option<Cow<'_, str>> {
+    match cell {
+        _ if cell.is_gap() || NOBODY.contains(&cell.as_text()) => None,
+        RawCell::Text(text) => Some(node_id(text)),
+        other => Some(other.to_string().into()),
     }
 }
 

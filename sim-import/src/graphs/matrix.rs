@@ -6,7 +6,8 @@ use std::collections::{HashMap, HashSet};
 use super::graph::{ImportedGraph, node_id};
 use crate::context::{ReadContext, ReadOptions, ReadResult};
 use crate::tables::cell::RawCell;
-use crate::tables::layout::{RawRow, is_total_label};
+use crate::tables::layout::is_total_label;
+use crate::tables::raw_row::RawRow;
 use crate::wording::{listed, quoted};
 
 /// Among zeros and ones, these may be codes for a missing or impossible tie, as in RSiena.

@@ -17,7 +17,6 @@ pub(crate) mod matrix;
 pub(crate) mod matrix_market;
 pub(crate) mod networkx_text;
 pub(crate) mod node_link;
-pub(crate) mod options;
 pub(crate) mod pajek;
 pub(crate) mod read;
 pub(crate) mod table_layout;

@@ -1,7 +1,6 @@
 //! Reads a file of ties, whatever its format.
 
 use super::graph::ImportedGraph;
-use super::options::WeightField;
 use super::text_format::GraphFormat;
 use super::{
     gexf, gml, graphml, matrix_market, networkx_text, node_link, pajek, table_layout, xml,
@@ -12,6 +11,7 @@ use crate::tables::cell::RawCell;
 use crate::tables::delimited::DelimitedText;
 use crate::tables::layout::SAMPLE_ROWS;
 use crate::tables::{parquet, spss, stata, xlsx};
+use crate::tie_options::WeightField;
 use crate::wording::{listed, quoted, unknown};
 
 const COMMENT_MARKS: [char; 2] = ['#', '%'];

@@ -2,14 +2,15 @@
 
 use super::graph::{ImportedGraph, WEIGHTS};
 use super::matrix::{Matrix, MatrixEvidence, resembles_roster};
-use super::options::{TieLayout, TieOptions};
 use super::tie_columns::{end_columns, nomination_groups};
 use super::{adjacency_list, columns_by_header, columns_by_position, edge_list};
 use crate::column_names::column_name;
 use crate::context::{ReadContext, ReadOptions, ReadResult};
 use crate::tables::cell::RawCell;
-use crate::tables::layout::{self, RawRow, RawRows, SAMPLE_ROWS, SkippedRows};
+use crate::tables::layout::{self, SAMPLE_ROWS, SkippedRows};
+use crate::tables::raw_row::{RawRow, RawRows};
 use crate::tables::raw_table::{RawTable, check_size};
+use crate::tie_options::{TieLayout, TieOptions};
 
 /// A header is looked for among this many rows.
 const HEADER_ROWS: usize = 20;

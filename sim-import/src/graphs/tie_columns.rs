@@ -1,15 +1,11 @@
 //! Says which columns of a list of ties are its source, its targets and its weight, where the world
 //! or the usual headers name them.
 
-use std::borrow::Cow;
-
 use indexmap::IndexMap;
 
-use super::graph::node_id;
-use super::options::{TieLayout, TieOptions};
 use super::tie_table::TieTable;
 use crate::context::ReadResult;
-use crate::tables::cell::RawCell;
+use crate::tie_options::{TieLayout, TieOptions};
 
 /// These pairs of headers name the two ends of a tie, perhaps followed by `id` or `name`. They are
 /// compared without spaces or `_`.
@@ -32,9 +28,6 @@ const END_HEADERS: [[&str; 2]; 17] = [
     ["i", "j"],
     ["u", "v"],
 ];
-/// These ids mean "nobody", as the usual gaps do. Other spellings that are gaps among numbers, such
-/// as "Na", are names here.
-const NOBODY: [&str; 5] = ["none", "None", "-", "?", "."];
 
 /// The indices of a table's columns, by what they hold.
 pub(crate) struct TieColumns {
@@ -44,15 +37,6 @@ pub(crate) struct TieColumns {
     pub(crate) weight: Option<usize>,
     /// Whether an empty weight means that there is no tie, as under a column of ticks.
     pub(crate) is_ticked: bool,
-}
-
-/// Returns the id of the person in a cell, if it names anyone.
-pub(crate) fn person(cell: &RawCell) -> Option<Cow<'_, str>> {
-    match cell {
-        _ if cell.is_gap() || NOBODY.contains(&cell.as_text()) => None,
-        RawCell::Text(text) => Some(node_id(text)),
-        other => Some(other.to_string().into()),
-    }
 }
 
 /// Returns the source and target columns, if they have their usual names.

@@ -3,8 +3,7 @@
 use std::borrow::Cow;
 use std::collections::HashSet;
 
-use super::graph::{ImportedEdge, WEIGHTS};
-use super::tie_columns::person;
+use super::graph::{ImportedEdge, WEIGHTS, person};
 use crate::column_names::column_name;
 use crate::context::ReadResult;
 use crate::tables::cell::RawCell;

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::cell::RawCell;
-use super::layout::{RawRow, RawRows, SAMPLE_ROWS};
+use super::layout::SAMPLE_ROWS;
+use super::raw_row::{RawRow, RawRows};
 use crate::context::{MAX_COLUMNS, ReadResult};
 
 /// If two separators fit a file equally well, the earlier one wins. The comma is last, because it

@@ -2,6 +2,7 @@
 //! footers.
 
 use super::cell::RawCell;
+use super::raw_row::{RawRow, RawRows};
 use super::raw_table::RawTable;
 use super::survey_headers;
 use crate::column_names::column_name;
@@ -14,42 +15,6 @@ pub(crate) const SAMPLE_ROWS: usize = 200;
 const COMMON_HEADERS: [&str; 6] = ["name", "full_name", "id", "age", "persona", "source"];
 const TOTALS: [&str; 9] =
     ["total", "totals", "subtotal", "grand_total", "sum", "mean", "average", "median", "sd"];
-
-/// Holds a row of a file. It has at least one filled cell.
-#[derive(Clone, Default)]
-pub(crate) struct RawRow {
-    /// Rows are numbered as in the file, from 1.
-    pub(crate) number: usize,
-    pub(crate) cells: Vec<RawCell>,
-    pub(crate) follows_blank: bool,
-    pub(crate) is_comment: bool,
-    /// Whether the first cell is in quotes.
-    pub(crate) is_quoted: bool,
-}
-
-impl RawRow {
-    pub(crate) fn filled(&self) -> impl Iterator<Item = &RawCell> {
-        self.cells.iter().filter(|cell| cell.is_filled())
-    }
-
-    /// Returns the number of cells up to the last that is filled.
-    pub(crate) fn width(&self) -> usize {
-        self.cells.iter().rposition(RawCell::is_filled).map_or(0, |last| last + 1)
-    }
-
-    pub(crate) fn fills(&self, column: usize) -> bool {
-        self.cells.get(column).is_some_and(RawCell::is_filled)
-    }
-
-    /// Removes the comment mark, for a header that was written as a comment.
-    pub(crate) fn uncommented(mut self) -> Self {
-        let rest = self.cells[0].as_text().trim_start_matches(['#', '%']);
-        self.cells[0] = RawCell::text(rest);
-        Self { is_comment: false, ..self }
-    }
-}
-
-pub(crate) type RawRows<'a> = Box<dyn Iterator<Item = ReadResult<RawRow>> + 'a>;
 
 /// Collects the rows that are not part of the table, so that a note can list them.
 #[derive(Default)]

@@ -11,6 +11,7 @@ pub(crate) mod headers;
 pub(crate) mod json;
 pub(crate) mod layout;
 pub(crate) mod parquet;
+pub(crate) mod raw_row;
 pub(crate) mod raw_table;
 pub(crate) mod sheet;
 pub(crate) mod spss;

@@ -1,7 +1,7 @@
 //! Merges the several header rows that SurveyMonkey and Qualtrics write.
 
 use super::cell::RawCell;
-use super::layout::RawRow;
+use super::raw_row::RawRow;
 use crate::column_names::column_name;
 
 /// SurveyMonkey puts one of these below a question that has only one column.

@@ -5,7 +5,7 @@ use std::io::{self, Cursor, Read as _};
 use calamine::{DataRef, Reader, SheetVisible, Xlsx};
 
 use super::cell::RawCell;
-use super::layout::{RawRow, RawRows};
+use super::raw_row::{RawRow, RawRows};
 use super::raw_table::{check_bytes, check_size};
 use crate::context::{MAX_BYTES, ReadContext, ReadResult, catch_panic};
 use crate::wording::{listed, quoted, unknown};

@@ -13,6 +13,7 @@ use sim_llm::Steer;
 use sim_worlds::{MindKind, PackedWorld, Relevance, World, WorldText};
 
 use crate::error::Error;
+use crate::memory_guard::check_fits;
 use crate::minds::models::{recorded_models, world_steering};
 use crate::minds::stored::read_students;
 use crate::past_run::open::leg_students;
@@ -37,6 +38,11 @@ pub struct RunSpec {
 }
 
 impl RunSpec {
+    /// Fails if the starting state and its first tick cannot fit in the memory that is free.
+    pub fn check_memory(&self) -> Result<(), Error> {
+        self.pool.install(|| check_fits(&self.world, self.ticks > 0))
+    }
+
     /// Compiles and checks a world. Without `threads`, the run has one thread for each core.
     ///
     /// An embedding model that the world names is run now. Its results are written into the world,

@@ -8,10 +8,11 @@ use sim_core::{
 };
 use sim_import::wording::find;
 
-use super::gaps::GapScope;
 use crate::config::{Code, Count, Named, Number, Span, Spanned, Text, misplaced_key};
 use crate::diagnostics::Diagnostics;
-use crate::expr::{Effect, Expr, ExprContext, ExprType, SymbolTable, SyntaxError, parse_sentence};
+use crate::expr::{
+    Effect, Expr, ExprContext, ExprType, PersonAttribute, SymbolTable, SyntaxError, parse_sentence,
+};
 
 /// The largest number of entries in any one table of a world, such as its stats or its cues.
 pub(crate) const MAX_ENTRIES: usize = 1000;
@@ -50,6 +51,15 @@ pub(crate) struct Compiler<'a> {
     pub(crate) attribute_ranges: Vec<[f64; 2]>,
     pub(crate) option_conditions: Vec<OptionConditions>,
     pub(crate) gaps: GapScope,
+}
+
+/// What is known about gaps at the place in the world that is being compiled.
+#[derive(Default)]
+pub(crate) struct GapScope {
+    /// For each attribute, whether any founder lacks it. Otherwise only later arrivals can.
+    pub(crate) founders_lack: Vec<bool>,
+    pub(super) is_for_founders: bool,
+    pub(super) known: Vec<PersonAttribute>,
 }
 
 impl<'a> Compiler<'a> {

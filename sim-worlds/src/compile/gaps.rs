@@ -2,18 +2,9 @@
 
 use sim_core::{Attribute, AttributeId, SlotField, SlotOwner, Template};
 
-use super::compiler::Compiler;
+use super::compiler::{Compiler, GapScope};
 use crate::config::{Span, Text};
 use crate::expr::{Expr, ExprContext, GapFinder, PersonAttribute};
-
-/// What is known about gaps at the place in the world that is being compiled.
-#[derive(Default)]
-pub(crate) struct GapScope {
-    /// For each attribute, whether any founder lacks it. Otherwise only later arrivals can.
-    pub(crate) founders_lack: Vec<bool>,
-    is_for_founders: bool,
-    known: Vec<PersonAttribute>,
-}
 
 impl Compiler<'_> {
     /// Compiles keys that apply only where the condition `when` holds.
