@@ -124,6 +124,7 @@ mod tests {
             lead: Template::default(),
             cues: Vec::new(),
             recall: 0,
+            history: 0,
             linked: 0.0,
             options: vec![option; 2],
             among_people: false,

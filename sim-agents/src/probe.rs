@@ -147,11 +147,21 @@ fn contrast(
             Situation { cues: cues.copied().collect(), ..without.clone() }
         }
         Factor::Memory(memory) => {
-            without.memories.retain(|held| held.kind != memory);
-            without.memories.truncate(kind.recall - 1);
+            without.retain_memories(|held| held.kind != memory);
+            // The memory is the latest of those recalled or, without `recall`, the latest event.
+            let is_event = kind.recall == 0;
+            let history = usize::from(without.history);
+            if is_event && history == kind.history {
+                without.memories.remove(0);
+                without.history -= 1;
+            } else if !is_event && without.memories.len() - history == kind.recall {
+                without.memories.remove(kind.recall - 1);
+            }
             let about = without.other.or(Some(case.bystander));
             let mut with = without.clone();
-            with.memories.push(Memory::new(0, memory, about, MemoryDetail::default()));
+            let place = with.memories.len() - if is_event { 0 } else { history };
+            with.memories.insert(place, Memory::new(0, memory, about, MemoryDetail::default()));
+            with.history += u8::from(is_event);
             with
         }
     };

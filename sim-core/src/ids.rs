@@ -41,6 +41,7 @@ ids! {
     StatId(u16);
     StockId(u16);
     CueId(u16);
+    NumberId(u16);
     QuestionId(u16);
     MemoryKindId(u16);
     EventKindId(u16);

@@ -6,11 +6,13 @@
 //!
 //! Start with `question.rs` and `mind.rs`, and then read [`Tick::choose`] in `engine/tick.rs`. A
 //! world's fixed definitions are in `catalog/`. Its state is in `components/` (each agent's) and
-//! `resources/` (shared), and `society/` reads and changes that state.
+//! `resources/` (shared), and `society/` reads and changes that state. `filling.rs` fills the
+//! slots of sentences.
 
 mod catalog;
 mod components;
 mod engine;
+mod filling;
 mod ids;
 mod log;
 mod mind;
@@ -19,10 +21,12 @@ mod resources;
 mod rng;
 mod society;
 
+pub use self::catalog::number::{NumberValues, ShownNumber, SlotFormat};
 pub use self::catalog::template::{SlotField, SlotOwner, Template, TemplatePiece};
+pub use self::catalog::traits::{HiddenTraits, TraitOrigin};
 pub use self::catalog::{
-    Attribute, AttributeKind, Catalog, Cue, CueEffect, Employer, Expectation, Factor, MemoryKind,
-    OptionKind, QuestionKind, SpeechForm, Stat, Voice,
+    Attribute, AttributeKind, Catalog, Cue, CueEffect, Employer, Expectation, Factor,
+    HistoryWindow, MemoryKind, OptionKind, QuestionKind, SpeechForm, Stat, Voice,
 };
 pub use self::components::family::Family;
 pub use self::components::life::{Appointment, Job, Life};
@@ -32,10 +36,11 @@ pub use self::components::persona::{Persona, Personas};
 pub use self::engine::state::{AgentState, EngineState};
 pub use self::engine::tick::{Outcome, Tick};
 pub use self::engine::{Branch, Clock, Engine, Mechanism, MindAssignment, Ruleset, TickError};
+pub use self::filling::SlotFiller;
 pub use self::ids::{
     AccountId, AgentId, AttributeId, CallId, ConversationId, CueId, DecisionId, EmployerId,
-    EpisodeId, EventKindId, MemoryKindId, MetricId, MindId, QuestionId, RewardId, RoleId, StatId,
-    StockId, TieKindId,
+    EpisodeId, EventKindId, MemoryKindId, MetricId, MindId, NumberId, QuestionId, RewardId, RoleId,
+    StatId, StockId, TieKindId,
 };
 pub use self::log::{
     Audit, Call, CallPurpose, CallResult, CallSubject, Cause, Decision, DecisionRound, EngineEvent,

@@ -6,9 +6,10 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
+use crate::catalog::number::NumberValues;
 use crate::catalog::{Factor, QuestionKind};
-use crate::components::memory::Recalled;
-use crate::ids::{AgentId, CallId, ConversationId, CueId, DecisionId, EpisodeId, RoleId};
+use crate::components::memory::{Memory, Recalled};
+use crate::ids::{AgentId, CallId, ConversationId, CueId, DecisionId, EpisodeId, NumberId, RoleId};
 
 /// One number for each alternative of a question.
 pub type PerOption = SmallVec<[f32; 10]>;
@@ -20,7 +21,12 @@ pub struct Situation {
     pub other: Option<AgentId>,
     /// The cues that hold, in the order of the prompt.
     pub cues: SmallVec<[CueId; 12]>,
+    /// The recalled memories, and then the history. Each part has the oldest first.
     pub memories: Recalled,
+    /// The number of `memories`, at their end, that are the agent's latest events.
+    pub history: u8,
+    /// The values of all the question's numbers, including those of its scene and its other cues.
+    pub number_values: NumberValues,
     pub words: Option<Words>,
 }
 
@@ -28,13 +34,42 @@ pub struct Situation {
 pub type Words = Arc<[(AgentId, Arc<str>)]>;
 
 impl Situation {
-    /// Returns whether the situation shows this cue or kind of memory. If it concerns someone, only
-    /// a memory about them counts.
+    /// Returns whether the situation shows this cue or kind of memory. If it concerns someone, a
+    /// recalled memory counts only if it is about them.
     pub fn has(&self, factor: Factor) -> bool {
         match factor {
             Factor::Cue(cue) => self.cues.contains(&cue),
-            Factor::Memory(kind) => self.memories.iter().any(|memory| memory.is(kind, self.other)),
+            Factor::Memory(kind) => {
+                let (recalled, history) = self.recalled_and_history();
+                recalled.iter().any(|memory| memory.is(kind, self.other))
+                    || history.iter().any(|memory| memory.kind == kind)
+            }
         }
+    }
+
+    /// Returns each number that the choice's prompt shows, sorted by id, with its value rounded as
+    /// it is shown. A percentage is a share, so "54%" is 0.54.
+    pub fn numbers(&self) -> &[(NumberId, f64)] {
+        self.number_values.shown()
+    }
+
+    /// Splits the memories into those that were recalled and the history.
+    pub fn recalled_and_history(&self) -> (&[Memory], &[Memory]) {
+        self.memories.split_at(self.memories.len() - usize::from(self.history))
+    }
+
+    /// Appends the agent's latest events, and drops the recalled memories that repeat them.
+    pub fn add_history(&mut self, events: Recalled) {
+        self.memories.retain(|memory| events.iter().all(|event| event.number != memory.number));
+        self.history = events.len() as u8;
+        self.memories.extend(events);
+    }
+
+    /// Keeps only the recalled memories and the events that `keeps` accepts.
+    pub fn retain_memories(&mut self, keeps: impl Fn(&Memory) -> bool) {
+        let (_, history) = self.recalled_and_history();
+        self.history = history.iter().filter(|event| keeps(event)).count() as u8;
+        self.memories.retain(|memory| keeps(memory));
     }
 }
 
@@ -194,6 +229,8 @@ pub struct SpokenTurn {
     pub speaker: AgentId,
     pub option: usize,
     pub text: Arc<str>,
+    /// The values that the option's direction showed the speaker.
+    pub number_values: NumberValues,
 }
 
 /// The words for a move.

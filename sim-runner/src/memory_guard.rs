@@ -42,8 +42,9 @@ fn state_bytes(society: &Society, looks: usize) -> f64 {
     let numbers = society.catalog.attributes.len() + society.catalog.stats.len();
     let sample = living.iter().step_by((living.len() / looks).max(1));
     let own_bytes = |&agent| {
+        let memories = society.memories(agent);
         society.network.others(agent).len() as f64 * TIE_BYTES
-            + society.memories(agent).held.len() as f64 * MEMORY_BYTES
+            + (memories.held.len() + memories.history.len()) as f64 * MEMORY_BYTES
     };
     let mean = sample.clone().map(own_bytes).sum::<f64>() / sample.count().max(1) as f64;
     living.len() as f64 * (AGENT_BYTES + numbers as f64 * NUMBER_BYTES + mean)

@@ -119,9 +119,11 @@ impl<'a> FileChecker<'a> {
         AgentCondition(self.compiler.condition_or_true(code, ExprContext::STATE))
     }
 
-    /// Compiles a sentence whose slots are about one agent.
+    /// Compiles a sentence whose slots show one agent's name and attributes.
     pub fn sentence(&mut self, text: &Text) -> Template {
-        self.compiler.sentence(text, ExprContext::STATE)
+        let reason =
+            "only a world's own sentences show numbers; show it in one of the world's cues";
+        self.compiler.sentence_without_numbers(text, ExprContext::STATE, reason)
     }
 
     /// Compiles a sentence that is the same for every agent.
@@ -132,7 +134,7 @@ impl<'a> FileChecker<'a> {
     /// Returns the implicit cues that every question has, followed by the cues with these names.
     pub fn cues(&mut self, names: &[Text]) -> Vec<CueId> {
         let listed = observation::resolve_cues(&mut self.compiler, names, ExprContext::STATE);
-        self.compiler.implicit_cues_for("").chain(listed).map(|(cue, _)| cue).collect()
+        self.compiler.implicit_cues_for("").chain(listed).collect()
     }
 
     /// Finds the world's question of this name, which must be a choice among fixed options.

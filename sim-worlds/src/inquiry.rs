@@ -2,12 +2,15 @@
 //! the persona, cues and memories that the world's own questions give it, and also knows who its
 //! family and friends are.
 
+use std::collections::BTreeSet;
+
 use sim_core::{
     AgentId, CueId, Inquiry, QuestionKind, RecallQuery, RngDomain, RngKey, Situation, SocietyView,
     Template, TemplatePiece, TickError,
 };
 use sim_import::wording::listed;
 
+use crate::decision::number_slots;
 use crate::expr::{Expr, ExprContext, Scope};
 use crate::world::World;
 
@@ -52,6 +55,7 @@ impl World {
             lead: Template::default(),
             cues: (0..self.catalog.cues.len()).map(CueId::from).collect(),
             recall: DEFAULT_RECALL,
+            history: 0,
             linked: 0.0,
             options: Vec::new(),
             among_people: false,
@@ -119,12 +123,12 @@ impl World {
         let mut situation = Situation { other, ..Situation::default() };
         let context = ExprContext::STATE | other.map_or(ExprContext::NONE, |_| ExprContext::OTHER);
         let group = |cue: &CueId| self.catalog.cues[cue.index()].group;
+        let new_scope = || other.into_iter().fold(scope(society, tick, agent), Scope::with);
         for cue in &item.kind.cues {
-            let (condition, needs) = &self.interview_profile.cues[cue.index()];
-            let mut scope = other.into_iter().fold(scope(society, tick, agent), Scope::with);
+            let (test, needs) = &self.interview_profile.cues[cue.index()];
             // A cue may divide by zero for an agent who is never asked the cue's own question.
             if context.lacks(*needs).is_none()
-                && condition.holds(&mut scope).unwrap_or(false)
+                && test.passes(&mut new_scope()).unwrap_or(false)
                 && (group(cue).is_none()
                     || situation.cues.iter().all(|held| group(held) != group(cue)))
             {
@@ -134,6 +138,14 @@ impl World {
         let query =
             RecallQuery { now: tick, about: other, linked: 0.0, topics: &[&item.relevance] };
         situation.memories = society.recall(agent, &query, item.kind.recall);
+        let cues = situation.cues.iter().map(|cue| &self.catalog.cues[cue.index()].text);
+        let numbers: BTreeSet<_> =
+            cues.chain([&item.kind.persona]).flat_map(Template::numbers).collect();
+        let numbers =
+            numbers.into_iter().map(|id| (id, &self.interview_profile.numbers[id.index()]));
+        // As with a cue, a number that fails outside its own question is only left out.
+        situation.number_values =
+            number_slots::evaluate(numbers, &item.kind, &situation, &mut new_scope(), |_, _| ());
         let mut kind = item.kind.clone();
         kind.persona.0.push(TemplatePiece::Text(circumstances(society, agent)));
         Inquiry { agent, kind, situation }

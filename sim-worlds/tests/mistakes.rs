@@ -97,7 +97,14 @@ mistakes! {
     a_percentage_for_a_chance: "[choices.day]" => "[events.storm]\nwhen = \"chance(5)\"\n[choices.day]";
     a_random_draw_in_a_cue: "age > 60" => "chance(0.5)";
     another_person_where_there_is_none: "energy += 20" => "other.energy += 20";
-    a_stat_in_a_sentence: "I am tired." => "My energy is {energy}.";
+    a_misspelt_number_in_a_sentence: "I am tired." => "My energy is {enrgy}.", "I am old." => "I have {2 * savngs}.";
+    a_number_in_an_unknown_format: "I am tired." => "My energy is {energy:2f}.";
+    a_number_that_a_sentence_cannot_have: "I am tired." => "I have {other.energy}.", "What will you do?" => "Take {uniform(0, 1)}?";
+    a_number_where_it_would_be_wrong: "text = \"rest\"" => "text = \"rest for {energy}\"", "[cues]" => "[memory.kinds]\npaid = { text = \"You had {savings}.\", importance = 1 }\n[cues]";
+    a_history_that_is_too_long: "lead =" => "history = 17\nlead =";
+    a_history_in_quotes: "lead =" => "history = \"5\"\nlead =";
+    a_history_of_an_unknown_kind: "lead =" => "history = { last = 2, of = [\"paid\"] }\nlead =";
+    memories_that_nothing_forms: "lead =" => "history = 2\nrecall = 1\nlead =";
     a_key_of_another_shape: "degree = 4" => "degree = 4\nhomophily = 0.9";
     a_cast_value_out_of_its_kind: "age = 30" => "age = \"thirty\"";
     a_server_in_a_world: "[params]" => "[mind]\nmodel = \"http://127.0.0.1:9/v1\"\n[params]";

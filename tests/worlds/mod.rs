@@ -4,3 +4,4 @@ mod authoring;
 pub(crate) mod built_in;
 mod judge;
 mod names;
+mod prompts;

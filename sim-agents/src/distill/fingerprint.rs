@@ -118,6 +118,7 @@ fn names(catalog: &Catalog, kind: &QuestionKind) -> Vec<String> {
 fn words(catalog: &Catalog, kind: &QuestionKind) -> Vec<String> {
     let piece = |piece: &TemplatePiece| match piece {
         TemplatePiece::Text(text) => format!("'{text}"),
+        TemplatePiece::Number(id) => format!("#{}", catalog.numbers[id.index()].source),
         TemplatePiece::Slot(owner, field) => {
             let field = match field {
                 SlotField::Name => "name",

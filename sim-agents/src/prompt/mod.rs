@@ -8,7 +8,8 @@ pub(crate) mod steering;
 pub(crate) mod story;
 
 use sim_core::{
-    AgentId, Catalog, LineRequest, Personas, QuestionKind, Situation, SpeechForm, Template, Voice,
+    AgentId, Catalog, LineRequest, Memory, NumberValues, Personas, QuestionKind, Situation,
+    SlotFiller, SpeechForm, Template, Voice,
 };
 use sim_llm::{Prompt, ScoreRequest};
 
@@ -48,7 +49,7 @@ impl PromptBuilder<'_> {
         let name = self.people.persona(*agent).first_name();
         let cues = self.cues(*agent, situation);
         let thoughts = if cues.is_empty() { cues } else { format!("{name} thinks: \"{cues}\"") };
-        let brief = self.fill(&self.kind.ask, *agent, situation.other);
+        let brief = self.filler(*agent, situation).fill(&self.kind.ask);
         let case = format!("{brief}\n{}{thoughts}", self.script(situation));
         self.score_request(*agent, situation, [case, String::new()], ask)
     }
@@ -60,7 +61,7 @@ impl PromptBuilder<'_> {
         [background, cues]: [String; 2],
         ask: &Template,
     ) -> ScoreRequest {
-        let fill = |template| self.fill(template, agent, situation.other);
+        let fill = |template| self.filler(agent, situation).fill(template);
         let texts = self.kind.options.iter().map(|option| option.text.clone());
         let (user, begun, options) = if self.chat {
             let options: Vec<String> = texts.collect();
@@ -85,27 +86,37 @@ impl PromptBuilder<'_> {
     /// speakers in a chat role.
     pub(crate) fn line(&self, voice: &Voice, request: &LineRequest) -> Prompt {
         let LineRequest { agent, situation, said, .. } = request;
-        let direction = |speaker: AgentId, option: usize| {
+        let direction = |speaker: AgentId, option: usize, numbers: &NumberValues| {
             let listener = if speaker == *agent { situation.other } else { Some(*agent) };
-            let name = self.people.persona(speaker).first_name();
-            format!("{name} ({}): \"", self.fill(&voice.directions[option], speaker, listener))
+            let listener = listener.map(|listener| self.people.persona(listener));
+            let speaker = self.people.persona(speaker);
+            let filler = SlotFiller::new(self.catalog, speaker, listener, numbers);
+            format!("{} ({}): \"", speaker.first_name(), filler.fill(&voice.directions[option]))
         };
-        let earlier = said
-            .iter()
-            .map(|said| format!("{}{}\"\n", direction(said.speaker, said.option), said.text));
+        let earlier = said.iter().map(|said| {
+            format!(
+                "{}{}\"\n",
+                direction(said.speaker, said.option, &said.number_values),
+                said.text
+            )
+        });
         // The script has this conversation's words already, so memories that quote them are
         // dropped.
         let mut situation = situation.clone();
         situation
-            .memories
-            .retain(|memory| said.iter().all(|said| memory.quote() != Some(&said.text)));
-        let scene = self.fill(&voice.scene, *agent, situation.other);
+            .retain_memories(|memory| said.iter().all(|said| memory.quote() != Some(&said.text)));
+        let filler = self.filler(*agent, &situation);
+        let scene = filler.fill(&voice.scene);
         Prompt {
             user: join([self.background(*agent, &situation), self.cues(*agent, &situation), scene]),
             begun: match voice.form {
-                SpeechForm::Story(_) => self.fill(&self.kind.lead, *agent, situation.other),
+                SpeechForm::Story(_) => filler.fill(&self.kind.lead),
                 _ => {
-                    let lines = earlier.chain([direction(*agent, request.option)]);
+                    let lines = earlier.chain([direction(
+                        *agent,
+                        request.option,
+                        &situation.number_values,
+                    )]);
                     [self.script(&situation)].into_iter().chain(lines).collect()
                 }
             },
@@ -121,7 +132,7 @@ impl PromptBuilder<'_> {
         situation: &Situation,
         earlier: &[[String; 2]],
     ) -> Prompt {
-        let fill = |template| self.fill(template, agent, situation.other);
+        let fill = |template| self.filler(agent, situation).fill(template);
         let name = self.people.persona(agent).first_name();
         let asked = |question: &str| format!("Interviewer: \"{question}\"\n{name}: \"");
         let earlier =
@@ -146,22 +157,39 @@ impl PromptBuilder<'_> {
         situation.words.iter().flat_map(|words| words.iter()).map(line).collect()
     }
 
-    /// Returns the agent's persona and recalled memories, as sentences.
+    /// Returns the agent's persona, recalled memories and history, as sentences.
     fn background(&self, agent: AgentId, situation: &Situation) -> String {
-        let memories =
-            situation.memories.iter().map(|memory| memory.text(self.catalog, self.people, agent));
-        join([self.fill(&self.kind.persona, agent, situation.other)].into_iter().chain(memories))
+        let text = |memory: &Memory| memory.text(self.catalog, self.people, agent);
+        let (recalled, history) = situation.recalled_and_history();
+        let persona = self.filler(agent, situation).hiding_traits().fill(&self.kind.persona);
+        let history = in_order(history.iter().map(text).collect());
+        join([persona].into_iter().chain(recalled.iter().map(text)).chain([history]))
     }
 
     fn cues(&self, agent: AgentId, situation: &Situation) -> String {
-        let cues = situation.cues.iter().map(|cue| &self.catalog.cues[cue.index()].text);
-        join(cues.map(|text| self.fill(text, agent, situation.other)))
+        let filler = self.filler(agent, situation).hiding_traits();
+        join(situation.cues.iter().map(|cue| filler.fill(&self.catalog.cues[cue.index()].text)))
     }
 
-    fn fill(&self, template: &Template, agent: AgentId, other: Option<AgentId>) -> String {
-        let other = other.map(|other| self.people.persona(other));
-        template.fill(self.catalog, self.people.persona(agent), other)
+    fn filler<'s>(&'s self, agent: AgentId, situation: &'s Situation) -> SlotFiller<'s> {
+        let other = situation.other.map(|other| self.people.persona(other));
+        SlotFiller::new(self.catalog, self.people.persona(agent), other, &situation.number_values)
     }
+}
+
+/// Tells events from the oldest to the latest. Each has a word for its place, so that a small model
+/// sees their order, and reads a repeat as another event.
+fn in_order(mut events: Vec<String>) -> String {
+    events.retain(|event| !event.trim().is_empty());
+    let labelled = events.iter().enumerate().map(|(index, event)| {
+        let label = match index {
+            _ if index + 1 == events.len() => "Most recently",
+            0 => "This is what happened lately, in order. First",
+            _ => "Then",
+        };
+        format!("{label}: {}", event.trim())
+    });
+    join(labelled)
 }
 
 /// Joins the parts with spaces, after trimming them and dropping the empty ones.

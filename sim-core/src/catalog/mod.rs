@@ -1,13 +1,18 @@
 //! The catalog: the names and sentences behind every id in a world. It never changes during a run.
 //!
-//! Start with [`Catalog`], whose lists the ids index. `template.rs` has the sentences' type.
+//! Start with [`Catalog`], whose lists the ids index. `template.rs` has the sentences' type,
+//! `number.rs` the numbers that they show, and `traits.rs` what they must not show.
 
+pub(crate) mod number;
 pub(crate) mod template;
+pub(crate) mod traits;
 
 use std::sync::Arc;
 
+use self::number::ShownNumber;
 use self::template::Template;
-use crate::ids::{CueId, MemoryKindId, MindId, QuestionId};
+use self::traits::HiddenTraits;
+use crate::ids::{CueId, MemoryKindId, MindId, NumberId, QuestionId};
 
 /// Everything that a world defines by name, as lists that the ids index.
 #[derive(Clone, Debug, Default)]
@@ -17,16 +22,21 @@ pub struct Catalog {
     pub attributes: Vec<Attribute>,
     /// Whether `agents` says which of each agent's attributes were sampled, and not in a file.
     pub records_sampled: bool,
+    pub hidden_traits: HiddenTraits,
     pub stats: Vec<Stat>,
     /// The stocks, which are numbers that everyone shares.
     pub stocks: Vec<Stat>,
     pub cues: Vec<Cue>,
+    /// The numbers that sentences show.
+    pub numbers: Vec<ShownNumber>,
     pub questions: Vec<QuestionKind>,
     pub memories: Vec<MemoryKind>,
     /// The most memories that an agent keeps.
     pub memory_capacity: usize,
     /// The number of an agent's latest memories that are kept, however weak they are.
     pub recent_memories: usize,
+    /// The different histories that questions show. An agent keeps the events that any of them needs.
+    pub histories: Vec<HistoryWindow>,
     /// For each cue and then each question, the factor by which it strengthens each kind of memory.
     pub relevance: Vec<Vec<f32>>,
     /// The kinds of tie. A new tie has the last kind until a mechanism changes it.
@@ -230,6 +240,21 @@ pub struct MemoryKind {
     pub told_as: Option<MemoryKindId>,
 }
 
+/// The part of an agent's past that a question shows in order.
+#[derive(Clone, Debug, PartialEq)]
+pub struct HistoryWindow {
+    /// The number of latest events.
+    pub last: usize,
+    /// The kinds of memory that count, or `None` for all.
+    pub of: Option<Vec<MemoryKindId>>,
+}
+
+impl HistoryWindow {
+    pub fn includes(&self, kind: MemoryKindId) -> bool {
+        self.of.as_ref().is_none_or(|kinds| kinds.contains(&kind))
+    }
+}
+
 /// One kind of choice, and its wording.
 #[derive(Clone, Debug)]
 pub struct QuestionKind {
@@ -242,8 +267,10 @@ pub struct QuestionKind {
     pub lead: Template,
     /// The cues that the question may show, in the order of the prompt.
     pub cues: Vec<CueId>,
-    /// The most memories that the question shows.
+    /// The most memories that the question recalls.
     pub recall: usize,
+    /// The most of the agent's latest events that the question shows, after those memories.
+    pub history: usize,
     /// The weight of memories about people who are linked to the person that the question concerns.
     pub linked: f32,
     pub options: Vec<OptionKind>,
@@ -273,7 +300,7 @@ impl QuestionKind {
 
     /// Returns the kinds of memory that the question may show.
     pub fn recallable<'a>(&self, catalog: &'a Catalog) -> &'a [MemoryKind] {
-        if self.recall > 0 { &catalog.memories } else { &[] }
+        if self.recall > 0 || self.history > 0 { &catalog.memories } else { &[] }
     }
 
     /// Returns every sentence that the question's prompts may have.
@@ -281,6 +308,14 @@ impl QuestionKind {
         let own = [&self.persona, &self.ask, &self.lead].into_iter();
         own.chain(self.shown_cues(catalog).map(|cue| &catalog.cues[cue.index()].text))
             .chain(self.recallable(catalog).iter().map(|memory| &memory.text))
+    }
+
+    /// Returns the numbers that the choice's prompt may show, sorted and without repeats.
+    pub fn shown_numbers(&self, catalog: &Catalog) -> Vec<NumberId> {
+        let mut numbers: Vec<_> = self.templates(catalog).flat_map(Template::numbers).collect();
+        numbers.sort_unstable();
+        numbers.dedup();
+        numbers
     }
 }
 

@@ -1,7 +1,7 @@
-//! Sentences with slots for people's names and attributes. Filling a slot never parses what goes
-//! into it.
+//! Sentences with slots for people's names and attributes, and for numbers. Filling a slot never
+//! parses what goes into it.
 
-use crate::ids::AttributeId;
+use crate::ids::{AttributeId, NumberId};
 
 /// A sentence with slots. [`Template::fill`] puts people into them.
 #[derive(Clone, Debug, Default)]
@@ -11,6 +11,7 @@ pub struct Template(pub Vec<TemplatePiece>);
 pub enum TemplatePiece {
     Text(String),
     Slot(SlotOwner, SlotField),
+    Number(NumberId),
 }
 
 /// Whom a slot describes: the agent, or the other person.
@@ -32,35 +33,40 @@ impl Template {
     pub fn slots(&self) -> impl Iterator<Item = (SlotOwner, SlotField)> + '_ {
         self.0.iter().filter_map(|piece| match piece {
             TemplatePiece::Slot(owner, field) => Some((*owner, *field)),
-            TemplatePiece::Text(_) => None,
+            TemplatePiece::Text(_) | TemplatePiece::Number(_) => None,
         })
     }
 
-    /// Returns the slots of the last sentence.
-    pub fn last_slots(&self) -> Vec<(SlotOwner, SlotField)> {
-        let mut slots = Vec::new();
-        let mut has_ended = false;
-        for piece in &self.0 {
-            match piece {
-                TemplatePiece::Slot(owner, field) => {
-                    slots.retain(|_| !has_ended);
-                    has_ended = false;
-                    slots.push((*owner, *field));
-                }
-                TemplatePiece::Text(text) => {
-                    slots.retain(|_| sentence_ends(text).all(|end| end == text.len()));
-                    has_ended = sentence_ends(text).last() == Some(text.len());
-                }
-            }
-        }
-        slots
+    pub fn numbers(&self) -> impl Iterator<Item = NumberId> + '_ {
+        self.0.iter().filter_map(|piece| match piece {
+            TemplatePiece::Number(id) => Some(*id),
+            TemplatePiece::Text(_) | TemplatePiece::Slot(..) => None,
+        })
     }
 
-    /// Returns the text, with "someone" in place of each slot.
+    /// Returns the pieces from the first slot of the last sentence on.
+    pub fn last_sentence_mut(&mut self) -> &mut [TemplatePiece] {
+        let mut start = 0;
+        let mut has_ended = false;
+        for (index, piece) in self.0.iter().enumerate() {
+            if let TemplatePiece::Text(text) = piece {
+                if sentence_ends(text).any(|end| end < text.len()) {
+                    start = index + 1;
+                }
+                has_ended = sentence_ends(text).last() == Some(text.len());
+            } else if std::mem::take(&mut has_ended) {
+                start = index;
+            }
+        }
+        &mut self.0[start..]
+    }
+
+    /// Returns the text, with "someone" in place of each person's slot and "some" for each number.
     pub fn words(&self) -> String {
         let piece = |piece: &TemplatePiece| match piece {
             TemplatePiece::Text(text) => text.clone(),
             TemplatePiece::Slot(..) => "someone".into(),
+            TemplatePiece::Number(_) => "some".into(),
         };
         self.0.iter().map(piece).collect()
     }

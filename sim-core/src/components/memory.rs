@@ -7,7 +7,7 @@ use bevy_ecs::component::Component;
 use smallvec::SmallVec;
 
 use super::persona::Personas;
-use crate::catalog::Catalog;
+use crate::catalog::{Catalog, HistoryWindow};
 use crate::ids::{AgentId, MemoryKindId};
 
 /// The memories that come to mind at one moment, oldest first.
@@ -100,6 +100,9 @@ pub struct Memories {
     pub held: Vec<Memory>,
     /// The number of memories that the agent has ever formed.
     pub formed: u32,
+    /// The latest memories as they were formed, with repeats. It holds only those that some
+    /// question's history shows, so in most worlds it is empty.
+    pub history: Vec<Memory>,
 }
 
 impl Memories {
@@ -121,6 +124,13 @@ impl Memories {
         let memory = Memory { number: self.formed, ..memory };
         self.formed = self.formed.wrapping_add(1);
         self.held.push(memory.clone());
+        // A lasting memory sums up earlier events, and is not a new one.
+        if catalog.histories.iter().any(|window| window.includes(memory.kind))
+            && memory.cites().is_empty()
+        {
+            self.history.push(memory.clone());
+            self.trim_history(catalog);
+        }
         if self.held.len() > catalog.memory_capacity {
             let older = &self.held[..self.held.len() - catalog.recent_memories];
             let strengths = older.iter().map(|old| old.strength(catalog, memory.tick));
@@ -132,9 +142,38 @@ impl Memories {
         }
         Some(memory)
     }
-}
 
-impl Memories {
+    /// Drops the memories and the events of a kind, or only those about `about` if that is given.
+    pub(crate) fn forget(&mut self, kind: MemoryKindId, about: Option<AgentId>) {
+        self.held.retain(|memory| !memory.is(kind, about));
+        self.history.retain(|memory| !memory.is(kind, about));
+    }
+
+    /// Drops the events that no question's history shows.
+    pub(crate) fn trim_history(&mut self, catalog: &Catalog) {
+        let mut counts = SmallVec::<[usize; 4]>::from_elem(0, catalog.histories.len());
+        for index in (0..self.history.len()).rev() {
+            let mut is_shown = false;
+            for (window, count) in catalog.histories.iter().zip(&mut counts) {
+                if window.includes(self.history[index].kind) {
+                    *count += 1;
+                    is_shown |= *count <= window.last;
+                }
+            }
+            if !is_shown {
+                self.history.remove(index);
+            }
+        }
+    }
+
+    /// Returns the latest events of a window, oldest first.
+    pub fn latest(&self, window: &HistoryWindow) -> Recalled {
+        let events = self.history.iter().rev().filter(|event| window.includes(event.kind));
+        let mut latest: Recalled = events.take(window.last).cloned().collect();
+        latest.reverse();
+        latest
+    }
+
     /// Returns up to `count` memories, those with the highest `score` above zero, oldest first.
     pub fn strongest(&self, count: usize, score: impl Fn(&Memory) -> f32) -> Recalled {
         if count == 0 {
@@ -214,6 +253,25 @@ mod tests {
             let (_, memories) = memories_after(recent, history());
             assert_eq!(ticks(memories.iter()), expected);
         }
+    }
+
+    #[test]
+    fn a_history_keeps_repeats_and_only_what_its_windows_show() {
+        let (mut catalog, mut memories) = memories_after(0, [(0, GRAVE, 7)]);
+        assert!(memories.history.is_empty());
+        catalog.histories = vec![
+            HistoryWindow { last: 3, of: None },
+            HistoryWindow { last: 2, of: Some(vec![MemoryKindId(GRAVE)]) },
+        ];
+        for tick in 1..=20 {
+            let kind = MemoryKindId(if tick < 5 { GRAVE } else { TRIVIAL });
+            memories.add(&catalog, Memory::new(tick, kind, None, MemoryDetail::default()));
+        }
+        assert_eq!(ticks(memories.history.iter()), [3, 4, 18, 19, 20]);
+        assert_eq!(ticks(memories.latest(&catalog.histories[0]).iter()), [18, 19, 20]);
+        assert_eq!(ticks(memories.latest(&catalog.histories[1]).iter()), [3, 4]);
+        memories.forget(MemoryKindId(TRIVIAL), None);
+        assert_eq!(ticks(memories.history.iter()), [3, 4]);
     }
 
     #[test]

@@ -1,12 +1,9 @@
-//! An agent's name and attributes, and how they fill the slots of a sentence.
-
-use std::fmt::Write;
+//! An agent's name and attributes.
 
 use bevy_ecs::component::Component;
 
-use crate::catalog::template::{SlotField, SlotOwner, Template, TemplatePiece, sentence_ends};
-use crate::catalog::{Attribute, AttributeKind, Catalog};
-use crate::ids::AgentId;
+use crate::catalog::Catalog;
+use crate::ids::{AgentId, AttributeId};
 use crate::rng::AgentKey;
 
 /// An agent's name, random key and current attributes.
@@ -47,63 +44,11 @@ pub trait Personas: Sync {
     fn persona(&self, agent: AgentId) -> &Persona;
 }
 
-impl Template {
-    /// Fills the slots from these people, and leaves out each sentence that would show a gap.
-    /// Loading a world checks that `other` is present wherever a template mentions them.
-    pub fn fill(&self, catalog: &Catalog, me: &Persona, other: Option<&Persona>) -> String {
-        let mut out = String::new();
-        let mut sentence_start = 0;
-        let mut has_gap = false;
-        for piece in &self.0 {
-            let (field, person) = match piece {
-                TemplatePiece::Text(text) => {
-                    let mut written = 0;
-                    for end in sentence_ends(text) {
-                        out.push_str(&text[written..end]);
-                        out.truncate(if has_gap { sentence_start } else { out.len() });
-                        (written, sentence_start, has_gap) = (end, out.len(), false);
-                    }
-                    out.push_str(&text[written..]);
-                    continue;
-                }
-                TemplatePiece::Slot(SlotOwner::Me, field) => (*field, Some(me)),
-                TemplatePiece::Slot(SlotOwner::Other, field) => (*field, other),
-            };
-            let is_persona = matches!(field, SlotField::Attribute(id) if catalog.attributes[id.index()].name == Attribute::PERSONA);
-            match (field, person) {
-                (_, None) => out.push_str("someone"),
-                (SlotField::Attribute(id), Some(person))
-                    if person.attribute(id.index()).is_none() =>
-                {
-                    has_gap |= !is_persona;
-                }
-                (_, Some(person)) => field.write(catalog, person, &mut out),
-            }
-            if is_persona && !has_gap {
-                sentence_start = out.len();
-            }
-        }
-        out.truncate(if has_gap { sentence_start } else { out.len() });
-        out
-    }
-}
-
-impl SlotField {
-    fn write(self, catalog: &Catalog, persona: &Persona, out: &mut String) {
-        match self {
-            Self::Name => out.push_str(&persona.name),
-            Self::FirstName => out.push_str(persona.first_name()),
-            Self::Attribute(id) => {
-                let value = persona.attributes[id.index()];
-                match &catalog.attributes[id.index()].kind {
-                    AttributeKind::Category(values) => out.push_str(&values[value as usize]),
-                    AttributeKind::Truth => out.push_str(if value == 0.0 { "no" } else { "yes" }),
-                    AttributeKind::Number { integer, .. } => {
-                        // Writing to a string cannot fail.
-                        let _ = write!(out, "{value:.*}", usize::from(!integer));
-                    }
-                }
-            }
-        }
+impl Catalog {
+    /// Returns whether prompts hide this attribute of a person: it is a trait that was sampled, and
+    /// the person has a written persona.
+    #[inline]
+    pub fn hides(&self, persona: &Persona, attribute: AttributeId) -> bool {
+        self.hidden_traits.hides(&persona.attributes, attribute)
     }
 }

@@ -64,6 +64,7 @@ impl Engine {
             let columns = society.edit();
             let row = columns.network.row(id);
             columns.memories[row] = agent.memories;
+            columns.memories[row].trim_history(&rules.catalog);
             columns.picks[row].0 = agent.picks;
             for (other, tie) in agent.ties {
                 columns.network.set(id, other, tie);

@@ -204,9 +204,7 @@ impl SocietyMut<'_> {
             }
             Change::Persuade { agent, ref memory } => self.persuade(agent, memory, log),
             Change::Forget { agent, kind, about } => {
-                self.memories[self.network.row(agent)]
-                    .held
-                    .retain(|memory| !memory.is(kind, about));
+                self.memories[self.network.row(agent)].forget(kind, about);
             }
             Change::Pay(transfer) => drop(self.pay(transfer, log)),
             Change::LifeAction { pair, action, cause } => {

@@ -48,6 +48,7 @@ impl SocietyMut<'_> {
                 self.end_tie(agent, other, None, log);
             }
             self.memories[self.network.row(agent)].held = Vec::new();
+            self.memories[self.network.row(agent)].history = Vec::new();
             self.picks[self.network.row(agent)].0.fill(None);
             self.lives[self.network.row(agent)].job = None;
             if let Some(appointment) = self.lives[self.network.row(agent)].appointment.take() {

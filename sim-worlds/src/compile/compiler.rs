@@ -8,11 +8,10 @@ use sim_core::{
 };
 use sim_import::wording::find;
 
+use super::memory_use::MemoryUse;
 use crate::config::{Code, Count, Named, Number, Span, Spanned, Text, misplaced_key};
 use crate::diagnostics::Diagnostics;
-use crate::expr::{
-    Effect, Expr, ExprContext, ExprType, PersonAttribute, SymbolTable, SyntaxError, parse_sentence,
-};
+use crate::expr::{Effect, Expr, ExprContext, ExprType, PersonAttribute, SymbolTable, SyntaxError};
 
 /// The largest number of entries in any one table of a world, such as its stats or its cues.
 pub(crate) const MAX_ENTRIES: usize = 1000;
@@ -37,6 +36,8 @@ pub(crate) struct Compiler<'a> {
     pub(crate) names: SymbolTable,
     /// Each cue's condition, indexed by the cue's id.
     pub(crate) cue_conditions: Vec<Expr>,
+    /// The expression of each number that a sentence shows, indexed by the number's id.
+    pub(crate) number_expressions: Vec<Expr>,
     /// The cues that a question has without listing them. Each applies to the question that it
     /// names, or else to every question that an agent answers.
     pub(crate) implicit_cues: Vec<(CueId, Option<String>)>,
@@ -50,6 +51,7 @@ pub(crate) struct Compiler<'a> {
     /// The lowest and the highest value that each attribute can have.
     pub(crate) attribute_ranges: Vec<[f64; 2]>,
     pub(crate) option_conditions: Vec<OptionConditions>,
+    pub(crate) memory_use: MemoryUse,
     pub(crate) gaps: GapScope,
 }
 
@@ -70,12 +72,14 @@ impl<'a> Compiler<'a> {
             catalog,
             names: SymbolTable::default(),
             cue_conditions: Vec::new(),
+            number_expressions: Vec::new(),
             implicit_cues: Vec::new(),
             moves,
             persona: Template::default(),
             events_with_targets,
             attribute_ranges: Vec::new(),
             option_conditions: Vec::new(),
+            memory_use: MemoryUse::default(),
             gaps: GapScope::default(),
         }
     }
@@ -85,12 +89,12 @@ impl<'a> Compiler<'a> {
         self.diagnostics.source().is_first_format
     }
 
-    /// Returns the cues that `question` has without listing them, with their conditions.
-    pub(crate) fn implicit_cues_for(&self, question: &str) -> impl Iterator<Item = (CueId, Expr)> {
+    /// Returns the cues that `question` has without listing them.
+    pub(crate) fn implicit_cues_for(&self, question: &str) -> impl Iterator<Item = CueId> {
         let applies =
             move |only: &Option<String>| only.as_ref().is_none_or(|name| name == question);
         let cues = self.implicit_cues.iter().filter(move |(_, only)| applies(only));
-        cues.map(|&(cue, _)| (cue, self.cue_conditions[cue.index()].clone()))
+        cues.map(|&(cue, _)| cue)
     }
 
     pub(crate) fn number(&mut self, code: &Code, context: ExprContext) -> Expr {
@@ -180,6 +184,7 @@ impl<'a> Compiler<'a> {
                 let message = format!("the memory `{}` needs a `told_as` to be told", told.name);
                 self.diagnostics.require(told.told_as.is_some(), text.span(), message);
             }
+            self.memory_use.add_effect(&self.catalog, &effect, context);
             if let Some(attribute) = effect.attribute() {
                 self.catalog.attributes[attribute.index()].changes = true;
                 self.attribute_ranges[attribute.index()] = [f64::MIN, f64::MAX];
@@ -187,12 +192,6 @@ impl<'a> Compiler<'a> {
             Some(effect)
         };
         effects.iter().filter_map(parse).collect()
-    }
-
-    pub(crate) fn sentence(&mut self, text: &Text, context: ExprContext) -> Template {
-        let template =
-            parse_sentence(text.get_ref(), &self.catalog.attributes, &self.names, context);
-        self.report_syntax_error(template, text.span(), text.get_ref()).unwrap_or_default()
     }
 
     /// Returns a whole number, which must be in `range`.
@@ -253,14 +252,6 @@ impl<'a> Compiler<'a> {
                 .error(extra.span(), format!("a table may have at most {MAX_ENTRIES} entries"));
         }
         table.iter().take(MAX_ENTRIES).collect()
-    }
-
-    /// Compiles a sentence that is the same for every agent.
-    pub(crate) fn plain_text(&mut self, text: &Text) -> String {
-        let template = self.sentence(text, ExprContext::OTHER);
-        let message = "this is the same for every agent, so only a parameter can fill a slot";
-        self.diagnostics.require(template.slots().next().is_none(), text.span(), message);
-        template.words().trim().into()
     }
 
     /// Checks that a name is well formed, and is neither `none` nor the name of an engine event.
@@ -392,7 +383,7 @@ impl<'a> Compiler<'a> {
     }
 
     /// Records a syntax error at its place within `text`, which the file has at `span`.
-    fn report_syntax_error<T>(
+    pub(super) fn report_syntax_error<T>(
         &mut self,
         result: Result<T, SyntaxError>,
         span: Span,

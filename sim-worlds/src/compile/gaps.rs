@@ -1,6 +1,6 @@
 //! Refuses arithmetic on a gap (a missing value), unless a condition around it rules the gap out.
 
-use sim_core::{Attribute, AttributeId, SlotField, SlotOwner, Template};
+use sim_core::{Attribute, AttributeId, SlotField, SlotOwner, Template, TemplatePiece};
 
 use super::compiler::{Compiler, GapScope};
 use crate::config::{Span, Text};
@@ -52,9 +52,9 @@ impl Compiler<'_> {
 
     /// Compiles a question or the start of its answer, whose last sentence no prompt can do without.
     pub(crate) fn needed_sentence(&mut self, text: &Text, context: ExprContext) -> Template {
-        let template = self.sentence(text, context);
-        for (who, field) in template.last_slots() {
-            if let SlotField::Attribute(id) = field
+        let mut template = self.request_sentence(text, context);
+        for piece in template.last_sentence_mut() {
+            if let TemplatePiece::Slot(who, SlotField::Attribute(id)) = *piece
                 && let Attribute { name, has_gaps: true, .. } = &self.catalog.attributes[id.index()]
                 && name != Attribute::PERSONA
                 && !self.gaps.known.contains(&(who, id))

@@ -4,11 +4,14 @@
 use sim_import::wording::{listed, quoted};
 
 use super::compiler::{Compiler, OptionConditions};
+use super::memory_use::{MemoryUse, RecallUse};
 use crate::config::WorldConfig;
 use crate::expr::{ConditionSolver, Expr, Satisfiability};
 
 /// The largest number of conditions that are solved, so that a huge world is still checked quickly.
 const MAX_SOLVED: usize = 3000;
+/// In a population up to this size, people who are paired at random soon know each other.
+const MAX_ACQUAINTED: u32 = 12;
 
 /// Reports questions that can have no open option, conditions that never hold, and unused cues and
 /// parameters.
@@ -96,5 +99,51 @@ pub(crate) fn check_world(compiler: &mut Compiler<'_>, config: &WorldConfig) {
     }
     for name in config.params.keys().filter(|name| !names.is_used(name.get_ref())) {
         diagnostics.warn(name.span(), format!("nothing uses the parameter `{name}`"));
+    }
+}
+
+/// Warns of each `recall` and `history` that can find nothing, or next to nothing, in a world of
+/// this many `agents`.
+pub(crate) fn check_memories(compiler: &mut Compiler<'_>, agents: u32) {
+    let Compiler { diagnostics, catalog, memory_use, .. } = compiler;
+    if diagnostics.has_errors() {
+        return;
+    }
+    let MemoryUse { sources, recalls, histories, about_strangers } = memory_use;
+    let how_to_form = "add an effect such as `remember('KIND')`";
+    for (span, window) in histories {
+        if !sources.iter().any(|source| window.includes(source.kind)) {
+            let of = if window.of.is_some() { " of these kinds" } else { "" };
+            let message = format!(
+                "this history is always empty, since nothing forms a memory{of}; {how_to_form}"
+            );
+            diagnostics.warn(span.clone(), message);
+        }
+    }
+    let names_anyone =
+        sources.iter().any(|source| catalog.memories[source.kind.index()].text.mentions_other());
+    for RecallUse { question, span, is_about_person } in recalls {
+        let kind = catalog.question(*question);
+        let only_about_them = |problem: &str| {
+            format!(
+                "`{}` recalls only memories about the other person, {problem}; write `history = {}` to \
+                 show the latest events, whoever they were about",
+                kind.name, kind.recall
+            )
+        };
+        let message = if sources.is_empty() {
+            format!("`{}` recalls nothing, since nothing forms a memory; {how_to_form}", kind.name)
+        } else if *is_about_person && !sources.iter().any(|source| source.is_about_person) {
+            only_about_them("and no memory that is formed is about a person")
+        } else if about_strangers.contains(question)
+            && agents > MAX_ACQUAINTED
+            && kind.linked == 0.0
+            && !names_anyone
+        {
+            only_about_them("who is drawn anew from everyone for each game")
+        } else {
+            continue;
+        };
+        diagnostics.warn(span.clone(), message);
     }
 }

@@ -3,7 +3,9 @@
 mod compiler;
 pub(crate) mod gaps;
 pub(crate) mod lints;
+pub(crate) mod memory_use;
 pub(crate) mod params;
+mod sentences;
 
 pub(crate) use self::compiler::{Compiler, MAX_ENTRIES, OptionConditions, distinct_names};
 pub use self::compiler::{MAX_NAME, MAX_TICKS};

@@ -90,6 +90,10 @@ pub(crate) struct AttributeConfig {
     pub(crate) max: Option<f64>,
     /// Whether the attribute is a whole number [false].
     pub(crate) integer: Option<bool>,
+    /// Whether prompts hide a sampled value from an agent who has a written `persona` [true with
+    /// `mean` and `sd`, and otherwise false].
+    #[serde(rename = "trait")]
+    pub(crate) is_trait: Option<bool>,
 }
 
 impl From<DecimalConfig> for DecimalMark {

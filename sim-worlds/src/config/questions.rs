@@ -7,9 +7,10 @@
 use schemars::Schema;
 use serde_json::json;
 
+use super::history::HistoryConfig;
 use super::misplaced::BELONGS;
 use super::options::OptionKeys;
-use super::values::{Code, Count, Named, Number, Span, Text};
+use super::values::{Code, Count, Named, Number, Span, Spanned, Text};
 
 /// The keys that every role's question is compiled from. A key that a role lacks is `None`.
 pub(crate) struct QuestionKeys<'a> {
@@ -19,6 +20,7 @@ pub(crate) struct QuestionKeys<'a> {
     pub(crate) options_span: Span,
     pub(crate) cues: &'a [Text],
     pub(crate) recall: &'a Option<Count>,
+    pub(crate) history: &'a Option<Spanned<HistoryConfig>>,
     pub(crate) persona: &'a Option<Text>,
     pub(crate) temperature: &'a Option<Number>,
     pub(crate) name: &'a Option<Text>,
@@ -92,6 +94,9 @@ macro_rules! question_config {
             pub(crate) cues: Vec<Text>,
             /// The number of memories that the prompt shows [0].
             pub(crate) recall: Option<Count>,
+            /// The number of the agent's latest events that the prompt shows in order, or
+            /// { last = N, of = [KINDS] } for some kinds of memory only [0].
+            pub(crate) history: Option<Spanned<super::history::HistoryConfig>>,
             /// This replaces `population.persona` for this question.
             pub(crate) persona: Option<Text>,
             /// A value above 1 softens the model's differences between agents [1].
@@ -109,6 +114,7 @@ macro_rules! question_config {
                     options_span: self.options.span(),
                     cues: &self.cues,
                     recall: &self.recall,
+                    history: &self.history,
                     persona: &self.persona,
                     temperature: &self.temperature,
                     name: &None,

@@ -3,7 +3,8 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::values::{Code, Count, Named, Number, Text};
+use super::history::HistoryConfig;
+use super::values::{Code, Count, Named, Number, Spanned, Text};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -29,6 +30,9 @@ pub(crate) struct StoryConfig {
     pub(crate) cues: Vec<Text>,
     /// The number of memories that the prompt shows [0].
     pub(crate) recall: Option<Count>,
+    /// The number of the agent's latest events that the prompt shows in order, or
+    /// { last = N, of = [KINDS] } for some kinds of memory only [0].
+    pub(crate) history: Option<Spanned<HistoryConfig>>,
     /// The changes that the story makes. A memory that they form keeps the story's sentence.
     #[serde(default)]
     pub(crate) effects: Vec<Text>,

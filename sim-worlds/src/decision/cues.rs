@@ -1,10 +1,40 @@
 //! Compiles `[cues]`: named conditions, each with a sentence for the prompt.
 
-use sim_core::Cue;
+use sim_core::{Cue, CueEffect, CueId, SlotOwner};
 
 use crate::compile::Compiler;
 use crate::config::{CueConfig, Named};
-use crate::expr::ExprContext;
+use crate::expr::{EvalError, Expr, ExprContext, PersonAttribute, Scope};
+
+/// The test of whether a cue is in an agent's situation.
+pub(crate) struct CueTest {
+    when: Expr,
+    /// The traits that the condition reads, and that a written persona may hide.
+    traits: Vec<PersonAttribute>,
+}
+
+impl CueTest {
+    pub(crate) fn new(compiler: &Compiler<'_>, cue: CueId) -> Self {
+        let catalog = &compiler.catalog;
+        let when = compiler.cue_conditions[cue.index()].clone();
+        // Base rates reach no prompt, so they see every trait, as weights do.
+        let sets_rates = matches!(catalog.cues[cue.index()].effect, Some(CueEffect::Rates(_)));
+        let mut traits = when.attributes();
+        traits.retain(|&(_, id)| !sets_rates && catalog.hidden_traits.includes(id));
+        Self { when, traits }
+    }
+
+    /// Returns whether the condition holds, and reads no hidden trait.
+    #[inline]
+    pub(crate) fn passes(&self, scope: &mut Scope<'_>) -> Result<bool, EvalError> {
+        Ok(self.when.holds(scope)? && !self.traits.iter().any(|&read| is_hidden(scope, read)))
+    }
+}
+
+fn is_hidden(scope: &Scope<'_>, (who, id): PersonAttribute) -> bool {
+    let person = if who == SlotOwner::Me { Some(scope.me) } else { scope.other };
+    person.is_some_and(|person| scope.society.catalog.hides(scope.society.persona(person), id))
+}
 
 pub(crate) fn declare(compiler: &mut Compiler<'_>, cues: &Named<CueConfig>) {
     let cues = compiler.entries(cues);

@@ -37,7 +37,7 @@ fn parse(catalog: &Catalog, question: usize, claim: &str) -> Result<Expectation,
             let index = find(&format!("cue of `{}` called", kind.name), cue, shown)?;
             (Factor::Cue(cues[index]), verb, option)
         }
-        ["remembering", ..] if kind.recall == 0 => {
+        ["remembering", ..] if kind.recall == 0 && kind.history == 0 => {
             return Err(format!("`{}` recalls no memories", kind.name));
         }
         ["remembering", memory, verb @ ("raises" | "lowers"), option] => {

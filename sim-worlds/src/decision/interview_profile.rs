@@ -2,6 +2,7 @@
 
 use sim_core::{Attribute, CueId, SlotField, SlotOwner, Template, TemplatePiece};
 
+use super::cues::CueTest;
 use crate::compile::Compiler;
 use crate::config::WorldConfig;
 use crate::expr::{Expr, ExprContext};
@@ -9,8 +10,10 @@ use crate::expr::{Expr, ExprContext};
 /// The persona and the cues with which a world can describe any of its agents.
 pub(crate) struct InterviewProfile {
     pub(crate) persona: Template,
-    /// Each cue's condition, with the context that the condition and the cue's sentence need.
-    pub(crate) cues: Vec<(Expr, ExprContext)>,
+    /// Each cue's test, with the context that the test and the cue's sentence need.
+    pub(crate) cues: Vec<(CueTest, ExprContext)>,
+    /// The expression of each of the catalog's numbers.
+    pub(crate) numbers: Vec<Expr>,
     /// The cues that read a game's notes, and so have no meaning outside the game.
     pub(crate) game_cues: Vec<CueId>,
 }
@@ -30,11 +33,8 @@ impl InterviewProfile {
                 TemplatePiece::Slot(SlotOwner::Me, field),
             ]);
         }
-        let cues = compiler.cue_conditions.iter().zip(&catalog.cues).map(|(condition, cue)| {
-            let other =
-                if cue.text.mentions_other() { ExprContext::OTHER } else { ExprContext::NONE };
-            (condition.clone(), condition.needs() | other)
-        });
+        let cues = (0..catalog.cues.len()).map(CueId::from);
+        let cues = cues.map(|cue| (CueTest::new(compiler, cue), compiler.cue_needs(cue)));
         let is_game_note = |id: sim_core::StatId| {
             let block = catalog.stats[id.index()].name.split_once('.');
             block.is_some_and(|(block, _)| config.games.contains_key(block))
@@ -47,6 +47,7 @@ impl InterviewProfile {
         Self {
             persona,
             cues: cues.collect(),
+            numbers: compiler.number_expressions.clone(),
             game_cues: game_cues.map(|(id, _)| id.into()).collect(),
         }
     }

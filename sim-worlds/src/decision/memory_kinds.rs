@@ -7,6 +7,9 @@ use crate::config::MemoryConfig;
 use crate::expr::ExprContext;
 
 const HALF_LIVES: std::ops::RangeInclusive<f64> = 0.01..=1e6;
+/// The reason why a memory's text shows no number.
+const NO_NUMBERS: &str =
+    "a memory would show today's value for a past event; write a kind for each level that matters";
 
 pub(crate) fn declare(compiler: &mut Compiler<'_>, memory: &MemoryConfig) {
     let capacity = compiler.count_or(&memory.capacity, 24, 1..=1000);
@@ -18,7 +21,7 @@ pub(crate) fn declare(compiler: &mut Compiler<'_>, memory: &MemoryConfig) {
     for (name, kind) in kinds {
         let kind = MemoryKind {
             name: name.get_ref().clone(),
-            text: compiler.sentence(&kind.text, ExprContext::OTHER),
+            text: compiler.sentence_without_numbers(&kind.text, ExprContext::OTHER, NO_NUMBERS),
             importance: compiler.bounded(&kind.importance, 0.0..=1.0) as f32,
             half_life: compiler.bounded_or(&kind.half_life, half_life, HALF_LIVES) as f32,
             valence: compiler.bounded_or(&kind.valence, 0.0, -1.0..=1.0) as f32,

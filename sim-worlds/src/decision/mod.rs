@@ -6,6 +6,7 @@ pub(crate) mod implicit_cues;
 pub(crate) mod interview_profile;
 pub(crate) mod memory_kinds;
 pub(crate) mod minds;
+pub(crate) mod number_slots;
 pub(crate) mod observation;
 pub(crate) mod question;
 pub(crate) mod relevance;

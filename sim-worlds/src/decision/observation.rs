@@ -1,12 +1,21 @@
-//! Builds what an agent sees when it is asked: the cues that hold, and the memories that it
-//! recalls.
+//! Builds what an agent sees when it is asked: the cues that hold, the memories that it recalls,
+//! its latest events, and the numbers in its sentences.
 
-use sim_core::{CueId, QuestionId, QuestionKind, RecallQuery, Situation};
+use sim_core::{
+    CueId, HistoryWindow, NumberId, NumberValues, QuestionId, QuestionKind, RecallQuery, Situation,
+    Template, Voice,
+};
 use smallvec::SmallVec;
 
+use super::cues::CueTest;
+use super::number_slots;
 use crate::compile::Compiler;
-use crate::config::{Count, Text};
+use crate::compile::memory_use::RecallUse;
+use crate::config::{Count, HistoryConfig, Spanned, Text};
 use crate::expr::{EvalError, Expr, ExprContext, Scope};
+
+/// The most memories that a question recalls, and the most events in its history.
+const MAX_MEMORIES: u32 = 16;
 
 /// The keys that a question and a story share.
 pub(crate) struct PromptKeys<'a> {
@@ -16,6 +25,7 @@ pub(crate) struct PromptKeys<'a> {
     pub(crate) lead: &'a Text,
     pub(crate) cues: &'a [Text],
     pub(crate) recall: &'a Option<Count>,
+    pub(crate) history: &'a Option<Spanned<HistoryConfig>>,
     /// Whether an agent answers, rather than a judge or a narrator. Only an agent gets implicit
     /// cues.
     pub(crate) is_own: bool,
@@ -24,7 +34,10 @@ pub(crate) struct PromptKeys<'a> {
 /// Builds an agent's situation for one kind of question.
 pub(crate) struct ObservationBuilder {
     pub(crate) id: QuestionId,
-    cues: Vec<(CueId, Expr)>,
+    cues: Vec<(CueId, CueTest)>,
+    history: Option<HistoryWindow>,
+    /// The numbers of all the question's sentences, including its voice's.
+    numbers: Vec<(NumberId, Expr)>,
 }
 
 impl ObservationBuilder {
@@ -42,6 +55,7 @@ impl ObservationBuilder {
         let implicit_cues =
             compiler.implicit_cues_for(name.get_ref()).filter(|_| keys.is_own).collect();
         let cues = [implicit_cues, resolve_cues(compiler, keys.cues, context)].concat();
+        let history = keys.history.as_ref().and_then(|config| compile_history(compiler, config));
         let kind = QuestionKind {
             name: name.get_ref().clone(),
             persona: match keys.persona {
@@ -50,27 +64,55 @@ impl ObservationBuilder {
             },
             ask: compiler.needed_sentence(keys.ask, context),
             lead: compiler.needed_sentence(keys.lead, context),
-            cues: cues.iter().map(|&(id, _)| id).collect(),
-            recall: compiler.count_or(keys.recall, 0, 0..=16) as usize,
+            cues: cues.clone(),
+            recall: compiler.count_or(keys.recall, 0, 0..=MAX_MEMORIES) as usize,
+            history: history.as_ref().map_or(0, |window| window.last),
             linked: 0.0,
             options: Vec::new(),
             among_people: false,
             temperature: 1.0,
             voice: None,
         };
+        let id = compiler.catalog.questions.len().into();
+        if let Some(recall) = keys.recall.as_ref().filter(|_| kind.recall > 0) {
+            let is_about_person = context.has(ExprContext::OTHER);
+            let recall = RecallUse { question: id, span: recall.span(), is_about_person };
+            compiler.memory_use.recalls.push(recall);
+        }
+        let cues = cues.into_iter().map(|cue| (cue, CueTest::new(compiler, cue))).collect();
+        let mut builder = Self { id, cues, history, numbers: Vec::new() };
+        builder.add_numbers(compiler, kind.templates(&compiler.catalog));
         compiler.catalog.questions.push(kind);
-        Self { id: (compiler.catalog.questions.len() - 1).into(), cues }
+        builder
     }
 
-    /// Returns the cues that hold for the agent, and the memories that those and the question
-    /// recall.
+    /// Says how the model puts the question's answers into words.
+    pub(crate) fn set_voice(&mut self, compiler: &mut Compiler<'_>, voice: Voice) {
+        self.add_numbers(compiler, voice.directions.iter().chain([&voice.scene]));
+        compiler.catalog.questions[self.id.index()].voice = Some(voice);
+    }
+
+    fn add_numbers<'a>(
+        &mut self,
+        compiler: &Compiler<'_>,
+        templates: impl Iterator<Item = &'a Template>,
+    ) {
+        for id in templates.flat_map(Template::numbers) {
+            if self.numbers.iter().all(|(known, _)| *known != id) {
+                self.numbers.push((id, compiler.number_expressions[id.index()].clone()));
+            }
+        }
+    }
+
+    /// Returns the cues that hold for the agent, the memories that those and the question recall,
+    /// the agent's history, and the values of the numbers.
     pub(crate) fn situation(&self, scope: &mut Scope<'_>) -> Result<Situation, EvalError> {
         let society = scope.society;
         let catalog = scope.society.catalog;
         let mut situation = Situation { other: scope.other, ..Situation::default() };
         let group = |cue: &CueId| catalog.cues[cue.index()].group;
-        for (cue, condition) in &self.cues {
-            if condition.holds(scope)?
+        for (cue, test) in &self.cues {
+            if test.passes(scope)?
                 && (group(cue).is_none()
                     || situation.cues.iter().all(|held| group(held) != group(cue)))
             {
@@ -85,18 +127,75 @@ impl ObservationBuilder {
         let QuestionKind { linked, recall, .. } = *catalog.question(self.id);
         let query = RecallQuery { now: scope.tick, about: scope.other, linked, topics: &topics };
         situation.memories = society.recall(scope.me, &query, recall);
+        if let Some(window) = &self.history {
+            situation.add_history(society.memories(scope.me).latest(window));
+        }
+        if !self.numbers.is_empty() {
+            situation.number_values = self.number_values(&situation, scope)?;
+        }
         Ok(situation)
+    }
+
+    /// Evaluates the numbers. Those of a cue that does not hold, or of an option's direction, may
+    /// fail: the cue's condition or the option's may be what rules out a division by zero.
+    #[inline(never)]
+    fn number_values(
+        &self,
+        situation: &Situation,
+        scope: &mut Scope<'_>,
+    ) -> Result<NumberValues, EvalError> {
+        let catalog = scope.society.catalog;
+        let kind = catalog.question(self.id);
+        let is_in_prompt = |number: NumberId| {
+            let cues = situation.cues.iter().map(|cue| &catalog.cues[cue.index()].text);
+            let scene = kind.voice.as_ref().map(|voice| &voice.scene);
+            let templates = cues.chain([&kind.persona, &kind.ask, &kind.lead]).chain(scene);
+            templates.flat_map(Template::numbers).any(|shown| shown == number)
+        };
+        let mut failure = None;
+        let numbers = self.numbers.iter().map(|(id, expr)| (*id, expr));
+        let values = number_slots::evaluate(numbers, kind, situation, scope, |number, error| {
+            if is_in_prompt(number) {
+                failure.get_or_insert(error);
+            }
+        });
+        failure.map_or(Ok(values), Err)
     }
 }
 
-/// Resolves the names of cues to their ids and conditions, and checks that `context` has what each
-/// needs.
+/// Compiles a `history` key, and has agents keep the events for it. Returns `None` if it shows none.
+fn compile_history(
+    compiler: &mut Compiler<'_>,
+    config: &Spanned<HistoryConfig>,
+) -> Option<HistoryWindow> {
+    let (last, names) = match config.get_ref() {
+        HistoryConfig::Last(last) => (Count::new(config.span(), *last), None),
+        HistoryConfig::Table(table) => (table.last.clone(), table.of.as_ref()),
+    };
+    let of = names.map(|names| {
+        let message = "this needs a kind of memory; leave it out to show all kinds";
+        compiler.diagnostics.require(!names.get_ref().is_empty(), names.span(), message);
+        names.get_ref().iter().filter_map(|name| compiler.memory_kind(name)).collect()
+    });
+    let span = names.map_or(last.span(), Spanned::span);
+    let window = HistoryWindow { last: compiler.count(&last, 0..=MAX_MEMORIES) as usize, of };
+    if window.last == 0 {
+        return None;
+    }
+    if !compiler.catalog.histories.contains(&window) {
+        compiler.catalog.histories.push(window.clone());
+    }
+    compiler.memory_use.histories.push((span, window.clone()));
+    Some(window)
+}
+
+/// Resolves the names of cues to their ids, and checks that `context` has what each needs.
 pub(crate) fn resolve_cues(
     compiler: &mut Compiler<'_>,
     names: &[Text],
     context: ExprContext,
-) -> Vec<(CueId, Expr)> {
-    let mut cues: Vec<(CueId, Expr)> = Vec::new();
+) -> Vec<CueId> {
+    let mut cues = Vec::new();
     for name in names {
         let found = compiler
             .find("cue", name, |catalog| catalog.cues.iter().map(|cue| &*cue.name).collect());
@@ -104,16 +203,12 @@ pub(crate) fn resolve_cues(
         let is_listable = compiler.implicit_cues.iter().all(|(id, _)| id.index() != index);
         let message = format!("`{name}` holds without being listed; remove it here");
         compiler.diagnostics.require(is_listable, name.span(), message);
-        let condition = compiler.cue_conditions[index].clone();
-        let names_other = compiler.catalog.cues[index].text.mentions_other();
-        let needs =
-            condition.needs() | if names_other { ExprContext::OTHER } else { ExprContext::NONE };
-        if let Some(reason) = context.lacks(needs) {
+        if let Some(reason) = context.lacks(compiler.cue_needs(index.into())) {
             compiler.diagnostics.error(name.span(), format!("`{name}` {reason}"));
         }
-        let is_new = cues.iter().all(|(id, _)| id.index() != index);
+        let is_new = !cues.contains(&index.into());
         if compiler.diagnostics.require(is_new, name.span(), "this is in the list twice") {
-            cues.push((index.into(), condition));
+            cues.push(index.into());
         }
     }
     cues

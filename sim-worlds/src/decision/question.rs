@@ -180,23 +180,23 @@ impl QuestionBuilder {
             });
         }
 
-        let QuestionKeys { persona, ask, lead, cues, recall, .. } = *keys;
-        let prompt_keys = PromptKeys { name, persona, ask, lead, cues, recall, is_own: true };
-        let observation = compiler.guarded(&guard, |compiler| {
+        let QuestionKeys { persona, ask, lead, cues, recall, history, .. } = *keys;
+        let prompt_keys =
+            PromptKeys { name, persona, ask, lead, cues, recall, history, is_own: true };
+        let mut observation = compiler.guarded(&guard, |compiler| {
             ObservationBuilder::compile(compiler, &prompt_keys, context)
         });
         let linked = compiler.bounded_or(keys.linked, 0.0, 0.0..=1.0) as f32;
         let temperature = compiler.bounded_or(keys.temperature, 1.0, 0.05..=100.0);
-        let voice = keys
-            .scene
-            .as_ref()
-            .map(|scene| compile_voice(compiler, scene, &entries, role, context));
+        if let Some(scene) = keys.scene {
+            let voice = compile_voice(compiler, scene, &entries, role, context);
+            observation.set_voice(compiler, voice);
+        }
         let kind = &mut compiler.catalog.questions[observation.id.index()];
         kind.options = kinds;
         kind.among_people = among_people;
         kind.linked = linked;
         kind.temperature = temperature;
-        kind.voice = voice;
         if !among_people {
             let spans = entries
                 .iter()
@@ -336,9 +336,9 @@ fn compile_voice(
     let is_used = options.iter().any(|(_, option)| option.direction.is_some());
     let message = "with a `scene`, an option needs a `direction`";
     compiler.diagnostics.require(is_used || role.is_always_spoken(), scene.span(), message);
-    let scene = compiler.sentence(scene, context);
+    let scene = compiler.request_sentence(scene, context);
     let directions = options.iter().map(|(name, option)| match option.direction {
-        Some(text) => compiler.sentence(text, context),
+        Some(text) => compiler.request_sentence(text, context),
         None => {
             let message = "with a `scene`, every option needs a `direction`";
             compiler.diagnostics.require(!role.is_always_spoken(), name.span(), message);

@@ -272,6 +272,7 @@ fn wanted(value: &DeValue<'_>, schema: &Value) -> (&'static str, String) {
         ["boolean"] => "true or false",
         ["array"] => "a list",
         ["object"] => "a table",
+        ["integer", "object"] => "a whole number or a table",
         _ => "a number, or text in quotes",
     };
     let is_bare = |text: &str| {

@@ -72,6 +72,11 @@ impl Effect {
         if let EffectAction::Tell(kind, _) = self.action { Some(kind) } else { None }
     }
 
+    /// Returns the kind of belief that a `persuade` effect forms.
+    pub(crate) fn persuaded(&self) -> Option<MemoryKindId> {
+        if let EffectAction::Persuade(kind, _) = self.action { Some(kind) } else { None }
+    }
+
     pub(crate) fn applies_to_other(&self) -> bool {
         self.who == SlotOwner::Other
     }

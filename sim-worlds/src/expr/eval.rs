@@ -47,13 +47,15 @@ impl Scope<'_> {
 
     /// Evaluates a node that compares or looks up a name.
     #[inline(never)]
-    fn eval_by_name(&self, node: &ExprNode) -> f64 {
+    fn eval_by_name(&mut self, node: &ExprNode) -> f64 {
         match node {
             ExprNode::Named(who, name) => {
                 (self.society.persona(self.who(*who)).name == **name).into()
             }
             ExprNode::Metric(name) => {
-                self.society.registry.metrics.get(&**name).copied().unwrap_or(0.0)
+                let value = self.society.registry.metrics.get(&**name).copied();
+                self.has_read_unmeasured |= value.is_none();
+                value.unwrap_or(0.0)
             }
             _ => 0.0,
         }
@@ -104,6 +106,15 @@ impl Expr {
             return Ok(None);
         }
         value.map(Some)
+    }
+
+    /// Evaluates a number for a sentence. Returns `None` if that reads a gap, or a metric that has
+    /// not been measured yet. The scope can be used again after an error.
+    pub(crate) fn shown_value(&self, scope: &mut Scope<'_>) -> Result<Option<f64>, EvalError> {
+        scope.has_read_unmeasured = false;
+        let value = self.value_unless_gap(scope);
+        scope.problem = None;
+        if scope.has_read_unmeasured { Ok(None) } else { value }
     }
 
     /// Evaluates an expression that refers to no agent, such as a stock's drift.

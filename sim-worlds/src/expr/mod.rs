@@ -17,6 +17,8 @@ mod scope;
 mod sentence;
 mod variable;
 
+use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use self::functions::Function;
@@ -29,7 +31,7 @@ pub(crate) use self::gaps::{GapFinder, PersonAttribute};
 pub(crate) use self::logic::{ConditionSolver, Satisfiability};
 pub(crate) use self::names::{SymbolTable, or_none};
 pub(crate) use self::scope::{EvalError, Scope};
-pub(crate) use self::sentence::parse_sentence;
+pub(crate) use self::sentence::{SentencePiece, parse_sentence};
 
 /// A mistake in an expression, with its span in the expression's text.
 #[derive(Debug)]
@@ -90,6 +92,19 @@ impl Expr {
             Variable::Stat(_, id) | Variable::Note(_, id) => is_match(id),
             _ => false,
         })
+    }
+
+    /// Returns the attributes that the expression reads, directly or through a cue.
+    pub(crate) fn attributes(&self) -> Vec<PersonAttribute> {
+        let found = RefCell::new(BTreeSet::new());
+        // No variable matches, so that all of them are visited.
+        self.node.reads(&|variable| {
+            if let Variable::Attribute(who, id) = variable {
+                found.borrow_mut().insert((who, id));
+            }
+            false
+        });
+        Vec::from_iter(found.into_inner())
     }
 
     /// Returns whether the expression reads an agent's latest pick in a choice.

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use sim_core::{AttributeId, AttributeKind, Catalog, MemoryKindId, QuestionId, SlotOwner, StatId};
-use sim_import::wording::{find, unknown};
+use sim_import::wording::{closest, find, unknown};
 
 use super::context::ExprContext;
 use super::variable::{AgentField, PairField, TieField, Variable};
@@ -57,8 +57,6 @@ pub(crate) struct SymbolTable {
     pub(crate) memories: Vec<String>,
     /// The names of all cues, so that an error can explain the use of one that is not yet defined.
     pub(crate) later_cues: Vec<String>,
-    /// The names of all stats, which are known for error messages before the stats are declared.
-    pub(crate) later_stats: Vec<String>,
     /// The names of the people in the cast and in the people file.
     pub(crate) people: Vec<String>,
     pub(super) stocks: Vec<String>,
@@ -230,7 +228,7 @@ impl SymbolTable {
         Some(&value.text)
     }
 
-    pub(super) fn params(&self) -> impl Iterator<Item = &str> {
+    pub(super) fn params(&self) -> impl Iterator<Item = &str> + Clone {
         self.symbols
             .iter()
             .filter(|(_, symbol)| matches!(symbol, Symbol::Param(..)))
@@ -304,12 +302,10 @@ impl SymbolTable {
             self.mark_used(name.strip_prefix("other.").unwrap_or(name));
         }
         self.symbols.get(name).ok_or_else(|| {
-            let mut prefixed =
-                ["stocks", "metrics", "tie"].into_iter().map(|start| format!("{start}.{name}"));
             let bare =
                 name.strip_prefix("params.").or(name.strip_prefix("stats.")).map(String::from);
-            if let Some(meant) = prefixed
-                .find(|candidate| self.symbols.contains_key(candidate))
+            if let Some(meant) = self
+                .with_prefix(name)
                 .or(bare.filter(|candidate| self.symbols.contains_key(candidate)))
             {
                 format!("there is no name `{name}`; did you mean `{meant}`?")
@@ -323,6 +319,23 @@ impl SymbolTable {
                 unknown("name", name, self.symbols.keys().map(String::as_str))
             }
         })
+    }
+
+    /// Returns the full name of a stock, a metric or a tie's field that is given without its prefix.
+    fn with_prefix(&self, name: &str) -> Option<String> {
+        let mut prefixed =
+            ["stocks", "metrics", "tie"].into_iter().map(|start| format!("{start}.{name}"));
+        prefixed.find(|candidate| self.symbols.contains_key(candidate))
+    }
+
+    pub(super) fn defines(&self, name: &str) -> bool {
+        self.symbols.contains_key(name)
+    }
+
+    /// Returns whether [`lookup`](Self::lookup) has a name to suggest for this unknown one.
+    pub(super) fn has_similar(&self, name: &str) -> bool {
+        self.with_prefix(name).is_some()
+            || closest(name, self.symbols.keys().map(String::as_str)).is_some()
     }
 
     /// Returns whether a word is a value of any category.

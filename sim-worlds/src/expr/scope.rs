@@ -38,6 +38,8 @@ pub(crate) struct Scope<'a> {
     /// check at every step.
     pub(super) problem: Option<&'static str>,
     pub(super) has_read_gap: bool,
+    /// Whether the evaluation has read a metric that has not been measured yet, which counts as 0.
+    pub(super) has_read_unmeasured: bool,
 }
 
 impl<'a> Scope<'a> {
@@ -63,6 +65,7 @@ impl<'a> Scope<'a> {
             stream: None,
             problem: None,
             has_read_gap: false,
+            has_read_unmeasured: false,
         }
     }
 

@@ -1,25 +1,38 @@
-//! Parses sentences with slots, such as `I dislike {other.first_name}.`
+//! Parses sentences with slots, such as `I dislike {other.first_name}.` or `Ann has {metrics.poll:%}.`
 
-use sim_core::{Attribute, SlotField, SlotOwner, Template, TemplatePiece};
-use sim_import::wording::unknown;
+use std::sync::Arc;
 
-use super::SyntaxError;
+use sim_core::{Attribute, SlotField, SlotFormat, SlotOwner, TemplatePiece};
+use sim_import::wording::{closest, unknown};
+
 use super::context::ExprContext;
 use super::names::SymbolTable;
+use super::{Expr, ExprType, SyntaxError};
+use crate::config::Span;
 
-/// Parses a sentence into a template. A slot that names a parameter is filled at once.
-pub(crate) fn parse_sentence(
-    text: &str,
+/// A piece of a parsed sentence. A number gets its id when it is added to the catalog.
+pub(crate) enum SentencePiece<'a> {
+    Ready(TemplatePiece),
+    Number { source: &'a str, span: Span, value: Expr, format: SlotFormat },
+}
+
+/// Parses a sentence that is written at `place`. A slot that is a parameter or a constant is filled
+/// at once.
+pub(crate) fn parse_sentence<'a>(
+    text: &'a str,
     attributes: &[Attribute],
     known: &SymbolTable,
     context: ExprContext,
-) -> Result<Template, SyntaxError> {
+    place: Arc<str>,
+) -> Result<Vec<SentencePiece<'a>>, SyntaxError> {
+    let parser = SlotParser { attributes, known, context, place };
+    let plain = |text: String| SentencePiece::Ready(TemplatePiece::Text(text));
     let mut pieces = Vec::new();
     let mut position = 0;
     while let Some(open) = text[position..].find(['{', '}']).map(|found| position + found) {
         let rest = &text[open..];
         if rest.starts_with("{{") || rest.starts_with("}}") {
-            pieces.push(TemplatePiece::Text(text[position..=open].into()));
+            pieces.push(plain(text[position..=open].into()));
             position = open + 2;
             continue;
         }
@@ -29,56 +42,99 @@ pub(crate) fn parse_sentence(
                 "this brace has no partner; double it to keep it as text",
             );
         };
-        let slot = rest[1..length].trim();
-        let span = open..open + length + 1;
-        if let Some(value) = known.param(slot) {
-            pieces.push(TemplatePiece::Text(format!("{}{value}", &text[position..open])));
-            position = span.end;
-            continue;
+        let before = &text[position..open];
+        position = open + length + 1;
+        match parser.slot(&rest[1..length], open..position)? {
+            SentencePiece::Ready(TemplatePiece::Text(value)) => {
+                pieces.push(plain(format!("{before}{value}")));
+            }
+            slot => pieces.extend([plain(before.into()), slot]),
+        }
+    }
+    pieces.push(plain(text[position..].into()));
+    Ok(pieces)
+}
+
+struct SlotParser<'a> {
+    attributes: &'a [Attribute],
+    known: &'a SymbolTable,
+    context: ExprContext,
+    place: Arc<str>,
+}
+
+impl SlotParser<'_> {
+    /// Parses what is `written` between two braces. `span` includes the braces.
+    fn slot<'t>(&self, written: &'t str, span: Span) -> Result<SentencePiece<'t>, SyntaxError> {
+        let slot = written.trim();
+        if let Some(value) = self.known.param(slot) {
+            return Ok(SentencePiece::Ready(TemplatePiece::Text(value.into())));
         }
         let (who, name) = slot
             .strip_prefix("other.")
             .map_or((SlotOwner::Me, slot), |name| (SlotOwner::Other, name));
-        let names = attributes.iter().map(|attribute| attribute.name.as_str());
+        let names = self.attributes.iter().map(|attribute| attribute.name.as_str());
         let field = match (name, names.clone().position(|known| known == name)) {
             ("name", _) => SlotField::Name,
             ("first_name", _) => SlotField::FirstName,
             (_, Some(index)) => {
-                known.mark_used(name);
+                self.known.mark_used(name);
                 SlotField::Attribute(index.into())
             }
             ("other", _) => {
                 return SyntaxError::at(span, "write `{other.name}` or `{other.first_name}`");
             }
-            _ if known.later_stats.iter().any(|stat| stat == name)
-                || name.starts_with("stocks.") =>
-            {
-                let message = format!(
-                    "a sentence cannot show `{name}`, which the student would not see; write a cue for each level that matters"
-                );
-                return SyntaxError::at(span, message);
-            }
             _ => {
-                return SyntaxError::at(
-                    span,
-                    unknown(
-                        "attribute",
-                        name,
-                        names.chain(["name", "first_name"]).chain(known.params()),
-                    ),
-                );
+                let fields = names.chain(["name", "first_name"]).chain(self.known.params());
+                let is_word = name.chars().all(|letter| letter.is_alphanumeric() || letter == '_');
+                let is_misspelt_field = is_word
+                    && !self.known.defines(slot)
+                    && (closest(name, fields.clone()).is_some() || !self.known.has_similar(name));
+                return match is_misspelt_field {
+                    true => SyntaxError::at(span, unknown("attribute", name, fields)),
+                    false => self.number(written, span),
+                };
             }
         };
-        if let Some(reason) = context.lacks(ExprContext::OTHER).filter(|_| who == SlotOwner::Other)
-        {
-            return SyntaxError::at(span, format!("`{slot}` {reason}"));
+        match self.context.lacks(ExprContext::OTHER).filter(|_| who == SlotOwner::Other) {
+            Some(reason) => SyntaxError::at(span, format!("`{slot}` {reason}")),
+            None => Ok(SentencePiece::Ready(TemplatePiece::Slot(who, field))),
         }
-        pieces.extend([
-            TemplatePiece::Text(text[position..open].into()),
-            TemplatePiece::Slot(who, field),
-        ]);
-        position = span.end;
     }
-    pieces.push(TemplatePiece::Text(text[position..].into()));
-    Ok(Template(pieces))
+
+    /// Parses an expression, and any format after it.
+    fn number<'t>(&self, written: &'t str, span: Span) -> Result<SentencePiece<'t>, SyntaxError> {
+        // A colon may also be within a quoted value.
+        let parts = written.rsplit_once(':').filter(|(_, format)| !format.contains(['\'', '"']));
+        let (code, format) = parts.unwrap_or((written, ""));
+        let start = span.start + 1;
+        let Some(format) = parse_format(format.trim()) else {
+            let message = format!(
+                "a number's format is `:.N` for N decimals, up to {}, or `:%` or `:.N%` for a percentage",
+                SlotFormat::MAX_DECIMALS
+            );
+            return SyntaxError::at(start + code.len()..span.end - 1, message);
+        };
+        let place = self.place.clone();
+        let value = Expr::parse(code, Some(&ExprType::Number), self.known, self.context, place)
+            .map_err(|SyntaxError { span, message }| SyntaxError {
+                span: start + span.start..start + span.end,
+                message,
+            })?;
+        Ok(match value.as_constant().and_then(|constant| format.round(constant)) {
+            Some(constant) => SentencePiece::Ready(TemplatePiece::Text(format.text(constant))),
+            None => SentencePiece::Number { source: written.trim(), span, value, format },
+        })
+    }
+}
+
+fn parse_format(text: &str) -> Option<SlotFormat> {
+    let decimals = |text: &str| {
+        text.strip_prefix('.')?.parse().ok().filter(|&count| count <= SlotFormat::MAX_DECIMALS)
+    };
+    match text.strip_suffix('%') {
+        None if text.is_empty() => Some(SlotFormat::Short),
+        None => decimals(text).map(SlotFormat::Decimals),
+        Some("") => Some(SlotFormat::Percent(0)),
+        Some(rest) => decimals(rest).map(SlotFormat::Percent),
+    }
 }

@@ -10,6 +10,7 @@ use sim_core::{
 };
 
 use crate::compile::Compiler;
+use crate::compile::memory_use::MemorySource;
 use crate::config::{ClaimConfig, Named, Text};
 use crate::decision::question::{QuestionBuilder, QuestionRole};
 use crate::decision::speech::ConversationTurn;
@@ -86,10 +87,12 @@ impl Claim {
             tell_options.filter_map(|option| option.ends.as_ref()).any(|ends| *ends.get_ref());
         let message = "one of the options needs `ends = true`, since the others pass the claim on";
         compiler.diagnostics.require(can_withhold, config.tell.options.span(), message);
+        let memory = compiler.memory_kind(&config.memory).unwrap_or_default();
+        compiler.memory_use.sources.push(MemorySource { kind: memory, is_about_person: true });
         Self {
             domain: RngDomain::new("claim").and(name.get_ref()),
             event,
-            memory: compiler.memory_kind(&config.memory).unwrap_or_default(),
+            memory,
             certainty: compiler.stat_id(name.get_ref()),
             reached,
             hops,

@@ -166,7 +166,16 @@ impl Conversation {
                 let [speaker, listener] = talk.pair(turn);
                 let option = outcome.option;
                 talk.said = talk.said.take().zip(line.as_ref()).map(|(mut said, line)| {
-                    said.push(SpokenTurn { speaker, option, text: line.text.clone() });
+                    let number_values = tick
+                        .situation(outcome)
+                        .map(|seen| seen.number_values.clone())
+                        .unwrap_or_default();
+                    said.push(SpokenTurn {
+                        speaker,
+                        option,
+                        text: line.text.clone(),
+                        number_values,
+                    });
                     said
                 });
                 talk.heard = self.moves[option];

@@ -3,7 +3,7 @@
 
 use sim_core::{
     AgentId, Cause, Change, Event, EventKindId, Line, LineRequest, Mechanism, OptionKind,
-    RngDomain, Situation, SpeechForm, Template, TemplatePiece, Tick, TickError, Utterance, Voice,
+    RngDomain, SpeechForm, Template, TemplatePiece, Tick, TickError, Utterance, Voice,
 };
 
 use crate::compile::Compiler;
@@ -35,19 +35,35 @@ struct StoryNumber {
 
 impl Story {
     pub(crate) fn compile(compiler: &mut Compiler<'_>, name: &Text, config: &StoryConfig) -> Self {
-        let StoryConfig { persona, ask, lead, cues, recall, .. } = config;
-        let observation = ObservationBuilder::compile(
+        let StoryConfig { persona, ask, lead, cues, recall, history, .. } = config;
+        let mut observation = ObservationBuilder::compile(
             compiler,
-            &PromptKeys { name, persona, ask, lead, cues, recall, is_own: !config.narrator },
+            &PromptKeys {
+                name,
+                persona,
+                ask,
+                lead,
+                cues,
+                recall,
+                history,
+                is_own: !config.narrator,
+            },
             ExprContext::STATE,
         );
         if config.narrator {
-            [ask, lead].into_iter().chain(persona).for_each(|text| drop(compiler.plain_text(text)));
-            let is_impersonal = cues.is_empty() && recall.is_none();
+            let kind = compiler.catalog.question(observation.id);
+            let texts = [(ask, &kind.ask), (lead, &kind.lead)].into_iter();
+            for (text, template) in texts.chain(persona.iter().map(|text| (text, &kind.persona))) {
+                let needs = compiler.sentence_needs(template);
+                let message = "a narrator speaks for nobody, so only a parameter or a number that \
+                               everyone shares can fill a slot";
+                compiler.diagnostics.require(!needs.has(ExprContext::AGENT), text.span(), message);
+            }
+            let is_impersonal = cues.is_empty() && recall.is_none() && history.is_none();
             compiler.diagnostics.require(
                 is_impersonal,
                 name.span(),
-                "a narrator has no `cues` or `recall`",
+                "a narrator has no `cues`, `recall` or `history`",
             );
         }
         let entries = compiler.entries(&config.numbers);
@@ -83,12 +99,13 @@ impl Story {
         let mut scene = kind.ask.clone();
         scene.0.push(TemplatePiece::Text(instructions));
         let names = entries.iter().map(|(key, _)| key.get_ref().clone()).collect();
-        kind.voice = Some(Voice { scene, directions: Vec::new(), form: SpeechForm::Story(names) });
         kind.options.push(OptionKind {
             name: name.get_ref().clone(),
             text: String::new(),
             base: 1.0,
         });
+        let voice = Voice { scene, directions: Vec::new(), form: SpeechForm::Story(names) };
+        observation.set_voice(compiler, voice);
         Self {
             domain: RngDomain::new("story").and(name.get_ref()),
             schedule: Schedule::compile(compiler, &config.every, &config.on),
@@ -108,12 +125,8 @@ impl Story {
     }
 
     fn request(&self, tick: &mut Tick<'_>, agent: AgentId) -> Result<LineRequest, EvalError> {
-        let situation = match self.is_narrated {
-            true => Situation::default(),
-            false => {
-                self.observation.situation(&mut EvalContext::new(tick, self.domain).scope(agent))?
-            }
-        };
+        let situation =
+            self.observation.situation(&mut EvalContext::new(tick, self.domain).scope(agent))?;
         Ok(LineRequest {
             agent,
             is_narrator: self.is_narrated,

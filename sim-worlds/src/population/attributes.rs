@@ -176,14 +176,14 @@ fn distribution(
     name: &Text,
     attribute: &AttributeConfig,
 ) -> (AttributeKind, AttributeDistribution) {
-    let AttributeConfig { values, weights, mean, sd, min, max, integer } = attribute;
+    let AttributeConfig { values, weights, mean, sd, min, max, integer, .. } = attribute;
     let numbers = [*mean, *sd, *min, *max];
     if let Some(values) = values {
         let is_alone = numbers == [None; 4] && integer.is_none();
         compiler.diagnostics.require(
             is_alone,
             name.span(),
-            "an attribute with `values` takes only `weights` besides",
+            "an attribute with `values` takes only `weights` and `trait` besides",
         );
         let values = distinct(compiler, values);
         let mut shares = vec![1.0; values.len()];

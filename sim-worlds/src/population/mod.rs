@@ -7,6 +7,7 @@ pub(crate) mod columns;
 pub(crate) mod extra_attributes;
 pub(crate) mod file_report;
 pub(crate) mod founder_selection;
+pub(crate) mod hidden_traits;
 pub(crate) mod input_files;
 pub(crate) mod names;
 pub(crate) mod recode;
@@ -111,10 +112,7 @@ impl Population {
             });
         }
         compiler.names.people = supplied.names.iter().flatten().cloned().collect();
-        let default_persona = Text::new(0..0, "You are {name}.".into());
-        compiler.names.later_stats = world.stats.keys().map(Text::to_string).collect();
-        compiler.persona = compiler
-            .sentence(config.persona.as_ref().unwrap_or(&default_persona), ExprContext::NONE);
+        hidden_traits::declare(compiler, config, &supplied);
 
         let is_sized =
             config.size.is_some() || supplied.len() > 0 || compiler.diagnostics.lacks_file();
@@ -347,39 +345,22 @@ fn shorten_personas(
     }
 }
 
-/// Adds the written persona to every question's prompt, unless the world has placed it in one, and
-/// notes how the student treats free text. Call it once the questions are compiled.
-pub(crate) fn show_personas(compiler: &mut Compiler<'_>) {
-    let catalog = &mut compiler.catalog;
-    let shows = |catalog: &Catalog, id: usize| {
-        let mut slots = catalog
-            .questions
-            .iter()
-            .flat_map(|kind| kind.templates(catalog))
-            .flat_map(|template| template.slots());
-        slots.any(|(_, field)| field == SlotField::Attribute(id.into()))
-    };
+/// Compiles `population.persona`. Call it once every name that its numbers may use is declared.
+pub(crate) fn declare_persona(compiler: &mut Compiler<'_>, config: &PopulationConfig) {
+    let default_persona = Text::new(0..0, "You are {name}.".into());
+    compiler.persona =
+        compiler.sentence(config.persona.as_ref().unwrap_or(&default_persona), ExprContext::STATE);
+}
+
+/// Adds the written persona to every question's prompt, unless the world has placed it in one. Call
+/// it once the questions are compiled.
+pub(crate) fn show_personas(catalog: &mut Catalog) {
     let persona =
         catalog.attributes.iter().position(|attribute| attribute.name == Attribute::PERSONA);
-    if let Some(id) = persona.filter(|&id| !shows(catalog, id)) {
-        let pieces = [
-            TemplatePiece::Text(" ".into()),
-            TemplatePiece::Slot(SlotOwner::Me, SlotField::Attribute(id.into())),
-        ];
+    let Some(field) = persona.map(|id| SlotField::Attribute(id.into())) else { return };
+    let templates = catalog.questions.iter().flat_map(|kind| kind.templates(catalog));
+    if templates.flat_map(|template| template.slots()).all(|(_, shown)| shown != field) {
+        let pieces = [TemplatePiece::Text(" ".into()), TemplatePiece::Slot(SlotOwner::Me, field)];
         catalog.questions.iter_mut().for_each(|kind| kind.persona.0.extend(pieces.clone()));
-    }
-    for (id, Attribute { name, kind, .. }) in catalog.attributes.iter().enumerate() {
-        let seen = match kind.is_free_text() {
-            _ if !shows(catalog, id) => continue,
-            true => format!(
-                "sees none of it, since it has over {} values",
-                AttributeKind::MAX_LEARNED_VALUES
-            ),
-            false if Some(id) == persona => "reads no text, and learns each one only as a label, from the few answers that the model gives with it".into(),
-            false => continue,
-        };
-        compiler
-            .diagnostics
-            .note(format!("the model reads each `{name}`; under `hybrid`, the student {seen}"));
     }
 }

@@ -16,8 +16,8 @@ use crate::mechanisms::work::LabourMarket;
 use crate::mechanisms::{choice, claim, feed, game, ledger, stats, stocks, work};
 use crate::network::initial_ties::InitialTies;
 use crate::network::tie_rules::TieRules;
-use crate::population::Population;
 use crate::population::input_files::InputFiles;
+use crate::population::{self, Population};
 
 /// The blocks that take part in making the starting state.
 pub(crate) struct InitialState {
@@ -80,6 +80,7 @@ pub(super) fn compile(
     memory_kinds::declare(compiler, &config.memory);
     cues::declare(compiler, &config.cues);
     implicit_cues::declare(compiler, config);
+    population::declare_persona(compiler, &config.population);
     let tie_rules = TieRules::compile(compiler, network);
     let ties = compiler.for_founders(true, |compiler| {
         let has_block = config.network.is_some();

@@ -93,7 +93,8 @@ impl World {
             &initial_state,
             &mut interventions,
         );
-        population::show_personas(&mut compiler);
+        population::show_personas(&mut compiler.catalog);
+        population::hidden_traits::finish(&mut compiler);
         implicit_cues::finish(&mut compiler, &config);
         let relevance = Relevance::compile(&mut compiler, &config.memory);
         let expectations = expectations::compile(&mut compiler, &config.expect);
@@ -119,6 +120,7 @@ impl World {
             .iter()
             .for_each(|report| report.write(&mut compiler));
         lints::check_world(&mut compiler, &config);
+        lints::check_memories(&mut compiler, initial_state.arrivals.population.size);
         let world = Self {
             remarks: std::mem::replace(&mut compiler.diagnostics, Diagnostics::new(source))
                 .finish()?,

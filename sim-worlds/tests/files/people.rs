@@ -375,6 +375,6 @@ fn a_category_of_many_values_is_free_text() {
         .map(|row| format!("P,You own {row} hens.\n"))
         .collect();
     let choice = "choices.c={ask='', lead='', options={a={text='a'}, b={text='b'}}}";
-    let notes = people(format!("name,persona\n{rows}"), &[choice]).unwrap().world.remarks.notes;
-    assert!(notes.last().unwrap().contains("the student sees none of it"), "{notes:?}");
+    let world = people(format!("name,persona\n{rows}"), &[choice]).unwrap().world;
+    assert!(world.catalog.attributes.last().unwrap().kind.is_free_text());
 }

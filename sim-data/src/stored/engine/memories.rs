@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use sim_core::{AgentId, Engine, EngineState, Memories, Memory, MemoryDetail, MemoryKindId};
+use sim_core::{AgentId, Engine, EngineState, Memory, MemoryDetail, MemoryKindId};
 
 use super::{EngineSection, per_agent};
 use crate::stored::sections::Section;
@@ -53,12 +53,13 @@ impl EngineSection for MemoriesSection {
 
     fn restore(self, state: &mut EngineState) {
         for (agent, StoredMemories { formed, held }) in state.agents.iter_mut().zip(self.agents) {
-            agent.memories = Memories { formed, held: held.into_iter().map(live).collect() };
+            agent.memories.formed = formed;
+            agent.memories.held = held.into_iter().map(live).collect();
         }
     }
 }
 
-fn stored(memory: &Memory) -> StoredMemory {
+pub(super) fn stored(memory: &Memory) -> StoredMemory {
     let detail = memory.detail.as_ref().map(|detail| StoredMemoryDetail {
         quote: detail.quote.clone(),
         hearsay: detail.hearsay.map(|(teller, certainty)| (teller.0, certainty)),
@@ -73,7 +74,7 @@ fn stored(memory: &Memory) -> StoredMemory {
     }
 }
 
-fn live(memory: StoredMemory) -> Memory {
+pub(super) fn live(memory: StoredMemory) -> Memory {
     let detail = memory.detail.map(|detail| MemoryDetail {
         quote: detail.quote,
         hearsay: detail.hearsay.map(|(teller, certainty)| (AgentId(teller), certainty)),

@@ -11,6 +11,7 @@ pub(super) mod clock;
 pub(super) mod departed;
 pub(super) mod families;
 pub(super) mod feed;
+pub(super) mod history;
 pub(super) mod interventions;
 pub(super) mod ledger;
 pub(super) mod measures;
@@ -30,6 +31,7 @@ const SECTIONS: &[SectionCodec] = &[
     codec::<departed::DepartedSection>(),
     codec::<agents::AgentsSection>(),
     codec::<memories::MemoriesSection>(),
+    codec::<history::HistorySection>(),
     codec::<network::NetworkSection>(),
     codec::<ledger::LedgerSection>(),
     codec::<work::WorkSection>(),

@@ -37,9 +37,17 @@ impl GameJudge {
     pub(crate) fn compile(compiler: &mut Compiler<'_>, config: &JudgeConfig) -> Self {
         let JudgeConfig { ask, lead, cues, ratings, .. } = config;
         let name = &Spanned::new(ask.span(), "judge".into());
-        let keys =
-            PromptKeys { name, persona: &None, ask, lead, cues, recall: &None, is_own: false };
-        let observation = ObservationBuilder::compile(compiler, &keys, TABLE_CONTEXT);
+        let keys = PromptKeys {
+            name,
+            persona: &None,
+            ask,
+            lead,
+            cues,
+            recall: &None,
+            history: &None,
+            is_own: false,
+        };
+        let mut observation = ObservationBuilder::compile(compiler, &keys, TABLE_CONTEXT);
         let texts: Vec<_> =
             ratings.get_ref().iter().take(65).map(|rating| compiler.plain_text(rating)).collect();
         let is_scale = (2..=64).contains(&texts.len())
@@ -67,14 +75,14 @@ impl GameJudge {
             );
             let min = compiler.bounded(&dimension.min, -1e6..=1e6);
             dimensions.push((name.to_string(), [min, compiler.bounded(&dimension.max, min..=1e6)]));
-            directions.push(compiler.sentence(&dimension.ask, TABLE_CONTEXT));
+            directions.push(compiler.request_sentence(&dimension.ask, TABLE_CONTEXT));
             compiler.catalog.rewards.push(name.to_string());
         }
         let kind = &mut compiler.catalog.questions[observation.id.index()];
         let option = |text: String| OptionKind { name: text.clone(), text, base: 1.0 };
         kind.options = texts.into_iter().map(option).collect();
-        kind.voice =
-            Some(Voice { scene: Template::default(), directions, form: SpeechForm::Ratings });
+        let voice = Voice { scene: Template::default(), directions, form: SpeechForm::Ratings };
+        observation.set_voice(compiler, voice);
         Self {
             observation,
             min_probability: compiler.bounded_or(&config.min_probability, 0.001, 1e-30..=1.0),

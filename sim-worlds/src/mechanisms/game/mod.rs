@@ -143,9 +143,7 @@ impl Game {
                 .map(|code| compiler.condition(code, TABLE_CONTEXT | ExprContext::RANDOM)),
             hears: compiler.count_or(&config.hears, 6, 0..=32) as usize,
             deduction: Deduction::compile(compiler, game, config),
-            steps: (config.steps.iter().take(MAX_ENTRIES))
-                .map(|(name, step)| GameStep::compile(compiler, game, extra_context, name, step))
-                .collect(),
+            steps: compile_steps(compiler, game, config, extra_context),
             reward: (compiler.catalog.rewards.len() - 1).into(),
             ending: Consequence::compile(
                 compiler,
@@ -304,6 +302,35 @@ impl Game {
         tick.log_rewards(rewards);
         Ok(())
     }
+}
+
+/// Compiles a game's steps, and records for the lints which of them are about a stranger.
+fn compile_steps(
+    compiler: &mut Compiler<'_>,
+    game: &Text,
+    config: &GameConfig,
+    extra_context: ExprContext,
+) -> Vec<GameStep> {
+    let GameConfig { when, place, mixing, along_ties, rounds, .. } = config;
+    let is_one_meeting = [when, place, along_ties].iter().all(|key| key.is_none())
+        && mixing.is_none()
+        && rounds.as_ref().is_none_or(|rounds| rounds.get_ref().number() == Some(1.0));
+    let sources_before_game = compiler.memory_use.sources.len();
+    let step = |(name, step)| {
+        let sources_before_step = compiler.memory_use.sources.len();
+        let step = GameStep::compile(compiler, game, extra_context, name, step);
+        // Players know each other once they have formed a memory at this table.
+        let sources = if step.is_one_round() {
+            sources_before_step
+        } else {
+            compiler.memory_use.sources.len()
+        };
+        if is_one_meeting && sources == sources_before_game {
+            compiler.memory_use.about_strangers.push(step.question_id());
+        }
+        step
+    };
+    config.steps.iter().take(MAX_ENTRIES).map(step).collect()
 }
 
 /// Reports the mistakes in a game's keys that need no expression to be compiled.

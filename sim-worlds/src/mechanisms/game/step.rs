@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use rand::RngExt;
 use sim_core::{
-    AgentId, Cause, Change, Edit, Event, EventKindId, Outcome, Question, StatId, Tick, TickError,
+    AgentId, Cause, Change, Edit, Event, EventKindId, Outcome, Question, QuestionId, StatId, Tick,
+    TickError,
 };
 use smallvec::SmallVec;
 
@@ -129,6 +130,15 @@ impl GameStep {
             then: Effects::compile(compiler, &config.then, TABLE_CONTEXT),
             event: compiler.event_kind(game.get_ref()),
         }
+    }
+
+    pub(super) fn question_id(&self) -> QuestionId {
+        self.builder.observation.id
+    }
+
+    /// Returns whether the step is a single round of questions, which all players answer at once.
+    pub(super) fn is_one_round(&self) -> bool {
+        self.turns == 1 && matches!(self.order, TurnOrder::Together)
     }
 
     /// Returns the notes that are reset in each round of the game.
