@@ -7,7 +7,6 @@ use std::collections::BTreeMap;
 use serde_json::json;
 use sim_agents::RulesMind;
 use sim_core::{AgentId, Memory, MemoryKindId, RecallQuery};
-use sim_llm::Quiet;
 use sim_worlds::{World, WorldText};
 
 const TICKS: u32 = 730;
@@ -59,7 +58,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     for (wording, column) in [("own words", 1), ("other words", 2)] {
         let texts = QUESTIONS.map(|question| question[column].to_owned());
         let lexical = relevance.lexical(&texts);
-        let embedded = sim_llm::similarities(EMBEDDING, [&texts, &relevance.memories], &Quiet)?;
+        let embedded = sim_llm::similarities(EMBEDDING, [&texts, &relevance.memories])?;
         let mut counts = BTreeMap::<&str, f64>::new();
         for (&(agent, kind), numbers) in
             answers.iter().filter(|((agent, _), _)| !society.life(*agent).is_gone)

@@ -107,7 +107,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         scores: cached.lines().map(serde_json::from_str).collect::<Result<_, _>>()?,
         file,
     };
-    let summary = spec.run_with(&arguments.out, vec![Some(Box::new(model))], &Quiet)?;
+    let model = spec.with_encoder(&spec.world().mind, Box::new(model), Arc::new(Quiet))?;
+    let summary = spec.run_with(&arguments.out, vec![Some(model)], &Quiet)?;
     println!("{}", serde_json::json!(summary));
     Ok(())
 }

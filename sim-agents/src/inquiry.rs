@@ -1,9 +1,8 @@
 //! Prompts and answers for questions from outside a run: interviews and surveys.
 
-use sim_core::{Catalog, Inquiry, PerOption, Personas, QuestionKind};
+use sim_core::{Catalog, Inquiry, Personas, QuestionKind};
 use sim_llm::{GenerateRequest, Generated, OutputFormat, ScoreRequest};
 
-use crate::calibration::{self, Calibration};
 use crate::minds::speech;
 use crate::prompt::PromptBuilder;
 
@@ -61,16 +60,6 @@ impl InquiryPrompter<'_> {
         let lead = inquiry.kind.lead.fill(self.catalog, self.people.persona(inquiry.agent), None);
         let space = if generated.text.starts_with(' ') { " " } else { "" };
         Some(format!("{}{space}{words}", lead.trim()).trim().into())
-    }
-
-    /// Turns the model's scores into probabilities, calibrated on a `panel` of scores. With an
-    /// empty panel, they are the model's own.
-    pub fn probs(kind: &QuestionKind, panel: &[Vec<f32>], scores: &[f32]) -> PerOption {
-        match panel {
-            [] => Calibration::off(kind),
-            _ => Calibration::new(kind, &calibration::offsets(panel)),
-        }
-        .probs_of_all_options(scores)
     }
 
     fn prompt_builder<'a>(&'a self, kind: &'a QuestionKind) -> PromptBuilder<'a> {

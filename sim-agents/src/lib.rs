@@ -17,12 +17,15 @@ mod probe;
 mod prompt;
 mod settings;
 
-pub use self::budget::Budget;
-pub use self::distill::fingerprint::{PromptDifference, prompt_differences};
+pub use self::budget::{Budget, BudgetGrowth};
+pub use self::calibration::{Calibration, ReferenceCase};
+pub use self::distill::default_budget::default_budget;
+pub use self::distill::passages::has_free_text;
 pub use self::distill::pilot_run::PilotRun;
-pub use self::distill::shared_training::{TeachingCall, TeachingWorld};
+pub use self::distill::shared_training::{TeachingCall, TeachingWorld, default_teaching_budget};
 pub use self::distill::student_set::Students;
 pub use self::inquiry::InquiryPrompter;
+pub use self::minds::corrected::{AuditRecord, CorrectedMind};
 pub use self::minds::model::{FrozenMind, ModelMind};
 pub use self::minds::prompt_recorder::{PromptRecorder, RecordedPrompts, score_requests};
 pub use self::minds::recorded_answers::{
@@ -37,11 +40,13 @@ pub use self::settings::ModelMindSettings;
 /// The parts of a mind's state, for the runner to convert to and from their stored types.
 pub mod state {
     pub use crate::budget::token_buckets::TokenBuckets;
-    pub use crate::calibration::Calibration;
     pub use crate::client::LlmClientState;
-    pub use crate::client::score_cache::{ScoreCache, TextHash};
+    pub use crate::client::cache::{TextCache, TextHash};
+    pub use crate::client::vectors::TextVectors;
     pub use crate::distill::active_learner::{ActiveLearner, QuestionUsage};
+    pub use crate::distill::number_features::NumberScale;
     pub use crate::distill::question_model::StudentState;
+    pub use crate::distill::reading::Readings;
     pub use crate::distill::student::Student;
     pub use crate::minds::model::MindState;
 }
@@ -52,11 +57,6 @@ pub enum Error {
     Model(#[from] sim_llm::Error),
     #[error("the mind asked for something other than what the `calls` table records")]
     NotRecorded,
-    #[error(
-        "the question `{0}` never came up in a pilot run of this world, so there are no cases to \
-         calibrate it on; set `mind.calibrate = false`, or make it more common"
-    )]
-    NoCases(String),
     #[error(
         "`{question}` reached only {found} agents in a pilot run, and the probe needs {needed}"
     )]

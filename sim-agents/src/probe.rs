@@ -4,14 +4,13 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use sim_core::{
-    Catalog, CueId, Expectation, Factor, Memory, MemoryDetail, QuestionId, QuestionKind, Situation,
-};
+use sim_core::{Catalog, CueId, Expectation, Factor, QuestionId, QuestionKind};
 use sim_llm::LanguageModel;
 
 use crate::Error;
-use crate::calibration::{Calibration, offsets};
-use crate::distill::pilot_run::{PilotCase, PilotRun};
+use crate::calibration::{Calibration, ReferenceCase, column_means};
+use crate::distill::pilot_case::PilotCase;
+use crate::distill::pilot_run::PilotRun;
 use crate::distill::question_model::{DistillContext, QuestionModel};
 use crate::prompt::PromptBuilder;
 use crate::settings::ModelMindSettings;
@@ -40,7 +39,7 @@ pub fn probe(
     settings: ModelMindSettings,
     on_progress: &dyn Fn(usize),
 ) -> Result<Vec<ProbeFinding>, Error> {
-    let context = &DistillContext { catalog: catalog.clone(), pilot: panel_pilot, settings };
+    let context = &DistillContext::new(catalog.clone(), panel_pilot, settings);
     let mut findings = Vec::new();
     for group in expectations.chunk_by(|a, b| a.question == b.question) {
         let id = group[0].question;
@@ -48,9 +47,14 @@ pub fn probe(
         let cases = distinct_agents(&agent_pilot, id, kind, agents)?;
         // Between two options, offsets and base rates cancel out of a shift.
         let calibration = if context.settings.calibrate && kind.options.len() > 2 {
-            let panel = model.score(&QuestionModel::new(context, id)?.panel_requests(context)?)?;
-            let panel: Vec<_> = panel.into_iter().map(|scored| scored.logprobs).collect();
-            Calibration::new(kind, &offsets(&panel))
+            let question_model = QuestionModel::new(context, id)?;
+            let scores = model.score_with_base(&question_model.panel_requests(context))?;
+            let case = |(case, scored): (&PilotCase, sim_llm::Scored)| ReferenceCase {
+                scores: scored.logprobs,
+                legal: case.legal,
+            };
+            let reference: Vec<_> = question_model.panel.iter().zip(scores).map(case).collect();
+            Calibration::new(kind, &reference)
         } else {
             Calibration::off(kind)
         };
@@ -58,10 +62,10 @@ pub fn probe(
         let mut requests = Vec::new();
         for expectation in group {
             for case in &cases {
-                let pair = contrast(catalog, kind, case, expectation.factor);
+                let pair = case.contrast(catalog, kind, expectation.factor);
                 let prompt_builder = context.prompt_builder(id, *case);
                 requests
-                    .extend(pair.map(|situation| prompt_builder.choice(case.agent, &situation)));
+                    .extend(pair.map(|case| prompt_builder.choice(case.agent, &case.situation)));
             }
         }
         let scores = model.score(&requests)?;
@@ -94,14 +98,16 @@ pub fn cue_shifts(
     let kind = catalog.question(id);
     let mut requests = Vec::new();
     for case in distinct_agents(pilot, id, kind, agents)? {
-        let with = |&cue: &CueId| contrast(catalog, kind, case, Factor::Cue(cue))[1].clone();
+        let with =
+            |&cue: &CueId| case.contrast(catalog, kind, Factor::Cue(cue))[1].situation.clone();
         let prompt_builder = PromptBuilder { catalog, kind, people: case, chat };
         let situations = [case.situation.clone()].into_iter().chain(cues.iter().map(with));
         requests.extend(situations.map(|situation| prompt_builder.choice(case.agent, &situation)));
     }
     let scores: Vec<_> =
         model.score(&requests)?.into_iter().map(|scored| scored.logprobs).collect();
-    let mean = |at| offsets(&scores.iter().skip(at).step_by(cues.len() + 1).collect::<Vec<_>>());
+    let mean =
+        |at| column_means(&scores.iter().skip(at).step_by(cues.len() + 1).collect::<Vec<_>>());
     let shift =
         |at| mean(at).into_iter().zip(mean(0)).map(|(with, without)| with - without).collect();
     Ok((1..=cues.len()).map(shift).collect())
@@ -115,8 +121,8 @@ fn distinct_agents<'a>(
     needed: usize,
 ) -> Result<Vec<&'a PilotCase>, Error> {
     let mut seen = BTreeSet::new();
-    let cases: Vec<&PilotCase> =
-        pilot.cases(id).iter().filter(|case| seen.insert(case.agent)).take(needed).collect();
+    let real = pilot.cases(id).iter().filter(|_| pilot.has_come_up(id));
+    let cases: Vec<&PilotCase> = real.filter(|case| seen.insert(case.agent)).take(needed).collect();
     if cases.len() < needed {
         return Err(Error::TooFewAgents {
             question: kind.name.clone(),
@@ -125,45 +131,4 @@ fn distinct_agents<'a>(
         });
     }
     Ok(cases)
-}
-
-/// Returns the case's situation without the factor, and then with it. For a cue, neither has the
-/// other cues of its group.
-fn contrast(
-    catalog: &Catalog,
-    kind: &QuestionKind,
-    case: &PilotCase,
-    factor: Factor,
-) -> [Situation; 2] {
-    let mut without = case.situation.clone();
-    let with = match factor {
-        Factor::Cue(cue) => {
-            let group = |cue: sim_core::CueId| catalog.cues[cue.index()].group;
-            without.cues.retain(|held| {
-                *held != cue && (group(cue).is_none() || group(*held) != group(cue))
-            });
-            let cues =
-                kind.cues.iter().filter(|&&other| other == cue || without.cues.contains(&other));
-            Situation { cues: cues.copied().collect(), ..without.clone() }
-        }
-        Factor::Memory(memory) => {
-            without.retain_memories(|held| held.kind != memory);
-            // The memory is the latest of those recalled or, without `recall`, the latest event.
-            let is_event = kind.recall == 0;
-            let history = usize::from(without.history);
-            if is_event && history == kind.history {
-                without.memories.remove(0);
-                without.history -= 1;
-            } else if !is_event && without.memories.len() - history == kind.recall {
-                without.memories.remove(kind.recall - 1);
-            }
-            let about = without.other.or(Some(case.bystander));
-            let mut with = without.clone();
-            let place = with.memories.len() - if is_event { 0 } else { history };
-            with.memories.insert(place, Memory::new(0, memory, about, MemoryDetail::default()));
-            with.history += u8::from(is_event);
-            with
-        }
-    };
-    [without, with]
 }

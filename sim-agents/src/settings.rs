@@ -15,10 +15,17 @@ pub struct ModelMindSettings {
     pub chat: bool,
     /// Whether to correct the model's scores with the panel's offsets and the options' base rates.
     pub calibrate: bool,
-    /// The number of cases in each question's panel.
-    pub panel: usize,
+    /// Whether the model is an adapter, whose panels are scored by its base model. Calibrating on
+    /// its own scores would erase what it has learned.
+    pub is_adapter: bool,
+    /// The number of cases in each question's panel. By default a common question has more.
+    pub panel: Option<usize>,
     /// The share of the allowance for speech. At 0 nothing is voiced, even without a budget.
     pub speech: f64,
     /// Whether the student is kept from learning from live questions, so that audits only measure.
     pub frozen: bool,
+    /// The name of the sentence encoder, if the student uses one.
+    pub encoder: Option<String>,
+    /// Whether the model reads texts for the student.
+    pub readings: bool,
 }

@@ -22,7 +22,7 @@ mod rng;
 mod society;
 
 pub use self::catalog::number::{NumberValues, ShownNumber, SlotFormat};
-pub use self::catalog::template::{SlotField, SlotOwner, Template, TemplatePiece};
+pub use self::catalog::template::{SlotField, SlotOwner, Template, TemplatePiece, sentence_ends};
 pub use self::catalog::traits::{HiddenTraits, TraitOrigin};
 pub use self::catalog::{
     Attribute, AttributeKind, Catalog, Cue, CueEffect, Employer, Expectation, Factor,

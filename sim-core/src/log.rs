@@ -285,6 +285,8 @@ pub enum CallResult {
     Scores(Vec<f32>),
     /// Generated text. `finished` is false if a limit cut it short.
     Text { text: String, finished: bool },
+    /// A sentence's vector from the encoder, shortened and rounded.
+    Vector(Vec<i16>),
 }
 
 /// Why a mind called the model.
@@ -302,11 +304,23 @@ pub enum CallPurpose {
     Speech,
     /// The call scored a judge's rating.
     Judgement,
+    /// The call scored a text in a neutral situation, or that situation without the text.
+    Reading,
+    /// The call went to the sentence encoder.
+    Encoding,
 }
 
 impl CallPurpose {
-    pub const ALL: [Self; 6] =
-        [Self::Panel, Self::Lesson, Self::Audit, Self::Choice, Self::Speech, Self::Judgement];
+    pub const ALL: [Self; 8] = [
+        Self::Panel,
+        Self::Lesson,
+        Self::Audit,
+        Self::Choice,
+        Self::Speech,
+        Self::Judgement,
+        Self::Reading,
+        Self::Encoding,
+    ];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -316,6 +330,8 @@ impl CallPurpose {
             Self::Choice => "choice",
             Self::Speech => "speech",
             Self::Judgement => "judgement",
+            Self::Reading => "reading",
+            Self::Encoding => "encoding",
         }
     }
 }

@@ -85,9 +85,13 @@ impl OptionSet {
         self.0 |= 1 << option;
     }
 
+    pub fn contains(self, option: usize) -> bool {
+        self.0 >> option & 1 == 1
+    }
+
     pub fn iter(self) -> impl Iterator<Item = usize> + Clone {
         let end = (u64::BITS - self.0.leading_zeros()) as usize;
-        (0..end).filter(move |option| self.0 >> option & 1 == 1)
+        (0..end).filter(move |&option| self.contains(option))
     }
 }
 

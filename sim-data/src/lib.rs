@@ -29,9 +29,7 @@ pub use self::results::new_files::{
 pub use self::results::responses::{ResponseFile, SurveyResponse};
 pub use self::results::table::ResultTable;
 pub use self::run::folder::{LegInputs, RunFolder};
-pub use self::run::manifest::{
-    InheritedBudget, Leg, Manifest, ParentRecord, RunStatus, TableRecord, WriterRecord,
-};
+pub use self::run::manifest::{Leg, Manifest, ParentRecord, RunStatus, TableRecord, WriterRecord};
 pub use self::run::snapshot_thinning::snapshots_kept;
 pub use self::run::stored_run::StoredRun;
 pub use self::stored::model_record::ModelRecord;

@@ -17,16 +17,17 @@ mod model;
 mod server;
 mod source;
 mod token;
+mod with_encoder;
 
 use std::sync::Arc;
 
 pub use error::Error;
 pub use model::{
     EarlierModel, GenerateRequest, Generated, LanguageModel, ModelInfo, OutputFormat, Progress,
-    Prompt, Quiet, ScoreRequest, Scored, Steer,
+    Prompt, Quiet, ScoreRequest, Scored, SentenceEncoder, Steer,
 };
 pub use server::{check_reference, is_server, sends_key_away};
-pub use source::is_local_adapter;
+pub use with_encoder::with_encoder;
 
 #[cfg(feature = "llama")]
 pub use local::llama::Llama;
@@ -63,20 +64,33 @@ pub fn backend() -> String {
     "servers only".into()
 }
 
+/// Loads a BERT embedding model, after downloading and converting it if need be.
+pub fn load_encoder(
+    reference: &str,
+    threads: usize,
+    progress: Arc<dyn Progress>,
+) -> Result<Arc<dyn SentenceEncoder>, Error> {
+    #[cfg(feature = "llama")]
+    return Ok(Arc::new(local::llama::BertEncoder::load(reference, threads, progress)?));
+    #[cfg(not(feature = "llama"))]
+    {
+        let _ = (reference, threads, progress);
+        Err(Error::NotBuilt)
+    }
+}
+
 /// Computes the cosine similarity of each text in `rows` with each in `columns`, using a BERT
-/// embedding model with mean pooling.
+/// embedding model.
 pub fn similarities(
     reference: &str,
     [rows, columns]: [&[String]; 2],
-    progress: &dyn Progress,
 ) -> Result<Vec<Vec<f32>>, Error> {
-    #[cfg(feature = "llama")]
-    return local::llama::similarities(reference, rows, columns, progress);
-    #[cfg(not(feature = "llama"))]
-    {
-        let _ = (reference, rows, columns, progress);
-        Err(Error::NotBuilt)
-    }
+    let encoder = load_encoder(reference, 1, Arc::new(Quiet))?;
+    let columns = encoder.encode(columns)?;
+    let similarities = |row: &Vec<f32>| {
+        columns.iter().map(|column| row.iter().zip(column).map(|(a, b)| a * b).sum()).collect()
+    };
+    Ok(encoder.encode(rows)?.iter().map(similarities).collect())
 }
 
 impl Steer {

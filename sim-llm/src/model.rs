@@ -97,6 +97,8 @@ pub struct ModelInfo {
     pub weights: Option<String>,
     /// A served model's name, and how its options are scored.
     pub served: Option<String>,
+    /// For an adapter, a reference to the model that it was tuned from.
+    pub base: Option<String>,
     /// A local model's number of layers and their width. Only such a model can be steered.
     pub shape: Option<[usize; 2]>,
 }
@@ -121,6 +123,11 @@ pub trait LanguageModel: Send {
 
     fn score(&mut self, requests: &[ScoreRequest]) -> Result<Vec<Scored>, Error>;
 
+    /// Scores with the model that an adapter was tuned from. Any other model scores by itself.
+    fn score_with_base(&mut self, requests: &[ScoreRequest]) -> Result<Vec<Scored>, Error> {
+        self.score(requests)
+    }
+
     /// Counts exactly the tokens that [`score`](Self::score) would report.
     fn score_cost(&self, requests: &[ScoreRequest]) -> Result<usize, Error>;
 
@@ -128,6 +135,11 @@ pub trait LanguageModel: Send {
 
     /// Counts the most tokens that [`generate`](Self::generate) could report.
     fn generate_cost(&self, requests: &[GenerateRequest]) -> Result<usize, Error>;
+
+    /// Returns the sentence encoder that was [given](crate::with_encoder) to the model, if any.
+    fn encoder(&self) -> Option<Arc<dyn SentenceEncoder>> {
+        None
+    }
 
     /// Returns the number of bytes that the model's caches may still grow by.
     fn spare_cache_bytes(&self) -> usize {
@@ -143,6 +155,12 @@ pub trait LanguageModel: Send {
     ) -> Result<Vec<Vec<f32>>, Error> {
         Err(Error::Unsteerable)
     }
+}
+
+/// A model that turns sentences into vectors, so that similar sentences have similar vectors.
+pub trait SentenceEncoder: Send + Sync {
+    /// Returns a vector of length 1 for each sentence. Only the start of a very long one is read.
+    fn encode(&self, sentences: &[String]) -> Result<Vec<Vec<f32>>, Error>;
 }
 
 /// Receives reports of slow work, and may cancel it.

@@ -55,12 +55,6 @@ pub(crate) fn locate(reference: &str, progress: &dyn Progress) -> Result<ModelSo
     }
 }
 
-/// Tells whether `reference` is a folder on this machine that holds a LoRA adapter.
-pub fn is_local_adapter(reference: &str) -> bool {
-    let folders = [Some(reference), reference.rsplit_once(':').map(|(folder, _)| folder)];
-    folders.into_iter().flatten().any(|folder| Path::new(folder).join(ADAPTER_CONFIG).is_file())
-}
-
 /// Tells whether a folder's files are an adapter alone. A folder that also has the merged weights
 /// is used as a whole model.
 fn is_adapter(names: &[String]) -> bool {

@@ -1,5 +1,7 @@
 //! The mean of a sample and its 95% confidence interval, from Student's t distribution.
 
+use std::collections::BTreeMap;
+
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
 /// Returns the mean, or `None` if there are no values.
@@ -16,6 +18,23 @@ pub fn confidence_interval(values: &[f64]) -> Option<[f64; 2]> {
     Some([mean - half, mean + half])
 }
 
+/// Returns the mean and the ends of its 95% interval, for values that are independent only between
+/// clusters. Each value comes after its cluster's number. With one value in each cluster, the
+/// interval is the ordinary one.
+pub fn clustered_estimate(values: &[(u64, f64)]) -> [Option<f64>; 3] {
+    let Some(mean) = mean(&values.iter().map(|&(_, value)| value).collect::<Vec<_>>()) else {
+        return [None; 3];
+    };
+    let mut deviations = BTreeMap::<u64, f64>::new();
+    values
+        .iter()
+        .for_each(|&(cluster, value)| *deviations.entry(cluster).or_default() += value - mean);
+    let clusters = deviations.len() as f64;
+    let size = values.len() as f64 / clusters;
+    let half = half_width(clusters, deviations.values().map(|sum| (sum / size).powi(2)).sum());
+    [Some(mean), half.map(|half| mean - half), half.map(|half| mean + half)]
+}
+
 /// Returns half the interval's width, from the number of values and the sum of their squared
 /// deviations from the mean.
 pub(crate) fn half_width(count: f64, squares: f64) -> Option<f64> {
@@ -26,6 +45,14 @@ pub(crate) fn half_width(count: f64, squares: f64) -> Option<f64> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn values_of_one_cluster_count_as_one() {
+        let [low, high] = confidence_interval(&[1.0, 2.0, 6.0]).unwrap();
+        let twice = [(0, 0.5), (1, 2.0), (2, 7.0), (0, 1.5), (1, 2.0), (2, 5.0)];
+        assert_eq!(clustered_estimate(&twice), [Some(3.0), Some(low), Some(high)]);
+        assert_eq!(clustered_estimate(&[(4, 1.0), (4, 3.0)]), [Some(2.0), None, None]);
+    }
 
     #[test]
     fn the_interval_matches_published_t_tables() {

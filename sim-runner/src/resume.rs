@@ -29,9 +29,9 @@ pub struct Resume {
     pub checkpoint_every: Option<NonZeroU32>,
     /// Whether another world or model is recorded as a new leg, rather than refused.
     pub allow_changes: bool,
-    /// Whether an extension may spend no more than the world's budget. That counts as a change,
-    /// since by default an extension keeps the same allowance for each tick.
-    pub caps_budget: bool,
+    /// Whether an extension has the world's whole budget for itself. That counts as a change, since
+    /// by default a run never spends more than a new one of its length would.
+    pub has_own_budget: bool,
     /// Whether the run is complete and its last sample is intact, so that nothing needs to be
     /// written.
     is_finished: bool,
@@ -64,7 +64,7 @@ impl Resume {
             threads: None,
             checkpoint_every,
             allow_changes: false,
-            caps_budget: false,
+            has_own_budget: false,
             is_finished,
         })
     }
@@ -126,17 +126,18 @@ impl Resume {
                 self.run.stray_file_warnings().iter().for_each(|stray| tracing::warn!("{stray}"));
                 let out = self.run.path();
                 let elapsed = began.elapsed();
-                return Ok(simulation.counters.summary(&spec.world, &manifest, out, elapsed));
+                return Ok(simulation.summary(&manifest, out, elapsed));
             }
             let is_change = has_ticks_left && (is_edited || !is_same_model);
             let inputs =
                 spec.begin_leg_if_needed(&mut simulation, &manifest, &models, is_change)?;
+            let is_extension = spec.ticks > manifest.ticks && has_had_models;
             let allowed = manifest.budget.filter(|_| !is_change);
             spec.update_manifest(&mut manifest, inputs.as_ref().map_or(&leg, |inputs| &inputs.leg));
-            if let Some((old, new)) = allowed.zip(manifest.budget).filter(|(old, new)| old < new) {
+            if is_extension && allowed.is_some() && allowed == manifest.budget {
                 tracing::warn!(
-                    "at the same allowance for each tick, the run's budget grows from {old} to \
-                     {new} tokens; to cap the extension, give --budget and --allow-changes"
+                    "a new run of this length would have the same budget, so the model has only the \
+                     tokens that are left for audits and speech; for more, give --budget and --allow-changes"
                 );
             }
             let folder = RunFolder::reopen(self.run, manifest, inputs)?;
@@ -156,12 +157,12 @@ impl Resume {
         spec.continue_from(&text, manifest, self.ticks, self.checkpoint_every)?;
         let is_edited = !self.world.is_equivalent_to(&text);
         let has_ticks_left = spec.ticks > tick;
-        let is_capped = self.caps_budget
+        let has_new_budget = self.has_own_budget
             && has_ticks_left
             && spec.world.has_mind(MindKind::Hybrid)
             && (1..spec.ticks).contains(&self.run.manifest().last_leg().budget_until);
-        let refusal = if is_capped && !self.allow_changes {
-            "a --budget for the extension replaces the run's allowance; to have that recorded, add \
+        let refusal = if has_new_budget && !self.allow_changes {
+            "a --budget for the extension adds to what the run has spent; to have that recorded, add \
              --allow-changes"
                 .into()
         } else if is_edited && !self.allow_changes {
@@ -173,7 +174,7 @@ impl Resume {
         } else if spec.ticks < tick || (spec.ticks == tick && is_edited) {
             format!("the run is at tick {tick} already; give a later tick with --ticks")
         } else {
-            return Ok((spec, is_edited || is_capped));
+            return Ok((spec, is_edited || has_new_budget));
         };
         Err(Error::Usage(refusal))
     }

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use sim_data::{InheritedBudget, Leg, LegInputs, Manifest, RunFolder, RunStatus, TickRows};
+use sim_data::{Leg, LegInputs, Manifest, RunFolder, RunStatus, TickRows};
 use sim_worlds::{MindKind, PackedWorld};
 
 use crate::error::Error;
@@ -107,7 +107,7 @@ impl RunSpec {
         simulation: &mut Simulation,
         manifest: &Manifest,
         models: &Models,
-        inherited_budget: Option<InheritedBudget>,
+        inherited_budget: Option<u64>,
     ) -> Result<LegInputs, Error> {
         let tick = manifest.tick;
         let tokens_before = manifest.model_tokens;
@@ -221,7 +221,7 @@ impl RunSpec {
                     folder.path().display()
                 );
             }
-            return Ok(simulation.counters.summary(&self.world, manifest, out, began.elapsed()));
+            return Ok(simulation.summary(manifest, out, began.elapsed()));
         };
         // The ticks before a failure are kept, unless it is the folder itself that failed.
         let cause = error.to_string();

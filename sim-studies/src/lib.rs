@@ -15,6 +15,7 @@ pub use self::calibration::report::CalibrationReport;
 pub use self::calibration::{calibrate, calibrate_with};
 pub use self::experiment::config::{ArmSetting, BUILT_IN_EXPERIMENTS, ExperimentText};
 pub use self::experiment::findings::ExperimentFindings;
+pub use self::experiment::preview::{ExperimentCheck, ExperimentForecast};
 pub use self::experiment::running::ExperimentResources;
 pub use self::experiment::{Experiment, PreparedExperiment};
 pub use self::interview::{Interview, InterviewReply, InterviewTranscript};

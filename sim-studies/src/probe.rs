@@ -69,7 +69,7 @@ pub fn probe_with(
             pilot_runs,
             agents,
             model.as_mut(),
-            mind_settings(&spec.world.mind, spec.seed, None),
+            mind_settings(&spec.world, &spec.world.mind, false, spec.seed, None),
             &|count| watcher.ticked(count as u32),
         )?)
     })?;

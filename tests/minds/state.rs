@@ -15,11 +15,14 @@ fn mind(world: &World, tokens: u64) -> ModelMind {
     let pilot = PilotRun::run(world.with_agents(40).start(0).unwrap(), 0, world.ticks).unwrap();
     let settings = ModelMindSettings {
         seed: 1,
-        budget: Some(Budget { tokens, from: 0, to: 60 }),
+        budget: Some(Budget { tokens, from: 0, to: 60, growth: None }),
         focal: vec![AgentId(1)],
         chat: false,
         calibrate: true,
-        panel: 4,
+        is_adapter: false,
+        encoder: Some("fake".into()),
+        readings: true,
+        panel: Some(4),
         speech: 0.5,
         frozen: false,
     };

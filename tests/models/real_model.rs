@@ -273,7 +273,7 @@ const EMBEDDING: &str = "sentence-transformers/all-MiniLM-L6-v2";
 fn embeddings_match_onnx_runtime() {
     let texts =
         ["I am too tired to move.", "You were ill.", "Zoë never paid you back!"].map(String::from);
-    let found = sim_llm::similarities(EMBEDDING, [&texts[..1], &texts], &Quiet).unwrap().remove(0);
+    let found = sim_llm::similarities(EMBEDDING, [&texts[..1], &texts]).unwrap().remove(0);
     // These values come from Xenova/all-MiniLM-L6-v2's ONNX file, with mean pooling.
     let expected = [1.0, 0.2165, 0.0651];
     assert!(found.iter().zip(expected).all(|(a, b)| (a - b).abs() < 0.01), "{found:?}");

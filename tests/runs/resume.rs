@@ -143,7 +143,7 @@ fn a_budget_given_for_an_extension_is_all_that_it_spends() {
     let extend = |allow| {
         resume(&scratch, "r", FakeModel::default(), |resume| {
             resume.ticks = Some(60);
-            resume.caps_budget = true;
+            resume.has_own_budget = true;
             resume.allow_changes = allow;
         })
     };

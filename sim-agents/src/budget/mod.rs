@@ -1,45 +1,55 @@
 //! The budget of tokens that the model may evaluate.
 //!
-//! A [`Budget`] is split once into an opening grant, which teaches the student, and an allowance
-//! for each tick. `token_buckets.rs` divides that allowance among its uses.
+//! The *opening* spends most of a [`Budget`] on teaching the students. The rest is an allowance for
+//! each tick, which `token_buckets.rs` divides among its uses.
 
 pub(crate) mod token_buckets;
 
-/// The opening grant's share of the budget.
-const GRANT_SHARE: f64 = 0.55;
+/// The share of a budget that the opening may spend.
+pub(crate) const OPENING_SHARE: f64 = 0.7;
+/// The number of times in a run that buckets are emptied, full batch or not, so that no long
+/// stretch goes unaudited.
+const PERIODS: u32 = 10;
 
 /// The most tokens that the model may evaluate after tick `from`, up to tick `to`.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Budget {
     pub tokens: u64,
     pub from: u32,
     pub to: u32,
+    /// How the budget grows if the run is extended. A budget that the user set does not.
+    pub growth: Option<BudgetGrowth>,
+}
+
+/// The growth of a default budget in a run that is longer than its world.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct BudgetGrowth {
+    /// The world's own length.
+    pub after: u32,
+    /// The tokens that are added each time that the run's length doubles.
+    pub tokens_per_doubling: f64,
+}
+
+impl BudgetGrowth {
+    /// Returns the tokens that are added for a run of `ticks`.
+    pub fn at(self, ticks: u32) -> u64 {
+        let doublings = libm::log2(f64::from(ticks) / f64::from(self.after.max(1)));
+        (self.tokens_per_doubling * doublings.max(0.0)) as u64
+    }
 }
 
 impl Budget {
-    /// Returns the most tokens that may be spent by `tick`. A run that is extended goes on at the
-    /// same allowance.
+    /// Returns the most tokens that a run may have spent if it is extended to `tick`. That is the
+    /// budget of a new run of that length.
     pub fn until(self, tick: u32) -> u64 {
-        self.grant().saturating_add(self.allowance_until(tick))
+        let added = |growth: BudgetGrowth| growth.at(tick).saturating_sub(growth.at(self.to));
+        self.tokens.saturating_add(self.growth.map_or(0, added))
     }
 
-    /// Returns the sum of the ticks' allowances up to `tick`, without the grant.
-    pub fn allowance_until(self, tick: u32) -> u64 {
-        let allowed = u128::from(self.tokens - self.grant()) * u128::from(tick - self.from);
-        allowed.div_ceil(self.ticks().into()).try_into().unwrap_or(u64::MAX)
-    }
-
-    /// Returns the budget for other ticks that has the same allowance for each tick.
-    pub fn pro_rata(self, from: u32, to: u32) -> Self {
-        let tokens = u128::from(self.tokens) * u128::from(to - from) / u128::from(self.ticks());
-        Self { tokens: tokens.try_into().unwrap_or(u64::MAX), from, to }
-    }
-
-    fn grant(self) -> u64 {
-        (self.tokens as f64 * GRANT_SHARE) as u64
-    }
-
-    fn ticks(self) -> u32 {
-        (self.to - self.from).max(1)
+    /// Returns whether this tick ends a period, when buckets are spent without waiting for a full
+    /// batch.
+    pub(crate) fn ends_period(self, tick: u32) -> bool {
+        let period = ((self.to - self.from) / PERIODS).max(1);
+        tick.abs_diff(self.to).is_multiple_of(period)
     }
 }

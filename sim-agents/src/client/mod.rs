@@ -3,7 +3,8 @@
 //! All that a mind learns of the model is in those calls, even how many requests its tokens paid
 //! for. A run's record can therefore stand in for the model. Start with [`LlmClient::score`].
 
-pub(crate) mod score_cache;
+pub(crate) mod cache;
+pub(crate) mod vectors;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
@@ -12,7 +13,8 @@ use sim_core::{
 };
 use sim_llm::{GenerateRequest, LanguageModel, Prompt, ScoreRequest};
 
-use self::score_cache::{ScoreCache, TextHash};
+use self::cache::{CAPACITY, TextCache, TextHash};
+use self::vectors::TextVectors;
 use crate::Error;
 
 /// The tokens that are charged for a prompt whose scores are cached. The fee keeps the number of
@@ -39,7 +41,9 @@ pub struct LlmClientState {
     pub tick: u32,
     /// The number of batches in that tick, including any that could afford no request.
     pub batches: u32,
-    pub cache: ScoreCache,
+    /// The scores of the latest prompts.
+    pub cache: TextCache<f32>,
+    pub vectors: TextVectors,
 }
 
 /// The context of a batch of calls: what it may cost, and how it is logged.
@@ -71,8 +75,20 @@ impl LlmClient {
         stops: &[usize],
         call_context: CallContext<'_>,
     ) -> Result<BatchReply<PerOption>, Error> {
+        self.score_by(false, requests, stops, call_context)
+    }
+
+    /// Scores as [`Self::score`] does, with the base model of an adapter if `is_base`.
+    pub(crate) fn score_by(
+        &mut self,
+        is_base: bool,
+        requests: &[ScoreRequest],
+        stops: &[usize],
+        call_context: CallContext<'_>,
+    ) -> Result<BatchReply<PerOption>, Error> {
         let batch = self.state.next_batch(call_context.tick);
-        let keys: Vec<TextHash> = requests.iter().map(TextHash::of).collect();
+        let key = |request| TextHash::of(request).numbered(is_base.into());
+        let keys: Vec<TextHash> = requests.iter().map(key).collect();
         let cache = &self.state.cache;
         let mut seen = BTreeSet::new();
         let is_new = |&at: &usize| cache.get(keys[at]).is_none() && seen.insert(keys[at]);
@@ -86,7 +102,11 @@ impl LlmClient {
                 Ok(model.score_cost(&unscored[..new_among(stops[stop])])? + fees(stops[stop]))
             };
             let count = stops[affordable(stops.len() - 1, call_context.limit, cost)?];
-            let scored = model.score(&unscored[..new_among(count)])?;
+            let paid_for = &unscored[..new_among(count)];
+            let scored = match is_base && !paid_for.is_empty() {
+                true => model.score_with_base(paid_for)?,
+                false => model.score(paid_for)?,
+            };
             let mut scored: BTreeMap<_, _> = new.iter().map(|&at| keys[at]).zip(scored).collect();
             let exchange = |(request, key): (&ScoreRequest, &TextHash)| {
                 let (scores, tokens) = match scored.get_mut(key) {
@@ -116,7 +136,7 @@ impl LlmClient {
                 let problem = "it gave an option no finite score".into();
                 return Err(sim_llm::Error::Backend(problem).into());
             }
-            self.state.cache.insert(key, scores);
+            self.state.cache.insert(key, scores, CAPACITY);
             results.push(PerOption::from_slice(scores));
         }
         let (first, tokens) = self.log(exchanges, call_context);
@@ -153,11 +173,51 @@ impl LlmClient {
         };
         let text = |exchange: &Exchange| match &exchange.result {
             CallResult::Text { text, finished } => Ok((text.clone(), *finished)),
-            CallResult::Scores(_) => Err(Error::NotRecorded),
+            _ => Err(Error::NotRecorded),
         };
         let results = exchanges.iter().map(text).collect::<Result<_, _>>()?;
         let (first, cost) = self.log(exchanges, call_context);
         Ok(BatchReply { first, results, cost })
+    }
+
+    /// Gives a vector to each of the `texts`, which must be distinct. Only sentences that are not
+    /// cached go to the encoder. There is room for the vectors of `capacity` texts.
+    pub(crate) fn encode(
+        &mut self,
+        texts: &[&str],
+        capacity: usize,
+        call_context: CallContext<'_>,
+    ) -> Result<(), Error> {
+        let batch = self.state.next_batch(call_context.tick);
+        let sentences = self.state.vectors.new_sentences(texts);
+        let exchanges: Vec<Exchange> = if let Some(model) = &self.model {
+            let encoded = model.encoder().map(|encoder| encoder.encode(&sentences)).transpose()?;
+            let exchange = |(sentence, vector): (&String, Vec<f32>)| {
+                let result = CallResult::Vector(vectors::shortened(&vector));
+                Exchange { batch, prompt: sentence.clone(), result, tokens: 0 }
+            };
+            sentences.iter().zip(encoded.unwrap_or_default()).map(exchange).collect()
+        } else {
+            let count = self.record.iter().take_while(|exchange| exchange.batch == batch).count();
+            self.record.drain(..count).collect()
+        };
+        // A mind that has no encoder records nothing.
+        let prompts = exchanges.iter().map(|exchange| &exchange.prompt);
+        if !exchanges.is_empty() && !prompts.eq(&sentences) {
+            return Err(Error::NotRecorded);
+        }
+        let vector = |exchange| match exchange {
+            &Exchange { ref prompt, result: CallResult::Vector(ref vector), .. }
+                if vector.len() == vectors::WIDTH =>
+            {
+                Ok((prompt.as_str(), vector.as_slice()))
+            }
+            _ => Err(Error::NotRecorded),
+        };
+        let encoded = exchanges.iter().map(vector).collect::<Result<Vec<_>, _>>()?;
+        self.state.vectors.add(texts, &encoded, capacity);
+        self.log(exchanges, call_context);
+        Ok(())
     }
 
     /// Takes a batch's calls from the record. They must be for the first `prompts`, in order.

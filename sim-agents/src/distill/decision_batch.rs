@@ -1,9 +1,11 @@
 //! One round of questions as a mind answers it: the model answers some, and the student the rest.
 
 use rayon::prelude::*;
-use sim_core::{Answer, CallId, CallPurpose, Question, Round, Source};
+use sim_core::{Answer, CallId, CallPurpose, Question, QuestionId, Round, Source};
 
+use super::passages::Passage;
 use super::question_model::{DistillContext, QuestionModel, StudentState};
+use super::trainer::QuestionTrainer;
 use crate::Error;
 use crate::client::{CallContext, LlmClient};
 
@@ -21,7 +23,63 @@ pub(crate) struct DecisionBatch<'a, 'r> {
     pub(crate) answers: Vec<Option<Answer>>,
 }
 
-impl DecisionBatch<'_, '_> {
+/// The most questions of a round that are searched for texts to read.
+const MAX_SEARCHED: usize = 2048;
+
+impl<'a> DecisionBatch<'a, '_> {
+    /// Returns the trainer of one kind of question, and that kind's state.
+    pub(crate) fn trainer(
+        &mut self,
+        kind: QuestionId,
+    ) -> (QuestionTrainer<'_>, &mut Option<StudentState>) {
+        let trainer = QuestionTrainer {
+            context: self.context,
+            question_model: &self.question_models[kind.index()],
+            client: self.client,
+            calls: self.round.calls,
+            tick: self.round.tick,
+        };
+        (trainer, &mut self.student_states[kind.index()])
+    }
+
+    /// Gives a vector to each of the round's free texts that has none.
+    pub(crate) fn encode_texts(&mut self) -> Result<(), Error> {
+        let Round { kind, people, .. } = self.round;
+        let Self { context, questions, question_models, .. } = *self;
+        if context.settings.encoder.is_none() || self.student_states[kind.index()].is_none() {
+            return Ok(());
+        }
+        let texts = &question_models[kind.index()].texts;
+        let vectors = &self.client.state.vectors;
+        let new_in = |question: &'a Question| {
+            question.situations.iter().flat_map(|situation| {
+                texts.without_vectors(&context.catalog, people, question.agent, situation, vectors)
+            })
+        };
+        let new: Vec<Passage<'a>> =
+            questions.par_iter().with_min_len(256).flat_map_iter(new_in).collect();
+        let (mut trainer, _) = self.trainer(kind);
+        trainer.encode(&new)
+    }
+
+    /// Has the model read the unread texts that most of the round's questions show, for up to
+    /// `limit` tokens. Returns the cost.
+    pub(crate) fn read_texts(&mut self, limit: usize) -> Result<usize, Error> {
+        let Round { kind, people, tick, .. } = self.round;
+        let Self { context, questions, question_models, .. } = *self;
+        let texts = &question_models[kind.index()].texts;
+        let step = questions.len().div_ceil(MAX_SEARCHED).max(1);
+        let searched = questions.iter().skip(tick as usize % step).step_by(step);
+        let passages_of = |question: &'a Question| {
+            let of =
+                |situation| texts.passages(&context.catalog, people, question.agent, situation);
+            question.situations.iter().flat_map(of)
+        };
+        let passages: Vec<_> = searched.flat_map(passages_of).collect();
+        let (mut trainer, state) = self.trainer(kind);
+        state.as_mut().map_or(Ok(0), |state| trainer.read(state, &passages, limit))
+    }
+
     /// Returns the indices of the questions that the model has not answered.
     pub(crate) fn unanswered(&self) -> impl Iterator<Item = usize> {
         (0..self.answers.len()).filter(|&at| self.answers[at].is_none())
@@ -68,6 +126,7 @@ impl DecisionBatch<'_, '_> {
         };
         let reply = self.client.score(&requests, &stops, call_context)?;
 
+        let vectors = &self.client.state.vectors;
         let only_measures =
             self.context.settings.frozen && purpose == CallPurpose::Audit && limit.is_some();
         let answered = &wanted[..stops.partition_point(|&stop| stop < reply.results.len())];
@@ -76,7 +135,8 @@ impl DecisionBatch<'_, '_> {
             let scores = &reply.results[bounds[0]..bounds[1]];
             let probs = student_state.calibration.probs(prompt_builder.kind, question, scores);
             if purpose == CallPurpose::Audit {
-                let audit = question_model.audit(student_state, &prompt_builder, question, &probs);
+                let audit =
+                    question_model.audit(student_state, vectors, &prompt_builder, question, &probs);
                 self.round.calls[logged + bounds[0]].audit = Some(audit);
             }
             if !only_measures {
@@ -85,11 +145,19 @@ impl DecisionBatch<'_, '_> {
             }
         }
         if !self.context.settings.frozen {
-            let cases = answered.iter().flat_map(|&at| {
-                question_model.situation_features(&prompt_builder, &self.questions[at])
+            let questions = answered.iter().map(|&at| &self.questions[at]);
+            let cases = questions.flat_map(|question| {
+                question.situations.iter().map(|situation| (question.agent, situation))
             });
-            for (features, scores) in cases.zip(&reply.results) {
-                student_state.learn(&features, scores, purpose == CallPurpose::Audit);
+            for ((agent, situation), scores) in cases.zip(&reply.results) {
+                let example = question_model.example(
+                    student_state,
+                    vectors,
+                    &prompt_builder,
+                    agent,
+                    situation,
+                );
+                student_state.learn(&example, scores);
             }
         }
         Ok((reply.cost, answered.len()))
@@ -102,8 +170,10 @@ impl DecisionBatch<'_, '_> {
         let prompt_builder = self.context.prompt_builder(kind, people);
         let question_model = &self.question_models[kind.index()];
         let student_state = &self.student_states[kind.index()];
-        let fallback =
-            |question| question_model.answer(student_state.as_ref(), &prompt_builder, question);
+        let vectors = &self.client.state.vectors;
+        let fallback = |question| {
+            question_model.answer(student_state.as_ref(), vectors, &prompt_builder, question)
+        };
         let answers = self.answers.into_par_iter().zip(self.questions).with_min_len(64);
         answers.map(|(answer, question)| answer.unwrap_or_else(|| fallback(question))).collect()
     }

@@ -1,5 +1,5 @@
-//! The student's input features. Whatever reaches a prompt is a feature, except free text and
-//! names.
+//! The student's features for what has a fixed form: cues, attributes and kinds of memory. Those for
+//! numbers and texts follow them, and are in `number_features.rs` and `reading.rs`.
 //!
 //! A feature's value sets how far the ridge penalty lets its weight go from zero. The values here
 //! gave the lowest error on the town's audits with SmolLM2-360M.
@@ -36,6 +36,10 @@ const MEMORY: f32 = 0.7;
 /// The value of a memory about the person concerned, which moves the model much more than others
 /// do.
 const MEMORY_OF_THE_OTHER: f32 = 2.0;
+/// The value of a kind of memory at one place in a history, counted from its end.
+const EVENT: f32 = 0.5;
+/// Places in a history have their own features, from the latest back, up to this many.
+const MAX_EVENT_FEATURES: usize = 300;
 
 // These index the three families of features.
 const CUES: usize = 0;
@@ -51,7 +55,7 @@ const PAIRS: [(usize, usize, f32); 4] = [
 ];
 
 /// The features that are not zero, each as its index and its value.
-pub(crate) type SparseFeatures = SmallVec<[(u32, f32); 96]>;
+pub(crate) type SparseFeatures = Vec<(u32, f32)>;
 
 /// The members of one family that a prompt has, each as its place in the family and its value.
 type FamilyMembers = SmallVec<[(usize, f32); 12]>;
@@ -73,6 +77,10 @@ pub(crate) struct Features {
     pairs: [Option<usize>; PAIRS.len()],
     /// Each cue and kind of memory that a prompt may show, with the index of its own feature.
     factors: Vec<(Factor, usize)>,
+    /// Whether a memory about a third person has other features than one about the person concerned.
+    has_third_persons: bool,
+    /// The index of the first feature for places in a history, and the number of those places.
+    events: (usize, usize),
     count: usize,
 }
 
@@ -82,14 +90,7 @@ impl Features {
         for (place, cue) in kind.shown_cues(catalog).enumerate() {
             cues[cue.index()] = Some(place);
         }
-        let shown: BTreeSet<(SlotOwner, AttributeId)> =
-            (kind.templates(catalog).flat_map(|text| text.slots()))
-                .filter_map(|(owner, field)| match field {
-                    SlotField::Attribute(id) => Some((owner, id)),
-                    SlotField::Name | SlotField::FirstName => None,
-                })
-                .filter(|(_, id)| !catalog.attributes[id.index()].kind.is_free_text())
-                .collect();
+        let shown = shown_attributes(catalog, kind);
         let mut places = 0;
         let place =
             |(owner, id): (SlotOwner, AttributeId)| match &catalog.attributes[id.index()].kind {
@@ -101,10 +102,11 @@ impl Features {
 
         // A memory about a third person and one about the person concerned are different features.
         let kinds = kind.recallable(catalog).len();
+        let has_third_persons = kind.linked > 0.0 || kind.history > 0;
         let widths = [
             kind.shown_cues(catalog).count(),
             places,
-            if kind.linked > 0.0 { 2 * kinds } else { kinds },
+            if has_third_persons { 2 * kinds } else { kinds },
         ];
         let mut count = 1;
         let singles = widths.map(|width| reserve(&mut count, width));
@@ -118,6 +120,8 @@ impl Features {
             let width = if a == b { triangle(widths[a]) } else { widths[a] * widths[b] };
             (count + width <= MAX_WITH_PAIRS).then(|| reserve(&mut count, width))
         });
+        let places = kind.history.min(MAX_EVENT_FEATURES / kinds.max(1));
+        let events = (reserve(&mut count, places * kinds), places);
         let own_cues = kind.shown_cues(catalog).map(Factor::Cue);
         let kinds = (0..kinds).map(|kind| Factor::Memory(kind.into()));
         Ok(Self {
@@ -129,6 +133,8 @@ impl Features {
             last_cue,
             latest_memory,
             pairs,
+            has_third_persons,
+            events,
             factors: own_cues.zip(singles[CUES]..).chain(kinds.zip(singles[MEMORIES]..)).collect(),
             count,
         })
@@ -147,6 +153,11 @@ impl Features {
         self.attributes.iter().map(|&(_, id, _)| id)
     }
 
+    /// Returns the place of each of a situation's cues among those that the question shows.
+    pub(crate) fn cue_places(&self, situation: &Situation) -> impl Iterator<Item = usize> {
+        situation.cues.iter().filter_map(|cue| self.cues[cue.index()])
+    }
+
     /// Returns the features of one agent's situation.
     pub(crate) fn of(
         &self,
@@ -155,18 +166,18 @@ impl Features {
         agent: AgentId,
         situation: &Situation,
     ) -> SparseFeatures {
-        let cues: FamilyMembers =
-            situation.cues.iter().filter_map(|cue| Some((self.cues[cue.index()]?, 1.0))).collect();
+        let cues: FamilyMembers = self.cue_places(situation).map(|place| (place, 1.0)).collect();
         let memory = |memory: &Memory| {
-            let is_about_third_person =
-                situation.other.is_some() && memory.about != situation.other;
+            let is_about_third_person = self.has_third_persons
+                && situation.other.is_some()
+                && memory.about != situation.other;
             (memory.kind.index() + usize::from(is_about_third_person) * catalog.memories.len(), 1.0)
         };
         let memories: FamilyMembers = situation.memories.iter().map(memory).collect();
         let cue = CUE / (cues.len() as f32).sqrt();
         let background = 1.0 / (1.0 + memories.len() as f32).sqrt();
 
-        let mut features = SparseFeatures::new();
+        let mut features = SparseFeatures::with_capacity(120);
         features.push((0, INTERCEPT));
         let mut add = |members: &[(usize, f32)], first: usize, value: f32| {
             features.extend(members.iter().map(|&(place, _)| ((first + place) as u32, value)));
@@ -183,6 +194,12 @@ impl Features {
             }
         }
 
+        let (first_event, places) = self.events;
+        let (_, history) = situation.recalled_and_history();
+        for (place, event) in history.iter().rev().take(places).enumerate() {
+            add(&[(event.kind.index(), 1.0)], first_event + place * catalog.memories.len(), EVENT);
+        }
+
         let mut attributes = FamilyMembers::new();
         let me = people.persona(agent);
         let other = situation.other.map(|id| people.persona(id));
@@ -190,7 +207,10 @@ impl Features {
             let Some(person) = (if owner == SlotOwner::Me { Some(me) } else { other }) else {
                 continue;
             };
-            let Some(value) = person.attribute(id.index()) else { continue };
+            let Some(value) = person.attribute(id.index()).filter(|_| !catalog.hides(person, id))
+            else {
+                continue;
+            };
             let (place, value, scale) = match catalog.attributes[id.index()].kind {
                 AttributeKind::Category(_) | AttributeKind::Truth => {
                     (first + value as usize, 1.0, CATEGORY * background)
@@ -221,8 +241,22 @@ impl Features {
     }
 }
 
+/// Returns the attributes that a question's prompts may show, apart from free text.
+pub(crate) fn shown_attributes(
+    catalog: &Catalog,
+    kind: &QuestionKind,
+) -> BTreeSet<(SlotOwner, AttributeId)> {
+    (kind.templates(catalog).flat_map(|text| text.slots()))
+        .filter_map(|(owner, field)| match field {
+            SlotField::Attribute(id) => Some((owner, id)),
+            SlotField::Name | SlotField::FirstName => None,
+        })
+        .filter(|(_, id)| !catalog.attributes[id.index()].kind.is_free_text())
+        .collect()
+}
+
 /// Adds `width` places to `count`, and returns the first of them.
-fn reserve(count: &mut usize, width: usize) -> usize {
+pub(crate) fn reserve(count: &mut usize, width: usize) -> usize {
     *count += width;
     *count - width
 }

@@ -7,8 +7,7 @@ use sim_core::{
 
 use super::features::Features;
 use super::question_model::{DistillContext, QuestionModel};
-use crate::Error;
-use crate::client::score_cache::TextHash;
+use crate::client::cache::TextHash;
 
 /// One variant of a question: the way that one world puts it to one model.
 #[derive(Clone, Copy)]
@@ -30,67 +29,30 @@ impl QuestionVariant<'_> {
         TextHash::of_texts(own.into_iter().chain(texts))
     }
 
-    /// Returns the key of the question's student. A shared student fits any wording, so its key has
-    /// names in place of texts.
-    pub(crate) fn student_key(&self, is_shared: bool) -> TextHash {
+    /// Returns the key of the question's student, which fits only this wording.
+    pub(crate) fn student_key(&self) -> TextHash {
         let catalog = &self.context.catalog;
-        let kind = self.kind();
-        let mut texts = attributes(catalog, &self.question_model.features);
-        texts.extend(if is_shared { names(catalog, kind) } else { words(catalog, kind) });
-        self.key(texts)
+        self.key(
+            [attributes(catalog, &self.question_model.features), words(catalog, self.kind())]
+                .concat(),
+        )
     }
 
-    /// Returns the key of the question's offsets. They depend on the options' words alone, since
+    /// Returns the key under which 0.1.0 stored an experiment's student. One student served every
+    /// wording there, so the key has names in place of texts.
+    pub(crate) fn first_format_shared_key(&self) -> TextHash {
+        let catalog = &self.context.catalog;
+        self.key(
+            [attributes(catalog, &self.question_model.features), names(catalog, self.kind())]
+                .concat(),
+        )
+    }
+
+    /// Returns the key of the question's reference. It depends on the options' words alone, since
     /// any other change should move the answers.
-    pub(crate) fn offsets_key(&self) -> TextHash {
+    pub(crate) fn reference_key(&self) -> TextHash {
         self.key(options(self.kind()))
     }
-}
-
-/// How two worlds put a question differently.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum PromptDifference {
-    /// The cues, kinds of memory, attributes or options differ, so no student fits both.
-    Shape,
-    /// A steering vector or its coefficient differs.
-    Steering,
-    /// Only the wording differs.
-    Text,
-}
-
-/// Returns each choice that both worlds have but put differently, with the first difference.
-pub fn prompt_differences(
-    a: &Catalog,
-    b: &Catalog,
-) -> Result<Vec<(String, PromptDifference)>, Error> {
-    let aspects = |catalog: &Catalog, kind| {
-        let shape =
-            [attributes(catalog, &Features::new(catalog, kind)?), names(catalog, kind)].concat();
-        let mut texts = words(catalog, kind);
-        for (_, field) in kind.templates(catalog).flat_map(Template::slots) {
-            if let SlotField::Attribute(id) = field
-                && let AttributeKind::Category(values) = &catalog.attributes[id.index()].kind
-            {
-                texts.push(TextHash::of_texts(values.iter()).hex());
-            }
-        }
-        Ok::<_, Error>([shape, steering(catalog, kind), texts])
-    };
-    let mut found = Vec::new();
-    for kind in a.questions.iter().filter(|kind| kind.is_choice()) {
-        let Some(other) = b.questions.iter().find(|other| other.name == kind.name) else {
-            continue;
-        };
-        let pairs = aspects(a, kind)?.into_iter().zip(aspects(b, other)?);
-        let mut comparisons = pairs.zip([
-            PromptDifference::Shape,
-            PromptDifference::Steering,
-            PromptDifference::Text,
-        ]);
-        let first = comparisons.find(|((a, b), _)| a != b);
-        found.extend(first.map(|(_, difference)| (kind.name.clone(), difference)));
-    }
-    Ok(found)
 }
 
 fn steering(catalog: &Catalog, kind: &QuestionKind) -> Vec<String> {
@@ -115,7 +77,7 @@ fn names(catalog: &Catalog, kind: &QuestionKind) -> Vec<String> {
 
 /// Returns all the texts that a question's prompts are made from. Conditions, effects and base
 /// rates are left out: they change which situations arise, and not what the model says of one.
-fn words(catalog: &Catalog, kind: &QuestionKind) -> Vec<String> {
+pub(crate) fn words(catalog: &Catalog, kind: &QuestionKind) -> Vec<String> {
     let piece = |piece: &TemplatePiece| match piece {
         TemplatePiece::Text(text) => format!("'{text}"),
         TemplatePiece::Number(id) => format!("#{}", catalog.numbers[id.index()].source),
@@ -131,6 +93,7 @@ fn words(catalog: &Catalog, kind: &QuestionKind) -> Vec<String> {
     let mut texts = vec![catalog.setting.clone(), kind.shown_cues(catalog).count().to_string()];
     texts.extend(steering(catalog, kind));
     texts.extend(options(kind));
+    texts.extend((kind.history > 0).then(|| format!("history {}", kind.history)));
     for Template(pieces) in kind.templates(catalog) {
         texts.extend(pieces.iter().map(piece).chain([String::new()]));
     }

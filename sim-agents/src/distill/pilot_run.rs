@@ -6,10 +6,12 @@
 use rand::RngExt;
 use rand::seq::SliceRandom;
 use sim_core::{
-    AgentId, Answer, Catalog, CueEffect, CueId, Engine, Line, LineRequest, Mind, MindError,
-    PerOption, Persona, Personas, Question, QuestionId, RngDomain, RngKey, RngStream, Round,
-    Situation, Source, TickError, normalised,
+    AgentId, Answer, Catalog, Engine, Line, LineRequest, Mind, MindError, PerOption, Question,
+    QuestionId, QuestionKind, RngDomain, RngKey, RngStream, Round, Situation, SocietyView, Source,
+    TickError, normalised,
 };
+
+use super::pilot_case::PilotCase;
 
 /// The usual length of a pilot run, which is long enough for ties and memories to settle.
 const MIN_TICKS: u32 = 120;
@@ -18,50 +20,13 @@ const MIN_TICKS: u32 = 120;
 const MAX_TICKS: u32 = 4000;
 /// The size of the sample of cases for each kind of question.
 const SAMPLE_SIZE: usize = 1024;
-/// The number of first cases with each cue and each kind of memory that an arm's pilot run keeps,
-/// besides the sample.
-const CASES_PER_FACTOR: u32 = 6;
-/// The number of first cases with each steering cue that any pilot run keeps, besides the sample.
-/// The sample itself has its steering cues removed.
-const CASES_PER_STEERING: u32 = 24;
-
-/// One agent's situation from a pilot run, with the personas that its prompt needs.
-pub(crate) struct PilotCase {
-    pub(crate) agent: AgentId,
-    pub(crate) situation: Situation,
-    /// A person for a made-up memory to be about.
-    pub(crate) bystander: AgentId,
-    /// Everyone that the case mentions, as they were at the time. The bystander comes first.
-    people_mentioned: Vec<(AgentId, Persona)>,
-}
-
-impl PilotCase {
-    fn new(agent: AgentId, situation: &Situation, people: &dyn Personas, founders: usize) -> Self {
-        let bystander = AgentId::from((agent.index() + 1) % founders);
-        let remembered = situation.memories.iter().filter_map(|memory| memory.about);
-        let people_mentioned =
-            [bystander, agent].into_iter().chain(situation.other).chain(remembered);
-        let people_mentioned =
-            people_mentioned.map(|id| (id, people.persona(id).clone())).collect();
-        Self { agent, situation: situation.clone(), bystander, people_mentioned }
-    }
-}
-
-impl Personas for PilotCase {
-    fn persona(&self, agent: AgentId) -> &Persona {
-        let (_, persona) = self
-            .people_mentioned
-            .iter()
-            .find(|(id, _)| *id == agent)
-            .unwrap_or(&self.people_mentioned[0]);
-        persona
-    }
-}
+/// The rate that a choice is taken to have if it never came up.
+const UNSEEN_RATE: f64 = 1e-4;
 
 /// The cases that a pilot run collected, and how often each kind of question came up.
 pub struct PilotRun {
-    /// For each kind of question, a uniform sample in random order, and then the cases that were
-    /// kept for their cues or memories.
+    /// For each kind of question, a uniform sample in random order. A choice that never came up has
+    /// the founders, with no cues or memories.
     cases: Vec<Vec<PilotCase>>,
     /// For each kind, the number of questions per agent and tick.
     rates: Vec<f64>,
@@ -79,28 +44,26 @@ impl PilotRun {
     /// The pilot run is never longer than that: the rules may mean nothing afterwards, and its
     /// cases would be ones that nobody meets.
     pub fn run(engine: Engine, seed: u64, world_ticks: u32) -> Result<Self, TickError> {
-        Self::simulate(engine, seed, MIN_TICKS, world_ticks.clamp(1, MAX_TICKS), 0)
+        Self::simulate(engine, seed, MIN_TICKS, world_ticks.clamp(1, MAX_TICKS))
     }
 
-    /// Makes the pilot run of an experiment's arm. It lasts all these `ticks`, and keeps cases of
-    /// every cue and kind of memory that arises, however rare.
+    /// Makes the pilot run of an experiment's arm. It lasts all these `ticks`.
     pub fn run_arm(engine: Engine, seed: u64, ticks: u32) -> Result<Self, TickError> {
-        Self::simulate(engine, seed, ticks, ticks, CASES_PER_FACTOR)
+        Self::simulate(engine, seed, ticks, ticks)
     }
 
     /// Runs an engine for these ticks, with everyone following the base rates.
     pub fn warm_up(engine: &mut Engine, ticks: u32) -> Result<(), TickError> {
         let catalog = &engine.society().catalog().clone();
-        let mut mind =
-            BaseRateMind { catalog, founders: 1, cases_per_factor: 0, samples: Vec::new() };
+        let mut mind = BaseRateMind { catalog, founders: 1, samples: Vec::new() };
         engine.open(&mut mind)?;
         (0..ticks).try_for_each(|_| engine.step(&mut mind).map(drop))
     }
 
-    /// Takes the cases and the rates from `other`, for each question that has no cases here.
+    /// Takes the cases and the rates from `other`, for each question that came up only there.
     pub fn or(mut self, mut other: Self) -> Self {
         for kind in 0..self.cases.len() {
-            if self.cases[kind].is_empty() {
+            if !self.has_come_up(kind.into()) && other.has_come_up(kind.into()) {
                 self.cases[kind] = std::mem::take(&mut other.cases[kind]);
                 self.rates[kind] = other.rates[kind];
                 self.speech_rates[kind] = other.speech_rates[kind];
@@ -114,13 +77,10 @@ impl PilotRun {
         seed: u64,
         min_ticks: u32,
         max_ticks: u32,
-        cases_per_factor: u32,
     ) -> Result<Self, TickError> {
         let catalog = engine.society().catalog().clone();
-        let sample = |kind: &sim_core::QuestionKind| CaseReservoir {
+        let sample = |kind: &QuestionKind| CaseReservoir {
             cases: Vec::new(),
-            first_cases: Vec::new(),
-            factor_counts: vec![0; catalog.cues.len() + catalog.memories.len()],
             seen: 0,
             questions: 0,
             speech_requests: 0,
@@ -130,12 +90,16 @@ impl PilotRun {
         let mut mind = BaseRateMind {
             catalog: &catalog,
             founders,
-            cases_per_factor,
             samples: catalog.questions.iter().map(sample).collect(),
         };
         if engine.tick() == 0 {
             engine.open(&mut mind)?;
         }
+        let plain_cases: Vec<_> = catalog
+            .questions
+            .iter()
+            .map(|kind| plain_cases(&engine.society().view(), kind))
+            .collect();
         let mut ticks = 0;
         while ticks < max_ticks && (ticks < min_ticks || mind.lacks_cases()) {
             engine.step(&mut mind)?;
@@ -147,34 +111,26 @@ impl PilotRun {
             .iter()
             .map(|sample| (rate(sample.questions), rate(sample.speech_requests)))
             .unzip();
-        let shuffled = |mut sample: CaseReservoir| {
+        let cases = |(mut sample, plain): (CaseReservoir, _)| {
             sample.cases.shuffle(&mut sample.stream);
-            sample.cases.append(&mut sample.first_cases);
-            sample.cases
+            if sample.cases.is_empty() { plain } else { sample.cases }
         };
-        Ok(Self { cases: mind.samples.into_iter().map(shuffled).collect(), rates, speech_rates })
+        let cases = mind.samples.into_iter().zip(plain_cases).map(cases).collect();
+        Ok(Self { cases, rates, speech_rates })
     }
 
-    /// Returns whether a kind of question came up. One that did not can have no panel and no
-    /// student.
-    pub fn has_cases(&self, kind: QuestionId) -> bool {
-        !self.cases(kind).is_empty()
+    pub fn has_come_up(&self, kind: QuestionId) -> bool {
+        self.rates[kind.index()] > 0.0
     }
 
     pub(crate) fn cases(&self, kind: QuestionId) -> &[PilotCase] {
         &self.cases[kind.index()]
     }
 
-    /// Returns how many of the first cases have no steering, so that a panel may be drawn from
-    /// them. A panel with steered cases would move the answers of agents who are not steered.
-    pub(crate) fn unsteered_count(&self, catalog: &Catalog, kind: QuestionId) -> usize {
-        let is_plain =
-            |case: &&PilotCase| !case.situation.cues.iter().any(|cue| steers(catalog, *cue));
-        self.cases(kind).iter().take_while(is_plain).count()
-    }
-
+    /// Returns the number of a kind's questions for each agent and tick.
     pub(crate) fn rate(&self, kind: QuestionId) -> f64 {
-        self.rates[kind.index()]
+        let is_unseen = !self.has_come_up(kind) && !self.cases(kind).is_empty();
+        if is_unseen { UNSEEN_RATE } else { self.rates[kind.index()] }
     }
 
     pub(crate) fn speech_rate(&self, kind: QuestionId) -> f64 {
@@ -182,17 +138,24 @@ impl PilotRun {
     }
 }
 
-fn steers(catalog: &Catalog, cue: CueId) -> bool {
-    matches!(catalog.cues[cue.index()].effect, Some(CueEffect::Steer { .. }))
+/// Returns a case of a choice for each founder, with no cues or memories and every option open.
+fn plain_cases(society: &SocietyView<'_>, kind: &QuestionKind) -> Vec<PilotCase> {
+    let founders = society.registry.founders;
+    let cues = kind.cues.iter().map(|cue| &society.catalog.cues[cue.index()].text);
+    let mut sentences = cues.chain([&kind.persona, &kind.ask, &kind.lead]);
+    let is_about_someone = kind.among_people || sentences.any(|text| text.mentions_other());
+    let case = |agent: usize| {
+        let other = is_about_someone.then(|| AgentId::from((agent + 1) % founders));
+        let legal = (0..kind.options.len()).filter(|_| !kind.among_people).collect();
+        let situation = Situation { other, ..Situation::default() };
+        PilotCase::new(agent.into(), &situation, legal, society, founders)
+    };
+    (0..founders.min(PilotRun::AGENTS)).filter(|_| kind.is_choice()).map(case).collect()
 }
 
 /// The cases of one kind of question, collected by reservoir sampling.
 struct CaseReservoir {
     cases: Vec<PilotCase>,
-    /// The first cases with each cue or kind of memory, which are kept besides the sample.
-    first_cases: Vec<PilotCase>,
-    /// How many of those first cases have had each cue, and then each kind of memory.
-    factor_counts: Vec<u32>,
     /// The number of cases that have been offered.
     seen: u64,
     questions: u64,
@@ -212,28 +175,12 @@ impl CaseReservoir {
             *old = case();
         }
     }
-
-    /// Keeps the case besides the sample, if one of its `factors` has been in fewer than `limit`
-    /// such cases.
-    fn keep_if_among_first(
-        &mut self,
-        case: impl Fn() -> PilotCase,
-        factors: impl Iterator<Item = usize> + Clone,
-        limit: u32,
-    ) {
-        if factors.clone().any(|factor| self.factor_counts[factor] < limit) {
-            factors.for_each(|factor| self.factor_counts[factor] += 1);
-            self.first_cases.push(case());
-        }
-    }
 }
 
 /// A mind that answers with the options' base rates, and collects cases.
 struct BaseRateMind<'a> {
     catalog: &'a Catalog,
     founders: usize,
-    /// The number of first cases that are kept for each cue and each kind of memory.
-    cases_per_factor: u32,
     /// The sample for each kind of question. The list is empty in a warm-up, which keeps no cases.
     samples: Vec<CaseReservoir>,
 }
@@ -257,30 +204,10 @@ impl Mind for BaseRateMind<'_> {
             if let Some(sample) = &mut sample {
                 sample.questions += 1;
                 for situation in &question.situations {
-                    let case =
-                        || PilotCase::new(question.agent, situation, round.people, self.founders);
+                    let Question { agent, legal, .. } = *question;
                     sample.offer(|| {
-                        let mut case = case();
-                        case.situation.cues.retain(|cue| !steers(self.catalog, *cue));
-                        case
+                        PilotCase::new(agent, situation, legal, round.people, self.founders)
                     });
-                    let memories = situation
-                        .memories
-                        .iter()
-                        .map(|memory| self.catalog.cues.len() + memory.kind.index());
-                    let cues = situation.cues.iter();
-                    let steering = cues.clone().filter(|cue| steers(self.catalog, **cue));
-                    sample.keep_if_among_first(
-                        case,
-                        steering.map(|cue| cue.index()),
-                        CASES_PER_STEERING,
-                    );
-                    let others = cues.filter(|cue| !steers(self.catalog, **cue));
-                    sample.keep_if_among_first(
-                        case,
-                        others.map(|cue| cue.index()).chain(memories),
-                        self.cases_per_factor,
-                    );
                 }
             }
             let bases = (0..question.alternatives())

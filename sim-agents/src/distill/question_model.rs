@@ -3,31 +3,33 @@
 use std::sync::Arc;
 
 use sim_core::{
-    Answer, Audit, CallPurpose, Catalog, PerOption, Personas, Question, QuestionId, QuestionKind,
-    Round, Source, normalised,
+    AgentId, Answer, Audit, Catalog, OptionSet, PerOption, Personas, Question, QuestionId,
+    QuestionKind, Situation, Source, normalised,
 };
 use sim_llm::ScoreRequest;
 use smallvec::SmallVec;
 
-use super::case_selection;
-use super::features::{Features, SparseFeatures};
-use super::pilot_run::{PilotCase, PilotRun};
-use super::student::Student;
+use super::features::Features;
+use super::number_features::{NumberFeatures, NumberScale};
+use super::panel::panel;
+use super::passages::free_attributes;
+use super::pilot_case::PilotCase;
+use super::pilot_run::PilotRun;
+use super::reading::{Readings, TextFeatures};
+use super::student::{Example, Student};
 use crate::Error;
-use crate::calibration::{Calibration, offsets, total_variation};
-use crate::client::{BatchReply, CallContext, LlmClient};
+use crate::calibration::{Calibration, ReferenceCase, total_variation};
+use crate::client::cache::CAPACITY;
+use crate::client::vectors::TextVectors;
 use crate::prompt::PromptBuilder;
 use crate::settings::ModelMindSettings;
 
-/// The most opening lessons for one kind of question. Past these, a budget is better spent on live
-/// questions.
-const MAX_LESSONS: usize = 160;
 /// The least error that a student is taken to have before it is audited.
 const MIN_INITIAL_ERROR: f32 = 0.05;
 /// The weight of each audit in the student's recent error.
 const AUDIT_WEIGHT: f32 = 0.05;
 
-/// The approximate number of audits that the student's residual variance is an average of.
+/// The approximate number of examples that the student's residual variance is an average of.
 const RESIDUAL_WINDOW: f32 = 50.0;
 
 /// The catalog, the pilot run and the settings that all of a mind's students are trained with.
@@ -35,9 +37,16 @@ pub(crate) struct DistillContext {
     pub(crate) catalog: Arc<Catalog>,
     pub(crate) pilot: PilotRun,
     pub(crate) settings: ModelMindSettings,
+    /// The number of texts whose vectors are kept: all the world's own, and the latest others.
+    pub(crate) vector_capacity: usize,
 }
 
 impl DistillContext {
+    pub(crate) fn new(catalog: Arc<Catalog>, pilot: PilotRun, settings: ModelMindSettings) -> Self {
+        let vector_capacity = CAPACITY + free_attributes(&catalog).map(<[_]>::len).sum::<usize>();
+        Self { catalog, pilot, settings, vector_capacity }
+    }
+
     pub(crate) fn prompt_builder<'a>(
         &'a self,
         kind: QuestionId,
@@ -53,31 +62,38 @@ impl DistillContext {
 pub(crate) struct QuestionModel {
     pub(crate) id: QuestionId,
     pub(crate) features: Features,
-    /// The features of each of the pilot run's cases.
-    pub(crate) case_features: Vec<SparseFeatures>,
-    /// The indices of the pilot run's cases that make up the panel.
-    pub(crate) panel: Vec<usize>,
-    /// The offsets from the world that this one is a variant of. Offsets from its own panel would
-    /// erase the difference between the two.
-    pub(crate) kept_offsets: Option<Vec<f64>>,
+    pub(crate) numbers: NumberFeatures,
+    pub(crate) texts: TextFeatures,
+    /// The number of features of all three sorts.
+    pub(crate) feature_count: usize,
+    pub(crate) panel: Vec<PilotCase>,
+    /// The case that texts are read in.
+    pub(crate) neutral: Option<PilotCase>,
+    /// The reference from the world that this one is a variant of. A calibration on its own panel
+    /// would erase the difference between the two.
+    pub(crate) kept_reference: Option<Vec<ReferenceCase>>,
 }
 
 /// What has been learned about a kind of question.
 #[derive(Clone, Debug, PartialEq)]
 pub struct StudentState {
-    /// Each option's mean score over the panel.
-    pub offsets: Vec<f64>,
+    /// The cases that the calibration is solved on.
+    pub reference: Vec<ReferenceCase>,
     pub calibration: Calibration,
     pub student: Student,
+    pub readings: Readings,
+    pub number_scales: Vec<NumberScale>,
+    /// The name of the encoder whose vectors the student learned from.
+    pub encoder: Option<String>,
     /// For each option, its summed probability over the questions where it was legal, and the
     /// number of those. They give the model's average answer, which the student must beat.
     pub average: Vec<(f64, f64)>,
     /// A moving average of the student's error in audits. It starts as the distance of the panel's
     /// answers from their mean.
     pub recent_error: f32,
-    /// The variance of the student's errors in the scores of recent audits.
+    /// The variance of the part of recent scores that the student cannot predict.
     pub residual_variance: f32,
-    /// The number of audits in that variance, up to a limit.
+    /// The number of examples in that variance, up to a limit.
     pub residual_count: f32,
     /// The mean cost of a prompt of the panel, in tokens.
     pub prompt_cost: f64,
@@ -85,135 +101,112 @@ pub struct StudentState {
 
 impl QuestionModel {
     pub(crate) fn new(context: &DistillContext, id: QuestionId) -> Result<Self, Error> {
-        let DistillContext { catalog, pilot, settings } = context;
-        let features = Features::new(catalog, catalog.question(id))?;
-        let of = |case: &PilotCase| features.of(catalog, case, case.agent, &case.situation);
-        let case_features: Vec<SparseFeatures> = pilot.cases(id).iter().map(of).collect();
-        let unsteered = &case_features[..pilot.unsteered_count(catalog, id)];
-        let panel = case_selection::representative(unsteered, features.count(), settings.panel);
-        Ok(Self { id, features, case_features, panel, kept_offsets: None })
+        let DistillContext { catalog, pilot, settings, .. } = context;
+        let kind = catalog.question(id);
+        let features = Features::new(catalog, kind)?;
+        let mut feature_count = features.count();
+        let numbers = NumberFeatures::new(catalog, kind, &mut feature_count);
+        let texts = TextFeatures::new(catalog, kind, &mut feature_count);
+        let panel = panel(catalog, pilot, id, &features, settings.panel);
+        let gaps = |case: &&PilotCase| {
+            case.persona(case.agent).attributes.iter().filter(|value| value.is_nan()).count()
+        };
+        let neutral = panel.iter().min_by_key(gaps).map(|case| case.neutral(catalog, kind));
+        Ok(Self {
+            id,
+            features,
+            numbers,
+            texts,
+            feature_count,
+            panel,
+            neutral,
+            kept_reference: None,
+        })
     }
 
     pub(crate) fn has_panel(&self) -> bool {
         !self.panel.is_empty()
     }
 
-    pub(crate) fn panel_requests(
-        &self,
-        context: &DistillContext,
-    ) -> Result<Vec<ScoreRequest>, Error> {
-        let name = || context.catalog.question(self.id).name.clone();
-        self.has_panel()
-            .then(|| self.requests(context, &self.panel))
-            .ok_or_else(|| Error::NoCases(name()))
+    pub(crate) fn panel_requests(&self, context: &DistillContext) -> Vec<ScoreRequest> {
+        self.panel.iter().map(|case| self.request(context, case)).collect()
     }
 
-    /// Scores the panel, which gives the calibration and is the student's first lesson. Returns the
-    /// new state and the cost, or `None` if the panel would cost more than `limit`.
-    pub(crate) fn score_panel(
+    pub(crate) fn request(&self, context: &DistillContext, case: &PilotCase) -> ScoreRequest {
+        context.prompt_builder(self.id, case).choice(case.agent, &case.situation)
+    }
+
+    /// Returns a state that is calibrated on a `reference`, with a student that knows nothing.
+    pub(crate) fn untaught(
         &self,
         context: &DistillContext,
-        client: &mut LlmClient,
-        round: &mut Round<'_>,
-        limit: Option<usize>,
-    ) -> Result<Option<(StudentState, usize)>, Error> {
+        reference: Vec<ReferenceCase>,
+    ) -> StudentState {
         let kind = context.catalog.question(self.id);
-        let requests = self.panel_requests(context)?;
-        let call_context = self.call_context(round, CallPurpose::Panel, limit);
-        let BatchReply { results, cost, .. } =
-            client.score(&requests, &[0, requests.len()], call_context)?;
-        if results.is_empty() {
-            return Ok(None);
-        }
+        let situations = context.pilot.cases(self.id).iter().map(|case| &case.situation);
         let mut student_state = StudentState {
-            offsets: self.kept_offsets.clone().unwrap_or_else(|| offsets(&results)),
-            prompt_cost: cost as f64 / results.len() as f64,
-            ..self.untaught(kind)
-        };
-        student_state.recalibrate(kind, context.settings.calibrate);
-        student_state.recent_error =
-            student_state.calibration.spread(&results).max(MIN_INITIAL_ERROR);
-        let legal = (0..kind.options.len()).collect();
-        for (&case, scores) in self.panel.iter().zip(results) {
-            student_state.student.learn(&self.case_features[case], &scores);
-            if !kind.among_people {
-                let PilotCase { agent, ref situation, .. } = context.pilot.cases(self.id)[case];
-                let situations = [situation.clone()].into();
-                let weights = PerOption::new();
-                let question = Question { agent, situations, legal, weights, seat: None };
-                let probs = student_state.calibration.probs(kind, &question, &[scores]);
-                student_state.add_to_average(&question, &probs);
-            }
-        }
-        Ok(Some((student_state, cost)))
-    }
-
-    /// Returns a state with no calibration and an untaught student.
-    pub(crate) fn untaught(&self, kind: &QuestionKind) -> StudentState {
-        StudentState {
-            offsets: Vec::new(),
+            reference,
             calibration: Calibration::off(kind),
-            student: Student::new(self.features.count(), kind.options.len()),
+            student: Student::new(self.feature_count, kind.options.len()),
+            readings: Readings::default(),
+            number_scales: self.numbers.scales(situations),
+            encoder: context.settings.encoder.clone(),
             average: vec![(0.0, 0.0); kind.options.len()],
             recent_error: MIN_INITIAL_ERROR,
             residual_variance: 0.0,
             residual_count: 0.0,
             prompt_cost: 0.0,
-        }
+        };
+        student_state.recalibrate(kind, context.settings.calibrate);
+        student_state
     }
 
-    /// Returns an untaught state that is calibrated with the kept offsets, if there are any.
-    pub(crate) fn calibrated(&self, kind: &QuestionKind) -> Option<StudentState> {
-        let mut student_state =
-            StudentState { offsets: self.kept_offsets.clone()?, ..self.untaught(kind) };
-        student_state.recalibrate(kind, true);
-        Some(student_state)
-    }
-
-    /// Spends up to `limit` tokens on the pilot run's cases that teach most, and returns the cost.
-    pub(crate) fn train_on_pilot_cases(
+    /// Returns one agent's situation as the student sees it.
+    pub(crate) fn example(
         &self,
-        context: &DistillContext,
-        student_state: &mut StudentState,
-        client: &mut LlmClient,
-        round: &mut Round<'_>,
-        limit: usize,
-    ) -> Result<usize, Error> {
-        let cases = case_selection::most_informative(
-            &self.case_features,
-            &student_state.student,
-            MAX_LESSONS,
-        );
-        let stops: Vec<usize> = (0..=cases.len()).collect();
-        let call_context = self.call_context(round, CallPurpose::Lesson, Some(limit));
-        let reply = client.score(&self.requests(context, &cases), &stops, call_context)?;
-        for (&case, scores) in cases.iter().zip(&reply.results) {
-            student_state.student.learn(&self.case_features[case], scores);
-        }
-        Ok(reply.cost)
+        student_state: &StudentState,
+        vectors: &TextVectors,
+        prompt_builder: &PromptBuilder<'_>,
+        agent: AgentId,
+        situation: &Situation,
+    ) -> Example {
+        let PromptBuilder { catalog, people, .. } = *prompt_builder;
+        let mut example = Example::from(self.features.of(catalog, people, agent, situation));
+        self.numbers.add(&student_state.number_scales, situation, &mut example.features);
+        let passages = self.texts.passages(catalog, people, agent, situation);
+        let known = (&student_state.readings, vectors);
+        self.texts.add(known, &self.features, situation, &passages, &mut example);
+        example
     }
 
     /// Returns the student's answer, or the rules' while the student is untaught.
     pub(crate) fn answer(
         &self,
         student_state: Option<&StudentState>,
+        vectors: &TextVectors,
         prompt_builder: &PromptBuilder<'_>,
         question: &Question,
     ) -> Answer {
         let Some(student_state) = student_state else { return Answer::by_rules(question) };
-        Answer::new(self.student_probs(student_state, prompt_builder, question), Source::Student)
+        Answer::new(
+            self.student_probs(student_state, vectors, prompt_builder, question),
+            Source::Student,
+        )
     }
 
     fn student_probs(
         &self,
         student_state: &StudentState,
+        vectors: &TextVectors,
         prompt_builder: &PromptBuilder<'_>,
         question: &Question,
     ) -> PerOption {
-        let scores: SmallVec<[PerOption; 3]> = self
-            .situation_features(prompt_builder, question)
-            .map(|features| student_state.student.predict(&features))
-            .collect();
+        let predict = |situation| {
+            let example =
+                self.example(student_state, vectors, prompt_builder, question.agent, situation);
+            student_state.student.predict(&example)
+        };
+        let scores: SmallVec<[PerOption; 3]> = question.situations.iter().map(predict).collect();
         student_state.calibration.expected_probs(
             prompt_builder.kind,
             question,
@@ -227,11 +220,12 @@ impl QuestionModel {
     pub(crate) fn audit(
         &self,
         student_state: &mut StudentState,
+        vectors: &TextVectors,
         prompt_builder: &PromptBuilder<'_>,
         question: &Question,
         probs: &[f32],
     ) -> Audit {
-        let student_probs = self.student_probs(student_state, prompt_builder, question);
+        let student_probs = self.student_probs(student_state, vectors, prompt_builder, question);
         let average = (0..probs.len()).map(|alternative| {
             match student_state.average[question.option(alternative)] {
                 (sum, count) if count > 0.0 => (sum / count).max(1e-30) as f32,
@@ -241,68 +235,52 @@ impl QuestionModel {
         let average_error = total_variation(&normalised(average.collect()), probs);
         let student_error = total_variation(&student_probs, probs);
         student_state.recent_error += AUDIT_WEIGHT * (student_error - student_state.recent_error);
-        student_state.add_to_average(question, probs);
+        student_state.add_to_average(question.legal, probs);
         Audit { student_probs, student_error, average_error }
-    }
-
-    /// Returns the features of each of a question's situations.
-    pub(crate) fn situation_features(
-        &self,
-        prompt_builder: &PromptBuilder<'_>,
-        question: &Question,
-    ) -> impl Iterator<Item = SparseFeatures> {
-        let PromptBuilder { catalog, people, .. } = *prompt_builder;
-        question
-            .situations
-            .iter()
-            .map(move |situation| self.features.of(catalog, people, question.agent, situation))
-    }
-
-    fn call_context<'a>(
-        &self,
-        round: &'a mut Round<'_>,
-        purpose: CallPurpose,
-        limit: Option<usize>,
-    ) -> CallContext<'a> {
-        CallContext {
-            calls: round.calls,
-            tick: round.tick,
-            question: self.id,
-            purpose,
-            subjects: &[],
-            limit,
-        }
-    }
-
-    /// Returns the requests that score these cases of the pilot run.
-    pub(crate) fn requests(&self, context: &DistillContext, cases: &[usize]) -> Vec<ScoreRequest> {
-        let cases = cases.iter().map(|&case| &context.pilot.cases(self.id)[case]);
-        cases
-            .map(|case| context.prompt_builder(self.id, case).choice(case.agent, &case.situation))
-            .collect()
     }
 }
 
 impl StudentState {
     /// Applies a question's base rates and temperature, which the student does not depend on.
     pub(crate) fn recalibrate(&mut self, kind: &QuestionKind, calibrate: bool) {
-        self.calibration =
-            if calibrate { Calibration::new(kind, &self.offsets) } else { Calibration::off(kind) };
+        self.calibration = if calibrate {
+            Calibration::new(kind, &self.reference)
+        } else {
+            Calibration::off(kind)
+        };
     }
 
-    /// Trains the student on one case. Only an audit updates the residual variance, since only
-    /// audits are a fair sample of the student's errors.
-    pub(crate) fn learn(&mut self, features: &SparseFeatures, scores: &[f32], is_audit: bool) {
-        let variance = self.student.learn(features, scores);
-        if is_audit {
-            self.residual_count = (self.residual_count + 1.0).min(RESIDUAL_WINDOW);
-            self.residual_variance += (variance - self.residual_variance) / self.residual_count;
+    /// Takes the first guesses of the average answer, the error and a prompt's cost from the `scores`
+    /// of a `panel`.
+    pub(crate) fn start_from_panel(
+        &mut self,
+        panel: &[PilotCase],
+        scores: &[PerOption],
+        cost: usize,
+    ) {
+        self.prompt_cost = cost as f64 / scores.len() as f64;
+        self.recent_error = self.calibration.spread(scores).max(MIN_INITIAL_ERROR);
+        for (case, scores) in panel.iter().zip(scores) {
+            self.add_to_average(case.legal, &self.calibration.probs_among(case.legal, scores));
         }
     }
 
+    /// Trains the student on one case.
+    pub(crate) fn learn(&mut self, example: &Example, scores: &[f32]) {
+        let variance = self.student.learn(example, scores);
+        self.residual_count = (self.residual_count + 1.0).min(RESIDUAL_WINDOW);
+        self.residual_variance += (variance - self.residual_variance) / self.residual_count;
+    }
+
+    /// Drops what only learning needs, which is nearly all of the state's size.
+    pub(crate) fn finish(&mut self) {
+        self.student.finish();
+        self.readings.predictors.iter_mut().flatten().for_each(Student::finish);
+    }
+
     /// Adds one of the model's answers to its average answer.
-    fn add_to_average(&mut self, question: &Question, probs: &[f32]) {
-        for (option, &prob) in question.legal.iter().zip(probs) {
+    fn add_to_average(&mut self, legal: OptionSet, probs: &[f32]) {
+        for (option, &prob) in legal.iter().zip(probs) {
             let (sum, count) = &mut self.average[option];
             *sum += f64::from(prob);
             *count += 1.0;

@@ -1,30 +1,28 @@
-//! The training of an experiment's shared students: one panel and one student for each question,
-//! made before any of its runs.
+//! The training of an experiment's students, before any of its runs.
+//!
+//! Each question has one panel, from the baseline. Each of its wordings has several students, which
+//! share their readings and have lessons of their own.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use sim_core::{Call, CallPurpose, Catalog, DecisionId, Round};
-use sim_llm::{LanguageModel, ScoreRequest};
+use indexmap::IndexMap;
+use sim_core::{Call, Catalog};
+use sim_llm::LanguageModel;
 
-use super::features::SparseFeatures;
-use super::fingerprint::QuestionVariant;
+use super::default_budget::{lesson_tokens, reading_tokens};
+use super::fingerprint::{QuestionVariant, words};
 use super::pilot_run::PilotRun;
 use super::question_model::{DistillContext, QuestionModel, StudentState};
 use super::student_set::Students;
-use super::{active_learner, case_selection};
+use super::trainer::{QuestionTrainer, READING_SHARE, ScoredPanel, shares_of_rest};
 use crate::Error;
-use crate::client::{CallContext, LlmClient};
+use crate::client::LlmClient;
 use crate::settings::ModelMindSettings;
 
-/// The number of lessons that are picked at a time.
-const LESSONS_PER_BATCH: usize = 160;
-/// The most batches of lessons for one question.
-const MAX_LESSON_BATCHES: usize = 12;
-/// The share of a question's tokens that goes to the holdout: random cases that are learned last,
-/// so that the errors on them give the student's residual variance.
-const HOLDOUT_SHARE: f64 = 0.15;
-const MAX_HOLDOUT_CASES: usize = 50;
+/// The default for all the students of one wording, as a multiple of what teaches one in a run.
+const DEFAULT_LESSONS_FACTOR: f64 = 2.0;
+/// The smallest default budget for an experiment's teaching.
+const MIN_DEFAULT_TOKENS: f64 = 30_000.0;
 
 /// A world to train students on, with the situations that arise in it.
 pub struct TeachingWorld {
@@ -35,23 +33,61 @@ pub struct TeachingWorld {
 /// A call, with the name of its question.
 pub type TeachingCall = (String, Call);
 
-/// One question, in all the worlds that its student is trained on.
+/// Returns the default budget for teaching the students of an experiment with these worlds.
+pub fn default_teaching_budget<'a>(catalogs: impl Iterator<Item = &'a Catalog>) -> u64 {
+    let mut wordings = IndexMap::new();
+    let mut readings: f64 = 0.0;
+    for catalog in catalogs {
+        readings = readings.max(reading_tokens(catalog));
+        for kind in catalog.questions.iter().filter(|kind| kind.is_choice()) {
+            wordings.insert(words(catalog, kind), lesson_tokens(catalog, kind));
+        }
+    }
+    let tokens = DEFAULT_LESSONS_FACTOR * wordings.values().sum::<f64>() + readings;
+    (tokens.max(MIN_DEFAULT_TOKENS) / 1000.0).round() as u64 * 1000
+}
+
+/// One question with one set of options, in all the worlds that have it.
 struct TeachingSet<'a> {
-    name: &'a String,
-    /// The question as each world puts it, in the order of the worlds. Only worlds that have cases
-    /// of it are here.
-    variants: Vec<QuestionVariant<'a>>,
+    /// The question as the first world that it comes up in puts it. The panel is this one's.
+    reference: QuestionVariant<'a>,
+    /// For each wording, the question in each world that words it so.
+    wordings: Vec<Vec<QuestionVariant<'a>>>,
     /// The question's highest rate in any of those worlds.
     rate: f64,
 }
 
+/// The model, and the log of the calls to it.
+struct TeachingSession {
+    client: LlmClient,
+    calls: Vec<Call>,
+    logged: Vec<TeachingCall>,
+}
+
+impl TeachingSession {
+    fn trainer<'a>(&'a mut self, variant: QuestionVariant<'a>) -> QuestionTrainer<'a> {
+        let QuestionVariant { context, question_model, .. } = variant;
+        QuestionTrainer {
+            context,
+            question_model,
+            client: &mut self.client,
+            calls: &mut self.calls,
+            tick: 0,
+        }
+    }
+
+    /// Logs the latest calls under a question's name.
+    fn log(&mut self, set: &TeachingSet<'_>) {
+        let name = &set.reference.kind().name;
+        self.logged.extend(self.calls.drain(..).map(|call| (name.clone(), call)));
+    }
+}
+
 impl Students {
-    /// Trains a student for each question. Its panel comes from the first of the `worlds` that it
-    /// arises in, and its lessons from all of them. Without a budget in the `settings`, only panels
-    /// are scored.
+    /// Trains the students of each question. Its panel comes from the first of the `worlds` that it
+    /// comes up in. Without a budget in the `settings`, only panels are scored.
     ///
-    /// Returns every call, and the names of the questions whose panels the budget could not pay
-    /// for.
+    /// Returns every call, and the names of the questions that the budget was too small to teach.
     pub fn train(
         &mut self,
         worlds: Vec<TeachingWorld>,
@@ -59,11 +95,10 @@ impl Students {
         model: Box<dyn LanguageModel>,
     ) -> Result<(Vec<TeachingCall>, Vec<String>), Error> {
         let teacher = &model.info().sha256.clone();
-        let mut client = LlmClient { model: Some(model), ..LlmClient::default() };
-        let context = |TeachingWorld { catalog, pilot }| DistillContext {
-            catalog,
-            pilot,
-            settings: settings.clone(),
+        let client = LlmClient { model: Some(model), ..LlmClient::default() };
+        let mut session = TeachingSession { client, calls: Vec::new(), logged: Vec::new() };
+        let context = |TeachingWorld { catalog, pilot }| {
+            DistillContext::new(catalog, pilot, settings.clone())
         };
         let contexts: Vec<DistillContext> = worlds.into_iter().map(context).collect();
         let kinds = contexts
@@ -81,187 +116,135 @@ impl Students {
 
         self.add_teacher(teacher);
         let mut left = settings.budget.map(|budget| budget.tokens as usize);
-        let mut logged = Vec::new();
-        let mut calibrated = Vec::new();
+        let mut panels = Vec::new();
         let mut untaught = Vec::new();
         for set in &sets {
-            let variant @ QuestionVariant { context, question_model, .. } = set.variants[0];
-            if left.is_none() && variant.kind().among_people {
+            if left.is_none() && set.reference.kind().among_people {
                 continue;
             }
-            let mut calls = Vec::new();
-            let mut round = Round {
-                kind: question_model.id,
-                tick: 0,
-                number: 0,
-                first_decision: DecisionId(0),
-                places: None,
-                minds: &[],
-                people: &context.pilot.cases(question_model.id)[0],
-                calls: &mut calls,
-            };
-            match question_model.score_panel(context, &mut client, &mut round, left)? {
-                Some((state, cost)) => {
-                    self.add_offsets(variant, &state.offsets);
-                    left = left.map(|left| left - cost);
-                    calibrated.push((set, state));
+            match session.trainer(set.reference).score_panel(left)? {
+                Some(panel) => {
+                    self.add_reference(set.reference, &panel.state.reference);
+                    left = left.map(|left| left - panel.cost);
+                    panels.push((set, panel));
                 }
-                None => untaught.push(set.name.clone()),
+                None => untaught.push(set.reference.kind().name.clone()),
             }
-            logged.extend(calls.into_iter().map(|call| (set.name.clone(), call)));
+            session.log(set);
         }
-        let Some(mut left) = left else { return Ok((logged, untaught)) };
-        let weights: Vec<f64> = calibrated
-            .iter()
-            .map(|(set, state)| active_learner::lesson_weight(set.rate, state))
-            .collect();
-        // The rarest question goes first, so that what it leaves goes to the more common ones.
-        for (rank, (set, mut state)) in calibrated.into_iter().enumerate().rev() {
-            let share = weights[rank] / weights[..=rank].iter().sum::<f64>();
-            let mut calls = Vec::new();
-            left -=
-                set.train(&mut state, &mut client, &mut calls, (left as f64 * share) as usize)?;
-            logged.extend(calls.into_iter().map(|call| (set.name.clone(), call)));
-            state.student.finish();
-            self.add(set.variants[0], state);
+        let Some(mut left) = left else { return Ok((session.logged, untaught)) };
+        // Each wording needs lessons of its own, which counts as the root of a higher rate does.
+        let rate = |set: &TeachingSet<'_>| set.rate * (set.wordings.len() as f64).sqrt();
+        let shares = shares_of_rest(panels.iter().map(|(set, panel)| (rate(set), &panel.state)));
+        for ((set, panel), share) in panels.into_iter().zip(shares).rev() {
+            let mut limit = (left as f64 * share) as usize;
+            left -= limit;
+            let mut taught = Vec::new();
+            for (index, variants) in set.wordings.iter().enumerate() {
+                let share = limit / (set.wordings.len() - index);
+                let (cost, students) =
+                    set.teach(&mut session, variants, &panel, self.replicates, share)?;
+                limit -= cost;
+                taught
+                    .extend(students.into_iter().enumerate().map(|student| (variants[0], student)));
+            }
+            left += limit;
+            session.log(set);
+            // If the rules answered in only some arms, that would pass for an effect.
+            if taught.iter().any(|(_, (_, state))| state.residual_count == 0.0) {
+                untaught.push(set.reference.kind().name.clone());
+                continue;
+            }
+            taught
+                .into_iter()
+                .for_each(|(variant, (replicate, state))| self.add(variant, replicate, state));
         }
-        Ok((logged, untaught))
+        Ok((session.logged, untaught))
     }
 }
 
-/// Groups the worlds' questions by name, with the most common first.
+/// Groups the worlds' questions by their names and options, with the most common first.
 fn teaching_sets<'a>(variants: impl Iterator<Item = QuestionVariant<'a>>) -> Vec<TeachingSet<'a>> {
-    let mut sets: Vec<TeachingSet<'a>> = Vec::new();
-    for variant in variants {
-        let name = &variant.context.catalog.question(variant.question_model.id).name;
-        let rate = variant.context.pilot.rate(variant.question_model.id);
-        match sets.iter_mut().find(|set| set.name == name) {
-            // The shared student does not fit this world's question, so it never answers there.
-            Some(set) if set.variants[0].student_key(true) != variant.student_key(true) => {}
-            Some(set) => {
-                set.variants.push(variant);
-                set.rate = set.rate.max(rate);
-            }
-            None => sets.push(TeachingSet { name, variants: vec![variant], rate }),
+    let mut groups = IndexMap::<_, Vec<_>>::new();
+    variants.for_each(|variant| groups.entry(variant.reference_key()).or_default().push(variant));
+    let set = |variants: Vec<QuestionVariant<'a>>| {
+        let has_come_up = |variant: &&QuestionVariant<'a>| {
+            variant.context.pilot.has_come_up(variant.question_model.id)
+        };
+        let rates =
+            variants.iter().map(|variant| variant.context.pilot.rate(variant.question_model.id));
+        let mut wordings = IndexMap::<_, Vec<_>>::new();
+        for &variant in &variants {
+            wordings.entry(variant.student_key()).or_default().push(variant);
         }
-    }
+        for same in
+            wordings.values_mut().filter(|same| same.iter().any(|variant| has_come_up(&variant)))
+        {
+            same.retain(|variant| has_come_up(&variant));
+        }
+        TeachingSet {
+            reference: *variants.iter().find(has_come_up).unwrap_or(&variants[0]),
+            wordings: wordings.into_values().collect(),
+            rate: rates.fold(0.0, f64::max),
+        }
+    };
+    let mut sets: Vec<_> = groups.into_values().map(set).collect();
     sets.sort_by(|a, b| b.rate.total_cmp(&a.rate));
     sets
 }
 
-/// One case from one world's pilot run.
-#[derive(Clone, Copy)]
-struct TeachingCase<'a> {
-    variant: QuestionVariant<'a>,
-    /// The case's index in the pilot run.
-    index: usize,
-}
-
-impl<'a> TeachingCase<'a> {
-    fn features(self) -> &'a SparseFeatures {
-        &self.variant.question_model.case_features[self.index]
-    }
-
-    fn feature_indices(self) -> impl Iterator<Item = usize> {
-        self.features().iter().map(|&(feature, _)| feature as usize)
-    }
-
-    fn requests(self) -> Vec<ScoreRequest> {
-        self.variant.question_model.requests(self.variant.context, &[self.index])
-    }
-}
-
-impl<'a> TeachingSet<'a> {
-    /// Returns a small random holdout, and the pool of all the other cases.
-    ///
-    /// The student would mistake a world's different wording for the effect of its cues. Such a
-    /// world therefore gives only its cases with a cue or a memory that the first wording never
-    /// shows.
-    fn holdout_and_pool(&self) -> (Vec<TeachingCase<'a>>, Vec<TeachingCase<'a>>) {
-        let cases_of = |&variant: &QuestionVariant<'a>| {
-            (0..variant.question_model.case_features.len())
-                .map(move |index| TeachingCase { variant, index })
-        };
-        let first = self.variants[0];
-        let (same_wording, reworded): (Vec<QuestionVariant<'a>>, Vec<_>) = self
-            .variants
-            .iter()
-            .partition(|variant| variant.student_key(false) == first.student_key(false));
-        let mut unseen: BTreeSet<usize> =
-            first.question_model.features.factors().iter().map(|&(_, feature)| feature).collect();
-        let mut holdout = Vec::new();
-        let mut pool = Vec::new();
-        for (turn, variant) in same_wording.iter().enumerate() {
-            // A pilot run's first cases are a random sample.
-            let sample_size = MAX_HOLDOUT_CASES.min(variant.question_model.case_features.len() / 4);
-            for case in cases_of(variant) {
-                for feature in case.feature_indices() {
-                    unseen.remove(&feature);
-                }
-                if case.index < sample_size && case.index % same_wording.len() == turn {
-                    holdout.push(case);
-                } else {
-                    pool.push(case);
-                }
-            }
-        }
-        holdout.sort_by_key(|case| case.index);
-        let is_novel = |case: &TeachingCase<'a>| {
-            case.feature_indices().any(|feature| unseen.contains(&feature))
-        };
-        pool.extend(reworded.iter().flat_map(cases_of).filter(is_novel));
-        (holdout, pool)
-    }
-
-    /// Trains the student with up to `limit` tokens, and returns the cost. Each case is worded as
-    /// its own world has it.
-    fn train(
+impl TeachingSet<'_> {
+    /// Teaches the students of one wording with up to `limit` tokens, on the cases of all its
+    /// `variants`. Returns the cost and the students.
+    fn teach(
         &self,
-        state: &mut StudentState,
-        client: &mut LlmClient,
-        calls: &mut Vec<Call>,
+        session: &mut TeachingSession,
+        variants: &[QuestionVariant<'_>],
+        panel: &ScoredPanel,
+        replicates: usize,
         limit: usize,
-    ) -> Result<usize, Error> {
-        let mut learn =
-            |state: &mut StudentState, cases: &[TeachingCase<'_>], is_holdout, limit| {
-                let requests: Vec<_> = cases.iter().flat_map(|case| case.requests()).collect();
-                let call_context = CallContext {
-                    calls,
-                    tick: 0,
-                    question: self.variants[0].question_model.id,
-                    purpose: CallPurpose::Lesson,
-                    subjects: &[],
-                    limit: Some(limit),
-                };
-                let reply =
-                    client.score(&requests, &Vec::from_iter(0..=cases.len()), call_context)?;
-                for (case, scores) in cases.iter().zip(&reply.results) {
-                    state.learn(case.features(), scores, is_holdout);
-                }
-                Ok::<_, Error>((reply.cost, reply.results.len() == cases.len()))
-            };
-        let (holdout, mut pool) = self.holdout_and_pool();
-        let for_lessons = (limit as f64 * (1.0 - HOLDOUT_SHARE)) as usize;
+    ) -> Result<(usize, Vec<StudentState>), Error> {
+        let QuestionVariant { context, question_model, .. } = variants[0];
+        let StudentState { ref reference, ref average, recent_error, prompt_cost, .. } =
+            panel.state;
+        let untaught = question_model.untaught(context, reference.clone());
+        let mut common =
+            StudentState { average: average.clone(), recent_error, prompt_cost, ..untaught };
+        let for_readings = (limit as f64 * READING_SHARE) as usize;
         let mut spent = 0;
-        for _ in 0..MAX_LESSON_BATCHES {
-            let features: Vec<SparseFeatures> =
-                pool.iter().map(|case| case.features().clone()).collect();
-            let picks =
-                case_selection::most_informative(&features, &state.student, LESSONS_PER_BATCH);
-            let cases: Vec<_> = picks.iter().map(|&pick| pool[pick]).collect();
-            let (cost, paid_for_all) = learn(state, &cases, false, for_lessons - spent)?;
-            spent += cost;
-            pool = pool
-                .into_iter()
-                .enumerate()
-                .filter(|(at, _)| !picks.contains(at))
-                .map(|(_, case)| case)
-                .collect();
-            if !paid_for_all || pool.is_empty() {
-                break;
-            }
+        for (index, &variant) in variants.iter().enumerate() {
+            let mut trainer = session.trainer(variant);
+            let passages = trainer.pilot_passages();
+            trainer.encode(&passages)?;
+            spent += trainer.read(
+                &mut common,
+                &passages,
+                (for_readings - spent) / (variants.len() - index),
+            )?;
         }
-        let (holdout_cost, _) = learn(state, &holdout, true, limit - spent)?;
-        Ok(spent + holdout_cost)
+        let mut students = Vec::new();
+        for replicate in 0..replicates {
+            let mut state = common.clone();
+            if variants[0].student_key() == self.reference.student_key() {
+                // The students have different cases of the panel, so that their luck is not shared.
+                let places =
+                    (replicate % panel.scores.len()..panel.scores.len()).step_by(replicates);
+                session.trainer(self.reference).learn_panel(&mut state, &panel.scores, places);
+            }
+            let mut left = (limit - spent) / (replicates - replicate);
+            for (index, &variant) in variants.iter().enumerate() {
+                let seed = (index * replicates + replicate) as u64;
+                let cost = session.trainer(variant).give_lessons(
+                    &mut state,
+                    seed,
+                    left / (variants.len() - index),
+                )?;
+                left -= cost;
+                spent += cost;
+            }
+            state.finish();
+            students.push(state);
+        }
+        Ok((spent, students))
     }
 }

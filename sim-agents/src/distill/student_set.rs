@@ -3,24 +3,31 @@
 
 use super::fingerprint::QuestionVariant;
 use super::question_model::StudentState;
-use crate::client::score_cache::TextHash;
+use crate::calibration::ReferenceCase;
+use crate::client::cache::TextHash;
 
-/// Students and calibration offsets, each under the fingerprint of the question that it fits.
+/// Students and calibration references, each under the fingerprint of the question that it fits.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Students {
-    /// Whether the students are an experiment's. Those can learn no more, and fit any wording of
-    /// their cues.
+    /// Whether the students are an experiment's, which can learn no more.
     pub is_shared: bool,
+    /// The number of students of each question, taught on different lessons. A run takes the one
+    /// whose number is its seed modulo this. It is 0 in an experiment that 0.1.0 began.
+    pub replicates: usize,
     /// The identity of each model that taught any of them.
     pub teachers: Vec<String>,
     pub students: Vec<(TextHash, StudentState)>,
-    pub offsets: Vec<(TextHash, Vec<f64>)>,
+    pub references: Vec<(TextHash, Vec<ReferenceCase>)>,
 }
 
 impl Students {
+    /// The number of students that an experiment teaches for each question. Its intervals compare
+    /// their results, and so include the luck of teaching.
+    pub const EXPERIMENT_REPLICATES: usize = 5;
+
     /// Makes an empty set for an experiment.
     pub fn shared() -> Self {
-        Self { is_shared: true, ..Self::default() }
+        Self { is_shared: true, replicates: Self::EXPERIMENT_REPLICATES, ..Self::default() }
     }
 
     pub fn is_shared(&self) -> bool {
@@ -35,26 +42,49 @@ impl Students {
         self.teachers.push(teacher.into());
     }
 
-    pub(crate) fn add(&mut self, variant: QuestionVariant<'_>, student_state: StudentState) {
-        self.students.push((variant.student_key(self.is_shared), student_state));
+    pub(crate) fn add(
+        &mut self,
+        variant: QuestionVariant<'_>,
+        replicate: usize,
+        student_state: StudentState,
+    ) {
+        self.students.push((variant.student_key().numbered(replicate), student_state));
     }
 
-    pub(crate) fn add_offsets(&mut self, variant: QuestionVariant<'_>, offsets: &[f64]) {
-        self.offsets.push((variant.offsets_key(), offsets.into()));
+    pub(crate) fn add_reference(
+        &mut self,
+        variant: QuestionVariant<'_>,
+        reference: &[ReferenceCase],
+    ) {
+        self.references.push((variant.reference_key(), reference.into()));
     }
 
     /// Returns the student that fits a question, with that question's base rates and temperature.
     pub(crate) fn student(&self, variant: QuestionVariant<'_>) -> Option<StudentState> {
-        let wanted = variant.student_key(self.is_shared);
+        let settings = &variant.context.settings;
+        let wanted = match settings.seed.checked_rem(self.replicates as u64) {
+            Some(replicate) => variant.student_key().numbered(replicate as usize),
+            None => variant.first_format_shared_key(),
+        };
         let (_, saved) = self.students.iter().find(|(key, _)| *key == wanted)?;
+        if saved
+            .encoder
+            .as_ref()
+            .zip(settings.encoder.as_ref())
+            .is_some_and(|(old, new)| old != new)
+        {
+            return None;
+        }
         let mut student_state = saved.clone();
-        student_state.recalibrate(variant.kind(), variant.context.settings.calibrate);
+        student_state.encoder = student_state.encoder.or(settings.encoder.clone());
+        student_state.student.grow(variant.question_model.feature_count);
+        student_state.recalibrate(variant.kind(), settings.calibrate);
         Some(student_state)
     }
 
-    pub(crate) fn offsets(&self, variant: QuestionVariant<'_>) -> Option<Vec<f64>> {
-        let wanted = variant.offsets_key();
-        let (_, offsets) = self.offsets.iter().find(|(key, _)| *key == wanted)?;
-        Some(offsets.clone())
+    pub(crate) fn reference(&self, variant: QuestionVariant<'_>) -> Option<Vec<ReferenceCase>> {
+        let wanted = variant.reference_key();
+        let (_, reference) = self.references.iter().find(|(key, _)| *key == wanted)?;
+        Some(reference.clone())
     }
 }

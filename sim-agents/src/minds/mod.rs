@@ -3,6 +3,7 @@
 //! `rules.rs` is the simplest mind. `model.rs` is the one that uses a language model, with
 //! `speech.rs` for words and `rating.rs` for a judge's ratings.
 
+pub(crate) mod corrected;
 pub(crate) mod model;
 pub(crate) mod prompt_recorder;
 pub(crate) mod rating;

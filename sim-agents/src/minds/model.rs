@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use sim_core::{
     Answer, CallId, CallPurpose, Catalog, Exchange, Line, LineRequest, Mind, MindError, MindId,
-    Question, Round, SpeechForm,
+    Question, QuestionId, Round, SpeechForm,
 };
 use sim_llm::LanguageModel;
 
@@ -12,6 +12,8 @@ use super::rating;
 use super::speech::Speaker;
 use crate::Error;
 use crate::budget::token_buckets::BudgetShares;
+use crate::calibration::{Calibration, ReferenceCase};
+use crate::client::vectors::TextVectors;
 use crate::client::{LlmClient, LlmClientState};
 use crate::distill::active_learner::{self, ActiveLearner};
 use crate::distill::decision_batch::DecisionBatch;
@@ -27,7 +29,7 @@ pub struct MindState {
     pub client: LlmClientState,
     pub learner: Option<ActiveLearner>,
     pub student_states: Vec<Option<StudentState>>,
-    pub kept_offsets: Vec<Option<Vec<f64>>>,
+    pub kept_references: Vec<Option<Vec<ReferenceCase>>>,
     pub is_shared: bool,
 }
 
@@ -54,7 +56,7 @@ impl ModelMind {
         settings.focal.sort_unstable();
         settings.focal.dedup();
         let kinds = catalog.questions.len();
-        let context = DistillContext { catalog, pilot, settings };
+        let context = DistillContext::new(catalog, pilot, settings);
         let client = LlmClient { mind, ..LlmClient::default() };
         Ok(Self {
             is_shared: false,
@@ -67,13 +69,6 @@ impl ModelMind {
             student_states: vec![None; kinds],
             context,
         })
-    }
-
-    /// Gives a new mind an opening grant of `tokens`, in place of the grant's share of its budget.
-    pub fn replace_grant(&mut self, tokens: u64) {
-        if let Some(learner) = &mut self.learner {
-            learner.buckets.grant = tokens as f64;
-        }
     }
 
     /// Sets the id of the next tick's first call.
@@ -97,10 +92,10 @@ impl ModelMind {
             client: self.client.state.clone(),
             learner: self.learner.clone(),
             student_states: self.student_states.clone(),
-            kept_offsets: self
+            kept_references: self
                 .question_models
                 .iter()
-                .map(|model| model.kept_offsets.clone())
+                .map(|model| model.kept_reference.clone())
                 .collect(),
             is_shared: self.is_shared,
         }
@@ -114,16 +109,18 @@ impl ModelMind {
         self.client.state = state.client;
         self.learner = state.learner;
         self.student_states = state.student_states;
-        for (model, offsets) in self.question_models.iter_mut().zip(state.kept_offsets) {
-            model.kept_offsets = offsets;
+        for (model, reference) in self.question_models.iter_mut().zip(state.kept_references) {
+            model.kept_reference = reference;
         }
         if state.is_shared {
             self.use_shared_students();
         }
         let mut all_fit = true;
         for (model, saved) in self.question_models.iter().zip(&mut self.student_states) {
-            all_fit &=
-                saved.take_if(|saved| saved.student.features != model.features.count()).is_none();
+            // A student from 0.1.0 has only the features of a fixed form.
+            let sizes = [model.features.count(), model.feature_count];
+            all_fit &= saved.take_if(|saved| !sizes.contains(&saved.student.features)).is_none();
+            saved.iter_mut().for_each(|saved| saved.student.grow(model.feature_count));
         }
         all_fit
     }
@@ -135,28 +132,38 @@ impl ModelMind {
             context: &self.context,
             question_models: &self.question_models,
             student_states: &self.student_states,
+            vectors: &self.client.state.vectors,
         }
+    }
+
+    /// Returns, for each question, the mean total variation distance between the calibrated answers
+    /// to its reference cases and the model's own.
+    pub fn calibration_distances(&self) -> impl Iterator<Item = Option<f64>> {
+        self.context.catalog.questions.iter().zip(&self.student_states).map(|(kind, state)| {
+            let state =
+                state.as_ref().filter(|_| self.context.settings.calibrate && !kind.among_people)?;
+            state.calibration.distance_from_raw(&state.reference)
+        })
     }
 
     /// Returns the mind's calibrations and, if it has a budget, its students. `teacher` identifies
     /// the model.
     pub fn students(&self, teacher: &str) -> Students {
-        let mut students = if self.is_shared { Students::shared() } else { Students::default() };
+        let mut students =
+            Students { is_shared: self.is_shared, replicates: 1, ..Students::default() };
         students.add_teacher(teacher);
         for (question_model, student_state) in self.question_models.iter().zip(&self.student_states)
         {
             let variant = QuestionVariant { teacher, context: &self.context, question_model };
-            let own = student_state
-                .as_ref()
-                .map(|state| &state.offsets)
-                .filter(|offsets| !offsets.is_empty());
-            if let Some(offsets) = own.or(question_model.kept_offsets.as_ref()) {
-                students.add_offsets(variant, offsets);
+            let own = student_state.as_ref().map(|state| &state.reference);
+            let own = own.filter(|reference| !reference.is_empty());
+            if let Some(reference) = own.or(question_model.kept_reference.as_ref()) {
+                students.add_reference(variant, reference);
             }
             if let Some(state) = student_state
                 && self.learner.is_some()
             {
-                students.add(variant, state.clone());
+                students.add(variant, 0, state.clone());
             }
         }
         students
@@ -166,7 +173,7 @@ impl ModelMind {
     /// that are left without one.
     ///
     /// `is_variant` says that this world is a variant of the one that the students come from. Then,
-    /// or if they are shared, the questions keep the saved offsets too.
+    /// or if they are shared, the questions keep the saved references too.
     pub fn adopt(&mut self, students: &Students, teacher: &str, is_variant: bool) -> Vec<String> {
         let has_budget = self.learner.is_some();
         let mut without = Vec::new();
@@ -176,8 +183,8 @@ impl ModelMind {
             let variant = QuestionVariant { teacher, context: &self.context, question_model };
             *student_state =
                 students.student(variant).filter(|_| has_budget || !students.is_shared);
-            question_model.kept_offsets =
-                students.offsets(variant).filter(|_| is_variant || students.is_shared);
+            question_model.kept_reference =
+                students.reference(variant).filter(|_| is_variant || students.is_shared);
             if student_state.is_none() {
                 without.push(self.context.catalog.question(question_model.id).name.clone());
             }
@@ -238,8 +245,14 @@ impl Mind for ModelMind {
         else {
             return Ok(vec![None; requests.len()]);
         };
-        let speaker =
-            Speaker { prompt_builder, voice, seed: settings.seed, focal: &settings.focal };
+        let is_end_of_period = settings.budget.is_some_and(|budget| budget.ends_period(round.tick));
+        let speaker = Speaker {
+            prompt_builder,
+            voice,
+            seed: settings.seed,
+            focal: &settings.focal,
+            is_end_of_period,
+        };
         let mut buckets = self.learner.as_mut().map(|learner| &mut learner.buckets);
         buckets.iter_mut().for_each(|buckets| buckets.advance(round.tick, &self.budget_shares));
         if voice.form == SpeechForm::Ratings {
@@ -256,6 +269,14 @@ pub struct FrozenMind<'a> {
     context: &'a DistillContext,
     question_models: &'a [QuestionModel],
     student_states: &'a [Option<StudentState>],
+    vectors: &'a TextVectors,
+}
+
+impl FrozenMind<'_> {
+    /// Returns a question's calibration, once it has one.
+    pub(crate) fn calibration(&self, kind: QuestionId) -> Option<&Calibration> {
+        Some(&self.student_states[kind.index()].as_ref()?.calibration)
+    }
 }
 
 impl Mind for FrozenMind<'_> {
@@ -270,7 +291,12 @@ impl Mind for FrozenMind<'_> {
         Ok(questions
             .iter()
             .map(|question| {
-                question_model.answer(student_state.as_ref(), &prompt_builder, question)
+                question_model.answer(
+                    student_state.as_ref(),
+                    self.vectors,
+                    &prompt_builder,
+                    question,
+                )
             })
             .collect())
     }
@@ -281,20 +307,23 @@ impl Mind for FrozenMind<'_> {
 fn answer_all(batch: &mut DecisionBatch<'_, '_>) -> Result<(), Error> {
     let context = batch.context;
     let id = batch.round.kind;
-    let question_model = &batch.question_models[id.index()];
+    let question_models = batch.question_models;
+    let question_model = &question_models[id.index()];
     let kind = context.catalog.question(id);
-    if batch.student_states[id.index()].is_none() {
+    if let (mut trainer, state @ None) = batch.trainer(id) {
         // Comparing people cancels any offset, so there is nothing to calibrate.
-        batch.student_states[id.index()] = if kind.among_people || !context.settings.calibrate {
-            Some(question_model.untaught(kind))
-        } else if let Some(calibrated) = question_model.calibrated(kind) {
-            Some(calibrated)
+        *state = if kind.among_people || !context.settings.calibrate {
+            Some(question_model.untaught(context, Vec::new()))
+        } else if let Some(reference) = &question_model.kept_reference {
+            Some(question_model.untaught(context, reference.clone()))
         } else {
-            let scored =
-                question_model.score_panel(context, batch.client, &mut batch.round, None)?;
-            scored.map(|(student_state, _)| student_state)
+            trainer.score_panel(None)?.map(|mut panel| {
+                trainer.learn_panel(&mut panel.state, &panel.scores, 0..panel.scores.len());
+                panel.state
+            })
         };
     }
+    batch.encode_texts()?;
     let all: Vec<usize> = batch.unanswered().collect();
     let is_taught =
         batch.student_states[id.index()].as_ref().is_some_and(|state| state.prompt_cost > 0.0);

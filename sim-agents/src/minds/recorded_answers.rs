@@ -61,7 +61,7 @@ impl RecordedAnswers {
         let at = self.calls.binary_search_by_key(&id, |call| call.id).ok()?;
         match &self.calls[at].exchange.result {
             CallResult::Text { text, .. } => Some(text),
-            CallResult::Scores(_) => None,
+            _ => None,
         }
     }
 }
@@ -108,7 +108,7 @@ impl RecordedMind<'_> {
         let scores =
             self.judgements.drain(..count).filter_map(|call| match &call.exchange.result {
                 CallResult::Scores(scores) => Some(scores),
-                CallResult::Text { .. } => None,
+                _ => None,
             });
         Some(rating::line(scores.flatten(), call))
     }

@@ -29,6 +29,8 @@ pub(crate) struct Speaker<'a> {
     pub(crate) voice: &'a Voice,
     pub(crate) seed: u64,
     pub(crate) focal: &'a [sim_core::AgentId],
+    /// Whether the bucket is spent now, without waiting for a full batch.
+    pub(crate) is_end_of_period: bool,
 }
 
 impl Speaker<'_> {
@@ -118,7 +120,7 @@ impl Speaker<'_> {
         if count == 0
             || (count < MIN_BATCH_CONVERSATIONS
                 && !longest.is_narrator
-                && !buckets.is_end_of_period()
+                && !self.is_end_of_period
                 && !requests.iter().any(is_focal))
         {
             return Vec::new();

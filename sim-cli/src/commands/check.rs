@@ -1,10 +1,11 @@
-//! `populace check` reports a world's mistakes, and tries its first ticks under the rules.
+//! `populace check` reports a world's or an experiment's mistakes, and tries its first ticks under the rules.
 
 use clap::Args;
 use sim_runner::{CheckReport, Error, ShownPrompt};
+use sim_studies::ExperimentCheck;
 
 use crate::flags::world::{WorldArgs, hiding};
-use crate::terminal::layout::{counted, remark_lines};
+use crate::terminal::layout::{counted, one_line, remark_lines};
 use crate::terminal::output::{CommandOutput, Terminal};
 
 #[derive(Args)]
@@ -19,8 +20,29 @@ pub(super) struct CheckArgs {
 }
 
 pub(super) fn execute(args: &CheckArgs, terminal: &Terminal) -> Result<CommandOutput, Error> {
+    if let Some((text, settings, threads)) = args.world.experiment()? {
+        let checked = text.check(&settings, threads, args.prompt.as_deref())?;
+        return Ok(terminal.output(&checked, describe_experiment));
+    }
     let checked = args.world.spec()?.check(args.prompt.as_deref())?;
     Ok(terminal.output(&checked, describe))
+}
+
+fn describe_experiment(checked: &ExperimentCheck) -> String {
+    let ExperimentCheck { experiment, seeds, outcomes, arms, warnings } = checked;
+    let mut lines = remark_lines(&[], warnings);
+    lines.push(format!(
+        "{} is valid: {}, {}\noutcomes: {}",
+        one_line(experiment),
+        counted(arms.len(), "arm"),
+        counted(*seeds as usize, "seed"),
+        one_line(&outcomes.join(", "))
+    ));
+    lines.extend(
+        arms.iter()
+            .map(|(label, arm)| format!("\nIn the arm `{}`:\n{}", one_line(label), describe(arm))),
+    );
+    lines.join("\n")
 }
 
 fn describe(checked: &CheckReport) -> String {

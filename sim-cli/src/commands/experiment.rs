@@ -7,12 +7,10 @@ use clap::Args;
 use indicatif::HumanCount;
 use sim_data::RunStatus;
 use sim_runner::{Error, Watcher};
-use sim_studies::{
-    ArmSetting, Experiment, ExperimentFindings, ExperimentResources, ExperimentText,
-    PreparedExperiment,
-};
+use sim_studies::{Experiment, ExperimentFindings, ExperimentResources, PreparedExperiment};
 use sim_worlds::{MAX_AGENTS, MAX_TICKS, World};
 
+use crate::flags::experiment::read_experiment;
 use crate::flags::out_folder;
 use crate::flags::parsers::between;
 use crate::flags::people_files::PeopleFileArgs;
@@ -27,7 +25,7 @@ const MAX_NAMED_FAILURES: usize = 10;
 #[derive(Args)]
 #[command(
     mut_arg("threads", |arg| arg.help("For each run; it changes no result [default: the cores, shared out]")),
-    mut_arg("budget", |arg| arg.help("The tokens that teach a hybrid experiment's student [default: the world's]")),
+    mut_arg("budget", |arg| arg.help("The tokens that teach a hybrid experiment's students [default: the world's, or worked out from the arms]")),
     mut_arg("set", |arg| arg.help("Set a parameter or a key of the world; as arms.NAME.KEY, in one arm; may be repeated")),
 )]
 pub(super) struct ExperimentArgs {
@@ -103,8 +101,11 @@ pub(super) fn execute(args: &ExperimentArgs, terminal: &Terminal) -> Result<Comm
     if args.prepare {
         return Ok(terminal.output(&experiment.pending(), describe_prepared));
     }
-    let findings =
-        if args.collect { experiment.collect()? } else { experiment.run(resources, watcher)? };
+    let findings = if args.collect {
+        experiment.collect(watcher.as_ref())?
+    } else {
+        experiment.run(resources, watcher)?
+    };
     let status = match findings.status {
         RunStatus::Complete => exit_status::SUCCESS,
         _ if terminal.console.stopping() => exit_status::INTERRUPTED,
@@ -133,20 +134,8 @@ impl ExperimentArgs {
 
     /// Reads the experiment's file, applies the flags to it, and prepares its folder.
     fn prepare_from_file(&self, watcher: &Arc<dyn Watcher>) -> Result<Experiment, Error> {
-        let mut text = ExperimentText::read(&self.experiment)?;
-        let mut settings = self.settings.clone();
-        let mut arm_settings = Vec::new();
-        settings.set.retain(|(key, value)| {
-            let arm_and_key = key.strip_prefix("arms.").and_then(|rest| rest.split_once('.'));
-            arm_settings.extend(arm_and_key.map(|(arm, key)| ArmSetting {
-                arm: arm.into(),
-                key: key.into(),
-                value: value.clone(),
-            }));
-            arm_and_key.is_none()
-        });
-        self.files.apply(&mut text.world, &settings)?;
-        settings.apply(&mut text.world, self.agents)?;
+        let (mut text, arm_settings, settings) =
+            read_experiment(&self.experiment, &self.files, &self.settings, self.agents)?;
         let out = self.out.clone().unwrap_or_else(|| out_folder::for_experiment(&text.name));
         text.world.is_first_format = Experiment::has_first_format(&out);
         let world = World::load(&text.world)?;
@@ -184,16 +173,16 @@ pub(super) fn describe_findings(findings: &ExperimentFindings) -> String {
         runs.len()
     )];
     for (outcome, effects) in findings.outcomes.iter().zip(findings.effects.chunks(arms.len())) {
-        let mut rows = vec![row(&["arm", "seeds", "mean", "effect", "95% interval"])];
+        let headings = findings.headings();
+        let mut rows = vec![row(&[&["arm", "seeds"], headings].concat())];
         for effect in effects {
-            let [mean, difference, interval] = effect.figures(effects);
-            rows.push(row(&[
-                &effect.label,
-                &effect.seeds.to_string(),
-                &mean,
-                &difference,
-                &interval,
-            ]));
+            let figures = effect.figures(effects).into_iter().take(headings.len());
+            rows.push(
+                [effect.label.clone(), effect.seeds.to_string()]
+                    .into_iter()
+                    .chain(figures)
+                    .collect(),
+            );
         }
         let lines: Vec<_> =
             table(&rows, 1).lines().map(|line| line.trim_end().to_owned()).collect();
@@ -212,7 +201,7 @@ pub(super) fn describe_findings(findings: &ExperimentFindings) -> String {
         }
         let tokens = HumanCount(findings.teaching_tokens.unwrap_or(0));
         sections.push(format!(
-            "The student, taught with {tokens} tokens and then frozen\n{}\n  An error is the total variation distance from the model, from 0 to 1.",
+            "The students, taught with {tokens} tokens and then frozen\n{}\n  An error is the total variation distance from the model, from 0 to 1.",
             table(&rows, 1)
         ));
     }

@@ -68,9 +68,9 @@ enum Command {
     Experiment(experiment::ExperimentArgs),
     /// Recompute a run from its recorded answers, with no model, and check its tables
     Replay(replay::ReplayArgs),
-    /// Forecast a run's questions, tokens, time, memory and disk on this machine
+    /// Forecast a run's or an experiment's tokens, time, memory and disk on this machine
     Plan(plan::PlanArgs),
-    /// Report a world's mistakes, and try its first ticks under the rules
+    /// Report a world's or an experiment's mistakes, and try its first ticks under the rules
     Check(check::CheckArgs),
     /// Print the JSON Schema of world files, for an editor
     Schema,

@@ -1,11 +1,12 @@
-//! `populace plan` forecasts a run's questions, tokens, time, memory and disk space.
+//! `populace plan` forecasts a run's or an experiment's questions, tokens, time, memory and disk space.
 
 use clap::Args;
 use indicatif::{DecimalBytes, HumanCount};
 use sim_runner::{Error, Forecast};
+use sim_studies::ExperimentForecast;
 
 use crate::flags::world::{WorldArgs, hiding};
-use crate::terminal::layout::{counted, duration};
+use crate::terminal::layout::{counted, duration, one_line};
 use crate::terminal::output::{CommandOutput, Terminal};
 
 #[derive(Args)]
@@ -16,11 +17,44 @@ pub(super) struct PlanArgs {
 }
 
 pub(super) fn execute(args: &PlanArgs, terminal: &Terminal) -> Result<CommandOutput, Error> {
+    if let Some((text, settings, threads)) = args.world.experiment()? {
+        let forecast = text.plan(&settings, threads, terminal.console.clone())?;
+        forecast.baseline.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+        return Ok(terminal.output(&forecast, describe_experiment));
+    }
     let spec = args.world.spec()?;
     terminal.print_remarks(&spec);
     let forecast = spec.plan(terminal.console.clone())?;
     forecast.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
     Ok(terminal.output(&forecast, describe))
+}
+
+fn describe_experiment(forecast: &ExperimentForecast) -> String {
+    let baseline = &forecast.baseline;
+    let mut tokens = HumanCount(forecast.model_tokens).to_string();
+    if forecast.teaching_tokens > 0 {
+        tokens = format!(
+            "at most {tokens}, of which {} teach the students",
+            HumanCount(forecast.teaching_tokens)
+        );
+    }
+    format!(
+        "{}: {} of {} for {}, under `{}`\n  tokens     {tokens}\n  time       {}, one run at a time\n  \
+         memory     {} for each run\n  disk       {}\n\
+         Scaled up from a trial of the baseline on this machine.",
+        one_line(&forecast.experiment),
+        counted(forecast.runs, "run"),
+        counted(baseline.agents, "agent"),
+        counted(baseline.ticks as usize, "tick"),
+        baseline.mind,
+        duration(forecast.seconds),
+        memory(baseline),
+        DecimalBytes(forecast.disk_bytes),
+    )
+}
+
+fn memory(forecast: &Forecast) -> String {
+    forecast.memory_bytes.map_or("unknown".into(), |bytes| DecimalBytes(bytes).to_string())
 }
 
 fn describe(forecast: &Forecast) -> String {
@@ -35,8 +69,7 @@ fn describe(forecast: &Forecast) -> String {
         tokens += &format!(", at {speed:.0} a second with {model}");
         time += &format!(", of which the model {}", duration(forecast.model_seconds));
     }
-    let memory =
-        forecast.memory_bytes.map_or("unknown".into(), |bytes| DecimalBytes(bytes).to_string());
+    let memory = memory(forecast);
     format!(
         "{world}: {}, {}, under `{mind}`\n  questions  {}{by_question}\n  tokens     {tokens}\n  \
          time       {time}\n  memory     {memory}\n  disk       {}\n\

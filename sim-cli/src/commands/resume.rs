@@ -42,7 +42,7 @@ impl ResumeArgs {
         }
         resume.ticks = self.ticks.map(|tick| tick as u32);
         resume.checkpoint_every = self.settings.checkpoint_every().or(resume.checkpoint_every);
-        resume.caps_budget = self.settings.budget.is_some();
+        resume.has_own_budget = self.settings.budget.is_some();
         resume.threads = self.settings.threads;
         resume.allow_changes = self.allow_changes;
         Ok(resume)

@@ -2,6 +2,7 @@
 //!
 //! clap shows the doc comments on flags as their `--help` text.
 
+pub(crate) mod experiment;
 pub(crate) mod inquiry;
 pub(crate) mod out_folder;
 pub(crate) mod parsers;

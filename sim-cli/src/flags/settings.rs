@@ -59,13 +59,6 @@ impl SettingArgs {
 
     /// Warns of, or refuses, a model or a budget that does not suit the world's minds.
     pub(crate) fn check_flags(&self, world: &World) -> Result<(), Error> {
-        let mut minds = world.minds().filter(|mind| mind.kind != MindKind::Rules && mind.calibrate);
-        if minds.any(|mind| sim_llm::is_local_adapter(&mind.model)) {
-            tracing::warn!(
-                "the model is a tuned one, and calibration cancels a preference that it has learned; \
-                 to keep that, add --set mind.calibrate=false"
-            );
-        }
         match [MindKind::Hybrid, MindKind::Model].into_iter().find(|&kind| world.has_mind(kind)) {
             Some(MindKind::Model) if self.budget.is_some() => Err(Error::Usage(
                 "the `model` mind has no budget; drop --budget, or use --mind hybrid".into(),

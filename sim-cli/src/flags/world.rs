@@ -6,11 +6,15 @@ use std::path::PathBuf;
 
 use clap::{Arg, Args};
 use sim_runner::{Error, RunSpec};
+use sim_studies::{ArmSetting, ExperimentText};
 use sim_worlds::{MAX_AGENTS, MAX_TICKS, MindKind, WorldText};
 
+use super::experiment::read_experiment;
 use super::parsers::between;
 use super::people_files::PeopleFileArgs;
 use super::settings::SettingArgs;
+
+type ExperimentWithFlags = (ExperimentText, Vec<ArmSetting>, Option<usize>);
 
 #[derive(Args)]
 pub(crate) struct WorldArgs {
@@ -33,6 +37,18 @@ impl WorldArgs {
             Some(path) => spec.with_students(path),
             None => Ok(spec),
         }
+    }
+
+    /// Returns the experiment, its settings for single arms and its threads, if the file is an
+    /// experiment's and not a world's.
+    pub(crate) fn experiment(&self) -> Result<Option<ExperimentWithFlags>, Error> {
+        let SourceArgs { world: name, files, settings, agents, ticks, .. } = &self.source;
+        if !ExperimentText::is_named_by(name) {
+            return Ok(None);
+        }
+        let (mut text, arm_settings, settings) = read_experiment(name, files, settings, *agents)?;
+        text.ticks = ticks.map(|ticks| ticks as u32).or(text.ticks);
+        Ok(Some((text, arm_settings, settings.threads)))
     }
 
     /// Makes the spec for a command that asks the model, whichever mind the world has. Refuses

@@ -90,6 +90,9 @@ fn answer_sources(summary: &RunSummary) -> Option<String> {
         header.extend(["audits", "student's error", "average's error"]);
     }
     let columns = header.len();
+    let is_calibrated =
+        summary.questions.iter().any(|question| question.calibration_distance.is_some());
+    header.extend(is_calibrated.then_some("calibration"));
     let mut rows = vec![header.into_iter().map(String::from).collect::<Vec<_>>()];
     for question in
         summary.questions.iter().chain([&total]).filter(|question| question.decisions > 0)
@@ -102,12 +105,16 @@ fn answer_sources(summary: &RunSummary) -> Option<String> {
         row.extend(sources.iter().copied().map(share));
         row.push(HumanCount(question.audits).to_string());
         row.extend([question.student_error, question.average_error].map(|error| figure(error, 3)));
+        row.truncate(columns);
+        row.extend(is_calibrated.then(|| figure(question.calibration_distance, 3)));
         rows.push(row);
     }
-    rows.iter_mut().for_each(|row| row.truncate(columns));
     let mut text = format!("Who answered\n{}", table(&rows, 1));
     if total.audits > 0 {
         text += "\n  An error is the total variation distance from the model, from 0 to 1, on audits not yet learned.";
+    }
+    if is_calibrated {
+        text += "\n  Calibration moved the model's own answers by this total variation distance, on the panel.";
     }
     let group_models =
         summary.group_models.iter().map(|(group, model)| format!("{model} (for `{group}`)"));

@@ -22,6 +22,8 @@ pub struct Catalog {
     pub attributes: Vec<Attribute>,
     /// Whether `agents` says which of each agent's attributes were sampled, and not in a file.
     pub records_sampled: bool,
+    /// Whether `calls` has a column for the sentence encoder's vectors.
+    pub records_vectors: bool,
     pub hidden_traits: HiddenTraits,
     pub stats: Vec<Stat>,
     /// The stocks, which are numbers that everyone shares.
@@ -154,10 +156,10 @@ pub enum AttributeKind {
 }
 
 impl AttributeKind {
-    /// The most values that a category can have and still be learned by a student.
+    /// The most values that a category can have for a student to learn each one as a label.
     pub const MAX_LEARNED_VALUES: usize = 100;
 
-    /// Returns whether this is a category with too many values for a student to learn.
+    /// Returns whether this is a category with too many values to learn as labels.
     pub fn is_free_text(&self) -> bool {
         matches!(self, Self::Category(values) if values.len() > Self::MAX_LEARNED_VALUES)
     }
@@ -361,7 +363,7 @@ pub struct Expectation {
 }
 
 /// A cue or a kind of memory, as something that may move a choice.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Factor {
     Cue(CueId),
     Memory(MemoryKindId),

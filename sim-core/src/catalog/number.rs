@@ -80,7 +80,8 @@ impl NumberValues {
         Self((!values.is_empty()).then(|| Arc::new(PartitionedValues { values, shown })))
     }
 
-    pub(crate) fn all(&self) -> &[(NumberId, f64)] {
+    /// Returns every value, shown or not.
+    pub fn all(&self) -> &[(NumberId, f64)] {
         self.0.as_ref().map_or(&[], |parts| &parts.values)
     }
 

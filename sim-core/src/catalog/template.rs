@@ -77,7 +77,7 @@ impl Template {
 }
 
 /// Returns the offset after each sentence that ends in `text`, and after the spaces that follow it.
-pub(crate) fn sentence_ends(text: &str) -> impl Iterator<Item = usize> {
+pub fn sentence_ends(text: &str) -> impl Iterator<Item = usize> {
     const ABBREVIATIONS: [&str; 10] =
         ["Mr", "Mrs", "Ms", "Dr", "Prof", "St", "No", "approx", "ca", "vs"];
     text.match_indices(['.', '!', '?', '\n', '。']).filter_map(|(at, mark)| {

@@ -31,6 +31,8 @@ const CALL_COLUMNS: [&str; 15] = [
 /// A reader of `calls`, `decisions` and `utterances`. Each must be asked for its ticks in order.
 pub struct RecordedTicks {
     calls: TableCursor,
+    /// The `vector` column of `calls`, which a run that 0.1.0 began lacks.
+    vectors: Option<TableCursor>,
     decisions: TableCursor,
     utterances: TableCursor,
 }
@@ -43,7 +45,8 @@ impl RecordedTicks {
             TableCursor::new(run, table, tick + 1).only(columns).verifying(verified)
         };
         Self {
-            calls: cursor("calls", &CALL_COLUMNS),
+            calls: cursor("calls", &CALL_COLUMNS[..]),
+            vectors: (!run.manifest().is_first_format()).then(|| cursor("calls", &["vector"])),
             decisions: cursor("decisions", &["decision", "source", "probs"]),
             utterances: cursor("utterances", &["conversation", "decision", "text", "call"]),
         }
@@ -51,9 +54,18 @@ impl RecordedTicks {
 
     /// Returns a tick's calls. `catalog` is that of the world that the tick ran in.
     pub fn calls(&mut self, tick: u32, catalog: &Catalog) -> Result<Vec<Call>, Error> {
+        let mut vectors = Vec::new();
+        if let Some(cursor) = &mut self.vectors {
+            each_in_tick(cursor, tick, |[vector]| {
+                let value = |value: Cell<'_>| value.integer()?.try_into().ok();
+                vectors.push(vector.list().and_then(|values| values.map(value).collect()));
+                Some(())
+            })?;
+        }
+        let mut vectors = vectors.into_iter();
         let mut calls = Vec::new();
         each_in_tick(&mut self.calls, tick, |cells| {
-            calls.push(call(cells, catalog)?);
+            calls.push(call(cells, vectors.next().flatten(), catalog)?);
             Some(())
         })?;
         Ok(calls)
@@ -96,13 +108,18 @@ fn each_in_tick<const N: usize>(
     cursor.each(tick, visit)
 }
 
-fn call(cells: [Cell<'_>; CALL_COLUMNS.len()], catalog: &Catalog) -> Option<Call> {
+fn call(
+    cells: [Cell<'_>; CALL_COLUMNS.len()],
+    vector: Option<Vec<i16>>,
+    catalog: &Catalog,
+) -> Option<Call> {
     let [id, purpose, question, group, agent, decision, rest @ ..] = cells;
     let [batch, prompt, tokens, logprobs, text, finished, audit @ ..] = rest;
     let [student_probs, student_error, average_error] = audit;
-    let result = match floats(logprobs) {
-        Some(scores) => CallResult::Scores(scores.into_vec()),
-        None => CallResult::Text { text: text.text()?.into(), finished: finished.boolean()? },
+    let result = match (floats(logprobs), vector) {
+        (Some(scores), _) => CallResult::Scores(scores.into_vec()),
+        (_, Some(vector)) => CallResult::Vector(vector),
+        _ => CallResult::Text { text: text.text()?.into(), finished: finished.boolean()? },
     };
     let audit = match floats(student_probs) {
         Some(student_probs) => Some(Audit {

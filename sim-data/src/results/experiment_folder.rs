@@ -15,7 +15,7 @@ use crate::disk::held_folder::HeldFolder;
 use crate::error::Error;
 use crate::layout::{DESIGN, INPUTS, LOCK, SCRATCH, STUDENTS};
 use crate::parquet_writer::write_parquet_file;
-use crate::stored::design::StoredDesign;
+use crate::stored::design::{StoredCorrections, StoredDesign};
 use crate::stored::file::write_students;
 use crate::stored::minds::StudentsSection;
 use crate::tables::builder::Columns;
@@ -23,6 +23,7 @@ use crate::tables::digest::Digest;
 use crate::version;
 
 const TEACHING: &str = "teaching.parquet";
+const CORRECTIONS: &str = "corrected.json";
 
 /// An experiment's folder. Its runs can be opened for writing only while it stays in its place.
 pub struct ExperimentFolder {
@@ -125,6 +126,16 @@ impl ExperimentFolder {
         self.save("", DESIGN, (json.map_err(Error::write(self.path()))? + "\n").as_bytes())
     }
 
+    /// Reads the corrected runs' outcomes, if they are there and whole. They can be computed again.
+    pub fn read_corrections(folder: &Path) -> Option<StoredCorrections> {
+        serde_json::from_slice(&std::fs::read(folder.join(CORRECTIONS)).ok()?).ok()
+    }
+
+    pub fn save_corrections(&self, corrections: &StoredCorrections) -> Result<(), Error> {
+        let json = serde_json::to_vec(corrections).map_err(Error::write(self.path()))?;
+        self.save("", CORRECTIONS, &json)
+    }
+
     /// Writes a file in the subfolder `within`, or in the folder itself if `within` is empty.
     pub fn save(&self, within: &str, name: &str, bytes: &[u8]) -> Result<(), Error> {
         self.folder.replace_file(within, name, |to| to.write_all(bytes)).map(drop)
@@ -144,7 +155,7 @@ impl ExperimentFolder {
             .add("prompt", |(_, _, call)| call.exchange.prompt.as_str())
             .list("logprobs", |(_, _, call)| match &call.exchange.result {
                 CallResult::Scores(scores) => Some(scores.iter().copied()),
-                CallResult::Text { .. } => None,
+                _ => None,
             })
             .add("tokens", |(_, _, call)| call.exchange.tokens);
         self.save_table(TEACHING, &rows.finish()?)?;

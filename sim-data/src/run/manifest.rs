@@ -19,7 +19,7 @@ use crate::version;
 use crate::version::VERSION;
 
 /// The version of the run folder's layout and columns. Since format 2, `agents` has nulls and
-/// `sampled`.
+/// `sampled`, and `calls` has `vector`.
 const FORMAT: u32 = 2;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -93,9 +93,9 @@ pub struct Leg {
     pub after: u32,
     /// The last of the ticks that the leg's budget was spread over.
     pub budget_until: u32,
-    /// The leg's budget, if it goes on with an earlier leg's and does not have its world's own.
+    /// The tokens for each `hybrid` mind, if the leg has the rest of an earlier leg's budget.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub inherited_budget: Option<InheritedBudget>,
+    pub inherited_budget: Option<u64>,
     /// The tokens that the run had spent before this leg.
     pub tokens_before: u64,
     pub model: Option<ModelRecord>,
@@ -106,15 +106,6 @@ pub struct Leg {
     pub students: Option<FileRecord>,
     /// The files of people and ties that the leg's world reads.
     pub files: Vec<FileRecord>,
-}
-
-/// The rest of an earlier leg's budget, for each `hybrid` mind.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct InheritedBudget {
-    /// The size of a budget that gives the leg's ticks the earlier leg's allowance.
-    pub tokens: u64,
-    /// The tokens that the earlier leg was allowed and did not spend. They are the opening grant.
-    pub grant: u64,
 }
 
 impl Leg {

@@ -1,6 +1,6 @@
 //! An experiment's `design.json`. JSON describes itself, so a new key needs only a default.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -65,7 +65,19 @@ pub enum StoredStatistic {
 #[derive(Default, Serialize, Deserialize)]
 pub struct StoredTeaching {
     pub budget: Option<u64>,
+    /// The number of students of each question. An experiment that 0.1.0 began has 0 for its one.
+    #[serde(default)]
+    pub replicates: usize,
     pub tokens: u64,
     pub taught: BTreeSet<String>,
     pub warnings: Vec<String>,
+}
+
+/// The outcomes of the runs that were done again with their students corrected by their audits.
+#[derive(Serialize, Deserialize)]
+pub struct StoredCorrections {
+    /// The outcomes and the runs' digests that the values were computed for.
+    pub inputs: Vec<String>,
+    /// Each outcome's value, by the run's folder.
+    pub values: BTreeMap<String, Vec<Option<f64>>>,
 }

@@ -13,84 +13,90 @@ pub struct MindsSection {
 
 impl Section for MindsSection {
     const NAME: &str = "minds";
-    const VERSION: u32 = 1;
+    const VERSION: u32 = 2;
 }
 
 /// The contents of a students' file.
 #[derive(Default, Serialize, Deserialize)]
 pub struct StudentsSection {
     pub is_shared: bool,
+    pub replicates: usize,
     pub teachers: Vec<String>,
     /// Each student, with the fingerprint of the question that it fits.
     pub students: Vec<(u128, StoredStudent)>,
-    /// Each calibration's offsets, with the fingerprint of the options that they fit.
-    pub offsets: Vec<(u128, Vec<f64>)>,
+    /// Each calibration's reference, with the fingerprint of the options that it fits.
+    pub references: Vec<(u128, StoredReference)>,
 }
 
 impl Section for StudentsSection {
     const NAME: &str = "students";
-    const VERSION: u32 = 1;
+    const VERSION: u32 = 2;
 }
+
+/// A cache's entries, oldest first, each with the hash of its text.
+pub type StoredCache<T> = Vec<(u128, Vec<T>)>;
+
+/// Each case of a calibration's reference: its scores, and the indices of its legal options.
+pub type StoredReference = Vec<(Vec<f32>, Vec<usize>)>;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct StoredMind {
     /// The last tick in which the model was called, and the number of batches in that tick.
     pub tick: u32,
     pub batches: u32,
-    /// The cached scores, oldest first, each with the hash of its prompt.
-    pub score_cache: Vec<(u128, Vec<f32>)>,
+    pub score_cache: StoredCache<f32>,
+    pub text_vectors: StoredCache<i16>,
+    pub sentence_vectors: StoredCache<i16>,
     pub learner: Option<StoredLearner>,
     pub student_states: Vec<Option<StoredStudent>>,
-    pub kept_offsets: Vec<Option<Vec<f64>>>,
+    pub kept_references: Vec<Option<StoredReference>>,
     pub is_shared: bool,
 }
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct StoredLearner {
-    pub buckets: StoredBuckets,
-    pub has_opened: bool,
-    pub balance_at_refusal: usize,
-    pub usage: Vec<StoredQuestionUsage>,
-}
-
-#[derive(Default, Serialize, Deserialize)]
-pub struct StoredBuckets {
-    pub budget_tokens: u64,
-    pub budget_from: u32,
-    pub budget_to: u32,
     pub paid_to: u32,
-    pub bonus: f64,
-    pub grant: f64,
+    pub pool: f64,
     pub focal: f64,
     pub speech: Vec<f64>,
-    pub lessons: f64,
-    pub audits: Vec<f64>,
+    pub questions: Vec<f64>,
+    pub has_opened: bool,
+    pub usage: Vec<StoredQuestionUsage>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct StoredQuestionUsage {
     pub tick: u32,
     pub asked: usize,
-    pub asked_before: usize,
     pub audit_chance: f64,
     pub audit_cost: usize,
     pub audit_count: usize,
-    pub lesson_cost: usize,
-    pub balance_at_refusal: usize,
+    pub reading_cost: usize,
+    pub first_readings: usize,
 }
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct StoredStudent {
-    pub offsets: Vec<f64>,
+    pub reference: StoredReference,
     pub shifts: Vec<f32>,
     pub temperature: f32,
-    pub features: usize,
-    pub options: usize,
-    pub covariance: Vec<f64>,
-    pub weights: Vec<f64>,
+    pub student: StoredRegression,
+    pub readings: StoredCache<f32>,
+    pub reading_predictors: Vec<Option<StoredRegression>>,
+    /// Each number's mean and spread.
+    pub number_scales: Vec<(f64, f64)>,
+    pub encoder: Option<String>,
     pub average: Vec<(f64, f64)>,
     pub recent_error: f32,
     pub residual_variance: f32,
     pub residual_count: f32,
     pub prompt_cost: f64,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct StoredRegression {
+    pub features: usize,
+    pub options: usize,
+    pub covariance: Vec<f64>,
+    pub weights: Vec<f64>,
 }

@@ -15,6 +15,9 @@ pub struct ModelRecord {
     pub weights: Option<String>,
     /// A served model's name, and how its options were scored.
     pub served: Option<String>,
+    /// Whether the model is an adapter, so that its base model scored the panels.
+    #[serde(default)]
+    pub is_adapter: bool,
 }
 
 impl ModelRecord {

@@ -24,6 +24,7 @@ impl Section for RunSection {
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct TallySection {
+    /// This is no longer used, and is stored empty.
     pub missing_from_pilot: Vec<String>,
     pub calls: u64,
     pub tokens: u64,

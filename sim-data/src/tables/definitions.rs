@@ -196,7 +196,7 @@ fn calls(TickView { log, society, .. }: TickView<'_>) -> TableResult {
         Some((text, *finished))
     }
     let catalog = society.catalog;
-    Columns::of(&log.calls)
+    let mut columns = Columns::of(&log.calls)
         .add("call", |call| call.id)
         .add("tick", |_| log.tick)
         .add("purpose", |call| call.purpose.name())
@@ -216,8 +216,14 @@ fn calls(TickView { log, society, .. }: TickView<'_>) -> TableResult {
         .list("student_probs", |call| Some(call.audit.as_ref()?.student_probs.iter().copied()))
         .add("student_error", |call| call.audit.as_ref().map(|audit| audit.student_error))
         .add("average_error", |call| call.audit.as_ref().map(|audit| audit.average_error))
-        .add("group", |call| catalog.group(call.mind))
-        .finish()
+        .add("group", |call| catalog.group(call.mind));
+    if catalog.records_vectors {
+        columns = columns.list("vector", |call| match &call.exchange.result {
+            CallResult::Vector(vector) => Some(vector.iter().copied().map(i32::from)),
+            _ => None,
+        });
+    }
+    columns.finish()
 }
 
 fn events(TickView { log, society, .. }: TickView<'_>) -> TableResult {

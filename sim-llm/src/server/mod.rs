@@ -185,6 +185,7 @@ impl ServedModel {
         let identity = format!("{}\n{method}", model.trim_end_matches(":latest"));
         self.info = ModelInfo {
             shape: None,
+            base: None,
             reference: reference.into(),
             sha256: files::hex(&Sha256::digest(identity)),
             parameters: None,

@@ -58,8 +58,9 @@ pub fn warn_of_foreign_vectors(world: &World, model: &ModelInfo, watcher: &dyn W
 
 /// Returns what a manifest records about a model.
 pub fn model_record(model: &dyn LanguageModel) -> ModelRecord {
-    let ModelInfo { reference, sha256, parameters, weights, served, .. } = model.info().clone();
-    ModelRecord { reference, sha256, parameters, weights, served }
+    let ModelInfo { reference, sha256, parameters, weights, served, base, .. } =
+        model.info().clone();
+    ModelRecord { reference, sha256, parameters, weights, served, is_adapter: base.is_some() }
 }
 
 /// Fails if the user's API key would go to a server that no flag named. A run may come from anyone,

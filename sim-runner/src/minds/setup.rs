@@ -1,9 +1,9 @@
 //! Prepares what a world's minds are made from: their settings, their share of the budget, and a
 //! pilot run.
 
-use sim_agents::{Budget, ModelMindSettings, PilotRun};
+use sim_agents::{Budget, BudgetGrowth, ModelMindSettings, PilotRun};
 use sim_core::TickError;
-use sim_data::{InheritedBudget, Leg, Manifest};
+use sim_data::{Leg, Manifest};
 use sim_worlds::{MindKind, MindSettings, World};
 
 use crate::error::Error;
@@ -15,45 +15,45 @@ pub(crate) fn count_minds(world: &World, leg: &Leg, kind: MindKind) -> u64 {
     minds.filter(|(index, mind)| mind.kind == kind && has_model(*index)).count() as u64
 }
 
-/// Returns each `hybrid` mind's equal share of the leg's budget.
+/// Returns the world's budget for a run that stops at `tick`, and how that grows if it is the default.
+pub(crate) fn world_budget(world: &World, tick: u32) -> (u64, Option<BudgetGrowth>) {
+    world.mind.budget.map(|tokens| (tokens, None)).unwrap_or_else(|| {
+        let (tokens, growth) = sim_agents::default_budget(&world.catalog, world.ticks);
+        (tokens + growth.at(tick), Some(growth))
+    })
+}
+
+/// Returns each `hybrid` mind's budget in a leg. They share one that the world sets, and each has
+/// the whole default.
 pub(crate) fn budget_share(world: &World, leg: &Leg) -> Option<Budget> {
     let hybrids = count_minds(world, leg, MindKind::Hybrid);
-    let own = world.mind.budget.checked_div(hybrids)?;
-    let tokens = leg.inherited_budget.map_or(own, |inherited| inherited.tokens);
-    Some(Budget { tokens, from: leg.after, to: leg.budget_until })
+    let (tokens, growth) = world_budget(world, leg.budget_until);
+    let own = tokens.checked_div(if growth.is_some() { hybrids.min(1) } else { hybrids })?;
+    let tokens = leg.inherited_budget.unwrap_or(own);
+    Some(Budget { tokens, from: leg.after, to: leg.budget_until, growth })
 }
 
 /// Returns the most tokens that a leg may spend by `tick`, if all of its models are bound by a
 /// budget.
 pub(crate) fn token_limit(world: &World, leg: &Leg, tick: u32) -> Option<u64> {
-    let share = share_until(world, leg, tick)?;
+    let share = budget_share(world, leg)?.until(tick);
     let is_bound = count_minds(world, leg, MindKind::Model) == 0;
     is_bound.then(|| share.saturating_mul(count_minds(world, leg, MindKind::Hybrid)))
 }
 
-/// Returns the most tokens that each `hybrid` mind of a leg may spend by `tick`.
-fn share_until(world: &World, leg: &Leg, tick: u32) -> Option<u64> {
-    let share = budget_share(world, leg)?;
-    Some(match leg.inherited_budget {
-        Some(inherited) => inherited.grant.saturating_add(share.allowance_until(tick)),
-        None => share.until(tick),
-    })
+/// Returns the tokens for each `hybrid` mind of a new leg that ends at tick `to`, and goes on with
+/// the last leg's budget.
+pub(crate) fn rest_of_budget(world: &World, manifest: &Manifest, to: u32) -> Option<u64> {
+    let leg = manifest.last_leg();
+    let limit = budget_share(world, leg)?.until(to);
+    let spent = manifest.model_tokens - leg.tokens_before;
+    Some(limit.saturating_sub(spent.div_ceil(count_minds(world, leg, MindKind::Hybrid))))
 }
 
-/// Returns the budget for a new leg that ends at tick `to`, and goes on with the last leg's budget.
-/// The run keeps its limit and its allowance for each tick.
-pub(crate) fn rest_of_budget(
-    world: &World,
-    manifest: &Manifest,
-    to: u32,
-) -> Option<InheritedBudget> {
-    let leg = manifest.last_leg();
-    let rest = budget_share(world, leg)?.pro_rata(manifest.tick, to);
-    let spent = manifest.model_tokens - leg.tokens_before;
-    let spent = spent.div_ceil(count_minds(world, leg, MindKind::Hybrid));
-    let unspent = share_until(world, leg, to)?.saturating_sub(spent);
-    let grant = unspent.saturating_sub(rest.allowance_until(to));
-    Some(InheritedBudget { tokens: rest.tokens, grant })
+/// Returns the name of the encoder that a mind's students need in this world, if they need one.
+pub(crate) fn needed_encoder<'a>(world: &World, mind: &'a MindSettings) -> Option<&'a String> {
+    let has_speech = world.minds().any(|mind| mind.kind != MindKind::Rules && mind.speech > 0.0);
+    mind.encoder.as_ref().filter(|_| sim_agents::has_free_text(&world.catalog, has_speech))
 }
 
 /// Runs a small copy of the world under the rules, to collect cases of each question.
@@ -68,7 +68,7 @@ pub fn run_pilot(world: &World, seed: u64) -> Result<PilotRun, Error> {
     let plain = run(&world.without_interventions())?;
     let catalog = &world.catalog;
     let mut choices = catalog.questions.iter().enumerate().filter(|(_, kind)| kind.is_choice());
-    match catalog.interventions.is_empty() || choices.all(|(id, _)| plain.has_cases(id.into())) {
+    match catalog.interventions.is_empty() || choices.all(|(id, _)| plain.has_come_up(id.into())) {
         true => Ok(plain),
         false => Ok(plain.or(run(world)?)),
     }
@@ -83,15 +83,24 @@ pub fn pilot_run_error(error: TickError) -> Error {
 }
 
 /// Converts a mind's settings in the world into those that `sim-agents` takes.
-pub fn mind_settings(mind: &MindSettings, seed: u64, budget: Option<Budget>) -> ModelMindSettings {
+pub fn mind_settings(
+    world: &World,
+    mind: &MindSettings,
+    is_adapter: bool,
+    seed: u64,
+    budget: Option<Budget>,
+) -> ModelMindSettings {
     ModelMindSettings {
         seed,
         budget,
         focal: mind.focal.clone(),
         chat: mind.is_chat(),
         calibrate: mind.calibrate,
+        is_adapter,
         panel: mind.panel,
         speech: mind.speech,
         frozen: mind.frozen,
+        encoder: needed_encoder(world, mind).cloned(),
+        readings: mind.readings,
     }
 }

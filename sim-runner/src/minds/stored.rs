@@ -3,181 +3,175 @@
 use std::path::Path;
 
 use sim_agents::state::{
-    ActiveLearner, Calibration, LlmClientState, MindState, QuestionUsage, ScoreCache, Student,
-    StudentState, TextHash, TokenBuckets,
+    ActiveLearner, LlmClientState, MindState, NumberScale, QuestionUsage, Readings, Student,
+    StudentState, TextCache, TextHash, TextVectors, TokenBuckets,
 };
-use sim_agents::{Budget, Students};
+use sim_agents::{Calibration, ReferenceCase, Students};
 use sim_data::stored::minds::{
-    StoredBuckets, StoredLearner, StoredMind, StoredQuestionUsage, StoredStudent, StudentsSection,
+    StoredCache, StoredLearner, StoredMind, StoredQuestionUsage, StoredReference, StoredRegression,
+    StoredStudent, StudentsSection,
 };
 
 use crate::error::Error;
 
 /// Reads a students' file, or that of the run or experiment whose folder is `path`.
 pub fn read_students(path: &Path) -> Result<Students, Error> {
-    let StudentsSection { is_shared, teachers, students, offsets } =
+    let StudentsSection { is_shared, replicates, teachers, students, references } =
         sim_data::stored::read_students(path)?;
     let students =
         students.into_iter().map(|(hash, student)| (TextHash(hash), live_student(student)));
-    let offsets = offsets.into_iter().map(|(hash, offsets)| (TextHash(hash), offsets));
-    Ok(Students { is_shared, teachers, students: students.collect(), offsets: offsets.collect() })
+    let references =
+        references.into_iter().map(|(hash, cases)| (TextHash(hash), live_reference(cases)));
+    Ok(Students {
+        is_shared,
+        replicates,
+        teachers,
+        students: students.collect(),
+        references: references.collect(),
+    })
 }
 
 /// Converts students to the section that a students' file holds.
 pub fn stored_students(students: Students) -> StudentsSection {
-    let Students { is_shared, teachers, students, offsets } = students;
+    let Students { is_shared, replicates, teachers, students, references } = students;
     let students = students.into_iter().map(|(hash, student)| (hash.0, stored_student(student)));
-    let offsets = offsets.into_iter().map(|(hash, offsets)| (hash.0, offsets));
+    let references = references.into_iter().map(|(hash, cases)| (hash.0, stored_reference(cases)));
     StudentsSection {
         is_shared,
+        replicates,
         teachers,
         students: students.collect(),
-        offsets: offsets.collect(),
+        references: references.collect(),
     }
 }
 
 pub(crate) fn stored_mind(mind: MindState) -> StoredMind {
-    let MindState { client, learner, student_states, kept_offsets, is_shared } = mind;
-    let LlmClientState { tick, batches, cache } = client;
+    let MindState { client, learner, student_states, kept_references, is_shared } = mind;
+    let LlmClientState { tick, batches, cache, vectors } = client;
     StoredMind {
         tick,
         batches,
-        score_cache: cache.entries().map(|(hash, scores)| (hash.0, scores.into())).collect(),
+        score_cache: stored_cache(&cache),
+        text_vectors: stored_cache(&vectors.texts),
+        sentence_vectors: stored_cache(&vectors.sentences),
         learner: learner.map(stored_learner),
-        student_states: student_states
-            .into_iter()
-            .map(|student| student.map(stored_student))
-            .collect(),
-        kept_offsets,
+        student_states: each(student_states, stored_student),
+        kept_references: each(kept_references, stored_reference),
         is_shared,
     }
 }
 
 pub(crate) fn live_mind(mind: StoredMind) -> MindState {
-    let StoredMind { tick, batches, score_cache, learner, student_states, kept_offsets, is_shared } =
-        mind;
-    let mut cache = ScoreCache::default();
-    for (hash, scores) in score_cache {
-        cache.insert(TextHash(hash), &scores);
-    }
+    let StoredMind { tick, batches, is_shared, .. } = mind;
+    let vectors = TextVectors {
+        texts: live_cache(mind.text_vectors),
+        sentences: live_cache(mind.sentence_vectors),
+    };
     MindState {
-        client: LlmClientState { tick, batches, cache },
-        learner: learner.map(live_learner),
-        student_states: student_states
-            .into_iter()
-            .map(|student| student.map(live_student))
-            .collect(),
-        kept_offsets,
+        client: LlmClientState { tick, batches, cache: live_cache(mind.score_cache), vectors },
+        learner: mind.learner.map(live_learner),
+        student_states: each(mind.student_states, live_student),
+        kept_references: each(mind.kept_references, live_reference),
         is_shared,
     }
 }
 
-fn stored_learner(learner: ActiveLearner) -> StoredLearner {
-    let ActiveLearner { buckets, has_opened, balance_at_refusal, usage } = learner;
-    let TokenBuckets { budget, paid_to, bonus, grant, focal, speech, lessons, audits } = buckets;
-    let buckets = StoredBuckets {
-        budget_tokens: budget.tokens,
-        budget_from: budget.from,
-        budget_to: budget.to,
-        paid_to,
-        bonus,
-        grant,
-        focal,
-        speech,
-        lessons,
-        audits,
+fn each<A, B>(items: Vec<Option<A>>, convert: fn(A) -> B) -> Vec<Option<B>> {
+    items.into_iter().map(|item| item.map(convert)).collect()
+}
+
+fn stored_cache<T: Copy>(cache: &TextCache<T>) -> StoredCache<T> {
+    cache.entries().map(|(hash, values)| (hash.0, values.into())).collect()
+}
+
+fn live_cache<T: Copy + Default>(entries: StoredCache<T>) -> TextCache<T> {
+    entries.into_iter().map(|(hash, values)| (TextHash(hash), values)).collect()
+}
+
+fn stored_reference(cases: Vec<ReferenceCase>) -> StoredReference {
+    cases.into_iter().map(|case| (case.scores, case.legal.iter().collect())).collect()
+}
+
+fn live_reference(cases: StoredReference) -> Vec<ReferenceCase> {
+    let case = |(scores, legal): (_, Vec<usize>)| ReferenceCase {
+        scores,
+        legal: legal.into_iter().collect(),
     };
-    let usage = usage.into_iter().map(|usage| {
-        let QuestionUsage {
-            tick,
-            asked,
-            asked_before,
-            audit_chance,
-            audit_cost,
-            audit_count,
-            lesson_cost,
-            balance_at_refusal,
-        } = usage;
-        StoredQuestionUsage {
-            tick,
-            asked,
-            asked_before,
-            audit_chance,
-            audit_cost,
-            audit_count,
-            lesson_cost,
-            balance_at_refusal,
-        }
+    cases.into_iter().map(case).collect()
+}
+
+fn stored_learner(learner: ActiveLearner) -> StoredLearner {
+    let ActiveLearner { buckets, has_opened, usage } = learner;
+    let TokenBuckets { paid_to, pool, focal, speech, questions } = buckets;
+    let usage = usage.into_iter().map(|usage| StoredQuestionUsage {
+        tick: usage.tick,
+        asked: usage.asked,
+        audit_chance: usage.audit_chance,
+        audit_cost: usage.audit_cost,
+        audit_count: usage.audit_count,
+        reading_cost: usage.reading_cost,
+        first_readings: usage.first_readings,
     });
-    StoredLearner { buckets, has_opened, balance_at_refusal, usage: usage.collect() }
+    StoredLearner { paid_to, pool, focal, speech, questions, has_opened, usage: usage.collect() }
 }
 
 fn live_learner(learner: StoredLearner) -> ActiveLearner {
-    let StoredLearner { buckets, has_opened, balance_at_refusal, usage } = learner;
-    let budget =
-        Budget { tokens: buckets.budget_tokens, from: buckets.budget_from, to: buckets.budget_to };
-    let StoredBuckets { paid_to, bonus, grant, focal, speech, lessons, audits, .. } = buckets;
-    let buckets = TokenBuckets { budget, paid_to, bonus, grant, focal, speech, lessons, audits };
-    let usage = usage.into_iter().map(|usage| {
-        let StoredQuestionUsage {
-            tick,
-            asked,
-            asked_before,
-            audit_chance,
-            audit_cost,
-            audit_count,
-            lesson_cost,
-            balance_at_refusal,
-        } = usage;
-        QuestionUsage {
-            tick,
-            asked,
-            asked_before,
-            audit_chance,
-            audit_cost,
-            audit_count,
-            lesson_cost,
-            balance_at_refusal,
-        }
+    let StoredLearner { paid_to, pool, focal, speech, questions, has_opened, usage } = learner;
+    let usage = usage.into_iter().map(|usage| QuestionUsage {
+        tick: usage.tick,
+        asked: usage.asked,
+        audit_chance: usage.audit_chance,
+        audit_cost: usage.audit_cost,
+        audit_count: usage.audit_count,
+        reading_cost: usage.reading_cost,
+        first_readings: usage.first_readings,
     });
-    ActiveLearner { buckets, has_opened, balance_at_refusal, usage: usage.collect() }
+    let buckets = TokenBuckets { paid_to, pool, focal, speech, questions };
+    ActiveLearner { buckets, has_opened, usage: usage.collect() }
 }
 
 fn stored_student(state: StudentState) -> StoredStudent {
-    let StudentState {
-        offsets,
-        calibration,
-        student,
-        average,
-        recent_error,
-        residual_variance,
-        residual_count,
-        prompt_cost,
-    } = state;
-    let Calibration { shifts, temperature } = calibration;
-    let Student { features, options, covariance, weights } = student;
-    StoredStudent {
-        offsets,
-        shifts,
-        temperature,
+    let regression = |Student { features, options, covariance, weights }| StoredRegression {
         features,
         options,
         covariance,
         weights,
-        average,
-        recent_error,
-        residual_variance,
-        residual_count,
-        prompt_cost,
+    };
+    StoredStudent {
+        reference: stored_reference(state.reference),
+        shifts: state.calibration.shifts,
+        temperature: state.calibration.temperature,
+        student: regression(state.student),
+        readings: stored_cache(&state.readings.shifts),
+        reading_predictors: each(state.readings.predictors, regression),
+        number_scales: state.number_scales.iter().map(|scale| (scale.mean, scale.spread)).collect(),
+        encoder: state.encoder,
+        average: state.average,
+        recent_error: state.recent_error,
+        residual_variance: state.residual_variance,
+        residual_count: state.residual_count,
+        prompt_cost: state.prompt_cost,
     }
 }
 
 fn live_student(stored: StoredStudent) -> StudentState {
-    let StoredStudent { features, options, covariance, weights, .. } = stored;
+    let regression = |StoredRegression { features, options, covariance, weights }| Student {
+        features,
+        options,
+        covariance,
+        weights,
+    };
+    let scales = stored.number_scales.iter().map(|&(mean, spread)| NumberScale { mean, spread });
     StudentState {
-        offsets: stored.offsets,
+        reference: live_reference(stored.reference),
         calibration: Calibration { shifts: stored.shifts, temperature: stored.temperature },
-        student: Student { features, options, covariance, weights },
+        student: regression(stored.student),
+        readings: Readings {
+            shifts: live_cache(stored.readings),
+            predictors: each(stored.reading_predictors, regression),
+        },
+        number_scales: scales.collect(),
+        encoder: stored.encoder,
         average: stored.average,
         recent_error: stored.recent_error,
         residual_variance: stored.residual_variance,

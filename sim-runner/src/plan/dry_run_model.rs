@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use sim_llm::{
     Error, GenerateRequest, Generated, LanguageModel, ModelInfo, Prompt, ScoreRequest, Scored,
+    SentenceEncoder,
 };
 
 /// The most requests that are kept from one batch of choices.
@@ -167,6 +168,10 @@ impl LanguageModel for DryRunModel {
 
     fn spare_cache_bytes(&self) -> usize {
         self.state().model.spare_cache_bytes()
+    }
+
+    fn encoder(&self) -> Option<Arc<dyn SentenceEncoder>> {
+        self.state().model.encoder()
     }
 
     fn score_cost(&self, requests: &[ScoreRequest]) -> Result<usize, Error> {

@@ -18,6 +18,7 @@ use self::trial::{RunSize, TrialRun};
 use crate::error::Error;
 use crate::machine::{FreeMemory, free_disk_bytes, resident_bytes, size_text};
 use crate::minds::models::Models;
+use crate::minds::setup::world_budget;
 use crate::run;
 use crate::run_spec::RunSpec;
 use crate::summary::run_summary::QuestionSummary;
@@ -198,7 +199,8 @@ impl Extrapolation<'_> {
             true => 1.0,
             false => summary.model_tokens as f64 / trial_budget.max(1) as f64,
         };
-        in_proportion.min(used * self.spec.world.mind.budget as f64)
+        let (budget, _) = world_budget(&self.spec.world, self.spec.ticks);
+        in_proportion.min(used * budget as f64)
     }
 
     /// Returns the seconds that one tick took in the trial's second half.

@@ -13,6 +13,7 @@ use sim_llm::Progress;
 use super::dry_run_model::DryRunModel;
 use crate::error::Error;
 use crate::machine::resident_bytes;
+use crate::minds::setup::world_budget;
 use crate::run_spec::RunSpec;
 use crate::summary::run_summary::RunSummary;
 use crate::watcher::{Stage, Watcher};
@@ -75,9 +76,9 @@ impl TrialRun {
     ) -> Result<Self, Error> {
         let full_size = RunSize { agents: spec.world.agents(), ticks: spec.ticks };
         let mut world = spec.world.with_agents(run_size.agents);
-        let share =
-            (world.mind.budget as f64 * run_size.agent_ticks() / full_size.agent_ticks()) as u64;
-        world.mind.budget = world.mind.budget.min(share.max(MIN_TRIAL_BUDGET));
+        let (budget, _) = world_budget(&spec.world, spec.ticks);
+        let share = (budget as f64 * run_size.agent_ticks() / full_size.agent_ticks()) as u64;
+        world.mind.budget = Some(budget.min(share.max(MIN_TRIAL_BUDGET)));
         let middle = run_size.ticks.div_ceil(2).min(run_size.ticks.saturating_sub(1));
         let own = spec.checkpoint_every.filter(|every| every.get() <= middle / 2);
         let middle = own.map_or(middle, |every| middle - middle % every);

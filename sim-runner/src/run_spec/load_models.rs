@@ -12,6 +12,8 @@ use crate::minds::models::{
     Models, check_server_trust, earlier_models, load_model, model_record, warn_of_foreign_vectors,
     world_steering,
 };
+use crate::minds::setup::needed_encoder;
+use crate::threads::core_count;
 use crate::watcher::Watcher;
 
 impl RunSpec {
@@ -19,9 +21,17 @@ impl RunSpec {
     pub fn needed_models(&self, watcher: Arc<dyn Watcher>) -> Result<Models, Error> {
         let load = |mind: &MindSettings| {
             let is_needed = mind.kind != MindKind::Rules && self.ticks > 0;
-            is_needed
-                .then(|| self.load_model_of(mind, &self.recorded_models, watcher.clone()))
-                .transpose()
+            let has_students = mind.kind == MindKind::Hybrid
+                || self.students.as_ref().is_some_and(|saved| !saved.is_shared());
+            let load = || {
+                let model = self.load_model_of(mind, &self.recorded_models, watcher.clone())?;
+                if has_students {
+                    self.with_encoder(mind, model, watcher.clone())
+                } else {
+                    Ok(model)
+                }
+            };
+            is_needed.then(load).transpose()
         };
         let models: Models = self.world.minds().map(load).collect::<Result<_, _>>()?;
         // With groups, it is not known in advance which of the models will be steered.
@@ -34,6 +44,28 @@ impl RunSpec {
             warn_of_foreign_vectors(&self.world, model.info(), &*watcher);
         }
         Ok(models)
+    }
+
+    /// Gives a mind's `model` the sentence encoder, if the world has free text for it.
+    pub fn with_encoder(
+        &self,
+        mind: &MindSettings,
+        model: Box<dyn LanguageModel>,
+        watcher: Arc<dyn Watcher>,
+    ) -> Result<Box<dyn LanguageModel>, Error> {
+        let Some(name) = needed_encoder(&self.world, mind) else { return Ok(model) };
+        let threads = self.pool.current_num_threads().min(core_count());
+        match sim_llm::load_encoder(name, threads, watcher.clone()) {
+            Ok(encoder) => Ok(sim_llm::with_encoder(model, encoder)),
+            Err(sim_llm::Error::NotBuilt) => {
+                watcher.note("note: this build runs no sentence encoder, so the student knows only the texts that the model reads");
+                Ok(model)
+            }
+            Err(error @ sim_llm::Error::Cancelled) => Err(error.into()),
+            Err(error) => Err(Error::Usage(format!(
+                "the student's sentence encoder cannot be loaded: {error}; name another with `mind.encoder`, or set that to false"
+            ))),
+        }
     }
 
     /// Makes a leg with these models. The caller fills in its ticks and files.

@@ -57,7 +57,7 @@ impl RunSpec {
         if let relevance @ Relevance { pending_model: Some(model), topics, memories, .. } =
             &world.relevance
         {
-            let similarities = sim_llm::similarities(model, [topics, memories], &sim_llm::Quiet)?;
+            let similarities = sim_llm::similarities(model, [topics, memories])?;
             source.set("memory.embedded", &relevance.embedded(&similarities))?;
             world = World::load(&source)?;
         }

@@ -3,11 +3,13 @@
 mod snapshot;
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use sim_agents::{MindRouter, ModelMind, PilotRun, Students};
 use sim_core::{CallId, Engine, Mind, TickError, TickLog};
-use sim_data::{Digest, Leg, TickRows};
+use sim_data::{Digest, Leg, Manifest, TickRows};
 use sim_worlds::{MindKind, World};
 
 use crate::error::Error;
@@ -15,6 +17,7 @@ use crate::minds::external_driver::ExternalAnswers;
 use crate::minds::models::Models;
 use crate::minds::setup::{budget_share, mind_settings, run_pilot};
 use crate::summary::counters::RunCounters;
+use crate::summary::run_summary::RunSummary;
 
 /// The state of a run: its engine, its minds, its counters and its digest.
 pub struct Simulation {
@@ -122,16 +125,15 @@ impl Simulation {
                 continue;
             }
             let pilot = run_pilot(world, PilotRun::PANEL_SEED)?;
-            let kinds = catalog.questions.iter().enumerate();
-            let missing = kinds.filter(|&(id, _)| !pilot.has_cases(id.into()));
-            self.counters.missing_from_pilot = missing.map(|(_, kind)| kind.name.clone()).collect();
             let budget = budget_share(world, leg).filter(|_| mind.kind == MindKind::Hybrid);
-            let settings = mind_settings(mind, self.seed, budget);
-            let mut mind = ModelMind::new(catalog.clone(), pilot, settings, index.into())?;
-            if let Some(inherited) = leg.inherited_budget {
-                mind.replace_grant(inherited.grant);
-            }
-            self.minds.push(Some(mind));
+            let settings = mind_settings(
+                world,
+                mind,
+                model.is_some_and(|model| model.is_adapter),
+                self.seed,
+                budget,
+            );
+            self.minds.push(Some(ModelMind::new(catalog.clone(), pilot, settings, index.into())?));
         }
         Ok(())
     }
@@ -143,6 +145,17 @@ impl Simulation {
 
     fn students_of(&self, mind: usize) -> Option<Students> {
         Some(self.minds.get(mind)?.as_ref()?.students(&self.teachers[mind]))
+    }
+
+    /// Returns the summary of the run so far.
+    pub(crate) fn summary(self, manifest: &Manifest, out: &Path, elapsed: Duration) -> RunSummary {
+        let mut summary = self.counters.summary(&self.world, manifest, out, elapsed);
+        let distances =
+            self.minds.iter().flatten().take(1).flat_map(ModelMind::calibration_distances);
+        for (question, distance) in summary.questions.iter_mut().zip(distances) {
+            question.calibration_distance = distance;
+        }
+        summary
     }
 
     /// Gives each mind its model.

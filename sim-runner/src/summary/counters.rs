@@ -19,8 +19,6 @@ const QUOTED_DIALOGUES: usize = 2;
 /// leg.
 #[derive(Clone, Default)]
 pub(crate) struct RunCounters {
-    /// The questions that did not come up in the pilot run.
-    pub(crate) missing_from_pilot: Vec<String>,
     pub(crate) calls: u64,
     pub(crate) tokens: u64,
     /// Whether the students are an experiment's, so that the model only audits.

@@ -97,6 +97,9 @@ pub struct QuestionSummary {
     pub student_error: Option<f64>,
     /// The mean error of the model's average answer over the same audits.
     pub average_error: Option<f64>,
+    /// The mean total variation distance by which calibration moved the model's own answers, on the
+    /// question's panel. A stored run's tables do not give it.
+    pub calibration_distance: Option<f64>,
 }
 
 /// A voiced conversation, diary entry or story that the summary quotes.

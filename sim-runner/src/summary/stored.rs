@@ -22,7 +22,7 @@ impl RunCounters {
         let metric =
             |MetricSummary { name, first, last, .. }| StoredMetricTally { name, first, last };
         sections.put(&TallySection {
-            missing_from_pilot: counters.missing_from_pilot,
+            missing_from_pilot: Vec::new(),
             calls: counters.calls,
             tokens: counters.tokens,
             is_shared: counters.is_shared,
@@ -70,7 +70,6 @@ impl RunCounters {
             last,
         };
         Ok(Self {
-            missing_from_pilot: stored.missing_from_pilot,
             calls: stored.calls,
             tokens: stored.tokens,
             is_shared: stored.is_shared,
@@ -93,7 +92,7 @@ impl RunCounters {
 }
 
 fn stored_question(question: QuestionSummary) -> StoredQuestionTally {
-    let QuestionSummary { name, decisions, sources, audits, student_error, average_error } =
+    let QuestionSummary { name, decisions, sources, audits, student_error, average_error, .. } =
         question;
     let stored = |source| match source {
         Source::Model => StoredSource::Model,
@@ -115,7 +114,15 @@ fn live_question(question: StoredQuestionTally) -> QuestionSummary {
         StoredSource::External => Source::External,
     };
     let sources = sources.into_iter().map(|(source, count)| (live(source), count)).collect();
-    QuestionSummary { name, decisions, sources, audits, student_error, average_error }
+    QuestionSummary {
+        name,
+        decisions,
+        sources,
+        audits,
+        student_error,
+        average_error,
+        calibration_distance: None,
+    }
 }
 
 fn stored_dialogue(Dialogue { tick, conversation, turns }: Dialogue) -> StoredDialogue {

@@ -58,14 +58,19 @@ impl RunCounters {
     fn shortfalls(&self, world: &World, manifest: &Manifest) -> Vec<String> {
         let mut warnings = Vec::new();
         let mut unaudited = Vec::new();
-        for QuestionSummary { name, decisions, sources, audits, student_error, average_error } in
-            &self.questions
+        for QuestionSummary {
+            name,
+            decisions,
+            sources,
+            audits,
+            student_error,
+            average_error,
+            ..
+        } in &self.questions
         {
             let scripted = self.scripted.get(name).unwrap_or(&0);
             if let Some(count @ 1..) = sources.get(&Source::Rules).map(|all| all - scripted) {
-                let why = if self.missing_from_pilot.contains(name) {
-                    "since it never came up in the world's pilot run; make it more common"
-                } else if world.mind.only.is_some() {
+                let why = if world.mind.only.is_some() {
                     "for the agents that `mind.only` leaves out, or while the student was untaught"
                 } else if manifest
                     .legs

@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use sim_llm::{
     Error, GenerateRequest, Generated, LanguageModel, ModelInfo, Prompt, ScoreRequest, Scored,
+    SentenceEncoder,
 };
 use xxhash_rust::xxh3::Xxh3Default;
 
@@ -76,6 +77,14 @@ impl LanguageModel for CachedModel {
             tokens: (cost + index) / count,
         };
         Ok(requests.iter().enumerate().map(scored).collect())
+    }
+
+    fn score_with_base(&mut self, requests: &[ScoreRequest]) -> Result<Vec<Scored>, Error> {
+        self.shared().model.score_with_base(requests)
+    }
+
+    fn encoder(&self) -> Option<Arc<dyn SentenceEncoder>> {
+        self.shared().model.encoder()
     }
 
     fn score_cost(&self, requests: &[ScoreRequest]) -> Result<usize, Error> {

@@ -139,14 +139,27 @@ pub struct ExperimentText {
     config: ExperimentConfig,
 }
 
+fn has_key(source: &WorldText, key: &str) -> bool {
+    source.text().parse::<DocumentMut>().is_ok_and(|document| document.contains_key(key))
+}
+
 impl ExperimentText {
+    /// Returns whether `name` is a built-in experiment, or a file with an experiment's `world` key.
+    pub fn is_named_by(name: &str) -> bool {
+        // A pipe can be read only once.
+        let can_peek = Path::new(name).is_file() || !Path::new(name).exists();
+        let source =
+            can_peek.then(|| WorldText::read_or_find("experiment", name, &BUILT_IN_EXPERIMENTS));
+        source
+            .and_then(Result::ok)
+            .is_some_and(|source| has_key(&source, "world") && !has_key(&source, "population"))
+    }
+
     /// Reads `experiment`, which is a path or a built-in name. If it is both, the file is read.
     pub fn read(experiment: &str) -> Result<Self, LoadError> {
         let path = Path::new(experiment);
         let source = WorldText::read_or_find("experiment", experiment, &BUILT_IN_EXPERIMENTS)?;
-        let has = |key| {
-            source.text().parse::<DocumentMut>().is_ok_and(|document| document.contains_key(key))
-        };
+        let has = |key| has_key(&source, key);
         if !has("world") && (has("population") || has("extends")) {
             return Err(LoadError::new(format!(
                 "{experiment} is a world; an experiment is a file of its own, which names its `world`, its `seeds` and its `arms`"

@@ -53,6 +53,8 @@ pub(super) struct PlannedArm {
 pub(super) struct TeachingRecord {
     /// The tokens that each model may use, or `None` if there are only panels and no students.
     pub(super) budget: Option<u64>,
+    /// The number of students of each question. A seed has the one whose number is its remainder.
+    pub(super) replicates: usize,
     pub(super) tokens: u64,
     /// The questions that a student answers.
     pub(super) taught: BTreeSet<String>,
@@ -108,6 +110,11 @@ impl ExperimentDesign {
     pub(super) fn is_within_limits(&self) -> bool {
         (1..=MAX_RUNS).contains(&(u64::from(self.seeds) * self.arms.len() as u64))
             && self.first_seed <= i64::MAX as u64 - u64::from(self.seeds)
+    }
+
+    /// Returns the number of students that the seeds are spread over, or 0 if they share one.
+    pub(super) fn replicates(&self) -> usize {
+        self.teaching.as_ref().map_or(0, |teaching| teaching.replicates)
     }
 
     pub(super) fn seeds(&self) -> std::ops::Range<u64> {

@@ -46,15 +46,26 @@ pub(super) fn teach(
             minds.iter().any(|other| shares_student(other, mind) && other.kind == MindKind::Hybrid)
         });
         watcher.started(Stage::new("making the arms' pilot runs", 0, 0));
-        let mut worlds = vec![TeachingWorld {
-            catalog: shared.world.catalog.clone(),
-            pilot: run_pilot(&shared.world, PilotRun::PANEL_SEED)?,
-        }];
-        let arms_with_model = arms
-            .par_iter()
-            .filter(|arm| arm.world.minds().any(|other| shares_student(other, mind)));
+        let has_model =
+            |spec: &&RunSpec| spec.world.minds().any(|other| shares_student(other, mind));
+        let arms_with_model: Vec<&RunSpec> = arms.iter().filter(has_model).collect();
+        // The baseline's pilot run comes first, since the panels are drawn from it.
+        let warm_up = (design.warm_up > 0).then_some(shared).filter(has_model);
+        let plain = arms_with_model.iter().copied().take(1).chain(warm_up);
+        let mut worlds = Vec::new();
+        for spec in plain {
+            match run_pilot(&spec.world, PilotRun::PANEL_SEED) {
+                Ok(pilot) => {
+                    worlds.push(TeachingWorld { catalog: spec.world.catalog.clone(), pilot })
+                }
+                Err(error) => warnings.push(error.to_string()),
+            }
+        }
         let pilots: Vec<_> = shared.pool.install(|| {
-            arms_with_model.map(|arm| teaching_world(design, &shared.world, &arm.world)).collect()
+            arms_with_model
+                .par_iter()
+                .map(|arm| teaching_world(design, &shared.world, &arm.world))
+                .collect()
         });
         // An arm whose rules fail is reported by its runs, and does not hold up the others.
         worlds.extend(
@@ -64,8 +75,16 @@ pub(super) fn teach(
         );
         let task = if budget.is_some() { "teaching the student" } else { "calibrating" };
         watcher.started(Stage { tokens: budget, ..Stage::new(task, 0, 0) });
-        let settings =
-            mind_settings(mind, 0, budget.map(|tokens| Budget { tokens, from: 0, to: 0 }));
+        let is_adapter = model.info().base.is_some();
+        let tokens = budget.map(|tokens| Budget { tokens, ..Budget::default() });
+        let settings_in = |spec: &RunSpec| mind_settings(&spec.world, mind, is_adapter, 0, tokens);
+        // The encoder is needed if any arm has free text.
+        let spec = specs().find(|spec| settings_in(spec).encoder.is_some()).unwrap_or(shared);
+        let settings = settings_in(spec);
+        let model = match budget {
+            Some(_) => spec.with_encoder(mind, model, watcher.clone())?,
+            None => model,
+        };
         let (new_calls, untaught) = students.train(worlds, &settings, model)?;
         let asked = new_calls.iter().map(|(question, _)| question.clone());
         taught.extend(asked.filter(|question| budget.is_some() && !untaught.contains(question)));
@@ -77,9 +96,10 @@ pub(super) fn teach(
             warnings.push(format!("the budget was too small to teach `{names}`, so the rules answer that in every arm; raise --budget"));
         }
     }
+    let replicates = if budget.is_some() { students.replicates } else { 0 };
     folder.save_students(&sim_runner::stored_students(students), &calls)?;
     let tokens = calls.iter().map(|(_, _, call)| u64::from(call.exchange.tokens)).sum();
-    Ok(TeachingRecord { budget, tokens, taught, warnings })
+    Ok(TeachingRecord { budget, replicates, tokens, taught, warnings })
 }
 
 /// Collects the situations that arise in an arm after the warm-up, from a pilot run of a small

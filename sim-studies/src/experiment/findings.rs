@@ -6,10 +6,11 @@ use std::path::Path;
 use rayon::prelude::*;
 use serde::Serialize;
 use sim_data::{ExperimentFolder, ModelRecord, OutcomeRow, RunStatus};
-use sim_report::{confidence_interval, mean};
+use sim_report::{clustered_estimate, mean};
 use sim_runner::Error;
 
 use super::config::{Arm, OutcomeMeasure};
+use super::corrected_runs;
 use super::design::{ExperimentDesign, ExperimentTask, PlannedArm};
 use super::run_finding::RunFinding;
 
@@ -28,6 +29,8 @@ pub struct ExperimentFindings {
     pub models: Vec<ModelRecord>,
     /// The tokens that the model evaluated before the runs, if it was consulted then.
     pub teaching_tokens: Option<u64>,
+    /// The number of students that the seeds are spread over, or 0.
+    pub students: usize,
     pub outcomes: Vec<OutcomeMeasure>,
     pub arms: Vec<ArmFinding>,
     /// The effects are ordered by outcome, and then by arm.
@@ -68,6 +71,10 @@ pub struct ArmEffect {
     pub effect: Option<f64>,
     pub low: Option<f64>,
     pub high: Option<f64>,
+    /// How much of the effect the students' errors account for, as their audits measure them.
+    pub bias: Option<f64>,
+    pub bias_low: Option<f64>,
+    pub bias_high: Option<f64>,
 }
 
 impl ExperimentFindings {
@@ -81,26 +88,51 @@ impl ExperimentFindings {
 
     /// Explains what the intervals cover, and what they leave out.
     pub fn caveat(&self) -> String {
-        let student = match self.arms.iter().any(|arm| arm.audits > 0) {
-            true => "the student's error, and ",
+        let covered = match (self.students, self.arms.iter().any(|arm| arm.audits > 0)) {
+            (2.., _) => format!(
+                "and the luck of teaching, since the seeds are spread over {} students. They leave out an error that all the students share, and",
+                self.students
+            ),
+            (_, true) => "alone: they leave out the student's error, and".into(),
+            (_, false) => "alone: they leave out".into(),
+        };
+        let bias = match self.has_bias() {
+            true => {
+                " The bias is how much of an effect goes when the students are corrected by their audits."
+            }
             false => "",
         };
         format!(
             "An effect is an arm's outcome less its baseline's with the same random draws, averaged \
-             over seeds. The intervals cover the random draws alone: they leave out {student}how \
-             far this world is from people."
+             over seeds. The intervals cover the random draws {covered} how far this world is from \
+             people.{bias}"
         )
+    }
+
+    /// Returns whether the students' bias was measured for any effect.
+    pub fn has_bias(&self) -> bool {
+        self.effects.iter().any(|effect| effect.bias.is_some())
+    }
+
+    /// Returns the headings of a table of effects, after the arm and its seeds.
+    pub fn headings(&self) -> &'static [&'static str] {
+        let all = &["mean", "effect", "95% interval", "students' bias", "its interval"];
+        &all[..if self.has_bias() { 5 } else { 3 }]
     }
 
     /// Reads the findings of the experiment in `folder`, whether or not its runs are finished.
     pub fn read(folder: &Path) -> Result<Self, Error> {
-        Ok(Self::compute(folder, &ExperimentDesign::read_checking_versions(folder)?))
+        let design = ExperimentDesign::read_checking_versions(folder)?;
+        Ok(Self::compute(folder, &design, Self::read_runs(folder, &design)))
     }
 
-    pub(super) fn compute(folder: &Path, design: &ExperimentDesign) -> Self {
+    pub(super) fn read_runs(folder: &Path, design: &ExperimentDesign) -> Vec<RunFinding> {
         let tasks: Vec<ExperimentTask> = design.runs().collect();
-        let runs: Vec<_> =
-            tasks.par_iter().map(|&task| RunFinding::read(folder, design, task)).collect();
+        tasks.par_iter().map(|&task| RunFinding::read(folder, design, task)).collect()
+    }
+
+    pub(super) fn compute(folder: &Path, design: &ExperimentDesign, runs: Vec<RunFinding>) -> Self {
+        let corrected = corrected_runs::read(folder, design, &runs).unwrap_or_default();
         let runs_of = |arm: usize| runs.iter().skip(arm).step_by(design.arms.len());
         let arm = |(arm_index, planned): (usize, &PlannedArm)| {
             let audits: u64 = runs_of(arm_index).map(|run| run.audits.count).sum();
@@ -120,14 +152,30 @@ impl ExperimentFindings {
         let mut effects = Vec::new();
         for (outcome_index, outcome) in design.outcomes.iter().enumerate() {
             for (arm_index, arm) in arms.iter().enumerate() {
-                let paired_values = |(own, base): (&RunFinding, &RunFinding)| {
-                    own.values[outcome_index].zip(base.values[outcome_index])
+                let value = |run: &RunFinding| run.values[outcome_index];
+                let bias = |run: &RunFinding| {
+                    Some(value(run)? - (*corrected.get(&run.run)?.get(outcome_index)?)?)
                 };
-                let pairs =
-                    runs_of(arm_index).zip(runs_of(arm.arm.baseline)).filter_map(paired_values);
-                let (values, mut differences): (Vec<_>, Vec<_>) =
-                    pairs.map(|(own, base)| (own, own - base)).unzip();
-                differences.retain(|_| arm_index != arm.arm.baseline);
+                let pairs = || runs_of(arm_index).zip(runs_of(arm.arm.baseline));
+                let values: Vec<f64> =
+                    pairs().filter_map(|(own, base)| value(base).and(value(own))).collect();
+                // Seeds that share a student share its errors, so they count as one cluster.
+                let differences =
+                    |measure: &dyn Fn(&RunFinding) -> Option<f64>| -> Vec<(u64, f64)> {
+                        let difference = |(own, base): (&RunFinding, &RunFinding)| {
+                            let cluster = own
+                                .seed
+                                .checked_rem(design.replicates() as u64)
+                                .unwrap_or(own.seed);
+                            Some((cluster, measure(own)? - measure(base)?))
+                        };
+                        pairs()
+                            .filter(|_| arm_index != arm.arm.baseline)
+                            .filter_map(difference)
+                            .collect()
+                    };
+                let [effect, low, high] = clustered_estimate(&differences(&value));
+                let [bias, bias_low, bias_high] = clustered_estimate(&differences(&bias));
                 effects.push(ArmEffect {
                     outcome: outcome.name.clone(),
                     arm: arm.arm.name.clone(),
@@ -136,9 +184,12 @@ impl ExperimentFindings {
                         .then(|| arms[arm.arm.baseline].label.clone()),
                     seeds: values.len(),
                     mean: mean(&values),
-                    effect: mean(&differences),
-                    low: confidence_interval(&differences).map(|[low, _]| low),
-                    high: confidence_interval(&differences).map(|[_, high]| high),
+                    effect,
+                    low,
+                    high,
+                    bias,
+                    bias_low,
+                    bias_high,
                 });
             }
         }
@@ -159,6 +210,7 @@ impl ExperimentFindings {
             seeds: design.seeds,
             models: design.models.clone(),
             teaching_tokens: design.teaching.as_ref().map(|teaching| teaching.tokens),
+            students: design.replicates(),
             outcomes: design.outcomes.clone(),
             warnings: warnings(design, &runs),
             arms,
@@ -190,9 +242,9 @@ impl ExperimentFindings {
 }
 
 impl ArmEffect {
-    /// Formats the mean, the effect and its interval. The number of decimal places suits the
+    /// Formats the mean, and the effect and the bias with their intervals. The number of decimal places suits the
     /// narrowest interval among the outcome's `effects`.
-    pub fn figures(&self, effects: &[Self]) -> [String; 3] {
+    pub fn figures(&self, effects: &[Self]) -> [String; 5] {
         let widths = effects
             .iter()
             .filter_map(|effect| Some(effect.high? - effect.low?))
@@ -206,13 +258,20 @@ impl ArmEffect {
         let places = (1.0 - scale.log10().floor()).clamp(0.0, 9.0) as usize;
         let signed = |value: f64| format!("{value:+.places$}");
         let mean = self.mean.map_or("-".into(), |mean| format!("{mean:.places$}"));
-        let range = self
-            .low
-            .zip(self.high)
-            .map(|(low, high)| format!("{} to {}", signed(low), signed(high)));
+        let estimate = |value: Option<f64>| value.map_or("-".into(), signed);
+        let range = |low: Option<f64>, high| {
+            low.zip(high)
+                .map_or("-".into(), |(low, high)| format!("{} to {}", signed(low), signed(high)))
+        };
         match self.baseline {
-            Some(_) => [mean, self.effect.map_or("-".into(), signed), range.unwrap_or("-".into())],
-            None => [mean, "baseline".into(), String::new()],
+            Some(_) => [
+                mean,
+                estimate(self.effect),
+                range(self.low, self.high),
+                estimate(self.bias),
+                range(self.bias_low, self.bias_high),
+            ],
+            None => [mean, "baseline".into(), String::new(), String::new(), String::new()],
         }
     }
 }

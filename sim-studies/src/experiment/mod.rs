@@ -3,11 +3,13 @@
 //! do one.
 
 pub(crate) mod config;
+mod corrected_runs;
 mod design;
 mod distillation;
 pub(crate) mod findings;
 mod job_pool;
 mod page;
+pub(crate) mod preview;
 mod run_finding;
 pub(crate) mod running;
 mod stored_design;
@@ -169,7 +171,7 @@ impl Experiment {
         let students = read_students(path, design)?;
         let unit = if phases[0].is_empty() { "run" } else { "warm-up or run" };
         watcher.started(Stage { unit, ..Stage::new("running", 0, count as u32) });
-        let mut pool = JobPool::new(watcher);
+        let mut pool = JobPool::new(watcher.clone());
         for mut tasks in phases {
             tasks.retain(|&task| {
                 design.warm_up_of(task).is_none_or(|warm_up| design.is_done(path, warm_up))
@@ -192,7 +194,7 @@ impl Experiment {
                 );
             });
         }
-        self.collect()
+        self.collect(watcher.as_ref())
     }
 
     /// Does one run of the experiment at `path`, which other processes may be working on too.
@@ -227,9 +229,11 @@ impl Experiment {
     }
 
     /// Writes the table of outcomes and the report, from the runs as they stand.
-    pub fn collect(self) -> Result<ExperimentFindings, Error> {
-        let findings = ExperimentFindings::compute(self.folder.path(), &self.design);
+    pub fn collect(self, watcher: &dyn Watcher) -> Result<ExperimentFindings, Error> {
+        let runs = ExperimentFindings::read_runs(self.folder.path(), &self.design);
         self.folder.check_in_place()?;
+        corrected_runs::update(&self.folder, &self.design, &runs, watcher)?;
+        let findings = ExperimentFindings::compute(self.folder.path(), &self.design, runs);
         findings.save_outcomes(&self.folder)?;
         self.folder.save("", "report.html", page::html(&findings).as_bytes())?;
         Ok(findings)

@@ -16,7 +16,7 @@ pub(super) fn html(findings: &ExperimentFindings) -> String {
         runs.len(),
     );
     for (outcome, effects) in findings.outcomes.iter().zip(findings.effects.chunks(arms.len())) {
-        body += &section(outcome, effects);
+        body += &section(outcome, findings.headings(), effects);
     }
     body += &format!(
         "<p class=note>{} {}</p>\n",
@@ -50,7 +50,7 @@ pub(super) fn html(findings: &ExperimentFindings) -> String {
 
 /// Renders one outcome's table. The arms' intervals are drawn to one scale, with a line at zero
 /// effect.
-fn section(outcome: &OutcomeMeasure, effects: &[ArmEffect]) -> String {
+fn section(outcome: &OutcomeMeasure, headings: &[&str], effects: &[ArmEffect]) -> String {
     let ends =
         || effects.iter().flat_map(|effect| [effect.low, effect.effect, effect.high]).flatten();
     let lowest = ends().fold(0.0, f64::min);
@@ -80,15 +80,16 @@ fn section(outcome: &OutcomeMeasure, effects: &[ArmEffect]) -> String {
                 format!(r#"<circle cx="{}" cy="10" r="4" fill="var(--c0)"/>"#, x(value))
             }),
         );
-        let [mean, difference, interval] = effect.figures(effects);
+        let figures = effect.figures(effects).into_iter().take(headings.len());
         let picture = format!(r#"<svg width="100%" height="20" aria-hidden="true">{marks}</svg>"#);
-        [escape_html(&effect.label), effect.seeds.to_string(), mean, difference, interval, picture]
+        [escape_html(&effect.label), effect.seeds.to_string()]
+            .into_iter()
+            .chain(figures)
+            .chain([picture])
+            .collect::<Vec<_>>()
     };
-    let table = html_table(
-        "",
-        &["arm", "seeds", "mean", "effect", "95% interval", ""],
-        effects.iter().map(row),
-    );
+    let table =
+        html_table("", &[&["arm", "seeds"], headings, &[""]].concat(), effects.iter().map(row));
     format!(
         "<h2>{}</h2><p class=note>{}</p>{table}\n",
         escape_html(&outcome.name),

@@ -8,7 +8,7 @@ use sim_data::{Digest, StoredRun};
 use sim_report::mean;
 use sim_runner::Error;
 
-use super::config::OutcomeStatistic;
+use super::config::{OutcomeMeasure, OutcomeStatistic};
 use super::design::{ExperimentDesign, ExperimentTask};
 
 /// The state and the outcomes of one run.
@@ -77,17 +77,8 @@ impl RunFinding {
     fn measure(&mut self, folder: &Path, design: &ExperimentDesign) -> Result<(), Error> {
         let run = StoredRun::open_unlocked(&folder.join(&self.run))?;
         ["metrics", "calls"].iter().try_for_each(|table| run.verify_table(table))?;
-        let mut series = vec![Vec::new(); design.outcomes.len()];
-        run.scan("metrics").each(["tick", "name", "value"], |[tick, name, value]| {
-            for (outcome, series) in design.outcomes.iter().zip(&mut series) {
-                let is_in_range = tick
-                    .number()
-                    .is_some_and(|tick| (outcome.from.into()..=outcome.to.into()).contains(&tick));
-                series.extend(
-                    (is_in_range && name.text() == Some(&outcome.metric)).then(|| value.number()),
-                );
-            }
-        })?;
+        let mut series = OutcomeSeries::new(design);
+        series.read(&run, design.ticks)?;
         let calls = run.scan("calls").during(design.warm_up + 1..=design.ticks);
         calls.each(
             ["question", "student_error", "average_error"],
@@ -101,16 +92,47 @@ impl RunFinding {
             },
         )?;
         let manifest = run.manifest();
-        self.values = design
-            .outcomes
-            .iter()
-            .zip(series)
-            .map(|(outcome, series)| summarise(outcome.statistic, series))
-            .collect();
+        self.values = series.values();
         self.writers = manifest.writers.iter().map(|writer| writer.populace.clone()).collect();
         self.digest = Some(manifest.digest);
         self.warnings = manifest.warnings.clone();
         Ok(())
+    }
+}
+
+/// The rows of `metrics` that each of an experiment's outcomes is made from.
+pub(super) struct OutcomeSeries<'a> {
+    outcomes: &'a [OutcomeMeasure],
+    series: Vec<Vec<Option<f64>>>,
+}
+
+impl<'a> OutcomeSeries<'a> {
+    pub(super) fn new(design: &'a ExperimentDesign) -> Self {
+        Self { outcomes: &design.outcomes, series: vec![Vec::new(); design.outcomes.len()] }
+    }
+
+    /// Adds a run's rows up to the tick `until`.
+    pub(super) fn read(&mut self, run: &StoredRun, until: u32) -> Result<(), Error> {
+        let rows = run.scan("metrics").during(0..=until);
+        Ok(rows.each(["tick", "name", "value"], |[tick, name, value]| {
+            if let Some((tick, name)) = tick.id().zip(name.text()) {
+                self.add(tick, name, value.number());
+            }
+        })?)
+    }
+
+    pub(super) fn add(&mut self, tick: u32, metric: &str, value: Option<f64>) {
+        for (outcome, series) in self.outcomes.iter().zip(&mut self.series) {
+            if (outcome.from..=outcome.to).contains(&tick) && metric == outcome.metric {
+                series.push(value);
+            }
+        }
+    }
+
+    /// Returns the value of each outcome.
+    pub(super) fn values(self) -> Vec<Option<f64>> {
+        let outcomes = self.outcomes.iter().zip(self.series);
+        outcomes.map(|(outcome, series)| summarise(outcome.statistic, series)).collect()
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use sim_agents::PromptDifference;
+use sim_core::QuestionKind;
 use sim_runner::{Error, RunSpec};
 use sim_worlds::{MindKind, MindSettings, World, WorldText};
 
@@ -67,11 +67,9 @@ pub(super) fn validate(
             true => Error::Usage(format!("in the arm `{name}`, {error}")),
             false => error,
         })?;
-        warnings.extend(check_prompt_changes(
-            &name,
-            &spec.world,
-            [&shared].into_iter().chain(&specs).map(RunSpec::world),
-        )?);
+        warnings.extend(specs.first().and_then(|baseline: &RunSpec| {
+            reworded_options_warning(&name, &spec.world, &baseline.world)
+        }));
         planned.push(PlannedArm { arm, fingerprint: fingerprint(&spec)?, models: Vec::new() });
         specs.push(spec);
     }
@@ -92,8 +90,11 @@ pub(super) fn validate(
     let minds = || {
         worlds.iter().copied().chain((warm_up > 0).then_some(shared.world())).flat_map(World::minds)
     };
-    let budget =
-        minds().any(|mind| mind.kind == MindKind::Hybrid).then_some(original.world.mind.budget);
+    let default_budget =
+        || sim_agents::default_teaching_budget(worlds.iter().map(|world| &*world.catalog));
+    let budget = minds()
+        .any(|mind| mind.kind == MindKind::Hybrid)
+        .then(|| original.world.mind.budget.unwrap_or_else(default_budget));
     if budget.is_some() && !shared.world.mind.focal.is_empty() {
         warnings.push("in an experiment the student answers the focal agents too; to have the model answer them, put them in a group of [minds]".into());
     }
@@ -113,6 +114,7 @@ pub(super) fn validate(
         teaching: minds().any(needs_teaching).then_some(TeachingRecord {
             taught: Default::default(),
             budget,
+            replicates: 0,
             tokens: 0,
             warnings: Vec::new(),
         }),
@@ -143,7 +145,7 @@ fn check_arm(arm: &World, shared: &World, text: &ExperimentText) -> Result<(), E
     let is_new = |name: &str| {
         shared.scheduled_interventions().all(|(other, start)| other != name || start > warm_up)
     };
-    let problem = if arm.ticks != shared.ticks || arm.mind.budget != text.audit_budget {
+    let problem = if arm.ticks != shared.ticks || arm.mind.budget != Some(text.audit_budget) {
         "`ticks` and `mind.budget` cannot differ from the other arms'".into()
     } else if let Some((name, at)) =
         arm.scheduled_interventions().find(|&(name, start)| start <= warm_up && is_new(name))
@@ -175,65 +177,30 @@ fn check_arm(arm: &World, shared: &World, text: &ExperimentText) -> Result<(), E
     Err(Error::Usage(problem))
 }
 
-/// Warns of changes that an arm makes to its prompts and that its mind will not respond to. Fails
-/// if the arms could not share a student. Each question is compared with the same question in the
-/// first of the `earlier` worlds that has it.
-fn check_prompt_changes<'a>(
-    name: &str,
-    arm: &World,
-    earlier: impl Iterator<Item = &'a World>,
-) -> Result<Vec<String>, Error> {
-    let is_hybrid = arm.has_mind(MindKind::Hybrid);
-    let mut reworded = Vec::new();
-    let mut compared = BTreeSet::new();
-    for other in earlier.filter(|_| arm.minds().any(needs_teaching)) {
-        let mut new_questions =
-            other.catalog.questions.iter().map(|kind| &kind.name).collect::<Vec<_>>();
-        new_questions.retain(|&question| compared.insert(question));
-        let differences = if new_questions.is_empty() {
-            Vec::new()
-        } else {
-            sim_agents::prompt_differences(&other.catalog, &arm.catalog)?
-        };
-        for (question, difference) in
-            differences.into_iter().filter(|(question, _)| new_questions.contains(&question))
-        {
-            if difference == PromptDifference::Shape && is_hybrid {
-                return Err(Error::Usage(format!(
-                    "the arm `{name}` gives `{question}` other cues, kinds of memory, options or attributes, and \
-                     under `hybrid` all the arms share one student; declare them for all in [set], with a \
-                     condition that holds only in this arm, or use --mind model"
-                )));
-            }
-            if difference == PromptDifference::Steering && is_hybrid {
-                return Err(Error::Usage(format!(
-                    "the arm `{name}` has another vector or coefficient in [steering], and under `hybrid` all the \
-                     arms share one student; declare a table for each strength in [set], and change only their \
-                     `when` in the arms, or use --mind model"
-                )));
-            }
-            let options = |world: &World| {
-                let kinds = world.catalog.questions.iter().filter(|kind| kind.name == question);
-                kinds
-                    .flat_map(|kind| &kind.options)
-                    .map(|option| option.text.clone())
-                    .collect::<Vec<_>>()
-            };
-            reworded.extend(
-                (is_hybrid || options(arm) != options(other)).then(|| format!("`{question}`")),
-            );
-        }
-    }
-    let questions = reworded.join(", ");
-    let warning = match is_hybrid {
-        true => format!(
-            "the arm `{name}` changes the text of {questions} but no cue, and the student cannot see text, so \
-             that change has no effect here; give it a cue of its own, or use --mind model"
-        ),
-        false => format!(
-            "the arm `{name}` changes the options of {questions}, which are then calibrated on its own \
-             panel, so their overall levels stay at the base rates; to measure those, set mind.calibrate = false"
-        ),
+/// Warns if an arm words a question's options differently from the baseline, since the two then
+/// cannot share a calibration.
+fn reworded_options_warning(name: &str, arm: &World, baseline: &World) -> Option<String> {
+    let texts = |kind: &QuestionKind| {
+        kind.options.iter().map(|option| option.text.clone()).collect::<Vec<_>>()
     };
-    Ok(Vec::from_iter((!reworded.is_empty()).then_some(warning)))
+    let is_reworded = |kind: &&QuestionKind| {
+        let mut others = baseline.catalog.questions.iter();
+        kind.is_choice()
+            && others.any(|other| other.name == kind.name && texts(other) != texts(kind))
+    };
+    let reworded: Vec<_> = arm
+        .catalog
+        .questions
+        .iter()
+        .filter(is_reworded)
+        .map(|kind| format!("`{}`", kind.name))
+        .collect();
+    let is_calibrated = arm.minds().any(|mind| mind.kind != MindKind::Rules && mind.calibrate);
+    (is_calibrated && !reworded.is_empty()).then(|| {
+        format!(
+            "the arm `{name}` changes the options of {}, which are then calibrated on its own \
+             panel, so their overall levels stay at the base rates; to measure those, set mind.calibrate = false",
+            reworded.join(", ")
+        )
+    })
 }

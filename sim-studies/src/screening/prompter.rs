@@ -1,7 +1,7 @@
 //! Puts the battery's items to the sampled personas, in the same form as their world's own
 //! questions.
 
-use sim_agents::InquiryPrompter;
+use sim_agents::{Calibration, InquiryPrompter, ReferenceCase};
 use sim_core::{
     AgentId, Catalog, Inquiry, OptionKind, Persona, Personas, QuestionKind, SocietyView, Template,
     TemplatePiece,
@@ -31,9 +31,11 @@ impl ItemScores {
     /// Returns the probabilities calibrated to even base rates, with the scores in `panel` as the
     /// calibration panel.
     pub(super) fn calibrated(&self, panel: &[&Self]) -> ProbsByPersona {
-        let panel: Vec<_> = panel.iter().flat_map(|scores| scores.logprobs.clone()).collect();
+        let cases = panel.iter().flat_map(|scores| &scores.logprobs);
+        let reference: Vec<_> = cases.map(|scores| ReferenceCase::with_all_legal(scores)).collect();
+        let calibration = Calibration::new(&self.kind, &reference);
         let probs = |scores: &Vec<f32>| {
-            InquiryPrompter::probs(&self.kind, &panel, scores).into_iter().map(f64::from).collect()
+            calibration.probs_of_all_options(scores).into_iter().map(f64::from).collect()
         };
         self.logprobs.iter().map(probs).collect()
     }

@@ -6,7 +6,7 @@ pub(crate) mod report;
 use std::path::Path;
 
 use rand::RngExt;
-use sim_agents::{InquiryPrompter, PilotRun, RulesMind};
+use sim_agents::{Calibration, PilotRun, ReferenceCase, RulesMind};
 use sim_core::{AgentId, Engine, Inquiry, RngDomain, RngKey, SocietyView, weighted_index};
 use sim_data::{ResponseFile, SurveyResponse};
 use sim_llm::LanguageModel;
@@ -22,6 +22,8 @@ const BATCH_SIZE: usize = 32;
 /// The calibration panel's society runs for this many ticks before it is asked, or for all of the
 /// world's ticks if there are fewer.
 const PANEL_TICKS: u32 = 120;
+/// The number of cases in a panel, if the world sets none.
+const PANEL_SIZE: usize = 24;
 
 /// A survey that has been checked and is ready to run.
 pub struct Survey<'a> {
@@ -167,7 +169,7 @@ impl<'a> Survey<'a> {
         let tick = panel_engine.tick();
         let agents = self.questionnaire.sample(&society, tick, PilotRun::PANEL_SEED, usize::MAX)?;
         let mut cases = self.inquiries(item, panel_engine, &agents)?;
-        cases.truncate(self.restored.world.mind.panel);
+        cases.truncate(self.restored.world.mind.panel.unwrap_or(PANEL_SIZE));
         if cases.is_empty() {
             return Err(Error::Usage(format!(
                 "`{}` is for nobody in the world's first {tick} ticks, so there is no panel to \
@@ -209,8 +211,11 @@ impl<'a> Survey<'a> {
         let scores = self.scores(metered, &self.restored.engine.society().view(), inquiries)?;
         let options: Vec<String> =
             item.kind.options.iter().map(|option| option.name.clone()).collect();
+        let reference: Vec<_> =
+            panel.iter().map(|scores| ReferenceCase::with_all_legal(scores)).collect();
+        let calibration = Calibration::new(&item.kind, &reference);
         let response = |(inquiry, (prompt, logprobs)): (&Inquiry, (String, Vec<f32>))| {
-            let probs = InquiryPrompter::probs(&item.kind, panel, &logprobs).to_vec();
+            let probs = calibration.probs_of_all_options(&logprobs).to_vec();
             let pick = weighted_index(&probs, self.rng_key(inquiry).stream().random());
             let expected = probs
                 .iter()

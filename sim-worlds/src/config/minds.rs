@@ -42,7 +42,8 @@ pub(crate) struct MindConfig {
     pub(crate) kind: MindKind,
     /// The language model, as a GGUF file, or a Hugging Face repository or folder.
     pub(crate) model: Option<Text>,
-    /// The largest number of tokens that the model evaluates in a hybrid run [20,000].
+    /// The largest number of tokens that the model evaluates in a hybrid run [worked out from the
+    /// world's questions and texts].
     pub(crate) budget: Option<Spanned<u64>>,
     /// The names or ids of the agents whose questions the model answers first.
     pub(crate) focal: Vec<Code>,
@@ -55,12 +56,17 @@ pub(crate) struct MindConfig {
     pub(crate) form: PromptForm,
     /// Whether the model's average answers are calibrated to the options' `base` rates [true].
     pub(crate) calibrate: Option<Spanned<bool>>,
-    /// The number of cases that each question is calibrated on [16].
+    /// The number of cases that each question is calibrated on [24, or 8 for a rare question].
     pub(crate) panel: Option<Count>,
     /// The share of the token budget that is spent on generated speech [0.4].
     pub(crate) speech: Option<Number>,
     /// Whether the students stop learning during the run, so that audits only measure them [false].
     pub(crate) frozen: bool,
+    /// The BERT embedding model that encodes free text for the student, or false for none
+    /// [sentence-transformers/all-MiniLM-L6-v2].
+    pub(crate) encoder: Option<Code>,
+    /// Whether the model reads the most common texts once, for the student [true].
+    pub(crate) readings: Option<bool>,
 }
 
 #[derive(Deserialize, JsonSchema)]

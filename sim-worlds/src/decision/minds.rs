@@ -17,7 +17,9 @@ use crate::population::Population;
 
 /// The model that answers if the world and the flags name none.
 pub const DEFAULT_MODEL: &str = "HuggingFaceTB/SmolLM2-360M-Instruct";
-const DEFAULT_BUDGET: u64 = 20_000;
+const DEFAULT_ENCODER: &str = "sentence-transformers/all-MiniLM-L6-v2";
+/// The budget of a run that 0.1.0 began with none in its world.
+const FIRST_FORMAT_BUDGET: u64 = 20_000;
 const MAX_GROUPS: usize = 16;
 
 /// The keys of `[mind]`, or of one group in `[minds]`, with the defaults filled in.
@@ -27,7 +29,8 @@ pub struct MindSettings {
     pub model: String,
     /// Whether the user gave the model in a flag, rather than in a file that may be anyone's.
     pub is_model_from_flag: bool,
-    pub budget: u64,
+    /// The budget, if the world sets one.
+    pub budget: Option<u64>,
     /// The agents whose questions the model answers first, in order of id.
     pub focal: Vec<AgentId>,
     /// The only agents that this mind answers for, in order of id.
@@ -36,9 +39,11 @@ pub struct MindSettings {
     pub external: Vec<AgentId>,
     pub form: PromptForm,
     pub calibrate: bool,
-    pub panel: usize,
+    pub panel: Option<usize>,
     pub speech: f64,
     pub frozen: bool,
+    pub encoder: Option<String>,
+    pub readings: bool,
 }
 
 impl MindSettings {
@@ -65,6 +70,9 @@ impl MindSettings {
         }
         let is_model_from_flag =
             mind.model.as_ref().is_some_and(|model| is_model_from_flag(compiler, model));
+        let is_first_format = compiler.is_first_format();
+        let budget = mind.budget.as_ref().map(|budget| *budget.get_ref());
+        let encoder = encoder_name(compiler, mind.encoder.as_ref());
         let mut agents = |codes: &[Code]| population.resolve_agents(compiler, codes);
         Self {
             focal: agents(&mind.focal),
@@ -73,12 +81,15 @@ impl MindSettings {
             kind: mind.kind,
             is_model_from_flag,
             model: mind.model.as_ref().map_or(DEFAULT_MODEL.into(), Text::to_string),
-            budget: mind.budget.as_ref().map_or(DEFAULT_BUDGET, |budget| *budget.get_ref()),
+            budget: budget.or(is_first_format.then_some(FIRST_FORMAT_BUDGET)),
             form: mind.form,
             calibrate: mind.calibrate.as_ref().is_none_or(|calibrate| *calibrate.get_ref()),
-            panel: compiler.count_or(&mind.panel, 16, 2..=256) as usize,
+            panel: mind.panel.as_ref().map(|size| compiler.count(size, 2..=256) as usize),
             speech: compiler.bounded_or(&mind.speech, 0.4, 0.0..=0.9),
             frozen: mind.frozen,
+            // The tables of a run that 0.1.0 began have no column for vectors.
+            encoder: encoder.filter(|_| !is_first_format),
+            readings: mind.readings.unwrap_or(true),
         }
     }
 
@@ -112,6 +123,20 @@ impl MindSettings {
             });
         }
         (settings, (!groups.is_empty()).then(|| Arc::new(MindGroups(groups)) as _))
+    }
+}
+
+fn encoder_name(compiler: &mut Compiler<'_>, key: Option<&Code>) -> Option<String> {
+    let Some(key) = key else { return Some(DEFAULT_ENCODER.into()) };
+    match (key.get_ref().text.as_str(), key.get_ref().is_quoted) {
+        ("false", _) => None,
+        ("true", _) => Some(DEFAULT_ENCODER.into()),
+        (name, is_quoted) => {
+            let message =
+                "this must be false, or name a file, a folder or a Hugging Face repository";
+            compiler.diagnostics.require(is_quoted && !name.contains("://"), key.span(), message);
+            Some(name.into())
+        }
     }
 }
 

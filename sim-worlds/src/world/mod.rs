@@ -75,6 +75,7 @@ impl World {
             events: EngineEvent::NAMES.iter().map(|&name| name.into()).collect(),
             tie_kinds: tie_rules::kind_names(network),
             has_families: config.life.is_some(),
+            records_vectors: !source.is_first_format,
             interventions: config
                 .interventions
                 .keys()

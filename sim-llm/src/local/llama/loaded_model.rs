@@ -26,6 +26,8 @@ pub(super) struct LoadedModel {
     pub(super) type_name: String,
     /// The file or folder that errors should name.
     pub(super) origin: PathBuf,
+    /// For an adapter, a reference to its base model with the same type of weights.
+    pub(super) base: Option<String>,
 }
 
 impl LoadedModel {
@@ -39,6 +41,7 @@ impl LoadedModel {
             model: Arc::new(model),
             sha256,
             origin: origin.into(),
+            base: None,
         })
     }
 

@@ -37,7 +37,13 @@ pub(super) fn load(
     };
     let (path, sha256) = hf_model.cached_gguf(weight_type)?;
     let loaded = LoadedModel::from_file(&path, sha256, hf_model.origin())?;
-    Ok(LoadedModel { type_name: format!("{weight_type:?}"), ..loaded })
+    let base = match &source {
+        ModelSource::WithAdapter { base, .. } => {
+            Some(format!("{}:{weight_type:?}", base.display()))
+        }
+        _ => None,
+    };
+    Ok(LoadedModel { type_name: format!("{weight_type:?}"), base, ..loaded })
 }
 
 /// Fails unless the file starts as a GGUF file does.

@@ -18,7 +18,7 @@ mod type_choice;
 use std::sync::Arc;
 
 use self::compute_pool::ComputePool;
-pub(crate) use self::embeddings::similarities;
+pub(crate) use self::embeddings::BertEncoder;
 use self::evaluator::TreeEvaluator;
 use self::generate::GeneratePlan;
 use self::loaded_model::LoadedModel;
@@ -42,6 +42,7 @@ pub struct Llama {
     evaluator: TreeEvaluator,
     pool: ComputePool,
     info: ModelInfo,
+    threads: usize,
 }
 
 impl Llama {
@@ -61,13 +62,14 @@ impl Llama {
         let (tokenizer, evaluator, info) = pool.run(|| {
             let loaded = loader::load(reference, earlier, progress.as_ref())?;
             let tokenizer = loaded.tokenizer()?;
-            let LoadedModel { model, sha256, type_name, .. } = loaded;
+            let LoadedModel { model, sha256, type_name, base, .. } = loaded;
             let info = ModelInfo {
                 reference: reference.into(),
                 sha256,
                 parameters: Some(model.n_params()),
                 weights: Some(type_name),
                 served: None,
+                base,
                 shape: Some(context::model_shape(&model)),
             };
             Ok::<_, Error>((
@@ -76,7 +78,7 @@ impl Llama {
                 info,
             ))
         })?;
-        Ok(Self { tokenizer, evaluator, pool, info })
+        Ok(Self { tokenizer, evaluator, pool, info, threads })
     }
 
     /// Returns the tokens that the model is given for a prompt.
@@ -102,6 +104,12 @@ impl LanguageModel for Llama {
 
     fn score(&mut self, requests: &[ScoreRequest]) -> Result<Vec<Scored>, Error> {
         self.pool.run(|| ScorePlan::new(&self.tokenizer, requests)?.run(&mut self.evaluator))
+    }
+
+    fn score_with_base(&mut self, requests: &[ScoreRequest]) -> Result<Vec<Scored>, Error> {
+        let Some(base) = &self.info.base else { return self.score(requests) };
+        // The base model is needed for a few batches alone, so it is not kept in memory.
+        Self::load(base, &[], self.threads, self.evaluator.progress.clone())?.score(requests)
     }
 
     fn score_cost(&self, requests: &[ScoreRequest]) -> Result<usize, Error> {
