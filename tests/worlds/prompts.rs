@@ -75,7 +75,7 @@ fn a_survey_shows_the_numbers_of_the_world_and_refuses_its_own() {
     let survey = |ask: &str| {
         let item = format!("ask = '{ask}'\nlead = 'I will'\noptions = ['swim', 'rest']");
         scratch.write("q.toml", format!("format = 1\n[items.plan]\n{item}"));
-        Survey::new(&restored, &scratch.path("q.toml"), 4, 1, &scratch.path("out"))
+        Survey::new(&restored, &scratch.path("q.toml"), 4, 1, &scratch.path("out.csv"))
     };
     let error = survey("Is {energy} enough?").err().unwrap().to_string();
     assert!(error.contains("only a world's own sentences show numbers"), "{error}");

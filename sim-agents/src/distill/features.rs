@@ -104,7 +104,7 @@ impl Features {
         let widths = [
             kind.shown_cues(catalog).count(),
             places,
-            if kind.linked > 0.0 { 2 * kinds } else { kinds },
+            if kind.linked > 0.0 || kind.history > 0 { 2 * kinds } else { kinds },
         ];
         let mut count = 1;
         let singles = widths.map(|width| reserve(&mut count, width));
