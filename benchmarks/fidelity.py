@@ -19,7 +19,8 @@ from benchmarks.bench import POPULACE, ROOT, Bench, Figures
 SEEDS = (1, 2, 3)
 AGENTS = 40
 TICKS = 18
-BUDGETS = (6000, 11000, 22000, 44000, 88000, 176000)
+# `None` is the default budget.
+BUDGETS = (22000, None)
 TEACHING_SEED = 9
 THREADS = 2
 SHOCKS = {
@@ -111,13 +112,13 @@ def measure(bench: Bench) -> Figures:
 
     figures: Figures = {}
     for budget in BUDGETS:
-        teacher = run(bench, TEACHING_SEED, 365, [f"mind.budget={budget}"])
+        teacher = run(bench, TEACHING_SEED, 365, [f"mind.budget={budget}"] if budget else [])
         students = ("--students", teacher.out)
         model = with_average(small_town(["mind.frozen=true", "mind.kind=model"], *students))
         free = small_town(["mind.frozen=true", "mind.budget=0"], *students)
         assert set(model["source"]) == {"model"} and set(free["source"]) == {"student"}
         truth = shares(model)
-        figures[f"budget {budget}"] = {
+        figures[f"budget {budget or 'by default'}"] = {
             "tokens": teacher.result["model_tokens"],
             **distance(model, "student_probs"),
             "paired": gaps(truth, shares(model, "student_probs")),

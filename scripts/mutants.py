@@ -35,14 +35,14 @@ class Mutant(NamedTuple):
 MUTANTS = {
     "calibration keeps the model's bias": Mutant(
         "sim-agents/src/calibration.rs",
-        "offset / kind.temperature",
+        "f64::from(case.scores[option]) / kind.temperature",
         "if ON { 0.0 } else { OLD }",
         "model_and_hybrid::",
     ),
     "calibration ignores base rates": Mutant(
         "sim-agents/src/calibration.rs",
-        "libm::log(option.base)",
-        "if ON { 0.0 } else { OLD }",
+        "kind.options[option].base / total",
+        "if ON { 1.0 / legal.iter().count() as f64 } else { OLD }",
         "model_and_hybrid::",
     ),
     "a payment makes money": Mutant(
@@ -86,11 +86,10 @@ MUTANTS = {
     ),
     "the student sees an audit before it is marked": Mutant(
         "sim-agents/src/distill/decision_batch.rs",
-        "let audit = question_model.audit(",
-        "for (features, scores) in "
-        "question_model.situation_features(&prompt_builder, question).zip(scores) "
-        "{ if ON && !self.context.settings.frozen "
-        "{ student_state.learn(&features, scores, false) } } OLD",
+        "if purpose == CallPurpose::Audit {",
+        "if ON && !self.context.settings.frozen { let example = question_model.example("
+        "student_state, vectors, &prompt_builder, question.agent, &question.situations[0]); "
+        "student_state.learn(&example, &scores[0]) } OLD",
         "model_and_hybrid::",
     ),
     "a frozen student learns": Mutant(

@@ -40,11 +40,12 @@ class Findings:
     def effects(self) -> pl.DataFrame:
         """This table has each arm's `effect` on each outcome.
 
-        Its 95% interval, from `low` to `high`, is over seeds. It does not include the
-        `student_error` beside it.
+        Its 95% interval, from `low` to `high`, is over seeds and students. `bias` is the part of
+        the effect that comes from the students' errors, from `bias_low` to `bias_high`.
         """
         schema = {"outcome": TEXT, "arm": TEXT, "label": TEXT, "baseline": TEXT, "seeds": COUNT}
         schema |= dict.fromkeys(["mean", "effect", "low", "high"], NUMBER)
+        schema |= dict.fromkeys(["bias", "bias_low", "bias_high"], NUMBER)
         errors = {"label": TEXT, "audits": COUNT, "student_error": NUMBER, "average_error": NUMBER}
         effects = self._frame("effects", schema)
         arms = self._frame("arms", errors)

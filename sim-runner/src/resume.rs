@@ -126,7 +126,7 @@ impl Resume {
                 self.run.stray_file_warnings().iter().for_each(|stray| tracing::warn!("{stray}"));
                 let out = self.run.path();
                 let elapsed = began.elapsed();
-                return Ok(simulation.summary(&manifest, out, elapsed));
+                return Ok(simulation.counters.summary(&spec.world, &manifest, out, elapsed));
             }
             let is_change = has_ticks_left && (is_edited || !is_same_model);
             let inputs =

@@ -221,7 +221,7 @@ impl RunSpec {
                     folder.path().display()
                 );
             }
-            return Ok(simulation.summary(manifest, out, began.elapsed()));
+            return Ok(simulation.counters.summary(&self.world, manifest, out, began.elapsed()));
         };
         // The ticks before a failure are kept, unless it is the folder itself that failed.
         let cause = error.to_string();
@@ -288,7 +288,11 @@ impl RunSpec {
 
 pub(crate) fn save_snapshot(simulation: &Simulation, folder: &mut RunFolder) -> Result<(), Error> {
     let warnings = simulation.counters.warnings(&simulation.world, folder.manifest());
-    Ok(folder.save_snapshot(&simulation.snapshot(), warnings)?)
+    Ok(folder.save_snapshot(
+        &simulation.snapshot(),
+        warnings,
+        simulation.calibration_distances(),
+    )?)
 }
 
 /// Returns the time until the next checkpoint of a run that has lasted `elapsed`.

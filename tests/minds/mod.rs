@@ -3,4 +3,5 @@
 
 mod groups;
 pub(crate) mod model_and_hybrid;
+mod reading;
 mod state;

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 use sim_core::Source;
 use sim_llm::Quiet;
-use sim_runner::{Error, Resume, RunSpec, RunSummary};
+use sim_runner::{Error, RunSpec, RunSummary};
 use sim_worlds::WorldText;
 
 use crate::fixtures::fake_model::FakeModel;
@@ -64,15 +64,20 @@ fn logprob_gap(call: &Value) -> f64 {
 
 #[test]
 fn probabilities_follow_the_calibration_formula() {
-    let (scratch, _) = run("mind.kind=model choices.activity.temperature=2");
+    let (scratch, summary) = run("mind.kind=model choices.activity.temperature=2");
     let calls = rows(&scratch, "calls", "question", "activity");
     let (panel, choices) = calls.split_at(4);
     assert!(panel.iter().all(|call| call["purpose"] == "panel"));
-    let offset = panel.iter().map(logprob_gap).sum::<f64>() / 4.0;
     assert_eq!(choices.len(), 600);
-    for (call, odds) in choices.iter().zip(rest_odds(&scratch)) {
-        assert!((odds - (-3f64.ln() + (logprob_gap(call) - offset) / 2.0)).abs() < 1e-4);
-    }
+    let shifts = choices.iter().zip(rest_odds(&scratch));
+    let shifts: Vec<f64> = shifts.map(|(call, odds)| odds - logprob_gap(call) / 2.0).collect();
+    assert!(shifts.iter().all(|shift| (shift - shifts[0]).abs() < 1e-4));
+    // Rest has a base rate of one in four, which is its mean probability on the panel.
+    let rest = |call: &Value| 1.0 / (1.0 + (-logprob_gap(call) / 2.0 - shifts[0]).exp());
+    assert!((panel.iter().map(rest).sum::<f64>() / 4.0 - 0.25).abs() < 1e-4);
+    let raw = |call: &Value| 1.0 / (1.0 + (-logprob_gap(call)).exp());
+    let moved = panel.iter().map(|call| (raw(call) - rest(call)).abs()).sum::<f64>() / 4.0;
+    assert!((summary.calibration["activity"] - moved).abs() < 1e-4 && moved > 0.1);
 }
 
 #[test]
@@ -113,10 +118,42 @@ fn a_short_world_is_calibrated_on_its_own_ticks() {
 }
 
 #[test]
-fn a_warning_blames_the_budget_only_where_more_would_help() {
-    let warnings = run_until(22, "encounters.visit.seek.when=tick>20").warnings.join("\n");
-    assert!(warnings.contains("`talk` decisions, since it never came up"), "{warnings}");
+fn a_question_that_the_pilot_run_never_meets_is_taught_and_audited() {
+    for mind in ["mind.kind=hybrid", "mind.kind=model"] {
+        let summary = run_until(24, &format!("{mind} encounters.visit.seek.when=tick>20"));
+        let talk = &summary.questions[2];
+        assert!(talk.decisions > 0 && !talk.sources.contains_key(&Source::Rules), "{talk:?}");
+        assert_eq!(talk.audits > 0, mind.ends_with("hybrid"));
+    }
+}
+
+#[test]
+fn the_default_budget_teaches_and_audits_every_question_of_the_town() {
+    let mut town = WorldText::read("town").unwrap();
+    town.set("population.size", "300").unwrap();
+    let (_, summary) = try_run(town, FakeModel::default());
+    for question in summary.unwrap().questions {
+        let is_taught = !question.sources.contains_key(&Source::Rules);
+        assert!(question.decisions > 0 && is_taught && question.audits > 0, "{question:?}");
+    }
+}
+
+#[test]
+fn a_budget_too_small_for_speech_is_named() {
     assert!(summary_of("mind.budget=700").warnings.join("").contains("no conversation was voiced"));
+}
+
+#[test]
+fn an_adapter_is_calibrated_on_its_base_model() {
+    for mind in ["mind.kind=model", "mind.budget=6000"] {
+        let first = |model| {
+            let (scratch, _) = try_run(pond(&format!("{mind} ticks=1")), model);
+            assert!(sim_runner::replay(&scratch.path("r"), None, &Quiet).unwrap().verified);
+            rest_odds(&scratch)[0]
+        };
+        let shift = first(FakeModel::biased(3.0).into_adapter()) - first(FakeModel::default());
+        assert!((shift - 3.0).abs() < 0.1, "{mind}: {shift}");
+    }
 }
 
 #[test]
@@ -155,13 +192,10 @@ fn a_run_that_is_too_short_to_make_up_for_an_overdraft_keeps_to_the_budget() {
 
 #[test]
 fn an_untaught_question_goes_to_the_rules_with_a_warning() {
-    let (_, summary) = run("mind.budget=162 mind.speech=0.9");
+    let (_, summary) = run("mind.budget=100 mind.speech=0.9");
     let [activity, seek, talk] = summary.questions.as_slice() else { panic!() };
     assert_eq!(activity.sources.get(&Source::Rules), None, "the commonest is taught first");
-    assert!(
-        talk.sources[&Source::Rules] > 0 && talk.sources[&Source::Student] > 0,
-        "once it is paid for"
-    );
+    assert_eq!(talk.sources[&Source::Rules], talk.decisions);
     assert_eq!(seek.sources[&Source::Rules], seek.decisions);
     assert!(
         summary
@@ -172,21 +206,15 @@ fn an_untaught_question_goes_to_the_rules_with_a_warning() {
 }
 
 #[test]
-fn a_rare_question_saves_up_for_its_panel_and_starves_no_common_one() {
+fn a_rare_question_starves_no_common_one() {
     let feast = r#"choices.feast={every=10,when="chance(0.3)",ask="Eat?",lead="I",options={eat.text="eat",fast.text="fast"}}"#;
-    let (scratch, summary) = run(&format!("ticks=100 mind.budget=400 mind.speech=0 {feast}"));
+    let summary = summary_of(&format!("ticks=100 mind.budget=220 mind.speech=0 {feast}"));
     for question in &summary.questions {
         let by_rules = question.sources.contains_key(&Source::Rules);
         assert_eq!(by_rules, question.name == "feast", "{question:?}");
     }
-
     let warnings = summary.warnings.join("\n");
     assert!(warnings.contains("`feast` decisions, while the student was untaught"), "{warnings}");
-    let mut resume = Resume::open(&scratch.path("r")).unwrap();
-    resume.ticks = Some(1000);
-    resume.run_with(vec![Some(Box::new(FakeModel::default()))], &Quiet).unwrap();
-    let feasts = rows(&scratch, "decisions", "question", "feast");
-    assert_eq!(feasts[feasts.len() - 1]["source"], "student");
 }
 
 #[test]
@@ -247,26 +275,25 @@ fn the_student_learns_cues_attributes_and_memories() {
     );
 }
 
-/// Returns the student's errors on tired agents, in a world whose pilot run ends before anyone is
-/// tired.
-fn errors_on_a_late_cue(settings: &str) -> Vec<f64> {
-    let (scratch, _) =
-        run(&format!("ticks=170 mind.budget=60000 cues.tired.when=tick>130 {settings}"));
+#[test]
+fn a_cue_that_the_pilot_run_never_shows_is_taught_beforehand() {
+    let (scratch, _) = run("ticks=170 mind.budget=60000 cues.tired.when=tick>130 mind.frozen=true");
     let audits = rows(&scratch, "calls", "purpose", "audit");
     let tired = audits.iter().filter(|call| call["prompt"].as_str().unwrap().contains("exhausted"));
-    tired.map(|call| call["student_error"].as_f64().unwrap()).collect()
-}
-
-#[test]
-fn a_situation_that_first_arises_late_is_taught_at_once() {
-    let errors = errors_on_a_late_cue("");
+    let errors: Vec<f64> = tired.map(|call| call["student_error"].as_f64().unwrap()).collect();
     assert!(errors.len() > 20 && errors.iter().all(|&error| error < 0.1), "{errors:?}");
 }
 
 #[test]
 fn a_frozen_students_audits_only_measure() {
-    let errors = errors_on_a_late_cue("mind.frozen=true");
-    assert!(errors.len() > 20 && errors.iter().all(|&error| error > 0.15), "{errors:?}");
+    let distinct_answers = |settings: &str| {
+        let text = pond(&format!("mind.budget=9000 choices.activity.recall=0 {settings}"));
+        let (scratch, summary) = try_run(text, FakeModel::noisy());
+        assert!(summary.unwrap().questions[0].audits > 20);
+        rest_odds(&scratch).into_iter().map(f64::to_bits).collect::<BTreeSet<_>>().len()
+    };
+    // There are two trades and two cues.
+    assert!(distinct_answers("mind.frozen=true") == 8 && distinct_answers("") > 40);
 }
 
 #[test]

@@ -30,10 +30,10 @@ fn the_town_runs_the_same_on_one_thread_and_two() {
     let _lock = lock_models();
     let scratch = Scratch::new();
     let run = |flags: &str| {
-        scratch.json(&format!("run town --model {MODEL} --agents 80 --ticks 5 --budget 4500 --set mind.panel=4 --set mind.speech=0.5 {flags}"))
+        scratch.json(&format!("run town --model {MODEL} --agents 80 --ticks 5 --budget 7500 --set mind.panel=4 --set mind.speech=0.5 {flags}"))
     };
     let summary = run("--threads 2");
-    assert!((3000..=4500).contains(&summary["model_tokens"].as_u64().unwrap()));
+    assert!((5000..=7500).contains(&summary["model_tokens"].as_u64().unwrap()));
     assert!(summary["voiced_turns"].as_u64() > Some(0));
     let questions = summary["questions"].as_array().unwrap();
     for name in ["plan", "activity", "seek", "accept", "keep", "move"] {
@@ -188,8 +188,9 @@ fn a_missing_or_damaged_model_is_named() {
     let _lock = lock_models();
     let scratch = Scratch::new();
     let convert = || {
-        let mut command =
-            scratch.command(&format!("run pond.toml --ticks 1 --budget 0 --json --model {MODEL}"));
+        let mut command = scratch.command(&format!(
+            "run pond.toml --ticks 1 --budget 0 --set mind.encoder=false --json --model {MODEL}"
+        ));
         let output = command.env("POPULACE_CACHE", scratch.path("cache")).output().unwrap();
         assert!(output.status.success());
         String::from_utf8(output.stderr).unwrap()

@@ -268,11 +268,10 @@ def test_after_a_change_to_the_mind_only_replay_needs_the_old_version(folder):
         decisions = populace.open(folder / f"fork-{at}").decisions.collect()
         assert decisions.filter(pl.col("tick") <= at).equals(stored.filter(pl.col("tick") <= at))
         assert "rules" not in decisions["source"]
-    # The fork has its own copy of the students that it took, and the parent's allowance.
+    # The fork has its own copy of the students that it took, and the rest of the parent's budget.
     assert populace.open(folder / "fork-1").manifest["snapshots"][0]["tick"] == 1
-    allowance = 0.45 * 1500 / populace.open(run).tick
     longer = call(f"resume fork-1 --ticks {populace.open(run).tick + 4}", folder)[0]
-    assert longer["budget"] == pytest.approx(1500 + 4 * allowance, abs=4)
+    assert longer["model_tokens"] <= longer["budget"] == 1500
     assert "cannot follow" in call("fork runs/hybrid --at 1 --budget 900 --out changed", folder)[1]
 
     assert call("interview runs/hybrid 0 --at 1 --ask Why?", folder)[0]["replies"][0]["answer"]

@@ -124,15 +124,20 @@ fn an_extended_run_is_the_longer_run() {
 }
 
 #[test]
-fn an_extended_hybrid_run_goes_on_at_the_same_allowance() {
-    let scratch = Scratch::new();
-    let first =
-        run(&scratch, "r", &spec(pond("mind.budget=10000"), 50), FakeModel::default()).unwrap();
-    let longer =
-        resume(&scratch, "r", FakeModel::default(), |resume| resume.ticks = Some(60)).unwrap();
-    assert_eq!(longer.budget, Some(10_000 + 2 * 4500));
-    let more_than_one_allowance = first.model_tokens + 4500..=19_000;
-    assert!(more_than_one_allowance.contains(&longer.model_tokens), "{}", longer.model_tokens);
+fn an_extended_run_spends_no_more_than_a_new_one_of_its_length() {
+    for (settings, grows) in [("mind.budget=10000", false), ("", true)] {
+        let scratch = Scratch::new();
+        let until = |name, tick| {
+            run(&scratch, name, &spec(pond(settings), 500).until(tick), FakeModel::default())
+                .unwrap()
+        };
+        let first = until("r", 2);
+        let longer =
+            resume(&scratch, "r", FakeModel::default(), |resume| resume.ticks = Some(160)).unwrap();
+        assert_eq!(longer.budget, until("new", 160).budget);
+        assert!(Some(longer.model_tokens) <= longer.budget);
+        assert_eq!(longer.model_tokens > first.model_tokens + 4000, grows);
+    }
 }
 
 #[test]

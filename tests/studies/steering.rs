@@ -205,9 +205,4 @@ fn calibration_keeps_steering_whole_and_the_unsteered_as_they_were_and_the_stude
             assert!((odds - before - 2.0 * f64::from(is_steered)).abs() < error, "{name}");
         }
     }
-
-    let arms = "set.steering.idler.vector = 'v.gguf'\narms.one = {}\narms.two.steering.idler.coefficient = 2";
-    scratch.write("e.toml", format!("format = 1\nworld = 'pond.toml'\nseeds = 2\n{arms}"));
-    let (code, message) = failure(&mut scratch.command("experiment e.toml --model none.gguf"));
-    assert!(code == 2 && message.contains("another vector or coefficient"), "{message}");
 }

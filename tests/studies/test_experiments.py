@@ -150,9 +150,7 @@ def test_under_hybrid_the_untreated_live_the_same_life(is_real, tmp_path):
     assert paid.calls.collect()["purpose"].unique().to_list() == ["audit"]
     assert found.effects["audits"].min() > 0 and found.effects["student_error"].max() < 0.3
     assert not any("error is unknown" in warning for warning in found.warnings)
-    assert "they leave out the student's error" in " ".join(
-        command("show", found.path).stdout.split()
-    )
+    assert "the luck of teaching" in " ".join(command("show", found.path).stdout.split())
     assert command("replay", paid.path).returncode == 0
     # The cue arises only in one arm, and after the warm-up.
     lessons = pl.read_parquet(found.path / "teaching.parquet").filter(
@@ -170,26 +168,75 @@ def test_under_hybrid_the_untreated_live_the_same_life(is_real, tmp_path):
         assert (after - before - 3).abs().max() < 0.5
 
 
-def test_text_with_no_cue_is_warned_of_under_hybrid_and_has_its_effect_under_model(tmp_path):
-    text = AFRESH + "[arms.plain]\n[arms.rich]\nsetting = 'All are rich.'"
+CUE = "cues.rich = { when = 'true', text = 'I am rich.' }\nchoices.activity.cues = ['rich']"
+
+
+@pytest.mark.parametrize("change", ["setting = 'All are rich.'", CUE])
+def test_an_arms_text_has_the_same_effect_under_hybrid_as_under_model(change, tmp_path):
+    text = AFRESH + f"[arms.plain]\n[arms.rich]\n{change}"
     with Server() as server:
-        flags = {"model": server.url, "seeds": 2, "agents": 10, "ticks": 3}
-        hybrid = run(tmp_path, text, mind="hybrid", budget=2000, **flags)
+        flags = {"model": server.url, "seeds": 2, "agents": 40, "ticks": 3}
+        flags["set"] = {"mind.speech": 0, "encounters.visit.seek.when": False}
+        hybrid = run(tmp_path, text, mind="hybrid", budget=12000, **flags)
         model = run(tmp_path, text, mind="model", out=tmp_path / "model", **flags)
-    assert "the arm `rich` changes the text of `activity`" in hybrid.warnings[0]
-    assert hybrid.effects["effect"][1] == 0 and model.effects["effect"][1] < -5
+    effect = model.effects["effect"][1]
+    assert effect < -5 and hybrid.effects["effect"][1] == pytest.approx(effect, rel=0.15)
+    assert abs(hybrid.effects["bias"][1]) < 0.15 * -effect and model.effects["bias"][1] is None
     assert model.run("rich", 1).calls.filter(purpose="panel").collect().is_empty()
 
 
-def test_a_reworded_arm_leaves_the_others_student_alone(tmp_path):
+def test_the_baseline_arm_is_the_reference_whatever_the_world_holds(tmp_path):
+    arms = "[arms.plain]\nsetting = 'A pond.'\n[arms.rich]\nsetting = 'All are rich.'"
+    with Server() as server:
+        flags = {"mind": "model", "model": server.url, "seeds": 1, "agents": 10, "ticks": 2}
+        effects = [
+            run(tmp_path, f"{AFRESH}{shared}{arms}", out=tmp_path / name, **flags).effects
+            for name, shared in {"a": "", "b": "set.setting = 'All are rich.'\n"}.items()
+        ]
+    assert_frame_equal(*effects)
+
+
+def test_the_audits_show_the_bias_of_what_the_students_cannot_learn(tmp_path):
+    # A student cannot see names, and with so few lessons it misjudges their mean effect.
+    def by_name(before, word):
+        return -4 + 4 * (word.strip() == "rest" and "Zed" in before and "rich" in before)
+
+    text = AFRESH + "[arms.plain]\n[arms.rich]\nsetting = 'All are rich.'"
+    names = {"population.first_names": ["Ada", "Zed"], "population.last_names": list("ABCDEFGH")}
+    with Server(logprob=by_name) as server:
+        flags = {"model": server.url, "seeds": 5, "agents": 60, "ticks": 2}
+        flags["set"] = names | {"encounters.visit.seek.when": False, "mind.speech": 0}
+        found = run(tmp_path, text, mind="hybrid", budget=1200, **flags)
+        truth = run(tmp_path, text, mind="model", out=tmp_path / "model", **flags)
+    errors = found.outcomes["value"] - truth.outcomes["value"]
+    corrected = json.loads((found.path / "corrected.json").read_text())["values"]
+    left = pl.Series([corrected[name][0] for name in found.outcomes["run"]]) - truth.outcomes["value"]
+    assert left.abs().mean() < 0.6 * errors.abs().mean()
+    effect = found.effects.row(1, named=True)
+    assert effect["bias_low"] < effect["bias"] < effect["bias_high"]
+    assert "students' bias" in command("show", found.path).stdout
+    assert "students' bias" in found.report().read_text()
+
+
+def test_each_wording_has_students_of_its_own(tmp_path):
     text = AFRESH + ASKED.format("a", "Go?", "[]") + ASKED.format("b", "You are rich. Go?", "[]")
     with Server() as server:
         found = run(tmp_path, text, mind="hybrid", model=server.url, budget=4000, seeds=1)
-    assert "the arm `b` changes the text of `more`" in found.warnings[0]
-    plain, reworded = (
-        found.run(arm, 1).calls.filter(question="more").collect()["student_error"] for arm in "ab"
-    )
-    assert plain.max() < 0.05 and reworded.min() > 0.3
+    for arm in "ab":
+        errors = found.run(arm, 1).calls.filter(question="more").collect()["student_error"]
+        assert errors.len() > 0 and errors.max() < 0.05
+
+
+def test_check_and_plan_take_an_experiment_and_write_nothing(tmp_path):
+    trial = written(tmp_path, START + ARMS)
+    checked = json.loads(command("check", trial, "--json", cwd=tmp_path).stdout)
+    assert [label for label, _ in checked["arms"]] == ["control", "same", "gift"]
+    planned = json.loads(command("plan", trial, "--mind", "rules", "--json", cwd=tmp_path).stdout)
+    assert (planned["runs"], planned["model_tokens"]) == (9, 0) and planned["disk_bytes"] > 0
+    assert [path.name for path in tmp_path.iterdir()] == ["trial.toml"]
+    broken = "[arms.broken]\ninterventions.x = { at = 4, effects = ['energy = 1 / (tick - 4)'] }\n"
+    failed = command("check", written(tmp_path, START + "[arms.control]\n" + broken))
+    assert failed.returncode and "in the arm `broken`" in failed.stderr
 
 
 def test_a_shared_intervention_waits_for_the_arms_and_marks_the_same_people(tmp_path):
@@ -215,7 +262,7 @@ def test_a_restart_with_another_model_is_refused_and_the_same_one_may_move(tmp_p
         assert run(tmp_path, text, model=moved.url, seeds=2, **flags).status == "complete"
         assert "now left out" in run(tmp_path, text, model=moved.url, seeds=1, **flags).warnings[0]
     assert "Model: fake, by continuations." in found.report().read_text()
-    assert "is an experiment, and no world" in command("check", tmp_path / "trial.toml").stderr
+    assert "is an experiment, and no world" in command("run", tmp_path / "trial.toml").stderr
 
 
 def test_a_failed_run_is_reported_and_a_restart_does_only_what_is_left(tmp_path):

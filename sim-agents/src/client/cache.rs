@@ -1,7 +1,6 @@
 //! A bounded cache of what is known about texts, so that the same text is not paid for twice.
 
-use std::collections::{HashMap, VecDeque};
-
+use indexmap::IndexMap;
 use sim_llm::{Prompt, ScoreRequest, Steer};
 use xxhash_rust::xxh3::{Xxh3Default, xxh3_128, xxh3_128_with_seed};
 
@@ -48,41 +47,34 @@ impl TextHash {
     }
 }
 
-/// Lists of numbers by the hash of a text. When the cache is full, it drops its oldest entry.
+/// Lists of numbers by the hash of a text, oldest first. A full cache drops its oldest entries.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct TextCache<T> {
-    values: HashMap<TextHash, Box<[T]>>,
-    oldest_first: VecDeque<TextHash>,
-}
+pub struct TextCache<T>(IndexMap<TextHash, Box<[T]>>);
 
 impl<T: Copy> TextCache<T> {
     pub(crate) fn get(&self, key: TextHash) -> Option<&[T]> {
-        self.values.get(&key).map(|values| &**values)
+        self.0.get(&key).map(|values| &**values)
     }
 
     /// Returns the entries, oldest first.
     pub fn entries(&self) -> impl Iterator<Item = (TextHash, &[T])> {
-        self.oldest_first.iter().map(|&key| (key, &*self.values[&key]))
+        self.0.iter().map(|(&key, values)| (key, &**values))
     }
 
+    /// Adds an entry. The `capacity` must be at least [`CAPACITY`].
     pub(crate) fn insert(&mut self, key: TextHash, values: &[T], capacity: usize) {
-        if self.values.insert(key, values.into()).is_none() {
-            self.oldest_first.push_back(key);
-        }
-        if self.oldest_first.len() > capacity
-            && let Some(oldest) = self.oldest_first.pop_front()
-        {
-            self.values.remove(&oldest);
+        self.0.insert(key, values.into());
+        if self.0.len() > capacity {
+            // Dropping entries moves all the others, so many go at once.
+            self.0.drain(..CAPACITY / 8);
         }
     }
 }
 
-impl<T: Copy + Default> FromIterator<(TextHash, Vec<T>)> for TextCache<T> {
+impl<T> FromIterator<(TextHash, Vec<T>)> for TextCache<T> {
     /// Rebuilds a cache from its [entries](Self::entries).
     fn from_iter<I: IntoIterator<Item = (TextHash, Vec<T>)>>(entries: I) -> Self {
-        let mut cache = Self::default();
-        entries.into_iter().for_each(|(key, values)| cache.insert(key, &values, usize::MAX));
-        cache
+        Self(entries.into_iter().map(|(key, values)| (key, values.into())).collect())
     }
 }
 
@@ -91,14 +83,14 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_full_cache_drops_its_oldest_entry() {
+    fn a_full_cache_drops_its_oldest_entries() {
         let mut cache = TextCache::default();
         for key in (0..CAPACITY as u128).chain([5, 5, u128::MAX]) {
             cache.insert(TextHash(key), &[1.0], CAPACITY);
         }
-        assert_eq!(cache.values.len(), CAPACITY);
+        assert_eq!(cache.0.len(), CAPACITY + 1 - CAPACITY / 8);
         assert_eq!(
-            [0, 1, u128::MAX].map(|key| cache.get(TextHash(key)).is_some()),
+            [5, 5000, u128::MAX].map(|key| cache.get(TextHash(key)).is_some()),
             [false, true, true]
         );
     }

@@ -1,8 +1,7 @@
 //! The vectors of free texts. A text's vector is the sum of its sentences' vectors, which predicts
 //! the model better than one vector of the whole text does.
 
-use std::collections::{HashMap, HashSet};
-
+use indexmap::{IndexMap, IndexSet};
 use sim_core::sentence_ends;
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -24,7 +23,7 @@ pub struct TextVectors {
 impl TextVectors {
     /// Returns the distinct sentences of these texts that have no vector.
     pub(super) fn new_sentences<'a>(&self, texts: &[&'a str]) -> Vec<String> {
-        let mut seen = HashSet::new();
+        let mut seen = IndexSet::new();
         let is_new = |sentence: &&'a str| {
             self.sentences.get(TextHash::of_text(sentence)).is_none() && seen.insert(*sentence)
         };
@@ -33,7 +32,7 @@ impl TextVectors {
 
     /// Adds the `texts`, given the vector of each of their [new sentences](Self::new_sentences).
     pub(super) fn add(&mut self, texts: &[&str], encoded: &[(&str, &[i16])], capacity: usize) {
-        let new: HashMap<&str, &[i16]> = encoded.iter().copied().collect();
+        let new: IndexMap<&str, &[i16]> = encoded.iter().copied().collect();
         for text in texts {
             let mut sum = Vec::<i16>::new();
             for sentence in sentences(text) {
@@ -78,7 +77,11 @@ mod tests {
         let mut vectors = TextVectors::default();
         let texts = ["Dr. Li is shy.  She reads.", "She reads.\n\nShe reads."];
         assert_eq!(vectors.new_sentences(&texts), ["Dr. Li is shy.", "She reads."]);
-        vectors.add(&texts, &[("Dr. Li is shy.", &[1; WIDTH]), ("She reads.", &[5; WIDTH])], 9);
+        vectors.add(
+            &texts,
+            &[("Dr. Li is shy.", &[1; WIDTH]), ("She reads.", &[5; WIDTH])],
+            CAPACITY,
+        );
         let first_value = |text| vectors.texts.get(TextHash::of_text(text)).unwrap()[0];
         assert_eq!(texts.map(first_value), [6, 10]);
         assert_eq!(vectors.new_sentences(&["She reads. She swims"]), ["She swims"]);

@@ -49,8 +49,8 @@ pub struct QuestionUsage {
     pub first_readings: usize,
 }
 
-/// Works out how the allowance is divided, from the settings and the pilot run's rates. The square
-/// root of a rate gives a rare question some, and a common one the most.
+/// Works out how the allowance is divided, from the settings and the pilot run's rates. A root
+/// of a rate gives a rare question some, and a common one the most.
 pub(crate) fn budget_shares(context: &DistillContext) -> BudgetShares {
     let DistillContext { catalog, pilot, settings, .. } = context;
     let kinds = || (0..catalog.questions.len()).map(QuestionId::from);
@@ -59,8 +59,8 @@ pub(crate) fn budget_shares(context: &DistillContext) -> BudgetShares {
         .filter(|&kind| catalog.question(kind).voice.is_some())
         .map(|kind| (TokenBucket::Speech(kind.index()), pilot.speech_rate(kind).max(1e-4).sqrt()))
         .collect();
-    let questions =
-        kinds().map(|kind| (TokenBucket::Question(kind.index()), pilot.rate(kind).sqrt()));
+    let questions = kinds()
+        .map(|kind| (TokenBucket::Question(kind.index()), libm::pow(pilot.rate(kind), 0.75)));
     let speech_share = if speech.is_empty() { 0.0 } else { settings.speech };
     let mut shares = Vec::new();
     for (weights, share) in [(speech, speech_share), (questions.collect(), 1.0 - speech_share)] {
@@ -140,15 +140,18 @@ impl ActiveLearner {
         kinds.sort_by(|&a, &b| context.pilot.rate(b).total_cmp(&context.pilot.rate(a)));
         let mut panels = Vec::new();
         for &kind in &kinds {
+            // Only a common kind's panel may take from the allowance.
+            let kept = if context.pilot.is_common(kind) { 0 } else { allowance };
+            let limit = self.buckets.balance(TokenBucket::Pool).saturating_sub(kept);
             if let (mut trainer, None) = batch.trainer(kind)
                 && trainer.question_model.has_panel()
-                && let Some(panel) =
-                    trainer.score_panel(Some(self.buckets.balance(TokenBucket::Pool)))?
+                && let Some(panel) = trainer.score_panel(Some(limit))?
             {
                 self.buckets.spend(TokenBucket::Pool, panel.cost);
                 panels.push((kind, panel));
             }
         }
+        let most_for_an_audit = self.buckets.pool / (2 * kinds.len()) as f64;
         for kind in kinds {
             let panel =
                 panels.iter().find(|(scored, _)| *scored == kind).map(|(_, panel)| &panel.state);
@@ -158,6 +161,7 @@ impl ActiveLearner {
             let is_among_people = context.catalog.question(kind).among_people;
             let prompts = if is_among_people { context.catalog.longest_shortlist } else { 1 };
             let tokens = LONE_PROMPT_FACTOR * state.prompt_cost * prompts as f64;
+            let tokens = tokens.min(most_for_an_audit);
             self.buckets.transfer(TokenBucket::Pool, TokenBucket::Question(kind.index()), tokens);
         }
         let rates = panels.iter().map(|(kind, panel)| (context.pilot.rate(*kind), &panel.state));

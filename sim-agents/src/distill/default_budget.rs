@@ -8,9 +8,9 @@ use crate::budget::{BudgetGrowth, OPENING_SHARE};
 
 const BYTES_IN_A_TOKEN: f64 = 4.0;
 /// The lessons that any question needs, its panel included.
-const LESSONS: f64 = 40.0;
+const LESSONS: f64 = 50.0;
 /// The further lessons for each cue, kind of memory, number and attribute value.
-const LESSONS_PER_INPUT: f64 = 2.0;
+const LESSONS_PER_INPUT: f64 = 3.0;
 /// The share of a prompt that a lesson pays for, since lessons share their backgrounds.
 const LESSON_COST_SHARE: f64 = 0.7;
 /// The most values of one free-text attribute that the budget has room to read. The encoder

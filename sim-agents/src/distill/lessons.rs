@@ -5,8 +5,7 @@
 //! and memories are added at random, since a real run meets combinations that a pilot run does not.
 //! Among a few such candidates, the one that the student is least sure of is picked.
 
-use std::collections::HashSet;
-
+use indexmap::IndexSet;
 use rand::RngExt;
 use rand::seq::IndexedRandom;
 use sim_core::{Factor, QuestionKind, RngStream};
@@ -38,7 +37,7 @@ pub(crate) struct LessonPlanner<'a> {
     pub(crate) question_model: &'a QuestionModel,
     pub(crate) stream: RngStream,
     /// The prompts of the lessons so far.
-    pub(crate) taught: HashSet<TextHash>,
+    pub(crate) taught: IndexSet<TextHash>,
 }
 
 impl LessonPlanner<'_> {

@@ -6,8 +6,6 @@ use super::features::{Features, SparseFeatures};
 use super::pilot_case::PilotCase;
 use super::pilot_run::PilotRun;
 
-/// A question is *common* if it has at least this share of all decisions.
-const COMMON_SHARE: f64 = 0.02;
 const COMMON_SIZE: usize = 24;
 const RARE_SIZE: usize = 8;
 /// A panel gets further cases until each option is legal in this many, if the pilot run has them.
@@ -21,9 +19,7 @@ pub(crate) fn panel(
     features: &Features,
     size: Option<usize>,
 ) -> Vec<PilotCase> {
-    let total: f64 = (0..catalog.questions.len()).map(|kind| pilot.rate(kind.into())).sum();
-    let is_common = pilot.rate(id) >= COMMON_SHARE * total;
-    let size = size.unwrap_or(if is_common { COMMON_SIZE } else { RARE_SIZE });
+    let size = size.unwrap_or(if pilot.is_common(id) { COMMON_SIZE } else { RARE_SIZE });
     let cases: Vec<PilotCase> =
         pilot.cases(id).iter().map(|case| case.unsteered(catalog)).collect();
     let of = |case: &PilotCase| features.of(catalog, case, case.agent, &case.situation);

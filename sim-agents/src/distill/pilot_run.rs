@@ -20,6 +20,8 @@ const MIN_TICKS: u32 = 120;
 const MAX_TICKS: u32 = 4000;
 /// The size of the sample of cases for each kind of question.
 const SAMPLE_SIZE: usize = 1024;
+/// A question is *common* if it has at least this share of all decisions.
+const COMMON_SHARE: f64 = 0.02;
 /// The rate that a choice is taken to have if it never came up.
 const UNSEEN_RATE: f64 = 1e-4;
 
@@ -131,6 +133,10 @@ impl PilotRun {
     pub(crate) fn rate(&self, kind: QuestionId) -> f64 {
         let is_unseen = !self.has_come_up(kind) && !self.cases(kind).is_empty();
         if is_unseen { UNSEEN_RATE } else { self.rates[kind.index()] }
+    }
+
+    pub(crate) fn is_common(&self, kind: QuestionId) -> bool {
+        self.rate(kind) >= COMMON_SHARE * self.rates.iter().sum::<f64>()
     }
 
     pub(crate) fn speech_rate(&self, kind: QuestionId) -> f64 {

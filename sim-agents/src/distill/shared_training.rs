@@ -233,7 +233,8 @@ impl TeachingSet<'_> {
             }
             let mut left = (limit - spent) / (replicates - replicate);
             for (index, &variant) in variants.iter().enumerate() {
-                let seed = (index * replicates + replicate) as u64;
+                let turn = (index * replicates + replicate) as u64;
+                let seed = context.settings.seed.rotate_left(32) ^ turn;
                 let cost = session.trainer(variant).give_lessons(
                     &mut state,
                     seed,

@@ -1,8 +1,6 @@
 //! The calls that teach one kind of question: its panel, its texts and its lessons.
 
-use std::collections::HashSet;
-
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use sim_core::{Call, CallPurpose, PerOption, RngDomain, RngKey};
 
 use super::lessons::LessonPlanner;
@@ -117,7 +115,7 @@ impl<'a> QuestionTrainer<'a> {
 
     /// Gives a vector to each free text among the `passages` that has none.
     pub(crate) fn encode(&mut self, passages: &[Passage<'_>]) -> Result<(), Error> {
-        let mut seen = HashSet::new();
+        let mut seen = IndexSet::new();
         let is_new = |passage: &&Passage<'_>| {
             self.question_model.texts.is_free(passage)
                 && self.client.state.vectors.texts.get(passage.hash).is_none()
@@ -208,7 +206,8 @@ impl<'a> QuestionTrainer<'a> {
         let Self { context, question_model, .. } = *self;
         let name = &context.catalog.question(question_model.id).name;
         let stream = RngKey::new(seed, RngDomain::new("lessons").and(name), 0).stream();
-        let mut planner = LessonPlanner { context, question_model, stream, taught: HashSet::new() };
+        let mut planner =
+            LessonPlanner { context, question_model, stream, taught: IndexSet::new() };
         let mut spent = 0;
         let mut given = 0;
         while spent < limit && given < MAX_LESSONS {

@@ -90,8 +90,7 @@ fn answer_sources(summary: &RunSummary) -> Option<String> {
         header.extend(["audits", "student's error", "average's error"]);
     }
     let columns = header.len();
-    let is_calibrated =
-        summary.questions.iter().any(|question| question.calibration_distance.is_some());
+    let is_calibrated = !summary.calibration.is_empty();
     header.extend(is_calibrated.then_some("calibration"));
     let mut rows = vec![header.into_iter().map(String::from).collect::<Vec<_>>()];
     for question in
@@ -106,7 +105,9 @@ fn answer_sources(summary: &RunSummary) -> Option<String> {
         row.push(HumanCount(question.audits).to_string());
         row.extend([question.student_error, question.average_error].map(|error| figure(error, 3)));
         row.truncate(columns);
-        row.extend(is_calibrated.then(|| figure(question.calibration_distance, 3)));
+        row.extend(
+            is_calibrated.then(|| figure(summary.calibration.get(&question.name).copied(), 3)),
+        );
         rows.push(row);
     }
     let mut text = format!("Who answered\n{}", table(&rows, 1));

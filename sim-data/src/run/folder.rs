@@ -1,6 +1,7 @@
 //! Writes a run's folder. The manifest is the commit point: files are closed and synced first, and
 //! then the manifest is replaced in one step. A file that it does not list was never committed.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -185,10 +186,16 @@ impl RunFolder {
         Ok(())
     }
 
-    /// Saves the state at the last added tick, and the run's warnings so far. Both take effect at
+    /// Saves the state at the last added tick, with the run's warnings and calibration so far. All take effect at
     /// the next commit.
-    pub fn save_snapshot(&mut self, state: &Sections, warnings: Vec<String>) -> Result<(), Error> {
+    pub fn save_snapshot(
+        &mut self,
+        state: &Sections,
+        warnings: Vec<String>,
+        calibration: BTreeMap<String, f64>,
+    ) -> Result<(), Error> {
         self.manifest.warnings = warnings;
+        self.manifest.calibration = calibration;
         let Manifest { tick, snapshots, writers, .. } = &mut self.manifest;
         // The state at tick 0 comes from the seed.
         if *tick > snapshots.last().map_or(0, |last| last.tick) {

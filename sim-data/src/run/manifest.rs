@@ -57,6 +57,9 @@ pub struct Manifest {
     pub digest: Digest,
     /// The summary's warnings, as of the last snapshot.
     pub warnings: Vec<String>,
+    /// How far calibration moved the model's own answers to each question, as of the last snapshot.
+    #[serde(default)]
+    pub calibration: BTreeMap<String, f64>,
     /// The number of ticks between checkpoints. Without it, the elapsed time decides.
     pub checkpoint_every: Option<NonZeroU32>,
     /// The run that this one was forked from.
@@ -150,6 +153,7 @@ impl Manifest {
             model_tokens: 0,
             digest: Digest::default(),
             warnings: Vec::new(),
+            calibration: BTreeMap::new(),
             checkpoint_every: None,
             parent: None,
             legs: Vec::new(),

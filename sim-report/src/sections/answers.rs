@@ -94,7 +94,6 @@ impl AnswersSection {
                 audits,
                 student_error: (audits > 0).then_some(stats.student.mean),
                 average_error: (audits > 0).then_some(stats.average.mean),
-                calibration_distance: None,
             }
         };
         self.questions.iter().map(summary).collect()

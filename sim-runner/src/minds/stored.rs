@@ -84,7 +84,7 @@ fn stored_cache<T: Copy>(cache: &TextCache<T>) -> StoredCache<T> {
     cache.entries().map(|(hash, values)| (hash.0, values.into())).collect()
 }
 
-fn live_cache<T: Copy + Default>(entries: StoredCache<T>) -> TextCache<T> {
+fn live_cache<T>(entries: StoredCache<T>) -> TextCache<T> {
     entries.into_iter().map(|(hash, values)| (TextHash(hash), values)).collect()
 }
 

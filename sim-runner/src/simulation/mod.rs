@@ -3,13 +3,11 @@
 mod snapshot;
 
 use std::collections::BTreeMap;
-use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
 
 use sim_agents::{MindRouter, ModelMind, PilotRun, Students};
 use sim_core::{CallId, Engine, Mind, TickError, TickLog};
-use sim_data::{Digest, Leg, Manifest, TickRows};
+use sim_data::{Digest, Leg, TickRows};
 use sim_worlds::{MindKind, World};
 
 use crate::error::Error;
@@ -17,7 +15,6 @@ use crate::minds::external_driver::ExternalAnswers;
 use crate::minds::models::Models;
 use crate::minds::setup::{budget_share, mind_settings, run_pilot};
 use crate::summary::counters::RunCounters;
-use crate::summary::run_summary::RunSummary;
 
 /// The state of a run: its engine, its minds, its counters and its digest.
 pub struct Simulation {
@@ -147,15 +144,13 @@ impl Simulation {
         Some(self.minds.get(mind)?.as_ref()?.students(&self.teachers[mind]))
     }
 
-    /// Returns the summary of the run so far.
-    pub(crate) fn summary(self, manifest: &Manifest, out: &Path, elapsed: Duration) -> RunSummary {
-        let mut summary = self.counters.summary(&self.world, manifest, out, elapsed);
+    /// Returns how far calibration moved the model's own answers to each question, in the first
+    /// mind that has a model.
+    pub(crate) fn calibration_distances(&self) -> BTreeMap<String, f64> {
         let distances =
             self.minds.iter().flatten().take(1).flat_map(ModelMind::calibration_distances);
-        for (question, distance) in summary.questions.iter_mut().zip(distances) {
-            question.calibration_distance = distance;
-        }
-        summary
+        let questions = self.world.catalog.questions.iter().zip(distances);
+        questions.filter_map(|(kind, distance)| Some((kind.name.clone(), distance?))).collect()
     }
 
     /// Gives each mind its model.

@@ -34,6 +34,9 @@ pub struct RunSummary {
     pub events: BTreeMap<String, u64>,
     pub metrics: Vec<MetricSummary>,
     pub questions: Vec<QuestionSummary>,
+    /// For each calibrated question, the mean total variation distance by which calibration moved
+    /// the model's own answers to its panel.
+    pub calibration: BTreeMap<String, f64>,
     pub conversations: u64,
     pub turns: u64,
     pub voiced_turns: u64,
@@ -66,6 +69,7 @@ impl RunSummary {
             events: BTreeMap::new(),
             metrics: Vec::new(),
             questions: Vec::new(),
+            calibration: manifest.calibration.clone(),
             conversations: 0,
             turns: 0,
             voiced_turns: 0,
@@ -97,9 +101,6 @@ pub struct QuestionSummary {
     pub student_error: Option<f64>,
     /// The mean error of the model's average answer over the same audits.
     pub average_error: Option<f64>,
-    /// The mean total variation distance by which calibration moved the model's own answers, on the
-    /// question's panel. A stored run's tables do not give it.
-    pub calibration_distance: Option<f64>,
 }
 
 /// A voiced conversation, diary entry or story that the summary quotes.

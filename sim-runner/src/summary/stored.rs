@@ -92,7 +92,7 @@ impl RunCounters {
 }
 
 fn stored_question(question: QuestionSummary) -> StoredQuestionTally {
-    let QuestionSummary { name, decisions, sources, audits, student_error, average_error, .. } =
+    let QuestionSummary { name, decisions, sources, audits, student_error, average_error } =
         question;
     let stored = |source| match source {
         Source::Model => StoredSource::Model,
@@ -114,15 +114,7 @@ fn live_question(question: StoredQuestionTally) -> QuestionSummary {
         StoredSource::External => Source::External,
     };
     let sources = sources.into_iter().map(|(source, count)| (live(source), count)).collect();
-    QuestionSummary {
-        name,
-        decisions,
-        sources,
-        audits,
-        student_error,
-        average_error,
-        calibration_distance: None,
-    }
+    QuestionSummary { name, decisions, sources, audits, student_error, average_error }
 }
 
 fn stored_dialogue(Dialogue { tick, conversation, turns }: Dialogue) -> StoredDialogue {

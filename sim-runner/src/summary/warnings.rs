@@ -58,15 +58,8 @@ impl RunCounters {
     fn shortfalls(&self, world: &World, manifest: &Manifest) -> Vec<String> {
         let mut warnings = Vec::new();
         let mut unaudited = Vec::new();
-        for QuestionSummary {
-            name,
-            decisions,
-            sources,
-            audits,
-            student_error,
-            average_error,
-            ..
-        } in &self.questions
+        for QuestionSummary { name, decisions, sources, audits, student_error, average_error } in
+            &self.questions
         {
             let scripted = self.scripted.get(name).unwrap_or(&0);
             if let Some(count @ 1..) = sources.get(&Source::Rules).map(|all| all - scripted) {

@@ -77,7 +77,9 @@ pub(super) fn teach(
         watcher.started(Stage { tokens: budget, ..Stage::new(task, 0, 0) });
         let is_adapter = model.info().base.is_some();
         let tokens = budget.map(|tokens| Budget { tokens, ..Budget::default() });
-        let settings_in = |spec: &RunSpec| mind_settings(&spec.world, mind, is_adapter, 0, tokens);
+        let settings_in = |spec: &RunSpec| {
+            mind_settings(&spec.world, mind, is_adapter, design.first_seed, tokens)
+        };
         // The encoder is needed if any arm has free text.
         let spec = specs().find(|spec| settings_in(spec).encoder.is_some()).unwrap_or(shared);
         let settings = settings_in(spec);

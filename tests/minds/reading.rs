@@ -1,0 +1,166 @@
+//! Tests that whatever text or number reaches a prompt reaches the student.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+use sim_llm::{Prompt, Quiet, SentenceEncoder};
+use sim_runner::{Models, Resume, RunSpec, RunSummary};
+use sim_worlds::WorldText;
+
+use crate::fixtures::fake_model::FakeModel;
+use crate::fixtures::scratch::Scratch;
+use crate::minds::model_and_hybrid::pond;
+
+/// An encoder that gives each word a place of its own.
+struct WordEncoder;
+
+impl SentenceEncoder for WordEncoder {
+    fn encode(&self, sentences: &[String]) -> Result<Vec<Vec<f32>>, sim_llm::Error> {
+        let vector = |sentence: &String| {
+            let mut vector = vec![0.0; 384];
+            let words: Vec<&str> = sentence.split([' ', '.']).collect();
+            for word in &words {
+                let place = word.bytes().fold(0, |sum, byte| sum * 31 % 384 + usize::from(byte));
+                vector[place % 384] += 1.0 / (words.len() as f32).sqrt();
+            }
+            vector
+        };
+        Ok(sentences.iter().map(vector).collect())
+    }
+}
+
+/// Returns a model for which "naps" raises rest and "waves" lowers it, wherever they stand. It also
+/// rests more the higher the number after "is".
+fn models() -> Models {
+    let score = |prompt: &Prompt, option: &str| {
+        let text = format!("{} {}", prompt.user, prompt.begun);
+        let number = text.split("poll is ").nth(1).and_then(|rest| rest.split('%').next());
+        let poll = number.map_or(0.0, |number| (number.parse::<f32>().unwrap() - 50.0) / 20.0);
+        let words = f32::from(text.contains("naps")) - f32::from(text.contains("waves"));
+        -9.0 + if option == "rest" { 2.0 * words + poll } else { 0.0 }
+    };
+    let model = Box::new(FakeModel::default().acting(score));
+    vec![Some(sim_llm::with_encoder(model, Arc::new(WordEncoder)))]
+}
+
+/// Returns the pond with 600 people, each with a persona that nobody else has.
+fn pond_with_personas(scratch: &Scratch, settings: &str) -> WorldText {
+    let row = |id: usize| {
+        format!("You live at number {id}. You love {}.\n", ["naps", "waves", "maps"][id % 3])
+    };
+    scratch.write("people.csv", format!("persona\n{}", (0..600).map(row).collect::<String>()));
+    let mut text = pond(&format!("population.size=600 mind.speech=0 {settings}"));
+    text.set_text("population.file", scratch.path("people.csv").to_str().unwrap()).unwrap();
+    text
+}
+
+fn run(scratch: &Scratch, name: &str, text: WorldText) -> RunSummary {
+    RunSpec::new(text, 1, Some(2)).unwrap().run_with(&scratch.path(name), models(), &Quiet).unwrap()
+}
+
+fn calls(scratch: &Scratch, run: &str, purpose: &str) -> Vec<Value> {
+    scratch.table(run, "calls").into_iter().filter(|call| call["purpose"] == purpose).collect()
+}
+
+/// Returns the student's mean log-odds of rest against swim, in the decisions that `is_wanted`.
+fn rest_odds(scratch: &Scratch, is_wanted: impl Fn(&Value) -> bool) -> f64 {
+    let rows = scratch.table("r", "decisions").into_iter();
+    let rows = rows.filter(|row| row["question"] == "activity" && row["source"] == "student");
+    let odds =
+        |row: Value| (row["probs"][1].as_f64().unwrap() / row["probs"][0].as_f64().unwrap()).ln();
+    let odds: Vec<f64> = rows.filter(is_wanted).map(odds).collect();
+    assert!(odds.len() > 10);
+    odds.iter().sum::<f64>() / odds.len() as f64
+}
+
+#[test]
+fn a_persona_moves_the_student_through_its_reading_or_its_vector() {
+    for (settings, expected) in [
+        ("mind.budget=12000", 3.5..4.5),
+        ("mind.budget=12000 mind.readings=false", 3.0..4.5),
+        ("mind.budget=150000 mind.encoder=false", 3.5..4.5),
+        ("mind.budget=12000 mind.readings=false mind.encoder=false", -0.3..0.3),
+    ] {
+        let scratch = Scratch::new();
+        run(&scratch, "r", pond_with_personas(&scratch, &format!("ticks=3 {settings}")));
+        let of_kind = |kind| rest_odds(&scratch, |row| row["agent"].as_u64().unwrap() % 3 == kind);
+        let gap = of_kind(0) - of_kind(1);
+        assert!(expected.contains(&gap), "{settings}: {gap}");
+        assert_eq!(calls(&scratch, "r", "reading").is_empty(), settings.contains("readings"));
+        assert_eq!(calls(&scratch, "r", "encoding").is_empty(), settings.contains("encoder"));
+    }
+}
+
+#[test]
+fn each_sentence_is_encoded_once_and_a_run_replays_and_resumes_from_the_record() {
+    let scratch = Scratch::new();
+    let text = pond_with_personas(&scratch, "ticks=6 mind.budget=9000");
+    let whole = run(&scratch, "whole", text.clone());
+    assert_eq!(calls(&scratch, "whole", "encoding").len(), 603);
+    assert!(sim_runner::replay(&scratch.path("whole"), None, &Quiet).unwrap().verified);
+
+    // Without a snapshot, the vectors and the readings come from `calls` alone.
+    for loses_snapshots in [false, true] {
+        let name = format!("broken-{loses_snapshots}");
+        let spec = RunSpec::new(text.clone(), 1, Some(1)).unwrap();
+        spec.run_with(&scratch.path(&name), models(), &StopAfter(3.into())).unwrap();
+        if loses_snapshots {
+            scratch.damage(&format!("{name}/snapshots/tick-000000003.bin"));
+        }
+        let resumed = Resume::open(&scratch.path(&name)).unwrap().run_with(models(), &Quiet);
+        assert_eq!(resumed.unwrap().digest, whole.digest);
+    }
+}
+
+/// A watcher that stops a run after this many ticks.
+struct StopAfter(std::sync::atomic::AtomicI32);
+
+impl sim_llm::Progress for StopAfter {}
+
+impl sim_runner::Watcher for StopAfter {
+    fn ticked(&self, _: u32) {
+        self.0.fetch_sub(1, std::sync::atomic::Ordering::Relaxed);
+    }
+
+    fn stopping(&self) -> bool {
+        self.0.load(std::sync::atomic::Ordering::Relaxed) <= 0
+    }
+}
+
+#[test]
+fn a_quote_in_a_memory_moves_the_student() {
+    let scratch = Scratch::new();
+    let mut text = pond("population.size=200 ticks=12 mind.budget=20000 choices.activity.cues=[]");
+    text.set("encounters.visit.seek.when", "false").unwrap();
+    let story = r#"{ when = "tick == 6", ask = "Tell.", lead = "I love naps", effects = ["remember('told')"] }"#;
+    text.set("memory.kinds.told", "{ text = 'You said.', importance = 1 }").unwrap();
+    text.set("stories.tale", story).unwrap();
+    text.set("mind.speech", "0.5").unwrap();
+    run(&scratch, "r", text);
+    let remembers = |row: &Value| row["memories"][0] == "told";
+    let gap = rest_odds(&scratch, remembers) - rest_odds(&scratch, |row| !remembers(row));
+    assert!((1.2..2.5).contains(&gap), "{gap}");
+}
+
+#[test]
+fn an_interventions_text_is_taught_before_anyone_has_it() {
+    let scratch = Scratch::new();
+    let mut text = pond("mind.frozen=true mind.budget=6000 mind.speech=0");
+    text.set("interventions.lazy", "{ at = 11, text = 'I love naps.' }").unwrap();
+    run(&scratch, "r", text);
+    let after = |is_after| rest_odds(&scratch, |row| (row["tick"].as_u64() > Some(10)) == is_after);
+    assert!((after(true) - after(false) - 2.0).abs() < 0.2);
+}
+
+#[test]
+fn a_number_moves_the_student_beyond_the_values_of_the_pilot_run() {
+    let scratch = Scratch::new();
+    let mut text = pond("mind.frozen=true mind.budget=12000 mind.speech=0");
+    text.set("stats.poll", "{ start = 'uniform(0.48, 0.52)' }").unwrap();
+    text.set("interventions.surge", "{ at = 11, effects = ['poll = 0.8'] }").unwrap();
+    text.set_text("choices.activity.ask", "The poll is {poll:%}. What will you do?").unwrap();
+    run(&scratch, "r", text);
+    let after = |is_after| rest_odds(&scratch, |row| (row["tick"].as_u64() > Some(10)) == is_after);
+    let gap = after(true) - after(false);
+    assert!((gap - 1.5).abs() < 0.25, "{gap}");
+}
