@@ -20,7 +20,7 @@ SEEDS = (1, 2, 3)
 AGENTS = 40
 TICKS = 18
 # `None` is the default budget.
-BUDGETS = (22000, None)
+BUDGETS = (None, 22000)
 TEACHING_SEED = 9
 THREADS = 2
 SHOCKS = {

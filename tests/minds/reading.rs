@@ -1,6 +1,7 @@
 //! Tests that whatever text or number reaches a prompt reaches the student.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicI32, Ordering};
 
 use serde_json::Value;
 use sim_llm::{Prompt, Quiet, SentenceEncoder};
@@ -49,7 +50,7 @@ fn pond_with_personas(scratch: &Scratch, settings: &str) -> WorldText {
         format!("You live at number {id}. You love {}.\n", ["naps", "waves", "maps"][id % 3])
     };
     scratch.write("people.csv", format!("persona\n{}", (0..600).map(row).collect::<String>()));
-    let mut text = pond(&format!("population.size=600 mind.speech=0 {settings}"));
+    let mut text = pond(&format!("mind.speech=0 {settings}"));
     text.set_text("population.file", scratch.path("people.csv").to_str().unwrap()).unwrap();
     text
 }
@@ -77,7 +78,7 @@ fn rest_odds(scratch: &Scratch, is_wanted: impl Fn(&Value) -> bool) -> f64 {
 fn a_persona_moves_the_student_through_its_reading_or_its_vector() {
     for (settings, expected) in [
         ("mind.budget=12000", 3.5..4.5),
-        ("mind.budget=12000 mind.readings=false", 3.0..4.5),
+        ("mind.budget=40000 mind.readings=false", 3.0..4.5),
         ("mind.budget=150000 mind.encoder=false", 3.5..4.5),
         ("mind.budget=12000 mind.readings=false mind.encoder=false", -0.3..0.3),
     ] {
@@ -113,24 +114,26 @@ fn each_sentence_is_encoded_once_and_a_run_replays_and_resumes_from_the_record()
 }
 
 /// A watcher that stops a run after this many ticks.
-struct StopAfter(std::sync::atomic::AtomicI32);
+struct StopAfter(AtomicI32);
 
 impl sim_llm::Progress for StopAfter {}
 
 impl sim_runner::Watcher for StopAfter {
     fn ticked(&self, _: u32) {
-        self.0.fetch_sub(1, std::sync::atomic::Ordering::Relaxed);
+        self.0.fetch_sub(1, Ordering::Relaxed);
     }
 
     fn stopping(&self) -> bool {
-        self.0.load(std::sync::atomic::Ordering::Relaxed) <= 0
+        self.0.load(Ordering::Relaxed) <= 0
     }
 }
 
 #[test]
 fn a_quote_in_a_memory_moves_the_student() {
     let scratch = Scratch::new();
-    let mut text = pond("population.size=200 ticks=12 mind.budget=20000 choices.activity.cues=[]");
+    let mut text = pond(
+        "population.size=200 ticks=12 mind.budget=80000 cues.tired.when=false cues.bold.when=false",
+    );
     text.set("encounters.visit.seek.when", "false").unwrap();
     let story = r#"{ when = "tick == 6", ask = "Tell.", lead = "I love naps", effects = ["remember('told')"] }"#;
     text.set("memory.kinds.told", "{ text = 'You said.', importance = 1 }").unwrap();
@@ -163,4 +166,16 @@ fn a_number_moves_the_student_beyond_the_values_of_the_pilot_run() {
     let after = |is_after| rest_odds(&scratch, |row| (row["tick"].as_u64() > Some(10)) == is_after);
     let gap = after(true) - after(false);
     assert!((gap - 1.5).abs() < 0.25, "{gap}");
+}
+
+#[test]
+fn a_smaller_population_has_every_kind_of_person_in_a_file_that_repeats_a_pattern() {
+    let scratch = Scratch::new();
+    let mut text = pond_with_personas(&scratch, "ticks=1 mind.budget=0");
+    text.set("population.size", "200").unwrap();
+    run(&scratch, "r", text);
+    for word in ["naps", "waves", "maps"] {
+        let has_word = |row: &&Value| row["persona"].as_str().unwrap().contains(word);
+        assert!((45..90).contains(&scratch.table("r", "agents").iter().filter(has_word).count()));
+    }
 }

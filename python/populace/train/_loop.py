@@ -51,7 +51,7 @@ class Loop:
         self.settings = settings
         self.out = out
         self.progress = progress
-        # Calibration would cancel what the model learns, and speech earns no reward.
+        # The loop trains the model's own probabilities, and speech earns no reward.
         self.changes = {"mind.speech": 0, **settings.set, "mind.calibrate": False}
         _tuning.check(settings.model)
         manifest = self.pilot_run()

@@ -20,7 +20,7 @@ const HAS_TEXT: f32 = 2.0;
 const READING: f32 = 0.2;
 const DILUTED_READING: f32 = 0.4;
 const READING_WITH_CUE: f32 = 0.12;
-const OWN_VECTOR: f32 = 0.2;
+const OWN_VECTOR: f32 = 0.35;
 /// The pairs of a reading and a cue are left out if there would be more than this.
 const MAX_CUE_PAIRS: usize = 200;
 

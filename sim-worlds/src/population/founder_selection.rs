@@ -112,7 +112,8 @@ impl FounderSelection {
         supplied: &SuppliedAgents,
         size: usize,
         weights: Option<&[f64]>,
-        mut stream: RngStream,
+        keeps_row_order: bool,
+        stream: &mut RngStream,
     ) -> Self {
         let Some(weights) = weights else {
             return Self {
@@ -123,6 +124,12 @@ impl FounderSelection {
         };
         // Systematic resampling gives each row its expected number of copies, to within one.
         let count = size - supplied.cast;
+        // Even steps through a file whose rows repeat a pattern would miss whole kinds of people.
+        let mut rows: Vec<usize> = (0..weights.len()).collect();
+        if count < rows.len() && !keeps_row_order {
+            rows.shuffle(stream);
+        }
+        let weights: Vec<f64> = rows.iter().map(|&row| weights[row]).collect();
         let step = weights.iter().sum::<f64>() / count as f64;
         let offset = stream.random::<f64>();
         let last = weights.iter().rposition(|&weight| weight > 0.0).unwrap_or(0);
@@ -133,24 +140,32 @@ impl FounderSelection {
                 cumulative += weights[row];
                 row += 1;
             }
-            (supplied.cast + row) as u32
+            (supplied.cast + rows[row]) as u32
         };
         let mut drawn: Vec<u32> = (0..count).map(draw).collect();
-        drawn.shuffle(&mut stream);
+        drawn.shuffle(stream);
         Self { people: (0..supplied.cast as u32).chain(drawn).map(Some).collect() }
     }
 
     /// Returns a similar selection with `count` founders, for a pilot run or a trial. A larger one
     /// repeats the founders. A smaller one keeps the cast, and then people who are tied to each
-    /// other, or an even spread if there is no file of ties.
-    pub(crate) fn scaled(self, count: usize, cast: usize, ties: Option<&[ImportedEdge]>) -> Self {
+    /// other, or a random one from each stretch of the list if there is no file of ties.
+    pub(crate) fn scaled(
+        self,
+        count: usize,
+        cast: usize,
+        ties: Option<&[ImportedEdge]>,
+        stream: &mut RngStream,
+    ) -> Self {
         let size = self.people.len();
         let places: Vec<usize> = match ties {
             _ if count >= size || count <= cast => (0..count).map(|place| place % size).collect(),
             Some(ties) => breadth_first(count, size, cast, ties),
-            None => (0..cast)
-                .chain((0..count - cast).map(|index| cast + index * (size - cast) / (count - cast)))
-                .collect(),
+            None => {
+                let start = |index: usize| cast + index * (size - cast) / (count - cast);
+                let pick = |index| stream.random_range(start(index)..start(index + 1));
+                (0..cast).chain((0..count - cast).map(pick)).collect()
+            }
         };
         Self { people: places.into_iter().map(|place| self.people[place]).collect() }
     }

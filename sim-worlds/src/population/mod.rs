@@ -44,6 +44,8 @@ pub(crate) struct Population {
     pub(crate) supplied: SuppliedAgents,
     /// The sampling weights of the supplied agents after the cast, if they are resampled.
     weights: Option<Vec<f64>>,
+    /// Whether 0.1.0 began the run, whose resample took the rows in their order.
+    is_first_format: bool,
     pub(crate) file_report: Option<FileReport>,
     name_generator: NameGenerator,
     sampler: AttributeSampler,
@@ -124,6 +126,7 @@ impl Population {
             size,
             seed: config.seed,
             weights,
+            is_first_format: compiler.is_first_format(),
             file_report,
             name_generator: NameGenerator::compile(compiler, config),
             sampler: AttributeSampler::compile(compiler, config, specs),
@@ -189,12 +192,18 @@ impl Population {
         ties: Option<&[ImportedEdge]>,
     ) -> FounderSelection {
         let supplied = &self.supplied;
-        let stream = tick.rng_key(RngDomain::new("resample")).stream();
+        let stream = &mut tick.rng_key(RngDomain::new("resample")).stream();
         if supplied.rows.is_empty() {
-            return FounderSelection::whole(supplied, count, None, stream);
+            return FounderSelection::whole(supplied, count, None, true, stream);
         }
-        FounderSelection::whole(supplied, self.size as usize, self.weights.as_deref(), stream)
-            .scaled(count, supplied.cast, ties)
+        FounderSelection::whole(
+            supplied,
+            self.size as usize,
+            self.weights.as_deref(),
+            self.is_first_format,
+            stream,
+        )
+        .scaled(count, supplied.cast, ties, stream)
     }
 
     /// Returns the founders' personas, and samples any name or attribute that is not supplied.
