@@ -80,7 +80,14 @@ def made_up_log_odds(prompt: str) -> float:
     name = next((name for name in NAMES if f"{name}," in prompt), "")
     quirk = zlib.crc32(f"{name}{is_scared}".encode()) / 2**31 - 1
     scare = is_scared * (0.8 * bold - 1.5)
-    return 0.5 + scare + 0.7 * ("weaver" in prompt) - 0.6 * poor + 1.2 * (bold and poor and sick) + quirk
+    return (
+        0.5
+        + scare
+        + 0.7 * ("weaver" in prompt)
+        - 0.6 * poor
+        + 1.2 * (bold and poor and sick)
+        + quirk
+    )
 
 
 def true_uptake(news: str) -> float:
@@ -90,7 +97,7 @@ def true_uptake(news: str) -> float:
 
 
 def share_held(folder: Path, trial: str, count: int, effect: float, flag: str) -> Figures:
-    """Runs `count` experiments with different seeds, and counts the intervals that hold `effect`."""
+    """Runs `count` experiments on other seeds, and counts the intervals that hold `effect`."""
     held = 0
     effects = []
     for number in range(count):

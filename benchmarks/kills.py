@@ -23,7 +23,8 @@ FAULTS = ("kill", "kill", "full", "once")
 CAUSES = {"full": "No space left on device", "once": "Input/output error"}
 REAL = (
     "town --agents 80 --ticks 12 --budget 5000 --set mind.panel=4 --set mind.speech=0.5 "
-    "--checkpoint-every 3 --model HuggingFaceTB/SmolLM2-135M-Instruct"
+    "--checkpoint-every 3 --model HuggingFaceTB/SmolLM2-135M-Instruct "
+    f"--people {ROOT / 'benchmarks/biographies.csv'}"
 )
 
 

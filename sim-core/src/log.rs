@@ -248,6 +248,15 @@ pub struct Metric {
     pub name: MetricId,
     /// The value, or `None` when there was nobody to measure.
     pub value: Option<f64>,
+    /// Whether the value is a summary of fewer than half of the agents. No table has this.
+    pub is_of_minority: bool,
+}
+
+impl Metric {
+    /// Makes a measurement of the whole society.
+    pub fn new(name: MetricId, value: Option<f64>) -> Self {
+        Self { name, value, is_of_minority: false }
+    }
 }
 
 /// A request that a mind made of a model.

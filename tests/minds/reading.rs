@@ -113,6 +113,23 @@ fn each_sentence_is_encoded_once_and_a_run_replays_and_resumes_from_the_record()
     }
 }
 
+#[test]
+fn a_student_that_was_taught_a_category_without_readings_does_not_count_it_twice() {
+    let scratch = Scratch::new();
+    let text = |settings: &str| {
+        let mut text = pond(&format!("mind.speech=0 mind.budget=20000 {settings}"));
+        text.set("population.attributes.trade.values", "['naps', 'maps']").unwrap();
+        text
+    };
+    run(&scratch, "teacher", text("mind.readings=false"));
+    let spec = RunSpec::new(text(""), 2, Some(2)).unwrap();
+    let spec = spec.with_students(&scratch.path("teacher")).unwrap();
+    spec.run_with(&scratch.path("r"), models(), &Quiet).unwrap();
+    let audits = calls(&scratch, "r", "audit");
+    assert!(audits.len() > 100 && calls(&scratch, "r", "reading").is_empty());
+    assert!(audits.iter().all(|audit| audit["student_error"].as_f64().unwrap() < 0.1));
+}
+
 /// A watcher that stops a run after this many ticks.
 struct StopAfter(AtomicI32);
 

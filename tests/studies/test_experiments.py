@@ -210,12 +210,38 @@ def test_the_audits_show_the_bias_of_what_the_students_cannot_learn(tmp_path):
         truth = run(tmp_path, text, mind="model", out=tmp_path / "model", **flags)
     errors = found.outcomes["value"] - truth.outcomes["value"]
     corrected = json.loads((found.path / "corrected.json").read_text())["values"]
-    left = pl.Series([corrected[name][0] for name in found.outcomes["run"]]) - truth.outcomes["value"]
+    left = (
+        pl.Series([corrected[name][0] for name in found.outcomes["run"]]) - truth.outcomes["value"]
+    )
     assert left.abs().mean() < 0.6 * errors.abs().mean()
     effect = found.effects.row(1, named=True)
     assert effect["bias_low"] < effect["bias"] < effect["bias_high"]
     assert "students' bias" in command("show", found.path).stdout
     assert "students' bias" in found.report().read_text()
+
+
+def test_a_small_group_is_given_no_bias(tmp_path):
+    text = AFRESH + "set.metrics.bold = { value = 'energy', when = 'boldness > 1' }\n"
+    text += "outcomes = { mean_energy = {}, bold = {} }\n"
+    text += "[arms.plain]\n[arms.rich]\nsetting = 'All are rich.'"
+    with Server() as server:
+        found = run(tmp_path, text, mind="hybrid", model=server.url, budget=8000, agents=60)
+    effects = found.effects.drop_nulls("effect")
+    assert effects.drop_nulls("bias")["outcome"].to_list() == ["mean_energy"] and len(effects) == 2
+
+
+def test_the_default_budget_teaches_every_wording_of_the_rarest_question(tmp_path):
+    text = "format = 1\nworld = 'town'\nticks = 2\nseeds = 1\n"
+    text += "[arms.plain]\n[arms.rich]\nsetting = 'All are rich.'"
+    # Nothing is voiced in an experiment, so the encoder is not loaded.
+    settings = {"mind.encoder": str(tmp_path / "missing")}
+    with Server() as server:
+        found = run(tmp_path, text, mind="hybrid", model=server.url, agents=30, set=settings)
+    assert not any("too small" in warning for warning in found.warnings)
+    lessons = pl.read_parquet(found.path / "teaching.parquet").filter(purpose="lesson")
+    assert (
+        lessons.filter(pl.col("prompt").str.contains("All are rich"))["question"].n_unique() == 18
+    )
 
 
 def test_each_wording_has_students_of_its_own(tmp_path):

@@ -61,12 +61,22 @@ impl<T: Copy> TextCache<T> {
         self.0.iter().map(|(&key, values)| (key, &**values))
     }
 
-    /// Adds an entry. The `capacity` must be at least [`CAPACITY`].
-    pub(crate) fn insert(&mut self, key: TextHash, values: &[T], capacity: usize) {
+    /// Adds an entry, and keeps the cache to [`CAPACITY`].
+    pub(crate) fn insert(&mut self, key: TextHash, values: &[T]) {
+        self.insert_and_keep_all(key, values);
+        self.trim(CAPACITY);
+    }
+
+    pub(crate) fn insert_and_keep_all(&mut self, key: TextHash, values: &[T]) {
         self.0.insert(key, values.into());
-        if self.0.len() > capacity {
+    }
+
+    /// Drops the oldest entries if there are more than `capacity`, which must be at least
+    /// [`CAPACITY`].
+    pub(crate) fn trim(&mut self, capacity: usize) {
+        if let Some(excess) = self.0.len().checked_sub(capacity + 1) {
             // Dropping entries moves all the others, so many go at once.
-            self.0.drain(..CAPACITY / 8);
+            self.0.drain(..excess + CAPACITY / 8);
         }
     }
 }
@@ -86,7 +96,7 @@ mod tests {
     fn a_full_cache_drops_its_oldest_entries() {
         let mut cache = TextCache::default();
         for key in (0..CAPACITY as u128).chain([5, 5, u128::MAX]) {
-            cache.insert(TextHash(key), &[1.0], CAPACITY);
+            cache.insert(TextHash(key), &[1.0]);
         }
         assert_eq!(cache.0.len(), CAPACITY + 1 - CAPACITY / 8);
         assert_eq!(

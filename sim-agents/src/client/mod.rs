@@ -13,7 +13,7 @@ use sim_core::{
 };
 use sim_llm::{GenerateRequest, LanguageModel, Prompt, ScoreRequest};
 
-use self::cache::{CAPACITY, TextCache, TextHash};
+use self::cache::{TextCache, TextHash};
 use self::vectors::TextVectors;
 use crate::Error;
 
@@ -136,7 +136,7 @@ impl LlmClient {
                 let problem = "it gave an option no finite score".into();
                 return Err(sim_llm::Error::Backend(problem).into());
             }
-            self.state.cache.insert(key, scores, CAPACITY);
+            self.state.cache.insert(key, scores);
             results.push(PerOption::from_slice(scores));
         }
         let (first, tokens) = self.log(exchanges, call_context);
@@ -181,11 +181,10 @@ impl LlmClient {
     }
 
     /// Gives a vector to each of the `texts`, which must be distinct. Only sentences that are not
-    /// cached go to the encoder. There is room for the vectors of `capacity` texts.
+    /// cached go to the encoder.
     pub(crate) fn encode(
         &mut self,
         texts: &[&str],
-        capacity: usize,
         call_context: CallContext<'_>,
     ) -> Result<(), Error> {
         let batch = self.state.next_batch(call_context.tick);
@@ -215,7 +214,7 @@ impl LlmClient {
             _ => Err(Error::NotRecorded),
         };
         let encoded = exchanges.iter().map(vector).collect::<Result<Vec<_>, _>>()?;
-        self.state.vectors.add(texts, &encoded, capacity);
+        self.state.vectors.add(texts, &encoded);
         self.log(exchanges, call_context);
         Ok(())
     }

@@ -5,7 +5,7 @@ use indexmap::{IndexMap, IndexSet};
 use sim_core::sentence_ends;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::cache::{CAPACITY, TextCache, TextHash};
+use super::cache::{TextCache, TextHash};
 
 /// The number of values in a vector. Students learn as well from these as from MiniLM's 384.
 pub(crate) const WIDTH: usize = 128;
@@ -15,7 +15,8 @@ pub(crate) const SENTENCE_LENGTH: f32 = 256.0;
 /// The vectors of the texts that prompts have shown, and of their latest sentences.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct TextVectors {
-    /// A text that was met without an encoder has an empty vector.
+    /// A text that was met without an encoder has an empty vector. These are trimmed only before
+    /// a round, so that none of its texts loses its vector.
     pub texts: TextCache<i16>,
     pub sentences: TextCache<i16>,
 }
@@ -31,7 +32,7 @@ impl TextVectors {
     }
 
     /// Adds the `texts`, given the vector of each of their [new sentences](Self::new_sentences).
-    pub(super) fn add(&mut self, texts: &[&str], encoded: &[(&str, &[i16])], capacity: usize) {
+    pub(super) fn add(&mut self, texts: &[&str], encoded: &[(&str, &[i16])]) {
         let new: IndexMap<&str, &[i16]> = encoded.iter().copied().collect();
         for text in texts {
             let mut sum = Vec::<i16>::new();
@@ -43,10 +44,10 @@ impl TextVectors {
                     .zip(vector)
                     .for_each(|(sum, &value)| *sum = sum.saturating_add(value));
             }
-            self.texts.insert(TextHash::of_text(text), &sum, capacity);
+            self.texts.insert_and_keep_all(TextHash::of_text(text), &sum);
         }
         for (sentence, vector) in encoded {
-            self.sentences.insert(TextHash::of_text(sentence), vector, CAPACITY);
+            self.sentences.insert(TextHash::of_text(sentence), vector);
         }
     }
 }
@@ -77,11 +78,7 @@ mod tests {
         let mut vectors = TextVectors::default();
         let texts = ["Dr. Li is shy.  She reads.", "She reads.\n\nShe reads."];
         assert_eq!(vectors.new_sentences(&texts), ["Dr. Li is shy.", "She reads."]);
-        vectors.add(
-            &texts,
-            &[("Dr. Li is shy.", &[1; WIDTH]), ("She reads.", &[5; WIDTH])],
-            CAPACITY,
-        );
+        vectors.add(&texts, &[("Dr. Li is shy.", &[1; WIDTH]), ("She reads.", &[5; WIDTH])]);
         let first_value = |text| vectors.texts.get(TextHash::of_text(text)).unwrap()[0];
         assert_eq!(texts.map(first_value), [6, 10]);
         assert_eq!(vectors.new_sentences(&["She reads. She swims"]), ["She swims"]);

@@ -50,6 +50,7 @@ impl<'a> DecisionBatch<'a, '_> {
             return Ok(());
         }
         let texts = &question_models[kind.index()].texts;
+        self.client.state.vectors.texts.trim(context.vector_capacity);
         let vectors = &self.client.state.vectors;
         let new_in = |question: &'a Question| {
             question.situations.iter().flat_map(|situation| {
@@ -75,9 +76,12 @@ impl<'a> DecisionBatch<'a, '_> {
                 |situation| texts.passages(&context.catalog, people, question.agent, situation);
             question.situations.iter().flat_map(of)
         };
-        let passages: Vec<_> = searched.flat_map(passages_of).collect();
-        let (mut trainer, state) = self.trainer(kind);
-        state.as_mut().map_or(Ok(0), |state| trainer.read(state, &passages, limit))
+        let mut passages: Vec<_> = searched.flat_map(passages_of).collect();
+        let (mut trainer, Some(state)) = self.trainer(kind) else { return Ok(0) };
+        // A student that was taught a category without readings has its effects in its weights
+        // already, and a reading would count them twice.
+        passages.retain(|passage| texts.is_free(passage) || state.readings.has_source_of(passage));
+        trainer.read(state, &passages, limit)
     }
 
     /// Returns the indices of the questions that the model has not answered.

@@ -37,7 +37,8 @@ pub(crate) struct DistillContext {
     pub(crate) catalog: Arc<Catalog>,
     pub(crate) pilot: PilotRun,
     pub(crate) settings: ModelMindSettings,
-    /// The number of texts whose vectors are kept: all the world's own, and the latest others.
+    /// The number of texts whose vectors are kept from round to round. It has room for all the
+    /// world's own, and for some others.
     pub(crate) vector_capacity: usize,
 }
 

@@ -10,7 +10,7 @@ use sim_core::{AgentId, Catalog, PerOption, Personas, QuestionKind, Situation, S
 use super::features::{Features, SparseFeatures, reserve};
 use super::passages::{Passage, Passages, TextSource, passages};
 use super::student::{Example, Student};
-use crate::client::cache::{CAPACITY, TextCache};
+use crate::client::cache::TextCache;
 use crate::client::vectors::{SENTENCE_LENGTH, TextVectors, WIDTH};
 
 // The values of features, which are chosen as those in `features.rs` are.
@@ -38,6 +38,11 @@ impl Readings {
         self.shifts.get(passage.reading_key()).is_some()
     }
 
+    /// Returns whether any text from the same source has been read.
+    pub(crate) fn has_source_of(&self, passage: &Passage<'_>) -> bool {
+        self.predictors.get(passage.source).is_some_and(Option::is_some)
+    }
+
     /// Records the model's `scores` with a text, and those `without` it.
     pub(crate) fn add(
         &mut self,
@@ -48,7 +53,7 @@ impl Readings {
         let shift: PerOption = scores.iter().zip(without).map(|(a, b)| a - b).collect();
         let mean = shift.iter().sum::<f32>() / shift.len() as f32;
         let shift: PerOption = shift.into_iter().map(|shift| shift - mean).collect();
-        self.shifts.insert(passage.reading_key(), &shift, CAPACITY);
+        self.shifts.insert(passage.reading_key(), &shift);
         self.predictors.resize(self.predictors.len().max(passage.source + 1), None);
         let predictor =
             self.predictors[passage.source].get_or_insert_with(|| Student::new(1, shift.len()));

@@ -23,6 +23,8 @@ use crate::settings::ModelMindSettings;
 const DEFAULT_LESSONS_FACTOR: f64 = 2.0;
 /// The smallest default budget for an experiment's teaching.
 const MIN_DEFAULT_TOKENS: f64 = 30_000.0;
+/// The tokens that each student has however rare its question, in prompts of the panel.
+const MIN_PROMPTS: f64 = 8.0;
 
 /// A world to train students on, with the situations that arise in it.
 pub struct TeachingWorld {
@@ -136,9 +138,21 @@ impl Students {
         // Each wording needs lessons of its own, which counts as the root of a higher rate does.
         let rate = |set: &TeachingSet<'_>| set.rate * (set.wordings.len() as f64).sqrt();
         let shares = shares_of_rest(panels.iter().map(|(set, panel)| (rate(set), &panel.state)));
-        for ((set, panel), share) in panels.into_iter().zip(shares).rev() {
+        let mut floors: Vec<usize> = (panels.iter())
+            .map(|(set, panel)| {
+                let students = set.wordings.len() * self.replicates;
+                (MIN_PROMPTS * panel.state.prompt_cost) as usize * students
+            })
+            .collect();
+        // In a small budget, the common questions' floors come first.
+        for floor in &mut floors {
+            *floor = left.min(*floor);
+            left -= *floor;
+        }
+        for (((set, panel), share), floor) in panels.into_iter().zip(shares).zip(floors).rev() {
             let mut limit = (left as f64 * share) as usize;
             left -= limit;
+            limit += floor;
             let mut taught = Vec::new();
             for (index, variants) in set.wordings.iter().enumerate() {
                 let share = limit / (set.wordings.len() - index);

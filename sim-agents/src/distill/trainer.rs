@@ -125,9 +125,8 @@ impl<'a> QuestionTrainer<'a> {
         if texts.is_empty() || self.context.settings.encoder.is_none() {
             return Ok(());
         }
-        let capacity = self.context.vector_capacity;
         let (client, call_context) = self.call_context(CallPurpose::Encoding, None);
-        client.encode(&texts, capacity, call_context)
+        client.encode(&texts, call_context)
     }
 
     /// Has the model read the unread texts among the `passages`, the most frequent first, for up to

@@ -50,9 +50,18 @@ pub(crate) fn rest_of_budget(world: &World, manifest: &Manifest, to: u32) -> Opt
     Some(limit.saturating_sub(spent.div_ceil(count_minds(world, leg, MindKind::Hybrid))))
 }
 
-/// Returns the name of the encoder that a mind's students need in this world, if they need one.
-pub(crate) fn needed_encoder<'a>(world: &World, mind: &'a MindSettings) -> Option<&'a String> {
-    let has_speech = world.minds().any(|mind| mind.kind != MindKind::Rules && mind.speech > 0.0);
+/// Returns the name of the encoder that a mind's students need in this world, if they need one. A
+/// mind with an experiment's students voices nothing.
+pub(crate) fn needed_encoder<'a>(
+    world: &World,
+    mind: &'a MindSettings,
+    has_shared_students: bool,
+) -> Option<&'a String> {
+    let has_speech = world.minds().any(|mind| match mind.kind {
+        MindKind::Rules => false,
+        MindKind::Hybrid if has_shared_students => false,
+        _ => mind.speech > 0.0,
+    });
     mind.encoder.as_ref().filter(|_| sim_agents::has_free_text(&world.catalog, has_speech))
 }
 
@@ -100,7 +109,7 @@ pub fn mind_settings(
         panel: mind.panel,
         speech: mind.speech,
         frozen: mind.frozen,
-        encoder: needed_encoder(world, mind).cloned(),
+        encoder: needed_encoder(world, mind, false).cloned(),
         readings: mind.readings,
     }
 }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use sim_agents::Students;
 use sim_data::{Leg, ModelRecord};
 use sim_llm::{EarlierModel, LanguageModel, Steer};
 use sim_worlds::{MindKind, MindSettings};
@@ -21,8 +22,8 @@ impl RunSpec {
     pub fn needed_models(&self, watcher: Arc<dyn Watcher>) -> Result<Models, Error> {
         let load = |mind: &MindSettings| {
             let is_needed = mind.kind != MindKind::Rules && self.ticks > 0;
-            let has_students = mind.kind == MindKind::Hybrid
-                || self.students.as_ref().is_some_and(|saved| !saved.is_shared());
+            // Under `model`, only frozen students answer, to be audited.
+            let has_students = mind.kind == MindKind::Hybrid || mind.frozen;
             let load = || {
                 let model = self.load_model_of(mind, &self.recorded_models, watcher.clone())?;
                 if has_students {
@@ -46,6 +47,11 @@ impl RunSpec {
         Ok(models)
     }
 
+    /// Returns the name of a mind's sentence encoder, if the run will have free text for it.
+    pub fn needed_encoder<'a>(&self, mind: &'a MindSettings) -> Option<&'a String> {
+        needed_encoder(&self.world, mind, self.students.as_ref().is_some_and(Students::is_shared))
+    }
+
     /// Gives a mind's `model` the sentence encoder, if the world has free text for it.
     pub fn with_encoder(
         &self,
@@ -53,7 +59,7 @@ impl RunSpec {
         model: Box<dyn LanguageModel>,
         watcher: Arc<dyn Watcher>,
     ) -> Result<Box<dyn LanguageModel>, Error> {
-        let Some(name) = needed_encoder(&self.world, mind) else { return Ok(model) };
+        let Some(name) = self.needed_encoder(mind) else { return Ok(model) };
         let threads = self.pool.current_num_threads().min(core_count());
         match sim_llm::load_encoder(name, threads, watcher.clone()) {
             Ok(encoder) => Ok(sim_llm::with_encoder(model, encoder)),

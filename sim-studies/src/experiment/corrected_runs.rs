@@ -1,10 +1,9 @@
 //! Measures the students' bias. One seed for each student is run again, with no model and no
 //! tables, and with the student corrected by its audits. The change in an effect is its bias.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use rayon::prelude::*;
 use sim_agents::{AuditRecord, CorrectedMind, MindRouter};
 use sim_core::{Catalog, Mind, MindId};
 use sim_data::stored::design::StoredCorrections;
@@ -13,6 +12,7 @@ use sim_llm::Quiet;
 use sim_runner::{Error, History, MindUse, Stage, Watcher};
 use sim_worlds::MindKind;
 
+use super::config::OutcomeMeasure;
 use super::design::{ExperimentDesign, ExperimentTask};
 use super::run_finding::{OutcomeSeries, RunFinding};
 
@@ -48,17 +48,11 @@ pub(super) fn update(
         return Ok(());
     }
     watcher.started(Stage::new("measuring the students' bias", 0, 0));
-    let tasks: Vec<_> = design.runs().zip(runs).take(replicates * design.arms.len()).collect();
     let mut values = BTreeMap::new();
-    // The arms of a seed run side by side, and the seeds in turn, to bound the memory.
-    for tasks in tasks.chunks(sim_runner::core_count().min(design.arms.len())) {
-        let correct = |&(task, run): &(ExperimentTask, &RunFinding)| {
-            let corrected = corrected_outcomes(folder.path(), design, task, run, watcher)?;
-            Ok(corrected.map(|corrected| (run.run.clone(), corrected)))
-        };
-        values.extend(
-            tasks.par_iter().map(correct).collect::<Result<Vec<_>, Error>>()?.into_iter().flatten(),
-        );
+    // They run one at a time, so that they fit wherever one of the experiment's own runs does.
+    for (task, run) in design.runs().zip(runs).take(replicates * design.arms.len()) {
+        let corrected = corrected_outcomes(folder.path(), design, task, run, watcher)?;
+        values.extend(corrected.map(|corrected| (run.run.clone(), corrected)));
     }
     Ok(folder.save_corrections(&StoredCorrections { inputs: inputs(design, runs), values })?)
 }
@@ -75,12 +69,14 @@ fn corrected_outcomes(
     let open = |task| StoredRun::open_unlocked(&folder.join(design.run_folder(task)));
     let run = open(task)?;
     // The minds at the run's end have the vectors of all its texts.
-    let ended = History::before(&run, design.ticks, MindUse::Follow)?.simulation;
-    let world = &ended.world;
+    let (world, final_minds) = {
+        let ended = History::before(&run, design.ticks, MindUse::Follow)?.simulation;
+        (ended.world, ended.minds)
+    };
     if !world.has_mind(MindKind::Hybrid) {
         return Ok(Some(finding.values.clone()));
     }
-    let mut audits: Vec<Vec<AuditRecord>> = ended.minds.iter().map(|_| Vec::new()).collect();
+    let mut audits: Vec<Vec<AuditRecord>> = final_minds.iter().map(|_| Vec::new()).collect();
     for seed in (task.seed..design.seeds().end).step_by(design.replicates()) {
         let run = open(ExperimentTask { seed, ..task })?;
         for (mind, audit) in read_audits(&run, design, &world.catalog)? {
@@ -91,7 +87,7 @@ fn corrected_outcomes(
         return Ok(None);
     }
     let questions = world.catalog.questions.len();
-    let mut corrected: Vec<_> = (ended.minds.iter().zip(&audits))
+    let mut corrected: Vec<_> = (final_minds.iter().zip(&audits))
         .map(|(mind, audits)| Some(CorrectedMind::new(mind.as_ref()?.frozen(), questions, audits)))
         .collect();
     let minds = corrected.iter_mut().map(|mind| Some(mind.as_mut()? as &mut dyn Mind)).collect();
@@ -102,6 +98,7 @@ fn corrected_outcomes(
     history.begin_due_legs()?;
     let mut series = OutcomeSeries::new(design);
     series.read(&run, design.warm_up)?;
+    let mut of_minorities = BTreeSet::new();
     for _ in design.warm_up..design.ticks {
         if watcher.stopping() {
             return Err(Error::Interrupted);
@@ -109,10 +106,18 @@ fn corrected_outcomes(
         // A rule may fail in a society that no real run had. That run then measures nothing.
         let Ok(log) = history.simulation.engine.step(&mut router) else { return Ok(None) };
         for metric in &log.metrics {
-            series.add(log.tick, &world.catalog.metrics[metric.name.index()], metric.value);
+            let name = &world.catalog.metrics[metric.name.index()];
+            series.add(log.tick, name, metric.value);
+            of_minorities.extend(metric.is_of_minority.then_some(name));
         }
     }
-    Ok(Some(series.values()))
+    // The correction is one for the whole arm, and says little of the student's error in a small
+    // group.
+    let values = series.values().into_iter().zip(&design.outcomes);
+    let unless_of_minority = |(value, outcome): (Option<f64>, &OutcomeMeasure)| {
+        value.filter(|_| !of_minorities.contains(&outcome.metric))
+    };
+    Ok(Some(values.map(unless_of_minority).collect()))
 }
 
 /// Reads a run's audits of choices among fixed options, each with the mind that it audited.

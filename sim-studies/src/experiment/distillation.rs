@@ -77,14 +77,14 @@ pub(super) fn teach(
         watcher.started(Stage { tokens: budget, ..Stage::new(task, 0, 0) });
         let is_adapter = model.info().base.is_some();
         let tokens = budget.map(|tokens| Budget { tokens, ..Budget::default() });
-        let settings_in = |spec: &RunSpec| {
-            mind_settings(&spec.world, mind, is_adapter, design.first_seed, tokens)
-        };
         // The encoder is needed if any arm has free text.
-        let spec = specs().find(|spec| settings_in(spec).encoder.is_some()).unwrap_or(shared);
-        let settings = settings_in(spec);
-        let model = match budget {
-            Some(_) => spec.with_encoder(mind, model, watcher.clone())?,
+        let with_text = specs()
+            .map(|spec| RunSpec { students: Some(Students::shared()), ..spec.clone() })
+            .find(|spec| spec.needed_encoder(mind).is_some());
+        let spec = with_text.as_ref().unwrap_or(shared);
+        let settings = mind_settings(&spec.world, mind, is_adapter, design.first_seed, tokens);
+        let model = match budget.and(with_text.as_ref()) {
+            Some(spec) => spec.with_encoder(mind, model, watcher.clone())?,
             None => model,
         };
         let (new_calls, untaught) = students.train(worlds, &settings, model)?;

@@ -98,7 +98,7 @@ impl ExperimentFindings {
         };
         let bias = match self.has_bias() {
             true => {
-                " The bias is how much of an effect goes when the students are corrected by their audits."
+                " The bias is how much of an effect goes when the students are corrected by their audits, over a whole arm. A measure of fewer than half of the agents has none."
             }
             false => "",
         };

@@ -232,8 +232,14 @@ impl Experiment {
     pub fn collect(self, watcher: &dyn Watcher) -> Result<ExperimentFindings, Error> {
         let runs = ExperimentFindings::read_runs(self.folder.path(), &self.design);
         self.folder.check_in_place()?;
-        corrected_runs::update(&self.folder, &self.design, &runs, watcher)?;
-        let findings = ExperimentFindings::compute(self.folder.path(), &self.design, runs);
+        // The results are saved even if their bias cannot be measured.
+        let corrected = corrected_runs::update(&self.folder, &self.design, &runs, watcher);
+        let mut findings = ExperimentFindings::compute(self.folder.path(), &self.design, runs);
+        if let Err(error) = corrected {
+            findings.warnings.push(format!(
+                "the students' bias was not measured: {error}; --collect tries again"
+            ));
+        }
         findings.save_outcomes(&self.folder)?;
         self.folder.save("", "report.html", page::html(&findings).as_bytes())?;
         Ok(findings)

@@ -34,7 +34,7 @@ impl Mechanism for LedgerMetrics {
         let accounts = society.registry.accounts.iter().map(|balance| balance.0 as f64);
         let balances: Vec<f64> = [held as f64].into_iter().chain(accounts).collect();
         for (&name, balance) in self.0.iter().zip(balances) {
-            tick.log_metric(Metric { name, value: Some(balance) });
+            tick.log_metric(Metric::new(name, Some(balance)));
         }
         Ok(())
     }

@@ -84,7 +84,7 @@ impl Mechanism for StockMetrics {
 
     fn run(&self, tick: &mut Tick<'_>) -> Result<(), TickError> {
         for (&name, level) in self.0.iter().zip(tick.society().view().registry.stocks.clone()) {
-            tick.log_metric(Metric { name, value: Some(level) });
+            tick.log_metric(Metric::new(name, Some(level)));
         }
         Ok(())
     }

@@ -110,7 +110,7 @@ impl Mechanism for Measure {
         match self.output {
             // Nobody has chosen yet, so the value is missing rather than zero.
             MeasureOutput::Metric(name, _) if self.value.reads_a_choice() => {
-                tick.log_metric(Metric { name, value: None });
+                tick.log_metric(Metric::new(name, None));
                 Ok(())
             }
             MeasureOutput::Metric(..) => self.run(tick),
@@ -134,9 +134,11 @@ impl Mechanism for Measure {
                 }));
             }
             MeasureOutput::Metric(name, statistic) => {
+                let is_of_minority = 2 * values.len() < tick.society().view().living().len();
                 let value =
                     statistic.summarize(values.into_iter().map(|(_, value)| value).collect());
-                tick.log_metric(Metric { name, value: value.filter(|value| value.is_finite()) });
+                let value = value.filter(|value| value.is_finite());
+                tick.log_metric(Metric { name, value, is_of_minority });
             }
         }
         Ok(())

@@ -110,7 +110,7 @@ impl FeedMetrics {
         };
         values.extend((0..EXPOSURES).map(adoption));
         for (name, value) in (self.first_metric..).zip(values) {
-            tick.log_metric(Metric { name: name.into(), value });
+            tick.log_metric(Metric::new(name.into(), value));
         }
     }
 }

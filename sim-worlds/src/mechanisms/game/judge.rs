@@ -149,10 +149,7 @@ impl GameJudge {
             }
         }
         for (name, (sum, count)) in (first_metric..).zip(sums) {
-            tick.log_metric(Metric {
-                name: name.into(),
-                value: (count > 0.0).then(|| sum / count),
-            });
+            tick.log_metric(Metric::new(name.into(), (count > 0.0).then(|| sum / count)));
         }
         Ok(())
     }
