@@ -1,5 +1,6 @@
 //! Tests that whatever text or number reaches a prompt reaches the student.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI32, Ordering};
 
@@ -40,7 +41,7 @@ fn models() -> Models {
         let words = f32::from(text.contains("naps")) - f32::from(text.contains("waves"));
         -9.0 + if option == "rest" { 2.0 * words + poll } else { 0.0 }
     };
-    let model = Box::new(FakeModel::default().acting(score));
+    let model = Box::new(FakeModel::saying(".\n").acting(score));
     vec![Some(sim_llm::with_encoder(model, Arc::new(WordEncoder)))]
 }
 
@@ -63,13 +64,21 @@ fn calls(scratch: &Scratch, run: &str, purpose: &str) -> Vec<Value> {
     scratch.table(run, "calls").into_iter().filter(|call| call["purpose"] == purpose).collect()
 }
 
-/// Returns the student's mean log-odds of rest against swim, in the decisions that `is_wanted`.
+/// Returns the student's mean log-odds of rest against swim, in the decisions that `is_wanted`. In
+/// an audit, they are those that it gave before it saw the model's.
 fn rest_odds(scratch: &Scratch, is_wanted: impl Fn(&Value) -> bool) -> f64 {
+    let audited: BTreeMap<_, _> = calls(scratch, "r", "audit")
+        .into_iter()
+        .map(|call| (call["decision"].as_u64(), call["student_probs"].clone()))
+        .collect();
     let rows = scratch.table("r", "decisions").into_iter();
-    let rows = rows.filter(|row| row["question"] == "activity" && row["source"] == "student");
-    let odds =
-        |row: Value| (row["probs"][1].as_f64().unwrap() / row["probs"][0].as_f64().unwrap()).ln();
-    let odds: Vec<f64> = rows.filter(is_wanted).map(odds).collect();
+    let rows = rows.filter(|row| row["question"] == "activity" && is_wanted(row));
+    let odds = |row: Value| {
+        let is_students = row["source"] == "student";
+        let probs = if is_students { &row["probs"] } else { &audited[&row["decision"].as_u64()] };
+        (probs[1].as_f64().unwrap() / probs[0].as_f64().unwrap()).ln()
+    };
+    let odds: Vec<f64> = rows.map(odds).collect();
     assert!(odds.len() > 10);
     odds.iter().sum::<f64>() / odds.len() as f64
 }
@@ -125,7 +134,8 @@ fn a_student_that_was_taught_a_category_without_readings_does_not_count_it_twice
     let spec = RunSpec::new(text(""), 2, Some(2)).unwrap();
     let spec = spec.with_students(&scratch.path("teacher")).unwrap();
     spec.run_with(&scratch.path("r"), models(), &Quiet).unwrap();
-    let audits = calls(&scratch, "r", "audit");
+    let mut audits = calls(&scratch, "r", "audit");
+    audits.retain(|audit| audit["question"] == "activity");
     assert!(audits.len() > 100 && calls(&scratch, "r", "reading").is_empty());
     assert!(audits.iter().all(|audit| audit["student_error"].as_f64().unwrap() < 0.1));
 }
