@@ -58,6 +58,13 @@ pub(crate) fn solve_shifts(cases: &[ShiftTarget], shifts: &mut [f64]) {
     }
 }
 
+/// Returns the shifts that turn the mean scores of these cases into the base rates.
+fn centring_shifts(kind: &QuestionKind, reference: &[ReferenceCase]) -> Vec<f64> {
+    let means = column_means(&reference.iter().map(|case| &case.scores).collect::<Vec<_>>());
+    let options = kind.options.iter().zip(means);
+    options.map(|(option, mean)| libm::log(option.base) - mean / kind.temperature).collect()
+}
+
 /// The calibration of one kind of question.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Calibration {
@@ -91,11 +98,18 @@ impl Calibration {
         let copies = reference.iter().map(|case| target(case, all, ALL_LEGAL_WEIGHT));
         let cases: Vec<_> =
             choices.map(|case| target(case, case.legal, 1.0)).chain(copies).collect();
-        let means = column_means(&reference.iter().map(|case| &case.scores).collect::<Vec<_>>());
-        let mut shifts: Vec<f64> = (kind.options.iter().zip(means))
-            .map(|(option, mean)| libm::log(option.base) - mean / kind.temperature)
-            .collect();
+        let mut shifts = centring_shifts(kind, reference);
         solve_shifts(&cases, &mut shifts);
+        Self::with_shifts(kind, shifts)
+    }
+
+    /// Returns a calibration that gives the base rates to a case with the mean scores of these. The
+    /// mean probabilities may then be far from the base rates.
+    pub(crate) fn centred(kind: &QuestionKind, reference: &[ReferenceCase]) -> Self {
+        Self::with_shifts(kind, centring_shifts(kind, reference))
+    }
+
+    fn with_shifts(kind: &QuestionKind, shifts: Vec<f64>) -> Self {
         let shifts = shifts.into_iter().map(|shift| shift as f32).collect();
         Self { shifts, temperature: kind.temperature as f32 }
     }

@@ -15,6 +15,9 @@ pub struct ModelMindSettings {
     pub chat: bool,
     /// Whether to correct the model's scores with the panel's offsets and the options' base rates.
     pub calibrate: bool,
+    /// Whether calibration only centres the scores. A run that 0.1.0 began goes on so, since its
+    /// levels would otherwise jump.
+    pub only_centres: bool,
     /// Whether the model is an adapter, whose panels are scored by its base model. Calibrating on
     /// its own scores would erase what it has learned.
     pub is_adapter: bool,

@@ -19,6 +19,7 @@ fn mind(world: &World, tokens: u64) -> ModelMind {
         focal: vec![AgentId(1)],
         chat: false,
         calibrate: true,
+        only_centres: false,
         is_adapter: false,
         encoder: Some("fake".into()),
         readings: true,

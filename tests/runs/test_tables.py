@@ -92,7 +92,8 @@ def test_states_and_ties_have_the_first_and_last_tick(runs):
 def test_the_calls_add_up_to_the_tokens_spent(runs):
     calls = pl.read_parquet(runs / "hybrid/calls")
     assert calls["tokens"].sum() == manifest(runs / "hybrid")["model_tokens"] <= 9000
-    assert set(calls["purpose"]) == {"panel", "lesson", "audit", "choice", "speech"}
+    purposes = {"panel", "lesson", "reading", "encoding", "audit", "choice", "speech"}
+    assert set(calls["purpose"]) == purposes
 
 
 def test_the_manual_names_every_column(runs):

@@ -168,7 +168,8 @@ def test_under_hybrid_the_untreated_live_the_same_life(is_real, tmp_path):
         assert (after - before - 3).abs().max() < 0.5
 
 
-CUE = "cues.rich = { when = 'true', text = 'I am rich.' }\nchoices.activity.cues = ['rich']"
+CUE = "cues.rich = { when = 'true', text = 'I am rich.' }\n"
+CUE += "choices.activity.cues = ['bold', 'tired', 'rich']"
 
 
 @pytest.mark.parametrize("change", ["setting = 'All are rich.'", CUE])
@@ -379,20 +380,12 @@ def test_runs_can_be_done_one_by_one(tmp_path):
         (START + ARMS + "population.size = 9", "changes its number of agents"),
         (START + ARMS + "mind.budget = 9", "cannot differ"),
         (START + ARMS + "mind.model = 'http://127.0.0.1:9'", "a file cannot name a server"),
-        (
-            START + ARMS + "choices.activity.cues = ['tired', 'bold']",
-            "all the arms share one student",
-        ),
         (START + EARLY + "[grid]\ndose = [1, 2]", "differs from the one that begins in the shared"),
         (
             START + "set.minds.g.when = 'bold'\n" + ARMS + "interventions.x.mind = 'g'",
             "in this arm alone",
         ),
         (START + ARMS + "sample_every = 2\n[grid]\nsample_every = [1]", "an arm sets it too"),
-        (
-            AFRESH + ASKED.format("a", "Go?", "[]") + ASKED.format("b", "Go?", "['bold']"),
-            "share one student",
-        ),
         (START + ARMS + "[outcomes]\nenergy = {}", "there is no metric `energy`"),
         (START + ARMS + "[outcomes]\nmean_energy = { to = 9 }", "from 4 to 8"),
         (START + ARMS + "[grid]\nsample_every = 2", "needs a list of values"),

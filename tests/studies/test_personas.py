@@ -102,7 +102,11 @@ def test_the_screens_figures_follow_from_its_answers(tmp_path):
 
     def expected(item, calibrate=True):
         scores = np.array(answers.filter(item=item)["logprobs"].to_list())
-        weights = np.exp(scores - calibrate * scores.mean(0))
+        weights = np.exp(scores)
+        # Calibration makes every option equally likely on average.
+        for _ in range(2000 * calibrate):
+            weights /= weights.sum(1, keepdims=True)
+            weights /= weights.mean(0)
         return weights @ np.linspace(0, 1, scores.shape[1]) / weights.sum(1)
 
     keyed = sum(key * expected(f"agreeableness {at + 1}") for at, key in enumerate([1, 1, -1, -1]))

@@ -97,9 +97,10 @@ def test_a_completion_earns_the_payoff_of_the_option_that_it_starts_with():
     assert rewards.payoff(said, options, payoffs, prompts=None) == [2, 0.5, 2, -0.5, -0.5, -0.5]
 
 
-def odds_of(model, out):
-    run = populace.run("kuhn", model=model, agents=12, ticks=1, out=out, progress=False)
-    calls = run.calls.filter(question="open").unique("prompt").sort("prompt").collect()
+def odds_of(model, out, purpose="choice", **flags):
+    run = populace.run("kuhn", model=model, agents=12, ticks=1, out=out, progress=False, **flags)
+    calls = run.calls.filter(question="open", purpose=purpose)
+    calls = calls.unique("prompt").sort("prompt").collect()
     return calls["prompt"].to_list(), [bet - check for check, bet in calls["logprobs"]]
 
 
@@ -126,9 +127,14 @@ def test_an_adapter_gives_the_scores_that_it_has_in_peft(tmp_path, monkeypatch):
     assert found == pytest.approx(expected(), abs=0.03)
     with model.disable_adapter():
         assert found != pytest.approx(expected(), abs=0.2)
-    for setting, warns in {"true": True, "false": False}.items():
-        flags = ["--model", tmp_path / "adapter", "--set", f"mind.calibrate={setting}"]
-        assert ("calibration cancels" in command("check", "kuhn", *flags).stderr) == warns
+
+    # Calibrating on the adapter's own scores would erase what it has learned.
+    calibrated = {"mind.calibrate": True, "mind.panel": 4}
+    prompts, found = odds_of(
+        f"{tmp_path}/adapter:F16", tmp_path / "calibrated", "panel", set=calibrated
+    )
+    with model.disable_adapter():
+        assert prompts and found == pytest.approx(expected(), abs=0.03)
 
     config = tmp_path / "adapter/adapter_config.json"
     right = json.loads(config.read_text())

@@ -158,7 +158,7 @@ impl QuestionModel {
             residual_count: 0.0,
             prompt_cost: 0.0,
         };
-        student_state.recalibrate(kind, context.settings.calibrate);
+        student_state.recalibrate(kind, &context.settings);
         student_state
     }
 
@@ -243,11 +243,13 @@ impl QuestionModel {
 
 impl StudentState {
     /// Applies a question's base rates and temperature, which the student does not depend on.
-    pub(crate) fn recalibrate(&mut self, kind: &QuestionKind, calibrate: bool) {
-        self.calibration = if calibrate {
-            Calibration::new(kind, &self.reference)
-        } else {
+    pub(crate) fn recalibrate(&mut self, kind: &QuestionKind, settings: &ModelMindSettings) {
+        self.calibration = if !settings.calibrate || self.reference.is_empty() {
             Calibration::off(kind)
+        } else if settings.only_centres {
+            Calibration::centred(kind, &self.reference)
+        } else {
+            Calibration::new(kind, &self.reference)
         };
     }
 

@@ -78,7 +78,7 @@ impl Students {
         let mut student_state = saved.clone();
         student_state.encoder = student_state.encoder.or(settings.encoder.clone());
         student_state.student.grow(variant.question_model.feature_count);
-        student_state.recalibrate(variant.kind(), settings.calibrate);
+        student_state.recalibrate(variant.kind(), settings);
         Some(student_state)
     }
 

@@ -139,9 +139,10 @@ impl ModelMind {
     /// Returns, for each question, the mean total variation distance between the calibrated answers
     /// to its reference cases and the model's own.
     pub fn calibration_distances(&self) -> impl Iterator<Item = Option<f64>> {
-        self.context.catalog.questions.iter().zip(&self.student_states).map(|(kind, state)| {
-            let state =
-                state.as_ref().filter(|_| self.context.settings.calibrate && !kind.among_people)?;
+        // A snapshot from 0.1.0 has only the mean of the reference cases.
+        let is_known = self.context.settings.calibrate && !self.context.settings.only_centres;
+        self.context.catalog.questions.iter().zip(&self.student_states).map(move |(kind, state)| {
+            let state = state.as_ref().filter(|_| is_known && !kind.among_people)?;
             state.calibration.distance_from_raw(&state.reference)
         })
     }

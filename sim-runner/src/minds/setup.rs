@@ -105,6 +105,7 @@ pub fn mind_settings(
         focal: mind.focal.clone(),
         chat: mind.is_chat(),
         calibrate: mind.calibrate,
+        only_centres: mind.only_centres,
         is_adapter,
         panel: mind.panel,
         speech: mind.speech,

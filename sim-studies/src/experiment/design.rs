@@ -56,7 +56,7 @@ pub(super) struct TeachingRecord {
     /// The number of students of each question. A seed has the one whose number is its remainder.
     pub(super) replicates: usize,
     pub(super) tokens: u64,
-    /// The questions that a student answers.
+    /// The questions that a student answers, of those that came up in the pilot runs.
     pub(super) taught: BTreeSet<String>,
     pub(super) warnings: Vec<String>,
 }

@@ -87,9 +87,10 @@ pub(super) fn teach(
             Some(spec) => spec.with_encoder(mind, model, watcher.clone())?,
             None => model,
         };
+        let asked: Vec<String> = worlds.iter().flat_map(questions_that_came_up).collect();
         let (new_calls, untaught) = students.train(worlds, &settings, model)?;
-        let asked = new_calls.iter().map(|(question, _)| question.clone());
-        taught.extend(asked.filter(|question| budget.is_some() && !untaught.contains(question)));
+        let is_taught = |question: &String| budget.is_some() && !untaught.contains(question);
+        taught.extend(asked.into_iter().filter(is_taught));
         calls.extend(
             new_calls.into_iter().map(|(question, call)| (mind.model.clone(), question, call)),
         );
@@ -102,6 +103,15 @@ pub(super) fn teach(
     folder.save_students(&sim_runner::stored_students(students), &calls)?;
     let tokens = calls.iter().map(|(_, _, call)| u64::from(call.exchange.tokens)).sum();
     Ok(TeachingRecord { budget, replicates, tokens, taught, warnings })
+}
+
+/// Returns the names of the choices that a world's pilot run asked. The others are taught too, but
+/// nobody need be warned that they had no audit.
+fn questions_that_came_up(world: &TeachingWorld) -> impl Iterator<Item = String> {
+    let kinds = world.catalog.questions.iter().enumerate();
+    kinds
+        .filter(|(id, kind)| kind.is_choice() && world.pilot.has_come_up((*id).into()))
+        .map(|(_, kind)| kind.name.clone())
 }
 
 /// Collects the situations that arise in an arm after the warm-up, from a pilot run of a small

@@ -39,6 +39,9 @@ pub struct MindSettings {
     pub external: Vec<AgentId>,
     pub form: PromptForm,
     pub calibrate: bool,
+    /// Whether calibration only centres the scores. A run that 0.1.0 began goes on so, since its
+    /// levels would otherwise jump.
+    pub only_centres: bool,
     pub panel: Option<usize>,
     pub speech: f64,
     pub frozen: bool,
@@ -84,6 +87,7 @@ impl MindSettings {
             budget: budget.or(is_first_format.then_some(FIRST_FORMAT_BUDGET)),
             form: mind.form,
             calibrate: mind.calibrate.as_ref().is_none_or(|calibrate| *calibrate.get_ref()),
+            only_centres: is_first_format,
             panel: mind.panel.as_ref().map(|size| compiler.count(size, 2..=256) as usize),
             speech: compiler.bounded_or(&mind.speech, 0.4, 0.0..=0.9),
             frozen: mind.frozen,
