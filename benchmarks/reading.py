@@ -57,7 +57,7 @@ def mean_over_agents(rows: pl.DataFrame, value: pl.Expr) -> Figures:
 
 def kinds(bench: Bench) -> Figures:
     """Returns each kind of person's shares of two activities, by the model and by the student."""
-    rows = audits(bench, [], agents=80, ticks=7)
+    rows = audits(bench, [], agents=60, ticks=5)
     figures: Figures = {"audits": len(rows), **mean_over_agents(rows, pl.col("student_error"))}
     for (kind,), own in rows.sort("kind_of").group_by("kind_of", maintain_order=True):
         each = own.explode("options", "probs", "student_probs")

@@ -78,19 +78,9 @@ impl<'a> SlotFiller<'a> {
 
     fn write(&self, template: &Template) -> FilledText {
         let mut out = FilledText::default();
-        let mut previous_text = "";
         for piece in &template.0 {
-            let previous = std::mem::take(&mut previous_text);
             match *piece {
-                TemplatePiece::Text(ref text) => {
-                    if out.has_gap && is_sentence_break(previous, text) {
-                        out.end_sentence();
-                        out.push_sentences(text.trim_start());
-                    } else {
-                        out.push_sentences(text);
-                    }
-                    previous_text = text;
-                }
+                TemplatePiece::Text(ref text) => out.push_text(text),
                 // A written persona is whole sentences, which no gap beside it takes away.
                 TemplatePiece::Slot(owner, field) if self.is_written_persona(field) => {
                     out.end_sentence();
@@ -185,9 +175,15 @@ struct FilledText {
 }
 
 impl FilledText {
-    fn push_sentences(&mut self, text: &str) {
+    /// Appends a template's own text. A sentence may end just before it, as when a parameter or a
+    /// category's value ends with a full stop.
+    fn push_text(&mut self, text: &str) {
+        let spaces = text.len() - text.trim_start().len();
+        let begun = &self.text[self.sentence_start.0..];
+        let follows_end =
+            sentence_ends(&format!("{begun}{text}")).any(|end| end == begun.len() + spaces);
         let mut written = 0;
-        for end in sentence_ends(text) {
+        for end in follows_end.then_some(spaces).into_iter().chain(sentence_ends(text)) {
             self.text.push_str(&text[written..end]);
             self.end_sentence();
             written = end;
@@ -203,11 +199,4 @@ impl FilledText {
         }
         self.sentence_start = (self.text.len(), self.numbers.len());
     }
-}
-
-/// Returns whether a sentence ends between two pieces of text, as where a text has been appended.
-fn is_sentence_break(before: &str, after: &str) -> bool {
-    let joined = format!("{before}{after}");
-    let next_word = joined.len() - after.trim_start().len();
-    sentence_ends(&joined).any(|end| end == next_word)
 }

@@ -150,7 +150,8 @@ def test_under_hybrid_the_untreated_live_the_same_life(is_real, tmp_path):
     assert paid.calls.collect()["purpose"].unique().to_list() == ["audit"]
     assert found.effects["audits"].min() > 0 and found.effects["student_error"].max() < 0.3
     assert not any("error is unknown" in warning for warning in found.warnings)
-    assert "the luck of teaching" in " ".join(command("show", found.path).stdout.split())
+    shown = " ".join(command("show", found.path).stdout.split())
+    assert "the luck of teaching" in shown and "Calibration moved its own answers" in shown
     assert command("replay", paid.path).returncode == 0
     # The cue arises only in one arm, and after the warm-up.
     lessons = pl.read_parquet(found.path / "teaching.parquet").filter(

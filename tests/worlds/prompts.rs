@@ -69,6 +69,28 @@ fn every_kind_of_sentence_shows_numbers() {
 }
 
 #[test]
+fn a_missing_number_takes_away_only_its_own_sentence_beside_a_parameter_or_a_category() {
+    for (ask, expected) in [
+        ("{news} It was {metrics.mean_energy}. Go?", "A flood. Help. Go?"),
+        ("{news} {metrics.mean_energy} it was. Go?", "A flood. Help. Go?"),
+        ("{motto} It was {metrics.mean_energy}. {news} Go?", "Be kind. A flood. Help. Go?"),
+        ("At {metrics.mean_energy}: {motto} {news} Go?", ". A flood. Help. Go?"),
+        ("{news} You said {smokes}. It was {metrics.mean_energy}. Go?", "You said No. Go?"),
+        ("At {metrics.mean_energy}: {wish} Go? {news}", ". Go? A flood. Help."),
+    ] {
+        let (_, prompts) = run(&[
+            ("ticks", "1"),
+            ("params", "{ news = 'A flood. Help.', wish = 'Good luck.' }"),
+            ("metrics.mean_energy.when", "\"energy < 0\""),
+            ("population.attributes.motto.values", "['Be kind.']"),
+            ("population.attributes.smokes.values", "['No']"),
+            ("choices.activity.ask", &format!("'{ask}'")),
+        ]);
+        assert_shown(&prompts, expected);
+    }
+}
+
+#[test]
 fn a_survey_shows_the_numbers_of_the_world_and_refuses_its_own() {
     let (scratch, _) = run(&[("population.persona", "'It is day {tick}.'")]);
     let restored = RestoredRun::open(&scratch.path("r"), None, None, &Quiet).unwrap();

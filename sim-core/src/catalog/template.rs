@@ -47,15 +47,19 @@ impl Template {
     /// Returns the pieces from the first slot of the last sentence on.
     pub fn last_sentence_mut(&mut self) -> &mut [TemplatePiece] {
         let mut start = 0;
-        let mut has_ended = false;
+        // A parameter's text is a piece of its own, so neighbouring texts are read as one.
+        let mut text = String::new();
         for (index, piece) in self.0.iter().enumerate() {
-            if let TemplatePiece::Text(text) = piece {
-                if sentence_ends(text).any(|end| end < text.len()) {
+            if let TemplatePiece::Text(more) = piece {
+                text += more;
+                if sentence_ends(&text).any(|end| end < text.len()) {
                     start = index + 1;
                 }
-                has_ended = sentence_ends(text).last() == Some(text.len());
-            } else if std::mem::take(&mut has_ended) {
-                start = index;
+            } else {
+                if sentence_ends(&text).last() == Some(text.len()) {
+                    start = index;
+                }
+                text.clear();
             }
         }
         &mut self.0[start..]

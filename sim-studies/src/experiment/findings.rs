@@ -78,11 +78,17 @@ pub struct ArmEffect {
 }
 
 impl ExperimentFindings {
-    /// Says in a sentence which models answered.
+    /// Says which models answered, and the furthest that calibration moved their answers.
     pub fn minds(&self) -> String {
-        match ModelRecord::names(&self.models) {
-            names if names.is_empty() => "The rules answered, with no model.".into(),
-            names => format!("Model: {names}."),
+        let names = ModelRecord::names(&self.models);
+        let distances = self.runs.iter().flat_map(|run| &run.calibration);
+        match distances.max_by(|a, b| a.1.total_cmp(b.1)) {
+            _ if names.is_empty() => "The rules answered, with no model.".into(),
+            None => format!("Model: {names}."),
+            Some((question, distance)) => format!(
+                "Model: {names}. Calibration moved its own answers by a total variation distance \
+                 of up to {distance:.2}, on `{question}`."
+            ),
         }
     }
 
@@ -98,7 +104,7 @@ impl ExperimentFindings {
         };
         let bias = match self.has_bias() {
             true => {
-                " The bias is how much of an effect goes when the students are corrected by their audits, over a whole arm. A measure of fewer than half of the agents has none."
+                " An effect less its bias is the effect with the students corrected by their audits, over a whole arm; a larger `audit_budget` narrows the bias's interval. A measure of fewer than half of the agents has none."
             }
             false => "",
         };

@@ -1,6 +1,6 @@
 //! Measures the outcomes of one run of an experiment, from the run's tables.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use serde::Serialize;
@@ -30,6 +30,8 @@ pub struct RunFinding {
     /// The questions that had at least one audit.
     #[serde(skip)]
     pub(super) audited: BTreeSet<String>,
+    #[serde(skip)]
+    pub(super) calibration: BTreeMap<String, f64>,
     #[serde(skip)]
     pub(super) warnings: Vec<String>,
     /// The versions of populace that wrote this run.
@@ -95,6 +97,7 @@ impl RunFinding {
         self.values = series.values();
         self.writers = manifest.writers.iter().map(|writer| writer.populace.clone()).collect();
         self.digest = Some(manifest.digest);
+        self.calibration = manifest.calibration.clone();
         self.warnings = manifest.warnings.clone();
         Ok(())
     }
