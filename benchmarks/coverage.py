@@ -44,7 +44,7 @@ name = "news"
 ticks = 1
 params.news = "{NEWS["safe"]}"
 mind = {{ calibrate = false, panel = 5, budget = 4000 }}
-metrics.uptake = {{ value = "take == 'yes'" }}
+metrics.uptake = {{ value = "jab == 'yes'" }}
 [population]
 size = 4000
 first_names = {NAMES}
@@ -57,7 +57,7 @@ attributes.health = {{ min = 0, max = 1 }}
 bold = {{ when = "daring < 0.5", text = "I am bold." }}
 poor = {{ when = "wealth < 0.5", text = "I am poor." }}
 sick = {{ when = "health < 0.5", text = "I am sick." }}
-[choices.take]
+[choices.jab]
 ask = "{{news}} Will you take it?"
 lead = "I say"
 cues = {list(CUES)}

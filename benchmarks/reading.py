@@ -28,21 +28,25 @@ CROWD = 100_000
 CROWD_TICKS = 30
 
 
-def run(bench: Bench, ticks: int, settings: list[str], *more: object) -> tools.Measured:
-    """Runs the town with these people, and with a model that keeps its scores between runs."""
-    scores = ROOT / ".tools/fidelity-scores.jsonl"
-    flags = ["town", "--ticks", ticks, "--threads", 2, "--scores", scores, *more]
+def flags(bench: Bench, settings: list[str]) -> list[object]:
+    """Returns the flags of a run of the town with these people and settings."""
     sets = [f"--set={setting}" for setting in [f'population.file="{PEOPLE}"', *settings]]
+    return ["town", "--threads", 2, *sets, "--out", bench.new_path()]
+
+
+def teach(bench: Bench, settings: list[str]) -> Path:
+    """Runs a year of the town, with a model that keeps its scores between runs."""
     program = POPULACE.parent / "examples/remembering"
-    return tools.measure([program, *flags, *sets, "--out", bench.new_path()])
+    year = ["--seed", 1, "--ticks", 365, "--scores", ROOT / ".tools/fidelity-scores.jsonl"]
+    return tools.measure([program, *flags(bench, settings), *year]).out
 
 
 def audits(bench: Bench, settings: list[str], agents: int, ticks: int) -> pl.DataFrame:
-    """Teaches students in a year of the town. Returns the model's answers beside theirs, in a
-    smaller town with another seed."""
-    teacher = run(bench, 365, settings, "--seed", 1)
-    small = [*settings, *AUDITED, f"population.size={agents}", "mind.speech=0"]
-    folder = run(bench, ticks, small, "--seed", 2, "--students", teacher.out).out
+    """Teaches students, and returns the model's answers beside theirs in a smaller town with
+    another seed."""
+    small = flags(bench, [*settings, *AUDITED, f"population.size={agents}", "mind.speech=0"])
+    more = ["--seed", 2, "--ticks", ticks, "--students", teach(bench, settings), "--json"]
+    folder = tools.measure([POPULACE, "run", *small, *more]).out
     calls = pl.read_parquet(folder / "calls").filter(purpose="audit", question="activity")
     answers = calls.select("decision", "student_probs", "student_error", "average_error")
     decisions = pl.read_parquet(folder / "decisions").join(answers, on="decision")
@@ -106,11 +110,11 @@ def crowd(bench: Bench) -> Figures:
     file = bench.new_path().with_name("crowd.csv")
     distinct_biographies(file)
     # With a frozen student and no tokens, a tick's time has none of the model's in it.
-    flags = f"town --agents {CROWD} --ticks {CROWD_TICKS} --checkpoint-every 10 -v"
+    crowd_flags = f"town --agents {CROWD} --ticks {CROWD_TICKS} --checkpoint-every 10 -v"
     figures: Figures = {}
     for name, people in {"without": "", "with": f"--people {file}"}.items():
         teacher = bench.run(f"town {people} --agents 1000 --ticks 1 --budget 20000")
-        crowded = bench.run(f"{flags} {people} --students {teacher.out} --budget 0")
+        crowded = bench.run(f"{crowd_flags} {people} --students {teacher.out} --budget 0")
         reached = dict(re.findall(r"reached.*tick=(\d+) seconds=([\d.]+)", crowded.log))
         tick_seconds = (float(reached["30"]) - float(reached["10"])) / 20
         calls = pl.scan_parquet(crowded.out / "calls").filter(purpose="encoding")
