@@ -26,6 +26,8 @@ WAYS = {
 }
 CROWD = 100_000
 CROWD_TICKS = 30
+# What a student costs does not depend on its teacher.
+CROWD_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
 def flags(bench: Bench, settings: list[str]) -> list[object]:
@@ -110,11 +112,12 @@ def crowd(bench: Bench) -> Figures:
     file = bench.new_path().with_name("crowd.csv")
     distinct_biographies(file)
     # With a frozen student and no tokens, a tick's time has none of the model's in it.
-    crowd_flags = f"town --agents {CROWD} --ticks {CROWD_TICKS} --checkpoint-every 10 -v"
+    crowd_flags = f"town --agents {CROWD} --ticks {CROWD_TICKS} --checkpoint-every 10 --verbose"
     figures: Figures = {}
     for name, people in {"without": "", "with": f"--people {file}"}.items():
-        teacher = bench.run(f"town {people} --agents 1000 --ticks 1 --budget 20000")
-        crowded = bench.run(f"{crowd_flags} {people} --students {teacher.out} --budget 0")
+        shared = f"{people} --model {CROWD_MODEL}"
+        teacher = bench.run(f"town {shared} --agents 1000 --ticks 1 --budget 20000")
+        crowded = bench.run(f"{crowd_flags} {shared} --students {teacher.out} --budget 0")
         reached = dict(re.findall(r"reached.*tick=(\d+) seconds=([\d.]+)", crowded.log))
         tick_seconds = (float(reached["30"]) - float(reached["10"])) / 20
         calls = pl.scan_parquet(crowded.out / "calls").filter(purpose="encoding")
@@ -126,7 +129,8 @@ def crowd(bench: Bench) -> Figures:
             "memory_bytes": crowded.memory_bytes,
             "disk_bytes": crowded.disk_bytes,
         }
-        replayed = tools.measure([POPULACE, "replay", crowded.out, "--json"])
-        figures[name]["replayed"] = replayed.result["verified"]
+        if people:
+            replayed = tools.measure([POPULACE, "replay", crowded.out, "--json"])
+            figures["replayed"] = replayed.result["verified"]
         shutil.rmtree(crowded.out)
     return figures

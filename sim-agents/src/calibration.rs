@@ -80,7 +80,7 @@ impl Calibration {
         Self { shifts: vec![0.0; kind.options.len()], temperature: kind.temperature as f32 }
     }
 
-    /// Solves the calibration on these cases. Without any, it is [off](Self::off).
+    /// Solves the calibration on these cases. Without any, it keeps the model's own distribution.
     pub fn new(kind: &QuestionKind, reference: &[ReferenceCase]) -> Self {
         if reference.is_empty() {
             return Self::off(kind);

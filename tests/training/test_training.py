@@ -13,7 +13,7 @@ import pytest
 import torch
 import transformers
 import trl
-from conftest import MODEL, command
+from conftest import MODEL
 from populace import rewards
 from populace.train import Settings, _scoring, train
 from populace.train._loop import Loop
