@@ -251,8 +251,12 @@ def test_each_wording_has_students_of_its_own(tmp_path):
     with Server() as server:
         found = run(tmp_path, text, mind="hybrid", model=server.url, budget=4000, seeds=1)
     for arm in "ab":
-        errors = found.run(arm, 1).calls.filter(question="more").collect()["student_error"]
-        assert errors.len() > 0 and errors.max() < 0.05
+        audits = found.run(arm, 1).calls.filter(question="more").collect()
+        assert len(audits) > 0 and audits["student_error"].max() < 0.05
+        # The average answer is the arm's own, so its error is the spread of the arm's answers.
+        swim = audits["student_probs"].list.first()
+        spread = (swim - swim.mean()).abs().mean()
+        assert audits["average_error"].mean() == pytest.approx(spread, abs=0.02)
 
 
 def test_check_and_plan_take_an_experiment_and_write_nothing(tmp_path):

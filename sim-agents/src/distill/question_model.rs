@@ -282,7 +282,7 @@ impl StudentState {
     }
 
     /// Adds one of the model's answers to its average answer.
-    fn add_to_average(&mut self, legal: OptionSet, probs: &[f32]) {
+    pub(crate) fn add_to_average(&mut self, legal: OptionSet, probs: &[f32]) {
         for (option, &prob) in legal.iter().zip(probs) {
             let (sum, count) = &mut self.average[option];
             *sum += f64::from(prob);

@@ -236,10 +236,11 @@ impl TeachingSet<'_> {
                 (for_readings - spent) / (variants.len() - index),
             )?;
         }
+        let is_reference = variants[0].student_key() == self.reference.student_key();
         let mut students = Vec::new();
         for replicate in 0..replicates {
             let mut state = common.clone();
-            if variants[0].student_key() == self.reference.student_key() {
+            if is_reference {
                 // The students have different cases of the panel, so that their luck is not shared.
                 let places =
                     (replicate % panel.scores.len()..panel.scores.len()).step_by(replicates);
@@ -259,6 +260,9 @@ impl TeachingSet<'_> {
             }
             state.finish();
             students.push(state);
+        }
+        if !is_reference {
+            session.trainer(variants[0]).estimate_average(&mut students);
         }
         Ok((spent, students))
     }

@@ -7,6 +7,7 @@ use super::lessons::LessonPlanner;
 use super::passages::{Passage, TextSource, values};
 use super::pilot_case::PilotCase;
 use super::question_model::{DistillContext, QuestionModel, StudentState};
+use super::student::Example;
 use crate::Error;
 use crate::calibration::ReferenceCase;
 use crate::client::cache::TextHash;
@@ -94,13 +95,30 @@ impl<'a> QuestionTrainer<'a> {
         places: impl Iterator<Item = usize>,
     ) {
         for place in places {
-            let case = &self.question_model.panel[place];
-            let builder = self.context.prompt_builder(self.question_model.id, case);
-            let vectors = &self.client.state.vectors;
-            let example =
-                self.question_model.example(state, vectors, &builder, case.agent, &case.situation);
+            let example = self.example(state, &self.question_model.panel[place]);
             state.learn(&example, &scores[place]);
         }
+    }
+
+    /// Estimates the model's average answer from the `students`' answers on this wording's panel,
+    /// which the model has not scored.
+    pub(crate) fn estimate_average(&self, students: &mut [StudentState]) {
+        let answer = |(case, state): (&PilotCase, &StudentState)| {
+            let scores = state.student.predict(&self.example(state, case));
+            (case.legal, state.calibration.probs_among(case.legal, &scores))
+        };
+        let cases = self.question_model.panel.iter();
+        let answers: Vec<_> = cases.zip(students.iter().cycle()).map(answer).collect();
+        for state in students {
+            state.average.fill((0.0, 0.0));
+            answers.iter().for_each(|(legal, probs)| state.add_to_average(*legal, probs));
+        }
+    }
+
+    fn example(&self, state: &StudentState, case: &PilotCase) -> Example {
+        let builder = self.context.prompt_builder(self.question_model.id, case);
+        let vectors = &self.client.state.vectors;
+        self.question_model.example(state, vectors, &builder, case.agent, &case.situation)
     }
 
     /// Returns the texts of the pilot run's cases.
