@@ -183,6 +183,24 @@ fn an_interventions_text_is_taught_before_anyone_has_it() {
 }
 
 #[test]
+fn lessons_cover_the_start_of_a_run_when_nobody_has_a_memory() {
+    let scratch = Scratch::new();
+    let mut text = pond_with_personas(&scratch, "ticks=120 mind.budget=20000 population.size=60");
+    text.set("encounters.visit.seek.when", "false").unwrap();
+    text.set("memory.kinds.woke", "{ text = 'You woke early.', importance = 1 }").unwrap();
+    text.set("events.wake", r#"{ when = "tick > 1", effects = ["remember('woke')"] }"#).unwrap();
+    run(&scratch, "r", text);
+    let mut lessons = calls(&scratch, "r", "lesson");
+    lessons.retain(|lesson| lesson["question"] == "activity");
+    let has_no_memory = |lesson: &&Value| {
+        let prompt = lesson["prompt"].as_str().unwrap();
+        !prompt.contains("woke") && !prompt.contains("greeted")
+    };
+    let share = lessons.iter().filter(has_no_memory).count() as f64 / lessons.len() as f64;
+    assert!((0.06..0.25).contains(&share), "{share} of {}", lessons.len());
+}
+
+#[test]
 fn a_number_moves_the_student_beyond_the_values_of_the_pilot_run() {
     let scratch = Scratch::new();
     let mut text = pond("mind.frozen=true mind.budget=12000 mind.speech=0");

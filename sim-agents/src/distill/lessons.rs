@@ -3,7 +3,8 @@
 //! A lesson takes its background from one of the pilot run's cases, and its cues from another. Each
 //! background is used with several sets of cues, so the lessons share most of their tokens. Cues
 //! and memories are added at random, since a real run meets combinations that a pilot run does not.
-//! Among a few such candidates, the one that the student is least sure of is picked.
+//! Some backgrounds lose their recalled memories, as at the start of a run, which is a small part of
+//! a pilot run. Among a few such candidates, the one that the student is least sure of is picked.
 
 use indexmap::IndexSet;
 use rand::RngExt;
@@ -18,6 +19,8 @@ use crate::client::cache::TextHash;
 use crate::client::vectors::TextVectors;
 
 const LESSONS_PER_BACKGROUND: usize = 4;
+/// One background in this many has no recalled memories.
+const BACKGROUNDS_PER_BLANK: usize = 8;
 /// The number of candidates that each lesson is picked from.
 const CANDIDATES: usize = 3;
 /// A lesson is not worth its tokens if the variance of the student's prediction is below this share
@@ -38,6 +41,8 @@ pub(crate) struct LessonPlanner<'a> {
     pub(crate) stream: RngStream,
     /// The prompts of the lessons so far.
     pub(crate) taught: IndexSet<TextHash>,
+    /// The number of backgrounds so far.
+    pub(crate) backgrounds: usize,
 }
 
 impl LessonPlanner<'_> {
@@ -55,6 +60,7 @@ impl LessonPlanner<'_> {
         let mut idle = 0;
         while lessons.len() < count && idle < MAX_IDLE_BACKGROUNDS {
             idle += 1;
+            self.backgrounds += 1;
             let mut background = None;
             for _ in 0..LESSONS_PER_BACKGROUND {
                 let candidates = (0..CANDIDATES).map(|_| {
@@ -95,10 +101,14 @@ impl LessonPlanner<'_> {
         cases[self.stream.random_range(0..cases.len())].clone()
     }
 
-    /// Returns a case of the pilot run, sometimes with other numbers or with one more memory.
+    /// Returns a case of the pilot run, sometimes with other numbers or with other memories.
     fn background(&mut self, state: &StudentState, student: &Student) -> PilotCase {
         let catalog = &*self.context.catalog;
         let mut case = self.random_case();
+        if self.backgrounds.is_multiple_of(BACKGROUNDS_PER_BLANK) {
+            let recalled = case.situation.recalled_and_history().0.len();
+            case.situation.memories.drain(..recalled);
+        }
         if self.stream.random_bool(0.5) {
             let numbers = &self.question_model.numbers;
             let values =

@@ -223,8 +223,13 @@ impl<'a> QuestionTrainer<'a> {
         let Self { context, question_model, .. } = *self;
         let name = &context.catalog.question(question_model.id).name;
         let stream = RngKey::new(seed, RngDomain::new("lessons").and(name), 0).stream();
-        let mut planner =
-            LessonPlanner { context, question_model, stream, taught: IndexSet::new() };
+        let mut planner = LessonPlanner {
+            context,
+            question_model,
+            stream,
+            taught: IndexSet::new(),
+            backgrounds: 0,
+        };
         let mut spent = 0;
         let mut given = 0;
         while spent < limit && given < MAX_LESSONS {
