@@ -37,10 +37,11 @@ def flags(bench: Bench, settings: list[str]) -> list[object]:
 
 
 def teach(bench: Bench, settings: list[str]) -> Path:
-    """Runs a year of the town, with a model that keeps its scores between runs."""
+    """Runs the town's first tick, in which students are taught. The model keeps its scores between
+    runs."""
     program = POPULACE.parent / "examples/remembering"
-    year = ["--seed", 1, "--ticks", 365, "--scores", ROOT / ".tools/fidelity-scores.jsonl"]
-    return tools.measure([program, *flags(bench, settings), *year]).out
+    more = ["--seed", 1, "--ticks", 1, "--scores", ROOT / ".tools/fidelity-scores.jsonl"]
+    return tools.measure([program, *flags(bench, settings), *more]).out
 
 
 def audits(bench: Bench, settings: list[str], agents: int, ticks: int) -> pl.DataFrame:
