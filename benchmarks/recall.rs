@@ -52,7 +52,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
             answers.insert((agent, memory.kind), vec![memory.number]);
         }
     }
-    let society = engine.society().view();
+    let society = engine.society();
     let relevance = &world.relevance;
     let mut figures = BTreeMap::new();
     for (wording, column) in [("own words", 1), ("other words", 2)] {
@@ -61,7 +61,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         let embedded = sim_llm::similarities(EMBEDDING, [&texts, &relevance.memories])?;
         let mut counts = BTreeMap::<&str, f64>::new();
         for (&(agent, kind), numbers) in
-            answers.iter().filter(|((agent, _), _)| !society.life(*agent).is_gone)
+            answers.iter().filter(|((agent, _), _)| !society.is_gone(*agent))
         {
             let name = &catalog.memories[kind.index()].name;
             let Some(index) = QUESTIONS.iter().position(|question| question[0] == name) else {

@@ -41,7 +41,29 @@ impl<'a> SlotFiller<'a> {
     }
 
     pub fn fill(&self, template: &Template) -> String {
-        self.write(template).text
+        let mut text = String::new();
+        self.append(template, &mut text);
+        text
+    }
+
+    /// Appends a filled template to `out`.
+    pub(crate) fn append(&self, template: &Template, out: &mut String) {
+        // Most templates lack nothing, and then it does not matter where their sentences end.
+        if template.0.iter().any(|piece| self.lacks(piece)) {
+            return out.push_str(&self.write(template).text);
+        }
+        for piece in &template.0 {
+            match *piece {
+                TemplatePiece::Text(ref text) => out.push_str(text),
+                TemplatePiece::Slot(owner, field) => self.write_field(owner, field, out),
+                TemplatePiece::Number(id) => out.push_str(&self.number_text(id)),
+            }
+        }
+    }
+
+    fn number_text(&self, id: NumberId) -> String {
+        let format = self.catalog.numbers[id.index()].format;
+        self.value(id).map_or("unknown".into(), |value| format.text(value))
     }
 
     /// Returns these rounded `values`, marked with which of them a choice's prompt shows when these
@@ -92,9 +114,7 @@ impl<'a> SlotFiller<'a> {
                 _ if self.lacks(piece) => out.has_gap = true,
                 TemplatePiece::Slot(owner, field) => self.write_field(owner, field, &mut out.text),
                 TemplatePiece::Number(id) => {
-                    let format = self.catalog.numbers[id.index()].format;
-                    out.text +=
-                        &self.value(id).map_or("unknown".into(), |value| format.text(value));
+                    out.text += &self.number_text(id);
                     out.numbers.push(id);
                 }
             }

@@ -24,7 +24,6 @@ macro_rules! ids {
 
 ids! {
     /// The only name for an agent that reaches the output. Ids count up from 0.
-    #[derive(bevy_ecs::component::Component)]
     AgentId(u32);
     /// An answered choice, numbered through the run.
     DecisionId(u64);
@@ -49,5 +48,4 @@ ids! {
     RewardId(u16);
     MetricId(u16);
     AccountId(u16);
-    EmployerId(u16);
 }

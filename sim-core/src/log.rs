@@ -1,7 +1,8 @@
 //! Everything that happened in one tick, in order.
 
+use bevy_ecs::resource::Resource;
+
 use crate::components::memory::Memory;
-use crate::components::money::Money;
 use crate::ids::{
     AccountId, AgentId, CallId, ConversationId, DecisionId, EventKindId, MetricId, MindId,
     QuestionId, RewardId,
@@ -9,7 +10,7 @@ use crate::ids::{
 use crate::question::{Answer, Line, LineRequest, PerOption, Question, Seat};
 
 /// The record of one tick, from which the tables' rows are made.
-#[derive(Debug, Default, PartialEq)]
+#[derive(Resource, Debug, Default, PartialEq)]
 pub struct TickLog {
     pub tick: u32,
     /// Whether the tables must sample the state at the end of this tick, whatever their schedule.
@@ -18,8 +19,8 @@ pub struct TickLog {
     /// For each founder in turn, whether the world supplied each attribute and did not sample it.
     /// It is empty after tick 0, and unless the catalog `records_sampled`.
     pub supplied: Vec<bool>,
-    /// The first balance or debt that would have passed [`Money::LIMIT`], which stops the run.
-    pub overflow: Option<Party>,
+    /// The first rule that could not be carried out while changes were applied. It stops the run.
+    pub broken_rule: Option<String>,
     pub decisions: Vec<DecisionRound>,
     pub calls: Vec<Call>,
     pub events: Vec<Event>,
@@ -80,67 +81,10 @@ impl TickLog {
     }
 }
 
-macro_rules! engine_events {
-    ($($variant:ident $name:literal,)*) => {
-        /// The kinds of event that are logged by the engine or a mechanism, under a fixed name.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        pub enum EngineEvent {
-            $($variant,)*
-        }
-
-        impl EngineEvent {
-            pub const NAMES: &[&str] = &[$($name,)*];
-        }
-    };
-}
-
-engine_events! {
-    TieFormed "tie_formed",
-    TieEnded "tie_ended",
-    Missed "missed",
-    Birth "birth",
-    BecameParent "became_parent",
-    Arrival "arrival",
-    Death "death",
-    Departure "departure",
-    Bereaved "bereaved",
-    Inheritance "inheritance",
-    Coupled "coupled",
-    Breakup "breakup",
-    Marriage "marriage",
-    Divorce "divorce",
-    MovedOut "moved_out",
-    Hired "hired",
-    Rejected "rejected",
-    Promoted "promoted",
-    LaidOff "laid_off",
-    LeftJob "left_job",
-    WrittenOff "written_off",
-}
-
-impl EngineEvent {
-    /// The kinds of event that can have a second person, as their target.
-    pub const WITH_TARGETS: [Self; 13] = [
-        Self::TieFormed,
-        Self::TieEnded,
-        Self::Missed,
-        Self::Birth,
-        Self::BecameParent,
-        Self::Arrival,
-        Self::Bereaved,
-        Self::Inheritance,
-        Self::Coupled,
-        Self::Breakup,
-        Self::Marriage,
-        Self::Divorce,
-        Self::WrittenOff,
-    ];
-}
-
-impl From<EngineEvent> for EventKindId {
-    fn from(kind: EngineEvent) -> Self {
-        Self(kind as u16)
-    }
+impl EventKindId {
+    /// The engine logs these two kinds itself, so they are the first of every catalog's.
+    pub const TIE_FORMED: Self = Self(0);
+    pub const TIE_ENDED: Self = Self(1);
 }
 
 /// The kind of event, and the decision if any, that caused a change.
@@ -180,6 +124,9 @@ impl Event {
         Self { kind, actor, target: Some(target), amount: None, decision }
     }
 }
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Money(pub i64);
 
 /// The payer or the payee of a transfer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

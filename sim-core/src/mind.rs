@@ -58,6 +58,11 @@ pub trait Mind: Send {
         questions: &[Question],
     ) -> Result<Vec<Answer>, MindError>;
 
+    /// Returns false if [`speak`](Self::speak) never gives any words, which saves making requests.
+    fn may_speak(&self) -> bool {
+        true
+    }
+
     /// Returns one entry for each request, in order. `None` leaves the move unvoiced.
     fn speak(
         &mut self,

@@ -92,12 +92,17 @@ impl RngKey {
         Self { other: other.0, ..self }
     }
 
+    /// Returns ChaCha's key, and then its stream's number.
+    #[inline]
+    pub(crate) fn words(self) -> [u64; 5] {
+        let when = u64::from(self.tick) << 32 | u64::from(self.round);
+        [self.seed ^ self.branch_seed, self.domain.0, when, self.agent, self.other]
+    }
+
     #[inline]
     pub fn stream(self) -> RngStream {
-        let when = u64::from(self.tick) << 32 | u64::from(self.round);
         let mut key = [0; 32];
-        let words = [self.seed ^ self.branch_seed, self.domain.0, when, self.agent];
-        for (bytes, word) in key.chunks_mut(8).zip(words) {
+        for (bytes, word) in key.chunks_mut(8).zip(self.words()) {
             bytes.copy_from_slice(&word.to_le_bytes());
         }
         let mut stream = RngStream::from_seed(key);

@@ -3,6 +3,8 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use sim_core::SectionError;
+
 use crate::layout::LAST_PART;
 
 /// A failure to read or write a run, an experiment's folder or a file of results.
@@ -66,5 +68,11 @@ impl Error {
     /// Makes an error whose message is the path followed by the `problem`.
     pub fn unusable(path: &Path, problem: impl Into<String>) -> Self {
         Self::Unusable { path: path.to_owned(), problem: problem.into() }
+    }
+}
+
+impl From<SectionError> for Error {
+    fn from(SectionError { path, problem, is_later }: SectionError) -> Self {
+        if is_later { Self::Later { path, problem } } else { Self::Unusable { path, problem } }
     }
 }

@@ -61,7 +61,7 @@ impl RunSpec {
             let world = &self.world;
             let catalog = &self.world.catalog;
             let mut engine = world.start(self.seed)?;
-            let society = engine.society().view();
+            let society = engine.society();
             let directed_ties = society.network.tie_count();
             let pairs = count_tied_pairs(society);
             let find = |wanted| {
@@ -85,7 +85,7 @@ impl RunSpec {
                 if agent_ticks >= limit {
                     break;
                 }
-                agent_ticks += engine.society().view().living().len().max(world.agents());
+                agent_ticks += engine.society().living().len().max(world.agents());
                 let mind = &mut RulesMind;
                 let prompts = &mut RecordedPrompts::new();
                 let log =

@@ -1,6 +1,6 @@
 //! The errors of a run, and of the commands that work with runs.
 
-use sim_core::TickError;
+use sim_core::{SectionError, TickError};
 
 /// A failure of a run, or of a command that works with runs.
 #[derive(Debug, thiserror::Error)]
@@ -79,5 +79,11 @@ impl From<TickError> for Error {
             },
             other => Self::Tick(other),
         }
+    }
+}
+
+impl From<SectionError> for Error {
+    fn from(error: SectionError) -> Self {
+        Self::Data(error.into())
     }
 }

@@ -4,7 +4,7 @@ use std::mem::replace;
 use std::time::{Duration, Instant};
 
 use sim_agents::RulesMind;
-use sim_core::{Society, TickError};
+use sim_core::{SocietyView, TickError};
 use sim_worlds::World;
 
 use crate::error::Error;
@@ -36,8 +36,7 @@ fn shortage(needed: f64) -> Option<FreeMemory> {
 }
 
 /// Estimates the bytes that the living agents take, from the ties and memories of about `looks`.
-fn state_bytes(society: &Society, looks: usize) -> f64 {
-    let society = society.view();
+fn state_bytes(society: &SocietyView<'_>, looks: usize) -> f64 {
     let living = society.living();
     let numbers = society.catalog.attributes.len() + society.catalog.stats.len();
     let sample = living.iter().step_by((living.len() / looks).max(1));
@@ -58,7 +57,7 @@ fn sample_bytes(world: &World, agents: usize, has_ticks: bool) -> Result<f64, Ti
     let events = log.events.len() + log.memories.len() + log.transfers.len();
     let log_bytes =
         log.each_decision().count() as f64 * DECISION_BYTES + events as f64 * EVENT_BYTES;
-    Ok(state_bytes(engine.society(), agents) * (1.0 + COPY_SHARE) + log_bytes)
+    Ok(state_bytes(&engine.society(), agents) * (1.0 + COPY_SHARE) + log_bytes)
 }
 
 /// Fails if a world's founders, and a tick if it `has_ticks`, cannot fit in the memory that is free.
@@ -101,7 +100,7 @@ impl MemoryGuard {
     /// A tick's estimate looks at this many agents.
     const LOOKS: usize = 256;
 
-    pub(crate) fn new(society: &Society) -> Self {
+    pub(crate) fn new(society: &SocietyView<'_>) -> Self {
         let bytes = state_bytes(society, Self::LOOKS);
         Self {
             last_bytes: bytes,
@@ -114,7 +113,7 @@ impl MemoryGuard {
     }
 
     /// Fails if another tick like `tick`, and a snapshot after it, would not fit.
-    pub(crate) fn check(&mut self, society: &Society, tick: u32) -> Result<(), Error> {
+    pub(crate) fn check(&mut self, society: &SocietyView<'_>, tick: u32) -> Result<(), Error> {
         let bytes = state_bytes(society, Self::LOOKS);
         let growth = bytes / replace(&mut self.last_bytes, bytes).max(1.0);
         let growth = growth.min(replace(&mut self.last_growth, growth)).max(1.0);
@@ -135,7 +134,7 @@ impl MemoryGuard {
             Err(Error::Memory(format!(
                 "out of memory after tick {tick}: {} agents hold {}, going on needs about {} more, \
                  and {free}",
-                society.view().living().len(),
+                society.living().len(),
                 size_text(resident),
                 size_text(needed as u64),
             )))

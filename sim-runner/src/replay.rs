@@ -78,7 +78,7 @@ fn first_difference(run: &StoredRun, watcher: &dyn Watcher) -> Result<Option<Dif
     watcher.started(Stage::new("replaying", 0, manifest.tick));
     loop {
         let tick = history.tick();
-        if let Some(difference) = comparison.check(&rows, history.simulation.engine.society())? {
+        if let Some(difference) = comparison.check(&rows, &history.simulation.engine.society())? {
             return Ok(Some(difference));
         } else if tick == manifest.tick && rows.digest != manifest.digest {
             return differs(

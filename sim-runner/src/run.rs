@@ -3,8 +3,8 @@
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use sim_data::{Leg, LegInputs, Manifest, RunFolder, RunStatus, TickRows};
-use sim_worlds::{MindKind, PackedWorld};
+use sim_data::{Digest, Leg, LegInputs, Manifest, PendingRows, RunFolder, RunStatus, TickRows};
+use sim_worlds::{MindKind, PackedWorld, Treatments};
 
 use crate::error::Error;
 use crate::memory_guard::MemoryGuard;
@@ -119,7 +119,7 @@ impl RunSpec {
             ..self.new_leg(models)
         };
         let given = self.students.as_ref();
-        let begun = &simulation.engine.society().view().registry.treatments;
+        let begun = &simulation.engine.society().resource::<Treatments>().0;
         if let Some((name, at)) = self
             .world
             .scheduled_interventions()
@@ -204,7 +204,7 @@ impl RunSpec {
             simulation
                 .students()
                 .map_or(Ok(()), |students| folder.save_students(&stored_students(students)))?;
-            Ok(folder.finish(Some(simulation.engine.society()), status, None)?)
+            Ok(folder.finish(Some(&simulation.engine.society()), status, None)?)
         });
         let ending = match outcome {
             Err(error) if error.is_interruption() => {
@@ -233,7 +233,7 @@ impl RunSpec {
         Err(error)
     }
 
-    /// Runs the remaining ticks, and encodes each tick's rows while the next tick runs. However it
+    /// Runs the remaining ticks, and builds and encodes each tick's rows while the next tick runs. However it
     /// ends, the folder has been given every tick that finished.
     fn run_ticks(
         &self,
@@ -244,29 +244,39 @@ impl RunSpec {
         let began = Instant::now();
         let mut checkpoint_due = began + gap_after(Duration::ZERO);
         let mut pending_rows = None;
-        let mut memory = MemoryGuard::new(simulation.engine.society());
-        let record = |folder: &mut RunFolder, rows: Option<TickRows>| {
-            rows.map_or(Ok(()), |rows| folder.add_tick(rows))
+        let mut memory = MemoryGuard::new(&simulation.engine.society());
+        // Returns the digest after the rows, given the digest `before` them.
+        let record = |folder: &mut RunFolder, rows: Option<PendingRows>, before: Digest| {
+            let Some(rows) = rows else { return Ok(before) };
+            let (rows, _) = rows.build(before)?;
+            let digest = rows.digest;
+            folder.add_tick(rows).map(|()| digest)
         };
         let log_time =
             |tick| tracing::debug!(tick, seconds = began.elapsed().as_secs_f64(), "reached");
         for tick in simulation.engine.tick() + 1..=self.ticks {
             if watcher.stopping() {
-                return Ok(record(folder, pending_rows).map(|()| RunStatus::Interrupted)?);
+                simulation.digest = record(folder, pending_rows, simulation.digest)?;
+                return Ok(RunStatus::Interrupted);
             }
-            let (rows, recorded) =
-                rayon::join(|| simulation.step(), || record(folder, pending_rows.take()));
-            pending_rows = Some(recorded.map_err(Error::from).and(rows)?);
+            // On one thread the rows come first, so that two ticks' logs are not held at once.
+            let before = simulation.digest;
+            let (recorded, rows) = rayon::join(
+                || record(folder, pending_rows.take(), before),
+                || simulation.step_to_pending_rows(),
+            );
+            simulation.digest = recorded?;
+            pending_rows = Some(rows?);
             let now = Instant::now();
             let has_room = if tick < self.ticks {
-                memory.check(simulation.engine.society(), tick)
+                memory.check(&simulation.engine.society(), tick)
             } else {
                 Ok(())
             };
             let is_due =
                 self.checkpoint_every.map_or(now >= checkpoint_due, |every| tick % every == 0);
             if tick < self.ticks && is_due || has_room.is_err() {
-                record(folder, pending_rows.take())?;
+                simulation.digest = record(folder, pending_rows.take(), simulation.digest)?;
                 save_snapshot(simulation, folder)?;
                 folder.commit()?;
                 log_time(tick);
@@ -280,13 +290,14 @@ impl RunSpec {
             })?;
             watcher.ticked(tick);
         }
-        record(folder, pending_rows)?;
+        simulation.digest = record(folder, pending_rows, simulation.digest)?;
         log_time(self.ticks);
         Ok(RunStatus::Complete)
     }
 }
 
 pub(crate) fn save_snapshot(simulation: &Simulation, folder: &mut RunFolder) -> Result<(), Error> {
+    let _span = tracing::trace_span!("snapshot").entered();
     let warnings = simulation.counters.warnings(&simulation.world, folder.manifest());
     Ok(folder.save_snapshot(
         &simulation.snapshot(),

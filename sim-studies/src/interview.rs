@@ -89,7 +89,7 @@ impl Interview {
         Self::check_question(question)?;
         let Self { restored, transcript: InterviewTranscript { agent, tick, replies, .. }, seed } =
             self;
-        let society = restored.engine.society().view();
+        let society = restored.engine.society();
         let agent = AgentId(*agent);
         let prompter = restored.prompter(&society);
         let question = question.trim();

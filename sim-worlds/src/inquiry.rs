@@ -12,6 +12,8 @@ use sim_import::wording::listed;
 
 use crate::decision::number_slots;
 use crate::expr::{Expr, ExprContext, Scope};
+use crate::mechanisms::life::family::Family;
+use crate::mechanisms::work::careers::employer_name;
 use crate::world::World;
 
 /// The number of memories that are shown, unless an item says otherwise.
@@ -128,7 +130,7 @@ impl World {
             let (test, needs) = &self.interview_profile.cues[cue.index()];
             // A cue may divide by zero for an agent who is never asked the cue's own question.
             if context.lacks(*needs).is_none()
-                && test.passes(&mut new_scope()).unwrap_or(false)
+                && test.passing(&mut new_scope()).is_ok_and(|lanes| !lanes.is_empty())
                 && (group(cue).is_none()
                     || situation.cues.iter().all(|held| group(held) != group(cue)))
             {
@@ -177,9 +179,9 @@ fn ties_by_affection(society: &SocietyView<'_>, agent: AgentId) -> Vec<(AgentId,
 
 /// Returns sentences about the agent's partner, children, friends and job, each after a space.
 fn circumstances(society: &SocietyView<'_>, agent: AgentId) -> String {
-    let life = society.life(agent);
     let mut text = String::new();
-    let family = &life.family;
+    let no_family = Family::default();
+    let family = society.try_agents().map_or(&no_family, |families| families.get(agent));
     let mut add_sentence = |[one, several]: [&str; 2], people: Vec<AgentId>| {
         let names = people.iter().map(|&person| society.persona(person).first_name().to_owned());
         let start = if people.len() == 1 { one } else { several };
@@ -203,9 +205,8 @@ fn circumstances(society: &SocietyView<'_>, agent: AgentId) -> String {
         ["You get on best with"; 2],
         friends.map(|(other, _)| other).take(MAX_NAMED).collect(),
     );
-    if let Some(job) = life.job {
-        let employer = society.catalog.employers[job.employer.index()].name.replace('_', " ");
-        text += &format!(" You work for the {employer}.");
+    if let Some(employer) = employer_name(society, agent) {
+        text += &format!(" You work for the {}.", employer.replace('_', " "));
     }
     text
 }

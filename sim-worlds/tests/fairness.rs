@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use sim_core::{
     Answer, Engine, Line, LineRequest, Mind, MindError, Question, Round, Source, TickLog,
 };
-use sim_worlds::{World, WorldText};
+use sim_worlds::{Family, Wallet, World, WorldText};
 
 const HEAD: &str = r#"format = 1
 name = "test"
@@ -72,8 +72,8 @@ fn what_is_scarce_is_allocated_at_random_in_every_block() {
     for block in blocks {
         let winners = |seed| {
             let (engine, _) = one_tick(&block, seed);
-            let society = engine.society().view();
-            let winners = society.everyone().filter(|&agent| society.stats(agent)[0] > 0.0);
+            let society = engine.society();
+            let winners = society.everyone().filter(|&agent| society.stat(agent, 0.into()) > 0.0);
             winners.map(|agent| agent.0).collect::<Vec<_>>()
         };
         let all: Vec<_> = (0..20).flat_map(winners).collect();
@@ -87,7 +87,7 @@ fn a_tie_that_is_crowded_out_is_not_the_one_to_the_lowest_id() {
     let blocks = "network = { degree = 8, max_ties = 8, rewiring = 0 }\n\
                   gatherings.g.effects = ['tie.affection += 1']";
     let (engine, log) = one_tick(blocks, 1);
-    let kinds = &engine.society().catalog().events;
+    let kinds = &engine.society().catalog.events;
     let ended = log.events.iter().filter(|event| kinds[event.kind.index()] == "tie_ended");
     let steps: BTreeSet<_> =
         ended.map(|event| (200 + event.target.unwrap().0 - event.actor.0) % 200).collect();
@@ -102,8 +102,8 @@ fn an_event_that_follows_another_twice_draws_twice() {
          events.e = {{ after = 'wave', effects = ['land += 1 if chance(0.5)'] }}"
     );
     let (engine, _) = one_tick(&blocks, 1);
-    let society = engine.society().view();
-    let once = society.everyone().filter(|&agent| society.stats(agent)[0] == 1.0).count();
+    let society = engine.society();
+    let once = society.everyone().filter(|&agent| society.stat(agent, 0.into()) == 1.0).count();
     assert!((75..125).contains(&once), "{once}");
 }
 
@@ -122,10 +122,11 @@ lead = "I"
 options = { a = { text = "a", effects = ["couple()", "lend(5)", "pay(1)"] }, b.text = "b" }
 "#;
     let (engine, log) = one_tick(blocks, 1);
-    let society = engine.society().view();
+    let society = engine.society();
     assert!(log.transfers.is_empty() && log.each_decision().count() == 200);
-    let mut lives = society.everyone().map(|agent| society.life(agent));
-    assert!(lives.all(|life| life.family.partner.is_none() && life.debts.is_empty()));
+    let is_single = |agent| society.agents::<Family>().get(agent).partner.is_none();
+    let owes_nothing = |agent| society.agents::<Wallet>().get(agent).debts.is_empty();
+    assert!(society.everyone().all(|agent| is_single(agent) && owes_nothing(agent)));
 }
 
 #[test]
@@ -139,6 +140,6 @@ interventions.mixer.add_ties = { count = 1, affection = 20 }
 "#;
     let mut engine = World::load(&WorldText::new("test.toml", text)).unwrap().start(1).unwrap();
     engine.step(&mut FirstOptionMind).unwrap();
-    let tie = engine.society().view().network.tie(0.into(), 1.into()).copied();
+    let tie = engine.society().network.tie(0.into(), 1.into()).copied();
     assert_eq!(tie.unwrap().affection, -80.0);
 }

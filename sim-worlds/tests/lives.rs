@@ -7,7 +7,7 @@ use sim_core::{
     AgentId, Answer, Engine, Event, Line, LineRequest, Mind, MindError, Question, Round, Source,
     TickLog,
 };
-use sim_worlds::{BUILT_IN, World, WorldText};
+use sim_worlds::{Accounts, BUILT_IN, Families, Family, Wallet, World, WorldText};
 
 const HEAD: &str = r#"format = 1
 name = "test"
@@ -94,8 +94,8 @@ impl Simulation {
     }
 
     fn money(&self) -> Vec<i64> {
-        let society = self.engine.society().view();
-        society.everyone().map(|agent| society.life(agent).money.0).collect()
+        let society = self.engine.society();
+        society.everyone().map(|agent| society.agents::<Wallet>().get(agent).money.0).collect()
     }
 
     fn kind(&self, memory: &sim_core::Memory) -> &str {
@@ -197,12 +197,12 @@ fn an_estate_goes_to_the_partner_and_then_to_the_children() {
         (simulation.money(), simulation.actors("bereaved")),
         (vec![0, 0, 0, 50, 50], vec![1, 3, 4, 3, 4])
     );
-    let society = simulation.engine.society().view();
+    let society = simulation.engine.society();
     assert_eq!(
-        (society.living(), society.registry.accounts[1].0),
+        (society.living(), society.resource::<Accounts>().0[1].0),
         (&[2, 3, 4].map(AgentId)[..], 1)
     );
-    assert_eq!(society.housemates(AgentId(3)), [AgentId(4)]);
+    assert_eq!(Families::new(&society).housemates(AgentId(3)), [AgentId(4)]);
 }
 
 #[test]
@@ -254,7 +254,7 @@ fn a_child_stays_with_its_own_parent_when_a_couple_parts() {
         "#;
     let housemates = |ticks| {
         let simulation = Simulation::new(2, &format!("{rules}{ALL_TIED}"), ticks);
-        simulation.engine.society().view().housemates(AgentId(2))
+        Families::new(&simulation.engine.society()).housemates(AgentId(2))
     };
     assert_eq!([housemates(2), housemates(3)], [vec![AgentId(0), AgentId(1)], vec![AgentId(0)]]);
 }
@@ -288,10 +288,13 @@ fn children_take_after_their_parents_and_vary_as_much() {
                  heredity.wit = 0.6\nfounders.partners_when = true";
     let simulation =
         Simulation::run_world(load(&format!("{HEAD}{rules}")).with_agents(6000), 1, Vec::new());
-    let society = simulation.engine.society().view();
+    let society = simulation.engine.society();
     let wit = |agent: &AgentId| society.persona(*agent).attributes[0] - 5.0;
     let pair = |child| {
-        (society.life(child).family.parents.iter().map(wit).sum::<f64>() / 2.0, wit(&child))
+        (
+            society.agents::<Family>().get(child).parents.iter().map(wit).sum::<f64>() / 2.0,
+            wit(&child),
+        )
     };
     let pairs: Vec<(f64, f64)> = society.everyone().skip(6000).map(pair).collect();
     let mean = |term: fn(&(f64, f64)) -> f64| pairs.iter().map(term).sum::<f64>() / 6000.0;
@@ -342,8 +345,9 @@ fn a_group_talks_in_turn_and_bystanders_hear() {
         options.sulk = { text = "b", weight = 0 }"#,
         1,
     );
-    let society = simulation.engine.society().view();
-    let mut laughs: Vec<f64> = society.everyone().map(|agent| society.stats(agent)[0]).collect();
+    let society = simulation.engine.society();
+    let mut laughs: Vec<f64> =
+        society.everyone().map(|agent| society.stat(agent, 0.into())).collect();
     assert!(
         simulation
             .events("inn")
@@ -485,7 +489,7 @@ fn reflection_folds_old_episodes_into_one_that_cites_them() {
             ),
             ticks,
         );
-        let memories = simulation.engine.society().view().memories(AgentId(0)).iter();
+        let memories = simulation.engine.society().memories(AgentId(0)).iter();
         memories.map(|memory| (simulation.kind(memory).into(), memory.cites().into())).collect()
     };
     assert_eq!(held(9).len(), 2);
@@ -527,7 +531,7 @@ fn a_storys_numbers_are_clamped_and_nothing_happens_without_a_model() {
         let simulation =
             Simulation::run_world(load(&format!("{HEAD}{rules}")).with_agents(3), 1, numbers);
         (
-            simulation.engine.society().view().stats(AgentId(2))[0],
+            simulation.engine.society().stat(AgentId(2), 0.into()),
             simulation.logs[0].utterances[0].line.is_some(),
         )
     };

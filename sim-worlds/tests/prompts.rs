@@ -109,7 +109,7 @@ fn a_number_without_a_value_takes_its_sentence_away_unless_that_is_the_question(
     let engine = world.start(1).unwrap();
     let shown = |tick| {
         let situation = &situations(&world, tick)[0];
-        let me = engine.society().view().persona(AgentId(0));
+        let me = engine.society().persona(AgentId(0));
         let filler = SlotFiller::new(catalog, me, None, &situation.number_values);
         (filler.fill(&catalog.questions[0].ask), situation.numbers().len())
     };

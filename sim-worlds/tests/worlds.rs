@@ -156,7 +156,7 @@ fn what_is_taken_from_a_stock_adds_up_and_is_allocated_at_random() {
     assert_eq!(mean("stocks.fish", &more.replace("4)", "500)"), 2), Ok(130.0));
     let mut engine = load(&format!("{HEAD}{more}")).unwrap().with_agents(125).start(1).unwrap();
     engine.step(&mut FirstOptionMind).unwrap();
-    let early = (0..62).filter(|&agent| engine.society().view().stats(agent.into())[0] > 40.0);
+    let early = (0..62).filter(|&agent| engine.society().stat(agent.into(), 0.into()) > 40.0);
     assert!((20..42).contains(&early.count()));
     let fault = mean("1", "[stocks.s]\nstart = 0\ndrift = '1 / stocks.s'", 1);
     assert_eq!(fault, Err("test.toml:19: division by zero, at tick 1".into()));
@@ -239,12 +239,12 @@ fn the_towns_people_are_distinct_and_have_human_traits() {
     let world = World::load(&text).unwrap();
     let count = 20_000;
     let engine = world.with_agents(count).start(5).unwrap();
-    let society = engine.society().view();
+    let society = engine.society();
     let people: Vec<_> = society.everyone().map(|agent| society.persona(agent)).collect();
     assert_eq!(people.iter().map(|person| &person.name).collect::<BTreeSet<_>>().len(), count);
     assert!(people[..1000].iter().all(|person| person.name.split(' ').count() == 2));
     let few = world.with_agents(10).start(5).unwrap();
-    let few = few.society().view();
+    let few = few.society();
     assert!(few.everyone().all(|agent| few.persona(agent) == people[agent.index()]));
 
     let column = |name: &str| -> Vec<f64> {
@@ -309,7 +309,6 @@ fn an_event_with_a_tie_meets_each_neighbour_alike() {
         .start(1)
         .unwrap()
         .society()
-        .view()
         .network
         .ties_of(0.into())
         .map(|(other, tie)| (other, *tie))

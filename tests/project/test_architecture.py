@@ -21,7 +21,7 @@ USES = {
     "sim-agents": {"sim-core", "sim-llm"},
     "sim-data": {"sim-core"},
     "sim-runner": ONE_RUN,
-    "sim-report": {"sim-core", "sim-llm", "sim-data", "sim-runner"},
+    "sim-report": {"sim-core", "sim-llm", "sim-data", "sim-worlds", "sim-runner"},
     "sim-training": ONE_RUN | {"sim-runner"},
     "sim-studies": ONE_RUN | {"sim-runner", "sim-report"},
     "sim-cli": ONE_RUN - {"sim-agents"}
@@ -29,14 +29,14 @@ USES = {
 }
 # Each of these libraries, and the only crates that may use it.
 KEPT_TO = {
-    "bevy_ecs": {"sim-core"},
+    "bevy_ecs": {"sim-core", "sim-worlds"},
     "clap": {"sim-cli"},
     "indicatif": {"sim-cli"},
     "llama-cpp-2": {"sim-llm"},
     "llama-cpp-sys-2": {"sim-llm"},
     "ureq": {"sim-llm"},
     # sim-training spools to a temporary file with it.
-    "bincode": {"sim-data", "sim-training"},
+    "bincode": {"sim-core", "sim-training"},
     # sim-import reads users' tables with them, and sim-training writes datasets.
     "arrow-array": {"sim-data", "sim-import", "sim-training"},
     "parquet": {"sim-data", "sim-import", "sim-training"},

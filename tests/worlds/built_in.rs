@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use serde_json::Value;
-use sim_data::stored::{Sections, restore_engine, save_engine};
+use sim_agents::RulesMind;
+use sim_data::stored::Sections;
 use sim_data::{RunStatus, StoredRun};
 use sim_llm::{Progress, Quiet};
 use sim_runner::{History, MindUse, Models, Resume, RunSpec, Watcher, replay};
@@ -93,10 +94,16 @@ fn every_world_under_every_mind_is_the_same_on_any_threads_resumed_and_replayed(
         let mut history = History::before(&stored, 0, MindUse::Skip).expect(&case);
         history.step_to(whole.tick, &Quiet).expect(&case);
         // A snapshot's sections hold all of the engine's state.
-        let engine = &history.simulation.engine;
+        let engine = &mut history.simulation.engine;
         let mut sections = Sections::default();
-        save_engine(engine, &mut sections);
-        assert!(restore_engine(&mut sections).unwrap() == engine.state(), "{case}");
+        engine.save(&mut sections);
+        let mut restored = history.simulation.world.restore_snapshot(&mut sections).expect(&case);
+        sections.finish().expect(&case);
+        assert!(restored.state() == engine.state(), "{case}");
+        assert!(
+            restored.step(&mut RulesMind).unwrap() == engine.step(&mut RulesMind).unwrap(),
+            "{case}"
+        );
         if mind != MindKind::Rules {
             // Minds that follow the tables from the seed go on as those in the snapshot did.
             one.run_with(&scratch.path("bare"), models(), &Stopper::default()).expect(&case);

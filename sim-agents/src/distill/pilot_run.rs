@@ -56,7 +56,7 @@ impl PilotRun {
 
     /// Runs an engine for these ticks, with everyone following the base rates.
     pub fn warm_up(engine: &mut Engine, ticks: u32) -> Result<(), TickError> {
-        let catalog = &engine.society().catalog().clone();
+        let catalog = &engine.society().catalog.clone();
         let mut mind = BaseRateMind { catalog, founders: 1, samples: Vec::new() };
         engine.open(&mut mind)?;
         (0..ticks).try_for_each(|_| engine.step(&mut mind).map(drop))
@@ -80,7 +80,7 @@ impl PilotRun {
         min_ticks: u32,
         max_ticks: u32,
     ) -> Result<Self, TickError> {
-        let catalog = engine.society().catalog().clone();
+        let catalog = engine.society().catalog.clone();
         let sample = |kind: &QuestionKind| CaseReservoir {
             cases: Vec::new(),
             seen: 0,
@@ -88,7 +88,7 @@ impl PilotRun {
             speech_requests: 0,
             stream: RngKey::new(seed, RngDomain::new("rehearsal").and(&kind.name), 0).stream(),
         };
-        let founders = engine.society().view().registry.founders;
+        let founders = engine.society().roster.founders();
         let mut mind = BaseRateMind {
             catalog: &catalog,
             founders,
@@ -97,11 +97,8 @@ impl PilotRun {
         if engine.tick() == 0 {
             engine.open(&mut mind)?;
         }
-        let plain_cases: Vec<_> = catalog
-            .questions
-            .iter()
-            .map(|kind| plain_cases(&engine.society().view(), kind))
-            .collect();
+        let plain_cases: Vec<_> =
+            catalog.questions.iter().map(|kind| plain_cases(&engine.society(), kind)).collect();
         let mut ticks = 0;
         while ticks < max_ticks && (ticks < min_ticks || mind.lacks_cases()) {
             engine.step(&mut mind)?;
@@ -146,7 +143,7 @@ impl PilotRun {
 
 /// Returns a case of a choice for each founder, with no cues or memories and every option open.
 fn plain_cases(society: &SocietyView<'_>, kind: &QuestionKind) -> Vec<PilotCase> {
-    let founders = society.registry.founders;
+    let founders = society.roster.founders();
     let cues = kind.cues.iter().map(|cue| &society.catalog.cues[cue.index()].text);
     let mut sentences = cues.chain([&kind.persona, &kind.ask, &kind.lead]);
     let is_about_someone = kind.among_people || sentences.any(|text| text.mentions_other());

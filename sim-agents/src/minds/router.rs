@@ -87,6 +87,10 @@ impl Mind for MindRouter<'_> {
         )
     }
 
+    fn may_speak(&self) -> bool {
+        self.external.is_some() || self.minds.iter().flatten().any(|mind| mind.may_speak())
+    }
+
     fn speak(
         &mut self,
         round: Round<'_>,

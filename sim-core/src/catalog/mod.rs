@@ -7,6 +7,7 @@ pub(crate) mod number;
 pub(crate) mod template;
 pub(crate) mod traits;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use self::number::ShownNumber;
@@ -45,7 +46,7 @@ pub struct Catalog {
     pub tie_kinds: Vec<String>,
     /// The most ties that an agent keeps.
     pub max_ties: usize,
-    /// The kinds of event, which start with [`EngineEvent::NAMES`](crate::log::EngineEvent::NAMES).
+    /// The kinds of event, which start with those of forming and of ending a tie.
     pub events: Vec<String>,
     pub rewards: Vec<String>,
     /// The roles of all the world's games.
@@ -55,10 +56,8 @@ pub struct Catalog {
     pub metrics: Vec<String>,
     /// The sources and sinks of money. A world without money has `None`.
     pub accounts: Option<Vec<String>>,
-    pub employers: Vec<Employer>,
-    pub has_families: bool,
-    /// The names of the values that a post carries.
-    pub carried: Vec<String>,
+    /// What the ids in plugins' state mean, by the name that a message gives to each list.
+    pub layouts: BTreeMap<&'static str, Vec<String>>,
     pub interventions: Vec<String>,
     /// The groups that have a mind of their own.
     pub groups: Vec<String>,
@@ -96,17 +95,12 @@ impl Catalog {
         let stats = |catalog: &'a Self| names(&catalog.stats, |stat| &stat.name);
         let questions = |catalog: &'a Self| names(&catalog.questions, |kind| &kind.name);
         let options = |kind: &'a QuestionKind| names(&kind.options, |option| &option.name);
-        let employers = |catalog: &'a Self| -> Vec<_> {
-            catalog.employers.iter().map(|employer| (&employer.name, employer.pay.len())).collect()
-        };
         let keeps_options = (self.questions.iter().zip(&old.questions))
             .all(|(new, old)| options(new).starts_with(&options(old)));
         let checks = [
             (attributes(self) == attributes(old), "attributes, or which can change or have gaps"),
             (self.records_sampled == old.records_sampled, "attributes that are sampled"),
             (self.accounts == old.accounts, "accounts"),
-            (employers(self) == employers(old), "employers, or their number of ranks"),
-            (self.has_families == old.has_families, "families"),
             (stats(self) == stats(old), "stats"),
             (stocks(self) == stocks(old), "stocks"),
             (questions(self) == questions(old), "questions"),
@@ -116,17 +110,11 @@ impl Catalog {
                 "kinds of memory, other than by adding some after the last",
             ),
             (self.tie_kinds == old.tie_kinds, "kinds of tie"),
-            (self.carried == old.carried, "values that posts carry"),
         ];
-        checks.into_iter().find_map(|(fits, what)| (!fits).then_some(what))
+        let layouts = self.layouts.keys().chain(old.layouts.keys());
+        let layouts = layouts.map(|&what| (self.layouts.get(what) == old.layouts.get(what), what));
+        layouts.chain(checks).find_map(|(fits, what)| (!fits).then_some(what))
     }
-}
-
-#[derive(Clone, Debug)]
-pub struct Employer {
-    pub name: String,
-    /// The pay at each rank, from the lowest.
-    pub pay: Vec<f64>,
 }
 
 /// A fact about a person that sentences can show, such as an age or a trade.
@@ -195,6 +183,7 @@ impl Stat {
         Self { name, min: -Self::UNBOUNDED, max: Self::UNBOUNDED, hidden, is_authored: false }
     }
 
+    #[inline]
     pub(crate) fn nearest(&self, value: f64) -> f64 {
         value.clamp(self.min, self.max)
     }

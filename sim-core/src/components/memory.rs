@@ -4,11 +4,16 @@
 use std::sync::Arc;
 
 use bevy_ecs::component::Component;
+use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
+use super::AgentComponent;
 use super::persona::Personas;
+use crate::catalog::number::NumberValues;
 use crate::catalog::{Catalog, HistoryWindow};
+use crate::filling::SlotFiller;
 use crate::ids::{AgentId, MemoryKindId};
+use crate::sections::Saved;
 
 /// The memories that come to mind at one moment, oldest first.
 pub type Recalled = SmallVec<[Memory; 3]>;
@@ -75,12 +80,26 @@ impl Memory {
 
     /// Returns the memory in its owner's words.
     pub fn text(&self, catalog: &Catalog, people: &dyn Personas, owner: AgentId) -> String {
+        let mut text = String::new();
+        self.write_text(catalog, people, owner, &mut text);
+        text
+    }
+
+    /// Appends the memory's [`text`](Self::text) to `out`.
+    pub fn write_text(
+        &self,
+        catalog: &Catalog,
+        people: &dyn Personas,
+        owner: AgentId,
+        out: &mut String,
+    ) {
         let about = self.about.map(|about| people.persona(about));
-        let text =
-            catalog.memories[self.kind.index()].text.fill(catalog, people.persona(owner), about);
-        match self.quote() {
-            Some(quote) => format!("{}: \"{quote}\"", text.trim_end_matches('.')),
-            None => text,
+        let start = out.len();
+        let filler = SlotFiller::new(catalog, people.persona(owner), about, NumberValues::NONE);
+        filler.append(&catalog.memories[self.kind.index()].text, out);
+        if let Some(quote) = self.quote() {
+            out.truncate(start + out[start..].trim_end_matches('.').len());
+            out.extend([": \"", quote, "\""]);
         }
     }
 
@@ -110,6 +129,22 @@ impl Memories {
         self.held.iter()
     }
 
+    #[inline]
+    pub fn of_kind(&self, kind: MemoryKindId) -> impl Iterator<Item = &Memory> {
+        self.iter().filter(move |memory| memory.kind == kind)
+    }
+
+    #[inline]
+    pub fn about(&self, person: AgentId) -> impl Iterator<Item = &Memory> {
+        self.iter().filter(move |memory| memory.about == Some(person))
+    }
+
+    /// Returns whether any memory is of this kind, and about this person if one is given.
+    #[inline]
+    pub fn has(&self, kind: MemoryKindId, about: Option<AgentId>) -> bool {
+        self.of_kind(kind).any(|memory| memory.is(kind, about))
+    }
+
     /// Adds a memory and returns it with its number. Returns `None` for a belief that the agent
     /// already holds at least as firmly. Past the capacity, the weakest memory that is not recent
     /// is forgotten.
@@ -123,6 +158,7 @@ impl Memories {
         self.held.retain(|old| !is_same(old) && !memory.cites().contains(&old.number));
         let memory = Memory { number: self.formed, ..memory };
         self.formed = self.formed.wrapping_add(1);
+        super::make_room(&mut self.held);
         self.held.push(memory.clone());
         // A lasting memory sums up earlier events, and is not a new one.
         if catalog.histories.iter().any(|window| window.includes(memory.kind))
@@ -193,6 +229,73 @@ impl Memories {
         }
         best.sort_unstable_by_key(|&(_, index)| index);
         best.iter().map(|&(_, index)| self.held[index].clone()).collect()
+    }
+}
+
+impl AgentComponent for Memories {}
+
+impl Saved for Memories {
+    const SECTION: &str = "memories";
+    /// The number formed, the memories that are held, and the history.
+    type Stored = (u32, Vec<StoredMemory>, Vec<StoredMemory>);
+
+    fn store(&self) -> Self::Stored {
+        let stored = |memories: &[Memory]| memories.iter().map(StoredMemory::of).collect();
+        (self.formed, stored(&self.held), stored(&self.history))
+    }
+
+    fn load((formed, held, history): Self::Stored) -> Self {
+        let live = |stored: Vec<StoredMemory>| stored.iter().map(StoredMemory::live).collect();
+        Self { held: live(held), formed, history: live(history) }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct StoredMemory {
+    tick: u32,
+    kind: u16,
+    about: Option<u32>,
+    number: u32,
+    detail: Option<Box<StoredMemoryDetail>>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredMemoryDetail {
+    quote: Option<Arc<str>>,
+    /// The teller of a belief, and its certainty.
+    hearsay: Option<(u32, f32)>,
+    cites: Vec<u32>,
+}
+
+impl StoredMemory {
+    fn of(memory: &Memory) -> Self {
+        let detail = memory.detail.as_ref().map(|detail| StoredMemoryDetail {
+            quote: detail.quote.clone(),
+            hearsay: detail.hearsay.map(|(teller, certainty)| (teller.0, certainty)),
+            cites: detail.cites.clone(),
+        });
+        Self {
+            tick: memory.tick,
+            kind: memory.kind.0,
+            about: memory.about.map(|agent| agent.0),
+            number: memory.number,
+            detail: detail.map(Box::new),
+        }
+    }
+
+    fn live(&self) -> Memory {
+        let detail = self.detail.as_ref().map(|detail| MemoryDetail {
+            quote: detail.quote.clone(),
+            hearsay: detail.hearsay.map(|(teller, certainty)| (AgentId(teller), certainty)),
+            cites: detail.cites.clone(),
+        });
+        Memory {
+            tick: self.tick,
+            number: self.number,
+            kind: MemoryKindId(self.kind),
+            about: self.about.map(AgentId),
+            detail: detail.map(Arc::new),
+        }
     }
 }
 

@@ -15,6 +15,10 @@ pub struct Persona {
     pub attributes: Vec<f64>,
 }
 
+/// The tick at which an agent joined the society. It is also what marks an entity as an agent.
+#[derive(Component, Clone, Copy, Debug, PartialEq)]
+pub(crate) struct ArrivalTick(pub(crate) u32);
+
 impl PartialEq for Persona {
     /// Two gaps are equal.
     fn eq(&self, other: &Self) -> bool {

@@ -1,33 +1,32 @@
-//! The engine, which runs a world's mechanisms in order, tick after tick.
+//! The engine, which runs a world's systems in order, tick after tick.
 //!
-//! Start with [`Engine::step`]. `tick.rs` has all that a mechanism can do, and `state.rs` copies
-//! and restores the engine's state.
+//! Start with [`Engine::step`]. `builder.rs` has all that a plugin can add, `tick.rs` all that a
+//! system can do, and `state.rs` saves and restores the engine's state.
 
+pub(crate) mod builder;
 pub(crate) mod state;
 pub(crate) mod tick;
 
 use std::sync::Arc;
 
-use self::tick::{MAX_ROUNDS, Tick};
+use bevy_ecs::prelude::*;
+use scoped_tls_hkt::scoped_thread_local;
+use tracing::trace_span;
+
+use self::builder::{EngineBuilder, Plugin};
+use self::tick::{MAX_ROUNDS, Tick, TickProgress};
 use crate::catalog::Catalog;
-use crate::ids::{AgentId, DecisionId, MindId, QuestionId};
+use crate::ids::{AgentId, MindId, QuestionId};
 use crate::log::TickLog;
 use crate::mind::{Mind, MindError, Round};
 use crate::question::{Answer, Question};
-use crate::resources::archive::Archive;
-use crate::society::{Society, SocietyView};
+use crate::resources::clock::{Branch, Clock};
+use crate::sections::{SectionError, Sections};
+use crate::society::membership::archive_departed;
+use crate::society::{Revision, SocietyView};
 
-/// A part of a world's rules. It keeps no state of its own: whatever outlasts a tick is in the
-/// [`Society`], and so in a snapshot.
-pub trait Mechanism: Send + Sync {
-    /// Logs anything that the mechanism records about the starting state, as tick 0.
-    fn open(&self, _tick: &mut Tick<'_>) -> Result<(), TickError> {
-        Ok(())
-    }
-
-    /// Carries out the mechanism's part of one tick.
-    fn run(&self, tick: &mut Tick<'_>) -> Result<(), TickError>;
-}
+// A resource must own what it holds, and the mind is only borrowed for a tick.
+scoped_thread_local!(static mut MIND: for<'a> &'a mut (dyn Mind + 'a));
 
 /// Says which mind a question is for.
 pub trait MindAssignment: Send + Sync {
@@ -45,8 +44,7 @@ pub trait MindAssignment: Send + Sync {
 #[derive(Clone)]
 pub struct Ruleset {
     pub catalog: Arc<Catalog>,
-    /// The mechanisms, in the order that they run.
-    pub mechanisms: Arc<[Arc<dyn Mechanism>]>,
+    pub plugins: Vec<Arc<dyn Plugin>>,
     /// Only a world with groups assigns its questions to different minds.
     pub mind_assignment: Option<Arc<dyn MindAssignment>>,
 }
@@ -64,37 +62,32 @@ pub enum TickError {
     TooManyRounds(u32),
 }
 
-/// The seed, and the counters that carry over from tick to tick.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Clock {
-    pub seed: u64,
-    pub tick: u32,
-    pub decisions: u64,
-    pub conversations: u64,
-    pub episodes: u64,
-    pub branch: Option<Branch>,
-}
+/// A copy of an engine's whole state between two ticks.
+#[derive(Clone, Debug, PartialEq)]
+pub struct EngineState(Sections);
 
-/// A counterfactual: one decision is forced, and all random draws from that moment on are made
-/// anew. That includes the draws of the other agents who are asked in the same round.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Branch {
-    pub decision: DecisionId,
-    pub alternative: usize,
-    /// The seed of the new draws. Branches with the same seed get the same draws, and zero gives
-    /// the run's own.
-    pub branch_seed: u64,
-}
-
-/// A society, with the rules and the clock that advance it.
+/// A society, with the systems that advance it.
 pub struct Engine {
-    pub(crate) society: Society,
-    pub(crate) rules: Ruleset,
-    pub(crate) clock: Clock,
+    world: World,
+    opening: Schedule,
+    every_tick: Schedule,
     /// The last tick's number of events, from which the next tick's log is allocated.
-    pub(crate) last_event_count: usize,
-    /// What was logged while the starting state was made, until tick 0 is opened.
-    pub(crate) initial_log: TickLog,
+    last_event_count: usize,
+}
+
+/// Makes a system that has the whole [`Tick`], and so may ask questions and change anything. `name`
+/// is the block of the world that a profile shows it as.
+pub fn tick_system<P: Send + Sync + 'static>(
+    name: impl Into<String>,
+    plugin: &Arc<P>,
+    run: fn(&P, &mut Tick<'_>) -> Result<(), TickError>,
+) -> impl FnMut(&mut World) + Send + Sync + 'static {
+    let name = name.into();
+    let plugin = plugin.clone();
+    move |world| {
+        let _span = trace_span!("system", name).entered();
+        MIND.with(|mind| Tick::run(world, mind, |tick| run(&plugin, tick)));
+    }
 }
 
 /// A placeholder mind for while the starting state is made, when nothing may be asked.
@@ -107,6 +100,14 @@ impl Mind for NoMind {
 }
 
 impl Engine {
+    fn without_agents(rules: Ruleset) -> Self {
+        let mut builder = EngineBuilder::new(&rules.catalog);
+        builder.add_resource(TickProgress::new(rules.mind_assignment));
+        rules.plugins.into_iter().for_each(|plugin| plugin.build(&mut builder));
+        let (world, [opening, every_tick]) = builder.finish();
+        Self { world, opening, every_tick, last_event_count: 0 }
+    }
+
     /// Makes an engine whose empty society `populate` fills. The arrivals, transfers and memories
     /// that it makes are logged as tick 0.
     pub fn new(
@@ -114,69 +115,90 @@ impl Engine {
         seed: u64,
         populate: impl FnOnce(&mut Tick<'_>) -> Result<(), TickError>,
     ) -> Result<Self, TickError> {
-        let mut society = Society::new(rules.catalog.clone(), Archive::default());
-        let mut clock = Clock { seed, ..Clock::default() };
-        let mind = &mut NoMind;
-        let log = TickLog::default();
-        let mut tick = Tick::new(&mut society, &mut clock, mind, None, log);
-        populate(&mut tick)?;
-        tick.check_money()?;
-        let initial_log = TickLog { events: Vec::new(), ..tick.log };
-        Ok(Self { society, rules, clock, last_event_count: 0, initial_log })
+        let _span = trace_span!("start").entered();
+        let mut engine = Self::without_agents(rules).with_seed(seed);
+        Tick::run(&mut engine.world, &mut NoMind, populate);
+        engine.world.resource_mut::<TickProgress>().finish()?;
+        engine.world.resource_mut::<TickLog>().events = Vec::new();
+        Ok(engine)
+    }
+
+    /// Makes an engine from the snapshot's sections that its plugins know, and takes those out. The
+    /// ids in them must mean the same under these `rules`, which
+    /// [`Catalog::incompatibility`](crate::Catalog::incompatibility) checks.
+    pub fn load(rules: Ruleset, sections: &mut Sections) -> Result<Self, SectionError> {
+        let mut engine = Self::without_agents(rules);
+        state::restore(&mut engine.world, sections).map(|()| engine)
+    }
+
+    /// Adds the engine's sections to a snapshot.
+    pub fn save(&self, sections: &mut Sections) {
+        state::save(&self.world, sections);
+    }
+
+    /// Copies the engine's state.
+    pub fn state(&self) -> EngineState {
+        let mut sections = Sections::default();
+        self.save(&mut sections);
+        EngineState(sections)
+    }
+
+    /// Makes an engine that goes on from `state`, under `rules` that it fits.
+    pub fn restore(rules: Ruleset, EngineState(mut sections): EngineState) -> Self {
+        Self::load(rules, &mut sections).expect("this program wrote the sections itself")
     }
 
     /// Returns the same engine with another seed for its later random draws.
     pub fn with_seed(mut self, seed: u64) -> Self {
-        self.clock.seed = seed;
+        self.world.resource_mut::<Clock>().seed = seed;
         self
     }
 
-    pub fn society(&self) -> &Society {
-        &self.society
+    pub fn society(&self) -> SocietyView<'_> {
+        SocietyView::of(&self.world)
     }
 
     pub fn clock(&self) -> Clock {
-        self.clock
+        *self.world.resource()
     }
 
     /// Returns the last tick that has run.
     pub fn tick(&self) -> u32 {
-        self.clock.tick
+        self.clock().tick
     }
 
     /// Makes the engine take this branch when its decision comes up. No snapshot keeps a branch.
     pub fn branch(&mut self, branch: Branch) {
-        self.clock.branch = Some(branch);
+        self.world.resource_mut::<Clock>().branch = Some(branch);
     }
 
-    /// Opens each mechanism, and returns the log of tick 0, which is the starting state.
+    /// Measures the starting state, and returns the log of tick 0.
     pub fn open(&mut self, mind: &mut dyn Mind) -> Result<TickLog, TickError> {
-        self.run_mechanisms(mind, |mechanism, tick| mechanism.open(tick))
+        let _span = trace_span!("start").entered();
+        run_schedule(&mut self.opening, &mut self.world, mind)
     }
 
     /// Runs the next tick. After an error the society is part-way through it, and of no more use.
     pub fn step(&mut self, mind: &mut dyn Mind) -> Result<TickLog, TickError> {
-        self.clock.tick += 1;
-        self.society.archive_departed();
-        self.initial_log = TickLog::default();
-        self.run_mechanisms(mind, |mechanism, tick| mechanism.run(tick))
-    }
-
-    fn run_mechanisms(
-        &mut self,
-        mind: &mut dyn Mind,
-        run: impl Fn(&dyn Mechanism, &mut Tick<'_>) -> Result<(), TickError>,
-    ) -> Result<TickLog, TickError> {
+        let _span = trace_span!("tick").entered();
+        let tick = self.tick() + 1;
+        self.world.resource_mut::<Clock>().tick = tick;
+        self.world.resource_mut::<Revision>().0 += 1;
+        archive_departed(&mut self.world);
         let events = Vec::with_capacity(self.last_event_count + self.last_event_count / 8);
-        let log =
-            TickLog { tick: self.clock.tick, events, ..std::mem::take(&mut self.initial_log) };
-        let mind_assignment = self.rules.mind_assignment.as_deref();
-        let mut tick = Tick::new(&mut self.society, &mut self.clock, mind, mind_assignment, log);
-        for mechanism in self.rules.mechanisms.iter() {
-            run(mechanism.as_ref(), &mut tick)?;
-            tick.check_money()?;
-        }
-        self.last_event_count = tick.log.events.len();
-        Ok(tick.log)
+        *self.world.resource_mut() = TickLog { tick, events, ..TickLog::default() };
+        let log = run_schedule(&mut self.every_tick, &mut self.world, mind)?;
+        self.last_event_count = log.events.len();
+        Ok(log)
     }
+}
+
+fn run_schedule(
+    schedule: &mut Schedule,
+    world: &mut World,
+    mind: &mut dyn Mind,
+) -> Result<TickLog, TickError> {
+    MIND.set(mind, || schedule.run(world));
+    world.resource_mut::<TickProgress>().finish()?;
+    Ok(std::mem::take(&mut *world.resource_mut()))
 }

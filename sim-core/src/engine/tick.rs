@@ -1,23 +1,31 @@
-//! A tick in progress: all that a mechanism can ask, change and log.
+//! A tick in progress: all that a system can ask, change and log.
 
-use rand::RngExt;
-use rayon::prelude::*;
+use std::sync::Arc;
 
-use super::{Branch, Clock, MindAssignment, TickError};
+use bevy_ecs::prelude::{Res, ResMut, Resource, World};
+use bevy_ecs::system::{SystemParam, SystemParamItem};
+use tracing::trace_span;
+
+use super::{MindAssignment, TickError};
 use crate::catalog::{Catalog, CueEffect};
-use crate::components::money::Money;
 use crate::components::persona::Persona;
+use crate::components::ties::{Tie, Ties};
+use crate::draws::Draws;
 use crate::ids::{
-    AgentId, ConversationId, DecisionId, EmployerId, EpisodeId, MindId, QuestionId, StatId,
+    AgentId, ConversationId, DecisionId, EpisodeId, EventKindId, MindId, QuestionId, StatId,
 };
-use crate::log::{DecisionRound, Event, Metric, Party, Reward, TickLog, Utterance};
+use crate::log::{DecisionRound, Event, Metric, Reward, TickLog, Utterance};
 use crate::mind::{Mind, MindError, Round};
+use crate::parallel;
 use crate::question::{Answer, Line, LineRequest, Question, Situation, normalised};
-use crate::resources::feed_posts::Board;
-use crate::resources::registry::Treatment;
+use crate::resources::clock::{Branch, Clock};
+use crate::resources::numbers::{AgentNumbers, LatestMetrics};
+use crate::resources::roster::Roster;
 use crate::rng::{RngDomain, RngKey, weighted_index};
-use crate::society::Society;
-use crate::society::change::Change;
+use crate::society::access::{AgentsMut, with_param};
+use crate::society::action::Action;
+use crate::society::change::{Change, Changes};
+use crate::society::{Revision, SharedCatalog, SocietyView, apply, membership};
 
 /// The most rounds in one tick.
 pub(crate) const MAX_ROUNDS: u32 = 4096;
@@ -32,39 +40,106 @@ pub struct Outcome {
     pub option: usize,
 }
 
-/// A tick in progress, as a mechanism sees it.
-pub struct Tick<'a> {
-    society: &'a mut Society,
-    clock: &'a mut Clock,
-    mind: &'a mut dyn Mind,
-    mind_assignment: Option<&'a dyn MindAssignment>,
-    pub(crate) log: TickLog,
+/// What the systems of one tick pass on to each other, besides the log.
+#[derive(Resource)]
+pub(super) struct TickProgress {
+    mind_assignment: Option<Arc<dyn MindAssignment>>,
     rounds: u32,
+    /// The kind of each event that has been searched, since those are few bytes to search again.
+    kinds: Vec<EventKindId>,
+    /// The error that has stopped the tick. No later system runs.
+    failure: Option<TickError>,
 }
 
-impl<'a> Tick<'a> {
-    pub(crate) fn new(
-        society: &'a mut Society,
-        clock: &'a mut Clock,
-        mind: &'a mut dyn Mind,
-        mind_assignment: Option<&'a dyn MindAssignment>,
-        log: TickLog,
-    ) -> Self {
-        Self { society, clock, mind, mind_assignment, log, rounds: 0 }
+impl TickProgress {
+    pub(super) fn new(mind_assignment: Option<Arc<dyn MindAssignment>>) -> Self {
+        Self { mind_assignment, rounds: 0, kinds: Vec::new(), failure: None }
+    }
+
+    /// Ends the tick, and returns the error that stopped it, if one did.
+    pub(super) fn finish(&mut self) -> Result<(), TickError> {
+        self.rounds = 0;
+        self.kinds.clear();
+        self.failure.take().map_or(Ok(()), Err)
+    }
+}
+
+/// A system parameter that logs metrics, and keeps their latest values for expressions.
+#[derive(SystemParam)]
+pub struct MetricLog<'w> {
+    catalog: Res<'w, SharedCatalog>,
+    latest: ResMut<'w, LatestMetrics>,
+    revision: ResMut<'w, Revision>,
+    log: ResMut<'w, TickLog>,
+}
+
+impl MetricLog<'_> {
+    pub fn log(&mut self, metric: Metric) {
+        self.latest.record(&self.catalog.0, &metric);
+        self.revision.0 += 1;
+        self.log.metrics.push(metric);
+    }
+}
+
+impl LatestMetrics {
+    fn record(&mut self, catalog: &Catalog, metric: &Metric) {
+        if let Some(value) = metric.value {
+            self.0.insert(catalog.metrics[metric.name.index()].clone(), value);
+        }
+    }
+}
+
+/// A tick in progress, as a system sees it.
+pub struct Tick<'a> {
+    world: &'a mut World,
+    mind: &'a mut dyn Mind,
+    catalog: Arc<Catalog>,
+    /// The clock and the log, which go back to the world when the system ends.
+    clock: Clock,
+    log: TickLog,
+}
+
+impl Tick<'_> {
+    /// Runs one system, unless an earlier one has failed.
+    pub(super) fn run(
+        world: &mut World,
+        mind: &mut dyn Mind,
+        system: impl FnOnce(&mut Tick<'_>) -> Result<(), TickError>,
+    ) {
+        if world.resource::<TickProgress>().failure.is_some() {
+            return;
+        }
+        let mut tick = Tick {
+            catalog: world.resource::<SharedCatalog>().0.clone(),
+            clock: *world.resource(),
+            log: std::mem::take(&mut *world.resource_mut()),
+            world,
+            mind,
+        };
+        let failure = system(&mut tick).err();
+        let Tick { world, clock, mut log, .. } = tick;
+        world.resource_mut::<TickProgress>().failure =
+            failure.or(log.broken_rule.take().map(TickError::Rule));
+        *world.resource_mut() = clock;
+        *world.resource_mut() = log;
     }
 
     pub fn now(&self) -> u32 {
         self.clock.tick
     }
 
-    pub fn society(&self) -> &Society {
-        self.society
+    pub fn catalog(&self) -> &Catalog {
+        &self.catalog
+    }
+
+    pub fn society(&self) -> SocietyView<'_> {
+        SocietyView::of(self.world)
     }
 
     /// Returns the key for this tick's random draws in a domain. After a branch's decision, the key
     /// includes the branch's seed.
     pub fn rng_key(&self, domain: RngDomain) -> RngKey {
-        let Clock { seed, tick, decisions, branch, .. } = *self.clock;
+        let Clock { seed, tick, decisions, branch, .. } = self.clock;
         let taken = branch.filter(|branch| branch.decision.0 < decisions);
         RngKey::new(seed, domain, tick).branch_seed(taken.map_or(0, |branch| branch.branch_seed))
     }
@@ -85,34 +160,48 @@ impl<'a> Tick<'a> {
         let mut answers = self.ask(kind, number, &minds, questions.len(), |mind, round| {
             mind.choose(round, &questions)
         })?;
-        apply_base_rates(self.society.catalog(), kind, &questions, &mut answers);
+        apply_base_rates(&self.catalog, kind, &questions, &mut answers);
         let first = self.clock.decisions;
         self.clock.decisions += questions.len() as u64;
-        let name = &self.society.catalog().question(kind).name;
+        let name = &self.catalog.question(kind).name;
         let rng_key = self.rng_key(RngDomain::new("choose").and(name)).round(number);
-        let society = self.society.view();
-        let picks: Option<Vec<usize>> = (questions.par_iter().zip(&answers).with_min_len(256))
-            .map(|(question, answer)| {
-                pick(question, answer, rng_key.agent(society.key(question.agent)))
-            })
-            .collect();
-        let mut picks = picks
-            .ok_or_else(|| self.bad_answer(kind, "it is not a distribution over the options"))?;
-        if let Some(Branch { decision, alternative, .. }) = self.clock.branch
-            && (first..self.clock.decisions).contains(&decision.0)
-        {
-            picks[(decision.0 - first) as usize] = alternative;
+        let society = self.society();
+        let forced =
+            self.clock.branch.map(|Branch { decision, alternative, .. }| (decision, alternative));
+        let picked = parallel::map_ranges(questions.len(), 256, |range| {
+            let keys = questions[range.clone()]
+                .iter()
+                .map(|question| rng_key.agent(society.key(question.agent)));
+            let mut picked = Vec::with_capacity(range.len());
+            for (index, draw) in range.zip(Draws::first_of(keys)) {
+                let question = &questions[index];
+                let decision = DecisionId(first + index as u64);
+                let sampled = pick(question, &answers[index], draw)?;
+                let pick = forced
+                    .filter(|&(forced, _)| forced == decision)
+                    .map_or(sampled, |(_, pick)| pick);
+                let other = question.situations[question.situation_index(pick)].other;
+                picked.push((
+                    pick,
+                    Outcome {
+                        decision,
+                        agent: question.agent,
+                        other,
+                        option: question.option(pick),
+                    },
+                ));
+            }
+            Some(picked)
+        });
+        let mut picks = Vec::with_capacity(questions.len());
+        let mut outcomes = Vec::with_capacity(questions.len());
+        for part in picked {
+            let part = part.ok_or_else(|| {
+                self.bad_answer(kind, "it is not a distribution over the options")
+            })?;
+            picks.extend(part.iter().map(|&(pick, _)| pick));
+            outcomes.extend(part.iter().map(|&(_, outcome)| outcome));
         }
-
-        let outcomes = (first..).zip(questions.iter().zip(&picks));
-        let outcomes = outcomes
-            .map(|(decision, (question, &pick))| Outcome {
-                decision: DecisionId(decision),
-                agent: question.agent,
-                other: question.situations[question.situation_index(pick)].other,
-                option: question.option(pick),
-            })
-            .collect();
         self.log.decisions.push(DecisionRound {
             kind,
             first: DecisionId(first),
@@ -130,6 +219,11 @@ impl<'a> Tick<'a> {
         let at = outcome.decision.0.checked_sub(round.first.0)? as usize;
         let question = round.questions.get(at)?;
         Some(&question.situations[question.situation_index(round.picks[at])])
+    }
+
+    /// Returns whether the mind may put any move into words.
+    pub fn may_speak(&self) -> bool {
+        self.mind.may_speak()
     }
 
     /// Asks the mind for the words of a round of moves.
@@ -153,29 +247,108 @@ impl<'a> Tick<'a> {
         requests: &[T],
         agent_of: fn(&T) -> Option<AgentId>,
     ) -> Result<Vec<MindId>, TickError> {
-        let Some(mind_assignment) = self.mind_assignment else {
+        let Some(assignment) = &self.world.resource::<TickProgress>().mind_assignment else {
             return Ok(Vec::new());
         };
-        let society = &self.society.view();
+        let society = &self.society();
         let now = self.now();
-        let requests = requests.par_iter().with_min_len(256);
         // The results are collected in order, so that the first error wins whichever thread met it.
-        let minds: Vec<_> = requests
-            .map(|request| mind_assignment.mind(society, now, kind, agent_of(request)))
-            .collect();
-        minds.into_iter().collect()
+        let mind = |index| assignment.mind(society, now, kind, agent_of(&requests[index]));
+        parallel::collect(requests.len(), 256, mind).into_iter().collect()
+    }
+
+    /// Returns the world for changing.
+    fn world_mut(&mut self) -> &mut World {
+        self.world.resource_mut::<Revision>().0 += 1;
+        self.world
     }
 
     /// Applies the changes in order, and logs what they do.
     pub fn apply(&mut self, changes: impl IntoIterator<Item = Change>) {
-        self.society.apply(changes, &mut self.log);
+        self.apply_lists(&[Changes::from_iter(changes)]);
     }
 
-    /// Adds a person, whose stats are yet to be set.
-    pub fn admit(&mut self, persona: Persona) -> AgentId {
-        let agent = self.society.add_agent(persona, self.clock.tick);
-        self.log.arrivals.push(agent);
-        agent
+    /// Applies lists of changes as if one after another, and logs what they do.
+    pub fn apply_lists(&mut self, lists: &[Changes]) {
+        self.world_mut();
+        apply::apply(self.world, lists, &mut self.log);
+    }
+
+    /// Carries out a plugin's actions in order, and logs what they do.
+    pub fn act<A: Action>(&mut self, actions: impl IntoIterator<Item = A>) {
+        let mut changes = Changes::default();
+        actions.into_iter().for_each(|action| changes.act(action));
+        self.apply_lists(&[changes]);
+    }
+
+    /// Lets a plugin change its own components and resources, as the system parameter `P`.
+    pub fn edit<P: SystemParam + 'static, R>(
+        &mut self,
+        work: impl FnOnce(SystemParamItem<'_, '_, P>) -> R,
+    ) -> R {
+        with_param::<P, R>(self.world_mut(), work)
+    }
+
+    /// Returns one of a plugin's resources for changing.
+    pub fn resource_mut<R: Resource<Mutability = bevy_ecs::component::Mutable>>(
+        &mut self,
+    ) -> &mut R {
+        self.world_mut().resource_mut::<R>().into_inner()
+    }
+
+    /// Adds to whole columns of stats in place. Each of the `parts` is for the next rows of the
+    /// roster, and has those rows' amounts for one of the `stats` after another.
+    pub fn add_to_stats(&mut self, stats: &[StatId], parts: &[Vec<f64>]) {
+        let catalog = self.catalog.clone();
+        let columns = self.resource_mut::<AgentNumbers>().stats.iter_mut().enumerate();
+        let columns = columns.filter_map(|(id, column)| {
+            Some((stats.iter().position(|stat| stat.index() == id)?, &catalog.stats[id], column))
+        });
+        parallel::map(columns.collect(), |(position, stat, column)| {
+            let mut rest = &mut column[..];
+            for part in parts {
+                let rows = part.len() / stats.len();
+                let values = rest.split_off_mut(..rows).unwrap_or_default();
+                for (value, amount) in values.iter_mut().zip(&part[position * rows..]) {
+                    *value = stat.nearest(*value + amount);
+                }
+            }
+        });
+    }
+
+    /// Replaces the value of every tie in place. Each of the `parts` has all the ties of the next
+    /// `rows` of the roster.
+    pub fn replace_ties(&mut self, rows: usize, parts: Vec<Vec<Tie>>) {
+        self.edit::<AgentsMut<Ties>, _>(|mut agents| {
+            parallel::map(
+                agents.column().values.chunks_mut(rows).zip(parts).collect(),
+                |(holders, part)| {
+                    let ties = holders.iter_mut().flat_map(|held| &mut held.ties);
+                    ties.zip(part).for_each(|(tie, new)| *tie = new);
+                },
+            );
+        });
+    }
+
+    /// Records the options that agents picked in a kind of question, for later conditions to read.
+    /// Everyone else then holds none.
+    pub fn set_picks(&mut self, question: QuestionId, outcomes: &[Outcome]) {
+        self.edit::<(Res<Roster>, ResMut<AgentNumbers>), _>(|(roster, mut numbers)| {
+            let column = &mut numbers.picks[question.index()];
+            column.clear();
+            column.resize(roster.by_row().len(), 0);
+            outcomes
+                .iter()
+                .for_each(|outcome| column[roster.row(outcome.agent)] = outcome.option as u8 + 1);
+        });
+    }
+
+    /// Adds people, whose stats are yet to be set.
+    pub fn admit(&mut self, personas: Vec<Persona>) -> Vec<AgentId> {
+        let now = self.now();
+        let agents = membership::admit(self.world_mut(), personas, now);
+        self.log.arrivals.extend(&agents);
+        agents
     }
 
     /// Records, for each founder in turn, which attributes the world supplied.
@@ -183,61 +356,12 @@ impl<'a> Tick<'a> {
         self.log.supplied = supplied;
     }
 
-    /// Fails if money could not move because a balance is at its limit.
-    pub(crate) fn check_money(&self) -> Result<(), TickError> {
-        let Some(party) = self.log.overflow else { return Ok(()) };
-        let society = self.society.view();
-        let holder = match (party, &society.catalog.accounts) {
-            (Party::Agent(agent), _) => {
-                format!("agent {} ({})", agent.0, society.persona(agent).name)
-            }
-            (Party::Account(account), names) => {
-                format!(
-                    "the account `{}`",
-                    names.as_ref().map_or("", |names| &names[account.index()])
-                )
-            }
-        };
-        Err(TickError::Rule(format!(
-            "at tick {}, a payment would take {holder} past the limit on money, which is {} either \
-             way; count money in larger units",
-            self.now(),
-            Money::LIMIT.0
-        )))
-    }
-
-    /// Takes people out of the society. Their money must have been paid out.
+    /// Takes people out of the society. They must be sorted by id.
     pub fn remove(&mut self, leavers: &[AgentId]) {
         if !leavers.is_empty() {
-            self.society.edit().remove(leavers, &mut self.log);
+            self.world_mut();
+            membership::remove(self.world, leavers, &mut self.log);
         }
-    }
-
-    pub fn set_reward_normalizers(&mut self, reward_normalizers: Vec<(f64, f64)>) {
-        self.society.registry.reward_normalizers = reward_normalizers;
-    }
-
-    /// Records that an intervention begins now for these agents, who must be sorted.
-    pub fn treat(&mut self, intervention: &str, agents: Vec<AgentId>) {
-        let treatment = Treatment { tick: self.clock.tick, agents };
-        self.society.registry.treatments.insert(intervention.into(), treatment);
-    }
-
-    /// Records that an agent has had its chance to tell a claim to these ties. None of them may be
-    /// recorded already.
-    pub fn approach(&mut self, claim: StatId, agent: AgentId, others: &[AgentId]) {
-        let approached = self.society.registry.approached.entry((agent, claim)).or_default();
-        approached.extend(others);
-        approached.sort_unstable();
-    }
-
-    /// Closes an employer, which has no positions from now on.
-    pub fn close_employer(&mut self, employer: EmployerId) {
-        self.society.registry.closed_employers.insert(employer);
-    }
-
-    pub fn board(&mut self) -> &mut Board {
-        &mut self.society.registry.board
     }
 
     /// Makes the tables sample the state at the end of this tick.
@@ -250,9 +374,18 @@ impl<'a> Tick<'a> {
         &self.log.arrivals
     }
 
-    /// Returns the events so far in this tick.
-    pub fn events(&self) -> &[Event] {
-        &self.log.events
+    /// Returns the events of one kind so far in this tick.
+    pub fn events_of(&mut self, kind: EventKindId) -> Vec<Event> {
+        let progress = self.world.resource_mut::<TickProgress>().into_inner();
+        progress
+            .kinds
+            .extend(self.log.events[progress.kinds.len()..].iter().map(|event| event.kind));
+        // Most kinds have no event in a tick, and this test is far faster than the search.
+        if !progress.kinds.iter().fold(false, |has, &logged| has | (logged == kind)) {
+            return Vec::new();
+        }
+        let events = progress.kinds.iter().zip(&self.log.events);
+        events.filter(|&(&logged, _)| logged == kind).map(|(_, &event)| event).collect()
     }
 
     pub fn new_conversation(&mut self) -> ConversationId {
@@ -265,6 +398,7 @@ impl<'a> Tick<'a> {
         EpisodeId(self.clock.episodes - 1)
     }
 
+    #[inline]
     pub fn log_utterance(&mut self, utterance: Utterance) {
         self.log.utterances.push(utterance);
     }
@@ -274,10 +408,8 @@ impl<'a> Tick<'a> {
     }
 
     pub fn log_metric(&mut self, metric: Metric) {
-        if let Some(value) = metric.value {
-            let name = self.society.catalog().metrics[metric.name.index()].clone();
-            self.society.registry.metrics.insert(name, value);
-        }
+        let catalog = self.catalog.clone();
+        self.resource_mut::<LatestMetrics>().record(&catalog, &metric);
         self.log.metrics.push(metric);
     }
 
@@ -290,8 +422,10 @@ impl<'a> Tick<'a> {
         expected: usize,
         ask: impl FnOnce(&mut dyn Mind, Round<'_>) -> Result<Vec<T>, MindError>,
     ) -> Result<Vec<T>, TickError> {
-        self.rounds += 1;
-        if self.rounds > MAX_ROUNDS {
+        let _span = trace_span!("mind", name = self.catalog.question(kind).name).entered();
+        let mut progress = self.world.resource_mut::<TickProgress>();
+        progress.rounds += 1;
+        if progress.rounds > MAX_ROUNDS {
             return Err(TickError::TooManyRounds(self.now()));
         }
         let round = Round {
@@ -301,7 +435,7 @@ impl<'a> Tick<'a> {
             first_decision: DecisionId(self.clock.decisions),
             places: None,
             minds,
-            people: &self.society.view(),
+            people: &SocietyView::of(self.world),
             calls: &mut self.log.calls,
         };
         let answers = ask(self.mind, round).map_err(TickError::Mind)?;
@@ -312,19 +446,19 @@ impl<'a> Tick<'a> {
     }
 
     fn bad_answer(&self, kind: QuestionId, problem: &'static str) -> TickError {
-        let question = self.society.catalog().question(kind).name.clone();
+        let question = self.catalog.question(kind).name.clone();
         TickError::BadAnswer { question, tick: self.now(), problem }
     }
 }
 
-/// Samples an alternative from an answer. Returns `None` if the answer is not a distribution over
-/// the question's alternatives.
-fn pick(question: &Question, answer: &Answer, rng_key: RngKey) -> Option<usize> {
+/// Returns the alternative that a uniform `draw` picks, or `None` if the answer is not a
+/// distribution over the question's alternatives.
+fn pick(question: &Question, answer: &Answer, draw: f64) -> Option<usize> {
     let probs = &answer.probs;
     let is_distribution = probs.len() == question.alternatives()
         && probs.iter().all(|&prob| prob >= 0.0)
         && (probs.iter().sum::<f32>() - 1.0).abs() < 1e-3;
-    is_distribution.then(|| weighted_index(probs, rng_key.stream().random()))?
+    is_distribution.then(|| weighted_index(probs, draw))?
 }
 
 /// Multiplies each answer by the base rates that hold for it, unless the answer is final.

@@ -1,10 +1,8 @@
-//! The state that belongs to the society as a whole.
+//! The state that belongs to every society as a whole, as ECS resources. Plugins add their own.
 //!
-//! `network.rs` has the ties between agents. [`Registry`](registry::Registry) holds all the rest,
-//! including the board of `feed_posts.rs`.
+//! Start with `roster.rs`, which says who is here and where each agent's state is.
 
 pub(crate) mod archive;
-pub(crate) mod feed_posts;
-pub(crate) mod households;
-pub(crate) mod network;
-pub(crate) mod registry;
+pub(crate) mod clock;
+pub(crate) mod numbers;
+pub(crate) mod roster;

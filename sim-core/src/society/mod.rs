@@ -1,203 +1,110 @@
-//! The society, which is all the state of a world: agents as ECS entities, and the network between
-//! them.
+//! The society, which is all the state of a world: agents as ECS entities, the network between
+//! them, and shared resources.
 //!
 //! [`SocietyView`] reads the state. Every [`Change`](change::Change) to it is in `change.rs`, which
-//! is the place to start. The other files carry out the changes of one subject each, except
-//! `recall.rs`, which picks the memories that a question shows.
+//! is the place to start, and `apply.rs` carries those out. `membership.rs` adds and removes
+//! agents, and `recall.rs` picks the memories that a question shows.
 
+pub(crate) mod access;
+pub(crate) mod action;
+pub(crate) mod apply;
 pub(crate) mod change;
-pub(crate) mod departure;
-pub(crate) mod family;
-pub(crate) mod ledger;
+pub(crate) mod graph;
+pub(crate) mod membership;
+pub(crate) mod network;
 pub(crate) mod recall;
+pub(crate) mod table_columns;
 
 use std::sync::Arc;
 
-use bevy_ecs::change_detection::ContiguousMut;
-use bevy_ecs::entity::Entity;
-use bevy_ecs::query::QueryState;
+use bevy_ecs::resource::Resource;
 use bevy_ecs::world::World;
 
+use self::access::{Agents, column};
+use self::network::Network;
 use crate::catalog::Catalog;
-use crate::components::life::Life;
+use crate::components::AgentComponent;
 use crate::components::memory::Memories;
-use crate::components::money::Money;
-use crate::components::persona::{Persona, Personas};
-use crate::components::stats::{Picks, Stats};
-use crate::ids::{AgentId, QuestionId};
+use crate::components::persona::{ArrivalTick, Persona, Personas};
+use crate::ids::{AgentId, QuestionId, StatId};
 use crate::question::Question;
-use crate::resources::archive::Archive;
-use crate::resources::network::Network;
-use crate::resources::registry::Registry;
+use crate::resources::archive::{Archive, DepartedAgent};
+use crate::resources::numbers::{AgentNumbers, LatestMetrics, StockLevels};
+use crate::resources::roster::Roster;
 use crate::rng::AgentKey;
 
-type Components =
-    (&'static Persona, &'static Stats, &'static Picks, &'static Memories, &'static Life);
-type ComponentsMut = (
-    &'static mut Persona,
-    &'static mut Stats,
-    &'static mut Picks,
-    &'static mut Memories,
-    &'static mut Life,
-);
+/// The catalog, as a resource.
+#[derive(Resource)]
+pub struct SharedCatalog(pub Arc<Catalog>);
 
-/// The state of a world.
-///
-/// Every agent has the same components, so they are all in one ECS table, until they are gone and
-/// archived. A pass borrows the table's columns once, since a query for each agent is far slower.
-pub struct Society {
-    catalog: Arc<Catalog>,
-    world: World,
-    /// The entity and the agent in each row. Row 0 is a placeholder, which takes any change to an
-    /// agent who is archived.
-    entities: Vec<(Entity, AgentId)>,
-    read: QueryState<Components>,
-    write: QueryState<ComponentsMut>,
-    network: Network,
-    archive: Archive,
-    pub(crate) registry: Registry,
-}
+/// A count that rises whenever the society may have changed.
+#[derive(Resource, Default)]
+pub(crate) struct Revision(pub(crate) u64);
 
-impl Society {
-    pub(crate) fn new(catalog: Arc<Catalog>, archive: Archive) -> Self {
-        let mut world = World::new();
-        let read = world.query();
-        let write = world.query();
-        let accounts = vec![Money(0); catalog.accounts.as_ref().map_or(0, Vec::len)];
-        let stocks = vec![0.0; catalog.stocks.len()];
-        let registry = Registry { accounts, stocks, ..Registry::default() };
-        let attributes = vec![0.0; catalog.attributes.len()];
-        let mut network = Network::default();
-        archive
-            .iter()
-            .enumerate()
-            .for_each(|(record, agent)| network.mark_archived(agent.id, record));
-        let entities = Vec::new();
-        let mut society =
-            Self { catalog, world, entities, read, write, network, archive, registry };
-        let placeholder = Persona { name: String::new(), key: AgentKey(0), attributes };
-        society.spawn(
-            AgentId(u32::MAX),
-            placeholder,
-            Vec::new(),
-            Life { is_gone: true, ..Life::default() },
-        );
-        society
-    }
+static NO_MEMORIES: Memories = Memories { held: Vec::new(), formed: 0, history: Vec::new() };
 
-    /// Adds a new agent who lives alone, with no ties or memories.
-    pub(crate) fn add_agent(&mut self, persona: Persona, arrived: u32) -> AgentId {
-        let id = AgentId::from(self.network.agent_count());
-        let mut life = Life { arrived, ..Life::default() };
-        life.family.household = self.registry.new_household();
-        self.registry.living.push(id);
-        self.registry.founders += usize::from(arrived == 0);
-        self.add_row(id, persona, Vec::new(), life);
-        id
-    }
-
-    /// Gives an agent a row of the table. Its stats are clamped to their bounds.
-    pub(crate) fn add_row(&mut self, id: AgentId, persona: Persona, stats: Vec<f64>, life: Life) {
-        self.network.add_agent(id);
-        self.spawn(id, persona, stats, life);
-    }
-
-    fn spawn(&mut self, id: AgentId, persona: Persona, mut stats: Vec<f64>, life: Life) {
-        stats.resize(self.catalog.stats.len(), 0.0);
-        for (value, stat) in stats.iter_mut().zip(&self.catalog.stats) {
-            *value = stat.nearest(*value);
-        }
-        let picks = Picks(vec![None; self.catalog.questions.len()]);
-        let stats = Stats(stats.as_slice().into());
-        let entity = self.world.spawn((id, persona, stats, picks, Memories::default(), life));
-        assert_eq!(entity.location().table_row.index(), self.entities.len());
-        self.entities.push((entity.id(), id));
-        self.read.update_archetypes(&self.world);
-    }
-
-    pub fn catalog(&self) -> &Arc<Catalog> {
-        &self.catalog
-    }
-
-    /// Borrows the state for reading.
-    pub fn view(&self) -> SocietyView<'_> {
-        let tables = self.read.query_manual(&self.world).contiguous_iter_inner();
-        let (personas, stats, picks, memories, lives) =
-            tables.into_iter().flatten().next().unwrap_or_default();
-        let Self { catalog, network, registry, archive, entities, .. } = self;
-        SocietyView {
-            catalog,
-            network,
-            registry,
-            archive,
-            entities,
-            personas,
-            stats,
-            picks,
-            memories,
-            lives,
-        }
-    }
-
-    /// Borrows the state for changing.
-    pub(crate) fn edit(&mut self) -> SocietyMut<'_> {
-        /// Skips change detection, whose marks nothing reads and which would touch every agent.
-        fn column<T>(column: ContiguousMut<'_, T>) -> &mut [T] {
-            let (values, _) = ContiguousMut::bypass_change_detection_split(column);
-            values
-        }
-        let tables = self.write.contiguous_iter_mut(&mut self.world);
-        let columns = tables
-            .into_iter()
-            .flatten()
-            .next()
-            .map(|(a, b, c, d, e)| (column(a), column(b), column(c), column(d), column(e)));
-        let (personas, stats, picks, memories, lives) = columns.unwrap_or_default();
-        let catalog = &*self.catalog;
-        let network = &mut self.network;
-        let registry = &mut self.registry;
-        SocietyMut { catalog, network, registry, personas, stats, picks, memories, lives }
-    }
-}
-
-/// A read-only view of a society.
+/// A read-only view of a society. It borrows the common columns once, since a query for each agent
+/// is far slower.
 #[derive(Clone, Copy)]
 pub struct SocietyView<'a> {
-    pub catalog: &'a Catalog,
-    pub network: &'a Network,
-    pub registry: &'a Registry,
-    pub archive: &'a Archive,
-    entities: &'a [(Entity, AgentId)],
+    pub catalog: &'a Arc<Catalog>,
+    pub roster: &'a Roster,
+    pub network: Network<'a>,
+    world: &'a World,
+    numbers: &'a AgentNumbers,
     personas: &'a [Persona],
-    stats: &'a [Stats],
-    picks: &'a [Picks],
     memories: &'a [Memories],
-    lives: &'a [Life],
 }
 
 impl<'a> SocietyView<'a> {
+    pub(crate) fn of(world: &'a World) -> Self {
+        let roster = world.resource();
+        Self {
+            catalog: &world.resource::<SharedCatalog>().0,
+            roster,
+            network: Network { roster, lists: column(world) },
+            world,
+            numbers: world.resource(),
+            personas: column(world),
+            memories: column(world),
+        }
+    }
+
+    /// Returns every agent's component of one type, if the world has the plugin that adds it.
+    pub fn try_agents<T: AgentComponent>(&self) -> Option<Agents<'a, T>> {
+        Agents::of(self.world, self.roster)
+    }
+
+    /// Returns every agent's component of one type. The world must have the plugin that adds it.
+    pub fn agents<T: AgentComponent>(&self) -> Agents<'a, T> {
+        self.try_agents().unwrap_or_else(|| panic!("no plugin added `{}`", T::SECTION))
+    }
+
+    /// Returns a resource. The world must have the plugin that adds it.
+    pub fn resource<R: Resource>(&self) -> &'a R {
+        self.world.resource()
+    }
+
+    /// Returns a number that stays the same for as long as the society does.
+    pub fn revision(&self) -> u64 {
+        self.resource::<Revision>().0
+    }
+
     /// Returns the agents who are still here, sorted by id.
     #[inline]
     pub fn living(&self) -> &'a [AgentId] {
-        &self.registry.living
+        self.roster.living()
     }
 
     /// Returns every agent who has ever lived here.
     pub fn everyone(&self) -> impl ExactSizeIterator<Item = AgentId> + use<> {
-        (0..self.network.agent_count()).map(AgentId::from)
+        (0..self.roster.count()).map(AgentId::from)
     }
 
-    /// Returns the agents who are not archived, sorted by id: the living, and those who went in
-    /// this tick.
-    pub fn in_table(&self) -> Vec<AgentId> {
-        let mut agents: Vec<_> = self.entities[1..].iter().map(|&(_, agent)| agent).collect();
-        agents.sort_unstable();
-        agents
-    }
-
+    /// Returns whether an agent has died or moved away.
     #[inline]
     pub fn is_gone(&self, agent: AgentId) -> bool {
-        self.lives[self.network.row(agent)].is_gone
+        self.roster.is_gone(agent)
     }
 
     #[inline]
@@ -206,15 +113,23 @@ impl<'a> SocietyView<'a> {
     }
 
     #[inline]
-    pub fn life(&self, agent: AgentId) -> &'a Life {
-        self.network.find(agent, self.lives).unwrap_or_else(|record| &self.archive.get(record).life)
+    pub fn persona(&self, agent: AgentId) -> &'a Persona {
+        self.personas.get(self.roster.row(agent)).unwrap_or_else(|| &self.departed(agent).persona)
     }
 
-    #[inline]
-    pub fn persona(&self, agent: AgentId) -> &'a Persona {
-        self.network
-            .find(agent, self.personas)
-            .unwrap_or_else(|record| &self.archive.get(record).persona)
+    /// Returns a function that gives the tick at which an agent joined the society.
+    pub fn arrival_ticks(&self) -> impl Fn(AgentId) -> u32 + Copy {
+        let ticks = column::<ArrivalTick>(self.world);
+        |agent| {
+            ticks
+                .get(self.roster.row(agent))
+                .map_or_else(|| self.departed(agent).arrived, |tick| tick.0)
+        }
+    }
+
+    #[cold]
+    fn departed(&self, agent: AgentId) -> &'a DepartedAgent {
+        self.resource::<Archive>().get(self.roster.record(agent))
     }
 
     /// Returns an alternative's name: that of an option or, in a choice among people, that of a
@@ -228,25 +143,42 @@ impl<'a> SocietyView<'a> {
         }
     }
 
-    /// Returns an agent's value for each of the catalog's stats.
     #[inline]
-    pub fn stats(&self, agent: AgentId) -> &'a [f64] {
-        match self.network.find(agent, self.stats) {
-            Ok(stats) => &stats.0,
-            Err(record) => &self.archive.get(record).stats,
+    pub fn stat(&self, agent: AgentId, stat: StatId) -> f64 {
+        self.stat_reader(stat)(agent)
+    }
+
+    /// Returns a function that gives an agent's value of one stat.
+    #[inline]
+    pub fn stat_reader(&self, stat: StatId) -> impl Fn(AgentId) -> f64 {
+        let column = &self.numbers.stats[stat.index()][..];
+        move |agent| {
+            *column
+                .get(self.roster.row(agent))
+                .unwrap_or_else(|| &self.departed(agent).stats[stat.index()])
         }
     }
 
-    /// Returns, for each kind of question, the option that the agent picked and still holds, if
-    /// any.
+    /// Returns the option that an agent picked in a kind of question and still holds, if any.
     #[inline]
-    pub fn picks(&self, agent: AgentId) -> &'a [Option<u8>] {
-        &self.picks[self.network.row(agent)].0
+    pub fn pick(&self, agent: AgentId, question: QuestionId) -> Option<usize> {
+        usize::from(*self.numbers.picks[question.index()].get(self.roster.row(agent))?)
+            .checked_sub(1)
     }
 
     #[inline]
     pub fn memories(&self, agent: AgentId) -> &'a Memories {
-        &self.memories[self.network.row(agent)]
+        self.memories.get(self.roster.row(agent)).unwrap_or(&NO_MEMORIES)
+    }
+
+    /// Returns the level of each of the catalog's stocks.
+    pub fn stocks(&self) -> &'a [f64] {
+        self.resource::<StockLevels>().levels()
+    }
+
+    /// Returns a metric's latest value, if it has had one.
+    pub fn metric(&self, name: &str) -> Option<f64> {
+        self.resource::<LatestMetrics>().0.get(name).copied()
     }
 }
 
@@ -254,16 +186,4 @@ impl Personas for SocietyView<'_> {
     fn persona(&self, agent: AgentId) -> &Persona {
         SocietyView::persona(self, agent)
     }
-}
-
-/// A mutable view of a society.
-pub(crate) struct SocietyMut<'a> {
-    pub(crate) catalog: &'a Catalog,
-    pub(crate) network: &'a mut Network,
-    pub(crate) registry: &'a mut Registry,
-    pub(crate) personas: &'a mut [Persona],
-    pub(crate) stats: &'a mut [Stats],
-    pub(crate) picks: &'a mut [Picks],
-    pub(crate) memories: &'a mut [Memories],
-    pub(crate) lives: &'a mut [Life],
 }

@@ -3,7 +3,7 @@
 use arrow_array::RecordBatch;
 use rayon::prelude::*;
 use serde::Serialize;
-use sim_core::Society;
+use sim_core::SocietyView;
 
 use super::cursor::TableCursor;
 use crate::error::Error;
@@ -66,7 +66,7 @@ impl Comparison {
     pub fn check(
         &mut self,
         rows: &TickRows,
-        society: &Society,
+        society: &SocietyView<'_>,
     ) -> Result<Option<Difference>, Error> {
         let tick = rows.tick;
         let mut tables = rows.tables.clone();

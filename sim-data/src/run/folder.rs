@@ -7,7 +7,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
-use sim_core::Society;
+use sim_core::SocietyView;
 
 use super::fork_files::copy_from_parent;
 use super::manifest::{Leg, Manifest, RunStatus};
@@ -240,7 +240,7 @@ impl RunFolder {
     /// part-way.
     pub fn finish(
         &mut self,
-        society: Option<&Society>,
+        society: Option<&SocietyView<'_>>,
         status: RunStatus,
         error: Option<String>,
     ) -> Result<(), Error> {

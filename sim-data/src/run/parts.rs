@@ -5,6 +5,7 @@ use std::fs::File;
 
 use arrow_array::RecordBatch;
 use parquet::arrow::ArrowWriter;
+use tracing::trace_span;
 
 use super::manifest::TableRecord;
 use crate::disk::checksum::{ChecksumWriter, FileRecord};
@@ -40,6 +41,7 @@ impl PartWriter {
         if rows.num_rows() == 0 && !self.record.parts.is_empty() {
             return Ok(());
         }
+        let _span = trace_span!("write", name = self.table).entered();
         let writer = match &mut self.open {
             Some(writer) => writer,
             None => {
@@ -66,6 +68,7 @@ impl PartWriter {
     /// Finishes the open part, if there is one, and syncs it.
     pub(crate) fn seal(&mut self, run: &HeldFolder) -> Result<(), Error> {
         if let Some(writer) = self.open.take() {
+            let _span = trace_span!("write", name = self.table).entered();
             let file = writer
                 .into_inner()
                 .map_err(parquet_io_error)

@@ -9,10 +9,10 @@ use xxhash_rust::xxh3::xxh3_128;
 
 use super::migration;
 use super::minds::StudentsSection;
-use super::sections::Sections;
 use crate::disk::checksum::ChecksumWriter;
 use crate::error::Error;
 use crate::layout::STUDENTS;
+use sim_core::Sections;
 
 /// The version of the file's own layout. A change within a section does not raise it.
 const FORMAT: u32 = 2;
@@ -39,7 +39,9 @@ impl FileKind {
         let mut out = BufWriter::with_capacity(1 << 18, ChecksumWriter::new(to));
         out.write_all(self.first_line().as_bytes())?;
         out.write_all(&FORMAT.to_le_bytes())?;
-        sections.write(&mut out)?;
+        for (header, bytes) in sections.parts() {
+            out.write_all(&header).and_then(|()| out.write_all(bytes))?;
+        }
         let mut out = out.into_inner()?;
         out.write_all(&out.checksum().0.to_le_bytes())
     }
@@ -68,7 +70,7 @@ impl FileKind {
             .filter(|_| xxh3_128(body).to_le_bytes() == *checksum);
         let (format, payload) = rest.and_then(<[u8]>::split_first_chunk).ok_or_else(damaged)?;
         match (u32::from_le_bytes(*format), self) {
-            (FORMAT, _) => Sections::read(path, payload),
+            (FORMAT, _) => Ok(Sections::read(path, payload)?),
             (1, Self::Snapshot) => migration::snapshot_from_format_1(path, payload),
             (1, Self::Students) => migration::students_from_format_1(path, payload),
             (format, _) => Err(Error::Later {
@@ -94,7 +96,7 @@ pub fn read_students(path: &Path) -> Result<StudentsSection, Error> {
     let path = if path.is_dir() { path.join(STUDENTS) } else { path.into() };
     let mut sections = FileKind::Students.read(&path)?;
     let students = sections.take()?;
-    sections.finish().map(|()| students)
+    Ok(sections.finish().map(|()| students)?)
 }
 
 #[cfg(test)]

@@ -3,7 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::sections::Section;
+use sim_core::Section;
 
 /// A snapshot's minds: the world's own, and then each group's. A `rules` mind has no state.
 #[derive(Default, Serialize, Deserialize)]

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::sections::Section;
 use crate::tables::digest::Digest;
+use sim_core::Section;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct RunSection {

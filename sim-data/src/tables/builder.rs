@@ -70,7 +70,7 @@ fn numbers<T: ArrowPrimitiveType>(
 
 /// A text that recurs, and is stored in a dictionary column. A `&String` is stored the same way,
 /// since neither moves while the column is built.
-pub(crate) struct StaticName(pub(crate) &'static str);
+pub(crate) struct RecurringName<'a>(pub(crate) &'a str);
 
 fn text_builder(capacity: usize) -> StringBuilder {
     StringBuilder::with_capacity(capacity, 0)
@@ -86,7 +86,7 @@ cells! {
     &str => StringBuilder, text_builder, |text| text;
     String => StringBuilder, text_builder, |text| text;
     &String => NameBuilder, NameBuilder::with_capacity, String::as_str;
-    StaticName => NameBuilder, NameBuilder::with_capacity, |StaticName(text)| text;
+    RecurringName<'_> => NameBuilder, NameBuilder::with_capacity, |RecurringName(text)| text;
     AgentId => Int32Builder, Int32Builder::with_capacity, |id| id.0 as i32, Int32Type;
     DecisionId => Int64Builder, Int64Builder::with_capacity, |id| id.0 as i64, Int64Type;
     EpisodeId => Int64Builder, Int64Builder::with_capacity, |id| id.0 as i64, Int64Type;
@@ -115,9 +115,13 @@ impl<T: ColumnValue> ColumnValue for Option<T> {
 /// A table that is built from rows of type `R`, one column at a time.
 pub struct Columns<'a, R> {
     rows: &'a [R],
-    /// Each column's name and values, and whether it can hold nulls.
-    columns: Vec<(String, ArrayRef, bool)>,
+    columns: Vec<BuiltColumn>,
 }
+
+/// A column's name and values, and whether it can hold nulls.
+pub(super) type BuiltColumn = (String, ArrayRef, bool);
+
+pub(super) type TableResult = Result<RecordBatch, ArrowError>;
 
 impl<'a, R> Columns<'a, R> {
     pub fn of(rows: &'a [R]) -> Self {
@@ -166,6 +170,20 @@ impl<'a, R> Columns<'a, R> {
     pub fn nest(mut self, name: &str, column: ArrayRef) -> Self {
         self.columns.push((name.into(), column, true));
         self
+    }
+
+    pub(super) fn rows(&self) -> &'a [R] {
+        self.rows
+    }
+
+    /// Adds columns that were built from other values, one for each of the same rows.
+    pub(super) fn append(mut self, columns: Vec<BuiltColumn>) -> Self {
+        self.columns.extend(columns);
+        self
+    }
+
+    pub(super) fn into_built(self) -> Vec<BuiltColumn> {
+        self.columns
     }
 
     pub fn finish(self) -> Result<RecordBatch, ArrowError> {

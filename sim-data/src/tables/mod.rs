@@ -4,3 +4,5 @@ pub(crate) mod builder;
 pub(crate) mod definitions;
 mod dictionary;
 pub(crate) mod digest;
+mod log_tables;
+mod society_tables;

@@ -5,9 +5,9 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
-use sim_core::EngineEvent;
 use sim_data::StoredRun;
 use sim_runner::{Error, Roster};
+use sim_worlds::EngineEvent;
 
 use crate::name_map::{NameMap, entry};
 use crate::sampling::HashSample;

@@ -55,7 +55,7 @@ impl ExternalAnswers {
         world: &Arc<World>,
         engine: &Engine,
     ) -> Self {
-        let society = engine.society().view();
+        let society = engine.society();
         let mut present = world.mind.external.clone();
         present.retain(|&agent| !society.is_gone(agent));
         Self::Connected(ConnectedMind { mind, world: world.clone(), present })

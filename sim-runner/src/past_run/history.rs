@@ -298,7 +298,7 @@ impl<'a> History<'a> {
 
     fn check(&mut self, rows: &TickRows) -> Result<(), Error> {
         let Some(comparison) = &mut self.comparison else { return Ok(()) };
-        match comparison.check(rows, self.simulation.engine.society())? {
+        match comparison.check(rows, &self.simulation.engine.society())? {
             Some(Difference { tick, problem }) => Err(self.diverged(tick, &problem)),
             None => Ok(()),
         }

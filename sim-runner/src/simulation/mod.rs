@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use sim_agents::{MindRouter, ModelMind, PilotRun, Students};
 use sim_core::{CallId, Engine, Mind, TickError, TickLog};
-use sim_data::{Digest, Leg, TickRows};
+use sim_data::{Digest, Leg, PendingRows, TickRows};
 use sim_worlds::{MindKind, World};
 
 use crate::error::Error;
@@ -173,16 +173,39 @@ impl Simulation {
         self.advance(|engine, mind| engine.step(mind)).map(|(rows, _)| rows)
     }
 
-    /// Runs the next tick, and returns its log instead of its rows.
+    /// Runs the next tick, and returns its log. It makes no rows, so the digest is no longer valid.
     pub fn step_to_log(&mut self) -> Result<TickLog, Error> {
-        self.advance(|engine, mind| engine.step(mind)).map(|(_, log)| log)
+        self.run_tick(|engine, mind| engine.step(mind))
     }
 
-    /// Has `run` step the engine with the minds, and then makes and counts the tick's rows.
+    /// Runs the next tick, and returns what its rows will be made from. The caller has to keep the
+    /// digest up to date.
+    pub(crate) fn step_to_pending_rows(&mut self) -> Result<PendingRows, Error> {
+        let log = self.run_tick(|engine, mind| engine.step(mind))?;
+        self.pending_rows(log)
+    }
+
+    /// Has `run` step the engine with the minds, and then makes the tick's rows.
     pub(crate) fn advance(
         &mut self,
         run: impl FnOnce(&mut Engine, &mut dyn Mind) -> Result<TickLog, TickError>,
     ) -> Result<(TickRows, TickLog), Error> {
+        let log = self.run_tick(run)?;
+        let (rows, log) = self.pending_rows(log)?.build(self.digest)?;
+        self.digest = rows.digest;
+        Ok((rows, log))
+    }
+
+    fn pending_rows(&self, log: TickLog) -> Result<PendingRows, Error> {
+        let sampled = log.wants_sample || log.tick.is_multiple_of(self.world.sample_every);
+        Ok(PendingRows::new(log, &self.engine.society(), sampled)?)
+    }
+
+    /// Has `run` step the engine with the minds, and counts what happened.
+    fn run_tick(
+        &mut self,
+        run: impl FnOnce(&mut Engine, &mut dyn Mind) -> Result<TickLog, TickError>,
+    ) -> Result<TickLog, Error> {
         let settings = &self.world.mind;
         let first_call = CallId(self.counters.calls);
         self.minds.iter_mut().flatten().for_each(|mind| mind.number_calls_from(first_call));
@@ -195,16 +218,10 @@ impl Simulation {
             &mut MindRouter { minds, only: settings.only.as_deref(), external },
         )?;
         if let Some(external) = &mut self.external {
-            external.ended(&log, &self.engine.society().view())?;
+            external.ended(&log, &self.engine.society())?;
         }
-        let world = &self.world;
-        let society = self.engine.society();
-        let sampled = log.wants_sample || log.tick.is_multiple_of(world.sample_every);
-        let (rows, ()) = rayon::join(
-            || TickRows::new(&log, society, sampled, self.digest),
-            || self.counters.add(&log, world, society),
-        );
-        Ok((rows.inspect(|rows| self.digest = rows.digest)?, log))
+        self.counters.add(&log, &self.world, &self.engine.society());
+        Ok(log)
     }
 }
 

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use sim_data::Leg;
+use sim_data::stored::Sections;
 use sim_data::stored::minds::MindsSection;
 use sim_data::stored::progress::RunSection;
-use sim_data::stored::{Sections, restore_engine, save_engine};
 use sim_worlds::World;
 
 use super::Simulation;
@@ -18,7 +18,7 @@ impl Simulation {
         let mut sections = Sections::default();
         let Self { legs, seed, digest, minds_lost_at, .. } = *self;
         sections.put(&RunSection { legs, seed, digest, minds_lost_at });
-        save_engine(&self.engine, &mut sections);
+        self.engine.save(&mut sections);
         let minds = self.minds.iter().map(|mind| Some(stored_mind(mind.as_ref()?.state())));
         sections.put(&MindsSection { minds: minds.collect() });
         self.counters.save(&mut sections);
@@ -35,7 +35,7 @@ impl Simulation {
         has_minds: bool,
     ) -> Result<Self, Error> {
         let RunSection { legs, seed, digest, minds_lost_at } = run;
-        let engine = world.restore(restore_engine(&mut sections)?);
+        let engine = world.restore_snapshot(&mut sections)?;
         let mut restored = Self {
             legs,
             digest,

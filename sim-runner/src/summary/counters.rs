@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::Duration;
 
-use sim_core::{Society, Source, SpeechForm, TickLog};
+use sim_core::{SocietyView, Source, SpeechForm, TickLog};
 use sim_data::Manifest;
-use sim_worlds::{MindKind, World};
+use sim_worlds::{MindKind, Treatments, World};
 
 use super::run_summary::{Dialogue, DialogueTurn, MetricSummary, QuestionSummary, RunSummary};
 use super::world_health::HealthCounters;
@@ -66,7 +66,8 @@ impl RunCounters {
     }
 
     /// Counts one tick.
-    pub(crate) fn add(&mut self, log: &TickLog, world: &World, society: &Society) {
+    pub(crate) fn add(&mut self, log: &TickLog, world: &World, society: &SocietyView<'_>) {
+        let _span = tracing::trace_span!("count").entered();
         let mut events = vec![0; world.catalog.events.len()];
         log.events.iter().for_each(|event| events[event.kind.index()] += 1);
         for (name, count) in world.catalog.events.iter().zip(events).filter(|&(_, count)| count > 0)
@@ -76,9 +77,8 @@ impl RunCounters {
         self.calls += log.calls.len() as u64;
         self.tokens += log.calls.iter().map(|call| u64::from(call.exchange.tokens)).sum::<u64>();
         let begun = society
-            .view()
-            .registry
-            .treatments
+            .resource::<Treatments>()
+            .0
             .iter()
             .filter(|(_, treatment)| treatment.tick == log.tick);
         self.treated.extend(begun.map(|(name, treatment)| (name.clone(), treatment.agents.len())));
@@ -100,8 +100,15 @@ impl RunCounters {
             if let count @ 1.. = scripted.count() {
                 *self.scripted.entry(summary.name.clone()).or_default() += count as u64;
             }
-            for (question, answer) in round.questions.iter().zip(&round.answers) {
-                *summary.sources.entry(answer.source).or_default() += 1;
+            let mut sources = [0; Source::ALL.len()];
+            round.answers.iter().for_each(|answer| sources[answer.source as usize] += 1);
+            for (source, count) in
+                Source::ALL.into_iter().zip(sources).filter(|&(_, count)| count > 0)
+            {
+                *summary.sources.entry(source).or_default() += count;
+            }
+            let questions = if world.mind.focal.is_empty() { &[] } else { &round.questions[..] };
+            for (question, answer) in questions.iter().zip(&round.answers) {
                 if world.mind.focal.contains(&question.agent) {
                     let (all, missed) = &mut self.focal_decisions;
                     *all += 1;
@@ -120,14 +127,14 @@ impl RunCounters {
             *self.unjudged.entry(reason.into()).or_default() += 1;
         }
         self.add_speech(log, society);
-        self.health.add(log, world, &society.view());
+        self.health.add(log, world, society);
     }
 
     /// Counts the tick's speech, and keeps the latest voiced texts without selecting for quality.
-    fn add_speech(&mut self, log: &TickLog, society: &Society) {
+    fn add_speech(&mut self, log: &TickLog, society: &SocietyView<'_>) {
         let mut voiced = BTreeMap::<u64, Vec<DialogueTurn>>::new();
         for utterance in &log.utterances {
-            let kind = society.catalog().question(utterance.question);
+            let kind = society.catalog.question(utterance.question);
             if kind.voice.as_ref().is_some_and(|voice| matches!(voice.form, SpeechForm::Story(_))) {
                 let (untold, due) = self.stories.entry(kind.name.clone()).or_default();
                 *untold += u64::from(utterance.line.is_none());
@@ -140,9 +147,9 @@ impl RunCounters {
             }
             if let Some(line) = &utterance.line {
                 voiced.entry(utterance.conversation.0).or_default().push(DialogueTurn {
-                    speaker: utterance.speaker.map_or("Narrator".into(), |speaker| {
-                        society.view().persona(speaker).name.clone()
-                    }),
+                    speaker: utterance
+                        .speaker
+                        .map_or("Narrator".into(), |speaker| society.persona(speaker).name.clone()),
                     r#move: kind.options[utterance.option].name.clone(),
                     text: line.text.to_string(),
                 });

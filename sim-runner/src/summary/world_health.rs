@@ -64,7 +64,7 @@ impl HealthCounters {
                 for &agent in society.living() {
                     count(
                         counts,
-                        (society.stats(agent)[index] - bound).abs()
+                        (society.stat(agent, index.into()) - bound).abs()
                             <= NEAR_BOUND * (stat.max - stat.min),
                     );
                 }

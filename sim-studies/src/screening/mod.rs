@@ -36,7 +36,7 @@ pub fn screen(
 ) -> Result<ScreenReport, Error> {
     options.out.as_deref().map(sim_data::NewFiles::in_empty_folder).transpose()?;
     let engine = starting_engine(spec)?;
-    let sample = sample::draw(&engine.society().view(), options, spec.seed)?;
+    let sample = sample::draw(&engine.society(), options, spec.seed)?;
     let mut model = spec.load_model(watcher.clone())?;
     screen_sample(spec, options, &engine, &sample, &mut *model, &*watcher)
 }
@@ -48,7 +48,7 @@ pub fn screen_with(
     model: &mut dyn LanguageModel,
 ) -> Result<ScreenReport, Error> {
     let engine = starting_engine(spec)?;
-    let sample = sample::draw(&engine.society().view(), options, spec.seed)?;
+    let sample = sample::draw(&engine.society(), options, spec.seed)?;
     screen_sample(spec, options, &engine, &sample, model, &sim_llm::Quiet)
 }
 
@@ -74,7 +74,7 @@ fn screen_sample(
     model: &mut dyn LanguageModel,
     watcher: &dyn Watcher,
 ) -> Result<ScreenReport, Error> {
-    let society = &engine.society().view();
+    let society = &engine.society();
     let battery = &Battery::new();
     let portrait = |persona: &SampledPersona| {
         spec.world.persona_inquiry(society, engine.tick(), persona.agent)

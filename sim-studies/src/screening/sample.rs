@@ -93,7 +93,7 @@ pub(super) fn assigned_values(
     let value = |&SampledPersona { agent, .. }: &SampledPersona| {
         attribute
             .and_then(|index| society.persona(agent).attribute(index))
-            .or(stat.map(|index| society.stats(agent)[index]))
+            .or(stat.map(|index| society.stat(agent, index.into())))
     };
     let values: Vec<f64> = sample.iter().map(value).collect::<Option<_>>()?;
     values.iter().any(|&value| value != values[0]).then_some(values)

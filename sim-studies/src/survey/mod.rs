@@ -64,7 +64,7 @@ impl<'a> Survey<'a> {
     ) -> Result<Self, Error> {
         let questionnaire = Questionnaire::read(path, &restored.source)?;
         questionnaire.remarks.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
-        let society = restored.engine.society().view();
+        let society = restored.engine.society();
         let tick = restored.engine.tick();
         let sample = questionnaire.sample(&society, tick, seed, agents)?;
         if sample.is_empty() {
@@ -106,7 +106,7 @@ impl<'a> Survey<'a> {
             let responses = match &panel_engine {
                 _ if !item.kind.is_choice() => self.ask_free_text(metered, &inquiries)?,
                 Some(panel_engine) => {
-                    let panel = self.scores(metered, &panel_engine.society().view(), &cases)?;
+                    let panel = self.scores(metered, &panel_engine.society(), &cases)?;
                     let panel: Vec<_> = panel.into_iter().map(|(_, scores)| scores).collect();
                     self.ask_choices(metered, item, &panel, &inquiries)?
                 }
@@ -135,7 +135,7 @@ impl<'a> Survey<'a> {
         engine: &Engine,
         agents: &[AgentId],
     ) -> Result<Vec<Inquiry>, Error> {
-        let society = engine.society().view();
+        let society = engine.society();
         let put = |&agent| {
             self.restored.world.survey_inquiry(item, &society, engine.tick(), agent).transpose()
         };
@@ -165,7 +165,7 @@ impl<'a> Survey<'a> {
         item: &InquiryItem,
         panel_engine: &Engine,
     ) -> Result<Vec<Inquiry>, Error> {
-        let society = panel_engine.society().view();
+        let society = panel_engine.society();
         let tick = panel_engine.tick();
         let agents = self.questionnaire.sample(&society, tick, PilotRun::PANEL_SEED, usize::MAX)?;
         let mut cases = self.inquiries(item, panel_engine, &agents)?;
@@ -208,7 +208,7 @@ impl<'a> Survey<'a> {
         panel: &[Vec<f32>],
         inquiries: &[Inquiry],
     ) -> Result<Vec<SurveyResponse>, Error> {
-        let scores = self.scores(metered, &self.restored.engine.society().view(), inquiries)?;
+        let scores = self.scores(metered, &self.restored.engine.society(), inquiries)?;
         let options: Vec<String> =
             item.kind.options.iter().map(|option| option.name.clone()).collect();
         let reference: Vec<_> =
@@ -240,7 +240,7 @@ impl<'a> Survey<'a> {
         metered: &mut MeteredModel<'_>,
         inquiries: &[Inquiry],
     ) -> Result<Vec<SurveyResponse>, Error> {
-        let society = self.restored.engine.society().view();
+        let society = self.restored.engine.society();
         let prompter = self.restored.prompter(&society);
         let mut responses = Vec::new();
         for batch in inquiries.chunks(BATCH_SIZE) {
@@ -265,7 +265,7 @@ impl<'a> Survey<'a> {
     fn rng_key(&self, inquiry: &Inquiry) -> RngKey {
         let engine = &self.restored.engine;
         RngKey::new(self.seed, RngDomain::new("survey").and(&inquiry.kind.name), engine.tick())
-            .agent(engine.society().view().key(inquiry.agent))
+            .agent(engine.society().key(inquiry.agent))
     }
 
     /// Returns a row with everything filled in except the answer.
@@ -279,7 +279,7 @@ impl<'a> Survey<'a> {
         SurveyResponse {
             tick: engine.tick(),
             agent: inquiry.agent.0,
-            name: engine.society().view().persona(inquiry.agent).name.clone(),
+            name: engine.society().persona(inquiry.agent).name.clone(),
             item: inquiry.kind.name.clone(),
             prompt,
             model: model.info().reference.clone(),

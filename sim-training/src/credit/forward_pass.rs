@@ -5,8 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use sim_core::{EngineEvent, Source};
+use sim_core::Source;
 use sim_data::{Error, StoredRun, TableCursor};
+use sim_worlds::EngineEvent;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::config::CreditConfig;

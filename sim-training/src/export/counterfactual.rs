@@ -116,7 +116,7 @@ impl BranchPoint<'_> {
                 let value = self.reward(step, &log);
                 return Ok(RolloutOutcome { value, has_unrewarded_exit: false });
             }
-            let is_gone = engine.society().view().life(AgentId(step.agent)).is_gone;
+            let is_gone = engine.society().is_gone(AgentId(step.agent));
             let paid = [pending, self.reward(step, &log), exit_reward.filter(|_| is_gone)];
             pending = paid.into_iter().flatten().reduce(|a, b| a + b);
             let ends_period =

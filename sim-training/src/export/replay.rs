@@ -171,7 +171,7 @@ impl RunExporter<'_, '_> {
             last_tick: world.ticks.max(self.run.manifest().tick),
             watcher: self.watcher,
         });
-        let society = simulation.engine.society().view();
+        let society = simulation.engine.society();
         let replayed = ReplayedTick { world, society, log, prompts, branch_point };
         let mut unseen = wanted.len();
         for decision in log.each_decision().filter(|each| prompts.contains_key(&each.id.0)) {

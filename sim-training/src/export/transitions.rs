@@ -33,7 +33,7 @@ impl OpenTransitions {
             example.reward += rewards.get(agent).unwrap_or(&0.0);
         }
         let is_done = |&agent: &u32, _: &mut TrainingExample| {
-            self.is_episodic || society.life(AgentId(agent)).is_gone
+            self.is_episodic || society.is_gone(AgentId(agent))
         };
         let done = self.by_agent.extract_if(.., is_done);
         done.map(|(_, example)| TrainingExample { is_done: true, ..example }).collect()

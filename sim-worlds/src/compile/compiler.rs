@@ -3,14 +3,13 @@
 
 use std::ops::RangeInclusive;
 
-use sim_core::{
-    AttributeId, Catalog, CueId, EngineEvent, EventKindId, MemoryKindId, Stat, StatId, Template,
-};
+use sim_core::{AttributeId, Catalog, CueId, EventKindId, MemoryKindId, Stat, StatId, Template};
 use sim_import::wording::find;
 
 use super::memory_use::MemoryUse;
 use crate::config::{Code, Count, Named, Number, Span, Spanned, Text, misplaced_key};
 use crate::diagnostics::Diagnostics;
+use crate::engine_event::EngineEvent;
 use crate::expr::{Effect, Expr, ExprContext, ExprType, PersonAttribute, SymbolTable, SyntaxError};
 
 /// The largest number of entries in any one table of a world, such as its stats or its cues.

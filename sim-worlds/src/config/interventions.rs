@@ -19,6 +19,8 @@ pub(crate) struct InterventionConfig {
     pub(crate) agents: Option<Spanned<Vec<Code>>>,
     /// The share of the eligible agents that it does apply to, drawn at random [1].
     pub(crate) share: Option<Code>,
+    /// The `share` is of those with the highest values of this, such as "network.pagerank".
+    pub(crate) by: Option<Code>,
     /// This value is logged with the event, and its effects can use it.
     pub(crate) amount: Option<Code>,
     /// The changes that the intervention makes, such as "earn('state', amount)".

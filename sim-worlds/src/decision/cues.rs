@@ -1,10 +1,10 @@
 //! Compiles `[cues]`: named conditions, each with a sentence for the prompt.
 
-use sim_core::{Cue, CueEffect, CueId, SlotOwner};
+use sim_core::{Cue, CueEffect, CueId};
 
 use crate::compile::Compiler;
 use crate::config::{CueConfig, Named};
-use crate::expr::{EvalError, Expr, ExprContext, PersonAttribute, Scope};
+use crate::expr::{EvalError, Expr, ExprContext, Lanes, PersonAttribute, Scope};
 
 /// The test of whether a cue is in an agent's situation.
 pub(crate) struct CueTest {
@@ -16,7 +16,7 @@ pub(crate) struct CueTest {
 impl CueTest {
     pub(crate) fn new(compiler: &Compiler<'_>, cue: CueId) -> Self {
         let catalog = &compiler.catalog;
-        let when = compiler.cue_conditions[cue.index()].clone();
+        let when = compiler.cue_conditions[cue.index()].shared();
         // Base rates reach no prompt, so they see every trait, as weights do.
         let sets_rates = matches!(catalog.cues[cue.index()].effect, Some(CueEffect::Rates(_)));
         let mut traits = when.attributes();
@@ -24,16 +24,19 @@ impl CueTest {
         Self { when, traits }
     }
 
-    /// Returns whether the condition holds, and reads no hidden trait.
+    /// Returns the lanes in which the condition holds, and reads no hidden trait.
     #[inline]
-    pub(crate) fn passes(&self, scope: &mut Scope<'_>) -> Result<bool, EvalError> {
-        Ok(self.when.holds(scope)? && !self.traits.iter().any(|&read| is_hidden(scope, read)))
+    pub(crate) fn passing<const N: usize>(
+        &self,
+        scope: &mut Scope<'_, N>,
+    ) -> Result<Lanes, EvalError> {
+        let holding = self.when.holds_in(scope, scope.lanes)?;
+        let society = scope.society;
+        Ok(self.traits.iter().fold(holding, |lanes, &(who, id)| {
+            lanes
+                .filter(|lane| !society.catalog.hides(society.persona(scope.people(who)[lane]), id))
+        }))
     }
-}
-
-fn is_hidden(scope: &Scope<'_>, (who, id): PersonAttribute) -> bool {
-    let person = if who == SlotOwner::Me { Some(scope.me) } else { scope.other };
-    person.is_some_and(|person| scope.society.catalog.hides(scope.society.persona(person), id))
 }
 
 pub(crate) fn declare(compiler: &mut Compiler<'_>, cues: &Named<CueConfig>) {

@@ -14,6 +14,7 @@ use crate::config::{
 use crate::expr::{Expr, ExprContext, Scope};
 use crate::layers::world_text::LayerAuthor;
 use crate::population::Population;
+use crate::runtime::treatments::Treatments;
 
 /// The model that answers if the world and the flags name none.
 pub const DEFAULT_MODEL: &str = "HuggingFaceTB/SmolLM2-360M-Instruct";
@@ -239,7 +240,7 @@ impl MindAssignment for MindGroups {
                 None => when.is_none() && roles.is_empty() && interventions.is_empty(),
                 Some(agent) => {
                     let has_role =
-                        |&(note, code): &(StatId, f64)| society.stats(agent)[note.index()] == code;
+                        |&(note, code): &(StatId, f64)| society.stat(agent, note) == code;
                     // The key is arbitrary, since the condition makes no random draws.
                     let scope = &mut Scope::new(
                         society,
@@ -247,7 +248,9 @@ impl MindAssignment for MindGroups {
                         RngKey::new(0, RngDomain::new(""), 0),
                         agent,
                     );
-                    let is_treated_by = |name: &String| society.registry.is_treated(name, agent);
+                    let is_treated_by = |name: &String| {
+                        society.resource::<Treatments>().treated(name).binary_search(&agent).is_ok()
+                    };
                     (roles.is_empty() || roles.iter().any(has_role))
                         && (interventions.is_empty() || interventions.iter().any(is_treated_by))
                         && when.as_ref().map_or(Ok(true), |when| when.holds(scope))?

@@ -10,5 +10,6 @@ pub(crate) mod number_slots;
 pub(crate) mod observation;
 pub(crate) mod question;
 pub(crate) mod relevance;
+mod round;
 pub(crate) mod shortlist;
 pub(crate) mod speech;

@@ -21,7 +21,7 @@ pub(crate) fn evaluate<'a>(
     };
     let values = numbers.into_iter().filter_map(value).collect();
     let other = situation.other.map(|other| society.persona(other));
-    SlotFiller::new(catalog, society.persona(scope.me), other, NumberValues::NONE).number_values(
+    SlotFiller::new(catalog, society.persona(scope.me()), other, NumberValues::NONE).number_values(
         kind,
         &situation.cues,
         values,

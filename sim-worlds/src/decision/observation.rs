@@ -12,7 +12,7 @@ use super::number_slots;
 use crate::compile::Compiler;
 use crate::compile::memory_use::RecallUse;
 use crate::config::{Count, HistoryConfig, Spanned, Text};
-use crate::expr::{EvalError, Expr, ExprContext, Scope};
+use crate::expr::{EvalError, Expr, ExprContext, Lanes, Scope};
 
 /// The most memories that a question recalls, and the most events in its history.
 const MAX_MEMORIES: u32 = 16;
@@ -104,36 +104,59 @@ impl ObservationBuilder {
         }
     }
 
-    /// Returns the cues that hold for the agent, the memories that those and the question recall,
-    /// the agent's history, and the values of the numbers.
+    /// Returns the situation of a scope's one agent.
     pub(crate) fn situation(&self, scope: &mut Scope<'_>) -> Result<Situation, EvalError> {
+        let mut situation = Situation::default();
+        self.fill(scope, [&mut situation].into_iter()).map(|()| situation)
+    }
+
+    /// Fills an empty situation for each lane with the cues that hold for the agent, the memories
+    /// that those and the question recall, the agent's history, and the values of the numbers.
+    pub(crate) fn fill<'s, const N: usize>(
+        &self,
+        scope: &mut Scope<'_, N>,
+        situations: impl Iterator<Item = &'s mut Situation>,
+    ) -> Result<(), EvalError> {
         let society = scope.society;
-        let catalog = scope.society.catalog;
-        let mut situation = Situation { other: scope.other, ..Situation::default() };
-        let group = |cue: &CueId| catalog.cues[cue.index()].group;
+        let catalog = &**society.catalog;
+        let mut situations: SmallVec<[_; 64]> = situations.collect();
+        let mut groups = SmallVec::<[(usize, Lanes); 16]>::new();
         for (cue, test) in &self.cues {
-            if test.passes(scope)?
-                && (group(cue).is_none()
-                    || situation.cues.iter().all(|held| group(held) != group(cue)))
-            {
-                situation.cues.push(*cue);
+            let mut holding = test.passing(scope)?;
+            if let Some(group) = catalog.cues[cue.index()].group {
+                let rivals = groups.iter().filter(|(other, _)| *other == group);
+                holding = rivals.fold(holding, |lanes, &(_, taken)| lanes - taken);
+                groups.push((group, holding));
+            }
+            holding.iter().for_each(|lane| situations[lane].cues.push(*cue));
+        }
+        let QuestionKind { linked, recall, .. } = *catalog.question(self.id);
+        for (lane, situation) in situations.into_iter().enumerate() {
+            let agent = scope.agents[lane];
+            situation.other = scope.other_in(lane);
+            if recall > 0 {
+                let topics = situation.cues.iter().map(|cue| cue.index());
+                let topics = topics.filter(|&cue| catalog.cues[cue].effect.is_none());
+                let topics = topics.chain([catalog.cues.len() + self.id.index()]);
+                let topics: SmallVec<[&[f32]; 12]> = topics
+                    .filter_map(|topic| Some(catalog.relevance.get(topic)?.as_slice()))
+                    .collect();
+                let query = RecallQuery {
+                    now: scope.tick,
+                    about: situation.other,
+                    linked,
+                    topics: &topics,
+                };
+                situation.memories = society.recall(agent, &query, recall);
+            }
+            if let Some(window) = &self.history {
+                situation.add_history(society.memories(agent).latest(window));
+            }
+            if !self.numbers.is_empty() {
+                situation.number_values = self.number_values(situation, &mut scope.lane(lane))?;
             }
         }
-        let topics = situation.cues.iter().map(|cue| cue.index());
-        let topics = topics.filter(|&cue| catalog.cues[cue].effect.is_none());
-        let topics = topics.chain([catalog.cues.len() + self.id.index()]);
-        let topics: SmallVec<[&[f32]; 12]> =
-            topics.filter_map(|topic| Some(catalog.relevance.get(topic)?.as_slice())).collect();
-        let QuestionKind { linked, recall, .. } = *catalog.question(self.id);
-        let query = RecallQuery { now: scope.tick, about: scope.other, linked, topics: &topics };
-        situation.memories = society.recall(scope.me, &query, recall);
-        if let Some(window) = &self.history {
-            situation.add_history(society.memories(scope.me).latest(window));
-        }
-        if !self.numbers.is_empty() {
-            situation.number_values = self.number_values(&situation, scope)?;
-        }
-        Ok(situation)
+        Ok(())
     }
 
     /// Evaluates the numbers. Those of a cue that does not hold, or of an option's direction, may

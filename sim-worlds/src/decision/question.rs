@@ -1,13 +1,11 @@
-//! The steps that every kind of choice shares: building the question from cues, and turning its
-//! outcome into changes.
+//! Compiles what every kind of choice has: its prompt, its options and their effects. `round.rs`
+//! builds the questions from them, and turns their outcomes into changes.
 
 use std::sync::Arc;
 
 use sim_core::{
-    Cause, Change, OptionKind, OptionSet, Outcome, PerOption, Question, RngDomain, SpeechForm,
-    Template, Voice,
+    Cause, Changes, OptionKind, OptionSet, Outcome, RngDomain, SpeechForm, Template, Voice,
 };
-use smallvec::{SmallVec, smallvec};
 
 use super::observation::{ObservationBuilder, PromptKeys};
 use crate::compile::{Compiler, OptionConditions};
@@ -60,11 +58,11 @@ impl QuestionRole {
 }
 
 /// The compiled rules of one option.
-struct OptionRule {
-    base: f64,
-    when: Expr,
-    weight: Expr,
-    consequence: Consequence,
+pub(super) struct OptionRule {
+    pub(super) base: f64,
+    pub(super) when: Expr,
+    pub(super) weight: Expr,
+    pub(super) consequence: Consequence,
     /// The effects that apply for each bystander in a group.
     audience: Effects,
     ends: bool,
@@ -73,13 +71,14 @@ struct OptionRule {
 
 /// Builds the questions of one kind, and turns their outcomes into changes.
 pub(crate) struct QuestionBuilder {
+    pub(crate) name: String,
     pub(crate) observation: ObservationBuilder,
     pub(crate) domain: RngDomain,
     /// The agents for whom this holds are asked.
     pub(crate) when: Expr,
-    options: Vec<OptionRule>,
+    pub(super) options: Vec<OptionRule>,
     /// The place where the question is written, for errors during a run.
-    place: Arc<str>,
+    pub(super) place: Arc<str>,
 }
 
 impl QuestionBuilder {
@@ -210,6 +209,7 @@ impl QuestionBuilder {
             });
         }
         Self {
+            name: name.to_string(),
             observation,
             domain: RngDomain::new("question").and(name.get_ref()),
             when,
@@ -218,84 +218,13 @@ impl QuestionBuilder {
         }
     }
 
-    /// Builds the question of which option to take.
-    pub(crate) fn question(&self, scope: &mut Scope<'_>) -> Result<Question, EvalError> {
-        let mut legal = OptionSet::default();
-        let mut weights = PerOption::new();
-        for (index, option) in self.options.iter().enumerate() {
-            if option.when.holds(scope)? {
-                legal.insert(index);
-                weights.push(self.weight(index, scope)?);
-            }
-        }
-        self.checked(
-            Question {
-                agent: scope.me,
-                situations: smallvec![self.observation.situation(scope)?],
-                legal,
-                weights,
-                seat: None,
-            },
-            scope,
-        )
-    }
-
-    /// Builds the question of which person to pick. Each scope in `candidates` has one candidate as
-    /// its other. Returns `None` if there are no candidates.
-    pub(crate) fn question_among<'a>(
-        &self,
-        scope: &Scope<'_>,
-        candidates: impl IntoIterator<Item = Scope<'a>>,
-    ) -> Result<Option<Question>, EvalError> {
-        let mut question = Question {
-            agent: scope.me,
-            situations: SmallVec::new(),
-            legal: OptionSet::default(),
-            weights: PerOption::new(),
-            seat: None,
-        };
-        for mut candidate in candidates {
-            question.situations.push(self.observation.situation(&mut candidate)?);
-            question.weights.push(self.weight(0, &mut candidate)?);
-        }
-        (!question.situations.is_empty()).then(|| self.checked(question, scope)).transpose()
-    }
-
-    fn weight(&self, option: usize, scope: &mut Scope<'_>) -> Result<f32, EvalError> {
-        let option = &self.options[option];
-        Ok((option.base * option.weight.weight(scope)?) as f32)
-    }
-
-    /// Fails if the question has no open option with a weight above zero.
-    fn checked(&self, question: Question, scope: &Scope<'_>) -> Result<Question, EvalError> {
-        match question.weights.as_slice() {
-            [] => Err(scope.error_at(&self.place, "no option is open")),
-            weights if weights.iter().all(|&weight| weight == 0.0) => Err(scope.error_at(
-                &self.place,
-                "every weight is zero (add a little to one, as in `0.01 + friend`)",
-            )),
-            _ => Ok(question),
-        }
-    }
-
-    /// Pushes the event and the effects of the option that was picked.
-    pub(crate) fn changes(
-        &self,
-        scope: &mut Scope<'_>,
-        outcome: &Outcome,
-        quote: Option<&Arc<str>>,
-        out: &mut Vec<Change>,
-    ) -> Result<(), EvalError> {
-        self.options[outcome.option].consequence.changes(scope, Some(outcome.decision), quote, out)
-    }
-
     /// Pushes the picked option's effects for a bystander, who is the other person in `scope`.
     pub(crate) fn bystander_changes(
         &self,
         scope: &mut Scope<'_>,
         outcome: &Outcome,
         quote: Option<&Arc<str>>,
-        out: &mut Vec<Change>,
+        out: &mut Changes,
     ) -> Result<(), EvalError> {
         let OptionRule { consequence, audience, .. } = &self.options[outcome.option];
         let cause = Cause { event: consequence.event, decision: Some(outcome.decision) };

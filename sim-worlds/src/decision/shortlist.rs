@@ -10,6 +10,9 @@ use crate::config::{SeekConfig, Spanned};
 use crate::expr::{EvalError, Expr, ExprContext};
 use crate::runtime::EvalContext;
 
+/// The number of people whose salience is evaluated at a time. Few agents have many more ties.
+const WEIGHED_AT_ONCE: usize = 16;
+
 type ShortlistedAgents = SmallVec<[AgentId; 8]>;
 
 pub(crate) struct Shortlist {
@@ -52,13 +55,15 @@ impl Shortlist {
     ) -> Result<ShortlistedAgents, EvalError> {
         let network = context.society.network;
         let stream = &mut context.stream(agent);
-        let weigh = |salience: &Expr,
-                     people: &[AgentId]|
-         -> Result<SmallVec<[f32; 24]>, EvalError> {
-            people
-                .iter()
-                .map(|&other| Ok(salience.weight(&mut context.scope(agent).with(other))? as f32))
-                .collect()
+        let scope = &mut context.batch::<WEIGHED_AT_ONCE>();
+        let mut weigh = |salience: &Expr, people: &[AgentId]| {
+            let mut weights = SmallVec::<[f32; 32]>::new();
+            let pairs = &mut people.iter().map(|&other| (agent, Some(other)));
+            while scope.load(pairs) {
+                let values = salience.weights_in(scope, scope.lanes)?;
+                weights.extend(scope.lanes.iter().map(|lane| values[lane] as f32));
+            }
+            Ok::<_, EvalError>(weights)
         };
         let known = network.others(agent);
         let mut weights = match &self.salience {

@@ -1,4 +1,4 @@
-//! Puts the picks of a round into words, in a game, a claim or a feed.
+//! Puts the picks of a round into words, in a choice, a game, a claim or a feed.
 
 use std::sync::Arc;
 
@@ -13,6 +13,8 @@ pub(crate) struct ConversationTurn {
     pub(crate) number: u32,
     /// The largest number of turns that may follow this one.
     pub(crate) turns_left: u32,
+    /// Whether the other person is a listener. Nobody hears a diary.
+    pub(crate) is_heard: bool,
 }
 
 impl QuestionBuilder {
@@ -39,17 +41,18 @@ impl QuestionBuilder {
                 turns_left: if self.ends(outcome) { 0 } else { turns_left },
             })
         };
-        let requests: Vec<_> = outcomes.iter().zip(turns).filter_map(request).collect();
+        let spoken = if tick.may_speak() { outcomes } else { &[] };
+        let requests: Vec<_> = spoken.iter().zip(turns).filter_map(request).collect();
         let mut lines = tick.speak(self.observation.id, round, &requests)?.into_iter();
         let log = |(outcome, turn): (&Outcome, &Option<ConversationTurn>)| {
-            let ConversationTurn { conversation, number, .. } = (*turn)?;
+            let ConversationTurn { conversation, number, is_heard, .. } = (*turn)?;
             let line = if self.is_spoken(outcome) { lines.next().flatten() } else { None };
             let text = line.as_ref().map(|line| line.text.clone());
             tick.log_utterance(Utterance {
                 conversation,
                 turn: number,
                 speaker: Some(outcome.agent),
-                listener: outcome.other,
+                listener: outcome.other.filter(|_| is_heard),
                 question: self.observation.id,
                 option: outcome.option,
                 decision: Some(outcome.decision),

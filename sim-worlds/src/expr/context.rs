@@ -29,6 +29,27 @@ impl ExprContext {
     /// There is a person whom the agent has just picked.
     pub(crate) const PICKED: Self = Self(512);
 
+    /// The agents exist, but have no stats or ties yet. Only a place has this flag.
+    pub(crate) const BEFORE_STATS: Self = Self(1024);
+    /// The expression reads others' stats or ties, and no agent's own. Only an expression has this
+    /// flag, and the next two.
+    pub(crate) const OTHERS_STATE: Self = Self(2048);
+    /// The expression goes through an agent's ties or family.
+    pub(crate) const CIRCLE: Self = Self(4096);
+    /// The expression goes through the whole population.
+    pub(crate) const POPULATION: Self = Self(8192);
+
+    /// Returns whether agents have no stats or ties yet in a place with this context.
+    pub(crate) fn is_before_stats(self) -> bool {
+        self.has(Self::BEFORE_STATS) || self.has(Self::AGENT) && !self.has(Self::STATE)
+    }
+
+    /// Returns what an aggregate needs because the expression for its members has these needs.
+    pub(super) fn passed_outward(self) -> Self {
+        let state = if self.has(Self::STATE) { Self::OTHERS_STATE } else { Self::NONE };
+        Self(self.0 & (Self::PARAMS | Self::OTHERS_STATE | Self::POPULATION).0) | state
+    }
+
     /// Returns the union of two sets. Unlike `|`, it can be used in a constant.
     pub(crate) const fn and(self, other: Self) -> Self {
         Self(self.0 | other.0)
@@ -56,7 +77,10 @@ impl ExprContext {
             (Self::AMOUNT, "is only known in the effects of something that has an `amount`"),
         ];
         let missing = reasons.into_iter().find(|&(need, _)| needs.has(need) && !self.has(need));
-        missing.map(|(_, reason)| reason)
+        let is_early = needs.has(Self::OTHERS_STATE) && self.is_before_stats();
+        missing
+            .map(|(_, reason)| reason)
+            .or(is_early.then_some("is not known yet when agents are created"))
     }
 }
 

@@ -3,10 +3,13 @@
 use std::sync::Arc;
 
 use sim_core::{
-    AccountId, AgentId, AttributeId, Cause, Change, Edit, Feeling, LifeAction, Memory,
-    MemoryDetail, MemoryKindId, Money, Party, SlotOwner, StatId, StockId, Transfer,
+    AccountId, AttributeId, Cause, Change, Changes, Edit, Feeling, Memory, MemoryDetail,
+    MemoryKindId, Money, SlotOwner, StatId, StockId,
 };
+use smallvec::SmallVec;
 
+use super::field::{Verb, VerbArguments, VerbCall};
+use super::lanes::Lanes;
 use super::scope::{EvalError, Scope};
 use super::variable::Variable;
 use super::{Expr, ExprNode};
@@ -35,15 +38,8 @@ pub(super) enum EffectAction {
     /// the listener's doubt that is removed.
     Persuade(MemoryKindId, Expr),
     Untie,
-    Earn(AccountId, Expr),
-    Spend(AccountId, Expr),
-    Pay(Expr),
-    /// Lends or repays a sum of money.
-    Owing(fn(Money) -> LifeAction, Expr),
-    /// Takes a life action that involves both people, such as marrying.
-    Together(LifeAction),
-    /// Takes a life action that involves one person, such as quitting a job.
-    Alone(LifeAction),
+    /// Uses a plugin's verb, with any account and any sum of money that it takes.
+    Verb(&'static Verb, AccountId, Option<Expr>),
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -93,22 +89,18 @@ impl Effect {
     /// agent's.
     pub(crate) fn is_contested(&self) -> bool {
         match self.action {
-            EffectAction::Spend(..) => self.applies_to_other(),
             EffectAction::Assign(EffectTarget::Stock(_), ..) | EffectAction::Take(..) => true,
-            EffectAction::Pay(_) | EffectAction::Owing(..) | EffectAction::Together(_) => true,
+            EffectAction::Verb(verb, ..) => {
+                verb.needs_other
+                    || verb.arguments == VerbArguments::SumToAccount && self.applies_to_other()
+            }
             _ => false,
         }
     }
 
     /// Returns whether the effect unconditionally moves exactly `amount` as money.
     pub(crate) fn always_pays_amount(&self) -> bool {
-        let (EffectAction::Earn(_, sum)
-        | EffectAction::Spend(_, sum)
-        | EffectAction::Pay(sum)
-        | EffectAction::Owing(_, sum)) = &self.action
-        else {
-            return false;
-        };
+        let EffectAction::Verb(_, _, Some(sum)) = &self.action else { return false };
         self.condition.is_none() && matches!(*sum.node, ExprNode::Variable(Variable::Amount))
     }
 
@@ -121,125 +113,209 @@ impl Effect {
         }
     }
 
-    /// Pushes the effect's change, if its condition holds. `quote` is what the model said, and any
-    /// memory that the effect forms keeps it.
-    #[inline(always)]
-    pub(crate) fn change(
+    /// Returns those of the `lanes` that the effect applies in, with its number in each.
+    fn evaluate<const N: usize>(
         &self,
-        scope: &mut Scope<'_>,
+        scope: &mut Scope<'_, N>,
+        lanes: Lanes,
+    ) -> Result<(Lanes, [f64; N]), EvalError> {
+        let mut lanes =
+            self.condition.as_ref().map_or(Ok(lanes), |when| when.holds_in(scope, lanes))?;
+        let number = match &self.action {
+            EffectAction::Tell(kind, credence) => {
+                lanes = lanes.filter(|lane| scope.tellable_memory(lane, self.who, *kind).is_some());
+                credence
+            }
+            EffectAction::Persuade(_, weight) => {
+                lanes = lanes.filter(|lane| scope.picked != Some(scope.pair(lane, self.who)[1]));
+                weight
+            }
+            EffectAction::Assign(.., number)
+            | EffectAction::Take(.., number)
+            | EffectAction::Verb(.., Some(number)) => number,
+            _ => return Ok((lanes, [0.0; N])),
+        };
+        let mut values = number.values_in(scope, lanes)?;
+        if let EffectAction::Verb(..) = self.action {
+            for lane in lanes.iter() {
+                values[lane] = values[lane].round();
+                if !(0.0..=MAX_PAYMENT).contains(&values[lane]) {
+                    let problem = format!("a payment of {} is not from 0 to 1e12", values[lane]);
+                    return Err(scope.error_in(lane, &number.place, &problem));
+                }
+            }
+        } else if let EffectAction::Take(..) = self.action
+            && let Some(lane) = lanes.iter().find(|&lane| values[lane] < 0.0)
+        {
+            return Err(scope.error_in(lane, &number.place, "a negative amount cannot be taken"));
+        }
+        Ok((lanes, values))
+    }
+
+    /// Pushes the change in one lane, whose number is `value`.
+    #[inline(always)]
+    fn push<const N: usize>(
+        &self,
+        scope: &Scope<'_, N>,
+        lane: usize,
+        value: f64,
         cause: Cause,
         quote: Option<&Arc<str>>,
-        out: &mut Vec<Change>,
-    ) -> Result<(), EvalError> {
-        if let Some(condition) = &self.condition
-            && !condition.holds(scope)?
-        {
-            return Ok(());
+        out: &mut Changes,
+    ) {
+        if let EffectAction::Assign(EffectTarget::Stat(stat), assignment, _) = self.action {
+            out.push(Change::Stat {
+                agent: scope.people(self.who)[lane],
+                stat,
+                edit: assignment.edit(value),
+            });
+        } else {
+            self.push_any(scope, lane, value, cause, quote, out);
         }
-        let agent = scope.who(self.who);
-        let about = if self.who == SlotOwner::Me { scope.other } else { Some(scope.me) };
-        let EffectAction::Assign(target, assignment, value) = &self.action else {
-            out.extend(self.action_change(scope, about, cause, quote)?);
-            return Ok(());
+    }
+
+    #[inline(never)]
+    fn push_any<const N: usize>(
+        &self,
+        scope: &Scope<'_, N>,
+        lane: usize,
+        value: f64,
+        cause: Cause,
+        quote: Option<&Arc<str>>,
+        out: &mut Changes,
+    ) {
+        let [agent, other] = scope.pair(lane, self.who);
+        let about = scope.other_in(lane).map(|_| other);
+        let memory = |kind, about, quote: Option<&Arc<str>>, hearsay| {
+            Memory::new(
+                scope.tick,
+                kind,
+                about,
+                MemoryDetail { quote: quote.cloned(), hearsay, ..MemoryDetail::default() },
+            )
         };
-        let value = value.value(scope)?;
-        let cause = cause.decision;
-        let edit = match assignment {
-            Assignment::Add => Edit::Add(value),
-            Assignment::Subtract => Edit::Add(-value),
-            Assignment::Set => Edit::Set(value),
-        };
-        match (*target, about) {
-            (EffectTarget::Stat(stat), _) => push(out, || Change::Stat { agent, stat, edit }),
-            (EffectTarget::Stock(stock), _) => out.push(Change::Stock { stock, edit }),
-            (EffectTarget::Attribute(attribute), _) => {
-                out.push(Change::Attribute { agent, attribute, edit })
+        match self.action {
+            EffectAction::Assign(target, assignment, _) => {
+                let edit = assignment.edit(value);
+                match target {
+                    EffectTarget::Stat(stat) => out.push(Change::Stat { agent, stat, edit }),
+                    EffectTarget::Stock(stock) => out.push(Change::Stock { stock, edit }),
+                    EffectTarget::Attribute(attribute) => {
+                        out.push(Change::Attribute { agent, attribute, edit })
+                    }
+                    EffectTarget::Tie(feeling) => out.push(Change::Feel {
+                        agent,
+                        other,
+                        feeling,
+                        edit,
+                        cause: cause.decision,
+                    }),
+                }
             }
-            (EffectTarget::Tie(feeling), Some(other)) => {
-                push(out, || Change::Feel { agent, other, feeling, edit, cause });
+            EffectAction::Take(stat, stock, _) => {
+                out.push(Change::Take { agent, stat, stock, amount: value })
             }
-            (EffectTarget::Tie(_), None) => {}
+            EffectAction::Remember(kind) => {
+                out.push(Change::Remember { agent, memory: memory(kind, about, quote, None) })
+            }
+            EffectAction::Forget(kind) => out.push(Change::Forget { agent, kind, about }),
+            EffectAction::Tell(kind, _) => {
+                let told_as = scope.society.catalog.memories[kind.index()].told_as;
+                if let Some((original, kind)) =
+                    scope.tellable_memory(lane, self.who, kind).zip(told_as)
+                {
+                    let hearsay =
+                        Some((agent, original.certainty() * value.clamp(0.0, 1.0) as f32));
+                    // If the memory is about nobody else, the listener's copy is about the teller.
+                    let memory =
+                        memory(kind, original.about.or(Some(agent)), original.quote(), hearsay);
+                    out.push(Change::Remember { agent: other, memory });
+                }
+            }
+            EffectAction::Persuade(kind, _) => {
+                let hearsay = Some((agent, value.clamp(0.0, 1.0) as f32));
+                out.push(Change::Persuade {
+                    agent: other,
+                    memory: memory(kind, scope.picked, quote, hearsay),
+                });
+            }
+            EffectAction::Untie => out.push(Change::EndTie { agent, other, cause: cause.decision }),
+            EffectAction::Verb(verb, account, _) => {
+                (verb.act)(
+                    VerbCall { actor: agent, other, account, amount: Money(value as i64), cause },
+                    out,
+                );
+            }
+        }
+    }
+}
+
+impl Assignment {
+    #[inline]
+    fn edit(self, value: f64) -> Edit {
+        match self {
+            Self::Add => Edit::Add(value),
+            Self::Subtract => Edit::Add(-value),
+            Self::Set => Edit::Set(value),
+        }
+    }
+}
+
+/// The numbers of a batch's effects. Effects are evaluated for a whole batch, but one agent's
+/// changes all come before the next agent's, so the numbers wait here in between. Each lane may have
+/// a list of effects of its own.
+pub(crate) struct EffectValues<const N: usize> {
+    /// For each position in a list, the lanes whose effect there applies, and their numbers.
+    positions: SmallVec<[(Lanes, [f64; N]); 6]>,
+    /// The number of the changes that are to stats.
+    pub(crate) stat_count: usize,
+}
+
+impl<const N: usize> EffectValues<N> {
+    #[inline]
+    pub(crate) fn new() -> Self {
+        Self { positions: SmallVec::new(), stat_count: 0 }
+    }
+
+    /// Evaluates the `effects` of these `lanes`.
+    pub(crate) fn evaluate(
+        &mut self,
+        effects: &[Effect],
+        scope: &mut Scope<'_, N>,
+        lanes: Lanes,
+    ) -> Result<(), EvalError> {
+        for (position, effect) in effects.iter().enumerate() {
+            let (lanes, values) = effect.evaluate(scope, lanes)?;
+            if let EffectAction::Assign(EffectTarget::Stat(_), ..) = effect.action {
+                self.stat_count += lanes.len();
+            }
+            match self.positions.get_mut(position) {
+                Some((applying, known)) => {
+                    *applying |= lanes;
+                    lanes.iter().for_each(|lane| known[lane] = values[lane]);
+                }
+                None => self.positions.push((lanes, values)),
+            }
         }
         Ok(())
     }
 
-    /// Returns the change of any action other than an assignment.
-    #[inline(never)]
-    fn action_change(
+    /// Pushes the changes of the `effects` that were evaluated for a lane. `quote` is what the model
+    /// said, and any memory that an effect forms keeps it.
+    #[inline(always)]
+    pub(crate) fn push(
         &self,
-        scope: &mut Scope<'_>,
-        about: Option<AgentId>,
+        effects: &[Effect],
+        scope: &Scope<'_, N>,
+        lane: usize,
         cause: Cause,
         quote: Option<&Arc<str>>,
-    ) -> Result<Option<Change>, EvalError> {
-        let pair @ [agent, other] = scope.pair(self.who);
-        let pay = |from, to, amount| Change::Pay(Transfer { from, to, amount, cause });
-        let me = Party::Agent(agent);
-        Ok(Some(match self.action {
-            EffectAction::Assign(..) => return Ok(None),
-            EffectAction::Take(stat, stock, ref amount) => match amount.value(scope)? {
-                amount @ 0.0.. => Change::Take { agent, stat, stock, amount },
-                _ => return Err(scope.error_at(&amount.place, "a negative amount cannot be taken")),
-            },
-            EffectAction::Remember(kind) => {
-                let detail = MemoryDetail { quote: quote.cloned(), ..MemoryDetail::default() };
-                Change::Remember { agent, memory: Memory::new(scope.tick, kind, about, detail) }
+        out: &mut Changes,
+    ) {
+        for (effect, (applying, values)) in effects.iter().zip(&self.positions) {
+            if applying.has(lane) {
+                effect.push(scope, lane, values[lane], cause, quote, out);
             }
-            EffectAction::Forget(kind) => Change::Forget { agent, kind, about },
-            EffectAction::Tell(kind, ref credence) => {
-                let told_as = scope.society.catalog.memories[kind.index()].told_as;
-                let Some((original, kind)) = scope.tellable_memory(self.who, kind).zip(told_as)
-                else {
-                    return Ok(None);
-                };
-                let certainty =
-                    original.certainty() * credence.value(scope)?.clamp(0.0, 1.0) as f32;
-                let quote = original.quote().cloned();
-                let hearsay = Some((agent, certainty));
-                let detail = MemoryDetail { quote, hearsay, ..MemoryDetail::default() };
-                // If the memory is about nobody else, the listener's copy is about the teller.
-                let memory = Memory::new(scope.tick, kind, original.about.or(Some(agent)), detail);
-                Change::Remember { agent: other, memory }
-            }
-            EffectAction::Persuade(..) if scope.picked == Some(other) => return Ok(None),
-            EffectAction::Persuade(kind, ref weight) => {
-                let hearsay = Some((agent, weight.value(scope)?.clamp(0.0, 1.0) as f32));
-                let detail =
-                    MemoryDetail { quote: quote.cloned(), hearsay, ..MemoryDetail::default() };
-                let memory = Memory::new(scope.tick, kind, scope.picked, detail);
-                Change::Persuade { agent: other, memory }
-            }
-            EffectAction::Untie => Change::EndTie { agent, other, cause: cause.decision },
-            EffectAction::Earn(from, ref amount) => {
-                pay(Party::Account(from), me, amount.money(scope)?)
-            }
-            EffectAction::Spend(to, ref amount) => {
-                pay(me, Party::Account(to), amount.money(scope)?)
-            }
-            EffectAction::Pay(ref amount) => pay(me, Party::Agent(other), amount.money(scope)?),
-            EffectAction::Owing(action, ref amount) => {
-                Change::LifeAction { pair, action: action(amount.money(scope)?), cause }
-            }
-            EffectAction::Together(action) => Change::LifeAction { pair, action, cause },
-            EffectAction::Alone(action) => Change::LifeAction { pair: [agent; 2], action, cause },
-        }))
-    }
-}
-
-impl Expr {
-    /// Evaluates the expression as a sum of money, rounded to a whole number.
-    fn money(&self, scope: &mut Scope<'_>) -> Result<Money, EvalError> {
-        match self.value(scope)?.round() {
-            amount @ 0.0..=MAX_PAYMENT => Ok(Money(amount as i64)),
-            amount => Err(scope
-                .error_at(&self.place, &format!("a payment of {amount} is not from 0 to 1e12"))),
         }
     }
-}
-
-/// Builds a change directly in the vector. `Vec::push` builds it on the stack and copies it, which
-/// stalls the processor for longer than most effects take.
-#[inline]
-pub(crate) fn push(out: &mut Vec<Change>, change: impl FnOnce() -> Change) {
-    out.extend(std::iter::once_with(change));
 }

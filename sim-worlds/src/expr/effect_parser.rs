@@ -2,37 +2,22 @@
 
 use std::sync::Arc;
 
-use sim_core::{AccountId, Feeling, LifeAction, SlotOwner};
+use sim_core::{AccountId, Feeling, SlotOwner};
 use sim_import::wording::{find, unknown};
 
 use super::context::ExprContext;
 use super::effect::{Assignment, Effect, EffectAction, EffectTarget};
+use super::field::VerbArguments;
 use super::lexer::ExprToken;
 use super::names::{Symbol, SymbolTable};
 use super::parser::{ExprParser, ParseResult};
-use super::variable::{AgentField, TieField, Variable};
+use super::variable::{TieField, Variable};
 use super::{ExprType, SyntaxError};
 use crate::config::Span;
 
-/// Each verb's name, whether it needs another person, and the block that it needs.
-const VERBS: [(&str, bool, &str); 16] = [
-    ("remember", false, ""),
-    ("forget", false, ""),
-    ("tell", true, ""),
-    ("persuade", true, ""),
-    ("untie", true, ""),
-    ("earn", false, "ledger"),
-    ("spend", false, "ledger"),
-    ("pay", true, "ledger"),
-    ("lend", true, "ledger"),
-    ("repay", true, "ledger"),
-    ("forgive", true, "ledger"),
-    ("couple", true, "life"),
-    ("marry", true, "life"),
-    ("separate", true, "life"),
-    ("move_out", false, "life"),
-    ("quit", false, "work"),
-];
+/// The verbs that every world has, each with whether it needs another person.
+const VERBS: [(&str, bool); 5] =
+    [("remember", false), ("forget", false), ("tell", true), ("persuade", true), ("untie", true)];
 
 impl Effect {
     pub(crate) fn parse(
@@ -108,7 +93,7 @@ impl ExprParser<'_> {
                 Variable::Tie(who, TieField::Respect) => {
                     return found(who, EffectTarget::Tie(Feeling::Respect));
                 }
-                Variable::Own(_, AgentField::Money) => {
+                Variable::Field(..) if name.ends_with("money") => {
                     hint = "it only moves, with `earn`, `spend` or `pay`"
                 }
                 _ => {}
@@ -122,48 +107,40 @@ impl ExprParser<'_> {
         let (who, verb) = name
             .strip_prefix("other.")
             .map_or((SlotOwner::Me, name), |verb| (SlotOwner::Other, verb));
-        let Some(&(_, needs_other, block)) = VERBS.iter().find(|(known, ..)| *known == verb) else {
-            return SyntaxError::at(span, unknown("effect", verb, VERBS.map(|(known, ..)| known)));
+        let plugins = self.names.verbs.iter();
+        let known =
+            VERBS.into_iter().chain(plugins.clone().map(|(verb, _)| (verb.name, verb.needs_other)));
+        let Some((_, needs_other)) = known.clone().find(|&(known, _)| known == verb) else {
+            return SyntaxError::at(span, unknown("effect", verb, known.map(|(known, _)| known)));
         };
-        let is_missing = match block {
-            "ledger" => self.names.accounts.is_none(),
-            "life" => self.names.missing_block("family.married").is_some(),
-            "work" => self.names.missing_block("job.exists").is_some(),
-            _ => false,
-        };
-        if is_missing {
+        let of_plugin = plugins.clone().find(|(known, _)| known.name == verb);
+        if let Some((_, Some(block))) = of_plugin {
             return SyntaxError::at(span, format!("`{verb}` needs a [{block}] block"));
         } else if needs_other || who == SlotOwner::Other {
             self.need(ExprContext::OTHER, name, &span)?;
         }
         let number = |parser: &mut Self| parser.expr(&ExprType::Number);
         let second_argument = |parser: &mut Self| parser.symbol(",").and_then(|_| number(parser));
-        let action = match verb {
-            "remember" => EffectAction::Remember(self.memory_kind()?),
-            "forget" => EffectAction::Forget(self.memory_kind()?),
-            "tell" => EffectAction::Tell(self.memory_kind()?, second_argument(self)?),
-            "persuade" => {
+        let action = match (verb, of_plugin) {
+            (_, Some(&(verb, _))) => match verb.arguments {
+                VerbArguments::None => EffectAction::Verb(verb, AccountId(0), None),
+                VerbArguments::Sum => EffectAction::Verb(verb, AccountId(0), Some(number(self)?)),
+                _ => EffectAction::Verb(verb, self.account()?, Some(second_argument(self)?)),
+            },
+            ("remember", _) => EffectAction::Remember(self.memory_kind()?),
+            ("forget", _) => EffectAction::Forget(self.memory_kind()?),
+            ("tell", _) => EffectAction::Tell(self.memory_kind()?, second_argument(self)?),
+            ("persuade", _) => {
                 self.need(ExprContext::PICKED, name, &span)?;
                 EffectAction::Persuade(self.memory_kind()?, second_argument(self)?)
             }
-            "untie" => EffectAction::Untie,
-            "earn" => EffectAction::Earn(self.account()?, second_argument(self)?),
-            "spend" => EffectAction::Spend(self.account()?, second_argument(self)?),
-            "pay" => EffectAction::Pay(number(self)?),
-            "lend" => EffectAction::Owing(LifeAction::Lend, number(self)?),
-            "repay" => EffectAction::Owing(LifeAction::Repay, number(self)?),
-            "forgive" => EffectAction::Together(LifeAction::Forgive),
-            "couple" => EffectAction::Together(LifeAction::Couple),
-            "marry" => EffectAction::Together(LifeAction::Marry),
-            "separate" => EffectAction::Together(LifeAction::Separate),
-            "move_out" => EffectAction::Alone(LifeAction::MoveOut),
-            _ => EffectAction::Alone(LifeAction::Quit),
+            _ => EffectAction::Untie,
         };
         self.symbol(")").map(|_| (who, action))
     }
 
     fn account(&mut self) -> ParseResult<AccountId> {
-        let known = self.names.accounts.iter().flatten().map(String::as_str);
+        let known = self.names.accounts.iter().map(String::as_str);
         self.quoted("an account", |name| find("account", name, known).map(AccountId::from))
     }
 }

@@ -2,127 +2,121 @@
 
 use std::ops::RangeInclusive;
 
+use super::Expr;
+use super::lanes::Lanes;
+use super::program::NumberCode;
+use super::run::is_true;
 use super::scope::{EvalError, Scope};
-use super::variable::Variable;
-use super::{Expr, ExprNode, Operator};
-
-/// Returns whether a condition's value is true. A gap is neither true nor false.
-#[inline(always)]
-pub(super) fn is_true(value: f64) -> bool {
-    value.abs() > 0.0
-}
-
-impl Scope<'_> {
-    /// Records the problem if it is the first, and returns a placeholder so that evaluation can go
-    /// on.
-    #[cold]
-    pub(super) fn fail(&mut self, problem: &'static str) -> f64 {
-        self.problem.get_or_insert(problem);
-        0.0
-    }
-
-    /// Evaluates a node. Most nodes are leaves, so the most common leaves are handled without a
-    /// call.
-    #[inline(always)]
-    pub(super) fn eval(&mut self, node: &ExprNode) -> f64 {
-        match *node {
-            ExprNode::Constant(value) => value,
-            ExprNode::Variable(Variable::Stat(who, id)) => {
-                self.society.stats(self.who(who))[id.index()]
-            }
-            ExprNode::Variable(Variable::Amount) => self.amount,
-            ExprNode::Variable(ref variable) => self.variable(variable),
-            ExprNode::Named(..) | ExprNode::Metric(_) => self.eval_by_name(node),
-            ExprNode::Shared(ref node) => is_true(self.eval_out_of_line(node)).into(),
-            ExprNode::Binary(operator, ref operands) => self.binary(operator, operands),
-            ExprNode::Call(function, ref arguments) => self.call(function, arguments),
-        }
-    }
-
-    /// Calls [`eval`](Self::eval) without inlining it, for recursion.
-    #[inline(never)]
-    pub(super) fn eval_out_of_line(&mut self, node: &ExprNode) -> f64 {
-        self.eval(node)
-    }
-
-    /// Evaluates a node that compares or looks up a name.
-    #[inline(never)]
-    fn eval_by_name(&mut self, node: &ExprNode) -> f64 {
-        match node {
-            ExprNode::Named(who, name) => {
-                (self.society.persona(self.who(*who)).name == **name).into()
-            }
-            ExprNode::Metric(name) => {
-                let value = self.society.registry.metrics.get(&**name).copied();
-                self.has_read_unmeasured |= value.is_none();
-                value.unwrap_or(0.0)
-            }
-            _ => 0.0,
-        }
-    }
-
-    #[inline]
-    pub(super) fn finite(&mut self, value: f64) -> f64 {
-        if value.is_finite() { value } else { self.fail("the result is too large or undefined") }
-    }
-
-    fn binary(&mut self, operator: Operator, [left, right]: &[ExprNode; 2]) -> f64 {
-        let a = self.eval(left);
-        if (operator == Operator::Or && is_true(a)) || (operator == Operator::And && !is_true(a)) {
-            return is_true(a).into();
-        }
-        let b = self.eval(right);
-        match operator {
-            Operator::Or | Operator::And => is_true(b).into(),
-            Operator::Equal => (a == b).into(),
-            Operator::Unequal => is_true(a - b).into(),
-            Operator::Less => (a < b).into(),
-            Operator::AtMost => (a <= b).into(),
-            Operator::Greater => (a > b).into(),
-            Operator::AtLeast => (a >= b).into(),
-            Operator::Add => self.finite(a + b),
-            Operator::Subtract => self.finite(a - b),
-            Operator::Multiply => self.finite(a * b),
-            Operator::Divide | Operator::Modulo if b == 0.0 => self.fail("division by zero"),
-            Operator::Divide => self.finite(a / b),
-            Operator::Modulo => self.finite(a.rem_euclid(b)),
-        }
-    }
-}
 
 impl Expr {
     #[inline(always)]
-    pub(crate) fn value(&self, scope: &mut Scope<'_>) -> Result<f64, EvalError> {
-        let value = scope.eval(&self.node);
-        scope.problem.map_or(Ok(value), |problem| Err(scope.error_at(&self.place, problem)))
+    fn check<const N: usize>(&self, scope: &Scope<'_, N>) -> Result<(), EvalError> {
+        scope
+            .problem()
+            .map_or(Ok(()), |(lane, problem)| Err(scope.error_in(lane, &self.place, problem)))
     }
 
-    /// Evaluates the expression, or returns `None` if that reads a gap.
-    pub(crate) fn value_unless_gap(&self, scope: &mut Scope<'_>) -> Result<Option<f64>, EvalError> {
-        scope.has_read_gap = false;
-        let value = self.value(scope);
-        if scope.has_read_gap {
-            scope.problem = None;
-            return Ok(None);
-        }
-        value.map(Some)
+    /// Returns the expression's value in each of the `lanes`. The other lanes' values mean nothing.
+    #[inline]
+    pub(crate) fn values_in<const N: usize>(
+        &self,
+        scope: &mut Scope<'_, N>,
+        lanes: Lanes,
+    ) -> Result<[f64; N], EvalError> {
+        let values = if lanes.is_empty() { [0.0; N] } else { scope.number(&self.code, lanes) };
+        self.check(scope).map(|()| values)
+    }
+
+    /// Returns those of the `lanes` in which the condition holds.
+    #[inline]
+    pub(crate) fn holds_in<const N: usize>(
+        &self,
+        scope: &mut Scope<'_, N>,
+        lanes: Lanes,
+    ) -> Result<Lanes, EvalError> {
+        let holding = match &*self.code {
+            NumberCode::Truth(test) => scope.test(test, lanes),
+            &NumberCode::Constant(value) if is_true(value) => lanes,
+            _ => {
+                let values = self.values_in(scope, lanes)?;
+                lanes.filter_all::<N>(|lane| is_true(values[lane]))
+            }
+        };
+        self.check(scope).map(|()| holding)
+    }
+
+    /// Returns the first lane in which the condition holds. A problem in a later lane is no error.
+    pub(crate) fn first_holding<const N: usize>(
+        &self,
+        scope: &mut Scope<'_, N>,
+    ) -> Result<Option<usize>, EvalError> {
+        let lanes = scope.lanes;
+        let values = scope.number(&self.code, lanes);
+        let first = lanes.iter().find(|&lane| is_true(values[lane]));
+        let later = lanes - first.map_or(lanes, |lane| Lanes::up_to(lane + 1));
+        scope.problems.iter_mut().for_each(|(failed, _)| *failed = *failed - later);
+        self.check(scope).map(|()| first)
+    }
+
+    /// Evaluates the expression as weights, which must be from 0 to 1e12.
+    pub(crate) fn weights_in<const N: usize>(
+        &self,
+        scope: &mut Scope<'_, N>,
+        lanes: Lanes,
+    ) -> Result<[f64; N], EvalError> {
+        let weights = self.values_in(scope, lanes)?;
+        let valid = lanes.filter_all::<N>(|lane| (weights[lane] >= 0.0) & (weights[lane] <= 1e12));
+        (lanes - valid).iter().next().map_or(Ok(weights), |lane| {
+            let problem = format!("a weight of {} is not from 0 to 1e12", weights[lane]);
+            Err(scope.error_in(lane, &self.place, &problem))
+        })
+    }
+
+    /// Evaluates the expression, and returns the values with those of the `lanes` that read no gap.
+    pub(crate) fn values_unless_gap<const N: usize>(
+        &self,
+        scope: &mut Scope<'_, N>,
+        lanes: Lanes,
+    ) -> Result<([f64; N], Lanes), EvalError> {
+        scope.gaps = Lanes::NONE;
+        scope.notes_gaps = true;
+        let values = if lanes.is_empty() { [0.0; N] } else { scope.number(&self.code, lanes) };
+        scope.notes_gaps = false;
+        scope.problems.iter_mut().for_each(|(failed, _)| *failed = *failed - scope.gaps);
+        self.check(scope).map(|()| (values, lanes - scope.gaps))
+    }
+
+    #[inline]
+    pub(crate) fn value(&self, scope: &mut Scope<'_>) -> Result<f64, EvalError> {
+        self.values_in(scope, Lanes::FIRST).map(|[value]| value)
+    }
+
+    #[inline]
+    pub(crate) fn holds(&self, scope: &mut Scope<'_>) -> Result<bool, EvalError> {
+        self.holds_in(scope, Lanes::FIRST).map(|holding| !holding.is_empty())
+    }
+
+    /// Evaluates the expression as a weight, which must be from 0 to 1e12.
+    pub(crate) fn weight(&self, scope: &mut Scope<'_>) -> Result<f64, EvalError> {
+        self.weights_in(scope, Lanes::FIRST).map(|[weight]| weight)
     }
 
     /// Evaluates a number for a sentence. Returns `None` if that reads a gap, or a metric that has
     /// not been measured yet. The scope can be used again after an error.
     pub(crate) fn shown_value(&self, scope: &mut Scope<'_>) -> Result<Option<f64>, EvalError> {
         scope.has_read_unmeasured = false;
-        let value = self.value_unless_gap(scope);
-        scope.problem = None;
+        let value = self.values_unless_gap(scope, Lanes::FIRST);
+        scope.problems.clear();
+        let value = value.map(|([value], known)| known.has(0).then_some(value));
         if scope.has_read_unmeasured { Ok(None) } else { value }
     }
 
     /// Evaluates an expression that refers to no agent, such as a stock's drift.
     pub(crate) fn global_value(&self, scope: &mut Scope<'_>) -> Result<f64, EvalError> {
-        let value = scope.eval(&self.node);
+        let [value] = scope.number(&self.code, Lanes::FIRST);
         let place = &self.place;
         let tick = scope.tick;
-        scope.problem.map_or(Ok(value), |problem| {
+        scope.problem().map_or(Ok(value), |(_, problem)| {
             Err(EvalError(format!("{place}: {problem}, at tick {tick}").into()))
         })
     }
@@ -143,21 +137,5 @@ impl Expr {
             let problem = format!("{value} is not a whole number from {low} to {high}");
             EvalError(format!("{place}: {problem}, at tick {tick}").into())
         })
-    }
-
-    #[inline(always)]
-    pub(crate) fn holds(&self, scope: &mut Scope<'_>) -> Result<bool, EvalError> {
-        self.value(scope).map(is_true)
-    }
-
-    /// Evaluates the expression as a weight, which must be from 0 to 1e12.
-    pub(crate) fn weight(&self, scope: &mut Scope<'_>) -> Result<f64, EvalError> {
-        let weight = self.value(scope)?;
-        if !(0.0..=1e12).contains(&weight) {
-            return Err(
-                scope.error_at(&self.place, &format!("a weight of {weight} is not from 0 to 1e12"))
-            );
-        }
-        Ok(weight)
     }
 }

@@ -2,8 +2,8 @@
 
 use rand::RngExt;
 
-use super::ExprNode;
-use super::eval::is_true;
+use super::lanes::Lanes;
+use super::program::NumberCode;
 use super::scope::Scope;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -58,41 +58,68 @@ impl Function {
     }
 }
 
-impl Scope<'_> {
-    pub(super) fn call(&mut self, function: Function, arguments: &[ExprNode]) -> f64 {
-        let a = self.eval(&arguments[0]);
-        let mut argument = |index: usize| self.eval_out_of_line(&arguments[index]);
-        let value = match function {
-            Function::If => argument(if is_true(a) { 1 } else { 2 }),
-            Function::Min => a.min(argument(1)),
-            Function::Max => a.max(argument(1)),
-            Function::Clamp => match (argument(1), argument(2)) {
-                (low, high) if low <= high => a.clamp(low, high),
-                _ => self.fail("the low end of `clamp` is above its high end"),
-            },
-            Function::Abs => a.abs(),
-            Function::Floor => a.floor(),
-            Function::Round => a.round(),
-            Function::Sqrt if a < 0.0 => self.fail("the square root of a negative number"),
-            Function::Sqrt => a.sqrt(),
-            Function::Exp => libm::exp(a),
-            Function::Log if a <= 0.0 => {
-                self.fail("the logarithm of a number that is not positive")
+impl<const N: usize> Scope<'_, N> {
+    /// Calls any function but `if` and `chance`, which have programs of their own.
+    #[inline(never)]
+    pub(super) fn call(
+        &mut self,
+        function: Function,
+        arguments: &[NumberCode],
+        lanes: Lanes,
+        out: &mut [f64; N],
+    ) {
+        #[inline(always)]
+        fn map<const N: usize>(lanes: Lanes, out: &mut [f64; N], map: impl Fn(usize, f64) -> f64) {
+            lanes.iter().for_each(|lane| out[lane] = map(lane, out[lane]));
+        }
+        self.write_number(&arguments[0], lanes, out);
+        let b = arguments.get(1).map_or([0.0; N], |code| self.number(code, lanes));
+        match function {
+            Function::Min => out.iter_mut().zip(b).for_each(|(a, b)| *a = a.min(b)),
+            Function::Max => out.iter_mut().zip(b).for_each(|(a, b)| *a = a.max(b)),
+            Function::Clamp => {
+                let high = self.number(&arguments[2], lanes);
+                let is_range = |lane: usize| b[lane] <= high[lane];
+                self.refuse(
+                    lanes,
+                    out,
+                    "the low end of `clamp` is above its high end",
+                    |lane, _| !is_range(lane),
+                );
+                map(lanes.filter(is_range), out, |lane, a| a.clamp(b[lane], high[lane]));
             }
-            Function::Log => libm::log(a),
-            Function::Pow => libm::pow(a, argument(1)),
+            Function::Abs => out.iter_mut().for_each(|a| *a = a.abs()),
+            Function::Floor => map(lanes, out, |_, a| a.floor()),
+            Function::Round => map(lanes, out, |_, a| a.round()),
+            Function::Sqrt => {
+                self.refuse(lanes, out, "the square root of a negative number", |_, a| a < 0.0);
+                map(lanes, out, |_, a| a.sqrt());
+            }
+            Function::Exp => map(lanes, out, |_, a| libm::exp(a)),
+            Function::Log => {
+                self.refuse(
+                    lanes,
+                    out,
+                    "the logarithm of a number that is not positive",
+                    |_, a| a <= 0.0,
+                );
+                map(lanes, out, |_, a| libm::log(a));
+            }
+            Function::Pow => map(lanes, out, |lane, a| libm::pow(a, b[lane])),
             Function::Uniform | Function::Normal => {
-                let b = argument(1);
-                match function.problem([Some(a), Some(b)]) {
-                    Some(problem) => self.fail(problem),
-                    None if function == Function::Uniform => {
-                        a + (b - a) * self.stream().random::<f64>()
+                for lane in lanes.iter() {
+                    if let Some(problem) = function.problem([Some(out[lane]), Some(b[lane])]) {
+                        self.fail(Lanes::only(lane), problem);
                     }
-                    None => a + b * crate::normal::standard(self.stream()),
                 }
+                self.draw(lanes, |lane, draws| {
+                    out[lane] += match function {
+                        Function::Uniform => (b[lane] - out[lane]) * draws.random::<f64>(),
+                        _ => b[lane] * crate::normal::standard(draws),
+                    };
+                });
             }
-            Function::Chance => (self.stream().random::<f64>() < a).into(),
-        };
-        self.finite(value)
+            Function::If | Function::Chance => unreachable!("these have programs of their own"),
+        }
     }
 }

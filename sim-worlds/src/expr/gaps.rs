@@ -5,6 +5,7 @@
 
 use sim_core::{AttributeId, SlotOwner};
 
+use super::aggregate::{Members, Summary};
 use super::effect::{Assignment, Effect, EffectAction, EffectTarget};
 use super::functions::Function;
 use super::variable::Variable;
@@ -40,15 +41,11 @@ impl GapFinder<'_> {
             | EffectAction::Take(.., operand)
             | EffectAction::Tell(_, operand)
             | EffectAction::Persuade(_, operand)
-            | EffectAction::Earn(_, operand)
-            | EffectAction::Spend(_, operand)
-            | EffectAction::Pay(operand)
-            | EffectAction::Owing(_, operand) => Some(operand),
+            | EffectAction::Verb(_, _, Some(operand)) => Some(operand),
             EffectAction::Remember(_)
             | EffectAction::Forget(_)
             | EffectAction::Untie
-            | EffectAction::Together(_)
-            | EffectAction::Alone(_) => None,
+            | EffectAction::Verb(_, _, None) => None,
         };
         let in_condition = condition.and_then(|condition| self.in_expr(condition, true));
         in_condition.or_else(|| guarded.in_expr(operand?, false))
@@ -86,6 +83,26 @@ impl GapFinder<'_> {
             ExprNode::Call(_, arguments) => {
                 arguments.iter().find_map(|argument| self.find(argument, false))
             }
+            ExprNode::Aggregate(aggregate) => {
+                // What is known of the agent and its other says nothing of the members.
+                let mut known = self.known.clone();
+                known.retain(|&(who, _)| who == SlotOwner::Me && !aggregate.is_over_population());
+                let members = Self { has_gaps: self.has_gaps, known };
+                let is_test =
+                    matches!(aggregate.summary, Summary::Count | Summary::Share | Summary::Any);
+                let filter = &aggregate.filter.node;
+                let by = if let Members::Group(by) = &aggregate.members {
+                    members.find(&by.node, true)
+                } else {
+                    None
+                };
+                by.or_else(|| members.find(filter, true)).or_else(|| {
+                    members.with(known_if(filter, true)).find(&aggregate.value.node, is_test)
+                })
+            }
+            ExprNode::OfOther(node) => {
+                Self { has_gaps: self.has_gaps, known: Vec::new() }.find(node, false)
+            }
             // A cue has been checked where it is defined.
             _ => None,
         }
@@ -103,13 +120,6 @@ impl Expr {
     /// Returns the attributes that are sure to be known if this condition holds.
     pub(crate) fn guarded_attributes(&self) -> Vec<PersonAttribute> {
         known_if(&self.node, true)
-    }
-}
-
-impl Operator {
-    fn is_comparison(self) -> bool {
-        use Operator::*;
-        matches!(self, Equal | Unequal | Less | AtMost | Greater | AtLeast)
     }
 }
 

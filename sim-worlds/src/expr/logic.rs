@@ -8,10 +8,12 @@
 use sim_core::{AttributeKind, Catalog, Tie};
 use sim_import::wording::listed;
 
-use super::eval::is_true;
+use super::aggregate::Summary;
+use super::field::FieldValues;
 use super::functions::Function;
 use super::names::SymbolTable;
-use super::variable::{AgentField, PairField, TieField, Variable};
+use super::run::is_true;
+use super::variable::{TieField, Variable};
 use super::{Expr, ExprNode, ExprType, Operator};
 
 /// The search gives up after this many parts of a formula have been evaluated.
@@ -209,6 +211,15 @@ impl ConditionSolver<'_> {
             ExprNode::Shared(_) | ExprNode::Named(..) | ExprNode::Call(Function::Chance, _) => {
                 return TRUTH;
             }
+            ExprNode::OfOther(node) => return self.domain(node),
+            ExprNode::Aggregate(aggregate) => {
+                return match aggregate.summary {
+                    Summary::Count | Summary::Rank => COUNT,
+                    Summary::Share => between(0.0, 1.0),
+                    Summary::Any => TRUTH,
+                    _ => ANY,
+                };
+            }
             ExprNode::Call(Function::Floor | Function::Round, _) => {
                 return TermDomain { is_whole: true, ..ANY };
             }
@@ -250,15 +261,12 @@ impl ConditionSolver<'_> {
             (Variable::Tie(_, TieField::Affection | TieField::Respect), _) => {
                 between((-Tie::LIMIT).into(), Tie::LIMIT.into())
             }
-            (Variable::Own(_, AgentField::Clustering), _) => between(0.0, 1.0),
-            (
-                Variable::Amount
-                | Variable::Note(..)
-                | Variable::Local(..)
-                | Variable::Own(_, AgentField::Pay)
-                | Variable::Bond(_, PairField::Impression),
-                _,
-            ) => ANY,
+            (Variable::Field(_, field), _) => match self.names.field_values(field) {
+                FieldValues::Count => COUNT,
+                FieldValues::Share => between(0.0, 1.0),
+                _ => ANY,
+            },
+            (Variable::Amount | Variable::Note(..) | Variable::Local(..), _) => ANY,
             _ => COUNT,
         }
     }

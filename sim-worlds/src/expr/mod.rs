@@ -1,18 +1,27 @@
 //! The expression language, in which a world writes its conditions, weights and effects.
 //!
 //! Text is split into tokens. One pass then parses it, resolves its names and checks its types. The
-//! result is a tree that is evaluated with few names left to look up.
+//! result is a tree, which the lints read and `program.rs` compiles. `run.rs` runs the program for a
+//! batch of agents at once.
 
+mod aggregate;
+mod aggregate_parser;
 mod context;
 mod effect;
 mod effect_parser;
 mod eval;
+mod field;
 mod functions;
 mod gaps;
+mod lanes;
 mod lexer;
 mod logic;
 mod names;
 mod parser;
+mod program;
+#[cfg(test)]
+mod reference;
+mod run;
 mod scope;
 mod sentence;
 mod variable;
@@ -21,17 +30,27 @@ use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use sim_core::SlotOwner;
+
+use self::aggregate::{Aggregate, Members, Summary};
 use self::functions::Function;
+use self::program::NumberCode;
 use self::variable::Variable;
 use crate::config::Span;
 
+pub(crate) use self::aggregate::PopulationTables;
 pub(crate) use self::context::ExprContext;
-pub(crate) use self::effect::{Effect, push};
+pub(crate) use self::effect::{Effect, EffectValues};
+pub(crate) use self::field::{
+    CircleLister, FieldReading, FieldSubject, FieldValues, Verb, VerbArguments, VerbCall,
+};
 pub(crate) use self::gaps::{GapFinder, PersonAttribute};
+pub(crate) use self::lanes::{BATCH, Lanes};
 pub(crate) use self::logic::{ConditionSolver, Satisfiability};
 pub(crate) use self::names::{SymbolTable, or_none};
-pub(crate) use self::scope::{EvalError, Scope};
+pub(crate) use self::scope::{BatchScope, EvalError, Scope};
 pub(crate) use self::sentence::{SentencePiece, parse_sentence};
+pub(crate) use self::variable::code_or_none;
 
 /// A mistake in an expression, with its span in the expression's text.
 #[derive(Debug)]
@@ -60,6 +79,7 @@ pub(crate) enum ExprType {
 #[derive(Clone, Debug)]
 pub(crate) struct Expr {
     node: Arc<ExprNode>,
+    code: Arc<NumberCode>,
     /// The size of the tree, including the conditions of any cues that it names.
     size: usize,
     /// The values that the expression needs from its context.
@@ -69,13 +89,23 @@ pub(crate) struct Expr {
 }
 
 impl Expr {
-    pub(crate) fn constant(value: f64) -> Self {
+    fn new(node: ExprNode, size: usize, needs: ExprContext, place: Arc<str>) -> Self {
         Self {
-            node: Arc::new(ExprNode::Constant(value)),
-            size: 1,
-            needs: ExprContext::NONE,
-            place: "".into(),
+            code: Arc::new(NumberCode::compile(&node)),
+            node: Arc::new(node),
+            size,
+            needs,
+            place,
         }
+    }
+
+    pub(crate) fn constant(value: f64) -> Self {
+        Self::new(ExprNode::Constant(value), 1, ExprContext::NONE, "".into())
+    }
+
+    /// Returns the same condition as a cue, which a scope evaluates only once however it is reached.
+    pub(crate) fn shared(&self) -> Self {
+        Self::new(ExprNode::Shared(self.node.clone()), self.size, self.needs, self.place.clone())
     }
 
     pub(crate) fn as_constant(&self) -> Option<f64> {
@@ -124,23 +154,61 @@ enum ExprNode {
     Constant(f64),
     Variable(Variable),
     /// Tests whether the agent, or the other, has this name.
-    Named(sim_core::SlotOwner, Arc<String>),
+    Named(SlotOwner, Arc<String>),
     /// Reads the latest value of this metric.
     Metric(Arc<String>),
     /// Evaluates a cue's condition, which is shared by all the expressions that name the cue.
     Shared(Arc<ExprNode>),
     Binary(Operator, Box<[ExprNode; 2]>),
     Call(Function, Box<[ExprNode]>),
+    Aggregate(Arc<Aggregate>),
+    /// Evaluates a cue or an aggregate for the other person.
+    OfOther(Box<ExprNode>),
 }
 
 impl ExprNode {
+    /// Returns whether the node reads any variable that `is_match` accepts. An attribute counts only
+    /// if it is the agent's or the other's, and not that of an aggregate's member.
     fn reads(&self, is_match: &dyn Fn(Variable) -> bool) -> bool {
         match self {
             Self::Variable(variable) => is_match(*variable),
             Self::Shared(node) => node.reads(is_match),
             Self::Binary(_, nodes) => nodes.iter().any(|node| node.reads(is_match)),
             Self::Call(_, nodes) => nodes.iter().any(|node| node.reads(is_match)),
+            Self::Aggregate(aggregate) => {
+                let is_outer_match = |variable| {
+                    !matches!(variable, Variable::Attribute(SlotOwner::Other, _))
+                        && is_match(variable)
+                };
+                [&aggregate.value.node, &aggregate.filter.node]
+                    .iter()
+                    .any(|node| node.reads(&is_outer_match))
+                    || matches!(&aggregate.members, Members::Group(by) if by.node.reads(is_match))
+            }
+            Self::OfOther(node) => node.reads(&|variable| {
+                is_match(match variable {
+                    Variable::Attribute(_, id) => Variable::Attribute(SlotOwner::Other, id),
+                    Variable::Known(_, id) => Variable::Known(SlotOwner::Other, id),
+                    _ => variable,
+                })
+            }),
             Self::Constant(_) | Self::Named(..) | Self::Metric(_) => false,
+        }
+    }
+
+    /// Returns whether the value depends on who the agent is, and not only on the other or the world.
+    fn is_about_agent(&self) -> bool {
+        match self {
+            Self::Variable(variable) => variable.is_about_agent(),
+            Self::Named(who, _) => *who == SlotOwner::Me,
+            Self::Shared(node) => node.is_about_agent(),
+            Self::Binary(_, nodes) => nodes.iter().any(Self::is_about_agent),
+            Self::Call(_, nodes) => nodes.iter().any(Self::is_about_agent),
+            Self::Aggregate(aggregate) => {
+                aggregate.summary == Summary::Rank
+                    || !matches!(aggregate.members, Members::Everyone)
+            }
+            Self::Constant(_) | Self::Metric(_) | Self::OfOther(_) => false,
         }
     }
 }
@@ -160,4 +228,11 @@ enum Operator {
     Multiply,
     Divide,
     Modulo,
+}
+
+impl Operator {
+    fn is_comparison(self) -> bool {
+        use Operator::*;
+        matches!(self, Equal | Unequal | Less | AtMost | Greater | AtLeast)
+    }
 }

@@ -4,11 +4,14 @@ use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use sim_core::{AttributeId, AttributeKind, Catalog, MemoryKindId, QuestionId, SlotOwner, StatId};
+use sim_core::{
+    AttributeId, AttributeKind, Catalog, Memory, MemoryKindId, QuestionId, SlotOwner, StatId,
+};
 use sim_import::wording::{closest, find, unknown};
 
 use super::context::ExprContext;
-use super::variable::{AgentField, PairField, TieField, Variable};
+use super::field::{CircleLister, Field, FieldReader, FieldSubject, FieldValues, Verb};
+use super::variable::{TieField, Variable};
 use super::{Expr, ExprType};
 use crate::config::Scalar;
 
@@ -60,11 +63,17 @@ pub(crate) struct SymbolTable {
     /// The names of the people in the cast and in the people file.
     pub(crate) people: Vec<String>,
     pub(super) stocks: Vec<String>,
-    /// The cues, parameters and attributes that an expression or a sentence has named.
+    /// The cues, parameters, attributes and fields that an expression or a sentence has named.
     used: RefCell<BTreeSet<String>>,
-    pub(super) accounts: Option<Vec<String>>,
+    pub(crate) accounts: Vec<String>,
+    pub(super) tie_kinds: Vec<String>,
+    /// The values that each field can have, indexed by its id.
+    fields: Vec<FieldValues>,
+    /// Each plugin's verbs and circles, with the block that the world lacks for them, if it does.
+    pub(super) verbs: Vec<(&'static Verb, Option<&'static str>)>,
+    circles: Vec<(&'static str, CircleLister, Option<&'static str>)>,
     /// The columns that a block adds to `states` or `agents`, which a world cannot use as names.
-    columns: Vec<&'static str>,
+    pub(crate) columns: Vec<&'static str>,
     /// Whether the world is that of a run in the first format, which has to open as it is.
     pub(crate) is_first_format: bool,
 }
@@ -82,80 +91,8 @@ impl SymbolTable {
         names.add("heard", Variable::Heard, or_none(moves), ExprContext::CONVERSATION);
         names.add("amount", Variable::Amount, ExprType::Number, ExprContext::AMOUNT);
         names.add("oneself", Variable::Oneself, Truth, ExprContext::OTHER);
-        let mut agent_fields = vec![
-            ("ties", AgentField::Ties, Number),
-            ("ties.clustering", AgentField::Clustering, Number),
-            ("arrived", AgentField::Arrived, Number),
-            ("booked", AgentField::Booked, Truth),
-        ];
-        let mut pair_fields = vec![
-            ("tie.mutual", PairField::Mutual, Number),
-            ("tie.impression", PairField::Impression, Number),
-        ];
-        if catalog.accounts.is_some() {
-            names.accounts.clone_from(&catalog.accounts);
-            agent_fields
-                .extend([("money", AgentField::Money, Number), ("debt", AgentField::Debt, Number)]);
-            pair_fields.extend([
-                ("tie.debt", PairField::Debt, Number),
-                ("tie.debt_age", PairField::DebtAge, Number),
-            ]);
-        }
-        if !catalog.employers.is_empty() {
-            let employers: Vec<_> =
-                catalog.employers.iter().map(|employer| employer.name.clone()).collect();
-            names.columns.extend(["employer", "rank"]);
-            agent_fields.extend([
-                ("job.exists", AgentField::Employed, Truth),
-                ("job.employer", AgentField::Employer, or_none(&employers)),
-                ("job.rank", AgentField::Rank, Number),
-                ("job.pay", AgentField::Pay, Number),
-                ("job.tenure", AgentField::Tenure, Number),
-                ("job.count", AgentField::JobsHeld, Number),
-            ]);
-            pair_fields.push(("tie.colleague", PairField::Colleague, Truth));
-        }
-        if catalog.has_families {
-            names.columns.extend(["partner", "married", "household", "parents"]);
-            agent_fields.extend([
-                ("family.partnered", AgentField::Partnered, Truth),
-                ("family.married", AgentField::Married, Truth),
-                ("family.children", AgentField::Children, Number),
-                ("family.dependants", AgentField::Dependants, Number),
-                ("family.housemates", AgentField::Housemates, Number),
-                ("family.with_parent", AgentField::LivesWithParent, Truth),
-            ]);
-            pair_fields.extend([
-                ("tie.partner", PairField::Partner, Truth),
-                ("tie.parent", PairField::Parent, Truth),
-                ("tie.child", PairField::Child, Truth),
-                ("tie.kin", PairField::Kin, Truth),
-                ("tie.housemate", PairField::Housemate, Truth),
-            ]);
-        }
-        let tie_count_names: Vec<String> =
-            tie_kinds.iter().map(|kind| format!("ties.{kind}")).collect();
-        agent_fields.extend(
-            tie_count_names
-                .iter()
-                .enumerate()
-                .map(|(id, name)| (&**name, AgentField::TiesOfKind(id.into()), Number)),
-        );
-        let treated: Vec<_> =
-            catalog.interventions.iter().map(|name| format!("treated.{name}")).collect();
-        agent_fields.extend(
-            treated
-                .iter()
-                .zip(0..)
-                .map(|(name, index)| (&**name, AgentField::Treated(index), Truth)),
-        );
-        for (name, field, kind) in agent_fields {
-            names.add_for_both(name, |who| Variable::Own(who, field), kind, ExprContext::STATE);
-        }
-        for (name, field, kind) in pair_fields {
-            let needs = ExprContext::STATE | ExprContext::OTHER;
-            names.add_for_both(name, |who| Variable::Bond(who, field), kind, needs);
-        }
+        names.tie_kinds.clone_from(tie_kinds);
+        names.add_common_fields();
         let tie_fields = [
             ("tie.exists", TieField::Exists, ExprType::Truth),
             ("tie.kind", TieField::Kind, or_none(tie_kinds)),
@@ -170,6 +107,123 @@ impl SymbolTable {
         names
     }
 
+    fn add_common_fields(&mut self) {
+        use FieldSubject::{Agent, Pair};
+        use FieldValues::{Count, Number, Share};
+        self.add_field("ties", Agent, Count, |read| {
+            let network = read.society.network;
+            read.each(|agent| network.others(agent).len() as u32);
+        });
+        self.add_field("ties.clustering", Agent, Share, |read| {
+            let network = read.society.network;
+            read.each(|agent| network.clustering(agent));
+        });
+        self.add_field("arrived", Agent, Count, |read| {
+            let society = read.society;
+            read.each(society.arrival_ticks());
+        });
+        self.add_field("tie.mutual", Pair, Count, |read| {
+            let network = read.society.network;
+            read.each_pair(|agent, other| network.mutual(agent, other) as u32);
+        });
+        self.add_field("tie.impression", Pair, Number, |read| {
+            let society = read.society;
+            let valence = |memory: &Memory| {
+                society.catalog.memories[memory.kind.index()].valence * memory.certainty()
+            };
+            read.each_pair(|agent, other| {
+                society.memories(agent).about(other).map(valence).map(f64::from).sum::<f64>()
+            });
+        });
+        let of_kind = self.tie_kinds.iter().map(|kind| format!("ties.{kind}")).collect();
+        self.add_fields(of_kind, Agent, Count, |read| {
+            let network = read.society.network;
+            let kind = read.index.into();
+            read.each(|agent| {
+                network.ties_of(agent).filter(|(_, tie)| tie.kind == kind).count() as u32
+            });
+        });
+    }
+
+    /// Adds a name whose value a plugin reads, unless the name is taken.
+    pub(crate) fn add_field(
+        &mut self,
+        name: &str,
+        subject: FieldSubject,
+        values: FieldValues,
+        reader: FieldReader,
+    ) {
+        self.add_fields(vec![name.into()], subject, values, reader);
+    }
+
+    /// Adds a series of fields that one `reader` tells apart by their index.
+    pub(crate) fn add_fields(
+        &mut self,
+        names: Vec<String>,
+        subject: FieldSubject,
+        values: FieldValues,
+        reader: FieldReader,
+    ) {
+        let kind = match &values {
+            FieldValues::Truth => ExprType::Truth,
+            FieldValues::Named(kind) => kind.clone(),
+            FieldValues::Count | FieldValues::Share | FieldValues::Number => ExprType::Number,
+        };
+        for (name, index) in names.iter().zip(0..) {
+            let field = Field { id: self.fields.len() as u16, subject, index, reader };
+            let variable = |who| Variable::Field(who, field);
+            self.fields.push(values.clone());
+            match subject {
+                FieldSubject::Society => {
+                    self.add(name, variable(SlotOwner::Me), kind.clone(), ExprContext::OTHERS_STATE)
+                }
+                FieldSubject::Agent => {
+                    self.add_for_both(name, variable, kind.clone(), ExprContext::STATE)
+                }
+                FieldSubject::Pair => self.add_for_both(
+                    name,
+                    variable,
+                    kind.clone(),
+                    ExprContext::STATE | ExprContext::OTHER,
+                ),
+            }
+        }
+    }
+
+    pub(super) fn field_values(&self, field: Field) -> &FieldValues {
+        &self.fields[usize::from(field.id)]
+    }
+
+    /// Adds the verbs and circles of a `block`. If the world does not have it, a use of them is an
+    /// error that names it.
+    pub(crate) fn add_block(
+        &mut self,
+        block: &'static str,
+        is_present: bool,
+        verbs: &'static [Verb],
+        circles: &[(&'static str, CircleLister)],
+    ) {
+        let missing = (!is_present).then_some(block);
+        self.verbs.extend(verbs.iter().map(|verb| (verb, missing)));
+        self.circles.extend(circles.iter().map(|&(name, list)| (name, list, missing)));
+    }
+
+    /// Finds a circle of people. The error is the block that the world lacks for it.
+    pub(crate) fn circle(&self, name: &str) -> Option<Result<CircleLister, &'static str>> {
+        let &(_, list, missing) = self.circles.iter().find(|(known, ..)| *known == name)?;
+        Some(missing.map_or(Ok(list), Err))
+    }
+
+    pub(super) fn circle_names(&self) -> impl Iterator<Item = &str> + Clone {
+        self.circles.iter().filter(|(.., missing)| missing.is_none()).map(|&(name, ..)| name)
+    }
+
+    /// Finds a cue that is about one agent alone, and marks it as used.
+    pub(super) fn own_cue(&self, name: &str) -> Option<&Expr> {
+        let Symbol::Cue(cue) = self.symbols.get(name)? else { return None };
+        ExprContext::STATE.lacks(cue.needs).is_none().then(|| self.mark_used(name)).map(|()| cue)
+    }
+
     /// Returns the reason why a world cannot define `name`, or `None` if it can.
     pub(crate) fn name_conflict(&self, name: &str) -> Option<String> {
         // Names become columns, and SQL does not tell apart names that differ only in case.
@@ -179,7 +233,7 @@ impl SymbolTable {
         }
         let taken = self.symbols.keys().map(String::as_str).find(is_same)?;
         Some(match self.symbols[taken] {
-            Symbol::Variable(Variable::Own(..), ..) => format!("`{taken}` is a reserved word"),
+            Symbol::Variable(Variable::Field(..), ..) => format!("`{taken}` is a reserved word"),
             _ => format!("`{taken}` already names a parameter, attribute, stat, choice or cue"),
         })
     }
@@ -293,10 +347,13 @@ impl SymbolTable {
         self.symbols.entry(name.into()).or_insert(Symbol::Cue(condition));
     }
 
-    /// Looks up a name, and marks a cue, a parameter or an attribute as used. The error suggests a fix.
+    /// Looks up a name, and marks a cue, parameter, attribute or field as used. The error suggests a
+    /// fix.
     pub(super) fn lookup(&self, name: &str) -> Result<&Symbol, String> {
         if let Some(
-            Symbol::Cue(_) | Symbol::Param(..) | Symbol::Variable(Variable::Attribute(..), ..),
+            Symbol::Cue(_)
+            | Symbol::Param(..)
+            | Symbol::Variable(Variable::Attribute(..) | Variable::Field(..), ..),
         ) = self.symbols.get(name)
         {
             self.mark_used(name.strip_prefix("other.").unwrap_or(name));

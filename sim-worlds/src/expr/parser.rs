@@ -5,6 +5,8 @@ use std::sync::Arc;
 use sim_core::SlotOwner;
 use sim_import::wording::{find, unknown};
 
+use super::aggregate::Summary;
+use super::aggregate_parser::SUMMARIES;
 use super::context::ExprContext;
 use super::functions::{FUNCTIONS, Function};
 use super::lexer::{ExprToken, lex};
@@ -84,7 +86,7 @@ pub(super) struct ExprParser<'a> {
     tokens: Vec<(ExprToken<'a>, Span)>,
     position: usize,
     pub(super) names: &'a SymbolTable,
-    context: ExprContext,
+    pub(super) context: ExprContext,
     place: Arc<str>,
     /// The context that the text parsed so far needs.
     needs: ExprContext,
@@ -107,7 +109,7 @@ impl Expr {
         if let (Some(ExprType::Truth), ExprNode::Variable(Variable::Attribute(..))) =
             (wanted, &*expr.node)
         {
-            expr.node = Arc::new(ExprNode::Shared(expr.node));
+            expr = expr.shared();
         }
         parser.end().map(|()| expr)
     }
@@ -138,11 +140,30 @@ impl<'a> ExprParser<'a> {
     }
 
     fn any_expr(&mut self, wanted: Option<&ExprType>) -> ParseResult<Expr> {
+        Ok(Expr::new(self.node(wanted)?, self.size, self.needs, self.place.clone()))
+    }
+
+    /// Parses an expression, of the `wanted` type if one is given.
+    pub(super) fn node(&mut self, wanted: Option<&ExprType>) -> ParseResult<ExprNode> {
         let term = self.term(0)?;
         let wanted = &wanted.or(term.kind()).cloned().unwrap_or(ExprType::Number);
         self.refuse_assignment()?;
-        let node = Arc::new(term.into_node(wanted)?);
-        Ok(Expr { node, size: self.size, needs: self.needs, place: self.place.clone() })
+        term.into_node(wanted)
+    }
+
+    /// Parses a part that has a `context` of its own. Returns it with its needs and its span.
+    pub(super) fn within<T>(
+        &mut self,
+        context: ExprContext,
+        parse: impl FnOnce(&mut Self) -> ParseResult<T>,
+    ) -> ParseResult<(T, ExprContext, Span)> {
+        let start = self.tokens[self.position].1.start;
+        let outer_context = std::mem::replace(&mut self.context, context);
+        let outer_needs = std::mem::replace(&mut self.needs, ExprContext::NONE);
+        let part = parse(self)?;
+        self.context = outer_context;
+        let end = self.tokens[self.position - 1].1.end.max(start);
+        Ok((part, std::mem::replace(&mut self.needs, outer_needs), start..end))
     }
 
     pub(super) fn next(&mut self) -> (ExprToken<'a>, Span) {
@@ -323,6 +344,12 @@ impl<'a> ExprParser<'a> {
     }
 
     fn name(&mut self, name: &str, span: Span) -> ParseResult<ParsedTerm<'a>> {
+        if let Some(cue) = name.strip_prefix("other.").and_then(|own| self.names.own_cue(own)) {
+            self.need(cue.needs | ExprContext::OTHER, name, &span)?;
+            self.grow(cue.size)?;
+            let node = ExprNode::OfOther(Box::new(ExprNode::Shared(cue.node.clone())));
+            return Ok(ParsedTerm::new(node, ExprType::Truth, span));
+        }
         match self.names.lookup(name).or_else(|message| SyntaxError::at(span.clone(), message))? {
             Symbol::Variable(variable, kind, needs) => {
                 self.need(*needs, name, &span)?;
@@ -382,6 +409,16 @@ impl<'a> ExprParser<'a> {
     }
 
     fn call(&mut self, name: &str, span: Span) -> ParseResult<ParsedTerm<'a>> {
+        let own = name.strip_prefix("other.").unwrap_or(name);
+        if let Some(&(_, summary)) = SUMMARIES.iter().find(|(known, _)| *known == own) {
+            let mut node = self.aggregate(own, summary, &span)?;
+            if own != name {
+                self.need(ExprContext::OTHER, name, &span)?;
+                node = ExprNode::OfOther(Box::new(node));
+            }
+            let kind = if summary == Summary::Any { ExprType::Truth } else { ExprType::Number };
+            return Ok(ParsedTerm::new(node, kind, span.start..self.symbol(")")?));
+        }
         let Some(&(_, function, count)) = FUNCTIONS.iter().find(|(known, ..)| *known == name)
         else {
             let known = FUNCTIONS.iter().map(|&(known, ..)| known).chain([
@@ -389,6 +426,7 @@ impl<'a> ExprParser<'a> {
                 "can_tell",
                 "known",
             ]);
+            let known = known.chain(SUMMARIES.map(|(known, _)| known));
             return SyntaxError::at(span, unknown("function", name, known));
         };
         if matches!(function, Function::Uniform | Function::Normal | Function::Chance) {

@@ -1,10 +1,10 @@
 //! The variables that an expression can read, and how each is looked up.
 
-use sim_core::{
-    AgentId, AttributeId, Memory, MemoryKindId, QuestionId, SlotOwner, StatId, StockId, TieKindId,
-};
+use sim_core::{AttributeId, Memory, MemoryKindId, QuestionId, SlotOwner, StatId, StockId, Tie};
 
 use super::context::ExprContext;
+use super::field::{Field, FieldReading};
+use super::lanes::Lanes;
 use super::scope::Scope;
 
 /// A belief that is less certain than this is not passed on.
@@ -32,41 +32,14 @@ pub(super) enum Variable {
     Pick(SlotOwner, QuestionId),
     /// A hidden stat that a mechanism keeps, and no effect can change.
     Note(SlotOwner, StatId),
-    /// A built-in property of one agent.
-    Own(SlotOwner, AgentField),
+    /// A name that a plugin defines, about this person and perhaps their relation to the other one.
+    Field(SlotOwner, Field),
     /// A property of the tie that this person holds to the other one.
     Tie(SlotOwner, TieField),
-    /// A property of this person's relation to the other one, whether or not they have a tie.
-    Bond(SlotOwner, PairField),
     /// Whether the agent has a memory of this kind. If there is an other, it must be about them.
     Remembers(MemoryKindId),
     /// Whether the agent has a memory of this kind that it can tell the other.
     Knows(MemoryKindId),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum AgentField {
-    Ties,
-    TiesOfKind(TieKindId),
-    Clustering,
-    Arrived,
-    Booked,
-    Money,
-    Debt,
-    Employed,
-    Employer,
-    Rank,
-    Pay,
-    Tenure,
-    JobsHeld,
-    Partnered,
-    Married,
-    Children,
-    Dependants,
-    Housemates,
-    LivesWithParent,
-    /// Whether the intervention at this index of the catalog has been applied to the agent.
-    Treated(u16),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -78,166 +51,164 @@ pub(super) enum TieField {
     Idle,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum PairField {
-    Mutual,
-    Impression,
-    Debt,
-    DebtAge,
-    Colleague,
-    Partner,
-    Parent,
-    Child,
-    Kin,
-    Housemate,
-}
-
 /// Encodes an optional index as a category, in which `'none'` is 0 and the names count from 1.
-fn or_none(index: Option<usize>) -> f64 {
-    index.map_or(0.0, |index| index as f64 + 1.0)
+#[inline]
+pub(crate) fn code_or_none(index: Option<usize>) -> f64 {
+    index.map_or(0.0, |index| f64::from(index as u32 + 1))
 }
 
-impl<'a> Scope<'a> {
-    pub(super) fn variable(&mut self, variable: &Variable) -> f64 {
-        let society = self.society;
+impl Variable {
+    /// Returns whether the value depends on who the agent is, and not only on the other or the world.
+    pub(super) fn is_about_agent(self) -> bool {
+        match self {
+            Self::Field(who, field) => field.is_about(who, SlotOwner::Me),
+            Self::Attribute(who, _)
+            | Self::Known(who, _)
+            | Self::Stat(who, _)
+            | Self::Pick(who, _)
+            | Self::Note(who, _) => who == SlotOwner::Me,
+            Self::Oneself | Self::Tie(..) | Self::Remembers(_) | Self::Knows(_) => true,
+            Self::Tick
+            | Self::Turn
+            | Self::Heard
+            | Self::Amount
+            | Self::Local(..)
+            | Self::Population
+            | Self::Founders
+            | Self::Stock(_) => false,
+        }
+    }
+}
+
+impl<'a, const N: usize> Scope<'a, N> {
+    /// Writes a variable's value in each of the `lanes`.
+    pub(super) fn read(&mut self, variable: &Variable, lanes: Lanes, out: &mut [f64; N]) {
+        #[inline(always)]
+        fn each<const N: usize>(lanes: Lanes, out: &mut [f64; N], value: impl Fn(usize) -> f64) {
+            match lanes == Lanes::up_to(N) {
+                true => (0..N).for_each(|lane| out[lane] = value(lane)),
+                false => lanes.iter().for_each(|lane| out[lane] = value(lane)),
+            }
+        }
+        let society = *self.society;
         match *variable {
-            Variable::Tick => self.tick.into(),
-            Variable::Turn => self.turn.into(),
-            Variable::Heard => or_none(self.heard),
-            Variable::Amount => self.amount,
-            Variable::Oneself => (self.other == Some(self.me)).into(),
-            Variable::Local(_, index) => self.local[usize::from(index)],
-            Variable::Population => society.living().len() as f64,
-            Variable::Founders => society.registry.founders as f64,
-            Variable::Stock(id) => society.registry.stocks[id.index()],
+            Variable::Tick => out.fill(self.tick.into()),
+            Variable::Turn => out.fill(self.turn.into()),
+            Variable::Heard => {
+                each(lanes, out, |lane| code_or_none(self.heard[lane].map(usize::from)))
+            }
+            Variable::Amount => *out = self.amounts,
+            Variable::Oneself => {
+                each(lanes, out, |lane| (self.other_in(lane) == Some(self.agents[lane])).into())
+            }
+            Variable::Local(_, index) => out.fill(self.local[usize::from(index)]),
+            Variable::Population => out.fill(society.living().len() as f64),
+            Variable::Founders => out.fill(society.roster.founders() as f64),
+            Variable::Stock(id) => out.fill(society.stocks()[id.index()]),
             Variable::Attribute(who, id) => {
-                let value = society.persona(self.who(who)).attributes[id.index()];
-                self.has_read_gap |= value.is_nan();
-                value
+                let people = self.people(who);
+                each(lanes, out, |lane| society.persona(people[lane]).attributes[id.index()]);
+                if self.notes_gaps {
+                    self.gaps |= lanes.filter(|lane| out[lane].is_nan());
+                }
             }
             Variable::Known(who, id) => {
-                society.persona(self.who(who)).attribute(id.index()).is_some().into()
+                let people = self.people(who);
+                each(lanes, out, |lane| {
+                    society.persona(people[lane]).attribute(id.index()).is_some().into()
+                });
             }
             Variable::Stat(who, id) | Variable::Note(who, id) => {
-                society.stats(self.who(who))[id.index()]
+                let people = self.people(who);
+                let stat = society.stat_reader(id);
+                each(lanes, out, |lane| stat(people[lane]));
             }
             Variable::Pick(who, id) => {
-                or_none(society.picks(self.who(who))[id.index()].map(usize::from))
+                let people = self.people(who);
+                each(lanes, out, |lane| code_or_none(society.pick(people[lane], id)));
             }
-            Variable::Own(who, field) => self.agent_field(self.who(who), field),
-            Variable::Bond(who, field) => self.pair_field(self.pair(who), field),
-            Variable::Remembers(kind) => {
-                society.memories(self.me).iter().any(|memory| memory.is(kind, self.other)).into()
-            }
-            Variable::Knows(kind) => self.tellable_memory(SlotOwner::Me, kind).is_some().into(),
             Variable::Tie(who, field) => {
-                let tie = match who {
-                    SlotOwner::Me => self.tie.as_deref(),
-                    SlotOwner::Other => society.network.tie(self.who(who), self.me),
-                };
-                tie.map_or(0.0, |tie| match field {
+                let tick = self.tick;
+                let value = |tie: &Tie| match field {
                     TieField::Exists => 1.0,
-                    TieField::Kind => or_none(Some(tie.kind.index())),
+                    TieField::Kind => code_or_none(Some(tie.kind.index())),
                     TieField::Affection => tie.affection.into(),
                     TieField::Respect => tie.respect.into(),
-                    TieField::Idle => (self.tick - tie.touched).into(),
-                })
+                    TieField::Idle => (tick - tie.touched).into(),
+                };
+                if who == SlotOwner::Me {
+                    let (tied, ties) = self.ties(lanes);
+                    out.fill(0.0);
+                    each(tied, out, |lane| value(&ties[lane]));
+                } else {
+                    each(lanes, out, |lane| {
+                        society.network.tie(self.others[lane], self.agents[lane]).map_or(0.0, value)
+                    });
+                }
+            }
+            Variable::Field(..) | Variable::Remembers(_) | Variable::Knows(_) if N == 1 => {
+                self.read_slowly(variable, lanes, out)
+            }
+            Variable::Field(..) | Variable::Remembers(_) | Variable::Knows(_) => {
+                self.read_once(variable, lanes, out)
             }
         }
     }
 
-    /// Returns the two people of the scope, with `who` first.
-    pub(super) fn pair(&self, who: SlotOwner) -> [AgentId; 2] {
-        [
-            self.who(who),
-            self.who(if who == SlotOwner::Me { SlotOwner::Other } else { SlotOwner::Me }),
-        ]
+    /// Reads a slow variable, in only those lanes that have not read it before.
+    #[inline(never)]
+    fn read_once(&mut self, variable: &Variable, lanes: Lanes, out: &mut [f64; N]) {
+        let Some(index) = self.variables.iter().position(|(known, ..)| known == variable) else {
+            self.read_slowly(variable, lanes, out);
+            return self.variables.push((*variable, lanes, *out));
+        };
+        let (_, known, values) = &self.variables[index];
+        let known = *known;
+        *out = *values;
+        if !(lanes - known).is_empty() {
+            self.read_slowly(variable, lanes - known, out);
+            self.variables[index] = (*variable, known | lanes, *out);
+        }
+    }
+
+    /// Reads a slow variable, and leaves the other lanes of `out` as they are.
+    fn read_slowly(&self, variable: &Variable, lanes: Lanes, out: &mut [f64; N]) {
+        match *variable {
+            Variable::Field(who, field) => {
+                let (agents, others) = match who {
+                    SlotOwner::Me => (&self.agents, &self.others),
+                    SlotOwner::Other => (&self.others, &self.agents),
+                };
+                let Self { society, tick, .. } = *self;
+                field.read(FieldReading { society, tick, index: 0, agents, others, lanes, out });
+            }
+            Variable::Remembers(kind) => lanes.iter().for_each(|lane| {
+                out[lane] =
+                    self.society.memories(self.agents[lane]).has(kind, self.other_in(lane)).into();
+            }),
+            Variable::Knows(kind) => lanes.iter().for_each(|lane| {
+                out[lane] = self.tellable_memory(lane, SlotOwner::Me, kind).is_some().into();
+            }),
+            _ => unreachable!("no other variable is slow"),
+        }
     }
 
     /// Returns the teller's strongest memory of a kind that is neither about the listener nor from
     /// them.
     pub(super) fn tellable_memory(
         &self,
+        lane: usize,
         teller: SlotOwner,
         kind: MemoryKindId,
     ) -> Option<&'a Memory> {
-        let [teller, listener] = self.pair(teller);
+        let [teller, listener] = self.pair(lane, teller);
         let catalog = self.society.catalog;
         let is_tellable = |memory: &&Memory| {
-            memory.kind == kind
-                && memory.certainty() >= MIN_CERTAINTY_TO_TELL
+            memory.certainty() >= MIN_CERTAINTY_TO_TELL
                 && ![memory.about, memory.source()].contains(&Some(listener))
         };
         let strength = |memory: &Memory| memory.strength(catalog, self.tick);
-        let tellable = self.society.memories(teller).iter().filter(is_tellable);
+        let tellable = self.society.memories(teller).of_kind(kind).filter(is_tellable);
         tellable.max_by(|a, b| strength(a).total_cmp(&strength(b)))
-    }
-
-    fn agent_field(&self, agent: AgentId, field: AgentField) -> f64 {
-        let network = self.society.network;
-        let life = self.society.life(agent);
-        let job = &life.job;
-        let family = &life.family;
-        match field {
-            AgentField::Ties => network.others(agent).len() as f64,
-            AgentField::TiesOfKind(kind) => {
-                network.ties_of(agent).filter(|(_, tie)| tie.kind == kind).count() as f64
-            }
-            AgentField::Treated(index) => {
-                let name = &self.society.catalog.interventions[usize::from(index)];
-                self.society.registry.is_treated(name, agent).into()
-            }
-            AgentField::Clustering => network.clustering(agent),
-            AgentField::Arrived => life.arrived.into(),
-            AgentField::Booked => life.is_booked(self.tick).into(),
-            AgentField::Money => life.money.0 as f64,
-            AgentField::Debt => life.debt().0 as f64,
-            AgentField::Employed => job.is_some().into(),
-            AgentField::Employer => or_none(job.map(|job| job.employer.index())),
-            AgentField::Rank => job.map_or(0.0, |job| job.rank.into()),
-            AgentField::Pay => job.map_or(0.0, |job| {
-                self.society.catalog.employers[job.employer.index()].pay[usize::from(job.rank)]
-            }),
-            AgentField::Tenure => job.map_or(0.0, |job| (self.tick - job.hired).into()),
-            AgentField::JobsHeld => life.jobs_held.into(),
-            AgentField::Partnered => family.partner.is_some().into(),
-            AgentField::Married => family.is_married.into(),
-            AgentField::Children => family.children.len() as f64,
-            AgentField::Dependants => self.society.dependants(agent).count() as f64,
-            AgentField::Housemates => self.society.housemate_count(agent) as f64,
-            AgentField::LivesWithParent => family
-                .parents
-                .iter()
-                .any(|&parent| self.society.are_housemates(agent, parent))
-                .into(),
-        }
-    }
-
-    fn pair_field(&self, [agent, other]: [AgentId; 2], field: PairField) -> f64 {
-        let society = self.society;
-        let life = self.society.life(agent);
-        let employer = |agent| society.life(agent).job.map(|job| job.employer);
-        match field {
-            PairField::Mutual => society.network.mutual(agent, other) as f64,
-            PairField::Impression => {
-                let known =
-                    society.memories(agent).iter().filter(|memory| memory.about == Some(other));
-                let valence =
-                    |memory: &Memory| society.catalog.memories[memory.kind.index()].valence;
-                known.map(|memory| f64::from(valence(memory) * memory.certainty())).sum::<f64>()
-            }
-            PairField::Debt => life.debt_to(other).map_or(0.0, |debt| debt.owed.0 as f64),
-            PairField::DebtAge => {
-                life.debt_to(other).map_or(0.0, |debt| (self.tick - debt.since).into())
-            }
-            PairField::Colleague => {
-                (life.job.is_some() && employer(agent) == employer(other)).into()
-            }
-            PairField::Partner => (life.family.partner == Some(other)).into(),
-            PairField::Parent => life.family.parents.contains(&other).into(),
-            PairField::Child => life.family.children.contains(&other).into(),
-            PairField::Kin => society.are_kin(agent, other).into(),
-            PairField::Housemate => society.are_housemates(agent, other).into(),
-        }
     }
 }

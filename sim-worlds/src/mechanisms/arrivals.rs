@@ -1,10 +1,11 @@
 //! Sets up each agent who arrives, whether as a founder, a newborn or a newcomer.
 
-use sim_core::{AgentId, Cause, Edit, EngineEvent, RngDomain, Tick};
+use sim_core::{AgentId, Cause, RngDomain, Tick};
 
 use super::stats::StatExpressions;
 use crate::compile::Compiler;
 use crate::config::{Text, WorldConfig};
+use crate::engine_event::EngineEvent;
 use crate::expr::{Effect, EvalError, ExprContext};
 use crate::population::Population;
 use crate::runtime::{Effects, EvalContext};
@@ -31,9 +32,7 @@ impl Arrivals {
 
     /// Sets the starting stats of agents who have just arrived.
     pub(crate) fn start(&self, tick: &mut Tick<'_>, agents: &[AgentId]) -> Result<(), EvalError> {
-        let changes = self.starts.changes(tick, agents, Edit::Set)?;
-        tick.apply(changes);
-        Ok(())
+        self.starts.set(tick, agents)
     }
 
     /// Applies `population.effects`. This is the last step, once the agents have their stats and
@@ -48,8 +47,8 @@ impl Arrivals {
         let mut agents = agents.to_vec();
         context.sort_fairly(self.effects.are_contested(), &mut agents, |&agent| agent);
         let changes = context
-            .for_each(&agents, |scope, out| self.effects.changes(scope, cause, None, out))?;
-        tick.apply(changes);
+            .for_batches(&agents, |scope, out| self.effects.changes(scope, cause, None, out))?;
+        tick.apply_lists(&changes);
         Ok(())
     }
 }

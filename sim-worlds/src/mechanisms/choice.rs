@@ -1,11 +1,16 @@
 //! `[choices]`: each agent answers a question by itself.
 
-use sim_core::{Change, Line, LineRequest, Mechanism, Outcome, Tick, TickError, Utterance};
+use std::sync::Arc;
+
+use bevy_ecs::schedule::IntoScheduleConfigs;
+use sim_core::{EngineBuilder, Outcome, Plugin, Tick, TickError, tick_system};
 
 use crate::compile::Compiler;
-use crate::config::{ChoiceConfig, CompanionKind, Named, Text};
+use crate::config::{ChoiceConfig, Named, Text};
 use crate::decision::question::{QuestionBuilder, QuestionRole};
-use crate::runtime::{EvalContext, Schedule, companions, parallel_collect};
+use crate::decision::speech::ConversationTurn;
+use crate::expr::CircleLister;
+use crate::runtime::{EvalContext, Phase, Recurrence, companions, concat};
 
 /// Declares the choices' names. Choices take the first question ids, so they must be compiled
 /// before any other question.
@@ -18,8 +23,8 @@ pub(crate) fn declare(compiler: &mut Compiler<'_>, choices: &Named<ChoiceConfig>
 
 pub(crate) struct SoloChoice {
     builder: QuestionBuilder,
-    schedule: Schedule,
-    companion_kind: Option<CompanionKind>,
+    schedule: Recurrence,
+    circle: Option<CircleLister>,
 }
 
 impl SoloChoice {
@@ -31,8 +36,8 @@ impl SoloChoice {
         let role = QuestionRole::Solo { has_companion };
         Self {
             builder: QuestionBuilder::compile(compiler, name, &config.keys(), role),
-            schedule: Schedule::compile(compiler, &config.every, &config.on),
-            companion_kind: companions::compile(compiler, &config.with),
+            schedule: Recurrence::compile(compiler, &config.every, &config.on),
+            circle: companions::compile(compiler, &config.with),
         }
     }
 
@@ -42,72 +47,53 @@ impl SoloChoice {
         &self,
         tick: &mut Tick<'_>,
         outcomes: &[Outcome],
-    ) -> Result<Vec<Option<Line>>, TickError> {
-        let question = self.builder.observation.id;
-        if tick.society().catalog().question(question).voice.is_none() {
+    ) -> Result<Vec<Option<Arc<str>>>, TickError> {
+        if tick.catalog().question(self.builder.observation.id).voice.is_none() {
             return Ok(Vec::new());
         }
-        let conversations: Vec<_> = outcomes.iter().map(|_| tick.new_conversation()).collect();
-        let context = EvalContext::new(tick, self.builder.domain);
-        let requests = parallel_collect(outcomes.len(), |index, out| {
-            let Outcome { agent, decision, option, .. } = outcomes[index];
-            out.push(LineRequest {
-                agent,
-                is_narrator: false,
-                situation: self
-                    .builder
-                    .observation
-                    .situation(&mut context.scope_of(&outcomes[index]))?,
-                conversation: conversations[index],
-                decision: Some(decision),
-                option,
-                said: Vec::new(),
+        let turn = |_| {
+            Some(ConversationTurn {
+                conversation: tick.new_conversation(),
+                number: 0,
                 turns_left: 0,
-            });
-            Ok(())
-        })?
-        .into_vec();
-        let lines = tick.speak(question, 0, &requests)?;
-        for (request, line) in requests.iter().zip(&lines) {
-            tick.log_utterance(Utterance::monologue(question, request, line.clone()));
-        }
-        Ok(lines)
+                is_heard: false,
+            })
+        };
+        let turns: Vec<_> = outcomes.iter().map(turn).collect();
+        self.builder.speak(tick, 0, outcomes, &turns)
     }
 }
 
-impl Mechanism for SoloChoice {
+impl Plugin for SoloChoice {
+    fn build(self: Arc<Self>, engine: &mut EngineBuilder) {
+        let system = tick_system(format!("choices.{}", self.builder.name), &self, Self::run);
+        engine.add_system(Phase::Choices, system.run_if(self.schedule.is_due()));
+    }
+}
+
+impl SoloChoice {
     fn run(&self, tick: &mut Tick<'_>) -> Result<(), TickError> {
-        if !self.schedule.is_due(tick.now()) {
-            return Ok(());
-        }
         let builder = &self.builder;
-        let question = self.builder.observation.id;
+        let _span = builder.span();
         let context = EvalContext::new(tick, builder.domain.and("when"));
         let rng_key = tick.rng_key(builder.domain.and("with"));
-        let questions = context.for_everyone_with(self.companion_kind, rng_key, |scope, out| {
-            if builder.when.holds(scope)? {
-                out.push(builder.question(scope)?);
-            }
-            Ok(())
-        })?;
-        let outcomes = tick.choose(question, 0, questions.into_vec())?;
+        let asked = concat(context.for_batches_with(
+            context.society.living(),
+            self.circle,
+            rng_key,
+            |scope, out: &mut Vec<_>| {
+                let holding = builder.when.holds_in(scope, scope.lanes)?;
+                out.extend(holding.iter().map(|lane| (scope.agents[lane], scope.other_in(lane))));
+                Ok(())
+            },
+        )?);
+        let questions =
+            builder.questions(&context, asked.len(), |index| asked[index], |_, _| ())?;
+        let outcomes = tick.choose(builder.observation.id, 0, questions)?;
         let lines = self.speak(tick, &outcomes)?;
-
-        let context = EvalContext::new(tick, builder.domain);
-        let changes = parallel_collect(outcomes.len(), |index, out| {
-            let quote = lines.get(index).and_then(|line| Some(&line.as_ref()?.text));
-            builder.changes(&mut context.scope_of(&outcomes[index]), &outcomes[index], quote, out)
-        })?;
-        let changes = context.in_fair_order(builder.is_contested(), changes);
-        // An agent who was not asked has its previous pick cleared.
-        let mut outcomes = outcomes.iter().peekable();
-        let picks = context.society.living().to_vec().into_iter().map(|agent| {
-            let option = outcomes
-                .next_if(|outcome| outcome.agent == agent)
-                .map(|outcome| outcome.option as u8);
-            Change::Pick { agent, question, option }
-        });
-        tick.apply(picks.chain(changes));
+        // The effects read the picks that agents held before.
+        builder.apply(tick, &outcomes, &lines)?;
+        tick.set_picks(builder.observation.id, &outcomes);
         Ok(())
     }
 }

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use sim_core::{
-    AgentId, ConversationId, Line, LineRequest, Outcome, SpokenTurn, Tick, TickError, Utterance,
+    AgentId, Changes, ConversationId, Line, LineRequest, Outcome, SpokenTurn, Tick, TickError,
+    Utterance,
 };
 use sim_import::wording::find;
 use smallvec::SmallVec;
@@ -11,8 +12,8 @@ use smallvec::SmallVec;
 use crate::compile::Compiler;
 use crate::config::{ConversationConfig, Named, Text};
 use crate::decision::question::{QuestionBuilder, QuestionRole};
-use crate::expr::Scope;
-use crate::runtime::{EvalContext, parallel_collect};
+use crate::expr::EvalError;
+use crate::runtime::{EvalContext, Person};
 
 const MAX_TURNS: u32 = 32;
 
@@ -67,16 +68,15 @@ pub(crate) struct Conversation {
     /// draws.
     first_round: u32,
     /// Each option's index among all the world's moves.
-    moves: Vec<Option<usize>>,
+    moves: Vec<Option<u16>>,
     has_voice: bool,
-    is_contested: bool,
 }
 
 /// A conversation that is in progress.
 struct OpenConversation {
     id: ConversationId,
     party: Speakers,
-    heard: Option<usize>,
+    heard: Option<u16>,
     /// The turns spoken so far. It is `None` once a turn has had no words, since a later line would
     /// have nothing to answer.
     said: Option<Vec<SpokenTurn>>,
@@ -88,33 +88,25 @@ impl OpenConversation {
     #[inline]
     fn pair(&self, turn: u32) -> [AgentId; 2] {
         [turn, turn.checked_sub(1).unwrap_or(1)]
-            .map(|index| self.party[index as usize % self.party.len()])
+            .map(|index| self.party[(index % self.party.len() as u32) as usize])
     }
 
-    #[inline]
-    fn scope<'a>(&self, context: &'a EvalContext<'_>, turn: u32, other: AgentId) -> Scope<'a> {
-        let mut scope = context.scope(self.pair(turn)[0]).with(other);
-        scope.turn = turn;
-        scope.heard = self.heard;
-        scope
-    }
-
-    /// Returns the speaker's scope, with the listener as the other.
-    #[inline]
-    fn speaker_scope<'a>(&self, context: &'a EvalContext<'_>, turn: u32) -> Scope<'a> {
-        self.scope(context, turn, self.pair(turn)[1])
+    fn speaker_and_listener(&self, turn: u32) -> Person {
+        let [speaker, listener] = self.pair(turn);
+        (speaker, Some(listener))
     }
 }
 
 impl Conversation {
     fn compile(compiler: &mut Compiler<'_>, name: &Text, config: &ConversationConfig) -> Self {
-        let position = |name: &String| compiler.moves.iter().position(|known| known == name);
+        let position = |name: &String| {
+            compiler.moves.iter().position(|known| known == name).map(|at| at as u16)
+        };
         let moves = config.keys().option_names().iter().map(position).collect();
         let builder =
             Arc::new(QuestionBuilder::compile(compiler, name, &config.keys(), QuestionRole::Talk));
         Self {
             moves,
-            is_contested: builder.is_contested(),
             builder,
             turns: compiler.count_or(&config.turns, 4, 1..=MAX_TURNS),
             first_round: 0,
@@ -125,42 +117,34 @@ impl Conversation {
     /// Holds one conversation for each party. All of them take each turn in the same round.
     pub(crate) fn run(&self, tick: &mut Tick<'_>, parties: Vec<Speakers>) -> Result<(), TickError> {
         let builder = &self.builder;
+        let _span = builder.span();
+        let has_voice = self.has_voice && tick.may_speak();
         let start = |party| OpenConversation {
             id: tick.new_conversation(),
             party,
             heard: None,
-            said: self.has_voice.then(Vec::new),
+            said: has_voice.then(Vec::new),
         };
         let mut open: Vec<OpenConversation> = parties.into_iter().map(start).collect();
         for turn in 0..self.turns {
             let context = &EvalContext::new(tick, builder.domain).round(self.first_round + turn);
-            let questions = parallel_collect(open.len(), |index, out| {
-                out.push(builder.question(&mut open[index].speaker_scope(context, turn))?);
-                Ok(())
-            })?;
+            let questions = builder.questions(
+                context,
+                open.len(),
+                |index| open[index].speaker_and_listener(turn),
+                |scope, first| {
+                    scope.turn = turn;
+                    scope
+                        .lanes
+                        .iter()
+                        .for_each(|lane| scope.heard[lane] = open[first + lane].heard);
+                },
+            )?;
             let outcomes =
-                tick.choose(builder.observation.id, self.first_round + turn, questions.into_vec())?;
+                tick.choose(builder.observation.id, self.first_round + turn, questions)?;
             let lines = self.speak(tick, turn, &open, &outcomes)?;
-
-            let context = &EvalContext::new(tick, builder.domain).round(self.first_round + turn);
-            let changes = parallel_collect(open.len(), |index, out| {
-                let quote = lines[index].as_ref().map(|line| &line.text);
-                let talk = &open[index];
-                let outcome = &outcomes[index];
-                builder.changes(&mut talk.speaker_scope(context, turn), outcome, quote, out)?;
-                let mut bystanders =
-                    talk.party.iter().filter(|member| !talk.pair(turn).contains(member));
-                bystanders.try_for_each(|&bystander| {
-                    builder.bystander_changes(
-                        &mut talk.scope(context, turn, bystander),
-                        outcome,
-                        quote,
-                        out,
-                    )
-                })
-            })?;
-            let changes = context.in_fair_order(self.is_contested, changes);
-            tick.apply(changes);
+            let changes = self.changes(tick, turn, &open, &outcomes, &lines)?;
+            tick.apply_lists(&changes);
 
             for ((talk, outcome), line) in open.iter_mut().zip(&outcomes).zip(lines) {
                 let [speaker, listener] = talk.pair(turn);
@@ -197,6 +181,46 @@ impl Conversation {
         Ok(())
     }
 
+    /// Returns the changes of each conversation's latest move, for its two people and any bystanders.
+    fn changes(
+        &self,
+        tick: &Tick<'_>,
+        turn: u32,
+        open: &[OpenConversation],
+        outcomes: &[Outcome],
+        lines: &[Option<Line>],
+    ) -> Result<Vec<Changes>, EvalError> {
+        let builder = &self.builder;
+        let context = &EvalContext::new(tick, builder.domain).round(self.first_round + turn);
+        let order = builder.fair_order(context, outcomes);
+        context.in_batches(
+            order.len(),
+            |at| open[order[at]].speaker_and_listener(turn),
+            |scope, first, out| {
+                let order = &order[first..];
+                scope.turn = turn;
+                scope.lanes.iter().for_each(|lane| scope.heard[lane] = open[order[lane]].heard);
+                let picked = |lane: usize| {
+                    (&outcomes[order[lane]], lines[order[lane]].as_ref().map(|line| &line.text))
+                };
+                let reach_bystanders = |lane: usize, out: &mut Changes| {
+                    let talk = &open[order[lane]];
+                    let (outcome, quote) = picked(lane);
+                    let party = if talk.party.len() > 2 { &talk.party[..] } else { &[] };
+                    party.iter().filter(|member| !talk.pair(turn).contains(member)).try_for_each(
+                        |&bystander| {
+                            let scope = &mut context.scope(outcome.agent).with(bystander);
+                            scope.turn = turn;
+                            scope.heard = [talk.heard];
+                            builder.bystander_changes(scope, outcome, quote, out)
+                        },
+                    )
+                };
+                builder.changes_in(scope, picked, reach_bystanders, out)
+            },
+        )
+    }
+
     /// Returns the model's line, if there is one, for each conversation's latest move.
     fn speak(
         &self,
@@ -205,29 +229,21 @@ impl Conversation {
         open: &[OpenConversation],
         outcomes: &[Outcome],
     ) -> Result<Vec<Option<Line>>, TickError> {
-        let context = &EvalContext::new(tick, self.builder.domain).round(self.first_round + turn);
-        let requests = parallel_collect(open.len(), |index, out| {
-            let talk = &open[index];
-            let outcome = &outcomes[index];
-            if let Some(said) = &talk.said {
-                out.push(LineRequest {
-                    agent: outcome.agent,
-                    is_narrator: false,
-                    situation: self
-                        .builder
-                        .observation
-                        .situation(&mut talk.speaker_scope(context, turn))?,
-                    conversation: talk.id,
-                    decision: Some(outcome.decision),
-                    option: outcome.option,
-                    said: said.clone(),
-                    turns_left: if self.builder.ends(outcome) { 0 } else { self.turns - turn - 1 },
-                });
-            }
-            Ok(())
-        })?;
+        let request = |(talk, outcome): (&OpenConversation, &Outcome)| {
+            Some(LineRequest {
+                said: talk.said.clone()?,
+                agent: outcome.agent,
+                is_narrator: false,
+                situation: tick.situation(outcome)?.clone(),
+                conversation: talk.id,
+                decision: Some(outcome.decision),
+                option: outcome.option,
+                turns_left: if self.builder.ends(outcome) { 0 } else { self.turns - turn - 1 },
+            })
+        };
+        let requests: Vec<_> = open.iter().zip(outcomes).filter_map(request).collect();
         let mut lines = tick
-            .speak(self.builder.observation.id, self.first_round + turn, &requests.into_vec())?
+            .speak(self.builder.observation.id, self.first_round + turn, &requests)?
             .into_iter();
         Ok(open.iter().map(|talk| talk.said.as_ref().and_then(|_| lines.next()?)).collect())
     }

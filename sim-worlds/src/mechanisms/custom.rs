@@ -6,14 +6,18 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, PoisonError, RwLock};
 
+use bevy_ecs::schedule::IntoScheduleConfigs;
 use rand::RngExt;
-use sim_core::{AgentId, Cause, Change, Event, EventKindId, Mechanism, RngDomain, Tick, TickError};
+use sim_core::{
+    AgentId, Cause, Change, Changes, EngineBuilder, Event, EventKindId, Plugin, RngDomain, Tick,
+    TickError, tick_system,
+};
 
 use super::events::repeat_numbers;
 use crate::compile::Compiler;
 use crate::config::{CustomEventConfig, CustomMechanismConfig, Text};
 use crate::expr::{Expr, ExprContext, Scope};
-use crate::runtime::{Effects, EvalContext, Schedule, parallel_collect};
+use crate::runtime::{Effects, EvalContext, Phase, Recurrence, parallel_parts};
 
 /// The reason why a mechanism or a mind cannot go on. It stops the run, which keeps its finished
 /// ticks.
@@ -108,7 +112,7 @@ impl CustomEvent {
 pub(crate) struct CustomMechanism {
     name: String,
     domain: RngDomain,
-    schedule: Schedule,
+    schedule: Recurrence,
     when: Expr,
     inputs: Vec<(String, Expr)>,
     kinds: BTreeMap<String, CustomEventKind>,
@@ -152,7 +156,7 @@ impl CustomMechanism {
                     )
                 })
                 .collect(),
-            schedule: Schedule::compile(compiler, &config.every, &config.on),
+            schedule: Recurrence::compile(compiler, &config.every, &config.on),
             when,
             kinds,
         }
@@ -177,11 +181,15 @@ impl CustomMechanism {
     }
 }
 
-impl Mechanism for CustomMechanism {
+impl Plugin for CustomMechanism {
+    fn build(self: Arc<Self>, engine: &mut EngineBuilder) {
+        let system = tick_system(format!("mechanisms.{}", self.name), &self, Self::run);
+        engine.add_system(Phase::Custom, system.run_if(self.schedule.is_due()));
+    }
+}
+
+impl CustomMechanism {
     fn run(&self, tick: &mut Tick<'_>) -> Result<(), TickError> {
-        if !self.schedule.is_due(tick.now()) {
-            return Ok(());
-        }
         let context_for = |label: &str| EvalContext::new(tick, self.domain.and(label));
         let mut agents = context_for("when").agents_where(&self.when)?;
         context_for("order").sort_fairly(true, &mut agents, |&agent| agent);
@@ -204,15 +212,15 @@ impl Mechanism for CustomMechanism {
         })?;
         let rounds = repeat_numbers(events.iter().map(|(_, event)| (event.actor, event.target)));
         let context = context_for("effects");
-        let changes = parallel_collect(events.len(), |index, out| {
+        let changes = parallel_parts(events.len(), |index, out: &mut Changes| {
             let (kind, event) = events[index];
             let context = context.round(rounds[index]);
             let mut scope = event.target.into_iter().fold(context.scope(event.actor), Scope::with);
-            scope.amount = event.amount.unwrap_or_default();
+            scope.amounts[0] = event.amount.unwrap_or_default();
             out.push(Change::Event(event));
             kind.effects.changes(&mut scope, Cause::of(kind.id), None, out)
         })?;
-        tick.apply(changes);
+        tick.apply_lists(&changes);
         Ok(())
     }
 }

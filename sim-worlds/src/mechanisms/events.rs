@@ -1,18 +1,26 @@
 //! `[events]`: things happen to people on a schedule, by chance, or after another event.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use sim_core::{AgentId, EngineEvent, Event, EventKindId, Mechanism, RngDomain, Tick, TickError};
+use bevy_ecs::schedule::IntoScheduleConfigs;
+use sim_core::{
+    AgentId, Changes, DecisionId, EngineBuilder, Event, EventKindId, Plugin, RngDomain, Tick,
+    TickError, tick_system,
+};
 
 use crate::compile::Compiler;
-use crate::config::{CompanionKind, EventConfig, EventSide, Spanned, Text};
-use crate::expr::{Expr, ExprContext, Scope};
-use crate::runtime::{Consequence, EvalContext, Schedule, companions, parallel_collect};
+use crate::config::{EventConfig, EventSide, Spanned, Text};
+use crate::engine_event::EngineEvent;
+use crate::expr::{CircleLister, EvalError, Expr, ExprContext, Scope};
+use crate::runtime::{Consequence, EvalContext, Phase, Recurrence, companions, parallel_parts};
 
 pub(crate) struct EventRule {
+    name: String,
     domain: RngDomain,
-    schedule: Schedule,
-    companion_kind: Option<CompanionKind>,
+    schedule: Recurrence,
+    circle: Option<CircleLister>,
     /// The kind of event that this one follows, and the side of it that this one applies to.
     after: Option<(EventKindId, Option<EventSide>)>,
     when: Expr,
@@ -49,9 +57,10 @@ impl EventRule {
         let after = after.as_ref().and_then(|after| compile_after(compiler, after, befalls));
         let when = compiler.condition_or_true(when, context | ExprContext::RANDOM);
         Self {
+            name: format!("events.{name}"),
             domain: RngDomain::new("event").and(name.get_ref()),
-            schedule: Schedule::compile(compiler, every, on),
-            companion_kind: companions::compile(compiler, with),
+            schedule: Recurrence::compile(compiler, every, on),
+            circle: companions::compile(compiler, with),
             after,
             consequence: compiler.guarded(&when, |compiler| {
                 Consequence::compile(compiler, name.get_ref(), amount, effects, context)
@@ -84,39 +93,66 @@ fn compile_after(
     Some((kind, side.as_ref().map(|side| *side.get_ref())))
 }
 
-impl Mechanism for EventRule {
+impl Plugin for EventRule {
+    fn build(self: Arc<Self>, engine: &mut EngineBuilder) {
+        let (phase, run): (_, fn(&Self, &mut Tick<'_>) -> _) = match self.after {
+            Some(_) => (Phase::FollowUps, Self::follow),
+            None => (Phase::Events, Self::run),
+        };
+        engine
+            .add_system(phase, tick_system(&self.name, &self, run).run_if(self.schedule.is_due()));
+    }
+}
+
+impl EventRule {
+    /// Applies the event to everyone for whom its condition holds.
     fn run(&self, tick: &mut Tick<'_>) -> Result<(), TickError> {
-        if !self.schedule.is_due(tick.now()) {
+        let context = EvalContext::new(tick, self.domain);
+        let mut agents = Cow::Borrowed(context.society.living());
+        if self.consequence.is_contested() {
+            context.sort_fairly(true, agents.to_mut(), |&agent| agent);
+        }
+        let rng_key = tick.rng_key(self.domain.and("with"));
+        let changes = context.for_batches_with(&agents, self.circle, rng_key, |scope, out| {
+            self.changes(scope, None, out)
+        })?;
+        tick.apply_lists(&changes);
+        Ok(())
+    }
+
+    /// Applies the event to the people of each event in this tick that it comes `after`.
+    fn follow(&self, tick: &mut Tick<'_>) -> Result<(), TickError> {
+        let Some((kind, side)) = self.after else { return Ok(()) };
+        let causes = tick.events_of(kind);
+        if causes.is_empty() {
             return Ok(());
         }
         let context = EvalContext::new(tick, self.domain);
-        let apply_if_holds =
-            |scope: &mut Scope<'_>, decision, out: &mut _| match self.when.holds(scope)? {
-                true => self.consequence.changes(scope, decision, None, out),
-                false => Ok(()),
-            };
-        let changes = if let Some((kind, side)) = self.after {
-            let causes = tick.events().iter().filter(|event| event.kind == kind);
-            let mut affected: Vec<_> =
-                causes.flat_map(|event| affected_agents(event, side)).collect();
-            affected.retain(|(_, agent, _)| !context.society.is_gone(*agent));
-            let rounds = repeat_numbers(affected.iter().map(|&(_, agent, other)| (agent, other)));
-            parallel_collect(affected.len(), |index, out| {
-                let (cause, agent, other) = affected[index];
-                let context = context.round(rounds[index]);
-                let mut scope = other.into_iter().fold(context.scope(agent), Scope::with);
-                scope.amount = cause.amount.unwrap_or(0.0);
-                apply_if_holds(&mut scope, cause.decision, out)
-            })
-        } else {
-            let rng_key = tick.rng_key(self.domain.and("with"));
-            context.for_everyone_with(self.companion_kind, rng_key, |scope, out| {
-                apply_if_holds(scope, None, out)
-            })
-        }?;
-        let changes = context.in_fair_order(self.consequence.is_contested(), changes);
-        tick.apply(changes);
+        let mut affected: Vec<_> =
+            causes.iter().flat_map(|event| affected_agents(event, side)).collect();
+        affected.retain(|(_, agent, _)| !context.society.is_gone(*agent));
+        let rounds = repeat_numbers(affected.iter().map(|&(_, agent, other)| (agent, other)));
+        let order =
+            context.fair_order(self.consequence.is_contested(), &affected, |&(_, agent, _)| agent);
+        let changes = parallel_parts(order.len(), |at, out| {
+            let (cause, agent, other) = affected[order[at]];
+            let context = context.round(rounds[order[at]]);
+            let mut scope = other.into_iter().fold(context.scope(agent), Scope::with);
+            scope.amounts = [cause.amount.unwrap_or(0.0)];
+            self.changes(&mut scope, cause.decision, out)
+        })?;
+        tick.apply_lists(&changes);
         Ok(())
+    }
+
+    fn changes<const N: usize>(
+        &self,
+        scope: &mut Scope<'_, N>,
+        decision: Option<DecisionId>,
+        out: &mut Changes,
+    ) -> Result<(), EvalError> {
+        let holding = self.when.holds_in(scope, scope.lanes)?;
+        self.consequence.changes_in(scope, holding, decision, None, out)
     }
 }
 

@@ -1,17 +1,21 @@
 //! `[gatherings]`: people who are in the same place form groups, and may talk.
 
-use sim_core::{Mechanism, RngDomain, Tick, TickError};
+use std::sync::Arc;
+
+use bevy_ecs::schedule::IntoScheduleConfigs;
+use sim_core::{EngineBuilder, Plugin, RngDomain, Tick, TickError, tick_system};
 
 use super::conversation::{Conversation, Conversations};
 use super::seating::GroupAssigner;
 use crate::compile::Compiler;
 use crate::config::GatheringConfig;
 use crate::expr::ExprContext;
-use crate::runtime::{Consequence, EvalContext, Schedule, parallel_collect};
+use crate::runtime::{Consequence, EvalContext, Phase, Recurrence};
 
 pub(crate) struct Gathering {
+    name: String,
     domain: RngDomain,
-    schedule: Schedule,
+    schedule: Recurrence,
     seating: GroupAssigner,
     size: usize,
     consequence: Consequence,
@@ -28,8 +32,9 @@ impl Gathering {
         let domain = RngDomain::new("gathering").and(name);
         let pair = ExprContext::STATE | ExprContext::OTHER;
         Self {
+            name: format!("gatherings.{name}"),
             domain,
-            schedule: Schedule::compile(compiler, &config.every, &config.on),
+            schedule: Recurrence::compile(compiler, &config.every, &config.on),
             seating: GroupAssigner::compile(
                 compiler,
                 domain,
@@ -49,21 +54,27 @@ impl Gathering {
     }
 }
 
-impl Mechanism for Gathering {
+impl Plugin for Gathering {
+    fn build(self: Arc<Self>, engine: &mut EngineBuilder) {
+        let system = tick_system(&self.name, &self, Self::run);
+        engine.add_system(Phase::Gatherings, system.run_if(self.schedule.is_due()));
+    }
+}
+
+impl Gathering {
     fn run(&self, tick: &mut Tick<'_>) -> Result<(), TickError> {
-        if !self.schedule.is_due(tick.now()) {
-            return Ok(());
-        }
         let groups = self.seating.groups(tick, self.size)?;
         let context = EvalContext::new(tick, self.domain);
-        let changes = parallel_collect(groups.len(), |index, out| {
-            let group = &groups[index];
-            group.iter().zip(group.iter().cycle().skip(1)).try_for_each(|(&agent, &next)| {
-                self.consequence.changes(&mut context.scope(agent).with(next), None, None, out)
-            })
-        })?;
-        let changes = context.in_fair_order(self.consequence.is_contested(), changes);
-        tick.apply(changes);
+        let with_next =
+            groups.iter().flat_map(|group| group.iter().zip(group[1..].iter().chain(group)));
+        let mut people: Vec<_> = with_next.map(|(&agent, &next)| (agent, Some(next))).collect();
+        context.sort_fairly(self.consequence.is_contested(), &mut people, |&(agent, _)| agent);
+        let changes = context.in_batches(
+            people.len(),
+            |index| people[index],
+            |scope, _, out| self.consequence.changes(scope, out),
+        )?;
+        tick.apply_lists(&changes);
         self.talk.as_ref().map_or(Ok(()), |talk| talk.run(tick, groups))
     }
 }

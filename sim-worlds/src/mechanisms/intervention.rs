@@ -1,21 +1,35 @@
 //! `[interventions]`: a researcher changes the society. Each intervention begins once, at the start
 //! of a tick. It has its own random draws, so it changes no other block's draws.
 
-use rand::RngExt;
+use std::sync::Arc;
+
 use sim_core::{
-    AgentId, Catalog, Change, Edit, EmployerId, Feeling, Mechanism, RngDomain, Tick, TickError, Tie,
+    AgentId, Change, Changes, Edit, EngineBuilder, Feeling, Plugin, RngDomain, Tick, TickError,
+    Tie, tick_system,
 };
 use sim_import::wording::find;
 
-use super::work::laid_off;
+use super::work::careers::{Career, EmployerId, close_employer};
 use crate::compile::{Compiler, MAX_TICKS};
 use crate::config::{Code, InterventionConfig, Text, WorldConfig};
-use crate::expr::{EvalError, Expr, ExprContext, Scope};
+use crate::expr::{EvalError, Expr, ExprContext, FieldSubject, FieldValues};
 use crate::population::Population;
-use crate::runtime::{Consequence, EvalContext};
+use crate::runtime::treatments::{Treatment, Treatments};
+use crate::runtime::{Consequence, EvalContext, Phase, parallel_parts};
 
 /// The largest number of candidates that are considered for one agent's new ties.
 const MAX_CANDIDATES: usize = 2000;
+
+/// Declares `treated.NAME` for each intervention.
+pub(crate) fn declare(compiler: &mut Compiler<'_>) {
+    let names =
+        compiler.catalog.interventions.iter().map(|name| format!("treated.{name}")).collect();
+    compiler.names.add_fields(names, FieldSubject::Agent, FieldValues::Truth, |read| {
+        let name = &read.society.catalog.interventions[read.index];
+        let treated = read.society.resource::<Treatments>().treated(name);
+        read.each(|agent| treated.binary_search(&agent).is_ok());
+    });
+}
 
 pub(crate) struct Intervention {
     pub(crate) name: String,
@@ -31,6 +45,8 @@ pub(crate) struct Intervention {
     /// The only agents that it can apply to, in order of id.
     agents: Option<Vec<AgentId>>,
     share: f64,
+    /// The `share` is of those with the highest values of this. A draw orders equal values.
+    by: Expr,
     every: u32,
     times: u32,
     consequence: Consequence,
@@ -88,19 +104,26 @@ impl Intervention {
             |share| (0.0..=1.0).contains(&share),
             "a number from 0 to 1",
         );
-        let employers: fn(&Catalog) -> Vec<&str> =
-            |catalog| catalog.employers.iter().map(|employer| &*employer.name).collect();
+        let close = config.close.as_ref().and_then(|employer| {
+            let employers = world.work.iter().flat_map(|work| work.employers.get_ref().keys());
+            let found =
+                find("employer", employer.get_ref(), employers.map(|name| name.get_ref().as_str()));
+            found.map_err(|problem| compiler.diagnostics.error(employer.span(), problem)).ok()
+        });
         let limit = f64::from(Tie::LIMIT);
         // Interventions run first in a tick, so on tick 1 nobody has been born or has arrived.
         let is_for_founders =
             at == Some(1.0) && config.once.is_none() && config.repeat_every.is_none();
-        let (when, consequence) = compiler.for_founders(is_for_founders, |compiler| {
+        compiler.refuse_unused(&config.by, config.share.is_none(), "`share`");
+        let (when, by, consequence) = compiler.for_founders(is_for_founders, |compiler| {
             let when = compiler.condition_or_true(&config.when, agent_context);
             let InterventionConfig { amount, effects, .. } = config;
             let consequence = compiler.guarded(&when, |compiler| {
                 Consequence::compile(compiler, name.get_ref(), amount, effects, ExprContext::STATE)
             });
-            (when, consequence)
+            let by = compiler
+                .guarded(&when, |compiler| compiler.number_or(&config.by, 0.0, agent_context));
+            (when, by, consequence)
         });
         Self {
             name: name.to_string(),
@@ -115,6 +138,7 @@ impl Intervention {
                 .as_ref()
                 .map(|agents| population.resolve_agents(compiler, agents.get_ref())),
             share: share.unwrap_or(1.0),
+            by,
             every: compiler.count_or(&config.repeat_every, 1, 1..=MAX_TICKS),
             times: compiler.count_or(
                 &config.times,
@@ -122,11 +146,7 @@ impl Intervention {
                 1..=MAX_TICKS,
             ),
             consequence,
-            close: config
-                .close
-                .as_ref()
-                .and_then(|employer| compiler.find("employer", employer, employers))
-                .map(Into::into),
+            close: close.map(|index| EmployerId(index as u16)),
             cut_ties: config.cut_ties.as_ref().map(|code| compiler.condition(code, pair)),
             add_ties: config.add_ties.as_ref().map(|ties| NewTies {
                 count: compiler.count(&ties.get_ref().count, 1..=compiler.catalog.max_ties as u32)
@@ -156,14 +176,17 @@ impl Intervention {
     fn pick_agents(&self, tick: &Tick<'_>) -> Result<Vec<AgentId>, EvalError> {
         let context = EvalContext::new(tick, self.domain.and("when"));
         let mut agents = context.agents_where(&self.when)?;
-        let employer = |agent| context.society.life(agent).job.map(|job| job.employer);
-        agents.retain(|&agent| self.close.is_none() || employer(agent) == self.close);
+        if self.close.is_some() {
+            let careers = context.society.agents::<Career>();
+            agents.retain(|&agent| careers.get(agent).employer() == self.close);
+        }
         agents.retain(|agent| {
             self.agents.as_ref().is_none_or(|listed| listed.binary_search(agent).is_ok())
         });
         let draws =
             EvalContext { rng_key: tick.rng_key(self.domain.and("lot")).timeless(), ..context };
-        agents.sort_by_cached_key(|&agent| draws.stream(agent).random::<u64>());
+        let by = EvalContext::new(tick, self.domain.and("by"));
+        agents = by.ranked(&agents, &self.by, &draws)?;
         agents.truncate((self.share * agents.len() as f64).round() as usize);
         agents.sort_unstable();
         Ok(agents)
@@ -172,42 +195,44 @@ impl Intervention {
     /// Applies the effects to the `agents`, and then cuts and adds their ties.
     fn apply_to(&self, tick: &mut Tick<'_>, agents: &[AgentId]) -> Result<(), EvalError> {
         let context = EvalContext::new(tick, self.domain);
-        let changes = context
-            .for_each(agents, |scope, out| self.consequence.changes(scope, None, None, out))?;
-        let changes = context.in_fair_order(self.consequence.is_contested(), changes);
-        tick.apply(changes);
+        let mut in_order = agents.to_vec();
+        context.sort_fairly(self.consequence.is_contested(), &mut in_order, |&agent| agent);
+        let changes =
+            context.for_batches(&in_order, |scope, out| self.consequence.changes(scope, out))?;
+        tick.apply_lists(&changes);
         if let Some(when) = &self.cut_ties {
             let context = EvalContext::new(tick, self.domain.and("cut"));
-            let changes = context.for_each(agents, |scope, out| {
-                for &other in context.society.network.others(scope.me) {
-                    if when.holds(&mut context.scope(scope.me).with(other))? {
+            let changes = parallel_parts(agents.len(), |index, out: &mut Changes| {
+                let me = agents[index];
+                for &other in context.society.network.others(me) {
+                    if when.holds(&mut context.scope(me).with(other))? {
                         let end = |agent, other| Change::EndTie { agent, other, cause: None };
-                        out.extend([end(scope.me, other), end(other, scope.me)]);
+                        out.extend([end(me, other), end(other, me)]);
                     }
                 }
                 Ok(())
             })?;
-            tick.apply(changes);
+            tick.apply_lists(&changes);
         }
         if let Some(ties) = &self.add_ties {
             let context = EvalContext::new(tick, self.domain.and("add"));
-            let changes =
-                context.for_each(agents, |scope, out| ties.changes(&context, scope, out))?;
-            tick.apply(changes);
+            let changes = parallel_parts(agents.len(), |index, out| {
+                ties.changes(&context, agents[index], out)
+            })?;
+            tick.apply_lists(&changes);
         }
         Ok(())
     }
 }
 
 impl NewTies {
-    /// Pushes the changes that tie the scope's agent to random strangers, in both directions.
+    /// Pushes the changes that tie an agent to random strangers, in both directions.
     fn changes(
         &self,
         context: &EvalContext<'_>,
-        scope: &Scope<'_>,
-        out: &mut Vec<Change>,
+        me: AgentId,
+        out: &mut Changes,
     ) -> Result<(), EvalError> {
-        let me = scope.me;
         let living = context.society.living();
         let mut remaining = self.count;
         let drawn = rand::seq::index::sample(
@@ -232,10 +257,19 @@ impl NewTies {
     }
 }
 
-impl Mechanism for Intervention {
+impl Plugin for Intervention {
+    fn build(self: Arc<Self>, engine: &mut EngineBuilder) {
+        engine.add_system(
+            Phase::Interventions,
+            tick_system(format!("interventions.{}", self.name), &self, Self::run),
+        );
+    }
+}
+
+impl Intervention {
     fn run(&self, tick: &mut Tick<'_>) -> Result<(), TickError> {
-        let society = tick.society().view();
-        if let Some(treatment) = society.registry.treatments.get(&self.name) {
+        let society = tick.society();
+        if let Some(treatment) = society.resource::<Treatments>().0.get(&self.name) {
             let age = tick.now() - treatment.tick;
             if age.is_multiple_of(self.every) && age / self.every < self.times {
                 let mut agents = treatment.agents.clone();
@@ -244,17 +278,10 @@ impl Mechanism for Intervention {
             }
         } else if self.is_due(tick)? {
             let agents = self.pick_agents(tick)?;
-            tick.treat(&self.name, agents.clone());
+            let treatment = Treatment { tick: tick.now(), agents: agents.clone() };
+            tick.resource_mut::<Treatments>().0.insert(self.name.clone(), treatment);
             self.apply_to(tick, &agents)?;
-            if let Some(employer) = self.close {
-                let society = tick.society().view();
-                let is_staff = |agent: &AgentId| {
-                    society.life(*agent).job.is_some_and(|job| job.employer == employer)
-                };
-                let staff: Vec<_> = society.living().iter().copied().filter(is_staff).collect();
-                tick.apply(staff.into_iter().flat_map(laid_off));
-                tick.close_employer(employer);
-            }
+            self.close.into_iter().for_each(|employer| close_employer(tick, employer));
         }
         Ok(())
     }

@@ -4,14 +4,15 @@
 //!
 //! 1. Describe its keys in a type in `config/`, and add a field for the block to `WorldConfig`.
 //! 2. Add a module here, with a type that has a `compile` function and implements
-//!    [`Mechanism`](sim_core::Mechanism). `gathering.rs` is a short example.
-//! 3. Add it to `world/tick_order.rs`, at the point in the tick where it should run.
+//!    [`Plugin`](sim_core::Plugin). `gathering.rs` is a short example.
+//! 3. Add it to `world/plugins.rs`.
 //! 4. If expressions can use names that it defines, give it a `declare` function, and call that in
 //!    `world/initial_state.rs`.
 //!
-//! A mechanism keeps no state of its own. Whatever outlasts a tick goes in the society, for example
-//! in a hidden stat from `Compiler::add_note`. It takes its random draws from an `RngDomain` of its
-//! own, so that adding it changes no other block's draws.
+//! Whatever outlasts a tick goes in components and resources that the plugin adds, each of which is
+//! a section of the snapshot. `ledger/` shows those, with its own names, verbs and columns. A
+//! mechanism takes its random draws from an `RngDomain` of its own, so that adding it changes no
+//! other block's draws.
 
 pub(crate) mod arrivals;
 pub(crate) mod choice;

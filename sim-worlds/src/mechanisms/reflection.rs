@@ -1,14 +1,18 @@
 //! A memory's `folds`: at regular intervals, old memories become one lasting memory that cites
 //! them.
 
+use std::sync::Arc;
+
+use bevy_ecs::schedule::IntoScheduleConfigs;
 use sim_core::{
-    AgentId, Change, Mechanism, Memory, MemoryDetail, MemoryKindId, RngDomain, Tick, TickError,
+    AgentId, Change, Changes, EngineBuilder, Memory, MemoryDetail, MemoryKindId, Plugin, Tick,
+    TickError, tick_system,
 };
 use smallvec::SmallVec;
 
 use crate::compile::Compiler;
 use crate::config::MemoryConfig;
-use crate::runtime::EvalContext;
+use crate::runtime::{Phase, Recurrence, parallel_parts};
 
 pub(crate) struct Reflection {
     every: u32,
@@ -67,39 +71,48 @@ impl Reflection {
     }
 }
 
-impl Mechanism for Reflection {
+impl Plugin for Reflection {
+    fn build(self: Arc<Self>, engine: &mut EngineBuilder) {
+        let system = tick_system("memory", &self, Self::run);
+        engine.add_system(
+            Phase::Upkeep,
+            system.run_if(Recurrence::multiples_of(self.every).is_due()),
+        );
+    }
+}
+
+impl Reflection {
     fn run(&self, tick: &mut Tick<'_>) -> Result<(), TickError> {
         let now = tick.now();
-        if !now.is_multiple_of(self.every) {
-            return Ok(());
-        }
         let part = |memory: &Memory| {
             let rule =
                 self.rules[memory.kind.index()].filter(|_| now - memory.tick >= self.every)?;
             let about: Option<AgentId> = if rule.is_personal { Some(memory.about?) } else { None };
             Some(((rule.lasting, about), memory.number, rule.min_parts, memory.kind))
         };
-        let changes =
-            EvalContext::new(tick, RngDomain::new("reflection")).for_everyone(|scope, out| {
-                let mut parts: SmallVec<[_; 32]> =
-                    scope.society.memories(scope.me).iter().filter_map(part).collect();
-                parts.sort_unstable();
-                for parts in parts.chunk_by(|(a, ..), (b, ..)| a == b) {
-                    let ((lasting, about), _, min_parts, _) = parts[0];
-                    if parts.len() >= min_parts && parts.iter().any(|&(.., kind)| kind != lasting) {
-                        let detail = MemoryDetail {
-                            cites: parts.iter().map(|&(_, number, ..)| number).collect(),
-                            ..MemoryDetail::default()
-                        };
-                        out.push(Change::Remember {
-                            agent: scope.me,
-                            memory: Memory::new(now, lasting, about, detail),
-                        });
-                    }
+        let society = tick.society();
+        let living = society.living();
+        let changes = parallel_parts(living.len(), |index, out: &mut Changes| {
+            let agent = living[index];
+            let mut parts: SmallVec<[_; 32]> =
+                society.memories(agent).iter().filter_map(part).collect();
+            parts.sort_unstable();
+            for parts in parts.chunk_by(|(a, ..), (b, ..)| a == b) {
+                let ((lasting, about), _, min_parts, _) = parts[0];
+                if parts.len() >= min_parts && parts.iter().any(|&(.., kind)| kind != lasting) {
+                    let detail = MemoryDetail {
+                        cites: parts.iter().map(|&(_, number, ..)| number).collect(),
+                        ..MemoryDetail::default()
+                    };
+                    out.push(Change::Remember {
+                        agent,
+                        memory: Memory::new(now, lasting, about, detail),
+                    });
                 }
-                Ok(())
-            })?;
-        tick.apply(changes);
+            }
+            Ok(())
+        })?;
+        tick.apply_lists(&changes);
         Ok(())
     }
 }

@@ -1,13 +1,14 @@
 //! Divides the agents who attend a gathering or a game into groups.
 
 use rand::RngExt;
-use sim_core::{AgentId, RngDomain, Tick, weighted_index};
+use sim_core::{AgentId, Draws, RngDomain, Tick, parallel, weighted_index};
+use smallvec::SmallVec;
 
 use super::conversation::Speakers;
 use crate::compile::Compiler;
 use crate::config::{Code, Number};
-use crate::expr::{EvalError, Expr, ExprContext};
-use crate::runtime::EvalContext;
+use crate::expr::{BATCH, EvalError, Expr, ExprContext};
+use crate::runtime::{EvalContext, concat, sort_key};
 
 pub(crate) struct GroupAssigner {
     domain: RngDomain,
@@ -16,12 +17,16 @@ pub(crate) struct GroupAssigner {
     mixing: Option<f64>,
 }
 
-/// An agent's position in the row of seats at one place.
+/// An agent's seat in the row at one place. The fields are in the order that seats sort by.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct SeatPosition {
-    place: f64,
-    position: f64,
-    shift: f64,
+    place: i64,
+    position: i64,
+    /// The seat's rank before this sort, which orders equal positions.
+    rank: u32,
     agent: AgentId,
+    /// The bits of the number of seats that the agent moves.
+    shift: u64,
 }
 
 impl GroupAssigner {
@@ -90,36 +95,44 @@ impl GroupAssigner {
         let context = EvalContext::new(tick, self.domain);
         let this_tick = EvalContext::new(tick, self.domain.and("seat"));
         let usual = EvalContext { rng_key: this_tick.rng_key.timeless(), ..this_tick };
-        let seats = context.for_everyone(|scope, out| {
-            if self.when.holds(scope)? {
-                let agent = scope.me;
-                let stream = &mut this_tick.stream(scope.me);
-                let (position, shift) = match self.mixing {
-                    Some(seats) => {
-                        (usual.stream(agent).random(), seats * crate::normal::standard(stream))
-                    }
-                    None => (stream.random(), 0.0),
+        let mut seats =
+            concat(context.for_batches(context.society.living(), |scope, out: &mut Vec<_>| {
+                let attending = self.when.holds_in(scope, scope.lanes)?;
+                let places = self.place.values_in(scope, attending)?;
+                let keys = |context: EvalContext<'_>| -> SmallVec<[_; BATCH]> {
+                    attending
+                        .iter()
+                        .map(|lane| context.rng_key.agent(context.society.key(scope.agents[lane])))
+                        .collect()
                 };
-                // Adding zero turns -0 into 0, so that the two are one place.
-                out.push(SeatPosition {
-                    place: self.place.value(scope)? + 0.0,
-                    position,
-                    shift,
-                    agent,
-                });
-            }
-            Ok(())
-        });
-        let mut seats = seats?.into_vec();
-        let order = |a: &SeatPosition, b: &SeatPosition| {
-            a.place.total_cmp(&b.place).then(a.position.total_cmp(&b.position))
-        };
-        seats.sort_by(order);
-        seats
-            .iter_mut()
-            .zip(0..)
-            .for_each(|(seat, index)| seat.position = f64::from(index) + seat.shift);
-        seats.sort_by(order);
+                let positions: Vec<f64> =
+                    Draws::first_of(keys(if self.mixing.is_some() { usual } else { this_tick }));
+                let start = out.len();
+                out.extend(attending.iter().zip(positions).map(|(lane, position)| SeatPosition {
+                    place: sort_key(places[lane]),
+                    position: sort_key(position),
+                    rank: scope.agents[lane].0,
+                    agent: scope.agents[lane],
+                    shift: 0,
+                }));
+                if let Some(mixing) = self.mixing {
+                    let mut seats = out[start..].iter_mut();
+                    Draws::for_each(keys(this_tick), |mut draws| {
+                        let shift = mixing * crate::normal::standard(&mut draws);
+                        seats.next().into_iter().for_each(|seat| seat.shift = shift.to_bits());
+                    });
+                }
+                Ok(())
+            })?);
+        parallel::sort_distinct(&mut seats);
+        for (seat, rank) in seats.iter_mut().zip(0..) {
+            seat.position = sort_key(f64::from(rank) + f64::from_bits(seat.shift));
+            seat.rank = rank;
+        }
+        parallel::sort_distinct(&mut seats);
+        // Those whose place is a gap meet nobody. NaN sorts outside the infinities.
+        let gap = sort_key(f64::INFINITY);
+        seats.retain(|seat| (!gap..=gap).contains(&seat.place));
         let groups = seats.chunk_by(|a, b| a.place == b.place).flat_map(|row| row.chunks(size));
         Ok(groups
             .filter(|group| group.len() > 1)

@@ -1,11 +1,16 @@
 //! `[stats]`: each agent's numbers get a starting value, and drift in each tick.
 
-use sim_core::{AgentId, Change, Edit, Mechanism, RngDomain, Stat, StatId, Tick, TickError};
+use std::sync::Arc;
+
+use sim_core::{
+    AgentId, Changes, EngineBuilder, Plugin, RngDomain, Stat, StatId, Tick, TickError, parallel,
+    tick_system,
+};
 
 use crate::compile::Compiler;
 use crate::config::{Code, Named, StatConfig, Text};
-use crate::expr::{EvalError, Expr, ExprContext, push};
-use crate::runtime::{Chunks, EvalContext};
+use crate::expr::{BATCH, EvalError, Expr, ExprContext};
+use crate::runtime::{EvalContext, Phase, set_stat};
 
 /// Declares the stats' names, before any expression that can use them is compiled.
 pub(crate) fn declare(compiler: &mut Compiler<'_>, stats: &Named<StatConfig>) {
@@ -68,32 +73,66 @@ impl StatExpressions {
         Self(per_stat.collect())
     }
 
-    /// Returns the changes that set or add each expression's value, as `edit` says.
-    pub(crate) fn changes(
-        &self,
-        tick: &Tick<'_>,
-        agents: &[AgentId],
-        edit: fn(f64) -> Edit,
-    ) -> Result<Chunks<Change>, EvalError> {
-        let changes_for = |(stat, domain, expr): &(StatId, RngDomain, Expr)| {
-            EvalContext::new(tick, *domain).for_each(agents, |scope, out| {
-                let edit = edit(expr.value(scope)?);
-                push(out, || Change::Stat { agent: scope.me, stat: *stat, edit });
-                Ok(())
-            })
-        };
-        let per_stat = self.0.iter().map(changes_for).collect::<Result<Vec<_>, _>>()?;
-        Ok(Chunks(per_stat.into_iter().flat_map(|Chunks(chunks)| chunks).collect()))
+    /// Sets these agents' stats. Every value is worked out before any is set.
+    pub(crate) fn set(&self, tick: &mut Tick<'_>, agents: &[AgentId]) -> Result<(), EvalError> {
+        let mut lists = Vec::new();
+        for (stat, domain, expr) in &self.0 {
+            lists.extend(EvalContext::new(tick, *domain).for_batches(
+                agents,
+                |scope, out: &mut Changes| {
+                    let values = expr.values_in(scope, scope.lanes)?;
+                    out.reserve(0, BATCH);
+                    out.extend(
+                        scope
+                            .lanes
+                            .iter()
+                            .map(|lane| set_stat(scope.agents[lane], *stat, values[lane])),
+                    );
+                    Ok(())
+                },
+            )?);
+        }
+        tick.apply_lists(&lists);
+        Ok(())
     }
 }
 
 /// Adds each stat's `drift` in every tick.
 pub(crate) struct StatDrift(pub(crate) StatExpressions);
 
-impl Mechanism for StatDrift {
+impl Plugin for StatDrift {
+    fn build(self: Arc<Self>, engine: &mut EngineBuilder) {
+        if !self.0.0.is_empty() {
+            engine.add_system(Phase::Drift, tick_system("stats", &self, Self::run));
+        }
+    }
+}
+
+impl StatDrift {
     fn run(&self, tick: &mut Tick<'_>) -> Result<(), TickError> {
-        let changes = self.0.changes(tick, tick.society().view().living(), Edit::Add)?;
-        tick.apply(changes);
+        let Self(StatExpressions(drifts)) = self;
+        let context = EvalContext::new(tick, RngDomain::new("drift"));
+        let rng_keys: Vec<_> = drifts.iter().map(|&(_, domain, _)| tick.rng_key(domain)).collect();
+        let agents = context.society.roster.by_row();
+        let parts =
+            parallel::map_ranges(agents.len(), EvalContext::task_size(agents.len()), |rows| {
+                let mut amounts = vec![0.0; drifts.len() * rows.len()];
+                let scope = &mut context.batch::<BATCH>();
+                for (batch, first) in agents[rows.clone()].chunks(BATCH).zip((0..).step_by(BATCH)) {
+                    scope.load(&mut batch.iter().map(|&agent| (agent, None)));
+                    let living = scope.lanes.filter(|lane| !context.society.is_gone(batch[lane]));
+                    for (((.., drift), &rng_key), amounts) in
+                        drifts.iter().zip(&rng_keys).zip(amounts.chunks_mut(rows.len()))
+                    {
+                        scope.draw_from(rng_key);
+                        let values = drift.values_in(scope, living)?;
+                        living.iter().for_each(|lane| amounts[first + lane] = values[lane]);
+                    }
+                }
+                Ok(amounts)
+            });
+        let parts = parts.into_iter().collect::<Result<Vec<_>, EvalError>>()?;
+        tick.add_to_stats(&drifts.iter().map(|&(stat, ..)| stat).collect::<Vec<_>>(), &parts);
         Ok(())
     }
 }

@@ -1,12 +1,19 @@
 //! `[stocks]`: everyone shares these numbers. Each one is also logged as a metric.
 
-use sim_core::{AgentId, Change, Edit, Mechanism, Metric, MetricId, RngDomain, Tick, TickError};
+use std::sync::Arc;
+
+use bevy_ecs::system::Res;
+use sim_core::{
+    AgentId, Change, Edit, EngineBuilder, Metric, MetricId, MetricLog, Plugin, RngDomain,
+    StockLevels, Tick, TickError, tick_system,
+};
+use tracing::trace_span;
 
 use super::stats;
 use crate::compile::Compiler;
 use crate::config::{Named, StatConfig, Text};
 use crate::expr::{EvalError, Expr, ExprContext};
-use crate::runtime::EvalContext;
+use crate::runtime::{EvalContext, Phase};
 
 /// Declares the stocks' names, before any expression that can use them is compiled.
 pub(crate) fn declare(compiler: &mut Compiler<'_>, stocks: &Named<StatConfig>) {
@@ -30,7 +37,7 @@ impl Stocks {
     pub(crate) fn compile(compiler: &mut Compiler<'_>, stocks: &Named<StatConfig>) -> Self {
         let stock = |(name, stock): (&Text, &StatConfig)| Stock {
             domain: RngDomain::new("stock").and(name.get_ref()),
-            start: compiler.number(&stock.start, ExprContext::RANDOM),
+            start: compiler.number(&stock.start, ExprContext::RANDOM | ExprContext::BEFORE_STATS),
             drift: compiler.number_or(&stock.drift, 0.0, ExprContext::RANDOM),
         };
         Self(stocks.iter().map(stock).collect())
@@ -50,7 +57,15 @@ fn value(tick: &Tick<'_>, stock: &Stock, expr: &Expr) -> Result<f64, EvalError> 
     expr.global_value(&mut EvalContext::new(tick, stock.domain).scope(AgentId(0)))
 }
 
-impl Mechanism for Stocks {
+impl Plugin for Stocks {
+    fn build(self: Arc<Self>, engine: &mut EngineBuilder) {
+        if !self.0.is_empty() {
+            engine.add_system(Phase::Drift, tick_system("stocks", &self, Self::run));
+        }
+    }
+}
+
+impl Stocks {
     fn run(&self, tick: &mut Tick<'_>) -> Result<(), TickError> {
         let drift = |(id, stock): (usize, &Stock)| {
             Ok(Change::Stock {
@@ -77,15 +92,15 @@ impl StockMetrics {
     }
 }
 
-impl Mechanism for StockMetrics {
-    fn open(&self, tick: &mut Tick<'_>) -> Result<(), TickError> {
-        self.run(tick)
-    }
-
-    fn run(&self, tick: &mut Tick<'_>) -> Result<(), TickError> {
-        for (&name, level) in self.0.iter().zip(tick.society().view().registry.stocks.clone()) {
-            tick.log_metric(Metric::new(name, Some(level)));
-        }
-        Ok(())
+impl Plugin for StockMetrics {
+    fn build(self: Arc<Self>, engine: &mut EngineBuilder) {
+        let system = move |stocks: Res<StockLevels>, mut metrics: MetricLog| {
+            let _span = trace_span!("system", name = "stocks").entered();
+            for (&name, &level) in self.0.iter().zip(stocks.levels()) {
+                metrics.log(Metric::new(name, Some(level)));
+            }
+        };
+        engine.add_opening_system(Phase::Totals, system.clone());
+        engine.add_system(Phase::Totals, system);
     }
 }

@@ -1,24 +1,29 @@
 //! `[stories]`: the model tells what happens, in its own words, and proposes some numbers. The
 //! rules clamp those numbers and apply them. If no model speaks, nothing happens.
 
+use std::sync::Arc;
+
+use bevy_ecs::schedule::IntoScheduleConfigs;
 use sim_core::{
-    AgentId, Cause, Change, Event, EventKindId, Line, LineRequest, Mechanism, OptionKind,
-    RngDomain, SpeechForm, Template, TemplatePiece, Tick, TickError, Utterance, Voice,
+    AgentId, Cause, Change, Changes, EngineBuilder, Event, EventKindId, Line, LineRequest,
+    OptionKind, Plugin, RngDomain, SpeechForm, Template, TemplatePiece, Tick, TickError, Utterance,
+    Voice, tick_system,
 };
 
 use crate::compile::Compiler;
 use crate::config::{StoryConfig, Text};
 use crate::decision::observation::{ObservationBuilder, PromptKeys};
 use crate::expr::{EvalError, Expr, ExprContext, Scope};
-use crate::runtime::{Consequence, Effects, EvalContext, Schedule, parallel_collect};
+use crate::runtime::{Consequence, Effects, EvalContext, Phase, Recurrence, parallel_parts};
 
 const MAX_NUMBERS: usize = 8;
 /// The largest size of a story's number, since the model writes at most four digits.
 const MAX_MAGNITUDE: f64 = 9999.0;
 
 pub(crate) struct Story {
+    name: String,
     domain: RngDomain,
-    schedule: Schedule,
+    schedule: Recurrence,
     is_narrated: bool,
     when: Expr,
     observation: ObservationBuilder,
@@ -107,8 +112,9 @@ impl Story {
         let voice = Voice { scene, directions: Vec::new(), form: SpeechForm::Story(names) };
         observation.set_voice(compiler, voice);
         Self {
+            name: format!("stories.{name}"),
             domain: RngDomain::new("story").and(name.get_ref()),
-            schedule: Schedule::compile(compiler, &config.every, &config.on),
+            schedule: Recurrence::compile(compiler, &config.every, &config.on),
             is_narrated: config.narrator,
             when: compiler
                 .condition_or_true(&config.when, ExprContext::STATE | ExprContext::RANDOM),
@@ -144,14 +150,14 @@ impl Story {
         &self,
         scope: &mut Scope<'_>,
         line: &Line,
-        out: &mut Vec<Change>,
+        out: &mut Changes,
     ) -> Result<(), EvalError> {
-        self.consequence.changes(scope, None, Some(&line.text), out)?;
+        self.consequence.changes_in(scope, scope.lanes, None, Some(&line.text), out)?;
         for (number, proposed) in self.numbers.iter().zip(&line.numbers) {
-            scope.amount = proposed.clamp(number.min, number.max);
+            scope.amounts[0] = proposed.clamp(number.min, number.max);
             out.push(Change::Event(Event {
-                amount: Some(scope.amount),
-                ..Event::of(number.event, scope.me)
+                amount: Some(scope.amounts[0]),
+                ..Event::of(number.event, scope.me())
             }));
             number.effects.changes(scope, Cause::of(number.event), Some(&line.text), out)?;
         }
@@ -159,27 +165,30 @@ impl Story {
     }
 }
 
-impl Mechanism for Story {
+impl Plugin for Story {
+    fn build(self: Arc<Self>, engine: &mut EngineBuilder) {
+        let system = tick_system(&self.name, &self, Self::run);
+        engine.add_system(Phase::Stories, system.run_if(self.schedule.is_due()));
+    }
+}
+
+impl Story {
     fn run(&self, tick: &mut Tick<'_>) -> Result<(), TickError> {
-        if !self.schedule.is_due(tick.now()) {
-            return Ok(());
-        }
         let agents = EvalContext::new(tick, self.domain.and("when")).agents_where(&self.when)?;
         let tellers = agents.iter().take(if self.is_narrated { 1 } else { agents.len() });
         let requests: Vec<_> =
             tellers.map(|&agent| self.request(tick, agent)).collect::<Result<_, _>>()?;
         let lines = tick.speak(self.observation.id, 0, &requests)?;
         let context = EvalContext::new(tick, self.domain);
-        let changes = parallel_collect(agents.len(), |index, out| {
-            match &lines[index.min(lines.len() - 1)] {
-                Some(line) => self.changes(&mut context.scope(agents[index]), line, out),
-                None => Ok(()),
-            }
-        })?;
         let is_contested = self.consequence.is_contested()
             || self.numbers.iter().any(|number| number.effects.are_contested());
-        let changes = context.in_fair_order(is_contested, changes);
-        tick.apply(changes);
+        let order = context.fair_order(is_contested, &agents, |&agent| agent);
+        let changes =
+            parallel_parts(order.len(), |at, out| match &lines[order[at].min(lines.len() - 1)] {
+                Some(line) => self.changes(&mut context.scope(agents[order[at]]), line, out),
+                None => Ok(()),
+            })?;
+        tick.apply_lists(&changes);
         for (request, line) in requests.iter().zip(lines) {
             tick.log_utterance(Utterance::monologue(self.observation.id, request, line));
         }

@@ -1,8 +1,11 @@
 //! `[life_reward]`: measures how well each life went over a year, in three parts and their total.
 
+use std::sync::Arc;
+
+use bevy_ecs::prelude::*;
 use sim_core::{
-    AgentId, Change, Edit, Mechanism, Reward, RewardId, RngDomain, Stat, StatId, Tick, TickError,
-    Tie,
+    AgentId, Change, Edit, EngineBuilder, Plugin, Reward, RewardId, RngDomain, Saved, Stat, StatId,
+    Tick, Tie, tick_system,
 };
 
 use super::measures::quantile;
@@ -10,7 +13,7 @@ use super::pagerank;
 use crate::compile::Compiler;
 use crate::config::{LifeRewardConfig, LifeRewardPreset};
 use crate::expr::{EvalError, Expr, ExprContext};
-use crate::runtime::EvalContext;
+use crate::runtime::{EvalContext, Phase, Recurrence};
 
 /// The names of the three parts, and then of their total.
 pub(crate) const NAMES: [&str; 4] = ["social", "subjective", "economy", "life"];
@@ -24,6 +27,23 @@ const LOW_THRESHOLD: f64 = 25.0;
 /// In the default preset, each part is clipped to this many standard deviations, so that none can
 /// outweigh the rest.
 const CLIP: f64 = 3.0;
+
+/// The mean and spread that each part of the life reward is measured against, once known.
+#[derive(Resource, Default)]
+struct RewardNormalizers(Vec<(f64, f64)>);
+
+impl Saved for RewardNormalizers {
+    const SECTION: &str = "life_reward";
+    type Stored = Vec<(f64, f64)>;
+
+    fn store(&self) -> Self::Stored {
+        self.0.clone()
+    }
+
+    fn load(normalizers: Self::Stored) -> Self {
+        Self(normalizers)
+    }
+}
 
 pub(crate) struct LifeReward {
     preset: LifeRewardPreset,
@@ -161,9 +181,8 @@ impl LifeReward {
                 LifeRewardPreset::Agentopia => pagerank::by_ranks(graph),
             }
         });
-        let notes = agents
-            .iter()
-            .map(|&agent| self.notes.map(|stat| context.society.stats(agent)[stat.index()]));
+        let notes =
+            agents.iter().map(|&agent| self.notes.map(|stat| context.society.stat(agent, stat)));
         let economy = |([readings, _, noted], wealth): ([f64; 3], f64)| match self.preset {
             LifeRewardPreset::Default => noted / readings,
             LifeRewardPreset::Agentopia => wealth - noted,
@@ -180,12 +199,12 @@ impl LifeReward {
         let context = EvalContext::new(tick, RNG_DOMAIN);
         let living = context.society.living().to_vec();
         let mut agents = context.agents_where(&self.when)?;
-        agents.retain(|&agent| context.society.stats(agent)[self.readings_note().index()] > 0.0);
+        agents.retain(|&agent| context.society.stat(agent, self.readings_note()) > 0.0);
         let parts = self.parts(&context, &agents)?;
         let is_settling = context.tick / self.every <= self.settling;
         // After settling, the default preset keeps its normalizers, so that a gain which everyone
         // shares still shows.
-        let mut reward_normalizers = context.society.registry.reward_normalizers.clone();
+        let mut reward_normalizers = context.society.resource::<RewardNormalizers>().0.clone();
         let is_default = self.preset == LifeRewardPreset::Default;
         if !agents.is_empty() && (reward_normalizers.is_empty() || is_settling || !is_default) {
             reward_normalizers = parts.iter().map(|values| mean_and_sd(values)).collect();
@@ -207,7 +226,7 @@ impl LifeReward {
                 },
             ));
         }
-        tick.set_reward_normalizers(reward_normalizers);
+        tick.resource_mut::<RewardNormalizers>().0 = reward_normalizers;
         tick.want_sample();
         tick.apply(living.iter().flat_map(|&agent| {
             self.notes.map(|stat| Change::Stat { agent, stat, edit: Edit::Set(0.0) })
@@ -216,22 +235,28 @@ impl LifeReward {
     }
 }
 
-impl Mechanism for LifeReward {
-    fn open(&self, tick: &mut Tick<'_>) -> Result<(), TickError> {
-        let founders = tick.society().view().living().to_vec();
-        Ok(self.note_wealth(tick, &founders)?)
-    }
-
-    fn run(&self, tick: &mut Tick<'_>) -> Result<(), TickError> {
-        let arrivals = tick.arrivals().to_vec();
-        self.note_wealth(tick, &arrivals)?;
-        if tick.now().is_multiple_of(self.read_every) {
-            self.take_reading(tick)?;
-        }
-        if tick.now().is_multiple_of(self.every) {
-            self.close_year(tick)?;
-        }
-        Ok(())
+impl Plugin for LifeReward {
+    fn build(self: Arc<Self>, engine: &mut EngineBuilder) {
+        const NAME: &str = "life_reward";
+        engine.add_saved_resource(RewardNormalizers::default());
+        let note_founders = tick_system(NAME, &self, |reward, tick| {
+            Ok(reward.note_wealth(tick, &tick.society().living().to_vec())?)
+        });
+        engine.add_opening_system(Phase::Rewards, note_founders);
+        let note_arrivals = tick_system(NAME, &self, |reward, tick| {
+            Ok(reward.note_wealth(tick, &tick.arrivals().to_vec())?)
+        });
+        engine.add_system(Phase::Rewards, note_arrivals);
+        let take_reading = tick_system(NAME, &self, |reward, tick| Ok(reward.take_reading(tick)?));
+        engine.add_system(
+            Phase::Rewards,
+            take_reading.run_if(Recurrence::multiples_of(self.read_every).is_due()),
+        );
+        let close_year = tick_system(NAME, &self, |reward, tick| Ok(reward.close_year(tick)?));
+        engine.add_system(
+            Phase::Rewards,
+            close_year.run_if(Recurrence::multiples_of(self.every).is_due()),
+        );
     }
 }
 

@@ -1,14 +1,18 @@
 //! `[rewards]` and `[metrics]`: logs an expression's value for each agent, or a summary of it over
 //! the society.
 
+use std::sync::Arc;
+
+use bevy_ecs::schedule::IntoScheduleConfigs;
 use sim_core::{
-    AgentId, Mechanism, Metric, MetricId, Reward, RewardId, RngDomain, Tick, TickError,
+    AgentId, EngineBuilder, Metric, MetricId, Plugin, Reward, RewardId, RngDomain, Tick, TickError,
+    tick_system,
 };
 
 use crate::compile::Compiler;
 use crate::config::{MeasureConfig, MetricStatistic, Text};
 use crate::expr::{EvalError, Expr, ExprContext};
-use crate::runtime::{Chunks, EvalContext};
+use crate::runtime::{EvalContext, Phase, Recurrence, concat};
 
 enum MeasureOutput {
     Reward(RewardId),
@@ -17,6 +21,7 @@ enum MeasureOutput {
 
 /// One entry of `[rewards]` or `[metrics]`.
 pub(crate) struct Measure {
+    name: String,
     output: MeasureOutput,
     domain: RngDomain,
     value: Expr,
@@ -42,7 +47,7 @@ impl Measure {
         let name = name.get_ref();
         let output = MeasureOutput::Reward(compiler.catalog.rewards.len().into());
         compiler.catalog.rewards.push(name.into());
-        Self::compile(compiler, output, RngDomain::new("reward").and(name), config)
+        Self::compile(compiler, output, "reward", name, config)
     }
 
     pub(crate) fn metric(compiler: &mut Compiler<'_>, name: &Text, config: &MeasureConfig) -> Self {
@@ -55,13 +60,14 @@ impl Measure {
             .map_or(MetricStatistic::Mean, |statistic| *statistic.get_ref());
         let output = MeasureOutput::Metric(compiler.catalog.metrics.len().into(), statistic);
         compiler.catalog.metrics.push(name.into());
-        Self::compile(compiler, output, RngDomain::new("metric").and(name), config)
+        Self::compile(compiler, output, "metric", name, config)
     }
 
     fn compile(
         compiler: &mut Compiler<'_>,
         output: MeasureOutput,
-        domain: RngDomain,
+        kind: &str,
+        name: &str,
         config: &MeasureConfig,
     ) -> Self {
         let context = ExprContext::STATE | ExprContext::RANDOM;
@@ -77,8 +83,9 @@ impl Measure {
             |&index: &usize| attributes[index].has_gaps && value.takes_as_known(index.into());
         Self {
             required: (0..attributes.len()).filter(is_required).collect(),
+            name: format!("{kind}s.{name}"),
             output,
-            domain,
+            domain: RngDomain::new(kind).and(name),
             value,
             when,
             every: compiler.count_or(&config.every, 1, 1..=u32::MAX),
@@ -87,25 +94,40 @@ impl Measure {
 
     /// Returns each agent's value. A metric leaves out those for whom it would read a gap.
     fn values(&self, tick: &Tick<'_>) -> Result<Vec<(AgentId, f64)>, EvalError> {
-        EvalContext::new(tick, self.domain)
-            .for_everyone(|scope, out| {
-                if self.when.holds(scope)? {
-                    let lacks =
-                        |&index: &usize| scope.society.persona(scope.me).attribute(index).is_none();
-                    let value = match self.output {
-                        MeasureOutput::Metric(..) if self.required.iter().any(lacks) => None,
-                        MeasureOutput::Metric(..) => self.value.value_unless_gap(scope)?,
-                        MeasureOutput::Reward(_) => Some(self.value.value(scope)?),
+        let context = EvalContext::new(tick, self.domain);
+        let values = context.for_batches(context.society.living(), |scope, out: &mut Vec<_>| {
+            let lanes = self.when.holds_in(scope, scope.lanes)?;
+            let (values, lanes) = match self.output {
+                MeasureOutput::Metric(..) => {
+                    let has = |lane: usize, index| {
+                        scope.society.persona(scope.agents[lane]).attribute(index).is_some()
                     };
-                    out.extend(value.map(|value| (scope.me, value)));
+                    let lanes =
+                        lanes.filter(|lane| self.required.iter().all(|&index| has(lane, index)));
+                    self.value.values_unless_gap(scope, lanes)?
                 }
-                Ok(())
-            })
-            .map(Chunks::into_vec)
+                MeasureOutput::Reward(_) => (self.value.values_in(scope, lanes)?, lanes),
+            };
+            out.extend(lanes.iter().map(|lane| (scope.agents[lane], values[lane])));
+            Ok(())
+        });
+        values.map(concat)
     }
 }
 
-impl Mechanism for Measure {
+impl Plugin for Measure {
+    fn build(self: Arc<Self>, engine: &mut EngineBuilder) {
+        let phase = match self.output {
+            MeasureOutput::Reward(_) => Phase::Rewards,
+            MeasureOutput::Metric(..) => Phase::Metrics,
+        };
+        engine.add_opening_system(phase, tick_system(&self.name, &self, Self::open));
+        let system = tick_system(&self.name, &self, Self::run);
+        engine.add_system(phase, system.run_if(Recurrence::multiples_of(self.every).is_due()));
+    }
+}
+
+impl Measure {
     fn open(&self, tick: &mut Tick<'_>) -> Result<(), TickError> {
         match self.output {
             // Nobody has chosen yet, so the value is missing rather than zero.
@@ -119,9 +141,6 @@ impl Mechanism for Measure {
     }
 
     fn run(&self, tick: &mut Tick<'_>) -> Result<(), TickError> {
-        if !tick.now().is_multiple_of(self.every) {
-            return Ok(());
-        }
         let values = self.values(tick)?;
         match self.output {
             MeasureOutput::Reward(name) => {
@@ -134,7 +153,7 @@ impl Mechanism for Measure {
                 }));
             }
             MeasureOutput::Metric(name, statistic) => {
-                let is_of_minority = 2 * values.len() < tick.society().view().living().len();
+                let is_of_minority = 2 * values.len() < tick.society().living().len();
                 let value =
                     statistic.summarize(values.into_iter().map(|(_, value)| value).collect());
                 let value = value.filter(|value| value.is_finite());
@@ -163,7 +182,7 @@ impl MetricStatistic {
             }
             Self::Median => Some(quantile(values, 0.5)),
             Self::Gini => {
-                values.sort_by(f64::total_cmp);
+                values.sort_unstable_by(f64::total_cmp);
                 let ranked = values
                     .iter()
                     .zip(1..)
@@ -177,7 +196,7 @@ impl MetricStatistic {
 /// Returns a quantile, by linear interpolation between the two nearest values. It is 0 if there are
 /// no values.
 pub(crate) fn quantile(mut values: Vec<f64>, share: f64) -> f64 {
-    values.sort_by(f64::total_cmp);
+    values.sort_unstable_by(f64::total_cmp);
     let position = share * values.len().saturating_sub(1) as f64;
     let [low, high] = [position.floor(), position.ceil()]
         .map(|index| values.get(index as usize).copied().unwrap_or(0.0));

@@ -4,7 +4,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use sim_core::{AgentId, Change, RngDomain, Tick, Tie, TieKindId};
+use sim_core::{AgentId, Change, Changes, RngDomain, Tick, Tie, TieKindId};
 use sim_import::ImportedEdge;
 
 use super::generators::AdjacencyList;
@@ -17,7 +17,7 @@ use crate::expr::{EvalError, Expr, ExprContext};
 use crate::population::Population;
 use crate::population::founder_selection::{FounderCopies, FounderSelection};
 use crate::population::input_files::InputFiles;
-use crate::runtime::{EvalContext, parallel_collect};
+use crate::runtime::EvalContext;
 
 const RNG_DOMAIN: RngDomain = RngDomain::new("first ties");
 const PAIR: ExprContext = ExprContext::STATE.and(ExprContext::OTHER).and(ExprContext::RANDOM);
@@ -139,7 +139,7 @@ impl InitialTies {
                 count,
                 degree,
                 rewiring,
-                tick.society().catalog().max_ties,
+                tick.catalog().max_ties,
                 rng_key,
             ),
             TieSource::Preferential { degree } => {
@@ -177,7 +177,7 @@ impl InitialTies {
     ) -> Result<(), EvalError> {
         if self.file_edges().is_some() {
             let mut links = self.file_ties(selection);
-            let society = tick.society().view();
+            let society = tick.society();
             let listed: HashSet<[AgentId; 2]> = links.iter().map(|&(pair, _)| pair).collect();
             let held = society.everyone().flat_map(|agent| {
                 society.network.others(agent).iter().map(move |&other| [agent, other])
@@ -223,23 +223,28 @@ impl InitialTies {
     ) -> Result<(), EvalError> {
         let context = EvalContext::new(tick, domain);
         let no_change = [0.0; 2].map(Expr::constant);
-        let ties = parallel_collect(links.len(), |index, out| {
-            let ([agent, other], [weight, given @ ..]) = links[index];
-            let scope = &mut context.scope(agent).with_tie(other, None);
-            scope.amount = if weight.is_nan() { 1.0 } else { weight };
+        let person = |index: usize| (links[index].0[0], Some(links[index].0[1]));
+        let changes = context.in_batches(links.len(), person, |scope, first, out: &mut Changes| {
+            let links = &links[first..first + scope.lanes.len()];
+            for (lane, &(_, [weight, ..])) in links.iter().enumerate() {
+                scope.set_tie(lane, None);
+                scope.amounts[lane] = if weight.is_nan() { 1.0 } else { weight };
+            }
             let mut feeling = |index: usize| {
-                if given[index].is_nan() { feelings[index].value(scope) } else { Ok(given[index]) }
+                let given = move |lane: usize| links[lane].1[1 + index];
+                let lacking = scope.lanes.filter(|lane| given(lane).is_nan());
+                let values = feelings[index].values_in(scope, lacking)?;
+                Ok::<_, EvalError>(move |lane| if lacking.has(lane) { values[lane] } else { given(lane) } as f32)
             };
-            let tie = Tie {
-                kind: TieKindId(0),
-                affection: feeling(0)? as f32,
-                respect: feeling(1)? as f32,
-                touched: 0,
-            };
-            out.push((agent, other, self.rules.drifted(tie, &no_change, scope)?));
+            let affection = feeling(0)?;
+            let respect = feeling(1)?;
+            let tie = |lane| Tie { kind: TieKindId(0), affection: affection(lane), respect: respect(lane), touched: 0 };
+            let mut ties: Vec<_> = (0..links.len()).map(tie).collect();
+            self.rules.drift(&mut ties, &no_change, scope)?;
+            out.extend(links.iter().zip(ties).map(|(&([agent, other], _), tie)| Change::Tie { agent, other, tie }));
             Ok(())
         })?;
-        tick.apply(ties.into_iter().map(|(agent, other, tie)| Change::Tie { agent, other, tie }));
+        tick.apply_lists(&changes);
         Ok(())
     }
 }

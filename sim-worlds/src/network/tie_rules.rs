@@ -1,14 +1,14 @@
 //! The rules by which ties drift, change kind and end.
 
-use std::borrow::Cow;
 use std::sync::Arc;
 
-use sim_core::{Change, Mechanism, RngDomain, Tick, TickError, Tie};
+use bevy_ecs::schedule::IntoScheduleConfigs;
+use sim_core::{Change, EngineBuilder, Plugin, RngDomain, Tick, Tie, parallel, tick_system};
 
 use crate::compile::Compiler;
 use crate::config::NetworkConfig;
-use crate::expr::{EvalError, Expr, ExprContext, Scope, push};
-use crate::runtime::{EvalContext, Schedule};
+use crate::expr::{BATCH, BatchScope, EvalError, Expr, ExprContext};
+use crate::runtime::{EvalContext, Phase, Recurrence};
 
 const DEFAULT_MAX_TIES: u32 = 32;
 
@@ -21,14 +21,14 @@ pub(crate) fn kind_names(network: &NetworkConfig) -> Vec<String> {
 }
 
 pub(crate) struct TieRules {
-    schedule: Schedule,
+    schedule: Recurrence,
     /// The drift of affection, and then of respect.
     drift: [Expr; 2],
     ends_when: Expr,
     /// The condition of each kind but the last, which takes all the remaining ties.
     kinds: Vec<Expr>,
     /// Whether time alone can change a tie.
-    pub(crate) needs_upkeep: bool,
+    needs_upkeep: bool,
 }
 
 impl TieRules {
@@ -65,7 +65,7 @@ impl TieRules {
         }
         Arc::new(Self {
             needs_upkeep,
-            schedule: Schedule::compile(compiler, &config.every, &None),
+            schedule: Recurrence::compile(compiler, &config.every, &None),
             drift: [&config.affection_drift, &config.respect_drift]
                 .map(|code| compiler.number_or(code, 0.0, context)),
             ends_when: compiler.condition_or_false(&config.ends_when, context),
@@ -86,52 +86,79 @@ impl TieRules {
         ends_when: &Expr,
     ) -> Result<(), EvalError> {
         let context = EvalContext::new(tick, RngDomain::new("ties"));
-        let changes = context.for_everyone(|holder, out| {
-            let agent = holder.me;
-            for (other, old) in context.society.network.ties_of(agent) {
-                let scope = &mut context.scope(agent).with_tie(other, Some(old));
-                let tie = self.drifted(*old, drift, scope)?;
-                if ends_when.holds(scope)? {
-                    out.push(Change::EndTie { agent, other, cause: None });
-                } else if tie != *old {
-                    push(out, || Change::Tie { agent, other, tie });
-                }
+        let network = context.society.network;
+        let holders = context.society.roster.by_row();
+        let parts = parallel::map_ranges(holders.len(), BATCH, |rows| {
+            let holders = &holders[rows];
+            let mut ties: Vec<Tie> = holders
+                .iter()
+                .flat_map(|&agent| network.ties_of(agent))
+                .map(|(_, tie)| *tie)
+                .collect();
+            let pairs = &mut holders.iter().flat_map(|&agent| {
+                network.others(agent).iter().map(move |&other| (agent, Some(other)))
+            });
+            let mut ended = Vec::new();
+            let scope = &mut context.batch();
+            for batch in ties.chunks_mut(BATCH) {
+                scope.load(pairs);
+                batch.iter().enumerate().for_each(|(lane, &tie)| scope.set_tie(lane, Some(tie)));
+                self.drift(batch, drift, scope)?;
+                let ending = ends_when.holds_in(scope, scope.lanes)?;
+                ended.extend(
+                    ending
+                        .iter()
+                        .filter_map(|lane| Some((scope.agents[lane], scope.other_in(lane)?))),
+                );
             }
-            Ok(())
-        })?;
-        tick.apply(changes);
+            Ok((ties, ended))
+        });
+        let (ties, ended): (_, Vec<_>) = parts.into_iter().collect::<Result<_, EvalError>>()?;
+        tick.replace_ties(BATCH, ties);
+        let mut ended = ended.concat();
+        ended.sort_unstable();
+        tick.apply(ended.into_iter().map(|(agent, other)| Change::EndTie {
+            agent,
+            other,
+            cause: None,
+        }));
         Ok(())
     }
 
-    /// Returns the tie with `drift` added to its feelings, and with the kind that it then has.
-    pub(crate) fn drifted(
+    /// Adds `drift` to the feelings of each lane's tie, and gives it the kind that it then has.
+    pub(crate) fn drift(
         &self,
-        mut tie: Tie,
+        ties: &mut [Tie],
         drift: &[Expr; 2],
-        scope: &mut Scope<'_>,
-    ) -> Result<Tie, EvalError> {
-        for (feeling, drift) in [&mut tie.affection, &mut tie.respect].into_iter().zip(drift) {
-            *feeling = (*feeling + drift.value(scope)? as f32).clamp(-Tie::LIMIT, Tie::LIMIT);
+        scope: &mut BatchScope<'_>,
+    ) -> Result<(), EvalError> {
+        let affection = drift[0].values_in(scope, scope.lanes)?;
+        let respect = drift[1].values_in(scope, scope.lanes)?;
+        let drifted =
+            |feeling: f32, drift: f64| (feeling + drift as f32).clamp(-Tie::LIMIT, Tie::LIMIT);
+        for (lane, tie) in ties.iter_mut().enumerate() {
+            tie.affection = drifted(tie.affection, affection[lane]);
+            tie.respect = drifted(tie.respect, respect[lane]);
+            scope.set_tie(lane, Some(*tie));
+            tie.kind = self.kinds.len().into();
         }
-        scope.tie = Some(Cow::Owned(tie));
+        let mut remaining = scope.lanes;
         for (kind, condition) in self.kinds.iter().enumerate() {
-            if condition.holds(scope)? {
-                return Ok(Tie { kind: kind.into(), ..tie });
-            }
+            let holding = condition.holds_in(scope, remaining)?;
+            holding.iter().for_each(|lane| ties[lane].kind = kind.into());
+            remaining = remaining - holding;
         }
-        Ok(Tie { kind: self.kinds.len().into(), ..tie })
+        Ok(())
     }
 }
 
-/// The mechanism that updates all ties when that is due.
-pub(crate) struct TieUpkeep(pub(crate) Arc<TieRules>);
-
-impl Mechanism for TieUpkeep {
-    fn run(&self, tick: &mut Tick<'_>) -> Result<(), TickError> {
-        let Self(rules) = self;
-        if !rules.schedule.is_due(tick.now()) {
-            return Ok(());
+impl Plugin for TieRules {
+    fn build(self: Arc<Self>, engine: &mut EngineBuilder) {
+        if self.needs_upkeep {
+            let system = tick_system("network", &self, |rules, tick| {
+                Ok(rules.update(tick, &rules.drift, &rules.ends_when)?)
+            });
+            engine.add_system(Phase::Upkeep, system.run_if(self.schedule.is_due()));
         }
-        Ok(rules.update(tick, &rules.drift, &rules.ends_when)?)
     }
 }

@@ -246,7 +246,7 @@ impl Population {
 
     /// Logs which of each founder's attributes the cast or the file supplies.
     pub(crate) fn log_supplied(&self, tick: &mut Tick<'_>, selection: &FounderSelection) {
-        if tick.society().catalog().records_sampled {
+        if tick.catalog().records_sampled {
             let count = self.sampler.specs.len();
             let mut supplied = vec![false; selection.people.len() * count];
             for (flags, &person) in supplied.chunks_mut(count).zip(&selection.people) {

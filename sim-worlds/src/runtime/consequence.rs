@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use sim_core::{AgentId, Cause, Change, DecisionId, Edit, Event, EventKindId, StatId};
+use sim_core::{AgentId, Cause, Change, Changes, DecisionId, Edit, Event, EventKindId, StatId};
 
 use crate::compile::Compiler;
 use crate::config::{Code, Text};
-use crate::expr::{Effect, EvalError, Expr, ExprContext, Scope, push};
+use crate::expr::{Effect, EffectValues, EvalError, Expr, ExprContext, Lanes, Scope};
 
 /// An event to log, with its optional amount and its effects.
 pub(crate) struct Consequence {
@@ -38,22 +38,75 @@ impl Consequence {
         self.effects.are_contested()
     }
 
-    /// Pushes the event and then its effects' changes. `quote` is what the model said, if it put
-    /// the decision into words.
-    pub(crate) fn changes(
+    /// Evaluates the amount and the effects in these `lanes`.
+    #[inline]
+    pub(crate) fn evaluate<const N: usize>(
         &self,
-        scope: &mut Scope<'_>,
+        scope: &mut Scope<'_, N>,
+        lanes: Lanes,
+        values: &mut EffectValues<N>,
+    ) -> Result<(), EvalError> {
+        if let Some(amount) = &self.amount {
+            let amounts = amount.values_in(scope, lanes)?;
+            lanes.iter().for_each(|lane| scope.amounts[lane] = amounts[lane]);
+        }
+        values.evaluate(&self.effects.0, scope, lanes)
+    }
+
+    /// Pushes the event of a lane that has been evaluated, and then its effects' changes. `quote`
+    /// is what the model said, if it put the decision into words.
+    #[inline(always)]
+    pub(crate) fn push<const N: usize>(
+        &self,
+        scope: &Scope<'_, N>,
+        lane: usize,
+        values: &EffectValues<N>,
         decision: Option<DecisionId>,
         quote: Option<&Arc<str>>,
-        out: &mut Vec<Change>,
+        out: &mut Changes,
+    ) {
+        out.push(Change::Event(Event {
+            kind: self.event,
+            actor: scope.agents[lane],
+            target: scope.other_in(lane),
+            amount: self.amount.as_ref().map(|_| scope.amounts[lane]),
+            decision,
+        }));
+        values.push(
+            &self.effects.0,
+            scope,
+            lane,
+            Cause { event: self.event, decision },
+            quote,
+            out,
+        );
+    }
+
+    /// Pushes the event and the changes of each of these `lanes`.
+    pub(crate) fn changes_in<const N: usize>(
+        &self,
+        scope: &mut Scope<'_, N>,
+        lanes: Lanes,
+        decision: Option<DecisionId>,
+        quote: Option<&Arc<str>>,
+        out: &mut Changes,
     ) -> Result<(), EvalError> {
-        let amount = self.amount.as_ref().map(|amount| amount.value(scope)).transpose()?;
-        scope.amount = amount.unwrap_or(scope.amount);
-        let kind = self.event;
-        let actor = scope.me;
-        let target = scope.other;
-        push(out, || Change::Event(Event { kind, actor, target, amount, decision }));
-        self.effects.changes(scope, Cause { event: kind, decision }, quote, out)
+        if !lanes.is_empty() {
+            let values = &mut EffectValues::new();
+            self.evaluate(scope, lanes, values)?;
+            out.reserve(lanes.len(), values.stat_count);
+            lanes.iter().for_each(|lane| self.push(scope, lane, values, decision, quote, out));
+        }
+        Ok(())
+    }
+
+    /// Pushes the event and the changes of each of the scope's agents.
+    pub(crate) fn changes<const N: usize>(
+        &self,
+        scope: &mut Scope<'_, N>,
+        out: &mut Changes,
+    ) -> Result<(), EvalError> {
+        self.changes_in(scope, scope.lanes, None, None, out)
     }
 }
 
@@ -79,17 +132,17 @@ impl Effects {
         Self(compiler.effects(effects, context | ExprContext::RANDOM))
     }
 
-    #[inline(always)]
-    pub(crate) fn changes(
+    /// Pushes the changes of each of the scope's agents.
+    pub(crate) fn changes<const N: usize>(
         &self,
-        scope: &mut Scope<'_>,
+        scope: &mut Scope<'_, N>,
         cause: Cause,
         quote: Option<&Arc<str>>,
-        out: &mut Vec<Change>,
+        out: &mut Changes,
     ) -> Result<(), EvalError> {
-        for effect in &self.0 {
-            effect.change(scope, cause, quote, out)?;
-        }
+        let values = &mut EffectValues::new();
+        values.evaluate(&self.0, scope, scope.lanes)?;
+        scope.lanes.iter().for_each(|lane| values.push(&self.0, scope, lane, cause, quote, out));
         Ok(())
     }
 }

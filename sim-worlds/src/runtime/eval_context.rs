@@ -1,13 +1,21 @@
 //! Evaluates expressions over many agents: in parallel, with separate random draws for each agent,
 //! and in a fair order.
 
+use std::cmp::Reverse;
 use std::ops::RangeInclusive;
 
-use rand::RngExt;
-use sim_core::{AgentId, Change, Outcome, RngDomain, RngKey, RngStream, SocietyView, Tick};
+use sim_core::{
+    AgentId, Draws, Outcome, RngDomain, RngKey, RngStream, SocietyView, Tick, parallel,
+};
 
-use super::parallel::{Chunks, parallel_collect};
-use crate::expr::{EvalError, Expr, Scope};
+use super::parallel::{concat, parallel_collect, parallel_ranges};
+use crate::expr::{BATCH, BatchScope, EvalError, Expr, Scope};
+
+/// An agent, with any other person that an expression about it concerns.
+pub(crate) type Person = (AgentId, Option<AgentId>);
+
+/// The number of batches that a thread takes at a time, when there are many.
+const BATCHES_PER_TASK: usize = 4;
 
 /// A view of the society at one tick, with the random key of one domain. Scopes are made from it.
 #[derive(Clone, Copy)]
@@ -19,7 +27,7 @@ pub(crate) struct EvalContext<'a> {
 
 impl<'a> EvalContext<'a> {
     pub(crate) fn new(tick: &'a Tick<'_>, domain: RngDomain) -> Self {
-        Self { society: tick.society().view(), tick: tick.now(), rng_key: tick.rng_key(domain) }
+        Self { society: tick.society(), tick: tick.now(), rng_key: tick.rng_key(domain) }
     }
 
     /// Returns the same context with the random draws of another round.
@@ -29,6 +37,12 @@ impl<'a> EvalContext<'a> {
 
     pub(crate) fn scope(&self, agent: AgentId) -> Scope<'_> {
         Scope::new(&self.society, self.tick, self.rng_key, agent)
+    }
+
+    /// Returns a scope for `N` agents at a time, with none in it yet.
+    #[inline]
+    pub(crate) fn batch<const N: usize>(&self) -> Scope<'_, N> {
+        Scope::empty(&self.society, self.tick, self.rng_key)
     }
 
     /// Returns the scope of the agent who made a choice, with any other person that it concerned.
@@ -47,73 +61,109 @@ impl<'a> EvalContext<'a> {
         expr.global_count(&mut self.scope(AgentId(0)), range)
     }
 
-    /// Returns the living agents for whom a condition holds, in order of id.
-    pub(crate) fn agents_where(&self, when: &Expr) -> Result<Vec<AgentId>, EvalError> {
-        let agents = self.for_everyone(|scope, out| {
-            out.extend(when.holds(scope)?.then_some(scope.me));
-            Ok(())
-        });
-        agents.map(Chunks::into_vec)
+    /// Runs `work` in parallel on batches of `count` people, and returns its outputs in order. It
+    /// is given each batch's scope, and the index of the person in its first lane.
+    pub(crate) fn in_batches<O: Default + Send>(
+        &self,
+        count: usize,
+        person: impl Fn(usize) -> Person + Sync,
+        work: impl Fn(&mut BatchScope<'_>, usize, &mut O) -> Result<(), EvalError> + Sync,
+    ) -> Result<Vec<O>, EvalError> {
+        parallel_ranges(count, Self::task_size(count), |range, out| {
+            let scope = &mut self.batch();
+            let people = &mut range.clone().map(&person);
+            range.step_by(BATCH).try_for_each(|first| {
+                scope.load(people);
+                work(scope, first, out)
+            })
+        })
     }
 
-    /// Runs `work` in parallel with the scope of each of these agents.
-    pub(crate) fn for_each<T: Send>(
+    /// Returns the number of people that one task takes, out of `count`.
+    pub(crate) fn task_size(count: usize) -> usize {
+        BATCH * (count / (16 * BATCH)).clamp(1, BATCHES_PER_TASK)
+    }
+
+    /// Runs `work` in parallel on batches of these agents, and returns its outputs in order.
+    pub(crate) fn for_batches<O: Default + Send>(
         &self,
         agents: &[AgentId],
-        work: impl Fn(&mut Scope<'_>, &mut Vec<T>) -> Result<(), EvalError> + Sync,
-    ) -> Result<Chunks<T>, EvalError> {
-        parallel_collect(agents.len(), |index, out| work(&mut self.scope(agents[index]), out))
+        work: impl Fn(&mut BatchScope<'_>, &mut O) -> Result<(), EvalError> + Sync,
+    ) -> Result<Vec<O>, EvalError> {
+        self.in_batches(
+            agents.len(),
+            |index| (agents[index], None),
+            |scope, _, out| work(scope, out),
+        )
+    }
+
+    /// Returns the living agents for whom a condition holds, in order of id.
+    pub(crate) fn agents_where(&self, when: &Expr) -> Result<Vec<AgentId>, EvalError> {
+        let agents = self.for_batches(self.society.living(), |scope, out: &mut Vec<_>| {
+            out.extend(when.holds_in(scope, scope.lanes)?.iter().map(|lane| scope.agents[lane]));
+            Ok(())
+        });
+        agents.map(concat)
     }
 
     /// Evaluates an expression for each of these agents.
     pub(crate) fn values(&self, agents: &[AgentId], expr: &Expr) -> Result<Vec<f64>, EvalError> {
-        self.for_each(agents, |scope, out| expr.value(scope).map(|value| out.push(value)))
-            .map(Chunks::into_vec)
+        let values = self.for_batches(agents, |scope, out: &mut Vec<_>| {
+            out.extend(&expr.values_in(scope, scope.lanes)?[..scope.lanes.len()]);
+            Ok(())
+        });
+        values.map(concat)
     }
 
-    /// Runs `work` in parallel with the scope of each living agent.
-    pub(crate) fn for_everyone<T: Send>(
+    /// Runs `work` in parallel with the scope of each of these agents, and returns all that it pushes.
+    pub(crate) fn for_each<T: Send>(
         &self,
+        agents: &[AgentId],
         work: impl Fn(&mut Scope<'_>, &mut Vec<T>) -> Result<(), EvalError> + Sync,
-    ) -> Result<Chunks<T>, EvalError> {
-        self.for_each(self.society.living(), work)
+    ) -> Result<Vec<T>, EvalError> {
+        parallel_collect(agents.len(), |index, out| work(&mut self.scope(agents[index]), out))
     }
 
-    /// Orders contested changes by a seeded random priority for each actor, so that a low id does
-    /// not win the competition for a partner or for money. Each consequence must start with its
-    /// event.
-    pub(crate) fn in_fair_order(
+    /// Returns the first whole number in the random stream of each item's agent.
+    pub(crate) fn priorities<T: Sync>(
+        &self,
+        items: &[T],
+        agent: impl Fn(&T) -> AgentId + Sync,
+    ) -> Vec<u64> {
+        let key = |item| self.rng_key.agent(self.society.key(agent(item)));
+        concat(parallel::map_ranges(items.len(), 256, |range| {
+            Draws::first_of(items[range].iter().map(key))
+        }))
+    }
+
+    /// Returns the order in which to apply the effects of these `items`. If those are contested, it
+    /// is by a seeded random priority for each agent, so that a low id does not win the competition
+    /// for a partner or for money.
+    pub(crate) fn fair_order<T: Sync>(
         &self,
         is_contested: bool,
-        changes: Chunks<Change>,
-    ) -> Chunks<Change> {
+        items: &[T],
+        agent: impl Fn(&T) -> AgentId + Sync,
+    ) -> Vec<usize> {
         if !is_contested {
-            return changes;
+            return (0..items.len()).collect();
         }
-        let draws = Self { rng_key: self.rng_key.round(u32::MAX), ..*self };
-        let mut priority = 0u64;
-        let entry = |change| {
-            if let Change::Event(event) = &change {
-                priority = draws.stream(event.actor).random();
-            }
-            (priority, change)
-        };
-        let mut entries: Vec<_> = changes.into_iter().map(entry).collect();
-        entries.sort_by_key(|&(priority, _)| priority);
-        Chunks(vec![entries.into_iter().map(|(_, change)| change).collect()])
+        let mut entries: Vec<_> =
+            self.round(u32::MAX).priorities(items, agent).into_iter().zip(0..).collect();
+        parallel::sort_distinct(&mut entries);
+        entries.into_iter().map(|(_, index)| index).collect()
     }
 
-    /// Orders contested `items` by a seeded random priority for each agent. It serves effects that
-    /// have no event, and so cannot use [`in_fair_order`](Self::in_fair_order).
-    pub(crate) fn sort_fairly<T>(
+    /// Puts items into their [`fair_order`](Self::fair_order).
+    pub(crate) fn sort_fairly<T: Copy + Sync>(
         &self,
         is_contested: bool,
-        items: &mut [T],
-        agent: fn(&T) -> AgentId,
+        items: &mut Vec<T>,
+        agent: impl Fn(&T) -> AgentId + Sync,
     ) {
         if is_contested {
-            let draws = self.round(u32::MAX);
-            items.sort_by_cached_key(|item| draws.stream(agent(item)).random::<u64>());
+            *items =
+                self.fair_order(true, items, agent).into_iter().map(|index| items[index]).collect();
         }
     }
 
@@ -125,11 +175,16 @@ impl<'a> EvalContext<'a> {
         by: &Expr,
         draws: &Self,
     ) -> Result<Vec<AgentId>, EvalError> {
-        // Adding zero turns -0 into 0, so that the two sort as equal.
-        let entry = |(value, &agent)| (value + 0.0, draws.stream(agent).random::<u64>(), agent);
-        let mut entries: Vec<(f64, _, _)> =
-            self.values(agents, by)?.into_iter().zip(agents).map(entry).collect();
-        entries.sort_by(|(a, a_draw, _), (b, b_draw, _)| b.total_cmp(a).then(a_draw.cmp(b_draw)));
-        Ok(entries.into_iter().map(|(_, _, agent)| agent).collect())
+        let values = self.values(agents, by)?.into_iter().map(|value| Reverse(sort_key(value)));
+        let mut entries: Vec<_> =
+            values.zip(draws.priorities(agents, |&agent| agent)).zip(0..).collect();
+        parallel::sort_distinct(&mut entries);
+        Ok(entries.into_iter().map(|(_, index): (_, usize)| agents[index]).collect())
     }
+}
+
+/// Returns a whole number that sorts as [`f64::total_cmp`] sorts `value`, but for -0, which equals 0.
+pub(crate) fn sort_key(value: f64) -> i64 {
+    let bits = (value + 0.0).to_bits() as i64;
+    bits ^ ((bits >> 63) as u64 >> 1) as i64
 }

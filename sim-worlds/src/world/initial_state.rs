@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use sim_core::{AgentId, Tick, TickError};
+use sim_core::{Tick, TickError};
 use sim_import::Sheet;
 
 use crate::compile::{Compiler, params};
@@ -13,7 +13,9 @@ use crate::mechanisms::arrivals::Arrivals;
 use crate::mechanisms::life::LifeCycle;
 use crate::mechanisms::stocks::Stocks;
 use crate::mechanisms::work::LabourMarket;
-use crate::mechanisms::{choice, claim, feed, game, ledger, stats, stocks, work};
+use crate::mechanisms::{
+    choice, claim, encounter, feed, game, intervention, ledger, life, stats, stocks, work,
+};
 use crate::network::initial_ties::InitialTies;
 use crate::network::tie_rules::TieRules;
 use crate::population::input_files::InputFiles;
@@ -35,8 +37,7 @@ impl InitialState {
         let population = &self.arrivals.population;
         let file_edges = self.ties.file_edges();
         let selection = &population.select_founders(tick, agents, file_edges);
-        let founders = population.founders(tick, selection).into_iter();
-        let founders: Vec<AgentId> = founders.map(|persona| tick.admit(persona)).collect();
+        let founders = tick.admit(population.founders(tick, selection));
         population.log_supplied(tick, selection);
         self.stocks.start(tick)?;
         self.arrivals.start(tick, &founders)?;
@@ -63,10 +64,13 @@ pub(super) fn compile(
     config: &WorldConfig,
     network: &NetworkConfig,
 ) -> (InitialState, Option<Arc<Sheet>>) {
-    config.ledger.iter().for_each(|ledger| ledger::declare(compiler, ledger));
-    config.work.iter().for_each(|work| work::declare(compiler, work));
     compiler.names = SymbolTable::new(&compiler.catalog, &compiler.moves);
     compiler.names.is_first_format = compiler.is_first_format();
+    encounter::booking::declare(compiler);
+    ledger::declare(compiler, config.ledger.as_ref());
+    life::names::declare(compiler, config.life.is_some());
+    work::declare(compiler, config.work.as_ref());
+    intervention::declare(compiler);
     params::declare(compiler, config);
     stocks::declare(compiler, &config.stocks);
     config.metrics.keys().for_each(|name| compiler.names.add_metric(name.get_ref()));

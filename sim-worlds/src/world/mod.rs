@@ -1,13 +1,13 @@
 //! Checks and compiles a whole world, and starts engines from it.
 
 mod initial_state;
-mod tick_order;
+mod plugins;
 
 use std::sync::Arc;
 
 use sim_core::{
-    Catalog, Engine, EngineEvent, EngineState, Expectation, Mechanism, MindAssignment, MindId,
-    Ruleset, TickError,
+    Catalog, Engine, EngineState, Expectation, MindAssignment, MindId, Plugin, Ruleset,
+    SectionError, Sections, TickError,
 };
 use sim_import::{Remarks, Sheet};
 
@@ -19,6 +19,7 @@ use crate::decision::minds::MindSettings;
 use crate::decision::relevance::Relevance;
 use crate::decision::{expectations, implicit_cues};
 use crate::diagnostics::{Diagnostics, LoadError, parse_checked};
+use crate::engine_event::EngineEvent;
 use crate::layers::world_text::WorldText;
 use crate::loading::packed_world::{self, PackedWorld};
 use crate::mechanisms::custom;
@@ -54,7 +55,7 @@ pub struct World {
     initial_state: Arc<InitialState>,
     /// The interventions, which run before all other mechanisms.
     interventions: Vec<Arc<Intervention>>,
-    mechanisms: Vec<Arc<dyn Mechanism>>,
+    plugins: Vec<Arc<dyn Plugin>>,
 }
 
 impl World {
@@ -74,7 +75,6 @@ impl World {
         let catalog = Catalog {
             events: EngineEvent::NAMES.iter().map(|&name| name.into()).collect(),
             tie_kinds: tie_rules::kind_names(network),
-            has_families: config.life.is_some(),
             records_vectors: !source.is_first_format,
             interventions: config
                 .interventions
@@ -88,12 +88,7 @@ impl World {
 
         let (initial_state, people) = initial_state::compile(&mut compiler, &config, network);
         let mut interventions = Vec::new();
-        let mechanisms = tick_order::compile_mechanisms(
-            &mut compiler,
-            &config,
-            &initial_state,
-            &mut interventions,
-        );
+        let plugins = plugins::compile(&mut compiler, &config, &initial_state, &mut interventions);
         population::show_personas(&mut compiler.catalog);
         population::hidden_traits::finish(&mut compiler);
         implicit_cues::finish(&mut compiler, &config);
@@ -141,7 +136,7 @@ impl World {
             people,
             initial_state: Arc::new(initial_state),
             interventions,
-            mechanisms,
+            plugins,
         };
         Ok((world, compiler))
     }
@@ -256,13 +251,11 @@ impl World {
     }
 
     fn ruleset(&self) -> Ruleset {
-        let interventions = self
-            .interventions
-            .iter()
-            .map(|intervention| intervention.clone() as Arc<dyn Mechanism>);
+        let interventions =
+            self.interventions.iter().map(|intervention| intervention.clone() as Arc<dyn Plugin>);
         Ruleset {
             catalog: self.catalog.clone(),
-            mechanisms: interventions.chain(self.mechanisms.iter().cloned()).collect(),
+            plugins: interventions.chain(self.plugins.iter().cloned()).collect(),
             mind_assignment: self.mind_assignment.clone(),
         }
     }
@@ -278,7 +271,12 @@ impl World {
 
     /// Returns an engine that continues from a saved state of this world.
     pub fn restore(&self, state: EngineState) -> Engine {
-        Engine::restore(state, self.ruleset())
+        Engine::restore(self.ruleset(), state)
+    }
+
+    /// Returns an engine that continues from a snapshot of this world, and takes its sections out.
+    pub fn restore_snapshot(&self, sections: &mut Sections) -> Result<Engine, SectionError> {
+        Engine::load(self.ruleset(), sections)
     }
 }
 

@@ -163,7 +163,7 @@ fn a_sentence_that_would_show_a_gap_is_left_out() {
         let started =
             people(text, &[choice, &format!("population.persona=\"{persona}\"")]).unwrap();
         let catalog = &started.world.catalog;
-        let society = started.engine.society().view();
+        let society = started.engine.society();
         let [ada, ben] = [0, 1].map(|agent| {
             catalog.questions[0].persona.fill(catalog, society.persona(agent.into()), None)
         });
@@ -220,9 +220,13 @@ fn nobody_is_laid_off_for_a_gap() {
         "work={starts_when=true, laid_off_when='owner', employers={mill={positions=3, pay=[1]}}}";
     let mut started = people(PEOPLE, &[work]).unwrap();
     started.engine.step(&mut NoMind).unwrap();
-    let society = started.engine.society().view();
+    let society = started.engine.society();
     assert_eq!(
-        [0, 1, 2].map(|agent| society.life(agent.into()).job.is_some()),
+        [0, 1, 2].map(|agent| society
+            .agents::<sim_worlds::Career>()
+            .get(agent.into())
+            .job
+            .is_some()),
         [false, true, true]
     );
 }

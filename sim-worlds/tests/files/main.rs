@@ -65,7 +65,7 @@ fn graph(text: impl AsRef<[u8]>, settings: &[&str]) -> Result<Started, String> {
 
 impl Started {
     fn numbers(&self, name: &str) -> Vec<f64> {
-        let society = self.engine.society().view();
+        let society = self.engine.society();
         let attributes = &self.world.catalog.attributes;
         let index = attributes.iter().position(|attribute| attribute.name == name).expect(name);
         society.everyone().map(|agent| society.persona(agent).attributes[index]).collect()
@@ -73,7 +73,7 @@ impl Started {
 
     /// Returns each agent's name or attribute, as a sentence would show it.
     fn texts(&self, name: &str) -> Vec<String> {
-        let society = self.engine.society().view();
+        let society = self.engine.society();
         let attributes = &self.world.catalog.attributes;
         let field = attributes
             .iter()
@@ -98,7 +98,7 @@ impl Started {
 
     /// Maps each directed tie to its affection.
     fn ties(&self) -> BTreeMap<(usize, usize), f32> {
-        let society = self.engine.society().view();
+        let society = self.engine.society();
         let ties_from = |agent: sim_core::AgentId| {
             society
                 .network
@@ -113,7 +113,7 @@ impl Started {
     }
 
     fn degrees(&self) -> Vec<usize> {
-        let society = self.engine.society().view();
+        let society = self.engine.society();
         society.everyone().map(|agent| society.network.others(agent).len()).collect()
     }
 }

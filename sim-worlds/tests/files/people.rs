@@ -16,8 +16,8 @@ fn columns_keep_their_values_and_types() {
     assert_eq!(started.texts("side"), ["left", "centre"]);
     assert_eq!(started.texts("religion"), ["None", "Quaker"]);
     assert_eq!([started.texts("income"), started.texts("file_ties")], [["1200.5", ""], ["3", "4"]]);
-    let society = started.engine.society().view();
-    assert_eq!([0, 1].map(|agent| society.stats(agent.into())[0]), [5.0, 50.0]);
+    let society = started.engine.society();
+    assert_eq!([0, 1].map(|agent| society.stat(agent.into(), 0.into())), [5.0, 50.0]);
     insta::assert_snapshot!(started.world.remarks.notes.join("\n"));
 }
 
@@ -276,7 +276,7 @@ fn a_value_is_not_taken_for_a_total_a_header_or_a_gap() {
     assert_eq!(started.texts("region"), ["NA", "EU", "none"]);
     assert_eq!(started.world.remarks.warnings, [""; 0]);
     let sorted = people("name\n\"Moss, Ada\"\n", &[]).unwrap();
-    assert_eq!(sorted.engine.society().view().persona(0.into()).first_name(), "Ada");
+    assert_eq!(sorted.engine.society().persona(0.into()).first_name(), "Ada");
 }
 
 #[test]

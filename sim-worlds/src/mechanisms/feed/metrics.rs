@@ -1,7 +1,8 @@
 //! Measures a platform: the size of its cascades, the rate of reposting, and who is in its core.
 
-use sim_core::{AgentId, Metric, Post, RngDomain, Stat, StatId, Tick};
+use sim_core::{AgentId, Metric, RngDomain, Stat, StatId, Tick};
 
+use super::board::{Board, Post};
 use crate::compile::Compiler;
 use crate::config::{FEED_STATS, FeedConfig, Spanned};
 use crate::expr::{EvalError, Expr};
@@ -55,13 +56,13 @@ impl FeedMetrics {
         let network = context.society.network;
         let living = context.society.living().to_vec();
         let is_following = |agent, other| match network.tie(agent, other) {
-            Some(tie) => follows.holds(&mut context.scope(agent).with_tie(other, Some(tie))),
+            Some(_) => follows.holds(&mut context.scope(agent).with(other)),
             None => Ok(false),
         };
-        let links = context.for_everyone(|scope, out| {
-            for &other in network.others(scope.me) {
-                if is_following(scope.me, other)? {
-                    out.push((scope.me, other, is_following(other, scope.me)?));
+        let links = context.for_each(&living, |scope, out| {
+            for &other in network.others(scope.me()) {
+                if is_following(scope.me(), other)? {
+                    out.push((scope.me(), other, is_following(other, scope.me())?));
                 }
             }
             Ok(())
@@ -89,11 +90,11 @@ impl FeedMetrics {
 
     /// Logs the platform's metrics. `retired` holds the posts that left the board in this tick.
     pub(super) fn log(&self, tick: &mut Tick<'_>, online: usize, retired: &[Post]) {
-        let society = tick.society().view();
+        let society = tick.society();
         let ratio = |a: f64, b: f64| (b > 0.0).then(|| a / b);
-        let board = &society.registry.board;
+        let board = society.resource::<Board>();
         let living = society.living();
-        let core: f64 = living.iter().map(|&agent| society.stats(agent)[self.core.index()]).sum();
+        let core: f64 = living.iter().map(|&agent| society.stat(agent, self.core)).sum();
         let sizes = retired.iter().map(|post| f64::from(post.reposts) + 1.0);
         let mut values = vec![
             ratio(online as f64, living.len() as f64),

@@ -1,18 +1,21 @@
 //! `[feed]`: on a social platform, the agents who are online read a few posts, and may write one.
 //! Following is a tie, and a post with its comments is a conversation.
 
+mod board;
 pub(crate) mod metrics;
 mod ranking;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use bevy_ecs::system::ResMut;
 use rand::RngExt;
 use sim_core::{
-    AgentId, Board, BoardMember, Change, ConversationId, Event, EventKindId, Impression, Mechanism,
-    Outcome, Post, RngDomain, Tick, TickError,
+    AgentId, AgentsMut, Change, Changes, ConversationId, EngineBuilder, Event, EventKindId,
+    Outcome, Plugin, RngDomain, Tick, TickError, tick_system,
 };
 
+use self::board::{Board, BoardMember, Impression, Post};
 use self::metrics::{EXPOSURES, FeedMetrics};
 use self::ranking::{FeedItem, FeedItems, FeedRanking, POST_CONTEXT, with_facts};
 use crate::compile::{Compiler, MAX_ENTRIES};
@@ -20,7 +23,7 @@ use crate::config::{FeedAction, FeedConfig, OptionKeys, QuestionKeys, Spanned};
 use crate::decision::question::{QuestionBuilder, QuestionRole};
 use crate::decision::speech::ConversationTurn;
 use crate::expr::{EvalError, Expr, ExprContext};
-use crate::runtime::{EvalContext, parallel_collect};
+use crate::runtime::{EvalContext, Phase, parallel_collect, parallel_parts};
 
 const RNG_DOMAIN: RngDomain = RngDomain::new("feed");
 /// The number of an agent's latest posts and reposts that its followers can be shown.
@@ -30,6 +33,8 @@ pub(crate) fn declare(compiler: &mut Compiler<'_>, config: &FeedConfig) {
     metrics::declare(compiler, config);
     ranking::declare(compiler, config);
 }
+
+type BoardState = (ResMut<'static, Board>, AgentsMut<'static, 'static, BoardMember>);
 
 pub(crate) struct Feed {
     online: Expr,
@@ -94,9 +99,9 @@ fn compile_question<'a>(
     )
 }
 
-/// Sets the amount of the event at the start of `changes` to the id of its post.
-fn set_post_id(changes: &mut [Change], post: Option<ConversationId>) {
-    if let [Change::Event(event), ..] = changes {
+/// Sets the amount of the latest event to the id of its post.
+fn set_post_id(changes: &mut Changes, post: Option<ConversationId>) {
+    if let Some(event) = changes.last_event_mut() {
         event.amount = post.map(|post| post.0 as f64);
     }
 }
@@ -147,9 +152,7 @@ impl Feed {
     /// Takes the old posts off the board, and logs the final size of each one's cascade.
     fn retire(&self, tick: &mut Tick<'_>) -> Vec<Post> {
         let now = tick.now();
-        let everyone = tick.society().view().everyone().len();
-        let board = tick.board();
-        board.members.resize_with(everyone, BoardMember::default);
+        let board = tick.resource_mut::<Board>();
         board.adoption.resize(EXPOSURES, (0, 0));
         let count = board.posts.partition_point(|post| now - post.tick > self.lifetime);
         let retired: Vec<Post> = board.posts.drain(..count).collect();
@@ -164,7 +167,7 @@ impl Feed {
     /// Marks the posts for which `removes` holds as removed.
     fn moderate(&self, tick: &mut Tick<'_>, removes: &Expr) -> Result<(), EvalError> {
         let context = EvalContext::new(tick, RNG_DOMAIN.and("removes"));
-        let posts = &context.society.registry.board.posts;
+        let posts = &context.society.resource::<Board>().posts;
         let removed = parallel_collect(posts.len(), |index, out| {
             // An author has at most one post from any tick, so each post gets its own random draws.
             let post = &posts[index];
@@ -179,7 +182,9 @@ impl Feed {
             Ok(())
         })?;
         let (indices, events): (Vec<usize>, Vec<Event>) = removed.into_iter().unzip();
-        indices.into_iter().for_each(|index| tick.board().posts[index].is_removed = true);
+        indices
+            .into_iter()
+            .for_each(|index| tick.resource_mut::<Board>().posts[index].is_removed = true);
         tick.apply(events.into_iter().map(Change::Event));
         Ok(())
     }
@@ -188,12 +193,11 @@ impl Feed {
     fn online(&self, tick: &Tick<'_>) -> Result<Vec<AgentId>, EvalError> {
         let context = EvalContext::new(tick, RNG_DOMAIN.and("online"));
         let hour = self.hours[(self.ranking.time(tick.now()) / 3600 % 24) as usize];
-        let online = context.for_everyone(|scope, out| {
+        context.for_each(context.society.living(), |scope, out| {
             let chance = hour * self.online.weight(scope)?;
-            out.extend((context.stream(scope.me).random::<f64>() < chance).then_some(scope.me));
+            out.extend((context.stream(scope.me()).random::<f64>() < chance).then_some(scope.me()));
             Ok(())
-        })?;
-        Ok(online.into_vec())
+        })
     }
 
     /// Shows each reader the post at this `position` in their feed. If a reader's answer ends their
@@ -205,11 +209,12 @@ impl Feed {
         feeds: &mut [(AgentId, FeedItems)],
     ) -> Result<(), TickError> {
         let (builder, actions) = &self.read;
+        let _span = builder.span();
         let context = EvalContext::new(tick, builder.domain.and("when")).round(position);
         let asked = parallel_collect(feeds.len(), |index, out| {
             let (agent, items) = &feeds[index];
             let Some(&item) = items.get(position as usize) else { return Ok(()) };
-            let post = post_of(&context.society.registry.board, item);
+            let post = post_of(context.society.resource(), item);
             let facts = self.ranking.facts(post, item);
             let scope = &mut with_facts(context.scope(*agent).with(post.author), &facts);
             if builder.when.holds(scope)? {
@@ -226,42 +231,59 @@ impl Feed {
         let mut comments = BTreeMap::new();
         let turn = |(outcome, &(_, item)): (&Outcome, &(usize, FeedItem))| {
             (actions[outcome.option] == Some(FeedAction::Comment)).then(|| {
-                let post = post_of(&tick.society().view().registry.board, item);
+                let post = post_of(tick.society().resource(), item);
                 let count = comments.entry(item.post).or_insert(post.comments);
                 *count += 1;
-                ConversationTurn { conversation: post.id, number: *count, turns_left: 0 }
+                ConversationTurn {
+                    conversation: post.id,
+                    number: *count,
+                    turns_left: 0,
+                    is_heard: true,
+                }
             })
         };
         let turns: Vec<_> = outcomes.iter().zip(&shown).map(turn).collect();
         let lines = builder.speak(tick, position, &outcomes, &turns)?;
 
         let context = EvalContext::new(tick, builder.domain).round(position);
-        let changes = parallel_collect(outcomes.len(), |index, out| {
+        let order = builder.fair_order(&context, &outcomes);
+        let changes = parallel_parts(order.len(), |at, out| {
+            let index = order[at];
             let (_, item) = shown[index];
-            let post = post_of(&context.society.registry.board, item);
-            let start = out.len();
+            let post = post_of(context.society.resource(), item);
             let facts = self.ranking.facts(post, item);
             let scope = &mut with_facts(context.scope_of(&outcomes[index]), &facts);
             builder.changes(scope, &outcomes[index], lines[index].as_ref(), out)?;
-            set_post_id(&mut out[start..], Some(post.id));
+            set_post_id(out, Some(post.id));
             Ok(())
         })?;
-        let changes = context.in_fair_order(builder.is_contested(), changes);
         let now = tick.now();
-        tick.apply(changes);
-        for ((outcome, (index, item)), line) in outcomes.iter().zip(shown).zip(lines) {
-            react(tick.board(), outcome.agent, now, item, actions[outcome.option], line);
-            if builder.ends(outcome) {
-                let (_, items) = &mut feeds[index];
-                items.clear();
+        tick.apply_lists(&changes);
+        tick.edit::<BoardState, _>(|(mut board, mut members)| {
+            let mut members = members.column();
+            for ((outcome, (index, item)), line) in outcomes.iter().zip(shown).zip(lines) {
+                let agent = outcome.agent;
+                react(
+                    &mut board,
+                    (agent, &mut members[agent]),
+                    now,
+                    item,
+                    actions[outcome.option],
+                    line,
+                );
+                if builder.ends(outcome) {
+                    let (_, items) = &mut feeds[index];
+                    items.clear();
+                }
             }
-        }
+        });
         Ok(())
     }
 
     /// Asks each agent who is online whether to post, and adds the new posts to the board.
     fn write(&self, tick: &mut Tick<'_>, online: &[AgentId]) -> Result<(), TickError> {
         let (builder, actions) = &self.write;
+        let _span = builder.span();
         let questions =
             EvalContext::new(tick, builder.domain.and("when")).for_each(online, |scope, out| {
                 if builder.when.holds(scope)? {
@@ -269,19 +291,20 @@ impl Feed {
                 }
                 Ok(())
             })?;
-        let outcomes = tick.choose(builder.observation.id, 0, questions.into_vec())?;
+        let outcomes = tick.choose(builder.observation.id, 0, questions)?;
         let turn = |outcome: &Outcome| {
             actions[outcome.option].map(|_| ConversationTurn {
                 conversation: tick.new_conversation(),
                 number: 0,
                 turns_left: 0,
+                is_heard: true,
             })
         };
         let turns: Vec<_> = outcomes.iter().map(turn).collect();
         let lines = builder.speak(tick, 0, &outcomes, &turns)?;
 
         let context = EvalContext::new(tick, RNG_DOMAIN.and("carries"));
-        let posts = parallel_collect(outcomes.len(), |index, out| {
+        let mut posts = parallel_collect(outcomes.len(), |index, out| {
             let Some(ConversationTurn { conversation: id, .. }) = turns[index] else {
                 return Ok(());
             };
@@ -295,25 +318,29 @@ impl Feed {
             Ok(())
         })?;
         let context = EvalContext::new(tick, builder.domain);
-        let changes = parallel_collect(outcomes.len(), |index, out| {
+        let order = builder.fair_order(&context, &outcomes);
+        let changes = parallel_parts(order.len(), |at, out| {
+            let index = order[at];
             let scope = &mut context.scope_of(&outcomes[index]);
-            let start = out.len();
             builder.changes(scope, &outcomes[index], lines[index].as_ref(), out)?;
-            set_post_id(&mut out[start..], turns[index].map(|turn| turn.conversation));
+            set_post_id(out, turns[index].map(|turn| turn.conversation));
             Ok(())
         })?;
-        let changes = context.in_fair_order(builder.is_contested(), changes);
         // Among equal ranks the newest post comes first, so the order must not depend on ids.
-        let mut posts = posts.into_vec();
         let draws = EvalContext::new(tick, RNG_DOMAIN.and("order"));
         posts.sort_by_cached_key(|post| draws.stream(post.author).random::<u64>());
-        tick.apply(changes);
-        let board = tick.board();
-        for post in posts {
-            let number = board.retired + board.posts.len() as u64;
-            share(&mut board.members[post.author.index()], number, post.tick);
-            board.posts.push_back(post);
-        }
+        tick.apply_lists(&changes);
+        tick.edit::<BoardState, _>(|(mut board, mut members)| {
+            let mut members = members.column();
+            for post in posts {
+                share(
+                    &mut members[post.author],
+                    board.retired + board.posts.len() as u64,
+                    post.tick,
+                );
+                board.posts.push_back(post);
+            }
+        });
         Ok(())
     }
 }
@@ -326,14 +353,13 @@ fn post_of(board: &Board, item: FeedItem) -> &Post {
 /// Records on the board that an agent was shown a post, and any action that the agent took.
 fn react(
     board: &mut Board,
-    agent: AgentId,
+    (agent, member): (AgentId, &mut BoardMember),
     tick: u32,
     item: FeedItem,
     action: Option<FeedAction>,
     line: Option<Arc<str>>,
 ) {
     let post = &mut board.posts[(item.post - board.retired) as usize];
-    let member = &mut board.members[agent.index()];
     match action {
         Some(FeedAction::Like) => post.likes += 1,
         Some(FeedAction::Dislike) => post.dislikes += 1,
@@ -357,7 +383,16 @@ fn react(
     member.shown.insert(member.shown.partition_point(|shown| shown.post < item.post), impression);
 }
 
-impl Mechanism for Feed {
+impl Plugin for Feed {
+    fn build(self: Arc<Self>, engine: &mut EngineBuilder) {
+        engine.add_component::<BoardMember>();
+        engine.add_saved_resource(Board::default());
+        engine.add_opening_system(Phase::Feed, tick_system("feed", &self, Self::open));
+        engine.add_system(Phase::Feed, tick_system("feed", &self, Self::run));
+    }
+}
+
+impl Feed {
     fn open(&self, tick: &mut Tick<'_>) -> Result<(), TickError> {
         self.metrics.count_followers(tick, &self.ranking.follows)?;
         self.metrics.log(tick, 0, &[]);
@@ -369,13 +404,12 @@ impl Mechanism for Feed {
         self.removes.as_ref().map_or(Ok(()), |removes| self.moderate(tick, removes))?;
         let online = self.online(tick)?;
         let context = EvalContext::new(tick, RNG_DOMAIN.and("rank"));
-        let hottest = self.ranking.hottest(&context.society.registry.board);
-        let feeds = parallel_collect(online.len(), |index, out| {
+        let hottest = self.ranking.hottest(context.society.resource());
+        let mut feeds = parallel_collect(online.len(), |index, out| {
             self.ranking
                 .feed(&context, &hottest, online[index])
                 .map(|items| out.push((online[index], items)))
         })?;
-        let mut feeds = feeds.into_vec();
         for position in 0..self.ranking.length as u32 {
             self.read(tick, position, &mut feeds)?;
         }

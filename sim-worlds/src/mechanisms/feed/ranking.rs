@@ -2,9 +2,10 @@
 //! costs the same however long the run has gone on.
 
 use rand::RngExt;
-use sim_core::{AgentId, Board, Post};
+use sim_core::{AgentId, SlotOwner};
 use smallvec::SmallVec;
 
+use super::board::{Board, BoardMember, Post};
 use crate::compile::Compiler;
 use crate::config::FeedConfig;
 use crate::expr::{EvalError, Expr, ExprContext, ExprType, Scope, or_none};
@@ -51,7 +52,12 @@ pub(super) fn declare(compiler: &mut Compiler<'_>, config: &FeedConfig) {
             ExprContext::POST,
         );
         compiler.diagnostics.require(is_free, name.span(), format!("`post.{name}` is taken"));
-        compiler.catalog.carried.push(name.to_string());
+        compiler
+            .catalog
+            .layouts
+            .entry("values that posts carry")
+            .or_default()
+            .push(name.to_string());
     }
 }
 
@@ -147,7 +153,8 @@ impl FeedRanking {
         agent: AgentId,
     ) -> Result<FeedItems, EvalError> {
         let society = &context.society;
-        let board = &context.society.registry.board;
+        let board = society.resource::<Board>();
+        let members = society.agents::<BoardMember>();
         // Each candidate has the tick at which a followed agent shared it, or else 0.
         let mut candidates: SmallVec<[(u64, u32); 64]> =
             hottest.iter().map(|&number| (number, 0)).collect();
@@ -158,15 +165,17 @@ impl FeedRanking {
                 (0..self.random).map(|_| (board.retired + stream.random_range(0..count), 0)),
             );
         }
-        for (other, tie) in society.network.ties_of(agent) {
-            if self.follows.holds(&mut context.scope(agent).with_tie(other, Some(tie)))? {
-                let shared = &board.members[other.index()].shared;
+        let scope = &mut context.batch::<16>();
+        let ties = &mut society.network.others(agent).iter().map(|&other| (agent, Some(other)));
+        while scope.load(ties) {
+            for lane in self.follows.holds_in(scope, scope.lanes)?.iter() {
+                let shared = &members.get(scope.people(SlotOwner::Other)[lane]).shared;
                 candidates
                     .extend(shared.iter().copied().filter(|&(number, _)| number >= board.retired));
             }
         }
         candidates.sort_unstable();
-        let shown = &board.members[agent.index()].shown;
+        let shown = &members.get(agent).shown;
         let mut ranked = SmallVec::<[_; 64]>::new();
         for (shares, index) in candidates.chunk_by(|(a, _), (b, _)| a == b).zip(0..) {
             let (number, shared_at) = shares[shares.len() - 1];

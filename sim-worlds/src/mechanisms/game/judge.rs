@@ -114,7 +114,7 @@ impl GameJudge {
                 let mut situation = self.observation.situation(&mut scope)?;
                 situation.words.clone_from(&words);
                 let request = LineRequest {
-                    agent: scope.me,
+                    agent: scope.me(),
                     is_narrator: true,
                     situation,
                     conversation: talk.conversation.unwrap_or_default(),
@@ -129,7 +129,7 @@ impl GameJudge {
         })?;
         let (requests, cases): (Vec<_>, Vec<_>) = cases.into_iter().unzip();
         let verdicts = tick.speak(self.observation.id, 0, &requests)?;
-        let ratings = tick.society().catalog().question(self.observation.id).options.len();
+        let ratings = tick.catalog().question(self.observation.id).options.len();
         let mut sums = vec![(0.0, 0.0); self.dimensions.len()];
         for ((request, (seat, problem)), verdict) in requests.iter().zip(cases).zip(verdicts) {
             for (index, (&(_, range), (sum, count))) in

@@ -10,10 +10,11 @@ mod table;
 use std::ops::Range;
 use std::sync::Arc;
 
+use bevy_ecs::schedule::IntoScheduleConfigs;
 use rand::seq::SliceRandom;
 use sim_core::{
-    AgentId, Change, Mechanism, MemoryKindId, Reward, RewardId, RngDomain, RoleId, StatId, Tick,
-    TickError,
+    AgentId, Change, Changes, EngineBuilder, MemoryKindId, Plugin, Reward, RewardId, RngDomain,
+    RoleId, StatId, Tick, TickError, tick_system,
 };
 
 use self::deduction::Deduction;
@@ -24,7 +25,9 @@ use crate::compile::{Compiler, MAX_ENTRIES, distinct_names};
 use crate::config::{GameConfig, Spanned, Text};
 use crate::expr::{EvalError, Expr, ExprContext};
 use crate::metrics::life_reward;
-use crate::runtime::{Chunks, Consequence, EvalContext, Schedule, parallel_collect, set_stat};
+use crate::runtime::{
+    Consequence, EvalContext, Phase, Recurrence, concat, parallel_parts, set_stat,
+};
 
 pub(crate) use self::judge::GameJudge;
 pub(crate) use self::notes::declare;
@@ -35,8 +38,9 @@ const MAX_ROUNDS: u32 = 100;
 const TABLE_CONTEXT: ExprContext = ExprContext::STATE.and(ExprContext::OTHER);
 
 pub(crate) struct Game {
+    name: String,
     domain: RngDomain,
-    schedule: Schedule,
+    schedule: Recurrence,
     seating: GroupAssigner,
     along_ties: Option<Expr>,
     /// Each seat's role, with the value that the `role` note has for it.
@@ -98,8 +102,9 @@ impl Game {
         let [payoff_note, seat_note, round_note, table_note] =
             notes::OWN.map(|name| stat(compiler, name));
         Self {
+            name: format!("games.{game}"),
             domain,
-            schedule: Schedule::compile(compiler, &config.every, &config.on),
+            schedule: Recurrence::compile(compiler, &config.every, &config.on),
             seating: GroupAssigner::compile(
                 compiler,
                 domain,
@@ -169,48 +174,56 @@ impl Game {
         let deck_keys: Vec<_> =
             self.decks.iter().map(|&(_, domain, _)| tick.rng_key(domain)).collect();
 
-        let dealt = parallel_collect(parties.len(), |index, out| {
-            let mut players = parties[index].clone();
-            let mut roles = self.roles.clone();
-            let stream = &mut context.stream(players[0]);
-            let episode = episodes[index];
-            players.shuffle(stream);
-            if self.shuffles_roles {
-                roles.shuffle(stream);
-            }
-            let mut changes = Vec::new();
-            for ((&agent, &(_, role_code)), seat) in players.iter().zip(&roles).zip(1..) {
-                changes.push(set_stat(agent, self.notes.start.into(), role_code));
-                changes.push(set_stat(agent, self.seat_note, seat.into()));
-                changes.push(set_stat(agent, self.table_note, episode.0 as f64 + 1.0));
-                let forget = |&kind: &MemoryKindId| Change::Forget { agent, kind, about: None };
-                changes.extend(self.forgets.iter().map(forget));
-            }
-            for ((stat, _, cards), rng_key) in self.decks.iter().zip(&deck_keys) {
-                let mut cards = cards.clone();
-                cards.shuffle(&mut EvalContext { rng_key: *rng_key, ..context }.stream(players[0]));
-                changes.extend(
-                    players.iter().zip(cards).map(|(&player, card)| set_stat(player, *stat, card)),
-                );
-            }
-            let roles = roles.iter().map(|&(role, _)| role).collect();
-            out.push((changes, GameTable { episode, players, roles, ..GameTable::default() }));
-            Ok(())
-        })?;
-        let (changes, tables): (_, Vec<_>) = dealt.into_iter().unzip();
+        let dealt =
+            parallel_parts(parties.len(), |index, (changes, tables): &mut (Changes, Vec<_>)| {
+                let mut players = parties[index].clone();
+                let mut roles = self.roles.clone();
+                let stream = &mut context.stream(players[0]);
+                let episode = episodes[index];
+                players.shuffle(stream);
+                if self.shuffles_roles {
+                    roles.shuffle(stream);
+                }
+                for ((&agent, &(_, role_code)), seat) in players.iter().zip(&roles).zip(1..) {
+                    changes.push(set_stat(agent, self.notes.start.into(), role_code));
+                    changes.push(set_stat(agent, self.seat_note, seat.into()));
+                    changes.push(set_stat(agent, self.table_note, episode.0 as f64 + 1.0));
+                    let forget = |&kind: &MemoryKindId| Change::Forget { agent, kind, about: None };
+                    changes.extend(self.forgets.iter().map(forget));
+                }
+                for ((stat, _, cards), rng_key) in self.decks.iter().zip(&deck_keys) {
+                    let mut cards = cards.clone();
+                    cards.shuffle(
+                        &mut EvalContext { rng_key: *rng_key, ..context }.stream(players[0]),
+                    );
+                    changes.extend(
+                        players
+                            .iter()
+                            .zip(cards)
+                            .map(|(&player, card)| set_stat(player, *stat, card)),
+                    );
+                }
+                let roles = roles.iter().map(|&(role, _)| role).collect();
+                tables.push(GameTable { episode, players, roles, ..GameTable::default() });
+                Ok(())
+            })?;
+        let (changes, tables): (Vec<_>, _) = dealt.into_iter().unzip();
+        let tables = concat(tables);
         let living = context.society.living().to_vec();
         let notes = &self.notes;
         let clear = |agent| notes.clone().map(move |stat| set_stat(agent, stat.into(), 0.0));
         tick.apply(living.into_iter().flat_map(clear));
-        tick.apply(Chunks(changes));
+        tick.apply_lists(&changes);
         for (stat, domain, start) in &self.starts {
             let context = EvalContext::new(tick, *domain);
-            let changes = parallel_collect(tables.len(), |index, out| {
+            let changes = parallel_parts(tables.len(), |index, out: &mut Changes| {
                 tables[index].scopes(&context).try_for_each(|(_, mut scope)| {
-                    start.value(&mut scope).map(|value| out.push(set_stat(scope.me, *stat, value)))
+                    start
+                        .value(&mut scope)
+                        .map(|value| out.push(set_stat(scope.me(), *stat, value)))
                 })
             })?;
-            tick.apply(changes);
+            tick.apply_lists(&changes);
         }
         Ok(tables)
     }
@@ -225,17 +238,17 @@ impl Game {
         let tables: Vec<&GameTable> = tables.collect();
         for (stat, expr) in &self.totals {
             let context = EvalContext::new(tick, self.domain);
-            let changes = parallel_collect(tables.len(), |index, out| {
+            let changes = parallel_parts(tables.len(), |index, out: &mut Changes| {
                 let players = &tables[index].players;
                 let values =
                     tables[index].scopes(&context).map(|(_, mut scope)| expr.value(&mut scope));
                 let total = values.sum::<Result<f64, _>>()?;
-                if total != context.society.stats(players[0])[stat.index()] {
+                if total != context.society.stat(players[0], *stat) {
                     out.extend(players.iter().map(|&player| set_stat(player, *stat, total)));
                 }
                 Ok(())
             })?;
-            tick.apply(changes);
+            tick.apply_lists(&changes);
         }
         Ok(())
     }
@@ -284,22 +297,35 @@ impl Game {
     /// Applies the game's final effects, and logs each player's payoff as a reward.
     fn pay_off(&self, tick: &mut Tick<'_>, tables: &[GameTable]) -> Result<(), EvalError> {
         let context = EvalContext::new(tick, self.domain.and("payoff"));
-        let ended = parallel_collect(tables.len(), |index, out| {
-            for (seat, mut scope) in tables[index].scopes(&context) {
-                let mut changes = Vec::new();
-                self.ending.changes(&mut scope, None, None, &mut changes)?;
-                let agent = scope.me;
-                let value = Ok(scope.amount);
-                let seat = tables[index].seat(seat);
-                changes.push(set_stat(agent, self.payoff_note, scope.amount));
-                out.push((changes, Reward { agent, name: self.reward, value, raw: None, seat }));
-            }
-            Ok(())
-        })?;
-        let (changes, rewards): (_, Vec<_>) = ended.into_iter().unzip();
-        let changes = context.in_fair_order(self.ending.is_contested(), Chunks(changes));
-        tick.apply(changes);
-        tick.log_rewards(rewards);
+        let seats: Vec<_> = tables
+            .iter()
+            .flat_map(|table| (0..table.players.len()).map(move |seat| (table, seat)))
+            .collect();
+        let order = context
+            .fair_order(self.ending.is_contested(), &seats, |&(table, seat)| table.players[seat]);
+        let ended =
+            parallel_parts(order.len(), |at, (changes, rewards): &mut (Changes, Vec<_>)| {
+                let (table, seat) = seats[order[at]];
+                let agent = table.players[seat];
+                let scope = &mut context.scope(agent).with(table.next(seat));
+                self.ending.changes(scope, changes)?;
+                let [payoff] = scope.amounts;
+                changes.push(set_stat(agent, self.payoff_note, payoff));
+                let reward = Reward {
+                    agent,
+                    name: self.reward,
+                    value: Ok(payoff),
+                    raw: None,
+                    seat: table.seat(seat),
+                };
+                rewards.push((order[at], reward));
+                Ok(())
+            })?;
+        let (changes, rewards): (Vec<_>, _) = ended.into_iter().unzip();
+        tick.apply_lists(&changes);
+        let mut rewards = concat(rewards);
+        rewards.sort_by_key(|&(position, _)| position);
+        tick.log_rewards(rewards.into_iter().map(|(_, reward)| reward));
         Ok(())
     }
 }
@@ -365,11 +391,15 @@ fn check_config(compiler: &mut Compiler<'_>, game: &Text, config: &GameConfig, h
     }
 }
 
-impl Mechanism for Game {
+impl Plugin for Game {
+    fn build(self: Arc<Self>, engine: &mut EngineBuilder) {
+        let system = tick_system(&self.name, &self, Self::run);
+        engine.add_system(Phase::Games, system.run_if(self.schedule.is_due()));
+    }
+}
+
+impl Game {
     fn run(&self, tick: &mut Tick<'_>) -> Result<(), TickError> {
-        if !self.schedule.is_due(tick.now()) {
-            return Ok(());
-        }
         let rounds = EvalContext::new(tick, self.domain).count(&self.rounds, 1..=MAX_ROUNDS)?;
         let mut tables = self.deal(tick)?;
         let mut finished = Vec::new();

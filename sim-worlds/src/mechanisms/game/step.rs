@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use rand::RngExt;
 use sim_core::{
-    AgentId, Cause, Change, Edit, Event, EventKindId, Outcome, Question, QuestionId, StatId, Tick,
-    TickError,
+    AgentId, Cause, Change, Changes, Edit, Event, EventKindId, Outcome, Question, QuestionId,
+    StatId, Tick, TickError,
 };
 use smallvec::SmallVec;
 
@@ -18,7 +18,7 @@ use crate::config::{GameStepConfig, Text};
 use crate::decision::question::{QuestionBuilder, QuestionRole};
 use crate::decision::speech::ConversationTurn;
 use crate::expr::{EvalError, Expr, ExprContext, Scope};
-use crate::runtime::{Effects, EvalContext, parallel_collect, set_stat};
+use crate::runtime::{Effects, EvalContext, parallel_collect, parallel_parts, set_stat};
 
 const MAX_TURNS: u32 = 32;
 
@@ -43,7 +43,7 @@ pub(super) struct GameStep {
     elects: Option<(StatId, EventKindId)>,
     turns: u32,
     /// Each option's index among all the world's moves.
-    moves: Vec<Option<usize>>,
+    moves: Vec<Option<u16>>,
     /// Whether the picks are logged as turns of the table's conversation.
     is_talk: bool,
     then: Effects,
@@ -77,7 +77,7 @@ impl PlayerView<'_> {
         let mut scope = context.scope(players[self.seat]).with(other);
         let deduced = self.deduced.iter().zip(players).find(|&(_, &player)| player == other);
         scope.turn = self.turn;
-        scope.heard = talk.last.and_then(|(_, last_move)| last_move);
+        scope.heard = [talk.last.and_then(|(_, last_move)| last_move)];
         scope.local = deduced.map_or(&[], |(values, _)| values);
         scope
     }
@@ -101,7 +101,9 @@ impl GameStep {
         }
         let role = QuestionRole::Play { extra: extra_context, among_people };
         let context = role.context();
-        let position = |name: &String| compiler.moves.iter().position(|known| known == name);
+        let position = |name: &String| {
+            compiler.moves.iter().position(|known| known == name).map(|at| at as u16)
+        };
         let moves = config.keys().option_names().iter().map(position).collect();
         config.name.iter().for_each(|name| compiler.check_name(name));
         Self {
@@ -155,6 +157,7 @@ impl GameStep {
         round: u32,
         tables: &mut [GameTable],
     ) -> Result<(), TickError> {
+        let _span = self.builder.span();
         let slots = match self.order {
             TurnOrder::Together => 1..2,
             TurnOrder::InTurn => 0..game.roles.len(),
@@ -185,12 +188,12 @@ impl GameStep {
             let context = EvalContext::new(tick, self.builder.domain.and("then")).round(round);
             let mut queue: Vec<&GameTable> = tables.iter().collect();
             context.sort_fairly(self.then.are_contested(), &mut queue, |table| table.players[0]);
-            let changes = parallel_collect(queue.len(), |index, out| {
+            let changes = parallel_parts(queue.len(), |index, out| {
                 queue[index].scopes(&context).try_for_each(|(_, mut scope)| {
                     self.then.changes(&mut scope, Cause::of(self.event), None, out)
                 })
             })?;
-            tick.apply(changes);
+            tick.apply_lists(&changes);
             game.update_totals(tick, tables.iter())?;
         }
         Ok(game.observe(tick, tables)?)
@@ -198,7 +201,7 @@ impl GameStep {
 
     /// Returns the player with the most picks. A random draw decides between equals.
     fn elect(&self, context: &EvalContext<'_>, table: &GameTable) -> Option<AgentId> {
-        let votes = |agent| context.society.stats(agent)[self.note.index()] as u32;
+        let votes = |agent| context.society.stat(agent, self.note) as u32;
         let draws = EvalContext {
             rng_key: context.rng_key.other(context.society.key(table.players[0])),
             ..*context
@@ -247,19 +250,21 @@ impl GameStep {
                 conversation,
                 number: talk.turns - 1,
                 turns_left: step_round.rounds_left,
+                is_heard: true,
             })
         };
         let turns: Vec<_> = asked_seats.iter().map(turn).collect();
         let lines = builder.speak(tick, step_round.number, &outcomes, &turns)?;
 
         let context = EvalContext::new(tick, builder.domain).round(step_round.number);
-        let changes = parallel_collect(outcomes.len(), |position, out| {
+        let order = builder.fair_order(&context, &outcomes);
+        let changes = parallel_parts(order.len(), |at, out| {
+            let position = order[at];
             let (index, seat) = asked_seats[position];
             let player = game.player(&context, &tables[index], seat, step_round)?;
             self.changes(&context, &player, &outcomes[position], lines[position].as_ref(), out)
         })?;
-        let changes = context.in_fair_order(builder.is_contested(), changes);
-        tick.apply(changes);
+        tick.apply_lists(&changes);
         for ((&(index, _), outcome), line) in asked_seats.iter().zip(&outcomes).zip(lines) {
             let GameTable { is_over, talk, .. } = &mut tables[index];
             *is_over |= builder.ends(outcome);
@@ -304,7 +309,7 @@ impl GameStep {
             let mut scope = player.scope(context, other);
             candidates.extend(among.holds(&mut scope)?.then_some(scope));
         }
-        self.builder.question_among(scope, candidates)
+        self.builder.question_among(&mut candidates)
     }
 
     /// Pushes the outcome's changes: its effects, the step's note, and the effects for the
@@ -315,7 +320,7 @@ impl GameStep {
         player: &PlayerView<'_>,
         outcome: &Outcome,
         line: Option<&Arc<str>>,
-        out: &mut Vec<Change>,
+        out: &mut Changes,
     ) -> Result<(), EvalError> {
         let me = outcome.agent;
         let other = outcome.other.unwrap_or(outcome.agent);

@@ -29,7 +29,7 @@ pub(super) struct TableTalk {
     pub(super) conversation: Option<ConversationId>,
     pub(super) turns: u32,
     /// The player who last took a turn, and the index of their move among all the world's moves.
-    pub(super) last: Option<(AgentId, Option<usize>)>,
+    pub(super) last: Option<(AgentId, Option<u16>)>,
     pub(super) lines: Vec<(AgentId, Arc<str>)>,
     /// Whether a move that could have been spoken had no words.
     pub(super) has_gap: bool,

@@ -1,15 +1,18 @@
 //! `[life.founders]`: the founders form the couples and the families that a world starts with.
 
-use sim_core::{AgentId, Cause, Change, EngineEvent, LifeAction, RngDomain, Tick};
+use sim_core::{AgentId, RngDomain, Tick};
 
+use super::family::{Families, FamilyChange, FamilyStep, Kinship};
 use crate::compile::Compiler;
-use crate::config::FoundersConfig;
+use crate::config::{Code, FoundersConfig};
 use crate::expr::{EvalError, Expr, ExprContext};
 use crate::runtime::EvalContext;
 
 /// A partner or a parent is looked for this far along the starting ring, in each direction.
 /// Neighbours on the ring have friends in common.
 const SEARCH_RADIUS: usize = 40;
+/// The number of candidates that are tested at a time.
+const TESTED_AT_ONCE: usize = 16;
 
 pub(crate) struct InitialFamilies {
     partners_when: Expr,
@@ -25,45 +28,59 @@ impl InitialFamilies {
             config.partners_when.is_none(),
             "`partners_when`",
         );
+        let mut condition = |code: &Option<Code>| {
+            let condition = compiler.condition_or_false(code, context);
+            if let Some(code) =
+                code.as_ref().filter(|_| condition.needs().has(ExprContext::POPULATION))
+            {
+                let message = "families form one at a time, so this cannot look at a group or at everyone; \
+                               put the value in a stat's `start`";
+                compiler.diagnostics.error(code.span(), message);
+            }
+            condition
+        };
         Self {
-            partners_when: compiler.condition_or_false(&config.partners_when, context),
-            married_when: compiler.condition_or_false(&config.married_when, context),
-            parent_when: compiler.condition_or_false(&config.parent_when, context),
+            partners_when: condition(&config.partners_when),
+            married_when: condition(&config.married_when),
+            parent_when: condition(&config.parent_when),
         }
     }
 
     /// Matches partners and then parents, one at a time, since each match changes who is free for
     /// the next. If the ties come from a file, families form only `along_ties`.
     pub(crate) fn create(&self, tick: &mut Tick<'_>, along_ties: bool) -> Result<(), EvalError> {
-        let founders = tick.society().view().living().to_vec();
-        let life_action = |action, pair| Change::LifeAction {
-            pair,
-            action,
-            cause: Cause::of(EngineEvent::Arrival),
-        };
-        for &agent in &founders {
+        let founders = tick.society().living().to_vec();
+        let if_possible =
+            |when: &Expr| if when.as_constant() == Some(0.0) { &[] } else { &founders[..] };
+        for &agent in if_possible(&self.partners_when) {
             let context = EvalContext::new(tick, RngDomain::new("first partners"));
-            let is_single = |agent| context.society.life(agent).family.partner.is_none();
+            let families = Families::new(&context.society);
+            let is_single = |agent| families.of(agent).partner.is_none();
             if is_single(agent)
                 && let Some(other) =
                     nearest_match(&context, agent, along_ties, &self.partners_when, is_single)?
             {
-                let weddings = EvalContext::new(tick, RngDomain::new("first marriages"));
+                let weddings = EvalContext {
+                    rng_key: tick.rng_key(RngDomain::new("first marriages")),
+                    ..context
+                };
                 let marries = self.married_when.holds(&mut weddings.scope(agent).with(other))?;
-                let actions =
-                    [LifeAction::Couple].into_iter().chain(marries.then_some(LifeAction::Marry));
-                tick.apply(actions.map(|action| life_action(action, [agent, other])));
+                let steps =
+                    [FamilyStep::Couple].into_iter().chain(marries.then_some(FamilyStep::Marry));
+                tick.act(steps.map(|step| FamilyChange(step, [agent, other], None)));
             }
         }
-        for &child in &founders {
+        for &child in if_possible(&self.parent_when) {
             let context = EvalContext::new(tick, RngDomain::new("first parents"));
-            let family = |agent| &context.society.life(agent).family;
-            if context.society.housemate_count(child) == 0
+            let families = Families::new(&context.society);
+            if families.housemate_count(child) == 0
                 && let Some(parent) =
                     nearest_match(&context, child, along_ties, &self.parent_when, |_| true)?
             {
-                let parents = [parent].into_iter().chain(family(parent).partner);
-                tick.apply(parents.map(|parent| life_action(LifeAction::Adopt, [parent, child])));
+                let parents = [parent].into_iter().chain(families.of(parent).partner);
+                tick.act(
+                    parents.map(|parent| FamilyChange(FamilyStep::Adopt, [parent, child], None)),
+                );
             }
         }
         Ok(())
@@ -86,11 +103,13 @@ fn nearest_match(
         (SEARCH_RADIUS, &[][..])
     };
     let steps = (1..=radius.min(count / 2)).flat_map(|step| [step, count - step]);
-    for other in
-        steps.map(|step| AgentId::from((agent.index() + step) % count)).chain(tied.iter().copied())
-    {
-        if is_free(other) && when.holds(&mut context.scope(agent).with(other))? {
-            return Ok(Some(other));
+    let candidates =
+        steps.map(|step| AgentId::from((agent.index() + step) % count)).chain(tied.iter().copied());
+    let pairs = &mut candidates.filter(|&other| is_free(other)).map(|other| (agent, Some(other)));
+    let scope = &mut context.batch::<TESTED_AT_ONCE>();
+    while scope.load(pairs) {
+        if let Some(lane) = when.first_holding(scope)? {
+            return Ok(scope.other_in(lane));
         }
     }
     Ok(None)

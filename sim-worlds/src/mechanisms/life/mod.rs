@@ -1,27 +1,35 @@
 //! `[life]`: agents are born, arrive, die and move away. Effects make and end the couples.
 
+pub(crate) mod family;
+mod household;
 pub(crate) mod initial_families;
+pub(crate) mod names;
 
 use std::sync::Arc;
 
+use bevy_ecs::schedule::IntoScheduleConfigs;
 use sim_core::{
-    AccountId, AgentId, AgentKey, AttributeId, AttributeKind, Cause, Change, EngineEvent, Event,
-    Life, LifeAction, Mechanism, Money, Party, RngDomain, SocietyView, Tick, TickError, Transfer,
+    AccountId, AgentId, AgentKey, AttributeId, AttributeKind, Cause, Change, Changes,
+    EngineBuilder, Event, Money, Party, Plugin, RngDomain, Tick, TickError, Transfer, tick_system,
 };
 
+use self::family::{Families, Family, FamilyChange, FamilyStep, Kinship};
+use self::household::Households;
 use self::initial_families::InitialFamilies;
 use super::arrivals::{Arrivals, on_arrival};
+use super::ledger::payments::{MONEY_LIMIT, Payment, Wallet};
 use crate::compile::Compiler;
 use crate::compile::gaps::fill_hint;
 use crate::config::{LifeConfig, Text};
+use crate::engine_event::EngineEvent;
 use crate::expr::{EvalError, Expr, ExprContext};
 use crate::population::MAX_AGENTS;
-use crate::runtime::{Effects, EvalContext, Schedule, parallel_collect};
+use crate::runtime::{Effects, EvalContext, Phase, Recurrence, parallel_parts};
 
 const RNG_DOMAIN: RngDomain = RngDomain::new("life");
 
 pub(crate) struct LifeCycle {
-    schedule: Schedule,
+    schedule: Recurrence,
     gives_birth_when: Expr,
     welcomes_when: Expr,
     dies_when: Expr,
@@ -80,7 +88,7 @@ impl LifeCycle {
         };
         Self {
             heredity: config.heredity.iter().filter_map(inherited).collect(),
-            schedule: Schedule::compile(compiler, &config.every, &config.on),
+            schedule: Recurrence::compile(compiler, &config.every, &config.on),
             gives_birth_when: compiler.condition_or_false(&config.gives_birth_when, agent_context),
             welcomes_when: compiler.condition_or_false(&config.welcomes_when, agent_context),
             dies_when: compiler.condition_or_false(&config.dies_when, agent_context),
@@ -104,21 +112,22 @@ impl LifeCycle {
         along_ties: bool,
     ) -> Result<(), EvalError> {
         self.founders.create(tick, along_ties)?;
-        let society = tick.society().view();
-        let at_home = |&agent: &AgentId| self.kin_of(&society, agent).map(move |kin| [agent, kin]);
+        let society = tick.society();
+        let families = Families::new(&society);
+        let at_home = |&agent: &AgentId| self.kin_of(&families, agent).map(move |kin| [agent, kin]);
         let pairs: Vec<_> = society.living().iter().flat_map(at_home).collect();
         apply_to_pairs(tick, "kin", &self.kin, &pairs, EngineEvent::Arrival)
     }
 
     /// Returns the housemates that `kin` applies to. A world without those effects lists none, since
     /// a household has as many pairs as its size squared.
-    fn kin_of(&self, society: &SocietyView<'_>, agent: AgentId) -> std::vec::IntoIter<AgentId> {
-        if self.kin.0.is_empty() { Vec::new() } else { society.housemates(agent) }.into_iter()
+    fn kin_of(&self, families: &Families<'_>, agent: AgentId) -> std::vec::IntoIter<AgentId> {
+        if self.kin.0.is_empty() { Vec::new() } else { families.housemates(agent) }.into_iter()
     }
 
     fn give_birth(&self, tick: &mut Tick<'_>, parent: AgentId) -> Result<AgentId, EvalError> {
-        let society = tick.society().view();
-        let family = &society.life(parent).family;
+        let society = tick.society();
+        let family = society.agents::<Family>().get(parent);
         let parents = [parent, family.partner.unwrap_or(parent)];
         let key = AgentKey::of_arrival(
             RNG_DOMAIN.and("birth"),
@@ -139,16 +148,15 @@ impl LifeCycle {
             }
         }
         let parents: Vec<AgentId> = [parent].into_iter().chain(family.partner).collect();
-        let child = tick.admit(persona);
-        let cause = Cause::of(EngineEvent::Birth);
-        tick.apply([event_between(EngineEvent::Birth, child, parent)]);
-        tick.apply(parents.into_iter().flat_map(|parent| {
-            let adoption =
-                Change::LifeAction { pair: [parent, child], action: LifeAction::Adopt, cause };
-            [adoption, event_between(EngineEvent::BecameParent, parent, child)]
-        }));
+        let child = tick.admit(vec![persona])[0];
+        let mut changes = Changes::from_iter([event_between(EngineEvent::Birth, child, parent)]);
+        for parent in parents {
+            changes.act(FamilyChange(FamilyStep::Adopt, [parent, child], None));
+            changes.push(event_between(EngineEvent::BecameParent, parent, child));
+        }
+        tick.apply_lists(&[changes]);
         apply_to_pairs(tick, "newborn", &self.newborn, &[[child, parent]], EngineEvent::Birth)?;
-        let housemates = self.kin_of(&tick.society().view(), child);
+        let housemates = self.kin_of(&Families::new(&tick.society()), child);
         let pairs: Vec<_> = housemates.flat_map(|kin| [[child, kin], [kin, child]]).collect();
         apply_to_pairs(tick, "kin", &self.kin, &pairs, EngineEvent::Birth).map(|()| child)
     }
@@ -157,10 +165,10 @@ impl LifeCycle {
     fn welcome(&self, tick: &mut Tick<'_>, host: AgentId) -> Result<AgentId, EvalError> {
         let key = AgentKey::of_arrival(
             RNG_DOMAIN.and("welcome"),
-            [tick.society().view().key(host); 2],
+            [tick.society().key(host); 2],
             tick.now(),
         );
-        let guest = tick.admit(self.arrivals.population.sample_person(tick, key, None));
+        let guest = tick.admit(vec![self.arrivals.population.sample_person(tick, key, None)])[0];
         tick.apply([event_between(EngineEvent::Arrival, guest, host)]);
         apply_to_pairs(tick, "newcomer", &self.newcomer, &[[guest, host]], EngineEvent::Arrival)
             .map(|()| guest)
@@ -171,16 +179,18 @@ impl LifeCycle {
     fn mourn(&self, tick: &mut Tick<'_>, dead: &[AgentId]) -> Result<(), EvalError> {
         let context = EvalContext::new(tick, RNG_DOMAIN.and("mourn"));
         let is_dead = |agent: &AgentId| dead.binary_search(agent).is_ok();
-        let events = context.for_everyone(|scope, out| {
-            let agent = scope.me;
-            let family = &context.society.life(scope.me).family;
+        let living = context.society.living();
+        let families = context.society.agents::<Family>();
+        let events = parallel_parts(living.len(), |index, out: &mut Changes| {
+            let agent = living[index];
+            let family = families.get(agent);
             let kin = || family.partner.iter().chain(&family.parents).chain(&family.children);
             let friends = context
                 .society
                 .network
                 .others(agent)
                 .iter()
-                .filter(|other| kin().all(|kin| kin != *other));
+                .filter(|other| is_dead(other) && kin().all(|kin| kin != *other));
             for &other in kin().chain(friends).filter(|other| is_dead(other) && !is_dead(&agent)) {
                 if kin().any(|kin| *kin == other)
                     || self.mourned_when.holds(&mut context.scope(agent).with(other))?
@@ -190,52 +200,56 @@ impl LifeCycle {
             }
             Ok(())
         })?;
-        tick.apply(events);
+        tick.apply_lists(&events);
         Ok(())
     }
 
     /// Passes a dead agent's money to its partner, or else to its children in equal shares.
     fn bequeath(&self, tick: &mut Tick<'_>, agent: AgentId, dead: &[AgentId]) {
-        let society = tick.society().view();
-        let Life { money, family, .. } = society.life(agent).clone();
+        let society = tick.society();
+        let money = society.agents::<Wallet>().get(agent).money;
+        let family = society.agents::<Family>().get(agent);
         let survives =
             |heir: &AgentId| !society.is_gone(*heir) && dead.binary_search(heir).is_err();
         let heirs: Vec<AgentId> = match family.partner.filter(survives) {
             Some(partner) => vec![partner],
-            None => family.children.into_iter().filter(survives).collect(),
+            None => family.children.iter().copied().filter(survives).collect(),
         };
         let amount = Money(money.0 / heirs.len().max(1) as i64);
         let cause = Cause::of(EngineEvent::Inheritance);
-        tick.apply(heirs.into_iter().filter(|_| amount.0 > 0).flat_map(|heir| {
-            let event = Event {
-                amount: Some(amount.0 as f64),
+        let mut changes = Changes::default();
+        for heir in heirs.into_iter().filter(|_| amount.0 > 0) {
+            changes.act(Payment::Pay(Transfer {
+                from: Party::Agent(agent),
+                to: Party::Agent(heir),
+                amount,
+                cause,
+            }));
+            let amount = Some(amount.0 as f64);
+            changes.push(Change::Event(Event {
+                amount,
                 ..Event::between(cause.event, heir, agent, None)
-            };
-            [
-                Change::Pay(Transfer {
-                    from: Party::Agent(agent),
-                    to: Party::Agent(heir),
-                    amount,
-                    cause,
-                }),
-                Change::Event(event),
-            ]
-        }));
+            }));
+        }
+        tick.apply_lists(&[changes]);
     }
 
     /// Moves the agents' remaining money to `estates`, logs the event, and removes the agents.
     fn remove(&self, tick: &mut Tick<'_>, agents: &[AgentId], kind: EngineEvent) {
+        let mut changes = Changes::default();
         for &agent in agents {
-            let from = Party::Agent(agent);
-            let amount = Money::LIMIT;
-            let cause = Cause::of(kind);
-            tick.apply(
-                self.estates.map(|to| {
-                    Change::Pay(Transfer { from, to: Party::Account(to), amount, cause })
-                }),
-            );
-            tick.apply([Change::Event(Event::of(kind, agent))]);
+            if let Some(estates) = self.estates {
+                let [from, to] = [Party::Agent(agent), Party::Account(estates)];
+                changes.act(Payment::Pay(Transfer {
+                    from,
+                    to,
+                    amount: MONEY_LIMIT,
+                    cause: Cause::of(kind),
+                }));
+            }
+            changes.push(Change::Event(Event::of(kind, agent)));
         }
+        tick.apply_lists(&[changes]);
         tick.remove(agents);
     }
 }
@@ -263,22 +277,18 @@ fn compile_before_stats(
 /// Repays the debts of the `dead`. Each pays from what it had before any repayment, so the order
 /// does not matter.
 fn repay_debts(tick: &mut Tick<'_>, dead: &[AgentId]) {
-    let society = tick.society().view();
+    let wallets = tick.society().agents::<Wallet>();
     let cause = Cause::of(EngineEvent::Death);
-    let mut changes = Vec::new();
+    let mut payments = Vec::new();
     for &agent in dead {
-        let mut remaining = society.life(agent).money;
-        for debt in &society.life(agent).debts {
+        let mut remaining = wallets.get(agent).money;
+        for debt in &wallets.get(agent).debts {
             let amount = debt.owed.min(remaining);
             remaining.0 -= amount.0;
-            changes.push(Change::LifeAction {
-                pair: [agent, debt.lender],
-                action: LifeAction::Repay(amount),
-                cause,
-            });
+            payments.push(Payment::Repay([agent, debt.lender], amount, cause));
         }
     }
-    tick.apply(changes);
+    tick.act(payments);
 }
 
 fn event_between(kind: EngineEvent, actor: AgentId, target: AgentId) -> Change {
@@ -294,22 +304,34 @@ fn apply_to_pairs(
     pairs: &[[AgentId; 2]],
     kind: EngineEvent,
 ) -> Result<(), EvalError> {
+    if effects.0.is_empty() {
+        return Ok(());
+    }
     let context = EvalContext::new(tick, RNG_DOMAIN.and(label));
     let mut pairs = pairs.to_vec();
     context.sort_fairly(effects.are_contested(), &mut pairs, |pair| pair[0]);
-    let changes = parallel_collect(pairs.len(), |index, out| {
-        let [agent, other] = pairs[index];
-        effects.changes(&mut context.scope(agent).with(other), Cause::of(kind), None, out)
+    let person = |index: usize| (pairs[index][0], Some(pairs[index][1]));
+    let changes = context.in_batches(pairs.len(), person, |scope, _, out| {
+        effects.changes(scope, Cause::of(kind), None, out)
     })?;
-    tick.apply(changes);
+    tick.apply_lists(&changes);
     Ok(())
 }
 
-impl Mechanism for LifeCycle {
+impl Plugin for LifeCycle {
+    fn build(self: Arc<Self>, engine: &mut EngineBuilder) {
+        engine.add_component::<Family>();
+        engine.add_saved_resource(Households::default());
+        engine.add_observer(family::house_arrivals);
+        engine.add_observer(family::part_with_leavers);
+        names::add_table_columns(engine);
+        let system = tick_system("life", &self, Self::run);
+        engine.add_system(Phase::Life, system.run_if(self.schedule.is_due()));
+    }
+}
+
+impl LifeCycle {
     fn run(&self, tick: &mut Tick<'_>) -> Result<(), TickError> {
-        if !self.schedule.is_due(tick.now()) {
-            return Ok(());
-        }
         let agents_where = |tick: &Tick<'_>, label, when| {
             EvalContext::new(tick, RNG_DOMAIN.and(label)).agents_where(when)
         };
@@ -321,9 +343,7 @@ impl Mechanism for LifeCycle {
         context.sort_fairly(self.newcomer.are_contested(), &mut hosts, |&host| host);
         let dead = agents_where(tick, "dies", &self.dies_when)?;
         let leavers = agents_where(tick, "leaves", &self.leaves_when)?;
-        if tick.society().view().everyone().len() + parents.len() + hosts.len()
-            > MAX_AGENTS as usize
-        {
+        if tick.society().everyone().len() + parents.len() + hosts.len() > MAX_AGENTS as usize {
             let now = tick.now();
             return Err(TickError::Rule(format!(
                 "over {MAX_AGENTS} people would have lived by tick {now}, which is the limit"
@@ -341,14 +361,17 @@ impl Mechanism for LifeCycle {
 
         if !dead.is_empty() {
             self.mourn(tick, &dead)?;
-            repay_debts(tick, &dead);
-            dead.iter().for_each(|&agent| self.bequeath(tick, agent, &dead));
+            if self.estates.is_some() {
+                repay_debts(tick, &dead);
+                dead.iter().for_each(|&agent| self.bequeath(tick, agent, &dead));
+            }
             self.remove(tick, &dead, EngineEvent::Death);
         }
-        let society = tick.society().view();
+        let society = tick.society();
         let leavers = leavers.into_iter().filter(|&agent| !society.is_gone(agent));
+        let families = Families::new(&society);
         let mut leavers: Vec<AgentId> =
-            leavers.flat_map(|agent| society.nuclear_family(agent)).collect();
+            leavers.flat_map(|agent| families.nuclear_family(agent)).collect();
         leavers.sort_unstable();
         leavers.dedup();
         self.remove(tick, &leavers, EngineEvent::Departure);

@@ -1,0 +1,247 @@
+//! Defines the tables that are made from a tick's log, with no need of the society.
+
+use std::sync::Arc;
+
+use sim_core::{
+    Call, CallResult, Catalog, Decision, Party, Situation, SocietyView, TickLog, parallel,
+};
+
+use super::builder::{Columns, RecurringName, TableResult};
+
+/// A tick's log, with the few texts that only the society can give.
+pub(super) struct TickRecord {
+    pub(super) log: TickLog,
+    catalog: Arc<Catalog>,
+    /// The name of each person in each choice among people, in order.
+    candidates: Texts,
+    /// The text of each memory that was formed.
+    memories: Texts,
+}
+
+/// Many short texts, in parts that were written in parallel. A part is its texts joined, with the
+/// end of each.
+struct Texts(Vec<(String, Vec<usize>)>);
+
+impl Texts {
+    fn write<T: Sync>(items: &[T], write: impl Fn(&T, &mut String) + Sync) -> Self {
+        Self(parallel::map_ranges(items.len(), 256, |range| {
+            let mut joined = String::with_capacity(32 * range.len());
+            let end = |item| {
+                write(item, &mut joined);
+                joined.len()
+            };
+            let ends = items[range].iter().map(end).collect();
+            (joined, ends)
+        }))
+    }
+
+    fn each(&self) -> Vec<&str> {
+        let parts = self.0.iter().flat_map(|(joined, ends)| {
+            [&0].into_iter().chain(ends).zip(ends).map(|(&start, &end)| &joined[start..end])
+        });
+        parts.collect()
+    }
+}
+
+impl TickRecord {
+    pub(super) fn new(log: TickLog, society: &SocietyView<'_>) -> Self {
+        let catalog = society.catalog.clone();
+        let among_people =
+            log.decisions.iter().filter(|round| catalog.question(round.kind).among_people);
+        let situations = among_people
+            .flat_map(|round| &round.questions)
+            .flat_map(|question| &question.situations);
+        let people: Vec<_> = situations.filter_map(|situation| situation.other).collect();
+        Self {
+            candidates: Texts::write(&people, |&person, out| {
+                out.push_str(&society.persona(person).name)
+            }),
+            memories: Texts::write(&log.memories, |row, out| {
+                row.memory.write_text(&catalog, society, row.agent, out)
+            }),
+            catalog,
+            log,
+        }
+    }
+}
+
+pub(super) fn decisions(TickRecord { log, catalog, candidates, .. }: &TickRecord) -> TableResult {
+    /// Returns the situation that the picked alternative was scored in.
+    fn situation<'a>(row: &Decision<'a>) -> &'a Situation {
+        &row.question.situations[row.question.situation_index(row.pick)]
+    }
+    let mut rows = Vec::with_capacity(log.decisions.iter().map(|round| round.picks.len()).sum());
+    log.each_decision().for_each(|decision| rows.push(decision));
+    let candidates = candidates.each();
+    let mut named = 0;
+    let first_candidate = |decision: &Decision<'_>| {
+        let count = if catalog.question(decision.kind).among_people {
+            decision.question.alternatives()
+        } else {
+            0
+        };
+        named += count;
+        named - count
+    };
+    let first_candidates: Vec<usize> = rows.iter().map(first_candidate).collect();
+    // An alternative's name is that of an option or, in a choice among people, that of a person.
+    let labels = |decision: &Decision<'_>| {
+        let kind = catalog.question(decision.kind);
+        let first = first_candidates[(decision.id.0 - rows[0].id.0) as usize];
+        let people = if kind.among_people {
+            &candidates[first..first + decision.question.alternatives()]
+        } else {
+            &[]
+        };
+        let options =
+            decision.question.legal.iter().map(|option| kind.options[option].name.as_str());
+        options.chain(people.iter().copied()).map(RecurringName)
+    };
+    Columns::of(&rows)
+        .add("decision", |decision| decision.id)
+        .add("tick", |_| log.tick)
+        .add("agent", |decision| decision.question.agent)
+        .add("question", |decision| &catalog.question(decision.kind).name)
+        .add("choice", |decision| labels(decision).nth(decision.pick).unwrap_or(RecurringName("")))
+        .add("other", |decision| situation(decision).other)
+        .add("propensity", |decision| decision.answer.probs[decision.pick])
+        .add("source", |decision| RecurringName(decision.answer.source.name()))
+        .list("options", |decision| Some(labels(decision)))
+        .list("probs", |decision| Some(decision.answer.probs.iter().copied()))
+        .list("candidates", |decision| {
+            let candidates = decision.question.situations.iter().map(|situation| situation.other);
+            catalog.question(decision.kind).among_people.then_some(candidates)
+        })
+        .list("cues", |decision| {
+            Some(situation(decision).cues.iter().map(|cue| &catalog.cues[cue.index()].name))
+        })
+        .list("memories", |decision| {
+            let memories = situation(decision).memories.iter();
+            Some(memories.map(|memory| &catalog.memories[memory.kind.index()].name))
+        })
+        .add("call", |decision| decision.call())
+        .add("episode", |decision| Some(decision.question.seat?.episode))
+        .add("role", |decision| Some(&catalog.roles[decision.question.seat?.role.index()]))
+        .add("group", |decision| catalog.group(decision.mind))
+        .finish()
+}
+
+pub(super) fn calls(TickRecord { log, catalog, .. }: &TickRecord) -> TableResult {
+    fn scores(call: &Call) -> Option<&[f32]> {
+        if let CallResult::Scores(scores) = &call.exchange.result { Some(scores) } else { None }
+    }
+    fn line(call: &Call) -> Option<(&str, bool)> {
+        let CallResult::Text { text, finished } = &call.exchange.result else { return None };
+        Some((text, *finished))
+    }
+    let mut columns = Columns::of(&log.calls)
+        .add("call", |call| call.id)
+        .add("tick", |_| log.tick)
+        .add("purpose", |call| call.purpose.name())
+        .add("question", |call| &catalog.question(call.question).name)
+        .add("agent", |&Call { subject: (agent, _), .. }| agent)
+        .add("decision", |&Call { subject: (_, decision), .. }| decision)
+        .add("batch", |call| call.exchange.batch)
+        .add("prompt", |call| call.exchange.prompt.as_str())
+        .list("options", |call| {
+            scores(call)
+                .map(|_| catalog.question(call.question).options.iter().map(|option| &option.name))
+        })
+        .list("logprobs", |call| Some(scores(call)?.iter().copied()))
+        .add("text", |call| line(call).map(|(text, _)| text))
+        .add("finished", |call| line(call).map(|(_, finished)| finished))
+        .add("tokens", |call| call.exchange.tokens)
+        .list("student_probs", |call| Some(call.audit.as_ref()?.student_probs.iter().copied()))
+        .add("student_error", |call| call.audit.as_ref().map(|audit| audit.student_error))
+        .add("average_error", |call| call.audit.as_ref().map(|audit| audit.average_error))
+        .add("group", |call| catalog.group(call.mind));
+    if catalog.records_vectors {
+        columns = columns.list("vector", |call| match &call.exchange.result {
+            CallResult::Vector(vector) => Some(vector.iter().copied().map(i32::from)),
+            _ => None,
+        });
+    }
+    columns.finish()
+}
+
+pub(super) fn events(TickRecord { log, catalog, .. }: &TickRecord) -> TableResult {
+    Columns::of(&log.events)
+        .add("tick", |_| log.tick)
+        .add("kind", |event| &catalog.events[event.kind.index()])
+        .add("actor", |event| event.actor)
+        .add("target", |event| event.target)
+        .add("amount", |event| event.amount)
+        .add("decision", |event| event.decision)
+        .finish()
+}
+
+pub(super) fn transfers(TickRecord { log, catalog, .. }: &TickRecord) -> TableResult {
+    let account = |party| match (party, &catalog.accounts) {
+        (Party::Account(account), Some(names)) => Some(&names[account.index()]),
+        _ => None,
+    };
+    Columns::of(&log.transfers)
+        .add("tick", |_| log.tick)
+        .add("kind", |transfer| &catalog.events[transfer.cause.event.index()])
+        .add("payer", |transfer| transfer.from.agent())
+        .add("payer_account", |transfer| account(transfer.from))
+        .add("payee", |transfer| transfer.to.agent())
+        .add("payee_account", |transfer| account(transfer.to))
+        .add("amount", |transfer| transfer.amount.0)
+        .add("decision", |transfer| transfer.cause.decision)
+        .finish()
+}
+
+pub(super) fn utterances(TickRecord { log, catalog, .. }: &TickRecord) -> TableResult {
+    Columns::of(&log.utterances)
+        .add("tick", |_| log.tick)
+        .add("conversation", |utterance| utterance.conversation)
+        .add("turn", |utterance| utterance.turn)
+        .add("question", |utterance| &catalog.question(utterance.question).name)
+        .add("speaker", |utterance| utterance.speaker)
+        .add("listener", |utterance| utterance.listener)
+        .add("move", |utterance| {
+            &catalog.question(utterance.question).options[utterance.option].name
+        })
+        .add("text", |utterance| utterance.line.as_ref().map(|line| &*line.text))
+        .add("decision", |utterance| utterance.decision)
+        .add("call", |utterance| utterance.line.as_ref().and_then(|line| line.call))
+        .finish()
+}
+
+pub(super) fn memories(TickRecord { log, catalog, memories, .. }: &TickRecord) -> TableResult {
+    Columns::of(&log.memories)
+        .add("tick", |_| log.tick)
+        .add("agent", |row| row.agent)
+        .add("memory", |row| i64::from(row.memory.number))
+        .add("kind", |row| &catalog.memories[row.memory.kind.index()].name)
+        .add("about", |row| row.memory.about)
+        .add("importance", |row| catalog.memories[row.memory.kind.index()].importance)
+        .append(Columns::of(&memories.each()).add("text", |&text| text).into_built())
+        .add("quote", |row| row.memory.quote().map(|quote| &**quote))
+        .add("teller", |row| row.memory.source())
+        .add("certainty", |row| row.memory.certainty())
+        .list("cites", |row| Some(row.memory.cites().iter().map(|&number| i64::from(number))))
+        .finish()
+}
+
+pub(super) fn rewards(TickRecord { log, catalog, .. }: &TickRecord) -> TableResult {
+    Columns::of(&log.rewards)
+        .add("tick", |_| log.tick)
+        .add("agent", |reward| reward.agent)
+        .add("name", |reward| &catalog.rewards[reward.name.index()])
+        .add("value", |reward| reward.value.ok())
+        .add("raw", |reward| reward.raw)
+        .add("episode", |reward| Some(reward.seat?.episode))
+        .add("role", |reward| Some(&catalog.roles[reward.seat?.role.index()]))
+        .add("error", |reward| reward.value.err().map(RecurringName))
+        .finish()
+}
+
+pub(super) fn metrics(TickRecord { log, catalog, .. }: &TickRecord) -> TableResult {
+    Columns::of(&log.metrics)
+        .add("tick", |_| log.tick)
+        .add("name", |metric| &catalog.metrics[metric.name.index()])
+        .add("value", |metric| metric.value)
+        .finish()
+}

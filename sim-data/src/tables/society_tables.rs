@@ -1,0 +1,123 @@
+//! Defines the tables that are read from the society itself: `agents`, `states` and `ties`.
+
+use sim_core::{AgentId, AgentTable, Attribute, AttributeKind, Cells, SocietyView, TickLog};
+
+use super::builder::{Columns, TableResult};
+
+/// What these tables are built from.
+#[derive(Clone, Copy)]
+pub(super) struct SocietySample<'a> {
+    pub(super) log: &'a TickLog,
+    pub(super) society: &'a SocietyView<'a>,
+    /// Whether `states` and `ties` get any rows.
+    pub(super) sampled: bool,
+}
+
+/// Returns the living agents if the tick is sampled, and otherwise none.
+fn living<'a>(society: &SocietyView<'a>, sampled: bool) -> &'a [AgentId] {
+    if sampled { society.living() } else { &[] }
+}
+
+pub(super) fn agents(SocietySample { log, society, .. }: SocietySample<'_>) -> TableResult {
+    let mut columns = Columns::of(&log.arrivals)
+        .add("agent", |&agent| agent)
+        .add("name", |&agent| society.persona(agent).name.as_str())
+        .add("arrived", |_| log.tick);
+    columns = with_plugins(columns, society, AgentTable::Agents);
+    columns = with_attributes(columns, society, |_| true);
+    if society.catalog.records_sampled {
+        let attributes = &society.catalog.attributes;
+        // The column gives way to an attribute of its name.
+        let is_taken =
+            attributes.iter().any(|attribute| attribute.name.eq_ignore_ascii_case("sampled"));
+        columns = columns.list(if is_taken { "_sampled" } else { "sampled" }, |&agent| {
+            let is_sampled = move |&(index, attribute): &(usize, &Attribute)| {
+                !attribute.has_gaps
+                    && log.supplied.get(agent.index() * attributes.len() + index) != Some(&true)
+            };
+            Some(
+                attributes
+                    .iter()
+                    .enumerate()
+                    .filter(is_sampled)
+                    .map(|(_, attribute)| &attribute.name),
+            )
+        });
+    }
+    columns.finish()
+}
+
+/// Adds a column for each attribute that `is_wanted`.
+fn with_attributes<'a>(
+    mut columns: Columns<'a, AgentId>,
+    society: &SocietyView<'_>,
+    is_wanted: fn(&Attribute) -> bool,
+) -> Columns<'a, AgentId> {
+    let attributes = society.catalog.attributes.iter().enumerate();
+    for (index, attribute) in attributes.filter(|(_, attribute)| is_wanted(attribute)) {
+        let name = &attribute.name;
+        let value = |&agent: &AgentId| society.persona(agent).attribute(index);
+        let has_gaps = attribute.has_gaps;
+        columns = match &attribute.kind {
+            AttributeKind::Category(values) => columns
+                .add_nullable_if(has_gaps, name, |agent| Some(&values[value(agent)? as usize])),
+            AttributeKind::Truth => {
+                columns.add_nullable_if(has_gaps, name, |agent| Some(value(agent)? != 0.0))
+            }
+            AttributeKind::Number { integer: true, .. } => {
+                columns.add_nullable_if(has_gaps, name, |agent| Some(value(agent)? as i64))
+            }
+            AttributeKind::Number { .. } => columns.add_nullable_if(has_gaps, name, value),
+        };
+    }
+    columns
+}
+
+pub(super) fn states(SocietySample { log, society, sampled }: SocietySample<'_>) -> TableResult {
+    let catalog = society.catalog;
+    let mut columns = Columns::of(living(society, sampled))
+        .add("tick", |_| log.tick)
+        .add("agent", |&agent| agent);
+    for (index, stat) in catalog.stats.iter().enumerate().filter(|(_, stat)| !stat.hidden) {
+        let value = society.stat_reader(index.into());
+        columns = columns.add(&stat.name, |&agent| value(agent));
+    }
+    columns = with_plugins(columns, society, AgentTable::States);
+    with_attributes(columns, society, |attribute| attribute.changes).finish()
+}
+
+pub(super) fn ties(SocietySample { log, society, sampled }: SocietySample<'_>) -> TableResult {
+    let held = |agent| society.network.ties_of(agent).map(move |(other, tie)| (agent, other, tie));
+    let rows: Vec<_> = living(society, sampled).iter().copied().flat_map(held).collect();
+    Columns::of(&rows)
+        .add("tick", |_| log.tick)
+        .add("agent", |&(agent, _, _)| agent)
+        .add("other", |&(_, other, _)| other)
+        .add("kind", |(_, _, tie)| &society.catalog.tie_kinds[tie.kind.index()])
+        .add("affection", |(_, _, tie)| tie.affection)
+        .add("respect", |(_, _, tie)| tie.respect)
+        .finish()
+}
+
+/// Adds the columns that the world's plugins give a table.
+fn with_plugins<'a>(
+    mut columns: Columns<'a, AgentId>,
+    society: &SocietyView<'_>,
+    table: AgentTable,
+) -> Columns<'a, AgentId> {
+    for (name, cells) in society.table_columns(table, columns.rows()) {
+        columns = columns.append(match &cells {
+            Cells::Flags(cells) => Columns::of(cells).add(name, |&cell| cell).into_built(),
+            Cells::Amounts(cells) => Columns::of(cells).add(name, |&cell| cell).into_built(),
+            Cells::Counts(cells) => Columns::of(cells).add(name, |&cell| cell).into_built(),
+            Cells::OptionalCounts(cells) => Columns::of(cells).add(name, |&cell| cell).into_built(),
+            Cells::Names(names, cells) => {
+                Columns::of(cells).add(name, |&cell| Some(&names[cell?])).into_built()
+            }
+            Cells::AgentLists(cells) => {
+                Columns::of(cells).list(name, |cell| Some(cell.iter().copied())).into_built()
+            }
+        });
+    }
+    columns
+}

@@ -1,0 +1,250 @@
+//! Summaries over several people, such as `share(ties.friend, other.vaccinated)`, and ranks.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use bevy_ecs::resource::Resource;
+use sim_core::{AgentId, TieKindId};
+use smallvec::SmallVec;
+
+use super::ExprNode;
+use super::field::CircleLister;
+use super::lanes::{BATCH, Lanes};
+use super::program::{NumberCode, TestCode};
+use super::run::is_true;
+use super::scope::Scope;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Summary {
+    Count,
+    Share,
+    Any,
+    Sum,
+    Mean,
+    Least,
+    Most,
+    /// One more than the number of people whose value is above the agent's own.
+    Rank,
+}
+
+/// The people that an aggregate is over.
+#[derive(Debug)]
+pub(super) enum Members {
+    /// Those whom the agent has a tie to, of one kind if that is given.
+    Ties(Option<TieKindId>),
+    Circle(CircleLister),
+    /// Those who have the agent's own value of this expression.
+    Group(AggregatePart<NumberCode>),
+    Everyone,
+}
+
+/// A part of an aggregate, as a tree and as a program.
+#[derive(Debug)]
+pub(super) struct AggregatePart<Code> {
+    pub(super) node: ExprNode,
+    code: Code,
+}
+
+impl AggregatePart<NumberCode> {
+    pub(super) fn number(node: ExprNode) -> Self {
+        Self { code: NumberCode::compile(&node), node }
+    }
+}
+
+impl AggregatePart<TestCode> {
+    pub(super) fn test(node: ExprNode) -> Self {
+        Self { code: TestCode::compile(&node), node }
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Aggregate {
+    pub(super) summary: Summary,
+    pub(super) members: Members,
+    /// Each member's value. The member is the other person, except in a rank, where it is the agent.
+    pub(super) value: AggregatePart<NumberCode>,
+    /// The condition without which a member is left out.
+    pub(super) filter: AggregatePart<TestCode>,
+}
+
+impl Aggregate {
+    /// Returns whether the members are drawn from the whole population, and not from one's own circle.
+    pub(super) fn is_over_population(&self) -> bool {
+        matches!(self.members, Members::Group(_) | Members::Everyone)
+    }
+}
+
+/// The running summary of some members' values.
+#[derive(Clone, Copy, Default)]
+struct Tally {
+    count: f64,
+    /// The lowest or the highest value, or else the sum.
+    total: f64,
+}
+
+impl Tally {
+    #[inline]
+    fn add(&mut self, summary: Summary, value: f64) {
+        self.total = match summary {
+            Summary::Count | Summary::Share | Summary::Any => {
+                self.total + f64::from(is_true(value))
+            }
+            Summary::Least if self.count > 0.0 => self.total.min(value),
+            Summary::Most if self.count > 0.0 => self.total.max(value),
+            _ => self.total + value,
+        };
+        self.count += 1.0;
+    }
+
+    /// Returns the summary, which is 0 over nobody.
+    fn result(self, summary: Summary) -> f64 {
+        match summary {
+            Summary::Share | Summary::Mean => self.total / self.count.max(1.0),
+            Summary::Any => self.total.min(1.0),
+            _ => self.total,
+        }
+    }
+}
+
+/// An aggregate over the whole population, worked out once for all who read it.
+#[derive(Default)]
+struct PopulationTable {
+    /// Each group's tally, by the bits of its value.
+    groups: BTreeMap<u64, Tally>,
+    /// For a rank, everyone's value, from the highest.
+    ranked: Vec<f64>,
+    problem: Option<&'static str>,
+    has_read_unmeasured: bool,
+}
+
+type SharedTable = Arc<OnceLock<PopulationTable>>;
+
+/// The population tables of one revision of the society, each with its aggregate.
+#[derive(Resource, Default)]
+pub(crate) struct PopulationTables(Mutex<(u64, Vec<(Arc<Aggregate>, SharedTable)>)>);
+
+impl PopulationTables {
+    fn table(&self, aggregate: &Arc<Aggregate>, revision: u64) -> SharedTable {
+        let (known_revision, tables) = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if std::mem::replace(known_revision, revision) != revision {
+            tables.clear();
+        }
+        let known = tables.iter().find(|(known, _)| Arc::ptr_eq(known, aggregate));
+        known.map(|(_, table)| table.clone()).unwrap_or_else(|| {
+            let table = SharedTable::default();
+            tables.push((aggregate.clone(), table.clone()));
+            table
+        })
+    }
+}
+
+/// Returns the key of the group that has this value. A gap is in no group.
+fn group_key(value: f64) -> Option<u64> {
+    // Adding zero turns -0 into 0, so that the two are one group.
+    (!value.is_nan()).then(|| (value + 0.0).to_bits())
+}
+
+impl<const N: usize> Scope<'_, N> {
+    #[inline(never)]
+    pub(super) fn aggregate(
+        &mut self,
+        aggregate: &Arc<Aggregate>,
+        lanes: Lanes,
+        out: &mut [f64; N],
+    ) {
+        let society = self.society;
+        let mut pairs = SmallVec::<[(usize, AgentId); 32]>::new();
+        match aggregate.members {
+            Members::Ties(kind) => {
+                for lane in lanes.iter() {
+                    let ties = society.network.ties_of(self.agents[lane]);
+                    let ties = ties.filter(|(_, tie)| kind.is_none_or(|kind| tie.kind == kind));
+                    pairs.extend(ties.map(|(other, _)| (lane, other)));
+                }
+            }
+            Members::Circle(list) => {
+                let agents: SmallVec<[_; BATCH]> =
+                    lanes.iter().map(|lane| self.agents[lane]).collect();
+                let mut lanes = lanes.iter();
+                list(society, &agents, &mut |members| {
+                    let lane = lanes.next().unwrap_or_default();
+                    let living = members.iter().filter(|&&member| !society.is_gone(member));
+                    pairs.extend(living.map(|&member| (lane, member)));
+                });
+            }
+            Members::Group(_) | Members::Everyone => return self.look_up(aggregate, lanes, out),
+        }
+        let mut tallies = [Tally::default(); N];
+        let mut inner = self.inner::<N>();
+        for pairs in pairs.chunks(N) {
+            inner.load(&mut pairs.iter().map(|&(lane, member)| (self.agents[lane], Some(member))));
+            let counted = inner.test(&aggregate.filter.code, inner.lanes);
+            let values = if counted.is_empty() {
+                [0.0; N]
+            } else {
+                inner.number(&aggregate.value.code, counted)
+            };
+            counted.iter().for_each(|at| tallies[pairs[at].0].add(aggregate.summary, values[at]));
+            for &(failed, problem) in &inner.problems {
+                failed.iter().for_each(|at| self.fail(Lanes::only(pairs[at].0), problem));
+            }
+        }
+        self.has_read_unmeasured |= inner.has_read_unmeasured;
+        lanes.iter().for_each(|lane| out[lane] = tallies[lane].result(aggregate.summary));
+    }
+
+    /// Reads an aggregate over the population from its table.
+    fn look_up(&mut self, aggregate: &Arc<Aggregate>, lanes: Lanes, out: &mut [f64; N]) {
+        let table =
+            self.society.resource::<PopulationTables>().table(aggregate, self.society.revision());
+        // Other threads wait for this, so it must not hand work to the thread pool.
+        let table = table.get_or_init(|| self.inner::<BATCH>().tabulate(aggregate));
+        self.has_read_unmeasured |= table.has_read_unmeasured;
+        table.problem.into_iter().for_each(|problem| self.fail(lanes, problem));
+        if aggregate.summary == Summary::Rank {
+            let ranked = self.test(&aggregate.filter.code, lanes);
+            out.fill(0.0);
+            if !ranked.is_empty() {
+                let own = self.number(&aggregate.value.code, ranked);
+                let above = |lane: usize| table.ranked.partition_point(|&value| value > own[lane]);
+                ranked.iter().for_each(|lane| out[lane] = above(lane) as f64 + 1.0);
+            }
+            return;
+        }
+        let keys = self.group_values(aggregate, lanes);
+        for lane in lanes.iter() {
+            let tally = group_key(keys[lane]).and_then(|key| table.groups.get(&key));
+            out[lane] = tally.map_or(0.0, |tally| tally.result(aggregate.summary));
+        }
+    }
+
+    fn group_values(&mut self, aggregate: &Aggregate, lanes: Lanes) -> [f64; N] {
+        match &aggregate.members {
+            Members::Group(by) => self.number(&by.code, lanes),
+            _ => [0.0; N],
+        }
+    }
+
+    /// Goes through the living in order of id, with each as both the agent and the other.
+    fn tabulate(mut self, aggregate: &Aggregate) -> PopulationTable {
+        let mut table = PopulationTable::default();
+        let living = &mut self.society.living().iter().map(|&agent| (agent, Some(agent)));
+        while self.load(living) {
+            let counted = self.test(&aggregate.filter.code, self.lanes);
+            if !counted.is_empty() {
+                let keys = self.group_values(aggregate, counted);
+                let values = self.number(&aggregate.value.code, counted);
+                for lane in counted.iter() {
+                    if aggregate.summary == Summary::Rank {
+                        table.ranked.push(values[lane]);
+                    } else if let Some(key) = group_key(keys[lane]) {
+                        table.groups.entry(key).or_default().add(aggregate.summary, values[lane]);
+                    }
+                }
+            }
+            table.problem = table.problem.or(self.problem().map(|(_, problem)| problem));
+        }
+        table.ranked.sort_unstable_by(|a, b| b.total_cmp(a));
+        PopulationTable { has_read_unmeasured: self.has_read_unmeasured, ..table }
+    }
+}

@@ -1,0 +1,128 @@
+//! Parses an aggregate, such as `mean(household, other.mood if other.age >= 18)`.
+
+use std::sync::Arc;
+
+use sim_import::wording::unknown;
+
+use super::aggregate::{Aggregate, AggregatePart, Members, Summary};
+use super::context::ExprContext;
+use super::lexer::ExprToken;
+use super::parser::{ExprParser, ParseResult};
+use super::{ExprNode, ExprType, SyntaxError};
+use crate::config::Span;
+
+pub(super) const SUMMARIES: [(&str, Summary); 8] = [
+    ("count", Summary::Count),
+    ("share", Summary::Share),
+    ("any", Summary::Any),
+    ("sum", Summary::Sum),
+    ("mean", Summary::Mean),
+    ("least", Summary::Least),
+    ("most", Summary::Most),
+    ("rank", Summary::Rank),
+];
+
+impl ExprParser<'_> {
+    /// Parses the aggregate `name`, from after its opening bracket to before its closing one.
+    pub(super) fn aggregate(
+        &mut self,
+        name: &str,
+        summary: Summary,
+        span: &Span,
+    ) -> ParseResult<ExprNode> {
+        let own =
+            if self.context.is_before_stats() { ExprContext::AGENT } else { ExprContext::STATE };
+        let is_rank = summary == Summary::Rank;
+        let members = if is_rank { Members::Everyone } else { self.members(own)? };
+        let has_value = is_rank || self.take(ExprToken::Symbol(","));
+        if !has_value && !matches!(summary, Summary::Count | Summary::Any) {
+            let message = format!(
+                "`{name}` needs a value after the people, as in `{name}(ties, other.NAME)`"
+            );
+            return SyntaxError::at(span.clone(), message);
+        }
+        let is_test = matches!(summary, Summary::Count | Summary::Share | Summary::Any);
+        let wanted = if is_test { ExprType::Truth } else { ExprType::Number };
+        let context = if is_rank { own } else { own | ExprContext::OTHER };
+        let ((value, filter), needs, body_span) = self.within(context, |parser| {
+            let value =
+                if has_value { parser.node(Some(&wanted))? } else { ExprNode::Constant(1.0) };
+            let has_filter = parser.take(ExprToken::Word("if"));
+            Ok((
+                value,
+                if has_filter {
+                    parser.node(Some(&ExprType::Truth))?
+                } else {
+                    ExprNode::Constant(1.0)
+                },
+            ))
+        })?;
+        let is_about_agent = value.is_about_agent() || filter.is_about_agent();
+        let aggregate = Aggregate {
+            summary,
+            members,
+            value: AggregatePart::number(value),
+            filter: AggregatePart::test(filter),
+        };
+        let problem = match aggregate.is_over_population() {
+            _ if is_rank => None,
+            true if is_about_agent => {
+                Some("in a group or over everyone, only the member can be named, as `other`")
+            }
+            false if is_about_agent && !needs.has(ExprContext::OTHER) => Some(
+                "this is about the agent, and the same for each member; a member is `other`, as in `other.age`",
+            ),
+            false if needs.has(ExprContext::CIRCLE) => {
+                Some("an aggregate over ties or family cannot be inside another")
+            }
+            _ => None,
+        };
+        if let Some(problem) = problem {
+            return SyntaxError::at(body_span, problem);
+        }
+        let mut outer = needs.passed_outward();
+        if !aggregate.is_over_population() {
+            outer = outer | ExprContext::STATE | ExprContext::CIRCLE;
+        } else if is_rank {
+            outer = outer | ExprContext::AGENT | ExprContext::POPULATION;
+        } else {
+            outer = outer | ExprContext::POPULATION;
+        }
+        self.need(outer, name, span)?;
+        Ok(ExprNode::Aggregate(Arc::new(aggregate)))
+    }
+
+    /// Parses the people that an aggregate is over. `own` is the context of a group's value.
+    fn members(&mut self, own: ExprContext) -> ParseResult<Members> {
+        let (token, span) = self.next();
+        let ExprToken::Word(name) = token else {
+            return SyntaxError::at(
+                span,
+                "the people are needed here, such as `ties` or `everyone`",
+            );
+        };
+        let names = self.names;
+        let of_kind = names.tie_kinds.iter().map(|kind| format!("ties.{kind}"));
+        let of_kind: Vec<_> = of_kind.collect();
+        if name == "group" {
+            self.symbol("(")?;
+            let (by, needs, _) = self.within(own, |parser| parser.node(None))?;
+            self.need(needs | ExprContext::AGENT, name, &span)?;
+            self.symbol(")").map(|_| Members::Group(AggregatePart::number(by)))
+        } else if name == "everyone" {
+            Ok(Members::Everyone)
+        } else if name == "ties" {
+            Ok(Members::Ties(None))
+        } else if let Some(kind) = of_kind.iter().position(|known| known == name) {
+            Ok(Members::Ties(Some(kind.into())))
+        } else if let Some(found) = names.circle(name) {
+            found
+                .map(Members::Circle)
+                .or_else(|block| SyntaxError::at(span, format!("`{name}` needs a [{block}] block")))
+        } else {
+            let known =
+                ["ties", "everyone", "group"].into_iter().chain(of_kind.iter().map(String::as_str));
+            SyntaxError::at(span, unknown("set of people", name, known.chain(names.circle_names())))
+        }
+    }
+}
