@@ -81,6 +81,7 @@ impl OptionSet {
     /// The most options that a question may have.
     pub const CAPACITY: usize = 64;
 
+    #[inline]
     pub fn insert(&mut self, option: usize) {
         self.0 |= 1 << option;
     }
@@ -89,9 +90,14 @@ impl OptionSet {
         self.0 >> option & 1 == 1
     }
 
+    #[inline]
     pub fn iter(self) -> impl Iterator<Item = usize> + Clone {
-        let end = (u64::BITS - self.0.leading_zeros()) as usize;
-        (0..end).filter(move |&option| self.contains(option))
+        let mut rest = self.0;
+        std::iter::from_fn(move || {
+            let option = (rest != 0).then(|| rest.trailing_zeros() as usize);
+            rest &= rest.wrapping_sub(1);
+            option
+        })
     }
 }
 
@@ -183,12 +189,14 @@ impl Answer {
     }
 
     /// Answers in proportion to the weights that the world gives.
+    #[inline]
     pub fn by_rules(question: &Question) -> Self {
-        Self::new(normalised(question.weights.clone()), Source::Rules)
+        Self::new(normalised(PerOption::from_slice(&question.weights)), Source::Rules)
     }
 }
 
 /// Scales weights so that they add up to 1.
+#[inline]
 pub fn normalised(mut weights: PerOption) -> PerOption {
     let total: f32 = weights.iter().sum();
     weights.iter_mut().for_each(|weight| *weight /= total);

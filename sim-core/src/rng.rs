@@ -122,6 +122,7 @@ impl RngKey {
 /// Returns the index that a uniform `draw` in `0..1` picks. A weight of zero is never picked, and
 /// `None` means that all are zero. One draw serves any weights, so paired runs differ only where
 /// they must.
+#[inline]
 pub fn weighted_index<W: Copy + Into<f64>>(weights: &[W], draw: f64) -> Option<usize> {
     let mut left = draw * weights.iter().map(|&weight| weight.into()).sum::<f64>();
     let mut last = None;

@@ -13,6 +13,9 @@ use parquet::file::properties::{EnabledStatistics, WriterProperties};
 
 use crate::version::VERSION;
 
+/// The most rows in a row group. A group is held in memory until it is full.
+const ROW_GROUP_ROWS: usize = 1 << 17;
+
 /// Writes a whole table as one Parquet file.
 pub(crate) fn write_parquet_file(
     rows: &RecordBatch,
@@ -42,6 +45,7 @@ pub fn parquet_writer_options(rows: &RecordBatch) -> ArrowWriterOptions {
             "populace.version".into(),
             VERSION.to_owned(),
         )]))
+        .set_max_row_group_row_count(Some(ROW_GROUP_ROWS))
         .set_statistics_enabled(EnabledStatistics::None);
     for field in rows.schema_ref().fields() {
         let column = || field.name().as_str().into();
@@ -50,8 +54,12 @@ pub fn parquet_writer_options(rows: &RecordBatch) -> ArrowWriterOptions {
             properties = properties
                 .set_column_dictionary_enabled(column(), false)
                 .set_column_encoding(column(), Encoding::DELTA_BINARY_PACKED);
-        } else if *field.data_type() == DataType::Float64 {
+        } else if field.data_type().is_floating() {
             properties = properties.set_column_dictionary_enabled(column(), false);
+        } else if matches!(field.data_type(), DataType::List(item) if item.data_type().is_floating())
+        {
+            let items = [field.name().as_str(), "list", "item"].map(String::from);
+            properties = properties.set_column_dictionary_enabled(Vec::from(items).into(), false);
         }
         // Rows are in the order of these, so a reader that filters on one can skip the rest.
         if ["tick", "decision"].contains(&field.name().as_str()) {

@@ -118,6 +118,30 @@ fn every_world_under_every_mind_is_the_same_on_any_threads_resumed_and_replayed(
 }
 
 #[test]
+fn rounds_that_split_give_the_same_rows_on_1_2_and_32_threads_under_every_mind() {
+    for mind in MindKind::ALL {
+        let settings = [
+            ("mind.kind", mind.name()),
+            ("mind.calibrate", "false"),
+            ("population.size", "2500"),
+            ("ticks", "7"),
+        ];
+        let settings = if mind == MindKind::Model {
+            &settings[..]
+        } else {
+            &[settings[0], settings[2], settings[3]]
+        };
+        let scratch = Scratch::new();
+        let [one, two, many] = [1, 2, 32].map(|threads| {
+            let spec = RunSpec::new(world("town", settings), 1, Some(threads)).unwrap();
+            let out = scratch.path(&threads.to_string());
+            spec.run_with(&out, models(&spec, FakeModel::noisy), &Quiet).unwrap().digest
+        });
+        assert_eq!([two, many], [one; 2], "{}", mind.name());
+    }
+}
+
+#[test]
 fn every_games_payoffs_add_up_as_they_should() {
     let totals = BTreeMap::from([
         ("poker", Some(0.0)),

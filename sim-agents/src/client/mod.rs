@@ -12,6 +12,7 @@ use sim_core::{
     Call, CallId, CallPurpose, CallResult, CallSubject, Exchange, MindId, PerOption, QuestionId,
 };
 use sim_llm::{GenerateRequest, LanguageModel, Prompt, ScoreRequest};
+use tracing::trace_span;
 
 use self::cache::{TextCache, TextHash};
 use self::vectors::TextVectors;
@@ -103,10 +104,12 @@ impl LlmClient {
             };
             let count = stops[affordable(stops.len() - 1, call_context.limit, cost)?];
             let paid_for = &unscored[..new_among(count)];
-            let scored = match is_base && !paid_for.is_empty() {
-                true => model.score_with_base(paid_for)?,
-                false => model.score(paid_for)?,
-            };
+            let scored = trace_span!("model", name = "scoring").in_scope(|| {
+                match is_base && !paid_for.is_empty() {
+                    true => model.score_with_base(paid_for),
+                    false => model.score(paid_for),
+                }
+            })?;
             let mut scored: BTreeMap<_, _> = new.iter().map(|&at| keys[at]).zip(scored).collect();
             let exchange = |(request, key): (&ScoreRequest, &TextHash)| {
                 let (scores, tokens) = match scored.get_mut(key) {
@@ -158,7 +161,9 @@ impl LlmClient {
                 let result = CallResult::Text { text: line.text, finished: line.finished };
                 (request.prompt.clone(), result, line.tokens as u32)
             };
-            let lines = requests.iter().zip(model.generate(requests)?).map(exchange);
+            let generated =
+                trace_span!("model", name = "writing").in_scope(|| model.generate(requests))?;
+            let lines = requests.iter().zip(generated).map(exchange);
             let rendered = |(prompt, result, tokens)| Exchange {
                 batch,
                 prompt: model.render(&prompt),
@@ -190,6 +195,7 @@ impl LlmClient {
         let batch = self.state.next_batch(call_context.tick);
         let sentences = self.state.vectors.new_sentences(texts);
         let exchanges: Vec<Exchange> = if let Some(model) = &self.model {
+            let _span = trace_span!("model", name = "encoding").entered();
             let encoded = model.encoder().map(|encoder| encoder.encode(&sentences)).transpose()?;
             let exchange = |(sentence, vector): (&String, Vec<f32>)| {
                 let result = CallResult::Vector(vectors::shortened(&vector));

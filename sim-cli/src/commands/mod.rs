@@ -33,6 +33,7 @@ use crate::flags::world::WorldArgs;
 use crate::help;
 use crate::terminal::console::Console;
 use crate::terminal::output::{CommandOutput, Terminal};
+use crate::terminal::profile::Profile;
 
 /// Simulate a society of language-model agents, and log it to Parquet.
 #[derive(Parser)]
@@ -52,6 +53,10 @@ struct Cli {
     /// Write progress, warnings and errors to stderr as lines of JSON
     #[arg(long, global = true, display_order = 100)]
     json_log: bool,
+
+    /// Print where the time went, by block and question, to stderr
+    #[arg(long, global = true, display_order = 100)]
+    profile: bool,
 }
 
 #[derive(Subcommand)]
@@ -149,8 +154,13 @@ pub(crate) fn main() -> ExitCode {
     let matches = command_line().get_matches();
     let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let is_dialogue = matches!(cli.command, Command::Play(_));
-    let console = Console::install(cli.verbose, cli.json_log, is_dialogue);
+    let profile = cli.profile.then(Profile::default);
+    let console = Console::install(cli.verbose, cli.json_log, is_dialogue, profile.clone());
     console.started(Stage::new(cli.command.first_task(), 0, 0));
     let terminal = Terminal { console, is_json: cli.json };
-    terminal.finish(cli.command.execute(&terminal))
+    let status = terminal.finish(cli.command.execute(&terminal));
+    if let Some(profile) = profile {
+        terminal.console.say(&profile.describe());
+    }
+    status
 }

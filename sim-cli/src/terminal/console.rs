@@ -11,11 +11,13 @@ use indicatif::{HumanBytes, HumanCount, ProgressBar, ProgressStyle};
 use serde_json::{Value, json};
 use sim_llm::Progress;
 use sim_runner::{Stage, Watcher};
-use tracing::Level;
+use tracing_subscriber::filter::{LevelFilter, filter_fn};
+use tracing_subscriber::prelude::*;
 
 use super::eta::Eta;
 use super::exit_status::INTERRUPTED;
 use super::layout::{duration, escape_json, printable};
+use super::profile::Profile;
 
 const PLAIN_LINE_EVERY: Duration = Duration::from_secs(15);
 const JSON_LINE_EVERY: Duration = Duration::from_millis(200);
@@ -50,7 +52,12 @@ struct ConsoleState {
 impl Console {
     /// Creates the console, and installs it as the logger and the Ctrl-C handler. A dialogue over
     /// stdin and stdout has no progress bar, which would be drawn over what is typed.
-    pub(crate) fn install(verbose: bool, is_json: bool, is_dialogue: bool) -> Arc<Self> {
+    pub(crate) fn install(
+        verbose: bool,
+        is_json: bool,
+        is_dialogue: bool,
+        profile: Option<Profile>,
+    ) -> Arc<Self> {
         let style = ProgressStyle::with_template("{bar:20} {wide_msg}");
         let bar = if is_json || is_dialogue {
             ProgressBar::hidden()
@@ -75,12 +82,13 @@ impl Console {
         });
         let logger = console.clone();
         // A user's own program may have a logger already.
-        let _ = tracing_subscriber::fmt()
-            .with_max_level(if verbose { Level::DEBUG } else { Level::WARN })
+        let log = tracing_subscriber::fmt::layer()
             .without_time()
             .with_target(verbose)
             .with_writer(move || LogLine(logger.clone()))
-            .try_init();
+            .with_filter(if verbose { LevelFilter::DEBUG } else { LevelFilter::WARN });
+        let profile = profile.map(|profile| profile.with_filter(filter_fn(Profile::wants)));
+        let _ = tracing_subscriber::registry().with(log).with(profile).try_init();
         if !is_dialogue {
             let clock = console.clone();
             std::thread::spawn(move || {

@@ -5,4 +5,5 @@ mod eta;
 pub(crate) mod exit_status;
 pub(crate) mod layout;
 pub(crate) mod output;
+pub(crate) mod profile;
 pub(crate) mod run_summary;

@@ -26,7 +26,9 @@ pub struct Memory {
     pub kind: MemoryKindId,
     pub about: Option<AgentId>,
     /// The rarely used parts, which are kept apart so that most memories stay small.
-    pub detail: Option<Arc<MemoryDetail>>,
+    detail: Option<Arc<MemoryDetail>>,
+    /// A copy of the detail's certainty, which recall reads of every memory.
+    certainty: f32,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -46,8 +48,9 @@ impl Memory {
         about: Option<AgentId>,
         detail: MemoryDetail,
     ) -> Self {
+        let certainty = detail.hearsay.map_or(1.0, |(_, certainty)| certainty);
         let detail = (detail != MemoryDetail::default()).then(|| Arc::new(detail));
-        Self { tick, number: 0, kind, about, detail }
+        Self { tick, number: 0, kind, about, detail, certainty }
     }
 
     /// Returns whether the memory is of this kind, and about this person if one is given.
@@ -68,10 +71,7 @@ impl Memory {
     /// Returns a belief's certainty, or 1 for any other memory.
     #[inline]
     pub fn certainty(&self) -> f32 {
-        self.detail
-            .as_ref()
-            .and_then(|detail| detail.hearsay)
-            .map_or(1.0, |(_, certainty)| certainty)
+        self.certainty
     }
 
     pub fn cites(&self) -> &[u32] {
@@ -149,13 +149,18 @@ impl Memories {
     /// already holds at least as firmly. Past the capacity, the weakest memory that is not recent
     /// is forgotten.
     pub(crate) fn add(&mut self, catalog: &Catalog, memory: Memory) -> Option<Memory> {
-        let is_same = |old: &Memory| (old.kind, old.about) == (memory.kind, memory.about);
+        let is_same = |old: &Memory| (old.kind == memory.kind) & (old.about == memory.about);
         if memory.source().is_some()
             && self.iter().any(|old| is_same(old) && old.certainty() >= memory.certainty())
         {
             return None;
         }
-        self.held.retain(|old| !is_same(old) && !memory.cites().contains(&old.number));
+        if let Some(repeated) = self.held.iter().position(is_same) {
+            self.held.remove(repeated);
+        }
+        if let cites @ [_, ..] = memory.cites() {
+            self.held.retain(|old| !cites.contains(&old.number));
+        }
         let memory = Memory { number: self.formed, ..memory };
         self.formed = self.formed.wrapping_add(1);
         super::make_room(&mut self.held);
@@ -170,10 +175,9 @@ impl Memories {
         if self.held.len() > catalog.memory_capacity {
             let older = &self.held[..self.held.len() - catalog.recent_memories];
             let strengths = older.iter().map(|old| old.strength(catalog, memory.tick));
-            if let Some((weakest, _)) =
-                strengths.enumerate().min_by(|(_, a), (_, b)| a.total_cmp(b))
-            {
-                self.held.remove(weakest);
+            // As signed numbers, the keys put a strength of -0 first.
+            if let Some(weakest) = strengths.enumerate().map(|entry| rank_key(entry) as i64).min() {
+                self.held.remove(weakest as u32 as usize);
             }
         }
         Some(memory)
@@ -211,25 +215,42 @@ impl Memories {
     }
 
     /// Returns up to `count` memories, those with the highest `score` above zero, oldest first.
+    #[inline]
     pub fn strongest(&self, count: usize, score: impl Fn(&Memory) -> f32) -> Recalled {
-        if count == 0 {
-            return Recalled::new();
-        }
-        let mut best = SmallVec::<[(f32, usize); 8]>::new();
-        // Once `best` is full, a memory that is weaker than all of it needs no search.
-        let mut weakest = 0.0;
-        // The newest come first, since they are likely to be the strongest.
-        for (index, memory) in self.held.iter().enumerate().rev() {
-            let score = score(memory);
-            if score > weakest {
-                best.truncate(count - 1);
-                best.insert(best.partition_point(|&(other, _)| other >= score), (score, index));
-                weakest = best.get(count - 1).map_or(weakest, |&(score, _)| score);
+        /// Sorts each key into `best`, with no branch that the processor could mispredict.
+        #[inline(always)]
+        fn keep_highest(best: &mut [u64], keys: impl Iterator<Item = u64>) {
+            for mut key in keys {
+                for kept in &mut *best {
+                    [*kept, key] = [key.max(*kept), key.min(*kept)];
+                }
             }
         }
-        best.sort_unstable_by_key(|&(_, index)| index);
-        best.iter().map(|&(_, index)| self.held[index].clone()).collect()
+        let keys =
+            self.held.iter().map(|memory| score(memory).max(0.0) + 0.0).enumerate().map(rank_key);
+        let mut best = SmallVec::<[u64; 16]>::new();
+        if count <= 3 {
+            // A fixed number of them stay in registers.
+            let mut three = [0; 3];
+            keep_highest(&mut three, keys);
+            best.extend_from_slice(&three[..count]);
+        } else {
+            best.resize(count, 0);
+            keep_highest(&mut best, keys);
+        }
+        let found = best.iter().filter(|&key| key >> 32 > 0).count();
+        let best = &mut best[..found];
+        best.sort_unstable_by_key(|&key| key as u32);
+        let mut recalled = Recalled::new();
+        best.iter().for_each(|&key| recalled.push(self.held[key as u32 as usize].clone()));
+        recalled
     }
+}
+
+/// Returns a number that sorts as a strength, which is not negative, and then as its index does.
+#[inline(always)]
+fn rank_key((index, strength): (usize, f32)) -> u64 {
+    u64::from(strength.to_bits()) << 32 | index as u64
 }
 
 impl AgentComponent for Memories {}
@@ -289,12 +310,10 @@ impl StoredMemory {
             hearsay: detail.hearsay.map(|(teller, certainty)| (AgentId(teller), certainty)),
             cites: detail.cites.clone(),
         });
+        let about = self.about.map(AgentId);
         Memory {
-            tick: self.tick,
             number: self.number,
-            kind: MemoryKindId(self.kind),
-            about: self.about.map(AgentId),
-            detail: detail.map(Arc::new),
+            ..Memory::new(self.tick, MemoryKindId(self.kind), about, detail.unwrap_or_default())
         }
     }
 }

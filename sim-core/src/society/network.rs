@@ -55,13 +55,34 @@ impl<'a> Network<'a> {
 
     /// Returns the number of people that both agents have a tie to.
     pub fn mutual(&self, a: AgentId, b: AgentId) -> usize {
-        let [mut first, mut second] = [a, b].map(|agent| self.others(agent));
+        let [first, second] = [a, b].map(|agent| self.others(agent));
+        if first.len().max(second.len()) > SHORT_LIST {
+            let [short, long] =
+                if first.len() < second.len() { [first, second] } else { [second, first] };
+            return short.iter().filter(|&&other| includes(long, other)).count();
+        }
         let mut count = 0;
-        while let ([x, ..], [y, ..]) = (first, second) {
-            count += usize::from(x == y);
-            first = &first[usize::from(x <= y)..];
-            second = &second[usize::from(y <= x)..];
+        for part in first.chunks(16) {
+            // No agent has the highest id, so that pads the part to a size for vector instructions.
+            let ids: [u32; 16] = std::array::from_fn(|at| part.get(at).map_or(u32::MAX, |id| id.0));
+            let mut matches = [0u32; 16];
+            for other in second {
+                (0..16).for_each(|at| matches[at] += u32::from(ids[at] == other.0));
+            }
+            count += matches.iter().sum::<u32>() as usize;
         }
         count
+    }
+}
+
+/// Up to this length, comparing with every id in a list is faster than a binary search.
+const SHORT_LIST: usize = 64;
+
+/// Returns whether a sorted list has an agent.
+#[inline]
+pub(super) fn includes(agents: &[AgentId], agent: AgentId) -> bool {
+    match agents.len() > SHORT_LIST {
+        true => agents.binary_search(&agent).is_ok(),
+        false => agents.iter().fold(false, |has, other| has | (other.0 == agent.0)),
     }
 }

@@ -2,6 +2,7 @@
 //! its relevance to the moment, times its closeness to the person concerned.
 
 use super::SocietyView;
+use super::network::includes;
 use crate::components::memory::{Memory, Recalled};
 use crate::ids::AgentId;
 
@@ -23,20 +24,32 @@ impl SocietyView<'_> {
     /// Returns up to `count` of an agent's memories, those with the highest scores, oldest first.
     pub fn recall(&self, agent: AgentId, query: &RecallQuery<'_>, count: usize) -> Recalled {
         let RecallQuery { now, about, linked, topics } = *query;
-        let is_linked = |memory: &Memory, other| {
-            memory.source() == Some(other)
-                || memory.about.is_some_and(|third| self.network.tie(other, third).is_some())
+        let catalog = &**self.catalog;
+        let memories = self.memories(agent);
+        let relevance = |memory: &Memory| {
+            topics.iter().fold(1.0, |most, topic| {
+                if topic[memory.kind.index()] > most { topic[memory.kind.index()] } else { most }
+            })
         };
-        self.memories(agent).strongest(count, |memory| {
-            let closeness = match about {
-                Some(_) if memory.about == about => 1.0,
-                Some(other) if linked > 0.0 && is_linked(memory, other) => linked,
-                Some(_) => return 0.0,
-                None => 1.0,
-            };
-            let relevance =
-                topics.iter().map(|topic| topic[memory.kind.index()]).fold(1.0, f32::max);
-            memory.strength(self.catalog, now) * relevance * closeness
+        let score = |memory: &Memory| memory.strength(catalog, now) * relevance(memory);
+        let Some(other) = about else { return memories.strongest(count, score) };
+        if linked == 0.0 {
+            return memories.strongest(count, |memory| {
+                if memory.about == about { score(memory) } else { 0.0 }
+            });
+        }
+        let known = self.network.others(other);
+        let is_linked = |memory: &Memory| {
+            memory.about.is_some_and(|third| includes(known, third)) || memory.source() == about
+        };
+        memories.strongest(count, |memory| {
+            if memory.about == about {
+                score(memory)
+            } else if is_linked(memory) {
+                score(memory) * linked
+            } else {
+                0.0
+            }
         })
     }
 }

@@ -1,9 +1,11 @@
 //! Reads the network at some ticks, and lays it out for drawing. For a large network it keeps one
 //! neighbourhood, since a random sample of people would have hardly any ties among them.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet};
 
 use fjadra::{Link, ManyBody, Node, PositionX, PositionY, SimulationBuilder};
+use petgraph::adj::List;
+use petgraph::visit::{Bfs, VisitMap, Visitable};
 use serde::Serialize;
 use serde_json::Value;
 use sim_data::StoredRun;
@@ -136,22 +138,26 @@ impl NetworkPictures {
 /// Chooses the people to draw: those of `previous` who are still alive, then their neighbours, by
 /// breadth-first search. `living` and `ties` must be sorted by agent, and the result is too.
 fn neighbourhood(living: &[u32], ties: &[TieRow], previous: &[u32]) -> Vec<u32> {
-    let is_alive = |agent: &u32| living.binary_search(agent).is_ok();
-    let mut chosen: BTreeSet<u32> =
-        previous.iter().copied().filter(is_alive).take(NEIGHBOURHOOD_SIZE).collect();
-    let mut queue: VecDeque<u32> = chosen.iter().copied().collect();
-    let mut rest = living.iter();
-    while chosen.len() < NEIGHBOURHOOD_SIZE {
-        let Some(agent) = queue.pop_front().or_else(|| rest.next().copied()) else { break };
-        let own = ties[ties.partition_point(|tie| tie.agent < agent)..].iter();
-        let others = own.take_while(|tie| tie.agent == agent).map(|tie| tie.other);
-        for next in [agent].into_iter().chain(others).filter(is_alive) {
-            if chosen.len() < NEIGHBOURHOOD_SIZE && chosen.insert(next) {
-                queue.push_back(next);
-            }
-        }
+    let node = |agent: &u32| living.binary_search(agent).ok();
+    let mut graph = List::<(), usize>::with_capacity(living.len());
+    living.iter().for_each(|_| _ = graph.add_node());
+    for (from, to) in ties.iter().filter_map(|tie| node(&tie.agent).zip(node(&tie.other))) {
+        graph.add_edge(from, to, ());
     }
-    chosen.into_iter().collect()
+    let mut search =
+        Bfs { stack: previous.iter().filter_map(node).collect(), discovered: graph.visit_map() };
+    search.discovered.extend(search.stack.iter().copied());
+    let mut rest = 0..living.len();
+    let next = || {
+        if search.stack.is_empty() {
+            search.stack.extend(rest.find(|&node| search.discovered.visit(node)));
+        }
+        search.next(&graph)
+    };
+    let mut chosen: Vec<u32> =
+        std::iter::from_fn(next).take(NEIGHBOURHOOD_SIZE).map(|node| living[node]).collect();
+    chosen.sort_unstable();
+    chosen
 }
 
 /// Computes a force-directed layout. People start where they were in the `previous` frame, so that

@@ -12,9 +12,10 @@ use sim_worlds::{LoadError, MAX_TICKS, World, WorldText};
 use toml_edit::{DocumentMut, Item, Value};
 
 /// The name and the text of each experiment that is built into the program.
-pub const BUILT_IN_EXPERIMENTS: [(&str, &str); 2] = [
+pub const BUILT_IN_EXPERIMENTS: [(&str, &str); 3] = [
     ("cash-transfer", include_str!("../../../experiments/cash-transfer.toml")),
     ("correction", include_str!("../../../experiments/correction.toml")),
+    ("seeding", include_str!("../../../experiments/seeding.toml")),
 ];
 const MAX_ARMS: usize = 1000;
 /// The table of outcomes has these columns, as well as one for each key of the grid.

@@ -70,6 +70,8 @@ pub(crate) struct NetworkConfig {
     pub(crate) ends_when: Option<Code>,
     /// Ties are updated once in this many ticks [1].
     pub(crate) every: Option<Count>,
+    /// Measures such as `network.pagerank` are taken once in this many ticks [`every`].
+    pub(crate) measure_every: Option<Count>,
     /// A tie has the first kind whose condition holds. The last must be `true`.
     pub(crate) kinds: Option<Spanned<Named<Code>>>,
 }

@@ -164,29 +164,42 @@ impl SymbolTable {
         values: FieldValues,
         reader: FieldReader,
     ) {
+        for (name, index) in names.iter().zip(0..) {
+            self.add_indexed_field(name, index, subject, values.clone(), ExprContext::NONE, reader);
+        }
+    }
+
+    /// Adds one field of a series. It `needs` this besides the people that it is about.
+    pub(crate) fn add_indexed_field(
+        &mut self,
+        name: &str,
+        index: u16,
+        subject: FieldSubject,
+        values: FieldValues,
+        needs: ExprContext,
+        reader: FieldReader,
+    ) {
         let kind = match &values {
             FieldValues::Truth => ExprType::Truth,
             FieldValues::Named(kind) => kind.clone(),
             FieldValues::Count | FieldValues::Share | FieldValues::Number => ExprType::Number,
         };
-        for (name, index) in names.iter().zip(0..) {
-            let field = Field { id: self.fields.len() as u16, subject, index, reader };
-            let variable = |who| Variable::Field(who, field);
-            self.fields.push(values.clone());
-            match subject {
-                FieldSubject::Society => {
-                    self.add(name, variable(SlotOwner::Me), kind.clone(), ExprContext::OTHERS_STATE)
-                }
-                FieldSubject::Agent => {
-                    self.add_for_both(name, variable, kind.clone(), ExprContext::STATE)
-                }
-                FieldSubject::Pair => self.add_for_both(
-                    name,
-                    variable,
-                    kind.clone(),
-                    ExprContext::STATE | ExprContext::OTHER,
-                ),
+        let field = Field { id: self.fields.len() as u16, subject, index, reader };
+        let variable = |who| Variable::Field(who, field);
+        self.fields.push(values);
+        match subject {
+            FieldSubject::Society => {
+                self.add(name, variable(SlotOwner::Me), kind, needs | ExprContext::OTHERS_STATE)
             }
+            FieldSubject::Agent => {
+                self.add_for_both(name, variable, kind, needs | ExprContext::STATE)
+            }
+            FieldSubject::Pair => self.add_for_both(
+                name,
+                variable,
+                kind,
+                needs | ExprContext::STATE | ExprContext::OTHER,
+            ),
         }
     }
 

@@ -9,7 +9,7 @@ use sim_core::{
 };
 
 use super::measures::quantile;
-use super::pagerank;
+use super::standing;
 use crate::compile::Compiler;
 use crate::config::{LifeRewardConfig, LifeRewardPreset};
 use crate::expr::{EvalError, Expr, ExprContext};
@@ -175,10 +175,10 @@ impl LifeReward {
     ) -> Result<[Vec<f64>; 3], EvalError> {
         let feelings: [fn(&Tie) -> f32; 2] = [|tie| tie.affection, |tie| tie.respect];
         let [liked, respected] = feelings.map(|feeling| {
-            let graph = pagerank::graph(&context.society, agents, feeling);
+            let graph = standing::graph(&context.society, agents, feeling);
             match self.preset {
-                LifeRewardPreset::Default => pagerank::by_feelings(&graph, self.attention),
-                LifeRewardPreset::Agentopia => pagerank::by_ranks(graph),
+                LifeRewardPreset::Default => standing::by_feelings(&graph, self.attention),
+                LifeRewardPreset::Agentopia => standing::by_ranks(&graph),
             }
         });
         let notes =

@@ -2,4 +2,4 @@
 
 pub(crate) mod life_reward;
 pub(crate) mod measures;
-pub(crate) mod pagerank;
+pub(crate) mod standing;

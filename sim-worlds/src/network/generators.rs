@@ -1,10 +1,12 @@
 //! Generates graphs: rings, small worlds, preferential attachment and blocks.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
+use petgraph::graph::{NodeIndex, UnGraph};
 use rand::RngExt;
 use rand::seq::{IndexedRandom, SliceRandom};
-use sim_core::{AgentId, AgentKey, RngKey};
+use sim_core::{AgentKey, RngKey};
 
 use crate::compile::Compiler;
 use crate::config::Count;
@@ -12,115 +14,126 @@ use crate::config::Count;
 /// The number of times that a link is drawn, if it already exists, before it is given up.
 const TRIES: usize = 20;
 
-/// An undirected graph, as the list of each agent's neighbours.
-pub(crate) struct AdjacencyList {
-    pub(crate) neighbours: Vec<Vec<AgentId>>,
+/// An undirected graph, whose nodes are the agents in order.
+pub(crate) type GeneratedGraph = UnGraph<(), ()>;
+
+fn without_links(count: usize) -> GeneratedGraph {
+    let mut graph = GeneratedGraph::with_capacity(count, 0);
+    (0..count).for_each(|_| _ = graph.add_node(()));
+    graph
 }
 
-impl AdjacencyList {
-    fn new(count: usize) -> Self {
-        Self { neighbours: vec![Vec::new(); count] }
+/// Links two different agents, and returns whether the link is new.
+fn link(graph: &mut GeneratedGraph, a: usize, b: usize) -> bool {
+    let [a, b] = [a, b].map(NodeIndex::new);
+    let is_new = a != b && !graph.contains_edge(a, b);
+    if is_new {
+        graph.add_edge(a, b, ());
     }
+    is_new
+}
 
-    /// Links two different agents, and returns whether the link is new.
-    fn link(&mut self, a: usize, b: usize) -> bool {
-        let is_new = a != b && !self.neighbours[a].contains(&b.into());
-        if is_new {
-            self.neighbours[a].push(b.into());
-            self.neighbours[b].push(a.into());
+fn link_count(graph: &GeneratedGraph, agent: usize) -> usize {
+    graph.neighbors(NodeIndex::new(agent)).count()
+}
+
+/// Returns both directions of each link of these nodes, with each node's in order.
+pub(crate) fn directed_pairs(graph: &GeneratedGraph, nodes: Range<usize>) -> Vec<[usize; 2]> {
+    let mut pairs = Vec::new();
+    for node in nodes {
+        let start = pairs.len();
+        pairs.extend(graph.neighbors(NodeIndex::new(node)).map(|other| [node, other.index()]));
+        pairs[start..].sort_unstable();
+    }
+    pairs
+}
+
+/// Links each agent to its `degree` nearest, or to everyone if there are no more agents than
+/// that.
+pub(crate) fn ring(count: usize, degree: usize) -> GeneratedGraph {
+    let mut graph = without_links(count);
+    for agent in 0..count {
+        neighbours_ahead(agent, count, degree).for_each(|other| _ = link(&mut graph, agent, other));
+    }
+    graph
+}
+
+/// Generates a Watts–Strogatz graph: a ring in which some links are moved to random agents who
+/// have fewer than `max_ties`.
+pub(crate) fn small_world(
+    count: usize,
+    degree: usize,
+    rewiring: f64,
+    max_ties: usize,
+    rng_key: RngKey,
+) -> GeneratedGraph {
+    let mut graph = ring(count, degree);
+    for agent in 0..count {
+        let mut stream = rng_key.agent(AgentKey::founder(agent)).stream();
+        for old in neighbours_ahead(agent, count, degree) {
+            let is_rewired = stream.random_bool(rewiring);
+            let new = stream.random_range(0..count as u32) as usize;
+            if is_rewired
+                && link_count(&graph, new) < max_ties
+                && let Some(moved) = graph.find_edge(NodeIndex::new(agent), NodeIndex::new(old))
+                && link(&mut graph, agent, new)
+            {
+                graph.remove_edge(moved);
+            }
         }
-        is_new
     }
+    graph
+}
 
-    /// Links each agent to its `degree` nearest, or to everyone if there are no more agents than
-    /// that.
-    pub(crate) fn ring(count: usize, degree: usize) -> Self {
-        let mut graph = Self::new(count);
-        for agent in 0..count {
-            neighbours_ahead(agent, count, degree).for_each(|other| _ = graph.link(agent, other));
+/// Generates a Barabási–Albert graph: agents join in a random order, and link to earlier ones
+/// in proportion to their degree.
+pub(crate) fn preferential(count: usize, degree: usize, rng_key: RngKey) -> GeneratedGraph {
+    let mut graph = without_links(count);
+    let mut stream = rng_key.stream();
+    let mut ends = Vec::new();
+    let mut order: Vec<usize> = (0..count).collect();
+    order.shuffle(&mut stream);
+    for (joined, &agent) in order.iter().enumerate() {
+        let before = ends.len();
+        while link_count(&graph, agent) < joined.min(degree / 2) {
+            let other = match joined <= degree / 2 {
+                true => order[link_count(&graph, agent)],
+                false => ends[stream.random_range(0..before as u64) as usize],
+            };
+            if link(&mut graph, agent, other) {
+                ends.extend([agent, other]);
+            }
         }
-        graph
     }
+    graph
+}
 
-    /// Generates a Watts–Strogatz graph: a ring in which some links are moved to random agents who
-    /// have fewer than `max_ties`.
-    pub(crate) fn small_world(
-        count: usize,
-        degree: usize,
-        rewiring: f64,
-        max_ties: usize,
-        rng_key: RngKey,
-    ) -> Self {
-        let mut graph = Self::ring(count, degree);
-        for agent in 0..count {
+/// Generates a graph in which agents with the same value form a block. Each agent makes
+/// `degree / 2` links: a share of `homophily` within its block, and the rest with anyone.
+pub(crate) fn blocks(
+    block_values: &[f64],
+    degree: usize,
+    homophily: f64,
+    rng_key: RngKey,
+) -> GeneratedGraph {
+    let mut graph = without_links(block_values.len());
+    let everyone = (0..block_values.len()).collect::<Vec<_>>();
+    let blocks: Vec<_> = group_by_value(block_values.iter().copied().zip(0..)).collect();
+    // Those whose block is not known draw all their links from everyone.
+    let unplaced = everyone.iter().copied().filter(|&agent| block_values[agent].is_nan()).collect();
+    for (members, block) in
+        blocks.iter().map(|block| (block, block)).chain([(&unplaced, &everyone)])
+    {
+        for &agent in members {
             let mut stream = rng_key.agent(AgentKey::founder(agent)).stream();
-            for old in neighbours_ahead(agent, count, degree) {
-                let is_rewired = stream.random_bool(rewiring);
-                let new = stream.random_range(0..count as u32) as usize;
-                if is_rewired
-                    && graph.neighbours[new].len() < max_ties
-                    && graph.neighbours[agent].contains(&old.into())
-                    && graph.link(agent, new)
-                {
-                    graph.neighbours[agent].retain(|other| other.index() != old);
-                    graph.neighbours[old].retain(|other| other.index() != agent);
-                }
+            for _ in 0..degree / 2 {
+                let pool = if stream.random_bool(homophily) { block } else { &everyone };
+                let mut drawn = (0..TRIES).filter_map(|_| pool.choose(&mut stream));
+                drawn.any(|&other| link(&mut graph, agent, other));
             }
         }
-        graph
     }
-
-    /// Generates a Barabási–Albert graph: agents join in a random order, and link to earlier ones
-    /// in proportion to their degree.
-    pub(crate) fn preferential(count: usize, degree: usize, rng_key: RngKey) -> Self {
-        let mut graph = Self::new(count);
-        let mut stream = rng_key.stream();
-        let mut ends = Vec::new();
-        let mut order: Vec<usize> = (0..count).collect();
-        order.shuffle(&mut stream);
-        for (joined, &agent) in order.iter().enumerate() {
-            let before = ends.len();
-            while graph.neighbours[agent].len() < joined.min(degree / 2) {
-                let other = match joined <= degree / 2 {
-                    true => order[graph.neighbours[agent].len()],
-                    false => ends[stream.random_range(0..before as u64) as usize],
-                };
-                if graph.link(agent, other) {
-                    ends.extend([agent, other]);
-                }
-            }
-        }
-        graph
-    }
-
-    /// Generates a graph in which agents with the same value form a block. Each agent makes
-    /// `degree / 2` links: a share of `homophily` within its block, and the rest with anyone.
-    pub(crate) fn blocks(
-        block_values: &[f64],
-        degree: usize,
-        homophily: f64,
-        rng_key: RngKey,
-    ) -> Self {
-        let mut graph = Self::new(block_values.len());
-        let everyone = (0..block_values.len()).collect::<Vec<_>>();
-        let blocks: Vec<_> = group_by_value(block_values.iter().copied().zip(0..)).collect();
-        // Those whose block is not known draw all their links from everyone.
-        let unplaced =
-            everyone.iter().copied().filter(|&agent| block_values[agent].is_nan()).collect();
-        for (members, block) in
-            blocks.iter().map(|block| (block, block)).chain([(&unplaced, &everyone)])
-        {
-            for &agent in members {
-                let mut stream = rng_key.agent(AgentKey::founder(agent)).stream();
-                for _ in 0..degree / 2 {
-                    let pool = if stream.random_bool(homophily) { block } else { &everyone };
-                    let mut drawn = (0..TRIES).filter_map(|_| pool.choose(&mut stream));
-                    drawn.any(|&other| graph.link(agent, other));
-                }
-            }
-        }
-        graph
-    }
+    graph
 }
 
 /// Returns an agent's neighbours on one side of the ring.

@@ -3,7 +3,7 @@
 use rand::seq::SliceRandom;
 use sim_core::{AgentId, RngDomain, Tick};
 
-use super::generators::{self, AdjacencyList, group_by_value};
+use super::generators::{self, directed_pairs, group_by_value};
 use crate::compile::Compiler;
 use crate::config::{Text, TieGroupConfig};
 use crate::expr::{EvalError, Expr, ExprContext};
@@ -59,10 +59,9 @@ impl TieGroup {
                 let group = ungrouped.split_off(ungrouped.len().saturating_sub(size));
                 let degree =
                     if group.len() <= self.degree + 1 { 2 * group.len() } else { self.degree };
-                let ring = AdjacencyList::ring(group.len(), degree);
-                for (&agent, others) in group.iter().zip(ring.neighbours) {
-                    pairs.extend(others.iter().map(|other| [agent, group[other.index()]]));
-                }
+                let ring = generators::ring(group.len(), degree);
+                let links = directed_pairs(&ring, 0..group.len());
+                pairs.extend(links.into_iter().map(|ends| ends.map(|end| group[end])));
             }
         }
         Ok(pairs)

@@ -7,7 +7,6 @@ use std::sync::Arc;
 use sim_core::{AgentId, Change, Changes, RngDomain, Tick, Tie, TieKindId};
 use sim_import::ImportedEdge;
 
-use super::generators::AdjacencyList;
 use super::groups::TieGroup;
 use super::tie_rules::TieRules;
 use super::{generators, node_matching};
@@ -126,7 +125,7 @@ impl InitialTies {
     ) -> Result<(), EvalError> {
         let count = selection.people.len();
         let rng_key = tick.rng_key(RngDomain::new("rewiring"));
-        let AdjacencyList { neighbours } = match self.graph {
+        let graph = match self.graph {
             TieSource::File { .. } => {
                 return self.make_ties(
                     tick,
@@ -135,19 +134,13 @@ impl InitialTies {
                     &self.feelings,
                 );
             }
-            TieSource::SmallWorld { degree, rewiring } => AdjacencyList::small_world(
-                count,
-                degree,
-                rewiring,
-                tick.catalog().max_ties,
-                rng_key,
-            ),
-            TieSource::Preferential { degree } => {
-                AdjacencyList::preferential(count, degree, rng_key)
+            TieSource::SmallWorld { degree, rewiring } => {
+                generators::small_world(count, degree, rewiring, tick.catalog().max_ties, rng_key)
             }
+            TieSource::Preferential { degree } => generators::preferential(count, degree, rng_key),
             TieSource::Blocks { degree, ref by, homophily } => {
                 let context = EvalContext::new(tick, RNG_DOMAIN.and("blocks"));
-                AdjacencyList::blocks(
+                generators::blocks(
                     &context.values(context.society.living(), by)?,
                     degree,
                     homophily,
@@ -156,10 +149,9 @@ impl InitialTies {
             }
         };
         // The ties are made in chunks, so that a large graph is not held in memory three times.
-        for (chunk, lists) in neighbours.chunks(1 << 16).enumerate() {
-            let each = (chunk << 16..).zip(lists);
-            let pairs = each
-                .flat_map(|(agent, others)| others.iter().map(move |&other| [agent.into(), other]));
+        for first in (0..count).step_by(1 << 16) {
+            let pairs = generators::directed_pairs(&graph, first..count.min(first + (1 << 16)));
+            let pairs = pairs.into_iter().map(|ends| ends.map(AgentId::from));
             self.make_ties(tick, RNG_DOMAIN, &without_values(pairs), &self.feelings)?;
         }
         Ok(())

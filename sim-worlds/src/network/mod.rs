@@ -4,5 +4,6 @@ pub(crate) mod file_edges;
 pub(crate) mod generators;
 pub(crate) mod groups;
 pub(crate) mod initial_ties;
+pub(crate) mod measures;
 pub(crate) mod node_matching;
 pub(crate) mod tie_rules;

@@ -1,7 +1,7 @@
 //! Selects the founders: the supplied agents as they are, a resample of them, or a subset of them.
 
-use std::collections::VecDeque;
-
+use petgraph::adj::List;
+use petgraph::visit::{Bfs, VisitMap, Visitable};
 use rand::RngExt;
 use rand::seq::SliceRandom;
 use sim_core::{AgentId, RngStream};
@@ -196,22 +196,20 @@ impl FounderSelection {
 
 /// Returns `count` people: the cast, and then the others in breadth-first order along the ties.
 fn breadth_first(count: usize, size: usize, cast: usize, ties: &[ImportedEdge]) -> Vec<usize> {
-    let mut neighbours = vec![Vec::new(); size];
+    let mut graph = List::<(), usize>::with_capacity(size);
+    (0..size).for_each(|_| _ = graph.add_node());
     for edge in ties {
-        neighbours[edge.from as usize].push(edge.to as usize);
-        neighbours[edge.to as usize].push(edge.from as usize);
+        graph.add_edge(edge.from as usize, edge.to as usize, ());
+        graph.add_edge(edge.to as usize, edge.from as usize, ());
     }
-    let mut places = Vec::new();
-    let mut is_visited = vec![false; size];
-    let mut queue = VecDeque::from_iter(0..cast);
+    let mut search = Bfs { stack: (0..cast).collect(), discovered: graph.visit_map() };
+    search.discovered.insert_range(..cast);
     let mut unvisited = cast..size;
-    while places.len() < count
-        && let Some(place) = queue.pop_front().or_else(|| unvisited.next())
-    {
-        if !std::mem::replace(&mut is_visited[place], true) {
-            places.push(place);
-            queue.extend(&neighbours[place]);
+    let next = || {
+        if search.stack.is_empty() {
+            search.stack.extend(unvisited.find(|&place| search.discovered.visit(place)));
         }
-    }
-    places
+        search.next(&graph)
+    };
+    std::iter::from_fn(next).take(count).collect()
 }

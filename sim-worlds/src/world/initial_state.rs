@@ -17,6 +17,7 @@ use crate::mechanisms::{
     choice, claim, encounter, feed, game, intervention, ledger, life, stats, stocks, work,
 };
 use crate::network::initial_ties::InitialTies;
+use crate::network::measures;
 use crate::network::tie_rules::TieRules;
 use crate::population::input_files::InputFiles;
 use crate::population::{self, Population};
@@ -81,6 +82,7 @@ pub(super) fn compile(
     game::declare(compiler, &config.games);
     claim::declare(compiler, &config.claims);
     config.feed.iter().for_each(|feed| feed::declare(compiler, feed));
+    measures::declare(compiler);
     memory_kinds::declare(compiler, &config.memory);
     cues::declare(compiler, &config.cues);
     implicit_cues::declare(compiler, config);

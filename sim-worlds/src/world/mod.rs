@@ -25,6 +25,7 @@ use crate::loading::packed_world::{self, PackedWorld};
 use crate::mechanisms::custom;
 use crate::mechanisms::intervention::Intervention;
 use crate::metrics::life_reward;
+use crate::network::measures::NetworkMeasures;
 use crate::network::tie_rules;
 use crate::population;
 use crate::population::extra_attributes::FIRST_FORMAT_WARNING;
@@ -88,7 +89,8 @@ impl World {
 
         let (initial_state, people) = initial_state::compile(&mut compiler, &config, network);
         let mut interventions = Vec::new();
-        let plugins = plugins::compile(&mut compiler, &config, &initial_state, &mut interventions);
+        let mut plugins =
+            plugins::compile(&mut compiler, &config, &initial_state, &mut interventions);
         population::show_personas(&mut compiler.catalog);
         population::hidden_traits::finish(&mut compiler);
         implicit_cues::finish(&mut compiler, &config);
@@ -115,6 +117,7 @@ impl World {
             .file_report
             .iter()
             .for_each(|report| report.write(&mut compiler));
+        plugins.push(Arc::new(NetworkMeasures::compile(&mut compiler, network)));
         lints::check_world(&mut compiler, &config);
         lints::check_memories(&mut compiler, initial_state.arrivals.population.size);
         let world = Self {

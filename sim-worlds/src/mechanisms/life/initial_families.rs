@@ -33,8 +33,8 @@ impl InitialFamilies {
             if let Some(code) =
                 code.as_ref().filter(|_| condition.needs().has(ExprContext::POPULATION))
             {
-                let message = "families form one at a time, so this cannot look at a group or at everyone; \
-                               put the value in a stat's `start`";
+                let message = "families form one at a time, so this cannot look at a group, at everyone \
+                               or at the whole network";
                 compiler.diagnostics.error(code.span(), message);
             }
             condition
