@@ -12,6 +12,7 @@ from benchmarks import (
     kills,
     known,
     lives,
+    network,
     personas,
     reading,
     scale,
@@ -24,6 +25,7 @@ from benchmarks.bench import Bench
 
 BENCHMARKS = {
     "engine": scale.engine,
+    "town": scale.town,
     "tokens": throughput.tokens,
     "weights": throughput.weights,
     "inference": inference.measure,
@@ -32,6 +34,8 @@ BENCHMARKS = {
     "horizon": scale.horizon,
     "report": scale.report,
     "crowd": scale.crowd,
+    "churn": scale.churn,
+    "network": network.measure,
     "plan": scale.plan,
     "people": scale.people,
     "kills": kills.measure,

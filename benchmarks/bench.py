@@ -13,6 +13,8 @@ from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
 POPULACE = Path(os.environ.get("POPULACE", ROOT / "target/release/populace")).resolve()
+# The program of an earlier commit, which some benchmarks then time beside this one.
+EARLIER = os.environ.get("POPULACE_EARLIER")
 
 Figures = dict[str, Any]
 
@@ -60,13 +62,13 @@ class Bench:
     def new_path(self) -> Path:
         return Path(tempfile.mkdtemp(dir=self.folder)) / "run"
 
-    def run(self, arguments: str) -> Measured:
+    def run(self, arguments: str, program: Path | str = POPULACE) -> Measured:
         """Measures `populace run`. The arguments are split at spaces."""
-        return measure([POPULACE, "run", *arguments.split(), "--json", "--out", self.new_path()])
+        return measure([program, "run", *arguments.split(), "--json", "--out", self.new_path()])
 
-    def run_and_delete(self, arguments: str) -> Measured:
+    def run_and_delete(self, arguments: str, program: Path | str = POPULACE) -> Measured:
         """Measures a run and deletes it, so its files do not use up the next run's memory."""
-        run = self.run(arguments)
+        run = self.run(arguments, program)
         shutil.rmtree(run.out)
         return run
 

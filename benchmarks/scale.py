@@ -3,12 +3,14 @@
 import random
 import re
 import sys
+from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
 from statistics import median
 
 import polars as pl
 from populace._intervals import t_critical
 
-from benchmarks.bench import POPULACE, ROOT, Bench, Figures, Measured, measure
+from benchmarks.bench import EARLIER, POPULACE, ROOT, Bench, Figures, Measured, measure
 
 REPEATS = 5
 YEAR = 365
@@ -29,8 +31,6 @@ def engine(bench: Bench) -> Figures:
     ours = []
     theirs = []
     both = []
-    one = []
-    two = []
     for _ in range(REPEATS):
         script = ROOT / "benchmarks/mesa_contact.py"
         file = bench.new_path()
@@ -38,9 +38,6 @@ def engine(bench: Bench) -> Figures:
         file.unlink()
         ours.append(bench.run_and_delete("contact --threads 1"))
         both.append(bench.run_and_delete("contact --threads 2").cpu_seconds)
-    for _ in range(REPEATS):
-        one.append(bench.run_and_delete(f"{TOWN} --threads 1").seconds)
-        two.append(bench.run_and_delete(f"{TOWN} --threads 2").seconds)
     cpu = median(run.cpu_seconds for run in ours)
     mesa = median(run["cpu_seconds"] for run in theirs)
     last = pl.read_parquet(bench.run("contact").out / "states").filter(tick=200)
@@ -54,8 +51,33 @@ def engine(bench: Bench) -> Figures:
             "opinion_sd": last["opinion"].std(),
         },
         "times_less_cpu": mesa / cpu,
-        "town_seconds": {"one_thread": median(one), "two_threads": median(two)},
-        "speed_up": median(one) / median(two),
+    }
+
+
+def town(bench: Bench) -> Figures:
+    """Times the town on one thread and on two, in turns. Each figure is a median.
+
+    Two runs at once, each on one thread, show how much the machine's second core can add.
+    """
+    runs: dict[str, list[Measured]] = defaultdict(list)
+    for _ in range(REPEATS):
+        runs["one_thread"].append(bench.run_and_delete(f"{TOWN} --threads 1"))
+        runs["two_threads"].append(bench.run_and_delete(f"{TOWN} --threads 2"))
+        with ThreadPoolExecutor() as pool:
+            runs["two_at_once"] += pool.map(bench.run_and_delete, [f"{TOWN} --threads 1"] * 2)
+        if EARLIER:
+            runs["earlier"].append(bench.run_and_delete(f"{TOWN} --threads 1", EARLIER))
+    seconds = {name: median(run.seconds for run in some) for name, some in runs.items()}
+    profile = bench.run_and_delete(f"{TOWN} --threads 1 --profile").log
+    return {
+        "seconds": seconds,
+        "cpu_seconds": {
+            name: median(run.cpu_seconds for run in some) for name, some in runs.items()
+        },
+        "speed_up": seconds["one_thread"] / seconds["two_threads"],
+        "speed_up_of_two_at_once": 2 * seconds["one_thread"] / seconds["two_at_once"],
+        "digests": sorted({run.result["digest"] for some in runs.values() for run in some}),
+        "profile": profile[profile.index("profile") :].splitlines(),
     }
 
 
@@ -127,7 +149,17 @@ def crowd(bench: Bench) -> Figures:
     small = [bench.run_and_delete(f"{CROWD} 100000") for _ in range(3)]
     tenth = median(run.seconds for run in small)
     large = bench.run_once(PLANNED["crowd"])
-    return {**costs(large), "tenth_seconds": tenth, "times_the_time": large.seconds / tenth}
+    figures = {**costs(large), "tenth_seconds": tenth, "times_the_time": large.seconds / tenth}
+    if EARLIER:
+        earlier = bench.run_and_delete(PLANNED["crowd"], EARLIER)
+        figures["earlier"] = {"seconds": earlier.seconds, "memory_bytes": earlier.memory_bytes}
+        figures["same_digest"] = earlier.result["digest"] == large.result["digest"]
+    return figures
+
+
+def churn(bench: Bench) -> Figures:
+    """Measures a long run in which nearly everyone who ever lived is dead."""
+    return costs(bench.run(str(ROOT / "benchmarks/churn.toml")))
 
 
 def people(bench: Bench) -> Figures:

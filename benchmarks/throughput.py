@@ -3,7 +3,6 @@
 It compares them with peers and the hardware's limit, across weight types, and on a busy machine.
 """
 
-import os
 import re
 import subprocess
 import sys
@@ -12,14 +11,13 @@ from statistics import median
 
 import polars as pl
 
-from benchmarks.bench import POPULACE, Bench, Figures, Measured, measure
+from benchmarks.bench import EARLIER, POPULACE, Bench, Figures, Measured, measure
 from benchmarks.inference import THREADS, one_round
 from benchmarks.llama import gguf, model_record, program
 
 MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 TYPES = ["Q8_0", "BF16", "F16"]
 INSTRUCTIONS = ["AVX-512-VNNI-BF16", "AVX-512-VNNI", "AVX-512", "AVX2-VNNI", "AVX2", "NEON-DOTPROD"]
-EARLIER = os.environ.get("POPULACE_EARLIER")
 # Each figure is the median of this many measurements, taken in turns.
 TURNS = 3
 AGENTS = 150

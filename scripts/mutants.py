@@ -46,13 +46,13 @@ MUTANTS = {
         "model_and_hybrid::",
     ),
     "a payment makes money": Mutant(
-        "sim-core/src/society/ledger.rs",
+        "sim-worlds/src/mechanisms/ledger/payments.rs",
         "*self.balance(to) += amount.0",
         "OLD + i64::from(ON)",
         "pays",
     ),
     "an agent pays more than it has": Mutant(
-        "sim-core/src/society/ledger.rs",
+        "sim-worlds/src/mechanisms/ledger/payments.rs",
         "amount.0.min(funds)",
         "if ON { amount.0 } else { OLD }",
         "pays",
@@ -71,9 +71,9 @@ MUTANTS = {
     ),
     "a prompt has the other person's memories": Mutant(
         "sim-worlds/src/decision/observation.rs",
-        "society.recall(scope.me, &query, recall)",
-        "if ON && let Some(other) = scope.other "
-        "{ society.recall(other, &RecallQuery { about: Some(scope.me), ..query }, recall) } "
+        "society.recall(agent, &query, recall)",
+        "if ON && let Some(other) = situation.other "
+        "{ society.recall(other, &RecallQuery { about: Some(agent), ..query }, recall) } "
         "else { OLD }",
         "prompt",
     ),
@@ -124,9 +124,9 @@ MUTANTS = {
         "digest",
     ),
     "a snapshot forgets when ties were touched": Mutant(
-        "sim-core/src/engine/state.rs",
-        "columns.network.set(id, other,",
-        "let tie = Tie { touched: if ON { 0 } else { tie.touched }, ..tie }; OLD",
+        "sim-core/src/components/ties.rs",
+        "(AgentId(other), Tie {",
+        "let touched = if ON { 0 } else { touched }; OLD",
         "built_in:: resume::",
     ),
     "an episode is in both splits": Mutant(

@@ -122,7 +122,7 @@ fn a_snapshot_is_refused_by_rules_that_would_lose_part_of_it() {
 }
 
 #[test]
-#[should_panic(expected = "ambiguit")]
+#[should_panic(expected = "indeterminate execution order")]
 fn systems_that_share_state_and_have_no_order_are_an_error() {
     let _ = start(rules(false)).step(&mut NoQuestions);
 }
