@@ -14,6 +14,7 @@ WORLD = """format = 1
 name = "graph"
 ticks = 1
 mind.kind = "rules"
+population = {{}}
 network = {{ file = "graph.graphml", max_ties = 1000 }}
 gatherings.strangers.amount = "tie.distance"
 events.tied = {{ with = "tie", when = true, amount = "tie.distance" }}

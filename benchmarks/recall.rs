@@ -76,7 +76,10 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
             let memories = society.memories(agent);
             let methods = [
                 ("still held", memories.iter().cloned().collect()),
-                ("recency alone", memories.strongest(RECALL_COUNT, |memory| memory.tick as f32)),
+                (
+                    "recency alone",
+                    memories.strongest(RECALL_COUNT, |_| true, |memory| memory.tick as f32),
+                ),
                 ("no relevance", recall(&vec![0.0; catalog.memories.len()])),
                 ("lexical", recall(&lexical[index])),
                 ("embedding", recall(&embedded[index])),

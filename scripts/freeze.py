@@ -124,6 +124,16 @@ def flags() -> Iterator[str]:
         )
 
 
+def expression_words() -> Iterator[str]:
+    """The functions, verbs and fields of expressions, with those that the mechanisms add."""
+    folder = ROOT / "sim-worlds/src"
+    for name in ("functions", "parser", "effect_parser", "names", "../network/measures/mod"):
+        yield from re.findall(r'\(\s*"([\w.]+)",', (folder / f"expr/{name}.rs").read_text())
+    for file in folder.glob("mechanisms/**/*.rs"):
+        declared = r'(?:add_field\(|Verb \{\s*name:)\s*"([\w.]+)"'
+        yield from re.findall(declared, file.read_text())
+
+
 def language() -> Iterator[str]:
     """The words of world files, and the keys of the other input files."""
 
@@ -139,9 +149,7 @@ def language() -> Iterator[str]:
     for key in keys(schema):
         if re.search(r"\.properties\.\w+$", key):
             yield "key " + key.replace(".properties", "").replace("additionalProperties", "*")
-    for name in ("functions", "parser", "effect_parser", "names"):
-        source = (ROOT / f"sim-worlds/src/expr/{name}.rs").read_text()
-        yield from (f"word {word}" for word in re.findall(r'\(\s*"([\w.]+)",', source))
+    yield from (f"word {word}" for word in expression_words())
     for file, constant, prefix in [
         ("expr/names", "RESERVED", ""),
         ("mechanisms/feed/ranking", "FACTS", "post."),
@@ -164,7 +172,8 @@ def language() -> Iterator[str]:
 def reserved() -> set[str]:
     """The words that a world cannot have as names. One more would break those that do."""
     words = (ROOT / "sim-worlds/src/expr/names.rs").read_text().split("const RESERVED")[1]
-    events = (ROOT / "sim-core/src/log.rs").read_text().split("\nengine_events! {")[1].split("}")[0]
+    events = (ROOT / "sim-worlds/src/engine_event.rs").read_text()
+    events = events.split("\nengine_events! {")[1].split("}")[0]
     return {
         word for text in (words, events) for word in re.findall(r'"(\w+)"', text.split("];\n")[0])
     }

@@ -118,9 +118,9 @@ MUTANTS = {
         "damage",
     ),
     "the digest misses a column": Mutant(
-        "sim-data/src/tables/digest.rs",
-        "= rows.columns().iter()",
-        "OLD.take(rows.num_columns() - usize::from(ON))",
+        "sim-data/src/tables/chunks.rs",
+        "0..self.0[0].num_columns()",
+        "OLD - usize::from(ON)",
         "digest",
     ),
     "a snapshot forgets when ties were touched": Mutant(

@@ -8,8 +8,9 @@ use smallvec::SmallVec;
 use crate::catalog::number::NumberValues;
 use crate::catalog::template::{SlotField, SlotOwner, Template, TemplatePiece, sentence_ends};
 use crate::catalog::{Attribute, AttributeKind, Catalog, QuestionKind};
-use crate::components::persona::Persona;
-use crate::ids::{AttributeId, CueId, NumberId};
+use crate::components::memory::Memory;
+use crate::components::persona::{Persona, Personas};
+use crate::ids::{AgentId, AttributeId, CueId, NumberId};
 
 /// The people and the numbers that go into slots. Loading a world checks that `other` is present
 /// wherever a template mentions them.
@@ -218,5 +219,32 @@ impl FilledText {
             self.numbers.truncate(number_count);
         }
         self.sentence_start = (self.text.len(), self.numbers.len());
+    }
+}
+
+impl Memory {
+    /// Returns the memory in its owner's words.
+    pub fn text(&self, catalog: &Catalog, people: &dyn Personas, owner: AgentId) -> String {
+        let mut text = String::new();
+        self.write_text(catalog, people, owner, &mut text);
+        text
+    }
+
+    /// Appends the memory's [`text`](Self::text) to `out`.
+    pub fn write_text(
+        &self,
+        catalog: &Catalog,
+        people: &dyn Personas,
+        owner: AgentId,
+        out: &mut String,
+    ) {
+        let about = self.about.map(|about| people.persona(about));
+        let start = out.len();
+        let filler = SlotFiller::new(catalog, people.persona(owner), about, NumberValues::NONE);
+        filler.append(&catalog.memories[self.kind.index()].text, out);
+        if let Some(quote) = self.quote() {
+            out.truncate(start + out[start..].trim_end_matches('.').len());
+            out.extend([": \"", quote, "\""]);
+        }
     }
 }

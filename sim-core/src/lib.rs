@@ -64,7 +64,7 @@ pub use self::society::action::{Action, ActionQueue};
 pub use self::society::apply::TiesEnded;
 pub use self::society::change::{Change, Changes, Edit, Feeling};
 pub use self::society::membership::{AgentsArrived, AgentsDeparted};
-pub use self::society::network::Network;
+pub use self::society::network::{KnownAgents, Network};
 pub use self::society::recall::RecallQuery;
 pub use self::society::table_columns::{AgentTable, CellReader, Cells};
 pub use self::society::{SharedCatalog, SocietyView};

@@ -1,5 +1,7 @@
 //! Everything that happened in one tick, in order.
 
+use std::ops::Range;
+
 use bevy_ecs::resource::Resource;
 
 use crate::components::memory::Memory;
@@ -65,19 +67,29 @@ impl Decision<'_> {
 
 impl TickLog {
     pub fn each_decision(&self) -> impl Iterator<Item = Decision<'_>> {
-        self.decisions.iter().flat_map(
-            |&DecisionRound { kind, first, ref questions, ref answers, ref picks, ref minds }| {
-                let rows = questions.iter().zip(answers).zip(picks).zip(first.0..);
-                rows.map(move |(((question, answer), &pick), id)| Decision {
-                    id: DecisionId(id),
-                    kind,
-                    question,
-                    answer,
-                    pick,
-                    mind: minds.get((id - first.0) as usize).copied().unwrap_or_default(),
-                })
-            },
-        )
+        self.decisions_in(0..usize::MAX)
+    }
+
+    /// Returns the decisions at these positions among the tick's.
+    pub fn decisions_in(&self, positions: Range<usize>) -> impl Iterator<Item = Decision<'_>> {
+        let mut end = 0;
+        self.decisions.iter().flat_map(move |round| {
+            let start = end;
+            end += round.picks.len();
+            let own = positions.start.max(start) - start..positions.end.clamp(start, end) - start;
+            own.map(move |at| Decision {
+                id: DecisionId(round.first.0 + at as u64),
+                kind: round.kind,
+                question: &round.questions[at],
+                answer: &round.answers[at],
+                pick: round.picks[at],
+                mind: round.minds.get(at).copied().unwrap_or_default(),
+            })
+        })
+    }
+
+    pub fn decision_count(&self) -> usize {
+        self.decisions.iter().map(|round| round.picks.len()).sum()
     }
 }
 

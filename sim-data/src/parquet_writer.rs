@@ -3,13 +3,14 @@
 use std::io;
 
 use arrow_array::RecordBatch;
-use arrow_schema::DataType;
+use arrow_schema::{DataType, Field};
 use parquet::arrow::ArrowWriter;
 use parquet::arrow::arrow_writer::ArrowWriterOptions;
 use parquet::basic::{Compression, Encoding, ZstdLevel};
 use parquet::errors::ParquetError;
 use parquet::file::metadata::KeyValue;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
+use parquet::schema::types::ColumnPath;
 
 use crate::version::VERSION;
 
@@ -54,12 +55,12 @@ pub fn parquet_writer_options(rows: &RecordBatch) -> ArrowWriterOptions {
             properties = properties
                 .set_column_dictionary_enabled(column(), false)
                 .set_column_encoding(column(), Encoding::DELTA_BINARY_PACKED);
-        } else if field.data_type().is_floating() {
-            properties = properties.set_column_dictionary_enabled(column(), false);
-        } else if matches!(field.data_type(), DataType::List(item) if item.data_type().is_floating())
-        {
-            let items = [field.name().as_str(), "list", "item"].map(String::from);
-            properties = properties.set_column_dictionary_enabled(Vec::from(items).into(), false);
+        } else if let Some(floats) = float_column(field) {
+            // Most floats are noise to a compressor, and at this level it gives up on them sooner.
+            let level = ZstdLevel::try_new(-1).unwrap_or_default();
+            properties = properties
+                .set_column_dictionary_enabled(floats.clone(), false)
+                .set_column_compression(floats, Compression::ZSTD(level));
         }
         // Rows are in the order of these, so a reader that filters on one can skip the rest.
         if ["tick", "decision"].contains(&field.name().as_str()) {
@@ -69,4 +70,15 @@ pub fn parquet_writer_options(rows: &RecordBatch) -> ArrowWriterOptions {
     }
     // With Arrow's own schema in the file, readers would treat names as categories.
     ArrowWriterOptions::new().with_properties(properties.build()).with_skip_arrow_metadata(true)
+}
+
+/// Returns the path of a field's floats, if it is a float or a list of them.
+fn float_column(field: &Field) -> Option<ColumnPath> {
+    let name = field.name().clone();
+    match field.data_type() {
+        DataType::List(item) if item.data_type().is_floating() => {
+            Some(vec![name, "list".into(), "item".into()].into())
+        }
+        other => other.is_floating().then(|| name.into()),
+    }
 }

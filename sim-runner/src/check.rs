@@ -6,7 +6,7 @@ use sim_core::{AgentId, SocietyView};
 use sim_llm::{Prompt, ScoreRequest};
 
 use crate::error::Error;
-use crate::past_run::roster::find_agent;
+use crate::past_run::agent_names::find_agent;
 use crate::run_spec::RunSpec;
 use crate::summary::world_health;
 

@@ -36,9 +36,9 @@ pub use self::minds::models::{
 };
 pub use self::minds::setup::{mind_settings, pilot_run_error, run_pilot};
 pub use self::minds::stored::{read_students, stored_students};
+pub use self::past_run::agent_names::{AgentNames, departure_ticks, ticks_present};
 pub use self::past_run::history::{History, MindUse, RepeatedTick};
 pub use self::past_run::open::{check_tick, leg_world, open_run};
-pub use self::past_run::roster::{Roster, departure_ticks, ticks_present};
 pub use self::plan::Forecast;
 pub use self::replay::{ReplayReport, replay};
 pub use self::resume::Resume;

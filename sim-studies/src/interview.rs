@@ -54,9 +54,9 @@ impl Interview {
         watcher: &dyn Watcher,
     ) -> Result<Self, Error> {
         let run = sim_runner::open_run(path)?;
-        let roster = sim_runner::Roster::read(&run)?;
-        let agent = roster.find(agent)?;
-        let name = roster.name(agent).to_owned();
+        let agent_names = sim_runner::AgentNames::read(&run)?;
+        let agent = agent_names.find(agent)?;
+        let name = agent_names.name(agent).to_owned();
         let stay = sim_runner::ticks_present(&run, agent)?;
         let tick = at.unwrap_or(*stay.end());
         if !stay.contains(&tick) {

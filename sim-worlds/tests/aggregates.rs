@@ -9,13 +9,11 @@ name = "test"
 ticks = 9
 population.attributes.age = { min = 0, max = 99, integer = true }
 population.attributes.side = { values = ["left", "right"] }
-population.cast = [
-  { name = "Ann", age = 10, side = "left" },
-  { name = "Bob", age = 20, side = "left" },
-  { name = "Cy", age = 40, side = "right" },
-  { name = "Di", age = 40, side = "right" },
-  { name = "Ed", age = 70, side = "right" },
-]
+population.cast.Ann = { age = 10, side = "left" }
+population.cast.Bob = { age = 20, side = "left" }
+population.cast.Cy = { age = 40, side = "right" }
+population.cast.Di = { age = 40, side = "right" }
+population.cast.Ed = { age = 70, side = "right" }
 life.founders.partners_when = "age + other.age == 110 and name != 'Cy' and other.name != 'Cy'"
 network.kinds = { friend = "tie.affection > 0", other = true }
 network.ties = [{ between = ["Ann", "Bob"], affection = "name == 'Ann'" }, { between = ["Bob", "Cy"] }]

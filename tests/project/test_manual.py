@@ -11,11 +11,13 @@ import sys
 
 import pytest
 from conftest import POPULACE, ROOT
+from freeze import expression_words
 
 BLOCKS = [
     "worlds",
     "people",
     "ties",
+    "peers",
     "lives",
     "games",
     "spread",
@@ -108,14 +110,10 @@ def test_every_key_is_described_in_the_schema_and_in_the_manual():
     assert {key for key, _ in found} - written_by_runs - set(re.findall(r"\w+", code)) == set()
 
 
-def test_every_function_and_effect_is_in_the_manual():
-    source = "".join(
-        (ROOT / f"sim-worlds/src/expr/{name}.rs").read_text()
-        for name in ("functions", "effect_parser")
-    )
-    names = re.findall(r'^    \("(\w+)", ', source, re.MULTILINE)
+def test_every_function_effect_and_field_is_in_the_manual():
+    names = set(expression_words())
     manual = "".join(map(page, BLOCKS))
-    assert len(names) > 25
+    assert {"clamp", "share", "marry", "job.rank", "network.core"} < names
     assert [name for name in names if not re.search(rf'[`".]{name}[`(]', manual)] == []
 
 

@@ -8,10 +8,7 @@ use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use super::AgentComponent;
-use super::persona::Personas;
-use crate::catalog::number::NumberValues;
 use crate::catalog::{Catalog, HistoryWindow};
-use crate::filling::SlotFiller;
 use crate::ids::{AgentId, MemoryKindId};
 use crate::sections::Saved;
 
@@ -54,6 +51,7 @@ impl Memory {
     }
 
     /// Returns whether the memory is of this kind, and about this person if one is given.
+    #[inline]
     pub fn is(&self, kind: MemoryKindId, about: Option<AgentId>) -> bool {
         self.kind == kind && (about.is_none() || self.about == about)
     }
@@ -63,6 +61,7 @@ impl Memory {
     }
 
     /// Returns the agent who told it, if the memory is a belief.
+    #[inline]
     pub fn source(&self) -> Option<AgentId> {
         let (teller, _) = self.detail.as_ref()?.hearsay?;
         Some(teller)
@@ -76,31 +75,6 @@ impl Memory {
 
     pub fn cites(&self) -> &[u32] {
         self.detail.as_ref().map_or(&[], |detail| &detail.cites)
-    }
-
-    /// Returns the memory in its owner's words.
-    pub fn text(&self, catalog: &Catalog, people: &dyn Personas, owner: AgentId) -> String {
-        let mut text = String::new();
-        self.write_text(catalog, people, owner, &mut text);
-        text
-    }
-
-    /// Appends the memory's [`text`](Self::text) to `out`.
-    pub fn write_text(
-        &self,
-        catalog: &Catalog,
-        people: &dyn Personas,
-        owner: AgentId,
-        out: &mut String,
-    ) {
-        let about = self.about.map(|about| people.persona(about));
-        let start = out.len();
-        let filler = SlotFiller::new(catalog, people.persona(owner), about, NumberValues::NONE);
-        filler.append(&catalog.memories[self.kind.index()].text, out);
-        if let Some(quote) = self.quote() {
-            out.truncate(start + out[start..].trim_end_matches('.').len());
-            out.extend([": \"", quote, "\""]);
-        }
     }
 
     /// Returns the memory's importance times its certainty, decayed by its age.
@@ -125,6 +99,7 @@ pub struct Memories {
 }
 
 impl Memories {
+    #[inline]
     pub fn iter(&self) -> impl Iterator<Item = &Memory> {
         self.held.iter()
     }
@@ -137,6 +112,13 @@ impl Memories {
     #[inline]
     pub fn about(&self, person: AgentId) -> impl Iterator<Item = &Memory> {
         self.iter().filter(move |memory| memory.about == Some(person))
+    }
+
+    /// Starts to load the memories into the processor's cache. Doing this for a batch of agents
+    /// first lets the loads overlap, where recalling for one after another would wait for each.
+    #[inline]
+    pub fn prefetch(&self) {
+        std::hint::black_box(self.held.chunks(2).fold(0, |all, pair| all ^ pair[0].tick));
     }
 
     /// Returns whether any memory is of this kind, and about this person if one is given.
@@ -214,30 +196,37 @@ impl Memories {
         latest
     }
 
-    /// Returns up to `count` memories, those with the highest `score` above zero, oldest first.
+    /// Returns up to `count` of the memories that are candidates, oldest first: those with the
+    /// highest `score` above zero.
     #[inline]
-    pub fn strongest(&self, count: usize, score: impl Fn(&Memory) -> f32) -> Recalled {
-        /// Sorts each key into `best`, with no branch that the processor could mispredict.
+    pub fn strongest(
+        &self,
+        count: usize,
+        is_candidate: impl Fn(&Memory) -> bool,
+        score: impl Fn(&Memory) -> f32,
+    ) -> Recalled {
+        /// Sorts a key into `best`, with no branch that the processor could mispredict.
         #[inline(always)]
-        fn keep_highest(best: &mut [u64], keys: impl Iterator<Item = u64>) {
-            for mut key in keys {
-                for kept in &mut *best {
-                    [*kept, key] = [key.max(*kept), key.min(*kept)];
-                }
+        fn keep_highest(best: &mut [u64], mut key: u64) {
+            for kept in best {
+                [*kept, key] = [key.max(*kept), key.min(*kept)];
             }
         }
-        let keys =
-            self.held.iter().map(|memory| score(memory).max(0.0) + 0.0).enumerate().map(rank_key);
-        let mut best = SmallVec::<[u64; 16]>::new();
-        if count <= 3 {
-            // A fixed number of them stay in registers.
-            let mut three = [0; 3];
-            keep_highest(&mut three, keys);
-            best.extend_from_slice(&three[..count]);
-        } else {
-            best.resize(count, 0);
-            keep_highest(&mut best, keys);
+        // The usual few stay in registers.
+        let mut three = [0; 3];
+        let mut many = vec![0; if count > three.len() { count } else { 0 }];
+        for (start, part) in (0..).step_by(64).zip(self.held.chunks(64)) {
+            let marks = part.iter().rev().map(|memory| u64::from(is_candidate(memory)));
+            let mut candidates = marks.fold(0, |bits, mark| bits << 1 | mark);
+            while candidates != 0 {
+                let at = candidates.trailing_zeros() as usize;
+                candidates &= candidates - 1;
+                let key = rank_key((start + at, score(&part[at]).max(0.0) + 0.0));
+                keep_highest(&mut three, key);
+                keep_highest(&mut many, key);
+            }
         }
+        let best = three.get_mut(..count).unwrap_or(&mut many);
         let found = best.iter().filter(|&key| key >> 32 > 0).count();
         let best = &mut best[..found];
         best.sort_unstable_by_key(|&key| key as u32);
@@ -360,12 +349,12 @@ mod tests {
         let (catalog, memories) = memories_after(0, [(0, GRAVE, 0)].into_iter().chain(trivia));
         assert_eq!(ticks(memories.iter()), [0, 18, 19, 20]);
         let strength = |memory: &Memory| memory.strength(&catalog, 20);
-        assert_eq!(ticks(memories.strongest(2, strength).iter()), [0, 20]);
+        assert_eq!(ticks(memories.strongest(2, |_| true, strength).iter()), [0, 20]);
         assert_eq!(
-            ticks(memories.strongest(2, |memory| f32::from(memory.tick == 19)).iter()),
+            ticks(memories.strongest(2, |_| true, |memory| f32::from(memory.tick == 19)).iter()),
             [19]
         );
-        assert!(memories.strongest(0, strength).is_empty());
+        assert!(memories.strongest(0, |_| true, strength).is_empty());
     }
 
     #[test]

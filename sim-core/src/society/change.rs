@@ -142,10 +142,8 @@ impl Changes {
     #[inline(always)]
     pub fn push(&mut self, change: Change) {
         match change {
-            Change::Event(event) => self.events.push(event),
-            Change::Stat { agent, stat, edit } => {
-                self.stats.push(NumberEdit::new(agent, stat.0, edit))
-            }
+            Change::Event(event) => self.log(event),
+            Change::Stat { agent, stat, edit } => self.edit_stat(agent, stat, edit),
             Change::Attribute { agent, attribute, edit } => {
                 self.attributes.push(NumberEdit::new(agent, attribute.0, edit));
             }
@@ -162,6 +160,17 @@ impl Changes {
                 self.owned.push((agent, position, change));
             }
         }
+    }
+
+    /// Adds an event. This and the next are the commonest changes, and are faster without a [`Change`].
+    #[inline(always)]
+    pub fn log(&mut self, event: Event) {
+        self.events.push(event);
+    }
+
+    #[inline(always)]
+    pub fn edit_stat(&mut self, agent: AgentId, stat: StatId, edit: Edit) {
+        self.stats.push(NumberEdit::new(agent, stat.0, edit));
     }
 
     /// Adds one of a plugin's actions.

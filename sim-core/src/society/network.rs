@@ -1,5 +1,7 @@
 //! Reads the ties between agents. `graph.rs` makes the same view a petgraph graph.
 
+use std::cell::Cell;
+
 use crate::components::ties::{Tie, Ties};
 use crate::ids::AgentId;
 use crate::resources::roster::Roster;
@@ -49,40 +51,52 @@ impl<'a> Network<'a> {
     /// ties in which the first has a tie to the second.
     pub fn clustering(&self, agent: AgentId) -> f64 {
         let others = self.others(agent);
-        let links: usize = others.iter().map(|&other| self.mutual(agent, other)).sum();
+        let known = self.known_to(agent);
+        let links: usize = others.iter().map(|&other| known.count_in(self.others(other))).sum();
         links as f64 / (others.len() * others.len().saturating_sub(1)).max(1) as f64
     }
 
-    /// Returns the number of people that both agents have a tie to.
-    pub fn mutual(&self, a: AgentId, b: AgentId) -> usize {
-        let [first, second] = [a, b].map(|agent| self.others(agent));
-        if first.len().max(second.len()) > SHORT_LIST {
-            let [short, long] =
-                if first.len() < second.len() { [first, second] } else { [second, first] };
-            return short.iter().filter(|&&other| includes(long, other)).count();
-        }
-        let mut count = 0;
-        for part in first.chunks(16) {
-            // No agent has the highest id, so that pads the part to a size for vector instructions.
-            let ids: [u32; 16] = std::array::from_fn(|at| part.get(at).map_or(u32::MAX, |id| id.0));
-            let mut matches = [0u32; 16];
-            for other in second {
-                (0..16).for_each(|at| matches[at] += u32::from(ids[at] == other.0));
-            }
-            count += matches.iter().sum::<u32>() as usize;
-        }
-        count
+    /// Returns the agents that `agent` holds a tie to, as a set that is fast to search.
+    #[inline]
+    pub fn known_to(&self, agent: AgentId) -> KnownAgents<'a> {
+        let members = self.others(agent);
+        let mut bits = SPARE_BITS.take();
+        bits.resize(bits.len().max(self.roster.count().div_ceil(64)), 0);
+        members.iter().for_each(|member| bits[member.index() / 64] |= 1 << (member.0 % 64));
+        KnownAgents { members, bits }
     }
 }
 
-/// Up to this length, comparing with every id in a list is faster than a binary search.
-const SHORT_LIST: usize = 64;
+thread_local! {
+    /// The bits of the thread's last set, all zero again. Reusing them keeps the cost of a set in
+    /// proportion to its members, whatever the population.
+    static SPARE_BITS: Cell<Vec<u64>> = const { Cell::new(Vec::new()) };
+}
 
-/// Returns whether a sorted list has an agent.
-#[inline]
-pub(super) fn includes(agents: &[AgentId], agent: AgentId) -> bool {
-    match agents.len() > SHORT_LIST {
-        true => agents.binary_search(&agent).is_ok(),
-        false => agents.iter().fold(false, |has, other| has | (other.0 == agent.0)),
+/// The agents that one agent holds ties to.
+pub struct KnownAgents<'a> {
+    members: &'a [AgentId],
+    /// One bit for each agent who has ever lived.
+    bits: Vec<u64>,
+}
+
+impl KnownAgents<'_> {
+    #[inline]
+    pub fn contains(&self, agent: AgentId) -> bool {
+        self.bits[agent.index() / 64] >> (agent.0 % 64) & 1 == 1
+    }
+
+    /// Returns how many of these agents are in the set.
+    #[inline]
+    pub fn count_in(&self, agents: &[AgentId]) -> usize {
+        agents.iter().map(|&agent| usize::from(self.contains(agent))).sum()
+    }
+}
+
+impl Drop for KnownAgents<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        self.members.iter().for_each(|member| self.bits[member.index() / 64] = 0);
+        SPARE_BITS.set(std::mem::take(&mut self.bits));
     }
 }

@@ -2,7 +2,6 @@
 //! its relevance to the moment, times its closeness to the person concerned.
 
 use super::SocietyView;
-use super::network::includes;
 use crate::components::memory::{Memory, Recalled};
 use crate::ids::AgentId;
 
@@ -27,29 +26,22 @@ impl SocietyView<'_> {
         let catalog = &**self.catalog;
         let memories = self.memories(agent);
         let relevance = |memory: &Memory| {
-            topics.iter().fold(1.0, |most, topic| {
-                if topic[memory.kind.index()] > most { topic[memory.kind.index()] } else { most }
-            })
+            let factors = topics.iter().map(|topic| topic[memory.kind.index()]);
+            factors.fold(1.0, |most, factor| if factor > most { factor } else { most })
         };
         let score = |memory: &Memory| memory.strength(catalog, now) * relevance(memory);
-        let Some(other) = about else { return memories.strongest(count, score) };
+        let Some(other) = about else { return memories.strongest(count, |_| true, score) };
         if linked == 0.0 {
-            return memories.strongest(count, |memory| {
-                if memory.about == about { score(memory) } else { 0.0 }
-            });
+            return memories.strongest(count, |memory| memory.about == about, score);
         }
-        let known = self.network.others(other);
-        let is_linked = |memory: &Memory| {
-            memory.about.is_some_and(|third| includes(known, third)) || memory.source() == about
+        let known = self.network.known_to(other);
+        let is_recalled = |memory: &Memory| {
+            let third = memory.about.unwrap_or(other);
+            memory.about.is_some() & ((third == other) | known.contains(third))
+                | (memory.source() == about)
         };
-        memories.strongest(count, |memory| {
-            if memory.about == about {
-                score(memory)
-            } else if is_linked(memory) {
-                score(memory) * linked
-            } else {
-                0.0
-            }
+        memories.strongest(count, is_recalled, |memory| {
+            score(memory) * if memory.about == about { 1.0 } else { linked }
         })
     }
 }

@@ -1,6 +1,5 @@
 //! Compares recomputed rows with a run's stored ones.
 
-use arrow_array::RecordBatch;
 use rayon::prelude::*;
 use serde::Serialize;
 use sim_core::SocietyView;
@@ -9,8 +8,8 @@ use super::cursor::TableCursor;
 use crate::error::Error;
 use crate::layout::LAST_PART;
 use crate::run::stored_run::StoredRun;
+use crate::tables::chunks::ChunkedRows;
 use crate::tables::definitions::{TABLES, TickRows};
-use crate::tables::digest::Digest;
 
 /// A comparison that goes through a run's stored tables, one tick at a time.
 pub struct Comparison {
@@ -72,12 +71,12 @@ impl Comparison {
         let mut tables = rows.tables.clone();
         if self.has_last_sample && tick == self.last_tick {
             let sample = TickRows::sample(tick, society)?.tables.into_iter();
-            let filled = tables.iter_mut().zip(sample).filter(|(_, sample)| sample.num_rows() > 0);
+            let filled = tables.iter_mut().zip(sample).filter(|(_, sample)| sample.count() > 0);
             filled.for_each(|(table, sample)| *table = sample);
         }
         let adds_up = self.remaining_totals.as_mut().is_none_or(|(counts, tokens)| {
             for (count, table) in counts.iter_mut().zip(&tables) {
-                *count = count.wrapping_sub(table.num_rows() as u64);
+                *count = count.wrapping_sub(table.count() as u64);
             }
             *tokens = tokens.wrapping_sub(rows.model_tokens);
             tick < self.last_tick || (*tokens == 0 && counts.iter().all(|&count| count == 0))
@@ -104,27 +103,29 @@ impl Comparison {
 fn mismatch(
     cursor: &mut TableCursor,
     through: u32,
-    expected: &RecordBatch,
+    expected: &ChunkedRows,
     table: &str,
 ) -> Result<Option<String>, Error> {
     let mut count = 0;
     let mut differing = None;
     while let Some(stored) = cursor.next(through)? {
-        if differing.is_none() && count + stored.num_rows() <= expected.num_rows() {
-            differing = differing_column(&stored, &expected.slice(count, stored.num_rows()));
+        let rows = count..count + stored.num_rows();
+        count = rows.end;
+        if differing.is_none() && count <= expected.count() {
+            differing = differing_column(&stored.into(), &expected.slice(rows));
         }
-        count += stored.num_rows();
     }
-    Ok(match expected.num_rows() {
+    Ok(match expected.count() {
         rows if rows != count => Some(format!("`{table}` has {count} rows, and the replay {rows}")),
         _ => differing.map(|column| format!("`{table}` differs in the column `{column}`")),
     })
 }
 
-fn differing_column(stored: &RecordBatch, expected: &RecordBatch) -> Option<String> {
-    let digest = |rows: &RecordBatch, name| Digest::of_column(rows.column_by_name(name)?).ok();
-    let fields = expected.schema_ref().fields().iter();
-    let extra = stored.schema_ref().fields().iter().skip(fields.len());
-    let mut names = fields.chain(extra).map(|field| field.name().as_str());
+fn differing_column(stored: &ChunkedRows, expected: &ChunkedRows) -> Option<String> {
+    let digest =
+        |rows: &ChunkedRows, name| rows.column_digest(rows.schema().index_of(name).ok()?).ok();
+    let [schema, stored_schema] = [expected, stored].map(ChunkedRows::schema);
+    let extra = stored_schema.fields().iter().skip(schema.fields().len());
+    let mut names = schema.fields().iter().chain(extra).map(|field| field.name().as_str());
     names.find(|name| digest(stored, name) != digest(expected, name)).map(String::from)
 }

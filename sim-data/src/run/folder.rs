@@ -24,6 +24,7 @@ use crate::layout::{
 use crate::stored::Sections;
 use crate::stored::file::{FileKind, write_students};
 use crate::stored::minds::StudentsSection;
+use crate::tables::chunks::ChunkedRows;
 use crate::tables::definitions::{TABLES, TickRows};
 
 /// A run's folder, locked for writing.
@@ -179,7 +180,7 @@ impl RunFolder {
     /// Adds a tick's rows. They can be read after the next commit.
     pub fn add_tick(&mut self, rows: TickRows) -> Result<(), Error> {
         self.check_intact()?;
-        self.append(&rows)?;
+        self.append(rows.tick, rows.tables)?;
         self.manifest.tick = rows.tick;
         self.manifest.digest = rows.digest;
         self.manifest.model_tokens += rows.model_tokens;
@@ -248,7 +249,7 @@ impl RunFolder {
         let tick = self.manifest.tick;
         let is_sampled = self.manifest.parts("states").last().is_some_and(|last| last.tick == tick);
         if let Some(society) = society.filter(|_| !is_sampled) {
-            self.append(&TickRows::sample(tick, society)?)?;
+            self.append(tick, TickRows::sample(tick, society)?.tables)?;
             self.publish(Some(LAST_PART))?;
         }
         self.manifest.status = status;
@@ -270,9 +271,11 @@ impl RunFolder {
         }
     }
 
-    fn append(&mut self, rows: &TickRows) -> Result<(), Error> {
-        let tables = self.tables.par_iter_mut().zip(&rows.tables).with_max_len(1);
-        tables.try_for_each(|(table, batch)| table.append(&self.folder, rows.tick, batch))
+    fn append(&mut self, tick: u32, tables: Vec<ChunkedRows>) -> Result<(), Error> {
+        let tables = self.tables.par_iter_mut().zip(tables).with_max_len(1);
+        tables.try_for_each(|(table, ChunkedRows(chunks))| {
+            chunks.into_iter().try_for_each(|chunk| table.append(&self.folder, tick, &chunk))
+        })
     }
 
     /// Moves the open parts into their tables. Every part is sealed before any is moved, so readers

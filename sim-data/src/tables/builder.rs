@@ -3,51 +3,30 @@
 
 use std::sync::Arc;
 
-use arrow_array::builder::{
-    ArrayBuilder, BooleanBuilder, Float32Builder, Float64Builder, Int32Builder, Int64Builder,
-    ListBuilder, StringBuilder,
-};
 use arrow_array::types::{Float32Type, Float64Type, Int32Type, Int64Type};
-use arrow_array::{ArrayRef, ArrowPrimitiveType, PrimitiveArray, RecordBatch};
-use arrow_buffer::{BooleanBuffer, NullBuffer};
-use arrow_schema::ArrowError;
+use arrow_array::{
+    ArrayRef, ArrowPrimitiveType, BooleanArray, DictionaryArray, ListArray, PrimitiveArray,
+    RecordBatch, StringArray,
+};
+use arrow_buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
+use arrow_schema::{ArrowError, Field};
 use sim_core::{AgentId, CallId, ConversationId, DecisionId, EpisodeId};
 
-use super::dictionary::NameBuilder;
+use super::dictionary::NameDictionary;
 
 /// A value that a column can hold.
 pub trait ColumnValue: Sized {
-    type Builder: ArrayBuilder;
     const NULLABLE: bool = false;
 
-    fn builder(capacity: usize) -> Self::Builder;
-
-    fn append(cell: Option<Self>, to: &mut Self::Builder);
-
-    fn column(cells: impl ExactSizeIterator<Item = Option<Self>>) -> ArrayRef {
-        let mut builder = Self::builder(cells.len());
-        cells.for_each(|cell| Self::append(cell, &mut builder));
-        builder.finish()
-    }
+    fn column(cells: impl ExactSizeIterator<Item = Option<Self>>) -> ArrayRef;
 }
 
 macro_rules! cells {
-    ($($cell:ty => $builder:ty, $new:expr, $convert:expr $(, $number:ty)?;)*) => {$(
+    ($($cell:ty => $build:expr, $convert:expr;)*) => {$(
         impl ColumnValue for $cell {
-            type Builder = $builder;
-
-            fn builder(capacity: usize) -> $builder {
-                $new(capacity)
+            fn column(cells: impl ExactSizeIterator<Item = Option<Self>>) -> ArrayRef {
+                Arc::new($build(cells.map(|cell| cell.map($convert))))
             }
-
-            #[inline]
-            fn append(cell: Option<Self>, to: &mut $builder) {
-                to.append_option(cell.map($convert));
-            }
-
-            $(fn column(cells: impl ExactSizeIterator<Item = Option<Self>>) -> ArrayRef {
-                numbers::<$number>(cells.map(|cell| cell.map($convert)))
-            })?
         }
     )*};
 }
@@ -55,57 +34,51 @@ macro_rules! cells {
 /// Builds a column of numbers, several times faster than Arrow's builder does.
 fn numbers<T: ArrowPrimitiveType>(
     cells: impl ExactSizeIterator<Item = Option<T::Native>>,
-) -> ArrayRef {
+) -> PrimitiveArray<T> {
     let mut valid = vec![false; cells.len()];
     let value = |(cell, is_valid): (Option<T::Native>, &mut bool)| {
         *is_valid = cell.is_some();
         cell.unwrap_or_default()
     };
     let values: Vec<T::Native> = cells.zip(&mut valid).map(value).collect();
-    let nulls = valid
-        .contains(&false)
-        .then(|| NullBuffer::new(BooleanBuffer::collect_bool(valid.len(), |row| valid[row])));
-    Arc::new(PrimitiveArray::<T>::new(values.into(), nulls))
+    PrimitiveArray::new(values.into(), nulls(&valid))
+}
+
+fn nulls(valid: &[bool]) -> Option<NullBuffer> {
+    let bits = || BooleanBuffer::collect_bool(valid.len(), |row| valid[row]);
+    (!valid.iter().fold(true, |all, &is_valid| all & is_valid)).then(|| NullBuffer::new(bits()))
 }
 
 /// A text that recurs, and is stored in a dictionary column. A `&String` is stored the same way,
 /// since neither moves while the column is built.
 pub(crate) struct RecurringName<'a>(pub(crate) &'a str);
 
-fn text_builder(capacity: usize) -> StringBuilder {
-    StringBuilder::with_capacity(capacity, 0)
+fn names<'a>(cells: impl ExactSizeIterator<Item = Option<&'a str>>) -> DictionaryArray<Int32Type> {
+    let mut dictionary = NameDictionary::new();
+    let keys = numbers(cells.map(|name| name.map(|name| dictionary.key(name))));
+    DictionaryArray::new(keys, Arc::new(StringArray::from(dictionary.names)))
 }
 
 cells! {
-    bool => BooleanBuilder, BooleanBuilder::with_capacity, |value| value;
-    i64 => Int64Builder, Int64Builder::with_capacity, |value| value, Int64Type;
-    u32 => Int32Builder, Int32Builder::with_capacity, |value| value as i32, Int32Type;
-    i32 => Int32Builder, Int32Builder::with_capacity, |value| value, Int32Type;
-    f32 => Float32Builder, Float32Builder::with_capacity, |value| value, Float32Type;
-    f64 => Float64Builder, Float64Builder::with_capacity, |value| value, Float64Type;
-    &str => StringBuilder, text_builder, |text| text;
-    String => StringBuilder, text_builder, |text| text;
-    &String => NameBuilder, NameBuilder::with_capacity, String::as_str;
-    RecurringName<'_> => NameBuilder, NameBuilder::with_capacity, |RecurringName(text)| text;
-    AgentId => Int32Builder, Int32Builder::with_capacity, |id| id.0 as i32, Int32Type;
-    DecisionId => Int64Builder, Int64Builder::with_capacity, |id| id.0 as i64, Int64Type;
-    EpisodeId => Int64Builder, Int64Builder::with_capacity, |id| id.0 as i64, Int64Type;
-    CallId => Int64Builder, Int64Builder::with_capacity, |id| id.0 as i64, Int64Type;
-    ConversationId => Int64Builder, Int64Builder::with_capacity, |id| id.0 as i64, Int64Type;
+    bool => BooleanArray::from_iter, |value| value;
+    i64 => numbers::<Int64Type>, |value| value;
+    u32 => numbers::<Int32Type>, |value| value as i32;
+    i32 => numbers::<Int32Type>, |value| value;
+    f32 => numbers::<Float32Type>, |value| value;
+    f64 => numbers::<Float64Type>, |value| value;
+    &str => StringArray::from_iter, |text| text;
+    String => StringArray::from_iter, |text| text;
+    &String => names, String::as_str;
+    RecurringName<'_> => names, |RecurringName(text)| text;
+    AgentId => numbers::<Int32Type>, |id| id.0 as i32;
+    DecisionId => numbers::<Int64Type>, |id| id.0 as i64;
+    EpisodeId => numbers::<Int64Type>, |id| id.0 as i64;
+    CallId => numbers::<Int64Type>, |id| id.0 as i64;
+    ConversationId => numbers::<Int64Type>, |id| id.0 as i64;
 }
 
 impl<T: ColumnValue> ColumnValue for Option<T> {
-    type Builder = T::Builder;
     const NULLABLE: bool = true;
-
-    fn builder(capacity: usize) -> T::Builder {
-        T::builder(capacity)
-    }
-
-    #[inline]
-    fn append(cell: Option<Self>, to: &mut T::Builder) {
-        T::append(cell.flatten(), to);
-    }
 
     fn column(cells: impl ExactSizeIterator<Item = Option<Self>>) -> ArrayRef {
         T::column(cells.map(Option::flatten))
@@ -151,18 +124,20 @@ impl<'a, R> Columns<'a, R> {
     where
         L: IntoIterator<Item: ColumnValue>,
     {
-        let mut builder = ListBuilder::with_capacity(
-            <L::Item as ColumnValue>::builder(2 * self.rows.len()),
-            self.rows.len(),
-        );
-        for list in self.rows.iter().map(list) {
-            let is_present = list.is_some();
-            list.into_iter()
-                .flatten()
-                .for_each(|cell| ColumnValue::append(Some(cell), builder.values()));
-            builder.append(is_present);
+        let mut items = Vec::with_capacity(2 * self.rows.len());
+        let mut offsets = vec![0; self.rows.len() + 1];
+        let mut valid = vec![false; self.rows.len()];
+        for ((row, end), is_valid) in self.rows.iter().zip(&mut offsets[1..]).zip(&mut valid) {
+            if let Some(list) = list(row) {
+                *is_valid = true;
+                list.into_iter().for_each(|item| items.push(item));
+            }
+            *end = items.len() as i32;
         }
-        self.columns.push((name.into(), Arc::new(builder.finish()), true));
+        let items = ColumnValue::column(items.into_iter().map(Some));
+        let field = Arc::new(Field::new_list_field(items.data_type().clone(), true));
+        let lists = ListArray::new(field, OffsetBuffer::new(offsets.into()), items, nulls(&valid));
+        self.columns.push((name.into(), Arc::new(lists), true));
         self
     }
 

@@ -3,16 +3,16 @@
 //! Rows are made in two stages, so that most of the work can go on beside the next tick. The first
 //! takes what is needed from the society, and the second builds the other tables and hashes all.
 
-use arrow_array::RecordBatch;
 use arrow_schema::ArrowError;
 use rayon::prelude::*;
-use sim_core::{SocietyView, TickLog, parallel};
+use sim_core::{SocietyView, TickLog};
 use tracing::trace_span;
 
 use super::builder::TableResult;
+use super::chunks::ChunkedRows;
 use super::digest::Digest;
 use super::log_tables::{self, TickRecord};
-use super::society_tables::{self, SocietySample};
+use super::society_tables::{self, AgentRows};
 use crate::error::Error;
 
 /// The names of a run's tables. Each is also the name of a folder.
@@ -30,23 +30,32 @@ pub const TABLES: [&str; 11] = [
     "metrics",
 ];
 
+/// The position of `decisions` in [`TABLES`].
+const DECISIONS: usize = 1;
+/// The most decisions that wait in a tick's log for the next tick. They take three times the memory
+/// of their rows, and more than this are enough work for every thread.
+const MAX_PENDING_DECISIONS: usize = 1 << 16;
+
 /// How a table's rows are made.
 #[derive(Clone, Copy)]
 enum TableSource {
-    Society(fn(SocietySample<'_>) -> TableResult),
+    Arrivals(AgentRows),
+    /// The living, at the ticks that are sampled.
+    Sample(AgentRows),
+    Decisions,
     Log(fn(&TickRecord) -> TableResult),
 }
 
 /// The source of each of [`TABLES`], in the same order.
 const SOURCES: [TableSource; 11] = [
-    TableSource::Society(society_tables::agents),
-    TableSource::Log(log_tables::decisions),
+    TableSource::Arrivals(society_tables::agents),
+    TableSource::Decisions,
     TableSource::Log(log_tables::calls),
     TableSource::Log(log_tables::events),
     TableSource::Log(log_tables::transfers),
     TableSource::Log(log_tables::utterances),
-    TableSource::Society(society_tables::states),
-    TableSource::Society(society_tables::ties),
+    TableSource::Sample(society_tables::states),
+    TableSource::Sample(society_tables::ties),
     TableSource::Log(log_tables::memories),
     TableSource::Log(log_tables::rewards),
     TableSource::Log(log_tables::metrics),
@@ -55,8 +64,8 @@ const SOURCES: [TableSource; 11] = [
 /// All that one tick's rows are made from. It has no more need of the society.
 pub struct PendingRows {
     record: TickRecord,
-    /// The rows of each table that is read from the society.
-    sampled: Vec<Option<RecordBatch>>,
+    /// The rows of each table that has been built already.
+    built: Vec<Option<ChunkedRows>>,
 }
 
 impl PendingRows {
@@ -64,34 +73,55 @@ impl PendingRows {
     /// tick is `sampled`.
     pub fn new(log: TickLog, society: &SocietyView<'_>, sampled: bool) -> Result<Self, Error> {
         let _span = trace_span!("sample").entered();
-        let sample = SocietySample { log: &log, society, sampled };
         let build = |source| {
-            if let TableSource::Society(build) = source {
-                build(sample).map(Some)
-            } else {
-                Ok(None)
-            }
+            let (rows, agents) = match source {
+                TableSource::Arrivals(rows) => (rows, &log.arrivals[..]),
+                TableSource::Sample(rows) => (rows, if sampled { society.living() } else { &[] }),
+                TableSource::Decisions | TableSource::Log(_) => return Ok(None),
+            };
+            let chunk = |range| rows(&agents[range], &log, society);
+            ChunkedRows::build(agents.len(), 1024, chunk).map(Some)
         };
-        let sampled =
-            if sampled { parallel::map(SOURCES.into(), build) } else { SOURCES.map(build).into() };
         Ok(Self {
-            sampled: sampled.into_iter().collect::<Result<_, _>>()?,
+            built: SOURCES.into_iter().map(build).collect::<Result<_, _>>()?,
             record: TickRecord::new(log, society),
         })
+    }
+
+    /// Does as [`new`](Self::new), for a caller that will not want the log back. A large tick's
+    /// decisions are then turned into rows at once, and each round is freed as soon as it is done.
+    pub fn consuming(
+        mut log: TickLog,
+        society: &SocietyView<'_>,
+        sampled: bool,
+    ) -> Result<Self, Error> {
+        if log.decision_count() <= MAX_PENDING_DECISIONS {
+            return Self::new(log, society, sampled);
+        }
+        let mut chunks = Vec::new();
+        for round in std::mem::take(&mut log.decisions) {
+            let _span = trace_span!("build", name = TABLES[DECISIONS]).entered();
+            let part = TickLog { tick: log.tick, decisions: vec![round], ..TickLog::default() };
+            chunks.extend(log_tables::decisions(&TickRecord::new(part, society))?.0);
+        }
+        let mut pending = Self::new(log, society, sampled)?;
+        pending.built[DECISIONS] = Some(ChunkedRows(chunks));
+        Ok(pending)
     }
 
     /// Builds and hashes the rows, and gives the log back. `before` is the digest up to the previous
     /// tick.
     pub fn build(self, before: Digest) -> Result<(TickRows, TickLog), Error> {
-        let Self { record, sampled } = self;
-        let built = (SOURCES, TABLES, sampled).into_par_iter().with_max_len(1).map(
-            |(source, name, sampled)| {
+        let Self { record, built } = self;
+        let built = (SOURCES, TABLES, built).into_par_iter().with_max_len(1).map(
+            |(source, name, built)| {
                 let _span = trace_span!("build", name).entered();
-                let rows = match source {
-                    TableSource::Log(build) => build(&record)?,
-                    TableSource::Society(_) => sampled.expect("the first stage built these rows"),
+                let rows = match (built, source) {
+                    (Some(rows), _) => rows,
+                    (None, TableSource::Log(build)) => build(&record)?.into(),
+                    (None, _) => log_tables::decisions(&record)?,
                 };
-                Ok((Digest::of(&rows)?, rows))
+                Ok((rows.digest()?, rows))
             },
         );
         let (digests, tables): (Vec<_>, _) = built.collect::<Result<_, ArrowError>>()?;
@@ -109,7 +139,7 @@ impl PendingRows {
 /// One tick's rows, for each of [`TABLES`].
 pub struct TickRows {
     pub(crate) tick: u32,
-    pub(crate) tables: Vec<RecordBatch>,
+    pub(crate) tables: Vec<ChunkedRows>,
     pub(crate) model_tokens: u64,
     /// The digest of the whole run, up to and including these rows.
     pub digest: Digest,

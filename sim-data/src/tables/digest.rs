@@ -5,7 +5,7 @@ use std::fmt;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float32Type, Float64Type, Int32Type, Int64Type};
-use arrow_array::{Array, ArrowPrimitiveType, RecordBatch};
+use arrow_array::{Array, ArrowPrimitiveType};
 use arrow_schema::{ArrowError, DataType};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{Xxh3Default, xxh3_64, xxh3_128};
@@ -16,16 +16,10 @@ use xxhash_rust::xxh3::{Xxh3Default, xxh3_64, xxh3_128};
 pub struct Digest(pub(crate) u128);
 
 impl Digest {
-    /// Hashes one table's rows of one tick.
-    pub(crate) fn of(rows: &RecordBatch) -> Result<Self, ArrowError> {
-        let start = Self(rows.num_rows() as u128);
-        let mut columns = rows.columns().iter();
-        columns.try_fold(start, |digest, column| Ok(digest.then(Self::of_column(column)?)))
-    }
-
-    pub(crate) fn of_column(column: &dyn Array) -> Result<Self, ArrowError> {
+    /// Hashes a column that comes in `chunks`.
+    pub(super) fn of_column(chunks: &[&dyn Array]) -> Result<Self, ArrowError> {
         let mut hasher = Xxh3Default::new();
-        hash_column(column, &mut hasher).map(|()| Self(hasher.digest128()))
+        hash_column(chunks, &mut hasher).map(|()| Self(hasher.digest128()))
     }
 
     /// Chains `next` onto this digest.
@@ -54,11 +48,37 @@ impl TryFrom<String> for Digest {
     }
 }
 
+fn feed<const N: usize>(values: impl Iterator<Item = [u8; N]>, out: &mut Xxh3Default) {
+    out.update(values.collect::<Vec<_>>().as_flattened());
+}
+
 /// Feeds the hasher which rows are null, and then the values of the other rows.
-fn hash_column(column: &dyn Array, out: &mut Xxh3Default) -> Result<(), ArrowError> {
-    fn feed<const N: usize>(values: impl Iterator<Item = [u8; N]>, out: &mut Xxh3Default) {
-        out.update(values.collect::<Vec<_>>().as_flattened());
+fn hash_column(chunks: &[&dyn Array], out: &mut Xxh3Default) -> Result<(), ArrowError> {
+    let rows: usize = chunks.iter().map(|chunk| chunk.len()).sum();
+    let null_count: usize = chunks.iter().map(|chunk| chunk.null_count()).sum();
+    out.update(&(null_count as u64).to_le_bytes());
+    for chunk in chunks.iter().filter(|_| (1..rows).contains(&null_count)) {
+        match chunk.nulls() {
+            Some(nulls) => feed((0..nulls.len()).map(|row| [nulls.is_valid(row).into()]), out),
+            None => feed(std::iter::repeat_n([1], chunk.len()), out),
+        }
     }
+    let mut items = Vec::new();
+    for &chunk in chunks {
+        let Some(lists) = chunk.as_list_opt::<i32>() else {
+            hash_values(chunk, out)?;
+            continue;
+        };
+        let offsets = lists.value_offsets();
+        feed(offsets.windows(2).map(|ends| (ends[1] - ends[0]).to_le_bytes()), out);
+        let start = offsets[0] as usize;
+        items.push(lists.values().slice(start, offsets[lists.len()] as usize - start));
+    }
+    let items: Vec<_> = items.iter().map(AsRef::as_ref).collect();
+    if items.is_empty() { Ok(()) } else { hash_column(&items, out) }
+}
+
+fn hash_values(column: &dyn Array, out: &mut Xxh3Default) -> Result<(), ArrowError> {
     fn numbers<T: ArrowPrimitiveType, const N: usize>(
         column: &dyn Array,
         bytes: impl Fn(T::Native) -> [u8; N],
@@ -72,12 +92,6 @@ fn hash_column(column: &dyn Array, out: &mut Xxh3Default) -> Result<(), ArrowErr
     }
     fn text(text: &str) -> [u8; 8] {
         xxh3_64(text.as_bytes()).to_le_bytes()
-    }
-    out.update(&(column.null_count() as u64).to_le_bytes());
-    if let Some(nulls) =
-        column.nulls().filter(|nulls| (1..nulls.len()).contains(&nulls.null_count()))
-    {
-        feed(nulls.iter().map(|is_valid| [is_valid.into()]), out);
     }
     match column.data_type() {
         DataType::Boolean => {
@@ -95,60 +109,7 @@ fn hash_column(column: &dyn Array, out: &mut Xxh3Default) -> Result<(), ArrowErr
             let hashes: Vec<_> = texts.iter().flatten().map(text).collect();
             numbers::<Int32Type, _>(names.keys(), |key| hashes[key as usize], out);
         }
-        DataType::List(_) => {
-            let lists = column.as_list::<i32>();
-            let offsets = lists.value_offsets();
-            feed(offsets.windows(2).map(|ends| (ends[1] - ends[0]).to_le_bytes()), out);
-            let start = offsets[0] as usize;
-            let end = offsets[lists.len()] as usize;
-            hash_column(&lists.values().slice(start, end - start), out)?;
-        }
         other => return Err(ArrowError::NotYetImplemented(format!("a digest of {other}"))),
     }
     Ok(())
-}
-
-#[cfg(test)]
-mod tests {
-    use std::collections::BTreeSet;
-
-    use super::*;
-    use crate::tables::builder::Columns;
-
-    type Row = (Option<i32>, Option<Vec<&'static str>>);
-
-    fn table(rows: &[Row]) -> RecordBatch {
-        let columns =
-            Columns::of(rows).add("a", |(number, _)| *number).list("b", |(_, list)| list.clone());
-        columns.finish().unwrap()
-    }
-
-    #[test]
-    fn names_have_the_digest_of_their_text() {
-        let names: Vec<String> = (0..600).map(|number| format!("{}", number % 500)).collect();
-        let rows: Vec<_> = (0..2000).map(|row| (row % 7 > 0).then(|| &names[row % 600])).collect();
-        let columns =
-            Columns::of(&rows).add("a", |row| *row).add("b", |row| row.map(String::as_str));
-        let table = columns.finish().unwrap();
-        let digest = |index| Digest::of_column(table.column(index)).unwrap();
-        assert_eq!(digest(0), digest(1));
-    }
-
-    #[test]
-    fn every_difference_of_value_changes_the_digest_and_layout_does_not() {
-        let rows: [Row; 7] = [
-            (None, None),
-            (Some(0), None),
-            (None, Some(vec![])),
-            (None, Some(vec![""])),
-            (None, Some(vec!["ab"])),
-            (None, Some(vec!["a", "b"])),
-            (None, Some(vec!["ab", ""])),
-        ];
-        let alone = |row| Digest::of(&table(&rows[row..=row])).unwrap().0;
-        assert_eq!((0..rows.len()).map(alone).collect::<BTreeSet<_>>().len(), rows.len());
-        for row in 0..rows.len() {
-            assert_eq!(Digest::of(&table(&rows).slice(row, 1)).unwrap().0, alone(row));
-        }
-    }
 }

@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use sim_core::{
-    Call, CallResult, Catalog, Decision, Party, Situation, SocietyView, TickLog, parallel,
+    Call, CallResult, Catalog, Decision, Party, Question, Situation, SocietyView, TickLog, parallel,
 };
 
 use super::builder::{Columns, RecurringName, TableResult};
+use super::chunks::{ChunkedResult, ChunkedRows};
 
 /// A tick's log, with the few texts that only the society can give.
 pub(super) struct TickRecord {
@@ -65,25 +66,38 @@ impl TickRecord {
     }
 }
 
-pub(super) fn decisions(TickRecord { log, catalog, candidates, .. }: &TickRecord) -> TableResult {
+pub(super) fn decisions(record: &TickRecord) -> ChunkedResult {
+    let TickRecord { log, catalog, candidates, .. } = record;
+    let candidates = candidates.each();
+    let mut named = 0;
+    let mut first_candidate = |question: &Question| {
+        named += question.alternatives();
+        named - question.alternatives()
+    };
+    let mut first_candidates = Vec::with_capacity(log.decision_count());
+    for round in &log.decisions {
+        match catalog.question(round.kind).among_people {
+            true => first_candidates.extend(round.questions.iter().map(&mut first_candidate)),
+            false => first_candidates.extend(std::iter::repeat_n(0, round.questions.len())),
+        }
+    }
+    ChunkedRows::build(log.decision_count(), 4096, |range| {
+        let mut rows = Vec::with_capacity(range.len());
+        log.decisions_in(range.clone()).for_each(|decision| rows.push(decision));
+        decision_rows(record, &rows, &candidates, &first_candidates[range])
+    })
+}
+
+fn decision_rows(
+    TickRecord { log, catalog, .. }: &TickRecord,
+    rows: &[Decision<'_>],
+    candidates: &[&str],
+    first_candidates: &[usize],
+) -> TableResult {
     /// Returns the situation that the picked alternative was scored in.
     fn situation<'a>(row: &Decision<'a>) -> &'a Situation {
         &row.question.situations[row.question.situation_index(row.pick)]
     }
-    let mut rows = Vec::with_capacity(log.decisions.iter().map(|round| round.picks.len()).sum());
-    log.each_decision().for_each(|decision| rows.push(decision));
-    let candidates = candidates.each();
-    let mut named = 0;
-    let first_candidate = |decision: &Decision<'_>| {
-        let count = if catalog.question(decision.kind).among_people {
-            decision.question.alternatives()
-        } else {
-            0
-        };
-        named += count;
-        named - count
-    };
-    let first_candidates: Vec<usize> = rows.iter().map(first_candidate).collect();
     // An alternative's name is that of an option or, in a choice among people, that of a person.
     let labels = |decision: &Decision<'_>| {
         let kind = catalog.question(decision.kind);
@@ -97,7 +111,7 @@ pub(super) fn decisions(TickRecord { log, catalog, candidates, .. }: &TickRecord
             decision.question.legal.iter().map(|option| kind.options[option].name.as_str());
         options.chain(people.iter().copied()).map(RecurringName)
     };
-    Columns::of(&rows)
+    Columns::of(rows)
         .add("decision", |decision| decision.id)
         .add("tick", |_| log.tick)
         .add("agent", |decision| decision.question.agent)

@@ -4,22 +4,11 @@ use sim_core::{AgentId, AgentTable, Attribute, AttributeKind, Cells, SocietyView
 
 use super::builder::{Columns, TableResult};
 
-/// What these tables are built from.
-#[derive(Clone, Copy)]
-pub(super) struct SocietySample<'a> {
-    pub(super) log: &'a TickLog,
-    pub(super) society: &'a SocietyView<'a>,
-    /// Whether `states` and `ties` get any rows.
-    pub(super) sampled: bool,
-}
+/// Builds a table's rows for some of the agents.
+pub(super) type AgentRows = fn(&[AgentId], &TickLog, &SocietyView<'_>) -> TableResult;
 
-/// Returns the living agents if the tick is sampled, and otherwise none.
-fn living<'a>(society: &SocietyView<'a>, sampled: bool) -> &'a [AgentId] {
-    if sampled { society.living() } else { &[] }
-}
-
-pub(super) fn agents(SocietySample { log, society, .. }: SocietySample<'_>) -> TableResult {
-    let mut columns = Columns::of(&log.arrivals)
+pub(super) fn agents(agents: &[AgentId], log: &TickLog, society: &SocietyView<'_>) -> TableResult {
+    let mut columns = Columns::of(agents)
         .add("agent", |&agent| agent)
         .add("name", |&agent| society.persona(agent).name.as_str())
         .add("arrived", |_| log.tick);
@@ -73,11 +62,9 @@ fn with_attributes<'a>(
     columns
 }
 
-pub(super) fn states(SocietySample { log, society, sampled }: SocietySample<'_>) -> TableResult {
+pub(super) fn states(agents: &[AgentId], log: &TickLog, society: &SocietyView<'_>) -> TableResult {
     let catalog = society.catalog;
-    let mut columns = Columns::of(living(society, sampled))
-        .add("tick", |_| log.tick)
-        .add("agent", |&agent| agent);
+    let mut columns = Columns::of(agents).add("tick", |_| log.tick).add("agent", |&agent| agent);
     for (index, stat) in catalog.stats.iter().enumerate().filter(|(_, stat)| !stat.hidden) {
         let value = society.stat_reader(index.into());
         columns = columns.add(&stat.name, |&agent| value(agent));
@@ -86,9 +73,10 @@ pub(super) fn states(SocietySample { log, society, sampled }: SocietySample<'_>)
     with_attributes(columns, society, |attribute| attribute.changes).finish()
 }
 
-pub(super) fn ties(SocietySample { log, society, sampled }: SocietySample<'_>) -> TableResult {
+pub(super) fn ties(agents: &[AgentId], log: &TickLog, society: &SocietyView<'_>) -> TableResult {
     let held = |agent| society.network.ties_of(agent).map(move |(other, tie)| (agent, other, tie));
-    let rows: Vec<_> = living(society, sampled).iter().copied().flat_map(held).collect();
+    let mut rows = Vec::new();
+    agents.iter().for_each(|&agent| rows.extend(held(agent)));
     Columns::of(&rows)
         .add("tick", |_| log.tick)
         .add("agent", |&(agent, _, _)| agent)

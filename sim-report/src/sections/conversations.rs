@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 use sim_data::StoredRun;
-use sim_runner::{Dialogue, DialogueTurn, Error, Roster, keep_latest_dialogues};
+use sim_runner::{AgentNames, Dialogue, DialogueTurn, Error, keep_latest_dialogues};
 
 use crate::sampling::HashSample;
 
@@ -48,7 +48,7 @@ struct SampledTurn {
 }
 
 impl ConversationsSection {
-    pub(super) fn read(run: &StoredRun, roster: &Roster) -> Result<Self, Error> {
+    pub(super) fn read(run: &StoredRun, agent_names: &AgentNames) -> Result<Self, Error> {
         let mut samples = MAX_KEPT.map(HashSample::<SampledConversation>::new);
         let mut totals = [0; 3];
         let mut turns = 0;
@@ -70,7 +70,7 @@ impl ConversationsSection {
                 };
                 turns += u64::from(sort != MONOLOGUE);
                 voiced_turns += u64::from(sort == VOICED);
-                let name = speaker.id().map_or("Narrator", |agent| roster.name(agent));
+                let name = speaker.id().map_or("Narrator", |agent| agent_names.name(agent));
                 let move_name = move_name.text().unwrap_or("");
                 if turn.integer() == Some(0) {
                     totals[sort] += 1;
@@ -86,7 +86,7 @@ impl ConversationsSection {
                     sampled.turns.push(SampledTurn {
                         agent: speaker.id(),
                         name: name.into(),
-                        listener: listener.id().map(|agent| roster.name(agent).into()),
+                        listener: listener.id().map(|agent| agent_names.name(agent).into()),
                         r#move: move_name.into(),
                         text: text.map(Into::into),
                     });

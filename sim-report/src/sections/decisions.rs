@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 use sim_core::Decision;
 use sim_data::StoredRun;
 use sim_llm::Prompt;
-use sim_runner::{Error, History, Roster, Stage, Watcher};
+use sim_runner::{AgentNames, Error, History, Stage, Watcher};
 
 use crate::rounding::rounded;
 use crate::sampling::HashSample;
@@ -42,7 +42,7 @@ impl DecisionsSection {
     /// `from` is the first tick that the agents' decisions are sampled from.
     pub(super) fn read(
         run: &StoredRun,
-        roster: &Roster,
+        agent_names: &AgentNames,
         agents: &[u32],
         from: Option<u32>,
         watcher: &dyn Watcher,
@@ -72,8 +72,11 @@ impl DecisionsSection {
         run.scan("decisions").among("decision", ids).each_row(&names, |cells| {
             let mut row: Map<_, _> =
                 names.iter().cloned().zip(cells.iter().map(|&cell| rounded(cell))).collect();
-            row.insert("name".into(), cells[4].id().map(|agent| roster.name(agent)).into());
-            row.insert("other_name".into(), cells[2].id().map(|other| roster.name(other)).into());
+            row.insert("name".into(), cells[4].id().map(|agent| agent_names.name(agent)).into());
+            row.insert(
+                "other_name".into(),
+                cells[2].id().map(|other| agent_names.name(other)).into(),
+            );
             rows.extend(cells[0].integer().map(|id| (id, row)));
         })?;
         let calls = run.scan("calls").among("decision", rows.keys().copied());

@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use serde::Serialize;
 use serde_json::Value;
 use sim_data::{Cell, StoredRun};
-use sim_runner::{Error, Roster, open_run};
+use sim_runner::{AgentNames, Error, open_run};
 
 use super::life_story::{StoryEntry, read_stories};
 use crate::rounding::rounded;
@@ -65,16 +65,16 @@ pub(super) struct LifeLimits {
 /// Reads one person's life from the stored run at `path`. `agent` is an id or a name.
 pub fn read_life(path: &Path, agent: &str) -> Result<LifeSummary, Error> {
     let run = open_run(path)?;
-    let roster = Roster::read(&run)?;
-    let agents = [roster.find(agent)?];
+    let agent_names = AgentNames::read(&run)?;
+    let agents = [agent_names.find(agent)?];
     let ticks = sampled_ticks(&run)?;
-    Ok(read_lives(&run, &roster, &agents, &ticks, SINGLE_LIFE_LIMITS)?.swap_remove(0))
+    Ok(read_lives(&run, &agent_names, &agents, &ticks, SINGLE_LIFE_LIMITS)?.swap_remove(0))
 }
 
 /// Reads the lives of `agents`, which must be sorted. `ticks` are the run's sampled ticks.
 pub(super) fn read_lives(
     run: &StoredRun,
-    roster: &Roster,
+    agent_names: &AgentNames,
     agents: &[u32],
     ticks: &[u32],
     limits: LifeLimits,
@@ -83,7 +83,7 @@ pub(super) fn read_lives(
         .iter()
         .map(|&agent| LifeSummary {
             agent,
-            name: roster.name(agent).into(),
+            name: agent_names.name(agent).into(),
             ..LifeSummary::default()
         })
         .collect();
@@ -135,7 +135,7 @@ pub(super) fn read_lives(
         if last_ticks.get(&index).copied() == tick.id() {
             lives[index].ties.push(TieSummary {
                 other,
-                name: roster.name(other).into(),
+                name: agent_names.name(other).into(),
                 kind: kind.text().unwrap_or("").into(),
                 affection: rounded(affection),
                 respect: rounded(respect),
@@ -146,7 +146,7 @@ pub(super) fn read_lives(
         let affection = |tie: &TieSummary| tie.affection.as_f64().unwrap_or(0.0);
         life.ties.sort_by(|a, b| affection(b).total_cmp(&affection(a)));
     }
-    let stories = read_stories(run, roster, agents, limits.story_lines)?;
+    let stories = read_stories(run, agent_names, agents, limits.story_lines)?;
     for (life, story) in lives.iter_mut().zip(stories) {
         life.left = story.left;
         life.events = story.event_counts;

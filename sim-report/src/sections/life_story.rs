@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 use sim_data::StoredRun;
-use sim_runner::{Error, Roster};
+use sim_runner::{AgentNames, Error};
 use sim_worlds::EngineEvent;
 
 use crate::name_map::{NameMap, entry};
@@ -73,11 +73,11 @@ struct StoryDraft {
 /// Reads the story of each of `agents`, in the same order. Each has about `max_lines` at most.
 pub(super) fn read_stories(
     run: &StoredRun,
-    roster: &Roster,
+    agent_names: &AgentNames,
     agents: &[u32],
     max_lines: usize,
 ) -> Result<Vec<LifeStory>, Error> {
-    let mut indices = vec![None; roster.count() as usize];
+    let mut indices = vec![None; agent_names.count() as usize];
     for (index, &agent) in agents.iter().enumerate() {
         indices[agent as usize] = Some(index as u32);
     }
@@ -96,7 +96,7 @@ pub(super) fn read_stories(
         {
             let Some(index) = index_of(person) else { continue };
             let draft = &mut drafts[index];
-            let name = other.map(|other| roster.name(other));
+            let name = other.map(|other| agent_names.name(other));
             let new_entry = |sort, text| StoryEntry { tick, sort, kind: kind.into(), other, text };
             if is_actor {
                 let (count, earliest) = entry(&mut draft.events, kind);
@@ -145,7 +145,7 @@ pub(super) fn read_stories(
         draft.line_count += 1;
         let other = listener.id();
         let (sort, text) = match other {
-            Some(other) => (StorySort::Said, format!("To {}: “{text}”", roster.name(other))),
+            Some(other) => (StorySort::Said, format!("To {}: “{text}”", agent_names.name(other))),
             None => (StorySort::Diary, format!("“{text}”")),
         };
         let tick = tick.id().unwrap_or(0);

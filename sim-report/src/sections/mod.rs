@@ -16,7 +16,7 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 use sim_data::{StoredRun, VERSION};
-use sim_runner::{Error, Roster, RunSummary, Watcher};
+use sim_runner::{AgentNames, Error, RunSummary, Watcher};
 
 use self::decisions::DecisionsSection;
 use self::life::{LifeLimits, LifeSummary, read_lives};
@@ -73,29 +73,29 @@ impl ReportData {
         focus: &ReportFocus,
         watcher: &dyn Watcher,
     ) -> Result<Self, Error> {
-        let roster = Roster::read(run)?;
+        let agent_names = AgentNames::read(run)?;
         let ticks = sampled_ticks(run)?;
         let draw_agents = |limit| {
             let mut sample = HashSample::new(limit);
-            (0..roster.count()).for_each(|agent| sample.offer(agent.into(), || agent));
+            (0..agent_names.count()).for_each(|agent| sample.offer(agent.into(), || agent));
             sample.into_vec()
         };
         let columns = run.columns("agents")?.len() + run.columns("states")?.len();
         let mut with_page =
             BTreeSet::from_iter(draw_agents(MAX_PAGES.min(MAX_PAGE_COLUMNS / columns)));
         for wanted in &focus.agents {
-            with_page.insert(roster.find(wanted)?);
+            with_page.insert(agent_names.find(wanted)?);
         }
         let with_page: Vec<u32> = with_page.into_iter().collect();
         let story_lines =
             (TOTAL_STORY_LINES / with_page.len().max(1)).clamp(MIN_STORY_LINES, MAX_STORY_LINES);
         let limits = LifeLimits { chart_points: MAX_CHART_POINTS, story_lines };
 
-        let overview = || OverviewSection::read(run, &roster);
+        let overview = || OverviewSection::read(run, &agent_names);
         let network = || NetworkPictures::read(run, &ticks);
-        let lives = || read_lives(run, &roster, &with_page, &ticks, limits);
+        let lives = || read_lives(run, &agent_names, &with_page, &ticks, limits);
         let decisions =
-            || DecisionsSection::read(run, &roster, &with_page, focus.decisions_from, watcher);
+            || DecisionsSection::read(run, &agent_names, &with_page, focus.decisions_from, watcher);
         let ((overview, network), (lives, decisions)) =
             rayon::join(|| rayon::join(overview, network), || rayon::join(lives, decisions));
         let mut overview = overview?;
@@ -105,7 +105,7 @@ impl ReportData {
         Ok(Self {
             version: VERSION,
             seed: run.manifest().seed.to_string(),
-            people: roster.count(),
+            people: agent_names.count(),
             samples: ticks.len(),
             list: PeopleSection::read(run, listed)?,
             lives: lives?,

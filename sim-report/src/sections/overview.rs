@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde::Serialize;
 use sim_data::StoredRun;
-use sim_runner::{Error, MetricSummary, Roster, RunSummary, open_run};
+use sim_runner::{AgentNames, Error, MetricSummary, RunSummary, open_run};
 
 use super::answers::AnswersSection;
 use super::conversations::ConversationsSection;
@@ -19,7 +19,7 @@ const MAX_TOTAL_POINTS: usize = 50_000;
 /// Computes the summary of the stored run at `path` from its tables.
 pub fn summarise_run(path: &Path) -> Result<RunSummary, Error> {
     let run = open_run(path)?;
-    Ok(OverviewSection::read(&run, &Roster::read(&run)?)?.summary)
+    Ok(OverviewSection::read(&run, &AgentNames::read(&run)?)?.summary)
 }
 
 /// A run's summary, with the sections that it is computed from.
@@ -59,11 +59,13 @@ impl MetricSeries {
 }
 
 impl OverviewSection {
-    pub(super) fn read(run: &StoredRun, roster: &Roster) -> Result<Self, Error> {
+    pub(super) fn read(run: &StoredRun, agent_names: &AgentNames) -> Result<Self, Error> {
         let mut events = NameMap::<u64>::default();
         let mut metrics = NameMap::<MetricSeries>::default();
-        let (answers, talk) =
-            rayon::join(|| AnswersSection::read(run), || ConversationsSection::read(run, roster));
+        let (answers, talk) = rayon::join(
+            || AnswersSection::read(run),
+            || ConversationsSection::read(run, agent_names),
+        );
         let answers = answers?;
         let talk = talk?;
         run.scan("events")

@@ -182,7 +182,8 @@ impl Simulation {
     /// digest up to date.
     pub(crate) fn step_to_pending_rows(&mut self) -> Result<PendingRows, Error> {
         let log = self.run_tick(|engine, mind| engine.step(mind))?;
-        self.pending_rows(log)
+        let sampled = self.is_sampled(&log);
+        Ok(PendingRows::consuming(log, &self.engine.society(), sampled)?)
     }
 
     /// Has `run` step the engine with the minds, and then makes the tick's rows.
@@ -191,14 +192,15 @@ impl Simulation {
         run: impl FnOnce(&mut Engine, &mut dyn Mind) -> Result<TickLog, TickError>,
     ) -> Result<(TickRows, TickLog), Error> {
         let log = self.run_tick(run)?;
-        let (rows, log) = self.pending_rows(log)?.build(self.digest)?;
+        let sampled = self.is_sampled(&log);
+        let (rows, log) =
+            PendingRows::new(log, &self.engine.society(), sampled)?.build(self.digest)?;
         self.digest = rows.digest;
         Ok((rows, log))
     }
 
-    fn pending_rows(&self, log: TickLog) -> Result<PendingRows, Error> {
-        let sampled = log.wants_sample || log.tick.is_multiple_of(self.world.sample_every);
-        Ok(PendingRows::new(log, &self.engine.society(), sampled)?)
+    fn is_sampled(&self, log: &TickLog) -> bool {
+        log.wants_sample || log.tick.is_multiple_of(self.world.sample_every)
     }
 
     /// Has `run` step the engine with the minds, and counts what happened.

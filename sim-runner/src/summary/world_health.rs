@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use sim_core::{SocietyView, TickLog};
+use sim_core::{SocietyView, TickLog, parallel};
 use sim_worlds::World;
 
 /// A stat is stuck when more than this share of its samples are near one bound.
@@ -20,6 +20,8 @@ const RECENT_LINES: usize = 200;
 const MIN_LINES: u64 = 20;
 /// The largest share of the lines that may repeat a recent one without a warning.
 const MAX_REPEAT_SHARE: f64 = 0.25;
+/// The number of decisions that a thread counts at a time.
+const PART_SIZE: usize = 2048;
 
 /// The counts behind the warnings. Each pair is a part and its whole. The counts carry over to a
 /// changed world, which keeps its stats' names and the order of its questions and options.
@@ -38,14 +40,27 @@ impl HealthCounters {
     pub(crate) fn add(&mut self, log: &TickLog, world: &World, society: &SocietyView<'_>) {
         let catalog = society.catalog;
         self.picks.resize(catalog.questions.len(), Vec::new());
-        for round in log.decisions.iter().filter(|round| !catalog.question(round.kind).among_people)
-        {
-            let counts = &mut self.picks[round.kind.index()];
-            counts.resize(catalog.question(round.kind).options.len(), (0, 0));
-            for (question, &pick) in round.questions.iter().zip(&round.picks) {
+        let rounds =
+            log.decisions.iter().filter(|round| !catalog.question(round.kind).among_people);
+        let parts = rounds.flat_map(|round| {
+            let parts = round.questions.chunks(PART_SIZE).zip(round.picks.chunks(PART_SIZE));
+            parts.map(|(questions, picks)| (round.kind, questions, picks))
+        });
+        let counted = parallel::map(parts.collect(), |(kind, questions, picks)| {
+            let mut counts = vec![(0, 0); catalog.question(kind).options.len()];
+            for (question, &pick) in questions.iter().zip(picks) {
                 for (alternative, option) in question.legal.iter().enumerate() {
                     count(&mut counts[option], alternative == pick);
                 }
+            }
+            (kind, counts)
+        });
+        for (kind, counts) in counted {
+            let totals = &mut self.picks[kind.index()];
+            totals.resize(counts.len(), (0, 0));
+            for ((all_picked, all_legal), (picked, legal)) in totals.iter_mut().zip(counts) {
+                *all_picked += picked;
+                *all_legal += legal;
             }
         }
         for line in log.utterances.iter().filter_map(|utterance| utterance.line.as_ref()) {
@@ -59,13 +74,13 @@ impl HealthCounters {
         }
         for (index, stat) in catalog.stats.iter().enumerate().filter(|(_, stat)| stat.is_bounded())
         {
+            let value = society.stat_reader(index.into());
             for (end, bound) in [("minimum", stat.min), ("maximum", stat.max)] {
                 let counts = self.stuck.entry((stat.name.clone(), end.into())).or_default();
                 for &agent in society.living() {
                     count(
                         counts,
-                        (society.stat(agent, index.into()) - bound).abs()
-                            <= NEAR_BOUND * (stat.max - stat.min),
+                        (value(agent) - bound).abs() <= NEAR_BOUND * (stat.max - stat.min),
                     );
                 }
             }

@@ -1,78 +1,17 @@
-//! Summaries over several people, such as `share(ties.friend, other.vaccinated)`, and ranks.
+//! Evaluates summaries over several people, such as `share(ties.friend, other.vaccinated)`, and ranks.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use bevy_ecs::resource::Resource;
-use sim_core::{AgentId, TieKindId};
+use sim_core::AgentId;
 use smallvec::SmallVec;
 
-use super::ExprNode;
-use super::field::CircleLister;
+use super::functions::Summary;
 use super::lanes::{BATCH, Lanes};
-use super::program::{NumberCode, TestCode};
+use super::program::{Aggregate, Members};
 use super::run::is_true;
 use super::scope::Scope;
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Summary {
-    Count,
-    Share,
-    Any,
-    Sum,
-    Mean,
-    Least,
-    Most,
-    /// One more than the number of people whose value is above the agent's own.
-    Rank,
-}
-
-/// The people that an aggregate is over.
-#[derive(Debug)]
-pub(super) enum Members {
-    /// Those whom the agent has a tie to, of one kind if that is given.
-    Ties(Option<TieKindId>),
-    Circle(CircleLister),
-    /// Those who have the agent's own value of this expression.
-    Group(AggregatePart<NumberCode>),
-    Everyone,
-}
-
-/// A part of an aggregate, as a tree and as a program.
-#[derive(Debug)]
-pub(super) struct AggregatePart<Code> {
-    pub(super) node: ExprNode,
-    code: Code,
-}
-
-impl AggregatePart<NumberCode> {
-    pub(super) fn number(node: ExprNode) -> Self {
-        Self { code: NumberCode::compile(&node), node }
-    }
-}
-
-impl AggregatePart<TestCode> {
-    pub(super) fn test(node: ExprNode) -> Self {
-        Self { code: TestCode::compile(&node), node }
-    }
-}
-
-#[derive(Debug)]
-pub(super) struct Aggregate {
-    pub(super) summary: Summary,
-    pub(super) members: Members,
-    /// Each member's value. The member is the other person, except in a rank, where it is the agent.
-    pub(super) value: AggregatePart<NumberCode>,
-    /// The condition without which a member is left out.
-    pub(super) filter: AggregatePart<TestCode>,
-}
-
-impl Aggregate {
-    /// Returns whether the members are drawn from the whole population, and not from one's own circle.
-    pub(super) fn is_over_population(&self) -> bool {
-        matches!(self.members, Members::Group(_) | Members::Everyone)
-    }
-}
 
 /// The running summary of some members' values.
 #[derive(Clone, Copy, Default)]

@@ -4,23 +4,13 @@ use std::sync::Arc;
 
 use sim_import::wording::unknown;
 
-use super::aggregate::{Aggregate, AggregatePart, Members, Summary};
 use super::context::ExprContext;
+use super::functions::Summary;
 use super::lexer::ExprToken;
 use super::parser::{ExprParser, ParseResult};
+use super::program::{Aggregate, AggregatePart, Members};
 use super::{ExprNode, ExprType, SyntaxError};
 use crate::config::Span;
-
-pub(super) const SUMMARIES: [(&str, Summary); 8] = [
-    ("count", Summary::Count),
-    ("share", Summary::Share),
-    ("any", Summary::Any),
-    ("sum", Summary::Sum),
-    ("mean", Summary::Mean),
-    ("least", Summary::Least),
-    ("most", Summary::Most),
-    ("rank", Summary::Rank),
-];
 
 impl ExprParser<'_> {
     /// Parses the aggregate `name`, from after its opening bracket to before its closing one.

@@ -164,11 +164,7 @@ impl Effect {
         out: &mut Changes,
     ) {
         if let EffectAction::Assign(EffectTarget::Stat(stat), assignment, _) = self.action {
-            out.push(Change::Stat {
-                agent: scope.people(self.who)[lane],
-                stat,
-                edit: assignment.edit(value),
-            });
+            out.edit_stat(scope.people(self.who)[lane], stat, assignment.edit(value));
         } else {
             self.push_any(scope, lane, value, cause, quote, out);
         }

@@ -5,9 +5,9 @@
 
 use sim_core::{AttributeId, SlotOwner};
 
-use super::aggregate::{Members, Summary};
 use super::effect::{Assignment, Effect, EffectAction, EffectTarget};
-use super::functions::Function;
+use super::functions::{Function, Summary};
+use super::program::Members;
 use super::variable::Variable;
 use super::{Expr, ExprNode, Operator};
 

@@ -8,9 +8,8 @@
 use sim_core::{AttributeKind, Catalog, Tie};
 use sim_import::wording::listed;
 
-use super::aggregate::Summary;
 use super::field::FieldValues;
-use super::functions::Function;
+use super::functions::{Function, Summary};
 use super::names::SymbolTable;
 use super::run::is_true;
 use super::variable::{TieField, Variable};

@@ -16,6 +16,7 @@ mod gaps;
 mod lanes;
 mod lexer;
 mod logic;
+mod lookup;
 mod names;
 mod parser;
 mod program;
@@ -32,9 +33,8 @@ use std::sync::Arc;
 
 use sim_core::SlotOwner;
 
-use self::aggregate::{Aggregate, Members, Summary};
-use self::functions::Function;
-use self::program::NumberCode;
+use self::functions::{Function, Summary};
+use self::program::{Aggregate, Members, NumberCode};
 use self::variable::Variable;
 use crate::config::Span;
 

@@ -124,7 +124,14 @@ impl SymbolTable {
         });
         self.add_field("tie.mutual", Pair, Count, |read| {
             let network = read.society.network;
-            read.each_pair(|agent, other| network.mutual(agent, other) as u32);
+            read.prefetch(|_, other| network.others(other).last().copied());
+            // A seeker weighs many people in a row.
+            let mut latest = None;
+            read.each_pair(|agent, other| {
+                latest.take_if(|(owner, _)| *owner != agent);
+                let (_, known) = latest.get_or_insert_with(|| (agent, network.known_to(agent)));
+                known.count_in(network.others(other)) as u32
+            });
         });
         self.add_field("tie.impression", Pair, Number, |read| {
             let society = read.society;

@@ -5,10 +5,8 @@ use std::sync::Arc;
 use sim_core::SlotOwner;
 use sim_import::wording::{find, unknown};
 
-use super::aggregate::Summary;
-use super::aggregate_parser::SUMMARIES;
 use super::context::ExprContext;
-use super::functions::{FUNCTIONS, Function};
+use super::functions::{FUNCTIONS, Function, SUMMARIES, Summary};
 use super::lexer::{ExprToken, lex};
 use super::logic::constant;
 use super::names::{Symbol, SymbolTable};

@@ -6,10 +6,10 @@
 
 use std::sync::Arc;
 
-use sim_core::SlotOwner;
+use sim_core::{SlotOwner, TieKindId};
 
-use super::aggregate::Aggregate;
-use super::functions::Function;
+use super::field::CircleLister;
+use super::functions::{Function, Summary};
 use super::variable::Variable;
 use super::{ExprNode, Operator};
 
@@ -118,5 +118,52 @@ impl TestCode {
             }
             _ => Self::NonZero(NumberCode::compile(node)),
         }
+    }
+}
+
+/// The people that an aggregate is over.
+#[derive(Debug)]
+pub(super) enum Members {
+    /// Those whom the agent has a tie to, of one kind if that is given.
+    Ties(Option<TieKindId>),
+    Circle(CircleLister),
+    /// Those who have the agent's own value of this expression.
+    Group(AggregatePart<NumberCode>),
+    Everyone,
+}
+
+/// A part of an aggregate, as a tree and as a program.
+#[derive(Debug)]
+pub(super) struct AggregatePart<Code> {
+    pub(super) node: ExprNode,
+    pub(super) code: Code,
+}
+
+impl AggregatePart<NumberCode> {
+    pub(super) fn number(node: ExprNode) -> Self {
+        Self { code: NumberCode::compile(&node), node }
+    }
+}
+
+impl AggregatePart<TestCode> {
+    pub(super) fn test(node: ExprNode) -> Self {
+        Self { code: TestCode::compile(&node), node }
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Aggregate {
+    pub(super) summary: Summary,
+    pub(super) members: Members,
+    /// Each member's value. The member is the other person, except in a rank, where it is the agent.
+    pub(super) value: AggregatePart<NumberCode>,
+    /// The condition without which a member is left out.
+    pub(super) filter: AggregatePart<TestCode>,
+}
+
+impl Aggregate {
+    /// Returns whether the members are drawn from the whole population, and not from one's own circle.
+    pub(super) fn is_over_population(&self) -> bool {
+        matches!(self.members, Members::Group(_) | Members::Everyone)
     }
 }

@@ -7,8 +7,8 @@ mod tests {
     use rand::{RngExt, SeedableRng};
     use sim_core::{AgentId, RngDomain, RngKey, RngStream, SlotOwner, SocietyView};
 
-    use crate::expr::aggregate::{Aggregate, Members, Summary};
-    use crate::expr::functions::Function;
+    use crate::expr::functions::{Function, Summary};
+    use crate::expr::program::{Aggregate, Members};
     use crate::expr::variable::{TieField, Variable};
     use crate::expr::{Expr, ExprContext, ExprNode, Lanes, Operator, Scope};
     use crate::{World, WorldText};

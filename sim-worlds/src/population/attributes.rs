@@ -4,7 +4,7 @@
 use nalgebra::DMatrix;
 use rand::RngExt;
 use rand::seq::IndexedRandom;
-use sim_core::{AgentKey, AttributeKind, RngKey, weighted_index};
+use sim_core::{AgentKey, AttributeKind, Draws, RngKey, weighted_index};
 use sim_import::wording::unknown;
 
 use super::names::distinct;
@@ -111,12 +111,17 @@ impl AttributeSampler {
     /// Samples each NaN among one agent's `values`. `rng_keys` has a key for each attribute.
     pub(crate) fn fill(&self, values: &mut [f64], rng_keys: &[RngKey], key: AgentKey) {
         let mut scores = self.correlated.iter().zip(self.scores(values, rng_keys, key)).peekable();
+        let wanted = |&index: &usize| values[index].is_nan() && !self.specs[index].has_gaps();
+        let keys = (0..values.len()).filter(wanted).map(|index| rng_keys[index].agent(key));
+        let mut streams = Vec::with_capacity(values.len());
+        Draws::for_each(keys, |draws| streams.push(draws));
+        let mut streams = streams.into_iter();
         for (index, (value, spec)) in values.iter_mut().zip(&self.specs).enumerate() {
             let correlated = scores.next_if(|(correlated, _)| **correlated == index);
             if !value.is_nan() || spec.has_gaps() {
                 continue;
             }
-            let mut stream = rng_keys[index].agent(key).stream();
+            let Some(mut stream) = streams.next() else { break };
             let independent = crate::normal::standard(&mut stream);
             *value = match spec.distribution {
                 AttributeDistribution::Category(ref weights) => {
@@ -141,9 +146,9 @@ impl AttributeSampler {
     /// Draws standard scores for the correlated attributes, conditional on the ones that already
     /// have `values`.
     fn scores(&self, values: &[f64], rng_keys: &[RngKey], key: AgentKey) -> Vec<f64> {
-        let independent =
-            |&index: &usize| crate::normal::standard(&mut rng_keys[index].agent(key).stream());
-        let independent: Vec<f64> = self.correlated.iter().map(independent).collect();
+        let keys = self.correlated.iter().map(|&index| rng_keys[index].agent(key));
+        let mut independent = Vec::new();
+        Draws::for_each(keys, |mut draws| independent.push(crate::normal::standard(&mut draws)));
         let mixed = |row: usize| {
             (0..=row).map(|index| self.cholesky[(row, index)] * independent[index]).sum()
         };

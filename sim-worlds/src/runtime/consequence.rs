@@ -65,13 +65,13 @@ impl Consequence {
         quote: Option<&Arc<str>>,
         out: &mut Changes,
     ) {
-        out.push(Change::Event(Event {
+        out.log(Event {
             kind: self.event,
             actor: scope.agents[lane],
             target: scope.other_in(lane),
             amount: self.amount.as_ref().map(|_| scope.amounts[lane]),
             decision,
-        }));
+        });
         values.push(
             &self.effects.0,
             scope,

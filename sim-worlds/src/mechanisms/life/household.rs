@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 
 use bevy_ecs::resource::Resource;
+use rustc_hash::FxHashMap;
 use sim_core::{AgentId, Saved};
 
 #[derive(Resource, Default)]
@@ -11,7 +12,7 @@ pub(super) struct Households {
     /// The number of households that have ever been formed.
     formed: u32,
     /// Each household of two or more, by its number.
-    pub(super) shared: BTreeMap<u32, Household>,
+    pub(super) shared: FxHashMap<u32, Household>,
 }
 
 impl Households {

@@ -8,9 +8,9 @@ use sim_data::StoredRun;
 use crate::error::Error;
 
 /// The name of every agent of a run, by id.
-pub struct Roster(Vec<String>);
+pub struct AgentNames(Vec<String>);
 
-impl Roster {
+impl AgentNames {
     pub fn read(run: &StoredRun) -> Result<Self, Error> {
         let mut names = Vec::new();
         run.scan("agents").each(["name"], |[name]| names.push(name.text().unwrap_or("").into()))?;
