@@ -38,7 +38,9 @@ pub use self::components::ties::Tie;
 pub use self::draws::Draws;
 pub use self::engine::builder::{EngineBuilder, Plugin};
 pub use self::engine::tick::{MetricLog, Outcome, Tick};
-pub use self::engine::{Engine, EngineState, MindAssignment, Ruleset, TickError, tick_system};
+pub use self::engine::{
+    Engine, EngineState, MindAssignment, RoundTaker, Ruleset, TickError, tick_system,
+};
 pub use self::filling::SlotFiller;
 pub use self::ids::{
     AccountId, AgentId, AttributeId, CallId, ConversationId, CueId, DecisionId, EpisodeId,

@@ -38,6 +38,14 @@ pub fn collect<R: Send>(count: usize, size: usize, item: impl Fn(usize) -> R + S
     (0..count).into_par_iter().with_min_len(size).map(&item).collect()
 }
 
+/// Drops a long list whose items own memory.
+pub fn free<T: Send>(items: Vec<T>) {
+    if items.len() >= 2048 {
+        let _span = trace_span!("parallel").entered();
+        items.into_par_iter().with_min_len(1024).for_each(drop);
+    }
+}
+
 /// Sorts items of which no two are equal, so that every way of sorting them gives the same order.
 pub fn sort_distinct<T: Ord + Send>(items: &mut [T]) {
     if items.len() < 2048 {

@@ -34,6 +34,6 @@ pub use self::run::snapshot_thinning::snapshots_kept;
 pub use self::run::stored_run::StoredRun;
 pub use self::stored::model_record::ModelRecord;
 pub use self::tables::builder::Columns;
-pub use self::tables::definitions::{PendingRows, TABLES, TickRows};
+pub use self::tables::definitions::{EarlyDecisions, PendingRows, TABLES, TickRows};
 pub use self::tables::digest::Digest;
 pub use self::version::VERSION;

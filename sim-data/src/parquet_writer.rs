@@ -50,7 +50,10 @@ pub fn parquet_writer_options(rows: &RecordBatch) -> ArrowWriterOptions {
         .set_statistics_enabled(EnabledStatistics::None);
     for field in rows.schema_ref().fields() {
         let column = || field.name().as_str().into();
-        if field.data_type().is_integer() {
+        if field.name() == "tick" {
+            // Long runs of one value compress to nothing, faster than any encoding takes them.
+            properties = properties.set_column_dictionary_enabled(column(), false);
+        } else if field.data_type().is_integer() {
             // Ids mostly count up, so their differences are tiny where a dictionary would grow.
             properties = properties
                 .set_column_dictionary_enabled(column(), false)

@@ -43,7 +43,7 @@ fn state_bytes(society: &SocietyView<'_>, looks: usize) -> f64 {
     let own_bytes = |&agent| {
         let memories = society.memories(agent);
         society.network.others(agent).len() as f64 * TIE_BYTES
-            + (memories.held.len() + memories.history.len()) as f64 * MEMORY_BYTES
+            + (memories.count() + memories.history.len()) as f64 * MEMORY_BYTES
     };
     let mean = sample.clone().map(own_bytes).sum::<f64>() / sample.count().max(1) as f64;
     living.len() as f64 * (AGENT_BYTES + numbers as f64 * NUMBER_BYTES + mean)
@@ -55,8 +55,7 @@ fn sample_bytes(world: &World, agents: usize, has_ticks: bool) -> Result<f64, Ti
     engine.open(&mut RulesMind)?;
     let log = has_ticks.then(|| engine.step(&mut RulesMind)).transpose()?.unwrap_or_default();
     let events = log.events.len() + log.memories.len() + log.transfers.len();
-    let log_bytes =
-        log.each_decision().count() as f64 * DECISION_BYTES + events as f64 * EVENT_BYTES;
+    let log_bytes = log.decision_count() as f64 * DECISION_BYTES + events as f64 * EVENT_BYTES;
     Ok(state_bytes(&engine.society(), agents) * (1.0 + COPY_SHARE) + log_bytes)
 }
 

@@ -18,8 +18,8 @@ const STAGES: [(&str, &str); 7] = [
     ("start", "making the starting state"),
     ("tick", "running ticks"),
     ("count", "counting for the summary"),
-    ("sample", "reading the society for tables"),
-    ("build", "building and hashing rows"),
+    ("sample", "building rows within ticks"),
+    ("build", "building the rest, and hashing"),
     ("write", "encoding and writing tables"),
     ("snapshot", "saving snapshots"),
 ];
@@ -54,7 +54,7 @@ struct ProfileTotals {
 struct OpenSpan {
     kind: &'static str,
     entered: Instant,
-    /// The time in other stages, whose work the thread took up while it waited in this span.
+    /// The time in other stages, which began within this span or while its thread waited.
     lent: Duration,
 }
 

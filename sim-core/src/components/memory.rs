@@ -90,15 +90,33 @@ impl Memory {
 /// cannot crowd out the rest.
 #[derive(Component, Clone, Debug, Default, PartialEq)]
 pub struct Memories {
-    pub held: Vec<Memory>,
+    held: Vec<Memory>,
     /// The number of memories that the agent has ever formed.
     pub formed: u32,
     /// The latest memories as they were formed, with repeats. It holds only those that some
     /// question's history shows, so in most worlds it is empty.
     pub history: Vec<Memory>,
+    /// The [`kind_bit`]s of the memories that are held. Most searches are for a kind that is not
+    /// there, and so end without reading them.
+    kinds: u64,
+}
+
+fn kind_bit(kind: MemoryKindId) -> u64 {
+    1 << (kind.0 % 64)
+}
+
+fn kind_bits(memories: &[Memory]) -> u64 {
+    memories.iter().fold(0, |bits, memory| bits | kind_bit(memory.kind))
 }
 
 impl Memories {
+    pub(crate) const NONE: Self =
+        Self { held: Vec::new(), formed: 0, history: Vec::new(), kinds: 0 };
+
+    pub fn count(&self) -> usize {
+        self.held.len()
+    }
+
     #[inline]
     pub fn iter(&self) -> impl Iterator<Item = &Memory> {
         self.held.iter()
@@ -106,19 +124,13 @@ impl Memories {
 
     #[inline]
     pub fn of_kind(&self, kind: MemoryKindId) -> impl Iterator<Item = &Memory> {
-        self.iter().filter(move |memory| memory.kind == kind)
+        let held = if self.kinds & kind_bit(kind) == 0 { &[] } else { &self.held[..] };
+        held.iter().filter(move |memory| memory.kind == kind)
     }
 
     #[inline]
     pub fn about(&self, person: AgentId) -> impl Iterator<Item = &Memory> {
         self.iter().filter(move |memory| memory.about == Some(person))
-    }
-
-    /// Starts to load the memories into the processor's cache. Doing this for a batch of agents
-    /// first lets the loads overlap, where recalling for one after another would wait for each.
-    #[inline]
-    pub fn prefetch(&self) {
-        std::hint::black_box(self.held.chunks(2).fold(0, |all, pair| all ^ pair[0].tick));
     }
 
     /// Returns whether any memory is of this kind, and about this person if one is given.
@@ -162,6 +174,7 @@ impl Memories {
                 self.held.remove(weakest as u32 as usize);
             }
         }
+        self.kinds = kind_bits(&self.held);
         Some(memory)
     }
 
@@ -169,6 +182,7 @@ impl Memories {
     pub(crate) fn forget(&mut self, kind: MemoryKindId, about: Option<AgentId>) {
         self.held.retain(|memory| !memory.is(kind, about));
         self.history.retain(|memory| !memory.is(kind, about));
+        self.kinds = kind_bits(&self.held);
     }
 
     /// Drops the events that no question's history shows.
@@ -256,7 +270,8 @@ impl Saved for Memories {
 
     fn load((formed, held, history): Self::Stored) -> Self {
         let live = |stored: Vec<StoredMemory>| stored.iter().map(StoredMemory::live).collect();
-        Self { held: live(held), formed, history: live(history) }
+        let held: Vec<_> = live(held);
+        Self { kinds: kind_bits(&held), held, formed, history: live(history) }
     }
 }
 
@@ -381,7 +396,10 @@ mod tests {
         assert_eq!(ticks(memories.history.iter()), [3, 4, 18, 19, 20]);
         assert_eq!(ticks(memories.latest(&catalog.histories[0]).iter()), [18, 19, 20]);
         assert_eq!(ticks(memories.latest(&catalog.histories[1]).iter()), [3, 4]);
+        assert!(memories.has(MemoryKindId(TRIVIAL), None));
         memories.forget(MemoryKindId(TRIVIAL), None);
+        assert!(!memories.has(MemoryKindId(TRIVIAL), None));
+        assert!(Memories::load(memories.store()).has(MemoryKindId(GRAVE), Some(AgentId(7))));
         assert_eq!(ticks(memories.history.iter()), [3, 4]);
     }
 

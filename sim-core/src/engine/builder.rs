@@ -90,10 +90,7 @@ impl EngineBuilder {
     pub(super) fn new(catalog: &Arc<Catalog>) -> Self {
         let mut world = World::new();
         world.insert_resource(SharedCatalog(catalog.clone()));
-        world.insert_resource(AgentNumbers {
-            stats: vec![Vec::new(); catalog.stats.len()],
-            picks: vec![Vec::new(); catalog.questions.len()],
-        });
+        world.insert_resource(AgentNumbers::new(catalog));
         world.init_resource::<Roster>();
         world.init_resource::<Revision>();
         world.init_resource::<TickLog>();

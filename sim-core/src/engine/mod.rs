@@ -17,7 +17,7 @@ use self::builder::{EngineBuilder, Plugin};
 use self::tick::{MAX_ROUNDS, Tick, TickProgress};
 use crate::catalog::Catalog;
 use crate::ids::{AgentId, MindId, QuestionId};
-use crate::log::TickLog;
+use crate::log::{DecisionRound, TickLog};
 use crate::mind::{Mind, MindError, Round};
 use crate::question::{Answer, Question};
 use crate::resources::clock::{Branch, Clock};
@@ -25,8 +25,12 @@ use crate::sections::{SectionError, Sections};
 use crate::society::membership::archive_departed;
 use crate::society::{Revision, SocietyView};
 
-// A resource must own what it holds, and the mind is only borrowed for a tick.
+// A resource must own what it holds, and these are only borrowed for a tick.
 scoped_thread_local!(static mut MIND: for<'a> &'a mut (dyn Mind + 'a));
+scoped_thread_local!(static mut TAKE_ROUNDS: for<'a> &'a mut RoundTaker<'a>);
+
+/// A function that is shown a tick's rounds so far after each system, and may take them out of the log.
+pub type RoundTaker<'a> = dyn FnMut(&mut Vec<DecisionRound>, &SocietyView<'_>) + 'a;
 
 /// Says which mind a question is for.
 pub trait MindAssignment: Send + Sync {
@@ -87,6 +91,11 @@ pub fn tick_system<P: Send + Sync + 'static>(
     move |world| {
         let _span = trace_span!("system", name).entered();
         MIND.with(|mind| Tick::run(world, mind, |tick| run(&plugin, tick)));
+        let mut rounds = std::mem::take(&mut world.resource_mut::<TickLog>().decisions);
+        if !rounds.is_empty() {
+            TAKE_ROUNDS.with(|take| take(&mut rounds, &SocietyView::of(world)));
+        }
+        world.resource_mut::<TickLog>().decisions = rounds;
     }
 }
 
@@ -175,11 +184,21 @@ impl Engine {
     /// Measures the starting state, and returns the log of tick 0.
     pub fn open(&mut self, mind: &mut dyn Mind) -> Result<TickLog, TickError> {
         let _span = trace_span!("start").entered();
-        run_schedule(&mut self.opening, &mut self.world, mind)
+        run_schedule(&mut self.opening, &mut self.world, mind, &mut |_, _| ())
     }
 
     /// Runs the next tick. After an error the society is part-way through it, and of no more use.
     pub fn step(&mut self, mind: &mut dyn Mind) -> Result<TickLog, TickError> {
+        self.step_with(mind, &mut |_, _| ())
+    }
+
+    /// Runs the next tick, and offers its rounds to `take_rounds` as they end. They are most of a
+    /// log's memory.
+    pub fn step_with(
+        &mut self,
+        mind: &mut dyn Mind,
+        take_rounds: &mut RoundTaker<'_>,
+    ) -> Result<TickLog, TickError> {
         let _span = trace_span!("tick").entered();
         let tick = self.tick() + 1;
         self.world.resource_mut::<Clock>().tick = tick;
@@ -187,7 +206,7 @@ impl Engine {
         archive_departed(&mut self.world);
         let events = Vec::with_capacity(self.last_event_count + self.last_event_count / 8);
         *self.world.resource_mut() = TickLog { tick, events, ..TickLog::default() };
-        let log = run_schedule(&mut self.every_tick, &mut self.world, mind)?;
+        let log = run_schedule(&mut self.every_tick, &mut self.world, mind, take_rounds)?;
         self.last_event_count = log.events.len();
         Ok(log)
     }
@@ -197,8 +216,9 @@ fn run_schedule(
     schedule: &mut Schedule,
     world: &mut World,
     mind: &mut dyn Mind,
+    take_rounds: &mut RoundTaker<'_>,
 ) -> Result<TickLog, TickError> {
-    MIND.set(mind, || schedule.run(world));
+    MIND.set(mind, || TAKE_ROUNDS.set(take_rounds, || schedule.run(world)));
     world.resource_mut::<TickProgress>().finish()?;
     Ok(std::mem::take(&mut *world.resource_mut()))
 }

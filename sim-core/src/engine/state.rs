@@ -179,6 +179,7 @@ fn restore_agents(world: &mut World, sections: &mut Sections) -> Result<(), Sect
         }
     })?;
     world.resource_mut::<Roster>().mark_gone(&gone);
-    *world.resource_mut() = AgentNumbers { stats: stat_columns, picks: pick_columns };
+    *world.resource_mut() =
+        AgentNumbers { stats: stat_columns, picks: pick_columns, ..AgentNumbers::new(&catalog) };
     Ok(())
 }

@@ -54,7 +54,7 @@ pub(crate) fn apply(world: &mut World, lists: &[Changes], log: &mut TickLog) {
                 let catalog = &*catalog.0;
                 let personas = personas.column();
                 let roster = personas.roster;
-                set_attributes(catalog, roster, personas.values, lists);
+                set_attributes(catalog, roster, personas.values, &mut numbers, lists);
                 let mut whole = Shard {
                     catalog,
                     roster,
@@ -87,12 +87,21 @@ pub(crate) fn apply(world: &mut World, lists: &[Changes], log: &mut TickLog) {
 }
 
 /// Edits attributes. Such edits are few, and every shard may read any agent's persona.
-fn set_attributes(catalog: &Catalog, roster: &Roster, personas: &mut [Persona], lists: &[Changes]) {
+fn set_attributes(
+    catalog: &Catalog,
+    roster: &Roster,
+    personas: &mut [Persona],
+    numbers: &mut AgentNumbers,
+    lists: &[Changes],
+) {
     for edit in lists.iter().flat_map(|list| &list.attributes) {
         if let Some(persona) = personas.get_mut(roster.row(edit.agent)) {
             let index = usize::from(edit.index);
             let value = &mut persona.attributes[index];
             *value = catalog.attributes[index].kind.nearest(edit.applied_to(*value));
+            if let Some(column) = numbers.attributes[index].get_mut() {
+                column[roster.row(edit.agent)] = *value;
+            }
         }
     }
 }

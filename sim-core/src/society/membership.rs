@@ -49,6 +49,9 @@ pub(crate) fn spawn(world: &mut World, agent: AgentId, persona: Persona, arrived
 pub(crate) fn admit(world: &mut World, personas: Vec<Persona>, tick: u32) -> Vec<AgentId> {
     let first = world.resource::<Roster>().count();
     let agents: Vec<_> = (first..first + personas.len()).map(AgentId::from).collect();
+    for (index, column) in world.resource_mut::<AgentNumbers>().copied_attributes() {
+        column.extend(personas.iter().map(|persona| persona.attributes[index]));
+    }
     for (&agent, persona) in agents.iter().zip(personas) {
         spawn(world, agent, persona, tick);
     }

@@ -26,7 +26,7 @@ use crate::catalog::Catalog;
 use crate::components::AgentComponent;
 use crate::components::memory::Memories;
 use crate::components::persona::{ArrivalTick, Persona, Personas};
-use crate::ids::{AgentId, QuestionId, StatId};
+use crate::ids::{AgentId, AttributeId, QuestionId, StatId};
 use crate::question::Question;
 use crate::resources::archive::{Archive, DepartedAgent};
 use crate::resources::numbers::{AgentNumbers, LatestMetrics, StockLevels};
@@ -41,7 +41,7 @@ pub struct SharedCatalog(pub Arc<Catalog>);
 #[derive(Resource, Default)]
 pub(crate) struct Revision(pub(crate) u64);
 
-static NO_MEMORIES: Memories = Memories { held: Vec::new(), formed: 0, history: Vec::new() };
+static NO_MEMORIES: Memories = Memories::NONE;
 
 /// A read-only view of a society. It borrows the common columns once, since a query for each agent
 /// is far slower.
@@ -156,6 +156,19 @@ impl<'a> SocietyView<'a> {
             *column
                 .get(self.roster.row(agent))
                 .unwrap_or_else(|| &self.departed(agent).stats[stat.index()])
+        }
+    }
+
+    /// Returns a function that gives an agent's value of one attribute, which is NaN for a gap.
+    #[inline]
+    pub fn attribute_reader(&self, attribute: AttributeId) -> impl Fn(AgentId) -> f64 {
+        let index = attribute.index();
+        let copy = || self.personas.iter().map(|persona| persona.attributes[index]).collect();
+        let column = &self.numbers.attributes[index].get_or_init(copy)[..];
+        move |agent| {
+            *column
+                .get(self.roster.row(agent))
+                .unwrap_or_else(|| &self.departed(agent).persona.attributes[index])
         }
     }
 

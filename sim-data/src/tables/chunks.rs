@@ -17,12 +17,14 @@ pub(crate) struct ChunkedRows(pub(crate) Vec<RecordBatch>);
 pub(super) type ChunkedResult = Result<ChunkedRows, ArrowError>;
 
 impl ChunkedRows {
-    /// Builds a chunk from each range of `size` of `count` items, or one with no rows.
+    /// Cuts `count` items into equal ranges of up to `size`, and builds a chunk from each. With no
+    /// items, there is one empty range.
     pub(super) fn build(
         count: usize,
         size: usize,
         chunk: impl Fn(Range<usize>) -> TableResult + Sync,
     ) -> ChunkedResult {
+        let size = count.div_ceil(count.div_ceil(size).max(1)).max(1);
         let chunks = parallel::map_ranges(count.max(1), size, |range| {
             chunk(range.start..range.end.min(count))
         });

@@ -3,13 +3,14 @@
 //! Rows are made in two stages, so that most of the work can go on beside the next tick. The first
 //! takes what is needed from the society, and the second builds the other tables and hashes all.
 
+use arrow_array::RecordBatch;
 use arrow_schema::ArrowError;
 use rayon::prelude::*;
-use sim_core::{SocietyView, TickLog};
+use sim_core::{DecisionRound, SocietyView, TickLog, parallel};
 use tracing::trace_span;
 
 use super::builder::TableResult;
-use super::chunks::ChunkedRows;
+use super::chunks::{ChunkedResult, ChunkedRows};
 use super::digest::Digest;
 use super::log_tables::{self, TickRecord};
 use super::society_tables::{self, AgentRows};
@@ -29,12 +30,6 @@ pub const TABLES: [&str; 11] = [
     "rewards",
     "metrics",
 ];
-
-/// The position of `decisions` in [`TABLES`].
-const DECISIONS: usize = 1;
-/// The most decisions that wait in a tick's log for the next tick. They take three times the memory
-/// of their rows, and more than this are enough work for every thread.
-const MAX_PENDING_DECISIONS: usize = 1 << 16;
 
 /// How a table's rows are made.
 #[derive(Clone, Copy)]
@@ -61,11 +56,35 @@ const SOURCES: [TableSource; 11] = [
     TableSource::Log(log_tables::metrics),
 ];
 
+/// The rows of decisions that were built while their tick ran. A round takes three times the memory
+/// of its rows, and is still in the processor's cache when it ends.
+#[derive(Default)]
+pub struct EarlyDecisions(Vec<ChunkedResult>);
+
+impl EarlyDecisions {
+    /// Returns whether these rounds are enough to make chunks of their own.
+    pub fn are_due(rounds: &[DecisionRound]) -> bool {
+        rounds.iter().map(|round| round.picks.len()).sum::<usize>() >= 2048
+    }
+
+    pub fn add(&mut self, tick: u32, decisions: Vec<DecisionRound>, society: &SocietyView<'_>) {
+        let _span = trace_span!("sample").entered();
+        let record = TickRecord::new(TickLog { tick, decisions, ..TickLog::default() }, society);
+        self.0.push(log_tables::decisions(&record));
+        for round in record.log.decisions {
+            parallel::free(round.questions);
+            parallel::free(round.answers);
+        }
+    }
+}
+
 /// All that one tick's rows are made from. It has no more need of the society.
 pub struct PendingRows {
     record: TickRecord,
     /// The rows of each table that has been built already.
     built: Vec<Option<ChunkedRows>>,
+    /// The first chunks of `decisions`.
+    early: Vec<RecordBatch>,
 }
 
 impl PendingRows {
@@ -85,41 +104,29 @@ impl PendingRows {
         Ok(Self {
             built: SOURCES.into_iter().map(build).collect::<Result<_, _>>()?,
             record: TickRecord::new(log, society),
+            early: Vec::new(),
         })
     }
 
-    /// Does as [`new`](Self::new), for a caller that will not want the log back. A large tick's
-    /// decisions are then turned into rows at once, and each round is freed as soon as it is done.
-    pub fn consuming(
-        mut log: TickLog,
-        society: &SocietyView<'_>,
-        sampled: bool,
-    ) -> Result<Self, Error> {
-        if log.decision_count() <= MAX_PENDING_DECISIONS {
-            return Self::new(log, society, sampled);
-        }
-        let mut chunks = Vec::new();
-        for round in std::mem::take(&mut log.decisions) {
-            let _span = trace_span!("build", name = TABLES[DECISIONS]).entered();
-            let part = TickLog { tick: log.tick, decisions: vec![round], ..TickLog::default() };
-            chunks.extend(log_tables::decisions(&TickRecord::new(part, society))?.0);
-        }
-        let mut pending = Self::new(log, society, sampled)?;
-        pending.built[DECISIONS] = Some(ChunkedRows(chunks));
-        Ok(pending)
+    /// Adds the tick's first decisions, which its log lacks.
+    pub fn after(self, early: EarlyDecisions) -> Result<Self, Error> {
+        let parts: Vec<_> = early.0.into_iter().collect::<Result<_, _>>()?;
+        Ok(Self { early: parts.into_iter().flat_map(|rows| rows.0).collect(), ..self })
     }
 
     /// Builds and hashes the rows, and gives the log back. `before` is the digest up to the previous
     /// tick.
     pub fn build(self, before: Digest) -> Result<(TickRows, TickLog), Error> {
-        let Self { record, built } = self;
+        let Self { record, built, early } = self;
         let built = (SOURCES, TABLES, built).into_par_iter().with_max_len(1).map(
             |(source, name, built)| {
                 let _span = trace_span!("build", name).entered();
                 let rows = match (built, source) {
                     (Some(rows), _) => rows,
                     (None, TableSource::Log(build)) => build(&record)?.into(),
-                    (None, _) => log_tables::decisions(&record)?,
+                    (None, _) => {
+                        ChunkedRows([&early[..], &log_tables::decisions(&record)?.0].concat())
+                    }
                 };
                 Ok((rows.digest()?, rows))
             },

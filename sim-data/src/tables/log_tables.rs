@@ -19,25 +19,34 @@ pub(super) struct TickRecord {
     memories: Texts,
 }
 
-/// Many short texts, in parts that were written in parallel. A part is its texts joined, with the
-/// end of each.
-struct Texts(Vec<(String, Vec<usize>)>);
+/// Many short texts, in parts that were written in parallel.
+struct Texts(Vec<JoinedTexts>);
+
+struct JoinedTexts {
+    joined: String,
+    ends: Vec<usize>,
+}
+
+impl JoinedTexts {
+    fn add(&mut self, write: impl FnOnce(&mut String)) {
+        write(&mut self.joined);
+        self.ends.push(self.joined.len());
+    }
+}
 
 impl Texts {
-    fn write<T: Sync>(items: &[T], write: impl Fn(&T, &mut String) + Sync) -> Self {
+    /// Has `write` write any number of texts for each item.
+    fn write<T: Sync>(items: &[T], write: impl Fn(&T, &mut JoinedTexts) + Sync) -> Self {
         Self(parallel::map_ranges(items.len(), 256, |range| {
-            let mut joined = String::with_capacity(32 * range.len());
-            let end = |item| {
-                write(item, &mut joined);
-                joined.len()
-            };
-            let ends = items[range].iter().map(end).collect();
-            (joined, ends)
+            let joined = String::with_capacity(32 * range.len());
+            let mut part = JoinedTexts { joined, ends: Vec::with_capacity(range.len()) };
+            items[range].iter().for_each(|item| write(item, &mut part));
+            part
         }))
     }
 
     fn each(&self) -> Vec<&str> {
-        let parts = self.0.iter().flat_map(|(joined, ends)| {
+        let parts = self.0.iter().flat_map(|JoinedTexts { joined, ends }| {
             [&0].into_iter().chain(ends).zip(ends).map(|(&start, &end)| &joined[start..end])
         });
         parts.collect()
@@ -49,16 +58,15 @@ impl TickRecord {
         let catalog = society.catalog.clone();
         let among_people =
             log.decisions.iter().filter(|round| catalog.question(round.kind).among_people);
-        let situations = among_people
-            .flat_map(|round| &round.questions)
-            .flat_map(|question| &question.situations);
-        let people: Vec<_> = situations.filter_map(|situation| situation.other).collect();
+        let questions: Vec<_> = among_people.flat_map(|round| &round.questions).collect();
         Self {
-            candidates: Texts::write(&people, |&person, out| {
-                out.push_str(&society.persona(person).name)
+            candidates: Texts::write(&questions, |question, texts| {
+                for person in question.situations.iter().filter_map(|situation| situation.other) {
+                    texts.add(|out| out.push_str(&society.persona(person).name));
+                }
             }),
-            memories: Texts::write(&log.memories, |row, out| {
-                row.memory.write_text(&catalog, society, row.agent, out)
+            memories: Texts::write(&log.memories, |row, texts| {
+                texts.add(|out| row.memory.write_text(&catalog, society, row.agent, out));
             }),
             catalog,
             log,
@@ -81,7 +89,7 @@ pub(super) fn decisions(record: &TickRecord) -> ChunkedResult {
             false => first_candidates.extend(std::iter::repeat_n(0, round.questions.len())),
         }
     }
-    ChunkedRows::build(log.decision_count(), 4096, |range| {
+    ChunkedRows::build(log.decision_count(), 2048, |range| {
         let mut rows = Vec::with_capacity(range.len());
         log.decisions_in(range.clone()).for_each(|decision| rows.push(decision));
         decision_rows(record, &rows, &candidates, &first_candidates[range])

@@ -6,8 +6,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use sim_agents::{MindRouter, ModelMind, PilotRun, Students};
-use sim_core::{CallId, Engine, Mind, TickError, TickLog};
-use sim_data::{Digest, Leg, PendingRows, TickRows};
+use sim_core::{CallId, Engine, Mind, RoundTaker, TickError, TickLog};
+use sim_data::{Digest, EarlyDecisions, Leg, PendingRows, TickRows};
 use sim_worlds::{MindKind, World};
 
 use crate::error::Error;
@@ -181,9 +181,23 @@ impl Simulation {
     /// Runs the next tick, and returns what its rows will be made from. The caller has to keep the
     /// digest up to date.
     pub(crate) fn step_to_pending_rows(&mut self) -> Result<PendingRows, Error> {
-        let log = self.run_tick(|engine, mind| engine.step(mind))?;
+        let tick = self.engine.tick() + 1;
+        let world = self.world.clone();
+        let mut early = EarlyDecisions::default();
+        // A tick that fails must leave the counters as they were.
+        let mut counters = self.counters.clone();
+        let take_rounds: &mut RoundTaker<'_> = &mut |rounds, society| {
+            if EarlyDecisions::are_due(rounds) {
+                counters.add_rounds(rounds, &world);
+                early.add(tick, std::mem::take(rounds), society);
+            }
+        };
+        let log = self.run_uncounted(|engine, mind| engine.step_with(mind, take_rounds))?;
+        let society = &self.engine.society();
+        counters.add(&log, &world, society);
+        self.counters = counters;
         let sampled = self.is_sampled(&log);
-        Ok(PendingRows::consuming(log, &self.engine.society(), sampled)?)
+        Ok(PendingRows::new(log, society, sampled)?.after(early)?)
     }
 
     /// Has `run` step the engine with the minds, and then makes the tick's rows.
@@ -208,6 +222,15 @@ impl Simulation {
         &mut self,
         run: impl FnOnce(&mut Engine, &mut dyn Mind) -> Result<TickLog, TickError>,
     ) -> Result<TickLog, Error> {
+        let log = self.run_uncounted(run)?;
+        self.counters.add(&log, &self.world, &self.engine.society());
+        Ok(log)
+    }
+
+    fn run_uncounted(
+        &mut self,
+        run: impl FnOnce(&mut Engine, &mut dyn Mind) -> Result<TickLog, TickError>,
+    ) -> Result<TickLog, Error> {
         let settings = &self.world.mind;
         let first_call = CallId(self.counters.calls);
         self.minds.iter_mut().flatten().for_each(|mind| mind.number_calls_from(first_call));
@@ -222,7 +245,6 @@ impl Simulation {
         if let Some(external) = &mut self.external {
             external.ended(&log, &self.engine.society())?;
         }
-        self.counters.add(&log, &self.world, &self.engine.society());
         Ok(log)
     }
 }

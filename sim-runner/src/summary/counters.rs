@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::Duration;
 
-use sim_core::{SocietyView, Source, SpeechForm, TickLog};
+use sim_core::{DecisionRound, SocietyView, Source, SpeechForm, TickLog};
 use sim_data::Manifest;
 use sim_worlds::{MindKind, Treatments, World};
 
@@ -90,7 +90,26 @@ impl RunCounters {
                 summary.first = metric.value;
             }
         }
-        for round in &log.decisions {
+        self.add_rounds(&log.decisions, world);
+        for (call, audit) in log.calls.iter().filter_map(|call| Some((call, call.audit.as_ref()?)))
+        {
+            let summary = &mut self.questions[call.question.index()];
+            summary.audits += 1;
+            *summary.student_error.get_or_insert(0.0) += f64::from(audit.student_error);
+            *summary.average_error.get_or_insert(0.0) += f64::from(audit.average_error);
+        }
+        for reason in log.rewards.iter().filter_map(|reward| reward.value.err()) {
+            *self.unjudged.entry(reason.into()).or_default() += 1;
+        }
+        self.add_speech(log, society);
+        self.health.add(log, world, society);
+    }
+
+    /// Counts some of a tick's decisions.
+    pub(crate) fn add_rounds(&mut self, rounds: &[DecisionRound], world: &World) {
+        let _span = tracing::trace_span!("count").entered();
+        self.health.add_rounds(rounds, &world.catalog);
+        for round in rounds {
             let summary = &mut self.questions[round.kind.index()];
             summary.decisions += round.answers.len() as u64;
             let kinds: Vec<MindKind> = world.minds().map(|mind| mind.kind).collect();
@@ -116,18 +135,6 @@ impl RunCounters {
                 }
             }
         }
-        for (call, audit) in log.calls.iter().filter_map(|call| Some((call, call.audit.as_ref()?)))
-        {
-            let summary = &mut self.questions[call.question.index()];
-            summary.audits += 1;
-            *summary.student_error.get_or_insert(0.0) += f64::from(audit.student_error);
-            *summary.average_error.get_or_insert(0.0) += f64::from(audit.average_error);
-        }
-        for reason in log.rewards.iter().filter_map(|reward| reward.value.err()) {
-            *self.unjudged.entry(reason.into()).or_default() += 1;
-        }
-        self.add_speech(log, society);
-        self.health.add(log, world, society);
     }
 
     /// Counts the tick's speech, and keeps the latest voiced texts without selecting for quality.

@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use sim_core::{SocietyView, TickLog, parallel};
+use sim_core::{Catalog, DecisionRound, SocietyView, TickLog, parallel};
 use sim_worlds::World;
 
 /// A stat is stuck when more than this share of its samples are near one bound.
@@ -37,11 +37,9 @@ pub(crate) struct HealthCounters {
 }
 
 impl HealthCounters {
-    pub(crate) fn add(&mut self, log: &TickLog, world: &World, society: &SocietyView<'_>) {
-        let catalog = society.catalog;
+    pub(super) fn add_rounds(&mut self, rounds: &[DecisionRound], catalog: &Catalog) {
         self.picks.resize(catalog.questions.len(), Vec::new());
-        let rounds =
-            log.decisions.iter().filter(|round| !catalog.question(round.kind).among_people);
+        let rounds = rounds.iter().filter(|round| !catalog.question(round.kind).among_people);
         let parts = rounds.flat_map(|round| {
             let parts = round.questions.chunks(PART_SIZE).zip(round.picks.chunks(PART_SIZE));
             parts.map(|(questions, picks)| (round.kind, questions, picks))
@@ -63,6 +61,11 @@ impl HealthCounters {
                 *all_legal += legal;
             }
         }
+    }
+
+    /// Counts all of a tick but its decisions.
+    pub(crate) fn add(&mut self, log: &TickLog, world: &World, society: &SocietyView<'_>) {
+        let catalog = society.catalog;
         for line in log.utterances.iter().filter_map(|utterance| utterance.line.as_ref()) {
             let letters = line.text.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
             count(&mut self.repeats, self.latest_lines.contains(&letters));

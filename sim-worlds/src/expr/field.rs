@@ -80,15 +80,6 @@ pub(crate) struct FieldReading<'a> {
 }
 
 impl FieldReading<'_> {
-    /// Reads something for each agent and its other, only so that it is in the processor's cache.
-    /// These loads overlap, where those between longer steps would each wait.
-    #[inline]
-    pub(crate) fn prefetch<T>(&self, load: impl Fn(AgentId, AgentId) -> T) {
-        for lane in self.lanes.iter() {
-            std::hint::black_box(load(self.agents[lane], self.others[lane]));
-        }
-    }
-
     /// Answers with each agent's value.
     #[inline]
     pub(crate) fn each<T: Into<f64>>(self, value: impl Fn(AgentId) -> T) {

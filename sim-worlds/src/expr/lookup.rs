@@ -37,7 +37,8 @@ impl<'a, const N: usize> Scope<'a, N> {
             Variable::Stock(id) => out.fill(society.stocks()[id.index()]),
             Variable::Attribute(who, id) => {
                 let people = self.people(who);
-                each(lanes, out, |lane| society.persona(people[lane]).attributes[id.index()]);
+                let attribute = society.attribute_reader(id);
+                each(lanes, out, |lane| attribute(people[lane]));
                 if self.notes_gaps {
                     self.gaps |= lanes.filter(|lane| out[lane].is_nan());
                 }
@@ -112,13 +113,10 @@ impl<'a, const N: usize> Scope<'a, N> {
                 let Self { society, tick, .. } = *self;
                 field.read(FieldReading { society, tick, index: 0, agents, others, lanes, out });
             }
-            Variable::Remembers(kind) => {
-                let memories = |lane: usize| self.society.memories(self.agents[lane]);
-                lanes.iter().for_each(|lane| memories(lane).prefetch());
-                for lane in lanes.iter() {
-                    out[lane] = memories(lane).has(kind, self.other_in(lane)).into();
-                }
-            }
+            Variable::Remembers(kind) => lanes.iter().for_each(|lane| {
+                out[lane] =
+                    self.society.memories(self.agents[lane]).has(kind, self.other_in(lane)).into();
+            }),
             Variable::Knows(kind) => lanes.iter().for_each(|lane| {
                 out[lane] = self.tellable_memory(lane, SlotOwner::Me, kind).is_some().into();
             }),

@@ -124,7 +124,6 @@ impl SymbolTable {
         });
         self.add_field("tie.mutual", Pair, Count, |read| {
             let network = read.society.network;
-            read.prefetch(|_, other| network.others(other).last().copied());
             // A seeker weighs many people in a row.
             let mut latest = None;
             read.each_pair(|agent, other| {
