@@ -1,17 +1,18 @@
 //! The first few random draws of many keys at once.
 //!
 //! Most streams give one draw and are dropped, while `rand_chacha` starts each by making four blocks
-//! with the processor's vectors. This makes the first block of four streams in that time instead,
+//! with the processor's vectors. This makes the first block of eight streams at once instead,
 //! and leaves the rest of a stream to `rand_chacha`.
 
 use std::array::from_fn;
 use std::convert::Infallible;
 
+use multiversion::multiversion;
 use rand::{Rng, RngExt, TryRng};
 
 use crate::rng::{RngKey, RngStream};
 
-const LANES: usize = 4;
+const LANES: usize = 8;
 const BLOCK_WORDS: usize = 16;
 
 /// The same numbers as a key's [`stream`](RngKey::stream), for a user who needs only a few.
@@ -93,7 +94,7 @@ impl TryRng for Draws {
 }
 
 /// Returns block 0 of ChaCha8 for several keys, with one word of all the blocks in each entry.
-#[inline(never)]
+#[multiversion(targets("x86_64+avx512f+avx512vl", "x86_64+avx2"))]
 fn first_blocks(keys: [[u64; 5]; LANES]) -> [[u32; LANES]; BLOCK_WORDS] {
     const CONSTANTS: [u32; 4] = [0x6170_7865, 0x3320_646e, 0x7962_2d32, 0x6b20_6574];
     const QUARTERS: [[usize; 4]; 8] = [

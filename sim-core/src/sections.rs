@@ -11,6 +11,7 @@ use serde::de::DeserializeOwned;
 use serde::{Serialize, Serializer};
 
 const ENCODING: bincode::config::Configuration = bincode::config::standard();
+const ALWAYS_ENCODES: &str = "stored types are plain values, which always encode";
 
 /// A stored type that is one section of a file.
 pub trait Section: Serialize + DeserializeOwned {
@@ -70,7 +71,13 @@ impl Sections {
         version: u32,
         items: impl ExactSizeIterator<Item: Serialize> + Clone,
     ) {
-        self.put_value(name, version, &LazyList(items));
+        // A buffer that outgrew its room would be held twice while it was copied.
+        let step = items.len().div_ceil(100).max(1);
+        let sample = encode(&items.clone().step_by(step).collect::<Vec<_>>());
+        let mut bytes = Vec::with_capacity(sample.len() * step * 5 / 4);
+        bincode::serde::encode_into_std_write(LazyList(items), &mut bytes, ENCODING)
+            .expect(ALWAYS_ENCODES);
+        self.encoded.insert(name.into(), (version, bytes));
     }
 
     /// Adds a section that a migration made. An old format stored state for blocks that the world
@@ -188,8 +195,7 @@ impl Sections {
 }
 
 fn encode(value: &impl Serialize) -> Vec<u8> {
-    bincode::serde::encode_to_vec(value, ENCODING)
-        .expect("stored types are plain values, which always encode")
+    bincode::serde::encode_to_vec(value, ENCODING).expect(ALWAYS_ENCODES)
 }
 
 /// A list whose items are made as they are encoded.

@@ -233,7 +233,7 @@ impl RunSpec {
         Err(error)
     }
 
-    /// Runs the remaining ticks, and builds and encodes each tick's rows while the next tick runs. However it
+    /// Runs the remaining ticks, and encodes each tick's rows while the next tick runs. However it
     /// ends, the folder has been given every tick that finished.
     fn run_ticks(
         &self,
@@ -267,6 +267,8 @@ impl RunSpec {
             );
             simulation.digest = recorded?;
             pending_rows = Some(rows?);
+            let large_rows = pending_rows.take_if(|rows| rows.is_large());
+            simulation.digest = record(folder, large_rows, simulation.digest)?;
             let now = Instant::now();
             let has_room = if tick < self.ticks {
                 memory.check(&simulation.engine.society(), tick)

@@ -156,3 +156,17 @@ def test_plan_says_when_memory_or_disk_will_not_do(tmp_path):
     done = limited(resource.RLIMIT_AS, 8 * GIGABYTE, line, tmp_path)
     memory, disk = json.loads(done.stdout)["warnings"]
     assert "will not fit in memory" in memory and "disk" in disk and disk in done.stderr
+
+
+def test_a_crowd_whose_rows_are_built_early_has_the_rows_that_a_replay_builds(tmp_path):
+    choice = """[choices.day]
+when = "chance(0.1)"
+ask = "Well?"
+lead = "I will"
+options = { work = { text = "work", effects = ["mood -= 1"] }, rest = { text = "rest" } }
+"""
+    write_world(tmp_path, 100_000, 2, choice)
+    run = populace.run(tmp_path / "w.toml", out=tmp_path / "run", set={"sample_every": 1})
+    assert run.states.select(pl.len()).collect().item() == 300_000
+    assert run.decisions.collect()["decision"].equals(run.events.collect()["decision"])
+    assert json.loads(command("replay", tmp_path / "run", "--json").stdout)["verified"]

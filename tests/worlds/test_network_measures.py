@@ -1,6 +1,7 @@
 """Holds each measure of the network to NetworkX's."""
 
 import networkx as nx
+import populace
 import pytest
 
 from benchmarks.network import GraphRun, mean_path_length
@@ -54,3 +55,9 @@ def test_more_shortest_paths_than_a_float_can_count_are_shared_out(tmp_path):
     across = 3 * 325 * 3 * 324 / 3
     within = 3 / 6 * 2
     assert betweenness[3 * 325] == pytest.approx((across + within) / (1949 * 1948 / 2))
+
+
+def test_a_rumour_that_starts_with_central_people_spreads_faster(tmp_path):
+    effects = populace.experiment("seeding", mind="rules", out=tmp_path / "seeding").effects
+    faster = effects.filter(outcome="heard_on_average", arm="pagerank")
+    assert faster["low"].item() > 0

@@ -133,6 +133,13 @@ impl Memories {
         self.iter().filter(move |memory| memory.about == Some(person))
     }
 
+    /// Starts to load the memories into the processor's cache. Doing this for a batch of agents
+    /// first lets the loads overlap, where recalling for one after another would wait for each.
+    #[inline]
+    pub fn prefetch(&self) {
+        std::hint::black_box(self.held.chunks(2).fold(0, |all, pair| all ^ pair[0].tick));
+    }
+
     /// Returns whether any memory is of this kind, and about this person if one is given.
     #[inline]
     pub fn has(&self, kind: MemoryKindId, about: Option<AgentId>) -> bool {

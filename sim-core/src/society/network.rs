@@ -60,30 +60,30 @@ impl<'a> Network<'a> {
     #[inline]
     pub fn known_to(&self, agent: AgentId) -> KnownAgents<'a> {
         let members = self.others(agent);
-        let mut bits = SPARE_BITS.take();
-        bits.resize(bits.len().max(self.roster.count().div_ceil(64)), 0);
-        members.iter().for_each(|member| bits[member.index() / 64] |= 1 << (member.0 % 64));
-        KnownAgents { members, bits }
+        let mut marks = SPARE_MARKS.take();
+        marks.resize(marks.len().max(self.roster.count()), false);
+        members.iter().for_each(|member| marks[member.index()] = true);
+        KnownAgents { members, marks }
     }
 }
 
 thread_local! {
-    /// The bits of the thread's last set, all zero again. Reusing them keeps the cost of a set in
+    /// The marks of the thread's last set, all cleared again. Reusing them keeps the cost of a set in
     /// proportion to its members, whatever the population.
-    static SPARE_BITS: Cell<Vec<u64>> = const { Cell::new(Vec::new()) };
+    static SPARE_MARKS: Cell<Vec<bool>> = const { Cell::new(Vec::new()) };
 }
 
 /// The agents that one agent holds ties to.
 pub struct KnownAgents<'a> {
     members: &'a [AgentId],
-    /// One bit for each agent who has ever lived.
-    bits: Vec<u64>,
+    /// One mark for each agent who has ever lived.
+    marks: Vec<bool>,
 }
 
 impl KnownAgents<'_> {
     #[inline]
     pub fn contains(&self, agent: AgentId) -> bool {
-        self.bits[agent.index() / 64] >> (agent.0 % 64) & 1 == 1
+        self.marks[agent.index()]
     }
 
     /// Returns how many of these agents are in the set.
@@ -96,7 +96,7 @@ impl KnownAgents<'_> {
 impl Drop for KnownAgents<'_> {
     #[inline]
     fn drop(&mut self) {
-        self.members.iter().for_each(|member| self.bits[member.index() / 64] = 0);
-        SPARE_BITS.set(std::mem::take(&mut self.bits));
+        self.members.iter().for_each(|member| self.marks[member.index()] = false);
+        SPARE_MARKS.set(std::mem::take(&mut self.marks));
     }
 }

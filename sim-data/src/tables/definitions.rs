@@ -6,7 +6,7 @@
 use arrow_array::RecordBatch;
 use arrow_schema::ArrowError;
 use rayon::prelude::*;
-use sim_core::{DecisionRound, SocietyView, TickLog, parallel};
+use sim_core::{AgentId, DecisionRound, SocietyView, TickLog, parallel};
 use tracing::trace_span;
 
 use super::builder::TableResult;
@@ -30,6 +30,9 @@ pub const TABLES: [&str; 11] = [
     "rewards",
     "metrics",
 ];
+
+/// From this many agents on, a sample's rows are what sets a run's peak of memory.
+const LARGE_SAMPLE: usize = 100_000;
 
 /// How a table's rows are made.
 #[derive(Clone, Copy)]
@@ -85,6 +88,16 @@ pub struct PendingRows {
     built: Vec<Option<ChunkedRows>>,
     /// The first chunks of `decisions`.
     early: Vec<RecordBatch>,
+    is_large: bool,
+}
+
+fn rows_of_agents(
+    rows: AgentRows,
+    agents: &[AgentId],
+    log: &TickLog,
+    society: &SocietyView<'_>,
+) -> ChunkedResult {
+    ChunkedRows::build(agents.len(), 1024, |range| rows(&agents[range], log, society))
 }
 
 impl PendingRows {
@@ -92,32 +105,64 @@ impl PendingRows {
     /// tick is `sampled`.
     pub fn new(log: TickLog, society: &SocietyView<'_>, sampled: bool) -> Result<Self, Error> {
         let _span = trace_span!("sample").entered();
-        let build = |source| {
+        let built = SOURCES.into_iter().map(|source| {
             let (rows, agents) = match source {
                 TableSource::Arrivals(rows) => (rows, &log.arrivals[..]),
                 TableSource::Sample(rows) => (rows, if sampled { society.living() } else { &[] }),
                 TableSource::Decisions | TableSource::Log(_) => return Ok(None),
             };
-            let chunk = |range| rows(&agents[range], &log, society);
-            ChunkedRows::build(agents.len(), 1024, chunk).map(Some)
-        };
+            rows_of_agents(rows, agents, &log, society).map(Some)
+        });
         Ok(Self {
-            built: SOURCES.into_iter().map(build).collect::<Result<_, _>>()?,
+            built: built.collect::<Result<_, _>>()?,
             record: TickRecord::new(log, society),
             early: Vec::new(),
+            is_large: false,
         })
     }
 
-    /// Adds the tick's first decisions, which its log lacks.
-    pub fn after(self, early: EarlyDecisions) -> Result<Self, Error> {
-        let parts: Vec<_> = early.0.into_iter().collect::<Result<_, _>>()?;
-        Ok(Self { early: parts.into_iter().flat_map(|rows| rows.0).collect(), ..self })
+    /// Does as [`new`](Self::new) for a tick whose first decisions are `early`, and whose log will
+    /// not be wanted back. A large sample is taken only once most of the log is rows, and is freed.
+    pub fn consuming(
+        log: TickLog,
+        early: EarlyDecisions,
+        society: &SocietyView<'_>,
+        sampled: bool,
+    ) -> Result<Self, Error> {
+        let is_large = sampled && society.living().len() >= LARGE_SAMPLE;
+        let mut pending = Self { is_large, ..Self::new(log, society, sampled && !is_large)? };
+        for rows in early.0 {
+            pending.early.extend(rows?.0);
+        }
+        if !is_large {
+            return Ok(pending);
+        }
+        let _span = trace_span!("sample").entered();
+        let Self { record, built, .. } = &mut pending;
+        let tables = SOURCES.into_iter().zip(&mut *built).collect();
+        let results = parallel::map(tables, |(source, built)| match source {
+            TableSource::Log(build) => build(record).map(|rows| *built = Some(rows.into())),
+            _ => Ok(()),
+        });
+        results.into_iter().collect::<Result<(), _>>()?;
+        record.keep_only_decisions_and_calls();
+        for (source, built) in SOURCES.into_iter().zip(built) {
+            if let TableSource::Sample(rows) = source {
+                *built = Some(rows_of_agents(rows, society.living(), &record.log, society)?);
+            }
+        }
+        Ok(pending)
+    }
+
+    /// Returns whether the rows are too many to hold in memory beside the next tick's work.
+    pub fn is_large(&self) -> bool {
+        self.is_large
     }
 
     /// Builds and hashes the rows, and gives the log back. `before` is the digest up to the previous
     /// tick.
     pub fn build(self, before: Digest) -> Result<(TickRows, TickLog), Error> {
-        let Self { record, built, early } = self;
+        let Self { record, built, early, .. } = self;
         let built = (SOURCES, TABLES, built).into_par_iter().with_max_len(1).map(
             |(source, name, built)| {
                 let _span = trace_span!("build", name).entered();

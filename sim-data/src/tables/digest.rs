@@ -48,8 +48,12 @@ impl TryFrom<String> for Digest {
     }
 }
 
-fn feed<const N: usize>(values: impl Iterator<Item = [u8; N]>, out: &mut Xxh3Default) {
-    out.update(values.collect::<Vec<_>>().as_flattened());
+fn feed<const N: usize>(mut values: impl Iterator<Item = [u8; N]>, out: &mut Xxh3Default) {
+    let mut block = [[0; N]; 256];
+    while let count @ 1.. = block.iter_mut().zip(&mut values).map(|(to, value)| *to = value).count()
+    {
+        out.update(block[..count].as_flattened());
+    }
 }
 
 /// Feeds the hasher which rows are null, and then the values of the other rows.

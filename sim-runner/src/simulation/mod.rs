@@ -197,7 +197,7 @@ impl Simulation {
         counters.add(&log, &world, society);
         self.counters = counters;
         let sampled = self.is_sampled(&log);
-        Ok(PendingRows::new(log, society, sampled)?.after(early)?)
+        Ok(PendingRows::consuming(log, early, society, sampled)?)
     }
 
     /// Has `run` step the engine with the minds, and then makes the tick's rows.

@@ -131,6 +131,10 @@ impl ObservationBuilder {
             holding.iter().for_each(|lane| situations[lane].cues.push(*cue));
         }
         let QuestionKind { linked, recall, .. } = *catalog.question(self.id);
+        if recall > 0 {
+            let agents = scope.agents[..situations.len()].chunk_by(PartialEq::eq);
+            agents.for_each(|same| society.memories(same[0]).prefetch());
+        }
         for (lane, situation) in situations.into_iter().enumerate() {
             let agent = scope.agents[lane];
             situation.other = scope.other_in(lane);
