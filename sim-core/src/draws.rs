@@ -115,6 +115,7 @@ fn first_blocks(keys: [[u64; 5]; LANES]) -> [[u32; LANES]; BLOCK_WORDS] {
         _ => half(4, index % 2),
     });
     // The compiler turns this loop into vector instructions, once it has unrolled the rounds.
+    #[expect(clippy::needless_range_loop, reason = "a lane is one position in every word")]
     for lane in 0..LANES {
         let mut x: [u32; BLOCK_WORDS] = from_fn(|word| blocks[word][lane]);
         macro_rules! quarters {

@@ -84,6 +84,10 @@ fn a_mistaken_aggregate_is_refused_with_its_cause() {
         ("rewards.r.value = 'count(ties, chance(0.5))'", "makes a random draw"),
         ("stats.s.start = 'count(ties)'", "not known yet"),
         ("stats.s.start = 'mean(everyone, other.s)'", "not known yet"),
+        ("network.affection = 'network.core'", "while the first ties are made"),
+        ("network.groups.g.by = 'count(ties)'", "`count(ties)` is not known yet while"),
+        ("rewards.r.value = 'max(ties, other.age)'", "the maximum over people is `most`"),
+        ("rewards.r.value = 'rank(everyone, other.age)'", "takes only a value"),
         ("stocks.s.start = 'network.giant_share'", "not known yet"),
         ("life.founders.parent_when = 'rank(age) > 3'", "families form one at a time"),
         ("interventions.i = { by = 'age' }", "no effect without `share`"),
@@ -119,6 +123,20 @@ rewards.r = { value = "network.component_size", when = "name == 'Ann'" }"#,
         rewards(engine.step(&mut NoQuestions).unwrap())[0]
     };
     assert_eq!([1, 2, 3].map(size), [3.0, 3.0, 2.0]);
+}
+
+#[test]
+fn a_new_measure_leaves_the_others_on_their_schedule() {
+    let blocks = r#"network.measure_every = 3
+interventions.cut = { at = 1, when = "name == 'Cy'", cut_ties = true }
+rewards.r = { value = "network.component_size", when = "name == 'Ann'" }
+"#;
+    let mut engine = opened(&load(blocks).unwrap());
+    engine.step(&mut NoQuestions).unwrap();
+    let changed = load(&format!("{blocks}metrics.m.value = 'network.path_length'")).unwrap();
+    let log = changed.restore(engine.state()).step(&mut NoQuestions).unwrap();
+    assert_eq!(log.metrics[0].value, Some(1.0));
+    assert_eq!(rewards(log), [3.0]);
 }
 
 #[test]

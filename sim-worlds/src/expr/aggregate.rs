@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use bevy_ecs::resource::Resource;
-use sim_core::AgentId;
+use sim_core::{AgentId, SlotOwner};
 use smallvec::SmallVec;
 
 use super::functions::Summary;
@@ -12,6 +12,7 @@ use super::lanes::{BATCH, Lanes};
 use super::program::{Aggregate, Members};
 use super::run::is_true;
 use super::scope::Scope;
+use super::variable::Variable;
 
 /// The running summary of some members' values.
 #[derive(Clone, Copy, Default)]
@@ -57,10 +58,11 @@ struct PopulationTable {
 }
 
 type SharedTable = Arc<OnceLock<PopulationTable>>;
+type TableEntry = (Arc<Aggregate>, SharedTable);
 
 /// The population tables of one revision of the society, each with its aggregate.
 #[derive(Resource, Default)]
-pub(crate) struct PopulationTables(Mutex<(u64, Vec<(Arc<Aggregate>, SharedTable)>)>);
+pub(crate) struct PopulationTables(Mutex<(u64, Vec<TableEntry>)>);
 
 impl PopulationTables {
     fn table(&self, aggregate: &Arc<Aggregate>, revision: u64) -> SharedTable {
@@ -117,19 +119,38 @@ impl<const N: usize> Scope<'_, N> {
         let mut inner = self.inner::<N>();
         for pairs in pairs.chunks(N) {
             inner.load(&mut pairs.iter().map(|&(lane, member)| (self.agents[lane], Some(member))));
-            let counted = inner.test(&aggregate.filter.code, inner.lanes);
-            let values = if counted.is_empty() {
-                [0.0; N]
-            } else {
-                inner.number(&aggregate.value.code, counted)
-            };
+            let (counted, values) = inner.members(aggregate);
             counted.iter().for_each(|at| tallies[pairs[at].0].add(aggregate.summary, values[at]));
+            for at in inner.gaps.iter().filter(|_| self.notes_gaps) {
+                let (lane, _) = pairs[at];
+                let persona = society.persona(self.agents[lane]);
+                let is_own_gap = |variable| matches!(variable, Variable::Attribute(SlotOwner::Me, id) if persona.attribute(id.index()).is_none());
+                if [&aggregate.value.node, &aggregate.filter.node]
+                    .iter()
+                    .any(|node| node.reads(&is_own_gap))
+                {
+                    self.gaps |= Lanes::only(lane);
+                }
+            }
             for &(failed, problem) in &inner.problems {
                 failed.iter().for_each(|at| self.fail(Lanes::only(pairs[at].0), problem));
             }
         }
         self.has_read_unmeasured |= inner.has_read_unmeasured;
         lanes.iter().for_each(|lane| out[lane] = tallies[lane].result(aggregate.summary));
+    }
+
+    /// Returns the lanes whose member counts, and their values. One does not count if it fails the
+    /// filter, or if a gap is read for it.
+    fn members(&mut self, aggregate: &Aggregate) -> (Lanes, [f64; N]) {
+        self.notes_gaps =
+            self.society.catalog.attributes.iter().any(|attribute| attribute.has_gaps);
+        self.gaps = Lanes::NONE;
+        let passing = self.test(&aggregate.filter.code, self.lanes);
+        let values =
+            if passing.is_empty() { [0.0; N] } else { self.number(&aggregate.value.code, passing) };
+        self.problems.iter_mut().for_each(|(failed, _)| *failed = *failed - self.gaps);
+        (passing - self.gaps, values)
     }
 
     /// Reads an aggregate over the population from its table.
@@ -169,10 +190,9 @@ impl<const N: usize> Scope<'_, N> {
         let mut table = PopulationTable::default();
         let living = &mut self.society.living().iter().map(|&agent| (agent, Some(agent)));
         while self.load(living) {
-            let counted = self.test(&aggregate.filter.code, self.lanes);
+            let (counted, values) = self.members(aggregate);
             if !counted.is_empty() {
                 let keys = self.group_values(aggregate, counted);
-                let values = self.number(&aggregate.value.code, counted);
                 for lane in counted.iter() {
                     if aggregate.summary == Summary::Rank {
                         table.ranked.push(values[lane]);

@@ -23,6 +23,7 @@ impl ExprParser<'_> {
         let own =
             if self.context.is_before_stats() { ExprContext::AGENT } else { ExprContext::STATE };
         let is_rank = summary == Summary::Rank;
+        let first = self.peek();
         let members = if is_rank { Members::Everyone } else { self.members(own)? };
         let has_value = is_rank || self.take(ExprToken::Symbol(","));
         if !has_value && !matches!(summary, Summary::Count | Summary::Any) {
@@ -62,9 +63,9 @@ impl ExprParser<'_> {
             false if is_about_agent && !needs.has(ExprContext::OTHER) => Some(
                 "this is about the agent, and the same for each member; a member is `other`, as in `other.age`",
             ),
-            false if needs.has(ExprContext::CIRCLE) => {
-                Some("an aggregate over ties or family cannot be inside another")
-            }
+            false if needs.has(ExprContext::CIRCLE) => Some(
+                "an aggregate over ties or family cannot be inside another, nor can a cue that has one",
+            ),
             _ => None,
         };
         if let Some(problem) = problem {
@@ -72,14 +73,38 @@ impl ExprParser<'_> {
         }
         let mut outer = needs.passed_outward();
         if !aggregate.is_over_population() {
-            outer = outer | ExprContext::STATE | ExprContext::CIRCLE;
+            outer = outer | ExprContext::STATE | ExprContext::CIRCLE | ExprContext::NETWORK;
         } else if is_rank {
             outer = outer | ExprContext::AGENT | ExprContext::POPULATION;
         } else {
             outer = outer | ExprContext::POPULATION;
         }
-        self.need(outer, name, span)?;
+        let what = match first {
+            ExprToken::Word(people) if !is_rank => &format!("{name}({people})"),
+            _ => name,
+        };
+        self.need(outer, what, span)?;
         Ok(ExprNode::Aggregate(Arc::new(aggregate)))
+    }
+
+    /// Parses a call, and explains a mistake if it is that of calling `name` as an aggregate.
+    pub(super) fn explaining_aggregates<T>(
+        &mut self,
+        name: &str,
+        parse: impl FnOnce(&mut Self) -> ParseResult<T>,
+    ) -> ParseResult<T> {
+        let is_over_people = matches!(self.peek(), ExprToken::Word(word)
+            if ["ties", "everyone", "group"].contains(&word) || word.starts_with("ties.") || self.names.circle(word).is_some());
+        let hint = match name {
+            _ if !is_over_people => return parse(self),
+            "min" => "the minimum over people is `least`",
+            "max" => "the maximum over people is `most`",
+            "avg" | "average" => "the average over people is `mean`",
+            "rank" => "a rank is among all the living, and takes only a value, as in `rank(age)`",
+            _ => return parse(self),
+        };
+        parse(self)
+            .map_err(|error| SyntaxError { message: format!("{}; {hint}", error.message), ..error })
     }
 
     /// Parses the people that an aggregate is over. `own` is the context of a group's value.

@@ -38,6 +38,10 @@ impl ExprContext {
     pub(crate) const CIRCLE: Self = Self(4096);
     /// The expression goes through the whole population.
     pub(crate) const POPULATION: Self = Self(8192);
+    /// The first ties are being made. Only a place has this flag.
+    pub(crate) const BEFORE_TIES: Self = Self(16384);
+    /// The expression measures the network, or sums up ties or family.
+    pub(crate) const NETWORK: Self = Self(32768);
 
     /// Returns whether agents have no stats or ties yet in a place with this context.
     pub(crate) fn is_before_stats(self) -> bool {
@@ -47,7 +51,8 @@ impl ExprContext {
     /// Returns what an aggregate needs because the expression for its members has these needs.
     pub(super) fn passed_outward(self) -> Self {
         let state = if self.has(Self::STATE) { Self::OTHERS_STATE } else { Self::NONE };
-        Self(self.0 & (Self::PARAMS | Self::OTHERS_STATE | Self::POPULATION).0) | state
+        Self(self.0 & (Self::PARAMS | Self::OTHERS_STATE | Self::POPULATION | Self::NETWORK).0)
+            | state
     }
 
     /// Returns the union of two sets. Unlike `|`, it can be used in a constant.
@@ -81,6 +86,8 @@ impl ExprContext {
         missing
             .map(|(_, reason)| reason)
             .or(is_early.then_some("is not known yet when agents are created"))
+            .or((needs.has(Self::NETWORK) && self.has(Self::BEFORE_TIES))
+                .then_some("is not known yet while the first ties are made"))
     }
 }
 

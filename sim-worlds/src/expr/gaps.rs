@@ -87,7 +87,7 @@ impl GapFinder<'_> {
                 // What is known of the agent and its other says nothing of the members.
                 let mut known = self.known.clone();
                 known.retain(|&(who, _)| who == SlotOwner::Me && !aggregate.is_over_population());
-                let members = Self { has_gaps: self.has_gaps, known };
+                let mut members = Self { has_gaps: self.has_gaps, known };
                 let is_test =
                     matches!(aggregate.summary, Summary::Count | Summary::Share | Summary::Any);
                 let filter = &aggregate.filter.node;
@@ -96,9 +96,20 @@ impl GapFinder<'_> {
                 } else {
                     None
                 };
-                by.or_else(|| members.find(filter, true)).or_else(|| {
-                    members.with(known_if(filter, true)).find(&aggregate.value.node, is_test)
-                })
+                let find = |members: &Self| {
+                    members.find(filter, true).or_else(|| {
+                        members.with(known_if(filter, true)).find(&aggregate.value.node, is_test)
+                    })
+                };
+                // A member for whom a gap is read is left out, so only the agent's own need a guard.
+                let mut found = find(&members);
+                while let Some(gap @ (SlotOwner::Other, _)) = found
+                    && !members.known.contains(&gap)
+                {
+                    members.known.push(gap);
+                    found = find(&members);
+                }
+                by.or(found)
             }
             ExprNode::OfOther(node) => {
                 Self { has_gaps: self.has_gaps, known: Vec::new() }.find(node, false)

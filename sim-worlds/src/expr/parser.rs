@@ -170,7 +170,7 @@ impl<'a> ExprParser<'a> {
         (token, span)
     }
 
-    fn peek(&self) -> ExprToken<'a> {
+    pub(super) fn peek(&self) -> ExprToken<'a> {
         let (token, _) = self.tokens[self.position];
         token
     }
@@ -316,7 +316,9 @@ impl<'a> ExprParser<'a> {
                     "`known` takes an attribute, since nothing else has gaps",
                 ),
             },
-            ExprToken::Word(name) if self.take(ExprToken::Symbol("(")) => self.call(name, span),
+            ExprToken::Word(name) if self.take(ExprToken::Symbol("(")) => {
+                self.explaining_aggregates(name, |parser| parser.call(name, span))
+            }
             ExprToken::Word(name) => self.name(name, span),
             ExprToken::End => SyntaxError::at(span, "the expression ends too early"),
             ExprToken::Symbol(_) => SyntaxError::at(span, "a value was expected here"),

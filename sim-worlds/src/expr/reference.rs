@@ -102,7 +102,7 @@ cues.fond = { when = "tie.affection > 0 and not old", text = "I am fond." }
             Some(match operator {
                 Operator::And | Operator::Or => is_true(b).into(),
                 Operator::Equal => (a == b).into(),
-                Operator::Unequal => (a < b || a > b).into(),
+                Operator::Unequal => a.partial_cmp(&b).is_some_and(|order| order.is_ne()).into(),
                 Operator::Less => (a < b).into(),
                 Operator::AtMost => (a <= b).into(),
                 Operator::Greater => (a > b).into(),

@@ -240,11 +240,13 @@ impl Plugin for LifeReward {
         const NAME: &str = "life_reward";
         engine.add_saved_resource(RewardNormalizers::default());
         let note_founders = tick_system(NAME, &self, |reward, tick| {
-            Ok(reward.note_wealth(tick, &tick.society().living().to_vec())?)
+            let founders = tick.society().living().to_vec();
+            Ok(reward.note_wealth(tick, &founders)?)
         });
         engine.add_opening_system(Phase::Rewards, note_founders);
         let note_arrivals = tick_system(NAME, &self, |reward, tick| {
-            Ok(reward.note_wealth(tick, &tick.arrivals().to_vec())?)
+            let arrivals = tick.arrivals().to_vec();
+            Ok(reward.note_wealth(tick, &arrivals)?)
         });
         engine.add_system(Phase::Rewards, note_arrivals);
         let take_reading = tick_system(NAME, &self, |reward, tick| Ok(reward.take_reading(tick)?));

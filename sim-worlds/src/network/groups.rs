@@ -23,7 +23,7 @@ impl TieGroup {
         name: &Text,
         config: &TieGroupConfig,
     ) -> Self {
-        let context = ExprContext::STATE | ExprContext::RANDOM;
+        let context = ExprContext::STATE | ExprContext::RANDOM | ExprContext::BEFORE_TIES;
         let max_ties = compiler.catalog.max_ties as u32;
         let is_split = config.by.is_some() || config.size.is_some() || config.when.is_some();
         compiler.diagnostics.require(is_split, name.span(), "a group needs `by`, `size` or `when`");

@@ -19,7 +19,8 @@ use crate::population::input_files::InputFiles;
 use crate::runtime::EvalContext;
 
 const RNG_DOMAIN: RngDomain = RngDomain::new("first ties");
-const PAIR: ExprContext = ExprContext::STATE.and(ExprContext::OTHER).and(ExprContext::RANDOM);
+const ONE: ExprContext = ExprContext::STATE.and(ExprContext::RANDOM).and(ExprContext::BEFORE_TIES);
+const PAIR: ExprContext = ONE.and(ExprContext::OTHER);
 
 /// The expressions for a new tie's affection and respect.
 type InitialFeelings = [Expr; 2];
@@ -310,10 +311,7 @@ fn generated(compiler: &mut Compiler<'_>, config: &NetworkConfig, has_block: boo
                 span,
                 "blocks need `by`, the value that those of one block share",
             );
-            let by = config
-                .by
-                .as_ref()
-                .map(|code| compiler.any_value(code, ExprContext::STATE | ExprContext::RANDOM));
+            let by = config.by.as_ref().map(|code| compiler.any_value(code, ONE));
             let homophily = compiler.bounded_or(&config.homophily, 0.8, 0.0..=1.0);
             TieSource::Blocks { degree, by: by.unwrap_or(Expr::constant(0.0)), homophily }
         }

@@ -49,6 +49,27 @@ fn a_comparison_with_a_gap_is_false_and_known_tests_for_one() {
 }
 
 #[test]
+fn an_aggregate_leaves_out_the_members_for_whom_it_reads_a_gap() {
+    let settings = [
+        "network.ties=[{between=['Ada', 'Ben', 'Cy']}]",
+        "rewards.needs_no_guard.value='mean(ties, other.pay)'",
+    ];
+    for (value, sum) in [
+        ("mean(everyone, other.pay)", 60.0),
+        ("share(everyone, other.owner)", 1.5),
+        ("count(everyone, not known(other.pay))", 3.0),
+        ("count(ties if other.pay * 2 > 0)", 4.0),
+        ("mean(ties, other.pay)", 60.0),
+        ("1 + mean(ties, other.pay - pay)", 2.0),
+        ("rank(pay)", 3.0),
+        ("count(group(vote))", 2.0),
+    ] {
+        let found = metric(&format!("value='{value}', statistic='sum'"), &settings);
+        assert_eq!(found, Some(sum), "{value}");
+    }
+}
+
+#[test]
 fn a_metric_leaves_out_those_for_whom_it_reads_a_gap() {
     let rich = ["cues.rich={when='pay > 20', text=''}"];
     let means = [

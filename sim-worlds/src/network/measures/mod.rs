@@ -8,6 +8,7 @@ pub(crate) mod centrality;
 mod communities;
 pub(crate) mod links;
 
+use std::cell::LazyCell;
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
@@ -136,25 +137,35 @@ impl CurrentNetwork {
 #[derive(Resource, Default)]
 struct LatestNetwork(Mutex<(u64, Arc<CurrentNetwork>)>);
 
-/// The measures as they were last taken.
+/// Each measure as it was last taken, by its name.
 #[derive(Resource, Default)]
-struct TakenMeasures {
+struct TakenMeasures(BTreeMap<String, TakenMeasure>);
+
+struct TakenMeasure {
     /// A hash of who was living and whom each had a tie to. While it is the same, so are the values.
     fingerprint: u64,
     agents: Vec<AgentId>,
-    values: MeasureValues,
+    values: Vec<f64>,
 }
 
 impl Saved for TakenMeasures {
     const SECTION: &str = "network_measures";
-    type Stored = (u64, Vec<u32>, MeasureValues);
+    type Stored = BTreeMap<String, (u64, Vec<u32>, Vec<f64>)>;
 
     fn store(&self) -> Self::Stored {
-        (self.fingerprint, self.agents.iter().map(|agent| agent.0).collect(), self.values.clone())
+        let stored = |(name, taken): (&String, &TakenMeasure)| {
+            let agents = taken.agents.iter().map(|agent| agent.0).collect();
+            (name.clone(), (taken.fingerprint, agents, taken.values.clone()))
+        };
+        self.0.iter().map(stored).collect()
     }
 
-    fn load((fingerprint, agents, values): Self::Stored) -> Self {
-        Self { fingerprint, agents: agents.into_iter().map(AgentId).collect(), values }
+    fn load(stored: Self::Stored) -> Self {
+        let live = |(name, (fingerprint, agents, values)): (_, (_, Vec<_>, _))| {
+            let agents = agents.into_iter().map(AgentId).collect();
+            (name, TakenMeasure { fingerprint, agents, values })
+        };
+        Self(stored.into_iter().map(live).collect())
     }
 }
 
@@ -167,7 +178,7 @@ pub(crate) fn declare(compiler: &mut Compiler<'_>) {
             index,
             subject,
             values,
-            ExprContext::POPULATION,
+            ExprContext::POPULATION | ExprContext::NETWORK,
             read_measure,
         );
     }
@@ -176,7 +187,7 @@ pub(crate) fn declare(compiler: &mut Compiler<'_>) {
         0,
         FieldSubject::Pair,
         FieldValues::Count,
-        ExprContext::POPULATION,
+        ExprContext::POPULATION | ExprContext::NETWORK,
         |read| {
             let society = read.society;
             let current = CurrentNetwork::of(society);
@@ -193,8 +204,8 @@ fn read_measure(read: FieldReading<'_>) {
     let society = read.society;
     let taken = society.resource::<TakenMeasures>();
     let current;
-    let (agents, values) = match taken.values.get(name) {
-        Some(values) => (&taken.agents[..], values),
+    let (agents, values) = match taken.0.get(name) {
+        Some(TakenMeasure { agents, values, .. }) => (&agents[..], values),
         None => {
             current = CurrentNetwork::of(society);
             let values = current.values[algorithm as usize]
@@ -224,31 +235,31 @@ impl NetworkMeasures {
         Self { algorithms, every: compiler.count_or(&config.measure_every, upkeep, 1..=u32::MAX) }
     }
 
+    /// A run may have gone on in a world that uses other measures. A new one is taken at once, and
+    /// must not move the rest off their schedule, or an arm that only measures would have an effect.
     fn run(&self, tick: &mut Tick<'_>) -> Result<(), TickError> {
         let society = tick.society();
-        let taken = society.resource::<TakenMeasures>();
-        let mut names: Vec<_> =
-            self.algorithms.iter().flat_map(|algorithm| algorithm.names()).collect();
-        names.sort_unstable();
-        // A run may have gone on in a world that uses other measures.
-        let has_the_measures = taken.values.keys().eq(names);
-        if has_the_measures
-            && (self.algorithms.is_empty() || !tick.now().is_multiple_of(self.every))
-        {
-            return Ok(());
-        }
-        let fingerprint = fingerprint(&society);
-        if !has_the_measures || fingerprint != taken.fingerprint {
-            let current = CurrentNetwork::default();
-            let values = self
-                .algorithms
-                .iter()
-                .flat_map(|algorithm| algorithm.run(&society, &current, true));
-            *tick.resource_mut() = TakenMeasures {
-                fingerprint,
-                agents: society.living().to_vec(),
-                values: values.collect(),
-            };
+        let taken = &society.resource::<TakenMeasures>().0;
+        let is_due = tick.now().is_multiple_of(self.every);
+        let fingerprint = LazyCell::new(|| fingerprint(&society));
+        let is_stale =
+            |name| taken.get(name).is_none_or(|taken| is_due && taken.fingerprint != *fingerprint);
+        let current = CurrentNetwork::default();
+        let stale = self.algorithms.iter().filter(|algorithm| algorithm.names().any(is_stale));
+        let fresh = stale.flat_map(|algorithm| algorithm.run(&society, &current, true));
+        let fresh: Vec<_> = fresh
+            .map(|(name, values)| {
+                let agents = society.living().to_vec();
+                (name, TakenMeasure { fingerprint: *fingerprint, agents, values })
+            })
+            .collect();
+        let is_used = |name: &str| {
+            self.algorithms.iter().any(|algorithm| algorithm.names().any(|used| used == name))
+        };
+        if !fresh.is_empty() || !taken.keys().all(|name| is_used(name)) {
+            let taken = &mut tick.resource_mut::<TakenMeasures>().0;
+            taken.retain(|name, _| is_used(name));
+            taken.extend(fresh);
         }
         Ok(())
     }
