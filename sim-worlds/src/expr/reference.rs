@@ -29,12 +29,14 @@ cues.rich = { when = "income > 3 or old", text = "I am rich." }
 cues.fond = { when = "tie.affection > 0 and not old", text = "I am fond." }
 "#;
 
-    /// The evaluation of one expression for one pair. `None` is a failure.
+    /// The evaluation of one expression for one pair. After a failure, it goes on with 0.
     struct TreeWalk<'a> {
         society: &'a SocietyView<'a>,
         me: AgentId,
         other: AgentId,
         stream: RngStream,
+        has_failed: bool,
+        has_read_gap: bool,
     }
 
     fn rng_key() -> RngKey {
@@ -48,23 +50,37 @@ cues.fond = { when = "tie.affection > 0 and not old", text = "I am fond." }
     impl<'a> TreeWalk<'a> {
         fn new(society: &'a SocietyView<'a>, me: AgentId, other: AgentId) -> Self {
             let stream = rng_key().agent(society.key(me)).other(society.key(other)).stream();
-            Self { society, me, other, stream }
+            Self { society, me, other, stream, has_failed: false, has_read_gap: false }
         }
 
-        fn value(&mut self, node: &ExprNode) -> Option<f64> {
+        fn result(mut self, node: &ExprNode) -> Option<f64> {
+            let value = self.value(node);
+            (!self.has_failed).then_some(value)
+        }
+
+        fn value(&mut self, node: &ExprNode) -> f64 {
             let value = match node {
                 ExprNode::Constant(value) => *value,
-                ExprNode::Variable(variable) => return Some(self.variable(*variable)),
-                ExprNode::Shared(cue) => is_true(self.value(cue)?).into(),
-                ExprNode::OfOther(node) => {
-                    Self::new(self.society, self.other, self.other).value(node)?
+                ExprNode::Variable(variable) => {
+                    let value = self.variable(*variable);
+                    self.has_read_gap |= value.is_nan();
+                    return value;
                 }
-                ExprNode::Binary(operator, operands) => self.binary(*operator, operands)?,
-                ExprNode::Call(function, arguments) => self.call(*function, arguments)?,
-                ExprNode::Aggregate(aggregate) => self.aggregate(aggregate)?,
+                ExprNode::Shared(cue) => is_true(self.value(cue)).into(),
+                ExprNode::OfOther(node) => {
+                    let mut walk = Self::new(self.society, self.other, self.other);
+                    let value = walk.value(node);
+                    self.has_failed |= walk.has_failed;
+                    self.has_read_gap |= walk.has_read_gap;
+                    value
+                }
+                ExprNode::Binary(operator, operands) => self.binary(*operator, operands),
+                ExprNode::Call(function, arguments) => self.call(*function, arguments),
+                ExprNode::Aggregate(aggregate) => self.aggregate(aggregate),
                 ExprNode::Named(..) | ExprNode::Metric(_) => unreachable!("none is generated"),
             };
-            value.is_finite().then_some(value)
+            self.has_failed |= !value.is_finite();
+            if value.is_finite() { value } else { 0.0 }
         }
 
         fn variable(&self, variable: Variable) -> f64 {
@@ -91,15 +107,15 @@ cues.fond = { when = "tie.affection > 0 and not old", text = "I am fond." }
             }
         }
 
-        fn binary(&mut self, operator: Operator, [left, right]: &[ExprNode; 2]) -> Option<f64> {
-            let a = self.value(left)?;
+        fn binary(&mut self, operator: Operator, [left, right]: &[ExprNode; 2]) -> f64 {
+            let a = self.value(left);
             match operator {
-                Operator::And if !is_true(a) => return Some(0.0),
-                Operator::Or if is_true(a) => return Some(1.0),
+                Operator::And if !is_true(a) => return 0.0,
+                Operator::Or if is_true(a) => return 1.0,
                 _ => {}
             }
-            let b = self.value(right)?;
-            Some(match operator {
+            let b = self.value(right);
+            match operator {
                 Operator::And | Operator::Or => is_true(b).into(),
                 Operator::Equal => (a == b).into(),
                 Operator::Unequal => a.partial_cmp(&b).is_some_and(|order| order.is_ne()).into(),
@@ -112,17 +128,16 @@ cues.fond = { when = "tie.affection > 0 and not old", text = "I am fond." }
                 Operator::Multiply => a * b,
                 Operator::Divide => a / b,
                 Operator::Modulo => a.rem_euclid(b),
-            })
+            }
         }
 
-        fn call(&mut self, function: Function, arguments: &[ExprNode]) -> Option<f64> {
+        fn call(&mut self, function: Function, arguments: &[ExprNode]) -> f64 {
             if function == Function::If {
-                let holds = is_true(self.value(&arguments[0])?);
+                let holds = is_true(self.value(&arguments[0]));
                 return self.value(&arguments[if holds { 1 } else { 2 }]);
             }
-            let values: Vec<f64> =
-                arguments.iter().map(|node| self.value(node)).collect::<Option<_>>()?;
-            Some(match (function, &values[..]) {
+            let values: Vec<f64> = arguments.iter().map(|node| self.value(node)).collect();
+            match (function, &values[..]) {
                 (Function::Min, &[a, b]) => a.min(b),
                 (Function::Max, &[a, b]) => a.max(b),
                 (Function::Clamp, &[a, low, high]) if low <= high => a.clamp(low, high),
@@ -138,13 +153,13 @@ cues.fond = { when = "tie.affection > 0 and not old", text = "I am fond." }
                     a + b * crate::normal::standard(&mut self.stream)
                 }
                 (Function::Chance, &[a]) => (self.stream.random::<f64>() < a).into(),
-                _ => return None,
-            })
+                _ => f64::NAN,
+            }
         }
 
-        fn aggregate(&mut self, aggregate: &Aggregate) -> Option<f64> {
+        fn aggregate(&mut self, aggregate: &Aggregate) -> f64 {
             let society = self.society;
-            let about = |agent| Self::new(society, agent, agent);
+            let group_of = |agent, by| Self::new(society, agent, agent).result(by);
             let mut members = Vec::new();
             match &aggregate.members {
                 Members::Ties(_) => members.extend(society.network.others(self.me)),
@@ -155,22 +170,23 @@ cues.fond = { when = "tie.affection > 0 and not old", text = "I am fond." }
             for member in members {
                 let me = if aggregate.is_over_population() { member } else { self.me };
                 let walk = &mut Self::new(society, me, member);
-                if is_true(walk.value(&aggregate.filter.node)?) {
-                    // A failure anywhere in the population fails every group.
-                    let value = walk.value(&aggregate.value.node)?;
-                    let is_member = match &aggregate.members {
-                        Members::Group(by) => {
-                            about(member).value(&by.node)? == about(self.me).value(&by.node)?
-                        }
-                        _ => true,
-                    };
-                    values.extend(is_member.then_some(value));
+                let passes = is_true(walk.value(&aggregate.filter.node));
+                let value = passes.then(|| walk.value(&aggregate.value.node));
+                if walk.has_read_gap {
+                    continue;
                 }
+                // A failure anywhere in the population fails every group.
+                self.has_failed |= walk.has_failed;
+                let is_member = match &aggregate.members {
+                    Members::Group(by) => group_of(member, &by.node) == group_of(self.me, &by.node),
+                    _ => true,
+                };
+                values.extend(value.filter(|_| is_member));
             }
             let holding = values.iter().filter(|&&value| is_true(value)).count() as f64;
             let sum = values.iter().fold(0.0, |sum, value| sum + value);
             let count = values.len().max(1) as f64;
-            Some(match aggregate.summary {
+            match aggregate.summary {
                 Summary::Count => holding,
                 Summary::Share => holding / count,
                 Summary::Any => (holding > 0.0).into(),
@@ -178,12 +194,12 @@ cues.fond = { when = "tie.affection > 0 and not old", text = "I am fond." }
                 Summary::Mean => sum / count,
                 Summary::Least => values.into_iter().reduce(f64::min).unwrap_or(0.0),
                 Summary::Most => values.into_iter().reduce(f64::max).unwrap_or(0.0),
-                Summary::Rank if !is_true(self.value(&aggregate.filter.node)?) => 0.0,
+                Summary::Rank if !is_true(self.value(&aggregate.filter.node)) => 0.0,
                 Summary::Rank => {
-                    let own = self.value(&aggregate.value.node)?;
+                    let own = self.value(&aggregate.value.node);
                     1.0 + values.iter().filter(|&&value| value > own).count() as f64
                 }
-            })
+            }
         }
     }
 
@@ -233,6 +249,7 @@ cues.fond = { when = "tie.affection > 0 and not old", text = "I am fond." }
                 "share(household, T if T)",
                 "sum(ties, M * mood)",
                 "mean(group(age % 3), M if T)",
+                "mean(ties, M + other.income)",
                 "least(ties, M)",
                 "most(everyone, M)",
                 "rank(mood * age if old)",
@@ -343,7 +360,7 @@ cues.fond = { when = "tie.affection > 0 and not old", text = "I am fond." }
             };
             let expected: Vec<_> = pairs
                 .iter()
-                .map(|&(me, other)| TreeWalk::new(society, me, other).value(&expr.node))
+                .map(|&(me, other)| TreeWalk::new(society, me, other).result(&expr.node))
                 .collect();
             check::<1>(&expr, society, &pairs, &expected, &text);
             check::<16>(&expr, society, &pairs, &expected, &text);
