@@ -267,8 +267,10 @@ impl RunSpec {
             );
             simulation.digest = recorded?;
             pending_rows = Some(rows?);
-            let large_rows = pending_rows.take_if(|rows| rows.is_large());
-            simulation.digest = record(folder, large_rows, simulation.digest)?;
+            if let Some(rows) = pending_rows.take_if(|rows| rows.is_large()) {
+                let society = &simulation.engine.society();
+                simulation.digest = folder.add_large_tick(rows, society, simulation.digest)?;
+            }
             let now = Instant::now();
             let has_room = if tick < self.ticks {
                 memory.check(&simulation.engine.society(), tick)

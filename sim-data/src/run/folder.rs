@@ -25,7 +25,8 @@ use crate::stored::Sections;
 use crate::stored::file::{FileKind, write_students};
 use crate::stored::minds::StudentsSection;
 use crate::tables::chunks::ChunkedRows;
-use crate::tables::definitions::{TABLES, TickRows};
+use crate::tables::definitions::{PendingRows, TABLES, TickRows};
+use crate::tables::digest::Digest;
 
 /// A run's folder, locked for writing.
 pub struct RunFolder {
@@ -185,6 +186,21 @@ impl RunFolder {
         self.manifest.digest = rows.digest;
         self.manifest.model_tokens += rows.model_tokens;
         Ok(())
+    }
+
+    /// Adds a tick whose sample is still to be taken from `society`, and returns the digest after
+    /// it. The other rows are written first, so that memory never holds both.
+    pub fn add_large_tick(
+        &mut self,
+        rows: PendingRows,
+        society: &SocietyView<'_>,
+        before: Digest,
+    ) -> Result<Digest, Error> {
+        self.check_intact()?;
+        let (mut rows, _) = rows.build(before)?;
+        self.append(rows.tick, std::mem::take(&mut rows.tables))?;
+        self.add_tick(rows.late_sample(society, before)?)?;
+        Ok(self.manifest.digest)
     }
 
     /// Saves the state at the last added tick, with the run's warnings and calibration so far. All take effect at

@@ -122,7 +122,7 @@ impl PendingRows {
     }
 
     /// Does as [`new`](Self::new) for a tick whose first decisions are `early`, and whose log will
-    /// not be wanted back. A large sample is taken only once most of the log is rows, and is freed.
+    /// not be wanted back. A large sample is left out, so that the other rows can be freed first.
     pub fn consuming(
         log: TickLog,
         early: EarlyDecisions,
@@ -134,27 +134,11 @@ impl PendingRows {
         for rows in early.0 {
             pending.early.extend(rows?.0);
         }
-        if !is_large {
-            return Ok(pending);
-        }
-        let _span = trace_span!("sample").entered();
-        let Self { record, built, .. } = &mut pending;
-        let tables = SOURCES.into_iter().zip(&mut *built).collect();
-        let results = parallel::map(tables, |(source, built)| match source {
-            TableSource::Log(build) => build(record).map(|rows| *built = Some(rows.into())),
-            _ => Ok(()),
-        });
-        results.into_iter().collect::<Result<(), _>>()?;
-        record.keep_only_decisions_and_calls();
-        for (source, built) in SOURCES.into_iter().zip(built) {
-            if let TableSource::Sample(rows) = source {
-                *built = Some(rows_of_agents(rows, society.living(), &record.log, society)?);
-            }
-        }
         Ok(pending)
     }
 
-    /// Returns whether the rows are too many to hold in memory beside the next tick's work.
+    /// Returns whether the tick's sample has been left out. The rows must then go to
+    /// [`add_large_tick`](crate::RunFolder::add_large_tick) before the society changes.
     pub fn is_large(&self) -> bool {
         self.is_large
     }
@@ -182,7 +166,8 @@ impl PendingRows {
             tick: log.tick,
             tables,
             model_tokens: log.calls.iter().map(|call| u64::from(call.exchange.tokens)).sum(),
-            digest: digests.into_iter().fold(before, Digest::then),
+            digest: digests.iter().copied().fold(before, Digest::then),
+            table_digests: digests,
         };
         Ok((rows, log))
     }
@@ -192,6 +177,7 @@ impl PendingRows {
 pub struct TickRows {
     pub(crate) tick: u32,
     pub(crate) tables: Vec<ChunkedRows>,
+    table_digests: Vec<Digest>,
     pub(crate) model_tokens: u64,
     /// The digest of the whole run, up to and including these rows.
     pub digest: Digest,
@@ -202,5 +188,22 @@ impl TickRows {
     pub(crate) fn sample(tick: u32, society: &SocietyView<'_>) -> Result<Self, Error> {
         let pending = PendingRows::new(TickLog { tick, ..TickLog::default() }, society, true)?;
         pending.build(Digest::default()).map(|(rows, _)| rows)
+    }
+
+    /// Returns the sample that these rows left out, with the digest that covers both. `before` is
+    /// the digest up to the previous tick.
+    pub(crate) fn late_sample(
+        self,
+        society: &SocietyView<'_>,
+        before: Digest,
+    ) -> Result<Self, Error> {
+        let mut sample = Self::sample(self.tick, society)?;
+        for (index, source) in SOURCES.into_iter().enumerate() {
+            if !matches!(source, TableSource::Sample(_)) {
+                sample.table_digests[index] = self.table_digests[index];
+            }
+        }
+        let digest = sample.table_digests.iter().copied().fold(before, Digest::then);
+        Ok(Self { digest, model_tokens: self.model_tokens, ..sample })
     }
 }

@@ -72,12 +72,6 @@ impl TickRecord {
             log,
         }
     }
-
-    pub(super) fn keep_only_decisions_and_calls(&mut self) {
-        let TickLog { tick, decisions, calls, .. } = std::mem::take(&mut self.log);
-        self.log = TickLog { tick, decisions, calls, ..TickLog::default() };
-        self.memories = Texts(Vec::new());
-    }
 }
 
 pub(super) fn decisions(record: &TickRecord) -> ChunkedResult {
