@@ -7,6 +7,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+use bincode::enc::write::SizeWriter;
 use serde::de::DeserializeOwned;
 use serde::{Serialize, Serializer};
 
@@ -195,7 +196,12 @@ impl Sections {
 }
 
 fn encode(value: &impl Serialize) -> Vec<u8> {
-    bincode::serde::encode_to_vec(value, ENCODING).expect(ALWAYS_ENCODES)
+    // The size is found first, since a buffer that grew would be held twice while it was copied.
+    let mut size = SizeWriter::default();
+    bincode::serde::encode_into_writer(value, &mut size, ENCODING).expect(ALWAYS_ENCODES);
+    let mut bytes = vec![0; size.bytes_written];
+    bincode::serde::encode_into_slice(value, &mut bytes, ENCODING).expect(ALWAYS_ENCODES);
+    bytes
 }
 
 /// A list whose items are made as they are encoded.
