@@ -84,13 +84,17 @@ impl Links {
 
     /// Follows Brandes (2001): a breadth-first search from each source counts the shortest paths,
     /// and a pass back from the furthest nodes shares out each one's part in them.
+    ///
+    /// A node counts for more the further along a path it is, as in the linear scaling of Geisberger,
+    /// Sanders and Schultes (2008). A path's two directions then add up to the same, but a sample
+    /// no longer overrates the neighbours of its sources.
     fn paths_from(&self, sources: &[u32]) -> PathTotals {
         /// What one search knows of a node.
         #[derive(Clone, Copy)]
         struct Reached {
             distance: u32,
             paths: f64,
-            /// One more than the node's dependency, divided by its paths.
+            /// The node's dependency, with its own weight as a path's end, divided by its paths.
             onward: f64,
         }
         const UNREACHED: Reached = Reached { distance: u32::MAX, paths: 0.0, onward: 0.0 };
@@ -129,9 +133,10 @@ impl Links {
                     .map(|next| nodes[next])
                     .filter(|next| next.distance == distance + 1);
                 let dependency = paths * further.map(|next| next.onward).sum::<f64>();
-                nodes[node].onward =
-                    (1.0 + dependency) / (paths * scales[distance as usize]).max(f64::MIN_POSITIVE);
-                totals.through[node] += dependency;
+                let steps = f64::from(distance);
+                nodes[node].onward = (1.0 / steps + dependency)
+                    / (paths * scales[distance as usize]).max(f64::MIN_POSITIVE);
+                totals.through[node] += 2.0 * steps * dependency;
                 totals.steps += u64::from(distance);
             }
             totals.pairs += order.len() as u64 - 1;
