@@ -1,6 +1,7 @@
 """Compares the measures of the network with NetworkX's, and times them."""
 
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 import networkx as nx
@@ -80,6 +81,15 @@ def mean_path_length(graph: Any) -> float:
     return steps / pairs
 
 
+def added_seconds(bench: Bench, name: str) -> float:
+    """Returns the time that one measure adds to a run: the median of five pairs of runs."""
+    return median(
+        bench.run_and_delete(f"{TIMED} --set metrics.m.value=network.{name}").cpu_seconds
+        - bench.run_and_delete(TIMED).cpu_seconds
+        for _ in range(5)
+    )
+
+
 def measure(bench: Bench) -> Figures:
     figures: Figures = {}
     for name, graph in {
@@ -89,9 +99,8 @@ def measure(bench: Bench) -> Figures:
     }.items():
         run = GraphRun(graph, bench.new_path().parent)
         figures[name] = {**run.sampling_errors(), "modularity_and_networkx": run.modularities()}
-    bare = bench.run_and_delete(TIMED).seconds
     figures["seconds"] = {
-        name: bench.run_and_delete(f"{TIMED} --set metrics.m.value=network.{name}").seconds - bare
+        name: added_seconds(bench, name)
         for name in ["pagerank", "betweenness", "core", "component", "community", "assortativity"]
     }
     return figures
