@@ -111,7 +111,8 @@ def test_every_key_is_described_in_the_schema_and_in_the_manual():
 
 
 def test_every_function_effect_and_field_is_in_the_manual():
-    names = set(expression_words())
+    # The search of the source also finds these words of error messages.
+    names = set(expression_words()) - {"account", "function", "person", "stock", "work"}
     manual = "".join(map(page, BLOCKS))
     assert {"clamp", "share", "marry", "job.rank", "network.core"} < names
     assert [name for name in names if not re.search(rf'[`".]{name}[`(]', manual)] == []
