@@ -114,8 +114,9 @@ impl RngKey {
 
     /// Returns one uniform draw in `0..1` for each founder, in order. Each founder's draw has its
     /// own position in one stream, which is far cheaper than a stream for each.
-    pub fn founder_draws(self) -> impl Iterator<Item = f64> {
-        self.stream().random_iter()
+    pub fn founder_draws(self, founders: usize) -> Vec<f64> {
+        let mut stream = self.stream();
+        (0..founders).map(|_| stream.random()).collect()
     }
 }
 

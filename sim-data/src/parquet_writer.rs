@@ -47,6 +47,9 @@ pub fn parquet_writer_options(rows: &RecordBatch) -> ArrowWriterOptions {
             VERSION.to_owned(),
         )]))
         .set_max_row_group_row_count(Some(ROW_GROUP_ROWS))
+        // Large pages compress better, and large batches are encoded faster.
+        .set_data_page_row_count_limit(ROW_GROUP_ROWS)
+        .set_write_batch_size(16_384)
         .set_statistics_enabled(EnabledStatistics::None);
     for field in rows.schema_ref().fields() {
         let column = || field.name().as_str().into();
@@ -60,7 +63,7 @@ pub fn parquet_writer_options(rows: &RecordBatch) -> ArrowWriterOptions {
                 .set_column_encoding(column(), Encoding::DELTA_BINARY_PACKED);
         } else if let Some(floats) = float_column(field) {
             // Most floats are noise to a compressor, and at this level it gives up on them sooner.
-            let level = ZstdLevel::try_new(-1).unwrap_or_default();
+            let level = ZstdLevel::try_new(-5).unwrap_or_default();
             properties = properties
                 .set_column_dictionary_enabled(floats.clone(), false)
                 .set_column_compression(floats, Compression::ZSTD(level));

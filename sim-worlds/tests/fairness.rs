@@ -143,3 +143,27 @@ interventions.mixer.add_ties = { count = 1, affection = 20 }
     let tie = engine.society().network.tie(0.into(), 1.into()).copied();
     assert_eq!(tie.unwrap().affection, -80.0);
 }
+
+#[test]
+fn effects_apply_one_agent_at_a_time_in_the_order_of_the_log() {
+    for (second, is_to_other) in [("land = 10", false), ("other.land = 10", true)] {
+        let (engine, log) = one_tick(
+            &format!(
+                "network = {{ degree = 4, rewiring = 0.1 }}
+                events.visit = {{ when = true, with = 'tie', effects = ['land += 1', '{second}', 'land += 2'] }}"
+            ),
+            1,
+        );
+        assert_eq!(log.events.len(), 200);
+        let mut expected = [0.0; 200];
+        for event in &log.events {
+            let owner = if is_to_other { event.target.unwrap() } else { event.actor };
+            expected[event.actor.index()] += 1.0;
+            expected[owner.index()] = 10.0;
+            expected[event.actor.index()] += 2.0;
+        }
+        let society = engine.society();
+        let land = society.stat_reader(0_usize.into());
+        assert_eq!(society.living().iter().map(|&agent| land(agent)).collect::<Vec<_>>(), expected);
+    }
+}

@@ -133,6 +133,10 @@ pub struct Changes {
 }
 
 impl Changes {
+    pub fn has_events(&self) -> bool {
+        !self.events.is_empty()
+    }
+
     /// Makes room for this many more events and edits to stats.
     pub fn reserve(&mut self, events: usize, stats: usize) {
         self.events.reserve(events);
@@ -171,6 +175,18 @@ impl Changes {
     #[inline(always)]
     pub fn edit_stat(&mut self, agent: AgentId, stat: StatId, edit: Edit) {
         self.stats.push(NumberEdit::new(agent, stat.0, edit));
+    }
+
+    /// Adds several events, faster than one at a time.
+    #[inline]
+    pub fn log_all(&mut self, events: impl Iterator<Item = Event>) {
+        self.events.extend(events);
+    }
+
+    /// Adds an edit to one stat for each of several agents, faster than one at a time.
+    #[inline]
+    pub fn edit_stat_of_all(&mut self, stat: StatId, edits: impl Iterator<Item = (AgentId, Edit)>) {
+        self.stats.extend(edits.map(|(agent, edit)| NumberEdit::new(agent, stat.0, edit)));
     }
 
     /// Adds one of a plugin's actions.

@@ -91,7 +91,14 @@ fn hash_values(column: &dyn Array, out: &mut Xxh3Default) -> Result<(), ArrowErr
         let values = column.as_primitive::<T>().values();
         match column.nulls() {
             Some(nulls) => feed(nulls.valid_indices().map(|row| bytes(values[row])), out),
-            None => feed(values.iter().copied().map(bytes), out),
+            // A loop over two slices is vectorised, and `feed`'s is not.
+            None => {
+                let mut block = [[0; N]; 1024];
+                for values in values.chunks(block.len()) {
+                    block.iter_mut().zip(values).for_each(|(to, &value)| *to = bytes(value));
+                    out.update(block[..values.len()].as_flattened());
+                }
+            }
         }
     }
     fn text(text: &str) -> [u8; 8] {

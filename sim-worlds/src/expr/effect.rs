@@ -296,6 +296,29 @@ impl<const N: usize> EffectValues<N> {
         Ok(())
     }
 
+    /// Pushes the changes of the first `count` lanes one effect at a time, which is faster than one
+    /// lane at a time. That is the same only if each lane edits nothing but the stats of an agent of
+    /// its own. Otherwise it pushes nothing, and returns false.
+    pub(crate) fn push_by_effect(
+        &self,
+        effects: &[Effect],
+        scope: &Scope<'_, N>,
+        count: usize,
+        out: &mut Changes,
+    ) -> bool {
+        let agents = &scope.agents[..count];
+        let is_same = self.stat_count == count * effects.len()
+            && !effects.iter().any(Effect::applies_to_other)
+            && agents.windows(2).fold(true, |all, pair| all & (pair[0] < pair[1]));
+        for (effect, (_, values)) in effects.iter().zip(&self.positions).filter(|_| is_same) {
+            if let EffectAction::Assign(EffectTarget::Stat(stat), assignment, _) = effect.action {
+                let edits = values.iter().map(|&value| assignment.edit(value));
+                out.edit_stat_of_all(stat, agents.iter().copied().zip(edits));
+            }
+        }
+        is_same
+    }
+
     /// Pushes the changes of the `effects` that were evaluated for a lane. `quote` is what the model
     /// said, and any memory that an effect forms keeps it.
     #[inline(always)]

@@ -44,8 +44,7 @@ impl EvalContext<'_> {
     ) -> Result<Vec<O>, EvalError> {
         let Some(list) = circle else { return self.for_batches(agents, work) };
         let society = &self.society;
-        let founder_draws: Vec<f64> =
-            rng_key.founder_draws().take(society.roster.founders()).collect();
+        let founder_draws = rng_key.founder_draws(society.roster.founders());
         let draw = |agent: AgentId| {
             let own_draw = || rng_key.agent(society.key(agent)).stream().random();
             founder_draws.get(agent.index()).copied().unwrap_or_else(own_draw)

@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use sim_core::{AgentId, Cause, Change, Changes, DecisionId, Edit, Event, EventKindId, StatId};
 
+use super::eval_context::BATCHES_PER_TASK;
 use crate::compile::Compiler;
 use crate::config::{Code, Text};
-use crate::expr::{Effect, EffectValues, EvalError, Expr, ExprContext, Lanes, Scope};
+use crate::expr::{BATCH, Effect, EffectValues, EvalError, Expr, ExprContext, Lanes, Scope};
 
 /// An event to log, with its optional amount and its effects.
 pub(crate) struct Consequence {
@@ -48,9 +49,29 @@ impl Consequence {
     ) -> Result<(), EvalError> {
         if let Some(amount) = &self.amount {
             let amounts = amount.values_in(scope, lanes)?;
-            lanes.iter().for_each(|lane| scope.amounts[lane] = amounts[lane]);
+            if lanes == scope.lanes {
+                scope.amounts = amounts;
+            } else {
+                lanes.iter().for_each(|lane| scope.amounts[lane] = amounts[lane]);
+            }
         }
         values.evaluate(&self.effects.0, scope, lanes)
+    }
+
+    #[inline(always)]
+    fn event_in<const N: usize>(
+        &self,
+        scope: &Scope<'_, N>,
+        lane: usize,
+        decision: Option<DecisionId>,
+    ) -> Event {
+        Event {
+            kind: self.event,
+            actor: scope.agents[lane],
+            target: scope.other_in(lane),
+            amount: self.amount.as_ref().map(|_| scope.amounts[lane]),
+            decision,
+        }
     }
 
     /// Pushes the event of a lane that has been evaluated, and then its effects' changes. `quote`
@@ -65,13 +86,7 @@ impl Consequence {
         quote: Option<&Arc<str>>,
         out: &mut Changes,
     ) {
-        out.log(Event {
-            kind: self.event,
-            actor: scope.agents[lane],
-            target: scope.other_in(lane),
-            amount: self.amount.as_ref().map(|_| scope.amounts[lane]),
-            decision,
-        });
+        out.log(self.event_in(scope, lane, decision));
         values.push(
             &self.effects.0,
             scope,
@@ -94,8 +109,17 @@ impl Consequence {
         if !lanes.is_empty() {
             let values = &mut EffectValues::new();
             self.evaluate(scope, lanes, values)?;
-            out.reserve(lanes.len(), values.stat_count);
-            lanes.iter().for_each(|lane| self.push(scope, lane, values, decision, quote, out));
+            let count = lanes.len();
+            // If a task's first batch is full, the rest are likely to be full too.
+            let batches = if count == BATCH && !out.has_events() { BATCHES_PER_TASK } else { 1 };
+            out.reserve(batches * count, batches * values.stat_count);
+            if lanes == Lanes::up_to(count)
+                && values.push_by_effect(&self.effects.0, scope, count, out)
+            {
+                out.log_all((0..count).map(|lane| self.event_in(scope, lane, decision)));
+            } else {
+                lanes.iter().for_each(|lane| self.push(scope, lane, values, decision, quote, out));
+            }
         }
         Ok(())
     }

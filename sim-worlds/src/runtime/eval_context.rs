@@ -15,7 +15,7 @@ use crate::expr::{BATCH, BatchScope, EvalError, Expr, Scope};
 pub(crate) type Person = (AgentId, Option<AgentId>);
 
 /// The number of batches that a thread takes at a time, when there are many.
-const BATCHES_PER_TASK: usize = 4;
+pub(super) const BATCHES_PER_TASK: usize = 4;
 
 /// A view of the society at one tick, with the random key of one domain. Scopes are made from it.
 #[derive(Clone, Copy)]
