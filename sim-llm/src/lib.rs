@@ -11,6 +11,7 @@ mod convert;
 mod decoding;
 mod error;
 mod files;
+mod http_agent;
 mod hub;
 mod local;
 mod model;

@@ -16,6 +16,7 @@ use ureq::http::Response;
 use ureq::tls::{RootCerts, TlsConfig};
 
 use crate::files::{self, env_var};
+use crate::http_agent::http_agent;
 use crate::{Error, Progress};
 
 /// A download fails after this many requests in a row bring no new bytes.
@@ -104,13 +105,12 @@ impl Hub {
         let config = ureq::Agent::config_builder()
             .tls_config(TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build())
             .user_agent(concat!("populace/", env!("CARGO_PKG_VERSION")))
-            .timeout_resolve(Some(Duration::from_secs(20)))
             .timeout_connect(Some(Duration::from_secs(20)))
             .timeout_recv_response(Some(BODY_TIMEOUT))
             .timeout_recv_body(Some(BODY_TIMEOUT))
             .build();
         let endpoint = endpoint.trim_end_matches('/').to_owned();
-        Self { endpoint, cache, token: None, offline: false, agent: config.into() }
+        Self { endpoint, cache, token: None, offline: false, agent: http_agent(config) }
     }
 
     fn folder(&self, repository: &str) -> PathBuf {

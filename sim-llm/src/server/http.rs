@@ -7,6 +7,7 @@ use ureq::tls::{RootCerts, TlsConfig};
 
 use super::address::ServerAddress;
 use super::settings::ServerSettings;
+use crate::http_agent::http_agent;
 
 /// The largest reply that is read. It has room for a probability for every token of a large
 /// vocabulary.
@@ -56,7 +57,7 @@ impl HttpClient {
             .timeout_connect(Some(settings.timeout.min(Duration::from_secs(10))))
             .timeout_global(Some(settings.timeout));
         let config = if address.is_loopback { config.proxy(None) } else { config };
-        let agent = config.build().into();
+        let agent = http_agent(config.build());
         Self { address, agent, api_key: settings.api_key.clone(), timeout: settings.timeout }
     }
 

@@ -1,5 +1,6 @@
 //! Runs jobs side by side, as many at once as the cores and the free memory allow.
 
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
@@ -114,7 +115,10 @@ impl JobPool {
         let work = &work;
         let mut waiting = items.iter().enumerate();
         let mut busy = Vec::<(usize, Arc<JobWatcher>)>::new();
+        let mut panic = None;
         std::thread::scope(|scope| {
+            // Each thread is joined, since glibc can crash in detaching one that is just ending.
+            let mut threads = BTreeMap::new();
             loop {
                 let starting = busy
                     .iter()
@@ -133,14 +137,20 @@ impl JobPool {
                     let end_signal = EndSignal { sender: sender.clone(), index };
                     busy.push((index, job_watcher.clone()));
                     self.peak_jobs = self.peak_jobs.max(busy.len() as u64);
-                    scope.spawn(move || {
+                    let thread = scope.spawn(move || {
                         work(item, job_watcher);
                         drop(end_signal);
                     });
+                    threads.insert(index, thread);
                 } else if busy.is_empty() {
                     break;
                 } else if let Ok(ended_index) = ended.recv_timeout(Duration::from_millis(50)) {
                     self.measure_memory();
+                    if let Some(Err(payload)) =
+                        threads.remove(&ended_index).map(|thread| thread.join())
+                    {
+                        panic.get_or_insert(payload);
+                    }
                     busy.retain(|&(index, _)| index != ended_index);
                     self.done += 1;
                     self.watcher.ticked(self.done);
@@ -152,6 +162,9 @@ impl JobPool {
                 }
             }
         });
+        if let Some(payload) = panic {
+            std::panic::resume_unwind(payload);
+        }
     }
 
     fn measure_memory(&mut self) {
