@@ -47,8 +47,7 @@ pub fn parquet_writer_options(rows: &RecordBatch) -> ArrowWriterOptions {
             VERSION.to_owned(),
         )]))
         .set_max_row_group_row_count(Some(ROW_GROUP_ROWS))
-        // Large pages compress better, and large batches are encoded faster.
-        .set_data_page_row_count_limit(ROW_GROUP_ROWS)
+        // Values are encoded faster in batches that are larger than the default.
         .set_write_batch_size(16_384)
         .set_statistics_enabled(EnabledStatistics::None);
     for field in rows.schema_ref().fields() {
