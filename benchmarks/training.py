@@ -4,10 +4,10 @@ import sys
 from pathlib import Path
 
 import polars as pl
-from scipy import stats
 
 from benchmarks import kuhn
 from benchmarks.bench import POPULACE, Bench, Figures, Measured, measure
+from benchmarks.known import interval
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 KUHN_LOOP = "kuhn --ticks 10 --rounds 2 --rows 64 --trials 2"
@@ -21,11 +21,6 @@ LIFE_LOOP = (
     "town --agents 40 --ticks 14 --scored 8 --trials 6 --rounds 1 --rows 192 "
     "--set life_reward.every=7 --set life_reward.read_every=1 --set sample_every=1"
 )
-
-
-def interval(values: list[float]) -> Figures:
-    margin = stats.t.ppf(0.975, len(values) - 1) * stats.sem(values)
-    return {"mean": sum(values) / len(values), "margin": margin, "each": values}
 
 
 def export(bench: Bench, run: Path, flags: str) -> Measured:
@@ -49,7 +44,7 @@ def counterfactuals(bench: Bench) -> Figures:
     certain = rows.filter(payoff_errors=0)
     errors = rows.filter(pl.col("payoff_errors") > 0).select(miss / pl.col("payoff_errors"))["miss"]
     return {
-        "first_player_return": {**interval(returns), "each": None},
+        "first_player_return": interval(returns),
         "certain": {"options": len(certain), "worst": certain.select(miss.abs().max()).item()},
         "misses_in_errors": {"options": len(errors), "mean": errors.mean(), "sd": errors.std()},
         "within_two_errors": (errors.abs() <= 2).mean(),
@@ -82,7 +77,7 @@ def kuhn_loop(bench: Bench) -> Figures:
     for other in ("base", "control-2"):
         gains = [a - b for a, b in zip(scores["trained-2"], scores[other], strict=True)]
         scores[f"trained-2 over {other}"] = gains
-    return {name: interval(values) for name, values in scores.items()}
+    return {name: {**interval(values), "each": values} for name, values in scores.items()}
 
 
 def life_loop(bench: Bench) -> Figures:

@@ -38,6 +38,7 @@ pub use self::mechanisms::custom::{CustomEvent, CustomTick, Failure, register};
 pub use self::mechanisms::ledger::payments::{Accounts, Debt, Wallet};
 pub use self::mechanisms::life::family::{Families, Family};
 pub use self::mechanisms::work::careers::{Career, EmployerId, Job};
+pub use self::metrics::life_reward::LIFE_INCREMENT;
 pub use self::population::MAX_AGENTS;
 pub use self::runtime::treatments::{Treatment, Treatments};
 pub use self::world::World;

@@ -40,8 +40,8 @@ impl Export {
             let rewards = || catalogs().flat_map(|catalog| &catalog.rewards);
             check("reward", name, rewards().collect())?;
             if is_raw {
-                // Only the parts of a combined reward have raw values. They are not usual rewards.
-                let is_part = |reward: &&String| usual.iter().all(|(name, _)| name != *reward);
+                let parts = || worlds.iter().flat_map(World::life_reward_parts);
+                let is_part = |reward: &&String| parts().any(|part| part == reward);
                 check("raw reward", name, rewards().filter(is_part).collect())?;
             }
             if terms.iter().any(|term: &RewardTerm| term.name == name && term.is_raw == is_raw) {

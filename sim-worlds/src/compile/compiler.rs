@@ -52,6 +52,8 @@ pub(crate) struct Compiler<'a> {
     pub(crate) option_conditions: Vec<OptionConditions>,
     pub(crate) memory_use: MemoryUse,
     pub(crate) gaps: GapScope,
+    /// The number of increments that the life reward is paid in each year, if it has any.
+    pub(crate) increments_a_year: Option<u32>,
 }
 
 /// What is known about gaps at the place in the world that is being compiled.
@@ -80,6 +82,7 @@ impl<'a> Compiler<'a> {
             option_conditions: Vec::new(),
             memory_use: MemoryUse::default(),
             gaps: GapScope::default(),
+            increments_a_year: None,
         }
     }
 

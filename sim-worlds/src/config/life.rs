@@ -20,6 +20,8 @@ pub(crate) struct LifeConfig {
     pub(crate) dies_when: Option<Code>,
     /// An agent moves away if this holds, with any partner and the children at home.
     pub(crate) leaves_when: Option<Code>,
+    /// An agent for whom this holds has completed its stay, so its leaving has no price in training.
+    pub(crate) completes_when: Option<Code>,
     /// This account takes the money that has no heir, and the money of agents who leave.
     pub(crate) estates: Option<Text>,
     /// Besides the family, an agent with a tie to the dead person is bereaved if this holds.

@@ -1,11 +1,12 @@
 //! `[life_reward]`: measures how well each life went over a year, in three parts and their total.
+//! The total is also paid in increments, as the year goes.
 
 use std::sync::Arc;
 
 use bevy_ecs::prelude::*;
 use sim_core::{
-    AgentId, Change, Edit, EngineBuilder, Plugin, Reward, RewardId, RngDomain, Saved, Stat, StatId,
-    Tick, Tie, tick_system,
+    AgentId, Catalog, Change, Edit, EngineBuilder, Plugin, Reward, RewardId, RngDomain, Saved,
+    Stat, StatId, Tick, Tie, tick_system,
 };
 
 use super::measures::quantile;
@@ -17,6 +18,8 @@ use crate::runtime::{EvalContext, Phase, Recurrence};
 
 /// The names of the three parts, and then of their total.
 pub(crate) const NAMES: [&str; 4] = ["social", "subjective", "economy", "life"];
+/// The name of the total's increments. No world can give a name with a dot to another reward.
+pub const LIFE_INCREMENT: &str = "life.increment";
 const RNG_DOMAIN: RngDomain = RngDomain::new("life reward");
 
 /// Each reading below the threshold takes this off the sum of the needs.
@@ -64,6 +67,18 @@ pub(crate) struct LifeReward {
     /// The hidden stats for the year's number of readings, its sum of needs, and its record of
     /// wealth.
     notes: [StatId; 3],
+    /// The hidden stat for the sum of the year's increments so far, if any are paid.
+    paid_note: Option<StatId>,
+}
+
+/// The life reward of each agent that counts, as it would be if the year ended now.
+struct YearSoFar {
+    agents: Vec<AgentId>,
+    /// Each part's raw value for each agent.
+    parts: [Vec<f64>; 3],
+    reward_normalizers: Vec<(f64, f64)>,
+    /// Each agent's standardized parts, and then their total.
+    values: Vec<[f64; 4]>,
 }
 
 impl LifeReward {
@@ -72,11 +87,7 @@ impl LifeReward {
         let context = ExprContext::STATE;
         let first_reward = catalog.rewards.len().into();
         catalog.rewards.extend(NAMES.map(String::from));
-        let notes = ["readings", "needs", "wealth"].map(|name| {
-            let name = format!("life reward {name}");
-            catalog.stats.push(Stat::for_mechanism(name, true));
-            StatId::from(catalog.stats.len() - 1)
-        });
+        let notes = ["readings", "needs", "wealth"].map(|name| add_note(catalog, name));
         let needs = config.needs.get_ref();
         compiler.diagnostics.require(
             (1..=16).contains(&needs.len()),
@@ -90,10 +101,19 @@ impl LifeReward {
             "this needs `enough`: the wealth past which more counts for nothing",
         );
         let every = compiler.count(&config.every, 1..=u32::MAX);
+        let read_every = compiler.count_or(&config.read_every, every.min(7), 1..=every);
+        // A run keeps the rows that its format had.
+        let has_increments = every / read_every > 1 && !compiler.is_first_format();
+        let paid_note = has_increments.then(|| {
+            compiler.increments_a_year = Some(every / read_every);
+            compiler.catalog.rewards.push(LIFE_INCREMENT.into());
+            add_note(&mut compiler.catalog, "paid")
+        });
         Self {
             preset: config.preset,
             every,
-            read_every: compiler.count_or(&config.read_every, every.min(7), 1..=every),
+            read_every,
+            paid_note,
             settling: compiler.count_or(&config.settling, 1, 1..=u32::MAX),
             when: compiler.condition_or_true(&config.when, context),
             needs: needs.iter().map(|code| compiler.number(code, context)).collect(),
@@ -194,14 +214,12 @@ impl LifeReward {
         ])
     }
 
-    /// Standardizes and logs the year's rewards, and resets the sums.
-    fn close_year(&self, tick: &mut Tick<'_>) -> Result<(), EvalError> {
+    fn year_so_far(&self, tick: &Tick<'_>) -> Result<YearSoFar, EvalError> {
         let context = EvalContext::new(tick, RNG_DOMAIN);
-        let living = context.society.living().to_vec();
         let mut agents = context.agents_where(&self.when)?;
         agents.retain(|&agent| context.society.stat(agent, self.readings_note()) > 0.0);
         let parts = self.parts(&context, &agents)?;
-        let is_settling = context.tick / self.every <= self.settling;
+        let is_settling = context.tick.div_ceil(self.every) <= self.settling;
         // After settling, the default preset keeps its normalizers, so that a gain which everyone
         // shares still shows.
         let mut reward_normalizers = context.society.resource::<RewardNormalizers>().0.clone();
@@ -209,7 +227,7 @@ impl LifeReward {
         if !agents.is_empty() && (reward_normalizers.is_empty() || is_settling || !is_default) {
             reward_normalizers = parts.iter().map(|values| mean_and_sd(values)).collect();
         }
-        for (index, &agent) in agents.iter().enumerate() {
+        let values_of = |index: usize| {
             let z_scores = [0, 1, 2].map(|part| {
                 let (mean, sd) = reward_normalizers[part];
                 // If all agents were alike, differences stay in the part's own units.
@@ -218,18 +236,60 @@ impl LifeReward {
             });
             let total =
                 z_scores.iter().zip(self.weights).map(|(value, weight)| value * weight).sum();
-            tick.log_rewards(z_scores.into_iter().chain([total]).enumerate().map(
-                |(part, value)| {
-                    let name = (self.first_reward.index() + part).into();
-                    let raw = parts.get(part).map(|values| values[index]);
-                    Reward { agent, name, value: Ok(value), raw, seat: None }
-                },
-            ));
+            let [social, subjective, economy] = z_scores;
+            [social, subjective, economy, total]
+        };
+        let values = (0..agents.len()).map(values_of).collect();
+        Ok(YearSoFar { agents, parts, reward_normalizers, values })
+    }
+
+    /// Pays the increments of a reading. Those of the year's last reading wait for the year's end.
+    fn pay_within_year(&self, tick: &mut Tick<'_>) -> Result<(), EvalError> {
+        let ticks_left = (self.every - tick.now() % self.every) % self.every;
+        let readings_left = ticks_left / self.read_every;
+        if readings_left > 0 {
+            let year = self.year_so_far(tick)?;
+            self.pay_increments(tick, &year, readings_left);
         }
-        tick.resource_mut::<RewardNormalizers>().0 = reward_normalizers;
+        Ok(())
+    }
+
+    /// Brings the sum of each agent's increments up to its total so far, times the share of its
+    /// year's readings that it has had. At the year's end that is the total itself.
+    fn pay_increments(&self, tick: &mut Tick<'_>, year: &YearSoFar, readings_left: u32) {
+        let Some(stat) = self.paid_note else { return };
+        let name = (self.first_reward.index() + NAMES.len()).into();
+        let society = tick.society();
+        let (rewards, changes): (Vec<_>, Vec<_>) = (year.agents.iter().zip(&year.values))
+            .map(|(&agent, &[.., total])| {
+                let readings = society.stat(agent, self.readings_note());
+                let earned = total * (readings / (readings + f64::from(readings_left)));
+                let value = Ok(earned - society.stat(agent, stat));
+                let reward = Reward { agent, name, value, raw: None, seat: None };
+                (reward, Change::Stat { agent, stat, edit: Edit::Set(earned) })
+            })
+            .unzip();
+        tick.log_rewards(rewards);
+        tick.apply(changes);
+    }
+
+    /// Logs the year's rewards, and resets the sums.
+    fn close_year(&self, tick: &mut Tick<'_>) -> Result<(), EvalError> {
+        let living = tick.society().living().to_vec();
+        let year = self.year_so_far(tick)?;
+        for (index, (&agent, values)) in year.agents.iter().zip(&year.values).enumerate() {
+            tick.log_rewards(values.iter().enumerate().map(|(part, &value)| {
+                let name = (self.first_reward.index() + part).into();
+                let raw = year.parts.get(part).map(|values| values[index]);
+                Reward { agent, name, value: Ok(value), raw, seat: None }
+            }));
+        }
+        self.pay_increments(tick, &year, 0);
+        tick.resource_mut::<RewardNormalizers>().0 = year.reward_normalizers;
         tick.want_sample();
         tick.apply(living.iter().flat_map(|&agent| {
-            self.notes.map(|stat| Change::Stat { agent, stat, edit: Edit::Set(0.0) })
+            let notes = self.notes.into_iter().chain(self.paid_note);
+            notes.map(move |stat| Change::Stat { agent, stat, edit: Edit::Set(0.0) })
         }));
         self.note_wealth(tick, &living)
     }
@@ -254,12 +314,25 @@ impl Plugin for LifeReward {
             Phase::Rewards,
             take_reading.run_if(Recurrence::multiples_of(self.read_every).is_due()),
         );
+        if self.paid_note.is_some() {
+            let pay = tick_system(NAME, &self, |reward, tick| Ok(reward.pay_within_year(tick)?));
+            engine.add_system(
+                Phase::Rewards,
+                pay.run_if(Recurrence::multiples_of(self.read_every).is_due()),
+            );
+        }
         let close_year = tick_system(NAME, &self, |reward, tick| Ok(reward.close_year(tick)?));
         engine.add_system(
             Phase::Rewards,
             close_year.run_if(Recurrence::multiples_of(self.every).is_due()),
         );
     }
+}
+
+/// Adds a hidden stat, in which the reward keeps a note about each agent.
+fn add_note(catalog: &mut Catalog, name: &str) -> StatId {
+    catalog.stats.push(Stat::for_mechanism(format!("life reward {name}"), true));
+    StatId::from(catalog.stats.len() - 1)
 }
 
 /// Returns the mean and the population standard deviation.

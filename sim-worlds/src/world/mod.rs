@@ -49,6 +49,8 @@ pub struct World {
     pub(crate) interview_profile: Arc<InterviewProfile>,
     agents: usize,
     has_life_reward: bool,
+    /// The number of increments that the life reward is paid in each year, if it has any.
+    increments_a_year: Option<u32>,
     /// The names of the world's `[mechanisms]`.
     custom_mechanisms: Vec<String>,
     /// The table of the people file, as it was read.
@@ -135,6 +137,7 @@ impl World {
             relevance,
             agents: initial_state.arrivals.population.size as usize,
             has_life_reward: config.life_reward.is_some(),
+            increments_a_year: compiler.increments_a_year,
             custom_mechanisms: config.mechanisms.keys().map(ToString::to_string).collect(),
             people,
             initial_state: Arc::new(initial_state),
@@ -170,11 +173,24 @@ impl World {
         self.initial_state.ties.edges().any(|edge| edge.is_directed == Some(true))
     }
 
-    /// Returns the rewards that count unless others are named: all but the parts of the life
-    /// reward.
+    /// Returns the rewards that count unless others are named. The life reward counts once: by its
+    /// increments if it has them, or else by its total.
     pub fn default_rewards(&self) -> impl Iterator<Item = &String> {
-        let parts = if self.has_life_reward { &life_reward::NAMES[..3] } else { &[] };
-        self.catalog.rewards.iter().filter(|name| !parts.contains(&name.as_str()))
+        let repeats = match self.increments_a_year {
+            Some(_) => &life_reward::NAMES,
+            None => self.life_reward_parts(),
+        };
+        self.catalog.rewards.iter().filter(|name| !repeats.contains(&name.as_str()))
+    }
+
+    /// Returns the names of the life reward's parts, which are the rewards that have raw values.
+    pub fn life_reward_parts(&self) -> &'static [&'static str] {
+        if self.has_life_reward { &life_reward::NAMES[..3] } else { &[] }
+    }
+
+    /// Returns the number of increments that the life reward is paid in each year, if it has any.
+    pub fn increments_a_year(&self) -> Option<u32> {
+        self.increments_a_year
     }
 
     /// Returns the settings of the world's own mind, and then those of each group.

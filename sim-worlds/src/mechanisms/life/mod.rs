@@ -34,6 +34,7 @@ pub(crate) struct LifeCycle {
     welcomes_when: Expr,
     dies_when: Expr,
     leaves_when: Expr,
+    completes_when: Expr,
     mourned_when: Expr,
     /// The account that takes the money that has no heir, and the money of agents who move away.
     estates: Option<AccountId>,
@@ -93,6 +94,7 @@ impl LifeCycle {
             welcomes_when: compiler.condition_or_false(&config.welcomes_when, agent_context),
             dies_when: compiler.condition_or_false(&config.dies_when, agent_context),
             leaves_when: compiler.condition_or_false(&config.leaves_when, agent_context),
+            completes_when: compiler.condition_or_false(&config.completes_when, agent_context),
             mourned_when: compiler.condition_or_false(&config.mourned_when, pair),
             estates: estates.map(AccountId::from),
             newborn: compile_before_stats(compiler, &config.newborn, pair),
@@ -235,7 +237,14 @@ impl LifeCycle {
     }
 
     /// Moves the agents' remaining money to `estates`, logs the event, and removes the agents.
-    fn remove(&self, tick: &mut Tick<'_>, agents: &[AgentId], kind: EngineEvent) {
+    /// The event has an amount of 1 for those in `completed`, which is sorted.
+    fn remove(
+        &self,
+        tick: &mut Tick<'_>,
+        agents: &[AgentId],
+        kind: EngineEvent,
+        completed: &[AgentId],
+    ) {
         let mut changes = Changes::default();
         for &agent in agents {
             if let Some(estates) = self.estates {
@@ -247,7 +256,8 @@ impl LifeCycle {
                     cause: Cause::of(kind),
                 }));
             }
-            changes.push(Change::Event(Event::of(kind, agent)));
+            let amount = completed.binary_search(&agent).is_ok().then_some(1.0);
+            changes.push(Change::Event(Event { amount, ..Event::of(kind, agent) }));
         }
         tick.apply_lists(&[changes]);
         tick.remove(agents);
@@ -343,6 +353,7 @@ impl LifeCycle {
         context.sort_fairly(self.newcomer.are_contested(), &mut hosts, |&host| host);
         let dead = agents_where(tick, "dies", &self.dies_when)?;
         let leavers = agents_where(tick, "leaves", &self.leaves_when)?;
+        let completed = agents_where(tick, "completes", &self.completes_when)?;
         if tick.society().everyone().len() + parents.len() + hosts.len() > MAX_AGENTS as usize {
             let now = tick.now();
             return Err(TickError::Rule(format!(
@@ -365,7 +376,7 @@ impl LifeCycle {
                 repay_debts(tick, &dead);
                 dead.iter().for_each(|&agent| self.bequeath(tick, agent, &dead));
             }
-            self.remove(tick, &dead, EngineEvent::Death);
+            self.remove(tick, &dead, EngineEvent::Death, &[]);
         }
         let society = tick.society();
         let leavers = leavers.into_iter().filter(|&agent| !society.is_gone(agent));
@@ -374,7 +385,7 @@ impl LifeCycle {
             leavers.flat_map(|agent| families.nuclear_family(agent)).collect();
         leavers.sort_unstable();
         leavers.dedup();
-        self.remove(tick, &leavers, EngineEvent::Departure);
+        self.remove(tick, &leavers, EngineEvent::Departure, &completed);
         Ok(())
     }
 }

@@ -6,7 +6,7 @@ use sim_core::parallel;
 use super::links::Links;
 
 const DAMPING: f64 = 0.85;
-/// The number of PageRank's iterations. `DAMPING` to this power is below 1e-9.
+/// The most iterations that PageRank takes. `DAMPING` to this power is below 1e-9.
 const STEPS: usize = 130;
 /// Shortest paths are found from every node of a network of up to this many.
 const MAX_EXACT_NODES: usize = 2000;
@@ -42,7 +42,10 @@ where
                 .edges(node)
                 .for_each(|edge| sums[graph.to_index(edge.target())] += share(edge) * rank);
         }
-        ranks = sums.into_iter().map(|sum| 1.0 - DAMPING + DAMPING * (sum + spread)).collect();
+        let next = sums.into_iter().map(|sum| 1.0 - DAMPING + DAMPING * (sum + spread)).collect();
+        if std::mem::replace(&mut ranks, next) == ranks {
+            break;
+        }
     }
     ranks
 }
