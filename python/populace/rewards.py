@@ -5,20 +5,21 @@ This file imports nothing from populace, so verl can load it by its path.
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 __all__ = ["compute_score", "payoff"]
 
 
 def payoff(
-    completions: Sequence[str],
+    completions: Sequence[str | Sequence[Mapping[str, str]]],
     texts: Sequence[Sequence[str]],
     payoffs: Sequence[Sequence[float]],
     **_: Any,
 ) -> list[float]:
-    """Scores completions, as the `reward_funcs` of TRL's `GRPOTrainer`."""
-    return [_score(*row) for row in zip(completions, texts, payoffs, strict=True)]
+    """Scores completions, as the `reward_funcs` of TRL's `GRPOTrainer`. They may be messages."""
+    said = [reply if isinstance(reply, str) else reply[-1]["content"] for reply in completions]
+    return [_score(*row) for row in zip(said, texts, payoffs, strict=True)]
 
 
 def compute_score(
@@ -30,11 +31,12 @@ def compute_score(
 
 
 def _score(completion: str, texts: Sequence[str], payoffs: Sequence[float]) -> float:
-    """Returns the payoff of the longest option that the completion starts with.
+    """Returns the payoff of the longest option that the completion starts with, after any thinking.
 
     A completion that starts with no option gets one less than the worst payoff.
     """
-    said = _words(completion)
+    # Some chat templates open the thinking block themselves, so only its end is sure to be there.
+    said = _words(completion.rpartition("</think>")[2])
     named = [
         (len(words), value)
         for words, value in zip(map(_words, texts), payoffs, strict=True)

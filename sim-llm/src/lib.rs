@@ -6,10 +6,12 @@
 
 #![cfg_attr(not(feature = "llama"), allow(dead_code, unused_imports))]
 
+mod base_model;
 mod chat_format;
 mod convert;
 mod decoding;
 mod error;
+mod extended;
 mod files;
 mod http_agent;
 mod hub;
@@ -18,17 +20,17 @@ mod model;
 mod server;
 mod source;
 mod token;
-mod with_encoder;
 
 use std::sync::Arc;
 
+pub use base_model::recorded_base;
 pub use error::Error;
+pub use extended::{with_base, with_encoder};
 pub use model::{
     EarlierModel, GenerateRequest, Generated, LanguageModel, ModelInfo, OutputFormat, Progress,
     Prompt, Quiet, ScoreRequest, Scored, SentenceEncoder, Steer,
 };
 pub use server::{check_reference, is_server, sends_key_away};
-pub use with_encoder::with_encoder;
 
 #[cfg(feature = "llama")]
 pub use local::llama::Llama;

@@ -97,8 +97,10 @@ pub struct ModelInfo {
     pub weights: Option<String>,
     /// A served model's name, and how its options are scored.
     pub served: Option<String>,
-    /// For an adapter, a reference to the model that it was tuned from.
+    /// A reference to the model that this one was tuned from, if that is known.
     pub base: Option<String>,
+    /// The text of the token that the model's tokenizer puts before any text, if it has one.
+    pub start_token: Option<String>,
     /// A local model's number of layers and their width. Only such a model can be steered.
     pub shape: Option<[usize; 2]>,
 }
@@ -123,7 +125,7 @@ pub trait LanguageModel: Send {
 
     fn score(&mut self, requests: &[ScoreRequest]) -> Result<Vec<Scored>, Error>;
 
-    /// Scores with the model that an adapter was tuned from. Any other model scores by itself.
+    /// Scores with the model's [`base`](ModelInfo::base). A model that has none scores by itself.
     fn score_with_base(&mut self, requests: &[ScoreRequest]) -> Result<Vec<Scored>, Error> {
         self.score(requests)
     }

@@ -13,28 +13,23 @@ from populace._export import export
 from populace._files import replacing
 from populace._run import Run, run
 from populace._tables import StrPath
-from populace.train import _scoring, _tuning
+from populace.train import _rows, _scoring, _trainers, _tuning
 from populace.train._settings import FIRST_EVALUATION_SEED, MAX_ROUNDS, Settings
 
 
 def train(settings: Settings, out: StrPath, *, progress: bool = True) -> pl.DataFrame:
     """Runs the loop and returns its results, which are also written to `out` with the adapters.
 
-    With `settings.control`, a second model is trained on as many random rows of its own runs.
+    With `settings.control`, a second model is trained in the same way on shuffled labels.
     """
-    model = os.path.expanduser(settings.model)
-    # An adapter stores its base model's path, which must work from any folder.
-    settings = dataclasses.replace(
-        settings, model=os.path.abspath(model) if os.path.isdir(model) else model
-    )
     loop = Loop(settings, Path(out).expanduser().absolute(), progress)
     trials = []
     for number in range(1, settings.rounds + 1):
-        rows = loop.learn("trained", number, top=settings.top, limit=settings.rows)
+        rows = loop.learn("trained", number, settings.rows)
         trials += loop.evaluate("base", 0) if number == 1 else []
         trials += loop.evaluate("trained", number)
         if settings.control:
-            loop.learn("control", number, top=None, limit=rows)
+            loop.learn("control", number, rows)
             trials += loop.evaluate("control", number)
         table = pl.DataFrame(trials, _scoring.TRIALS, orient="row")
         results = _scoring.compare(table)
@@ -48,51 +43,53 @@ class Loop:
     """The stages of one training loop, and the folders that they write."""
 
     def __init__(self, settings: Settings, out: Path, progress: bool) -> None:
-        self.settings = settings
+        self.settings = settings = dataclasses.replace(
+            settings,
+            model=_trainers.model_reference(settings.model),
+            reward_model=settings.reward_model and _trainers.model_reference(settings.reward_model),
+        )
         self.out = out
         self.progress = progress
-        # The loop trains the model's own probabilities, and speech earns no reward.
-        self.changes = {"mind.speech": 0, **settings.set, "mind.calibrate": False}
-        _tuning.check(settings.model)
-        manifest = self.pilot_run()
+        _trainers.check(settings.model, settings.report_to)
+        if settings.reward_model:
+            _trainers.check(settings.reward_model, None)
+        manifest, has_only_games = self.pilot_run()
+        method = settings.method or ("sft" if has_only_games else "dpo")
+        self.settings = settings = dataclasses.replace(settings, method=method)
+        settings._check_method()
+        # A game has few situations, which the model can answer itself. A life has many, and without
+        # its base rates it falls apart, as when half a town moves away.
+        usual = {"mind.kind": "model", "mind.calibrate": False} if has_only_games else {}
+        self.changes = {"mind.kind": "hybrid", "mind.speech": 0, **usual, **settings.set}
         agents = manifest["agents"]
         leg = manifest["legs"][0]
         self.scored = min(settings.scored or max(agents // 4, 1), agents)
         self.players = settings.players and min(settings.players, agents)
         settings._claim(out, [file["xxh3"] for file in (leg["world"], *leg["files"])])
 
-    def pilot_run(self) -> dict[str, Any]:
+    def pilot_run(self) -> tuple[dict[str, Any], bool]:
         """Runs the world under the rules, to fail early if it would give no training rows.
 
-        Returns the manifest of that run.
+        Returns the manifest of that run, and whether all its decisions were in games.
         """
         settings = self.settings
         with tempfile.TemporaryDirectory() as folder:
-            sizes: dict[str, Any] = {
-                "agents": settings.agents,
-                "ticks": settings.ticks,
-                "progress": False,
-            }
             simulated = run(
-                settings.world, out=Path(folder, "run"), mind="rules", set=self.changes, **sizes
+                settings.world,
+                out=Path(folder, "run"),
+                agents=settings.agents,
+                ticks=settings.ticks,
+                set={**settings.set, "mind.kind": "rules"},
+                progress=False,
             )
-            flags = {"source": "rules", "limit": 20, "test_share": 0, "model": settings.model}
+            flags: dict[str, Any] = {"limit": 20, "test_share": 0, "messages": True}
             try:
-                export(
-                    simulated,
-                    Path(folder, "data"),
-                    format="sft",
-                    reward=settings.reward,
-                    progress=False,
-                    **flags,
-                )
+                data = Path(folder, "data")
+                export(simulated, data, reward=settings.reward, progress=False, **flags)
             except BadInput as error:
-                hint = (
-                    "\nA life world must last two periods: raise --ticks, or --set a shorter one."
-                )
-                message = str(error).replace(str(simulated.path), settings.world)
-                raise BadInput(message + hint * ("nothing to export" in message)) from None
-        return simulated.manifest
+                raise BadInput(str(error).replace(str(simulated.path), settings.world)) from None
+            outside_games = simulated.decisions.filter(pl.col("episode").is_null()).head(1)
+            return simulated.manifest, outside_games.collect().is_empty()
 
     def folder(self, arm: str, number: int) -> Path:
         return self.out / (f"{arm}-{number}" if number else "base")
@@ -103,64 +100,66 @@ class Loop:
     def simulate(self, arm: str, number: int, name: str, seed: int, only: int | None) -> Run:
         """Runs the world with an arm's model after round `number`.
 
-        The model answers for the first `only` agents, or for all if `only` is None.
+        Its mind answers for the first `only` agents, or for all if `only` is None. Under `hybrid`,
+        each model teaches one student, which then answers in all that model's runs.
         """
-        settings = self.settings
+        changes = self.changes | ({"mind.only": range(only)} if only else {})
+        flags: dict[str, Any] = {"seed": seed, "ticks": self.settings.ticks}
+        if changes["mind.kind"] == "hybrid":
+            flags["students"] = self.run_once(arm, number, "teacher", self.changes, ticks=1)
+            changes |= {"mind.frozen": True, "mind.budget": 0}
+        return self.run_once(arm, number, name, changes, **flags)
+
+    def run_once(
+        self, arm: str, number: int, name: str, changes: dict[str, object], **flags: Any
+    ) -> Run:
         out = self.folder(arm, number) / name
-        model = self.adapter(arm, number) or settings.model
         if (out / "manifest.json").exists():
             existing = Run(out)
-            return (
-                existing
-                if existing.status == "complete"
-                else existing.resume(progress=self.progress)
-            )
+            is_done = existing.status == "complete"
+            return existing if is_done else existing.resume(progress=self.progress)
         log.info("simulating %s", out.relative_to(self.out))
         return run(
-            settings.world,
+            os.path.expanduser(self.settings.world),
             out=out,
-            seed=seed,
-            agents=settings.agents,
-            ticks=settings.ticks,
-            mind="model",
-            model=model,
-            set=self.changes | ({"mind.only": range(only)} if only else {}),
+            agents=self.settings.agents,
+            model=self.adapter(arm, number) or self.settings.model,
+            set=changes,
             progress=self.progress,
+            **flags,
         )
 
-    def learn(self, arm: str, number: int, top: float | None, limit: int) -> int:
-        """Simulates, exports and fine-tunes once. Returns the number of training rows."""
+    def learn(self, arm: str, number: int, count: int) -> int:
+        """Simulates, exports and fine-tunes once, on up to `count` rows. Returns their number."""
         settings = self.settings
         folder = self.folder(arm, number)
         seed = settings.seed * MAX_ROUNDS + number - 1
         data = folder / "data"
         simulated = self.simulate(arm, number - 1, "experience", seed, self.players)
         if not (data / "README.md").exists():
-            flags = {"top": top, "limit": limit, "test_share": 0, "seed": seed}
-            flags["exit_reward"] = settings.exit_reward
-            flags["by_situation"] = settings.by_situation and top is not None
-            export(
-                simulated,
-                data,
-                format="sft",
-                reward=settings.reward,
-                progress=self.progress,
-                **flags,
-            )
-        rows = int(
-            pl.scan_parquet(data / "train.parquet", glob=False).select(pl.len()).collect().item()
-        )
+            flags: dict[str, Any] = {"exit_reward": settings.exit_reward, "limit": count}
+            if settings.method != "sft":
+                # A game's rows need rollouts, so there the export sets its own limit.
+                is_from_log = self.changes["mind.kind"] == "hybrid"
+                flags["limit"] = _rows.DECISIONS_A_ROW * count if is_from_log else 2 * count
+            elif arm == "trained":
+                flags.update(top=settings.top, by_situation=settings.by_situation)
+            flags.update(format=settings.method, reward=settings.reward, test_share=0, seed=seed)
+            export(simulated, data, progress=self.progress, **flags)
+        rows = pl.read_parquet(data / "train.parquet", glob=False)
+        if settings.method != "sft":
+            rows = _rows.by_stakes(rows, count, seed)
+            if rows.is_empty():
+                raise BadInput(f"no choice in {data} changes the reward, so none can be learned")
+            if arm == "control":
+                rows = _rows.with_shuffled_labels(rows, seed)
         if not (folder / "adapter").exists():
-            log.info("training %s on %d rows", folder.name, rows)
-            _tuning.tune(
-                settings,
-                self.adapter(arm, number - 1),
-                data,
-                folder / "adapter",
-                seed,
-                self.progress,
-            )
-        return rows
+            log.info("training %s on %d rows", folder.name, len(rows))
+            with replacing(folder / "rows.parquet") as path:
+                rows.write_parquet(path)
+            earlier = self.adapter(arm, number - 1)
+            _tuning.tune(settings, earlier, rows, folder / "adapter", seed, self.progress)
+        return len(rows)
 
     def evaluate(self, arm: str, number: int) -> list[tuple[str, int, int, str, float]]:
         """Runs an arm's model on the evaluation seeds, and returns rows for `trials.parquet`."""

@@ -12,6 +12,7 @@ from populace._files import replacing
 # No training round reaches this seed, so models are evaluated on people that they have not seen.
 FIRST_EVALUATION_SEED = 10**13
 MAX_ROUNDS = 1000
+METHODS = ("sft", "dpo", "grpo")
 
 
 def setting(default: object, kind: type, help: str, low: float = 1, high: float = 10**9) -> Any:
@@ -19,11 +20,23 @@ def setting(default: object, kind: type, help: str, low: float = 1, high: float 
     return field(default=default, metadata={"type": kind, "help": help, "range": (low, high)})
 
 
+def check_ranges(settings: Any) -> None:
+    """Fails unless each numeric field of a dataclass is in the range that `setting` gave it."""
+    for name, spec in settings.__dataclass_fields__.items():
+        if spec.metadata and (value := getattr(settings, name)) is not None:
+            low, high = spec.metadata["range"]
+            kind = spec.metadata["type"]
+            if not (isinstance(value, kind | int) and low <= value <= high):
+                noun = "a whole number" if kind is int else "a number"
+                raise BadInput(f"`{name}` must be {noun} from {low} to {high}, not {value!r}")
+
+
 @dataclass(frozen=True)
 class Settings:
     """The settings of a training loop.
 
-    `model` is a Hugging Face repository or folder. `set` and `reward` are dictionaries.
+    `model` is a Hugging Face repository or folder. `set` and `reward` are dictionaries. `method` is
+    `sft`, `dpo` or `grpo`, and `report_to` is `tensorboard` or `wandb`.
     """
 
     world: str
@@ -36,9 +49,9 @@ class Settings:
     players: int | None = setting(
         None, int, "how many the model answers in a round; the rules have the rest (default: all)"
     )
-    top: float = setting(0.25, float, "the share of each period that is selected", 1e-6, 1)
+    top: float = setting(0.25, float, "for sft, the share of each period that is selected", 1e-6, 1)
     rows: int = setting(256, int, "the most rows to train on in a round")
-    exit_reward: float | None = setting(None, float, "for dying or leaving", -1e12, 1e12)
+    exit_reward: float | None = setting(None, float, "for dying or leaving (default: as in `populace export`)", -1e12, 1e12)
     epochs: float = setting(1, float, "passes over a round's rows", 1e-6)
     learning_rate: float = setting(5e-4, float, "AdamW's", 1e-12, 1)
     batch: int = setting(8, int, "the rows in a step")
@@ -50,15 +63,24 @@ class Settings:
     seed: int = setting(1, int, "for the rounds' runs and for training", 0)
     by_situation: bool = False
     control: bool = False
+    method: str | None = None
+    beta: float = setting(0.5, float, "for dpo, how close it stays to the last model", 1e-6, 100)
+    reward_model: str | None = None
+    report_to: str | None = None
 
     def __post_init__(self) -> None:
-        for name, spec in self.__dataclass_fields__.items():
-            if spec.metadata and (value := getattr(self, name)) is not None:
-                low, high = spec.metadata["range"]
-                kind = spec.metadata["type"]
-                if not (isinstance(value, kind | int) and low <= value <= high):
-                    noun = "a whole number" if kind is int else "a number"
-                    raise BadInput(f"`{name}` must be {noun} from {low} to {high}, not {value!r}")
+        check_ranges(self)
+        if self.method not in (None, *METHODS):
+            raise BadInput(f"`method` must be one of {', '.join(METHODS)}, not {self.method!r}")
+
+    def _check_method(self) -> None:
+        """Fails if a setting was changed that has no effect with the method."""
+        uses = {"top": "sft", "by_situation": "sft", "beta": "dpo", "reward_model": "grpo"}
+        for name, method in uses.items():
+            if self.method != method and getattr(self, name) != getattr(Settings, name):
+                raise BadInput(f"`{name}` has an effect only with the method {method}")
+        if self.reward_model and self.control:
+            raise BadInput("a reward model has no labels to shuffle, so it can have no `control`")
 
     def _claim(self, out: Path, checksums: list[str]) -> None:
         """Writes the settings to `out`.
@@ -71,12 +93,16 @@ class Settings:
         try:
             if out.exists() and any(out.iterdir()):
                 begun = json.loads(path.read_bytes())
+                # A loop that names no method was begun when SFT was the only one.
+                begun.setdefault("method", "sft")
                 changed = [
-                    key for key in own if key not in ("rounds", "trials") and own[key] != begun[key]
+                    key
+                    for key in own.keys() & begun.keys() - {"rounds", "trials", "report_to"}
+                    if own[key] != begun[key]
                 ]
                 if changed:
                     raise BadInput(
-                        f"{out} was begun with another `{changed[0]}`; choose another --out"
+                        f"{out} was begun with another `{min(changed)}`; choose another --out"
                     )
             out.mkdir(parents=True, exist_ok=True)
             with replacing(path) as unfinished:

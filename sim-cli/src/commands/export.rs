@@ -16,7 +16,7 @@ use crate::terminal::output::{CommandOutput, Terminal};
 
 const GRAPH: &str = "graphml";
 const CREDIT_HEADING: &str = "Credit";
-const ROLLOUTS_HEADING: &str = "Counterfactuals (dpo, reward, grpo, verl)";
+const PAYOFFS_HEADING: &str = "Payoffs (dpo, reward, grpo, verl)";
 
 #[derive(Args)]
 pub(super) struct ExportArgs {
@@ -32,7 +32,7 @@ pub(super) struct ExportArgs {
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
 
-    /// Whose answers count; may be repeated [default: model]
+    /// Whose answers count; may be repeated [default: all but the rules, unless they are alone]
     #[arg(long, value_delimiter = ',', value_parser = PossibleValuesParser::new(Source::ALL.map(Source::name)))]
     source: Vec<String>,
 
@@ -40,7 +40,7 @@ pub(super) struct ExportArgs {
     #[arg(long, value_name = "NAME")]
     question: Vec<String>,
 
-    /// The most decisions, drawn at random [default: all, or 500 with counterfactuals]
+    /// The most decisions, drawn at random [default: all, or up to 500 with rollouts]
     #[arg(long, value_name = "N", value_parser = between(1, u32::MAX.into()))]
     limit: Option<usize>,
 
@@ -49,14 +49,18 @@ pub(super) struct ExportArgs {
     test_share: Option<f64>,
 
     /// Also give the lines that the model spoke, with their moves' credit (sft, kto)
-    #[arg(long, conflicts_with = "model")]
+    #[arg(long, conflicts_with_all = ["model", "messages"])]
     speech: bool,
 
     /// Write prompts in this model's chat format [default: the run's]
     #[arg(long, value_name = "REF")]
     model: Option<String>,
 
-    /// For --limit and the rollouts [default: 1]
+    /// Write prompts and replies as chat messages, which suit any model and load none
+    #[arg(long, conflicts_with = "model")]
+    messages: bool,
+
+    /// For --limit, the pairs and the rollouts [default: 1]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
 
@@ -68,11 +72,11 @@ pub(super) struct ExportArgs {
     #[arg(long, value_name = "TICK")]
     at: Option<u32>,
 
-    /// A term of the reward; may be repeated [default: each reward but the life reward's parts]
+    /// A term of the reward; may be repeated [default: each reward once, and the life reward by its increments]
     #[arg(long, value_name = "NAME[=WEIGHT]", value_parser = reward_term, help_heading = CREDIT_HEADING)]
     reward: Vec<(String, f64)>,
 
-    /// The reward for dying or leaving [default: none, so a last period has no credit]
+    /// The reward for dying or leaving [default: three standard deviations below both zero and a period's mean]
     #[arg(long, value_name = "X", allow_negative_numbers = true, value_parser = within(-1e12..=1e12), help_heading = CREDIT_HEADING)]
     exit_reward: Option<f64>,
 
@@ -80,8 +84,8 @@ pub(super) struct ExportArgs {
     #[arg(long, value_name = "X", value_parser = within(0.0..=1.0), help_heading = CREDIT_HEADING)]
     discount: Option<f64>,
 
-    /// What is taken off the return: the worth of the agent's start, or of its role in a game [default: start]
-    #[arg(long, value_parser = ["start", "role", "none"], help_heading = CREDIT_HEADING)]
+    /// What is taken off the return: the value of the agent's state, its last period's return, or its role's mean in a game [default: value]
+    #[arg(long, value_parser = ["value", "start", "role", "none"], help_heading = CREDIT_HEADING)]
     baseline: Option<String>,
 
     /// How much of a later turn's credit reaches the turn before, in a game [default: 0.95]
@@ -112,16 +116,16 @@ pub(super) struct ExportArgs {
     #[arg(long, value_name = "X", value_parser = within(0.0..=1e6), help_heading = CREDIT_HEADING)]
     shaping: Option<f64>,
 
-    /// How often each option is rolled forward [default: 32]
-    #[arg(long, value_name = "N", value_parser = between(2, 1_000_000), help_heading = ROLLOUTS_HEADING)]
+    /// Play each option out this often, and do not estimate it from the log [default: 32, in games]
+    #[arg(long, value_name = "N", value_parser = between(2, 1_000_000), help_heading = PAYOFFS_HEADING)]
     rollouts: Option<usize>,
 
-    /// Roll on for this many ticks after the decision's period [default: 0]
-    #[arg(long, value_name = "TICKS", help_heading = ROLLOUTS_HEADING)]
+    /// Roll on for this many ticks after the decision's period [default: 0, or 4 increments of a life reward]
+    #[arg(long, value_name = "TICKS", help_heading = PAYOFFS_HEADING)]
     horizon: Option<u32>,
 
     /// Keep a pair if its gap is over this many standard errors [default: 2]
-    #[arg(long, value_name = "X", value_parser = within(0.0..=1e6), help_heading = ROLLOUTS_HEADING)]
+    #[arg(long, value_name = "X", value_parser = within(0.0..=1e6), help_heading = PAYOFFS_HEADING)]
     min_gap: Option<f64>,
 }
 
@@ -152,12 +156,13 @@ impl ExportArgs {
             .into_iter()
             .filter(|source| self.source.iter().any(|name| name == source.name()));
         Ok(Some(Export {
-            sources: if self.source.is_empty() { defaults.sources } else { sources.collect() },
+            sources: sources.collect(),
             questions: self.question.clone(),
             rewards: self.reward.clone(),
             exit_reward: self.exit_reward,
             discount: self.discount.unwrap_or(defaults.discount),
             baseline: match self.baseline.as_deref() {
+                Some("start") => Baseline::Start,
                 Some("role") => Baseline::Role,
                 Some("none") => Baseline::None,
                 _ => defaults.baseline,
@@ -170,12 +175,13 @@ impl ExportArgs {
             top: self.top,
             by_situation: self.by_situation,
             speech: self.speech,
-            rollouts: self.rollouts.map_or(defaults.rollouts, |count| count as u32),
-            horizon: self.horizon.unwrap_or(defaults.horizon),
+            rollouts: self.rollouts.map(|count| count as u32),
+            horizon: self.horizon,
             min_gap: self.min_gap.unwrap_or(defaults.min_gap),
-            limit: self.limit.map(|count| count as u64).or(defaults.limit),
+            limit: self.limit.map(|count| count as u64),
             test_share: self.test_share.unwrap_or(defaults.test_share),
             model: self.model.clone(),
+            messages: self.messages,
             seed: self.seed.unwrap_or(defaults.seed),
             threads: self.threads,
             ..defaults
@@ -186,8 +192,8 @@ impl ExportArgs {
     fn refuse_unused_flags(&self, format: Option<DatasetFormat>) -> Result<(), Error> {
         let format_is = |test: fn(DatasetFormat) -> bool| format.is_some_and(test);
         let is_dataset = format.is_some();
-        let has_rollouts = format_is(DatasetFormat::has_counterfactuals);
-        let has_credit = is_dataset && !has_rollouts;
+        let has_payoffs = format_is(DatasetFormat::has_payoffs);
+        let has_credit = is_dataset && !has_payoffs;
         let can_select =
             format_is(|format| matches!(format, DatasetFormat::Sft | DatasetFormat::Kto));
         let flags = [
@@ -201,6 +207,7 @@ impl ExportArgs {
             ("--exit-reward", self.exit_reward.is_some(), is_dataset),
             ("--discount", self.discount.is_some(), is_dataset),
             ("--model", self.model.is_some(), format_is(|format| format != DatasetFormat::Verl)),
+            ("--messages", self.messages, is_dataset),
             ("--baseline", self.baseline.is_some(), has_credit),
             ("--turn-decay", self.turn_decay.is_some(), has_credit),
             ("--by", self.by.is_some(), has_credit),
@@ -208,8 +215,8 @@ impl ExportArgs {
             ("--top", self.top.is_some(), can_select),
             ("--label", !self.label.is_empty(), can_select),
             ("--judge", self.judge.is_some(), can_select),
-            ("--rollouts", self.rollouts.is_some(), has_rollouts),
-            ("--horizon", self.horizon.is_some(), has_rollouts),
+            ("--rollouts", self.rollouts.is_some(), has_payoffs),
+            ("--horizon", self.horizon.is_some(), has_payoffs),
             ("--min-gap", self.min_gap.is_some(), format_is(DatasetFormat::has_pairs)),
             ("--at", self.at.is_some(), !is_dataset),
             ("a second run", self.runs.len() > 1, is_dataset),
@@ -223,9 +230,11 @@ impl ExportArgs {
         } else if self.shaping.is_some() && self.label.is_empty() && self.judge.is_none() {
             return Err(Error::Usage("--shaping has no effect without --label or --judge".into()));
         } else if self.turn_decay.is_some()
-            && self.baseline.as_ref().is_some_and(|baseline| baseline != "start")
+            && matches!(self.baseline.as_deref(), Some("role" | "none"))
         {
-            return Err(Error::Usage("--turn-decay has no effect without --baseline start".into()));
+            return Err(Error::Usage(
+                "--turn-decay has no effect with --baseline role or none".into(),
+            ));
         }
         Ok(())
     }
@@ -244,6 +253,7 @@ fn describe_dataset(dataset: &ExportedDataset) -> String {
     let mut lines = vec![format!(
         "Wrote {out}: {train} `{format}` rows to train on and {test} to test on, and a card."
     )];
+    lines.extend(dataset.signal.describe());
     lines.extend(model_share.map(|share| {
         format!(
             "The model made {:.1}% of the decisions in a row's trajectory, on average.",

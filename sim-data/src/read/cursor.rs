@@ -91,6 +91,23 @@ impl TableCursor {
         Ok(())
     }
 
+    /// Does the same as [`each`](Self::each) with all the columns, for a table whose columns differ
+    /// from world to world.
+    pub fn each_row(
+        &mut self,
+        tick: u32,
+        mut visit: impl FnMut(&[Cell<'_>]) -> Option<()>,
+    ) -> Result<(), Error> {
+        while let Some(rows) = self.next(tick)? {
+            let columns: Vec<_> = rows.columns().iter().filter_map(TypedColumn::of).collect();
+            let cells = |row| columns.iter().map(|column| Cell(column, row)).collect::<Vec<_>>();
+            (0..rows.num_rows())
+                .try_for_each(|row| visit(&cells(row)))
+                .ok_or_else(|| self.wrong_columns_error())?;
+        }
+        Ok(())
+    }
+
     /// Returns the next batch of the rows up to `tick`, or `None` when there are no more.
     pub fn next(&mut self, tick: u32) -> Result<Option<RecordBatch>, Error> {
         while self.held.as_ref().is_none_or(|(_, ticks)| ticks.is_empty()) {

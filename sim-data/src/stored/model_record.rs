@@ -15,9 +15,12 @@ pub struct ModelRecord {
     pub weights: Option<String>,
     /// A served model's name, and how its options were scored.
     pub served: Option<String>,
-    /// Whether the model is an adapter, so that its base model scored the panels.
+    /// Whether the model is known to be tuned, so that its base model scored the panels.
     #[serde(default)]
     pub is_adapter: bool,
+    /// The text of the token that the model's tokenizer puts before any text, if it has one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub start_token: Option<String>,
 }
 
 impl ModelRecord {

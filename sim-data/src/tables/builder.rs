@@ -147,7 +147,8 @@ impl<'a, R> Columns<'a, R> {
         self
     }
 
-    pub(super) fn rows(&self) -> &'a [R] {
+    /// Returns the rows that the columns are built from.
+    pub fn rows(&self) -> &'a [R] {
         self.rows
     }
 

@@ -58,9 +58,17 @@ pub fn warn_of_foreign_vectors(world: &World, model: &ModelInfo, watcher: &dyn W
 
 /// Returns what a manifest records about a model.
 pub fn model_record(model: &dyn LanguageModel) -> ModelRecord {
-    let ModelInfo { reference, sha256, parameters, weights, served, base, .. } =
+    let ModelInfo { reference, sha256, parameters, weights, served, base, start_token, .. } =
         model.info().clone();
-    ModelRecord { reference, sha256, parameters, weights, served, is_adapter: base.is_some() }
+    ModelRecord {
+        reference,
+        sha256,
+        parameters,
+        weights,
+        served,
+        is_adapter: base.is_some(),
+        start_token,
+    }
 }
 
 /// Fails if the user's API key would go to a server that no flag named. A run may come from anyone,

@@ -125,6 +125,25 @@ impl RunSpec {
         );
         let mut earlier = earlier_models(&mind.model, recorded);
         earlier.extend(hashes.map(|sha256| EarlierModel { sha256, weights: None }));
-        load_model(&mind.model, &earlier, &self.pool, watcher)
+        let model = load_model(&mind.model, &earlier, &self.pool, watcher.clone())?;
+        let base = match &mind.base {
+            _ if !mind.calibrate => return Ok(model),
+            Some(named) => named.clone(),
+            None if model.info().base.is_some() => return Ok(model),
+            None => {
+                let Some(base) = sim_llm::recorded_base(&mind.model) else { return Ok(model) };
+                watcher.note(&format!(
+                    "note: {} records that it was tuned from {base}, which it is calibrated on; `mind.base` names another",
+                    mind.model
+                ));
+                Some(base)
+            }
+        };
+        Ok(sim_llm::with_base(
+            model,
+            base,
+            self.pool.current_num_threads().min(core_count()),
+            watcher,
+        ))
     }
 }

@@ -1,5 +1,5 @@
-//! The second pass, from the last tick to the first. It computes returns, advantages and the
-//! thresholds for selection, and assigns each candidate to the train or the test split.
+//! The passes from the last tick to the first. They fit the value model and the option model, compute
+//! returns, advantages and the thresholds for selection, and assign each candidate to a split.
 
 use std::collections::BTreeMap;
 
@@ -10,29 +10,60 @@ use super::config::{Baseline, CreditConfig};
 use super::disk_stack::DiskStack;
 use super::forward_pass::{ClosedPeriod, ForwardPass, NotedTurn, TickNotes};
 use super::methods::{Critic, DiscountedReturn, generalised_advantages, top_threshold};
+use super::option_model::OptionData;
 use super::steps::{Credit, CreditedStep, RunCredit, TickSteps};
+use super::value_model::{StateEncoder, ValueData, ValueModel};
+
+/// The option model is fitted to lambda returns, which take this share of the future from what
+/// happened, and the rest from the value model. That removes most of the later periods' noise.
+const PERIOD_LAMBDA: f64 = 0.7;
 
 /// What happens to an agent from the current tick on.
 #[derive(Clone, Copy, Default)]
 struct AgentFuture {
     discounted: DiscountedReturn,
-    /// The credit of the period that the current tick is in.
+    /// The lambda return from the start of the period that the current tick is in.
+    lambda_return: f64,
+    /// The credit of that period.
     credit: Option<Credit>,
-    has_exit: bool,
 }
 
-/// Runs the backward pass. `keep` is called once for each candidate, and says whether to keep it.
+/// Gives the periods their credit, from the last to the first.
+struct PeriodCredits<'a> {
+    config: &'a CreditConfig,
+    exit_reward: f64,
+    value_model: ValueModel,
+    option_data: OptionData,
+    futures: Vec<AgentFuture>,
+    /// The lowest advantage that is selected in the current period.
+    threshold: Option<f64>,
+}
+
+/// Runs the backward passes. `keep` is called once for each candidate, and says whether to keep it.
 pub(super) fn credit_steps(
-    ForwardPass { notes: mut unread, critic, agent_count, outline }: ForwardPass,
+    forward: ForwardPass,
     config: &CreditConfig,
     mut keep: impl FnMut(&CreditedStep) -> bool,
 ) -> Result<RunCredit, Error> {
-    let mut run_credit = RunCredit { ticks: DiskStack::new()?, outline, straddling: 0 };
-    let mut futures = vec![AgentFuture::default(); agent_count];
+    let ForwardPass { notes: mut unread, critic, state_encoder, effects, agent_count, mut outline } =
+        forward;
+    let exit_reward = outline.exit_reward;
+    let value_model =
+        fit_values(&mut unread, state_encoder, agent_count, exit_reward, config.discount)?;
+    outline.explained_by_state = value_model.explained;
+    let mut periods = PeriodCredits {
+        config,
+        exit_reward,
+        value_model,
+        option_data: OptionData::new(effects),
+        futures: vec![AgentFuture::default(); agent_count],
+        threshold: None,
+    };
+    let mut run_credit =
+        RunCredit { ticks: DiskStack::new()?, outline, option_model: None, straddling: 0 };
     let is_test = |agent| is_in_test_split(agent, config.test_share);
     while let Some(notes) = unread.pop()? {
-        notes.exits.iter().for_each(|&agent| futures[agent as usize].has_exit = true);
-        credit_periods(&notes, config, &mut futures);
+        periods.credit_tick(&notes);
         let game_credits = credit_games(&notes, config, &critic);
         let owners = episode_owners(&notes);
         let is_test_episode = |episode| {
@@ -42,13 +73,14 @@ pub(super) fn credit_steps(
         let mut steps = Vec::new();
         let turns = notes.turns.iter().zip(game_credits);
         for (turn, game_credit) in turns.filter(|(turn, _)| turn.is_candidate) {
-            let future = &futures[turn.agent as usize];
             let step = CreditedStep {
                 decision: turn.decision,
+                tick: notes.tick,
                 agent: turn.agent,
+                choice: turn.choice,
+                option_count: turn.option_count,
                 episode: game_credit.and(turn.episode),
-                credit: game_credit.or(future.credit),
-                has_exit: future.has_exit,
+                credit: game_credit.or(periods.futures[turn.agent as usize].credit),
                 label: turn.label,
                 is_test: is_test(turn.agent),
             };
@@ -58,9 +90,35 @@ pub(super) fn credit_steps(
                 steps.push(step);
             }
         }
-        run_credit.ticks.push(&TickSteps { tick: notes.tick, steps, rewards: notes.rewards })?;
+        let mut rewards = notes.rewards;
+        for period in notes.closed_periods.iter().filter(|period| period.is_exit) {
+            *rewards.entry(period.agent).or_default() += exit_reward;
+        }
+        run_credit.ticks.push(&TickSteps { tick: notes.tick, steps, rewards })?;
     }
-    Ok(run_credit)
+    Ok(RunCredit { option_model: periods.option_data.fit(), ..run_credit })
+}
+
+/// Fits the value model to the return of every period that has a decision.
+fn fit_values(
+    notes: &mut DiskStack<TickNotes>,
+    encoder: StateEncoder,
+    agent_count: usize,
+    exit_reward: f64,
+    discount: f64,
+) -> Result<ValueModel, Error> {
+    let mut data = ValueData::new(encoder);
+    let mut returns = vec![DiscountedReturn::default(); agent_count];
+    notes.each(|notes| {
+        for period in &notes.closed_periods {
+            let discounted = &mut returns[period.agent as usize];
+            *discounted = discounted.preceded_by(period.reward_with(exit_reward), discount);
+            if let Some((state, value)) = period.stats.start.as_ref().zip(discounted.value()) {
+                data.add(period.agent, state, value);
+            }
+        }
+    })?;
+    Ok(data.fit())
 }
 
 /// Chooses the split from the agent's id alone, so that the people of a cast are in the same split
@@ -82,34 +140,64 @@ fn episode_owners(notes: &TickNotes) -> BTreeMap<u64, (u64, u32)> {
     owners
 }
 
-/// Updates the return and the credit of each agent whose period ends at this tick.
-fn credit_periods(notes: &TickNotes, config: &CreditConfig, futures: &mut [AgentFuture]) {
-    let mut advantages = Vec::new();
-    for &ClosedPeriod { agent, reward, stats } in &notes.closed_periods {
-        let AgentFuture { discounted, credit, .. } = &mut futures[agent as usize];
-        *discounted = discounted.preceded_by(reward, config.discount);
-        let baseline = match config.baseline {
-            Baseline::None => Some(0.0),
-            _ => stats
+impl ClosedPeriod {
+    fn reward_with(&self, exit_reward: f64) -> f64 {
+        self.reward + if self.is_exit { exit_reward } else { 0.0 }
+    }
+}
+
+impl PeriodCredits<'_> {
+    /// Updates the return and the credit of each agent whose period ends at this tick.
+    fn credit_tick(&mut self, notes: &TickNotes) {
+        let mut advantages = Vec::new();
+        for period in &notes.closed_periods {
+            let advantage = self.credit_period(period, notes.tick);
+            advantages.extend(advantage.filter(|_| period.stats.has_candidate));
+        }
+        // An exit between two ends of periods is held to the next one's bar. Ranked alone, it would
+        // always be selected.
+        if notes.ends_period {
+            self.threshold = self.config.top.and_then(|share| top_threshold(advantages, share));
+        }
+        for period in &notes.closed_periods {
+            if let Some(credit) = &mut self.futures[period.agent as usize].credit {
+                credit.threshold = self.threshold;
+            }
+        }
+    }
+
+    /// Credits one period, and returns its advantage.
+    fn credit_period(&mut self, period: &ClosedPeriod, tick: u32) -> Option<f64> {
+        let ClosedPeriod { agent, stats, .. } = period;
+        let discount = self.config.discount;
+        let reward = period.reward_with(self.exit_reward);
+        let future = &mut self.futures[*agent as usize];
+        future.discounted = future.discounted.preceded_by(reward, discount);
+        let horizon = future.discounted.horizon();
+        future.lambda_return += (reward - future.lambda_return) / horizon;
+        let value = stats.start.as_ref().map(|state| self.value_model.value(*agent, state));
+        if let Some(value) = value {
+            let surprises: Vec<_> =
+                stats.surprises.iter().map(|(&effect, &sum)| (effect, sum)).collect();
+            self.option_data.add(&surprises, future.lambda_return - value, horizon);
+            future.lambda_return = value + PERIOD_LAMBDA * (future.lambda_return - value);
+        }
+        let baseline = match self.config.baseline {
+            Baseline::Value | Baseline::Role => value,
+            Baseline::Start => stats
                 .previous_reward
-                .and_then(|previous| discounted.preceded_by(previous, config.discount).value()),
+                .and_then(|previous| future.discounted.preceded_by(previous, discount).value()),
+            Baseline::None => Some(0.0),
         };
-        *credit = discounted.value().map(|discounted_return| Credit {
-            period_end: notes.tick,
+        future.credit = future.discounted.value().map(|discounted_return| Credit {
+            period_end: tick,
             reward,
             discounted_return,
             advantage: baseline.map(|baseline| discounted_return - baseline),
             threshold: None,
             model_share: f64::from(stats.decisions_by_model) / f64::from(stats.decisions.max(1)),
         });
-        let advantage = credit.and_then(|credit| credit.advantage);
-        advantages.extend(advantage.filter(|_| stats.has_candidate));
-    }
-    let threshold = config.top.and_then(|share| top_threshold(advantages, share));
-    for period in &notes.closed_periods {
-        if let Some(credit) = &mut futures[period.agent as usize].credit {
-            credit.threshold = threshold;
-        }
+        future.credit?.advantage
     }
 }
 
@@ -126,7 +214,7 @@ fn credit_games(notes: &TickNotes, config: &CreditConfig, critic: &Critic) -> Ve
         let advantages = match config.baseline {
             Baseline::None => vec![payoff; turns.len()],
             Baseline::Role => vec![player.role_advantage; turns.len()],
-            Baseline::Start => {
+            Baseline::Value | Baseline::Start => {
                 let values =
                     turns.clone().map(|turn| critic.value(player.role, turn.situation, payoff));
                 generalised_advantages(&values.collect::<Vec<_>>(), payoff, config.turn_decay)

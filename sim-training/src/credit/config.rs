@@ -7,11 +7,13 @@ use super::labels::LabelRule;
 /// The value that is subtracted from a return to give the advantage.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Baseline {
-    /// In a game, subtracts the value of each turn's situation. Outside games, subtracts the
-    /// previous period's return.
+    /// In a game, subtracts the value of each turn's situation. Outside games, subtracts the value
+    /// of the agent's state at the start of the period.
+    Value,
+    /// In a game, it is the same as `Value`. Outside games, subtracts the previous period's return.
     Start,
     /// In a game, subtracts the role's running mean payoff. Outside games, it is the same as
-    /// `Start`.
+    /// `Value`.
     Role,
     /// Subtracts nothing.
     None,
@@ -41,7 +43,7 @@ impl RewardTerm {
 #[derive(Clone, Debug)]
 pub(crate) struct CreditConfig {
     pub terms: Vec<RewardTerm>,
-    /// The reward for dying or leaving. If it is set, an exit also ends the agent's period.
+    /// The reward for dying or leaving. If it is not set, it follows from the run's rewards.
     pub exit_reward: Option<f64>,
     /// The discount factor for each period.
     pub discount: f64,
@@ -62,6 +64,12 @@ pub(crate) struct CreditConfig {
     pub sources: Vec<Source>,
     /// The questions whose answers can be candidates.
     pub questions: Vec<String>,
+    /// The questions that are choices among people, which the option model leaves out.
+    pub among_people: Vec<String>,
+    /// The number of ticks that a rollout continues after its decision's period ends.
+    pub horizon: u32,
+    /// Whether to fit the option model.
+    pub estimates_options: bool,
     /// The share of the agents that goes to the test split.
     pub test_share: f64,
 }

@@ -53,6 +53,16 @@ impl<T: Serialize + DeserializeOwned> DiskStack<T> {
         Ok(Some(item))
     }
 
+    /// Calls `visit` with each item from the top down, and leaves them all on the stack.
+    pub(crate) fn each(&mut self, mut visit: impl FnMut(T)) -> Result<(), Error> {
+        let end = self.end;
+        while let Some(item) = self.pop()? {
+            visit(item);
+        }
+        self.end = end;
+        Ok(())
+    }
+
     /// Fills `bytes` from the top of the stack, and removes them from it.
     fn pop_bytes(&mut self, bytes: &mut [u8]) -> io::Result<()> {
         self.end -= bytes.len() as u64;

@@ -24,6 +24,11 @@ impl DiscountedReturn {
         Self { sum: reward + discount * self.sum, weight: 1.0 + discount * self.weight }
     }
 
+    /// Returns the sum of the discount factors.
+    pub(super) fn horizon(self) -> f64 {
+        self.weight
+    }
+
     /// Returns the discounted mean of the rewards, or `None` if there has been no reward.
     pub(crate) fn value(self) -> Option<f64> {
         (self.weight > 0.0).then(|| self.sum / self.weight)
@@ -66,6 +71,30 @@ impl RunningMoments {
     pub(super) fn z_score(&self, value: f64) -> f64 {
         let std_dev = (self.squares / self.weight).sqrt();
         if std_dev > 1e-9 { (value - self.mean) / std_dev } else { 0.0 }
+    }
+}
+
+/// The default reward for dying or leaving, which follows from the rewards of a run's periods.
+#[derive(Default)]
+pub(super) struct ExitPrice {
+    count: f64,
+    sum: f64,
+    squares: f64,
+}
+
+impl ExitPrice {
+    pub(super) fn add(&mut self, period_reward: f64) {
+        self.count += 1.0;
+        self.sum += period_reward;
+        self.squares += period_reward * period_reward;
+    }
+
+    /// Returns a reward that is three standard deviations below both the mean and zero, so that an
+    /// exit is worse than a bad period and worse than earning nothing.
+    pub(super) fn value(&self) -> f64 {
+        let mean = self.sum / self.count.max(1.0);
+        let std_dev = (self.squares / self.count.max(1.0) - mean * mean).max(0.0).sqrt();
+        mean.min(0.0) - 3.0 * if std_dev > 1e-6 * mean.abs() { std_dev } else { 1.0 }
     }
 }
 
@@ -138,6 +167,19 @@ mod tests {
             .fold(DiscountedReturn::default(), |total, &reward| total.preceded_by(reward, 0.9));
         assert_near(all.value(), &[(1.0 + 1.8 + 2.43) / 2.71]);
         assert_eq!(DiscountedReturn::default().value(), None);
+    }
+
+    #[test]
+    fn an_exit_is_worse_than_a_bad_period_and_than_nothing() {
+        let price = |rewards: &[f64]| {
+            let mut price = ExitPrice::default();
+            rewards.iter().for_each(|&reward| price.add(reward));
+            price.value()
+        };
+        assert_near(
+            [&[10.0, 12.0][..], &[-9.0, -5.0], &[4.0, 4.0], &[]].map(price),
+            &[-3.0, -13.0, -3.0, -3.0],
+        );
     }
 
     #[test]

@@ -8,6 +8,7 @@ use sim_data::Error;
 use super::config::CreditConfig;
 use super::disk_stack::DiskStack;
 use super::labels::StepLabel;
+use super::option_model::OptionModel;
 
 /// What one decision earned.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -16,8 +17,8 @@ pub(crate) struct Credit {
     pub period_end: u32,
     pub reward: f64,
     pub discounted_return: f64,
-    /// The advantage before shaping. It is `None` in an agent's first period, which has no
-    /// baseline.
+    /// The advantage before shaping. Under [`Baseline::Start`](super::config::Baseline::Start), it
+    /// is `None` in an agent's first period.
     pub advantage: Option<f64>,
     /// The lowest advantage that is selected, if only a top share is.
     pub threshold: Option<f64>,
@@ -29,13 +30,15 @@ pub(crate) struct Credit {
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct CreditedStep {
     pub decision: u64,
+    pub tick: u32,
     pub agent: u32,
+    /// A hash of the question and the option that was taken.
+    pub choice: u64,
+    pub option_count: u8,
     /// The decision's episode. It is set only if the game's payoff is part of the reward.
     pub episode: Option<u64>,
     /// The credit is `None` if no reward came after the decision.
     pub credit: Option<Credit>,
-    /// Whether the agent dies or leaves, in this tick or a later one.
-    pub has_exit: bool,
     pub label: Option<StepLabel>,
     /// Whether the step belongs to the test split.
     pub is_test: bool,
@@ -74,6 +77,12 @@ pub(crate) struct RunOutline {
     /// The name of the reward that ends periods. It is `None` if no term was ever paid.
     pub period_reward: Option<String>,
     pub has_decisions_outside_games: bool,
+    /// The reward for dying or leaving.
+    pub exit_reward: f64,
+    /// The number of agents that were paid that reward.
+    pub exits: u64,
+    /// The share of the variance of the periods' returns that the value model explains.
+    pub explained_by_state: Option<f64>,
     /// The number of decisions that are not candidates because a term of their reward is null.
     pub unjudged: u64,
 }
@@ -83,6 +92,8 @@ pub(crate) struct RunCredit {
     /// The ticks that have not been read yet, with the earliest on top.
     pub(super) ticks: DiskStack<TickSteps>,
     pub outline: RunOutline,
+    /// The option model, if the export needs one and the log has choices to fit it to.
+    pub option_model: Option<OptionModel>,
     /// The number of candidates that are left out because their episode and their agent are in
     /// different splits.
     pub straddling: u64,

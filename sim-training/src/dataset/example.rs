@@ -9,34 +9,40 @@ use crate::credit::steps::CreditedStep;
 pub(crate) struct DecisionState {
     pub tick: u32,
     pub question: String,
-    /// The prompt as one string, in the model's chat format.
+    /// The prompt as one string, in the model's chat format. It is empty if rows have messages.
     pub prompt: String,
+    /// The system message and the user message, if rows have messages.
+    pub messages: [String; 2],
     pub cues: Vec<String>,
     /// The names of the alternatives.
     pub choices: Vec<String>,
 }
 
-/// What each option of a decision led to in the counterfactual rollouts.
+/// What each option of a decision is worth, and the two of them that make its pair.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct OptionPayoffs {
-    /// Each option's mean return.
+    /// Each option's mean return in the rollouts, or else its advantage in the option model.
     pub means: Vec<f64>,
     /// The standard error of each mean.
     pub errors: Vec<f64>,
+    /// The number of rollouts, which is 0 if the payoffs come from the log.
     pub rollouts: u32,
-    /// The index of the option with the highest mean.
-    pub best: usize,
-    /// The index of the option with the lowest mean.
-    pub worst: usize,
-    /// The standard error of the gap. It is a paired error, since the options of one rollout share
-    /// their random draws.
+    /// The index of the pair's better option.
+    pub chosen: usize,
+    /// The index of the pair's worse option.
+    pub rejected: usize,
+    /// The standard error of the gap. It leaves out the error that the two options share.
     pub gap_error: f64,
 }
 
 impl OptionPayoffs {
-    /// Returns the difference between the best option's mean return and the worst's.
     pub(crate) fn gap(&self) -> f64 {
-        self.means[self.best] - self.means[self.worst]
+        self.means[self.chosen] - self.means[self.rejected]
+    }
+
+    /// Returns whether the gap is over `min_gap` standard errors.
+    pub(crate) fn is_clear(&self, min_gap: f64) -> bool {
+        self.gap() > (min_gap * self.gap_error).max(1e-9)
     }
 }
 
@@ -47,8 +53,6 @@ pub(crate) struct TrainingExample {
     pub run: u32,
     pub step: CreditedStep,
     pub state: DecisionState,
-    /// The system message and the user message. Only the `verl` format writes them.
-    pub messages: [String; 2],
     pub source: Source,
     /// The group whose mind answered.
     pub group: Option<String>,

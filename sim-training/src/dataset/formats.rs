@@ -5,13 +5,13 @@
 use std::cell::Cell;
 use std::sync::Arc;
 
-use arrow_array::{Array, ListArray, RecordBatch, StructArray};
-use arrow_buffer::OffsetBuffer;
+use arrow_array::{Array, ArrayRef, ListArray, RecordBatch, StructArray};
+use arrow_buffer::{NullBuffer, OffsetBuffer};
 use arrow_schema::{ArrowError, Field};
 use serde_json::json;
 use sim_data::Columns;
 
-use super::example::TrainingExample;
+use super::example::{DecisionState, TrainingExample};
 
 /// The layout of a dataset, named for the kind of trainer that reads it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,40 +47,121 @@ impl DatasetFormat {
         matches!(self, Self::Dpo | Self::Reward)
     }
 
-    /// Returns whether a row needs rollouts of every option.
-    pub fn has_counterfactuals(self) -> bool {
+    /// Returns whether a row has a payoff for every option.
+    pub fn has_payoffs(self) -> bool {
         self.has_pairs() || matches!(self, Self::Grpo | Self::Verl)
     }
 }
 
+/// A dataset's format, and the form of its texts.
+#[derive(Clone, Copy)]
+pub(crate) struct DatasetLayout {
+    pub format: DatasetFormat,
+    /// Whether each text is a list of chat messages, and not a string in one model's format.
+    pub has_messages: bool,
+}
+
+type ExampleColumns<'a> = Columns<'a, TrainingExample>;
+/// A chat's turns, as each one's role and content. A turn with no content is left out.
+type Turns<'a> = Vec<(&'static str, &'a str)>;
+
+impl DatasetLayout {
+    /// Adds a column that has the prompt of each row's `state`.
+    fn prompt<'a>(
+        self,
+        columns: ExampleColumns<'a>,
+        name: &str,
+        state: fn(&TrainingExample) -> Option<&DecisionState>,
+    ) -> Result<ExampleColumns<'a>, ArrowError> {
+        if self.has_messages {
+            let chats = chats(columns.rows(), |row| Some(state(row)?.turns()))?;
+            return Ok(columns.nest(name, chats));
+        }
+        Ok(columns.add(name, |row| Some(state(row)?.prompt.as_str())))
+    }
+
+    /// Adds a column that has a reply to each row's prompt.
+    fn reply<'a>(
+        self,
+        columns: ExampleColumns<'a>,
+        name: &str,
+        text: fn(&TrainingExample) -> &str,
+    ) -> Result<ExampleColumns<'a>, ArrowError> {
+        if self.has_messages {
+            let chats = chats(columns.rows(), |row| Some(vec![("assistant", text(row))]))?;
+            return Ok(columns.nest(name, chats));
+        }
+        Ok(columns.add(name, text))
+    }
+}
+
+impl DecisionState {
+    fn turns(&self) -> Turns<'_> {
+        ["system", "user"].into_iter().zip(self.messages.iter().map(String::as_str)).collect()
+    }
+}
+
+/// Builds a column in which each row is a list of messages.
+fn chats<'a>(
+    examples: &'a [TrainingExample],
+    turns: impl Fn(&'a TrainingExample) -> Option<Turns<'a>>,
+) -> Result<ArrayRef, ArrowError> {
+    let mut chats: Vec<_> = examples.iter().map(turns).collect();
+    chats.iter_mut().flatten().for_each(|chat| chat.retain(|(_, content)| !content.is_empty()));
+    let turns: Vec<_> = chats.iter().flatten().flatten().collect();
+    let turns = Columns::of(&turns)
+        .add("role", |&&(role, _)| role)
+        .add("content", |&&(_, content)| content);
+    let turns = Arc::new(StructArray::from(turns.finish()?));
+    let item = Field::new_list_field(turns.data_type().clone(), true);
+    let offsets =
+        OffsetBuffer::from_lengths(chats.iter().map(|chat| chat.as_ref().map_or(0, Vec::len)));
+    let present = NullBuffer::from_iter(chats.iter().map(Option::is_some));
+    Ok(Arc::new(ListArray::try_new(item.into(), offsets, turns, Some(present))?))
+}
+
 /// Builds the rows of `examples`. `first_index` is the number of rows that the split already has.
 pub(super) fn encode(
-    format: DatasetFormat,
+    layout: DatasetLayout,
     examples: &[TrainingExample],
     split: &str,
     first_index: u64,
 ) -> Result<RecordBatch, ArrowError> {
-    let prompt = || Columns::of(examples).add("prompt", |row| row.state.prompt.as_str());
-    let prompt_and_completion = || prompt().add("completion", |row| row.completion.as_str());
-    let columns = match format {
-        DatasetFormat::Sft => with_credit(prompt_and_completion()),
-        DatasetFormat::Kto => {
-            with_credit(prompt_and_completion().add("label", |row| row.is_selected))
+    let prompt = |name| layout.prompt(Columns::of(examples), name, |row| Some(&row.state));
+    let prompt_and_completion =
+        || layout.reply(prompt("prompt")?, "completion", |row| &row.completion);
+    let columns = match layout.format {
+        DatasetFormat::Sft if layout.has_messages => {
+            let whole = chats(examples, |row| {
+                Some([row.state.turns(), vec![("assistant", &row.completion)]].concat())
+            });
+            with_credit(prompt_and_completion()?.nest("messages", whole?))
         }
-        DatasetFormat::Dpo | DatasetFormat::Reward => with_payoffs(
-            prompt()
-                .add("chosen", |row| row.option_texts[row.payoffs.best].as_str())
-                .add("rejected", |row| row.option_texts[row.payoffs.worst].as_str())
-                .add("gap", |row| row.payoffs.gap())
-                .add("gap_error", |row| row.payoffs.gap_error),
-        ),
-        DatasetFormat::Grpo => with_payoffs(prompt()),
+        DatasetFormat::Sft => with_credit(prompt_and_completion()?),
+        DatasetFormat::Kto => {
+            with_credit(prompt_and_completion()?.add("label", |row| row.is_selected))
+        }
+        DatasetFormat::Dpo | DatasetFormat::Reward => {
+            let columns = layout
+                .reply(prompt("prompt")?, "chosen", |row| &row.option_texts[row.payoffs.chosen])?;
+            let columns =
+                layout.reply(columns, "rejected", |row| &row.option_texts[row.payoffs.rejected])?;
+            with_payoffs(
+                columns
+                    .add("gap", |row| row.payoffs.gap())
+                    .add("gap_error", |row| row.payoffs.gap_error),
+            )
+        }
+        DatasetFormat::Grpo => with_payoffs(prompt("prompt")?),
         DatasetFormat::Verl => return encode_verl(examples, split, first_index),
-        DatasetFormat::Transitions => Columns::of(examples)
-            .add("state", |row| row.state.prompt.as_str())
-            .add("action", |row| row.state.choices[row.pick].as_str())
-            .add("reward", |row| row.reward)
-            .add("next_state", |row| Some(row.next_state.as_ref()?.prompt.as_str()))
+        DatasetFormat::Transitions => layout
+            .prompt(
+                prompt("state")?
+                    .add("action", |row| row.state.choices[row.pick].as_str())
+                    .add("reward", |row| row.reward),
+                "next_state",
+                |row| row.next_state.as_ref(),
+            )?
             .add("done", |row| row.is_done)
             .list("actions", |row| text_list(&row.state.choices))
             .list("probs", |row| Some(row.probs.iter().copied()))
@@ -96,7 +177,7 @@ pub(super) fn encode(
 }
 
 /// Adds the columns that every format has, which say where a row came from.
-fn with_origin(columns: Columns<'_, TrainingExample>) -> Columns<'_, TrainingExample> {
+fn with_origin(columns: ExampleColumns<'_>) -> ExampleColumns<'_> {
     columns
         .add("run", |row| row.run)
         .add("decision", |row| row.step.decision as i64)
@@ -113,7 +194,7 @@ fn with_origin(columns: Columns<'_, TrainingExample>) -> Columns<'_, TrainingExa
         .add("model_share", |row| Some(row.step.credit?.model_share))
 }
 
-fn with_credit(columns: Columns<'_, TrainingExample>) -> Columns<'_, TrainingExample> {
+fn with_credit(columns: ExampleColumns<'_>) -> ExampleColumns<'_> {
     columns
         .add("reward", |row| Some(row.step.credit?.reward))
         .add("return", |row| Some(row.step.credit?.discounted_return))
@@ -122,7 +203,7 @@ fn with_credit(columns: Columns<'_, TrainingExample>) -> Columns<'_, TrainingExa
         .add("speech", |row| row.is_speech)
 }
 
-fn with_payoffs(columns: Columns<'_, TrainingExample>) -> Columns<'_, TrainingExample> {
+fn with_payoffs(columns: ExampleColumns<'_>) -> ExampleColumns<'_> {
     columns
         .list("options", |row| text_list(&row.state.choices))
         .list("texts", |row| text_list(&row.option_texts))
@@ -141,18 +222,7 @@ fn encode_verl(
     split: &str,
     first_index: u64,
 ) -> Result<RecordBatch, ArrowError> {
-    fn messages_of(example: &TrainingExample) -> impl Iterator<Item = (&str, &str)> {
-        let contents = example.messages.iter().map(String::as_str);
-        ["system", "user"].into_iter().zip(contents).filter(|(_, content)| !content.is_empty())
-    }
     let as_struct = |rows: RecordBatch| Arc::new(StructArray::from(rows));
-    let messages: Vec<_> = examples.iter().flat_map(messages_of).collect();
-    let messages = Columns::of(&messages)
-        .add("role", |&(role, _)| role)
-        .add("content", |&(_, content)| content);
-    let messages = as_struct(messages.finish()?);
-    let item = Field::new_list_field(messages.data_type().clone(), true);
-    let offsets = OffsetBuffer::from_lengths(examples.iter().map(|row| messages_of(row).count()));
     let reward_model = Columns::of(examples).add("style", |_| "rule").add("ground_truth", |row| {
         json!({ "texts": row.option_texts, "payoffs": row.payoffs.means }).to_string()
     });
@@ -162,7 +232,7 @@ fn encode_verl(
         .add("index", |_| index.replace(index.get() + 1));
     Columns::of(examples)
         .add("data_source", |_| "populace")
-        .nest("prompt", Arc::new(ListArray::try_new(item.into(), offsets, messages, None)?))
+        .nest("prompt", chats(examples, |row| Some(row.state.turns()))?)
         .add("ability", |row| row.state.question.as_str())
         .nest("reward_model", as_struct(reward_model.finish()?))
         .nest("extra_info", as_struct(with_origin(with_payoffs(extra_info)).finish()?))

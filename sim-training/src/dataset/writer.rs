@@ -8,7 +8,7 @@ use parquet::arrow::ArrowWriter;
 use sim_data::{Error, NewFiles, parquet_io_error, parquet_writer_options};
 
 use super::example::TrainingExample;
-use super::formats::{DatasetFormat, encode};
+use super::formats::{DatasetLayout, encode};
 
 const SPLITS: [&str; 2] = ["train", "test"];
 const CARD_FILE: &str = "README.md";
@@ -19,7 +19,7 @@ const ROW_GROUP_BYTES: usize = 16 << 20;
 
 /// Writes `train.parquet`, `test.parquet` and the dataset card.
 pub(crate) struct DatasetWriter {
-    format: DatasetFormat,
+    layout: DatasetLayout,
     splits: Vec<SplitWriter>,
     files: NewFiles,
 }
@@ -33,9 +33,9 @@ struct SplitWriter {
 
 impl DatasetWriter {
     /// Starts a dataset in `path`, which must be a new or an empty folder.
-    pub(crate) fn create(path: &Path, format: DatasetFormat) -> Result<Self, Error> {
+    pub(crate) fn create(path: &Path, layout: DatasetLayout) -> Result<Self, Error> {
         let mut files = NewFiles::in_empty_folder(path)?;
-        let empty = encode(format, &[], "", 0)?;
+        let empty = encode(layout, &[], "", 0)?;
         let open_split = |name| {
             let file = files.create(&format!("{name}.parquet"))?;
             let writer = ArrowWriter::try_new_with_options(
@@ -47,7 +47,7 @@ impl DatasetWriter {
             Ok(SplitWriter { name, writer, buffered: Vec::new(), written: 0 })
         };
         let splits = SPLITS.into_iter().map(open_split).collect::<Result<_, Error>>()?;
-        Ok(Self { format, splits, files })
+        Ok(Self { layout, splits, files })
     }
 
     pub(crate) fn push(&mut self, example: TrainingExample) -> Result<(), Error> {
@@ -56,7 +56,7 @@ impl DatasetWriter {
         if split.buffered.len() < BATCH_ROWS {
             Ok(())
         } else {
-            split.write(self.format, self.files.path())
+            split.write(self.layout, self.files.path())
         }
     }
 
@@ -71,7 +71,7 @@ impl DatasetWriter {
         let path = self.files.path();
         let mut header = "---\ntags:\n- populace\n- synthetic\nconfigs:\n- config_name: default\n  data_files:\n".to_owned();
         for mut split in self.splits {
-            split.write(self.format, path)?;
+            split.write(self.layout, path)?;
             split.writer.close().map_err(parquet_io_error).map_err(Error::write(path))?;
             // The `datasets` library refuses a split with no rows.
             if split.written > 0 {
@@ -84,8 +84,8 @@ impl DatasetWriter {
 }
 
 impl SplitWriter {
-    fn write(&mut self, format: DatasetFormat, folder: &Path) -> Result<(), Error> {
-        let rows = encode(format, &std::mem::take(&mut self.buffered), self.name, self.written)?;
+    fn write(&mut self, layout: DatasetLayout, folder: &Path) -> Result<(), Error> {
+        let rows = encode(layout, &std::mem::take(&mut self.buffered), self.name, self.written)?;
         self.written += rows.num_rows() as u64;
         let mut result = self.writer.write(&rows);
         if self.writer.memory_size() > ROW_GROUP_BYTES {

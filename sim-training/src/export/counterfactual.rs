@@ -8,7 +8,7 @@ use sim_core::{
     AgentId, Branch, DecisionId, EngineState, Mind, RewardId, RngDomain, RngKey, TickLog,
 };
 use sim_runner::{Error, Watcher};
-use sim_worlds::World;
+use sim_worlds::{World, completes_stay};
 
 use super::omissions::Omission;
 use super::settings::Export;
@@ -28,19 +28,13 @@ pub(super) struct BranchPoint<'a> {
     pub(super) students: Vec<Option<FrozenMind<'a>>>,
     pub(super) export: &'a Export,
     pub(super) config: &'a CreditConfig,
+    /// The reward for dying or leaving.
+    pub(super) exit_reward: f64,
     /// The reward that ends periods.
     pub(super) period_reward: Option<RewardId>,
     /// The last tick that a rollout may reach.
     pub(super) last_tick: u32,
     pub(super) watcher: &'a dyn Watcher,
-}
-
-/// The result of one option in one rollout.
-struct RolloutOutcome {
-    /// The return, or `None` if no period was rewarded.
-    value: Option<f64>,
-    /// Whether the agent died or left, and no exit reward is set.
-    has_unrewarded_exit: bool,
 }
 
 impl BranchPoint<'_> {
@@ -50,10 +44,7 @@ impl BranchPoint<'_> {
         step: &CreditedStep,
         option_count: usize,
     ) -> Result<Result<OptionPayoffs, Omission>, Error> {
-        let Export { rollouts, seed, min_gap, format, .. } = *self.export;
-        if option_count < 2 {
-            return Ok(Err(Omission::OneOption));
-        }
+        let seed = self.export.seed;
         let domain = RngDomain::new("rollouts").and(&step.decision.to_string());
         let roll_out_options = |number| {
             let branch_seed = RngKey::new(seed, domain, number).stream().random::<u64>() | 1;
@@ -64,34 +55,24 @@ impl BranchPoint<'_> {
             };
             (0..option_count).map(|option| self.roll_out(step, branch(option))).collect()
         };
-        let rollouts: Vec<Result<Vec<RolloutOutcome>, Error>> =
-            (0..rollouts).into_par_iter().map(roll_out_options).collect();
+        let rollouts: Vec<Result<Vec<Option<f64>>, Error>> =
+            (0..self.export.rollout_count()).into_par_iter().map(roll_out_options).collect();
         let rollouts = rollouts.into_iter().collect::<Result<Vec<_>, _>>()?;
-        // All the options of a rollout must end in the same way. Comparing only the survivors would
-        // favour an option that kills.
-        let ending =
-            |outcome: &RolloutOutcome| (outcome.has_unrewarded_exit, outcome.value.is_some());
-        let is_uneven = |outcomes: &[RolloutOutcome]| {
-            outcomes.iter().any(|outcome| ending(outcome) != ending(&outcomes[0]))
+        // Comparing only the rollouts in which an option earned something would flatter it.
+        let is_uneven = |returns: &Vec<Option<f64>>| {
+            returns.iter().any(|value| value.is_some() != returns[0].is_some())
         };
-        if let Some(uneven) = rollouts.iter().find(|outcomes| is_uneven(outcomes)) {
-            let is_fatal = uneven.iter().any(|outcome| outcome.has_unrewarded_exit);
-            return Ok(Err(if is_fatal { Omission::Fatal } else { Omission::NoReturn }));
+        if rollouts.iter().any(is_uneven) {
+            return Ok(Err(Omission::NoReturn));
         }
-        let returns: Vec<_> = rollouts
-            .iter()
-            .filter_map(|outcomes| outcomes.iter().map(|outcome| outcome.value).collect())
-            .collect();
-        let Some(payoffs) = summarise(&returns) else { return Ok(Err(Omission::NoReturn)) };
-        if format.has_pairs() && payoffs.gap() <= (min_gap * payoffs.gap_error).max(1e-9) {
-            return Ok(Err(Omission::NoGap));
-        }
-        Ok(Ok(payoffs))
+        let returns: Vec<_> =
+            rollouts.into_iter().filter_map(|returns| returns.into_iter().collect()).collect();
+        Ok(summarise(&returns).ok_or(Omission::NoReturn))
     }
 
     /// Runs one branch to the end of the decision's episode, or else to the end of its period plus
-    /// the horizon.
-    fn roll_out(&self, step: &CreditedStep, branch: Branch) -> Result<RolloutOutcome, Error> {
+    /// the horizon. Returns its return, or `None` if no period was rewarded.
+    fn roll_out(&self, step: &CreditedStep, branch: Branch) -> Result<Option<f64>, Error> {
         let mut engine = self.world.restore(self.before.clone());
         let mut students = self.students.clone();
         engine.branch(branch);
@@ -105,7 +86,7 @@ impl BranchPoint<'_> {
             afterwards: mind,
         })?;
         let period_end = step.credit.map_or(0, |credit| credit.period_end);
-        let CreditConfig { exit_reward, discount, .. } = *self.config;
+        let CreditConfig { discount, horizon, .. } = *self.config;
         let mut period_rewards = Vec::new();
         let mut pending = None;
         let mut last_tick = self.last_tick;
@@ -113,24 +94,23 @@ impl BranchPoint<'_> {
             if self.watcher.stopping() {
                 return Err(Error::Interrupted);
             } else if step.episode.is_some() {
-                let value = self.reward(step, &log);
-                return Ok(RolloutOutcome { value, has_unrewarded_exit: false });
+                return Ok(self.reward(step, &log));
             }
             let is_gone = engine.society().is_gone(AgentId(step.agent));
-            let paid = [pending, self.reward(step, &log), exit_reward.filter(|_| is_gone)];
+            let has_completed = is_gone && completes_stay(&log, AgentId(step.agent));
+            let price = (is_gone && !has_completed).then_some(self.exit_reward);
+            let paid = [pending, self.reward(step, &log), price];
             pending = paid.into_iter().flatten().reduce(|a, b| a + b);
             let ends_period =
                 log.rewards.iter().any(|reward| Some(reward.name) == self.period_reward);
-            let has_unrewarded_exit = is_gone && exit_reward.is_none();
-            period_rewards
-                .extend(pending.take_if(|_| (ends_period || is_gone) && !has_unrewarded_exit));
+            period_rewards.extend(pending.take_if(|_| (ends_period || is_gone) && !has_completed));
             if ends_period && log.tick >= period_end {
-                last_tick = last_tick.min(log.tick.saturating_add(self.export.horizon));
+                last_tick = last_tick.min(log.tick.saturating_add(horizon));
             }
             if is_gone || log.tick >= last_tick {
                 let prepend = |later: DiscountedReturn, reward| later.preceded_by(reward, discount);
                 let total = period_rewards.into_iter().rfold(DiscountedReturn::default(), prepend);
-                return Ok(RolloutOutcome { value: total.value(), has_unrewarded_exit });
+                return Ok(total.value());
             }
             log = engine.step(mind)?;
         }
@@ -156,8 +136,8 @@ impl BranchPoint<'_> {
     }
 }
 
-/// Computes means and standard errors from `returns[rollout][option]`. It needs at least two
-/// rollouts.
+/// Computes means and standard errors from `returns[rollout][option]`, and pairs the best option with
+/// the worst. It needs at least two rollouts.
 fn summarise(returns: &[Vec<f64>]) -> Option<OptionPayoffs> {
     let mean_and_error = |value: &dyn Fn(&Vec<f64>) -> f64| {
         let count = returns.len() as f64;
@@ -172,7 +152,14 @@ fn summarise(returns: &[Vec<f64>]) -> Option<OptionPayoffs> {
     let best = options.clone().max_by(by_mean)?;
     let worst = options.min_by(by_mean)?;
     let (_, gap_error) = mean_and_error(&|rollout| rollout[best] - rollout[worst]);
-    Some(OptionPayoffs { means, errors, rollouts: returns.len() as u32, best, worst, gap_error })
+    Some(OptionPayoffs {
+        means,
+        errors,
+        rollouts: returns.len() as u32,
+        chosen: best,
+        rejected: worst,
+        gap_error,
+    })
 }
 
 #[cfg(test)]
@@ -184,7 +171,7 @@ mod tests {
         let payoffs = summarise(&[vec![0.0, 5.0, 1.0], vec![4.0, 5.0, 9.0]]).unwrap();
         assert_eq!((payoffs.means, payoffs.errors), (vec![2.0, 5.0, 5.0], vec![2.0, 0.0, 4.0]));
         let payoffs = summarise(&[vec![0.0, 1.0], vec![4.0, 5.0]]).unwrap();
-        assert_eq!((payoffs.best, payoffs.worst), (1, 0));
+        assert_eq!((payoffs.chosen, payoffs.rejected), (1, 0));
         assert_eq!((payoffs.gap(), payoffs.gap_error), (1.0, 0.0));
         assert!(summarise(&[vec![0.0, 1.0]]).is_none());
     }

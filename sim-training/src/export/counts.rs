@@ -2,10 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use sim_data::StoredRun;
 use sim_runner::Error;
 
+use super::cost::ExportCost;
 use super::omissions::{LeftOut, Omission};
 use super::settings::Export;
+use super::signal::SignalCounts;
 use crate::credit::config::CreditConfig;
 use crate::credit::steps::CreditedStep;
 use crate::dataset::formats::DatasetFormat;
@@ -28,6 +31,12 @@ pub(super) struct ExportCounts {
     pub(super) selected: u64,
     /// Whether any rollouts had minds that could not follow their run.
     pub(super) has_lost_minds: bool,
+    /// The number of rows that are spoken lines.
+    pub(super) lines: u64,
+    /// The number of decisions whose options were played out.
+    pub(super) rolled_out: u64,
+    pub(super) signal: SignalCounts,
+    pub(super) cost: ExportCost,
 }
 
 impl ExportCounts {
@@ -41,6 +50,14 @@ impl ExportCounts {
     pub(super) fn add_selection(&mut self, step: &CreditedStep, config: &CreditConfig) {
         self.selected += u64::from(step.is_selected(config));
         self.ranked += u64::from(step.advantage(config).is_some());
+    }
+
+    /// Returns whether the log left out any decisions that rollouts might give a row.
+    pub(super) fn lacks_evidence(&self) -> bool {
+        self.rolled_out == 0
+            && [Omission::NoGap, Omission::Unexplored]
+                .iter()
+                .any(|reason| self.omitted.contains_key(reason))
     }
 
     /// Fails if the export selects by advantage, and that selects every decision or none.
@@ -95,17 +112,33 @@ impl ExportCounts {
         counts.join(", ")
     }
 
+    /// Returns the error for an export that was asked for speech, and has none.
+    pub(super) fn why_no_lines(&self, runs: &[(StoredRun, CreditConfig)]) -> Result<Error, Error> {
+        let mut spoken = 0;
+        for (run, _) in runs {
+            run.scan("utterances")
+                .each(["text"], |[text]| spoken += u64::from(text.text().is_some()))?;
+        }
+        let cut_off = self.omitted.get(&Omission::CutOff).unwrap_or(&0);
+        Ok(Error::Usage(match spoken {
+            0 => "--speech gives no rows: the model spoke no line. Run with --mind model, or with a larger --budget".into(),
+            _ => format!(
+                "--speech gives no rows: of the {spoken} lines that the model spoke, {cut_off} were cut off, and the \
+                 rest have no move among the exported decisions. Leave out --source, --question, --limit or --top"
+            ),
+        }))
+    }
+
     /// Returns the error for an export with no rows, which says why it has none.
-    pub(super) fn why_empty(&self, export: &Export) -> Error {
+    pub(super) fn why_empty(&self, export: &Export, sources: &[&str]) -> Error {
         let reasons: String = self
             .left_out()
             .iter()
             .map(|LeftOut { count, message, .. }| format!("\n  {count}: {message}"))
             .collect();
-        let sources: Vec<_> = export.sources.iter().map(|source| source.name()).collect();
         Error::Usage(match reasons.is_empty() {
             true if self.decisions_by_source.is_empty() => "there is nothing to export: nobody has made a decision. If the run has stopped early, resume it".into(),
-            true if export.format.has_counterfactuals() && sources.iter().any(|name| self.decisions_by_source.contains_key(*name)) => format!(
+            true if export.format.has_payoffs() && sources.iter().any(|name| self.decisions_by_source.contains_key(*name)) => format!(
                 "there is nothing to export: `{}` answered no question that counts. `{}` leaves out \
                  choices among people, and any that --question does not name",
                 sources.join("` or `"),
@@ -113,7 +146,7 @@ impl ExportCounts {
             ),
             true => format!(
                 "there is nothing to export: no question that counts was answered by `{}`. The \
-                 decisions by source are: {}. Choose another --source, or run with --mind model",
+                 decisions by source are: {}. Choose another --source, or leave that flag out",
                 sources.join("` or `"),
                 self.describe_sources()
             ),

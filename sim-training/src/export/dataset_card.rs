@@ -1,5 +1,6 @@
 //! Writes the dataset card, which says where the rows came from and what their numbers mean.
 
+use indexmap::IndexSet;
 use sim_data::{Leg, ModelRecord, StoredRun, VERSION};
 use sim_llm::is_server;
 
@@ -8,6 +9,7 @@ use super::omissions::LeftOut;
 use super::settings::Export;
 use super::summary::ExportedDataset;
 use crate::credit::config::{Baseline, CreditConfig};
+use crate::credit::steps::RunOutline;
 use crate::dataset::formats::DatasetFormat;
 
 /// Formats text as inline code, so that no name can be mistaken for Markdown or HTML.
@@ -27,6 +29,7 @@ fn model_name(reference: &str) -> String {
 pub(super) fn dataset_card(
     export: &Export,
     runs: &[(StoredRun, CreditConfig)],
+    outlines: &[RunOutline],
     summary: &ExportedDataset,
     counts: &ExportCounts,
 ) -> String {
@@ -71,17 +74,27 @@ pub(super) fn dataset_card(
         (!periods.is_empty())
             .then(|| format!("- A period ends when {} is paid.", periods.join(" or "))),
     );
+    lines.extend(outlines.iter().enumerate().filter(|(_, outline)| outline.exits > 0).map(
+        |(index, outline)| {
+            format!(
+                "- In run {index}, to die or leave ends one too, and earns {:.4}.",
+                outline.exit_reward
+            )
+        },
+    ));
+    let horizon = runs.iter().map(|(_, config)| config.horizon).max().unwrap_or(0);
     lines.extend(
-        export
-            .exit_reward
-            .map(|reward| format!("- To die or leave ends one too, and earns {reward}.")),
+        describe_method(export, counts, horizon).into_iter().map(|line| format!("- {line}")),
     );
-    lines.extend(describe_method(export).into_iter().map(|line| format!("- {line}")));
+    lines.push("\n## Signal\n".into());
+    lines.extend(summary.signal.describe().into_iter().map(|line| format!("- {line}")));
 
-    let sources: Vec<_> = export.sources.iter().map(|source| code(source.name())).collect();
+    let sources = runs.iter().flat_map(|(_, config)| &config.sources);
+    let sources =
+        Vec::from_iter(IndexSet::<_>::from_iter(sources.map(|source| code(source.name()))));
     let [none, some, most, all] = counts.rows_by_model_share;
     lines.push(format!(
-        "\n## Who answered\n\nThe rows are the decisions of {}. The runs' decisions by source are: {}.\n\n\
+        "\n## Who answered\n\nThe rows are the decisions of {}, and `source` says whose each is. The runs' decisions by source are: {}.\n\n\
          `model_share` is the model's share of the decisions in a row's trajectory, which are all that its \
          reward covers. The rest of that reward is owed to other minds.\n\n\
          | The model's share | None | Under half | Half or more | All |\n|---|---|---|---|---|\n\
@@ -99,23 +112,37 @@ pub(super) fn dataset_card(
 }
 
 /// Describes how credit was computed and prompts were written, as the items of a list.
-fn describe_method(export: &Export) -> Vec<String> {
-    let Export { format, discount, turn_decay, shaping, rollouts, horizon, min_gap, seed, .. } =
-        export;
+fn describe_method(export: &Export, counts: &ExportCounts, horizon: u32) -> Vec<String> {
+    let Export { format, discount, turn_decay, shaping, min_gap, seed, .. } = export;
     let mut lines = vec![format!(
         "A decision in a game has its episode's payoff as its return. Any other has the mean of its agent's \
          rewards from its period on, discounted by {discount} a period."
     )];
-    if format.has_counterfactuals() {
+    let rollouts = export.rollout_count();
+    if export.uses_log() && counts.rolled_out < counts.signal.signal().compared {
         lines.push(format!(
-            "`payoffs` has each option's mean return over {rollouts} rollouts, with seed {seed}, to the end of the \
-             episode, or {horizon} ticks past the end of the period. A frozen student of the run's model answered in \
-             them, or else the rules, and nothing was voiced. What the agent could not see stayed as it was."
+            "Where `rollouts` is 0, `payoffs` has each option's advantage, as estimated from the log for its question \
+             and cues. A pair is the option that was taken and another drawn at random, if their gap is over {min_gap} \
+             standard errors."
         ));
-    } else {
-        let life = "in a life, the return less the last period's";
+    }
+    if counts.rolled_out > 0 {
+        lines.push(format!(
+            "Where `rollouts` is not 0, `payoffs` has each option's mean return over {rollouts} rollouts, with seed {seed}, to the end of the \
+             episode, or {horizon} ticks past the end of the period. A frozen student of the run's model answered in \
+             them, or else the rules, and nothing was voiced. What the agent could not see stayed as it was. \
+             A pair is the best option and the worst, if their gap is over {min_gap} standard errors."
+        ));
+    }
+    if !format.has_payoffs() {
+        let life = match export.baseline {
+            Baseline::Start => "in a life, the return less the last period's",
+            _ => {
+                "in a life, the return less what a model fitted on other agents expects from the period's starting state"
+            }
+        };
         lines.push(match export.baseline {
-            Baseline::Start => format!(
+            Baseline::Value | Baseline::Start => format!(
                 "The advantage is, {life}; in a game, a turn's share of the payoff above what its situation was \
                  worth (GAE, with λ = {turn_decay})."
             ),
@@ -123,9 +150,6 @@ fn describe_method(export: &Export) -> Vec<String> {
             Baseline::None => "The advantage is the return, with no baseline.".into(),
         });
     }
-    lines.extend(format.has_pairs().then(|| {
-        format!("A pair is the best option and the worst, where their gap is over {min_gap} standard errors.")
-    }));
     lines.extend(
         export
             .group
@@ -159,8 +183,8 @@ fn describe_method(export: &Export) -> Vec<String> {
         lines.push(format!("Only these questions count: {}.", questions.join(", ")));
     }
     lines.push(match &export.model {
-        _ if *format == DatasetFormat::Verl => {
-            "Prompts are in the world's chat form, which lists the options.".into()
+        _ if export.layout().has_messages => {
+            "Prompts are messages in the world's chat form, which lists the options.".into()
         }
         Some(named) => format!("Prompts are in the chat format of {}.", model_name(named)),
         None => {

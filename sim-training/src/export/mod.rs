@@ -1,14 +1,17 @@
 //! Runs an export, from finished runs to a dataset. Credit comes from the tables. Prompts, and the
 //! states that counterfactuals branch from, come from a replay.
 
+mod cost;
 mod counterfactual;
 mod counts;
 mod dataset_card;
+mod logged_payoffs;
 pub(crate) mod omissions;
 mod prompt_rendering;
 mod replay;
 mod sampler;
 pub(crate) mod settings;
+pub(crate) mod signal;
 mod step_judge;
 pub(crate) mod summary;
 mod transitions;
@@ -67,8 +70,15 @@ impl Export {
         load: ModelLoader<'_>,
         watcher: &dyn Watcher,
     ) -> Result<ExportedDataset, Error> {
-        let runs = self.open_runs(runs)?;
-        let mut dataset = DatasetWriter::create(out, self.format)?;
+        let paths = runs;
+        let runs = self.open_runs(paths)?;
+        let sources: IndexSet<_> = runs
+            .iter()
+            .flat_map(|(_, config)| &config.sources)
+            .map(|source| source.name())
+            .collect();
+        let sources = Vec::from_iter(sources);
+        let mut dataset = DatasetWriter::create(out, self.layout())?;
         let mut counts = ExportCounts::default();
 
         let credits: Vec<RunCredit> = runs
@@ -77,12 +87,15 @@ impl Export {
             .collect::<Result<_, _>>()?;
         counts.check_selection(self)?;
         if counts.candidates == 0 {
-            return Err(counts.why_empty(self));
+            return Err(counts.why_empty(self, &sources));
         }
         let period_rewards: IndexSet<_> =
             credits.iter().filter_map(|credit| credit.outline.period_reward.clone()).collect();
+        let outlines: Vec<_> = credits.iter().map(|credit| credit.outline.clone()).collect();
 
-        let wanted = self.limit.unwrap_or(u64::MAX).min(counts.candidates);
+        let limit = self.limit.unwrap_or(counts.cost.default_limit(counts.candidates));
+        let wanted = limit.min(counts.candidates);
+        watcher.note(&counts.cost.describe(&runs[0].0, wanted, counts.candidates)?);
         counts.omit(Omission::Limit, counts.candidates - wanted);
         let mut sampler = SelectionSampler::new(self.seed, counts.candidates, wanted);
         let mut judge = self.judge.as_deref().map(load).transpose()?.map(StepJudge::new);
@@ -90,13 +103,14 @@ impl Export {
         let mut decisions_done = 0;
         let total = wanted.try_into().unwrap_or(u32::MAX);
         watcher.started(Stage { unit: "decision", ..Stage::new("exporting", 0, total) });
-        for (((run, config), credit), run_index) in runs.iter().zip(credits).zip(0..) {
+        for (((run, config), mut credit), run_index) in runs.iter().zip(credits).zip(0..) {
             let exporter = RunExporter {
                 export: self,
                 run,
                 run_index,
                 config,
                 outline: credit.outline.clone(),
+                option_model: credit.option_model.take(),
                 dataset: &mut dataset,
                 counts: &mut counts,
                 formatter: &mut formatter,
@@ -109,13 +123,20 @@ impl Export {
 
         counts.check_selection(self)?;
         let [train, test] = dataset.row_counts();
-        if train == 0 {
+        if train == 0 && self.uses_log() && counts.lacks_evidence() {
+            watcher.note("The log is too small to tell the options apart, so they are played out.");
+            drop(dataset);
+            let rollouts = Some(self.rollout_count());
+            return Self { rollouts, ..self.clone() }.run_with(paths, out, load, watcher);
+        } else if train == 0 {
             return Err(match test {
-                0 => counts.why_empty(self),
+                0 => counts.why_empty(self, &sources),
                 _ => Error::Usage(format!(
                     "all {test} rows are of agents in the test split; lower --test-share"
                 )),
             });
+        } else if self.speech && counts.lines == 0 {
+            return Err(counts.why_no_lines(&runs)?);
         }
         let summary = ExportedDataset {
             out: out.display().to_string(),
@@ -123,11 +144,12 @@ impl Export {
             train,
             test,
             model_share: counts.mean_model_share(),
+            signal: counts.signal.signal(),
             left_out: counts.left_out(),
             notes: self.notes(&runs, &counts, test),
             period_rewards: period_rewards.into_iter().collect(),
         };
-        dataset.finish(&dataset_card(self, &runs, &summary, &counts))?;
+        dataset.finish(&dataset_card(self, &runs, &outlines, &summary, &counts))?;
         Ok(summary)
     }
 
@@ -164,13 +186,28 @@ impl Export {
             watcher.ticked(tick);
             if watcher.stopping() { Err(Error::Interrupted) } else { Ok(()) }
         };
+        let agents = run.manifest().agents as f64;
         let keep = |step: &CreditedStep| {
             if self.judge.is_none() {
                 counts.add_selection(step, config);
             }
-            counts.admit(self.omission(step, config))
+            if let Some(advantage) = step.advantage(config).filter(|_| !self.format.has_payoffs()) {
+                counts.signal.add_advantage(step, advantage);
+            }
+            let is_kept = counts.admit(self.omission(step, config));
+            if is_kept && self.rolls_out(step) {
+                let horizon = if step.episode.is_some() { 0 } else { config.horizon };
+                let end = step.credit.map_or(0, |credit| credit.period_end).saturating_add(horizon);
+                // Restoring the state costs about as much as a tick.
+                let ticks = f64::from(end.saturating_sub(step.tick)) + 2.0;
+                counts.cost.rolled_out +=
+                    agents * ticks * f64::from(step.option_count) * f64::from(self.rollout_count());
+            }
+            is_kept
         };
         let credit = assign_credit(run, config, keep, on_tick)?;
+        counts.cost.replayed += agents * f64::from(run.manifest().tick);
+        counts.signal.explained_by_state.extend(credit.outline.explained_by_state);
         counts.omit(Omission::Straddling, credit.straddling);
         counts.omit(Omission::Unjudged, credit.outline.unjudged);
         counts.add_sources(&credit.outline.decisions_by_source);

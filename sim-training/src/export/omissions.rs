@@ -21,14 +21,14 @@ pub struct LeftOut {
 pub(super) enum Omission {
     Unrewarded,
     Unjudged,
-    Gone,
     FirstPeriod,
     Straddling,
     BelowTop,
     Limit,
     Markup,
+    CutOff,
     OneOption,
-    Fatal,
+    Unexplored,
     NoReturn,
     NoGap,
 }
@@ -38,12 +38,12 @@ impl Omission {
         match self {
             Self::Unrewarded => "no reward came after them; a longer run gives them one",
             Self::Unjudged => "the judge gave their player no score; --reward names other terms",
-            Self::Gone => "their agent died or left before a reward; --exit-reward gives that one",
-            Self::Fatal => {
-                "whether their agent dies or leaves depends on the option; give --exit-reward"
+            Self::CutOff => "their spoken line was cut off, so only the line is left out",
+            Self::Unexplored => {
+                "one of their options never had a chance of being taken; --rollouts tries it"
             }
             Self::FirstPeriod => {
-                "they are in their agent's first period, which has no baseline; --baseline none keeps them"
+                "they are in their agent's first period, which --baseline start has nothing to compare with"
             }
             Self::Straddling => "their episode is in the other split than their agent",
             Self::BelowTop => "they are not in the top share",
@@ -55,7 +55,7 @@ impl Omission {
                  or if the reward is a judge's, which rollouts lack, name another with --reward"
             }
             Self::NoGap => {
-                "no option was clearly better than another; raise --rollouts, or lower --min-gap"
+                "neither option of their pair was clearly better; a larger run, more --rollouts or a lower --min-gap keeps more"
             }
         }
     }
@@ -66,8 +66,10 @@ impl Export {
     pub(super) fn omission(&self, step: &CreditedStep, config: &CreditConfig) -> Option<Omission> {
         match (self.format, step.credit) {
             (DatasetFormat::Transitions, _) => None,
-            (_, None) if step.has_exit => Some(Omission::Gone),
             (_, None) => Some(Omission::Unrewarded),
+            (format, _) if format.has_payoffs() && step.option_count < 2 => {
+                Some(Omission::OneOption)
+            }
             (DatasetFormat::Sft | DatasetFormat::Kto, Some(credit))
                 if credit.advantage.is_none() =>
             {

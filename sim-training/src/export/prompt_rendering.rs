@@ -45,8 +45,14 @@ impl<'a> ChatFormatter<'a> {
             })?;
             self.loaded.insert(reference.into(), model);
         }
-        Ok(self.loaded[reference].render(prompt))
+        let model = &self.loaded[reference];
+        Ok(without_start_token(&model.render(prompt), model.info().start_token.as_deref()))
     }
+}
+
+/// Removes a start token from the front of a prompt, since a trainer's tokenizer will add its own.
+pub(super) fn without_start_token(prompt: &str, start_token: Option<&str>) -> String {
+    start_token.and_then(|token| prompt.strip_prefix(token)).unwrap_or(prompt).into()
 }
 
 /// Returns whether `text` has anything like `<|im_end|>`, `</s>` or `[INST]`. populace keeps those

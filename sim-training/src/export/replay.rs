@@ -1,24 +1,25 @@
 //! Replays a run, and makes a training example of each decision that credit assignment kept.
 
-use sim_runner::{MindUse, RepeatedTick};
 use std::collections::{BTreeMap, BTreeSet};
 
 use sim_agents::{ModelMind, RecordedPrompts};
-use sim_core::{CallId, Decision, SocietyView, Source, TickLog};
-use sim_data::StoredRun;
+use sim_core::{Call, CallId, CallResult, Decision, SocietyView, Source, TickLog};
+use sim_data::{Leg, StoredRun};
 use sim_llm::{Prompt, ScoreRequest};
-use sim_runner::{Error, History, Watcher};
+use sim_runner::{Error, History, MindUse, RepeatedTick, Watcher};
 use sim_worlds::{PromptForm, World};
 
 use super::counterfactual::BranchPoint;
 use super::counts::ExportCounts;
+use super::logged_payoffs::logged_payoffs;
 use super::omissions::Omission;
-use super::prompt_rendering::{ChatFormatter, has_control_token};
+use super::prompt_rendering::{ChatFormatter, has_control_token, without_start_token};
 use super::sampler::SelectionSampler;
 use super::settings::Export;
 use super::step_judge::StepJudge;
 use super::transitions::OpenTransitions;
 use crate::credit::config::CreditConfig;
+use crate::credit::option_model::OptionModel;
 use crate::credit::steps::{CreditedStep, RunCredit, RunOutline, TickSteps};
 use crate::dataset::example::{DecisionState, OptionPayoffs, TrainingExample};
 use crate::dataset::formats::DatasetFormat;
@@ -32,6 +33,7 @@ pub(super) struct RunExporter<'a, 'f> {
     pub(super) run_index: u32,
     pub(super) config: &'a CreditConfig,
     pub(super) outline: RunOutline,
+    pub(super) option_model: Option<OptionModel>,
     pub(super) dataset: &'a mut DatasetWriter,
     pub(super) counts: &'a mut ExportCounts,
     pub(super) formatter: &'a mut ChatFormatter<'f>,
@@ -44,11 +46,12 @@ pub(super) struct RunExporter<'a, 'f> {
 /// A tick that has just been replayed.
 struct ReplayedTick<'a> {
     world: &'a World,
+    leg: &'a Leg,
     society: SocietyView<'a>,
     log: &'a TickLog,
     /// The prompts of the decisions that the export needs.
     prompts: &'a RecordedPrompts,
-    /// The branch point is set only if the format has counterfactuals.
+    /// The branch point is set only if a decision needs rollouts.
     branch_point: Option<BranchPoint<'a>>,
 }
 
@@ -59,10 +62,18 @@ impl ReplayedTick<'_> {
         &self.prompts[&decision.id.0][decision.question.situation_index(decision.pick)]
     }
 
-    /// Returns the prompt of one of this tick's calls, exactly as the model saw it.
-    fn recorded_prompt(&self, call: CallId) -> Option<&String> {
-        let index = self.log.calls.binary_search_by_key(&call, |call| call.id).ok()?;
-        Some(&self.log.calls[index].exchange.prompt)
+    fn call(&self, id: CallId) -> Option<&Call> {
+        let index = self.log.calls.binary_search_by_key(&id, |call| call.id).ok()?;
+        Some(&self.log.calls[index])
+    }
+
+    /// Returns the prompt of one of this tick's calls, as the model saw it.
+    fn recorded_prompt(&self, call: &Call) -> String {
+        let model = self.leg.model_of(self.world.catalog.group(call.mind));
+        without_start_token(
+            &call.exchange.prompt,
+            model.and_then(|model| model.start_token.as_deref()),
+        )
     }
 }
 
@@ -80,7 +91,7 @@ impl RunExporter<'_, '_> {
         let mut tried_snapshot = 0;
         // Only a rollout needs minds, to answer after its decision.
         let mind_use =
-            if self.export.format.has_counterfactuals() { MindUse::Follow } else { MindUse::Skip };
+            if self.counts.cost.rolled_out > 0.0 { MindUse::Follow } else { MindUse::Skip };
         while let Some(mut steps) = credit.next_tick()? {
             steps.steps.retain(|_| sampler.takes_next());
             if steps.steps.is_empty() && open.is_empty() {
@@ -137,8 +148,11 @@ impl RunExporter<'_, '_> {
         let world = &*simulation.world.clone();
         let wanted: BTreeMap<u64, &CreditedStep> =
             steps.steps.iter().map(|step| (step.decision, step)).collect();
-        let before =
-            (format.has_counterfactuals() && !wanted.is_empty()).then(|| simulation.engine.state());
+        let before = steps
+            .steps
+            .iter()
+            .any(|step| self.export.rolls_out(step))
+            .then(|| simulation.engine.state());
         // A transition also needs the prompt of its agent's next decision.
         let mut followed: BTreeSet<u32> = open.by_agent.keys().copied().collect();
         if format == DatasetFormat::Transitions {
@@ -146,7 +160,7 @@ impl RunExporter<'_, '_> {
         }
         let wants =
             |decision: u64, agent: u32| wanted.contains_key(&decision) || followed.contains(&agent);
-        let form = (format == DatasetFormat::Verl).then_some(PromptForm::Chat);
+        let form = self.export.layout().has_messages.then_some(PromptForm::Chat);
         let RepeatedTick { log, prompts, answers: answers_of_tick } =
             &history.step_with_prompts(&wants, form)?;
         let simulation = &history.simulation;
@@ -166,13 +180,16 @@ impl RunExporter<'_, '_> {
                 .collect(),
             export: self.export,
             config: self.config,
+            exit_reward: self.outline.exit_reward,
             period_reward: period_reward.map(Into::into),
             // The world's rules may mean nothing after its end.
             last_tick: world.ticks.max(self.run.manifest().tick),
             watcher: self.watcher,
         });
         let society = simulation.engine.society();
-        let replayed = ReplayedTick { world, society, log, prompts, branch_point };
+        let legs = &self.run.manifest().legs;
+        let leg = legs.iter().rfind(|leg| leg.after < log.tick).unwrap_or(&legs[0]);
+        let replayed = ReplayedTick { world, leg, society, log, prompts, branch_point };
         let mut unseen = wanted.len();
         for decision in log.each_decision().filter(|each| prompts.contains_key(&each.id.0)) {
             let agent = decision.question.agent.0;
@@ -220,6 +237,7 @@ impl RunExporter<'_, '_> {
         if [system, user, begun].into_iter().chain(options).any(|text| has_control_token(text)) {
             return Ok(None);
         }
+        let has_messages = self.export.layout().has_messages;
         let call = decision.call().filter(|_| self.formatter.keeps_recorded_prompts());
         let cues = question.situations[question.situation_index(pick)].cues.iter();
         let choices = (0..question.alternatives())
@@ -227,9 +245,14 @@ impl RunExporter<'_, '_> {
         Ok(Some(DecisionState {
             tick: replayed.log.tick,
             question: catalog.question(kind).name.clone(),
-            prompt: match call.and_then(|call| replayed.recorded_prompt(call)) {
-                _ if self.export.format == DatasetFormat::Verl => String::new(),
-                Some(recorded) => recorded.clone(),
+            messages: if has_messages {
+                [system.clone(), user.clone()]
+            } else {
+                Default::default()
+            },
+            prompt: match call.and_then(|call| replayed.call(call)) {
+                _ if has_messages => String::new(),
+                Some(call) => replayed.recorded_prompt(call),
                 None => self.formatter.render(prompt, replayed.world.mind_of(decision.mind))?,
             },
             cues: cues.map(|cue| catalog.cues[cue.index()].name.clone()).collect(),
@@ -261,18 +284,14 @@ impl RunExporter<'_, '_> {
         let option_texts: Vec<_> = (0..question.alternatives())
             .map(|index| options[question.option(index)].clone())
             .collect();
-        let payoffs = match &replayed.branch_point {
-            Some(branch_point) => match branch_point.payoffs(&step, option_texts.len())? {
-                Ok(payoffs) => payoffs,
-                Err(omission) => return Ok(Err(omission)),
-            },
-            None => OptionPayoffs::default(),
+        let payoffs = match self.payoffs(replayed, decision, &step, (&state, &option_texts))? {
+            Ok(payoffs) => payoffs,
+            Err(omission) => return Ok(Err(omission)),
         };
         let catalog = replayed.society.catalog;
         Ok(Ok(TrainingExample {
             run: self.run_index,
             state,
-            messages: [prompt.system.clone(), prompt.user.clone()],
             source: answer.source,
             group: catalog.group(decision.mind).cloned(),
             seat: question
@@ -293,6 +312,30 @@ impl RunExporter<'_, '_> {
         }))
     }
 
+    /// Returns the payoffs of a decision's options, or the reason to leave it out.
+    fn payoffs(
+        &mut self,
+        replayed: &ReplayedTick<'_>,
+        decision: Decision<'_>,
+        step: &CreditedStep,
+        (state, option_texts): (&DecisionState, &[String]),
+    ) -> Result<Result<OptionPayoffs, Omission>, Error> {
+        let Export { format, min_gap, seed, .. } = *self.export;
+        let payoffs = match replayed.branch_point.as_ref().filter(|_| self.export.rolls_out(step)) {
+            _ if !format.has_payoffs() => return Ok(Ok(OptionPayoffs::default())),
+            Some(branch_point) => {
+                self.counts.rolled_out += 1;
+                branch_point.payoffs(step, option_texts.len())?
+            }
+            None => logged_payoffs(self.option_model.as_ref(), state, decision, seed),
+        };
+        Ok(payoffs.and_then(|payoffs| {
+            self.counts.signal.add_comparison(step, option_texts, &payoffs, min_gap);
+            let is_usable = !format.has_pairs() || payoffs.is_clear(min_gap);
+            is_usable.then_some(payoffs).ok_or(Omission::NoGap)
+        }))
+    }
+
     fn write_or_omit(&mut self, example: Result<TrainingExample, Omission>) -> Result<(), Error> {
         match example {
             Ok(example) => return self.write(example),
@@ -305,6 +348,7 @@ impl RunExporter<'_, '_> {
         if let Some(credit) = example.step.credit {
             self.counts.add_row(credit.model_share);
         }
+        self.counts.lines += u64::from(example.is_speech);
         Ok(self.dataset.push(example)?)
     }
 }
@@ -319,7 +363,11 @@ fn speech_example(
         .iter()
         .find(|utterance| utterance.decision.is_some_and(|id| id.0 == choice.step.decision))?;
     let line = spoken.line.as_ref()?;
-    let prompt = replayed.recorded_prompt(line.call?)?.clone();
+    let call = replayed.call(line.call?)?;
+    if !matches!(call.exchange.result, CallResult::Text { finished: true, .. }) {
+        return Some(Err(Omission::CutOff));
+    }
+    let prompt = replayed.recorded_prompt(call);
     let mut conversation = utterances
         .iter()
         .filter(|utterance| utterance.conversation == spoken.conversation)

@@ -4,19 +4,24 @@ use sim_core::Source;
 
 use crate::credit::config::Baseline;
 use crate::credit::labels::LabelRule;
-use crate::dataset::formats::DatasetFormat;
+use crate::credit::steps::CreditedStep;
+use crate::dataset::formats::{DatasetFormat, DatasetLayout};
+
+const DEFAULT_ROLLOUTS: u32 = 32;
 
 /// The settings of an export. `docs/training.md` explains each one under its flag.
 #[derive(Clone, Debug)]
 pub struct Export {
     pub format: DatasetFormat,
-    /// The sources whose answers are exported.
+    /// The sources whose answers are exported. An empty list means all but the rules, or the rules
+    /// in a run that has no other.
     pub sources: Vec<Source>,
     /// The questions whose answers are exported. An empty list means all of them.
     pub questions: Vec<String>,
     /// The name and weight of each term of the reward. An empty list means the world's usual
     /// rewards.
     pub rewards: Vec<(String, f64)>,
+    /// The reward for dying or leaving. The default follows from each run's rewards.
     pub exit_reward: Option<f64>,
     pub discount: f64,
     pub baseline: Baseline,
@@ -31,9 +36,11 @@ pub struct Export {
     pub by_situation: bool,
     /// Whether the lines that the model spoke are exported too.
     pub speech: bool,
-    pub rollouts: u32,
+    /// The number of times that each option is played out. If this or `horizon` is set, all payoffs
+    /// come from rollouts. Otherwise only those of a game's turns do.
+    pub rollouts: Option<u32>,
     /// The number of ticks that a rollout continues after its decision's period ends.
-    pub horizon: u32,
+    pub horizon: Option<u32>,
     /// The number of standard errors that the gap in a pair must exceed.
     pub min_gap: f64,
     /// The largest number of decisions to export. They are drawn at random.
@@ -41,6 +48,8 @@ pub struct Export {
     pub test_share: f64,
     /// The model whose chat format the prompts use. The default is the run's own model.
     pub model: Option<String>,
+    /// Whether prompts and replies are lists of chat messages, which need no model.
+    pub messages: bool,
     pub seed: u64,
     pub threads: Option<usize>,
 }
@@ -50,12 +59,12 @@ impl Export {
     pub fn new(format: DatasetFormat) -> Self {
         Self {
             format,
-            sources: vec![Source::Model],
+            sources: Vec::new(),
             questions: Vec::new(),
             rewards: Vec::new(),
             exit_reward: None,
             discount: 0.9,
-            baseline: Baseline::Start,
+            baseline: Baseline::Value,
             turn_decay: 0.95,
             group: None,
             labels: Vec::new(),
@@ -64,14 +73,34 @@ impl Export {
             top: None,
             by_situation: false,
             speech: false,
-            rollouts: 32,
-            horizon: 0,
+            rollouts: None,
+            horizon: None,
             min_gap: 2.0,
-            limit: format.has_counterfactuals().then_some(500),
+            limit: None,
             test_share: 0.1,
             model: None,
+            messages: false,
             seed: 1,
             threads: None,
         }
+    }
+
+    pub(super) fn layout(&self) -> DatasetLayout {
+        let has_messages = self.messages || self.format == DatasetFormat::Verl;
+        DatasetLayout { format: self.format, has_messages }
+    }
+
+    pub(super) fn rollout_count(&self) -> u32 {
+        self.rollouts.unwrap_or(DEFAULT_ROLLOUTS)
+    }
+
+    /// Returns whether the payoffs of decisions outside games come from the option model.
+    pub(super) fn uses_log(&self) -> bool {
+        self.format.has_payoffs() && self.rollouts.is_none() && self.horizon.is_none()
+    }
+
+    /// Returns whether a decision's payoffs come from rollouts.
+    pub(super) fn rolls_out(&self, step: &CreditedStep) -> bool {
+        self.format.has_payoffs() && (step.episode.is_some() || !self.uses_log())
     }
 }

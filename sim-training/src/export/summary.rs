@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use super::omissions::LeftOut;
+use super::signal::Signal;
 
 /// A summary of a dataset that has been written.
 #[derive(Debug, Serialize)]
@@ -17,6 +18,7 @@ pub struct ExportedDataset {
     pub model_share: Option<f64>,
     /// The rewards that end periods, which are the rarest of each run.
     pub period_rewards: Vec<String>,
+    pub signal: Signal,
     /// How many decisions were left out, and why.
     pub left_out: Vec<LeftOut>,
     pub notes: Vec<String>,

@@ -2,13 +2,17 @@
 //! them.
 
 use indexmap::IndexSet;
-use sim_core::{AttributeKind, QuestionKind};
+use sim_core::{AttributeKind, QuestionKind, Source};
 use sim_data::StoredRun;
 use sim_runner::{Error, leg_world, world_steering};
-use sim_worlds::World;
+use sim_worlds::{LIFE_INCREMENT, World};
 
 use super::settings::Export;
 use crate::credit::config::{CreditConfig, RewardTerm};
+
+/// By default a rollout goes on for this many increments after its own, since a choice's effects
+/// outlast the week that it is made in.
+const ROLLOUT_INCREMENTS: u32 = 4;
 
 impl Export {
     /// Returns the credit settings for `run`. Fails if a setting names a reward, question, option,
@@ -32,7 +36,11 @@ impl Export {
         }
 
         let usual: IndexSet<_> = worlds.iter().flat_map(World::default_rewards).collect();
-        let usual: Vec<_> = usual.into_iter().map(|name| (name.clone(), 1.0)).collect();
+        let increments = worlds.last().and_then(World::life_increments);
+        // Alone, increments count at their yearly rate, so that returns have the life reward's scale.
+        let weight =
+            increments.filter(|_| usual.len() == 1).map_or(1, |increments| increments.a_year);
+        let usual: Vec<_> = usual.into_iter().map(|name| (name.clone(), weight.into())).collect();
         let mut terms = Vec::new();
         for (name, weight) in if self.rewards.is_empty() { &usual } else { &self.rewards } {
             let (name, is_raw) =
@@ -58,8 +66,7 @@ impl Export {
 
         let kinds =
             || catalogs().flat_map(|catalog| &catalog.questions).filter(|kind| kind.is_choice());
-        let is_usable =
-            |kind: &&QuestionKind| !(kind.among_people && self.format.has_counterfactuals());
+        let is_usable = |kind: &&QuestionKind| !(kind.among_people && self.format.has_payoffs());
         let usable: IndexSet<_> = kinds().filter(is_usable).map(|kind| &kind.name).collect();
         for name in &self.questions {
             check(&format!("question for `{}` called", self.format.name()), name, usable.clone())?;
@@ -80,8 +87,17 @@ impl Export {
             let names = groups.map(|attribute| &attribute.name);
             check("attribute to group by called", name, names.collect())?;
         }
+        let increments =
+            increments.filter(|_| terms.iter().all(|term| term.name == LIFE_INCREMENT));
+        let horizon = increments.map_or(0, |increments| ROLLOUT_INCREMENTS * increments.every);
         Ok(CreditConfig {
             terms,
+            horizon: self.horizon.unwrap_or(horizon),
+            estimates_options: self.uses_log(),
+            among_people: kinds()
+                .filter(|kind| kind.among_people)
+                .map(|kind| kind.name.clone())
+                .collect(),
             exit_reward: self.exit_reward,
             discount: self.discount,
             baseline: self.baseline,
@@ -91,7 +107,11 @@ impl Export {
             shaping: self.shaping,
             top: self.top,
             by_situation: self.by_situation,
-            sources: self.sources.clone(),
+            sources: if self.sources.is_empty() {
+                usual_sources(run)?
+            } else {
+                self.sources.clone()
+            },
             questions: match self.questions.is_empty() {
                 true => usable.into_iter().cloned().collect(),
                 false => self.questions.clone(),
@@ -99,4 +119,16 @@ impl Export {
             test_share: self.test_share,
         })
     }
+}
+
+/// Returns the sources that answered in a run, without the rules unless they answered everything.
+fn usual_sources(run: &StoredRun) -> Result<Vec<Source>, Error> {
+    let mut has_answered = [false; Source::ALL.len()];
+    run.scan("decisions").each(["source"], |[name]| {
+        let place = Source::ALL.iter().position(|source| name.text() == Some(source.name()));
+        place.into_iter().for_each(|place| has_answered[place] = true);
+    })?;
+    let is_usual = |&source: &Source| has_answered[source as usize] && source != Source::Rules;
+    let sources: Vec<_> = Source::ALL.into_iter().filter(is_usual).collect();
+    Ok(if sources.is_empty() { vec![Source::Rules] } else { sources })
 }

@@ -11,6 +11,7 @@ use crate::config::{Code, Count, Named, Number, Span, Spanned, Text, misplaced_k
 use crate::diagnostics::Diagnostics;
 use crate::engine_event::EngineEvent;
 use crate::expr::{Effect, Expr, ExprContext, ExprType, PersonAttribute, SymbolTable, SyntaxError};
+use crate::metrics::life_reward::LifeIncrements;
 
 /// The largest number of entries in any one table of a world, such as its stats or its cues.
 pub(crate) const MAX_ENTRIES: usize = 1000;
@@ -52,8 +53,7 @@ pub(crate) struct Compiler<'a> {
     pub(crate) option_conditions: Vec<OptionConditions>,
     pub(crate) memory_use: MemoryUse,
     pub(crate) gaps: GapScope,
-    /// The number of increments that the life reward is paid in each year, if it has any.
-    pub(crate) increments_a_year: Option<u32>,
+    pub(crate) life_increments: Option<LifeIncrements>,
 }
 
 /// What is known about gaps at the place in the world that is being compiled.
@@ -82,7 +82,7 @@ impl<'a> Compiler<'a> {
             option_conditions: Vec::new(),
             memory_use: MemoryUse::default(),
             gaps: GapScope::default(),
-            increments_a_year: None,
+            life_increments: None,
         }
     }
 

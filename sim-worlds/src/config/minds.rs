@@ -56,6 +56,9 @@ pub(crate) struct MindConfig {
     pub(crate) form: PromptForm,
     /// Whether the model's average answers are calibrated to the options' `base` rates [true].
     pub(crate) calibrate: Option<Spanned<bool>>,
+    /// The model that `model` was tuned from, which it is calibrated on, or false for none [the one
+    /// that its files record].
+    pub(crate) base: Option<Code>,
     /// The number of cases that each question is calibrated on [24, or 8 for a rare question].
     pub(crate) panel: Option<Count>,
     /// The share of the token budget that is spent on generated speech [0.4].

@@ -40,6 +40,8 @@ pub struct MindSettings {
     pub external: Vec<AgentId>,
     pub form: PromptForm,
     pub calibrate: bool,
+    /// The model that `model` is calibrated on, or none. It is unset if the model's files decide.
+    pub base: Option<Option<String>>,
     /// Whether calibration only centres the scores. A run that 0.1.0 began goes on so, since its
     /// levels would otherwise jump.
     pub only_centres: bool,
@@ -76,7 +78,9 @@ impl MindSettings {
             mind.model.as_ref().is_some_and(|model| is_model_from_flag(compiler, model));
         let is_first_format = compiler.is_first_format();
         let budget = mind.budget.as_ref().map(|budget| *budget.get_ref());
-        let encoder = encoder_name(compiler, mind.encoder.as_ref());
+        let encoder =
+            local_model(compiler, mind.encoder.as_ref()).unwrap_or(Some(DEFAULT_ENCODER.into()));
+        let base = local_model(compiler, mind.base.as_ref());
         let mut agents = |codes: &[Code]| population.resolve_agents(compiler, codes);
         Self {
             focal: agents(&mind.focal),
@@ -88,6 +92,7 @@ impl MindSettings {
             budget: budget.or(is_first_format.then_some(FIRST_FORMAT_BUDGET)),
             form: mind.form,
             calibrate: mind.calibrate.as_ref().is_none_or(|calibrate| *calibrate.get_ref()),
+            base,
             only_centres: is_first_format,
             panel: mind.panel.as_ref().map(|size| compiler.count(size, 2..=256) as usize),
             speech: compiler.bounded_or(&mind.speech, 0.4, 0.0..=0.9),
@@ -123,6 +128,7 @@ impl MindSettings {
                     .map_or(self.is_model_from_flag, |model| is_model_from_flag(compiler, model)),
                 form: group.form.unwrap_or(self.form),
                 calibrate: group.calibrate.unwrap_or(self.calibrate),
+                base: self.base.clone().filter(|_| group.model.is_none()),
                 speech: compiler.bounded_or(&group.speech, self.speech, 0.0..=0.9),
                 ..self.clone()
             });
@@ -131,16 +137,18 @@ impl MindSettings {
     }
 }
 
-fn encoder_name(compiler: &mut Compiler<'_>, key: Option<&Code>) -> Option<String> {
-    let Some(key) = key else { return Some(DEFAULT_ENCODER.into()) };
+/// Reads a key that names a model for this process to run, or is false for none. Returns `None` if
+/// the key leaves that to its default.
+fn local_model(compiler: &mut Compiler<'_>, key: Option<&Code>) -> Option<Option<String>> {
+    let key = key?;
     match (key.get_ref().text.as_str(), key.get_ref().is_quoted) {
-        ("false", _) => None,
-        ("true", _) => Some(DEFAULT_ENCODER.into()),
+        ("false", _) => Some(None),
+        ("true", _) => None,
         (name, is_quoted) => {
             let message =
                 "this must be false, or name a file, a folder or a Hugging Face repository";
             compiler.diagnostics.require(is_quoted && !name.contains("://"), key.span(), message);
-            Some(name.into())
+            Some(Some(name.into()))
         }
     }
 }

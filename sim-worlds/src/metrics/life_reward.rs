@@ -48,6 +48,14 @@ impl Saved for RewardNormalizers {
     }
 }
 
+/// How often the life reward's increments are paid.
+#[derive(Clone, Copy, Debug)]
+pub struct LifeIncrements {
+    /// The ticks from one to the next.
+    pub every: u32,
+    pub a_year: u32,
+}
+
 pub(crate) struct LifeReward {
     preset: LifeRewardPreset,
     every: u32,
@@ -105,7 +113,8 @@ impl LifeReward {
         // A run keeps the rows that its format had.
         let has_increments = every / read_every > 1 && !compiler.is_first_format();
         let paid_note = has_increments.then(|| {
-            compiler.increments_a_year = Some(every / read_every);
+            compiler.life_increments =
+                Some(LifeIncrements { every: read_every, a_year: every / read_every });
             compiler.catalog.rewards.push(LIFE_INCREMENT.into());
             add_note(&mut compiler.catalog, "paid")
         });

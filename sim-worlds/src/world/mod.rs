@@ -24,7 +24,7 @@ use crate::layers::world_text::WorldText;
 use crate::loading::packed_world::{self, PackedWorld};
 use crate::mechanisms::custom;
 use crate::mechanisms::intervention::Intervention;
-use crate::metrics::life_reward;
+use crate::metrics::life_reward::{self, LifeIncrements};
 use crate::network::measures::NetworkMeasures;
 use crate::network::tie_rules;
 use crate::population;
@@ -49,8 +49,7 @@ pub struct World {
     pub(crate) interview_profile: Arc<InterviewProfile>,
     agents: usize,
     has_life_reward: bool,
-    /// The number of increments that the life reward is paid in each year, if it has any.
-    increments_a_year: Option<u32>,
+    life_increments: Option<LifeIncrements>,
     /// The names of the world's `[mechanisms]`.
     custom_mechanisms: Vec<String>,
     /// The table of the people file, as it was read.
@@ -137,7 +136,7 @@ impl World {
             relevance,
             agents: initial_state.arrivals.population.size as usize,
             has_life_reward: config.life_reward.is_some(),
-            increments_a_year: compiler.increments_a_year,
+            life_increments: compiler.life_increments,
             custom_mechanisms: config.mechanisms.keys().map(ToString::to_string).collect(),
             people,
             initial_state: Arc::new(initial_state),
@@ -176,7 +175,7 @@ impl World {
     /// Returns the rewards that count unless others are named. The life reward counts once: by its
     /// increments if it has them, or else by its total.
     pub fn default_rewards(&self) -> impl Iterator<Item = &String> {
-        let repeats = match self.increments_a_year {
+        let repeats = match self.life_increments {
             Some(_) => &life_reward::NAMES,
             None => self.life_reward_parts(),
         };
@@ -188,9 +187,9 @@ impl World {
         if self.has_life_reward { &life_reward::NAMES[..3] } else { &[] }
     }
 
-    /// Returns the number of increments that the life reward is paid in each year, if it has any.
-    pub fn increments_a_year(&self) -> Option<u32> {
-        self.increments_a_year
+    /// Returns how often the life reward's increments are paid, if it has any.
+    pub fn life_increments(&self) -> Option<LifeIncrements> {
+        self.life_increments
     }
 
     /// Returns the settings of the world's own mind, and then those of each group.

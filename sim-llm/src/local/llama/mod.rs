@@ -70,6 +70,7 @@ impl Llama {
                 weights: Some(type_name),
                 served: None,
                 base,
+                start_token: tokenizer.start_token.clone(),
                 shape: Some(context::model_shape(&model)),
             };
             Ok::<_, Error>((

@@ -38,6 +38,8 @@ pub(super) struct LocalTokenizer {
     /// Tags that llama.cpp finds even in plain text, since their file calls them user-defined.
     tags: Vec<String>,
     bos: Option<TokenId>,
+    /// The text of `bos`.
+    pub(super) start_token: Option<String>,
     /// The tokens that must never be generated: all special tokens but those that end a reply.
     pub(super) banned_tokens: Vec<TokenId>,
 }
@@ -93,6 +95,7 @@ impl LocalTokenizer {
             markup,
             tags,
             bos,
+            start_token: bos.map(|_| text(vocab.bos())),
             banned_tokens,
         })
     }

@@ -10,7 +10,8 @@ use std::sync::Arc;
 use bevy_ecs::schedule::IntoScheduleConfigs;
 use sim_core::{
     AccountId, AgentId, AgentKey, AttributeId, AttributeKind, Cause, Change, Changes,
-    EngineBuilder, Event, Money, Party, Plugin, RngDomain, Tick, TickError, Transfer, tick_system,
+    EngineBuilder, Event, Money, Party, Plugin, RngDomain, Tick, TickError, TickLog, Transfer,
+    tick_system,
 };
 
 use self::family::{Families, Family, FamilyChange, FamilyStep, Kinship};
@@ -262,6 +263,14 @@ impl LifeCycle {
         tick.apply_lists(&[changes]);
         tick.remove(agents);
     }
+}
+
+/// Returns whether an agent left in this tick with its stay completed, so that its leaving has no price.
+pub fn completes_stay(log: &TickLog, agent: AgentId) -> bool {
+    let departure = EngineEvent::Departure.into();
+    log.events
+        .iter()
+        .any(|event| event.kind == departure && event.actor == agent && event.amount.is_some())
 }
 
 /// Compiles effects that apply before a new agent's stats are set, and reports any that would
