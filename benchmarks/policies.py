@@ -69,14 +69,14 @@ def formula(policy: Policy, noise: float = 0) -> dict[str, str]:
 
 
 def live(bench: Bench, seed: int, flags: list[str], agents: int = AGENTS) -> Path:
-    """Runs the town under the rules. The attribute `lot` is a uniform draw that assigns the roles."""
+    """Runs the town under the rules. The attribute `lot` is a draw that assigns the roles."""
     words = f"town --mind rules --agents {agents} --seed {seed} --threads 1 --json".split()
     lot = "--set=population.attributes.lot={min=0, max=1}"
     return measure([POPULACE, "run", *words, lot, *flags, "--out", bench.new_path()]).out
 
 
 def year(
-    bench: Bench, seed: int, policy: Policy, noise: float = 0
+    bench: Bench, seed: int, policy: Policy, noise: float = 0, agents: int = AGENTS
 ) -> tuple[pl.DataFrame, dict[str, float]]:
     """Has a quarter of the town follow `policy` for a year.
 
@@ -84,7 +84,7 @@ def year(
     """
     draws = [f"--set=stats.draw_{index}.start=normal(0, 1)" for index in range(len(policy))]
     flags = [*settings({"lot < 0.25": formula(policy, noise)}), *(draws if noise else [])]
-    out = live(bench, seed, [*flags, "--set=sample_every=365"])
+    out = live(bench, seed, [*flags, "--set=sample_every=365"], agents)
     chosen = pl.scan_parquet(out / "agents").filter(pl.col("lot") < 0.25)
     followers = pl.scan_parquet(out / "states").filter(tick=0).join(chosen, "agent", "semi")
     lives = pl.scan_parquet(out / "rewards").filter(name="life").select("agent", life="value")
@@ -134,14 +134,14 @@ def best_policies(bench: Bench) -> Figures:
             for name, policy in policies.items()
         }
     lives = {name: [job.result()[0]["life"] for job in own] for name, own in jobs.items()}
-    means = {name: np.array([life.to_numpy().mean() for life in own]) for name, own in lives.items()}
+    means = {
+        name: np.array([life.to_numpy().mean() for life in own]) for name, own in lives.items()
+    }
     spread = float(pl.concat(lives["rules"]).to_numpy().std())
     return {
         "standard_deviation": spread,
         "over_rules": {name: interval(own - means["rules"]) for name, own in means.items()},
-        "reading_over_blind_in_deviations": interval(
-            (means["reading"] - means["blind"]) / spread
-        ),
+        "reading_over_blind_in_deviations": interval((means["reading"] - means["blind"]) / spread),
         "activities": {name: jobs[name][0].result()[1] for name in ("rules", "blind", "reading")},
         "logits": {
             name: {f"{key} if {cue}": logit for (key, cue), logit in policies[name].items()}
@@ -160,7 +160,9 @@ STEADY: dict[str, Policy] = {
 }
 
 
-def selected_shares(bench: Bench, seed: int, ticks: int, flags: str = "", agents: int = 1000) -> Figures:
+def selected_shares(
+    bench: Bench, seed: int, ticks: int, flags: str = "", agents: int = 1000
+) -> Figures:
     """Returns the share of each role's decisions that `--top 0.25` selects."""
     formulas = {ROLES[role]: formula(policy) for role, policy in STEADY.items()}
     out = live(bench, seed, [*settings(formulas), f"--ticks={ticks}"], agents)

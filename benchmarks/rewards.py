@@ -127,6 +127,7 @@ def expected(run: Path, years: int, is_agentopia: bool) -> pl.DataFrame:
 def largest_gap(run: Path, years: int, is_agentopia: bool) -> float:
     """Returns the largest gap between a run's rewards and those expected, in `value` or `raw`."""
     ours = pl.read_parquet(run / "rewards").filter(pl.col("tick") <= YEAR * years)
+    ours = ours.filter(pl.col("name") != "life.increment")
     both = ours.join(expected(run, years, is_agentopia), on=["tick", "agent", "name"], how="full")
     assert len(both) == len(ours) > 0 and both["value_right"].null_count() == 0
     assert both["raw"].is_null().equals(both["raw_right"].is_null())

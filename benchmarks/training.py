@@ -1,4 +1,4 @@
-"""Measures exports and the training loop, on the smallest model."""
+"""Measures exports and the training loop in games, on the smallest model."""
 
 import sys
 from pathlib import Path
@@ -10,17 +10,13 @@ from benchmarks.bench import POPULACE, Bench, Figures, Measured, measure
 from benchmarks.known import interval
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-KUHN_LOOP = "kuhn --ticks 10 --rounds 2 --rows 64 --trials 2"
+KUHN_LOOP = "kuhn --ticks 10 --rounds 2 --rows 64 --batch 8 --trials 2"
 # At this temperature even a model that always bets meets every situation. Its raw scores do not
 # change.
 EXPLORING = " ".join(
     f"--set games.poker.steps.{step}.temperature=100" for step in ("open", "reply")
 )
 KUHN_SEEDS = range(1, 6)
-LIFE_LOOP = (
-    "town --agents 40 --ticks 14 --scored 8 --trials 6 --rounds 1 --rows 192 "
-    "--set life_reward.every=7 --set life_reward.read_every=1 --set sample_every=1"
-)
 
 
 def export(bench: Bench, run: Path, flags: str) -> Measured:
@@ -78,8 +74,3 @@ def kuhn_loop(bench: Bench) -> Figures:
         gains = [a - b for a, b in zip(scores["trained-2"], scores[other], strict=True)]
         scores[f"trained-2 over {other}"] = gains
     return {name: {**interval(values), "each": values} for name, values in scores.items()}
-
-
-def life_loop(bench: Bench) -> Figures:
-    done = loop(bench.folder / "life", LIFE_LOOP)
-    return {"seconds": done.seconds, "results": done.result}

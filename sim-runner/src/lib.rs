@@ -40,6 +40,7 @@ pub use self::past_run::agent_names::{AgentNames, departure_ticks, ticks_present
 pub use self::past_run::history::{History, MindUse, RepeatedTick};
 pub use self::past_run::open::{check_tick, leg_world, open_run};
 pub use self::plan::Forecast;
+pub use self::play::PlayStreams;
 pub use self::replay::{ReplayReport, replay};
 pub use self::resume::Resume;
 pub use self::run_spec::RunSpec;

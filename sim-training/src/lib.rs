@@ -1,5 +1,5 @@
 //! Turns stored runs into data for other tools: training examples for language models, and networks
-//! as GraphML. `docs/training.md` describes the exports as users see them.
+//! as GraphML. `docs/exports.md` describes the exports as users see them.
 //!
 //! Start reading at [`Export::run_with`], in `export/mod.rs`. An export has three stages:
 //!

@@ -34,6 +34,7 @@ PAGES = [
     "screening",
     "python",
     "training",
+    "exports",
     "environment",
     *WORLDS,
 ]
@@ -48,7 +49,12 @@ populace() {{
   esac
 }}
 python() {{
-  "{sys.executable}" "$@" --model HuggingFaceTB/SmolLM2-135M-Instruct --rounds 1 --rows 2 --trials 2
+  small="--model HuggingFaceTB/SmolLM2-135M-Instruct --rows 2"
+  case "$2 $3" in
+    populace.train*) "{sys.executable}" "$@" $small --rounds 1 --trials 2 --set mind.budget=3000 ;;
+    *train) "{sys.executable}" "$@" $small --seeds 2 --test-rows 10 ;;
+    *) "{sys.executable}" "$@" ;;
+  esac
 }}
 """
 

@@ -1,16 +1,22 @@
 """Tests the live environment, and the protocol under it."""
 
+import copy
 import json
+import pickle
 import subprocess
 import warnings
 
+import numpy as np
 import polars as pl
 import populace
 import pytest
 from conftest import MODEL, POPULACE
+from gymnasium.utils.env_checker import check_env
 from pettingzoo.test import api_test, parallel_api_test, parallel_seed_test
 from pettingzoo.utils import parallel_to_aec
-from populace.env import Environment
+from populace.env import Environment, GymEnvironment, TurnEnvironment
+
+from benchmarks import reinforcement
 
 WORLDS = ["kuhn", "town", "campus", "house", "office", "fishery", "rumour", "feed", "trust"]
 WORLDS += ["commons", "avalon", "werewolf", "scenes"]
@@ -52,6 +58,83 @@ def test_pettingzoos_own_tests_pass(world):
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_it_passes_as_a_turn_based_environment_too():
     api_test(parallel_to_aec(Environment("kuhn", [0, 1], mind="rules", agents=2, ticks=20)))
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("world", ["kuhn", "town", "werewolf"])
+def test_the_other_two_environments_pass_their_libraries_tests(world):
+    flags = {"mind": "rules", "agents": 12, "ticks": 20}
+    api_test(TurnEnvironment(world, [0, 3, 7], **flags), num_cycles=200)
+    check_env(GymEnvironment(world, 3, **flags), skip_render_check=True)
+
+
+def take_turns(env, count=2**31):
+    """Plays the first legal action. Returns each turn's agent, observation, reward and ending."""
+    turns = []
+    for agent in env.agent_iter(count):
+        observation, reward, ended, truncated, _ = env.last()
+        turns.append((agent, observation["observation"].tolist(), reward, ended, truncated))
+        env.step(np.flatnonzero(observation["action_mask"])[0])
+    return turns
+
+
+def test_every_turn_is_a_decision_and_rewards_add_up_with_a_price_for_death(tmp_path):
+    old = {"population.attributes.age": {"min": 92, "max": 99, "integer": True}}
+    env = TurnEnvironment("town", range(12), mind="rules", agents=20, set=old, out=tmp_path)
+    env.reset()
+    turns = take_turns(env)
+    run = populace.open(env.path)
+    dead = {agent for agent, *_, ended, _ in turns if ended}
+    assert 0 < len(dead) < 12
+    assert len(turns) - 12 == len(run.decisions.filter(source="external").collect())
+    for number, agent in enumerate(env.possible_agents):
+        paid = run.rewards.filter(agent=number, name="life.increment").collect()["value"].sum()
+        earned = sum(turn[2] for turn in turns if turn[0] == agent)
+        assert earned == pytest.approx(paid - 3 * (agent in dead))
+
+
+def test_an_observation_has_the_agents_own_stats_and_the_numbers_in_its_prompt():
+    changes = {
+        "stats.energy.start": 75,
+        "events.illness.when": False,
+        "choices.plan.ask": "With {energy} energy, what matters?",
+    }
+    env = GymEnvironment("town", "Ada", mind="rules", agents=20, set=reinforcement.ADULT | changes)
+    observation, info = env.reset(seed=1)
+    seen = dict(zip(env.features, observation.tolist(), strict=True))
+    assert seen["question.plan"] == seen["stat.energy"] == 1 and seen["stat.money"] > 0 and not info
+    assert seen["0.number.energy"] == pytest.approx(np.arcsinh(75) / 3)
+    env.close()
+
+
+def test_a_saved_or_copied_environment_goes_on_as_the_original_does():
+    flags = {"mind": "rules", "agents": 20, "ticks": 12}
+    env = TurnEnvironment("town", range(8), **flags)
+    env.reset(seed=5)
+    take_turns(env, 41)
+    saved = json.loads(json.dumps(env.save()))
+    copies = [pickle.loads(pickle.dumps(env)), copy.deepcopy(env)]
+    rest = take_turns(env)
+    env.restore(saved)
+    assert len(rest) > 50 and all(take_turns(each) == rest for each in [env, *copies])
+
+    other = TurnEnvironment("town", range(8), set={"stats.skill.start": 11}, **flags)
+    for wrong, message in [(saved, "does not lead to the saved state"), ({}, "what `save`")]:
+        with pytest.raises(populace.BadInput, match=message):
+            other.restore(wrong)
+    with pytest.raises(populace.BadInput, match="no run is under way"):
+        other.save()
+
+
+def test_sb3_and_torchrl_train_with_no_wrapper_of_ours():
+    with warnings.catch_warnings():
+        warnings.filterwarnings("error", "an action was outside its mask")
+        assert reinforcement.maskable_ppo(1).ep_info_buffer
+        old = {"population.attributes.age": {"min": 110, "max": 119, "integer": True}}
+        flags = {"text": False, "mind": "rules", "agents": 12, "ticks": 28, "set": old}
+        for kind in (Environment, TurnEnvironment):
+            rewards = reinforcement.torchrl_ppo(kind("town", range(4), **flags), 2, 150)
+            assert all(reward < 0 for reward in rewards)
 
 
 def test_outside_answers_are_logged_rewarded_replayed_and_exported(tmp_path):

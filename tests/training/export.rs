@@ -15,18 +15,23 @@ use sim_worlds::WorldText;
 use crate::fixtures::fake_model::FakeModel;
 use crate::fixtures::scratch::{POND, Scratch, failure};
 
-const GRADES: &str = include_str!("../fixtures/grades.toml");
+pub(super) const GRADES: &str = include_str!("../fixtures/grades.toml");
+const VIGOUR: &str = "[rewards]\nvigour = { value = 'energy', every = 5 }";
 const KUHN: &str = include_str!("../../worlds/kuhn.toml");
 
 /// Runs a world into the folder `r`.
-fn run(world: &str, settings: &[(&str, &str)], checkpoint_every: u32) -> Scratch {
+pub(super) fn run(world: &str, settings: &[(&str, &str)], checkpoint_every: u32) -> Scratch {
+    run_on(FakeModel::noisy(), world, settings, checkpoint_every)
+}
+
+fn run_on(model: FakeModel, world: &str, settings: &[(&str, &str)], checkpoint_every: u32) -> Scratch {
     let scratch = Scratch::new();
     let mut text = WorldText::new("world", world);
     settings.iter().for_each(|(key, value)| text.set(key, value).unwrap());
     let spec = RunSpec::new(text, 1, None)
         .unwrap()
         .checkpoint_every(NonZeroU32::new(checkpoint_every).unwrap());
-    let model: Box<dyn LanguageModel> = Box::new(FakeModel::noisy());
+    let model: Box<dyn LanguageModel> = Box::new(model);
     let has_model = spec.world().mind.kind != sim_worlds::MindKind::Rules;
     spec.run_with(&scratch.path("r"), vec![has_model.then_some(model)], &Quiet).unwrap();
     scratch
@@ -40,16 +45,23 @@ fn splits(scratch: &Scratch, export: Export) -> [Vec<Value>; 2] {
     ["d/train.parquet", "d/test.parquet"].map(|file| scratch.rows(file))
 }
 
-fn rows(scratch: &Scratch, export: Export) -> Vec<Value> {
+pub(super) fn rows(scratch: &Scratch, export: Export) -> Vec<Value> {
     let [train, _] = splits(scratch, Export { test_share: 0.0, ..export });
     train
 }
 
+/// Returns an export of the grades under Agentopia's baseline, whose advantages are known exactly.
 fn graded(format: DatasetFormat) -> Export {
-    Export { rewards: vec![("grade".into(), 1.0)], discount: 0.5, ..Export::new(format) }
+    let rewards = vec![("grade".into(), 1.0)];
+    Export { rewards, discount: 0.5, baseline: Baseline::Start, ..Export::new(format) }
 }
 
-fn number(value: &Value) -> f64 {
+/// Returns an export of pairs that come from rollouts.
+fn played_out(export: Export) -> Export {
+    Export { format: DatasetFormat::Dpo, rollouts: Some(32), ..export }
+}
+
+pub(super) fn number(value: &Value) -> f64 {
     value.as_f64().unwrap()
 }
 
@@ -188,10 +200,11 @@ fn a_frequent_reward_does_not_hide_a_slow_one() {
     let settings =
         [("rewards.grade.every", "1"), ("rewards.savings", "{ value = 'saved', every = 3 }")];
     let scratch = run(GRADES, &settings, 3);
-    let pairs = rows(&scratch, Export::new(DatasetFormat::Dpo));
+    let pairs = rows(&scratch, played_out(Export::new(DatasetFormat::Dpo)));
     assert!(pairs.len() == 24 && pairs.iter().all(|pair| pair["chosen"] == " save"));
     let export = Export {
         rewards: vec![("grade".into(), 1.0), ("savings".into(), 0.0)],
+        baseline: Baseline::Start,
         ..Export::new(DatasetFormat::Sft)
     };
     let first = &rows(&scratch, export)[0];
@@ -210,21 +223,11 @@ fn an_option_that_kills_is_never_judged_by_its_survivors() {
         ("rewards.grade", "{ value = \"10 + (act == 'save')\" }"),
     ];
     let scratch = run(&world, &settings, 3);
-    let load = |_: &str| Ok(Box::new(FakeModel::default()) as _);
-    let refusal = graded(DatasetFormat::Dpo).run_with(
-        &[scratch.path("r")],
-        &scratch.path("d"),
-        &load,
-        &Quiet,
-    );
-    let refusal = refusal.unwrap_err().to_string();
-    assert!(
-        refusal.contains("died or left before") && refusal.contains("depends on the option"),
-        "{refusal}"
-    );
+    let by_default = rows(&scratch, played_out(graded(DatasetFormat::Dpo)));
+    assert!(by_default.len() > 20 && by_default.iter().all(|pair| pair["chosen"] == " rest"));
 
     let priced = |format| Export { exit_reward: Some(-4.0), ..graded(format) };
-    let pairs = rows(&scratch, priced(DatasetFormat::Dpo));
+    let pairs = rows(&scratch, played_out(priced(DatasetFormat::Dpo)));
     assert!(pairs.iter().all(|pair| pair["chosen"] == " rest" && pair["payoffs"][1] == 10.0));
     let mean =
         pairs.iter().map(|pair| number(&pair["payoffs"][0])).sum::<f64>() / pairs.len() as f64;
@@ -265,7 +268,7 @@ fn the_splits_share_no_agent_and_no_episode() {
 
 fn rewarded_pond(settings: &[(&str, &str)], checkpoint_every: u32) -> Scratch {
     run(
-        &format!("{POND}[rewards]\nvigour = {{ value = 'energy', every = 5 }}"),
+        &format!("{POND}{VIGOUR}"),
         settings,
         checkpoint_every,
     )
@@ -276,12 +279,13 @@ fn a_rebuilt_prompt_is_the_one_that_the_model_saw_whatever_the_checkpoints() {
     let settings = [("mind.budget", "6000"), ("mind.focal", "[3]"), ("mind.speech", "0.6")];
     let often = rewarded_pond(&settings, 2);
     let once = rewarded_pond(&settings, 99);
-    let rebuilt = Export { model: Some("any".into()), ..Export::new(DatasetFormat::Sft) };
+    let seen = Export { sources: vec![Source::Model], ..Export::new(DatasetFormat::Sft) };
+    let rebuilt = Export { model: Some("any".into()), ..seen.clone() };
     let own = rows(&often, rebuilt.clone());
     assert!(
         own.len() > 20
             && own == rows(&once, rebuilt)
-            && own == rows(&often, Export::new(DatasetFormat::Sft))
+            && own == rows(&often, seen)
     );
     let decisions = once.table("r", "decisions");
     let calls = once.table("r", "calls");
@@ -297,6 +301,10 @@ fn a_rebuilt_prompt_is_the_one_that_the_model_saw_whatever_the_checkpoints() {
         let by_model = period.clone().filter(|decision| decision["source"] == "model").count();
         assert_near(&row["model_share"], by_model as f64 / period.count() as f64);
     }
+
+    let by_default = rows(&once, Export::new(DatasetFormat::Sft));
+    let sources = BTreeSet::from_iter(by_default.iter().map(|row| row["source"].as_str().unwrap()));
+    assert_eq!(sources, ["model", "student"].into());
 
     let unseen = Export {
         sources: vec![Source::Student],
@@ -321,6 +329,27 @@ fn spoken_lines_are_rows_only_when_asked_for() {
         lines[0]["prompt"].as_str().unwrap().ends_with("): \"")
             && lines[0]["completion"].as_str().unwrap().ends_with(".\"")
     );
+}
+
+#[test]
+fn a_line_that_was_cut_off_is_no_row_and_speech_never_gives_none_in_silence() {
+    let scratch = run_on(FakeModel::cut_off(), &format!("{POND}{VIGOUR}"), &[("mind.kind", "model")], 99);
+    let (status, message) = failure(&mut scratch.command("export r --speech --out d"));
+    assert!(status == 2 && !scratch.path("d").exists());
+    assert!(message.contains("gives no rows") && !message.contains(" 0 were cut off"), "{message}");
+}
+
+#[test]
+fn a_start_token_is_left_for_the_trainers_tokenizer_to_add() {
+    let scratch = run_on(FakeModel::starting_with("<s>"), GRADES, &[], 3);
+    assert!(scratch.table("r", "calls")[0]["prompt"].as_str().unwrap().starts_with("<s>\n"));
+    let load = |_: &str| Ok(Box::new(FakeModel::starting_with("<bos>")) as _);
+    for (model, out) in [(None, "recorded"), (Some("other".into()), "rendered")] {
+        let export = Export { model, ..Export::new(DatasetFormat::Sft) };
+        export.run_with(&[scratch.path("r")], &scratch.path(out), &load, &Quiet).unwrap();
+        let rows = scratch.rows(&format!("{out}/train.parquet"));
+        assert!(rows.iter().all(|row| row["prompt"].as_str().unwrap().starts_with("\nYou are")));
+    }
 }
 
 #[test]
@@ -364,7 +393,7 @@ fn common_random_numbers_show_a_small_effect_under_much_noise() {
     for horizon in [0, 4] {
         let export = Export {
             rewards: vec![("savings".into(), 1.0)],
-            horizon,
+            horizon: Some(horizon),
             ..Export::new(DatasetFormat::Dpo)
         };
         let pairs = rows(&scratch, export);
@@ -382,7 +411,7 @@ fn a_branch_lives_its_tick_again_with_the_words_and_answers_that_were_given() {
     let scratch =
         rewarded_pond(&[("mind.kind", "model"), ("rewards.vigour.every", "1"), ("ticks", "4")], 3);
     let export =
-        Export { questions: vec!["talk".into()], rollouts: 2, ..Export::new(DatasetFormat::Grpo) };
+        Export { questions: vec!["talk".into()], rollouts: Some(2), ..Export::new(DatasetFormat::Grpo) };
     let rewards = scratch.table("r", "rewards");
     for row in rows(&scratch, export) {
         let real = rewards
@@ -410,8 +439,9 @@ fn what_cannot_be_exported_is_named_and_leaves_nothing() {
     scratch.output("run kuhn --mind rules --ticks 2 --out rules");
     scratch.output("run pond.toml --mind rules --ticks 2 --out pond");
     let commands = [
-        "r --out d",
-        "rules --out d",
+        "r --out d --baseline start",
+        "rules --out d --source model",
+        "r --out d --speech",
         "pond --out d",
         "r r --out d",
         "r --out pond",

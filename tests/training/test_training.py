@@ -32,9 +32,12 @@ def hands(tmp_path_factory):
     return populace.run("kuhn", model=MODEL, agents=60, ticks=2, out=out, progress=False)
 
 
-@pytest.mark.parametrize("format", TRAINERS)
-def test_an_export_trains_as_it_is(hands, tmp_path, format):
-    made = populace.export(hands, tmp_path / "data", format=format, progress=False)
+@pytest.mark.parametrize(
+    ("format", "messages"), [*((name, False) for name in TRAINERS), ("sft", True), ("dpo", True)]
+)
+def test_an_export_trains_as_it_is(hands, tmp_path, format, messages):
+    flags = {"format": format, "messages": messages, "progress": False}
+    made = populace.export(hands, tmp_path / "data", **flags)
     data = datasets.load_dataset(made["out"])
     assert data.num_rows == {"train": made["train"], "test": made["test"]}
     is_online = format == "grpo"
@@ -97,6 +100,16 @@ def test_a_completion_earns_the_payoff_of_the_option_that_it_starts_with():
     assert rewards.payoff(said, options, payoffs, prompts=None) == [2, 0.5, 2, -0.5, -0.5, -0.5]
 
 
+def test_a_reply_is_scored_on_what_follows_its_thinking():
+    said = [
+        "<think>go home?</think>\n\ngo",
+        "go, or not?</think> go home",
+        "<think>go",
+        [{"role": "assistant", "content": "<think></think>go"}],
+    ]
+    assert rewards.payoff(said, [["go", "go home"]] * 4, [[2.0, 0.5]] * 4) == [2, 0.5, -0.5, 2]
+
+
 def odds_of(model, out, purpose="choice", **flags):
     run = populace.run("kuhn", model=model, agents=12, ticks=1, out=out, progress=False, **flags)
     calls = run.calls.filter(question="open", purpose=purpose)
@@ -135,6 +148,23 @@ def test_an_adapter_gives_the_scores_that_it_has_in_peft(tmp_path, monkeypatch):
     )
     with model.disable_adapter():
         assert prompts and found == pytest.approx(expected(), abs=0.03)
+
+    with model.disable_adapter():
+        of_base = expected()
+    model.merge_and_unload().save_pretrained(tmp_path / "merged")
+    tokenizer.save_pretrained(tmp_path / "merged")
+
+    def is_calibrated_on_base(name, **changes):
+        flags = {"set": calibrated | changes}
+        _, found = odds_of(f"{tmp_path}/merged:F16", tmp_path / name, "panel", **flags)
+        return found == pytest.approx(of_base, abs=0.03)
+
+    assert not is_calibrated_on_base("unknown")
+    assert is_calibrated_on_base("named", **{"mind.base": f"{MODEL}:F16"})
+    card = f"---\nbase_model: {MODEL}:F16\ntags:\n- generated_from_trainer\n---\n"
+    (tmp_path / "merged/README.md").write_text(card)
+    assert is_calibrated_on_base("recorded")
+    assert not is_calibrated_on_base("refused-base", **{"mind.base": False})
 
     config = tmp_path / "adapter/adapter_config.json"
     right = json.loads(config.read_text())
@@ -219,7 +249,10 @@ def test_a_loop_does_not_go_on_in_a_world_that_was_edited(tmp_path):
 @pytest.mark.parametrize(
     ("wrong", "message"),
     [
-        ({"world": "house", "ticks": 7}, "two periods"),
+        ({"world": "town", "ticks": 3}, "no reward came after them"),
+        ({"method": "ppo"}, "`method` must be"),
+        ({"method": "dpo", "top": 0.5}, "`top` needs the method sft"),
+        ({"report_to": "comet"}, "tensorboard or wandb"),
         ({"reward": {"chips": 1}}, "kuhn has no reward `chips`"),
         ({"model": "./nowhere.gguf"}, "repository or folder"),
         ({"trials": 1}, "`trials` must be"),

@@ -56,6 +56,19 @@ def test_the_life_reward_follows_from_the_tables(runs, preset):
     assert rewards.largest_gap(run, YEARS, not is_agentopia) > 0.1
 
 
+@pytest.mark.parametrize("preset", ["default", "agentopia"])
+def test_the_increments_add_up_to_each_years_reward_and_none_holds_much_of_it(runs, preset):
+    paid = pl.read_parquet(runs[preset].out / "rewards").with_columns(
+        year=(pl.col("tick") - 1) // 365
+    )
+    increments = paid.filter(name="life.increment")
+    sums = increments.group_by("agent", "year").agg(total=pl.col("value").sum())
+    years = paid.filter(name="life").join(sums, ["agent", "year"], "left")
+    assert years["total"].null_count() == 0 and (years["value"] - years["total"]).abs().max() < 1e-9
+    spreads = increments.group_by("tick").agg(pl.col("value").std())["value"]
+    assert len(spreads) == 52 * YEARS and spreads.max() < years["value"].std() / 3
+
+
 def test_the_metrics_follow_from_the_tables(runs):
     db = laws.connect(runs["default"].out)
     tick = 728

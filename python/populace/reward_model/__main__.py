@@ -18,11 +18,15 @@ from populace.train._command import add_flags, aligned, execute
 def parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="python -m populace.reward_model", description=__doc__)
     commands = parser.add_subparsers(dest="command", required=True)
-    training = commands.add_parser("train", help="train one, and test it on unseen agents and seeds")
+    training = commands.add_parser(
+        "train", help="train one, and test it on unseen agents and seeds"
+    )
     training.add_argument("runs", nargs="+", metavar="RUN", help="the runs' folders")
     training.add_argument("--out", required=True, metavar="DIR", help="a new or empty folder")
     add_flags(training, Settings)
-    add = commands.add_parser("score", help="score the choices that were made in a run").add_argument
+    add = commands.add_parser(
+        "score", help="score the choices that were made in a run"
+    ).add_argument
     add("model", metavar="MODEL", help="the folder that `train` wrote")
     add("run", metavar="RUN", help="the run's folder")
     add("--out", required=True, metavar="FILE", type=Path, help="a new Parquet file")

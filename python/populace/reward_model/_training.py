@@ -16,7 +16,7 @@ from populace._run import Run, run
 from populace._tables import StrPath
 from populace.reward_model._scoring import FORMAT_KEY, score_texts
 from populace.train import _trainers
-from populace.train._rows import DECISIONS_A_ROW
+from populace.train._rows import DECISIONS_A_ROW, EASY_WEIGHT, weighted_sample
 from populace.train._scoring import margin
 from populace.train._settings import FIRST_EVALUATION_SEED, check_ranges, setting
 
@@ -31,9 +31,9 @@ class Settings:
 
     model: str = "HuggingFaceTB/SmolLM2-135M-Instruct"
     reward: Mapping[str, float] = field(default_factory=dict)
-    rows: int = setting(3000, int, "the most pairs to train on")
-    test_rows: int = setting(500, int, "the most pairs in each test")
-    seeds: int = setting(4, int, "how many fresh seeds of the first run's world to test on", 2)
+    rows: int = setting(1500, int, "the most pairs to train on")
+    test_rows: int = setting(1000, int, "the most pairs in each test")
+    seeds: int = setting(5, int, "how many fresh seeds of the first run's world to test on", 2)
     epochs: float = setting(1, float, "passes over the pairs", 1e-6)
     learning_rate: float = setting(5e-4, float, "AdamW's", 1e-12, 1)
     batch: int = setting(8, int, "the pairs in a step")
@@ -52,7 +52,7 @@ def train(
     *,
     progress: bool = True,
 ) -> dict[str, Any]:
-    """Trains a reward model on `runs`, saves it in the new folder `out`, and returns its accuracy."""
+    """Trains a reward model on `runs`, saves it in the folder `out`, and returns its accuracy."""
     settings = settings or Settings()
     base = _trainers.model_reference(settings.model)
     _trainers.check(base, settings.report_to)
@@ -74,7 +74,7 @@ def train(
             fresh = rerun(opened[0], Path(scratch, f"run-{number}"), number, progress)
             folder = Path(scratch, f"data-{number}")
             tests.append(pl.concat(exported_pairs([fresh], folder, base, settings, progress)))
-        rows = sample(pairs, settings.rows, settings.seed)
+        rows = weighted_sample(pairs, contested() + EASY_WEIGHT, settings.rows, settings.seed)
         log.info("training on %d pairs", len(rows))
         model, tokenizer = fit(rows, base, scratch, out, settings, progress)
         model.save_pretrained(Path(scratch, "model"))
@@ -106,18 +106,31 @@ def exported_pairs(
     limit = min(2 * settings.rows, MAX_ROLLED_OUT) if has_games else DECISIONS_A_ROW * settings.rows
     flags: dict[str, Any] = {"model": base, "limit": limit, "seed": settings.seed}
     export(runs, out, format="reward", reward=settings.reward, progress=progress, **flags)
-    train, test = (pl.read_parquet(out / f"{name}.parquet", glob=False) for name in ("train", "test"))
+    train, test = (
+        pl.read_parquet(out / f"{name}.parquet", glob=False) for name in ("train", "test")
+    )
     return train, test
 
 
 def rerun(original: Run, out: Path, number: int, progress: bool) -> Run:
-    """Runs a run's world on a fresh seed. Its students answer if it saved any, or else the rules."""
+    """Runs a run's world on a fresh seed. Its students answer if it has any, or else the rules."""
     flags: dict[str, Any] = {"mind": "rules"}
     if (original.path / "students.bin").exists():
         flags = {"students": original, "set": {"mind.frozen": True}, "budget": 0}
     seed = FIRST_EVALUATION_SEED + number
     ticks = original.manifest["tick"]
-    return run(original.path / "world.toml", out=out, seed=seed, ticks=ticks, progress=progress, **flags)
+    return run(
+        original.path / "world.toml", out=out, seed=seed, ticks=ticks, progress=progress, **flags
+    )
+
+
+def contested() -> pl.Expr:
+    """Returns the share of pairs with the same two options in which the usual loser is the better.
+
+    Such pairs are the ones that need the situation to be read, so training has more of them.
+    """
+    share = pl.len().over(PAIR) / pl.len().over(pl.min_horizontal(PAIR), pl.max_horizontal(PAIR))
+    return pl.min_horizontal(share, 1 - share)
 
 
 def sample(rows: pl.DataFrame, count: int, seed: int) -> pl.DataFrame:
@@ -127,8 +140,7 @@ def sample(rows: pl.DataFrame, count: int, seed: int) -> pl.DataFrame:
 def fit(
     rows: pl.DataFrame, base: str, scratch: str, out: Path, settings: Settings, progress: bool
 ) -> tuple[Any, Any]:
-    """Trains a LoRA adapter and a score on `base`. Returns them as one model, with its tokenizer."""
-    import datasets
+    """Trains a LoRA adapter and a score on `base`. Returns one merged model, and its tokenizer."""
     import trl
 
     config = trl.RewardConfig(
@@ -136,19 +148,18 @@ def fit(
         num_train_epochs=settings.epochs,
         learning_rate=settings.learning_rate,
         warmup_steps=0.05,
-        per_device_train_batch_size=settings.batch,
         max_length=None,
         # This keeps each prompt's scores around zero, so that those of two prompts can be compared.
         center_rewards_coefficient=0.01,
+        **_trainers.batches(settings.batch),
         **_trainers.common_settings(scratch, out, settings.report_to, settings.seed, progress),
     )
-    trainer = trl.RewardTrainer(
+    trainer = _trainers.without_end_tokens(trl.RewardTrainer)(
         model=base,
         args=config,
-        train_dataset=datasets.Dataset.from_polars(rows.select("prompt", *PAIR)),
+        train_dataset=_trainers.dataset(rows.select("prompt", *PAIR)),
         peft_config=_trainers.lora(settings.rank, "SEQ_CLS"),
     )
-    _trainers.drop_end_tokens(trainer)
     _trainers.fit(trainer)
     model = trainer.model.merge_and_unload()
     setattr(model.config, FORMAT_KEY, base)
@@ -173,7 +184,7 @@ def judged(
 
 
 def accuracy(rows: pl.DataFrame, unit: str) -> dict[str, Any]:
-    """Returns both accuracies and their difference, as means over each `unit`, with its interval."""
+    """Returns both accuracies and their difference, with its interval, as means over `unit`."""
     means = rows.group_by(unit).agg(pl.col("model", "names").mean()).sort(unit)
     gains = means["model"] - means["names"]
     return {

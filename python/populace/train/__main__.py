@@ -30,8 +30,16 @@ def parser() -> argparse.ArgumentParser:
     add = parser.add_argument
     add("world", help="a world file, or the name of a built-in world")
     add("--out", required=True, metavar="DIR", help="a new folder, or one to go on in")
-    add("--method", choices=METHODS, help="(default: sft if all decisions are in games, or else dpo)")
-    add("--reward-model", metavar="DIR", help="for grpo, a text reward model in place of the payoffs")
+    add(
+        "--method",
+        choices=METHODS,
+        help="(default: sft if all decisions are in games, or else dpo)",
+    )
+    add(
+        "--reward-model",
+        metavar="DIR",
+        help="for grpo, a text reward model in place of the payoffs",
+    )
     add("--by-situation", action="store_true", help="for sft, as in `populace export`")
     add("--control", action="store_true", help="also train a model on shuffled labels")
     add("--set", type=assignment, action="append", metavar="KEY=VALUE", help="as in `populace run`")

@@ -54,7 +54,7 @@ class Loop:
         if settings.reward_model:
             _trainers.check(settings.reward_model, None)
         manifest, has_only_games = self.pilot_run()
-        method = settings.method or ("sft" if has_only_games else "dpo")
+        method = settings.method or ("sft" if has_only_games or settings._selects() else "dpo")
         self.settings = settings = dataclasses.replace(settings, method=method)
         settings._check_method()
         # A game has few situations, which the model can answer itself. A life has many, and without
@@ -148,7 +148,7 @@ class Loop:
             export(simulated, data, progress=self.progress, **flags)
         rows = pl.read_parquet(data / "train.parquet", glob=False)
         if settings.method != "sft":
-            rows = _rows.by_stakes(rows, count, seed)
+            rows = _rows.by_regret(rows, count, seed)
             if rows.is_empty():
                 raise BadInput(f"no choice in {data} changes the reward, so none can be learned")
             if arm == "control":

@@ -1,29 +1,51 @@
-"""Picks the rows that a round trains on, and shuffles their labels for the control."""
+"""Picks the rows that a model trains on, and shuffles their labels for the control."""
 
 import numpy as np
 import polars as pl
 
-# A round exports this many decisions for each row that it trains on, to pick from.
+# This many decisions are exported for each row that is trained on, to pick from.
 DECISIONS_A_ROW = 40
+# A row counts this much if it shows nothing that the model gets wrong.
+EASY_WEIGHT = 0.05
 
 
-def by_stakes(rows: pl.DataFrame, count: int, seed: int) -> pl.DataFrame:
-    """Draws `count` rows with payoffs, each with a chance in proportion to what its choice decides.
-
-    A trainer treats every pair alike, so most of its time would otherwise go to trifles.
-    """
-    payoffs = pl.col("payoffs").list
-    stakes = rows.select("gap" if "gap" in rows else payoffs.max() - payoffs.min()).to_series()
-    weights = stakes.to_numpy()
-    count = min(count, np.count_nonzero(weights))
+def weighted_sample(rows: pl.DataFrame, weight: pl.Expr, count: int, seed: int) -> pl.DataFrame:
+    """Draws up to `count` rows in random order, each with a chance in proportion to its weight."""
+    weights = rows.select(weight).to_series().to_numpy()
+    count = min(count, int(np.count_nonzero(weights)))
     if count == 0:
         return rows.clear()
     random = np.random.default_rng(seed)
     return rows[random.choice(len(rows), count, replace=False, p=weights / weights.sum())]
 
 
+def payoff_of(column: str, among: str) -> pl.Expr:
+    """Returns the payoff of the option that `column` names, by its place in the list `among`."""
+    place = pl.struct(among, column).map_elements(
+        lambda row: row[among].index(row[column]), pl.Int64
+    )
+    return pl.col("payoffs").list.get(place)
+
+
+def by_regret(rows: pl.DataFrame, count: int, seed: int) -> pl.DataFrame:
+    """Draws rows with payoffs, mostly by how much better a choice there was than the one made.
+
+    Most decisions are trifles or were already right, and would teach little.
+    """
+    payoffs = pl.col("payoffs").list
+    best, worst = payoffs.max(), payoffs.min()
+    if "chosen" in rows:
+        rows = rows.with_columns(
+            chosen_payoff=payoff_of("chosen", "texts"),
+            rejected_payoff=payoff_of("rejected", "texts"),
+        )
+        best, worst = pl.col("chosen_payoff"), pl.col("rejected_payoff")
+    regret = best - payoff_of("choice", "options").clip(worst, best)
+    return weighted_sample(rows, regret + EASY_WEIGHT * (best - worst), count, seed)
+
+
 def with_shuffled_labels(rows: pl.DataFrame, seed: int) -> pl.DataFrame:
-    """Swaps half the pairs at random or, in rows without pairs, shuffles each one's payoffs."""
+    """Swaps half the pairs' texts at random or, without pairs, shuffles each row's payoffs."""
     random = np.random.default_rng([seed, 1])
     if "chosen" not in rows:
         shuffled = [random.permutation(payoffs).tolist() for payoffs in rows["payoffs"].to_list()]

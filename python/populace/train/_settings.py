@@ -51,10 +51,12 @@ class Settings:
     )
     top: float = setting(0.25, float, "for sft, the share of each period that is selected", 1e-6, 1)
     rows: int = setting(256, int, "the most rows to train on in a round")
-    exit_reward: float | None = setting(None, float, "for dying or leaving (default: as in `populace export`)", -1e12, 1e12)
+    exit_reward: float | None = setting(
+        None, float, "for dying or leaving (default: as in `populace export`)", -1e12, 1e12
+    )
     epochs: float = setting(1, float, "passes over a round's rows", 1e-6)
     learning_rate: float = setting(5e-4, float, "AdamW's", 1e-12, 1)
-    batch: int = setting(8, int, "the rows in a step")
+    batch: int = setting(4, int, "the rows in a step")
     rank: int = setting(8, int, "LoRA's", 1, 4096)
     scored: int | None = setting(
         None, int, "how many the model answers in an evaluation (default: a quarter)"
@@ -64,7 +66,9 @@ class Settings:
     by_situation: bool = False
     control: bool = False
     method: str | None = None
-    beta: float = setting(0.5, float, "for dpo, how close it stays to the last model", 1e-6, 100)
+    beta: float = setting(
+        0.5, float, "for dpo and grpo, how close a round stays to the last model", 1e-6, 100
+    )
     reward_model: str | None = None
     report_to: str | None = None
 
@@ -73,12 +77,23 @@ class Settings:
         if self.method not in (None, *METHODS):
             raise BadInput(f"`method` must be one of {', '.join(METHODS)}, not {self.method!r}")
 
+    def _selects(self) -> bool:
+        """Returns whether the settings say how to select rows, which only SFT does."""
+        return self.by_situation or self.top != Settings.top
+
     def _check_method(self) -> None:
         """Fails if a setting was changed that has no effect with the method."""
-        uses = {"top": "sft", "by_situation": "sft", "beta": "dpo", "reward_model": "grpo"}
-        for name, method in uses.items():
-            if self.method != method and getattr(self, name) != getattr(Settings, name):
-                raise BadInput(f"`{name}` has an effect only with the method {method}")
+        uses = {
+            "top": ["sft"],
+            "by_situation": ["sft"],
+            "beta": ["dpo", "grpo"],
+            "reward_model": ["grpo"],
+        }
+        for name, methods in uses.items():
+            if self.method not in methods and getattr(self, name) != getattr(Settings, name):
+                raise BadInput(
+                    f"`{name}` needs the method {' or '.join(methods)}, not {self.method}"
+                )
         if self.reward_model and self.control:
             raise BadInput("a reward model has no labels to shuffle, so it can have no `control`")
 
@@ -93,13 +108,8 @@ class Settings:
         try:
             if out.exists() and any(out.iterdir()):
                 begun = json.loads(path.read_bytes())
-                # A loop that names no method was begun when SFT was the only one.
-                begun.setdefault("method", "sft")
-                changed = [
-                    key
-                    for key in own.keys() & begun.keys() - {"rounds", "trials", "report_to"}
-                    if own[key] != begun[key]
-                ]
+                fixed = own.keys() - {"rounds", "trials", "report_to"}
+                changed = [key for key in fixed if own[key] != begun.get(key)]
                 if changed:
                     raise BadInput(
                         f"{out} was begun with another `{min(changed)}`; choose another --out"

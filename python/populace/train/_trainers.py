@@ -5,6 +5,8 @@ import os
 from pathlib import Path
 from typing import Any
 
+import polars as pl
+
 from populace._binary import BadInput, PopulaceError
 
 # Each of these names a service that a trainer can report to, and is also its library's name.
@@ -83,14 +85,39 @@ def common_settings(
     }
 
 
-def drop_end_tokens(trainer: Any) -> None:
-    """Removes the end token that TRL puts after both options of a pair.
+def batches(rows: int, sequences_a_row: int = 1) -> dict[str, int]:
+    """Returns the settings for steps of this many rows.
+
+    A CPU takes them one at a time, which spends nothing on padding and is twice as fast.
+    """
+    import torch
+
+    together = rows if torch.cuda.is_available() else 1
+    return {
+        "per_device_train_batch_size": together * sequences_a_row,
+        "gradient_accumulation_steps": rows // together,
+    }
+
+
+def dataset(rows: pl.DataFrame) -> Any:
+    import datasets
+
+    return datasets.Dataset.from_polars(rows)
+
+
+def without_end_tokens(trainer: Any) -> Any:
+    """Returns a kind of trainer for pairs that puts no end token after their options.
 
     A model could otherwise learn to tell them apart by that token, which populace never scores.
     """
-    trainer.train_dataset = trainer.train_dataset.map(
-        lambda row: {name: row[name][:-1] for name in ("chosen_ids", "rejected_ids")}
-    )
+
+    class Trainer(trainer):  # type: ignore[misc]
+        def _prepare_dataset(self, *arguments: Any) -> Any:
+            names = ("chosen_ids", "rejected_ids")
+            prepared = super()._prepare_dataset(*arguments)
+            return prepared.map(lambda row: {name: row[name][:-1] for name in names})
+
+    return Trainer
 
 
 def fit(trainer: Any) -> None:

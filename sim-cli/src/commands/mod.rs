@@ -90,7 +90,7 @@ enum Command {
     /// Turn runs into training data, or write a run's people and ties as a graph
     Export(Box<export::ExportArgs>),
     /// Run a world in which another program answers for some agents, over stdin and stdout
-    Play(WorldArgs),
+    Play(play::PlayArgs),
     /// Test whether a model's choices move as the world's author expects
     Probe(probe::ProbeArgs),
     /// Test whether a model can be a world's personas, and pass or flag each

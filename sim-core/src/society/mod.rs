@@ -199,4 +199,8 @@ impl Personas for SocietyView<'_> {
     fn persona(&self, agent: AgentId) -> &Persona {
         SocietyView::persona(self, agent)
     }
+
+    fn society(&self) -> Option<SocietyView<'_>> {
+        Some(*self)
+    }
 }

@@ -14,6 +14,12 @@ pub trait ExternalMind: Send {
     /// Weights need not add up to 1. The engine makes the random draw.
     fn choose(&mut self, questions: &[ExternalQuestion]) -> Result<Vec<Option<Vec<f32>>>, Failure>;
 
+    /// Returns false if the mind reads no prompts, which saves writing them. Their texts are then
+    /// empty.
+    fn reads_prompts(&self) -> bool {
+        true
+    }
+
     /// Receives the outcome of each tick, after the tick has ended.
     fn ended(&mut self, _ended: &TickEnded) -> Result<(), Failure> {
         Ok(())
@@ -40,6 +46,9 @@ pub struct ExternalQuestion {
     pub options: Vec<String>,
     /// The index of each of `options` among all the question's options, or among its people.
     pub legal: Vec<usize>,
+    /// The agent's own stats, its money and debt, and its attributes that are no categories. A gap
+    /// is `None`.
+    pub stats: Vec<Option<f64>>,
     /// The agent's situation or, in a choice among people, one situation for each person.
     pub situations: Vec<ExternalSituation>,
 }
@@ -54,6 +63,8 @@ pub struct ExternalSituation {
     pub cues: Vec<String>,
     /// The kinds of the memories that are recalled.
     pub memories: Vec<String>,
+    /// The numbers that the prompt shows, each with its index among the world's.
+    pub numbers: Vec<(usize, f64)>,
     /// The prompt's system message.
     pub system: String,
     /// The user's turn.
@@ -74,6 +85,8 @@ pub struct TickEnded {
     pub rewards: Vec<ExternalReward>,
     /// The external agents that died or left in this tick.
     pub gone: Vec<u32>,
+    /// Those of them that had completed their stay.
+    pub completed: Vec<u32>,
 }
 
 /// A row of the `rewards` table.

@@ -8,12 +8,13 @@ use sim_core::{
     AgentId, Answer, Engine, Mind, MindError, PerOption, Question, Round, SocietyView, Source,
     TickError, TickLog,
 };
-use sim_llm::{Prompt, ScoreRequest};
-use sim_worlds::{Failure, World};
+use sim_llm::Prompt;
+use sim_worlds::{Failure, World, completes_stay};
 
 use super::external_api::{
     ExternalMind, ExternalQuestion, ExternalReward, ExternalSituation, TickEnded,
 };
+use super::observed_stats::ObservedStat;
 use crate::error::Error;
 
 type ExternalMindFactory = Box<dyn Fn() -> Box<dyn ExternalMind> + Send + Sync>;
@@ -47,6 +48,7 @@ pub(crate) struct ConnectedMind {
     world: Arc<World>,
     /// The external agents that have not died or left.
     present: Vec<AgentId>,
+    stats: Vec<ObservedStat>,
 }
 
 impl ExternalAnswers {
@@ -58,7 +60,12 @@ impl ExternalAnswers {
         let society = engine.society();
         let mut present = world.mind.external.clone();
         present.retain(|&agent| !society.is_gone(agent));
-        Self::Connected(ConnectedMind { mind, world: world.clone(), present })
+        Self::Connected(ConnectedMind {
+            mind,
+            world: world.clone(),
+            present,
+            stats: ObservedStat::all(&world.catalog),
+        })
     }
 
     /// Tells a connected mind about the tick that has ended.
@@ -72,9 +79,11 @@ impl ExternalAnswers {
             raw: reward.raw,
         });
         let rewards = rewards.collect();
-        let gone =
+        let gone: Vec<_> =
             present.extract_if(.., |agent| society.is_gone(*agent)).map(|agent| agent.0).collect();
-        let result = mind.ended(&TickEnded { tick: log.tick, rewards, gone });
+        let completed =
+            gone.iter().copied().filter(|&agent| completes_stay(log, AgentId(agent))).collect();
+        let result = mind.ended(&TickEnded { tick: log.tick, rewards, gone, completed });
         Ok(result.map_err(TickError::Mind)?)
     }
 }
@@ -132,18 +141,25 @@ impl ConnectedMind {
         let seat = question.seat;
         let kind = catalog.question(round.kind);
         let chat = self.world.mind.is_chat();
-        let requests =
-            sim_agents::score_requests(catalog, chat, round.people, round.kind, question);
-        let situations = question.situations.iter().zip(requests).map(|(situation, request)| {
-            let ScoreRequest { prompt: Prompt { system, user, begun, .. }, options: texts } =
-                request;
+        let requests = self
+            .mind
+            .reads_prompts()
+            .then(|| sim_agents::score_requests(catalog, chat, round.people, round.kind, question));
+        let mut requests = requests.into_iter().flatten();
+        let situations = question.situations.iter().map(|situation| {
+            let (Prompt { system, user, begun, .. }, texts) = requests
+                .next()
+                .map(|request| (request.prompt, request.options))
+                .unwrap_or_default();
             let cues =
                 situation.cues.iter().map(|cue| catalog.cues[cue.index()].name.clone()).collect();
             let kinds =
                 situation.memories.iter().map(|memory| &catalog.memories[memory.kind.index()]);
             let other = situation.other.map(|other| other.0);
             let memories = kinds.map(|kind| kind.name.clone()).collect();
-            ExternalSituation { other, cues, memories, system, user, begun, texts }
+            let numbers =
+                situation.numbers().iter().map(|&(id, value)| (id.index(), value)).collect();
+            ExternalSituation { other, cues, memories, numbers, system, user, begun, texts }
         });
         let places = 0..question.alternatives();
         let legal: Vec<_> =
@@ -153,6 +169,8 @@ impl ConnectedMind {
             Some(person) if kind.among_people => round.people.persona(person).name.clone(),
             _ => kind.options[index].name.clone(),
         };
+        let society = round.people.society();
+        let value = |stat: &ObservedStat| stat.value(society.as_ref()?, question.agent);
         ExternalQuestion {
             decision: round.decision(index).0,
             tick: round.tick,
@@ -162,6 +180,7 @@ impl ConnectedMind {
             role: seat.map(|seat| catalog.roles[seat.role.index()].clone()),
             options: legal.iter().map(name).collect(),
             legal,
+            stats: self.stats.iter().map(value).collect(),
             situations: situations.collect(),
         }
     }

@@ -4,5 +4,6 @@
 pub(crate) mod external_api;
 pub(crate) mod external_driver;
 pub(crate) mod models;
+pub(crate) mod observed_stats;
 pub(crate) mod setup;
 pub(crate) mod stored;

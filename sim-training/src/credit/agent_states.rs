@@ -5,6 +5,7 @@
 //! study, would have that behaviour count as circumstance.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use indexmap::IndexSet;
 use sim_data::{Cell, Error, StoredRun, TableCursor};
@@ -14,6 +15,12 @@ const MAX_COLUMNS: usize = 128;
 /// The most values of a category that are told apart.
 const MAX_CATEGORY_VALUES: usize = 32;
 const TIE_COLUMNS: &[&str] = &["other", "affection", "respect"];
+
+/// The columns of a row that have the number of ties to the agent, and the sums of their affection and
+/// respect. The tick comes before them. After them come the same sums in the agent's first sample,
+/// and then the columns of `states`.
+pub(super) const STANDING: Range<usize> = 1..4;
+const FIRST_STANDING: Range<usize> = 4..7;
 
 /// An agent's state, as one number for each column. A category's value is its index among those
 /// seen, and a missing value is NaN.
@@ -55,11 +62,16 @@ impl AgentStates {
 
     fn read_sample(&mut self, tick: u32) -> Result<(), Error> {
         let Self { states, ties, names, categories, latest, .. } = self;
+        let mut newcomers = Vec::new();
         states.each_row(tick, |cells| {
             let [_tick, agent, cells @ ..] = cells else { return None };
             let row = latest.get_mut(agent.id()? as usize)?;
-            // The row starts with the tick, and with the sums over the ties to the agent.
-            *row = vec![tick as f32, 0.0, 0.0, 0.0];
+            if row.is_empty() {
+                newcomers.push(agent.id()?);
+            }
+            row.resize(FIRST_STANDING.end, 0.0);
+            row[0] = tick as f32;
+            row[STANDING].fill(0.0);
             for (name, &cell) in names[2..].iter().zip(cells).take(MAX_COLUMNS) {
                 row.push(match name.as_str() {
                     "household" => f32::NAN,
@@ -70,11 +82,15 @@ impl AgentStates {
             Some(())
         })?;
         ties.each(tick, |[other, affection, respect]| {
-            let sums = latest.get_mut(other.id()? as usize)?.iter_mut().skip(1);
+            let sums = latest.get_mut(other.id()? as usize)?.iter_mut().skip(STANDING.start);
             let terms = [1.0, affection.number()?, respect.number()?];
             sums.zip(terms).for_each(|(sum, term)| *sum += term as f32);
             Some(())
-        })
+        })?;
+        for agent in newcomers {
+            latest[agent as usize].copy_within(STANDING, FIRST_STANDING.start);
+        }
+        Ok(())
     }
 
     /// Returns an agent's latest state, which is empty if it has not been sampled yet.

@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use sim_data::Error;
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::agent_states::STANDING;
 use super::config::{Baseline, CreditConfig};
 use super::disk_stack::DiskStack;
 use super::forward_pass::{ClosedPeriod, ForwardPass, NotedTurn, TickNotes};
@@ -32,7 +33,12 @@ struct AgentFuture {
 struct PeriodCredits<'a> {
     config: &'a CreditConfig,
     exit_reward: f64,
+    /// The baseline of an advantage. It ignores how others have come to feel about an agent, which is
+    /// the agent's own doing: knowing that, it would expect a steady quarreller's returns, and find
+    /// no fault with them.
     value_model: ValueModel,
+    /// The value model that knows those feelings too, and so leaves the option model less noise.
+    full_value_model: ValueModel,
     option_data: OptionData,
     futures: Vec<AgentFuture>,
     /// The lowest advantage that is selected in the current period.
@@ -48,13 +54,15 @@ pub(super) fn credit_steps(
     let ForwardPass { notes: mut unread, critic, state_encoder, effects, agent_count, mut outline } =
         forward;
     let exit_reward = outline.exit_reward;
-    let value_model =
-        fit_values(&mut unread, state_encoder, agent_count, exit_reward, config.discount)?;
+    let returns =
+        collect_returns(&mut unread, state_encoder, agent_count, exit_reward, config.discount)?;
+    let value_model = returns.fit(STANDING);
     outline.explained_by_state = value_model.explained;
     let mut periods = PeriodCredits {
         config,
         exit_reward,
         value_model,
+        full_value_model: returns.fit(0..0),
         option_data: OptionData::new(effects),
         futures: vec![AgentFuture::default(); agent_count],
         threshold: None,
@@ -99,14 +107,14 @@ pub(super) fn credit_steps(
     Ok(RunCredit { option_model: periods.option_data.fit(), ..run_credit })
 }
 
-/// Fits the value model to the return of every period that has a decision.
-fn fit_values(
+/// Collects the return of every period that has a decision.
+fn collect_returns(
     notes: &mut DiskStack<TickNotes>,
     encoder: StateEncoder,
     agent_count: usize,
     exit_reward: f64,
     discount: f64,
-) -> Result<ValueModel, Error> {
+) -> Result<ValueData, Error> {
     let mut data = ValueData::new(encoder);
     let mut returns = vec![DiscountedReturn::default(); agent_count];
     notes.each(|notes| {
@@ -118,7 +126,7 @@ fn fit_values(
             }
         }
     })?;
-    Ok(data.fit())
+    Ok(data)
 }
 
 /// Chooses the split from the agent's id alone, so that the people of a cast are in the same split
@@ -175,15 +183,15 @@ impl PeriodCredits<'_> {
         future.discounted = future.discounted.preceded_by(reward, discount);
         let horizon = future.discounted.horizon();
         future.lambda_return += (reward - future.lambda_return) / horizon;
-        let value = stats.start.as_ref().map(|state| self.value_model.value(*agent, state));
-        if let Some(value) = value {
+        let value_in = |model: &ValueModel| Some(model.value(*agent, stats.start.as_ref()?));
+        if let Some(value) = value_in(&self.full_value_model) {
             let surprises: Vec<_> =
                 stats.surprises.iter().map(|(&effect, &sum)| (effect, sum)).collect();
             self.option_data.add(&surprises, future.lambda_return - value, horizon);
             future.lambda_return = value + PERIOD_LAMBDA * (future.lambda_return - value);
         }
         let baseline = match self.config.baseline {
-            Baseline::Value | Baseline::Role => value,
+            Baseline::Value | Baseline::Role => value_in(&self.value_model),
             Baseline::Start => stats
                 .previous_reward
                 .and_then(|previous| future.discounted.preceded_by(previous, discount).value()),

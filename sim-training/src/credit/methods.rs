@@ -1,4 +1,4 @@
-//! The credit methods: returns, baselines, advantages and selection. `docs/training.md` names the
+//! The credit methods: returns, baselines, advantages and selection. `docs/exports.md` names the
 //! source of each. `backward_pass.rs` applies the one that the export's `Baseline` selects.
 
 use std::collections::BTreeMap;

@@ -4,6 +4,7 @@
 //! category. It is cross-fitted: an agent's values come from a fit on other agents alone.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use nalgebra::DVector;
 
@@ -13,8 +14,10 @@ use super::least_squares::RegressionSums;
 const FOLDS: usize = 5;
 /// The quantiles of a number at which its line may bend.
 const KNOT_QUANTILES: [f64; 8] = [0.0, 0.03, 0.1, 0.25, 0.5, 0.75, 0.93, 1.0];
+/// This ridge penalty keeps a weight at zero.
+const OUT_OF_USE: f64 = 1e18;
 /// The ridge penalties that cross-validation chooses among.
-const PENALTIES: [f64; 6] = [0.1, 3.0, 30.0, 300.0, 3e3, 1e9];
+const PENALTIES: [f64; 6] = [0.1, 3.0, 30.0, 300.0, 3e3, OUT_OF_USE];
 /// The quantiles come from at most this many states.
 const MAX_SAMPLE: usize = 4096;
 
@@ -41,6 +44,7 @@ impl StateSample {
 }
 
 /// Turns states into features. Feature 0 is a constant.
+#[derive(Clone)]
 pub(super) struct StateEncoder {
     /// The index of each column's first feature, and the values at which it has one.
     columns: Vec<(usize, Vec<f32>)>,
@@ -105,8 +109,12 @@ impl ValueData {
         self.folds[agent as usize % FOLDS].add_row(&self.encoder.encode(state), discounted_return);
     }
 
-    pub(super) fn fit(self) -> ValueModel {
+    /// Fits a model that gives no weight to the `ignored` columns.
+    pub(super) fn fit(&self, ignored: Range<usize>) -> ValueModel {
         let Self { encoder, folds } = self;
+        let first_feature =
+            |column| encoder.columns.get(column).map_or(encoder.features, |&(first, _)| first);
+        let ignored = first_feature(ignored.start)..first_feature(ignored.end);
         let others_of = |fold: usize| {
             let mut sums = RegressionSums::new(encoder.features);
             (0..FOLDS).filter(|&other| other != fold).for_each(|other| sums.add_all(&folds[other]));
@@ -115,7 +123,11 @@ impl ValueData {
         let others: Vec<_> = (0..FOLDS).map(others_of).collect();
         let fits = PENALTIES.map(|penalty| {
             let solve = |sums: &RegressionSums| {
-                let factor = sums.factorise(|feature| if feature == 0 { 1e-12 } else { penalty });
+                let factor = sums.factorise(|feature| match feature {
+                    0 => 1e-12,
+                    _ if ignored.contains(&feature) => OUT_OF_USE,
+                    _ => penalty,
+                });
                 factor.map_or(DVector::zeros(encoder.features), |factor| {
                     factor.solve(&sums.with_target)
                 })
@@ -129,7 +141,7 @@ impl ValueData {
         let best = fits.into_iter().min_by(|(a, _), (b, _)| a.total_cmp(b));
         let (error, weights) = best.unwrap_or_default();
         let explained = (constant_error > 1e-12).then(|| 1.0 - error / constant_error);
-        ValueModel { encoder, weights, explained }
+        ValueModel { encoder: encoder.clone(), weights, explained }
     }
 }
 
@@ -159,7 +171,7 @@ mod tests {
         states.clone().for_each(|(_, state)| sample.add(&state));
         let mut data = ValueData::new(StateEncoder::new(&sample, &[(1, 3)].into()));
         states.for_each(|(agent, state)| data.add(agent, &state, returns(agent, &state)));
-        data.fit()
+        data.fit(0..0)
     }
 
     #[test]

@@ -1,4 +1,4 @@
-//! The export formats, and the columns of each. `docs/training.md` says what the columns mean.
+//! The export formats, and the columns of each. `docs/exports.md` says what the columns mean.
 //!
 //! To add a format, add it to [`DatasetFormat`] and give it an arm in [`encode`].
 

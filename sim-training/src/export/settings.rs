@@ -9,7 +9,7 @@ use crate::dataset::formats::{DatasetFormat, DatasetLayout};
 
 const DEFAULT_ROLLOUTS: u32 = 32;
 
-/// The settings of an export. `docs/training.md` explains each one under its flag.
+/// The settings of an export. `docs/exports.md` explains each one under its flag.
 #[derive(Clone, Debug)]
 pub struct Export {
     pub format: DatasetFormat,

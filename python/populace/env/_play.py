@@ -4,6 +4,7 @@ import contextlib
 import json
 import subprocess
 import tempfile
+import zlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -15,19 +16,23 @@ from populace._tables import StrPath
 class Play:
     """A running `populace play` process.
 
-    Without `out`, the run is written to a temporary folder, which `close` removes.
+    Without `out`, the run makes no tables.
     """
 
     def __init__(self, world: StrPath, out: Path | None, flags: Mapping[str, object]) -> None:
         self._resources = contextlib.ExitStack()
-        out = out or Path(self._resources.enter_context(tempfile.TemporaryDirectory()), "run")
+        # This is a checksum of the questions and rewards so far.
+        self.checksum = 0
         # A pipe that nobody reads would fill up, and stall the run.
         self._log = self._resources.enter_context(tempfile.TemporaryFile("w+", encoding="utf-8"))
         streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": self._log}
-        self._process = start("play", [world], {**flags, "out": out}, **streams)
+        self._process = start(
+            "play", [world], {**flags, "out": out, "no_tables": out is None}, **streams
+        )
 
     def receive(self) -> dict[str, Any]:
         if self._process.stdout and (line := self._process.stdout.readline()):
+            self.checksum = zlib.crc32(line.encode(), self.checksum)
             message: dict[str, Any] = json.loads(line)
             return message
         status = self._process.wait()

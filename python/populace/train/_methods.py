@@ -1,0 +1,111 @@
+"""Sets up TRL's trainer for each of the loop's methods."""
+
+import os
+from typing import Any
+
+import polars as pl
+
+from populace import rewards
+from populace.train import _trainers
+from populace.train._settings import Settings
+
+# GRPO compares this many answers to each prompt.
+GENERATIONS = 4
+
+
+def sft(settings: Settings, model: Any, rows: pl.DataFrame, common: dict[str, Any]) -> Any:
+    import trl
+
+    config = trl.SFTConfig(max_length=None, **_trainers.batches(settings.batch), **common)
+    return trl.SFTTrainer(model=model, args=config, train_dataset=_trainers.dataset(rows))
+
+
+def dpo(settings: Settings, model: Any, rows: pl.DataFrame, common: dict[str, Any]) -> Any:
+    """Moves each option's log-probability by an amount in proportion to its advantage.
+
+    DPO's usual loss pushes a pair apart without end, whatever its gap. In the town it teaches a
+    model to socialise every day, even when it is broke or exhausted.
+    """
+    import trl
+
+    # With so large a beta, this loss is the squared distance from the reference's
+    # log-probabilities. Moving those then sets each row's targets.
+    config = trl.DPOConfig(
+        loss_type="sppo_hard",
+        beta=1e9,
+        precompute_ref_log_probs=True,
+        precompute_ref_batch_size=2,
+        max_length=None,
+        **_trainers.batches(settings.batch),
+        **common,
+    )
+    names = ("chosen", "rejected")
+    step = settings.beta * pl.col("gap").mean()
+    # Payoffs from the log are advantages already, and those of rollouts are returns.
+    centre = pl.when(pl.col("rollouts") > 0).then(pl.col("payoffs").list.mean()).otherwise(0)
+    moves = {f"{name}_move": (pl.col(f"{name}_payoff") - centre) / step for name in names}
+    dataset = _trainers.dataset(rows.select("prompt", *names, **moves))
+    trainer = _trainers.without_end_tokens(trl.DPOTrainer)(
+        model=model, args=config, train_dataset=dataset
+    )
+    trainer.train_dataset = trainer.train_dataset.map(
+        lambda row: {
+            f"ref_{name}_logps": row[f"ref_{name}_logps"] + row[f"{name}_move"] for name in names
+        }
+    )
+    return trainer
+
+
+def grpo(settings: Settings, model: Any, rows: pl.DataFrame, common: dict[str, Any]) -> Any:
+    import trl
+
+    os.environ.setdefault("TRL_EXPERIMENTAL_SILENCE", "1")
+    config = trl.GRPOConfig(
+        num_generations=GENERATIONS,
+        # Scaling each prompt's rewards would make a trifle count as much as a crisis.
+        scale_rewards="batch",
+        # This penalty for leaving the last model keeps it from giving one answer to everything.
+        beta=settings.beta,
+        **_trainers.batches(settings.batch, GENERATIONS),
+        **common,
+    )
+    return trl.GRPOTrainer(
+        model=model,
+        args=config,
+        train_dataset=_trainers.dataset(rows.select("prompt", "texts", "payoffs")),
+        reward_funcs=settings.reward_model or rewards.payoff,
+        rollout_func=OptionSampler(rows),
+    )
+
+
+TRAINERS = {"sft": sft, "dpo": dpo, "grpo": grpo}
+
+
+class OptionSampler:
+    """Answers GRPO's prompts with their own options, drawn by the model's odds for them.
+
+    Left to write freely, a small model seldom names an option, and would learn only to do that.
+    """
+
+    def __init__(self, rows: pl.DataFrame) -> None:
+        self.texts: dict[str, list[str]] = dict(rows.select("prompt", "texts").iter_rows())
+
+    def __call__(self, prompts: list[str], trainer: Any) -> dict[str, Any]:
+        import torch
+
+        tokenizer = trainer.processing_class
+        choices = {}
+        for prompt in dict.fromkeys(prompts):
+            tokens = tokenizer.encode(prompt)
+            options = tokenizer(self.texts[prompt], add_special_tokens=False)["input_ids"]
+            with torch.no_grad():
+                given = torch.tensor([tokens], device=trainer.model.device)
+                logits = trainer.model(given, logits_to_keep=1).logits[0, -1].float()
+            # An option's first token stands for it, so that one pass scores them all.
+            choices[prompt] = tokens, options, logits[[option[0] for option in options]].softmax(0)
+        drawn = [choices[prompt] for prompt in prompts]
+        return {
+            "prompt_ids": [tokens for tokens, _, _ in drawn],
+            "completion_ids": [options[odds.multinomial(1).item()] for _, options, odds in drawn],
+            "logprobs": None,
+        }
