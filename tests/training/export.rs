@@ -24,7 +24,12 @@ pub(super) fn run(world: &str, settings: &[(&str, &str)], checkpoint_every: u32)
     run_on(FakeModel::noisy(), world, settings, checkpoint_every)
 }
 
-fn run_on(model: FakeModel, world: &str, settings: &[(&str, &str)], checkpoint_every: u32) -> Scratch {
+fn run_on(
+    model: FakeModel,
+    world: &str,
+    settings: &[(&str, &str)],
+    checkpoint_every: u32,
+) -> Scratch {
     let scratch = Scratch::new();
     let mut text = WorldText::new("world", world);
     settings.iter().for_each(|(key, value)| text.set(key, value).unwrap());
@@ -267,11 +272,7 @@ fn the_splits_share_no_agent_and_no_episode() {
 }
 
 fn rewarded_pond(settings: &[(&str, &str)], checkpoint_every: u32) -> Scratch {
-    run(
-        &format!("{POND}{VIGOUR}"),
-        settings,
-        checkpoint_every,
-    )
+    run(&format!("{POND}{VIGOUR}"), settings, checkpoint_every)
 }
 
 #[test]
@@ -282,11 +283,7 @@ fn a_rebuilt_prompt_is_the_one_that_the_model_saw_whatever_the_checkpoints() {
     let seen = Export { sources: vec![Source::Model], ..Export::new(DatasetFormat::Sft) };
     let rebuilt = Export { model: Some("any".into()), ..seen.clone() };
     let own = rows(&often, rebuilt.clone());
-    assert!(
-        own.len() > 20
-            && own == rows(&once, rebuilt)
-            && own == rows(&often, seen)
-    );
+    assert!(own.len() > 20 && own == rows(&once, rebuilt) && own == rows(&often, seen));
     let decisions = once.table("r", "decisions");
     let calls = once.table("r", "calls");
     for row in &own {
@@ -333,7 +330,8 @@ fn spoken_lines_are_rows_only_when_asked_for() {
 
 #[test]
 fn a_line_that_was_cut_off_is_no_row_and_speech_never_gives_none_in_silence() {
-    let scratch = run_on(FakeModel::cut_off(), &format!("{POND}{VIGOUR}"), &[("mind.kind", "model")], 99);
+    let scratch =
+        run_on(FakeModel::cut_off(), &format!("{POND}{VIGOUR}"), &[("mind.kind", "model")], 99);
     let (status, message) = failure(&mut scratch.command("export r --speech --out d"));
     assert!(status == 2 && !scratch.path("d").exists());
     assert!(message.contains("gives no rows") && !message.contains(" 0 were cut off"), "{message}");
@@ -410,8 +408,11 @@ fn common_random_numbers_show_a_small_effect_under_much_noise() {
 fn a_branch_lives_its_tick_again_with_the_words_and_answers_that_were_given() {
     let scratch =
         rewarded_pond(&[("mind.kind", "model"), ("rewards.vigour.every", "1"), ("ticks", "4")], 3);
-    let export =
-        Export { questions: vec!["talk".into()], rollouts: Some(2), ..Export::new(DatasetFormat::Grpo) };
+    let export = Export {
+        questions: vec!["talk".into()],
+        rollouts: Some(2),
+        ..Export::new(DatasetFormat::Grpo)
+    };
     let rewards = scratch.table("r", "rewards");
     for row in rows(&scratch, export) {
         let real = rewards

@@ -34,7 +34,8 @@ fn the_default_advantage_gives_no_credit_for_a_lucky_start_and_needs_no_earlier_
     let states = scratch.table("r", "states");
     let is_lucky = |row: &&Value| number(&states[number(&row["agent"]) as usize]["fortune"]) > 0.0;
     let lucky_share = |baseline| {
-        let best = rows(&scratch, Export { top: Some(0.25), baseline, ..Export::new(DatasetFormat::Sft) });
+        let best =
+            rows(&scratch, Export { top: Some(0.25), baseline, ..Export::new(DatasetFormat::Sft) });
         assert_eq!(best[0]["tick"], 1);
         best.iter().filter(is_lucky).count() as f64 / best.len() as f64
     };
@@ -63,7 +64,10 @@ fn pairs_follow_the_situation_and_the_summary_says_how_much_signal_they_hold() {
     let scratch = run(SHIFTS, &[], 99);
     let pairs = rows(&scratch, Export::new(DatasetFormat::Dpo));
     assert_eq!(of_question(&pairs, "shift").count(), 150 * 40);
-    assert!(of_question(&pairs, "shift").all(|row| row["chosen"] == if is_tired(row) { " rest" } else { " work" }));
+    assert!(
+        of_question(&pairs, "shift")
+            .all(|row| row["chosen"] == if is_tired(row) { " rest" } else { " work" })
+    );
     assert_eq!(of_question(&pairs, "tune").count(), 0);
 
     let summary = scratch.json("export r --format dpo --messages --out counted");
@@ -76,7 +80,15 @@ fn pairs_follow_the_situation_and_the_summary_says_how_much_signal_they_hold() {
 }
 
 #[test]
-fn a_log_that_is_too_small_for_any_pair_is_played_out() {
+fn a_log_that_tells_too_little_is_played_out_within_the_default_limit() {
+    let export = Export {
+        questions: vec!["tune".into()],
+        limit: Some(700),
+        ..Export::new(DatasetFormat::Grpo)
+    };
+    let tunes = rows(&run(SHIFTS, &[("population.size", "20")], 99), export);
+    assert!(tunes.len() == 500 && tunes.iter().all(|row| row["rollouts"] == 32));
+
     let pairs = rows(
         &run(GRADES, &[], 3),
         Export { rewards: vec![("savings".into(), 1.0)], ..Export::new(DatasetFormat::Dpo) },
@@ -103,7 +115,10 @@ fn leaving_has_a_price_by_default_unless_the_stay_is_complete() {
 #[test]
 fn one_who_leaves_between_two_rewards_is_not_selected_for_being_alone() {
     let scratch = run(SHIFTS, &[&MORTAL[..], &[("rewards.income.every", "10")]].concat(), 99);
-    let all = rows(&scratch, Export { top: Some(0.25), exit_reward: Some(-99.0), ..Export::new(DatasetFormat::Kto) });
+    let all = rows(
+        &scratch,
+        Export { top: Some(0.25), exit_reward: Some(-99.0), ..Export::new(DatasetFormat::Kto) },
+    );
     let cut_short = all.iter().filter(|row| number(&row["period_end"]) % 10.0 != 0.0);
     assert_eq!(mean(cut_short.map(|row| (row["label"] == true).into())), 0.0);
 }
@@ -114,7 +129,9 @@ fn every_format_can_be_messages_and_then_loads_no_model() {
     for format in DatasetFormat::ALL {
         let out = scratch.path(format.name());
         let export = Export { messages: true, ..Export::new(format) };
-        export.run_with(&[scratch.path("r")], &out, &|_| panic!("a model was loaded"), &Quiet).unwrap();
+        export
+            .run_with(&[scratch.path("r")], &out, &|_| panic!("a model was loaded"), &Quiet)
+            .unwrap();
         let row = &scratch.rows(&format!("{}/train.parquet", format.name()))[0];
         let prompt = &row[if format == DatasetFormat::Transitions { "state" } else { "prompt" }];
         let question = prompt[0]["content"].as_str().unwrap();

@@ -8,6 +8,20 @@ from pettingzoo import AECEnv
 from populace.env._base import Observation, PettingZooRun
 
 
+class ByAgent(dict[str, Any]):
+    """Has a value for each agent that is still in the run, and answers `gone` for any other.
+
+    PettingZoo wants an agent's entries removed after its last turn, and TorchRL still reads them.
+    """
+
+    def __init__(self, entries: dict[str, Any], gone: Any) -> None:
+        super().__init__(entries)
+        self.gone = gone
+
+    def __missing__(self, agent: str) -> Any:
+        return self.gone
+
+
 class TurnEnvironment(PettingZooRun, AECEnv):  # type: ignore[misc]
     """An environment in which a step is one decision, so that no turn is wasted.
 
@@ -18,11 +32,11 @@ class TurnEnvironment(PettingZooRun, AECEnv):  # type: ignore[misc]
         """Starts a new run, with `seed` or else the last seed plus one."""
         self._start(seed)
         self.agents = list(self.possible_agents)
-        self.rewards = dict.fromkeys(self.agents, 0.0)
+        self.rewards = ByAgent(dict.fromkeys(self.agents, 0.0), gone=0.0)
         self._cumulative_rewards = dict.fromkeys(self.agents, 0.0)
-        self.terminations = dict.fromkeys(self.agents, False)
-        self.truncations = dict.fromkeys(self.agents, False)
-        self.infos: dict[str, Any] = {agent: {} for agent in self.agents}
+        self.terminations = ByAgent(dict.fromkeys(self.agents, False), gone=True)
+        self.truncations = ByAgent(dict.fromkeys(self.agents, False), gone=False)
+        self.infos = ByAgent({agent: {} for agent in self.agents}, gone={})
         self._paid: list[str] = []
         self._begin_round()
 

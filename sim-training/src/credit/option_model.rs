@@ -18,6 +18,8 @@ use super::least_squares::{RegressionSums, SparseRow};
 
 /// Once the model has this many effects, no cue gets another. At twice as many, no option does.
 const MAX_EFFECTS: usize = 1200;
+/// With fewer periods than this, the noise is too poorly known for an error to be trusted.
+const MIN_PERIODS: f64 = 100.0;
 const PRIOR_UPDATES: usize = 6;
 
 /// The sum of an agent's surprises in one period, by effect.
@@ -98,12 +100,12 @@ impl OptionData {
         self.horizon_sum += horizon;
     }
 
-    /// Fits the model, with MacKay's updates of the prior and the noise. Returns `None` if no
-    /// period had a choice that could have gone another way.
+    /// Fits the model, with MacKay's updates of the prior and the noise. Returns `None` if there
+    /// are too few periods, or no choice could have gone another way.
     pub(super) fn fit(self) -> Option<OptionModel> {
         let Self { index, sums, horizon_sum } = self;
         let count = index.owners.len();
-        if count == 0 || sums.rows < 2.0 {
+        if count == 0 || sums.rows < MIN_PERIODS {
             return None;
         }
         let variance = (sums.squared_error(&DVector::zeros(count)) / sums.rows).max(1e-30);

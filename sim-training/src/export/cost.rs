@@ -52,9 +52,9 @@ impl ExportCost {
             minutes @ ..120.0 => format!("about {minutes:.0} minutes"),
             minutes => format!("about {:.0} hours", minutes / 60.0),
         };
-        let rollouts = match rolled_out / self.replayed {
+        let rollouts = match rolled_out / run.manifest().agents as f64 {
             0.0 => String::new(),
-            times => format!(", and rollouts that simulate {times:.1} times as much"),
+            ticks => format!(", and {ticks:.0} ticks of rollouts"),
         };
         Ok(format!(
             "Exporting {wanted} of {candidates} decisions needs a replay{rollouts}: {time}."

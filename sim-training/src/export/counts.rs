@@ -52,12 +52,12 @@ impl ExportCounts {
         self.ranked += u64::from(step.advantage(config).is_some());
     }
 
-    /// Returns whether the log left out any decisions that rollouts might give a row.
+    /// Returns whether the payoffs came from the log, and it told the options apart no better than
+    /// chance.
     pub(super) fn lacks_evidence(&self) -> bool {
-        self.rolled_out == 0
-            && [Omission::NoGap, Omission::Unexplored]
-                .iter()
-                .any(|reason| self.omitted.contains_key(reason))
+        let signal = self.signal.signal();
+        let was_asked = signal.compared > 0 || self.omitted.contains_key(&Omission::Unexplored);
+        self.rolled_out == 0 && was_asked && signal.is_within_chance()
     }
 
     /// Fails if the export selects by advantage, and that selects every decision or none.

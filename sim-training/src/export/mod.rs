@@ -70,7 +70,19 @@ impl Export {
         load: ModelLoader<'_>,
         watcher: &dyn Watcher,
     ) -> Result<ExportedDataset, Error> {
-        let paths = runs;
+        self.write(runs, out, load, watcher, false)
+    }
+
+    /// Writes the dataset. `is_fallback` says that rollouts are standing in for a log that told too
+    /// little. A limit that was meant for the log then cannot raise their default.
+    fn write(
+        &self,
+        paths: &[PathBuf],
+        out: &Path,
+        load: ModelLoader<'_>,
+        watcher: &dyn Watcher,
+        is_fallback: bool,
+    ) -> Result<ExportedDataset, Error> {
         let runs = self.open_runs(paths)?;
         let sources: IndexSet<_> = runs
             .iter()
@@ -93,7 +105,11 @@ impl Export {
             credits.iter().filter_map(|credit| credit.outline.period_reward.clone()).collect();
         let outlines: Vec<_> = credits.iter().map(|credit| credit.outline.clone()).collect();
 
-        let limit = self.limit.unwrap_or(counts.cost.default_limit(counts.candidates));
+        let default_limit = counts.cost.default_limit(counts.candidates);
+        let limit = self
+            .limit
+            .filter(|&limit| !is_fallback || limit < default_limit)
+            .unwrap_or(default_limit);
         let wanted = limit.min(counts.candidates);
         watcher.note(&counts.cost.describe(&runs[0].0, wanted, counts.candidates)?);
         counts.omit(Omission::Limit, counts.candidates - wanted);
@@ -123,11 +139,13 @@ impl Export {
 
         counts.check_selection(self)?;
         let [train, test] = dataset.row_counts();
-        if train == 0 && self.uses_log() && counts.lacks_evidence() {
-            watcher.note("The log is too small to tell the options apart, so they are played out.");
+        if self.uses_log() && counts.lacks_evidence() {
+            watcher.note(
+                "The log tells the options apart no better than chance, so they are played out.",
+            );
             drop(dataset);
             let rollouts = Some(self.rollout_count());
-            return Self { rollouts, ..self.clone() }.run_with(paths, out, load, watcher);
+            return Self { rollouts, ..self.clone() }.write(paths, out, load, watcher, true);
         } else if train == 0 {
             return Err(match test {
                 0 => counts.why_empty(self, &sources),
@@ -224,10 +242,15 @@ impl Export {
         let starts: IndexSet<_> =
             runs.iter().map(|(run, _)| (&run.manifest().world, run.manifest().seed)).collect();
         let ExportCounts { selected, ranked, .. } = counts;
+        let signal = counts.signal.signal();
         let notes = [
             (
+                signal.compared > 0 && signal.is_within_chance(),
+                "there are no more clear pairs than chance could give, so the payoffs may be noise",
+            ),
+            (
                 self.top.is_some() || self.format == DatasetFormat::Kto,
-                &*format!("{selected} of {ranked} decisions are selected by their advantage"),
+                &format!("{selected} of {ranked} decisions are selected by their advantage"),
             ),
             (
                 self.format == DatasetFormat::Sft && self.top.is_none(),

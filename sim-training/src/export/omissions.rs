@@ -40,7 +40,7 @@ impl Omission {
             Self::Unjudged => "the judge gave their player no score; --reward names other terms",
             Self::CutOff => "their spoken line was cut off, so only the line is left out",
             Self::Unexplored => {
-                "one of their options never had a chance of being taken; --rollouts tries it"
+                "the log has too little on one of their options; --rollouts tries it"
             }
             Self::FirstPeriod => {
                 "they are in their agent's first period, which --baseline start has nothing to compare with"

@@ -26,6 +26,11 @@ pub struct Signal {
 }
 
 impl Signal {
+    /// Returns whether there are no more clear pairs than chance would give.
+    pub(super) fn is_within_chance(&self) -> bool {
+        self.pairs as f64 <= self.pairs_by_chance
+    }
+
     /// Describes the signal in whole sentences.
     pub fn describe(&self) -> Vec<String> {
         let Self { compared, pairs, pairs_by_chance, .. } = *self;
