@@ -130,11 +130,19 @@ def test_sb3_and_torchrl_train_with_no_wrapper_of_ours():
     with warnings.catch_warnings():
         warnings.filterwarnings("error", "an action was outside its mask")
         assert reinforcement.maskable_ppo(1).ep_info_buffer
-        old = {"population.attributes.age": {"min": 110, "max": 119, "integer": True}}
-        flags = {"text": False, "mind": "rules", "agents": 12, "ticks": 28, "set": old}
+        old = {"population.attributes.age": {"min": 130, "max": 145, "integer": True}}
+        flags = {
+            "text": False,
+            "mind": "rules",
+            "agents": 12,
+            "ticks": 28,
+            "set": old,
+            "exit_reward": -999,
+        }
         for kind in (Environment, TurnEnvironment):
             rewards = reinforcement.torchrl_ppo(kind("town", range(4), **flags), 2, 150)
-            assert all(reward < 0 for reward in rewards)
+            # The agents that died were paid their price, and the rest went on.
+            assert all(reward < -0.1 for reward in rewards)
 
 
 def test_outside_answers_are_logged_rewarded_replayed_and_exported(tmp_path):

@@ -66,7 +66,7 @@ def grpo(settings: Settings, model: Any, rows: pl.DataFrame, common: dict[str, A
         scale_rewards="batch",
         # This penalty for leaving the last model keeps it from giving one answer to everything.
         beta=settings.beta,
-        **_trainers.batches(settings.batch, GENERATIONS),
+        **_trainers.batches(min(settings.batch, len(rows)), GENERATIONS),
         **common,
     )
     return trl.GRPOTrainer(
@@ -82,9 +82,10 @@ TRAINERS = {"sft": sft, "dpo": dpo, "grpo": grpo}
 
 
 class OptionSampler:
-    """Answers GRPO's prompts with their own options, drawn by the model's odds for them.
+    """Answers GRPO's prompts with their own options, drawn by what the adapter has learned.
 
-    Left to write freely, a small model seldom names an option, and would learn only to do that.
+    Left to write freely, a small model seldom names an option, and would learn only to do that. Its
+    own odds would not do either: until they are calibrated, they all but rule out some options.
     """
 
     def __init__(self, rows: pl.DataFrame) -> None:
@@ -98,11 +99,13 @@ class OptionSampler:
         for prompt in dict.fromkeys(prompts):
             tokens = tokenizer.encode(prompt)
             options = tokenizer(self.texts[prompt], add_special_tokens=False)["input_ids"]
+            given = torch.tensor([tokens], device=trainer.model.device)
             with torch.no_grad():
-                given = torch.tensor([tokens], device=trainer.model.device)
-                logits = trainer.model(given, logits_to_keep=1).logits[0, -1].float()
+                tuned = trainer.model(given, logits_to_keep=1).logits[0, -1].float()
+                with trainer.model.disable_adapter():
+                    learned = tuned - trainer.model(given, logits_to_keep=1).logits[0, -1]
             # An option's first token stands for it, so that one pass scores them all.
-            choices[prompt] = tokens, options, logits[[option[0] for option in options]].softmax(0)
+            choices[prompt] = tokens, options, learned[[ids[0] for ids in options]].softmax(0)
         drawn = [choices[prompt] for prompt in prompts]
         return {
             "prompt_ids": [tokens for tokens, _, _ in drawn],
