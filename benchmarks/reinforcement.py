@@ -99,7 +99,7 @@ def torchrl_ppo(env: Any, batches: int, steps: int) -> list[float]:
         for _ in range(4):
             terms = loss(batch)
             optimiser.zero_grad()
-            sum(terms[f"loss_{name}"] for name in ("objective", "critic", "entropy")).backward()
+            (terms["loss_objective"] + terms["loss_critic"] + terms["loss_entropy"]).backward()
             optimiser.step()
         rewards.append(batch["next", "agent", "reward"].mean().item())
     wrapped.close()

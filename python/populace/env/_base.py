@@ -37,7 +37,7 @@ class LiveRun(abc.ABC):
     """
 
     metadata: dict[str, Any] = {"name": "populace_v0", "render_modes": []}
-    render_mode = None
+    render_mode: str | None = None
     # This is the folder of the latest reset's run, if runs are kept.
     path: Path | None = None
     # This names each element of an observation.

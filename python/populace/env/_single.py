@@ -13,7 +13,7 @@ from populace.env._base import Info, LiveRun
 MAX_SEEDS = 30
 
 
-class GymEnvironment(LiveRun, gymnasium.Env[NDArray[np.float32], int]):
+class GymEnvironment(LiveRun, gymnasium.Env[Any, Any]):
     """An environment in which a step is one decision of the one `external` agent."""
 
     def _make_spaces(self) -> None:
@@ -58,4 +58,4 @@ class GymEnvironment(LiveRun, gymnasium.Env[NDArray[np.float32], int]):
     def action_masks(self) -> NDArray[np.bool_]:
         """Says which actions are legal, as sb3-contrib's MaskablePPO asks."""
         self._running()
-        return self._masks[self._agent].astype(bool)
+        return np.asarray(self._masks[self._agent], bool)

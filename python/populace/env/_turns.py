@@ -28,6 +28,8 @@ class TurnEnvironment(PettingZooRun, AECEnv):  # type: ignore[misc]
     An agent also has one last turn when it has died or left, or the run has ended.
     """
 
+    agent_selection: str
+
     def reset(self, seed: int | None = None, options: Any = None) -> None:
         """Starts a new run, with `seed` or else the last seed plus one."""
         self._start(seed)

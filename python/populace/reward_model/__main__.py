@@ -37,8 +37,8 @@ def parser() -> argparse.ArgumentParser:
 
 def train_command(arguments: dict[str, Any], progress: bool) -> str:
     runs, out, as_json = (arguments.pop(name) for name in ("runs", "out", "json"))
-    settings = Settings(**arguments | {"reward": dict(arguments["reward"])})
-    results = train(runs, out, settings, progress=progress)
+    arguments.update(reward=dict(arguments["reward"]))
+    results = train(runs, out, Settings(**arguments), progress=progress)
     if as_json:
         return json.dumps(results, indent=2)
     rows = [["held out", "pairs", "model", "names only", "gain"]]
