@@ -126,6 +126,19 @@ def test_a_saved_or_copied_environment_goes_on_as_the_original_does():
         other.save()
 
 
+def test_runs_after_a_restore_are_still_new():
+    env = GymEnvironment("kuhn", np.int64(0), mind="rules", agents=2, ticks=3)
+    env.reset(seed=1)
+    saved = env.save()
+    seeds = set()
+    for _ in range(3):
+        env.restore(saved)
+        env.reset()
+        seeds.add(env.save()["seed"])
+    env.close()
+    assert len(seeds) == 3
+
+
 def test_sb3_and_torchrl_train_with_no_wrapper_of_ours():
     with warnings.catch_warnings():
         warnings.filterwarnings("error", "an action was outside its mask")

@@ -236,7 +236,10 @@ fn an_option_that_kills_is_never_judged_by_its_survivors() {
     assert!(pairs.iter().all(|pair| pair["chosen"] == " rest" && pair["payoffs"][1] == 10.0));
     let mean =
         pairs.iter().map(|pair| number(&pair["payoffs"][0])).sum::<f64>() / pairs.len() as f64;
-    assert!((mean - (0.2 * 11.0 - 0.8 * 4.0)).abs() < 0.4, "{mean}");
+    // Death earns −4 in this period and each later one, where a survivor would earn about 10.2.
+    let later = |pair: &Value| 1.0 - 0.5f64.powf(7.0 - number(&pair["tick"]));
+    let later = pairs.iter().map(later).sum::<f64>() / pairs.len() as f64;
+    assert!((mean - (0.2 * 11.0 - 0.8 * (4.0 + 14.2 * later))).abs() < 0.8, "{mean}");
     let deaths = scratch.table("r", "events").iter().filter(|row| row["kind"] == "death").count();
     let fatal = |rows: Vec<Value>| rows.iter().filter(|row| row["reward"] == -4.0).count();
     assert_eq!(fatal(rows(&scratch, priced(DatasetFormat::Transitions))), deaths);

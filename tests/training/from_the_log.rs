@@ -113,6 +113,39 @@ fn leaving_has_a_price_by_default_unless_the_stay_is_complete() {
 }
 
 #[test]
+fn a_small_gain_is_not_worth_the_risk_of_losing_a_good_life() {
+    let risky = [
+        MORTAL[0],
+        MORTAL[1],
+        ("rewards.income.value", "\"1 + (tune == 'hum')\""),
+        ("ticks", "60"),
+    ];
+    let scratch = run(SHIFTS, &risky, 99);
+    let logged = Export { questions: vec!["tune".into()], ..Export::new(DatasetFormat::Grpo) };
+    for export in [logged.clone(), Export { rollouts: Some(64), limit: Some(20), ..logged }] {
+        let lead = |row: &Value| number(&row["payoffs"][0]) - number(&row["payoffs"][1]);
+        assert!(mean(rows(&scratch, export).iter().map(lead)) > 0.0);
+    }
+}
+
+#[test]
+fn a_rare_question_that_matters_is_not_lost_among_trifles() {
+    let scratch = run(SHIFTS, &[("choices.shift.every", "40"), ("ticks", "120")], 99);
+    let pairs = rows(&scratch, Export { discount: 0.0, ..Export::new(DatasetFormat::Dpo) });
+    assert!(of_question(&pairs, "shift").filter(|row| row["rollouts"] == 0).count() > 200);
+}
+
+#[test]
+fn the_default_limit_on_a_games_rollouts_leaves_the_other_decisions_whole() {
+    let nap = "[choices.nap]\nask = 'Nap?'\nlead = 'I'\noptions = { nap.text = 'nap', stay.text = 'stay' }";
+    let world = format!("{}{nap}", include_str!("../../worlds/kuhn.toml"));
+    let scratch =
+        run(&world, &[("mind.kind", "rules"), ("population.size", "40"), ("ticks", "30")], 99);
+    let all = rows(&scratch, Export::new(DatasetFormat::Grpo));
+    assert_eq!([of_question(&all, "nap").count(), all.len()], [1200, 1700]);
+}
+
+#[test]
 fn one_who_leaves_between_two_rewards_is_not_selected_for_being_alone() {
     let scratch = run(SHIFTS, &[&MORTAL[..], &[("rewards.income.every", "10")]].concat(), 99);
     let all = rows(

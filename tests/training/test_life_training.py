@@ -9,7 +9,7 @@ import populace
 import pytest
 from conftest import MODEL, ROOT
 from populace import reward_model
-from populace.train import Settings, _rows, train
+from populace.train import Settings, _rows, _scoring, train
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 SHIFTS = ROOT / "tests/fixtures/shifts.toml"
@@ -44,6 +44,17 @@ def test_a_round_teaches_what_pays_and_that_survives_calibration(tmp_path, metho
         )
     else:
         assert list(folder.glob("wandb/offline-run-*/*.wandb"))
+
+
+def test_a_trials_figures_count_those_who_are_gone(tmp_path):
+    changes = {
+        "population.attributes.age": {"min": 20, "max": 30},
+        "life.dies_when": "tick == 11",
+        "rewards.income.value": 2,
+    }
+    run = populace.run(SHIFTS, out=tmp_path / "run", set=changes, progress=False)
+    figures = _scoring.figures(run, 30)
+    assert [figures[name] for name in ("exits", "total.income", "reward.income")] == [1, 20, 2]
 
 
 def test_rows_are_drawn_by_regret_and_the_control_keeps_them_with_shuffled_labels():

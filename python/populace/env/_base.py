@@ -52,21 +52,21 @@ class LiveRun(abc.ABC):
         external: Agent | Iterable[Agent] = (0,),
         *,
         reward: Mapping[str, float] | None = None,
-        exit_reward: float = EXIT_REWARD,
+        exit_reward: float | None = None,
         text: bool | None = None,
         out: StrPath | None = None,
         seed: int = 1,
         set: Mapping[str, object] | None = None,
         **flags: object,
     ) -> None:
-        external = [external] if isinstance(external, str | int) else list(external)
+        agents = [external] if isinstance(external, str | int | np.integer) else list(external)
         self._has_text = self._has_text if text is None else text
         self._world = os.path.expanduser(world)
-        settings = assignments({**(set or {}), "mind.external": external})
+        settings = assignments({**(set or {}), "mind.external": agents})
         self._flags = {**flags, "set": settings, "no_prompts": not self._has_text}
         self._out = Path(out).expanduser().absolute() if out else None
         self._next_seed = seed
-        self._exit_reward = exit_reward
+        self._exit_reward = EXIT_REWARD if exit_reward is None else exit_reward
         self._play: Play | None = None
         self._asked: dict[str, Question] = {}
         self._steps: list[Any] = []
@@ -76,7 +76,7 @@ class LiveRun(abc.ABC):
         description = preview.receive()["world"]
         preview.close()
         self._weights = dict(reward or dict.fromkeys(description["usual_rewards"], 1.0))
-        if not np.isfinite([exit_reward, *self._weights.values()]).all():
+        if not np.isfinite([self._exit_reward, *self._weights.values()]).all():
             raise BadInput("a reward's weight and `exit_reward` must be finite numbers")
         raw = [f"{name}.raw" for name in description["raw_rewards"]]
         if unknown := sorted(self._weights.keys() - {*description["rewards"], *raw}):
@@ -120,6 +120,8 @@ class LiveRun(abc.ABC):
         if not isinstance(saved, Mapping) or saved.keys() != {"seed", "steps", "checksum"}:
             raise BadInput("`restore` takes what `save` returned")
         problem = "this environment does not lead to the saved state; its world or settings differ"
+        # Later runs must not all start from the saved one's seed.
+        seeding = {name: vars(self).get(name) for name in ("_np_random", "_next_seed")}
         try:
             result = self.reset(seed=saved["seed"])
             for action in saved["steps"]:
@@ -128,6 +130,8 @@ class LiveRun(abc.ABC):
         except BadInput as error:
             self.close()
             raise BadInput(f"{problem}: {error}") from None
+        finally:
+            vars(self).update(seeding)
         if not is_same:
             self.close()
             raise BadInput(problem)
@@ -143,10 +147,6 @@ class LiveRun(abc.ABC):
         self.__dict__.update(copy.deepcopy(own))
         if saved:
             self.restore(saved)
-            # Restoring has reset what chooses the later runs' seeds.
-            self.__dict__.update(
-                {key: own[key] for key in own.keys() & {"_np_random", "_next_seed"}}
-            )
 
     def _running(self) -> Play:
         if self._play is None:

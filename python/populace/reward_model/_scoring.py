@@ -51,12 +51,13 @@ def score(
         raise BadInput(f"{model} is not a reward model that populace trained")
     with tempfile.TemporaryDirectory() as scratch:
         flags: dict[str, Any] = {"limit": limit, "test_share": 0, "model": chat_format}
-        export(run, Path(scratch, "data"), progress=progress, **flags)
+        export(run, Path(scratch, "data"), format="transitions", progress=progress, **flags)
         rows = pl.read_parquet(Path(scratch, "data/train.parquet"), glob=False)
     scorer = transformers.AutoModelForSequenceClassification.from_pretrained(
         folder, dtype=_trainers.weight_type()
     ).to("cuda" if torch.cuda.is_available() else "cpu")
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
-    texts = (rows["prompt"] + rows["completion"]).to_list()
+    texts = (rows["state"] + rows["action_text"]).to_list()
     scores = pl.Series(score_texts(scorer, tokenizer, texts, progress))
-    return rows.select("decision", "tick", "agent", "question", "choice", "source", score=scores)
+    rows = rows.select("decision", "tick", "agent", "question", "choice", "source", score=scores)
+    return rows.sort("decision")

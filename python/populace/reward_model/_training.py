@@ -16,13 +16,11 @@ from populace._run import Run, run
 from populace._tables import StrPath
 from populace.reward_model._scoring import FORMAT_KEY, score_texts
 from populace.train import _trainers
-from populace.train._rows import DECISIONS_A_ROW, EASY_WEIGHT, weighted_sample
+from populace.train._rows import EASY_WEIGHT, decisions_to_export, share_in_games, weighted_sample
 from populace.train._scoring import margin
 from populace.train._settings import FIRST_EVALUATION_SEED, check_ranges, setting
 
 PAIR = ["chosen", "rejected"]
-# The most pairs that an export gives when they need rollouts.
-MAX_ROLLED_OUT = 2000
 
 
 @dataclass(frozen=True)
@@ -68,6 +66,11 @@ def train(
 
     with tempfile.TemporaryDirectory(dir=out, prefix=".unfinished") as scratch:
         pairs, own_test = exported_pairs(opened, Path(scratch, "data"), base, settings, progress)
+        if not pairs.select(contested().max()).item():
+            log.warning(
+                "warning: the same option wins each pair in every situation, so no model can beat "
+                "the name-only rule; a larger run may show more"
+            )
         tests = [own_test]
         for number in range(settings.seeds):
             log.info("simulating fresh seed %d of %d", number + 1, settings.seeds)
@@ -101,9 +104,7 @@ def exported_pairs(
     runs: list[Run], out: Path, base: str, settings: Settings, progress: bool
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Exports runs, and returns their pairs to train on and to test on."""
-    in_games = (each.decisions.filter(pl.col("episode").is_not_null()).head(1) for each in runs)
-    has_games = any(not rows.collect().is_empty() for rows in in_games)
-    limit = min(2 * settings.rows, MAX_ROLLED_OUT) if has_games else DECISIONS_A_ROW * settings.rows
+    limit = decisions_to_export(settings.rows, any(map(share_in_games, runs)))
     flags: dict[str, Any] = {"model": base, "limit": limit, "seed": settings.seed}
     export(runs, out, format="reward", reward=settings.reward, progress=progress, **flags)
     train, test = (
@@ -115,8 +116,11 @@ def exported_pairs(
 def rerun(original: Run, out: Path, number: int, progress: bool) -> Run:
     """Runs a run's world on a fresh seed. Its students answer if it has any, or else the rules."""
     flags: dict[str, Any] = {"mind": "rules"}
+    changes: dict[str, object] = {"mind.external": []}
     if (original.path / "students.bin").exists():
-        flags = {"students": original, "set": {"mind.frozen": True}, "budget": 0}
+        flags = {"students": original, "budget": 0}
+        changes["mind.frozen"] = True
+    flags["set"] = changes
     seed = FIRST_EVALUATION_SEED + number
     ticks = original.manifest["tick"]
     return run(

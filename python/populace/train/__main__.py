@@ -55,7 +55,7 @@ def table(results: pl.DataFrame) -> str:
             "" if value is None else f"{value:.3f}" + ("" if margin is None else f" ± {margin:.3f}")
         )
 
-    measures = ["mean", "over_base", "over_control"]
+    measures = ["mean", "over_base", *(["over_control"] if "control" in results["arm"] else [])]
     rows = [["figure", "model", *(name.replace("_", " ") for name in measures)]]
     for _, part in results.group_by("figure", maintain_order=True):
         for row in part.sort("round", maintain_order=True).iter_rows(named=True):

@@ -53,7 +53,10 @@ class Loop:
         _trainers.check(settings.model, settings.report_to)
         if settings.reward_model:
             _trainers.check(settings.reward_model, None)
-        manifest, has_only_games = self.pilot_run()
+        log.info("checking that the world gives rows to train on")
+        manifest, share_in_games = self.pilot_run()
+        has_only_games = share_in_games == 1
+        self.has_games = share_in_games > 0
         method = settings.method or ("sft" if has_only_games or settings._selects() else "dpo")
         self.settings = settings = dataclasses.replace(settings, method=method)
         settings._check_method()
@@ -67,10 +70,10 @@ class Loop:
         self.players = settings.players and min(settings.players, agents)
         settings._claim(out, [file["xxh3"] for file in (leg["world"], *leg["files"])])
 
-    def pilot_run(self) -> tuple[dict[str, Any], bool]:
+    def pilot_run(self) -> tuple[dict[str, Any], float]:
         """Runs the world under the rules, to fail early if it would give no training rows.
 
-        Returns the manifest of that run, and whether all its decisions were in games.
+        Returns the manifest of that run, and the share of its decisions that were in games.
         """
         settings = self.settings
         with tempfile.TemporaryDirectory() as folder:
@@ -88,8 +91,7 @@ class Loop:
                 export(simulated, data, reward=settings.reward, progress=False, **flags)
             except BadInput as error:
                 raise BadInput(str(error).replace(str(simulated.path), settings.world)) from None
-            outside_games = simulated.decisions.filter(pl.col("episode").is_null()).head(1)
-            return simulated.manifest, outside_games.collect().is_empty()
+            return simulated.manifest, _rows.share_in_games(simulated)
 
     def folder(self, arm: str, number: int) -> Path:
         return self.out / (f"{arm}-{number}" if number else "base")
@@ -139,9 +141,7 @@ class Loop:
         if not (data / "README.md").exists():
             flags: dict[str, Any] = {"exit_reward": settings.exit_reward, "limit": count}
             if settings.method != "sft":
-                # A game's rows need rollouts, so there the export sets its own limit.
-                is_from_log = self.changes["mind.kind"] == "hybrid"
-                flags["limit"] = _rows.DECISIONS_A_ROW * count if is_from_log else 2 * count
+                flags["limit"] = _rows.decisions_to_export(count, self.has_games)
             elif arm == "trained":
                 flags.update(top=settings.top, by_situation=settings.by_situation)
             flags.update(format=settings.method, reward=settings.reward, test_share=0, seed=seed)

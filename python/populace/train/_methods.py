@@ -59,6 +59,9 @@ def dpo(settings: Settings, model: Any, rows: pl.DataFrame, common: dict[str, An
 def grpo(settings: Settings, model: Any, rows: pl.DataFrame, common: dict[str, Any]) -> Any:
     import trl
 
+    # The sampler is given a prompt alone, so that must tell which options are open.
+    options = pl.col("texts").list.join("\n")
+    rows = rows.filter(options == options.first().over("prompt"))
     os.environ.setdefault("TRL_EXPERIMENTAL_SILENCE", "1")
     config = trl.GRPOConfig(
         num_generations=GENERATIONS,

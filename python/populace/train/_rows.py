@@ -3,10 +3,19 @@
 import numpy as np
 import polars as pl
 
-# This many decisions are exported for each row that is trained on, to pick from.
-DECISIONS_A_ROW = 40
+from populace._run import Run
+
 # A row counts this much if it shows nothing that the model gets wrong.
 EASY_WEIGHT = 0.05
+
+
+def share_in_games(run: Run) -> float:
+    return float(run.decisions.select(pl.col("episode").is_not_null().mean()).collect().item() or 0)
+
+
+def decisions_to_export(rows: int, has_games: bool) -> int:
+    """Returns how many decisions to pick `rows` rows from. Those of games need costly rollouts."""
+    return rows * (2 if has_games else 40)
 
 
 def weighted_sample(rows: pl.DataFrame, weight: pl.Expr, count: int, seed: int) -> pl.DataFrame:

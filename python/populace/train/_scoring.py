@@ -1,5 +1,6 @@
 """Measures how well a model's agents did, and compares the models."""
 
+import math
 import statistics
 
 import polars as pl
@@ -8,12 +9,15 @@ from scipy import stats
 from populace._run import Run
 
 TRIALS = ["arm", "round", "seed", "figure", "value"]
+# The life reward's increments already have the total of these.
+YEARLY = {f"reward.{name}" for name in ("social", "subjective", "economy", "life")}
 
 
 def figures(run: Run, scored: int) -> dict[str, float]:
     """Returns the mean of each reward and each stat, over the first `scored` agents.
 
-    The stats leave out tick 0.
+    The stats leave out tick 0. A mean says nothing of those who are gone, so a world that has
+    deaths or departures also gets their share, and each reward's total for an agent.
     """
     own = pl.col("agent") < scored
     given = run.rewards.filter(own).drop_nulls("value")
@@ -23,7 +27,18 @@ def figures(run: Run, scored: int) -> dict[str, float]:
     values = {f"reward.{name}": amounts for name, amounts in rewards.collect().iter_rows()}
     values |= changing.select(pl.col(pl.Float64, pl.Int64)).collect().to_dict(as_series=False)
     # Polars' own mean differs in its last digits from one call to the next.
-    return {name: statistics.fmean(numbers) for name, numbers in values.items() if numbers}
+    means = {name: statistics.fmean(numbers) for name, numbers in values.items() if numbers}
+    if "parents" not in run.agents.collect_schema():
+        return means
+    is_exit = pl.col("kind").is_in(["death", "departure"]) & pl.col("amount").is_null()
+    exits = run.events.filter(is_exit, pl.col("actor") < scored).select(pl.len()).collect().item()
+    names = [name for name in values if name.startswith("reward.")]
+    totals = {
+        name.replace("reward", "total", 1): math.fsum(values[name]) / scored
+        for name in names
+        if "reward.life" not in names or name not in YEARLY
+    }
+    return {"exits": exits / scored, **totals, **means}
 
 
 def compare(trials: pl.DataFrame) -> pl.DataFrame:

@@ -76,7 +76,7 @@ pub(super) struct ExportArgs {
     #[arg(long, value_name = "NAME[=WEIGHT]", value_parser = reward_term, help_heading = CREDIT_HEADING)]
     reward: Vec<(String, f64)>,
 
-    /// The reward for dying or leaving [default: three standard deviations below both zero and a period's mean]
+    /// The reward for each period from dying or leaving on [default: three standard deviations below the mean, and at most 0]
     #[arg(long, value_name = "X", allow_negative_numbers = true, value_parser = within(-1e12..=1e12), help_heading = CREDIT_HEADING)]
     exit_reward: Option<f64>,
 
@@ -254,9 +254,9 @@ fn describe_dataset(dataset: &ExportedDataset) -> String {
         "Wrote {out}: {train} `{format}` rows to train on and {test} to test on, and a card."
     )];
     lines.extend(dataset.signal.describe());
-    lines.extend(model_share.map(|share| {
+    lines.extend(model_share.filter(|&share| share > 0.0).map(|share| {
         format!(
-            "The model made {:.1}% of the decisions in a row's trajectory, on average.",
+            "The model made {:.2}% of the decisions in a row's trajectory, on average.",
             100.0 * share
         )
     }));

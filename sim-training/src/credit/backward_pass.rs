@@ -12,7 +12,7 @@ use super::disk_stack::DiskStack;
 use super::forward_pass::{ClosedPeriod, ForwardPass, NotedTurn, TickNotes};
 use super::methods::{Critic, DiscountedReturn, generalised_advantages, top_threshold};
 use super::option_model::OptionData;
-use super::steps::{Credit, CreditedStep, RunCredit, TickSteps};
+use super::steps::{Credit, CreditedStep, RunCredit, RunOutline, TickSteps};
 use super::value_model::{StateEncoder, ValueData, ValueModel};
 
 /// The option model is fitted to lambda returns, which take this share of the future from what
@@ -32,7 +32,7 @@ struct AgentFuture {
 /// Gives the periods their credit, from the last to the first.
 struct PeriodCredits<'a> {
     config: &'a CreditConfig,
-    exit_reward: f64,
+    outline: RunOutline,
     /// The baseline of an advantage. It ignores how others have come to feel about an agent, which is
     /// the agent's own doing: knowing that, it would expect a steady quarreller's returns, and find
     /// no fault with them.
@@ -55,12 +55,12 @@ pub(super) fn credit_steps(
         forward;
     let exit_reward = outline.exit_reward;
     let returns =
-        collect_returns(&mut unread, state_encoder, agent_count, exit_reward, config.discount)?;
+        collect_returns(&mut unread, state_encoder, agent_count, &outline, config.discount)?;
     let value_model = returns.fit(STANDING);
     outline.explained_by_state = value_model.explained;
     let mut periods = PeriodCredits {
         config,
-        exit_reward,
+        outline: outline.clone(),
         value_model,
         full_value_model: returns.fit(0..0),
         option_data: OptionData::new(effects),
@@ -112,7 +112,7 @@ fn collect_returns(
     notes: &mut DiskStack<TickNotes>,
     encoder: StateEncoder,
     agent_count: usize,
-    exit_reward: f64,
+    outline: &RunOutline,
     discount: f64,
 ) -> Result<ValueData, Error> {
     let mut data = ValueData::new(encoder);
@@ -120,7 +120,10 @@ fn collect_returns(
     notes.each(|notes| {
         for period in &notes.closed_periods {
             let discounted = &mut returns[period.agent as usize];
-            *discounted = discounted.preceded_by(period.reward_with(exit_reward), discount);
+            if period.is_exit {
+                *discounted = outline.after_exit(notes.tick, discount);
+            }
+            *discounted = discounted.preceded_by(period.reward_with(outline.exit_reward), discount);
             if let Some((state, value)) = period.stats.start.as_ref().zip(discounted.value()) {
                 data.add(period.agent, state, value);
             }
@@ -178,8 +181,12 @@ impl PeriodCredits<'_> {
     fn credit_period(&mut self, period: &ClosedPeriod, tick: u32) -> Option<f64> {
         let ClosedPeriod { agent, stats, .. } = period;
         let discount = self.config.discount;
-        let reward = period.reward_with(self.exit_reward);
+        let reward = period.reward_with(self.outline.exit_reward);
         let future = &mut self.futures[*agent as usize];
+        if period.is_exit {
+            future.discounted = self.outline.after_exit(tick, discount);
+            future.lambda_return = self.outline.exit_reward;
+        }
         future.discounted = future.discounted.preceded_by(reward, discount);
         let horizon = future.discounted.horizon();
         future.lambda_return += (reward - future.lambda_return) / horizon;

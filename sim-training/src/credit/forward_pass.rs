@@ -12,7 +12,7 @@ use super::agent_states::{AgentStates, StateRow};
 use super::config::CreditConfig;
 use super::disk_stack::DiskStack;
 use super::labels::StepLabel;
-use super::methods::{Critic, ExitPrice, RoleBaseline};
+use super::methods::{Critic, PeriodRewards, RoleBaseline};
 use super::option_model::{EffectIndex, Surprises};
 use super::reward_reader::{RewardReader, hash};
 use super::steps::RunOutline;
@@ -117,7 +117,7 @@ pub(super) fn read_tables<E: From<Error>>(
         states: AgentStates::new(run, agent_count)?,
         state_sample: StateSample::default(),
         effects: EffectIndex::default(),
-        exit_price: ExitPrice::default(),
+        period_rewards: PeriodRewards::default(),
         role_baselines: BTreeMap::new(),
         open_periods: vec![PeriodStats::default(); agent_count],
         pending_rewards: BTreeMap::new(),
@@ -137,10 +137,11 @@ pub(super) fn read_tables<E: From<Error>>(
         }
         on_tick(tick)?;
     }
-    let TickReader { rewards, states, state_sample, effects, exit_price, outline, .. } = reader;
+    let TickReader { rewards, states, state_sample, effects, period_rewards, outline, .. } = reader;
     let outline = RunOutline {
         period_reward: rewards.period_reward,
-        exit_reward: config.exit_reward.unwrap_or(exit_price.value()),
+        exit_reward: config.exit_reward.unwrap_or(period_rewards.exit_reward()),
+        mean_period_reward: period_rewards.mean(),
         ..outline
     };
     let state_encoder = StateEncoder::new(&state_sample, &states.category_sizes());
@@ -157,7 +158,7 @@ struct TickReader<'a> {
     states: AgentStates,
     state_sample: StateSample,
     effects: EffectIndex,
-    exit_price: ExitPrice,
+    period_rewards: PeriodRewards,
     role_baselines: BTreeMap<u64, RoleBaseline>,
     /// Each agent's current period.
     open_periods: Vec<PeriodStats>,
@@ -180,13 +181,14 @@ impl TickReader<'_> {
         }
         let mut closed = BTreeMap::new();
         for (agent, has_completed) in self.read_exits(tick)? {
-            let reward = self.pending_rewards.remove(&agent).unwrap_or(0.0);
-            // A completed stay just ends, as a run does.
-            closed.extend((!has_completed).then_some((agent, (reward, true))));
+            // A completed stay just ends, so its last period counts only if it had a reward.
+            let reward = self.pending_rewards.remove(&agent).or((!has_completed).then_some(0.0));
+            closed.extend(reward.map(|reward| (agent, (reward, !has_completed))));
         }
         if notes.ends_period {
+            self.outline.period_ends.push(tick);
             for (agent, reward) in std::mem::take(&mut self.pending_rewards) {
-                self.exit_price.add(reward);
+                self.period_rewards.add(reward);
                 closed.insert(agent, (reward, false));
             }
         }

@@ -19,13 +19,26 @@ pub(crate) struct DiscountedReturn {
 }
 
 impl DiscountedReturn {
+    /// Returns the return of earning the same `reward` in each of a number of periods.
+    pub(crate) fn steady(reward: f64, periods: usize, discount: f64) -> Self {
+        let count = periods as f64;
+        let weight =
+            if discount < 1.0 { (1.0 - discount.powf(count)) / (1.0 - discount) } else { count };
+        Self { sum: reward * weight, weight }
+    }
+
+    /// Returns the discounted sum of the rewards.
+    pub(crate) fn sum(self) -> f64 {
+        self.sum
+    }
+
     /// Returns the return from one period earlier, given that period's `reward`.
     pub(crate) fn preceded_by(self, reward: f64, discount: f64) -> Self {
         Self { sum: reward + discount * self.sum, weight: 1.0 + discount * self.weight }
     }
 
     /// Returns the sum of the discount factors.
-    pub(super) fn horizon(self) -> f64 {
+    pub(crate) fn horizon(self) -> f64 {
         self.weight
     }
 
@@ -74,27 +87,31 @@ impl RunningMoments {
     }
 }
 
-/// The default reward for dying or leaving, which follows from the rewards of a run's periods.
+/// The sums of the rewards of a run's periods.
 #[derive(Default)]
-pub(super) struct ExitPrice {
+pub(super) struct PeriodRewards {
     count: f64,
     sum: f64,
     squares: f64,
 }
 
-impl ExitPrice {
-    pub(super) fn add(&mut self, period_reward: f64) {
+impl PeriodRewards {
+    pub(super) fn add(&mut self, reward: f64) {
         self.count += 1.0;
-        self.sum += period_reward;
-        self.squares += period_reward * period_reward;
+        self.sum += reward;
+        self.squares += reward * reward;
     }
 
-    /// Returns a reward that is three standard deviations below both the mean and zero, so that an
-    /// exit is worse than a bad period and worse than earning nothing.
-    pub(super) fn value(&self) -> f64 {
-        let mean = self.sum / self.count.max(1.0);
+    pub(super) fn mean(&self) -> f64 {
+        self.sum / self.count.max(1.0)
+    }
+
+    /// Returns the default reward for each period after dying or leaving. It is three standard
+    /// deviations below the mean, and never more than nothing.
+    pub(super) fn exit_reward(&self) -> f64 {
+        let mean = self.mean();
         let std_dev = (self.squares / self.count.max(1.0) - mean * mean).max(0.0).sqrt();
-        mean.min(0.0) - 3.0 * if std_dev > 1e-6 * mean.abs() { std_dev } else { 1.0 }
+        (mean - 3.0 * if std_dev > 1e-6 * mean.abs() { std_dev } else { 1.0 }).min(0.0)
     }
 }
 
@@ -170,16 +187,14 @@ mod tests {
     }
 
     #[test]
-    fn an_exit_is_worse_than_a_bad_period_and_than_nothing() {
-        let price = |rewards: &[f64]| {
-            let mut price = ExitPrice::default();
-            rewards.iter().for_each(|&reward| price.add(reward));
-            price.value()
+    fn an_exit_earns_less_than_a_bad_period_and_no_more_than_nothing() {
+        let exit_reward = |rewards: &[f64]| {
+            let mut sums = PeriodRewards::default();
+            rewards.iter().for_each(|&reward| sums.add(reward));
+            sums.exit_reward()
         };
-        assert_near(
-            [&[10.0, 12.0][..], &[-9.0, -5.0], &[4.0, 4.0], &[]].map(price),
-            &[-3.0, -13.0, -3.0, -3.0],
-        );
+        let runs = [&[10.0, 12.0][..], &[-9.0, -5.0], &[-1.0, -1.0], &[]];
+        assert_near(runs.map(exit_reward), &[0.0, -13.0, -4.0, -3.0]);
     }
 
     #[test]

@@ -8,6 +8,7 @@ use sim_data::Error;
 use super::config::CreditConfig;
 use super::disk_stack::DiskStack;
 use super::labels::StepLabel;
+use super::methods::DiscountedReturn;
 use super::option_model::OptionModel;
 
 /// What one decision earned.
@@ -77,7 +78,10 @@ pub(crate) struct RunOutline {
     /// The name of the reward that ends periods. It is `None` if no term was ever paid.
     pub period_reward: Option<String>,
     pub has_decisions_outside_games: bool,
-    /// The reward for dying or leaving.
+    /// The ticks at which periods end, in order.
+    pub period_ends: Vec<u32>,
+    pub mean_period_reward: f64,
+    /// The reward for the period in which an agent dies or leaves, and for each one after it.
     pub exit_reward: f64,
     /// The number of agents that were paid that reward.
     pub exits: u64,
@@ -85,6 +89,20 @@ pub(crate) struct RunOutline {
     pub explained_by_state: Option<f64>,
     /// The number of decisions that are not candidates because a term of their reward is null.
     pub unjudged: u64,
+}
+
+impl RunOutline {
+    /// Returns the number of periods that end after `tick`.
+    pub(crate) fn periods_after(&self, tick: u32) -> usize {
+        self.period_ends.len() - self.period_ends.partition_point(|&end| end <= tick)
+    }
+
+    /// Returns the return of an agent that died or left at `tick`, from the next period on. Without
+    /// it, a short life would lose nothing by being short.
+    pub(crate) fn after_exit(&self, tick: u32, discount: f64) -> DiscountedReturn {
+        let periods = self.periods_after(tick.saturating_sub(1)).saturating_sub(1);
+        DiscountedReturn::steady(self.exit_reward, periods, discount)
+    }
 }
 
 /// A run's candidates with their credit, held in a temporary file.

@@ -163,6 +163,7 @@ pub(super) fn encode(
                 |row| row.next_state.as_ref(),
             )?
             .add("done", |row| row.is_done)
+            .add("action_text", |row| row.completion.as_str())
             .list("actions", |row| text_list(&row.state.choices))
             .list("probs", |row| Some(row.probs.iter().copied()))
             .list("cues", |row| text_list(&row.state.cues))

@@ -22,29 +22,29 @@ const SECONDS_A_ROW: f64 = 1e-5;
 #[derive(Default)]
 pub(super) struct ExportCost {
     pub(super) replayed: f64,
-    /// The total for the rollouts of all the candidates.
+    /// The total for the rollouts of all the candidates that need them.
     pub(super) rolled_out: f64,
+    /// The number of those candidates.
+    pub(super) rollout_candidates: u64,
 }
 
 impl ExportCost {
-    /// Returns the most decisions to export, of this many `candidates`, if the user gave no limit.
-    pub(super) fn default_limit(&self, candidates: u64) -> u64 {
-        if self.rolled_out == 0.0 {
-            return candidates;
-        }
-        let affordable = candidates as f64 * DEFAULT_AGENT_TICKS / self.rolled_out;
-        (affordable as u64).clamp(1, DEFAULT_LIMIT)
+    /// Returns the most decisions that are played out by default.
+    pub(super) fn default_limit(&self) -> u64 {
+        let affordable =
+            self.rollout_candidates as f64 * DEFAULT_AGENT_TICKS / self.rolled_out.max(1.0);
+        (affordable as u64).clamp(1, DEFAULT_LIMIT).min(self.rollout_candidates)
     }
 
     /// Describes the work for `wanted` of the `candidates`, with its time at the speed of `run`'s
-    /// world on this machine.
+    /// world on this machine. `played` is the share that is drawn of those that need rollouts.
     pub(super) fn describe(
         &self,
         run: &StoredRun,
-        wanted: u64,
-        candidates: u64,
+        [wanted, candidates]: [u64; 2],
+        played: f64,
     ) -> Result<String, Error> {
-        let rolled_out = self.rolled_out * wanted as f64 / candidates as f64;
+        let rolled_out = self.rolled_out * played;
         let work = REPLAY_FACTOR * self.replayed + rolled_out / rayon::current_num_threads() as f64;
         let seconds = work * seconds_an_agent_tick(run)? + SECONDS_A_ROW * wanted as f64;
         let time = match seconds / 60.0 {

@@ -14,7 +14,7 @@ use super::omissions::Omission;
 use super::settings::Export;
 use crate::credit::config::CreditConfig;
 use crate::credit::methods::DiscountedReturn;
-use crate::credit::steps::CreditedStep;
+use crate::credit::steps::{CreditedStep, RunOutline};
 use crate::dataset::example::OptionPayoffs;
 
 /// A tick of a run, ready to be run again with one decision changed.
@@ -28,8 +28,7 @@ pub(super) struct BranchPoint<'a> {
     pub(super) students: Vec<Option<FrozenMind<'a>>>,
     pub(super) export: &'a Export,
     pub(super) config: &'a CreditConfig,
-    /// The reward for dying or leaving.
-    pub(super) exit_reward: f64,
+    pub(super) outline: &'a RunOutline,
     /// The reward that ends periods.
     pub(super) period_reward: Option<RewardId>,
     /// The last tick that a rollout may reach.
@@ -98,7 +97,7 @@ impl BranchPoint<'_> {
             }
             let is_gone = engine.society().is_gone(AgentId(step.agent));
             let has_completed = is_gone && completes_stay(&log, AgentId(step.agent));
-            let price = (is_gone && !has_completed).then_some(self.exit_reward);
+            let price = (is_gone && !has_completed).then_some(self.outline.exit_reward);
             let paid = [pending, self.reward(step, &log), price];
             pending = paid.into_iter().flatten().reduce(|a, b| a + b);
             let ends_period =
@@ -109,11 +108,29 @@ impl BranchPoint<'_> {
             }
             if is_gone || log.tick >= last_tick {
                 let prepend = |later: DiscountedReturn, reward| later.preceded_by(reward, discount);
-                let total = period_rewards.into_iter().rfold(DiscountedReturn::default(), prepend);
-                return Ok(total.value());
+                let later = price.map(|_| self.outline.after_exit(log.tick, discount));
+                let total = period_rewards.into_iter().rfold(later.unwrap_or_default(), prepend);
+                return Ok(if price.is_some() {
+                    Some(self.beside_survivors(step, total))
+                } else {
+                    total.value()
+                });
             }
             log = engine.step(mind)?;
         }
+    }
+
+    /// Puts the return of an exit, which covers the rest of the run, on the scale of a rollout that
+    /// survives. That one ends sooner, so it is taken to earn the run's mean from there on.
+    fn beside_survivors(&self, step: &CreditedStep, exit: DiscountedReturn) -> f64 {
+        let outline = self.outline;
+        let discount = self.config.discount;
+        let period_end = step.credit.map_or(0, |credit| credit.period_end);
+        let end = outline.period_ends.iter().find(|&&end| end >= period_end);
+        let end = end.map_or(u32::MAX, |end| end.saturating_add(self.config.horizon));
+        let periods = outline.periods_after(step.tick - 1) - outline.periods_after(end);
+        let covered = DiscountedReturn::steady(0.0, periods.max(1), discount).horizon();
+        (exit.sum() - outline.mean_period_reward * (exit.horizon() - covered)) / covered
     }
 
     /// Returns the agent's weighted reward in one tick. If the decision is in a game, only that

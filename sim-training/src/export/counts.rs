@@ -57,7 +57,7 @@ impl ExportCounts {
     pub(super) fn lacks_evidence(&self) -> bool {
         let signal = self.signal.signal();
         let was_asked = signal.compared > 0 || self.omitted.contains_key(&Omission::Unexplored);
-        self.rolled_out == 0 && was_asked && signal.is_within_chance()
+        self.rolled_out == 0 && was_asked && self.signal.is_within_chance()
     }
 
     /// Fails if the export selects by advantage, and that selects every decision or none.

@@ -77,7 +77,7 @@ pub(super) fn dataset_card(
     lines.extend(outlines.iter().enumerate().filter(|(_, outline)| outline.exits > 0).map(
         |(index, outline)| {
             format!(
-                "- In run {index}, to die or leave ends one too, and earns {:.4}.",
+                "- In run {index}, to die or leave ends one too, and earns {:.4} in it and in each later one.",
                 outline.exit_reward
             )
         },

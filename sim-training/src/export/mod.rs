@@ -105,27 +105,20 @@ impl Export {
             credits.iter().filter_map(|credit| credit.outline.period_reward.clone()).collect();
         let outlines: Vec<_> = credits.iter().map(|credit| credit.outline.clone()).collect();
 
-        let default_limit = counts.cost.default_limit(counts.candidates);
-        let limit = self
-            .limit
-            .filter(|&limit| !is_fallback || limit < default_limit)
-            .unwrap_or(default_limit);
-        let wanted = limit.min(counts.candidates);
-        watcher.note(&counts.cost.describe(&runs[0].0, wanted, counts.candidates)?);
+        let (wanted, mut is_drawn) = self.draw(&runs[0].0, &counts, is_fallback, watcher)?;
         counts.omit(Omission::Limit, counts.candidates - wanted);
-        let mut sampler = SelectionSampler::new(self.seed, counts.candidates, wanted);
         let mut judge = self.judge.as_deref().map(load).transpose()?.map(StepJudge::new);
         let mut formatter = ChatFormatter::new(self.model.as_deref(), load);
         let mut decisions_done = 0;
         let total = wanted.try_into().unwrap_or(u32::MAX);
         watcher.started(Stage { unit: "decision", ..Stage::new("exporting", 0, total) });
-        for (((run, config), mut credit), run_index) in runs.iter().zip(credits).zip(0..) {
+        for (((run, config), mut credit), run_index) in runs.iter().zip(credits).zip(0u32..) {
             let exporter = RunExporter {
                 export: self,
                 run,
                 run_index,
                 config,
-                outline: credit.outline.clone(),
+                outline: &outlines[run_index as usize],
                 option_model: credit.option_model.take(),
                 dataset: &mut dataset,
                 counts: &mut counts,
@@ -134,7 +127,7 @@ impl Export {
                 decisions_done: &mut decisions_done,
                 watcher,
             };
-            exporter.replay(credit, &mut sampler)?;
+            exporter.replay(credit, &mut is_drawn)?;
         }
 
         counts.check_selection(self)?;
@@ -169,6 +162,35 @@ impl Export {
         };
         dataset.finish(&dataset_card(self, &runs, &outlines, &summary, &counts))?;
         Ok(summary)
+    }
+
+    /// Decides how many candidates are exported, and says what that will cost. Returns their number,
+    /// and a function that tells whether each candidate in turn is among them.
+    fn draw(
+        &self,
+        run: &StoredRun,
+        counts: &ExportCounts,
+        is_fallback: bool,
+        watcher: &dyn Watcher,
+    ) -> Result<(u64, impl FnMut(&CreditedStep) -> bool + use<'_>), Error> {
+        let ExportCounts { candidates, ref cost, .. } = *counts;
+        let limit = self.limit.filter(|&limit| !is_fallback || limit < cost.default_limit());
+        // The default limit draws among the decisions that need rollouts, and keeps all the others.
+        let (pool, drawn) = match limit {
+            Some(limit) => (candidates, limit.min(candidates)),
+            None => (cost.rollout_candidates, cost.default_limit()),
+        };
+        let wanted = candidates - pool + drawn;
+        watcher.note(&cost.describe(
+            run,
+            [wanted, candidates],
+            drawn as f64 / pool.max(1) as f64,
+        )?);
+        let mut sampler = SelectionSampler::new(self.seed, pool, drawn);
+        let is_drawn = move |step: &CreditedStep| {
+            (limit.is_none() && !self.rolls_out(step)) || sampler.takes_next()
+        };
+        Ok((wanted, is_drawn))
     }
 
     /// Opens each run, and checks the settings against it. Two runs with the same rows are refused.
@@ -218,6 +240,7 @@ impl Export {
                 let end = step.credit.map_or(0, |credit| credit.period_end).saturating_add(horizon);
                 // Restoring the state costs about as much as a tick.
                 let ticks = f64::from(end.saturating_sub(step.tick)) + 2.0;
+                counts.cost.rollout_candidates += 1;
                 counts.cost.rolled_out +=
                     agents * ticks * f64::from(step.option_count) * f64::from(self.rollout_count());
             }
@@ -245,8 +268,8 @@ impl Export {
         let signal = counts.signal.signal();
         let notes = [
             (
-                signal.compared > 0 && signal.is_within_chance(),
-                "there are no more clear pairs than chance could give, so the payoffs may be noise",
+                signal.compared > 0 && counts.signal.is_within_chance(),
+                "no question has more clear pairs than chance would give, so the payoffs may be noise",
             ),
             (
                 self.top.is_some() || self.format == DatasetFormat::Kto,

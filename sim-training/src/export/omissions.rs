@@ -36,7 +36,9 @@ pub(super) enum Omission {
 impl Omission {
     pub(super) fn message(self) -> &'static str {
         match self {
-            Self::Unrewarded => "no reward came after them; a longer run gives them one",
+            Self::Unrewarded => {
+                "no reward came after them before the run, or their agent's stay, ended"
+            }
             Self::Unjudged => "the judge gave their player no score; --reward names other terms",
             Self::CutOff => "their spoken line was cut off, so only the line is left out",
             Self::Unexplored => {

@@ -14,7 +14,6 @@ use super::counts::ExportCounts;
 use super::logged_payoffs::logged_payoffs;
 use super::omissions::Omission;
 use super::prompt_rendering::{ChatFormatter, has_control_token, without_start_token};
-use super::sampler::SelectionSampler;
 use super::settings::Export;
 use super::step_judge::StepJudge;
 use super::transitions::OpenTransitions;
@@ -32,7 +31,7 @@ pub(super) struct RunExporter<'a, 'f> {
     /// The index of the run among those that are exported.
     pub(super) run_index: u32,
     pub(super) config: &'a CreditConfig,
-    pub(super) outline: RunOutline,
+    pub(super) outline: &'a RunOutline,
     pub(super) option_model: Option<OptionModel>,
     pub(super) dataset: &'a mut DatasetWriter,
     pub(super) counts: &'a mut ExportCounts,
@@ -82,7 +81,7 @@ impl RunExporter<'_, '_> {
     pub(super) fn replay(
         mut self,
         mut credit: RunCredit,
-        sampler: &mut SelectionSampler,
+        is_drawn: &mut dyn FnMut(&CreditedStep) -> bool,
     ) -> Result<(), Error> {
         let manifest = self.run.manifest();
         let mut history = None::<History<'_>>;
@@ -93,7 +92,7 @@ impl RunExporter<'_, '_> {
         let mind_use =
             if self.counts.cost.rolled_out > 0.0 { MindUse::Follow } else { MindUse::Skip };
         while let Some(mut steps) = credit.next_tick()? {
-            steps.steps.retain(|_| sampler.takes_next());
+            steps.steps.retain(&mut *is_drawn);
             if steps.steps.is_empty() && open.is_empty() {
                 continue;
             }
@@ -180,7 +179,7 @@ impl RunExporter<'_, '_> {
                 .collect(),
             export: self.export,
             config: self.config,
-            exit_reward: self.outline.exit_reward,
+            outline: self.outline,
             period_reward: period_reward.map(Into::into),
             // The world's rules may mean nothing after its end.
             last_tick: world.ticks.max(self.run.manifest().tick),
@@ -330,7 +329,13 @@ impl RunExporter<'_, '_> {
             None => logged_payoffs(self.option_model.as_ref(), state, decision, seed),
         };
         Ok(payoffs.and_then(|payoffs| {
-            self.counts.signal.add_comparison(step, option_texts, &payoffs, min_gap);
+            self.counts.signal.add_comparison(
+                step,
+                &state.question,
+                option_texts,
+                &payoffs,
+                min_gap,
+            );
             let is_usable = !format.has_pairs() || payoffs.is_clear(min_gap);
             is_usable.then_some(payoffs).ok_or(Omission::NoGap)
         }))

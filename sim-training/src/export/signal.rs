@@ -26,18 +26,13 @@ pub struct Signal {
 }
 
 impl Signal {
-    /// Returns whether there are no more clear pairs than chance would give.
-    pub(super) fn is_within_chance(&self) -> bool {
-        self.pairs as f64 <= self.pairs_by_chance
-    }
-
     /// Describes the signal in whole sentences.
     pub fn describe(&self) -> Vec<String> {
         let Self { compared, pairs, pairs_by_chance, .. } = *self;
         let task = if compared > 0 { "the better of a pair" } else { "the sign of the advantage" };
         let sentences = [
             (compared > 0).then(|| format!(
-                "{pairs} of {compared} comparisons have a clear gap, where chance would give up to {pairs_by_chance:.0}."
+                "{pairs} of {compared} comparisons have a clear gap, where chance would give {pairs_by_chance:.0} on average."
             )),
             self.explained_by_state.map(|share| {
                 format!("An agent's state explains {:.0}% of the variance of its returns.", 100.0 * share)
@@ -54,7 +49,8 @@ impl Signal {
 /// The counts that a [`Signal`] comes from.
 #[derive(Default)]
 pub(super) struct SignalCounts {
-    signal: Signal,
+    /// The counts of each question's comparisons.
+    questions: BTreeMap<String, Signal>,
     /// For a hash of some names, how often each of two answers was right, in each split.
     answers: BTreeMap<u64, [[u64; 2]; 2]>,
     /// The chance of a clear gap where there is none, by the number of options that it was the
@@ -72,16 +68,18 @@ impl SignalCounts {
     pub(super) fn add_comparison(
         &mut self,
         step: &CreditedStep,
+        question: &str,
         texts: &[String],
         payoffs: &OptionPayoffs,
         min_gap: f64,
     ) {
         let among = if payoffs.rollouts > 0 { texts.len() } else { 2 };
-        self.signal.compared += 1;
-        self.signal.pairs_by_chance +=
+        let counts = self.questions.entry(question.into()).or_default();
+        counts.compared += 1;
+        counts.pairs_by_chance +=
             *self.false_alarms.entry(among).or_insert_with(|| chance_of_gap(among, min_gap));
         if payoffs.is_clear(min_gap) {
-            self.signal.pairs += 1;
+            counts.pairs += 1;
             let chosen = &texts[payoffs.chosen];
             let rejected = &texts[payoffs.rejected];
             let first = xxh3_64(chosen.min(rejected).as_bytes());
@@ -92,6 +90,11 @@ impl SignalCounts {
 
     fn add_answer(&mut self, names: u64, step: &CreditedStep, answer: bool) {
         self.answers.entry(names).or_default()[usize::from(step.is_test)][usize::from(answer)] += 1;
+    }
+
+    /// Returns whether no question has more clear pairs than chance would give it.
+    pub(super) fn is_within_chance(&self) -> bool {
+        self.questions.values().all(|counts| counts.pairs as f64 <= counts.pairs_by_chance)
     }
 
     pub(super) fn signal(&self) -> Signal {
@@ -107,7 +110,12 @@ impl SignalCounts {
                 .then(|| self.answers.values().map(right).sum::<f64>() / cases as f64),
             explained_by_state: (!explained.is_empty())
                 .then(|| explained.iter().sum::<f64>() / explained.len() as f64),
-            ..self.signal
+            compared: self.questions.values().map(|counts| counts.compared).sum(),
+            pairs: self.questions.values().map(|counts| counts.pairs).sum(),
+            pairs_by_chance: self
+                .questions
+                .values()
+                .fold(0.0, |sum, counts| sum + counts.pairs_by_chance),
         }
     }
 }

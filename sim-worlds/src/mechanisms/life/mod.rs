@@ -67,6 +67,10 @@ impl LifeCycle {
                 "with a [ledger], this needs `estates`: the account that takes what they leave";
             compiler.diagnostics.require(has_heir, condition.span(), message);
         }
+        if let Some(condition) = &config.completes_when {
+            let message = "this key has no effect without `leaves_when`";
+            compiler.diagnostics.require(config.leaves_when.is_some(), condition.span(), message);
+        }
         let inherited = |(name, share): (&Text, _)| {
             let id = compiler.attribute(name)?;
             let share = compiler.bounded(share, 0.0..=1.0);
