@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 import populace
 from populace.env import Environment, GymEnvironment, TurnEnvironment
+from populace.env._base import EXIT_REWARD
 
 from benchmarks.bench import Bench, Figures
 from benchmarks.known import interval
@@ -15,14 +16,14 @@ from benchmarks.known import interval
 SMALL_TOWN: dict[str, Any] = {"mind": "rules", "agents": 40, "threads": 1}
 # Agent 0 is an adult in every run, so that it always has a year to live.
 ADULT = {"population.cast.Ada": {"age": 35}}
-FRESH_SEEDS = range(1001, 1041)
+FRESH_SEEDS = range(1001, 1061)
 
 
 def maskable_ppo(steps: int) -> Any:
     """Trains sb3-contrib's MaskablePPO to live one life in a small town."""
     from sb3_contrib import MaskablePPO
 
-    env = GymEnvironment("town", 0, reward={"life.increment": 52}, set=ADULT, **SMALL_TOWN)
+    env = GymEnvironment("town", 0, set=ADULT, **SMALL_TOWN)
     model = MaskablePPO("MlpPolicy", env, batch_size=256, seed=1, device="cpu").learn(steps)
     env.close()
     return model
@@ -31,7 +32,7 @@ def maskable_ppo(steps: int) -> Any:
 def single_agent(bench: Bench) -> Figures:
     """Compares the trained agent's life reward with that of the same agent under the rules."""
     start = time.perf_counter()
-    model = maskable_ppo(150_000)
+    model = maskable_ppo(200_000)
     seconds = time.perf_counter() - start
     env = GymEnvironment("town", 0, set=ADULT, **SMALL_TOWN)
     trained, ruled = [], []
@@ -47,7 +48,8 @@ def single_agent(bench: Bench) -> Figures:
             "town", out=bench.new_path(), seed=seed, set=ADULT, progress=False, **SMALL_TOWN
         )
         own = run.rewards.filter(agent=0, name="life.increment")
-        ruled.append(own.select(pl.col("value").sum()).collect().item())
+        exits = run.events.filter(pl.col("kind").is_in(["death", "departure"]), actor=0).collect()
+        ruled.append(own.select(pl.col("value").sum()).collect().item() + EXIT_REWARD * len(exits))
     gain = interval(np.subtract(trained, ruled))
     return {
         "seconds": seconds,
@@ -64,7 +66,7 @@ def torchrl_ppo(env: Any, batches: int, steps: int) -> list[float]:
     """
     import torch
     from tensordict.nn import TensorDictModule
-    from torchrl.envs import PettingZooWrapper
+    from torchrl.envs import ExplorationType, PettingZooWrapper, set_exploration_type
     from torchrl.modules import MLP, MaskedCategorical, ProbabilisticActor
     from torchrl.objectives import ClipPPOLoss, ValueEstimators
 
@@ -93,7 +95,7 @@ def torchrl_ppo(env: Any, batches: int, steps: int) -> list[float]:
     optimiser = torch.optim.Adam(loss.parameters(), 0.01)
     rewards = []
     for _ in range(batches):
-        with torch.no_grad():
+        with torch.no_grad(), set_exploration_type(ExplorationType.RANDOM):
             batch = wrapped.rollout(steps, policy, break_when_any_done=False)
             loss.value_estimator(batch)
         for _ in range(4):
@@ -109,7 +111,7 @@ def torchrl_ppo(env: Any, batches: int, steps: int) -> list[float]:
 def many_agents(_: Bench) -> Figures:
     env = Environment("kuhn", range(10), text=False, mind="rules", agents=200, ticks=200)
     rewards = torchrl_ppo(env, 20, 200)
-    return {"first_batches": interval(rewards[:3]), "last_batches": interval(rewards[-5:])}
+    return {"first_batch": rewards[0], "last_batches": interval(rewards[-5:])}
 
 
 def decisions_a_second(env: Any, years: int) -> float:
