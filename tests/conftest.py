@@ -16,6 +16,8 @@ os.environ.update(POPULACE=str(POPULACE), PYTHONPATH=str(ROOT / "python"), MPLBA
 os.environ.update(HF_HUB_DISABLE_TELEMETRY="1", HF_UPDATE_DOWNLOAD_COUNTS="0")
 
 HYBRID = {"mind.panel": 4, "mind.focal": [3], "life_reward.every": 3, "mind.speech": 0.5}
+# A written persona gives the encoder a text, whatever happens to be said.
+HYBRID["population.cast.Ada"] = {"persona": "You keep the lighthouse."}
 RUNS = {
     "rules": {"mind": "rules", "agents": 300, "ticks": 130, "checkpoint_every": 50},
     "unstarted": {"ticks": 0},

@@ -4,6 +4,7 @@ use crate::components::persona::Personas;
 use crate::ids::{DecisionId, MindId, QuestionId};
 use crate::log::Call;
 use crate::question::{Answer, Line, LineRequest, Question};
+use crate::society::SocietyView;
 
 /// Why a mind could not answer. It stops the tick: a failure is never a decision.
 pub type MindError = Box<dyn std::error::Error + Send + Sync>;
@@ -22,6 +23,8 @@ pub struct Round<'a> {
     /// groups.
     pub minds: &'a [MindId],
     pub people: &'a dyn Personas,
+    /// The society, which is only for showing an external program its own agents' stats.
+    pub society: &'a SocietyView<'a>,
     /// The log in which a mind records its calls to a model.
     pub calls: &'a mut Vec<Call>,
 }
@@ -44,8 +47,18 @@ impl Round<'_> {
     /// Returns the same round, for another mind to answer the questions at these `places`. `None`
     /// stands for all of the questions.
     pub fn part<'b>(&'b mut self, places: Option<&'b [usize]>) -> Round<'b> {
-        let Self { kind, tick, number, first_decision, minds, people, .. } = *self;
-        Round { kind, tick, number, first_decision, places, minds, people, calls: self.calls }
+        let Self { kind, tick, number, first_decision, minds, people, society, .. } = *self;
+        Round {
+            kind,
+            tick,
+            number,
+            first_decision,
+            places,
+            minds,
+            people,
+            society,
+            calls: self.calls,
+        }
     }
 }
 

@@ -133,6 +133,15 @@ def test_a_run_that_filled_gaps_goes_on_doing_so_and_a_new_one_does_not(folder):
     assert new.agents.collect()["side"].null_count() > 0 and new.manifest["format"] == 2
 
 
+# The changelog has the upgrade step for each of these.
+CHANGED = {
+    "flag export --baseline by default start",
+    "flag export --horizon by default 0",
+    "flag export --rollouts by default 32",
+    "flag export --source by default model",
+}
+
+
 def never_valid():
     """Yields the keys that 0.1.0's schema listed for every role, though loading refused them."""
     encounter_step = ("name linked", "base when amount ends")
@@ -163,7 +172,7 @@ def test_no_name_has_gone(folder):
     released = set((folder / "names.txt").read_text().splitlines())
     sorts = {"flag", "key", "value", "word", "world", "json", "manifest", "column", "python"}
     assert {name.split()[0] for name in released} == sorts | {"variable"}
-    assert sorted(released - set(never_valid()) - names(folder)) == []
+    assert sorted(released - CHANGED - set(never_valid()) - names(folder)) == []
     assert reserved() <= set((folder / "reserved.txt").read_text().split())
 
 

@@ -5,7 +5,6 @@ use bevy_ecs::component::Component;
 use crate::catalog::Catalog;
 use crate::ids::{AgentId, AttributeId};
 use crate::rng::AgentKey;
-use crate::society::SocietyView;
 
 /// An agent's name, random key and current attributes.
 #[derive(Component, Clone, Debug)]
@@ -47,12 +46,6 @@ impl Persona {
 /// inside a question.
 pub trait Personas: Sync {
     fn persona(&self, agent: AgentId) -> &Persona;
-
-    /// Returns the society, if the personas are those of a live one. It is only for showing an
-    /// external program its own agents' stats.
-    fn society(&self) -> Option<SocietyView<'_>> {
-        None
-    }
 }
 
 impl Catalog {

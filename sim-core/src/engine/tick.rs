@@ -428,6 +428,7 @@ impl Tick<'_> {
         if progress.rounds > MAX_ROUNDS {
             return Err(TickError::TooManyRounds(self.now()));
         }
+        let society = &SocietyView::of(self.world);
         let round = Round {
             kind,
             tick: self.clock.tick,
@@ -435,7 +436,8 @@ impl Tick<'_> {
             first_decision: DecisionId(self.clock.decisions),
             places: None,
             minds,
-            people: &SocietyView::of(self.world),
+            people: society,
+            society,
             calls: &mut self.log.calls,
         };
         let answers = ask(self.mind, round).map_err(TickError::Mind)?;

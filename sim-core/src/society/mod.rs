@@ -199,8 +199,4 @@ impl Personas for SocietyView<'_> {
     fn persona(&self, agent: AgentId) -> &Persona {
         SocietyView::persona(self, agent)
     }
-
-    fn society(&self) -> Option<SocietyView<'_>> {
-        Some(*self)
-    }
 }

@@ -169,8 +169,7 @@ impl ConnectedMind {
             Some(person) if kind.among_people => round.people.persona(person).name.clone(),
             _ => kind.options[index].name.clone(),
         };
-        let society = round.people.society();
-        let value = |stat: &ObservedStat| stat.value(society.as_ref()?, question.agent);
+        let value = |stat: &ObservedStat| stat.value(round.society, question.agent);
         ExternalQuestion {
             decision: round.decision(index).0,
             tick: round.tick,
