@@ -17,6 +17,7 @@ mod forward_pass;
 pub(crate) mod labels;
 mod least_squares;
 pub(crate) mod methods;
+mod notes;
 pub(crate) mod option_model;
 mod reward_reader;
 pub(crate) mod steps;

@@ -7,8 +7,8 @@ use sim_data::{Error, StoredRun, TableCursor};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::config::CreditConfig;
-use super::forward_pass::{PlayerKey, TickNotes};
 use super::methods::RunningMoments;
+use super::notes::{PlayerKey, TickNotes};
 
 const REWARD_COLUMNS: &[&str] = &["agent", "name", "value", "raw", "episode", "role"];
 
