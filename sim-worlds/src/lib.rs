@@ -23,7 +23,7 @@ mod world;
 
 pub use sim_import::Remarks;
 
-pub use self::compile::MAX_TICKS;
+pub use self::compile::{LifeIncrements, MAX_TICKS};
 pub use self::config::{MindKind, PromptForm, schema};
 pub use self::decision::implicit_cues::MAX_RATE_FACTOR;
 pub use self::decision::minds::{DEFAULT_MODEL, MindSettings};
@@ -39,7 +39,7 @@ pub use self::mechanisms::ledger::payments::{Accounts, Debt, Wallet};
 pub use self::mechanisms::life::completes_stay;
 pub use self::mechanisms::life::family::{Families, Family};
 pub use self::mechanisms::work::careers::{Career, EmployerId, Job};
-pub use self::metrics::life_reward::{LIFE_INCREMENT, LifeIncrements};
+pub use self::metrics::life_reward::LIFE_INCREMENT;
 pub use self::population::MAX_AGENTS;
 pub use self::runtime::treatments::{Treatment, Treatments};
 pub use self::world::World;

@@ -11,7 +11,6 @@ use crate::config::{Code, Count, Named, Number, Span, Spanned, Text, misplaced_k
 use crate::diagnostics::Diagnostics;
 use crate::engine_event::EngineEvent;
 use crate::expr::{Effect, Expr, ExprContext, ExprType, PersonAttribute, SymbolTable, SyntaxError};
-use crate::metrics::life_reward::LifeIncrements;
 
 /// The largest number of entries in any one table of a world, such as its stats or its cues.
 pub(crate) const MAX_ENTRIES: usize = 1000;
@@ -63,6 +62,14 @@ pub(crate) struct GapScope {
     pub(crate) founders_lack: Vec<bool>,
     pub(super) is_for_founders: bool,
     pub(super) known: Vec<PersonAttribute>,
+}
+
+/// How often the life reward's increments are paid.
+#[derive(Clone, Copy, Debug)]
+pub struct LifeIncrements {
+    /// The ticks from one to the next.
+    pub every: u32,
+    pub a_year: u32,
 }
 
 impl<'a> Compiler<'a> {

@@ -7,5 +7,6 @@ pub(crate) mod memory_use;
 pub(crate) mod params;
 mod sentences;
 
+pub use self::compiler::LifeIncrements;
 pub(crate) use self::compiler::{Compiler, MAX_ENTRIES, OptionConditions, distinct_names};
 pub use self::compiler::{MAX_NAME, MAX_TICKS};

@@ -11,7 +11,7 @@ use sim_core::{
 
 use super::measures::quantile;
 use super::standing;
-use crate::compile::Compiler;
+use crate::compile::{Compiler, LifeIncrements};
 use crate::config::{LifeRewardConfig, LifeRewardPreset};
 use crate::expr::{EvalError, Expr, ExprContext};
 use crate::runtime::{EvalContext, Phase, Recurrence};
@@ -46,14 +46,6 @@ impl Saved for RewardNormalizers {
     fn load(normalizers: Self::Stored) -> Self {
         Self(normalizers)
     }
-}
-
-/// How often the life reward's increments are paid.
-#[derive(Clone, Copy, Debug)]
-pub struct LifeIncrements {
-    /// The ticks from one to the next.
-    pub every: u32,
-    pub a_year: u32,
 }
 
 pub(crate) struct LifeReward {

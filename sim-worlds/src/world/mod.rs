@@ -12,7 +12,7 @@ use sim_core::{
 use sim_import::{Remarks, Sheet};
 
 use self::initial_state::InitialState;
-use crate::compile::{Compiler, MAX_ENTRIES, MAX_NAME, MAX_TICKS, lints};
+use crate::compile::{Compiler, LifeIncrements, MAX_ENTRIES, MAX_NAME, MAX_TICKS, lints};
 use crate::config::{MindKind, NetworkConfig, WORLD_SCHEMA, WorldConfig};
 use crate::decision::interview_profile::InterviewProfile;
 use crate::decision::minds::MindSettings;
@@ -24,7 +24,7 @@ use crate::layers::world_text::WorldText;
 use crate::loading::packed_world::{self, PackedWorld};
 use crate::mechanisms::custom;
 use crate::mechanisms::intervention::Intervention;
-use crate::metrics::life_reward::{self, LifeIncrements};
+use crate::metrics::life_reward;
 use crate::network::measures::NetworkMeasures;
 use crate::network::tie_rules;
 use crate::population;
