@@ -98,6 +98,7 @@ impl RunSpec {
             json!({
                 "format": FORMAT,
                 "name": world.name,
+                "ticks": self.ticks,
                 "agents": world.mind.external.iter().map(|agent| agent.0).collect::<Vec<_>>(),
                 "questions": questions.collect::<Vec<_>>(),
                 "longest_shortlist": catalog.longest_shortlist,

@@ -78,9 +78,11 @@ def take_turns(env, count=2**31):
     return turns
 
 
-def test_every_turn_is_a_decision_and_rewards_add_up_with_a_price_for_death(tmp_path):
+@pytest.mark.parametrize("weight", [None, 52, -1])
+def test_every_turn_is_a_decision_and_rewards_add_up_with_a_price_for_death(tmp_path, weight):
     old = {"population.attributes.age": {"min": 92, "max": 99, "integer": True}}
-    env = TurnEnvironment("town", range(12), mind="rules", agents=20, set=old, out=tmp_path)
+    flags = {"mind": "rules", "agents": 20, "reward": weight and {"life.increment": weight}}
+    env = TurnEnvironment("town", range(12), set=old, out=tmp_path, **flags)
     env.reset()
     turns = take_turns(env)
     run = populace.open(env.path)
@@ -90,7 +92,12 @@ def test_every_turn_is_a_decision_and_rewards_add_up_with_a_price_for_death(tmp_
     for number, agent in enumerate(env.possible_agents):
         paid = run.rewards.filter(agent=number, name="life.increment").collect()["value"].sum()
         earned = sum(turn[2] for turn in turns if turn[0] == agent)
-        assert earned == pytest.approx(paid - 3 * (agent in dead))
+        expected = paid * (weight or 1)
+        if agent in dead:
+            died = run.events.filter(kind="death", actor=number).collect()["tick"][0]
+            # A losing life counts as if it had gone on for the whole year.
+            expected = min(expected, expected * 365 / died) - 3 * abs(weight or 1)
+        assert earned == pytest.approx(expected)
 
 
 def test_an_observation_has_the_agents_own_stats_and_the_numbers_in_its_prompt():

@@ -66,7 +66,7 @@ class LiveRun(abc.ABC):
         self._flags = {**flags, "set": settings, "no_prompts": not self._has_text}
         self._out = Path(out).expanduser().absolute() if out else None
         self._next_seed = seed
-        self._exit_reward = EXIT_REWARD if exit_reward is None else exit_reward
+        self._exit_reward = exit_reward
         self._play: Play | None = None
         self._asked: dict[str, Question] = {}
         self._steps: list[Any] = []
@@ -76,7 +76,7 @@ class LiveRun(abc.ABC):
         description = preview.receive()["world"]
         preview.close()
         self._weights = dict(reward or dict.fromkeys(description["usual_rewards"], 1.0))
-        if not np.isfinite([self._exit_reward, *self._weights.values()]).all():
+        if not np.isfinite([exit_reward or 0, *self._weights.values()]).all():
             raise BadInput("a reward's weight and `exit_reward` must be finite numbers")
         raw = [f"{name}.raw" for name in description["raw_rewards"]]
         if unknown := sorted(self._weights.keys() - {*description["rewards"], *raw}):
@@ -163,10 +163,12 @@ class LiveRun(abc.ABC):
             self.path = next(folder for folder in folders if not folder.exists())
         self._play = Play(self._world, self.path, {**self._flags, "seed": self._seed})
         self._stop = weakref.finalize(self, self._play.close)
+        self._ticks: int = self._play.receive()["world"]["ticks"]
         self._steps = []
         self._gone: set[str] = set()
-        # These are the rewards that have come since they were last handed out.
+        # These are the rewards that have come since they were last handed out, and in the whole run.
         self._earned: dict[str, float] = {}
+        self._totals: dict[int, float] = {}
         # Each agent's features as they were at its latest question.
         self._vectors = dict.fromkeys(self._names, np.zeros(len(self.features), np.float32))
         self._advance()
@@ -207,13 +209,27 @@ class LiveRun(abc.ABC):
         self._masks = dict(zip(self._asked, masks, strict=True))
 
     def _end_tick(self, ended: dict[str, Any]) -> None:
-        amounts = [(agent, self._exit_reward) for agent in {*ended["gone"]} - {*ended["completed"]}]
         for reward in ended["rewards"]:
             for name, value in ((reward["name"], "value"), (reward["name"] + ".raw", "raw")):
-                amounts.append((reward["agent"], self._weights.get(name, 0) * (reward[value] or 0)))
-        for agent, amount in amounts:
-            self._earned[f"agent_{agent}"] = self._earned.get(f"agent_{agent}", 0.0) + amount
+                self._pay(reward["agent"], self._weights.get(name, 0) * (reward[value] or 0))
+        for agent in {*ended["gone"]} - {*ended["completed"]}:
+            self._pay(agent, self._exit_price(agent, ended["tick"]))
         self._gone.update(f"agent_{agent}" for agent in ended["gone"])
+
+    def _pay(self, agent: int, amount: float) -> None:
+        self._earned[f"agent_{agent}"] = self._earned.get(f"agent_{agent}", 0.0) + amount
+        self._totals[agent] = self._totals.get(agent, 0.0) + amount
+
+    def _exit_price(self, agent: int, tick: int) -> float:
+        """Returns what an agent earns for dying or leaving at `tick`.
+
+        By default one who has been losing also pays for the rest of the run at the same rate, so
+        that an exit is no escape, whatever the reward's scale.
+        """
+        if self._exit_reward is not None:
+            return self._exit_reward
+        losses_to_come = min(self._totals.get(agent, 0.0), 0) / max(tick, 1) * (self._ticks - tick)
+        return EXIT_REWARD * max(map(abs, self._weights.values()), default=1) + losses_to_come
 
     def _info(self, agent: str) -> Info:
         return self._asked.get(agent, {}) if self._has_text else {}

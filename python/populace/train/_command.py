@@ -39,7 +39,8 @@ def execute(work: Callable[[bool], str], if_interrupted: str = "") -> int:
     """Does `work`, which is told whether to show progress, and prints its result or its error."""
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     if not sys.stderr.isatty():
-        os.environ.update(HF_HUB_DISABLE_PROGRESS_BARS="1", HF_DATASETS_DISABLE_PROGRESS_BARS="1")
+        bars = ("HF_HUB_DISABLE_PROGRESS_BARS", "HF_DATASETS_DISABLE_PROGRESS_BARS", "TQDM_DISABLE")
+        os.environ.update(dict.fromkeys(bars, "1"))
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
     try:
