@@ -6,7 +6,7 @@ use std::sync::Arc;
 use bevy_ecs::prelude::*;
 use sim_core::{
     AgentId, Catalog, Change, Edit, EngineBuilder, Plugin, Reward, RewardId, RngDomain, Saved,
-    Stat, StatId, Tick, Tie, tick_system,
+    Stat, StatId, Tick, tick_system,
 };
 
 use super::measures::quantile;
@@ -194,13 +194,9 @@ impl LifeReward {
         context: &EvalContext<'_>,
         agents: &[AgentId],
     ) -> Result<[Vec<f64>; 3], EvalError> {
-        let feelings: [fn(&Tie) -> f32; 2] = [|tie| tie.affection, |tie| tie.respect];
-        let [liked, respected] = feelings.map(|feeling| {
-            let graph = standing::graph(&context.society, agents, feeling);
-            match self.preset {
-                LifeRewardPreset::Default => standing::by_feelings(&graph, self.attention),
-                LifeRewardPreset::Agentopia => standing::by_ranks(&graph),
-            }
+        let social = standing::of_agents(&context.society, agents, |ratings| match self.preset {
+            LifeRewardPreset::Default => ratings.standing_by_feelings(self.attention),
+            LifeRewardPreset::Agentopia => ratings.standing_by_ranks(),
         });
         let notes =
             agents.iter().map(|&agent| self.notes.map(|stat| context.society.stat(agent, stat)));
@@ -209,7 +205,7 @@ impl LifeReward {
             LifeRewardPreset::Agentopia => wealth - noted,
         };
         Ok([
-            liked.into_iter().zip(respected).map(|(a, b)| a.midpoint(b)).collect(),
+            social,
             notes.clone().map(|[readings, sum, _]| sum / readings).collect(),
             notes.zip(context.values(agents, &self.wealth)?).map(economy).collect(),
         ])

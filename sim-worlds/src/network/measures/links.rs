@@ -22,7 +22,7 @@ pub(crate) fn from_sorted_edges<E: Clone>(
 
 /// Returns an agent's position in a sorted list.
 #[inline]
-pub(super) fn position(agents: &[AgentId], agent: AgentId) -> Option<usize> {
+pub(crate) fn position(agents: &[AgentId], agent: AgentId) -> Option<usize> {
     // Until someone goes, each agent's position is its id.
     let is_at_id = agents.get(agent.index()) == Some(&agent);
     if is_at_id { Some(agent.index()) } else { agents.binary_search(&agent).ok() }
