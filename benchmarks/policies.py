@@ -141,6 +141,7 @@ def best_policies(bench: Bench) -> Figures:
     return {
         "standard_deviation": spread,
         "over_rules": {name: interval(own - means["rules"]) for name, own in means.items()},
+        "blind_over": {name: interval(means["blind"] - own) for name, own in means.items()},
         "reading_over_blind_in_deviations": interval((means["reading"] - means["blind"]) / spread),
         "activities": {name: jobs[name][0].result()[1] for name in ("rules", "blind", "reading")},
         "logits": {
