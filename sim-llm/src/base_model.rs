@@ -5,6 +5,7 @@ use std::path::Path;
 use yaml_rust2::{Yaml, YamlLoader};
 
 use crate::convert::inputs::ADAPTER_CONFIG;
+use crate::{Error, files};
 
 const MODEL_CARD: &str = "README.md";
 /// The tag that the trainers of transformers and TRL put in the cards that they write.
@@ -15,32 +16,51 @@ const TRAINER_TAG: &str = "generated_from_trainer";
 ///
 /// No other card counts. A published chat model's names the model from before its chat training, and
 /// a quantized model's names the same model.
-pub fn recorded_base(reference: &str) -> Option<String> {
-    let folder = [Some(reference), reference.rsplit_once(':').map(|(folder, _)| folder)];
-    let folder = folder.into_iter().flatten().map(Path::new).find(|path| path.is_dir())?;
-    let read = |name| {
-        Some(encoding_rs::UTF_8.decode(&std::fs::read(folder.join(name)).ok()?).0.into_owned())
+///
+/// A damaged record is an error, since calibrating without the base would cancel the tuning.
+pub fn recorded_base(reference: &str) -> Result<Option<String>, Error> {
+    let folders = [Some(reference), reference.rsplit_once(':').map(|(folder, _)| folder)];
+    let Some(folder) = folders.into_iter().flatten().map(Path::new).find(|path| path.is_dir())
+    else {
+        return Ok(None);
     };
-    let of_adapter = || {
-        let config: serde_json::Value = serde_json::from_str(&read(ADAPTER_CONFIG)?).ok()?;
-        Some(config["base_model_name_or_path"].as_str()?.to_owned())
+    let base = match base_of_adapter(&folder.join(ADAPTER_CONFIG))? {
+        None => base_in_card(&folder.join(MODEL_CARD))?,
+        found => found,
     };
-    of_adapter().or_else(|| base_in_card(&read(MODEL_CARD)?)).filter(|base| !crate::is_server(base))
+    Ok(base.filter(|base| !base.is_empty() && !crate::is_server(base)))
 }
 
-fn base_in_card(card: &str) -> Option<String> {
-    let (header, _) = card.trim_start().strip_prefix("---")?.split_once("\n---")?;
-    let header = YamlLoader::load_from_str(header).ok()?.pop()?;
+fn base_of_adapter(path: &Path) -> Result<Option<String>, Error> {
+    if !path.is_file() {
+        return Ok(None);
+    }
+    let config: serde_json::Value = files::read_json(path)?;
+    Ok(config["base_model_name_or_path"].as_str().map(String::from))
+}
+
+fn base_in_card(path: &Path) -> Result<Option<String>, Error> {
+    if !path.is_file() {
+        return Ok(None);
+    }
+    let card = files::read_text(path)?;
+    let header = card.trim_start().strip_prefix("---").and_then(|rest| rest.split("\n---").next());
+    let Some(header) = header.filter(|header| header.contains(TRAINER_TAG)) else {
+        return Ok(None);
+    };
+    let documents =
+        YamlLoader::load_from_str(header).map_err(|error| Error::damaged(path, error))?;
+    let Some(header) = documents.first() else { return Ok(None) };
     // Each of these keys may hold one value or a list.
     let values = |key| match &header[key] {
         Yaml::Array(values) => values.as_slice(),
         value => std::slice::from_ref(value),
     };
     let is_by_trainer = values("tags").iter().any(|tag| tag.as_str() == Some(TRAINER_TAG));
-    match values("base_model") {
-        [Yaml::String(base)] if is_by_trainer && !base.is_empty() => Some(base.clone()),
+    Ok(match values("base_model") {
+        [Yaml::String(base)] if is_by_trainer => Some(base.clone()),
         _ => None,
-    }
+    })
 }
 
 #[cfg(test)]
@@ -52,7 +72,7 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let base = |name: &str, text: &str| {
             std::fs::write(folder.path().join(name), text).unwrap();
-            recorded_base(&format!("{}:F16", folder.path().display()))
+            recorded_base(&format!("{}:F16", folder.path().display())).unwrap()
         };
         assert_eq!(base(MODEL_CARD, "---\nbase_model: a/b\ntags:\n- chat\n---\n"), None);
         let tuned = "---\r\nbase_model: a/b\r\ntags:\r\n- generated_from_trainer\r\n---\r\n";
@@ -68,5 +88,18 @@ mod tests {
         assert_eq!(base(MODEL_CARD, merge), None);
         assert_eq!(base(ADAPTER_CONFIG, r#"{"base_model_name_or_path": "c/d"}"#).unwrap(), "c/d");
         assert_eq!(base(ADAPTER_CONFIG, r#"{"base_model_name_or_path": "http://e"}"#), None);
+    }
+
+    #[test]
+    fn a_damaged_record_of_the_base_is_an_error_that_names_its_file() {
+        for (name, text) in [
+            (ADAPTER_CONFIG, r#"{"base_model_name_or_path": "c/d",}"#),
+            (MODEL_CARD, "---\nbase_model: a/b\ntags: [generated_from_trainer\n---\n"),
+        ] {
+            let folder = tempfile::tempdir().unwrap();
+            std::fs::write(folder.path().join(name), text).unwrap();
+            let error = recorded_base(folder.path().to_str().unwrap()).unwrap_err();
+            assert!(error.to_string().contains(name), "{error}");
+        }
     }
 }

@@ -58,9 +58,12 @@ pub(crate) fn hex(bytes: &[u8]) -> String {
 }
 
 pub(crate) fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T, Error> {
+    serde_json::from_str(&read_text(path)?).map_err(|error| Error::damaged(path, error))
+}
+
+pub(crate) fn read_text(path: &Path) -> Result<String, Error> {
     let bytes = fs::read(path).map_err(|error| Error::damaged(path, error))?;
-    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
-    serde_json::from_str(&text).map_err(|error| Error::damaged(path, error))
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }
 
 /// Lists the names of a folder's files in sorted order.

@@ -131,7 +131,7 @@ impl RunSpec {
             Some(named) => named.clone(),
             None if model.info().base.is_some() => return Ok(model),
             None => {
-                let Some(base) = sim_llm::recorded_base(&mind.model) else { return Ok(model) };
+                let Some(base) = sim_llm::recorded_base(&mind.model)? else { return Ok(model) };
                 watcher.note(&format!(
                     "note: {} records that it was tuned from {base}, which it is calibrated on; `mind.base` names another",
                     mind.model
