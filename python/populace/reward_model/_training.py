@@ -16,11 +16,13 @@ from populace._run import Run, run
 from populace._tables import StrPath
 from populace.reward_model._scoring import FORMAT_KEY, score_texts
 from populace.train import _trainers
-from populace.train._rows import EASY_WEIGHT, decisions_to_export, share_in_games, weighted_sample
+from populace.train._rows import decisions_to_export, share_in_games, weighted_sample
 from populace.train._scoring import margin
 from populace.train._settings import FIRST_EVALUATION_SEED, check_ranges, setting
 
 PAIR = ["chosen", "rejected"]
+# This is the weight of a pair whose order never changes. A contested one has up to 0.5 more.
+UNCONTESTED_WEIGHT = 0.15
 
 
 @dataclass(frozen=True)
@@ -30,8 +32,8 @@ class Settings:
     model: str = "HuggingFaceTB/SmolLM2-135M-Instruct"
     reward: Mapping[str, float] = field(default_factory=dict)
     rows: int = setting(1500, int, "the most pairs to train on")
-    test_rows: int = setting(1000, int, "the most pairs in each test")
-    seeds: int = setting(5, int, "how many fresh seeds of the first run's world to test on", 2)
+    test_rows: int = setting(500, int, "the most pairs in each test")
+    seeds: int = setting(10, int, "how many fresh seeds of the first run's world to test on", 2)
     epochs: float = setting(1, float, "passes over the pairs", 1e-6)
     learning_rate: float = setting(5e-4, float, "AdamW's", 1e-12, 1)
     batch: int = setting(8, int, "the pairs in a step")
@@ -77,7 +79,7 @@ def train(
             fresh = rerun(opened[0], Path(scratch, f"run-{number}"), number, progress)
             folder = Path(scratch, f"data-{number}")
             tests.append(pl.concat(exported_pairs([fresh], folder, base, settings, progress)))
-        rows = weighted_sample(pairs, contested() + EASY_WEIGHT, settings.rows, settings.seed)
+        rows = weighted_sample(pairs, training_weight(), settings.rows, settings.seed)
         log.info("training on %d pairs", len(rows))
         model, tokenizer = fit(rows, base, scratch, out, settings, progress)
         model.save_pretrained(Path(scratch, "model"))
@@ -129,12 +131,18 @@ def rerun(original: Run, out: Path, number: int, progress: bool) -> Run:
 
 
 def contested() -> pl.Expr:
-    """Returns the share of pairs with the same two options in which the usual loser is the better.
-
-    Such pairs are the ones that need the situation to be read, so training has more of them.
-    """
+    """Returns the share of pairs with the same two options in which the usual loser is better."""
     share = pl.len().over(PAIR) / pl.len().over(pl.min_horizontal(PAIR), pl.max_horizontal(PAIR))
     return pl.min_horizontal(share, 1 - share)
+
+
+def training_weight() -> pl.Expr:
+    """Returns how likely a pair is to be trained on.
+
+    Contested pairs count more, since they need the situation to be read. Common ones count less,
+    or they would leave too few rows for the model to learn the order of the rare ones.
+    """
+    return (contested() + UNCONTESTED_WEIGHT) / pl.len().over(PAIR).sqrt()
 
 
 def sample(rows: pl.DataFrame, count: int, seed: int) -> pl.DataFrame:
