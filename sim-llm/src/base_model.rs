@@ -19,16 +19,24 @@ const TRAINER_TAG: &str = "generated_from_trainer";
 ///
 /// A damaged record is an error, since calibrating without the base would cancel the tuning.
 pub fn recorded_base(reference: &str) -> Result<Option<String>, Error> {
-    let folders = [Some(reference), reference.rsplit_once(':').map(|(folder, _)| folder)];
-    let Some(folder) = folders.into_iter().flatten().map(Path::new).find(|path| path.is_dir())
-    else {
-        return Ok(None);
-    };
+    let Some(folder) = folder_of(reference) else { return Ok(None) };
     let base = match base_of_adapter(&folder.join(ADAPTER_CONFIG))? {
         None => base_in_card(&folder.join(MODEL_CARD))?,
         found => found,
     };
     Ok(base.filter(|base| !base.is_empty() && !crate::is_server(base)))
+}
+
+/// Returns whether the card in a checkpoint's or an adapter's folder says that SFT made it.
+pub fn is_from_sft(reference: &str) -> Result<bool, Error> {
+    let Some(folder) = folder_of(reference) else { return Ok(false) };
+    Ok(header_with_tag(&folder.join(MODEL_CARD), "sft")?.is_some())
+}
+
+/// Returns the folder that a model reference names, with or without a type of weights after it.
+fn folder_of(reference: &str) -> Option<&Path> {
+    let folders = [Some(reference), reference.rsplit_once(':').map(|(folder, _)| folder)];
+    folders.into_iter().flatten().map(Path::new).find(|path| path.is_dir())
 }
 
 fn base_of_adapter(path: &Path) -> Result<Option<String>, Error> {
@@ -40,27 +48,34 @@ fn base_of_adapter(path: &Path) -> Result<Option<String>, Error> {
 }
 
 fn base_in_card(path: &Path) -> Result<Option<String>, Error> {
+    let header = header_with_tag(path, TRAINER_TAG)?;
+    Ok(header.and_then(|header| match values(&header, "base_model") {
+        [Yaml::String(base)] => Some(base.clone()),
+        _ => None,
+    }))
+}
+
+/// Returns the YAML header of a model card, if there is one and it has this tag.
+fn header_with_tag(path: &Path, tag: &str) -> Result<Option<Yaml>, Error> {
     if !path.is_file() {
         return Ok(None);
     }
     let card = files::read_text(path)?;
     let header = card.trim_start().strip_prefix("---").and_then(|rest| rest.split("\n---").next());
-    let Some(header) = header.filter(|header| header.contains(TRAINER_TAG)) else {
-        return Ok(None);
-    };
+    let Some(header) = header.filter(|header| header.contains(tag)) else { return Ok(None) };
     let documents =
         YamlLoader::load_from_str(header).map_err(|error| Error::damaged(path, error))?;
-    let Some(header) = documents.first() else { return Ok(None) };
-    // Each of these keys may hold one value or a list.
-    let values = |key| match &header[key] {
-        Yaml::Array(values) => values.as_slice(),
+    let has_tag =
+        |header: &Yaml| values(header, "tags").iter().any(|own| own.as_str() == Some(tag));
+    Ok(documents.into_iter().find(has_tag))
+}
+
+/// Returns what a header has under `key`, which may be one value or a list.
+fn values<'a>(header: &'a Yaml, key: &'a str) -> &'a [Yaml] {
+    match &header[key] {
+        Yaml::Array(values) => values,
         value => std::slice::from_ref(value),
-    };
-    let is_by_trainer = values("tags").iter().any(|tag| tag.as_str() == Some(TRAINER_TAG));
-    Ok(match values("base_model") {
-        [Yaml::String(base)] if is_by_trainer => Some(base.clone()),
-        _ => None,
-    })
+    }
 }
 
 #[cfg(test)]
@@ -83,6 +98,8 @@ mod tests {
         ] {
             let card = format!("\u{feff}\n--- \n{header}\n---\n# A card: [with text");
             assert_eq!(base(MODEL_CARD, &card).unwrap(), "a/b");
+            let is_from_sft = is_from_sft(folder.path().to_str().unwrap()).unwrap();
+            assert_eq!(is_from_sft, header.contains("sft"));
         }
         let merge = "---\nbase_model: [a/b, e/f]\ntags: [generated_from_trainer]\n---\n";
         assert_eq!(base(MODEL_CARD, merge), None);

@@ -72,6 +72,20 @@ def test_rows_are_drawn_by_regret_and_the_control_keeps_them_with_shuffled_label
     assert 0.4 < shuffled["payoffs"].list.first().mean() < 0.6
 
 
+def test_sft_pairs_for_calibrated_choices_favour_only_what_was_selected():
+    def share_won_by_a(chosen):
+        odds = {"texts": [" a", " b"], "probs": [0.9, 0.1]}
+        rows = pl.DataFrame({**odds, "completion": " " + name} for name in chosen * 1000)
+        pairs = _rows.with_second_draws(rows, 1500, 1)
+        assert len(pairs) == 1500
+        assert (pairs["completion"] != pairs["rejected"]).all()
+        return (pairs["completion"] == " a").mean()
+
+    # Choices at the run's own odds teach nothing, however lopsided those are.
+    assert share_won_by_a("aaaaaaaaab") == pytest.approx(0.5, abs=0.04)
+    assert share_won_by_a("aaaaabbbbb") == pytest.approx(0.1, abs=0.04)
+
+
 def test_a_reward_model_reads_the_situation_scores_a_run_and_rewards_grpo(tmp_path):
     changes = {"population.persona": "You work shifts."}
     run = populace.run(SHIFTS, out=tmp_path / "run", set=changes, progress=False)

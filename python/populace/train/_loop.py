@@ -138,21 +138,23 @@ class Loop:
         seed = settings.seed * MAX_ROUNDS + number - 1
         data = folder / "data"
         simulated = self.simulate(arm, number - 1, "experience", seed, self.players)
+        is_sft = settings.method == "sft"
+        is_plain_sft = is_sft and not simulated.manifest.get("calibration")
         if not (data / "README.md").exists():
-            flags: dict[str, Any] = {"exit_reward": settings.exit_reward, "limit": count}
-            if settings.method != "sft":
-                flags["limit"] = _rows.decisions_to_export(count, self.has_games)
-            elif arm == "trained":
+            has_rollouts = self.has_games and not is_sft
+            limit = count if is_plain_sft else _rows.decisions_to_export(count, has_rollouts)
+            flags: dict[str, Any] = {"exit_reward": settings.exit_reward, "limit": limit}
+            if is_sft and arm == "trained":
                 flags.update(top=settings.top, by_situation=settings.by_situation)
             flags.update(format=settings.method, reward=settings.reward, test_share=0, seed=seed)
             export(simulated, data, progress=self.progress, **flags)
         rows = pl.read_parquet(data / "train.parquet", glob=False)
-        if settings.method != "sft":
-            rows = _rows.by_regret(rows, count, seed)
-            if rows.is_empty():
-                raise BadInput(f"no choice in {data} changes the reward, so none can be learned")
-            if arm == "control":
-                rows = _rows.with_shuffled_labels(rows, seed)
+        if not is_plain_sft:
+            rows = (_rows.with_second_draws if is_sft else _rows.by_regret)(rows, count, seed)
+        if rows.is_empty():
+            raise BadInput(f"no choice in {data} changes the reward, so none can be learned")
+        if arm == "control" and not is_sft:
+            rows = _rows.with_shuffled_labels(rows, seed)
         if not (folder / "adapter").exists():
             log.info("training %s on %d rows", folder.name, len(rows))
             with replacing(folder / "rows.parquet") as path:

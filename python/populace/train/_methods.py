@@ -16,8 +16,33 @@ GENERATIONS = 4
 def sft(settings: Settings, model: Any, rows: pl.DataFrame, common: dict[str, Any]) -> Any:
     import trl
 
+    if "rejected" in rows:
+        return contrastive_sft(settings, model, rows, common)
     config = trl.SFTConfig(max_length=None, **_trainers.batches(settings.batch), **common)
     return trl.SFTTrainer(model=model, args=config, train_dataset=_trainers.dataset(rows))
+
+
+def contrastive_sft(
+    settings: Settings, model: Any, rows: pl.DataFrame, common: dict[str, Any]
+) -> Any:
+    """Learns how the selected choices differ from the odds that they were drawn from.
+
+    Plain SFT on calibrated choices would learn the calibration too, and a run would then apply it
+    twice. So each choice is told apart from another draw, by noise-contrastive estimation. With a
+    beta of 1, that is DPO's usual loss.
+    """
+    import trl
+
+    config = trl.DPOConfig(beta=1, **pair_settings(settings), **common)
+    dataset = _trainers.dataset(rows.select("prompt", "rejected", chosen="completion"))
+    trainer = _trainers.without_end_tokens(trl.DPOTrainer)
+    return trainer(model=model, args=config, train_dataset=dataset)
+
+
+def pair_settings(settings: Settings) -> dict[str, Any]:
+    """Returns the settings for a `DPOTrainer` whose reference is the model as the round finds it."""
+    reference = {"precompute_ref_log_probs": True, "precompute_ref_batch_size": 2}
+    return {"max_length": None, **reference, **_trainers.batches(settings.batch)}
 
 
 def dpo(settings: Settings, model: Any, rows: pl.DataFrame, common: dict[str, Any]) -> Any:
@@ -30,15 +55,7 @@ def dpo(settings: Settings, model: Any, rows: pl.DataFrame, common: dict[str, An
 
     # With so large a beta, this loss is the squared distance from the reference's
     # log-probabilities. Moving those then sets each row's targets.
-    config = trl.DPOConfig(
-        loss_type="sppo_hard",
-        beta=1e9,
-        precompute_ref_log_probs=True,
-        precompute_ref_batch_size=2,
-        max_length=None,
-        **_trainers.batches(settings.batch),
-        **common,
-    )
+    config = trl.DPOConfig(loss_type="sppo_hard", beta=1e9, **pair_settings(settings), **common)
     names = ("chosen", "rejected")
     step = settings.beta * pl.col("gap").mean()
     # Payoffs from the log are advantages already, and those of rollouts are returns.

@@ -53,6 +53,20 @@ def by_regret(rows: pl.DataFrame, count: int, seed: int) -> pl.DataFrame:
     return weighted_sample(rows, regret + EASY_WEIGHT * (best - worst), count, seed)
 
 
+def with_second_draws(rows: pl.DataFrame, count: int, seed: int) -> pl.DataFrame:
+    """Draws each decision again from its odds, as `rejected`, and returns up to `count` rows.
+
+    A row whose two draws are the same would teach nothing, and is left out.
+    """
+    random = np.random.default_rng([seed, 2])
+    draws = [
+        texts[random.choice(len(texts), p=np.divide(probs, sum(probs)))]
+        for texts, probs in rows.select("texts", "probs").iter_rows()
+    ]
+    rows = rows.with_columns(rejected=pl.Series(draws))
+    return weighted_sample(rows, (pl.col("rejected") != pl.col("completion")) * 1.0, count, seed)
+
+
 def with_shuffled_labels(rows: pl.DataFrame, seed: int) -> pl.DataFrame:
     """Swaps half the pairs' texts at random or, without pairs, shuffles each row's payoffs."""
     random = np.random.default_rng([seed, 1])

@@ -202,6 +202,8 @@ fn with_credit(columns: ExampleColumns<'_>) -> ExampleColumns<'_> {
         .add("advantage", |row| row.advantage)
         .add("step_label", |row| Some(row.step.label?.name()))
         .add("speech", |row| row.is_speech)
+        .list("texts", |row| text_list(&row.option_texts).filter(|_| !row.is_speech))
+        .list("probs", |row| (!row.is_speech).then(|| row.probs.iter().copied()))
 }
 
 fn with_payoffs(columns: ExampleColumns<'_>) -> ExampleColumns<'_> {
