@@ -28,9 +28,10 @@ pub fn recorded_base(reference: &str) -> Result<Option<String>, Error> {
 }
 
 /// Returns whether the card in a checkpoint's or an adapter's folder says that SFT made it.
-pub fn is_from_sft(reference: &str) -> Result<bool, Error> {
-    let Some(folder) = folder_of(reference) else { return Ok(false) };
-    Ok(header_with_tag(&folder.join(MODEL_CARD), "sft")?.is_some())
+pub fn is_from_sft(reference: &str) -> bool {
+    let header =
+        folder_of(reference).map(|folder| header_with_tag(&folder.join(MODEL_CARD), "sft"));
+    matches!(header, Some(Ok(Some(_))))
 }
 
 /// Returns the folder that a model reference names, with or without a type of weights after it.
@@ -98,7 +99,7 @@ mod tests {
         ] {
             let card = format!("\u{feff}\n--- \n{header}\n---\n# A card: [with text");
             assert_eq!(base(MODEL_CARD, &card).unwrap(), "a/b");
-            let is_from_sft = is_from_sft(folder.path().to_str().unwrap()).unwrap();
+            let is_from_sft = is_from_sft(folder.path().to_str().unwrap());
             assert_eq!(is_from_sft, header.contains("sft"));
         }
         let merge = "---\nbase_model: [a/b, e/f]\ntags: [generated_from_trainer]\n---\n";

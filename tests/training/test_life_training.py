@@ -30,7 +30,9 @@ def own_caches(tmp_path, monkeypatch):
         monkeypatch.setenv(name, str(tmp_path / "wandb"))
 
 
-@pytest.mark.parametrize(("method", "report_to"), [(None, "tensorboard"), ("grpo", "wandb")])
+@pytest.mark.parametrize(
+    ("method", "report_to"), [(None, "tensorboard"), ("grpo", "wandb"), ("sft", None)]
+)
 def test_a_round_teaches_what_pays_and_that_survives_calibration(tmp_path, method, report_to):
     sizes = {"rounds": 1, "rows": 16, "batch": 2, "trials": 2, "ticks": 12}
     settings = Settings(str(SHIFTS), MODEL, CHANGES, method=method, report_to=report_to, **sizes)
@@ -38,7 +40,9 @@ def test_a_round_teaches_what_pays_and_that_survives_calibration(tmp_path, metho
     assert results.filter(figure="reward.income", arm="trained")["over_base"].item() > 0.2
     folder = tmp_path / "loop/trained-1"
     assert populace.open(folder / "teacher").manifest["calibration"]
-    if report_to == "tensorboard":
+    if method == "sft":
+        assert "rejected" in pl.read_parquet(folder / "rows.parquet")
+    elif report_to == "tensorboard":
         assert (
             len(EventAccumulator(str(folder / "tensorboard")).Reload().Scalars("train/loss")) == 8
         )

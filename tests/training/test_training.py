@@ -117,7 +117,7 @@ def odds_of(model, out, purpose="choice", **flags):
     return calls["prompt"].to_list(), [bet - check for check, bet in calls["logprobs"]]
 
 
-def test_an_adapter_gives_the_scores_that_it_has_in_peft(tmp_path, monkeypatch):
+def test_an_adapter_gives_the_scores_that_it_has_in_peft(tmp_path, monkeypatch, caplog):
     monkeypatch.setenv("POPULACE_CACHE", str(tmp_path / "cache"))
     torch.manual_seed(1)
     lora = peft.LoraConfig(r=4, lora_alpha=6, use_rslora=True, target_modules="all-linear")
@@ -161,10 +161,11 @@ def test_an_adapter_gives_the_scores_that_it_has_in_peft(tmp_path, monkeypatch):
 
     assert not is_calibrated_on_base("unknown")
     assert is_calibrated_on_base("named", **{"mind.base": f"{MODEL}:F16"})
-    card = f"---\nbase_model: {MODEL}:F16\ntags:\n- generated_from_trainer\n---\n"
+    card = f"---\nbase_model: {MODEL}:F16\ntags:\n- generated_from_trainer\n- sft\n---\n"
     (tmp_path / "merged/README.md").write_text(card)
     assert is_calibrated_on_base("recorded")
     assert not is_calibrated_on_base("refused-base", **{"mind.base": False})
+    assert "was trained by SFT" in caplog.text
 
     config = tmp_path / "adapter/adapter_config.json"
     right = json.loads(config.read_text())

@@ -166,7 +166,7 @@ class LiveRun(abc.ABC):
         self._ticks: int = self._play.receive()["world"]["ticks"]
         self._steps = []
         self._gone: set[str] = set()
-        # These are the rewards that have come since they were last handed out, and in the whole run.
+        # These are the rewards since they were last handed out, and those of the whole run.
         self._earned: dict[str, float] = {}
         self._totals: dict[int, float] = {}
         # Each agent's features as they were at its latest question.
@@ -224,7 +224,7 @@ class LiveRun(abc.ABC):
         """Returns what an agent earns for dying or leaving at `tick`.
 
         By default one who has been losing also pays for the rest of the run at the same rate, so
-        that an exit is no escape, whatever the reward's scale.
+        that an exit is no escape from a reward that is mostly a cost.
         """
         if self._exit_reward is not None:
             return self._exit_reward

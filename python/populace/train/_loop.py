@@ -152,7 +152,8 @@ class Loop:
         if not is_plain_sft:
             rows = (_rows.with_second_draws if is_sft else _rows.by_regret)(rows, count, seed)
         if rows.is_empty():
-            raise BadInput(f"no choice in {data} changes the reward, so none can be learned")
+            fault = "was ever in doubt" if is_sft else "changes the reward"
+            raise BadInput(f"no choice in {data} {fault}, so none can be learned")
         if arm == "control" and not is_sft:
             rows = _rows.with_shuffled_labels(rows, seed)
         if not (folder / "adapter").exists():

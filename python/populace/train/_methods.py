@@ -40,7 +40,7 @@ def contrastive_sft(
 
 
 def pair_settings(settings: Settings) -> dict[str, Any]:
-    """Returns the settings for a `DPOTrainer` whose reference is the model as the round finds it."""
+    """Returns the settings for a `DPOTrainer` whose reference is the round's first model."""
     reference = {"precompute_ref_log_probs": True, "precompute_ref_batch_size": 2}
     return {"max_length": None, **reference, **_trainers.batches(settings.batch)}
 

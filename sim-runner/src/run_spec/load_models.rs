@@ -126,10 +126,10 @@ impl RunSpec {
         let mut earlier = earlier_models(&mind.model, recorded);
         earlier.extend(hashes.map(|sha256| EarlierModel { sha256, weights: None }));
         let model = load_model(&mind.model, &earlier, &self.pool, watcher.clone())?;
-        if mind.calibrate && mind.base.is_none() && sim_llm::is_from_sft(&mind.model)? {
+        if mind.calibrate && mind.base.is_none() && sim_llm::is_from_sft(&mind.model) {
             watcher.note(&format!(
                 "warning: {} was trained by SFT. If that was on this world's choices, calibration \
-                 corrects it twice: add --set mind.calibrate=false. If not, name `mind.base`",
+                 distorts it: add --set mind.calibrate=false. If not, name `mind.base`",
                 mind.model
             ));
         }
