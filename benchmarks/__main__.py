@@ -8,6 +8,7 @@ from pathlib import Path
 from benchmarks import (
     coverage,
     fidelity,
+    imitation,
     inference,
     kills,
     known,
@@ -60,6 +61,7 @@ BENCHMARKS = {
     "agreement": learning.agreement,
     "reward-model": learning.reward_model,
     "life-loop": learning.life_loop,
+    "imitation": imitation.measure,
     "ppo": reinforcement.single_agent,
     "torchrl": reinforcement.many_agents,
     "environment": reinforcement.speed,

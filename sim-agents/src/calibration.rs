@@ -189,7 +189,7 @@ impl Calibration {
             - libm::logf(others.map(|logit| libm::expf(logit - top)).sum())
     }
 
-    fn logit(&self, scores: &[f32], option: usize) -> f32 {
+    pub(crate) fn logit(&self, scores: &[f32], option: usize) -> f32 {
         scores[option] / self.temperature + self.shifts[option]
     }
 }
@@ -211,13 +211,13 @@ pub(crate) fn total_variation(a: &[f32], b: &[f32]) -> f32 {
 }
 
 #[cfg(test)]
-mod tests {
+pub(crate) mod tests {
     use rand::RngExt;
     use sim_core::{AgentId, OptionKind, RngDomain, RngKey, Template};
 
     use super::*;
 
-    fn question_kind(bases: &[f64], temperature: f64) -> QuestionKind {
+    pub(crate) fn question_kind(bases: &[f64], temperature: f64) -> QuestionKind {
         let option = |&base| OptionKind { name: String::new(), text: String::new(), base };
         QuestionKind {
             name: String::new(),

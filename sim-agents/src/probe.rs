@@ -4,16 +4,17 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use sim_core::{Catalog, CueId, Expectation, Factor, QuestionId, QuestionKind};
-use sim_llm::LanguageModel;
+use sim_core::{Catalog, CueId, Expectation, Factor, PerOption, QuestionId, QuestionKind};
+use sim_llm::{LanguageModel, Scored};
 
 use crate::Error;
-use crate::calibration::{Calibration, ReferenceCase, column_means};
+use crate::calibration::{Calibration, column_means};
 use crate::distill::pilot_case::PilotCase;
 use crate::distill::pilot_run::PilotRun;
 use crate::distill::question_model::{DistillContext, QuestionModel};
 use crate::prompt::PromptBuilder;
 use crate::settings::ModelMindSettings;
+use crate::tuned::tuned_reference;
 
 /// The median shift in log-odds, in the expected direction, at which an expectation passes.
 pub const PASSING_SHIFT: f32 = 0.2;
@@ -41,6 +42,7 @@ pub fn probe(
 ) -> Result<Vec<ProbeFinding>, Error> {
     let context = &DistillContext::new(catalog.clone(), panel_pilot, settings);
     let mut findings = Vec::new();
+    let mut is_sft = context.settings.is_sft;
     for group in expectations.chunk_by(|a, b| a.question == b.question) {
         let id = group[0].question;
         let kind = catalog.question(id);
@@ -48,12 +50,13 @@ pub fn probe(
         // Between two options, offsets and base rates cancel out of a shift.
         let calibration = if context.settings.calibrate && kind.options.len() > 2 {
             let question_model = QuestionModel::new(context, id)?;
-            let scores = model.score_with_base(&question_model.panel_requests(context))?;
-            let case = |(case, scored): (&PilotCase, sim_llm::Scored)| ReferenceCase {
-                scores: scored.logprobs,
-                legal: case.legal,
-            };
-            let reference: Vec<_> = question_model.panel.iter().zip(scores).map(case).collect();
+            let requests = question_model.panel_requests(context);
+            let base = logprobs(model.score_with_base(&requests)?);
+            let mut reference = question_model.reference_cases(&base);
+            if context.settings.is_adapter {
+                let own = logprobs(model.score(&requests)?);
+                reference = tuned_reference(kind, reference, &own, &mut is_sft);
+            }
             Calibration::new(kind, &reference)
         } else {
             Calibration::off(kind)
@@ -70,9 +73,8 @@ pub fn probe(
         }
         let scores = model.score(&requests)?;
         for (expectation, scores) in group.iter().zip(scores.chunks(2 * agents)) {
-            let log_odds = |scored: &sim_llm::Scored| {
-                calibration.log_odds(&scored.logprobs, expectation.option)
-            };
+            let log_odds =
+                |scored: &Scored| calibration.log_odds(&scored.logprobs, expectation.option);
             let shifts: Vec<f32> =
                 scores.chunks(2).map(|pair| log_odds(&pair[1]) - log_odds(&pair[0])).collect();
             let mut sorted = shifts.clone();
@@ -104,13 +106,16 @@ pub fn cue_shifts(
         let situations = [case.situation.clone()].into_iter().chain(cues.iter().map(with));
         requests.extend(situations.map(|situation| prompt_builder.choice(case.agent, &situation)));
     }
-    let scores: Vec<_> =
-        model.score(&requests)?.into_iter().map(|scored| scored.logprobs).collect();
+    let scores = logprobs(model.score(&requests)?);
     let mean =
         |at| column_means(&scores.iter().skip(at).step_by(cues.len() + 1).collect::<Vec<_>>());
     let shift =
         |at| mean(at).into_iter().zip(mean(0)).map(|(with, without)| with - without).collect();
     Ok((1..=cues.len()).map(shift).collect())
+}
+
+fn logprobs(results: Vec<Scored>) -> Vec<PerOption> {
+    results.into_iter().map(|scored| scored.logprobs.into()).collect()
 }
 
 /// Returns one case for each of `needed` different agents.

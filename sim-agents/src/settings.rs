@@ -18,9 +18,10 @@ pub struct ModelMindSettings {
     /// Whether calibration only centres the scores. A run that 0.1.0 began goes on so, since its
     /// levels would otherwise jump.
     pub only_centres: bool,
-    /// Whether the model is an adapter, whose panels are scored by its base model. Calibrating on
-    /// its own scores would erase what it has learned.
+    /// Whether the model is known to be tuned, so that its base model scores the panels too.
     pub is_adapter: bool,
+    /// Whether SFT trained that model on a world's choices. If this is unset, its scores decide.
+    pub is_sft: Option<bool>,
     /// The number of cases in each question's panel. By default a common question has more.
     pub panel: Option<usize>,
     /// The share of the allowance for speech. At 0 nothing is voiced, even without a budget.

@@ -28,7 +28,7 @@ pub fn recorded_base(reference: &str) -> Result<Option<String>, Error> {
 }
 
 /// Returns whether the card in a checkpoint's or an adapter's folder says that SFT made it.
-pub fn is_from_sft(reference: &str) -> bool {
+pub(crate) fn has_sft_tag(reference: &str) -> bool {
     let header =
         folder_of(reference).map(|folder| header_with_tag(&folder.join(MODEL_CARD), "sft"));
     matches!(header, Some(Ok(Some(_))))
@@ -99,8 +99,7 @@ mod tests {
         ] {
             let card = format!("\u{feff}\n--- \n{header}\n---\n# A card: [with text");
             assert_eq!(base(MODEL_CARD, &card).unwrap(), "a/b");
-            let is_from_sft = is_from_sft(folder.path().to_str().unwrap());
-            assert_eq!(is_from_sft, header.contains("sft"));
+            assert_eq!(has_sft_tag(folder.path().to_str().unwrap()), header.contains("sft"));
         }
         let merge = "---\nbase_model: [a/b, e/f]\ntags: [generated_from_trainer]\n---\n";
         assert_eq!(base(MODEL_CARD, merge), None);

@@ -23,7 +23,7 @@ mod token;
 
 use std::sync::Arc;
 
-pub use base_model::{is_from_sft, recorded_base};
+pub use base_model::recorded_base;
 pub use error::Error;
 pub use extended::{with_base, with_encoder};
 pub use model::{

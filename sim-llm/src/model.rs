@@ -99,6 +99,8 @@ pub struct ModelInfo {
     pub served: Option<String>,
     /// A reference to the model that this one was tuned from, if that is known.
     pub base: Option<String>,
+    /// Whether the model's card says that SFT made it.
+    pub has_sft_tag: bool,
     /// The text of the token that the model's tokenizer puts before any text, if it has one.
     pub start_token: Option<String>,
     /// A local model's number of layers and their width. Only such a model can be steered.

@@ -307,6 +307,7 @@ pub(crate) fn save_snapshot(simulation: &Simulation, folder: &mut RunFolder) -> 
         &simulation.snapshot(),
         warnings,
         simulation.calibration_distances(),
+        simulation.is_calibrated_as_sft(),
     )?)
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::Serialize;
 use sim_agents::{PASSING_SHIFT, PilotRun, ProbeFinding};
 use sim_llm::LanguageModel;
-use sim_runner::{Error, RunSpec, Stage, Watcher, mind_settings, run_pilot};
+use sim_runner::{Error, RunSpec, Stage, Watcher, mind_settings, model_record, run_pilot};
 
 /// The results of testing all of a world's expectations on one model.
 #[derive(Debug, Serialize)]
@@ -63,13 +63,14 @@ pub fn probe_with(
     let findings = spec.pool.install(|| -> Result<_, Error> {
         let pilot_runs =
             [run_pilot(&spec.world, PilotRun::PANEL_SEED)?, run_pilot(&spec.world, spec.seed)?];
+        let record = model_record(&*model);
         Ok(sim_agents::probe(
             catalog,
             expectations,
             pilot_runs,
             agents,
             model.as_mut(),
-            mind_settings(&spec.world, &spec.world.mind, false, spec.seed, None),
+            mind_settings(&spec.world, &spec.world.mind, &record, spec.seed, None),
             &|count| watcher.ticked(count as u32),
         )?)
     })?;

@@ -157,6 +157,28 @@ fn an_adapter_is_calibrated_on_its_base_model() {
 }
 
 #[test]
+fn a_model_that_sft_taught_the_base_rates_keeps_them() {
+    let base_odds = (1.0_f64 / 3.0).ln();
+    for mind in ["mind.kind=model", "mind.budget=6000"] {
+        let run = |settings: &str, total: f32, has_sft_tag| {
+            let model = FakeModel::giving(&[("swim", 0.75 * total), ("rest", 0.25 * total)]);
+            let world = pond(&format!("{mind} ticks=1 {settings}"));
+            let (scratch, summary) = try_run(world, model.into_adapter().tagged(has_sft_tag));
+            assert!(sim_runner::replay(&scratch.path("r"), None, &Quiet).unwrap().verified);
+            let keeps_rates = (rest_odds(&scratch)[0] - base_odds).abs() < 0.4;
+            assert_eq!(summary.unwrap().calibrated_as_sft, keeps_rates, "{mind} {settings}");
+            keeps_rates
+        };
+        assert!(run("", 0.9, false));
+        assert!(!run("mind.sft=false", 0.9, true));
+        assert!(!run("", 0.1, true));
+        assert!(run("mind.sft=true", 0.1, false));
+        assert!(run("mind.form=chat", 0.1, true));
+        assert!(!run("mind.form=chat", 0.1, false));
+    }
+}
+
+#[test]
 fn the_rules_weights_play_no_part_once_the_student_is_taught() {
     let digest =
         |weight: u32| summary_of(&format!("choices.activity.options.rest.weight={weight}")).digest;

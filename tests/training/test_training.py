@@ -117,7 +117,7 @@ def odds_of(model, out, purpose="choice", **flags):
     return calls["prompt"].to_list(), [bet - check for check, bet in calls["logprobs"]]
 
 
-def test_an_adapter_gives_the_scores_that_it_has_in_peft(tmp_path, monkeypatch, caplog):
+def test_an_adapter_gives_the_scores_that_it_has_in_peft(tmp_path, monkeypatch):
     monkeypatch.setenv("POPULACE_CACHE", str(tmp_path / "cache"))
     torch.manual_seed(1)
     lora = peft.LoraConfig(r=4, lora_alpha=6, use_rslora=True, target_modules="all-linear")
@@ -165,7 +165,7 @@ def test_an_adapter_gives_the_scores_that_it_has_in_peft(tmp_path, monkeypatch, 
     (tmp_path / "merged/README.md").write_text(card)
     assert is_calibrated_on_base("recorded")
     assert not is_calibrated_on_base("refused-base", **{"mind.base": False})
-    assert "was trained by SFT" in caplog.text
+    assert populace.Run(tmp_path / "recorded").manifest["legs"][0]["model"]["has_sft_tag"]
 
     config = tmp_path / "adapter/adapter_config.json"
     right = json.loads(config.read_text())

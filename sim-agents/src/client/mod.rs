@@ -45,6 +45,8 @@ pub struct LlmClientState {
     /// The scores of the latest prompts.
     pub cache: TextCache<f32>,
     pub vectors: TextVectors,
+    /// Whether a panel has been calibrated as that of a model which SFT trained on a world's choices.
+    pub is_sft: bool,
 }
 
 /// The context of a batch of calls: what it may cost, and how it is logged.

@@ -133,6 +133,15 @@ impl QuestionModel {
         self.panel.iter().map(|case| self.request(context, case)).collect()
     }
 
+    /// Returns the panel's cases with a model's `scores` for them.
+    pub(crate) fn reference_cases(&self, scores: &[PerOption]) -> Vec<ReferenceCase> {
+        let with_scores = |(case, scores): (&PilotCase, &PerOption)| ReferenceCase {
+            scores: scores.to_vec(),
+            legal: case.legal,
+        };
+        self.panel.iter().zip(scores).map(with_scores).collect()
+    }
+
     pub(crate) fn request(&self, context: &DistillContext, case: &PilotCase) -> ScoreRequest {
         context.prompt_builder(self.id, case).choice(case.agent, &case.situation)
     }

@@ -9,9 +9,9 @@ use super::pilot_case::PilotCase;
 use super::question_model::{DistillContext, QuestionModel, StudentState};
 use super::student::Example;
 use crate::Error;
-use crate::calibration::ReferenceCase;
 use crate::client::cache::TextHash;
 use crate::client::{CallContext, LlmClient};
+use crate::tuned::tuned_reference;
 
 /// The most lessons that are planned and scored at a time.
 const LESSONS_PER_BATCH: usize = 200;
@@ -71,17 +71,20 @@ impl<'a> QuestionTrainer<'a> {
             return Ok(None);
         }
         let mut cost = own.cost;
-        let mut reference_scores = own.results.clone();
-        if needs_base {
+        let reference = if needs_base {
             let (client, call_context) = self.call_context(CallPurpose::Panel, None);
             let base = client.score_by(true, &requests, &stops, call_context)?;
             cost += base.cost;
-            reference_scores = base.results;
-        }
-        let cases = question_model.panel.iter().zip(reference_scores);
-        let cases = cases
-            .map(|(case, scores)| ReferenceCase { scores: scores.into_vec(), legal: case.legal });
-        let reference = question_model.kept_reference.clone().unwrap_or_else(|| cases.collect());
+            let kind = context.catalog.question(question_model.id);
+            let base = question_model.reference_cases(&base.results);
+            let mut is_sft = settings.is_sft.or(client.state.is_sft.then_some(true));
+            let reference = tuned_reference(kind, base, &own.results, &mut is_sft);
+            client.state.is_sft = is_sft == Some(true);
+            reference
+        } else {
+            let kept = question_model.kept_reference.clone();
+            kept.unwrap_or_else(|| question_model.reference_cases(&own.results))
+        };
         let mut state = question_model.untaught(context, reference);
         state.start_from_panel(&question_model.panel, &own.results, own.cost);
         Ok(Some(ScoredPanel { state, scores: own.results, cost }))

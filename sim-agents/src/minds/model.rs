@@ -196,6 +196,11 @@ impl ModelMind {
         without
     }
 
+    /// Returns whether the model has been calibrated as one that SFT trained on a world's choices.
+    pub fn is_sft(&self) -> bool {
+        self.client.state.is_sft
+    }
+
     pub fn is_shared(&self) -> bool {
         self.is_shared
     }

@@ -117,6 +117,9 @@ fn answer_sources(summary: &RunSummary) -> Option<String> {
     if is_calibrated {
         text += "\n  Calibration moved the model's own answers by this total variation distance, on the panel.";
     }
+    if summary.calibrated_as_sft {
+        text += "\n  It took the model to be trained by SFT on a world's choices. If it was not, add --set mind.sft=false.";
+    }
     let group_models =
         summary.group_models.iter().map(|(group, model)| format!("{model} (for `{group}`)"));
     let model = summary.model.iter().cloned().chain(group_models).collect::<Vec<_>>().join(" and ");

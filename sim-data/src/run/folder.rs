@@ -210,9 +210,11 @@ impl RunFolder {
         state: &Sections,
         warnings: Vec<String>,
         calibration: BTreeMap<String, f64>,
+        calibrated_as_sft: bool,
     ) -> Result<(), Error> {
         self.manifest.warnings = warnings;
         self.manifest.calibration = calibration;
+        self.manifest.calibrated_as_sft = calibrated_as_sft;
         let Manifest { tick, snapshots, writers, .. } = &mut self.manifest;
         // The state at tick 0 comes from the seed.
         if *tick > snapshots.last().map_or(0, |last| last.tick) {

@@ -60,6 +60,9 @@ pub struct Manifest {
     /// How far calibration moved the model's own answers to each question, as of the last snapshot.
     #[serde(default)]
     pub calibration: BTreeMap<String, f64>,
+    /// Whether the model was calibrated as one that SFT trained on a world's choices.
+    #[serde(default)]
+    pub calibrated_as_sft: bool,
     /// The number of ticks between checkpoints. Without it, the elapsed time decides.
     pub checkpoint_every: Option<NonZeroU32>,
     /// The run that this one was forked from.
@@ -154,6 +157,7 @@ impl Manifest {
             digest: Digest::default(),
             warnings: Vec::new(),
             calibration: BTreeMap::new(),
+            calibrated_as_sft: false,
             checkpoint_every: None,
             parent: None,
             legs: Vec::new(),

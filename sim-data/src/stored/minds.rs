@@ -51,6 +51,8 @@ pub struct StoredMind {
     pub student_states: Vec<Option<StoredStudent>>,
     pub kept_references: Vec<Option<StoredReference>>,
     pub is_shared: bool,
+    /// Whether the model has been calibrated as one that SFT trained on a world's choices.
+    pub is_sft: bool,
 }
 
 #[derive(Default, Serialize, Deserialize)]

@@ -18,6 +18,9 @@ pub struct ModelRecord {
     /// Whether the model is known to be tuned, so that its base model scored the panels.
     #[serde(default)]
     pub is_adapter: bool,
+    /// Whether the model's card says that SFT made it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_sft_tag: bool,
     /// The text of the token that the model's tokenizer puts before any text, if it has one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub start_token: Option<String>,

@@ -186,6 +186,7 @@ impl ServedModel {
         self.info = ModelInfo {
             shape: None,
             base: None,
+            has_sft_tag: false,
             start_token: None,
             reference: reference.into(),
             sha256: files::hex(&Sha256::digest(identity)),

@@ -3,7 +3,7 @@
 
 use sim_agents::{Budget, BudgetGrowth, ModelMindSettings, PilotRun};
 use sim_core::TickError;
-use sim_data::{Leg, Manifest};
+use sim_data::{Leg, Manifest, ModelRecord};
 use sim_worlds::{MindKind, MindSettings, World};
 
 use crate::error::Error;
@@ -95,7 +95,7 @@ pub fn pilot_run_error(error: TickError) -> Error {
 pub fn mind_settings(
     world: &World,
     mind: &MindSettings,
-    is_adapter: bool,
+    model: &ModelRecord,
     seed: u64,
     budget: Option<Budget>,
 ) -> ModelMindSettings {
@@ -106,7 +106,8 @@ pub fn mind_settings(
         chat: mind.is_chat(),
         calibrate: mind.calibrate,
         only_centres: mind.only_centres,
-        is_adapter,
+        is_adapter: model.is_adapter,
+        is_sft: mind.is_sft(model.has_sft_tag),
         panel: mind.panel,
         speech: mind.speech,
         frozen: mind.frozen,

@@ -47,7 +47,7 @@ pub fn stored_students(students: Students) -> StudentsSection {
 
 pub(crate) fn stored_mind(mind: MindState) -> StoredMind {
     let MindState { client, learner, student_states, kept_references, is_shared } = mind;
-    let LlmClientState { tick, batches, cache, vectors } = client;
+    let LlmClientState { tick, batches, cache, vectors, is_sft } = client;
     StoredMind {
         tick,
         batches,
@@ -58,17 +58,24 @@ pub(crate) fn stored_mind(mind: MindState) -> StoredMind {
         student_states: each(student_states, stored_student),
         kept_references: each(kept_references, stored_reference),
         is_shared,
+        is_sft,
     }
 }
 
 pub(crate) fn live_mind(mind: StoredMind) -> MindState {
-    let StoredMind { tick, batches, is_shared, .. } = mind;
+    let StoredMind { tick, batches, is_shared, is_sft, .. } = mind;
     let vectors = TextVectors {
         texts: live_cache(mind.text_vectors),
         sentences: live_cache(mind.sentence_vectors),
     };
     MindState {
-        client: LlmClientState { tick, batches, cache: live_cache(mind.score_cache), vectors },
+        client: LlmClientState {
+            tick,
+            batches,
+            cache: live_cache(mind.score_cache),
+            vectors,
+            is_sft,
+        },
         learner: mind.learner.map(live_learner),
         student_states: each(mind.student_states, live_student),
         kept_references: each(mind.kept_references, live_reference),

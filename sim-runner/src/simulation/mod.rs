@@ -117,19 +117,13 @@ impl Simulation {
         for (index, mind) in world.minds().enumerate() {
             let model = leg.model_of(catalog.group(index.into()));
             self.teachers.push(model.map(|model| model.sha256.clone()).unwrap_or_default());
-            if model.is_none() || !self.has_minds {
+            let Some(model) = model.filter(|_| self.has_minds) else {
                 self.minds.push(None);
                 continue;
-            }
+            };
             let pilot = run_pilot(world, PilotRun::PANEL_SEED)?;
             let budget = budget_share(world, leg).filter(|_| mind.kind == MindKind::Hybrid);
-            let settings = mind_settings(
-                world,
-                mind,
-                model.is_some_and(|model| model.is_adapter),
-                self.seed,
-                budget,
-            );
+            let settings = mind_settings(world, mind, model, self.seed, budget);
             self.minds.push(Some(ModelMind::new(catalog.clone(), pilot, settings, index.into())?));
         }
         Ok(())
@@ -151,6 +145,11 @@ impl Simulation {
             self.minds.iter().flatten().take(1).flat_map(ModelMind::calibration_distances);
         let questions = self.world.catalog.questions.iter().zip(distances);
         questions.filter_map(|(kind, distance)| Some((kind.name.clone(), distance?))).collect()
+    }
+
+    /// Returns whether that mind's model was calibrated as one that SFT trained on a world's choices.
+    pub(crate) fn is_calibrated_as_sft(&self) -> bool {
+        self.minds.iter().flatten().next().is_some_and(ModelMind::is_sft)
     }
 
     /// Gives each mind its model.

@@ -37,6 +37,8 @@ pub struct RunSummary {
     /// For each calibrated question, the mean total variation distance by which calibration moved
     /// the model's own answers to its panel.
     pub calibration: BTreeMap<String, f64>,
+    /// Whether the model was calibrated as one that SFT trained on a world's choices.
+    pub calibrated_as_sft: bool,
     pub conversations: u64,
     pub turns: u64,
     pub voiced_turns: u64,
@@ -70,6 +72,7 @@ impl RunSummary {
             metrics: Vec::new(),
             questions: Vec::new(),
             calibration: manifest.calibration.clone(),
+            calibrated_as_sft: manifest.calibrated_as_sft,
             conversations: 0,
             turns: 0,
             voiced_turns: 0,

@@ -7,7 +7,9 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use sim_agents::{Budget, PilotRun, Students, TeachingWorld};
 use sim_data::ExperimentFolder;
-use sim_runner::{Error, RunSpec, Stage, Watcher, mind_settings, pilot_run_error, run_pilot};
+use sim_runner::{
+    Error, RunSpec, Stage, Watcher, mind_settings, model_record, pilot_run_error, run_pilot,
+};
 use sim_worlds::{MindKind, MindSettings, World};
 
 use super::design::{ExperimentDesign, TeachingRecord};
@@ -75,14 +77,14 @@ pub(super) fn teach(
         );
         let task = if budget.is_some() { "teaching the student" } else { "calibrating" };
         watcher.started(Stage { tokens: budget, ..Stage::new(task, 0, 0) });
-        let is_adapter = model.info().base.is_some();
+        let record = model_record(&*model);
         let tokens = budget.map(|tokens| Budget { tokens, ..Budget::default() });
         // The encoder is needed if any arm has free text.
         let with_text = specs()
             .map(|spec| RunSpec { students: Some(Students::shared()), ..spec.clone() })
             .find(|spec| spec.needed_encoder(mind).is_some());
         let spec = with_text.as_ref().unwrap_or(shared);
-        let settings = mind_settings(&spec.world, mind, is_adapter, design.first_seed, tokens);
+        let settings = mind_settings(&spec.world, mind, &record, design.first_seed, tokens);
         let model = match budget.and(with_text.as_ref()) {
             Some(spec) => spec.with_encoder(mind, model, watcher.clone())?,
             None => model,

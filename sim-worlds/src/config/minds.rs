@@ -59,6 +59,9 @@ pub(crate) struct MindConfig {
     /// The model that `model` was tuned from, which it is calibrated on, or false for none [the one
     /// that its files record].
     pub(crate) base: Option<Code>,
+    /// Whether SFT trained `model` on a world's choices, so that it has learned their calibration
+    /// [what its scores or its card show].
+    pub(crate) sft: Option<bool>,
     /// The number of cases that each question is calibrated on [24, or 8 for a rare question].
     pub(crate) panel: Option<Count>,
     /// The share of the token budget that is spent on generated speech [0.4].

@@ -42,6 +42,8 @@ pub struct MindSettings {
     pub calibrate: bool,
     /// The model that `model` is calibrated on, or none. It is unset if the model's files decide.
     pub base: Option<Option<String>>,
+    /// Whether SFT trained `model` on a world's choices, if the world says.
+    pub sft: Option<bool>,
     /// Whether calibration only centres the scores. A run that 0.1.0 began goes on so, since its
     /// levels would otherwise jump.
     pub only_centres: bool,
@@ -55,6 +57,14 @@ pub struct MindSettings {
 impl MindSettings {
     pub fn is_chat(&self) -> bool {
         self.form == PromptForm::Chat
+    }
+
+    /// Returns whether SFT trained the model on a world's choices, unless its scores must decide.
+    ///
+    /// The chat form lists the options, so a good model names one without any tuning. Its scores
+    /// may then not show SFT, and the tag in its card counts.
+    pub fn is_sft(&self, has_sft_tag: bool) -> Option<bool> {
+        self.sft.or((has_sft_tag && self.is_chat()).then_some(true))
     }
 
     pub(crate) fn compile(
@@ -93,6 +103,7 @@ impl MindSettings {
             form: mind.form,
             calibrate: mind.calibrate.as_ref().is_none_or(|calibrate| *calibrate.get_ref()),
             base,
+            sft: mind.sft,
             only_centres: is_first_format,
             panel: mind.panel.as_ref().map(|size| compiler.count(size, 2..=256) as usize),
             speech: compiler.bounded_or(&mind.speech, 0.4, 0.0..=0.9),
@@ -129,6 +140,7 @@ impl MindSettings {
                 form: group.form.unwrap_or(self.form),
                 calibrate: group.calibrate.unwrap_or(self.calibrate),
                 base: self.base.clone().filter(|_| group.model.is_none()),
+                sft: self.sft.filter(|_| group.model.is_none()),
                 speech: compiler.bounded_or(&group.speech, self.speech, 0.0..=0.9),
                 ..self.clone()
             });

@@ -70,6 +70,7 @@ impl Llama {
                 weights: Some(type_name),
                 served: None,
                 base,
+                has_sft_tag: crate::base_model::has_sft_tag(reference),
                 start_token: tokenizer.start_token.clone(),
                 shape: Some(context::model_shape(&model)),
             };
