@@ -11,7 +11,8 @@ from benchmarks.bench import Bench, Figures
 from benchmarks.training import MODEL, export
 
 ROWS = 2048
-# The second model's rows are fewer, and have this many more days of shopping.
+FEW_ROWS = 300
+# The shopper's rows have this many more days of shopping.
 SHOPPER_ROWS = 440
 SHOPPING_DAYS = 72
 CALIBRATIONS = {"default": {}, "base": {"mind.sft": False}, "off": {"mind.calibrate": False}}
@@ -53,13 +54,19 @@ def measure(bench: Bench) -> Figures:
     made = export(bench, year(bench, MODEL, {}, 1).path, "--limit 20000 --test-share 0")
     log = pl.read_parquet(made.out / "train.parquet").sample(fraction=1, shuffle=True, seed=1)
     shopping = log.filter(question="activity", choice="shop").tail(SHOPPING_DAYS)
-    lessons = {"log": log.head(ROWS), "shopper": pl.concat([log.head(SHOPPER_ROWS), shopping])}
+    # Each adapter has its rows and its learning rate.
+    lessons = {
+        "light": (log.head(FEW_ROWS), 1e-4),
+        "log": (log.head(ROWS), 5e-4),
+        "shopper": (pl.concat([log.head(SHOPPER_ROWS), shopping]), 5e-4),
+    }
     base = year(bench, MODEL, {}, 2)
     figures: Figures = {"base": watched(shares(base.decisions))}
-    for name, rows in lessons.items():
+    for name, (rows, rate) in lessons.items():
         adapter = bench.new_path()
         texts = rows.select("prompt", "completion")
-        _tuning.tune(Settings("town", MODEL, method="sft"), None, texts, adapter, 1, False)
+        settings = Settings("town", MODEL, method="sft", learning_rate=rate)
+        _tuning.tune(settings, None, texts, adapter, 1, False)
         figures[name] = {"rows": watched(shares(rows.lazy()))}
         for calibration, changes in CALIBRATIONS.items():
             run = year(bench, adapter, changes, 2)

@@ -37,7 +37,6 @@ pub use self::minds::rules::RulesMind;
 pub use self::probe::{PASSING_SHIFT, ProbeFinding, cue_shifts, probe};
 pub use self::prompt::steering::steering;
 pub use self::settings::ModelMindSettings;
-pub use self::tuned::tuned_reference;
 
 /// The parts of a mind's state, for the runner to convert to and from their stored types.
 pub mod state {

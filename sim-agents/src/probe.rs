@@ -14,7 +14,7 @@ use crate::distill::pilot_run::PilotRun;
 use crate::distill::question_model::{DistillContext, QuestionModel};
 use crate::prompt::PromptBuilder;
 use crate::settings::ModelMindSettings;
-use crate::tuned::tuned_reference;
+use crate::tuned::{is_sft, sft_reference};
 
 /// The median shift in log-odds, in the expected direction, at which an expectation passes.
 pub const PASSING_SHIFT: f32 = 0.2;
@@ -42,7 +42,6 @@ pub fn probe(
 ) -> Result<Vec<ProbeFinding>, Error> {
     let context = &DistillContext::new(catalog.clone(), panel_pilot, settings);
     let mut findings = Vec::new();
-    let mut is_sft = context.settings.is_sft;
     for group in expectations.chunk_by(|a, b| a.question == b.question) {
         let id = group[0].question;
         let kind = catalog.question(id);
@@ -55,7 +54,9 @@ pub fn probe(
             let mut reference = question_model.reference_cases(&base);
             if context.settings.is_adapter {
                 let own = logprobs(model.score(&requests)?);
-                reference = tuned_reference(kind, reference, &own, &mut is_sft);
+                if is_sft(&context.settings, &reference, &own) {
+                    reference = sft_reference(kind, reference, &own);
+                }
             }
             Calibration::new(kind, &reference)
         } else {

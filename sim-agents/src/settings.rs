@@ -20,6 +20,8 @@ pub struct ModelMindSettings {
     pub only_centres: bool,
     /// Whether the model is known to be tuned, so that its base model scores the panels too.
     pub is_adapter: bool,
+    /// Whether that model's card says that SFT made it, though not from what data.
+    pub has_sft_tag: bool,
     /// Whether SFT trained that model on a world's choices. If this is unset, its scores decide.
     pub is_sft: Option<bool>,
     /// The number of cases in each question's panel. By default a common question has more.

@@ -8,50 +8,68 @@
 use sim_core::{PerOption, QuestionKind};
 
 use crate::calibration::{Calibration, ReferenceCase};
+use crate::settings::ModelMindSettings;
 
-/// Scores show SFT if they give the options this many times the base's total probability, and also
-/// [`SFT_GAIN`] more. In the town, SFT raises the common questions' from 0.03 to over 0.5, and DPO
-/// and GRPO add at most 0.11.
+/// SFT multiplies the options' total probability by at least this, unless it was high already.
 const SFT_RATIO: f64 = 2.0;
+/// Without a card that says SFT, the total must also rise by this much. In the town, DPO and GRPO
+/// have added at most 0.11.
 const SFT_GAIN: f64 = 1.0 / 3.0;
+/// With such a card, this total is enough by itself.
+const HIGH_TOTAL: f64 = 0.5;
+/// This is added to both the total's rise and its room to rise, which may both be near 0.
+const SMOOTHING: f64 = 0.05;
 
-/// Returns the reference for a tuned model, from the `base` model's scores and its `own` on a panel.
+/// Returns whether SFT trained a model on a world's choices, given the `base` model's scores and its
+/// `own` on a panel. Such training first teaches it to answer with one of the options at all.
+pub(crate) fn is_sft(
+    settings: &ModelMindSettings,
+    base: &[ReferenceCase],
+    own: &[PerOption],
+) -> bool {
+    let (base_total, own_total) = total_probabilities(base, own);
+    let least = match settings.has_sft_tag {
+        true => (SFT_RATIO * base_total).min(HIGH_TOTAL),
+        false => (SFT_RATIO * base_total).max(base_total + SFT_GAIN),
+    };
+    settings.is_sft.unwrap_or(own_total > least)
+}
+
+/// Returns the reference for a model that SFT trained on a world's choices.
 ///
-/// `is_sft` says whether SFT trained it on a world's choices. If that is unknown and these scores
-/// show it, it becomes true. It then holds for later questions, which may be too rare to show it.
-pub fn tuned_reference(
+/// Where it seldom answers with an option, it has seen little of the question, and its levels are
+/// mostly noise from other questions. The reference is then mostly its `own` scores.
+pub(crate) fn sft_reference(
     kind: &QuestionKind,
     base: Vec<ReferenceCase>,
     own: &[PerOption],
-    is_sft: &mut Option<bool>,
 ) -> Vec<ReferenceCase> {
-    let base_total = mean_total_probability(base.iter().map(|case| &case.scores[..]));
-    let own_total = mean_total_probability(own.iter().map(|scores| &scores[..]));
-    if own_total > (SFT_RATIO * base_total).max(base_total + SFT_GAIN) {
-        is_sft.get_or_insert(true);
-    }
     // Comparing people cancels any offset.
-    if *is_sft != Some(true) || kind.among_people {
+    if kind.among_people {
         return base;
     }
-    // SFT first learns to answer with an option at all. As far as it has not, it has seen too
-    // little of this question, and what moved its levels is noise from other questions.
-    let learned = own_total as f32;
+    let (base_total, own_total) = total_probabilities(&base, own);
+    let progress = ((own_total - base_total + SMOOTHING) / (1.0 - base_total + SMOOTHING)).max(0.0);
+    // A model learns to name an option sooner than it learns which, so the progress is squared.
+    let trust = (progress * progress) as f32;
     let mut reference = imitated(kind, base, own);
     for (case, own) in reference.iter_mut().zip(own) {
         for (score, own) in case.scores.iter_mut().zip(own) {
-            *score = learned * *score + (1.0 - learned) * own;
+            *score = trust * *score + (1.0 - trust) * own;
         }
     }
     reference
 }
 
-/// Returns the probability that a model answers with any of the options, as a mean over a panel.
-fn mean_total_probability<'a>(panel: impl ExactSizeIterator<Item = &'a [f32]>) -> f64 {
-    let count = panel.len() as f64;
-    let total = |scores: &[f32]| scores.iter().map(|&score| libm::exp(score.into())).sum::<f64>();
-    // One option's text may begin another's, and then the two overlap.
-    panel.map(|scores| total(scores).min(1.0)).sum::<f64>() / count
+/// Returns each model's probability of answering with any of the options, as a mean over a panel.
+fn total_probabilities(base: &[ReferenceCase], own: &[PerOption]) -> (f64, f64) {
+    let part_of_mean = |scores: &[f32]| {
+        let total: f64 = scores.iter().map(|&score| libm::exp(score.into())).sum();
+        // One option's text may begin another's, and then the two overlap.
+        total.min(1.0) / own.len() as f64
+    };
+    let base_total = base.iter().map(|case| part_of_mean(&case.scores)).sum();
+    (base_total, own.iter().map(|scores| part_of_mean(scores)).sum())
 }
 
 /// Moves the `base` scores towards their calibrated values, as far as the model's `own` have gone.
@@ -134,8 +152,9 @@ mod tests {
         }
 
         /// Returns each option's mean probability, once the model is calibrated.
-        fn levels(&self, own: &[PerOption], mut is_sft: Option<bool>) -> Vec<f32> {
-            let reference = tuned_reference(&self.kind, self.base.clone(), own, &mut is_sft);
+        fn levels(&self, own: &[PerOption], is_sft: bool) -> Vec<f32> {
+            let base = self.base.clone();
+            let reference = if is_sft { sft_reference(&self.kind, base, own) } else { base };
             let calibration = Calibration::new(&self.kind, &reference);
             let probs: Vec<_> =
                 own.iter().map(|scores| calibration.probs_of_all_options(scores)).collect();
@@ -149,8 +168,8 @@ mod tests {
             let example = Example::new(temperature);
             let own = example.imitator(share, 0.9);
             let distance = |is_sft| total_variation(&example.levels(&own, is_sft), &BASE_RATES);
-            assert!(distance(None) < 0.001, "{temperature}, {share}: {}", distance(None));
-            assert!(distance(Some(false)) > 0.2, "{temperature}, {share}");
+            assert!(distance(true) < 0.001, "{temperature}, {share}: {}", distance(true));
+            assert!(distance(false) > 0.2, "{temperature}, {share}");
         }
     }
 
@@ -159,28 +178,16 @@ mod tests {
         for option in 0..3 {
             let score = |at| libm::logf(if at == option { 0.998 } else { 0.001 });
             let own = vec![(0..3).map(score).collect(); 24];
-            let levels = Example::new(1.0).levels(&own, None);
+            let levels = Example::new(1.0).levels(&own, true);
             assert!(levels[option] > 0.5 + BASE_RATES[option] / 2.0, "{option}: {levels:?}");
         }
     }
 
     #[test]
-    fn a_change_that_shows_no_sft_is_kept_whole_even_if_it_resembles_the_correction() {
+    fn a_question_that_sft_has_not_taught_keeps_its_base_rates() {
         let example = Example::new(1.0);
-        let mut is_sft = None;
-        let own = example.shifted([3.0, 1.0, 0.0]);
-        let reference = tuned_reference(&example.kind, example.base.clone(), &own, &mut is_sft);
-        assert_eq!((reference, is_sft), (example.base, None));
-    }
-
-    #[test]
-    fn after_sft_a_question_that_it_did_not_learn_keeps_its_base_rates() {
-        let example = Example::new(1.0);
-        let mut is_sft = None;
-        let own = example.imitator(1.0, 0.9);
-        tuned_reference(&example.kind, example.base.clone(), &own, &mut is_sft);
         let drifted = example.shifted([-2.0, 1.0, 0.0]);
-        assert!(total_variation(&example.levels(&drifted, is_sft), &BASE_RATES) < 0.03);
-        assert!(total_variation(&example.levels(&drifted, None), &BASE_RATES) > 0.3);
+        assert!(total_variation(&example.levels(&drifted, true), &BASE_RATES) < 0.01);
+        assert!(total_variation(&example.levels(&drifted, false), &BASE_RATES) > 0.3);
     }
 }

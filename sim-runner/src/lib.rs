@@ -32,7 +32,7 @@ pub use self::minds::external_api::{
 pub use self::minds::external_driver::register_external_mind;
 pub use self::minds::models::{
     Models, check_server_trust, earlier_models, load_model, model_record, recorded_models,
-    warn_of_foreign_vectors, with_known_base, world_steering,
+    warn_of_foreign_vectors, world_steering,
 };
 pub use self::minds::setup::{mind_settings, pilot_run_error, run_pilot};
 pub use self::minds::stored::{read_students, stored_students};

@@ -150,6 +150,8 @@ impl RunSpec {
                 || (self.world.mind.kind == MindKind::Hybrid && !given.students.is_empty());
             if !given.teachers().contains(&model.sha256) {
                 return refuse(&format!("another model than {} taught them", model.reference));
+            } else if given.contradict(&model.sha256, self.world.mind.sft) {
+                return refuse("they were calibrated with the other value of `mind.sft`");
             } else if needs_one && untaught.len() == self.world.catalog.questions.len() {
                 return refuse("none was taught a question as this world words it");
             }

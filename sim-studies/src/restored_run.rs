@@ -7,10 +7,10 @@ use std::sync::Arc;
 use rayon::ThreadPool;
 use sim_agents::InquiryPrompter;
 use sim_core::{Engine, SocietyView};
-use sim_data::{Leg, ModelRecord, StoredRun};
-use sim_llm::{LanguageModel, ModelInfo};
+use sim_data::{ModelRecord, StoredRun};
+use sim_llm::LanguageModel;
 use sim_runner::{Error, History, MindUse, Watcher};
-use sim_worlds::{MindSettings, World, WorldText};
+use sim_worlds::{World, WorldText};
 
 /// A stored run's world and society, as they were at the end of one tick.
 pub struct RestoredRun {
@@ -23,8 +23,6 @@ pub struct RestoredRun {
     /// Every model that the run had used by then. A model is loaded again with the same type of
     /// weights.
     recorded_models: Vec<ModelRecord>,
-    /// Whether the run calibrated its last model as one that SFT trained, and that is this one.
-    is_calibrated_as_sft: bool,
 }
 
 impl RestoredRun {
@@ -54,13 +52,10 @@ impl RestoredRun {
             history.step_to(tick, watcher).map(|()| history.simulation)
         })?;
         let leg = &manifest.legs[simulation.legs - 1];
-        let hash = |leg: &Leg| leg.model.as_ref().map(|model| model.sha256.clone());
-        let is_last_model = hash(leg) == manifest.legs.last().and_then(hash);
         Ok(Self {
             source: sim_runner::leg_world(run, leg)?,
             model: leg.model.clone(),
             recorded_models: sim_runner::recorded_models(manifest, leg.after),
-            is_calibrated_as_sft: manifest.calibrated_as_sft && is_last_model,
             world: simulation.world,
             engine: simulation.engine,
             pool,
@@ -91,32 +86,6 @@ impl RestoredRun {
         }
         sim_runner::warn_of_foreign_vectors(&self.world, model.info(), &*watcher);
         Ok(model)
-    }
-
-    /// Loads a model as [`Self::load_model`] does, with the base that it is calibrated on.
-    pub fn load_model_with_base(
-        &self,
-        reference: Option<&str>,
-        watcher: Arc<dyn Watcher>,
-    ) -> Result<Box<dyn LanguageModel>, Error> {
-        let model = self.load_model(reference, watcher.clone())?;
-        let mind = self.mind_of(&*model);
-        sim_runner::with_known_base(model, &mind, &self.pool, watcher)
-    }
-
-    /// Returns the world's mind with this `model`. What the run knew of its own model's tuning does
-    /// not hold for another.
-    pub(crate) fn mind_of(&self, model: &dyn LanguageModel) -> MindSettings {
-        let ModelInfo { reference, sha256, .. } = model.info();
-        let own = &self.world.mind;
-        let is_own =
-            self.model.as_ref().map_or(own.model == *reference, |used| used.sha256 == *sha256);
-        MindSettings {
-            model: reference.clone(),
-            base: own.base.clone().filter(|_| is_own),
-            sft: own.sft.or(self.is_calibrated_as_sft.then_some(true)).filter(|_| is_own),
-            ..own.clone()
-        }
     }
 
     pub(crate) fn prompter<'a>(&'a self, society: &'a SocietyView<'a>) -> InquiryPrompter<'a> {

@@ -5,3 +5,4 @@ mod groups;
 pub(crate) mod model_and_hybrid;
 mod reading;
 mod state;
+mod tuned;

@@ -20,13 +20,13 @@ pub(crate) fn pond(settings: &str) -> WorldText {
     text
 }
 
-fn try_spec(spec: RunSpec, model: FakeModel) -> (Scratch, Result<RunSummary, Error>) {
+pub(crate) fn try_spec(spec: RunSpec, model: FakeModel) -> (Scratch, Result<RunSummary, Error>) {
     let scratch = Scratch::new();
     let result = spec.run_with(&scratch.path("r"), vec![Some(Box::new(model))], &Quiet);
     (scratch, result)
 }
 
-fn try_run(text: WorldText, model: FakeModel) -> (Scratch, Result<RunSummary, Error>) {
+pub(crate) fn try_run(text: WorldText, model: FakeModel) -> (Scratch, Result<RunSummary, Error>) {
     try_spec(RunSpec::new(text, 1, Some(2)).unwrap(), model)
 }
 
@@ -52,7 +52,7 @@ fn rows(scratch: &Scratch, table: &str, column: &str, value: &str) -> Vec<Value>
 }
 
 /// Returns the log-odds of rest against swim in each `activity` decision.
-fn rest_odds(scratch: &Scratch) -> Vec<f64> {
+pub(crate) fn rest_odds(scratch: &Scratch) -> Vec<f64> {
     let odds =
         |row: Value| (row["probs"][1].as_f64().unwrap() / row["probs"][0].as_f64().unwrap()).ln();
     rows(scratch, "decisions", "question", "activity").into_iter().map(odds).collect()
@@ -141,41 +141,6 @@ fn the_default_budget_teaches_and_audits_every_question_of_the_town() {
 #[test]
 fn a_budget_too_small_for_speech_is_named() {
     assert!(summary_of("mind.budget=700").warnings.join("").contains("no conversation was voiced"));
-}
-
-#[test]
-fn an_adapter_is_calibrated_on_its_base_model() {
-    for mind in ["mind.kind=model", "mind.budget=6000"] {
-        let first = |model| {
-            let (scratch, _) = try_run(pond(&format!("{mind} ticks=1")), model);
-            assert!(sim_runner::replay(&scratch.path("r"), None, &Quiet).unwrap().verified);
-            rest_odds(&scratch)[0]
-        };
-        let shift = first(FakeModel::biased(3.0).into_adapter()) - first(FakeModel::default());
-        assert!((shift - 3.0).abs() < 0.1, "{mind}: {shift}");
-    }
-}
-
-#[test]
-fn a_model_that_sft_taught_the_base_rates_keeps_them() {
-    let base_odds = (1.0_f64 / 3.0).ln();
-    for mind in ["mind.kind=model", "mind.budget=6000"] {
-        let run = |settings: &str, total: f32, has_sft_tag| {
-            let model = FakeModel::giving(&[("swim", 0.75 * total), ("rest", 0.25 * total)]);
-            let world = pond(&format!("{mind} ticks=1 {settings}"));
-            let (scratch, summary) = try_run(world, model.into_adapter().tagged(has_sft_tag));
-            assert!(sim_runner::replay(&scratch.path("r"), None, &Quiet).unwrap().verified);
-            let keeps_rates = (rest_odds(&scratch)[0] - base_odds).abs() < 0.4;
-            assert_eq!(summary.unwrap().calibrated_as_sft, keeps_rates, "{mind} {settings}");
-            keeps_rates
-        };
-        assert!(run("", 0.9, false));
-        assert!(!run("mind.sft=false", 0.9, true));
-        assert!(!run("", 0.1, true));
-        assert!(run("mind.sft=true", 0.1, false));
-        assert!(run("mind.form=chat", 0.1, true));
-        assert!(!run("mind.form=chat", 0.1, false));
-    }
 }
 
 #[test]

@@ -21,6 +21,7 @@ fn mind(world: &World, tokens: u64) -> ModelMind {
         calibrate: true,
         only_centres: false,
         is_adapter: false,
+        has_sft_tag: false,
         is_sft: None,
         encoder: Some("fake".into()),
         readings: true,

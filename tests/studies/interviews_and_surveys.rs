@@ -143,8 +143,6 @@ fn a_survey_follows_one_sample_and_calibration_removes_only_the_models_bias() {
 
     let mean = |out| survey(&scratch, 20, out, FakeModel::biased(3.0)).items[0].mean.unwrap();
     assert!((mean("c.csv") - plain.items[0].mean.unwrap()).abs() < 1e-5);
-    let tuned = survey(&scratch, 20, "tuned.csv", FakeModel::biased(3.0).into_adapter());
-    assert!(tuned.items[0].mean.unwrap() > plain.items[0].mean.unwrap() + 0.2);
     scratch.edit("q.toml", "format = 1", "format = 1\ncalibrate = false");
     assert!(mean("d.csv") > plain.items[0].mean.unwrap() + 0.2);
 }

@@ -160,6 +160,8 @@ def test_an_adapter_gives_the_scores_that_it_has_in_peft(tmp_path, monkeypatch):
         return found == pytest.approx(of_base, abs=0.03)
 
     assert not is_calibrated_on_base("unknown")
+    with pytest.raises(populace.BadInput, match="has no base model"):
+        is_calibrated_on_base("no-base", **{"mind.sft": True})
     assert is_calibrated_on_base("named", **{"mind.base": f"{MODEL}:F16"})
     card = f"---\nbase_model: {MODEL}:F16\ntags:\n- generated_from_trainer\n- sft\n---\n"
     (tmp_path / "merged/README.md").write_text(card)

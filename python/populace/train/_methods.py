@@ -27,9 +27,9 @@ def contrastive_sft(
 ) -> Any:
     """Learns how the selected choices differ from the odds that they were drawn from.
 
-    Plain SFT on calibrated choices would learn the calibration too, and a run would then apply it
-    twice. So each choice is told apart from another draw, by noise-contrastive estimation. With a
-    beta of 1, that is DPO's usual loss.
+    Plain SFT would spend a few hundred rows on learning the odds themselves, and its errors would
+    drown the selection. So each choice is told apart from another draw, by noise-contrastive
+    estimation. With a beta of 1, that is DPO's usual loss.
     """
     import trl
 

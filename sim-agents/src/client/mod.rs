@@ -45,8 +45,9 @@ pub struct LlmClientState {
     /// The scores of the latest prompts.
     pub cache: TextCache<f32>,
     pub vectors: TextVectors,
-    /// Whether a panel has been calibrated as that of a model which SFT trained on a world's choices.
-    pub is_sft: bool,
+    /// Whether a tuned model is calibrated as one that SFT trained on a world's choices. Its first
+    /// panel decides.
+    pub is_sft: Option<bool>,
 }
 
 /// The context of a batch of calls: what it may cost, and how it is logged.

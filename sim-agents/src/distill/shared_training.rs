@@ -116,7 +116,6 @@ impl Students {
         });
         let sets = teaching_sets(variants.filter(|variant| variant.question_model.has_panel()));
 
-        self.add_teacher(teacher);
         let mut left = settings.budget.map(|budget| budget.tokens as usize);
         let mut panels = Vec::new();
         let mut untaught = Vec::new();
@@ -134,6 +133,7 @@ impl Students {
             }
             session.log(set);
         }
+        self.add_teacher(teacher, session.client.state.is_sft);
         let Some(mut left) = left else { return Ok((session.logged, untaught)) };
         // Each wording needs lessons of its own, which counts as the root of a higher rate does.
         let rate = |set: &TeachingSet<'_>| set.rate * (set.wordings.len() as f64).sqrt();

@@ -16,6 +16,8 @@ pub struct Students {
     pub replicates: usize,
     /// The identity of each model that taught any of them.
     pub teachers: Vec<String>,
+    /// Each tuned teacher, with whether it was calibrated as one that SFT trained.
+    pub tuned_teachers: Vec<(String, bool)>,
     pub students: Vec<(TextHash, StudentState)>,
     pub references: Vec<(TextHash, Vec<ReferenceCase>)>,
 }
@@ -38,8 +40,20 @@ impl Students {
         &self.teachers
     }
 
-    pub(crate) fn add_teacher(&mut self, teacher: &str) {
+    pub(crate) fn add_teacher(&mut self, teacher: &str, is_sft: Option<bool>) {
         self.teachers.push(teacher.into());
+        self.tuned_teachers.extend(is_sft.map(|is_sft| (teacher.into(), is_sft)));
+    }
+
+    /// Returns whether a teacher was calibrated as one that SFT trained, if it is a tuned model.
+    pub(crate) fn is_sft(&self, teacher: &str) -> Option<bool> {
+        self.tuned_teachers.iter().find(|(name, _)| name == teacher).map(|&(_, is_sft)| is_sft)
+    }
+
+    /// Returns whether a teacher was calibrated otherwise than a mind's `is_sft` now asks. Shared
+    /// students cannot be taught again, so they are always kept.
+    pub fn contradict(&self, teacher: &str, is_sft: Option<bool>) -> bool {
+        !self.is_shared && self.is_sft(teacher).zip(is_sft).is_some_and(|(old, new)| old != new)
     }
 
     pub(crate) fn add(

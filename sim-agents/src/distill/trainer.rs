@@ -11,7 +11,7 @@ use super::student::Example;
 use crate::Error;
 use crate::client::cache::TextHash;
 use crate::client::{CallContext, LlmClient};
-use crate::tuned::tuned_reference;
+use crate::tuned::{is_sft, sft_reference};
 
 /// The most lessons that are planned and scored at a time.
 const LESSONS_PER_BATCH: usize = 200;
@@ -77,10 +77,11 @@ impl<'a> QuestionTrainer<'a> {
             cost += base.cost;
             let kind = context.catalog.question(question_model.id);
             let base = question_model.reference_cases(&base.results);
-            let mut is_sft = settings.is_sft.or(client.state.is_sft.then_some(true));
-            let reference = tuned_reference(kind, base, &own.results, &mut is_sft);
-            client.state.is_sft = is_sft == Some(true);
-            reference
+            let decide = || is_sft(settings, &base, &own.results);
+            match *client.state.is_sft.get_or_insert_with(decide) {
+                true => sft_reference(kind, base, &own.results),
+                false => base,
+            }
         } else {
             let kept = question_model.kept_reference.clone();
             kept.unwrap_or_else(|| question_model.reference_cases(&own.results))

@@ -21,6 +21,7 @@ use crate::distill::fingerprint::QuestionVariant;
 use crate::distill::pilot_run::PilotRun;
 use crate::distill::question_model::{DistillContext, QuestionModel, StudentState};
 use crate::distill::student_set::Students;
+use crate::distill::trainer::QuestionTrainer;
 use crate::settings::ModelMindSettings;
 
 /// All that a mind has learned and spent. Its next batches are a pure function of this.
@@ -152,7 +153,7 @@ impl ModelMind {
     pub fn students(&self, teacher: &str) -> Students {
         let mut students =
             Students { is_shared: self.is_shared, replicates: 1, ..Students::default() };
-        students.add_teacher(teacher);
+        students.add_teacher(teacher, self.client.state.is_sft);
         for (question_model, student_state) in self.question_models.iter().zip(&self.student_states)
         {
             let variant = QuestionVariant { teacher, context: &self.context, question_model };
@@ -177,6 +178,10 @@ impl ModelMind {
     /// or if they are shared, the questions keep the saved references too.
     pub fn adopt(&mut self, students: &Students, teacher: &str, is_variant: bool) -> Vec<String> {
         let has_budget = self.learner.is_some();
+        // A calibration that the settings contradict is made again, and so are its students.
+        let is_contradicted = students.contradict(teacher, self.context.settings.is_sft);
+        let students = if is_contradicted { &Students::default() } else { students };
+        self.client.state.is_sft = students.is_sft(teacher);
         let mut without = Vec::new();
         for (question_model, student_state) in
             self.question_models.iter_mut().zip(&mut self.student_states)
@@ -198,7 +203,7 @@ impl ModelMind {
 
     /// Returns whether the model has been calibrated as one that SFT trained on a world's choices.
     pub fn is_sft(&self) -> bool {
-        self.client.state.is_sft
+        self.client.state.is_sft == Some(true) && self.context.settings.calibrate
     }
 
     pub fn is_shared(&self) -> bool {
@@ -311,29 +316,42 @@ impl Mind for FrozenMind<'_> {
 /// Has the model answer every question, for a mind with no budget. A kind's panel is scored on
 /// first use. If a taught student is frozen, each answer is also an audit of it.
 fn answer_all(batch: &mut DecisionBatch<'_, '_>) -> Result<(), Error> {
-    let context = batch.context;
+    let DistillContext { catalog, pilot, settings, .. } = batch.context;
     let id = batch.round.kind;
-    let question_models = batch.question_models;
-    let question_model = &question_models[id.index()];
-    let kind = context.catalog.question(id);
-    if let (mut trainer, state @ None) = batch.trainer(id) {
-        // Comparing people cancels any offset, so there is nothing to calibrate.
-        *state = if kind.among_people || !context.settings.calibrate {
-            Some(question_model.untaught(context, Vec::new()))
-        } else if let Some(reference) = &question_model.kept_reference {
-            Some(question_model.untaught(context, reference.clone()))
-        } else {
-            trainer.score_panel(None)?.map(|mut panel| {
-                trainer.learn_panel(&mut panel.state, &panel.scores, 0..panel.scores.len());
-                panel.state
-            })
-        };
+    // A tuned model's first panel decides whether SFT trained it, and a common question shows that best.
+    if settings.is_adapter && batch.client.state.is_sft.is_none() {
+        let models = batch.question_models.iter();
+        let with_levels =
+            |model: &&QuestionModel| model.has_panel() && !catalog.question(model.id).among_people;
+        let kinds = models.filter(with_levels).map(|model| model.id);
+        if let Some(most_common) = kinds.max_by(|&a, &b| pilot.rate(a).total_cmp(&pilot.rate(b))) {
+            calibrate(batch, most_common)?;
+        }
     }
+    calibrate(batch, id)?;
     batch.encode_texts()?;
     let all: Vec<usize> = batch.unanswered().collect();
     let is_taught =
         batch.student_states[id.index()].as_ref().is_some_and(|state| state.prompt_cost > 0.0);
     let purpose =
-        if context.settings.frozen && is_taught { CallPurpose::Audit } else { CallPurpose::Choice };
+        if settings.frozen && is_taught { CallPurpose::Audit } else { CallPurpose::Choice };
     batch.ask_model(&all, purpose, None).map(drop)
+}
+
+/// Gives a kind of question its calibration, if it has none yet, at whatever cost.
+fn calibrate(batch: &mut DecisionBatch<'_, '_>, id: QuestionId) -> Result<(), Error> {
+    let (mut trainer, state @ None) = batch.trainer(id) else { return Ok(()) };
+    let QuestionTrainer { context, question_model, .. } = trainer;
+    // Comparing people cancels any offset, so there is nothing to calibrate.
+    *state = if context.catalog.question(id).among_people || !context.settings.calibrate {
+        Some(question_model.untaught(context, Vec::new()))
+    } else if let Some(reference) = &question_model.kept_reference {
+        Some(question_model.untaught(context, reference.clone()))
+    } else {
+        trainer.score_panel(None)?.map(|mut panel| {
+            trainer.learn_panel(&mut panel.state, &panel.scores, 0..panel.scores.len());
+            panel.state
+        })
+    };
+    Ok(())
 }

@@ -37,7 +37,7 @@ pub(super) fn execute(args: &SurveyArgs, terminal: &Terminal) -> Result<CommandO
     sim_data::check_new_file(&args.out)?;
     let restored = RestoredRun::open(&args.run, at, threads, &**console)?;
     let survey = Survey::new(&restored, &args.questionnaire, args.sample, seed, &args.out)?;
-    let mut model = restored.load_model_with_base(model.as_deref(), console.clone())?;
+    let mut model = restored.load_model(model.as_deref(), console.clone())?;
     Ok(terminal.output(&survey.run(&mut *model, &**console)?, describe))
 }
 

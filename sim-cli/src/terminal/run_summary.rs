@@ -118,7 +118,7 @@ fn answer_sources(summary: &RunSummary) -> Option<String> {
         text += "\n  Calibration moved the model's own answers by this total variation distance, on the panel.";
     }
     if summary.calibrated_as_sft {
-        text += "\n  It took the model to be trained by SFT on a world's choices. If it was not, add --set mind.sft=false.";
+        text += "\n  A model was calibrated as one that SFT trained on a world's choices. If that is wrong, set `sft` to false in its mind.";
     }
     let group_models =
         summary.group_models.iter().map(|(group, model)| format!("{model} (for `{group}`)"));

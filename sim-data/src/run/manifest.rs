@@ -60,7 +60,7 @@ pub struct Manifest {
     /// How far calibration moved the model's own answers to each question, as of the last snapshot.
     #[serde(default)]
     pub calibration: BTreeMap<String, f64>,
-    /// Whether the model was calibrated as one that SFT trained on a world's choices.
+    /// Whether any model was calibrated as one that SFT trained on a world's choices.
     #[serde(default)]
     pub calibrated_as_sft: bool,
     /// The number of ticks between checkpoints. Without it, the elapsed time decides.

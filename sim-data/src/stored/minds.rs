@@ -22,6 +22,8 @@ pub struct StudentsSection {
     pub is_shared: bool,
     pub replicates: usize,
     pub teachers: Vec<String>,
+    /// Each tuned teacher, with whether it was calibrated as one that SFT trained.
+    pub tuned_teachers: Vec<(String, bool)>,
     /// Each student, with the fingerprint of the question that it fits.
     pub students: Vec<(u128, StoredStudent)>,
     /// Each calibration's reference, with the fingerprint of the options that it fits.
@@ -51,8 +53,8 @@ pub struct StoredMind {
     pub student_states: Vec<Option<StoredStudent>>,
     pub kept_references: Vec<Option<StoredReference>>,
     pub is_shared: bool,
-    /// Whether the model has been calibrated as one that SFT trained on a world's choices.
-    pub is_sft: bool,
+    /// Whether a tuned model is calibrated as one that SFT trained, once that is decided.
+    pub is_sft: Option<bool>,
 }
 
 #[derive(Default, Serialize, Deserialize)]

@@ -56,29 +56,6 @@ pub fn warn_of_foreign_vectors(world: &World, model: &ModelInfo, watcher: &dyn W
     }
 }
 
-/// Gives a `mind`'s model the base that it is calibrated on, if the mind or the model's files name
-/// one.
-pub fn with_known_base(
-    model: Box<dyn LanguageModel>,
-    mind: &MindSettings,
-    pool: &ThreadPool,
-    watcher: Arc<dyn Watcher>,
-) -> Result<Box<dyn LanguageModel>, Error> {
-    let base = match &mind.base {
-        Some(named) => named.clone(),
-        None if model.info().base.is_some() => return Ok(model),
-        None => {
-            let Some(base) = sim_llm::recorded_base(&mind.model)? else { return Ok(model) };
-            watcher.note(&format!(
-                "note: {} records that it was tuned from {base}, which it is calibrated on; `mind.base` names another",
-                mind.model
-            ));
-            Some(base)
-        }
-    };
-    Ok(sim_llm::with_base(model, base, pool.current_num_threads().min(core_count()), watcher))
-}
-
 /// Returns what a manifest records about a model.
 pub fn model_record(model: &dyn LanguageModel) -> ModelRecord {
     let info = model.info().clone();

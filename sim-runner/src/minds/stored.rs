@@ -16,7 +16,7 @@ use crate::error::Error;
 
 /// Reads a students' file, or that of the run or experiment whose folder is `path`.
 pub fn read_students(path: &Path) -> Result<Students, Error> {
-    let StudentsSection { is_shared, replicates, teachers, students, references } =
+    let StudentsSection { is_shared, replicates, teachers, tuned_teachers, students, references } =
         sim_data::stored::read_students(path)?;
     let students =
         students.into_iter().map(|(hash, student)| (TextHash(hash), live_student(student)));
@@ -26,6 +26,7 @@ pub fn read_students(path: &Path) -> Result<Students, Error> {
         is_shared,
         replicates,
         teachers,
+        tuned_teachers,
         students: students.collect(),
         references: references.collect(),
     })
@@ -33,13 +34,15 @@ pub fn read_students(path: &Path) -> Result<Students, Error> {
 
 /// Converts students to the section that a students' file holds.
 pub fn stored_students(students: Students) -> StudentsSection {
-    let Students { is_shared, replicates, teachers, students, references } = students;
+    let Students { is_shared, replicates, teachers, tuned_teachers, students, references } =
+        students;
     let students = students.into_iter().map(|(hash, student)| (hash.0, stored_student(student)));
     let references = references.into_iter().map(|(hash, cases)| (hash.0, stored_reference(cases)));
     StudentsSection {
         is_shared,
         replicates,
         teachers,
+        tuned_teachers,
         students: students.collect(),
         references: references.collect(),
     }

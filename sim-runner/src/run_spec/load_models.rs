@@ -11,7 +11,7 @@ use super::RunSpec;
 use crate::error::Error;
 use crate::minds::models::{
     Models, check_server_trust, earlier_models, load_model, model_record, warn_of_foreign_vectors,
-    with_known_base, world_steering,
+    world_steering,
 };
 use crate::minds::setup::needed_encoder;
 use crate::threads::core_count;
@@ -126,6 +126,28 @@ impl RunSpec {
         let mut earlier = earlier_models(&mind.model, recorded);
         earlier.extend(hashes.map(|sha256| EarlierModel { sha256, weights: None }));
         let model = load_model(&mind.model, &earlier, &self.pool, watcher.clone())?;
-        if mind.calibrate { with_known_base(model, mind, &self.pool, watcher) } else { Ok(model) }
+        let base = match &mind.base {
+            _ if !mind.calibrate => return Ok(model),
+            Some(named) => named.clone(),
+            None if model.info().base.is_some() => return Ok(model),
+            None => sim_llm::recorded_base(&mind.model)?.inspect(|base| {
+                watcher.note(&format!(
+                    "note: {} records that it was tuned from {base}, which it is calibrated on; `mind.base` names another",
+                    mind.model
+                ));
+            }),
+        };
+        if base.is_none() && mind.sft == Some(true) {
+            return Err(Error::Usage(format!(
+                "`sft` is true for {}, which has no base model; name the one that it was tuned from in `base`",
+                mind.model
+            )));
+        }
+        Ok(sim_llm::with_base(
+            model,
+            base,
+            self.pool.current_num_threads().min(core_count()),
+            watcher,
+        ))
     }
 }

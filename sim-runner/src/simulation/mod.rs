@@ -147,9 +147,9 @@ impl Simulation {
         questions.filter_map(|(kind, distance)| Some((kind.name.clone(), distance?))).collect()
     }
 
-    /// Returns whether that mind's model was calibrated as one that SFT trained on a world's choices.
+    /// Returns whether any mind's model is calibrated as one that SFT trained on a world's choices.
     pub(crate) fn is_calibrated_as_sft(&self) -> bool {
-        self.minds.iter().flatten().next().is_some_and(ModelMind::is_sft)
+        self.minds.iter().flatten().any(ModelMind::is_sft)
     }
 
     /// Gives each mind its model.

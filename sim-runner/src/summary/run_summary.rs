@@ -37,7 +37,7 @@ pub struct RunSummary {
     /// For each calibrated question, the mean total variation distance by which calibration moved
     /// the model's own answers to its panel.
     pub calibration: BTreeMap<String, f64>,
-    /// Whether the model was calibrated as one that SFT trained on a world's choices.
+    /// Whether any model was calibrated as one that SFT trained on a world's choices.
     pub calibrated_as_sft: bool,
     pub conversations: u64,
     pub turns: u64,

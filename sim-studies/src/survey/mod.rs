@@ -6,10 +6,8 @@ pub(crate) mod report;
 use std::path::Path;
 
 use rand::RngExt;
-use sim_agents::{Calibration, PilotRun, ReferenceCase, RulesMind, tuned_reference};
-use sim_core::{
-    AgentId, Engine, Inquiry, PerOption, RngDomain, RngKey, SocietyView, weighted_index,
-};
+use sim_agents::{Calibration, PilotRun, ReferenceCase, RulesMind};
+use sim_core::{AgentId, Engine, Inquiry, RngDomain, RngKey, SocietyView, weighted_index};
 use sim_data::{ResponseFile, SurveyResponse};
 use sim_llm::LanguageModel;
 use sim_runner::{Error, Stage, Watcher};
@@ -101,20 +99,16 @@ impl<'a> Survey<'a> {
             Ok((inquiries, cases.unwrap_or_default()))
         };
         let prepared: Vec<_> = items.iter().map(prepare).collect::<Result<_, _>>()?;
-        let panel_passes = 1 + usize::from(model.info().base.is_some());
-        let count =
-            |(inquiries, cases): &(Vec<_>, Vec<_>)| inquiries.len() + panel_passes * cases.len();
-        let prompts = prepared.iter().map(count).sum();
-        let mut is_sft = self.restored.mind_of(model).is_sft(model.info().has_sft_tag);
+        let prompts = prepared.iter().map(|(inquiries, cases)| inquiries.len() + cases.len()).sum();
         watcher.started(Stage::all_or_nothing("surveying", "prompt", prompts));
         let metered = &mut MeteredModel { model, watcher, prompts: 0, tokens: 0 };
         for (item, (inquiries, cases)) in items.iter().zip(prepared) {
             let responses = match &panel_engine {
                 _ if !item.kind.is_choice() => self.ask_free_text(metered, &inquiries)?,
                 Some(panel_engine) => {
-                    let society = panel_engine.society();
-                    let reference = self.reference(metered, item, &society, &cases, &mut is_sft)?;
-                    self.ask_choices(metered, item, &reference, &inquiries)?
+                    let panel = self.scores(metered, &panel_engine.society(), &cases)?;
+                    let panel: Vec<_> = panel.into_iter().map(|(_, scores)| scores).collect();
+                    self.ask_choices(metered, item, &panel, &inquiries)?
                 }
                 None => self.ask_choices(metered, item, &[], &inquiries)?,
             };
@@ -186,28 +180,6 @@ impl<'a> Survey<'a> {
         Ok(cases)
     }
 
-    /// Scores an item's panel, and returns the cases that the item is calibrated on.
-    fn reference(
-        &self,
-        metered: &mut MeteredModel<'_>,
-        item: &InquiryItem,
-        society: &SocietyView<'_>,
-        cases: &[Inquiry],
-        is_sft: &mut Option<bool>,
-    ) -> Result<Vec<ReferenceCase>, Error> {
-        let own = self.scores(metered, society, cases)?;
-        let own: Vec<PerOption> = own.into_iter().map(|(_, scores)| scores.into()).collect();
-        if metered.model.info().base.is_none() || cases.is_empty() {
-            return Ok(own.iter().map(|scores| ReferenceCase::with_all_legal(scores)).collect());
-        }
-        let prompter = self.restored.prompter(society);
-        let requests: Vec<_> = cases.iter().map(|case| prompter.choice(case)).collect();
-        let base = metered.model.score_with_base(&requests)?;
-        metered.count(base.iter().map(|scored| scored.tokens));
-        let base = base.iter().map(|scored| ReferenceCase::with_all_legal(&scored.logprobs));
-        Ok(tuned_reference(&item.kind, base.collect(), &own, is_sft))
-    }
-
     /// Scores the inquiries, and returns each prompt with its options' log-probabilities.
     fn scores(
         &self,
@@ -227,19 +199,21 @@ impl<'a> Survey<'a> {
         Ok(results)
     }
 
-    /// Asks an item that has options. The answers are calibrated on the `reference`, unless it is
+    /// Asks an item that has options. The answers are calibrated on the `panel`, unless it is
     /// empty.
     fn ask_choices(
         &self,
         metered: &mut MeteredModel<'_>,
         item: &InquiryItem,
-        reference: &[ReferenceCase],
+        panel: &[Vec<f32>],
         inquiries: &[Inquiry],
     ) -> Result<Vec<SurveyResponse>, Error> {
         let scores = self.scores(metered, &self.restored.engine.society(), inquiries)?;
         let options: Vec<String> =
             item.kind.options.iter().map(|option| option.name.clone()).collect();
-        let calibration = Calibration::new(&item.kind, reference);
+        let reference: Vec<_> =
+            panel.iter().map(|scores| ReferenceCase::with_all_legal(scores)).collect();
+        let calibration = Calibration::new(&item.kind, &reference);
         let response = |(inquiry, (prompt, logprobs)): (&Inquiry, (String, Vec<f32>))| {
             let probs = calibration.probs_of_all_options(&logprobs).to_vec();
             let pick = weighted_index(&probs, self.rng_key(inquiry).stream().random());

@@ -60,7 +60,7 @@ pub(crate) struct MindConfig {
     /// that its files record].
     pub(crate) base: Option<Code>,
     /// Whether SFT trained `model` on a world's choices, so that it has learned their calibration
-    /// [what its scores or its card show].
+    /// [what its scores and its card show].
     pub(crate) sft: Option<bool>,
     /// The number of cases that each question is calibrated on [24, or 8 for a rare question].
     pub(crate) panel: Option<Count>,
@@ -94,6 +94,10 @@ pub(crate) struct GroupMindConfig {
     pub(crate) form: Option<PromptForm>,
     /// This replaces `mind.calibrate` for the group.
     pub(crate) calibrate: Option<bool>,
+    /// This replaces `mind.base`, which a group with a `model` of its own does not inherit.
+    pub(crate) base: Option<Code>,
+    /// This replaces `mind.sft`, which a group with a `model` of its own does not inherit.
+    pub(crate) sft: Option<bool>,
     /// This replaces `mind.speech` for the group.
     pub(crate) speech: Option<Number>,
 }

@@ -59,14 +59,6 @@ impl MindSettings {
         self.form == PromptForm::Chat
     }
 
-    /// Returns whether SFT trained the model on a world's choices, unless its scores must decide.
-    ///
-    /// The chat form lists the options, so a good model names one without any tuning. Its scores
-    /// may then not show SFT, and the tag in its card counts.
-    pub fn is_sft(&self, has_sft_tag: bool) -> Option<bool> {
-        self.sft.or((has_sft_tag && self.is_chat()).then_some(true))
-    }
-
     pub(crate) fn compile(
         compiler: &mut Compiler<'_>,
         config: &WorldConfig,
@@ -139,8 +131,9 @@ impl MindSettings {
                     .map_or(self.is_model_from_flag, |model| is_model_from_flag(compiler, model)),
                 form: group.form.unwrap_or(self.form),
                 calibrate: group.calibrate.unwrap_or(self.calibrate),
-                base: self.base.clone().filter(|_| group.model.is_none()),
-                sft: self.sft.filter(|_| group.model.is_none()),
+                base: local_model(compiler, group.base.as_ref())
+                    .or_else(|| self.base.clone().filter(|_| group.model.is_none())),
+                sft: group.sft.or(self.sft.filter(|_| group.model.is_none())),
                 speech: compiler.bounded_or(&group.speech, self.speech, 0.0..=0.9),
                 ..self.clone()
             });

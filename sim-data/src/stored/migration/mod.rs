@@ -189,6 +189,7 @@ pub(super) fn students_from_format_1(path: &Path, payload: &[u8]) -> Result<Sect
         is_shared,
         replicates: usize::from(!is_shared),
         teachers,
+        tuned_teachers: Vec::new(),
         students: students.into_iter().map(|(key, old)| (key, student_from_v1(old))).collect(),
         references: offsets.into_iter().map(|(key, old)| (key, reference_from_v1(old))).collect(),
     });
