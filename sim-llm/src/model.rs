@@ -101,6 +101,9 @@ pub struct ModelInfo {
     pub base: Option<String>,
     /// Whether the model's card says that SFT made it.
     pub has_sft_tag: bool,
+    /// Whether the scores only share out the options among themselves, so that their total means
+    /// nothing.
+    pub has_relative_scores: bool,
     /// The text of the token that the model's tokenizer puts before any text, if it has one.
     pub start_token: Option<String>,
     /// A local model's number of layers and their width. Only such a model can be steered.

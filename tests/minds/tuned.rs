@@ -47,6 +47,7 @@ fn sft_is_recognised_by_the_scores_and_the_card_unless_the_world_says() {
         };
         assert!(is_sft("", imitator(0.9)));
         assert!(!is_sft("", imitator(0.1)));
+        assert!(!is_sft("", imitator(1.0).with_relative_scores()));
         assert!(is_sft("", imitator(0.1).with_sft_tag()));
         assert!(!is_sft("", imitator(1e-9).with_sft_tag()), "it was trained on something else");
         assert!(is_sft("mind.sft=true", imitator(0.1)));

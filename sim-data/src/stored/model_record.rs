@@ -21,6 +21,10 @@ pub struct ModelRecord {
     /// Whether the model's card says that SFT made it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub has_sft_tag: bool,
+    /// Whether the scores only share out the options among themselves, so that their total means
+    /// nothing.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_relative_scores: bool,
     /// The text of the token that the model's tokenizer puts before any text, if it has one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub start_token: Option<String>,

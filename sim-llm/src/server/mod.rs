@@ -187,6 +187,10 @@ impl ServedModel {
             shape: None,
             base: None,
             has_sft_tag: false,
+            has_relative_scores: matches!(
+                self.method,
+                ScoringMethod::Letters | ScoringMethod::Picks
+            ),
             start_token: None,
             reference: reference.into(),
             sha256: files::hex(&Sha256::digest(identity)),

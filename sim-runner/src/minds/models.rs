@@ -68,6 +68,7 @@ pub fn model_record(model: &dyn LanguageModel) -> ModelRecord {
         served,
         is_adapter: info.base.is_some(),
         has_sft_tag: info.has_sft_tag,
+        has_relative_scores: info.has_relative_scores,
         start_token,
     }
 }

@@ -108,7 +108,8 @@ pub fn mind_settings(
         only_centres: mind.only_centres,
         is_adapter: model.is_adapter,
         has_sft_tag: model.has_sft_tag,
-        is_sft: mind.sft,
+        // Relative scores add up to about 1, which would always look like SFT.
+        is_sft: mind.sft.or(model.has_relative_scores.then_some(false)),
         panel: mind.panel,
         speech: mind.speech,
         frozen: mind.frozen,

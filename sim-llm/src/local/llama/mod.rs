@@ -71,6 +71,7 @@ impl Llama {
                 served: None,
                 base,
                 has_sft_tag: crate::base_model::has_sft_tag(reference),
+                has_relative_scores: false,
                 start_token: tokenizer.start_token.clone(),
                 shape: Some(context::model_shape(&model)),
             };
