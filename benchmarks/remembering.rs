@@ -42,7 +42,7 @@ struct ScoreCachingModel {
 }
 
 impl ScoreCachingModel {
-    fn key(&self, ScoreRequest { prompt, options }: &ScoreRequest) -> String {
+    fn key(&self, ScoreRequest { prompt, options, .. }: &ScoreRequest) -> String {
         format!("{} {} {options:?}", self.info().sha256, self.render(prompt))
     }
 }

@@ -5,6 +5,7 @@ use sim_llm::{GenerateRequest, Generated, OutputFormat, ScoreRequest};
 
 use crate::minds::speech;
 use crate::prompt::PromptBuilder;
+use crate::prompt::order::OptionOrder;
 
 const MAX_TOKENS: usize = 80;
 /// The number of tokens after which an answer ends with its current sentence.
@@ -25,8 +26,8 @@ pub struct InquiryPrompter<'a> {
 
 impl InquiryPrompter<'_> {
     /// Builds the request that scores the options of a closed question.
-    pub fn choice(&self, inquiry: &Inquiry) -> ScoreRequest {
-        self.prompt_builder(&inquiry.kind).choice(inquiry.agent, &inquiry.situation)
+    pub fn choice(&self, inquiry: &Inquiry, order: OptionOrder) -> ScoreRequest {
+        self.prompt_builder(&inquiry.kind).choice(inquiry.agent, &inquiry.situation, order)
     }
 
     /// Builds the request that answers an open question. `earlier` has the questions and answers so

@@ -28,13 +28,16 @@ pub use self::distill::student_set::Students;
 pub use self::inquiry::InquiryPrompter;
 pub use self::minds::corrected::{AuditRecord, CorrectedMind};
 pub use self::minds::model::{FrozenMind, ModelMind};
-pub use self::minds::prompt_recorder::{PromptRecorder, RecordedPrompts, score_requests};
+pub use self::minds::prompt_recorder::{
+    PromptRecorder, PromptStyle, RecordedPrompts, score_requests,
+};
 pub use self::minds::recorded_answers::{
     BranchingMind, FollowedMind, RecordedAnswers, RecordedMind,
 };
 pub use self::minds::router::MindRouter;
 pub use self::minds::rules::RulesMind;
 pub use self::probe::{PASSING_SHIFT, ProbeFinding, cue_shifts, probe};
+pub use self::prompt::order::OptionOrder;
 pub use self::prompt::steering::steering;
 pub use self::settings::ModelMindSettings;
 

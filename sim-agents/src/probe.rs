@@ -13,6 +13,7 @@ use crate::distill::pilot_case::PilotCase;
 use crate::distill::pilot_run::PilotRun;
 use crate::distill::question_model::{DistillContext, QuestionModel};
 use crate::prompt::PromptBuilder;
+use crate::prompt::order::OptionOrder;
 use crate::settings::ModelMindSettings;
 use crate::tuned::{is_sft, sft_reference};
 
@@ -65,11 +66,13 @@ pub fn probe(
 
         let mut requests = Vec::new();
         for expectation in group {
-            for case in &cases {
+            for (index, case) in cases.iter().enumerate() {
+                let order = context.settings.order(OptionOrder::nth(index));
                 let pair = case.contrast(catalog, kind, expectation.factor);
                 let prompt_builder = context.prompt_builder(id, *case);
-                requests
-                    .extend(pair.map(|case| prompt_builder.choice(case.agent, &case.situation)));
+                requests.extend(
+                    pair.map(|case| prompt_builder.choice(case.agent, &case.situation, order)),
+                );
             }
         }
         let scores = model.score(&requests)?;
@@ -100,12 +103,14 @@ pub fn cue_shifts(
 ) -> Result<Vec<Vec<f64>>, Error> {
     let kind = catalog.question(id);
     let mut requests = Vec::new();
-    for case in distinct_agents(pilot, id, kind, agents)? {
+    for (index, case) in distinct_agents(pilot, id, kind, agents)?.into_iter().enumerate() {
         let with =
             |&cue: &CueId| case.contrast(catalog, kind, Factor::Cue(cue))[1].situation.clone();
         let prompt_builder = PromptBuilder { catalog, kind, people: case, chat };
         let situations = [case.situation.clone()].into_iter().chain(cues.iter().map(with));
-        requests.extend(situations.map(|situation| prompt_builder.choice(case.agent, &situation)));
+        requests.extend(situations.map(|situation| {
+            prompt_builder.choice(case.agent, &situation, OptionOrder::nth(index))
+        }));
     }
     let scores = logprobs(model.score(&requests)?);
     let mean =

@@ -3,6 +3,7 @@
 use sim_core::AgentId;
 
 use crate::budget::Budget;
+use crate::prompt::order::OptionOrder;
 
 #[derive(Clone, Debug)]
 pub struct ModelMindSettings {
@@ -13,6 +14,8 @@ pub struct ModelMindSettings {
     pub focal: Vec<AgentId>,
     /// Whether to ask in plain chat form, rather than begin the answer for the model.
     pub chat: bool,
+    /// Whether the order of the options is varied. It need be only if the model is shown a list.
+    pub varies_order: bool,
     /// Whether to correct the model's scores with the panel's offsets and the options' base rates.
     pub calibrate: bool,
     /// Whether calibration only centres the scores. A run that 0.1.0 began goes on so, since its
@@ -34,4 +37,16 @@ pub struct ModelMindSettings {
     pub encoder: Option<String>,
     /// Whether the model reads texts for the student.
     pub readings: bool,
+}
+
+impl ModelMindSettings {
+    /// Returns the seed that the orders of options are drawn with, if they are varied.
+    pub(crate) fn order_seed(&self) -> Option<u64> {
+        self.varies_order.then_some(self.seed)
+    }
+
+    /// Returns `order` if orders are varied, and otherwise the declared one.
+    pub(crate) fn order(&self, order: OptionOrder) -> OptionOrder {
+        if self.varies_order { order } else { OptionOrder::default() }
+    }
 }

@@ -33,6 +33,7 @@ pub use self::run::manifest::{Leg, Manifest, ParentRecord, RunStatus, TableRecor
 pub use self::run::snapshot_thinning::snapshots_kept;
 pub use self::run::stored_run::StoredRun;
 pub use self::stored::model_record::ModelRecord;
+pub use self::stored::server_record::ServerRecord;
 pub use self::tables::builder::Columns;
 pub use self::tables::definitions::{EarlyDecisions, PendingRows, TABLES, TickRows};
 pub use self::tables::digest::Digest;

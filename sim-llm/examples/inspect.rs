@@ -41,7 +41,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     for line in std::io::stdin().lines() {
         let split = |Request { system, user, begun, options, seed }| {
             let prompt = Prompt { system, user, begun, steering: steering.clone() };
-            (seed, ScoreRequest { prompt, options })
+            (seed, ScoreRequest::new(prompt, options))
         };
         let (seeds, requests): (Vec<u64>, Vec<ScoreRequest>) =
             serde_json::from_str::<Vec<Request>>(&line?)?.into_iter().map(split).unzip();

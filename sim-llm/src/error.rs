@@ -15,7 +15,7 @@ pub enum Error {
     Download { what: String, problem: String },
     #[error("cannot {action} {}: {source}", path.display())]
     Io { action: &'static str, path: PathBuf, source: io::Error },
-    #[error("no folder for the model cache: set HOME, or HF_HOME and POPULACE_CACHE")]
+    #[error("no folder for the model cache: set HOME or POPULACE_CACHE")]
     NoCache,
     #[error(
         "a prompt of {tokens} tokens is over the limit of {limit}; shorten the persona, the cues or `recall`"
@@ -23,9 +23,13 @@ pub enum Error {
     PromptTooLong { tokens: usize, limit: usize },
     #[error("the model failed: {0}")]
     Backend(String),
-    /// A server failed. With `is_refusal`, it refused this one request and might accept another.
     #[error("{problem}")]
-    Server { problem: String, is_refusal: bool },
+    Server { problem: String, kind: ServerFailure },
+    #[error(
+        "the servers have counted the {cap} tokens that POPULACE_TOKEN_CAP allows; to go on, set it \
+         higher, or to `none`"
+    )]
+    TokenCap { cap: u64 },
     #[error("{0}")]
     Setting(String),
     #[error(
@@ -38,6 +42,19 @@ pub enum Error {
         "this build cannot load a model: name a server, or rebuild it with the `llama` feature"
     )]
     NotBuilt,
+}
+
+/// The ways in which a request to a server can end without an answer.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum ServerFailure {
+    /// The server does not take such a request.
+    Rejected,
+    /// The server reported success, and sent an error or something unreadable.
+    Garbled,
+    /// The model refused, was filtered, or wrote something other than an answer.
+    Unanswered,
+    /// No request can succeed for now.
+    Unavailable,
 }
 
 impl Error {
@@ -55,8 +72,9 @@ impl Error {
         )
     }
 
+    /// Tells whether a server failed at this one request, and might answer another.
     pub(crate) fn is_refusal(&self) -> bool {
-        matches!(self, Self::Server { is_refusal: true, .. })
+        matches!(self, Self::Server { kind, .. } if *kind != ServerFailure::Unavailable)
     }
 
     /// Returns a function for `map_err` that adds the action and the path to an I/O error.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::{
     Error, GenerateRequest, Generated, LanguageModel, ModelInfo, Progress, Prompt, ScoreRequest,
-    Scored, SentenceEncoder,
+    Scored, SentenceEncoder, UsageReport,
 };
 
 /// Returns `model` with an [`encoder`](LanguageModel::encoder).
@@ -70,6 +70,10 @@ impl LanguageModel for ExtendedModel {
 
     fn generate_cost(&self, requests: &[GenerateRequest]) -> Result<usize, Error> {
         self.model.generate_cost(requests)
+    }
+
+    fn take_usage(&mut self) -> Option<UsageReport> {
+        self.model.take_usage()
     }
 
     fn encoder(&self) -> Option<Arc<dyn SentenceEncoder>> {

@@ -15,14 +15,14 @@ pub(crate) fn env_var(name: &str) -> Option<String> {
     env::var(name).ok().filter(|value| !value.is_empty())
 }
 
-/// Returns the folder that `variable` names, or else `default` within the user's cache folder.
-pub(crate) fn cache_folder(variable: &str, default: &str) -> Result<PathBuf, Error> {
+/// Returns the folder in which converted models are kept.
+pub(crate) fn cache_folder() -> Result<PathBuf, Error> {
     let user_cache = || {
         let xdg = env_var("XDG_CACHE_HOME").map(PathBuf::from);
         xdg.or_else(|| Some(env::home_dir()?.join(".cache")))
     };
-    let named = env_var(variable).map(PathBuf::from);
-    named.or_else(|| Some(user_cache()?.join(default))).ok_or(Error::NoCache)
+    let named = env_var("POPULACE_CACHE").map(PathBuf::from);
+    named.or_else(|| Some(user_cache()?.join("populace"))).ok_or(Error::NoCache)
 }
 
 /// Creates `folder`, and keeps other populace processes out of it until the result is dropped.
@@ -68,9 +68,21 @@ pub(crate) fn read_text(path: &Path) -> Result<String, Error> {
 
 /// Lists the names of a folder's files in sorted order.
 pub(crate) fn names_in(folder: &Path) -> Result<Vec<String>, Error> {
-    let entries = fs::read_dir(folder).map_err(Error::io("read", folder))?;
-    let files = entries.flatten().filter(|entry| entry.path().is_file());
-    let mut names: Vec<_> = files.filter_map(|file| file.file_name().into_string().ok()).collect();
-    names.sort();
-    Ok(names)
+    paths_in(folder, 0)
+}
+
+/// Lists the files of a folder, and of `depth` levels of subfolders, as sorted relative paths.
+pub(crate) fn paths_in(folder: &Path, depth: usize) -> Result<Vec<String>, Error> {
+    let mut paths = Vec::new();
+    for entry in fs::read_dir(folder).map_err(Error::io("read", folder))?.flatten() {
+        let Ok(name) = entry.file_name().into_string() else { continue };
+        if entry.path().is_file() {
+            paths.push(name);
+        } else if depth > 0 {
+            let inner = paths_in(&entry.path(), depth - 1).unwrap_or_default();
+            paths.extend(inner.iter().map(|path| format!("{name}/{path}")));
+        }
+    }
+    paths.sort();
+    Ok(paths)
 }

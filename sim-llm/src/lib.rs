@@ -13,24 +13,26 @@ mod decoding;
 mod error;
 mod extended;
 mod files;
-mod http_agent;
 mod hub;
 mod local;
 mod model;
 mod server;
 mod source;
+mod thinking;
 mod token;
 
 use std::sync::Arc;
 
 pub use base_model::recorded_base;
-pub use error::Error;
+pub use error::{Error, ServerFailure};
 pub use extended::{with_base, with_encoder};
 pub use model::{
     EarlierModel, GenerateRequest, Generated, LanguageModel, ModelInfo, OutputFormat, Progress,
     Prompt, Quiet, ScoreRequest, Scored, SentenceEncoder, Steer,
 };
-pub use server::{check_reference, is_server, sends_key_away};
+pub use server::{
+    ServerUsage, UsageReport, check_reference, count_earlier_tokens, is_server, sends_key_away,
+};
 
 #[cfg(feature = "llama")]
 pub use local::llama::Llama;

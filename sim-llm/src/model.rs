@@ -3,7 +3,7 @@
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use crate::Error;
+use crate::{Error, UsageReport};
 
 /// A prompt, which is rendered in the model's own chat format. Its three texts are plain: nothing
 /// in them is read as a control token.
@@ -40,6 +40,19 @@ pub struct ScoreRequest {
     pub prompt: Prompt,
     /// The continuations, each of which starts with any space that it needs.
     pub options: Vec<String>,
+    /// The options' indices, in the order in which a server that must list them does so. If this is
+    /// empty, they are listed as they are.
+    pub order: Vec<usize>,
+}
+
+impl ScoreRequest {
+    pub fn new(prompt: Prompt, options: Vec<String>) -> Self {
+        Self { prompt, options, order: Vec::new() }
+    }
+
+    pub(crate) fn listed_order(&self) -> Vec<usize> {
+        if self.order.is_empty() { (0..self.options.len()).collect() } else { self.order.clone() }
+    }
 }
 
 /// The result of a [`ScoreRequest`].
@@ -102,8 +115,10 @@ pub struct ModelInfo {
     /// Whether the model's card says that SFT made it.
     pub has_sft_tag: bool,
     /// Whether the scores only share out the options among themselves, so that their total means
-    /// nothing.
+    /// nothing. Such a model is shown the options in a list.
     pub has_relative_scores: bool,
+    /// The tokens that servers may count before a served model's work stops.
+    pub token_cap: Option<u64>,
     /// The text of the token that the model's tokenizer puts before any text, if it has one.
     pub start_token: Option<String>,
     /// A local model's number of layers and their width. Only such a model can be steered.
@@ -142,6 +157,11 @@ pub trait LanguageModel: Send {
 
     /// Counts the most tokens that [`generate`](Self::generate) could report.
     fn generate_cost(&self, requests: &[GenerateRequest]) -> Result<usize, Error>;
+
+    /// Returns what a served model's servers have counted since the last call.
+    fn take_usage(&mut self) -> Option<UsageReport> {
+        None
+    }
 
     /// Returns the sentence encoder that was [given](crate::with_encoder) to the model, if any.
     fn encoder(&self) -> Option<Arc<dyn SentenceEncoder>> {

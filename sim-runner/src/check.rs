@@ -6,6 +6,7 @@ use sim_core::{AgentId, SocietyView};
 use sim_llm::{Prompt, ScoreRequest};
 
 use crate::error::Error;
+use crate::minds::setup::prompt_style;
 use crate::past_run::agent_names::find_agent;
 use crate::run_spec::RunSpec;
 use crate::summary::world_health;
@@ -70,7 +71,8 @@ impl RunSpec {
             };
             let agent = agent.map(find).transpose()?;
             let name = agent.map(|agent| society.persona(agent).name.clone()).unwrap_or_default();
-            let chat = &world.minds().map(|mind| mind.is_chat()).collect::<Vec<_>>();
+            let style = |mind| prompt_style(mind, mind.is_chat(), self.seed);
+            let styles = &world.minds().map(style).collect::<Vec<_>>();
             let wants = &|_, asked| agent == Some(AgentId(asked));
             // This keeps the first prompt of each kind of question, with its tick.
             let mut first_prompts = indexmap::IndexMap::new();
@@ -89,7 +91,7 @@ impl RunSpec {
                 let mind = &mut RulesMind;
                 let prompts = &mut RecordedPrompts::new();
                 let log =
-                    engine.step(&mut PromptRecorder { mind, catalog, chat, wants, prompts })?;
+                    engine.step(&mut PromptRecorder { mind, catalog, styles, wants, prompts })?;
                 for decision in log.each_decision() {
                     if let Some(mut prompts) = prompts.remove(&decision.id.0) {
                         first_prompts
@@ -133,7 +135,7 @@ impl RunSpec {
                     .push(format!("{name} was asked nothing in {} ticks", engine.tick()));
             }
             for (kind, (tick, request)) in first_prompts {
-                let ScoreRequest { prompt, options: texts } = request;
+                let ScoreRequest { prompt, options: texts, .. } = request;
                 let Prompt { system, user, begun, steering } = prompt;
                 let steering = steering.into_iter().map(|steer| (steer.name, steer.coefficient));
                 report.prompts.push(ShownPrompt {

@@ -189,6 +189,7 @@ fn catch_up(
         tick: history.tick(),
         model_tokens: history.simulation.counters.tokens,
         digest: history.simulation.digest,
+        servers: Default::default(),
         warnings: Vec::new(),
         snapshots: snapshots.pop().into_iter().collect(),
         ..parent.manifest().clone()

@@ -32,14 +32,14 @@ pub use self::minds::external_api::{
 pub use self::minds::external_driver::register_external_mind;
 pub use self::minds::models::{
     Models, check_server_trust, earlier_models, load_model, model_record, recorded_models,
-    warn_of_foreign_vectors, world_steering,
+    server_record, warn_of_foreign_vectors, world_steering,
 };
 pub use self::minds::setup::{mind_settings, pilot_run_error, run_pilot};
 pub use self::minds::stored::{read_students, stored_students};
 pub use self::past_run::agent_names::{AgentNames, departure_ticks, ticks_present};
 pub use self::past_run::history::{History, MindUse, RepeatedTick};
 pub use self::past_run::open::{check_tick, leg_world, open_run};
-pub use self::plan::Forecast;
+pub use self::plan::{Forecast, ServerTokens};
 pub use self::play::PlayStreams;
 pub use self::replay::{ReplayReport, replay};
 pub use self::resume::Resume;

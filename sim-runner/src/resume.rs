@@ -72,6 +72,7 @@ impl Resume {
     /// Loads the models and continues the run. A run that is complete, and is asked for no more
     /// ticks, is left as it is.
     pub fn run(self, watcher: Arc<dyn Watcher>) -> Result<RunSummary, Error> {
+        sim_llm::count_earlier_tokens(self.run.manifest().server_tokens());
         let load = |spec: &RunSpec| match spec.needed_models(watcher.clone()) {
             Err(Error::Model(error @ sim_llm::Error::Reference { .. })) => {
                 Err(Error::Usage(format!("{error}; if it has moved, name it with --model")))

@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+use sim_agents::ModelMind;
 use sim_data::{Digest, Leg, LegInputs, Manifest, PendingRows, RunFolder, RunStatus, TickRows};
 use sim_worlds::{MindKind, PackedWorld, Treatments};
 
@@ -10,7 +11,7 @@ use crate::error::Error;
 use crate::memory_guard::MemoryGuard;
 use crate::minds::external_api::ExternalMind;
 use crate::minds::external_driver::{self, ExternalAnswers};
-use crate::minds::models::Models;
+use crate::minds::models::{Models, server_record};
 use crate::minds::setup;
 use crate::minds::stored::stored_students;
 use crate::run_spec::RunSpec;
@@ -201,7 +202,9 @@ impl RunSpec {
         let opened =
             opening.map_or(Ok(()), |rows| folder.add_tick(rows).and_then(|()| folder.commit()));
         let outcome = opened.map_err(Error::from).and_then(|()| {
-            let status = self.run_ticks(&mut simulation, &mut folder, watcher)?;
+            let status = self.run_ticks(&mut simulation, &mut folder, watcher);
+            record_server_usage(&mut simulation, &mut folder);
+            let status = status?;
             save_snapshot(&simulation, &mut folder)?;
             simulation
                 .students()
@@ -284,6 +287,7 @@ impl RunSpec {
             if tick < self.ticks && is_due || has_room.is_err() {
                 simulation.digest = record(folder, pending_rows.take(), simulation.digest)?;
                 save_snapshot(simulation, folder)?;
+                record_server_usage(simulation, folder);
                 folder.commit()?;
                 log_time(tick);
                 checkpoint_due = Instant::now()
@@ -299,6 +303,12 @@ impl RunSpec {
         simulation.digest = record(folder, pending_rows, simulation.digest)?;
         log_time(self.ticks);
         Ok(RunStatus::Complete)
+    }
+}
+
+fn record_server_usage(simulation: &mut Simulation, folder: &mut RunFolder) {
+    for report in simulation.minds.iter_mut().flatten().filter_map(ModelMind::take_usage) {
+        folder.add_server_usage(report.model, server_record(report.usage, report.fields));
     }
 }
 

@@ -18,6 +18,7 @@ fn mind(world: &World, tokens: u64) -> ModelMind {
         budget: Some(Budget { tokens, from: 0, to: 60, growth: None }),
         focal: vec![AgentId(1)],
         chat: false,
+        varies_order: false,
         calibrate: true,
         only_centres: false,
         is_adapter: false,

@@ -72,7 +72,7 @@ fn conversion_matches_transformers() {
     let logprobs: [f32; 3] = [-1.285, -8.053, -9.82];
     assert_eq!(model.tokens(&prompt), tokens);
     let options = [" Paris", " Rome", " a big city"].map(String::from).into();
-    let scored = model.score(&[ScoreRequest { prompt, options }]).unwrap().remove(0);
+    let scored = model.score(&[ScoreRequest::new(prompt, options)]).unwrap().remove(0);
     assert!(scored.logprobs.iter().zip(logprobs).all(|(a, b)| (a - b).abs() < 0.1), "{scored:?}");
 }
 
@@ -87,7 +87,7 @@ fn a_tree_scores_exactly_as_single_prompts_do_cached_or_not() {
         for begun in
             ["I will", "I will go", "I am tired, so I will", "I am broke, so I will", "I will"]
         {
-            requests.push(ScoreRequest { prompt: prompt(user, begun), options: options.clone() });
+            requests.push(ScoreRequest::new(prompt(user, begun), options.clone()));
         }
     }
     let tree = model.score(&requests).unwrap();
@@ -114,7 +114,7 @@ fn a_persona_is_not_read_again_for_another_question() {
     let mut ask = |question: &str| {
         let prompt = prompt(&format!("{persona} {question}"), "I");
         let before = model.tokens_evaluated();
-        model.score(&[ScoreRequest { prompt, options: vec![" rest".into()] }]).unwrap();
+        model.score(&[ScoreRequest::new(prompt, vec![" rest".into()])]).unwrap();
         model.tokens_evaluated() - before
     };
     let first = ask("What now?");
@@ -178,8 +178,7 @@ fn a_control_token_in_a_name_stays_text() {
 fn a_prompt_that_is_too_long_is_refused() {
     let _lock = lock_models();
     let mut model = model();
-    let request =
-        ScoreRequest { prompt: prompt(&"word ".repeat(5000), "I"), options: vec![" go".into()] };
+    let request = ScoreRequest::new(prompt(&"word ".repeat(5000), "I"), vec![" go".into()]);
     assert!(model.score(&[request]).unwrap_err().to_string().contains("limit of 4096"));
 }
 

@@ -6,22 +6,19 @@ import polars as pl
 import populace
 import pytest
 from conftest import POND, command, digest
-from fake_server import Server, decode, logprob
+from fake_server import Server
+from fake_server.model import decode
+from served_runs import BRIEF, KEY, ONE_PICK, QUIET, mean_miss, pond
 
 pytestmark = pytest.mark.alone
-KEY = "sk-test-0123456789"
-BRIEF = {"POPULACE_TIMEOUT": "1", "POPULACE_PATIENCE": "1", "POPULACE_API_KEY": KEY}
-
-
-def pond(out, model, *more, **environment):
-    flags = ["--mind", "model", "--agents", 8, "--ticks", 3, "--model", model, "--out", out]
-    return command("run", POND, *flags, *more, **environment)
 
 
 @pytest.mark.parametrize(
     ("dialect", "method", "tolerance"),
     [
-        ("vllm", "continuation", 1e-5),
+        ("vllm", "from next-token", 1e-5),
+        ("old vllm", "as a continuation", 1e-5),
+        ("sglang", "from next-token", 1e-5),
         ("llama", "from next-token", 1e-5),
         ("ollama", "letters", 1e-4),
         ("hosted", "picks", 1.0),
@@ -34,13 +31,7 @@ def test_the_best_method_is_found_named_and_gives_the_models_scores(
         done = pond(tmp_path, server.url, POPULACE_PICKS="24")
     assert done.returncode == 0 and method in done.stderr, done.stderr
     run = populace.open(tmp_path)
-    calls = run.calls.filter(question="activity").collect()
-    misses = [
-        scores[1] - scores[0] - logprob(prompt, "rest") + logprob(prompt, "swim")
-        for prompt, scores in calls.select("prompt", "logprobs").iter_rows()
-    ]
-    assert len(misses) > 20 and sum(map(abs, misses)) / len(misses) < tolerance
-    assert calls["logprobs"].list.diff().list.last().std() > 0.5
+    assert mean_miss(tmp_path) < tolerance
     said = run.utterances.collect()["text"]
     assert (
         len(said) and said.str.contains(r"^(Line \d+|Good day)\.$").all() and not said.has_nulls()
@@ -48,14 +39,39 @@ def test_the_best_method_is_found_named_and_gives_the_models_scores(
     assert command("replay", tmp_path).returncode == 0
 
 
-def test_both_exact_methods_keep_to_a_budget_and_give_the_same_run(tmp_path):
-    for dialect in ("vllm", "llama"):
+def test_all_exact_methods_keep_to_a_budget_and_give_the_same_run(tmp_path):
+    for dialect in ("vllm", "old vllm", "sglang", "llama"):
         with Server(dialect) as server:
             run = populace.run(
                 POND, out=tmp_path / dialect, model=server.url, budget=3000, progress=False
             )
         assert 1500 < run.manifest["model_tokens"] <= 3000
-    assert digest(tmp_path / "vllm") == digest(tmp_path / "llama")
+    assert len({digest(run) for run in tmp_path.iterdir()}) == 1
+
+
+@pytest.mark.parametrize("fluency", [0, 5])
+def test_options_of_many_tokens_score_alike_and_vllm_reads_a_prompt_once(fluency, tmp_path):
+    def logprob(before, word):
+        goes_on = (before.rpartition(" ")[2] + word) in "will swim in the pond"
+        return -(len(before) % 7 + len(word)) / 4 - fluency * (not goes_on)
+
+    setting = "--set=choices.activity.options.swim.text=swim in the pond"
+    requests = {}
+    for dialect in ("vllm", "old vllm", "sglang", "llama"):
+        with Server(dialect, logprob=logprob) as server:
+            assert pond(tmp_path / dialect, server.url, setting, *QUIET).returncode == 0
+        requests[dialect] = server.usage["requests"]
+    assert len({digest(run) for run in tmp_path.iterdir()}) == 1
+    prompts = populace.open(tmp_path / "vllm").calls.collect()["prompt"].n_unique()
+    # A model that does not follow the option's own words needs further requests.
+    assert (requests["vllm"] <= prompts + 3) == (fluency > 0)
+
+
+def test_vllm_is_not_trusted_with_probabilities_from_after_sampling(tmp_path):
+    with Server("vllm") as server:
+        server.has_processed_logprobs = True
+        assert "as a continuation" in pond(tmp_path, server.url).stderr
+    assert mean_miss(tmp_path) < 1e-5
 
 
 def test_a_story_comes_as_json(tmp_path):
@@ -92,14 +108,16 @@ FAULTS = [
     ("empty", "sent an empty reply"),
     ("no_choices", "sent an empty reply"),
     ("no_content", "sent an empty reply"),
-    ("prose", 'answered with prose, and not a choice: "Well, it depends."'),
-    ("stranger", 'picked an option that does not exist: "fly"'),
+    ("error_in_200", 'answered 200 OK: "Provider returned error"; it was asked 8 times'),
+    ("error_in_choice", 'failed while it answered: "Lost"'),
+    ("refusal", 'refused to answer: "I can\'t help with that."'),
+    ("filter", "The prompt was filtered"),
+    ("prose", 'did not give the answer that was asked for: "Well, it depends."'),
+    ("stranger", 'did not give the answer that was asked for: "{"choice": "fly"}"'),
     ("schema", "response_format json_schema is not supported"),
     ("overflow", "maximum context length is 64 tokens"),
     ("redirect", "give the URL that it redirects to"),
 ]
-QUIET = ["--set=mind.speech=0"]
-ONE_PICK = {"POPULACE_PICKS": "1"}
 
 
 class Unbroken(NamedTuple):
@@ -139,12 +157,12 @@ def test_a_fault_stops_the_run_with_its_cause_and_is_no_decision(fault, cause, u
 @pytest.mark.parametrize("fault", ["429", "500", "503", "hang", "truncated"])
 def test_a_passing_fault_is_waited_out_and_changes_nothing(fault, unbroken, tmp_path):
     with Server("hosted") as server:
-        server.fail(fault, after=10, times=2)
+        server.fail(fault, after=30, times=2)
         done = pond(
             tmp_path, server.url, *QUIET, POPULACE_TIMEOUT="1", POPULACE_REQUESTS="1", **ONE_PICK
         )
     assert done.returncode == 0 and digest(tmp_path) == unbroken.digest, done.stderr
-    first, second, third = server.times[10:13]
+    first, second, third = server.times[30:33]
     assert second - first >= (1 if fault == "429" else 0.25) and third - second >= 0.5
 
 
@@ -154,26 +172,36 @@ def test_what_is_wrong_from_the_start_is_named_at_once_and_leaves_nothing(tmp_pa
         assert done.returncode == status and not (tmp_path / "run").exists(), done.stderr
         return done.stderr
 
-    with Server(models=["a", "b"]) as two, Server(models=["a"]) as a, Server("hosted") as hosted:
+    two = Server("llama", ["a", "b"])
+    with two, Server("llama", ["a"]) as a, Server("hosted") as hosted:
         assert 'add #MODEL to the URL; the server lists "a, b"' in refusal(two.url, 2)
         assert f"{a.url}/v1`: it has no model `b`" in refusal(f"{two.url},{a.url}#b", 2)
+        assert 'does not exist."; the server lists "fake"' in refusal(f"{hosted.url}#b", 2)
         assert "must be one of" in refusal(a.url, 2, POPULACE_METHOD="guess")
         assert "from 1 to 1024" in refusal(a.url, 2, POPULACE_REQUESTS="0")
         assert "hunter2" not in refusal(a.url.replace("//", "//me:hunter2@"), 2)
-        hosted.fail("schema")
-        assert "json_schema is not supported" in refusal(hosted.url, 1)
+        assert "JSON object" in refusal(a.url, 2, POPULACE_FIELDS="top_k=1")
+        assert "cannot set `seed`" in refusal(a.url, 2, POPULACE_FIELDS='{"seed": 1}')
+        assert "hunter2" not in refusal(a.url, 2, POPULACE_HEADERS='{"a b": "hunter2"}')
+        assert "or `none`" in refusal(a.url, 2, POPULACE_TOKEN_CAP="5M")
         hosted.fail("401")
         assert "put its key in POPULACE_API_KEY" in refusal(hosted.url, 1)
     assert "Connection refused" in refusal(a.url, 1)
 
 
-def test_ollamas_silent_truncation_and_prose_are_caught(tmp_path):
+@pytest.mark.parametrize("dialect", ["ollama", "old ollama"])
+def test_ollama_may_not_cut_a_prompt_short(dialect, tmp_path):
+    with Server(dialect) as server:
+        server.context = 50
+        done = pond(tmp_path, server.url)
+    assert done.returncode == 1 and "raise OLLAMA_CONTEXT_LENGTH" in done.stderr, done.stderr
+    assert populace.open(tmp_path).tick == 0
+
+
+def test_letters_that_are_only_far_behind_prose_are_no_answer(tmp_path):
     with Server("ollama") as server:
-        server.context = 40
-        assert "to fit its context of 40 tokens" in pond(tmp_path / "a", server.url).stderr
-        server.context = 4096
-        server.fail("prose", after=5)
-        assert "began prose, and not an option's letter" in pond(tmp_path / "b", server.url).stderr
+        server.fail("prose", after=12)
+        assert "began prose, and not an option's letter" in pond(tmp_path, server.url).stderr
 
 
 def test_requests_are_bounded_spread_and_survive_a_server(tmp_path):
@@ -194,7 +222,8 @@ def test_prompts_go_in_sorted_order_and_their_text_stays_text(tmp_path):
     with Server() as server:
         assert pond(tmp_path, server.url, *settings, POPULACE_REQUESTS="1").returncode == 0
     first = populace.open(tmp_path).calls.filter(pl.col("tokens") > 0, tick=1, batch=0).collect()
-    sent = [decode(body["prompt"][0]) for body in server.prompts[1 : 1 + len(first)]]
+    texts = [decode(body["prompt"]) for body in server.prompts if "prompt" in body]
+    sent = [text for text in texts if "Hello" in text][: len(first)]
     assert len(sent) > 4 and sent == sorted(sent) and not first["prompt"].is_sorted()
     assert all(prompt.count("<|end|>") == 2 and "Hello < |end|>" in prompt for prompt in sent)
 

@@ -38,7 +38,7 @@ fn a_vector_touches_only_its_own_prompts_and_at_zero_not_even_those() {
     let mut answers = |order: &[usize]| {
         let prompts = || order.iter().map(|&index| prompts[index].clone());
         let scored: Vec<_> = prompts()
-            .map(|prompt| ScoreRequest { prompt, options: vec![" sail".into(), " sign".into()] })
+            .map(|prompt| ScoreRequest::new(prompt, vec![" sail".into(), " sign".into()]))
             .collect();
         let line = |prompt| GenerateRequest {
             prompt,

@@ -12,10 +12,13 @@ pub(crate) const CAPACITY: usize = 1 << 15;
 pub struct TextHash(pub u128);
 
 impl TextHash {
-    /// Hashes a request's texts, options and steering.
+    /// Hashes a request's texts, its options in the order in which they are listed, and its
+    /// steering.
     pub(crate) fn of(request: &ScoreRequest) -> Self {
-        let ScoreRequest { prompt: Prompt { system, user, begun, steering }, options } = request;
-        let own = Self::of_texts([system, user, begun].into_iter().chain(options));
+        let ScoreRequest { prompt: Prompt { system, user, begun, steering }, options, order } =
+            request;
+        let reordered = order.iter().filter(|_| !order.is_sorted()).map(|&index| &options[index]);
+        let own = Self::of_texts([system, user, begun].into_iter().chain(options).chain(reordered));
         steering.iter().fold(own, |key, steer| Self(key.0.wrapping_add(Self::of_steer(steer).0)))
     }
 

@@ -8,6 +8,7 @@ use super::question_model::{DistillContext, QuestionModel, StudentState};
 use super::trainer::QuestionTrainer;
 use crate::Error;
 use crate::client::{CallContext, LlmClient};
+use crate::prompt::order::OptionOrder;
 
 /// A round of questions, with the answers so far and all that is needed to get more.
 pub(crate) struct DecisionBatch<'a, 'r> {
@@ -113,8 +114,10 @@ impl<'a> DecisionBatch<'a, '_> {
         let mut stops = vec![0];
         for &at in wanted {
             let Question { agent, situations, .. } = &self.questions[at];
+            let order =
+                OptionOrder::in_round(self.context.settings.order_seed(), &self.round, *agent);
             requests.extend(
-                situations.iter().map(|situation| prompt_builder.choice(*agent, situation)),
+                situations.iter().map(|situation| prompt_builder.choice(*agent, situation, order)),
             );
             call_subjects.resize(requests.len(), (Some(*agent), Some(self.round.decision(at))));
             stops.push(requests.len());

@@ -9,7 +9,7 @@
 use indexmap::IndexSet;
 use rand::RngExt;
 use rand::seq::IndexedRandom;
-use sim_core::{Factor, QuestionKind, RngStream};
+use sim_core::{Factor, Personas, QuestionKind, RngStream};
 use sim_llm::ScoreRequest;
 
 use super::pilot_case::PilotCase;
@@ -17,6 +17,7 @@ use super::question_model::{DistillContext, QuestionModel, StudentState};
 use super::student::{Example, Student};
 use crate::client::cache::TextHash;
 use crate::client::vectors::TextVectors;
+use crate::prompt::order::OptionOrder;
 
 const LESSONS_PER_BACKGROUND: usize = 4;
 /// One background in this many has no recalled memories.
@@ -80,7 +81,9 @@ impl LessonPlanner<'_> {
                 });
                 let best = candidates.max_by(|a, b| a.0.total_cmp(&b.0));
                 let Some((variance, example, case)) = best else { break };
-                let request = question_model.request(context, &case);
+                let agent = case.persona(case.agent).key;
+                let order = OptionOrder::drawn(0, "lesson", (0, self.backgrounds as u32), agent);
+                let request = question_model.request(context, &case, order);
                 if variance >= MIN_VARIANCE && self.taught.insert(TextHash::of(&request)) {
                     student.learn(&example, &vec![0.0; student.options]);
                     lessons.push(Lesson { request, example });

@@ -22,6 +22,7 @@ use crate::calibration::{Calibration, ReferenceCase, total_variation};
 use crate::client::cache::CAPACITY;
 use crate::client::vectors::TextVectors;
 use crate::prompt::PromptBuilder;
+use crate::prompt::order::OptionOrder;
 use crate::settings::ModelMindSettings;
 
 /// The least error that a student is taken to have before it is audited.
@@ -130,7 +131,8 @@ impl QuestionModel {
     }
 
     pub(crate) fn panel_requests(&self, context: &DistillContext) -> Vec<ScoreRequest> {
-        self.panel.iter().map(|case| self.request(context, case)).collect()
+        let request = |(index, case)| self.request(context, case, OptionOrder::nth(index));
+        self.panel.iter().enumerate().map(request).collect()
     }
 
     /// Returns the panel's cases with a model's `scores` for them.
@@ -142,8 +144,17 @@ impl QuestionModel {
         self.panel.iter().zip(scores).map(with_scores).collect()
     }
 
-    pub(crate) fn request(&self, context: &DistillContext, case: &PilotCase) -> ScoreRequest {
-        context.prompt_builder(self.id, case).choice(case.agent, &case.situation)
+    pub(crate) fn request(
+        &self,
+        context: &DistillContext,
+        case: &PilotCase,
+        order: OptionOrder,
+    ) -> ScoreRequest {
+        context.prompt_builder(self.id, case).choice(
+            case.agent,
+            &case.situation,
+            context.settings.order(order),
+        )
     }
 
     /// Returns a state that is calibrated on a `reference`, with a student that knows nothing.

@@ -11,6 +11,7 @@ use super::student::Example;
 use crate::Error;
 use crate::client::cache::TextHash;
 use crate::client::{CallContext, LlmClient};
+use crate::prompt::order::OptionOrder;
 use crate::tuned::{is_sft, sft_reference};
 
 /// The most lessons that are planned and scored at a time.
@@ -180,7 +181,7 @@ impl<'a> QuestionTrainer<'a> {
             let source = question_model.texts.sources[passage.source];
             let kind = context.catalog.question(question_model.id);
             places.push(neutral.reading(&context.catalog, kind, source, passage).map(|case| {
-                let request = question_model.request(context, &case);
+                let request = question_model.request(context, &case, OptionOrder::default());
                 requests.insert_full(TextHash::of(&request), request).0
             }));
             stops.push(requests.len());

@@ -81,6 +81,11 @@ impl ModelMind {
         self.client.model = Some(model);
     }
 
+    /// Returns what the model's servers have counted since the last call, if it is served.
+    pub fn take_usage(&mut self) -> Option<sim_llm::UsageReport> {
+        self.client.model.as_mut()?.take_usage()
+    }
+
     /// Makes the mind answer the next tick from the calls that a run recorded for it, with no
     /// model.
     pub fn use_record(&mut self, calls: Vec<Exchange>) {
@@ -261,6 +266,7 @@ impl Mind for ModelMind {
             prompt_builder,
             voice,
             seed: settings.seed,
+            order_seed: settings.order_seed(),
             focal: &settings.focal,
             is_end_of_period,
         };

@@ -7,10 +7,11 @@ use super::speech::Speaker;
 use crate::Error;
 use crate::budget::token_buckets::{TokenBucket, TokenBuckets};
 use crate::client::{CallContext, LlmClient};
+use crate::prompt::order::OptionOrder;
 
 /// Rates every request that has words, or with `buckets` as many as they pay for.
 pub(crate) fn rate(
-    Speaker { prompt_builder, voice, .. }: &Speaker<'_>,
+    Speaker { prompt_builder, voice, order_seed, .. }: &Speaker<'_>,
     client: &mut LlmClient,
     mut buckets: Option<&mut TokenBuckets>,
     round: Round<'_>,
@@ -29,7 +30,8 @@ pub(crate) fn rate(
     let mut batch = Vec::new();
     let mut subjects = Vec::new();
     for (_, request) in &cases {
-        batch.extend(voice.directions.iter().map(|ask| prompt_builder.rating(request, ask)));
+        let order = OptionOrder::in_round(*order_seed, &round, request.agent);
+        batch.extend(voice.directions.iter().map(|ask| prompt_builder.rating(request, ask, order)));
         subjects.resize(batch.len(), (Some(request.agent), None));
     }
     let bucket = TokenBucket::Speech(round.kind.index());

@@ -28,6 +28,8 @@ pub(crate) struct Speaker<'a> {
     pub(crate) prompt_builder: PromptBuilder<'a>,
     pub(crate) voice: &'a Voice,
     pub(crate) seed: u64,
+    /// The seed for the order of a judge's ratings, if that is varied.
+    pub(crate) order_seed: Option<u64>,
     pub(crate) focal: &'a [sim_core::AgentId],
     /// Whether the bucket is spent now, without waiting for a full batch.
     pub(crate) is_end_of_period: bool,

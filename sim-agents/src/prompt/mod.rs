@@ -1,9 +1,11 @@
 //! The prompts, which put a situation into words. Nothing else in a run does that, and only the
 //! model reads them.
 //!
-//! Start with [`PromptBuilder::choice`]. `story.rs` has the format of a story's reply, and
-//! `steering.rs` the control vectors that go with a prompt.
+//! Start with [`PromptBuilder::choice`]. `order.rs` has the order in which options are listed,
+//! `story.rs` the format of a story's reply, and `steering.rs` the control vectors that go with a
+//! prompt.
 
+pub(crate) mod order;
 pub(crate) mod steering;
 pub(crate) mod story;
 
@@ -13,6 +15,7 @@ use sim_core::{
 };
 use sim_llm::{Prompt, ScoreRequest};
 
+use self::order::OptionOrder;
 use self::steering::steering;
 
 /// Builds the prompts of one kind of question.
@@ -30,13 +33,19 @@ impl PromptBuilder<'_> {
     /// Small models attend most to what comes last, and to what they seem to have said themselves.
     /// So the biography and memories are background in the user's turn, and the cues begin the
     /// reply.
-    pub(crate) fn choice(&self, agent: AgentId, situation: &Situation) -> ScoreRequest {
+    pub(crate) fn choice(
+        &self,
+        agent: AgentId,
+        situation: &Situation,
+        order: OptionOrder,
+    ) -> ScoreRequest {
         let background = join([self.background(agent, situation), self.script(situation)]);
         self.score_request(
             agent,
             situation,
             [background, self.cues(agent, situation)],
             &self.kind.ask,
+            order,
         )
     }
 
@@ -44,14 +53,19 @@ impl PromptBuilder<'_> {
     ///
     /// The conversation comes first, since the prompts for all who were in it share that prefix.
     /// Then come the cues of the agent who is judged, as their thoughts.
-    pub(crate) fn rating(&self, request: &LineRequest, ask: &Template) -> ScoreRequest {
+    pub(crate) fn rating(
+        &self,
+        request: &LineRequest,
+        ask: &Template,
+        order: OptionOrder,
+    ) -> ScoreRequest {
         let LineRequest { agent, situation, .. } = request;
         let name = self.people.persona(*agent).first_name();
         let cues = self.cues(*agent, situation);
         let thoughts = if cues.is_empty() { cues } else { format!("{name} thinks: \"{cues}\"") };
         let brief = self.filler(*agent, situation).fill(&self.kind.ask);
         let case = format!("{brief}\n{}{thoughts}", self.script(situation));
-        self.score_request(*agent, situation, [case, String::new()], ask)
+        self.score_request(*agent, situation, [case, String::new()], ask, order.for_scale())
     }
 
     fn score_request(
@@ -60,12 +74,15 @@ impl PromptBuilder<'_> {
         situation: &Situation,
         [background, cues]: [String; 2],
         ask: &Template,
+        order: OptionOrder,
     ) -> ScoreRequest {
         let fill = |template| self.filler(agent, situation).fill(template);
         let texts = self.kind.options.iter().map(|option| option.text.clone());
+        let order = order.indices(texts.len());
         let (user, begun, options) = if self.chat {
             let options: Vec<String> = texts.collect();
-            let menu = format!("Answer with just one of: {}.", options.join(", "));
+            let listed: Vec<&str> = order.iter().map(|&index| &*options[index]).collect();
+            let menu = format!("Answer with just one of: {}.", listed.join(", "));
             (join([background, cues, fill(ask), menu]), String::new(), options)
         } else {
             let begun = join([cues, fill(&self.kind.lead)]);
@@ -73,7 +90,11 @@ impl PromptBuilder<'_> {
             let options = texts.map(|text| format!("{space}{text}")).collect();
             (join([background, fill(ask)]), begun, options)
         };
-        ScoreRequest { prompt: Prompt { user, begun, ..self.base_prompt(situation) }, options }
+        ScoreRequest {
+            prompt: Prompt { user, begun, ..self.base_prompt(situation) },
+            options,
+            order,
+        }
     }
 
     /// Returns a prompt that has only the world's setting and the situation's steering.

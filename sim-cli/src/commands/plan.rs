@@ -2,7 +2,7 @@
 
 use clap::Args;
 use indicatif::{DecimalBytes, HumanCount};
-use sim_runner::{Error, Forecast};
+use sim_runner::{Error, Forecast, ServerTokens};
 use sim_studies::ExperimentForecast;
 
 use crate::flags::world::{WorldArgs, hiding};
@@ -38,6 +38,7 @@ fn describe_experiment(forecast: &ExperimentForecast) -> String {
             HumanCount(forecast.teaching_tokens)
         );
     }
+    tokens += &server_tokens(forecast.server_tokens);
     format!(
         "{}: {} of {} for {}, under `{}`\n  tokens     {tokens}\n  time       {}, one run at a time\n  \
          memory     {} for each run\n  disk       {}\n\
@@ -51,6 +52,15 @@ fn describe_experiment(forecast: &ExperimentForecast) -> String {
         memory(baseline),
         DecimalBytes(forecast.disk_bytes),
     )
+}
+
+/// Returns a further line on the tokens that servers will count, if any model is served.
+fn server_tokens(tokens: Option<ServerTokens>) -> String {
+    let Some(ServerTokens { input, output, cap }) = tokens else { return String::new() };
+    let stop = cap.filter(|&cap| cap < input + output);
+    let stop = stop.map(|cap| format!("; POPULACE_TOKEN_CAP would stop it at {}", HumanCount(cap)));
+    let [input, output] = [input, output].map(HumanCount);
+    format!("\n  servers    read {input} tokens and write {output}{}", stop.unwrap_or_default())
 }
 
 fn memory(forecast: &Forecast) -> String {
@@ -69,6 +79,7 @@ fn describe(forecast: &Forecast) -> String {
         tokens += &format!(", at {speed:.0} a second with {model}");
         time += &format!(", of which the model {}", duration(forecast.model_seconds));
     }
+    tokens += &server_tokens(forecast.server_tokens);
     let memory = memory(forecast);
     format!(
         "{world}: {}, {}, under `{mind}`\n  questions  {}{by_question}\n  tokens     {tokens}\n  \

@@ -11,7 +11,7 @@ use indicatif::{HumanBytes, HumanCount, ProgressBar, ProgressStyle};
 use serde_json::{Value, json};
 use sim_llm::Progress;
 use sim_runner::{Stage, Watcher};
-use tracing_subscriber::filter::{LevelFilter, filter_fn};
+use tracing_subscriber::filter::{LevelFilter, Targets, filter_fn};
 use tracing_subscriber::prelude::*;
 
 use super::eta::Eta;
@@ -23,6 +23,8 @@ const PLAIN_LINE_EVERY: Duration = Duration::from_secs(15);
 const JSON_LINE_EVERY: Duration = Duration::from_millis(200);
 /// If the work reports nothing for this long, the time since its last report is shown.
 const PULSE: Duration = Duration::from_secs(1);
+/// The crates under Hugging Face's client, which log every frame of a download.
+const HTTP_CRATES: [&str; 2] = ["h2", "hyper_util"];
 /// The progress bar has this many steps.
 const BAR_STEPS: u64 = 1000;
 
@@ -81,14 +83,21 @@ impl Console {
             interrupts: AtomicU32::new(0),
         });
         let logger = console.clone();
+        let level = if verbose { LevelFilter::DEBUG } else { LevelFilter::WARN };
         // A user's own program may have a logger already.
         let log = tracing_subscriber::fmt::layer()
             .without_time()
+            .with_ansi(false)
             .with_target(verbose)
             .with_writer(move || LogLine(logger.clone()))
-            .with_filter(if verbose { LevelFilter::DEBUG } else { LevelFilter::WARN });
+            .with_filter(
+                Targets::new()
+                    .with_default(level)
+                    .with_targets(HTTP_CRATES.map(|name| (name, LevelFilter::WARN))),
+            );
         let profile = profile.map(|profile| profile.with_filter(filter_fn(Profile::wants)));
-        let _ = tracing_subscriber::registry().with(log).with(profile).try_init();
+        let subscriber = tracing_subscriber::registry().with(log).with(profile);
+        let _ = tracing::subscriber::set_global_default(subscriber);
         if !is_dialogue {
             let clock = console.clone();
             std::thread::spawn(move || {

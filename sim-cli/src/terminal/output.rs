@@ -6,12 +6,14 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use serde::Serialize;
+use sim_llm::ServerUsage;
 use sim_runner::{Error, RunSpec};
 use sim_worlds::Remarks;
 
 use super::console::Console;
 use super::exit_status::{BAD_INPUT, FAILURE, INTERRUPTED, SUCCESS};
 use super::layout::{escape_json, printable, remark_lines};
+use super::run_summary::server_usage;
 
 /// The text that a command prints at its end, and the status that it exits with.
 pub(crate) struct CommandOutput {
@@ -61,6 +63,10 @@ impl Terminal {
     /// Prints a command's output or its error, and returns the exit status.
     pub(crate) fn finish(&self, outcome: Result<CommandOutput, Error>) -> ExitCode {
         self.console.end_stage();
+        let usage = sim_runner::server_record(ServerUsage::of_process(), Default::default());
+        if usage.requests > 0 {
+            self.console.say(&format!("For this command, the servers {}", server_usage(&usage)));
+        }
         let (problem, status) = match outcome {
             Ok(CommandOutput { text, status }) => match writeln!(io::stdout(), "{text}") {
                 Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {

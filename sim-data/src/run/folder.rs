@@ -24,6 +24,7 @@ use crate::layout::{
 use crate::stored::Sections;
 use crate::stored::file::{FileKind, write_students};
 use crate::stored::minds::StudentsSection;
+use crate::stored::server_record::ServerRecord;
 use crate::tables::chunks::ChunkedRows;
 use crate::tables::definitions::{PendingRows, TABLES, TickRows};
 use crate::tables::digest::Digest;
@@ -230,6 +231,11 @@ impl RunFolder {
         Ok(())
     }
 
+    /// Adds to what a served `model` has been asked. It takes effect at the next commit.
+    pub fn add_server_usage(&mut self, model: String, usage: ServerRecord) {
+        self.manifest.servers.entry(model).or_default().add(usage);
+    }
+
     /// Replaces the copy of the world that users read.
     pub fn save_world(&self, text: &str) -> Result<(), Error> {
         self.folder.replace_file("", WORLD, |to| to.write_all(text.as_bytes())).map(drop)
@@ -285,6 +291,7 @@ impl RunFolder {
             remove_uncommitted(&self.folder, &committed);
             committed.status = RunStatus::Failed;
             committed.error = Some(error);
+            committed.servers.clone_from(&self.manifest.servers);
             let _ = committed.write(&self.folder);
         }
     }

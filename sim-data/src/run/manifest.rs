@@ -13,6 +13,7 @@ use crate::disk::held_folder::HeldFolder;
 use crate::error::Error;
 use crate::layout::MANIFEST;
 use crate::stored::model_record::ModelRecord;
+use crate::stored::server_record::ServerRecord;
 use crate::tables::definitions::TABLES;
 use crate::tables::digest::Digest;
 use crate::version;
@@ -54,6 +55,9 @@ pub struct Manifest {
     /// The most that `model_tokens` may be at `ticks`.
     pub budget: Option<u64>,
     pub model_tokens: u64,
+    /// What each served model's servers counted for this run, and not for any parent.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub servers: BTreeMap<String, ServerRecord>,
     pub digest: Digest,
     /// The summary's warnings, as of the last snapshot.
     pub warnings: Vec<String>,
@@ -154,6 +158,7 @@ impl Manifest {
             model: None,
             budget: None,
             model_tokens: 0,
+            servers: BTreeMap::new(),
             digest: Digest::default(),
             warnings: Vec::new(),
             calibration: BTreeMap::new(),
@@ -186,6 +191,11 @@ impl Manifest {
         let writer =
             self.writers.iter().rfind(|writer| writer.after < tick).or(self.writers.first())?;
         Some(writer.populace.as_str()).filter(|&version| version != VERSION)
+    }
+
+    /// Returns the tokens that all its servers counted.
+    pub fn server_tokens(&self) -> u64 {
+        self.servers.values().map(ServerRecord::tokens).fold(0, u64::saturating_add)
     }
 
     /// Returns whether tick 0 is in the tables.

@@ -11,6 +11,7 @@ mod migration;
 pub mod minds;
 pub(crate) mod model_record;
 pub mod progress;
+pub(crate) mod server_record;
 
 pub use self::file::read_students;
 pub use sim_core::{Section, Sections};

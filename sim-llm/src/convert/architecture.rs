@@ -93,6 +93,9 @@ impl Architecture {
                 )));
             }
         };
+        if let Some(method) = json["quantization_config"]["quant_method"].as_str() {
+            return Err(unsupported(format!("its weights are quantized as `{method}`")));
+        }
         let config =
             TextModelConfig::deserialize(json).map_err(|error| Error::damaged(&path, error))?;
         if let Some(activation) = config.hidden_act.as_ref().filter(|name| *name != "silu") {

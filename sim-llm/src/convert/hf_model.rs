@@ -35,7 +35,7 @@ impl<'a> HfModel<'a> {
         adapter: Option<&'a Path>,
         progress: &'a dyn Progress,
     ) -> Result<Self, Error> {
-        let cache = files::cache_folder("POPULACE_CACHE", "populace")?.join("models");
+        let cache = files::cache_folder()?.join("models");
         let name = cache_name(adapter.into_iter().chain([folder]))?;
         Ok(Self { folder, adapter, cache, name, progress })
     }

@@ -19,3 +19,11 @@ pub(crate) use self::adapter::LoraAdapter;
 #[cfg(feature = "llama")]
 pub(crate) use self::hf_model::HfModel;
 pub(crate) use self::weight_type::WeightType;
+
+/// Fails unless the checkpoint in `folder` can be converted. It reads none of the weights.
+pub(crate) fn check(folder: &std::path::Path) -> Result<(), crate::Error> {
+    if bert::metadata(folder)?.is_none() {
+        vocabulary::metadata(folder, architecture::Architecture::read(folder)?.vocabulary_size())?;
+    }
+    Ok(())
+}

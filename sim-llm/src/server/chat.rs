@@ -1,15 +1,26 @@
-//! Sends prompts to a server's chat endpoint.
+//! Sends prompts to a server's chat endpoint, with thinking turned off or room left for it.
 
-use serde_json::{Value, json};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
+use serde_json::{Map, Value, json};
+
+use super::fields::{self, RequestFields};
+use super::ollama;
 use super::pool::PoolConnection;
+use super::reply::ChatReply;
+use super::retry::until_answered;
 use super::tokenizer::escape_control_tokens;
+use super::usage::{BYTES_PER_TOKEN, ServerUsage};
 use crate::{Error, Prompt};
 
-/// The assumed length of a token, for estimates where there is no tokenizer.
-pub(super) const BYTES_PER_TOKEN: usize = 4;
 /// The assumed number of tokens that a chat template adds.
 const MARKUP_TOKENS: usize = 12;
+/// The extra tokens that a reply may have before its answer, if the model has shown a preamble.
+const PREAMBLE_ROOM: usize = 256;
+/// The same, if the model has shown that it thinks.
+const THINKING_ROOM: usize = 4096;
+/// The same, once a thought has been longer than that.
+const MAX_ROOM: usize = 16_384;
 
 /// The messages of one request to the chat endpoint.
 pub(super) struct ChatRequest {
@@ -35,54 +46,147 @@ impl ChatRequest {
     pub(super) fn seed(&self) -> u32 {
         self.user.bytes().fold(0u32, |seed, byte| seed.wrapping_mul(31).wrapping_add(byte.into()))
     }
+}
 
-    /// Sends the messages with the settings in `body`, and returns the reply's first choice.
-    ///
-    /// Ollama silently truncates a prompt to its `context_length`, so reaching that is an error.
-    pub(super) fn send(
-        &self,
+/// What is known about the servers' chat endpoint.
+#[derive(Default)]
+pub(super) struct ChatEndpoint {
+    pub(super) fields: RequestFields,
+    pub(super) is_ollama: bool,
+    /// Whether the server passes requests on to other providers, as OpenRouter does.
+    is_router: bool,
+    context_length: Option<u64>,
+    /// The tokens that a reply may have beyond those of its answer. It only ever grows.
+    room: AtomicUsize,
+}
+
+impl ChatEndpoint {
+    /// Finds out which fields the endpoint takes, and whether the model still thinks. `listed` is
+    /// the model's entry in the server's list, and `own_fields` are the user's.
+    pub(super) fn probe(
         connection: &mut PoolConnection<'_>,
-        context_length: Option<u64>,
-        mut body: Value,
-    ) -> Result<Value, Error> {
-        body["messages"] = [("system", &self.system), ("user", &self.user)]
+        listed: &Value,
+        own_fields: Map<String, Value>,
+    ) -> Result<Self, Error> {
+        let mut endpoint = Self {
+            is_ollama: ollama::loaded_models(connection)?.is_some(),
+            is_router: listed["supported_parameters"].is_array(),
+            context_length: listed["max_model_len"].as_u64(),
+            ..Self::default()
+        };
+        let prompt = Prompt {
+            system: "Be brief.".into(),
+            user: "Name a colour.".into(),
+            ..Prompt::default()
+        };
+        let request = ChatRequest::new(&prompt, "Reply in JSON, with the key \"colour\".");
+        let mut settings = fields::sampling(48, 0.8, 0.08, 1);
+        settings["response_format"] =
+            response_format([("colour".into(), json!({ "type": "string" }))]);
+        let mut fields = RequestFields::new(own_fields);
+        let reply = fields.negotiate(&endpoint.body(&request, settings), |body| {
+            until_answered(connection, |connection, _| endpoint.post(connection, body.clone()))
+        })?;
+        endpoint.fields = fields;
+        if endpoint.is_ollama {
+            let loaded = ollama::loaded_models(connection)?.unwrap_or_default();
+            endpoint.context_length = ollama::context_length(&loaded, connection.model());
+        }
+        if reply.has_thought {
+            endpoint.room = THINKING_ROOM.into();
+        }
+        Ok(endpoint)
+    }
+
+    pub(super) fn thinks(&self) -> bool {
+        self.room.load(Ordering::Relaxed) >= THINKING_ROOM
+    }
+
+    fn body(&self, request: &ChatRequest, mut settings: Value) -> Value {
+        settings["messages"] = [("system", &request.system), ("user", &request.user)]
             .into_iter()
             .filter(|(_, content)| !content.is_empty())
             .map(|(role, content)| json!({ "role": role, "content": content }))
             .collect();
-        let mut reply = connection.post("chat/completions", body)?;
-        if let Some(limit) =
-            context_length.filter(|&limit| reply["usage"]["prompt_tokens"].as_u64() >= Some(limit))
-        {
-            let problem = format!(
-                "cut a prompt short to fit its context of {limit} tokens (OLLAMA_CONTEXT_LENGTH)"
-            );
-            return Err(connection.unusable(&problem, &reply["usage"].to_string()));
+        settings["reasoning_effort"] = "none".into();
+        settings["chat_template_kwargs"] = fields::template_variables();
+        if self.is_router {
+            // Otherwise a request may go to a provider that ignores some of its fields.
+            settings["provider"] = json!({ "require_parameters": true });
         }
-        match reply.pointer_mut("/choices/0").filter(|choice| choice.is_object()) {
-            Some(choice) => Ok(choice.take()),
-            None => Err(connection.unusable("sent an empty reply", &reply.to_string())),
+        settings
+    }
+
+    fn post(&self, connection: &mut PoolConnection<'_>, body: Value) -> Result<ChatReply, Error> {
+        let reply = match self.is_ollama {
+            true => ollama::chat(connection, self.context_length, body.clone()),
+            false => connection.complete("chat/completions", body.clone()),
+        };
+        match reply {
+            // OpenAI reports a thought that was cut short as an error, with no counts.
+            Err(error) if error.to_string().contains("output limit was reached") => {
+                let limit = body["max_completion_tokens"].as_u64().or(body["max_tokens"].as_u64());
+                connection.count(ServerUsage::estimated(&body, limit.unwrap_or(0)));
+                Ok(ChatReply { has_thought: true, is_cut: true, ..ChatReply::default() })
+            }
+            reply => ChatReply::read(connection, reply?),
         }
     }
 
-    /// Sends the messages, and returns the reply's text and whether it ended within `max_tokens`.
-    pub(super) fn send_for_text(
+    /// Sends a request with these `settings`. A refusal is an error.
+    pub(super) fn send(
         &self,
         connection: &mut PoolConnection<'_>,
-        context_length: Option<u64>,
-        body: Value,
-    ) -> Result<(String, bool), Error> {
-        let choice = self.send(connection, context_length, body)?;
-        match choice["message"]["content"].as_str().filter(|text| !text.trim().is_empty()) {
-            Some(text) => Ok((text.into(), choice["finish_reason"] != "length")),
-            None => Err(connection.unusable("sent an empty reply", &choice.to_string())),
+        request: &ChatRequest,
+        settings: Value,
+    ) -> Result<ChatReply, Error> {
+        let reply = self.post(connection, self.fields.apply(self.body(request, settings)))?;
+        match &reply.refusal {
+            Some(refusal) => Err(connection.unanswered("refused to answer", refusal)),
+            None => Ok(reply),
         }
+    }
+
+    /// Asks for a JSON object with these `properties`, and returns what `read` makes of the reply.
+    /// If the answer was crowded out, later requests have more room.
+    pub(super) fn ask<T>(
+        &self,
+        connection: &mut PoolConnection<'_>,
+        request: &ChatRequest,
+        mut settings: Value,
+        properties: impl IntoIterator<Item = (String, Value)>,
+        read: impl FnOnce(&ChatReply) -> Option<T>,
+    ) -> Result<T, Error> {
+        let room = self.room.load(Ordering::Relaxed);
+        let fitting = self.context_length.map_or(room, |context| room.min(context as usize / 2));
+        settings["max_tokens"] =
+            (settings["max_tokens"].as_u64().unwrap_or(0) + fitting as u64).into();
+        settings["response_format"] = response_format(properties);
+        let reply = self.send(connection, request, settings)?;
+        if let Some(answer) = read(&reply) {
+            return Ok(answer);
+        }
+        if reply.is_cut && (reply.has_thought || reply.leading_json().is_none()) {
+            let larger = match room {
+                0 if !reply.has_thought => PREAMBLE_ROOM,
+                0..THINKING_ROOM => THINKING_ROOM,
+                _ => MAX_ROOM,
+            };
+            self.room.fetch_max(larger, Ordering::Relaxed);
+        }
+        let problem = match &reply {
+            ChatReply { is_cut: true, .. } => "ran out of tokens before its answer ended",
+            ChatReply { text, .. } if text.is_empty() => "sent an empty reply",
+            _ => "did not give the answer that was asked for",
+        };
+        Err(connection.unanswered(problem, &reply.text))
     }
 }
 
 /// Builds a `response_format` that asks for an object with exactly these properties, in the form
-/// that every server supports.
-pub(super) fn response_format(properties: serde_json::Map<String, Value>) -> Value {
+/// that most servers support.
+fn response_format(properties: impl IntoIterator<Item = (String, Value)>) -> Value {
+    let properties = Map::from_iter(properties);
     let required: Vec<&String> = properties.keys().collect();
     let schema = json!({
         "type": "object", "properties": properties, "required": required, "additionalProperties": false,

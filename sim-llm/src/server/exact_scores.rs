@@ -1,20 +1,24 @@
 //! Computes exact scores with a server: each option's log-probability after the prompt, as a local
 //! model gives it.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
+use super::next_token::{NextTokenApi, NextTokenQuery};
 use super::pool::PoolConnection;
 use super::tokenizer::EncodedRequest;
 use crate::Error;
 use crate::token::{TokenId, common_prefix_len};
 
-/// The numbers of likeliest tokens to ask for in turn, until the wanted tokens are among them.
-const TOP_TOKEN_COUNTS: [usize; 3] = [200, 5000, 1 << 20];
+/// The least log-probability of a token. Servers write a probability that is too small for them as
+/// a huge negative number, which would swamp a model trained on the scores.
+pub(super) const MIN_LOGPROB: f32 = -100.0;
 
 /// Scores the options by having the server echo each whole text with its tokens' log-probabilities.
-/// The server also samples one more token, which is ignored.
+/// No prefix cache is used for that, so the prompt is read once for each option. The server also
+/// samples one more token, which is ignored.
 pub(super) fn by_echo(
     connection: &mut PoolConnection<'_>,
     EncodedRequest { prompt, options }: &EncodedRequest,
@@ -24,7 +28,7 @@ pub(super) fn by_echo(
     let body = json!({
         "prompt": sequences, "echo": true, "logprobs": 1, "max_tokens": 1, "temperature": 0,
     });
-    let reply = connection.post("completions", body)?;
+    let reply = connection.score("completions", body)?;
     let score = |(index, sequence): (usize, &Vec<TokenId>)| {
         let choice = reply["choices"].as_array()?.iter().find(|choice| choice["index"] == index)?;
         let scores = choice["logprobs"]["token_logprobs"].as_array()?;
@@ -33,68 +37,53 @@ pub(super) fn by_echo(
         scores.get(prompt.len()..sequence.len()).filter(|_| is_echo)?.iter().map(read_logprob).sum()
     };
     let scores: Option<_> = sequences.iter().enumerate().map(score).collect();
-    scores
-        .ok_or_else(|| connection.unusable("did not score the prompt's tokens", &reply.to_string()))
+    scores.ok_or_else(|| connection.rejected("did not score the prompt's tokens"))
 }
 
-/// Scores the options a token at a time, since llama-server gives only the next token's
-/// probabilities. Each distinct prefix of the options takes at least one request. The server's slot
-/// still has the prompt from the request before, so it evaluates about one token.
-///
-/// The server reports the true probability of a token that a bias forces it to sample, but it fails
-/// if that token is part of a character. So for options that are not ASCII, it is forced to sample
-/// `safe_token`, and the wanted tokens are looked up among the likeliest.
+/// Scores the options from next-token probabilities. Each distinct prefix of the options is asked
+/// about, and the server's cache has the prompt from the request before.
 pub(super) fn by_next_token(
     connection: &mut PoolConnection<'_>,
+    api: NextTokenApi,
     EncodedRequest { prompt, options }: &EncodedRequest,
-    safe_token: Option<TokenId>,
 ) -> Result<Vec<f32>, Error> {
+    // This maps each prefix to the tokens that follow it, with their scores once they are known.
     let mut steps = BTreeMap::<&[TokenId], BTreeMap<TokenId, Option<f32>>>::new();
     for option in options {
         for (index, &token) in option.iter().enumerate() {
             steps.entry(&option[..index]).or_default().insert(token, None);
         }
     }
-    for (prefix, wanted) in &mut steps {
-        let mut top_counts = TOP_TOKEN_COUNTS.into_iter();
-        let mut is_first = true;
-        while let Some(missing) =
-            wanted.iter().find_map(|(token, score)| score.is_none().then_some(*token))
-        {
-            let count = match safe_token {
-                None if is_first && wanted.len() > 1 => TOP_TOKEN_COUNTS[0],
-                None => 1,
-                Some(_) => top_counts.next().unwrap_or(0),
-            };
-            let body = json!({
-                "prompt": ([&prompt[..], prefix].concat()),
-                "n_predict": 1,
-                "n_probs": count,
-                "temperature": 0,
-                "logit_bias": [[safe_token.unwrap_or(missing), 1000]],
-                "cache_prompt": true,
-                "post_sampling_probs": false,
-                "response_fields": ["completion_probabilities", "truncated"],
-            });
-            let reply = connection.post("/completion", body)?;
-            if reply["truncated"] == true {
-                return Err(
-                    connection.unusable("cut a prompt short to fit its context", "truncated")
-                );
+    // A reply may go on along its option, so the longest ones are asked about first.
+    let mut longest_first: Vec<_> = options.iter().collect();
+    longest_first.sort_by_key(|option| Reverse(option.len()));
+    for option in longest_first {
+        for (index, token) in option.iter().enumerate() {
+            let (prefix, rest) = option.split_at(index);
+            let followers = &steps[prefix];
+            if followers[token].is_some() {
+                continue;
             }
-            let sampled = &reply["completion_probabilities"][0];
-            for entry in sampled["top_logprobs"].as_array().into_iter().flatten().chain([sampled]) {
-                if let Some(known) =
-                    entry["id"].as_i64().and_then(|id| wanted.get_mut(&(id as TokenId)))
-                {
-                    *known = known.or(read_logprob(&entry["logprob"]));
+            let unknown = followers.iter().filter(|(_, score)| score.is_none());
+            let wanted: Vec<_> = unknown.map(|(&token, _)| token).collect();
+            let is_repeat = wanted.len() < followers.len();
+            let query =
+                NextTokenQuery { prompt: [prompt, prefix].concat(), rest, wanted, is_repeat };
+            let mut path = prefix.to_vec();
+            for position in api.ask(connection, &query)? {
+                let Some((_, followers)) = steps.iter_mut().find(|(known, _)| **known == path)
+                else {
+                    break;
+                };
+                for (token, score) in followers {
+                    *score = score.or(position.logprobs.get(token).copied());
                 }
+                let Some(sampled) = position.sampled else { break };
+                path.push(sampled);
             }
-            if wanted[&missing].is_none() && (safe_token.is_none() || top_counts.len() == 0) {
-                return Err(connection
-                    .unusable("gave no probability for an option's token", &reply.to_string()));
+            if steps[prefix][token].is_none() {
+                return Err(connection.rejected("gave no probability for an option's token"));
             }
-            is_first = false;
         }
     }
     let score = |option: &Vec<TokenId>| {
@@ -103,10 +92,12 @@ pub(super) fn by_next_token(
     Ok(options.iter().map(score).collect())
 }
 
-/// Reads a log-probability, and raises it to at least -100. Servers write a probability that is too
-/// small for them as a huge negative number, which would swamp a model trained on the scores.
+/// Reads a log-probability, and raises it to at least [`MIN_LOGPROB`].
 pub(super) fn read_logprob(value: &Value) -> Option<f32> {
-    value.as_f64().filter(|logprob| *logprob < 1e-3).map(|logprob| logprob.max(-100.0) as f32)
+    value
+        .as_f64()
+        .filter(|logprob| *logprob < 1e-3)
+        .map(|logprob| (logprob as f32).max(MIN_LOGPROB))
 }
 
 /// Returns the tokens to charge for each prompt, such that a shared prefix is charged only once.

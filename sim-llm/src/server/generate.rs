@@ -2,43 +2,90 @@
 
 use serde_json::{Value, json};
 
-use super::chat::{BYTES_PER_TOKEN, ChatRequest, response_format};
+use super::chat::{ChatEndpoint, ChatRequest};
+use super::fields::{RequestFields, sampling};
 use super::pool::PoolConnection;
+use super::reply::{ChatReply, first_choice};
+use super::retry::{Attempt, until_answered};
+use super::usage::{BYTES_PER_TOKEN, ServerUsage};
 use crate::decoding::{MIN_P, ends_sentence};
+use crate::error::ServerFailure;
 use crate::token::TokenId;
-use crate::{Error, GenerateRequest, Generated, OutputFormat};
+use crate::{Error, GenerateRequest, Generated, OutputFormat, thinking};
 
+/// The JSON key of free text. Asking for JSON keeps any preamble or remark apart from the text.
+const TEXT_KEY: &str = "next words";
 /// The JSON key of the sentence. It has a space, so no integer field can have the same name.
 const SENTENCE_KEY: &str = "what happens";
 /// The tokens that a JSON reply needs for its syntax, beyond its content.
 const JSON_TOKENS: usize = 24;
 
-fn sampling_settings(request: &GenerateRequest) -> Value {
-    // Servers take a signed 32-bit seed.
-    let seed = request.seed >> 33;
-    json!({ "max_tokens": request.max_tokens, "temperature": request.temperature, "seed": seed })
+fn sampling_settings(request: &GenerateRequest, extra_tokens: usize, attempt: Attempt) -> Value {
+    let seed = attempt.seed((request.seed >> 33) as u32);
+    sampling(request.max_tokens + extra_tokens, request.temperature, MIN_P, seed)
 }
 
-/// Continues the prompt's tokens with the completions endpoint. The result's `tokens` counts only
-/// the generated ones.
-pub(super) fn by_completion(
+/// Generates a text by continuing the `prompt`'s tokens or, without those, in a chat. The result's
+/// `tokens` counts only the generated ones. It has no text if the model kept giving none.
+pub(super) fn generate(
     connection: &mut PoolConnection<'_>,
+    chat: &ChatEndpoint,
+    request: &GenerateRequest,
+    prompt: Option<&[TokenId]>,
+) -> Result<Generated, Error> {
+    let outcome =
+        until_answered(connection, |connection, attempt| match (prompt, &request.format) {
+            (Some(prompt), _) => by_completion(connection, &chat.fields, request, prompt, attempt),
+            (None, format) => {
+                let (key, names) = match format {
+                    OutputFormat::FreeText => (TEXT_KEY, &[][..]),
+                    OutputFormat::SentenceWithIntegers(names) => (SENTENCE_KEY, &names[..]),
+                };
+                let integers =
+                    names.iter().map(|name| (name.clone(), json!({ "type": "integer" })));
+                let properties =
+                    [(key.into(), json!({ "type": "string" }))].into_iter().chain(integers);
+                let settings = sampling_settings(request, JSON_TOKENS, attempt);
+                chat.ask(connection, &chat_request(request), settings, properties, |reply| {
+                    match format {
+                        OutputFormat::FreeText => read_free_text(request, reply),
+                        OutputFormat::SentenceWithIntegers(_) => {
+                            read_sentence(request, names, reply)
+                        }
+                    }
+                })
+            }
+        });
+    match outcome {
+        Err(Error::Server { kind: ServerFailure::Unanswered, problem }) => {
+            connection.count(ServerUsage { unanswered: 1, ..ServerUsage::default() });
+            connection.warn_once(&format!("a text is left out, since {problem}"));
+            Ok(Generated { text: String::new(), finished: false, tokens: 0 })
+        }
+        outcome => outcome,
+    }
+}
+
+fn by_completion(
+    connection: &mut PoolConnection<'_>,
+    fields: &RequestFields,
     request: &GenerateRequest,
     prompt: &[TokenId],
+    attempt: Attempt,
 ) -> Result<Generated, Error> {
-    let mut body = sampling_settings(request);
+    let mut body = sampling_settings(request, 0, attempt);
     body["prompt"] = prompt.into();
-    body["min_p"] = MIN_P.into();
     body["stop"] = request.stop.iter().map(char::to_string).collect();
-    let reply = connection.post("completions", body)?;
-    let choice = &reply["choices"][0];
+    let mut reply = connection.complete("completions", fields.apply(body))?;
+    let choice = first_choice(connection, &mut reply)?;
     let text = choice["text"]
         .as_str()
-        .ok_or_else(|| connection.unusable("sent an empty reply", &reply.to_string()))?;
+        .ok_or_else(|| connection.garbled("sent an empty reply", &choice.to_string()))?;
     let sampled_tokens = reply["usage"]["completion_tokens"]
         .as_u64()
         .map_or(request.max_tokens, |count| count as usize);
-    Ok(truncate(request, text, choice["finish_reason"] != "length", sampled_tokens))
+    let finished = choice["finish_reason"] != "length";
+    Ok(truncate(request, thinking::before_thoughts(text), finished, sampled_tokens))
 }
 
 /// Builds the request that asks a chat model to continue the reply in the requested format.
@@ -46,7 +93,8 @@ pub(super) fn chat_request(request: &GenerateRequest) -> ChatRequest {
     let begun = &request.prompt.begun;
     let instruction = match &request.format {
         OutputFormat::FreeText => format!(
-            "Go on from where this text stops. Write only the next sentence or two.\n{begun}"
+            "Go on from where this text stops:\n{begun}\n\n\
+             Reply in JSON. \"{TEXT_KEY}\" is only the next sentence or two."
         ),
         OutputFormat::SentenceWithIntegers(names) => {
             let start = if begun.is_empty() {
@@ -62,44 +110,44 @@ pub(super) fn chat_request(request: &GenerateRequest) -> ChatRequest {
     ChatRequest::new(&request.prompt, &instruction)
 }
 
-/// Generates with the chat endpoint, which is used for constrained output and for servers that have
-/// no other. The result's `tokens` is an estimate of the generated ones.
-pub(super) fn by_chat(
-    connection: &mut PoolConnection<'_>,
-    context_length: Option<u64>,
-    request: &GenerateRequest,
-) -> Result<Generated, Error> {
-    let mut body = sampling_settings(request);
-    let begun = request.prompt.begun.as_str();
-    let OutputFormat::SentenceWithIntegers(names) = &request.format else {
-        let (text, finished) =
-            chat_request(request).send_for_text(connection, context_length, body)?;
-        let text = strip_repeated_start(&text, begun);
-        let text = text.trim_start().trim_start_matches(request.stop);
-        return Ok(truncate(request, text, finished, text.len().div_ceil(BYTES_PER_TOKEN)));
+fn read_free_text(request: &GenerateRequest, reply: &ChatReply) -> Option<Generated> {
+    let text_of = |json: &Value| json[TEXT_KEY].as_str().map(String::from);
+    // A model that goes on too long leaves the text's quotes open.
+    let cut_text = || {
+        let start = reply.leading_json().filter(|_| reply.is_cut && !reply.has_thought)?;
+        text_of(&serde_json::from_str(&format!("{start}\"}}")).ok()?)
     };
-    let fields = names.iter().map(|name| (name.clone(), json!({ "type": "integer" })));
-    let properties = [(SENTENCE_KEY.into(), json!({ "type": "string" }))].into_iter().chain(fields);
-    body["response_format"] = response_format(properties.collect());
-    body["max_tokens"] = (request.max_tokens + JSON_TOKENS).into();
-    let (text, finished) = chat_request(request).send_for_text(connection, context_length, body)?;
-    let tokens = text.len().div_ceil(BYTES_PER_TOKEN).min(request.max_tokens);
-    let parsed = serde_json::from_str(&text).ok().and_then(|reply: Value| {
-        let field_line = |name: &String| Some(format!("{name}: {}\n", reply[name].as_i64()?));
-        let sentence = strip_repeated_start(reply[SENTENCE_KEY].as_str()?, begun)
+    let whole_text = reply.answer(text_of);
+    let finished = whole_text.is_some();
+    let text = strip_repeated_start(&whole_text.or_else(cut_text)?, &request.prompt.begun);
+    // Only a text that goes on from a word keeps the space before it.
+    let is_mid_sentence = request.prompt.begun.ends_with(char::is_alphanumeric);
+    let text = if is_mid_sentence { &text } else { text.trim_start() };
+    let text = text.trim_start_matches(request.stop);
+    let generated = truncate(request, text, finished, text.len().div_ceil(BYTES_PER_TOKEN));
+    generated.text.contains(char::is_alphanumeric).then_some(generated)
+}
+
+fn read_sentence(
+    request: &GenerateRequest,
+    names: &[String],
+    reply: &ChatReply,
+) -> Option<Generated> {
+    let text = reply.answer(|json| {
+        let line = |name: &String| {
+            let number =
+                json[name].as_i64().or_else(|| json[name].as_str()?.trim().parse().ok())?;
+            Some(format!("{name}: {number}\n"))
+        };
+        let lines: String = names.iter().map(line).collect::<Option<_>>()?;
+        let sentence = strip_repeated_start(json[SENTENCE_KEY].as_str()?, &request.prompt.begun)
             .replace(char::is_control, " ");
-        Some((sentence, names.iter().map(field_line).collect::<Option<String>>()?))
-    });
-    match parsed {
-        Some((sentence, fields)) if sentence.contains(char::is_alphanumeric) => {
-            Ok(Generated { text: format!("{}\n{fields}", sentence.trim_end()), finished, tokens })
-        }
-        None if finished => {
-            Err(connection
-                .unusable("answered with prose, and not the JSON that was asked for", &text))
-        }
-        _ => Ok(Generated { text: text.replace('\n', " "), finished: false, tokens }),
-    }
+        sentence
+            .contains(char::is_alphanumeric)
+            .then(|| format!("{}\n{lines}", sentence.trim_end()))
+    })?;
+    let tokens = text.len().div_ceil(BYTES_PER_TOKEN).min(request.max_tokens);
+    Some(Generated { text, finished: true, tokens })
 }
 
 /// Removes the end of `begun` from the start of `text`. A chat model often starts by repeating the

@@ -6,8 +6,10 @@ use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 use regex_automata::dfa::regex::Regex;
 use serde_json::{Value, json};
 
+use super::fields::template_variables;
 use super::pool::PoolConnection;
 use crate::chat_format::ChatFormat;
+use crate::chat_format::date::with_fixed_date;
 use crate::token::{TokenId, common_prefix_len};
 use crate::{Error, Prompt, ScoreRequest};
 
@@ -55,7 +57,7 @@ impl ServerTokenizer {
                 failure =
                     failure.take().filter(|earlier: &Error| !earlier.is_refusal()).or(Some(error));
             });
-            rendered.map_err(|()| String::new())
+            rendered.map(|text| with_fixed_date(&text)).map_err(|()| String::new())
         });
         match (format, failure) {
             (Ok(format), failure) if failure.as_ref().is_none_or(Error::is_refusal) => {
@@ -63,7 +65,7 @@ impl ServerTokenizer {
             }
             (_, Some(failure)) => Err(failure),
             (format, None) => Err(connection
-                .unusable("has an unusable chat template", &format.err().unwrap_or_default())),
+                .garbled("has an unusable chat template", &format.err().unwrap_or_default())),
         }
     }
 
@@ -163,12 +165,11 @@ fn render_on_server(
     let body = json!({
         "messages": turns.iter().map(message).collect::<Vec<_>>(),
         "add_generation_prompt": true,
-        "chat_template_kwargs": { "enable_thinking": false },
+        "chat_template_kwargs": template_variables(),
     });
     let text_of = |connection: &PoolConnection<'_>, reply: Value| {
         let text = reply["prompt"].as_str().or(reply["text"].as_str());
-        text.map(String::from)
-            .ok_or_else(|| connection.unusable("sent no text", &reply.to_string()))
+        text.map(String::from).ok_or_else(|| connection.garbled("sent no text", &reply.to_string()))
     };
     if api == TokenizerApi::LlamaServer {
         let reply = connection.post("/apply-template", body)?;
@@ -182,7 +183,7 @@ fn render_on_server(
         == tokens
     {
         true => Ok(text),
-        false => Err(connection.unusable("does not read back its own chat template", &text)),
+        false => Err(connection.garbled("does not read back its own chat template", &text)),
     }
 }
 
@@ -191,7 +192,7 @@ fn request_tokens(connection: &mut PoolConnection<'_>, body: Value) -> Result<Ve
     let tokens: Vec<TokenId> = serde_json::from_value(reply["tokens"].clone()).unwrap_or_default();
     Some(tokens)
         .filter(|tokens| !tokens.is_empty())
-        .ok_or_else(|| connection.unusable("sent no tokens", &reply.to_string()))
+        .ok_or_else(|| connection.garbled("sent no tokens", &reply.to_string()))
 }
 
 /// Puts a space after the opening bracket of anything that looks like a control token, since a

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, PoisonError, RwLock};
 
+use sim_agents::PromptStyle;
 use sim_agents::RulesMind;
 use sim_core::{
     AgentId, Answer, Engine, Mind, MindError, PerOption, Question, Round, SocietyView, Source,
@@ -15,6 +16,7 @@ use super::external_api::{
     ExternalMind, ExternalQuestion, ExternalReward, ExternalSituation, TickEnded,
 };
 use super::observed_stats::ObservedStat;
+use super::setup::prompt_style;
 use crate::error::Error;
 
 type ExternalMindFactory = Box<dyn Fn() -> Box<dyn ExternalMind> + Send + Sync>;
@@ -46,6 +48,7 @@ pub(crate) enum ExternalAnswers {
 pub(crate) struct ConnectedMind {
     mind: Box<dyn ExternalMind>,
     world: Arc<World>,
+    style: PromptStyle,
     /// The external agents that have not died or left.
     present: Vec<AgentId>,
     stats: Vec<ObservedStat>,
@@ -63,6 +66,11 @@ impl ExternalAnswers {
         Self::Connected(ConnectedMind {
             mind,
             world: world.clone(),
+            style: prompt_style(
+                &world.mind,
+                world.mind.is_chat(),
+                society.resource::<sim_core::Clock>().seed,
+            ),
             present,
             stats: ObservedStat::all(&world.catalog),
         })
@@ -140,11 +148,10 @@ impl ConnectedMind {
         let catalog = &*self.world.catalog;
         let seat = question.seat;
         let kind = catalog.question(round.kind);
-        let chat = self.world.mind.is_chat();
         let requests = self
             .mind
             .reads_prompts()
-            .then(|| sim_agents::score_requests(catalog, chat, round.people, round.kind, question));
+            .then(|| sim_agents::score_requests(catalog, self.style, round, question));
         let mut requests = requests.into_iter().flatten();
         let situations = question.situations.iter().map(|situation| {
             let (Prompt { system, user, begun, .. }, texts) = requests

@@ -1,10 +1,11 @@
 //! Loads the models of a world's minds, and records which they were.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use rayon::ThreadPool;
-use sim_data::{Leg, Manifest, ModelRecord};
-use sim_llm::{EarlierModel, LanguageModel, ModelInfo, Steer};
+use sim_data::{Leg, Manifest, ModelRecord, ServerRecord};
+use sim_llm::{EarlierModel, LanguageModel, ModelInfo, ServerUsage, Steer};
 use sim_worlds::{MindSettings, World};
 
 use crate::error::Error;
@@ -73,12 +74,35 @@ pub fn model_record(model: &dyn LanguageModel) -> ModelRecord {
     }
 }
 
+/// Returns what a manifest records about a served model's usage, with these changes to its fields.
+pub fn server_record(usage: ServerUsage, fields: BTreeMap<String, String>) -> ServerRecord {
+    let ServerUsage {
+        requests,
+        input_tokens,
+        cached_tokens,
+        output_tokens,
+        estimated,
+        asked_again,
+        unanswered,
+    } = usage;
+    ServerRecord {
+        requests,
+        input_tokens,
+        cached_tokens,
+        output_tokens,
+        estimated,
+        asked_again,
+        unanswered,
+        fields,
+    }
+}
+
 /// Fails if the user's API key would go to a server that no flag named. A run may come from anyone,
 /// so the servers that it names are not trusted.
 pub fn check_server_trust(mind: &MindSettings) -> Result<(), Error> {
     if !mind.is_model_from_flag && sim_llm::sends_key_away(&mind.model) {
         return Err(Error::Usage(format!(
-            "POPULACE_API_KEY goes only to servers that a flag names; if you trust them, add --model '{}'",
+            "a key or a header goes only to servers that a flag names; if you trust them, add --model '{}'",
             mind.model
         )));
     }

@@ -1,7 +1,7 @@
 //! Prepares what a world's minds are made from: their settings, their share of the budget, and a
 //! pilot run.
 
-use sim_agents::{Budget, BudgetGrowth, ModelMindSettings, PilotRun};
+use sim_agents::{Budget, BudgetGrowth, ModelMindSettings, PilotRun, PromptStyle};
 use sim_core::TickError;
 use sim_data::{Leg, Manifest, ModelRecord};
 use sim_worlds::{MindKind, MindSettings, World};
@@ -91,6 +91,17 @@ pub fn pilot_run_error(error: TickError) -> Error {
     }
 }
 
+/// Tells whether a mind varies the order of options, if it `lists` them. A run that 0.1.0 began
+/// goes on in the one order that it was calibrated in.
+fn varies_order(mind: &MindSettings, lists: bool) -> bool {
+    lists && !mind.only_centres
+}
+
+/// Returns the way in which a mind puts its questions in the `chat` form, or in the usual one.
+pub(crate) fn prompt_style(mind: &MindSettings, chat: bool, seed: u64) -> PromptStyle {
+    PromptStyle { chat, order_seed: varies_order(mind, chat).then_some(seed) }
+}
+
 /// Converts a mind's settings in the world into those that `sim-agents` takes.
 pub fn mind_settings(
     world: &World,
@@ -104,6 +115,7 @@ pub fn mind_settings(
         budget,
         focal: mind.focal.clone(),
         chat: mind.is_chat(),
+        varies_order: varies_order(mind, mind.is_chat() || model.has_relative_scores),
         calibrate: mind.calibrate,
         only_centres: mind.only_centres,
         is_adapter: model.is_adapter,

@@ -18,6 +18,7 @@ use super::open::{leg_students, leg_world};
 use crate::error::Error;
 use crate::memory_guard::check_fits;
 use crate::minds::external_driver::ExternalAnswers;
+use crate::minds::setup::prompt_style;
 use crate::simulation::Simulation;
 use crate::watcher::{Stage, Watcher};
 
@@ -207,8 +208,9 @@ impl<'a> History<'a> {
             RecordedAnswers::new(self.record.answers(tick)?, self.record.lines(tick)?, calls);
         let world = self.simulation.world.clone();
         let catalog = &*world.catalog;
-        let chat: Vec<_> =
-            world.minds().map(|mind| form.unwrap_or(mind.form) == PromptForm::Chat).collect();
+        let seed = self.run.manifest().seed;
+        let style = |mind| prompt_style(mind, form.unwrap_or(mind.form) == PromptForm::Chat, seed);
+        let styles: Vec<_> = world.minds().map(style).collect();
         // The external agents' answers come from the tables too. An empty record is enough to keep
         // their questions from the minds that follow along.
         self.simulation.external = Some(ExternalAnswers::Recorded(BTreeMap::new()));
@@ -222,7 +224,7 @@ impl<'a> History<'a> {
             let mut log = engine.step(&mut PromptRecorder {
                 mind: &mut mind,
                 catalog,
-                chat: &chat,
+                styles: &styles,
                 wants,
                 prompts: &mut prompts,
             })?;

@@ -16,6 +16,8 @@ const KEPT_CHOICES: usize = 16;
 const KEPT_LINES: usize = 8;
 /// The number of tokens by which a typical line exceeds its request's `enough_tokens`.
 const LINE_OVERRUN: usize = 4;
+/// The typical size of what a template and an instruction add to a prompt.
+const MARKUP_BYTES: usize = 150;
 
 /// A stand-in for a model. Its clones share one state.
 #[derive(Clone)]
@@ -36,12 +38,70 @@ struct DryRunState {
 /// A log of the requests of one kind.
 struct RequestLog<R> {
     tokens: usize,
+    /// The size of all the requests' texts, which a server's count of tokens follows.
+    bytes: usize,
     batches: usize,
     kept: Vec<Vec<R>>,
 }
 
-impl<R: Clone> RequestLog<R> {
-    const NONE: Self = Self { tokens: 0, batches: 0, kept: Vec::new() };
+/// What a model's requests in a trial would cost.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct TrialCost {
+    pub(crate) tokens: f64,
+    pub(crate) seconds: f64,
+    /// The tokens that servers would count as read, and as written.
+    pub(crate) server_input: f64,
+    pub(crate) server_output: f64,
+}
+
+impl std::ops::Add for TrialCost {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self {
+            tokens: self.tokens + other.tokens,
+            seconds: self.seconds + other.seconds,
+            server_input: self.server_input + other.server_input,
+            server_output: self.server_output + other.server_output,
+        }
+    }
+}
+
+/// A request that a real model can be timed on.
+trait ModelRequest: Clone {
+    fn prompt(&self) -> &Prompt;
+
+    /// Runs a batch, and returns its tokens.
+    fn run(batch: &[Self], model: &mut dyn LanguageModel) -> Result<usize, Error>;
+
+    fn bytes(&self) -> usize {
+        let Prompt { system, user, begun, .. } = self.prompt();
+        system.len() + user.len() + begun.len() + MARKUP_BYTES
+    }
+}
+
+impl ModelRequest for ScoreRequest {
+    fn prompt(&self) -> &Prompt {
+        &self.prompt
+    }
+
+    fn run(batch: &[Self], model: &mut dyn LanguageModel) -> Result<usize, Error> {
+        Ok(model.score(batch)?.iter().map(|scored| scored.tokens).sum())
+    }
+}
+
+impl ModelRequest for GenerateRequest {
+    fn prompt(&self) -> &Prompt {
+        &self.prompt
+    }
+
+    fn run(batch: &[Self], model: &mut dyn LanguageModel) -> Result<usize, Error> {
+        Ok(model.generate(batch)?.iter().map(|line| line.tokens).sum())
+    }
+}
+
+impl<R: ModelRequest> RequestLog<R> {
+    const NONE: Self = Self { tokens: 0, bytes: 0, batches: 0, kept: Vec::new() };
 
     /// Logs a batch, and returns each request's share of the tokens. It keeps the first batch, the
     /// second, the fourth and so on, so that both the start and the rest of a run are timed.
@@ -53,6 +113,7 @@ impl<R: Clone> RequestLog<R> {
     ) -> impl Iterator<Item = usize> {
         if !requests.is_empty() {
             self.tokens += tokens;
+            self.bytes += requests.iter().map(R::bytes).sum::<usize>();
             self.batches += 1;
             if self.batches.is_power_of_two() {
                 self.kept.push(requests[..requests.len().min(most)].to_vec());
@@ -62,22 +123,32 @@ impl<R: Clone> RequestLog<R> {
         (0..count).map(move |index| (tokens + index) / count)
     }
 
-    /// Estimates the seconds that all the tokens would take, by running kept batches for about
-    /// `time_limit`.
-    fn seconds(
+    /// Estimates the cost of all the requests, by running kept batches for about `time_limit`.
+    fn cost(
         &self,
+        model: &mut dyn LanguageModel,
         time_limit: Duration,
-        mut run: impl FnMut(&[R]) -> Result<usize, Error>,
-    ) -> Result<f64, Error> {
+    ) -> Result<TrialCost, Error> {
+        model.take_usage();
         let began = Instant::now();
         let mut tokens = 0;
+        let mut bytes = 0;
         let count = self.kept.len();
         // Batches are taken from both ends in turn, since there may not be time for all.
         let index = |turn: usize| [turn / 2, count - 1 - turn / 2][turn % 2];
         for turn in (0..count).take_while(|_| began.elapsed() < time_limit) {
-            tokens += run(&self.kept[index(turn)])?;
+            let batch = &self.kept[index(turn)];
+            tokens += R::run(batch, model)?;
+            bytes += batch.iter().map(R::bytes).sum::<usize>();
         }
-        Ok(began.elapsed().as_secs_f64() * self.tokens as f64 / tokens.max(1) as f64)
+        let usage = model.take_usage().map(|report| report.usage).unwrap_or_default();
+        let scale = self.bytes as f64 / bytes.max(1) as f64;
+        Ok(TrialCost {
+            tokens: self.tokens as f64,
+            seconds: began.elapsed().as_secs_f64() * self.tokens as f64 / tokens.max(1) as f64,
+            server_input: usage.input_tokens as f64 * scale,
+            server_output: usage.output_tokens as f64 * scale,
+        })
     }
 }
 
@@ -105,21 +176,15 @@ impl DryRunModel {
         self.state().busy
     }
 
-    /// Returns the tokens that were asked for, and the seconds that they would take. It runs the
-    /// real model for about `time_limit` to find out.
-    pub(crate) fn tokens_and_seconds(&self, time_limit: Duration) -> Result<(f64, f64), Error> {
+    /// Returns the cost of what was asked. It runs the real model for about `time_limit` to find out.
+    pub(crate) fn cost(&self, time_limit: Duration) -> Result<TrialCost, Error> {
         let DryRunState { model, choices, lines, .. } = &mut *self.state();
         // The first use reads the weights from disk.
         if let Some(batch) = choices.kept.first() {
             model.score(&batch[..1])?;
         }
-        let choosing = choices.seconds(time_limit * 2 / 3, |batch| {
-            Ok(model.score(batch)?.iter().map(|scored| scored.tokens).sum())
-        })?;
-        let speaking = lines.seconds(time_limit / 3, |batch| {
-            Ok(model.generate(batch)?.iter().map(|line| line.tokens).sum())
-        })?;
-        Ok(((choices.tokens + lines.tokens) as f64, choosing + speaking))
+        Ok(choices.cost(model.as_mut(), time_limit * 2 / 3)?
+            + lines.cost(model.as_mut(), time_limit / 3)?)
     }
 
     fn state(&self) -> MutexGuard<'_, DryRunState> {
@@ -155,7 +220,7 @@ impl LanguageModel for DryRunModel {
 
     fn score(&mut self, requests: &[ScoreRequest]) -> Result<Vec<Scored>, Error> {
         let cost = self.score_cost(requests)?;
-        let scored = |(ScoreRequest { prompt, options }, tokens): (&ScoreRequest, _)| {
+        let scored = |(ScoreRequest { prompt, options, .. }, tokens): (&ScoreRequest, _)| {
             let score = |option| -2.0 * noise((&prompt.user, &prompt.begun, option));
             Scored { logprobs: options.iter().map(score).collect(), tokens }
         };

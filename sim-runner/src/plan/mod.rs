@@ -13,7 +13,7 @@ use sim_core::Source;
 use sim_data::{FileRecord, TableRecord};
 use sim_llm::LanguageModel;
 
-use self::dry_run_model::DryRunModel;
+use self::dry_run_model::{DryRunModel, TrialCost};
 use self::trial::{RunSize, TrialRun};
 use crate::error::Error;
 use crate::machine::{FreeMemory, free_disk_bytes, resident_bytes, size_text};
@@ -44,6 +44,8 @@ pub struct Forecast {
     /// How often each question is asked.
     pub questions: BTreeMap<String, u64>,
     pub model_tokens: u64,
+    /// The tokens that servers will count, if any model is served.
+    pub server_tokens: Option<ServerTokens>,
     pub tokens_a_second: Option<f64>,
     /// The time of the whole run.
     pub seconds: f64,
@@ -56,6 +58,22 @@ pub struct Forecast {
     pub trial: RunSize,
     /// Says if this machine has too little memory or disk space for the run.
     pub warnings: Vec<String>,
+}
+
+/// The tokens that servers are expected to count.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct ServerTokens {
+    pub input: u64,
+    pub output: u64,
+    /// The sum of the two at which the work would be stopped.
+    pub cap: Option<u64>,
+}
+
+impl ServerTokens {
+    pub fn times(self, factor: f64) -> Self {
+        let scaled = |tokens: u64| (tokens as f64 * factor) as u64;
+        Self { input: scaled(self.input), output: scaled(self.output), ..self }
+    }
 }
 
 impl RunSpec {
@@ -91,18 +109,22 @@ impl RunSpec {
 
         watcher.started(Stage::new("timing the model", 0, 0));
         let before = resident_bytes();
-        let mut tokens = 0.0;
-        let mut seconds = 0.0;
+        let mut cost = TrialCost::default();
         for dry_run_model in dry_run_models.iter().flatten() {
-            let (model_tokens, model_seconds) = dry_run_model.tokens_and_seconds(MODEL_TIME)?;
-            tokens += model_tokens;
-            seconds += model_seconds;
+            cost = cost + dry_run_model.cost(MODEL_TIME)?;
         }
-        let speed = (tokens > 0.0).then(|| tokens / seconds);
+        let speed = (cost.tokens > 0.0).then(|| cost.tokens / cost.seconds);
         let caches: usize =
             dry_run_models.iter().flatten().map(DryRunModel::spare_cache_bytes).sum();
         let mut forecast =
             extrapolation.forecast(speed, resident_bytes().saturating_sub(before) + caches as u64);
+        let scale = forecast.model_tokens as f64 / cost.tokens.max(1.0);
+        let caps = dry_run_models.iter().flatten().filter_map(|model| model.info().token_cap);
+        forecast.server_tokens = (cost.server_input > 0.0).then(|| ServerTokens {
+            input: (cost.server_input * scale) as u64,
+            output: (cost.server_output * scale) as u64,
+            cap: caps.min(),
+        });
         forecast
             .warnings
             .extend(memory_warning(&forecast).into_iter().chain(disk_warning(&forecast)));
@@ -160,6 +182,7 @@ impl Extrapolation<'_> {
             model: trial.manifest.last_leg().models().next().map(|model| model.reference.clone()),
             questions: trial.summary.questions.iter().map(asked).collect(),
             model_tokens: tokens as u64,
+            server_tokens: None,
             tokens_a_second,
             seconds: unchecked + f64::from(checkpoints) * self.checkpoint_seconds(),
             model_seconds,

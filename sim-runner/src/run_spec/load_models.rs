@@ -137,6 +137,13 @@ impl RunSpec {
                 ));
             }),
         };
+        if let Some(base) = base.as_ref().filter(|_| model.info().has_relative_scores) {
+            return Err(Error::Usage(format!(
+                "{} is asked to pick from a list, so the scores of its base, {base}, cannot calibrate \
+                 it; serve it with vLLM, SGLang or llama-server, or set `calibrate` to false",
+                mind.model
+            )));
+        }
         if base.is_none() && mind.sft == Some(true) {
             return Err(Error::Usage(format!(
                 "`sft` is true for {}, which has no base model; name the one that it was tuned from in `base`",

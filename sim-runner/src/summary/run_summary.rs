@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde::Serialize;
 use sim_core::Source;
-use sim_data::{Digest, Manifest, RunStatus};
+use sim_data::{Digest, Manifest, RunStatus, ServerRecord};
 
 /// The outcome of a run: its settings, its counts and its warnings.
 #[derive(Debug, Serialize)]
@@ -28,6 +28,8 @@ pub struct RunSummary {
     pub group_models: BTreeMap<String, String>,
     pub budget: Option<u64>,
     pub model_tokens: u64,
+    /// What each served model's servers counted.
+    pub servers: BTreeMap<String, ServerRecord>,
     pub digest: Digest,
     /// The time that the run took. A stored run does not record it.
     pub seconds: Option<f64>,
@@ -66,6 +68,7 @@ impl RunSummary {
                 .collect(),
             budget: manifest.budget,
             model_tokens: manifest.model_tokens,
+            servers: manifest.servers.clone(),
             digest: manifest.digest,
             seconds: None,
             events: BTreeMap::new(),

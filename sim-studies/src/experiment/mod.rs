@@ -95,6 +95,9 @@ impl Experiment {
                     "this folder had the seeds {first} to {last}, and some of those are now left out"
                 ));
             }
+            let of_runs = old.warm_ups().chain(old.runs()).map(|task| old.server_tokens(out, task));
+            let of_teaching = old.teaching.iter().map(|teaching| teaching.server_tokens);
+            of_runs.chain(of_teaching).for_each(sim_llm::count_earlier_tokens);
             design.teaching = old.teaching;
         } else if let Some(budget) = design.teaching.as_ref().map(|teaching| teaching.budget) {
             design.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
@@ -225,6 +228,7 @@ impl Experiment {
         }
         let spec = stored_spec(path, &design, task.arm, model)?;
         let students = read_students(path, &design)?;
+        sim_llm::count_earlier_tokens(design.server_tokens(path, task));
         run_task(&folder, &design, task, &spec, &students, resources, watcher)
     }
 

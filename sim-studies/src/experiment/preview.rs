@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 use sim_agents::Students;
-use sim_runner::{CheckReport, Error, Forecast, RunSpec, Watcher};
+use sim_runner::{CheckReport, Error, Forecast, RunSpec, ServerTokens, Watcher};
 
 use super::config::{ArmSetting, ExperimentText};
 use super::validation::validate;
@@ -28,6 +28,8 @@ pub struct ExperimentForecast {
     /// The most tokens that teach the students, which are part of `model_tokens`.
     pub teaching_tokens: u64,
     pub model_tokens: u64,
+    /// The tokens that servers will count, if any model is served.
+    pub server_tokens: Option<ServerTokens>,
     /// The time that the experiment takes if its runs go one at a time, each on all the cores.
     pub seconds: f64,
     pub disk_bytes: u64,
@@ -102,6 +104,8 @@ impl ExperimentText {
             runs: design.runs().count(),
             teaching_tokens: teaching.unwrap_or(0),
             model_tokens: model_tokens as u64,
+            server_tokens: (baseline.server_tokens)
+                .map(|tokens| tokens.times(model_tokens / baseline.model_tokens.max(1) as f64)),
             seconds: engine_seconds
                 + baseline.tokens_a_second.map_or(0.0, |speed| model_tokens / speed),
             disk_bytes: (stored_runs * baseline.disk_bytes as f64) as u64,

@@ -116,6 +116,7 @@ pub(super) fn validate(
             budget,
             replicates: 0,
             tokens: 0,
+            server_tokens: 0,
             warnings: Vec::new(),
         }),
         warnings,

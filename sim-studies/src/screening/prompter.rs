@@ -1,7 +1,7 @@
 //! Puts the battery's items to the sampled personas, in the same form as their world's own
 //! questions.
 
-use sim_agents::{Calibration, InquiryPrompter, ReferenceCase};
+use sim_agents::{Calibration, InquiryPrompter, OptionOrder, ReferenceCase};
 use sim_core::{
     AgentId, Catalog, Inquiry, OptionKind, Persona, Personas, QuestionKind, SocietyView, Template,
     TemplatePiece,
@@ -93,7 +93,7 @@ impl BatteryPrompter<'_> {
             let request = |item: &BatteryItem| {
                 let people = &with_age(catalog, self.society.persona(portrait.agent), item.age);
                 InquiryPrompter { catalog, people, chat: self.chat }
-                    .choice(&self.inquiry(portrait, item))
+                    .choice(&self.inquiry(portrait, item), OptionOrder::default())
             };
             let requests: Vec<_> = items.iter().map(request).collect();
             let scores = self.model.score(&requests)?;
@@ -132,8 +132,9 @@ impl BatteryPrompter<'_> {
             people: self.society,
             chat: self.chat,
         };
-        let first = prompter.choice(&self.portraits[0]).prompt;
-        self.portraits.iter().all(|portrait| prompter.choice(portrait).prompt == first)
+        let prompt = |portrait| prompter.choice(portrait, OptionOrder::default()).prompt;
+        let first = prompt(&self.portraits[0]);
+        self.portraits.iter().all(|portrait| prompt(portrait) == first)
     }
 
     /// Returns the probabilities that the world's mind would give with this calibration `panel`.

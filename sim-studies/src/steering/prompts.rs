@@ -124,6 +124,7 @@ impl SteeringPrompts {
             requests.extend([&contrast.to, &contrast.from].map(|roles| ScoreRequest {
                 prompt: self.prompt(roles.iter().cycle().nth(index), &self.test[index]),
                 options: vec![answer.clone()],
+                order: Vec::new(),
             }));
         }
         let mut fits = vec![0.0; answers.len()];
@@ -149,7 +150,7 @@ impl SteeringPrompts {
                 ask.replace("{dimension}", dimension).replace("{role}", &contrast.to.join(", or "));
             let user = format!("A speaker said:\n{said}\n{ask}");
             let prompt = Prompt { system: system.clone(), user, ..Prompt::default() };
-            ScoreRequest { prompt, options: ratings.clone() }
+            ScoreRequest::new(prompt, ratings.clone())
         };
         let scores = judge.score(&dimensions.values().map(request).collect::<Vec<_>>())?;
         let ratings: Vec<f64> =

@@ -6,7 +6,7 @@ pub(crate) mod report;
 use std::path::Path;
 
 use rand::RngExt;
-use sim_agents::{Calibration, PilotRun, ReferenceCase, RulesMind};
+use sim_agents::{Calibration, OptionOrder, PilotRun, ReferenceCase, RulesMind};
 use sim_core::{AgentId, Engine, Inquiry, RngDomain, RngKey, SocietyView, weighted_index};
 use sim_data::{ResponseFile, SurveyResponse};
 use sim_llm::LanguageModel;
@@ -106,7 +106,13 @@ impl<'a> Survey<'a> {
             let responses = match &panel_engine {
                 _ if !item.kind.is_choice() => self.ask_free_text(metered, &inquiries)?,
                 Some(panel_engine) => {
-                    let panel = self.scores(metered, &panel_engine.society(), &cases)?;
+                    let panel = self.scores(
+                        metered,
+                        &panel_engine.society(),
+                        item,
+                        &cases,
+                        OptionOrder::nth,
+                    )?;
                     let panel: Vec<_> = panel.into_iter().map(|(_, scores)| scores).collect();
                     self.ask_choices(metered, item, &panel, &inquiries)?
                 }
@@ -180,17 +186,26 @@ impl<'a> Survey<'a> {
         Ok(cases)
     }
 
-    /// Scores the inquiries, and returns each prompt with its options' log-probabilities.
+    /// Scores the inquiries, and returns each prompt with its options' log-probabilities. `order`
+    /// gives the order of the options, if they are listed, from an inquiry's index.
     fn scores(
         &self,
         metered: &mut MeteredModel<'_>,
         society: &SocietyView<'_>,
+        item: &InquiryItem,
         inquiries: &[Inquiry],
+        order: impl Fn(usize) -> OptionOrder,
     ) -> Result<Vec<(String, Vec<f32>)>, Error> {
         let prompter = self.restored.prompter(society);
         let mut results = Vec::new();
         for batch in inquiries.chunks(BATCH_SIZE) {
-            let requests: Vec<_> = batch.iter().map(|inquiry| prompter.choice(inquiry)).collect();
+            let request = |(inquiry, index)| {
+                prompter.choice(
+                    inquiry,
+                    if item.is_scale { order(index).for_scale() } else { order(index) },
+                )
+            };
+            let requests: Vec<_> = batch.iter().zip(results.len()..).map(request).collect();
             let scored = metered.model.score(&requests)?;
             metered.count(scored.iter().map(|scored| scored.tokens));
             let prompts = requests.iter().map(|request| metered.model.render(&request.prompt));
@@ -208,7 +223,13 @@ impl<'a> Survey<'a> {
         panel: &[Vec<f32>],
         inquiries: &[Inquiry],
     ) -> Result<Vec<SurveyResponse>, Error> {
-        let scores = self.scores(metered, &self.restored.engine.society(), inquiries)?;
+        let engine = &self.restored.engine;
+        let society = engine.society();
+        let order = |index: usize| {
+            let agent = society.key(inquiries[index].agent);
+            OptionOrder::drawn(self.seed, &item.kind.name, (engine.tick(), 0), agent)
+        };
+        let scores = self.scores(metered, &society, item, inquiries, order)?;
         let options: Vec<String> =
             item.kind.options.iter().map(|option| option.name.clone()).collect();
         let reference: Vec<_> =

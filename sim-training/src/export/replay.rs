@@ -231,7 +231,7 @@ impl RunExporter<'_, '_> {
     ) -> Result<Option<DecisionState>, Error> {
         let Decision { kind, question, pick, .. } = decision;
         let catalog = replayed.society.catalog;
-        let ScoreRequest { prompt: prompt @ Prompt { system, user, begun, .. }, options } =
+        let ScoreRequest { prompt: prompt @ Prompt { system, user, begun, .. }, options, .. } =
             replayed.request(decision);
         if [system, user, begun].into_iter().chain(options).any(|text| has_control_token(text)) {
             return Ok(None);
@@ -270,7 +270,7 @@ impl RunExporter<'_, '_> {
         let Some(state) = self.decision_state(replayed, decision)? else {
             return Ok(Err(Omission::Markup));
         };
-        let ScoreRequest { prompt, options } = replayed.request(decision);
+        let ScoreRequest { prompt, options, .. } = replayed.request(decision);
         if let Some(judge) = self.judge.as_mut().filter(|_| step.label.is_none()) {
             step.label = Some(judge.label(prompt, options, question.option(pick))?);
         }

@@ -65,6 +65,7 @@ fn label_cases(model: &mut dyn LanguageModel, cases: &[String]) -> Result<Vec<St
             ..Prompt::default()
         },
         options: VERDICTS.map(String::from).into(),
+        order: Vec::new(),
     };
     let scored = model.score(&cases.iter().map(request).collect::<Vec<_>>())?;
     if !scored.iter().flat_map(|case| &case.logprobs).all(|score| score.is_finite()) {

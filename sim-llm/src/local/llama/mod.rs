@@ -72,6 +72,7 @@ impl Llama {
                 base,
                 has_sft_tag: crate::base_model::has_sft_tag(reference),
                 has_relative_scores: false,
+                token_cap: None,
                 start_token: tokenizer.start_token.clone(),
                 shape: Some(context::model_shape(&model)),
             };

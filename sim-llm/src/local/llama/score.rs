@@ -28,7 +28,7 @@ impl<'a> ScorePlan<'a> {
         let mut paths = Vec::new();
         let mut options = Vec::new();
         let groups = steering::groups(requests.iter().map(|request| &request.prompt));
-        let encode = |ScoreRequest { prompt, options }: &ScoreRequest| {
+        let encode = |ScoreRequest { prompt, options, .. }: &ScoreRequest| {
             let endings: Vec<&str> =
                 [""].into_iter().chain(options.iter().map(String::as_str)).collect();
             tokenizer.encode(prompt, &endings)

@@ -54,7 +54,17 @@ impl LocalTokenizer {
         let format = match model.chat_template(None) {
             Ok(template) => {
                 let template = template.as_c_str().to_string_lossy();
-                ChatFormat::from_template(&template, &text(vocab.bos()), &text(vocab.eos()))
+                let unknown =
+                    vocab.tokens().find(|&token| vocab.attr(token).contains(Attr::Unknown));
+                let special_tokens = [
+                    ("bos_token", text(vocab.bos())),
+                    ("eos_token", text(vocab.eos())),
+                    ("pad_token", text(vocab.pad())),
+                    ("sep_token", text(vocab.sep())),
+                    ("mask_token", text(vocab.mask())),
+                    ("unk_token", unknown.map(text).unwrap_or_default()),
+                ];
+                ChatFormat::from_template(&template, &special_tokens)
                     .map_err(|problem| format!("its chat template fails: {problem}"))?
             }
             Err(_) => {

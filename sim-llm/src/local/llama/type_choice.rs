@@ -148,6 +148,7 @@ fn score_sample(
             steering: Vec::new(),
         },
         options: OPTIONS.map(String::from).into(),
+        order: Vec::new(),
     };
     let requests: Vec<_> =
         PEOPLE.iter().flat_map(|person| CUES.map(|cue| request(person, cue))).collect();

@@ -3,13 +3,14 @@
 //! The chat template is rendered once, with placeholders. Prompts are then assembled around the
 //! template's own text, so users' words never pass through Jinja or the control-token parser.
 
-use minijinja::syntax::SyntaxConfig;
-use minijinja::{Environment, ErrorKind, Value, context};
+pub(crate) mod date;
+pub(crate) mod jinja;
 
-use crate::Prompt;
+use crate::{Prompt, thinking};
 
 const SYSTEM_PLACEHOLDER: &str = "\u{f8f0}system\u{f8f0}";
 const USER_PLACEHOLDER: &str = "\u{f8f0}user\u{f8f0}";
+const ANSWER_PLACEHOLDER: &str = "\u{f8f0}answer\u{f8f0}";
 
 /// A part of a rendered prompt.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -38,20 +39,30 @@ impl ChatFormat {
         }
     }
 
-    pub(crate) fn from_template(template: &str, bos: &str, eos: &str) -> Result<Self, String> {
+    /// Learns the format from a template. Each special token has its variable's name and its text.
+    pub(crate) fn from_template(
+        template: &str,
+        special_tokens: &[(&str, String)],
+    ) -> Result<Self, String> {
         Self::from_renderer(|turns| {
-            render(template, turns, bos, eos).map_err(|error| error.to_string())
+            jinja::render(template, turns, special_tokens).map_err(|error| error.to_string())
         })
     }
 
     /// Learns the format from `render`, which applies the template to turns that each have a role
-    /// and a text.
+    /// and a text. The format ends where the model's answer begins, after any thought.
     pub(crate) fn from_renderer(
         mut render: impl FnMut(&[(&str, &str)]) -> Result<String, String>,
     ) -> Result<Self, String> {
         let user_only = render(&[("user", USER_PLACEHOLDER)])?;
         let (before, after) =
             user_only.split_once(USER_PLACEHOLDER).ok_or("it leaves out the user's message")?;
+        let earlier_answer =
+            [("user", USER_PLACEHOLDER), ("assistant", ANSWER_PLACEHOLDER), ("user", "?")];
+        let before_answer = render(&earlier_answer).ok().and_then(|text| {
+            Some(text.split_once(USER_PLACEHOLDER)?.1.split_once(ANSWER_PLACEHOLDER)?.0.to_owned())
+        });
+        let up_to_answer = |markup| up_to_answer(markup, before_answer.as_deref());
         let with_system = render(&[("system", SYSTEM_PLACEHOLDER), ("user", USER_PLACEHOLDER)])
             .ok()
             .and_then(|text| {
@@ -59,10 +70,12 @@ impl ChatFormat {
                 let (second, third) = rest.split_once(USER_PLACEHOLDER)?;
                 Some([first, second, third].map(String::from))
             });
+        // If the template refuses or drops the system turn, that text joins the user's.
+        let [first, second, third] =
+            with_system.unwrap_or([before, "\n\n", after].map(String::from));
         Ok(Self {
-            // If the template refuses or drops the system turn, that text joins the user's.
-            with_system: with_system.unwrap_or([before, "\n\n", after].map(String::from)),
-            without_system: [before, after].map(String::from),
+            with_system: [first, second, up_to_answer(&third)?],
+            without_system: [before.into(), up_to_answer(after)?],
         })
     }
 
@@ -89,39 +102,15 @@ impl ChatFormat {
     }
 }
 
-/// Renders a template as transformers does, but with a fixed date, so that a run can be repeated on
-/// another day.
-fn render(
-    template: &str,
-    turns: &[(&str, &str)],
-    bos_token: &str,
-    eos_token: &str,
-) -> Result<String, minijinja::Error> {
-    let mut jinja = Environment::new();
-    jinja.set_syntax(SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).build()?);
-    jinja.set_fuel(Some(1_000_000));
-    jinja.set_unknown_method_callback(minijinja_contrib::pycompat::unknown_method_callback);
-    jinja.add_function("raise_exception", |message: String| -> Result<Value, _> {
-        Err(minijinja::Error::new(ErrorKind::InvalidOperation, message))
-    });
-    jinja.add_function("strftime_now", |format: String| {
-        let date = [("%d", "01"), ("%m", "01"), ("%b", "Jan"), ("%B", "January"), ("%Y", "2025")];
-        date.iter().fold(format, |text, (field, value)| text.replace(field, value))
-    });
-    // transformers' `generation` block only marks the reply for training.
-    let mut template = template.to_owned();
-    for open in ["{% ", "{%- "] {
-        template = template
-            .replace(&format!("{open}generation "), &format!("{open}if true "))
-            .replace(&format!("{open}endgeneration "), &format!("{open}endif "));
-    }
-    let messages: Vec<Value> =
-        turns.iter().map(|&(role, content)| context! { role, content }).collect();
-    let add_generation_prompt = true;
-    let enable_thinking = false;
-    let values =
-        context! { messages, bos_token, eos_token, add_generation_prompt, enable_thinking };
-    jinja.render_str(&template, values)
+/// Extends the `markup` that opens the model's turn up to where its answer begins.
+///
+/// `before_answer` is the markup before an earlier answer in a chat. If that goes further, the rest
+/// closes a thought or opens the answer's channel.
+fn up_to_answer(markup: &str, before_answer: Option<&str>) -> Result<String, String> {
+    let goes_further =
+        |longer: &&str| longer.strip_prefix(markup).is_some_and(|rest| !rest.trim().is_empty());
+    let markup = before_answer.filter(goes_further).unwrap_or(markup);
+    Ok(format!("{markup}{}", thinking::closing(markup)?))
 }
 
 #[cfg(test)]
@@ -139,7 +128,8 @@ mod tests {
             begun: "I".into(),
             ..Prompt::default()
         };
-        ChatFormat::from_template(template, "<s>", "</s>").unwrap().render(&prompt)
+        let tokens = [("bos_token", "<s>".into()), ("eos_token", "</s>".into())];
+        ChatFormat::from_template(template, &tokens).unwrap().render(&prompt)
     }
 
     #[test]
@@ -159,7 +149,7 @@ mod tests {
         let endless =
             "{% for a in range(9999) %}{% for b in range(9999) %}{% endfor %}{% endfor %}";
         for template in ["{% if", "no messages", endless] {
-            assert!(ChatFormat::from_template(template, "", "").is_err(), "{template}");
+            assert!(ChatFormat::from_template(template, &[]).is_err(), "{template}");
         }
     }
 }
