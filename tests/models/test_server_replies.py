@@ -64,7 +64,7 @@ def test_a_run_completes_when_one_reply_in_a_hundred_has_no_answer(fault, tmp_pa
 def test_a_line_that_is_always_refused_is_left_out_and_counted(tmp_path):
     with Server("hosted") as server:
         server.fault = "refusal"
-        server.is_faulty = lambda number, body: "next words" in str(body)
+        server.is_faulty = lambda number, body: "The text so far" in str(body)
         done = pond(tmp_path, server.url, **ONE_PICK)
     turns = populace.open(tmp_path).utterances.collect()
     asked = populace.open(tmp_path).calls.filter(purpose="speech").collect()

@@ -14,7 +14,7 @@ use crate::token::TokenId;
 use crate::{Error, GenerateRequest, Generated, OutputFormat, thinking};
 
 /// The JSON key of free text. Asking for JSON keeps any preamble or remark apart from the text.
-const TEXT_KEY: &str = "next words";
+const TEXT_KEY: &str = "text";
 /// The JSON key of the sentence. It has a space, so no integer field can have the same name.
 const SENTENCE_KEY: &str = "what happens";
 /// The tokens that a JSON reply needs for its syntax, beyond its content.
@@ -93,8 +93,8 @@ pub(super) fn chat_request(request: &GenerateRequest) -> ChatRequest {
     let begun = &request.prompt.begun;
     let instruction = match &request.format {
         OutputFormat::FreeText => format!(
-            "Go on from where this text stops:\n{begun}\n\n\
-             Reply in JSON. \"{TEXT_KEY}\" is only the next sentence or two."
+            "The text so far:\n{begun}\n\nWrite the next sentence or two, from where it stops. \
+             Reply in JSON, with them under the key \"{TEXT_KEY}\"."
         ),
         OutputFormat::SentenceWithIntegers(names) => {
             let start = if begun.is_empty() {
@@ -125,7 +125,11 @@ fn read_free_text(request: &GenerateRequest, reply: &ChatReply) -> Option<Genera
     let text = if is_mid_sentence { &text } else { text.trim_start() };
     let text = text.trim_start_matches(request.stop);
     let generated = truncate(request, text, finished, text.len().div_ceil(BYTES_PER_TOKEN));
-    generated.text.contains(char::is_alphanumeric).then_some(generated)
+    // What ends in a colon is a preamble, or the name of a speaker whose line is repeated.
+    let words = generated.text.trim();
+    let is_text =
+        words.contains(char::is_alphanumeric) && !words.ends_with(':') && words != TEXT_KEY;
+    is_text.then_some(generated)
 }
 
 fn read_sentence(
@@ -187,6 +191,34 @@ fn truncate(
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::Prompt;
+
+    #[test]
+    fn only_the_speakers_own_words_are_read_from_a_chat() {
+        let request = GenerateRequest {
+            prompt: Prompt { begun: "Ben: \"Oh\"\nAda (joking): \"".into(), ..Prompt::default() },
+            max_tokens: 40,
+            enough_tokens: 12,
+            stop: &['"', '\n'],
+            format: OutputFormat::FreeText,
+            temperature: 1.0,
+            seed: 0,
+        };
+        let read = |text: &str, is_cut| {
+            let reply = ChatReply { text: text.into(), is_cut, ..ChatReply::default() };
+            read_free_text(&request, &reply).map(|generated| generated.text)
+        };
+        assert_eq!(read(r#"Sure! {"text": "\"Hi.\" she said"}"#, false).unwrap(), "Hi.");
+        assert_eq!(read(r#"{"text": "Hi. And th"#, true).unwrap(), "Hi. And th");
+        for other in [
+            "Hi.",
+            r#"{"text": "Ben: \"Oh\""}"#,
+            r#"{"text": "Here it is:\nHi."}"#,
+            r#"{"text": "text"}"#,
+        ] {
+            assert_eq!(read(other, false), None, "{other}");
+        }
+    }
 
     #[test]
     fn a_reply_loses_the_words_that_it_repeats() {
