@@ -68,6 +68,7 @@ BENCHMARKS = {
     "coverage": coverage.coverage,
     "teaching": coverage.with_students,
     "servers": servers.measure_servers,
+    "vllm": servers.measure_vllm,
     "known-answers": known.answers,
     "platform": known.platform,
     "short-games": validation.short_games,

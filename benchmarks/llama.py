@@ -38,11 +38,18 @@ def server(
     model: Path, slots: int, threads: int, context: int = 256
 ) -> Iterator[tuple[str, "subprocess.Popen[bytes]"]]:
     """Starts a llama-server on loopback, and yields its URL and process. `context` is per slot."""
+    flags = f"-np {slots} -c {context * slots} -t {threads}".split()
+    with serving([str(program("llama-server")), "-m", str(model), *flags]) as started:
+        yield started
+
+
+@contextmanager
+def serving(command: list[str]) -> Iterator[tuple[str, "subprocess.Popen[bytes]"]]:
+    """Starts a model server on a free port of loopback, and yields its URL and process."""
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
         port = free.getsockname()[1]
-    flags = f"--host 127.0.0.1 --port {port} -np {slots} -c {context * slots} -t {threads}".split()
-    command = [str(program("llama-server")), "-m", str(model), *flags]
+    command = [*command, "--host", "127.0.0.1", "--port", str(port)]
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     try:
         while process.poll() is None:

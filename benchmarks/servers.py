@@ -1,6 +1,7 @@
-"""Runs the town on two real llama-servers and kills one. Also counts a study's tokens."""
+"""Runs the town on real servers: two llama-servers, of which one is killed, and vLLM."""
 
 import json
+import shutil
 import subprocess
 import time
 from collections.abc import Callable
@@ -11,17 +12,22 @@ from typing import Any
 import polars as pl
 
 from benchmarks.bench import POPULACE, Bench, Figures, Measured, measure
-from benchmarks.llama import LOCAL, gguf, server
+from benchmarks.llama import LOCAL, gguf, server, serving
+from benchmarks.throughput import logged
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 AGENTS = 30
 # The model takes over after this tick, when the town has run long enough to have memories.
 SETTLED = 66
 TICKS = 4
+# vLLM caches whole blocks of tokens. Its smallest on a CPU is 32, and 128 is its default there.
+BLOCK_SIZES = (32, 64, 128)
 
 
-def fork(bench: Bench, town: Path, model: str, out: Path | None = None) -> Measured:
-    flags = f"--at {SETTLED} --ticks {SETTLED + TICKS} --mind model --checkpoint-every 1 --json"
+def fork(bench: Bench, town: Path, model: str, out: Path | None = None, own: str = "") -> Measured:
+    flags = (
+        f"--at {SETTLED} --ticks {SETTLED + TICKS} --mind model --checkpoint-every 1 --json {own}"
+    )
     more = ["--set=mind.panel=2", "--model", model, "--out", out or bench.new_path()]
     return measure([POPULACE, "fork", town, *flags.split(), *more])
 
@@ -56,24 +62,15 @@ def agreement(a: Path, b: Path) -> Figures:
     }
 
 
-def tokens(run: Path, url: str) -> Figures:
-    """Returns the tokens for each of the model's decisions, under each way of sending prompts."""
-    calls = pl.read_parquet(run / "calls").filter(pl.col("purpose") != "panel")
-    lengths = [
-        len(ask(f"{url}/tokenize", {"content": prompt})["tokens"]) for prompt in calls["prompt"]
-    ]
-    calls = calls.with_columns(whole=pl.Series(lengths))
+def speech(run: Path, url: str) -> Figures:
+    """Returns the lines that were voiced, and their prompts' tokens, for each decision."""
+    prompts = pl.read_parquet(run / "calls").filter(purpose="speech")["prompt"]
+    lengths = [len(ask(f"{url}/tokenize", {"content": prompt})["tokens"]) for prompt in prompts]
     decisions = pl.read_parquet(run / "decisions").filter(source="model").height
-    choices = calls.filter(purpose="choice")
-    lines = calls.filter(purpose="speech")
     return {
         "decisions": decisions,
-        "shared": choices["tokens"].sum() / decisions,
-        "whole_prompts": choices["whole"].sum() / decisions,
-        "a_prompt_for_each_option": (choices["whole"] * choices["options"].list.len()).sum()
-        / decisions,
-        "lines": len(lines),
-        "whole_prompts_of_lines": lines["whole"].sum() / decisions,
+        "lines": len(prompts) / decisions,
+        "whole_prompts_of_lines": sum(lengths) / decisions,
     }
 
 
@@ -101,7 +98,7 @@ def measure_servers(bench: Bench) -> Figures:
         going = pool.submit(fork, bench, town, f"{first},{second}", out)
         killed_at = kill_midway(out, second, doomed, going.done)
         served = going.result()
-        cost = tokens(embedded.out, first)
+        cost = speech(embedded.out, first)
     year = bench.run_and_delete("town --mind rules")
     return {
         "status": served.result["status"],
@@ -111,12 +108,48 @@ def measure_servers(bench: Bench) -> Figures:
         "replays": measure([POPULACE, "replay", out, "--json"]).result["verified"],
         "Q8_0": agreement(embedded.out, out),
         "F16": unrounded(bench),
-        "tokens_a_decision": cost,
+        "speech_a_decision": cost,
         "decisions_an_agent_tick": sum(
             question["decisions"] for question in year.result["questions"]
         )
         / 365_000,
     }
+
+
+def measure_vllm(bench: Bench) -> Figures:
+    """Counts the tokens that vLLM and the embedded model evaluate for each of the town's decisions."""
+    if (vllm := shutil.which("vllm")) is None:
+        return {"skipped": "put `vllm` on the PATH"}
+    town = bench.run(f"town --mind rules --agents {AGENTS} --ticks {SETTLED}").out
+
+    def decisions(run: Measured) -> int:
+        return pl.read_parquet(run.out / "decisions").filter(source="model").height
+
+    silent = "--set=mind.speech=0"
+    embedded = fork(bench, town, f"{MODEL}:F16", own=f"{silent} --verbose")
+    figures: Figures = {
+        "embedded": {
+            "decisions": decisions(embedded),
+            "charged": embedded.result["model_tokens"] / decisions(embedded),
+            "evaluated": logged(embedded, "evaluated")[0] / decisions(embedded),
+        }
+    }
+    flags = "--dtype float32 --max-model-len 1024 --enforce-eager --enable-prompt-tokens-details"
+    for block in BLOCK_SIZES:
+        command = ["env", "VLLM_NO_USAGE_STATS=1", "VLLM_HOST_IP=127.0.0.1", vllm, "serve", MODEL]
+        with serving([*command, *flags.split(), f"--block-size={block}"]) as (url, _):
+            served = fork(bench, town, url, own=silent)
+        [usage] = served.result["servers"].values()
+        # A request's last token is sampled, and never evaluated.
+        uncached = usage["input_tokens"] + usage["output_tokens"] - usage["requests"]
+        figures[f"blocks of {block}"] = {
+            "decisions": decisions(served),
+            "requests": usage["requests"] / decisions(served),
+            "evaluated": (uncached - usage["cached_tokens"]) / decisions(served),
+            "with_no_cache": uncached / decisions(served),
+            "agreement": agreement(embedded.out, served.out),
+        }
+    return figures
 
 
 def kill_midway(

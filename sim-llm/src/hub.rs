@@ -235,10 +235,15 @@ impl<'a> HubRepository<'a> {
                 "it is not a file or folder here, and {endpoint} does not have it or refuses it; \
                  check the name, and set HF_TOKEN if it is private or gated"
             )),
-            HFError::Request { .. } => self.failure(&format!(
-                "the connection to {endpoint} failed ({error}); check the network and run again, \
-                 or name a local file or folder"
-            )),
+            HFError::Request { source, .. } => {
+                let first: &dyn std::error::Error = &source;
+                let cause = std::iter::successors(Some(first), |error| error.source()).last();
+                self.failure(&format!(
+                    "cannot reach {endpoint} ({}); check the network and run again, or name a local \
+                     file or folder",
+                    cause.unwrap_or(first)
+                ))
+            }
             _ => self.failure(&error.to_string()),
         }
     }

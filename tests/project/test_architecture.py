@@ -35,6 +35,8 @@ KEPT_TO = {
     "llama-cpp-2": {"sim-llm"},
     "llama-cpp-sys-2": {"sim-llm"},
     "ureq": {"sim-llm"},
+    "hf-hub": {"sim-llm"},
+    "tokio": {"sim-llm"},
     # sim-training spools to a temporary file with it.
     "bincode": {"sim-core", "sim-training"},
     # sim-import reads users' tables with them, and sim-training writes datasets.

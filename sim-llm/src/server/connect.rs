@@ -133,14 +133,10 @@ impl ServedModel {
         settings: &ServerSettings,
         method_name: &str,
     ) -> Result<Self, Error> {
-        let default_concurrency = match self.method.tokenizer_api() {
-            Some(TokenizerApi::LlamaServer) => {
-                let props =
-                    self.pool.with_connection(|connection| connection.get_if_present("/props"))?;
-                props["total_slots"].as_u64().map(|slots| slots.clamp(1, 1024) as usize)
-            }
-            _ => self.chat.is_ollama.then_some(OLLAMA_CONCURRENCY),
-        };
+        // Only llama-server has this endpoint.
+        let props = self.pool.with_connection(|connection| connection.get_if_present("/props"))?;
+        let slots = props["total_slots"].as_u64().map(|slots| slots.clamp(1, 1024) as usize);
+        let default_concurrency = slots.or(self.chat.is_ollama.then_some(OLLAMA_CONCURRENCY));
         self.pool.concurrency =
             settings.concurrency.or(default_concurrency).unwrap_or(DEFAULT_CONCURRENCY);
         self.picks = settings.picks;

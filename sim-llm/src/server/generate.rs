@@ -92,10 +92,14 @@ fn by_completion(
 pub(super) fn chat_request(request: &GenerateRequest) -> ChatRequest {
     let begun = &request.prompt.begun;
     let instruction = match &request.format {
-        OutputFormat::FreeText => format!(
-            "The text so far:\n{begun}\n\nWrite the next sentence or two, from where it stops. \
-             Reply in JSON, with them under the key \"{TEXT_KEY}\"."
-        ),
+        OutputFormat::FreeText => {
+            let is_in_quotes = request.stop.contains(&'"');
+            let only = if is_in_quotes { " Give only the words that are said." } else { "" };
+            format!(
+                "The text so far:\n{begun}\n\nWrite the next sentence or two, from where it stops.{only} \
+                 Reply in JSON, with them under the key \"{TEXT_KEY}\"."
+            )
+        }
         OutputFormat::SentenceWithIntegers(names) => {
             let start = if begun.is_empty() {
                 String::new()
@@ -125,11 +129,19 @@ fn read_free_text(request: &GenerateRequest, reply: &ChatReply) -> Option<Genera
     let text = if is_mid_sentence { &text } else { text.trim_start() };
     let text = text.trim_start_matches(request.stop);
     let generated = truncate(request, text, finished, text.len().div_ceil(BYTES_PER_TOKEN));
-    // What ends in a colon is a preamble, or the name of a speaker whose line is repeated.
     let words = generated.text.trim();
-    let is_text =
-        words.contains(char::is_alphanumeric) && !words.ends_with(':') && words != TEXT_KEY;
-    is_text.then_some(generated)
+    // These introduce a line, as in `Here it is:` or `Ada smiles and says, 'Hi`.
+    let is_preamble = words.ends_with([':', ','])
+        || [", '", ": '", ", ‘"].iter().any(|mark| words.contains(mark));
+    let repeats_a_speaker = label(words)
+        .is_some_and(|name| request.prompt.begun.lines().any(|line| label(line) == Some(name)));
+    let has_words = words.contains(char::is_alphanumeric) && words != TEXT_KEY;
+    (has_words && !is_preamble && !repeats_a_speaker).then_some(generated)
+}
+
+/// Returns the speaker's name at the start of a script's line, such as `Ada (joking): "Hi`.
+fn label(line: &str) -> Option<&str> {
+    line.split_once([':', '(']).map(|(name, _)| name.trim())
 }
 
 fn read_sentence(
@@ -214,6 +226,9 @@ mod tests {
             "Hi.",
             r#"{"text": "Ben: \"Oh\""}"#,
             r#"{"text": "Here it is:\nHi."}"#,
+            r#"{"text": "Ben: 'Oh, hi.'"}"#,
+            r#"{"text": "Ada smiles and says, 'Hi.'"}"#,
+            r#"{"text": "Ada says, \"Hi.\""}"#,
             r#"{"text": "text"}"#,
         ] {
             assert_eq!(read(other, false), None, "{other}");

@@ -78,8 +78,11 @@ fn find(reference: &str, progress: &dyn Progress) -> Result<ModelSource, Error> 
         }
         _ => (reference, None),
     };
+    let is_local = Path::new(location).is_dir();
+    // A user's own folder may hold unrelated models further down, unless a type picks one.
+    let depth = if is_local && type_name.is_none() { 0 } else { SUBFOLDER_DEPTH };
     let in_folder = |folder: &Path| -> Result<ModelSource, Error> {
-        let selection = select(&checked_paths(folder)?, type_name).map_err(refuse)?;
+        let selection = select(&checked_paths(folder, depth)?, type_name).map_err(refuse)?;
         Ok(match selection.is_gguf {
             true => ModelSource::Gguf(folder.join(&selection.files[0])),
             false => ModelSource::Safetensors {
@@ -88,7 +91,7 @@ fn find(reference: &str, progress: &dyn Progress) -> Result<ModelSource, Error> 
             },
         })
     };
-    if Path::new(location).is_dir() {
+    if is_local {
         return in_folder(Path::new(location));
     }
 
@@ -125,7 +128,7 @@ fn find(reference: &str, progress: &dyn Progress) -> Result<ModelSource, Error> 
         None => hub.list(revision)?,
     };
     let paths = listing.files.iter().map(|file| file.path.clone());
-    let paths: Vec<_> = paths.filter(|path| path.matches('/').count() <= SUBFOLDER_DEPTH).collect();
+    let paths: Vec<_> = paths.filter(|path| path.matches('/').count() <= depth).collect();
     let selection = select(&paths, type_name).map_err(refuse)?;
     let (weights, others): (Vec<_>, Vec<_>) =
         selection.files.into_iter().partition(|name| inputs::is_weights(name));
@@ -146,8 +149,8 @@ fn find(reference: &str, progress: &dyn Progress) -> Result<ModelSource, Error> 
 }
 
 /// Lists the files of a folder and of its subfolders, less any download that is still unchecked.
-fn checked_paths(folder: &Path) -> Result<Vec<String>, Error> {
-    let mut paths = files::paths_in(folder, SUBFOLDER_DEPTH)?;
+fn checked_paths(folder: &Path, depth: usize) -> Result<Vec<String>, Error> {
+    let mut paths = files::paths_in(folder, depth)?;
     paths.retain(|path| !hub::unchecked_marker(&folder.join(path)).exists());
     Ok(paths)
 }
