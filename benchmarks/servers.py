@@ -117,7 +117,7 @@ def measure_servers(bench: Bench) -> Figures:
 
 
 def measure_vllm(bench: Bench) -> Figures:
-    """Counts the tokens that vLLM and the embedded model evaluate for each of the town's decisions."""
+    """Counts the tokens that vLLM and the embedded model evaluate for a town decision."""
     if (vllm := shutil.which("vllm")) is None:
         return {"skipped": "put `vllm` on the PATH"}
     town = bench.run(f"town --mind rules --agents {AGENTS} --ticks {SETTLED}").out

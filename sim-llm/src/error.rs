@@ -26,8 +26,8 @@ pub enum Error {
     #[error("{problem}")]
     Server { problem: String, kind: ServerFailure },
     #[error(
-        "the servers have counted the {cap} tokens that POPULACE_TOKEN_CAP allows; to go on, set it \
-         higher, or to `none`"
+        "the servers have counted the {cap} tokens that POPULACE_TOKEN_CAP allows; set it higher, or \
+         to `none`, and then `resume` the run or repeat the command"
     )]
     TokenCap { cap: u64 },
     #[error("{0}")]

@@ -20,6 +20,7 @@ mod server;
 mod source;
 mod thinking;
 mod token;
+mod usage;
 
 use std::sync::Arc;
 
@@ -30,9 +31,8 @@ pub use model::{
     EarlierModel, GenerateRequest, Generated, LanguageModel, ModelInfo, OutputFormat, Progress,
     Prompt, Quiet, ScoreRequest, Scored, SentenceEncoder, Steer,
 };
-pub use server::{
-    ServerUsage, UsageReport, check_reference, count_earlier_tokens, is_server, sends_key_away,
-};
+pub use server::{check_reference, is_server, sends_key_away};
+pub use usage::{ServerUsage, UsageReport, continue_usage};
 
 #[cfg(feature = "llama")]
 pub use local::llama::Llama;

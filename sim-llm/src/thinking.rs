@@ -14,7 +14,7 @@ fn pattern(pattern: &str) -> Regex {
 /// A tag that opens or closes a thought. Gemma and gpt-oss name a channel instead.
 static TAG: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
-        r"<[/|:_A-Za-z]*WORD[|_A-Za-z]*>|\[/?THINK\]",
+        r"<[/|:_A-Za-z]*WORD[|_A-Za-z]*>|\[/?THINK\]|◁/?think▷",
         r"|<\|channel>thought|<channel\|>",
         r"|<\|channel\|>(analysis|final)<\|message\|>|assistantfinal",
     ))
@@ -46,7 +46,7 @@ pub(crate) fn closing(markup: &str) -> Result<String, String> {
     let Some(tag) = tags(markup).last().filter(|tag| !tag.closes()) else {
         return Ok(String::new());
     };
-    let (bracket, name) = tag.text.split_at(1);
+    let (bracket, name) = tag.text.split_at(tag.text.ceil_char_boundary(1));
     match name.contains('|') {
         true => Err(format!("it ends in `{}`, a thought that cannot be closed", tag.text)),
         false if markup.ends_with('\n') => Ok(format!("\n{bracket}/{name}\n\n")),
@@ -96,6 +96,7 @@ mod tests {
             "no</think>yes",
             "<thought>no</thought><thinking>no</thinking>yes",
             "[THINK]no[/THINK]yes",
+            "◁think▷no◁/think▷yes",
             "<|channel>thought\nno<channel|>yes",
             "<|channel|>analysis<|message|>no<|end|><|channel|>final<|message|>yes",
             "analysisnoassistantfinalyes",

@@ -31,8 +31,8 @@ pub use self::minds::external_api::{
 };
 pub use self::minds::external_driver::register_external_mind;
 pub use self::minds::models::{
-    Models, check_server_trust, earlier_models, load_model, model_record, recorded_models,
-    server_record, warn_of_foreign_vectors, world_steering,
+    Models, check_server_trust, continue_usage, earlier_models, load_model, model_record,
+    recorded_models, server_record, warn_of_foreign_vectors, world_steering,
 };
 pub use self::minds::setup::{mind_settings, pilot_run_error, run_pilot};
 pub use self::minds::stored::{read_students, stored_students};

@@ -10,7 +10,7 @@ use sim_data::{Manifest, ModelRecord, RunFolder, RunStatus, StoredRun, TickRows}
 use sim_worlds::{MindKind, World, WorldText};
 
 use crate::error::Error;
-use crate::minds::models::Models;
+use crate::minds::models::{Models, continue_usage};
 use crate::past_run::history::{History, MindUse};
 use crate::past_run::open::leg_world;
 use crate::run_spec::RunSpec;
@@ -72,7 +72,7 @@ impl Resume {
     /// Loads the models and continues the run. A run that is complete, and is asked for no more
     /// ticks, is left as it is.
     pub fn run(self, watcher: Arc<dyn Watcher>) -> Result<RunSummary, Error> {
-        sim_llm::count_earlier_tokens(self.run.manifest().server_tokens());
+        continue_usage(self.run.manifest());
         let load = |spec: &RunSpec| match spec.needed_models(watcher.clone()) {
             Err(Error::Model(error @ sim_llm::Error::Reference { .. })) => {
                 Err(Error::Usage(format!("{error}; if it has moved, name it with --model")))

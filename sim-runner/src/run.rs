@@ -4,7 +4,10 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use sim_agents::ModelMind;
-use sim_data::{Digest, Leg, LegInputs, Manifest, PendingRows, RunFolder, RunStatus, TickRows};
+use sim_data::{
+    Digest, Leg, LegInputs, Manifest, PendingRows, RunFolder, RunStatus, ServerRecord, TickRows,
+};
+use sim_llm::UsageReport;
 use sim_worlds::{MindKind, PackedWorld, Treatments};
 
 use crate::error::Error;
@@ -308,7 +311,8 @@ impl RunSpec {
 
 fn record_server_usage(simulation: &mut Simulation, folder: &mut RunFolder) {
     for report in simulation.minds.iter_mut().flatten().filter_map(ModelMind::take_usage) {
-        folder.add_server_usage(report.model, server_record(report.usage, report.fields));
+        let UsageReport { model, usage, token_cap, fields } = report;
+        folder.add_server_usage(model, ServerRecord { token_cap, fields, ..server_record(usage) });
     }
 }
 

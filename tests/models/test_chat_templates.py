@@ -28,7 +28,7 @@ VARIABLES = {
     "thinking": False,
     "date_string": "01 Jan 2025",
 }
-# This gives what must follow transformers' text, for each way in which that can end before the answer.
+# For each way in which transformers' text can end before the answer, this is what must follow.
 CLOSINGS = {
     "<think>\n": "\n</think>\n\n",
     "<think>": "</think>",

@@ -102,24 +102,29 @@ def test_the_cap_stops_a_run_that_then_resumes_to_the_same_rows(reports_usage, t
         assert cap <= spent < cap + 600 and 0 < populace.open(out).tick < 3
         assert bool(whole["estimated"]) != reports_usage
         asked = len(server.prompts)
-        assert command("resume", out, **settings).returncode == 1 and len(server.prompts) == asked
+        assert command("resume", out).returncode == 1 and len(server.prompts) == asked
         assert command("resume", out, POPULACE_TOKEN_CAP=str(3 * cap)).returncode == 0
     assert digest(out) == digest(tmp_path / "whole")
 
 
-def test_one_cap_covers_all_of_an_experiment(tmp_path):
+@pytest.mark.parametrize("stage", ["teaching", "runs"])
+def test_one_cap_covers_all_of_an_experiment(stage, tmp_path):
     file = tmp_path / "study.toml"
     file.write_text(
         f"format = 1\nworld = '{POND}'\nseeds = 3\nticks = 2\n[arms.a]\n[arms.b]\nsetting = 'Hi.'\n"
         "[outcomes]\nenergy = { metric = 'mean_energy' }\n"
     )
     with Server("hosted") as server:
-        flags = ["--mind=model", "--agents=8", "--model", server.url, "--out", tmp_path / "out"]
-        for _ in range(2):
-            done = command("experiment", file, *flags, POPULACE_TOKEN_CAP="60000")
+        out = tmp_path / "out"
+        mind = ["--mind=hybrid", "--budget=200000"] if stage == "teaching" else ["--mind=model"]
+        whole = [file, *mind, "--agents=8", "--model", server.url, "--out", out]
+        cap = 10_000 if stage == "teaching" else 60_000
+        for words in (whole, whole, whole if stage == "teaching" else [out]):
+            done = command("experiment", *words, POPULACE_TOKEN_CAP=str(cap), POPULACE_REQUESTS="4")
             assert done.returncode == 1 and "POPULACE_TOKEN_CAP allows" in done.stdout + done.stderr
-            assert 60_000 <= server.usage["input_tokens"] + server.usage["output_tokens"] < 68_000
-        assert command("experiment", file, *flags).returncode == 0
+            assert cap <= server.usage["input_tokens"] + server.usage["output_tokens"] < cap + 3000
+        assert (out / "design.json").exists() == (stage == "runs")
+        assert command("experiment", *whole, POPULACE_TOKEN_CAP="none").returncode == 0
 
 
 @pytest.mark.parametrize(("dialect", "thinking"), [("hosted", "always"), ("llama", "never")])

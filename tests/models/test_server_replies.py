@@ -72,6 +72,14 @@ def test_a_line_that_is_always_refused_is_left_out_and_counted(tmp_path):
     assert turns["text"].is_null().all() and record(tmp_path)["unanswered"] == len(asked) > 0
 
 
+def test_a_continuation_with_no_words_is_asked_for_again(tmp_path):
+    with Server("vllm") as server:
+        server.fail_some("no_content", 0.3)
+        assert pond(tmp_path, server.url).returncode == 0
+    assert all(line.startswith("Line") for line in lines(tmp_path))
+    assert record(tmp_path)["asked_again"] > 0
+
+
 def test_resume_does_not_repeat_the_requests_that_failed(tmp_path):
     with Server("hosted") as server:
         server.fail("refusal", after=40)
@@ -106,6 +114,16 @@ def test_a_taste_for_the_first_option_favours_none(dialect, form, tmp_path):
     shares = dict(pl.read_parquet(answers).group_by("item").agg(first_option).iter_rows())
     assert [swimming, shares["pet"], shares["mood"]] == pytest.approx([0.5, 1 / 3, 0.48], abs=0.09)
     assert command("replay", out).returncode == 0
+
+
+def test_calibration_does_not_turn_a_taste_for_the_first_option_into_a_bias(tmp_path):
+    settings = {f"choices.activity.options.o{number}.text": f"o{number}" for number in range(3)}
+    settings |= {"choices.activity.options.swim.base": 1, "mind.form": "chat", "mind.speech": 0}
+    with Server(logprob=lambda *_: -4, taste_for_first=4) as server:
+        flags = {"mind": "model", "model": server.url, "agents": 500, "ticks": 2, "set": settings}
+        run = populace.run(POND, out=tmp_path, progress=False, **flags)
+    probs = run.decisions.filter(question="activity").collect()["probs"].list.to_array(5)
+    assert probs.to_numpy().mean(axis=0) == pytest.approx([0.2] * 5, abs=0.04)
 
 
 def test_the_order_of_options_repeats_with_the_seed(tmp_path):

@@ -8,7 +8,7 @@ import pytest
 from conftest import POND, command, digest
 from fake_server import Server
 from fake_server.model import decode
-from served_runs import BRIEF, KEY, ONE_PICK, QUIET, mean_miss, pond
+from served_runs import BRIEF, KEY, ONE_PICK, QUIET, mean_miss, pond, record
 
 pytestmark = pytest.mark.alone
 
@@ -98,6 +98,7 @@ FAULTS = [
         '401 Unauthorized: "Incorrect API key provided: Bearer [the key]"; check POPULACE_API_KEY',
     ),
     ("429", 'answered 429 Too Many Requests: "Rate limit reached", and asked for a wait of 30 s'),
+    ("no_credit", 'Too Many Requests: "Check your plan"'),
     ("500", 'answered 500 Internal Server Error: "CUDA error"'),
     ("503", 'answered 503 Service Unavailable: "Loading model"'),
     ("hang", "did not answer within 1 s"),
@@ -198,10 +199,24 @@ def test_ollama_may_not_cut_a_prompt_short(dialect, tmp_path):
     assert populace.open(tmp_path).tick == 0
 
 
-def test_letters_that_are_only_far_behind_prose_are_no_answer(tmp_path):
+def test_a_refusals_first_word_is_no_letter_and_the_model_is_asked_to_pick(tmp_path):
+    more = [f"--set=choices.activity.options.o{number}.text=o{number}" for number in range(8)]
     with Server("ollama") as server:
-        server.fail("prose", after=12)
-        assert "began prose, and not an option's letter" in pond(tmp_path, server.url).stderr
+        server.fault = "prose"
+        server.is_faulty = lambda number, body: "swim" in str(body)
+        done = pond(tmp_path, server.url, *more, *QUIET, POPULACE_PICKS="4")
+    assert done.returncode == 0 and "letters" in done.stderr, done.stderr
+    calls = populace.open(tmp_path).calls.filter(question="activity").collect()
+    picks = 5 * calls["logprobs"].explode().exp() - 0.1
+    assert (picks - picks.round()).abs().max() < 1e-4 and record(tmp_path)["asked_again"] > 20
+
+
+@pytest.mark.parametrize("fault", ["429", "500", "error_in_200"])
+def test_a_passing_fault_does_not_let_another_model_answer(fault, tmp_path):
+    with Server("llama") as server:
+        server.fail(fault, times=1)
+        done = pond(tmp_path, f"{server.url}#other")
+    assert done.returncode == 2 and "it has no model `other`" in done.stderr
 
 
 def test_requests_are_bounded_spread_and_survive_a_server(tmp_path):

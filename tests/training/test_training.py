@@ -83,7 +83,8 @@ def test_the_verl_file_has_its_schema_and_its_reward(hands, tmp_path):
         text = tokenizer.apply_chat_template(
             row["prompt"], add_generation_prompt=True, tokenize=False
         )
-        assert ", ".join(extra["options"]) in text
+        listed = text.partition("just one of: ")[2].partition(".")[0].split(", ")
+        assert sorted(listed) == sorted(extra["options"])
         scores = [
             rewards.compute_score(
                 data_source="populace", solution_str=said, ground_truth=truth, extra_info=extra

@@ -109,7 +109,10 @@ impl QuestionModel {
         let mut feature_count = features.count();
         let numbers = NumberFeatures::new(catalog, kind, &mut feature_count);
         let texts = TextFeatures::new(catalog, kind, &mut feature_count);
-        let panel = panel(catalog, pilot, id, &features, settings.panel);
+        let mut panel = panel(catalog, pilot, id, &features, settings.panel);
+        if settings.varies_order {
+            OptionOrder::balance(&mut panel, kind.options.len());
+        }
         let gaps = |case: &&PilotCase| {
             case.persona(case.agent).attributes.iter().filter(|value| value.is_nan()).count()
         };

@@ -21,6 +21,13 @@ impl OptionOrder {
         Self { number, is_scale: false }
     }
 
+    /// Repeats some of the `cases` that will take turns, until each of `count` options will be in
+    /// each place equally often.
+    pub fn balance<T: Clone>(cases: &mut Vec<T>, count: usize) {
+        let size = cases.len().next_multiple_of(count.max(1));
+        *cases = cases.iter().cycle().take(size).cloned().collect();
+    }
+
     /// Draws an order. It does not depend on the prompt's words, so prompts that are compared with
     /// each other can have the same one.
     pub fn drawn(seed: u64, question: &str, (tick, round): (u32, u32), agent: AgentKey) -> Self {

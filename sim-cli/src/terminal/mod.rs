@@ -7,3 +7,4 @@ pub(crate) mod layout;
 pub(crate) mod output;
 pub(crate) mod profile;
 pub(crate) mod run_summary;
+mod server_usage;

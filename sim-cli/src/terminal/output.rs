@@ -13,7 +13,7 @@ use sim_worlds::Remarks;
 use super::console::Console;
 use super::exit_status::{BAD_INPUT, FAILURE, INTERRUPTED, SUCCESS};
 use super::layout::{escape_json, printable, remark_lines};
-use super::run_summary::server_usage;
+use super::server_usage::server_usage;
 
 /// The text that a command prints at its end, and the status that it exits with.
 pub(crate) struct CommandOutput {
@@ -63,7 +63,7 @@ impl Terminal {
     /// Prints a command's output or its error, and returns the exit status.
     pub(crate) fn finish(&self, outcome: Result<CommandOutput, Error>) -> ExitCode {
         self.console.end_stage();
-        let usage = sim_runner::server_record(ServerUsage::of_process(), Default::default());
+        let usage = sim_runner::server_record(ServerUsage::of_process());
         if usage.requests > 0 {
             self.console.say(&format!("For this command, the servers {}", server_usage(&usage)));
         }

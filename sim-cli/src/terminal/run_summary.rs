@@ -2,13 +2,13 @@
 
 use indicatif::HumanCount;
 use sim_core::Source;
-use sim_data::ServerRecord;
 use sim_data::{RunStatus, TABLES};
 use sim_runner::{QuestionSummary, RunSummary};
 
 use super::exit_status::{INTERRUPTED, SUCCESS};
 use super::layout::{counted, duration, figure, one_line, table, wrapped};
 use super::output::{CommandOutput, Terminal};
+use super::server_usage::server_usage;
 
 /// Returns the output of a command that has just run a world.
 pub(crate) fn output(summary: &RunSummary, terminal: &Terminal) -> CommandOutput {
@@ -135,29 +135,6 @@ fn answer_sources(summary: &RunSummary) -> Option<String> {
         text += &format!("\n  For {}, the servers {}", one_line(model), server_usage(record));
     }
     (total.decisions > 0).then_some(text)
-}
-
-/// Describes what servers counted, in words that follow "the servers".
-pub(crate) fn server_usage(record: &ServerRecord) -> String {
-    let cached = (record.cached_tokens > 0)
-        .then(|| format!(" ({} from a cache)", HumanCount(record.cached_tokens)));
-    let mut text = format!(
-        "read {} tokens{} and wrote {}, in {}.",
-        HumanCount(record.input_tokens),
-        cached.unwrap_or_default(),
-        HumanCount(record.output_tokens),
-        counted(record.requests as usize, "request"),
-    );
-    for (what, count) in [
-        ("Replies with no answer, which were asked for again", record.asked_again),
-        ("Texts that were left out for that", record.unanswered),
-        ("Replies with no count of tokens, which is estimated", record.estimated),
-    ] {
-        if count > 0 {
-            text += &format!("\n    {what}: {}", HumanCount(count));
-        }
-    }
-    text
 }
 
 fn dialogues(summary: &RunSummary) -> Option<String> {

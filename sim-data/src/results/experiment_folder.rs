@@ -23,6 +23,7 @@ use crate::tables::digest::Digest;
 use crate::version;
 
 const TEACHING: &str = "teaching.parquet";
+const TEACHING_TOKENS: &str = "teaching_tokens.json";
 const CORRECTIONS: &str = "corrected.json";
 
 /// An experiment's folder. Its runs can be opened for writing only while it stays in its place.
@@ -68,7 +69,16 @@ impl ExperimentFolder {
     /// it until this value is dropped.
     pub fn claim(path: &Path) -> Result<Self, Error> {
         check_destination(path)?;
-        let ours = [LOCK, SCRATCH, INPUTS, STUDENTS, TEACHING, Self::SOURCE, Self::WORLDS];
+        let ours = [
+            LOCK,
+            SCRATCH,
+            INPUTS,
+            STUDENTS,
+            TEACHING,
+            TEACHING_TOKENS,
+            Self::SOURCE,
+            Self::WORLDS,
+        ];
         let names = file_names(path);
         let is_begun = names.iter().any(|name| name == LOCK)
             && names.iter().all(|name| ours.contains(&name.as_str()));
@@ -134,6 +144,21 @@ impl ExperimentFolder {
     pub fn save_corrections(&self, corrections: &StoredCorrections) -> Result<(), Error> {
         let json = serde_json::to_vec(corrections).map_err(Error::write(self.path()))?;
         self.save("", CORRECTIONS, &json)
+    }
+
+    /// Reads the tokens that servers have counted for teaching, also in attempts that failed.
+    pub fn teaching_tokens(&self) -> u64 {
+        let json = self.folder.dir.read(TEACHING_TOKENS).unwrap_or_default();
+        serde_json::from_slice(&json).unwrap_or(0)
+    }
+
+    pub fn add_teaching_tokens(&self, tokens: u64) -> Result<(), Error> {
+        let total = self.teaching_tokens().saturating_add(tokens);
+        if tokens == 0 {
+            Ok(())
+        } else {
+            self.save("", TEACHING_TOKENS, format!("{total}\n").as_bytes())
+        }
     }
 
     /// Writes a file in the subfolder `within`, or in the folder itself if `within` is empty.

@@ -193,11 +193,6 @@ impl Manifest {
         Some(writer.populace.as_str()).filter(|&version| version != VERSION)
     }
 
-    /// Returns the tokens that all its servers counted.
-    pub fn server_tokens(&self) -> u64 {
-        self.servers.values().map(ServerRecord::tokens).fold(0, u64::saturating_add)
-    }
-
     /// Returns whether tick 0 is in the tables.
     pub fn has_begun(&self) -> bool {
         !self.tables.is_empty()

@@ -69,9 +69,6 @@ pub struct StoredTeaching {
     #[serde(default)]
     pub replicates: usize,
     pub tokens: u64,
-    /// The tokens that servers counted meanwhile, read and written.
-    #[serde(default)]
-    pub server_tokens: u64,
     pub taught: BTreeSet<String>,
     pub warnings: Vec<String>,
 }

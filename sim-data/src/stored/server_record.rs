@@ -1,5 +1,4 @@
-//! The record of what a served model was asked, as a run's manifest and an experiment's design
-//! store it.
+//! The record of what a served model was asked, as a run's manifest stores it.
 
 use std::collections::BTreeMap;
 
@@ -20,6 +19,8 @@ pub struct ServerRecord {
     pub asked_again: u64,
     /// The texts that were given up on, since no reply held one.
     pub unanswered: u64,
+    /// The cap on tokens when the model was last used.
+    pub token_cap: Option<u64>,
     /// What was done to each field that was not sent in the usual way.
     pub fields: BTreeMap<String, String>,
 }
@@ -33,6 +34,7 @@ impl ServerRecord {
         self.estimated = self.estimated.saturating_add(other.estimated);
         self.asked_again = self.asked_again.saturating_add(other.asked_again);
         self.unanswered = self.unanswered.saturating_add(other.unanswered);
+        self.token_cap = other.token_cap;
         self.fields.extend(other.fields);
     }
 

@@ -10,7 +10,7 @@ use super::pool::PoolConnection;
 use super::reply::ChatReply;
 use super::retry::until_answered;
 use super::tokenizer::escape_control_tokens;
-use super::usage::{BYTES_PER_TOKEN, ServerUsage};
+use crate::usage::{BYTES_PER_TOKEN, ServerUsage};
 use crate::{Error, Prompt};
 
 /// The assumed number of tokens that a chat template adds.

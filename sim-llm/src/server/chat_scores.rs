@@ -9,13 +9,18 @@ use super::fields::sampling;
 use super::pool::PoolConnection;
 use super::reply::ChatReply;
 use super::retry::until_answered;
+use crate::error::ServerFailure;
 use crate::{Error, ScoreRequest};
 
 /// The most next tokens that servers list, and so the most options that can be scored by letters.
-pub(super) const MAX_LETTERS: usize = 20;
+pub(super) const MAX_LETTERS: usize = LETTERS.len();
+/// The options' letters. There is no I, since a refusal begins with that word.
+const LETTERS: &str = "ABCDEFGHJKLMNOPQRSTU";
 /// The least probability that the letters must have between them. With less, the model was about
 /// to refuse or to think, and their ratios are no answer.
-const MIN_LETTER_SHARE: f32 = 0.01;
+const MIN_LETTER_SHARE: f32 = 0.25;
+/// The probabilities do not depend on the seed, so letters are tried only once in each direction.
+const LETTER_ATTEMPTS: u32 = 2;
 
 /// The options of a request, in the order in which one prompt lists them.
 pub(super) struct OptionList<'a> {
@@ -52,7 +57,7 @@ impl<'a> OptionList<'a> {
     /// Builds the request that lists the options under letters, and asks for one letter.
     pub(super) fn letters_request(&self) -> ChatRequest {
         let line = |(text, letter)| format!("{letter}. {text}\n");
-        let lines: String = self.texts().into_iter().zip('A'..).map(line).collect();
+        let lines: String = self.texts().into_iter().zip(LETTERS.chars()).map(line).collect();
         self.with_menu(format!("{lines}Answer with just the letter."))
     }
 
@@ -74,27 +79,32 @@ impl<'a> OptionList<'a> {
     }
 }
 
-/// Scores each option by the log-probability of its letter as the reply's first token.
+/// Scores each option by the log-probability of its letter as the reply's first token. If the model
+/// keeps beginning with something else, this returns `None`.
 pub(super) fn by_letters(
     connection: &mut PoolConnection<'_>,
     chat: &ChatEndpoint,
     request: &ScoreRequest,
-) -> Result<Vec<f32>, Error> {
+) -> Result<Option<Vec<f32>>, Error> {
+    let mut turn = 0;
     until_answered(connection, |connection, attempt| {
-        // The probabilities do not depend on the seed, so another attempt has another order too.
-        let list = OptionList::new(request, attempt.number);
+        if turn == LETTER_ATTEMPTS {
+            return Ok(None);
+        }
+        let list = OptionList::new(request, turn);
         let letters = list.letters_request();
         let mut settings = sampling(1, 1.0, 0.0, attempt.seed(letters.seed()));
         settings["logprobs"] = true.into();
         settings["top_logprobs"] = MAX_LETTERS.into();
-        let reply = chat.send(connection, &letters, settings)?;
+        let reply = chat.send(connection, &letters, settings);
+        let listed = reply.and_then(|reply| letter_scores(connection, &reply, list.order.len()));
+        turn +=
+            u32::from(matches!(listed, Err(Error::Server { kind: ServerFailure::Unanswered, .. })));
         let mut scores = vec![0.0; list.order.len()];
-        for (&index, score) in
-            list.order.iter().zip(letter_scores(connection, &reply, scores.len())?)
-        {
+        for (&index, score) in list.order.iter().zip(listed?) {
             scores[index] = score;
         }
-        Ok(scores)
+        Ok(Some(scores))
     })
 }
 
@@ -118,11 +128,11 @@ fn letter_scores(
         let matching = listed.filter(|(token, _)| token.trim().chars().eq([letter]));
         matching.map(|(_, &probability)| probability).sum()
     };
-    let shares: Vec<f32> = ('A'..).take(count).map(share).collect();
+    let shares: Vec<f32> = LETTERS.chars().take(count).map(share).collect();
     if tokens.len() < 2 {
         return Err(connection.unanswered("gave no probabilities for its next token", &reply.text));
     } else if reply.has_thought || shares.iter().sum::<f32>() < MIN_LETTER_SHARE {
-        let problem = "began prose, and not an option's letter (try POPULACE_METHOD=picks)";
+        let problem = "began prose, and not an option's letter";
         return Err(connection.unanswered(problem, &tokens.join(" | ")));
     }
     let unlisted = shares.iter().filter(|&&share| share == 0.0).count();

@@ -10,7 +10,7 @@ use super::next_token::NextTokenApi;
 use super::pool::ServerPool;
 use super::settings::ServerSettings;
 use super::tokenizer::{ServerTokenizer, TokenizerApi};
-use super::{ScoringMethod, ServedModel, address};
+use super::{ScoringMethod, ServedModel, address, chat_scores};
 use crate::{Error, ModelInfo, Progress, Prompt, ScoreRequest, files};
 
 /// The number of requests that each server is sent at once, unless it or the user gives a number.
@@ -19,8 +19,6 @@ const DEFAULT_CONCURRENCY: usize = 32;
 const OLLAMA_CONCURRENCY: usize = 4;
 /// The cap for a service that takes a key and offers only chat, and so probably bills by the token.
 const DEFAULT_TOKEN_CAP: u64 = 10_000_000;
-/// The least probability that the letters must have between them on the sample request.
-const MIN_SAMPLE_SHARE: f32 = 0.25;
 
 /// The scoring methods, best first. Those with one name give the same scores.
 const METHODS: [(ScoringMethod, &str); 6] = [
@@ -103,25 +101,20 @@ impl ServedModel {
         let user = "Which of these is a colour?".into();
         let options = ["a dog", "dark red"].map(String::from).into();
         let request = ScoreRequest::new(Prompt { user, ..Prompt::default() }, options);
-        let is_by_letters = self.method == ScoringMethod::Letters;
         self.pool.with_connection(|connection| {
-            if is_by_letters && self.chat.thinks() {
-                return Err(connection.rejected("has a model that thinks before its first letter"));
+            if self.method == ScoringMethod::Letters {
+                let has_letters = !self.chat.thinks()
+                    && chat_scores::by_letters(connection, &self.chat, &request)?.is_some();
+                let problem = "gives no probabilities for an option's letter as its first token";
+                return has_letters.then_some(()).ok_or_else(|| connection.rejected(problem));
             }
             let encoded =
                 self.tokenizer.as_ref().map(|tokenizer| tokenizer.encode(connection, &request));
-            let encoded = encoded.transpose()?;
-            let scores = self.score_one(connection, &request, encoded.as_ref())?;
-            let share: f32 = scores.iter().map(|&score| libm::expf(score)).sum();
-            if is_by_letters && share < MIN_SAMPLE_SHARE {
-                Err(connection.rejected(&format!(
-                    "begins with an option's letter only {share:.2} of the time"
-                )))
-            } else if encoded.is_some() && scores.iter().any(|&score| score <= MIN_LOGPROB) {
-                // vLLM can be set to report probabilities from after its limits on sampling.
-                Err(connection.rejected("does not give the model's own probabilities"))
-            } else {
-                Ok(())
+            let scores = self.score_one(connection, &request, encoded.transpose()?.as_ref())?;
+            // vLLM can be set to report probabilities from after its limits on sampling.
+            match scores.iter().any(|&score| score <= MIN_LOGPROB) {
+                true => Err(connection.rejected("does not give the model's own probabilities")),
+                false => Ok(()),
             }
         })
     }

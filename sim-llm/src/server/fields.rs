@@ -14,7 +14,7 @@ const LIMIT: &str = "max_tokens";
 
 /// What is done to a field that a server rejects.
 #[derive(Clone)]
-enum Change {
+enum FieldChange {
     Renamed(&'static str),
     Replaced(Value),
     Dropped,
@@ -22,8 +22,8 @@ enum Change {
 
 /// Lists the optional fields, each with what is tried before it is dropped. Where a server takes
 /// either of two fields and not both, it gets the earlier.
-fn optional_fields() -> [(&'static str, Vec<Change>); 13] {
-    use Change::{Renamed, Replaced};
+fn optional_fields() -> [(&'static str, Vec<FieldChange>); 13] {
+    use FieldChange::{Renamed, Replaced};
     [
         ("provider", vec![]),
         ("reasoning_effort", vec![Replaced("minimal".into()), Replaced("low".into())]),
@@ -64,7 +64,7 @@ pub(super) fn template_variables() -> Value {
 /// The changes that are made to each request for text.
 #[derive(Default)]
 pub(super) struct RequestFields {
-    changes: BTreeMap<&'static str, Change>,
+    changes: BTreeMap<&'static str, FieldChange>,
     /// The user's fields, as a JSON merge patch.
     pub(super) own: Map<String, Value>,
 }
@@ -80,9 +80,9 @@ impl RequestFields {
                 continue;
             };
             match change {
-                Change::Renamed(new_name) => body[new_name] = value,
-                Change::Replaced(new_value) => body[name] = new_value.clone(),
-                Change::Dropped => {}
+                FieldChange::Renamed(new_name) => body[new_name] = value,
+                FieldChange::Replaced(new_value) => body[name] = new_value.clone(),
+                FieldChange::Dropped => {}
             }
         }
         merge(&mut body, &self.own);
@@ -108,11 +108,11 @@ impl RequestFields {
         let is_usual = |name: &str| sample.get(name).is_some() && !self.own.contains_key(name);
         let fields: Vec<_> =
             optional_fields().into_iter().filter(|(name, _)| is_usual(name)).collect();
-        self.changes = fields.iter().map(|&(name, _)| (name, Change::Dropped)).collect();
+        self.changes = fields.iter().map(|&(name, _)| (name, FieldChange::Dropped)).collect();
         let mut reply = match send(self)? {
             Ok(reply) => reply,
             Err(first_error) => {
-                self.changes.insert(LIMIT, Change::Renamed("max_completion_tokens"));
+                self.changes.insert(LIMIT, FieldChange::Renamed("max_completion_tokens"));
                 // The cause is not the limit if one of the two errors does not name it.
                 let is_about_limit = first_error.to_string().contains(LIMIT);
                 send(self)?.map_err(|error| if is_about_limit { error } else { first_error })?
@@ -120,7 +120,7 @@ impl RequestFields {
         };
         for (name, alternatives) in fields {
             self.changes.remove(name);
-            for next in alternatives.into_iter().chain([Change::Dropped]) {
+            for next in alternatives.into_iter().chain([FieldChange::Dropped]) {
                 if let Ok(accepted) = send(self)? {
                     reply = accepted;
                     break;
@@ -136,9 +136,9 @@ impl RequestFields {
     pub(super) fn describe(&self) -> BTreeMap<String, String> {
         let changed = self.changes.iter().map(|(&name, change)| {
             let description = match change {
-                Change::Renamed(new_name) => format!("sent as {new_name}"),
-                Change::Replaced(value) => format!("changed to {value}"),
-                Change::Dropped => "dropped".into(),
+                FieldChange::Renamed(new_name) => format!("sent as {new_name}"),
+                FieldChange::Replaced(value) => format!("changed to {value}"),
+                FieldChange::Dropped => "dropped".into(),
             };
             (name.into(), description)
         });

@@ -7,10 +7,10 @@ use super::fields::{RequestFields, sampling};
 use super::pool::PoolConnection;
 use super::reply::{ChatReply, first_choice};
 use super::retry::{Attempt, until_answered};
-use super::usage::{BYTES_PER_TOKEN, ServerUsage};
 use crate::decoding::{MIN_P, ends_sentence};
 use crate::error::ServerFailure;
 use crate::token::TokenId;
+use crate::usage::{BYTES_PER_TOKEN, ServerUsage};
 use crate::{Error, GenerateRequest, Generated, OutputFormat, thinking};
 
 /// The JSON key of free text. Asking for JSON keeps any preamble or remark apart from the text.
@@ -85,7 +85,11 @@ fn by_completion(
         .as_u64()
         .map_or(request.max_tokens, |count| count as usize);
     let finished = choice["finish_reason"] != "length";
-    Ok(truncate(request, thinking::before_thoughts(text), finished, sampled_tokens))
+    let generated = truncate(request, thinking::before_thoughts(text), finished, sampled_tokens);
+    match generated.text.contains(char::is_alphanumeric) {
+        true => Ok(generated),
+        false => Err(connection.unanswered("wrote no words", text)),
+    }
 }
 
 /// Builds the request that asks a chat model to continue the reply in the requested format.
@@ -115,28 +119,41 @@ pub(super) fn chat_request(request: &GenerateRequest) -> ChatRequest {
 }
 
 fn read_free_text(request: &GenerateRequest, reply: &ChatReply) -> Option<Generated> {
-    let text_of = |json: &Value| json[TEXT_KEY].as_str().map(String::from);
-    // A model that goes on too long leaves the text's quotes open.
-    let cut_text = || {
+    let read = |json: &Value, finished| continuation(request, json[TEXT_KEY].as_str()?, finished);
+    reply.answer(|json| read(json, true)).or_else(|| {
+        // A model that goes on too long leaves the text's quotes open.
         let start = reply.leading_json().filter(|_| reply.is_cut && !reply.has_thought)?;
-        text_of(&serde_json::from_str(&format!("{start}\"}}")).ok()?)
-    };
-    let whole_text = reply.answer(text_of);
-    let finished = whole_text.is_some();
-    let text = strip_repeated_start(&whole_text.or_else(cut_text)?, &request.prompt.begun);
+        read(&serde_json::from_str(&format!("{start}\"}}")).ok()?, false)
+    })
+}
+
+/// Returns the part of a chat model's `text` that continues the prompt, or `None` if it begins with
+/// something else: a preamble, narration, or another speaker's line.
+fn continuation(request: &GenerateRequest, text: &str, finished: bool) -> Option<Generated> {
+    let begun = &request.prompt.begun;
+    let text = strip_repeated_start(text, begun);
     // Only a text that goes on from a word keeps the space before it.
-    let is_mid_sentence = request.prompt.begun.ends_with(char::is_alphanumeric);
-    let text = if is_mid_sentence { &text } else { text.trim_start() };
+    let text = if begun.ends_with(char::is_alphanumeric) { &text } else { text.trim_start() };
     let text = text.trim_start_matches(request.stop);
-    let generated = truncate(request, text, finished, text.len().div_ceil(BYTES_PER_TOKEN));
-    let words = generated.text.trim();
-    // These introduce a line, as in `Here it is:` or `Ada smiles and says, 'Hi`.
-    let is_preamble = words.ends_with([':', ','])
-        || [", '", ": '", ", ‘"].iter().any(|mark| words.contains(mark));
-    let repeats_a_speaker = label(words)
-        .is_some_and(|name| request.prompt.begun.lines().any(|line| label(line) == Some(name)));
-    let has_words = words.contains(char::is_alphanumeric) && words != TEXT_KEY;
-    (has_words && !is_preamble && !repeats_a_speaker).then_some(generated)
+    let (words, rest) = text.split_at(text.find(request.stop).unwrap_or(text.len()));
+    let is_scripted = |line: &str| {
+        label(line).is_some_and(|name| begun.lines().any(|earlier| label(earlier) == Some(name)))
+    };
+    let has_more = rest.contains(char::is_alphanumeric);
+    let introduces_more = match rest.strip_prefix('\n') {
+        Some(next) => has_more && !is_scripted(next.trim_start()),
+        None => has_more && words.ends_with(' '),
+    };
+    let quotes_a_sentence = [", '", ": '", ", ‘"]
+        .into_iter()
+        .any(|mark| words.split(mark).skip(1).any(|quoted| quoted.starts_with(char::is_uppercase)));
+    let is_other = introduces_more
+        || quotes_a_sentence
+        || words.trim_end().ends_with(':')
+        || is_scripted(words);
+    let has_words = words.contains(char::is_alphanumeric) && words.trim() != TEXT_KEY;
+    (has_words && !is_other)
+        .then(|| truncate(request, text, finished, text.len().div_ceil(BYTES_PER_TOKEN)))
 }
 
 /// Returns the speaker's name at the start of a script's line, such as `Ada (joking): "Hi`.
@@ -222,7 +239,19 @@ mod tests {
         };
         assert_eq!(read(r#"Sure! {"text": "\"Hi.\" she said"}"#, false).unwrap(), "Hi.");
         assert_eq!(read(r#"{"text": "Hi. And th"#, true).unwrap(), "Hi. And th");
+        for (text, line) in [
+            (r#"{"text": "\"Good day,\" Ada says."}"#, "Good day,"),
+            (
+                r#"{"text": "I said, 'never', and left.\nBen: \"No!\""}"#,
+                "I said, 'never', and left.",
+            ),
+            (r#"In the form {"text": "..."}, it is {"text": "Hi."}"#, "Hi."),
+        ] {
+            assert_eq!(read(text, false).unwrap(), line);
+        }
         for other in [
+            r#"{"text": "Sure, here is the next line.\n\nHi."}"#,
+            r#"{"text": "Ada smiles warmly. \"Hi.\""}"#,
             "Hi.",
             r#"{"text": "Ben: \"Oh\""}"#,
             r#"{"text": "Here it is:\nHi."}"#,

@@ -114,6 +114,12 @@ impl HttpClient {
         let text = String::from_utf8_lossy(&bytes);
         let kind = match status.as_u16() {
             200..300 => FailureKind::Final(ServerFailure::Garbled),
+            429 if json
+                .as_ref()
+                .is_ok_and(|json| json["error"]["code"] == "insufficient_quota") =>
+            {
+                FATAL
+            }
             408 | 429 | 502..=504 | 520..=529 => FailureKind::Transient(wait),
             500 => FailureKind::Internal,
             402 => FATAL,

@@ -19,7 +19,6 @@ mod reply;
 mod retry;
 mod settings;
 mod tokenizer;
-mod usage;
 
 pub use self::address::{check_reference, is_server, sends_key_away};
 use self::chat::ChatEndpoint;
@@ -28,9 +27,9 @@ use self::next_token::NextTokenApi;
 use self::pool::{PoolConnection, ServerPool};
 use self::retry::until_answered;
 use self::tokenizer::{EncodedRequest, ServerTokenizer};
-pub use self::usage::{ServerUsage, UsageReport, count_earlier_tokens};
 use crate::chat_format::ChatFormat;
 use crate::token::TokenId;
+use crate::usage::UsageReport;
 use crate::{
     Error, GenerateRequest, Generated, LanguageModel, ModelInfo, OutputFormat, Prompt,
     ScoreRequest, Scored,
@@ -72,9 +71,12 @@ impl ServedModel {
         encoded: Option<&EncodedRequest>,
     ) -> Result<Vec<f32>, Error> {
         let Some((tokenizer, encoded)) = self.tokenizer.as_ref().zip(encoded) else {
-            return match self.uses_letters(request) {
-                true => chat_scores::by_letters(connection, &self.chat, request),
-                false => chat_scores::by_picks(connection, &self.chat, request, self.picks),
+            let by_letters = self
+                .uses_letters(request)
+                .then(|| chat_scores::by_letters(connection, &self.chat, request));
+            return match by_letters.transpose()?.flatten() {
+                Some(scores) => Ok(scores),
+                None => chat_scores::by_picks(connection, &self.chat, request, self.picks),
             };
         };
         let is_ascii = request.options.iter().all(|option| option.is_ascii())
@@ -217,6 +219,7 @@ impl LanguageModel for ServedModel {
         Some(UsageReport {
             model,
             usage: self.pool.meter.take(),
+            token_cap: self.info.token_cap,
             fields: self.chat.fields.describe(),
         })
     }

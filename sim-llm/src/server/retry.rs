@@ -4,9 +4,9 @@ use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
 use super::pool::PoolConnection;
-use super::usage::ServerUsage;
 use crate::Error;
 use crate::error::ServerFailure;
+use crate::usage::ServerUsage;
 
 const MAX_ATTEMPTS: u32 = 8;
 /// The first attempts have fixed seeds, so that a run repeats. The rest have random ones, so that a

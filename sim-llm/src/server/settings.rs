@@ -8,6 +8,7 @@ use ureq::http::{HeaderMap, HeaderName, HeaderValue};
 
 use crate::Error;
 use crate::files::env_var;
+use crate::usage::earlier_cap;
 
 pub(super) const API_KEY_VARIABLE: &str = "POPULACE_API_KEY";
 pub(super) const HEADERS_VARIABLE: &str = "POPULACE_HEADERS";
@@ -22,7 +23,7 @@ pub(super) struct ServerSettings {
     pub(super) headers: HeaderMap,
     /// The user's own fields, as a JSON merge patch for each request.
     pub(super) fields: Map<String, Value>,
-    /// The cap on tokens, if the user has set it to a number or to none.
+    /// The cap on tokens, if the user or the work that is continued has set it, or turned it off.
     pub(super) token_cap: Option<Option<u64>>,
     /// The most requests that each server is sent at once.
     pub(super) concurrency: Option<usize>,
@@ -53,7 +54,10 @@ impl ServerSettings {
             api_key,
             headers: headers()?,
             fields: fields()?,
-            token_cap: env_var(CAP_VARIABLE).map(|text| token_cap(&text)).transpose()?,
+            token_cap: env_var(CAP_VARIABLE)
+                .map(|text| token_cap(&text))
+                .transpose()?
+                .or(earlier_cap().map(Some)),
             concurrency: env_number("POPULACE_REQUESTS", 1..=1024)?,
             timeout: seconds("POPULACE_TIMEOUT", 120)?,
             patience: seconds("POPULACE_PATIENCE", 180)?,

@@ -42,7 +42,7 @@ fn has_type(path: &str, type_name: &str) -> bool {
 }
 
 /// Lists the GGUF files that hold a model.
-fn model_ggufs(paths: &[String]) -> Vec<&String> {
+fn model_ggufs(paths: &[String], has_checkpoint: bool) -> Vec<&String> {
     let without = |marks: &[&str]| -> Vec<&String> {
         let is_side_file = |name: &str| marks.iter().any(|mark| name.contains(mark));
         let is_model = |path: &&String| {
@@ -50,17 +50,17 @@ fn model_ggufs(paths: &[String]) -> Vec<&String> {
         };
         paths.iter().filter(is_model).collect()
     };
-    // If every file has a mark, it is part of the model's own name.
+    // If no other model is there, a mark is part of the model's own name.
     Some(without(&SIDE_FILE_MARKS))
-        .filter(|models| !models.is_empty())
+        .filter(|models| has_checkpoint || !models.is_empty())
         .unwrap_or(without(&["mmproj"]))
 }
 
 /// Picks one whole model from the files' `paths`. It prefers GGUF files to safetensors, and either
 /// to GGUF files in a subfolder.
 pub(super) fn select(paths: &[String], type_name: Option<&str>) -> Result<FileSelection, String> {
-    let ggufs = model_ggufs(paths);
     let checkpoint = select_checkpoint(paths, type_name);
+    let ggufs = model_ggufs(paths, checkpoint.is_some());
     let is_at_top = |path: &&String| !path.contains('/');
     let has_checkpoint = matches!(checkpoint, Some(Ok(_)));
     let usable: Vec<_> =
@@ -183,7 +183,7 @@ mod tests {
         assert!(!selected(&names, Some("F16")).unwrap_err().contains("mmproj"));
         assert_eq!(selected(&format!("{sides} m.gguf"), None).unwrap(), "m.gguf");
         assert_eq!(selected("m-imatrix-Q4_0.gguf", None).unwrap(), "m-imatrix-Q4_0.gguf");
-        let both = "config.json gguf/m-Q4_K_M.gguf model.safetensors tokenizer.json";
+        let both = "config.json gguf/m-Q4_K_M.gguf imatrix.gguf model.safetensors tokenizer.json";
         assert!(selected(both, None).unwrap().contains("safetensors"));
         assert_eq!(selected(both, Some("Q4_K_M")).unwrap(), "gguf/m-Q4_K_M.gguf");
     }

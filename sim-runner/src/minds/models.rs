@@ -1,6 +1,5 @@
 //! Loads the models of a world's minds, and records which they were.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use rayon::ThreadPool;
@@ -74,8 +73,15 @@ pub fn model_record(model: &dyn LanguageModel) -> ModelRecord {
     }
 }
 
-/// Returns what a manifest records about a served model's usage, with these changes to its fields.
-pub fn server_record(usage: ServerUsage, fields: BTreeMap<String, String>) -> ServerRecord {
+/// Makes the cap on servers' tokens cover what a stored run has spent, and keeps its own cap.
+pub fn continue_usage(manifest: &Manifest) {
+    for record in manifest.servers.values() {
+        sim_llm::continue_usage(record.tokens(), record.token_cap);
+    }
+}
+
+/// Returns the counts that a manifest records about a served model's usage.
+pub fn server_record(usage: ServerUsage) -> ServerRecord {
     let ServerUsage {
         requests,
         input_tokens,
@@ -93,7 +99,7 @@ pub fn server_record(usage: ServerUsage, fields: BTreeMap<String, String>) -> Se
         estimated,
         asked_again,
         unanswered,
-        fields,
+        ..ServerRecord::default()
     }
 }
 

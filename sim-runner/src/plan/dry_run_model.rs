@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use sim_llm::{
     Error, GenerateRequest, Generated, LanguageModel, ModelInfo, Prompt, ScoreRequest, Scored,
-    SentenceEncoder,
+    SentenceEncoder, ServerUsage,
 };
 
 /// The most requests that are kept from one batch of choices.
@@ -16,6 +16,8 @@ const KEPT_CHOICES: usize = 16;
 const KEPT_LINES: usize = 8;
 /// The number of tokens by which a typical line exceeds its request's `enough_tokens`.
 const LINE_OVERRUN: usize = 4;
+/// The servers' tokens after which no more batches of one kind are run, since they may be paid for.
+const ENOUGH_SERVER_TOKENS: u64 = 30_000;
 /// The typical size of what a template and an instruction add to a prompt.
 const MARKUP_BYTES: usize = 150;
 
@@ -133,6 +135,7 @@ impl<R: ModelRequest> RequestLog<R> {
         let began = Instant::now();
         let mut tokens = 0;
         let mut bytes = 0;
+        let mut usage = ServerUsage::default();
         let count = self.kept.len();
         // Batches are taken from both ends in turn, since there may not be time for all.
         let index = |turn: usize| [turn / 2, count - 1 - turn / 2][turn % 2];
@@ -140,8 +143,11 @@ impl<R: ModelRequest> RequestLog<R> {
             let batch = &self.kept[index(turn)];
             tokens += R::run(batch, model)?;
             bytes += batch.iter().map(R::bytes).sum::<usize>();
+            usage += model.take_usage().map(|report| report.usage).unwrap_or_default();
+            if turn > 0 && usage.tokens() > ENOUGH_SERVER_TOKENS {
+                break;
+            }
         }
-        let usage = model.take_usage().map(|report| report.usage).unwrap_or_default();
         let scale = self.bytes as f64 / bytes.max(1) as f64;
         Ok(TrialCost {
             tokens: self.tokens as f64,

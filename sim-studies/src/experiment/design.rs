@@ -56,8 +56,6 @@ pub(super) struct TeachingRecord {
     /// The number of students of each question. A seed has the one whose number is its remainder.
     pub(super) replicates: usize,
     pub(super) tokens: u64,
-    /// The tokens that servers counted meanwhile, read and written.
-    pub(super) server_tokens: u64,
     /// The questions that a student answers, of those that came up in the pilot runs.
     pub(super) taught: BTreeSet<String>,
     pub(super) warnings: Vec<String>,
@@ -162,10 +160,15 @@ impl ExperimentDesign {
         })
     }
 
-    /// Returns the tokens that servers have counted for a run so far.
-    pub(super) fn server_tokens(&self, folder: &Path, task: ExperimentTask) -> u64 {
-        let run = StoredRun::open_unlocked(&folder.join(self.run_folder(task)));
-        run.map_or(0, |run| run.manifest().server_tokens())
+    /// Makes the cap on servers' tokens cover what these runs have spent.
+    pub(super) fn continue_usage(
+        &self,
+        folder: &Path,
+        tasks: impl Iterator<Item = ExperimentTask>,
+    ) {
+        let runs =
+            tasks.flat_map(|task| StoredRun::open_unlocked(&folder.join(self.run_folder(task))));
+        runs.for_each(|run| sim_runner::continue_usage(run.manifest()));
     }
 
     /// Returns the file that holds the cause of a run's last failure. It is outside the run's

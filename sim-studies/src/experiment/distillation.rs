@@ -7,7 +7,6 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use sim_agents::{Budget, PilotRun, Students, TeachingWorld};
 use sim_data::ExperimentFolder;
-use sim_llm::ServerUsage;
 use sim_runner::{
     Error, RunSpec, Stage, Watcher, mind_settings, model_record, pilot_run_error, run_pilot,
 };
@@ -34,7 +33,6 @@ pub(super) fn teach(
         needs_teaching(a) && (&a.model, a.form) == (&b.model, b.form)
     };
     let specs = || (design.warm_up > 0).then_some(shared).into_iter().chain(arms);
-    let server_tokens_before = ServerUsage::of_process().tokens();
     let mut students = Students::shared();
     let mut calls = Vec::new();
     let mut warnings = Vec::new();
@@ -106,8 +104,7 @@ pub(super) fn teach(
     let replicates = if budget.is_some() { students.replicates } else { 0 };
     folder.save_students(&sim_runner::stored_students(students), &calls)?;
     let tokens = calls.iter().map(|(_, _, call)| u64::from(call.exchange.tokens)).sum();
-    let server_tokens = ServerUsage::of_process().tokens() - server_tokens_before;
-    Ok(TeachingRecord { budget, replicates, tokens, server_tokens, taught, warnings })
+    Ok(TeachingRecord { budget, replicates, tokens, taught, warnings })
 }
 
 /// Returns the names of the choices that a world's pilot run asked. The others are taught too, but

@@ -20,6 +20,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 use sim_data::{ExperimentFolder, INPUTS, StoredRun};
+use sim_llm::ServerUsage;
 use sim_runner::{Error, RunSpec, RunSummary, Stage, Watcher};
 
 use self::config::{ArmSetting, ExperimentText};
@@ -86,6 +87,7 @@ impl Experiment {
             watcher,
         )?;
         let folder = ExperimentFolder::claim(out)?;
+        sim_llm::continue_usage(folder.teaching_tokens(), None);
         if let Some(old) = old {
             design.check_continues(&old, out)?;
             if !old.seeds().all(|seed| design.seeds().contains(&seed)) {
@@ -95,14 +97,15 @@ impl Experiment {
                     "this folder had the seeds {first} to {last}, and some of those are now left out"
                 ));
             }
-            let of_runs = old.warm_ups().chain(old.runs()).map(|task| old.server_tokens(out, task));
-            let of_teaching = old.teaching.iter().map(|teaching| teaching.server_tokens);
-            of_runs.chain(of_teaching).for_each(sim_llm::count_earlier_tokens);
+            old.continue_usage(out, old.warm_ups().chain(old.runs()));
             design.teaching = old.teaching;
         } else if let Some(budget) = design.teaching.as_ref().map(|teaching| teaching.budget) {
             design.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
-            design.teaching =
-                Some(distillation::teach(&folder, &design, budget, &shared, &arms, watcher)?);
+            let before = ServerUsage::of_process().tokens();
+            let taught = distillation::teach(&folder, &design, budget, &shared, &arms, watcher);
+            let saved = folder.add_teaching_tokens(ServerUsage::of_process().tokens() - before);
+            design.teaching = Some(taught?);
+            saved?;
         }
         for (arm, spec) in [(None, &shared)].into_iter().chain((0..).map(Some).zip(&arms)) {
             let packed = spec.packed_world()?;
@@ -137,6 +140,8 @@ impl Experiment {
         let mut design = old.clone();
         design.identify_models(&shared, &arms, &old.models, watcher)?;
         design.check_continues(&old, path)?;
+        sim_llm::continue_usage(folder.teaching_tokens(), None);
+        old.continue_usage(path, old.warm_ups().chain(old.runs()));
         Ok(Self { folder, design, shared, arms })
     }
 
@@ -228,7 +233,7 @@ impl Experiment {
         }
         let spec = stored_spec(path, &design, task.arm, model)?;
         let students = read_students(path, &design)?;
-        sim_llm::count_earlier_tokens(design.server_tokens(path, task));
+        design.continue_usage(path, [task].into_iter());
         run_task(&folder, &design, task, &spec, &students, resources, watcher)
     }
 

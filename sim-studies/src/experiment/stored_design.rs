@@ -9,10 +9,9 @@ use super::design::{ExperimentDesign, PlannedArm, TeachingRecord};
 
 impl From<ExperimentDesign> for StoredDesign {
     fn from(design: ExperimentDesign) -> Self {
-        let teaching =
-            |TeachingRecord { budget, replicates, tokens, server_tokens, taught, warnings }| {
-                StoredTeaching { budget, replicates, tokens, server_tokens, taught, warnings }
-            };
+        let teaching = |TeachingRecord { budget, replicates, tokens, taught, warnings }| {
+            StoredTeaching { budget, replicates, tokens, taught, warnings }
+        };
         Self {
             format: if design.is_first_format { 1 } else { Self::FORMAT },
             populace: design.populace,
@@ -47,10 +46,9 @@ fn stored_outcome(
 
 impl From<StoredDesign> for ExperimentDesign {
     fn from(design: StoredDesign) -> Self {
-        let teaching =
-            |StoredTeaching { budget, replicates, tokens, server_tokens, taught, warnings }| {
-                TeachingRecord { budget, replicates, tokens, server_tokens, taught, warnings }
-            };
+        let teaching = |StoredTeaching { budget, replicates, tokens, taught, warnings }| {
+            TeachingRecord { budget, replicates, tokens, taught, warnings }
+        };
         Self {
             is_first_format: design.format == 1,
             populace: design.populace,

@@ -116,7 +116,6 @@ pub(super) fn validate(
             budget,
             replicates: 0,
             tokens: 0,
-            server_tokens: 0,
             warnings: Vec::new(),
         }),
         warnings,

@@ -89,6 +89,7 @@ impl<'a> Survey<'a> {
         let mut summaries = Vec::new();
         let needs_panel = *calibrate && items.iter().any(|item| item.kind.is_choice());
         let panel_engine = needs_panel.then(|| self.simulate_panel()).transpose()?;
+        let lists_options = self.restored.world.mind.is_chat() || model.info().has_relative_scores;
         // Every prompt is prepared first, so that a faulty condition wastes none of the model's
         // time.
         let prepare = |item: &InquiryItem| -> Result<_, Error> {
@@ -96,7 +97,14 @@ impl<'a> Survey<'a> {
             let panel =
                 panel_engine.as_ref().filter(|_| item.kind.is_choice() && !inquiries.is_empty());
             let cases = panel.map(|panel| self.panel_cases(item, panel)).transpose()?;
-            Ok((inquiries, cases.unwrap_or_default()))
+            let mut cases = cases.unwrap_or_default();
+            if lists_options {
+                OptionOrder::balance(
+                    &mut cases,
+                    if item.is_scale { 2 } else { item.kind.options.len() },
+                );
+            }
+            Ok((inquiries, cases))
         };
         let prepared: Vec<_> = items.iter().map(prepare).collect::<Result<_, _>>()?;
         let prompts = prepared.iter().map(|(inquiries, cases)| inquiries.len() + cases.len()).sum();

@@ -9,7 +9,7 @@ use super::ServerPool;
 use crate::Error;
 use crate::error::ServerFailure;
 use crate::server::http::{FailureKind, RequestError};
-use crate::server::usage::ServerUsage;
+use crate::usage::ServerUsage;
 
 /// A request fails for good once it has met status 500 this many times.
 const MAX_INTERNAL_ERRORS: u32 = 6;

@@ -5,8 +5,10 @@ use serde_json::{Value, json};
 
 use super::ServerPool;
 use crate::Error;
-use crate::server::http::RequestError;
+use crate::error::ServerFailure;
+use crate::server::http::{FailureKind, RequestError};
 
+const NAME_CHECKS: usize = 4;
 const NAME_ADVICE: &str = "add #MODEL to the URL";
 
 fn entries(listing: &Value) -> &[Value] {
@@ -69,7 +71,8 @@ impl ServerPool {
         }
     }
 
-    /// Fails if a server lists other models only, and answers to any name as llama-server does.
+    /// Fails if a server lists other models only, and answers to any name as llama-server does. A
+    /// server that is busy stays unverified, and is checked again before it is used.
     pub(super) fn verify_model(&self, server: usize, listing: &Value) -> Result<(), Error> {
         let client = &self.servers[server];
         let is_doubtful = entry(listing, &self.model).is_none()
@@ -77,10 +80,21 @@ impl ServerPool {
             && client.address.deployment().is_none();
         let messages = [json!({ "role": "user", "content": "Hello" })];
         let made_up = json!({ "model": "no-such-model", "messages": messages, "max_tokens": 1 });
-        if is_doubtful && client.send("chat/completions", Some(&made_up)).is_ok() {
-            let problem =
-                format!("it has no model `{}`, and would answer with another", self.model);
-            return Err(self.name_error(server, &problem, listing));
+        // Only a rejection shows that the server checks names, or else a failure that recurs.
+        for _ in (0..NAME_CHECKS).filter(|_| is_doubtful) {
+            let Err(error) = client.send("chat/completions", Some(&made_up)) else {
+                let problem =
+                    format!("it has no model `{}`, and would answer with another", self.model);
+                return Err(self.name_error(server, &problem, listing));
+            };
+            match error.kind {
+                FailureKind::Final(ServerFailure::Rejected) => break,
+                FailureKind::Final(_) | FailureKind::Internal => {}
+                FailureKind::Unreachable | FailureKind::Transient(_) => {
+                    self.back_off(server, &error);
+                    return Ok(());
+                }
+            }
         }
         self.state().health[server].is_verified = true;
         Ok(())

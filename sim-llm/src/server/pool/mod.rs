@@ -14,8 +14,8 @@ pub(super) use self::connection::PoolConnection;
 use super::address::ServerAddress;
 use super::http::{FailureKind, HttpClient, RequestError};
 use super::settings::ServerSettings;
-use super::usage::UsageMeter;
 use crate::error::ServerFailure;
+use crate::usage::UsageMeter;
 use crate::{Error, Progress};
 
 /// The wait after a server's first failure. It doubles with each further failure.

@@ -10,12 +10,14 @@ use serde_json::Value;
 use crate::Error;
 
 /// The assumed length of a token, for estimates where there is no tokenizer.
-pub(super) const BYTES_PER_TOKEN: usize = 4;
+pub(crate) const BYTES_PER_TOKEN: usize = 4;
 
 /// The usage of all the servers that this process has called.
 static TOTAL: Mutex<ServerUsage> = Mutex::new(ServerUsage::NONE);
 /// The tokens that earlier processes spent on the work that this one continues.
 static EARLIER_TOKENS: AtomicU64 = AtomicU64::new(0);
+/// The highest cap that they had, or else zero.
+static EARLIER_CAP: AtomicU64 = AtomicU64::new(0);
 
 /// What servers were asked, in their own counts of tokens.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -40,6 +42,7 @@ pub struct UsageReport {
     /// The model's [`served`](crate::ModelInfo::served) name.
     pub model: String,
     pub usage: ServerUsage,
+    pub token_cap: Option<u64>,
     /// What was done to each field that is not sent in the usual way.
     pub fields: BTreeMap<String, String>,
 }
@@ -66,7 +69,7 @@ impl ServerUsage {
     }
 
     /// Returns the usage of a request whose reply has no count of its input.
-    pub(super) fn estimated(request: &Value, output_tokens: u64) -> Self {
+    pub(crate) fn estimated(request: &Value, output_tokens: u64) -> Self {
         Self {
             requests: 1,
             input_tokens: estimate(request),
@@ -77,7 +80,7 @@ impl ServerUsage {
     }
 
     /// Reads one reply's counts, in the form of OpenAI, Ollama, llama-server or SGLang.
-    pub(super) fn of_reply(request: &Value, reply: &Value) -> Self {
+    pub(crate) fn of_reply(request: &Value, reply: &Value) -> Self {
         let count = |paths: &[&str]| {
             let found = paths.iter().find_map(|path| reply.pointer(path)?.as_u64());
             found.map(|count| count.min(u32::MAX.into()))
@@ -129,40 +132,46 @@ impl AddAssign for ServerUsage {
     }
 }
 
-/// Counts towards the cap the tokens that stored work has already spent, before it is continued.
-pub fn count_earlier_tokens(tokens: u64) {
+/// Counts towards the cap the `tokens` that stored work has spent, before it is continued. Its `cap`
+/// holds too, unless the user sets another.
+pub fn continue_usage(tokens: u64, cap: Option<u64>) {
     EARLIER_TOKENS.fetch_add(tokens, Ordering::Relaxed);
+    EARLIER_CAP.fetch_max(cap.unwrap_or(0), Ordering::Relaxed);
+}
+
+pub(crate) fn earlier_cap() -> Option<u64> {
+    Some(EARLIER_CAP.load(Ordering::Relaxed)).filter(|&cap| cap > 0)
 }
 
 /// The usage of one model's servers.
 #[derive(Default)]
-pub(super) struct UsageMeter {
+pub(crate) struct UsageMeter {
     unreported: Mutex<ServerUsage>,
     /// The process's tokens at which no further request is sent to these servers.
-    pub(super) cap: Option<u64>,
+    pub(crate) cap: Option<u64>,
 }
 
 impl UsageMeter {
-    pub(super) fn with_cap(cap: Option<u64>) -> Self {
+    pub(crate) fn with_cap(cap: Option<u64>) -> Self {
         Self { cap, ..Self::default() }
     }
 
-    pub(super) fn add(&self, usage: ServerUsage) {
+    pub(crate) fn add(&self, usage: ServerUsage) {
         *lock(&self.unreported) += usage;
         *lock(&TOTAL) += usage;
     }
 
     /// Takes back the count of repeats, since a method that a server lacks is no failure to answer.
-    pub(super) fn forget_repeats(&self) {
+    pub(crate) fn forget_repeats(&self) {
         lock(&TOTAL).asked_again -= std::mem::take(&mut lock(&self.unreported).asked_again);
     }
 
     /// Returns the usage since the last call.
-    pub(super) fn take(&self) -> ServerUsage {
+    pub(crate) fn take(&self) -> ServerUsage {
         std::mem::take(&mut lock(&self.unreported))
     }
 
-    pub(super) fn check_cap(&self) -> Result<(), Error> {
+    pub(crate) fn check_cap(&self) -> Result<(), Error> {
         let spent = lock(&TOTAL).tokens().saturating_add(EARLIER_TOKENS.load(Ordering::Relaxed));
         self.cap.filter(|&cap| spent >= cap).map_or(Ok(()), |cap| Err(Error::TokenCap { cap }))
     }
