@@ -21,6 +21,8 @@ use crate::{Error, Progress};
 
 /// A request fails once nothing has arrived for this long.
 const STALL_TIMEOUT: Duration = Duration::from_secs(120);
+/// The client does not repeat a download that breaks off, so it is tried this many times.
+const MAX_ATTEMPTS: u32 = 3;
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 /// One repository on the Hugging Face Hub, and its place in the local cache.
@@ -142,7 +144,11 @@ impl<'a> HubRepository<'a> {
             let marker = unchecked_marker(&path);
             if !path.exists() || marker.exists() {
                 write(&marker, "")?;
-                self.download(listing, file)?;
+                let is_broken =
+                    |outcome: &Result<_, _>| matches!(outcome, Err(Error::Download { .. }));
+                let mut attempts = (1..MAX_ATTEMPTS).map(|_| self.download(listing, file));
+                let early = attempts.find(|outcome| !is_broken(outcome));
+                early.unwrap_or_else(|| self.download(listing, file))?;
                 self.check(file, &path)?;
                 fs::remove_file(&marker).map_err(Error::io("remove", &marker))?;
             }

@@ -119,6 +119,7 @@ def test_a_bad_download_is_never_used(name, fault, cause, hub):
     hub.faults[name] = fault
     done = hub.run()
     assert done.returncode == 1 and cause in done.stderr, done.stderr
+    assert hub.sent.count(name) == (3 if fault == "cut" else 1)
     assert hub.run(f"some/model@{COMMIT}:F16", HF_HUB_OFFLINE="1").returncode == 1
     hub.faults.clear()
     assert hub.run().returncode == 0

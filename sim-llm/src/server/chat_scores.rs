@@ -4,10 +4,9 @@
 use serde_json::{Value, json};
 
 use super::chat::{ChatEndpoint, ChatRequest};
-use super::exact_scores::read_logprob;
 use super::fields::sampling;
 use super::pool::PoolConnection;
-use super::reply::ChatReply;
+use super::reply::{ChatReply, read_logprob};
 use super::retry::until_answered;
 use crate::error::ServerFailure;
 use crate::{Error, ScoreRequest};

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use sha2::{Digest, Sha256};
 
 use super::chat::ChatEndpoint;
-use super::exact_scores::MIN_LOGPROB;
 use super::next_token::NextTokenApi;
 use super::pool::ServerPool;
+use super::reply::MIN_LOGPROB;
 use super::settings::ServerSettings;
 use super::tokenizer::{ServerTokenizer, TokenizerApi};
 use super::{ScoringMethod, ServedModel, address, chat_scores};

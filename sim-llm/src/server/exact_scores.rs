@@ -4,17 +4,14 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::next_token::{NextTokenApi, NextTokenQuery};
 use super::pool::PoolConnection;
+use super::reply::read_logprob;
 use super::tokenizer::EncodedRequest;
 use crate::Error;
 use crate::token::{TokenId, common_prefix_len};
-
-/// The least log-probability of a token. Servers write a probability that is too small for them as
-/// a huge negative number, which would swamp a model trained on the scores.
-pub(super) const MIN_LOGPROB: f32 = -100.0;
 
 /// Scores the options by having the server echo each whole text with its tokens' log-probabilities.
 /// No prefix cache is used for that, so the prompt is read once for each option. The server also
@@ -90,14 +87,6 @@ pub(super) fn by_next_token(
         (0..option.len()).filter_map(|index| steps[&option[..index]][&option[index]]).sum()
     };
     Ok(options.iter().map(score).collect())
-}
-
-/// Reads a log-probability, and raises it to at least [`MIN_LOGPROB`].
-pub(super) fn read_logprob(value: &Value) -> Option<f32> {
-    value
-        .as_f64()
-        .filter(|logprob| *logprob < 1e-3)
-        .map(|logprob| (logprob as f32).max(MIN_LOGPROB))
 }
 
 /// Returns the tokens to charge for each prompt, such that a shared prefix is charged only once.

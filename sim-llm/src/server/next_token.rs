@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::exact_scores::read_logprob;
 use super::pool::PoolConnection;
+use super::reply::read_logprob;
 use crate::Error;
 use crate::token::TokenId;
 

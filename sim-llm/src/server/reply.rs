@@ -1,10 +1,14 @@
-//! Finds the answer in a chat model's reply, among its thoughts, preambles and code fences.
+//! Reads a server's reply, and finds the answer among a chat model's thoughts, preambles and code
+//! fences.
 
 use serde_json::Value;
 
 use super::pool::PoolConnection;
 use crate::{Error, thinking};
 
+/// The least log-probability of a token. Servers write a probability that is too small for them as
+/// a huge negative number, which would swamp a model trained on the scores.
+pub(super) const MIN_LOGPROB: f32 = -100.0;
 /// The most opening braces in a reply that are tried as the start of an object.
 const MAX_OBJECT_STARTS: usize = 64;
 
@@ -20,6 +24,14 @@ pub(super) struct ChatReply {
     pub(super) refusal: Option<String>,
     /// The likeliest first tokens, with their log-probabilities.
     pub(super) first_tokens: Vec<Value>,
+}
+
+/// Reads a log-probability, and raises it to at least [`MIN_LOGPROB`].
+pub(super) fn read_logprob(value: &Value) -> Option<f32> {
+    value
+        .as_f64()
+        .filter(|logprob| *logprob < 1e-3)
+        .map(|logprob| (logprob as f32).max(MIN_LOGPROB))
 }
 
 /// Takes the first choice from a reply, unless there is none or it reports an error.
