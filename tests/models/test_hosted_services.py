@@ -116,7 +116,7 @@ def test_one_cap_covers_all_of_an_experiment(stage, tmp_path):
     )
     with Server("hosted") as server:
         out = tmp_path / "out"
-        mind = ["--mind=hybrid", "--budget=200000"] if stage == "teaching" else ["--mind=model"]
+        mind = ["--mind=hybrid", "--budget=25000"] if stage == "teaching" else ["--mind=model"]
         whole = [file, *mind, "--agents=8", "--model", server.url, "--out", out]
         cap = 10_000 if stage == "teaching" else 60_000
         for words in (whole, whole, whole if stage == "teaching" else [out]):
@@ -136,6 +136,16 @@ def test_plan_forecasts_the_servers_counts(dialect, thinking, tmp_path):
     spent = record(tmp_path)
     assert planned["input"] == pytest.approx(spent["input_tokens"], rel=0.2)
     assert planned["output"] == pytest.approx(spent["output_tokens"], rel=0.3)
+
+
+def test_a_budget_buys_as_many_answers_by_picks_as_by_letters(tmp_path):
+    answers = []
+    for dialect in ("ollama", "hosted"):
+        with Server(dialect) as server:
+            flags = {"model": server.url, "budget": 6000, "progress": False}
+            calls = populace.run(POND, out=tmp_path / dialect, **flags).calls.collect()
+        answers.append((calls["tokens"] > 0).sum())
+    assert answers[1] == pytest.approx(answers[0], rel=0.25)
 
 
 def test_a_model_that_picks_from_a_list_is_not_calibrated_on_a_local_base(tmp_path):

@@ -128,7 +128,7 @@ fn read_free_text(request: &GenerateRequest, reply: &ChatReply) -> Option<Genera
 }
 
 /// Returns the part of a chat model's `text` that continues the prompt, or `None` if it begins with
-/// something else: a preamble, narration, or another speaker's line.
+/// something else: a preamble, narration, a refusal, or another speaker's line.
 fn continuation(request: &GenerateRequest, text: &str, finished: bool) -> Option<Generated> {
     let begun = &request.prompt.begun;
     let text = strip_repeated_start(text, begun);
@@ -150,10 +150,23 @@ fn continuation(request: &GenerateRequest, text: &str, finished: bool) -> Option
     let is_other = introduces_more
         || quotes_a_sentence
         || words.trim_end().ends_with(':')
-        || is_scripted(words);
+        || is_scripted(words)
+        || is_refusal(words);
     let has_words = words.contains(char::is_alphanumeric) && words.trim() != TEXT_KEY;
     (has_words && !is_other)
         .then(|| truncate(request, text, finished, text.len().div_ceil(BYTES_PER_TOKEN)))
+}
+
+/// Tells whether a text is the assistant's refusal. A character may refuse too, so it must also have
+/// words that only an assistant would use.
+fn is_refusal(text: &str) -> bool {
+    const DECLINING: [&str; 5] = ["i can't", "i cannot", "i won't", "unable to", "not able to"];
+    const ASSISTANT: [&str; 6] =
+        ["as an ai", "assist with", "that request", "this request", "role-play", "roleplay"];
+    let text = text.to_lowercase().replace('’', "'");
+    [&DECLINING[..], &ASSISTANT]
+        .iter()
+        .all(|phrases| phrases.iter().any(|phrase| text.contains(phrase)))
 }
 
 /// Returns the speaker's name at the start of a script's line, such as `Ada (joking): "Hi`.
@@ -245,11 +258,14 @@ mod tests {
                 r#"{"text": "I said, 'never', and left.\nBen: \"No!\""}"#,
                 "I said, 'never', and left.",
             ),
+            (r#"{"text": "Sorry, I can't help you."}"#, "Sorry, I can't help you."),
             (r#"In the form {"text": "..."}, it is {"text": "Hi."}"#, "Hi."),
         ] {
             assert_eq!(read(text, false).unwrap(), line);
         }
         for other in [
+            r#"{"text": "I’m sorry, but I can’t assist with that."}"#,
+            r#"{"text": "As an AI, I cannot write this."}"#,
             r#"{"text": "Sure, here is the next line.\n\nHi."}"#,
             r#"{"text": "Ada smiles warmly. \"Hi.\""}"#,
             "Hi.",

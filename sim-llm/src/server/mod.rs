@@ -109,7 +109,7 @@ impl ServedModel {
                 let list = OptionList::new(request, 0);
                 let cost = match self.uses_letters(request) {
                     true => list.letters_request().estimated_tokens(),
-                    false => list.picks_request().estimated_tokens() * self.picks,
+                    false => list.picks_request().estimated_tokens(),
                 };
                 PreparedRequest { cost, encoded: None }
             };
