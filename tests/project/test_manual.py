@@ -64,7 +64,11 @@ def page(name):
 
 
 @pytest.mark.parametrize("name", PAGES)
-def test_the_examples_run(name, tmp_path):
+def test_the_examples_run(name, tmp_path, monkeypatch):
+    if name in ("training", "exports"):
+        # Each adapter would otherwise leave a converted model in the user's own cache.
+        monkeypatch.setenv("POPULACE_CACHE", str(tmp_path / "cache"))
+
     def run(command, status=0):
         done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
         assert done.returncode == status, done.stderr
