@@ -147,7 +147,7 @@ impl Calibration {
         variance: f32,
     ) -> PerOption {
         // `terms` is the number of scores that enter the difference between two alternatives.
-        let (mut logits, terms): (PerOption, f32) = if kind.among_people {
+        let (mut logits, terms): (PerOption, f32) = if kind.has_shortlist {
             (scores.iter().map(|scores| self.log_odds(scores, 0)).collect(), 4.0)
         } else {
             (question.legal.iter().map(|option| self.logit(&scores[0], option)).collect(), 2.0)
@@ -229,7 +229,7 @@ pub(crate) mod tests {
             history: 0,
             linked: 0.0,
             options: bases.iter().map(option).collect(),
-            among_people: false,
+            has_shortlist: false,
             temperature,
             voice: None,
         }

@@ -45,7 +45,7 @@ pub(crate) fn sft_reference(
     own: &[PerOption],
 ) -> Vec<ReferenceCase> {
     // Comparing people cancels any offset.
-    if kind.among_people {
+    if kind.has_shortlist {
         return base;
     }
     let (base_total, own_total) = total_probabilities(&base, own);

@@ -21,6 +21,7 @@ pub struct SlotFiller<'a> {
     other: Option<&'a Persona>,
     numbers: &'a [(NumberId, f64)],
     hides_traits: bool,
+    names_other_in_full: bool,
 }
 
 type NumberIds = SmallVec<[NumberId; 8]>;
@@ -32,13 +33,26 @@ impl<'a> SlotFiller<'a> {
         other: Option<&'a Persona>,
         numbers: &'a NumberValues,
     ) -> Self {
-        Self { catalog, me, other, numbers: numbers.all(), hides_traits: false }
+        Self {
+            catalog,
+            me,
+            other,
+            numbers: numbers.all(),
+            hides_traits: false,
+            names_other_in_full: false,
+        }
     }
 
     /// Returns the filler for a persona or a cue, which also leaves out each sentence that would
     /// show a [hidden](Catalog::hides) trait.
     pub fn hiding_traits(self) -> Self {
         Self { hides_traits: true, ..self }
+    }
+
+    /// Returns the filler that gives the other person's full name for their first name, if that is
+    /// `needed` to tell them from a namesake.
+    pub fn naming_other_in_full(self, needed: bool) -> Self {
+        Self { names_other_in_full: needed && self.catalog.tells_namesakes_apart, ..self }
     }
 
     pub fn fill(&self, template: &Template) -> String {
@@ -63,8 +77,8 @@ impl<'a> SlotFiller<'a> {
     }
 
     fn number_text(&self, id: NumberId) -> String {
-        let format = self.catalog.numbers[id.index()].format;
-        self.value(id).map_or("unknown".into(), |value| format.text(value))
+        let number = &self.catalog.numbers[id.index()];
+        self.value(id).map_or("unknown".into(), |value| number.text(value))
     }
 
     /// Returns these rounded `values`, marked with which of them a choice's prompt shows when these
@@ -161,6 +175,9 @@ impl<'a> SlotFiller<'a> {
         let Some(person) = self.person(owner) else { return out.push_str("someone") };
         match field {
             SlotField::Name => out.push_str(&person.name),
+            SlotField::FirstName if owner == SlotOwner::Other && self.names_other_in_full => {
+                out.push_str(&person.name)
+            }
             SlotField::FirstName => out.push_str(person.first_name()),
             SlotField::Attribute(id) => {
                 let value = person.attributes[id.index()];
@@ -223,10 +240,17 @@ impl FilledText {
 }
 
 impl Memory {
-    /// Returns the memory in its owner's words.
-    pub fn text(&self, catalog: &Catalog, people: &dyn Personas, owner: AgentId) -> String {
+    /// Returns the memory in its owner's words. With `in_full`, the person that it is about has
+    /// their full name.
+    pub fn text(
+        &self,
+        catalog: &Catalog,
+        people: &dyn Personas,
+        owner: AgentId,
+        in_full: bool,
+    ) -> String {
         let mut text = String::new();
-        self.write_text(catalog, people, owner, &mut text);
+        self.write_text(catalog, people, owner, in_full, &mut text);
         text
     }
 
@@ -236,12 +260,13 @@ impl Memory {
         catalog: &Catalog,
         people: &dyn Personas,
         owner: AgentId,
+        in_full: bool,
         out: &mut String,
     ) {
         let about = self.about.map(|about| people.persona(about));
         let start = out.len();
         let filler = SlotFiller::new(catalog, people.persona(owner), about, NumberValues::NONE);
-        filler.append(&catalog.memories[self.kind.index()].text, out);
+        filler.naming_other_in_full(in_full).append(&catalog.memories[self.kind.index()].text, out);
         if let Some(quote) = self.quote() {
             out.truncate(start + out[start..].trim_end_matches('.').len());
             out.extend([": \"", quote, "\""]);

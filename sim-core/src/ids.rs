@@ -33,6 +33,8 @@ ids! {
     ConversationId(u64);
     /// One game at one table, numbered through the run.
     EpisodeId(u64);
+    /// A place. Ids count up from 0.
+    PlaceId(u32);
     /// A mind. The world's own mind is 0, and its groups' minds follow.
     MindId(u8);
     RoleId(u16);

@@ -25,6 +25,7 @@ mod sections;
 mod society;
 
 pub use self::catalog::number::{NumberValues, ShownNumber, SlotFormat};
+pub use self::catalog::places::PlaceCatalog;
 pub use self::catalog::template::{SlotField, SlotOwner, Template, TemplatePiece, sentence_ends};
 pub use self::catalog::traits::{HiddenTraits, TraitOrigin};
 pub use self::catalog::{
@@ -44,12 +45,12 @@ pub use self::engine::{
 pub use self::filling::SlotFiller;
 pub use self::ids::{
     AccountId, AgentId, AttributeId, CallId, ConversationId, CueId, DecisionId, EpisodeId,
-    EventKindId, MemoryKindId, MetricId, MindId, NumberId, QuestionId, RewardId, RoleId, StatId,
-    StockId, TieKindId,
+    EventKindId, MemoryKindId, MetricId, MindId, NumberId, PlaceId, QuestionId, RewardId, RoleId,
+    StatId, StockId, TieKindId,
 };
 pub use self::log::{
     Audit, Call, CallPurpose, CallResult, CallSubject, Cause, Decision, DecisionRound, Event,
-    Exchange, FormedMemory, Metric, Money, Party, Reward, TickLog, Transfer, Utterance,
+    Exchange, FormedMemory, Metric, Money, Party, Reward, TickLog, Transfer, Utterance, Visit,
 };
 pub use self::mind::{Mind, MindError, Round};
 pub use self::question::{
@@ -58,6 +59,7 @@ pub use self::question::{
 };
 pub use self::resources::clock::{Branch, Clock};
 pub use self::resources::numbers::StockLevels;
+pub use self::resources::places::{Place, Places};
 pub use self::resources::roster::Roster;
 pub use self::rng::{AgentKey, RngDomain, RngKey, RngStream, weighted_index};
 pub use self::sections::{Saved, Section, SectionError, Sections};
@@ -68,5 +70,5 @@ pub use self::society::change::{Change, Changes, Edit, Feeling};
 pub use self::society::membership::{AgentsArrived, AgentsDeparted};
 pub use self::society::network::{KnownAgents, Network};
 pub use self::society::recall::RecallQuery;
-pub use self::society::table_columns::{AgentTable, CellReader, Cells};
+pub use self::society::table_columns::{AgentTable, Cells};
 pub use self::society::{SharedCatalog, SocietyView};

@@ -6,7 +6,7 @@ use bevy_ecs::resource::Resource;
 
 use crate::components::memory::Memory;
 use crate::ids::{
-    AccountId, AgentId, CallId, ConversationId, DecisionId, EventKindId, MetricId, MindId,
+    AccountId, AgentId, CallId, ConversationId, DecisionId, EventKindId, MetricId, MindId, PlaceId,
     QuestionId, RewardId,
 };
 use crate::question::{Answer, Line, LineRequest, PerOption, Question, Seat};
@@ -23,6 +23,9 @@ pub struct TickLog {
     pub supplied: Vec<bool>,
     /// The first rule that could not be carried out while changes were applied. It stops the run.
     pub broken_rule: Option<String>,
+    /// The ids of the places that were added.
+    pub new_places: Range<usize>,
+    pub visits: Vec<Visit>,
     pub decisions: Vec<DecisionRound>,
     pub calls: Vec<Call>,
     pub events: Vec<Event>,
@@ -135,6 +138,14 @@ impl Event {
     ) -> Self {
         Self { kind, actor, target: Some(target), amount: None, decision }
     }
+}
+
+/// An agent's arrival at a place.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Visit {
+    pub agent: AgentId,
+    pub place: PlaceId,
+    pub cause: Cause,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]

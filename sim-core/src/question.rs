@@ -9,7 +9,9 @@ use smallvec::SmallVec;
 use crate::catalog::number::NumberValues;
 use crate::catalog::{Factor, QuestionKind};
 use crate::components::memory::{Memory, Recalled};
-use crate::ids::{AgentId, CallId, ConversationId, CueId, DecisionId, EpisodeId, NumberId, RoleId};
+use crate::ids::{
+    AgentId, CallId, ConversationId, CueId, DecisionId, EpisodeId, NumberId, PlaceId, RoleId,
+};
 
 /// One number for each alternative of a question.
 pub type PerOption = SmallVec<[f32; 10]>;
@@ -19,6 +21,8 @@ pub type PerOption = SmallVec<[f32; 10]>;
 pub struct Situation {
     /// The person that the question concerns.
     pub other: Option<AgentId>,
+    /// In a choice among places, the place that is weighed.
+    pub place: Option<PlaceId>,
     /// The cues that hold, in the order of the prompt.
     pub cues: SmallVec<[CueId; 12]>,
     /// The recalled memories, and then the history. Each part has the oldest first.
@@ -115,13 +119,13 @@ pub struct Seat {
 }
 
 /// A choice put to one agent. Its *alternatives* are its legal options, in order, or its
-/// shortlisted people when the kind of question is among people.
+/// shortlisted people or places when the kind of question has a shortlist.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Question {
     pub agent: AgentId,
-    /// One situation, or one for each shortlisted person.
+    /// One situation, or one for each shortlisted person or place.
     pub situations: SmallVec<[Situation; 1]>,
-    /// The options open to the agent. The set is empty in a choice among people.
+    /// The options open to the agent. The set is empty in a choice from a shortlist.
     pub legal: OptionSet,
     /// The `rules` mind's weight for each alternative. No model is shown it.
     pub weights: PerOption,

@@ -78,6 +78,11 @@ impl RngKey {
         Self { branch_seed, ..self }
     }
 
+    /// Returns the same key in a narrower domain.
+    pub fn within(self, name: &str) -> Self {
+        Self { domain: self.domain.and(name), ..self }
+    }
+
     pub fn round(self, round: u32) -> Self {
         Self { round, ..self }
     }

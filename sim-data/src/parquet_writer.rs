@@ -40,12 +40,12 @@ pub fn parquet_io_error(error: ParquetError) -> io::Error {
 
 /// Returns the compression, encodings and statistics to write a table like `rows` with.
 pub fn parquet_writer_options(rows: &RecordBatch) -> ArrowWriterOptions {
+    let version = KeyValue::new("populace.version".into(), VERSION.to_owned());
+    let metadata = rows.schema_ref().metadata().iter();
+    let metadata = metadata.map(|(key, value)| KeyValue::new(key.clone(), value.clone()));
     let mut properties = WriterProperties::builder()
         .set_compression(Compression::ZSTD(ZstdLevel::default()))
-        .set_key_value_metadata(Some(vec![KeyValue::new(
-            "populace.version".into(),
-            VERSION.to_owned(),
-        )]))
+        .set_key_value_metadata(Some([version].into_iter().chain(metadata).collect()))
         .set_max_row_group_row_count(Some(ROW_GROUP_ROWS))
         // Values are encoded faster in batches that are larger than the default.
         .set_write_batch_size(16_384)

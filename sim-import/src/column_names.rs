@@ -8,3 +8,14 @@ pub fn column_name(header: &str) -> String {
     let name = words.join("_");
     if name.starts_with(char::is_numeric) { format!("column_{name}") } else { name }
 }
+
+/// The pairs of columns that can hold a position, each with whether it is in degrees. The first pair
+/// that a table has counts.
+pub const COORDINATES: [([&str; 2], bool); 6] = [
+    (["longitude", "latitude"], true),
+    (["lon", "lat"], true),
+    (["lng", "lat"], true),
+    (["long", "lat"], true),
+    (["x", "y"], false),
+    (["easting", "northing"], false),
+];

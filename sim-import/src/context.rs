@@ -15,7 +15,7 @@ pub(crate) const MAX_CELLS: usize = 100_000_000;
 /// A reader's error is a phrase that is written to follow the file's name.
 pub type ReadResult<T> = Result<T, String>;
 
-/// These options come from the world file, and say how to read a file of people or ties.
+/// These options come from the world file, and say how to read a file.
 #[derive(Default)]
 pub struct ReadOptions {
     /// Messages name this block of the world file as the place where `sheet` and `encoding` are set.
@@ -36,6 +36,11 @@ pub struct ReadOptions {
 }
 
 impl ReadOptions {
+    /// Returns the world's key for one of the options for a table's cells, such as `decimal`.
+    pub(crate) fn key(&self, option: &str) -> String {
+        format!("{}.{option}", if self.block == "places" { self.block } else { "population" })
+    }
+
     pub(crate) fn needs_numbers(&self, header: &str) -> bool {
         let name = column_name(header);
         let renamed = self.columns.iter().find(|(_, known)| column_name(known) == name);

@@ -91,7 +91,7 @@ impl RunSpec {
         let models = self.needed_models(watcher)?;
         let questions = catalog.questions.iter().filter(|kind| kind.is_choice()).map(|kind| {
             let options: Vec<_> = kind.options.iter().map(|option| &option.name).collect();
-            json!({ "name": kind.name, "options": options, "among_people": kind.among_people })
+            json!({ "name": kind.name, "options": options, "among_people": kind.has_shortlist })
         });
         streams.send(
             "world",

@@ -108,7 +108,7 @@ impl Interview {
             question: question.into(),
             answer: prompter.answer_text(&inquiry, &generated[0]),
             memories: memories
-                .map(|memory| memory.text(society.catalog, &society, agent))
+                .map(|memory| memory.text(society.catalog, &society, agent, true))
                 .collect(),
             prompt: model.render(&request.prompt),
         };

@@ -60,7 +60,7 @@ impl World {
             history: 0,
             linked: 0.0,
             options: Vec::new(),
-            among_people: false,
+            has_shortlist: false,
             temperature: 1.0,
             voice: None,
         };

@@ -19,6 +19,7 @@ mod network;
 mod normal;
 mod population;
 mod runtime;
+mod space;
 mod world;
 
 pub use sim_import::Remarks;

@@ -158,8 +158,8 @@ impl ActiveLearner {
             let Some(state) = panel.or(batch.student_states[kind.index()].as_ref()) else {
                 continue;
             };
-            let is_among_people = context.catalog.question(kind).among_people;
-            let prompts = if is_among_people { context.catalog.longest_shortlist } else { 1 };
+            let has_shortlist = context.catalog.question(kind).has_shortlist;
+            let prompts = if has_shortlist { context.catalog.longest_shortlist } else { 1 };
             let tokens = LONE_PROMPT_FACTOR * state.prompt_cost * prompts as f64;
             let tokens = tokens.min(most_for_an_audit);
             self.buckets.transfer(TokenBucket::Pool, TokenBucket::Question(kind.index()), tokens);

@@ -80,7 +80,11 @@ fn names(catalog: &Catalog, kind: &QuestionKind) -> Vec<String> {
 pub(crate) fn words(catalog: &Catalog, kind: &QuestionKind) -> Vec<String> {
     let piece = |piece: &TemplatePiece| match piece {
         TemplatePiece::Text(text) => format!("'{text}"),
-        TemplatePiece::Number(id) => format!("#{}", catalog.numbers[id.index()].source),
+        TemplatePiece::Number(id) => {
+            let number = &catalog.numbers[id.index()];
+            let labels = number.labels.iter().flat_map(|labels| labels.iter());
+            labels.fold(format!("#{}", number.source), |text, label| text + "\n" + label)
+        }
         TemplatePiece::Slot(owner, field) => {
             let field = match field {
                 SlotField::Name => "name",

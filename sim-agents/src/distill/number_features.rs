@@ -1,14 +1,16 @@
 //! The features for the numbers that a question's sentences show.
 
 use rand::RngExt;
-use sim_core::{Catalog, NumberId, QuestionKind, RngStream, Situation, SlotFormat};
+use sim_core::{AttributeKind, Catalog, NumberId, QuestionKind, RngStream, Situation, SlotFormat};
 
 use super::features::{SparseFeatures, reserve};
+use super::passages::labels;
 
 /// The values at which a number's effect may bend, in units of its [`NumberScale`].
 const KNOTS: [f32; 3] = [-0.8, 0.0, 0.8];
 const SLOPE: f32 = 1.0;
 const BEND: f32 = 0.6;
+const LABEL: f32 = 1.3;
 /// A number's spread is taken to be at least this share of its mean. A poll that hardly moves in
 /// the pilot run may move far in a real one.
 const MIN_RELATIVE_SPREAD: f64 = 0.25;
@@ -27,6 +29,8 @@ pub struct NumberScale {
 pub(crate) struct NumberFeatures {
     numbers: Vec<NumberId>,
     first: usize,
+    /// Each slot that shows one of a few labels, with the index of its first label's feature.
+    labelled: Vec<(NumberId, usize)>,
 }
 
 impl NumberFeatures {
@@ -37,8 +41,13 @@ impl NumberFeatures {
         for number in kind.templates(catalog).flat_map(|template| template.numbers()) {
             numbers.extend((!numbers.contains(&number)).then_some(number));
         }
+        let width = |number: NumberId| labels(catalog, number).len();
+        let labelled: Vec<_> = numbers.extract_if(.., |number| width(*number) > 0).collect();
         let first = reserve(count, numbers.len() * (2 + KNOTS.len()));
-        Self { numbers, first }
+        let labelled =
+            labelled.into_iter().filter(|&id| width(id) <= AttributeKind::MAX_LEARNED_VALUES);
+        let labelled = labelled.map(|id| (id, reserve(count, width(id)))).collect();
+        Self { numbers, first, labelled }
     }
 
     /// Measures each number's scale in some situations.
@@ -66,6 +75,8 @@ impl NumberFeatures {
         features: &mut SparseFeatures,
     ) {
         for (number, value) in situation.numbers() {
+            let labelled = self.labelled.iter().filter(|(id, _)| id == number);
+            features.extend(labelled.map(|(_, first)| ((first + *value as usize) as u32, LABEL)));
             let Some((place, scale)) = self.scale_of(*number, scales) else { continue };
             let measure =
                 libm::asinh((value - scale.mean) / scale.spread).clamp(-20.0, 20.0) as f32;

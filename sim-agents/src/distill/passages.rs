@@ -1,11 +1,12 @@
 //! Finds the texts that vary between a question's prompts: written personas and other attributes'
-//! values, quotes in memories, and words that were heard or posted.
+//! values, places' names and descriptions, quotes in memories, and words that were heard or posted.
 
 use std::collections::BTreeSet;
 
 use sim_core::{
-    AgentId, Attribute, AttributeId, AttributeKind, Catalog, Factor, Memory, MemoryKindId, Persona,
-    Personas, QuestionKind, Situation, SlotField, SlotOwner, SpeechForm, Template,
+    AgentId, Attribute, AttributeId, AttributeKind, Catalog, Factor, Memory, MemoryKindId,
+    NumberId, Persona, Personas, QuestionKind, Situation, SlotField, SlotOwner, SpeechForm,
+    Template,
 };
 use smallvec::SmallVec;
 
@@ -18,6 +19,11 @@ pub(crate) enum TextSource {
     Slot {
         owner: SlotOwner,
         attribute: AttributeId,
+        factor: Option<Factor>,
+    },
+    /// The value of a category that an expression gives, such as a place's description.
+    Label {
+        number: NumberId,
         factor: Option<Factor>,
     },
     Quote,
@@ -59,6 +65,12 @@ impl TextSource {
                 let source = Self::Slot { owner, attribute, factor };
                 sources.extend((!sources.contains(&source)).then_some(source));
             }
+            for number in template.numbers().filter(|&id| !labels(catalog, id).is_empty()) {
+                let is_new = |source: &Self| !matches!(*source, Self::Label { number: known, .. } if known == number);
+                if sources.iter().all(is_new) {
+                    sources.push(Self::Label { number, factor });
+                }
+            }
         }
         sources.extend((!kind.recallable(catalog).is_empty()).then_some(Self::Quote));
         sources.push(Self::Words);
@@ -70,6 +82,9 @@ impl TextSource {
     pub(crate) fn is_free(self, catalog: &Catalog) -> bool {
         match self {
             Self::Slot { attribute, .. } => is_free(&catalog.attributes[attribute.index()]),
+            Self::Label { number, .. } => {
+                labels(catalog, number).len() > AttributeKind::MAX_LEARNED_VALUES
+            }
             Self::Quote | Self::Words => true,
         }
     }
@@ -87,6 +102,11 @@ pub(crate) fn values(catalog: &Catalog, attribute: AttributeId) -> &[String] {
     }
 }
 
+/// Returns the texts that a slot's expression can show. One that gives a number has none.
+pub(crate) fn labels(catalog: &Catalog, number: NumberId) -> &[String] {
+    catalog.numbers[number.index()].labels.as_deref().unwrap_or_default()
+}
+
 fn category_slots(
     catalog: &Catalog,
     template: &Template,
@@ -97,7 +117,8 @@ fn category_slots(
     })
 }
 
-/// Returns the values of each free-text attribute that some choice shows.
+/// Returns the values of each free-text attribute that some choice shows, and of each slot with as
+/// many labels.
 pub(crate) fn free_attributes(catalog: &Catalog) -> impl Iterator<Item = &[String]> {
     let choices = catalog.questions.iter().filter(|kind| kind.is_choice());
     let slots = choices
@@ -105,7 +126,9 @@ pub(crate) fn free_attributes(catalog: &Catalog) -> impl Iterator<Item = &[Strin
         .flat_map(|template| category_slots(catalog, template));
     let shown: BTreeSet<AttributeId> = slots.map(|(_, id)| id).collect();
     let free = shown.into_iter().filter(|id| is_free(&catalog.attributes[id.index()]));
-    free.map(|id| values(catalog, id))
+    let labels = (0..catalog.numbers.len()).map(|number| labels(catalog, number.into()));
+    let labels = labels.filter(|labels| labels.len() > AttributeKind::MAX_LEARNED_VALUES);
+    free.map(|id| values(catalog, id)).chain(labels)
 }
 
 /// Returns whether a world's choices can show free text, which a student needs an encoder for.
@@ -152,6 +175,11 @@ pub(crate) fn passages<'a>(
                     }
                     Some(cue) if !situation.has(cue) => {}
                     _ => add_value(situation.other),
+                }
+            }
+            TextSource::Label { number, .. } => {
+                for &(_, value) in situation.numbers().iter().filter(|(id, _)| *id == number) {
+                    add(&labels(catalog, number)[value as usize], value as usize);
                 }
             }
             TextSource::Quote => {

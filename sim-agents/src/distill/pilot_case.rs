@@ -142,9 +142,18 @@ impl PilotCase {
         passage: &Passage<'_>,
     ) -> [Self; 2] {
         let other = self.situation.other.unwrap_or(self.bystander);
+        let with_factor = |factor| self.contrast(catalog, kind, factor)[1].clone();
         match source {
+            TextSource::Label { number, factor } => {
+                let without = factor.map_or(self.clone(), with_factor);
+                let mut values = without.situation.number_values.all().to_vec();
+                values.retain(|&(id, _)| id != number);
+                values.push((number, passage.index as f64));
+                let mut with = without.clone();
+                with.set_numbers(catalog, kind, values);
+                [with, without]
+            }
             TextSource::Slot { owner, attribute, factor } => {
-                let with_factor = |factor| self.contrast(catalog, kind, factor)[1].clone();
                 let without = factor.map_or(self.clone(), with_factor);
                 let mut with = without.clone();
                 let person = if owner == SlotOwner::Me { self.agent } else { other };

@@ -146,10 +146,10 @@ fn plain_cases(society: &SocietyView<'_>, kind: &QuestionKind) -> Vec<PilotCase>
     let founders = society.roster.founders();
     let cues = kind.cues.iter().map(|cue| &society.catalog.cues[cue.index()].text);
     let mut sentences = cues.chain([&kind.persona, &kind.ask, &kind.lead]);
-    let is_about_someone = kind.among_people || sentences.any(|text| text.mentions_other());
+    let is_about_someone = kind.has_shortlist || sentences.any(|text| text.mentions_other());
     let case = |agent: usize| {
         let other = is_about_someone.then(|| AgentId::from((agent + 1) % founders));
-        let legal = (0..kind.options.len()).filter(|_| !kind.among_people).collect();
+        let legal = (0..kind.options.len()).filter(|_| !kind.has_shortlist).collect();
         let situation = Situation { other, ..Situation::default() };
         PilotCase::new(agent.into(), &situation, legal, society, founders)
     };

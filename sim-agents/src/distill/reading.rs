@@ -109,7 +109,7 @@ impl TextFeatures {
         let is_free: Vec<bool> = sources.iter().map(|source| source.is_free(catalog)).collect();
         let group = |source: &TextSource| match source {
             TextSource::Slot { owner: SlotOwner::Me, .. } => 0,
-            TextSource::Slot { owner: SlotOwner::Other, .. } => 1,
+            TextSource::Slot { owner: SlotOwner::Other, .. } | TextSource::Label { .. } => 1,
             TextSource::Quote => 2,
             TextSource::Words => 3,
         };

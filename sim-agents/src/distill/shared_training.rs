@@ -120,7 +120,7 @@ impl Students {
         let mut panels = Vec::new();
         let mut untaught = Vec::new();
         for set in &sets {
-            if left.is_none() && set.reference.kind().among_people {
+            if left.is_none() && set.reference.kind().has_shortlist {
                 continue;
             }
             match session.trainer(set.reference).score_panel(left)? {

@@ -148,7 +148,7 @@ impl ModelMind {
         // A snapshot from 0.1.0 has only the mean of the reference cases.
         let is_known = self.context.settings.calibrate && !self.context.settings.only_centres;
         self.context.catalog.questions.iter().zip(&self.student_states).map(move |(kind, state)| {
-            let state = state.as_ref().filter(|_| is_known && !kind.among_people)?;
+            let state = state.as_ref().filter(|_| is_known && !kind.has_shortlist)?;
             state.calibration.distance_from_raw(&state.reference)
         })
     }
@@ -328,7 +328,7 @@ fn answer_all(batch: &mut DecisionBatch<'_, '_>) -> Result<(), Error> {
     if settings.is_adapter && batch.client.state.is_sft.is_none() {
         let models = batch.question_models.iter();
         let with_levels =
-            |model: &&QuestionModel| model.has_panel() && !catalog.question(model.id).among_people;
+            |model: &&QuestionModel| model.has_panel() && !catalog.question(model.id).has_shortlist;
         let kinds = models.filter(with_levels).map(|model| model.id);
         if let Some(most_common) = kinds.max_by(|&a, &b| pilot.rate(a).total_cmp(&pilot.rate(b))) {
             calibrate(batch, most_common)?;
@@ -349,7 +349,7 @@ fn calibrate(batch: &mut DecisionBatch<'_, '_>, id: QuestionId) -> Result<(), Er
     let (mut trainer, state @ None) = batch.trainer(id) else { return Ok(()) };
     let QuestionTrainer { context, question_model, .. } = trainer;
     // Comparing people cancels any offset, so there is nothing to calibrate.
-    *state = if context.catalog.question(id).among_people || !context.settings.calibrate {
+    *state = if context.catalog.question(id).has_shortlist || !context.settings.calibrate {
         Some(question_model.untaught(context, Vec::new()))
     } else if let Some(reference) = &question_model.kept_reference {
         Some(question_model.untaught(context, reference.clone()))

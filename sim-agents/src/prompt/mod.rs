@@ -180,7 +180,10 @@ impl PromptBuilder<'_> {
 
     /// Returns the agent's persona, recalled memories and history, as sentences.
     fn background(&self, agent: AgentId, situation: &Situation) -> String {
-        let text = |memory: &Memory| memory.text(self.catalog, self.people, agent);
+        let text = |memory: &Memory| {
+            let in_full = self.has_namesake(memory.about, agent, situation);
+            memory.text(self.catalog, self.people, agent, in_full)
+        };
         let (recalled, history) = situation.recalled_and_history();
         let persona = self.filler(agent, situation).hiding_traits().fill(&self.kind.persona);
         let history = in_order(history.iter().map(text).collect());
@@ -195,6 +198,17 @@ impl PromptBuilder<'_> {
     fn filler<'s>(&'s self, agent: AgentId, situation: &'s Situation) -> SlotFiller<'s> {
         let other = situation.other.map(|other| self.people.persona(other));
         SlotFiller::new(self.catalog, self.people.persona(agent), other, &situation.number_values)
+            .naming_other_in_full(self.has_namesake(situation.other, agent, situation))
+    }
+
+    /// Returns whether someone else in an agent's prompt has a person's first name.
+    fn has_namesake(&self, person: Option<AgentId>, agent: AgentId, situation: &Situation) -> bool {
+        let first_name = |person: AgentId| self.people.persona(person).first_name();
+        let remembered = situation.memories.iter().filter_map(|memory| memory.about);
+        let mut named = remembered.chain(situation.other).chain([agent]);
+        person.is_some_and(|person| {
+            named.any(|other| other != person && first_name(other) == first_name(person))
+        })
     }
 }
 

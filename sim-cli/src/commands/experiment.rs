@@ -29,8 +29,8 @@ const MAX_NAMED_FAILURES: usize = 10;
     mut_arg("set", |arg| arg.help("Set a parameter or a key of the world; as arms.NAME.KEY, in one arm; may be repeated")),
 )]
 pub(super) struct ExperimentArgs {
-    /// An experiment's file, its folder to go on with, or a built-in one: cash-transfer, correction,
-    /// seeding
+    /// An experiment's file, its folder to go on with, or a built-in one: cash-transfer,
+    /// closing-shops, correction, seeding
     experiment: String,
 
     /// Its folder. Runs that are complete there are not done again [default: runs/NAME]

@@ -2,7 +2,7 @@
 
 use indicatif::HumanCount;
 use sim_core::Source;
-use sim_data::{RunStatus, TABLES};
+use sim_data::RunStatus;
 use sim_runner::{QuestionSummary, RunSummary};
 
 use super::exit_status::{INTERRUPTED, SUCCESS};
@@ -42,7 +42,7 @@ pub(crate) fn describe(summary: &RunSummary) -> String {
     }
     sections.push(format!(
         "Tables in {out}\n{}\n  digest {}",
-        wrapped(TABLES.map(String::from)),
+        wrapped(summary.tables.iter().map(|&table| table.into())),
         summary.digest
     ));
     if *status != RunStatus::Complete && !in_use {

@@ -1,9 +1,11 @@
 //! The catalog: the names and sentences behind every id in a world. It never changes during a run.
 //!
 //! Start with [`Catalog`], whose lists the ids index. `template.rs` has the sentences' type,
-//! `number.rs` the numbers that they show, and `traits.rs` what they must not show.
+//! `number.rs` the numbers that they show, and `traits.rs` what they must not show. `places.rs`
+//! describes a world's places.
 
 pub(crate) mod number;
+pub(crate) mod places;
 pub(crate) mod template;
 pub(crate) mod traits;
 
@@ -11,6 +13,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use self::number::ShownNumber;
+use self::places::PlaceCatalog;
 use self::template::Template;
 use self::traits::HiddenTraits;
 use crate::ids::{CueId, MemoryKindId, MindId, NumberId, QuestionId};
@@ -25,10 +28,14 @@ pub struct Catalog {
     pub records_sampled: bool,
     /// Whether `calls` has a column for the sentence encoder's vectors.
     pub records_vectors: bool,
+    /// Whether memories name people in full, wherever a first name could mean another person.
+    pub tells_namesakes_apart: bool,
     pub hidden_traits: HiddenTraits,
     pub stats: Vec<Stat>,
     /// The stocks, which are numbers that everyone shares.
     pub stocks: Vec<Stat>,
+    /// The kinds, attributes and stats of places. A world without places has `None`.
+    pub places: Option<PlaceCatalog>,
     pub cues: Vec<Cue>,
     /// The numbers that sentences show.
     pub numbers: Vec<ShownNumber>,
@@ -51,7 +58,7 @@ pub struct Catalog {
     pub rewards: Vec<String>,
     /// The roles of all the world's games.
     pub roles: Vec<String>,
-    /// The most people that a choice can be among.
+    /// The most people or places that a choice can be among.
     pub longest_shortlist: usize,
     pub metrics: Vec<String>,
     /// The sources and sinks of money. A world without money has `None`.
@@ -184,7 +191,7 @@ impl Stat {
     }
 
     #[inline]
-    pub(crate) fn nearest(&self, value: f64) -> f64 {
+    pub fn nearest(&self, value: f64) -> f64 {
         value.clamp(self.min, self.max)
     }
 
@@ -229,6 +236,8 @@ pub struct MemoryKind {
     pub valence: f32,
     /// The kind of memory that a listener forms on being told of this one.
     pub told_as: Option<MemoryKindId>,
+    /// Whether this is gossip, which is neither told nor kept once its subject has died or left.
+    pub is_gossip: bool,
 }
 
 /// The part of an agent's past that a question shows in order.
@@ -265,9 +274,9 @@ pub struct QuestionKind {
     /// The weight of memories about people who are linked to the person that the question concerns.
     pub linked: f32,
     pub options: Vec<OptionKind>,
-    /// Whether this is a choice among people. Each person is scored on two options, for and
-    /// against.
-    pub among_people: bool,
+    /// Whether this is a choice among people or places. Each of those on the shortlist is scored
+    /// on two options, for and against.
+    pub has_shortlist: bool,
     /// The calibration's temperature. A value above 1 softens the model's differences between
     /// agents, and one below 1 sharpens them.
     pub temperature: f64,

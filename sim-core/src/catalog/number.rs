@@ -11,11 +11,26 @@ pub struct ShownNumber {
     /// The text between the slot's braces, as it is written.
     pub source: String,
     pub format: SlotFormat,
+    /// For a category, such as a place's name, the text of each value. The value 0 is a gap.
+    pub labels: Option<Arc<[String]>>,
     /// The attributes that the expression reads.
     pub attributes: Vec<(SlotOwner, AttributeId)>,
     /// Whether a prompt cannot do without the slot's sentence. Without a value, such a slot reads
     /// "unknown". Any other slot's sentence is left out.
     pub is_needed: bool,
+}
+
+impl ShownNumber {
+    /// Returns what the slot keeps of a value, or `None` if it has nothing to show.
+    pub fn shown(&self, value: f64) -> Option<f64> {
+        self.format.round(value).filter(|&value| self.labels.is_none() || value > 0.0)
+    }
+
+    /// Returns the text of a value that is [shown](Self::shown).
+    pub fn text(&self, value: f64) -> String {
+        let label = |labels: &Arc<[String]>| labels[value as usize].clone();
+        self.labels.as_ref().map_or_else(|| self.format.text(value), label)
+    }
 }
 
 /// How a number is rounded and written.

@@ -348,6 +348,7 @@ mod tests {
             half_life: 10.0,
             valence: 0.0,
             told_as: None,
+            is_gossip: false,
         };
         let memories = vec![kind(0.1), kind(1.0)];
         let catalog =

@@ -14,6 +14,7 @@ use crate::components::AgentComponent;
 use crate::components::memory::Memories;
 use crate::components::persona::{ArrivalTick, Persona};
 use crate::components::ties::Ties;
+use crate::ids::AgentId;
 use crate::log::TickLog;
 use crate::resources::archive::Archive;
 use crate::resources::clock::Clock;
@@ -23,8 +24,8 @@ use crate::rng::AgentKey;
 use crate::sections::Saved;
 use crate::society::access::{ColumnQuery, ParamStates};
 use crate::society::membership::{RemainsReader, RemainsReaders};
-use crate::society::table_columns::{AgentTable, CellReader, TableColumns};
-use crate::society::{Revision, SharedCatalog};
+use crate::society::table_columns::{AgentTable, Cells, TableColumns};
+use crate::society::{Revision, SharedCatalog, SocietyView};
 
 /// A part of a world's rules. It is shared by all of the world's runs, so whatever outlasts a tick
 /// is in the components and resources that it adds.
@@ -148,8 +149,13 @@ impl EngineBuilder {
     }
 
     /// Adds a column to a table, after those that were added before.
-    pub fn add_table_column(&mut self, table: AgentTable, name: &'static str, read: CellReader) {
-        self.world.resource_mut::<TableColumns>().0.push((table, name, read));
+    pub fn add_table_column(
+        &mut self,
+        table: AgentTable,
+        name: &str,
+        read: impl Fn(&SocietyView<'_>, &[AgentId]) -> Cells + Send + Sync + 'static,
+    ) {
+        self.world.resource_mut::<TableColumns>().0.push((table, name.into(), Box::new(read)));
     }
 
     /// Makes these phases of a tick run one after another.

@@ -1,5 +1,6 @@
 //! A tick in progress: all that a system can ask, change and log.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use bevy_ecs::prelude::{Res, ResMut, Resource, World};
@@ -12,7 +13,8 @@ use crate::components::persona::Persona;
 use crate::components::ties::{Tie, Ties};
 use crate::draws::Draws;
 use crate::ids::{
-    AgentId, ConversationId, DecisionId, EpisodeId, EventKindId, MindId, QuestionId, StatId,
+    AgentId, ConversationId, DecisionId, EpisodeId, EventKindId, MindId, PlaceId, QuestionId,
+    StatId,
 };
 use crate::log::{DecisionRound, Event, Metric, Reward, TickLog, Utterance};
 use crate::mind::{Mind, MindError, Round};
@@ -37,6 +39,8 @@ pub struct Outcome {
     pub agent: AgentId,
     /// The person that the question concerned, or who was picked.
     pub other: Option<AgentId>,
+    /// The place that was picked, in a choice among places.
+    pub place: Option<PlaceId>,
     pub option: usize,
 }
 
@@ -180,13 +184,15 @@ impl Tick<'_> {
                 let pick = forced
                     .filter(|&(forced, _)| forced == decision)
                     .map_or(sampled, |(_, pick)| pick);
-                let other = question.situations[question.situation_index(pick)].other;
+                let Situation { other, place, .. } =
+                    question.situations[question.situation_index(pick)];
                 picked.push((
                     pick,
                     Outcome {
                         decision,
                         agent: question.agent,
                         other,
+                        place,
                         option: question.option(pick),
                     },
                 ));
@@ -354,6 +360,12 @@ impl Tick<'_> {
     /// Records, for each founder in turn, which attributes the world supplied.
     pub fn log_supplied(&mut self, supplied: Vec<bool>) {
         self.log.supplied = supplied;
+    }
+
+    /// Logs that the places with these ids have been added, after any others of this tick.
+    pub fn log_new_places(&mut self, ids: Range<usize>) {
+        let logged = &mut self.log.new_places;
+        *logged = ids.start - logged.len()..ids.end;
     }
 
     /// Takes people out of the society. They must be sorted by id.

@@ -5,4 +5,5 @@
 pub(crate) mod archive;
 pub(crate) mod clock;
 pub(crate) mod numbers;
+pub(crate) mod places;
 pub(crate) mod roster;

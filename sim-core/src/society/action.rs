@@ -36,6 +36,11 @@ pub struct ActionQueue<'a, A> {
 }
 
 impl<A: Action> ActionQueue<'_, A> {
+    /// Returns the actions, in order.
+    pub fn actions(&self) -> impl Iterator<Item = A> {
+        self.lists.iter().flat_map(|(_, actions)| actions.iter().map(|&(_, action)| action))
+    }
+
     /// Has `apply` carry out each action in turn, and log what it does.
     #[inline]
     pub fn run(self, mut apply: impl FnMut(A, &mut TickLog)) {

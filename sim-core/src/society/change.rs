@@ -18,7 +18,7 @@ pub enum Edit {
 
 impl Edit {
     #[inline]
-    pub(super) fn applied_to(self, value: f64) -> f64 {
+    pub fn applied_to(self, value: f64) -> f64 {
         match self {
             Self::Add(amount) => value + amount,
             Self::Set(new) => new,

@@ -15,6 +15,7 @@ pub(crate) mod network;
 pub(crate) mod recall;
 pub(crate) mod table_columns;
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use bevy_ecs::resource::Resource;
@@ -23,6 +24,7 @@ use bevy_ecs::world::World;
 use self::access::{Agents, column};
 use self::network::Network;
 use crate::catalog::Catalog;
+use crate::catalog::places::PlaceCatalog;
 use crate::components::AgentComponent;
 use crate::components::memory::Memories;
 use crate::components::persona::{ArrivalTick, Persona, Personas};
@@ -30,6 +32,7 @@ use crate::ids::{AgentId, AttributeId, QuestionId, StatId};
 use crate::question::Question;
 use crate::resources::archive::{Archive, DepartedAgent};
 use crate::resources::numbers::{AgentNumbers, LatestMetrics, StockLevels};
+use crate::resources::places::Places;
 use crate::resources::roster::Roster;
 use crate::rng::AgentKey;
 
@@ -132,14 +135,20 @@ impl<'a> SocietyView<'a> {
         self.resource::<Archive>().get(self.roster.record(agent))
     }
 
-    /// Returns an alternative's name: that of an option or, in a choice among people, that of a
-    /// person.
+    /// Returns the places, and what the catalog says of them, if the world has any.
+    pub fn places(&self) -> Option<(&'a Places, &'a PlaceCatalog)> {
+        self.catalog.places.as_ref().map(|catalog| (self.resource(), catalog))
+    }
+
+    /// Returns an alternative's name: that of an option, or of a shortlisted person or place.
     #[inline]
-    pub fn alternative(&self, kind: QuestionId, question: &Question, at: usize) -> &'a String {
+    pub fn alternative(&self, kind: QuestionId, question: &Question, at: usize) -> Cow<'a, str> {
         let kind = self.catalog.question(kind);
-        match question.situations.get(at).and_then(|situation| situation.other) {
-            Some(person) if kind.among_people => &self.persona(person).name,
-            _ => &kind.options[question.option(at)].name,
+        let candidate = question.situations.get(at).filter(|_| kind.has_shortlist);
+        match candidate.map(|situation| (situation.place.zip(self.places()), situation.other)) {
+            Some((Some((place, (places, catalog))), _)) => places.name(catalog, place),
+            Some((_, Some(person))) => self.persona(person).name.as_str().into(),
+            _ => kind.options[question.option(at)].name.as_str().into(),
         }
     }
 

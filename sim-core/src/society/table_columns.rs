@@ -29,10 +29,10 @@ pub enum Cells {
 }
 
 /// Reads a column's values for these agents.
-pub type CellReader = fn(&SocietyView<'_>, &[AgentId]) -> Cells;
+type CellReader = Box<dyn Fn(&SocietyView<'_>, &[AgentId]) -> Cells + Send + Sync>;
 
 #[derive(Resource, Default)]
-pub(crate) struct TableColumns(pub(crate) Vec<(AgentTable, &'static str, CellReader)>);
+pub(crate) struct TableColumns(pub(crate) Vec<(AgentTable, String, CellReader)>);
 
 impl SocietyView<'_> {
     /// Returns the name and the values of each column that the world's plugins add to a table.
@@ -40,9 +40,9 @@ impl SocietyView<'_> {
         &self,
         table: AgentTable,
         agents: &[AgentId],
-    ) -> impl Iterator<Item = (&'static str, Cells)> {
+    ) -> impl Iterator<Item = (&str, Cells)> {
         let columns = self.resource::<TableColumns>().0.iter();
         let columns = columns.filter(move |(owner, ..)| *owner == table);
-        columns.map(|&(_, name, read)| (name, read(self, agents)))
+        columns.map(|(_, name, read)| (name.as_str(), read(self, agents)))
     }
 }

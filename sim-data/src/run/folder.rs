@@ -313,7 +313,9 @@ impl RunFolder {
             .try_for_each(|parts| parts.seal(&self.folder))?;
         for (table, parts) in TABLES.iter().zip(&mut self.tables) {
             parts.publish(&self.folder, name)?;
-            self.manifest.tables.insert((*table).into(), parts.record.clone());
+            if !parts.record.parts.is_empty() {
+                self.manifest.tables.insert((*table).into(), parts.record.clone());
+            }
         }
         Ok(())
     }

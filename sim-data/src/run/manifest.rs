@@ -14,13 +14,13 @@ use crate::error::Error;
 use crate::layout::MANIFEST;
 use crate::stored::model_record::ModelRecord;
 use crate::stored::server_record::ServerRecord;
-use crate::tables::definitions::TABLES;
+use crate::tables::definitions::{COMMON_TABLES, TABLES};
 use crate::tables::digest::Digest;
 use crate::version;
 use crate::version::VERSION;
 
 /// The version of the run folder's layout and columns. Since format 2, `agents` has nulls and
-/// `sampled`, and `calls` has `vector`.
+/// `sampled`, `calls` has `vector`, and a world may have places.
 const FORMAT: u32 = 2;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -203,6 +203,11 @@ impl Manifest {
         &self.legs[self.legs.len() - 1]
     }
 
+    /// Returns the names of the tables that the run has, in their usual order.
+    pub fn table_names(&self) -> &'static [&'static str] {
+        &TABLES[..self.tables.len().clamp(COMMON_TABLES, TABLES.len())]
+    }
+
     pub fn parts(&self, table: &str) -> &[FileRecord] {
         self.tables.get(table).map_or(&[], |table| &table.parts)
     }
@@ -226,8 +231,8 @@ impl Manifest {
         let mut files = inputs.chain(&self.snapshots).chain(parts);
         let is_plain =
             |record: &FileRecord| Path::new(&record.file).file_name() == Some(record.file.as_ref());
-        let has_tables = self.tables.len() == TABLES.len()
-            && TABLES.iter().all(|table| !self.parts(table).is_empty());
+        let has_tables = [COMMON_TABLES, TABLES.len()].contains(&self.tables.len())
+            && self.table_names().iter().all(|table| !self.parts(table).is_empty());
         let legs_follow = self.legs.first().is_some_and(|first| first.after == 0)
             && self.legs.is_sorted_by_key(|leg| leg.after)
             && self.legs.iter().all(|leg| leg.after <= leg.budget_until);

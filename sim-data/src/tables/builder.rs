@@ -5,12 +5,14 @@ use std::sync::Arc;
 
 use arrow_array::types::{Float32Type, Float64Type, Int32Type, Int64Type};
 use arrow_array::{
-    ArrayRef, ArrowPrimitiveType, BooleanArray, DictionaryArray, ListArray, PrimitiveArray,
-    RecordBatch, StringArray,
+    ArrayRef, ArrowPrimitiveType, BinaryArray, BooleanArray, DictionaryArray, ListArray,
+    PrimitiveArray, RecordBatch, StringArray,
 };
 use arrow_buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
 use arrow_schema::{ArrowError, Field};
-use sim_core::{AgentId, CallId, ConversationId, DecisionId, EpisodeId};
+use sim_core::{
+    AgentId, Attribute, AttributeKind, CallId, ConversationId, DecisionId, EpisodeId, PlaceId,
+};
 
 use super::dictionary::NameDictionary;
 
@@ -53,6 +55,19 @@ fn nulls(valid: &[bool]) -> Option<NullBuffer> {
 /// since neither moves while the column is built.
 pub(crate) struct RecurringName<'a>(pub(crate) &'a str);
 
+/// A point in the Well-Known Binary format, which GeoParquet uses.
+pub(super) struct PointGeometry([u8; 21]);
+
+impl PointGeometry {
+    pub(super) fn new([x, y]: [f64; 2]) -> Self {
+        // The header says "little-endian", and then "a point".
+        let mut bytes = [0; 21];
+        bytes[..2].fill(1);
+        bytes[5..].copy_from_slice([x.to_le_bytes(), y.to_le_bytes()].as_flattened());
+        Self(bytes)
+    }
+}
+
 fn names<'a>(cells: impl ExactSizeIterator<Item = Option<&'a str>>) -> DictionaryArray<Int32Type> {
     let mut dictionary = NameDictionary::new();
     let keys = numbers(cells.map(|name| name.map(|name| dictionary.key(name))));
@@ -70,6 +85,8 @@ cells! {
     String => StringArray::from_iter, |text| text;
     &String => names, String::as_str;
     RecurringName<'_> => names, |RecurringName(text)| text;
+    PointGeometry => BinaryArray::from_iter, |PointGeometry(bytes)| bytes;
+    PlaceId => numbers::<Int32Type>, |id| id.0 as i32;
     AgentId => numbers::<Int32Type>, |id| id.0 as i32;
     DecisionId => numbers::<Int64Type>, |id| id.0 as i64;
     EpisodeId => numbers::<Int64Type>, |id| id.0 as i64;
@@ -108,8 +125,29 @@ impl<'a, R> Columns<'a, R> {
         self
     }
 
+    /// Adds the column of an attribute. `value` gives a row's value, or `None` for a gap.
+    pub(super) fn attribute(
+        self,
+        attribute: &Attribute,
+        value: impl Fn(&R) -> Option<f64>,
+    ) -> Self {
+        let Attribute { name, kind, has_gaps, .. } = attribute;
+        match kind {
+            AttributeKind::Category(values) => {
+                self.add_nullable_if(*has_gaps, name, |row| Some(&values[value(row)? as usize]))
+            }
+            AttributeKind::Truth => {
+                self.add_nullable_if(*has_gaps, name, |row| Some(value(row)? != 0.0))
+            }
+            AttributeKind::Number { integer: true, .. } => {
+                self.add_nullable_if(*has_gaps, name, |row| Some(value(row)? as i64))
+            }
+            AttributeKind::Number { .. } => self.add_nullable_if(*has_gaps, name, value),
+        }
+    }
+
     /// Adds a column that may have nulls only if it `is_nullable`.
-    pub(crate) fn add_nullable_if<C: ColumnValue>(
+    fn add_nullable_if<C: ColumnValue>(
         mut self,
         is_nullable: bool,
         name: &str,

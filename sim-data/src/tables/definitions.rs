@@ -13,11 +13,14 @@ use super::builder::TableResult;
 use super::chunks::{ChunkedResult, ChunkedRows};
 use super::digest::Digest;
 use super::log_tables::{self, TickRecord};
+use super::place_tables;
 use super::society_tables::{self, AgentRows};
 use crate::error::Error;
 
 /// The names of a run's tables. Each is also the name of a folder.
-pub const TABLES: [&str; 11] = [
+///
+/// Only a world with places has those after the first [`COMMON_TABLES`].
+pub const TABLES: [&str; 14] = [
     "agents",
     "decisions",
     "calls",
@@ -29,7 +32,13 @@ pub const TABLES: [&str; 11] = [
     "memories",
     "rewards",
     "metrics",
+    "places",
+    "place_states",
+    "visits",
 ];
+
+/// The number of tables that every run has.
+pub(crate) const COMMON_TABLES: usize = 11;
 
 /// From this many agents on, a sample's rows are what sets a run's peak of memory.
 const LARGE_SAMPLE: usize = 100_000;
@@ -40,12 +49,15 @@ enum TableSource {
     Arrivals(AgentRows),
     /// The living, at the ticks that are sampled.
     Sample(AgentRows),
+    NewPlaces,
+    /// The places, at the ticks that are sampled.
+    PlaceSample,
     Decisions,
     Log(fn(&TickRecord) -> TableResult),
 }
 
 /// The source of each of [`TABLES`], in the same order.
-const SOURCES: [TableSource; 11] = [
+const SOURCES: [TableSource; TABLES.len()] = [
     TableSource::Arrivals(society_tables::agents),
     TableSource::Decisions,
     TableSource::Log(log_tables::calls),
@@ -57,6 +69,9 @@ const SOURCES: [TableSource; 11] = [
     TableSource::Log(log_tables::memories),
     TableSource::Log(log_tables::rewards),
     TableSource::Log(log_tables::metrics),
+    TableSource::NewPlaces,
+    TableSource::PlaceSample,
+    TableSource::Log(place_tables::visits),
 ];
 
 /// The rows of decisions that were built while their tick ran. A round takes three times the memory
@@ -101,14 +116,19 @@ fn rows_of_agents(
 }
 
 impl PendingRows {
-    /// Takes what a tick's rows need from the society. `states` and `ties` get rows only if the
+    /// Takes what a tick's rows need from the society. The sampled tables get rows only if the
     /// tick is `sampled`.
     pub fn new(log: TickLog, society: &SocietyView<'_>, sampled: bool) -> Result<Self, Error> {
         let _span = trace_span!("sample").entered();
-        let built = SOURCES.into_iter().map(|source| {
+        let count = if society.catalog.places.is_some() { TABLES.len() } else { COMMON_TABLES };
+        let built = SOURCES.into_iter().take(count).map(|source| {
             let (rows, agents) = match source {
                 TableSource::Arrivals(rows) => (rows, &log.arrivals[..]),
                 TableSource::Sample(rows) => (rows, if sampled { society.living() } else { &[] }),
+                TableSource::NewPlaces => return place_tables::places(&log, society).map(Some),
+                TableSource::PlaceSample => {
+                    return place_tables::place_states(log.tick, society, sampled).map(Some);
+                }
                 TableSource::Decisions | TableSource::Log(_) => return Ok(None),
             };
             rows_of_agents(rows, agents, &log, society).map(Some)
@@ -173,7 +193,7 @@ impl PendingRows {
     }
 }
 
-/// One tick's rows, for each of [`TABLES`].
+/// One tick's rows, for each of the [`TABLES`] that the world has.
 pub struct TickRows {
     pub(crate) tick: u32,
     pub(crate) tables: Vec<ChunkedRows>,
@@ -184,7 +204,7 @@ pub struct TickRows {
 }
 
 impl TickRows {
-    /// Builds the rows of `states` and `ties` alone, for a tick after tick 0.
+    /// Builds the rows of the sampled tables alone, for a tick after tick 0.
     pub(crate) fn sample(tick: u32, society: &SocietyView<'_>) -> Result<Self, Error> {
         let pending = PendingRows::new(TickLog { tick, ..TickLog::default() }, society, true)?;
         pending.build(Digest::default()).map(|(rows, _)| rows)
@@ -198,8 +218,8 @@ impl TickRows {
         before: Digest,
     ) -> Result<Self, Error> {
         let mut sample = Self::sample(self.tick, society)?;
-        for (index, source) in SOURCES.into_iter().enumerate() {
-            if !matches!(source, TableSource::Sample(_)) {
+        for (index, source) in SOURCES.into_iter().enumerate().take(self.table_digests.len()) {
+            if !matches!(source, TableSource::Sample(_) | TableSource::PlaceSample) {
                 sample.table_digests[index] = self.table_digests[index];
             }
         }

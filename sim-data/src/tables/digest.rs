@@ -113,6 +113,10 @@ fn hash_values(column: &dyn Array, out: &mut Xxh3Default) -> Result<(), ArrowErr
         DataType::Float32 => numbers::<Float32Type, _>(column, f32::to_le_bytes, out),
         DataType::Float64 => numbers::<Float64Type, _>(column, f64::to_le_bytes, out),
         DataType::Utf8 => feed(column.as_string::<i32>().iter().flatten().map(text), out),
+        DataType::Binary => {
+            let hash = |bytes| xxh3_64(bytes).to_le_bytes();
+            feed(column.as_binary::<i32>().iter().flatten().map(hash), out)
+        }
         DataType::Dictionary(..)
             if let Some(names) = column.as_dictionary_opt::<Int32Type>()
                 && let Some(texts) = names.values().as_string_opt::<i32>() =>

@@ -12,8 +12,8 @@ use super::chunks::{ChunkedResult, ChunkedRows};
 /// A tick's log, with the few texts that only the society can give.
 pub(super) struct TickRecord {
     pub(super) log: TickLog,
-    catalog: Arc<Catalog>,
-    /// The name of each person in each choice among people, in order.
+    pub(super) catalog: Arc<Catalog>,
+    /// The name of each person or place in each choice from a shortlist, in order.
     candidates: Texts,
     /// The text of each memory that was formed.
     memories: Texts,
@@ -56,17 +56,19 @@ impl Texts {
 impl TickRecord {
     pub(super) fn new(log: TickLog, society: &SocietyView<'_>) -> Self {
         let catalog = society.catalog.clone();
-        let among_people =
-            log.decisions.iter().filter(|round| catalog.question(round.kind).among_people);
-        let questions: Vec<_> = among_people.flat_map(|round| &round.questions).collect();
+        let rounds =
+            log.decisions.iter().filter(|round| catalog.question(round.kind).has_shortlist);
+        let questions =
+            rounds.flat_map(|round| round.questions.iter().map(|asked| (round.kind, asked)));
+        let questions: Vec<_> = questions.collect();
         Self {
-            candidates: Texts::write(&questions, |question, texts| {
-                for person in question.situations.iter().filter_map(|situation| situation.other) {
-                    texts.add(|out| out.push_str(&society.persona(person).name));
+            candidates: Texts::write(&questions, |&(kind, question), texts| {
+                for at in 0..question.alternatives() {
+                    texts.add(|out| out.push_str(&society.alternative(kind, question, at)));
                 }
             }),
             memories: Texts::write(&log.memories, |row, texts| {
-                texts.add(|out| row.memory.write_text(&catalog, society, row.agent, out));
+                texts.add(|out| row.memory.write_text(&catalog, society, row.agent, true, out));
             }),
             catalog,
             log,
@@ -84,7 +86,7 @@ pub(super) fn decisions(record: &TickRecord) -> ChunkedResult {
     };
     let mut first_candidates = Vec::with_capacity(log.decision_count());
     for round in &log.decisions {
-        match catalog.question(round.kind).among_people {
+        match catalog.question(round.kind).has_shortlist {
             true => first_candidates.extend(round.questions.iter().map(&mut first_candidate)),
             false => first_candidates.extend(std::iter::repeat_n(0, round.questions.len())),
         }
@@ -106,11 +108,11 @@ fn decision_rows(
     fn situation<'a>(row: &Decision<'a>) -> &'a Situation {
         &row.question.situations[row.question.situation_index(row.pick)]
     }
-    // An alternative's name is that of an option or, in a choice among people, that of a person.
+    // An alternative's name is that of an option or of a shortlisted person or place.
     let labels = |decision: &Decision<'_>| {
         let kind = catalog.question(decision.kind);
         let first = first_candidates[(decision.id.0 - rows[0].id.0) as usize];
-        let people = if kind.among_people {
+        let people = if kind.has_shortlist {
             &candidates[first..first + decision.question.alternatives()]
         } else {
             &[]
@@ -119,7 +121,7 @@ fn decision_rows(
             decision.question.legal.iter().map(|option| kind.options[option].name.as_str());
         options.chain(people.iter().copied()).map(RecurringName)
     };
-    Columns::of(rows)
+    let mut columns = Columns::of(rows)
         .add("decision", |decision| decision.id)
         .add("tick", |_| log.tick)
         .add("agent", |decision| decision.question.agent)
@@ -131,8 +133,10 @@ fn decision_rows(
         .list("options", |decision| Some(labels(decision)))
         .list("probs", |decision| Some(decision.answer.probs.iter().copied()))
         .list("candidates", |decision| {
-            let candidates = decision.question.situations.iter().map(|situation| situation.other);
-            catalog.question(decision.kind).among_people.then_some(candidates)
+            let candidates = decision.question.situations.iter().map(|situation| {
+                situation.place.map(|place| place.0).or(situation.other.map(|other| other.0))
+            });
+            catalog.question(decision.kind).has_shortlist.then_some(candidates)
         })
         .list("cues", |decision| {
             Some(situation(decision).cues.iter().map(|cue| &catalog.cues[cue.index()].name))
@@ -144,8 +148,11 @@ fn decision_rows(
         .add("call", |decision| decision.call())
         .add("episode", |decision| Some(decision.question.seat?.episode))
         .add("role", |decision| Some(&catalog.roles[decision.question.seat?.role.index()]))
-        .add("group", |decision| catalog.group(decision.mind))
-        .finish()
+        .add("group", |decision| catalog.group(decision.mind));
+    if catalog.places.is_some() {
+        columns = columns.add("place", |decision| situation(decision).place);
+    }
+    columns.finish()
 }
 
 pub(super) fn calls(TickRecord { log, catalog, .. }: &TickRecord) -> TableResult {

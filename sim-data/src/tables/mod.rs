@@ -6,4 +6,5 @@ pub(crate) mod definitions;
 mod dictionary;
 pub(crate) mod digest;
 mod log_tables;
+mod place_tables;
 mod society_tables;

@@ -1,6 +1,6 @@
 //! Defines the tables that are read from the society itself: `agents`, `states` and `ties`.
 
-use sim_core::{AgentId, AgentTable, Attribute, AttributeKind, Cells, SocietyView, TickLog};
+use sim_core::{AgentId, AgentTable, Attribute, Cells, SocietyView, TickLog};
 
 use super::builder::{Columns, TableResult};
 
@@ -44,20 +44,7 @@ fn with_attributes<'a>(
 ) -> Columns<'a, AgentId> {
     let attributes = society.catalog.attributes.iter().enumerate();
     for (index, attribute) in attributes.filter(|(_, attribute)| is_wanted(attribute)) {
-        let name = &attribute.name;
-        let value = |&agent: &AgentId| society.persona(agent).attribute(index);
-        let has_gaps = attribute.has_gaps;
-        columns = match &attribute.kind {
-            AttributeKind::Category(values) => columns
-                .add_nullable_if(has_gaps, name, |agent| Some(&values[value(agent)? as usize])),
-            AttributeKind::Truth => {
-                columns.add_nullable_if(has_gaps, name, |agent| Some(value(agent)? != 0.0))
-            }
-            AttributeKind::Number { integer: true, .. } => {
-                columns.add_nullable_if(has_gaps, name, |agent| Some(value(agent)? as i64))
-            }
-            AttributeKind::Number { .. } => columns.add_nullable_if(has_gaps, name, value),
-        };
+        columns = columns.attribute(attribute, |&agent| society.persona(agent).attribute(index));
     }
     columns
 }

@@ -8,11 +8,10 @@ use crate::context::{ReadContext, ReadResult};
 use crate::file_format::{FileFormat, read_unpacked};
 use crate::graphs::graph::{ImportedEdge, ImportedGraph};
 use crate::graphs::text_format::GraphFormat;
-use crate::tables::delimited::DelimitedText;
-use crate::tables::headers::name_columns;
+use crate::tables::json;
 use crate::tables::raw_table::{RawTable, check_bytes};
+use crate::tables::read::{FileContents, read_contents, read_delimited};
 use crate::tables::sheet::{Sheet, SheetColumn, SheetColumnKind};
-use crate::tables::{json, layout, parquet, spss, stata, xlsx};
 use crate::wording::quoted;
 
 const NAMES: [&str; 5] = ["name", "full_name", "fullname", "realname", "real_name"];
@@ -24,36 +23,28 @@ const MAX_FILES: usize = 1_000_000;
 /// if the file says so.
 pub fn read_people(context: &mut ReadContext<'_>) -> ReadResult<(Sheet, Option<ImportedGraph>)> {
     let mut records = PeopleRecords { table: RawTable::new("record"), formats: Vec::new() };
-    let bytes = match context.path.is_dir() {
+    let contents = match context.path.is_dir() {
         true => None,
-        false => Some(read_unpacked(context.path)?),
+        false => Some(read_contents(read_unpacked(context.path)?, context)?),
     };
-    let format = bytes.as_deref().map(FileFormat::detect).transpose()?;
-    context.check_sheet(format == Some(FileFormat::Xlsx))?;
-    let mut sheet = match bytes.zip(format) {
-        None => records.read_folder(context).and_then(|()| records.into_sheet(context)),
-        Some((bytes, FileFormat::Parquet)) => {
-            let (table, is_from_run) = parquet::read_table(bytes)?;
-            match name_columns(parquet::typed_sheet(table, context), context) {
-                Ok(sheet) if is_from_run => return Ok((sheet, None)),
-                sheet => sheet,
-            }
+    let mut sheet = match contents {
+        None => {
+            context.check_sheet(false)?;
+            records.read_folder(context).and_then(|()| records.into_sheet(context))
         }
-        Some((bytes, FileFormat::Xlsx)) => {
-            layout::read_table(xlsx::rows(&bytes, context)?, context)?.into_sheet(context)
-        }
-        Some((bytes, FileFormat::Spss)) => spss::read_table(bytes)?.into_sheet(context),
-        Some((bytes, FileFormat::Stata)) => {
-            stata::read_table(&bytes, context.options)?.into_sheet(context)
-        }
-        Some((bytes, FileFormat::Png)) => {
+        Some(FileContents::Stored(sheet)) => return Ok((sheet, None)),
+        Some(FileContents::Table(sheet)) => Ok(sheet),
+        Some(FileContents::Png(bytes)) => {
             records.read(bytes, context.path, context).and_then(|()| records.into_sheet(context))
         }
-        Some((bytes, FileFormat::Text)) => match context.decode(bytes)? {
-            text if json::is_json(&text) => {
-                records.add(&text, context.path).and_then(|()| records.into_sheet(context))
+        Some(FileContents::Text(text)) if json::is_json(&text) => {
+            records.add(&text, context.path).and_then(|()| records.into_sheet(context))
+        }
+        Some(FileContents::Text(text)) => match GraphFormat::detect(&text) {
+            Ok(Some(format)) if format != GraphFormat::NetworkxText => {
+                Err("it is not a table; a graph is read with --ties".into())
             }
-            text => read_delimited(text, context)?.into_sheet(context),
+            _ => read_delimited(text, context)?.into_sheet(context),
         },
     }?;
     if sheet.is_empty() || sheet.columns.is_empty() {
@@ -80,34 +71,6 @@ pub fn read_people(context: &mut ReadContext<'_>) -> ReadResult<(Sheet, Option<I
         ));
     }
     Ok((sheet, follows))
-}
-
-fn read_delimited(text: String, context: &mut ReadContext<'_>) -> ReadResult<RawTable> {
-    if GraphFormat::detect(&text)
-        .is_ok_and(|graph| graph.is_some_and(|format| format != GraphFormat::NetworkxText))
-    {
-        return Err("it is not a table; a graph is read with --ties".into());
-    }
-    let mut delimited = DelimitedText::new(&text, &['#']);
-    if delimited.separator.is_none()
-        && let mut lines = text.lines().filter(|line| !line.starts_with('#') && !line.is_empty())
-        && let words @ 2.. = lines.next().map_or(0, |header| header.split_whitespace().count())
-        && lines.clone().any(|line| line.split_whitespace().any(|word| word.parse::<f64>().is_ok()))
-        && let counts = lines.map(|line| line.split_whitespace().count())
-        && counts.clone().all(|count| count >= words)
-    {
-        if counts.clone().min() != counts.max() {
-            return Err(
-                "its columns are set apart by spaces, and its rows have different numbers \
-                        of words; use commas or tabs"
-                    .into(),
-            );
-        }
-        delimited = delimited.or_spaces();
-    }
-    let mut table = layout::read_table(delimited.rows(), context)?;
-    table.points_are_ambiguous = delimited.separator == Some(b';');
-    Ok(table)
 }
 
 /// Collects people from JSON, and a description of each tool's format that was found.

@@ -8,10 +8,13 @@ use super::cell::RawCell;
 use super::headers::name_columns;
 use super::raw_table::RawTable;
 use super::sheet::{RowLocations, Sheet, SheetColumn, SheetColumnKind};
-use crate::context::{DecimalMark, ReadContext, ReadResult, Remarks};
+use crate::context::{DecimalMark, ReadContext, ReadOptions, ReadResult, Remarks};
 use crate::wording::{counted, listed, quoted};
 
-const LIST_CODES: &str = "list any that stand for a gap in `population.missing`";
+/// Returns the advice to list the codes that stand for a gap.
+fn list_codes(options: &ReadOptions) -> String {
+    format!("list any that stand for a gap in `{}`", options.key("missing"))
+}
 
 impl RawTable {
     /// Infers each column's type, parses its values, and names it.
@@ -54,8 +57,9 @@ impl RawTable {
         if !lists.is_empty() && context.options.decimal.is_none() {
             context.warn(format!(
                 "a value such as `1,2` is read as a list of codes, and kept as text, in {}; if it has \
-                 a decimal comma, set `population.decimal = \",\"`",
-                listed(lists, 3)
+                 a decimal comma, set `{} = \",\"`",
+                listed(lists, 3),
+                context.options.key("decimal")
             ));
         }
         let has_mark = [0, 1].map(|mark| marks.iter().flatten().any(|rows| rows[mark].is_some()));
@@ -83,7 +87,7 @@ impl RawTable {
                     SheetColumnKind::Number,
                     column.numbers(marks, default_mark, self.points_are_ambiguous, context)?,
                 ),
-                None => column.booleans_or_texts(&mut coded),
+                None => column.booleans_or_texts(&mut coded, context.options),
             };
             let remarks = column.remarks;
             columns.push(SheetColumn { name: header, kind, values, remarks });
@@ -94,7 +98,7 @@ impl RawTable {
                 0 => String::new(),
                 count => format!(", and so for {}", counted(count, "more column")),
             };
-            context.warn(format!("{first}{others}; {LIST_CODES}"));
+            context.warn(format!("{first}{others}; {}", list_codes(context.options)));
         }
         name_columns(Sheet { columns, locations: self.locations }, context)
     }
@@ -178,8 +182,9 @@ impl RawColumn<'_> {
             ([Some(row), _], Some(DecimalMark::Comma))
             | ([_, Some(row)], Some(DecimalMark::Point)) => {
                 return Err(format!(
-                    "{}, which `population.decimal` rules out",
-                    self.describe_cell(row)
+                    "{}, which `{}` rules out",
+                    self.describe_cell(row),
+                    context.options.key("decimal")
                 ));
             }
             ([Some(_), _], _) => Some(DecimalMark::Point),
@@ -215,8 +220,9 @@ impl RawColumn<'_> {
         {
             context.warn(format!(
                 "{}, which is read as having three decimals; if the mark sets thousands apart, take \
-                 it out, or name the other one in `population.decimal`",
-                self.describe_cell(row)
+                 it out, or name the other one in `{}`",
+                self.describe_cell(row),
+                context.options.key("decimal")
             ));
         }
         let value = |(row, cell): (usize, &RawCell)| match (cell.as_numbers(), mark) {
@@ -237,7 +243,11 @@ impl RawColumn<'_> {
 
     /// Parses a column that is not numeric. If a survey's codes for a gap are what keep it from
     /// being so, a phrase about them goes to `coded`.
-    fn booleans_or_texts(&mut self, coded: &mut Vec<String>) -> (SheetColumnKind, Vec<f64>) {
+    fn booleans_or_texts(
+        &mut self,
+        coded: &mut Vec<String>,
+        options: &ReadOptions,
+    ) -> (SheetColumnKind, Vec<f64>) {
         let present = self.cells.iter().filter(|cell| !cell.is_gap_among_numbers());
         let mut booleans = present.clone().map(RawCell::as_bool).peekable();
         if booleans.peek().is_some() && booleans.all(|truth| truth.is_some()) {
@@ -261,7 +271,7 @@ impl RawColumn<'_> {
             let header = quoted(self.header);
             let phrase =
                 format!("{header} is text, since it has {} among numbers", listed(texts, 4));
-            self.remarks.warnings.push(format!("{phrase}; {LIST_CODES}"));
+            self.remarks.warnings.push(format!("{phrase}; {}", list_codes(options)));
             coded.extend((codes > 0).then_some(phrase));
         }
         let texts = self.cells.iter().map(|cell| (!cell.is_gap()).then(|| cell.to_string()));

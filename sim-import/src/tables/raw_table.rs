@@ -124,9 +124,10 @@ impl RawTable {
             return (!labelled.is_empty()).then(|| {
                 format!(
                     "{} keeps its codes, since only some have labels: {}; list any that stand for \
-                     a gap in `population.missing`",
+                     a gap in `{}`",
                     quoted(header),
-                    listed(labelled, 6)
+                    listed(labelled, 6),
+                    options.key("missing")
                 )
             });
         } else if !options.needs_numbers(header) {

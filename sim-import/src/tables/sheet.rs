@@ -47,6 +47,11 @@ pub enum SheetColumnKind {
 }
 
 impl Sheet {
+    /// Makes a sheet of `rows` rows that is in no file. Messages call each row a `noun`.
+    pub fn new(columns: Vec<SheetColumn>, rows: usize, noun: &'static str) -> Self {
+        Self { columns, locations: RowLocations { noun, numbers: (1..=rows as u32).collect() } }
+    }
+
     pub fn is_empty(&self) -> bool {
         self.len() == 0
     }
@@ -82,7 +87,7 @@ impl SheetColumn {
         Self { name: name.into(), kind, values, remarks: Remarks::default() }
     }
 
-    pub(crate) fn from_texts(name: &str, texts: impl Iterator<Item = Option<String>>) -> Self {
+    pub fn from_texts(name: &str, texts: impl Iterator<Item = Option<String>>) -> Self {
         let mut known = IndexSet::new();
         let encode = |text: Option<String>| {
             let Some(text) = text.filter(|text| !text.is_empty()) else { return f64::NAN };

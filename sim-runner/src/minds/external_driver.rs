@@ -171,11 +171,7 @@ impl ConnectedMind {
         let places = 0..question.alternatives();
         let legal: Vec<_> =
             places.map(|index| question.legal.iter().nth(index).unwrap_or(index)).collect();
-        let candidate = |index: usize| question.situations.get(index)?.other;
-        let name = |&index: &usize| match candidate(index) {
-            Some(person) if kind.among_people => round.people.persona(person).name.clone(),
-            _ => kind.options[index].name.clone(),
-        };
+        let name = |at: usize| round.society.alternative(round.kind, question, at).into();
         let value = |stat: &ObservedStat| stat.value(round.society, question.agent);
         ExternalQuestion {
             decision: round.decision(index).0,
@@ -184,7 +180,7 @@ impl ConnectedMind {
             question: kind.name.clone(),
             episode: seat.map(|seat| seat.episode.0),
             role: seat.map(|seat| catalog.roles[seat.role.index()].clone()),
-            options: legal.iter().map(name).collect(),
+            options: (0..legal.len()).map(name).collect(),
             legal,
             stats: self.stats.iter().map(value).collect(),
             situations: situations.collect(),

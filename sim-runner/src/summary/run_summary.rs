@@ -30,6 +30,8 @@ pub struct RunSummary {
     pub model_tokens: u64,
     /// What each served model's servers counted.
     pub servers: BTreeMap<String, ServerRecord>,
+    /// The names of the run's tables.
+    pub tables: &'static [&'static str],
     pub digest: Digest,
     /// The time that the run took. A stored run does not record it.
     pub seconds: Option<f64>,
@@ -69,6 +71,7 @@ impl RunSummary {
             budget: manifest.budget,
             model_tokens: manifest.model_tokens,
             servers: manifest.servers.clone(),
+            tables: manifest.table_names(),
             digest: manifest.digest,
             seconds: None,
             events: BTreeMap::new(),

@@ -39,7 +39,7 @@ pub(crate) struct HealthCounters {
 impl HealthCounters {
     pub(super) fn add_rounds(&mut self, rounds: &[DecisionRound], catalog: &Catalog) {
         self.picks.resize(catalog.questions.len(), Vec::new());
-        let rounds = rounds.iter().filter(|round| !catalog.question(round.kind).among_people);
+        let rounds = rounds.iter().filter(|round| !catalog.question(round.kind).has_shortlist);
         let parts = rounds.flat_map(|round| {
             let parts = round.questions.chunks(PART_SIZE).zip(round.picks.chunks(PART_SIZE));
             parts.map(|(questions, picks)| (round.kind, questions, picks))

@@ -12,8 +12,9 @@ use sim_worlds::{LoadError, MAX_TICKS, World, WorldText};
 use toml_edit::{DocumentMut, Item, Value};
 
 /// The name and the text of each experiment that is built into the program.
-pub const BUILT_IN_EXPERIMENTS: [(&str, &str); 3] = [
+pub const BUILT_IN_EXPERIMENTS: [(&str, &str); 4] = [
     ("cash-transfer", include_str!("../../../experiments/cash-transfer.toml")),
+    ("closing-shops", include_str!("../../../experiments/closing-shops.toml")),
     ("correction", include_str!("../../../experiments/correction.toml")),
     ("seeding", include_str!("../../../experiments/seeding.toml")),
 ];

@@ -142,7 +142,7 @@ fn read_audits(
             let (scores, student_probs) = answers.remove(&decision.integer()?)?;
             let id =
                 catalog.questions.iter().position(|kind| Some(&*kind.name) == question.text())?;
-            let kind = Some(&catalog.questions[id]).filter(|kind| !kind.among_people)?;
+            let kind = Some(&catalog.questions[id]).filter(|kind| !kind.has_shortlist)?;
             let index = |name: Cell<'_>| {
                 kind.options.iter().position(|option| Some(&*option.name) == name.text())
             };

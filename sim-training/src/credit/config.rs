@@ -65,7 +65,7 @@ pub(crate) struct CreditConfig {
     /// The questions whose answers can be candidates.
     pub questions: Vec<String>,
     /// The questions that are choices among people, which the option model leaves out.
-    pub among_people: Vec<String>,
+    pub with_shortlists: Vec<String>,
     /// The number of ticks that a rollout continues after its decision's period ends.
     pub horizon: u32,
     /// Whether to fit the option model.

@@ -187,7 +187,7 @@ impl TickReader<'_> {
                     starters.push(agent);
                 }
                 if config.estimates_options
-                    && config.among_people.iter().all(|name| name != question)
+                    && config.with_shortlists.iter().all(|name| name != question)
                 {
                     let options = options.list()?.zip(probs.list()?);
                     let options = options.map(|(name, prob)| name.text().zip(prob.number()));

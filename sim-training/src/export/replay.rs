@@ -255,7 +255,7 @@ impl RunExporter<'_, '_> {
                 None => self.formatter.render(prompt, replayed.world.mind_of(decision.mind))?,
             },
             cues: cues.map(|cue| catalog.cues[cue.index()].name.clone()).collect(),
-            choices: choices.cloned().collect(),
+            choices: choices.map(String::from).collect(),
         }))
     }
 

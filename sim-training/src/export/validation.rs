@@ -66,13 +66,13 @@ impl Export {
 
         let kinds =
             || catalogs().flat_map(|catalog| &catalog.questions).filter(|kind| kind.is_choice());
-        let is_usable = |kind: &&QuestionKind| !(kind.among_people && self.format.has_payoffs());
+        let is_usable = |kind: &&QuestionKind| !(kind.has_shortlist && self.format.has_payoffs());
         let usable: IndexSet<_> = kinds().filter(is_usable).map(|kind| &kind.name).collect();
         for name in &self.questions {
             check(&format!("question for `{}` called", self.format.name()), name, usable.clone())?;
         }
         for rule in &self.labels {
-            let options = kinds().filter(|kind| !kind.among_people).flat_map(|kind| &kind.options);
+            let options = kinds().filter(|kind| !kind.has_shortlist).flat_map(|kind| &kind.options);
             check("option", &rule.option, options.map(|option| &option.name).collect())?;
             for (cue, _) in &rule.cues {
                 let cues = catalogs().flat_map(|catalog| &catalog.cues);
@@ -94,8 +94,8 @@ impl Export {
             terms,
             horizon: self.horizon.unwrap_or(horizon),
             estimates_options: self.uses_log(),
-            among_people: kinds()
-                .filter(|kind| kind.among_people)
+            with_shortlists: kinds()
+                .filter(|kind| kind.has_shortlist)
                 .map(|kind| kind.name.clone())
                 .collect(),
             exit_reward: self.exit_reward,

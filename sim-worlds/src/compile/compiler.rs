@@ -10,7 +10,9 @@ use super::memory_use::MemoryUse;
 use crate::config::{Code, Count, Named, Number, Span, Spanned, Text, misplaced_key};
 use crate::diagnostics::Diagnostics;
 use crate::engine_event::EngineEvent;
-use crate::expr::{Effect, Expr, ExprContext, ExprType, PersonAttribute, SymbolTable, SyntaxError};
+use crate::expr::{
+    Effect, Expr, ExprContext, ExprType, PeopleSet, PersonAttribute, SymbolTable, SyntaxError,
+};
 
 /// The largest number of entries in any one table of a world, such as its stats or its cues.
 pub(crate) const MAX_ENTRIES: usize = 1000;
@@ -201,6 +203,13 @@ impl<'a> Compiler<'a> {
             Some(effect)
         };
         effects.iter().filter_map(parse).collect()
+    }
+
+    /// Compiles the name of a set of people, such as `ties` or `at(here)`.
+    pub(crate) fn people(&mut self, text: &Text, context: ExprContext) -> Option<PeopleSet> {
+        let place = self.diagnostics.place(&text.span());
+        let people = PeopleSet::parse(text.get_ref(), &self.names, context, place);
+        self.report_syntax_error(people, text.span(), text.get_ref())
     }
 
     /// Returns a whole number, which must be in `range`.

@@ -69,7 +69,7 @@ impl Compiler<'_> {
         let pieces = self.report_syntax_error(pieces, text.span(), written).unwrap_or_default();
         let piece = |piece| match piece {
             SentencePiece::Ready(piece) => Some(piece),
-            SentencePiece::Number { source, span, value, format } => {
+            SentencePiece::Number { source, span, value, format, labels } => {
                 let span = self.diagnostics.within(text.span(), written, span);
                 if let Some(reason) = refusal {
                     let message = format!("`{source}` cannot be shown here, since {reason}");
@@ -77,8 +77,13 @@ impl Compiler<'_> {
                     return Some(TemplatePiece::Text(source.into()));
                 }
                 let attributes = value.attributes();
-                let number =
-                    ShownNumber { source: source.into(), format, attributes, is_needed: false };
+                let number = ShownNumber {
+                    source: source.into(),
+                    format,
+                    labels,
+                    attributes,
+                    is_needed: false,
+                };
                 self.add_number(number, value, span).map(TemplatePiece::Number)
             }
         };

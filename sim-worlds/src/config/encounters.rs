@@ -36,6 +36,9 @@ question_config! {
         pub(crate) known: Option<Count>,
         /// The number of strangers that are shortlisted [1].
         pub(crate) strangers: Option<Count>,
+        /// Strangers are drawn from these people, such as "near(home, 2)" [friends of friends, or
+        /// else anyone].
+        pub(crate) strangers_from: Option<Text>,
         /// This weight says how likely a person is to be shortlisted. A weight of 0 rules them out.
         pub(crate) salience: Option<Code>,
         /// With `salience`, each shortlisted stranger is drawn from this many candidates [4].

@@ -25,6 +25,11 @@ pub(crate) struct EventConfig {
     /// The changes that the event makes, such as "energy -= 10".
     #[serde(default)]
     pub(crate) effects: Vec<Text>,
+    /// The people whom `audience` applies to, such as "at(here)" or "everyone".
+    pub(crate) reaches: Option<Text>,
+    /// These effects apply once for each person reached, who is `other`.
+    #[serde(default)]
+    pub(crate) audience: Vec<Text>,
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
@@ -46,4 +51,5 @@ pub(crate) enum CompanionKind {
     Child,
     Housemate,
     Lender,
+    Occupant,
 }

@@ -22,6 +22,11 @@ pub(crate) struct LifeConfig {
     pub(crate) leaves_when: Option<Code>,
     /// An agent for whom this holds has completed its stay, so its leaving has no price in training.
     pub(crate) completes_when: Option<Code>,
+    /// An agent for whom this holds is adopted, by a relative if possible, or else by a tie or a
+    /// stranger.
+    pub(crate) orphaned_when: Option<Code>,
+    /// A person, as `other`, can adopt an orphan if this holds.
+    pub(crate) adopts_when: Option<Code>,
     /// This account takes the money that has no heir, and the money of agents who leave.
     pub(crate) estates: Option<Text>,
     /// Besides the family, an agent with a tie to the dead person is bereaved if this holds.

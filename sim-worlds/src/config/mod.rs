@@ -23,6 +23,7 @@ mod minds;
 mod misplaced;
 mod network;
 mod options;
+mod places;
 mod population;
 mod questions;
 mod schema;
@@ -56,6 +57,7 @@ pub(crate) use self::network::{
     NamedTieConfig, NetworkConfig, NetworkShape, Repeats, TieGroupConfig,
 };
 pub(crate) use self::options::OptionKeys;
+pub(crate) use self::places::{AnchorConfig, PlaceKindConfig, PlaceLayout, PlacesConfig};
 pub(crate) use self::population::{AttributeConfig, PopulationConfig};
 pub(crate) use self::questions::QuestionKeys;
 pub use self::schema::schema;

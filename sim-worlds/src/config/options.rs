@@ -51,7 +51,7 @@ macro_rules! option_config {
     };
     ($head:tt [$($field:tt)*] audience $($rest:ident)*) => {
         option_config!($head [
-            /// These effects apply once for each bystander, who is `other`.
+            /// These effects apply once for each bystander or person reached, who is `other`.
             #[serde(default)]
             pub(crate) audience: Vec<Text>,
             $($field)*
@@ -115,7 +115,7 @@ pub(super) fn explain_misplaced_keys(schema: &mut Schema) {
         "base": "in a question that picks an option, and this one picks a person",
         "when": "in a question that picks an option, and this one picks a person",
         "amount": "outside a feed, where the amount is the post",
-        "audience": "in a conversation or a game",
+        "audience": "in a choice, a conversation or a game",
         "does": "in a feed",
         "ends": "in a question that a later step or turn follows",
         "direction": "in a question that has a `scene`, which an encounter's steps cannot have",

@@ -20,6 +20,10 @@ pub(crate) struct PopulationConfig {
     pub(crate) persona_length: Option<Count>,
     /// Agents who have no name draw a first name from this list. Each is one word.
     pub(crate) first_names: Option<Spanned<Vec<Text>>>,
+    /// Each entry has the first names for one value of the attribute `gender` or `sex` [those of
+    /// `first_names` that are not known to be the other sex's].
+    #[serde(default)]
+    pub(crate) first_names_for: Named<Spanned<Vec<Text>>>,
     /// Agents who have no name draw a last name from this list.
     pub(crate) last_names: Option<Spanned<Vec<Text>>>,
     /// The people who are written out by name, each with attributes and starting stats.

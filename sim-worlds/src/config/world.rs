@@ -20,6 +20,7 @@ use super::memory::MemoryConfig;
 use super::metrics::{LifeRewardConfig, MeasureConfig};
 use super::minds::{GroupMindConfig, MindConfig};
 use super::network::NetworkConfig;
+use super::places::PlacesConfig;
 use super::population::PopulationConfig;
 use super::stats::StatConfig;
 use super::stories::StoryConfig;
@@ -61,6 +62,8 @@ pub(crate) struct WorldConfig {
     pub(crate) population: PopulationConfig,
     /// The ties that the world starts with, and the rules by which ties change.
     pub(crate) network: Option<NetworkConfig>,
+    /// The places of the world, and which of them each agent has.
+    pub(crate) places: Option<PlacesConfig>,
     /// Stats are numbers that each agent has, and that change.
     #[serde(default)]
     pub(crate) stats: Named<StatConfig>,

@@ -47,6 +47,7 @@ pub(crate) fn declare(compiler: &mut Compiler<'_>, cues: &Named<CueConfig>) {
         | ExprContext::OTHER
         | ExprContext::CONVERSATION
         | ExprContext::POST
+        | ExprContext::PLACE
         | ExprContext::DEDUCED;
     for (name, cue) in &cues {
         compiler.require_free_name(name);

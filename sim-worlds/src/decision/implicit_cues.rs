@@ -35,7 +35,10 @@ pub(crate) fn declare(compiler: &mut Compiler<'_>, config: &WorldConfig) {
         add(compiler, name, when, Template::default(), Some(effect), None);
     }
     for (name, rates) in compiler.entries(&config.base_rates) {
-        let when = compiler.condition_or_true(&rates.when, ExprContext::STATE);
+        // The question checks that it has what the condition needs.
+        let context =
+            ExprContext::STATE | ExprContext::OTHER | ExprContext::CONVERSATION | ExprContext::POST;
+        let when = compiler.condition_or_true(&rates.when, context);
         let effect = CueEffect::Rates(Vec::new());
         add(
             compiler,
@@ -122,7 +125,7 @@ pub(crate) fn find_question(compiler: &mut Compiler<'_>, name: &Text) -> Option<
     let message = format!("`{name}` is no choice among fixed options, so it has no base rates");
     compiler
         .diagnostics
-        .require(kind.is_choice() && !kind.among_people, name.span(), message)
+        .require(kind.is_choice() && !kind.has_shortlist, name.span(), message)
         .then(|| id.into())
 }
 

@@ -1,6 +1,6 @@
 //! Compiles `[memory]`: the kinds of memory, and how many memories an agent keeps.
 
-use sim_core::MemoryKind;
+use sim_core::{MemoryKind, MemoryKindId};
 
 use crate::compile::Compiler;
 use crate::config::MemoryConfig;
@@ -26,7 +26,23 @@ pub(crate) fn declare(compiler: &mut Compiler<'_>, memory: &MemoryConfig) {
             half_life: compiler.bounded_or(&kind.half_life, half_life, HALF_LIVES) as f32,
             valence: compiler.bounded_or(&kind.valence, 0.0, -1.0..=1.0) as f32,
             told_as: kind.told_as.as_ref().and_then(|name| compiler.memory_kind(name)),
+            is_gossip: false,
         };
         compiler.catalog.memories.push(kind);
+    }
+    let memories = &mut compiler.catalog.memories;
+    for told in memories.iter().filter_map(|kind| kind.told_as).collect::<Vec<_>>() {
+        memories[told.index()].is_gossip = memories[told.index()].text.mentions_other();
+    }
+}
+
+/// Lets a kind of memory be told after its subject has gone, as the news of a death is.
+pub(crate) fn allow_posthumous(compiler: &mut Compiler<'_>, kind: MemoryKindId) {
+    let memories = &mut compiler.catalog.memories;
+    let mut next = Some(kind);
+    for _ in 0..=memories.len() {
+        let Some(kind) = next else { return };
+        memories[kind.index()].is_gossip = false;
+        next = memories[kind.index()].told_as;
     }
 }

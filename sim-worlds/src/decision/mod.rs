@@ -8,6 +8,7 @@ pub(crate) mod memory_kinds;
 pub(crate) mod minds;
 pub(crate) mod number_slots;
 pub(crate) mod observation;
+pub(crate) mod place_shortlist;
 pub(crate) mod question;
 pub(crate) mod relevance;
 mod round;

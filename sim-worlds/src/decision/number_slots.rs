@@ -17,7 +17,7 @@ pub(crate) fn evaluate<'a>(
     let catalog = society.catalog;
     let value = |(id, expr): (NumberId, &Expr)| {
         let value = expr.shown_value(scope).map_err(|error| on_error(id, error)).ok()??;
-        Some((id, catalog.numbers[id.index()].format.round(value)?))
+        Some((id, catalog.numbers[id.index()].shown(value)?))
     };
     let values = numbers.into_iter().filter_map(value).collect();
     let other = situation.other.map(|other| society.persona(other));

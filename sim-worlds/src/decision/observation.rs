@@ -36,6 +36,8 @@ pub(crate) struct ObservationBuilder {
     pub(crate) id: QuestionId,
     cues: Vec<(CueId, CueTest)>,
     history: Option<HistoryWindow>,
+    /// Whether each situation is about a place.
+    has_place: bool,
     /// The numbers of all the question's sentences, including its voice's.
     numbers: Vec<(NumberId, Expr)>,
 }
@@ -52,8 +54,17 @@ impl ObservationBuilder {
         let message =
             format!("there is already a question `{name}`; rename one, or give a step a `name`");
         compiler.diagnostics.require(is_new, name.span(), message);
-        let implicit_cues =
+        let implicit_cues: Vec<_> =
             compiler.implicit_cues_for(name.get_ref()).filter(|_| keys.is_own).collect();
+        for &cue in &implicit_cues {
+            if let Some(reason) = context.lacks(compiler.cue_needs(cue)) {
+                let message = format!(
+                    "the condition of `{}` {reason}",
+                    compiler.catalog.cues[cue.index()].name
+                );
+                compiler.diagnostics.error(name.span(), message);
+            }
+        }
         let cues = [implicit_cues, resolve_cues(compiler, keys.cues, context)].concat();
         let history = keys.history.as_ref().and_then(|config| compile_history(compiler, config));
         let kind = QuestionKind {
@@ -69,7 +80,7 @@ impl ObservationBuilder {
             history: history.as_ref().map_or(0, |window| window.last),
             linked: 0.0,
             options: Vec::new(),
-            among_people: false,
+            has_shortlist: false,
             temperature: 1.0,
             voice: None,
         };
@@ -80,7 +91,13 @@ impl ObservationBuilder {
             compiler.memory_use.recalls.push(recall);
         }
         let cues = cues.into_iter().map(|cue| (cue, CueTest::new(compiler, cue))).collect();
-        let mut builder = Self { id, cues, history, numbers: Vec::new() };
+        let mut builder = Self {
+            id,
+            cues,
+            history,
+            has_place: context.has(ExprContext::PLACE),
+            numbers: Vec::new(),
+        };
         builder.add_numbers(compiler, kind.templates(&compiler.catalog));
         compiler.catalog.questions.push(kind);
         builder
@@ -138,6 +155,7 @@ impl ObservationBuilder {
         for (lane, situation) in situations.into_iter().enumerate() {
             let agent = scope.agents[lane];
             situation.other = scope.other_in(lane);
+            situation.place = self.has_place.then_some(scope.places[lane]);
             if recall > 0 {
                 let topics = situation.cues.iter().map(|cue| cue.index());
                 let topics = topics.filter(|&cue| catalog.cues[cue].effect.is_none());

@@ -11,6 +11,7 @@ use super::observation::{ObservationBuilder, PromptKeys};
 use crate::compile::{Compiler, OptionConditions};
 use crate::config::{Named, OptionKeys, QuestionKeys, Spanned, Text};
 use crate::expr::{EvalError, Expr, ExprContext, Scope};
+use crate::runtime::audience::Audience;
 use crate::runtime::{Consequence, Effects};
 
 /// The place of a question in its block, which decides the context of its expressions.
@@ -18,6 +19,8 @@ use crate::runtime::{Consequence, Effects};
 pub(crate) enum QuestionRole {
     /// A choice that an agent makes by itself.
     Solo { has_companion: bool },
+    /// A choice among places.
+    Places,
     /// The first step of an encounter.
     Seek,
     /// Any later step of an encounter.
@@ -25,7 +28,7 @@ pub(crate) enum QuestionRole {
     /// A turn of a conversation.
     Talk,
     /// A step of a game. `extra` is any further context that the game supplies.
-    Play { extra: ExprContext, among_people: bool },
+    Play { extra: ExprContext, has_shortlist: bool },
     /// The telling or the hearing of a claim.
     Claim,
     /// The reaction to a post in a feed.
@@ -40,6 +43,7 @@ impl QuestionRole {
         match self {
             Self::Solo { has_companion: false } | Self::Write => ExprContext::STATE,
             Self::Solo { has_companion: true } | Self::Seek | Self::Step | Self::Claim => pair,
+            Self::Places => ExprContext::STATE | ExprContext::PLACE,
             Self::Talk => pair | ExprContext::CONVERSATION,
             Self::Play { extra, .. } => pair | ExprContext::CONVERSATION | extra,
             Self::Read => pair | ExprContext::POST,
@@ -51,9 +55,9 @@ impl QuestionRole {
         matches!(self, Self::Solo { .. } | Self::Talk)
     }
 
-    /// Returns whether the agent picks a person, rather than one of the options.
-    fn is_among_people(self) -> bool {
-        matches!(self, Self::Seek | Self::Play { among_people: true, .. })
+    /// Returns whether the agent picks a person or a place, rather than one of the options.
+    fn has_shortlist(self) -> bool {
+        matches!(self, Self::Seek | Self::Places | Self::Play { has_shortlist: true, .. })
     }
 }
 
@@ -64,7 +68,7 @@ pub(super) struct OptionRule {
     pub(super) weight: Expr,
     pub(super) consequence: Consequence,
     /// The effects that apply for each bystander in a group.
-    audience: Effects,
+    pub(super) audience: Effects,
     ends: bool,
     is_spoken: bool,
 }
@@ -77,6 +81,8 @@ pub(crate) struct QuestionBuilder {
     /// The agents for whom this holds are asked.
     pub(crate) when: Expr,
     pub(super) options: Vec<OptionRule>,
+    /// The people whom the options' `audience` applies to, outside any group.
+    pub(crate) reach: Option<Audience>,
     /// The place where the question is written, for errors during a run.
     pub(super) place: Arc<str>,
 }
@@ -101,9 +107,9 @@ impl QuestionBuilder {
         role: QuestionRole,
     ) -> Self {
         let context = role.context();
-        let among_people = role.is_among_people();
-        if among_people {
-            check_among_people(compiler, &keys.options);
+        let has_shortlist = role.has_shortlist();
+        if has_shortlist {
+            check_shortlist_options(compiler, &keys.options);
         }
         if keys.scene.is_none() {
             for option in keys.options.values() {
@@ -111,13 +117,15 @@ impl QuestionBuilder {
                 compiler.refuse_misplaced(option.direction.as_ref(), belongs);
             }
         }
-        let audience_context = if among_people { context | ExprContext::PICKED } else { context };
+        let picks_person = has_shortlist && role != QuestionRole::Places;
+        let audience_context =
+            context | if picks_person { ExprContext::PICKED } else { ExprContext::OTHER };
 
         let entries = compiler.entries(&keys.options);
-        let (allowed, message) = match among_people {
+        let (allowed, message) = match has_shortlist {
             true => (
                 2..=2,
-                "a choice among people needs two options: for a person, then against".into(),
+                "a choice among people or places needs two options: for one, then against".into(),
             ),
             false => (
                 2..=OptionSet::CAPACITY,
@@ -129,11 +137,15 @@ impl QuestionBuilder {
             keys.options_span.clone(),
             message,
         );
-        // A seeker's `when` is tested before there is any other person.
-        let when_context = if role == QuestionRole::Seek { ExprContext::STATE } else { context };
+        // A seeker's `when` is tested before there is any other person or any place.
+        let when_context = if matches!(role, QuestionRole::Seek | QuestionRole::Places) {
+            ExprContext::STATE
+        } else {
+            context
+        };
         let when = compiler.condition_or_true(keys.when, when_context | ExprContext::RANDOM);
         // Other roles may test `when` with another pair of people than the options have.
-        let guard = if matches!(role, QuestionRole::Solo { .. }) {
+        let guard = if matches!(role, QuestionRole::Solo { .. } | QuestionRole::Places) {
             when.clone()
         } else {
             Expr::constant(1.0)
@@ -193,10 +205,10 @@ impl QuestionBuilder {
         }
         let kind = &mut compiler.catalog.questions[observation.id.index()];
         kind.options = kinds;
-        kind.among_people = among_people;
+        kind.has_shortlist = has_shortlist;
         kind.linked = linked;
         kind.temperature = temperature;
-        if !among_people {
+        if !has_shortlist {
             let spans = entries
                 .iter()
                 .map(|(name, option)| option.when.as_ref().map_or(name.span(), Spanned::span));
@@ -214,6 +226,7 @@ impl QuestionBuilder {
             domain: RngDomain::new("question").and(name.get_ref()),
             when,
             options,
+            reach: None,
             place: compiler.diagnostics.place(&name.span()),
         }
     }
@@ -279,13 +292,13 @@ fn compile_voice(
 
 /// Reports the keys that have no effect in a choice among people. Such a choice scores the people,
 /// so its options have no `when` or `base`, and only the first option has an outcome.
-fn check_among_people(compiler: &mut Compiler<'_>, options: &Named<OptionKeys<'_>>) {
+fn check_shortlist_options(compiler: &mut Compiler<'_>, options: &Named<OptionKeys<'_>>) {
     for (index, option) in options.values().enumerate() {
-        let belongs = "in a question that picks an option, and this one picks a person";
+        let belongs = "in a question that picks an option, and this one picks a person or a place";
         compiler.refuse_misplaced(option.when.as_ref(), belongs);
         compiler.refuse_misplaced(option.base.as_ref(), belongs);
         if index > 0 {
-            let belongs = "in the first option of a choice among people";
+            let belongs = "in the first option of a choice among people or places";
             compiler.refuse_misplaced(option.weight.as_ref(), belongs);
             compiler.refuse_misplaced(option.amount.as_ref(), belongs);
             compiler.refuse_misplaced(option.audience.first(), belongs);

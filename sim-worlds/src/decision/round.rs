@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use sim_core::{
-    AgentId, Changes, OptionSet, Outcome, PerOption, Question, Situation, Tick, TickError, parallel,
+    AgentId, Cause, Changes, OptionSet, Outcome, PerOption, PlaceId, Question, Situation, Tick,
+    TickError, parallel,
 };
 use smallvec::SmallVec;
 use tracing::span::EnteredSpan;
@@ -12,6 +13,29 @@ use tracing::trace_span;
 use super::question::QuestionBuilder;
 use crate::expr::{BATCH, BatchScope, EffectValues, EvalError, Lanes, Scope};
 use crate::runtime::{EvalContext, Person};
+
+/// What a shortlist is of: people or places.
+pub(crate) trait Candidate: Copy {
+    fn person(self) -> Option<AgentId> {
+        None
+    }
+
+    fn place(self) -> Option<PlaceId> {
+        None
+    }
+}
+
+impl Candidate for AgentId {
+    fn person(self) -> Option<AgentId> {
+        Some(self)
+    }
+}
+
+impl Candidate for PlaceId {
+    fn place(self) -> Option<PlaceId> {
+        Some(self)
+    }
+}
 
 /// Returns a question with no options yet, and this many empty situations.
 #[inline]
@@ -92,23 +116,26 @@ impl QuestionBuilder {
         })
     }
 
-    /// Builds the question of which person to pick, for each agent with its `shortlists`.
-    pub(crate) fn questions_among(
+    /// Builds the question of which person or place to pick, for each agent with its `shortlists`.
+    pub(crate) fn questions_among<C: Candidate>(
         &self,
         context: &EvalContext<'_>,
-        shortlists: &[(AgentId, impl AsRef<[AgentId]>)],
+        shortlists: &[(AgentId, impl AsRef<[C]>)],
     ) -> Result<Vec<Question>, EvalError> {
         let mut questions: Vec<_> = shortlists
             .iter()
             .map(|(agent, others)| blank_question(*agent, others.as_ref().len()))
             .collect();
-        let pairs = &mut shortlists
-            .iter()
-            .flat_map(|(agent, others)| others.as_ref().iter().map(|&other| (*agent, Some(other))));
+        let pairs = shortlists.iter().flat_map(|(agent, candidates)| {
+            candidates.as_ref().iter().map(|&candidate| (*agent, candidate))
+        });
+        let mut places = pairs.clone().filter_map(|(_, candidate)| candidate.place());
+        let pairs = &mut pairs.map(|(agent, candidate)| (agent, candidate.person()));
         let mut situations = questions.iter_mut().flat_map(|question| &mut question.situations);
         let mut weights = Vec::new();
         let scope = &mut context.batch::<BATCH>();
         while scope.load(pairs) {
+            scope.places.iter_mut().zip(&mut places).for_each(|(lane, place)| *lane = place);
             self.weigh_candidates(scope, situations.by_ref().take(BATCH), &mut weights)?;
         }
         let mut weights = weights.into_iter();
@@ -173,7 +200,18 @@ impl QuestionBuilder {
                     quotes.get(order[first + lane]).and_then(Option::as_ref),
                 )
             };
-            self.changes_in(scope, picked, |_, _| Ok(()), out)
+            for lane in scope.lanes.iter() {
+                scope.places[lane] = picked(lane).0.place.unwrap_or_default();
+            }
+            let reach_audience = |lane: usize, out: &mut Changes| {
+                let Some(reach) = &self.reach else { return Ok(()) };
+                let (outcome, quote) = picked(lane);
+                let option = &self.options[outcome.option];
+                let cause =
+                    Cause { event: option.consequence.event, decision: Some(outcome.decision) };
+                reach.changes(&option.audience, &context.scope_of(outcome), cause, quote, out)
+            };
+            self.changes_in(scope, picked, reach_audience, out)
         })?;
         tick.apply_lists(&changes);
         Ok(())

@@ -7,11 +7,14 @@ use smallvec::SmallVec;
 
 use crate::compile::Compiler;
 use crate::config::{SeekConfig, Spanned};
-use crate::expr::{EvalError, Expr, ExprContext};
+use crate::expr::{EvalError, Expr, ExprContext, PeopleSet};
 use crate::runtime::EvalContext;
 
 /// The number of people whose salience is evaluated at a time. Few agents have many more ties.
 const WEIGHED_AT_ONCE: usize = 16;
+
+/// A seeker gives up on a stranger after drawing this many people whom it knows already.
+const TRIES_FOR_A_STRANGER: u32 = 8;
 
 type ShortlistedAgents = SmallVec<[AgentId; 8]>;
 
@@ -21,6 +24,7 @@ pub(crate) struct Shortlist {
     /// The weight with which a person is shortlisted, and the number of candidates from which each
     /// stranger is drawn.
     salience: Option<(Expr, u32)>,
+    strangers_from: Option<PeopleSet>,
 }
 
 impl Shortlist {
@@ -36,7 +40,7 @@ impl Shortlist {
         let longest = &mut compiler.catalog.longest_shortlist;
         *longest = (known as usize + strangers as usize).max(*longest);
         if seek.salience.is_none() {
-            compiler.refuse_misplaced(seek.pool.as_ref(), "beside `salience`, in `seek`");
+            compiler.refuse_misplaced(seek.pool.as_ref(), "beside `salience`");
         }
         let salience = seek.salience.as_ref().map(|code| {
             (
@@ -44,7 +48,10 @@ impl Shortlist {
                 compiler.count_or(&seek.pool, 4, 1..=64),
             )
         });
-        Self { known, strangers, salience }
+        compiler.refuse_unused(&seek.strangers_from, strangers == 0, "`strangers`");
+        let strangers_from =
+            seek.strangers_from.as_ref().and_then(|text| compiler.people(text, ExprContext::STATE));
+        Self { known, strangers, salience, strangers_from }
     }
 
     /// Draws some of the agent's ties, and some people that it has no tie to.
@@ -80,17 +87,43 @@ impl Shortlist {
         for _ in 0..self.strangers {
             let stranger = match &self.salience {
                 Some((salience, pool)) => {
-                    let pool: ShortlistedAgents = (0..*pool)
-                        .filter_map(|_| draw_stranger(context, agent, &shortlist, stream))
-                        .collect();
+                    let pool = self.draw_strangers(context, agent, *pool, &shortlist, stream);
                     weighted_index(&weigh(salience, &pool)?, stream.random())
                         .map(|index| pool[index])
                 }
-                None => draw_stranger(context, agent, &shortlist, stream),
+                None => self.draw_strangers(context, agent, 1, &shortlist, stream).pop(),
             };
             shortlist.extend(stranger);
         }
         Ok(shortlist)
+    }
+
+    /// Draws up to `count` people who are new to the agent and to the shortlist. They may repeat.
+    fn draw_strangers(
+        &self,
+        context: &EvalContext<'_>,
+        agent: AgentId,
+        count: u32,
+        shortlist: &[AgentId],
+        stream: &mut RngStream,
+    ) -> ShortlistedAgents {
+        let Some(people) = &self.strangers_from else {
+            return (0..count)
+                .filter_map(|_| draw_stranger(context, agent, shortlist, stream))
+                .collect();
+        };
+        let society = &context.society;
+        let known = society.network.others(agent);
+        let is_new = |other: &AgentId| {
+            !shortlist.contains(other) && !known.contains(other) && !society.is_gone(*other)
+        };
+        let mut found = ShortlistedAgents::new();
+        people.with_parts(&context.scope(agent), |parts| {
+            let tries = (0..TRIES_FOR_A_STRANGER * count)
+                .filter_map(|_| PeopleSet::pick(parts, agent, stream.random()));
+            found.extend(tries.filter(is_new).take(count as usize));
+        });
+        found
     }
 }
 

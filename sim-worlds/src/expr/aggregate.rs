@@ -1,83 +1,16 @@
 //! Evaluates summaries over several people, such as `share(ties.friend, other.vaccinated)`, and ranks.
 
-use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::Arc;
 
-use bevy_ecs::resource::Resource;
 use sim_core::{AgentId, SlotOwner};
 use smallvec::SmallVec;
 
 use super::functions::Summary;
 use super::lanes::{BATCH, Lanes};
 use super::program::{Aggregate, Members};
-use super::run::is_true;
 use super::scope::Scope;
+use super::tally::{PopulationTable, PopulationTables, Tally};
 use super::variable::Variable;
-
-/// The running summary of some members' values.
-#[derive(Clone, Copy, Default)]
-struct Tally {
-    count: f64,
-    /// The lowest or the highest value, or else the sum.
-    total: f64,
-}
-
-impl Tally {
-    #[inline]
-    fn add(&mut self, summary: Summary, value: f64) {
-        self.total = match summary {
-            Summary::Count | Summary::Share | Summary::Any => {
-                self.total + f64::from(is_true(value))
-            }
-            Summary::Least if self.count > 0.0 => self.total.min(value),
-            Summary::Most if self.count > 0.0 => self.total.max(value),
-            _ => self.total + value,
-        };
-        self.count += 1.0;
-    }
-
-    /// Returns the summary, which is 0 over nobody.
-    fn result(self, summary: Summary) -> f64 {
-        match summary {
-            Summary::Share | Summary::Mean => self.total / self.count.max(1.0),
-            Summary::Any => self.total.min(1.0),
-            _ => self.total,
-        }
-    }
-}
-
-/// An aggregate over the whole population, worked out once for all who read it.
-#[derive(Default)]
-struct PopulationTable {
-    /// Each group's tally, by the bits of its value.
-    groups: BTreeMap<u64, Tally>,
-    /// For a rank, everyone's value, from the highest.
-    ranked: Vec<f64>,
-    problem: Option<&'static str>,
-    has_read_unmeasured: bool,
-}
-
-type SharedTable = Arc<OnceLock<PopulationTable>>;
-type TableEntry = (Arc<Aggregate>, SharedTable);
-
-/// The population tables of one revision of the society, each with its aggregate.
-#[derive(Resource, Default)]
-pub(crate) struct PopulationTables(Mutex<(u64, Vec<TableEntry>)>);
-
-impl PopulationTables {
-    fn table(&self, aggregate: &Arc<Aggregate>, revision: u64) -> SharedTable {
-        let (known_revision, tables) = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if std::mem::replace(known_revision, revision) != revision {
-            tables.clear();
-        }
-        let known = tables.iter().find(|(known, _)| Arc::ptr_eq(known, aggregate));
-        known.map(|(_, table)| table.clone()).unwrap_or_else(|| {
-            let table = SharedTable::default();
-            tables.push((aggregate.clone(), table.clone()));
-            table
-        })
-    }
-}
 
 /// Returns the key of the group that has this value. A gap is in no group.
 fn group_key(value: f64) -> Option<u64> {
@@ -113,12 +46,20 @@ impl<const N: usize> Scope<'_, N> {
                     pairs.extend(living.map(|&member| (lane, member)));
                 });
             }
+            Members::Crowd(ref crowd) if aggregate.classes.is_some() => {
+                return self.look_up_crowd(aggregate, crowd, lanes, out);
+            }
+            Members::Crowd(ref crowd) => self.crowd_pairs(crowd, lanes, &mut pairs),
             Members::Group(_) | Members::Everyone => return self.look_up(aggregate, lanes, out),
         }
         let mut tallies = [Tally::default(); N];
         let mut inner = self.inner::<N>();
         for pairs in pairs.chunks(N) {
             inner.load(&mut pairs.iter().map(|&(lane, member)| (self.agents[lane], Some(member))));
+            pairs
+                .iter()
+                .enumerate()
+                .for_each(|(at, &(lane, _))| inner.places[at] = self.places[lane]);
             let (counted, values) = inner.members(aggregate);
             counted.iter().for_each(|at| tallies[pairs[at].0].add(aggregate.summary, values[at]));
             for at in inner.gaps.iter().filter(|_| self.notes_gaps) {
@@ -142,9 +83,10 @@ impl<const N: usize> Scope<'_, N> {
 
     /// Returns the lanes whose member counts, and their values. One does not count if it fails the
     /// filter, or if a gap is read for it.
-    fn members(&mut self, aggregate: &Aggregate) -> (Lanes, [f64; N]) {
-        self.notes_gaps =
-            self.society.catalog.attributes.iter().any(|attribute| attribute.has_gaps);
+    pub(super) fn members(&mut self, aggregate: &Aggregate) -> (Lanes, [f64; N]) {
+        let catalog = self.society.catalog;
+        self.notes_gaps = catalog.places.is_some()
+            || catalog.attributes.iter().any(|attribute| attribute.has_gaps);
         self.gaps = Lanes::NONE;
         let passing = self.test(&aggregate.filter.code, self.lanes);
         let values =
@@ -155,8 +97,11 @@ impl<const N: usize> Scope<'_, N> {
 
     /// Reads an aggregate over the population from its table.
     fn look_up(&mut self, aggregate: &Arc<Aggregate>, lanes: Lanes, out: &mut [f64; N]) {
-        let table =
-            self.society.resource::<PopulationTables>().table(aggregate, self.society.revision());
+        let table = self.society.resource::<PopulationTables>().table(
+            aggregate,
+            0,
+            self.society.revision(),
+        );
         // Other threads wait for this, so it must not hand work to the thread pool.
         let table = table.get_or_init(|| self.inner::<BATCH>().tabulate(aggregate));
         self.has_read_unmeasured |= table.has_read_unmeasured;
@@ -166,7 +111,7 @@ impl<const N: usize> Scope<'_, N> {
             out.fill(0.0);
             if !ranked.is_empty() {
                 let own = self.number(&aggregate.value.code, ranked);
-                let above = |lane: usize| table.ranked.partition_point(|&value| value > own[lane]);
+                let above = |lane: usize| table.values.partition_point(|&value| value > own[lane]);
                 ranked.iter().for_each(|lane| out[lane] = above(lane) as f64 + 1.0);
             }
             return;
@@ -195,7 +140,7 @@ impl<const N: usize> Scope<'_, N> {
                 let keys = self.group_values(aggregate, counted);
                 for lane in counted.iter() {
                     if aggregate.summary == Summary::Rank {
-                        table.ranked.push(values[lane]);
+                        table.values.push(values[lane]);
                     } else if let Some(key) = group_key(keys[lane]) {
                         table.groups.entry(key).or_default().add(aggregate.summary, values[lane]);
                     }
@@ -203,7 +148,7 @@ impl<const N: usize> Scope<'_, N> {
             }
             table.problem = table.problem.or(self.problem().map(|(_, problem)| problem));
         }
-        table.ranked.sort_unstable_by(|a, b| b.total_cmp(a));
+        table.values.sort_unstable_by(|a, b| b.total_cmp(a));
         PopulationTable { has_read_unmeasured: self.has_read_unmeasured, ..table }
     }
 }

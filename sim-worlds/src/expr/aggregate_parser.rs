@@ -5,12 +5,17 @@ use std::sync::Arc;
 use sim_import::wording::unknown;
 
 use super::context::ExprContext;
+use super::field::FieldSubject;
 use super::functions::Summary;
 use super::lexer::ExprToken;
 use super::parser::{ExprParser, ParseResult};
 use super::program::{Aggregate, AggregatePart, Members};
+use super::variable::Variable;
 use super::{ExprNode, ExprType, SyntaxError};
 use crate::config::Span;
+
+/// The most classes of agents that each get their own tallies of the places.
+const MAX_CLASSES: usize = 32;
 
 impl ExprParser<'_> {
     /// Parses the aggregate `name`, from after its opening bracket to before its closing one.
@@ -34,7 +39,11 @@ impl ExprParser<'_> {
         }
         let is_test = matches!(summary, Summary::Count | Summary::Share | Summary::Any);
         let wanted = if is_test { ExprType::Truth } else { ExprType::Number };
-        let context = if is_rank { own } else { own | ExprContext::OTHER };
+        let context = match members {
+            _ if is_rank => own,
+            Members::Group(_) | Members::Everyone => own | ExprContext::OTHER,
+            _ => own | ExprContext::OTHER | self.context.within(ExprContext::PLACE),
+        };
         let ((value, filter), needs, body_span) = self.within(context, |parser| {
             let value =
                 if has_value { parser.node(Some(&wanted))? } else { ExprNode::Constant(1.0) };
@@ -49,7 +58,13 @@ impl ExprParser<'_> {
             ))
         })?;
         let is_about_agent = value.is_about_agent() || filter.is_about_agent();
+        let is_crowd = matches!(members, Members::Crowd(_));
+        let has_place = needs.has(ExprContext::PLACE);
+        let classes =
+            is_crowd.then(|| self.classes([&value, &filter])).flatten().filter(|_| !has_place);
+        let is_tabulated = classes.is_some();
         let aggregate = Aggregate {
+            classes,
             summary,
             members,
             value: AggregatePart::number(value),
@@ -63,7 +78,7 @@ impl ExprParser<'_> {
             false if is_about_agent && !needs.has(ExprContext::OTHER) => Some(
                 "this is about the agent, and the same for each member; a member is `other`, as in `other.age`",
             ),
-            false if needs.has(ExprContext::CIRCLE) => Some(
+            false if needs.has(ExprContext::CIRCLE) && !is_tabulated => Some(
                 "an aggregate over ties or family cannot be inside another, nor can a cue that has one",
             ),
             _ => None,
@@ -72,7 +87,11 @@ impl ExprParser<'_> {
             return SyntaxError::at(body_span, problem);
         }
         let mut outer = needs.passed_outward();
-        if !aggregate.is_over_population() {
+        if is_crowd {
+            let agent = if is_about_agent { ExprContext::STATE } else { ExprContext::NONE };
+            let pairs = if is_tabulated { ExprContext::NONE } else { ExprContext::CIRCLE };
+            outer = outer | agent | pairs | ExprContext::POPULATION | ExprContext::OTHERS_STATE;
+        } else if !aggregate.is_over_population() {
             outer = outer | ExprContext::STATE | ExprContext::CIRCLE | ExprContext::NETWORK;
         } else if is_rank {
             outer = outer | ExprContext::AGENT | ExprContext::POPULATION;
@@ -87,6 +106,24 @@ impl ExprParser<'_> {
         Ok(ExprNode::Aggregate(Arc::new(aggregate)))
     }
 
+    /// Returns the agent's variables that the `parts` of an aggregate read, each with its number of
+    /// values, if they put agents into few enough classes.
+    fn classes(&self, parts: [&ExprNode; 2]) -> Option<Vec<(Variable, usize)>> {
+        let mut variables = Vec::new();
+        parts.iter().all(|part| part.list_agent_variables(&mut variables)).then_some(())?;
+        let counted = |variable| match (variable, self.names.name_and_type(variable)?.1) {
+            (Variable::Field(_, field), _) if field.subject == FieldSubject::Pair => None,
+            (Variable::Tie(..) | Variable::Oneself, _) => None,
+            (_, ExprType::Truth) => Some((variable, 2)),
+            (_, ExprType::OneOf(values)) => Some((variable, values.len())),
+            _ => None,
+        };
+        let classes: Vec<_> = variables.into_iter().map(counted).collect::<Option<_>>()?;
+        let count =
+            classes.iter().fold(1, |count: usize, (_, values)| count.saturating_mul(*values));
+        (count <= MAX_CLASSES).then_some(classes)
+    }
+
     /// Parses a call, and explains a mistake if it is that of calling `name` as an aggregate.
     pub(super) fn explaining_aggregates<T>(
         &mut self,
@@ -94,7 +131,7 @@ impl ExprParser<'_> {
         parse: impl FnOnce(&mut Self) -> ParseResult<T>,
     ) -> ParseResult<T> {
         let is_over_people = matches!(self.peek(), ExprToken::Word(word)
-            if ["ties", "everyone", "group"].contains(&word) || word.starts_with("ties.") || self.names.circle(word).is_some());
+            if ["ties", "everyone", "group", "at", "near"].contains(&word) || word.starts_with("ties.") || self.names.circle(word).is_some());
         let hint = match name {
             _ if !is_over_people => return parse(self),
             "min" => "the minimum over people is `least`",
@@ -108,7 +145,7 @@ impl ExprParser<'_> {
     }
 
     /// Parses the people that an aggregate is over. `own` is the context of a group's value.
-    fn members(&mut self, own: ExprContext) -> ParseResult<Members> {
+    pub(super) fn members(&mut self, own: ExprContext) -> ParseResult<Members> {
         let (token, span) = self.next();
         let ExprToken::Word(name) = token else {
             return SyntaxError::at(
@@ -124,6 +161,10 @@ impl ExprParser<'_> {
             let (by, needs, _) = self.within(own, |parser| parser.node(None))?;
             self.need(needs | ExprContext::AGENT, name, &span)?;
             self.symbol(")").map(|_| Members::Group(AggregatePart::number(by)))
+        } else if ["at", "near"].contains(&name) {
+            self.crowd(name, &span).map(Members::Crowd)
+        } else if names.place(name).is_some() {
+            SyntaxError::at(span, format!("`{name}` is a place; its people are `at({name})`"))
         } else if name == "everyone" {
             Ok(Members::Everyone)
         } else if name == "ties" {
@@ -135,8 +176,9 @@ impl ExprParser<'_> {
                 .map(Members::Circle)
                 .or_else(|block| SyntaxError::at(span, format!("`{name}` needs a [{block}] block")))
         } else {
-            let known =
-                ["ties", "everyone", "group"].into_iter().chain(of_kind.iter().map(String::as_str));
+            let known = ["ties", "everyone", "group", "at", "near"]
+                .into_iter()
+                .chain(of_kind.iter().map(String::as_str));
             SyntaxError::at(span, unknown("set of people", name, known.chain(names.circle_names())))
         }
     }

@@ -4,7 +4,7 @@ use std::ops::BitOr;
 
 /// A set of flags for the values that are available to an expression, or that it needs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct ExprContext(u16);
+pub(crate) struct ExprContext(u32);
 
 impl ExprContext {
     pub(crate) const NONE: Self = Self(0);
@@ -28,8 +28,10 @@ impl ExprContext {
     pub(crate) const DEDUCED: Self = Self(256);
     /// There is a person whom the agent has just picked.
     pub(crate) const PICKED: Self = Self(512);
+    /// There is a `place`, such as one that is weighed in a choice.
+    pub(crate) const PLACE: Self = Self(1 << 16);
 
-    /// The agents exist, but have no stats or ties yet. Only a place has this flag.
+    /// The agents exist, but have no stats or ties yet. No expression has this flag.
     pub(crate) const BEFORE_STATS: Self = Self(1024);
     /// The expression reads others' stats or ties, and no agent's own. Only an expression has this
     /// flag, and the next two.
@@ -38,7 +40,7 @@ impl ExprContext {
     pub(crate) const CIRCLE: Self = Self(4096);
     /// The expression goes through the whole population.
     pub(crate) const POPULATION: Self = Self(8192);
-    /// The first ties are being made. Only a place has this flag.
+    /// The first ties are being made. No expression has this flag.
     pub(crate) const BEFORE_TIES: Self = Self(16384);
     /// The expression measures the network, or sums up ties or family.
     pub(crate) const NETWORK: Self = Self(32768);
@@ -51,8 +53,13 @@ impl ExprContext {
     /// Returns what an aggregate needs because the expression for its members has these needs.
     pub(super) fn passed_outward(self) -> Self {
         let state = if self.has(Self::STATE) { Self::OTHERS_STATE } else { Self::NONE };
-        Self(self.0 & (Self::PARAMS | Self::OTHERS_STATE | Self::POPULATION | Self::NETWORK).0)
-            | state
+        let kept = Self::PARAMS | Self::OTHERS_STATE | Self::POPULATION | Self::NETWORK;
+        self.within(kept | Self::PLACE) | state
+    }
+
+    /// Returns the flags that both sets have.
+    pub(crate) fn within(self, other: Self) -> Self {
+        Self(self.0 & other.0)
     }
 
     /// Returns the union of two sets. Unlike `|`, it can be used in a constant.
@@ -72,6 +79,10 @@ impl ExprContext {
             (Self::STATE, "is not known yet when agents are created"),
             (Self::OTHER, "is about another person, and there is none here"),
             (Self::CONVERSATION, "is about a conversation, and there is none here"),
+            (
+                Self::PLACE,
+                "is about a place that is picked or described, and there is none here; the agent's own is `here`",
+            ),
             (Self::POST, "is about a post in a feed, and there is none here"),
             (Self::DEDUCED, "is only known in the steps of a game that has a `deduction`"),
             (

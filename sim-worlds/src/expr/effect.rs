@@ -2,17 +2,20 @@
 
 use std::sync::Arc;
 
+use rand::RngExt;
 use sim_core::{
     AccountId, AttributeId, Cause, Change, Changes, Edit, Feeling, Memory, MemoryDetail,
-    MemoryKindId, Money, SlotOwner, StatId, StockId,
+    MemoryKindId, Money, PlaceId, SlotOwner, StatId, StockId,
 };
 use smallvec::SmallVec;
 
 use super::field::{Verb, VerbArguments, VerbCall};
 use super::lanes::Lanes;
+use super::place::{PlaceField, PlaceRef};
 use super::scope::{EvalError, Scope};
 use super::variable::Variable;
 use super::{Expr, ExprNode};
+use crate::space::{Anchor, Destination, Map, Movement, PlaceStatEdit};
 
 /// The largest sum of money that one effect can move.
 const MAX_PAYMENT: f64 = 1e12;
@@ -38,8 +41,21 @@ pub(super) enum EffectAction {
     /// the listener's doubt that is removed.
     Persuade(MemoryKindId, Expr),
     Untie,
+    /// Goes to a place, or makes it an anchor.
+    Move {
+        anchor: Anchor,
+        target: MoveTarget,
+        is_contested: bool,
+    },
     /// Uses a plugin's verb, with any account and any sum of money that it takes.
     Verb(&'static Verb, AccountId, Option<Expr>),
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum MoveTarget {
+    Place(PlaceRef),
+    /// Any place of this kind or name that has room.
+    Any(u32),
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -55,6 +71,7 @@ pub(super) enum EffectTarget {
     Stock(StockId),
     Attribute(AttributeId),
     Tie(Feeling),
+    PlaceStat(PlaceRef, u16),
 }
 
 impl Effect {
@@ -89,7 +106,9 @@ impl Effect {
     /// agent's.
     pub(crate) fn is_contested(&self) -> bool {
         match self.action {
-            EffectAction::Assign(EffectTarget::Stock(_), ..) | EffectAction::Take(..) => true,
+            EffectAction::Assign(EffectTarget::Stock(_) | EffectTarget::PlaceStat(..), ..)
+            | EffectAction::Take(..) => true,
+            EffectAction::Move { is_contested, .. } => is_contested,
             EffectAction::Verb(verb, ..) => {
                 verb.needs_other
                     || verb.arguments == VerbArguments::SumToAccount && self.applies_to_other()
@@ -133,6 +152,19 @@ impl Effect {
             EffectAction::Assign(.., number)
             | EffectAction::Take(.., number)
             | EffectAction::Verb(.., Some(number)) => number,
+            // The number of a move is a place's id, or the draw that picks one.
+            EffectAction::Move { target, .. } => {
+                let mut values = [0.0; N];
+                match *target {
+                    MoveTarget::Place(place) => {
+                        scope.read_place(place, PlaceField::Id, lanes, &mut values)
+                    }
+                    MoveTarget::Any(_) => {
+                        scope.draw(lanes, |lane, draws| values[lane] = draws.random())
+                    }
+                }
+                return Ok((lanes.filter(|lane| !values[lane].is_nan()), values));
+            }
             _ => return Ok((lanes, [0.0; N])),
         };
         let mut values = number.values_in(scope, lanes)?;
@@ -199,6 +231,12 @@ impl Effect {
                     EffectTarget::Attribute(attribute) => {
                         out.push(Change::Attribute { agent, attribute, edit })
                     }
+                    EffectTarget::PlaceStat(place, stat) => {
+                        let place = scope.resolve(&Map::new(scope.society), place, lane);
+                        place
+                            .into_iter()
+                            .for_each(|place| out.act(PlaceStatEdit(place, stat, edit)));
+                    }
                     EffectTarget::Tie(feeling) => out.push(Change::Feel {
                         agent,
                         other,
@@ -234,6 +272,13 @@ impl Effect {
                     agent: other,
                     memory: memory(kind, scope.picked, quote, hearsay),
                 });
+            }
+            EffectAction::Move { anchor, target, .. } => {
+                let to = match target {
+                    MoveTarget::Place(_) => Destination::Place(PlaceId(value as u32)),
+                    MoveTarget::Any(name) => Destination::Any(name, value),
+                };
+                out.act(Movement { agent, anchor, to, cause });
             }
             EffectAction::Untie => out.push(Change::EndTie { agent, other, cause: cause.decision }),
             EffectAction::Verb(verb, account, _) => {

@@ -11,13 +11,21 @@ use super::field::VerbArguments;
 use super::lexer::ExprToken;
 use super::names::{Symbol, SymbolTable};
 use super::parser::{ExprParser, ParseResult};
+use super::place::PlaceField;
 use super::variable::{TieField, Variable};
 use super::{ExprType, SyntaxError};
 use crate::config::Span;
 
 /// The verbs that every world has, each with whether it needs another person.
-const VERBS: [(&str, bool); 5] =
-    [("remember", false), ("forget", false), ("tell", true), ("persuade", true), ("untie", true)];
+const VERBS: [(&str, bool); 7] = [
+    ("remember", false),
+    ("forget", false),
+    ("tell", true),
+    ("persuade", true),
+    ("untie", true),
+    ("go", false),
+    ("move", false),
+];
 
 impl Effect {
     pub(crate) fn parse(
@@ -87,6 +95,13 @@ impl ExprParser<'_> {
                 Variable::Stat(who, stat) => return found(who, EffectTarget::Stat(stat)),
                 Variable::Stock(stock) => return found(SlotOwner::Me, EffectTarget::Stock(stock)),
                 Variable::Attribute(who, id) => return found(who, EffectTarget::Attribute(id)),
+                Variable::Place(place, PlaceField::Stat(stat)) => {
+                    return found(SlotOwner::Me, EffectTarget::PlaceStat(place, stat));
+                }
+                Variable::Place(..) => {
+                    hint =
+                        "of a place, only stats can, and people change places with `go` and `move`"
+                }
                 Variable::Tie(who, TieField::Affection) => {
                     return found(who, EffectTarget::Tie(Feeling::Affection));
                 }
@@ -127,6 +142,7 @@ impl ExprParser<'_> {
                 VerbArguments::Sum => EffectAction::Verb(verb, AccountId(0), Some(number(self)?)),
                 _ => EffectAction::Verb(verb, self.account()?, Some(second_argument(self)?)),
             },
+            ("go" | "move", _) => self.movement(who, verb, &span)?,
             ("remember", _) => EffectAction::Remember(self.memory_kind()?),
             ("forget", _) => EffectAction::Forget(self.memory_kind()?),
             ("tell", _) => EffectAction::Tell(self.memory_kind()?, second_argument(self)?),

@@ -114,11 +114,9 @@ impl Expr {
     /// Evaluates an expression that refers to no agent, such as a stock's drift.
     pub(crate) fn global_value(&self, scope: &mut Scope<'_>) -> Result<f64, EvalError> {
         let [value] = scope.number(&self.code, Lanes::FIRST);
-        let place = &self.place;
-        let tick = scope.tick;
-        scope.problem().map_or(Ok(value), |(_, problem)| {
-            Err(EvalError(format!("{place}: {problem}, at tick {tick}").into()))
-        })
+        scope
+            .problem()
+            .map_or(Ok(value), |(_, problem)| Err(scope.global_error(&self.place, problem)))
     }
 
     /// Evaluates an expression that refers to no agent, and checks that it is a whole number in
@@ -129,13 +127,11 @@ impl Expr {
         range: RangeInclusive<u32>,
     ) -> Result<u32, EvalError> {
         let value = self.global_value(scope)?;
-        let place = &self.place;
-        let tick = scope.tick;
         let count = value as u32;
         let (low, high) = range.clone().into_inner();
         (f64::from(count) == value && range.contains(&count)).then_some(count).ok_or_else(|| {
             let problem = format!("{value} is not a whole number from {low} to {high}");
-            EvalError(format!("{place}: {problem}, at tick {tick}").into())
+            scope.global_error(&self.place, &problem)
         })
     }
 }

@@ -45,6 +45,7 @@ impl GapFinder<'_> {
             EffectAction::Remember(_)
             | EffectAction::Forget(_)
             | EffectAction::Untie
+            | EffectAction::Move { .. }
             | EffectAction::Verb(_, _, None) => None,
         };
         let in_condition = condition.and_then(|condition| self.in_expr(condition, true));

@@ -108,7 +108,7 @@ impl ConditionSolver<'_> {
             let (name, kind) = self.names.name_and_type(term.variable?)?;
             Some(match kind {
                 _ if value.is_nan() => format!("`{name}` is a gap"),
-                ExprType::Number => format!("`{name}` is {value}"),
+                ExprType::Number | ExprType::Place => format!("`{name}` is {value}"),
                 ExprType::Truth => format!("`{name}` is {}", value != 0.0),
                 ExprType::OneOf(names) => format!("`{name}` is '{}'", names.get(value as usize)?),
             })
@@ -265,7 +265,10 @@ impl ConditionSolver<'_> {
                 FieldValues::Share => between(0.0, 1.0),
                 _ => ANY,
             },
-            (Variable::Amount | Variable::Note(..) | Variable::Local(..), _) => ANY,
+            (
+                Variable::Amount | Variable::Note(..) | Variable::Local(..) | Variable::Place(..),
+                _,
+            ) => ANY,
             _ => COUNT,
         }
     }

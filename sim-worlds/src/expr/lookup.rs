@@ -58,6 +58,7 @@ impl<'a, const N: usize> Scope<'a, N> {
                 let people = self.people(who);
                 each(lanes, out, |lane| code_or_none(society.pick(people[lane], id)));
             }
+            Variable::Place(place, field) => self.read_place(place, field, lanes, out),
             Variable::Tie(who, field) => {
                 let tick = self.tick;
                 let value = |tie: &Tie| match field {
@@ -125,7 +126,7 @@ impl<'a, const N: usize> Scope<'a, N> {
     }
 
     /// Returns the teller's strongest memory of a kind that is neither about the listener nor from
-    /// them.
+    /// them, and is no gossip about someone who has gone.
     pub(super) fn tellable_memory(
         &self,
         lane: usize,
@@ -134,9 +135,12 @@ impl<'a, const N: usize> Scope<'a, N> {
     ) -> Option<&'a Memory> {
         let [teller, listener] = self.pair(lane, teller);
         let catalog = self.society.catalog;
+        let told_as = catalog.memories[kind.index()].told_as;
+        let is_gossip = told_as.is_some_and(|told_as| catalog.memories[told_as.index()].is_gossip);
         let is_tellable = |memory: &&Memory| {
             memory.certainty() >= MIN_CERTAINTY_TO_TELL
                 && ![memory.about, memory.source()].contains(&Some(listener))
+                && !memory.about.is_some_and(|about| is_gossip && self.society.is_gone(about))
         };
         let strength = |memory: &Memory| memory.strength(catalog, self.tick);
         let tellable = self.society.memories(teller).of_kind(kind).filter(is_tellable);

@@ -7,6 +7,7 @@
 mod aggregate;
 mod aggregate_parser;
 mod context;
+mod crowd;
 mod effect;
 mod effect_parser;
 mod eval;
@@ -19,12 +20,16 @@ mod logic;
 mod lookup;
 mod names;
 mod parser;
+mod people_set;
+mod place;
+mod place_parser;
 mod program;
 #[cfg(test)]
 mod reference;
 mod run;
 mod scope;
 mod sentence;
+mod tally;
 mod variable;
 
 use std::cell::RefCell;
@@ -38,7 +43,6 @@ use self::program::{Aggregate, Members, NumberCode};
 use self::variable::Variable;
 use crate::config::Span;
 
-pub(crate) use self::aggregate::PopulationTables;
 pub(crate) use self::context::ExprContext;
 pub(crate) use self::effect::{Effect, EffectValues};
 pub(crate) use self::field::{
@@ -48,8 +52,11 @@ pub(crate) use self::gaps::{GapFinder, PersonAttribute};
 pub(crate) use self::lanes::{BATCH, Lanes};
 pub(crate) use self::logic::{ConditionSolver, Satisfiability};
 pub(crate) use self::names::{SymbolTable, or_none};
+pub(crate) use self::people_set::PeopleSet;
+pub(crate) use self::place_parser::PlaceNames;
 pub(crate) use self::scope::{BatchScope, EvalError, Scope};
 pub(crate) use self::sentence::{SentencePiece, parse_sentence};
+pub(crate) use self::tally::PopulationTables;
 pub(crate) use self::variable::code_or_none;
 
 /// A mistake in an expression, with its span in the expression's text.
@@ -73,6 +80,8 @@ pub(crate) enum ExprType {
     Truth,
     /// A category, whose value is one of these names.
     OneOf(Arc<[String]>),
+    /// A place's id. Having no place is a gap where two are compared, or people are grouped by one.
+    Place,
 }
 
 /// A compiled expression, which is cheap to clone.
@@ -193,6 +202,22 @@ impl ExprNode {
                 })
             }),
             Self::Constant(_) | Self::Named(..) | Self::Metric(_) => false,
+        }
+    }
+
+    /// Adds the variables that make the value depend on the agent or on `place`. Returns false if
+    /// something other than a variable does.
+    fn list_agent_variables(&self, found: &mut Vec<Variable>) -> bool {
+        match self {
+            Self::Variable(variable) => {
+                let is_outer = variable.is_about_agent() || variable.is_about_given_place();
+                found.extend((is_outer && !found.contains(variable)).then_some(*variable));
+                true
+            }
+            Self::Shared(node) => node.list_agent_variables(found),
+            Self::Binary(_, nodes) => nodes.iter().all(|node| node.list_agent_variables(found)),
+            Self::Call(_, nodes) => nodes.iter().all(|node| node.list_agent_variables(found)),
+            _ => !self.is_about_agent(),
         }
     }
 

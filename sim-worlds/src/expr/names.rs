@@ -11,6 +11,7 @@ use sim_import::wording::{closest, find, unknown};
 
 use super::context::ExprContext;
 use super::field::{CircleLister, Field, FieldReader, FieldSubject, FieldValues, Verb};
+use super::place_parser::PlaceNames;
 use super::variable::{TieField, Variable};
 use super::{Expr, ExprType};
 use crate::config::Scalar;
@@ -67,13 +68,14 @@ pub(crate) struct SymbolTable {
     used: RefCell<BTreeSet<String>>,
     pub(crate) accounts: Vec<String>,
     pub(super) tie_kinds: Vec<String>,
+    pub(super) places: Option<PlaceNames>,
     /// The values that each field can have, indexed by its id.
     fields: Vec<FieldValues>,
     /// Each plugin's verbs and circles, with the block that the world lacks for them, if it does.
     pub(super) verbs: Vec<(&'static Verb, Option<&'static str>)>,
     circles: Vec<(&'static str, CircleLister, Option<&'static str>)>,
     /// The columns that a block adds to `states` or `agents`, which a world cannot use as names.
-    pub(crate) columns: Vec<&'static str>,
+    pub(crate) columns: Vec<String>,
     /// Whether the world is that of a run in the first format, which has to open as it is.
     pub(crate) is_first_format: bool,
 }
@@ -247,7 +249,9 @@ impl SymbolTable {
     pub(crate) fn name_conflict(&self, name: &str) -> Option<String> {
         // Names become columns, and SQL does not tell apart names that differ only in case.
         let is_same = |other: &&str| other.eq_ignore_ascii_case(name);
-        if let Some(word) = RESERVED.iter().chain(&self.columns).copied().find(is_same) {
+        if let Some(word) =
+            RESERVED.iter().copied().chain(self.columns.iter().map(String::as_str)).find(is_same)
+        {
             return Some(format!("`{word}` is a reserved word"));
         }
         let taken = self.symbols.keys().map(String::as_str).find(is_same)?;
@@ -385,6 +389,8 @@ impl SymbolTable {
                 .or(bare.filter(|candidate| self.symbols.contains_key(candidate)))
             {
                 format!("there is no name `{name}`; did you mean `{meant}`?")
+            } else if self.symbols.contains_key(&format!("{name}.id")) {
+                format!("`{name}` is a place; read something of it, such as `{name}.kind` or `{name}.id`")
             } else if self.is_value(name) {
                 format!("there is no name `{name}`; a value goes in quotes, as '{name}'")
             } else if self.later_cues.iter().any(|cue| cue == name) {
@@ -429,6 +435,7 @@ impl SymbolTable {
         let name = name.strip_prefix("other.").unwrap_or(name);
         let (block, marker_name) = match name.split_once('.').map_or(name, |(head, _)| head) {
             "post" if name.contains('.') => ("feed", "post.likes"),
+            "here" | "place" if name.contains('.') => ("places", "here.id"),
             "job" if name.contains('.') => ("work", "job.exists"),
             "family" if name.contains('.') => ("life", "family.married"),
             _ => return None,
@@ -441,7 +448,13 @@ impl SymbolTable {
             .map(MemoryKindId::from)
     }
 
-    fn add(&mut self, name: &str, variable: Variable, kind: ExprType, needs: ExprContext) {
+    pub(super) fn add(
+        &mut self,
+        name: &str,
+        variable: Variable,
+        kind: ExprType,
+        needs: ExprContext,
+    ) {
         self.symbols.entry(name.into()).or_insert(Symbol::Variable(variable, kind, needs));
     }
 

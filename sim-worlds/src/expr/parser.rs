@@ -10,6 +10,7 @@ use super::functions::{FUNCTIONS, Function, SUMMARIES, Summary};
 use super::lexer::{ExprToken, lex};
 use super::logic::constant;
 use super::names::{Symbol, SymbolTable};
+use super::place::PlaceField;
 use super::variable::Variable;
 use super::{Expr, ExprNode, ExprType, Operator, SyntaxError};
 use crate::config::Span;
@@ -67,6 +68,13 @@ impl ParsedTerm<'_> {
             (TermValue::Quoted(_) | TermValue::Limited(..), ExprType::Number) => {
                 "a number is needed here, and this is text".into()
             }
+            (
+                TermValue::Typed(ExprNode::Variable(Variable::Place(place, _)), ExprType::Place),
+                ExprType::Number,
+            ) => {
+                return Ok(ExprNode::Variable(Variable::Place(place, PlaceField::IdNumber)));
+            }
+            (_, ExprType::Place) => "a place's `id` is needed here".into(),
             (_, ExprType::Number) => "a number is needed here".into(),
             (_, ExprType::Truth) => "a condition is needed here, such as `energy < 25`".into(),
             (_, ExprType::OneOf(names)) => {
@@ -135,6 +143,19 @@ impl<'a> ExprParser<'a> {
 
     pub(super) fn expr(&mut self, wanted: &ExprType) -> ParseResult<Expr> {
         self.any_expr(Some(wanted))
+    }
+
+    /// Parses what a sentence's slot shows: a number, or a category that has `'none'`, with its values.
+    pub(super) fn shown(&mut self) -> ParseResult<(Expr, Option<Arc<[String]>>)> {
+        let term = self.term(0)?;
+        let labels = match (&term.value, term.kind()) {
+            (TermValue::Typed(ExprNode::Variable(Variable::Attribute(..)), _), _) => None,
+            (_, Some(ExprType::OneOf(labels))) => Some(labels.clone()),
+            _ => None,
+        };
+        self.refuse_assignment()?;
+        let node = term.into_node(&labels.clone().map_or(ExprType::Number, ExprType::OneOf))?;
+        self.end().map(|()| (Expr::new(node, self.size, self.needs, self.place.clone()), labels))
     }
 
     fn any_expr(&mut self, wanted: Option<&ExprType>) -> ParseResult<Expr> {
@@ -311,11 +332,29 @@ impl<'a> ExprParser<'a> {
                     let node = ExprNode::Variable(Variable::Known(who, id));
                     Ok(ParsedTerm::new(node, ExprType::Truth, span.start..self.symbol(")")?))
                 }
+                ParsedTerm {
+                    value:
+                        TermValue::Typed(
+                            ExprNode::Variable(Variable::Place(
+                                place,
+                                PlaceField::Number(index) | PlaceField::Category(index),
+                            )),
+                            _,
+                        ),
+                    ..
+                } => {
+                    let node = ExprNode::Variable(Variable::Place(place, PlaceField::Known(index)));
+                    Ok(ParsedTerm::new(node, ExprType::Truth, span.start..self.symbol(")")?))
+                }
                 term => SyntaxError::at(
                     term.span,
                     "`known` takes an attribute, since nothing else has gaps",
                 ),
             },
+            ExprToken::Word("distance") if self.take(ExprToken::Symbol("(")) => {
+                let node = self.distance(&span)?;
+                Ok(ParsedTerm::new(node, ExprType::Number, span.start..self.symbol(")")?))
+            }
             ExprToken::Word(name) if self.take(ExprToken::Symbol("(")) => {
                 self.explaining_aggregates(name, |parser| parser.call(name, span))
             }
@@ -425,6 +464,7 @@ impl<'a> ExprParser<'a> {
                 "remembers",
                 "can_tell",
                 "known",
+                "distance",
             ]);
             let known = known.chain(SUMMARIES.map(|(known, _)| known));
             return SyntaxError::at(span, unknown("function", name, known));
@@ -499,7 +539,10 @@ fn binary<'a>(
         Equal | Unequal => {
             let names = [&left, &right].map(ParsedTerm::kind).into_iter().flatten();
             let names = names.into_iter().find(|kind| matches!(kind, ExprType::OneOf(_)));
-            (names.cloned().unwrap_or(ExprType::Number), ExprType::Truth)
+            let are_places =
+                [&left, &right].iter().all(|term| term.kind() == Some(&ExprType::Place));
+            let other = if are_places { ExprType::Place } else { ExprType::Number };
+            (names.cloned().unwrap_or(other), ExprType::Truth)
         }
         Less | AtMost | Greater | AtLeast => (ExprType::Number, ExprType::Truth),
         Add | Subtract | Multiply | Divide | Modulo => (ExprType::Number, ExprType::Number),

@@ -10,8 +10,10 @@ use sim_core::{SlotOwner, TieKindId};
 
 use super::field::CircleLister;
 use super::functions::{Function, Summary};
+use super::place::PlaceRef;
 use super::variable::Variable;
 use super::{ExprNode, Operator};
+use crate::space::Anchor;
 
 /// A program that gives each lane a number.
 #[derive(Debug)]
@@ -130,6 +132,16 @@ pub(super) enum Members {
     /// Those who have the agent's own value of this expression.
     Group(AggregatePart<NumberCode>),
     Everyone,
+    Crowd(Crowd),
+}
+
+/// The other people who are at a place, or within a distance of it.
+#[derive(Debug)]
+pub(super) struct Crowd {
+    pub(super) centre: PlaceRef,
+    pub(super) distance: Option<f64>,
+    /// Which of each person's places has to be there.
+    pub(super) by: Anchor,
 }
 
 /// A part of an aggregate, as a tree and as a program.
@@ -159,6 +171,9 @@ pub(super) struct Aggregate {
     pub(super) value: AggregatePart<NumberCode>,
     /// The condition without which a member is left out.
     pub(super) filter: AggregatePart<TestCode>,
+    /// For a crowd, the agent's categories that are read, each with its number of values. It is
+    /// `None` if more than a few such classes of agents would see the members differently.
+    pub(super) classes: Option<Vec<(Variable, usize)>>,
 }
 
 impl Aggregate {

@@ -164,6 +164,7 @@ cues.fond = { when = "tie.affection > 0 and not old", text = "I am fond." }
             match &aggregate.members {
                 Members::Ties(_) => members.extend(society.network.others(self.me)),
                 Members::Circle(list) => list(society, &[self.me], &mut |all| members.extend(all)),
+                Members::Crowd(_) => unreachable!("these worlds have no places"),
                 Members::Group(_) | Members::Everyone => members.extend(society.living()),
             }
             let mut values = Vec::new();

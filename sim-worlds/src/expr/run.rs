@@ -136,6 +136,7 @@ impl<const N: usize> Scope<'_, N> {
     fn of_other(&mut self, code: &NumberCode, lanes: Lanes, out: &mut [f64; N]) {
         let mut inner = self.inner::<N>();
         inner.load(&mut self.others.iter().map(|&other| (other, None)));
+        inner.places = self.places;
         inner.notes_gaps = self.notes_gaps;
         inner.write_number(code, lanes, out);
         self.gaps |= inner.gaps;

@@ -1,6 +1,8 @@
 //! The agents, tick and other values that an expression is evaluated against.
 
-use sim_core::{AgentId, Draws, RngKey, SlotOwner, SocietyView, TickError, Tie, TieKindId};
+use sim_core::{
+    AgentId, Draws, PlaceId, Places, RngKey, SlotOwner, SocietyView, TickError, Tie, TieKindId,
+};
 use smallvec::SmallVec;
 
 use super::lanes::{BATCH, Lanes};
@@ -32,6 +34,10 @@ pub(crate) struct Scope<'a, const N: usize = 1> {
     /// Each lane's other person or, unless the scope `has_others`, its agent again.
     pub(super) others: [AgentId; N],
     has_others: bool,
+    /// Each lane's `place`, where the expression's context has one.
+    pub(crate) places: [PlaceId; N],
+    /// Whether the lanes have only places, and no agents.
+    is_about_places: bool,
     pub(crate) turn: u32,
     /// The index, among all the world's moves, of the previous move in each conversation.
     pub(crate) heard: [Option<u16>; N],
@@ -75,6 +81,8 @@ impl<'a, const N: usize> Scope<'a, N> {
             agents: [AgentId(0); N],
             others: [AgentId(0); N],
             has_others: false,
+            places: [PlaceId(0); N],
+            is_about_places: false,
             turn: 0,
             heard: [None; N],
             amounts: [0.0; N],
@@ -121,6 +129,18 @@ impl<'a, const N: usize> Scope<'a, N> {
         count > 0
     }
 
+    /// Puts up to `N` places into the lanes, with no agents.
+    pub(crate) fn load_places(&mut self, places: &[PlaceId]) {
+        self.load(&mut places.iter().map(|_| (AgentId(0), None)));
+        self.places[..places.len()].copy_from_slice(places);
+        self.is_about_places = true;
+    }
+
+    #[inline]
+    pub(super) fn agent_in(&self, lane: usize) -> Option<AgentId> {
+        (!self.is_about_places).then_some(self.agents[lane])
+    }
+
     /// Makes the later random draws start anew, from another key.
     pub(crate) fn draw_from(&mut self, rng_key: RngKey) {
         self.rng_key = rng_key;
@@ -128,8 +148,13 @@ impl<'a, const N: usize> Scope<'a, N> {
         self.draws.clear();
     }
 
+    /// Makes the later random draws independent of those of any scope with the same key.
+    pub(crate) fn draw_apart(&mut self, label: &str) {
+        self.draw_from(self.rng_key.within(label));
+    }
+
     /// Returns an empty scope in the same society and tick.
-    pub(super) fn inner<const M: usize>(&self) -> Scope<'a, M> {
+    pub(crate) fn inner<const M: usize>(&self) -> Scope<'a, M> {
         Scope::empty(self.society, self.tick, self.rng_key)
     }
 
@@ -141,6 +166,7 @@ impl<'a, const N: usize> Scope<'a, N> {
             turn: self.turn,
             heard: [self.heard[lane]],
             amounts: [self.amounts[lane]],
+            places: [self.places[lane]],
             local: self.local,
             picked: self.picked,
             ..scope
@@ -180,10 +206,19 @@ impl<'a, const N: usize> Scope<'a, N> {
     /// Returns an error about the expression at `place`, which names a lane's agent and the tick.
     #[cold]
     pub(crate) fn error_in(&self, lane: usize, place: &str, problem: &str) -> EvalError {
-        let id = self.agents[lane].0;
-        let name = &self.society.persona(self.agents[lane]).name;
-        let tick = self.tick;
-        EvalError(format!("{place}: {problem}, for agent {id} ({name}) at tick {tick}").into())
+        let agent = self.agents[lane];
+        let subject = match self.society.places().filter(|_| self.is_about_places) {
+            Some((places, catalog)) => {
+                format!("the place `{}`", places.name(catalog, self.places[lane]))
+            }
+            None => format!("agent {} ({})", agent.0, self.society.persona(agent).name),
+        };
+        EvalError(format!("{place}: {problem}, for {subject} at tick {}", self.tick).into())
+    }
+
+    /// Returns an error about the expression at `place`, which names only the tick.
+    pub(crate) fn global_error(&self, place: &str, problem: &str) -> EvalError {
+        EvalError(format!("{place}: {problem}, at tick {}", self.tick).into())
     }
 
     /// Records a problem in these lanes.
@@ -233,7 +268,11 @@ impl<'a, const N: usize> Scope<'a, N> {
             self.draws_index[lane] = index as u8;
         }
         self.draws.reserve(lanes.len());
+        let places = self.is_about_places.then(|| self.society.resource::<Places>());
         let key = |lane: usize| {
+            if let Some(places) = places {
+                return self.rng_key.agent(places[self.places[lane]].key());
+            }
             let rng_key = self.rng_key.agent(self.society.key(self.agents[lane]));
             if self.has_others {
                 rng_key.other(self.society.key(self.others[lane]))
@@ -267,6 +306,12 @@ impl<'a> Scope<'a> {
     pub(crate) fn with(mut self, other: AgentId) -> Self {
         self.others = [other];
         self.has_others = true;
+        self
+    }
+
+    /// Sets `place`, if there is one.
+    pub(crate) fn at(mut self, place: Option<PlaceId>) -> Self {
+        self.places = [place.unwrap_or_default()];
         self
     }
 

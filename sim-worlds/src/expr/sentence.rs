@@ -7,13 +7,20 @@ use sim_import::wording::{closest, unknown};
 
 use super::context::ExprContext;
 use super::names::SymbolTable;
-use super::{Expr, ExprType, SyntaxError};
+use super::parser::ExprParser;
+use super::{Expr, SyntaxError};
 use crate::config::Span;
 
 /// A piece of a parsed sentence. A number gets its id when it is added to the catalog.
 pub(crate) enum SentencePiece<'a> {
     Ready(TemplatePiece),
-    Number { source: &'a str, span: Span, value: Expr, format: SlotFormat },
+    Number {
+        source: &'a str,
+        span: Span,
+        value: Expr,
+        format: SlotFormat,
+        labels: Option<Arc<[String]>>,
+    },
 }
 
 /// Parses a sentence that is written at `place`. A slot that is a parameter or a constant is filled
@@ -115,14 +122,15 @@ impl SlotParser<'_> {
             return SyntaxError::at(start + code.len()..span.end - 1, message);
         };
         let place = self.place.clone();
-        let value = Expr::parse(code, Some(&ExprType::Number), self.known, self.context, place)
+        let (value, labels) = ExprParser::new(code, self.known, self.context, place)
+            .and_then(|mut parser| parser.shown())
             .map_err(|SyntaxError { span, message }| SyntaxError {
                 span: start + span.start..start + span.end,
                 message,
             })?;
         Ok(match value.as_constant().and_then(|constant| format.round(constant)) {
             Some(constant) => SentencePiece::Ready(TemplatePiece::Text(format.text(constant))),
-            None => SentencePiece::Number { source: written.trim(), span, value, format },
+            None => SentencePiece::Number { source: written.trim(), span, value, format, labels },
         })
     }
 }

@@ -4,6 +4,7 @@ use sim_core::{AttributeId, MemoryKindId, QuestionId, SlotOwner, StatId, StockId
 
 use super::context::ExprContext;
 use super::field::Field;
+use super::place::{PlaceField, PlaceRef};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Variable {
@@ -29,6 +30,7 @@ pub(super) enum Variable {
     Note(SlotOwner, StatId),
     /// A name that a plugin defines, about this person and perhaps their relation to the other one.
     Field(SlotOwner, Field),
+    Place(PlaceRef, PlaceField),
     /// A property of the tie that this person holds to the other one.
     Tie(SlotOwner, TieField),
     /// Whether the agent has a memory of this kind. If there is an other, it must be about them.
@@ -53,6 +55,20 @@ pub(crate) fn code_or_none(index: Option<usize>) -> f64 {
 }
 
 impl Variable {
+    fn places(self) -> impl Iterator<Item = PlaceRef> {
+        let places = match self {
+            Self::Place(from, PlaceField::Distance(to)) => [Some(from), Some(to)],
+            Self::Place(place, _) => [Some(place), None],
+            _ => [None; 2],
+        };
+        places.into_iter().flatten()
+    }
+
+    /// Returns whether the variable reads `place`.
+    pub(super) fn is_about_given_place(self) -> bool {
+        self.places().any(|place| place.anchor.is_none())
+    }
+
     /// Returns whether the value depends on who the agent is, and not only on the other or the world.
     pub(super) fn is_about_agent(self) -> bool {
         match self {
@@ -62,6 +78,7 @@ impl Variable {
             | Self::Stat(who, _)
             | Self::Pick(who, _)
             | Self::Note(who, _) => who == SlotOwner::Me,
+            Self::Place(..) => self.places().any(PlaceRef::is_agents_own),
             Self::Oneself | Self::Tie(..) | Self::Remembers(_) | Self::Knows(_) => true,
             Self::Tick
             | Self::Turn

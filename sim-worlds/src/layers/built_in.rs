@@ -5,7 +5,7 @@ use std::path::Path;
 use super::world_text::WorldText;
 
 /// The name and the text of each built-in world.
-pub const BUILT_IN: [(&str, &str); 16] = [
+pub const BUILT_IN: [(&str, &str); 20] = [
     ("town", include_str!("../../../worlds/town.toml")),
     ("campus", include_str!("../../../worlds/campus.toml")),
     ("house", include_str!("../../../worlds/house.toml")),
@@ -15,6 +15,10 @@ pub const BUILT_IN: [(&str, &str); 16] = [
     ("contact", include_str!("../../../worlds/contact.toml")),
     ("rumour", include_str!("../../../worlds/rumour.toml")),
     ("feed", include_str!("../../../worlds/feed.toml")),
+    ("schelling", include_str!("../../../worlds/schelling.toml")),
+    ("epidemic", include_str!("../../../worlds/epidemic.toml")),
+    ("naming", include_str!("../../../worlds/naming.toml")),
+    ("election", include_str!("../../../worlds/election.toml")),
     ("trust", include_str!("../../../worlds/trust.toml")),
     ("ultimatum", include_str!("../../../worlds/ultimatum.toml")),
     ("dictator", include_str!("../../../worlds/dictator.toml")),

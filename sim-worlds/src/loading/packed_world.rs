@@ -23,6 +23,7 @@ pub(crate) fn pack(
     catalog: &Catalog,
     people: Option<&Sheet>,
     ties: Option<&[ImportedEdge]>,
+    [places, routes]: [Option<&Sheet>; 2],
     folder: &str,
 ) -> Result<PackedWorld, LoadError> {
     let mut files = Vec::new();
@@ -50,6 +51,13 @@ pub(crate) fn pack(
     };
     if let Some(sheet) = people {
         edits.push(("population.file", add_table("people", &sheet.columns)?));
+    }
+    for (key, prefix, sheet) in
+        [("places.file", "places", places), ("places.routes", "routes", routes)]
+    {
+        if let Some(sheet) = sheet {
+            edits.push((key, add_table(prefix, &sheet.columns)?));
+        }
     }
     if let Some(edges) = ties {
         let column = |name: &str, kind, value: &dyn Fn(&ImportedEdge) -> f64| {
@@ -111,6 +119,11 @@ pub(crate) fn pack(
             "population.missing",
             "population.no_gaps",
             "population.columns",
+            "places.sheet",
+            "places.encoding",
+            "places.decimal",
+            "places.missing",
+            "places.columns",
         ]
         .map(|key| (key, None)),
     );

@@ -1,15 +1,18 @@
-//! `[choices]`: each agent answers a question by itself.
+//! `[choices]`: each agent answers a question by itself, or picks a place.
 
 use std::sync::Arc;
 
 use bevy_ecs::schedule::IntoScheduleConfigs;
-use sim_core::{EngineBuilder, Outcome, Plugin, Tick, TickError, tick_system};
+use sim_core::{EngineBuilder, Outcome, Plugin, Tick, TickError, parallel, tick_system};
 
 use crate::compile::Compiler;
 use crate::config::{ChoiceConfig, Named, Text};
+use crate::decision::place_shortlist::PlaceShortlist;
 use crate::decision::question::{QuestionBuilder, QuestionRole};
 use crate::decision::speech::ConversationTurn;
-use crate::expr::CircleLister;
+use crate::expr::BATCH;
+use crate::runtime::audience::Audience;
+use crate::runtime::companions::Companions;
 use crate::runtime::{EvalContext, Phase, Recurrence, companions, concat};
 
 /// Declares the choices' names. Choices take the first question ids, so they must be compiled
@@ -24,7 +27,8 @@ pub(crate) fn declare(compiler: &mut Compiler<'_>, choices: &Named<ChoiceConfig>
 pub(crate) struct SoloChoice {
     builder: QuestionBuilder,
     schedule: Recurrence,
-    circle: Option<CircleLister>,
+    companions: Option<Companions>,
+    shortlist: Option<PlaceShortlist>,
 }
 
 impl SoloChoice {
@@ -33,11 +37,24 @@ impl SoloChoice {
         if !has_companion {
             compiler.refuse_misplaced(config.linked.as_ref(), "in a question about another person");
         }
-        let role = QuestionRole::Solo { has_companion };
+        let shortlist = PlaceShortlist::compile(compiler, config);
+        if shortlist.is_some() {
+            compiler.refuse_misplaced(config.with.as_ref(), "in a choice that is not among places");
+        }
+        let role = if shortlist.is_some() {
+            QuestionRole::Places
+        } else {
+            QuestionRole::Solo { has_companion }
+        };
+        let keys = config.keys();
+        let mut builder = QuestionBuilder::compile(compiler, name, &keys, role);
+        let first_effect = keys.options.values().find_map(|option| option.audience.first());
+        builder.reach = Audience::compile(compiler, &config.reaches, first_effect, role.context());
         Self {
-            builder: QuestionBuilder::compile(compiler, name, &config.keys(), role),
+            builder,
+            shortlist,
             schedule: Recurrence::compile(compiler, &config.every, &config.on),
-            circle: companions::compile(compiler, &config.with),
+            companions: companions::compile(compiler, &config.with),
         }
     }
 
@@ -79,7 +96,7 @@ impl SoloChoice {
         let rng_key = tick.rng_key(builder.domain.and("with"));
         let asked = concat(context.for_batches_with(
             context.society.living(),
-            self.circle,
+            self.companions,
             rng_key,
             |scope, out: &mut Vec<_>| {
                 let holding = builder.when.holds_in(scope, scope.lanes)?;
@@ -87,8 +104,18 @@ impl SoloChoice {
                 Ok(())
             },
         )?);
-        let questions =
-            builder.questions(&context, asked.len(), |index| asked[index], |_, _| ())?;
+        let questions = match &self.shortlist {
+            None => builder.questions(&context, asked.len(), |index| asked[index], |_, _| ())?,
+            Some(shortlist) => {
+                let agents: Vec<_> = asked.iter().map(|&(agent, _)| agent).collect();
+                let shortlists = shortlist
+                    .draw(&EvalContext::new(tick, builder.domain.and("shortlist")), &agents)?;
+                let parts = parallel::map(shortlists.chunks(BATCH).collect(), |part| {
+                    builder.questions_among(&context, part)
+                });
+                concat(parts.into_iter().collect::<Result<_, _>>()?)
+            }
+        };
         let outcomes = tick.choose(builder.observation.id, 0, questions)?;
         let lines = self.speak(tick, &outcomes)?;
         // The effects read the picks that agents held before.

@@ -6,31 +6,48 @@ use std::sync::Arc;
 
 use bevy_ecs::schedule::IntoScheduleConfigs;
 use sim_core::{
-    AgentId, Changes, DecisionId, EngineBuilder, Event, EventKindId, Plugin, RngDomain, Tick,
-    TickError, tick_system,
+    AgentId, Cause, Changes, DecisionId, EngineBuilder, Event, EventKindId, Plugin, RngDomain,
+    Tick, TickError, tick_system,
 };
 
 use crate::compile::Compiler;
 use crate::config::{EventConfig, EventSide, Spanned, Text};
+use crate::decision::memory_kinds::allow_posthumous;
 use crate::engine_event::EngineEvent;
-use crate::expr::{CircleLister, EvalError, Expr, ExprContext, Scope};
-use crate::runtime::{Consequence, EvalContext, Phase, Recurrence, companions, parallel_parts};
+use crate::expr::{EvalError, Expr, ExprContext, Scope};
+use crate::runtime::audience::Audience;
+use crate::runtime::companions::Companions;
+use crate::runtime::{
+    Consequence, Effects, EvalContext, Phase, Recurrence, companions, parallel_parts,
+};
 
 pub(crate) struct EventRule {
     name: String,
     domain: RngDomain,
     schedule: Recurrence,
-    circle: Option<CircleLister>,
+    companions: Option<Companions>,
     /// The kind of event that this one follows, and the side of it that this one applies to.
     after: Option<(EventKindId, Option<EventSide>)>,
     when: Expr,
     consequence: Consequence,
+    audience: Option<(Audience, Effects)>,
 }
 
 impl EventRule {
     /// Compiles an event. An event that follows another must be compiled after it.
     pub(crate) fn compile(compiler: &mut Compiler<'_>, name: &Text, event: &EventConfig) -> Self {
-        let EventConfig { when, every, on, with, after, befalls, amount, effects } = event;
+        let EventConfig {
+            when,
+            every,
+            on,
+            with,
+            after,
+            befalls,
+            amount,
+            effects,
+            reaches,
+            audience,
+        } = event;
         let mut refuse = |is_wrong: bool, span: Option<_>, message: &str| {
             compiler.diagnostics.require(!is_wrong, span.unwrap_or(name.span()), message);
         };
@@ -56,15 +73,27 @@ impl EventRule {
         }
         let after = after.as_ref().and_then(|after| compile_after(compiler, after, befalls));
         let when = compiler.condition_or_true(when, context | ExprContext::RANDOM);
+        let consequence = compiler.guarded(&when, |compiler| {
+            Consequence::compile(compiler, name.get_ref(), amount, effects, context)
+        });
+        let mut audience_context = context | ExprContext::OTHER;
+        if amount.is_some() {
+            audience_context = audience_context | ExprContext::AMOUNT;
+        }
+        let audience = Audience::compile(compiler, reaches, audience.first(), context)
+            .map(|people| (people, Effects::compile(compiler, audience, audience_context)));
+        let is_about_the_dead = [EngineEvent::Bereaved, EngineEvent::Inheritance].map(Into::into);
+        if after.is_some_and(|(kind, _)| is_about_the_dead.contains(&kind)) {
+            consequence.remembered().for_each(|kind| allow_posthumous(compiler, kind));
+        }
         Self {
             name: format!("events.{name}"),
             domain: RngDomain::new("event").and(name.get_ref()),
             schedule: Recurrence::compile(compiler, every, on),
-            circle: companions::compile(compiler, with),
+            companions: companions::compile(compiler, with),
             after,
-            consequence: compiler.guarded(&when, |compiler| {
-                Consequence::compile(compiler, name.get_ref(), amount, effects, context)
-            }),
+            consequence,
+            audience,
             when,
         }
     }
@@ -109,13 +138,14 @@ impl EventRule {
     fn run(&self, tick: &mut Tick<'_>) -> Result<(), TickError> {
         let context = EvalContext::new(tick, self.domain);
         let mut agents = Cow::Borrowed(context.society.living());
-        if self.consequence.is_contested() {
+        if self.is_contested() {
             context.sort_fairly(true, agents.to_mut(), |&agent| agent);
         }
         let rng_key = tick.rng_key(self.domain.and("with"));
-        let changes = context.for_batches_with(&agents, self.circle, rng_key, |scope, out| {
-            self.changes(scope, None, out)
-        })?;
+        let changes =
+            context.for_batches_with(&agents, self.companions, rng_key, |scope, out| {
+                self.changes(scope, None, out)
+            })?;
         tick.apply_lists(&changes);
         Ok(())
     }
@@ -132,8 +162,7 @@ impl EventRule {
             causes.iter().flat_map(|event| affected_agents(event, side)).collect();
         affected.retain(|(_, agent, _)| !context.society.is_gone(*agent));
         let rounds = repeat_numbers(affected.iter().map(|&(_, agent, other)| (agent, other)));
-        let order =
-            context.fair_order(self.consequence.is_contested(), &affected, |&(_, agent, _)| agent);
+        let order = context.fair_order(self.is_contested(), &affected, |&(_, agent, _)| agent);
         let changes = parallel_parts(order.len(), |at, out| {
             let (cause, agent, other) = affected[order[at]];
             let context = context.round(rounds[order[at]]);
@@ -152,7 +181,17 @@ impl EventRule {
         out: &mut Changes,
     ) -> Result<(), EvalError> {
         let holding = self.when.holds_in(scope, scope.lanes)?;
-        self.consequence.changes_in(scope, holding, decision, None, out)
+        self.consequence.changes_in(scope, holding, decision, None, out)?;
+        let Some((people, effects)) = &self.audience else { return Ok(()) };
+        let cause = Cause { event: self.consequence.event, decision };
+        holding
+            .iter()
+            .try_for_each(|lane| people.changes(effects, &scope.lane(lane), cause, None, out))
+    }
+
+    fn is_contested(&self) -> bool {
+        self.consequence.is_contested()
+            || self.audience.as_ref().is_some_and(|(_, effects)| effects.are_contested())
     }
 }
 

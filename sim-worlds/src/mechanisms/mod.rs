@@ -28,6 +28,7 @@ pub(crate) mod gathering;
 pub(crate) mod intervention;
 pub(crate) mod ledger;
 pub(crate) mod life;
+pub(crate) mod places;
 pub(crate) mod reflection;
 mod seating;
 pub(crate) mod stats;

@@ -53,7 +53,7 @@ pub(crate) struct InitialTies {
     rules: Arc<TieRules>,
     graph: TieSource,
     feelings: InitialFeelings,
-    groups: Vec<(TieGroup, InitialFeelings)>,
+    groups: Vec<(Arc<TieGroup>, InitialFeelings)>,
     named: Vec<(Vec<ImportedEdge>, InitialFeelings)>,
 }
 
@@ -86,7 +86,7 @@ impl InitialTies {
         let mut named = Vec::new();
         for (name, group) in compiler.entries(&config.groups) {
             groups.push((
-                TieGroup::compile(compiler, name, group),
+                Arc::new(TieGroup::compile(compiler, name, group)),
                 feelings_or_default(compiler, [&group.affection, &group.respect]),
             ));
         }
@@ -156,6 +156,10 @@ impl InitialTies {
             self.make_ties(tick, RNG_DOMAIN, &without_values(pairs), &self.feelings)?;
         }
         Ok(())
+    }
+
+    pub(crate) fn groups(&self) -> Vec<Arc<TieGroup>> {
+        self.groups.iter().map(|(group, _)| group.clone()).collect()
     }
 
     /// Adds the ties of groups and the named ties. Call it once the founders have families and

@@ -108,6 +108,12 @@ impl AttributeSampler {
         Self { specs, correlated, correlations, cholesky }
     }
 
+    /// Makes a sampler of attributes that are not correlated.
+    pub(crate) fn independent(specs: Vec<AttributeSpec>) -> Self {
+        let empty = DMatrix::zeros(0, 0);
+        Self { specs, correlated: Vec::new(), correlations: empty.clone(), cholesky: empty }
+    }
+
     /// Samples each NaN among one agent's `values`. `rng_keys` has a key for each attribute.
     pub(crate) fn fill(&self, values: &mut [f64], rng_keys: &[RngKey], key: AgentKey) {
         let mut scores = self.correlated.iter().zip(self.scores(values, rng_keys, key)).peekable();
@@ -176,7 +182,7 @@ impl AttributeSampler {
 }
 
 /// Checks an attribute's keys, and returns its kind and its distribution.
-fn distribution(
+pub(crate) fn distribution(
     compiler: &mut Compiler<'_>,
     name: &Text,
     attribute: &AttributeConfig,

@@ -48,7 +48,11 @@ pub(crate) fn specs(
                 AttributeDistribution::Empirical(column.given().collect())
             }
         };
-        AttributeSpec { name: column.name.clone(), kind: kind(column, &distribution), distribution }
+        AttributeSpec {
+            name: column.name.clone(),
+            kind: attribute_kind(column, &distribution),
+            distribution,
+        }
     };
     let specs = columns.iter_mut().map(spec).collect();
     if !filled.is_empty() {
@@ -92,7 +96,10 @@ fn blank(column: &SheetColumn) -> f64 {
     }
 }
 
-fn kind(column: &SheetColumn, distribution: &AttributeDistribution) -> AttributeKind {
+pub(crate) fn attribute_kind(
+    column: &SheetColumn,
+    distribution: &AttributeDistribution,
+) -> AttributeKind {
     match &column.kind {
         SheetColumnKind::Truth => AttributeKind::Truth,
         // Saved students count the blank among a category's values.

@@ -137,12 +137,12 @@ fn tie_options(compiler: &mut Compiler<'_>, config: &NetworkConfig) -> ReadOptio
     }
 }
 
-fn code_text(code: &Code) -> String {
+pub(crate) fn code_text(code: &Code) -> String {
     code.get_ref().text.clone()
 }
 
 /// Returns the texts of a list, after checking its length.
-fn texts<T>(
+pub(crate) fn texts<T>(
     compiler: &mut Compiler<'_>,
     list: &Option<Spanned<Vec<T>>>,
     text: fn(&T) -> String,
@@ -153,7 +153,7 @@ fn texts<T>(
     list.get_ref().iter().take(MAX_ENTRIES).map(text).collect()
 }
 
-fn encoding(compiler: &mut Compiler<'_>, label: &Option<Text>) -> Option<TextEncoding> {
+pub(crate) fn encoding(compiler: &mut Compiler<'_>, label: &Option<Text>) -> Option<TextEncoding> {
     let label = label.as_ref()?;
     TextEncoding::named(label.get_ref())
         .map_err(|problem| compiler.diagnostics.error(label.span(), problem))
@@ -161,7 +161,7 @@ fn encoding(compiler: &mut Compiler<'_>, label: &Option<Text>) -> Option<TextEnc
 }
 
 /// Reads the file that `key` names, and reports any failure.
-fn open<T>(
+pub(crate) fn open<T>(
     compiler: &mut Compiler<'_>,
     key: &Text,
     options: &ReadOptions,

@@ -17,12 +17,14 @@ use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use rayon::prelude::*;
+use rustc_hash::FxHashSet;
 use sim_core::{
     AgentId, AgentKey, Attribute, AttributeKind, Catalog, Change, Edit, Persona, RngDomain, RngKey,
-    SlotField, SlotOwner, TemplatePiece, Tick,
+    SlotField, SlotOwner, SocietyView, TemplatePiece, Tick,
 };
 use sim_import::wording::{counted, find};
 use sim_import::{ImportedEdge, SheetColumn, SheetColumnKind};
+use xxhash_rust::xxh3::xxh3_64;
 
 use self::attributes::{AttributeSampler, AttributeSpec, widened};
 use self::file_report::FileReport;
@@ -49,6 +51,15 @@ pub(crate) struct Population {
     pub(crate) file_report: Option<FileReport>,
     name_generator: NameGenerator,
     sampler: AttributeSampler,
+}
+
+/// The hashes of the names that the living have.
+pub(crate) struct TakenNames(FxHashSet<u64>);
+
+impl TakenNames {
+    pub(crate) fn of(society: &SocietyView<'_>, agents: &[AgentId]) -> Self {
+        Self(agents.iter().map(|&agent| xxh3_64(society.persona(agent).name.as_bytes())).collect())
+    }
 }
 
 impl Population {
@@ -128,7 +139,11 @@ impl Population {
             weights,
             is_first_format: compiler.is_first_format(),
             file_report,
-            name_generator: NameGenerator::compile(compiler, config),
+            name_generator: NameGenerator::compile(
+                compiler,
+                config,
+                has_others || supplied.names.contains(&None),
+            ),
             sampler: AttributeSampler::compile(compiler, config, specs),
             supplied,
         }
@@ -214,23 +229,27 @@ impl Population {
             selection.people.iter().filter(|person| supplied_name(person).is_none()).count();
         let supplied_names = self.supplied.names.iter().flatten().filter(|_| nameless > 0);
         let taken: HashSet<&str> = supplied_names.map(String::as_str).collect();
-        let count = nameless + taken.len();
-        let sampled =
-            self.name_generator.names(count, tick.rng_key(RngDomain::new("names")).stream());
-        let mut sampled = sampled.into_iter().filter(|name| !taken.contains(&**name));
-        let name = |(person, repeat)| match supplied_name(person)
-            .map(|name| name.split_once(' ').unwrap_or((name, "")))
-        {
-            Some((first, rest)) => with_initials(first, repeat as usize, rest),
-            None => sampled.next().unwrap_or_default(),
-        };
-        let names: Vec<String> =
-            selection.people.iter().zip(selection.repeats(self.supplied.len())).map(name).collect();
         let rng_keys = self.attribute_keys(tick);
-        let person = |(index, name): (usize, String)| {
-            self.sample(&rng_keys, name, AgentKey::founder(index), selection.people[index])
-        };
-        names.into_par_iter().enumerate().map(person).collect()
+        let person = |(index, &person)| self.sample(&rng_keys, AgentKey::founder(index), person);
+        let mut personas: Vec<Persona> =
+            selection.people.par_iter().enumerate().map(person).collect();
+        let mut next_name =
+            self.name_generator.names(tick.rng_key(RngDomain::new("names")).stream());
+        let people = selection.people.iter().zip(selection.repeats(self.supplied.len()));
+        for (persona, (person, repeat)) in personas.iter_mut().zip(people) {
+            persona.name = match supplied_name(person)
+                .map(|name| name.split_once(' ').unwrap_or((name, "")))
+            {
+                Some((first, rest)) => with_initials(first, repeat as usize, rest),
+                None => {
+                    let pool = self.name_generator.pool(&persona.attributes);
+                    std::iter::repeat_with(|| next_name(pool))
+                        .find(|name| !taken.contains(&**name))
+                        .unwrap_or_default()
+                }
+            };
+        }
+        personas
     }
 
     /// Sets the founders' stats that the cast or the file supplies.
@@ -274,20 +293,23 @@ impl Population {
         }));
     }
 
-    /// Samples the persona of an agent who arrives later. Another agent may have the same name.
+    /// Samples the persona of an agent who arrives later. Its name is none of the `taken`, and is
+    /// added to them.
     pub(crate) fn sample_person(
         &self,
         tick: &Tick<'_>,
         key: AgentKey,
         surname: Option<&str>,
+        taken: &mut TakenNames,
     ) -> Persona {
         let stream = tick.rng_key(RngDomain::new("names")).timeless().agent(key).stream();
-        self.sample(
-            &self.attribute_keys(tick),
-            self.name_generator.name(surname, stream),
-            key,
-            None,
-        )
+        let persona = self.sample(&self.attribute_keys(tick), key, None);
+        let pool = self.name_generator.pool(&persona.attributes);
+        let is_taken =
+            |name: &str| !self.is_first_format && taken.0.contains(&xxh3_64(name.as_bytes()));
+        let name = self.name_generator.name(pool, surname, stream, is_taken);
+        taken.0.insert(xxh3_64(name.as_bytes()));
+        Persona { name, ..persona }
     }
 
     /// Returns the random key of each attribute.
@@ -297,18 +319,13 @@ impl Population {
         domains.map(|domain| tick.rng_key(domain).timeless()).collect()
     }
 
-    fn sample(
-        &self,
-        rng_keys: &[RngKey],
-        name: String,
-        key: AgentKey,
-        person: Option<u32>,
-    ) -> Persona {
+    /// Samples a persona that has no name yet.
+    fn sample(&self, rng_keys: &[RngKey], key: AgentKey, person: Option<u32>) -> Persona {
         let mut attributes = vec![f64::NAN; rng_keys.len()];
         values_of(&self.supplied.attributes, person)
             .for_each(|(index, value)| attributes[index] = value);
         self.sampler.fill(&mut attributes, rng_keys, key);
-        Persona { name, key, attributes }
+        Persona { name: String::new(), key, attributes }
     }
 }
 

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use sim_core::{AgentId, Cause, Change, Changes, DecisionId, Edit, Event, EventKindId, StatId};
+use sim_core::{
+    AgentId, Cause, Change, Changes, DecisionId, Edit, Event, EventKindId, MemoryKindId, StatId,
+};
 
 use super::eval_context::BATCHES_PER_TASK;
 use crate::compile::Compiler;
@@ -37,6 +39,11 @@ impl Consequence {
 
     pub(crate) fn is_contested(&self) -> bool {
         self.effects.are_contested()
+    }
+
+    /// Returns the kinds of memory that the effects form.
+    pub(crate) fn remembered(&self) -> impl Iterator<Item = MemoryKindId> {
+        self.effects.0.iter().filter_map(Effect::remembered)
     }
 
     /// Evaluates the amount and the effects in these `lanes`.

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use std::ops::RangeInclusive;
 
 use sim_core::{
-    AgentId, Draws, Outcome, RngDomain, RngKey, RngStream, SocietyView, Tick, parallel,
+    AgentId, Draws, Outcome, PlaceId, RngDomain, RngKey, RngStream, SocietyView, Tick, parallel,
 };
 
 use super::parallel::{concat, parallel_collect, parallel_ranges};
@@ -47,7 +47,7 @@ impl<'a> EvalContext<'a> {
 
     /// Returns the scope of the agent who made a choice, with any other person that it concerned.
     pub(crate) fn scope_of(&self, outcome: &Outcome) -> Scope<'_> {
-        outcome.other.into_iter().fold(self.scope(outcome.agent), Scope::with)
+        outcome.other.into_iter().fold(self.scope(outcome.agent), Scope::with).at(outcome.place)
     }
 
     /// Returns an agent's own random stream, for draws outside any expression.
@@ -112,6 +112,30 @@ impl<'a> EvalContext<'a> {
             out.extend(&expr.values_in(scope, scope.lanes)?[..scope.lanes.len()]);
             Ok(())
         });
+        values.map(concat)
+    }
+
+    /// Evaluates an expression that is about no agent for each of these places.
+    pub(crate) fn place_values(
+        &self,
+        places: &[PlaceId],
+        expr: &Expr,
+    ) -> Result<Vec<f64>, EvalError> {
+        if let Some(value) = expr.as_constant() {
+            return Ok(vec![value; places.len()]);
+        }
+        let values = parallel_ranges(
+            places.len(),
+            Self::task_size(places.len()),
+            |range, out: &mut Vec<_>| {
+                let scope = &mut self.batch::<BATCH>();
+                places[range].chunks(BATCH).try_for_each(|batch| {
+                    scope.load_places(batch);
+                    out.extend(&expr.values_in(scope, scope.lanes)?[..batch.len()]);
+                    Ok(())
+                })
+            },
+        );
         values.map(concat)
     }
 

@@ -1,6 +1,7 @@
 //! The parts that mechanisms share during a tick: its phases, evaluation over many agents, and
 //! effects.
 
+pub(crate) mod audience;
 pub(crate) mod companions;
 mod consequence;
 mod eval_context;

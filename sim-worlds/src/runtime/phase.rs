@@ -18,6 +18,8 @@ macro_rules! phases {
 
 phases! {
     Interventions,
+    /// The places' capacities are worked out.
+    Capacities,
     Events,
     Choices,
     Games,
@@ -30,6 +32,8 @@ phases! {
     Custom,
     Work,
     Life,
+    /// Agents get the places that their households, jobs and ages call for.
+    Anchors,
     /// The events that come `after` others.
     FollowUps,
     /// The drift of stats and stocks.

@@ -11,6 +11,8 @@ use crate::decision::{cues, implicit_cues, memory_kinds};
 use crate::expr::SymbolTable;
 use crate::mechanisms::arrivals::Arrivals;
 use crate::mechanisms::life::LifeCycle;
+use crate::mechanisms::places::declaration::DeclaredPlaces;
+use crate::mechanisms::places::{PlaceRules, StartStage};
 use crate::mechanisms::stocks::Stocks;
 use crate::mechanisms::work::LabourMarket;
 use crate::mechanisms::{
@@ -30,10 +32,11 @@ pub(crate) struct InitialState {
     pub(crate) tie_rules: Arc<TieRules>,
     pub(crate) life: Option<Arc<LifeCycle>>,
     pub(crate) work: Option<Arc<LabourMarket>>,
+    pub(crate) places: Option<Arc<PlaceRules>>,
 }
 
 impl InitialState {
-    /// Creates `agents` founders, with their stats, ties, families and jobs.
+    /// Creates `agents` founders, with their stats, places, ties, families and jobs.
     pub(crate) fn run(&self, tick: &mut Tick<'_>, agents: usize) -> Result<(), TickError> {
         let population = &self.arrivals.population;
         let file_edges = self.ties.file_edges();
@@ -43,10 +46,16 @@ impl InitialState {
         self.stocks.start(tick)?;
         self.arrivals.start(tick, &founders)?;
         population.set_supplied_stats(tick, selection);
+        let overfills = agents != population.size as usize;
+        let settle = |tick: &mut Tick<'_>, stage| {
+            self.places.as_ref().map_or(Ok(()), |places| places.start(tick, stage, overfills))
+        };
+        settle(tick, StartStage::Stats)?;
         self.ties.connect(tick, selection)?;
         if let Some(life) = &self.life {
             life.create_initial_families(tick, file_edges.is_some())?;
             self.tie_rules.classify(tick)?;
+            settle(tick, StartStage::Families)?;
         }
         self.arrivals.apply_arrival_effects(tick, &founders)?;
         population.set_supplied_attributes(tick, selection);
@@ -54,6 +63,7 @@ impl InitialState {
             work.assign_initial_jobs(tick)?;
             population.set_supplied_attributes(tick, selection);
         }
+        settle(tick, StartStage::Jobs)?;
         Ok(self.ties.finish(tick, selection)?)
     }
 }
@@ -75,6 +85,10 @@ pub(super) fn compile(
     params::declare(compiler, config);
     stocks::declare(compiler, &config.stocks);
     config.metrics.keys().for_each(|name| compiler.names.add_metric(name.get_ref()));
+    let places = config
+        .places
+        .as_ref()
+        .map(|places| (places, DeclaredPlaces::new(compiler, config, places)));
     let files = InputFiles::read(compiler, config);
     let population = Population::compile(compiler, config, &files);
     stats::declare(compiler, &config.stats);
@@ -93,7 +107,11 @@ pub(super) fn compile(
         InitialTies::compile(compiler, network, has_block, tie_rules.clone(), &files, &population)
     });
     let arrivals = Arc::new(Arrivals::compile(compiler, population, config));
+    let places = places.map(|(places, declared)| {
+        Arc::new(PlaceRules::compile(compiler, config, places, declared, &ties.groups()))
+    });
     let initial_state = InitialState {
+        places,
         stocks: Arc::new(Stocks::compile(compiler, &config.stocks)),
         ties,
         tie_rules,

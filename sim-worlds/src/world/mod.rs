@@ -77,6 +77,7 @@ impl World {
         let catalog = Catalog {
             events: EngineEvent::NAMES.iter().map(|&name| name.into()).collect(),
             tie_kinds: tie_rules::kind_names(network),
+            tells_namesakes_apart: !source.is_first_format,
             records_vectors: !source.is_first_format,
             interventions: config
                 .interventions
@@ -154,6 +155,7 @@ impl World {
             &self.catalog,
             self.people.as_deref(),
             self.initial_state.ties.file_edges(),
+            self.initial_state.places.as_ref().map_or([None; 2], |places| places.sheets()),
             folder,
         )
     }

@@ -26,6 +26,7 @@ use crate::mechanisms::story::Story;
 use crate::metrics::life_reward::LifeReward;
 use crate::metrics::measures::Measure;
 use crate::runtime::Phase;
+use crate::runtime::audience::ReachedCount;
 use crate::runtime::treatments::Treatments;
 
 /// What every world has, whichever blocks it uses.
@@ -35,6 +36,7 @@ impl Plugin for CommonPlugin {
     fn build(self: Arc<Self>, engine: &mut EngineBuilder) {
         engine.order_phases(Phase::IN_ORDER);
         engine.add_resource(PopulationTables::default());
+        engine.add_resource(ReachedCount::default());
         engine.add_saved_resource(Treatments::default());
     }
 }
@@ -117,6 +119,7 @@ pub(super) fn compile(
     );
     plugins.extend(initial_state.work.clone().map(|work| work as _));
     plugins.extend(initial_state.life.clone().map(|life| life as _));
+    plugins.extend(initial_state.places.clone().map(|places| places as _));
     for (name, metric) in compiler.entries(&config.metrics) {
         plugins.push(Arc::new(Measure::metric(compiler, name, metric)));
     }

@@ -91,15 +91,15 @@ impl GameStep {
         name: &Text,
         config: &GameStepConfig,
     ) -> Self {
-        let among_people = config.among.is_some();
-        if !among_people {
+        let has_shortlist = config.among.is_some();
+        if !has_shortlist {
             compiler.refuse_misplaced(config.elects.as_ref(), "in a game's step that has `among`");
         }
-        if among_people || config.is_in_turn() {
+        if has_shortlist || config.is_in_turn() {
             let belongs = "in a game's step that has neither `among` nor `in_turn`";
             compiler.refuse_misplaced(config.each.as_ref(), belongs);
         }
-        let role = QuestionRole::Play { extra: extra_context, among_people };
+        let role = QuestionRole::Play { extra: extra_context, has_shortlist };
         let context = role.context();
         let position = |name: &String| {
             compiler.moves.iter().position(|known| known == name).map(|at| at as u16)

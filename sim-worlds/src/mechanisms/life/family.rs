@@ -266,8 +266,10 @@ impl FamiliesMut<'_> {
 
     /// Makes one agent the parent of another, who joins the parent's household.
     fn adopt(&mut self, [parent, child]: [AgentId; 2]) {
-        self.family(parent).children.push(child);
-        self.family(child).parents.push(parent);
+        if !self.family(child).parents.contains(&parent) {
+            self.family(parent).children.push(child);
+            self.family(child).parents.push(parent);
+        }
         self.leave_household(child);
         let Family { household, seat, .. } = *self.family(parent);
         let shared =

@@ -1,5 +1,6 @@
 //! `[life]`: agents are born, arrive, die and move away. Effects make and end the couples.
 
+mod adoption;
 pub(crate) mod family;
 mod household;
 pub(crate) mod initial_families;
@@ -10,10 +11,11 @@ use std::sync::Arc;
 use bevy_ecs::schedule::IntoScheduleConfigs;
 use sim_core::{
     AccountId, AgentId, AgentKey, AttributeId, AttributeKind, Cause, Change, Changes,
-    EngineBuilder, Event, Money, Party, Plugin, RngDomain, Tick, TickError, TickLog, Transfer,
-    tick_system,
+    EngineBuilder, Event, EventKindId, Money, Party, Plugin, RngDomain, Tick, TickError, TickLog,
+    Transfer, tick_system,
 };
 
+use self::adoption::Adoption;
 use self::family::{Families, Family, FamilyChange, FamilyStep, Kinship};
 use self::household::Households;
 use self::initial_families::InitialFamilies;
@@ -24,7 +26,7 @@ use crate::compile::gaps::fill_hint;
 use crate::config::{LifeConfig, Text};
 use crate::engine_event::EngineEvent;
 use crate::expr::{EvalError, Expr, ExprContext};
-use crate::population::MAX_AGENTS;
+use crate::population::{MAX_AGENTS, TakenNames};
 use crate::runtime::{Effects, EvalContext, Phase, Recurrence, parallel_parts};
 
 const RNG_DOMAIN: RngDomain = RngDomain::new("life");
@@ -45,6 +47,8 @@ pub(crate) struct LifeCycle {
     newcomer: Effects,
     kin: Effects,
     founders: InitialFamilies,
+    /// The rules of adoption, and the kind of event that it logs.
+    adoption: Option<(Adoption, EventKindId)>,
     arrivals: Arc<Arrivals>,
 }
 
@@ -108,6 +112,11 @@ impl LifeCycle {
             founders: compiler.for_founders(true, |compiler| {
                 InitialFamilies::compile(compiler, &config.founders)
             }),
+            adoption: Adoption::compile(compiler, config).map(|adoption| {
+                let event = compiler.event_kind("adopted");
+                compiler.events_with_targets.push(event);
+                (adoption, event)
+            }),
             arrivals,
         }
     }
@@ -123,7 +132,36 @@ impl LifeCycle {
         let families = Families::new(&society);
         let at_home = |&agent: &AgentId| self.kin_of(&families, agent).map(move |kin| [agent, kin]);
         let pairs: Vec<_> = society.living().iter().flat_map(at_home).collect();
-        apply_to_pairs(tick, "kin", &self.kin, &pairs, EngineEvent::Arrival)
+        apply_to_pairs(tick, "kin", &self.kin, &pairs, EngineEvent::Arrival)?;
+        self.adopt(tick)
+    }
+
+    /// Makes each orphan the child of whoever adopts it, and of any partner of theirs.
+    fn adopt(&self, tick: &mut Tick<'_>) -> Result<(), EvalError> {
+        let Some((adoption, event)) = &self.adoption else { return Ok(()) };
+        for [orphan, parent] in adoption.matches(tick)? {
+            let partner = tick.society().agents::<Family>().get(parent).partner;
+            let mut changes =
+                Changes::from_iter([Change::Event(Event::between(*event, orphan, parent, None))]);
+            for parent in [parent].into_iter().chain(partner) {
+                changes.act(FamilyChange(FamilyStep::Adopt, [parent, orphan], None));
+            }
+            tick.apply_lists(&[changes]);
+            self.join_family(tick, orphan, *event)?;
+        }
+        Ok(())
+    }
+
+    /// Applies `kin` between a child and each of its new housemates, each way.
+    fn join_family(
+        &self,
+        tick: &mut Tick<'_>,
+        child: AgentId,
+        cause: impl Into<EventKindId>,
+    ) -> Result<(), EvalError> {
+        let housemates = self.kin_of(&Families::new(&tick.society()), child);
+        let pairs: Vec<_> = housemates.flat_map(|kin| [[child, kin], [kin, child]]).collect();
+        apply_to_pairs(tick, "kin", &self.kin, &pairs, cause)
     }
 
     /// Returns the housemates that `kin` applies to. A world without those effects lists none, since
@@ -132,7 +170,12 @@ impl LifeCycle {
         if self.kin.0.is_empty() { Vec::new() } else { families.housemates(agent) }.into_iter()
     }
 
-    fn give_birth(&self, tick: &mut Tick<'_>, parent: AgentId) -> Result<AgentId, EvalError> {
+    fn give_birth(
+        &self,
+        tick: &mut Tick<'_>,
+        parent: AgentId,
+        names: &mut TakenNames,
+    ) -> Result<AgentId, EvalError> {
         let society = tick.society();
         let family = society.agents::<Family>().get(parent);
         let parents = [parent, family.partner.unwrap_or(parent)];
@@ -142,7 +185,7 @@ impl LifeCycle {
             family.children.len() as u32,
         );
         let surname = society.persona(parent).name.rsplit(' ').next();
-        let mut persona = self.arrivals.population.sample_person(tick, key, surname);
+        let mut persona = self.arrivals.population.sample_person(tick, key, surname, names);
         for &(id, share) in &self.heredity {
             let kind = &society.catalog.attributes[id.index()].kind;
             let value = &mut persona.attributes[id.index()];
@@ -163,19 +206,23 @@ impl LifeCycle {
         }
         tick.apply_lists(&[changes]);
         apply_to_pairs(tick, "newborn", &self.newborn, &[[child, parent]], EngineEvent::Birth)?;
-        let housemates = self.kin_of(&Families::new(&tick.society()), child);
-        let pairs: Vec<_> = housemates.flat_map(|kin| [[child, kin], [kin, child]]).collect();
-        apply_to_pairs(tick, "kin", &self.kin, &pairs, EngineEvent::Birth).map(|()| child)
+        self.join_family(tick, child, EngineEvent::Birth).map(|()| child)
     }
 
     /// Adds a newcomer as the guest of `host`.
-    fn welcome(&self, tick: &mut Tick<'_>, host: AgentId) -> Result<AgentId, EvalError> {
+    fn welcome(
+        &self,
+        tick: &mut Tick<'_>,
+        host: AgentId,
+        names: &mut TakenNames,
+    ) -> Result<AgentId, EvalError> {
         let key = AgentKey::of_arrival(
             RNG_DOMAIN.and("welcome"),
             [tick.society().key(host); 2],
             tick.now(),
         );
-        let guest = tick.admit(vec![self.arrivals.population.sample_person(tick, key, None)])[0];
+        let guest =
+            tick.admit(vec![self.arrivals.population.sample_person(tick, key, None, names)])[0];
         tick.apply([event_between(EngineEvent::Arrival, guest, host)]);
         apply_to_pairs(tick, "newcomer", &self.newcomer, &[[guest, host]], EngineEvent::Arrival)
             .map(|()| guest)
@@ -297,6 +344,21 @@ fn compile_before_stats(
     effects
 }
 
+/// Drops the gossip about those who have died or left.
+fn forget_gossip(tick: &mut Tick<'_>) {
+    let society = tick.society();
+    let kinds = society.catalog.memories.iter().enumerate().filter(|(_, kind)| kind.is_gossip);
+    let mut changes = Vec::new();
+    for kind in kinds.map(|(index, _)| index.into()) {
+        for &agent in society.living() {
+            let subjects = society.memories(agent).of_kind(kind).map(|memory| memory.about);
+            let gone = subjects.filter(|about| about.is_some_and(|about| society.is_gone(about)));
+            changes.extend(gone.map(|about| Change::Forget { agent, kind, about }));
+        }
+    }
+    tick.apply(changes);
+}
+
 /// Repays the debts of the `dead`. Each pays from what it had before any repayment, so the order
 /// does not matter.
 fn repay_debts(tick: &mut Tick<'_>, dead: &[AgentId]) {
@@ -325,7 +387,7 @@ fn apply_to_pairs(
     label: &str,
     effects: &Effects,
     pairs: &[[AgentId; 2]],
-    kind: EngineEvent,
+    kind: impl Into<EventKindId>,
 ) -> Result<(), EvalError> {
     if effects.0.is_empty() {
         return Ok(());
@@ -334,8 +396,9 @@ fn apply_to_pairs(
     let mut pairs = pairs.to_vec();
     context.sort_fairly(effects.are_contested(), &mut pairs, |pair| pair[0]);
     let person = |index: usize| (pairs[index][0], Some(pairs[index][1]));
+    let cause = Cause::of(kind);
     let changes = context.in_batches(pairs.len(), person, |scope, _, out| {
-        effects.changes(scope, Cause::of(kind), None, out)
+        effects.changes(scope, cause, None, out)
     })?;
     tick.apply_lists(&changes);
     Ok(())
@@ -373,12 +436,15 @@ impl LifeCycle {
                 "over {MAX_AGENTS} people would have lived by tick {now}, which is the limit"
             )));
         }
+        let society = tick.society();
+        let namesakes = if parents.is_empty() && hosts.is_empty() { &[] } else { society.living() };
+        let names = &mut TakenNames::of(&society, namesakes);
         let mut new_agents = Vec::new();
         for parent in parents {
-            new_agents.push(self.give_birth(tick, parent)?);
+            new_agents.push(self.give_birth(tick, parent, names)?);
         }
         for host in hosts {
-            new_agents.push(self.welcome(tick, host)?);
+            new_agents.push(self.welcome(tick, host, names)?);
         }
         self.arrivals.start(tick, &new_agents)?;
         self.arrivals.apply_arrival_effects(tick, &new_agents)?;
@@ -399,6 +465,9 @@ impl LifeCycle {
         leavers.sort_unstable();
         leavers.dedup();
         self.remove(tick, &leavers, EngineEvent::Departure, &completed);
-        Ok(())
+        if !dead.is_empty() || !leavers.is_empty() {
+            forget_gossip(tick);
+        }
+        Ok(self.adopt(tick)?)
     }
 }

@@ -75,7 +75,7 @@ pub(crate) fn declare(compiler: &mut Compiler<'_>, has_block: bool) {
         return;
     }
     compiler.catalog.layouts.insert("families", Vec::new());
-    names.columns.extend(["partner", "married", "household", "parents"]);
+    names.columns.extend(["partner", "married", "household", "parents"].map(String::from));
     names.add_field("family.partnered", Agent, Truth, |read| {
         each(read, |all, agent, _| all.of(agent).partner.is_some())
     });

@@ -37,7 +37,7 @@ pub(crate) fn declare(compiler: &mut Compiler<'_>, config: Option<&WorkConfig>) 
     let layout =
         employers.iter().map(|(name, employer)| format!("{name} {}", employer.pay.get_ref().len()));
     compiler.catalog.layouts.insert("employers, or their number of ranks", layout.collect());
-    compiler.names.columns.extend(["employer", "rank"]);
+    compiler.names.columns.extend(["employer", "rank"].map(String::from));
     careers::add_fields(&mut compiler.names, &names);
 }
 

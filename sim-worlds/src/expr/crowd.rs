@@ -1,0 +1,166 @@
+//! Evaluates aggregates over the people at or near a place, in time that does not grow with their
+//! number. Each place's people are tallied once, and an agent then takes itself out of the tally.
+
+use std::sync::Arc;
+
+use sim_core::AgentId;
+use smallvec::SmallVec;
+
+use super::lanes::{BATCH, Lanes};
+use super::program::{Aggregate, Crowd};
+use super::scope::Scope;
+use super::tally::{PopulationTable, PopulationTables, Tally};
+use crate::space::Map;
+
+/// The most people that an agent can be compared with one by one.
+const MAX_COMPARED: usize = 1000;
+const TOO_MANY: &str = "this compares the agent with each of over 1000 people, which is the limit; \
+    compare only categories, or use the people's own values, as in `mean(at(here), other.age) - age`";
+
+impl<const N: usize> Scope<'_, N> {
+    /// Passes on each lane's crowd, in parts. It may have the agent itself.
+    pub(super) fn each_in_crowd(
+        &self,
+        crowd: &Crowd,
+        lanes: Lanes,
+        mut receive: impl FnMut(usize, &[&[AgentId]]),
+    ) {
+        let map = Map::new(self.society);
+        let circles = crowd.distance.map(|distance| map.circles(distance));
+        for lane in lanes.iter() {
+            if let Some(centre) = self.resolve(&map, crowd.centre, lane) {
+                receive(lane, &map.people(crowd.by, centre, circles.as_deref()));
+            }
+        }
+    }
+
+    /// Lists each lane with each member of its crowd, for an aggregate that compares the two.
+    pub(super) fn crowd_pairs(
+        &mut self,
+        crowd: &Crowd,
+        lanes: Lanes,
+        pairs: &mut impl Extend<(usize, AgentId)>,
+    ) {
+        let mut crowded = Lanes::NONE;
+        self.each_in_crowd(crowd, lanes, |lane, parts| {
+            if parts.iter().map(|part| part.len()).sum::<usize>() > MAX_COMPARED + 1 {
+                crowded |= Lanes::only(lane);
+            } else {
+                let members = parts
+                    .iter()
+                    .copied()
+                    .flatten()
+                    .filter(|&&member| Some(member) != self.agent_in(lane));
+                pairs.extend(members.map(|&member| (lane, member)));
+            }
+        });
+        self.fail(crowded, TOO_MANY);
+    }
+
+    /// Reads an aggregate from the tallies of the places. Agents who agree on all that it reads of
+    /// them are in one class, and share those tallies.
+    pub(super) fn look_up_crowd(
+        &mut self,
+        aggregate: &Arc<Aggregate>,
+        crowd: &Crowd,
+        lanes: Lanes,
+        out: &mut [f64; N],
+    ) {
+        let mut classes = [0; N];
+        for (variable, count) in aggregate.classes.iter().flatten() {
+            self.read(variable, lanes, out);
+            let digit = |value: f64| if value.is_nan() { *count } else { value as usize };
+            lanes
+                .iter()
+                .for_each(|lane| classes[lane] = classes[lane] * (count + 1) + digit(out[lane]));
+        }
+        let society = self.society;
+        let map = Map::new(society);
+        let circles = crowd.distance.map(|distance| map.circles(distance));
+        let summary = aggregate.summary;
+        let mut remaining = lanes;
+        while let Some(first) = remaining.iter().next() {
+            let alike = remaining.filter(|lane| classes[lane] == classes[first]);
+            remaining = remaining - alike;
+            let table = society.resource::<PopulationTables>().table(
+                aggregate,
+                classes[first],
+                society.revision(),
+            );
+            // Other threads wait for this, so it must not hand work to the thread pool.
+            let table = table.get_or_init(|| {
+                self.inner::<BATCH>().tally_places(aggregate, crowd, self.agents[first])
+            });
+            self.has_read_unmeasured |= table.has_read_unmeasured;
+            table.problem.into_iter().for_each(|problem| self.fail(alike, problem));
+            for lane in alike.iter() {
+                let Some(centre) = self.resolve(&map, crowd.centre, lane) else {
+                    out[lane] = 0.0;
+                    continue;
+                };
+                let mut tally = match &circles {
+                    None => table.places[centre.index()],
+                    Some(circles) => {
+                        let nodes = map.cover(circles, centre);
+                        let tallies = nodes.iter().map(|&node| table.places[node as usize]);
+                        tallies.fold(Tally::default(), |all, tally| all.merged(summary, tally))
+                    }
+                };
+                if let Some(agent) = self.agent_in(lane)
+                    && let Some(&value) = table.values.get(society.roster.row(agent))
+                    && !value.is_nan()
+                    && map
+                        .place_of(agent, crowd.by)
+                        .is_some_and(|own| map.includes(centre, circles.as_deref(), own))
+                {
+                    tally.remove(summary, value);
+                }
+                out[lane] = tally.result(summary);
+            }
+        }
+    }
+
+    /// Tallies the people of each place, in order of id. `agent` stands for its whole class.
+    fn tally_places(
+        mut self,
+        aggregate: &Aggregate,
+        crowd: &Crowd,
+        agent: AgentId,
+    ) -> PopulationTable {
+        let society = self.society;
+        let map = Map::new(society);
+        let summary = aggregate.summary;
+        let mut table = PopulationTable::default();
+        table.values.resize(society.roster.by_row().len(), f64::NAN);
+        let mut tallies = vec![Tally::default(); map.places.list.len()];
+        let mut placed = society
+            .living()
+            .iter()
+            .filter_map(|&member| Some((member, map.place_of(member, crowd.by)?)));
+        loop {
+            let batch: SmallVec<[_; BATCH]> = placed.by_ref().take(N).collect();
+            if !self.load(&mut batch.iter().map(|&(member, _)| (agent, Some(member)))) {
+                break;
+            }
+            let (counted, values) = self.members(aggregate);
+            for lane in counted.iter() {
+                let (member, place) = batch[lane];
+                tallies[place.index()].add(summary, values[lane]);
+                table.values[society.roster.row(member)] = values[lane];
+            }
+            table.problem = table.problem.or(self.problem().map(|(_, problem)| problem));
+        }
+        let merged = |a: Tally, b| a.merged(summary, b);
+        if crowd.distance.is_some() {
+            tallies = map.tree().fold(|place| tallies[place.index()], merged);
+        } else {
+            // An area is never part of another, so its own tally is not used here.
+            for (index, place) in map.places.list.iter().enumerate() {
+                place.area.into_iter().for_each(|area| {
+                    tallies[area.index()] = merged(tallies[area.index()], tallies[index])
+                });
+            }
+        }
+        PopulationTable { places: tallies, has_read_unmeasured: self.has_read_unmeasured, ..table }
+    }
+}

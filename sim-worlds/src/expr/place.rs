@@ -1,0 +1,130 @@
+//! The places that an expression can name, such as `home` or `other.here.area`, and what it can read
+//! of them.
+
+use sim_core::{PlaceId, SlotOwner};
+
+use super::context::ExprContext;
+use super::lanes::Lanes;
+use super::scope::Scope;
+use super::variable::code_or_none;
+use crate::space::{Anchor, Map};
+
+const NO_PLACE: &str =
+    "this reads a place that the agent does not have; test it first, as in `work.exists`";
+const NO_VALUE: &str =
+    "this reads an attribute that the place has no value of; test it first with `known`";
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct PlaceRef {
+    /// The person and the anchor, or `None` for `place`, which the scope supplies.
+    pub(super) anchor: Option<(SlotOwner, Anchor)>,
+    /// Whether the area around that place is meant.
+    pub(super) is_area: bool,
+}
+
+impl PlaceRef {
+    pub(super) fn needs(self) -> ExprContext {
+        match self.anchor {
+            None => ExprContext::PLACE,
+            Some((SlotOwner::Me, _)) => ExprContext::STATE,
+            Some((SlotOwner::Other, _)) => ExprContext::STATE | ExprContext::OTHER,
+        }
+    }
+
+    pub(super) fn is_agents_own(self) -> bool {
+        matches!(self.anchor, Some((SlotOwner::Me, _)))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum PlaceField {
+    Exists,
+    /// The id, which is a gap for no place.
+    Id,
+    /// The id as a number, which no place is an error for.
+    IdNumber,
+    Kind,
+    Name,
+    Coordinate(u8),
+    Capacity,
+    Number(u16),
+    /// An attribute that is a category, whose gap is `'none'`.
+    Category(u16),
+    /// Whether an attribute has a value.
+    Known(u16),
+    Stat(u16),
+    /// The distance to another place.
+    Distance(PlaceRef),
+}
+
+impl<const N: usize> Scope<'_, N> {
+    /// Returns the place that a lane has by this name, if it has one.
+    #[inline]
+    pub(super) fn resolve(&self, map: &Map<'_>, place: PlaceRef, lane: usize) -> Option<PlaceId> {
+        let found = match place.anchor {
+            Some((who, anchor)) => map.place_of(self.people(who)[lane], anchor)?,
+            None => self.places[lane],
+        };
+        if place.is_area { map.places[found].area } else { Some(found) }
+    }
+
+    /// Writes a field of a place in each of the `lanes`. A number that is missing is a gap where
+    /// gaps are noted, and an error elsewhere.
+    #[inline(never)]
+    pub(super) fn read_place(
+        &mut self,
+        place: PlaceRef,
+        field: PlaceField,
+        lanes: Lanes,
+        out: &mut [f64; N],
+    ) {
+        let map = Map::new(self.society);
+        let places = map.places;
+        let attribute = |index: u16, id: PlaceId| {
+            Some(places.attributes[usize::from(index)][id.index()]).filter(|value| !value.is_nan())
+        };
+        let mut placeless = Lanes::NONE;
+        let mut valueless = Lanes::NONE;
+        for lane in lanes.iter() {
+            let found = self.resolve(&map, place, lane);
+            let value = match (field, found) {
+                (PlaceField::Exists, _) => Some(found.is_some().into()),
+                (PlaceField::Id, _) => Some(found.map_or(f64::NAN, |id| id.0.into())),
+                (PlaceField::Kind, _) => Some(found.map_or(0, |id| places[id].kind).into()),
+                (PlaceField::Name, _) => Some(found.map_or(0, |id| places[id].name).into()),
+                (PlaceField::Known(index), _) => {
+                    Some(found.and_then(|id| attribute(index, id)).is_some().into())
+                }
+                (PlaceField::Category(index), _) => Some(code_or_none(
+                    found.and_then(|id| attribute(index, id)).map(|value| value as usize),
+                )),
+                (_, None) => None,
+                (PlaceField::IdNumber, Some(id)) => Some(id.0.into()),
+                (PlaceField::Coordinate(axis), Some(id)) => {
+                    Some(places[id].position[usize::from(axis)])
+                }
+                (PlaceField::Capacity, Some(id)) => {
+                    Some(places[id].capacity.unwrap_or(u32::MAX).into())
+                }
+                (PlaceField::Stat(index), Some(id)) => {
+                    Some(places.stats[usize::from(index)][id.index()])
+                }
+                (PlaceField::Distance(to), Some(id)) => {
+                    self.resolve(&map, to, lane).map(|to| map.distance(id, to))
+                }
+                (PlaceField::Number(index), Some(id)) => {
+                    let value = attribute(index, id);
+                    valueless |= Lanes::only(lane).filter(|_| value.is_none());
+                    value.or(Some(0.0))
+                }
+            };
+            placeless |= Lanes::only(lane).filter(|_| value.is_none());
+            out[lane] = value.unwrap_or(0.0);
+        }
+        if self.notes_gaps {
+            self.gaps |= placeless | valueless;
+        }
+        self.fail(placeless, NO_PLACE);
+        self.fail(valueless, NO_VALUE);
+    }
+}
