@@ -75,8 +75,8 @@ pub struct Engine {
     world: World,
     opening: Schedule,
     every_tick: Schedule,
-    /// The last tick's number of events, from which the next tick's log is allocated.
-    last_event_count: usize,
+    /// The last tick's numbers of events and of visits, from which the next tick's log is allocated.
+    last_counts: [usize; 2],
 }
 
 /// Makes a system that has the whole [`Tick`], and so may ask questions and change anything. `name`
@@ -114,7 +114,7 @@ impl Engine {
         builder.add_resource(TickProgress::new(rules.mind_assignment));
         rules.plugins.into_iter().for_each(|plugin| plugin.build(&mut builder));
         let (world, [opening, every_tick]) = builder.finish();
-        Self { world, opening, every_tick, last_event_count: 0 }
+        Self { world, opening, every_tick, last_counts: [0; 2] }
     }
 
     /// Makes an engine whose empty society `populate` fills. The arrivals, transfers and memories
@@ -202,12 +202,14 @@ impl Engine {
         let _span = trace_span!("tick").entered();
         let tick = self.tick() + 1;
         self.world.resource_mut::<Clock>().tick = tick;
-        self.world.resource_mut::<Revision>().0 += 1;
+        self.world.resource_mut::<Revision>().count_tick_or_metric();
         archive_departed(&mut self.world);
-        let events = Vec::with_capacity(self.last_event_count + self.last_event_count / 8);
-        *self.world.resource_mut() = TickLog { tick, events, ..TickLog::default() };
+        let [events, visits] = self.last_counts.map(|count| count + count / 8);
+        let events = Vec::with_capacity(events);
+        let visits = Vec::with_capacity(visits);
+        *self.world.resource_mut() = TickLog { tick, events, visits, ..TickLog::default() };
         let log = run_schedule(&mut self.every_tick, &mut self.world, mind, take_rounds)?;
-        self.last_event_count = log.events.len();
+        self.last_counts = [log.events.len(), log.visits.len()];
         Ok(log)
     }
 }

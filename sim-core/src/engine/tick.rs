@@ -80,7 +80,7 @@ pub struct MetricLog<'w> {
 impl MetricLog<'_> {
     pub fn log(&mut self, metric: Metric) {
         self.latest.record(&self.catalog.0, &metric);
-        self.revision.0 += 1;
+        self.revision.count_tick_or_metric();
         self.log.metrics.push(metric);
     }
 }
@@ -265,7 +265,7 @@ impl Tick<'_> {
 
     /// Returns the world for changing.
     fn world_mut(&mut self) -> &mut World {
-        self.world.resource_mut::<Revision>().0 += 1;
+        self.world.resource_mut::<Revision>().count_change_of_state();
         self.world
     }
 
@@ -276,7 +276,9 @@ impl Tick<'_> {
 
     /// Applies lists of changes as if one after another, and logs what they do.
     pub fn apply_lists(&mut self, lists: &[Changes]) {
-        self.world_mut();
+        if !lists.iter().all(Changes::only_log) {
+            self.world_mut();
+        }
         apply::apply(self.world, lists, &mut self.log);
     }
 
@@ -420,8 +422,8 @@ impl Tick<'_> {
     }
 
     pub fn log_metric(&mut self, metric: Metric) {
-        let catalog = self.catalog.clone();
-        self.resource_mut::<LatestMetrics>().record(&catalog, &metric);
+        self.world.resource_mut::<Revision>().count_tick_or_metric();
+        self.world.resource_mut::<LatestMetrics>().record(&self.catalog, &metric);
         self.log.metrics.push(metric);
     }
 

@@ -137,6 +137,14 @@ impl Changes {
         !self.events.is_empty()
     }
 
+    /// Returns whether the list changes nothing but the log.
+    pub(crate) fn only_log(&self) -> bool {
+        self.positions == 0
+            && self.stats.is_empty()
+            && self.attributes.is_empty()
+            && self.stocks.is_empty()
+    }
+
     /// Makes room for this many more events and edits to stats.
     pub fn reserve(&mut self, events: usize, stats: usize) {
         self.events.reserve(events);

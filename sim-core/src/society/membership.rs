@@ -3,9 +3,9 @@
 
 use bevy_ecs::prelude::*;
 
-use super::SocietyView;
 use super::access::{AgentsMut, with_param};
 use super::apply::TiesEnded;
+use super::{Revision, SocietyView};
 use crate::components::memory::Memories;
 use crate::components::persona::{ArrivalTick, Persona};
 use crate::components::ties::Ties;
@@ -124,6 +124,7 @@ pub(crate) fn archive_departed(world: &mut World) {
     let mut gone: Vec<_> =
         roster.by_row().iter().copied().filter(|&agent| roster.is_gone(agent)).collect();
     gone.sort_unstable();
+    world.resource_mut::<Revision>().count_change_of_state();
     let readers = world.resource::<RemainsReaders>().0.clone();
     let mut archive = world.resource_mut::<Archive>();
     let readers: Vec<_> =

@@ -40,9 +40,24 @@ use crate::rng::AgentKey;
 #[derive(Resource)]
 pub struct SharedCatalog(pub Arc<Catalog>);
 
-/// A count that rises whenever the society may have changed.
+/// Counts that rise whenever the society may have changed.
 #[derive(Resource, Default)]
-pub(crate) struct Revision(pub(crate) u64);
+pub(crate) struct Revision {
+    of_all: u64,
+    /// This count leaves out the passing of time, and new values of metrics.
+    of_state: u64,
+}
+
+impl Revision {
+    pub(crate) fn count_change_of_state(&mut self) {
+        self.of_state += 1;
+        self.of_all += 1;
+    }
+
+    pub(crate) fn count_tick_or_metric(&mut self) {
+        self.of_all += 1;
+    }
+}
 
 static NO_MEMORIES: Memories = Memories::NONE;
 
@@ -90,7 +105,12 @@ impl<'a> SocietyView<'a> {
 
     /// Returns a number that stays the same for as long as the society does.
     pub fn revision(&self) -> u64 {
-        self.resource::<Revision>().0
+        self.resource::<Revision>().of_all
+    }
+
+    /// Returns a number that stays the same for as long as only the tick and the metrics change.
+    pub fn state_revision(&self) -> u64 {
+        self.resource::<Revision>().of_state
     }
 
     /// Returns the agents who are still here, sorted by id.

@@ -97,11 +97,7 @@ impl<const N: usize> Scope<'_, N> {
 
     /// Reads an aggregate over the population from its table.
     fn look_up(&mut self, aggregate: &Arc<Aggregate>, lanes: Lanes, out: &mut [f64; N]) {
-        let table = self.society.resource::<PopulationTables>().table(
-            aggregate,
-            0,
-            self.society.revision(),
-        );
+        let table = PopulationTables::table(self.society, aggregate, 0);
         // Other threads wait for this, so it must not hand work to the thread pool.
         let table = table.get_or_init(|| self.inner::<BATCH>().tabulate(aggregate));
         self.has_read_unmeasured |= table.has_read_unmeasured;

@@ -29,6 +29,7 @@ impl ExprParser<'_> {
             if self.context.is_before_stats() { ExprContext::AGENT } else { ExprContext::STATE };
         let is_rank = summary == Summary::Rank;
         let first = self.peek();
+        let start = self.position;
         let members = if is_rank { Members::Everyone } else { self.members(own)? };
         let has_value = is_rank || self.take(ExprToken::Symbol(","));
         if !has_value && !matches!(summary, Summary::Count | Summary::Any) {
@@ -64,6 +65,7 @@ impl ExprParser<'_> {
             is_crowd.then(|| self.classes([&value, &filter])).flatten().filter(|_| !has_place);
         let is_tabulated = classes.is_some();
         let aggregate = Aggregate {
+            reads_only_state: is_crowd && value.reads_only_state() && filter.reads_only_state(),
             classes,
             summary,
             members,
@@ -103,7 +105,15 @@ impl ExprParser<'_> {
             _ => name,
         };
         self.need(outer, what, span)?;
-        Ok(ExprNode::Aggregate(Arc::new(aggregate)))
+        if !is_crowd {
+            return Ok(ExprNode::Aggregate(Arc::new(aggregate)));
+        }
+        let words: Vec<_> =
+            self.tokens[start..self.position].iter().map(|(token, _)| token).collect();
+        let mut known = self.names.crowd_aggregates.borrow_mut();
+        Ok(ExprNode::Aggregate(
+            known.entry(format!("{name} {words:?}")).or_insert(Arc::new(aggregate)).clone(),
+        ))
     }
 
     /// Returns the agent's variables that the `parts` of an aggregate read, each with its number of

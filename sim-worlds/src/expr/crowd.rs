@@ -2,15 +2,16 @@
 //! number. Each place's people are tallied once, and an agent then takes itself out of the tally.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
-use sim_core::AgentId;
-use smallvec::SmallVec;
+use sim_core::{AgentId, PlaceId};
 
+use super::functions::Summary;
 use super::lanes::{BATCH, Lanes};
 use super::program::{Aggregate, Crowd};
 use super::scope::Scope;
 use super::tally::{PopulationTable, PopulationTables, Tally};
-use crate::space::Map;
+use crate::space::{Circles, Map};
 
 /// The most people that an agent can be compared with one by one.
 const MAX_COMPARED: usize = 1000;
@@ -77,47 +78,76 @@ impl<const N: usize> Scope<'_, N> {
         let society = self.society;
         let map = Map::new(society);
         let circles = crowd.distance.map(|distance| map.circles(distance));
-        let summary = aggregate.summary;
         let mut remaining = lanes;
         while let Some(first) = remaining.iter().next() {
-            let alike = remaining.filter(|lane| classes[lane] == classes[first]);
+            let alike = remaining.filter_all::<N>(|lane| classes[lane] == classes[first]);
             remaining = remaining - alike;
-            let table = society.resource::<PopulationTables>().table(
-                aggregate,
-                classes[first],
-                society.revision(),
-            );
+            let table = PopulationTables::table(society, aggregate, classes[first]);
             // Other threads wait for this, so it must not hand work to the thread pool.
             let table = table.get_or_init(|| {
                 self.inner::<BATCH>().tally_places(aggregate, crowd, self.agents[first])
             });
             self.has_read_unmeasured |= table.has_read_unmeasured;
             table.problem.into_iter().for_each(|problem| self.fail(alike, problem));
-            for lane in alike.iter() {
-                let Some(centre) = self.resolve(&map, crowd.centre, lane) else {
-                    out[lane] = 0.0;
-                    continue;
-                };
-                let mut tally = match &circles {
-                    None => table.places[centre.index()],
-                    Some(circles) => {
-                        let nodes = map.cover(circles, centre);
-                        let tallies = nodes.iter().map(|&node| table.places[node as usize]);
-                        tallies.fold(Tally::default(), |all, tally| all.merged(summary, tally))
-                    }
-                };
-                if let Some(agent) = self.agent_in(lane)
-                    && let Some(&value) = table.values.get(society.roster.row(agent))
-                    && !value.is_nan()
-                    && map
-                        .place_of(agent, crowd.by)
-                        .is_some_and(|own| map.includes(centre, circles.as_deref(), own))
-                {
-                    tally.remove(summary, value);
-                }
-                out[lane] = tally.result(summary);
+            let kept = |lane: usize| table.results.get(society.roster.row(self.agents[lane]));
+            let unknown = alike.filter(|lane| {
+                out[lane] = kept(lane).map_or(f64::NAN, |bits| f64::from_bits(bits.load(Relaxed)));
+                out[lane].is_nan()
+            });
+            if !unknown.is_empty() {
+                self.read_tallies(
+                    aggregate.summary,
+                    crowd,
+                    circles.as_deref(),
+                    table,
+                    unknown,
+                    out,
+                );
+                unknown.iter().for_each(|lane| {
+                    kept(lane).into_iter().for_each(|bits| bits.store(out[lane].to_bits(), Relaxed))
+                });
             }
         }
+    }
+
+    fn read_tallies(
+        &self,
+        summary: Summary,
+        crowd: &Crowd,
+        circles: Option<&Circles>,
+        table: &PopulationTable,
+        lanes: Lanes,
+        out: &mut [f64; N],
+    ) {
+        let map = Map::new(self.society);
+        // Each step has a loop of its own, so that the processor waits for many lanes' memory at once.
+        let mut centres = [PlaceId(0); N];
+        let placed = lanes.filter(|lane| {
+            self.resolve(&map, crowd.centre, lane).map(|centre| centres[lane] = centre).is_some()
+        });
+        let mut tallies = [Tally::default(); N];
+        match circles {
+            None => {
+                placed.iter().for_each(|lane| tallies[lane] = table.places[centres[lane].index()])
+            }
+            Some(circles) => placed.iter().for_each(|lane| {
+                let nodes = map.cover(circles, centres[lane]);
+                tallies[lane] =
+                    Tally::of_all(summary, nodes.iter().map(|&node| table.places[node as usize]));
+            }),
+        }
+        for lane in placed.iter() {
+            if let Some(agent) = self.agent_in(lane)
+                && let Some(&value) = table.values.get(self.society.roster.row(agent))
+                && !value.is_nan()
+                && map
+                    .place_of(agent, crowd.by)
+                    .is_some_and(|own| map.includes(centres[lane], circles, own))
+            {
+                tallies[lane].remove(summary, value);
+            }
+        }
+        lanes.iter().for_each(|lane| out[lane] = tallies[lane].result(summary));
     }
 
     /// Tallies the people of each place, in order of id. `agent` stands for its whole class.
@@ -133,21 +163,22 @@ impl<const N: usize> Scope<'_, N> {
         let mut table = PopulationTable::default();
         table.values.resize(society.roster.by_row().len(), f64::NAN);
         let mut tallies = vec![Tally::default(); map.places.list.len()];
-        let mut placed = society
-            .living()
-            .iter()
-            .filter_map(|&member| Some((member, map.place_of(member, crowd.by)?)));
-        loop {
-            let batch: SmallVec<[_; BATCH]> = placed.by_ref().take(N).collect();
-            if !self.load(&mut batch.iter().map(|&(member, _)| (agent, Some(member)))) {
-                break;
-            }
+        if crowd.distance.is_some() && crowd.centre.is_agents_own() {
+            table.results.resize_with(table.values.len(), || f64::NAN.to_bits().into());
+        }
+        for batch in society.living().chunks(N) {
+            self.load(&mut batch.iter().map(|&member| (agent, Some(member))));
+            let mut places = [PlaceId(0); N];
+            self.lanes = self.lanes.filter(|lane| {
+                map.place_of(batch[lane], crowd.by).map(|place| places[lane] = place).is_some()
+            });
             let (counted, values) = self.members(aggregate);
-            for lane in counted.iter() {
-                let (member, place) = batch[lane];
-                tallies[place.index()].add(summary, values[lane]);
-                table.values[society.roster.row(member)] = values[lane];
-            }
+            counted
+                .iter()
+                .for_each(|lane| tallies[places[lane].index()].add(summary, values[lane]));
+            counted
+                .iter()
+                .for_each(|lane| table.values[society.roster.row(batch[lane])] = values[lane]);
             table.problem = table.problem.or(self.problem().map(|(_, problem)| problem));
         }
         let merged = |a: Tally, b| a.merged(summary, b);

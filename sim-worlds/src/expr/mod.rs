@@ -205,6 +205,24 @@ impl ExprNode {
         }
     }
 
+    /// Returns whether the value surely stays the same while only the tick and the metrics change.
+    fn reads_only_state(&self) -> bool {
+        use Variable::{Attribute, Known, Note, Pick, Place, Stat};
+        match self {
+            Self::Variable(variable) => matches!(
+                variable,
+                Attribute(..) | Known(..) | Stat(..) | Note(..) | Pick(..) | Place(..)
+            ),
+            Self::Shared(node) => node.reads_only_state(),
+            Self::OfOther(node) => node.reads_only_state(),
+            Self::Binary(_, nodes) => nodes.iter().all(Self::reads_only_state),
+            Self::Call(_, nodes) => nodes.iter().all(Self::reads_only_state),
+            Self::Aggregate(aggregate) => aggregate.reads_only_state,
+            Self::Constant(_) | Self::Named(..) => true,
+            Self::Metric(_) => false,
+        }
+    }
+
     /// Adds the variables that make the value depend on the agent or on `place`. Returns false if
     /// something other than a variable does.
     fn list_agent_variables(&self, found: &mut Vec<Variable>) -> bool {

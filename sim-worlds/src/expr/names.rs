@@ -12,6 +12,7 @@ use sim_import::wording::{closest, find, unknown};
 use super::context::ExprContext;
 use super::field::{CircleLister, Field, FieldReader, FieldSubject, FieldValues, Verb};
 use super::place_parser::PlaceNames;
+use super::program::Aggregate;
 use super::variable::{TieField, Variable};
 use super::{Expr, ExprType};
 use crate::config::Scalar;
@@ -69,6 +70,8 @@ pub(crate) struct SymbolTable {
     pub(crate) accounts: Vec<String>,
     pub(super) tie_kinds: Vec<String>,
     pub(super) places: Option<PlaceNames>,
+    /// Each aggregate over a crowd, by its words, so that all who write it share its tables.
+    pub(super) crowd_aggregates: RefCell<BTreeMap<String, Arc<Aggregate>>>,
     /// The values that each field can have, indexed by its id.
     fields: Vec<FieldValues>,
     /// Each plugin's verbs and circles, with the block that the world lacks for them, if it does.

@@ -89,8 +89,8 @@ impl ParsedTerm<'_> {
 }
 
 pub(super) struct ExprParser<'a> {
-    tokens: Vec<(ExprToken<'a>, Span)>,
-    position: usize,
+    pub(super) tokens: Vec<(ExprToken<'a>, Span)>,
+    pub(super) position: usize,
     pub(super) names: &'a SymbolTable,
     pub(super) context: ExprContext,
     place: Arc<str>,

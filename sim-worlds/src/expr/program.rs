@@ -171,6 +171,8 @@ pub(super) struct Aggregate {
     pub(super) value: AggregatePart<NumberCode>,
     /// The condition without which a member is left out.
     pub(super) filter: AggregatePart<TestCode>,
+    /// Whether the members' values stay the same while only the tick and the metrics change.
+    pub(super) reads_only_state: bool,
     /// For a crowd, the agent's categories that are read, each with its number of values. It is
     /// `None` if more than a few such classes of agents would see the members differently.
     pub(super) classes: Option<Vec<(Variable, usize)>>,

@@ -1,9 +1,11 @@
 //! The running summary of an aggregate's members, and the tables of them that many agents share.
 
 use std::collections::BTreeMap;
+use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use bevy_ecs::resource::Resource;
+use sim_core::SocietyView;
 
 use super::functions::Summary;
 use super::program::Aggregate;
@@ -53,6 +55,17 @@ impl Tally {
         }
     }
 
+    /// Merges many tallies. A sum has a loop of its own, which has no branches.
+    #[inline]
+    pub(super) fn of_all(summary: Summary, tallies: impl Iterator<Item = Self>) -> Self {
+        match summary {
+            Summary::Least | Summary::Most => {
+                tallies.fold(Self::default(), |all, tally| all.merged(summary, tally))
+            }
+            _ => tallies.fold(Self::default(), |all, tally| all.merged(Summary::Sum, tally)),
+        }
+    }
+
     /// Takes out one member that was added. This can be done only once.
     #[inline]
     pub(super) fn remove(&mut self, summary: Summary, value: f64) {
@@ -87,34 +100,40 @@ pub(super) struct PopulationTable {
     /// For a rank, everyone's value, from the highest. For places, the value of the agent in each
     /// row, or NaN if it does not count.
     pub(super) values: Vec<f64>,
+    /// For `near` one of the agent's own places, the bits of the result for the agent in each row,
+    /// or those of NaN until it has been worked out.
+    pub(super) results: Vec<AtomicU64>,
     pub(super) problem: Option<&'static str>,
     pub(super) has_read_unmeasured: bool,
 }
 
 type SharedTable = Arc<OnceLock<PopulationTable>>;
-type TableEntry = (Arc<Aggregate>, usize, SharedTable);
 
-/// The population tables of one revision of the society, each with its aggregate and the class of
-/// agents that it is for.
+/// A table, with its aggregate, the class of agents that it is for, and its revision of the society.
+struct TableEntry(Arc<Aggregate>, usize, u64, SharedTable);
+
+/// The latest population table of each aggregate and class.
 #[derive(Resource, Default)]
-pub(crate) struct PopulationTables(Mutex<(u64, Vec<TableEntry>)>);
+pub(crate) struct PopulationTables(Mutex<Vec<TableEntry>>);
 
 impl PopulationTables {
+    /// Returns the table for the society as it is, which is empty if nobody has needed it yet.
     pub(super) fn table(
-        &self,
+        society: &SocietyView<'_>,
         aggregate: &Arc<Aggregate>,
         class: usize,
-        revision: u64,
     ) -> SharedTable {
-        let (known_revision, tables) = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if std::mem::replace(known_revision, revision) != revision {
-            tables.clear();
-        }
+        let revision = |aggregate: &Aggregate| {
+            if aggregate.reads_only_state { society.state_revision() } else { society.revision() }
+        };
+        let tables =
+            &mut *society.resource::<Self>().0.lock().unwrap_or_else(PoisonError::into_inner);
+        tables.retain(|TableEntry(aggregate, _, known, _)| *known == revision(aggregate));
         let known =
-            tables.iter().find(|known| Arc::ptr_eq(&known.0, aggregate) && known.1 == class);
-        known.map(|(.., table)| table.clone()).unwrap_or_else(|| {
+            tables.iter().find(|entry| Arc::ptr_eq(&entry.0, aggregate) && entry.1 == class);
+        known.map(|entry| entry.3.clone()).unwrap_or_else(|| {
             let table = SharedTable::default();
-            tables.push((aggregate.clone(), class, table.clone()));
+            tables.push(TableEntry(aggregate.clone(), class, revision(aggregate), table.clone()));
             table
         })
     }

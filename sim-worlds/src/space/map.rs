@@ -10,7 +10,9 @@ use sim_core::{AgentId, Agents, PlaceId, Places, RngStream, SocietyView};
 use smallvec::SmallVec;
 
 use super::routes::Routes;
-use super::tree::{PlaceTree, Point, point, squared_chord, squared_reach, surface_distance};
+use super::tree::{
+    PlaceTree, Point, TreeNodes, point, squared_chord, squared_reach, surface_distance,
+};
 use super::whereabouts::{Anchor, Whereabouts};
 
 /// A place's circle is kept if it takes at most this many of the tree's nodes.
@@ -35,7 +37,7 @@ pub(crate) struct MapIndex {
 /// The tree's nodes that are within one distance of each place.
 pub(crate) struct Circles {
     reach: f64,
-    kept: Vec<OnceLock<Vec<u32>>>,
+    kept: Vec<OnceLock<TreeNodes>>,
 }
 
 /// The living, by the place that they have as one anchor. The places are in the tree's order.
@@ -146,11 +148,16 @@ impl<'a> Map<'a> {
     #[inline]
     pub(crate) fn cover<'c>(&self, circles: &'c Circles, centre: PlaceId) -> Cow<'c, [u32]> {
         let kept = &circles.kept[centre.index()];
-        if let Some(nodes) = kept.get() {
-            return nodes.into();
-        }
+        kept.get().map_or_else(|| self.new_cover(circles, centre), |nodes| nodes.as_slice().into())
+    }
+
+    #[inline(never)]
+    fn new_cover<'c>(&self, circles: &'c Circles, centre: PlaceId) -> Cow<'c, [u32]> {
         let nodes = self.tree().cover(self.point(centre), circles.reach);
-        if nodes.len() <= MAX_KEPT_NODES { kept.get_or_init(|| nodes).into() } else { nodes.into() }
+        match nodes.len() <= MAX_KEPT_NODES {
+            true => circles.kept[centre.index()].get_or_init(|| nodes).as_slice().into(),
+            false => nodes.into_vec().into(),
+        }
     }
 
     /// Returns whether a place is in the circle around `centre` or, with no circles, is `centre`

@@ -10,7 +10,7 @@ mod routes;
 mod tree;
 mod whereabouts;
 
-pub(crate) use self::map::{Map, MapIndex, PlaceFinder};
+pub(crate) use self::map::{Circles, Map, MapIndex, PlaceFinder};
 pub(crate) use self::movement::{AnchorRule, Destination, MoveRules, Movement, PlaceStatEdit};
 pub(crate) use self::occupancy::Occupancy;
 pub(crate) use self::routes::{MAX_ROUTE_PLACES, Routes};

@@ -6,6 +6,7 @@ use std::collections::BinaryHeap;
 use std::ops::Range;
 
 use sim_core::PlaceId;
+use smallvec::SmallVec;
 
 /// The Earth's mean radius, in kilometres.
 pub(crate) const EARTH_RADIUS: f64 = 6371.0088;
@@ -51,6 +52,9 @@ pub(super) fn squared_reach(distance: f64, is_geographic: bool) -> f64 {
     chord * chord * (1.0 + 1e-9)
 }
 
+/// Some of a tree's nodes, by their indices.
+pub(super) type TreeNodes = SmallVec<[u32; 12]>;
+
 struct TreeNode {
     low: Point,
     high: Point,
@@ -59,11 +63,14 @@ struct TreeNode {
 }
 
 impl TreeNode {
+    #[inline]
     fn nearest(&self, to: Point) -> f64 {
-        squared_chord(
-            to,
-            std::array::from_fn(|axis| to[axis].max(self.low[axis]).min(self.high[axis])),
-        )
+        // These comparisons are one instruction each, and `f64::max`, which allows for NaN, is not.
+        let nearest = |axis: usize| {
+            let above_low = if to[axis] > self.low[axis] { to[axis] } else { self.low[axis] };
+            if above_low < self.high[axis] { above_low } else { self.high[axis] }
+        };
+        squared_chord(to, std::array::from_fn(|axis| nearest(axis)))
     }
 
     fn furthest(&self, from: Point) -> f64 {
@@ -120,13 +127,17 @@ impl PlaceTree {
     }
 
     /// Returns the fewest nodes that hold just the places within a squared chord of `centre`.
-    pub(super) fn cover(&self, centre: Point, reach: f64) -> Vec<u32> {
-        let mut found = Vec::new();
+    pub(super) fn cover(&self, centre: Point, reach: f64) -> TreeNodes {
+        let mut found = TreeNodes::new();
         let mut node = 0;
         while let Some(bounds) = self.nodes.get(node) {
-            let is_inside = bounds.furthest(centre) <= reach;
-            found.extend(is_inside.then_some(node as u32));
-            let is_done = is_inside || bounds.nearest(centre) > reach;
+            let is_outside = bounds.nearest(centre) > reach;
+            let is_inside =
+                !is_outside && (bounds.places.len() == 1 || bounds.furthest(centre) <= reach);
+            if is_inside {
+                found.push(node as u32);
+            }
+            let is_done = is_inside || is_outside;
             node += if is_done { 2 * bounds.places.len() - 1 } else { 1 };
         }
         found

@@ -3,11 +3,10 @@
 
 use std::sync::Arc;
 
-use rand::RngExt;
 use rustc_hash::FxHashMap;
 use sim_core::{
     AgentId, AttributeId, AttributeKind, Cause, Draws, EventKindId, PlaceId, RngDomain,
-    SocietyView, Tick, TickError,
+    SocietyView, Tick, TickError, parallel,
 };
 use sim_import::wording::{counted, find, quoted, unknown};
 
@@ -382,35 +381,50 @@ impl AnchorAssigner {
         }
         let Some(kind) = self.kind else { return Ok(assignments) };
         let of_kind: Vec<_> = map.places.ids().filter(|&id| map.places[id].kind == kind).collect();
-        let mut finder = None;
-        // The number of places in the finder, and of those that have filled up since it was made.
-        let [mut findable, mut filled] = [0, 0];
         let keys = parties.iter().map(|party| context.rng_key.agent(society.key(party.members[0])));
-        for ((party, assignment), draw) in
-            parties.iter().zip(&mut assignments).zip(Draws::first_of::<f64>(keys))
-        {
+        let draws = Draws::first_of::<f64>(keys);
+        let origin = |party: &Party<'_>| map.place_of(party.members[0], self.near?.0);
+        let nearest = |finder: &PlaceFinder<'_>, index: usize, occupancy: &Occupancy<'_>| {
+            let party @ Party { members, .. } = &parties[index];
+            let stream = &mut context.round(1).stream(members[0]);
+            let nearest = finder.nearest(
+                origin(party)?,
+                self.near?.1,
+                |id| occupancy.has_room(id, members.len()),
+                stream,
+            );
+            nearest.get((draws[index] * nearest.len() as f64) as usize).copied()
+        };
+        let new_finder = |occupancy: &Occupancy<'_>| {
+            let open: Vec<_> =
+                of_kind.iter().copied().filter(|&id| occupancy.has_room(id, 1)).collect();
+            (PlaceFinder::new(map, &open), open.len())
+        };
+        // Where no place can fill up, no party's search depends on another's.
+        let is_unlimited =
+            !self.is_on_demand && of_kind.iter().all(|&id| map.places[id].capacity.is_none());
+        let found_ahead = (is_unlimited && self.near.is_some()).then(|| {
+            let (finder, _) = new_finder(&occupancy);
+            parallel::collect(parties.len(), 256, |index| nearest(&finder, index, &occupancy))
+        });
+        // The finder, with its number of places. It is made again once half of those have filled up.
+        let mut finder: Option<(PlaceFinder<'_>, usize)> = None;
+        let mut filled = 0;
+        for (index, (party, assignment)) in parties.iter().zip(&mut assignments).enumerate() {
             let Assignment::NoRoom = assignment else { continue };
-            let size = party.members.len();
-            let origin = self
-                .near
-                .and_then(|(near, pool)| Some((map.place_of(party.members[0], near)?, pool)));
-            let drawn = match origin {
-                None => occupancy.draw(kind, size, None, draw),
-                Some((origin, pool)) => {
-                    finder.take_if(|_| 2 * filled > findable);
-                    let finder = finder.get_or_insert_with(|| {
-                        let open: Vec<_> = of_kind
-                            .iter()
-                            .copied()
-                            .filter(|&id| occupancy.has_room(id, 1))
-                            .collect();
-                        [findable, filled] = [open.len(), 0];
-                        PlaceFinder::new(map, &open)
-                    });
-                    let stream = &mut context.round(1).stream(party.members[0]);
-                    let nearest =
-                        finder.nearest(origin, pool, |id| occupancy.has_room(id, size), stream);
-                    nearest.get((stream.random::<f64>() * nearest.len() as f64) as usize).copied()
+            let draw = draws[index];
+            let drawn = match (origin(party), &found_ahead) {
+                (None, _) => occupancy.draw(kind, party.members.len(), None, draw),
+                (_, Some(found)) => found[index],
+                (_, None) => {
+                    if finder.take_if(|(_, count)| 2 * filled > *count).is_some() {
+                        filled = 0;
+                    }
+                    nearest(
+                        &finder.get_or_insert_with(|| new_finder(&occupancy)).0,
+                        index,
+                        &occupancy,
+                    )
                 }
             };
             let any = || of_kind.get((draw * of_kind.len() as f64) as usize).copied();
@@ -421,7 +435,7 @@ impl AnchorAssigner {
                 filled += usize::from(!occupancy.has_room(place, 1));
                 *assignment = Assignment::Place(place);
             } else if self.is_on_demand {
-                let area = origin.and_then(|(origin, _)| map.places[origin].area);
+                let area = origin(party).and_then(|origin| map.places[origin].area);
                 *assignment = Assignment::New(PlaceOrder { name: None, area });
             }
         }

@@ -314,8 +314,10 @@ impl PlaceBuilder {
                 capacities[id.index() - ids.start] = Some(value.min(1e9) as u32);
             }
         }
-        let list = &mut tick.resource_mut::<Places>().list[ids];
-        list.iter_mut().zip(capacities).for_each(|(place, capacity)| place.capacity = capacity);
+        if places.list[ids.clone()].iter().map(|place| &place.capacity).ne(&capacities) {
+            let list = &mut tick.resource_mut::<Places>().list[ids];
+            list.iter_mut().zip(capacities).for_each(|(place, capacity)| place.capacity = capacity);
+        }
         Ok(())
     }
 

@@ -155,13 +155,15 @@ impl Plugin for PlaceRules {
                 },
             );
         }
-        engine.add_system(
-            Phase::Capacities,
-            tick_system("places", &self, |rules, tick| {
-                let ids = 0..tick.society().resource::<Places>().list.len();
-                Ok(rules.builder.set_capacities(tick, ids)?)
-            }),
-        );
+        if self.move_rules.has_capacities {
+            engine.add_system(
+                Phase::Capacities,
+                tick_system("places", &self, |rules, tick| {
+                    let ids = 0..tick.society().resource::<Places>().list.len();
+                    Ok(rules.builder.set_capacities(tick, ids)?)
+                }),
+            );
+        }
         engine.add_system(
             Phase::Anchors,
             tick_system("places", &self, |rules, tick| rules.settle(tick, &rules.anchors, false)),

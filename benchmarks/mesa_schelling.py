@@ -1,0 +1,92 @@
+"""Implements the `schelling` world in Mesa, as a check of its results and a baseline for its speed.
+
+It records what the world does: both metrics at each tick, each move, and everyone's cell at the
+start and the end. Each agent looks at its neighbours once in a tick.
+
+Usage: mesa_schelling.py SIDE TICKS SEED FOLDER. The CPU time that it prints leaves out the imports.
+"""
+
+import json
+import sys
+import time
+from pathlib import Path
+
+import mesa
+import pyarrow
+import pyarrow.parquet
+from mesa.discrete_space import CellAgent, OrthogonalMooreGrid
+
+DENSITY = 0.8
+HOMOPHILY = 0.4
+
+
+class Resident(CellAgent):  # type: ignore[misc]
+    def __init__(self, model: "Schelling", cell: object) -> None:
+        super().__init__(model)
+        self.cell = cell
+        self.is_red = model.random.random() < 0.5
+        self.similarity = 0.0
+
+    def look(self) -> None:
+        colours = [other.is_red for other in self.cell.neighborhood.agents]
+        self.similarity = colours.count(self.is_red) / max(len(colours), 1)
+
+    def move(self) -> None:
+        if self.similarity < HOMOPHILY:
+            self.cell = self.model.grid.select_random_empty_cell()
+            self.model.moves.append((self.model.steps, self.unique_id, *self.cell.coordinate))
+
+
+class Schelling(mesa.Model):  # type: ignore[misc]
+    def __init__(self, side: int, seed: int) -> None:
+        super().__init__(seed=seed)
+        self.grid = OrthogonalMooreGrid((side, side), capacity=1, random=self.random)
+        for cell in self.random.sample(list(self.grid.all_cells), round(DENSITY * side * side)):
+            Resident(self, cell)
+        self.metrics: list[tuple[int, float, float]] = []
+        self.moves: list[tuple[int, int, int, int]] = []
+        self.states: list[tuple[int, int, int, int]] = []
+        self.measure()
+
+    def measure(self) -> None:
+        self.agents.do("look")
+        shares = [agent.similarity for agent in self.agents]
+        happy = sum(share >= HOMOPHILY for share in shares)
+        self.metrics.append((self.steps, sum(shares) / len(shares), happy / len(shares)))
+
+    def sample(self) -> None:
+        self.states += [(self.steps, own.unique_id, *own.cell.coordinate) for own in self.agents]
+
+    def step(self) -> None:
+        self.agents.shuffle_do("move")
+        self.measure()
+
+
+def main() -> None:
+    side, ticks, seed = map(int, sys.argv[1:4])
+    began = time.process_time()
+    model = Schelling(side, seed)
+    model.sample()
+    for _ in range(ticks):
+        model.step()
+    model.sample()
+    cells = ["tick", "agent", "x", "y"]
+    tables = {
+        "metrics": (["tick", "similarity", "happy"], model.metrics),
+        "moves": (cells, model.moves),
+        "states": (cells, model.states),
+    }
+    for name, (columns, rows) in tables.items():
+        table = pyarrow.table(dict(zip(columns, zip(*rows, strict=True), strict=True)))
+        pyarrow.parquet.write_table(table, Path(sys.argv[4], name), compression="zstd")
+    figures = {
+        "cpu_seconds": time.process_time() - began,
+        "version": mesa.__version__,
+        "similarity": model.metrics[-1][1],
+        "moves": len(model.moves),
+    }
+    print(json.dumps(figures))
+
+
+if __name__ == "__main__":
+    main()
