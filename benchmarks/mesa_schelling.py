@@ -3,7 +3,8 @@
 It records what the world does: both metrics at each tick, each move, and everyone's cell at the
 start and the end. Each agent looks at its neighbours once in a tick.
 
-Usage: mesa_schelling.py SIDE TICKS SEED FOLDER. The CPU time that it prints leaves out the imports.
+Usage: mesa_schelling.py FOLDER SEED TICKS RINGS HOMOPHILY, where RINGS is the radius of the Moore
+neighbourhood. The CPU time that it prints leaves out the start of Python and the imports.
 """
 
 import json
@@ -16,8 +17,8 @@ import pyarrow
 import pyarrow.parquet
 from mesa.discrete_space import CellAgent, OrthogonalMooreGrid
 
+SIDE = 100
 DENSITY = 0.8
-HOMOPHILY = 0.4
 
 
 class Resident(CellAgent):  # type: ignore[misc]
@@ -28,20 +29,23 @@ class Resident(CellAgent):  # type: ignore[misc]
         self.similarity = 0.0
 
     def look(self) -> None:
-        colours = [other.is_red for other in self.cell.neighborhood.agents]
+        around = self.cell.get_neighborhood(self.model.rings)
+        colours = [other.is_red for other in around.agents]
         self.similarity = colours.count(self.is_red) / max(len(colours), 1)
 
     def move(self) -> None:
-        if self.similarity < HOMOPHILY:
+        if self.similarity < self.model.homophily:
             self.cell = self.model.grid.select_random_empty_cell()
             self.model.moves.append((self.model.steps, self.unique_id, *self.cell.coordinate))
 
 
 class Schelling(mesa.Model):  # type: ignore[misc]
-    def __init__(self, side: int, seed: int) -> None:
+    def __init__(self, seed: int, rings: int, homophily: float) -> None:
         super().__init__(seed=seed)
-        self.grid = OrthogonalMooreGrid((side, side), capacity=1, random=self.random)
-        for cell in self.random.sample(list(self.grid.all_cells), round(DENSITY * side * side)):
+        self.rings = rings
+        self.homophily = homophily
+        self.grid = OrthogonalMooreGrid((SIDE, SIDE), capacity=1, random=self.random)
+        for cell in self.random.sample(list(self.grid.all_cells), round(DENSITY * SIDE * SIDE)):
             Resident(self, cell)
         self.metrics: list[tuple[int, float, float]] = []
         self.moves: list[tuple[int, int, int, int]] = []
@@ -51,7 +55,7 @@ class Schelling(mesa.Model):  # type: ignore[misc]
     def measure(self) -> None:
         self.agents.do("look")
         shares = [agent.similarity for agent in self.agents]
-        happy = sum(share >= HOMOPHILY for share in shares)
+        happy = sum(share >= self.homophily for share in shares)
         self.metrics.append((self.steps, sum(shares) / len(shares), happy / len(shares)))
 
     def sample(self) -> None:
@@ -63,9 +67,9 @@ class Schelling(mesa.Model):  # type: ignore[misc]
 
 
 def main() -> None:
-    side, ticks, seed = map(int, sys.argv[1:4])
+    seed, ticks, rings = map(int, sys.argv[2:5])
     began = time.process_time()
-    model = Schelling(side, seed)
+    model = Schelling(seed, rings, float(sys.argv[5]))
     model.sample()
     for _ in range(ticks):
         model.step()
@@ -78,7 +82,7 @@ def main() -> None:
     }
     for name, (columns, rows) in tables.items():
         table = pyarrow.table(dict(zip(columns, zip(*rows, strict=True), strict=True)))
-        pyarrow.parquet.write_table(table, Path(sys.argv[4], name), compression="zstd")
+        pyarrow.parquet.write_table(table, Path(sys.argv[1], name), compression="zstd")
     figures = {
         "cpu_seconds": time.process_time() - began,
         "version": mesa.__version__,

@@ -4,6 +4,7 @@ import math
 import os
 import shutil
 import sys
+import time
 from statistics import median
 
 import polars as pl
@@ -16,6 +17,7 @@ SEEDS = range(1, 21)
 GRID = "schelling --agents 8000 --threads 1"
 ONE_PLACE = "--set one_place=true"
 FIRST_CASES = 0.005
+PAUSE_SECONDS = 8
 
 
 def last(run: Measured, metric: str) -> float:
@@ -23,26 +25,40 @@ def last(run: Measured, metric: str) -> float:
 
 
 def schelling(bench: Bench) -> Figures:
-    """Compares `schelling` with Mesa on a grid of 100 by 100. The two sides take turns."""
+    """Compares `schelling` with Mesa on a grid of 100 by 100, in three settings."""
+    return {
+        "8 neighbours, 30 ticks": beside_mesa(bench, ticks=30, rings=1, homophily=0.4),
+        "24 neighbours, 30 ticks": beside_mesa(bench, ticks=30, rings=2, homophily=0.4),
+        "8 neighbours, homophily 0.7, 200 ticks": beside_mesa(bench, 200, rings=1, homophily=0.7),
+    }
+
+
+def beside_mesa(bench: Bench, ticks: int, rings: int, homophily: float) -> Figures:
+    """Runs one setting with each seed. The two sides take turns."""
+    script = ROOT / "benchmarks/mesa_schelling.py"
+    flags = f"{GRID} --ticks {ticks} --set sample_every={ticks} --set homophily={homophily}"
     ours = []
     theirs = []
     for seed in SEEDS:
-        script = ROOT / "benchmarks/mesa_schelling.py"
-        theirs.append(measure([sys.executable, script, 100, 30, seed, bench.folder]).result)
-        ours.append(bench.run_and_delete(f"{GRID} --seed {seed}"))
-    similarities = [last(run, "similarity") for run in ours], [run["similarity"] for run in theirs]
+        theirs.append(measure([sys.executable, script, bench.folder, seed, ticks, rings, homophily]))
+        ours.append(bench.run_and_delete(f"{flags} --set radius={1.42 * rings} --seed {seed}"))
+    similarities = [last(run, "similarity") for run in ours]
+    mesa_similarities = [run.result["similarity"] for run in theirs]
     cpu = median(run.cpu_seconds for run in ours)
-    mesa_cpu = median(run["cpu_seconds"] for run in theirs)
+    mesa_cpu = median(run.cpu_seconds for run in theirs)
+    after_imports = median(run.result["cpu_seconds"] for run in theirs)
     return {
-        "similarity": interval(similarities[0]),
-        "mesa_similarity": interval(similarities[1]),
-        "welch_p": float(stats.ttest_ind(*similarities, equal_var=False).pvalue),
+        "similarity": interval(similarities),
+        "mesa_similarity": interval(mesa_similarities),
+        "welch_p": float(stats.ttest_ind(similarities, mesa_similarities, equal_var=False).pvalue),
         "moves": interval(run.result["events"]["move"] for run in ours),
-        "mesa_moves": interval(run["moves"] for run in theirs),
+        "mesa_moves": interval(run.result["moves"] for run in theirs),
         "cpu_seconds": cpu,
         "mesa_cpu_seconds": mesa_cpu,
-        "mesa_version": theirs[0]["version"],
+        "mesa_cpu_seconds_after_imports": after_imports,
+        "mesa_version": theirs[0].result["version"],
         "times_less_cpu": mesa_cpu / cpu,
+        "times_less_cpu_after_imports": after_imports / cpu,
     }
 
 
@@ -67,24 +83,33 @@ def sir(bench: Bench) -> Figures:
 
 
 def scale(bench: Bench) -> Figures:
-    """Times ten ticks of `epidemic` at two sizes, in turns, with a vaccine from the first week."""
+    """Times ten ticks of `epidemic` at two sizes, in turns, with a vaccine from the first week.
+
+    A virtual machine may give memory back to its host a few seconds after it is freed, and is then
+    slow to take it up again. A small run that follows another finds its memory ready, and a large one
+    does not. So each run starts after a pause, and small runs are also timed without one.
+    """
     figures = {}
     for name, flags in {"many_places": "", "one_place": ONE_PLACE}.items():
         flags = f"epidemic --mind rules --ticks 10 --set vaccine_from=1 {flags} --agents"
         small = []
+        repeated = []
         large = []
-        for _ in range(3):
-            small += [bench.run_and_delete(f"{flags} 100000") for _ in range(3)]
+        for _ in range(5):
+            time.sleep(PAUSE_SECONDS)
+            small.append(bench.run_and_delete(f"{flags} 100000"))
+            repeated.append(bench.run_and_delete(f"{flags} 100000"))
+            time.sleep(PAUSE_SECONDS)
             large.append(bench.run(f"{flags} 1000000"))
             places = pl.scan_parquet(large[-1].out / "places").select(pl.len()).collect().item()
             shutil.rmtree(large[-1].out)
-        tenth, seconds = (median(run.seconds for run in runs) for runs in (small, large))
+        seconds = median(run.seconds for run in large)
         figures[name] = {
             "places": places,
             "memory_bytes": max(run.memory_bytes for run in large),
             "seconds": seconds,
-            "tenth_seconds": tenth,
-            "times_the_time": seconds / tenth,
+            "times_the_time": seconds / median(run.seconds for run in small),
+            "times_the_time_with_no_pause": seconds / median(run.seconds for run in repeated),
         }
     return figures
 

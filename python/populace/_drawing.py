@@ -1,5 +1,6 @@
 """Makes the Matplotlib figures, labels and colours for the plots of runs and experiments."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
@@ -30,6 +31,26 @@ def plot_label(text: object) -> str:
 
 def line(axes: "Axes", ticks: pl.Series, values: pl.Series) -> None:
     axes.plot(ticks, values.cast(pl.Float64), marker="o" if len(ticks) < 3 else "")
+
+
+def scatter(axes: "Axes", points: pl.DataFrame, values: pl.Series) -> None:
+    """Draws a dot for each `x`, `y` and `size`, coloured by a number or by a category."""
+    from matplotlib.colors import TABLEAU_COLORS
+
+    title = plot_label(values.name)
+    if values.dtype.is_numeric():
+        dots = axes.scatter(*points, values.to_numpy(), linewidths=0, zorder=2, plotnonfinite=True)
+        axes.figure.colorbar(dots, ax=axes, shrink=0.6, label=title)
+        return
+    common = [name for name, _ in Counter(values).most_common(9)]
+    labels = pl.Series(plot_label(name) if name in common else "others" for name in values)
+    are_colours = all(f"tab:{label}" in TABLEAU_COLORS for label in labels.unique())
+    for label in labels.unique().sort():
+        colour = f"tab:{label}" if are_colours else None
+        axes.scatter(*points.filter(labels == label), colour, linewidths=0, zorder=2, label=label)
+    legend = axes.legend(title=title, loc="center left", bbox_to_anchor=(1, 0.5))
+    for handle in legend.legend_handles:
+        handle.set_sizes([36])  # type: ignore[union-attr]
 
 
 def palette(count: int) -> list[tuple[float, float, float, float]]:

@@ -1,13 +1,14 @@
 """Draws a run's plots. Each returns its Matplotlib axes, to be changed or saved."""
 
-from collections import Counter
+import json
+import math
 from itertools import islice
 from typing import TYPE_CHECKING
 
 import polars as pl
 
 from populace._binary import BadInput, call_json
-from populace._drawing import grid, line, new_axes, palette, plot_label, require
+from populace._drawing import grid, line, new_axes, palette, plot_label, require, scatter
 from populace._intervals import t_critical
 from populace._tables import Agent, Tables
 
@@ -134,20 +135,57 @@ class Plots:
         places = networkx.spring_layout(graph, seed=0, weight=None)
         networkx.draw_networkx_edges(graph, places, ax=axes, alpha=0.15, width=0.6)
         x, y = ([places[agent][axis] for agent in drawn["agent"]] for axis in (0, 1))
-        if values.dtype.is_numeric():
-            dots = axes.scatter(x, y, s=22, c=values.to_numpy(), zorder=2, plotnonfinite=True)
-            axes.figure.colorbar(dots, ax=axes, shrink=0.6, label=plot_label(values.name))
-        else:
-            common = [name for name, _ in Counter(values).most_common(9)]
-            labels = [
-                plot_label(category) if category in common else "others" for category in values
-            ]
-            points = pl.DataFrame({"x": x, "y": y, "label": labels}).sort("label")
-            for (label,), some in points.group_by("label", maintain_order=True):
-                axes.scatter(some["x"], some["y"], s=22, zorder=2, label=label)
-            axes.legend(title=plot_label(values.name), loc="center left", bbox_to_anchor=(1, 0.5))
+        scatter(axes, pl.DataFrame({"x": x, "y": y, "size": 22.0}), values)
         axes.set_title(people_caption(len(drawn), people))
         axes.set_axis_off()
+        return axes
+
+    def map(
+        self,
+        colour: Value | None = None,
+        *,
+        anchor: str = "here",
+        at: int | None = None,
+        ax: "Axes | None" = None,
+    ) -> "Axes":
+        """Plots the places, coloured by their kind, by a column of theirs, or by their people.
+
+        A place's people are those who have it as `anchor`. It shows their mean value, or their
+        commonest category. A name that is a column of both the people and the places is the people's.
+        """
+        from pyarrow import parquet
+
+        places = self._run.places_at(at).drop("geometry")
+        people = self._run.people(at)
+        anchors = [name[6:] for name in people.columns if name.startswith("place_")]
+        require("anchor", [anchor], anchors)
+        own = column(people, f"place_{anchor}").alias("place")
+        if isinstance(colour, str):
+            require("column", [colour], dict.fromkeys(people.columns + places.columns))
+        if colour is None or isinstance(colour, str) and colour not in people.columns:
+            values = places[colour or "kind"]
+        else:
+            values = column(people, colour)
+            value = pl.col("value")
+            summary = value.drop_nulls().mode().min() if values.dtype == pl.String else value.mean()
+            by_place = pl.DataFrame([own, values.alias("value")]).group_by("place").agg(summary)
+            rows = places.select("place").join(by_place, "place", "left", maintain_order="left")
+            values = rows["value"].alias(values.name)
+        axes = ax or new_axes((7, 6))
+        # A dot fills its share of the plot, and those of a rare kind, such as districts, are larger.
+        rarity = pl.len() / pl.len().over("kind")
+        size = (45_000 / pl.len()).clip(0.2, 400) * rarity.sqrt().clip(upper_bound=6)
+        points = places.select("x", "y", size=size.clip(upper_bound=600))
+        empty = points.filter(values.is_null())
+        axes.scatter(empty["x"], empty["y"], s=empty["size"], c="0.92", linewidths=0)
+        scatter(axes, points.filter(values.is_not_null()), values.drop_nulls())
+        layer = json.loads(parquet.read_schema(self._run._parts("places")[0]).metadata[b"geo"])
+        if "crs" in layer["columns"]["geometry"]:
+            axes.set(aspect=1, xlabel="x", ylabel="y")
+        else:
+            stretch = 1 / max(math.cos(math.radians(places["y"].to_numpy().mean())), 0.1)
+            axes.set(aspect=stretch, xlabel="longitude", ylabel="latitude")
+        axes.set_title(f"{len(places):,} places at tick {people['tick'].max()!r}")
         return axes
 
     def life(self, agent: Agent, *columns: str) -> list["Axes"]:

@@ -57,6 +57,9 @@ class Tables:
     memories = Table()
     rewards = Table()
     metrics = Table()
+    places = Table()
+    place_states = Table()
+    visits = Table()
 
     def __init__(self, path: StrPath) -> None:
         self.path = Path(path).expanduser().absolute()
@@ -129,6 +132,13 @@ class Tables:
         edges = ties.collect(engine="streaming").iter_rows(named=True)
         graph.add_edges_from((row.pop("agent"), row.pop("other"), row) for row in edges)
         return graph
+
+    def places_at(self, at: int | None = None) -> pl.DataFrame:
+        """Returns the places that exist at a sampled tick, with their attributes and stats."""
+        tick = self._last_sample() if at is None else at
+        places = self.places.filter(pl.col("tick") <= tick).drop("tick")
+        stats = self.place_states.filter(tick=tick).drop("tick")
+        return places.join(stats, on="place", how="left").sort("place").collect()
 
     def _last_sample(self) -> int:
         """Returns the last sampled tick. In a complete run it has no rows if nobody is left."""

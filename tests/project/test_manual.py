@@ -18,6 +18,7 @@ BLOCKS = [
     "people",
     "ties",
     "peers",
+    "places",
     "lives",
     "games",
     "spread",

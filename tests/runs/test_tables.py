@@ -14,7 +14,7 @@ from conftest import POPULACE, ROOT, RUNS
 from benchmarks.laws import connect
 
 TABLES = """agents decisions calls events transfers utterances
-    states ties memories rewards metrics""".split()
+    states ties memories rewards metrics places place_states visits""".split()
 
 
 def manifest(run):
@@ -32,7 +32,8 @@ def test_every_reader_sees_every_row(runs, name, table):
     ]
     assert [len(frame) for frame in frames] == [manifest(run)["tables"][table]["rows"]] * 3
     assert len({tuple(frame.columns) for frame in frames}) == 1
-    assert len(frames[0]) > 0 or name != "hybrid"
+    # The town's places have no stats.
+    assert len(frames[0]) > 0 or name != "hybrid" or table == "place_states"
 
 
 # Each query finds the rows that break a law.

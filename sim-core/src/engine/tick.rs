@@ -341,6 +341,12 @@ impl Tick<'_> {
     /// Records the options that agents picked in a kind of question, for later conditions to read.
     /// Everyone else then holds none.
     pub fn set_picks(&mut self, question: QuestionId, outcomes: &[Outcome]) {
+        // A round that changes nothing leaves the revision alone, so what was worked out still holds.
+        let held = &self.world.resource::<AgentNumbers>().picks[question.index()];
+        let rows = self.world.resource::<Roster>().by_row().len();
+        if outcomes.is_empty() && held.len() == rows && held.iter().all(|&pick| pick == 0) {
+            return;
+        }
         self.edit::<(Res<Roster>, ResMut<AgentNumbers>), _>(|(roster, mut numbers)| {
             let column = &mut numbers.picks[question.index()];
             column.clear();

@@ -70,7 +70,7 @@ impl TreeNode {
             let above_low = if to[axis] > self.low[axis] { to[axis] } else { self.low[axis] };
             if above_low < self.high[axis] { above_low } else { self.high[axis] }
         };
-        squared_chord(to, std::array::from_fn(|axis| nearest(axis)))
+        squared_chord(to, std::array::from_fn(nearest))
     }
 
     fn furthest(&self, from: Point) -> f64 {
