@@ -40,7 +40,9 @@ def beside_mesa(bench: Bench, ticks: int, rings: int, homophily: float) -> Figur
     ours = []
     theirs = []
     for seed in SEEDS:
-        theirs.append(measure([sys.executable, script, bench.folder, seed, ticks, rings, homophily]))
+        theirs.append(
+            measure([sys.executable, script, bench.folder, seed, ticks, rings, homophily])
+        )
         ours.append(bench.run_and_delete(f"{flags} --set radius={1.42 * rings} --seed {seed}"))
     similarities = [last(run, "similarity") for run in ours]
     mesa_similarities = [run.result["similarity"] for run in theirs]

@@ -195,7 +195,8 @@ class Plots:
         known = [
             series.name for series in states.drop("tick", "agent") if series.dtype.is_numeric()
         ]
-        columns = columns or tuple(known[:5] + [name for name in known[5:] if name == "money"])
+        figures = [name for name in known if not name.startswith("place_")]
+        columns = columns or tuple(figures[:5] + [name for name in figures[5:] if name == "money"])
         require("column of numbers", columns, known)
         panels = grid(columns)
         for axes, name in zip(panels, columns, strict=True):

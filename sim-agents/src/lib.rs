@@ -62,9 +62,9 @@ pub enum Error {
     #[error("the mind asked for something other than what the `calls` table records")]
     NotRecorded,
     #[error(
-        "`{question}` reached only {found} agents in a pilot run, and the probe needs {needed}"
+        "`{question}` came up only {found} times in a pilot run, and the probe needs {needed}"
     )]
-    TooFewAgents { question: String, found: usize, needed: usize },
+    TooFewCases { question: String, found: usize, needed: usize },
     #[error(
         "the prompts of `{question}` have {found} cues, memories and attribute values, and the \
          student's limit is {limit}"

@@ -46,7 +46,7 @@ pub fn probe(
     for group in expectations.chunk_by(|a, b| a.question == b.question) {
         let id = group[0].question;
         let kind = catalog.question(id);
-        let cases = distinct_agents(&agent_pilot, id, kind, agents)?;
+        let cases = varied_cases(&agent_pilot, id, kind, agents)?;
         // Between two options, offsets and base rates cancel out of a shift.
         let calibration = if context.settings.calibrate && kind.options.len() > 2 {
             let question_model = QuestionModel::new(context, id)?;
@@ -103,7 +103,7 @@ pub fn cue_shifts(
 ) -> Result<Vec<Vec<f64>>, Error> {
     let kind = catalog.question(id);
     let mut requests = Vec::new();
-    for (index, case) in distinct_agents(pilot, id, kind, agents)?.into_iter().enumerate() {
+    for (index, case) in varied_cases(pilot, id, kind, agents)?.into_iter().enumerate() {
         let with =
             |&cue: &CueId| case.contrast(catalog, kind, Factor::Cue(cue))[1].situation.clone();
         let prompt_builder = PromptBuilder { catalog, kind, people: case, chat };
@@ -124,8 +124,8 @@ fn logprobs(results: Vec<Scored>) -> Vec<PerOption> {
     results.into_iter().map(|scored| scored.logprobs.into()).collect()
 }
 
-/// Returns one case for each of `needed` different agents.
-fn distinct_agents<'a>(
+/// Returns `needed` cases. An agent has more than one only if too few agents were asked.
+fn varied_cases<'a>(
     pilot: &'a PilotRun,
     id: QuestionId,
     kind: &QuestionKind,
@@ -133,9 +133,10 @@ fn distinct_agents<'a>(
 ) -> Result<Vec<&'a PilotCase>, Error> {
     let mut seen = BTreeSet::new();
     let real = pilot.cases(id).iter().filter(|_| pilot.has_come_up(id));
-    let cases: Vec<&PilotCase> = real.filter(|case| seen.insert(case.agent)).take(needed).collect();
+    let (firsts, repeats): (Vec<_>, Vec<_>) = real.partition(|case| seen.insert(case.agent));
+    let cases: Vec<&PilotCase> = firsts.into_iter().chain(repeats).take(needed).collect();
     if cases.len() < needed {
-        return Err(Error::TooFewAgents {
+        return Err(Error::TooFewCases {
             question: kind.name.clone(),
             found: cases.len(),
             needed,

@@ -102,12 +102,12 @@ fn an_interviews_prompt_has_its_last_answers_and_stops_growing() {
 #[test]
 fn someone_who_is_named_comes_to_mind_and_stays_for_a_follow_up() {
     let scratch = Scratch::new();
-    scratch.output("run town --mind rules --agents 40 --ticks 50 --out r");
+    scratch.output("run town --mind rules --agents 40 --ticks 56 --out r");
     let mut interview = Interview::open(&scratch.path("r"), "7", None, 1, None, &Quiet).unwrap();
-    let counts = ["How do you feel about Kate?", "Why is that?", "Tell me more.", "How is work?"]
+    let counts = ["How do you feel about David?", "Why is that?", "Tell me more.", "How is work?"]
         .map(|question| {
             let reply = interview.ask(&mut FakeModel::default(), question).unwrap();
-            reply.memories.iter().filter(|memory| memory.contains("Kate")).count()
+            reply.memories.iter().filter(|memory| memory.contains("David")).count()
         });
     assert!(counts[..3].iter().all(|&count| count >= 3 && count > counts[3]), "{counts:?}");
 }

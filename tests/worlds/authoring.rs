@@ -21,10 +21,12 @@ fn new_worlds_and_built_in_ones_run_without_a_warning() {
     scratch.output("new mine.toml --from town");
     let made = ["Zoë\"s.toml", "deep/er.toml", "mine.toml"];
     for world in made.into_iter().chain(BUILT_IN.map(|(name, _)| name)) {
-        let checked = scratch.json(&format!("check {world} --ticks 3"));
+        // Nobody is asked about a vaccine until there is one.
+        let ticks = if world == "epidemic" { 14 } else { 3 };
+        let checked = scratch.json(&format!("check {world} --ticks {ticks}"));
         assert_eq!(
             (&checked["warnings"], &checked["ticks_tried"]),
-            (&serde_json::json!([]), &3.into()),
+            (&serde_json::json!([]), &ticks.into()),
             "{world}"
         );
     }

@@ -150,11 +150,12 @@ fn every_games_payoffs_add_up_as_they_should() {
         ("trial", Some(0.0)),
         ("favour", Some(1.0)),
         ("dictator", Some(30.0)),
-        // These totals depend on the play, and `test_social.py` checks them.
+        // These totals depend on the play, and the Python tests check them.
         ("trust", None),
         ("ultimatum", None),
         ("commons", None),
         ("negotiation", None),
+        ("meeting", None),
     ]);
     let mut seen = BTreeSet::new();
     for (name, _) in BUILT_IN {

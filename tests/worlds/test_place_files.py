@@ -22,7 +22,7 @@ ticks = 2
 mind.kind = "rules"
 population.file = "people.csv"
 stats.way.start = 0
-events.look.effects = ["way = distance(home, local)"]
+events.look = { every = 1, effects = ["way = distance(home, local)"] }
 
 [places]
 anchors.home.column = "address"

@@ -19,7 +19,7 @@ attributes.colour.values = ["red", "blue", "green"]
 """
 TOWN = """
 [places]
-kinds.ward = { count = 4, layout = "grid", spacing = 3, names = ["Docks", "Mills"] }
+kinds.ward = { count = 4, layout = "grid", spacing = 3, names = ["Docks", "Mills", "Quay", "Hill"] }
 kinds.house = { count = 50, area = "ward", spread = 2 }
 kinds.shop = { count = 6, area = "ward", spread = 2, capacity = 10 }
 attributes.style.values = ["plain", "grand"]
@@ -78,7 +78,7 @@ def test_an_aggregate_over_a_crowd_is_that_of_comparing_every_pair(run, crowd):
     done = run(f"""{PEOPLE}{TOWN}[stats]\n{stats}[events]
         errand = {{ when = "chance(0.4)", effects = ["go('shop')"] }}
         removal = {{ when = "chance(0.2)", effects = ["move(home)"] }}
-        look.effects = {effects}""")
+        look = {{ every = 1, effects = {effects} }}""")
     places = done.places_at().to_dicts()
     for tick in (1, 3):
         people = done.people(tick).to_dicts()
@@ -87,7 +87,7 @@ def test_an_aggregate_over_a_crowd_is_that_of_comparing_every_pair(run, crowd):
         for me in people:
             others = [other for other in people if other is not me and CROWDS[crowd](me, other)]
             found = [me[f"a{index}"] for index in range(len(AGGREGATES))]
-            assert found == pytest.approx([rule(me, others) for rule in AGGREGATES.values()])
+            assert found == pytest.approx([float(rule(me, others)) for rule in AGGREGATES.values()])
 
 
 def test_comparing_each_pair_of_a_large_crowd_is_refused_and_a_tally_is_not(run):
@@ -99,7 +99,9 @@ def test_comparing_each_pair_of_a_large_crowd_is_refused_and_a_tally_is_not(run)
 
 
 def test_a_full_place_turns_people_away_whatever_their_ids(run):
-    done = run(f"""{PEOPLE}{TOWN}[events]\nerrand.effects = ["go('shop')"]""", ticks=60)
+    done = run(
+        f"""{PEOPLE}{TOWN}[events]\nerrand.effects = ["go('shop')"]\nerrand.every = 1""", ticks=60
+    )
     places = done.places.select(place_here="place", kind="kind")
     inside = done.states.join(places, "place_here").filter(kind="shop").collect()
     assert inside.group_by("tick", "place_here").len()["len"].to_list() == [10] * 6 * 60
@@ -116,6 +118,7 @@ def test_a_capacity_can_change_and_an_agents_own_place_lets_it_in(run):
         anchors.home.kind = "house"
         anchors.club = {{ kind = "club", when = "colour == 'red'" }}
         [events]
+        out.every = 1
         out.effects = ["go('club') if not club.exists", "go(club)"]""")
     assert done.people(1)["place_here"].unique().to_list() == [10]
     late = done.people(3)
@@ -177,19 +180,20 @@ def test_a_choice_among_places_has_the_nearest_open_ones(run, tmp_path):
 
 
 def test_an_audience_is_everyone_else_who_is_there(run):
-    done = run(f"""{PEOPLE}{TOWN}[stats]\nheard = {{ start = 0 }}\n[events.speech]
+    done = run(f"""{PEOPLE}{TOWN}[stats]\nspeeches = {{ start = 0 }}\n[events.speech]
         when = "tick == 1 and colour == 'red'"
         reaches = "at(here.area)"
-        audience = ["other.heard += 1"]""")
+        audience = ["other.speeches += 1"]""")
     people = done.people().join(done.places_at(), left_on="place_here", right_on="place")
     is_red = pl.col("colour") == "red"
     speakers = people.select(is_red.sum().over("area") - is_red).to_series()
-    assert people["heard"].to_list() == speakers.to_list() and speakers.min() > 0
+    assert people["speeches"].to_list() == speakers.to_list() and speakers.min() > 0
 
 
 def test_people_meet_those_who_are_at_hand(run):
     done = run(f"""{PEOPLE}{TOWN}
         [events.greeting]
+        every = 1
         with = "occupant"
         [gatherings.supper]
         place = "here.id"
@@ -221,13 +225,13 @@ def test_a_group_of_the_network_shares_a_place(run):
 
 
 def test_a_missing_place_is_a_gap_in_a_metric_and_an_error_in_an_effect(run):
-    world = f"""{PEOPLE}{TOWN}anchors.job = {{ kind = "shop", when = "age < 30" }}
-        [stats]\nway = {{ start = 0 }}\n""".replace("job", "work")
+    world = f"""{PEOPLE}{TOWN}anchors.work = {{ kind = "shop", when = "age < 30" }}
+        [stats]\nway = {{ start = 0 }}\n"""
     done = run(world + '[metrics]\nx.value = "work.x"')
     workers = done.people().join(done.places_at(), left_on="place_work", right_on="place")
     assert done.metrics.collect()["value"][0] == pytest.approx(workers["x"].mean())
     with pytest.raises(populace.PopulaceError, match="exists"):
-        run(world + '[events]\ne.effects = ["way = distance(home, work)"]')
+        run(world + '[events]\ne.every = 1\ne.effects = ["way = distance(home, work)"]')
 
 
 def test_schelling_segregates_and_never_puts_two_people_in_a_cell(tmp_path):
@@ -251,6 +255,15 @@ def test_a_map_shows_the_mean_of_each_places_people_or_its_own_column(run):
     assert [text.get_text() for text in labels] == ["grand", "plain"]
     with pytest.raises(populace.BadInput, match="no anchor `work`; there are: here, home"):
         done.plot.map(anchor="work")
+
+
+def test_both_players_of_a_naming_game_win_if_they_agree_and_a_convention_emerges(tmp_path):
+    done = populace.run("naming", out=tmp_path / "run", mind="rules", progress=False)
+    rounds = done.decisions.join(done.rewards, ["episode", "agent"]).collect()
+    agreed = rounds.select(pl.col("choice").n_unique().over("episode") == 1).to_series()
+    assert len(rounds) == 4000 and rounds["value"].to_list() == agreed.to_list()
+    agreement = done.metrics.filter(name="agreement").collect()["value"].drop_nulls()
+    assert agreement[0] < 0.4 and agreement[-1] > 0.9
 
 
 def test_an_epidemic_in_one_place_has_the_final_size_of_the_sir_model(tmp_path):

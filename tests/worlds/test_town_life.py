@@ -10,7 +10,7 @@ from benchmarks.laws import connect
 
 @pytest.fixture(scope="module")
 def town(tmp_path_factory):
-    settings = {"life.dies_when": "age >= 18 and chance(0.0006)", "sample_every": 30}
+    settings = {"life.dies_when": "age >= 18 and chance(0.004)", "sample_every": 30}
     out = tmp_path_factory.mktemp("town") / "run"
     flags = {"mind": "rules", "agents": 500, "ticks": 720, "progress": False}
     return populace.run("town", out=out, set=settings, **flags)
@@ -78,7 +78,7 @@ def test_a_town_of_adults_has_jobs_for_them_and_names_that_suit_them(tmp_path):
 def test_names_follow_coded_sexes_only_by_a_list(tmp_path):
     (tmp_path / "coded.csv").write_text("age,sex\n" + "30,1\n40,2\n" * 10)
     line = ["check", "town", "--people", tmp_path / "coded.csv"]
-    assert "first names cannot follow `sex`" in command(*line).stderr
+    assert "first names cannot follow `sex`" in command(*line).stdout
     lists = {"population.first_names_for": {"1": ["Bob"], "2": ["Ann"]}}
     flags = {"mind": "rules", "ticks": 0, "progress": False, "set": lists}
     town = populace.run("town", people=tmp_path / "coded.csv", out=tmp_path / "run", **flags)
@@ -94,7 +94,7 @@ def test_a_prompt_tells_namesakes_apart(tmp_path, friend, shown):
         population.cast = {{ "Ann Moss" = {{}}, "{friend}" = {{}} }}
         network.ties = [{{ between = ["Ann Moss", "{friend}"] }}]
         memory.kinds.met = {{ text = "You met {{other.first_name}}.", importance = 0.5 }}
-        events.meeting = {{ with = "tie", effects = ["remember('met')"] }}
+        events.meeting = {{ every = 1, with = "tie", effects = ["remember('met')"] }}
         [choices.day]
         ask = "What now?"
         lead = "I will"

@@ -78,6 +78,17 @@ impl StoredRun {
         let Some(first) = self.scan(table).parts.into_iter().next() else { return Ok(Vec::new()) };
         Ok(open_part(&first)?.schema().fields().iter().map(|field| field.name().clone()).collect())
     }
+
+    /// Returns the names of the columns of `states`, apart from those that hold ids of places.
+    pub fn state_columns(&self) -> Result<Vec<String>, Error> {
+        let mut names = self.columns("states")?;
+        let first = names.iter().position(|name| name == "place_here");
+        if let Some(first) = first.filter(|_| self.manifest().tables.contains_key("places")) {
+            let count = names[first..].iter().take_while(|name| name.starts_with("place_")).count();
+            names.drain(first..first + count);
+        }
+        Ok(names)
+    }
 }
 
 impl TableScan {

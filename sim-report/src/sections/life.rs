@@ -109,7 +109,7 @@ pub(super) fn read_lives(
         evenly_spaced(&since[..life.samples.min(since.len())], limits.chart_points)
     };
     let shown: Vec<Vec<u32>> = lives.iter().map(ticks_to_show).collect();
-    let names = with_first(["agent", "tick"], run.columns("states")?);
+    let names = with_first(["agent", "tick"], run.state_columns()?);
     let mut last_ticks = BTreeMap::new();
     let states = scan_agents("states").among("tick", shown.iter().flatten().copied());
     states.each_row(&names, |row| {

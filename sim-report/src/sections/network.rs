@@ -190,7 +190,7 @@ fn lay_out(
 
 /// Reads the agents' values at `tick`, in the columns of `states` that they can be coloured by.
 fn read_colours(run: &StoredRun, tick: u32, agents: &[u32]) -> Result<NameMap<Vec<Value>>, Error> {
-    let names = run.columns("states")?.into_iter().skip(2).enumerate();
+    let names = run.state_columns()?.into_iter().skip(2).enumerate();
     let is_id = |name: &str| ["partner", "household"].contains(&name);
     let names =
         names.filter(|(index, name)| (*index < COLOUR_COLUMNS || name == "money") && !is_id(name));

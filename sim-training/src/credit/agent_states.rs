@@ -30,8 +30,8 @@ pub(super) type StateRow = Vec<f32>;
 pub(super) struct AgentStates {
     states: TableCursor,
     ties: TableCursor,
-    /// The names of the columns of `states`.
-    names: Vec<String>,
+    /// The position and the name of each column of `states` that is read.
+    columns: Vec<(usize, String)>,
     /// The values seen so far in each column of a row that is a category.
     categories: BTreeMap<usize, IndexSet<String>>,
     latest: Vec<StateRow>,
@@ -41,10 +41,12 @@ pub(super) struct AgentStates {
 
 impl AgentStates {
     pub(super) fn new(run: &StoredRun, agent_count: usize) -> Result<Self, Error> {
+        let wanted = run.state_columns()?;
+        let columns = run.columns("states")?.into_iter().enumerate().skip(2);
         Ok(Self {
             states: TableCursor::new(run, "states", 0),
             ties: TableCursor::new(run, "ties", 0).only(TIE_COLUMNS),
-            names: run.columns("states")?,
+            columns: columns.filter(|(_, name)| wanted.contains(name)).take(MAX_COLUMNS).collect(),
             categories: BTreeMap::new(),
             latest: vec![StateRow::new(); agent_count],
             next_tick: 0,
@@ -61,10 +63,10 @@ impl AgentStates {
     }
 
     fn read_sample(&mut self, tick: u32) -> Result<(), Error> {
-        let Self { states, ties, names, categories, latest, .. } = self;
+        let Self { states, ties, columns, categories, latest, .. } = self;
         let mut newcomers = Vec::new();
         states.each_row(tick, |cells| {
-            let [_tick, agent, cells @ ..] = cells else { return None };
+            let [_tick, agent, ..] = cells else { return None };
             let row = latest.get_mut(agent.id()? as usize)?;
             if row.is_empty() {
                 newcomers.push(agent.id()?);
@@ -72,7 +74,8 @@ impl AgentStates {
             row.resize(FIRST_STANDING.end, 0.0);
             row[0] = tick as f32;
             row[STANDING].fill(0.0);
-            for (name, &cell) in names[2..].iter().zip(cells).take(MAX_COLUMNS) {
+            for (position, name) in &*columns {
+ let cell = *cells.get(*position)?;
                 row.push(match name.as_str() {
                     "household" => f32::NAN,
                     "partner" => cell.integer().is_some().into(),
