@@ -61,9 +61,7 @@ pub enum Error {
     Model(#[from] sim_llm::Error),
     #[error("the mind asked for something other than what the `calls` table records")]
     NotRecorded,
-    #[error(
-        "`{question}` came up only {found} times in a pilot run, and the probe needs {needed}"
-    )]
+    #[error("`{question}` came up only {found} times in a pilot run, and the probe needs {needed}")]
     TooFewCases { question: String, found: usize, needed: usize },
     #[error(
         "the prompts of `{question}` have {found} cues, memories and attribute values, and the \

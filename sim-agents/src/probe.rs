@@ -136,11 +136,7 @@ fn varied_cases<'a>(
     let (firsts, repeats): (Vec<_>, Vec<_>) = real.partition(|case| seen.insert(case.agent));
     let cases: Vec<&PilotCase> = firsts.into_iter().chain(repeats).take(needed).collect();
     if cases.len() < needed {
-        return Err(Error::TooFewCases {
-            question: kind.name.clone(),
-            found: cases.len(),
-            needed,
-        });
+        return Err(Error::TooFewCases { question: kind.name.clone(), found: cases.len(), needed });
     }
     Ok(cases)
 }

@@ -66,6 +66,11 @@ def test_polygons_from_geopandas_lie_at_their_centroids(tmp_path, crs, way):
     assert (places.crs is None) == (crs == 3035) and list(places["file_area"]) == [1572.5, 105.4]
 
 
+def test_a_column_of_sizes_is_no_column_of_areas_though_one_is_an_id(tmp_path):
+    done = run(tmp_path, sites=SITES.replace("rent", "area").replace("8566,", "8566,7"))
+    assert done.places_at().select("area", "file_area").rows()[1] == (None, 7)
+
+
 def test_distances_follow_the_shortest_routes(tmp_path):
     draws = random.Random(1)
     roads = nx.cycle_graph(25, nx.DiGraph)
@@ -104,6 +109,7 @@ FAULTS = [
     ({"routes": "from,to\n7,99\n"}, "no place's `id` or `name`"),
     ({"routes": "a,b\n7,8\n"}, "needs the columns `from` and `to`"),
     ({"routes": "from,to,length\n7,8,-1\n"}, "from 0 to"),
+    ({"routes": "u,v,length\n7,8,460000\n"}, "may be in metres"),
     ({"routes": "from,to,one_way\n7,8,true\n"}, "no route leads from"),
 ]
 

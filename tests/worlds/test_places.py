@@ -234,6 +234,62 @@ def test_a_missing_place_is_a_gap_in_a_metric_and_an_error_in_an_effect(run):
         run(world + '[events]\ne.every = 1\ne.effects = ["way = distance(home, work)"]')
 
 
+def test_a_gap_in_the_agents_own_place_is_no_zero_inside_an_aggregate(run):
+    world = f"""{PEOPLE}{TOWN}anchors.work = {{ kind = "shop", when = "age < 30" }}
+        [stats]\nway = {{ start = 0 }}\n"""
+    value = "mean(at(here.area), distance(work, other.home))"
+    done = run(f"""{world}[metrics]
+        all.value = "{value}"
+        workers = {{ value = "{value}", when = "work.exists" }}
+        limit.value = "home.capacity"
+        limited.value = "known(work.capacity) == work.exists and not known(home.capacity)"
+        """)
+    found = dict(done.metrics.filter(tick=1).select("name", "value").collect().rows())
+    assert found["all"] == found["workers"] > 1 and (found["limit"], found["limited"]) == (None, 1)
+    with pytest.raises(populace.PopulaceError, match="work.exists"):
+        run(f'{world}[events]\ne = {{ every = 1, effects = ["way = {value}"] }}')
+
+
+def test_only_a_crowds_own_members_can_make_its_aggregate_fail(run):
+    world = f"""{PEOPLE}{TOWN}[stats]\nway = {{ start = 0 }}\n[events]
+        errand = {{ when = "age > 60", effects = ["go('shop')"] }}
+        look.effects = ["way = mean(at(here), 1 / (other.age > 60))"]\n"""
+    done = run(world + "look.when = \"here.kind == 'shop'\"")
+    assert done.people()["way"].max() == 1
+    with pytest.raises(populace.PopulaceError, match="division by zero"):
+        run(world + "look.every = 1")
+
+
+def test_any_of_many_places_at_one_point_can_be_the_nearest(run):
+    shops = "".join(f'list.s{n} = {{ kind = "shop", x = 1, y = 0 }}\n' for n in range(300))
+    world = f"""{PEOPLE}[places]\n{shops}list.house = {{ kind = "house", x = 0, y = 0 }}
+        anchors = {{ home.kind = "house", shop = {{ kind = "shop", near = "home" }} }}"""
+    counts = run(world, agents=6000).people()["place_shop"].value_counts()["count"]
+    assert len(counts) == 300 and counts.max() < 45
+
+
+@pytest.mark.parametrize("latitude", [-34, -0.05, 52])
+def test_a_grid_on_the_earth_has_four_neighbours_within_its_spacing(run, latitude):
+    done = run(f"""population.size = 400
+        metrics.around.value = "count(near(home, 1))"
+        [places]
+        list.hall = {{ kind = "hall", longitude = 151, latitude = {latitude} }}
+        kinds.cell = {{ count = 400, layout = "grid", capacity = 1 }}
+        anchors.home.kind = "cell"
+        """)
+    assert done.metrics.collect()["value"][0] == pytest.approx(3.8)
+
+
+def test_someone_can_move_into_anothers_own_house_up_to_its_capacity(run):
+    done = run(f"""{PEOPLE}[network]\n[places]
+        kinds.house.capacity = 2
+        anchors.home.kind = "house"
+        [events]
+        join = {{ every = 1, with = "tie", effects = ["move(home, other.home)"] }}""")
+    assert done.people(0)["place_home"].n_unique() == 120
+    assert done.people()["place_home"].value_counts()["count"].max() == 2
+
+
 def test_schelling_segregates_and_never_puts_two_people_in_a_cell(tmp_path):
     done = populace.run("schelling", out=tmp_path / "run", progress=False)
     similarity = done.metrics.filter(name="similarity").collect()["value"]

@@ -75,7 +75,7 @@ impl AgentStates {
             row[0] = tick as f32;
             row[STANDING].fill(0.0);
             for (position, name) in &*columns {
- let cell = *cells.get(*position)?;
+                let cell = *cells.get(*position)?;
                 row.push(match name.as_str() {
                     "household" => f32::NAN,
                     "partner" => cell.integer().is_some().into(),

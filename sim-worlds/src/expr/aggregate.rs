@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 
 use super::functions::Summary;
 use super::lanes::{BATCH, Lanes};
+use super::place::OWN_GAP;
 use super::program::{Aggregate, Members};
 use super::scope::Scope;
 use super::tally::{PopulationTable, PopulationTables, Tally};
@@ -73,6 +74,10 @@ impl<const N: usize> Scope<'_, N> {
                     self.gaps |= Lanes::only(lane);
                 }
             }
+            for lane in inner.own_gaps.iter().map(|at| Lanes::only(pairs[at].0)) {
+                self.gaps |= lane.filter(|_| self.notes_gaps);
+                self.fail(lane, OWN_GAP);
+            }
             for &(failed, problem) in &inner.problems {
                 failed.iter().for_each(|at| self.fail(Lanes::only(pairs[at].0), problem));
             }
@@ -88,6 +93,7 @@ impl<const N: usize> Scope<'_, N> {
         self.notes_gaps = catalog.places.is_some()
             || catalog.attributes.iter().any(|attribute| attribute.has_gaps);
         self.gaps = Lanes::NONE;
+        self.own_gaps = Lanes::NONE;
         let passing = self.test(&aggregate.filter.code, self.lanes);
         let values =
             if passing.is_empty() { [0.0; N] } else { self.number(&aggregate.value.code, passing) };

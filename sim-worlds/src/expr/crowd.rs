@@ -88,14 +88,13 @@ impl<const N: usize> Scope<'_, N> {
                 self.inner::<BATCH>().tally_places(aggregate, crowd, self.agents[first])
             });
             self.has_read_unmeasured |= table.has_read_unmeasured;
-            table.problem.into_iter().for_each(|problem| self.fail(alike, problem));
             let kept = |lane: usize| table.results.get(society.roster.row(self.agents[lane]));
             let unknown = alike.filter(|lane| {
                 out[lane] = kept(lane).map_or(f64::NAN, |bits| f64::from_bits(bits.load(Relaxed)));
                 out[lane].is_nan()
             });
             if !unknown.is_empty() {
-                self.read_tallies(
+                let failed = self.read_tallies(
                     aggregate.summary,
                     crowd,
                     circles.as_deref(),
@@ -103,13 +102,15 @@ impl<const N: usize> Scope<'_, N> {
                     unknown,
                     out,
                 );
-                unknown.iter().for_each(|lane| {
+                (unknown - failed).iter().for_each(|lane| {
                     kept(lane).into_iter().for_each(|bits| bits.store(out[lane].to_bits(), Relaxed))
                 });
+                table.problem.into_iter().for_each(|problem| self.fail(failed, problem));
             }
         }
     }
 
+    /// Writes each lane's result, and returns the lanes whose crowd has a member that failed.
     fn read_tallies(
         &self,
         summary: Summary,
@@ -118,7 +119,7 @@ impl<const N: usize> Scope<'_, N> {
         table: &PopulationTable,
         lanes: Lanes,
         out: &mut [f64; N],
-    ) {
+    ) -> Lanes {
         let map = Map::new(self.society);
         // Each step has a loop of its own, so that the processor waits for many lanes' memory at once.
         let mut centres = [PlaceId(0); N];
@@ -139,15 +140,18 @@ impl<const N: usize> Scope<'_, N> {
         for lane in placed.iter() {
             if let Some(agent) = self.agent_in(lane)
                 && let Some(&value) = table.values.get(self.society.roster.row(agent))
-                && !value.is_nan()
                 && map
                     .place_of(agent, crowd.by)
                     .is_some_and(|own| map.includes(centres[lane], circles, own))
             {
-                tallies[lane].remove(summary, value);
+                if !value.is_nan() {
+                    tallies[lane].remove(summary, value);
+                }
+                tallies[lane].failures -= u32::from(table.failed.binary_search(&agent).is_ok());
             }
         }
         lanes.iter().for_each(|lane| out[lane] = tallies[lane].result(summary));
+        placed.filter(|lane| tallies[lane].failures > 0)
     }
 
     /// Tallies the people of each place, in order of id. `agent` stands for its whole class.
@@ -173,6 +177,12 @@ impl<const N: usize> Scope<'_, N> {
                 map.place_of(batch[lane], crowd.by).map(|place| places[lane] = place).is_some()
             });
             let (counted, values) = self.members(aggregate);
+            let failed = self.problems.iter().fold(Lanes::NONE, |all, &(lanes, _)| all | lanes);
+            let counted = counted - failed;
+            for lane in failed.iter() {
+                tallies[places[lane].index()].failures += 1;
+                table.failed.push(batch[lane]);
+            }
             counted
                 .iter()
                 .for_each(|lane| tallies[places[lane].index()].add(summary, values[lane]));

@@ -333,17 +333,10 @@ impl<'a> ExprParser<'a> {
                     Ok(ParsedTerm::new(node, ExprType::Truth, span.start..self.symbol(")")?))
                 }
                 ParsedTerm {
-                    value:
-                        TermValue::Typed(
-                            ExprNode::Variable(Variable::Place(
-                                place,
-                                PlaceField::Number(index) | PlaceField::Category(index),
-                            )),
-                            _,
-                        ),
+                    value: TermValue::Typed(ExprNode::Variable(Variable::Place(place, field)), _),
                     ..
-                } => {
-                    let node = ExprNode::Variable(Variable::Place(place, PlaceField::Known(index)));
+                } if let Some(test) = field.test_for_value() => {
+                    let node = ExprNode::Variable(Variable::Place(place, test));
                     Ok(ParsedTerm::new(node, ExprType::Truth, span.start..self.symbol(")")?))
                 }
                 term => SyntaxError::at(

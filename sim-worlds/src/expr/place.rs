@@ -11,8 +11,8 @@ use crate::space::{Anchor, Map};
 
 const NO_PLACE: &str =
     "this reads a place that the agent does not have; test it first, as in `work.exists`";
-const NO_VALUE: &str =
-    "this reads an attribute that the place has no value of; test it first with `known`";
+const NO_VALUE: &str = "this reads an attribute or a capacity that the place does not have; test it first with `known`";
+pub(super) const OWN_GAP: &str = "this reads a place that the agent does not have, or a gap in one; test it first, as in `work.exists` or `known(work.rent)`";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct PlaceRef {
@@ -31,6 +31,10 @@ impl PlaceRef {
         }
     }
 
+    fn is_others(self) -> bool {
+        matches!(self.anchor, Some((SlotOwner::Other, _)))
+    }
+
     pub(super) fn is_agents_own(self) -> bool {
         matches!(self.anchor, Some((SlotOwner::Me, _)))
     }
@@ -47,6 +51,7 @@ pub(super) enum PlaceField {
     Name,
     Coordinate(u8),
     Capacity,
+    HasCapacity,
     Number(u16),
     /// An attribute that is a category, whose gap is `'none'`.
     Category(u16),
@@ -55,6 +60,17 @@ pub(super) enum PlaceField {
     Stat(u16),
     /// The distance to another place.
     Distance(PlaceRef),
+}
+
+impl PlaceField {
+    /// Returns the field that says whether this one has a value, if it can have a gap.
+    pub(super) fn test_for_value(self) -> Option<Self> {
+        match self {
+            Self::Number(index) | Self::Category(index) => Some(Self::Known(index)),
+            Self::Capacity => Some(Self::HasCapacity),
+            _ => None,
+        }
+    }
 }
 
 impl<const N: usize> Scope<'_, N> {
@@ -92,6 +108,9 @@ impl<const N: usize> Scope<'_, N> {
                 (PlaceField::Id, _) => Some(found.map_or(f64::NAN, |id| id.0.into())),
                 (PlaceField::Kind, _) => Some(found.map_or(0, |id| places[id].kind).into()),
                 (PlaceField::Name, _) => Some(found.map_or(0, |id| places[id].name).into()),
+                (PlaceField::HasCapacity, _) => {
+                    Some(found.and_then(|id| places[id].capacity).is_some().into())
+                }
                 (PlaceField::Known(index), _) => {
                     Some(found.and_then(|id| attribute(index, id)).is_some().into())
                 }
@@ -103,17 +122,17 @@ impl<const N: usize> Scope<'_, N> {
                 (PlaceField::Coordinate(axis), Some(id)) => {
                     Some(places[id].position[usize::from(axis)])
                 }
-                (PlaceField::Capacity, Some(id)) => {
-                    Some(places[id].capacity.unwrap_or(u32::MAX).into())
-                }
                 (PlaceField::Stat(index), Some(id)) => {
                     Some(places.stats[usize::from(index)][id.index()])
                 }
                 (PlaceField::Distance(to), Some(id)) => {
                     self.resolve(&map, to, lane).map(|to| map.distance(id, to))
                 }
-                (PlaceField::Number(index), Some(id)) => {
-                    let value = attribute(index, id);
+                (PlaceField::Number(_) | PlaceField::Capacity, Some(id)) => {
+                    let value = match field {
+                        PlaceField::Number(index) => attribute(index, id),
+                        _ => places[id].capacity.map(f64::from),
+                    };
                     valueless |= Lanes::only(lane).filter(|_| value.is_none());
                     value.or(Some(0.0))
                 }
@@ -123,6 +142,15 @@ impl<const N: usize> Scope<'_, N> {
         }
         if self.notes_gaps {
             self.gaps |= placeless | valueless;
+            let is_own_gap =
+                |end: PlaceRef, lane| !end.is_others() && self.resolve(&map, end, lane).is_none();
+            self.own_gaps |= match field {
+                PlaceField::Distance(to) => {
+                    placeless.filter(|lane| is_own_gap(place, lane) || is_own_gap(to, lane))
+                }
+                _ if place.is_others() => Lanes::NONE,
+                _ => placeless | valueless,
+            };
         }
         self.fail(placeless, NO_PLACE);
         self.fail(valueless, NO_VALUE);

@@ -60,6 +60,8 @@ pub(crate) struct Scope<'a, const N: usize = 1> {
     pub(super) problems: Vec<(Lanes, &'static str)>,
     /// The lanes that have read a gap, while the scope `notes_gaps`.
     pub(super) gaps: Lanes,
+    /// Those of the `gaps` that are in the agent's own place or in `place`, and not in the other's.
+    pub(super) own_gaps: Lanes,
     pub(super) notes_gaps: bool,
     /// Whether the evaluation has read a metric that has not been measured yet, which counts as 0.
     pub(super) has_read_unmeasured: bool,
@@ -97,6 +99,7 @@ impl<'a, const N: usize> Scope<'a, N> {
             drawing: Lanes::NONE,
             problems: Vec::new(),
             gaps: Lanes::NONE,
+            own_gaps: Lanes::NONE,
             notes_gaps: false,
             has_read_unmeasured: false,
             cues: Vec::new(),

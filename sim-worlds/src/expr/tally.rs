@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use bevy_ecs::resource::Resource;
-use sim_core::SocietyView;
+use sim_core::{AgentId, SocietyView};
 
 use super::functions::Summary;
 use super::program::Aggregate;
@@ -14,7 +14,9 @@ use super::run::is_true;
 /// The running summary of some members' values.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Tally {
-    count: f64,
+    count: u32,
+    /// The number of members whose value could not be worked out.
+    pub(super) failures: u32,
     /// The sum or, for `least` and `most`, the highest of the [scores](score).
     total: f64,
     /// The second highest score, which is the highest once its holder is taken out.
@@ -36,22 +38,24 @@ impl Tally {
     pub(super) fn add(&mut self, summary: Summary, value: f64) {
         *self = self.merged(
             summary,
-            Self { count: 1.0, total: score(summary, value), runner_up: f64::MIN },
+            Self { count: 1, failures: 0, total: score(summary, value), runner_up: f64::MIN },
         );
     }
 
     #[inline]
     pub(super) fn merged(self, summary: Summary, other: Self) -> Self {
         let count = self.count + other.count;
+        let failures = self.failures + other.failures;
         match summary {
-            Summary::Least | Summary::Most if self.count == 0.0 => other,
-            Summary::Least | Summary::Most if other.count == 0.0 => self,
+            Summary::Least | Summary::Most if self.count == 0 => Self { failures, ..other },
+            Summary::Least | Summary::Most if other.count == 0 => Self { failures, ..self },
             Summary::Least | Summary::Most => Self {
                 count,
+                failures,
                 total: self.total.max(other.total),
                 runner_up: self.total.min(other.total).max(self.runner_up).max(other.runner_up),
             },
-            _ => Self { count, total: self.total + other.total, runner_up: 0.0 },
+            _ => Self { count, failures, total: self.total + other.total, runner_up: 0.0 },
         }
     }
 
@@ -69,9 +73,9 @@ impl Tally {
     /// Takes out one member that was added. This can be done only once.
     #[inline]
     pub(super) fn remove(&mut self, summary: Summary, value: f64) {
-        self.count -= 1.0;
+        self.count -= 1;
         self.total = match summary {
-            _ if self.count == 0.0 => 0.0,
+            _ if self.count == 0 => 0.0,
             Summary::Least | Summary::Most if score(summary, value) < self.total => self.total,
             Summary::Least | Summary::Most => self.runner_up,
             _ => self.total - score(summary, value),
@@ -82,9 +86,9 @@ impl Tally {
     #[inline]
     pub(super) fn result(self, summary: Summary) -> f64 {
         match summary {
-            Summary::Share | Summary::Mean => self.total / self.count.max(1.0),
+            Summary::Share | Summary::Mean => self.total / f64::from(self.count.max(1)),
             Summary::Any => self.total.min(1.0),
-            Summary::Least if self.count > 0.0 => -self.total,
+            Summary::Least if self.count > 0 => -self.total,
             _ => self.total,
         }
     }
@@ -103,6 +107,8 @@ pub(super) struct PopulationTable {
     /// For `near` one of the agent's own places, the bits of the result for the agent in each row,
     /// or those of NaN until it has been worked out.
     pub(super) results: Vec<AtomicU64>,
+    /// For places, the agents whose value could not be worked out, sorted by id.
+    pub(super) failed: Vec<AgentId>,
     pub(super) problem: Option<&'static str>,
     pub(super) has_read_unmeasured: bool,
 }

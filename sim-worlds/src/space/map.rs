@@ -5,6 +5,8 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use bevy_ecs::resource::Resource;
+use indexmap::IndexSet;
+use rand::RngExt;
 use rand::seq::SliceRandom;
 use sim_core::{AgentId, Agents, PlaceId, Places, RngStream, SocietyView};
 use smallvec::SmallVec;
@@ -17,7 +19,8 @@ use super::whereabouts::{Anchor, Whereabouts};
 
 /// A place's circle is kept if it takes at most this many of the tree's nodes.
 const MAX_KEPT_NODES: usize = 32;
-/// Up to this many further places, as near as the last that is wanted, get a chance to replace it.
+/// Up to this many further places that are as near as the last one wanted are listed. Among more,
+/// places are drawn without a list.
 const MAX_TIED: usize = 64;
 
 /// What follows from the places and from who is where. Each part is made when it is first needed.
@@ -261,11 +264,38 @@ impl<'a> PlaceFinder<'a> {
                 found.push(entry);
             }
         }
+        let is_cut_short = map.index.routes.is_none() && found.len() >= count + MAX_TIED;
         if let Some(&(limit, _)) = found.get(count) {
             let tied = found.partition_point(|&(distance, _)| distance < limit)
                 ..found.partition_point(|&(distance, _)| distance <= limit);
-            found[tied].shuffle(stream);
+            found[tied.clone()].shuffle(stream);
+            if is_cut_short {
+                let drawn = self.draws_within(origin, limit, stream).take(count * MAX_TIED);
+                let drawn = drawn.filter(|&(distance, place)| distance == limit && is_open(place));
+                found.splice(tied.start..tied.start, drawn.take(2 * count));
+                let distinct: IndexSet<_> = found.iter().map(|&(_, place)| place).collect();
+                return distinct.into_iter().take(count).collect();
+            }
         }
         found.into_iter().take(count).map(|(_, place)| place).collect()
+    }
+
+    /// Draws places within a squared chord of `origin` for ever, each with its own squared chord.
+    fn draws_within(
+        &self,
+        origin: PlaceId,
+        reach: f64,
+        stream: &mut RngStream,
+    ) -> impl Iterator<Item = (f64, PlaceId)> {
+        let centre = self.map.point(origin);
+        let nodes = self.tree.cover(centre, reach);
+        let runs: Vec<_> =
+            nodes.iter().map(|&node| &self.tree.order[self.tree.run(node)]).collect();
+        let count = runs.iter().map(|run| run.len() as u32).sum();
+        std::iter::from_fn(move || {
+            let &place =
+                runs.iter().copied().flatten().nth(stream.random_range(0..count) as usize)?;
+            Some((squared_chord(centre, self.map.point(place)), place))
+        })
     }
 }

@@ -186,7 +186,7 @@ impl<'a> Mover<'a> {
             Destination::Given(place) => place,
             Destination::Place(place) if old == Some(place) => return,
             Destination::Place(place) => {
-                self.occupancy(anchor).has_room(place, movers.len()).then_some(place)
+                self.occupancy(anchor).fits(place, movers.len()).then_some(place)
             }
             Destination::Any(name, draw) => {
                 self.occupancy(anchor).draw(name, movers.len(), old, draw)

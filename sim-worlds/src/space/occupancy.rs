@@ -37,12 +37,17 @@ impl<'a> Occupancy<'a> {
         self.counts[place.index()] == 0
     }
 
+    /// Returns whether more people can join those who hold a place, within its capacity.
+    #[inline]
+    pub(crate) fn fits(&self, place: PlaceId, people: usize) -> bool {
+        let count = self.counts[place.index()] as usize;
+        self.places[place].capacity.is_none_or(|capacity| count + people <= capacity as usize)
+    }
+
+    /// Returns whether a place can be drawn for some people.
     #[inline]
     pub(crate) fn has_room(&self, place: PlaceId, people: usize) -> bool {
-        let count = self.counts[place.index()] as usize;
-        let fits =
-            self.places[place].capacity.is_none_or(|capacity| count + people <= capacity as usize);
-        fits && (count == 0 || !self.is_exclusive)
+        self.fits(place, people) && (!self.is_exclusive || self.is_empty(place))
     }
 
     /// Returns the kind and the name that a place is drawn by. A kind's name always means that kind.

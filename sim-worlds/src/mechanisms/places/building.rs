@@ -200,6 +200,12 @@ impl PlaceBuilder {
             .collect();
         let [low, high] = extent(places);
         let width = rule.width(orders.len());
+        // On the Earth, a grid's widest row has the spacing, so that no neighbour is further than that.
+        let height = ((orders.len() - 1) / width) as f64 * rule.spacing;
+        let widest = 0.0_f64.min(offset(catalog, low, [0.0, height])[1]).max(low[1]);
+        let [first_row, widest_row] = [low[1], widest].map(|y| libm::cos(y.to_radians()));
+        let across =
+            rule.spacing * if catalog.is_geographic { first_row / widest_row } else { 1.0 };
         let rng_key = tick.rng_key(RNG_DOMAIN.and("position")).timeless();
         let place = |index: usize| {
             let ordinal = first + index;
@@ -232,7 +238,7 @@ impl PlaceBuilder {
                 None if rule.is_grid => offset(
                     catalog,
                     low,
-                    [index % width, index / width].map(|steps| steps as f64 * rule.spacing),
+                    [(index % width) as f64 * across, (index / width) as f64 * rule.spacing],
                 ),
                 None if low == high => offset(
                     catalog,

@@ -20,6 +20,8 @@ use crate::space::{MAX_ROUTE_PLACES, Routes, straight_distance};
 const ROUTE_ENDS: [[&str; 2]; 4] =
     [["from", "to"], ["source", "target"], ["origin", "destination"], ["u", "v"]];
 const ROUTE_LENGTHS: [&str; 3] = ["length", "distance", "weight"];
+/// Routes on the Earth that are this many times as long as straight lines cannot be in kilometres.
+const MAX_DETOUR: f64 = 300.0;
 
 /// The places that are not generated. Each one's id is its row.
 #[derive(Default)]
@@ -139,17 +141,22 @@ impl ListedPlaces {
     }
 
     fn read_areas(&mut self) -> Result<(), String> {
-        // A column of numbers that are no ids is a size, as GIS programs write one.
+        // A column of numbers that are mostly no ids is a size, as GIS programs write one.
         let is_size = |column: &SheetColumn| {
-            column.kind == SheetColumnKind::Number
-                && column.texts().flatten().all(|key| !self.keys.contains_key(&key))
+            let ids = column.texts().flatten().filter(|key| self.keys.contains_key(key)).count();
+            column.kind == SheetColumnKind::Number && 2 * ids <= column.given().count()
         };
         let Some(column) = self.sheet.column("area").filter(|column| !is_size(column)) else {
             self.own_columns.retain(|&name| name != "area");
             return Ok(());
         };
         for (row, key) in column.texts().enumerate() {
-            let problem = |problem| format!("{} has {problem}", self.sheet.place(row, column));
+            let problem = |problem| {
+                format!(
+                    "{} has {problem}; if the column is a size, rename it with `columns.size = \"area\"`",
+                    self.sheet.place(row, column)
+                )
+            };
             self.areas[row] = key.map(|key| self.find(&key)).transpose().map_err(problem)?;
         }
         let is_nested =
@@ -201,6 +208,8 @@ impl ListedPlaces {
             return Err("`one_way` must be true or false".into());
         }
         let mut routes = Routes::default();
+        let mut total_length = 0.0;
+        let mut total_straight = 0.0;
         for row in 0..sheet.len() {
             let end = |column: &SheetColumn| {
                 let found =
@@ -220,10 +229,19 @@ impl ListedPlaces {
                     sheet.place(row, ends[0])
                 )
             })?;
+            total_length += length;
+            total_straight += self.positions.as_ref().map_or(0.0, straight);
             routes.add([from, to], length);
             if one_way.is_none_or(|column| column.value(row) != Some(1.0)) {
                 routes.add([to, from], length);
             }
+        }
+        if self.is_geographic && total_straight > 0.0 && total_length > MAX_DETOUR * total_straight
+        {
+            return Err(format!(
+                "its lengths are {:.0} times the straight distances in kilometres, so they may be in metres; give them in kilometres",
+                total_length / total_straight
+            ));
         }
         if routes.places().count() > MAX_ROUTE_PLACES {
             return Err(format!("it joins over {MAX_ROUTE_PLACES} places, which is the limit"));
