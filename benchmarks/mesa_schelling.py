@@ -11,6 +11,7 @@ import json
 import sys
 import time
 from pathlib import Path
+from typing import Any
 
 import mesa
 import pyarrow
@@ -22,7 +23,7 @@ DENSITY = 0.8
 
 
 class Resident(CellAgent):  # type: ignore[misc]
-    def __init__(self, model: "Schelling", cell: object) -> None:
+    def __init__(self, model: "Schelling", cell: Any) -> None:
         super().__init__(model)
         self.cell = cell
         self.is_red = model.random.random() < 0.5
@@ -75,7 +76,7 @@ def main() -> None:
         model.step()
     model.sample()
     cells = ["tick", "agent", "x", "y"]
-    tables = {
+    tables: dict[str, tuple[list[str], list[Any]]] = {
         "metrics": (["tick", "similarity", "happy"], model.metrics),
         "moves": (cells, model.moves),
         "states": (cells, model.states),

@@ -88,8 +88,8 @@ def scale(bench: Bench) -> Figures:
     """Times ten ticks of `epidemic` at two sizes, in turns, with a vaccine from the first week.
 
     A virtual machine may give memory back to its host a few seconds after it is freed, and is then
-    slow to take it up again. A small run that follows another finds its memory ready, and a large one
-    does not. So each run starts after a pause, and small runs are also timed without one.
+    slow to take it up again. A small run that follows another finds its memory ready, and a large
+    one does not. So each run starts after a pause, and small runs are also timed without one.
     """
     figures = {}
     for name, flags in {"many_places": "", "one_place": ONE_PLACE}.items():
@@ -157,10 +157,10 @@ def week(bench: Bench) -> Figures:
 
 def naming(bench: Bench) -> Figures:
     """Reports whether a convention emerges among 24 people, and which name it is."""
-    figures = {}
-    for mind, seeds in {"model": range(1, 6), "hybrid": range(1, 6), "rules": SEEDS}.items():
+    figures: Figures = {}
+    for mind in ("model", "model --set games.meeting.steps.say.temperature=1", "hybrid", "rules"):
         rows = []
-        for seed in seeds:
+        for seed in SEEDS if mind == "rules" else range(1, 6):
             run = bench.run(f"naming --agents 24 --ticks 30 --mind {mind} --seed {seed}")
             said = pl.read_parquet(run.out / "decisions")
             shares = said.filter(pl.col("tick") > 25)["choice"].value_counts(normalize=True)
@@ -182,7 +182,7 @@ def naming(bench: Bench) -> Figures:
 
 
 def election(bench: Bench) -> Figures:
-    """Reports what moves 100 people's votes: loyalty, the poll, and a promise on their own issue."""
+    """Reports what moves 100 people's votes: loyalty, the poll, and promises on their issue."""
     figures = {}
     for mind in ("model", "hybrid", "rules"):
         for polls in ("true", "false"):
@@ -211,7 +211,7 @@ def election(bench: Bench) -> Figures:
 
 
 def votes_with_promises(run: Measured) -> pl.DataFrame:
-    """Returns each vote, with 1 if only Ann had promised the voter's issue and -1 if only Bob had."""
+    """Returns each vote, with 1 if only Ann had promised the voter's issue, and -1 if only Bob."""
     issues = pl.read_parquet(run.out / "agents").select("agent", kind="issue")
     heard = pl.read_parquet(run.out / "memories").join(issues, ["agent", "kind"])
     first = heard.group_by("agent", "about").agg(heard_at=pl.col("tick").min())

@@ -39,7 +39,8 @@ def scatter(axes: "Axes", points: pl.DataFrame, values: pl.Series) -> None:
 
     title = plot_label(values.name)
     if values.dtype.is_numeric():
-        dots = axes.scatter(*points, values.to_numpy(), linewidths=0, zorder=2, plotnonfinite=True)
+        x, y, size = points
+        dots = axes.scatter(x, y, size, values.to_numpy(), lw=0, zorder=2, plotnonfinite=True)
         axes.figure.colorbar(dots, ax=axes, shrink=0.6, label=title)
         return
     common = [name for name, _ in Counter(values).most_common(9)]
@@ -47,7 +48,8 @@ def scatter(axes: "Axes", points: pl.DataFrame, values: pl.Series) -> None:
     are_colours = all(f"tab:{label}" in TABLEAU_COLORS for label in labels.unique())
     for label in labels.unique().sort():
         colour = f"tab:{label}" if are_colours else None
-        axes.scatter(*points.filter(labels == label), colour, linewidths=0, zorder=2, label=label)
+        x, y, size = points.filter(labels == label)
+        axes.scatter(x, y, size, colour, lw=0, zorder=2, label=label)
     legend = axes.legend(title=title, loc="center left", bbox_to_anchor=(1, 0.5))
     for handle in legend.legend_handles:
         handle.set_sizes([36])  # type: ignore[union-attr]

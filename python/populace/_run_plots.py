@@ -151,7 +151,7 @@ class Plots:
         """Plots the places, coloured by their kind, by a column of theirs, or by their people.
 
         A place's people are those who have it as `anchor`. It shows their mean value, or their
-        commonest category. A name that is a column of both the people and the places is the people's.
+        commonest category. A column that both the people and the places have is the people's.
         """
         from pyarrow import parquet
 
@@ -172,7 +172,7 @@ class Plots:
             rows = places.select("place").join(by_place, "place", "left", maintain_order="left")
             values = rows["value"].alias(values.name)
         axes = ax or new_axes((7, 6))
-        # A dot fills its share of the plot, and those of a rare kind, such as districts, are larger.
+        # A dot fills its share of the plot, and those of a rare kind, such as wards, are larger.
         rarity = pl.len() / pl.len().over("kind")
         size = (45_000 / pl.len()).clip(0.2, 400) * rarity.sqrt().clip(upper_bound=6)
         points = places.select("x", "y", size=size.clip(upper_bound=600))

@@ -71,6 +71,12 @@ def test_a_column_of_sizes_is_no_column_of_areas_though_one_is_an_id(tmp_path):
     assert done.places_at().select("area", "file_area").rows()[1] == (None, 7)
 
 
+def test_a_no_break_space_in_an_address_is_a_space(tmp_path):
+    sites = SITES.replace("London", "East London")
+    done = run(tmp_path, sites=sites, people="address,pub\nEast\u00a0London,8\n")
+    assert done.people()["place_home"].to_list() == [0]
+
+
 def test_distances_follow_the_shortest_routes(tmp_path):
     draws = random.Random(1)
     roads = nx.cycle_graph(25, nx.DiGraph)

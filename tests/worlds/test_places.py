@@ -154,7 +154,9 @@ shortlist = 2
 open = "place.id != 55"
 ask = "A {place.style} shop in {place.area.name} is {distance(home, place):.2} away. Will you go?"
 lead = "I will"
-options.visit = { text = "go", weight = "1 + 3 * (place.style == 'grand')", effects = ["go(place)"] }
+options.visit.text = "go"
+options.visit.weight = "if(place.style == 'grand', 4, 1)"
+options.visit.effects = ["go(place)"]
 options.skip = { text = "stay" }
 """
 

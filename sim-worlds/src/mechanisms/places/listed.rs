@@ -97,7 +97,7 @@ impl ListedPlaces {
             let mut keys = HashMap::new();
             for (text, id) in column.texts().zip((0..).map(PlaceId)) {
                 text.into_iter().for_each(|text| {
-                    _ = keys.entry(text).and_modify(|place| *place = None).or_insert(Some(id))
+                    _ = keys.entry(with_plain_spaces(&text)).and_modify(|place| *place = None).or_insert(Some(id))
                 });
             }
             self.keys.extend(keys);
@@ -106,7 +106,7 @@ impl ListedPlaces {
 
     /// Finds the place that has an id or a name. The error is a phrase about that `key`.
     pub(super) fn find(&self, key: &str) -> Result<PlaceId, String> {
-        match self.keys.get(key) {
+        match self.keys.get(&with_plain_spaces(key)) {
             Some(&Some(place)) => Ok(place),
             Some(None) => {
                 Err(format!("{}, which several places have; give each its own `id`", quoted(key)))
@@ -143,7 +143,7 @@ impl ListedPlaces {
     fn read_areas(&mut self) -> Result<(), String> {
         // A column of numbers that are mostly no ids is a size, as GIS programs write one.
         let is_size = |column: &SheetColumn| {
-            let ids = column.texts().flatten().filter(|key| self.keys.contains_key(key)).count();
+            let ids = column.texts().flatten().filter(|key| self.find(key).is_ok()).count();
             column.kind == SheetColumnKind::Number && 2 * ids <= column.given().count()
         };
         let Some(column) = self.sheet.column("area").filter(|column| !is_size(column)) else {
@@ -256,6 +256,11 @@ impl ListedPlaces {
             Err(format!("no route leads from {} to {}; every place on a route must be within reach of the others", name(from), name(to)))
         })
     }
+}
+
+/// Replaces each run of white space, such as a spreadsheet's no-break space, with one space.
+fn with_plain_spaces(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
 fn read_options(compiler: &mut Compiler<'_>, config: &PlacesConfig) -> ReadOptions {
