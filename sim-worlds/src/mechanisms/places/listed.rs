@@ -97,7 +97,10 @@ impl ListedPlaces {
             let mut keys = HashMap::new();
             for (text, id) in column.texts().zip((0..).map(PlaceId)) {
                 text.into_iter().for_each(|text| {
-                    _ = keys.entry(with_plain_spaces(&text)).and_modify(|place| *place = None).or_insert(Some(id))
+                    _ = keys
+                        .entry(with_plain_spaces(&text))
+                        .and_modify(|place| *place = None)
+                        .or_insert(Some(id))
                 });
             }
             self.keys.extend(keys);
