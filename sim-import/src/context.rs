@@ -15,6 +15,13 @@ pub(crate) const MAX_CELLS: usize = 100_000_000;
 /// A reader's error is a phrase that is written to follow the file's name.
 pub type ReadResult<T> = Result<T, String>;
 
+pub(crate) fn check_bytes(bytes: u64) -> ReadResult<()> {
+    match bytes {
+        ..=MAX_BYTES => Ok(()),
+        _ => Err(format!("it unpacks to over {} MiB, which is the limit", MAX_BYTES >> 20)),
+    }
+}
+
 /// These options come from the world file, and say how to read a file.
 #[derive(Default)]
 pub struct ReadOptions {

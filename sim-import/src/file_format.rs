@@ -6,8 +6,7 @@ use std::path::Path;
 
 use flate2::read::MultiGzDecoder;
 
-use crate::context::{MAX_BYTES, ReadResult};
-use crate::tables::raw_table::check_bytes;
+use crate::context::{MAX_BYTES, ReadResult, check_bytes};
 
 const GZIP: &[u8] = b"\x1f\x8b";
 const UNPACK: &str = "unpack it, or compress it with gzip";

@@ -4,12 +4,12 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use super::tool_formats;
-use crate::context::{ReadContext, ReadResult};
+use crate::context::{ReadContext, ReadResult, check_bytes};
 use crate::file_format::{FileFormat, read_unpacked};
 use crate::graphs::graph::{ImportedEdge, ImportedGraph};
 use crate::graphs::text_format::GraphFormat;
 use crate::tables::json;
-use crate::tables::raw_table::{RawTable, check_bytes};
+use crate::tables::raw_table::RawTable;
 use crate::tables::read::{FileContents, read_contents, read_delimited};
 use crate::tables::sheet::{Sheet, SheetColumn, SheetColumnKind};
 use crate::wording::quoted;

@@ -14,9 +14,9 @@ use parquet::record::Field;
 
 use super::cell::RawCell;
 use super::json;
-use super::raw_table::{RawTable, check_bytes, check_size};
+use super::raw_table::{RawTable, check_size};
 use super::sheet::{Sheet, SheetColumn, SheetColumnKind};
-use crate::context::{ReadContext, ReadResult, catch_panic};
+use crate::context::{ReadContext, ReadResult, catch_panic, check_bytes};
 
 /// This metadata key marks a file that a run stored.
 const STORED_BY_RUN: &str = "populace";

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use super::cell::RawCell;
 use super::sheet::RowLocations;
-use crate::context::{MAX_BYTES, MAX_CELLS, MAX_COLUMNS, MAX_ROWS, ReadOptions, ReadResult};
+use crate::context::{MAX_CELLS, MAX_COLUMNS, MAX_ROWS, ReadOptions, ReadResult, check_bytes};
 use crate::wording::{listed, quoted};
 
 pub(crate) struct RawTable {
@@ -149,13 +149,6 @@ pub(crate) fn check_size(rows: usize, columns: usize) -> ReadResult<()> {
     exceeded.map_or(Ok(()), |(_, limit, what)| {
         Err(format!("it has over {limit} {what}, which is the limit"))
     })
-}
-
-pub(crate) fn check_bytes(bytes: u64) -> ReadResult<()> {
-    match bytes {
-        ..=MAX_BYTES => Ok(()),
-        _ => Err(format!("it unpacks to over {} MiB, which is the limit", MAX_BYTES >> 20)),
-    }
 }
 
 impl ReadOptions {

@@ -7,8 +7,8 @@ use dta::stata::dta::value::Value;
 use dta::stata::dta::value_label_table::ValueLabelTable;
 
 use super::cell::RawCell;
-use super::raw_table::{RawTable, check_bytes, check_size};
-use crate::context::{ReadOptions, ReadResult, catch_panic};
+use super::raw_table::{RawTable, check_size};
+use crate::context::{ReadOptions, ReadResult, catch_panic, check_bytes};
 
 const DAY_MILLISECONDS: f64 = 86_400_000.0;
 /// Stata counts time from the start of 1960, which is this many days before Unix does.

@@ -6,8 +6,8 @@ use calamine::{DataRef, Reader, SheetVisible, Xlsx};
 
 use super::cell::RawCell;
 use super::raw_row::{RawRow, RawRows};
-use super::raw_table::{check_bytes, check_size};
-use crate::context::{MAX_BYTES, ReadContext, ReadResult, catch_panic};
+use super::raw_table::check_size;
+use crate::context::{MAX_BYTES, ReadContext, ReadResult, catch_panic, check_bytes};
 use crate::wording::{listed, quoted, unknown};
 
 /// Reads the sheet that the options name, or else the first visible sheet that is not empty.

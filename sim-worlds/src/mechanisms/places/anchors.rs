@@ -58,13 +58,13 @@ pub(super) struct AnchorAssigner {
 
 /// People who need one place. Those who share it with a group have that group's number.
 #[derive(Clone, Copy)]
-struct Party<'a> {
+struct MovingParty<'a> {
     members: &'a [AgentId],
     group: Option<u64>,
 }
 
 /// What a party gets.
-enum Assignment {
+enum Placement {
     Place(PlaceId),
     New(PlaceOrder),
     NoRoom,
@@ -232,8 +232,9 @@ impl AnchorAssigner {
             }
             let parties =
                 sorted.chunk_by(|&a, &b| group_of(a).is_some() && group_of(a) == group_of(b));
-            let mut parties: Vec<_> =
-                parties.map(|members| Party { members, group: group_of(members[0]) }).collect();
+            let mut parties: Vec<_> = parties
+                .map(|members| MovingParty { members, group: group_of(members[0]) })
+                .collect();
             parties.sort_unstable_by_key(|party| party.members[0]);
             let is_contested = builder.declared.has_capacities && !self.is_on_demand;
             context.sort_fairly(is_contested, &mut parties, |party| party.members[0]);
@@ -253,9 +254,9 @@ impl AnchorAssigner {
             let mut unplaced = 0;
             for (party, assignment) in parties.iter().zip(assignments) {
                 let place = match assignment {
-                    Assignment::Place(place) => Some(place),
-                    Assignment::NoRoom => None,
-                    Assignment::New(order) => {
+                    Placement::Place(place) => Some(place),
+                    Placement::NoRoom => None,
+                    Placement::New(order) => {
                         to_build.push((party.members, order));
                         continue;
                     }
@@ -341,11 +342,11 @@ impl AnchorAssigner {
         &self,
         context: &EvalContext<'_>,
         builder: &PlaceBuilder,
-        parties: &[Party<'_>],
+        parties: &[MovingParty<'_>],
         stayers: &[AgentId],
         group_of: &impl Fn(AgentId) -> Option<u64>,
         overfills: bool,
-    ) -> Result<Vec<Assignment>, TickError> {
+    ) -> Result<Vec<Placement>, TickError> {
         let society = &context.society;
         let map = Map::new(society);
         let place_of = |agent| map.place_of(agent, self.anchor);
@@ -371,10 +372,10 @@ impl AnchorAssigner {
         for party in parties {
             let of_group = party.group.and_then(|group| *shared.get(&group)?);
             let assignment = match of_group {
-                Some(place) => Assignment::Place(place),
+                Some(place) => Placement::Place(place),
                 None => self.without_drawing(context, builder, party.members, &occupancy)?,
             };
-            if let Assignment::Place(place) = assignment {
+            if let Placement::Place(place) = assignment {
                 party.members.iter().for_each(|_| occupancy.shift(None, Some(place)));
             }
             assignments.push(assignment);
@@ -383,9 +384,9 @@ impl AnchorAssigner {
         let of_kind: Vec<_> = map.places.ids().filter(|&id| map.places[id].kind == kind).collect();
         let keys = parties.iter().map(|party| context.rng_key.agent(society.key(party.members[0])));
         let draws = Draws::first_of::<f64>(keys);
-        let origin = |party: &Party<'_>| map.place_of(party.members[0], self.near?.0);
+        let origin = |party: &MovingParty<'_>| map.place_of(party.members[0], self.near?.0);
         let nearest = |finder: &PlaceFinder<'_>, index: usize, occupancy: &Occupancy<'_>| {
-            let party @ Party { members, .. } = &parties[index];
+            let party @ MovingParty { members, .. } = &parties[index];
             let stream = &mut context.round(1).stream(members[0]);
             let nearest = finder.nearest(
                 origin(party)?,
@@ -411,7 +412,7 @@ impl AnchorAssigner {
         let mut finder: Option<(PlaceFinder<'_>, usize)> = None;
         let mut filled = 0;
         for (index, (party, assignment)) in parties.iter().zip(&mut assignments).enumerate() {
-            let Assignment::NoRoom = assignment else { continue };
+            let Placement::NoRoom = assignment else { continue };
             let draw = draws[index];
             let drawn = match (origin(party), &found_ahead) {
                 (None, _) => occupancy.draw(kind, party.members.len(), None, draw),
@@ -433,10 +434,10 @@ impl AnchorAssigner {
             {
                 party.members.iter().for_each(|_| occupancy.shift(None, Some(place)));
                 filled += usize::from(!occupancy.has_room(place, 1));
-                *assignment = Assignment::Place(place);
+                *assignment = Placement::Place(place);
             } else if self.is_on_demand {
                 let area = origin(party).and_then(|origin| map.places[origin].area);
-                *assignment = Assignment::New(PlaceOrder { name: None, area });
+                *assignment = Placement::New(PlaceOrder { name: None, area });
             }
         }
         Ok(assignments)
@@ -450,7 +451,7 @@ impl AnchorAssigner {
         builder: &PlaceBuilder,
         members: &[AgentId],
         occupancy: &Occupancy<'_>,
-    ) -> Result<Assignment, TickError> {
+    ) -> Result<Placement, TickError> {
         let society = &context.society;
         let map = Map::new(society);
         let first = members[0];
@@ -467,7 +468,7 @@ impl AnchorAssigner {
                 let problem = format!("the column {} has {problem}", quoted(&attribute.name));
                 context.scope(first).error_at(&self.written_at, &problem)
             });
-            return Ok(Assignment::Place(found?));
+            return Ok(Placement::Place(found?));
         }
         if self.sharers() == Some(Sharers::Employer) {
             let name = employer_name(society, first)
@@ -477,9 +478,9 @@ impl AnchorAssigner {
                 match map.places.ids().find(|&id| {
                     Some(map.places[id].name) == name && Some(map.places[id].kind) == self.kind
                 }) {
-                    Some(place) => Assignment::Place(place),
-                    None if self.is_on_demand => Assignment::New(PlaceOrder { name, area: None }),
-                    None => Assignment::NoRoom,
+                    Some(place) => Placement::Place(place),
+                    None if self.is_on_demand => Placement::New(PlaceOrder { name, area: None }),
+                    None => Placement::NoRoom,
                 },
             );
         }
@@ -492,6 +493,6 @@ impl AnchorAssigner {
             .try_agents::<Family>()
             .filter(|_| is_newborn && society.arrival_ticks()(first) == context.tick);
         let of_parent = || map.place_of(*families?.get(first).parents.first()?, self.anchor);
-        Ok(vacated.next().or_else(of_parent).map_or(Assignment::NoRoom, Assignment::Place))
+        Ok(vacated.next().or_else(of_parent).map_or(Placement::NoRoom, Placement::Place))
     }
 }
