@@ -239,8 +239,9 @@ impl QuestionModel {
         )
     }
 
-    /// Measures how far the student, and the average answer, are from the model's `probs`. It also
-    /// updates the recent error and that average.
+    /// Measures how far the student, and the average answer, are from the model's `probs`. All three
+    /// get any base rates first, as the answers that agents act on do. It also updates the recent
+    /// error and that average, which are without base rates.
     pub(crate) fn audit(
         &self,
         student_state: &mut StudentState,
@@ -256,10 +257,18 @@ impl QuestionModel {
                 _ => 1.0,
             }
         });
-        let average_error = total_variation(&normalised(average.collect()), probs);
-        let student_error = total_variation(&student_probs, probs);
-        student_state.recent_error += AUDIT_WEIGHT * (student_error - student_state.recent_error);
+        let average = normalised(average.collect());
+        let error = total_variation(&student_probs, probs);
+        student_state.recent_error += AUDIT_WEIGHT * (error - student_state.recent_error);
         student_state.add_to_average(question.legal, probs);
+        let cues = &question.situations[0].cues;
+        let [student_probs, average, probs] =
+            [student_probs, average, PerOption::from_slice(probs)].map(|mut answer| {
+                prompt_builder.catalog.apply_base_rates(cues, question.legal, &mut answer);
+                answer
+            });
+        let student_error = total_variation(&student_probs, &probs);
+        let average_error = total_variation(&average, &probs);
         Audit { student_probs, student_error, average_error }
     }
 }

@@ -1,7 +1,9 @@
 //! A mind whose students are corrected by a run's audits. Comparing its results with the run's own
 //! shows how far the students' errors moved them.
 
-use sim_core::{Answer, Mind, MindError, OptionSet, Question, QuestionId, Round, normalised};
+use sim_core::{
+    Answer, Catalog, CueId, Mind, MindError, OptionSet, Question, QuestionId, Round, normalised,
+};
 
 use super::model::FrozenMind;
 use crate::calibration::{ShiftTarget, solve_shifts};
@@ -10,9 +12,10 @@ use crate::calibration::{ShiftTarget, solve_shifts};
 pub struct AuditRecord {
     pub question: QuestionId,
     pub legal: OptionSet,
+    pub cues: Vec<CueId>,
     /// The model's log-probability of each option, legal or not.
     pub scores: Vec<f32>,
-    /// The student's probability of each legal option.
+    /// The student's probability of each legal option, after any base rates.
     pub student_probs: Vec<f32>,
 }
 
@@ -24,8 +27,7 @@ pub struct CorrectedMind<'a> {
 }
 
 impl<'a> CorrectedMind<'a> {
-    /// Corrects a `mind` of this many `questions`.
-    pub fn new(mind: FrozenMind<'a>, questions: usize, audits: &[AuditRecord]) -> Self {
+    pub fn new(mind: FrozenMind<'a>, catalog: &Catalog, audits: &[AuditRecord]) -> Self {
         let factors = |question: QuestionId| {
             let audits = audits.iter().filter(|audit| audit.question == question);
             let Some((calibration, first)) = mind.calibration(question).zip(audits.clone().next())
@@ -33,7 +35,8 @@ impl<'a> CorrectedMind<'a> {
                 return Vec::new();
             };
             let target = |audit: &AuditRecord| {
-                let wanted = calibration.probs_among(audit.legal, &audit.scores);
+                let mut wanted = calibration.probs_among(audit.legal, &audit.scores);
+                catalog.apply_base_rates(&audit.cues, audit.legal, &mut wanted);
                 let options = audit.legal.iter().zip(&audit.student_probs).zip(wanted);
                 let options = options.map(|((option, &found), wanted)| {
                     (option, libm::log(found.max(f32::MIN_POSITIVE).into()), wanted.into())
@@ -44,7 +47,8 @@ impl<'a> CorrectedMind<'a> {
             solve_shifts(&audits.map(target).collect::<Vec<_>>(), &mut shifts);
             shifts.into_iter().map(|shift| libm::exp(shift.clamp(-20.0, 20.0)) as f32).collect()
         };
-        Self { factors: (0..questions).map(|question| factors(question.into())).collect(), mind }
+        let questions = 0..catalog.questions.len();
+        Self { factors: questions.map(|question| factors(question.into())).collect(), mind }
     }
 }
 

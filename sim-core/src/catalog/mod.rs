@@ -17,6 +17,7 @@ use self::places::PlaceCatalog;
 use self::template::Template;
 use self::traits::HiddenTraits;
 use crate::ids::{CueId, MemoryKindId, MindId, NumberId, QuestionId};
+use crate::question::{OptionSet, PerOption, normalised};
 
 /// Everything that a world defines by name, as lists that the ids index.
 #[derive(Clone, Debug, Default)]
@@ -78,6 +79,22 @@ impl Catalog {
 
     pub fn question(&self, id: QuestionId) -> &QuestionKind {
         &self.questions[id.index()]
+    }
+
+    /// Returns each option's factor, if the cue stands for a table of `[base_rates]`.
+    pub(crate) fn base_rates(&self, cue: CueId) -> Option<&[f32]> {
+        match &self.cues[cue.index()].effect {
+            Some(CueEffect::Rates(factors)) => Some(factors),
+            _ => None,
+        }
+    }
+
+    /// Multiplies the probabilities of the `legal` options by any base rates among `cues`.
+    pub fn apply_base_rates(&self, cues: &[CueId], legal: OptionSet, probs: &mut PerOption) {
+        for factors in cues.iter().filter_map(|&cue| self.base_rates(cue)) {
+            probs.iter_mut().zip(legal.iter()).for_each(|(prob, option)| *prob *= factors[option]);
+            *probs = normalised(std::mem::take(probs));
+        }
     }
 
     /// Names the difference that keeps a snapshot taken under `old` from fitting this catalog, if
@@ -293,9 +310,7 @@ impl QuestionKind {
 
     /// Returns the cues that reach a model, which are all but those that set base rates.
     pub fn shown_cues<'a>(&'a self, catalog: &'a Catalog) -> impl Iterator<Item = CueId> {
-        let is_rates =
-            |cue: &CueId| matches!(catalog.cues[cue.index()].effect, Some(CueEffect::Rates(_)));
-        self.cues.iter().copied().filter(move |cue| !is_rates(cue))
+        self.cues.iter().copied().filter(|&cue| catalog.base_rates(cue).is_none())
     }
 
     /// Returns the kinds of memory that the question may show.

@@ -8,7 +8,7 @@ use bevy_ecs::system::{SystemParam, SystemParamItem};
 use tracing::trace_span;
 
 use super::{MindAssignment, TickError};
-use crate::catalog::{Catalog, CueEffect};
+use crate::catalog::Catalog;
 use crate::components::persona::Persona;
 use crate::components::ties::{Tie, Ties};
 use crate::draws::Draws;
@@ -19,7 +19,7 @@ use crate::ids::{
 use crate::log::{DecisionRound, Event, Metric, Reward, TickLog, Utterance};
 use crate::mind::{Mind, MindError, Round};
 use crate::parallel;
-use crate::question::{Answer, Line, LineRequest, Question, Situation, normalised};
+use crate::question::{Answer, Line, LineRequest, Question, Situation};
 use crate::resources::clock::{Branch, Clock};
 use crate::resources::numbers::{AgentNumbers, LatestMetrics};
 use crate::resources::roster::Roster;
@@ -490,15 +490,10 @@ fn apply_base_rates(
     questions: &[Question],
     answers: &mut [Answer],
 ) {
-    for &cue in &catalog.question(kind).cues {
-        let Some(CueEffect::Rates(factors)) = &catalog.cues[cue.index()].effect else { continue };
-        for (question, Answer { probs, is_final, .. }) in questions.iter().zip(&mut *answers) {
-            if !*is_final && question.situations[0].cues.contains(&cue) {
-                for (prob, option) in probs.iter_mut().zip(question.legal.iter()) {
-                    *prob *= factors[option];
-                }
-                *probs = normalised(std::mem::take(probs));
-            }
-        }
+    if catalog.question(kind).cues.iter().all(|&cue| catalog.base_rates(cue).is_none()) {
+        return;
+    }
+    for (question, answer) in questions.iter().zip(answers).filter(|(_, answer)| !answer.is_final) {
+        catalog.apply_base_rates(&question.situations[0].cues, question.legal, &mut answer.probs);
     }
 }

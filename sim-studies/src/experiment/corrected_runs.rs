@@ -86,9 +86,9 @@ fn corrected_outcomes(
     if world.has_mind(MindKind::Model) || audits.iter().all(Vec::is_empty) {
         return Ok(None);
     }
-    let questions = world.catalog.questions.len();
+    let catalog = &world.catalog;
     let mut corrected: Vec<_> = (final_minds.iter().zip(&audits))
-        .map(|(mind, audits)| Some(CorrectedMind::new(mind.as_ref()?.frozen(), questions, audits)))
+        .map(|(mind, audits)| Some(CorrectedMind::new(mind.as_ref()?.frozen(), catalog, audits)))
         .collect();
     let minds = corrected.iter_mut().map(|mind| Some(mind.as_mut()? as &mut dyn Mind)).collect();
     let mut router = MindRouter { minds, only: world.mind.only.as_deref(), external: None };
@@ -136,8 +136,9 @@ fn read_audits(
         answers.extend(decision.integer().zip(floats(scores).zip(floats(student))));
     })?;
     let mut audits = Vec::new();
-    let columns = ["decision", "question", "options", "group"];
-    run.scan("decisions").during(ticks).each(columns, |[decision, question, options, group]| {
+    let columns = ["decision", "question", "options", "cues", "group"];
+    run.scan("decisions").during(ticks).each(columns, |row| {
+        let [decision, question, options, cues, group] = row;
         let mut audit = || {
             let (scores, student_probs) = answers.remove(&decision.integer()?)?;
             let id =
@@ -147,9 +148,16 @@ fn read_audits(
                 kind.options.iter().position(|option| Some(&*option.name) == name.text())
             };
             let legal = options.list()?.map(index).collect::<Option<_>>()?;
+            let cue = |name: Cell<'_>| {
+                kind.cues
+                    .iter()
+                    .copied()
+                    .find(|cue| Some(&*catalog.cues[cue.index()].name) == name.text())
+            };
+            let cues = cues.list()?.filter_map(cue).collect();
             let group = catalog.groups.iter().position(|name| Some(&**name) == group.text());
             let mind = MindId::from(group.map_or(0, |group| group + 1));
-            Some((mind, AuditRecord { question: id.into(), legal, scores, student_probs }))
+            Some((mind, AuditRecord { question: id.into(), legal, cues, scores, student_probs }))
         };
         audits.extend(audit());
     })?;
