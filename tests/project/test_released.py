@@ -98,7 +98,10 @@ def test_its_worlds_students_and_experiment_are_still_of_use(folder):
         again = populace.run(old.path / "world.toml", out=folder / run, ticks=old.tick)
         assert (again.status, again.tick) == ("complete", old.tick)
     new = populace.run(folder / "hamlet.toml", out=folder / "new")
-    assert new.people()["name"].equals(populace.open(folder / "runs/hamlet").people()["name"])
+    names = populace.open(folder / "runs/hamlet").people()["name"].to_list()
+    # The release gave a newborn the name of a living person, who is now told apart by an initial.
+    assert names[8] == names[16] == "Sophia Quinn"
+    assert new.people()["name"].to_list() == [*names[:16], "Sophia A. Quinn", *names[17:]]
 
     line = f"run pond.toml --model {MODEL} --budget 0 --students runs/hybrid --out reused"
     summary, log = call(line, folder)

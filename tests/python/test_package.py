@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import shutil
 import signal
 import subprocess
@@ -226,7 +227,12 @@ def test_an_interview_and_a_survey_on_a_real_model_leave_the_run_alone(town, tmp
     talk = town.interview(adult["agent"], "How is work?", "Why?", at=63, model=MODEL)
     memories = town.memories.filter(pl.col("tick") <= 63, agent=adult["agent"]).collect()["text"]
     assert talk["answer"].null_count() == 0 and talk["answer"][0] in talk["prompt"][1]
-    assert set(talk["memories"][0]) <= set(memories) and talk["memories"][0][0] in talk["prompt"][0]
+    assert set(talk["memories"][0]) <= set(memories)
+    # The tables have full names, and a prompt has a surname only where two people share a first name.
+    pattern = talk["memories"][0][0]
+    for name in town.agents.collect()["name"]:
+        pattern = pattern.replace(name, "{}( {})?".format(*name.split(" ", 1)))
+    assert re.search(pattern, talk["prompt"][0])
 
     item = {"ask": "How do you feel?", "lead": "I feel", "scale": ["bad", "fine", "good"]}
     keys = "\n".join(f"{key} = {json.dumps(value)}" for key, value in item.items())

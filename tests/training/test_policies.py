@@ -14,7 +14,7 @@ def test_a_steady_good_policy_is_selected_far_more_often_than_quarrelling(tmp_pa
 
 def test_resting_when_exhausted_beats_resting_as_often_at_random(tmp_path):
     work, rest = (f"{policies.ACTIVITY}.options.{name}" for name in ("work", "rest"))
-    blind = {(work, "1"): 3.0, (rest, "1"): 2.0}
+    blind = {(work, "1"): 3.0, (rest, "1"): 1.2}
     reading = {(work, "1"): 3.0, (rest, "exhausted"): 9.0, (rest, "weekend"): 3.0}
     (blind_lives, blind_days), (reading_lives, reading_days) = (
         policies.year(Bench(tmp_path), 1, policy, agents=400) for policy in (blind, reading)
