@@ -69,10 +69,9 @@ def test_a_fork_keeps_its_parents_calibration_so_new_words_move_everyone(tmp_pat
     assert (gaps - 3).abs().max() < 0.01 and command("replay", fork.path).returncode == 0
 
 
-def treated(town, tmp_path, ticks=12, **intervention):
-    fork = town.fork(
-        10, tmp_path / "fork", ticks=ticks, set={"interventions.x": intervention}, **QUIET
-    )
+def treated(town, tmp_path, ticks=12, also=None, **intervention):
+    changes = {"interventions.x": intervention} | (also or {})
+    fork = town.fork(10, tmp_path / "fork", ticks=ticks, set=changes, **QUIET)
     assert_same_rows(town, fork, until=10)
     assert command("replay", fork.path).returncode == 0
     return fork, fork.events.filter(kind="x").collect()
@@ -91,7 +90,8 @@ def test_a_share_of_a_filter_is_paid_again_and_again(town, tmp_path):
 
 
 def test_a_closed_employer_lays_off_its_staff_and_never_hires(town, tmp_path):
-    fork, rows = treated(town, tmp_path, 70, close="bakery")
+    vacancies = {f"work.employers.{name}.positions": 60 for name in ("bakery", "garage")}
+    fork, rows = treated(town, tmp_path, 70, also=vacancies, close="bakery")
     staff = fork.states.filter(employer="bakery").collect()
     assert set(rows["actor"]) == set(staff.filter(tick=7)["agent"]) and staff["tick"].max() == 7
     assert set(fork.events.filter(kind="laid_off", tick=11).collect()["actor"]) == set(

@@ -187,6 +187,22 @@ def test_an_arms_text_has_the_same_effect_under_hybrid_as_under_model(change, tm
     assert model.run("rich", 1).calls.filter(purpose="panel").collect().is_empty()
 
 
+def test_base_rates_are_not_taken_for_the_students_error(tmp_path):
+    text = AFRESH + "[arms.plain]\n[arms.keen]\n"
+    text += "base_rates.keen = { question = 'activity', factors = { swim = 0.05 } }"
+    with Server() as server:
+        flags = {"model": server.url, "seeds": 2, "agents": 40, "ticks": 3}
+        flags["set"] = {"mind.speech": 0, "encounters.visit.seek.when": False}
+        found = run(tmp_path, text, mind="hybrid", budget=12000, **flags)
+    effect = found.effects.row(1, named=True)
+    assert effect["effect"] > 10 and abs(effect["bias"]) < 0.1 * effect["effect"]
+    keen = found.run("keen", 1)
+    audits = keen.calls.filter(purpose="audit").select("decision", "student_probs")
+    audits = audits.join(keen.decisions.filter(source="student"), "decision").collect()
+    gaps = audits["student_probs"].explode() - audits["probs"].explode()
+    assert len(audits) > 0 and gaps.abs().max() < 1e-5
+
+
 def test_the_baseline_arm_is_the_reference_whatever_the_world_holds(tmp_path):
     arms = "[arms.plain]\nsetting = 'A pond.'\n[arms.rich]\nsetting = 'All are rich.'"
     with Server() as server:
