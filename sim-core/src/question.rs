@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use crate::catalog::number::NumberValues;
-use crate::catalog::{Factor, QuestionKind};
+use crate::catalog::{Catalog, Factor, QuestionKind};
 use crate::components::memory::{Memory, Recalled};
 use crate::ids::{
     AgentId, CallId, ConversationId, CueId, DecisionId, EpisodeId, NumberId, PlaceId, RoleId,
@@ -205,6 +205,16 @@ pub fn normalised(mut weights: PerOption) -> PerOption {
     let total: f32 = weights.iter().sum();
     weights.iter_mut().for_each(|weight| *weight /= total);
     weights
+}
+
+impl Catalog {
+    /// Multiplies the probabilities of the `legal` options by any base rates among `cues`.
+    pub fn apply_base_rates(&self, cues: &[CueId], legal: OptionSet, probs: &mut PerOption) {
+        for factors in cues.iter().filter_map(|&cue| self.base_rates(cue)) {
+            probs.iter_mut().zip(legal.iter()).for_each(|(prob, option)| *prob *= factors[option]);
+            *probs = normalised(std::mem::take(probs));
+        }
+    }
 }
 
 /// A request for the words of an option that has been chosen, or for a story.

@@ -17,7 +17,6 @@ use self::places::PlaceCatalog;
 use self::template::Template;
 use self::traits::HiddenTraits;
 use crate::ids::{CueId, MemoryKindId, MindId, NumberId, QuestionId};
-use crate::question::{OptionSet, PerOption, normalised};
 
 /// Everything that a world defines by name, as lists that the ids index.
 #[derive(Clone, Debug, Default)]
@@ -86,14 +85,6 @@ impl Catalog {
         match &self.cues[cue.index()].effect {
             Some(CueEffect::Rates(factors)) => Some(factors),
             _ => None,
-        }
-    }
-
-    /// Multiplies the probabilities of the `legal` options by any base rates among `cues`.
-    pub fn apply_base_rates(&self, cues: &[CueId], legal: OptionSet, probs: &mut PerOption) {
-        for factors in cues.iter().filter_map(|&cue| self.base_rates(cue)) {
-            probs.iter_mut().zip(legal.iter()).for_each(|(prob, option)| *prob *= factors[option]);
-            *probs = normalised(std::mem::take(probs));
         }
     }
 
