@@ -228,7 +228,7 @@ def test_an_interview_and_a_survey_on_a_real_model_leave_the_run_alone(town, tmp
     memories = town.memories.filter(pl.col("tick") <= 63, agent=adult["agent"]).collect()["text"]
     assert talk["answer"].null_count() == 0 and talk["answer"][0] in talk["prompt"][1]
     assert set(talk["memories"][0]) <= set(memories)
-    # The tables have full names, and a prompt has a surname only where two people share a first name.
+    # Tables have full names. A prompt has a surname only where two people share a first name.
     pattern = talk["memories"][0][0]
     for name in town.agents.collect()["name"]:
         pattern = pattern.replace(name, "{}( {})?".format(*name.split(" ", 1)))

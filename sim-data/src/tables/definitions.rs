@@ -19,7 +19,7 @@ use crate::error::Error;
 
 /// The names of a run's tables. Each is also the name of a folder.
 ///
-/// Only a world with places has those after the first [`COMMON_TABLES`].
+/// Only a world with places has `places`, `place_states` and `visits`.
 pub const TABLES: [&str; 14] = [
     "agents",
     "decisions",

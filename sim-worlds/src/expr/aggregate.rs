@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::functions::Summary;
 use super::lanes::{BATCH, Lanes};
-use super::place::OWN_GAP;
+use super::place_reading::OWN_GAP;
 use super::program::{Aggregate, Members};
 use super::scope::Scope;
 use super::tally::{PopulationTable, PopulationTables, Tally};

@@ -23,6 +23,7 @@ mod parser;
 mod people_set;
 mod place;
 mod place_parser;
+mod place_reading;
 mod program;
 #[cfg(test)]
 mod reference;
@@ -51,9 +52,8 @@ pub(crate) use self::field::{
 pub(crate) use self::gaps::{GapFinder, PersonAttribute};
 pub(crate) use self::lanes::{BATCH, Lanes};
 pub(crate) use self::logic::{ConditionSolver, Satisfiability};
-pub(crate) use self::names::{SymbolTable, or_none};
+pub(crate) use self::names::{PlaceNames, SymbolTable, or_none};
 pub(crate) use self::people_set::PeopleSet;
-pub(crate) use self::place_parser::PlaceNames;
 pub(crate) use self::scope::{BatchScope, EvalError, Scope};
 pub(crate) use self::sentence::{SentencePiece, parse_sentence};
 pub(crate) use self::tally::PopulationTables;

@@ -5,13 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use sim_core::{
-    AttributeId, AttributeKind, Catalog, Memory, MemoryKindId, QuestionId, SlotOwner, StatId,
+    AttributeId, AttributeKind, Catalog, Memory, MemoryKindId, PlaceCatalog, QuestionId, SlotOwner,
+    StatId,
 };
 use sim_import::wording::{closest, find, unknown};
 
 use super::context::ExprContext;
 use super::field::{CircleLister, Field, FieldReader, FieldSubject, FieldValues, Verb};
-use super::place_parser::PlaceNames;
 use super::program::Aggregate;
 use super::variable::{TieField, Variable};
 use super::{Expr, ExprType};
@@ -54,6 +54,14 @@ const RESERVED: &[&str] = &[
     "take",
     "oneself",
 ];
+
+/// What the parser knows of a world's places.
+pub(crate) struct PlaceNames {
+    pub(crate) catalog: PlaceCatalog,
+    /// The kind of each anchor's places, where the world gives one.
+    pub(crate) anchor_kinds: Vec<Option<u32>>,
+    pub(crate) has_capacities: bool,
+}
 
 #[derive(Default)]
 pub(crate) struct SymbolTable {

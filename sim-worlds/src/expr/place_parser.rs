@@ -1,13 +1,13 @@
 //! Declares the names of places, and parses what takes a place: `distance`, `at`, `near`, `go` and
 //! `move`.
 
-use sim_core::{AttributeKind, PlaceCatalog, SlotOwner};
+use sim_core::{AttributeKind, SlotOwner};
 use sim_import::wording::{find, unknown};
 
 use super::effect::{EffectAction, MoveTarget};
 use super::lexer::ExprToken;
 use super::logic::constant;
-use super::names::{Symbol, SymbolTable, or_none};
+use super::names::{PlaceNames, Symbol, SymbolTable, or_none};
 use super::parser::{ExprParser, ParseResult};
 use super::place::{PlaceField, PlaceRef};
 use super::program::Crowd;
@@ -15,14 +15,6 @@ use super::variable::Variable;
 use super::{ExprNode, ExprType, SyntaxError};
 use crate::config::Span;
 use crate::space::Anchor;
-
-/// What the parser knows of a world's places.
-pub(crate) struct PlaceNames {
-    pub(crate) catalog: PlaceCatalog,
-    /// The kind of each anchor's places, where the world gives one.
-    pub(crate) anchor_kinds: Vec<Option<u32>>,
-    pub(crate) has_capacities: bool,
-}
 
 impl SymbolTable {
     /// The words that follow a place's name in every world, and the other columns of `places`.
