@@ -60,6 +60,8 @@ class Tables:
     places = Table()
     place_states = Table()
     visits = Table()
+    inventions = Table()
+    voiced = Table()
 
     def __init__(self, path: StrPath) -> None:
         self.path = Path(path).expanduser().absolute()
@@ -92,7 +94,7 @@ class Tables:
         import duckdb
 
         connection = duckdb.connect()
-        for name in self.manifest["tables"]:
+        for name in [*self.manifest["tables"], *["voiced"] * bool(self._voiced_parts())]:
             parts = [glob.escape(str(part)) for part in self._parts(name)]
             connection.read_parquet(parts, hive_partitioning=False).create_view(name)
         return connection
@@ -146,7 +148,15 @@ class Tables:
         last = self.manifest["tables"]["states"]["parts"][-1]
         return int((self.manifest if self.manifest["status"] == "complete" else last)["tick"])
 
+    def _voiced_parts(self) -> list[Path]:
+        """Returns the parts that `populace voice` has written, which no manifest lists."""
+        return sorted((self.path / "voiced").glob("part-*.parquet"))
+
     def _parts(self, table: str) -> list[Path]:
+        if table == "voiced":
+            if not (parts := self._voiced_parts()):
+                raise BadInput("the run has no table `voiced` yet; `populace voice` writes it")
+            return parts
         tables = self.manifest["tables"]
         if not tables:
             raise BadInput(f"{self.path} has no rows yet; call refresh() later")

@@ -200,7 +200,7 @@ pub(crate) fn column_means(panel: &[impl AsRef<[f32]>]) -> Vec<f64> {
     (0..panel[0].as_ref().len()).map(|option| total(option) / panel.len() as f64).collect()
 }
 
-fn softmax(mut logits: PerOption) -> PerOption {
+pub(crate) fn softmax(mut logits: PerOption) -> PerOption {
     let top = logits.iter().copied().fold(f32::NEG_INFINITY, f32::max);
     logits.iter_mut().for_each(|logit| *logit = libm::expf(*logit - top));
     normalised(logits)
@@ -232,6 +232,8 @@ pub(crate) mod tests {
             has_shortlist: false,
             temperature,
             voice: None,
+open_options: OptionSet::default(),
+is_about_words: false,
         }
     }
 

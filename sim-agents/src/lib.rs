@@ -38,6 +38,7 @@ pub use self::minds::router::MindRouter;
 pub use self::minds::rules::RulesMind;
 pub use self::probe::{PASSING_SHIFT, ProbeFinding, cue_shifts, probe};
 pub use self::prompt::order::OptionOrder;
+pub use self::prompt::spoken::spoken;
 pub use self::prompt::steering::steering;
 pub use self::settings::ModelMindSettings;
 

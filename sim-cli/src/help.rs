@@ -21,6 +21,7 @@ const EXAMPLES: &[&str] = &[
     "report runs/town-1 --out town.html",
     "interview runs/town-1 12 --ask 'How is work?'",
     "survey runs/town-1 questions.toml --sample 50 --out answers.csv",
+    "voice runs/town-1 --agent 12 --sample 10",
     "export runs/kuhn-1 --top 0.25 --out best",
     "export runs/town-1 --format graphml --out town.graphml",
     "play kuhn --mind rules --set 'mind.external=[0]'",

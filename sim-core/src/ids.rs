@@ -35,6 +35,8 @@ ids! {
     EpisodeId(u64);
     /// A place. Ids count up from 0.
     PlaceId(u32);
+    /// An invented action, numbered through the run.
+    InventionId(u32);
     /// A mind. The world's own mind is 0, and its groups' minds follow.
     MindId(u8);
     RoleId(u16);

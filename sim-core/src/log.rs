@@ -1,12 +1,13 @@
 //! Everything that happened in one tick, in order.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use bevy_ecs::resource::Resource;
 
 use crate::components::memory::Memory;
 use crate::ids::{
-    AccountId, AgentId, CallId, ConversationId, DecisionId, EventKindId, MetricId, MindId, PlaceId,
+    AccountId, AgentId, CallId, ConversationId, DecisionId, EventKindId, InventionId, MetricId, MindId, PlaceId,
     QuestionId, RewardId,
 };
 use crate::question::{Answer, Line, LineRequest, PerOption, Question, Seat};
@@ -31,6 +32,7 @@ pub struct TickLog {
     pub events: Vec<Event>,
     pub transfers: Vec<Transfer>,
     pub utterances: Vec<Utterance>,
+    pub inventions: Vec<InventionRow>,
     pub memories: Vec<FormedMemory>,
     pub rewards: Vec<Reward>,
     pub metrics: Vec<Metric>,
@@ -195,6 +197,21 @@ impl Utterance {
     }
 }
 
+/// An action that has joined a repertoire.
+#[derive(Debug, PartialEq)]
+pub struct InventionRow {
+    pub id: InventionId,
+    /// The story that it was told in.
+    pub story: QuestionId,
+    /// The index of its verb among that story's options.
+    pub option: usize,
+    pub text: Arc<str>,
+    pub inventor: AgentId,
+    pub conversation: ConversationId,
+    /// The invention that it took the place of, if the repertoire was full.
+    pub replaced: Option<InventionId>,
+}
+
 #[derive(Debug, PartialEq)]
 pub struct FormedMemory {
     pub agent: AgentId,
@@ -264,7 +281,7 @@ pub enum CallResult {
     Scores(Vec<f32>),
     /// Generated text. `finished` is false if a limit cut it short.
     Text { text: String, finished: bool },
-    /// A sentence's vector from the encoder, shortened and rounded.
+    /// A sentence's vector from the encoder, rounded. A student's is shortened too.
     Vector(Vec<i16>),
 }
 
@@ -283,6 +300,8 @@ pub enum CallPurpose {
     Speech,
     /// The call scored a judge's rating.
     Judgement,
+    /// The call scored the kinds of an action for a referee, or of an example that calibrates it.
+    Verdict,
     /// The call scored a text in a neutral situation, or that situation without the text.
     Reading,
     /// The call went to the sentence encoder.
@@ -290,13 +309,14 @@ pub enum CallPurpose {
 }
 
 impl CallPurpose {
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 9] = [
         Self::Panel,
         Self::Lesson,
         Self::Audit,
         Self::Choice,
         Self::Speech,
         Self::Judgement,
+        Self::Verdict,
         Self::Reading,
         Self::Encoding,
     ];
@@ -309,6 +329,7 @@ impl CallPurpose {
             Self::Choice => "choice",
             Self::Speech => "speech",
             Self::Judgement => "judgement",
+            Self::Verdict => "verdict",
             Self::Reading => "reading",
             Self::Encoding => "encoding",
         }

@@ -76,6 +76,11 @@ pub trait Mind: Send {
         true
     }
 
+    /// Returns true in a pilot run, where the world's examples stand in for a model's words.
+    fn is_pilot(&self) -> bool {
+        false
+    }
+
     /// Returns one entry for each request, in order. `None` leaves the move unvoiced.
     fn speak(
         &mut self,

@@ -228,13 +228,31 @@ pub struct LineRequest {
     pub conversation: ConversationId,
     pub decision: Option<DecisionId>,
     pub option: usize,
-    /// The conversation so far. Words are asked for only while every earlier turn has them.
+    /// The turns so far that had words. After one with none, no more are asked for, unless an
+    /// external agent is in the conversation.
     pub said: Vec<SpokenTurn>,
     /// The most turns that may follow this one.
     pub turns_left: u32,
+    /// When a budget cannot pay for every request, those with a lower rank come first.
+    pub rank: u32,
 }
 
 impl LineRequest {
+    /// Makes the request for an agent's first and only turn in a conversation.
+    pub fn new(agent: AgentId, situation: Situation, conversation: ConversationId) -> Self {
+        Self {
+            agent,
+            is_narrator: false,
+            situation,
+            conversation,
+            decision: None,
+            option: 0,
+            said: Vec::new(),
+            turns_left: 0,
+            rank: 0,
+        }
+    }
+
     /// Returns the agent who speaks, or `None` for a narrator.
     pub fn speaker(&self) -> Option<AgentId> {
         (!self.is_narrator).then_some(self.agent)
@@ -260,14 +278,40 @@ pub struct SpokenTurn {
 }
 
 /// The words for a move.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Line {
     pub text: Arc<str>,
     /// For a story, the value that the model proposed for each of its numbers. For a judge, the
     /// probability of each rating, for one question after another.
     pub numbers: Vec<f64>,
+    pub verdict: Option<Box<Verdict>>,
+    /// The call that gave the line. An external agent's line has none.
     pub call: Option<CallId>,
 }
 
+impl Line {
+    /// Makes a line that no model gave.
+    pub fn of(text: impl Into<Arc<str>>) -> Self {
+        Self { text: text.into(), ..Self::default() }
+    }
+}
+
+/// What a referee found an action to be.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Verdict {
+    /// The index of the verb that fits, if any does.
+    pub verb: Option<usize>,
+    /// The sentence encoder's vector of the action. It is empty without an encoder.
+    pub vector: Vec<i16>,
+}
+
+/// A line as a run's `utterances` table has it.
+#[derive(Clone, Debug)]
+pub struct RecordedLine {
+    pub line: Line,
+    /// The name of the move, which for an action is the referee's verb.
+    pub option: String,
+}
+
 /// A tick's voiced lines, by the conversation and the decision of the request for each.
-pub type RecordedLines = BTreeMap<(ConversationId, Option<DecisionId>), Line>;
+pub type RecordedLines = BTreeMap<(ConversationId, Option<DecisionId>), RecordedLine>;

@@ -7,6 +7,8 @@ pub(crate) const WORLD: &str = "world.toml";
 pub(crate) const STUDENTS: &str = "students.bin";
 /// The folder that holds the files that a run was given.
 pub const INPUTS: &str = "inputs";
+/// The folder of the words that were written after the fact. The manifest does not list them.
+pub(crate) const VOICED: &str = "voiced";
 pub(crate) const SNAPSHOTS: &str = "snapshots";
 /// The folder for files that are still being written. It is outside the tables' folders, so readers
 /// never see an unfinished part.

@@ -5,7 +5,7 @@ use std::io::{BufRead, Read, Write};
 use std::path::Path;
 use std::sync::Arc;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 use sim_data::{Manifest, RunFolder};
 use sim_worlds::Failure;
@@ -13,7 +13,7 @@ use sim_worlds::Failure;
 use crate::error::Error;
 use crate::memory_guard::MemoryGuard;
 use crate::minds::external_api::{ExternalMind, ExternalQuestion, TickEnded};
-use crate::minds::external_driver::ExternalAnswers;
+use crate::minds::external_driver::{ExternalAnswers, MAX_WORDS_LENGTH};
 use crate::minds::models::Models;
 use crate::minds::observed_stats::ObservedStat;
 use crate::run_spec::RunSpec;
@@ -23,8 +23,29 @@ use crate::watcher::Watcher;
 
 /// The version of the protocol. New keys do not change it.
 const FORMAT: u32 = 1;
-/// The most bytes that a reply may have for each question.
-const REPLY_BYTES: u64 = 64;
+/// The most bytes that a reply may have for each question. JSON can take 12 for a character.
+const REPLY_BYTES: u64 = 64 + 12 * MAX_WORDS_LENGTH as u64;
+
+/// The reply to one question.
+#[derive(Deserialize)]
+#[serde(untagged, deny_unknown_fields)]
+enum PlayedAction {
+    Plain(usize),
+    Spoken { action: usize, text: String },
+}
+
+/// A program that plays through two streams.
+struct PlayingProgram<R, W> {
+    streams: PlayStreams<R, W>,
+    /// The words that came with this tick's actions, by decision.
+    words: BTreeMap<u64, String>,
+}
+
+impl<R, W> From<PlayStreams<R, W>> for Box<PlayingProgram<R, W>> {
+    fn from(streams: PlayStreams<R, W>) -> Self {
+        Box::new(PlayingProgram { streams, words: BTreeMap::new() })
+    }
+}
 
 /// The two streams that another program plays through.
 pub struct PlayStreams<R, W> {
@@ -47,7 +68,7 @@ impl RunSpec {
     ) -> Result<RunSummary, Error> {
         RunFolder::check(out)?;
         let models = self.begin_play(&mut streams, watcher.clone())?;
-        self.start(out, models, Some(Box::new(streams)), watcher.as_ref())
+        self.start(out, models, Some(Box::<PlayingProgram<_, _>>::from(streams)), watcher.as_ref())
     }
 
     /// Does the same as [`play`](Self::play), but makes no tables, which is faster.
@@ -61,7 +82,7 @@ impl RunSpec {
         self.pool.install(|| {
             let mut simulation = Simulation::new(self.world.clone(), self.seed)?;
             simulation.external =
-                Some(ExternalAnswers::connect(Box::new(streams), &self.world, &simulation.engine));
+                Some(ExternalAnswers::connect(Box::<PlayingProgram<_, _>>::from(streams), &self.world, &simulation.engine));
             let manifest =
                 Manifest::new(self.seed, self.world.agents(), self.source.is_first_format);
             self.begin_leg(&mut simulation, &manifest, &models, None)?;
@@ -125,49 +146,63 @@ impl<R: BufRead, W: Write> PlayStreams<R, W> {
         let sent = self.output.write_all(&line);
         sent.and_then(|()| self.output.flush()).map_err(|_| Error::Interrupted)
     }
+}
 
+impl<R: BufRead, W> PlayingProgram<R, W> {
     fn receive(&mut self, questions: &[ExternalQuestion]) -> Result<Vec<Option<Vec<f32>>>, Error> {
         let mut line = Vec::new();
         let count = questions.len();
-        let read =
-            self.input.by_ref().take(REPLY_BYTES * (count as u64 + 1)).read_until(b'\n', &mut line);
-        if !read.is_ok_and(|bytes| bytes > 0) {
+        let mut input = self.streams.input.by_ref().take(REPLY_BYTES * (count as u64 + 1));
+        if !input.read_until(b'\n', &mut line).is_ok_and(|bytes| bytes > 0) {
             return Err(Error::Interrupted);
         }
-        let picks = serde_json::from_slice::<Vec<Option<usize>>>(&line).ok();
+        let picks = serde_json::from_slice::<Vec<Option<PlayedAction>>>(&line).ok();
         let picks = picks.filter(|picks| picks.len() == count).ok_or_else(|| {
             Error::Usage(format!(
-                "a reply must be one line with a JSON list of {count} numbers or nulls"
+                "a reply must be one line with a JSON list of {count} numbers or nulls; to add words \
+                 of up to {MAX_WORDS_LENGTH} characters, write {{\"action\": N, \"text\": \"...\"}} for a number"
             ))
         })?;
-        let certain = |question: &ExternalQuestion, pick: usize| match &question.legal {
-            legal if legal.contains(&pick) => {
-                Ok(legal.iter().map(|&option| f32::from(option == pick)).collect())
+        let answer = |(question, pick): (_, Option<_>)| pick.map(|pick| self.take(question, pick)).transpose();
+        questions.iter().zip(picks).map(answer).collect()
+    }
+
+    /// Checks an action and keeps its words. Returns the weights that make it certain.
+    fn take(&mut self, question: &ExternalQuestion, pick: PlayedAction) -> Result<Vec<f32>, Error> {
+        let ExternalQuestion { legal, speaks, agent, decision, .. } = question;
+        let (PlayedAction::Plain(action) | PlayedAction::Spoken { action, .. }) = pick;
+        let refuse = |problem: String| Err(Error::Usage(format!("the reply has {action} for agent {agent}, {problem}")));
+        if !legal.contains(&action) {
+            return refuse(format!("which is not among the legal {legal:?}"));
+        }
+        if let PlayedAction::Spoken { text, .. } = pick {
+            if !speaks.contains(&action) {
+                return refuse(format!("with words, and only these actions take any: {speaks:?}"));
+            } else if text.chars().count() > MAX_WORDS_LENGTH {
+                return refuse(format!("with words of over {MAX_WORDS_LENGTH} characters"));
             }
-            legal => Err(Error::Usage(format!(
-                "the reply has {pick} for agent {}, which is not among the legal {legal:?}",
-                question.agent
-            ))),
-        };
-        questions
-            .iter()
-            .zip(picks)
-            .map(|(question, pick)| pick.map(|pick| certain(question, pick)).transpose())
-            .collect()
+            self.words.insert(*decision, text);
+        }
+        Ok(legal.iter().map(|&option| f32::from(option == action)).collect())
     }
 }
 
-impl<R: BufRead + Send, W: Write + Send> ExternalMind for PlayStreams<R, W> {
+impl<R: BufRead + Send, W: Write + Send> ExternalMind for PlayingProgram<R, W> {
     fn choose(&mut self, questions: &[ExternalQuestion]) -> Result<Vec<Option<Vec<f32>>>, Failure> {
-        self.send("asked", questions)?;
+        self.streams.send("asked", questions)?;
         Ok(self.receive(questions)?)
     }
 
+    fn words(&mut self, decision: u64) -> Option<String> {
+        self.words.get(&decision).cloned()
+    }
+
     fn reads_prompts(&self) -> bool {
-        self.has_prompts
+        self.streams.has_prompts
     }
 
     fn ended(&mut self, ended: &TickEnded) -> Result<(), Failure> {
-        Ok(self.send("ended", ended)?)
+        self.words.clear();
+        Ok(self.streams.send("ended", ended)?)
     }
 }

@@ -1,5 +1,6 @@
 //! Studies of worlds, runs and models: experiments, surveys, interviews, probes, screening,
-//! steering and calibration to human data. Each study is one module, with its own file format.
+//! steering, calibration to human data, and the voicing of past conversations. Each study is one
+//! module, with its own file format.
 
 mod calibration;
 mod experiment;
@@ -9,6 +10,7 @@ mod restored_run;
 mod screening;
 mod steering;
 mod survey;
+mod voicing;
 
 pub use self::calibration::options::{CalibrationMethod, CalibrationOptions};
 pub use self::calibration::report::CalibrationReport;
@@ -28,4 +30,5 @@ pub use self::steering::SteeringSweep;
 pub use self::steering::report::SteeringReport;
 pub use self::steering::trial::SteeringTrial;
 pub use self::survey::Survey;
+pub use self::voicing::{VoicedConversations, Voicing};
 pub use self::survey::report::SurveyReport;

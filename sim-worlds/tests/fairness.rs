@@ -35,7 +35,7 @@ impl Mind for FirstOptionMind {
         requests: &[LineRequest],
     ) -> Result<Vec<Option<Line>>, MindError> {
         Ok(vec![
-            Some(Line { text: "So it goes.".into(), numbers: Vec::new(), call: None });
+            Some(Line::of("So it goes."));
             requests.len()
         ])
     }

@@ -25,6 +25,9 @@ Observation = dict[str, NDArray[Any]]
 Info = dict[str, Any]
 # This is the lowest life reward that a year can have.
 EXIT_REWARD = -3.0
+MAX_WORDS_LENGTH = 500
+# An action is a number, or a number with the words for it.
+Action = int | tuple[int, str]
 
 
 class LiveRun(abc.ABC):
@@ -173,20 +176,34 @@ class LiveRun(abc.ABC):
         self._vectors = dict.fromkeys(self._names, np.zeros(len(self.features), np.float32))
         self._advance()
 
-    def _answer(self, actions: Mapping[str, int]) -> None:
+    def _answer(self, actions: Mapping[str, Action]) -> None:
         """Sends an action for each agent that was asked, and runs until the next questions."""
-        picks: list[int | None] = []
+        picks: list[Any] = []
         for agent, asked in self._asked.items():
-            is_legal = actions[agent] in asked["legal"]
+            action = actions[agent]
+            if isinstance(action, tuple):
+                picks.append({"action": action[0], "text": action[1]})
+                continue
+            is_legal = action in asked["legal"]
             if not is_legal:
                 warnings.warn("an action was outside its mask, so the rules answered", stacklevel=3)
-            picks.append(actions[agent] if is_legal else None)
+            picks.append(action if is_legal else None)
         if picks:
             self._running().send(picks)
             self._advance()
 
-    def _checked(self, agent: str, action: Any) -> int:
-        """Returns an action as a number. Fails if it is not in the action space."""
+    def _checked(self, agent: str, action: Any) -> Action:
+        """Returns an action as a number, with any words. Fails if it is not in the action space."""
+        if isinstance(action, tuple | list) and len(action) == 2 and isinstance(action[1], str):
+            number, text = self._number(agent, action[0]), action[1]
+            if number not in (speaks := self._asked[agent]["speaks"]):
+                raise BadInput(f"{agent}'s action {number} takes no words; these do: {speaks}")
+            if len(text) > MAX_WORDS_LENGTH:
+                raise BadInput(f"{agent}'s words have over {MAX_WORDS_LENGTH} characters")
+            return number, text
+        return self._number(agent, action)
+
+    def _number(self, agent: str, action: Any) -> int:
         try:
             if 0 <= (number := operator.index(action)) < self._observer.actions:
                 return number

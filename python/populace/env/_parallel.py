@@ -6,7 +6,7 @@ from typing import Any
 from pettingzoo import ParallelEnv
 
 from populace._binary import BadInput
-from populace.env._base import Info, Observation, PettingZooRun
+from populace.env._base import Action, Info, Observation, PettingZooRun
 
 
 class Environment(PettingZooRun, ParallelEnv):  # type: ignore[misc]
@@ -23,7 +23,7 @@ class Environment(PettingZooRun, ParallelEnv):  # type: ignore[misc]
         return self._observe()
 
     def step(
-        self, actions: Mapping[str, int]
+        self, actions: Mapping[str, Action]
     ) -> tuple[
         dict[str, Observation], dict[str, float], dict[str, bool], dict[str, bool], dict[str, Info]
     ]:

@@ -38,7 +38,7 @@ class Play:
         status = self._process.wait()
         raise failure("play", status, self.close())
 
-    def send(self, picks: list[int | None]) -> None:
+    def send(self, picks: list[Any]) -> None:
         # If the process has failed, the next `receive` reports why.
         with contextlib.suppress(BrokenPipeError):
             print(json.dumps(picks), file=self._process.stdin, flush=True)

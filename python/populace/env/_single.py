@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from populace._binary import BadInput
-from populace.env._base import Info, LiveRun
+from populace.env._base import Action, Info, LiveRun
 
 # `reset` tries this many seeds to find a run in which the agent has something to decide.
 MAX_SEEDS = 30
@@ -42,7 +42,7 @@ class GymEnvironment(LiveRun, gymnasium.Env[Any, Any]):
         self.close()
         raise BadInput(f"{self._agent} was asked nothing in {MAX_SEEDS} runs; choose another agent")
 
-    def step(self, action: int) -> tuple[NDArray[np.float32], float, bool, bool, Info]:
+    def step(self, action: Action) -> tuple[NDArray[np.float32], float, bool, bool, Info]:
         """Makes one decision. At a run's end, the observation is that of the last decision."""
         self._running()
         self._steps.append(self._checked(self._agent, action))

@@ -5,7 +5,7 @@ from typing import Any
 
 from pettingzoo import AECEnv
 
-from populace.env._base import Observation, PettingZooRun
+from populace.env._base import Action, Observation, PettingZooRun
 
 
 class ByAgent(dict[str, Any]):
@@ -81,6 +81,6 @@ class TurnEnvironment(PettingZooRun, AECEnv):  # type: ignore[misc]
         for agent in ended:
             (self.terminations if agent in self._gone else self.truncations)[agent] = True
         self.infos.update((agent, self._info(agent)) for agent in self._asked)
-        self._actions: dict[str, int] = {}
+        self._actions: dict[str, Action] = {}
         self._waiting = deque([*ended, *self._asked])
         self.agent_selection = self._waiting[0]

@@ -88,6 +88,23 @@ impl TokenBuckets {
         *self.bucket(bucket) -= tokens as f64;
     }
 
+    /// Returns the most that may be spent on words that have been said, which cannot wait: all that is
+    /// saved for speech, and half of the pool.
+    pub(crate) fn credit(&self) -> usize {
+        (self.speech.iter().sum::<f64>() + self.pool / 2.0) as usize
+    }
+
+    /// Spends up to the [`credit`](Self::credit): from the buckets for speech in proportion, and then
+    /// from the pool.
+    pub(crate) fn spend_on_credit(&mut self, tokens: usize) {
+        let saved: f64 = self.speech.iter().sum();
+        let borrowed = saved.min(tokens as f64);
+        if borrowed > 0.0 {
+            self.speech.iter_mut().for_each(|balance| *balance *= 1.0 - borrowed / saved);
+        }
+        self.pool -= tokens as f64 - borrowed;
+    }
+
     fn bucket(&mut self, bucket: TokenBucket) -> &mut f64 {
         match bucket {
             TokenBucket::Pool => &mut self.pool,

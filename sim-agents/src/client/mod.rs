@@ -9,7 +9,7 @@ pub(crate) mod vectors;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use sim_core::{
-    Call, CallId, CallPurpose, CallResult, CallSubject, Exchange, MindId, PerOption, QuestionId,
+    Call, CallId, CallPurpose, CallResult, CallSubject, Exchange, MindId, PerOption, QuestionId, Round,
 };
 use sim_llm::{GenerateRequest, LanguageModel, Prompt, ScoreRequest};
 use tracing::trace_span;
@@ -60,6 +60,18 @@ pub(crate) struct CallContext<'a> {
     pub(crate) subjects: &'a [CallSubject],
     /// The most tokens that the batch may cost.
     pub(crate) limit: Option<usize>,
+}
+
+impl<'a> CallContext<'a> {
+    /// Makes the context of calls that serve a round.
+    pub(crate) fn of(
+        round: &'a mut Round<'_>,
+        purpose: CallPurpose,
+        subjects: &'a [CallSubject],
+        limit: Option<usize>,
+    ) -> Self {
+        Self { calls: round.calls, tick: round.tick, question: round.kind, purpose, subjects, limit }
+    }
 }
 
 /// The results of a batch's first requests, as many as its limit paid for.
@@ -195,13 +207,29 @@ impl LlmClient {
         texts: &[&str],
         call_context: CallContext<'_>,
     ) -> Result<(), Error> {
-        let batch = self.state.next_batch(call_context.tick);
         let sentences = self.state.vectors.new_sentences(texts);
+        let encoded = self.encode_each(&sentences, vectors::shortened, call_context)?;
+        if encoded.iter().any(|vector| vector.len() != vectors::WIDTH) {
+            return Err(Error::NotRecorded);
+        }
+        let encoded = sentences.iter().map(String::as_str).zip(encoded.iter().map(Vec::as_slice));
+        self.state.vectors.add(texts, &encoded.collect::<Vec<_>>());
+        Ok(())
+    }
+
+    /// Returns each sentence's vector, as `round` leaves it. The list is empty without an encoder.
+    pub(crate) fn encode_each(
+        &mut self,
+        sentences: &[String],
+        round: fn(&[f32]) -> Vec<i16>,
+        call_context: CallContext<'_>,
+    ) -> Result<Vec<Vec<i16>>, Error> {
+        let batch = self.state.next_batch(call_context.tick);
         let exchanges: Vec<Exchange> = if let Some(model) = &self.model {
             let _span = trace_span!("model", name = "encoding").entered();
-            let encoded = model.encoder().map(|encoder| encoder.encode(&sentences)).transpose()?;
+            let encoded = model.encoder().map(|encoder| encoder.encode(sentences)).transpose()?;
             let exchange = |(sentence, vector): (&String, Vec<f32>)| {
-                let result = CallResult::Vector(vectors::shortened(&vector));
+                let result = CallResult::Vector(round(&vector));
                 Exchange { batch, prompt: sentence.clone(), result, tokens: 0 }
             };
             sentences.iter().zip(encoded.unwrap_or_default()).map(exchange).collect()
@@ -211,21 +239,16 @@ impl LlmClient {
         };
         // A mind that has no encoder records nothing.
         let prompts = exchanges.iter().map(|exchange| &exchange.prompt);
-        if !exchanges.is_empty() && !prompts.eq(&sentences) {
+        if !exchanges.is_empty() && !prompts.eq(sentences) {
             return Err(Error::NotRecorded);
         }
-        let vector = |exchange| match exchange {
-            &Exchange { ref prompt, result: CallResult::Vector(ref vector), .. }
-                if vector.len() == vectors::WIDTH =>
-            {
-                Ok((prompt.as_str(), vector.as_slice()))
-            }
+        let vector = |exchange: &Exchange| match &exchange.result {
+            CallResult::Vector(vector) => Ok(vector.clone()),
             _ => Err(Error::NotRecorded),
         };
-        let encoded = exchanges.iter().map(vector).collect::<Result<Vec<_>, _>>()?;
-        self.state.vectors.add(texts, &encoded);
+        let encoded = exchanges.iter().map(vector).collect::<Result<_, _>>()?;
         self.log(exchanges, call_context);
-        Ok(())
+        Ok(encoded)
     }
 
     /// Takes a batch's calls from the record. They must be for the first `prompts`, in order.

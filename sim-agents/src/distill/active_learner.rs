@@ -9,11 +9,11 @@ use rand::seq::IndexedRandom;
 use sim_core::{CallPurpose, QuestionId, RngDomain, RngKey};
 
 use super::decision_batch::DecisionBatch;
-use super::question_model::DistillContext;
 use super::trainer::{READING_SHARE, ScoredPanel, shares_of_rest};
 use crate::Error;
 use crate::budget::token_buckets::{BudgetShares, TokenBucket, TokenBuckets};
-use crate::budget::{Budget, OPENING_SHARE};
+use crate::budget::Budget;
+use super::allowance::opening_share;
 
 /// The tokens that a bucket saves up before it is spent, so that its batch has text to share.
 const MIN_BATCH_TOKENS: usize = 600;
@@ -49,32 +49,6 @@ pub struct QuestionUsage {
     pub first_readings: usize,
 }
 
-/// Works out how the allowance is divided, from the settings and the pilot run's rates. A root
-/// of a rate gives a rare question some, and a common one the most.
-pub(crate) fn budget_shares(context: &DistillContext) -> BudgetShares {
-    let DistillContext { catalog, pilot, settings, .. } = context;
-    let kinds = || (0..catalog.questions.len()).map(QuestionId::from);
-    // A kind that never came up in the pilot run may still do so in the real one.
-    let speech: Vec<_> = kinds()
-        .filter(|&kind| catalog.question(kind).voice.is_some())
-        .map(|kind| (TokenBucket::Speech(kind.index()), pilot.speech_rate(kind).max(1e-4).sqrt()))
-        .collect();
-    let questions = kinds()
-        .map(|kind| (TokenBucket::Question(kind.index()), libm::pow(pilot.rate(kind), 0.75)));
-    let speech_share = if speech.is_empty() { 0.0 } else { settings.speech };
-    let mut shares = Vec::new();
-    for (weights, share) in [(speech, speech_share), (questions.collect(), 1.0 - speech_share)] {
-        let total: f64 = weights.iter().map(|(_, weight)| weight).sum();
-        let scale = share / total.max(f64::MIN_POSITIVE);
-        shares.extend(weights.into_iter().map(|(bucket, weight)| (bucket, weight * scale)));
-    }
-    BudgetShares {
-        budget: settings.budget.unwrap_or_default(),
-        has_focal_agents: !settings.focal.is_empty(),
-        shares,
-    }
-}
-
 impl ActiveLearner {
     pub(crate) fn new(budget: Budget, kinds: usize) -> Self {
         Self {
@@ -99,6 +73,10 @@ impl ActiveLearner {
         let Some(state) = &batch.student_states[kind] else { return Ok(()) };
         let prompt_cost = state.prompt_cost;
         batch.encode_texts()?;
+        if settings.readings && batch.context.catalog.questions[kind].is_about_words {
+let cost = batch.read_words(self.buckets.credit())?;
+            self.buckets.spend_on_credit(cost);
+        }
         if settings.readings && !settings.frozen {
             self.read_texts(batch, prompt_cost)?;
         }
@@ -135,7 +113,7 @@ impl ActiveLearner {
     /// audit. What that leaves of the opening's share goes to readings and lessons.
     fn open(&mut self, batch: &mut DecisionBatch<'_, '_>) -> Result<(), Error> {
         let context = batch.context;
-        let allowance = (self.buckets.pool * (1.0 - OPENING_SHARE)) as usize;
+        let allowance = (self.buckets.pool * (1.0 - opening_share(context))) as usize;
         let mut kinds: Vec<QuestionId> = (0..self.usage.len()).map(Into::into).collect();
         kinds.sort_by(|&a, &b| context.pilot.rate(b).total_cmp(&context.pilot.rate(a)));
         let mut panels = Vec::new();

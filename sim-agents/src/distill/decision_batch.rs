@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 use sim_core::{Answer, CallId, CallPurpose, Question, QuestionId, Round, Source};
 
-use super::passages::Passage;
+use super::passages::{Passage, TextSource};
 use super::question_model::{DistillContext, QuestionModel, StudentState};
 use super::trainer::QuestionTrainer;
 use crate::Error;
@@ -83,6 +83,21 @@ impl<'a> DecisionBatch<'a, '_> {
         // already, and a reading would count them twice.
         passages.retain(|passage| texts.is_free(passage) || state.readings.has_source_of(passage));
         trainer.read(state, &passages, limit)
+    }
+
+    /// Has the model read the words that are put to the round's agents, for up to `limit` tokens.
+    /// Returns the cost.
+    pub(crate) fn read_words(&mut self, limit: usize) -> Result<usize, Error> {
+        let Round { kind, people, .. } = self.round;
+        let Self { context, questions, question_models, .. } = *self;
+        let texts = &question_models[kind.index()].texts;
+        let passages_of = |question: &'a Question| {
+            texts.passages(&context.catalog, people, question.agent, &question.situations[0])
+        };
+        let is_words = |passage: &Passage<'_>| texts.sources[passage.source] == TextSource::Words;
+        let words: Vec<_> = questions.iter().flat_map(passages_of).filter(is_words).collect();
+        let (mut trainer, Some(state)) = self.trainer(kind) else { return Ok(0) };
+        trainer.read(state, &words, limit)
     }
 
     /// Returns the indices of the questions that the model has not answered.

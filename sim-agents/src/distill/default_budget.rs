@@ -1,6 +1,6 @@
 //! Works out the budget of a world that sets none, from its questions and its texts.
 
-use sim_core::{AttributeId, AttributeKind, Catalog, QuestionKind, Template};
+use sim_core::{AttributeId, AttributeKind, Catalog, QuestionKind, SpeechForm, Template};
 
 use super::features::shown_attributes;
 use super::passages::free_attributes;
@@ -16,17 +16,42 @@ const LESSON_COST_SHARE: f64 = 0.7;
 /// The most values of one free-text attribute that the budget has room to read. The encoder
 /// predicts the readings of the rest.
 const MAX_READINGS: usize = 400;
+/// The tokens that write an action, referee it, and read it for the students.
+const TOKENS_PER_ACTION: f64 = 250.0;
 /// The smallest default, which lets a world with one short question be audited and voiced.
 const MIN_TOKENS: f64 = 20_000.0;
 
 /// Returns the default budget of a run that lasts `world_ticks` at most, and its growth after that.
 pub fn default_budget(catalog: &Catalog, world_ticks: u32) -> (u64, BudgetGrowth) {
-    let choices = catalog.questions.iter().filter(|kind| kind.is_choice());
-    let opening: f64 = choices.map(|kind| lesson_tokens(catalog, kind)).sum();
-    let tokens = ((opening + reading_tokens(catalog)) / OPENING_SHARE).max(MIN_TOKENS);
+    let tokens = student_tokens(catalog) + action_tokens(catalog);
     let tokens = (tokens / 1000.0).round() * 1000.0;
     let tokens_per_doubling = tokens * (1.0 - OPENING_SHARE) / 2.0;
     (tokens as u64, BudgetGrowth { after: world_ticks, tokens_per_doubling })
+}
+
+/// Estimates the tokens that teach and audit all the students, with some left for speech.
+fn student_tokens(catalog: &Catalog) -> f64 {
+    let choices = catalog.questions.iter().filter(|kind| kind.is_choice());
+    let opening: f64 = choices.map(|kind| lesson_tokens(catalog, kind)).sum();
+    ((opening + reading_tokens(catalog)) / OPENING_SHARE).max(MIN_TOKENS)
+}
+
+/// Returns the number of actions in a kind's repertoire, which is 0 unless it has open actions.
+pub(crate) fn repertoire(kind: &QuestionKind) -> f64 {
+    match kind.voice.as_ref().map(|voice| &voice.form) {
+        Some(&SpeechForm::Action { repertoire }) => repertoire as f64,
+        _ => 0.0,
+    }
+}
+
+/// Estimates the tokens that fill every repertoire once.
+fn action_tokens(catalog: &Catalog) -> f64 {
+    TOKENS_PER_ACTION * catalog.questions.iter().map(repertoire).sum::<f64>()
+}
+
+/// Returns the share of any budget that is set aside for open actions, as it is of the default.
+pub(crate) fn action_share(catalog: &Catalog) -> f64 {
+    action_tokens(catalog) / (action_tokens(catalog) + student_tokens(catalog))
 }
 
 /// Estimates the tokens that teach one student of a question.

@@ -10,6 +10,7 @@
 //!   students.
 
 pub(crate) mod active_learner;
+pub(crate) mod allowance;
 pub(crate) mod decision_batch;
 pub(crate) mod default_budget;
 pub(crate) mod features;

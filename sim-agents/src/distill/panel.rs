@@ -19,7 +19,9 @@ pub(crate) fn panel(
     features: &Features,
     size: Option<usize>,
 ) -> Vec<PilotCase> {
-    let size = size.unwrap_or(if pilot.is_common(id) { COMMON_SIZE } else { RARE_SIZE });
+    // Words move answers far, so a few cases would set their level badly.
+    let is_large = pilot.is_common(id) || catalog.question(id).is_about_words;
+    let size = size.unwrap_or(if is_large { COMMON_SIZE } else { RARE_SIZE });
     let cases: Vec<PilotCase> =
         pilot.cases(id).iter().map(|case| case.unsteered(catalog)).collect();
     let of = |case: &PilotCase| features.of(catalog, case, case.agent, &case.situation);

@@ -220,6 +220,10 @@ impl Mind for BaseRateMind<'_> {
         Ok(questions.iter().map(answer).collect())
     }
 
+    fn is_pilot(&self) -> bool {
+        true
+    }
+
     fn speak(
         &mut self,
         round: Round<'_>,

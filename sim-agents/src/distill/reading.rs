@@ -57,8 +57,10 @@ impl Readings {
         self.predictors.resize(self.predictors.len().max(passage.source + 1), None);
         let predictor =
             self.predictors[passage.source].get_or_insert_with(|| Student::new(1, shift.len()));
-        predictor.grow(1 + vector.len());
-        predictor.learn(&predictor_example(vector), &shift);
+        if predictor.can_learn() {
+            predictor.grow(1 + vector.len());
+            predictor.learn(&predictor_example(vector), &shift);
+        }
     }
 
     /// Returns a text's reading or its predicted reading, if its source has had any.

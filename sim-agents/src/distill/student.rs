@@ -55,11 +55,16 @@ impl Student {
         student
     }
 
+    /// Returns false once the student is [finished](Self::finish).
+    pub(crate) fn can_learn(&self) -> bool {
+        self.covariance.len() == packed_index(self.features, 0)
+    }
+
     /// Adds features that the student knows nothing of, until it has this many.
     pub(crate) fn grow(&mut self, features: usize) {
         let features = features.max(self.features);
         self.weights.resize(features * self.options, 0.0);
-        if self.covariance.len() == packed_index(self.features, 0) {
+        if self.can_learn() {
             self.covariance.resize(packed_index(features, 0), 0.0);
             for at in self.features..features {
                 self.covariance[packed_index(at, at)] = PRIOR_VARIANCE;

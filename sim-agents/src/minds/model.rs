@@ -4,18 +4,20 @@ use std::sync::Arc;
 
 use sim_core::{
     Answer, CallId, CallPurpose, Catalog, Exchange, Line, LineRequest, Mind, MindError, MindId,
-    Question, QuestionId, Round, SpeechForm,
+    Question, QuestionId, Readership, Round, SpeechForm, Voice,
 };
 use sim_llm::LanguageModel;
 
 use super::rating;
+use super::referee::Referee;
 use super::speech::Speaker;
 use crate::Error;
 use crate::budget::token_buckets::BudgetShares;
 use crate::calibration::{Calibration, ReferenceCase};
 use crate::client::vectors::TextVectors;
 use crate::client::{LlmClient, LlmClientState};
-use crate::distill::active_learner::{self, ActiveLearner};
+use crate::distill::active_learner::ActiveLearner;
+use crate::distill::allowance::budget_shares;
 use crate::distill::decision_batch::DecisionBatch;
 use crate::distill::fingerprint::QuestionVariant;
 use crate::distill::pilot_run::PilotRun;
@@ -61,7 +63,7 @@ impl ModelMind {
         let client = LlmClient { mind, ..LlmClient::default() };
         Ok(Self {
             is_shared: false,
-            budget_shares: active_learner::budget_shares(&context),
+            budget_shares: budget_shares(&context),
             question_models: (0..kinds)
                 .map(|id| QuestionModel::new(&context, id.into()))
                 .collect::<Result<_, _>>()?,
@@ -224,7 +226,7 @@ impl ModelMind {
         settings.speech = 0.0;
         settings.focal = Vec::new();
         self.question_models.iter_mut().for_each(|question_model| question_model.panel.clear());
-        self.budget_shares = active_learner::budget_shares(&self.context);
+        self.budget_shares = budget_shares(&self.context);
     }
 }
 
@@ -257,8 +259,8 @@ impl Mind for ModelMind {
     ) -> Result<Vec<Option<Line>>, MindError> {
         let prompt_builder = self.context.prompt_builder(round.kind, round.people);
         let settings = &self.context.settings;
-        let Some(voice) = prompt_builder.kind.voice.as_ref().filter(|_| settings.speech > 0.0)
-        else {
+        let is_used = |voice: &&Voice| settings.speech > 0.0 || voice.readership == Readership::Rules;
+        let Some(voice) = prompt_builder.kind.voice.as_ref().filter(is_used) else {
             return Ok(vec![None; requests.len()]);
         };
         let is_end_of_period = settings.budget.is_some_and(|budget| budget.ends_period(round.tick));
@@ -272,10 +274,15 @@ impl Mind for ModelMind {
         };
         let mut buckets = self.learner.as_mut().map(|learner| &mut learner.buckets);
         buckets.iter_mut().for_each(|buckets| buckets.advance(round.tick, &self.budget_shares));
-        if voice.form == SpeechForm::Ratings {
-            return Ok(rating::rate(&speaker, &mut self.client, buckets, round, requests)?);
-        }
-        Ok(speaker.speak(&mut self.client, buckets, round, requests)?)
+        let client = &mut self.client;
+        Ok(match &voice.form {
+            SpeechForm::Ratings => rating::rate(&speaker, client, buckets, round, requests),
+            SpeechForm::Verdict(kinds) => {
+                let prompt_builder = &speaker.prompt_builder;
+                Referee { prompt_builder, kinds, client, buckets, round }.rule(requests)
+            }
+            _ => speaker.speak(client, buckets, round, requests),
+        }?)
     }
 }
 

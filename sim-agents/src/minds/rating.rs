@@ -1,7 +1,7 @@
 //! A judge's ratings of a conversation. They are scored like any options, so there is nothing to
 //! parse.
 
-use sim_core::{CallId, CallPurpose, Line, LineRequest, Round};
+use sim_core::{CallId, CallPurpose, Line, LineRequest, Readership, Round};
 
 use super::speech::Speaker;
 use crate::Error;
@@ -14,7 +14,7 @@ pub(crate) fn rate(
     Speaker { prompt_builder, voice, order_seed, .. }: &Speaker<'_>,
     client: &mut LlmClient,
     mut buckets: Option<&mut TokenBuckets>,
-    round: Round<'_>,
+    mut round: Round<'_>,
     requests: &[LineRequest],
 ) -> Result<Vec<Option<Line>>, Error> {
     let mut lines = vec![None; requests.len()];
@@ -35,17 +35,17 @@ pub(crate) fn rate(
         subjects.resize(batch.len(), (Some(request.agent), None));
     }
     let bucket = TokenBucket::Speech(round.kind.index());
-    let call_context = CallContext {
-        calls: round.calls,
-        question: round.kind,
-        purpose: CallPurpose::Judgement,
-        subjects: &subjects,
-        tick: round.tick,
-        limit: buckets.as_deref_mut().map(|buckets| buckets.balance(bucket)),
-    };
+    let limit = buckets.as_deref_mut().map(|buckets| match voice.readership {
+        Readership::Rules => buckets.credit(),
+        _ => buckets.balance(bucket),
+    });
+    let call_context = CallContext::of(&mut round, CallPurpose::Judgement, &subjects, limit);
     let stops: Vec<usize> = (0..=batch.len()).step_by(calls_per_request).collect();
     let reply = client.score(&batch, &stops, call_context)?;
-    buckets.into_iter().for_each(|buckets| buckets.spend(bucket, reply.cost));
+    buckets.into_iter().for_each(|buckets| match voice.readership {
+Readership::Rules => buckets.spend_on_credit(reply.cost),
+_ => buckets.spend(bucket, reply.cost),
+});
     let calls = (reply.first.0..).step_by(calls_per_request);
     for ((&(at, _), scores), call) in
         cases.iter().zip(reply.results.chunks(calls_per_request)).zip(calls)
@@ -58,5 +58,5 @@ pub(crate) fn rate(
 /// Turns a judge's log-probabilities, for one question after another, into a line with no words.
 pub(super) fn line<'a>(scores: impl Iterator<Item = &'a f32>, first_call: CallId) -> Line {
     let numbers = scores.map(|&score| libm::exp(score.into())).collect();
-    Line { text: "".into(), numbers, call: Some(first_call) }
+    Line { numbers, call: Some(first_call), ..Line::default() }
 }

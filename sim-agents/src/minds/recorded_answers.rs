@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 
 use sim_core::{
     Answer, Call, CallId, CallPurpose, CallResult, Catalog, DecisionId, Line, LineRequest, Mind,
-    MindError, Question, RecordedLines, Round, Source, SpeechForm,
+    MindError, Question, QuestionId, RecordedLine, RecordedLines, Verdict, Round, Source, SpeechForm,
 };
 
-use super::rating;
+use super::{rating, referee};
 use crate::prompt::story;
 
 /// What a run's minds answered and said in one tick.
@@ -57,6 +57,10 @@ impl RecordedAnswers {
         Some(answer)
     }
 
+    fn line(&self, request: &LineRequest) -> Option<&RecordedLine> {
+        self.lines.get(&(request.conversation, request.decision))
+    }
+
     fn generated_text(&self, id: CallId) -> Option<&str> {
         let at = self.calls.binary_search_by_key(&id, |call| call.id).ok()?;
         match &self.calls[at].exchange.result {
@@ -82,15 +86,33 @@ impl RecordedMind<'_> {
         request: &LineRequest,
         names: Option<&[String]>,
     ) -> Result<Option<Line>, MindError> {
-        let Some(line) = self.record.lines.get(&(request.conversation, request.decision)) else {
-            return Ok(None);
+        let Some(RecordedLine { line, .. }) = self.record.line(request) else { return Ok(None) };
+        // An external agent's story has no call, and no numbers.
+        let Some(names) = names.filter(|_| line.call.is_some()) else {
+            return Ok(Some(line.clone()));
         };
-        let Some(names) = names else { return Ok(Some(line.clone())) };
         let text = line.call.and_then(|call| self.record.generated_text(call));
         let (_, numbers) = text
             .and_then(|text| story::read(names, text))
             .ok_or("`calls` lacks a story's numbers")?;
         Ok(Some(Line { numbers, ..line.clone() }))
+    }
+
+    /// Returns the referee's verdict on a request, if it gave one. The verb is the move of the
+    /// action's utterance, and the vector is in a call.
+    fn verdict(&self, referee: QuestionId, request: &LineRequest) -> Option<Line> {
+        let own = |call: &&Call| call.question == referee && call.subject == referee::subject(request);
+        let mut calls = self.record.calls.iter().filter(own);
+        let call = Some(calls.next()?.id);
+        let vector = calls.find_map(|call| match &call.exchange.result {
+            CallResult::Vector(vector) => Some(vector.clone()),
+            _ => None,
+        });
+        let name = &self.record.line(request)?.option;
+        let mut options = self.catalog.question(referee).options.iter();
+        let verb = options.position(|option| option.name == *name && name != "none");
+        let verdict = Verdict { verb, vector: vector.unwrap_or_default() };
+        Some(Line { verdict: Some(Box::new(verdict)), call, ..Line::default() })
     }
 
     /// Returns the next `count` of the judge's calls as ratings, if they were for this request.
@@ -138,7 +160,8 @@ impl Mind for RecordedMind<'_> {
             return Ok(vec![None; requests.len()]);
         };
         let line = |request| match &voice.form {
-            SpeechForm::Line => self.line(request, None),
+            SpeechForm::Line | SpeechForm::Action { .. } => self.line(request, None),
+SpeechForm::Verdict(_) => Ok(self.verdict(round.kind, request)),
             SpeechForm::Story(names) => self.line(request, Some(names)),
             SpeechForm::Ratings => Ok(self.ratings(request, voice.directions.len())),
         };

@@ -9,6 +9,7 @@ use sim_llm::{GenerateRequest, OutputFormat, Prompt};
 use crate::Error;
 use crate::budget::token_buckets::{TokenBucket, TokenBuckets};
 use crate::client::{CallContext, LlmClient};
+use crate::prompt::spoken::spoken;
 use crate::prompt::{PromptBuilder, story};
 
 const MAX_TOKENS: usize = 40;
@@ -22,6 +23,11 @@ pub(crate) const STOP: &[char] = &['"', '“', '”', '\n'];
 
 /// The number of conversations that the bucket saves up for, so that they are generated as a batch.
 const MIN_BATCH_CONVERSATIONS: usize = 2;
+/// The same for actions, which then share the referee's long prompt.
+const MIN_BATCH_ACTIONS: usize = 4;
+/// The tokens that are left in the bucket for the referee's prompt, and for each action in it.
+const REFEREE_BATCH_TOKENS: usize = 450;
+const REFEREE_TOKENS: usize = 40;
 
 /// Generates the words for one kind of question.
 pub(crate) struct Speaker<'a> {
@@ -41,7 +47,7 @@ impl Speaker<'_> {
         &self,
         client: &mut LlmClient,
         mut buckets: Option<&mut TokenBuckets>,
-        round: Round<'_>,
+        mut round: Round<'_>,
         requests: &[LineRequest],
     ) -> Result<Vec<Option<Line>>, Error> {
         let rng_key = RngKey::new(
@@ -52,9 +58,9 @@ impl Speaker<'_> {
         let rng_key = rng_key.round(round.number);
         let bucket = TokenBucket::Speech(round.kind.index());
         let mut chosen: Vec<usize> = (0..requests.len()).collect();
-        if let Some(buckets) = buckets.as_deref_mut().filter(|_| requests[0].said.is_empty()) {
+        if let Some(buckets) = buckets.as_deref_mut() {
             // A conversation that has had words goes on before any new one begins.
-            chosen.retain(|&at| requests[at].situation.words.is_some());
+            chosen.retain(|&at| !requests[at].said.is_empty() || requests[at].situation.words.is_some());
             if chosen.is_empty() {
                 chosen = self.pick_conversations(buckets, bucket, rng_key, requests);
             }
@@ -67,14 +73,8 @@ impl Speaker<'_> {
 
         let subject = |request: &LineRequest| (request.speaker(), request.decision);
         let subjects: Vec<_> = chosen.iter().map(|&at| subject(&requests[at])).collect();
-        let call_context = CallContext {
-            calls: round.calls,
-            question: round.kind,
-            purpose: CallPurpose::Speech,
-            subjects: &subjects,
-            tick: round.tick,
-            limit: buckets.as_deref_mut().map(|buckets| buckets.balance(bucket)),
-        };
+        let limit = buckets.as_deref_mut().map(|buckets| buckets.balance(bucket));
+        let call_context = CallContext::of(&mut round, CallPurpose::Speech, &subjects, limit);
         let reply = client.generate(&batch, call_context)?;
         if let Some(buckets) = buckets {
             buckets.spend(bucket, reply.cost);
@@ -86,16 +86,20 @@ impl Speaker<'_> {
                 SpeechForm::Story(names) => story::read(names, text).map(|(rest, numbers)| {
                     (format!("{}{rest}", request.prompt.begun).trim().into(), numbers)
                 }),
-                _ => spoken(text, *finished).map(|text| (text.into(), Vec::new())),
+                SpeechForm::Action { .. } => spoken(&request.prompt, text, *finished).map(|rest| {
+                    let space = if text.starts_with(' ') { " " } else { "" };
+                    (format!("{}{space}{rest}", request.prompt.begun).trim().into(), Vec::new())
+                }),
+                _ => spoken(&request.prompt, text, *finished).map(|text| (text.into(), Vec::new())),
             };
             let call = Some(CallId(call));
-            lines[index] = words.map(|(text, numbers)| Line { text, numbers, call });
+            lines[index] = words.map(|(text, numbers)| Line { text, numbers, call, verdict: None });
         }
         Ok(lines)
     }
 
     /// Picks the conversations to voice: as many as the bucket is likely to pay for to their end.
-    /// Those of focal agents come first, and the rest are random.
+    /// Those of focal agents come first, then those of the lowest rank, and the rest are random.
     fn pick_conversations(
         &self,
         buckets: &mut TokenBuckets,
@@ -114,13 +118,21 @@ impl Speaker<'_> {
         // Each later prompt repeats the lines before it.
         let conversation_cost =
             turns * first_turn_cost + turns * (turns - 1) / 2 * (MAX_TOKENS / 2);
-        let count = buckets.balance(bucket) / conversation_cost.max(1);
+        let is_action = matches!(self.voice.form, SpeechForm::Action { .. });
+        let count = match is_action {
+            true => {
+                buckets.balance(bucket).saturating_sub(REFEREE_BATCH_TOKENS)
+                    / (conversation_cost + REFEREE_TOKENS)
+            }
+            false => buckets.balance(bucket) / conversation_cost.max(1),
+        };
+        let least = if is_action { MIN_BATCH_ACTIONS } else { MIN_BATCH_CONVERSATIONS };
         let is_focal = |request: &LineRequest| {
             self.focal.contains(&request.agent)
                 || request.situation.other.is_some_and(|other| self.focal.contains(&other))
         };
         if count == 0
-            || (count < MIN_BATCH_CONVERSATIONS
+            || (count < least.min(requests.len().max(MIN_BATCH_CONVERSATIONS))
                 && !longest.is_narrator
                 && !self.is_end_of_period
                 && !requests.iter().any(is_focal))
@@ -129,46 +141,32 @@ impl Speaker<'_> {
         }
         let mut order: Vec<usize> = (0..requests.len()).collect();
         let mut stream = rng_key.stream();
-        order.sort_by_cached_key(|&index| (!is_focal(&requests[index]), stream.random::<u64>()));
+        order.sort_by_cached_key(|&index| (!is_focal(&requests[index]), requests[index].rank, stream.random::<u64>()));
         order.truncate(count);
         order
     }
 
     fn request(&self, rng_key: RngKey, request: &LineRequest) -> GenerateRequest {
         let key = self.prompt_builder.people.persona(request.agent).key;
-        let line = GenerateRequest {
-            prompt: self.prompt_builder.line(self.voice, request),
-            max_tokens: MAX_TOKENS,
-            enough_tokens: ENOUGH_TOKENS,
-            stop: STOP,
-            format: OutputFormat::FreeText,
-            temperature: TEMPERATURE,
-            seed: if request.is_narrator { rng_key } else { rng_key.agent(key) }.stream().random(),
-        };
+        let seed = if request.is_narrator { rng_key } else { rng_key.agent(key) }.stream().random();
+        let line = line_request(self.prompt_builder.line(self.voice, request), seed);
         match &self.voice.form {
             SpeechForm::Story(names) => story::request(names, line),
+            SpeechForm::Action { .. } => GenerateRequest { enough_tokens: 1, ..line },
             _ => line,
         }
     }
 }
 
-/// Returns the part of a generated text that counts as said, or `None` if it has no words. A line
-/// that was cut short keeps its whole sentences, if it has any.
-pub(crate) fn spoken(text: &str, finished: bool) -> Option<&str> {
-    let text = text.trim();
-    let last_end = text.rfind(['.', '!', '?']).filter(|_| !finished);
-    Some(last_end.map_or(text, |end| &text[..=end]))
-        .filter(|text| text.chars().any(char::is_alphanumeric))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_cut_line_loses_its_fragment_and_an_empty_one_is_unvoiced() {
-        assert_eq!(spoken(" Hello. And then", false).unwrap(), "Hello.");
-        assert_eq!(spoken("Hello. Bye", true).unwrap(), "Hello. Bye");
-        assert_eq!(spoken(" ... ", true), None);
+/// Builds the request that continues a script with one line.
+pub(crate) fn line_request(prompt: Prompt, seed: u64) -> GenerateRequest {
+    GenerateRequest {
+        prompt,
+        max_tokens: MAX_TOKENS,
+        enough_tokens: ENOUGH_TOKENS,
+        stop: STOP,
+        format: OutputFormat::FreeText,
+        temperature: TEMPERATURE,
+        seed,
     }
 }

@@ -2,10 +2,13 @@
 //! model reads them.
 //!
 //! Start with [`PromptBuilder::choice`]. `order.rs` has the order in which options are listed,
-//! `story.rs` the format of a story's reply, and `steering.rs` the control vectors that go with a
+//! `story.rs` the format of a story's reply, `referee.rs` the prompt that sorts an action,
+//! `spoken.rs` what counts as said, and `steering.rs` the control vectors that go with a
 //! prompt.
 
 pub(crate) mod order;
+pub(crate) mod referee;
+pub(crate) mod spoken;
 pub(crate) mod steering;
 pub(crate) mod story;
 
@@ -131,7 +134,7 @@ impl PromptBuilder<'_> {
         Prompt {
             user: join([self.background(*agent, &situation), self.cues(*agent, &situation), scene]),
             begun: match voice.form {
-                SpeechForm::Story(_) => filler.fill(&self.kind.lead),
+                SpeechForm::Story(_) | SpeechForm::Action { .. } => filler.fill(&self.kind.lead),
                 _ => {
                     let lines = earlier.chain([direction(
                         *agent,

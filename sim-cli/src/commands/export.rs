@@ -24,7 +24,7 @@ pub(super) struct ExportArgs {
     #[arg(required = true, value_name = "RUN")]
     runs: Vec<PathBuf>,
 
-    /// A trainer's format, transitions for offline RL, or graphml for the people and their ties
+    /// A trainer's format, transitions for offline RL, messages for whole conversations, or graphml for the people and their ties
     #[arg(long, default_value = "sft", value_parser = PossibleValuesParser::new(DatasetFormat::ALL.map(DatasetFormat::name).into_iter().chain([GRAPH])))]
     format: String,
 
@@ -206,7 +206,7 @@ impl ExportArgs {
             ("--reward", !self.reward.is_empty(), is_dataset),
             ("--exit-reward", self.exit_reward.is_some(), is_dataset),
             ("--discount", self.discount.is_some(), is_dataset),
-            ("--model", self.model.is_some(), format_is(|format| format != DatasetFormat::Verl)),
+            ("--model", self.model.is_some(), format_is(|format| !matches!(format, DatasetFormat::Verl | DatasetFormat::Messages))),
             ("--messages", self.messages, is_dataset),
             ("--baseline", self.baseline.is_some(), has_credit),
             ("--turn-decay", self.turn_decay.is_some(), has_credit),

@@ -23,6 +23,7 @@ mod screen;
 mod show;
 mod steer;
 mod survey;
+mod voice;
 
 use std::process::ExitCode;
 
@@ -87,6 +88,8 @@ enum Command {
     Interview(interview::InterviewArgs),
     /// Put a questionnaire to a sample of a run's agents, and write a table
     Survey(survey::SurveyArgs),
+    /// Put a run's conversations into words, after the fact
+    Voice(voice::VoiceArgs),
     /// Turn runs into training data, or write a run's people and ties as a graph
     Export(Box<export::ExportArgs>),
     /// Run a world in which another program answers for some agents, over stdin and stdout
@@ -119,6 +122,7 @@ impl Command {
             Self::Report(args) => report::execute(args, terminal),
             Self::Interview(args) => interview::execute(args, terminal),
             Self::Survey(args) => survey::execute(args, terminal),
+            Self::Voice(args) => voice::execute(args, terminal),
             Self::Export(args) => export::execute(args, terminal),
             Self::Play(args) => play::execute(args, terminal),
             Self::Probe(args) => probe::execute(args, terminal),

@@ -2,12 +2,13 @@
 //!
 //! Start with [`Catalog`], whose lists the ids index. `template.rs` has the sentences' type,
 //! `number.rs` the numbers that they show, and `traits.rs` what they must not show. `places.rs`
-//! describes a world's places.
+//! describes a world's places, and `voice.rs` what the model writes and rates.
 
 pub(crate) mod number;
 pub(crate) mod places;
 pub(crate) mod template;
 pub(crate) mod traits;
+pub(crate) mod voice;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -16,7 +17,9 @@ use self::number::ShownNumber;
 use self::places::PlaceCatalog;
 use self::template::Template;
 use self::traits::HiddenTraits;
-use crate::ids::{CueId, MemoryKindId, MindId, NumberId, QuestionId};
+use self::voice::{SpeechForm, Voice};
+use crate::question::OptionSet;
+use crate::ids::{AgentId, CueId, MemoryKindId, MindId, NumberId, QuestionId};
 
 /// Everything that a world defines by name, as lists that the ids index.
 #[derive(Clone, Debug, Default)]
@@ -68,9 +71,30 @@ pub struct Catalog {
     pub interventions: Vec<String>,
     /// The groups that have a mind of their own.
     pub groups: Vec<String>,
+    /// The agents that another program answers for, sorted by id. They can always speak.
+    pub external_agents: Vec<AgentId>,
 }
 
 impl Catalog {
+    pub fn is_external(&self, agent: AgentId) -> bool {
+        self.external_agents.binary_search(&agent).is_ok()
+    }
+
+    /// Returns whether a logged move is one that words could be written for. A story that was not told
+    /// never happened, and a move with no direction in a `scene` is silent.
+    pub fn could_have_words(&self, question: &str, option: &str) -> bool {
+        self.questions.iter().filter(|kind| kind.name == question && kind.is_choice()).any(|kind| {
+            let index = kind.options.iter().position(|known| known.name == option);
+            index.is_some_and(|index| kind.voice.is_none() || kind.takes_words(index))
+        })
+    }
+
+    /// Returns whether agents can invent actions, which a referee then sorts.
+    pub fn has_inventions(&self) -> bool {
+        let mut voices = self.questions.iter().filter_map(|kind| kind.voice.as_ref());
+        voices.any(|voice| matches!(voice.form, SpeechForm::Action { .. }))
+    }
+
     /// Returns the name of the group that a mind answers for. The world's own mind has no group.
     pub fn group(&self, mind: MindId) -> Option<&String> {
         self.groups.get(mind.index().checked_sub(1)?)
@@ -264,7 +288,7 @@ impl HistoryWindow {
 }
 
 /// One kind of choice, and its wording.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct QuestionKind {
     pub name: String,
     /// The agent's description of itself, which the prompt gives as background.
@@ -290,13 +314,24 @@ pub struct QuestionKind {
     pub temperature: f64,
     /// How the model puts an answer into words, if it may.
     pub voice: Option<Voice>,
+    /// The options whose agent then says what it does, in a story.
+    pub open_options: OptionSet,
+    /// Whether the answer turns on the words that are put to the agent, so that the model must read
+    /// them before a student answers.
+    pub is_about_words: bool,
 }
 
 impl QuestionKind {
     /// Returns whether anyone chooses an option. A story is only told, and a judge only rates.
     pub fn is_choice(&self) -> bool {
-        let is_rated = |voice: &Voice| voice.form == SpeechForm::Ratings;
-        self.options.len() > 1 && !self.voice.as_ref().is_some_and(is_rated)
+        self.options.len() > 1
+            && self.voice.as_ref().is_none_or(|voice| voice.form == SpeechForm::Line)
+    }
+
+    /// Returns whether an agent who picks this option may put it into words.
+    pub fn takes_words(&self, option: usize) -> bool {
+        let direction = self.voice.as_ref().and_then(|voice| voice.directions.get(option));
+        self.open_options.contains(option) || direction.is_some_and(|text| !text.0.is_empty())
     }
 
     /// Returns the cues that reach a model, which are all but those that set base rates.
@@ -332,28 +367,6 @@ pub struct OptionKind {
     pub text: String,
     /// The author's base rate, relative to the other options'.
     pub base: f64,
-}
-
-/// How an answer is put into words.
-#[derive(Clone, Debug)]
-pub struct Voice {
-    /// The request for the script.
-    pub scene: Template,
-    /// For each option, what the script says before the spoken words.
-    pub directions: Vec<Template>,
-    pub form: SpeechForm,
-}
-
-/// The form that a voice's output takes.
-#[derive(Clone, Debug, PartialEq)]
-pub enum SpeechForm {
-    /// A line of a script.
-    Line,
-    /// A sentence, and then the numbers with these names, each on a line of its own.
-    Story(Vec<String>),
-    /// Ratings, with no words. Each of the directions is a question about the conversation, and the
-    /// options are the ratings that it may get.
-    Ratings,
 }
 
 /// What an author expects of a choice, such as "exhausted raises rest".

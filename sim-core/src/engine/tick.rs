@@ -16,7 +16,7 @@ use crate::ids::{
     AgentId, ConversationId, DecisionId, EpisodeId, EventKindId, MindId, PlaceId, QuestionId,
     StatId,
 };
-use crate::log::{DecisionRound, Event, Metric, Reward, TickLog, Utterance};
+use crate::log::{InventionRow, DecisionRound, Event, Metric, Reward, TickLog, Utterance};
 use crate::mind::{Mind, MindError, Round};
 use crate::parallel;
 use crate::question::{Answer, Line, LineRequest, Question, Situation};
@@ -232,6 +232,11 @@ impl Tick<'_> {
         self.mind.may_speak()
     }
 
+    /// Returns whether this is a pilot run, where the world's examples stand in for a model's words.
+    pub fn is_pilot(&self) -> bool {
+        self.mind.is_pilot()
+    }
+
     /// Asks the mind for the words of a round of moves.
     pub fn speak(
         &mut self,
@@ -421,6 +426,10 @@ impl Tick<'_> {
     #[inline]
     pub fn log_utterance(&mut self, utterance: Utterance) {
         self.log.utterances.push(utterance);
+    }
+
+    pub fn log_invention(&mut self, invention: InventionRow) {
+        self.log.inventions.push(invention);
     }
 
     pub fn log_rewards(&mut self, rewards: impl IntoIterator<Item = Reward>) {

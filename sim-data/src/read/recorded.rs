@@ -2,7 +2,7 @@
 
 use sim_core::{
     AgentId, Answer, Audit, Call, CallId, CallPurpose, CallResult, Catalog, ConversationId,
-    DecisionId, Exchange, Line, MindId, PerOption, RecordedLines, Source,
+    DecisionId, Exchange, Line, MindId, PerOption, RecordedLine, RecordedLines, Source,
 };
 
 use super::cell::Cell;
@@ -48,7 +48,7 @@ impl RecordedTicks {
             calls: cursor("calls", &CALL_COLUMNS[..]),
             vectors: (!run.manifest().is_first_format()).then(|| cursor("calls", &["vector"])),
             decisions: cursor("decisions", &["decision", "source", "probs"]),
-            utterances: cursor("utterances", &["conversation", "decision", "text", "call"]),
+            utterances: cursor("utterances", &["conversation", "decision", "move", "text", "call"]),
         }
     }
 
@@ -87,11 +87,12 @@ impl RecordedTicks {
     /// Returns the words of a tick's voiced utterances. A story's numbers are only in its call.
     pub fn lines(&mut self, tick: u32) -> Result<RecordedLines, Error> {
         let mut lines = RecordedLines::new();
-        each_in_tick(&mut self.utterances, tick, |[conversation, decision, text, call]| {
+        each_in_tick(&mut self.utterances, tick, |[conversation, decision, option, text, call]| {
             if let Some(text) = text.text() {
                 let call = call.integer().map(|id| CallId(id as u64));
                 let key = (ConversationId(conversation.integer()? as u64), decision_id(decision));
-                lines.insert(key, Line { text: text.into(), numbers: Vec::new(), call });
+                let line = Line { call, ..Line::of(text) };
+lines.insert(key, RecordedLine { line, option: option.text()?.into() });
             }
             Some(())
         })?;

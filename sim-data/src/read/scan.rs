@@ -63,8 +63,7 @@ impl StoredRun {
     /// Starts a scan of the table's parts that the manifest lists.
     pub fn scan(&self, table: &str) -> TableScan {
         let parts = self.manifest().parts(table).iter();
-        let parts = parts.map(|part| self.path.join(table).join(&part.file)).collect();
-        TableScan { parts, filters: Vec::new() }
+TableScan::of(parts.map(|part| self.path.join(table).join(&part.file)).collect())
     }
 
     /// Returns the bytes of a part that hold its rows, without its footer.
@@ -92,6 +91,10 @@ impl StoredRun {
 }
 
 impl TableScan {
+    pub(crate) fn of(parts: Vec<PathBuf>) -> Self {
+        Self { parts, filters: Vec::new() }
+    }
+
     /// Keeps only the rows of these ticks.
     pub fn during(mut self, ticks: RangeInclusive<u32>) -> Self {
         let (first, last) = ticks.into_inner();

@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use crate::disk::files::file_names;
 use crate::disk::held_folder::HeldFolder;
 use crate::error::Error;
-use crate::layout::{MANIFEST, SCRATCH};
+use crate::layout::{MANIFEST, SCRATCH, VOICED};
 use crate::tables::definitions::TABLES;
 
 /// The outputs that this process is writing. It is locked while one gets its names.
@@ -168,7 +168,7 @@ pub fn check_destination(path: &Path) -> Result<(), Error> {
         .find_map(|ancestor| ancestor.canonicalize().ok())
         .unwrap_or_default();
     let is_table = |folder: &Path| {
-        TABLES.iter().any(|table| folder.ends_with(table))
+        TABLES.iter().chain(&[VOICED]).any(|table| folder.ends_with(table))
             && folder.with_file_name(MANIFEST).is_file()
     };
     match folder.ancestors().any(is_table) {

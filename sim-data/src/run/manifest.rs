@@ -14,7 +14,7 @@ use crate::error::Error;
 use crate::layout::MANIFEST;
 use crate::stored::model_record::ModelRecord;
 use crate::stored::server_record::ServerRecord;
-use crate::tables::definitions::{COMMON_TABLES, TABLES};
+use crate::tables::definitions::{COMMON_TABLES, PLACE_TABLES, TABLES};
 use crate::tables::digest::Digest;
 use crate::version;
 use crate::version::VERSION;
@@ -204,8 +204,14 @@ impl Manifest {
     }
 
     /// Returns the names of the tables that the run has, in their usual order.
-    pub fn table_names(&self) -> &'static [&'static str] {
-        &TABLES[..self.tables.len().clamp(COMMON_TABLES, TABLES.len())]
+    pub fn table_names(&self) -> Vec<&'static str> {
+        let has_places = TABLES[PLACE_TABLES].iter().any(|&name| self.tables.contains_key(name));
+        let is_there = |&(index, name): &(usize, &str)| {
+            index < COMMON_TABLES
+                || has_places && PLACE_TABLES.contains(&index)
+                || self.tables.contains_key(name)
+        };
+        TABLES.into_iter().enumerate().filter(is_there).map(|(_, name)| name).collect()
     }
 
     pub fn parts(&self, table: &str) -> &[FileRecord] {
@@ -231,7 +237,7 @@ impl Manifest {
         let mut files = inputs.chain(&self.snapshots).chain(parts);
         let is_plain =
             |record: &FileRecord| Path::new(&record.file).file_name() == Some(record.file.as_ref());
-        let has_tables = [COMMON_TABLES, TABLES.len()].contains(&self.tables.len())
+        let has_tables = self.table_names().len() == self.tables.len()
             && self.table_names().iter().all(|table| !self.parts(table).is_empty());
         let legs_follow = self.legs.first().is_some_and(|first| first.after == 0)
             && self.legs.is_sorted_by_key(|leg| leg.after)

@@ -6,3 +6,4 @@ pub(crate) mod manifest;
 pub(crate) mod parts;
 pub(crate) mod snapshot_thinning;
 pub(crate) mod stored_run;
+pub(crate) mod voiced;

@@ -3,10 +3,12 @@
 //! Rows are made in two stages, so that most of the work can go on beside the next tick. The first
 //! takes what is needed from the society, and the second builds the other tables and hashes all.
 
+use std::ops::Range;
+
 use arrow_array::RecordBatch;
 use arrow_schema::ArrowError;
 use rayon::prelude::*;
-use sim_core::{AgentId, DecisionRound, SocietyView, TickLog, parallel};
+use sim_core::{Catalog, AgentId, DecisionRound, SocietyView, TickLog, parallel};
 use tracing::trace_span;
 
 use super::builder::TableResult;
@@ -19,8 +21,9 @@ use crate::error::Error;
 
 /// The names of a run's tables. Each is also the name of a folder.
 ///
-/// Only a world with places has `places`, `place_states` and `visits`.
-pub const TABLES: [&str; 14] = [
+/// Only a world with places has `places`, `place_states` and `visits`, and only one with open
+/// actions has `inventions`.
+pub const TABLES: [&str; 15] = [
     "agents",
     "decisions",
     "calls",
@@ -35,10 +38,21 @@ pub const TABLES: [&str; 14] = [
     "places",
     "place_states",
     "visits",
+    "inventions",
 ];
 
 /// The number of tables that every run has.
 pub(crate) const COMMON_TABLES: usize = 11;
+/// The positions of the tables about places.
+pub(crate) const PLACE_TABLES: Range<usize> = 11..14;
+
+fn has_table(catalog: &Catalog, index: usize) -> bool {
+    match index {
+        ..COMMON_TABLES => true,
+        _ if PLACE_TABLES.contains(&index) => catalog.places.is_some(),
+        _ => catalog.has_inventions(),
+    }
+}
 
 /// From this many agents on, a sample's rows are what sets a run's peak of memory.
 const LARGE_SAMPLE: usize = 100_000;
@@ -72,6 +86,7 @@ const SOURCES: [TableSource; TABLES.len()] = [
     TableSource::NewPlaces,
     TableSource::PlaceSample,
     TableSource::Log(place_tables::visits),
+    TableSource::Log(log_tables::inventions),
 ];
 
 /// The rows of decisions that were built while their tick ran. A round takes three times the memory
@@ -120,9 +135,9 @@ impl PendingRows {
     /// tick is `sampled`.
     pub fn new(log: TickLog, society: &SocietyView<'_>, sampled: bool) -> Result<Self, Error> {
         let _span = trace_span!("sample").entered();
-        let count = if society.catalog.places.is_some() { TABLES.len() } else { COMMON_TABLES };
-        let built = SOURCES.into_iter().take(count).map(|source| {
+        let built = SOURCES.into_iter().enumerate().map(|(index, source)| {
             let (rows, agents) = match source {
+                _ if !has_table(society.catalog, index) => return Ok(Some(ChunkedRows(Vec::new()))),
                 TableSource::Arrivals(rows) => (rows, &log.arrivals[..]),
                 TableSource::Sample(rows) => (rows, if sampled { society.living() } else { &[] }),
                 TableSource::NewPlaces => return place_tables::places(&log, society).map(Some),
@@ -177,7 +192,7 @@ impl PendingRows {
                         ChunkedRows([&early[..], &log_tables::decisions(&record)?.0].concat())
                     }
                 };
-                Ok((rows.digest()?, rows))
+                Ok(((!rows.0.is_empty()).then(|| rows.digest()).transpose()?, rows))
             },
         );
         let (digests, tables): (Vec<_>, _) = built.collect::<Result<_, ArrowError>>()?;
@@ -186,18 +201,18 @@ impl PendingRows {
             tick: log.tick,
             tables,
             model_tokens: log.calls.iter().map(|call| u64::from(call.exchange.tokens)).sum(),
-            digest: digests.iter().copied().fold(before, Digest::then),
+            digest: digests.iter().flatten().copied().fold(before, Digest::then),
             table_digests: digests,
         };
         Ok((rows, log))
     }
 }
 
-/// One tick's rows, for each of the [`TABLES`] that the world has.
+/// One tick's rows, for each of the [`TABLES`]. One that the world lacks has no chunks and no digest.
 pub struct TickRows {
     pub(crate) tick: u32,
     pub(crate) tables: Vec<ChunkedRows>,
-    table_digests: Vec<Digest>,
+    table_digests: Vec<Option<Digest>>,
     pub(crate) model_tokens: u64,
     /// The digest of the whole run, up to and including these rows.
     pub digest: Digest,
@@ -218,12 +233,12 @@ impl TickRows {
         before: Digest,
     ) -> Result<Self, Error> {
         let mut sample = Self::sample(self.tick, society)?;
-        for (index, source) in SOURCES.into_iter().enumerate().take(self.table_digests.len()) {
+        for (index, source) in SOURCES.into_iter().enumerate() {
             if !matches!(source, TableSource::Sample(_) | TableSource::PlaceSample) {
                 sample.table_digests[index] = self.table_digests[index];
             }
         }
-        let digest = sample.table_digests.iter().copied().fold(before, Digest::then);
+        let digest = sample.table_digests.iter().flatten().copied().fold(before, Digest::then);
         Ok(Self { digest, model_tokens: self.model_tokens, ..sample })
     }
 }

@@ -238,6 +238,19 @@ pub(super) fn utterances(TickRecord { log, catalog, .. }: &TickRecord) -> TableR
         .finish()
 }
 
+pub(super) fn inventions(TickRecord { log, catalog, .. }: &TickRecord) -> TableResult {
+    Columns::of(&log.inventions)
+        .add("tick", |_| log.tick)
+        .add("invention", |row| row.id.0)
+        .add("story", |row| &catalog.question(row.story).name)
+        .add("verb", |row| &catalog.question(row.story).options[row.option].name)
+        .add("text", |row| &*row.text)
+        .add("inventor", |row| row.inventor)
+        .add("conversation", |row| row.conversation)
+        .add("replaced", |row| row.replaced.map(|id| id.0))
+        .finish()
+}
+
 pub(super) fn memories(TickRecord { log, catalog, memories, .. }: &TickRecord) -> TableResult {
     Columns::of(&log.memories)
         .add("tick", |_| log.tick)

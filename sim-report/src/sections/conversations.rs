@@ -45,6 +45,7 @@ struct SampledTurn {
     listener: Option<String>,
     r#move: String,
     text: Option<String>,
+    after_the_fact: bool,
 }
 
 impl ConversationsSection {
@@ -55,13 +56,16 @@ impl ConversationsSection {
         let mut voiced_turns = 0;
         let mut latest = Vec::<Dialogue>::new();
         let columns =
-            ["tick", "conversation", "turn", "question", "speaker", "listener", "move", "text"];
+            ["tick", "conversation", "turn", "question", "speaker", "listener", "move", "text", "decision"];
+let voiced = run.voiced()?;
         run.scan("utterances").each(
             columns,
-            |[tick, id, turn, question, speaker, listener, move_name, text]| {
+            |[tick, id, turn, question, speaker, listener, move_name, text, decision]| {
                 let tick = tick.id().unwrap_or(0);
                 let id = id.integer().unwrap_or(0);
-                let text = text.text();
+                let live = text.text();
+let later = decision.integer().and_then(|id| voiced.get(&(id as u64)));
+let text = live.or(later.map(String::as_str));
                 let sort = match (listener.id(), text) {
                     (None, None) => return,
                     (None, Some(_)) => MONOLOGUE,
@@ -69,7 +73,7 @@ impl ConversationsSection {
                     (Some(_), Some(_)) => VOICED,
                 };
                 turns += u64::from(sort != MONOLOGUE);
-                voiced_turns += u64::from(sort == VOICED);
+                voiced_turns += u64::from(sort == VOICED && live.is_some());
                 let name = speaker.id().map_or("Narrator", |agent| agent_names.name(agent));
                 let move_name = move_name.text().unwrap_or("");
                 if turn.integer() == Some(0) {
@@ -89,9 +93,10 @@ impl ConversationsSection {
                         listener: listener.id().map(|agent| agent_names.name(agent).into()),
                         r#move: move_name.into(),
                         text: text.map(Into::into),
+after_the_fact: text != live,
                     });
                 }
-                if let Some(text) = text {
+                if let Some(text) = live {
                     if latest.last().is_some_and(|last| last.tick < tick) {
                         keep_latest_dialogues(&mut latest);
                     }

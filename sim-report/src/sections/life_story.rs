@@ -137,16 +137,20 @@ pub(super) fn read_stories(
     })?;
 
     let utterances = run.scan("utterances").among("speaker", agents.iter().copied());
-    let columns = ["tick", "speaker", "listener", "move", "text"];
-    utterances.each(columns, |[tick, speaker, listener, move_name, text]| {
-        let (Some(index), Some(text)) = (index_of(speaker.id()), text.text()) else { return };
+    let columns = ["tick", "speaker", "listener", "move", "text", "decision"];
+    let voiced = run.voiced()?;
+    utterances.each(columns, |[tick, speaker, listener, move_name, text, decision]| {
+        let later = decision.integer().and_then(|id| voiced.get(&(id as u64)));
+        let note = if text.text().is_none() { " (written after the fact)" } else { "" };
+        let text = text.text().or(later.map(String::as_str));
+        let (Some(index), Some(text)) = (index_of(speaker.id()), text) else { return };
         let draft = &mut drafts[index];
         row += 1;
         draft.line_count += 1;
         let other = listener.id();
         let (sort, text) = match other {
-            Some(other) => (StorySort::Said, format!("To {}: “{text}”", agent_names.name(other))),
-            None => (StorySort::Diary, format!("“{text}”")),
+            Some(other) => (StorySort::Said, format!("To {}: “{text}”{note}", agent_names.name(other))),
+            None => (StorySort::Diary, format!("“{text}”{note}")),
         };
         let tick = tick.id().unwrap_or(0);
         let kind = move_name.text().unwrap_or("").into();

@@ -14,6 +14,13 @@ pub trait ExternalMind: Send {
     /// Weights need not add up to 1. The engine makes the random draw.
     fn choose(&mut self, questions: &[ExternalQuestion]) -> Result<Vec<Option<Vec<f32>>>, Failure>;
 
+    /// Returns the words for a decision that has just been made, if the mind has any. It is called
+    /// when the option that was picked is one that the question [`speaks`](ExternalQuestion::speaks).
+    /// The words may have up to 500 characters.
+    fn words(&mut self, _decision: u64) -> Option<String> {
+        None
+    }
+
     /// Returns false if the mind reads no prompts, which saves writing them. Their texts are then
     /// empty.
     fn reads_prompts(&self) -> bool {
@@ -46,6 +53,8 @@ pub struct ExternalQuestion {
     pub options: Vec<String>,
     /// The index of each of `options` among all the question's options, or among its people.
     pub legal: Vec<usize>,
+    /// Those of `legal` that can have words: moves that are spoken, and open options.
+    pub speaks: Vec<usize>,
     /// The agent's own stats, its money and debt, and its attributes that are no categories. A gap
     /// is `None`.
     pub stats: Vec<Option<f64>>,

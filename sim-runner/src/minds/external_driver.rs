@@ -5,7 +5,7 @@ use std::sync::{Arc, PoisonError, RwLock};
 
 use sim_agents::PromptStyle;
 use sim_agents::RulesMind;
-use sim_core::{
+use sim_core::{Line, LineRequest, RecordedLines, 
     AgentId, Answer, Engine, Mind, MindError, PerOption, Question, Round, SocietyView, Source,
     TickError, TickLog,
 };
@@ -18,6 +18,9 @@ use super::external_api::{
 use super::observed_stats::ObservedStat;
 use super::setup::prompt_style;
 use crate::error::Error;
+
+/// The most characters in an external agent's line or action.
+pub(crate) const MAX_WORDS_LENGTH: usize = 500;
 
 type ExternalMindFactory = Box<dyn Fn() -> Box<dyn ExternalMind> + Send + Sync>;
 
@@ -40,8 +43,8 @@ pub(crate) fn make_registered_mind() -> Option<Box<dyn ExternalMind>> {
 /// The source of the external agents' answers.
 pub(crate) enum ExternalAnswers {
     Connected(ConnectedMind),
-    /// A stored run's answers, by decision id.
-    Recorded(BTreeMap<u64, PerOption>),
+    /// A stored run's answers, by decision id, and its lines.
+    Recorded(BTreeMap<u64, PerOption>, RecordedLines),
 }
 
 /// A user's mind, connected to a running world.
@@ -100,13 +103,26 @@ impl Mind for ExternalAnswers {
     fn choose(&mut self, round: Round<'_>, asked: &[Question]) -> Result<Vec<Answer>, MindError> {
         let given: Vec<Option<PerOption>> = match self {
             Self::Connected(connected) => connected.choose(&round, asked)?,
-            Self::Recorded(answers) => {
+            Self::Recorded(answers, _) => {
                 (0..asked.len()).map(|index| answers.remove(&round.decision(index).0)).collect()
             }
         };
         let answers = RulesMind.choose(round, asked)?.into_iter().zip(given);
         let external = |probs| Answer::new(probs, Source::External);
         Ok(answers.map(|(answer, given)| given.map_or(answer, external)).collect())
+    }
+
+    fn speak(&mut self, round: Round<'_>, requests: &[LineRequest]) -> Result<Vec<Option<Line>>, MindError> {
+        let line = |request: &LineRequest| match self {
+            Self::Connected(connected) => {
+                let words = request.decision.and_then(|decision| connected.mind.words(decision.0));
+                words.map_or(Ok(None), |words| quotable(&words, request.agent, round.tick))
+            }
+            Self::Recorded(_, lines) => {
+                Ok(lines.remove(&(request.conversation, request.decision)).map(|recorded| recorded.line))
+            }
+        };
+        requests.iter().map(line).collect()
     }
 }
 
@@ -181,11 +197,25 @@ impl ConnectedMind {
             episode: seat.map(|seat| seat.episode.0),
             role: seat.map(|seat| catalog.roles[seat.role.index()].clone()),
             options: (0..legal.len()).map(name).collect(),
+            speaks: legal.iter().copied().enumerate().filter(|&(at, _)| kind.takes_words(question.option(at))).map(|(_, action)| action).collect(),
             legal,
             stats: self.stats.iter().map(value).collect(),
             situations: situations.collect(),
         }
     }
+}
+
+/// Makes a line of an external agent's words, or `None` if they are blank. Prompts quote a line, so
+/// it has no line break and no double quotation mark with which to leave its quotation.
+fn quotable(words: &str, agent: AgentId, tick: u32) -> Result<Option<Line>, MindError> {
+    let count = words.chars().count();
+    if count > MAX_WORDS_LENGTH {
+        let agent = agent.0;
+        return Err(format!("the words of agent {agent} at tick {tick} have {count} characters, and the limit is {MAX_WORDS_LENGTH}").into());
+    }
+    let words = words.replace(['"', '“', '”', '„', '＂'], "'").replace(char::is_control, " ");
+    let words = words.split_whitespace().collect::<Vec<_>>().join(" ");
+    Ok((!words.is_empty()).then(|| Line::of(words)))
 }
 
 /// Checks a mind's weights, and scales them to add up to 1.

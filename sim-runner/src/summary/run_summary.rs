@@ -31,7 +31,7 @@ pub struct RunSummary {
     /// What each served model's servers counted.
     pub servers: BTreeMap<String, ServerRecord>,
     /// The names of the run's tables.
-    pub tables: &'static [&'static str],
+    pub tables: Vec<&'static str>,
     pub digest: Digest,
     /// The time that the run took. A stored run does not record it.
     pub seconds: Option<f64>,

@@ -1,5 +1,7 @@
 //! A training example: everything about one decision that any format may write.
 
+use std::collections::BTreeMap;
+
 use sim_core::Source;
 
 use crate::credit::steps::CreditedStep;
@@ -76,4 +78,29 @@ pub(crate) struct TrainingExample {
     pub next_state: Option<DecisionState>,
     /// In a transition, whether the agent can have no next state.
     pub is_done: bool,
+    /// In `messages`, the conversation in which this decision is its agent's first turn.
+    pub chat: AgentChat,
+}
+
+/// A whole conversation, from the side of one of its speakers.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct AgentChat {
+    pub conversation: u64,
+    /// What the others said before each of the speaker's turns, and then after the last.
+    pub heard: Vec<String>,
+    pub turns: Vec<ChatTurn>,
+    /// Whether any of the words were written after the fact.
+    pub is_after_the_fact: bool,
+    /// The judge's score of the speaker on each dimension that it has.
+    pub scores: BTreeMap<String, f64>,
+}
+
+/// One of a speaker's turns.
+#[derive(Clone, Debug)]
+pub(crate) struct ChatTurn {
+    pub decision: u64,
+    pub option: String,
+    pub text: String,
+    pub reward: Option<f64>,
+    pub advantage: Option<f64>,
 }

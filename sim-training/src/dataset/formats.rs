@@ -23,11 +23,12 @@ pub enum DatasetFormat {
     Grpo,
     Verl,
     Transitions,
+    Messages,
 }
 
 impl DatasetFormat {
-    pub const ALL: [Self; 7] =
-        [Self::Sft, Self::Dpo, Self::Kto, Self::Reward, Self::Grpo, Self::Verl, Self::Transitions];
+    pub const ALL: [Self; 8] =
+        [Self::Sft, Self::Dpo, Self::Kto, Self::Reward, Self::Grpo, Self::Verl, Self::Transitions, Self::Messages];
 
     /// Returns the name that `--format` takes.
     pub fn name(self) -> &'static str {
@@ -39,6 +40,7 @@ impl DatasetFormat {
             Self::Grpo => "grpo",
             Self::Verl => "verl",
             Self::Transitions => "transitions",
+Self::Messages => "messages",
         }
     }
 
@@ -54,11 +56,13 @@ impl DatasetFormat {
 }
 
 /// A dataset's format, and the form of its texts.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub(crate) struct DatasetLayout {
     pub format: DatasetFormat,
     /// Whether each text is a list of chat messages, and not a string in one model's format.
     pub has_messages: bool,
+    /// In `messages`, the judge's dimensions, each of which is a column.
+    pub dimensions: Vec<String>,
 }
 
 type ExampleColumns<'a> = Columns<'a, TrainingExample>;
@@ -68,7 +72,7 @@ type Turns<'a> = Vec<(&'static str, &'a str)>;
 impl DatasetLayout {
     /// Adds a column that has the prompt of each row's `state`.
     fn prompt<'a>(
-        self,
+        &self,
         columns: ExampleColumns<'a>,
         name: &str,
         state: fn(&TrainingExample) -> Option<&DecisionState>,
@@ -82,7 +86,7 @@ impl DatasetLayout {
 
     /// Adds a column that has a reply to each row's prompt.
     fn reply<'a>(
-        self,
+        &self,
         columns: ExampleColumns<'a>,
         name: &str,
         text: fn(&TrainingExample) -> &str,
@@ -98,6 +102,19 @@ impl DatasetLayout {
 impl DecisionState {
     fn turns(&self) -> Turns<'_> {
         ["system", "user"].into_iter().zip(self.messages.iter().map(String::as_str)).collect()
+    }
+}
+
+impl TrainingExample {
+    /// Returns the example's conversation, in which its agent is the assistant.
+    fn whole_chat(&self) -> Turns<'_> {
+        let [system, _] = &self.state.messages;
+        let mut turns = vec![("system", system.as_str())];
+        for (index, heard) in self.chat.heard.iter().enumerate() {
+            turns.push(("user", heard));
+            turns.extend(self.chat.turns.get(index).map(|turn| ("assistant", turn.text.as_str())));
+        }
+        turns
     }
 }
 
@@ -122,7 +139,7 @@ fn chats<'a>(
 
 /// Builds the rows of `examples`. `first_index` is the number of rows that the split already has.
 pub(super) fn encode(
-    layout: DatasetLayout,
+    layout: &DatasetLayout,
     examples: &[TrainingExample],
     split: &str,
     first_index: u64,
@@ -154,6 +171,19 @@ pub(super) fn encode(
         }
         DatasetFormat::Grpo => with_payoffs(prompt("prompt")?),
         DatasetFormat::Verl => return encode_verl(examples, split, first_index),
+        DatasetFormat::Messages => {
+            let columns = Columns::of(examples)
+                .nest("messages", chats(examples, |row| Some(row.whole_chat()))?)
+                .list("rewards", |row| Some(row.chat.turns.iter().map(|turn| turn.reward)))
+                .list("advantages", |row| Some(row.chat.turns.iter().map(|turn| turn.advantage)))
+                .list("moves", |row| Some(row.chat.turns.iter().map(|turn| turn.option.as_str())))
+                .list("decisions", |row| Some(row.chat.turns.iter().map(|turn| turn.decision as i64)))
+                .add("conversation", |row| row.chat.conversation as i64)
+                .add("after_the_fact", |row| row.chat.is_after_the_fact);
+            layout.dimensions.iter().fold(columns, |columns, name| {
+                columns.add(&format!("judge_{name}"), |row| row.chat.scores.get(name).copied())
+            })
+        }
         DatasetFormat::Transitions => layout
             .prompt(
                 prompt("state")?

@@ -35,7 +35,7 @@ impl DatasetWriter {
     /// Starts a dataset in `path`, which must be a new or an empty folder.
     pub(crate) fn create(path: &Path, layout: DatasetLayout) -> Result<Self, Error> {
         let mut files = NewFiles::in_empty_folder(path)?;
-        let empty = encode(layout, &[], "", 0)?;
+        let empty = encode(&layout, &[], "", 0)?;
         let open_split = |name| {
             let file = files.create(&format!("{name}.parquet"))?;
             let writer = ArrowWriter::try_new_with_options(
@@ -56,7 +56,7 @@ impl DatasetWriter {
         if split.buffered.len() < BATCH_ROWS {
             Ok(())
         } else {
-            split.write(self.layout, self.files.path())
+            split.write(&self.layout, self.files.path())
         }
     }
 
@@ -71,7 +71,7 @@ impl DatasetWriter {
         let path = self.files.path();
         let mut header = "---\ntags:\n- populace\n- synthetic\nconfigs:\n- config_name: default\n  data_files:\n".to_owned();
         for mut split in self.splits {
-            split.write(self.layout, path)?;
+            split.write(&self.layout, path)?;
             split.writer.close().map_err(parquet_io_error).map_err(Error::write(path))?;
             // The `datasets` library refuses a split with no rows.
             if split.written > 0 {
@@ -84,7 +84,7 @@ impl DatasetWriter {
 }
 
 impl SplitWriter {
-    fn write(&mut self, layout: DatasetLayout, folder: &Path) -> Result<(), Error> {
+    fn write(&mut self, layout: &DatasetLayout, folder: &Path) -> Result<(), Error> {
         let rows = encode(layout, &std::mem::take(&mut self.buffered), self.name, self.written)?;
         self.written += rows.num_rows() as u64;
         let mut result = self.writer.write(&rows);

@@ -183,7 +183,11 @@ fn describe_method(export: &Export, counts: &ExportCounts, horizon: u32) -> Vec<
         lines.push(format!("Only these questions count: {}.", questions.join(", ")));
     }
     lines.push(match &export.model {
-        _ if export.layout().has_messages => {
+        _ if *format == DatasetFormat::Messages => {
+            "A row is a conversation from one speaker's side. Where `after_the_fact` is true, some words \
+             were written later for the logged moves, and had no part in the rewards.".into()
+        }
+        _ if export.has_messages() => {
             "Prompts are messages in the world's chat form, which lists the options.".into()
         }
         Some(named) => format!("Prompts are in the chat format of {}.", model_name(named)),

@@ -1,6 +1,7 @@
 //! Runs an export, from finished runs to a dataset. Credit comes from the tables. Prompts, and the
 //! states that counterfactuals branch from, come from a replay.
 
+mod chats;
 mod cost;
 mod counterfactual;
 mod counts;
@@ -26,6 +27,7 @@ use sim_runner::{
     Error, Stage, Watcher, earlier_models, load_model, open_run, recorded_models, thread_pool,
 };
 
+use self::chats::RunChats;
 use self::counts::ExportCounts;
 use self::dataset_card::dataset_card;
 use self::omissions::Omission;
@@ -38,7 +40,7 @@ use self::summary::ExportedDataset;
 use crate::credit::assign_credit;
 use crate::credit::config::CreditConfig;
 use crate::credit::steps::{CreditedStep, RunCredit};
-use crate::dataset::formats::DatasetFormat;
+use crate::dataset::formats::{DatasetFormat, DatasetLayout};
 use crate::dataset::writer::DatasetWriter;
 
 impl Export {
@@ -90,12 +92,15 @@ impl Export {
             .map(|source| source.name())
             .collect();
         let sources = Vec::from_iter(sources);
-        let mut dataset = DatasetWriter::create(out, self.layout())?;
+        let mut chats = self.read_chats(&runs)?;
+let dimensions: IndexSet<_> = chats.iter().flat_map(|chats| chats.dimensions.clone()).collect();
+let layout = DatasetLayout { format: self.format, has_messages: self.has_messages(), dimensions: dimensions.into_iter().collect() };
+let mut dataset = DatasetWriter::create(out, layout)?;
         let mut counts = ExportCounts::default();
 
         let credits: Vec<RunCredit> = runs
             .iter()
-            .map(|(run, config)| self.credit_run(run, config, &mut counts, watcher))
+            .zip(&mut chats).map(|((run, config), chats)| self.credit_run(run, config, chats, &mut counts, watcher))
             .collect::<Result<_, _>>()?;
         counts.check_selection(self)?;
         if counts.candidates == 0 {
@@ -120,6 +125,7 @@ impl Export {
                 config,
                 outline: &outlines[run_index as usize],
                 option_model: credit.option_model.take(),
+chats: std::mem::take(&mut chats[run_index as usize]),
                 dataset: &mut dataset,
                 counts: &mut counts,
                 formatter: &mut formatter,
@@ -213,11 +219,24 @@ impl Export {
         Ok(runs)
     }
 
+    /// Reads each run's conversations, if the format has any use for them.
+    fn read_chats(&self, runs: &[(StoredRun, CreditConfig)]) -> Result<Vec<RunChats>, Error> {
+        let is_used = self.format == DatasetFormat::Messages;
+        let read = |(run, _): &(StoredRun, _)| if is_used { RunChats::read(run) } else { Ok(RunChats::default()) };
+        let chats: Vec<_> = runs.iter().map(read).collect::<Result<_, _>>()?;
+        if is_used && chats.iter().all(RunChats::is_empty) {
+            let message = "no conversation has words in all its turns; write some with `populace voice`, or run with --mind model";
+            return Err(Error::Usage(message.into()));
+        }
+        Ok(chats)
+    }
+
     /// Assigns credit to one run's decisions, and counts those that are kept and left out.
     fn credit_run(
         &self,
         run: &StoredRun,
         config: &CreditConfig,
+        chats: &mut RunChats,
         counts: &mut ExportCounts,
         watcher: &dyn Watcher,
     ) -> Result<RunCredit, Error> {
@@ -227,7 +246,11 @@ impl Export {
             if watcher.stopping() { Err(Error::Interrupted) } else { Ok(()) }
         };
         let agents = run.manifest().agents as f64;
+        counts.omit(Omission::Unvoiced, chats.partial);
         let keep = |step: &CreditedStep| {
+            if self.format == DatasetFormat::Messages && !chats.credit(step, config) {
+                return false;
+            }
             if self.judge.is_none() {
                 counts.add_selection(step, config);
             }

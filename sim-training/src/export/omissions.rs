@@ -27,6 +27,7 @@ pub(super) enum Omission {
     Limit,
     Markup,
     CutOff,
+    Unvoiced,
     OneOption,
     Unexplored,
     NoReturn,
@@ -41,6 +42,7 @@ impl Omission {
             }
             Self::Unjudged => "the judge gave their player no score; --reward names other terms",
             Self::CutOff => "their spoken line was cut off, so only the line is left out",
+            Self::Unvoiced => "their conversation has words in only some turns; `populace voice` adds the rest",
             Self::Unexplored => {
                 "the log has too little on one of their options; --rollouts tries it"
             }

@@ -9,6 +9,7 @@ use sim_llm::{Prompt, ScoreRequest};
 use sim_runner::{Error, History, MindUse, RepeatedTick, Watcher};
 use sim_worlds::{PromptForm, World};
 
+use super::chats::RunChats;
 use super::counterfactual::BranchPoint;
 use super::counts::ExportCounts;
 use super::logged_payoffs::logged_payoffs;
@@ -33,6 +34,7 @@ pub(super) struct RunExporter<'a, 'f> {
     pub(super) config: &'a CreditConfig,
     pub(super) outline: &'a RunOutline,
     pub(super) option_model: Option<OptionModel>,
+    pub(super) chats: RunChats,
     pub(super) dataset: &'a mut DatasetWriter,
     pub(super) counts: &'a mut ExportCounts,
     pub(super) formatter: &'a mut ChatFormatter<'f>,
@@ -159,7 +161,7 @@ impl RunExporter<'_, '_> {
         }
         let wants =
             |decision: u64, agent: u32| wanted.contains_key(&decision) || followed.contains(&agent);
-        let form = self.export.layout().has_messages.then_some(PromptForm::Chat);
+        let form = self.export.has_messages().then_some(PromptForm::Chat);
         let RepeatedTick { log, prompts, answers: answers_of_tick } =
             &history.step_with_prompts(&wants, form)?;
         let simulation = &history.simulation;
@@ -205,6 +207,10 @@ impl RunExporter<'_, '_> {
                 Ok(example) if format == DatasetFormat::Transitions => {
                     open.by_agent.insert(agent, example);
                 }
+                Ok(example) if format == DatasetFormat::Messages => {
+                    let whole = self.chats.complete(example, decision, &replayed.society);
+                    self.write_or_omit(whole.ok_or(Omission::Markup))?;
+                }
                 Ok(example) if self.export.speech => {
                     let speech = speech_example(&replayed, &example);
                     self.write(example)?;
@@ -236,7 +242,7 @@ impl RunExporter<'_, '_> {
         if [system, user, begun].into_iter().chain(options).any(|text| has_control_token(text)) {
             return Ok(None);
         }
-        let has_messages = self.export.layout().has_messages;
+        let has_messages = self.export.has_messages();
         let call = decision.call().filter(|_| self.formatter.keeps_recorded_prompts());
         let cues = question.situations[question.situation_index(pick)].cues.iter();
         let choices = (0..question.alternatives())
@@ -308,6 +314,7 @@ impl RunExporter<'_, '_> {
             reward: 0.0,
             next_state: None,
             is_done: false,
+            chat: Default::default(),
         }))
     }
 

@@ -5,7 +5,7 @@ use sim_core::Source;
 use crate::credit::config::Baseline;
 use crate::credit::labels::LabelRule;
 use crate::credit::steps::CreditedStep;
-use crate::dataset::formats::{DatasetFormat, DatasetLayout};
+use crate::dataset::formats::DatasetFormat;
 
 const DEFAULT_ROLLOUTS: u32 = 32;
 
@@ -85,9 +85,9 @@ impl Export {
         }
     }
 
-    pub(super) fn layout(&self) -> DatasetLayout {
-        let has_messages = self.messages || self.format == DatasetFormat::Verl;
-        DatasetLayout { format: self.format, has_messages }
+    /// Returns whether each text is a list of chat messages.
+    pub(super) fn has_messages(&self) -> bool {
+        self.messages || matches!(self.format, DatasetFormat::Verl | DatasetFormat::Messages)
     }
 
     pub(super) fn rollout_count(&self) -> u32 {

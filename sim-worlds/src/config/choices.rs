@@ -33,5 +33,8 @@ question_config! {
 }
 
 option_config! {
-    struct ChoiceOptionConfig with [base, when, amount, audience, direction] {}
+    struct ChoiceOptionConfig with [base, when, amount, audience, direction] {
+        /// The option is open: an agent who picks it then tells this story, which says what it does.
+        pub(crate) story: Option<Text>,
+    }
 }

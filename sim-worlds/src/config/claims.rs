@@ -29,6 +29,30 @@ pub(crate) struct ClaimConfig {
     pub(crate) tell: TellConfig,
     /// The listener is asked this. An option's `amount` is the share of doubt that it removes.
     pub(crate) hear: HearConfig,
+    /// The claim's wording, which `tell` and `hear` show [none].
+    pub(crate) text: Option<Text>,
+    /// With `text`, the wordings that both questions are calibrated on [no words].
+    #[serde(default)]
+    pub(crate) examples: Vec<Text>,
+    /// The number of ticks after which a claim that a verb starts is dropped [7].
+    pub(crate) lifetime: Option<Count>,
+    /// The claim announces a gathering, and those who hold it on the day come.
+    pub(crate) gathering: Option<AnnouncedGatheringConfig>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct AnnouncedGatheringConfig {
+    /// The number of ticks from the announcement to the gathering [3].
+    pub(crate) delay: Option<Count>,
+    /// One who holds the claim comes if this holds, with the host as `other` [always].
+    pub(crate) when: Option<Code>,
+    /// The changes for each guest, with the host as `other`.
+    #[serde(default)]
+    pub(crate) effects: Vec<Text>,
+    /// The changes for the host. They read the number of guests as `amount`.
+    #[serde(default)]
+    pub(crate) host_effects: Vec<Text>,
 }
 
 question_config! {

@@ -33,8 +33,8 @@ mod values;
 mod world;
 
 pub(crate) use self::choices::ChoiceConfig;
-pub(crate) use self::claims::ClaimConfig;
-pub(crate) use self::conversations::ConversationConfig;
+pub(crate) use self::claims::{AnnouncedGatheringConfig, ClaimConfig};
+pub(crate) use self::conversations::{ConversationConfig, ReceptionConfig};
 pub(crate) use self::cues::CueConfig;
 pub(crate) use self::custom::{CustomEventConfig, CustomMechanismConfig};
 pub(crate) use self::economy::{EmployerConfig, LedgerConfig, WorkConfig};
@@ -63,6 +63,6 @@ pub(crate) use self::questions::QuestionKeys;
 pub use self::schema::schema;
 pub(crate) use self::schema::{WORLD_SCHEMA, is_top_level, schema_of, top_level_keys};
 pub(crate) use self::stats::StatConfig;
-pub(crate) use self::stories::StoryConfig;
+pub(crate) use self::stories::{StoryConfig, VerbConfig};
 pub use self::values::{AnyValue, Code, Count, Named, Number, Scalar, Span, Spanned, Text};
 pub(crate) use self::world::WorldConfig;

@@ -117,6 +117,7 @@ pub(super) fn explain_misplaced_keys(schema: &mut Schema) {
         "amount": "outside a feed, where the amount is the post",
         "audience": "in a choice, a conversation or a game",
         "does": "in a feed",
+        "story": "in an option of a choice",
         "ends": "in a question that a later step or turn follows",
         "direction": "in a question that has a `scene`, which an encounter's steps cannot have",
     });

@@ -136,3 +136,11 @@ pub(crate) struct WorldConfig {
     #[serde(default)]
     pub(crate) expect: Named<Vec<Text>>,
 }
+
+impl WorldConfig {
+    /// Returns whether any story's verb starts the claim with this name.
+    pub(crate) fn starts_claim(&self, name: &Text) -> bool {
+        let mut verbs = self.stories.values().flat_map(|story| story.verbs.values());
+        verbs.any(|verb| verb.starts.as_ref().map(Text::get_ref) == Some(name.get_ref()))
+    }
+}

@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use sim_core::{
+use sim_core::{Readership, 
     Cause, Changes, OptionKind, OptionSet, Outcome, RngDomain, SpeechForm, Template, Voice,
 };
 
@@ -29,8 +29,10 @@ pub(crate) enum QuestionRole {
     Talk,
     /// A step of a game. `extra` is any further context that the game supplies.
     Play { extra: ExprContext, has_shortlist: bool },
-    /// The telling or the hearing of a claim.
-    Claim,
+    /// The telling or the hearing of a claim. `extra` has the place of any gathering.
+    Claim { extra: ExprContext },
+    /// A question about an open action: whether to repeat it or, with another person, to accept it.
+    Action { extra: ExprContext },
     /// The reaction to a post in a feed.
     Read,
     /// The choice of whether to write a post.
@@ -42,7 +44,9 @@ impl QuestionRole {
         let pair = ExprContext::STATE | ExprContext::OTHER;
         match self {
             Self::Solo { has_companion: false } | Self::Write => ExprContext::STATE,
-            Self::Solo { has_companion: true } | Self::Seek | Self::Step | Self::Claim => pair,
+            Self::Solo { has_companion: true } | Self::Seek | Self::Step => pair,
+Self::Claim { extra } => pair | extra,
+Self::Action { extra } => ExprContext::STATE | ExprContext::ACTION | extra,
             Self::Places => ExprContext::STATE | ExprContext::PLACE,
             Self::Talk => pair | ExprContext::CONVERSATION,
             Self::Play { extra, .. } => pair | ExprContext::CONVERSATION | extra,
@@ -231,6 +235,26 @@ impl QuestionBuilder {
         }
     }
 
+    /// Has the model read the words of this question before a student answers it.
+    pub(crate) fn mark_about_words(&self, compiler: &mut Compiler<'_>) {
+        compiler.catalog.questions[self.observation.id.index()].is_about_words = true;
+    }
+
+    /// Gives this question's words the first claim on the budget for speech, since many read them.
+    /// A run that 0.1.0 began goes on with the shares that it had.
+    pub(crate) fn mark_public(&self, compiler: &mut Compiler<'_>) {
+        if !compiler.is_first_format()
+            && let Some(voice) = &mut compiler.catalog.questions[self.observation.id.index()].voice
+        {
+            voice.readership = Readership::Many;
+        }
+    }
+
+    /// Returns whether any option has `ends = true`.
+    pub(crate) fn can_end(&self) -> bool {
+        self.options.iter().any(|option| option.ends)
+    }
+
     /// Pushes the picked option's effects for a bystander, who is the other person in `scope`.
     pub(crate) fn bystander_changes(
         &self,
@@ -287,7 +311,7 @@ fn compile_voice(
             Template::default()
         }
     });
-    Voice { scene, directions: directions.collect(), form: SpeechForm::Line }
+    Voice { scene, directions: directions.collect(), form: SpeechForm::Line, readership: Readership::Few }
 }
 
 /// Reports the keys that have no effect in a choice among people. Such a choice scores the people,

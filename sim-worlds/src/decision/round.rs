@@ -94,6 +94,18 @@ impl QuestionBuilder {
         self.fill(scope, std::slice::from_mut(&mut question)).map(|()| question)
     }
 
+    /// Builds a scope's one question, with these `words` in front of the agent.
+    pub(crate) fn question_about(
+        &self,
+        scope: &mut Scope<'_>,
+        words: impl IntoIterator<Item = (AgentId, Arc<str>)>,
+    ) -> Result<Question, EvalError> {
+        let mut question = self.question(scope)?;
+        let mut words = words.into_iter().peekable();
+        question.situations[0].words = words.peek().is_some().then(|| words.collect());
+        Ok(question)
+    }
+
     fn fill<const N: usize>(
         &self,
         scope: &mut Scope<'_, N>,

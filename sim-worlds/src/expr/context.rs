@@ -31,6 +31,8 @@ impl ExprContext {
     /// There is a `place`, such as one that is weighed in a choice.
     pub(crate) const PLACE: Self = Self(1 << 16);
 
+    /// There is an open action, with its verb.
+    pub(crate) const ACTION: Self = Self(1 << 17);
     /// The agents exist, but have no stats or ties yet. No expression has this flag.
     pub(crate) const BEFORE_STATS: Self = Self(1024);
     /// The expression reads others' stats or ties, and no agent's own. Only an expression has this
@@ -84,6 +86,7 @@ impl ExprContext {
                 "is about a place that is picked or described, and there is none here; the agent's own is `here`",
             ),
             (Self::POST, "is about a post in a feed, and there is none here"),
+            (Self::ACTION, "is only known in the `again` and `accept` of a story with verbs"),
             (Self::DEDUCED, "is only known in the steps of a game that has a `deduction`"),
             (
                 Self::PICKED,

@@ -5,8 +5,9 @@ use std::path::Path;
 use super::world_text::WorldText;
 
 /// The name and the text of each built-in world.
-pub const BUILT_IN: [(&str, &str); 20] = [
+pub const BUILT_IN: [(&str, &str); 21] = [
     ("town", include_str!("../../../worlds/town.toml")),
+    ("village", include_str!("../../../worlds/village.toml")),
     ("campus", include_str!("../../../worlds/campus.toml")),
     ("house", include_str!("../../../worlds/house.toml")),
     ("office", include_str!("../../../worlds/office.toml")),

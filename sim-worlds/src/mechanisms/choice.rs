@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use bevy_ecs::resource::Resource;
 use bevy_ecs::schedule::IntoScheduleConfigs;
-use sim_core::{EngineBuilder, Outcome, Plugin, Tick, TickError, parallel, tick_system};
+use sim_core::{EngineBuilder, OptionSet, Outcome, Plugin, QuestionId, Tick, TickError, parallel, tick_system};
 
 use crate::compile::Compiler;
 use crate::config::{ChoiceConfig, Named, Text};
@@ -23,6 +24,10 @@ pub(crate) fn declare(compiler: &mut Compiler<'_>, choices: &Named<ChoiceConfig>
         compiler.names.add_choice(name.get_ref(), id.into(), &choice.keys().option_names());
     }
 }
+
+/// The picks of open options in this tick, each with its choice, until their stories take them.
+#[derive(Resource, Default)]
+pub(super) struct OpenPicks(pub(super) Vec<(QuestionId, Outcome)>);
 
 pub(crate) struct SoloChoice {
     builder: QuestionBuilder,
@@ -50,6 +55,9 @@ impl SoloChoice {
         let mut builder = QuestionBuilder::compile(compiler, name, &keys, role);
         let first_effect = keys.options.values().find_map(|option| option.audience.first());
         builder.reach = Audience::compile(compiler, &config.reaches, first_effect, role.context());
+if builder.reach.is_some() {
+builder.mark_public(compiler);
+}
         Self {
             builder,
             shortlist,
@@ -120,7 +128,13 @@ impl SoloChoice {
         let lines = self.speak(tick, &outcomes)?;
         // The effects read the picks that agents held before.
         builder.apply(tick, &outcomes, &lines)?;
-        tick.set_picks(builder.observation.id, &outcomes);
+        let id = builder.observation.id;
+        tick.set_picks(id, &outcomes);
+        let open = tick.catalog().question(id).open_options;
+        if open != OptionSet::default() {
+            let picks = outcomes.into_iter().filter(|outcome| open.contains(outcome.option));
+            tick.resource_mut::<OpenPicks>().0.extend(picks.map(|outcome| (id, outcome)));
+        }
         Ok(())
     }
 }

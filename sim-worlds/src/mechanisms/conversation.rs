@@ -9,6 +9,7 @@ use sim_core::{
 use sim_import::wording::find;
 use smallvec::SmallVec;
 
+use super::reception::{HeardLine, Reception};
 use crate::compile::Compiler;
 use crate::config::{ConversationConfig, Named, Text};
 use crate::decision::question::{QuestionBuilder, QuestionRole};
@@ -70,6 +71,7 @@ pub(crate) struct Conversation {
     /// Each option's index among all the world's moves.
     moves: Vec<Option<u16>>,
     has_voice: bool,
+    reception: Option<Arc<Reception>>,
 }
 
 /// A conversation that is in progress.
@@ -78,7 +80,7 @@ struct OpenConversation {
     party: Speakers,
     heard: Option<u16>,
     /// The turns spoken so far. It is `None` once a turn has had no words, since a later line would
-    /// have nothing to answer.
+    /// have nothing to answer. An external agent can always speak, so its conversations keep theirs.
     said: Option<Vec<SpokenTurn>>,
 }
 
@@ -105,7 +107,13 @@ impl Conversation {
         let moves = config.keys().option_names().iter().map(position).collect();
         let builder =
             Arc::new(QuestionBuilder::compile(compiler, name, &config.keys(), QuestionRole::Talk));
+        let reception = config.hear.as_ref().map(|hear| {
+            let message = "`hear` needs a `scene`, since it is asked only about lines that have words";
+            compiler.diagnostics.require(config.scene.is_some(), hear.ask.span(), message);
+            Arc::new(Reception::compile(compiler, name, hear))
+        });
         Self {
+            reception,
             moves,
             builder,
             turns: compiler.count_or(&config.turns, 4, 1..=MAX_TURNS),
@@ -146,22 +154,18 @@ impl Conversation {
             let changes = self.changes(tick, turn, &open, &outcomes, &lines)?;
             tick.apply_lists(&changes);
 
+            let mut heard = Vec::new();
             for ((talk, outcome), line) in open.iter_mut().zip(&outcomes).zip(lines) {
                 let [speaker, listener] = talk.pair(turn);
                 let option = outcome.option;
-                talk.said = talk.said.take().zip(line.as_ref()).map(|(mut said, line)| {
-                    let number_values = tick
-                        .situation(outcome)
-                        .map(|seen| seen.number_values.clone())
-                        .unwrap_or_default();
-                    said.push(SpokenTurn {
-                        speaker,
-                        option,
-                        text: line.text.clone(),
-                        number_values,
-                    });
-                    said
-                });
+                if let Some((said, line)) = talk.said.as_mut().zip(line.as_ref()) {
+                    let seen = tick.situation(outcome);
+                    let number_values = seen.map(|seen| seen.number_values.clone()).unwrap_or_default();
+                    said.push(SpokenTurn { speaker, option, text: line.text.clone(), number_values });
+                    heard.push(HeardLine { speaker, listener, heard: self.moves[option], text: line.text.clone() });
+                } else {
+                    talk.said.take_if(|_| !talk.party.iter().any(|&agent| tick.catalog().is_external(agent)));
+                }
                 talk.heard = self.moves[option];
 
                 tick.log_utterance(Utterance {
@@ -174,6 +178,14 @@ impl Conversation {
                     decision: Some(outcome.decision),
                     line,
                 });
+            }
+            if let Some(reception) = &self.reception {
+                if let Some(talk) = open.first().filter(|_| turn == 0 && tick.is_pilot()) {
+                    let [speaker, listener] = talk.pair(turn);
+                    let text = reception.example((tick.now() + self.first_round / MAX_TURNS) as usize);
+                    heard.push(HeardLine { speaker, listener, heard: talk.heard, text });
+                }
+                reception.run(tick, turn, self.first_round + turn, &heard)?;
             }
             let mut outcomes = outcomes.iter();
             open.retain(|_| outcomes.next().is_some_and(|outcome| !builder.ends(outcome)));
@@ -232,13 +244,10 @@ impl Conversation {
         let request = |(talk, outcome): (&OpenConversation, &Outcome)| {
             Some(LineRequest {
                 said: talk.said.clone()?,
-                agent: outcome.agent,
-                is_narrator: false,
-                situation: tick.situation(outcome)?.clone(),
-                conversation: talk.id,
                 decision: Some(outcome.decision),
                 option: outcome.option,
                 turns_left: if self.builder.ends(outcome) { 0 } else { self.turns - turn - 1 },
+..LineRequest::new(outcome.agent, tick.situation(outcome)?.clone(), talk.id)
             })
         };
         let requests: Vec<_> = open.iter().zip(outcomes).filter_map(request).collect();

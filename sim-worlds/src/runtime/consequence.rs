@@ -15,6 +15,8 @@ use crate::expr::{BATCH, Effect, EffectValues, EvalError, Expr, ExprContext, Lan
 pub(crate) struct Consequence {
     pub(crate) event: EventKindId,
     amount: Option<Expr>,
+    /// Whether there is an amount to log: that one, or one that the scope comes with.
+    has_amount: bool,
     effects: Effects,
 }
 
@@ -28,13 +30,14 @@ impl Consequence {
     ) -> Self {
         let amount =
             amount.as_ref().map(|code| compiler.number(code, context | ExprContext::RANDOM));
+        let has_amount = amount.is_some() || context.has(ExprContext::AMOUNT);
         let context = if amount.is_some() { context | ExprContext::AMOUNT } else { context };
         let effects = Effects::compile(compiler, effects, context);
         let event = compiler.event_kind(name);
         if context.has(ExprContext::OTHER) {
             compiler.events_with_targets.push(event);
         }
-        Self { event, amount, effects }
+        Self { event, amount, has_amount, effects }
     }
 
     pub(crate) fn is_contested(&self) -> bool {
@@ -76,7 +79,7 @@ impl Consequence {
             kind: self.event,
             actor: scope.agents[lane],
             target: scope.other_in(lane),
-            amount: self.amount.as_ref().map(|_| scope.amounts[lane]),
+            amount: self.has_amount.then(|| scope.amounts[lane]),
             decision,
         }
     }

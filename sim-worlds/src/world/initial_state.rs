@@ -15,7 +15,7 @@ use crate::mechanisms::places::declaration::DeclaredPlaces;
 use crate::mechanisms::places::{PlaceRules, StartStage};
 use crate::mechanisms::stocks::Stocks;
 use crate::mechanisms::work::LabourMarket;
-use crate::mechanisms::{
+use crate::mechanisms::{story, 
     choice, claim, encounter, feed, game, intervention, ledger, life, stats, stocks, work,
 };
 use crate::network::initial_ties::InitialTies;
@@ -94,7 +94,8 @@ pub(super) fn compile(
     stats::declare(compiler, &config.stats);
     choice::declare(compiler, &config.choices);
     game::declare(compiler, &config.games);
-    claim::declare(compiler, &config.claims);
+    claim::declare(compiler, config);
+    story::declare(compiler, config);
     config.feed.iter().for_each(|feed| feed::declare(compiler, feed));
     measures::declare(compiler);
     memory_kinds::declare(compiler, &config.memory);

@@ -48,6 +48,8 @@ pub struct World {
     pub remarks: Remarks,
     pub(crate) interview_profile: Arc<InterviewProfile>,
     agents: usize,
+    /// The names of the rewards that a judge gives.
+    pub judge_dimensions: Vec<String>,
     has_life_reward: bool,
     life_increments: Option<LifeIncrements>,
     /// The names of the world's `[mechanisms]`.
@@ -112,6 +114,7 @@ impl World {
         let sample_every = compiler.count_or(&config.sample_every, 1, 1..=MAX_TICKS);
         let mind =
             MindSettings::compile(&mut compiler, &config, &initial_state.arrivals.population);
+        compiler.catalog.external_agents.clone_from(&mind.external);
         let (group_minds, mind_assignment) = mind.compile_groups(&mut compiler, &config);
         initial_state
             .arrivals
@@ -136,6 +139,7 @@ impl World {
             interview_profile: Arc::new(InterviewProfile::new(&compiler, &config)),
             relevance,
             agents: initial_state.arrivals.population.size as usize,
+            judge_dimensions: config.judge.iter().flat_map(|judge| judge.dimensions.keys()).map(ToString::to_string).collect(),
             has_life_reward: config.life_reward.is_some(),
             life_increments: compiler.life_increments,
             custom_mechanisms: config.mechanisms.keys().map(ToString::to_string).collect(),

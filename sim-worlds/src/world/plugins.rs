@@ -68,8 +68,11 @@ pub(super) fn compile(
     for (name, game) in config.games.iter().take(MAX_ENTRIES) {
         plugins.push(Arc::new(Game::compile(compiler, name, game, judge.as_ref())));
     }
+    let mut claims = Vec::new();
     for (name, claim) in config.claims.iter().take(MAX_ENTRIES) {
-        plugins.push(Arc::new(Claim::compile(compiler, name, claim)));
+        let claim = Arc::new(Claim::compile(compiler, name, claim, config.starts_claim(name)));
+        plugins.push(claim.clone());
+        claims.push(claim);
     }
     if let Some(feed) = &config.feed {
         plugins.push(Arc::new(Feed::compile(compiler, feed)));
@@ -89,7 +92,7 @@ pub(super) fn compile(
     }
     conversations.finish(compiler);
     for (name, story) in compiler.entries(&config.stories) {
-        plugins.push(Arc::new(Story::compile(compiler, name, story)));
+        plugins.push(Arc::new(Story::compile(compiler, name, story, config, &claims)));
     }
     for (name, mechanism) in compiler.entries(&config.mechanisms) {
         plugins.push(Arc::new(CustomMechanism::compile(compiler, name, mechanism)));

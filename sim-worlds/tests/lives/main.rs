@@ -41,7 +41,7 @@ impl Mind for RulesMind {
         _: Round<'_>,
         requests: &[LineRequest],
     ) -> Result<Vec<Option<Line>>, MindError> {
-        let line = Line { text: "It rains.".into(), numbers: self.0.clone(), call: None };
+        let line = Line { numbers: self.0.clone(), ..Line::of("It rains.") };
         Ok(vec![Some(line).filter(|_| !self.0.is_empty()); requests.len()])
     }
 }

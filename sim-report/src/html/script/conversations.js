@@ -20,10 +20,15 @@ function conversationsPage() {
   return searchable("Search by name, move or words", all, words, (found) => [0, 2, 1].map((sort) => section(found, sort)));
 }
 
+/** Marks words that `populace voice` wrote. */
+function afterTheFact() {
+  return el("span.note", " (written after the fact)");
+}
+
 /** Shows each conversation as a card. */
 function conversationCards(all) {
-  const turn = ({ agent, name, move, text }) =>
-    el("p", agent === null ? name : personLink(agent, name), el("span.tag", move), text !== null && el("q", text));
+  const turn = ({ agent, name, move, text, after_the_fact }) =>
+    el("p", agent === null ? name : personLink(agent, name), el("span.tag", move), text !== null && el("q", text), after_the_fact && afterTheFact());
   const card = ({ tick, question, turns }) => {
     const unheard = turns.length === 1 && turns[0].listener !== null && `, with ${turns[0].listener}`;
     return el("article.card", el("span.note", `${question}, tick ${count(tick)}`, unheard), turns.map(turn));

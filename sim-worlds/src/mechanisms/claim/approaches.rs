@@ -21,6 +21,10 @@ impl Approaches {
         approached.extend(others);
         approached.sort_unstable();
     }
+
+    pub(super) fn forget(&mut self, claim: StatId, agent: AgentId) {
+        self.0.remove(&(agent, claim));
+    }
 }
 
 /// Returns the observer that forgets one claim's approaches over ties that have ended, so that the

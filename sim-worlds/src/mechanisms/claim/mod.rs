@@ -1,33 +1,36 @@
 //! `[claims]`: an agent who holds a claim has one chance to tell each of its ties, who may believe
 //! it. Each telling is a conversation of two turns.
 
+pub(super) mod announcements;
 mod approaches;
+mod hearing;
+mod starting;
 
 use std::sync::Arc;
 
 use rand::RngExt;
 use sim_core::{
-    AgentId, Change, Changes, ConversationId, Edit, EngineBuilder, Event, EventKindId, Memory,
-    MemoryDetail, MemoryKindId, Outcome, Plugin, RngDomain, Stat, StatId, Tick, TickError,
+    AgentId, Change, ConversationId, EngineBuilder, Event, EventKindId, MemoryKindId, Outcome, Plugin, RngDomain, SocietyView, Stat, StatId, Tick, TickError,
     tick_system,
 };
 
+use self::announcements::{Announcement, AnnouncementRules, Announcements, place_context};
 use self::approaches::{Approaches, forget_ended_ties};
 use crate::compile::Compiler;
 use crate::compile::memory_use::MemorySource;
-use crate::config::{ClaimConfig, Named, Text};
+use crate::config::{ClaimConfig, Text, WorldConfig};
 use crate::decision::question::{QuestionBuilder, QuestionRole};
 use crate::decision::speech::ConversationTurn;
-use crate::expr::{EvalError, Expr, ExprContext, ExprType, Scope};
-use crate::runtime::{EvalContext, Phase, parallel_collect, parallel_parts, set_stat};
+use crate::expr::{EvalError, Expr, ExprContext, ExprType};
+use crate::runtime::{EvalContext, Phase, parallel_collect, set_stat};
 
 const NOTES: [(&str, ExprType); 3] =
     [("reached", ExprType::Truth), ("hops", ExprType::Number), ("exposures", ExprType::Number)];
 
 /// Declares each claim as a stat, which is the holder's certainty, and its [`NOTES`] as
-/// `CLAIM.NAME`.
-pub(crate) fn declare(compiler: &mut Compiler<'_>, claims: &Named<ClaimConfig>) {
-    for (name, claim) in compiler.entries(claims) {
+/// `CLAIM.NAME`. A claim that a verb starts has two more notes.
+pub(crate) fn declare(compiler: &mut Compiler<'_>, world: &WorldConfig) {
+    for (name, claim) in compiler.entries(&world.claims) {
         compiler.require_free_prefix(name);
         compiler.names.add_stat(name.get_ref(), compiler.catalog.stats.len().into());
         compiler.catalog.stats.push(Stat {
@@ -40,6 +43,22 @@ pub(crate) fn declare(compiler: &mut Compiler<'_>, claims: &Named<ClaimConfig>) 
         }
         for (note, kind) in NOTES {
             compiler.add_note(format!("{name}.{note}"), name, kind, false);
+        }
+        let is_started = world.starts_claim(name);
+        for note in ["source", "due"].into_iter().filter(|_| is_started) {
+            compiler.add_note(format!("{name}.{note}"), name, ExprType::Number, false);
+        }
+        if is_started {
+            let belongs = "in a claim that no verb starts";
+            compiler.refuse_misplaced(claim.seeds.as_ref(), belongs);
+            compiler.refuse_misplaced(claim.text.as_ref(), belongs);
+        } else {
+            compiler.refuse_unused(&claim.lifetime, true, "a verb that `starts` the claim");
+            let message = "a `gathering` needs a verb that `starts` the claim";
+            compiler.diagnostics.require(claim.gathering.is_none(), name.span(), message);
+        }
+        if claim.text.is_none() {
+            compiler.refuse_misplaced(claim.examples.first(), "beside `text`");
         }
     }
 }
@@ -60,6 +79,9 @@ pub(crate) struct Claim {
     listeners: u32,
     tell: QuestionBuilder,
     hear: QuestionBuilder,
+    /// The claim's own wording, and those that stand in for it in a pilot run.
+    wording: Option<(Arc<str>, Vec<Arc<str>>)>,
+    announcements: Option<AnnouncementRules>,
 }
 
 /// An agent who approaches its ties in this tick, with those listeners in order.
@@ -74,10 +96,13 @@ struct ClaimMessage {
     listener: AgentId,
     conversation: ConversationId,
     line: Option<Arc<str>>,
+    /// The claim's words, with whose they are.
+    words: Option<(AgentId, Arc<str>)>,
+    announcement: Option<Announcement>,
 }
 
 impl Claim {
-    pub(crate) fn compile(compiler: &mut Compiler<'_>, name: &Text, config: &ClaimConfig) -> Self {
+    pub(crate) fn compile(compiler: &mut Compiler<'_>, name: &Text, config: &ClaimConfig, is_started: bool) -> Self {
         let [reached, hops, exposures] =
             NOTES.map(|(suffix, _)| compiler.stat_id(&format!("{name}.{suffix}")));
         let event = compiler.event_kind(name.get_ref());
@@ -94,7 +119,12 @@ impl Claim {
         compiler.diagnostics.require(can_withhold, config.tell.options.span(), message);
         let memory = compiler.memory_kind(&config.memory).unwrap_or_default();
         compiler.memory_use.sources.push(MemorySource { kind: memory, is_about_person: true });
-        Self {
+        let text = config.text.as_ref().map(|text| compiler.plain_text(text));
+        let examples = config.examples.iter().map(|text| compiler.plain_text(text).into()).collect();
+        let extra = if is_started { place_context(compiler) } else { ExprContext::NONE };
+        let claim = Self {
+            wording: text.filter(|text| !text.is_empty()).map(|text| (text.into(), examples)),
+            announcements: is_started.then(|| AnnouncementRules::compile(compiler, name, config)),
             name: format!("claims.{name}"),
             domain: RngDomain::new("claim").and(name.get_ref()),
             event,
@@ -111,16 +141,38 @@ impl Claim {
             tell: QuestionBuilder::compile_step(
                 compiler,
                 &config.tell.keys(),
-                &format!("tell_{name}"),
-                QuestionRole::Claim,
+                &format!("tell_{name}"), QuestionRole::Claim { extra },
             ),
             hear: QuestionBuilder::compile_step(
                 compiler,
                 &config.hear.keys(),
-                &format!("hear_{name}"),
-                QuestionRole::Claim,
-            ),
+                &format!("hear_{name}"), QuestionRole::Claim { extra }, ), };
+        if is_started || claim.wording.is_some() {
+            claim.tell.mark_about_words(compiler);
+            claim.hear.mark_about_words(compiler);
         }
+        claim
+    }
+
+    /// Returns the announcement that a teller holds, if a verb starts the claim.
+    fn announcement<'a>(&self, society: &SocietyView<'a>, teller: AgentId) -> Option<&'a Announcement> {
+        self.announcements.as_ref()?.known_to(society, teller)
+    }
+
+    /// Returns the words that a teller passes on, with whose they are.
+    fn words(&self, society: &SocietyView<'_>, is_pilot: bool, teller: AgentId) -> Option<(AgentId, Arc<str>)> {
+        if let Some(announcement) = self.announcement(society, teller) {
+            return Some((announcement.source, announcement.text.clone()));
+        }
+        let (text, examples) = self.wording.as_ref()?;
+        // A calibration on the claim's own wording would erase its effect.
+        let text = if is_pilot { examples.get(teller.index() % examples.len().max(1))? } else { text };
+        Some((teller, text.clone()))
+    }
+
+    /// Returns whether a listener holds another of the claim's announcements than the teller does.
+    fn is_taken(&self, society: &SocietyView<'_>, teller: AgentId, listener: AgentId) -> bool {
+        self.announcements.as_ref().is_some_and(|rules| rules.is_taken(society, teller, listener))
     }
 
     /// Gives the claim to its first holders, if this is the tick for it.
@@ -178,6 +230,7 @@ impl Claim {
         let waiting = ties[first..].iter().chain(&ties[..first]).copied();
         waiting
             .filter(|other| approached.binary_search(other).is_err())
+            .filter(|&other| !self.is_taken(&order.society, agent, other))
             .take(self.listeners as usize)
             .collect()
     }
@@ -199,15 +252,17 @@ impl Claim {
         let builder = &self.tell;
         let _span = builder.span();
         let context = EvalContext::new(tick, self.tell.domain.and("when"));
+        let is_pilot = tick.is_pilot();
         tellers.retain(|teller| (round as usize) < teller.listeners.len());
         let questions = parallel_collect(tellers.len(), |index, out| {
             let agent = tellers[index].agent;
             let listener = tellers[index].listeners[round as usize];
-            let scope = &mut context.scope(agent).with(listener);
+            let place = self.announcement(&context.society, agent).and_then(|held| held.place);
+            let scope = &mut context.scope(agent).with(listener).at(place);
             if context.society.network.tie(agent, listener).is_some()
                 && builder.when.holds(scope)?
             {
-                out.push(builder.question(scope)?);
+                out.push(builder.question_about(scope, self.words(&context.society, is_pilot, agent))?);
             }
             Ok(())
         })?;
@@ -223,111 +278,25 @@ impl Claim {
         let turns: Vec<_> = outcomes.iter().map(turn).collect();
         let lines = builder.speak(tick, round, &outcomes, &turns)?;
         builder.apply(tick, &outcomes, &lines)?;
+        let society = &tick.society();
         let message = |((outcome, turn), line): ((&Outcome, Option<ConversationTurn>), _)| {
             let teller = outcome.agent;
             let conversation = turn?.conversation;
-            Some(ClaimMessage { teller, listener: outcome.other?, conversation, line })
+            let words = self.words(society, is_pilot, teller);
+let announcement = self.announcement(society, teller).cloned();
+Some(ClaimMessage { teller, listener: outcome.other?, conversation, line, words, announcement })
         };
         Ok(outcomes.iter().zip(turns).zip(lines).filter_map(message).collect())
     }
 
-    /// Delivers the `messages`, no two of which may have the same listener.
-    fn hear(
-        &self,
-        tick: &mut Tick<'_>,
-        round: u32,
-        messages: &[&ClaimMessage],
-    ) -> Result<(), TickError> {
-        let exposed = |agent| Change::Stat { agent, stat: self.exposures, edit: Edit::Add(1.0) };
-        tick.apply(messages.iter().map(|message| exposed(message.listener)));
-        let builder = &self.hear;
-        let _span = builder.span();
-        let context = EvalContext::new(tick, self.hear.domain.and("when"));
-        let asked = parallel_collect(messages.len(), |index, out| {
-            let ClaimMessage { teller, listener, line, .. } = messages[index];
-            let scope = &mut context.scope(*listener).with(*teller);
-            if builder.when.holds(scope)? {
-                let mut question = builder.question(scope)?;
-                question.situations[0].words = line.clone().map(|line| [(*teller, line)].into());
-                out.push((index, question));
-            }
-            Ok(())
-        })?;
-        let (asked_indices, questions): (Vec<usize>, _) = asked.into_iter().unzip();
-        let outcomes = tick.choose(builder.observation.id, round, questions)?;
-        let turn = |&position: &usize| {
-            Some(ConversationTurn {
-                conversation: messages[position].conversation,
-                number: 1,
-                turns_left: 0,
-                is_heard: true,
-            })
-        };
-        let lines = builder.speak(
-            tick,
-            round,
-            &outcomes,
-            &asked_indices.iter().map(turn).collect::<Vec<_>>(),
-        )?;
-        let context = EvalContext::new(tick, builder.domain);
-        // A message that is not put as a question stays behind the one before it.
-        let asked_before =
-            |index: usize| asked_indices.partition_point(|&asked| asked <= index).checked_sub(1);
-        let mut order: Vec<_> = (0..messages.len()).collect();
-        if builder.is_contested() {
-            let priorities = context.round(u32::MAX).priorities(&outcomes, |outcome| outcome.agent);
-            order.sort_by_cached_key(|&index| {
-                asked_before(index).map(|position| priorities[position])
-            });
-        }
-        let changes = parallel_parts(order.len(), |at, out| {
-            let index = order[at];
-            let message = messages[index];
-            let scope = &mut context.scope(message.listener).with(message.teller);
-            let answer = asked_indices
-                .binary_search(&index)
-                .ok()
-                .map(|position| (&outcomes[position], &lines[position]));
-            if let Some((outcome, line)) = answer {
-                builder.changes(scope, outcome, line.as_ref(), out)?;
-            }
-            self.deliver(scope, message, answer.map(|(outcome, _)| outcome), out);
-            Ok(())
-        })?;
-        tick.apply_lists(&changes);
-        Ok(())
-    }
-
-    /// Updates the listener's certainty and memory. The scope's amount is the share of doubt that
-    /// the message removes.
-    fn deliver(
-        &self,
-        scope: &Scope<'_>,
-        message: &ClaimMessage,
-        outcome: Option<&Outcome>,
-        out: &mut Changes,
-    ) {
-        let &ClaimMessage { teller, listener: agent, .. } = message;
-        let society = scope.society;
-        let held = society.stat(agent, self.certainty);
-        let gain = (1.0 - held) * scope.amounts[0].clamp(0.0, 1.0);
-        out.push(Change::Stat { agent, stat: self.certainty, edit: Edit::Add(gain) });
-        if gain > 0.0 && society.stat(agent, self.reached) == 0.0 {
-            let event =
-                Event::between(self.event, agent, teller, outcome.map(|outcome| outcome.decision));
-            out.extend(self.mark_reached(event, society.stat(teller, self.hops) + 1.0));
-        }
-        let hearsay = Some((teller, (held + gain) as f32));
-        let detail =
-            MemoryDetail { quote: message.line.clone(), hearsay, ..MemoryDetail::default() };
-        let memory = Memory::new(scope.tick, self.memory, Some(teller), detail);
-        out.push(Change::Remember { agent, memory });
-    }
 }
 
 impl Plugin for Claim {
     fn build(self: Arc<Self>, engine: &mut EngineBuilder) {
         engine.add_saved_resource(Approaches::default());
+        if self.announcements.is_some() {
+engine.add_saved_resource(Announcements::default());
+}
         engine.add_observer(forget_ended_ties(self.certainty));
         engine.add_system(Phase::Claims, tick_system(&self.name, &self, Self::run));
     }
@@ -335,6 +304,7 @@ impl Plugin for Claim {
 
 impl Claim {
     fn run(&self, tick: &mut Tick<'_>) -> Result<(), TickError> {
+        self.expire(tick);
         self.seed(tick)?;
         let mut tellers = self.tellers(tick)?;
         let mut messages = Vec::new();
@@ -358,9 +328,5 @@ impl Claim {
             self.hear(
                 tick,
                 round as u32,
-                &queues.iter().map(|queue| &queue[round]).collect::<Vec<_>>(),
-            )?;
-        }
-        Ok(())
-    }
-}
+                &queues.iter().map(|queue| &queue[round]).collect::<Vec<_>>(), )?; }
+self.announcements.iter().try_for_each(|rules| Ok(rules.gather(tick, self.domain)?)) } }

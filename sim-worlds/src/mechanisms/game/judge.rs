@@ -1,7 +1,7 @@
 //! `[judge]`: a model reads a table's conversation, and rates each player on each dimension. A
 //! score is the mean of the ratings, weighted by their probabilities.
 
-use sim_core::{
+use sim_core::{Readership, 
     LineRequest, Metric, OptionKind, Reward, RngDomain, SpeechForm, Template, Tick, TickError,
     Voice,
 };
@@ -81,7 +81,7 @@ impl GameJudge {
         let kind = &mut compiler.catalog.questions[observation.id.index()];
         let option = |text: String| OptionKind { name: text.clone(), text, base: 1.0 };
         kind.options = texts.into_iter().map(option).collect();
-        let voice = Voice { scene: Template::default(), directions, form: SpeechForm::Ratings };
+        let voice = Voice { scene: Template::default(), directions, form: SpeechForm::Ratings, readership: Readership::Few };
         observation.set_voice(compiler, voice);
         Self {
             observation,
@@ -113,16 +113,8 @@ impl GameJudge {
             for (seat, mut scope) in table.scopes(&context) {
                 let mut situation = self.observation.situation(&mut scope)?;
                 situation.words.clone_from(&words);
-                let request = LineRequest {
-                    agent: scope.me(),
-                    is_narrator: true,
-                    situation,
-                    conversation: talk.conversation.unwrap_or_default(),
-                    decision: None,
-                    option: 0,
-                    said: Vec::new(),
-                    turns_left: 0,
-                };
+                let conversation = talk.conversation.unwrap_or_default();
+let request = LineRequest { is_narrator: true, ..LineRequest::new(scope.me(), situation, conversation) };
                 out.push((request, (table.seat(seat), problem)));
             }
             Ok(())

@@ -1,0 +1,68 @@
+//! Divides a `hybrid` mind's budget among the opening, open actions, speech and audits.
+
+use sim_core::{QuestionId, Readership};
+
+use super::default_budget::{action_share, repertoire};
+use super::question_model::DistillContext;
+use crate::budget::OPENING_SHARE;
+use crate::budget::token_buckets::{BudgetShares, TokenBucket};
+
+/// The share of the tokens for speech that goes to what many will read, in a world that has both.
+const PUBLIC_SHARE: f64 = 0.8;
+
+/// Returns the share of the budget that is set aside for open actions.
+fn set_aside(context: &DistillContext) -> f64 {
+    if context.settings.speech > 0.0 { action_share(&context.catalog) } else { 0.0 }
+}
+
+/// Returns the share of the budget that the opening may spend.
+pub(crate) fn opening_share(context: &DistillContext) -> f64 {
+    OPENING_SHARE * (1.0 - set_aside(context))
+}
+
+/// Works out how the allowance is divided, from the settings and the pilot run's rates. A root
+/// of a rate gives a rare question some, and a common one the most.
+pub(crate) fn budget_shares(context: &DistillContext) -> BudgetShares {
+    let DistillContext { catalog, pilot, settings, .. } = context;
+    let kinds = || (0..catalog.questions.len()).map(QuestionId::from);
+    let size = |kind| repertoire(catalog.question(kind));
+    let actions = kinds().filter(|&kind| size(kind) > 0.0);
+    let actions = actions.map(|kind| (TokenBucket::Speech(kind.index()), size(kind))).collect();
+    let [public, private]: [Vec<_>; 2] = [Readership::Many, Readership::Few].map(|readership| {
+        let is_voiced = |&kind: &QuestionId| {
+            let voice = catalog.question(kind).voice.as_ref();
+            voice.is_some_and(|voice| voice.readership == readership) && size(kind) == 0.0
+        };
+        // A kind that never came up in the pilot run may still do so in the real one.
+        let weight = |kind| pilot.speech_rate(kind).max(1e-4).sqrt();
+        let voiced = kinds().filter(is_voiced);
+        voiced.map(|kind| (TokenBucket::Speech(kind.index()), weight(kind))).collect()
+    });
+    let questions = kinds()
+        .map(|kind| (TokenBucket::Question(kind.index()), libm::pow(pilot.rate(kind), 0.75)));
+
+    let for_actions = set_aside(context) / (1.0 - opening_share(context));
+    let rest = 1.0 - for_actions;
+    let speech = if public.is_empty() && private.is_empty() { 0.0 } else { settings.speech };
+    let for_public = match (public.is_empty(), private.is_empty()) {
+        (true, _) => 0.0,
+        (_, true) => 1.0,
+        _ => PUBLIC_SHARE,
+    };
+    let mut shares = Vec::new();
+    for (weights, share) in [
+        (actions, for_actions),
+        (public, rest * speech * for_public),
+        (private, rest * speech * (1.0 - for_public)),
+        (questions.collect(), rest * (1.0 - speech)),
+    ] {
+        let total: f64 = weights.iter().map(|(_, weight)| weight).sum();
+        let scale = share / total.max(f64::MIN_POSITIVE);
+        shares.extend(weights.into_iter().map(|(bucket, weight)| (bucket, weight * scale)));
+    }
+    BudgetShares {
+        budget: settings.budget.unwrap_or_default(),
+        has_focal_agents: !settings.focal.is_empty(),
+        shares,
+    }
+}

@@ -1,0 +1,112 @@
+//! The table `voiced`, of words that were written for a run's moves after the fact, and whole
+//! conversations with those words filled in.
+
+use std::collections::BTreeMap;
+
+use sim_core::{AgentId, ConversationId, DecisionId};
+
+use super::stored_run::StoredRun;
+use crate::disk::files::file_names;
+use crate::error::Error;
+use crate::layout::VOICED;
+use crate::parquet_writer::write_parquet_file;
+use crate::read::scan::TableScan;
+use crate::results::new_files::NewFiles;
+use crate::tables::builder::Columns;
+
+/// A row of `utterances`, with any words that were written for it afterwards.
+#[derive(Clone, Debug)]
+pub struct StoredTurn {
+    pub tick: u32,
+    pub conversation: u64,
+    pub turn: u32,
+    pub question: String,
+    pub speaker: Option<u32>,
+    pub listener: Option<u32>,
+    pub option: String,
+    pub decision: Option<u64>,
+    pub text: Option<String>,
+    pub is_after_the_fact: bool,
+}
+
+/// A turn that has just been given words.
+pub struct VoicedTurn {
+    pub turn: StoredTurn,
+    pub prompt: String,
+}
+
+impl StoredRun {
+    /// Returns the names of the parts of `voiced`, from the earliest.
+    fn voiced_parts(&self) -> Vec<String> {
+        let mut names = file_names(&self.path.join(VOICED));
+        names.retain(|name| name.starts_with("part-") && name.ends_with(".parquet"));
+        names.sort_unstable();
+        names
+    }
+
+    /// Returns the words that were written after the fact, by their decision.
+    pub fn voiced(&self) -> Result<BTreeMap<u64, String>, Error> {
+        let parts = self.voiced_parts().into_iter().map(|name| self.path.join(VOICED).join(name));
+        let mut lines = BTreeMap::new();
+        TableScan::of(parts.collect()).each(["decision", "text"], |[decision, text]| {
+            if let Some((decision, text)) = decision.integer().zip(text.text()) {
+                lines.entry(decision as u64).or_insert(text.into());
+            }
+        })?;
+        Ok(lines)
+    }
+
+    /// Returns the turns of each of these conversations that the run has, in order.
+    pub fn conversations(&self, ids: impl IntoIterator<Item = u64>) -> Result<BTreeMap<u64, Vec<StoredTurn>>, Error> {
+        let mut voiced = self.voiced()?;
+        let mut conversations = BTreeMap::<u64, Vec<_>>::new();
+        let rows = self.scan("utterances").among("conversation", ids.into_iter().map(|id| id as i64));
+        let columns = ["tick", "conversation", "turn", "question", "speaker", "listener", "move", "decision", "text"];
+        rows.each(columns, |[tick, id, turn, question, speaker, listener, option, decision, text]| {
+            let conversation = id.integer().unwrap_or(0) as u64;
+            let decision = decision.integer().map(|id| id as u64);
+            let later = decision.and_then(|id| voiced.remove(&id)).filter(|_| text.text().is_none());
+            conversations.entry(conversation).or_default().push(StoredTurn {
+                tick: tick.id().unwrap_or(0),
+                conversation,
+                turn: turn.id().unwrap_or(0),
+                question: question.text().unwrap_or_default().into(),
+                speaker: speaker.id(),
+                listener: listener.id(),
+                option: option.text().unwrap_or_default().into(),
+                decision,
+                is_after_the_fact: later.is_some(),
+                text: later.or(text.text().map(Into::into)),
+            });
+        })?;
+        Ok(conversations)
+    }
+
+    /// Starts a new part of `voiced`, so that a folder which cannot be written fails early.
+    pub fn begin_voiced(&self) -> Result<NewFiles, Error> {
+        NewFiles::in_folder(&self.path.join(VOICED))
+    }
+
+    /// Writes the part that [`begin_voiced`](Self::begin_voiced) started.
+    pub fn add_voiced(&self, mut files: NewFiles, turns: &[VoicedTurn], model: &str) -> Result<(), Error> {
+        let rows = Columns::of(turns)
+            .add("tick", |row| row.turn.tick)
+            .add("conversation", |row| ConversationId(row.turn.conversation))
+            .add("turn", |row| row.turn.turn)
+            .add("question", |row| row.turn.question.as_str())
+            .add("speaker", |row| row.turn.speaker.map(AgentId))
+            .add("listener", |row| row.turn.listener.map(AgentId))
+            .add("move", |row| row.turn.option.as_str())
+            .add("text", |row| row.turn.text.as_deref())
+            .add("decision", |row| row.turn.decision.map(DecisionId))
+            .add("after_the_fact", |_| true)
+            .add("model", |_| model)
+            .add("prompt", |row| row.prompt.as_str())
+            .finish()?;
+        let taken = self.voiced_parts();
+        let names = (taken.len()..).map(|number| format!("part-{number:06}.parquet"));
+        let name = names.into_iter().find(|name| !taken.contains(name)).unwrap_or_default();
+        files.write_with(&name, |file| write_parquet_file(&rows, file))?;
+        files.finish()
+    }
+}
