@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks import (
+    actions,
     coverage,
     fidelity,
     imitation,
@@ -55,6 +56,10 @@ BENCHMARKS = {
     "week": places.week,
     "naming": places.naming,
     "election": places.election,
+    "referee": actions.referee,
+    "village": actions.village,
+    "words": actions.words,
+    "repertoire": actions.ten_years,
     "lives": lives.under_rules,
     "hybrid-lives": lives.under_hybrid,
     "gaming": lives.gaming,

@@ -232,8 +232,8 @@ pub(crate) mod tests {
             has_shortlist: false,
             temperature,
             voice: None,
-open_options: OptionSet::default(),
-is_about_words: false,
+            open_options: Vec::new(),
+            is_about_words: false,
         }
     }
 

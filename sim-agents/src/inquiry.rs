@@ -1,12 +1,15 @@
 //! Prompts and answers for questions from outside a run: interviews, surveys, and past moves.
 
-use sim_core::{LineRequest, OptionKind, QuestionId, Readership, SpeechForm, Template, TemplatePiece, Voice, Catalog, Inquiry, Personas, QuestionKind};
+use sim_core::{
+    Catalog, Inquiry, LineRequest, OptionKind, Personas, QuestionId, QuestionKind, Readership,
+    SpeechForm, Template, TemplatePiece, Voice,
+};
 use sim_llm::{GenerateRequest, Generated, OutputFormat, ScoreRequest};
 
 use crate::minds::speech;
 use crate::prompt::PromptBuilder;
-use crate::prompt::spoken::whole_sentences;
 use crate::prompt::order::OptionOrder;
+use crate::prompt::spoken::whole_sentences;
 
 const MAX_TOKENS: usize = 80;
 /// The number of tokens after which an answer ends with its current sentence.
@@ -57,12 +60,19 @@ impl InquiryPrompter<'_> {
 
     /// Builds the request that puts a past move into words. A question with no `scene` gets a plain one,
     /// with each option's name as its direction.
-    pub fn line_request(&self, question: QuestionId, request: &LineRequest, seed: u64) -> GenerateRequest {
+    pub fn line_request(
+        &self,
+        question: QuestionId,
+        request: &LineRequest,
+        seed: u64,
+    ) -> GenerateRequest {
         let kind = self.catalog.question(question);
         let voice = kind.voice.clone().unwrap_or_else(|| {
             let mut scene = kind.ask.clone();
             scene.0.push(TemplatePiece::Text(" Write what you say.".into()));
-            let direction = |option: &OptionKind| Template(vec![TemplatePiece::Text(option.name.replace('_', " "))]);
+            let direction = |option: &OptionKind| {
+                Template(vec![TemplatePiece::Text(option.name.replace('_', " "))])
+            };
             let directions = kind.options.iter().map(direction).collect();
             Voice { scene, directions, form: SpeechForm::Line, readership: Readership::Few }
         });
@@ -73,9 +83,9 @@ impl InquiryPrompter<'_> {
     /// gave no words.
     pub fn answer_text(&self, inquiry: &Inquiry, generated: &Generated) -> Option<String> {
         // An answer may be no sentence, as in "Yes".
-let words = generated.text.trim();
-let words = whole_sentences(words).filter(|_| !generated.finished).unwrap_or(words);
-let words = Some(words).filter(|words| words.chars().any(char::is_alphanumeric))?;
+        let words = generated.text.trim();
+        let words = whole_sentences(words).filter(|_| !generated.finished).unwrap_or(words);
+        let words = Some(words).filter(|words| words.chars().any(char::is_alphanumeric))?;
         let lead = inquiry.kind.lead.fill(self.catalog, self.people.persona(inquiry.agent), None);
         let space = if generated.text.starts_with(' ') { " " } else { "" };
         Some(format!("{}{space}{words}", lead.trim()).trim().into())

@@ -28,11 +28,11 @@ pub use self::catalog::number::{NumberValues, ShownNumber, SlotFormat};
 pub use self::catalog::places::PlaceCatalog;
 pub use self::catalog::template::{SlotField, SlotOwner, Template, TemplatePiece, sentence_ends};
 pub use self::catalog::traits::{HiddenTraits, TraitOrigin};
+pub use self::catalog::voice::{ActionKind, Readership, SpeechForm, Voice};
 pub use self::catalog::{
     Attribute, AttributeKind, Catalog, Cue, CueEffect, Expectation, Factor, HistoryWindow,
     MemoryKind, OptionKind, QuestionKind, Stat,
 };
-pub use self::catalog::voice::{ActionKind, Readership, SpeechForm, Voice};
 pub use self::components::AgentComponent;
 pub use self::components::memory::{Memories, Memory, MemoryDetail, Recalled};
 pub use self::components::persona::{Persona, Personas};
@@ -46,17 +46,18 @@ pub use self::engine::{
 pub use self::filling::SlotFiller;
 pub use self::ids::{
     AccountId, AgentId, AttributeId, CallId, ConversationId, CueId, DecisionId, EpisodeId,
-    EventKindId, InventionId, MemoryKindId, MetricId, MindId, NumberId, PlaceId, QuestionId, RewardId, RoleId,
-    StatId, StockId, TieKindId,
+    EventKindId, InventionId, MemoryKindId, MetricId, MindId, NumberId, PlaceId, QuestionId,
+    RewardId, RoleId, StatId, StockId, TieKindId,
 };
 pub use self::log::{
     Audit, Call, CallPurpose, CallResult, CallSubject, Cause, Decision, DecisionRound, Event,
-    Exchange, FormedMemory, InventionRow, Metric, Money, Party, Reward, TickLog, Transfer, Utterance, Visit,
+    Exchange, FormedMemory, InventionRow, Metric, Money, Party, Reward, TickLog, Transfer,
+    Utterance, Visit,
 };
 pub use self::mind::{Mind, MindError, Round};
 pub use self::question::{
-    Answer, Inquiry, Line, LineRequest, OptionSet, PerOption, Question, RecordedLine, RecordedLines, Seat,
-    Situation, Source, SpokenTurn, Verdict, Words, normalised,
+    Answer, Inquiry, Line, LineRequest, OptionSet, PerOption, Question, RecordedLine,
+    RecordedLines, Seat, Situation, Source, SpokenTurn, Verdict, Words, normalised,
 };
 pub use self::resources::clock::{Branch, Clock};
 pub use self::resources::numbers::StockLevels;

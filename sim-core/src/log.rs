@@ -7,8 +7,8 @@ use bevy_ecs::resource::Resource;
 
 use crate::components::memory::Memory;
 use crate::ids::{
-    AccountId, AgentId, CallId, ConversationId, DecisionId, EventKindId, InventionId, MetricId, MindId, PlaceId,
-    QuestionId, RewardId,
+    AccountId, AgentId, CallId, ConversationId, DecisionId, EventKindId, InventionId, MetricId,
+    MindId, PlaceId, QuestionId, RewardId,
 };
 use crate::question::{Answer, Line, LineRequest, PerOption, Question, Seat};
 

@@ -28,11 +28,11 @@ pub use self::results::new_files::{
 };
 pub use self::results::responses::{ResponseFile, SurveyResponse};
 pub use self::results::table::ResultTable;
+pub use self::results::voiced::{LoggedTurn, VoicedTurn};
 pub use self::run::folder::{LegInputs, RunFolder};
 pub use self::run::manifest::{Leg, Manifest, ParentRecord, RunStatus, TableRecord, WriterRecord};
 pub use self::run::snapshot_thinning::snapshots_kept;
 pub use self::run::stored_run::StoredRun;
-pub use self::run::voiced::{StoredTurn, VoicedTurn};
 pub use self::stored::model_record::ModelRecord;
 pub use self::stored::server_record::ServerRecord;
 pub use self::tables::builder::Columns;

@@ -81,8 +81,11 @@ impl RunSpec {
         self.check_memory()?;
         self.pool.install(|| {
             let mut simulation = Simulation::new(self.world.clone(), self.seed)?;
-            simulation.external =
-                Some(ExternalAnswers::connect(Box::<PlayingProgram<_, _>>::from(streams), &self.world, &simulation.engine));
+            simulation.external = Some(ExternalAnswers::connect(
+                Box::<PlayingProgram<_, _>>::from(streams),
+                &self.world,
+                &simulation.engine,
+            ));
             let manifest =
                 Manifest::new(self.seed, self.world.agents(), self.source.is_first_format);
             self.begin_leg(&mut simulation, &manifest, &models, None)?;
@@ -163,7 +166,9 @@ impl<R: BufRead, W> PlayingProgram<R, W> {
                  of up to {MAX_WORDS_LENGTH} characters, write {{\"action\": N, \"text\": \"...\"}} for a number"
             ))
         })?;
-        let answer = |(question, pick): (_, Option<_>)| pick.map(|pick| self.take(question, pick)).transpose();
+        let answer = |(question, pick): (_, Option<_>)| {
+            pick.map(|pick| self.take(question, pick)).transpose()
+        };
         questions.iter().zip(picks).map(answer).collect()
     }
 
@@ -171,7 +176,9 @@ impl<R: BufRead, W> PlayingProgram<R, W> {
     fn take(&mut self, question: &ExternalQuestion, pick: PlayedAction) -> Result<Vec<f32>, Error> {
         let ExternalQuestion { legal, speaks, agent, decision, .. } = question;
         let (PlayedAction::Plain(action) | PlayedAction::Spoken { action, .. }) = pick;
-        let refuse = |problem: String| Err(Error::Usage(format!("the reply has {action} for agent {agent}, {problem}")));
+        let refuse = |problem: String| {
+            Err(Error::Usage(format!("the reply has {action} for agent {agent}, {problem}")))
+        };
         if !legal.contains(&action) {
             return refuse(format!("which is not among the legal {legal:?}"));
         }

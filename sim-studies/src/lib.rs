@@ -30,5 +30,5 @@ pub use self::steering::SteeringSweep;
 pub use self::steering::report::SteeringReport;
 pub use self::steering::trial::SteeringTrial;
 pub use self::survey::Survey;
-pub use self::voicing::{VoicedConversations, Voicing};
 pub use self::survey::report::SurveyReport;
+pub use self::voicing::{VoicedConversations, Voicing};

@@ -63,8 +63,8 @@ impl World {
             has_shortlist: false,
             temperature: 1.0,
             voice: None,
-open_options: Default::default(),
-is_about_words: false,
+            open_options: Vec::new(),
+            is_about_words: false,
         };
         InquiryItem { kind, is_scale: false, when: AgentCondition(Expr::constant(1.0)), relevance }
     }

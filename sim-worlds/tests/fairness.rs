@@ -34,10 +34,7 @@ impl Mind for FirstOptionMind {
         _: Round<'_>,
         requests: &[LineRequest],
     ) -> Result<Vec<Option<Line>>, MindError> {
-        Ok(vec![
-            Some(Line::of("So it goes."));
-            requests.len()
-        ])
+        Ok(vec![Some(Line::of("So it goes.")); requests.len()])
     }
 }
 

@@ -131,8 +131,13 @@ fn a_question_that_the_pilot_run_never_meets_is_taught_and_audited() {
 fn the_default_budget_teaches_and_audits_every_question_of_the_town() {
     let mut town = WorldText::read("town").unwrap();
     town.set("population.size", "300").unwrap();
-    let (_, summary) = try_run(town, FakeModel::default());
-    for question in summary.unwrap().questions {
+    let finds_help = |prompt: &sim_llm::Prompt, option: &str| {
+        f32::from(option == "help" && prompt.begun.contains("Action: Line")) * 9.0 - 20.0
+    };
+    let (_, summary) = try_run(town, FakeModel::default().acting(finds_help));
+    // Nobody chooses in a story or for its referee.
+    let is_choice = |name: &str| !["deed", "deed_referee"].contains(&name);
+    for question in summary.unwrap().questions.iter().filter(|question| is_choice(&question.name)) {
         let is_taught = !question.sources.contains_key(&Source::Rules);
         assert!(question.decisions > 0 && is_taught && question.audits > 0, "{question:?}");
     }

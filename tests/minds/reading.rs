@@ -5,31 +5,13 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicI32, Ordering};
 
 use serde_json::Value;
-use sim_llm::{Prompt, Quiet, SentenceEncoder};
+use sim_llm::{Prompt, Quiet};
 use sim_runner::{Models, Resume, RunSpec, RunSummary};
 use sim_worlds::WorldText;
 
-use crate::fixtures::fake_model::FakeModel;
+use crate::fixtures::fake_model::{FakeModel, WordEncoder};
 use crate::fixtures::scratch::Scratch;
 use crate::minds::model_and_hybrid::pond;
-
-/// An encoder that gives each word a place of its own.
-struct WordEncoder;
-
-impl SentenceEncoder for WordEncoder {
-    fn encode(&self, sentences: &[String]) -> Result<Vec<Vec<f32>>, sim_llm::Error> {
-        let vector = |sentence: &String| {
-            let mut vector = vec![0.0; 384];
-            let words: Vec<&str> = sentence.split([' ', '.']).collect();
-            for word in &words {
-                let place = word.bytes().fold(0, |sum, byte| sum * 31 % 384 + usize::from(byte));
-                vector[place % 384] += 1.0 / (words.len() as f32).sqrt();
-            }
-            vector
-        };
-        Ok(sentences.iter().map(vector).collect())
-    }
-}
 
 /// Returns a model for which "naps" raises rest and "waves" lowers it, wherever they stand. It also
 /// rests more the higher the number after "is".

@@ -30,10 +30,10 @@ fn the_town_runs_the_same_on_one_thread_and_two() {
     let _lock = lock_models();
     let scratch = Scratch::new();
     let run = |flags: &str| {
-        scratch.json(&format!("run town --model {MODEL} --agents 80 --ticks 5 --budget 7500 --set mind.panel=4 --set mind.speech=0.5 {flags}"))
+        scratch.json(&format!("run town --model {MODEL} --agents 80 --ticks 5 --budget 12000 --set mind.panel=4 --set mind.speech=0.5 {flags}"))
     };
     let summary = run("--threads 2");
-    assert!((5000..=7500).contains(&summary["model_tokens"].as_u64().unwrap()));
+    assert!((7000..=12000).contains(&summary["model_tokens"].as_u64().unwrap()));
     assert!(summary["voiced_turns"].as_u64() > Some(0));
     let questions = summary["questions"].as_array().unwrap();
     for name in ["plan", "activity", "seek", "accept", "keep", "move"] {

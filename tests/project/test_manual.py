@@ -22,6 +22,7 @@ BLOCKS = [
     "lives",
     "games",
     "spread",
+    "actions",
     "experiments",
     "steering",
     "calibrating",
@@ -44,7 +45,7 @@ SHELL = f"""set -e
 populace() {{
   case "$*" in
     *"--mind rules"*|*--model*) "{POPULACE}" "$@" ;;
-    run*|probe*|interview*|survey*|experiment*|screen*|steer*)
+    run*|probe*|interview*|voice*|survey*|experiment*|screen*|steer*)
       "{POPULACE}" "$@" --model HuggingFaceTB/SmolLM2-135M-Instruct ;;
     *) "{POPULACE}" "$@" ;;
   esac

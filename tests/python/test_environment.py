@@ -19,7 +19,7 @@ from populace.env import Environment, GymEnvironment, TurnEnvironment
 from benchmarks import reinforcement
 
 WORLDS = ["kuhn", "town", "campus", "house", "office", "fishery", "rumour", "feed", "trust"]
-WORLDS += ["commons", "avalon", "werewolf", "scenes"]
+WORLDS += ["commons", "avalon", "werewolf", "scenes", "village"]
 
 
 def play(env, choose, seed=1):

@@ -68,7 +68,7 @@ fn a_story_has_every_marriage_and_ends_with_a_death() {
 #[test]
 fn a_line_of_speech_stays_text_in_the_terminal() {
     let scratch = Scratch::new();
-    let model = FakeModel::saying("Hi\x1b[2J\u{9b}31m\u{202e}\r\nWarnings</script>");
+    let model = FakeModel::saying("Hi\x1b[2J\u{9b}31m\u{202e}\r\nWarnings</script>.");
     let spec = spec(town(&[("mind.kind", "model"), ("population.size", "12")]), 99).until(8);
     run(&scratch, "r", &spec, model).unwrap();
     let spoken = scratch.table("r", "utterances");

@@ -5,3 +5,4 @@ mod interviews_and_surveys;
 mod screen;
 #[cfg(feature = "llama")]
 mod steering;
+mod voicing;

@@ -159,7 +159,8 @@ fn one_who_leaves_between_two_rewards_is_not_selected_for_being_alone() {
 #[test]
 fn every_format_can_be_messages_and_then_loads_no_model() {
     let scratch = run(SHIFTS, &[("ticks", "5")], 99);
-    for format in DatasetFormat::ALL {
+    for format in DatasetFormat::ALL.into_iter().filter(|&format| format != DatasetFormat::Messages)
+    {
         let out = scratch.path(format.name());
         let export = Export { messages: true, ..Export::new(format) };
         export

@@ -1,5 +1,7 @@
 //! The token buckets, in which the allowance builds up until it pays for a full batch.
 
+use sim_core::Catalog;
+
 use super::Budget;
 
 /// The focal agents' share of the allowance, for as long as they use it.
@@ -94,15 +96,20 @@ impl TokenBuckets {
         (self.speech.iter().sum::<f64>() + self.pool / 2.0) as usize
     }
 
-    /// Spends up to the [`credit`](Self::credit): from the buckets for speech in proportion, and then
-    /// from the pool.
-    pub(crate) fn spend_on_credit(&mut self, tokens: usize) {
-        let saved: f64 = self.speech.iter().sum();
-        let borrowed = saved.min(tokens as f64);
-        if borrowed > 0.0 {
-            self.speech.iter_mut().for_each(|balance| *balance *= 1.0 - borrowed / saved);
+    /// Spends up to the [`credit`](Self::credit): first what is saved for open actions, then the rest
+    /// that is saved for speech, and last the pool.
+    pub(crate) fn spend_on_credit(&mut self, catalog: &Catalog, tokens: usize) {
+        let mut owed = tokens as f64;
+        for wants_actions in [true, false] {
+            for (balance, kind) in self.speech.iter_mut().zip(&catalog.questions) {
+                if (kind.repertoire() > 0) == wants_actions {
+                    let paid = owed.min(*balance);
+                    *balance -= paid;
+                    owed -= paid;
+                }
+            }
         }
-        self.pool -= tokens as f64 - borrowed;
+        self.pool -= owed;
     }
 
     fn bucket(&mut self, bucket: TokenBucket) -> &mut f64 {

@@ -9,7 +9,8 @@ pub(crate) mod vectors;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use sim_core::{
-    Call, CallId, CallPurpose, CallResult, CallSubject, Exchange, MindId, PerOption, QuestionId, Round,
+    Call, CallId, CallPurpose, CallResult, CallSubject, Exchange, MindId, PerOption, QuestionId,
+    Round,
 };
 use sim_llm::{GenerateRequest, LanguageModel, Prompt, ScoreRequest};
 use tracing::trace_span;
@@ -70,7 +71,14 @@ impl<'a> CallContext<'a> {
         subjects: &'a [CallSubject],
         limit: Option<usize>,
     ) -> Self {
-        Self { calls: round.calls, tick: round.tick, question: round.kind, purpose, subjects, limit }
+        Self {
+            calls: round.calls,
+            tick: round.tick,
+            question: round.kind,
+            purpose,
+            subjects,
+            limit,
+        }
     }
 }
 

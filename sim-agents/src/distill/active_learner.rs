@@ -8,12 +8,12 @@ use rand::RngExt;
 use rand::seq::IndexedRandom;
 use sim_core::{CallPurpose, QuestionId, RngDomain, RngKey};
 
+use super::allowance::opening_share;
 use super::decision_batch::DecisionBatch;
 use super::trainer::{READING_SHARE, ScoredPanel, shares_of_rest};
 use crate::Error;
-use crate::budget::token_buckets::{BudgetShares, TokenBucket, TokenBuckets};
 use crate::budget::Budget;
-use super::allowance::opening_share;
+use crate::budget::token_buckets::{BudgetShares, TokenBucket, TokenBuckets};
 
 /// The tokens that a bucket saves up before it is spent, so that its batch has text to share.
 const MIN_BATCH_TOKENS: usize = 600;
@@ -74,8 +74,8 @@ impl ActiveLearner {
         let prompt_cost = state.prompt_cost;
         batch.encode_texts()?;
         if settings.readings && batch.context.catalog.questions[kind].is_about_words {
-let cost = batch.read_words(self.buckets.credit())?;
-            self.buckets.spend_on_credit(cost);
+            let cost = batch.read_words(self.buckets.credit())?;
+            self.buckets.spend_on_credit(&batch.context.catalog, cost);
         }
         if settings.readings && !settings.frozen {
             self.read_texts(batch, prompt_cost)?;

@@ -2,7 +2,7 @@
 
 use sim_core::{QuestionId, Readership};
 
-use super::default_budget::{action_share, repertoire};
+use super::default_budget::action_share;
 use super::question_model::DistillContext;
 use crate::budget::OPENING_SHARE;
 use crate::budget::token_buckets::{BudgetShares, TokenBucket};
@@ -25,7 +25,7 @@ pub(crate) fn opening_share(context: &DistillContext) -> f64 {
 pub(crate) fn budget_shares(context: &DistillContext) -> BudgetShares {
     let DistillContext { catalog, pilot, settings, .. } = context;
     let kinds = || (0..catalog.questions.len()).map(QuestionId::from);
-    let size = |kind| repertoire(catalog.question(kind));
+    let size = |kind| catalog.question(kind).repertoire() as f64;
     let actions = kinds().filter(|&kind| size(kind) > 0.0);
     let actions = actions.map(|kind| (TokenBucket::Speech(kind.index()), size(kind))).collect();
     let [public, private]: [Vec<_>; 2] = [Readership::Many, Readership::Few].map(|readership| {

@@ -1,6 +1,6 @@
 //! Works out the budget of a world that sets none, from its questions and its texts.
 
-use sim_core::{AttributeId, AttributeKind, Catalog, QuestionKind, SpeechForm, Template};
+use sim_core::{AttributeId, AttributeKind, Catalog, QuestionKind, Template};
 
 use super::features::shown_attributes;
 use super::passages::free_attributes;
@@ -36,17 +36,9 @@ fn student_tokens(catalog: &Catalog) -> f64 {
     ((opening + reading_tokens(catalog)) / OPENING_SHARE).max(MIN_TOKENS)
 }
 
-/// Returns the number of actions in a kind's repertoire, which is 0 unless it has open actions.
-pub(crate) fn repertoire(kind: &QuestionKind) -> f64 {
-    match kind.voice.as_ref().map(|voice| &voice.form) {
-        Some(&SpeechForm::Action { repertoire }) => repertoire as f64,
-        _ => 0.0,
-    }
-}
-
 /// Estimates the tokens that fill every repertoire once.
 fn action_tokens(catalog: &Catalog) -> f64 {
-    TOKENS_PER_ACTION * catalog.questions.iter().map(repertoire).sum::<f64>()
+    TOKENS_PER_ACTION * catalog.questions.iter().map(QuestionKind::repertoire).sum::<usize>() as f64
 }
 
 /// Returns the share of any budget that is set aside for open actions, as it is of the default.

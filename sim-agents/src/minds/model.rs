@@ -259,7 +259,8 @@ impl Mind for ModelMind {
     ) -> Result<Vec<Option<Line>>, MindError> {
         let prompt_builder = self.context.prompt_builder(round.kind, round.people);
         let settings = &self.context.settings;
-        let is_used = |voice: &&Voice| settings.speech > 0.0 || voice.readership == Readership::Rules;
+        let is_used =
+            |voice: &&Voice| settings.speech > 0.0 || voice.readership == Readership::Rules;
         let Some(voice) = prompt_builder.kind.voice.as_ref().filter(is_used) else {
             return Ok(vec![None; requests.len()]);
         };

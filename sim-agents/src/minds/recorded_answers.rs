@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 
 use sim_core::{
     Answer, Call, CallId, CallPurpose, CallResult, Catalog, DecisionId, Line, LineRequest, Mind,
-    MindError, Question, QuestionId, RecordedLine, RecordedLines, Verdict, Round, Source, SpeechForm,
+    MindError, Question, QuestionId, RecordedLine, RecordedLines, Round, Source, SpeechForm,
+    Verdict,
 };
 
 use super::{rating, referee};
@@ -101,7 +102,8 @@ impl RecordedMind<'_> {
     /// Returns the referee's verdict on a request, if it gave one. The verb is the move of the
     /// action's utterance, and the vector is in a call.
     fn verdict(&self, referee: QuestionId, request: &LineRequest) -> Option<Line> {
-        let own = |call: &&Call| call.question == referee && call.subject == referee::subject(request);
+        let own =
+            |call: &&Call| call.question == referee && call.subject == referee::subject(request);
         let mut calls = self.record.calls.iter().filter(own);
         let call = Some(calls.next()?.id);
         let vector = calls.find_map(|call| match &call.exchange.result {
@@ -161,7 +163,7 @@ impl Mind for RecordedMind<'_> {
         };
         let line = |request| match &voice.form {
             SpeechForm::Line | SpeechForm::Action { .. } => self.line(request, None),
-SpeechForm::Verdict(_) => Ok(self.verdict(round.kind, request)),
+            SpeechForm::Verdict(_) => Ok(self.verdict(round.kind, request)),
             SpeechForm::Story(names) => self.line(request, Some(names)),
             SpeechForm::Ratings => Ok(self.ratings(request, voice.directions.len())),
         };

@@ -24,9 +24,9 @@ pub(crate) const STOP: &[char] = &['"', '“', '”', '\n'];
 /// The number of conversations that the bucket saves up for, so that they are generated as a batch.
 const MIN_BATCH_CONVERSATIONS: usize = 2;
 /// The same for actions, which then share the referee's long prompt.
-const MIN_BATCH_ACTIONS: usize = 4;
+const MIN_BATCH_ACTIONS: usize = 8;
 /// The tokens that are left in the bucket for the referee's prompt, and for each action in it.
-const REFEREE_BATCH_TOKENS: usize = 450;
+const REFEREE_BATCH_TOKENS: usize = 700;
 const REFEREE_TOKENS: usize = 40;
 
 /// Generates the words for one kind of question.
@@ -60,7 +60,9 @@ impl Speaker<'_> {
         let mut chosen: Vec<usize> = (0..requests.len()).collect();
         if let Some(buckets) = buckets.as_deref_mut() {
             // A conversation that has had words goes on before any new one begins.
-            chosen.retain(|&at| !requests[at].said.is_empty() || requests[at].situation.words.is_some());
+            chosen.retain(|&at| {
+                !requests[at].said.is_empty() || requests[at].situation.words.is_some()
+            });
             if chosen.is_empty() {
                 chosen = self.pick_conversations(buckets, bucket, rng_key, requests);
             }
@@ -141,7 +143,9 @@ impl Speaker<'_> {
         }
         let mut order: Vec<usize> = (0..requests.len()).collect();
         let mut stream = rng_key.stream();
-        order.sort_by_cached_key(|&index| (!is_focal(&requests[index]), requests[index].rank, stream.random::<u64>()));
+        order.sort_by_cached_key(|&index| {
+            (!is_focal(&requests[index]), requests[index].rank, stream.random::<u64>())
+        });
         order.truncate(count);
         order
     }

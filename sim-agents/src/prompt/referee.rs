@@ -3,11 +3,15 @@
 use sim_core::{ActionKind, Catalog, QuestionKind};
 use sim_llm::{Prompt, ScoreRequest};
 
-/// The number of each kind's examples that the prompt shows. More made SmolLM2-360M no better.
-pub(crate) const SHOWN_EXAMPLES: usize = 2;
+use xxhash_rust::xxh3::xxh3_64;
 
-/// Builds the request that scores each of the `kinds` for an action. The action is the last entry
-/// of a list of examples, so it has only a quoted text's place, and says nothing to the model.
+/// Returns how many of each kind's examples the prompt shows. The referee is calibrated on the next.
+pub(crate) fn shown_examples(kinds: &[ActionKind]) -> usize {
+    (kinds.iter().map(|kind| kind.examples.len()).min().unwrap_or(0) / 2).clamp(2, 5)
+}
+
+/// Builds the request that scores each of the `kinds` for an action. The action is one line, which is
+/// the last entry in a list of examples.
 pub(crate) fn request(
     catalog: &Catalog,
     question: &QuestionKind,
@@ -16,16 +20,25 @@ pub(crate) fn request(
     action: &str,
 ) -> ScoreRequest {
     let labelled = || question.options.iter().map(|option| &option.text).zip(kinds);
-    let entry = |action: &str| format!("\"{}\" =", action.replace('"', "'"));
+    let entry = |action: &str| format!("Action: {}\nKind:", action.replace("Kind:", "Kind,"));
     let meanings: Vec<_> =
         labelled().map(|(label, kind)| format!("{label}: {}", kind.meaning)).collect();
     let user = format!("Sort each action into one of these kinds.\n{}", meanings.join("\n"));
-    let examples = (0..SHOWN_EXAMPLES).flat_map(|index| {
-        labelled().map(move |(label, kind)| format!("{} {label}\n", entry(&kind.examples[index])))
-    });
-    let list: String = examples.chain([entry(action)]).collect();
+    let shown = shown_examples(kinds);
+    let mut examples: Vec<String> = labelled()
+        .flat_map(|(label, kind)| {
+            kind.examples[..shown].iter().map(move |text| format!("{} {label}\n", entry(text)))
+        })
+        .collect();
+    // In any regular order, a small model predicts the next kind from the order and not the action.
+    examples.sort_by_cached_key(|example| xxh3_64(example.as_bytes()));
+    let list = examples.concat() + &entry(action);
     let (user, begun, space) = match chat {
-        true => (format!("{user}\n\n{list}\n\nAnswer with just the last action's kind."), String::new(), ""),
+        true => (
+            format!("{user}\n\n{list}\n\nAnswer with just the last action's kind."),
+            String::new(),
+            "",
+        ),
         false => (user, list, " "),
     };
     ScoreRequest::new(

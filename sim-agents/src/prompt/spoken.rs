@@ -19,22 +19,29 @@ pub fn spoken(prompt: &Prompt, text: &str, finished: bool) -> Option<String> {
         Some(sentence) => format!("{sentence}."),
         None => whole_sentences(own)?.into(),
     };
-    let language = |text| detect(text).filter(|found| found.is_reliable()).map(|found| found.lang());
+    let language =
+        |text| detect(text).filter(|found| found.is_reliable()).map(|found| found.lang());
     let has_strayed = language(&line).zip(language(&asked)).is_some_and(|(a, b)| a != b);
     (!has_strayed && line.chars().any(char::is_alphanumeric)).then_some(line)
 }
 
 /// Returns a text up to the end of its last sentence, if it has one.
 pub(crate) fn whole_sentences(text: &str) -> Option<&str> {
-    let last = sim_core::sentence_ends(&format!("{text} X")).filter(|&end| end <= text.len() + 1).last();
+    let last =
+        sim_core::sentence_ends(&format!("{text} X")).filter(|&end| end <= text.len() + 1).last();
     let is_whole = text.trim_end_matches(['\'', '’', ')']).ends_with(SENTENCE_ENDS);
     Some(if is_whole { text } else { text[..last?.min(text.len())].trim_end() })
 }
 
 /// Returns a letter's script. Japanese mixes three, so those count as one.
 fn script(letter: char) -> Option<Script> {
-    let found = detect_script(letter.encode_utf8(&mut [0; 4])).filter(|_| letter.is_alphabetic())?;
-    Some(if matches!(found, Script::Hiragana | Script::Katakana) { Script::Mandarin } else { found })
+    let found =
+        detect_script(letter.encode_utf8(&mut [0; 4])).filter(|_| letter.is_alphabetic())?;
+    Some(if matches!(found, Script::Hiragana | Script::Katakana) {
+        Script::Mandarin
+    } else {
+        found
+    })
 }
 
 #[cfg(test)]

@@ -206,7 +206,13 @@ impl ExportArgs {
             ("--reward", !self.reward.is_empty(), is_dataset),
             ("--exit-reward", self.exit_reward.is_some(), is_dataset),
             ("--discount", self.discount.is_some(), is_dataset),
-            ("--model", self.model.is_some(), format_is(|format| !matches!(format, DatasetFormat::Verl | DatasetFormat::Messages))),
+            (
+                "--model",
+                self.model.is_some(),
+                format_is(|format| {
+                    !matches!(format, DatasetFormat::Verl | DatasetFormat::Messages)
+                }),
+            ),
             ("--messages", self.messages, is_dataset),
             ("--baseline", self.baseline.is_some(), has_credit),
             ("--turn-decay", self.turn_decay.is_some(), has_credit),

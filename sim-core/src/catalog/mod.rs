@@ -18,7 +18,6 @@ use self::places::PlaceCatalog;
 use self::template::Template;
 use self::traits::HiddenTraits;
 use self::voice::{SpeechForm, Voice};
-use crate::question::OptionSet;
 use crate::ids::{AgentId, CueId, MemoryKindId, MindId, NumberId, QuestionId};
 
 /// Everything that a world defines by name, as lists that the ids index.
@@ -91,8 +90,7 @@ impl Catalog {
 
     /// Returns whether agents can invent actions, which a referee then sorts.
     pub fn has_inventions(&self) -> bool {
-        let mut voices = self.questions.iter().filter_map(|kind| kind.voice.as_ref());
-        voices.any(|voice| matches!(voice.form, SpeechForm::Action { .. }))
+        self.questions.iter().any(|kind| kind.repertoire() > 0)
     }
 
     /// Returns the name of the group that a mind answers for. The world's own mind has no group.
@@ -315,7 +313,7 @@ pub struct QuestionKind {
     /// How the model puts an answer into words, if it may.
     pub voice: Option<Voice>,
     /// The options whose agent then says what it does, in a story.
-    pub open_options: OptionSet,
+    pub open_options: Vec<usize>,
     /// Whether the answer turns on the words that are put to the agent, so that the model must read
     /// them before a student answers.
     pub is_about_words: bool,
@@ -328,10 +326,18 @@ impl QuestionKind {
             && self.voice.as_ref().is_none_or(|voice| voice.form == SpeechForm::Line)
     }
 
+    /// Returns the most actions that the question's repertoire has, which is 0 unless it asks for one.
+    pub fn repertoire(&self) -> usize {
+        match self.voice.as_ref().map(|voice| &voice.form) {
+            Some(&SpeechForm::Action { repertoire }) => repertoire,
+            _ => 0,
+        }
+    }
+
     /// Returns whether an agent who picks this option may put it into words.
     pub fn takes_words(&self, option: usize) -> bool {
         let direction = self.voice.as_ref().and_then(|voice| voice.directions.get(option));
-        self.open_options.contains(option) || direction.is_some_and(|text| !text.0.is_empty())
+        self.open_options.contains(&option) || direction.is_some_and(|text| !text.0.is_empty())
     }
 
     /// Returns the cues that reach a model, which are all but those that set base rates.

@@ -33,7 +33,8 @@ pub enum SpeechForm {
     Story(Vec<String>),
     /// A sentence that says what the agent does. The world keeps a `repertoire` of this many.
     Action { repertoire: usize },
-    /// The kind of an action, with no words. There is one kind for each of the question's options.
+    /// The kind of an action, with no words. There is one kind for each of the question's options,
+    /// and the last is that of impossible actions.
     Verdict(Vec<ActionKind>),
     /// Ratings, with no words. Each of the directions is a question about the conversation, and the
     /// options are the ratings that it may get.

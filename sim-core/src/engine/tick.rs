@@ -16,7 +16,7 @@ use crate::ids::{
     AgentId, ConversationId, DecisionId, EpisodeId, EventKindId, MindId, PlaceId, QuestionId,
     StatId,
 };
-use crate::log::{InventionRow, DecisionRound, Event, Metric, Reward, TickLog, Utterance};
+use crate::log::{DecisionRound, Event, InventionRow, Metric, Reward, TickLog, Utterance};
 use crate::mind::{Mind, MindError, Round};
 use crate::parallel;
 use crate::question::{Answer, Line, LineRequest, Question, Situation};

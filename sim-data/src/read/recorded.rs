@@ -87,15 +87,20 @@ impl RecordedTicks {
     /// Returns the words of a tick's voiced utterances. A story's numbers are only in its call.
     pub fn lines(&mut self, tick: u32) -> Result<RecordedLines, Error> {
         let mut lines = RecordedLines::new();
-        each_in_tick(&mut self.utterances, tick, |[conversation, decision, option, text, call]| {
-            if let Some(text) = text.text() {
-                let call = call.integer().map(|id| CallId(id as u64));
-                let key = (ConversationId(conversation.integer()? as u64), decision_id(decision));
-                let line = Line { call, ..Line::of(text) };
-lines.insert(key, RecordedLine { line, option: option.text()?.into() });
-            }
-            Some(())
-        })?;
+        each_in_tick(
+            &mut self.utterances,
+            tick,
+            |[conversation, decision, option, text, call]| {
+                if let Some(text) = text.text() {
+                    let call = call.integer().map(|id| CallId(id as u64));
+                    let key =
+                        (ConversationId(conversation.integer()? as u64), decision_id(decision));
+                    let line = Line { call, ..Line::of(text) };
+                    lines.insert(key, RecordedLine { line, option: option.text()?.into() });
+                }
+                Some(())
+            },
+        )?;
         Ok(lines)
     }
 }

@@ -63,7 +63,7 @@ impl StoredRun {
     /// Starts a scan of the table's parts that the manifest lists.
     pub fn scan(&self, table: &str) -> TableScan {
         let parts = self.manifest().parts(table).iter();
-TableScan::of(parts.map(|part| self.path.join(table).join(&part.file)).collect())
+        TableScan::of(parts.map(|part| self.path.join(table).join(&part.file)).collect())
     }
 
     /// Returns the bytes of a part that hold its rows, without its footer.

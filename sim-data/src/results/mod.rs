@@ -4,3 +4,4 @@ pub(crate) mod experiment_folder;
 pub(crate) mod new_files;
 pub(crate) mod responses;
 pub(crate) mod table;
+pub(crate) mod voiced;

@@ -6,4 +6,3 @@ pub(crate) mod manifest;
 pub(crate) mod parts;
 pub(crate) mod snapshot_thinning;
 pub(crate) mod stored_run;
-pub(crate) mod voiced;

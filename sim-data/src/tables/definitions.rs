@@ -8,7 +8,7 @@ use std::ops::Range;
 use arrow_array::RecordBatch;
 use arrow_schema::ArrowError;
 use rayon::prelude::*;
-use sim_core::{Catalog, AgentId, DecisionRound, SocietyView, TickLog, parallel};
+use sim_core::{AgentId, Catalog, DecisionRound, SocietyView, TickLog, parallel};
 use tracing::trace_span;
 
 use super::builder::TableResult;
@@ -137,7 +137,9 @@ impl PendingRows {
         let _span = trace_span!("sample").entered();
         let built = SOURCES.into_iter().enumerate().map(|(index, source)| {
             let (rows, agents) = match source {
-                _ if !has_table(society.catalog, index) => return Ok(Some(ChunkedRows(Vec::new()))),
+                _ if !has_table(society.catalog, index) => {
+                    return Ok(Some(ChunkedRows(Vec::new())));
+                }
                 TableSource::Arrivals(rows) => (rows, &log.arrivals[..]),
                 TableSource::Sample(rows) => (rows, if sampled { society.living() } else { &[] }),
                 TableSource::NewPlaces => return place_tables::places(&log, society).map(Some),

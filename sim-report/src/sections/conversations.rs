@@ -55,17 +55,26 @@ impl ConversationsSection {
         let mut turns = 0;
         let mut voiced_turns = 0;
         let mut latest = Vec::<Dialogue>::new();
-        let columns =
-            ["tick", "conversation", "turn", "question", "speaker", "listener", "move", "text", "decision"];
-let voiced = run.voiced()?;
+        let columns = [
+            "tick",
+            "conversation",
+            "turn",
+            "question",
+            "speaker",
+            "listener",
+            "move",
+            "text",
+            "decision",
+        ];
+        let voiced = run.voiced()?;
         run.scan("utterances").each(
             columns,
             |[tick, id, turn, question, speaker, listener, move_name, text, decision]| {
                 let tick = tick.id().unwrap_or(0);
                 let id = id.integer().unwrap_or(0);
                 let live = text.text();
-let later = decision.integer().and_then(|id| voiced.get(&(id as u64)));
-let text = live.or(later.map(String::as_str));
+                let later = decision.integer().and_then(|id| voiced.get(&(id as u64)));
+                let text = live.or(later.map(String::as_str));
                 let sort = match (listener.id(), text) {
                     (None, None) => return,
                     (None, Some(_)) => MONOLOGUE,
@@ -93,7 +102,7 @@ let text = live.or(later.map(String::as_str));
                         listener: listener.id().map(|agent| agent_names.name(agent).into()),
                         r#move: move_name.into(),
                         text: text.map(Into::into),
-after_the_fact: text != live,
+                        after_the_fact: text != live,
                     });
                 }
                 if let Some(text) = live {

@@ -149,7 +149,9 @@ pub(super) fn read_stories(
         draft.line_count += 1;
         let other = listener.id();
         let (sort, text) = match other {
-            Some(other) => (StorySort::Said, format!("To {}: “{text}”{note}", agent_names.name(other))),
+            Some(other) => {
+                (StorySort::Said, format!("To {}: “{text}”{note}", agent_names.name(other)))
+            }
             None => (StorySort::Diary, format!("“{text}”{note}")),
         };
         let tick = tick.id().unwrap_or(0);

@@ -5,9 +5,9 @@ use std::sync::{Arc, PoisonError, RwLock};
 
 use sim_agents::PromptStyle;
 use sim_agents::RulesMind;
-use sim_core::{Line, LineRequest, RecordedLines, 
-    AgentId, Answer, Engine, Mind, MindError, PerOption, Question, Round, SocietyView, Source,
-    TickError, TickLog,
+use sim_core::{
+    AgentId, Answer, Engine, Line, LineRequest, Mind, MindError, PerOption, Question,
+    RecordedLines, Round, SocietyView, Source, TickError, TickLog,
 };
 use sim_llm::Prompt;
 use sim_worlds::{Failure, World, completes_stay};
@@ -112,15 +112,19 @@ impl Mind for ExternalAnswers {
         Ok(answers.map(|(answer, given)| given.map_or(answer, external)).collect())
     }
 
-    fn speak(&mut self, round: Round<'_>, requests: &[LineRequest]) -> Result<Vec<Option<Line>>, MindError> {
+    fn speak(
+        &mut self,
+        round: Round<'_>,
+        requests: &[LineRequest],
+    ) -> Result<Vec<Option<Line>>, MindError> {
         let line = |request: &LineRequest| match self {
             Self::Connected(connected) => {
                 let words = request.decision.and_then(|decision| connected.mind.words(decision.0));
                 words.map_or(Ok(None), |words| quotable(&words, request.agent, round.tick))
             }
-            Self::Recorded(_, lines) => {
-                Ok(lines.remove(&(request.conversation, request.decision)).map(|recorded| recorded.line))
-            }
+            Self::Recorded(_, lines) => Ok(lines
+                .remove(&(request.conversation, request.decision))
+                .map(|recorded| recorded.line)),
         };
         requests.iter().map(line).collect()
     }
@@ -197,7 +201,13 @@ impl ConnectedMind {
             episode: seat.map(|seat| seat.episode.0),
             role: seat.map(|seat| catalog.roles[seat.role.index()].clone()),
             options: (0..legal.len()).map(name).collect(),
-            speaks: legal.iter().copied().enumerate().filter(|&(at, _)| kind.takes_words(question.option(at))).map(|(_, action)| action).collect(),
+            speaks: legal
+                .iter()
+                .copied()
+                .enumerate()
+                .filter(|&(at, _)| kind.takes_words(question.option(at)))
+                .map(|(_, action)| action)
+                .collect(),
             legal,
             stats: self.stats.iter().map(value).collect(),
             situations: situations.collect(),

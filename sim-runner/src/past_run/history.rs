@@ -213,7 +213,8 @@ impl<'a> History<'a> {
         let styles: Vec<_> = world.minds().map(style).collect();
         // The external agents' answers come from the tables too. An empty record is enough to keep
         // their questions from the minds that follow along.
-        self.simulation.external = Some(ExternalAnswers::Recorded(BTreeMap::new(), BTreeMap::new()));
+        self.simulation.external =
+            Some(ExternalAnswers::Recorded(BTreeMap::new(), BTreeMap::new()));
         let has_minds = self.simulation.minds.iter().any(Option::is_some);
         let is_following = has_minds && self.simulation.minds_lost_at.is_none();
         let mut has_followed = false;
@@ -246,8 +247,9 @@ impl<'a> History<'a> {
             let answers = self.record.answers(self.tick() + 1)?.into_iter();
             let external = answers.filter(|(_, answer)| answer.source == Source::External);
             let by_decision = external.map(|(decision, answer)| (decision.0, answer.probs));
-let lines = self.record.lines(self.tick() + 1)?;
-self.simulation.external = Some(ExternalAnswers::Recorded(by_decision.collect(), lines));
+            let lines = self.record.lines(self.tick() + 1)?;
+            self.simulation.external =
+                Some(ExternalAnswers::Recorded(by_decision.collect(), lines));
         }
         self.simulation.step()
     }

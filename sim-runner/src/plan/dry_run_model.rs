@@ -261,7 +261,7 @@ impl LanguageModel for DryRunModel {
             let mut words: Vec<&str> = request.prompt.user.split([' ', '.']).collect();
             words.sort_by_cached_key(|word| noise((request.seed, word)).to_bits());
             words.truncate(request.max_tokens);
-            Generated { text: words.join(" "), finished: true, tokens }
+            Generated { text: words.join(" ") + ".", finished: true, tokens }
         };
         Ok(usual
             .iter()

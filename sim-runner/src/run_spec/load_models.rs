@@ -24,7 +24,7 @@ impl RunSpec {
             let is_needed = mind.kind != MindKind::Rules && self.ticks > 0;
             // Under `model`, only frozen students answer, to be audited.
             let has_students = mind.kind == MindKind::Hybrid || mind.frozen;
-let has_referee = self.world.catalog.has_inventions();
+            let has_referee = self.world.catalog.has_inventions();
             let load = || {
                 let model = self.load_model_of(mind, &self.recorded_models, watcher.clone())?;
                 if has_students || has_referee {

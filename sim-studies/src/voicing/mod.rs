@@ -7,12 +7,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
 
+use rand::RngExt;
 use serde::Serialize;
-use sim_data::{ModelRecord, StoredRun, StoredTurn, VoicedTurn};
+use sim_core::{RngDomain, RngKey};
+use sim_data::{LoggedTurn, ModelRecord, StoredRun, VoicedTurn};
 use sim_llm::LanguageModel;
 use sim_runner::{AgentNames, Error, Stage, Watcher};
-use sim_core::{RngDomain, RngKey};
-use rand::RngExt;
 
 use self::past_move::{PastMove, past_moves};
 use crate::restored_run::RestoredRun;
@@ -60,8 +60,16 @@ pub struct ShownTurn {
 
 impl Voicing {
     /// Voices the run at `path`. A model is loaded only if some move lacks words.
-    pub fn run(&self, path: &Path, watcher: Arc<dyn Watcher>) -> Result<VoicedConversations, Error> {
-        self.run_with(path, |restored| restored.load_model(self.model.as_deref(), watcher.clone()), &*watcher)
+    pub fn run(
+        &self,
+        path: &Path,
+        watcher: Arc<dyn Watcher>,
+    ) -> Result<VoicedConversations, Error> {
+        self.run_with(
+            path,
+            |restored| restored.load_model(self.model.as_deref(), watcher.clone()),
+            &*watcher,
+        )
     }
 
     /// Does the same as [`run`](Self::run), but loads the model with the caller's function.
@@ -76,13 +84,17 @@ impl Voicing {
         let agent = self.agent.as_deref().map(|agent| names.find(agent)).transpose()?;
         let restored = RestoredRun::at_tick(&run, run.manifest().tick, self.threads, watcher)?;
         let catalog = &restored.world.catalog;
-        let ids = self.select(&run, agent, |question, option| catalog.could_have_words(question, option))?;
+        let ids = self
+            .select(&run, agent, |question, option| catalog.could_have_words(question, option))?;
         let mut conversations = run.conversations(ids.iter().copied())?;
         if let Some(id) = ids.iter().find(|id| !conversations.contains_key(id)) {
             return Err(Error::Usage(format!("the run's `utterances` have no conversation {id}")));
         }
-        let lacks_words = |turn: &&StoredTurn| turn.text.is_none() && catalog.could_have_words(&turn.question, &turn.option);
-        let wanted: Vec<_> = conversations.values().flatten().filter(lacks_words).cloned().collect();
+        let lacks_words = |turn: &&LoggedTurn| {
+            turn.text.is_none() && catalog.could_have_words(&turn.question, &turn.option)
+        };
+        let wanted: Vec<_> =
+            conversations.values().flatten().filter(lacks_words).cloned().collect();
         let mut written = Vec::new();
         if !wanted.is_empty() {
             let files = run.begin_voiced()?;
@@ -100,7 +112,7 @@ impl Voicing {
                 run.add_voiced(files, &written, &model)?;
             }
         }
-        let shown = |turn: StoredTurn| ShownTurn {
+        let shown = |turn: LoggedTurn| ShownTurn {
             tick: turn.tick,
             conversation: turn.conversation,
             speaker: turn.speaker.map_or("Narrator", |agent| names.name(agent)).into(),
@@ -109,33 +121,55 @@ impl Voicing {
             after_the_fact: turn.is_after_the_fact,
         };
         let turns = conversations.into_values().flatten().map(shown).collect();
-        Ok(VoicedConversations { written: written.len(), unwritten: wanted.len() - written.len(), turns })
+        Ok(VoicedConversations {
+            written: written.len(),
+            unwritten: wanted.len() - written.len(),
+            turns,
+        })
     }
 
     /// Returns the ids of the conversations to voice. Without an agent, diaries are not drawn.
-    fn select(&self, run: &StoredRun, agent: Option<u32>, could_have_words: impl Fn(&str, &str) -> bool) -> Result<Vec<u64>, Error> {
+    fn select(
+        &self,
+        run: &StoredRun,
+        agent: Option<u32>,
+        could_have_words: impl Fn(&str, &str) -> bool,
+    ) -> Result<Vec<u64>, Error> {
         if !self.conversations.is_empty() {
             return Ok(self.conversations.clone());
         }
-        let limit = self.sample.unwrap_or(if agent.is_some() { usize::MAX } else { DEFAULT_SAMPLE });
+        let limit =
+            self.sample.unwrap_or(if agent.is_some() { usize::MAX } else { DEFAULT_SAMPLE });
         let mut drawn = BTreeSet::new();
         let columns = ["conversation", "question", "speaker", "listener", "move", "text"];
-        run.scan("utterances").each(columns, |[id, question, speaker, listener, option, text]| {
-            let is_wanted = match agent {
-                Some(_) => [speaker.id(), listener.id()].contains(&agent),
-                None => listener.id().is_some() && text.text().is_none(),
-            };
-            let names = question.text().zip(option.text());
-            if is_wanted && names.is_some_and(|(question, option)| could_have_words(question, option)) {
-                let id = id.integer().unwrap_or(0) as u64;
-                drawn.insert((xxhash_rust::xxh3::xxh3_64_with_seed(&id.to_le_bytes(), self.seed), id));
-                if drawn.len() > limit {
-                    drawn.pop_last();
+        run.scan("utterances").each(
+            columns,
+            |[id, question, speaker, listener, option, text]| {
+                let is_wanted = match agent {
+                    Some(_) => [speaker.id(), listener.id()].contains(&agent),
+                    None => listener.id().is_some() && text.text().is_none(),
+                };
+                let names = question.text().zip(option.text());
+                if is_wanted
+                    && names.is_some_and(|(question, option)| could_have_words(question, option))
+                {
+                    let id = id.integer().unwrap_or(0) as u64;
+                    drawn.insert((
+                        xxhash_rust::xxh3::xxh3_64_with_seed(&id.to_le_bytes(), self.seed),
+                        id,
+                    ));
+                    if drawn.len() > limit {
+                        drawn.pop_last();
+                    }
                 }
-            }
-        })?;
+            },
+        )?;
         if drawn.is_empty() {
-            let problem = if agent.is_some() { "this agent was in no conversation" } else { "no conversation lacks words" };
+            let problem = if agent.is_some() {
+                "this agent was in no conversation"
+            } else {
+                "no conversation lacks words"
+            };
             return Err(Error::Usage(format!("there is nothing to voice: {problem}")));
         }
         Ok(drawn.into_iter().map(|(_, id)| id).collect())
@@ -144,22 +178,28 @@ impl Voicing {
     /// Writes the missing lines of these conversations, a turn of each at a time.
     fn write(
         &self,
-        conversations: &mut [&mut Vec<StoredTurn>],
+        conversations: &mut [&mut Vec<LoggedTurn>],
         moves: &BTreeMap<u64, PastMove>,
         model: &mut dyn LanguageModel,
         written: &mut Vec<VoicedTurn>,
     ) -> Result<(), Error> {
         let longest = conversations.iter().map(|turns| turns.len()).max().unwrap_or(0);
-        for (index, attempt) in (0..longest).flat_map(|index| (0..ATTEMPTS).map(move |attempt| (index, attempt))) {
+        for (index, attempt) in
+            (0..longest).flat_map(|index| (0..ATTEMPTS).map(move |attempt| (index, attempt)))
+        {
             let mut waiting = Vec::new();
             let mut requests = Vec::new();
             for turns in conversations.iter_mut().filter(|turns| index < turns.len()) {
                 let (earlier, later) = turns.split_at_mut(index);
                 let turn = &mut later[0];
-                let past = turn.decision.filter(|_| turn.text.is_none()).and_then(|id| Some((id, moves.get(&id)?)));
+                let past = turn
+                    .decision
+                    .filter(|_| turn.text.is_none())
+                    .and_then(|id| Some((id, moves.get(&id)?)));
                 if let Some((decision, past)) = past {
                     let domain = RngDomain::new("voice").and(&decision.to_string());
-                    let seed = RngKey::new(self.seed, domain, turn.tick).round(attempt).stream().random();
+                    let seed =
+                        RngKey::new(self.seed, domain, turn.tick).round(attempt).stream().random();
                     requests.push(past.request(earlier, seed));
                     waiting.push(turn);
                 }
@@ -167,11 +207,16 @@ impl Voicing {
             if requests.is_empty() {
                 continue;
             }
-            for ((turn, request), line) in waiting.into_iter().zip(&requests).zip(model.generate(&requests)?) {
+            for ((turn, request), line) in
+                waiting.into_iter().zip(&requests).zip(model.generate(&requests)?)
+            {
                 turn.text = sim_agents::spoken(&request.prompt, &line.text, line.finished);
                 if turn.text.is_some() {
                     turn.is_after_the_fact = true;
-                    written.push(VoicedTurn { turn: turn.clone(), prompt: model.render(&request.prompt) });
+                    written.push(VoicedTurn {
+                        turn: turn.clone(),
+                        prompt: model.render(&request.prompt),
+                    });
                 }
             }
         }

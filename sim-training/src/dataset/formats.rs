@@ -27,8 +27,16 @@ pub enum DatasetFormat {
 }
 
 impl DatasetFormat {
-    pub const ALL: [Self; 8] =
-        [Self::Sft, Self::Dpo, Self::Kto, Self::Reward, Self::Grpo, Self::Verl, Self::Transitions, Self::Messages];
+    pub const ALL: [Self; 8] = [
+        Self::Sft,
+        Self::Dpo,
+        Self::Kto,
+        Self::Reward,
+        Self::Grpo,
+        Self::Verl,
+        Self::Transitions,
+        Self::Messages,
+    ];
 
     /// Returns the name that `--format` takes.
     pub fn name(self) -> &'static str {
@@ -40,7 +48,7 @@ impl DatasetFormat {
             Self::Grpo => "grpo",
             Self::Verl => "verl",
             Self::Transitions => "transitions",
-Self::Messages => "messages",
+            Self::Messages => "messages",
         }
     }
 
@@ -177,7 +185,9 @@ pub(super) fn encode(
                 .list("rewards", |row| Some(row.chat.turns.iter().map(|turn| turn.reward)))
                 .list("advantages", |row| Some(row.chat.turns.iter().map(|turn| turn.advantage)))
                 .list("moves", |row| Some(row.chat.turns.iter().map(|turn| turn.option.as_str())))
-                .list("decisions", |row| Some(row.chat.turns.iter().map(|turn| turn.decision as i64)))
+                .list("decisions", |row| {
+                    Some(row.chat.turns.iter().map(|turn| turn.decision as i64))
+                })
                 .add("conversation", |row| row.chat.conversation as i64)
                 .add("after_the_fact", |row| row.chat.is_after_the_fact);
             layout.dimensions.iter().fold(columns, |columns, name| {

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use sim_agents::InquiryPrompter;
 use sim_core::{ConversationId, Decision, LineRequest, SocietyView};
-use sim_data::{StoredRun, StoredTurn};
+use sim_data::{LoggedTurn, StoredRun};
 use sim_runner::{AgentNames, Error, leg_world};
 use sim_worlds::World;
 
@@ -47,7 +47,9 @@ impl RunChats {
             }
         })?;
         let mut chats = Self { dimensions: world.judge_dimensions.clone(), ..Self::default() };
-        let lacks_words = |turn: &StoredTurn| turn.text.is_none() && world.catalog.could_have_words(&turn.question, &turn.option);
+        let lacks_words = |turn: &LoggedTurn| {
+            turn.text.is_none() && world.catalog.could_have_words(&turn.question, &turn.option)
+        };
         for mut turns in run.conversations(ids)?.into_values() {
             if turns.iter().any(lacks_words) {
                 chats.partial += 1;
@@ -57,16 +59,26 @@ impl RunChats {
             let speakers: BTreeSet<u32> = turns.iter().filter_map(|turn| turn.speaker).collect();
             speakers.into_iter().for_each(|speaker| chats.add_side(&turns, speaker, &names));
         }
-        run.scan("rewards").each(["episode", "agent", "name", "value"], |[episode, agent, name, value]| {
-            let name = name.text().filter(|name| chats.dimensions.iter().any(|known| known == name));
-            if let Some(((episode, agent), (name, value))) = episode.integer().zip(agent.id()).zip(name.zip(value.number())) {
-                chats.scores.entry((episode as u64, agent)).or_default().insert(name.into(), value);
-            }
-        })?;
+        run.scan("rewards").each(
+            ["episode", "agent", "name", "value"],
+            |[episode, agent, name, value]| {
+                let name =
+                    name.text().filter(|name| chats.dimensions.iter().any(|known| known == name));
+                if let Some(((episode, agent), (name, value))) =
+                    episode.integer().zip(agent.id()).zip(name.zip(value.number()))
+                {
+                    chats
+                        .scores
+                        .entry((episode as u64, agent))
+                        .or_default()
+                        .insert(name.into(), value);
+                }
+            },
+        )?;
         Ok(chats)
     }
 
-    fn add_side(&mut self, turns: &[StoredTurn], speaker: u32, names: &AgentNames) {
+    fn add_side(&mut self, turns: &[LoggedTurn], speaker: u32, names: &AgentNames) {
         let mut side = AgentChat {
             conversation: turns[0].conversation,
             is_after_the_fact: turns.iter().any(|turn| turn.is_after_the_fact),
@@ -76,14 +88,23 @@ impl RunChats {
         for turn in turns {
             let text = turn.text.clone().unwrap_or_default();
             let Some(decision) = turn.decision.filter(|_| turn.speaker == Some(speaker)) else {
-                heard.push(format!("{}: {text}", turn.speaker.map_or("Narrator", |agent| names.name(agent))));
+                heard.push(format!(
+                    "{}: {text}",
+                    turn.speaker.map_or("Narrator", |agent| names.name(agent))
+                ));
                 continue;
             };
             heard.extend((heard.is_empty() && !side.turns.is_empty()).then(|| NO_REPLY.into()));
             side.heard.push(std::mem::take(&mut heard).join("\n"));
             let first = side.turns.first().map_or(decision, |first| first.decision);
             self.turns.insert(decision, (first, side.turns.len()));
-            side.turns.push(ChatTurn { decision, option: turn.option.clone(), text, reward: None, advantage: None });
+            side.turns.push(ChatTurn {
+                decision,
+                option: turn.option.clone(),
+                text,
+                reward: None,
+                advantage: None,
+            });
         }
         side.heard.push(heard.join("\n"));
         if let Some(first) = side.turns.first() {
@@ -107,17 +128,28 @@ impl RunChats {
 
     /// Gives the example of a side's first turn its conversation, which opens with what the speaker
     /// knew and was asked. Returns `None` if any of its text looks like a control token.
-    pub(super) fn complete(&mut self, mut example: TrainingExample, decision: Decision<'_>, society: &SocietyView<'_>) -> Option<TrainingExample> {
+    pub(super) fn complete(
+        &mut self,
+        mut example: TrainingExample,
+        decision: Decision<'_>,
+        society: &SocietyView<'_>,
+    ) -> Option<TrainingExample> {
         let mut chat = self.sides.remove(&decision.id.0)?;
         let question = decision.question;
         let situation = question.situations[question.situation_index(decision.pick)].clone();
-        let request = LineRequest::new(question.agent, situation, ConversationId(chat.conversation));
+        let request =
+            LineRequest::new(question.agent, situation, ConversationId(chat.conversation));
         let prompter = InquiryPrompter { catalog: society.catalog, people: society, chat: false };
         let brief = prompter.line_request(decision.kind, &request, 0).prompt.user;
         chat.heard[0] = format!("{brief}\n{}", chat.heard[0]).trim_end().into();
-        let scores = question.seat.and_then(|seat| self.scores.get(&(seat.episode.0, question.agent.0)));
+        let scores =
+            question.seat.and_then(|seat| self.scores.get(&(seat.episode.0, question.agent.0)));
         chat.scores = scores.cloned().unwrap_or_default();
-        let has_markup = chat.heard.iter().chain(chat.turns.iter().map(|turn| &turn.text)).any(|text| has_control_token(text));
+        let has_markup = chat
+            .heard
+            .iter()
+            .chain(chat.turns.iter().map(|turn| &turn.text))
+            .any(|text| has_control_token(text));
         example.chat = chat;
         (!has_markup).then_some(example)
     }

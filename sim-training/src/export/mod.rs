@@ -93,14 +93,20 @@ impl Export {
             .collect();
         let sources = Vec::from_iter(sources);
         let mut chats = self.read_chats(&runs)?;
-let dimensions: IndexSet<_> = chats.iter().flat_map(|chats| chats.dimensions.clone()).collect();
-let layout = DatasetLayout { format: self.format, has_messages: self.has_messages(), dimensions: dimensions.into_iter().collect() };
-let mut dataset = DatasetWriter::create(out, layout)?;
+        let dimensions: IndexSet<_> =
+            chats.iter().flat_map(|chats| chats.dimensions.clone()).collect();
+        let layout = DatasetLayout {
+            format: self.format,
+            has_messages: self.has_messages(),
+            dimensions: dimensions.into_iter().collect(),
+        };
+        let mut dataset = DatasetWriter::create(out, layout)?;
         let mut counts = ExportCounts::default();
 
         let credits: Vec<RunCredit> = runs
             .iter()
-            .zip(&mut chats).map(|((run, config), chats)| self.credit_run(run, config, chats, &mut counts, watcher))
+            .zip(&mut chats)
+            .map(|((run, config), chats)| self.credit_run(run, config, chats, &mut counts, watcher))
             .collect::<Result<_, _>>()?;
         counts.check_selection(self)?;
         if counts.candidates == 0 {
@@ -125,7 +131,7 @@ let mut dataset = DatasetWriter::create(out, layout)?;
                 config,
                 outline: &outlines[run_index as usize],
                 option_model: credit.option_model.take(),
-chats: std::mem::take(&mut chats[run_index as usize]),
+                chats: std::mem::take(&mut chats[run_index as usize]),
                 dataset: &mut dataset,
                 counts: &mut counts,
                 formatter: &mut formatter,
@@ -222,7 +228,9 @@ chats: std::mem::take(&mut chats[run_index as usize]),
     /// Reads each run's conversations, if the format has any use for them.
     fn read_chats(&self, runs: &[(StoredRun, CreditConfig)]) -> Result<Vec<RunChats>, Error> {
         let is_used = self.format == DatasetFormat::Messages;
-        let read = |(run, _): &(StoredRun, _)| if is_used { RunChats::read(run) } else { Ok(RunChats::default()) };
+        let read = |(run, _): &(StoredRun, _)| {
+            if is_used { RunChats::read(run) } else { Ok(RunChats::default()) }
+        };
         let chats: Vec<_> = runs.iter().map(read).collect::<Result<_, _>>()?;
         if is_used && chats.iter().all(RunChats::is_empty) {
             let message = "no conversation has words in all its turns; write some with `populace voice`, or run with --mind model";

@@ -42,7 +42,9 @@ impl Omission {
             }
             Self::Unjudged => "the judge gave their player no score; --reward names other terms",
             Self::CutOff => "their spoken line was cut off, so only the line is left out",
-            Self::Unvoiced => "their conversation has words in only some turns; `populace voice` adds the rest",
+            Self::Unvoiced => {
+                "their conversation has words in only some turns; `populace voice` adds the rest"
+            }
             Self::Unexplored => {
                 "the log has too little on one of their options; --rollouts tries it"
             }

@@ -376,9 +376,14 @@ fn speech_example(
         .find(|utterance| utterance.decision.is_some_and(|id| id.0 == choice.step.decision))?;
     let line = spoken.line.as_ref()?;
     let call = replayed.call(line.call?)?;
-    if !matches!(call.exchange.result, CallResult::Text { finished: true, .. }) {
+    let CallResult::Text { text: generated, finished: true } = &call.exchange.result else {
         return Some(Err(Omission::CutOff));
-    }
+    };
+    // A line's prompt ends with an opening quotation mark, and a story's with its first words.
+    let completion = match replayed.world.catalog.question(spoken.question).is_choice() {
+        true => format!("{}\"", line.text),
+        false => generated.clone(),
+    };
     let prompt = replayed.recorded_prompt(call);
     let mut conversation = utterances
         .iter()
@@ -389,8 +394,7 @@ fn speech_example(
     }
     Some(Ok(TrainingExample {
         state: DecisionState { prompt, ..choice.state.clone() },
-        // The prompt ends with an opening quotation mark, which the completion closes.
-        completion: format!("{}\"", line.text),
+        completion,
         source: Source::Model,
         is_speech: true,
         ..choice.clone()

@@ -36,8 +36,11 @@ pub(crate) fn declare(compiler: &mut Compiler<'_>, config: &WorldConfig) {
     }
     for (name, rates) in compiler.entries(&config.base_rates) {
         // The question checks that it has what the condition needs.
-        let context =
-            ExprContext::STATE | ExprContext::OTHER | ExprContext::CONVERSATION | ExprContext::POST | ExprContext::ACTION;
+        let context = ExprContext::STATE
+            | ExprContext::OTHER
+            | ExprContext::CONVERSATION
+            | ExprContext::POST
+            | ExprContext::ACTION;
         let when = compiler.condition_or_true(&rates.when, context);
         let effect = CueEffect::Rates(Vec::new());
         add(

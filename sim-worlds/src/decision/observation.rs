@@ -83,8 +83,8 @@ impl ObservationBuilder {
             has_shortlist: false,
             temperature: 1.0,
             voice: None,
-open_options: Default::default(),
-is_about_words: false,
+            open_options: Vec::new(),
+            is_about_words: false,
         };
         let id = compiler.catalog.questions.len().into();
         if let Some(recall) = keys.recall.as_ref().filter(|_| kind.recall > 0) {

@@ -3,8 +3,9 @@
 
 use std::sync::Arc;
 
-use sim_core::{Readership, 
-    Cause, Changes, OptionKind, OptionSet, Outcome, RngDomain, SpeechForm, Template, Voice,
+use sim_core::{
+    Cause, Changes, OptionKind, OptionSet, Outcome, Readership, RngDomain, SpeechForm, Template,
+    Voice,
 };
 
 use super::observation::{ObservationBuilder, PromptKeys};
@@ -45,8 +46,8 @@ impl QuestionRole {
         match self {
             Self::Solo { has_companion: false } | Self::Write => ExprContext::STATE,
             Self::Solo { has_companion: true } | Self::Seek | Self::Step => pair,
-Self::Claim { extra } => pair | extra,
-Self::Action { extra } => ExprContext::STATE | ExprContext::ACTION | extra,
+            Self::Claim { extra } => pair | extra,
+            Self::Action { extra } => ExprContext::STATE | ExprContext::ACTION | extra,
             Self::Places => ExprContext::STATE | ExprContext::PLACE,
             Self::Talk => pair | ExprContext::CONVERSATION,
             Self::Play { extra, .. } => pair | ExprContext::CONVERSATION | extra,
@@ -311,7 +312,12 @@ fn compile_voice(
             Template::default()
         }
     });
-    Voice { scene, directions: directions.collect(), form: SpeechForm::Line, readership: Readership::Few }
+    Voice {
+        scene,
+        directions: directions.collect(),
+        form: SpeechForm::Line,
+        readership: Readership::Few,
+    }
 }
 
 /// Reports the keys that have no effect in a choice among people. Such a choice scores the people,

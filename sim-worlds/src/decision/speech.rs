@@ -30,11 +30,11 @@ impl QuestionBuilder {
         let request = |(outcome, turn): (&Outcome, &Option<ConversationTurn>)| {
             let ConversationTurn { conversation, turns_left, .. } =
                 turn.filter(|_| self.is_spoken(outcome))?;
-Some(LineRequest {
+            Some(LineRequest {
                 decision: Some(outcome.decision),
                 option: outcome.option,
-                                turns_left: if self.ends(outcome) { 0 } else { turns_left },
-..LineRequest::new(outcome.agent, tick.situation(outcome)?.clone(), conversation)
+                turns_left: if self.ends(outcome) { 0 } else { turns_left },
+                ..LineRequest::new(outcome.agent, tick.situation(outcome)?.clone(), conversation)
             })
         };
         let spoken = if tick.may_speak() { outcomes } else { &[] };

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use bevy_ecs::resource::Resource;
 use bevy_ecs::schedule::IntoScheduleConfigs;
-use sim_core::{EngineBuilder, OptionSet, Outcome, Plugin, QuestionId, Tick, TickError, parallel, tick_system};
+use sim_core::{
+    EngineBuilder, Outcome, Plugin, QuestionId, Tick, TickError, parallel, tick_system,
+};
 
 use crate::compile::Compiler;
 use crate::config::{ChoiceConfig, Named, Text};
@@ -55,9 +57,9 @@ impl SoloChoice {
         let mut builder = QuestionBuilder::compile(compiler, name, &keys, role);
         let first_effect = keys.options.values().find_map(|option| option.audience.first());
         builder.reach = Audience::compile(compiler, &config.reaches, first_effect, role.context());
-if builder.reach.is_some() {
-builder.mark_public(compiler);
-}
+        if builder.reach.is_some() {
+            builder.mark_public(compiler);
+        }
         Self {
             builder,
             shortlist,
@@ -130,9 +132,9 @@ impl SoloChoice {
         builder.apply(tick, &outcomes, &lines)?;
         let id = builder.observation.id;
         tick.set_picks(id, &outcomes);
-        let open = tick.catalog().question(id).open_options;
-        if open != OptionSet::default() {
-            let picks = outcomes.into_iter().filter(|outcome| open.contains(outcome.option));
+        let open = tick.catalog().question(id).open_options.clone();
+        if !open.is_empty() {
+            let picks = outcomes.into_iter().filter(|outcome| open.contains(&outcome.option));
             tick.resource_mut::<OpenPicks>().0.extend(picks.map(|outcome| (id, outcome)));
         }
         Ok(())

@@ -108,7 +108,8 @@ impl Conversation {
         let builder =
             Arc::new(QuestionBuilder::compile(compiler, name, &config.keys(), QuestionRole::Talk));
         let reception = config.hear.as_ref().map(|hear| {
-            let message = "`hear` needs a `scene`, since it is asked only about lines that have words";
+            let message =
+                "`hear` needs a `scene`, since it is asked only about lines that have words";
             compiler.diagnostics.require(config.scene.is_some(), hear.ask.span(), message);
             Arc::new(Reception::compile(compiler, name, hear))
         });
@@ -160,11 +161,24 @@ impl Conversation {
                 let option = outcome.option;
                 if let Some((said, line)) = talk.said.as_mut().zip(line.as_ref()) {
                     let seen = tick.situation(outcome);
-                    let number_values = seen.map(|seen| seen.number_values.clone()).unwrap_or_default();
-                    said.push(SpokenTurn { speaker, option, text: line.text.clone(), number_values });
-                    heard.push(HeardLine { speaker, listener, heard: self.moves[option], text: line.text.clone() });
+                    let number_values =
+                        seen.map(|seen| seen.number_values.clone()).unwrap_or_default();
+                    said.push(SpokenTurn {
+                        speaker,
+                        option,
+                        text: line.text.clone(),
+                        number_values,
+                    });
+                    heard.push(HeardLine {
+                        speaker,
+                        listener,
+                        heard: self.moves[option],
+                        text: line.text.clone(),
+                    });
                 } else {
-                    talk.said.take_if(|_| !talk.party.iter().any(|&agent| tick.catalog().is_external(agent)));
+                    talk.said.take_if(|_| {
+                        !talk.party.iter().any(|&agent| tick.catalog().is_external(agent))
+                    });
                 }
                 talk.heard = self.moves[option];
 
@@ -182,7 +196,8 @@ impl Conversation {
             if let Some(reception) = &self.reception {
                 if let Some(talk) = open.first().filter(|_| turn == 0 && tick.is_pilot()) {
                     let [speaker, listener] = talk.pair(turn);
-                    let text = reception.example((tick.now() + self.first_round / MAX_TURNS) as usize);
+                    let text =
+                        reception.example((tick.now() + self.first_round / MAX_TURNS) as usize);
                     heard.push(HeardLine { speaker, listener, heard: talk.heard, text });
                 }
                 reception.run(tick, turn, self.first_round + turn, &heard)?;
@@ -247,7 +262,7 @@ impl Conversation {
                 decision: Some(outcome.decision),
                 option: outcome.option,
                 turns_left: if self.builder.ends(outcome) { 0 } else { self.turns - turn - 1 },
-..LineRequest::new(outcome.agent, tick.situation(outcome)?.clone(), talk.id)
+                ..LineRequest::new(outcome.agent, tick.situation(outcome)?.clone(), talk.id)
             })
         };
         let requests: Vec<_> = open.iter().zip(outcomes).filter_map(request).collect();

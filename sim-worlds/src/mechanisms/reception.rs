@@ -41,9 +41,14 @@ pub(super) struct Reception {
 }
 
 impl Reception {
-    pub(super) fn compile(compiler: &mut Compiler<'_>, conversation: &Text, config: &ReceptionConfig) -> Self {
+    pub(super) fn compile(
+        compiler: &mut Compiler<'_>,
+        conversation: &Text,
+        config: &ReceptionConfig,
+    ) -> Self {
         let name = format!("hear_{conversation}");
-        let builder = QuestionBuilder::compile_step(compiler, &config.keys(), &name, QuestionRole::Talk);
+        let builder =
+            QuestionBuilder::compile_step(compiler, &config.keys(), &name, QuestionRole::Talk);
         builder.mark_about_words(compiler);
         let examples = match &config.examples[..] {
             [] => EXAMPLES.map(Into::into).into(),
@@ -58,7 +63,13 @@ impl Reception {
     }
 
     /// Asks each line's listener, and applies the effects. `round` is that of the `turn`.
-    pub(super) fn run(&self, tick: &mut Tick<'_>, turn: u32, round: u32, lines: &[HeardLine]) -> Result<(), TickError> {
+    pub(super) fn run(
+        &self,
+        tick: &mut Tick<'_>,
+        turn: u32,
+        round: u32,
+        lines: &[HeardLine],
+    ) -> Result<(), TickError> {
         fn scope<'a>(context: &'a EvalContext<'_>, turn: u32, line: &HeardLine) -> Scope<'a> {
             let mut scope = context.scope(line.listener).with(line.speaker);
             scope.turn = turn;
@@ -81,7 +92,12 @@ impl Reception {
         let order = builder.fair_order(&context, &outcomes);
         let changes = parallel_parts(order.len(), |at, out| {
             let line = asked[order[at]];
-            builder.changes(&mut scope(&context, turn, line), &outcomes[order[at]], Some(&line.text), out)
+            builder.changes(
+                &mut scope(&context, turn, line),
+                &outcomes[order[at]],
+                Some(&line.text),
+                out,
+            )
         })?;
         tick.apply_lists(&changes);
         Ok(())

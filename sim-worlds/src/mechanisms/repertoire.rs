@@ -73,13 +73,18 @@ impl Repertoire {
     pub(super) fn duplicate_of(&self, new: &Invention, similar: f64) -> Option<InventionId> {
         let rivals = self.of(new.story).filter(|known| known.verb == new.verb);
         let scored = rivals.map(|known| (known.similarity(new), known.id));
-        let (_, id) = scored.filter(|&(cosine, _)| cosine >= similar).max_by(|a, b| a.0.total_cmp(&b.0))?;
+        let (_, id) =
+            scored.filter(|&(cosine, _)| cosine >= similar).max_by(|a, b| a.0.total_cmp(&b.0))?;
         Some(id)
     }
 
     /// Adds an invention, and keeps its story to `capacity`. Returns its id, and that of the one
     /// that it replaces.
-    pub(super) fn add(&mut self, new: Invention, capacity: usize) -> (InventionId, Option<InventionId>) {
+    pub(super) fn add(
+        &mut self,
+        new: Invention,
+        capacity: usize,
+    ) -> (InventionId, Option<InventionId>) {
         let mut replaced = None;
         while self.of(new.story).count() >= capacity {
             replaced = self.of(new.story).min_by_key(|known| known.last_done).map(|known| known.id);
@@ -115,7 +120,8 @@ pub(super) enum LearningWay {
     Hearing,
 }
 
-const WAY_NAMES: [&str; 4] = ["invented", "learned_taking_part", "learned_seeing", "learned_hearing"];
+const WAY_NAMES: [&str; 4] =
+    ["invented", "learned_taking_part", "learned_seeing", "learned_hearing"];
 
 /// The kind of event of each [`LearningWay`].
 #[derive(Resource, Clone, Copy)]
@@ -155,7 +161,10 @@ impl Action for Learning {
         Res<'static, LearningEvents>,
     );
 
-    fn apply((mut known, repertoire, events): SystemParamItem<Self::State>, queue: ActionQueue<'_, Self>) {
+    fn apply(
+        (mut known, repertoire, events): SystemParamItem<Self::State>,
+        queue: ActionQueue<'_, Self>,
+    ) {
         let mut known = known.column();
         let is_kept = |id: &InventionId| repertoire.get(*id).is_some();
         queue.run(|Self { agent, teacher, invention, way, decision }, log| {
@@ -168,7 +177,13 @@ impl Action for Learning {
             if is_news(&id) {
                 let target = (way != LearningWay::Inventing).then_some(teacher);
                 let kind = events.0[way as usize];
-                log.events.push(Event { kind, actor: agent, target, amount: Some(id.0.into()), decision });
+                log.events.push(Event {
+                    kind,
+                    actor: agent,
+                    target,
+                    amount: Some(id.0.into()),
+                    decision,
+                });
             }
             let own = &mut known[agent].inventions;
             own.retain(|other| *other != id && is_kept(other));
@@ -210,7 +225,8 @@ impl Saved for KnownActions {
 
 impl Saved for Repertoire {
     const SECTION: &str = "repertoire";
-    type Stored = (Vec<(u32, u16, u16, String, u32, Option<u32>, Option<u32>, f64, Vec<i16>, u32)>, u32);
+    type Stored =
+        (Vec<(u32, u16, u16, String, u32, Option<u32>, Option<u32>, f64, Vec<i16>, u32)>, u32);
 
     fn store(&self) -> Self::Stored {
         let stored = |known: &Invention| {
@@ -218,24 +234,37 @@ impl Saved for Repertoire {
             let person = known.person.map(|person| person.0);
             let place = known.place.map(|place| place.0);
             let text = known.text.to_string();
-            (id.0, story.0, verb as u16, text, inventor.0, person, place, size, known.vector.to_vec(), last_done)
+            (
+                id.0,
+                story.0,
+                verb as u16,
+                text,
+                inventor.0,
+                person,
+                place,
+                size,
+                known.vector.to_vec(),
+                last_done,
+            )
         };
         (self.inventions.iter().map(stored).collect(), self.count)
     }
 
     fn load((stored, count): Self::Stored) -> Self {
-        let inventions = stored.into_iter().map(|(id, story, verb, text, inventor, person, place, size, vector, last_done)| Invention {
-            id: InventionId(id),
-            story: QuestionId(story),
-            verb: verb.into(),
-            text: text.into(),
-            inventor: AgentId(inventor),
-            person: person.map(AgentId),
-            place: place.map(PlaceId),
-            size,
-            vector: vector.into(),
-            last_done,
-        });
+        let inventions = stored.into_iter().map(
+            |(id, story, verb, text, inventor, person, place, size, vector, last_done)| Invention {
+                id: InventionId(id),
+                story: QuestionId(story),
+                verb: verb.into(),
+                text: text.into(),
+                inventor: AgentId(inventor),
+                person: person.map(AgentId),
+                place: place.map(PlaceId),
+                size,
+                vector: vector.into(),
+                last_done,
+            },
+        );
         Self { inventions: inventions.collect(), count }
     }
 }

@@ -15,8 +15,8 @@ use crate::mechanisms::places::declaration::DeclaredPlaces;
 use crate::mechanisms::places::{PlaceRules, StartStage};
 use crate::mechanisms::stocks::Stocks;
 use crate::mechanisms::work::LabourMarket;
-use crate::mechanisms::{story, 
-    choice, claim, encounter, feed, game, intervention, ledger, life, stats, stocks, work,
+use crate::mechanisms::{
+    choice, claim, encounter, feed, game, intervention, ledger, life, stats, stocks, story, work,
 };
 use crate::network::initial_ties::InitialTies;
 use crate::network::measures;

@@ -139,7 +139,12 @@ impl World {
             interview_profile: Arc::new(InterviewProfile::new(&compiler, &config)),
             relevance,
             agents: initial_state.arrivals.population.size as usize,
-            judge_dimensions: config.judge.iter().flat_map(|judge| judge.dimensions.keys()).map(ToString::to_string).collect(),
+            judge_dimensions: config
+                .judge
+                .iter()
+                .flat_map(|judge| judge.dimensions.keys())
+                .map(ToString::to_string)
+                .collect(),
             has_life_reward: config.life_reward.is_some(),
             life_increments: compiler.life_increments,
             custom_mechanisms: config.mechanisms.keys().map(ToString::to_string).collect(),

@@ -59,7 +59,11 @@ pub(crate) fn place_context(compiler: &Compiler<'_>) -> ExprContext {
 }
 
 impl AnnouncedGathering {
-    fn compile(compiler: &mut Compiler<'_>, name: &Text, config: &AnnouncedGatheringConfig) -> Self {
+    fn compile(
+        compiler: &mut Compiler<'_>,
+        name: &Text,
+        config: &AnnouncedGatheringConfig,
+    ) -> Self {
         let own = ExprContext::STATE | place_context(compiler);
         let pair = own | ExprContext::OTHER;
         let event = compiler.event_kind(&format!("{name}_guest"));
@@ -68,7 +72,11 @@ impl AnnouncedGathering {
             event,
             when: compiler.condition_or_true(&config.when, pair | ExprContext::RANDOM),
             effects: Effects::compile(compiler, &config.effects, pair),
-            host_effects: Effects::compile(compiler, &config.host_effects, own | ExprContext::AMOUNT),
+            host_effects: Effects::compile(
+                compiler,
+                &config.host_effects,
+                own | ExprContext::AMOUNT,
+            ),
         }
     }
 }
@@ -89,18 +97,30 @@ impl AnnouncementRules {
                 None => compiler.count_or(&config.lifetime, 7, 1..=MAX_LIFETIME),
             },
             event,
-            gathering: config.gathering.as_ref().map(|config| AnnouncedGathering::compile(compiler, name, config)),
+            gathering: config
+                .gathering
+                .as_ref()
+                .map(|config| AnnouncedGathering::compile(compiler, name, config)),
         }
     }
 
     /// Returns the announcement that an agent holds or last heard, if it is still travelling.
-    pub(super) fn known_to<'a>(&self, society: &SocietyView<'a>, agent: AgentId) -> Option<&'a Announcement> {
+    pub(super) fn known_to<'a>(
+        &self,
+        society: &SocietyView<'a>,
+        agent: AgentId,
+    ) -> Option<&'a Announcement> {
         let source = (society.stat(agent, self.source) as usize).checked_sub(1)?;
         society.resource::<Announcements>().0.get(&(self.claim, source.into()))
     }
 
     /// Returns whether a listener holds another announcement than the teller does.
-    pub(super) fn is_taken(&self, society: &SocietyView<'_>, teller: AgentId, listener: AgentId) -> bool {
+    pub(super) fn is_taken(
+        &self,
+        society: &SocietyView<'_>,
+        teller: AgentId,
+        listener: AgentId,
+    ) -> bool {
         let source = |agent| society.stat(agent, self.source);
         society.stat(listener, self.claim) > 0.0 && source(listener) != source(teller)
     }
@@ -114,7 +134,12 @@ impl AnnouncementRules {
     /// Returns the event that goes with the claim's own, to say which announcement it is about.
     pub(super) fn source_event(&self, reached: Event, announcement: &Announcement) -> Change {
         let amount = Some(announcement.invention.0.into());
-        Change::Event(Event { kind: self.event, target: Some(announcement.source), amount, ..reached })
+        Change::Event(Event {
+            kind: self.event,
+            target: Some(announcement.source),
+            amount,
+            ..reached
+        })
     }
 
     /// Holds the gatherings that are due, unless their hosts are gone.
@@ -127,9 +152,12 @@ impl AnnouncementRules {
         };
         let mut guests = context.for_each(society.living(), |scope, out| {
             let agent = scope.me();
-            let held = self.known_to(society, agent).filter(|_| society.stat(agent, self.claim) > 0.0);
+            let held =
+                self.known_to(society, agent).filter(|_| society.stat(agent, self.claim) > 0.0);
             if let Some(held) = held.filter(is_due).filter(|held| held.source != agent)
-                && gathering.when.holds(&mut context.scope(agent).with(held.source).at(held.place))?
+                && gathering
+                    .when
+                    .holds(&mut context.scope(agent).with(held.source).at(held.place))?
             {
                 out.push((agent, held));
             }
@@ -141,7 +169,9 @@ impl AnnouncementRules {
         let mut counts = BTreeMap::<AgentId, u32>::new();
         guests.iter().for_each(|(_, held)| *counts.entry(held.source).or_default() += 1);
         let all = society.resource::<Announcements>().0.iter();
-        let own = all.filter(|((claim, _), _)| *claim == self.claim).map(|(_, announcement)| announcement);
+        let own = all
+            .filter(|((claim, _), _)| *claim == self.claim)
+            .map(|(_, announcement)| announcement);
         let mut hosts: Vec<_> = own.filter(is_due).collect();
         context.sort_fairly(gathering.host_effects.are_contested(), &mut hosts, |held| held.source);
         let mut for_hosts = Changes::default();
@@ -192,7 +222,10 @@ impl Saved for Announcements {
             let source = AgentId(source);
             let invention = InventionId(invention);
             let place = place.map(PlaceId);
-            ((StatId(claim), source), Announcement { source, text: text.into(), invention, place, due })
+            (
+                (StatId(claim), source),
+                Announcement { source, text: text.into(), invention, place, due },
+            )
         });
         Self(live.collect())
     }

@@ -29,7 +29,8 @@ impl Claim {
                 && rules.known_to(society, agent).is_none_or(|known| known.source != told.source)
             {
                 changes.extend(rules.noted(agent, told));
-                changes.extend([self.exposures, self.reached].map(|note| set_stat(agent, note, 0.0)));
+                changes
+                    .extend([self.exposures, self.reached].map(|note| set_stat(agent, note, 0.0)));
             }
             changes.push(Change::Stat { agent, stat: self.exposures, edit: Edit::Add(1.0) });
         }
@@ -43,7 +44,7 @@ impl Claim {
         round: u32,
         messages: &[&ClaimMessage],
     ) -> Result<(), TickError> {
-self.expose(tick, messages);
+        self.expose(tick, messages);
         let builder = &self.hear;
         let _span = builder.span();
         let context = EvalContext::new(tick, self.hear.domain.and("when"));
@@ -51,7 +52,8 @@ self.expose(tick, messages);
             let &ClaimMessage { teller, listener, ref line, ref words, .. } = messages[index];
             let scope = &mut messages[index].scope(&context);
             if !self.is_taken(scope.society, teller, listener) && builder.when.holds(scope)? {
-                let words = words.clone().into_iter().chain(line.clone().map(|line| (teller, line)));
+                let words =
+                    words.clone().into_iter().chain(line.clone().map(|line| (teller, line)));
                 out.push((index, builder.question_about(scope, words)?));
             }
             Ok(())
@@ -125,7 +127,13 @@ self.expose(tick, messages);
         if let Some(told) = &message.announcement {
             let decision = outcome.map(|outcome| outcome.decision);
             let invention = Some(told.invention);
-            out.act(Learning { agent, teacher: teller, invention, way: LearningWay::Hearing, decision });
+            out.act(Learning {
+                agent,
+                teacher: teller,
+                invention,
+                way: LearningWay::Hearing,
+                decision,
+            });
         }
         let certainty = if self.is_taken(society, teller, agent) { 0.0 } else { held + gain };
         let hearsay = Some((teller, certainty as f32));
@@ -135,4 +143,3 @@ self.expose(tick, messages);
         out.push(Change::Remember { agent, memory });
     }
 }
-

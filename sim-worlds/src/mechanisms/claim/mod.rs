@@ -10,8 +10,8 @@ use std::sync::Arc;
 
 use rand::RngExt;
 use sim_core::{
-    AgentId, Change, ConversationId, EngineBuilder, Event, EventKindId, MemoryKindId, Outcome, Plugin, RngDomain, SocietyView, Stat, StatId, Tick, TickError,
-    tick_system,
+    AgentId, Change, ConversationId, EngineBuilder, Event, EventKindId, MemoryKindId, Outcome,
+    Plugin, RngDomain, SocietyView, Stat, StatId, Tick, TickError, tick_system,
 };
 
 use self::announcements::{Announcement, AnnouncementRules, Announcements, place_context};
@@ -102,7 +102,12 @@ struct ClaimMessage {
 }
 
 impl Claim {
-    pub(crate) fn compile(compiler: &mut Compiler<'_>, name: &Text, config: &ClaimConfig, is_started: bool) -> Self {
+    pub(crate) fn compile(
+        compiler: &mut Compiler<'_>,
+        name: &Text,
+        config: &ClaimConfig,
+        is_started: bool,
+    ) -> Self {
         let [reached, hops, exposures] =
             NOTES.map(|(suffix, _)| compiler.stat_id(&format!("{name}.{suffix}")));
         let event = compiler.event_kind(name.get_ref());
@@ -120,7 +125,8 @@ impl Claim {
         let memory = compiler.memory_kind(&config.memory).unwrap_or_default();
         compiler.memory_use.sources.push(MemorySource { kind: memory, is_about_person: true });
         let text = config.text.as_ref().map(|text| compiler.plain_text(text));
-        let examples = config.examples.iter().map(|text| compiler.plain_text(text).into()).collect();
+        let examples =
+            config.examples.iter().map(|text| compiler.plain_text(text).into()).collect();
         let extra = if is_started { place_context(compiler) } else { ExprContext::NONE };
         let claim = Self {
             wording: text.filter(|text| !text.is_empty()).map(|text| (text.into(), examples)),
@@ -141,12 +147,16 @@ impl Claim {
             tell: QuestionBuilder::compile_step(
                 compiler,
                 &config.tell.keys(),
-                &format!("tell_{name}"), QuestionRole::Claim { extra },
+                &format!("tell_{name}"),
+                QuestionRole::Claim { extra },
             ),
             hear: QuestionBuilder::compile_step(
                 compiler,
                 &config.hear.keys(),
-                &format!("hear_{name}"), QuestionRole::Claim { extra }, ), };
+                &format!("hear_{name}"),
+                QuestionRole::Claim { extra },
+            ),
+        };
         if is_started || claim.wording.is_some() {
             claim.tell.mark_about_words(compiler);
             claim.hear.mark_about_words(compiler);
@@ -155,18 +165,28 @@ impl Claim {
     }
 
     /// Returns the announcement that a teller holds, if a verb starts the claim.
-    fn announcement<'a>(&self, society: &SocietyView<'a>, teller: AgentId) -> Option<&'a Announcement> {
+    fn announcement<'a>(
+        &self,
+        society: &SocietyView<'a>,
+        teller: AgentId,
+    ) -> Option<&'a Announcement> {
         self.announcements.as_ref()?.known_to(society, teller)
     }
 
     /// Returns the words that a teller passes on, with whose they are.
-    fn words(&self, society: &SocietyView<'_>, is_pilot: bool, teller: AgentId) -> Option<(AgentId, Arc<str>)> {
+    fn words(
+        &self,
+        society: &SocietyView<'_>,
+        is_pilot: bool,
+        teller: AgentId,
+    ) -> Option<(AgentId, Arc<str>)> {
         if let Some(announcement) = self.announcement(society, teller) {
             return Some((announcement.source, announcement.text.clone()));
         }
         let (text, examples) = self.wording.as_ref()?;
         // A calibration on the claim's own wording would erase its effect.
-        let text = if is_pilot { examples.get(teller.index() % examples.len().max(1))? } else { text };
+        let text =
+            if is_pilot { examples.get(teller.index() % examples.len().max(1))? } else { text };
         Some((teller, text.clone()))
     }
 
@@ -262,7 +282,9 @@ impl Claim {
             if context.society.network.tie(agent, listener).is_some()
                 && builder.when.holds(scope)?
             {
-                out.push(builder.question_about(scope, self.words(&context.society, is_pilot, agent))?);
+                out.push(
+                    builder.question_about(scope, self.words(&context.society, is_pilot, agent))?,
+                );
             }
             Ok(())
         })?;
@@ -283,20 +305,26 @@ impl Claim {
             let teller = outcome.agent;
             let conversation = turn?.conversation;
             let words = self.words(society, is_pilot, teller);
-let announcement = self.announcement(society, teller).cloned();
-Some(ClaimMessage { teller, listener: outcome.other?, conversation, line, words, announcement })
+            let announcement = self.announcement(society, teller).cloned();
+            Some(ClaimMessage {
+                teller,
+                listener: outcome.other?,
+                conversation,
+                line,
+                words,
+                announcement,
+            })
         };
         Ok(outcomes.iter().zip(turns).zip(lines).filter_map(message).collect())
     }
-
 }
 
 impl Plugin for Claim {
     fn build(self: Arc<Self>, engine: &mut EngineBuilder) {
         engine.add_saved_resource(Approaches::default());
         if self.announcements.is_some() {
-engine.add_saved_resource(Announcements::default());
-}
+            engine.add_saved_resource(Announcements::default());
+        }
         engine.add_observer(forget_ended_ties(self.certainty));
         engine.add_system(Phase::Claims, tick_system(&self.name, &self, Self::run));
     }
@@ -328,5 +356,9 @@ impl Claim {
             self.hear(
                 tick,
                 round as u32,
-                &queues.iter().map(|queue| &queue[round]).collect::<Vec<_>>(), )?; }
-self.announcements.iter().try_for_each(|rules| Ok(rules.gather(tick, self.domain)?)) } }
+                &queues.iter().map(|queue| &queue[round]).collect::<Vec<_>>(),
+            )?;
+        }
+        self.announcements.iter().try_for_each(|rules| Ok(rules.gather(tick, self.domain)?))
+    }
+}

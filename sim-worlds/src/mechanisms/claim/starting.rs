@@ -19,14 +19,21 @@ impl Claim {
 
     /// Makes an agent the source of an announcement, in place of any that it holds. The claim sets
     /// its `due`.
-    pub(crate) fn start(&self, tick: &mut Tick<'_>, mut announcement: Announcement, decision: Option<DecisionId>) {
+    pub(crate) fn start(
+        &self,
+        tick: &mut Tick<'_>,
+        mut announcement: Announcement,
+        decision: Option<DecisionId>,
+    ) {
         let Some(rules) = &self.announcements else { return };
         let source = announcement.source;
         announcement.due = tick.now().saturating_add(rules.lifetime);
         self.clear(tick, &[source]);
         let event = Event { decision, ..Event::of(self.event, source) };
-        let changes = self.mark_reached(event, 0.0).into_iter().chain(rules.noted(source, &announcement));
-        let held = [set_stat(source, self.certainty, 1.0), rules.source_event(event, &announcement)];
+        let changes =
+            self.mark_reached(event, 0.0).into_iter().chain(rules.noted(source, &announcement));
+        let held =
+            [set_stat(source, self.certainty, 1.0), rules.source_event(event, &announcement)];
         tick.apply(changes.chain(held));
         tick.resource_mut::<Announcements>().0.insert((self.certainty, source), announcement);
     }
@@ -43,7 +50,9 @@ impl Claim {
     fn clear(&self, tick: &mut Tick<'_>, agents: &[AgentId]) {
         let notes = self.announcements.iter().flat_map(|rules| [rules.source, rules.due]);
         let stats = notes.chain([self.certainty, self.reached, self.hops, self.exposures]);
-        tick.apply(stats.flat_map(|stat| agents.iter().map(move |&agent| set_stat(agent, stat, 0.0))));
+        tick.apply(
+            stats.flat_map(|stat| agents.iter().map(move |&agent| set_stat(agent, stat, 0.0))),
+        );
         let approaches = tick.resource_mut::<Approaches>();
         agents.iter().for_each(|&agent| approaches.forget(self.certainty, agent));
     }

@@ -88,9 +88,16 @@ fn compile_question<'a>(
         config.options_span.clone(),
         "an option needs `does = \"post\"`",
     );
-    let builder = QuestionBuilder::compile_step(compiler, config, if writes { "write" } else { "read" }, role);
-if writes { builder.mark_public(compiler); }
-(builder, actions)
+    let builder = QuestionBuilder::compile_step(
+        compiler,
+        config,
+        if writes { "write" } else { "read" },
+        role,
+    );
+    if writes {
+        builder.mark_public(compiler);
+    }
+    (builder, actions)
 }
 
 /// Sets the amount of the latest event to the id of its post.

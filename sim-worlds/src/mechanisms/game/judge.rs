@@ -1,9 +1,9 @@
 //! `[judge]`: a model reads a table's conversation, and rates each player on each dimension. A
 //! score is the mean of the ratings, weighted by their probabilities.
 
-use sim_core::{Readership, 
-    LineRequest, Metric, OptionKind, Reward, RngDomain, SpeechForm, Template, Tick, TickError,
-    Voice,
+use sim_core::{
+    LineRequest, Metric, OptionKind, Readership, Reward, RngDomain, SpeechForm, Template, Tick,
+    TickError, Voice,
 };
 
 use super::TABLE_CONTEXT;
@@ -81,7 +81,12 @@ impl GameJudge {
         let kind = &mut compiler.catalog.questions[observation.id.index()];
         let option = |text: String| OptionKind { name: text.clone(), text, base: 1.0 };
         kind.options = texts.into_iter().map(option).collect();
-        let voice = Voice { scene: Template::default(), directions, form: SpeechForm::Ratings, readership: Readership::Few };
+        let voice = Voice {
+            scene: Template::default(),
+            directions,
+            form: SpeechForm::Ratings,
+            readership: Readership::Few,
+        };
         observation.set_voice(compiler, voice);
         Self {
             observation,
@@ -114,7 +119,10 @@ impl GameJudge {
                 let mut situation = self.observation.situation(&mut scope)?;
                 situation.words.clone_from(&words);
                 let conversation = talk.conversation.unwrap_or_default();
-let request = LineRequest { is_narrator: true, ..LineRequest::new(scope.me(), situation, conversation) };
+                let request = LineRequest {
+                    is_narrator: true,
+                    ..LineRequest::new(scope.me(), situation, conversation)
+                };
                 out.push((request, (table.seat(seat), problem)));
             }
             Ok(())

@@ -12,8 +12,8 @@ use std::sync::Arc;
 use bevy_ecs::schedule::IntoScheduleConfigs;
 use sim_core::{
     AgentId, Cause, Change, Changes, DecisionId, EngineBuilder, Event, EventKindId, Line,
-    LineRequest, OptionKind, OptionSet, Outcome, Plugin, QuestionId, Readership, RngDomain, SpeechForm, Template, TemplatePiece, Tick,
-    TickError, Utterance, Voice, tick_system,
+    LineRequest, OptionKind, OptionSet, Outcome, Plugin, QuestionId, Readership, RngDomain,
+    SpeechForm, Template, TemplatePiece, Tick, TickError, Utterance, Voice, tick_system,
 };
 
 use self::actions::OpenActions;
@@ -23,9 +23,11 @@ use super::repertoire;
 use crate::compile::{Compiler, MAX_ENTRIES};
 use crate::config::{StoryConfig, Text, WorldConfig};
 use crate::decision::observation::{ObservationBuilder, PromptKeys};
-use sim_import::wording::find;
 use crate::expr::{EvalError, Expr, ExprContext, Scope, or_none};
-use crate::runtime::{Consequence, Effects, EvalContext, Phase, Recurrence, parallel_collect, parallel_parts};
+use crate::runtime::{
+    Consequence, Effects, EvalContext, Phase, Recurrence, parallel_collect, parallel_parts,
+};
+use sim_import::wording::find;
 
 const MAX_NUMBERS: usize = 8;
 /// The largest size of a story's number, since the model writes at most four digits.
@@ -34,15 +36,27 @@ const MAX_MAGNITUDE: f64 = 9999.0;
 /// Declares `teach()` and each story's `NAME.verb`, and checks the stories that options name.
 pub(crate) fn declare(compiler: &mut Compiler<'_>, world: &WorldConfig) {
     let with_verbs = || world.stories.iter().filter(|(_, story)| !story.verbs.is_empty());
-    compiler.names.add_block("stories.NAME.verbs", with_verbs().next().is_some(), repertoire::VERBS, &[]);
+    compiler.names.add_block(
+        "stories.NAME.verbs",
+        with_verbs().next().is_some(),
+        repertoire::VERBS,
+        &[],
+    );
     for (name, story) in with_verbs() {
         let verbs: Vec<String> = story.verbs.keys().map(Text::to_string).collect();
-        let is_free = compiler.names.add_local(&format!("{name}.verb"), 0, or_none(&verbs), ExprContext::ACTION);
+        let is_free = compiler.names.add_local(
+            &format!("{name}.verb"),
+            0,
+            or_none(&verbs),
+            ExprContext::ACTION,
+        );
         compiler.diagnostics.require(is_free, name.span(), format!("`{name}.verb` is taken"));
     }
     let options = world.choices.values().flat_map(|choice| choice.options.get_ref().values());
     for name in options.filter_map(|option| option.story.as_ref()) {
-        if let Err(problem) = find("story", name.get_ref(), world.stories.keys().map(|key| &**key.get_ref())) {
+        if let Err(problem) =
+            find("story", name.get_ref(), world.stories.keys().map(|key| &**key.get_ref()))
+        {
             compiler.diagnostics.error(name.span(), problem);
         }
     }
@@ -66,23 +80,38 @@ pub(crate) struct Story {
 type StoryTeller = (AgentId, Option<DecisionId>);
 
 /// Finds the options that name a story, and marks them as open.
-fn openers(compiler: &mut Compiler<'_>, story: &Text, config: &StoryConfig, world: &WorldConfig) -> Vec<(QuestionId, usize)> {
+fn openers(
+    compiler: &mut Compiler<'_>,
+    story: &Text,
+    config: &StoryConfig,
+    world: &WorldConfig,
+) -> Vec<(QuestionId, usize)> {
     let mut openers = Vec::new();
     for (choice, choice_config) in world.choices.values().enumerate().take(MAX_ENTRIES) {
-        let options = choice_config.options.get_ref().values().enumerate().take(OptionSet::CAPACITY);
+        let options =
+            choice_config.options.get_ref().values().enumerate().take(OptionSet::CAPACITY);
         for (option, option_config) in options {
-            let Some(key) = option_config.story.as_ref().filter(|key| key.get_ref() == story.get_ref()) else { continue };
-            compiler.diagnostics.require(!config.narrator, key.span(), "no option can lead to a narrator's story");
+            let Some(key) =
+                option_config.story.as_ref().filter(|key| key.get_ref() == story.get_ref())
+            else {
+                continue;
+            };
+            compiler.diagnostics.require(
+                !config.narrator,
+                key.span(),
+                "no option can lead to a narrator's story",
+            );
             if choice_config.among.is_some() {
                 compiler.refuse_misplaced(Some(key), "in a choice that is not among places");
             }
-            compiler.catalog.questions[choice].open_options.insert(option);
+            compiler.catalog.questions[choice].open_options.push(option);
             openers.push((choice.into(), option));
         }
     }
     if !openers.is_empty() {
         for key in [&config.every, &config.on] {
-            compiler.refuse_misplaced(key.as_ref(), "in the choice whose option leads to this story");
+            compiler
+                .refuse_misplaced(key.as_ref(), "in the choice whose option leads to this story");
         }
     }
     openers
@@ -96,7 +125,13 @@ struct StoryNumber {
 }
 
 impl Story {
-    pub(crate) fn compile(compiler: &mut Compiler<'_>, name: &Text, config: &StoryConfig, world: &WorldConfig, claims: &[Arc<Claim>]) -> Self {
+    pub(crate) fn compile(
+        compiler: &mut Compiler<'_>,
+        name: &Text,
+        config: &StoryConfig,
+        world: &WorldConfig,
+        claims: &[Arc<Claim>],
+    ) -> Self {
         let StoryConfig { persona, ask, lead, cues, recall, history, .. } = config;
         let mut observation = ObservationBuilder::compile(
             compiler,
@@ -167,7 +202,9 @@ impl Story {
             base: 1.0,
         });
         let actions = OpenActions::compile(compiler, name, config, observation.id, claims);
-        let form = actions.as_ref().map_or(SpeechForm::Story(names), |actions| SpeechForm::Action { repertoire: actions.capacity });
+        let form = actions.as_ref().map_or(SpeechForm::Story(names), |actions| {
+            SpeechForm::Action { repertoire: actions.capacity }
+        });
         let is_public = config.narrator && !compiler.is_first_format();
         let readership = if is_public { Readership::Many } else { Readership::Few };
         observation.set_voice(compiler, Voice { scene, directions: Vec::new(), form, readership });
@@ -194,26 +231,39 @@ impl Story {
 
     /// Returns the agents that the story applies to in this tick, in order of id.
     fn tellers(&self, tick: &mut Tick<'_>) -> Result<Vec<StoryTeller>, EvalError> {
-let mut picked = Vec::new();
-if !self.openers.is_empty() {
-let is_own = |(choice, outcome): &mut (_, Outcome)| self.openers.contains(&(*choice, outcome.option));
-let own = tick.resource_mut::<OpenPicks>().0.extract_if(.., is_own);
-picked.extend(own.map(|(_, outcome)| (outcome.agent, Some(outcome.decision))));
-}
+        let mut picked = Vec::new();
+        if !self.openers.is_empty() {
+            let is_own = |(choice, outcome): &mut (_, Outcome)| {
+                self.openers.contains(&(*choice, outcome.option))
+            };
+            let own = tick.resource_mut::<OpenPicks>().0.extract_if(.., is_own);
+            picked.extend(own.map(|(_, outcome)| (outcome.agent, Some(outcome.decision))));
+        }
         picked.sort_unstable();
         picked.dedup_by_key(|&mut (agent, _)| agent);
         let context = EvalContext::new(tick, self.domain.and("when"));
         if self.openers.is_empty() {
-            return Ok(context.agents_where(&self.when)?.into_iter().map(|agent| (agent, None)).collect());
+            return Ok(context
+                .agents_where(&self.when)?
+                .into_iter()
+                .map(|agent| (agent, None))
+                .collect());
         }
         parallel_collect(picked.len(), |index, out| {
-            out.extend(self.when.holds(&mut context.scope(picked[index].0))?.then_some(picked[index]));
+            out.extend(
+                self.when.holds(&mut context.scope(picked[index].0))?.then_some(picked[index]),
+            );
             Ok(())
         })
     }
 
-    fn request(&self, tick: &mut Tick<'_>, (agent, decision): StoryTeller) -> Result<LineRequest, EvalError> {
-        let situation = self.observation.situation(&mut EvalContext::new(tick, self.domain).scope(agent))?;
+    fn request(
+        &self,
+        tick: &mut Tick<'_>,
+        (agent, decision): StoryTeller,
+    ) -> Result<LineRequest, EvalError> {
+        let situation =
+            self.observation.situation(&mut EvalContext::new(tick, self.domain).scope(agent))?;
         let request = LineRequest::new(agent, situation, tick.new_conversation());
         Ok(LineRequest { is_narrator: self.is_narrated, decision, ..request })
     }
@@ -234,7 +284,12 @@ picked.extend(own.map(|(_, outcome)| (outcome.agent, Some(outcome.decision))));
                 decision,
                 ..Event::of(number.event, scope.me())
             }));
-            number.effects.changes(scope, Cause { event: number.event, decision }, Some(&line.text), out)?;
+            number.effects.changes(
+                scope,
+                Cause { event: number.event, decision },
+                Some(&line.text),
+                out,
+            )?;
         }
         Ok(())
     }
@@ -252,9 +307,9 @@ impl Plugin for Story {
 impl Story {
     fn run(&self, tick: &mut Tick<'_>) -> Result<(), TickError> {
         let agents = self.tellers(tick)?;
-if let Some(actions) = &self.actions {
-return actions.run(self, tick, &agents);
-}
+        if let Some(actions) = &self.actions {
+            return actions.run(self, tick, &agents);
+        }
         let tellers = agents.iter().take(if self.is_narrated { 1 } else { agents.len() });
         let requests: Vec<_> =
             tellers.map(|&agent| self.request(tick, agent)).collect::<Result<_, _>>()?;
@@ -265,8 +320,10 @@ return actions.run(self, tick, &agents);
         let order = context.fair_order(is_contested, &agents, |&(agent, _)| agent);
         let changes =
             parallel_parts(order.len(), |at, out| match &lines[order[at].min(lines.len() - 1)] {
-                Some(line) => { let (agent, decision) = agents[order[at]];
-self.changes(&mut context.scope(agent), line, decision, out) }
+                Some(line) => {
+                    let (agent, decision) = agents[order[at]];
+                    self.changes(&mut context.scope(agent), line, decision, out)
+                }
                 None => Ok(()),
             })?;
         tick.apply_lists(&changes);

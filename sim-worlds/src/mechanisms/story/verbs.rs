@@ -6,13 +6,13 @@ use sim_core::{AgentId, PlaceId, SocietyView};
 
 use crate::compile::Compiler;
 use crate::config::{Text, VerbConfig};
-use sim_import::wording::find;
 use crate::expr::{EvalError, Expr, ExprContext, PeopleSet, Scope};
 use crate::mechanisms::claim::Claim;
 use crate::mechanisms::claim::announcements::place_context;
 use crate::mechanisms::repertoire::Invention;
 use crate::runtime::{Consequence, EvalContext};
 use crate::space::{Anchor, Map};
+use sim_import::wording::find;
 
 const MAX_SIZE: f64 = 1e12;
 
@@ -43,7 +43,12 @@ impl ActionPlan {
 }
 
 impl ActionVerb {
-    pub(super) fn compile(compiler: &mut Compiler<'_>, name: &Text, config: &VerbConfig, claims: &[Arc<Claim>]) -> Self {
+    pub(super) fn compile(
+        compiler: &mut Compiler<'_>,
+        name: &Text,
+        config: &VerbConfig,
+        claims: &[Arc<Claim>],
+    ) -> Self {
         let has_target = config.target.is_some();
         let other = if has_target { ExprContext::OTHER } else { ExprContext::NONE };
         let context = ExprContext::STATE | other | place_context(compiler);
@@ -53,17 +58,31 @@ impl ActionVerb {
         let at = anchors.map(|anchors| {
             let Some(name) = &config.at else { return Anchor::HERE };
             let found = find("anchor", name.get_ref(), anchors.iter().map(String::as_str));
-            Anchor(found.map_err(|problem| compiler.diagnostics.error(name.span(), problem)).unwrap_or(0) as u8)
+            Anchor(
+                found
+                    .map_err(|problem| compiler.diagnostics.error(name.span(), problem))
+                    .unwrap_or(0) as u8,
+            )
         });
         let starts = config.starts.as_ref().and_then(|name| {
             let claim = claims.iter().find(|claim| claim.is_named(name.get_ref()));
-            compiler.diagnostics.require(claim.is_some(), name.span(), format!("there is no [claims.{name}]"));
+            compiler.diagnostics.require(
+                claim.is_some(),
+                name.span(),
+                format!("there is no [claims.{name}]"),
+            );
             claim.cloned()
         });
         let when = compiler.condition_or_true(&config.when, context | ExprContext::RANDOM);
         let consequence = compiler.guarded(&when, |compiler| {
             let sized = if config.size.is_some() { ExprContext::AMOUNT } else { ExprContext::NONE };
-            Consequence::compile(compiler, name.get_ref(), &config.amount, &config.effects, context | sized)
+            Consequence::compile(
+                compiler,
+                name.get_ref(),
+                &config.amount,
+                &config.effects,
+                context | sized,
+            )
         });
         let size = config.size.as_ref().map(|size| {
             compiler.refuse_misplaced(config.amount.as_ref(), "in a verb that has no `size`");
@@ -71,8 +90,12 @@ impl ActionVerb {
             [min, compiler.bounded(&size.max, min..=MAX_SIZE)]
         });
         Self {
-            target: config.target.as_ref().and_then(|text| compiler.people(text, ExprContext::STATE)),
-            needs_consent: has_target && config.consent.as_ref().is_none_or(|consent| *consent.get_ref()),
+            target: config
+                .target
+                .as_ref()
+                .and_then(|text| compiler.people(text, ExprContext::STATE)),
+            needs_consent: has_target
+                && config.consent.as_ref().is_none_or(|consent| *consent.get_ref()),
             at,
             when,
             size,
@@ -91,26 +114,40 @@ impl ActionVerb {
             let others = others.filter(|&other| other != scope.me() && !society.is_gone(other));
             let has = |name: &str| words.contains(&spaced_words(name));
             let in_full = others.clone().find(|&other| has(&society.persona(other).name));
-            named = in_full.or_else(|| others.clone().find(|&other| has(society.persona(other).first_name())));
+            named = in_full
+                .or_else(|| others.clone().find(|&other| has(society.persona(other).first_name())));
         });
         named
     }
 
     /// Finds the target and the place of an agent's action. Returns `None` if it cannot be done.
-    pub(super) fn plan(&self, context: &EvalContext<'_>, agent: AgentId, action: &Invention) -> Result<Option<ActionPlan>, EvalError> {
+    pub(super) fn plan(
+        &self,
+        context: &EvalContext<'_>,
+        agent: AgentId,
+        action: &Invention,
+    ) -> Result<Option<ActionPlan>, EvalError> {
         let society = &context.society;
         let mut target = None;
         if let Some(people) = &self.target {
             people.with_parts(&context.scope(agent), |parts| {
                 target = match action.person {
                     // The words would be false of anyone else.
-                    Some(person) => parts.iter().any(|part| part.contains(&person)).then_some(person),
-                    None => PeopleSet::pick(parts, agent, rand::RngExt::random(&mut context.stream(agent))),
+                    Some(person) => {
+                        parts.iter().any(|part| part.contains(&person)).then_some(person)
+                    }
+                    None => PeopleSet::pick(
+                        parts,
+                        agent,
+                        rand::RngExt::random(&mut context.stream(agent)),
+                    ),
                 };
             });
         }
         let target = target.filter(|&other| other != agent && !society.is_gone(other));
-        let place = self.at.and_then(|anchor| action.place.or_else(|| Map::new(society).place_of(agent, anchor)));
+        let place = self
+            .at
+            .and_then(|anchor| action.place.or_else(|| Map::new(society).place_of(agent, anchor)));
         let plan = ActionPlan { agent, target, place };
         let is_possible = target.is_some() == self.target.is_some()
             && place.is_some() == self.at.is_some()
@@ -124,16 +161,19 @@ impl ActionVerb {
 pub(super) fn named_place(society: &SocietyView<'_>, text: &str) -> Option<PlaceId> {
     let (places, catalog) = society.places()?;
     let words = spaced_words(&text.to_lowercase());
-    let is_in_text = |name: &str| words.contains(&spaced_words(name.to_lowercase().trim_start_matches("the ")));
+    let is_in_text =
+        |name: &str| words.contains(&spaced_words(name.to_lowercase().trim_start_matches("the ")));
     let names = (1..catalog.names.len() as u32).rev();
     names.filter(|&name| is_in_text(&catalog.names[name as usize])).find_map(|name| {
-        let mut called = places.ids().filter(|&id| places[id].name == name || places[id].kind == name);
+        let mut called =
+            places.ids().filter(|&id| places[id].name == name || places[id].kind == name);
         called.next().filter(|_| called.next().is_none())
     })
 }
 
 /// Returns a text's words, with one space before and after each.
 fn spaced_words(text: &str) -> String {
-    let words = text.split(|letter: char| !letter.is_alphanumeric()).filter(|word| !word.is_empty());
+    let words =
+        text.split(|letter: char| !letter.is_alphanumeric()).filter(|word| !word.is_empty());
     format!(" {} ", words.collect::<Vec<_>>().join(" "))
 }

@@ -29,13 +29,20 @@ struct ActionIdea {
 
 impl OpenActions {
     /// Returns the attempts at new actions, and the agents who put none into words.
-    pub(super) fn invent(&self, story: &Story, tick: &mut Tick<'_>, tellers: &[StoryTeller]) -> Result<(Vec<ActionAttempt>, Vec<AgentId>), TickError> {
+    pub(super) fn invent(
+        &self,
+        story: &Story,
+        tick: &mut Tick<'_>,
+        tellers: &[StoryTeller],
+    ) -> Result<(Vec<ActionAttempt>, Vec<AgentId>), TickError> {
         let requests = self.requests(story, tick, tellers)?;
         let lines = tick.speak(story.observation.id, 0, &requests)?;
         let ideas = if tick.is_pilot() {
             self.example_ideas(story, tick, requests)
         } else {
-            let told = requests.into_iter().zip(lines).filter_map(|(request, line)| Some(ActionIdea { request, line: line?, verdict: None, size: 0.0 }));
+            let told = requests.into_iter().zip(lines).filter_map(|(request, line)| {
+                Some(ActionIdea { request, line: line?, verdict: None, size: 0.0 })
+            });
             self.refereed(story, tick, told.collect())?
         };
         let inventors: Vec<AgentId> = ideas.iter().map(|idea| idea.request.agent).collect();
@@ -53,7 +60,12 @@ impl OpenActions {
 
     /// Makes a request for each agent who tries for a new action. Those who have had the fewest
     /// ideas rank first, so that a budget hears from everyone.
-    fn requests(&self, story: &Story, tick: &mut Tick<'_>, tellers: &[StoryTeller]) -> Result<Vec<LineRequest>, TickError> {
+    fn requests(
+        &self,
+        story: &Story,
+        tick: &mut Tick<'_>,
+        tellers: &[StoryTeller],
+    ) -> Result<Vec<LineRequest>, TickError> {
         let context = EvalContext::new(tick, story.domain.and("novelty"));
         let known = context.society.agents::<KnownActions>();
         let trying = parallel_collect(tellers.len(), |index, out| {
@@ -61,7 +73,8 @@ impl OpenActions {
             let ideas = known.get(agent).ideas;
             let tries = ideas == 0
                 || context.society.catalog.is_external(agent)
-                || context.stream(agent).random::<f64>() < self.novelty.value(&mut context.scope(agent))?;
+                || context.stream(agent).random::<f64>()
+                    < self.novelty.value(&mut context.scope(agent))?;
             out.extend(tries.then_some((tellers[index], ideas)));
             Ok(())
         })?;
@@ -70,29 +83,49 @@ impl OpenActions {
     }
 
     /// Gives each idea the referee's verdict, and a size if its verb has one.
-    fn refereed(&self, story: &Story, tick: &mut Tick<'_>, mut ideas: Vec<ActionIdea>) -> Result<Vec<ActionIdea>, TickError> {
+    fn refereed(
+        &self,
+        story: &Story,
+        tick: &mut Tick<'_>,
+        mut ideas: Vec<ActionIdea>,
+    ) -> Result<Vec<ActionIdea>, TickError> {
         // The referee compares an action with the verbs' examples, which have no lead.
         let without_lead = |idea: &ActionIdea| {
             let text = &idea.line.text;
             let rest = text.strip_prefix(&lead(story, tick, &idea.request)).unwrap_or(text);
             Arc::from(rest.trim().trim_end_matches(['.', '!']))
         };
-        let actions: Vec<_> = ideas.iter().map(|idea| (&idea.request, without_lead(idea))).collect();
+        let actions: Vec<_> =
+            ideas.iter().map(|idea| (&idea.request, without_lead(idea))).collect();
         let verdicts = self.referee.verdicts(tick, &actions)?;
         ideas.iter_mut().zip(verdicts).for_each(|(idea, verdict)| idea.verdict = verdict);
         let has_size = |idea: &ActionIdea| {
             idea.verdict.as_ref().and_then(|verdict| self.verbs[verdict.verb?].size).is_some()
         };
-        let sized: Vec<_> = ideas.iter().filter(|idea| has_size(idea)).map(|idea| (&idea.request, idea.line.text.clone())).collect();
+        let sized: Vec<_> = ideas
+            .iter()
+            .filter(|idea| has_size(idea))
+            .map(|idea| (&idea.request, idea.line.text.clone()))
+            .collect();
         let sizes = self.referee.sizes(tick, &sized)?;
-        ideas.iter_mut().filter(|idea| has_size(idea)).zip(sizes).for_each(|(idea, size)| idea.size = size);
+        ideas
+            .iter_mut()
+            .filter(|idea| has_size(idea))
+            .zip(sizes)
+            .for_each(|(idea, size)| idea.size = size);
         Ok(ideas)
     }
 
     /// Gives a few agents one of the verbs' examples, so that a pilot run has cases with words.
-    fn example_ideas(&self, story: &Story, tick: &Tick<'_>, mut requests: Vec<LineRequest>) -> Vec<ActionIdea> {
+    fn example_ideas(
+        &self,
+        story: &Story,
+        tick: &Tick<'_>,
+        mut requests: Vec<LineRequest>,
+    ) -> Vec<ActionIdea> {
         let context = EvalContext::new(tick, story.domain.and("examples"));
-        requests.sort_by_cached_key(|request| context.round(1).stream(request.agent).random::<u64>());
+        requests
+            .sort_by_cached_key(|request| context.round(1).stream(request.agent).random::<u64>());
         requests.truncate(PILOT_IDEAS);
         requests.sort_by_key(|request| request.agent);
         let idea = |request: LineRequest| {
@@ -109,12 +142,21 @@ impl OpenActions {
 
     /// Logs an idea and, if it has a verb, adds it to the repertoire. Returns the attempt at it, if
     /// it can be done.
-    fn adopt(&self, story: &Story, tick: &mut Tick<'_>, idea: ActionIdea) -> Result<Option<ActionAttempt>, TickError> {
+    fn adopt(
+        &self,
+        story: &Story,
+        tick: &mut Tick<'_>,
+        idea: ActionIdea,
+    ) -> Result<Option<ActionAttempt>, TickError> {
         let ActionIdea { request, line, verdict, size } = idea;
         let LineRequest { agent, decision, conversation, .. } = request;
         let text = line.text.clone();
-        let option = verdict.as_ref().map_or(0, |verdict| verdict.verb.map_or(1, |verb| FIRST_VERB + verb));
-        tick.log_utterance(Utterance { option, ..Utterance::monologue(story.observation.id, &request, Some(line)) });
+        let option =
+            verdict.as_ref().map_or(0, |verdict| verdict.verb.map_or(1, |verb| FIRST_VERB + verb));
+        tick.log_utterance(Utterance {
+            option,
+            ..Utterance::monologue(story.observation.id, &request, Some(line))
+        });
         let Some(Verdict { verb: Some(verb), vector }) = verdict else { return Ok(None) };
         let context = EvalContext::new(tick, story.domain.and("plan"));
         let mut action = Invention {
@@ -130,16 +172,32 @@ impl OpenActions {
             last_done: context.tick,
         };
         let plan = self.verbs[verb].plan(&context, agent, &action)?;
-        action.id = match context.society.resource::<Repertoire>().duplicate_of(&action, self.merges_at) {
-            Some(id) => id,
-            None => {
-                let (id, replaced) = tick.resource_mut::<Repertoire>().add(action.clone(), self.capacity);
-                tick.log_invention(InventionRow { id, story: action.story, option, text, inventor: agent, conversation, replaced });
-                id
-            }
-        };
+        action.id =
+            match context.society.resource::<Repertoire>().duplicate_of(&action, self.merges_at) {
+                Some(id) => id,
+                None => {
+                    let (id, replaced) =
+                        tick.resource_mut::<Repertoire>().add(action.clone(), self.capacity);
+                    tick.log_invention(InventionRow {
+                        id,
+                        story: action.story,
+                        option,
+                        text,
+                        inventor: agent,
+                        conversation,
+                        replaced,
+                    });
+                    id
+                }
+            };
         let invention = Some(action.id);
-        tick.act([Learning { agent, teacher: agent, invention, way: LearningWay::Inventing, decision }]);
+        tick.act([Learning {
+            agent,
+            teacher: agent,
+            invention,
+            way: LearningWay::Inventing,
+            decision,
+        }]);
         if plan.is_none() {
             self.log_failures(tick, [(agent, action.id, decision)].into_iter());
         }
@@ -151,6 +209,7 @@ impl OpenActions {
 fn lead(story: &Story, tick: &Tick<'_>, request: &LineRequest) -> String {
     let society = tick.society();
     let numbers = &request.situation.number_values;
-    let filler = sim_core::SlotFiller::new(society.catalog, society.persona(request.agent), None, numbers);
+    let filler =
+        sim_core::SlotFiller::new(society.catalog, society.persona(request.agent), None, numbers);
     filler.fill(&society.catalog.question(story.observation.id).lead).trim().into()
 }

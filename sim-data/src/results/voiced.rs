@@ -5,18 +5,18 @@ use std::collections::BTreeMap;
 
 use sim_core::{AgentId, ConversationId, DecisionId};
 
-use super::stored_run::StoredRun;
+use super::new_files::NewFiles;
 use crate::disk::files::file_names;
 use crate::error::Error;
 use crate::layout::VOICED;
 use crate::parquet_writer::write_parquet_file;
 use crate::read::scan::TableScan;
-use crate::results::new_files::NewFiles;
+use crate::run::stored_run::StoredRun;
 use crate::tables::builder::Columns;
 
 /// A row of `utterances`, with any words that were written for it afterwards.
 #[derive(Clone, Debug)]
-pub struct StoredTurn {
+pub struct LoggedTurn {
     pub tick: u32,
     pub conversation: u64,
     pub turn: u32,
@@ -31,7 +31,7 @@ pub struct StoredTurn {
 
 /// A turn that has just been given words.
 pub struct VoicedTurn {
-    pub turn: StoredTurn,
+    pub turn: LoggedTurn,
     pub prompt: String,
 }
 
@@ -57,28 +57,46 @@ impl StoredRun {
     }
 
     /// Returns the turns of each of these conversations that the run has, in order.
-    pub fn conversations(&self, ids: impl IntoIterator<Item = u64>) -> Result<BTreeMap<u64, Vec<StoredTurn>>, Error> {
+    pub fn conversations(
+        &self,
+        ids: impl IntoIterator<Item = u64>,
+    ) -> Result<BTreeMap<u64, Vec<LoggedTurn>>, Error> {
         let mut voiced = self.voiced()?;
         let mut conversations = BTreeMap::<u64, Vec<_>>::new();
-        let rows = self.scan("utterances").among("conversation", ids.into_iter().map(|id| id as i64));
-        let columns = ["tick", "conversation", "turn", "question", "speaker", "listener", "move", "decision", "text"];
-        rows.each(columns, |[tick, id, turn, question, speaker, listener, option, decision, text]| {
-            let conversation = id.integer().unwrap_or(0) as u64;
-            let decision = decision.integer().map(|id| id as u64);
-            let later = decision.and_then(|id| voiced.remove(&id)).filter(|_| text.text().is_none());
-            conversations.entry(conversation).or_default().push(StoredTurn {
-                tick: tick.id().unwrap_or(0),
-                conversation,
-                turn: turn.id().unwrap_or(0),
-                question: question.text().unwrap_or_default().into(),
-                speaker: speaker.id(),
-                listener: listener.id(),
-                option: option.text().unwrap_or_default().into(),
-                decision,
-                is_after_the_fact: later.is_some(),
-                text: later.or(text.text().map(Into::into)),
-            });
-        })?;
+        let rows =
+            self.scan("utterances").among("conversation", ids.into_iter().map(|id| id as i64));
+        let columns = [
+            "tick",
+            "conversation",
+            "turn",
+            "question",
+            "speaker",
+            "listener",
+            "move",
+            "decision",
+            "text",
+        ];
+        rows.each(
+            columns,
+            |[tick, id, turn, question, speaker, listener, option, decision, text]| {
+                let conversation = id.integer().unwrap_or(0) as u64;
+                let decision = decision.integer().map(|id| id as u64);
+                let later =
+                    decision.and_then(|id| voiced.remove(&id)).filter(|_| text.text().is_none());
+                conversations.entry(conversation).or_default().push(LoggedTurn {
+                    tick: tick.id().unwrap_or(0),
+                    conversation,
+                    turn: turn.id().unwrap_or(0),
+                    question: question.text().unwrap_or_default().into(),
+                    speaker: speaker.id(),
+                    listener: listener.id(),
+                    option: option.text().unwrap_or_default().into(),
+                    decision,
+                    is_after_the_fact: later.is_some(),
+                    text: later.or(text.text().map(Into::into)),
+                });
+            },
+        )?;
         Ok(conversations)
     }
 
@@ -88,7 +106,12 @@ impl StoredRun {
     }
 
     /// Writes the part that [`begin_voiced`](Self::begin_voiced) started.
-    pub fn add_voiced(&self, mut files: NewFiles, turns: &[VoicedTurn], model: &str) -> Result<(), Error> {
+    pub fn add_voiced(
+        &self,
+        mut files: NewFiles,
+        turns: &[VoicedTurn],
+        model: &str,
+    ) -> Result<(), Error> {
         let rows = Columns::of(turns)
             .add("tick", |row| row.turn.tick)
             .add("conversation", |row| ConversationId(row.turn.conversation))
