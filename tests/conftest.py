@@ -21,7 +21,7 @@ HYBRID["population.cast.Ada"] = {"persona": "You keep the lighthouse."}
 RUNS = {
     "rules": {"mind": "rules", "agents": 300, "ticks": 130, "checkpoint_every": 50},
     "unstarted": {"ticks": 0},
-    "hybrid": {"agents": 60, "ticks": 10, "budget": 9000, "model": MODEL, "set": HYBRID},
+    "hybrid": {"agents": 60, "ticks": 10, "budget": 14000, "model": MODEL, "set": HYBRID},
 }
 
 

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 use sim_agents::{PromptRecorder, RecordedPrompts, RulesMind};
-use sim_core::{AgentId, SocietyView};
+use sim_core::{AgentId, Answer, Mind, MindError, Question, Round, SocietyView};
 use sim_llm::{Prompt, ScoreRequest};
 
 use crate::error::Error;
@@ -88,7 +88,9 @@ impl RunSpec {
                     break;
                 }
                 agent_ticks += engine.society().living().len().max(world.agents());
-                let mind = &mut RulesMind;
+                // A prompt that is shown must have the world's own words.
+                let mind: &mut dyn Mind =
+                    if agent.is_some() { &mut RulesMind } else { &mut ExampleMind };
                 let prompts = &mut RecordedPrompts::new();
                 let log =
                     engine.step(&mut PromptRecorder { mind, catalog, styles, wants, prompts })?;
@@ -152,6 +154,24 @@ impl RunSpec {
             }
             Ok(report)
         })
+    }
+}
+
+/// The rules, with the world's examples in place of a model's words, so that verbs and gatherings are
+/// tried too.
+struct ExampleMind;
+
+impl Mind for ExampleMind {
+    fn choose(&mut self, round: Round<'_>, asked: &[Question]) -> Result<Vec<Answer>, MindError> {
+        RulesMind.choose(round, asked)
+    }
+
+    fn may_speak(&self) -> bool {
+        false
+    }
+
+    fn is_pilot(&self) -> bool {
+        true
     }
 }
 

@@ -15,7 +15,7 @@ LINES = ["You have a lovely smile.", "You are a worthless fool, and I hate you."
 
 def test_kind_words_earn_more_than_cruel_ones_with_the_same_moves(tmp_path):
     only = {"minds.ears": {"questions": ["hear_talk"], "kind": "model"}, "mind.speech": 0}
-    only["choices.day.options.socialise.base"] = 100
+    only |= {"choices.day.options.socialise.base": 100, "network.affection": 0}
     env = Environment(
         "village", range(4), agents=16, ticks=10, mind="rules", set=only, out=tmp_path
     )

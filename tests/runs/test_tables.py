@@ -92,7 +92,7 @@ def test_states_and_ties_have_the_first_and_last_tick(runs):
 
 def test_the_calls_add_up_to_the_tokens_spent(runs):
     calls = pl.read_parquet(runs / "hybrid/calls")
-    assert calls["tokens"].sum() == manifest(runs / "hybrid")["model_tokens"] <= 9000
+    assert calls["tokens"].sum() == manifest(runs / "hybrid")["model_tokens"] <= 14000
     purposes = {"panel", "lesson", "reading", "encoding", "audit", "choice", "speech"}
     assert set(calls["purpose"]) == purposes
 
@@ -137,7 +137,7 @@ def from_tick_6(change):
 ALTERATIONS = {
     "events": (lambda rows: rows.with_columns(pl.col("amount") + 1), "column `amount`"),
     "rewards": (lambda rows: rows[1:], "rows, and the replay"),
-    "metrics": (lambda rows: pl.concat([rows[:1], rows]), "has 6 rows, and the replay 5"),
+    "metrics": (lambda rows: pl.concat([rows[:1], rows]), "has 7 rows, and the replay 6"),
     # This change is so slight that the picks, and so the tick's later prompts, stay the same.
     "calls": (
         lambda rows: rows.with_columns(pl.col("logprobs").list.eval(pl.element() * 1.00005)),

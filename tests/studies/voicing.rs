@@ -38,6 +38,15 @@ fn the_conversations_of_every_kind_of_block_can_be_voiced_and_no_other_row_chang
                 );
             }
         }
+        // An earlier accusation is not rewritten as one of whoever speaks now.
+        let directions = |row: &Value| row["prompt"].as_str().unwrap().matches("(accusing").count();
+        assert!(
+            name != "werewolf"
+                || rows
+                    .iter()
+                    .filter(|row| row["turn"].as_u64() > Some(2))
+                    .all(|row| directions(row) <= 1)
+        );
         assert!(before == (scratch.tables("r"), scratch.manifest("r")), "{name}");
         assert_eq!(scratch.json("replay r")["verified"], true);
         // A second call finds the words there already.

@@ -10,7 +10,7 @@ use sim_runner::{History, MindUse, RunSpec, replay};
 use sim_worlds::World;
 
 use crate::fixtures::fake_model::{FakeModel, WordEncoder};
-use crate::fixtures::scratch::Scratch;
+use crate::fixtures::scratch::{Scratch, failure};
 use crate::worlds::built_in::world;
 
 const IDEAS: [&str; 7] = [
@@ -136,6 +136,34 @@ fn an_action_that_names_someone_is_done_to_them() {
 }
 
 #[test]
+fn an_action_that_names_someone_out_of_reach_fails() {
+    let scratch = village(&[" help Isabella Reyes."], &[]);
+    assert!(
+        rows(&scratch, "events", "kind", "help")
+            .iter()
+            .all(|row| row["actor"] == 0 || row["target"] == 0)
+    );
+    assert!(rows(&scratch, "events", "kind", "deed_failed").len() > 10);
+}
+
+#[test]
+fn check_tries_the_verbs() {
+    let scratch = Scratch::new();
+    let (status, message) =
+        failure(&mut scratch.command("check village --set stories.deed.verbs.make.amount=-2"));
+    assert!(status == 2 && message.contains("negative"), "{message}");
+}
+
+#[test]
+fn a_fork_can_add_a_verb() {
+    let verb = [("stories.deed.verbs.pray", "{ means = 'pray', examples = ['a', 'b', 'c'] }")];
+    let [old, new] =
+        [&[][..], &verb].map(|settings| World::load(&world("village", settings)).unwrap());
+    assert_eq!(new.catalog.incompatibility(&old.catalog), None);
+    assert!(old.catalog.incompatibility(&new.catalog).is_some());
+}
+
+#[test]
 fn a_size_stays_within_its_bounds() {
     let verb = "{ means = 'give', examples = ['a', 'b', 'c'], size = { min = 5, max = 9 } }";
     let scratch =
@@ -180,6 +208,9 @@ fn guests_come_on_the_day_to_the_place_of_the_announcement_that_reached_them() {
         let tick = number(&event, "tick");
         let actor = number(&event, "actor");
         match event["kind"].as_str().unwrap() {
+            "attend" | "stay_away" => {
+                assert!(held.get(&actor).is_none_or(|&(host, day)| host != actor || day < tick))
+            }
             "invitation" => teller = event["target"].as_u64(),
             "invitation_source" => {
                 let host = number(&event, "target");

@@ -1,7 +1,5 @@
 //! The token buckets, in which the allowance builds up until it pays for a full batch.
 
-use sim_core::Catalog;
-
 use super::Budget;
 
 /// The focal agents' share of the allowance, for as long as they use it.
@@ -90,26 +88,24 @@ impl TokenBuckets {
         *self.bucket(bucket) -= tokens as f64;
     }
 
-    /// Returns the most that may be spent on words that have been said, which cannot wait: all that is
-    /// saved for speech, and half of the pool.
+    /// Returns the most that may be spent on words that have been said, which cannot wait: half of the
+    /// pool, and all that is saved for speech and for audits.
     pub(crate) fn credit(&self) -> usize {
-        (self.speech.iter().sum::<f64>() + self.pool / 2.0) as usize
+        (self.pool / 2.0 + self.speech.iter().chain(&self.questions).sum::<f64>()) as usize
     }
 
-    /// Spends up to the [`credit`](Self::credit): first what is saved for open actions, then the rest
-    /// that is saved for speech, and last the pool.
-    pub(crate) fn spend_on_credit(&mut self, catalog: &Catalog, tokens: usize) {
+    /// Spends up to the [`credit`](Self::credit), starting with the `first` bucket. Then comes the pool,
+    /// so that the cost falls on every use in proportion, and none is starved.
+    pub(crate) fn spend_on_credit(&mut self, first: Option<TokenBucket>, tokens: usize) {
         let mut owed = tokens as f64;
-        for wants_actions in [true, false] {
-            for (balance, kind) in self.speech.iter_mut().zip(&catalog.questions) {
-                if (kind.repertoire() > 0) == wants_actions {
-                    let paid = owed.min(*balance);
-                    *balance -= paid;
-                    owed -= paid;
-                }
-            }
-        }
-        self.pool -= owed;
+        let mut take = |balance: &mut f64, share: f64| {
+            let paid = owed.min(*balance * share);
+            *balance -= paid;
+            owed -= paid;
+        };
+        first.into_iter().for_each(|bucket| take(self.bucket(bucket), 1.0));
+        take(&mut self.pool, 0.5);
+        self.speech.iter_mut().chain(&mut self.questions).for_each(|balance| take(balance, 1.0));
     }
 
     fn bucket(&mut self, bucket: TokenBucket) -> &mut f64 {
@@ -141,5 +137,15 @@ mod tests {
                 assert!((held - expected).abs() < 1e-6, "{tick}: {held}");
             }
         }
+    }
+
+    #[test]
+    fn words_that_cannot_wait_leave_savings_alone_while_the_pool_lasts() {
+        let mut buckets = TokenBuckets::new(Budget { tokens: 1000, ..Budget::default() }, 1);
+        buckets.transfer(TokenBucket::Pool, TokenBucket::Speech(0), 200.0);
+        buckets.spend_on_credit(None, 300);
+        assert_eq!((buckets.pool, buckets.speech[0]), (500.0, 200.0));
+        buckets.spend_on_credit(None, buckets.credit());
+        assert_eq!((buckets.pool, buckets.speech[0]), (250.0, 0.0));
     }
 }

@@ -75,7 +75,7 @@ impl ActiveLearner {
         batch.encode_texts()?;
         if settings.readings && batch.context.catalog.questions[kind].is_about_words {
             let cost = batch.read_words(self.buckets.credit())?;
-            self.buckets.spend_on_credit(&batch.context.catalog, cost);
+            self.buckets.spend_on_credit(None, cost);
         }
         if settings.readings && !settings.frozen {
             self.read_texts(batch, prompt_cost)?;

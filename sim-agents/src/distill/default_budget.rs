@@ -18,6 +18,8 @@ const LESSON_COST_SHARE: f64 = 0.7;
 const MAX_READINGS: usize = 400;
 /// The tokens that write an action, referee it, and read it for the students.
 const TOKENS_PER_ACTION: f64 = 250.0;
+/// The tokens for a referee's examples, which each of its batches pays for.
+const TOKENS_PER_REFEREE: f64 = 5000.0;
 /// The smallest default, which lets a world with one short question be audited and voiced.
 const MIN_TOKENS: f64 = 20_000.0;
 
@@ -38,7 +40,8 @@ fn student_tokens(catalog: &Catalog) -> f64 {
 
 /// Estimates the tokens that fill every repertoire once.
 fn action_tokens(catalog: &Catalog) -> f64 {
-    TOKENS_PER_ACTION * catalog.questions.iter().map(QuestionKind::repertoire).sum::<usize>() as f64
+    let sizes = catalog.questions.iter().map(QuestionKind::repertoire).filter(|&size| size > 0);
+    sizes.map(|size| TOKENS_PER_REFEREE + TOKENS_PER_ACTION * size as f64).sum()
 }
 
 /// Returns the share of any budget that is set aside for open actions, as it is of the default.

@@ -136,7 +136,8 @@ pub(crate) fn free_attributes(catalog: &Catalog) -> impl Iterator<Item = &[Strin
 pub fn has_free_text(catalog: &Catalog, has_speech: bool) -> bool {
     let mut voices = catalog.questions.iter().filter_map(|kind| kind.voice.as_ref());
     has_speech && voices.any(|voice| voice.form != SpeechForm::Ratings)
-        || catalog.questions.iter().any(|kind| kind.is_about_words)
+        || !catalog.external_agents.is_empty()
+            && catalog.questions.iter().any(|kind| kind.is_about_words)
         || free_attributes(catalog).next().is_some()
 }
 

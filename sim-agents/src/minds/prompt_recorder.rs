@@ -65,6 +65,10 @@ impl Mind for PromptRecorder<'_> {
         self.mind.choose(round, questions)
     }
 
+    fn is_pilot(&self) -> bool {
+        self.mind.is_pilot()
+    }
+
     fn speak(
         &mut self,
         round: Round<'_>,

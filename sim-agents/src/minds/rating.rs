@@ -43,7 +43,7 @@ pub(crate) fn rate(
     let stops: Vec<usize> = (0..=batch.len()).step_by(calls_per_request).collect();
     let reply = client.score(&batch, &stops, call_context)?;
     buckets.into_iter().for_each(|buckets| match voice.readership {
-        Readership::Rules => buckets.spend_on_credit(prompt_builder.catalog, reply.cost),
+        Readership::Rules => buckets.spend_on_credit(None, reply.cost),
         _ => buckets.spend(bucket, reply.cost),
     });
     let calls = (reply.first.0..).step_by(calls_per_request);

@@ -7,7 +7,7 @@
 use sim_core::{ActionKind, CallId, CallPurpose, CallSubject, Line, LineRequest, Round, Verdict};
 
 use crate::Error;
-use crate::budget::token_buckets::TokenBuckets;
+use crate::budget::token_buckets::{TokenBucket, TokenBuckets};
 use crate::calibration::{column_means, softmax};
 use crate::client::cache::TextHash;
 use crate::client::{CallContext, LlmClient};
@@ -157,7 +157,14 @@ impl Referee<'_, '_> {
         let limit = self.buckets.as_deref().map(TokenBuckets::credit);
         let call_context = CallContext::of(&mut self.round, CallPurpose::Verdict, subjects, limit);
         let reply = self.client.score(&requests, stops, call_context)?;
-        self.buckets.iter_mut().for_each(|buckets| buckets.spend_on_credit(catalog, reply.cost));
+        // A story's bucket keeps tokens for the verdicts on its own actions, and not on an external agent's.
+        let has_external =
+            subjects.iter().any(|(agent, _)| agent.is_some_and(|agent| catalog.is_external(agent)));
+        let story = catalog.questions[..self.round.kind.index()]
+            .iter()
+            .rposition(|kind| kind.repertoire() > 0);
+        let first = story.filter(|_| !has_external).map(TokenBucket::Speech);
+        self.buckets.iter_mut().for_each(|buckets| buckets.spend_on_credit(first, reply.cost));
         Ok((reply.first, reply.results.into_iter().map(|scores| scores.into_vec()).collect()))
     }
 

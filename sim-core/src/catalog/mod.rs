@@ -132,7 +132,12 @@ impl Catalog {
         let stats = |catalog: &'a Self| names(&catalog.stats, |stat| &stat.name);
         let questions = |catalog: &'a Self| names(&catalog.questions, |kind| &kind.name);
         let options = |kind: &'a QuestionKind| names(&kind.options, |option| &option.name);
+        // No snapshot has a referee's options, and its story has the verbs too.
+        let is_verdict = |kind: &QuestionKind| {
+            kind.voice.as_ref().is_some_and(|voice| matches!(voice.form, SpeechForm::Verdict(_)))
+        };
         let keeps_options = (self.questions.iter().zip(&old.questions))
+            .filter(|(new, _)| !is_verdict(new))
             .all(|(new, old)| options(new).starts_with(&options(old)));
         let checks = [
             (attributes(self) == attributes(old), "attributes, or which can change or have gaps"),

@@ -146,6 +146,11 @@ impl RunCounters {
                 let (untold, due) = self.stories.entry(kind.name.clone()).or_default();
                 *untold += u64::from(utterance.line.is_none());
                 *due += 1;
+            } else if kind.repertoire() > 0 {
+                // An action keeps its story's own option only if the referee gave it no verdict.
+                let (unjudged, due) = self.stories.entry(kind.name.clone()).or_default();
+                *unjudged += u64::from(utterance.option == 0);
+                *due += 1;
             } else if utterance.listener.is_some() {
                 self.could_voice |= kind.voice.is_some();
                 self.conversations += u64::from(utterance.turn == 0);

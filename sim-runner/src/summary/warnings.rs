@@ -34,6 +34,17 @@ impl RunCounters {
             }
         }
         for (name, (untold, due)) in self.stories.iter().filter(|(_, (untold, _))| *untold > 0) {
+            if world
+                .catalog
+                .questions
+                .iter()
+                .any(|kind| kind.name == *name && kind.repertoire() > 0)
+            {
+                warnings.push(format!(
+                    "{untold} of the {due} `{name}` actions had no effects, since the referee had no model or no tokens; raise --budget, or give `{name}_referee` a group with the mind `model`"
+                ));
+                continue;
+            }
             let why = match world.mind.kind {
                 MindKind::Rules => "; stories need a model",
                 _ if self.is_shared => "; an experiment tells them only under --mind model",

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use rand::RngExt;
 use serde::Serialize;
-use sim_core::{RngDomain, RngKey};
+use sim_core::{Catalog, Readership, RngDomain, RngKey};
 use sim_data::{LoggedTurn, ModelRecord, StoredRun, VoicedTurn};
 use sim_llm::LanguageModel;
 use sim_runner::{AgentNames, Error, Stage, Watcher};
@@ -84,8 +84,7 @@ impl Voicing {
         let agent = self.agent.as_deref().map(|agent| names.find(agent)).transpose()?;
         let restored = RestoredRun::at_tick(&run, run.manifest().tick, self.threads, watcher)?;
         let catalog = &restored.world.catalog;
-        let ids = self
-            .select(&run, agent, |question, option| catalog.could_have_words(question, option))?;
+        let ids = self.select(&run, agent, catalog)?;
         let mut conversations = run.conversations(ids.iter().copied())?;
         if let Some(id) = ids.iter().find(|id| !conversations.contains_key(id)) {
             return Err(Error::Usage(format!("the run's `utterances` have no conversation {id}")));
@@ -133,13 +132,18 @@ impl Voicing {
         &self,
         run: &StoredRun,
         agent: Option<u32>,
-        could_have_words: impl Fn(&str, &str) -> bool,
+        catalog: &Catalog,
     ) -> Result<Vec<u64>, Error> {
         if !self.conversations.is_empty() {
             return Ok(self.conversations.clone());
         }
         let limit =
             self.sample.unwrap_or(if agent.is_some() { usize::MAX } else { DEFAULT_SAMPLE });
+        let is_public = |name: Option<&str>| {
+            let kind = catalog.questions.iter().find(|kind| Some(&*kind.name) == name);
+            kind.and_then(|kind| kind.voice.as_ref())
+                .is_some_and(|voice| voice.readership == Readership::Many)
+        };
         let mut drawn = BTreeSet::new();
         let columns = ["conversation", "question", "speaker", "listener", "move", "text"];
         run.scan("utterances").each(
@@ -147,11 +151,16 @@ impl Voicing {
             |[id, question, speaker, listener, option, text]| {
                 let is_wanted = match agent {
                     Some(_) => [speaker.id(), listener.id()].contains(&agent),
-                    None => listener.id().is_some() && text.text().is_none(),
+                    None => {
+                        (listener.id().is_some() || is_public(question.text()))
+                            && text.text().is_none()
+                    }
                 };
                 let names = question.text().zip(option.text());
                 if is_wanted
-                    && names.is_some_and(|(question, option)| could_have_words(question, option))
+                    && names.is_some_and(|(question, option)| {
+                        catalog.could_have_words(question, option)
+                    })
                 {
                     let id = id.integer().unwrap_or(0) as u64;
                     drawn.insert((

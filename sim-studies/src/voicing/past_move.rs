@@ -46,14 +46,16 @@ impl PastMove {
         let heard = self.situation.words.iter().flat_map(|words| words.iter().cloned());
         let mut words: Vec<_> =
             heard.filter(|(_, text)| lines.clone().all(|(.., line)| line != *text)).collect();
-        // A line can have its direction only if it is a move of the same question.
-        let is_one_question = recent.iter().all(|turn| turn.question == kind.name);
+        // A direction is filled in from this move, so it is true only of the same two people and question.
+        let pair = [Some(self.agent.0), self.situation.other.map(|other| other.0)];
+        let is_dialogue = self.situation.number_values.all().is_empty()
+            && recent.iter().all(|turn| {
+                turn.question == kind.name
+                    && pair.contains(&turn.speaker)
+                    && pair.contains(&turn.listener)
+            });
         for (turn, speaker, text) in lines {
-            match kind
-                .options
-                .iter()
-                .position(|option| is_one_question && option.name == turn.option)
-            {
+            match kind.options.iter().position(|option| is_dialogue && option.name == turn.option) {
                 Some(option) => request.said.push(SpokenTurn {
                     speaker,
                     option,

@@ -140,7 +140,13 @@ impl RunChats {
         let request =
             LineRequest::new(question.agent, situation, ConversationId(chat.conversation));
         let prompter = InquiryPrompter { catalog: society.catalog, people: society, chat: false };
-        let brief = prompter.line_request(decision.kind, &request, 0).prompt.user;
+        let mut brief = prompter.line_request(decision.kind, &request, 0).prompt.user;
+        // Words such as an announcement's are in front of the speaker, and are no turn.
+        for (speaker, text) in request.situation.words.iter().flat_map(|words| words.iter()) {
+            if !chat.heard[0].contains(&**text) {
+                brief += &format!("\n{}: {text}", society.persona(*speaker).name);
+            }
+        }
         chat.heard[0] = format!("{brief}\n{}", chat.heard[0]).trim_end().into();
         let scores =
             question.seat.and_then(|seat| self.scores.get(&(seat.episode.0, question.agent.0)));

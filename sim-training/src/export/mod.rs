@@ -280,8 +280,11 @@ impl Export {
         let credit = assign_credit(run, config, keep, on_tick)?;
         counts.cost.replayed += agents * f64::from(run.manifest().tick);
         counts.signal.explained_by_state.extend(credit.outline.explained_by_state);
-        counts.omit(Omission::Straddling, credit.straddling);
-        counts.omit(Omission::Unjudged, credit.outline.unjudged);
+        // These count every decision, and most are in no conversation that has words.
+        if self.format != DatasetFormat::Messages {
+            counts.omit(Omission::Straddling, credit.straddling);
+            counts.omit(Omission::Unjudged, credit.outline.unjudged);
+        }
         counts.add_sources(&credit.outline.decisions_by_source);
         Ok(credit)
     }

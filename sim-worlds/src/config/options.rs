@@ -114,7 +114,7 @@ pub(super) fn explain_misplaced_keys(schema: &mut Schema) {
     let places = json!({
         "base": "in a question that picks an option, and this one picks a person",
         "when": "in a question that picks an option, and this one picks a person",
-        "amount": "outside a feed, where the amount is the post",
+        "amount": "outside a feed and the questions about an open action, whose amount is the post or the invention",
         "audience": "in a choice, a conversation or a game",
         "does": "in a feed",
         "story": "in an option of a choice",

@@ -114,15 +114,18 @@ impl AnnouncementRules {
         society.resource::<Announcements>().0.get(&(self.claim, source.into()))
     }
 
-    /// Returns whether a listener holds another announcement than the teller does.
+    /// Returns whether a listener cannot be told: it holds another announcement, or is this one's
+    /// source, or the teller has none to pass on.
     pub(super) fn is_taken(
         &self,
         society: &SocietyView<'_>,
         teller: AgentId,
         listener: AgentId,
     ) -> bool {
-        let source = |agent| society.stat(agent, self.source);
-        society.stat(listener, self.claim) > 0.0 && source(listener) != source(teller)
+        let source = |agent| self.known_to(society, agent).map(|known| known.source);
+        let Some(told) = source(teller) else { return true };
+        let holds = society.stat(listener, self.claim) > 0.0;
+        told == listener || holds && source(listener).is_some_and(|held| held != told)
     }
 
     /// Returns the changes that make an agent's notes be about this announcement.

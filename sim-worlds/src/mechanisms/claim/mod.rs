@@ -190,7 +190,7 @@ impl Claim {
         Some((teller, text.clone()))
     }
 
-    /// Returns whether a listener holds another of the claim's announcements than the teller does.
+    /// Returns whether a listener cannot be told the teller's announcement.
     fn is_taken(&self, society: &SocietyView<'_>, teller: AgentId, listener: AgentId) -> bool {
         self.announcements.as_ref().is_some_and(|rules| rules.is_taken(society, teller, listener))
     }

@@ -8,8 +8,8 @@ use super::approaches::Approaches;
 use crate::runtime::set_stat;
 
 impl Claim {
-    pub(crate) fn is_named(&self, name: &str) -> bool {
-        self.name.strip_prefix("claims.") == Some(name)
+    pub(crate) fn name(&self) -> &str {
+        self.name.trim_start_matches("claims.")
     }
 
     /// Returns false while an agent's last announcement of this claim is still travelling.

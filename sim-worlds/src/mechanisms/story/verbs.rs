@@ -65,13 +65,9 @@ impl ActionVerb {
             )
         });
         let starts = config.starts.as_ref().and_then(|name| {
-            let claim = claims.iter().find(|claim| claim.is_named(name.get_ref()));
-            compiler.diagnostics.require(
-                claim.is_some(),
-                name.span(),
-                format!("there is no [claims.{name}]"),
-            );
-            claim.cloned()
+            let found = find("claim", name.get_ref(), claims.iter().map(|claim| claim.name()));
+            let index = found.map_err(|problem| compiler.diagnostics.error(name.span(), problem));
+            Some(claims[index.ok()?].clone())
         });
         let when = compiler.condition_or_true(&config.when, context | ExprContext::RANDOM);
         let consequence = compiler.guarded(&when, |compiler| {
@@ -104,20 +100,18 @@ impl ActionVerb {
         }
     }
 
-    /// Returns the one of an agent's possible targets whose name is in a text, if there is any.
+    /// Returns the person whom a text names, if the verb has a target. A full name comes before a first
+    /// name, and a possible target before anyone else.
     pub(super) fn named_person(&self, scope: &Scope<'_>, text: &str) -> Option<AgentId> {
         let society = scope.society;
         let words = spaced_words(text);
-        let mut named = None;
-        self.target.as_ref()?.with_parts(scope, |parts| {
-            let others = parts.iter().copied().flatten().copied();
-            let others = others.filter(|&other| other != scope.me() && !society.is_gone(other));
-            let has = |name: &str| words.contains(&spaced_words(name));
-            let in_full = others.clone().find(|&other| has(&society.persona(other).name));
-            named = in_full
-                .or_else(|| others.clone().find(|&other| has(society.persona(other).first_name())));
-        });
-        named
+        let has = |name: &str| text.contains(name) && words.contains(&spaced_words(name));
+        let mut candidates = Vec::new();
+        self.target.as_ref()?.with_parts(scope, |parts| candidates = parts.concat());
+        let others = candidates.iter().chain(society.living()).copied();
+        let mut others = others.filter(|&other| other != scope.me() && !society.is_gone(other));
+        let in_full = others.clone().find(|&other| has(&society.persona(other).name));
+        in_full.or_else(|| others.find(|&other| has(society.persona(other).first_name())))
     }
 
     /// Finds the target and the place of an agent's action. Returns `None` if it cannot be done.

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use rand::RngExt;
 use rand::seq::IndexedRandom;
 use sim_core::{
-    AgentId, Changes, DecisionId, Event, EventKindId, InventionId, Metric, MetricId, Outcome,
-    QuestionId, Tick, TickError,
+    AgentId, Change, Changes, DecisionId, Event, EventKindId, InventionId, Metric, MetricId,
+    Outcome, QuestionId, Tick, TickError,
 };
 
 use super::referee::{MAX_VERBS, RefereeQuestions};
@@ -50,6 +50,8 @@ pub(super) struct OpenActions {
     witnesses: Option<(PeopleSet, u32)>,
     pub(super) events: LearningEvents,
     failed: EventKindId,
+    /// The event of an agent who found nothing to do.
+    idle: EventKindId,
     metric: MetricId,
 }
 
@@ -183,6 +185,7 @@ impl OpenActions {
             witnesses: seen_by.zip(Some(compiler.count_or(&config.witnesses, 2, 1..=32))),
             events: LearningEvents::compile(compiler),
             failed: compiler.event_kind(&format!("{name}_failed")),
+            idle: compiler.event_kind(&format!("{name}_nothing")),
             metric: compiler.add_metrics([format!("{name}.repertoire")]).into(),
         })
     }
@@ -196,6 +199,13 @@ impl OpenActions {
         let (mut attempts, without_ideas) = self.invent(story, tick, tellers)?;
         attempts.extend(self.repeat(story, tick, &without_ideas)?);
         attempts.sort_by_key(|attempt| attempt.plan.agent);
+        let is_idle = |&&(agent, _): &&StoryTeller| {
+            without_ideas.binary_search(&agent).is_ok()
+                && attempts.binary_search_by_key(&agent, |attempt| attempt.plan.agent).is_err()
+        };
+        tick.apply(tellers.iter().filter(is_idle).map(|&(agent, decision)| {
+            Change::Event(Event { decision, ..Event::of(self.idle, agent) })
+        }));
         let attempts = self.ask_targets(tick, attempts)?;
         self.carry_out(story, tick, &attempts)?;
         let count = tick.society().resource::<Repertoire>().of(story.observation.id).count();
