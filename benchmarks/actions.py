@@ -161,6 +161,15 @@ def party_of(run: Path, host: int) -> Figures | None:
     }
 
 
+def errors_on_inventions(calls: pl.DataFrame) -> Figures:
+    audits = calls.filter(question="deed_again", purpose="audit")
+    return {
+        "student": mean_with_interval(audits["student_error"]),
+        "average": mean_with_interval(audits["average_error"]),
+        "difference": mean_with_interval(audits["average_error"] - audits["student_error"]),
+    }
+
+
 def village(bench: Bench) -> Figures:
     runs = {seed: bench.run(f"village --seed {seed} --threads 2") for seed in SEEDS}
     figures: Figures = {}
@@ -186,7 +195,6 @@ def village(bench: Bench) -> Figures:
     inventions = pooled("inventions").with_columns(after=pl.col("tick") >= FLOOD_TICK)
     counts = inventions.pivot("verb", index="after", values="text", aggregate_function="len")
     ideas = pooled("utterances").filter(question="deed")
-    audits = pooled("calls").filter(question="deed_again", purpose="audit")
     return figures | {
         "verbs": counts.sort("after").to_dicts(),
         "verbs_p": stats.chi2_contingency(counts.drop("after").fill_null(0).to_numpy()).pvalue,
@@ -196,9 +204,7 @@ def village(bench: Bench) -> Figures:
         .rows(),
         "refused": (ideas["move"] == "none").mean(),
         "others_hosting": (ideas.filter(pl.col("speaker") != 0)["move"] == "host").mean(),
-        "student_error": mean_with_interval(audits["student_error"]),
-        "average_error": mean_with_interval(audits["average_error"]),
-        "difference": mean_with_interval(audits["average_error"] - audits["student_error"]),
+        "errors": errors_on_inventions(pooled("calls")),
     }
 
 
@@ -266,6 +272,7 @@ def ten_years(bench: Bench) -> Figures:
         "invented": len(table(run.out, "inventions")),
         "repertoire": sizes.group_by(year).agg(pl.max("value")).sort("tick")["value"].to_list(),
         "decisions": decisions.to_list(),
+        "errors": errors_on_inventions(table(run.out, "calls")),
         "engine_seconds": engine_seconds(run.log),
         "imbalance": imbalance(run.out),
     }

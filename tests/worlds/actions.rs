@@ -151,7 +151,7 @@ fn check_tries_the_verbs() {
     let scratch = Scratch::new();
     let (status, message) =
         failure(&mut scratch.command("check village --set stories.deed.verbs.make.amount=-2"));
-    assert!(status == 2 && message.contains("negative"), "{message}");
+    assert!(status == 2 && message.contains("a payment of -2"), "{message}");
 }
 
 #[test]

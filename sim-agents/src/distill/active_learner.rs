@@ -10,6 +10,7 @@ use sim_core::{CallPurpose, QuestionId, RngDomain, RngKey};
 
 use super::allowance::opening_share;
 use super::decision_batch::DecisionBatch;
+use super::passages::TextSource;
 use super::trainer::{READING_SHARE, ScoredPanel, shares_of_rest};
 use crate::Error;
 use crate::budget::Budget;
@@ -19,6 +20,9 @@ use crate::budget::token_buckets::{BudgetShares, TokenBucket, TokenBuckets};
 const MIN_BATCH_TOKENS: usize = 600;
 /// A prompt that is scored alone costs up to this many times as much as one in a panel.
 const LONE_PROMPT_FACTOR: f64 = 3.0;
+
+/// A question's examples of words may cost the rest of the pool divided by this, besides its lessons.
+const WORDS_DIVISOR: usize = 20;
 
 /// Chooses the questions that the model answers, within a budget.
 #[derive(Clone, Debug, PartialEq)]
@@ -163,6 +167,17 @@ impl ActiveLearner {
         let settings = &trainer.context.settings;
         let passages = trainer.pilot_passages();
         trainer.encode(&passages)?;
+        // However rare the question, a student that learned from unread words would take their effect
+        // for noise, and soften its answers.
+        let mut words = passages.clone();
+        words.retain(|passage| {
+            trainer.question_model.texts.sources[passage.source] == TextSource::Words
+        });
+        let is_about_words = trainer.context.catalog.question(kind).is_about_words;
+        let for_words =
+            self.buckets.balance(TokenBucket::Pool).saturating_sub(limit) / WORDS_DIVISOR;
+        let words_cost =
+            if is_about_words { trainer.read(&mut state, &words, for_words)? } else { 0 };
         let for_readings = (limit as f64 * READING_SHARE) as usize;
         let reading_cost = trainer.read(&mut state, &passages, for_readings)?;
         // The pilot run has only some of the population's texts.
@@ -172,7 +187,7 @@ impl ActiveLearner {
         let for_lessons = limit - reading_cost - first_readings;
         let lesson_cost = trainer.give_lessons(&mut state, settings.seed, for_lessons)?;
         *saved = Some(state);
-        self.buckets.spend(TokenBucket::Pool, reading_cost + lesson_cost);
+        self.buckets.spend(TokenBucket::Pool, words_cost + reading_cost + lesson_cost);
         let bucket = TokenBucket::Question(kind.index());
         self.buckets.transfer(TokenBucket::Pool, bucket, first_readings as f64);
         self.usage[kind.index()].first_readings = first_readings;
