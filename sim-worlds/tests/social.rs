@@ -8,7 +8,7 @@ fn their_mistakes_are_named() {
     let mistakes = [
         ("feed", "feed.hours", "[1, 2]", "needs 24 numbers"),
         ("feed", "feed.read.options.like.does", "post", "belongs in `write`"),
-        ("feed", "feed.read.options.like.amount", "1", "the amount is the post"),
+        ("feed", "feed.read.options.like.amount", "1", "whose amount is the post"),
         ("feed", "feed.read.options.like.direction", "glad", "only a post or a comment has words"),
         ("feed", "feed.write.cues", "['agree']", "is about a post in a feed"),
         ("feed", "feed.carries.likes", "1", "`post.likes` is taken"),
