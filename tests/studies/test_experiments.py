@@ -258,7 +258,7 @@ def test_the_default_budget_teaches_every_wording_of_the_rarest_question(tmp_pat
     assert not any("too small" in warning for warning in found.warnings)
     lessons = pl.read_parquet(found.path / "teaching.parquet").filter(purpose="lesson")
     assert (
-        lessons.filter(pl.col("prompt").str.contains("All are rich"))["question"].n_unique() == 18
+        lessons.filter(pl.col("prompt").str.contains("All are rich"))["question"].n_unique() == 22
     )
 
 
