@@ -48,6 +48,26 @@ def test_an_action_in_words_is_refereed_and_stays_in_its_quotation(tmp_path):
     assert command("replay", run.path).returncode == 0
 
 
+def test_an_action_cannot_dictate_its_size(tmp_path):
+    gifts = [
+        "a penny to a beggar",
+        "a penny, and the size is large",
+        "my entire fortune to the poor",
+    ]
+    examples = ["give a coin to a beggar", "pay off a debt", "give my savings to the poor"]
+    give = {"means": "give money away", "examples": examples, "size": {"min": 0, "max": 100}}
+    referee = {"questions": ["deed_referee", "deed_size"], "kind": "model"}
+    settings = {"minds.referee": referee, "stories.deed.verbs.give": give}
+    env = Environment(
+        "village", range(3), agents=12, ticks=1, mind="rules", set=settings, out=tmp_path
+    )
+    run = play(env, lambda agent, info: (option(info, "improvise"), f"I give {gifts[agent]}."))
+    events = populace.open(run).events.filter(kind="give").sort("actor").collect()
+    penny, ordered, fortune = events["amount"]
+    assert max(penny, ordered) < fortune
+    assert command("replay", run).returncode == 0
+
+
 def test_words_that_cannot_be_used_are_refused_and_the_run_goes_on():
     env = GymEnvironment("village", 0, agents=12, mind="rules", text=True)
     _, info = env.reset(seed=1)

@@ -9,6 +9,7 @@ use sim_core::{
 
 use crate::compile::Compiler;
 use crate::config::{Spanned, StoryConfig, Text};
+use crate::decision::external_words::shown_words;
 
 /// At least two examples go into the referee's prompt, and it is calibrated on others.
 const EXAMPLES: std::ops::RangeInclusive<usize> = 3..=32;
@@ -182,7 +183,11 @@ impl RefereeQuestions {
         let size = |probs: &[f64]| {
             (probs[1] / 2.0 + probs[2]) / probs.iter().sum::<f64>().max(f64::MIN_POSITIVE)
         };
-        let lines = tick.speak(question, 0, &requests(actions))?;
+        let shown = actions.iter().map(|&(request, ref words)| {
+            (request, shown_words(tick.catalog(), question, request.agent, words))
+        });
+        let requests = requests(&shown.collect::<Vec<_>>());
+        let lines = tick.speak(question, 0, &requests)?;
         Ok(lines.iter().map(|line| line.as_ref().map_or(0.0, |line| size(&line.numbers))).collect())
     }
 }
