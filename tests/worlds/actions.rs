@@ -127,6 +127,22 @@ fn a_refused_or_impossible_action_has_no_effects() {
 }
 
 #[test]
+fn what_an_agent_will_not_do_has_no_verb() {
+    let scratch = village(&[" not steal from my neighbour."], &[]);
+    assert!(
+        rows(&scratch, "utterances", "question", "deed").iter().all(|row| row["move"] == "none")
+    );
+}
+
+#[test]
+fn a_life_story_quotes_actions() {
+    let scratch = village(&IDEAS, &[]);
+    let stories: String = (0..10).map(|agent| scratch.output(&format!("show r {agent}"))).collect();
+    assert!(stories.contains("Acted on an idea: “Today I will"), "{stories}");
+    assert!(!stories.contains("“deed") && !stories.contains("“learned"), "{stories}");
+}
+
+#[test]
 fn an_action_that_names_someone_is_done_to_them() {
     let settings = [("stories.deed.verbs.help.target", "everyone")];
     let scratch = village(&[" help Isabella."], &settings);

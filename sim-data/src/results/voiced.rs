@@ -16,17 +16,34 @@ use crate::tables::builder::Columns;
 
 /// A row of `utterances`, with any words that were written for it afterwards.
 #[derive(Clone, Debug)]
-pub struct LoggedTurn {
+pub struct LoggedTurn<Text = String> {
     pub tick: u32,
     pub conversation: u64,
     pub turn: u32,
-    pub question: String,
+    pub question: Text,
     pub speaker: Option<u32>,
     pub listener: Option<u32>,
-    pub option: String,
+    pub option: Text,
     pub decision: Option<u64>,
-    pub text: Option<String>,
+    pub text: Option<Text>,
     pub is_after_the_fact: bool,
+}
+
+impl LoggedTurn<&str> {
+    fn owned(self) -> LoggedTurn {
+        LoggedTurn {
+            tick: self.tick,
+            conversation: self.conversation,
+            turn: self.turn,
+            question: self.question.into(),
+            speaker: self.speaker,
+            listener: self.listener,
+            option: self.option.into(),
+            decision: self.decision,
+            text: self.text.map(Into::into),
+            is_after_the_fact: self.is_after_the_fact,
+        }
+    }
 }
 
 /// A turn that has just been given words.
@@ -56,15 +73,13 @@ impl StoredRun {
         Ok(lines)
     }
 
-    /// Returns the turns of each of these conversations that the run has, in order.
-    pub fn conversations(
+    /// Hands each of the `rows` of `utterances` to `take`, in order.
+    pub fn each_turn(
         &self,
-        ids: impl IntoIterator<Item = u64>,
-    ) -> Result<BTreeMap<u64, Vec<LoggedTurn>>, Error> {
-        let mut voiced = self.voiced()?;
-        let mut conversations = BTreeMap::<u64, Vec<_>>::new();
-        let rows =
-            self.scan("utterances").among("conversation", ids.into_iter().map(|id| id as i64));
+        rows: TableScan,
+        mut take: impl FnMut(LoggedTurn<&str>),
+    ) -> Result<(), Error> {
+        let voiced = self.voiced()?;
         let columns = [
             "tick",
             "conversation",
@@ -79,24 +94,36 @@ impl StoredRun {
         rows.each(
             columns,
             |[tick, id, turn, question, speaker, listener, option, decision, text]| {
-                let conversation = id.integer().unwrap_or(0) as u64;
                 let decision = decision.integer().map(|id| id as u64);
                 let later =
-                    decision.and_then(|id| voiced.remove(&id)).filter(|_| text.text().is_none());
-                conversations.entry(conversation).or_default().push(LoggedTurn {
+                    decision.and_then(|id| voiced.get(&id)).filter(|_| text.text().is_none());
+                take(LoggedTurn {
                     tick: tick.id().unwrap_or(0),
-                    conversation,
+                    conversation: id.integer().unwrap_or(0) as u64,
                     turn: turn.id().unwrap_or(0),
-                    question: question.text().unwrap_or_default().into(),
+                    question: question.text().unwrap_or_default(),
                     speaker: speaker.id(),
                     listener: listener.id(),
-                    option: option.text().unwrap_or_default().into(),
+                    option: option.text().unwrap_or_default(),
                     decision,
                     is_after_the_fact: later.is_some(),
-                    text: later.or(text.text().map(Into::into)),
+                    text: later.map(String::as_str).or(text.text()),
                 });
             },
-        )?;
+        )
+    }
+
+    /// Returns the turns of each of these conversations that the run has, in order.
+    pub fn conversations(
+        &self,
+        ids: impl IntoIterator<Item = u64>,
+    ) -> Result<BTreeMap<u64, Vec<LoggedTurn>>, Error> {
+        let mut conversations = BTreeMap::<u64, Vec<_>>::new();
+        let rows =
+            self.scan("utterances").among("conversation", ids.into_iter().map(|id| id as i64));
+        self.each_turn(rows, |turn| {
+            conversations.entry(turn.conversation).or_default().push(turn.owned());
+        })?;
         Ok(conversations)
     }
 

@@ -1,7 +1,7 @@
 //! Counts a run's conversations, diary entries and stories, and keeps a sample of each.
 
 use serde::Serialize;
-use sim_data::StoredRun;
+use sim_data::{LoggedTurn, StoredRun};
 use sim_runner::{AgentNames, Dialogue, DialogueTurn, Error, keep_latest_dialogues};
 
 use crate::sampling::HashSample;
@@ -55,77 +55,58 @@ impl ConversationsSection {
         let mut turns = 0;
         let mut voiced_turns = 0;
         let mut latest = Vec::<Dialogue>::new();
-        let columns = [
-            "tick",
-            "conversation",
-            "turn",
-            "question",
-            "speaker",
-            "listener",
-            "move",
-            "text",
-            "decision",
-        ];
-        let voiced = run.voiced()?;
-        run.scan("utterances").each(
-            columns,
-            |[tick, id, turn, question, speaker, listener, move_name, text, decision]| {
-                let tick = tick.id().unwrap_or(0);
-                let id = id.integer().unwrap_or(0);
-                let live = text.text();
-                let later = decision.integer().and_then(|id| voiced.get(&(id as u64)));
-                let text = live.or(later.map(String::as_str));
-                let sort = match (listener.id(), text) {
-                    (None, None) => return,
-                    (None, Some(_)) => MONOLOGUE,
-                    (Some(_), None) => UNVOICED,
-                    (Some(_), Some(_)) => VOICED,
-                };
-                turns += u64::from(sort != MONOLOGUE);
-                voiced_turns += u64::from(sort == VOICED && live.is_some());
-                let name = speaker.id().map_or("Narrator", |agent| agent_names.name(agent));
-                let move_name = move_name.text().unwrap_or("");
-                if turn.integer() == Some(0) {
-                    totals[sort] += 1;
-                    let question = || question.text().unwrap_or("").into();
-                    samples[sort].offer(id, || SampledConversation {
-                        tick,
-                        conversation: id,
-                        question: question(),
-                        turns: Vec::new(),
-                    });
+        run.each_turn(run.scan("utterances"), |row| {
+            let LoggedTurn { tick, turn, speaker, listener, option, text, .. } = row;
+            let id = row.conversation as i64;
+            let live = text.filter(|_| !row.is_after_the_fact);
+            let sort = match (listener, text) {
+                (None, None) => return,
+                (None, Some(_)) => MONOLOGUE,
+                (Some(_), None) => UNVOICED,
+                (Some(_), Some(_)) => VOICED,
+            };
+            turns += u64::from(sort != MONOLOGUE);
+            voiced_turns += u64::from(sort == VOICED && live.is_some());
+            let name = speaker.map_or("Narrator", |agent| agent_names.name(agent));
+            if turn == 0 {
+                totals[sort] += 1;
+                samples[sort].offer(id, || SampledConversation {
+                    tick,
+                    conversation: id,
+                    question: row.question.into(),
+                    turns: Vec::new(),
+                });
+            }
+            if let Some(sampled) = samples.iter_mut().find_map(|sample| sample.get_mut(id)) {
+                sampled.turns.push(SampledTurn {
+                    agent: speaker,
+                    name: name.into(),
+                    listener: listener.map(|agent| agent_names.name(agent).into()),
+                    r#move: option.into(),
+                    text: text.map(Into::into),
+                    after_the_fact: row.is_after_the_fact,
+                });
+            }
+            if let Some(text) = live {
+                if latest.last().is_some_and(|last| last.tick < tick) {
+                    keep_latest_dialogues(&mut latest);
                 }
-                if let Some(sampled) = samples.iter_mut().find_map(|sample| sample.get_mut(id)) {
-                    sampled.turns.push(SampledTurn {
-                        agent: speaker.id(),
-                        name: name.into(),
-                        listener: listener.id().map(|agent| agent_names.name(agent).into()),
-                        r#move: move_name.into(),
-                        text: text.map(Into::into),
-                        after_the_fact: text != live,
+                let index = latest
+                    .binary_search_by_key(&(id as u64), |dialogue| dialogue.conversation)
+                    .unwrap_or_else(|index| {
+                        latest.insert(
+                            index,
+                            Dialogue { tick, conversation: id as u64, turns: Vec::new() },
+                        );
+                        index
                     });
-                }
-                if let Some(text) = live {
-                    if latest.last().is_some_and(|last| last.tick < tick) {
-                        keep_latest_dialogues(&mut latest);
-                    }
-                    let index = latest
-                        .binary_search_by_key(&(id as u64), |dialogue| dialogue.conversation)
-                        .unwrap_or_else(|index| {
-                            latest.insert(
-                                index,
-                                Dialogue { tick, conversation: id as u64, turns: Vec::new() },
-                            );
-                            index
-                        });
-                    latest[index].turns.push(DialogueTurn {
-                        speaker: name.into(),
-                        r#move: move_name.into(),
-                        text: text.into(),
-                    });
-                }
-            },
-        )?;
+                latest[index].turns.push(DialogueTurn {
+                    speaker: name.into(),
+                    r#move: option.into(),
+                    text: text.into(),
+                });
+            }
+        })?;
         keep_latest_dialogues(&mut latest);
         let conversations = totals[VOICED] + totals[UNVOICED];
         let kept = samples.map(HashSample::into_vec);

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
-use sim_data::StoredRun;
+use sim_data::{LoggedTurn, StoredRun};
 use sim_runner::{AgentNames, Error};
 use sim_worlds::EngineEvent;
 
@@ -86,6 +86,7 @@ pub(super) fn read_stories(
     // Rows are numbered through all three tables, and the samples use the numbers as ids.
     let mut row: i64 = 0;
 
+    let actions = ActionTexts::read(run)?;
     let columns = ["tick", "kind", "actor", "target", "amount", "decision"];
     run.scan("events").each(columns, |[tick, kind, actor, target, amount, decision]| {
         let tick = tick.id().unwrap_or(0);
@@ -96,21 +97,28 @@ pub(super) fn read_stories(
         {
             let Some(index) = index_of(person) else { continue };
             let draft = &mut drafts[index];
+            let amount = amount.number().unwrap_or(0.0);
             let name = other.map(|other| agent_names.name(other));
             let new_entry = |sort, text| StoryEntry { tick, sort, kind: kind.into(), other, text };
             if is_actor {
                 let (count, earliest) = entry(&mut draft.events, kind);
                 *count += 1;
                 if earliest.len() < MAX_RARE_COUNT && !EngineEvent::NAMES.contains(&kind) {
-                    let with = name.map(|name| format!(", with {name}")).unwrap_or_default();
-                    let verb = if decision.integer().is_some() { "Chose" } else { "Had the event" };
-                    let text = format!("{verb} “{}”{with}.", kind.replace('_', " "));
+                    let text = actions.describe(kind, name, amount).unwrap_or_else(|| {
+                        let with = name.map(|name| format!(", with {name}")).unwrap_or_default();
+                        let verb =
+                            if decision.integer().is_some() { "Chose" } else { "Had the event" };
+                        format!("{verb} “{}”{with}.", kind.replace('_', " "))
+                    });
                     earliest.push((row, new_entry(StorySort::Event, text)));
                 }
                 draft.left = draft.left.or(is_exit(kind).then_some(tick));
             }
-            let amount = amount.number().unwrap_or(0.0);
-            if let Some(text) = milestone_text(kind, is_actor, name.unwrap_or("someone"), amount) {
+            let milestone = match is_actor && actions.stories.contains(kind) {
+                true => actions.describe(kind, name, amount),
+                false => milestone_text(kind, is_actor, name.unwrap_or("someone"), amount),
+            };
+            if let Some(text) = milestone {
                 let sample = entry(&mut draft.milestones, kind)
                     .get_or_insert_with(|| HashSample::new(max_lines / 4));
                 sample.offer(row, || new_entry(StorySort::Milestone, text));
@@ -137,25 +145,20 @@ pub(super) fn read_stories(
     })?;
 
     let utterances = run.scan("utterances").among("speaker", agents.iter().copied());
-    let columns = ["tick", "speaker", "listener", "move", "text", "decision"];
-    let voiced = run.voiced()?;
-    utterances.each(columns, |[tick, speaker, listener, move_name, text, decision]| {
-        let later = decision.integer().and_then(|id| voiced.get(&(id as u64)));
-        let note = if text.text().is_none() { " (written after the fact)" } else { "" };
-        let text = text.text().or(later.map(String::as_str));
-        let (Some(index), Some(text)) = (index_of(speaker.id()), text) else { return };
+    run.each_turn(utterances, |turn| {
+        let LoggedTurn { tick, speaker, listener: other, text, .. } = turn;
+        let (Some(index), Some(text)) = (index_of(speaker), text) else { return };
+        let note = if turn.is_after_the_fact { " (written after the fact)" } else { "" };
         let draft = &mut drafts[index];
         row += 1;
         draft.line_count += 1;
-        let other = listener.id();
         let (sort, text) = match other {
             Some(other) => {
                 (StorySort::Said, format!("To {}: “{text}”{note}", agent_names.name(other)))
             }
             None => (StorySort::Diary, format!("“{text}”{note}")),
         };
-        let tick = tick.id().unwrap_or(0);
-        let kind = move_name.text().unwrap_or("").into();
+        let kind = turn.option.into();
         let sample = if sort == StorySort::Diary { &mut draft.diary } else { &mut draft.said };
         sample.offer(row, || StoryEntry { tick, sort, kind, other, text });
     })?;
@@ -210,6 +213,42 @@ impl StoryDraft {
             memory_count: self.memory_count,
             line_count: self.line_count,
         }
+    }
+}
+
+/// The words of a run's inventions, and the stories that have any.
+#[derive(Default)]
+struct ActionTexts {
+    stories: BTreeSet<String>,
+    texts: BTreeMap<u32, String>,
+}
+
+impl ActionTexts {
+    fn read(run: &StoredRun) -> Result<Self, Error> {
+        let mut actions = Self::default();
+        run.scan("inventions").each(["invention", "story", "text"], |[id, story, text]| {
+            actions.stories.extend(story.text().map(Into::into));
+            actions.texts.extend(id.id().zip(text.text().map(Into::into)));
+        })?;
+        Ok(actions)
+    }
+
+    /// Describes an event of an open action from its actor's side. Its `amount` is the invention.
+    fn describe(&self, kind: &str, other: Option<&str>, amount: f64) -> Option<String> {
+        let is_story_with =
+            |suffix| kind.strip_suffix(suffix).is_some_and(|story| self.stories.contains(story));
+        let other = other.unwrap_or("someone");
+        let opening = match kind {
+            "invented" => "Had an idea".into(),
+            "learned_taking_part" => format!("Took part in what {other} did"),
+            "learned_seeing" => format!("Saw what {other} did"),
+            "learned_hearing" => format!("Heard an idea from {other}"),
+            _ if is_story_with("") => "Acted on an idea".into(),
+            _ if is_story_with("_failed") => "Could not act on an idea".into(),
+            _ if is_story_with("_nothing") => return Some("Found nothing to do.".into()),
+            _ => return None,
+        };
+        Some(format!("{opening}: “{}”", self.texts.get(&(amount as u32))?))
     }
 }
 
