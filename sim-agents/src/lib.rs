@@ -20,7 +20,7 @@ mod tuned;
 
 pub use self::budget::{Budget, BudgetGrowth};
 pub use self::calibration::{Calibration, ReferenceCase};
-pub use self::distill::default_budget::default_budget;
+pub use self::distill::default_budget::{action_tokens, default_budget};
 pub use self::distill::passages::has_free_text;
 pub use self::distill::pilot_run::PilotRun;
 pub use self::distill::shared_training::{TeachingCall, TeachingWorld, default_teaching_budget};
@@ -34,6 +34,7 @@ pub use self::minds::prompt_recorder::{
 pub use self::minds::recorded_answers::{
     BranchingMind, FollowedMind, RecordedAnswers, RecordedMind,
 };
+pub use self::minds::recorded_ideas::RecordedIdeasMind;
 pub use self::minds::router::MindRouter;
 pub use self::minds::rules::RulesMind;
 pub use self::probe::{PASSING_SHIFT, ProbeFinding, cue_shifts, probe};

@@ -251,8 +251,8 @@ def test_a_small_group_is_given_no_bias(tmp_path):
 def test_the_default_budget_teaches_every_wording_of_the_rarest_question(tmp_path):
     text = "format = 1\nworld = 'town'\nticks = 2\nseeds = 1\n"
     text += "[arms.plain]\n[arms.rich]\nsetting = 'All are rich.'"
-    # Nothing is voiced in an experiment, so the encoder is not loaded.
-    settings = {"mind.encoder": str(tmp_path / "missing")}
+    # Nothing is voiced, so the encoder is not loaded.
+    settings = {"mind.encoder": str(tmp_path / "missing"), "mind.speech": 0}
     with Server() as server:
         found = run(tmp_path, text, mind="hybrid", model=server.url, agents=30, set=settings)
     assert not any("too small" in warning for warning in found.warnings)
@@ -260,6 +260,26 @@ def test_the_default_budget_teaches_every_wording_of_the_rarest_question(tmp_pat
     assert (
         lessons.filter(pl.col("prompt").str.contains("All are rich"))["question"].n_unique() == 22
     )
+
+
+def test_agents_invent_actions_in_an_experiment_and_in_its_corrected_runs(tmp_path):
+    text = "format = 1\nworld = 'village'\nwarm_up = 2\nticks = 8\nseeds = 2\n"
+    text += "set.stories.deed.repertoire = 100\nset.mind = { panel = 4, encoder = false }\n"
+    text += "outcomes.ideas = { metric = 'deed.repertoire' }\n[arms.control]\n[arms.same]"
+    with Server() as server:
+        found = run(tmp_path, text, mind="hybrid", model=server.url, agents=40, budget=30000)
+    assert found.effects.filter(arm="same")["effect"].to_list() == [0]
+    control = found.run("control", 1)
+    voiced = control.utterances.drop_nulls("text").collect()
+    assert voiced["question"].unique().to_list() == ["deed"]
+    assert voiced["tick"].min() <= 2 < voiced["tick"].max()
+    audits = control.calls.filter(purpose="audit").collect()
+    assert audits["tick"].min() > 2 and 0 < audits["tokens"].sum() <= 2000
+    assert command("replay", control.path).returncode == 0
+    corrected = json.loads((found.path / "corrected.json").read_text())["values"]
+    for name, real in found.outcomes.select("run", "value").rows():
+        assert real > 0 and corrected[name] == [real]
+    assert not any("hear_talk" in warning for warning in found.warnings)
 
 
 def test_each_wording_has_students_of_its_own(tmp_path):

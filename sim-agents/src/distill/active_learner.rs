@@ -8,9 +8,8 @@ use rand::RngExt;
 use rand::seq::IndexedRandom;
 use sim_core::{CallPurpose, QuestionId, RngDomain, RngKey};
 
-use super::allowance::opening_share;
+use super::allowance::{first_audits_share, opening_share};
 use super::decision_batch::DecisionBatch;
-use super::passages::TextSource;
 use super::trainer::{READING_SHARE, ScoredPanel, shares_of_rest};
 use crate::Error;
 use crate::budget::Budget;
@@ -20,9 +19,6 @@ use crate::budget::token_buckets::{BudgetShares, TokenBucket, TokenBuckets};
 const MIN_BATCH_TOKENS: usize = 600;
 /// A prompt that is scored alone costs up to this many times as much as one in a panel.
 const LONE_PROMPT_FACTOR: f64 = 3.0;
-
-/// A question's examples of words may cost the rest of the pool divided by this, besides its lessons.
-const WORDS_DIVISOR: usize = 20;
 
 /// Chooses the questions that the model answers, within a budget.
 #[derive(Clone, Debug, PartialEq)]
@@ -133,7 +129,8 @@ impl ActiveLearner {
                 panels.push((kind, panel));
             }
         }
-        let most_for_an_audit = self.buckets.pool / (2 * kinds.len()) as f64;
+        let most_for_an_audit =
+            self.buckets.pool * first_audits_share(context) / kinds.len() as f64;
         for kind in kinds {
             let panel =
                 panels.iter().find(|(scored, _)| *scored == kind).map(|(_, panel)| &panel.state);
@@ -167,17 +164,8 @@ impl ActiveLearner {
         let settings = &trainer.context.settings;
         let passages = trainer.pilot_passages();
         trainer.encode(&passages)?;
-        // However rare the question, a student that learned from unread words would take their effect
-        // for noise, and soften its answers.
-        let mut words = passages.clone();
-        words.retain(|passage| {
-            trainer.question_model.texts.sources[passage.source] == TextSource::Words
-        });
-        let is_about_words = trainer.context.catalog.question(kind).is_about_words;
-        let for_words =
-            self.buckets.balance(TokenBucket::Pool).saturating_sub(limit) / WORDS_DIVISOR;
-        let words_cost =
-            if is_about_words { trainer.read(&mut state, &words, for_words)? } else { 0 };
+        let spare = self.buckets.balance(TokenBucket::Pool).saturating_sub(limit);
+        let words_cost = trainer.read_example_words(&mut state, &passages, spare)?;
         let for_readings = (limit as f64 * READING_SHARE) as usize;
         let reading_cost = trainer.read(&mut state, &passages, for_readings)?;
         // The pilot run has only some of the population's texts.

@@ -2,7 +2,7 @@
 
 use sim_core::{QuestionId, Readership};
 
-use super::default_budget::action_share;
+use super::default_budget::{action_share, action_tokens};
 use super::question_model::DistillContext;
 use crate::budget::OPENING_SHARE;
 use crate::budget::token_buckets::{BudgetShares, TokenBucket};
@@ -10,14 +10,28 @@ use crate::budget::token_buckets::{BudgetShares, TokenBucket};
 /// The share of the tokens for speech that goes to what many will read, in a world that has both.
 const PUBLIC_SHARE: f64 = 0.8;
 
-/// Returns the share of the budget that is set aside for open actions.
+/// Returns the share of the budget that is set aside for open actions. An experiment's run teaches
+/// nothing, so its budget is their tokens and those for its audits.
 fn set_aside(context: &DistillContext) -> f64 {
-    if context.settings.speech > 0.0 { action_share(&context.catalog) } else { 0.0 }
+    let DistillContext { catalog, settings, .. } = context;
+    if settings.speech == 0.0 {
+        0.0
+    } else if context.is_shared {
+        let tokens = settings.budget.map_or(0, |budget| budget.tokens);
+        (action_tokens(catalog) as f64 / tokens.max(1) as f64).min(1.0)
+    } else {
+        action_share(catalog)
+    }
+}
+
+/// Returns the largest share of the pool that the first audits may have.
+pub(crate) fn first_audits_share(context: &DistillContext) -> f64 {
+    if context.is_shared { (1.0 - set_aside(context)) / 2.0 } else { 0.5 }
 }
 
 /// Returns the share of the budget that the opening may spend.
 pub(crate) fn opening_share(context: &DistillContext) -> f64 {
-    OPENING_SHARE * (1.0 - set_aside(context))
+    if context.is_shared { 0.0 } else { OPENING_SHARE * (1.0 - set_aside(context)) }
 }
 
 /// Works out how the allowance is divided, from the settings and the pilot run's rates. A root
@@ -43,7 +57,8 @@ pub(crate) fn budget_shares(context: &DistillContext) -> BudgetShares {
 
     let for_actions = set_aside(context) / (1.0 - opening_share(context));
     let rest = 1.0 - for_actions;
-    let speech = if public.is_empty() && private.is_empty() { 0.0 } else { settings.speech };
+    let is_silent = context.is_shared || public.is_empty() && private.is_empty();
+    let speech = if is_silent { 0.0 } else { settings.speech };
     let for_public = match (public.is_empty(), private.is_empty()) {
         (true, _) => 0.0,
         (_, true) => 1.0,

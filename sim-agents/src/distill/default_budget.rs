@@ -17,15 +17,15 @@ const LESSON_COST_SHARE: f64 = 0.7;
 /// predicts the readings of the rest.
 const MAX_READINGS: usize = 400;
 /// The tokens that write an action, referee it, and read it for the students.
-const TOKENS_PER_ACTION: f64 = 250.0;
+const TOKENS_PER_ACTION: u64 = 250;
 /// The tokens for a referee's examples, which each of its batches pays for.
-const TOKENS_PER_REFEREE: f64 = 5000.0;
+const TOKENS_PER_REFEREE: u64 = 5000;
 /// The smallest default, which lets a world with one short question be audited and voiced.
 const MIN_TOKENS: f64 = 20_000.0;
 
 /// Returns the default budget of a run that lasts `world_ticks` at most, and its growth after that.
 pub fn default_budget(catalog: &Catalog, world_ticks: u32) -> (u64, BudgetGrowth) {
-    let tokens = student_tokens(catalog) + action_tokens(catalog);
+    let tokens = student_tokens(catalog) + action_tokens(catalog) as f64;
     let tokens = (tokens / 1000.0).round() * 1000.0;
     let tokens_per_doubling = tokens * (1.0 - OPENING_SHARE) / 2.0;
     (tokens as u64, BudgetGrowth { after: world_ticks, tokens_per_doubling })
@@ -39,14 +39,15 @@ fn student_tokens(catalog: &Catalog) -> f64 {
 }
 
 /// Estimates the tokens that fill every repertoire once.
-fn action_tokens(catalog: &Catalog) -> f64 {
+pub fn action_tokens(catalog: &Catalog) -> u64 {
     let sizes = catalog.questions.iter().map(QuestionKind::repertoire).filter(|&size| size > 0);
-    sizes.map(|size| TOKENS_PER_REFEREE + TOKENS_PER_ACTION * size as f64).sum()
+    sizes.map(|size| TOKENS_PER_REFEREE + TOKENS_PER_ACTION * size as u64).sum()
 }
 
 /// Returns the share of any budget that is set aside for open actions, as it is of the default.
 pub(crate) fn action_share(catalog: &Catalog) -> f64 {
-    action_tokens(catalog) / (action_tokens(catalog) + student_tokens(catalog))
+    let tokens = action_tokens(catalog) as f64;
+    tokens / (tokens + student_tokens(catalog))
 }
 
 /// Estimates the tokens that teach one student of a question.

@@ -38,6 +38,8 @@ pub(crate) struct DistillContext {
     pub(crate) catalog: Arc<Catalog>,
     pub(crate) pilot: PilotRun,
     pub(crate) settings: ModelMindSettings,
+    /// Whether the students are an experiment's.
+    pub(crate) is_shared: bool,
     /// The number of texts whose vectors are kept from round to round. It has room for all the
     /// world's own, and for some others.
     pub(crate) vector_capacity: usize,
@@ -46,7 +48,7 @@ pub(crate) struct DistillContext {
 impl DistillContext {
     pub(crate) fn new(catalog: Arc<Catalog>, pilot: PilotRun, settings: ModelMindSettings) -> Self {
         let vector_capacity = CAPACITY + free_attributes(&catalog).map(<[_]>::len).sum::<usize>();
-        Self { catalog, pilot, settings, vector_capacity }
+        Self { catalog, pilot, settings, is_shared: false, vector_capacity }
     }
 
     pub(crate) fn prompt_builder<'a>(

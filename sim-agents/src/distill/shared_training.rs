@@ -157,7 +157,7 @@ impl Students {
             for (index, variants) in set.wordings.iter().enumerate() {
                 let share = limit / (set.wordings.len() - index);
                 let (cost, students) =
-                    set.teach(&mut session, variants, &panel, self.replicates, share)?;
+                    set.teach(&mut session, variants, &panel, self.replicates, share, &mut left)?;
                 limit -= cost;
                 taught
                     .extend(students.into_iter().enumerate().map(|student| (variants[0], student)));
@@ -209,7 +209,8 @@ fn teaching_sets<'a>(variants: impl Iterator<Item = QuestionVariant<'a>>) -> Vec
 
 impl TeachingSet<'_> {
     /// Teaches the students of one wording with up to `limit` tokens, on the cases of all its
-    /// `variants`. Returns the cost and the students.
+    /// `variants`. Example words are read with some of the `spare` tokens. Returns the cost and the
+    /// students.
     fn teach(
         &self,
         session: &mut TeachingSession,
@@ -217,6 +218,7 @@ impl TeachingSet<'_> {
         panel: &ScoredPanel,
         replicates: usize,
         limit: usize,
+        spare: &mut usize,
     ) -> Result<(usize, Vec<StudentState>), Error> {
         let QuestionVariant { context, question_model, .. } = variants[0];
         let StudentState { ref reference, ref average, recent_error, prompt_cost, .. } =
@@ -230,6 +232,7 @@ impl TeachingSet<'_> {
             let mut trainer = session.trainer(variant);
             let passages = trainer.pilot_passages();
             trainer.encode(&passages)?;
+            *spare -= trainer.read_example_words(&mut common, &passages, *spare)?;
             spent += trainer.read(
                 &mut common,
                 &passages,

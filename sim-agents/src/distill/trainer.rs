@@ -20,6 +20,8 @@ const LESSONS_PER_BATCH: usize = 200;
 const MAX_LESSONS: usize = 3000;
 /// The largest share of a question's tokens that goes to readings.
 pub(crate) const READING_SHARE: f64 = 0.4;
+/// A question's examples of words may cost the spare tokens divided by this, besides its lessons.
+const WORDS_DIVISOR: usize = 20;
 
 /// Makes the calls for one kind of question.
 pub(crate) struct QuestionTrainer<'a> {
@@ -150,6 +152,24 @@ impl<'a> QuestionTrainer<'a> {
         }
         let (client, call_context) = self.call_context(CallPurpose::Encoding, None);
         client.encode(&texts, call_context)
+    }
+
+    /// Has the model read the examples of words among the `passages`, for a little of the `spare`
+    /// tokens. Returns the cost. However rare the question, a student that learned from unread words
+    /// would take their effect for noise, and soften its answers.
+    pub(crate) fn read_example_words(
+        &mut self,
+        state: &mut StudentState,
+        passages: &[Passage<'_>],
+        spare: usize,
+    ) -> Result<usize, Error> {
+        let QuestionModel { id, texts, .. } = self.question_model;
+        if !self.context.catalog.question(*id).is_about_words {
+            return Ok(0);
+        }
+        let mut words = passages.to_vec();
+        words.retain(|passage| texts.sources[passage.source] == TextSource::Words);
+        self.read(state, &words, spare / WORDS_DIVISOR)
     }
 
     /// Has the model read the unread texts among the `passages`, the most frequent first, for up to

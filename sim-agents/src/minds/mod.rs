@@ -8,6 +8,7 @@ pub(crate) mod model;
 pub(crate) mod prompt_recorder;
 pub(crate) mod rating;
 pub(crate) mod recorded_answers;
+pub(crate) mod recorded_ideas;
 mod referee;
 pub(crate) mod router;
 pub(crate) mod rules;

@@ -38,8 +38,6 @@ pub struct MindState {
 
 /// A mind that asks a language model. With a budget, its students answer what the model does not.
 pub struct ModelMind {
-    /// Whether the students are an experiment's.
-    is_shared: bool,
     context: DistillContext,
     budget_shares: BudgetShares,
     question_models: Vec<QuestionModel>,
@@ -62,7 +60,6 @@ impl ModelMind {
         let context = DistillContext::new(catalog, pilot, settings);
         let client = LlmClient { mind, ..LlmClient::default() };
         Ok(Self {
-            is_shared: false,
             budget_shares: budget_shares(&context),
             question_models: (0..kinds)
                 .map(|id| QuestionModel::new(&context, id.into()))
@@ -105,7 +102,7 @@ impl ModelMind {
                 .iter()
                 .map(|model| model.kept_reference.clone())
                 .collect(),
-            is_shared: self.is_shared,
+            is_shared: self.is_shared(),
         }
     }
 
@@ -159,7 +156,7 @@ impl ModelMind {
     /// the model.
     pub fn students(&self, teacher: &str) -> Students {
         let mut students =
-            Students { is_shared: self.is_shared, replicates: 1, ..Students::default() };
+            Students { is_shared: self.is_shared(), replicates: 1, ..Students::default() };
         students.add_teacher(teacher, self.client.state.is_sft);
         for (question_model, student_state) in self.question_models.iter().zip(&self.student_states)
         {
@@ -214,16 +211,15 @@ impl ModelMind {
     }
 
     pub fn is_shared(&self) -> bool {
-        self.is_shared
+        self.context.is_shared
     }
 
     /// Switches to an experiment's shared students. Whatever a common bucket pays for links each
-    /// agent to all the others, so only audits are left.
+    /// agent to all the others, so it pays only for audits, and for the ideas that open actions need.
     fn use_shared_students(&mut self) {
+        self.context.is_shared = true;
         let settings = &mut self.context.settings;
-        self.is_shared = true;
         settings.frozen = true;
-        settings.speech = 0.0;
         settings.focal = Vec::new();
         self.question_models.iter_mut().for_each(|question_model| question_model.panel.clear());
         self.budget_shares = budget_shares(&self.context);
@@ -259,8 +255,9 @@ impl Mind for ModelMind {
     ) -> Result<Vec<Option<Line>>, MindError> {
         let prompt_builder = self.context.prompt_builder(round.kind, round.people);
         let settings = &self.context.settings;
-        let is_used =
-            |voice: &&Voice| settings.speech > 0.0 || voice.readership == Readership::Rules;
+        let may_speak = settings.speech > 0.0
+            && (!self.context.is_shared || prompt_builder.kind.repertoire() > 0);
+        let is_used = |voice: &&Voice| may_speak || voice.readership == Readership::Rules;
         let Some(voice) = prompt_builder.kind.voice.as_ref().filter(is_used) else {
             return Ok(vec![None; requests.len()]);
         };

@@ -144,7 +144,15 @@ impl Speaker<'_> {
         let mut order: Vec<usize> = (0..requests.len()).collect();
         let mut stream = rng_key.stream();
         order.sort_by_cached_key(|&index| {
-            (!is_focal(&requests[index]), requests[index].rank, stream.random::<u64>())
+            let request = &requests[index];
+            // With a draw of their own, the same agents have ideas in each arm of an experiment.
+            let draw: u64 = if is_action {
+                let key = self.prompt_builder.people.persona(request.agent).key;
+                rng_key.agent(key).stream().random::<[u64; 2]>()[1]
+            } else {
+                stream.random()
+            };
+            (!is_focal(request), request.rank, draw)
         });
         order.truncate(count);
         order

@@ -51,7 +51,7 @@ pub(crate) fn rest_of_budget(world: &World, manifest: &Manifest, to: u32) -> Opt
 }
 
 /// Returns the name of the encoder that a mind's students need in this world, if they need one. A
-/// mind with an experiment's students voices nothing.
+/// mind with an experiment's students voices only open actions.
 pub(crate) fn needed_encoder<'a>(
     world: &World,
     mind: &'a MindSettings,
@@ -59,7 +59,7 @@ pub(crate) fn needed_encoder<'a>(
 ) -> Option<&'a String> {
     let has_speech = world.minds().any(|mind| match mind.kind {
         MindKind::Rules => false,
-        MindKind::Hybrid if has_shared_students => false,
+        MindKind::Hybrid if has_shared_students && !world.catalog.has_inventions() => false,
         _ => mind.speech > 0.0,
     });
     mind.encoder.as_ref().filter(|_| sim_agents::has_free_text(&world.catalog, has_speech))

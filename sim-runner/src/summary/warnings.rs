@@ -97,7 +97,7 @@ impl RunCounters {
                 ));
             }
         }
-        // An experiment pools the audits of all its seeds, and voices nothing.
+        // An experiment pools the audits of all its seeds, and voices no conversation.
         if self.is_shared {
             return warnings;
         }

@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use sim_agents::{AuditRecord, CorrectedMind, MindRouter};
+use sim_agents::{AuditRecord, CorrectedMind, MindRouter, RecordedIdeasMind};
 use sim_core::{Catalog, Mind, MindId};
 use sim_data::stored::design::StoredCorrections;
 use sim_data::{Cell, ExperimentFolder, StoredRun};
@@ -93,9 +93,14 @@ fn corrected_outcomes(
     let minds = corrected.iter_mut().map(|mind| Some(mind.as_mut()? as &mut dyn Mind)).collect();
     let mut router = MindRouter { minds, only: world.mind.only.as_deref(), external: None };
 
-    let mut history = History::before(&run, design.warm_up, MindUse::Skip)?;
-    history.step_to(design.warm_up, &Quiet)?;
-    history.begin_due_legs()?;
+    let after_warm_up = || {
+        let mut history = History::before(&run, design.warm_up, MindUse::Skip)?;
+        history.step_to(design.warm_up, &Quiet)?;
+        history.begin_due_legs()?;
+        Ok::<_, Error>(history)
+    };
+    let mut engine = after_warm_up()?.simulation.engine;
+    let mut real_run = catalog.has_inventions().then(after_warm_up).transpose()?;
     let mut series = OutcomeSeries::new(design);
     series.read(&run, design.warm_up)?;
     let mut of_minorities = BTreeSet::new();
@@ -103,8 +108,16 @@ fn corrected_outcomes(
         if watcher.stopping() {
             return Err(Error::Interrupted);
         }
+        let log = match &mut real_run {
+            Some(history) => {
+                let real = history.step_with_prompts(&|_, _| false, None)?;
+                let ideas = &real.log.utterances;
+                engine.step(&mut RecordedIdeasMind::new(&mut router, catalog, &real.answers, ideas))
+            }
+            None => engine.step(&mut router),
+        };
         // A rule may fail in a society that no real run had. That run then measures nothing.
-        let Ok(log) = history.simulation.engine.step(&mut router) else { return Ok(None) };
+        let Ok(log) = log else { return Ok(None) };
         for metric in &log.metrics {
             let name = &world.catalog.metrics[metric.name.index()];
             series.add(log.tick, name, metric.value);

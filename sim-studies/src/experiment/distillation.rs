@@ -108,11 +108,13 @@ pub(super) fn teach(
 }
 
 /// Returns the names of the choices that a world's pilot run asked. The others are taught too, but
-/// nobody need be warned that they had no audit.
+/// nobody need be warned that they had no audit. A pilot run asks about example words, so only a real
+/// run shows whether a question about words comes up.
 fn questions_that_came_up(world: &TeachingWorld) -> impl Iterator<Item = String> {
     let kinds = world.catalog.questions.iter().enumerate();
     kinds
-        .filter(|(id, kind)| kind.is_choice() && world.pilot.has_come_up((*id).into()))
+        .filter(|(_, kind)| kind.is_choice() && !kind.is_about_words)
+        .filter(|(id, _)| world.pilot.has_come_up((*id).into()))
         .map(|(_, kind)| kind.name.clone())
 }
 

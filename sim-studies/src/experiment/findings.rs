@@ -325,7 +325,9 @@ fn warnings(design: &ExperimentDesign, runs: &[RunFinding]) -> Vec<String> {
     }
     if let Some(teaching) = design.teaching.as_ref().filter(|_| complete().next().is_some()) {
         let is_unaudited = |name: &&String| !complete().any(|run| run.audited.contains(*name));
-        let names: Vec<_> = teaching.taught.iter().filter(is_unaudited).cloned().collect();
+        let with_readings = complete().flat_map(|run| &run.with_readings);
+        let asked: BTreeSet<_> = teaching.taught.iter().chain(with_readings).collect();
+        let names: Vec<_> = asked.into_iter().filter(is_unaudited).cloned().collect();
         if !names.is_empty() {
             warnings.push(format!(
                 "with no audit in any run, the student's error is unknown on `{}`; raise `audit_budget`",

@@ -75,7 +75,10 @@ impl ExperimentText {
         watcher: Arc<dyn Watcher>,
     ) -> Result<ExperimentForecast, Error> {
         let audit_budget = self.audit_budget;
-        let (design, _, mut specs) = validate(self, settings, threads)?;
+        let (design, shared, mut specs) = validate(self, settings, threads)?;
+        let warm_up = (design.warm_up > 0).then_some(&shared);
+        let tokens_per_seed: u64 =
+            specs.iter().chain(warm_up).filter_map(|spec| spec.world.mind.budget).sum();
         let teaching = design.teaching.as_ref().and_then(|teaching| teaching.budget);
         let mut spec = specs.swap_remove(0).until(design.ticks);
         // The trial spends the teaching's budget, so that the model is timed on lessons.
@@ -92,7 +95,7 @@ impl ExperimentText {
             * arms
             * own_share;
         let model_tokens = match teaching {
-            Some(tokens) => tokens as f64 + seeds * arms * audit_budget as f64,
+            Some(tokens) => tokens as f64 + seeds * tokens_per_seed as f64,
             None => whole_runs * baseline.model_tokens as f64,
         };
         let engine_seconds =

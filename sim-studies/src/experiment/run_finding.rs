@@ -30,6 +30,9 @@ pub struct RunFinding {
     /// The questions that had at least one audit.
     #[serde(skip)]
     pub(super) audited: BTreeSet<String>,
+    /// The questions for which the model read any words.
+    #[serde(skip)]
+    pub(super) with_readings: BTreeSet<String>,
     #[serde(skip)]
     pub(super) calibration: BTreeMap<String, f64>,
     #[serde(skip)]
@@ -83,8 +86,11 @@ impl RunFinding {
         series.read(&run, design.ticks)?;
         let calls = run.scan("calls").during(design.warm_up + 1..=design.ticks);
         calls.each(
-            ["question", "student_error", "average_error"],
-            |[question, student, average]| {
+            ["question", "purpose", "student_error", "average_error"],
+            |[question, purpose, student, average]| {
+                if purpose.text() == Some("reading") {
+                    self.with_readings.extend(question.text().map(str::to_owned));
+                }
                 if let Some((student, average)) = student.number().zip(average.number()) {
                     self.audits.count += 1;
                     self.audits.student_error += student;

@@ -24,7 +24,7 @@ pub(super) fn validate(
     }
     // A warm-up counts towards no arm's student error, so it has no audits.
     text.world.set("mind.budget", "0")?;
-    let shared = RunSpec::in_pool(text.world.clone(), 0, pool.clone())?;
+    let shared = with_action_tokens(RunSpec::in_pool(text.world.clone(), 0, pool.clone())?)?;
     text.world.set("mind.budget", &text.audit_budget.to_string())?;
     let warm_up = text.warm_up;
     let ticks = text.ticks.unwrap_or(shared.ticks);
@@ -60,7 +60,7 @@ pub(super) fn validate(
         let spec = RunSpec::in_pool(source, 0, pool.clone()).and_then(|spec| {
             spec.check_external_mind()?;
             check_arm(&spec.world, &shared.world, &text)?;
-            Ok(spec)
+            with_action_tokens(spec)
         });
         let name = arm.label();
         let spec = spec.map_err(|error| match error.is_bad_input() {
@@ -126,6 +126,18 @@ pub(super) fn validate(
         )));
     }
     Ok((design, shared, specs))
+}
+
+/// Adds the tokens for open actions to a run's budget, which its `hybrid` minds share equally.
+fn with_action_tokens(mut spec: RunSpec) -> Result<RunSpec, Error> {
+    let hybrids = || spec.world.minds().filter(|mind| mind.kind == MindKind::Hybrid);
+    let tokens = sim_agents::action_tokens(&spec.world.catalog) * hybrids().count() as u64;
+    if tokens == 0 || hybrids().all(|mind| mind.speech == 0.0) {
+        return Ok(spec);
+    }
+    let budget = spec.world.mind.budget.unwrap_or(0).saturating_add(tokens);
+    spec.source.set("mind.budget", &budget.to_string())?;
+    RunSpec::in_pool(spec.source, 0, spec.pool)
 }
 
 /// Returns whether a mind needs a student or a calibration panel before the runs start.
