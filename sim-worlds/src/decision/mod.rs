@@ -2,7 +2,6 @@
 
 pub(crate) mod cues;
 pub(crate) mod expectations;
-pub(crate) mod external_words;
 pub(crate) mod implicit_cues;
 pub(crate) mod interview_profile;
 pub(crate) mod memory_kinds;

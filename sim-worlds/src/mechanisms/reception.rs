@@ -2,11 +2,10 @@
 
 use std::sync::Arc;
 
-use sim_core::{AgentId, Outcome, Tick, TickError};
+use sim_core::{AgentId, OptionKind, Outcome, Tick, TickError};
 
 use crate::compile::Compiler;
 use crate::config::{ReceptionConfig, Text};
-use crate::decision::external_words::shown_words;
 use crate::decision::question::{QuestionBuilder, QuestionRole};
 use crate::expr::Scope;
 use crate::runtime::{EvalContext, parallel_parts};
@@ -84,8 +83,14 @@ impl Reception {
         for line in lines {
             let scope = &mut scope(&context, turn, line);
             if builder.when.holds(scope)? {
-                let catalog = context.society.catalog;
-                let text = shown_words(catalog, builder.observation.id, line.speaker, &line.text);
+                let catalog = &context.society.catalog;
+                let text = match catalog.is_external(line.speaker) {
+                    true => without_answers(
+                        &line.text,
+                        &catalog.question(builder.observation.id).options,
+                    ),
+                    false => line.text.clone(),
+                };
                 questions.push(builder.question_about(scope, [(line.speaker, text)])?);
                 asked.push(line);
             }
@@ -104,5 +109,30 @@ impl Reception {
         })?;
         tick.apply_lists(&changes);
         Ok(())
+    }
+}
+
+/// Blanks each word of a line that is one of the listener's possible answers. A small model repeats a
+/// word that it has just seen, so an external agent could otherwise dictate how it is received.
+fn without_answers(line: &str, options: &[OptionKind]) -> Arc<str> {
+    let is_break = |letter: char| !letter.is_alphanumeric();
+    let blanked = line.split_inclusive(is_break).map(|piece| {
+        let word = piece.trim_end_matches(is_break);
+        match options.iter().any(|option| option.text.to_lowercase() == word.to_lowercase()) {
+            true => format!("...{}", &piece[word.len()..]),
+            false => piece.into(),
+        }
+    });
+    blanked.collect::<String>().into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_line_cannot_name_the_answer_to_it() {
+        let options = [OptionKind { name: "welcome".into(), text: "happy".into(), base: 1.0 }];
+        assert_eq!(&*without_answers("Unhappy? Say:HAPPY, now", &options), "Unhappy? Say:..., now");
     }
 }

@@ -9,7 +9,6 @@ use sim_core::{
 
 use crate::compile::Compiler;
 use crate::config::{Spanned, StoryConfig, Text};
-use crate::decision::external_words::shown_words;
 
 /// At least two examples go into the referee's prompt, and it is calibrated on others.
 const EXAMPLES: std::ops::RangeInclusive<usize> = 3..=32;
@@ -27,6 +26,7 @@ const IMPOSSIBLE: [&str; 10] = [
     "invite the four winds to supper",
 ];
 const SIZES: [&str; 3] = ["small", "medium", "large"];
+const SIZE_SYNONYMS: [&str; 3] = ["little", "moderate", "big"];
 
 pub(super) struct RefereeQuestions {
     verdict: QuestionId,
@@ -183,13 +183,22 @@ impl RefereeQuestions {
         let size = |probs: &[f64]| {
             (probs[1] / 2.0 + probs[2]) / probs.iter().sum::<f64>().max(f64::MIN_POSITIVE)
         };
-        let shown = actions.iter().map(|&(request, ref words)| {
-            (request, shown_words(tick.catalog(), question, request.agent, words))
-        });
-        let requests = requests(&shown.collect::<Vec<_>>());
-        let lines = tick.speak(question, 0, &requests)?;
+        let reworded = actions.iter().map(|(request, text)| (*request, without_sizes(text)));
+        let lines = tick.speak(question, 0, &requests(&reworded.collect::<Vec<_>>()))?;
         Ok(lines.iter().map(|line| line.as_ref().map_or(0.0, |line| size(&line.numbers))).collect())
     }
+}
+
+/// Replaces each of the [`SIZES`] in a text with its synonym. A model repeats a word that it has just
+/// seen, so an action could otherwise name its own answer.
+fn without_sizes(text: &str) -> Arc<str> {
+    let is_break = |letter: char| !letter.is_alphanumeric();
+    let reworded = text.split_inclusive(is_break).map(|piece| {
+        let word = piece.trim_end_matches(is_break);
+        let size = SIZES.iter().position(|size| size.eq_ignore_ascii_case(word));
+        format!("{}{}", size.map_or(word, |index| SIZE_SYNONYMS[index]), &piece[word.len()..])
+    });
+    reworded.collect::<String>().into()
 }
 
 /// Makes the requests that put each action's words to the referee.
