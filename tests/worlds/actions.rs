@@ -135,6 +135,12 @@ fn what_an_agent_will_not_do_has_no_verb() {
 }
 
 #[test]
+fn a_long_run_has_ideas_from_its_first_tick() {
+    let settings = [("ticks", "200"), ("stories.deed.repertoire", "20")];
+    assert_eq!(village(&IDEAS, &settings).table("r", "inventions")[0]["tick"], 1);
+}
+
+#[test]
 fn a_life_story_quotes_actions() {
     let scratch = village(&IDEAS, &[]);
     let stories: String = (0..10).map(|agent| scratch.output(&format!("show r {agent}"))).collect();

@@ -8,7 +8,7 @@ use rand::RngExt;
 use rand::seq::IndexedRandom;
 use sim_core::{CallPurpose, QuestionId, RngDomain, RngKey};
 
-use super::allowance::{first_audits_share, opening_share};
+use super::allowance::{first_audits_share, first_ideas, opening_share};
 use super::decision_batch::DecisionBatch;
 use super::trainer::{READING_SHARE, ScoredPanel, shares_of_rest};
 use crate::Error;
@@ -148,6 +148,9 @@ impl ActiveLearner {
         for ((kind, panel), share) in panels.into_iter().zip(shares).rev() {
             let left = self.buckets.balance(TokenBucket::Pool).saturating_sub(allowance);
             self.teach(batch, kind, panel, (left as f64 * share) as usize)?;
+        }
+        for (bucket, tokens) in first_ideas(context) {
+            self.buckets.transfer(TokenBucket::Pool, bucket, tokens);
         }
         Ok(())
     }

@@ -9,6 +9,10 @@ use crate::budget::token_buckets::{BudgetShares, TokenBucket};
 
 /// The share of the tokens for speech that goes to what many will read, in a world that has both.
 const PUBLIC_SHARE: f64 = 0.8;
+/// The tokens for a first batch of actions and their verdicts, and the largest share of the tokens for
+/// open actions that it may have.
+const FIRST_IDEAS_TOKENS: f64 = 3000.0;
+const FIRST_IDEAS_SHARE: f64 = 0.4;
 
 /// Returns the share of the budget that is set aside for open actions. An experiment's run teaches
 /// nothing, so its budget is their tokens and those for its audits.
@@ -22,6 +26,17 @@ fn set_aside(context: &DistillContext) -> f64 {
     } else {
         action_share(catalog)
     }
+}
+
+/// Returns the tokens that each story with open actions gets at the start, so that a long run does not
+/// begin with weeks in which nobody has an idea.
+pub(crate) fn first_ideas(context: &DistillContext) -> impl Iterator<Item = (TokenBucket, f64)> {
+    let tokens = context.settings.budget.map_or(0, |budget| budget.tokens) as f64;
+    let kinds = context.catalog.questions.iter().enumerate();
+    let stories: Vec<_> = kinds.filter(|(_, kind)| kind.repertoire() > 0).collect();
+    let each = tokens * set_aside(context) * FIRST_IDEAS_SHARE / stories.len().max(1) as f64;
+    let each = each.min(FIRST_IDEAS_TOKENS);
+    stories.into_iter().map(move |(index, _)| (TokenBucket::Speech(index), each))
 }
 
 /// Returns the largest share of the pool that the first audits may have.

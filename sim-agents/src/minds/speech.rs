@@ -145,7 +145,8 @@ impl Speaker<'_> {
         let mut stream = rng_key.stream();
         order.sort_by_cached_key(|&index| {
             let request = &requests[index];
-            // With a draw of their own, the same agents have ideas in each arm of an experiment.
+            // With a draw of its own, an agent has the same turn for an idea in each arm of an
+            // experiment. Its first draw is the seed of its words.
             let draw: u64 = if is_action {
                 let key = self.prompt_builder.people.persona(request.agent).key;
                 rng_key.agent(key).stream().random::<[u64; 2]>()[1]

@@ -11,7 +11,7 @@ use sim_runner::Error;
 use sim_studies::ExperimentFindings;
 
 use super::experiment::describe_findings;
-use crate::terminal::layout::{hanging, one_line, table, wrapped};
+use crate::terminal::layout::{counted, hanging, one_line, table, wrapped};
 use crate::terminal::output::{CommandOutput, Terminal};
 use crate::terminal::run_summary;
 
@@ -57,10 +57,10 @@ fn describe_life(life: &LifeSummary) -> String {
         let width = life.story.iter().map(|entry| entry.tick.to_string().len()).max().unwrap_or(0);
         let entries: Vec<_> = life.story.iter().map(|entry| story_line(entry, width)).collect();
         sections.push(format!(
-            "Story, by tick\n{}\n  A * marks a milestone. The rest is a selection from {} memories, which the world file\n  words, and {} lines, which the model wrote.",
+            "Story, by tick\n{}\n  A * marks a milestone. The rest is a selection from {} memories, which the world file\n  words, and {}, which the model wrote.",
             entries.join("\n"),
             HumanCount(*memories),
-            HumanCount(*lines),
+            counted(*lines as usize, "line"),
         ));
     }
     sections.extend(state_table(life));

@@ -205,7 +205,9 @@ impl StoryDraft {
             .filter(|(_, event)| !ticks.contains(&event.tick));
         entries.extend(rare.take(max_lines / 8).collect::<BTreeMap<_, _>>().into_values());
         entries.sort_by_key(|entry| (entry.tick, is_exit(&entry.kind), entry.sort));
-        entries.dedup_by(|a, b| (a.tick, &a.text) == (b.tick, &b.text));
+        // An action's milestone quotes the line that first put it into words.
+        entries
+            .dedup_by(|later, first| later.tick == first.tick && first.text.ends_with(&later.text));
         LifeStory {
             entries,
             left: self.left,
