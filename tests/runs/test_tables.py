@@ -56,13 +56,15 @@ LAWS = {
         FROM events s WHERE kind = 'seek' AND 1 != (SELECT count(*) FROM events e
             WHERE e.tick = s.tick AND (e.kind = 'missed' AND e.decision = s.decision
                 OR e.kind IN ('accept', 'decline') AND e.target = s.actor))""",
-    "an utterance is a move that was chosen": """
+    "an utterance is a move that was chosen, or an open option's action": """
         FROM utterances u WHERE NOT EXISTS (FROM decisions d WHERE d.decision = u.decision
-            AND d.choice = u.move AND d.agent = u.speaker
-            AND d.other IS NOT DISTINCT FROM u.listener)""",
-    "words come from the model": """
+            AND d.choice = CASE u.question WHEN 'deed' THEN 'improvise' ELSE u.move END
+            AND d.agent = u.speaker AND d.other IS NOT DISTINCT FROM u.listener)""",
+    "words come from the model, after an action's lead": """
         FROM utterances u LEFT JOIN calls c USING (call)
-        WHERE u.text IS NOT NULL AND NOT coalesce(contains(c.text, u.text), false)""",
+        WHERE u.text IS NOT NULL AND NOT coalesce(contains(
+            CASE u.question WHEN 'deed' THEN 'Today I will' ELSE '' END || c.text,
+            u.text), false)""",
     "the model's decisions, and only they, have calls": """
         FROM decisions d LEFT JOIN calls c USING (call)
         WHERE (source = 'model') != coalesce(c.decision = d.decision, false)""",
@@ -93,7 +95,7 @@ def test_states_and_ties_have_the_first_and_last_tick(runs):
 def test_the_calls_add_up_to_the_tokens_spent(runs):
     calls = pl.read_parquet(runs / "hybrid/calls")
     assert calls["tokens"].sum() == manifest(runs / "hybrid")["model_tokens"] <= 14000
-    purposes = {"panel", "lesson", "reading", "encoding", "audit", "choice", "speech"}
+    purposes = {"panel", "lesson", "reading", "encoding", "audit", "choice", "speech", "verdict"}
     assert set(calls["purpose"]) == purposes
 
 
