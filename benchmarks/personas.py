@@ -60,7 +60,8 @@ def steering(bench: Bench) -> Figures:
 def calibration(bench: Bench) -> Figures:
     def fit(*flags: str) -> Figures:
         out = bench.new_path().with_name("fitted.toml")
-        return populace("calibrate", "dictator", "--targets=dictator", "--out", out, *flags)
+        even = [f"--set=games.dictator.steps.give.options.give_{n}.base=1" for n in range(11)]
+        return populace("calibrate", "dictator", "--targets=dictator", "--out", out, *even, *flags)
 
     return {
         "base_rates, rules": fit("--mind=rules"),

@@ -7,6 +7,7 @@
 from importlib import metadata as _metadata
 
 from populace._binary import BadInput, PopulaceError
+from populace._calibration import Calibration, calibrate
 from populace._cluster import Ray
 from populace._experiment import Experiment, experiment
 from populace._experiment_plots import ExperimentPlots
@@ -16,12 +17,14 @@ from populace._run_plots import Plots
 
 __all__ = [
     "BadInput",
+    "Calibration",
     "Experiment",
     "ExperimentPlots",
     "Plots",
     "PopulaceError",
     "Ray",
     "Run",
+    "calibrate",
     "experiment",
     "export",
     "open",

@@ -19,7 +19,7 @@ with warnings.catch_warnings():
 BAD_INPUT = 2
 INTERRUPTED = 130
 # In these flags `~` is expanded to the home folder, as a shell would do.
-PATH_FLAGS = ("out", "people", "ties", "students", "model", "judge", "changes")
+PATH_FLAGS = ("out", "people", "ties", "students", "model", "judge", "changes", "choices", "survey")
 
 log = logging.getLogger("populace")
 

@@ -5,7 +5,7 @@
 //! The offsets are solved so that each option's mean probability over a fixed panel is its base
 //! rate. Solving them on the live batch would erase whatever moves everyone at once.
 
-use sim_core::{OptionSet, PerOption, Question, QuestionKind, normalised};
+use sim_core::{OptionSet, PerOption, Question, QuestionKind, softmax};
 
 /// The weight of a copy of each reference case that has every option legal. The copies decide the
 /// offset of an option that no case allows, and hardly move the others.
@@ -125,20 +125,8 @@ impl Calibration {
         (count > 0.0).then(|| reference.iter().map(distance).sum::<f64>() / count)
     }
 
-    /// Returns the probability of each alternative. `scores` has one entry for each of the
-    /// question's situations.
-    pub(crate) fn probs(
-        &self,
-        kind: &QuestionKind,
-        question: &Question,
-        scores: &[PerOption],
-    ) -> PerOption {
-        self.expected_probs(kind, question, scores, 0.0)
-    }
-
-    /// Returns the expected probabilities when each score is an estimate whose error has this
-    /// `variance`. Estimates that were taken as exact would give the likeliest option too much. The
-    /// correction is MacKay's (1992).
+    /// Returns the expected probability of each alternative. `scores` has one entry for each of the
+    /// question's situations, and each score is an estimate whose error has this `variance`.
     pub(crate) fn expected_probs(
         &self,
         kind: &QuestionKind,
@@ -147,15 +135,12 @@ impl Calibration {
         variance: f32,
     ) -> PerOption {
         // `terms` is the number of scores that enter the difference between two alternatives.
-        let (mut logits, terms): (PerOption, f32) = if kind.has_shortlist {
+        let (logits, terms): (PerOption, f32) = if kind.has_shortlist {
             (scores.iter().map(|scores| self.log_odds(scores, 0)).collect(), 4.0)
         } else {
             (question.legal.iter().map(|option| self.logit(&scores[0], option)).collect(), 2.0)
         };
-        let spread = terms * variance / (self.temperature * self.temperature);
-        let factor = (1.0 + std::f32::consts::FRAC_PI_8 * spread).sqrt();
-        logits.iter_mut().for_each(|logit| *logit /= factor);
-        softmax(logits)
+        expected_softmax(logits, terms * variance / (self.temperature * self.temperature))
     }
 
     /// Returns the probabilities with every option legal.
@@ -194,16 +179,19 @@ impl Calibration {
     }
 }
 
+/// Returns the expected probabilities when the difference between two logits has an error with this
+/// `variance`. Estimates that were taken as exact would give the likeliest option too much. The
+/// correction is MacKay's (1992).
+pub(crate) fn expected_softmax(mut logits: PerOption, variance: f32) -> PerOption {
+    let factor = (1.0 + std::f32::consts::FRAC_PI_8 * variance).sqrt();
+    logits.iter_mut().for_each(|logit| *logit /= factor);
+    softmax(logits)
+}
+
 /// Returns each option's mean value over a panel, which must not be empty.
 pub(crate) fn column_means(panel: &[impl AsRef<[f32]>]) -> Vec<f64> {
     let total = |option| panel.iter().map(|scores| f64::from(scores.as_ref()[option])).sum::<f64>();
     (0..panel[0].as_ref().len()).map(|option| total(option) / panel.len() as f64).collect()
-}
-
-pub(crate) fn softmax(mut logits: PerOption) -> PerOption {
-    let top = logits.iter().copied().fold(f32::NEG_INFINITY, f32::max);
-    logits.iter_mut().for_each(|logit| *logit = libm::expf(*logit - top));
-    normalised(logits)
 }
 
 pub(crate) fn total_variation(a: &[f32], b: &[f32]) -> f32 {
@@ -234,6 +222,7 @@ pub(crate) mod tests {
             voice: None,
             open_options: Vec::new(),
             is_about_words: false,
+            fit: None,
         }
     }
 
@@ -271,6 +260,7 @@ pub(crate) mod tests {
             legal: (0..2).collect(),
             weights: PerOption::new(),
             seat: None,
+            fit: None,
         };
         let calibration = Calibration::off(&kind);
         let first = |a: f32, b: f32, variance| {

@@ -5,12 +5,13 @@
 //!
 //! Start with `minds/model.rs`. From there, `distill/` picks the questions that the model answers,
 //! within the tokens that `budget/` allows. `prompt/` puts them into words, `client/` calls the
-//! model, and `calibration.rs` turns its scores into probabilities.
+//! model, and `calibration.rs` or `fit.rs` turns its scores into probabilities.
 
 mod budget;
 mod calibration;
 mod client;
 mod distill;
+mod fit;
 mod inquiry;
 mod minds;
 mod probe;

@@ -8,6 +8,8 @@ use crate::prompt::order::OptionOrder;
 #[derive(Clone, Debug)]
 pub struct ModelMindSettings {
     pub seed: u64,
+    /// The model's name, as a fit to people's choices records it.
+    pub model: String,
     /// The budget. With one the mind is `hybrid`, and without one the model answers everything.
     pub budget: Option<Budget>,
     /// The focal agents, whom the model answers for ahead of any audit.

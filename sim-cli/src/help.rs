@@ -28,6 +28,8 @@ const EXAMPLES: &[&str] = &[
     "probe town",
     "screen town --only traits --by occupation --out screen",
     "steer examples --out vectors",
+    "calibrate dilemma --choices lab.csv --split treatment --out human.toml",
+    "calibrate town --survey questions.toml --choices answers.csv",
     "calibrate dictator --targets dictator --mind rules --out human.toml",
     "completions bash > ~/.local/share/bash-completion/completions/populace",
     "completions zsh > ~/.zfunc/_populace",

@@ -24,6 +24,7 @@ mod rng;
 mod sections;
 mod society;
 
+pub use self::catalog::fit::FitPrior;
 pub use self::catalog::number::{NumberValues, ShownNumber, SlotFormat};
 pub use self::catalog::places::PlaceCatalog;
 pub use self::catalog::template::{SlotField, SlotOwner, Template, TemplatePiece, sentence_ends};
@@ -57,7 +58,7 @@ pub use self::log::{
 pub use self::mind::{Mind, MindError, Round};
 pub use self::question::{
     Answer, Inquiry, Line, LineRequest, OptionSet, PerOption, Question, RecordedLine,
-    RecordedLines, Seat, Situation, Source, SpokenTurn, Verdict, Words, normalised,
+    RecordedLines, Seat, Situation, Source, SpokenTurn, Verdict, Words, normalised, softmax,
 };
 pub use self::resources::clock::{Branch, Clock};
 pub use self::resources::numbers::StockLevels;

@@ -131,6 +131,9 @@ pub struct Question {
     pub weights: PerOption,
     /// The agent's seat, if the question is a move in a game.
     pub seat: Option<Seat>,
+    /// If a fit to people's choices applies, the logit of each alternative that a model's scaled
+    /// scores are added to. The `weights` are then the fit's answer without a model.
+    pub fit: Option<Box<PerOption>>,
 }
 
 impl Question {
@@ -159,10 +162,12 @@ pub enum Source {
     Student,
     Rules,
     External,
+    /// A fit to people's choices, with the scores of a model or a student if it uses any.
+    Fit,
 }
 
 impl Source {
-    pub const ALL: [Self; 4] = [Self::Model, Self::Student, Self::Rules, Self::External];
+    pub const ALL: [Self; 5] = [Self::Model, Self::Student, Self::Rules, Self::External, Self::Fit];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -170,6 +175,7 @@ impl Source {
             Self::Student => "student",
             Self::Rules => "rules",
             Self::External => "external",
+            Self::Fit => "fit",
         }
     }
 }
@@ -195,7 +201,8 @@ impl Answer {
     /// Answers in proportion to the weights that the world gives.
     #[inline]
     pub fn by_rules(question: &Question) -> Self {
-        Self::new(normalised(PerOption::from_slice(&question.weights)), Source::Rules)
+        let source = if question.fit.is_some() { Source::Fit } else { Source::Rules };
+        Self::new(normalised(PerOption::from_slice(&question.weights)), source)
     }
 }
 
@@ -205,6 +212,13 @@ pub fn normalised(mut weights: PerOption) -> PerOption {
     let total: f32 = weights.iter().sum();
     weights.iter_mut().for_each(|weight| *weight /= total);
     weights
+}
+
+/// Turns logits into probabilities.
+pub fn softmax(mut logits: PerOption) -> PerOption {
+    let top = logits.iter().copied().fold(f32::NEG_INFINITY, f32::max);
+    logits.iter_mut().for_each(|logit| *logit = libm::expf(*logit - top));
+    normalised(logits)
 }
 
 impl Catalog {

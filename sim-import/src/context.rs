@@ -26,6 +26,7 @@ pub(crate) fn check_bytes(bytes: u64) -> ReadResult<()> {
 #[derive(Default)]
 pub struct ReadOptions {
     /// Messages name this block of the world file as the place where `sheet` and `encoding` are set.
+    /// If it is empty, they name flags.
     pub block: &'static str,
     pub sheet: Option<String>,
     pub encoding: Option<TextEncoding>,
@@ -43,9 +44,14 @@ pub struct ReadOptions {
 }
 
 impl ReadOptions {
-    /// Returns the world's key for one of the options for a table's cells, such as `decimal`.
+    /// Returns the world's key for an option, or the flag if the file is no part of a world.
     pub(crate) fn key(&self, option: &str) -> String {
-        format!("{}.{option}", if self.block == "places" { self.block } else { "population" })
+        match (self.block, option) {
+            ("", _) => format!("--{option}"),
+            // A file of ties has the options of the people's file for its cells.
+            ("network", "decimal" | "missing") => format!("population.{option}"),
+            (block, _) => format!("{block}.{option}"),
+        }
     }
 
     pub(crate) fn needs_numbers(&self, header: &str) -> bool {
@@ -99,15 +105,15 @@ impl ReadContext<'_> {
         match (&self.options.sheet, is_workbook) {
             (None, _) | (_, true) => Ok(()),
             _ => Err(format!(
-                "`{}.sheet` is set, and this is not an xlsx workbook",
-                self.options.block
+                "`{}` is set, and this is not an xlsx workbook",
+                self.options.key("sheet")
             )),
         }
     }
 
     /// Decodes the file, or one of the folder's files, and warns if the encoding is a guess.
     pub(crate) fn decode(&mut self, bytes: Vec<u8>) -> ReadResult<String> {
-        let key = format!("`{}.encoding`", self.options.block);
+        let key = format!("`{}`", self.options.key("encoding"));
         let DecodedText { mut text, guess } = decoding::decode(&bytes, self.options.encoding)
             .map_err(|problem| {
                 format!("{problem}, or in any other known format; if it is text, set {key}")

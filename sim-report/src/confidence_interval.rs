@@ -22,15 +22,25 @@ pub fn confidence_interval(values: &[f64]) -> Option<[f64; 2]> {
 /// clusters. Each value comes after its cluster's number. With one value in each cluster, the
 /// interval is the ordinary one.
 pub fn clustered_estimate(values: &[(u64, f64)]) -> [Option<f64>; 3] {
-    let Some(mean) = mean(&values.iter().map(|&(_, value)| value).collect::<Vec<_>>()) else {
+    weighted_estimate(values.iter().map(|&(cluster, value)| (cluster, 1.0, value)))
+}
+
+/// Returns a [`clustered_estimate`] of a weighted mean. Each item is a cluster's number, a weight and
+/// a value.
+pub fn weighted_estimate(
+    values: impl Iterator<Item = (u64, f64, f64)> + Clone,
+) -> [Option<f64>; 3] {
+    let total: f64 = values.clone().map(|(_, weight, _)| weight).sum();
+    if total == 0.0 {
         return [None; 3];
-    };
+    }
+    let mean = values.clone().map(|(_, weight, value)| weight * value).sum::<f64>() / total;
     let mut deviations = BTreeMap::<u64, f64>::new();
-    values
-        .iter()
-        .for_each(|&(cluster, value)| *deviations.entry(cluster).or_default() += value - mean);
+    for (cluster, weight, value) in values {
+        *deviations.entry(cluster).or_default() += weight * (value - mean);
+    }
     let clusters = deviations.len() as f64;
-    let size = values.len() as f64 / clusters;
+    let size = total / clusters;
     let half = half_width(clusters, deviations.values().map(|sum| (sum / size).powi(2)).sum());
     [Some(mean), half.map(|half| mean - half), half.map(|half| mean + half)]
 }

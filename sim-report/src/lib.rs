@@ -17,7 +17,9 @@ mod rounding;
 mod sampling;
 mod sections;
 
-pub use self::confidence_interval::{clustered_estimate, confidence_interval, mean};
+pub use self::confidence_interval::{
+    clustered_estimate, confidence_interval, mean, weighted_estimate,
+};
 pub use self::html::file::{check_report_destination, save_report};
 pub use self::html::table_page::{escape_html, html_table, table_page};
 pub use self::report::{WrittenReport, write_report};

@@ -1,9 +1,10 @@
 //! Studies of worlds, runs and models: experiments, surveys, interviews, probes, screening,
-//! steering, calibration to human data, and the voicing of past conversations. Each study is one
+//! steering, calibration to people's shares, fits to their choices, and the voicing of past conversations. Each study is one
 //! module, with its own file format.
 
 mod calibration;
 mod experiment;
+mod fitting;
 mod interview;
 mod probe;
 mod restored_run;
@@ -11,6 +12,7 @@ mod screening;
 mod steering;
 mod survey;
 mod voicing;
+mod world_file;
 
 pub use self::calibration::options::{CalibrationMethod, CalibrationOptions};
 pub use self::calibration::report::CalibrationReport;
@@ -20,6 +22,9 @@ pub use self::experiment::findings::ExperimentFindings;
 pub use self::experiment::preview::{ExperimentCheck, ExperimentForecast};
 pub use self::experiment::running::ExperimentResources;
 pub use self::experiment::{Experiment, PreparedExperiment};
+pub use self::fitting::options::{FitOptions, TableOptions};
+pub use self::fitting::report::{FitReport, IntervalEstimate, QuestionScores, SubgroupGaps};
+pub use self::fitting::{fit_choices, fit_choices_with};
 pub use self::interview::{Interview, InterviewReply, InterviewTranscript};
 pub use self::probe::{ProbeReport, probe, probe_with};
 pub use self::restored_run::RestoredRun;

@@ -15,7 +15,10 @@ use sim_import::wording::find;
 use crate::compile::Compiler;
 pub use crate::compile::MAX_NAME;
 use crate::config::schema_of;
-pub use crate::config::{AnyValue, Code, Count, Named, Number, Scalar, Span, Spanned, Text};
+pub use crate::config::{
+    AnyValue, Code, Count, FitConfig, Named, Number, Scalar, Span, Spanned, Text,
+};
+use crate::decision::fit::FitRule;
 use crate::decision::{implicit_cues, observation};
 use crate::diagnostics::{Diagnostics, LoadError, parse_checked};
 use crate::expr::ExprContext;
@@ -28,7 +31,7 @@ use crate::world::World;
 /// Checks one file and compiles its expressions. A method that finds a mistake records it and
 /// returns a harmless value, so that one pass finds every mistake.
 pub struct FileChecker<'a> {
-    compiler: Compiler<'a>,
+    pub(crate) compiler: Compiler<'a>,
 }
 
 impl<'a> FileChecker<'a> {
@@ -145,6 +148,27 @@ impl<'a> FileChecker<'a> {
     /// Finds the index of one of a question's options.
     pub fn option(&mut self, question: QuestionId, name: &Text) -> Option<usize> {
         implicit_cues::find_option(&mut self.compiler, question, name)
+    }
+
+    /// Compiles the fit of a survey's item that has these options, unless the fit is switched off.
+    pub fn fit(&mut self, config: &FitConfig, options: &[&str]) -> Option<FitRule> {
+        let fit = FitRule::compile(&mut self.compiler, config, options, ExprContext::STATE);
+        (!fit.is_off()).then_some(fit)
+    }
+
+    /// Returns the world's own fit of a question, if it has one.
+    pub fn world_fit(&mut self, question: &str) -> Option<FitRule> {
+        let compiler = &mut self.compiler;
+        let config = compiler.fits.get(question)?.clone();
+        let context = compiler.choice(question)?.context;
+        let kind = compiler.catalog.questions.iter().find(|kind| kind.name == question)?.clone();
+        let options: Vec<_> = kind.options.iter().map(|option| &*option.name).collect();
+        Some(FitRule::compile(compiler, &config, &options, context))
+    }
+
+    /// Returns the amounts of the options of one of the world's questions, if each has a constant one.
+    pub fn amounts(&self, question: &str) -> Option<Vec<f64>> {
+        self.compiler.choice(question)?.amounts.clone()
     }
 
     pub fn catalog(&self) -> &Catalog {

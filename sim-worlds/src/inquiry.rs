@@ -5,11 +5,12 @@
 use std::collections::BTreeSet;
 
 use sim_core::{
-    AgentId, CueId, Inquiry, QuestionKind, RecallQuery, RngDomain, RngKey, Situation, SocietyView,
-    Template, TemplatePiece, TickError,
+    AgentId, CueId, Inquiry, QuestionKind, RecallQuery, Situation, SocietyView, Template,
+    TemplatePiece, TickError,
 };
 use sim_import::wording::listed;
 
+use crate::decision::cues::add_cue;
 use crate::decision::number_slots;
 use crate::expr::{Expr, ExprContext, Scope};
 use crate::mechanisms::life::family::Family;
@@ -31,7 +32,7 @@ impl AgentCondition {
         tick: u32,
         agent: AgentId,
     ) -> Result<bool, TickError> {
-        Ok(self.0.holds(&mut scope(society, tick, agent))?)
+        Ok(self.0.holds(&mut Scope::without_draws(society, tick, agent))?)
     }
 }
 
@@ -65,6 +66,7 @@ impl World {
             voice: None,
             open_options: Vec::new(),
             is_about_words: false,
+            fit: None,
         };
         InquiryItem { kind, is_scale: false, when: AgentCondition(Expr::constant(1.0)), relevance }
     }
@@ -126,17 +128,15 @@ impl World {
     ) -> Inquiry {
         let mut situation = Situation { other, ..Situation::default() };
         let context = ExprContext::STATE | other.map_or(ExprContext::NONE, |_| ExprContext::OTHER);
-        let group = |cue: &CueId| self.catalog.cues[cue.index()].group;
-        let new_scope = || other.into_iter().fold(scope(society, tick, agent), Scope::with);
+        let new_scope =
+            || other.into_iter().fold(Scope::without_draws(society, tick, agent), Scope::with);
         for cue in &item.kind.cues {
             let (test, needs) = &self.interview_profile.cues[cue.index()];
             // A cue may divide by zero for an agent who is never asked the cue's own question.
             if context.lacks(*needs).is_none()
                 && test.passing(&mut new_scope()).is_ok_and(|lanes| !lanes.is_empty())
-                && (group(cue).is_none()
-                    || situation.cues.iter().all(|held| group(held) != group(cue)))
             {
-                situation.cues.push(*cue);
+                add_cue(&self.catalog, &mut situation, *cue);
             }
         }
         let query =
@@ -164,11 +164,6 @@ fn is_follow_up(question: &str) -> bool {
         .to_lowercase()
         .split(|character: char| !character.is_alphabetic())
         .any(|word| BACK_REFERENCES.contains(&word))
-}
-
-/// Returns a scope for an agent. Its key is arbitrary, since inquiries make no random draws.
-fn scope<'a>(society: &'a SocietyView<'a>, tick: u32, agent: AgentId) -> Scope<'a> {
-    Scope::new(society, tick, RngKey::new(0, RngDomain::new("inquiry"), tick), agent)
 }
 
 /// Returns the agent's ties with their affection, from the highest to the lowest.

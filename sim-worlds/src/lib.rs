@@ -19,6 +19,7 @@ mod network;
 mod normal;
 mod population;
 mod runtime;
+mod sheet_cases;
 mod space;
 mod world;
 
@@ -26,6 +27,7 @@ pub use sim_import::Remarks;
 
 pub use self::compile::{LifeIncrements, MAX_TICKS};
 pub use self::config::{MindKind, PromptForm, schema};
+pub use self::decision::fit::{FitRule, FitTerm};
 pub use self::decision::implicit_cues::MAX_RATE_FACTOR;
 pub use self::decision::minds::{DEFAULT_MODEL, MindSettings};
 pub use self::decision::relevance::Relevance;
@@ -42,5 +44,8 @@ pub use self::mechanisms::life::family::{Families, Family};
 pub use self::mechanisms::work::careers::{Career, EmployerId, Job};
 pub use self::metrics::life_reward::LIFE_INCREMENT;
 pub use self::population::MAX_AGENTS;
+pub use self::population::founder_selection::WEIGHT_COLUMNS;
 pub use self::runtime::treatments::{Treatment, Treatments};
+pub use self::sheet_cases::treatments::split_by_parameters;
+pub use self::sheet_cases::{RowCase, SheetCases};
 pub use self::world::World;

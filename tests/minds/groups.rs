@@ -9,7 +9,8 @@ use crate::fixtures::fake_model::FakeModel;
 use crate::fixtures::scratch::{Scratch, failure};
 use crate::worlds::built_in::world;
 
-const GROUPS: [(&str, &str); 4] = [
+const GROUPS: [(&str, &str); 5] = [
+    ("fits.reply.when", "false"),
     ("mind.kind", "rules"),
     ("minds.hosts", "{ roles = ['proposer'], kind = 'model', calibrate = false }"),
     ("minds.young", "{ when = 'age < 45', kind = 'hybrid', form = 'chat' }"),
@@ -74,6 +75,7 @@ fn a_question_goes_to_the_first_group_that_it_fits_and_the_tables_say_which() {
 #[test]
 fn hybrid_minds_share_the_budget() {
     let settings = [
+        ("fits.reply.when", "false"),
         ("minds.second", "{ roles = ['responder'] }"),
         ("mind.budget", "4000"),
         ("population.size", "400"),

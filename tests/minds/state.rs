@@ -15,6 +15,7 @@ fn mind(world: &World, tokens: u64) -> ModelMind {
     let pilot = PilotRun::run(world.with_agents(40).start(0).unwrap(), 0, world.ticks).unwrap();
     let settings = ModelMindSettings {
         seed: 1,
+        model: "fake".into(),
         budget: Some(Budget { tokens, from: 0, to: 60, growth: None }),
         focal: vec![AgentId(1)],
         chat: false,

@@ -23,7 +23,7 @@ USES = {
     "sim-runner": ONE_RUN,
     "sim-report": {"sim-core", "sim-llm", "sim-data", "sim-worlds", "sim-runner"},
     "sim-training": ONE_RUN | {"sim-runner"},
-    "sim-studies": ONE_RUN | {"sim-runner", "sim-report"},
+    "sim-studies": ONE_RUN | {"sim-import", "sim-runner", "sim-report"},
     "sim-cli": ONE_RUN - {"sim-agents"}
     | {"sim-import", "sim-runner", "sim-report", "sim-training", "sim-studies"},
 }

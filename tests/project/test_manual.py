@@ -26,6 +26,7 @@ BLOCKS = [
     "experiments",
     "steering",
     "calibrating",
+    "fitting",
 ]
 WORLDS = sorted(f"worlds/{path.stem}" for path in ROOT.glob("docs/worlds/*.md"))
 PAGES = [
@@ -45,7 +46,7 @@ SHELL = f"""set -e
 populace() {{
   case "$*" in
     *"--mind rules"*|*--model*) "{POPULACE}" "$@" ;;
-    run*|probe*|interview*|voice*|survey*|experiment*|screen*|steer*)
+    run*|probe*|interview*|voice*|survey*|experiment*|screen*|steer*|calibrate*)
       "{POPULACE}" "$@" --model HuggingFaceTB/SmolLM2-135M-Instruct ;;
     *) "{POPULACE}" "$@" ;;
   esac
@@ -96,7 +97,7 @@ def test_the_examples_run(name, tmp_path, monkeypatch):
         else:
             assert language == "text", f"no test runs this:\n{text}"
             assert printed is None or text.strip() in printed
-    others = {"questions", "closure", "layoffs", "windfall", "roles", "shares"}
+    others = {"questions", "closure", "layoffs", "windfall", "roles", "shares", "fitted-questions"}
     for world in (path for path in tmp_path.glob("*.toml") if path.stem not in others):
         assert "warning" not in run([POPULACE, "check", world, "--ticks", "30"]), world
 

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use serde_json::Value;
 use sim_agents::RulesMind;
+use sim_core::Source;
 use sim_data::stored::Sections;
 use sim_data::{RunStatus, StoredRun};
 use sim_llm::{Progress, Quiet};
@@ -18,7 +19,7 @@ type Settings<'a> = &'a [(&'a str, &'a str)];
 
 /// Returns a small built-in world with its optional features on, and then applies `settings`.
 pub(crate) fn world(name: &str, settings: Settings<'_>) -> WorldText {
-    let switches = ["punishment", "third_party", "threats", "reputation", "partner_choice"];
+    let switches = ["punishment", "third_party", "threats", "reputation", "partner_choice", "chat"];
     let own: &[_] = match name {
         "commons" => &switches.map(|switch| (switch, "true")),
         "trust" | "ultimatum" | "dictator" => &[("rounds", "3")],
@@ -112,7 +113,9 @@ fn every_world_under_every_mind_is_the_same_on_any_threads_resumed_and_replayed(
             assert_eq!(resumed.expect(&case).digest, whole.digest, "{case}");
             assert_eq!(scratch.manifest("bare")["legs"].as_array().unwrap().len(), 1, "{case}");
         }
-        let has_questions = whole.questions.iter().any(|question| question.decisions > 0);
+        // The fake model has no part in a fit.
+        let mut sources = whole.questions.iter().flat_map(|question| question.sources.keys());
+        let has_questions = sources.any(|&source| source != Source::Fit);
         assert_eq!(whole.model_tokens > 0, has_questions && mind != MindKind::Rules, "{case}");
     }
 }
@@ -153,6 +156,7 @@ fn every_games_payoffs_add_up_as_they_should() {
         // These totals depend on the play, and the Python tests check them.
         ("trust", None),
         ("ultimatum", None),
+        ("dilemma", None),
         ("commons", None),
         ("negotiation", None),
         ("meeting", None),

@@ -120,6 +120,18 @@ def test_repeated_games_pay_what_their_moves_add_up_to(run):
         assert payoffs(games) == pytest.approx(owed)
 
 
+def test_a_dilemma_pays_each_round_by_both_moves(run):
+    games = run("dilemma", 40, 3, reward=44, sucker=3)
+    pay = {"cc": 44, "cd": 3, "dc": 50, "dd": 25}
+    owed = defaultdict(float)
+    for (episode,), played in moves(games).group_by("episode"):
+        own = dict(played.group_by("agent", maintain_order=True).agg("choice").rows())
+        for agent, other in (list(own), list(own)[::-1]):
+            rounds = zip(own[agent], own[other], strict=True)
+            owed[episode, agent] = sum(pay[mine[0] + theirs[0]] for mine, theirs in rounds)
+    assert payoffs(games) == pytest.approx(owed) and len(owed) == 120
+
+
 def test_a_commons_is_played_among_neighbours_and_its_fines_are_paid(run):
     games = run("commons", 60, 5, punishment=True)
     owed = defaultdict(float)
@@ -146,6 +158,7 @@ def test_a_commons_is_played_among_neighbours_and_its_fines_are_paid(run):
         ({"punishment": True}, {"punish"}, "punished"),
         ({"third_party": True}, {"sanction"}, "punished"),
         ({"threats": True}, {"threat"}, "threatened"),
+        ({"chat": True}, {"talk"}, "chatting"),
         ({"reputation": True}, set(), "bad_company"),
         ({"partner_choice": True}, {"part", "seek", "accept"}, None),
     ],

@@ -100,9 +100,12 @@ impl<'a> DecisionBatch<'a, '_> {
         trainer.read(state, &words, limit)
     }
 
-    /// Returns the indices of the questions that the model has not answered.
+    /// Returns the indices of the questions that the model could answer, and has not.
     pub(crate) fn unanswered(&self) -> impl Iterator<Item = usize> {
-        (0..self.answers.len()).filter(|&at| self.answers[at].is_none())
+        let fit_use = self.question_models[self.round.kind.index()].fit_use;
+        (0..self.answers.len()).filter(move |&at| {
+            self.answers[at].is_none() && !fit_use.answers_alone(&self.questions[at])
+        })
     }
 
     /// Has the model answer the `wanted` questions, or as many of the first as `limit` pays for.
@@ -155,7 +158,9 @@ impl<'a> DecisionBatch<'a, '_> {
         for (&at, bounds) in answered.iter().zip(stops.windows(2)) {
             let question = &self.questions[at];
             let scores = &reply.results[bounds[0]..bounds[1]];
-            let probs = student_state.calibration.probs(prompt_builder.kind, question, scores);
+            let calibration = &student_state.calibration;
+            let probs =
+                question_model.probs(calibration, prompt_builder.kind, question, scores, 0.0);
             if purpose == CallPurpose::Audit {
                 let audit =
                     question_model.audit(student_state, vectors, &prompt_builder, question, &probs);
@@ -163,7 +168,8 @@ impl<'a> DecisionBatch<'a, '_> {
             }
             if !only_measures {
                 let call = Some(CallId(reply.first.0 + bounds[0] as u64));
-                self.answers[at] = Some(Answer { call, ..Answer::new(probs, Source::Model) });
+                let source = question_model.source(question, Source::Model);
+                self.answers[at] = Some(Answer { call, ..Answer::new(probs, source) });
             }
         }
         if !self.context.settings.frozen {

@@ -180,7 +180,7 @@ impl CaseReservoir {
     }
 }
 
-/// A mind that answers with the options' base rates, and collects cases.
+/// A mind that answers with the options' base rates, or with a question's fit, and collects cases.
 struct BaseRateMind<'a> {
     catalog: &'a Catalog,
     founders: usize,
@@ -212,6 +212,9 @@ impl Mind for BaseRateMind<'_> {
                         PilotCase::new(agent, situation, legal, round.people, self.founders)
                     });
                 }
+            }
+            if question.fit.is_some() {
+                return Answer::by_rules(question);
             }
             let bases = (0..question.alternatives())
                 .map(|at| kind.options[question.option(at)].base as f32);

@@ -21,6 +21,7 @@ use crate::Error;
 use crate::calibration::{Calibration, ReferenceCase, total_variation};
 use crate::client::cache::CAPACITY;
 use crate::client::vectors::TextVectors;
+use crate::fit::FitUse;
 use crate::prompt::PromptBuilder;
 use crate::prompt::order::OptionOrder;
 use crate::settings::ModelMindSettings;
@@ -65,6 +66,7 @@ impl DistillContext {
 /// The fixed data for one kind of question. What is learned is in a [`StudentState`].
 pub(crate) struct QuestionModel {
     pub(crate) id: QuestionId,
+    pub(crate) fit_use: FitUse,
     pub(crate) features: Features,
     pub(crate) numbers: NumberFeatures,
     pub(crate) texts: TextFeatures,
@@ -121,6 +123,7 @@ impl QuestionModel {
         let neutral = panel.iter().min_by_key(gaps).map(|case| case.neutral(catalog, kind));
         Ok(Self {
             id,
+            fit_use: FitUse::new(kind, settings),
             features,
             numbers,
             texts,
@@ -213,11 +216,32 @@ impl QuestionModel {
         prompt_builder: &PromptBuilder<'_>,
         question: &Question,
     ) -> Answer {
-        let Some(student_state) = student_state else { return Answer::by_rules(question) };
-        Answer::new(
-            self.student_probs(student_state, vectors, prompt_builder, question),
-            Source::Student,
-        )
+        match student_state.filter(|_| !self.fit_use.answers_alone(question)) {
+            Some(student_state) => Answer::new(
+                self.student_probs(student_state, vectors, prompt_builder, question),
+                self.source(question, Source::Student),
+            ),
+            None => Answer::by_rules(question),
+        }
+    }
+
+    /// Returns the source of an answer whose scores came from `scorer`.
+    pub(crate) fn source(&self, question: &Question, scorer: Source) -> Source {
+        if self.fit_use.applies_to(question) { Source::Fit } else { scorer }
+    }
+
+    /// Turns scores into a question's probabilities. `scores` has one entry for each of its
+    /// situations, and their errors have this `variance`.
+    pub(crate) fn probs(
+        &self,
+        calibration: &Calibration,
+        kind: &QuestionKind,
+        question: &Question,
+        scores: &[PerOption],
+        variance: f32,
+    ) -> PerOption {
+        let fitted = self.fit_use.probs(question, &scores[0], variance);
+        fitted.unwrap_or_else(|| calibration.expected_probs(kind, question, scores, variance))
     }
 
     fn student_probs(
@@ -233,7 +257,8 @@ impl QuestionModel {
             student_state.student.predict(&example)
         };
         let scores: SmallVec<[PerOption; 3]> = question.situations.iter().map(predict).collect();
-        student_state.calibration.expected_probs(
+        self.probs(
+            &student_state.calibration,
             prompt_builder.kind,
             question,
             &scores,
@@ -243,7 +268,8 @@ impl QuestionModel {
 
     /// Measures how far the student, and the average answer, are from the model's `probs`. All three
     /// get any base rates first, as the answers that agents act on do. It also updates the recent
-    /// error and that average, which are without base rates.
+    /// error and that average, which are without base rates. Where a fit applies, its answer without
+    /// a model takes the average's place.
     pub(crate) fn audit(
         &self,
         student_state: &mut StudentState,
@@ -259,7 +285,10 @@ impl QuestionModel {
                 _ => 1.0,
             }
         });
-        let average = normalised(average.collect());
+        let average = match self.fit_use.applies_to(question) {
+            true => Answer::by_rules(question).probs,
+            false => normalised(average.collect()),
+        };
         let error = total_variation(&student_probs, probs);
         student_state.recent_error += AUDIT_WEIGHT * (error - student_state.recent_error);
         student_state.add_to_average(question.legal, probs);

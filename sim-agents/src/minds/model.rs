@@ -24,6 +24,7 @@ use crate::distill::pilot_run::PilotRun;
 use crate::distill::question_model::{DistillContext, QuestionModel, StudentState};
 use crate::distill::student_set::Students;
 use crate::distill::trainer::QuestionTrainer;
+use crate::fit::FitUse;
 use crate::settings::ModelMindSettings;
 
 /// All that a mind has learned and spent. Its next batches are a pure function of this.
@@ -147,7 +148,8 @@ impl ModelMind {
         // A snapshot from 0.1.0 has only the mean of the reference cases.
         let is_known = self.context.settings.calibrate && !self.context.settings.only_centres;
         self.context.catalog.questions.iter().zip(&self.student_states).map(move |(kind, state)| {
-            let state = state.as_ref().filter(|_| is_known && !kind.has_shortlist)?;
+            let is_calibrated = !kind.has_shortlist && kind.fit.is_none();
+            let state = state.as_ref().filter(|_| is_known && is_calibrated)?;
             state.calibration.distance_from_raw(&state.reference)
         })
     }
@@ -242,6 +244,7 @@ impl Mind for ModelMind {
             answers: vec![None; questions.len()],
         };
         match &mut self.learner {
+            _ if batch.unanswered().next().is_none() => {}
             Some(learner) => learner.process_round(&mut batch, &self.budget_shares)?,
             None => answer_all(&mut batch)?,
         }
@@ -295,9 +298,10 @@ pub struct FrozenMind<'a> {
 }
 
 impl FrozenMind<'_> {
-    /// Returns a question's calibration, once it has one.
+    /// Returns a question's calibration, once it has one, unless a fit takes its place.
     pub(crate) fn calibration(&self, kind: QuestionId) -> Option<&Calibration> {
-        Some(&self.student_states[kind.index()].as_ref()?.calibration)
+        let is_used = self.question_models[kind.index()].fit_use == FitUse::Unused;
+        Some(&self.student_states[kind.index()].as_ref().filter(|_| is_used)?.calibration)
     }
 }
 

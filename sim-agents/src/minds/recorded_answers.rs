@@ -5,8 +5,7 @@ use std::collections::BTreeMap;
 
 use sim_core::{
     Answer, Call, CallId, CallPurpose, CallResult, Catalog, DecisionId, Line, LineRequest, Mind,
-    MindError, Question, QuestionId, RecordedLine, RecordedLines, Round, Source, SpeechForm,
-    Verdict,
+    MindError, Question, QuestionId, RecordedLine, RecordedLines, Round, SpeechForm, Verdict,
 };
 
 use super::{rating, referee};
@@ -33,9 +32,8 @@ impl RecordedAnswers {
                 first_calls.entry(decision).or_insert(call.id);
             }
         }
-        for (decision, answer) in
-            answers.iter_mut().filter(|(_, answer)| answer.source == Source::Model)
-        {
+        // The table has the call of the person who was picked, and an answer has the first person's.
+        for (decision, answer) in answers.iter_mut().filter(|(_, answer)| answer.call.is_some()) {
             answer.call = first_calls.get(decision).copied();
         }
         Self { answers, lines, calls }

@@ -4,11 +4,13 @@
 //! model's scores are first divided by its taste for each kind, which is measured on the examples
 //! that its prompt does not show. The weights were chosen on other actions than the benchmark's.
 
-use sim_core::{ActionKind, CallId, CallPurpose, CallSubject, Line, LineRequest, Round, Verdict};
+use sim_core::{
+    ActionKind, CallId, CallPurpose, CallSubject, Line, LineRequest, Round, Verdict, softmax,
+};
 
 use crate::Error;
 use crate::budget::token_buckets::{TokenBucket, TokenBuckets};
-use crate::calibration::{column_means, softmax};
+use crate::calibration::column_means;
 use crate::client::cache::TextHash;
 use crate::client::{CallContext, LlmClient};
 use crate::prompt::PromptBuilder;

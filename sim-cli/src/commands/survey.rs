@@ -48,7 +48,9 @@ fn describe(
     let mut sections = vec![format!("{model} answered for {agents}, as at tick {tick}.")];
     for item in items {
         let mean = item.mean.map(|mean| format!(", with a mean of {mean:.2}")).unwrap_or_default();
-        let mut lines = vec![format!("{}: {}{mean}", item.name, counted(item.answers, "answer"))];
+        let source = if item.fitted { " from a fit to people's" } else { "" };
+        let mut lines =
+            vec![format!("{}: {}{source}{mean}", item.name, counted(item.answers, "answer"))];
         let row = |(option, share): &(String, f64)| {
             vec![option.clone(), format!("{:.1}%", 100.0 * share)]
         };
@@ -59,7 +61,8 @@ fn describe(
     }
     if *calibrated {
         sections.push(
-            "The options are calibrated, so compare groups, ticks or runs, and not levels.".into(),
+            "Options with no fit are calibrated, so compare groups, ticks or runs, and not levels."
+                .into(),
         );
     }
     sections.push(format!("Wrote {out}"));

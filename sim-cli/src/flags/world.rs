@@ -65,7 +65,7 @@ impl WorldArgs {
 
 #[derive(Args)]
 pub(crate) struct SourceArgs {
-    /// A world file, or the name of a built-in world: town, campus, house, office, fishery, kuhn, contact, rumour, feed, trust, ultimatum, dictator, commons, avalon, werewolf, scenes
+    /// A world file, or the name of a built-in world: town, campus, house, office, fishery, kuhn, contact, rumour, feed, trust, ultimatum, dictator, dilemma, commons, avalon, werewolf, scenes
     world: String,
 
     /// The same seed gives the same run

@@ -84,7 +84,8 @@ fn answer_sources(summary: &RunSummary) -> Option<String> {
             .for_each(|(&source, count)| *total.sources.entry(source).or_default() += count);
     }
     let mut sources = vec![Source::Model, Source::Student, Source::Rules];
-    sources.extend(total.sources.contains_key(&Source::External).then_some(Source::External));
+    let rare = [Source::Fit, Source::External].into_iter();
+    sources.extend(rare.filter(|source| total.sources.contains_key(source)));
     let mut header = vec!["question", "decisions"];
     header.extend(sources.iter().map(|source| source.name()));
     if summary.budget.is_some() || total.audits > 0 {
@@ -112,6 +113,9 @@ fn answer_sources(summary: &RunSummary) -> Option<String> {
         rows.push(row);
     }
     let mut text = format!("Who answered\n{}", table(&rows, 1));
+    if sources.contains(&Source::Fit) {
+        text += "\n  A fit follows real people's choices, so its levels and effects are inputs.";
+    }
     if total.audits > 0 {
         text += "\n  An error is the total variation distance from the model, from 0 to 1, on audits not yet learned.";
     }

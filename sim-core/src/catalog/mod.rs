@@ -2,8 +2,10 @@
 //!
 //! Start with [`Catalog`], whose lists the ids index. `template.rs` has the sentences' type,
 //! `number.rs` the numbers that they show, and `traits.rs` what they must not show. `places.rs`
-//! describes a world's places, and `voice.rs` what the model writes and rates.
+//! describes a world's places, `voice.rs` what the model writes and rates, and `fit.rs` its part
+//! in a fit to people's choices.
 
+pub(crate) mod fit;
 pub(crate) mod number;
 pub(crate) mod places;
 pub(crate) mod template;
@@ -13,6 +15,7 @@ pub(crate) mod voice;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use self::fit::FitPrior;
 use self::number::ShownNumber;
 use self::places::PlaceCatalog;
 use self::template::Template;
@@ -322,6 +325,8 @@ pub struct QuestionKind {
     /// Whether the answer turns on the words that are put to the agent, so that the model must read
     /// them before a student answers.
     pub is_about_words: bool,
+    /// The model's part in the question's fit to people's choices, if it has a fit.
+    pub fit: Option<FitPrior>,
 }
 
 impl QuestionKind {

@@ -47,7 +47,7 @@ impl RecordedTicks {
         Self {
             calls: cursor("calls", &CALL_COLUMNS[..]),
             vectors: (!run.manifest().is_first_format()).then(|| cursor("calls", &["vector"])),
-            decisions: cursor("decisions", &["decision", "source", "probs"]),
+            decisions: cursor("decisions", &["decision", "source", "probs", "call"]),
             utterances: cursor("utterances", &["conversation", "decision", "move", "text", "call"]),
         }
     }
@@ -71,13 +71,14 @@ impl RecordedTicks {
         Ok(calls)
     }
 
-    /// Returns a tick's answers, in order. They are final, and are not linked to their calls.
+    /// Returns a tick's answers, in order. They are final, and have the calls that their rows have.
     pub fn answers(&mut self, tick: u32) -> Result<Vec<(DecisionId, Answer)>, Error> {
         let mut answers = Vec::new();
-        each_in_tick(&mut self.decisions, tick, |[decision, source, probs]| {
+        each_in_tick(&mut self.decisions, tick, |[decision, source, probs, call]| {
             let name = source.text()?;
             let source = Source::ALL.into_iter().find(|source| source.name() == name)?;
-            let answer = Answer { is_final: true, ..Answer::new(floats(probs)?, source) };
+            let call = call.integer().map(|call| CallId(call as u64));
+            let answer = Answer { is_final: true, call, ..Answer::new(floats(probs)?, source) };
             answers.push((DecisionId(decision.integer()? as u64), answer));
             Some(())
         })?;

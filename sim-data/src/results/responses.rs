@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use arrow_array::RecordBatch;
+use sim_core::Source;
 
 use super::new_files::{check_new_file, create_new_file};
 use crate::error::Error;
@@ -21,13 +22,19 @@ pub struct SurveyResponse {
     pub item: String,
     /// The option that was drawn, or the model's words. It is `None` if the model gave no words.
     pub answer: Option<String>,
-    /// For an item on a scale, the answer's position (from 1) and the expected position under
+    /// The options that were ticked, or a ranking from its first place on.
+    pub answers: Option<Vec<String>>,
+    /// For a scale or a number, the answer's position (from 1), and the mean position or number under
     /// `probs`.
     pub value: Option<(u32, f64)>,
+    /// The answer to an item that asks for a number.
+    pub number: Option<f64>,
     /// The item's options. This list, `probs` and `logprobs` are empty for free text.
     pub options: Vec<String>,
     pub probs: Vec<f32>,
     pub logprobs: Vec<f32>,
+    /// Whether a fit to people's choices gave `probs`.
+    pub is_fitted: bool,
     pub prompt: String,
     pub model: String,
 }
@@ -65,6 +72,11 @@ impl ResponseFile {
             .list("logprobs", |response| Some(unless_empty(&response.logprobs)?.copied()))
             .add("prompt", |response| response.prompt.as_str())
             .add("model", |response| response.model.as_str())
+            .list("answers", |response| Some(response.answers.as_ref()?.iter().map(String::as_str)))
+            .add("number", |response| response.number)
+            .add("source", |response| {
+                if response.is_fitted { Source::Fit } else { Source::Model }.name()
+            })
             .finish()?;
         create_new_file(&self.path, |file| {
             if self.is_csv { write_csv(&rows, file) } else { write_parquet_file(&rows, file) }

@@ -94,6 +94,7 @@ pub enum StoredSource {
     Student,
     Rules,
     External,
+    Fit,
 }
 
 #[derive(Default, Serialize, Deserialize)]

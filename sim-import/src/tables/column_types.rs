@@ -225,6 +225,8 @@ impl RawColumn<'_> {
                 context.options.key("decimal")
             ));
         }
+        let key = context.options.key("decimal");
+        let flag = if key.starts_with("--") { key } else { format!("--set {key}") };
         let value = |(row, cell): (usize, &RawCell)| match (cell.as_numbers(), mark) {
             ([_, comma], Some(DecimalMark::Comma)) => Ok(comma.unwrap_or(f64::NAN)),
             ([Some(point), Some(comma)], None)
@@ -232,7 +234,7 @@ impl RawColumn<'_> {
             {
                 Err(format!(
                     "{}, which could be {point} or {comma}; say which mark is the decimal one, \
-                     with --set population.decimal=. or --set population.decimal=,",
+                     with {flag}=. or {flag}=,",
                     self.describe_cell(row)
                 ))
             }

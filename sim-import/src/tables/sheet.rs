@@ -65,7 +65,7 @@ impl Sheet {
     }
 
     /// Removes and returns the column with the first of `names` that the sheet has.
-    pub(crate) fn take(&mut self, names: &[&str]) -> Option<SheetColumn> {
+    pub fn take(&mut self, names: &[&str]) -> Option<SheetColumn> {
         let position = |name: &&str| self.columns.iter().position(|column| column.name == *name);
         names.iter().find_map(position).map(|index| self.columns.remove(index))
     }
@@ -74,6 +74,11 @@ impl Sheet {
     pub(crate) fn put(&mut self, column: SheetColumn) {
         self.take(&[&column.name]);
         self.columns.push(column);
+    }
+
+    /// Describes a row's location, as in "row 7".
+    pub fn row_name(&self, row: usize) -> String {
+        self.locations.describe(row)
     }
 
     /// Describes a cell's location, as in "row 7, column `age`".

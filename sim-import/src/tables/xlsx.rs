@@ -34,8 +34,8 @@ pub(crate) fn rows(bytes: &[u8], context: &mut ReadContext<'_>) -> ReadResult<Ra
                 let name = quoted(&name);
                 let others = listed(others, 8);
                 context.note(format!(
-                    "read the sheet {name}, and not {others}; `{}.sheet` picks one",
-                    context.options.block
+                    "read the sheet {name}, and not {others}; `{}` picks one",
+                    context.options.key("sheet")
                 ));
             }
             return Ok(rows);

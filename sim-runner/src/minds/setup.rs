@@ -112,6 +112,7 @@ pub fn mind_settings(
 ) -> ModelMindSettings {
     ModelMindSettings {
         seed,
+        model: model.public_name().into(),
         budget,
         focal: mind.focal.clone(),
         chat: mind.is_chat(),

@@ -128,7 +128,7 @@ impl RunCounters {
             }
             let questions = if world.mind.focal.is_empty() { &[] } else { &round.questions[..] };
             for (question, answer) in questions.iter().zip(&round.answers) {
-                if world.mind.focal.contains(&question.agent) {
+                if world.mind.focal.contains(&question.agent) && answer.source != Source::Fit {
                     let (all, missed) = &mut self.focal_decisions;
                     *all += 1;
                     *missed += u64::from(answer.source != Source::Model);

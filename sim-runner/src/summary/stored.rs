@@ -99,6 +99,7 @@ fn stored_question(question: QuestionSummary) -> StoredQuestionTally {
         Source::Student => StoredSource::Student,
         Source::Rules => StoredSource::Rules,
         Source::External => StoredSource::External,
+        Source::Fit => StoredSource::Fit,
     };
     let sources = sources.into_iter().map(|(source, count)| (stored(source), count)).collect();
     StoredQuestionTally { name, decisions, sources, audits, student_error, average_error }
@@ -112,6 +113,7 @@ fn live_question(question: StoredQuestionTally) -> QuestionSummary {
         StoredSource::Student => Source::Student,
         StoredSource::Rules => Source::Rules,
         StoredSource::External => Source::External,
+        StoredSource::Fit => Source::Fit,
     };
     let sources = sources.into_iter().map(|(source, count)| (live(source), count)).collect();
     QuestionSummary { name, decisions, sources, audits, student_error, average_error }

@@ -1,7 +1,7 @@
 //! Writes the warnings that a reader should see before trusting a run.
 
 use sim_core::Source;
-use sim_data::Manifest;
+use sim_data::{Leg, Manifest};
 use sim_worlds::{MindKind, World};
 
 use super::counters::RunCounters;
@@ -59,9 +59,31 @@ impl RunCounters {
         for (reason, count) in &self.unjudged {
             warnings.push(format!("{count} of the judge's scores are null, since {reason}"));
         }
+        warnings.extend(self.fits_of_other_models(world, manifest.last_leg()));
         if setup::count_minds(world, manifest.last_leg(), MindKind::Hybrid) > 0 {
             warnings.extend(self.shortfalls(world, manifest));
         }
+        warnings
+    }
+
+    /// Returns a warning for each model that has no part in a fit, since the fit was not made with it.
+    fn fits_of_other_models(&self, world: &World, leg: &Leg) -> Vec<String> {
+        let mut warnings = Vec::new();
+        for (index, mind) in world.minds().enumerate().filter(|(_, mind)| mind.calibrate) {
+            let Some(model) = leg.model_of(world.catalog.group(index.into())) else { continue };
+            let model = model.public_name();
+            for (kind, summary) in world.catalog.questions.iter().zip(&self.questions) {
+                if kind.fit.as_ref().is_some_and(|fit| !fit.is_for(model, mind.is_chat()))
+                    && summary.sources.contains_key(&Source::Fit)
+                {
+                    let name = &kind.name;
+                    warnings.push(format!(
+                        "{model} had no part in `{name}`, whose fit to people's choices was not made with that model and form; fit it again with `populace calibrate --choices`, or let the model decide with --set fits.{name}.when=false"
+                    ));
+                }
+            }
+        }
+        warnings.dedup();
         warnings
     }
 

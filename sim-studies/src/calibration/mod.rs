@@ -23,6 +23,7 @@ use self::options::{CalibrationMethod, CalibrationOptions};
 use self::report::{CalibrationReport, ExpectationGap, TargetFit};
 use self::shares::{distance, divergence};
 use self::targets::CalibrationTarget;
+use crate::world_file::{SERVER_WARNING, check_new_toml, write_world};
 
 /// Fits the spec's world to the targets, and writes the new world's file.
 pub fn calibrate(
@@ -71,10 +72,7 @@ fn checked_targets(
         _ if spec.seed.checked_add(2 * u64::from(options.seeds)).is_none() => {
             "the seeds count up from --seed, so give a lower one"
         }
-        _ if options.out.extension().is_none_or(|extension| extension != "toml") => {
-            "--out is the new world's file, and must end in .toml"
-        }
-        _ => return Ok(sim_data::check_new_file(&options.out).map(|()| targets)?),
+        _ => return check_new_toml(&options.out).map(|()| targets),
     };
     Err(Error::Usage(refusal.into()))
 }
@@ -125,8 +123,7 @@ fn fit_and_test(
     };
     report.warnings = report.shortfalls(&after);
     if runner.models.iter().flatten().any(|model| model.info().served.is_some()) {
-        let warning = "a file cannot name a server, so name it again when you run the new world";
-        report.warnings.push(warning.into());
+        report.warnings.push(SERVER_WARNING.into());
     }
     let Catalog { cues, interventions, .. } = &*spec.world.catalog;
     let has_sentences = cues.iter().any(|cue| interventions.contains(&cue.name));
@@ -135,6 +132,6 @@ fn fit_and_test(
                        those beside the new ones";
         report.warnings.push(warning.into());
     }
-    report.write_world(&runner.load(fit.to_write)?, &options.out)?;
+    write_world(&runner.load(fit.to_write)?, &report.header(), &options.out)?;
     Ok(report)
 }

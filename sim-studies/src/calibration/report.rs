@@ -1,10 +1,7 @@
-//! Holds a calibration's results, and writes the fitted world.
-
-use std::path::Path;
+//! Holds a calibration's results.
 
 use serde::Serialize;
 use sim_core::Expectation;
-use sim_runner::{Error, RunSpec};
 use sim_worlds::MindKind;
 
 use super::options::CalibrationMethod;
@@ -172,27 +169,8 @@ impl CalibrationReport {
         warnings
     }
 
-    /// Writes the spec's world to `out`, and copies the files that it reads to a folder beside
-    /// that.
-    pub(super) fn write_world(&self, spec: &RunSpec, out: &Path) -> Result<(), Error> {
-        let mut source = spec.source.clone();
-        let folder = out.with_extension("inputs");
-        // A file cannot name a server.
-        let groups = spec.world.catalog.groups.iter().map(|group| format!("minds.{group}.model"));
-        for (key, _) in ["mind.model".into()]
-            .into_iter()
-            .chain(groups)
-            .zip(spec.world.minds())
-            .filter(|(_, mind)| sim_llm::is_server(&mind.model))
-        {
-            source.unset(&key)?;
-        }
-        let packed =
-            spec.world.pack(&source, &folder.file_name().unwrap_or_default().to_string_lossy())?;
-        // A file is named by its contents, so an existing file need not be written again.
-        for (name, bytes) in packed.files.iter().filter(|(name, _)| !folder.join(name).is_file()) {
-            sim_data::write_new_file(&folder.join(name), bytes)?;
-        }
+    /// Returns the comments that open the new world's file.
+    pub(super) fn header(&self) -> String {
         let method = if self.method == CalibrationMethod::Personas {
             "Personas were revised"
         } else {
@@ -200,11 +178,10 @@ impl CalibrationReport {
         };
         let model =
             self.model.as_ref().map(|model| format!(", with {model:?}")).unwrap_or_default();
-        let header = format!(
+        format!(
             "# {method} by `populace calibrate`, under the `{}` mind{model}.\n# {}\n\n",
             self.mind,
             self.outcome()
-        );
-        Ok(sim_data::write_new_file(out, (header + &packed.text).as_bytes())?)
+        )
     }
 }

@@ -1,18 +1,21 @@
 //! Puts a questionnaire to a sample of a stored run's agents, and writes their answers to a table.
 
-mod questionnaire;
+mod answers;
+pub(crate) mod item;
+pub(crate) mod questionnaire;
 pub(crate) mod report;
 
 use std::path::Path;
 
 use rand::RngExt;
 use sim_agents::{Calibration, OptionOrder, PilotRun, ReferenceCase, RulesMind};
-use sim_core::{AgentId, Engine, Inquiry, RngDomain, RngKey, SocietyView, weighted_index};
+use sim_core::{AgentId, Engine, Inquiry, PerOption, RngDomain, RngKey, SocietyView, softmax};
 use sim_data::{ResponseFile, SurveyResponse};
 use sim_llm::LanguageModel;
-use sim_runner::{Error, Stage, Watcher};
-use sim_worlds::InquiryItem;
+use sim_runner::{Error, Stage, Watcher, model_record};
+use sim_worlds::{InquiryItem, WorldText};
 
+use self::item::{ItemForm, ItemPart, SurveyItem};
 use self::questionnaire::Questionnaire;
 use self::report::{ItemSummary, SurveyReport};
 use crate::restored_run::RestoredRun;
@@ -43,6 +46,17 @@ struct MeteredModel<'a> {
     tokens: usize,
 }
 
+/// One question of an item, with all that is needed to ask it.
+struct PreparedPart {
+    inquiries: Vec<Inquiry>,
+    /// For each inquiry that a fit applies to, the logits that the scaled scores are added to.
+    fitted: Vec<Option<PerOption>>,
+    /// The factor of the model's scores in the fit.
+    scale: f32,
+    /// The cases that the other inquiries are calibrated on.
+    panel: Vec<Inquiry>,
+}
+
 impl MeteredModel<'_> {
     /// Counts a batch of prompts, given the number of tokens in each, and reports the progress.
     fn count(&mut self, batch: impl ExactSizeIterator<Item = usize>) {
@@ -62,8 +76,8 @@ impl<'a> Survey<'a> {
         seed: u64,
         out: &Path,
     ) -> Result<Self, Error> {
-        let questionnaire = Questionnaire::read(path, &restored.source)?;
-        questionnaire.remarks.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+        let text = WorldText::read_as("questionnaire", path)?;
+        let questionnaire = Questionnaire::check(&text, &restored.source)?;
         let society = restored.engine.society();
         let tick = restored.engine.tick();
         let sample = questionnaire.sample(&society, tick, seed, agents)?;
@@ -83,48 +97,25 @@ impl<'a> Survey<'a> {
         model: &mut dyn LanguageModel,
         watcher: &dyn Watcher,
     ) -> Result<SurveyReport, Error> {
-        let Questionnaire { calibrate, items, .. } = &self.questionnaire;
+        let items = &self.questionnaire.items;
         let engine = &self.restored.engine;
         let mut all_responses = Vec::new();
         let mut summaries = Vec::new();
-        let needs_panel = *calibrate && items.iter().any(|item| item.kind.is_choice());
-        let panel_engine = needs_panel.then(|| self.simulate_panel()).transpose()?;
-        let lists_options = self.restored.world.mind.is_chat() || model.info().has_relative_scores;
         // Every prompt is prepared first, so that a faulty condition wastes none of the model's
         // time.
-        let prepare = |item: &InquiryItem| -> Result<_, Error> {
-            let inquiries = self.inquiries(item, engine, &self.sample)?;
-            let panel =
-                panel_engine.as_ref().filter(|_| item.kind.is_choice() && !inquiries.is_empty());
-            let cases = panel.map(|panel| self.panel_cases(item, panel)).transpose()?;
-            let mut cases = cases.unwrap_or_default();
-            if lists_options {
-                OptionOrder::balance(
-                    &mut cases,
-                    if item.is_scale { 2 } else { item.kind.options.len() },
-                );
-            }
-            Ok((inquiries, cases))
+        let mut panel_engine = None;
+        let prepare_item = |item: &SurveyItem| {
+            item.parts.iter().map(|part| self.prepare(part, model, &mut panel_engine)).collect()
         };
-        let prepared: Vec<_> = items.iter().map(prepare).collect::<Result<_, _>>()?;
-        let prompts = prepared.iter().map(|(inquiries, cases)| inquiries.len() + cases.len()).sum();
+        let prepared: Vec<Vec<_>> = items.iter().map(prepare_item).collect::<Result<_, _>>()?;
+        let prompts =
+            prepared.iter().flatten().map(|part| part.inquiries.len() + part.panel.len()).sum();
         watcher.started(Stage::all_or_nothing("surveying", "prompt", prompts));
         let metered = &mut MeteredModel { model, watcher, prompts: 0, tokens: 0 };
-        for (item, (inquiries, cases)) in items.iter().zip(prepared) {
-            let responses = match &panel_engine {
-                _ if !item.kind.is_choice() => self.ask_free_text(metered, &inquiries)?,
-                Some(panel_engine) => {
-                    let panel = self.scores(
-                        metered,
-                        &panel_engine.society(),
-                        item,
-                        &cases,
-                        OptionOrder::nth,
-                    )?;
-                    let panel: Vec<_> = panel.into_iter().map(|(_, scores)| scores).collect();
-                    self.ask_choices(metered, item, &panel, &inquiries)?
-                }
-                None => self.ask_choices(metered, item, &[], &inquiries)?,
+        for (item, parts) in items.iter().zip(prepared) {
+            let responses = match item.form {
+                ItemForm::Text => self.ask_free_text(metered, &parts[0].inquiries)?,
+                _ => self.ask_choices(metered, item, &parts, panel_engine.as_ref())?,
             };
             summaries.push(ItemSummary::new(item, &responses));
             all_responses.extend(responses);
@@ -137,9 +128,49 @@ impl<'a> Survey<'a> {
             sample: self.sample.len(),
             model: metered.model.info().reference.clone(),
             model_tokens: metered.tokens,
-            calibrated: needs_panel,
+            calibrated: panel_engine.is_some(),
             items: summaries,
         })
+    }
+
+    /// Builds a question's inquiries, and its panel if any of them needs one. The panel's society is
+    /// simulated when it is first needed.
+    fn prepare(
+        &self,
+        ItemPart { inquiry: item, fit }: &ItemPart,
+        model: &dyn LanguageModel,
+        panel_engine: &mut Option<Engine>,
+    ) -> Result<PreparedPart, Error> {
+        let RestoredRun { engine, world, .. } = self.restored;
+        let calibrate = self.questionnaire.calibrate;
+        let inquiries = self.inquiries(item, engine, &self.sample)?;
+        let options = item.kind.options.len();
+        let record = model_record(model);
+        let (name, is_chat) = (record.public_name(), world.mind.is_chat());
+        let fit = fit.as_ref().filter(|_| calibrate);
+        if fit.is_some_and(|fit| !fit.prior.is_for(name, is_chat)) {
+            tracing::warn!(
+                "{name} has no part in `{}`, whose fit was not made with that model and form",
+                item.kind.name
+            );
+        }
+        let scale = fit.and_then(|fit| fit.prior.scale_for(name, is_chat));
+        let society = engine.society();
+        let logits = |inquiry: &Inquiry| {
+            fit.map_or(Ok(None), |fit| {
+                fit.survey_logits(&society, engine.tick(), inquiry.agent, options, scale.is_some())
+            })
+        };
+        let fitted: Vec<_> = inquiries.iter().map(logits).collect::<Result<_, _>>()?;
+        let mut panel = Vec::new();
+        if calibrate && item.kind.is_choice() && fitted.contains(&None) {
+            let simulated = panel_engine.take().map_or_else(|| self.simulate_panel(), Ok)?;
+            panel = self.panel_cases(item, panel_engine.insert(simulated))?;
+        }
+        if is_chat || model.info().has_relative_scores {
+            OptionOrder::balance(&mut panel, if item.is_scale { 2 } else { options });
+        }
+        Ok(PreparedPart { inquiries, fitted, scale: scale.unwrap_or(0.0) as f32, panel })
     }
 
     /// Builds an item's inquiry for each of the `agents` that it applies to.
@@ -222,45 +253,60 @@ impl<'a> Survey<'a> {
         Ok(results)
     }
 
-    /// Asks an item that has options. The answers are calibrated on the `panel`, unless it is
-    /// empty.
+    /// Asks an item that has options.
     fn ask_choices(
         &self,
         metered: &mut MeteredModel<'_>,
-        item: &InquiryItem,
-        panel: &[Vec<f32>],
-        inquiries: &[Inquiry],
+        item: &SurveyItem,
+        parts: &[PreparedPart],
+        panel_engine: Option<&Engine>,
     ) -> Result<Vec<SurveyResponse>, Error> {
         let engine = &self.restored.engine;
         let society = engine.society();
-        let order = |index: usize| {
-            let agent = society.key(inquiries[index].agent);
-            OptionOrder::drawn(self.seed, &item.kind.name, (engine.tick(), 0), agent)
+        let blank = |inquiry| SurveyResponse {
+            item: item.name.clone(),
+            ..self.response(metered.model, inquiry, String::new())
         };
-        let scores = self.scores(metered, &society, item, inquiries, order)?;
-        let options: Vec<String> =
-            item.kind.options.iter().map(|option| option.name.clone()).collect();
-        let reference: Vec<_> =
-            panel.iter().map(|scores| ReferenceCase::with_all_legal(scores)).collect();
-        let calibration = Calibration::new(&item.kind, &reference);
-        let response = |(inquiry, (prompt, logprobs)): (&Inquiry, (String, Vec<f32>))| {
-            let probs = calibration.probs_of_all_options(&logprobs).to_vec();
-            let pick = weighted_index(&probs, self.rng_key(inquiry).stream().random());
-            let expected = probs
-                .iter()
-                .zip(1..)
-                .map(|(&prob, point)| f64::from(prob) * f64::from(point))
-                .sum();
-            SurveyResponse {
-                answer: pick.map(|pick| options[pick].clone()),
-                value: pick.filter(|_| item.is_scale).map(|pick| (pick as u32 + 1, expected)),
-                options: options.clone(),
-                probs,
-                logprobs,
-                ..self.response(metered.model, inquiry, prompt)
+        let mut responses: Vec<_> = parts[0].inquiries.iter().map(blank).collect();
+        for (ItemPart { inquiry: asked, .. }, part) in item.parts.iter().zip(parts) {
+            let panel_society = panel_engine.unwrap_or(engine).society();
+            let panel =
+                self.scores(metered, &panel_society, asked, &part.panel, OptionOrder::nth)?;
+            let reference: Vec<_> =
+                panel.iter().map(|(_, scores)| ReferenceCase::with_all_legal(scores)).collect();
+            let calibration = Calibration::new(&asked.kind, &reference);
+            let order = |index: usize| {
+                let agent = society.key(part.inquiries[index].agent);
+                OptionOrder::drawn(self.seed, &asked.kind.name, (engine.tick(), 0), agent)
+            };
+            let scores = self.scores(metered, &society, asked, &part.inquiries, order)?;
+            for ((response, (prompt, logprobs)), fitted) in
+                responses.iter_mut().zip(scores).zip(&part.fitted)
+            {
+                let probs = match fitted {
+                    Some(logits) => softmax(
+                        logits
+                            .iter()
+                            .zip(&logprobs)
+                            .map(|(logit, score)| logit + part.scale * score)
+                            .collect(),
+                    ),
+                    None => calibration.probs_of_all_options(&logprobs),
+                };
+                // Of each of several options, the row keeps only "yes".
+                let kept = if item.form == ItemForm::Several { 1 } else { probs.len() };
+                response.probs.extend(&probs[..kept]);
+                response.logprobs.extend(&logprobs[..kept]);
+                response.is_fitted |= fitted.is_some();
+                if response.prompt.is_empty() {
+                    response.prompt = prompt;
+                }
             }
-        };
-        Ok(inquiries.iter().zip(scores).map(response).collect())
+        }
+        for (response, inquiry) in responses.iter_mut().zip(&parts[0].inquiries) {
+            answers::draw(item, response, self.rng_key(inquiry));
+        }
+        Ok(responses)
     }
 
     /// Asks an item that is answered in free text.

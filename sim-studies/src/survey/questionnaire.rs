@@ -1,14 +1,14 @@
 //! Reads a questionnaire file, which lists the items to put to a run's agents. The file is checked
 //! against the run's world, because its conditions and sentences may use that world's names.
 
-use std::path::Path;
-
 use rand::RngExt;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use sim_core::{AgentId, OptionKind, OptionSet, RngDomain, RngKey, SocietyView, TickError};
-use sim_worlds::input_file::{Code, Count, FileChecker, Named, Number, Spanned, Text};
-use sim_worlds::{AgentCondition, InquiryItem, LoadError, Remarks, World, WorldText};
+use sim_core::{AgentId, RngDomain, RngKey, SocietyView, TickError};
+use sim_worlds::input_file::{Code, Count, FileChecker, FitConfig, Named, Spanned};
+use sim_worlds::{AgentCondition, LoadError, World, WorldText};
+
+use super::item::{SurveyItem, SurveyItemConfig};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -18,44 +18,70 @@ struct QuestionnaireConfig {
     when: Option<Code>,
     calibrate: Option<bool>,
     items: Spanned<Named<SurveyItemConfig>>,
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-struct SurveyItemConfig {
-    ask: Text,
-    lead: Option<Text>,
-    options: Option<Spanned<Vec<Text>>>,
-    scale: Option<Spanned<Vec<Text>>>,
-    base: Option<Spanned<Vec<Number>>>,
-    when: Option<Code>,
-    cues: Option<Vec<Text>>,
-    recall: Option<Count>,
+    #[serde(default)]
+    fits: Named<FitConfig>,
 }
 
 /// A questionnaire that has been checked and compiled.
-pub(super) struct Questionnaire {
+pub(crate) struct Questionnaire {
     /// Only the agents that meet this condition may be sampled.
     when: AgentCondition,
-    pub(super) calibrate: bool,
-    pub(super) items: Vec<InquiryItem>,
-    pub(super) remarks: Remarks,
+    pub(crate) calibrate: bool,
+    pub(crate) items: Vec<SurveyItem>,
 }
 
 impl Questionnaire {
-    pub(super) fn read(path: &Path, world: &WorldText) -> Result<Self, LoadError> {
-        let source = WorldText::read_as("questionnaire", path)?;
-        let (mut checker, world) = FileChecker::with_world(&source, world)?;
-        let Some(config) = checker.parse::<QuestionnaireConfig>()? else {
+    /// Checks a questionnaire's text against a world, and logs any warnings.
+    pub(crate) fn check(source: &WorldText, world: &WorldText) -> Result<Self, LoadError> {
+        let (mut checker, world) = FileChecker::with_world(source, world)?;
+        let Some(questionnaire) = Self::compile(&mut checker, &world)? else {
             return Err(checker.report());
         };
+        checker.finish()?.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+        Ok(questionnaire)
+    }
+
+    /// Compiles the checker's file, and leaves any mistakes with the checker. Returns `None` if they leave
+    /// nothing to compile.
+    pub(crate) fn compile(
+        checker: &mut FileChecker<'_>,
+        world: &World,
+    ) -> Result<Option<Self>, LoadError> {
+        let Some(config) = checker.parse::<QuestionnaireConfig>()? else { return Ok(None) };
         let calibrate = config.calibrate.unwrap_or(world.mind.calibrate);
         let entries = checker.entries(config.items.get_ref());
         checker.require(!entries.is_empty(), config.items.span(), "there must be an item");
-        let item = |(name, config)| compile_item(&mut checker, &world, name, config, calibrate);
-        let items = entries.into_iter().map(item).collect();
-        let when = checker.condition(&config.when);
-        Ok(Self { when, calibrate, items, remarks: checker.finish()? })
+        let item = |(name, config)| SurveyItem::compile(checker, world, name, config, calibrate);
+        let mut items: Vec<_> = entries.into_iter().map(item).collect();
+        let mut parts: Vec<_> = items
+            .iter_mut()
+            .flat_map(|item| &mut item.parts)
+            .filter(|part| part.inquiry.kind.is_choice())
+            .collect();
+        let names: Vec<_> = parts.iter().map(|part| part.inquiry.kind.name.clone()).collect();
+        let repeated =
+            names.iter().enumerate().find(|&(index, name)| names[..index].contains(name));
+        if let Some((_, name)) = repeated {
+            checker.error(
+                config.items.span(),
+                format!("two items, or options of `several`, are both called `{name}`"),
+            );
+        }
+        for (name, fit) in &config.fits {
+            checker.require_known(
+                "item with options called",
+                name,
+                names.iter().map(String::as_str),
+            );
+            if let Some(part) =
+                parts.iter_mut().find(|part| part.inquiry.kind.name == *name.get_ref())
+            {
+                let options: Vec<_> =
+                    part.inquiry.kind.options.iter().map(|option| &*option.name).collect();
+                part.fit = checker.fit(fit, &options);
+            }
+        }
+        Ok(Some(Self { when: checker.condition(&config.when), calibrate, items }))
     }
 
     /// Draws up to `count` of the living agents that meet the condition, and sorts them by id. One
@@ -79,53 +105,4 @@ impl Questionnaire {
         sample.sort_unstable();
         Ok(sample)
     }
-}
-
-fn compile_item(
-    checker: &mut FileChecker<'_>,
-    world: &World,
-    name: &Text,
-    config: &SurveyItemConfig,
-    calibrate: bool,
-) -> InquiryItem {
-    let mut item = world.inquiry_item(checker.sentence(&config.ask));
-    item.kind.name = name.to_string();
-    item.when = checker.condition(&config.when);
-    item.kind.recall = checker.count_or(&config.recall, item.kind.recall as u32, 0..=16) as usize;
-    item.is_scale = config.scale.is_some();
-    let is_blank = config.ask.get_ref().trim().is_empty();
-    checker.require(!is_blank, config.ask.span(), "this cannot be empty");
-    if let Some(names) = &config.cues {
-        item.kind.cues = checker.cues(names);
-    }
-    if let Some(lead) = &config.lead {
-        item.kind.lead = checker.sentence(lead);
-    }
-    if let (Some(_), Some(scale)) = (&config.options, &config.scale) {
-        checker.error(scale.span(), "an item has `options` or a `scale`, and not both");
-    }
-    if let Some(texts) = config.options.as_ref().or(config.scale.as_ref()) {
-        let fits = (2..=OptionSet::CAPACITY).contains(&texts.get_ref().len());
-        let message = format!("an item needs from 2 to {} of these", OptionSet::CAPACITY);
-        checker.require(fits, texts.span(), message);
-        let message =
-            "this item needs a `lead`: the start of the answer, which each option continues";
-        checker.require(config.lead.is_some(), name.span(), message);
-        for written in texts.get_ref().iter().take(OptionSet::CAPACITY) {
-            let text = checker.plain_text(written);
-            let is_new =
-                !text.is_empty() && item.kind.options.iter().all(|option| option.text != text);
-            checker.require(is_new, written.span(), "each option needs a text of its own");
-            item.kind.options.push(OptionKind { name: text.clone(), text, base: 1.0 });
-        }
-    }
-    if let Some(base) = &config.base {
-        let fits = base.get_ref().len() == item.kind.options.len();
-        checker.require(fits, base.span(), "this needs one number for each option");
-        checker.require(calibrate, base.span(), "this key has no effect without calibration");
-        for (option, base) in item.kind.options.iter_mut().zip(base.get_ref()) {
-            option.base = checker.bounded(base, 0.000001..=1e6);
-        }
-    }
-    item
 }

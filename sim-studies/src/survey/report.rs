@@ -1,9 +1,9 @@
 //! Summarises a survey's answers, item by item.
 
 use serde::Serialize;
-use sim_core::OptionKind;
 use sim_data::SurveyResponse;
-use sim_worlds::InquiryItem;
+
+use super::item::{ItemForm, SurveyItem};
 
 /// The summary of a finished survey.
 #[derive(Debug, Serialize)]
@@ -22,30 +22,33 @@ pub struct SurveyReport {
 pub struct ItemSummary {
     pub name: String,
     pub answers: usize,
-    /// Each option is listed with its mean probability.
+    /// Whether a fit to people's choices gave any of the answers.
+    pub fitted: bool,
+    /// Each option is listed with its mean probability: of being picked, ticked, or ranked first.
     pub shares: Vec<(String, f64)>,
-    /// The mean of the `expected` column, if the item is a scale.
+    /// The mean of the `expected` column, if the item is a scale or a number.
     pub mean: Option<f64>,
     /// The first few answers, if the item is answered in free text.
     pub examples: Vec<String>,
 }
 
 impl ItemSummary {
-    pub(super) fn new(item: &InquiryItem, responses: &[SurveyResponse]) -> Self {
+    pub(super) fn new(item: &SurveyItem, responses: &[SurveyResponse]) -> Self {
         let mean = |value_of: &dyn Fn(&SurveyResponse) -> Option<f64>| {
             let total: Option<f64> = responses.iter().map(value_of).sum();
             total.filter(|_| !responses.is_empty()).map(|total| total / responses.len() as f64)
         };
-        let share = |(index, option): (usize, &OptionKind)| {
-            Some((option.name.clone(), mean(&|response| Some(response.probs[index].into()))?))
+        let share = |(index, option): (usize, &String)| {
+            Some((option.clone(), mean(&|response| Some(response.probs[index].into()))?))
         };
         let answers = responses.iter().filter_map(|response| response.answer.clone());
         Self {
-            name: item.kind.name.clone(),
+            name: item.name.clone(),
             answers: answers.clone().count(),
-            shares: item.kind.options.iter().enumerate().filter_map(share).collect(),
+            fitted: responses.iter().any(|response| response.is_fitted),
+            shares: item.options.iter().enumerate().filter_map(share).collect(),
             mean: mean(&|response| response.value.map(|(_, expected)| expected)),
-            examples: answers.take(if item.kind.is_choice() { 0 } else { 3 }).collect(),
+            examples: answers.take(if item.form == ItemForm::Text { 3 } else { 0 }).collect(),
         }
     }
 }

@@ -7,7 +7,7 @@ use sim_core::{AttributeId, Catalog, CueId, EventKindId, MemoryKindId, Stat, Sta
 use sim_import::wording::find;
 
 use super::memory_use::MemoryUse;
-use crate::config::{Code, Count, Named, Number, Span, Spanned, Text, misplaced_key};
+use crate::config::{Code, Count, FitConfig, Named, Number, Span, Spanned, Text, misplaced_key};
 use crate::diagnostics::Diagnostics;
 use crate::engine_event::EngineEvent;
 use crate::expr::{
@@ -23,12 +23,16 @@ pub const MAX_NAME: usize = 64;
 /// The greatest length of a run.
 pub const MAX_TICKS: u32 = 100_000_000;
 
-/// The conditions of a question and of its options, which the lints check.
-pub(crate) struct OptionConditions {
+/// What the lints, and a fit to people's choices, need of a choice among fixed options.
+pub(crate) struct ChoiceOutline {
     pub(crate) name: String,
     pub(crate) span: Span,
+    pub(crate) context: ExprContext,
     pub(crate) asked_when: Expr,
+    /// Each option's condition.
     pub(crate) options: Vec<(Span, Expr)>,
+    /// Each option's amount, if all of them have a constant one.
+    pub(crate) amounts: Option<Vec<f64>>,
 }
 
 pub(crate) struct Compiler<'a> {
@@ -51,7 +55,9 @@ pub(crate) struct Compiler<'a> {
     pub(crate) events_with_targets: Vec<EventKindId>,
     /// The lowest and the highest value that each attribute can have.
     pub(crate) attribute_ranges: Vec<[f64; 2]>,
-    pub(crate) option_conditions: Vec<OptionConditions>,
+    pub(crate) choices: Vec<ChoiceOutline>,
+    /// The world's `[fits]`, each of which is compiled with its question.
+    pub(crate) fits: Named<FitConfig>,
     pub(crate) memory_use: MemoryUse,
     pub(crate) gaps: GapScope,
     pub(crate) life_increments: Option<LifeIncrements>,
@@ -88,7 +94,8 @@ impl<'a> Compiler<'a> {
             persona: Template::default(),
             events_with_targets,
             attribute_ranges: Vec::new(),
-            option_conditions: Vec::new(),
+            choices: Vec::new(),
+            fits: Named::default(),
             memory_use: MemoryUse::default(),
             gaps: GapScope::default(),
             life_increments: None,
@@ -98,6 +105,11 @@ impl<'a> Compiler<'a> {
     /// Returns whether this is the world of a run or an experiment in the first format.
     pub(crate) fn is_first_format(&self) -> bool {
         self.diagnostics.source().is_first_format
+    }
+
+    /// Returns the outline of a choice among fixed options.
+    pub(crate) fn choice(&self, question: &str) -> Option<&ChoiceOutline> {
+        self.choices.iter().find(|choice| choice.name == question)
     }
 
     /// Returns the cues that `question` has without listing them.

@@ -3,7 +3,7 @@
 
 use sim_import::wording::{listed, quoted};
 
-use super::compiler::{Compiler, OptionConditions};
+use super::compiler::{ChoiceOutline, Compiler};
 use super::memory_use::{MemoryUse, RecallUse};
 use crate::config::WorldConfig;
 use crate::expr::{ConditionSolver, Expr, Satisfiability};
@@ -24,7 +24,7 @@ pub(crate) fn check_world(compiler: &mut Compiler<'_>, config: &WorldConfig) {
         names,
         cue_conditions: cues,
         attribute_ranges,
-        option_conditions,
+        choices,
         ..
     } = compiler;
     let solver = ConditionSolver { names, catalog, attribute_ranges };
@@ -37,7 +37,7 @@ pub(crate) fn check_world(compiler: &mut Compiler<'_>, config: &WorldConfig) {
             solver.solve(holding, failing.iter().copied())
         }
     };
-    for OptionConditions { name, span, asked_when, options } in option_conditions {
+    for ChoiceOutline { name, span, asked_when, options, .. } in choices {
         let conditions: Vec<&Expr> = options.iter().map(|(_, condition)| condition).collect();
         if let Satisfiability::Possible { example, is_certain } = solve(asked_when, &conditions)
             && !options.is_empty()

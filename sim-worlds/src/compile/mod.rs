@@ -8,5 +8,5 @@ pub(crate) mod params;
 mod sentences;
 
 pub use self::compiler::LifeIncrements;
-pub(crate) use self::compiler::{Compiler, MAX_ENTRIES, OptionConditions, distinct_names};
+pub(crate) use self::compiler::{ChoiceOutline, Compiler, MAX_ENTRIES, distinct_names};
 pub use self::compiler::{MAX_NAME, MAX_TICKS};

@@ -12,6 +12,7 @@ use super::economy::{LedgerConfig, WorkConfig};
 use super::encounters::{EncounterConfig, GatheringConfig};
 use super::events::EventConfig;
 use super::feed::FeedConfig;
+use super::fits::FitConfig;
 use super::games::{GameConfig, JudgeConfig};
 use super::interventions::InterventionConfig;
 use super::life::LifeConfig;
@@ -80,6 +81,10 @@ pub(crate) struct WorldConfig {
     /// group. `populace calibrate` fits them.
     #[serde(default)]
     pub(crate) base_rates: Named<BaseRatesConfig>,
+    /// Each entry answers the question of its name as real people did. `populace calibrate
+    /// --choices` writes them.
+    #[serde(default)]
+    pub(crate) fits: Named<FitConfig>,
     /// These keys say what agents can remember, and for how long.
     #[serde(default)]
     pub(crate) memory: MemoryConfig,

@@ -1,6 +1,6 @@
 //! Compiles `[cues]`: named conditions, each with a sentence for the prompt.
 
-use sim_core::{Cue, CueEffect, CueId};
+use sim_core::{Catalog, Cue, CueEffect, CueId, Situation};
 
 use crate::compile::Compiler;
 use crate::config::{CueConfig, Named};
@@ -24,6 +24,11 @@ impl CueTest {
         Self { when, traits }
     }
 
+    /// Returns the same test for a row of a table, as [`Expr::with_supplied`] does.
+    pub(crate) fn with_supplied(self, supplied: &[Expr]) -> Option<Self> {
+        Some(Self { when: self.when.with_supplied(supplied)?, ..self })
+    }
+
     /// Returns the lanes in which the condition holds, and reads no hidden trait.
     #[inline]
     pub(crate) fn passing<const N: usize>(
@@ -36,6 +41,14 @@ impl CueTest {
             lanes
                 .filter(|lane| !society.catalog.hides(society.persona(scope.people(who)[lane]), id))
         }))
+    }
+}
+
+/// Adds a cue that holds to a situation, unless an earlier cue of its group hides it.
+pub(crate) fn add_cue(catalog: &Catalog, situation: &mut Situation, cue: CueId) {
+    let group = |cue: CueId| catalog.cues[cue.index()].group;
+    if group(cue).is_none() || situation.cues.iter().all(|&held| group(held) != group(cue)) {
+        situation.cues.push(cue);
     }
 }
 

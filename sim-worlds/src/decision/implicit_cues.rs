@@ -125,7 +125,8 @@ pub(crate) fn find_question(compiler: &mut Compiler<'_>, name: &Text) -> Option<
         catalog.questions.iter().map(|kind| &*kind.name).collect()
     })?;
     let kind = &compiler.catalog.questions[id];
-    let message = format!("`{name}` is no choice among fixed options, so it has no base rates");
+    let message =
+        format!("`{name}` is no choice among fixed options, so it can have no base rates or fit");
     compiler
         .diagnostics
         .require(kind.is_choice() && !kind.has_shortlist, name.span(), message)

@@ -2,6 +2,7 @@
 
 pub(crate) mod cues;
 pub(crate) mod expectations;
+pub(crate) mod fit;
 pub(crate) mod implicit_cues;
 pub(crate) mod interview_profile;
 pub(crate) mod memory_kinds;

@@ -85,6 +85,7 @@ impl ObservationBuilder {
             voice: None,
             open_options: Vec::new(),
             is_about_words: false,
+            fit: None,
         };
         let id = compiler.catalog.questions.len().into();
         if let Some(recall) = keys.recall.as_ref().filter(|_| kind.recall > 0) {

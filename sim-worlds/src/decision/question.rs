@@ -8,8 +8,9 @@ use sim_core::{
     Voice,
 };
 
+use super::fit::FitRule;
 use super::observation::{ObservationBuilder, PromptKeys};
-use crate::compile::{Compiler, OptionConditions};
+use crate::compile::{ChoiceOutline, Compiler};
 use crate::config::{Named, OptionKeys, QuestionKeys, Spanned, Text};
 use crate::expr::{EvalError, Expr, ExprContext, Scope};
 use crate::runtime::audience::Audience;
@@ -86,6 +87,8 @@ pub(crate) struct QuestionBuilder {
     /// The agents for whom this holds are asked.
     pub(crate) when: Expr,
     pub(super) options: Vec<OptionRule>,
+    /// The fit to people's choices, which takes the place of the options' weights where it applies.
+    pub(super) fit: Option<FitRule>,
     /// The people whom the options' `audience` applies to, outside any group.
     pub(crate) reach: Option<Audience>,
     /// The place where the question is written, for errors during a run.
@@ -208,7 +211,14 @@ impl QuestionBuilder {
             let voice = compile_voice(compiler, scene, &entries, role, context);
             observation.set_voice(compiler, voice);
         }
+        let fit = compiler.fits.get(name.get_ref().as_str()).cloned().map(|config| {
+            let names: Vec<_> = kinds.iter().map(|option| option.name.as_str()).collect();
+            compiler
+                .guarded(&guard, |compiler| FitRule::compile(compiler, &config, &names, context))
+        });
+        let fit = fit.filter(|fit| !fit.is_off());
         let kind = &mut compiler.catalog.questions[observation.id.index()];
+        kind.fit = fit.as_ref().map(|fit| fit.prior.clone());
         kind.options = kinds;
         kind.has_shortlist = has_shortlist;
         kind.linked = linked;
@@ -217,12 +227,16 @@ impl QuestionBuilder {
             let spans = entries
                 .iter()
                 .map(|(name, option)| option.when.as_ref().map_or(name.span(), Spanned::span));
-            let options = spans.zip(options.iter().map(|option| option.when.clone())).collect();
-            compiler.option_conditions.push(OptionConditions {
+            compiler.choices.push(ChoiceOutline {
                 name: name.to_string(),
                 span: name.span(),
+                context,
                 asked_when: when.clone(),
-                options,
+                options: spans.zip(options.iter().map(|option| option.when.clone())).collect(),
+                amounts: options
+                    .iter()
+                    .map(|option| option.consequence.constant_amount())
+                    .collect(),
             });
         }
         Self {
@@ -231,6 +245,7 @@ impl QuestionBuilder {
             domain: RngDomain::new("question").and(name.get_ref()),
             when,
             options,
+            fit,
             reach: None,
             place: compiler.diagnostics.place(&name.span()),
         }

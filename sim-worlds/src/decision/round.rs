@@ -50,6 +50,7 @@ fn blank_question(agent: AgentId, situations: usize) -> Question {
         legal: OptionSet::default(),
         weights: PerOption::new(),
         seat: None,
+        fit: None,
     }
 }
 
@@ -118,6 +119,9 @@ impl QuestionBuilder {
                 questions[lane].legal.insert(index);
                 questions[lane].weights.push((option.base * weights[lane]) as f32);
             }
+        }
+        if let Some(fit) = &self.fit {
+            fit.apply(scope, questions)?;
         }
         self.observation
             .fill(scope, questions.iter_mut().map(|question| &mut question.situations[0]))?;

@@ -30,6 +30,7 @@ mod reference;
 mod run;
 mod scope;
 mod sentence;
+mod supplied;
 mod tally;
 mod variable;
 

@@ -301,6 +301,20 @@ impl SymbolTable {
         self.symbols.insert(format!("metrics.{name}"), Symbol::Metric(Arc::new(name.into())));
     }
 
+    /// Returns every name with its type. A parameter has none, since its value is fixed when the
+    /// world is compiled.
+    pub(crate) fn all(&self) -> impl Iterator<Item = (&str, Option<ExprType>)> + Clone {
+        self.symbols.iter().map(|(name, symbol)| {
+            let kind = match symbol {
+                Symbol::Variable(_, kind, _) => Some(kind.clone()),
+                Symbol::Cue(_) => Some(ExprType::Truth),
+                Symbol::Metric(_) => Some(ExprType::Number),
+                Symbol::Param(..) => None,
+            };
+            (name.as_str(), kind)
+        })
+    }
+
     pub(crate) fn is_used(&self, name: &str) -> bool {
         self.used.borrow().contains(name)
     }

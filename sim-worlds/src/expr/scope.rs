@@ -1,7 +1,8 @@
 //! The agents, tick and other values that an expression is evaluated against.
 
 use sim_core::{
-    AgentId, Draws, PlaceId, Places, RngKey, SlotOwner, SocietyView, TickError, Tie, TieKindId,
+    AgentId, Draws, PlaceId, Places, RngDomain, RngKey, SlotOwner, SocietyView, TickError, Tie,
+    TieKindId,
 };
 use smallvec::SmallVec;
 
@@ -302,6 +303,11 @@ impl<'a> Scope<'a> {
             others: [me],
             ..Self::empty(society, tick, rng_key)
         }
+    }
+
+    /// Makes the scope of one agent outside a tick, where no expression makes a random draw.
+    pub(crate) fn without_draws(society: &'a SocietyView<'a>, tick: u32, me: AgentId) -> Self {
+        Self::new(society, tick, RngKey::new(0, RngDomain::new("inquiry"), tick), me)
     }
 
     /// Sets the other person.

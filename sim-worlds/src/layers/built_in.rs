@@ -5,7 +5,7 @@ use std::path::Path;
 use super::world_text::WorldText;
 
 /// The name and the text of each built-in world.
-pub const BUILT_IN: [(&str, &str); 21] = [
+pub const BUILT_IN: [(&str, &str); 22] = [
     ("town", include_str!("../../../worlds/town.toml")),
     ("village", include_str!("../../../worlds/village.toml")),
     ("campus", include_str!("../../../worlds/campus.toml")),
@@ -23,6 +23,7 @@ pub const BUILT_IN: [(&str, &str); 21] = [
     ("trust", include_str!("../../../worlds/trust.toml")),
     ("ultimatum", include_str!("../../../worlds/ultimatum.toml")),
     ("dictator", include_str!("../../../worlds/dictator.toml")),
+    ("dilemma", include_str!("../../../worlds/dilemma.toml")),
     ("commons", include_str!("../../../worlds/commons.toml")),
     ("avalon", include_str!("../../../worlds/avalon.toml")),
     ("werewolf", include_str!("../../../worlds/werewolf.toml")),

@@ -20,6 +20,12 @@ impl WorldText {
         self.set_value(key, text.into())
     }
 
+    /// Sets a dotted key to true. The text need not be a world's.
+    pub fn switch_on(&mut self, key: &str) -> Result<(), LoadError> {
+        self.text = self.rewritten(&[(key, Some(true.into()))])?;
+        Ok(())
+    }
+
     /// Removes a dotted key, if it is there.
     pub fn unset(&mut self, key: &str) -> Result<(), LoadError> {
         self.text = self.rewritten(&[(key, None)])?;

@@ -14,7 +14,7 @@ use crate::compile::Compiler;
 use crate::config::PopulationConfig;
 
 /// The usual names of a column of survey weights.
-const WEIGHT_COLUMNS: [&str; 8] = [
+pub const WEIGHT_COLUMNS: [&str; 8] = [
     "survey_weight",
     "sample_weight",
     "sampling_weight",

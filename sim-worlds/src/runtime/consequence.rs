@@ -40,6 +40,10 @@ impl Consequence {
         Self { event, amount, has_amount, effects }
     }
 
+    pub(crate) fn constant_amount(&self) -> Option<f64> {
+        self.amount.as_ref()?.as_constant()
+    }
+
     pub(crate) fn is_contested(&self) -> bool {
         self.effects.are_contested()
     }

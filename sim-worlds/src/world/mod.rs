@@ -17,7 +17,7 @@ use crate::config::{MindKind, NetworkConfig, WORLD_SCHEMA, WorldConfig};
 use crate::decision::interview_profile::InterviewProfile;
 use crate::decision::minds::MindSettings;
 use crate::decision::relevance::Relevance;
-use crate::decision::{expectations, implicit_cues};
+use crate::decision::{expectations, fit, implicit_cues};
 use crate::diagnostics::{Diagnostics, LoadError, parse_checked};
 use crate::engine_event::EngineEvent;
 use crate::layers::world_text::WorldText;
@@ -90,6 +90,7 @@ impl World {
             ..Catalog::default()
         };
         let mut compiler = Compiler::new(diagnostics, catalog, moves(&config));
+        compiler.fits = config.fits.clone();
 
         let (initial_state, people) = initial_state::compile(&mut compiler, &config, network);
         let mut interventions = Vec::new();
@@ -98,6 +99,7 @@ impl World {
         population::show_personas(&mut compiler.catalog);
         population::hidden_traits::finish(&mut compiler);
         implicit_cues::finish(&mut compiler, &config);
+        fit::finish(&mut compiler, &config);
         let relevance = Relevance::compile(&mut compiler, &config.memory);
         let expectations = expectations::compile(&mut compiler, &config.expect);
 
@@ -219,6 +221,11 @@ impl World {
     /// Returns the warning that this world fills gaps because of its run's format, if it does.
     pub fn filled_gaps_warning(&self) -> Option<&String> {
         self.remarks.warnings.iter().find(|warning| warning.starts_with(FIRST_FORMAT_WARNING))
+    }
+
+    /// Returns the table of the people file, if the world has one.
+    pub(crate) fn people(&self) -> Option<&Sheet> {
+        self.people.as_deref()
     }
 
     /// Returns the number of founders.

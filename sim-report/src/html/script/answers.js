@@ -3,7 +3,7 @@
 
 function answersPage() {
   const { summary, answers } = data;
-  const sources = ["model", "student", "rules", "external"].filter((source) => answered(source) > 0);
+  const sources = ["model", "student", "rules", "fit", "external"].filter((source) => answered(source) > 0);
   const asked = summary.questions.toSorted((a, b) => b.decisions - a.decisions);
   const audited = asked.filter(({ audits }) => audits > 0).map(({ name }) => [name, answers.questions[name]]);
   const error = ({ count, mean, interval }) => (count ? mean.toFixed(3) + (interval === null ? "" : ` ± ${interval.toFixed(3)}`) : "unknown");
@@ -22,7 +22,7 @@ function answersPage() {
     el("h2", "Who answered"),
     asked.length ? table("questions", headings, asked.map(row)) : note("Nobody has been asked anything."),
     summary.model === null
-      ? note("No model is loaded under the rules, which answer by the world file's weights.")
+      ? note("No model is loaded under the rules, which answer by the world file's weights and fits.")
       : note(`${summary.model} evaluated ${counted(summary.model_tokens, "token")}`, spent.length > 0 && `: ${spent.join(", ")}`, "."),
     audited.length > 0 && [
       el("h2", "The student's error"),
