@@ -115,7 +115,7 @@ def play_commons(bench: Bench, world: str, game: Figures, seed: int) -> pl.DataF
         f"network = {{ degree = 0, max_ties = 32, groups.team = {{ size = {size} }} }}\n"
     )
     settings = " ".join(f"--set {name}={str(game[name]).lower()}" for name in SETTINGS)
-    run = bench.run(f"{file} --ticks 10 --seed {seed} {settings}")
+    run = bench.run(f"{file} --mind rules --ticks 10 --seed {seed} {settings}")
     gifts = asked(run.out, "give")
     assert len(gifts) == 10 * size * COPIES
     coins = pl.col("choice").str.strip_prefix("give_").cast(int)
@@ -127,7 +127,7 @@ def commons(bench: Bench) -> Figures:
     gifts, fines = human_data.public_goods()
     games = gifts.group_by("game", maintain_order=True).first()
     games = games.with_columns(fold=pl.int_range(pl.len()).shuffle(seed=1) % COMMONS_FOLDS)
-    played = []
+    played: list[pl.DataFrame] = []
     for (_,), held_out in games.group_by("fold", maintain_order=True):
         world = "commons"
         for rows in (gifts, fines):
@@ -201,5 +201,9 @@ def bargains(bench: Bench) -> Figures:
             for key in figures
             for values in [[run[part][key] for run in runs]]
         }
+    crowd = bench.run("ultimatum --mind rules --agents 20000").out
+    found["least_accepted, 20,000 agents"] = against(
+        proposers["least_accepted"], least_accepted(crowd)
+    )
     offers, least = (proposers[name].to_numpy() for name in ("offer", "least_accepted"))
     return found | {"people_rejected": float((offers[:, None] < least[None, :]).mean())}

@@ -16,6 +16,7 @@ from benchmarks.known import interval, share
 RULES = "--mind rules"
 SMALL = "--mind model"
 LARGE = "--mind model --model HuggingFaceTB/SmolLM2-1.7B-Instruct"
+RAW = "--set mind.calibrate=false"
 SILENT = "--set mind.speech=0"
 # With no persona and one first name, prompts repeat, so the model can answer a large world.
 NAMELESS = f'{SILENT} --set population.persona="" --set population.first_names=["Sam"]'
@@ -102,21 +103,21 @@ def trust(run: Path) -> Figures:
 
 
 def short_games(bench: Bench) -> Figures:
-    """Measures the two-player games.
+    """Measures the models' own play in the short games, with no calibration and so no fit.
 
     A game with two questions gets fewer pairs, so each game uses about the same number of tokens.
     """
     found = {}
-    sizes = [(dictator, 120, 60, 12), (ultimatum, 60, 24, 8), (trust, 60, 24, 8)]
-    for figures, small, large, panel in sizes:
-        game = f"{figures.__name__} --ticks 1"
+    for figures, small, large in [(dictator, 120, 60), (ultimatum, 60, 24), (trust, 60, 24)]:
+        game = f"{figures.__name__} --ticks 1 {RAW}"
         found[figures.__name__] = {
-            "rules": figures(bench.run(f"{game} {RULES} --agents 20000").out),
-            "360M": both_ways(bench, f"{game} {SMALL} --agents {small}", figures),
-            "1.7B": both_ways(
-                bench, f"{game} {LARGE} --agents {large} --set mind.panel={panel}", figures
-            ),
+            "360M": figures(bench.run(f"{game} {SMALL} --agents {small}").out),
+            "1.7B": figures(bench.run(f"{game} {LARGE} --agents {large}").out),
         }
+    for punishment in ("false", "true"):
+        flags = f"commons --agents 400 --ticks 10 --set punishment={punishment} {RAW}"
+        run = bench.run(f"{flags} {SMALL} {NAMELESS}")
+        found[f"commons, punishment={punishment}"] = {"360M": commons(run.out)}
     return found
 
 
@@ -167,8 +168,6 @@ def feed(run: Path) -> Figures:
 
 def societies(bench: Bench) -> Figures:
     worlds = {
-        "commons": ("commons --agents 400 --ticks 10", commons),
-        "commons, punished": ("commons --agents 400 --ticks 10 --set punishment=true", commons),
         "rumour": ("rumour --agents 2000 --set seeds=20 --set correctors=20", rumour),
         "feed": ("feed --agents 600 --ticks 72 --set campaign=0", feed),
     }

@@ -24,7 +24,7 @@ INTERVALS = ("log_loss", "difference", "calibration_error", "observed", "gap")
 
 def flattened(row: Row) -> Row:
     """Gives each estimate in a row three columns: NAME, NAME_low and NAME_high."""
-    flat = {}
+    flat: Row = {}
     for name, value in row.items():
         if isinstance(value, dict) or (value is None and name in INTERVALS):
             parts = {"": "value", "_low": "low", "_high": "high"}
@@ -84,16 +84,16 @@ class Calibration:
     def coefficients(self) -> pl.DataFrame:
         """The fit's coefficient for each term and option, without the model and with it."""
 
-        def rows(fit: Row | None) -> list[Row]:
+        def rows(question: Row) -> list[Row]:
             return [
                 {"term": term["value"], "option": option}
                 | {"logit": term["logits"].get(option, 0.0)}
                 | {"with_model": term.get("with_model", term["logits"]).get(option, 0.0)}
-                for term in (fit["terms"] if fit else [])
-                for option in term["logits"] | term.get("with_model", {})
+                for term in (question["fit"]["terms"] if question["fit"] else [])
+                for option in question["options"]
             ]
 
-        return self._frame({name: rows(each["fit"]) for name, each in self._questions.items()})
+        return self._frame({name: rows(each) for name, each in self._questions.items()})
 
     def plot(self, question: str | None = None) -> list["Axes"]:
         """Plots a question's log losses, its calibration, and its gaps in subgroups."""
@@ -140,7 +140,7 @@ def calibrate(
     flags |= {"term": listed(terms), "by": listed(by), "missing": listed(missing)}
     flags |= {"column": [f"{name}={header}" for name, header in (columns or {}).items()]}
     flags["recode"] = [
-        f"{column.replace('.', '_')}.{old}={'' if new is None else new}"
+        f"{column}.{old}={'' if new is None else new}"
         for column, values in changes
         for old, new in values.items()
     ]

@@ -53,7 +53,7 @@ def draw_reliability(axes: "Axes", bins: pl.DataFrame, colours: Colours) -> None
 def draw_gaps(axes: "Axes", gaps: pl.DataFrame, colours: Colours) -> None:
     """Draws the subgroups in which the last predictor's gap is clearest."""
     axes.axvline(0, color="grey", linewidth=0.5)
-    axes.set(title="Gaps in subgroups", xlabel="predicted less observed")
+    axes.set(title="The clearest gaps in subgroups", xlabel="predicted less observed")
     if gaps.is_empty():
         return
     parts = [pl.format("{}: {}", "column", "value")]

@@ -22,7 +22,7 @@ pub use self::experiment::findings::ExperimentFindings;
 pub use self::experiment::preview::{ExperimentCheck, ExperimentForecast};
 pub use self::experiment::running::ExperimentResources;
 pub use self::experiment::{Experiment, PreparedExperiment};
-pub use self::fitting::options::{FitOptions, TableOptions};
+pub use self::fitting::options::{BlankTicks, FitOptions, TableOptions};
 pub use self::fitting::report::{FitReport, IntervalEstimate, QuestionScores, SubgroupGaps};
 pub use self::fitting::{fit_choices, fit_choices_with};
 pub use self::interview::{Interview, InterviewReply, InterviewTranscript};

@@ -58,6 +58,12 @@ pub fn probe_with(
 ) -> Result<ProbeReport, Error> {
     let catalog = &spec.world.catalog;
     let expectations = &spec.world.expectations;
+    for kind in catalog.questions.iter().filter(|kind| kind.fit.is_some()) {
+        tracing::warn!(
+            "in a run, `{}` follows a fit to people's choices, and the probe tests only the model",
+            kind.name
+        );
+    }
     let reference = model.info().reference.clone();
     watcher.started(Stage::all_or_nothing("probing", "expectation", expectations.len()));
     let findings = spec.pool.install(|| -> Result<_, Error> {

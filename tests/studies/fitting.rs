@@ -70,6 +70,7 @@ fn fit(model: fn() -> FakeModel, is_survey: bool) -> (Scratch, FitReport) {
         survey: is_survey.then(|| scratch.path("q.toml")),
         question: None,
         out: Some(scratch.path("new.toml")),
+        asks_model: None,
         terms: Vec::new(),
         split: None,
         by: Vec::new(),

@@ -97,7 +97,9 @@ def test_known_coefficients_are_recovered_and_the_world_follows_them():
     assert found['job == "baker\'s boy"'] - found["job == 'cook'"] == pytest.approx(0.8, abs=0.08)
     assert "buy_leaning" not in found and "beats a constant" in result.verdicts["buy"]
 
-    run = populace.run("new.toml", ticks=1, set={"price": 3.5}, out="r", progress=False)
+    run = populace.run(
+        "new.toml", mind="rules", ticks=1, set={"price": 3.5}, out="r", progress=False
+    )
     decisions = run.decisions.filter(question="buy").collect().join(run.people(0), "agent")
     expected = 1 / (1 + np.exp(-true_logits(decisions.with_columns(price=3.5))))
     assert np.abs(decisions["probs"].list.first().to_numpy() - expected).max() < 0.03
@@ -113,7 +115,7 @@ def test_a_lasting_spread_is_recovered_and_given_to_the_agents():
     assert found["price"] == pytest.approx(TRUTH["price"], abs=0.05)
     assert losses(result)["fit"] < losses(result)["logit"] - 0.03
 
-    run = populace.run("new.toml", ticks=1, out="r", progress=False)
+    run = populace.run("new.toml", mind="rules", ticks=1, out="r", progress=False)
     decisions = run.decisions.filter(question="buy").collect().join(run.people(0), "agent")
     chances = decisions["probs"].list.first().to_numpy()
     rest = np.log(chances / (1 - chances)) - true_logits(decisions.with_columns(price=2))
@@ -190,7 +192,7 @@ def test_a_survey_of_people_gives_no_other_answer_away():
     result = calibrate(rows, people=rows.drop("buy"), set=persona)
     terms = " ".join(result.coefficients["term"])
     assert "if(known(income), income, 150)" in terms and "bought_before" not in terms
-    populace.run("new.toml", ticks=1, out="r", progress=False)
+    populace.run("new.toml", mind="rules", ticks=1, out="r", progress=False)
 
 
 def test_base_rates_that_the_fit_takes_the_place_of_are_removed():
@@ -242,6 +244,45 @@ def test_the_dilemma_is_fitted_to_the_choices_that_it_ships_with():
         assert metrics["rounds"] == pytest.approx(1 / (1 - continuation), rel=0.04)
 
 
+def test_a_refit_keeps_what_its_rows_cannot_tell_and_adds_their_other_columns():
+    rows = pl.read_csv(ROOT / "data/dilemma_choices.csv").filter(treatment="D5R48")
+    result = calibrate(rows.with_columns(tick=pl.int_range(pl.len()) % 5), "dilemma")
+    assert "tick" in coefficients(result, "cooperate") and "[mind]" not in result.path.read_text()
+
+    def cooperation(**settings):
+        settings |= {"continuation": 0.5}
+        run = populace.run("new.toml", mind="rules", agents=2000, set=settings, progress=False)
+        return run.decisions.select((pl.col("choice") == "cooperate").mean()).collect().item()
+
+    assert cooperation(reward=48) == pytest.approx(0.40, abs=0.08)
+    assert cooperation(reward=32) < 0.15
+    with pytest.raises(populace.BadInput, match="no column gives these terms.*both_cooperated"):
+        calibrate(rows.drop("dilemma.cooperated"), "dilemma", "b.toml")
+
+
+def test_an_empty_answer_among_several_means_what_the_user_says():
+    rows = pl.DataFrame(
+        {"age": [30] * 500, "pets": ["a cat", None, None, None, "a dog, or two"] * 100}
+    )
+    for blank, share in {"none": 0.2, "skip": 0.5}.items():
+        result = calibrate(rows, survey="q.toml", out=f"{blank}.toml", blank=blank)
+        level = coefficients(result, "yes", "pets_a_cat")["1"]
+        assert 1 / (1 + np.exp(-level)) == pytest.approx(share, abs=0.005)
+
+
+def test_codes_and_dotted_columns_are_read():
+    rows = pl.DataFrame({"the.job": ["n.1", "c.1"] * 50, "buy": [1, 0] * 50})
+    recode = {"job": {"n.1": "nurse", "c.1": "cook"}}
+    result = calibrate(rows, columns={"job": "the.job"}, recode=recode)
+    assert coefficients(result, "yes")["job == 'nurse'"] > 4
+    rows = pl.read_csv(ROOT / "data/dilemma_choices.csv")
+    words = rows.with_columns(pl.col("dilemma.cooperated").replace_strict({0: "d", 1: "c"}))
+    recode = {"dilemma.cooperated": {"c": 1, "d": 0}}
+    assert losses(calibrate(words, "dilemma", None, recode=recode)) == losses(
+        calibrate(rows, "dilemma", None)
+    )
+
+
 def test_a_message_that_a_fit_cannot_hear_is_warned_of():
     line = ["check", "dilemma", "--set", "interventions.plea.text='Be kind.'"]
     done = command(*line)
@@ -267,6 +308,7 @@ ROWS = "age,price,hunger,buy\n" + "30,1,2,yes\n41,2,3,no\n" * 10
         (ROWS + "30,1,2,maybe", "", "row 22, column `buy` is `maybe`, and the options are `yes`"),
         (ROWS + "-99,1,2,no", "", "row 22, column `age` is `-99`, and the world's `age` is never"),
         (ROWS + "30,1,,no", "", "row 22, column `hunger` is empty"),
+        (ROWS + "30,inf,2,no", "", "is `inf`, and the parameter `price` is a number"),
         (ROWS + "30,,2,no", "", "the parameter `price` needs a value"),
         (ROWS.replace("buy", "answer"), "", "say with --question which of `buy` and `tip`"),
         (ROWS.replace("buy", "answer"), "--question buy", "--column buy=HEADER"),
@@ -286,6 +328,14 @@ ROWS = "age,price,hunger,buy\n" + "30,1,2,yes\n41,2,3,no\n" * 10
         ("hunger,tip\n" + "9.5,5\n" * 10, "", "row 2 picks `some`, whose `when` does not hold"),
         ("age,tip\n" + "30,50\n" * 10, "", "is 50, and the options only run from 0 to 10"),
         ("age,wants\n30,love;love\n", "--survey q.toml", "has `love` twice"),
+        ("age,pets\n30,a cat\n40,\n", "--survey q.toml", "row 3 has nothing for `pets`; say with"),
+        (
+            "pets_a_cat,pets_a_dog_or_two\n1,1\n2,1\n",
+            "--survey q.toml",
+            "only one value can be a tick",
+        ),
+        ("wants_love,wants_work,wants_fame\n1,2,0\n", "--survey q.toml", "must count up from 1"),
+        (ROWS, "--split buy", "`buy` has the answers"),
         ("age,pets_a_cat\n30,1\n", "--survey q.toml", "and no `pets_a_dog_or_two`"),
     ],
 )

@@ -101,7 +101,7 @@ enum Command {
     /// Find roles' directions in a model's hidden states, and the strength to steer each with
     Steer(steer::SteerArgs),
     /// Fit a world or a survey to real people's choices, and score it on those held out
-    Calibrate(calibrate::CalibrateArgs),
+    Calibrate(Box<calibrate::CalibrateArgs>),
     /// Print a script with which a shell completes commands and flags
     Completions(completions::CompletionsArgs),
 }

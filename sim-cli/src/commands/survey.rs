@@ -52,7 +52,12 @@ fn describe(
         let mut lines =
             vec![format!("{}: {}{source}{mean}", item.name, counted(item.answers, "answer"))];
         let row = |(option, share): &(String, f64)| {
-            vec![option.clone(), format!("{:.1}%", 100.0 * share)]
+            let label = if item.shares_of == "picked" {
+                String::new()
+            } else {
+                format!(" {}", item.shares_of)
+            };
+            vec![option.clone(), format!("{:.1}%{label}", 100.0 * share)]
         };
         let rows: Vec<_> = item.shares.iter().map(row).collect();
         lines.extend((!rows.is_empty()).then(|| table(&rows, 1)));

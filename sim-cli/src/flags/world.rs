@@ -89,15 +89,31 @@ pub(crate) struct SourceArgs {
 
 impl SourceArgs {
     pub(crate) fn spec(&self) -> Result<RunSpec, Error> {
+        let spec = self.spec_with(&self.settings)?;
+        self.settings.check_flags(spec.world()).map(|()| spec)
+    }
+
+    /// Makes the spec without `--mind`, for a command in which that flag is no part of the world.
+    pub(crate) fn spec_with_own_mind(&self) -> Result<RunSpec, Error> {
+        let mut settings = self.settings.clone();
+        settings.mind = None;
+        self.spec_with(&settings)
+    }
+
+    /// Returns the value of `--mind`.
+    pub(crate) fn mind(&self) -> Option<&str> {
+        self.settings.mind.as_deref()
+    }
+
+    fn spec_with(&self, settings: &SettingArgs) -> Result<RunSpec, Error> {
         let mut source = WorldText::read(&self.world)?;
-        self.files.apply(&mut source, &self.settings)?;
-        self.settings.apply(&mut source, self.agents)?;
-        let mut spec = RunSpec::new(source, self.seed, self.settings.threads)?;
-        self.settings.check_flags(spec.world())?;
+        self.files.apply(&mut source, settings)?;
+        settings.apply(&mut source, self.agents)?;
+        let mut spec = RunSpec::new(source, self.seed, settings.threads)?;
         if let Some(tick) = self.ticks {
             spec = spec.until(tick as u32);
         }
-        if let Some(ticks) = self.settings.checkpoint_every() {
+        if let Some(ticks) = settings.checkpoint_every() {
             spec = spec.checkpoint_every(ticks);
         }
         Ok(spec)

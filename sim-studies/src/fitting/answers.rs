@@ -1,16 +1,21 @@
 //! Reads what each row's person answered, as the indices of a question's options.
 
 use std::cmp::Ordering;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use sim_core::OptionKind;
 use sim_import::wording::{counted, listed, quoted};
 use sim_import::{Sheet, SheetColumn};
 
+use super::options::BlankTicks;
 use super::questions::{AnswerForm, FittedQuestion};
 
 /// What sets the answers in one cell apart.
 const SEPARATORS: [char; 5] = [',', ';', '|', '>', '\n'];
+
+/// What a box that is not ticked may say, in lower case.
+const NO_TICK: [&str; 8] =
+    ["0", "no", "n", "false", "off", "unchecked", "unselected", "not selected"];
 
 /// Reads the answers to one question. Its errors are phrases that follow the file's name.
 pub(super) struct AnswerReader<'a> {
@@ -20,6 +25,8 @@ pub(super) struct AnswerReader<'a> {
     options: Vec<[&'a str; 2]>,
     /// The column with the whole answer, and then each option's own.
     columns: Vec<Option<&'a SheetColumn>>,
+    /// What an empty answer to an item with several answers means, if that is known.
+    blank: Option<BlankTicks>,
     /// The number of answers that were moved to the nearest option's amount.
     rounded: usize,
     /// Whether any answer was a place on a scale.
@@ -27,7 +34,11 @@ pub(super) struct AnswerReader<'a> {
 }
 
 impl<'a> AnswerReader<'a> {
-    pub(super) fn new(sheet: &'a Sheet, question: &'a FittedQuestion) -> Result<Self, String> {
+    pub(super) fn new(
+        sheet: &'a Sheet,
+        question: &'a FittedQuestion,
+        blank: Option<BlankTicks>,
+    ) -> Result<Self, String> {
         let options = match &question.form {
             AnswerForm::Ticked { options, .. } => {
                 options.iter().map(|option| [&**option; 2]).collect()
@@ -50,7 +61,36 @@ impl<'a> AnswerReader<'a> {
                 question.column
             ));
         }
-        Ok(Self { sheet, question, options, columns, rounded: 0, has_places: false })
+        let mut reader =
+            Self { sheet, question, options, columns, blank, rounded: 0, has_places: false };
+        if matches!(question.form, AnswerForm::Ticked { .. }) && reader.check_ticks()? {
+            reader.blank.get_or_insert(BlankTicks::Skip);
+        }
+        Ok(reader)
+    }
+
+    /// Fails if a box is ticked in more than one way, since the rest are then codes for something else.
+    /// Returns whether the table has its own way to say that nothing is ticked.
+    fn check_ticks(&self) -> Result<bool, String> {
+        if let Some(column) = self.columns[0] {
+            return Ok(column.texts().flatten().any(|text| text.eq_ignore_ascii_case("none")));
+        }
+        let mut has_no_tick = false;
+        for column in self.columns.iter().flatten() {
+            let texts: BTreeSet<_> =
+                column.texts().flatten().map(|text| text.to_lowercase()).collect();
+            let ticks: Vec<_> =
+                texts.iter().filter(|text| !NO_TICK.contains(&text.as_str())).collect();
+            if ticks.len() > 1 {
+                let name = &column.name;
+                return Err(format!(
+                    "the column `{name}` has {}, and only one value can be a tick; --recode {name}.VALUE=no says which is none, and --missing makes one a gap",
+                    listed(ticks.iter().map(|text| quoted(text)), 6)
+                ));
+            }
+            has_no_tick |= ticks.len() < texts.len();
+        }
+        Ok(has_no_tick)
     }
 
     /// Returns a row's picks, the first choice first. There are none if the row has no answer.
@@ -68,6 +108,17 @@ impl<'a> AnswerReader<'a> {
             None => self.own_columns(row)?,
         };
         Ok(match (&self.question.form, given) {
+            (AnswerForm::Ticked { .. }, None) => match self.blank {
+                Some(BlankTicks::NoTick) => vec![1],
+                Some(BlankTicks::Skip) => Vec::new(),
+                None => {
+                    return Err(format!(
+                        "{} has nothing for `{}`; say with --blank none that this means no tick, or with --blank skip that the person was not asked",
+                        self.sheet.row_name(row),
+                        self.question.column
+                    ));
+                }
+            },
             (_, None) => Vec::new(),
             (AnswerForm::Ticked { index, .. }, Some(ticked)) => {
                 vec![usize::from(!ticked.contains(index))]
@@ -104,7 +155,13 @@ impl<'a> AnswerReader<'a> {
 
     /// Finds an option by its name or its text, or else by its amount.
     fn option(&mut self, text: &str) -> Result<usize, String> {
-        if let Some(option) = self.named(text) {
+        let as_truth = || match text {
+            "1" => self.named("no").and(self.named("yes")),
+            "0" => self.named("yes").and(self.named("no")),
+            _ => None,
+        };
+        let is_pair = self.options.len() == 2 && self.question.amounts.is_none();
+        if let Some(option) = self.named(text).or_else(|| as_truth().filter(|_| is_pair)) {
             return Ok(option);
         }
         let number = text.parse::<f64>().ok().filter(|number| number.is_finite());
@@ -171,9 +228,7 @@ impl<'a> AnswerReader<'a> {
         if cells.is_empty() {
             return Ok(None);
         } else if self.question.form != AnswerForm::Ranking {
-            let is_ticked = |text: &str| {
-                !["0", "no", "false", "unchecked", "not selected"].contains(&&*text.to_lowercase())
-            };
+            let is_ticked = |text: &str| !NO_TICK.contains(&&*text.to_lowercase());
             return Ok(Some(
                 cells
                     .iter()
@@ -183,10 +238,12 @@ impl<'a> AnswerReader<'a> {
             ));
         }
         let mut ranked = BTreeMap::new();
+        let ranks = 1..=cells.len();
         for (option, column, text) in cells {
-            if text.parse::<u8>().ok().is_none_or(|rank| ranked.insert(rank, option).is_some()) {
+            let rank = text.parse().ok().filter(|rank| ranks.contains(rank));
+            if rank.is_none_or(|rank| ranked.insert(rank, option).is_some()) {
                 return Err(format!(
-                    "{} is {}, and each option needs a rank of its own, as a whole number",
+                    "{} is {}, and the ranks of a row must count up from 1, with no tie; --missing lists a code for \"not ranked\"",
                     self.sheet.place(row, column),
                     quoted(&text)
                 ));

@@ -17,12 +17,8 @@ use xxhash_rust::xxh3::Xxh3Default;
 use super::choice_table::ChoiceTable;
 use super::options::FitOptions;
 use super::questions::{self, FittedQuestion};
+use super::terms::choose_terms;
 use crate::survey::questionnaire::Questionnaire;
-
-/// Returns the attribute that holds an agent's lasting leaning in a question.
-pub(super) fn leaning_name(question: &str) -> String {
-    format!("{}_leaning", &question[..question.floor_char_boundary(56)])
-}
 
 /// The world, and any questionnaire, that a table's choices were made in.
 pub(super) struct FitSubject<'a> {
@@ -36,6 +32,8 @@ pub(super) struct FitSubject<'a> {
 pub(super) struct QuestionCases {
     /// Each term that the columns decide, with its values.
     pub(super) terms: IndexMap<String, Vec<f64>>,
+    /// The question's cues that the columns do not decide.
+    pub(super) unknown_cues: Vec<String>,
     pub(super) legal: Vec<OptionSet>,
     /// The index of each row's prompt among the distinct `prompts`.
     pub(super) prompt_of_row: Vec<usize>,
@@ -66,6 +64,7 @@ impl<'a> FitSubject<'a> {
         &self,
         world: &'w WorldText,
         sheet: &Sheet,
+        notes: &mut Vec<String>,
     ) -> Result<(FileChecker<'w>, World, Vec<FittedQuestion>), Error>
     where
         'a: 'w,
@@ -77,7 +76,7 @@ impl<'a> FitSubject<'a> {
                 .map(|question| vec![question]),
             Some(_) => match Questionnaire::compile(&mut checker, &world)? {
                 Some(questionnaire) if !checker.has_errors() => {
-                    questions::of_survey(questionnaire, sheet, named)
+                    questions::of_survey(questionnaire, sheet, named, notes)
                 }
                 _ => return Err(checker.report().into()),
             },
@@ -102,7 +101,7 @@ impl<'a> FitSubject<'a> {
             split_by_parameters(&self.spec.source, covariates, &rows).map_err(in_table)?
         {
             let (checker, world, questions) =
-                self.questions(&source, &table.sheet).map_err(|error| {
+                self.questions(&source, &table.sheet, &mut Vec::new()).map_err(|error| {
                     in_table(format!(
                         "with the parameters of {}: {error}",
                         covariates.row_name(rows[0])
@@ -121,7 +120,7 @@ impl<'a> FitSubject<'a> {
             let sheet_cases = sheet_cases.map_err(in_table)?;
             all.warnings.extend(sheet_cases.warnings.iter().cloned());
             if all.questions.is_empty() {
-                self.begin(&mut all, &sheet_cases, &questions, covariates);
+                self.begin(&mut all, &sheet_cases, &questions, covariates).map_err(in_table)?;
             }
             let society = sheet_cases.society();
             let prompter = InquiryPrompter {
@@ -190,7 +189,7 @@ impl<'a> FitSubject<'a> {
         cases: &SheetCases<'_>,
         questions: &[FittedQuestion],
         sheet: &Sheet,
-    ) {
+    ) -> Result<(), String> {
         all.bound_columns = cases.bound_columns().map(String::from).collect();
         let FitOptions { split, by, terms, .. } = self.options;
         let is_named =
@@ -209,29 +208,39 @@ impl<'a> FitSubject<'a> {
             (!unread.is_empty())
                 .then(|| format!("left out, since the world does not use them: {unread}")),
         );
-        for FittedQuestion { kind, fit, .. } in questions {
-            let leaning = leaning_name(&kind.name);
-            let old = fit.iter().flat_map(|fit| &fit.terms).map(|term| term.value.clone());
-            let old = old.filter(|term| *term != leaning && term != "1");
-            let (old, lost): (Vec<_>, Vec<_>) = old.partition(|term| cases.can_use(term));
-            let wanted = match (terms.is_empty(), old.is_empty()) {
-                (false, _) => terms.clone(),
-                (true, true) => cases.default_terms(kind),
-                (true, false) => [old, cases.attribute_terms()].concat(),
-            };
-            if terms.is_empty() && !lost.is_empty() {
+        for question in questions {
+            let (wanted, lost) = choose_terms(cases, question, terms);
+            if !lost.is_empty() {
                 let lost = listed(lost.iter().map(|term| quoted(term)), 6);
-                all.warnings.insert(format!(
+                let problem = format!(
                     "no column gives these terms of the fit that `{}` has: {lost}",
-                    kind.name
-                ));
+                    question.kind.name
+                );
+                if self.options.out.is_some() {
+                    let columns = if unread.is_empty() {
+                        String::new()
+                    } else {
+                        format!(" The world has no use for {unread}.")
+                    };
+                    return Err(format!(
+                        "{problem}. Add the columns that they read, or name other terms with --term.{columns}"
+                    ));
+                }
+                all.warnings.insert(format!("{problem}, so that fit is not scored"));
             }
+            let cues = question
+                .kind
+                .shown_cues(cases.catalog())
+                .map(|cue| &cases.catalog().cues[cue.index()].name);
+            let unknown_cues = cues.filter(|cue| self.survey.is_none() && !cases.can_use(cue));
             all.questions.push(QuestionCases {
                 terms: wanted.into_iter().map(|term| (term, vec![0.0; sheet.len()])).collect(),
                 legal: vec![OptionSet::default(); sheet.len()],
                 prompt_of_row: vec![0; sheet.len()],
+                unknown_cues: unknown_cues.cloned().collect(),
                 ..QuestionCases::default()
             });
         }
+        Ok(())
     }
 }

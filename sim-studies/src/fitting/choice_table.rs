@@ -16,7 +16,10 @@ use super::options::TableOptions;
 
 /// The usual names of a column that identifies people, with or without `_id` after them.
 const PERSON_COLUMNS: [&str; 6] =
-    ["person", "participant", "respondent", "subject", "player", "id"];
+    ["person", "participant", "respondent", "subject", "id", "player"];
+
+/// A column that tells fewer people apart than this is probably something else.
+const FEW_PEOPLE: usize = 5;
 
 /// A table of choices. Its errors are phrases that are written to follow the file's name.
 pub(super) struct ChoiceTable {
@@ -26,6 +29,8 @@ pub(super) struct ChoiceTable {
     pub(super) rows: Vec<usize>,
     /// The number of each row's person, for every row of the sheet.
     pub(super) people: Vec<usize>,
+    /// The name of the column that told the people apart.
+    pub(super) person_column: Option<String>,
     /// Each person's weight, which is the mean of their rows'.
     pub(super) weights: Vec<f64>,
     pub(super) remarks: Remarks,
@@ -96,7 +101,15 @@ impl ChoiceTable {
         let kept: IndexSet<_> =
             kept.into_iter().take(options.sample.unwrap_or(usize::MAX)).collect();
         let rows = (0..sheet.len()).filter(|&row| kept.contains(&people[row])).collect();
-        Ok(Self { sheet, rows, people, weights, remarks })
+        let person_column = person_column.map(|column| column.name);
+        if let Some(name) = person_column.as_ref().filter(|_| count < FEW_PEOPLE) {
+            remarks.warnings.push(format!(
+                "{}: `{name}` has only {}; if those are seats or roles, name the people's column with --person",
+                path.display(),
+                counted(count, "value")
+            ));
+        }
+        Ok(Self { sheet, rows, people, person_column, weights, remarks })
     }
 }
 
@@ -143,8 +156,11 @@ fn weight(sheet: &Sheet, column: &SheetColumn, row: usize) -> Result<f64, String
 fn recode(sheet: &mut Sheet, pairs: &[(String, String)]) -> Result<(), String> {
     let mut by_column = IndexMap::<String, IndexMap<String, &String>>::new();
     for (key, new) in pairs {
-        let (header, old) = key
-            .split_once('.')
+        // Both a header and a value may have dots, so the longest header that fits is taken.
+        let mut splits = key.rmatch_indices('.').map(|(dot, _)| (&key[..dot], &key[dot + 1..]));
+        let fitting = splits.find(|(header, _)| find_column(sheet, header).is_ok());
+        let (header, old) = fitting
+            .or(key.rsplit_once('.'))
             .ok_or_else(|| format!("--recode takes COLUMN.VALUE=NEW, and not {}", quoted(key)))?;
         let column = find_column(sheet, header)?;
         // A column of `true` and `false` reads as `yes` and `no`.

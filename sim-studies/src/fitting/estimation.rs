@@ -185,7 +185,9 @@ impl<'a> LogitProblem<'a> {
                     logit.scale = size;
                     add(&mut logit.coefficients[0], -size, &self.mean_scores);
                 }
-                LogitEffect::Loading { shape } => add(&mut logit.loadings, size, &self.shapes[shape]),
+                LogitEffect::Loading { shape } => {
+                    add(&mut logit.loadings, size, &self.shapes[shape])
+                }
             }
         }
         logit

@@ -16,6 +16,7 @@ pub(crate) mod report;
 mod scoring;
 mod study;
 mod subgroups;
+mod terms;
 
 use std::sync::Arc;
 
@@ -29,7 +30,7 @@ use self::answers::AnswerReader;
 use self::cases::{FitSubject, TableCases};
 use self::choice_table::{ChoiceTable, find_column};
 use self::held_out::FoldPlan;
-use self::options::FitOptions;
+use self::options::{BlankTicks, FitOptions};
 use self::questions::FittedQuestion;
 use self::report::{FitReport, WrittenFit};
 use self::study::QuestionStudy;
@@ -47,7 +48,7 @@ pub fn fit_choices(
     options: &FitOptions,
     watcher: Arc<dyn Watcher>,
 ) -> Result<FitReport, Error> {
-    let has_model = spec.world.mind.kind != MindKind::Rules;
+    let has_model = options.asks_model.unwrap_or(spec.world.mind.kind != MindKind::Rules);
     let load = || spec.load_model(watcher.clone());
     fit_choices_with(spec, options, has_model.then_some(load), &*watcher)
 }
@@ -72,12 +73,25 @@ pub fn fit_choices_with(
         .map_err(|problem| {
             Error::Usage(format!("cannot read {}: {problem}", options.choices.display()))
         })?;
-    let (_, _, questions) = subject.questions(&spec.source, &table.sheet)?;
     let mut notes = Vec::new();
-    let picks = read_picks(&table, &questions, &mut notes).map_err(in_table)?;
+    let (_, _, questions) = subject.questions(&spec.source, &table.sheet, &mut notes)?;
+    let picks =
+        read_picks(&table, &questions, options.table.blank, &mut notes).map_err(in_table)?;
     let covariates = without_answers(&table.sheet, &questions);
-    let named = |header: &String| find_column(&table.sheet, header).map_err(in_table);
-    let split = options.split.as_ref().map(named).transpose()?;
+    let named = |header: &String| {
+        let is_answer = table.sheet.column(&column_name(header)).is_some();
+        let refusal = |problem| {
+            if is_answer {
+                format!("`{header}` has the answers, so rows cannot be grouped by it")
+            } else {
+                problem
+            }
+        };
+        find_column(&covariates, header).map_err(refusal).map_err(in_table)
+    };
+    let split =
+        options.split.as_ref().filter(|header| Some(column_name(header)) != table.person_column);
+    let split = split.map(named).transpose()?;
     let by: Vec<_> = options.by.iter().map(named).collect::<Result<_, _>>()?;
 
     let prepare = |lists_options| -> Result<_, Error> {
@@ -97,11 +111,7 @@ pub fn fit_choices_with(
     if options.out.is_some() {
         fitted_text(&subject, studies.iter().zip(&trial), &FitPrior::default(), &mut Vec::new())?;
     }
-    for study in &studies {
-        let old =
-            study.question.fit.iter().flat_map(|fit| &fit.terms).map(|term| term.value.clone());
-        notes.extend(study.note_on(&Vec::from_iter(old.chain(options.terms.iter().cloned()))));
-    }
+    notes.extend(studies.iter().filter(|_| options.out.is_some()).flat_map(QuestionStudy::notes));
     let mut warnings = tell_remarks(&subject, &table, &cases, notes, watcher);
 
     let mut prior = FitPrior::default();
@@ -185,11 +195,12 @@ fn numeric_names(spec: &RunSpec) -> Vec<String> {
 fn read_picks(
     table: &ChoiceTable,
     questions: &[FittedQuestion],
+    blank: Option<BlankTicks>,
     notes: &mut Vec<String>,
 ) -> Result<Vec<Vec<Vec<usize>>>, String> {
     let mut all = Vec::new();
     for question in questions {
-        let mut reader = AnswerReader::new(&table.sheet, question)?;
+        let mut reader = AnswerReader::new(&table.sheet, question, blank)?;
         let mut picks = vec![Vec::new(); table.sheet.len()];
         for &row in &table.rows {
             picks[row] = reader.picks(row)?;

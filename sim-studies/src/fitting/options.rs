@@ -13,6 +13,8 @@ pub struct FitOptions {
     pub question: Option<String>,
     /// The new world's or questionnaire's file. Without one, the choices are only scored.
     pub out: Option<PathBuf>,
+    /// Whether the world's model is asked. By default it is, unless the world's mind is the rules.
+    pub asks_model: Option<bool>,
     /// The expressions that the fit may use. If there are none, they come from the columns.
     pub terms: Vec<String>,
     /// The column whose values are held out whole. By default people are.
@@ -23,6 +25,14 @@ pub struct FitOptions {
     pub folds: usize,
     /// The most people that a fit learns from before it is scored on a held-out part.
     pub train: Option<usize>,
+}
+
+/// What an empty answer to an item with several answers means.
+#[derive(Clone, Copy)]
+pub enum BlankTicks {
+    NoTick,
+    /// The person was not asked.
+    Skip,
 }
 
 /// Says how a table of choices is read.
@@ -39,6 +49,7 @@ pub struct TableOptions {
     /// Each pair is `COLUMN.VALUE` and the value that takes its place.
     pub recode: Vec<(String, String)>,
     pub missing: Vec<String>,
+    pub blank: Option<BlankTicks>,
     pub sheet: Option<String>,
     pub encoding: Option<String>,
     pub decimal: Option<sim_import::DecimalMark>,

@@ -1,5 +1,6 @@
 //! Lists the questions that a table of choices answers: one of a world's, or a questionnaire's items.
 
+use indexmap::IndexSet;
 use sim_core::QuestionKind;
 use sim_import::wording::{listed, quoted, unknown};
 use sim_import::{Sheet, column_name};
@@ -106,6 +107,7 @@ pub(super) fn of_survey(
     questionnaire: Questionnaire,
     sheet: &Sheet,
     named: Option<&str>,
+    notes: &mut Vec<String>,
 ) -> Result<Vec<FittedQuestion>, String> {
     let mut items = questionnaire.items;
     items.retain(|item| item.form != ItemForm::Text);
@@ -115,8 +117,13 @@ pub(super) fn of_survey(
     }
     items.retain(|item| named.is_none_or(|name| item.name == name));
     let wanted = listed(items.iter().map(|item| quoted(&item.name)), 12);
-    let questions: Vec<_> =
-        items.into_iter().flat_map(of_item).filter(|question| question.is_in(sheet)).collect();
+    let (questions, absent): (Vec<_>, Vec<_>) =
+        items.into_iter().flat_map(of_item).partition(|question| question.is_in(sheet));
+    let absent: IndexSet<_> = absent.iter().map(|question| quoted(&question.column)).collect();
+    notes.extend(
+        (!absent.is_empty())
+            .then(|| format!("no column is named after these items: {}", listed(absent, 8))),
+    );
     match (questions.is_empty(), wanted.is_empty()) {
         (false, _) => Ok(questions),
         (true, true) => Err("the questionnaire has only free text, which cannot be scored".into()),

@@ -28,6 +28,7 @@ pub struct FitReport {
 #[derive(Debug, Serialize)]
 pub struct QuestionScores {
     pub question: String,
+    pub options: Vec<String>,
     pub rows: usize,
     pub people: usize,
     pub folds: usize,

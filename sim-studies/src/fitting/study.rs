@@ -1,11 +1,10 @@
 //! Fits and scores one question, from its rows' cases and the model's scores.
 
-use indexmap::{IndexMap, IndexSet};
 use sim_core::FitPrior;
 use sim_import::SheetColumn;
 use sim_import::wording::{counted, listed, quoted};
 
-use super::cases::{QuestionCases, leaning_name};
+use super::cases::QuestionCases;
 use super::choice_table::ChoiceTable;
 use super::estimation::parameter_count;
 use super::held_out::{FittedLogits, FoldPlan, Folds, Predictor, cross_validate};
@@ -14,6 +13,7 @@ use super::questions::FittedQuestion;
 use super::report::{MIN_GAIN, QuestionScores, WrittenFit, WrittenTerm};
 use super::scoring::HeldOutScorer;
 use super::subgroups::{Subgroup, rounded};
+use super::terms::{distinct_terms, leaning_name};
 
 const MIN_ROWS: usize = 10;
 const MAX_PARAMETERS: usize = 1000;
@@ -108,18 +108,34 @@ impl<'a> QuestionStudy<'a> {
         }
     }
 
-    /// Returns a note on the `wanted` terms that the rows cannot tell the effect of.
-    pub(super) fn note_on(&self, wanted: &[String]) -> Option<String> {
-        let dropped = wanted
-            .iter()
-            .filter(|term| self.cases.terms.contains_key(*term) && !self.terms.contains(term));
-        let dropped = listed(dropped.map(|term| quoted(term)), 6);
-        let name = &self.question.kind.name;
-        (!dropped.is_empty()).then(|| {
-            format!(
-                "left out of `{name}`, since they never vary or they repeat another term: {dropped}"
-            )
+    /// Returns each term that has one value in all the rows, with that value and any coefficients that the
+    /// question's earlier fit has for it.
+    fn constant_terms(&self) -> impl Iterator<Item = (&String, f64, Option<&Vec<f64>>)> {
+        self.cases.terms.iter().filter_map(|(term, values)| {
+            let first = values[self.choices[0].row];
+            let mut earlier = self.question.fit.iter().flat_map(|fit| &fit.terms);
+            let earlier =
+                earlier.find(|earlier| earlier.value == *term).map(|earlier| &earlier.logits);
+            self.choices
+                .iter()
+                .all(|choice| values[choice.row] == first)
+                .then_some((term, first, earlier))
         })
+    }
+
+    /// Returns notes on what the rows cannot tell the effect of.
+    pub(super) fn notes(&self) -> Vec<String> {
+        let name = &self.question.kind.name;
+        let (kept, dropped): (Vec<_>, Vec<_>) =
+            self.constant_terms().partition(|(.., earlier)| earlier.is_some());
+        let kept = listed(kept.iter().map(|(term, ..)| quoted(term)), 6);
+        let dropped = dropped.iter().map(|&(term, ..)| term).chain(&self.cases.unknown_cues);
+        let dropped = listed(dropped.map(|term| quoted(term)), 8);
+        let notes = [
+            (!kept.is_empty()).then(|| format!("these never vary in its rows, so they keep their effects on `{name}`: {kept}")),
+            (!dropped.is_empty()).then(|| format!("its rows say nothing of these, so in the fit they can move `{name}` only through the model: {dropped}")),
+        ];
+        notes.into_iter().flatten().collect()
     }
 
     /// Returns a fit with the terms and no coefficients, to try in the world before any work is done.
@@ -162,6 +178,7 @@ impl<'a> QuestionStudy<'a> {
         let reference = if gain.is_some() { Predictor::Fit } else { Predictor::Constant };
         let mut scores = QuestionScores {
             question: question.kind.name.clone(),
+            options: question.kind.options.iter().map(|option| option.name.clone()).collect(),
             rows: choices.iter().filter(|choice| choice.is_first).count(),
             people: by_person(choices).count(),
             folds: folds.count,
@@ -226,8 +243,24 @@ impl<'a> QuestionStudy<'a> {
         };
         let has_spread = !(alone.loadings.is_empty() && with_model.loadings.is_empty());
         let leaning = has_spread.then(|| leaning_name(&kind.name));
-        let values =
-            ["1".to_owned()].into_iter().chain(self.terms.iter().cloned()).chain(leaning.clone());
+        // An earlier term that never varies keeps its coefficients, and the levels make up for them.
+        let kept = self
+            .constant_terms()
+            .filter_map(|(term, value, earlier)| Some((term, value, earlier?)));
+        let kept: Vec<_> = kept.collect();
+        let [alone, with_model] = &[alone, with_model].map(|logit| {
+            let mut logit = logit.clone();
+            for &(_, value, coefficients) in &kept {
+                logit.coefficients[0]
+                    .iter_mut()
+                    .zip(coefficients)
+                    .for_each(|(level, coefficient)| *level -= value * coefficient);
+                logit.coefficients.push(coefficients.clone());
+            }
+            logit
+        });
+        let terms = self.terms.iter().chain(kept.iter().map(|&(term, ..)| term)).cloned();
+        let values = ["1".to_owned()].into_iter().chain(terms).chain(leaning.clone());
         let term = |(index, value)| {
             let of =
                 |logit: &Logit| named(logit.coefficients.get(index).unwrap_or(&logit.loadings));
@@ -243,17 +276,6 @@ impl<'a> QuestionStudy<'a> {
             terms: values.enumerate().map(term).collect(),
         }
     }
-}
-
-/// Returns the terms that vary over these `rows`, without any that is an earlier one in another unit.
-fn distinct_terms(terms: &IndexMap<String, Vec<f64>>, rows: &[usize]) -> Vec<String> {
-    let mut seen = IndexSet::from([vec![0; rows.len()]]);
-    let is_new = |(_, values): &(&String, &Vec<f64>)| {
-        let changes = rows.iter().map(|&row| values[row] - values[rows[0]]);
-        let unit = changes.clone().find(|&change| change != 0.0).unwrap_or(1.0);
-        seen.insert(changes.map(|change| ((change / unit) as f32 + 0.0).to_bits()).collect())
-    };
-    terms.iter().filter(is_new).map(|(term, _)| term.clone()).collect()
 }
 
 /// Returns these terms' values for each row of the table.

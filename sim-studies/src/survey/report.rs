@@ -24,7 +24,9 @@ pub struct ItemSummary {
     pub answers: usize,
     /// Whether a fit to people's choices gave any of the answers.
     pub fitted: bool,
-    /// Each option is listed with its mean probability: of being picked, ticked, or ranked first.
+    /// What each share is of: `picked`, `ticked` or `ranked first`.
+    pub shares_of: &'static str,
+    /// Each option is listed with its mean probability.
     pub shares: Vec<(String, f64)>,
     /// The mean of the `expected` column, if the item is a scale or a number.
     pub mean: Option<f64>,
@@ -46,6 +48,11 @@ impl ItemSummary {
             name: item.name.clone(),
             answers: answers.clone().count(),
             fitted: responses.iter().any(|response| response.is_fitted),
+            shares_of: match item.form {
+                ItemForm::Several => "ticked",
+                ItemForm::Ranking => "ranked first",
+                _ => "picked",
+            },
             shares: item.options.iter().enumerate().filter_map(share).collect(),
             mean: mean(&|response| response.value.map(|(_, expected)| expected)),
             examples: answers.take(if item.form == ItemForm::Text { 3 } else { 0 }).collect(),

@@ -15,6 +15,11 @@ impl Expr {
         }
     }
 
+    /// Returns whether two expressions are nothing but one and the same name.
+    pub(crate) fn is_same_name(&self, other: &Self) -> bool {
+        self.node.is_same_name(&other.node)
+    }
+
     /// Returns the expression with each of the `supplied` names read from its index in
     /// [`Scope::local`](super::Scope::local). Returns `None` if it needs anything but those names and
     /// people's attributes.

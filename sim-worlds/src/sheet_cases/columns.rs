@@ -38,15 +38,13 @@ pub(super) fn bind<'a>(
     context: ExprContext,
     terms: &[String],
 ) -> Vec<BoundColumn<'a>> {
-    let is_word = |character: char| character.is_alphanumeric() || "_.".contains(character);
-    let words: Vec<_> = terms.iter().flat_map(|term| term.split(|c| !is_word(c))).collect();
     let mut by_column = HashMap::new();
     for (name, kind) in compiler.names.all() {
         let own = name.strip_prefix("other.").unwrap_or(name);
         let is_spare = people.is_some_and(|people| people.column(own).is_some())
             && !compiler.names.is_used(own)
             && own != sim_core::Attribute::PERSONA
-            && !words.contains(&name);
+            && !is_named_in(terms, name);
         // A name with no dot wins over one that only looks the same as a header.
         if !is_spare && (!name.contains('.') || !by_column.contains_key(&column_name(name))) {
             by_column.insert(column_name(name), (name, kind));
@@ -69,6 +67,12 @@ pub(super) fn bind<'a>(
         Some(BoundColumn { name: name.into(), column, target, kind })
     };
     sheet.columns.iter().filter_map(bound).collect()
+}
+
+/// Returns whether any of the `terms` has this name in its own text.
+pub(super) fn is_named_in(terms: &[String], name: &str) -> bool {
+    let is_break = |character: char| !character.is_alphanumeric() && !"_.".contains(character);
+    terms.iter().any(|term| term.split(is_break).any(|word| word == name))
 }
 
 /// Reads `yes`, `true` or 1, and their opposites.

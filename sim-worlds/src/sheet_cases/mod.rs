@@ -162,6 +162,11 @@ impl<'a> SheetCases<'a> {
         self.engine.society()
     }
 
+    /// Returns the world's catalog.
+    pub fn catalog(&self) -> &Catalog {
+        &self.compiler.catalog
+    }
+
     /// Returns the table's names for the columns that the world reads.
     pub fn bound_columns(&self) -> impl Iterator<Item = &str> {
         self.columns.iter().map(|column| &*column.column.name)
@@ -177,29 +182,39 @@ impl<'a> SheetCases<'a> {
         similar.next().map(|name| format!("{prefix}{name}"))
     }
 
-    /// Returns the terms for the columns that are attributes.
-    pub fn attribute_terms(&self) -> Vec<String> {
-        let columns = self
-            .columns
+    /// Returns the terms for each column that the world has a name for, unless one of the `earlier` terms
+    /// reads it. A choice's pick is no term, since it may not have been made yet.
+    pub fn column_terms(&self, kind: &QuestionKind, earlier: &[String]) -> Vec<String> {
+        let compiled: Vec<_> =
+            earlier.iter().filter_map(|term| self.parse_term(term).ok()).collect();
+        let is_wanted = |column: &&BoundColumn<'_>| match &column.target {
+            ColumnTarget::Parameter { .. } => !columns::is_named_in(earlier, &column.name),
+            ColumnTarget::Attribute(attribute) => {
+                compiled.iter().all(|term| !term.attributes().contains(attribute))
+            }
+            ColumnTarget::State(name) => {
+                let is_pick =
+                    name.reads_a_choice() || column.name.ends_with(&format!(".{}", kind.name));
+                let others: Vec<_> = self
+                    .supplied
+                    .iter()
+                    .filter(|other| !other.is_same_name(name))
+                    .cloned()
+                    .collect();
+                !is_pick && compiled.iter().all(|term| term.with_supplied(&others).is_some())
+            }
+        };
+        self.columns
             .iter()
-            .filter(|column| matches!(column.target, ColumnTarget::Attribute(_)));
-        columns.flat_map(|column| column.terms(&self.compiler.catalog)).collect()
+            .filter(is_wanted)
+            .flat_map(|column| column.terms(self.catalog()))
+            .collect()
     }
 
-    /// Returns the terms for each column that the world reads, and for each of the question's cues that
-    /// the columns decide. A choice's pick is no term, since it may not have been made yet.
-    pub fn default_terms(&self, kind: &QuestionKind) -> Vec<String> {
-        let catalog = &self.compiler.catalog;
-        let is_pick = |column: &&BoundColumn<'_>| match &column.target {
-            ColumnTarget::State(name) => {
-                name.reads_a_choice() || column.name.ends_with(&format!(".{}", kind.name))
-            }
-            _ => false,
-        };
-        let columns = self.columns.iter().filter(|column| !is_pick(column));
-        let cues = kind.cues.iter().map(|cue| &catalog.cues[cue.index()].name);
-        let cues = cues.filter(|cue| self.can_use(cue)).cloned();
-        columns.flat_map(|column| column.terms(catalog)).chain(cues).collect()
+    /// Returns the question's cues that the columns decide.
+    pub fn cue_terms(&self, kind: &QuestionKind) -> Vec<String> {
+        let cues = kind.cues.iter().map(|cue| &self.catalog().cues[cue.index()].name);
+        cues.filter(|cue| self.can_use(cue)).cloned().collect()
     }
 
     /// Returns whether the columns decide a term's value.
@@ -207,11 +222,16 @@ impl<'a> SheetCases<'a> {
         self.compile_term(term).is_ok()
     }
 
-    fn compile_term(&self, term: &str) -> Result<Expr, String> {
+    fn parse_term(&self, term: &str) -> Result<Expr, String> {
         let place = format!("the term {}", quoted(term));
         let names = &self.compiler.names;
-        let expr = Expr::parse(term, Some(&ExprType::Number), names, self.context, (*place).into())
-            .map_err(|error| format!("{place} cannot be used: {}", error.message))?;
+        Expr::parse(term, Some(&ExprType::Number), names, self.context, (*place).into())
+            .map_err(|error| format!("{place} cannot be used: {}", error.message))
+    }
+
+    fn compile_term(&self, term: &str) -> Result<Expr, String> {
+        let place = format!("the term {}", quoted(term));
+        let expr = self.parse_term(term)?;
         let attributes = &self.compiler.catalog.attributes;
         let has_gaps = &|id: AttributeId| attributes[id.index()].has_gaps;
         if let Some((_, id)) = (GapFinder { has_gaps, known: Vec::new() }).in_expr(&expr, false) {

@@ -41,12 +41,20 @@ pub fn split_by_parameters(
                 format!("{place} is empty, and the parameter {} needs a value", quoted(name))
             })?;
             let key = format!("params.'{name}'");
-            let result = match (old, cell_as_truth(&text)) {
-                (toml::Value::String(_), _) => source.set_text(&key, &text),
-                (toml::Value::Boolean(_), Some(truth)) => source.set(&key, &truth.to_string()),
-                _ => source.set(&key, &text),
+            let value = match old {
+                toml::Value::String(_) => Ok(toml_edit::Value::from(&text).to_string()),
+                toml::Value::Boolean(_) => {
+                    cell_as_truth(&text).map(|truth| truth.to_string()).ok_or("true or false")
+                }
+                _ => {
+                    let number = text.parse::<f64>().ok().filter(|number| number.abs() < 1e15);
+                    number.map(|number| number.to_string()).ok_or("a number")
+                }
             };
-            result.map_err(|error| format!("{place} is {}: {error}", quoted(&text)))?;
+            let value = value.map_err(|wanted| {
+                format!("{place} is {}, and the parameter `{name}` is {wanted}", quoted(&text))
+            })?;
+            source.set(&key, &value).map_err(|error| error.to_string())?;
         }
         Ok((source, rows))
     };

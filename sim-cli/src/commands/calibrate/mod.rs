@@ -8,7 +8,8 @@ use std::path::PathBuf;
 use clap::{ArgGroup, Args};
 use sim_import::DecimalMark;
 use sim_runner::Error;
-use sim_studies::{CalibrationMethod, CalibrationOptions, FitOptions, TableOptions};
+use sim_studies::{BlankTicks, CalibrationMethod, CalibrationOptions, FitOptions, TableOptions};
+use sim_worlds::MindKind;
 
 use crate::flags::parsers::{assignment, between, one_of};
 use crate::flags::world::SourceArgs;
@@ -16,6 +17,7 @@ use crate::terminal::output::{CommandOutput, Terminal};
 
 const METHODS: &[(&str, CalibrationMethod)] =
     &[("base_rates", CalibrationMethod::BaseRates), ("personas", CalibrationMethod::Personas)];
+const BLANKS: &[(&str, BlankTicks)] = &[("none", BlankTicks::NoTick), ("skip", BlankTicks::Skip)];
 const DECIMAL_MARKS: &[(&str, DecimalMark)] =
     &[(".", DecimalMark::Point), (",", DecimalMark::Comma)];
 
@@ -102,6 +104,10 @@ struct ChoiceArgs {
     #[arg(long, value_name = "CODE", allow_hyphen_values = true)]
     missing: Vec<String>,
 
+    /// What an empty answer to an item with `several` means: no tick, or not asked
+    #[arg(long, value_parser = one_of(BLANKS))]
+    blank: Option<BlankTicks>,
+
     /// The sheet of a workbook [default: the first]
     #[arg(long, value_name = "NAME")]
     sheet: Option<String>,
@@ -136,11 +142,16 @@ struct TargetArgs {
 }
 
 pub(super) fn execute(args: &CalibrateArgs, terminal: &Terminal) -> Result<CommandOutput, Error> {
-    let spec = args.source.spec()?;
+    let spec = if args.choices.is_some() {
+        args.source.spec_with_own_mind()?
+    } else {
+        args.source.spec()?
+    };
     terminal.print_remarks(&spec);
     let console = terminal.console.clone();
     if let Some(path) = &args.choices {
-        let options = args.of_choices.options(path.clone(), args.out.clone());
+        let asks_model = args.source.mind().map(|mind| mind != MindKind::Rules.name());
+        let options = args.of_choices.options(path.clone(), args.out.clone(), asks_model);
         return Ok(terminal
             .output(&sim_studies::fit_choices(&spec, &options, console)?, choices::describe));
     }
@@ -157,36 +168,38 @@ pub(super) fn execute(args: &CalibrateArgs, terminal: &Terminal) -> Result<Comma
 }
 
 impl ChoiceArgs {
-    fn options(&self, choices: PathBuf, out: Option<PathBuf>) -> FitOptions {
-        let Self {
+    fn options(
+        &self,
+        choices: PathBuf,
+        out: Option<PathBuf>,
+        asks_model: Option<bool>,
+    ) -> FitOptions {
+        let flags = self.clone();
+        let table = TableOptions {
+            person: flags.person,
+            weight: flags.weight,
+            sample: flags.sample,
+            columns: flags.column,
+            recode: flags.recode,
+            missing: flags.missing,
+            blank: flags.blank,
+            sheet: flags.sheet,
+            encoding: flags.encoding,
+            decimal: flags.decimal,
+        };
+        let Self { survey, question, term: terms, split, by, folds, train, .. } = flags;
+        FitOptions {
+            choices,
+            table,
             survey,
             question,
-            term,
+            out,
+            asks_model,
+            terms,
             split,
+            by,
             folds,
             train,
-            by,
-            person,
-            weight,
-            sample,
-            column,
-            recode,
-            missing,
-            sheet,
-            encoding,
-            decimal,
-        } = self.clone();
-        let table = TableOptions {
-            person,
-            weight,
-            sample,
-            columns: column,
-            recode,
-            missing,
-            sheet,
-            encoding,
-            decimal,
-        };
-        FitOptions { choices, table, survey, question, out, terms: term, split, by, folds, train }
+        }
     }
 }
