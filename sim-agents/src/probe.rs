@@ -41,7 +41,10 @@ pub fn probe(
     settings: ModelMindSettings,
     on_progress: &dyn Fn(usize),
 ) -> Result<Vec<ProbeFinding>, Error> {
-    let context = &DistillContext::new(catalog.clone(), panel_pilot, settings);
+    // The probe tests the model, which a fit would leave with no panel.
+    let mut unfitted = Catalog::clone(catalog);
+    unfitted.questions.iter_mut().for_each(|kind| kind.fit = None);
+    let context = &DistillContext::new(Arc::new(unfitted), panel_pilot, settings);
     let mut findings = Vec::new();
     for group in expectations.chunk_by(|a, b| a.question == b.question) {
         let id = group[0].question;

@@ -1,6 +1,6 @@
 //! The settings of a mind that uses a language model.
 
-use sim_core::AgentId;
+use sim_core::{AgentId, FitPrior, QuestionKind};
 
 use crate::budget::Budget;
 use crate::prompt::order::OptionOrder;
@@ -42,6 +42,12 @@ pub struct ModelMindSettings {
 }
 
 impl ModelMindSettings {
+    /// Returns whether a fit to people's choices gives all of a question's answers without the model.
+    pub fn leaves_to_fit(&self, kind: &QuestionKind) -> bool {
+        let answers = |fit: &FitPrior| fit.answers_without(&self.model, self.chat);
+        self.calibrate && kind.fit.as_ref().is_some_and(answers)
+    }
+
     /// Returns the seed that the orders of options are drawn with, if they are varied.
     pub(crate) fn order_seed(&self) -> Option<u64> {
         self.varies_order.then_some(self.seed)

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use sim_agents::ModelMind;
+use sim_core::QuestionKind;
 use sim_data::{
     Digest, Leg, LegInputs, Manifest, PendingRows, RunFolder, RunStatus, ServerRecord, TickRows,
 };
@@ -16,6 +17,7 @@ use crate::minds::external_api::ExternalMind;
 use crate::minds::external_driver::{self, ExternalAnswers};
 use crate::minds::models::{Models, server_record};
 use crate::minds::setup;
+use crate::minds::setup::mind_settings;
 use crate::minds::stored::stored_students;
 use crate::run_spec::RunSpec;
 use crate::simulation::Simulation;
@@ -159,7 +161,12 @@ impl RunSpec {
             } else if needs_one && untaught.len() == self.world.catalog.questions.len() {
                 return refuse("none was taught a question as this world words it");
             }
-            for question in untaught.iter().filter(|_| !given.is_shared()) {
+            let settings = mind_settings(&self.world, &self.world.mind, model, self.seed, None);
+            let kinds = self.world.catalog.questions.iter();
+            let taught_afresh =
+                kinds.filter(|kind| untaught.contains(&kind.name) && !settings.leaves_to_fit(kind));
+            for QuestionKind { name: question, .. } in taught_afresh.filter(|_| !given.is_shared())
+            {
                 tracing::warn!("no saved student fits `{question}`, so it is taught afresh");
             }
         }

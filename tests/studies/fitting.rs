@@ -10,6 +10,7 @@ use sim_worlds::WorldText;
 
 use crate::fixtures::fake_model::FakeModel;
 use crate::fixtures::scratch::Scratch;
+use crate::worlds::built_in::{run_world, world};
 
 const WORLD: &str = r#"format = 1
 name = "stall"
@@ -145,6 +146,13 @@ fn a_model_that_knows_nothing_has_no_part_and_is_not_asked() {
     let (warnings, decisions) = run(&scratch, "r", &[], ignorant());
     assert!(warnings.is_empty() && decisions.iter().all(|row| row["source"] == "fit"));
     assert!(scratch.table("r", "calls").is_empty());
+}
+
+#[test]
+fn no_student_is_taught_a_question_that_a_fit_answers_alone() {
+    let scratch = run_world(world("ultimatum", &[]), FakeModel::noisy);
+    let calls = scratch.table("r", "calls");
+    assert!(!calls.is_empty() && calls.iter().all(|call| call["question"] == "offer"));
 }
 
 #[test]

@@ -170,6 +170,16 @@ def test_scores_and_their_intervals_are_those_worked_out_by_hand():
     assert result.path is None and "not held out" in result.warnings[0]
 
 
+def test_a_subgroup_that_all_chose_alike_has_an_interval():
+    rows = pl.DataFrame(
+        {"job": ["cook"] * 16 + ["nurse"] * 400, "buy": ["yes"] * 216 + ["no"] * 200}
+    )
+    gap = (
+        calibrate(rows, out=None).gaps.filter(value="cook", predictor="constant").row(0, named=True)
+    )
+    assert gap["gap_high"] - gap["gap"] == pytest.approx(1.96 * 0.5 / 4, abs=0.005)
+
+
 def test_survey_weights_count():
     rows = pl.DataFrame({"buy": ["yes", "no"] * 500, "Survey weight": [3.0, 1.0] * 500})
     assert coefficients(calibrate(rows), "yes")["1"] == pytest.approx(np.log(3), abs=0.01)

@@ -114,7 +114,9 @@ impl QuestionModel {
         let numbers = NumberFeatures::new(catalog, kind, &mut feature_count);
         let texts = TextFeatures::new(catalog, kind, &mut feature_count);
         let mut panel = panel(catalog, pilot, id, &features, settings.panel);
-        if settings.varies_order {
+        if settings.leaves_to_fit(kind) {
+            panel.clear();
+        } else if settings.varies_order {
             OptionOrder::balance(&mut panel, kind.options.len());
         }
         let gaps = |case: &&PilotCase| {

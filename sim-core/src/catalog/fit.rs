@@ -10,12 +10,19 @@ pub struct FitPrior {
     pub is_chat: bool,
     /// The factor of that model's log-probabilities.
     pub scale: f64,
+    /// Whether the fit has no condition, and so answers for every agent.
+    pub is_for_everyone: bool,
 }
 
 impl FitPrior {
     /// Returns whether the fit was made with this model, in this form.
     pub fn is_for(&self, model: &str, is_chat: bool) -> bool {
         self.model.as_deref() == Some(model) && self.is_chat == is_chat
+    }
+
+    /// Returns whether the fit leaves this model nothing to answer, so that no student is needed.
+    pub fn answers_without(&self, model: &str, is_chat: bool) -> bool {
+        self.is_for_everyone && self.scale_for(model, is_chat).is_none()
     }
 
     /// Returns the factor of a model's log-probabilities, or `None` if they have no part in the fit.

@@ -1,7 +1,7 @@
 //! Writes the warnings that a reader should see before trusting a run.
 
-use sim_core::Source;
-use sim_data::{Leg, Manifest};
+use sim_core::{FitPrior, Source};
+use sim_data::{Leg, Manifest, ModelRecord};
 use sim_worlds::{MindKind, World};
 
 use super::counters::RunCounters;
@@ -91,6 +91,7 @@ impl RunCounters {
     fn shortfalls(&self, world: &World, manifest: &Manifest) -> Vec<String> {
         let mut warnings = Vec::new();
         let mut unaudited = Vec::new();
+        let model = manifest.last_leg().model.as_ref().map(ModelRecord::public_name);
         for QuestionSummary { name, decisions, sources, audits, student_error, average_error } in
             &self.questions
         {
@@ -111,7 +112,18 @@ impl RunCounters {
                     "the rules answered {count} of the {decisions} `{name}` decisions, {why}"
                 ));
             }
-            if sources.contains_key(&Source::Student) && *audits == 0 {
+            let is_scaled = |fit: &FitPrior| {
+                model.and_then(|model| fit.scale_for(model, world.mind.is_chat())).is_some()
+            };
+            let fit = world
+                .catalog
+                .questions
+                .iter()
+                .find(|kind| kind.name == *name)
+                .and_then(|kind| kind.fit.as_ref());
+            let has_student = sources.contains_key(&Source::Student)
+                || (sources.contains_key(&Source::Fit) && fit.is_some_and(is_scaled));
+            if has_student && *audits == 0 {
                 unaudited.push(format!("`{name}`"));
             } else if *audits >= ENOUGH_AUDITS && student_error >= average_error {
                 warnings.push(format!(

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use rayon::prelude::*;
-use sim_agents::{Budget, PilotRun, Students, TeachingWorld};
+use sim_agents::{Budget, ModelMindSettings, PilotRun, Students, TeachingWorld};
 use sim_data::ExperimentFolder;
 use sim_runner::{
     Error, RunSpec, Stage, Watcher, mind_settings, model_record, pilot_run_error, run_pilot,
@@ -89,7 +89,8 @@ pub(super) fn teach(
             Some(spec) => spec.with_encoder(mind, model, watcher.clone())?,
             None => model,
         };
-        let asked: Vec<String> = worlds.iter().flat_map(questions_that_came_up).collect();
+        let asked: Vec<String> =
+            worlds.iter().flat_map(|world| questions_that_came_up(world, &settings)).collect();
         let (new_calls, untaught) = students.train(worlds, &settings, model)?;
         let is_taught = |question: &String| budget.is_some() && !untaught.contains(question);
         taught.extend(asked.into_iter().filter(is_taught));
@@ -110,10 +111,15 @@ pub(super) fn teach(
 /// Returns the names of the choices that a world's pilot run asked. The others are taught too, but
 /// nobody need be warned that they had no audit. A pilot run asks about example words, so only a real
 /// run shows whether a question about words comes up.
-fn questions_that_came_up(world: &TeachingWorld) -> impl Iterator<Item = String> {
+fn questions_that_came_up(
+    world: &TeachingWorld,
+    settings: &ModelMindSettings,
+) -> impl Iterator<Item = String> {
     let kinds = world.catalog.questions.iter().enumerate();
     kinds
-        .filter(|(_, kind)| kind.is_choice() && !kind.is_about_words)
+        .filter(|(_, kind)| {
+            kind.is_choice() && !kind.is_about_words && !settings.leaves_to_fit(kind)
+        })
         .filter(|(id, _)| world.pilot.has_come_up((*id).into()))
         .map(|(_, kind)| kind.name.clone())
 }

@@ -121,11 +121,8 @@ pub fn fit_choices_with(
             (_, studies) = prepare(Some(true))?;
         }
         model_tokens = score_prompts(&mut *model, &mut studies, watcher)?;
-        prior = FitPrior {
-            model: Some(model_record(&*model).public_name().into()),
-            is_chat,
-            scale: 0.0,
-        };
+        prior =
+            FitPrior { model: Some(model_record(&*model).public_name().into()), is_chat, ..prior };
         let is_served = model.info().served.is_some() && options.out.is_some() && survey.is_none();
         warnings.extend(is_served.then(|| SERVER_WARNING.into()));
     }

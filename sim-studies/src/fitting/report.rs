@@ -125,6 +125,12 @@ impl IntervalEstimate {
         Self { value: value.unwrap_or(f64::NAN), low, high }
     }
 
+    /// Widens the interval, if it reaches less far from the mean than this.
+    pub(super) fn widened_to(self, margin: f64) -> Self {
+        let low = self.low.map(|low| low.min(self.value - margin));
+        Self { low, high: self.high.map(|high| high.max(self.value + margin)), ..self }
+    }
+
     /// Returns whether the whole interval is above zero, by enough to be shown.
     fn is_clear_gain(&self) -> bool {
         self.low.is_some_and(|low| low > 0.0) && self.value >= MIN_GAIN

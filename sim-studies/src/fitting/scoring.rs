@@ -39,6 +39,16 @@ impl HeldOutScorer<'_> {
         IntervalEstimate::of_mean(indices.iter().map(item))
     }
 
+    /// Returns the margin that a mean of picks would have if the predictions were right, from each choice's
+    /// index and variance. A small group may all pick alike, and then has no variance of its own.
+    fn chance_margin(&self, variances: impl Iterator<Item = (usize, f64)>) -> f64 {
+        let (total, variance) = variances.fold((0.0, 0.0), |(total, sum), (at, variance)| {
+            let weight = self.choices[at].weight;
+            (total + weight, sum + weight * weight * variance.max(0.0))
+        });
+        1.96 * f64::sqrt(variance) / total
+    }
+
     fn overall_mean(&self, value: impl Fn(usize) -> f64) -> IntervalEstimate {
         self.mean(&Vec::from_iter(0..self.choices.len()), value)
     }
@@ -119,11 +129,16 @@ impl HeldOutScorer<'_> {
                     };
                     IntervalEstimate::of_mean(indices.iter().zip(options).map(item))
                 };
+                let variance = |(&at, &option): (&usize, &usize)| {
+                    (at, probs[at][option] * (1.0 - probs[at][option]))
+                };
+                let margin = self.chance_margin(indices.iter().zip(options).map(variance));
                 rows.push(ReliabilityBin {
                     predictor: *predictor,
                     count: indices.len(),
                     predicted: mean(&|at, option| probs[at][option]).value,
-                    observed: mean(&|at, option| f64::from(self.choices[at].pick == option)),
+                    observed: mean(&|at, option| f64::from(self.choices[at].pick == option))
+                        .widened_to(margin),
                 });
             }
         }
@@ -154,10 +169,15 @@ impl HeldOutScorer<'_> {
         let indices: Vec<_> = (0..self.choices.len()).filter(is_in).collect();
         let people = self.people(&indices);
         let gaps = |(option, values): (Option<String>, Vec<f64>)| {
+            let squares: Vec<_> = values.iter().map(|value| value * value).collect();
             let observed = |at: usize| values[self.choices[at].pick];
             let gap = |(predictor, probs): &Predictions| PredictorGap {
                 predictor: *predictor,
-                gap: self.mean(&indices, |at| dot(&probs[at], &values) - observed(at)),
+                gap: self.mean(&indices, |at| dot(&probs[at], &values) - observed(at)).widened_to(
+                    self.chance_margin(indices.iter().map(|&at| {
+                        (at, dot(&probs[at], &squares) - dot(&probs[at], &values).powi(2))
+                    })),
+                ),
             };
             SubgroupGaps {
                 column: column.clone(),

@@ -42,15 +42,16 @@ impl FitRule {
         context: ExprContext,
     ) -> Self {
         compiler.refuse_unused(&config.scale, config.model.is_none(), "a `model`");
+        let when = compiler.condition_or_true(&config.when, context);
         let prior = FitPrior {
             model: config.model.as_ref().map(ToString::to_string),
             is_chat: config.form == Some(PromptForm::Chat),
             scale: compiler.bounded_or(&config.scale, 0.0, 0.0..=MAX_SCALE),
+            is_for_everyone: when.as_constant() == Some(1.0),
         };
         let written = config.terms.get_ref();
         let message = format!("a fit may have at most {MAX_ENTRIES} terms");
         compiler.diagnostics.require(written.len() <= MAX_ENTRIES, config.terms.span(), message);
-        let when = compiler.condition_or_true(&config.when, context);
         let mut terms = Vec::new();
         let mut values = Vec::new();
         for term in written.iter().take(MAX_ENTRIES) {
