@@ -161,11 +161,12 @@ def language() -> Iterator[str]:
     for name, file in [
         ("experiment", "experiment/config"),
         ("questionnaire", "survey/questionnaire"),
+        ("questionnaire", "survey/item"),
         ("roles", "steering/roles"),
         ("targets", "calibration/targets"),
     ]:
         source = (ROOT / f"sim-studies/src/{file}.rs").read_text()
-        for fields in re.findall(r"deny_unknown_fields\)\]\nstruct \w+ \{(.*?)\n\}", source, re.S):
+        for fields in re.findall(r"deny_unknown_fields\)\]\n.*? \{(.*?)\n\}", source, re.S):
             yield from (f"key {name} {key}" for key in re.findall(r"^ +([a-z]\w*):", fields, re.M))
 
 
