@@ -12,7 +12,7 @@ mod tables;
 mod tie_options;
 pub mod wording;
 
-pub use self::column_names::{COORDINATES, column_name};
+pub use self::column_names::{COORDINATES, column_name, folded};
 pub use self::context::{DecimalMark, ReadContext, ReadOptions, ReadResult, Remarks};
 pub use self::decoding::{DecodedText, TextEncoding, decode};
 pub use self::file_format::read_up_to;

@@ -280,6 +280,12 @@ def test_an_empty_answer_among_several_means_what_the_user_says():
         assert 1 / (1 + np.exp(-level)) == pytest.approx(share, abs=0.005)
 
 
+def test_a_space_that_does_not_break_is_a_space():
+    rows = pl.DataFrame({"job": ["cook", "baker's boy"] * 20, "tip": ["a lot", "a little"] * 20})
+    pasted = rows.with_columns(pl.all().str.replace(" ", "\u00a0"))
+    assert losses(calibrate(pasted, out=None)) == losses(calibrate(rows, out=None))
+
+
 def test_codes_and_dotted_columns_are_read():
     rows = pl.DataFrame({"the.job": ["n.1", "c.1"] * 50, "buy": [1, 0] * 50})
     recode = {"job": {"n.1": "nurse", "c.1": "cook"}}

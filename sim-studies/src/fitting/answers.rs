@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use sim_core::OptionKind;
 use sim_import::wording::{counted, listed, quoted};
-use sim_import::{Sheet, SheetColumn};
+use sim_import::{Sheet, SheetColumn, folded};
 
 use super::options::BlankTicks;
 use super::questions::{AnswerForm, FittedQuestion};
@@ -146,10 +146,9 @@ impl<'a> AnswerReader<'a> {
     }
 
     fn named(&self, text: &str) -> Option<usize> {
-        let lower = text.trim().to_lowercase();
-        let by = |part: usize| {
-            self.options.iter().position(|option| option[part].to_lowercase() == lower)
-        };
+        let wanted = folded(text);
+        let by =
+            |part: usize| self.options.iter().position(|option| folded(option[part]) == wanted);
         self.options.iter().position(|[name, _]| *name == text).or(by(0)).or(by(1))
     }
 

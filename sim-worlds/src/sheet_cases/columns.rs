@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use indexmap::IndexSet;
 use sim_core::{AttributeKind, Catalog};
 use sim_import::wording::{listed, quoted};
-use sim_import::{Sheet, SheetColumn, SheetColumnKind, column_name};
+use sim_import::{Sheet, SheetColumn, SheetColumnKind, column_name, folded};
 
 use crate::compile::Compiler;
 use crate::expr::{Expr, ExprContext, ExprType, PersonAttribute};
@@ -84,11 +84,11 @@ pub(super) fn cell_as_truth(text: &str) -> Option<bool> {
     }
 }
 
-/// Returns the index of a category's value. Letter case counts only if two values differ in it alone.
+/// Returns the index of a category's value. Letter case and spacing count only if two values differ in those alone.
 pub(super) fn find_value(values: &[String], text: &str) -> Option<usize> {
-    let lower = text.to_lowercase();
+    let wanted = folded(text);
     let exact = values.iter().position(|value| value == text);
-    exact.or_else(|| values.iter().position(|value| value.to_lowercase() == lower))
+    exact.or_else(|| values.iter().position(|value| folded(value) == wanted))
 }
 
 impl BoundColumn<'_> {
